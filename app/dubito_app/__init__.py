@@ -1,0 +1,1 @@
+"""Dubito's two front ends: the window and the command line."""

@@ -1,0 +1,3 @@
+from dubito_app.cli.main import main
+
+main()

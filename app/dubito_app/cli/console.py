@@ -1,0 +1,46 @@
+"""What the commands print. Results go to standard output, and all else to standard error."""
+
+import json
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from dubito.study.records import Problem
+
+_SHOWN_CONTROLS = {code: f"\\x{code:02x}" for code in (*range(32), *range(127, 160)) if code != 10}
+
+
+def say(text: str) -> None:
+    print(text.translate(_SHOWN_CONTROLS))
+
+
+def warn(text: str) -> None:
+    print(text.translate(_SHOWN_CONTROLS), file=sys.stderr)
+
+
+def print_json(value: object) -> None:
+    print(json.dumps(value, indent=2, allow_nan=False))
+
+
+def list_problems(problems: Sequence["Problem"]) -> None:
+    for problem in problems:
+        warn(f"{problem.path}: {problem.reason}")
+
+
+@contextmanager
+def progress_bar(title: str) -> Iterator[Callable[..., bool]]:
+    """Yields a function that takes how many of how many are done, and perhaps a new title."""
+    from rich.console import Console
+    from rich.progress import Progress
+
+    console = Console(stderr=True)
+    with Progress(console=console, transient=True, disable=not console.is_terminal) as bar:
+        task = bar.add_task(title, total=None)
+
+        def advance(done: float, total: float, title: str = title) -> bool:
+            bar.update(task, completed=done, total=total, description=title)
+            return True
+
+        yield advance

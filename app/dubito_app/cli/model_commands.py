@@ -1,0 +1,123 @@
+"""Commands that train the model or ask it. Each imports only what it needs."""
+
+from dataclasses import asdict
+from typing import Annotated
+
+import typer
+
+from dubito.errors import DubitoError
+from dubito_app import wording
+from dubito_app.cli import console
+from dubito_app.cli.arguments import AsJson, OutFolder, Paths, StudyFolder
+
+_LONGEST_SECONDS = 7 * 24 * 3600
+
+
+def learn(
+    study: StudyFolder,
+    seconds: Annotated[float, typer.Option(help="How long to train.")] = 60,
+) -> None:
+    """Train, promote the result unless it is worse, and score every item."""
+    from dubito.learning import events
+    from dubito.learning.loop import LearningLoop
+    from dubito.learning.task import task_for
+    from dubito.study.study import Study
+
+    if not 0 < seconds <= _LONGEST_SECONDS:
+        raise DubitoError(f"--seconds must be above 0 and at most {_LONGEST_SECONDS:,}.")
+    refusals: list[str] = []
+    with Study(study) as opened, console.progress_bar("Starting") as progress:
+
+        def follow(event: events.Event) -> None:
+            match event:
+                case events.Working(events.Activity.WAITING, _, detail):
+                    refusals.append(detail)
+                case events.Working(activity, done) if done is not None:
+                    progress(done, 1, activity.capitalize())
+                case events.VersionMade(version):
+                    console.say(f"Version {version.id}: {wording.outcome(version)}")
+                case events.Unreadable(problem):
+                    console.list_problems([problem])
+                case events.Failed(message, will_retry):
+                    (console.warn if will_retry else refusals.append)(message)
+
+        loop = LearningLoop(opened, follow, pace=None)
+        loop.train(seconds)
+        loop.run(lambda: task_for(opened), until_idle=True)
+    if refusals:
+        raise DubitoError(refusals[0])
+
+
+def queue(
+    study: StudyFolder,
+    label: Annotated[bool, typer.Option("--label", help="The Label queue instead.")] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Print the Review queue: the unlabelled items, least confident first."""
+    from dubito.study.queues import Filter
+    from dubito.study.study import Study
+
+    with Study(study, writable=False) as opened:
+        ids = opened.queues.label(Filter()) if label else opened.queues.review(Filter())
+        items = opened.items.several(ids)
+        active_id = opened.versions.standing().active_id
+    if as_json:
+        console.print_json(
+            [
+                {
+                    "file": item.path.name,
+                    "item": item.id,
+                    "dhc": item.dhc,
+                    "stale": item.scored_by not in (None, active_id),
+                    "split": item.split,
+                    "path": str(item.path),
+                    "frame": item.frame + 1,
+                    **vars(item.level0),
+                }
+                for item in items
+            ]
+        )
+        return
+    console.say(f"{'DHC':<7}{'item':>7}  file" if items else "The queue is empty.")
+    for item in items:
+        dhc = "–" if item.dhc is None else f"{item.dhc:.3f}" + "*" * (item.scored_by != active_id)
+        console.say(f"{dhc:<7}{item.id:>7}  {item.name}")
+    if any(item.scored_by not in (None, active_id) for item in items):
+        console.say("* From another model version than the one in use.")
+
+
+def predict(study: StudyFolder, paths: Paths, out: OutFolder) -> None:
+    """Write masks, uncertainty and DHC for any images."""
+    from dubito.exchange.predictions import predict_files
+    from dubito.study.study import Study
+
+    with Study(study, writable=False) as opened, console.progress_bar("Predicting") as progress:
+        report = predict_files(opened, paths, out, progress)
+    console.list_problems(report.problems)
+    if not report.images:
+        raise DubitoError("No image could be read.")
+    console.say(f"Wrote predictions for {wording.counted(report.images, 'image')} to “{out}”.")
+
+
+def evaluate(study: StudyFolder, as_json: AsJson = False) -> None:
+    """Measure the model on the audit split."""
+    from dubito.learning import evaluation
+    from dubito.study.study import Study
+
+    with Study(study, writable=False) as opened, console.progress_bar("Measuring") as progress:
+        result = evaluation.evaluate(opened, progress)
+    if as_json:
+        console.print_json(asdict(result))
+        return
+    error = result.dice_standard_error
+    console.say(f"Model version {result.version}, on {wording.counted(result.n, 'audit item')}")
+    console.say(
+        f"Dice {result.dice:.3f}" + ("" if error is None else f" (standard error {error:.3f})")
+    )
+    for name, dice in result.dice_by_class.items():
+        console.say(f"  {name}: {dice:.3f}")
+    console.say(f"IoU {result.iou:.3f}")
+    if result.dhc_dice_spearman is not None:
+        console.say(f"Spearman correlation of DHC with Dice {result.dhc_dice_spearman:.2f}")
+    for note in (*result.notes, wording.NOT_A_DEVICE):
+        console.say(note)

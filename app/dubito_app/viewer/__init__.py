@@ -1,0 +1,1 @@
+"""The image viewer: a tile pyramid with overlays."""

@@ -1,0 +1,1 @@
+"""Dubito's library: images, studies, models and the learning loop, with no user interface."""

@@ -1,0 +1,35 @@
+"""A cache limited in bytes."""
+
+from collections import OrderedDict
+from collections.abc import Hashable
+from threading import Lock
+from typing import Generic, TypeVar
+
+K = TypeVar("K", bound=Hashable)
+V = TypeVar("V")
+
+
+class ByteCache(Generic[K, V]):
+    """Drops the least recently used entries, but never the newest. Threads may share it."""
+
+    def __init__(self, limit_bytes: int) -> None:
+        self._limit_bytes = limit_bytes
+        self._entries: OrderedDict[K, tuple[V, int]] = OrderedDict()
+        self._used_bytes = 0
+        self._lock = Lock()
+
+    def get(self, key: K) -> V | None:
+        with self._lock:
+            if key not in self._entries:
+                return None
+            self._entries.move_to_end(key)
+            return self._entries[key][0]
+
+    def put(self, key: K, value: V, size_bytes: int) -> None:
+        with self._lock:
+            if key in self._entries:
+                self._used_bytes -= self._entries.pop(key)[1]
+            self._entries[key] = value, size_bytes
+            self._used_bytes += size_bytes
+            while self._used_bytes > self._limit_bytes and len(self._entries) > 1:
+                self._used_bytes -= self._entries.popitem(last=False)[1][1]

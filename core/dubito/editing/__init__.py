@@ -1,0 +1,1 @@
+"""Gestures as reversible patches on a label."""

@@ -1,0 +1,1 @@
+"""Labels and predictions as files that other tools read and write."""

@@ -1,0 +1,84 @@
+"""Masks as image files."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+import tifffile
+from PIL import Image
+from PIL.PngImagePlugin import PngInfo
+from skimage.measure import label as connected_parts
+
+from dubito.editing.raster import UNPAINTED
+from dubito.errors import UnreadableFileError
+from dubito.images.files import explained_failures, is_tiff
+from dubito.images.photo import open_picture, upright
+from dubito.images.tiff import read_planes
+from dubito.study.records import StudyClass
+
+_GAP_CHUNK = "Dubito not labelled"
+
+
+def read_mask(path: Path, one_class: bool) -> np.ndarray:
+    """A mask's numbers as int32 (frames, rows, columns), negative where it is not labelled.
+
+    A palette mask gives its indices.
+    """
+    gap = None
+    with explained_failures():
+        if is_tiff(path):
+            values = read_planes(path)[0]
+        else:
+            with open_picture(path) as picture:
+                if picture.format == "JPEG":
+                    raise UnreadableFileError("JPEG blurs a mask's values. Save it as PNG or TIFF.")
+                values = np.atleast_3d(upright(np.asarray(picture), picture))[None]
+                gap = int(picture.info[_GAP_CHUNK]) if _GAP_CHUNK in picture.info else None
+    if values.dtype.kind == "f" and (values != values.round()).any():
+        raise UnreadableFileError("It holds fractions. A mask holds whole numbers.")
+    if values.min() < 0:
+        raise UnreadableFileError("It holds negative values. A mask's values start at 0.")
+    values = values.astype(np.int32)
+    if values.shape[3] in (2, 4):
+        values = values[..., :-1] * (values[..., -1:] > 0)
+    if (values == values[..., :1]).all():
+        return np.where(values[..., 0] == gap, UNPAINTED, values[..., 0])
+    if not one_class or values.shape[3] != 3:
+        raise UnreadableFileError(
+            "It is a colour picture. Save it in grey or with a palette, where value k is class k."
+        )
+    return values[..., 0] << 16 | values[..., 1] << 8 | values[..., 2]
+
+
+def number_objects(classes: np.ndarray, known: np.ndarray | None = None) -> np.ndarray:
+    """Object ids from 1. `known` ids are kept, and the rest are each class's 8-connected parts."""
+    if known is None:
+        return connected_parts(classes.clip(0), connectivity=2).astype(np.uint32)
+    kept = np.where(classes > 0, known, 0).astype(np.uint32)
+    added = number_objects(np.where(kept > 0, 0, classes))
+    return np.where(added > 0, added + kept.max(), kept)
+
+
+def not_labelled_value(class_count: int) -> int:
+    """What a class mask holds where nobody has labelled."""
+    return 255 if class_count < 255 else 65535
+
+
+def write_class_mask(path: Path, class_ids: np.ndarray, classes: Sequence[StudyClass]) -> None:
+    """A grey PNG in which value k is the k-th class.
+
+    A mask with unlabelled pixels says so in a text chunk, since 255 commonly means "object".
+    """
+    gap = not_labelled_value(len(classes))
+    numbers = np.searchsorted([0, *(study_class.id for study_class in classes)], class_ids)
+    numbers[class_ids < 0] = gap
+    chunks = PngInfo()
+    if class_ids.min() < 0:
+        chunks.add_text(_GAP_CHUNK, str(gap))
+    path.parent.mkdir(parents=True, exist_ok=True)
+    Image.fromarray(numbers.astype(np.min_scalar_type(gap))).save(path, pnginfo=chunks)
+
+
+def write_plane(path: Path, values: np.ndarray) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    tifffile.imwrite(path, values, compression="zlib")

@@ -1,0 +1,38 @@
+"""The table that says which patient each image belongs to."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+from dubito.errors import DubitoError
+from dubito.exchange.names import FileIndex
+from dubito.exchange.tables import read_table
+
+_NO_PATIENT = {"", "-", "?", "na", "n/a", "#n/a", "nan", "none", "null", "unknown"}
+
+
+@dataclass(frozen=True)
+class PatientTable:
+    patients: dict[Path, str]
+    unused_lines: list[int]
+    """Rows that name no known file, or no patient."""
+
+
+def read_patients(table: Path, files: Iterable[Path]) -> PatientTable:
+    """Match the table's rows to `files`. What could put a patient in two splits is refused."""
+    index = FileIndex(file.resolve() for file in files)
+    patients: dict[Path, str] = {}
+    unused = []
+    for row in read_table(table, ("file", "patient")):
+        name, patient = row.cells["file"], row.cells["patient"]
+        found = index.named(name)
+        where = f"“{table.name}”, line {row.line}:"
+        if len(found) > 1:
+            raise DubitoError(f"{where} several images are called “{name}”. Add the folder's name.")
+        if not found or patient.casefold() in _NO_PATIENT:
+            unused.append(row.line)
+        elif patients.setdefault(found[0], patient).casefold() != patient.casefold():
+            raise DubitoError(f"{where} “{name}” was given another patient further up.")
+    if not patients:
+        raise DubitoError(f"No row of “{table.name}” gives a patient for one of these images.")
+    return PatientTable(patients, unused)

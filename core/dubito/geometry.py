@@ -1,0 +1,89 @@
+"""Pixel rectangles. Pixel n covers n to n + 1."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import pairwise
+from math import ceil
+
+
+@dataclass(frozen=True)
+class Rect:
+    x: int
+    y: int
+    width: int
+    height: int
+
+    @classmethod
+    def between(cls, left: int, top: int, right: int, bottom: int) -> "Rect":
+        return cls(left, top, max(0, right - left), max(0, bottom - top))
+
+    @classmethod
+    def of_shape(cls, shape: tuple[int, ...]) -> "Rect":
+        """The whole of an array whose first two axes are rows and columns."""
+        return cls(0, 0, shape[1], shape[0])
+
+    @property
+    def right(self) -> int:
+        return self.x + self.width
+
+    @property
+    def bottom(self) -> int:
+        return self.y + self.height
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.height, self.width
+
+    @property
+    def area(self) -> int:
+        return self.width * self.height
+
+    @property
+    def slices(self) -> tuple[slice, slice]:
+        return slice(self.y, self.bottom), slice(self.x, self.right)
+
+    def grown(self, margin: int) -> "Rect":
+        return Rect.between(
+            self.x - margin, self.y - margin, self.right + margin, self.bottom + margin
+        )
+
+    def aligned(self, step: int) -> "Rect":
+        """The smallest rectangle around this one with every edge on a multiple of `step`."""
+        return Rect.between(
+            self.x // step * step,
+            self.y // step * step,
+            ceil(self.right / step) * step,
+            ceil(self.bottom / step) * step,
+        )
+
+    def clipped(self, bounds: "Rect") -> "Rect":
+        return Rect.between(
+            max(self.x, bounds.x),
+            max(self.y, bounds.y),
+            min(self.right, bounds.right),
+            min(self.bottom, bounds.bottom),
+        )
+
+    def joined(self, other: "Rect") -> "Rect":
+        """The smallest rectangle around both."""
+        return Rect.between(
+            min(self.x, other.x),
+            min(self.y, other.y),
+            max(self.right, other.right),
+            max(self.bottom, other.bottom),
+        )
+
+    def within(self, outer: "Rect") -> "Rect":
+        """The same rectangle, counted from the corner of `outer`."""
+        return Rect(self.x - outer.x, self.y - outer.y, self.width, self.height)
+
+    def split(self, side: int) -> Iterator["Rect"]:
+        """Cut into near-equal parts of at most `side` pixels each way, row by row."""
+        for top, bottom in pairwise(_cuts(self.y, self.height, side)):
+            for left, right in pairwise(_cuts(self.x, self.width, side)):
+                yield Rect.between(left, top, right, bottom)
+
+
+def _cuts(start: int, length: int, side: int) -> list[int]:
+    parts = max(1, ceil(length / side))
+    return [start + length * k // parts for k in range(parts + 1)]

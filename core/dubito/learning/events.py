@@ -1,0 +1,86 @@
+"""What the loop tells whoever runs it. Events are immutable, so any thread may keep them."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+from dubito.learning.task import Prediction
+from dubito.study.records import Problem, Version
+
+
+class Activity(StrEnum):
+    STARTING = "starting"
+    WAITING = "waiting"
+    """There is nothing to learn from yet."""
+    TRAINING = "training"
+    CHECKING = "checking"
+    SCORING = "scoring"
+    RESTING = "resting"
+    PAUSED = "paused"
+
+
+@dataclass(frozen=True)
+class Ready:
+    device_name: str
+
+
+@dataclass(frozen=True)
+class Working:
+    activity: Activity
+    done: float | None = None
+    """The finished share of the activity, in 0..1."""
+    detail: str = ""
+
+
+@dataclass(frozen=True)
+class Predicted:
+    """For an item that was asked for with `look_at`."""
+
+    item_id: int
+    version_id: int
+    prediction: Prediction
+
+
+@dataclass(frozen=True)
+class VersionMade:
+    version: Version
+
+
+@dataclass(frozen=True)
+class RolledBack:
+    version_id: int
+
+
+@dataclass(frozen=True)
+class Scored:
+    item_ids: tuple[int, ...]
+
+
+@dataclass(frozen=True)
+class QueriesChosen:
+    pass
+
+
+@dataclass(frozen=True)
+class Unreadable:
+    """An image that the loop had to leave out."""
+
+    problem: Problem
+
+
+@dataclass(frozen=True)
+class Failed:
+    message: str
+    will_retry: bool
+
+
+Event = (
+    Ready
+    | Working
+    | Predicted
+    | VersionMade
+    | RolledBack
+    | Scored
+    | QueriesChosen
+    | Unreadable
+    | Failed
+)

@@ -1,0 +1,264 @@
+"""The learning loop: one object, run by one thread, that others may ask things of."""
+
+import logging
+from collections.abc import Callable, Sequence
+from functools import partial
+from math import inf
+from queue import Empty, SimpleQueue
+from time import monotonic
+
+from dubito.errors import DubitoError
+from dubito.learning import events
+from dubito.learning.events import Activity, Event, Working
+from dubito.learning.pace import Pace
+from dubito.learning.queries import choose_queries
+from dubito.learning.rounds import Rounds
+from dubito.learning.scoring import Scorer
+from dubito.learning.task import Task
+from dubito.steps import Steps
+from dubito.study.study import Study
+from dubito.study.vocabulary import Split
+
+RETRY_SECONDS = (2.0, 10.0, 30.0)
+"""The waits after failures in a row. Past the last, the loop waits for a label or a request."""
+_SHORTEST_SCORING_SECONDS = 2.0
+
+_log = logging.getLogger(__name__)
+
+
+class LearningLoop:
+    """Works in short steps: the items on screen first, then the round, then the other scores.
+
+    The methods above `run` may be called from any thread and return at once. With no `pace`,
+    rounds start only on request.
+    """
+
+    def __init__(self, study: Study, emit: Callable[[Event], None], pace: Pace | None) -> None:
+        self._study = study
+        self._emit = emit
+        self._pace = pace
+        self._requests: SimpleQueue[Callable[[], None]] = SimpleQueue()
+        self._stopped = False
+        self._paused = False
+        self._in_view: Sequence[int] = ()
+        self._showing: Steps[None] | None = None
+        self._round: Steps[None] | None = None
+        self._scoring: Steps[None] | None = None
+        self._owed_seconds = 0.0
+        """Training that is still due."""
+        self._lack: str | None = None
+        self._failures = 0
+        self._retry_at = 0.0
+        self._said: Working | None = None
+
+    def look_at(self, item_ids: Sequence[int]) -> None:
+        """Ask for the maps of the item in view and of those that come next."""
+        self._requests.put(partial(self._look_at, tuple(item_ids)))
+
+    def labels_changed(self) -> None:
+        self._requests.put(self._notice_labels)
+
+    def items_changed(self) -> None:
+        self._requests.put(self._notice_items)
+
+    def item_skipped(self) -> None:
+        self._requests.put(partial(self._choose_queries, afresh=False))
+
+    def train(self, seconds: float) -> None:
+        """Train for this long, whether or not there are new labels."""
+        self._requests.put(partial(self._owe, seconds))
+
+    def set_paused(self, paused: bool) -> None:
+        """While paused, only the items on screen are predicted."""
+        self._requests.put(partial(setattr, self, "_paused", paused))
+
+    def roll_back(self, version_id: int) -> None:
+        self._requests.put(partial(self._roll_back, version_id))
+
+    def stop(self) -> None:
+        self._stopped = True
+        self._requests.put(lambda: None)
+
+    def run(self, make_task: Callable[[], Task], until_idle: bool = False) -> None:
+        """Work until stopped, or until there is nothing to do."""
+        self._say(Working(Activity.STARTING))
+        self._guarded(partial(self._choose_queries, afresh=False))
+        if not self._guarded(lambda: self._start(make_task())):
+            return
+        while not self._stopped:
+            if self._step():
+                continue
+            wait = self._retry_at - monotonic()
+            if until_idle and not 0 < wait < inf:
+                return
+            try:
+                request = self._requests.get(timeout=wait if 0 < wait < inf else None)
+            except Empty:
+                continue
+            self._guarded(request)
+
+    def _start(self, task: Task) -> None:
+        self._task = task
+        self._scorer = Scorer(self._study, task, self._say)
+        self._rounds = Rounds(self._study, task, self._scorer, self._say)
+        self._emit(events.Ready(task.device_name))
+        if self._study.writable:
+            self._scoring = self._score_all()
+            self._notice_labels()
+
+    def _step(self) -> bool:
+        """Do one short piece of work. False if there was none."""
+        while not self._requests.empty():
+            self._guarded(self._requests.get())
+        if self._showing is not None:
+            self._showing = self._advanced(self._showing)
+            return True
+        if self._paused:
+            self._say(Working(Activity.PAUSED))
+            return False
+        if monotonic() < self._retry_at:
+            self._say(Working(Activity.RESTING))
+            return False
+        if self._round is None and self._owed_seconds > 0 and self._lack is None:
+            self._round, self._scoring = self._one_round(), None
+        if self._round is not None:
+            self._round = self._advanced(self._round)
+        elif self._scoring is not None:
+            self._scoring = self._advanced(self._scoring)
+        else:
+            self._say(
+                Working(Activity.WAITING, detail=self._lack)
+                if self._lack
+                else Working(Activity.RESTING)
+            )
+            return False
+        return True
+
+    def _one_round(self) -> Steps[None]:
+        seconds = self._owed_seconds
+        if self._pace is not None:
+            trained = sum(version.figures.train_seconds for version in self._study.versions.all())
+            seconds = self._pace.round_seconds(trained)
+        version = yield from self._rounds.run(seconds)
+        self._failures = 0
+        self._owed_seconds -= version.figures.train_seconds
+        self._notice_labels()
+        self._look_at(self._in_view)
+        yield
+        if self._pace is not None:
+            share = self._pace.scoring_share * seconds
+            yield from self._scorer.score(max(_SHORTEST_SCORING_SECONDS, share))
+            self._choose_queries(afresh=True)
+        self._scoring = self._score_all()
+
+    def _score_all(self) -> Steps[None]:
+        version_id = self._scorer.version_id
+        if (
+            version_id
+            and self._study.scores.fresh_count(version_id) < self._study.items.counts().items
+        ):
+            yield from self._scorer.score()
+            self._choose_queries(afresh=True)
+
+    def _look_at(self, item_ids: Sequence[int]) -> None:
+        self._in_view = item_ids
+        self._showing = self._scorer.show(item_ids)
+
+    def _notice_labels(self) -> None:
+        self._choose_queries(afresh=False)
+        self._lack = self._task.lacks(self._study.labels.in_force(Split.TRAIN))
+        unlearned = (
+            self._study.labels.newest_id() > self._study.versions.standing().learned_revision_id
+        )
+        if unlearned and self._pace is not None:
+            self._owe(self._pace.settle_seconds(self._study.items.counts().labelled))
+
+    def _notice_items(self) -> None:
+        self._choose_queries(afresh=True)
+        self._scoring = self._score_all()
+
+    def _owe(self, seconds: float) -> None:
+        if self._study.writable:
+            self._owed_seconds = max(self._owed_seconds, seconds)
+            self._retry_at = 0
+
+    def _choose_queries(self, afresh: bool) -> None:
+        if self._study.writable:
+            choose_queries(self._study, afresh, keep=self._in_view)
+            self._emit(events.QueriesChosen())
+
+    def _roll_back(self, version_id: int) -> None:
+        model = self._task.restore(self._study.versions.get(version_id))
+        self._study.versions.roll_back(version_id, self._study.labels.newest_id())
+        self._scorer.use(version_id, model)
+        self._rounds.forget()
+        self._round, self._owed_seconds = None, 0
+        self._scoring = self._score_all()
+        self._emit(events.RolledBack(version_id))
+        self._look_at(self._in_view)
+
+    def _advanced(self, job: Steps[None]) -> Steps[None] | None:
+        """Take one step of a job. None once it has ended, well or badly."""
+        try:
+            next(job)
+        except StopIteration:
+            return None
+        except Exception as error:  # Whatever went wrong, people must be able to label on.
+            self._recover(error, job)
+            return None
+        return job
+
+    def _recover(self, error: Exception, job: Steps[None]) -> None:
+        short_of_memory = _is_out_of_memory(error)
+        if short_of_memory:
+            self._task.use_less_memory()
+        if job is self._showing:
+            # It is tried again with the next item or version, and must not hold up the round.
+            self._report(error, will_retry=False)
+            return
+        self._rounds.forget()
+        self._scoring = self._score_all()
+        worth_it = short_of_memory or self._pace is not None
+        will_retry = worth_it and self._failures < len(RETRY_SECONDS)
+        self._retry_at = monotonic() + (RETRY_SECONDS[self._failures] if will_retry else inf)
+        self._failures += 1
+        self._report(error, will_retry)
+
+    def _guarded(self, request: Callable[[], None]) -> bool:
+        try:
+            request()
+        except Exception as error:  # As in `_advanced`.
+            self._report(error, will_retry=False)
+            return False
+        return True
+
+    def _report(self, error: Exception, will_retry: bool) -> None:
+        if self._stopped:
+            return
+        _log.error("The learning loop failed", exc_info=error)
+        if _is_out_of_memory(error):
+            message = "The computer ran out of memory, so the model will work in smaller steps."
+        elif isinstance(error, DubitoError):
+            message = str(error)
+        else:
+            message = f"Something went wrong in the model ({type(error).__name__}: {error})."
+        self._emit(events.Failed(message, will_retry))
+
+    def _say(self, event: Event) -> None:
+        """Pass an event on, unless it is a report of progress that says nothing new."""
+        if isinstance(event, Working):
+            event = Working(event.activity, event.done and round(event.done, 2), event.detail)
+            if event == self._said:
+                return
+            self._said = event
+        self._emit(event)
+
+
+def _is_out_of_memory(error: Exception) -> bool:
+    """Torch raises a plain RuntimeError for this on the CPU and on Apple's GPUs."""
+    words = str(error).lower()
+    return (
+        isinstance(error, MemoryError)
+        or "out of memory" in words
+        or "can't allocate memory" in words
+    )

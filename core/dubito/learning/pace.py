@@ -1,0 +1,24 @@
+"""When a round is due, and how long it trains."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Pace:
+    """Times are seconds of training."""
+
+    first_round: float = 5
+    longest_round: float = 30
+    settle_per_label: float = 15
+    """After the last label, rounds go on for this long for each label, within the next two."""
+    least_settle: float = 45
+    most_settle: float = 600
+    scoring_share: float = 0.2
+    """The time that a round spends on scoring, as a share of its training."""
+
+    def round_seconds(self, trained_so_far: float) -> float:
+        """Short at first, when each round changes much and somebody is waiting to see it."""
+        return min(self.longest_round, self.first_round + trained_so_far / 5)
+
+    def settle_seconds(self, labels: int) -> float:
+        return min(self.most_settle, max(self.least_settle, self.settle_per_label * labels))

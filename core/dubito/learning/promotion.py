@@ -1,0 +1,23 @@
+"""Whether a newly trained model replaces the one in use."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from dubito.metrics.masks import standard_error
+from dubito.study.vocabulary import Outcome
+
+FEWEST_TUNE_LABELS = 3
+
+
+def judge(candidate: Sequence[float], incumbent: Sequence[float]) -> tuple[Outcome, float | None]:
+    """The outcome and the mean gain, from both models' results on the same tune labels.
+
+    Only a loss of more than one standard error of the paired difference rejects.
+    """
+    if len(incumbent) < FEWEST_TUNE_LABELS:
+        return Outcome.UNCHECKED, None
+    gains = np.subtract(candidate, incumbent).tolist()
+    gain = float(np.mean(gains))
+    worse = gain < -(standard_error(gains) or 0)
+    return Outcome.REJECTED if worse else Outcome.PROMOTED, gain

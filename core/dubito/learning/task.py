@@ -1,0 +1,78 @@
+"""What a task supplies to the loop. Importing this module does not import torch."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+import numpy as np
+
+from dubito.geometry import Rect
+from dubito.images.source import ImageSource
+from dubito.steps import Steps
+from dubito.study.labels import LabelInForce
+from dubito.study.records import Item, Problem, Score, Version
+from dubito.study.study import Study
+
+
+@dataclass(frozen=True)
+class Prediction:
+    """The arrays are read-only, and cover the region that was asked for."""
+
+    score: Score
+    mask: np.ndarray
+    """int16 class ids."""
+    maps: dict[str, np.ndarray]
+    """float16 `entropy` in nats, and `aleatoric` and `epistemic` variance summed over classes."""
+
+    @property
+    def nbytes(self) -> int:
+        return self.mask.nbytes + sum(values.nbytes for values in self.maps.values())
+
+
+class Model(Protocol):
+    """Fixed weights, and all else that decides a prediction."""
+
+    @property
+    def recipe(self) -> dict[str, Any]: ...
+
+    def weights(self) -> bytes: ...
+
+    def predict(self, source: ImageSource, frame: int, level0: Rect) -> Steps[Prediction]: ...
+
+
+class Trainer(Protocol):
+    def take(self, labels: Sequence[LabelInForce]) -> Steps[tuple[set[int], list[Problem]]]:
+        """Train on these from now on. Returns the revisions taken, and the unreadable images."""
+
+    def step(self) -> None: ...
+
+    def candidate(self) -> Model: ...
+
+
+class Task(Protocol):
+    @property
+    def device_name(self) -> str: ...
+
+    def lacks(self, labels: Sequence[LabelInForce]) -> str | None:
+        """What a person must still label before there is anything to learn."""
+
+    def restore(self, version: Version) -> Model: ...
+
+    def trainer(self, start: Model | None, seed: int) -> Trainer: ...
+
+    def quality(self, prediction: Prediction, revision_id: int) -> float:
+        """The task's metric for one item. Higher is better."""
+
+    def use_less_memory(self) -> None: ...
+
+
+def task_for(study: Study, spare_cores: int = 0) -> Task:
+    """The study's task. This imports torch, so call it on the thread that will do the work."""
+    from dubito.learning.segment import SegmentTask
+    from dubito.models.device import best_device
+
+    return SegmentTask(study, best_device(spare_cores))
+
+
+def predict_item(study: Study, model: Model, item: Item) -> Steps[Prediction]:
+    return (yield from model.predict(study.images.get(item.path), item.frame, item.level0))

@@ -1,0 +1,1 @@
+"""The store: images, items, labels, scores and model versions."""

@@ -1,0 +1,138 @@
+"""The SQLite file behind a study: one writer, short transactions, people's work first."""
+
+import sqlite3
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from threading import Condition
+from typing import TypeVar
+
+from sqlalchemy import Connection, NullPool, StaticPool, create_engine, text
+from sqlalchemy.exc import DBAPIError, IntegrityError
+
+from dubito.errors import DubitoError, StorageError, StudyInUseError
+from dubito.study.schema import FORMAT
+
+T = TypeVar("T")
+_BUSY_SECONDS = 30
+_CAUSES = {
+    "SQLITE_FULL": "The disk that holds the study is full. Free some space and try again.",
+    "SQLITE_READONLY": "The study's folder is read-only.",
+    "SQLITE_BUSY": "Another program is holding the study's database. Try again in a moment.",
+    "SQLITE_NOTADB": "The study's database is damaged, or is not a Dubito study.",
+    "SQLITE_CORRUPT": "The study's database is damaged.",
+}
+
+
+class Database:
+    """Threads take turns on one connection, and background work lets the others go first."""
+
+    def __init__(self, path: Path, writable: bool) -> None:
+        self.writable = writable
+        self._path = path
+        self._engine = create_engine(
+            "sqlite://", creator=lambda: self._connect(True), poolclass=StaticPool
+        )
+        self._turn = Condition()
+        self._busy = False
+        self._closed = False
+        self._waiting_in_front = 0
+
+    def _connect(self, foreign_keys: bool) -> sqlite3.Connection:
+        connection = sqlite3.connect(
+            self._path, _BUSY_SECONDS, isolation_level=None, check_same_thread=False
+        )
+        # The rollback journal, SQLite's default, is the one that is safe on a network share.
+        connection.execute("PRAGMA synchronous = FULL")
+        connection.execute(f"PRAGMA foreign_keys = {int(foreign_keys)}")
+        connection.execute(f"PRAGMA query_only = {int(not self.writable)}")
+        return connection
+
+    @contextmanager
+    def reading(self, background: bool = False) -> Iterator[Connection]:
+        with self._transaction("BEGIN", background) as connection:
+            yield connection
+
+    @contextmanager
+    def writing(self, background: bool = False) -> Iterator[Connection]:
+        """A transaction that is on disk when the block ends, or has left no trace."""
+        if not self.writable:
+            raise StudyInUseError("This study is open for viewing only.")
+        with self._transaction("BEGIN IMMEDIATE", background) as connection:
+            yield connection
+
+    @contextmanager
+    def _transaction(self, begin: str, background: bool) -> Iterator[Connection]:
+        with self._turn_taken(background), _explained():
+            if self._closed:
+                raise StorageError("The study has been closed.")
+            with self._engine.begin() as connection:
+                connection.exec_driver_sql(begin)
+                yield connection
+
+    @contextmanager
+    def _turn_taken(self, background: bool) -> Iterator[None]:
+        with self._turn:
+            self._waiting_in_front += not background
+            self._turn.wait_for(
+                lambda: not self._busy and not (background and self._waiting_in_front)
+            )
+            self._waiting_in_front -= not background
+            self._busy = True
+        try:
+            yield
+        finally:
+            with self._turn:
+                self._busy = False
+                self._turn.notify_all()
+
+    def require_current_format(self) -> None:
+        """Bring an older study up to date, and refuse a newer one."""
+        with self.reading() as connection:
+            found = connection.scalar(text("SELECT version_num FROM alembic_version"))
+        if found == FORMAT:
+            return
+        if not str(found).isdigit() or int(found) > int(FORMAT):
+            raise DubitoError("This study was saved by a newer Dubito. Update Dubito to open it.")
+        if not self.writable:
+            raise DubitoError(
+                "This study is in an older format. Open it in Dubito once to update it."
+            )
+        self.migrate()
+
+    def migrate(self) -> None:
+        """Apply the missing migrations, all or none."""
+        from alembic import command, config
+
+        settings = config.Config()
+        settings.set_main_option("script_location", "dubito.study:migrations")
+        # SQLite alters a table by copying it, which foreign keys would turn into deletions.
+        engine = create_engine(
+            "sqlite://", creator=lambda: self._connect(False), poolclass=NullPool
+        )
+        with _explained(), engine.begin() as connection:
+            connection.exec_driver_sql("BEGIN IMMEDIATE")
+            settings.attributes["connection"] = connection
+            command.upgrade(settings, "head")
+
+    def close(self) -> None:
+        with self._turn_taken(background=False):
+            self._closed = True
+            self._engine.dispose()
+
+
+@contextmanager
+def _explained() -> Iterator[None]:
+    try:
+        yield
+    except IntegrityError:
+        raise
+    except DBAPIError as error:
+        code = "_".join(getattr(error.orig, "sqlite_errorname", "").split("_")[:2])
+        cause = _CAUSES.get(code, f"The study could not be read or written ({error.orig}).")
+        raise StorageError(cause) from error
+
+
+def in_chunks(values: Sequence[T], size: int = 500) -> Iterator[Sequence[T]]:
+    """Parts small enough for one `IN` clause or one short transaction."""
+    return (values[start : start + size] for start in range(0, len(values), size))

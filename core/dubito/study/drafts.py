@@ -1,0 +1,85 @@
+"""Unsubmitted work, stored gesture by gesture."""
+
+from dataclasses import dataclass, field
+
+from sqlalchemy import delete, insert, select, update
+
+from dubito.editing.draft import Draft, Patch, Proposal
+from dubito.editing.raster import blank, pack, unpack
+from dubito.study.database import Database
+from dubito.study.records import Item
+from dubito.study.schema import drafts, gestures, revisions
+
+
+@dataclass
+class OpenDraft:
+    """An item's draft, and how much of it the store holds."""
+
+    item: Item
+    draft: Draft
+    amends_id: int | None
+    seconds: float = 0
+    stored_patches: list[Patch] = field(default_factory=list)
+    stored_version_id: int | None = None
+
+
+class Drafts:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def open(self, item: Item) -> OpenDraft:
+        """The item's draft as it was left, or a new one that starts from its label."""
+        with self._database.reading() as connection:
+            row = connection.execute(select(drafts).where(drafts.c.item_id == item.id)).first()
+            if row is not None and not row.applied and row.amends_id != item.revision_id:
+                row = None  # Wholly undone, and a label has been imported since.
+            amends_id = row.amends_id if row else item.revision_id
+            label = connection.scalar(select(revisions.c.raster).where(revisions.c.id == amends_id))
+            steps = connection.execute(
+                select(gestures.c.x, gestures.c.y, gestures.c.change)
+                .where(gestures.c.item_id == item.id)
+                .order_by(gestures.c.number)
+            ).all()
+        draft = Draft(unpack(label) if label else blank(item.level0.shape))
+        if row is None:
+            return OpenDraft(item, draft, amends_id)
+        if row.proposal is not None:
+            draft.proposal = Proposal(row.version_id, unpack(row.proposal))
+        draft.patches = [Patch(*step) for step in steps]
+        for _ in range(row.applied):
+            draft.redo()
+        return OpenDraft(item, draft, amends_id, row.seconds, draft.patches[:], row.version_id)
+
+    def save(self, opened: OpenDraft) -> None:
+        """Write what the store lacks. After a failure, a later call makes up for it."""
+        draft, item_id = opened.draft, opened.item.id
+        same = 0
+        for stored, current in zip(opened.stored_patches, draft.patches, strict=False):
+            if stored is not current:
+                break
+            same += 1
+        version_id = draft.proposal.version_id if draft.proposal else None
+        values: dict[str, object] = {
+            "amends_id": opened.amends_id,
+            "applied": draft.applied,
+            "seconds": opened.seconds,
+            "version_id": version_id,
+        }
+        if version_id != opened.stored_version_id or not opened.stored_patches:
+            values["proposal"] = pack(draft.proposal.mask) if draft.proposal else None
+        added = [
+            {"item_id": item_id, "number": number, **vars(patch)}
+            for number, patch in enumerate(draft.patches[same:], same)
+        ]
+        with self._database.writing() as connection:
+            if not connection.execute(
+                update(drafts).where(drafts.c.item_id == item_id), values
+            ).rowcount:
+                connection.execute(insert(drafts), {"item_id": item_id, **values})
+            connection.execute(
+                delete(gestures).where(gestures.c.item_id == item_id, gestures.c.number >= same)
+            )
+            if added:
+                connection.execute(insert(gestures), added)
+        opened.stored_patches = draft.patches[:]
+        opened.stored_version_id = version_id

@@ -1,0 +1,1 @@
+"""Alembic's steps from each format of the database to the next."""

@@ -1,0 +1,112 @@
+"""The Review queue and the Label queue, as ordered item ids."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from sqlalchemy import Select, delete, exists, func, insert, select
+
+from dubito.study.database import Database
+from dubito.study.schema import groups, images, items, queries, scores
+from dubito.study.vocabulary import Choice, Split, Status
+
+_PAGE = 2000
+
+
+@dataclass(frozen=True)
+class Filter:
+    status: Status | None = Status.OPEN
+    split: Split | None = None
+    name: str = ""
+    dhc_below: float | None = None
+
+
+class Queues:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def review(self, wanted: Filter) -> list[int]:
+        """Least confident first, and then the items with no score yet."""
+        ids, dhc = self._columns(wanted, scores.c.dhc)
+        return ids[np.argsort(dhc, kind="stable")].tolist()
+
+    def label(self, wanted: Filter) -> list[int]:
+        """The open queries in the order of asking; for any other status, latest answer first."""
+        if wanted.status is Status.OPEN:
+            query = _filtered(wanted, queries.c.id).join(queries).order_by(queries.c.id)
+            with self._database.reading() as connection:
+                return list(connection.scalars(query))
+        ids, revision_ids = self._columns(wanted, items.c.revision_id)
+        return ids[np.argsort(-revision_ids, kind="stable")].tolist()
+
+    def unscored_first(self, version_id: int) -> list[int]:
+        """The items that lack this version's score: never scored, then scored longest ago."""
+        ids, scored_by, shuffle = self._columns(Filter(None), scores.c.version_id, items.c.shuffle)
+        order = np.lexsort((shuffle, np.nan_to_num(scored_by)))
+        return ids[order[scored_by[order] != version_id]].tolist()
+
+    def asked(self) -> tuple[int, int]:
+        """How many queries there have been, open ones included, and how many were random."""
+        count = select(func.count()).select_from(queries)
+        with self._database.reading() as connection:
+            return (
+                connection.execute(count).scalar_one(),
+                connection.execute(count.where(queries.c.choice == Choice.RANDOM)).scalar_one(),
+            )
+
+    def drawn_at_random(self, split: Split, limit: int) -> list[int]:
+        """Open items of a split that have not been asked, in the study's fixed random order."""
+        with self._database.reading(background=True) as connection:
+            return list(connection.scalars(_unasked(split).order_by(items.c.shuffle).limit(limit)))
+
+    def best_teachers(self, limit: int) -> list[int]:
+        """Open train items that have not been asked, highest query score first."""
+        query = _unasked(Split.TRAIN).join(scores).order_by(scores.c.query_score.desc())
+        with self._database.reading(background=True) as connection:
+            return list(connection.scalars(query.limit(limit)))
+
+    def ask(self, chosen: Sequence[tuple[int, Choice]], withdraw: Sequence[int] = ()) -> None:
+        """Put items at the end of the Label queue, after taking others off it."""
+        with self._database.writing(background=True) as connection:
+            connection.execute(delete(queries).where(queries.c.item_id.in_(withdraw)))
+            if chosen:
+                rows = [{"item_id": item_id, "choice": choice} for item_id, choice in chosen]
+                connection.execute(insert(queries), rows)
+
+    def _columns(self, wanted: Filter, *columns: Any) -> tuple[np.ndarray, ...]:
+        """Item ids and other numbers, with NaN for none, read in pages so that no gesture waits."""
+        with self._database.reading(background=True) as connection:
+            last_id = connection.scalar(select(func.max(items.c.id))) or 0
+        query = _filtered(wanted, *columns)
+        pages = [np.empty((0, 1 + len(columns)))]
+        for first in range(1, last_id + 1, _PAGE):
+            with self._database.reading(background=True) as connection:
+                page = query.where(items.c.id.between(first, first + _PAGE - 1))
+                rows = connection.execute(page.order_by(items.c.id)).all()
+            pages.append(np.array(list(map(tuple, rows)), float).reshape(-1, 1 + len(columns)))
+        ids, *others = np.concatenate(pages).T
+        return ids.astype(int), *others
+
+
+def _filtered(wanted: Filter, *columns: Any) -> Select[Any]:
+    query = select(items.c.id, *columns).select_from(items.outerjoin(scores))
+    if wanted.status is not None:
+        query = query.where(items.c.status == wanted.status)
+    if wanted.split is not None:
+        query = query.where(_in_split(wanted.split))
+    if wanted.name:
+        named = images.c.search_name.contains(wanted.name.casefold(), autoescape=True)
+        query = query.where(exists().where(images.c.id == items.c.image_id, named))
+    if wanted.dhc_below is not None:
+        query = query.where(scores.c.dhc < wanted.dhc_below)
+    return query
+
+
+def _in_split(split: Split) -> Any:
+    return exists().where(groups.c.id == items.c.group_id, groups.c.split == split)
+
+
+def _unasked(split: Split) -> Select[Any]:
+    asked = exists().where(queries.c.item_id == items.c.id)
+    return select(items.c.id).where(items.c.status == Status.OPEN, _in_split(split), ~asked)

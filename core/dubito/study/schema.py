@@ -1,0 +1,154 @@
+"""The tables of a study. A change here needs a step in `migrations/versions`."""
+
+from typing import Any
+
+from sqlalchemy import (
+    JSON,
+    Boolean,
+    Column,
+    DateTime,
+    Float,
+    ForeignKey,
+    Integer,
+    LargeBinary,
+    MetaData,
+    Table,
+    Text,
+)
+
+FORMAT = "1"
+"""The newest migration."""
+
+metadata = MetaData()
+
+
+def _id() -> Column[int]:
+    return Column("id", Integer, primary_key=True)
+
+
+def _required(name: str, kind: Any, **options: Any) -> Column[Any]:
+    return Column(name, kind, nullable=False, **options)
+
+
+study = Table(
+    "study",
+    metadata,
+    _id(),
+    _required("settings", JSON),
+    _required("secret", LargeBinary),
+    Column("active_version_id", ForeignKey("versions.id")),
+    Column("training_version_id", ForeignKey("versions.id")),
+    _required("learned_revision_id", Integer),
+)
+
+classes = Table("classes", metadata, _id(), _required("name", Text), _required("colour", Text))
+
+groups = Table(
+    "groups",
+    metadata,
+    _id(),
+    _required("key", Text, unique=True),
+    _required("is_patient", Boolean),
+    _required("split", Text, index=True),
+)
+
+images = Table(
+    "images",
+    metadata,
+    _id(),
+    _required("path", Text, unique=True),
+    _required("search_name", Text),
+    _required("fingerprint", Text, index=True),
+    _required("width", Integer),
+    _required("height", Integer),
+    _required("channels", Integer),
+    _required("frames", Integer),
+)
+
+items = Table(
+    "items",
+    metadata,
+    _id(),
+    _required("image_id", ForeignKey("images.id"), index=True),
+    _required("frame", Integer),
+    _required("x", Integer),
+    _required("y", Integer),
+    _required("width", Integer),
+    _required("height", Integer),
+    Column("field", Integer),
+    _required("group_id", ForeignKey("groups.id"), index=True),
+    _required("shuffle", Float, index=True),
+    _required("status", Text, index=True),
+    # The label in force. Not a foreign key, which would make the two tables a cycle.
+    Column("revision_id", Integer, index=True),
+)
+
+raters = Table("raters", metadata, _id(), _required("name", Text, unique=True))
+
+versions = Table(
+    "versions",
+    metadata,
+    _id(),
+    _required("recipe", JSON),
+    _required("outcome", Text),
+    _required("figures", JSON),
+    _required("learned_from", LargeBinary),
+    _required("created_at", DateTime),
+)
+
+revisions = Table(
+    "revisions",
+    metadata,
+    _id(),
+    _required("item_id", ForeignKey("items.id"), index=True),
+    _required("rater_id", ForeignKey("raters.id")),
+    _required("origin", Text),
+    _required("choice", Text),
+    Column("version_id", ForeignKey("versions.id")),
+    _required("prediction_shown", Boolean),
+    _required("seconds", Float),
+    _required("complete", Boolean),
+    _required("class_ids", JSON),
+    _required("created_at", DateTime),
+    Column("objects", LargeBinary),
+    _required("raster", LargeBinary),
+)
+
+drafts = Table(
+    "drafts",
+    metadata,
+    Column("item_id", ForeignKey("items.id"), primary_key=True),
+    Column("amends_id", ForeignKey("revisions.id")),
+    Column("version_id", ForeignKey("versions.id")),
+    _required("applied", Integer),
+    _required("seconds", Float),
+    Column("proposal", LargeBinary),
+)
+
+gestures = Table(
+    "gestures",
+    metadata,
+    Column("item_id", ForeignKey("drafts.item_id", ondelete="CASCADE"), primary_key=True),
+    Column("number", Integer, primary_key=True),
+    _required("x", Integer),
+    _required("y", Integer),
+    _required("change", LargeBinary),
+)
+
+scores = Table(
+    "scores",
+    metadata,
+    Column("item_id", ForeignKey("items.id"), primary_key=True),
+    _required("version_id", ForeignKey("versions.id"), index=True),
+    _required("dhc", Float, index=True),
+    _required("query_score", Float, index=True),
+    _required("class_probabilities", JSON),
+)
+
+queries = Table(
+    "queries",
+    metadata,
+    _id(),
+    _required("item_id", ForeignKey("items.id"), unique=True),
+    _required("choice", Text),
+)

@@ -1,0 +1,35 @@
+"""Each item's DHC and query score, with the version that gave them."""
+
+from collections.abc import Mapping
+
+from sqlalchemy import delete, func, insert, select
+
+from dubito.study.database import Database
+from dubito.study.records import Score
+from dubito.study.schema import items, scores
+from dubito.study.vocabulary import Status
+
+
+class Scores:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def store(self, version_id: int, by_item: Mapping[int, Score]) -> None:
+        rows = [
+            {"item_id": item_id, "version_id": version_id, **vars(score)}
+            for item_id, score in by_item.items()
+        ]
+        with self._database.writing(background=True) as connection:
+            connection.execute(delete(scores).where(scores.c.item_id.in_(by_item)))
+            connection.execute(insert(scores), rows)
+
+    def fresh_count(self, version_id: int) -> int:
+        with self._database.reading(background=True) as connection:
+            query = select(func.count()).where(scores.c.version_id == version_id)
+            return connection.execute(query).scalar_one()
+
+    def least_confident(self, limit: int) -> list[int]:
+        """The head of the Review queue."""
+        query = select(scores.c.item_id).join(items).where(items.c.status == Status.OPEN)
+        with self._database.reading(background=True) as connection:
+            return list(connection.scalars(query.order_by(scores.c.dhc).limit(limit)))

@@ -1,0 +1,62 @@
+"""What is chosen when a study is made."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from enum import StrEnum
+
+from dubito.errors import DubitoError
+
+MAX_CLASSES = 1000
+MAX_NAME_LENGTH = 100
+MAX_ENSEMBLE = 10
+
+# Okabe and Ito's colours, less their blues and browns, which are haematoxylin's and DAB's.
+_COLOURS = ("#00d9a3", "#f0e442", "#ff7ac8", "#56d4ff", "#ff8a3d", "#b79cff", "#a6e22e", "#ff5d5d")
+
+
+class TaskKind(StrEnum):
+    SEGMENT = "segment"
+
+
+class ModelSize(StrEnum):
+    COMPACT = "compact"
+    THESIS = "thesis"
+
+
+@dataclass(frozen=True)
+class Settings:
+    task: TaskKind = TaskKind.SEGMENT
+    model_size: ModelSize = ModelSize.COMPACT
+    ensemble: int = 1
+    passes: int = 10
+    seed: int = 0
+    whole_up_to: int = 2048
+    """An image with a longer side than this is cut into fields."""
+    field_side: int = 512
+
+    def __post_init__(self) -> None:
+        if not 1 <= self.ensemble <= MAX_ENSEMBLE:
+            raise DubitoError(f"An ensemble has 1 to {MAX_ENSEMBLE} networks.")
+
+
+def checked_class_names(names: Sequence[str]) -> list[str]:
+    """The names without blanks. A leading "background" is dropped, since it is implied."""
+    tidy = [" ".join(name.split()) for name in names if name.strip()]
+    if tidy and tidy[0].casefold() == "background":
+        del tidy[0]
+    if not tidy:
+        raise DubitoError("Name at least one class besides background, such as “nucleus”.")
+    if len(tidy) > MAX_CLASSES:
+        raise DubitoError(f"A study has at most {MAX_CLASSES:,} classes.")
+    seen = {"background"}
+    for name in tidy:
+        if len(name) > MAX_NAME_LENGTH:
+            raise DubitoError(f"A class name has at most {MAX_NAME_LENGTH} characters.")
+        if name.casefold() in seen:
+            raise DubitoError(f"There is already a class called “{name}”.")
+        seen.add(name.casefold())
+    return tidy
+
+
+def class_colour(position: int) -> str:
+    return _COLOURS[position % len(_COLOURS)]

@@ -1,0 +1,128 @@
+"""A study: one folder with a database and model files."""
+
+import secrets
+from collections.abc import Sequence
+from dataclasses import asdict
+from pathlib import Path
+from typing import Self
+
+from filelock import BaseFileLock, FileLock, Timeout
+from sqlalchemy import insert, select
+
+from dubito.errors import DubitoError, StorageError, StudyInUseError
+from dubito.images.files import STUDY_MARKER, OpenImages
+from dubito.study import schema
+from dubito.study.catalogue import Catalogue
+from dubito.study.database import Database
+from dubito.study.drafts import Drafts
+from dubito.study.items import Items
+from dubito.study.labels import Labels
+from dubito.study.queues import Queues
+from dubito.study.records import StudyClass
+from dubito.study.scores import Scores
+from dubito.study.settings import Settings, checked_class_names, class_colour
+from dubito.study.versions import Versions
+
+
+class Study:
+    """An open study. Each attribute looks after one part of it, and threads may share them."""
+
+    def __init__(self, folder: Path, writable: bool = True) -> None:
+        """Open a study. Only one process at a time may have it writable."""
+        self.folder = folder.resolve()
+        require_study(folder)
+        self._lock = _write_lock(self.folder) if writable else None
+        self.database = Database(self.folder / STUDY_MARKER, writable)
+        try:
+            self.database.require_current_format()
+            with self.database.reading() as connection:
+                row = connection.execute(select(schema.study)).one()
+                classes = connection.execute(select(schema.classes).order_by("id")).all()
+        except DubitoError:
+            self.close()
+            raise
+        self.settings = Settings(**row.settings)
+        self.classes = [StudyClass(*columns) for columns in classes]
+        self.images = OpenImages()
+        self.catalogue = Catalogue(self.database, self.folder, self.settings, row.secret)
+        self.items = Items(self.database, self.folder)
+        self.labels = Labels(self.database)
+        self.drafts = Drafts(self.database)
+        self.versions = Versions(self.database, self.folder / "models")
+        self.scores = Scores(self.database)
+        self.queues = Queues(self.database)
+
+    @classmethod
+    def create(
+        cls, folder: Path, class_names: Sequence[str], settings: Settings | None = None
+    ) -> Self:
+        names = checked_class_names(class_names)
+        if is_study(folder):
+            raise DubitoError(f"There is already a study in “{folder}”.")
+        unfinished = folder / f"{STUDY_MARKER}.new"
+        try:
+            folder.mkdir(parents=True, exist_ok=True)
+            unfinished.unlink(missing_ok=True)
+        except OSError as error:
+            raise StorageError(f"Cannot make a study in “{folder}”: {error.strerror}.") from error
+        database = Database(unfinished, writable=True)
+        database.migrate()
+        with database.writing() as connection:
+            connection.execute(
+                insert(schema.study).values(
+                    settings=asdict(settings or Settings()),
+                    secret=secrets.token_bytes(32),
+                    learned_revision_id=0,
+                )
+            )
+            connection.execute(
+                insert(schema.classes),
+                [{"name": name, "colour": class_colour(k)} for k, name in enumerate(names)],
+            )
+        database.close()
+        unfinished.replace(folder / STUDY_MARKER)
+        return cls(folder)
+
+    @property
+    def name(self) -> str:
+        return self.folder.name
+
+    @property
+    def writable(self) -> bool:
+        return self.database.writable
+
+    def close(self) -> None:
+        self.database.close()
+        if self._lock is not None:
+            self._lock.release()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+
+def is_study(folder: Path) -> bool:
+    return (folder / STUDY_MARKER).is_file()
+
+
+def require_study(folder: Path) -> None:
+    if not is_study(folder):
+        raise DubitoError(f"There is no Dubito study in “{folder}”.")
+
+
+def _write_lock(folder: Path) -> BaseFileLock:
+    """An operating-system lock, which ends with its process however that ends."""
+    lock = FileLock(folder / "study.lock", timeout=0, thread_local=False)
+    try:
+        lock.acquire()
+    except Timeout as error:
+        raise StudyInUseError(
+            "This study is open in another Dubito window or command. Close that first."
+        ) from error
+    except OSError as error:
+        raise StudyInUseError(
+            f"The study's folder cannot be written to: {error.strerror}."
+        ) from error
+    return lock

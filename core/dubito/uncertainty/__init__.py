@@ -1,0 +1,1 @@
+"""From stochastic passes to variance, entropy and DHC."""
