@@ -4,6 +4,7 @@ import shutil
 from importlib.resources import as_file, files
 from pathlib import Path
 
+from dubito.learning.queries import choose_queries
 from dubito.study.settings import Settings
 from dubito.study.study import Study, is_study
 
@@ -22,5 +23,6 @@ def prepare_demo(folder: Path) -> Path:
         with as_file(files("skimage") / "data" / "ihc.png") as bundled:
             picture = Path(shutil.copyfile(bundled, study.folder / "Colon IHC.png"))
         study.catalogue.add([picture])
+        choose_queries(study)
     unfinished.replace(folder)
     return folder

@@ -36,7 +36,9 @@ class Draft:
         """`start` is the int16 raster being amended, or a blank one."""
         self.strokes = start.copy()
         self.proposal = proposal
-        self.amends_whole_label = not (start == UNPAINTED).any()
+        unpainted = start == UNPAINTED
+        self.amends_label = not unpainted.all()
+        self.amends_whole_label = not unpainted.any()
         self.patches: list[Patch] = []
         self.applied = 0
         """How many of the patches are in force; the rest can be redone."""
@@ -54,6 +56,10 @@ class Draft:
     @property
     def touched(self) -> bool:
         return self.in_gesture or self.applied > 0
+
+    @property
+    def has_strokes(self) -> bool:
+        return self.touched or self.amends_label
 
     def paint(self, box: Rect, where: np.ndarray, value: int) -> None:
         self._extend_gesture(box)

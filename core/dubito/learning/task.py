@@ -74,5 +74,13 @@ def task_for(study: Study, spare_cores: int = 0) -> Task:
     return SegmentTask(study, best_device(spare_cores))
 
 
+def warm_up() -> None:
+    """Do the slow imports that any task will need."""
+    import torch
+
+    # The first optimiser imports as much again as torch itself.
+    torch.optim.AdamW([torch.zeros(1)])
+
+
 def predict_item(study: Study, model: Model, item: Item) -> Steps[Prediction]:
     return (yield from model.predict(study.images.get(item.path), item.frame, item.level0))

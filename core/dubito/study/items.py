@@ -16,6 +16,8 @@ from dubito.study.vocabulary import Choice, Split, Status
 _ITEM = select(
     items,
     images.c.path,
+    images.c.width.label("image_width"),
+    images.c.height.label("image_height"),
     groups.c.split,
     groups.c.is_patient,
     scores.c.dhc,
@@ -86,6 +88,7 @@ class Items:
             id=row.id,
             image_id=row.image_id,
             path=self._folder / row.path,
+            image_bounds=Rect(0, 0, row.image_width, row.image_height),
             frame=row.frame,
             level0=Rect(row.x, row.y, row.width, row.height),
             field=row.field,

@@ -31,6 +31,7 @@ class Item:
     id: int
     image_id: int
     path: Path
+    image_bounds: Rect
     frame: int
     level0: Rect
     field: int | None

@@ -1,0 +1,151 @@
+"""Colours, icons and the small widgets that every view is built from."""
+
+from html import escape
+from importlib.resources import files
+from string import Template
+
+import pyqtgraph as pg
+import qtawesome
+from PySide6.QtCore import Qt
+from PySide6.QtGui import QAction, QColor, QIcon, QPalette, QPixmap
+from PySide6.QtWidgets import (
+    QApplication,
+    QBoxLayout,
+    QHBoxLayout,
+    QLabel,
+    QLayout,
+    QSizePolicy,
+    QSlider,
+    QToolButton,
+    QTreeWidget,
+    QVBoxLayout,
+    QWidget,
+)
+from superqt import QElidingLabel
+
+COLOURS = {
+    "canvas": "#101317",
+    "panel": "#1a1f26",
+    "raised": "#252c35",
+    "hover": "#343d49",
+    "line": "#323a45",
+    "selected": "#1f4a47",
+    "text": "#e8ecf1",
+    "muted": "#a3adba",
+    "faint": "#6b7583",
+    "accent": "#2fd3b0",
+    "warning": "#ffb86b",
+}
+BACKGROUND_COLOUR = "#7f8cff"
+NOT_SURE_COLOUR = "#c4c9d0"
+
+
+def apply_theme(app: QApplication) -> None:
+    app.setStyle("Fusion")
+    palette = QPalette(QColor(COLOURS["raised"]), QColor(COLOURS["panel"]))
+    role = QPalette.ColorRole
+    for part, name in {
+        role.Base: "canvas",
+        role.Text: "text",
+        role.WindowText: "text",
+        role.ButtonText: "text",
+        role.PlaceholderText: "faint",
+        role.Highlight: "selected",
+        role.HighlightedText: "text",
+    }.items():
+        palette.setColor(part, QColor(COLOURS[name]))
+    app.setPalette(palette)
+    sheet = (files("dubito_resources") / "theme.qss").read_text(encoding="utf-8")
+    app.setStyleSheet(Template(sheet).substitute(COLOURS))
+    app.setWindowIcon(logo())
+    pg.setConfigOptions(imageAxisOrder="row-major", foreground=COLOURS["muted"])
+
+
+def logo() -> QIcon:
+    return QIcon(str(files("dubito_resources") / "icon.svg"))
+
+
+def icon(name: str, colour: str = "text") -> QIcon:
+    return qtawesome.icon(f"mdi6.{name}", color=COLOURS[colour], color_disabled=COLOURS["faint"])
+
+
+def swatch(colour: str) -> QIcon:
+    pixmap = QPixmap(28, 28)
+    pixmap.fill(QColor(colour))
+    icon = QIcon(pixmap)
+    icon.addPixmap(pixmap, QIcon.Mode.Selected)
+    return icon
+
+
+def label(text: str = "", role: str = "", wrap: bool = False) -> QLabel:
+    """A label that never reads its text as markup."""
+    widget = QLabel()
+    widget.setTextFormat(Qt.TextFormat.PlainText)
+    widget.setText(text)
+    widget.setProperty("role", role)
+    widget.setWordWrap(wrap)
+    return widget
+
+
+def eliding_label(role: str = "") -> QElidingLabel:
+    """A plain-text label that takes whatever width it is given."""
+    label = QElidingLabel()
+    label.setTextFormat(Qt.TextFormat.PlainText)
+    label.setProperty("role", role)
+    label.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
+    return label
+
+
+def tooltip(text: str) -> str:
+    """Qt guesses whether a tooltip is markup, so it is given markup that shows `text` as it is."""
+    return f"<qt>{escape(text).replace(chr(10), '<br>')}</qt>"
+
+
+def button(action: QAction, role: str = "button") -> QToolButton:
+    widget = QToolButton()
+    widget.setDefaultAction(action)
+    widget.setProperty("role", role)
+    widget.setToolButtonStyle(Qt.ToolButtonStyle.ToolButtonTextBesideIcon)
+    return widget
+
+
+def table(name: str, *headings: str, columns: int = 2) -> QTreeWidget:
+    """Rows of plain text, under a header if there are headings."""
+    widget = QTreeWidget(columnCount=len(headings) or columns)
+    widget.setAccessibleName(name)
+    widget.setRootIsDecorated(False)
+    widget.setHeaderLabels(headings)
+    widget.setHeaderHidden(not headings)
+    return widget
+
+
+def slider(name: str, least: int, most: int) -> QSlider:
+    widget = QSlider(Qt.Orientation.Horizontal)
+    widget.setRange(least, most)
+    widget.setAccessibleName(name)
+    widget.setToolTip(name)
+    return widget
+
+
+def row(*parts: QWidget | QLayout | None, margin: int = 0, spacing: int = 6) -> QBoxLayout:
+    """A layout of the parts, in which None stretches."""
+    return _filled(QHBoxLayout(), parts, margin, spacing)
+
+
+def column(*parts: QWidget | QLayout | None, margin: int = 0, spacing: int = 6) -> QBoxLayout:
+    return _filled(QVBoxLayout(), parts, margin, spacing)
+
+
+def _filled(
+    layout: QBoxLayout, parts: tuple[QWidget | QLayout | None, ...], margin: int, spacing: int
+) -> QBoxLayout:
+    layout.setContentsMargins(margin, margin, margin, margin)
+    layout.setSpacing(spacing)
+    for part in parts:
+        if part is None:
+            layout.addStretch(1)
+        elif isinstance(part, QLayout):
+            layout.addLayout(part)
+        else:
+            layout.addWidget(part)
+    return layout

@@ -1,0 +1,42 @@
+"""Work that the interface thread must not do itself."""
+
+from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
+from functools import partial
+from typing import Any, TypeVar
+
+from PySide6.QtCore import QObject, Qt, Signal
+
+T = TypeVar("T")
+
+
+class Pool(QObject):
+    """Runs functions on other threads, and hands each finished future back on this one."""
+
+    _finished = Signal(object, object)
+
+    def __init__(self, parent: QObject, threads: int) -> None:
+        super().__init__(parent)
+        self._executor = ThreadPoolExecutor(threads, "dubito-pool")
+        self._closed = False
+        self._finished.connect(self._deliver, Qt.ConnectionType.QueuedConnection)
+
+    def run(self, work: Callable[[], T], then: Callable[[Future[T]], None]) -> Future[T]:
+        """`then` is not called if the future is cancelled or the pool is closed."""
+        if self._closed:
+            return Future()
+        future = self._executor.submit(work)
+        future.add_done_callback(partial(self._send, then))
+        return future
+
+    def close(self) -> None:
+        self._closed = True
+        self._executor.shutdown(wait=False, cancel_futures=True)
+
+    def _send(self, then: Callable[[Future[Any]], None], future: Future[Any]) -> None:
+        if not self._closed:
+            self._finished.emit(then, future)
+
+    def _deliver(self, then: Callable[[Future[Any]], None], future: Future[Any]) -> None:
+        if not self._closed and not future.cancelled():
+            then(future)

@@ -1,0 +1,150 @@
+"""The one table behind the menus, the toolbar, the keys and the list of keys."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+
+from PySide6.QtGui import QAction, QActionGroup, QKeySequence
+from PySide6.QtWidgets import QMainWindow, QMenu
+
+from dubito_app import look
+
+
+@dataclass(frozen=True)
+class Spec:
+    id: str
+    menu: str
+    title: str
+    keys: tuple[str, ...] = ()
+    icon: str = ""
+    help: str = ""
+    short: str = ""
+    """The title on a button."""
+    checkable: bool = False
+    repeats: bool = False
+    """Whether holding the key does it again."""
+    starts_group: bool = False
+
+
+# fmt: off
+SPECS = (
+    Spec("new", "Study", "New study…", ("Ctrl+N",), "folder-plus-outline", short="New study"),
+    Spec("open", "Study", "Open a study…", ("Ctrl+O",), "folder-open-outline",
+         short="Open a study"),
+    Spec("demo", "Study", "Try the demo", (), "microscope"),
+    Spec("add_folder", "Study", "Add a folder of images…", ("Ctrl+Shift+A",), "image-plus",
+         starts_group=True),
+    Spec("add_files", "Study", "Add image files…"),
+    Spec("patients", "Study", "Add a table of patients…"),
+    Spec("import", "Study", "Import masks…", (), "import"),
+    Spec("export", "Study", "Export masks…", (), "export"),
+    Spec("rater", "Study", "Change your name…", starts_group=True),
+    Spec("close", "Study", "Close the study", ("Ctrl+W",)),
+    Spec("quit", "Study", "Quit", ("Ctrl+Q",)),
+
+    Spec("undo", "Edit", "Undo", ("Ctrl+Z",), "undo", repeats=True),
+    Spec("redo", "Edit", "Redo", ("Ctrl+Shift+Z", "Ctrl+Y"), "redo", repeats=True),
+    Spec("brush", "Edit", "Brush", ("B",), "brush", "Paint the chosen class.",
+         checkable=True, starts_group=True),
+    Spec("eraser", "Edit", "Eraser", ("E",), "eraser",
+         "Remove strokes and wrongly predicted areas. Holding Alt erases too.", checkable=True),
+    Spec("pan", "Edit", "Move the image", ("M",), "hand-back-right-outline",
+         "Or drag with Space held, or with the right button.", "Move", checkable=True),
+    Spec("smaller", "Edit", "Smaller brush", ("[",), repeats=True, starts_group=True),
+    Spec("larger", "Edit", "Larger brush", ("]",), repeats=True),
+    Spec("rest_background", "Edit", "Mark the rest as background", ("G",), "format-color-fill",
+         "Everything that you have not painted becomes background.", starts_group=True),
+    Spec("newer", "Edit", "Use the newer prediction", ("N",), "refresh",
+         "Your strokes stay as they are.", "Use it"),
+
+    Spec("class_0", "Class", "Background", ("0",)),
+    *(Spec(f"class_{k}", "Class", f"Class {k}", (str(k),)) for k in range(1, 10)),
+    Spec("not_sure", "Class", "Not sure", ("U",), help="These pixels do not train."),
+
+    Spec("accept", "Answer", "Accept and move on", ("Return", "Enter"), "check",
+         "The prediction with your corrections becomes the label.", "Accept  ⏎"),
+    Spec("strokes", "Answer", "Submit only my strokes", ("Shift+Return", "Shift+Enter"), "draw",
+         "For when the prediction is still poor. Unpainted pixels do not train.", "Strokes only"),
+    Spec("skip", "Answer", "Skip", ("S",), "debug-step-over", "Put this item aside."),
+    Spec("back", "Answer", "Go back", ("Backspace",), "arrow-left",
+         "Return to the previous item to amend it.", "Back", starts_group=True),
+    Spec("next", "Answer", "Next item, without answering", ("PgDown",)),
+
+    Spec("hide", "View", "Hide all overlays", ("H",), "eye-off-outline", checkable=True),
+    Spec("heatmap", "View", "Next heatmap", ("D",)),
+    Spec("fit", "View", "Fit to the window", ("Ctrl+0",), "fit-to-screen-outline",
+         starts_group=True),
+    Spec("zoom_in", "View", "Zoom in", ("+", "="), "magnify-plus-outline", repeats=True),
+    Spec("zoom_out", "View", "Zoom out", ("-",), "magnify-minus-outline", repeats=True),
+    Spec("label_queue", "View", "Label queue", ("Ctrl+1",), starts_group=True),
+    Spec("review_queue", "View", "Review queue", ("Ctrl+2",)),
+
+    Spec("pause", "Learning", "Pause learning", ("Ctrl+P",), "pause",
+         "The item on screen still gets its prediction.", "Pause", checkable=True),
+    Spec("train", "Learning", "Train for two more minutes", (), "play",
+         "Go on learning from the labels that there are.", "Train more"),
+    Spec("versions", "Learning", "Model versions…", (), "history",
+         "See every version, and go back to any.", "Versions"),
+
+    Spec("keys", "Help", "Keys", ("?", "F1"), "keyboard-outline"),
+    Spec("about", "Help", "About Dubito"),
+)
+# fmt: on
+TOOLS = ("brush", "eraser", "pan")
+TOOLBAR = (*TOOLS, None, "undo", "redo", None, "rest_background", "hide", "fit")
+
+
+def key_name(spec: Spec) -> str:
+    native = QKeySequence(spec.keys[0]).toString(QKeySequence.SequenceFormat.NativeText)
+    return native.replace("Return", "Enter")
+
+
+class Actions:
+    """An action is enabled only while something is bound to it."""
+
+    def __init__(self, window: QMainWindow) -> None:
+        self._actions: dict[str, QAction] = {}
+        self._handlers: dict[str, Callable[[], object]] = {}
+        menus: dict[str, QMenu] = {}
+        tools = QActionGroup(window)
+        for spec in SPECS:
+            if spec.menu not in menus:
+                menus[spec.menu] = window.menuBar().addMenu(spec.menu)
+            if spec.starts_group:
+                menus[spec.menu].addSeparator()
+            action = self._actions[spec.id] = _make(spec, window)
+            action.triggered.connect(lambda _=False, name=spec.id: self._handlers[name]())
+            menus[spec.menu].addAction(action)
+            if spec.id in TOOLS:
+                tools.addAction(action)
+
+    def __getitem__(self, name: str) -> QAction:
+        return self._actions[name]
+
+    def bind(self, handlers: Mapping[str, Callable[[], object]]) -> None:
+        self._handlers.update(handlers)
+        for name in handlers:
+            self._actions[name].setEnabled(True)
+
+    def enable(self, **conditions: bool) -> None:
+        for name, condition in conditions.items():
+            self._actions[name].setEnabled(condition and name in self._handlers)
+
+    def unbind_all(self) -> None:
+        self._handlers.clear()
+        for action in self._actions.values():
+            action.setChecked(False)
+            action.setEnabled(False)
+
+
+def _make(spec: Spec, window: QMainWindow) -> QAction:
+    action = QAction(spec.title, window)
+    action.setShortcuts([QKeySequence(key) for key in spec.keys])
+    action.setAutoRepeat(spec.repeats)
+    action.setCheckable(spec.checkable)
+    action.setEnabled(False)
+    action.setIconText(spec.short or spec.title)
+    if spec.icon:
+        action.setIcon(look.icon(spec.icon))
+    title = f"{spec.title} ({key_name(spec)})" if spec.keys else spec.title
+    action.setToolTip(look.tooltip(f"{title}\n{spec.help}".strip()))
+    return action

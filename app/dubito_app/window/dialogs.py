@@ -1,0 +1,93 @@
+"""Small dialogs. None of them blocks: the event loop goes on while they are open."""
+
+from collections.abc import Callable, Sequence
+from importlib.metadata import version
+from pathlib import Path
+
+from PySide6.QtCore import Qt
+from PySide6.QtWidgets import (
+    QDialog,
+    QDialogButtonBox,
+    QFileDialog,
+    QInputDialog,
+    QPlainTextEdit,
+    QTreeWidgetItem,
+    QWidget,
+)
+
+from dubito.study.records import Problem
+from dubito_app import look, wording
+from dubito_app.window.actions import SPECS, key_name
+
+
+def present(dialog: QDialog) -> None:
+    dialog.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+    dialog.open()
+
+
+class Message(QDialog):
+    def __init__(
+        self, parent: QWidget, title: str, text: str, detail: QWidget | None = None
+    ) -> None:
+        super().__init__(parent)
+        self.setWindowTitle(title)
+        self.setMinimumWidth(440 if detail is None else 640)
+        self.words = look.label(text, wrap=True)
+        self.detail = detail
+        self.buttons = QDialogButtonBox(QDialogButtonBox.StandardButton.Ok)
+        self.buttons.accepted.connect(self.accept)
+        parts = [self.words, *([detail] if detail else []), self.buttons]
+        self.setLayout(look.column(*parts, margin=18, spacing=12))
+        self.buttons.setFocus()
+
+
+def tell(parent: QWidget, title: str, text: str, problems: Sequence[Problem] = ()) -> None:
+    listing = None
+    if problems:
+        text += f" {wording.counted(len(problems), 'file')} could not be used in full:"
+        listing = QPlainTextEdit(readOnly=True)
+        listing.setPlainText("\n\n".join(f"{p.path}\n{p.reason}" for p in problems))
+    present(Message(parent, title, text, listing))
+
+
+def choose(
+    parent: QWidget, title: str, mode: QFileDialog.FileMode, then: Callable[[list[Path]], None]
+) -> None:
+    dialog = QFileDialog(parent, title)
+    dialog.setFileMode(mode)
+    dialog.accepted.connect(lambda: then([Path(name) for name in dialog.selectedFiles()]))
+    present(dialog)
+
+
+def choose_folder(parent: QWidget, title: str, then: Callable[[Path], None]) -> None:
+    choose(parent, title, QFileDialog.FileMode.Directory, lambda paths: then(paths[0]))
+
+
+def ask_name(parent: QWidget, question: str, name: str, then: Callable[[str], None]) -> None:
+    dialog = QInputDialog(parent)
+    dialog.setWindowTitle("Name")
+    dialog.setLabelText(question)
+    dialog.setTextValue(name)
+    dialog.textValueSelected.connect(then)
+    present(dialog)
+
+
+def show_keys(parent: QWidget) -> None:
+    table = look.table("Keys", "Key", "Does", "")
+    for spec in SPECS:
+        if spec.keys:
+            QTreeWidgetItem(table, [key_name(spec), spec.title.rstrip("…"), spec.help])
+    table.resizeColumnToContents(1)
+    table.setMinimumSize(820, 460)
+    present(
+        Message(parent, "Keys", "The mouse wheel zooms. The right button drags the image.", table)
+    )
+
+
+def show_about(parent: QWidget) -> None:
+    tell(
+        parent,
+        "About Dubito",
+        f"Dubito {version('dubito')}\n\n{wording.NOT_A_DEVICE} Your images and labels never leave "
+        "this computer.\n\nIts methods follow Ghoshal’s thesis “When the Machine Does Not Know”.",
+    )

@@ -1,0 +1,15 @@
+"""Files and folders dragged onto a widget."""
+
+from pathlib import Path
+
+from PySide6.QtCore import Qt
+from PySide6.QtGui import QDropEvent
+
+
+def accept_paths(event: QDropEvent) -> list[Path]:
+    """The local paths, accepted as a copy so that a file manager never takes it for a move."""
+    paths = [Path(url.toLocalFile()) for url in event.mimeData().urls() if url.isLocalFile()]
+    if paths:
+        event.setDropAction(Qt.DropAction.CopyAction)
+        event.accept()
+    return paths

@@ -1,0 +1,215 @@
+"""The item in hand: its draft, the brush, and the answer."""
+
+from math import inf
+from time import monotonic
+
+import numpy as np
+from PySide6.QtCore import QObject, QPointF, Signal
+
+from dubito.editing.brush import Point, swept
+from dubito.editing.draft import Draft, Proposal
+from dubito.editing.raster import BACKGROUND, UNPAINTED
+from dubito.errors import DubitoError, StorageError
+from dubito.geometry import Rect
+from dubito.learning.events import Predicted
+from dubito.study.drafts import OpenDraft
+from dubito.study.records import Answer, Item
+from dubito.study.study import Study
+from dubito.study.vocabulary import Choice, Origin
+
+LARGEST_BRUSH = 200
+SETTLE_SECONDS = 0.5
+"""A prediction that appeared more recently than this cannot have been looked at."""
+_LONGEST_PAUSE_SECONDS = 60
+"""A longer gap between gestures is not counted as time spent."""
+
+
+class Editor(QObject):
+    pixels_changed = Signal(Rect)
+    changed = Signal()
+    """Anything but the pixels under a moving brush."""
+    brush_changed = Signal()
+
+    def __init__(self, parent: QObject, study: Study) -> None:
+        super().__init__(parent)
+        self._study = study
+        self._opened: OpenDraft | None = None
+        self.value = study.classes[0].id
+        self.diameter = 9
+        self.erasing = False
+        self.shown: Predicted | None = None
+        """Where the heatmaps come from."""
+        self.newer: Predicted | None = None
+        """Held back because the person has begun to edit."""
+        self.unsaved: str | None = None
+        """Why the last gesture is not on disk."""
+        self._stroke: tuple[Point, bool] | None = None
+        self._swapped_at = -inf
+        self._active_at = monotonic()
+
+    @property
+    def item(self) -> Item | None:
+        return self._opened.item if self._opened else None
+
+    @property
+    def draft(self) -> Draft | None:
+        return self._opened.draft if self._opened else None
+
+    def open(self, item: Item | None, ready: Predicted | None = None) -> None:
+        """Raises StorageError, and stays where it is, if work on the last item is not on disk."""
+        self.require_saved()
+        self._opened = self._study.drafts.open(item) if item else None
+        self.shown = self.newer = None
+        if ready is not None:
+            self._take(ready)
+        self._swapped_at, self._active_at = -inf, monotonic()
+        self.changed.emit()
+
+    def require_saved(self) -> None:
+        self.end_stroke()
+        if self.unsaved:
+            self._save()
+        if self.unsaved:
+            raise StorageError(self.unsaved)
+
+    def offer(self, predicted: Predicted) -> None:
+        if self.item is not None and predicted.item_id == self.item.id:
+            self._take(predicted)
+            self.changed.emit()
+
+    def use_newer(self) -> None:
+        if self.newer is not None and self.draft is not None and not self.draft.in_gesture:
+            self._propose(self.draft, self.newer)
+            self._save()
+
+    def set_brush(
+        self, value: int | None = None, diameter: int | None = None, erasing: bool | None = None
+    ) -> None:
+        self.value = self.value if value is None else value
+        self.diameter = min(max(self.diameter if diameter is None else diameter, 1), LARGEST_BRUSH)
+        self.erasing = self.erasing if erasing is None else erasing
+        self.brush_changed.emit()
+
+    def to_label(self, level0: QPointF) -> Point:
+        if self._opened is None:
+            return -1, -1
+        rect = self._opened.item.level0
+        scale = self._opened.draft.bounds.width / rect.width
+        return (level0.x() - rect.x) * scale, (level0.y() - rect.y) * scale
+
+    def begin_stroke(self, level0: QPointF, erases: bool) -> None:
+        if self._opened is not None and self._study.writable:
+            self._stroke = self.to_label(level0), erases or self.erasing
+            self.extend_stroke(level0)
+
+    def extend_stroke(self, level0: QPointF) -> None:
+        if self._stroke is None or self.draft is None:
+            return
+        (start, erases), end = self._stroke, self.to_label(level0)
+        box, where = swept(start, end, self.diameter, self.draft.bounds)
+        if erases:
+            self.draft.erase(box, where)
+        else:
+            self.draft.paint(box, where, self.value)
+        self._stroke = end, erases
+        self.pixels_changed.emit(box)
+
+    def end_stroke(self) -> None:
+        self._stroke = None
+        if self.draft is not None and self.draft.end_gesture():
+            self._save()
+
+    def mark_rest_as_background(self) -> None:
+        if self.draft is not None and not self.draft.in_gesture:
+            self.draft.paint(self.draft.bounds, self.draft.strokes == UNPAINTED, BACKGROUND)
+            self.pixels_changed.emit(self.draft.bounds)
+            self.end_stroke()
+
+    def undo(self) -> None:
+        self._after_step(self.draft.undo() if self.draft else None)
+
+    def redo(self) -> None:
+        self._after_step(self.draft.redo() if self.draft else None)
+
+    def accepting_uses_prediction(self) -> bool:
+        draft = self.draft
+        return bool(draft and draft.proposal and (draft.strokes == UNPAINTED).any())
+
+    def submit(self, accept: bool, rater: str, prediction_shown: bool) -> bool:
+        """Store the answer. False if it is the item's label already."""
+        self.end_stroke()
+        if self._opened is None:
+            return False
+        item, draft = self._opened.item, self._opened.draft
+        accepted = draft.proposal if accept and self.accepting_uses_prediction() else None
+        if accepted and monotonic() - self._swapped_at < SETTLE_SECONDS:
+            raise DubitoError("The prediction has just changed. Look at it, then accept it.")
+        if draft.amends_label and not draft.touched and not accepted:
+            return False
+        raster = draft.corrected() if accepted else draft.strokes
+        origin, version_id, objects = self._inherited(self._opened, raster)
+        if accepted:
+            origin, version_id = Origin.ACCEPTED, accepted.version_id
+        self._count_time(self._opened)
+        answer = Answer(
+            raster,
+            rater,
+            origin,
+            item.query or Choice.REVIEW,
+            version_id,
+            prediction_shown and draft.proposal is not None,
+            self._opened.seconds,
+            objects,
+        )
+        self._study.labels.submit(item.id, answer)
+        self._opened, self.unsaved = None, None
+        return True
+
+    def _inherited(
+        self, opened: OpenDraft, raster: np.ndarray
+    ) -> tuple[Origin, int | None, np.ndarray | None]:
+        """An amended label still owes what it owed to a prediction, and keeps its object ids."""
+        if opened.amends_id is None:
+            return Origin.DRAWN, None, None
+        labels = self._study.labels
+        earlier = next(r for r in labels.history(opened.item.id) if r.id == opened.amends_id)
+        objects = labels.objects(earlier.id)
+        if objects is not None:
+            objects = objects * (raster == labels.raster(earlier.id))
+        origin = Origin.ACCEPTED if earlier.origin is Origin.ACCEPTED else Origin.DRAWN
+        return origin, earlier.version_id, objects
+
+    def _take(self, predicted: Predicted) -> None:
+        draft = self.draft
+        if draft is None:
+            return
+        if draft.proposal is not None and draft.proposal.version_id == predicted.version_id:
+            self.shown, self.newer = predicted, None
+        elif draft.touched:
+            self.newer = predicted
+        else:
+            self._propose(draft, predicted)
+
+    def _propose(self, draft: Draft, predicted: Predicted) -> None:
+        draft.proposal = Proposal(predicted.version_id, predicted.prediction.mask)
+        self.shown, self.newer, self._swapped_at = predicted, None, monotonic()
+
+    def _after_step(self, box: Rect | None) -> None:
+        if box is not None:
+            self.pixels_changed.emit(box)
+            self._save()
+
+    def _count_time(self, opened: OpenDraft) -> None:
+        now = monotonic()
+        opened.seconds += min(now - self._active_at, _LONGEST_PAUSE_SECONDS)
+        self._active_at = now
+
+    def _save(self) -> None:
+        if self._opened is not None:
+            self._count_time(self._opened)
+            try:
+                self._study.drafts.save(self._opened)
+                self.unsaved = None
+            except StorageError as error:
+                self.unsaved = str(error)
+            self.changed.emit()

@@ -1,0 +1,131 @@
+"""The line above the image, which always says what to do next."""
+
+from dataclasses import dataclass
+
+from PySide6.QtWidgets import QFrame, QSizePolicy, QToolButton
+
+from dubito.learning.events import Activity
+from dubito.study.items import Counts
+from dubito.study.study import Study
+from dubito.study.vocabulary import Choice
+from dubito_app import look
+from dubito_app.window.actions import Actions
+from dubito_app.window.editor import Editor
+from dubito_app.window.learner import Learner
+
+
+@dataclass(frozen=True)
+class Advice:
+    text: str
+    action: str | None = None
+    urgent: bool = False
+
+
+def trouble(
+    study: Study, editor: Editor, learner: Learner, unreadable: str | None
+) -> Advice | None:
+    if editor.unsaved:
+        return Advice(f"Your last stroke is not saved yet. {editor.unsaved}", urgent=True)
+    if unreadable:
+        return Advice(f"This image cannot be shown. {unreadable}", "skip", urgent=True)
+    if not study.writable:
+        return Advice(
+            "For viewing only: this study is open in another window, or its folder is read-only.",
+            urgent=True,
+        )
+    if failure := learner.failure:
+        then = (
+            "It will try again by itself."
+            if failure.will_retry
+            else "It tries again at your next label."
+        )
+        return Advice(
+            f"{failure.message} {then} Your labels are safe, and you can go on labelling.",
+            None if failure.will_retry else "train",
+            urgent=True,
+        )
+    return None
+
+
+def next_step(study: Study, editor: Editor, learner: Learner, counts: Counts) -> Advice:
+    draft, item = editor.draft, editor.item
+    if not counts.items:
+        return Advice("This study has no images yet. Drop a folder on this window.", "add_folder")
+    if draft is None or item is None:
+        if counts.labelled + counts.skipped == counts.items:
+            return Advice(
+                "Every item is labelled or skipped. You can export the masks now.", "export"
+            )
+        return Advice(
+            "There is nothing more in this list. Change its filters, or try the other queue."
+        )
+    if editor.newer is not None and not draft.amends_whole_label:
+        return Advice(
+            "A newer prediction is ready. It waits, so that nothing moves under your brush.",
+            "newer",
+        )
+    if draft.amends_whole_label:
+        model = " The white outline is the model’s opinion." if draft.proposal else ""
+        return Advice(f"This item is labelled. To amend it, paint and press Enter.{model}")
+    if draft.proposal is not None:
+        why = {Choice.RANDOM: "A random check. ", Choice.DOUBT: "The model is unsure of this one. "}
+        return Advice(
+            (why.get(item.query, "") if item.query else "")
+            + "Correct the outline and press Enter to accept it. If it is still poor, paint a few "
+            "strokes and press Shift+Enter."
+        )
+    if learner.active_id is not None:
+        return Advice("The prediction is on its way.")
+    return _before_any_model(study, learner, counts)
+
+
+def _before_any_model(study: Study, learner: Learner, counts: Counts) -> Advice:
+    if not counts.labelled:
+        first = (
+            f"“{study.classes[0].name}” (key 1)"
+            if len(study.classes) == 1
+            else "each class (keys 1, 2, …)"
+        )
+        return Advice(
+            f"Teach the model: paint a few strokes on {first} and a few on the background "
+            "(key 0), then press Enter. You need not paint everything."
+        )
+    if learner.working.activity is Activity.WAITING:
+        return Advice(learner.working.detail)
+    if learner.working.activity is Activity.PAUSED:
+        return Advice("Learning is paused, so there is no prediction yet.")
+    return Advice(
+        "The model is learning from your strokes. Its first prediction takes a few seconds."
+    )
+
+
+class Banner(QFrame):
+    """Its height is fixed, so that new words never move the image under the brush."""
+
+    def __init__(self, actions: Actions) -> None:
+        super().__init__()
+        self.setObjectName("banner")
+        self._actions = actions
+        self.advice: Advice | None = None
+        self._words = look.label(wrap=True)
+        self._words.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Ignored)
+        self._button = QToolButton()
+        self._button.setProperty("role", "button")
+        layout = look.row(self._words, self._button)
+        layout.setContentsMargins(12, 2, 8, 2)
+        self.setLayout(layout)
+        self.setFixedHeight(2 * self.fontMetrics().lineSpacing() + 16)
+
+    def advise(self, advice: Advice) -> None:
+        if advice == self.advice:
+            return
+        self.advice = advice
+        self._words.setText(advice.text)
+        self._words.setToolTip(look.tooltip(advice.text))
+        for action in self._button.actions():
+            self._button.removeAction(action)
+        if advice.action:
+            self._button.setDefaultAction(self._actions[advice.action])
+        self._button.setVisible(advice.action is not None)
+        self.setProperty("urgent", advice.urgent)
+        self.style().polish(self)

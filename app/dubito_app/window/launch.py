@@ -1,0 +1,94 @@
+"""Starting and ending the process that shows the window."""
+
+import gc
+import logging
+import os
+import sys
+from pathlib import Path
+from time import monotonic
+from types import TracebackType
+from typing import NoReturn
+
+import cv2
+from PySide6.QtCore import QTimer
+from PySide6.QtWidgets import QApplication
+
+from dubito.errors import DubitoError
+from dubito.learning.task import warm_up
+from dubito_app import look, places
+from dubito_app.window import dialogs
+from dubito_app.window.learner import TORCH_THREAD
+from dubito_app.window.main_window import MainWindow
+
+_LONGEST_SCREENSHOT_WAIT_SECONDS = 60
+
+
+def prepare(app: QApplication) -> None:
+    """Give the application its look, and keep background work from delaying its frames."""
+    app.setApplicationName("Dubito")
+    look.apply_theme(app)
+    sys.setswitchinterval(0.0005)
+    cv2.setNumThreads(0)
+    # Garbage is collected on this thread only, since Qt objects must die where they live.
+    gc.disable()
+    collector = QTimer(app, interval=1000)
+    collector.timeout.connect(_collect_garbage)
+    collector.start()
+    TORCH_THREAD.submit(warm_up).add_done_callback(lambda _: gc.freeze())
+
+
+def launch(study: Path | None, screenshot: Path | None) -> NoReturn:
+    app = QApplication(sys.argv[:1])
+    prepare(app)
+    window = MainWindow()
+    sys.excepthook = lambda *failure: _explain(window, *failure)
+    window.show()
+    if study is not None:
+        window.open_study(study)
+    if screenshot is not None:
+        _photograph_when_ready(window, screenshot)
+    status = app.exec()
+    # The study is closed and whole. Leaving at once spares a wait for the last step of torch.
+    logging.shutdown()
+    sys.stdout.flush()
+    sys.stderr.flush()
+    os._exit(status)
+
+
+def _collect_garbage() -> None:
+    """A full collection is quick once the libraries' objects are frozen out of it."""
+    if gc.get_freeze_count():
+        gc.collect(2 if gc.get_count()[2] >= 30 else 1)
+
+
+def _explain(
+    window: MainWindow, kind: type[BaseException], error: BaseException, trace: TracebackType | None
+) -> None:
+    logging.getLogger(__name__).error("Unexpected error", exc_info=(kind, error, trace))
+    words = (
+        f"That did not work. What you had finished is saved. Details are in “{places.log_path()}”."
+    )
+    if window.findChild(dialogs.Message) is None:
+        dialogs.tell(window, "Dubito", str(error) if isinstance(error, DubitoError) else words)
+
+
+def _photograph_when_ready(window: MainWindow, path: Path) -> None:
+    deadline = monotonic() + _LONGEST_SCREENSHOT_WAIT_SECONDS
+
+    def check() -> None:
+        if window.workspace is None or window.workspace.is_ready or monotonic() > deadline:
+            timer.stop()
+            QTimer.singleShot(500, photograph)
+
+    def photograph() -> None:
+        refusal = window.findChild(dialogs.Message)
+        if refusal is not None:
+            print(refusal.words.text(), file=sys.stderr)
+        elif not (saved := window.grab().save(str(path))):
+            print(f"The picture could not be saved as “{path}”.", file=sys.stderr)
+        window.close_study()
+        QApplication.exit(0 if refusal is None and saved else 1)
+
+    timer = QTimer(window, interval=100)
+    timer.timeout.connect(check)
+    timer.start()

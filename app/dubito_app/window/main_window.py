@@ -1,0 +1,164 @@
+"""The window: the opening screen, or one open study."""
+
+from functools import partial
+from pathlib import Path
+
+from PySide6.QtCore import QSize
+from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent
+from PySide6.QtWidgets import QDialogButtonBox, QMainWindow, QStackedWidget
+
+from dubito.demo import prepare_demo
+from dubito.errors import DubitoError, StorageError, StudyInUseError
+from dubito.learning.pace import Pace
+from dubito.study.study import Study, is_study
+from dubito_app import look, places, wording
+from dubito_app.window import dialogs
+from dubito_app.window.actions import Actions
+from dubito_app.window.drops import accept_paths
+from dubito_app.window.new_study import NewStudyDialog
+from dubito_app.window.preferences import Preferences
+from dubito_app.window.welcome import Welcome
+from dubito_app.window.workspace import Workspace
+
+
+class MainWindow(QMainWindow):
+    def __init__(self, pace: Pace | None = None) -> None:
+        super().__init__()
+        self._pace = pace or Pace()
+        self.preferences = Preferences()
+        self.commands = Actions(self)
+        self.workspace: Workspace | None = None
+        self.welcome = Welcome(self.commands)
+        self.welcome.study_chosen.connect(self.open_study)
+        self._pages = QStackedWidget()
+        self._pages.addWidget(self.welcome)
+        self.setCentralWidget(self._pages)
+        self.pointer = look.eliding_label("muted")
+        self._progress = look.label(role="muted")
+        self.statusBar().setSizeGripEnabled(False)
+        self.statusBar().setContentsMargins(8, 0, 8, 0)
+        self.statusBar().addWidget(self.pointer, 1)
+        self.statusBar().addPermanentWidget(self._progress)
+        self.statusBar().addPermanentWidget(look.label(wording.NOT_A_DEVICE, "muted"))
+        self.setAcceptDrops(True)
+        self.resize(
+            self.screen().availableSize().boundedTo(QSize(1440, 880)).expandedTo(QSize(1280, 680))
+        )
+        self._show_welcome()
+
+    def open_study(self, folder: Path) -> None:
+        if self.workspace is not None and self.workspace.study.folder == folder.resolve():
+            return
+        try:
+            try:
+                study = Study(folder)
+            except StudyInUseError:
+                study = Study(folder, writable=False)
+        except DubitoError as error:
+            dialogs.tell(self, "The study cannot be opened", str(error))
+            return
+        if not self.close_study():
+            study.close()
+            return
+        self.workspace = Workspace(study, self.commands, self.preferences, self._pace)
+        self.workspace.stage.pointer_described.connect(self.pointer.setText)
+        self.workspace.counted.connect(self._show_counts)
+        self.commands.bind({"close": self.close_study})
+        self._pages.setCurrentIndex(self._pages.addWidget(self.workspace))
+        self.workspace.canvas.setFocus()
+        self.setWindowTitle(f"{study.name}{'' if study.writable else ' (viewing only)'} – Dubito")
+        self.preferences.remember_study(study.folder)
+        self._show_counts()
+
+    def close_study(self) -> bool:
+        """False if the study stays open, because closing it would lose a stroke."""
+        if self.workspace is not None:
+            try:
+                self.workspace.editor.require_saved()
+            except StorageError as error:
+                self._ask_about_unsaved(str(error))
+                return False
+        self._leave_study()
+        return True
+
+    def closeEvent(self, event: QCloseEvent) -> None:
+        event.setAccepted(self.close_study())
+
+    def dragEnterEvent(self, event: QDragEnterEvent) -> None:
+        accept_paths(event)
+
+    def dropEvent(self, event: QDropEvent) -> None:
+        paths = accept_paths(event)
+        if len(paths) == 1 and is_study(paths[0]):
+            self.open_study(paths[0])
+        elif self.workspace is None:
+            self._new_study(paths)
+        elif len(paths) == 1 and paths[0].suffix.lower() in (".csv", ".tsv"):
+            self.workspace.transfers.add([], paths[0])
+        else:
+            self.workspace.transfers.add(paths)
+
+    def _leave_study(self) -> None:
+        if self.workspace is not None:
+            self._pages.removeWidget(self.workspace)
+            self.workspace.shut_down()
+            self.workspace.deleteLater()
+            self.workspace = None
+        self._show_welcome()
+
+    def _show_welcome(self) -> None:
+        self.commands.unbind_all()
+        self.commands.bind(
+            {
+                "new": partial(self._new_study, []),
+                "open": partial(
+                    dialogs.choose_folder, self, "Choose the study’s folder", self.open_study
+                ),
+                "demo": lambda: self.open_study(prepare_demo(places.demo_folder())),
+                "rater": self._ask_rater,
+                "quit": self.close,
+                "keys": partial(dialogs.show_keys, self),
+                "about": partial(dialogs.show_about, self),
+            }
+        )
+        self.setWindowTitle("Dubito")
+        self.welcome.list_recent(self.preferences.recent_studies())
+        self.pointer.setText("")
+        self._show_counts()
+
+    def _show_counts(self) -> None:
+        counts = self.workspace.counts if self.workspace else None
+        self._progress.setText(
+            f"{counts.labelled:,} of {counts.items:,} labelled   ·  " if counts else ""
+        )
+
+    def _new_study(self, images: list[Path]) -> None:
+        dialog = NewStudyDialog(self, self.preferences, images)
+        dialog.made.connect(self._fill_new_study)
+        dialogs.present(dialog)
+
+    def _fill_new_study(self, folder: Path, images: list[Path]) -> None:
+        self.open_study(folder)
+        if (
+            images
+            and self.workspace is not None
+            and self.workspace.study.folder == folder.resolve()
+        ):
+            self.workspace.transfers.add(images)
+
+    def _ask_rater(self) -> None:
+        question = "The name that is stored with your labels:"
+        dialogs.ask_name(
+            self, question, self.preferences.rater, partial(setattr, self.preferences, "rater")
+        )
+
+    def _ask_about_unsaved(self, cause: str) -> None:
+        message = dialogs.Message(
+            self, "Not saved yet", f"Your last strokes are not saved. {cause}"
+        )
+        lose = message.buttons.addButton(
+            "Close and lose them", QDialogButtonBox.ButtonRole.DestructiveRole
+        )
+        lose.clicked.connect(message.reject)
+        lose.clicked.connect(self._leave_study)
+        dialogs.present(message)

@@ -1,0 +1,125 @@
+"""Moving from item to item, with the next ones made ready ahead."""
+
+from collections import deque
+
+from PySide6.QtCore import QObject, Signal
+
+from dubito.errors import StorageError
+from dubito.learning.events import Predicted
+from dubito.study.records import Item
+from dubito.study.study import Study
+from dubito_app.viewer.canvas import Canvas
+from dubito_app.window.editor import Editor
+from dubito_app.window.learner import Learner
+from dubito_app.window.queue_tabs import QueueTabs
+
+_AHEAD = 2
+_LONGEST_TRAIL = 1000
+
+
+class Navigator(QObject):
+    moved = Signal()
+
+    def __init__(
+        self,
+        parent: QObject,
+        study: Study,
+        editor: Editor,
+        canvas: Canvas,
+        queues: QueueTabs,
+        learner: Learner,
+    ) -> None:
+        super().__init__(parent)
+        self._study = study
+        self._editor = editor
+        self._canvas = canvas
+        self._queues = queues
+        self._learner = learner
+        self._current_id: int | None = None
+        self._trail: deque[int] = deque(maxlen=_LONGEST_TRAIL)
+        self._wanted: list[int] = []
+        self._ready: dict[int, Predicted] = {}
+        self._to_head = False
+        queues.chosen.connect(self.go_to)
+        queues.loaded.connect(self._queue_loaded)
+        queues.currentChanged.connect(self._queue_switched)
+        learner.predicted.connect(self._predicted)
+
+    @property
+    def can_go_back(self) -> bool:
+        return bool(self._trail)
+
+    def go_to(self, item_id: int | None) -> None:
+        leaving = self._current_id
+        if item_id != leaving and self._show(item_id) and leaving is not None:
+            self._trail.append(leaving)
+            self.moved.emit()
+
+    def advance(self) -> None:
+        following = self._queues.current.following(self._current_id, 1)
+        self.go_to(following[0].id if following else None)
+
+    def answered(self) -> None:
+        """Move on from an item that has just been labelled or skipped."""
+        if self._current_id is not None:
+            self._queues.items_changed([self._current_id])
+        self._queues.note_work()
+        self.advance()
+
+    def back(self) -> None:
+        if self._trail and self._show(self._trail[-1]):
+            self._trail.pop()
+            self.moved.emit()
+
+    def reopen(self) -> None:
+        """After the item's label may have changed behind the editor."""
+        self._show(self._current_id)
+
+    def _show(self, item_id: int | None) -> bool:
+        item = None if item_id is None else self._study.items.get(item_id)
+        try:
+            self._editor.open(item, self._ready.get(item_id or 0))
+        except StorageError:
+            self._queues.mark_current(self._current_id)
+            if self._editor.unsaved:
+                return False  # The banner says so, and the unsaved strokes stay on screen.
+            raise
+        if self._current_id is not None:
+            self._queues.items_changed([self._current_id])
+        self._current_id = item_id
+        self._canvas.show_item(item)
+        self._queues.mark_current(item_id)
+        self._look_ahead()
+        self.moved.emit()
+        return True
+
+    def _look_ahead(self) -> None:
+        ahead: list[Item] = self._queues.current.following(self._current_id, _AHEAD)
+        self._canvas.prepare(ahead)
+        wanted = [
+            item_id for item_id in (self._current_id, *(item.id for item in ahead)) if item_id
+        ]
+        if wanted != self._wanted:
+            self._wanted = wanted
+            self._ready = {key: value for key, value in self._ready.items() if key in wanted}
+            self._learner.loop.look_at(wanted)
+
+    def _queue_switched(self) -> None:
+        self._to_head = True
+
+    def _queue_loaded(self) -> None:
+        if self._queues.current.is_loading:
+            return
+        draft, to_head, self._to_head = self._editor.draft, self._to_head, False
+        if draft is None or (to_head and not draft.touched):
+            for head in self._queues.current.following(None, 1):
+                self.go_to(head.id)
+        if to_head:
+            self._queues.mark_current(self._current_id)
+        self._look_ahead()
+        self.moved.emit()
+
+    def _predicted(self, predicted: Predicted) -> None:
+        if predicted.item_id in self._wanted:
+            self._ready[predicted.item_id] = predicted
+            self._editor.offer(predicted)

@@ -1,0 +1,123 @@
+"""The dialog that makes a study."""
+
+import re
+from collections.abc import Callable
+from pathlib import Path
+
+import platformdirs
+from PySide6.QtCore import Signal
+from PySide6.QtGui import QDragEnterEvent, QDropEvent
+from PySide6.QtWidgets import (
+    QComboBox,
+    QDialog,
+    QDialogButtonBox,
+    QFormLayout,
+    QFrame,
+    QLineEdit,
+    QPushButton,
+    QSizePolicy,
+    QWidget,
+)
+
+from dubito.errors import DubitoError
+from dubito.study.settings import ModelSize, Settings, TaskKind
+from dubito.study.study import Study
+from dubito_app import look
+from dubito_app.window import dialogs
+from dubito_app.window.drops import accept_paths
+from dubito_app.window.preferences import Preferences
+from dubito_app.wording import counted
+
+_TASKS = {"Segment: outline areas or cells": TaskKind.SEGMENT}
+_MODELS = {
+    "Compact: right for a laptop": (ModelSize.COMPACT, 1),
+    "Compact, three networks: steadier, three times slower": (ModelSize.COMPACT, 3),
+    "Large: needs a graphics card": (ModelSize.THESIS, 1),
+    "Large, three networks: needs a graphics card": (ModelSize.THESIS, 3),
+}
+
+
+class NewStudyDialog(QDialog):
+    made = Signal(Path, list)
+    """The study's folder, and the paths to add to it."""
+
+    def __init__(self, parent: QWidget, preferences: Preferences, images: list[Path]) -> None:
+        super().__init__(parent)
+        self.setWindowTitle("New study")
+        self.setAcceptDrops(True)
+        self.setMinimumWidth(580)
+        self._preferences = preferences
+        self._images: list[Path] = []
+        self.name = QLineEdit(placeholderText="Ki-67 pilot")
+        self.classes = QLineEdit(placeholderText="Tumour, Stroma")
+        self.task, self.model = QComboBox(), QComboBox()
+        self.task.addItems(list(_TASKS))
+        self.model.addItems(list(_MODELS))
+        self.rater = QLineEdit(preferences.rater)
+        self.place = QLineEdit(str(platformdirs.user_documents_path() / "Dubito"))
+        self.error = look.label(role="error", wrap=True)
+        self._images_words = look.label("Drop a folder of images here", "muted", wrap=True)
+        drop = QFrame()
+        drop.setObjectName("drop")
+        browse = self._browse("Choose the folder of images", lambda path: self._take([path]))
+        drop.setLayout(look.row(self._images_words, browse, margin=14))
+        self._take(images)
+
+        form = QFormLayout(verticalSpacing=10)
+        form.addRow("Name", self.name)
+        form.addRow("Task", self.task)
+        hint = look.label("With commas between. Background is added for you.", "muted")
+        form.addRow("Classes", look.column(self.classes, hint, spacing=3))
+        form.addRow("Images", drop)
+        form.addRow("Your name", self.rater)
+        form.addRow("Model", self.model)
+        change = self._browse("Where to keep the study", lambda path: self.place.setText(str(path)))
+        form.addRow("Keep it in", look.row(self.place, change))
+        buttons = QDialogButtonBox(QDialogButtonBox.StandardButton.Cancel)
+        create = buttons.addButton("Create study", QDialogButtonBox.ButtonRole.AcceptRole)
+        create.setProperty("role", "primary")
+        create.setDefault(True)
+        buttons.accepted.connect(self._create)
+        buttons.rejected.connect(self.reject)
+        self.setLayout(look.column(form, self.error, buttons, margin=20, spacing=10))
+        (self.classes if images else self.name).setFocus()
+
+    def dragEnterEvent(self, event: QDragEnterEvent) -> None:
+        accept_paths(event)
+
+    def dropEvent(self, event: QDropEvent) -> None:
+        self._take(accept_paths(event))
+
+    def _browse(self, title: str, then: Callable[[Path], None]) -> QPushButton:
+        button = QPushButton("Choose…", autoDefault=False)
+        button.setSizePolicy(QSizePolicy.Policy.Fixed, QSizePolicy.Policy.Fixed)
+        button.clicked.connect(lambda: dialogs.choose_folder(self, title, then))
+        return button
+
+    def _take(self, images: list[Path]) -> None:
+        if not images:
+            return
+        self._images = images
+        self._images_words.setText(
+            str(images[0]) if len(images) == 1 else counted(len(images), "file")
+        )
+        if not self.name.text():
+            self.name.setText(images[0].name if images[0].is_dir() else images[0].parent.name)
+
+    def _create(self) -> None:
+        name = re.sub(r'[<>:"/\\|?*]', "-", self.name.text()).strip(" .")
+        size, ensemble = _MODELS[self.model.currentText()]
+        settings = Settings(_TASKS[self.task.currentText()], size, ensemble)
+        place = Path(self.place.text().strip()).expanduser()
+        try:
+            if not name:
+                raise DubitoError("Give the study a name.")
+            if not place.is_absolute():
+                raise DubitoError("Choose a folder to keep the study in.")
+            Study.create(place / name, self.classes.text().split(","), settings).close()
+        except DubitoError as error:
+            self.error.setText(str(error))
+            return
+        self._preferences.rater = self.rater.text()
+        self.accept()
+        self.made.emit(place / name, self._images)

@@ -1,0 +1,113 @@
+"""The controls of the overlays, and the heatmap's legend."""
+
+from PySide6.QtCore import QRect, Qt, Signal
+from PySide6.QtGui import QAction, QColor, QLinearGradient, QPainter, QPaintEvent
+from PySide6.QtWidgets import QCheckBox, QComboBox, QGridLayout, QWidget
+
+from dubito_app import look
+from dubito_app.viewer.heatmaps import HEATMAPS, RAMP, Heatmap
+from dubito_app.viewer.overlay import OverlayStyles, Style
+
+
+class _Legend(QWidget):
+    def __init__(self) -> None:
+        super().__init__()
+        self._heatmap = HEATMAPS[0]
+        self.setFixedHeight(14 + self.fontMetrics().height())
+
+    def explain(self, heatmap: Heatmap) -> None:
+        self._heatmap = heatmap
+        self.setToolTip(look.tooltip(f"{heatmap.meaning}\nThe scale is the same for every image."))
+        self.setAccessibleName(f"Legend, from {heatmap.low} to {heatmap.high}")
+        self.update()
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        painter = QPainter(self)
+        bar = QRect(0, 0, self.width(), 10)
+        ramp = QLinearGradient(bar.topLeft(), bar.topRight())
+        for stop, rgba in RAMP:
+            ramp.setColorAt(stop, QColor(*rgba))
+        painter.fillRect(bar, QColor(look.COLOURS["canvas"]))
+        painter.fillRect(bar, ramp)
+        painter.setPen(QColor(look.COLOURS["muted"]))
+        below = self.rect().adjusted(0, 13, 0, 0)
+        painter.drawText(below, Qt.AlignmentFlag.AlignLeft, f"{self._heatmap.low} (0)")
+        high = f"{self._heatmap.high} ({self._heatmap.top:.2g})"
+        painter.drawText(below, Qt.AlignmentFlag.AlignRight, high)
+
+
+class _Controls:
+    def __init__(self, name: str, style: Style) -> None:
+        self.visible = QCheckBox(name)
+        self.visible.setChecked(style.visible)
+        self.opacity = look.slider(f"{name} opacity", 10, 100)
+        self.opacity.setValue(round(100 * style.opacity))
+        self.form = QComboBox()
+        self.form.addItems(["Outline", "Fill"])
+        self.form.setCurrentIndex(int(style.filled))
+        self.form.setAccessibleName(f"{name} style")
+
+    def style(self) -> Style:
+        return Style(
+            self.visible.isChecked(), self.opacity.value() / 100, bool(self.form.currentIndex())
+        )
+
+
+class OverlayPanel(QWidget):
+    changed = Signal(OverlayStyles)
+
+    def __init__(self, hide_all: QAction) -> None:
+        super().__init__()
+        self._hide_all = hide_all
+        defaults = OverlayStyles()
+        self.prediction = _Controls("Prediction", defaults.prediction)
+        self.label = _Controls("Label", defaults.label)
+        self.heat = _Controls("Heatmap", defaults.heat)
+        self.heatmap = QComboBox()
+        self.heatmap.setAccessibleName("Kind of heatmap")
+        for number, heatmap in enumerate(HEATMAPS):
+            self.heatmap.addItem(heatmap.title)
+            self.heatmap.setItemData(
+                number, look.tooltip(heatmap.meaning), Qt.ItemDataRole.ToolTipRole
+            )
+        self.heatmap.currentIndexChanged.connect(self.announce)
+        self._legend = _Legend()
+        grid = QGridLayout()
+        for number, controls in enumerate((self.prediction, self.label, self.heat)):
+            grid.addWidget(controls.visible, number, 0)
+            grid.addWidget(controls.opacity, number, 1, 1, 2 if controls is self.heat else 1)
+            if controls is not self.heat:
+                grid.addWidget(controls.form, number, 2)
+            controls.visible.toggled.connect(self.announce)
+            controls.opacity.valueChanged.connect(self.announce)
+            controls.form.currentIndexChanged.connect(self.announce)
+        self.setLayout(look.column(grid, self.heatmap, self._legend))
+        self.announce()
+
+    def styles(self) -> OverlayStyles:
+        return OverlayStyles(
+            self.prediction.style(),
+            self.label.style(),
+            self.heat.style(),
+            HEATMAPS[self.heatmap.currentIndex()],
+            self._hide_all.isChecked(),
+        )
+
+    def announce(self) -> None:
+        styles = self.styles()
+        self._legend.explain(styles.heatmap)
+        self.changed.emit(styles)
+
+    def next_heatmap(self) -> None:
+        if self.heat.visible.isChecked():
+            self.heatmap.setCurrentIndex((self.heatmap.currentIndex() + 1) % len(HEATMAPS))
+        self.reveal(self.heat)
+
+    def reveal(self, controls: _Controls) -> bool:
+        """Show an overlay. False if it was showing already."""
+        if controls.visible.isChecked() and not self._hide_all.isChecked():
+            return False
+        self._hide_all.setChecked(False)
+        controls.visible.setChecked(True)
+        self.announce()
+        return True

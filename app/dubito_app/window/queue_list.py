@@ -1,0 +1,178 @@
+"""One queue on screen, with its filters."""
+
+from collections.abc import Callable, Collection
+from concurrent.futures import Future
+from functools import partial
+from itertools import islice
+
+from PySide6.QtCore import QEvent, QModelIndex, Qt, QTimer, Signal
+from PySide6.QtGui import QKeyEvent
+from PySide6.QtWidgets import QComboBox, QHeaderView, QLineEdit, QPushButton, QTableView, QWidget
+
+from dubito.study.queues import Filter
+from dubito.study.records import Item
+from dubito.study.study import Study
+from dubito.study.vocabulary import Split, Status
+from dubito_app import look
+from dubito_app.viewer.pictures import Pictures
+from dubito_app.viewer.pool import Pool
+from dubito_app.window.queue_model import QueueModel
+from dubito_app.window.queue_row import ROW_HEIGHT, QueueRow
+from dubito_app.wording import counted
+
+DHC_MEANING = (
+    "DHC says how confident the model is in an item, from 0 to 1. It orders items, and is not "
+    "a probability. “~” marks a score from an earlier model version."
+)
+_STATUSES = {
+    "To do": Status.OPEN,
+    "Labelled": Status.LABELLED,
+    "Skipped": Status.SKIPPED,
+    "All": None,
+}
+_SPLITS = {"Any split": None, **{split.capitalize(): split for split in Split}}
+_DHC_LIMITS = {"Any DHC": None, **{f"< {limit}": limit for limit in (0.98, 0.95, 0.9, 0.8, 0.5)}}
+
+
+class _SearchBox(QLineEdit):
+    def event(self, event: QEvent) -> bool:
+        """Enter ends the typing here. It must not accept a label."""
+        if isinstance(event, QKeyEvent) and event.key() in (Qt.Key.Key_Return, Qt.Key.Key_Enter):
+            event.accept()
+            if event.type() == QEvent.Type.ShortcutOverride:
+                return True
+        return super().event(event)
+
+
+class QueueList(QWidget):
+    chosen = Signal(int)
+    loaded = Signal()
+
+    def __init__(
+        self,
+        study: Study,
+        ordering: Callable[[Filter], list[int]],
+        caption: str,
+        pool: Pool,
+        thumbnails: Pictures,
+        active_id: Callable[[], int | None],
+    ) -> None:
+        super().__init__()
+        self._ordering = ordering
+        self._caption = caption
+        self._pool = pool
+        self._thumbnails = thumbnails
+        self._loading: Future[list[int]] | None = None
+        self._current_id: int | None = None
+        self._marking = False
+        self.model = QueueModel(self, study)
+        self.table = self._table(QueueRow(self, self.model, thumbnails, active_id))
+        self.search = _SearchBox(placeholderText="Find by file name", clearButtonEnabled=True)
+        self.search.setAccessibleName("Find by file name")
+        typing = QTimer(self, singleShot=True, interval=200)
+        typing.timeout.connect(self.reload)
+        self.search.textChanged.connect(lambda: typing.start())
+        self.search.returnPressed.connect(self.table.setFocus)
+        self.status = self._choice("Status", _STATUSES)
+        self.split = self._choice("Split", _SPLITS)
+        self.dhc = self._choice("DHC", _DHC_LIMITS)
+        self.sort_again = QPushButton("New scores: sort again")
+        self.sort_again.clicked.connect(self.reload)
+        self.sort_again.hide()
+        self._summary = look.label(role="muted")
+        dhc_heading = look.label("DHC", "muted")
+        dhc_heading.setToolTip(look.tooltip(DHC_MEANING))
+        top = look.column(
+            self.search,
+            look.row(self.status, self.split, self.dhc, spacing=4),
+            self.sort_again,
+            look.row(self._summary, None, dhc_heading),
+            margin=8,
+        )
+        self.setLayout(look.column(top, self.table, spacing=0))
+        thumbnails.arrived.connect(self._repaint_rows)
+
+    @property
+    def is_loading(self) -> bool:
+        return self._loading is not None
+
+    def filter(self) -> Filter:
+        return Filter(
+            _STATUSES[self.status.currentText()],
+            _SPLITS[self.split.currentText()],
+            self.search.text().strip(),
+            _DHC_LIMITS[self.dhc.currentText()],
+        )
+
+    def reload(self) -> None:
+        if self._loading is not None:
+            self._loading.cancel()
+        self._loading = self._pool.run(partial(self._ordering, self.filter()), self._show)
+
+    def following(self, item_id: int | None, count: int) -> list[Item]:
+        """What comes after an item, less those answered since the list was made."""
+        to_do = self.filter().status is Status.OPEN
+        later = self.model.after(item_id, wrap=to_do)
+        return list(
+            islice((item for item in later if not to_do or item.status is Status.OPEN), count)
+        )
+
+    def mark_current(self, item_id: int | None) -> None:
+        self._current_id, self._marking = item_id, True
+        row = self.model.row_of(item_id)
+        self.table.setCurrentIndex(QModelIndex() if row is None else self.model.index(row))
+        self._marking = False
+
+    def items_changed(self, item_ids: Collection[int]) -> None:
+        self.model.forget(item_ids)
+
+    def _show(self, future: Future[list[int]]) -> None:
+        if future is not self._loading:
+            return
+        self._loading, self._marking = None, True
+        self.model.set_ids(future.result())
+        self.table.setAutoScroll(False)
+        self.mark_current(self._current_id)
+        self.table.setAutoScroll(True)
+        self.sort_again.hide()
+        count = len(self.model.ids)
+        caption = f", {self._caption}" if count > 1 and self.filter().status is Status.OPEN else ""
+        self._summary.setText(counted(count, "item") + caption)
+        self.loaded.emit()
+
+    def _table(self, delegate: QueueRow) -> QTableView:
+        """A table, since a list view would lay out every row before showing any."""
+        table = QTableView(showGrid=False)
+        table.setTabKeyNavigation(False)
+        table.setAccessibleName("Items")
+        table.setModel(self.model)
+        table.setItemDelegate(delegate)
+        table.setSelectionMode(QTableView.SelectionMode.SingleSelection)
+        table.setVerticalScrollMode(QTableView.ScrollMode.ScrollPerPixel)
+        table.horizontalHeader().setSectionResizeMode(QHeaderView.ResizeMode.Stretch)
+        table.horizontalHeader().hide()
+        table.verticalHeader().setDefaultSectionSize(ROW_HEIGHT)
+        table.verticalHeader().hide()
+        table.selectionModel().selectionChanged.connect(self._selected)
+        table.verticalScrollBar().valueChanged.connect(self._drop_unseen_thumbnails)
+        return table
+
+    def _choice(self, name: str, options: Collection[str]) -> QComboBox:
+        box = QComboBox()
+        box.setAccessibleName(name)
+        box.addItems(list(options))
+        box.currentIndexChanged.connect(self.reload)
+        return box
+
+    def _selected(self) -> None:
+        rows = self.table.selectionModel().selectedIndexes()
+        if rows and not self._marking:
+            self.chosen.emit(self.model.ids[rows[0].row()])
+
+    def _repaint_rows(self) -> None:
+        self.table.viewport().update()
+
+    def _drop_unseen_thumbnails(self) -> None:
+        """Rows that are still in view ask again when they are painted."""
+        self._thumbnails.cancel_all_but(())
+        self._repaint_rows()

@@ -1,0 +1,84 @@
+"""How one item is drawn in a queue: thumbnail, name, status and DHC."""
+
+from collections.abc import Callable
+
+from PySide6.QtCore import QObject, QRect, Qt
+from PySide6.QtGui import QColor, QPainter
+from PySide6.QtWidgets import QStyle, QStyledItemDelegate, QStyleOptionViewItem
+
+from dubito.images.source import fit_within
+from dubito.study.records import Item
+from dubito.study.vocabulary import Choice, Status
+from dubito_app.look import COLOURS
+from dubito_app.viewer.pictures import PictureKey, Pictures
+from dubito_app.window.queue_model import Index, QueueModel
+
+ROW_HEIGHT = 60
+_THUMBNAIL = 48
+
+
+def _thumbnail_key(item: Item) -> PictureKey:
+    return PictureKey(item.path, item.frame, item.level0, fit_within(item.level0, 2 * _THUMBNAIL))
+
+
+def status_words(item: Item) -> tuple[str, str]:
+    """The words and their colour."""
+    if item.has_draft:
+        return "In progress", "warning"
+    if item.status is Status.LABELLED:
+        return "Labelled", "accent"
+    if item.status is Status.SKIPPED:
+        return "Skipped", "muted"
+    return "Random check" if item.query is Choice.RANDOM else "To do", "muted"
+
+
+class QueueRow(QStyledItemDelegate):
+    def __init__(
+        self,
+        parent: QObject,
+        model: QueueModel,
+        thumbnails: Pictures,
+        active_id: Callable[[], int | None],
+    ) -> None:
+        super().__init__(parent)
+        self._model = model
+        self._thumbnails = thumbnails
+        self._active_id = active_id
+
+    def paint(self, painter: QPainter, option: QStyleOptionViewItem, index: Index) -> None:
+        item = self._model.item(index.row())
+        if option.state & QStyle.StateFlag.State_Selected:
+            painter.fillRect(option.rect, QColor(COLOURS["selected"]))
+        box = QRect(option.rect.x() + 8, option.rect.y() + 6, _THUMBNAIL, _THUMBNAIL)
+        painter.fillRect(box, QColor(COLOURS["canvas"]))
+        if (picture := self._thumbnails.get(_thumbnail_key(item))) is not None:
+            target = QRect(
+                box.topLeft(), picture.size().scaled(box.size(), Qt.AspectRatioMode.KeepAspectRatio)
+            )
+            target.moveCenter(box.center())
+            painter.setRenderHint(QPainter.RenderHint.SmoothPixmapTransform)
+            painter.drawImage(target, picture)
+
+        upper = QRect(box.right() + 10, box.y() + 3, option.rect.right() - box.right() - 18, 20)
+        lower = upper.translated(0, 21)
+        name = option.fontMetrics.elidedText(item.name, Qt.TextElideMode.ElideMiddle, upper.width())
+        _write(painter, upper, name, "text")
+        unreadable = item.path in self._thumbnails.failures
+        _write(
+            painter, lower, *(("Cannot be read", "warning") if unreadable else status_words(item))
+        )
+        if item.dhc is not None and not unreadable:
+            stale = item.scored_by != self._active_id()
+            words = f"{'~' * stale}{item.dhc:.3f}"
+            _write(painter, lower, words, "faint" if stale else "text", Qt.AlignmentFlag.AlignRight)
+
+
+def _write(
+    painter: QPainter,
+    box: QRect,
+    text: str,
+    colour: str,
+    side: Qt.AlignmentFlag = Qt.AlignmentFlag.AlignLeft,
+) -> None:
+    painter.setPen(QColor(COLOURS[colour]))
+    painter.drawText(box, side | Qt.AlignmentFlag.AlignVCenter, text)

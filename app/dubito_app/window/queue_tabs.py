@@ -1,0 +1,89 @@
+"""The Label queue and the Review queue, and when each may change its order."""
+
+from collections.abc import Collection
+
+from PySide6.QtCore import QTimer, Signal
+from PySide6.QtWidgets import QTabWidget
+
+from dubito.study.study import Study
+from dubito_app import look
+from dubito_app.viewer.pictures import Pictures
+from dubito_app.viewer.pool import Pool
+from dubito_app.window.learner import Learner
+from dubito_app.window.queue_list import DHC_MEANING, QueueList
+
+_THUMBNAIL_BYTES = 24_000_000
+
+
+class QueueTabs(QTabWidget):
+    chosen = Signal(int)
+    loaded = Signal()
+
+    def __init__(self, study: Study, learner: Learner) -> None:
+        super().__init__(documentMode=True)
+        self._pool = Pool(self, threads=1)
+        self._thumbnails = Pictures(self, study.images, _THUMBNAIL_BYTES, threads=1)
+        shared = self._pool, self._thumbnails, lambda: learner.active_id
+        self.label = QueueList(study, study.queues.label, "next to ask", *shared)
+        self.review = QueueList(study, study.queues.review, "least sure first", *shared)
+        self.addTab(self.label, "Label")
+        self.addTab(self.review, "Review")
+        self.setTabToolTip(0, look.tooltip("The items that should teach the model most."))
+        self.setTabToolTip(1, look.tooltip(f"Where to find the model’s mistakes.\n{DHC_MEANING}"))
+        self.tabBar().setExpanding(True)
+        self.tabBar().setDrawBase(False)
+        self._reviewing = False
+        """Whether somebody is working down the Review queue, which then keeps its order."""
+        self._sort_soon = QTimer(self, singleShot=True, interval=1500)
+        self._sort_soon.timeout.connect(self._sort_review)
+        for queue in (self.label, self.review):
+            queue.chosen.connect(self._chosen)
+            queue.loaded.connect(self.loaded)
+        self.currentChanged.connect(self._switched)
+        learner.queries_chosen.connect(self.label.reload)
+        learner.scored.connect(self._scored)
+        learner.version_changed.connect(self.update)
+        self.label.reload()
+
+    @property
+    def current(self) -> QueueList:
+        return self.review if self.currentWidget() is self.review else self.label
+
+    def reload(self) -> None:
+        self.label.reload()
+        if self.current is self.review:
+            self.review.reload()
+
+    def mark_current(self, item_id: int | None) -> None:
+        self.current.mark_current(item_id)
+
+    def items_changed(self, item_ids: Collection[int]) -> None:
+        self.label.items_changed(item_ids)
+        self.review.items_changed(item_ids)
+
+    def note_work(self) -> None:
+        self._reviewing = self.current is self.review
+
+    def shut_down(self) -> None:
+        self._sort_soon.stop()
+        self._pool.close()
+        self._thumbnails.close()
+
+    def _chosen(self, item_id: int) -> None:
+        self.note_work()
+        self.chosen.emit(item_id)
+
+    def _switched(self) -> None:
+        self._reviewing = False
+        self.current.reload()
+
+    def _scored(self, item_ids: Collection[int]) -> None:
+        self.items_changed(item_ids)
+        if self.current is self.review and not self._sort_soon.isActive():
+            self._sort_soon.start()
+
+    def _sort_review(self) -> None:
+        if self._reviewing:
+            self.review.sort_again.show()
+        else:
+            self.review.reload()

@@ -1,0 +1,140 @@
+"""The middle of the workspace: tools, advice, the image, and the answer buttons."""
+
+from functools import partial
+
+from PySide6.QtCore import QPointF, QSize, Qt, Signal
+from PySide6.QtWidgets import QToolBar, QWidget
+
+from dubito.editing.draft import Proposal
+from dubito.editing.raster import BACKGROUND, NOT_SURE
+from dubito.geometry import Rect
+from dubito.learning.events import Predicted
+from dubito.study.study import Study
+from dubito_app import look
+from dubito_app.viewer.canvas import Canvas
+from dubito_app.viewer.heatmaps import HEATMAPS
+from dubito_app.window.actions import TOOLBAR, Actions
+from dubito_app.window.class_panel import paints
+from dubito_app.window.editor import LARGEST_BRUSH, Editor
+from dubito_app.window.guidance import Banner
+
+
+class Stage(QWidget):
+    pointer_described = Signal(str)
+
+    def __init__(self, study: Study, editor: Editor, actions: Actions) -> None:
+        super().__init__()
+        self._editor = editor
+        self._actions = actions
+        self._paints = {paint.id: paint for paint in paints(study.classes)}
+        self._drawn: tuple[object, Proposal | None, Predicted | None] = None, None, None
+        self.canvas = Canvas(study.images, study.classes)
+        self.banner = Banner(actions)
+        self.title = look.eliding_label("strong")
+        self.title.setAlignment(Qt.AlignmentFlag.AlignCenter)
+        self._size = look.slider("Brush size ([ and ])", 1, LARGEST_BRUSH)
+        self._size.setFixedWidth(110)
+        self._size.valueChanged.connect(lambda value: editor.set_brush(diameter=value))
+        self._size_words = look.label(role="muted")
+        accept = look.button(actions["accept"], "primary")
+        accept.setToolButtonStyle(Qt.ToolButtonStyle.ToolButtonTextOnly)
+        back, skip, strokes = (look.button(actions[name]) for name in ("back", "skip", "strokes"))
+        answers = look.row(back, skip, self.title, strokes, accept, margin=8)
+        answers.setStretchFactor(self.title, 1)
+        self.setLayout(look.column(self._toolbar(), self.banner, self.canvas, answers, spacing=0))
+
+        self.canvas.stroke_began.connect(editor.begin_stroke)
+        self.canvas.stroke_moved.connect(editor.extend_stroke)
+        self.canvas.stroke_ended.connect(editor.end_stroke)
+        self.canvas.pointed.connect(self._describe)
+        editor.pixels_changed.connect(self.canvas.overlay.repaint_pixels)
+        editor.changed.connect(self._show_draft)
+        editor.brush_changed.connect(self._show_brush)
+        self._bind(study)
+        self._show_brush()
+
+    def _bind(self, study: Study) -> None:
+        editor = self._editor
+        values = {"class_0": BACKGROUND, "not_sure": NOT_SURE}
+        for number in range(1, 10):
+            action = self._actions[f"class_{number}"]
+            action.setVisible(number <= len(study.classes))
+            if action.isVisible():
+                action.setText(study.classes[number - 1].name.replace("&", "&&"))
+                values[f"class_{number}"] = study.classes[number - 1].id
+        self._actions.bind(
+            {
+                **{name: partial(self._take_brush, value) for name, value in values.items()},
+                "brush": partial(editor.set_brush, erasing=False),
+                "eraser": partial(editor.set_brush, erasing=True),
+                "pan": self._show_brush,
+                "smaller": lambda: editor.set_brush(
+                    diameter=editor.diameter - 2 - editor.diameter // 12 * 2
+                ),
+                "larger": lambda: editor.set_brush(
+                    diameter=editor.diameter + 2 + editor.diameter // 10 * 2
+                ),
+                "fit": self.canvas.fit,
+                "zoom_in": partial(self.canvas.zoom_by, 1.4),
+                "zoom_out": partial(self.canvas.zoom_by, 1 / 1.4),
+            }
+        )
+        self._actions["brush" if study.writable else "pan"].setChecked(True)
+
+    def _toolbar(self) -> QToolBar:
+        bar = QToolBar(iconSize=QSize(20, 20))
+        for name in TOOLBAR:
+            if name is None:
+                bar.addSeparator()
+            else:
+                bar.addAction(self._actions[name])
+        bar.addSeparator()
+        size = QWidget()
+        size.setLayout(look.row(look.label("Size", "muted"), self._size, self._size_words, None))
+        bar.addWidget(size)
+        return bar
+
+    def _take_brush(self, value: int) -> None:
+        self._actions["brush"].setChecked(True)
+        self._editor.set_brush(value=value, erasing=False)
+
+    def _show_brush(self) -> None:
+        editor = self._editor
+        pans = self._actions["pan"].isChecked()
+        if not pans:
+            self._actions["eraser" if editor.erasing else "brush"].setChecked(True)
+        self._size.setValue(editor.diameter)
+        self._size_words.setText(f"{editor.diameter} px")
+        colour = look.COLOURS["text"] if editor.erasing else self._paints[editor.value].colour
+        self.canvas.set_brush(None if pans else editor.diameter, colour)
+
+    def _show_draft(self) -> None:
+        item, draft, shown = self._editor.item, self._editor.draft, self._editor.shown
+        now = draft, draft.proposal if draft else None, shown
+        if all(a is b for a, b in zip(now, self._drawn, strict=True)):
+            return
+        self._drawn = now
+        maps = shown.prediction.maps if shown else {}
+        self.canvas.overlay.show_draft(item.level0 if item else Rect(0, 0, 0, 0), draft, maps)
+        dhc = f"  ·  DHC {shown.prediction.score.dhc:.3f}" if shown else ""
+        self.title.setText(item.name + dhc if item else "")
+
+    def _describe(self, level0: QPointF | None) -> None:
+        draft, shown = self._editor.draft, self._editor.shown
+        x, y = self._editor.to_label(level0) if level0 is not None else (-1, -1)
+        if (
+            level0 is None
+            or draft is None
+            or not (0 <= x < draft.bounds.width and 0 <= y < draft.bounds.height)
+        ):
+            self.pointer_described.emit("")
+            return
+        pixel = int(y), int(x)
+        parts = [f"x {int(level0.x())}, y {int(level0.y())}"]
+        if painted := self._paints.get(draft.strokes[pixel]):
+            parts.append(f"Label: {painted.name}")
+        if draft.proposal is not None:
+            parts.append(f"Prediction: {self._paints[draft.proposal.mask[pixel]].name}")
+        if shown is not None:
+            parts += [f"{h.title} {shown.prediction.maps[h.key][pixel]:.2f}" for h in HEATMAPS]
+        self.pointer_described.emit("   ·   ".join(parts))

@@ -1,0 +1,55 @@
+"""Every model version, and the way back to any of them."""
+
+from PySide6.QtWidgets import QDialog, QDialogButtonBox, QTreeWidgetItem, QWidget
+
+from dubito.study.vocabulary import Outcome
+from dubito_app import look
+from dubito_app.window.learner import Learner
+from dubito_app.wording import counted
+
+_CHECKS = {
+    Outcome.UNCHECKED: "Not yet checked",
+    Outcome.PROMOTED: "No worse than before",
+    Outcome.REJECTED: "Worse than before",
+}
+
+
+class VersionsDialog(QDialog):
+    def __init__(self, parent: QWidget, learner: Learner) -> None:
+        super().__init__(parent)
+        self.setWindowTitle("Model versions")
+        self.resize(680, 400)
+        self._learner = learner
+        self._versions = learner.versions[::-1]
+        self.table = look.table(
+            "Model versions", "Version", "Made", "Labels", "Check", "Held-out Dice"
+        )
+        for version in self._versions:
+            figures = version.figures
+            count = counted(figures.audit_count, "item")
+            cells = [
+                f"{version.id}{' (in use)' * (version.id == learner.active_id)}",
+                version.created_at.astimezone().strftime("%d %b %Y, %H:%M:%S"),
+                f"{figures.labels:,}",
+                _CHECKS[version.outcome],
+                "–" if figures.audit_mean is None else f"{figures.audit_mean:.3f} on {count}",
+            ]
+            QTreeWidgetItem(self.table, cells)
+        for number, width in enumerate((100, 170, 70, 165)):
+            self.table.setColumnWidth(number, width)
+        buttons = QDialogButtonBox(QDialogButtonBox.StandardButton.Close)
+        self.use = buttons.addButton("Use this version", QDialogButtonBox.ButtonRole.AcceptRole)
+        self.use.setEnabled(False)
+        self.table.itemSelectionChanged.connect(lambda: self.use.setEnabled(True))
+        buttons.accepted.connect(self._roll_back)
+        buttons.rejected.connect(self.reject)
+        note = "Going back changes no label. Learning goes on from that version at your next label."
+        self.setLayout(
+            look.column(
+                self.table, look.label(note, "muted", wrap=True), buttons, margin=16, spacing=10
+            )
+        )
+
+    def _roll_back(self) -> None:
+        self._learner.loop.roll_back(self._versions[self.table.currentIndex().row()].id)
+        self.accept()

@@ -1,0 +1,236 @@
+"""An open study on screen: its parts, and what each action does."""
+
+from functools import partial
+
+from PySide6.QtCore import Qt, QTimer, Signal
+from PySide6.QtWidgets import QScrollArea, QSplitter, QWidget
+
+from dubito.errors import DubitoError
+from dubito.learning.pace import Pace
+from dubito.study.study import Study
+from dubito_app import look
+from dubito_app.window import dialogs, guidance
+from dubito_app.window.actions import Actions
+from dubito_app.window.class_panel import ClassPanel
+from dubito_app.window.editor import Editor
+from dubito_app.window.guidance import Advice
+from dubito_app.window.learner import Learner
+from dubito_app.window.learning_panel import LearningPanel
+from dubito_app.window.navigator import Navigator
+from dubito_app.window.overlay_panel import OverlayPanel
+from dubito_app.window.preferences import Preferences
+from dubito_app.window.queue_tabs import QueueTabs
+from dubito_app.window.stage import Stage
+from dubito_app.window.transfers import Transfers
+from dubito_app.window.versions_dialog import VersionsDialog
+
+_MORE_SECONDS = 120
+_NOTICE_MILLISECONDS = 6000
+
+
+class Workspace(QSplitter):
+    counted = Signal()
+
+    def __init__(
+        self, study: Study, actions: Actions, preferences: Preferences, pace: Pace
+    ) -> None:
+        super().__init__(handleWidth=1, childrenCollapsible=False)
+        self.study = study
+        self.counts = study.items.counts()
+        self._actions = actions
+        self._preferences = preferences
+        self.learner = Learner(self, study, pace)
+        self.editor = Editor(self, study)
+        self.queues = QueueTabs(study, self.learner)
+        self.stage = Stage(study, self.editor, actions)
+        self.canvas = self.stage.canvas
+        self.overlays = OverlayPanel(actions["hide"])
+        self.learning = LearningPanel(self.learner, actions)
+        self.navigator = Navigator(self, study, self.editor, self.canvas, self.queues, self.learner)
+        self.transfers = Transfers(self, study, preferences)
+        self._notice: Advice | None = None
+        self._notice_timer = QTimer(self, singleShot=True, interval=_NOTICE_MILLISECONDS)
+        self._notice_timer.timeout.connect(self._clear_notice)
+        for part in (self.queues, self.stage, self._side_panel()):
+            self.addWidget(part)
+        self.setStretchFactor(1, 1)
+        self.setSizes([270, 730, 280])
+
+        self.overlays.changed.connect(self.canvas.overlay.set_styles)
+        self.canvas.stroke_began.connect(self._stroke_began)
+        self.transfers.finished.connect(self._transferred)
+        self.navigator.moved.connect(self._refresh)
+        self.editor.changed.connect(self._refresh)
+        self.learner.progressed.connect(self._refresh)
+        self.canvas.pictures.arrived.connect(self._refresh)
+        self.learner.left_out.connect(
+            lambda problem: self.notify(
+                f"The model left out “{problem.path.name}”. {problem.reason}", urgent=True
+            )
+        )
+        self._bind()
+        self._refresh()
+
+    @property
+    def is_ready(self) -> bool:
+        """Whether all that the first item will show is on screen."""
+        item = self.editor.item
+        if item is None:
+            return not self.queues.current.is_loading
+        predicted = self.editor.shown or self.editor.newer or self.learner.failure
+        shown = self.canvas.pyramid.drawn and (self.learner.active_id is None or predicted)
+        return (
+            bool(self.learner.device_name and shown) or item.path in self.canvas.pictures.failures
+        )
+
+    def notify(self, text: str, urgent: bool = False) -> None:
+        self._notice = Advice(text, urgent=urgent)
+        self._notice_timer.start()
+        self._refresh()
+
+    def shut_down(self) -> None:
+        self._notice_timer.stop()
+        self.learner.stop()
+        self.transfers.shut_down()
+        self.queues.shut_down()
+        self.canvas.pictures.close()
+        self.study.close()
+
+    def _side_panel(self) -> QWidget:
+        sections = {
+            "CLASSES": ClassPanel(self.study.classes, self.editor),
+            "OVERLAYS": self.overlays,
+            "LEARNING": self.learning,
+        }
+        layout = look.column(margin=12)
+        for title, part in sections.items():
+            layout.addWidget(look.label(title, "heading"))
+            layout.addWidget(part, 100 * (part is self.learning))
+            layout.addSpacing(8)
+        layout.addStretch(1)
+        page = QWidget()
+        page.setLayout(layout)
+        scroller = QScrollArea(widgetResizable=True)
+        scroller.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+        scroller.setWidget(page)
+        scroller.setMinimumWidth(page.minimumSizeHint().width() + 10)
+        return scroller
+
+    def _bind(self) -> None:
+        loop = self.learner.loop
+        self._actions.bind(
+            {
+                "back": self.navigator.back,
+                "next": self.navigator.advance,
+                "hide": self.overlays.announce,
+                "heatmap": self.overlays.next_heatmap,
+                "label_queue": partial(self.queues.setCurrentWidget, self.queues.label),
+                "review_queue": partial(self.queues.setCurrentWidget, self.queues.review),
+                "export": self.transfers.ask_where_to_export,
+            }
+        )
+        if not self.study.writable:
+            return
+        self._actions.bind(
+            {
+                "add_folder": self.transfers.ask_for_folder,
+                "add_files": self.transfers.ask_for_files,
+                "patients": self.transfers.ask_for_patients,
+                "import": self.transfers.ask_for_masks,
+                "undo": self.editor.undo,
+                "redo": self.editor.redo,
+                "rest_background": self.editor.mark_rest_as_background,
+                "newer": self.editor.use_newer,
+                "accept": partial(self._answer, accept=True),
+                "strokes": partial(self._answer, accept=False),
+                "skip": self._skip,
+                "pause": lambda: loop.set_paused(self._actions["pause"].isChecked()),
+                "train": self._train_more,
+                "versions": lambda: dialogs.present(VersionsDialog(self, self.learner)),
+            }
+        )
+
+    def _answer(self, accept: bool) -> None:
+        if not self.canvas.pyramid.drawn:
+            return
+        if (
+            accept
+            and self.editor.accepting_uses_prediction()
+            and self.overlays.reveal(self.overlays.prediction)
+        ):
+            self.notify("This is the prediction that was hidden. Press Enter again to accept it.")
+            return
+        shown = self.overlays.prediction.visible.isChecked()
+        try:
+            if self.editor.submit(accept, self._preferences.rater, shown):
+                self.learner.loop.labels_changed()
+        except DubitoError as error:
+            self.notify(str(error), urgent=True)
+            return
+        self._move_on()
+
+    def _skip(self) -> None:
+        try:
+            self.editor.require_saved()
+            if self.editor.item is not None:
+                self.study.items.skip(self.editor.item.id)
+        except DubitoError as error:
+            self.notify(str(error), urgent=True)
+            return
+        self.learner.loop.item_skipped()
+        self._move_on()
+
+    def _move_on(self) -> None:
+        self._notice = None
+        self._recount()
+        self.navigator.answered()
+
+    def _train_more(self) -> None:
+        self._actions["pause"].setChecked(False)
+        self.learner.loop.set_paused(False)
+        self.learner.loop.train(_MORE_SECONDS)
+
+    def _stroke_began(self) -> None:
+        self.overlays.reveal(self.overlays.label)
+        self.queues.note_work()
+        self._clear_notice()
+
+    def _transferred(self, words: str) -> None:
+        self._recount()
+        self.learner.loop.items_changed()
+        self.learner.loop.labels_changed()
+        self.navigator.reopen()
+        self.queues.reload()
+        self.notify(words)
+
+    def _recount(self) -> None:
+        self.counts = self.study.items.counts()
+        self.counted.emit()
+
+    def _clear_notice(self) -> None:
+        self._notice = None
+        self._refresh()
+
+    def _refresh(self) -> None:
+        editor, draft = self.editor, self.editor.draft
+        unreadable = self.canvas.pictures.failures.get(editor.item.path) if editor.item else None
+        trouble = guidance.trouble(self.study, editor, self.learner, unreadable)
+        self.stage.banner.advise(
+            (None if editor.unsaved else self._notice)
+            or trouble
+            or guidance.next_step(self.study, editor, self.learner, self.counts)
+        )
+        editable = draft is not None and not unreadable
+        self._actions.enable(
+            undo=bool(draft and draft.applied),
+            redo=bool(draft and draft.applied < len(draft.patches)),
+            rest_background=editable,
+            newer=editor.newer is not None,
+            accept=editable,
+            strokes=editable,
+            skip=draft is not None,
+            back=self.navigator.can_go_back,
+            train=self.counts.labelled > 0,
+            versions=bool(self.learner.versions),
+            export=self.counts.labelled > 0,
+        )

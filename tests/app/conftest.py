@@ -1,0 +1,58 @@
+import gc
+
+import pytest
+
+from dubito.learning.pace import Pace
+from dubito_app import look
+from dubito_app.window import editor
+from dubito_app.window.learner import TORCH_THREAD
+from dubito_app.window.main_window import MainWindow
+from tests.annotator import Annotator
+
+PATIENCE = 120_000
+
+
+@pytest.fixture(scope="session")
+def themed(qapp):
+    look.apply_theme(qapp)
+
+
+@pytest.fixture
+def window(themed, qtbot, monkeypatch):
+    monkeypatch.setattr(editor, "SETTLE_SECONDS", 0)
+    gc.disable()  # As in the app, Qt objects are never collected on another thread.
+    window = MainWindow(Pace(first_round=1, longest_round=1, least_settle=0.5, most_settle=0.5))
+    window.show()
+    window.activateWindow()
+    qtbot.waitUntil(window.isActiveWindow)
+    yield window
+    assert window.close()
+    TORCH_THREAD.submit(int).result(timeout=60)
+    window.deleteLater()
+    qtbot.wait(1)
+    gc.collect()
+    gc.enable()
+
+
+@pytest.fixture
+def hand(window):
+    return Annotator(window)
+
+
+@pytest.fixture
+def until(qtbot):
+    return lambda condition: qtbot.waitUntil(lambda: bool(condition()), timeout=PATIENCE)
+
+
+@pytest.fixture
+def opened(window, until):
+    """Opens a study, given as a folder or as an open `Study`, and waits for its first item."""
+
+    def open_study(study):
+        if hasattr(study, "folder"):
+            study.close()
+        window.open_study(getattr(study, "folder", study))
+        until(lambda: window.workspace.editor.item and window.workspace.is_ready)
+        return window.workspace
+
+    return open_study

@@ -1,0 +1,114 @@
+import csv
+import json
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+import tifffile
+from PIL import Image
+
+from dubito_app.cli.main import main
+from tests.synthetic import blobs, dice, save, write_blobs
+
+
+@pytest.fixture
+def dubito(monkeypatch, capsys):
+    def run(*words, status=0):
+        monkeypatch.setattr(sys, "argv", ["dubito", *map(str, words)])
+        with pytest.raises(SystemExit) as end:
+            main()
+        printed = capsys.readouterr()
+        assert end.value.code == status, printed.err
+        return printed
+
+    return run
+
+
+def test_the_main_job(dubito, tmp_path):
+    study, paths = tmp_path / "s", write_blobs(tmp_path, 8)
+    (tmp_path / "images/torn.png").write_bytes(b"\x89PNG torn")
+    dubito("new", study, "--task", "segment", "--classes", "Nécrose")
+    dubito("add", study, paths[0], "--split", "audit")
+    added = dubito("add", study, tmp_path / "images")
+    assert "Added 7 images" in added.out and "torn.png: The file is damaged" in added.err
+    assert len(json.loads(dubito("queue", study, "--label", "--json").out)) == 8
+    dubito("import", study, *sorted((tmp_path / "masks").iterdir())[:3], "--rater", "r")
+    assert "Version 1" in dubito("learn", study, "--seconds", "1").out
+    queue = json.loads(dubito("queue", study, "--json").out)
+    assert {row["file"] for row in queue} == {path.name for path in paths[3:]}
+    assert [row["dhc"] for row in queue] == sorted(row["dhc"] for row in queue)
+    assert json.loads(dubito("evaluate", study, "--json").out)["n"] == 1
+    dubito("export", study, "--format", "masks", "--out", tmp_path / "out")
+    assert np.array_equal(Image.open(tmp_path / "out/masks/blob001.png"), blobs(1)[1])
+
+
+def test_predict_writes_everything_at_the_image_s_own_size(dubito, trained, tmp_path):
+    pixels, mask = blobs(50, (77, 101))
+    out = tmp_path / "out"
+    dubito("predict", trained.folder, save(tmp_path / "=new.png", pixels), "--out", out)
+    assert dice(Image.open(out / "masks/=new.png"), mask) > 0.9
+    for folder in ("objects", "uncertainty", "aleatoric", "epistemic"):
+        assert tifffile.imread(out / folder / "=new.tif").shape == (77, 101)
+    (row,) = csv.DictReader((out / "predictions.csv").read_text().splitlines())
+    assert row["file"] == "'=new.png" and 0.5 < float(row["dhc"]) <= 1
+
+
+def test_evaluate_agrees_with_the_masks_that_predict_writes(dubito, trained, tmp_path):
+    paths = [trained.items.get(k).path for k in (10, 11, 12)]
+    dubito("predict", trained.folder, *paths, "--out", tmp_path / "out")
+    dices = [
+        dice(Image.open(tmp_path / f"out/masks/blob{k:03d}.png"), blobs(k)[1]) for k in (9, 10, 11)
+    ]
+    result = json.loads(dubito("evaluate", trained.folder, "--json").out)
+    assert result["dice"] == pytest.approx(np.mean(dices))
+    assert "no patient id" in result["notes"][0]
+
+
+@pytest.mark.parametrize(
+    ("words", "cause"),
+    [
+        (["queue", "nowhere"], "no Dubito study"),
+        (["new", "STUDY", "--classes", "a"], "already a study"),
+        (["add", "STUDY", "nothing.png"], "not there"),
+        (["learn", "STUDY"], "no label"),
+        (["learn", "STUDY", "--seconds", "nan"], "above 0"),
+        (["evaluate", "STUDY"], "no model yet"),
+        (["export", "STUDY", "--out", "out"], "no labels"),
+    ],
+)
+def test_bad_input_gets_one_plain_message(dubito, study, words, cause):
+    study.close()
+    printed = dubito(*(study.folder if word == "STUDY" else word for word in words), status=1)
+    assert cause in printed.err and not printed.out
+
+
+def test_a_command_cannot_write_to_an_open_study(dubito, study):
+    assert "another Dubito window" in dubito("learn", study.folder, status=1).err
+
+
+def test_help_loads_nothing_heavy():
+    code = "import sys, dubito_app.cli.main; print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
+    assert "typer" in loaded and not {"numpy", "sqlalchemy", "PySide6"} & set(loaded)
+
+
+def test_the_demo_can_be_photographed(tmp_path):
+    picture = tmp_path / "demo.png"
+    subprocess.run(
+        [sys.executable, "-m", "dubito_app", "demo", "--screenshot", picture], check=True
+    )
+    red, _, blue = np.asarray(Image.open(picture).convert("RGB")).astype(int).T
+    assert (red - blue > 40).mean() > 0.05, "the brown stain should be on screen"
+
+
+def test_real_nuclei_masks_come_back_unchanged(dubito, shared_data, tmp_path):
+    images = sorted((shared_data / "nuclei/train/images").iterdir())[:6]
+    masks = [shared_data / "nuclei/train/masks" / image.name for image in images]
+    dubito("new", tmp_path / "s", "--classes", "nucleus")
+    dubito("add", tmp_path / "s", *images)
+    dubito("import", tmp_path / "s", *masks)
+    dubito("export", tmp_path / "s", "--out", tmp_path / "out")
+    for mask in masks:
+        objects = tifffile.imread(tmp_path / f"out/objects/{mask.stem}.tif")
+        assert np.array_equal(objects, Image.open(mask))

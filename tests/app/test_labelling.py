@@ -1,0 +1,199 @@
+"""The main job, through the window, with mouse and key events."""
+
+import numpy as np
+from PySide6.QtCore import QEvent, Qt
+from PySide6.QtGui import QKeyEvent
+from PySide6.QtWidgets import QApplication
+
+from dubito.editing.raster import NOT_SURE, UNPAINTED
+from dubito.learning.events import Activity
+from dubito.models.training import NetworkTrainer
+from dubito.study.study import Study
+from dubito.study.vocabulary import Origin, Status
+from dubito_app.window import editor
+from dubito_app.window.versions_dialog import VersionsDialog
+from tests.synthetic import dice, label, truth_of
+
+Key = Qt.Key
+SHIFT, CTRL = Qt.KeyboardModifier.ShiftModifier, Qt.KeyboardModifier.ControlModifier
+
+
+def advice(workspace):
+    return workspace.stage.banner.advice.text
+
+
+def latest(workspace, item):
+    revision = workspace.study.labels.history(item.id)[-1]
+    return revision, workspace.study.labels.raster(revision.id)
+
+
+def test_from_no_labels_to_a_measured_model(opened, study, hand, until):
+    workspace = opened(study)
+    assert "Teach the model" in advice(workspace)
+    for answered in range(5):
+        until(lambda n=answered: workspace.is_ready and (n == 0 or workspace.editor.shown))
+        item = workspace.editor.item
+        hand.correct(truth_of(item))
+        hand.key(Key.Key_Return)
+        revision, raster = latest(workspace, item)
+        assert np.array_equal(raster, truth_of(item))
+        assert revision.origin is (Origin.ACCEPTED if answered else Origin.DRAWN)
+        assert workspace.editor.item.id != item.id
+    until(lambda: workspace.learner.versions[-1].figures.labels == 5)
+    assert "on 1 item" in workspace.learning.dice.text()
+    assert workspace.learning.curve.line.getData()[0].tolist() == [5]
+    workspace.learner.loop.train(60)
+    until(lambda: dice(workspace.editor.draft.corrected(), truth_of(workspace.editor.item)) > 0.9)
+
+
+def test_enter_takes_the_corrected_prediction_and_shift_enter_only_strokes(
+    opened, trained_folder, hand, until
+):
+    workspace = opened(trained_folder)
+    first, predicted = workspace.editor.item, workspace.editor.draft.proposal
+    hand.stroke((2, 2), (20, 2))
+    hand.key(Key.Key_U)
+    hand.stroke((60, 60))
+    hand.key(Key.Key_Return)
+    revision, raster = latest(workspace, first)
+    assert (revision.version_id, revision.prediction_shown) == (predicted.version_id, True)
+    assert (raster[2, 2:21] == 1).all() and raster[60, 60] == NOT_SURE
+    assert np.array_equal(raster[8:54], predicted.mask[8:54])
+
+    until(lambda: workspace.is_ready)
+    second = workspace.editor.item
+    hand.key(Key.Key_0)
+    hand.stroke((2, 2), (20, 2))
+    hand.key(Key.Key_Return, SHIFT)
+    revision, raster = latest(workspace, second)
+    assert (revision.origin, revision.complete) == (Origin.DRAWN, False)
+    assert (raster[2, 2:21] == 0).all() and (raster[8:] == UNPAINTED).all()
+
+
+def test_erase_undo_redo_skip_and_amend(opened, study, hand, until):
+    workspace = opened(study)
+    first, draft = workspace.editor.item, workspace.editor.draft
+    hand.key(Key.Key_Return)
+    assert "Nothing is labelled" in advice(workspace)
+    hand.stroke((5, 30), (60, 30))
+    hand.key(Key.Key_E)
+    hand.stroke((10, 30))
+    hand.key(Key.Key_B)
+    hand.stroke((50, 30), modifier=Qt.KeyboardModifier.AltModifier)
+    assert draft.strokes[30, [10, 30, 50]].tolist() == [UNPAINTED, 1, UNPAINTED]
+    hand.key(Key.Key_Z, CTRL)
+    hand.key(Key.Key_Z, CTRL)
+    hand.key(Key.Key_Y, CTRL)
+    assert draft.strokes[30, [10, 30, 50]].tolist() == [UNPAINTED, 1, 1]
+    hand.key(Key.Key_Return)
+    skipped = workspace.editor.item
+    hand.key(Key.Key_S)
+    resume_at = workspace.editor.item
+    assert workspace.study.items.get(skipped.id).status is Status.SKIPPED
+
+    hand.key(Key.Key_Backspace)
+    hand.key(Key.Key_Backspace)
+    until(lambda: workspace.is_ready)
+    hand.stroke((30, 5))
+    hand.key(Key.Key_Return)
+    assert len(workspace.study.labels.history(first.id)) == 2
+    assert latest(workspace, first)[1][[5, 30], 30].tolist() == [1, 1]
+    assert workspace.editor.item.id == resume_at.id
+
+
+def test_nothing_unseen_is_accepted(opened, trained_folder, hand, monkeypatch, until):
+    workspace = opened(trained_folder)
+    item = workspace.editor.item
+    held = QKeyEvent(QEvent.Type.KeyPress, Key.Key_Return, Qt.KeyboardModifier.NoModifier, "", True)
+    QApplication.sendEvent(workspace.window().windowHandle(), held)
+    assert not workspace.window().commands["accept"].autoRepeat()
+    hand.key(Key.Key_H)
+    hand.key(Key.Key_Return)
+    assert "was hidden" in advice(workspace)
+    workspace.queues.label.search.setFocus()
+    hand.key(Key.Key_Return)
+    monkeypatch.setattr(editor, "SETTLE_SECONDS", 600)
+    hand.key(Key.Key_Return)
+    assert "just changed" in advice(workspace)
+    assert workspace.study.labels.history(item.id) == []
+
+
+def test_a_new_version_never_changes_the_mask_being_edited(opened, trained_folder, hand, until):
+    workspace = opened(trained_folder)
+    draft = workspace.editor.draft
+    hand.stroke((5, 5), (25, 5), release=False)
+    before, old_id = draft.corrected(), draft.proposal.version_id
+    workspace.learner.loop.train(0.1)
+    until(lambda: workspace.editor.newer)
+    hand.release()
+    assert np.array_equal(draft.corrected(), before) and draft.proposal.version_id == old_id
+    hand.key(Key.Key_N)
+    assert draft.proposal.version_id == old_id + 1
+    assert (draft.corrected()[5, 5:26] == 1).all()
+
+
+def test_the_review_queue_is_worked_least_confident_first(opened, trained_folder, hand, until):
+    workspace = opened(trained_folder)
+    hand.key(Key.Key_P, CTRL)
+    hand.key(Key.Key_2, CTRL)
+    until(lambda: not workspace.queues.review.is_loading)
+    dhcs = []
+    while workspace.editor.item:
+        until(lambda: workspace.is_ready)
+        dhcs.append(round(workspace.editor.item.dhc, 4))
+        hand.key(Key.Key_Return)
+    assert len(dhcs) == 6 and dhcs == sorted(dhcs)
+    assert "Every item is labelled" in advice(workspace)
+    assert workspace.learner.working.activity is Activity.PAUSED
+
+
+def test_rolling_back_from_the_list_of_versions(opened, trained_folder, until, qtbot):
+    workspace = opened(trained_folder)
+    old_id = workspace.learner.active_id
+    workspace.learner.loop.train(0.1)
+    until(lambda: workspace.learner.active_id > old_id)
+    workspace.window().commands["versions"].trigger()
+    dialog = workspace.findChild(VersionsDialog)
+    dialog.table.setCurrentItem(dialog.table.topLevelItem(1))
+    qtbot.mouseClick(dialog.use, Qt.MouseButton.LeftButton)
+    until(lambda: workspace.learner.active_id == workspace.editor.shown.version_id == old_id)
+    assert f"Version {old_id}," in workspace.learning.version.text()
+
+
+def test_a_failure_is_shown_and_labelling_goes_on(opened, study, hand, until, monkeypatch):
+    label(study, 1)
+    with monkeypatch.context() as broken:
+        broken.setattr(NetworkTrainer, "step", lambda *_: 1 / 0)
+        workspace = opened(study)
+        until(lambda: "Something went wrong" in advice(workspace))
+        hand.stroke((5, 5))
+    hand.key(Key.Key_Return)
+    assert workspace.counts.labelled == 2
+    until(lambda: workspace.learner.versions and "went wrong" not in advice(workspace))
+
+
+def test_a_second_window_only_looks(window, trained, hand, until):
+    window.open_study(trained.folder)
+    workspace = window.workspace
+    until(lambda: workspace.editor.item and workspace.is_ready)
+    before = (trained.folder / "study.db").read_bytes()
+    hand.key(Key.Key_B)
+    hand.stroke((5, 5), (30, 30))
+    for key in (Key.Key_Return, Key.Key_S, Key.Key_G):
+        hand.key(key)
+    assert "viewing only" in advice(workspace)
+    assert workspace.editor.shown and not workspace.editor.draft.touched
+    window.close_study()
+    assert (trained.folder / "study.db").read_bytes() == before
+
+
+def test_work_resumes_where_it_stopped(opened, study, hand, window):
+    item = opened(study).editor.item
+    hand.stroke((5, 5), (30, 30), release=False)
+    window.close_study()
+    with Study(study.folder) as reopened:
+        assert reopened.items.get(item.id).has_draft
+    workspace = opened(study.folder)
+    assert (workspace.editor.item.id, workspace.editor.draft.strokes[20, 20]) == (item.id, 1)
+    hand.key(Key.Key_Z, CTRL)
+    assert not workspace.editor.draft.touched

@@ -1,0 +1,142 @@
+from collections import Counter
+
+import numpy as np
+from PySide6.QtCore import QEvent, QMimeData, QPoint, QPointF, Qt, QUrl
+from PySide6.QtGui import QDragEnterEvent, QDropEvent, QKeySequence
+from PySide6.QtTest import QTest
+from PySide6.QtWidgets import QApplication, QLabel
+
+from dubito.study.study import Study
+from dubito_app.window import dialogs
+from dubito_app.window.actions import SPECS
+from dubito_app.window.new_study import NewStudyDialog
+from tests.annotator import LEFT, NONE, PLAIN
+from tests.synthetic import save, write_blobs
+
+
+def colour_at(workspace, hand, x, y):
+    picture = workspace.canvas.viewport().grab().toImage()
+    return np.array(picture.pixelColor(hand.over(x, y).toPoint()).getRgb()[:3])
+
+
+def drop(widget, path):
+    data = QMimeData()
+    data.setUrls([QUrl.fromLocalFile(str(path))])
+    rest = Qt.DropAction.CopyAction, data, LEFT, PLAIN
+    QApplication.sendEvent(widget, QDragEnterEvent(QPointF(5, 5), *rest))
+    QApplication.sendEvent(widget, QDropEvent(QPointF(5, 5), *rest))
+
+
+def test_no_two_actions_share_a_key():
+    keys = Counter(QKeySequence(key).toString() for spec in SPECS for key in spec.keys)
+    assert "" not in keys and max(keys.values()) == 1
+
+
+def test_a_dropped_folder_becomes_a_study(window, tmp_path, until):
+    write_blobs(tmp_path, 3)
+    (tmp_path / "images/<b>torn.png").write_bytes(b"\x89PNG torn")
+    drop(window, tmp_path / "images")
+    dialog = window.findChild(NewStudyDialog)
+    dialog.place.setText(str(tmp_path / "studies"))
+    QTest.keyClick(dialog.classes, Qt.Key.Key_Return)
+    assert "at least one class" in dialog.error.text()
+    QTest.keyClicks(dialog.classes, "<i>Tumour, Stroma\r")
+    until(lambda: window.workspace.editor.item and not window.workspace.transfers.busy)
+    assert [c.name for c in window.workspace.study.classes] == ["<i>Tumour", "Stroma"]
+    assert window.workspace.counts.items == 3
+    assert (
+        "<b>torn.png\nThe file is damaged" in window.findChild(dialogs.Message).detail.toPlainText()
+    )
+    worded = [label for label in window.workspace.findChildren(QLabel) if label.text()]
+    assert {label.textFormat() for label in worded} == {Qt.TextFormat.PlainText}
+    window.close_study()
+    assert window.welcome.recent.topLevelItem(0).text(0) == "images"
+
+
+def test_masks_go_in_and_out_through_the_window(opened, study, tmp_path, until):
+    workspace = opened(study)
+    workspace.transfers.import_masks(tmp_path / "masks", "r")
+    until(lambda: workspace.counts.labelled == 12)
+    assert workspace.editor.draft.amends_whole_label
+    workspace.transfers.export(tmp_path / "out")
+    until(lambda: not workspace.transfers.busy)
+    assert len(list((tmp_path / "out/masks").iterdir())) == 12
+
+
+def test_the_demo_opens_fields_of_the_bundled_picture(window, until):
+    window.commands["demo"].trigger()
+    until(lambda: window.workspace.editor.item)
+    assert window.workspace.counts.items == 16
+    assert "Stained epithelium" in window.workspace.stage.banner.advice.text
+
+
+def test_the_overlay_lies_on_its_pixels_and_one_key_hides_it(opened, study, hand):
+    workspace = opened(study)
+    plain = [colour_at(workspace, hand, x, 40) for x in (29, 30, 31)]
+    workspace.editor.set_brush(diameter=1)
+    hand.stroke((30, 5), (30, 60))
+    hand.hover(0, 0)
+    painted = [colour_at(workspace, hand, x, 40) for x in (29, 30, 31)]
+    assert [(a != b).any() for a, b in zip(plain, painted, strict=True)] == [False, True, False]
+    hand.key(Qt.Key.Key_H)
+    assert (colour_at(workspace, hand, 30, 40) == plain[1]).all()
+    hand.key(Qt.Key.Key_H)
+    workspace.overlays.label.opacity.setValue(100)
+    assert colour_at(workspace, hand, 30, 40).tolist() == [0x00, 0xD9, 0xA3]
+    workspace.overlays.label.form.setCurrentText("Outline")
+    assert (colour_at(workspace, hand, 30, 40) == plain[1]).all()
+
+
+def test_the_heatmap_and_the_values_under_the_pointer(opened, trained_folder, hand, window):
+    workspace = opened(trained_folder)
+    entropy = workspace.editor.shown.prediction.maps["entropy"]
+    y, x = np.unravel_index(entropy.argmax(), entropy.shape)
+    workspace.overlays.prediction.visible.setChecked(False)
+    hot = colour_at(workspace, hand, x, y)
+    workspace.overlays.heat.visible.setChecked(False)
+    assert hot[0] > colour_at(workspace, hand, x, y)[0]
+    hand.hover(x, y)
+    assert f"x {x}, y {y}" in window.pointer.text()
+    assert f"Overall doubt {entropy[y, x]:.2f}" in window.pointer.text()
+
+
+def test_space_pans_without_painting_and_strokes_land_after_it(opened, study, hand):
+    workspace = opened(study)
+    hand.key(Qt.Key.Key_Plus)
+    before = hand.over(10, 10)
+    QTest.keyPress(workspace.canvas, Qt.Key.Key_Space)
+    hand.mouse(QEvent.Type.MouseButtonPress, QPointF(100, 100), LEFT, LEFT)
+    hand.mouse(QEvent.Type.MouseMove, QPointF(160, 130), NONE, LEFT)
+    hand.release()
+    QTest.keyRelease(workspace.canvas, Qt.Key.Key_Space)
+    assert (hand.over(10, 10) - before).toPoint() == QPoint(60, 30)
+    assert not workspace.editor.draft.touched
+    workspace.editor.set_brush(diameter=1)
+    hand.stroke((12, 34))
+    assert np.argwhere(workspace.editor.draft.strokes == 1).tolist() == [[34, 12]]
+
+
+def test_filters_narrow_a_queue_and_a_click_opens_an_item(opened, trained_folder, until):
+    workspace = opened(trained_folder)
+    queue = workspace.queues.label
+    queue.status.setCurrentText("Labelled")
+    queue.split.setCurrentText("Audit")
+    until(lambda: queue.model.ids == [12, 11, 10])
+    middle = queue.table.visualRect(queue.model.index(1)).center()
+    QTest.mouseClick(queue.table.viewport(), LEFT, pos=middle)
+    assert workspace.editor.item.id == 11
+
+
+def test_a_large_image_is_drawn_from_tiles(opened, tmp_path, hand):
+    ramp = np.linspace(0, 255, 1900).astype(np.uint8)
+    with Study.create(tmp_path / "s", ["a"]) as study:
+        study.catalogue.add([save(tmp_path / "wide.png", np.tile(ramp, (700, 1)))])
+    workspace = opened(tmp_path / "s")
+    for x in (50, 1020, 1030, 1850):
+        assert abs(colour_at(workspace, hand, x, 350)[0] - int(ramp[x])) <= 2
+
+
+def test_a_missing_image_says_so(opened, study):
+    for image in study.catalogue.images():
+        image.path.unlink()
+    assert "not there" in opened(study).stage.banner.advice.text

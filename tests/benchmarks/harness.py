@@ -1,0 +1,101 @@
+"""What the benchmarks share: the real window, frame timing, and the closing table."""
+
+import os
+import resource
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+from time import perf_counter
+
+import numpy as np
+from PySide6.QtCore import QEvent, QEventLoop, QPointF, Qt, QTimer
+from PySide6.QtWidgets import QApplication
+
+from dubito_app.window.launch import prepare
+from dubito_app.window.main_window import MainWindow
+
+DATA = Path(__file__).parents[3] / "shared" / "data"
+FRAME_SECONDS = 1 / 60
+
+
+def open_window(scratch):
+    """The window as `dubito` opens it, with its preferences kept in `scratch`."""
+    os.environ["DUBITO_HOME"] = str(scratch / "home")
+    if sys.platform == "linux" and not os.environ.get("DISPLAY"):
+        os.environ["QT_QPA_PLATFORM"] = "offscreen"
+    prepare(QApplication([]))
+    window = MainWindow()
+    window.resize(1400, 860)
+    window.show()
+    window.activateWindow()
+    wait_for(window.isActiveWindow)
+    return window
+
+
+def rest(seconds):
+    """Run the event loop, as the app does when nobody touches it."""
+    loop = QEventLoop()
+    QTimer.singleShot(max(0, round(1000 * seconds)), Qt.TimerType.PreciseTimer, loop.quit)
+    loop.exec()
+
+
+def wait_for(condition, every=0.02, limit=900):
+    deadline = perf_counter() + limit
+    while not condition():
+        if perf_counter() > deadline:
+            raise TimeoutError("The window did not reach the expected state.")
+        rest(every)
+
+
+def frame_times(count, act):
+    """Milliseconds from when each frame was due, at 60 a second, until `act(k)` was painted."""
+    times, due = [], perf_counter()
+    for k in range(count):
+        rest(due - perf_counter())
+        began = min(due, perf_counter())
+        act(k)
+        for _ in range(3):  # The scene tells the view, and the view asks for a repaint.
+            QApplication.processEvents()
+        times.append(1000 * (perf_counter() - began))
+        due = max(due + FRAME_SECONDS, perf_counter())
+    return times
+
+
+def pan_times(hand, count, offset=lambda k: QPointF(40 * np.sin(k / 9), 30 * np.sin(k / 7))):
+    """Drag the image with the right button, which repaints all of it with its overlays."""
+    right, none, start = Qt.MouseButton.RightButton, Qt.MouseButton.NoButton, QPointF(300, 300)
+    hand.mouse(QEvent.Type.MouseButtonPress, start, right, right)
+    times = frame_times(
+        count, lambda k: hand.mouse(QEvent.Type.MouseMove, start + offset(k + 1), none, right)
+    )
+    hand.mouse(QEvent.Type.MouseButtonRelease, start, right, none)
+    return times
+
+
+def peak_memory_gb():
+    unit = 1 if sys.platform == "darwin" else 1024
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit / 1e9
+
+
+@dataclass(frozen=True)
+class Measure:
+    name: str
+    values: list[float]
+    at_least: float = -np.inf
+    at_most: float = np.inf
+
+
+def report(measures):
+    """Print the mean and range of each measure. Returns 1 if a mean misses its target."""
+    missed = False
+    for measure in measures:
+        mean = np.mean(measure.values)
+        target = {"at least": measure.at_least, "at most": measure.at_most}
+        words = "".join(f"{k} {v:g}" for k, v in target.items() if np.isfinite(v))
+        met = measure.at_least <= mean <= measure.at_most
+        missed |= not met
+        spread = f"({min(measure.values):.3f} to {max(measure.values):.3f})" * (
+            len(measure.values) > 1
+        )
+        print(f"{measure.name:<52}{mean:9.3f} {spread:<24}{words}{'' if met else '  MISSED'}")
+    return int(missed)

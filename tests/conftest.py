@@ -1,0 +1,77 @@
+import os
+import shutil
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+from dubito.learning.loop import LearningLoop
+from dubito.learning.task import task_for
+from dubito.study.study import Study
+from dubito.study.vocabulary import Split
+from tests.synthetic import label, write_blobs
+
+os.environ["QT_QPA_PLATFORM"] = "offscreen"
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def own_home(tmp_path, monkeypatch):
+    monkeypatch.setenv("DUBITO_HOME", str(tmp_path / "home"))
+
+
+@pytest.fixture
+def shared_data():
+    folder = Path(__file__).parents[2] / "shared" / "data"
+    if not folder.is_dir():
+        pytest.skip("needs the real images in ../shared/data")
+    return folder
+
+
+@pytest.fixture
+def empty_study(tmp_path):
+    with Study.create(tmp_path / "study", ["blob"]) as study:
+        yield study
+
+
+@pytest.fixture
+def study(empty_study, tmp_path):
+    """Twelve unlabelled images: items 1-6 train, 7-9 tune and 10-12 audit."""
+    fill(empty_study, tmp_path)
+    return empty_study
+
+
+def fill(study, folder):
+    paths = write_blobs(folder, 12)
+    for split, part in zip(Split, (paths[:6], paths[6:9], paths[9:]), strict=True):
+        study.catalogue.add(part, split=split)
+
+
+@pytest.fixture(scope="session")
+def _trained_once(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("trained")
+    with Study.create(folder / "study", ["blob"]) as study:
+        fill(study, folder)
+        for item_id in (1, 2, 3, 10, 11, 12):
+            label(study, item_id)
+        # More rounds on a slower machine, so that no test depends on its speed.
+        for _ in range(30):
+            loop = LearningLoop(study, lambda event: None, pace=None)
+            loop.train(4)
+            loop.run(lambda: task_for(study), until_idle=True)
+            if study.versions.active().figures.audit_mean > 0.95:
+                break
+    return folder / "study"
+
+
+@pytest.fixture
+def trained_folder(_trained_once, tmp_path):
+    """A copy of a study like `study`, with items 1-3 and 10-12 labelled and a good model."""
+    return Path(shutil.copytree(_trained_once, tmp_path / "trained"))
+
+
+@pytest.fixture
+def trained(trained_folder):
+    with Study(trained_folder) as study:
+        yield study

@@ -1,0 +1,41 @@
+import numpy as np
+import shapely
+from hypothesis import given
+from hypothesis import strategies as st
+
+from dubito.editing.brush import swept
+from dubito.editing.draft import Draft, Proposal
+from dubito.editing.raster import BACKGROUND, NOT_SURE, UNPAINTED, blank
+from dubito.geometry import Rect
+
+BOUNDS = Rect(0, 0, 30, 20)
+points = st.tuples(st.integers(-10, 40), st.integers(-10, 30))
+EVERYWHERE = np.ones(BOUNDS.shape, bool)
+
+
+@given(points, points, st.integers(1, 15))
+def test_the_brush_covers_what_is_within_its_radius(start, end, diameter):
+    painted = np.zeros(BOUNDS.shape, bool)
+    box, where = swept(start, end, diameter, BOUNDS)
+    painted[box.slices] = where
+    y, x = np.indices(BOUNDS.shape)
+    apart = shapely.distance(shapely.LineString([start, end]), shapely.points(x, y))
+    assert painted[apart < diameter / 2 - 1e-3].all()
+    assert not painted[apart > diameter / 2 + 1e-3].any()
+
+
+def test_the_eraser_leaves_nothing_showing_and_labels_no_more_than_it_must():
+    predicted = np.zeros(BOUNDS.shape, np.int16)
+    predicted[:, :10] = 1
+    draft = Draft(blank(BOUNDS.shape), Proposal(1, predicted))
+    draft.paint(BOUNDS, EVERYWHERE, 1)
+    draft.erase(BOUNDS, EVERYWHERE)
+    assert not draft.corrected().any()
+    assert (draft.strokes[:, :10] == BACKGROUND).all()
+    assert (draft.strokes[:, 10:] == UNPAINTED).all()
+
+
+def test_not_sure_stays_unlabelled_over_a_prediction():
+    draft = Draft(blank(BOUNDS.shape), Proposal(1, np.ones(BOUNDS.shape, np.int16)))
+    draft.paint(*swept((3, 3), (3, 3), 1, BOUNDS), NOT_SURE)
+    assert np.argwhere(draft.corrected() < 0).tolist() == [[3, 3]]

@@ -1,0 +1,51 @@
+"""Small generated images whose right answers are known."""
+
+import numpy as np
+from PIL import Image
+
+from dubito.study.records import Answer
+from dubito.study.vocabulary import Choice, Origin
+
+
+def blobs(seed, shape=(64, 64)):
+    """A noisy grey picture of bright discs, and their mask."""
+    rng = np.random.default_rng(seed)
+    y, x = np.indices(shape)
+    mask = np.zeros(shape, bool)
+    for _ in range(3):
+        cy, cx = (rng.uniform(8, side - 8) for side in shape)
+        mask |= (y - cy) ** 2 + (x - cx) ** 2 < rng.uniform(5, 9) ** 2
+    pixels = 40 + 150 * mask + rng.normal(0, 10, shape)
+    return pixels.clip(0, 255).astype(np.uint8), mask
+
+
+def save(path, pixels):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    Image.fromarray(pixels).save(path)
+    return path
+
+
+def write_blobs(folder, count, first=0):
+    """Writes `images/` and `masks/` under `folder`, and returns the images' paths."""
+    paths = []
+    for seed in range(first, first + count):
+        pixels, mask = blobs(seed)
+        paths.append(save(folder / "images" / f"blob{seed:03d}.png", pixels))
+        save(folder / "masks" / f"blob{seed:03d}.png", mask.astype(np.uint8) * 255)
+    return paths
+
+
+def truth_of(item):
+    """The mask that lies in `masks/` beside the item's `images/`, as class ids."""
+    mask = np.asarray(Image.open(item.path.parents[1] / "masks" / item.path.name))
+    return (mask[item.level0.slices] > 0).astype(np.int16)
+
+
+def label(study, item_id, raster=None, choice=Choice.IMPORT):
+    raster = truth_of(study.items.get(item_id)) if raster is None else raster
+    study.labels.submit(item_id, Answer(raster, "test", Origin.DRAWN, choice))
+
+
+def dice(a, b):
+    a, b = np.asarray(a) > 0, np.asarray(b) > 0
+    return 2 * (a & b).sum() / (a.sum() + b.sum())

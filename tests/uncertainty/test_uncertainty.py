@@ -1,0 +1,70 @@
+import numpy as np
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.stats import entropy
+
+from dubito.uncertainty.dhc import SMOOTHING_SHARE, MaskEvidence, class_dhc, dhc
+from dubito.uncertainty.passes import summarise
+
+seeds = st.integers(0, 10**6)
+
+
+def random_passes(seed, classes=3, shape=(6, 8), passes=5):
+    drawn = np.random.default_rng(seed).dirichlet(np.full(classes, 0.5), (passes, *shape))
+    return np.moveaxis(drawn, -1, 1)
+
+
+def mask_dhc(passes, cuts=()):
+    evidence = MaskEvidence(passes.shape[1], len(passes))
+    for tile in np.split(passes, cuts, axis=3):
+        tile = torch.tensor(tile)
+        evidence.add(tile.mean(0), tile.mean(0).argmax(0), list(tile.argmax(1)))
+    return evidence.dhc()
+
+
+def test_the_worked_example():
+    summary = summarise(torch.tensor([[0.9, 0.1], [0.6, 0.4], [0.3, 0.7]], dtype=torch.float64))
+    assert summary.aleatoric.tolist() == pytest.approx([0.18, 0.18])
+    assert summary.epistemic.tolist() == pytest.approx([0.06, 0.06])
+    assert float(summary.entropy) == pytest.approx(0.673012, abs=1e-6)
+    assert float(class_dhc(summary)) == pytest.approx(0.449490, abs=1e-6)
+
+
+@given(seeds, st.integers(2, 6), st.integers(1, 12))
+def test_the_running_summary_matches_the_definitions(seed, classes, count):
+    passes = random_passes(seed, classes, passes=count)
+    summary = summarise(torch.tensor(passes))
+    np.testing.assert_allclose(summary.epistemic, passes.var(0), atol=1e-12)
+    np.testing.assert_allclose(summary.aleatoric, (passes * (1 - passes)).mean(0), atol=1e-12)
+    np.testing.assert_allclose(summary.entropy, entropy(passes.mean(0)), atol=1e-12)
+
+
+def test_what_is_not_a_number_goes_to_a_person():
+    margin, sigma = torch.tensor([0, np.nan, np.inf, 1]), torch.tensor([0, 1, 1, 0])
+    assert dhc(margin, sigma).tolist() == [0, 0, 0, 1]
+
+
+@given(seeds)
+def test_mask_dhc_matches_its_definition_however_it_is_tiled(seed):
+    passes = random_passes(seed)
+    mean, smooth = passes.mean(0), SMOOTHING_SHARE * 48
+
+    def soft_dice(a, b):
+        return (2 * (a * b).sum() + smooth) / (a.sum() + b.sum() + smooth)
+
+    margin = np.mean([soft_dice(mean[k], mean.argmax(0) == k) for k in (1, 2)])
+    agreements = [soft_dice(p.argmax(0) == k, mean.argmax(0) == k) for p in passes for k in (1, 2)]
+    expected = margin / (margin + 1 - np.mean(agreements))
+    assert mask_dhc(passes) == pytest.approx(expected)
+    assert mask_dhc(passes, cuts=[3, 4]) == pytest.approx(expected)
+
+
+def test_a_surely_empty_field_scores_high_and_a_disputed_one_low():
+    empty = np.zeros((4, 2, 20, 20))
+    empty[:, 0] = 1
+    disputed = empty.copy()
+    disputed[0, :, :10] = disputed[0, ::-1, :10]
+    assert mask_dhc(empty) == 1
+    assert mask_dhc(disputed) < 0.1
