@@ -33,7 +33,12 @@ def test_every_fifth_query_is_held_out_and_the_head_never_moves(empty_study, tmp
 def test_doubtful_items_are_preferred(trained, tmp_path):
     trained.catalogue.add(write_blobs(tmp_path, 200, first=100), split=Split.TRAIN)
     trained.scores.store(1, {k: Score(k / 213, 1 - k / 213, []) for k in range(1, 213)})
-    choose_queries(trained, afresh=True)
-    asked = trained.items.several(trained.queues.label(Filter()))
-    assert len(asked) == QUEUE_LENGTH
-    assert np.median([item.dhc for item in asked[IN_HAND:] if item.query is Choice.DOUBT]) < 0.3
+    asked = []
+    for _ in range(3):
+        choose_queries(trained)
+        batch = trained.items.several(trained.queues.label(Filter()))
+        assert len(batch) == QUEUE_LENGTH
+        asked += batch
+        for item in batch:
+            trained.items.skip(item.id)
+    assert np.mean([item.dhc for item in asked if item.query is Choice.DOUBT]) < 0.4

@@ -118,7 +118,7 @@ def test_the_loss_is_that_of_the_labelled_pixels_alone():
 
 def test_crops_keep_pixels_and_labels_together():
     mask = blobs(0, (90, 130))[1]
-    example = Example((mask * np.uint8(255))[..., None], (0, 255), mask.astype(np.int16))
+    example = Example((mask * np.uint8(255))[..., None], (128, 100), mask.astype(np.int16))
     pixels, targets = CropSource(3, True, np.random.default_rng(0)).batch([example], 40)
     for crop, target in zip(pixels[..., 0], targets, strict=True):
         if 0 < target.mean() < 1:
@@ -134,7 +134,7 @@ def test_strokes_are_enough_and_the_mask_is_not_shifted():
     start = network()
     trainer = NetworkTrainer(start, mirror=True, seed=0)
     for _ in range(100):
-        trainer.step([Example(picture, (20, 220), strokes)], 4)
+        trainer.step([Example(picture, (120, 100 / 1.5), strokes)], 4)
     result = segment(trainer.result(), np.where(square, 1, -1)[..., None].repeat(3, 2).astype("f"))
     assert (result.mask != square).sum() <= 8
     assert all(

@@ -76,6 +76,12 @@ class Canvas(pg.GraphicsView):
         self._frame.setVisible(is_field)
         self.fit()
 
+    @property
+    def is_sharp(self) -> bool:
+        """Whether every tile in view has come."""
+        in_view = self._tiles_in(self._item, self._view.viewRect()) if self._item else set()
+        return self.pyramid.drawn and all(self.pictures.cached(key) for key in in_view)
+
     def prepare(self, items: Sequence[Item]) -> None:
         """Read ahead what these items will show."""
         self._upcoming = {key for item in items for key in self._tiles_in(item, self._home(item))}

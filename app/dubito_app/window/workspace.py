@@ -78,7 +78,7 @@ class Workspace(QSplitter):
         if item is None:
             return not self.queues.current.is_loading
         predicted = self.editor.shown or self.editor.newer or self.learner.failure
-        shown = self.canvas.pyramid.drawn and (self.learner.active_id is None or predicted)
+        shown = self.canvas.is_sharp and (self.learner.active_id is None or predicted)
         return (
             bool(self.learner.device_name and shown) or item.path in self.canvas.pictures.failures
         )

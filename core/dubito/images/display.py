@@ -17,7 +17,7 @@ def render(source: ImageSource, frame: int, level0: Rect, shape: tuple[int, int]
     """
     pixels = source.read(frame, level0, shape)
     channels = pixels.shape[2]
-    low, high = source.value_range(frame)
+    low, high = source.statistics(frame).low, source.statistics(frame).high
     if source.info.photograph and high > 160:
         return np.ascontiguousarray(pixels.repeat(3 // channels, axis=2))
     scaled = ((pixels.astype(np.float32) - low) / (high - low)).clip(0, 1)

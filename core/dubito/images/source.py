@@ -8,6 +8,7 @@ import numpy as np
 
 from dubito.errors import UnreadableFileError
 from dubito.geometry import Rect
+from dubito.images.statistics import Statistics, measure
 
 MAX_DECODED_PIXELS = 150_000_000
 MAX_DECODED_BYTES = 2_000_000_000
@@ -34,7 +35,7 @@ class ImageSource(ABC):
 
     def __init__(self, info: ImageInfo) -> None:
         self.info = info
-        self._ranges: dict[int, tuple[float, float]] = {}
+        self._statistics: dict[int, Statistics] = {}
 
     @property
     @abstractmethod
@@ -45,20 +46,10 @@ class ImageSource(ABC):
     def read(self, frame: int, level0: Rect, shape: tuple[int, int] | None = None) -> np.ndarray:
         """Stored values (rows, columns, channels) of a region, resampled to `shape` if given."""
 
-    def value_range(self, frame: int) -> tuple[float, float]:
-        """The span of a frame's values, less outliers, and never so narrow that noise fills it."""
-        if frame not in self._ranges:
-            sample = self._sample(frame)
-            low, high = (float(value) for value in np.percentile(sample, [0.1, 99.9]))
-            if high == low:
-                low, high = float(sample.min()), float(sample.max())
-            narrowest = 16 if sample.dtype == np.uint8 else (high - low) or 1
-            if high - low < narrowest:
-                # A blank bright field stays bright, and a blank dark one dark.
-                bright = sample.dtype == np.uint8 and low > 127
-                low, high = (high - narrowest, high) if bright else (low, low + narrowest)
-            self._ranges[frame] = low, high
-        return self._ranges[frame]
+    def statistics(self, frame: int) -> Statistics:
+        if frame not in self._statistics:
+            self._statistics[frame] = measure(self._sample(frame))
+        return self._statistics[frame]
 
     def _sample(self, frame: int) -> np.ndarray:
         return self.read(frame, self.info.bounds, fit_within(self.info.bounds, _SAMPLE_SIDE))

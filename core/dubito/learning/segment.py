@@ -32,6 +32,11 @@ EXAMPLE_BYTES = 400_000_000
 _PROBABILITIES_PER_TILE = 8_000_000
 
 
+def _level(source: ImageSource, frame: int) -> tuple[float, float]:
+    statistics = source.statistics(frame)
+    return statistics.median, statistics.spread
+
+
 @dataclass
 class Workload:
     """How much is done in one step. It never changes a prediction."""
@@ -66,10 +71,10 @@ class SegmentModel:
 
     def predict(self, source: ImageSource, frame: int, level0: Rect) -> Steps[Prediction]:
         channels = self.network.architecture.channels
-        value_range = source.value_range(frame)
+        level = _level(source, frame)
         tile = min(self.workload.tile, isqrt(_PROBABILITIES_PER_TILE // len(self.class_ids)))
         result = yield from TiledSegmenter(self.network, self.passes, self.seed, tile).segment(
-            lambda rect: normalise(source.read(frame, rect), value_range, channels),
+            lambda rect: normalise(source.read(frame, rect), level, channels),
             source.info.bounds,
             level0,
         )
@@ -129,7 +134,7 @@ class SegmentTrainer:
         outputs = np.searchsorted(self._start.class_ids, raster)
         target[item.level0.within(region).slices] = np.where(raster >= 0, outputs, UNPAINTED)
         pixels = source.read(item.frame, region).copy()
-        return Example(pixels, source.value_range(item.frame), target)
+        return Example(pixels, _level(source, item.frame), target)
 
 
 class SegmentTask:
@@ -139,7 +144,7 @@ class SegmentTask:
         if device.is_gpu:
             self._workload = Workload(batch=32, tile=1024)
         elif study.settings.model_size == ModelSize.THESIS:
-            self._workload = Workload(batch=4, tile=192)
+            self._workload = Workload(batch=6, tile=192)
         else:
             self._workload = Workload(batch=8, tile=384)
 

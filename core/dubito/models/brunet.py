@@ -14,7 +14,7 @@ from dubito.models.dropweights import DropWeightsConv2d
 
 WIDTHS = {"compact": (8, 16, 32, 64), "thesis": (24, 48, 96, 192, 384)}
 HEAD_WIDTH = 16
-DROP_RATES = (0.2, 0.3, 0.4, 0.5)
+DROP_RATES = (0.3, 0.2, 0.4, 0.5)
 
 
 @dataclass(frozen=True)

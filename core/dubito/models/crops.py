@@ -8,9 +8,9 @@ import numpy as np
 
 from dubito.models.inputs import normalise
 
-CROP = 96
+CROP = 64
+"""Many small crops teach more in a second than a few large ones."""
 ZOOM = 0.35
-INVERT = 0.0
 GAIN = 0.3
 _ANCHORS_PER_CLASS = 512
 
@@ -18,11 +18,9 @@ _ANCHORS_PER_CLASS = 512
 class Example:
     """Stored pixels (H, W, n) with int16 class indices (H, W), negative where not labelled."""
 
-    def __init__(
-        self, pixels: np.ndarray, value_range: tuple[float, float], target: np.ndarray
-    ) -> None:
+    def __init__(self, pixels: np.ndarray, level: tuple[float, float], target: np.ndarray) -> None:
         self.pixels = pixels
-        self.value_range = value_range
+        self.level = level
         self.target = target
         rng = np.random.default_rng(0)
         classes = np.flatnonzero(np.bincount(target[target >= 0]))
@@ -68,7 +66,7 @@ class CropSource:
             flags=cv2.INTER_NEAREST,
             borderMode=cv2.BORDER_REFLECT,
         )
-        pixels = normalise(np.stack(planes, axis=2), example.value_range, self.channels)
+        pixels = normalise(np.stack(planes, axis=2), example.level, self.channels)
         return self._recolour(pixels), target
 
     def _placement(self, x: int, y: int) -> np.ndarray:
@@ -83,6 +81,4 @@ class CropSource:
     def _recolour(self, pixels: np.ndarray) -> np.ndarray:
         gain = np.exp(self.rng.uniform(-GAIN, GAIN) + self.rng.normal(0, 0.04, self.channels))
         offset = self.rng.normal(0, 0.15) + self.rng.normal(0, 0.03, self.channels)
-        if self.rng.random() < INVERT:
-            gain = -gain
         return (pixels * gain + offset).astype(np.float32)

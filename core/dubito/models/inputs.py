@@ -2,20 +2,20 @@
 
 import numpy as np
 
-NORMALISATION = "image-range"
+NORMALISATION = "image-median-sd"
 """The name under which a model version records the rule in `normalise`."""
 
 
-def normalise(pixels: np.ndarray, value_range: tuple[float, float], channels: int) -> np.ndarray:
-    """Map (H, W, n) pixels of any type to float32 (H, W, channels), `value_range` to -1..1.
+def normalise(pixels: np.ndarray, level: tuple[float, float], channels: int) -> np.ndarray:
+    """Map (H, W, n) pixels of any type to float32 (H, W, channels), in -3..3.
 
-    One range serves all channels, so hues survive. It belongs to the whole image, so every
-    tile is treated alike. Grey fills the first three channels; missing channels are dark.
+    `level` is the median and standard deviation of the whole image, so every tile is treated
+    alike, and of all channels together, so hues survive. Grey fills the first three channels.
     """
-    low, high = value_range
-    scaled = (pixels[..., :channels].astype(np.float32) - low) * np.float32(2 / (high - low)) - 1
+    median, spread = level
+    scaled = (pixels[..., :channels].astype(np.float32) - median) / np.float32(1.5 * spread)
     np.clip(scaled, -3, 3, out=scaled)
     if scaled.shape[2] == 1:
         scaled = scaled.repeat(3, axis=2)
     missing = channels - scaled.shape[2]
-    return np.pad(scaled, ((0, 0), (0, 0), (0, missing)), constant_values=-1) if missing else scaled
+    return np.pad(scaled, ((0, 0), (0, 0), (0, missing))) if missing else scaled
