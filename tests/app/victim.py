@@ -14,7 +14,6 @@ from tests.annotator import Annotator
 from tests.benchmarks.harness import wait_for
 from tests.synthetic import truth_of
 
-
 folder, moment = sys.argv[1:]
 app = QApplication([])
 prepare(app)

@@ -35,7 +35,9 @@ def open_window(scratch):
 def rest(seconds):
     """Run the event loop, as the app does when nobody touches it."""
     loop = QEventLoop()
-    QTimer.singleShot(max(0, round(1000 * seconds)), Qt.TimerType.PreciseTimer, loop.quit)
+    timer = QTimer(timerType=Qt.TimerType.PreciseTimer)
+    timer.timeout.connect(loop.quit)
+    timer.start(max(0, round(1000 * seconds)))
     loop.exec()
 
 
