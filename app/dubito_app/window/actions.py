@@ -54,7 +54,7 @@ SPECS = (
     Spec("rest_background", "Edit", "Mark the rest as background", ("G",), "format-color-fill",
          "Everything that you have not painted becomes background.", starts_group=True),
     Spec("newer", "Edit", "Use the newer prediction", ("N",), "refresh",
-         "Your strokes stay as they are.", "Use it"),
+         "Your strokes stay as they are.", "Use it (N)"),
 
     Spec("class_0", "Class", "Background", ("0",)),
     *(Spec(f"class_{k}", "Class", f"Class {k}", (str(k),)) for k in range(1, 10)),

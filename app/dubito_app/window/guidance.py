@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QFrame, QSizePolicy, QToolButton
 
 from dubito.learning.events import Activity
@@ -111,6 +112,7 @@ class Banner(QFrame):
         self._words.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Ignored)
         self._button = QToolButton()
         self._button.setProperty("role", "button")
+        self._button.setToolButtonStyle(Qt.ToolButtonStyle.ToolButtonTextOnly)
         layout = look.row(self._words, self._button)
         layout.setContentsMargins(12, 2, 8, 2)
         self.setLayout(layout)

@@ -1,0 +1,98 @@
+"""The queues with 100,000 items, against 1,000 in the same run.
+
+    python -m tests.benchmarks.long_queues
+
+The items are fields of one generated image, and their scores are random numbers.
+"""
+
+import sys
+import tempfile
+from pathlib import Path
+from time import perf_counter
+
+import numpy as np
+from PySide6.QtCore import Qt
+from PySide6.QtWidgets import QApplication
+
+from dubito.learning.events import Activity
+from dubito.learning.task import task_for
+from dubito.study.database import in_chunks
+from dubito.study.records import Figures, Score
+from dubito.study.settings import Settings
+from dubito.study.study import Study
+from dubito.study.vocabulary import Outcome
+from dubito_app.window.learner import TORCH_THREAD
+from tests.annotator import Annotator
+from tests.benchmarks.harness import Measure, frame_times, open_window, report, rest, wait_for
+from tests.synthetic import save
+
+FIELD = 16
+
+
+def make_study(folder, rows, columns):
+    rng = np.random.default_rng(0)
+    pixels = rng.integers(0, 255, (rows * FIELD, columns * FIELD), np.uint8)
+    with Study.create(folder, ["a"], Settings(whole_up_to=FIELD, field_side=FIELD)) as study:
+        study.catalogue.add([save(folder / "noise.png", pixels)])
+        model = TORCH_THREAD.submit(
+            lambda: task_for(study, 1).trainer(None, 0).candidate()
+        ).result()
+        study.versions.add(model.weights(), model.recipe, Outcome.UNCHECKED, Figures(0, 0), (), 0)
+        for ids in in_chunks(range(1, rows * columns + 1), 5000):
+            study.scores.store(1, {k: Score(rng.random(), rng.random(), []) for k in ids})
+
+
+def measure(window, folder):
+    def until_listed(act):
+        began = perf_counter()
+        act()
+        wait_for(lambda: not window.workspace.queues.current.is_loading, every=0.001)
+        return 1000 * (perf_counter() - began)
+
+    hand = Annotator(window)
+    opening = until_listed(lambda: window.open_study(folder))
+    workspace, review = window.workspace, window.workspace.queues.review
+    hand.key(Qt.Key.Key_P, Qt.KeyboardModifier.ControlModifier)
+    wait_for(lambda: workspace.learner.working.activity is Activity.PAUSED)
+    sorting = until_listed(lambda: hand.key(Qt.Key.Key_2, Qt.KeyboardModifier.ControlModifier))
+    filtering = until_listed(lambda: review.split.setCurrentText("Train"))
+    bar = review.table.verticalScrollBar()
+    scrolling = frame_times(200, lambda k: bar.setValue(bar.maximum() * k // 200))
+    enters = []
+    for _ in range(20):
+        wait_for(lambda: workspace.is_ready)
+        rest(0.6)
+        pressed = perf_counter()
+        hand.key(Qt.Key.Key_Return)
+        while not workspace.canvas.pyramid.drawn:
+            QApplication.processEvents()
+        enters.append(1000 * (perf_counter() - pressed))
+    window.close_study()
+    return {
+        "Opening the study": opening,
+        "Sorting the Review queue, in the background": sorting,
+        "Filtering it, in the background": filtering,
+        "99th-percentile frame while dragging the scroll bar": np.percentile(scrolling, 99),
+        "Enter to the next item, median": np.median(enters),
+    }
+
+
+def main():
+    with tempfile.TemporaryDirectory() as scratch:
+        window = open_window(Path(scratch))
+        make_study(Path(scratch, "short"), 25, 40)
+        make_study(Path(scratch, "long"), 250, 400)
+        runs = [
+            [measure(window, Path(scratch, name)) for name in ("short", "long")] for _ in range(3)
+        ]
+    measures = []
+    for name in runs[0][0]:
+        measures.append(Measure(f"{name} (ms)", [long[name] for _, long in runs]))
+        measures.append(
+            Measure("  over 1,000 items", [long[name] / short[name] for short, long in runs])
+        )
+    return report(measures)
+
+
+if __name__ == "__main__":
+    sys.exit(main())
