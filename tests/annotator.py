@@ -1,8 +1,8 @@
 """A simulated annotator, who works the window with mouse and key events only."""
 
 import numpy as np
-from PySide6.QtCore import QEvent, QPointF, Qt
-from PySide6.QtGui import QMouseEvent
+from PySide6.QtCore import QEvent, QMimeData, QPointF, Qt, QUrl
+from PySide6.QtGui import QDragEnterEvent, QDropEvent, QMouseEvent
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication
 from scipy import ndimage
@@ -33,6 +33,10 @@ class Annotator:
         scale = rect.width / bounds.width
         level0 = QPointF(rect.x + (x + 0.5) * scale, rect.y + (y + 0.5) * scale)
         return self.window.workspace.canvas.to_widget(level0)
+
+    def colour_of(self, x, y):
+        workspace = self.window.workspace
+        return colour_at(workspace, workspace.canvas.to_level0(self.over(x, y)))
 
     def hover(self, x, y):
         self.mouse(QEvent.Type.MouseMove, self.over(x, y), NONE, NONE)
@@ -65,6 +69,20 @@ class Annotator:
         for points in zigzags(region):
             self.stroke(*points)
             after_stroke()
+
+
+def colour_at(workspace, level0):
+    picture = workspace.canvas.viewport().grab().toImage()
+    return np.array(picture.pixelColor(workspace.canvas.to_widget(level0).toPoint()).getRgb()[:3])
+
+
+def drop(widget, path):
+    data = QMimeData()
+    data.setUrls([QUrl.fromLocalFile(str(path))])
+    for kind in (QDragEnterEvent, QDropEvent):
+        QApplication.sendEvent(
+            widget, kind(QPointF(5, 5), Qt.DropAction.CopyAction, data, LEFT, PLAIN)
+        )
 
 
 def zigzags(region):

@@ -11,9 +11,12 @@ from PySide6.QtGui import QAction, QColor, QIcon, QPalette, QPixmap
 from PySide6.QtWidgets import (
     QApplication,
     QBoxLayout,
+    QDialog,
+    QDialogButtonBox,
     QHBoxLayout,
     QLabel,
     QLayout,
+    QScrollArea,
     QSizePolicy,
     QSlider,
     QToolButton,
@@ -125,6 +128,25 @@ def slider(name: str, least: int, most: int) -> QSlider:
     widget.setAccessibleName(name)
     widget.setToolTip(name)
     return widget
+
+
+def dialog_buttons(dialog: QDialog, title: str) -> QDialogButtonBox:
+    """Cancel, and the button that accepts the dialog."""
+    buttons = QDialogButtonBox(QDialogButtonBox.StandardButton.Cancel)
+    main = buttons.addButton(title, QDialogButtonBox.ButtonRole.AcceptRole)
+    main.setProperty("role", "primary")
+    main.setDefault(True)
+    buttons.accepted.connect(dialog.accept)
+    buttons.rejected.connect(dialog.reject)
+    return buttons
+
+
+def scrolling(page: QWidget) -> QScrollArea:
+    scroller = QScrollArea(widgetResizable=True)
+    scroller.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+    scroller.setWidget(page)
+    scroller.setMinimumWidth(page.minimumSizeHint().width() + 10)
+    return scroller
 
 
 def row(*parts: QWidget | QLayout | None, margin: int = 0, spacing: int = 6) -> QBoxLayout:

@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING
 from dubito.study.vocabulary import Outcome
 
 if TYPE_CHECKING:
-    from dubito.exchange.mask_export import ExportReport
-    from dubito.exchange.mask_import import ImportReport
+    from dubito.exchange.exports.study_export import ExportReport
+    from dubito.exchange.label_import import ImportReport
     from dubito.study.catalogue import AddReport
     from dubito.study.records import Version
 
@@ -17,32 +17,41 @@ def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'s' * (number != 1)}"
 
 
+def _sentences(first: str, *others: tuple[int | bool, str]) -> str:
+    """Each of the others is said if its count is not 0, and may hold that count as {}."""
+    return " ".join([first, *(text.format(f"{count:,}") for count, text in others if count)])
+
+
 def added(report: "AddReport") -> str:
-    words = f"Added {counted(report.images, 'image')}"
-    words += f" as {counted(report.items, 'item')}." if report.items != report.images else "."
-    if report.already_there:
-        words += f" The study already had {report.already_there:,}."
-    if report.moved_to_train:
-        words += (
-            f" {counted(report.moved_to_train, 'item')} moved to the train split, "
-            "so that no patient is in two splits."
-        )
-    return words
+    items = f" as {counted(report.items, 'item')}" * (report.items != report.images)
+    return _sentences(
+        f"Added {counted(report.images, 'image')}{items}.",
+        (report.already_there, "The study already had {}."),
+        (report.relinked, "Found {} again that had moved."),
+        (report.uncalibrated_slides, "Slides that state no scale: {}. Set it before you label."),
+        (report.moved_to_train, "Items moved to train, so that no patient is in two splits: {}."),
+        (report.none_held_out, "So far, no patient or image is held out to measure the model."),
+    )
 
 
 def imported(report: "ImportReport") -> str:
-    words = f"Imported {counted(report.labels, 'label')} from {counted(report.masks, 'mask')}."
-    return words + (f" {report.unchanged:,} had been imported before." if report.unchanged else "")
+    return _sentences(
+        f"Imported {counted(report.labels, 'label')}.",
+        (report.replaced, "For {}, an earlier label now stands only in the history."),
+        (report.partial, "In {}, unmarked areas count as not labelled, not as background."),
+        (report.unchanged, "Imported before, and left alone: {}."),
+        (report.without_area, "Points and lines, which label nothing: {}."),
+    )
 
 
-def exported(report: "ExportReport", class_count: int) -> str:
-    from dubito.exchange.mask_files import not_labelled_value
-
-    words = f"Exported {counted(report.masks, 'mask')}."
-    if report.with_gaps:
-        value = not_labelled_value(class_count)
-        words += f" In {report.with_gaps:,} of them, pixels that nobody labelled hold {value}."
-    return words
+def exported(report: "ExportReport") -> str:
+    amounts = (report.labels, "label"), (report.predictions, "prediction")
+    what = " and ".join(counted(*amount) for amount in amounts if amount[0])
+    return _sentences(
+        f"Exported {what or 'nothing'}.",
+        (report.partial, "In {}, some pixels are not labelled."),
+        (report.drafts, "Items with strokes that were not submitted, and are left out: {}."),
+    )
 
 
 def outcome(version: "Version") -> str:
@@ -58,3 +67,23 @@ def outcome(version: "Version") -> str:
             f" Held-out Dice {figures.audit_mean:.3f} on {counted(figures.audit_count, 'item')}."
         )
     return words
+
+
+def facts(found: dict[str, object]) -> str:
+    """What `inspect_file` found, a line for each fact."""
+
+    def shown(value: object) -> str:
+        if isinstance(value, dict):
+            return ", ".join(f"{name} {shown(amount)}" for name, amount in value.items())
+        if isinstance(value, list):
+            return ", ".join(value) or "none"
+        return (
+            "not stated"
+            if value is None
+            else f"{value:.10g}"
+            if isinstance(value, float)
+            else str(value)
+        )
+
+    names = {"mpp_x": "µm per pixel across", "mpp_y": "µm per pixel down"}
+    return "\n".join(f"{names.get(k, k.replace('_', ' '))}: {shown(v)}" for k, v in found.items())

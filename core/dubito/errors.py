@@ -1,5 +1,8 @@
 """Errors whose message is written for the person who will read it."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 
 class DubitoError(Exception):
     """Something the user can put right. The message says what."""
@@ -15,3 +18,20 @@ class StudyInUseError(DubitoError):
 
 class StorageError(DubitoError):
     """The study could not be read or written, and is unchanged."""
+
+
+@contextmanager
+def explained_failures() -> Iterator[None]:
+    """Turn whatever a decoder or parser raises into a cause that a person can act on."""
+    try:
+        yield
+    except (DubitoError, MemoryError):
+        raise
+    except FileNotFoundError as error:
+        raise UnreadableFileError("The file is not there. Was it moved or renamed?") from error
+    except PermissionError as error:
+        raise UnreadableFileError("You are not allowed to read it.") from error
+    except Exception as error:  # They raise every kind of error on damaged input.
+        raise UnreadableFileError(
+            "The file is damaged or incomplete. Copy or export it again."
+        ) from error

@@ -73,6 +73,16 @@ class Rect:
             max(self.bottom, other.bottom),
         )
 
+    def reduced(self, downsample: float) -> "Rect":
+        """In pixels that are `downsample` times as large, to the nearest, and at least one."""
+        left, top = round(self.x / downsample), round(self.y / downsample)
+        right, bottom = round(self.right / downsample), round(self.bottom / downsample)
+        return Rect.between(left, top, max(right, left + 1), max(bottom, top + 1))
+
+    def enlarged(self, downsample: float) -> "Rect":
+        """The way back from `reduced`."""
+        return self.reduced(1 / downsample)
+
     def within(self, outer: "Rect") -> "Rect":
         """The same rectangle, counted from the corner of `outer`."""
         return Rect(self.x - outer.x, self.y - outer.y, self.width, self.height)

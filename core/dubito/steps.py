@@ -1,10 +1,16 @@
 """Long work as a generator that yields wherever it may be interrupted."""
 
-from collections.abc import Generator
+from collections.abc import Callable, Generator
 from typing import TypeVar
 
 T = TypeVar("T")
 Steps = Generator[None, None, T]
+Progress = Callable[[int, int], bool]
+"""Told how many of how many are done; answers whether to go on."""
+
+
+def unwatched(done: int, total: int) -> bool:
+    return True
 
 
 def finish(steps: Steps[T]) -> T:

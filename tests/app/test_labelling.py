@@ -1,9 +1,7 @@
 """The main job, through the window, with mouse and key events."""
 
 import numpy as np
-from PySide6.QtCore import QEvent, Qt
-from PySide6.QtGui import QKeyEvent
-from PySide6.QtWidgets import QApplication
+from PySide6.QtCore import Qt
 
 from dubito.editing.raster import NOT_SURE, UNPAINTED
 from dubito.learning.events import Activity
@@ -101,11 +99,18 @@ def test_erase_undo_redo_skip_and_amend(opened, study, hand, until):
     assert workspace.editor.item.id == resume_at.id
 
 
+def test_a_label_can_be_withdrawn(opened, trained_folder, window):
+    workspace = opened(trained_folder)
+    workspace.navigator.go_to(1)
+    window.commands["withdraw"].trigger()
+    assert workspace.study.items.get(1).status is Status.OPEN
+    assert not workspace.editor.draft.has_strokes
+    assert workspace.study.labels.raster(workspace.study.labels.history(1)[0].id).any()
+
+
 def test_nothing_unseen_is_accepted(opened, trained_folder, hand, monkeypatch, until):
     workspace = opened(trained_folder)
     item = workspace.editor.item
-    held = QKeyEvent(QEvent.Type.KeyPress, Key.Key_Return, Qt.KeyboardModifier.NoModifier, "", True)
-    QApplication.sendEvent(workspace.window().windowHandle(), held)
     assert not workspace.window().commands["accept"].autoRepeat()
     hand.key(Key.Key_H)
     hand.key(Key.Key_Return)
@@ -114,7 +119,7 @@ def test_nothing_unseen_is_accepted(opened, trained_folder, hand, monkeypatch, u
     hand.key(Key.Key_Return)
     monkeypatch.setattr(editor, "SETTLE_SECONDS", 600)
     hand.key(Key.Key_Return)
-    assert "just changed" in advice(workspace)
+    assert "only just appeared" in advice(workspace)
     assert workspace.study.labels.history(item.id) == []
 
 

@@ -1,30 +1,17 @@
 from collections import Counter
 
 import numpy as np
-from PySide6.QtCore import QEvent, QMimeData, QPoint, QPointF, Qt, QUrl
-from PySide6.QtGui import QDragEnterEvent, QDropEvent, QKeySequence
+from PySide6.QtCore import QEvent, QPoint, QPointF, Qt
+from PySide6.QtGui import QKeySequence
 from PySide6.QtTest import QTest
-from PySide6.QtWidgets import QApplication, QLabel
+from PySide6.QtWidgets import QLabel
 
 from dubito.study.study import Study
 from dubito_app.window import dialogs
 from dubito_app.window.actions import SPECS
 from dubito_app.window.new_study import NewStudyDialog
-from tests.annotator import LEFT, NONE, PLAIN
+from tests.annotator import LEFT, NONE, drop
 from tests.synthetic import save, write_blobs
-
-
-def colour_at(workspace, hand, x, y):
-    picture = workspace.canvas.viewport().grab().toImage()
-    return np.array(picture.pixelColor(hand.over(x, y).toPoint()).getRgb()[:3])
-
-
-def drop(widget, path):
-    data = QMimeData()
-    data.setUrls([QUrl.fromLocalFile(str(path))])
-    rest = Qt.DropAction.CopyAction, data, LEFT, PLAIN
-    QApplication.sendEvent(widget, QDragEnterEvent(QPointF(5, 5), *rest))
-    QApplication.sendEvent(widget, QDropEvent(QPointF(5, 5), *rest))
 
 
 def test_no_two_actions_share_a_key():
@@ -53,16 +40,6 @@ def test_a_dropped_folder_becomes_a_study(window, tmp_path, until):
     assert window.welcome.recent.topLevelItem(0).text(0) == "images"
 
 
-def test_masks_go_in_and_out_through_the_window(opened, study, tmp_path, until):
-    workspace = opened(study)
-    workspace.transfers.import_masks(tmp_path / "masks", "r")
-    until(lambda: workspace.counts.labelled == 12)
-    assert workspace.editor.draft.amends_whole_label
-    workspace.transfers.export(tmp_path / "out")
-    until(lambda: not workspace.transfers.busy)
-    assert len(list((tmp_path / "out/masks").iterdir())) == 12
-
-
 def test_the_demo_opens_fields_of_the_bundled_picture(window, until):
     window.commands["demo"].trigger()
     until(lambda: window.workspace.editor.item)
@@ -72,19 +49,19 @@ def test_the_demo_opens_fields_of_the_bundled_picture(window, until):
 
 def test_the_overlay_lies_on_its_pixels_and_one_key_hides_it(opened, study, hand):
     workspace = opened(study)
-    plain = [colour_at(workspace, hand, x, 40) for x in (29, 30, 31)]
+    plain = [hand.colour_of(x, 40) for x in (29, 30, 31)]
     workspace.editor.set_brush(diameter=1)
     hand.stroke((30, 5), (30, 60))
     hand.hover(0, 0)
-    painted = [colour_at(workspace, hand, x, 40) for x in (29, 30, 31)]
+    painted = [hand.colour_of(x, 40) for x in (29, 30, 31)]
     assert [(a != b).any() for a, b in zip(plain, painted, strict=True)] == [False, True, False]
     hand.key(Qt.Key.Key_H)
-    assert (colour_at(workspace, hand, 30, 40) == plain[1]).all()
+    assert (hand.colour_of(30, 40) == plain[1]).all()
     hand.key(Qt.Key.Key_H)
     workspace.overlays.label.opacity.setValue(100)
-    assert colour_at(workspace, hand, 30, 40).tolist() == [0x00, 0xD9, 0xA3]
+    assert hand.colour_of(30, 40).tolist() == [0x00, 0xD9, 0xA3]
     workspace.overlays.label.form.setCurrentText("Outline")
-    assert (colour_at(workspace, hand, 30, 40) == plain[1]).all()
+    assert (hand.colour_of(30, 40) == plain[1]).all()
 
 
 def test_the_heatmap_and_the_values_under_the_pointer(opened, trained_folder, hand, window):
@@ -92,9 +69,9 @@ def test_the_heatmap_and_the_values_under_the_pointer(opened, trained_folder, ha
     entropy = workspace.editor.shown.prediction.maps["entropy"]
     y, x = np.unravel_index(entropy.argmax(), entropy.shape)
     workspace.overlays.prediction.visible.setChecked(False)
-    hot = colour_at(workspace, hand, x, y)
+    hot = hand.colour_of(x, y)
     workspace.overlays.heat.visible.setChecked(False)
-    assert hot[0] > colour_at(workspace, hand, x, y)[0]
+    assert hot[0] > hand.colour_of(x, y)[0]
     hand.hover(x, y)
     assert f"x {x}, y {y}" in window.pointer.text()
     assert f"Overall doubt {entropy[y, x]:.2f}" in window.pointer.text()
@@ -133,7 +110,7 @@ def test_a_large_image_is_drawn_from_tiles(opened, tmp_path, hand):
         study.catalogue.add([save(tmp_path / "wide.png", np.tile(ramp, (700, 1)))])
     workspace = opened(tmp_path / "s")
     for x in (50, 1020, 1030, 1850):
-        assert abs(colour_at(workspace, hand, x, 350)[0] - int(ramp[x])) <= 2
+        assert abs(hand.colour_of(x, 350)[0] - int(ramp[x])) <= 2
 
 
 def test_a_missing_image_says_so(opened, study):

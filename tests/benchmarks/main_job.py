@@ -19,6 +19,7 @@ from PySide6.QtWidgets import QApplication
 from scipy.stats import spearmanr
 
 from dubito.images.files import open_image
+from dubito.images.scaled import ScaledImage
 from dubito.learning.evaluation import model_in_use
 from dubito.learning.events import Activity
 from dubito.learning.pace import Pace
@@ -95,7 +96,7 @@ def held_out_results(folder, paths):
         model = model_in_use(study)[1]
         for path in paths:
             source = open_image(path)
-            prediction = finish(model.predict(source, 0, source.info.bounds))
+            prediction = finish(model.predict(ScaledImage(source), source.info.bounds))
             truth = Image.open(path.parents[1] / "masks" / path.name)
             yield dice(prediction.mask, truth), prediction.score.dhc
 

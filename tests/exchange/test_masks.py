@@ -6,12 +6,11 @@ import tifffile
 from PIL import Image
 
 from dubito.errors import DubitoError
-from dubito.exchange.mask_export import export_masks
-from dubito.exchange.mask_import import import_masks
 from dubito.study.records import Answer
 from dubito.study.study import Study
 from dubito.study.vocabulary import Choice, Origin
 from tests.synthetic import blobs, label, save
+from tests.transfers import bring_in, send_out
 
 MASK = blobs(0)[1]
 
@@ -40,7 +39,7 @@ def palette(mask):
 )
 def test_masks_as_people_save_them(study, tmp_path, name, picture):
     picture.save(tmp_path / name)
-    assert import_masks(study, [tmp_path / name], "r").problems == []
+    assert bring_in(study, [tmp_path / name]).problems == []
     assert np.array_equal(stored(study), MASK)
 
 
@@ -49,7 +48,7 @@ def test_bad_masks_are_listed_and_the_rest_load(study, tmp_path):
     save(masks / "blob001.png", np.zeros((10, 20), np.uint8))
     (masks / "blob002.png").write_bytes(b"words")
     (masks / "blob003.png").rename(masks / "stranger.png")
-    report = import_masks(study, [masks], "r")
+    report = bring_in(study, [masks])
     reasons = {problem.path.name: problem.reason for problem in report.problems}
     assert report.labels == 9
     assert "20 × 10 pixels, but its image is 64 × 64" in reasons["blob001.png"]
@@ -63,22 +62,22 @@ def test_value_k_is_the_kth_class_and_a_higher_one_is_refused(tmp_path):
     masks = [save(tmp_path / "m" / f"{name}.png", values + k) for k, name in enumerate("ab")]
     with Study.create(tmp_path / "s", ["x", "y"]) as study:
         study.catalogue.add(images)
-        report = import_masks(study, masks, "r")
+        report = bring_in(study, masks)
         assert np.array_equal(stored(study), values)
         assert "value 3, but the study has 2 classes" in report.problems[0].reason
 
 
 def test_300_touching_objects_keep_their_ids(study, tmp_path):
     objects = (np.arange(64 * 64).reshape(64, 64) % 301).astype(np.uint16)
-    import_masks(study, [save(tmp_path / "blob000.png", objects)], "r")
-    export_masks(study, tmp_path / "out")
+    bring_in(study, [save(tmp_path / "blob000.png", objects)])
+    send_out(study, tmp_path / "out")
     assert np.array_equal(tifffile.imread(tmp_path / "out/objects/blob000.tif"), objects)
 
 
 def test_importing_again_does_not_bury_a_correction(study, tmp_path):
-    import_masks(study, [tmp_path / "masks"], "r")
+    bring_in(study, [tmp_path / "masks"])
     label(study, 1, np.zeros((64, 64), np.int16))
-    assert import_masks(study, [tmp_path / "masks"], "r").unchanged == 12
+    assert bring_in(study, [tmp_path / "masks"]).unchanged == 12
     assert not stored(study).any()
 
 
@@ -86,17 +85,17 @@ def test_strokes_survive_export_and_import_and_text_stays_text(study, tmp_path):
     strokes = np.full((64, 64), -2, np.int16)
     strokes[3], strokes[9] = 0, 1
     study.labels.submit(1, Answer(strokes, "=Nécrose()", Origin.DRAWN, Choice.FIRST))
-    assert export_masks(study, tmp_path / "out").with_gaps == 1
-    assert import_masks(study, [tmp_path / "out/masks"], "again").labels == 1
+    assert send_out(study, tmp_path / "out").partial == 1
+    assert bring_in(study, [tmp_path / "out/masks"], "again").labels == 1
     assert np.array_equal(stored(study), strokes)
-    with (tmp_path / "out/masks.csv").open(encoding="utf-8") as file:
+    with (tmp_path / "out/provenance-masks.csv").open(encoding="utf-8") as file:
         assert next(csv.DictReader(file))["rater"] == "'=Nécrose()"
 
 
 def test_an_export_never_overwrites_a_data_set_s_own_masks(study, tmp_path):
     label(study, 1, np.zeros((64, 64), np.int16))
     with pytest.raises(DubitoError, match="would overwrite"):
-        export_masks(study, tmp_path)
+        send_out(study, tmp_path)
     assert np.asarray(Image.open(tmp_path / "masks/blob000.png")).any()
 
 
@@ -104,6 +103,6 @@ def test_namesakes_are_told_apart_by_their_folders(empty_study, tmp_path):
     for seed, case in enumerate(("caseA", "caseB")):
         empty_study.catalogue.add([save(tmp_path / "i" / case / "1.png", blobs(seed)[0])])
         save(tmp_path / "m" / case / "1.png", blobs(seed)[1])
-    import_masks(empty_study, [tmp_path / "m"], "r")
-    export_masks(empty_study, tmp_path / "out")
+    bring_in(empty_study, [tmp_path / "m"])
+    send_out(empty_study, tmp_path / "out")
     assert np.array_equal(Image.open(tmp_path / "out/masks/caseB_1.png"), blobs(1)[1])

@@ -76,7 +76,7 @@ def test_a_huge_size_is_refused_from_the_header(tmp_path):
 def test_a_deep_dim_image_is_visible(tmp_path):
     tifffile.imwrite(tmp_path / "a.tif", 100 + 900 * blobs(0)[1].astype(np.uint16))
     source = open_image(tmp_path / "a.tif")
-    shown = render(source, 0, source.info.bounds, (64, 64))
+    shown = render(source, 0, source.info.bounds)
     assert (shown.min(), shown.max()) == (0, 255)
 
 

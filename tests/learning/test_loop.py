@@ -147,6 +147,16 @@ def test_rolling_back_abandons_the_round_and_restores_the_predictions(trained):
     )
 
 
+def test_training_that_was_due_goes_on_when_the_study_is_opened_again(study):
+    label(study, 1)
+    slow = Pace(first_round=0.1, longest_round=0.1, least_settle=600)
+    with Running(study, slow) as running:
+        running.until(events.Scored)
+    made = len(study.versions.all())
+    with Running(study, slow) as running:
+        assert running.until(events.VersionMade).version.id == made + 1
+
+
 def test_running_out_of_memory_is_reported_and_the_next_round_is_smaller(study, monkeypatch):
     real_step = NetworkTrainer.step
 

@@ -4,15 +4,11 @@ from collections import Counter
 import numpy as np
 import pytest
 
-from dubito.study.queues import Filter
 from dubito.study.settings import Settings
 from dubito.study.study import Study
 from dubito.study.vocabulary import Split
 from tests.synthetic import blobs, save, write_blobs
-
-
-def items_of(study):
-    return study.items.several(sorted(study.queues.review(Filter(None))))
+from tests.transfers import items_of
 
 
 def test_splits_are_about_70_10_20_and_never_move(empty_study, tmp_path):

@@ -16,7 +16,8 @@ from dubito.study.queues import Filter
 from dubito.study.records import Score
 from dubito.study.study import Study
 from dubito.study.vocabulary import Choice, Split, Status
-from tests.synthetic import label
+from tests.synthetic import label, truth_of
+from tests.transfers import bring_in
 
 points = st.tuples(st.integers(-5, 70), st.integers(-5, 70))
 strokes = st.tuples(points, points, st.integers(1, 20), st.integers(-1, 1))
@@ -62,11 +63,12 @@ def test_an_amendment_is_a_new_revision_and_replaces_the_old_in_training(study):
     assert [found.revision_id for found in study.labels.in_force(Split.TRAIN)] == [second.id]
 
 
-def test_only_imported_and_random_labels_support_a_figure(study):
+def test_only_complete_imported_or_random_labels_support_a_figure(study):
     label(study, 10, choice=Choice.RANDOM)
     label(study, 10, choice=Choice.REVIEW)
     label(study, 11, choice=Choice.REVIEW)
-    assert [found.item_id for found in study.labels.in_force(Split.AUDIT, unbiased=True)] == [10]
+    label(study, 12, np.where(np.eye(64), 0, -2), Choice.RANDOM)
+    assert [found.item_id for found in study.labels.in_force(Split.AUDIT, reportable=True)] == [10]
 
 
 @settings(suppress_health_check=[HealthCheck.function_scoped_fixture], max_examples=25)
@@ -105,6 +107,16 @@ def test_a_draft_keeps_the_prediction_that_it_was_painted_on(trained):
     assert np.array_equal(
         trained.drafts.open(opened.item).draft.corrected(), opened.draft.corrected()
     )
+
+
+def test_strokes_are_carried_over_onto_a_label_that_is_imported_under_them(study, tmp_path):
+    opened = study.drafts.open(study.items.get(1))
+    opened.draft.paint(*swept((0, 0), (63, 0), 1, opened.draft.bounds), 1)
+    opened.draft.end_gesture()
+    study.drafts.save(opened)
+    bring_in(study, [tmp_path / "masks"])
+    strokes = study.drafts.open(study.items.get(1)).draft.strokes
+    assert strokes[0].all() and np.array_equal(strokes[1:], truth_of(opened.item)[1:])
 
 
 def test_a_full_disk_leaves_the_study_whole_and_the_edit_can_be_saved_later(study):

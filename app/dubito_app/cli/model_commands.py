@@ -88,7 +88,7 @@ def queue(
 
 def predict(study: StudyFolder, paths: Paths, out: OutFolder) -> None:
     """Write masks, uncertainty and DHC for any images."""
-    from dubito.exchange.predictions import predict_files
+    from dubito.exchange.exports.predictions import predict_files
     from dubito.study.study import Study
 
     with Study(study, writable=False) as opened, console.progress_bar("Predicting") as progress:

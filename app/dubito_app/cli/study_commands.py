@@ -1,21 +1,17 @@
 """Commands that make a study, fill it and empty it. Each imports only what it needs."""
 
-from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from dubito.errors import DubitoError
+from dubito.exchange.options import ExportFormat, Unmarked
 from dubito.study.settings import ModelSize, Settings, TaskKind
 from dubito.study.vocabulary import Split
 from dubito_app import places, wording
 from dubito_app.cli import console
 from dubito_app.cli.arguments import OutFolder, Paths, StudyFolder
-
-
-class ExportFormat(StrEnum):
-    MASKS = "masks"
 
 
 def new(
@@ -30,11 +26,15 @@ def new(
     seed: Annotated[
         int, typer.Option(min=0, max=2**31, help="Fixes splits and first weights.")
     ] = 0,
+    mpp: Annotated[
+        float | None,
+        typer.Option(help="The working scale in µm per pixel. Default: 0.5 for slides."),
+    ] = None,
 ) -> None:
     """Make a study."""
     from dubito.study.study import Study
 
-    settings = Settings(task=task, model_size=model, ensemble=ensemble, seed=seed)
+    settings = Settings(task=task, model_size=model, ensemble=ensemble, seed=seed, working_mpp=mpp)
     with Study.create(study, classes.split(","), settings) as made:
         names = ", ".join(study_class.name for study_class in made.classes)
     console.say(f"Made the study “{study}” with the classes: {names}.")
@@ -59,7 +59,7 @@ def add(
         report = add_images(opened, paths, patients, split, progress)
         choose_queries(opened, afresh=True)
     console.list_problems(report.problems)
-    if not report.images and not report.already_there:
+    if not (report.images or report.already_there or report.relinked):
         raise DubitoError(
             "No image was added." if report.problems else "There are no images there."
         )
@@ -70,36 +70,69 @@ def import_(
     study: StudyFolder,
     paths: Paths,
     rater: Annotated[
-        str | None, typer.Option(metavar="NAME", help="Who made the masks. Default: your login.")
+        str | None, typer.Option(metavar="NAME", help="Who made the labels. Default: your login.")
+    ] = None,
+    rules: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--map",
+            metavar="THEIRS=OURS",
+            help="A class name, mask value or *, to a class, background or skip.",
+        ),
+    ] = None,
+    unmarked: Annotated[
+        Unmarked | None,
+        typer.Option(
+            case_sensitive=False, help="Default: background for masks and COCO, else unlabelled."
+        ),
+    ] = None,
+    image: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="The image that they are for, whatever their names."),
     ] = None,
 ) -> None:
-    """Add labels from masks, matched to images by file name."""
-    from dubito.exchange.mask_import import import_masks
+    """Add labels from masks, or from QuPath, ASAP, ImageScope, COCO, LabelMe or ImageJ files."""
+    from dubito.exchange import class_mapping
+    from dubito.exchange.import_survey import survey_files
+    from dubito.exchange.label_import import UnmappedClassesError, import_labels
     from dubito.learning.queries import choose_queries
     from dubito.study.study import Study
 
     with Study(study) as opened, console.progress_bar("Importing") as progress:
-        report = import_masks(opened, paths, rater or places.login_name(), progress)
+        mapping = class_mapping.parsed(rules or [], opened.classes)
+        survey = survey_files(opened, paths, image, progress)
+        try:
+            report = import_labels(
+                opened, survey, rater or places.login_name(), mapping, unmarked, progress
+            )
+        except UnmappedClassesError as error:
+            raise DubitoError(f"{error} Say what each means with --map THEIRS=OURS.") from error
         choose_queries(opened)
     console.list_problems(report.problems)
-    if not report.masks:
-        raise DubitoError(
-            "No mask was imported." if report.problems else "There are no masks there."
-        )
+    if not report.labels and not report.unchanged:
+        raise DubitoError("No label was imported.")
     console.say(wording.imported(report))
+    if report.partial and survey.outlines and unmarked is None:
+        console.say("If every object is outlined, import again with --unmarked background.")
 
 
 def export(
     study: StudyFolder,
     out: OutFolder,
-    format_: Annotated[
+    form: Annotated[
         ExportFormat, typer.Option("--format", case_sensitive=False)
     ] = ExportFormat.MASKS,
+    predictions: Annotated[
+        bool, typer.Option("--predictions", help="Add the model's answers for unlabelled items.")
+    ] = False,
 ) -> None:
-    """Write the study's labels."""
-    from dubito.exchange.mask_export import export_masks
+    """Write the study's labels, with where each came from."""
+    from dubito.exchange.exports.study_export import export_study
     from dubito.study.study import Study
 
     with Study(study, writable=False) as opened, console.progress_bar("Exporting") as progress:
-        report = export_masks(opened, out, progress)
-    console.say(wording.exported(report, len(opened.classes)))
+        report = export_study(opened, form, out, predictions, progress)
+    console.list_problems(report.problems)
+    if not report.labels and not report.predictions:
+        raise DubitoError("Nothing was exported.")
+    console.say(wording.exported(report))

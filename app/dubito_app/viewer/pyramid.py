@@ -1,6 +1,6 @@
-"""An image as a pyramid of tiles. Coarse tiles stand in until sharp ones come."""
+"""A layer as a pyramid of tiles. Coarse tiles stand in until sharp ones come."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from math import ceil, floor, log2
 
 import pyqtgraph as pg
@@ -10,10 +10,12 @@ from PySide6.QtWidgets import QGraphicsItem, QStyleOptionGraphicsItem, QWidget
 
 from dubito.geometry import Rect
 from dubito.study.records import Item
-from dubito_app.viewer.pictures import PictureKey, Pictures
+from dubito_app.viewer.pictures import Pictures, Recipe, Tile
 
 TILE = 512
 _SHOW_PIXELS_FROM_ZOOM = 8
+_LEVEL_BIAS = 0.25
+"""A tile may be stretched by a fifth before the next finer level, four times the work, is read."""
 
 
 def to_qt(rect: Rect) -> QRectF:
@@ -28,34 +30,33 @@ def from_qt(rect: QRectF) -> Rect:
 
 
 def coarsest_level(item: Item) -> int:
-    return max(0, ceil(log2(max(item.image_bounds.shape) / TILE)))
+    """Level n halves the image n times, and this one fits in a tile."""
+    return max(0, ceil(log2(max(item.image.bounds.shape) / TILE)))
 
 
-def level_for(item: Item, zoom: float) -> int:
-    """Level n halves the image n times. `zoom` is screen pixels for each level-0 pixel."""
-    return min(coarsest_level(item), max(0, floor(-log2(zoom))))
-
-
-def tiles_over(item: Item, level0: Rect, level: int) -> Iterator[PictureKey]:
-    side = TILE << level
-    area = level0.clipped(item.image_bounds)
-    if not area.area:
-        return
-    for tile in area.aligned(side).split(side):
-        rect = tile.clipped(item.image_bounds)
-        shape = ceil(rect.height / 2**level), ceil(rect.width / 2**level)
-        yield PictureKey(item.path, item.frame, rect, shape)
+def tiles_over(item: Item, level0: QRectF, level: int) -> Iterator[Tile]:
+    downsample = 2.0**level
+    bounds = item.image.bounds.reduced(downsample)
+    area = from_qt(QRectF(level0.topLeft() / downsample, level0.size() / downsample)).clipped(
+        bounds
+    )
+    for square in area.aligned(TILE).split(TILE) if area.area else ():
+        yield Tile(item.image.file, item.frame, square.clipped(bounds), downsample)
 
 
 class PyramidLayer(pg.GraphicsObject):
-    """Draws the whole image that an item belongs to, in level-0 coordinates."""
+    """Covers the whole frame that an item belongs to, in level-0 coordinates."""
 
-    def __init__(self, pictures: Pictures) -> None:
+    def __init__(
+        self, pictures: Pictures, recipe_for: Callable[[Tile], Recipe], finest_level: int = 0
+    ) -> None:
         super().__init__()
-        self._pictures = pictures
+        self.pictures = pictures
+        self._recipe_for = recipe_for
+        self._finest_level = finest_level
         self._item: Item | None = None
         self.drawn = False
-        """Whether any of this item's image has reached the screen."""
+        """Whether any sharp tile of this item's image has reached the screen."""
         self.setFlag(QGraphicsItem.GraphicsItemFlag.ItemUsesExtendedStyleOption)
         pictures.arrived.connect(self._arrived)
 
@@ -64,8 +65,18 @@ class PyramidLayer(pg.GraphicsObject):
         self._item, self.drawn = item, False
         self.update()
 
+    def tiles_in(self, item: Item, view: QRectF, zoom: float) -> list[Tile]:
+        """`zoom` is screen pixels for each level-0 pixel."""
+        return list(tiles_over(item, view, self._level(item, zoom)))
+
+    def stand_ins(self, item: Item, view: QRectF, zoom: float) -> list[Tile]:
+        """A few coarse tiles around a view, so that a drag never shows a gap."""
+        level = min(self._level(item, zoom) + 3, coarsest_level(item))
+        around = view.adjusted(-view.width(), -view.height(), view.width(), view.height())
+        return list(tiles_over(item, around, level))
+
     def boundingRect(self) -> QRectF:
-        return to_qt(self._item.image_bounds) if self._item else QRectF()
+        return to_qt(self._item.image.bounds) if self._item else QRectF()
 
     def paint(
         self, painter: QPainter, option: QStyleOptionGraphicsItem, _: QWidget | None = None
@@ -76,23 +87,32 @@ class PyramidLayer(pg.GraphicsObject):
         painter.setRenderHint(
             QPainter.RenderHint.SmoothPixmapTransform, zoom < _SHOW_PIXELS_FROM_ZOOM
         )
-        level = level_for(self._item, zoom)
-        for key in tiles_over(self._item, from_qt(option.exposedRect), level):
-            if (picture := self._pictures.get(key)) is not None:
-                painter.drawImage(to_qt(key.level0), picture)
+        level = self._level(self._item, zoom)
+        for tile in tiles_over(self._item, option.exposedRect, level):
+            if (picture := self.pictures.get(tile, self._recipe_for(tile))) is not None:
+                painter.drawImage(tile.level0, picture)
                 self.drawn = True
             else:
-                self._paint_stand_in(painter, self._item, key.level0, level)
+                self._paint_stand_in(painter, self._item, tile.level0, level)
 
-    def _paint_stand_in(self, painter: QPainter, item: Item, rect: Rect, level: int) -> None:
+    def _level(self, item: Item, zoom: float) -> int:
+        return min(coarsest_level(item), max(self._finest_level, floor(_LEVEL_BIAS - log2(zoom))))
+
+    def _paint_stand_in(self, painter: QPainter, item: Item, area: QRectF, level: int) -> None:
         for coarser in range(level + 1, coarsest_level(item) + 1):
-            key = next(tiles_over(item, rect, coarser))
-            if (picture := self._pictures.cached(key)) is not None:
-                part = to_qt(rect.within(key.level0))
-                source = QRectF(part.topLeft() / 2**coarser, part.size() / 2**coarser)
-                painter.drawImage(to_qt(rect), picture, source)
-                return
+            for tile in tiles_over(item, area, coarser):
+                if (picture := self.pictures.cached(tile)) is not None:
+                    corner = area.topLeft() - tile.level0.topLeft()
+                    painter.drawImage(
+                        area,
+                        picture,
+                        QRectF(corner / tile.downsample, area.size() / tile.downsample),
+                    )
+                    return
 
-    def _arrived(self, key: PictureKey) -> None:
-        if self._item is not None and key.path == self._item.path:
-            self.update(to_qt(key.level0))
+    def _arrived(self, tile: Tile) -> None:
+        if self._item is not None and (tile.file, tile.frame) == (
+            self._item.image.file,
+            self._item.frame,
+        ):
+            self.update(tile.level0)

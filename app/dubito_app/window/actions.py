@@ -25,6 +25,8 @@ class Spec:
     starts_group: bool = False
 
 
+POWERS = (2, 5, 10, 20, 40)
+
 # fmt: off
 SPECS = (
     Spec("new", "Study", "New study…", ("Ctrl+N",), "folder-plus-outline", short="New study"),
@@ -35,8 +37,12 @@ SPECS = (
          starts_group=True),
     Spec("add_files", "Study", "Add image files…"),
     Spec("patients", "Study", "Add a table of patients…"),
-    Spec("import", "Study", "Import masks…", (), "import"),
-    Spec("export", "Study", "Export masks…", (), "export"),
+    Spec("import_folder", "Study", "Import a folder of labels…", (), "import"),
+    Spec("import_files", "Study", "Import label files…", ("Ctrl+I",)),
+    Spec("export", "Study", "Export…", ("Ctrl+E",), "export"),
+    Spec("inspect", "Study", "Inspect a file…", starts_group=True),
+    Spec("scale", "Study", "Set this image’s scale…", (), "ruler", short="Set the scale…"),
+    Spec("relink", "Study", "Find missing images…", short="Find them…"),
     Spec("rater", "Study", "Change your name…", starts_group=True),
     Spec("close", "Study", "Close the study", ("Ctrl+W",)),
     Spec("quit", "Study", "Quit", ("Ctrl+Q",)),
@@ -49,11 +55,13 @@ SPECS = (
          "Remove strokes and wrongly predicted areas. Holding Alt erases too.", checkable=True),
     Spec("pan", "Edit", "Move the image", ("M",), "hand-back-right-outline",
          "Or drag with Space held, or with the right button.", "Move", checkable=True),
+    Spec("window", "Edit", "Window and level", ("L",), "contrast-circle",
+         "Drag sideways for contrast, and up or down for brightness.", checkable=True),
     Spec("smaller", "Edit", "Smaller brush", ("[",), repeats=True, starts_group=True),
     Spec("larger", "Edit", "Larger brush", ("]",), repeats=True),
     Spec("rest_background", "Edit", "Mark the rest as background", ("G",), "format-color-fill",
          "Everything that you have not painted becomes background.", starts_group=True),
-    Spec("newer", "Edit", "Use the newer prediction", ("N",), "refresh",
+    Spec("newer", "Edit", "Use the current model’s prediction", ("N",), "refresh",
          "Your strokes stay as they are.", "Use it (N)"),
 
     Spec("class_0", "Class", "Background", ("0",)),
@@ -67,14 +75,21 @@ SPECS = (
     Spec("skip", "Answer", "Skip", ("S",), "debug-step-over", "Put this item aside."),
     Spec("back", "Answer", "Go back", ("Backspace",), "arrow-left",
          "Return to the previous item to amend it.", "Back", starts_group=True),
+    Spec("withdraw", "Answer", "Withdraw this item’s label", (),
+         help="It becomes unlabelled again. Its history keeps the label."),
     Spec("next", "Answer", "Next item, without answering", ("PgDown",)),
 
     Spec("hide", "View", "Hide all overlays", ("H",), "eye-off-outline", checkable=True),
     Spec("heatmap", "View", "Next heatmap", ("D",)),
-    Spec("fit", "View", "Fit to the window", ("Ctrl+0",), "fit-to-screen-outline",
+    Spec("fit", "View", "Fit the item to the window", ("Ctrl+0",), "fit-to-screen-outline",
          starts_group=True),
+    Spec("whole", "View", "Show the whole image", ("O",), "image-filter-center-focus-weak"),
     Spec("zoom_in", "View", "Zoom in", ("+", "="), "magnify-plus-outline", repeats=True),
     Spec("zoom_out", "View", "Zoom out", ("-",), "magnify-minus-outline", repeats=True),
+    *(Spec(f"power_{power}", "View", f"Magnify {power}×", (f"Alt+{key}",), starts_group=key == 1)
+      for key, power in enumerate(POWERS, 1)),
+    Spec("previous_frame", "View", "Previous frame", (",",), repeats=True, starts_group=True),
+    Spec("next_frame", "View", "Next frame", (".",), repeats=True),
     Spec("label_queue", "View", "Label queue", ("Ctrl+1",), starts_group=True),
     Spec("review_queue", "View", "Review queue", ("Ctrl+2",)),
 
@@ -89,8 +104,8 @@ SPECS = (
     Spec("about", "Help", "About Dubito"),
 )
 # fmt: on
-TOOLS = ("brush", "eraser", "pan")
-TOOLBAR = (*TOOLS, None, "undo", "redo", None, "rest_background", "hide", "fit")
+TOOLS = ("brush", "eraser", "pan", "window")
+TOOLBAR = (*TOOLS, None, "undo", "redo", None, "rest_background", "hide", "fit", "whole")
 
 
 def key_name(spec: Spec) -> str:

@@ -40,14 +40,23 @@ class Message(QDialog):
         self.setLayout(look.column(*parts, margin=18, spacing=12))
         self.buttons.setFocus()
 
+    def offer(self, title: str, then: Callable[[], object]) -> None:
+        """Add a button that closes the message and does something."""
+        button = self.buttons.addButton(title, QDialogButtonBox.ButtonRole.ActionRole)
+        button.setAutoDefault(False)
+        button.clicked.connect(self.reject)
+        button.clicked.connect(lambda: then())
 
-def tell(parent: QWidget, title: str, text: str, problems: Sequence[Problem] = ()) -> None:
+
+def tell(parent: QWidget, title: str, text: str, problems: Sequence[Problem] = ()) -> Message:
     listing = None
     if problems:
-        text += f" {wording.counted(len(problems), 'file')} could not be used in full:"
+        text += f" Please note, for {wording.counted(len(problems), 'file')}:"
         listing = QPlainTextEdit(readOnly=True)
         listing.setPlainText("\n\n".join(f"{p.path}\n{p.reason}" for p in problems))
-    present(Message(parent, title, text, listing))
+    message = Message(parent, title, text, listing)
+    present(message)
+    return message
 
 
 def choose(

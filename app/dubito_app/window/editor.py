@@ -8,7 +8,7 @@ from PySide6.QtCore import QObject, QPointF, Signal
 
 from dubito.editing.brush import Point, swept
 from dubito.editing.draft import Draft, Proposal
-from dubito.editing.raster import BACKGROUND, UNPAINTED
+from dubito.editing.raster import BACKGROUND, UNPAINTED, resized
 from dubito.errors import DubitoError, StorageError
 from dubito.geometry import Rect
 from dubito.learning.events import Predicted
@@ -18,7 +18,7 @@ from dubito.study.study import Study
 from dubito.study.vocabulary import Choice, Origin
 
 LARGEST_BRUSH = 200
-SETTLE_SECONDS = 0.5
+SETTLE_SECONDS = 0.35
 """A prediction that appeared more recently than this cannot have been looked at."""
 _LONGEST_PAUSE_SECONDS = 60
 """A longer gap between gestures is not counted as time spent."""
@@ -62,7 +62,7 @@ class Editor(QObject):
         self.shown = self.newer = None
         if ready is not None:
             self._take(ready)
-        self._swapped_at, self._active_at = -inf, monotonic()
+        self._active_at = monotonic()
         self.changed.emit()
 
     def require_saved(self) -> None:
@@ -94,8 +94,10 @@ class Editor(QObject):
         if self._opened is None:
             return -1, -1
         rect = self._opened.item.level0
-        scale = self._opened.draft.bounds.width / rect.width
-        return (level0.x() - rect.x) * scale, (level0.y() - rect.y) * scale
+        height, width = self._opened.draft.strokes.shape
+        return (level0.x() - rect.x) * width / rect.width, (
+            level0.y() - rect.y
+        ) * height / rect.height
 
     def begin_stroke(self, level0: QPointF, erases: bool) -> None:
         if self._opened is not None and self._study.writable:
@@ -143,7 +145,7 @@ class Editor(QObject):
         item, draft = self._opened.item, self._opened.draft
         accepted = draft.proposal if accept and self.accepting_uses_prediction() else None
         if accepted and monotonic() - self._swapped_at < SETTLE_SECONDS:
-            raise DubitoError("The prediction has just changed. Look at it, then accept it.")
+            raise DubitoError("This prediction has only just appeared. Look at it, then accept it.")
         if draft.amends_label and not draft.touched and not accepted:
             return False
         raster = draft.corrected() if accepted else draft.strokes
@@ -164,6 +166,12 @@ class Editor(QObject):
         self._study.labels.submit(item.id, answer)
         self._opened, self.unsaved = None, None
         return True
+
+    def withdraw(self, rater: str) -> None:
+        self.end_stroke()
+        if self._opened is not None:
+            self._study.labels.withdraw(self._opened.item.id, rater)
+            self._opened, self.unsaved = None, None
 
     def _inherited(
         self, opened: OpenDraft, raster: np.ndarray
@@ -187,11 +195,15 @@ class Editor(QObject):
             self.shown, self.newer = predicted, None
         elif draft.touched:
             self.newer = predicted
+            # Without a heatmap, the item would look as if the model were sure of it.
+            self.shown = self.shown or predicted
         else:
             self._propose(draft, predicted)
 
     def _propose(self, draft: Draft, predicted: Predicted) -> None:
-        draft.proposal = Proposal(predicted.version_id, predicted.prediction.mask)
+        draft.proposal = Proposal(
+            predicted.version_id, resized(predicted.prediction.mask, draft.strokes.shape)
+        )
         self.shown, self.newer, self._swapped_at = predicted, None, monotonic()
 
     def _after_step(self, box: Rect | None) -> None:

@@ -7,8 +7,10 @@ from PySide6.QtWidgets import QFrame, QSizePolicy, QToolButton
 
 from dubito.learning.events import Activity
 from dubito.study.items import Counts
+from dubito.study.links import BrokenLinks
+from dubito.study.records import Item
 from dubito.study.study import Study
-from dubito.study.vocabulary import Choice
+from dubito.study.vocabulary import Choice, Split
 from dubito_app import look
 from dubito_app.window.actions import Actions
 from dubito_app.window.editor import Editor
@@ -23,12 +25,14 @@ class Advice:
 
 
 def trouble(
-    study: Study, editor: Editor, learner: Learner, unreadable: str | None
+    study: Study, editor: Editor, learner: Learner, unreadable: str | None, broken: BrokenLinks
 ) -> Advice | None:
     if editor.unsaved:
         return Advice(f"Your last stroke is not saved yet. {editor.unsaved}", urgent=True)
     if unreadable:
-        return Advice(f"This image cannot be shown. {unreadable}", "skip", urgent=True)
+        return Advice(
+            f"This image cannot be shown. {unreadable}", "relink" if broken else "skip", urgent=True
+        )
     if not study.writable:
         return Advice(
             "For viewing only: this study is open in another window, or its folder is read-only.",
@@ -45,6 +49,13 @@ def trouble(
             None if failure.will_retry else "train",
             urgent=True,
         )
+    if broken and not (editor.draft and editor.draft.touched):
+        count = len(broken.missing) + len(broken.changed)
+        return Advice(
+            f"Images that are missing or have changed: {count:,}. The model leaves them out.",
+            "relink",
+            urgent=True,
+        )
     return None
 
 
@@ -55,29 +66,55 @@ def next_step(study: Study, editor: Editor, learner: Learner, counts: Counts) ->
     if draft is None or item is None:
         if counts.labelled + counts.skipped == counts.items:
             return Advice(
-                "Every item is labelled or skipped. You can export the masks now.", "export"
+                "Every item is labelled or skipped. You can export the labels now.", "export"
             )
         return Advice(
             "There is nothing more in this list. Change its filters, or try the other queue."
         )
+    if (
+        item.image.kind == "slide"
+        and item.image.mpp_x is None
+        and not counts.labelled
+        and not draft.touched
+    ):
+        return Advice("This slide states no scale. Give it one before you label.", "scale")
     if editor.newer is not None and not draft.amends_whole_label:
         return Advice(
-            "A newer prediction is ready. It waits, so that nothing moves under your brush.",
+            "The model has another prediction now. It waits, so nothing moves under the brush.",
             "newer",
         )
     if draft.amends_whole_label:
         model = " The white outline is the model’s opinion." if draft.proposal else ""
         return Advice(f"This item is labelled. To amend it, paint and press Enter.{model}")
-    if draft.proposal is not None:
-        why = {Choice.RANDOM: "A random check. ", Choice.DOUBT: "The model is unsure of this one. "}
+    if draft.amends_label and draft.proposal:
         return Advice(
-            (why.get(item.query, "") if item.query else "")
-            + "Correct the outline and press Enter to accept it. If it is still poor, paint a few "
-            "strokes and press Shift+Enter."
+            "This item is labelled in part. Shift+Enter keeps it so, with any new strokes. "
+            "Enter also accepts the prediction for the rest."
         )
+    if draft.proposal is not None:
+        return Advice(_about_prediction(item))
     if learner.active_id is not None:
         return Advice("The prediction is on its way.")
     return _before_any_model(study, learner, counts)
+
+
+def _about_prediction(item: Item) -> str:
+    if item.query is Choice.RANDOM:
+        return (
+            "A random check, which measures the model and does not teach it. Correct all of the "
+            "outline, then press Enter. Strokes alone measure nothing."
+        )
+    if item.split != Split.TRAIN:
+        return (
+            "Correct the outline and press Enter. This item is held out, so "
+            "the model will not learn from it."
+        )
+    return (
+        "The model is unsure of this one. "
+        * (item.query is Choice.DOUBT)
+        + "Correct the outline and press Enter to accept it. If it is still poor, paint a few "
+        "strokes and press Shift+Enter."
+    )
 
 
 def _before_any_model(study: Study, learner: Learner, counts: Counts) -> Advice:

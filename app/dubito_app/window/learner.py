@@ -56,6 +56,8 @@ class Learner(QObject):
             return
         match event:
             case events.Predicted():
+                if self.failure and self.failure.while_predicting:
+                    self.failure = None
                 self.predicted.emit(event)
             case events.Scored(item_ids):
                 self.scored.emit(item_ids)
@@ -67,7 +69,7 @@ class Learner(QObject):
                 self.active_id = self._study.versions.standing().active_id
                 self.version_changed.emit()
             case events.Ready(device_name):
-                self.device_name = device_name
+                self.device_name, self.failure = device_name, None
             case events.Working():
                 self.working = event
             case events.Unreadable(problem) if problem not in self._left_out:

@@ -77,8 +77,8 @@ class LearningPanel(QWidget):
         )
         self.curve = _Curve()
         waiting = look.label(
-            "Every fifth query is kept from the model, to measure it. Its accuracy appears here "
-            "once you have answered one.",
+            "Random checks are kept from the model, to measure it. Its accuracy appears here "
+            "once you have answered one in full.",
             "muted",
             wrap=True,
         )

@@ -5,16 +5,18 @@ from pathlib import Path
 
 from PySide6.QtCore import QSize
 from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent
-from PySide6.QtWidgets import QDialogButtonBox, QMainWindow, QStackedWidget
+from PySide6.QtWidgets import QFileDialog, QMainWindow, QStackedWidget
 
 from dubito.demo import prepare_demo
 from dubito.errors import DubitoError, StorageError, StudyInUseError
+from dubito.exchange.inspection import inspect_file
 from dubito.learning.pace import Pace
 from dubito.study.study import Study, is_study
 from dubito_app import look, places, wording
 from dubito_app.window import dialogs
 from dubito_app.window.actions import Actions
 from dubito_app.window.drops import accept_paths
+from dubito_app.window.jobs import Jobs
 from dubito_app.window.new_study import NewStudyDialog
 from dubito_app.window.preferences import Preferences
 from dubito_app.window.welcome import Welcome
@@ -28,6 +30,7 @@ class MainWindow(QMainWindow):
         self.preferences = Preferences()
         self.commands = Actions(self)
         self.workspace: Workspace | None = None
+        self._jobs = Jobs(self)
         self.welcome = Welcome(self.commands)
         self.welcome.study_chosen.connect(self.open_study)
         self._pages = QStackedWidget()
@@ -93,10 +96,8 @@ class MainWindow(QMainWindow):
             self.open_study(paths[0])
         elif self.workspace is None:
             self._new_study(paths)
-        elif len(paths) == 1 and paths[0].suffix.lower() in (".csv", ".tsv"):
-            self.workspace.transfers.add([], paths[0])
         else:
-            self.workspace.transfers.add(paths)
+            self.workspace.transfers.take_dropped(paths)
 
     def _leave_study(self) -> None:
         if self.workspace is not None:
@@ -115,6 +116,7 @@ class MainWindow(QMainWindow):
                     dialogs.choose_folder, self, "Choose the study’s folder", self.open_study
                 ),
                 "demo": lambda: self.open_study(prepare_demo(places.demo_folder())),
+                "inspect": self._ask_what_to_inspect,
                 "rater": self._ask_rater,
                 "quit": self.close,
                 "keys": partial(dialogs.show_keys, self),
@@ -153,12 +155,18 @@ class MainWindow(QMainWindow):
         )
 
     def _ask_about_unsaved(self, cause: str) -> None:
-        message = dialogs.Message(
-            self, "Not saved yet", f"Your last strokes are not saved. {cause}"
+        message = dialogs.tell(self, "Not saved yet", f"Your last strokes are not saved. {cause}")
+        message.offer("Close and lose them", self._leave_study)
+
+    def _ask_what_to_inspect(self) -> None:
+        def inspect(paths: list[Path]) -> None:
+            def show(found: dict[str, object]) -> None:
+                dialogs.tell(
+                    self, "What the file holds", f"{paths[0].name}\n\n{wording.facts(found)}"
+                )
+
+            self._jobs.start("Reading the file", lambda _: inspect_file(paths[0]), show)
+
+        dialogs.choose(
+            self, "Inspect an image or annotation file", QFileDialog.FileMode.ExistingFile, inspect
         )
-        lose = message.buttons.addButton(
-            "Close and lose them", QDialogButtonBox.ButtonRole.DestructiveRole
-        )
-        lose.clicked.connect(message.reject)
-        lose.clicked.connect(self._leave_study)
-        dialogs.present(message)

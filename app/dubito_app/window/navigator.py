@@ -2,11 +2,12 @@
 
 from collections import deque
 
-from PySide6.QtCore import QObject, Signal
+from PySide6.QtCore import QObject, QPointF, Signal
 
 from dubito.errors import StorageError
+from dubito.geometry import Rect
 from dubito.learning.events import Predicted
-from dubito.study.records import Item
+from dubito.study.records import Item, StoredImage
 from dubito.study.study import Study
 from dubito_app.viewer.canvas import Canvas
 from dubito_app.window.editor import Editor
@@ -14,11 +15,14 @@ from dubito_app.window.learner import Learner
 from dubito_app.window.queue_tabs import QueueTabs
 
 _AHEAD = 2
+_SMALLEST_WORKABLE_FIELD = 200
+"""In pixels of the screen. A smaller field is zoomed to when it is opened."""
 _LONGEST_TRAIL = 1000
 
 
 class Navigator(QObject):
     moved = Signal()
+    item_made = Signal()
 
     def __init__(
         self,
@@ -71,12 +75,36 @@ class Navigator(QObject):
             self._trail.pop()
             self.moved.emit()
 
-    def reopen(self) -> None:
-        """After the item's label may have changed behind the editor."""
-        self._show(self._current_id)
+    def open_field(self, level0: QPointF) -> None:
+        """The field at a point of the image on screen."""
+        item = self._editor.item
+        if item is not None and item.image.grid is not None:
+            for field in item.image.grid.fields(Rect(int(level0.x()), int(level0.y()), 1, 1)):
+                near = self._canvas.zoom * field.width > _SMALLEST_WORKABLE_FIELD
+                if self._open_place(item.image, item.frame, field, keep_view=near):
+                    self._trail.append(item.id)
+                    self.moved.emit()
 
-    def _show(self, item_id: int | None) -> bool:
-        item = None if item_id is None else self._study.items.get(item_id)
+    def open_frame(self, frame: int) -> None:
+        item = self._editor.item
+        if item is not None and frame != item.frame and 0 <= frame < item.image.frames:
+            self._open_place(item.image, frame, item.level0, keep_view=True)
+
+    def _open_place(self, image: StoredImage, frame: int, level0: Rect, keep_view: bool) -> bool:
+        if self._study.writable and self._study.items.at(image.id, frame, level0) is None:
+            self._study.layout.ensure_items(image, [(frame, level0)])
+            self.item_made.emit()
+        found = self._study.items.at(image.id, frame, level0)
+        return found is not None and self._show(found.id, keep_view)
+
+    def reopen(self) -> None:
+        """After the item's label, file or scale may have changed behind the editor."""
+        self._ready.clear()
+        self._wanted = []
+        self._show(self._current_id, keep_view=True)
+
+    def _show(self, item_id: int | None, keep_view: bool = False) -> bool:
+        item = next(iter(self._study.items.several([item_id] if item_id else [])), None)
         try:
             self._editor.open(item, self._ready.get(item_id or 0))
         except StorageError:
@@ -86,9 +114,9 @@ class Navigator(QObject):
             raise
         if self._current_id is not None:
             self._queues.items_changed([self._current_id])
-        self._current_id = item_id
-        self._canvas.show_item(item)
-        self._queues.mark_current(item_id)
+        self._current_id = item.id if item else None
+        self._canvas.show_item(item, keep_view)
+        self._queues.mark_current(self._current_id)
         self._look_ahead()
         self.moved.emit()
         return True

@@ -10,7 +10,6 @@ from PySide6.QtGui import QDragEnterEvent, QDropEvent
 from PySide6.QtWidgets import (
     QComboBox,
     QDialog,
-    QDialogButtonBox,
     QFormLayout,
     QFrame,
     QLineEdit,
@@ -29,6 +28,12 @@ from dubito_app.window.preferences import Preferences
 from dubito_app.wording import counted
 
 _TASKS = {"Segment: outline areas or cells": TaskKind.SEGMENT}
+_DETAILS = {
+    "Automatic: 20× for slides": None,
+    "Nuclei at 40×: 0.25 µm per pixel": 0.25,
+    "Glands at 5×: 2 µm per pixel": 2.0,
+    "Regions at 1.25×: 8 µm per pixel": 8.0,
+}
 _MODELS = {
     "Compact: right for a laptop": (ModelSize.COMPACT, 1),
     "Compact, three networks: steadier, three times slower": (ModelSize.COMPACT, 3),
@@ -53,6 +58,8 @@ class NewStudyDialog(QDialog):
         self.task, self.model = QComboBox(), QComboBox()
         self.task.addItems(list(_TASKS))
         self.model.addItems(list(_MODELS))
+        self.detail = QComboBox()
+        self.detail.addItems(list(_DETAILS))
         self.rater = QLineEdit(preferences.rater)
         self.place = QLineEdit(str(platformdirs.user_documents_path() / "Dubito"))
         self.error = look.label(role="error", wrap=True)
@@ -69,16 +76,12 @@ class NewStudyDialog(QDialog):
         hint = look.label("With commas between. Background is added for you.", "muted")
         form.addRow("Classes", look.column(self.classes, hint, spacing=3))
         form.addRow("Images", drop)
+        form.addRow("Working scale", self.detail)
         form.addRow("Your name", self.rater)
         form.addRow("Model", self.model)
         change = self._browse("Where to keep the study", lambda path: self.place.setText(str(path)))
         form.addRow("Keep it in", look.row(self.place, change))
-        buttons = QDialogButtonBox(QDialogButtonBox.StandardButton.Cancel)
-        create = buttons.addButton("Create study", QDialogButtonBox.ButtonRole.AcceptRole)
-        create.setProperty("role", "primary")
-        create.setDefault(True)
-        buttons.accepted.connect(self._create)
-        buttons.rejected.connect(self.reject)
+        buttons = look.dialog_buttons(self, "Create study")
         self.setLayout(look.column(form, self.error, buttons, margin=20, spacing=10))
         (self.classes if images else self.name).setFocus()
 
@@ -104,10 +107,15 @@ class NewStudyDialog(QDialog):
         if not self.name.text():
             self.name.setText(images[0].name if images[0].is_dir() else images[0].parent.name)
 
-    def _create(self) -> None:
+    def accept(self) -> None:
         name = re.sub(r'[<>:"/\\|?*]', "-", self.name.text()).strip(" .")
         size, ensemble = _MODELS[self.model.currentText()]
-        settings = Settings(_TASKS[self.task.currentText()], size, ensemble)
+        settings = Settings(
+            _TASKS[self.task.currentText()],
+            size,
+            ensemble,
+            working_mpp=_DETAILS[self.detail.currentText()],
+        )
         place = Path(self.place.text().strip()).expanduser()
         try:
             if not name:
@@ -119,5 +127,5 @@ class NewStudyDialog(QDialog):
             self.error.setText(str(error))
             return
         self._preferences.rater = self.rater.text()
-        self.accept()
+        super().accept()
         self.made.emit(place / name, self._images)

@@ -5,8 +5,8 @@ from PySide6.QtGui import QAction, QColor, QLinearGradient, QPainter, QPaintEven
 from PySide6.QtWidgets import QCheckBox, QComboBox, QGridLayout, QWidget
 
 from dubito_app import look
+from dubito_app.viewer.colouring import OverlayStyles, Style
 from dubito_app.viewer.heatmaps import HEATMAPS, RAMP, Heatmap
-from dubito_app.viewer.overlay import OverlayStyles, Style
 
 
 class _Legend(QWidget):
@@ -81,7 +81,10 @@ class OverlayPanel(QWidget):
             controls.visible.toggled.connect(self.announce)
             controls.opacity.valueChanged.connect(self.announce)
             controls.form.currentIndexChanged.connect(self.announce)
-        self.setLayout(look.column(grid, self.heatmap, self._legend))
+        self.marks = look.label(
+            "Striped: not computed yet. Dotted: from an earlier model version.", "muted", wrap=True
+        )
+        self.setLayout(look.column(grid, self.heatmap, self._legend, self.marks))
         self.announce()
 
     def styles(self) -> OverlayStyles:

@@ -135,8 +135,12 @@ class QueueList(QWidget):
         self.mark_current(self._current_id)
         self.table.setAutoScroll(True)
         self.sort_again.hide()
-        count = len(self.model.ids)
-        caption = f", {self._caption}" if count > 1 and self.filter().status is Status.OPEN else ""
+        count, wanted = len(self.model.ids), self.filter()
+        caption = (
+            f", {self._caption}"
+            if count > 1 and wanted.status is Status.OPEN and not wanted.name
+            else ""
+        )
         self._summary.setText(counted(count, "item") + caption)
         self.loaded.emit()
 

@@ -17,7 +17,7 @@ _MOST_KEPT = 2000
 class QueueModel(QAbstractListModel):
     def __init__(self, parent: QObject, study: Study) -> None:
         super().__init__(parent)
-        self._study = study
+        self.study = study
         self.ids: list[int] = []
         self._items: dict[int, Item] = {}
 
@@ -34,15 +34,16 @@ class QueueModel(QAbstractListModel):
         if [self._items.pop(item_id) for item_id in item_ids if item_id in self._items]:
             self.dataChanged.emit(self.index(0), self.index(len(self.ids) - 1))
 
-    def item(self, row: int) -> Item:
+    def item(self, row: int) -> Item | None:
+        """None for an item that has gone since the list was made."""
         if self.ids[row] not in self._items:
             if len(self._items) > _MOST_KEPT:
                 self._items.clear()
             page = [
                 item_id for item_id in self.ids[row : row + _PAGE] if item_id not in self._items
             ]
-            self._items.update({item.id: item for item in self._study.items.several(page)})
-        return self._items[self.ids[row]]
+            self._items.update({item.id: item for item in self.study.items.several(page)})
+        return self._items.get(self.ids[row])
 
     def row_of(self, item_id: int | None) -> int | None:
         return self.ids.index(item_id) if item_id in self.ids else None
@@ -51,15 +52,13 @@ class QueueModel(QAbstractListModel):
         """The items below this one, or from the top if it is not listed."""
         row = self.row_of(item_id)
         below = range(0 if row is None else row + 1, len(self.ids))
-        return (self.item(k) for k in chain(below, range(row or 0) if wrap else ()))
+        return filter(None, map(self.item, chain(below, range(row or 0) if wrap else ())))
 
     def rowCount(self, parent: Index = QModelIndex()) -> int:  # noqa: B008
         return 0 if parent.isValid() else len(self.ids)
 
     def data(self, index: Index, role: int = Qt.ItemDataRole.DisplayRole) -> str | None:
-        if role in (Qt.ItemDataRole.DisplayRole, Qt.ItemDataRole.AccessibleTextRole):
-            return self.item(index.row()).name
-        if role == Qt.ItemDataRole.ToolTipRole:
-            item = self.item(index.row())
-            return look.tooltip(f"{item.path}\nSplit: {item.split}")
+        named = role in (Qt.ItemDataRole.DisplayRole, Qt.ItemDataRole.AccessibleTextRole)
+        if (named or role == Qt.ItemDataRole.ToolTipRole) and (item := self.item(index.row())):
+            return item.name if named else look.tooltip(f"{item.path}\nSplit: {item.split}")
         return None

@@ -6,19 +6,14 @@ from PySide6.QtCore import QObject, QRect, Qt
 from PySide6.QtGui import QColor, QPainter
 from PySide6.QtWidgets import QStyle, QStyledItemDelegate, QStyleOptionViewItem
 
-from dubito.images.source import fit_within
 from dubito.study.records import Item
 from dubito.study.vocabulary import Choice, Status
 from dubito_app.look import COLOURS
-from dubito_app.viewer.pictures import PictureKey, Pictures
+from dubito_app.viewer.pictures import Pictures, Pixels, Tile
 from dubito_app.window.queue_model import Index, QueueModel
 
 ROW_HEIGHT = 60
 _THUMBNAIL = 48
-
-
-def _thumbnail_key(item: Item) -> PictureKey:
-    return PictureKey(item.path, item.frame, item.level0, fit_within(item.level0, 2 * _THUMBNAIL))
 
 
 def status_words(item: Item) -> tuple[str, str]:
@@ -44,14 +39,21 @@ class QueueRow(QStyledItemDelegate):
         self._model = model
         self._thumbnails = thumbnails
         self._active_id = active_id
+        self._pixels = Pixels(model.study.images)
 
     def paint(self, painter: QPainter, option: QStyleOptionViewItem, index: Index) -> None:
         item = self._model.item(index.row())
+        if item is None:
+            return
         if option.state & QStyle.StateFlag.State_Selected:
             painter.fillRect(option.rect, QColor(COLOURS["selected"]))
         box = QRect(option.rect.x() + 8, option.rect.y() + 6, _THUMBNAIL, _THUMBNAIL)
         painter.fillRect(box, QColor(COLOURS["canvas"]))
-        if (picture := self._thumbnails.get(_thumbnail_key(item))) is not None:
+        if (
+            picture := self._thumbnails.get(
+                Tile.showing(item, item.level0, 2 * _THUMBNAIL), self._pixels
+            )
+        ) is not None:
             target = QRect(
                 box.topLeft(), picture.size().scaled(box.size(), Qt.AspectRatioMode.KeepAspectRatio)
             )
@@ -63,7 +65,7 @@ class QueueRow(QStyledItemDelegate):
         lower = upper.translated(0, 21)
         name = option.fontMetrics.elidedText(item.name, Qt.TextElideMode.ElideMiddle, upper.width())
         _write(painter, upper, name, "text")
-        unreadable = item.path in self._thumbnails.failures
+        unreadable = item.image.file in self._thumbnails.failures
         _write(
             painter, lower, *(("Cannot be read", "warning") if unreadable else status_words(item))
         )

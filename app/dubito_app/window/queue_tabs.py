@@ -22,7 +22,7 @@ class QueueTabs(QTabWidget):
     def __init__(self, study: Study, learner: Learner) -> None:
         super().__init__(documentMode=True)
         self._pool = Pool(self, threads=1)
-        self._thumbnails = Pictures(self, study.images, _THUMBNAIL_BYTES, threads=1)
+        self._thumbnails = Pictures(self, _THUMBNAIL_BYTES)
         shared = self._pool, self._thumbnails, lambda: learner.active_id
         self.label = QueueList(study, study.queues.label, "next to ask", *shared)
         self.review = QueueList(study, study.queues.review, "least sure first", *shared)
@@ -50,6 +50,7 @@ class QueueTabs(QTabWidget):
         return self.review if self.currentWidget() is self.review else self.label
 
     def reload(self) -> None:
+        self._thumbnails.failures.clear()
         self.label.reload()
         if self.current is self.review:
             self.review.reload()

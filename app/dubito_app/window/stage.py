@@ -1,19 +1,23 @@
 """The middle of the workspace: tools, advice, the image, and the answer buttons."""
 
+from collections.abc import Callable
 from functools import partial
+from typing import Any
 
-from PySide6.QtCore import QPointF, QSize, Qt, Signal
+import numpy as np
+from PySide6.QtCore import QPointF, QSignalBlocker, QSize, Qt, Signal
 from PySide6.QtWidgets import QToolBar, QWidget
 
 from dubito.editing.draft import Proposal
 from dubito.editing.raster import BACKGROUND, NOT_SURE
 from dubito.geometry import Rect
 from dubito.learning.events import Predicted
+from dubito.study.records import Item
 from dubito.study.study import Study
 from dubito_app import look
-from dubito_app.viewer.canvas import Canvas
+from dubito_app.viewer.canvas import Canvas, Drag
 from dubito_app.viewer.heatmaps import HEATMAPS
-from dubito_app.window.actions import TOOLBAR, Actions
+from dubito_app.window.actions import POWERS, TOOLBAR, TOOLS, Actions
 from dubito_app.window.class_panel import paints
 from dubito_app.window.editor import LARGEST_BRUSH, Editor
 from dubito_app.window.guidance import Banner
@@ -33,20 +37,30 @@ class Stage(QWidget):
         self.title = look.eliding_label("strong")
         self.title.setAlignment(Qt.AlignmentFlag.AlignCenter)
         self._size = look.slider("Brush size ([ and ])", 1, LARGEST_BRUSH)
-        self._size.setFixedWidth(110)
+        self._size.setFixedWidth(90)
         self._size.valueChanged.connect(lambda value: editor.set_brush(diameter=value))
         self._size_words = look.label(role="muted")
+        self.frames = look.slider("Frame (, and .)", 0, 0)
+        self._frame_words = look.label(role="muted")
+        self._frame_row = QWidget()
+        self._frame_row.setLayout(look.row(self.frames, self._frame_words, margin=8))
+        self._frame_row.hide()
+        self.describe_outside: Callable[[QPointF], str] = lambda point: ""
         accept = look.button(actions["accept"], "primary")
         accept.setToolButtonStyle(Qt.ToolButtonStyle.ToolButtonTextOnly)
         back, skip, strokes = (look.button(actions[name]) for name in ("back", "skip", "strokes"))
         answers = look.row(back, skip, self.title, strokes, accept, margin=8)
         answers.setStretchFactor(self.title, 1)
-        self.setLayout(look.column(self._toolbar(), self.banner, self.canvas, answers, spacing=0))
+        self.setLayout(
+            look.column(
+                self._toolbar(), self.banner, self.canvas, self._frame_row, answers, spacing=0
+            )
+        )
 
         self.canvas.stroke_began.connect(editor.begin_stroke)
         self.canvas.stroke_moved.connect(editor.extend_stroke)
         self.canvas.stroke_ended.connect(editor.end_stroke)
-        self.canvas.pointed.connect(self._describe)
+        self.canvas.pointed.connect(self._pointed)
         editor.pixels_changed.connect(self.canvas.overlay.repaint_pixels)
         editor.changed.connect(self._show_draft)
         editor.brush_changed.connect(self._show_brush)
@@ -65,9 +79,11 @@ class Stage(QWidget):
         self._actions.bind(
             {
                 **{name: partial(self._take_brush, value) for name, value in values.items()},
-                "brush": partial(editor.set_brush, erasing=False),
-                "eraser": partial(editor.set_brush, erasing=True),
-                "pan": self._show_brush,
+                **dict.fromkeys(TOOLS, self._take_tool),
+                **{f"power_{power}": partial(self.canvas.magnify, power) for power in POWERS},
+                "previous_frame": lambda: self.frames.setValue(self.frames.value() - 1),
+                "next_frame": lambda: self.frames.setValue(self.frames.value() + 1),
+                "whole": self.canvas.show_whole_image,
                 "smaller": lambda: editor.set_brush(
                     diameter=editor.diameter - 2 - editor.diameter // 12 * 2
                 ),
@@ -98,15 +114,28 @@ class Stage(QWidget):
         self._actions["brush"].setChecked(True)
         self._editor.set_brush(value=value, erasing=False)
 
+    def _take_tool(self) -> None:
+        self._editor.set_brush(erasing=self._actions["eraser"].isChecked())
+
     def _show_brush(self) -> None:
-        editor = self._editor
-        pans = self._actions["pan"].isChecked()
-        if not pans:
+        editor, item, draft = self._editor, self._editor.item, self._editor.draft
+        drags = {"pan": Drag.PAN, "window": Drag.WINDOW}
+        drag = next((drags[name] for name in drags if self._actions[name].isChecked()), Drag.PAINT)
+        if drag is Drag.PAINT:
             self._actions["eraser" if editor.erasing else "brush"].setChecked(True)
         self._size.setValue(editor.diameter)
         self._size_words.setText(f"{editor.diameter} px")
         colour = look.COLOURS["text"] if editor.erasing else self._paints[editor.value].colour
-        self.canvas.set_brush(None if pans else editor.diameter, colour)
+        scale = item.level0.width / draft.bounds.width if item and draft else 1
+        self.canvas.set_tool(drag, editor.diameter * scale, colour)
+
+    def _show_frames(self, item: Item | None) -> None:
+        frame, frames = (item.frame, item.image.frames) if item else (0, 1)
+        self._frame_row.setVisible(frames > 1)
+        self._frame_words.setText(f"Frame {frame + 1} of {frames}")
+        with QSignalBlocker(self.frames):
+            self.frames.setRange(0, frames - 1)
+            self.frames.setValue(frame)
 
     def _show_draft(self) -> None:
         item, draft, shown = self._editor.item, self._editor.draft, self._editor.shown
@@ -118,23 +147,30 @@ class Stage(QWidget):
         self.canvas.overlay.show_draft(item.level0 if item else Rect(0, 0, 0, 0), draft, maps)
         dhc = f"  ·  DHC {shown.prediction.score.dhc:.3f}" if shown else ""
         self.title.setText(item.name + dhc if item else "")
+        self._show_frames(item)
+        self._show_brush()
+        self.canvas.point_again()
 
-    def _describe(self, level0: QPointF | None) -> None:
+    def _pointed(self, level0: QPointF | None) -> None:
+        self.pointer_described.emit("" if level0 is None else self._describe(level0))
+
+    def _describe(self, level0: QPointF) -> str:
         draft, shown = self._editor.draft, self._editor.shown
-        x, y = self._editor.to_label(level0) if level0 is not None else (-1, -1)
-        if (
-            level0 is None
-            or draft is None
-            or not (0 <= x < draft.bounds.width and 0 <= y < draft.bounds.height)
-        ):
-            self.pointer_described.emit("")
-            return
-        pixel = int(y), int(x)
+        x, y = self._editor.to_label(level0)
+        if draft is None or not (0 <= x < draft.bounds.width and 0 <= y < draft.bounds.height):
+            return self.describe_outside(level0)
+
+        def under(raster: np.ndarray) -> Any:
+            rows, columns = raster.shape
+            return raster[
+                int(y * rows / draft.bounds.height), int(x * columns / draft.bounds.width)
+            ]
+
         parts = [f"x {int(level0.x())}, y {int(level0.y())}"]
-        if painted := self._paints.get(draft.strokes[pixel]):
+        if painted := self._paints.get(under(draft.strokes)):
             parts.append(f"Label: {painted.name}")
         if draft.proposal is not None:
-            parts.append(f"Prediction: {self._paints[draft.proposal.mask[pixel]].name}")
+            parts.append(f"Prediction: {self._paints[under(draft.proposal.mask)].name}")
         if shown is not None:
-            parts += [f"{h.title} {shown.prediction.maps[h.key][pixel]:.2f}" for h in HEATMAPS]
-        self.pointer_described.emit("   ·   ".join(parts))
+            parts += [f"{h.title} {under(shown.prediction.maps[h.key]):.2f}" for h in HEATMAPS]
+        return "   ·   ".join(parts)

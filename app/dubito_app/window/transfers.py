@@ -1,73 +1,87 @@
-"""Adding, importing and exporting from the window: in the background, with progress."""
+"""The window's dealings with files: add, import, export, inspect, relink and set the scale."""
 
 from collections.abc import Callable, Sequence
-from concurrent.futures import Future
+from functools import partial
 from pathlib import Path
 
 from PySide6.QtCore import QObject, Signal
-from PySide6.QtWidgets import QFileDialog, QProgressDialog, QWidget
+from PySide6.QtWidgets import QFileDialog, QWidget
 
-from dubito.errors import DubitoError
+from dubito.exchange.exports.study_export import export_study
+from dubito.exchange.import_survey import Survey, survey_files
 from dubito.exchange.intake import add_images
-from dubito.exchange.mask_export import export_masks
-from dubito.exchange.mask_import import import_masks
+from dubito.exchange.label_import import import_labels
+from dubito.images.files import ANNOTATION_SUFFIXES
 from dubito.learning.queries import choose_queries
-from dubito.study.catalogue import Progress
-from dubito.study.records import Problem
+from dubito.steps import Progress
+from dubito.study.links import BrokenLinks
+from dubito.study.records import Problem, StoredImage
 from dubito.study.study import Study
 from dubito_app import wording
 from dubito_app.viewer.pool import Pool
 from dubito_app.window import dialogs
+from dubito_app.window.export_dialog import ExportDialog
+from dubito_app.window.import_dialog import ImportDialog
+from dubito_app.window.jobs import Jobs
 from dubito_app.window.preferences import Preferences
+from dubito_app.window.scale_dialog import ScaleDialog
 
 Result = tuple[str, Sequence[Problem]]
+_FILES = QFileDialog.FileMode.ExistingFiles
 
 
 class Transfers(QObject):
-    finished = Signal(str)
-    """With a sentence on what was done."""
-    _progressed = Signal(int, int)
+    reported = Signal(str)
+    links_checked = Signal()
 
-    def __init__(self, parent: QWidget, study: Study, preferences: Preferences) -> None:
+    def __init__(
+        self,
+        parent: QWidget,
+        study: Study,
+        preferences: Preferences,
+        on_screen: Callable[[], StoredImage | None],
+    ) -> None:
         super().__init__(parent)
         self._window = parent
         self._study = study
         self._preferences = preferences
-        self._pool = Pool(self, threads=1)
-        self._dialog: QProgressDialog | None = None
-        self._cancelled = False
-        self._progressed.connect(self._show_progress)
+        self._on_screen = on_screen
+        self._checker = Pool(self, threads=1)
+        self.jobs = Jobs(parent)
+        self.broken = BrokenLinks([], [])
+        self.jobs.ended.connect(self.check_links)
+        self.check_links()
 
     @property
     def busy(self) -> bool:
-        return self._dialog is not None
+        return self.jobs.dialog is not None
+
+    def take_dropped(self, paths: list[Path]) -> None:
+        suffixes = {path.suffix.lower() for path in paths}
+        if len(paths) == 1 and suffixes <= {".csv", ".tsv"}:
+            self.add([], paths[0])
+        elif suffixes <= ANNOTATION_SUFFIXES:
+            self.import_labels(paths)
+        else:
+            self.add(paths)
 
     def ask_for_folder(self) -> None:
         dialogs.choose_folder(self._window, "Add a folder of images", lambda path: self.add([path]))
 
     def ask_for_files(self) -> None:
-        dialogs.choose(
-            self._window, "Add image files", QFileDialog.FileMode.ExistingFiles, self.add
-        )
+        dialogs.choose(self._window, "Add image files", _FILES, self.add)
 
     def ask_for_patients(self) -> None:
         title = "Choose a CSV table with “file” and “patient” columns"
         mode = QFileDialog.FileMode.ExistingFile
         dialogs.choose(self._window, title, mode, lambda paths: self.add([], paths[0]))
 
-    def ask_for_masks(self) -> None:
-        def ask_rater(folder: Path) -> None:
-            dialogs.ask_name(
-                self._window,
-                "Who made these masks?",
-                self._preferences.rater,
-                lambda rater: self.import_masks(folder, rater),
-            )
+    def ask_for_label_folder(self) -> None:
+        title = "Choose a folder of masks or annotation files"
+        dialogs.choose_folder(self._window, title, lambda path: self.import_labels([path]))
 
-        dialogs.choose_folder(self._window, "Choose the folder of masks", ask_rater)
-
-    def ask_where_to_export(self) -> None:
-        dialogs.choose_folder(self._window, "Choose a folder to export into", self.export)
+    def ask_for_label_files(self) -> None:
+        dialogs.choose(self._window, "Choose masks or annotation files", _FILES, self.import_labels)
 
     def add(self, paths: list[Path], patient_table: Path | None = None) -> None:
         def work(progress: Progress) -> Result:
@@ -75,62 +89,132 @@ class Transfers(QObject):
             choose_queries(self._study)
             return wording.added(report), report.problems
 
-        self._start("Adding images", work)
+        self._run("Adding images", work)
 
-    def import_masks(self, folder: Path, rater: str) -> None:
+    def import_labels(self, paths: list[Path], image: Path | None = None) -> None:
+        def look_through(progress: Progress) -> tuple[Survey, list[int]]:
+            survey = survey_files(self._study, paths, image, progress)
+            return survey, survey.mask_values(progress) if len(self._study.classes) > 1 else []
+
+        def ask(found: tuple[Survey, list[int]]) -> None:
+            survey, shown = found[0], self._on_screen()
+            if self.jobs.cancelled:
+                return
+            if survey.masks or survey.outlines:
+                dialog = ImportDialog(
+                    self._window, *found, self._study.classes, self._preferences.rater
+                )
+                dialog.accepted.connect(partial(self._import, survey, dialog))
+                dialogs.present(dialog)
+                return
+            message = dialogs.tell(
+                self._window, "Import labels", "Found nothing to import.", survey.problems
+            )
+            if shown is not None and image is None:
+                message.offer(
+                    "They are for the image on screen",
+                    partial(self.import_labels, paths, shown.path),
+                )
+
+        self.jobs.start("Reading the files", look_through, ask)
+
+    def ask_to_export(self, has_model: bool) -> None:
+        folder = self._study.folder.with_name(f"{self._study.name} export")
+        dialog = ExportDialog(self._window, folder, has_model)
+
+        def export() -> None:
+            into = folder.parent / Path(dialog.folder.text().strip()).expanduser()
+            choices = dialog.form(), into, dialog.predictions.isChecked()
+
+            def work(progress: Progress) -> Result:
+                report = export_study(self._study, *choices, progress)
+                return f"{wording.exported(report)} See “{into}”.", report.problems
+
+            self._run("Exporting", work)
+
+        dialog.accepted.connect(export)
+        dialogs.present(dialog)
+
+    def ask_for_scale(self) -> None:
+        if (image := self._on_screen()) is None:
+            return
+        dialog = ScaleDialog(self._window, image)
+
+        def set_scale(mpp: float, others: bool, progress: Progress) -> Result:
+            chosen = [
+                i
+                for i in self._study.catalogue.images()
+                if i.id == image.id or (others and not i.mpp_x)
+            ]
+            problems = self._study.layout.set_scale(chosen, mpp, progress)
+            choose_queries(self._study)
+            return (
+                f"Set the scale of {wording.counted(len(chosen) - len(problems), 'image')}.",
+                problems,
+            )
+
+        dialog.accepted.connect(
+            lambda: self._run(
+                "Setting the scale", partial(set_scale, dialog.mpp(), dialog.others.isChecked())
+            )
+        )
+        dialogs.present(dialog)
+
+    def check_links(self) -> None:
+        def checked(broken: BrokenLinks) -> None:
+            self.broken = broken
+            self.links_checked.emit()
+
+        self._checker.run(self._study.links.broken, lambda future: checked(future.result()))
+
+    def offer_relinking(self) -> None:
+        words = "Your labels are safe. Show Dubito where the images are now, under any name."
+        message = dialogs.tell(
+            self._window, "Missing or changed images", words, self.broken.problems()
+        )
+        message.offer(
+            "Look in a folder…",
+            partial(dialogs.choose_folder, self._window, "Look in", self.relink),
+        )
+        if self.broken.changed:
+            message.offer("Take the changed files as they are", self._accept_changes)
+
+    def relink(self, folder: Path) -> None:
         def work(progress: Progress) -> Result:
-            report = import_masks(self._study, [folder], rater, progress)
-            return wording.imported(report), report.problems
+            found = self._study.links.relink([folder], progress)
+            return (
+                f"Found {wording.counted(found, 'image')} again.",
+                self._study.links.broken().problems(),
+            )
 
-        self._start("Importing masks", work)
-
-    def export(self, folder: Path) -> None:
-        def work(progress: Progress) -> Result:
-            report = export_masks(self._study, folder, progress)
-            return wording.exported(report, len(self._study.classes)), ()
-
-        self._start("Exporting masks", work)
+        self._run("Looking for the images", work)
 
     def shut_down(self) -> None:
-        self._cancel()
-        self._pool.close()
+        self.jobs.shut_down()
+        self._checker.close()
 
-    def _start(self, title: str, work: Callable[[Progress], Result]) -> None:
-        if self.busy:
-            return
-        self._cancelled = False
-        self._dialog = QProgressDialog(f"{title}…", "Stop", 0, 0, self._window)
-        self._dialog.setWindowTitle(title)
-        self._dialog.setMinimumWidth(380)
-        self._dialog.canceled.connect(self._cancel)
-        self._dialog.open()
-        self._pool.run(lambda: work(self._report), lambda future: self._finish(title, future))
+    def _accept_changes(self) -> None:
+        words = "The study now takes the changed files as they are."
+        self._run("Checking the images", lambda _: (words, self._study.links.accept_changes()))
 
-    def _cancel(self) -> None:
-        self._cancelled = True
+    def _import(self, survey: Survey, dialog: ImportDialog) -> None:
+        choices = (
+            dialog.rater.text().strip() or self._preferences.rater,
+            dialog.mapping(),
+            dialog.unmarked(),
+        )
 
-    def _report(self, done: int, total: int) -> bool:
-        """Called on the worker's thread."""
-        if not self._cancelled and done % max(1, total // 200) == 0:
-            self._progressed.emit(done, total)
-        return not self._cancelled
+        def work(progress: Progress) -> Result:
+            report = import_labels(self._study, survey, *choices, progress)
+            return wording.imported(report), report.problems
 
-    def _show_progress(self, done: int, total: int) -> None:
-        if self._dialog is not None and not self._cancelled:
-            self._dialog.setLabelText(f"{self._dialog.windowTitle()}: {done:,} of {total:,}")
-            self._dialog.setMaximum(total)
-            self._dialog.setValue(done)
+        self._run("Importing labels", work)
 
-    def _finish(self, title: str, future: Future[Result]) -> None:
-        if self._dialog is not None:
-            self._dialog.hide()
-            self._dialog.deleteLater()
-            self._dialog = None
-        try:
-            words, problems = future.result()
-        except DubitoError as error:
-            words, problems = str(error), ()
-        words = "Stopped. " * self._cancelled + words
-        self.finished.emit(words)
-        if problems or future.exception():
-            dialogs.tell(self._window, title, words, problems)
+    def _run(self, title: str, work: Callable[[Progress], Result]) -> None:
+        def report(result: Result) -> None:
+            words = "Stopped. " * self.jobs.cancelled + result[0]
+            self.reported.emit(words)
+            if result[1]:
+                dialogs.tell(self._window, title, words, result[1])
+
+        self.jobs.start(title, work, report)

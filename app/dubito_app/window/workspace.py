@@ -2,18 +2,23 @@
 
 from functools import partial
 
-from PySide6.QtCore import Qt, QTimer, Signal
-from PySide6.QtWidgets import QScrollArea, QSplitter, QWidget
+from PySide6.QtCore import QTimer, Signal
+from PySide6.QtWidgets import QSplitter, QTabWidget, QWidget
 
 from dubito.errors import DubitoError
 from dubito.learning.pace import Pace
 from dubito.study.study import Study
 from dubito_app import look
+from dubito_app.viewer.instruments import microscope_mpp
+from dubito_app.viewer.pictures import Tile
 from dubito_app.window import dialogs, guidance
-from dubito_app.window.actions import Actions
+from dubito_app.window.actions import POWERS, Actions
 from dubito_app.window.class_panel import ClassPanel
+from dubito_app.window.coverage import Coverage
+from dubito_app.window.displays import Displays
 from dubito_app.window.editor import Editor
 from dubito_app.window.guidance import Advice
+from dubito_app.window.image_panel import ImagePanel
 from dubito_app.window.learner import Learner
 from dubito_app.window.learning_panel import LearningPanel
 from dubito_app.window.navigator import Navigator
@@ -47,7 +52,12 @@ class Workspace(QSplitter):
         self.overlays = OverlayPanel(actions["hide"])
         self.learning = LearningPanel(self.learner, actions)
         self.navigator = Navigator(self, study, self.editor, self.canvas, self.queues, self.learner)
-        self.transfers = Transfers(self, study, preferences)
+        self.coverage = Coverage(self, study, self.canvas, self.learner)
+        self.displays = Displays(self, study.images)
+        self.image_panel = ImagePanel(self.displays, actions)
+        self.transfers = Transfers(
+            self, study, preferences, lambda: self.editor.item.image if self.editor.item else None
+        )
         self._notice: Advice | None = None
         self._notice_timer = QTimer(self, singleShot=True, interval=_NOTICE_MILLISECONDS)
         self._notice_timer.timeout.connect(self._clear_notice)
@@ -56,13 +66,22 @@ class Workspace(QSplitter):
         self.setStretchFactor(1, 1)
         self.setSizes([270, 730, 280])
 
-        self.overlays.changed.connect(self.canvas.overlay.set_styles)
+        self.overlays.changed.connect(self.canvas.set_styles)
+        self.canvas.display_for = self.displays.for_file
+        self.stage.describe_outside = self.coverage.describe
+        self.displays.changed.connect(self.canvas.redisplay)
+        self.canvas.window_dragged.connect(self.displays.drag)
+        self.canvas.field_chosen.connect(self.navigator.open_field)
+        self.stage.frames.valueChanged.connect(self.navigator.open_frame)
+        self.navigator.item_made.connect(self._items_changed)
         self.canvas.stroke_began.connect(self._stroke_began)
-        self.transfers.finished.connect(self._transferred)
-        self.navigator.moved.connect(self._refresh)
+        self.transfers.jobs.ended.connect(self._study_changed)
+        self.transfers.reported.connect(self.notify)
+        self.transfers.links_checked.connect(self._refresh)
+        self.navigator.moved.connect(self._moved)
         self.editor.changed.connect(self._refresh)
         self.learner.progressed.connect(self._refresh)
-        self.canvas.pictures.arrived.connect(self._refresh)
+        self.canvas.pictures.arrived.connect(self._picture_arrived)
         self.learner.left_out.connect(
             lambda problem: self.notify(
                 f"The model left out “{problem.path.name}”. {problem.reason}", urgent=True
@@ -80,7 +99,8 @@ class Workspace(QSplitter):
         predicted = self.editor.shown or self.editor.newer or self.learner.failure
         shown = self.canvas.is_sharp and (self.learner.active_id is None or predicted)
         return (
-            bool(self.learner.device_name and shown) or item.path in self.canvas.pictures.failures
+            bool(self.learner.device_name and shown)
+            or item.image.file in self.canvas.pictures.failures
         )
 
     def notify(self, text: str, urgent: bool = False) -> None:
@@ -93,7 +113,9 @@ class Workspace(QSplitter):
         self.learner.stop()
         self.transfers.shut_down()
         self.queues.shut_down()
-        self.canvas.pictures.close()
+        self.coverage.shut_down()
+        self.displays.shut_down()
+        self.canvas.shut_down()
         self.study.close()
 
     def _side_panel(self) -> QWidget:
@@ -110,11 +132,12 @@ class Workspace(QSplitter):
         layout.addStretch(1)
         page = QWidget()
         page.setLayout(layout)
-        scroller = QScrollArea(widgetResizable=True)
-        scroller.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
-        scroller.setWidget(page)
-        scroller.setMinimumWidth(page.minimumSizeHint().width() + 10)
-        return scroller
+        tabs = QTabWidget(documentMode=True)
+        tabs.addTab(look.scrolling(page), "Work")
+        tabs.addTab(look.scrolling(self.image_panel), "Image")
+        tabs.tabBar().setExpanding(True)
+        tabs.tabBar().setDrawBase(False)
+        return tabs
 
     def _bind(self) -> None:
         loop = self.learner.loop
@@ -126,7 +149,9 @@ class Workspace(QSplitter):
                 "heatmap": self.overlays.next_heatmap,
                 "label_queue": partial(self.queues.setCurrentWidget, self.queues.label),
                 "review_queue": partial(self.queues.setCurrentWidget, self.queues.review),
-                "export": self.transfers.ask_where_to_export,
+                "export": lambda: self.transfers.ask_to_export(
+                    bool(self.learner.active_id and self.learner.device_name)
+                ),
             }
         )
         if not self.study.writable:
@@ -136,7 +161,11 @@ class Workspace(QSplitter):
                 "add_folder": self.transfers.ask_for_folder,
                 "add_files": self.transfers.ask_for_files,
                 "patients": self.transfers.ask_for_patients,
-                "import": self.transfers.ask_for_masks,
+                "import_folder": self.transfers.ask_for_label_folder,
+                "import_files": self.transfers.ask_for_label_files,
+                "scale": self.transfers.ask_for_scale,
+                "relink": self.transfers.offer_relinking,
+                "withdraw": self._withdraw,
                 "undo": self.editor.undo,
                 "redo": self.editor.redo,
                 "rest_background": self.editor.mark_rest_as_background,
@@ -183,6 +212,8 @@ class Workspace(QSplitter):
     def _move_on(self) -> None:
         self._notice = None
         self._recount()
+        if self.canvas.item is not None:
+            self.coverage.refresh([self.canvas.item.id])
         self.navigator.answered()
 
     def _train_more(self) -> None:
@@ -195,13 +226,35 @@ class Workspace(QSplitter):
         self.queues.note_work()
         self._clear_notice()
 
-    def _transferred(self, words: str) -> None:
-        self._recount()
-        self.learner.loop.items_changed()
+    def _withdraw(self) -> None:
+        item = self.editor.item
+        if item is not None:
+            self.editor.withdraw(self._preferences.rater)
+            self._study_changed()
+            self.notify("The label is withdrawn, and no longer trains the model.")
+
+    def _study_changed(self) -> None:
+        self._items_changed()
         self.learner.loop.labels_changed()
         self.navigator.reopen()
         self.queues.reload()
-        self.notify(words)
+
+    def _items_changed(self) -> None:
+        self._recount()
+        self.coverage.refresh()
+        self.learner.loop.items_changed()
+
+    def _moved(self) -> None:
+        item = self.editor.item
+        self.displays.follow(item)
+        self.canvas.point_again()
+        self.image_panel.show_scale(item.image if item else None)
+        self._refresh()
+
+    def _picture_arrived(self, tile: Tile) -> None:
+        if tile.file in self.canvas.pictures.failures:
+            self.transfers.check_links()
+            self._refresh()
 
     def _recount(self) -> None:
         self.counts = self.study.items.counts()
@@ -213,13 +266,19 @@ class Workspace(QSplitter):
 
     def _refresh(self) -> None:
         editor, draft = self.editor, self.editor.draft
-        unreadable = self.canvas.pictures.failures.get(editor.item.path) if editor.item else None
-        trouble = guidance.trouble(self.study, editor, self.learner, unreadable)
+        unreadable = (
+            self.canvas.pictures.failures.get(editor.item.image.file) if editor.item else None
+        )
+        trouble = guidance.trouble(
+            self.study, editor, self.learner, unreadable, self.transfers.broken
+        )
         self.stage.banner.advise(
             (None if editor.unsaved else self._notice)
             or trouble
             or guidance.next_step(self.study, editor, self.learner, self.counts)
         )
+        item = editor.item
+        self.overlays.marks.setVisible(bool(item and item.image.grid and self.learner.active_id))
         editable = draft is not None and not unreadable
         self._actions.enable(
             undo=bool(draft and draft.applied),
@@ -232,5 +291,12 @@ class Workspace(QSplitter):
             back=self.navigator.can_go_back,
             train=self.counts.labelled > 0,
             versions=bool(self.learner.versions),
-            export=self.counts.labelled > 0,
+            export=self.counts.labelled > 0 or self.learner.active_id is not None,
+            withdraw=bool(item and item.revision_id),
+            scale=editable,
+            relink=bool(self.transfers.broken),
+            **dict.fromkeys(
+                (f"power_{p}" for p in POWERS), bool(item and microscope_mpp(item.image))
+            ),
+            **dict.fromkeys(("previous_frame", "next_frame"), bool(item and item.image.frames > 1)),
         )

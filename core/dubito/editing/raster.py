@@ -16,6 +16,17 @@ def blank(shape: tuple[int, int]) -> np.ndarray:
     return np.full(shape, UNPAINTED, np.int16)
 
 
+def resized(raster: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+    """The same area in pixels of another size. Each takes the value under its centre."""
+    if raster.shape == shape:
+        return raster
+    rows, columns = (
+        (2 * np.arange(new) + 1) * old // (2 * new)
+        for old, new in zip(raster.shape, shape, strict=True)
+    )
+    return raster.take(rows, axis=0).take(columns, axis=1)
+
+
 def pack(array: np.ndarray) -> bytes:
     """A NumPy `.npy` file, compressed with Zstandard."""
     buffer = io.BytesIO()

@@ -10,8 +10,8 @@ from PIL.PngImagePlugin import PngInfo
 from skimage.measure import label as connected_parts
 
 from dubito.editing.raster import UNPAINTED
-from dubito.errors import UnreadableFileError
-from dubito.images.files import explained_failures, is_tiff
+from dubito.errors import UnreadableFileError, explained_failures
+from dubito.images.files import PHOTO_STARTS, TIFF_STARTS, first_bytes
 from dubito.images.photo import open_picture, upright
 from dubito.images.tiff import read_planes
 from dubito.study.records import StudyClass
@@ -26,8 +26,11 @@ def read_mask(path: Path, one_class: bool) -> np.ndarray:
     """
     gap = None
     with explained_failures():
-        if is_tiff(path):
-            values = read_planes(path)[0]
+        start = first_bytes(path)
+        if not start.startswith(TIFF_STARTS + PHOTO_STARTS):
+            raise UnreadableFileError("It is not a PNG, TIFF or GIF mask, nor an annotation file.")
+        if start.startswith(TIFF_STARTS):
+            values = read_planes(path)
         else:
             with open_picture(path) as picture:
                 if picture.format == "JPEG":

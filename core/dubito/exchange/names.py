@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path, PureWindowsPath
 
 
-def _folded(name: str) -> str:
+def folded(name: str) -> str:
     return unicodedata.normalize("NFC", name).casefold()
 
 
@@ -17,40 +17,49 @@ class FileIndex:
         self._by_name: dict[str, list[Path]] = defaultdict(list)
         self._by_stem: dict[str, list[Path]] = defaultdict(list)
         for path in dict.fromkeys(paths):
-            self._by_name[_folded(path.name)].append(path)
-            self._by_stem[_folded(path.stem)].append(path)
+            self._by_name[folded(path.name)].append(path)
+            # Tools name their files after “a.ome.tif” as “a.ome.tif”, “a.ome” or “a”.
+            stem = folded(path.stem)
+            for key in {folded(path.name), stem, stem.removesuffix(".ome")}:
+                self._by_stem[key].append(path)
 
     def named(self, written: str) -> list[Path]:
         """The files that a table's cell may mean. Folders in it tell namesakes apart."""
         path = PureWindowsPath(written)
-        found = self._by_name.get(_folded(path.name)) or self._by_stem.get(_folded(path.name), [])
+        found = self._by_name.get(folded(path.name)) or self._by_stem.get(folded(path.name), [])
         return _nearest(found, path.parts[:-1])
 
     def with_stem(self, stem: str, folders: Sequence[str]) -> list[Path]:
-        return _nearest(self._by_stem.get(_folded(stem), []), folders)
+        return _nearest(self._by_stem.get(folded(stem), []), folders)
 
 
 def _nearest(candidates: list[Path], folders: Sequence[str]) -> list[Path]:
     """Those that share the most folder names with `folders`."""
-    wanted = {_folded(folder) for folder in folders}
-    shared = [len(wanted & {_folded(part) for part in path.parent.parts}) for path in candidates]
-    return [path for path, count in zip(candidates, shared, strict=True) if count == max(shared)]
+    wanted = {folded(folder) for folder in folders}
+    shared = [len(wanted & {folded(part) for part in path.parent.parts}) for path in candidates]
+    most = max(shared, default=0)
+    return [path for path, count in zip(candidates, shared, strict=True) if count == most]
+
+
+def _stem(path: Path) -> str:
+    """The last part of a DICOM file's “1.2.840.77” is no suffix."""
+    return path.name if path.suffix[1:].isdigit() else path.stem
 
 
 def output_stems(paths: Sequence[Path]) -> list[str]:
     """Each file's stem, made longer where two would overwrite each other."""
-    counts = Counter(_folded(path.stem) for path in paths)
+    counts = Counter(folded(_stem(path)) for path in paths)
     taken = set(counts)
     stems = []
     for path in paths:
-        stem = path.stem
-        if counts[_folded(stem)] > 1:
-            stem = base = f"{path.parent.name}_{path.stem}"
+        stem = _stem(path)
+        if counts[folded(stem)] > 1:
+            stem = base = f"{path.parent.name}_{stem}"
             number = 1
-            while _folded(stem) in taken:
+            while folded(stem) in taken:
                 number += 1
                 stem = f"{base}_{number}"
-            taken.add(_folded(stem))
+            taken.add(folded(stem))
         stems.append(stem)
     return stems
 

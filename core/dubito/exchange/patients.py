@@ -7,8 +7,7 @@ from pathlib import Path
 from dubito.errors import DubitoError
 from dubito.exchange.names import FileIndex
 from dubito.exchange.tables import read_table
-
-_NO_PATIENT = {"", "-", "?", "na", "n/a", "#n/a", "nan", "none", "null", "unknown"}
+from dubito.study.splits import known_patient
 
 
 @dataclass(frozen=True)
@@ -29,7 +28,7 @@ def read_patients(table: Path, files: Iterable[Path]) -> PatientTable:
         where = f"“{table.name}”, line {row.line}:"
         if len(found) > 1:
             raise DubitoError(f"{where} several images are called “{name}”. Add the folder's name.")
-        if not found or patient.casefold() in _NO_PATIENT:
+        if not found or not known_patient(patient):
             unused.append(row.line)
         elif patients.setdefault(found[0], patient).casefold() != patient.casefold():
             raise DubitoError(f"{where} “{name}” was given another patient further up.")

@@ -1,82 +1,138 @@
-"""Finding image files, and opening them by their content."""
+"""Finding image files, and opening them by their content. Each reader is imported when needed."""
 
 import os
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
 
-from dubito.cache import ByteCache
-from dubito.errors import UnreadableFileError
-from dubito.images.photo import open_photo
+from dubito.errors import UnreadableFileError, explained_failures
 from dubito.images.source import ImageSource
-from dubito.images.tiff import open_tiff
 
 STUDY_MARKER = "study.db"
-_TIFF_STARTS = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
-_PHOTO_STARTS = (b"\x89PNG", b"\xff\xd8\xff", b"GIF8", b"BM")
-_NEVER_IMAGES = {".csv", ".db", ".ini", ".json", ".log", ".md", ".tsv", ".txt", ".xlsx", ".xml"}
+ANNOTATION_SUFFIXES = frozenset({".geojson", ".json", ".roi", ".xml", ".zip"})
+SIDECAR_SUFFIXES = frozenset(
+    {
+        ".csv",
+        ".db",
+        ".htm",
+        ".html",
+        ".ini",
+        ".log",
+        ".md",
+        ".ndpa",
+        ".pdf",
+        ".qpdata",
+        ".qpproj",
+        ".tsv",
+        ".txt",
+        ".xlsx",
+    }
+)
+TIFF_STARTS = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
+PHOTO_STARTS = (b"\x89PNG", b"\xff\xd8\xff", b"GIF8", b"BM")
+_BARE_DICOM_STARTS = (b"\x08\x00", b"\x02\x00")
+_CONVERT = "Export it as OME-TIFF from the instrument’s software, or with Bio-Formats."
+_OTHER_FORMATS = {
+    b"ZISRAWFILE": f"It is a kind of Zeiss CZI file that OpenSlide cannot read. {_CONVERT}",
+    b"\xda\xce\xbe\x0a": f"It is a Nikon ND2 file, which cannot be read. {_CONVERT}",
+    b"\x70\x00\x00\x00": f"It is a Leica LIF file, which cannot be read. {_CONVERT}",
+    b"<DataObject": f"It is a Philips iSyntax file, which cannot be read. {_CONVERT}",
+    b"PK\x03\x04": "It is a ZIP archive. Unpack it first.",
+}
 
 
-def find_files(paths: Iterable[Path]) -> Iterator[Path]:
-    """Each named file, and what may be an image under each named folder, in order of name."""
+def find_files(
+    paths: Iterable[Path], ignored: Collection[str] = SIDECAR_SUFFIXES | ANNOTATION_SUFFIXES
+) -> Iterator[Path]:
+    """Each named file, and the files under each named folder less clutter, in order of name."""
     for path in paths:
         if not path.is_dir():
             yield path
             continue
         for folder, subfolders, names in os.walk(path):
-            if STUDY_MARKER in names and Path(folder) != path:
-                subfolders.clear()
-                continue
+            if STUDY_MARKER in names:
+                subfolders[:] = set(subfolders) - {"models", "cache"}
+                names = [name for name in names if not name.startswith("study.")]
+            # A MIRAX slide keeps its tiles in a folder named after it.
+            parts = {Path(name).stem for name in names if name.lower().endswith(".mrxs")}
             subfolders[:] = sorted(
-                name for name in subfolders if not name.startswith((".", "__MACOSX"))
+                name
+                for name in subfolders
+                if not name.startswith((".", "__MACOSX")) and name not in parts
             )
             for name in sorted(names):
-                if not name.startswith(".") and Path(name).suffix.lower() not in _NEVER_IMAGES:
+                if (
+                    not name.startswith(".")
+                    and name != "DICOMDIR"
+                    and Path(name).suffix.lower() not in ignored
+                ):
                     yield Path(folder, name)
 
 
-def is_tiff(path: Path) -> bool:
-    """Whether a file is a TIFF rather than a PNG or its like. Anything else is refused."""
+def first_bytes(path: Path) -> bytes:
+    if path.exists() and not path.is_file():
+        raise UnreadableFileError("It is not an ordinary file.")
     with path.open("rb") as file:
-        start = file.read(4)
+        start = file.read(132)
     if not start:
         raise UnreadableFileError("The file is empty.")
-    if not start.startswith(_TIFF_STARTS + _PHOTO_STARTS):
-        raise UnreadableFileError("It is not a PNG, JPEG or TIFF image.")
-    return start in _TIFF_STARTS
+    return start
 
 
-@contextmanager
-def explained_failures() -> Iterator[None]:
-    """Turn whatever a decoder raises into a cause that a person can act on."""
-    try:
-        yield
-    except (UnreadableFileError, MemoryError):
-        raise
-    except FileNotFoundError as error:
-        raise UnreadableFileError("The file is not there. Was it moved or renamed?") from error
-    except PermissionError as error:
-        raise UnreadableFileError("You are not allowed to read it.") from error
-    except Exception as error:  # Decoders raise every kind of error on damaged input.
-        raise UnreadableFileError(
-            "The file is damaged or incomplete. Copy or export it again."
-        ) from error
+def is_dicom(start: bytes) -> bool:
+    return start[128:] == b"DICM" or start.startswith(_BARE_DICOM_STARTS)
 
 
 def open_image(path: Path) -> ImageSource:
     with explained_failures():
-        return open_tiff(path) if is_tiff(path) else open_photo(path)
+        start = first_bytes(path)
+        if is_dicom(start):
+            return _open_dicom(path)
+        if start.startswith(PHOTO_STARTS) and path.suffix.lower() != ".mrxs":
+            from dubito.images.photo import open_photo
+
+            return open_photo(path)
+        return _open_slide_or_tiff(path, start)
 
 
-class OpenImages:
-    """Keeps recently used images open. Threads may share it."""
+def _open_dicom(path: Path) -> ImageSource:
+    from dubito.images import dicom, dicom_slide
 
-    def __init__(self, limit_bytes: int = 256_000_000) -> None:
-        self._sources: ByteCache[Path, ImageSource] = ByteCache(limit_bytes)
+    header = dicom.read_header(path)
+    if not dicom_slide.is_slide(header):
+        return dicom.DicomImage(path, header)
+    return _try_slide(path) or dicom_slide.DicomSlide(path, header)
 
-    def get(self, path: Path) -> ImageSource:
-        source = self._sources.get(path)
-        if source is None:
-            source = open_image(path)
-            self._sources.put(path, source, source.nbytes)
-        return source
+
+def _open_slide_or_tiff(path: Path, start: bytes) -> ImageSource:
+    from openslide import OpenSlide
+
+    from dubito.images import tiff
+
+    vendor = OpenSlide.detect_format(path)
+    if start.startswith(TIFF_STARTS) and vendor in (None, "generic-tiff"):
+        suits = vendor and tiff.suits_openslide(path)
+        return (_try_slide(path) if suits else None) or tiff.open_tiff(path)
+    if vendor and (slide := _try_slide(path)):
+        return slide
+    for signature, reason in _OTHER_FORMATS.items():
+        if start.startswith(signature):
+            raise UnreadableFileError(reason)
+    if path.suffix.lower() == ".mrxs":
+        raise UnreadableFileError(f"A MIRAX slide needs its whole folder “{path.stem}” beside it.")
+    if vendor:
+        raise UnreadableFileError(
+            f"It is a slide ({vendor}) that is damaged, incomplete or of a kind that OpenSlide "
+            "cannot read. Copy it again, or export it as OME-TIFF."
+        )
+    raise UnreadableFileError("It is not a slide, DICOM, TIFF, PNG or JPEG image.")
+
+
+def _try_slide(path: Path) -> ImageSource | None:
+    from openslide import OpenSlideError
+
+    from dubito.images.slide import Slide
+
+    try:
+        return Slide(path)
+    except OpenSlideError:
+        return None

@@ -1,12 +1,14 @@
 """PNG, JPEG and their like, upright and at full bit depth."""
 
 from pathlib import Path
+from typing import BinaryIO
 
 import imagecodecs
 import numpy as np
 from PIL import ExifTags, Image
 
-from dubito.images.source import DecodedImage, refuse_if_too_large
+from dubito.images.info import ImageInfo, ImageKind, refuse_if_too_large
+from dubito.images.source import DecodedImage
 
 # Dubito states its own limit, with its own message.
 Image.MAX_IMAGE_PIXELS = None
@@ -20,19 +22,28 @@ def open_photo(path: Path) -> DecodedImage:
         if picture.format == "PNG" and _png_depth(path) == 16:
             # Pillow would cut 16-bit colour to 8 bits.
             pixels = np.atleast_3d(imagecodecs.png_decode(path.read_bytes()))
-        elif picture.has_transparency_data:
+        elif picture.mode == "RGBA":
             pixels = np.asarray(picture.convert("RGBA"))
         else:
-            grey = picture.mode in ("1", "L")
-            pixels = np.atleast_3d(np.asarray(picture.convert("L" if grey else "RGB")))
+            picture.info.pop("transparency", None)
+            mode = {"1": "L", "L": "L", "LA": "LA"}.get(picture.mode, "RGB")
+            pixels = np.atleast_3d(np.asarray(picture.convert(mode)))
         if pixels.shape[2] in (2, 4):
             pixels = over_white(pixels)
-        return DecodedImage(upright(pixels, picture)[None])
+        pixels = upright(pixels, picture)
+        height, width, channels = pixels.shape
+        # A photograph's resolution tag is for printing, so it counts as uncalibrated.
+        info = ImageInfo(
+            ImageKind.PHOTO, width, height, channels, photograph=pixels.dtype == np.uint8
+        )
+        source = DecodedImage(info, pixels[None])
+        source.colour_profile = picture.info.get("icc_profile") if channels == 3 else None
+        return source
 
 
-def open_picture(path: Path) -> Image.Image:
+def open_picture(path: Path | BinaryIO) -> Image.Image:
     picture = Image.open(path, formats=_FORMATS)
-    refuse_if_too_large(*picture.size, 3, picture.width * picture.height * 3)
+    refuse_if_too_large(*picture.size, picture.width * picture.height * 3)
     return picture
 
 

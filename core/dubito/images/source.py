@@ -1,29 +1,30 @@
 """What every kind of image file offers: pixels by region, at any reduction."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from dataclasses import dataclass
+from math import ceil, floor
 
-import cv2
 import numpy as np
 
 from dubito.errors import UnreadableFileError
 from dubito.geometry import Rect
+from dubito.images.info import MAX_COARSEST_PIXELS, ImageInfo
+from dubito.images.resampling import averaged, computable, interpolated
 from dubito.images.statistics import Statistics, measure
+from dubito.images.windows import Window
 
-MAX_DECODED_PIXELS = 150_000_000
-MAX_DECODED_BYTES = 2_000_000_000
-MAX_CHANNELS = 64
 _SAMPLE_SIDE = 512
+_PIECE_SIDE = 2048
+_NEARLY = 1.01
+"""A level reduced 4.0002 times serves for 4."""
 
 
 @dataclass(frozen=True)
-class ImageInfo:
+class Level:
     width: int
     height: int
-    channels: int
-    frames: int = 1
-    photograph: bool = False
-    """Whether values are 8-bit grey or RGB, meant to be shown as they are."""
+    downsample: float
 
     @property
     def bounds(self) -> Rect:
@@ -33,75 +34,97 @@ class ImageInfo:
 class ImageSource(ABC):
     """An open image. Threads may share it."""
 
-    def __init__(self, info: ImageInfo) -> None:
+    nbytes = 16_000_000
+    """Roughly the memory that keeping it open takes."""
+    colour_profile: bytes | None = None
+    window: Window | None = None
+    """How the file itself asks for grey values to be shown."""
+
+    def __init__(self, info: ImageInfo, levels: Sequence[Level] = ()) -> None:
         self.info = info
+        self.levels = levels or [Level(info.width, info.height, 1)]
+        if self.levels[-1].bounds.area > MAX_COARSEST_PIXELS:
+            raise UnreadableFileError(
+                f"It is too large ({info.width:,} × {info.height:,} pixels) to use without "
+                "reduced levels. Save it as a pyramidal TIFF."
+            )
         self._statistics: dict[int, Statistics] = {}
-
-    @property
-    @abstractmethod
-    def nbytes(self) -> int:
-        """Roughly the memory that keeping it open takes."""
+        self.model_levels: dict[int, tuple[float, float]] = {}
+        """Kept for `ScaledImage`, by frame."""
 
     @abstractmethod
-    def read(self, frame: int, level0: Rect, shape: tuple[int, int] | None = None) -> np.ndarray:
-        """Stored values (rows, columns, channels) of a region, resampled to `shape` if given."""
+    def read_level(self, frame: int, level: int, rect: Rect) -> np.ndarray:
+        """Values (rows, columns, channels) of a rectangle that lies within a level."""
+
+    def damage(self, frame: int, level0: Rect, downsample: float) -> list[Rect]:
+        """The level-0 parts of a region that were found undecodable when it was read."""
+        return []
+
+    def read(self, frame: int, region: Rect, downsample: float = 1) -> np.ndarray:
+        """A region of the image reduced by `downsample`, given in the reduced image's pixels.
+
+        A pixel's value does not depend on the region that it is read with.
+        """
+        number = self.level_for(downsample)
+        level = self.levels[number]
+        box = max(1, floor(downsample / level.downsample * _NEARLY))
+        step = downsample / level.downsample / box
+        boxes = Rect(0, 0, ceil(level.width / box), ceil(level.height / box))
+        if abs(step - 1) * max(boxes.shape) < 0.5:
+            step = 1
+            if region.clipped(boxes) == region:
+                return self._averaged(frame, number, box, region)
+        left, top = (
+            min(floor(region.x * step), boxes.right),
+            min(floor(region.y * step), boxes.bottom),
+        )
+        around = Rect.between(left, top, ceil(region.right * step), ceil(region.bottom * step))
+        around = around.grown(1).clipped(boxes)
+        first = (region.x + 0.5) * step - 0.5 - around.x, (region.y + 0.5) * step - 0.5 - around.y
+        return interpolated(self._averaged(frame, number, box, around), first, step, region.shape)
+
+    def level_for(self, downsample: float) -> int:
+        fine = [
+            k for k, level in enumerate(self.levels) if level.downsample <= downsample * _NEARLY
+        ]
+        return max(fine, default=0)
+
+    def overview(self, frame: int, side: int) -> tuple[np.ndarray, float]:
+        """The whole frame at no more than about `side` pixels each way, and its downsample."""
+        level = self.levels[self.level_for(max(self.info.bounds.shape) / side)]
+        downsample = level.downsample * ceil(max(level.bounds.shape) / side)
+        return self.read(frame, self.info.bounds.reduced(downsample), downsample), downsample
 
     def statistics(self, frame: int) -> Statistics:
         if frame not in self._statistics:
-            self._statistics[frame] = measure(self._sample(frame))
+            self._statistics[frame] = measure(self.overview(frame, _SAMPLE_SIDE)[0])
         return self._statistics[frame]
 
-    def _sample(self, frame: int) -> np.ndarray:
-        return self.read(frame, self.info.bounds, fit_within(self.info.bounds, _SAMPLE_SIDE))
+    def _averaged(self, frame: int, number: int, box: int, boxes: Rect) -> np.ndarray:
+        """Read piece by piece, so that memory follows the result and not the area."""
+        bounds = self.levels[number].bounds
+
+        def read_piece(piece: Rect) -> np.ndarray:
+            return averaged(
+                self.read_level(frame, number, piece.enlarged(box).clipped(bounds)), box
+            )
+
+        if box == 1 or max(boxes.shape) * box <= _PIECE_SIDE:
+            return read_piece(boxes)
+        pieces = {piece: read_piece(piece) for piece in boxes.split(max(1, _PIECE_SIDE // box))}
+        result = np.empty((*boxes.shape, self.info.channels), next(iter(pieces.values())).dtype)
+        for piece, pixels in pieces.items():
+            result[piece.within(boxes).slices] = pixels
+        return result
 
 
 class DecodedImage(ImageSource):
     """An image held whole in memory, as (frames, rows, columns, channels)."""
 
-    def __init__(self, pixels: np.ndarray) -> None:
-        frames, height, width, channels = pixels.shape
-        photograph = pixels.dtype == np.uint8 and channels in (1, 3)
-        super().__init__(ImageInfo(width, height, channels, frames, photograph))
-        self._pixels = (
-            np.nan_to_num(pixels, posinf=0, neginf=0) if pixels.dtype.kind == "f" else pixels
-        )
+    def __init__(self, info: ImageInfo, pixels: np.ndarray) -> None:
+        super().__init__(info)
+        self._pixels = computable(pixels)
+        self.nbytes = self._pixels.nbytes
 
-    @property
-    def nbytes(self) -> int:
-        return self._pixels.nbytes
-
-    def read(self, frame: int, level0: Rect, shape: tuple[int, int] | None = None) -> np.ndarray:
-        return resample(self._pixels[frame][level0.slices], shape or level0.shape)
-
-
-def fit_within(rect: Rect, side: int) -> tuple[int, int]:
-    """The shape of `rect` reduced, if need be, to at most `side` pixels each way."""
-    scale = min(1, side / max(rect.shape))
-    return max(1, round(rect.height * scale)), max(1, round(rect.width * scale))
-
-
-def resample(pixels: np.ndarray, shape: tuple[int, int]) -> np.ndarray:
-    """Resize (rows, columns, channels), averaging when it shrinks."""
-    if pixels.shape[:2] == shape:
-        return pixels
-    if pixels.dtype not in (np.uint8, np.uint16, np.int16, np.float32):
-        pixels = pixels.astype(np.float32)
-    method = cv2.INTER_AREA if shape[0] < pixels.shape[0] else cv2.INTER_LINEAR
-    # OpenCV averages at most four channels at once.
-    parts = [
-        cv2.resize(pixels[..., first : first + 4], shape[::-1], interpolation=method)
-        for first in range(0, pixels.shape[2], 4)
-    ]
-    return np.dstack(parts)
-
-
-def refuse_if_too_large(width: int, height: int, channels: int, total_bytes: int) -> None:
-    """Check a header's claims before anything is decoded."""
-    if width * height > MAX_DECODED_PIXELS or total_bytes > MAX_DECODED_BYTES:
-        raise UnreadableFileError(
-            f"It is too large to open whole ({width:,} × {height:,} pixels, "
-            f"{total_bytes / 1e9:.1f} GB). The limit is {MAX_DECODED_PIXELS // 10**6} megapixels "
-            f"and {MAX_DECODED_BYTES // 10**9} GB. Save it in parts."
-        )
-    if channels > MAX_CHANNELS:
-        raise UnreadableFileError(f"It has {channels} channels. The limit is {MAX_CHANNELS}.")
+    def read_level(self, frame: int, level: int, rect: Rect) -> np.ndarray:
+        return self._pixels[frame][rect.slices]

@@ -1,26 +1,42 @@
-"""How an image's values are spread, over all its channels together."""
+"""How an image's values are spread."""
 
 from dataclasses import dataclass
 
 import numpy as np
+
+from dubito.images.windows import Window
 
 _LEAST_8_BIT_SPREAD = 3
 
 
 @dataclass(frozen=True)
 class Statistics:
-    low: float
-    high: float
-    """`low` to `high` spans the values less outliers, and is never empty."""
+    full: Window
+    """From the least value to the greatest."""
+    usual: Window
+    """The values less outliers."""
+    by_channel: tuple[Window, ...]
     median: float
     spread: float
     """The standard deviation, but never 0, nor in 8 bits so small that rounding would show."""
 
 
 def measure(sample: np.ndarray) -> Statistics:
-    low, median, high = (float(value) for value in np.percentile(sample, [0.1, 50, 99.9]))
+    """`sample` has channels on its last axis."""
+    least = _LEAST_8_BIT_SPREAD if sample.dtype == np.uint8 else 0
+    usual = _usual(sample, 4 * least)
+    channels = np.moveaxis(sample, -1, 0)
+    return Statistics(
+        full=Window(float(sample.min()), max(float(sample.max()), usual.high)),
+        usual=usual,
+        by_channel=tuple(_usual(c, 4 * least) for c in channels) if len(channels) > 1 else (usual,),
+        median=float(np.median(sample)),
+        spread=max(float(sample.std(dtype=np.float64)), least) or 1,
+    )
+
+
+def _usual(sample: np.ndarray, narrowest: float) -> Window:
+    low, high = (float(value) for value in np.percentile(sample, [0.1, 99.9]))
     if high == low:
         low, high = float(sample.min()), float(sample.max())
-    least = _LEAST_8_BIT_SPREAD if sample.dtype == np.uint8 else 0
-    spread = max(float(sample.std(dtype=np.float64)), least) or 1
-    return Statistics(low, low + (max(high - low, 4 * least) or 1), median, spread)
+    return Window(low, low + (max(high - low, narrowest) or 1))

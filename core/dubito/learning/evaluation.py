@@ -6,11 +6,11 @@ from statistics import fmean
 
 from scipy.stats import spearmanr
 
+from dubito.editing.raster import resized
 from dubito.errors import DubitoError, UnreadableFileError
 from dubito.learning.task import Model, predict_item, task_for
 from dubito.metrics.masks import overlap, standard_error
-from dubito.steps import finish
-from dubito.study.catalogue import Progress
+from dubito.steps import Progress, finish, unwatched
 from dubito.study.records import Version
 from dubito.study.study import Study
 from dubito.study.vocabulary import Origin, Split
@@ -36,12 +36,12 @@ def model_in_use(study: Study) -> tuple[Version, Model]:
     return version, task_for(study).restore(version)
 
 
-def evaluate(study: Study, progress: Progress = lambda done, total: True) -> Evaluation:
-    labels = study.labels.in_force(Split.AUDIT, unbiased=True)
+def evaluate(study: Study, progress: Progress = unwatched) -> Evaluation:
+    labels = study.labels.in_force(Split.AUDIT, reportable=True)
     if not labels and study.versions.active():
         raise DubitoError(
-            "No audit item has an imported or randomly chosen label, so there is nothing to "
-            "measure on. Answer more of the Label queue, or add labelled images to the audit split."
+            "No audit item has a complete label that was imported or drawn at random, so there is "
+            "nothing to measure on. Answer more of the Label queue, or import audit masks."
         )
     version, model = model_in_use(study)
     overlaps, dhcs = [], []
@@ -54,18 +54,18 @@ def evaluate(study: Study, progress: Progress = lambda done, total: True) -> Eva
         except UnreadableFileError:
             caveats["could not be read, and are left out"] += 1
             continue
-        overlaps.append(overlap(prediction.mask, study.labels.raster(label.revision_id)))
+        raster = study.labels.raster(label.revision_id)
+        overlaps.append(overlap(resized(prediction.mask, raster.shape), raster))
         dhcs.append(prediction.score.dhc)
         revision = study.labels.history(item.id)[-1]
-        caveats["were corrected from a prediction, which flatters the model"] += (
-            revision.origin is Origin.ACCEPTED
-        )
-        caveats[
-            "have strokes only, and are measured on the painted pixels"
-        ] += not revision.complete
-        caveats[
-            "have no patient id, so their patient may also be in training"
-        ] += not item.by_patient
+        applying = {
+            "were corrected from a prediction, which flatters the model": revision.origin
+            is Origin.ACCEPTED,
+            "are empty and predicted so, which counts as Dice 1": not overlaps[-1].dice,
+            "have no patient id, so their patient may also be in training": not item.by_patient,
+        }
+        for caveat, applies in applying.items():
+            caveats[caveat] += applies
     if not overlaps:
         raise DubitoError("None of the audit images can be read. Were they moved?")
     dices = [result.mean_dice for result in overlaps]

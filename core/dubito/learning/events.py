@@ -71,6 +71,8 @@ class Unreadable:
 class Failed:
     message: str
     will_retry: bool
+    while_predicting: bool = False
+    """Whether it concerned only the items on screen."""
 
 
 Event = (

@@ -1,6 +1,7 @@
 """The learning loop: one object, run by one thread, that others may ask things of."""
 
 import logging
+from collections import deque
 from collections.abc import Callable, Sequence
 from functools import partial
 from math import inf
@@ -22,6 +23,8 @@ from dubito.study.vocabulary import Split
 RETRY_SECONDS = (2.0, 10.0, 30.0)
 """The waits after failures in a row. Past the last, the loop waits for a label or a request."""
 _SHORTEST_SCORING_SECONDS = 2.0
+_COVERED_AT_ONCE = 9
+"""Visible fields that go ahead of training. A whole slide of them would starve it."""
 
 _log = logging.getLogger(__name__)
 
@@ -38,10 +41,12 @@ class LearningLoop:
         self._emit = emit
         self._pace = pace
         self._requests: SimpleQueue[Callable[[], None]] = SimpleQueue()
+        self._held: list[Callable[[], None]] = []
         self._stopped = False
         self._paused = False
         self._in_view: Sequence[int] = ()
         self._showing: Steps[None] | None = None
+        self._covering: Steps[None] | None = None
         self._round: Steps[None] | None = None
         self._scoring: Steps[None] | None = None
         self._owed_seconds = 0.0
@@ -54,6 +59,10 @@ class LearningLoop:
     def look_at(self, item_ids: Sequence[int]) -> None:
         """Ask for the maps of the item in view and of those that come next."""
         self._requests.put(partial(self._look_at, tuple(item_ids)))
+
+    def cover(self, item_ids: Sequence[int]) -> None:
+        """Ask for the maps of the fields that are visible around the item in view, in order."""
+        self._requests.put(partial(self._cover, tuple(item_ids)))
 
     def labels_changed(self) -> None:
         self._requests.put(self._notice_labels)
@@ -83,8 +92,12 @@ class LearningLoop:
         """Work until stopped, or until there is nothing to do."""
         self._say(Working(Activity.STARTING))
         self._guarded(partial(self._choose_queries, afresh=False))
-        if not self._guarded(lambda: self._start(make_task())):
-            return
+        while not self._guarded(lambda: self._start(make_task())):
+            if until_idle or self._stopped:
+                return
+            # The next request is the reason to try again, and is kept for when that works.
+            self._held.append(self._requests.get())
+            self._guarded(partial(self._choose_queries, afresh=False))
         while not self._stopped:
             if self._step():
                 continue
@@ -104,14 +117,21 @@ class LearningLoop:
         self._emit(events.Ready(task.device_name))
         if self._study.writable:
             self._scoring = self._score_all()
+            if self._pace is not None:
+                self._owe(self._study.versions.standing().owed_seconds)
             self._notice_labels()
 
     def _step(self) -> bool:
         """Do one short piece of work. False if there was none."""
+        while self._held:
+            self._guarded(self._held.pop(0))
         while not self._requests.empty():
             self._guarded(self._requests.get())
         if self._showing is not None:
             self._showing = self._advanced(self._showing)
+            return True
+        if self._covering is not None:
+            self._covering = self._advanced(self._covering)
             return True
         if self._paused:
             self._say(Working(Activity.PAUSED))
@@ -142,6 +162,7 @@ class LearningLoop:
         version = yield from self._rounds.run(seconds)
         self._failures = 0
         self._owed_seconds -= version.figures.train_seconds
+        self._study.versions.owe(self._owed_seconds)
         self._notice_labels()
         self._look_at(self._in_view)
         yield
@@ -152,17 +173,21 @@ class LearningLoop:
         self._scoring = self._score_all()
 
     def _score_all(self) -> Steps[None]:
-        version_id = self._scorer.version_id
-        if (
-            version_id
-            and self._study.scores.fresh_count(version_id) < self._study.items.counts().items
-        ):
+        fresh = self._study.scores.fresh_count(self._scorer.version_id or 0)
+        lacking = fresh < self._study.items.counts().items
+        if self._scorer.version_id and (lacking or self._scorer.visible):
             yield from self._scorer.score()
             self._choose_queries(afresh=True)
 
     def _look_at(self, item_ids: Sequence[int]) -> None:
         self._in_view = item_ids
         self._showing = self._scorer.show(item_ids)
+
+    def _cover(self, item_ids: Sequence[int]) -> None:
+        if self._study.writable:
+            self._scorer.visible = deque(item_ids)
+            self._covering = self._scorer.cover(_COVERED_AT_ONCE)
+            self._scoring = self._scoring or self._score_all()
 
     def _notice_labels(self) -> None:
         self._choose_queries(afresh=False)
@@ -212,9 +237,9 @@ class LearningLoop:
         short_of_memory = _is_out_of_memory(error)
         if short_of_memory:
             self._task.use_less_memory()
-        if job is self._showing:
+        if job in (self._showing, self._covering):
             # It is tried again with the next item or version, and must not hold up the round.
-            self._report(error, will_retry=False)
+            self._report(error, will_retry=False, while_predicting=True)
             return
         self._rounds.forget()
         self._scoring = self._score_all()
@@ -232,7 +257,7 @@ class LearningLoop:
             return False
         return True
 
-    def _report(self, error: Exception, will_retry: bool) -> None:
+    def _report(self, error: Exception, will_retry: bool, while_predicting: bool = False) -> None:
         if self._stopped:
             return
         _log.error("The learning loop failed", exc_info=error)
@@ -242,7 +267,7 @@ class LearningLoop:
             message = str(error)
         else:
             message = f"Something went wrong in the model ({type(error).__name__}: {error})."
-        self._emit(events.Failed(message, will_retry))
+        self._emit(events.Failed(message, will_retry, while_predicting))
 
     def _say(self, event: Event) -> None:
         """Pass an event on, unless it is a report of progress that says nothing new."""

@@ -13,6 +13,8 @@ IN_HAND = 3
 """The head of the queue, which is never reshuffled."""
 RANDOM_EVERY = 5
 _CANDIDATES = 500
+_LEAST_TISSUE = 0.25
+"""A field that is mostly glass is asked for last."""
 
 
 def choose_queries(study: Study, afresh: bool = False, keep: Collection[int] = ()) -> None:
@@ -45,9 +47,10 @@ def _teachers(study: Study, count: int, rng: np.random.Generator) -> list[tuple[
 
     The least confident items tend to be alike, and the noise keeps the batch varied.
     """
-    ranked = study.queues.best_teachers(_CANDIDATES)
+    ranked = study.queues.best_teachers(_CANDIDATES, _LEAST_TISSUE)
     noisy = rng.gumbel(size=len(ranked)) - np.log(np.arange(1, len(ranked) + 1))
     chosen = {ranked[k]: Choice.DOUBT for k in np.argsort(-noisy)[:count]}
-    for item_id in study.queues.drawn_at_random(Split.TRAIN, 2 * count):
-        chosen.setdefault(item_id, Choice.FIRST)
+    for least_tissue in (_LEAST_TISSUE, 0):
+        for item_id in study.queues.drawn_at_random(Split.TRAIN, 2 * count, least_tissue):
+            chosen.setdefault(item_id, Choice.FIRST)
     return list(chosen.items())[:count]

@@ -120,7 +120,7 @@ class Rounds:
         )
         figures = replace(figures, tune_count=len(shared), tune_gain=gain)
         if outcome is not Outcome.REJECTED:
-            audit = self._study.labels.in_force(Split.AUDIT, unbiased=True)[:MOST_CHECKED]
+            audit = self._study.labels.in_force(Split.AUDIT, reportable=True)[:MOST_CHECKED]
             if values := list((yield from self._results(candidate, audit)).values()):
                 figures = replace(
                     figures,
@@ -134,6 +134,7 @@ class Rounds:
         results = {}
         for done, label in enumerate(labels):
             self._emit(Working(Activity.CHECKING, done / len(labels)))
-            if prediction := (yield from self._scorer.predict(model, label.item_id)):
+            item = self._study.items.get(label.item_id)
+            if prediction := (yield from self._scorer.predict(model, item)):
                 results[label.revision_id] = self._task.quality(prediction, label.revision_id)
         return results

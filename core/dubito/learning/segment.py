@@ -9,10 +9,10 @@ import numpy as np
 import safetensors.torch
 import torch
 
-from dubito.editing.raster import BACKGROUND, UNPAINTED
+from dubito.editing.raster import BACKGROUND, UNPAINTED, resized
 from dubito.errors import DubitoError, UnreadableFileError
 from dubito.geometry import Rect
-from dubito.images.source import ImageSource
+from dubito.images.scaled import ScaledImage
 from dubito.learning.task import Model, Prediction
 from dubito.metrics.masks import overlap
 from dubito.models.brunet import Architecture, BRUNet
@@ -30,11 +30,6 @@ from dubito.study.study import Study
 EXAMPLE_BYTES = 400_000_000
 """A round trains on as many labels as fit in this: the new ones first, then a random draw."""
 _PROBABILITIES_PER_TILE = 8_000_000
-
-
-def _level(source: ImageSource, frame: int) -> tuple[float, float]:
-    statistics = source.statistics(frame)
-    return statistics.median, statistics.spread
 
 
 @dataclass
@@ -69,19 +64,20 @@ class SegmentModel:
         state = self.network.state_dict()
         return safetensors.torch.save({name: t.cpu().contiguous() for name, t in state.items()})
 
-    def predict(self, source: ImageSource, frame: int, level0: Rect) -> Steps[Prediction]:
-        channels = self.network.architecture.channels
-        level = _level(source, frame)
+    def predict(self, image: ScaledImage, region: Rect) -> Steps[Prediction]:
+        channels, level = self.network.architecture.channels, image.level()
         tile = min(self.workload.tile, isqrt(_PROBABILITIES_PER_TILE // len(self.class_ids)))
         result = yield from TiledSegmenter(self.network, self.passes, self.seed, tile).segment(
-            lambda rect: normalise(source.read(frame, rect), level, channels),
-            source.info.bounds,
-            level0,
+            lambda rect: normalise(image.read(rect), level, channels), image.bounds, region
         )
         mask = np.array(self.class_ids, np.int16)[result.mask]
         for array in (mask, *result.maps.values()):
             array.flags.writeable = False
-        return Prediction(Score(result.dhc, 1 - result.dhc, result.class_shares), mask, result.maps)
+        score = Score(result.dhc, 1 - result.dhc, result.class_shares)
+        if image.damage(region):
+            # The model saw a blank there: a person must look, though it would teach nothing.
+            score = replace(score, dhc=0, query_score=0)
+        return Prediction(score, mask, result.maps)
 
 
 class SegmentTrainer:
@@ -112,6 +108,8 @@ class SegmentTrainer:
                     problems.append(Problem(self._study.items.get(label.item_id).path, str(error)))
                     continue
                 yield
+            if not example.anchors:
+                continue
             self._examples[label.revision_id] = example
             room -= example.nbytes
             if room <= 0:
@@ -127,14 +125,16 @@ class SegmentTrainer:
     def _load(self, label: LabelInForce) -> Example:
         """A field comes with some of its surroundings, unlabelled, as it does when predicted."""
         item = self._study.items.get(label.item_id)
-        source = self._study.images.get(item.path)
-        region = item.level0.grown(CROP // 2).clipped(source.info.bounds)
-        raster = self._study.labels.raster(label.revision_id)
+        image = self._study.image_of(item)
+        region = item.working.grown(CROP // 2).clipped(image.bounds)
+        raster = resized(self._study.labels.raster(label.revision_id), item.working.shape)
         target = np.full(region.shape, UNPAINTED, np.int16)
         outputs = np.searchsorted(self._start.class_ids, raster)
-        target[item.level0.within(region).slices] = np.where(raster >= 0, outputs, UNPAINTED)
-        pixels = source.read(item.frame, region).copy()
-        return Example(pixels, _level(source, item.frame), target)
+        target[item.working.within(region).slices] = np.where(raster >= 0, outputs, UNPAINTED)
+        pixels = image.read(region).copy()
+        for damaged in image.damage(region):
+            target[damaged.within(region).slices] = UNPAINTED
+        return Example(pixels, image.level(), target)
 
 
 class SegmentTask:
@@ -155,7 +155,7 @@ class SegmentTask:
     def lacks(self, labels: Sequence[LabelInForce]) -> str | None:
         seen = {class_id for label in labels for class_id in label.class_ids}
         if not seen:
-            return "There is no label to train on yet."
+            return "There is no label to train on yet. The Label queue asks for items that train."
         if len(seen) > 1:
             return None
         if seen == {BACKGROUND}:
@@ -187,7 +187,8 @@ class SegmentTask:
         return SegmentTrainer(self._study, model, seed)
 
     def quality(self, prediction: Prediction, revision_id: int) -> float:
-        return overlap(prediction.mask, self._study.labels.raster(revision_id)).mean_dice
+        label = self._study.labels.raster(revision_id)
+        return overlap(resized(prediction.mask, label.shape), label).mean_dice
 
     def use_less_memory(self) -> None:
         self._workload.batch = max(2, self._workload.batch // 2)

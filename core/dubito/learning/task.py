@@ -7,7 +7,7 @@ from typing import Any, Protocol
 import numpy as np
 
 from dubito.geometry import Rect
-from dubito.images.source import ImageSource
+from dubito.images.scaled import ScaledImage
 from dubito.steps import Steps
 from dubito.study.labels import LabelInForce
 from dubito.study.records import Item, Problem, Score, Version
@@ -37,7 +37,7 @@ class Model(Protocol):
 
     def weights(self) -> bytes: ...
 
-    def predict(self, source: ImageSource, frame: int, level0: Rect) -> Steps[Prediction]: ...
+    def predict(self, image: ScaledImage, region: Rect) -> Steps[Prediction]: ...
 
 
 class Trainer(Protocol):
@@ -83,4 +83,4 @@ def warm_up() -> None:
 
 
 def predict_item(study: Study, model: Model, item: Item) -> Steps[Prediction]:
-    return (yield from model.predict(study.images.get(item.path), item.frame, item.level0))
+    return (yield from model.predict(study.image_of(item), item.working))

@@ -63,6 +63,9 @@ class Trunk(nn.Module):
         for layer in self.modules():
             if isinstance(layer, nn.Conv2d | nn.ConvTranspose2d):
                 nn.init.kaiming_normal_(layer.weight, nonlinearity="linear")
+            if isinstance(layer, nn.ConvTranspose2d):
+                # Four different taps would draw a checkerboard on flat areas for many rounds.
+                layer.weight.data.copy_(layer.weight.data[..., :1, :1].clone())
 
     def forward(self, features: Tensor) -> Tensor:
         skips: list[Tensor] = []

@@ -1,29 +1,33 @@
 """Adding images to a study, as items with a permanent split."""
 
 import hashlib
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import reduce
 from math import ceil
 from pathlib import Path
+from time import monotonic
 
-from sqlalchemy import Connection, func, insert, select
+from sqlalchemy import Connection, func, insert, select, update
 
 from dubito.errors import UnreadableFileError
 from dubito.geometry import Rect
-from dubito.images.files import explained_failures, open_image
-from dubito.images.source import ImageInfo
+from dubito.images.files import open_image
+from dubito.images.identity import CHANGED, ImageFile
+from dubito.images.info import ImageInfo
+from dubito.steps import Progress, unwatched
 from dubito.study import splits
-from dubito.study.database import Database, in_chunks
-from dubito.study.records import Problem
-from dubito.study.schema import groups, images, items
+from dubito.study.database import Database
+from dubito.study.image_rows import file_columns, stored_image
+from dubito.study.layout import Layout, Plan, nearest_groups
+from dubito.study.records import Problem, StoredImage
+from dubito.study.schema import groups, images, items, study
 from dubito.study.settings import Settings
-from dubito.study.vocabulary import Split, Status
-
-Progress = Callable[[int, int], bool]
-"""Told how many of how many are done; answers whether to go on."""
+from dubito.study.vocabulary import Split
 
 _BLOCKS_ACROSS = 6
-_FILES_PER_TRANSACTION = 16
+_FILES_PER_TRANSACTION = 32
+_SECONDS_PER_TRANSACTION = 2
 
 
 @dataclass
@@ -31,24 +35,33 @@ class AddReport:
     images: int = 0
     items: int = 0
     already_there: int = 0
+    relinked: int = 0
+    uncalibrated_slides: int = 0
     moved_to_train: int = 0
+    none_held_out: bool = False
     problems: list[Problem] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
-class StoredImage:
-    id: int
-    path: Path
-    shape: tuple[int, int]
-    frames: int
-
-
-@dataclass(frozen=True)
 class _NewImage:
-    path: Path
-    fingerprint: str
+    file: ImageFile
     info: ImageInfo
+    plan: Plan
     patient: str | None
+    series: str | None
+
+
+@dataclass
+class _Adding:
+    """One call of `Catalogue.add`."""
+
+    patients: Mapping[Path, str]
+    split: Split | None
+    few_images: bool
+    working_mpp: float | None
+    report: AddReport = field(default_factory=AddReport)
+    waiting: list[_NewImage] = field(default_factory=list)
+    series_seen: set[str] = field(default_factory=set)
 
 
 class Catalogue:
@@ -56,6 +69,7 @@ class Catalogue:
         self._database = database
         self._folder = folder
         self._settings = settings
+        self._layout = Layout(database, settings)
         self._splitter = splits.Splitter(settings.seed, secret)
 
     def add(
@@ -63,51 +77,49 @@ class Catalogue:
         files: Sequence[Path],
         patients: Mapping[Path, str] | None = None,
         split: Split | None = None,
-        progress: Progress = lambda done, total: True,
+        progress: Progress = unwatched,
     ) -> AddReport:
-        """Add the readable files, and list the others.
+        """Add the readable files, and list the others. A moved image is relinked, not added.
 
         `patients` is keyed by resolved path, and may name images that are already in the study.
         """
         patients = patients or {}
-        report = AddReport()
-        stored = {image.path: image.id for image in self.images()}
-        late = {stored[path]: patient for path, patient in patients.items() if path in stored}
-        report.moved_to_train = self._set_patients(late)
+        stored = {image.path: image for image in self.images()}
         paths = list(dict.fromkeys(file.resolve() for file in files))
-        fresh = [path for path in paths if path not in stored]
-        report.already_there = len(paths) - len(fresh)
-        few = len(stored) + len(fresh) <= splits.FIRST_TRAIN_GROUPS
-        done, go_on = 0, True
-        for chunk in in_chunks(fresh, _FILES_PER_TRANSACTION):
-            readable = []
-            for path in chunk:
-                if not (go_on := progress(done, len(fresh))):
-                    break
-                done += 1
-                try:
-                    info = open_image(path).info
-                    readable.append(_NewImage(path, _fingerprint(path), info, patients.get(path)))
-                except UnreadableFileError as error:
-                    report.problems.append(Problem(path, str(error)))
-            with self._database.writing(background=True) as connection:
-                for image in readable:
-                    try:
-                        with connection.begin_nested():
-                            self._insert(connection, image, split, few, report)
-                    except UnreadableFileError as error:
-                        report.problems.append(Problem(image.path, str(error)))
-            if not go_on:
+        few = len(stored.keys() | paths) <= splits.FIRST_TRAIN_GROUPS
+        adding = _Adding(patients, split, few, self._layout.working_mpp())
+        report = adding.report
+        late = {stored[path].id: patient for path, patient in patients.items() if path in stored}
+        report.moved_to_train = self._set_patients(late)
+        stored_at = monotonic()
+        for done, path in enumerate(paths):
+            if not progress(done, len(paths)):
                 break
+            try:
+                if path not in stored:
+                    self._read(path, adding)
+                elif stored[path].file.has_changed():
+                    raise UnreadableFileError(CHANGED)
+                else:
+                    report.already_there += 1
+            except UnreadableFileError as error:
+                report.problems.append(Problem(path, str(error)))
+            if (
+                len(adding.waiting) >= _FILES_PER_TRANSACTION
+                or monotonic() - stored_at > _SECONDS_PER_TRANSACTION
+            ):
+                self._store(adding)
+                stored_at = monotonic()
+        self._store(adding)
+        with self._database.reading(background=True) as connection:
+            held_out = select(items.c.id).join(groups).where(groups.c.split == Split.AUDIT).limit(1)
+            report.none_held_out = connection.scalar(held_out) is None
         return report
 
     def images(self) -> list[StoredImage]:
         with self._database.reading(background=True) as connection:
             rows = connection.execute(select(images).order_by(images.c.id)).all()
-        return [
-            StoredImage(row.id, self._folder / row.path, (row.height, row.width), row.frames)
-            for row in rows
-        ]
+        return [stored_image(row, self._folder) for row in rows]
 
     def most_channels(self) -> int:
         with self._database.reading(background=True) as connection:
@@ -124,93 +136,115 @@ class Catalogue:
                 for image_id, patient in patient_of_image.items()
             )
 
-    def _insert(
-        self,
-        connection: Connection,
-        image: _NewImage,
-        split: Split | None,
-        few_images: bool,
-        report: AddReport,
-    ) -> None:
-        info = image.info
-        inside = image.path.is_relative_to(self._folder)
-        copied = _groups_of_copy(connection, image.fingerprint, split)
+    def _read(self, path: Path, adding: _Adding) -> None:
+        try:
+            str(path).encode()
+        except UnicodeEncodeError as error:
+            raise UnreadableFileError("Its name is not valid text. Rename it.") from error
+        source = open_image(path)
+        info = source.info
+        if info.modality == "SEG":
+            raise UnreadableFileError(
+                "It is a DICOM segmentation, not an image. It needs no action."
+            )
+        series = hashlib.sha256(info.series.encode()).hexdigest()[:32] if info.series else None
+        if series in adding.series_seen:
+            return
+        if series:
+            adding.series_seen.add(series)
+        plan = Plan(source, info.mpp, adding.working_mpp, self._settings)
+        adding.working_mpp = plan.working_mpp
+        patient = adding.patients.get(path) or splits.known_patient(info.patient_id)
+        adding.waiting.append(_NewImage(ImageFile.at(path), info, plan, patient, series))
+
+    def _store(self, adding: _Adding) -> None:
+        if not adding.waiting:
+            return
+        with self._database.writing(background=True) as connection:
+            for image in adding.waiting:
+                try:
+                    with connection.begin_nested():
+                        if not self._recognised(connection, image, adding.report):
+                            self._insert(connection, image, adding)
+                except UnreadableFileError as error:
+                    adding.report.problems.append(Problem(image.file.path, str(error)))
+            connection.execute(update(study).values(working_mpp=adding.working_mpp))
+        adding.waiting.clear()
+
+    def _recognised(self, connection: Connection, image: _NewImage, report: AddReport) -> bool:
+        """Whether it is a stored image that has moved, or another file of a stored DICOM slide."""
+        same = (
+            images.c.series == image.series
+            if image.series
+            else images.c.fingerprint == image.file.fingerprint
+        )
+        for row in connection.execute(
+            select(images.c.id, images.c.path).where(same).limit(20)
+        ).all():
+            if not (self._folder / row.path).exists():
+                moved = update(images).where(images.c.id == row.id)
+                connection.execute(moved.values(file_columns(image.file, self._folder)))
+                report.relinked += 1
+                return True
+            if image.series:
+                return True
+        return False
+
+    def _insert(self, connection: Connection, image: _NewImage, adding: _Adding) -> None:
+        info, plan, fingerprint = image.info, image.plan, image.file.fingerprint
+        original = connection.scalar(select(images.c.id).where(images.c.fingerprint == fingerprint))
+        if original is None:
+            wanted = self._groups(image, adding.few_images)
+            ids = {
+                group: splits.group_id(connection, group, adding.split)
+                for group in dict.fromkeys(wanted)
+            }
+            group_ids = [ids[group] for group in wanted]
+        else:
+            group_ids = nearest_groups(connection, original, plan.places)
+            for fixed in connection.scalars(
+                select(groups.c.split).where(groups.c.id.in_(set(group_ids)))
+            ):
+                splits.require_split(Split(fixed), adding.split)
         image_id = connection.execute(
             insert(images).returning(images.c.id),
             {
-                # Images inside the study's folder move with it.
-                "path": (image.path.relative_to(self._folder) if inside else image.path).as_posix(),
-                "search_name": image.path.name.casefold(),
-                "fingerprint": image.fingerprint,
-                "width": info.width,
-                "height": info.height,
-                "channels": info.channels,
-                "frames": info.frames,
+                **file_columns(image.file, self._folder),
+                **{
+                    name: getattr(info, name)
+                    for name in ("kind", "width", "height", "channels", "frames", "mpp_x", "mpp_y")
+                },
+                "series": image.series,
+                "origin_x": info.origin[0],
+                "origin_y": info.origin[1],
+                "downsample": plan.downsample,
+                "field_side": plan.field_side,
             },
         ).scalar_one()
-        places = list(self._places(info))
-        group_ids: dict[splits.Group, int] = {}
-        rows = []
-        for number, (frame, rect) in enumerate(places):
-            group = self._group(image, rect, few_images)
-            if not copied and group not in group_ids:
-                group_ids[group] = splits.group_id(connection, group, split)
-            rows.append(
-                {
-                    "image_id": image_id,
-                    "frame": frame,
-                    **vars(rect),
-                    "field": number + 1 if len(places) > 1 else None,
-                    "group_id": copied[number] if copied else group_ids[group],
-                    "shuffle": splits.seeded_draw(self._settings.seed, image.fingerprint, number),
-                    "status": Status.OPEN,
-                }
-            )
-        connection.execute(insert(items), rows)
-        if copied and image.patient:
+        self._layout.insert(connection, image_id, fingerprint, plan.places, group_ids)
+        report = adding.report
+        if original is not None and image.patient:
             patient = self._splitter.patient(image.patient)
-            copies = _with_copies(connection, image_id)
-            report.moved_to_train += splits.join_patient(connection, patient, copies)
+            report.moved_to_train += splits.join_patient(
+                connection, patient, _with_copies(connection, image_id)
+            )
         report.images += 1
-        report.items += len(rows)
+        report.items += len(plan.places)
+        report.uncalibrated_slides += info.kind == "slide" and info.mpp is None
 
-    def _places(self, info: ImageInfo) -> Iterator[tuple[int, Rect]]:
-        whole = max(info.width, info.height) <= self._settings.whole_up_to
-        for frame in range(info.frames):
-            for rect in [info.bounds] if whole else info.bounds.split(self._settings.field_side):
-                yield frame, rect
-
-    def _group(self, image: _NewImage, rect: Rect, few_images: bool) -> splits.Group:
+    def _groups(self, image: _NewImage, few_images: bool) -> list[splits.Group]:
+        rects = [rect for _, rect in image.plan.places]
         if image.patient:
-            return self._splitter.patient(image.patient)
-        if not few_images or rect == image.info.bounds:
-            return self._splitter.part(image.fingerprint, None)
+            return [self._splitter.patient(image.patient)] * len(rects)
+        if not few_images or image.plan.field_side is None:
+            return [self._splitter.part(image.file.fingerprint, None)] * len(rects)
         # With so few images, only parts of them can be held out.
-        side = ceil(max(image.info.bounds.shape) / _BLOCKS_ACROSS)
-        return self._splitter.part(image.fingerprint, (rect.x // side, rect.y // side))
-
-
-def _groups_of_copy(connection: Connection, fingerprint: str, wanted: Split | None) -> list[int]:
-    """The group of each item of an earlier file with the same content, if there is one."""
-    original = connection.scalar(select(images.c.id).where(images.c.fingerprint == fingerprint))
-    if original is None:
-        return []
-    rows = connection.execute(
-        select(groups.c.id, groups.c.split)
-        .join_from(items, groups)
-        .where(items.c.image_id == original)
-        .order_by(items.c.id)
-    ).all()
-    for row in rows:
-        splits.require_split(Split(row.split), wanted)
-    return [row.id for row in rows]
+        side = ceil(max(reduce(Rect.joined, rects).shape) / _BLOCKS_ACROSS)
+        return [
+            self._splitter.part(image.file.fingerprint, (r.x // side, r.y // side)) for r in rects
+        ]
 
 
 def _with_copies(connection: Connection, image_id: int) -> list[int]:
     fingerprint = connection.scalar(select(images.c.fingerprint).where(images.c.id == image_id))
     return list(connection.scalars(select(images.c.id).where(images.c.fingerprint == fingerprint)))
-
-
-def _fingerprint(path: Path) -> str:
-    with explained_failures(), path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()[:32]

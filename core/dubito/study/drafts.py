@@ -2,10 +2,11 @@
 
 from dataclasses import dataclass, field
 
-from sqlalchemy import delete, insert, select, update
+import numpy as np
+from sqlalchemy import delete, func, insert, select, update
 
 from dubito.editing.draft import Draft, Patch, Proposal
-from dubito.editing.raster import blank, pack, unpack
+from dubito.editing.raster import blank, pack, resized, unpack
 from dubito.study.database import Database
 from dubito.study.records import Item
 from dubito.study.schema import drafts, gestures, revisions
@@ -27,28 +28,53 @@ class Drafts:
     def __init__(self, database: Database) -> None:
         self._database = database
 
+    def count(self) -> int:
+        with self._database.reading() as connection:
+            return connection.execute(select(func.count()).where(drafts.c.applied > 0)).scalar_one()
+
     def open(self, item: Item) -> OpenDraft:
         """The item's draft as it was left, or a new one that starts from its label."""
         with self._database.reading() as connection:
             row = connection.execute(select(drafts).where(drafts.c.item_id == item.id)).first()
-            if row is not None and not row.applied and row.amends_id != item.revision_id:
-                row = None  # Wholly undone, and a label has been imported since.
-            amends_id = row.amends_id if row else item.revision_id
-            label = connection.scalar(select(revisions.c.raster).where(revisions.c.id == amends_id))
             steps = connection.execute(
                 select(gestures.c.x, gestures.c.y, gestures.c.change)
                 .where(gestures.c.item_id == item.id)
                 .order_by(gestures.c.number)
             ).all()
-        draft = Draft(unpack(label) if label else blank(item.level0.shape))
         if row is None:
-            return OpenDraft(item, draft, amends_id)
-        if row.proposal is not None:
-            draft.proposal = Proposal(row.version_id, unpack(row.proposal))
+            return OpenDraft(
+                item, Draft(self._start(item.revision_id, item.working.shape)), item.revision_id
+            )
+        start = self._start(row.amends_id, (row.height, row.width))
+        draft = Draft(start)
         draft.patches = [Patch(*step) for step in steps]
         for _ in range(row.applied):
             draft.redo()
-        return OpenDraft(item, draft, amends_id, row.seconds, draft.patches[:], row.version_id)
+        if row.amends_id != item.revision_id:
+            return OpenDraft(
+                item, self._carried_over(draft, start, item), item.revision_id, row.seconds
+            )
+        if row.proposal is not None:
+            draft.proposal = Proposal(row.version_id, unpack(row.proposal))
+        return OpenDraft(item, draft, row.amends_id, row.seconds, draft.patches[:], row.version_id)
+
+    def _start(self, revision_id: int | None, shape: tuple[int, int]) -> np.ndarray:
+        with self._database.reading() as connection:
+            label = connection.scalar(
+                select(revisions.c.raster).where(revisions.c.id == revision_id)
+            )
+        return unpack(label) if label else blank(shape)
+
+    def _carried_over(self, old: Draft, start: np.ndarray, item: Item) -> Draft:
+        """A label was imported under the strokes. They become one gesture on top of it."""
+        draft = Draft(self._start(item.revision_id, item.working.shape))
+        strokes, painted = (
+            resized(a, draft.strokes.shape) for a in (old.strokes, old.strokes != start)
+        )
+        for value in np.unique(strokes[painted]).tolist():
+            draft.paint(draft.bounds, painted & (strokes == value), value)
+        draft.end_gesture()
+        return draft
 
     def save(self, opened: OpenDraft) -> None:
         """Write what the store lacks. After a failure, a later call makes up for it."""
@@ -61,6 +87,8 @@ class Drafts:
         version_id = draft.proposal.version_id if draft.proposal else None
         values: dict[str, object] = {
             "amends_id": opened.amends_id,
+            "width": draft.bounds.width,
+            "height": draft.bounds.height,
             "applied": draft.applied,
             "seconds": opened.seconds,
             "version_id": version_id,

@@ -9,15 +9,13 @@ from sqlalchemy import Row, func, select, update
 
 from dubito.geometry import Rect
 from dubito.study.database import Database, in_chunks
-from dubito.study.records import Item
+from dubito.study.image_rows import stored_image
+from dubito.study.records import Item, StoredImage
 from dubito.study.schema import drafts, groups, images, items, queries, scores
 from dubito.study.vocabulary import Choice, Split, Status
 
 _ITEM = select(
     items,
-    images.c.path,
-    images.c.width.label("image_width"),
-    images.c.height.label("image_height"),
     groups.c.split,
     groups.c.is_patient,
     scores.c.dhc,
@@ -25,8 +23,7 @@ _ITEM = select(
     queries.c.choice,
     drafts.c.applied,
 ).select_from(
-    items.join(images)
-    .join(groups)
+    items.join(groups)
     .outerjoin(scores)
     .outerjoin(queries)
     .outerjoin(drafts, drafts.c.item_id == items.c.id)
@@ -49,19 +46,18 @@ class Items:
         return self.several([item_id])[0]
 
     def several(self, item_ids: Sequence[int]) -> list[Item]:
-        """In the order asked."""
+        """In the order asked, less any that are gone because their image was cut afresh."""
         found = {}
         for chunk in in_chunks(item_ids):
-            with self._database.reading() as connection:
-                rows = connection.execute(_ITEM.where(items.c.id.in_(chunk))).all()
-            found.update({row.id: self._item(row) for row in rows})
-        return [found[item_id] for item_id in item_ids]
+            found.update({item.id: item for item in self._where(items.c.id.in_(chunk))})
+        return [found[item_id] for item_id in item_ids if item_id in found]
 
     def of_image(self, image_id: int) -> list[Item]:
-        with self._database.reading() as connection:
-            query = _ITEM.where(items.c.image_id == image_id).order_by(items.c.id)
-            rows = connection.execute(query).all()
-        return [self._item(row) for row in rows]
+        return self._where(items.c.image_id == image_id)
+
+    def at(self, image_id: int, frame: int, level0: Rect) -> Item | None:
+        place = items.c.frame == frame, items.c.x == level0.x, items.c.y == level0.y
+        return next(iter(self._where(items.c.image_id == image_id, *place)), None)
 
     def counts(self) -> Counts:
         count = select(func.count()).select_from(items)
@@ -83,15 +79,19 @@ class Items:
         with self._database.writing() as connection:
             connection.execute(unlabelled.values(status=Status.SKIPPED))
 
-    def _item(self, row: Row[Any]) -> Item:
+    def _where(self, *conditions: Any) -> list[Item]:
+        with self._database.reading() as connection:
+            rows = connection.execute(_ITEM.where(*conditions).order_by(items.c.id)).all()
+            theirs = select(images).where(images.c.id.in_({row.image_id for row in rows}))
+            stored = {row.id: stored_image(row, self._folder) for row in connection.execute(theirs)}
+        return [self._item(row, stored[row.image_id]) for row in rows]
+
+    def _item(self, row: Row[Any], image: StoredImage) -> Item:
         return Item(
             id=row.id,
-            image_id=row.image_id,
-            path=self._folder / row.path,
-            image_bounds=Rect(0, 0, row.image_width, row.image_height),
+            image=image,
             frame=row.frame,
             level0=Rect(row.x, row.y, row.width, row.height),
-            field=row.field,
             split=Split(row.split),
             by_patient=row.is_patient,
             status=Status(row.status),

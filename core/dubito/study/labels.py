@@ -6,11 +6,12 @@ from datetime import UTC, datetime
 from typing import Any
 
 import numpy as np
-from sqlalchemy import Connection, delete, exists, func, insert, select, update
+from sqlalchemy import Connection, LargeBinary, delete, exists, func, insert, select, update
 
-from dubito.editing.raster import UNPAINTED, classes_in, pack, unpack
+from dubito.editing.raster import UNPAINTED, blank, classes_in, pack, resized, unpack
 from dubito.errors import DubitoError
 from dubito.study.database import Database
+from dubito.study.maps import THUMBNAIL_SHAPE
 from dubito.study.records import Answer, Revision
 from dubito.study.schema import drafts, groups, items, raters, revisions
 from dubito.study.vocabulary import Choice, Origin, Split, Status
@@ -41,23 +42,38 @@ class Labels:
     def bring_in(self, answers: Mapping[int, Answer]) -> None:
         """Store imported answers, by item id, all or none. Unfinished drafts are kept."""
         values = {item_id: _columns(answer) for item_id, answer in answers.items()}
+        if not answers:
+            return
         with self._database.writing(background=True) as connection:
             for item_id, answer in answers.items():
                 _insert(connection, item_id, answer.rater, values[item_id])
 
-    def in_force(self, split: Split | None = None, unbiased: bool = False) -> list[LabelInForce]:
+    def withdraw(self, item_id: int, rater: str) -> None:
+        """Make the item unlabelled again. Its history keeps the label, and gains a blank one."""
+        values = _columns(
+            Answer(blank((1, 1)), rater, Origin.DRAWN, Choice.REVIEW), may_be_blank=True
+        )
+        with self._database.writing() as connection:
+            _insert(connection, item_id, rater, values)
+            connection.execute(delete(drafts).where(drafts.c.item_id == item_id))
+            reopened = update(items).values(status=Status.OPEN, revision_id=None)
+            connection.execute(reopened.where(items.c.id == item_id))
+
+    def in_force(self, split: Split | None = None, reportable: bool = False) -> list[LabelInForce]:
         """Each labelled item's latest label, in a fixed random order.
 
-        `unbiased` keeps the items that were imported or drawn at random. Only those support a
-        reported figure: what the Review queue brought up is harder than the rest.
+        `reportable` keeps the complete labels of items that were imported or drawn at random.
+        What the Review queue brought up is harder than the rest, and strokes are easier.
         """
         query = select(items.c.id, revisions.c.id, revisions.c.class_ids).select_from(_IN_FORCE)
         if split is not None:
             query = query.where(groups.c.split == split)
-        if unbiased:
+        if reportable:
             past = revisions.alias()
             fair = past.c.choice.in_([Choice.RANDOM, Choice.IMPORT])
-            query = query.where(exists().where(past.c.item_id == items.c.id, fair))
+            query = query.where(
+                exists().where(past.c.item_id == items.c.id, fair), revisions.c.complete
+            )
         with self._database.reading(background=True) as connection:
             rows = connection.execute(query.order_by(items.c.shuffle)).all()
         return [LabelInForce(*row) for row in rows]
@@ -75,7 +91,7 @@ class Labels:
 
     def history(self, item_id: int) -> list[Revision]:
         """Oldest first."""
-        light = [column for column in revisions.c if column.name not in ("raster", "objects")]
+        light = [column for column in revisions.c if not isinstance(column.type, LargeBinary)]
         query = select(*light, raters.c.name).join_from(revisions, raters)
         with self._database.reading() as connection:
             rows = connection.execute(
@@ -103,9 +119,9 @@ class Labels:
             return connection.execute(query).scalar_one()
 
 
-def _columns(answer: Answer) -> dict[str, Any]:
+def _columns(answer: Answer, may_be_blank: bool = False) -> dict[str, Any]:
     class_ids = classes_in(answer.raster)
-    if not class_ids:
+    if not class_ids and not may_be_blank:
         raise DubitoError("Nothing is labelled on this item yet. Paint something, or skip it.")
     if not answer.rater.strip():
         raise DubitoError("A label needs the name of its rater.")
@@ -118,6 +134,7 @@ def _columns(answer: Answer) -> dict[str, Any]:
         "complete": not (answer.raster == UNPAINTED).any(),
         "class_ids": class_ids,
         "created_at": datetime.now(UTC),
+        "thumbnail": pack(resized(answer.raster, THUMBNAIL_SHAPE).astype(np.int16)),
         "raster": pack(answer.raster.astype(np.int16, copy=False)),
         "objects": None if answer.objects is None else pack(answer.objects),
     }

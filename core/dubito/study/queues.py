@@ -12,6 +12,7 @@ from dubito.study.schema import groups, images, items, queries, scores
 from dubito.study.vocabulary import Choice, Split, Status
 
 _PAGE = 2000
+_ASKED = exists().where(queries.c.item_id == items.c.id)
 
 
 @dataclass(frozen=True)
@@ -32,7 +33,12 @@ class Queues:
         return ids[np.argsort(dhc, kind="stable")].tolist()
 
     def label(self, wanted: Filter) -> list[int]:
-        """The open queries in the order of asking; for any other status, latest answer first."""
+        """The open queries in the order of asking; for any other status, latest answer first.
+
+        A search by name finds an item whether or not it has been asked for.
+        """
+        if wanted.status is Status.OPEN and wanted.name:
+            return self.review(wanted)
         if wanted.status is Status.OPEN:
             query = _filtered(wanted, queries.c.id).join(queries).order_by(queries.c.id)
             with self._database.reading() as connection:
@@ -55,23 +61,30 @@ class Queues:
                 connection.execute(count.where(queries.c.choice == Choice.RANDOM)).scalar_one(),
             )
 
-    def drawn_at_random(self, split: Split, limit: int) -> list[int]:
+    def drawn_at_random(self, split: Split, limit: int, least_tissue: float = 0) -> list[int]:
         """Open items of a split that have not been asked, in the study's fixed random order."""
         with self._database.reading(background=True) as connection:
-            return list(connection.scalars(_unasked(split).order_by(items.c.shuffle).limit(limit)))
+            query = _unasked(split).where(items.c.tissue >= least_tissue)
+            return list(connection.scalars(query.order_by(items.c.shuffle).limit(limit)))
 
-    def best_teachers(self, limit: int) -> list[int]:
+    def best_teachers(self, limit: int, least_tissue: float) -> list[int]:
         """Open train items that have not been asked, highest query score first."""
-        query = _unasked(Split.TRAIN).join(scores).order_by(scores.c.query_score.desc())
+        query = _unasked(Split.TRAIN).where(items.c.tissue >= least_tissue).join(scores)
         with self._database.reading(background=True) as connection:
-            return list(connection.scalars(query.limit(limit)))
+            return list(
+                connection.scalars(query.order_by(scores.c.query_score.desc()).limit(limit))
+            )
 
     def ask(self, chosen: Sequence[tuple[int, Choice]], withdraw: Sequence[int] = ()) -> None:
         """Put items at the end of the Label queue, after taking others off it."""
         with self._database.writing(background=True) as connection:
             connection.execute(delete(queries).where(queries.c.item_id.in_(withdraw)))
-            if chosen:
-                rows = [{"item_id": item_id, "choice": choice} for item_id, choice in chosen]
+            # Another thread may have asked for one, or cut its image afresh, in the meantime.
+            askable = select(items.c.id).where(
+                items.c.id.in_([item_id for item_id, _ in chosen]), ~_ASKED
+            )
+            free = set(connection.scalars(askable))
+            if rows := [{"item_id": k, "choice": choice} for k, choice in chosen if k in free]:
                 connection.execute(insert(queries), rows)
 
     def _columns(self, wanted: Filter, *columns: Any) -> tuple[np.ndarray, ...]:
@@ -108,5 +121,4 @@ def _in_split(split: Split) -> Any:
 
 
 def _unasked(split: Split) -> Select[Any]:
-    asked = exists().where(queries.c.item_id == items.c.id)
-    return select(items.c.id).where(items.c.status == Status.OPEN, _in_split(split), ~asked)
+    return select(items.c.id).where(items.c.status == Status.OPEN, _in_split(split), ~_ASKED)

@@ -8,6 +8,9 @@ from typing import Any
 import numpy as np
 
 from dubito.geometry import Rect
+from dubito.images.identity import ImageFile
+from dubito.images.info import ImageKind
+from dubito.study.fields import FieldGrid
 from dubito.study.vocabulary import Choice, Origin, Outcome, Split, Status
 
 
@@ -27,15 +30,31 @@ class Problem:
 
 
 @dataclass(frozen=True)
+class StoredImage:
+    id: int
+    file: ImageFile
+    kind: ImageKind
+    bounds: Rect
+    frames: int
+    origin: tuple[int, int]
+    mpp_x: float | None
+    mpp_y: float | None
+    downsample: float
+    """Level-0 pixels for each pixel at the study's working scale."""
+    grid: FieldGrid | None
+    """None if each frame is one item."""
+
+    @property
+    def path(self) -> Path:
+        return self.file.path
+
+
+@dataclass(frozen=True)
 class Item:
     id: int
-    image_id: int
-    path: Path
-    image_bounds: Rect
+    image: StoredImage
     frame: int
     level0: Rect
-    field: int | None
-    """Its number among the items of its image, if that has several."""
     split: Split
     by_patient: bool
     status: Status
@@ -48,8 +67,19 @@ class Item:
     has_draft: bool
 
     @property
+    def path(self) -> Path:
+        return self.image.path
+
+    @property
+    def working(self) -> Rect:
+        """Its place in the image at the study's working scale."""
+        return self.level0.reduced(self.image.downsample)
+
+    @property
     def name(self) -> str:
-        return self.path.name if self.field is None else f"{self.path.name} · {self.field}"
+        frame = f" · frame {self.frame + 1}" if self.image.frames > 1 else ""
+        field = f" · {self.image.grid.number(self.level0)}" if self.image.grid else ""
+        return self.path.name + frame + field
 
 
 @dataclass(frozen=True)
@@ -57,7 +87,7 @@ class Answer:
     """A label as it is submitted."""
 
     raster: np.ndarray
-    """int16 class ids; negative where not labelled."""
+    """int16 class ids, negative where not labelled. It spans the item, in pixels of any size."""
     rater: str
     origin: Origin
     choice: Choice
@@ -92,6 +122,8 @@ class Score:
     query_score: float
     """Higher for items that should teach the model more."""
     class_probabilities: list[float]
+    thumbnail: bytes | None = None
+    """A field's maps in small, for the view of its whole image."""
 
 
 @dataclass(frozen=True)

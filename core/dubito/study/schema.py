@@ -4,11 +4,13 @@ from typing import Any
 
 from sqlalchemy import (
     JSON,
+    BigInteger,
     Boolean,
     Column,
     DateTime,
     Float,
     ForeignKey,
+    Index,
     Integer,
     LargeBinary,
     MetaData,
@@ -39,6 +41,8 @@ study = Table(
     Column("active_version_id", ForeignKey("versions.id")),
     Column("training_version_id", ForeignKey("versions.id")),
     _required("learned_revision_id", Integer),
+    _required("owed_seconds", Float),
+    Column("working_mpp", Float),
 )
 
 classes = Table("classes", metadata, _id(), _required("name", Text), _required("colour", Text))
@@ -63,24 +67,37 @@ images = Table(
     _required("height", Integer),
     _required("channels", Integer),
     _required("frames", Integer),
+    _required("size_bytes", BigInteger),
+    _required("modified_ns", BigInteger),
+    _required("kind", Text),
+    Column("series", Text, index=True),
+    _required("origin_x", Integer),
+    _required("origin_y", Integer),
+    Column("mpp_x", Float),
+    Column("mpp_y", Float),
+    _required("downsample", Float),
+    Column("field_side", Integer),
 )
 
 items = Table(
     "items",
     metadata,
     _id(),
-    _required("image_id", ForeignKey("images.id"), index=True),
+    _required("image_id", ForeignKey("images.id")),
     _required("frame", Integer),
     _required("x", Integer),
     _required("y", Integer),
     _required("width", Integer),
     _required("height", Integer),
-    Column("field", Integer),
     _required("group_id", ForeignKey("groups.id"), index=True),
+    _required("tissue", Float),
     _required("shuffle", Float, index=True),
     _required("status", Text, index=True),
     # The label in force. Not a foreign key, which would make the two tables a cycle.
     Column("revision_id", Integer, index=True),
+    Index("ix_items_place", "image_id", "frame", "y", "x", unique=True),
+    # Cached maps go by item id, so the id of a field that was cut afresh is never used again.
+    sqlite_autoincrement=True,
 )
 
 raters = Table("raters", metadata, _id(), _required("name", Text, unique=True))
@@ -110,6 +127,7 @@ revisions = Table(
     _required("complete", Boolean),
     _required("class_ids", JSON),
     _required("created_at", DateTime),
+    _required("thumbnail", LargeBinary),
     Column("objects", LargeBinary),
     _required("raster", LargeBinary),
 )
@@ -120,6 +138,8 @@ drafts = Table(
     Column("item_id", ForeignKey("items.id"), primary_key=True),
     Column("amends_id", ForeignKey("revisions.id")),
     Column("version_id", ForeignKey("versions.id")),
+    _required("width", Integer),
+    _required("height", Integer),
     _required("applied", Integer),
     _required("seconds", Float),
     Column("proposal", LargeBinary),
@@ -143,6 +163,7 @@ scores = Table(
     _required("dhc", Float, index=True),
     _required("query_score", Float, index=True),
     _required("class_probabilities", JSON),
+    Column("thumbnail", LargeBinary),
 )
 
 queries = Table(

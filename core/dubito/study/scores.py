@@ -15,13 +15,13 @@ class Scores:
         self._database = database
 
     def store(self, version_id: int, by_item: Mapping[int, Score]) -> None:
-        rows = [
-            {"item_id": item_id, "version_id": version_id, **vars(score)}
-            for item_id, score in by_item.items()
-        ]
         with self._database.writing(background=True) as connection:
+            # An image may have been cut afresh while its items were being scored.
+            extant = connection.scalars(select(items.c.id).where(items.c.id.in_(by_item)))
+            rows = [{"item_id": k, "version_id": version_id, **vars(by_item[k])} for k in extant]
             connection.execute(delete(scores).where(scores.c.item_id.in_(by_item)))
-            connection.execute(insert(scores), rows)
+            if rows:
+                connection.execute(insert(scores), rows)
 
     def fresh_count(self, version_id: int) -> int:
         with self._database.reading(background=True) as connection:

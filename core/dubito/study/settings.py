@@ -9,6 +9,7 @@ from dubito.errors import DubitoError
 MAX_CLASSES = 1000
 MAX_NAME_LENGTH = 100
 MAX_ENSEMBLE = 10
+COARSEST_MICROSCOPY_MPP = 50
 
 # Okabe and Ito's colours, less their blues and browns, which are haematoxylin's and DAB's.
 _COLOURS = ("#00d9a3", "#f0e442", "#ff7ac8", "#56d4ff", "#ff8a3d", "#b79cff", "#a6e22e", "#ff5d5d")
@@ -33,10 +34,16 @@ class Settings:
     whole_up_to: int = 2048
     """An image with a longer side than this is cut into fields."""
     field_side: int = 512
+    working_mpp: float | None = None
+    """Micrometres per working pixel. None leaves it to the first calibrated microscopy image."""
 
     def __post_init__(self) -> None:
         if not 1 <= self.ensemble <= MAX_ENSEMBLE:
             raise DubitoError(f"An ensemble has 1 to {MAX_ENSEMBLE} networks.")
+        if self.working_mpp is not None and not 0 < self.working_mpp <= COARSEST_MICROSCOPY_MPP:
+            raise DubitoError(
+                f"A working scale is above 0 and at most {COARSEST_MICROSCOPY_MPP} µm."
+            )
 
 
 def checked_class_names(names: Sequence[str]) -> list[str]:

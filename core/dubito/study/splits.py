@@ -11,6 +11,15 @@ from dubito.study.schema import groups, items
 from dubito.study.vocabulary import Split
 
 FIRST_TRAIN_GROUPS = 5
+_NOBODY = {
+    *("", "-", "?", "na", "n/a", "#n/a", "nan", "none", "null", "unknown"),
+    *("anon", "anonymous", "anonymised", "anonymized"),
+}
+
+
+def known_patient(written: str) -> str | None:
+    """None for blanks and placeholders, which would make one patient of many."""
+    return None if written.strip().casefold() in _NOBODY else written
 
 
 def seeded_draw(seed: int, *words: object) -> float:

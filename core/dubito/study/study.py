@@ -10,15 +10,20 @@ from filelock import BaseFileLock, FileLock, Timeout
 from sqlalchemy import insert, select
 
 from dubito.errors import DubitoError, StorageError, StudyInUseError
-from dubito.images.files import STUDY_MARKER, OpenImages
+from dubito.images.files import STUDY_MARKER
+from dubito.images.identity import OpenImages
+from dubito.images.scaled import ScaledImage
 from dubito.study import schema
 from dubito.study.catalogue import Catalogue
 from dubito.study.database import Database
 from dubito.study.drafts import Drafts
 from dubito.study.items import Items
 from dubito.study.labels import Labels
+from dubito.study.layout import Layout
+from dubito.study.links import Links
+from dubito.study.maps import MapCache
 from dubito.study.queues import Queues
-from dubito.study.records import StudyClass
+from dubito.study.records import Item, StudyClass
 from dubito.study.scores import Scores
 from dubito.study.settings import Settings, checked_class_names, class_colour
 from dubito.study.versions import Versions
@@ -45,18 +50,21 @@ class Study:
         self.classes = [StudyClass(*columns) for columns in classes]
         self.images = OpenImages()
         self.catalogue = Catalogue(self.database, self.folder, self.settings, row.secret)
+        self.layout = Layout(self.database, self.settings)
+        self.links = Links(self.database, self.folder, self.catalogue)
         self.items = Items(self.database, self.folder)
         self.labels = Labels(self.database)
         self.drafts = Drafts(self.database)
         self.versions = Versions(self.database, self.folder / "models")
         self.scores = Scores(self.database)
+        self.maps = MapCache(self.folder / "cache")
         self.queues = Queues(self.database)
 
     @classmethod
     def create(
         cls, folder: Path, class_names: Sequence[str], settings: Settings | None = None
     ) -> Self:
-        names = checked_class_names(class_names)
+        names, settings = checked_class_names(class_names), settings or Settings()
         if is_study(folder):
             raise DubitoError(f"There is already a study in “{folder}”.")
         unfinished = folder / f"{STUDY_MARKER}.new"
@@ -70,9 +78,11 @@ class Study:
         with database.writing() as connection:
             connection.execute(
                 insert(schema.study).values(
-                    settings=asdict(settings or Settings()),
+                    settings=asdict(settings),
+                    working_mpp=settings.working_mpp,
                     secret=secrets.token_bytes(32),
                     learned_revision_id=0,
+                    owed_seconds=0,
                 )
             )
             connection.execute(
@@ -90,6 +100,9 @@ class Study:
     @property
     def writable(self) -> bool:
         return self.database.writable
+
+    def image_of(self, item: Item) -> ScaledImage:
+        return ScaledImage(self.images.get(item.image.file), item.frame, item.image.downsample)
 
     def close(self) -> None:
         self.database.close()

@@ -28,6 +28,8 @@ class Standing:
     """The version that training goes on from, which may be a rejected one."""
     learned_revision_id: int
     """Revisions after this one are new to the loop."""
+    owed_seconds: float
+    """Training that is still due, and goes on when the study is next opened."""
 
 
 class Versions:
@@ -40,6 +42,7 @@ class Versions:
             study.c.active_version_id,
             study.c.training_version_id,
             study.c.learned_revision_id,
+            study.c.owed_seconds,
         )
         with self._database.reading() as connection:
             return Standing(*connection.execute(select(*columns)).one())
@@ -105,6 +108,10 @@ class Versions:
             connection.execute(update(study).values(standing))
         return self.get(version_id)
 
+    def owe(self, seconds: float) -> None:
+        with self._database.writing(background=True) as connection:
+            connection.execute(update(study).values(owed_seconds=max(0, seconds)))
+
     def roll_back(self, version_id: int, newest_revision_id: int) -> None:
         """Predict with this version, and train on from it when the next label comes."""
         with self._database.writing() as connection:
@@ -113,6 +120,7 @@ class Versions:
                     active_version_id=version_id,
                     training_version_id=version_id,
                     learned_revision_id=newest_revision_id,
+                    owed_seconds=0,
                 )
             )
 

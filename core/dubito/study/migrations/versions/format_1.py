@@ -35,10 +35,21 @@ def upgrade() -> None:
         sa.Column("height", sa.Integer(), nullable=False),
         sa.Column("channels", sa.Integer(), nullable=False),
         sa.Column("frames", sa.Integer(), nullable=False),
+        sa.Column("size_bytes", sa.BigInteger(), nullable=False),
+        sa.Column("modified_ns", sa.BigInteger(), nullable=False),
+        sa.Column("kind", sa.Text(), nullable=False),
+        sa.Column("series", sa.Text(), nullable=True),
+        sa.Column("origin_x", sa.Integer(), nullable=False),
+        sa.Column("origin_y", sa.Integer(), nullable=False),
+        sa.Column("mpp_x", sa.Float(), nullable=True),
+        sa.Column("mpp_y", sa.Float(), nullable=True),
+        sa.Column("downsample", sa.Float(), nullable=False),
+        sa.Column("field_side", sa.Integer(), nullable=True),
         sa.PrimaryKeyConstraint("id"),
         sa.UniqueConstraint("path"),
     )
     op.create_index(op.f("ix_images_fingerprint"), "images", ["fingerprint"], unique=False)
+    op.create_index(op.f("ix_images_series"), "images", ["series"], unique=False)
     op.create_table(
         "raters",
         sa.Column("id", sa.Integer(), nullable=False),
@@ -65,8 +76,8 @@ def upgrade() -> None:
         sa.Column("y", sa.Integer(), nullable=False),
         sa.Column("width", sa.Integer(), nullable=False),
         sa.Column("height", sa.Integer(), nullable=False),
-        sa.Column("field", sa.Integer(), nullable=True),
         sa.Column("group_id", sa.Integer(), nullable=False),
+        sa.Column("tissue", sa.Float(), nullable=False),
         sa.Column("shuffle", sa.Float(), nullable=False),
         sa.Column("status", sa.Text(), nullable=False),
         sa.Column("revision_id", sa.Integer(), nullable=True),
@@ -79,9 +90,10 @@ def upgrade() -> None:
             ["images.id"],
         ),
         sa.PrimaryKeyConstraint("id"),
+        sqlite_autoincrement=True,
     )
     op.create_index(op.f("ix_items_group_id"), "items", ["group_id"], unique=False)
-    op.create_index(op.f("ix_items_image_id"), "items", ["image_id"], unique=False)
+    op.create_index("ix_items_place", "items", ["image_id", "frame", "y", "x"], unique=True)
     op.create_index(op.f("ix_items_revision_id"), "items", ["revision_id"], unique=False)
     op.create_index(op.f("ix_items_shuffle"), "items", ["shuffle"], unique=False)
     op.create_index(op.f("ix_items_status"), "items", ["status"], unique=False)
@@ -93,6 +105,8 @@ def upgrade() -> None:
         sa.Column("active_version_id", sa.Integer(), nullable=True),
         sa.Column("training_version_id", sa.Integer(), nullable=True),
         sa.Column("learned_revision_id", sa.Integer(), nullable=False),
+        sa.Column("owed_seconds", sa.Float(), nullable=False),
+        sa.Column("working_mpp", sa.Float(), nullable=True),
         sa.ForeignKeyConstraint(
             ["active_version_id"],
             ["versions.id"],
@@ -128,6 +142,7 @@ def upgrade() -> None:
         sa.Column("complete", sa.Boolean(), nullable=False),
         sa.Column("class_ids", sa.JSON(), nullable=False),
         sa.Column("created_at", sa.DateTime(), nullable=False),
+        sa.Column("thumbnail", sa.LargeBinary(), nullable=False),
         sa.Column("objects", sa.LargeBinary(), nullable=True),
         sa.Column("raster", sa.LargeBinary(), nullable=False),
         sa.ForeignKeyConstraint(
@@ -152,6 +167,7 @@ def upgrade() -> None:
         sa.Column("dhc", sa.Float(), nullable=False),
         sa.Column("query_score", sa.Float(), nullable=False),
         sa.Column("class_probabilities", sa.JSON(), nullable=False),
+        sa.Column("thumbnail", sa.LargeBinary(), nullable=True),
         sa.ForeignKeyConstraint(
             ["item_id"],
             ["items.id"],
@@ -170,6 +186,8 @@ def upgrade() -> None:
         sa.Column("item_id", sa.Integer(), nullable=False),
         sa.Column("amends_id", sa.Integer(), nullable=True),
         sa.Column("version_id", sa.Integer(), nullable=True),
+        sa.Column("width", sa.Integer(), nullable=False),
+        sa.Column("height", sa.Integer(), nullable=False),
         sa.Column("applied", sa.Integer(), nullable=False),
         sa.Column("seconds", sa.Float(), nullable=False),
         sa.Column("proposal", sa.LargeBinary(), nullable=True),

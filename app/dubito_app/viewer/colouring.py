@@ -1,0 +1,68 @@
+"""Rasters of classes and of doubt as translucent pixels."""
+
+from dataclasses import dataclass, field
+from functools import lru_cache
+
+import cv2
+import numpy as np
+from PySide6.QtGui import QColor, QImage
+
+from dubito.editing.raster import BACKGROUND, NOT_SURE
+from dubito_app.look import BACKGROUND_COLOUR, NOT_SURE_COLOUR
+from dubito_app.viewer.heatmaps import HEATMAPS, Heatmap, colour_table, premultiplied
+
+EDGE = 2
+"""Outlines are this many pixels wide."""
+Colours = tuple[tuple[int, str], ...]
+"""A colour for each value that shows."""
+NOT_SURE_MARK: Colours = ((NOT_SURE, NOT_SURE_COLOUR),)
+BACKGROUND_MARK: Colours = ((BACKGROUND, BACKGROUND_COLOUR),)
+_CROSS = cv2.getStructuringElement(cv2.MORPH_CROSS, (2 * EDGE + 1, 2 * EDGE + 1))
+
+
+@dataclass(frozen=True)
+class Style:
+    visible: bool = True
+    opacity: float = 0.4
+    filled: bool = True
+
+
+@dataclass(frozen=True)
+class OverlayStyles:
+    prediction: Style = field(default_factory=lambda: Style(opacity=0.12))
+    label: Style = field(default_factory=Style)
+    heat: Style = field(default_factory=lambda: Style(opacity=0.55))
+    heatmap: Heatmap = HEATMAPS[0]
+    hidden: bool = False
+
+
+def heat_pixels(bits: np.ndarray, styles: OverlayStyles) -> np.ndarray:
+    """`bits` is a float16 map seen as uint16."""
+    return colour_table(styles.heatmap.top, styles.heat.opacity).take(bits)
+
+
+def class_pixels(
+    values: np.ndarray, colours: Colours, style: Style, outlined: bool = True
+) -> np.ndarray:
+    on_edge = cv2.morphologyEx(values, cv2.MORPH_GRADIENT, _CROSS) != 0 if outlined else False
+    return _class_table(colours, style).take((2 * values + on_edge).view(np.uint16))
+
+
+def as_image(pixels: np.ndarray) -> QImage:
+    """It shares the array's memory."""
+    return QImage(
+        pixels.data, pixels.shape[1], pixels.shape[0], QImage.Format.Format_ARGB32_Premultiplied
+    )
+
+
+@lru_cache(maxsize=8)
+def _class_table(colours: Colours, style: Style) -> np.ndarray:
+    """Index 2v holds the inside of value v, and 2v + 1 its edge. Negative values wrap around."""
+    table = np.zeros(2**16, np.uint32)
+    inside = 255 * style.opacity * style.filled
+    edge = 255 * min(1, (1 + style.filled) * style.opacity**0.4)
+    for value, name in colours:
+        colour = QColor(name)
+        rgb = colour.red(), colour.green(), colour.blue()
+        table[[2 * value, 2 * value + 1]] = premultiplied(np.array([(*rgb, inside), (*rgb, edge)]))
+    return table

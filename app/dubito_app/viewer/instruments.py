@@ -1,0 +1,130 @@
+"""What floats over the image: the scale bar, and the overview map."""
+
+from collections.abc import Callable
+from math import floor, log10
+
+from PySide6.QtCore import QPointF, QRectF, QSize, Qt, Signal
+from PySide6.QtGui import QColor, QMouseEvent, QPainter, QPaintEvent, QPen
+from PySide6.QtWidgets import QWidget
+
+from dubito.images.info import ImageKind
+from dubito.study.records import Item, StoredImage
+from dubito.study.settings import COARSEST_MICROSCOPY_MPP
+from dubito_app.look import COLOURS
+from dubito_app.viewer.pictures import Pictures, Recipe, Tile
+from dubito_app.viewer.pyramid import coarsest_level, tiles_over, to_qt
+
+MPP_AT_1X = 10
+"""By the scanners' convention, 20× is 0.5 µm for each pixel of the screen."""
+_LONGEST_BAR = 120
+_MAP_SIDE = 150
+
+
+def microscope_mpp(image: StoredImage) -> float | None:
+    is_micrograph = (
+        image.kind is not ImageKind.DICOM and (image.mpp_x or 0) <= COARSEST_MICROSCOPY_MPP
+    )
+    return image.mpp_x if is_micrograph else None
+
+
+def round_length(longest: float) -> float:
+    """The greatest of 1, 2, 5, 10, 20, … that fits."""
+    power = 10.0 ** floor(log10(longest))
+    return max(step * power for step in (1, 2, 5) if step * power <= longest)
+
+
+class ScaleBar(QWidget):
+    def __init__(self, parent: QWidget) -> None:
+        super().__init__(parent)
+        self.setAttribute(Qt.WidgetAttribute.WA_TransparentForMouseEvents)
+        self.setFixedSize(_LONGEST_BAR + 70, 18 + self.fontMetrics().height())
+        self.reading = 0.0, "", ""
+        """The bar's length on screen, what it measures, and the magnification."""
+
+    def measure(self, image: StoredImage, zoom: float) -> None:
+        per_pixel = (image.mpp_x or 1) / zoom
+        length = round_length(_LONGEST_BAR * per_pixel)
+        words = f"{length:g} px"
+        if image.mpp_x:
+            words = f"{length / 1000:g} mm" if length >= 1000 else f"{length:g} µm"
+        mpp = microscope_mpp(image)
+        power = f"{MPP_AT_1X * zoom / mpp:.3g}×" if mpp else f"{zoom:.0%}"
+        if self.reading != (reading := (round(length / per_pixel, 1), words, power)):
+            self.reading = reading
+            self.setAccessibleName(f"Scale bar, {words}, {power}")
+            self.update()
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        length, words, power = self.reading
+        painter = QPainter(self)
+        painter.fillRect(self.rect(), QColor(16, 19, 23, 200))
+        inner = self.rect().adjusted(8, 3, -8, -3)
+        painter.fillRect(
+            QRectF(inner.left(), inner.bottom() - 6, length, 3), QColor(COLOURS["text"])
+        )
+        painter.drawText(inner, Qt.AlignmentFlag.AlignLeft, words)
+        painter.drawText(inner, Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter, power)
+
+
+class OverviewMap(QWidget):
+    chosen = Signal(QPointF)
+    """The level-0 point that was clicked or dragged to."""
+
+    def __init__(
+        self, parent: QWidget, pictures: Pictures, recipe_for: Callable[[Tile], Recipe]
+    ) -> None:
+        super().__init__(parent)
+        self.setAccessibleName("Overview of the image")
+        self.setAttribute(Qt.WidgetAttribute.WA_OpaquePaintEvent)
+        self.setCursor(Qt.CursorShape.PointingHandCursor)
+        self._pictures = pictures
+        self._recipe_for = recipe_for
+        self._item: Item | None = None
+        self._view = QRectF()
+        self.tile: Tile | None = None
+        pictures.arrived.connect(self._arrived)
+
+    def show_item(self, item: Item) -> None:
+        bounds = item.image.bounds
+        self._item, self.tile = item, next(tiles_over(item, to_qt(bounds), coarsest_level(item)))
+        size = QSize(bounds.width, bounds.height).scaled(
+            _MAP_SIDE, _MAP_SIDE, Qt.AspectRatioMode.KeepAspectRatio
+        )
+        self.setFixedSize(size.expandedTo(QSize(8, 8)))
+
+    def show_view(self, view: QRectF) -> None:
+        """It hides while all of the image is in view."""
+        self._view = view
+        self.setVisible(
+            self._item is not None and not view.contains(to_qt(self._item.image.bounds))
+        )
+        self.update()
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        painter = QPainter(self)
+        painter.fillRect(self.rect(), QColor(COLOURS["canvas"]))
+        if self._item is None or self.tile is None:
+            return
+        painter.setRenderHint(QPainter.RenderHint.SmoothPixmapTransform)
+        if (picture := self._pictures.get(self.tile, self._recipe_for(self.tile))) is not None:
+            painter.drawImage(self.rect(), picture)
+        scale = self.width() / self._item.image.bounds.width
+        seen = QRectF(self._view.topLeft() * scale, self._view.size() * scale).adjusted(
+            -2, -2, 2, 2
+        )
+        for colour, width in (("canvas", 4), ("accent", 2)):
+            painter.setPen(QPen(QColor(COLOURS[colour]), width))
+            painter.drawRect(seen)
+        painter.setPen(QColor(COLOURS["faint"]))
+        painter.drawRect(self.rect().adjusted(0, 0, -1, -1))
+
+    def mousePressEvent(self, event: QMouseEvent) -> None:
+        self.mouseMoveEvent(event)
+
+    def mouseMoveEvent(self, event: QMouseEvent) -> None:
+        if self._item is not None and event.buttons():
+            self.chosen.emit(event.position() * self._item.image.bounds.width / self.width())
+
+    def _arrived(self, tile: Tile) -> None:
+        if tile == self.tile:
+            self.update()

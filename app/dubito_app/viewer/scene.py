@@ -1,0 +1,200 @@
+"""The layers of one item's frame, and the part of them that is in view."""
+
+from collections.abc import Callable, Sequence
+
+import pyqtgraph as pg
+from PySide6.QtCore import QPointF, QRectF, Qt, Signal
+from PySide6.QtGui import QColor, QPainterPath, QResizeEvent
+from PySide6.QtWidgets import QGraphicsPathItem, QGraphicsRectItem
+
+from dubito.images.display import Display
+from dubito.images.identity import ImageFile, OpenImages
+from dubito.study.records import Item, StudyClass
+from dubito_app.look import COLOURS
+from dubito_app.viewer.colouring import OverlayStyles
+from dubito_app.viewer.instruments import MPP_AT_1X, OverviewMap, ScaleBar, microscope_mpp
+from dubito_app.viewer.overlay import OverlayLayer
+from dubito_app.viewer.pictures import Pictures, Pixels, Tile
+from dubito_app.viewer.pyramid import PyramidLayer, to_qt
+from dubito_app.viewer.surroundings import SurroundingsLayer
+
+_TILE_BYTES = 96_000_000
+_MOST_ZOOM = 64
+_MARGIN = 10
+
+
+class Scene(pg.GraphicsView):
+    view_changed = Signal()
+
+    def __init__(self, images: OpenImages, classes: Sequence[StudyClass]) -> None:
+        self.item: Item | None = None
+        self._fitted = True
+        super().__init__(background=COLOURS["canvas"])
+        self.setAccessibleName("Image")
+        self._images = images
+        self.display_for: Callable[[ImageFile], Display | None] = lambda file: None
+        self._styles = OverlayStyles()
+        colours = tuple((study_class.id, study_class.colour) for study_class in classes)
+        self.pictures = Pictures(self, _TILE_BYTES, threads=2)
+        self.pyramid = PyramidLayer(self.pictures, self._pixels)
+        self.surroundings = SurroundingsLayer(self, colours)
+        self.overlay = OverlayLayer(colours)
+        self._shade = QGraphicsPathItem()
+        self._shade.setBrush(QColor(16, 19, 23, 90))
+        self._shade.setPen(Qt.PenStyle.NoPen)
+        self._frame = QGraphicsRectItem()
+        self._frame.setPen(pg.mkPen(COLOURS["canvas"], width=2))
+        self.view = pg.ViewBox(lockAspect=True, invertY=True, enableMouse=False, enableMenu=False)
+        self.view.disableAutoRange()
+        self.setCentralItem(self.view)
+        for layer in (self.pyramid, self.surroundings, self.overlay, self._shade, self._frame):
+            self.view.addItem(layer, ignoreBounds=True)
+        self.scale_bar = ScaleBar(self)
+        self.overview = OverviewMap(self, self.pictures, self._pixels)
+        self.overview.chosen.connect(self.centre_on)
+        self._upcoming: set[Tile] = set()
+        self.view.sigRangeChanged.connect(self._view_changed)
+        self.show_item(None)
+
+    @property
+    def zoom(self) -> float:
+        """Pixels of the widget for each level-0 pixel."""
+        return max(1, self.width()) / self.view.viewRect().width()
+
+    @property
+    def is_sharp(self) -> bool:
+        """Whether every tile in view has come."""
+        in_view = self._tiles(self.pyramid, self.item, self.view.viewRect()) if self.item else []
+        return self.pyramid.drawn and all(self.pictures.cached(tile) for tile in in_view)
+
+    def show_item(self, item: Item | None, keep_view: bool = False) -> None:
+        self.item = item
+        self.pyramid.show_item(item)
+        self.surroundings.show_item(item if item and item.image.grid else None)
+        for part in (self.scale_bar, self.overview, self._shade, self._frame):
+            part.setVisible(item is not None)
+        if item is None:
+            return
+        self.pictures.failures.pop(item.image.file, None)
+        self.overview.show_item(item)
+        self._frame.setRect(to_qt(item.level0))
+        if not keep_view:
+            self.fit()
+        self._view_changed()
+
+    def set_styles(self, styles: OverlayStyles) -> None:
+        self._styles = styles
+        self.overlay.set_styles(styles)
+        self.surroundings.set_styles(styles)
+        self._shade_around_field()
+
+    def redisplay(self) -> None:
+        """After the display settings have changed."""
+        self.pyramid.update()
+        self.overview.update()
+
+    def prepare(self, items: Sequence[Item]) -> None:
+        """Read ahead what these items will show."""
+        tiles = [t for item in items for t in self._tiles(self.pyramid, item, self._home(item))]
+        self._upcoming = set(tiles)
+        for tile in tiles:
+            self.pictures.get(tile, self._pixels(tile))
+
+    def fit(self) -> None:
+        if self.item is not None:
+            self.view.setRange(self._home(self.item), padding=0)
+        self._fitted = True
+
+    def show_whole_image(self) -> None:
+        if self.item is not None:
+            self.view.setRange(self._around(to_qt(self.item.image.bounds), 1.03), padding=0)
+            self._fitted = False
+
+    def zoom_by(self, factor: float, about: QPointF | None = None) -> None:
+        if self.item is None:
+            return
+        least = min(1, 0.3 * min(self.width(), self.height()) / max(self.item.image.bounds.shape))
+        shrink = self.zoom / min(max(self.zoom * factor, least), max(self.zoom, _MOST_ZOOM))
+        self.view.scaleBy((shrink, shrink), about)
+        self._fitted = False
+
+    def magnify(self, power: float) -> None:
+        if self.item is not None and (mpp := microscope_mpp(self.item.image)):
+            self.zoom_by(power * mpp / MPP_AT_1X / self.zoom)
+
+    def pan_by(self, level0: QPointF) -> None:
+        self.view.translateBy(level0)
+        self._fitted = False
+
+    def centre_on(self, level0: QPointF) -> None:
+        self.pan_by(level0 - self.view.viewRect().center())
+
+    def to_level0(self, position: QPointF) -> QPointF:
+        return self.view.mapSceneToView(self.viewportTransform().inverted()[0].map(position))
+
+    def to_widget(self, level0: QPointF) -> QPointF:
+        return self.viewportTransform().map(self.view.mapViewToScene(level0))
+
+    def shut_down(self) -> None:
+        self.pictures.close()
+        self.surroundings.pictures.close()
+
+    def resizeEvent(self, event: QResizeEvent | None) -> None:
+        super().resizeEvent(event)
+        if self.item is not None:
+            if self._fitted:
+                self.fit()
+            self._view_changed()
+
+    def _pixels(self, tile: Tile) -> Pixels:
+        return Pixels(self._images, self.display_for(tile.file))
+
+    def _home(self, item: Item) -> QRectF:
+        """The view that fits an item. A field keeps some of its surroundings."""
+        return self._around(to_qt(item.level0), 1.2 if item.image.grid else 1.03)
+
+    def _around(self, rect: QRectF, margin: float) -> QRectF:
+        width, height = max(1, self.width()), max(1, self.height())
+        scale = margin * max(rect.width() / width, rect.height() / height)
+        view = QRectF(0, 0, width * scale, height * scale)
+        view.moveCenter(rect.center())
+        return view
+
+    def _screen_zoom(self, view: QRectF) -> float:
+        return max(1, self.width()) * self.devicePixelRatioF() / view.width()
+
+    def _tiles(self, layer: PyramidLayer, item: Item, view: QRectF) -> list[Tile]:
+        return layer.tiles_in(item, view, self._screen_zoom(view))
+
+    def _view_changed(self) -> None:
+        item, view = self.item, self.view.viewRect()
+        if item is None:
+            return
+        coarse = self.pyramid.stand_ins(item, view, self._screen_zoom(view))
+        wanted = {*coarse, *self._tiles(self.pyramid, item, view), *self._upcoming}
+        self.pictures.cancel_all_but(
+            wanted | ({self.overview.tile} if self.overview.tile else set())
+        )
+        self.surroundings.pictures.cancel_all_but(self._tiles(self.surroundings, item, view))
+        for tile in coarse:
+            if self.pictures.cached(tile) is None:
+                self.pictures.get(tile, self._pixels(tile))
+        self.scale_bar.measure(item.image, self.zoom)
+        self.scale_bar.move(_MARGIN, self.height() - self.scale_bar.height() - _MARGIN)
+        self.overview.show_view(view)
+        self.overview.move(self.width() - self.overview.width() - _MARGIN, _MARGIN)
+        self._shade_around_field()
+        self.view_changed.emit()
+
+    def _shade_around_field(self) -> None:
+        """Only while the field fills much of the view, and is what is being looked at."""
+        item, view = self.item, self.view.viewRect()
+        is_field = item is not None and item.image.grid is not None
+        self._frame.setVisible(is_field and not self._styles.hidden)
+        outside = QPainterPath()
+        if item is not None and self._frame.isVisible():
+            seen = to_qt(item.level0).intersected(view)
+            if seen.width() * seen.height() > 0.3 * view.width() * view.height():
+                outside.addRect(to_qt(item.image.bounds).intersected(view))
+                outside.addRect(seen)
+        self._shade.setPath(outside)

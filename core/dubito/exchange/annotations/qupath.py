@@ -1,0 +1,65 @@
+"""GeoJSON as each generation of QuPath writes it."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import shapely
+from shapely import Geometry
+
+from dubito.errors import UnreadableFileError
+from dubito.exchange.annotations.shapes import Shape, Sheet, name_or_none, points, polygon
+
+
+def read_geojson(document: Any) -> list[Sheet]:
+    return [Sheet(list(_shapes(document)))]
+
+
+def _shapes(node: Any) -> Iterator[Shape]:
+    """A collection, a list, a feature or a bare geometry."""
+    if isinstance(node, list):
+        for member in node:
+            yield from _shapes(member)
+    elif "features" in node:
+        yield from _shapes(node["features"])
+    elif node.get("type") != "Feature":
+        yield Shape(_geometry(node), None, frame=_frame(node))
+    else:
+        properties = node.get("properties") or {}
+        kind = properties.get("objectType") or properties.get("object_type") or node.get("id")
+        if node.get("geometry") and kind not in ("root", "PathRootObject"):
+            geometry = node["geometry"]
+            yield Shape(_geometry(geometry), _class_name(properties), frame=_frame(geometry))
+        yield from _shapes(properties.get("childObjects", []))
+
+
+def _class_name(properties: dict[str, Any]) -> str | None:
+    """`properties.name` names the object, not its class."""
+    written = properties.get("classification")
+    if isinstance(written, dict):
+        written = written.get("name") or written.get("names")
+    return name_or_none(": ".join(written) if isinstance(written, list) else written)
+
+
+def _geometry(written: dict[str, Any]) -> Geometry:
+    match written["type"]:
+        case "Polygon":
+            rings = [points(ring) for ring in written["coordinates"]]
+            return polygon(rings[0], rings[1:]) if rings else shapely.Polygon()
+        case "MultiPolygon":
+            parts = [{"type": "Polygon", "coordinates": part} for part in written["coordinates"]]
+            return shapely.union_all([_geometry(part) for part in parts])
+        case "GeometryCollection":
+            return shapely.union_all([_geometry(part) for part in written["geometries"]])
+        case "Point" | "MultiPoint" | "LineString" | "MultiLineString":
+            return shapely.Polygon()
+    raise UnreadableFileError("It is JSON, but not QuPath GeoJSON, COCO or LabelMe.")
+
+
+def _frame(geometry: dict[str, Any]) -> int:
+    plane = geometry.get("plane") or {}
+    z, t = int(plane.get("z", 0)), int(plane.get("t", 0))
+    if z and t:
+        raise UnreadableFileError(
+            "Its outlines vary in both depth and time. Export one time point."
+        )
+    return z or t

@@ -1,0 +1,88 @@
+"""What every annotation format comes down to."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+import shapely
+from shapely import Geometry, affinity
+
+from dubito.errors import UnreadableFileError
+from dubito.exchange.outlines import repaired
+
+UNCLASSIFIED = "(none)"
+_FARTHEST = 1e8
+
+
+@dataclass(frozen=True)
+class Shape:
+    geometry: Geometry
+    """Valid, in level-0 pixels. Points and lines have no area, and label nothing."""
+    class_name: str | None
+    layer: str = UNCLASSIFIED
+    """What to call it if it has no class."""
+    frame: int = 0
+
+    @property
+    def name(self) -> str:
+        return self.class_name or self.layer
+
+
+@dataclass(frozen=True)
+class Sheet:
+    """The shapes that one file has for one image."""
+
+    shapes: list[Shape]
+    image_name: str | None = None
+    """As the file writes it. Without one, the file's own name finds the image."""
+    size: tuple[int, int] | None = None
+    """The width and height that the file expects."""
+    exhaustive: bool = False
+    """Whether the format promises that every object is marked."""
+
+
+@dataclass(frozen=True)
+class AnnotationFile:
+    path: Path
+    kind: str
+    sheets: list[Sheet] = field(default_factory=list)
+
+    @property
+    def shapes(self) -> list[Shape]:
+        return [shape for sheet in self.sheets for shape in sheet.shapes]
+
+
+def name_or_none(written: object) -> str | None:
+    return " ".join(str(written).split()) or None if written is not None else None
+
+
+def points(written: Sequence[Sequence[float]] | np.ndarray) -> np.ndarray:
+    """As (n, 2) floats."""
+    array = np.array(written, float)[:, :2] if len(written) else np.empty((0, 2))
+    if not (np.abs(array) < _FARTHEST).all():
+        raise UnreadableFileError(
+            "It holds a coordinate that is not a number, or is far too large."
+        )
+    return array
+
+
+def polygon(outline: np.ndarray, holes: Sequence[np.ndarray] = ()) -> Geometry:
+    """Repaired if it crosses itself. With too few points it is empty."""
+    if len(outline) < 3:
+        return shapely.Polygon()
+    return repaired(shapely.Polygon(outline, [hole for hole in holes if len(hole) >= 3]))
+
+
+def box(corners: np.ndarray) -> Geometry:
+    return repaired(shapely.box(*corners.min(0), *corners.max(0)))
+
+
+def ellipse(corners: np.ndarray) -> Geometry:
+    """The one that fills the box around `corners`."""
+    low, high = corners.min(0), corners.max(0)
+    circle = shapely.Point(0, 0).buffer(1, quad_segs=128)
+    stretch = np.sqrt(np.pi / circle.area) * (high - low) / 2
+    return repaired(
+        affinity.affine_transform(circle, [stretch[0], 0, 0, stretch[1], *(low + high) / 2])
+    )

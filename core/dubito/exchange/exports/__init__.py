@@ -1,0 +1,1 @@
+"""Writers of labels and predictions."""

@@ -1,0 +1,143 @@
+"""DICOM segmentations, which refer to their source image and carry no patient's name or id."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from importlib.metadata import version
+
+import highdicom
+import numpy as np
+from pydicom import Dataset
+from pydicom.sr.codedict import codes
+from pydicom.uid import ExplicitVRLittleEndian
+
+from dubito.errors import UnreadableFileError, explained_failures
+from dubito.exchange.exports.pieces import PREDICTED, Piece, Provenance, Writer
+from dubito.exchange.exports.rasters import WHOLE_UP_TO_PIXELS, is_written_whole
+from dubito.images.dicom import read_header
+from dubito.images.dicom_slide import finest_level, is_slide
+from dubito.images.files import first_bytes, is_dicom
+from dubito.study.records import StoredImage, StudyClass
+
+_COPIED = (
+    *("SOPClassUID", "SOPInstanceUID", "SeriesInstanceUID", "StudyInstanceUID", "Modality"),
+    *("Rows", "Columns", "NumberOfFrames", "SamplesPerPixel", "ImageType", "LossyImageCompression"),
+    *("FrameOfReferenceUID", "PixelSpacing", "SliceThickness", "SpacingBetweenSlices"),
+    *("ImagePositionPatient", "ImageOrientationPatient", "PatientOrientation"),
+    *("SharedFunctionalGroupsSequence", "PerFrameFunctionalGroupsSequence"),
+    *("DimensionOrganizationType", "ImageOrientationSlide", "OpticalPathSequence"),
+    *("TotalPixelMatrixRows", "TotalPixelMatrixColumns", "TotalPixelMatrixOriginSequence"),
+    *("TotalPixelMatrixFocalPlanes", "NumberOfOpticalPaths"),
+)
+"""Only these reach the library, so nothing else about the patient can reach the file."""
+_LEFT_EMPTY = (
+    *("PatientName", "PatientID", "PatientBirthDate", "PatientSex", "AccessionNumber", "StudyID"),
+    *("StudyDate", "StudyTime", "ReferringPhysicianName", "PositionReferenceIndicator"),
+)
+_LONGEST_TEXT = 63
+
+
+class DicomSegWriter(Writer):
+    def names(self, stem: str) -> list[str]:
+        return [f"{stem}_seg.dcm"]
+
+    def write(
+        self, image: StoredImage, stem: str, pieces: Iterable[Piece]
+    ) -> Iterator[tuple[Piece, str]]:
+        with explained_failures():
+            source = _anonymous_source(image)
+        numbers = np.zeros(
+            (image.frames, *image.bounds.shape), np.min_scalar_type(len(self.classes))
+        )
+        ids = [0, *(study_class.id for study_class in self.classes)]
+        sources = []
+        for piece in pieces:
+            piece.paste(np.searchsorted(ids, piece.class_ids), numbers[piece.frame])
+            sources.append(piece.provenance)
+            yield piece, f"{stem}_seg.dcm"
+        try:
+            segmentation = _segmentation(source, numbers, self.classes, sources)
+        except (AttributeError, KeyError, ValueError, TypeError) as error:
+            raise UnreadableFileError(
+                f"Its header is not one that a DICOM SEG can refer to ({error})."
+            ) from error
+        segmentation.save_as(self.folder / f"{stem}_seg.dcm")
+
+
+def _anonymous_source(image: StoredImage) -> Dataset:
+    if not is_dicom(first_bytes(image.path)):
+        raise UnreadableFileError("It is not DICOM, so it has no DICOM SEG. Use another format.")
+    if not is_written_whole(image.bounds):
+        raise UnreadableFileError(
+            f"DICOM SEG is written for up to {WHOLE_UP_TO_PIXELS // 10**6} megapixels. Use GeoJSON."
+        )
+    header = read_header(image.path)
+    header = finest_level(image.path, header) if is_slide(header) else header
+    source = Dataset()
+    source.file_meta = header.file_meta
+    for keyword in _COPIED:
+        if header.get(keyword) not in (None, ""):
+            source[keyword] = header[keyword]
+    for keyword in _LEFT_EMPTY:
+        setattr(source, keyword, "")
+    for keyword in ("StudyInstanceUID", "SeriesInstanceUID", "SOPInstanceUID"):
+        source.setdefault(keyword, highdicom.UID())
+    placed = (
+        "ImagePositionPatient" in source
+        and "ImageOrientationPatient" in source
+        and "PixelSpacing" in source
+    )
+    if is_slide(header):
+        source.ContainerIdentifier = "UNKNOWN"
+    elif "SharedFunctionalGroupsSequence" not in source and (not placed or image.frames > 1):
+        source.pop("FrameOfReferenceUID", None)
+    if "FrameOfReferenceUID" in source:
+        source.setdefault("SliceThickness", 1)
+    return source
+
+
+def _segmentation(
+    source: Dataset, numbers: np.ndarray, classes: Sequence[StudyClass], sources: list[Provenance]
+) -> Dataset:
+    origins = sorted({said.origin for said in sources})
+    versions = ", ".join(map(str, sorted({s.model_version for s in sources if s.model_version})))
+    raters = ", ".join(sorted({said.rater for said in sources if said.rater}))
+    kind = "AUTOMATIC" if origins == [PREDICTED] else "SEMIAUTOMATIC" if versions else "MANUAL"
+    algorithm = highdicom.AlgorithmIdentificationSequence(
+        "Dubito", codes.DCM.ArtificialIntelligence, _short(f"model {versions}")
+    )
+    described = [
+        highdicom.seg.SegmentDescription(
+            number,
+            _short(study_class.name),
+            codes.SCT.Tissue,
+            codes.SCT.Tissue,
+            kind,
+            algorithm if versions else None,
+        )
+        for number, study_class in enumerate(classes, 1)
+    ]
+    partial = ", partly labelled" * any(not said.complete for said in sources)
+    return highdicom.seg.Segmentation(
+        [source],
+        numbers,
+        "BINARY",
+        described,
+        series_instance_uid=highdicom.UID(),
+        series_number=900,
+        sop_instance_uid=highdicom.UID(),
+        instance_number=1,
+        manufacturer="Dubito",
+        manufacturer_model_name="Dubito",
+        software_versions=version("dubito"),
+        device_serial_number="none",
+        content_description=_short(", ".join(origins) + partial),
+        content_creator_name=f"{_short(raters)}^" if raters else None,
+        transfer_syntax_uid=ExplicitVRLittleEndian,
+        tile_pixel_array="TotalPixelMatrixColumns" in source,
+        specific_character_set="ISO_IR 192",
+        series_description="Dubito: for research, not for diagnosis",
+    )
+
+
+def _short(text: str) -> str:
+    """Within DICOM's limit, and without its separator of values."""
+    return text.replace("\\", "/").encode()[:_LONGEST_TEXT].decode(errors="ignore")

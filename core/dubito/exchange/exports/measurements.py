@@ -1,0 +1,54 @@
+"""A table of how much of each class each item holds."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from dubito.exchange.exports.pieces import Piece, Writer
+from dubito.exchange.mask_files import number_objects
+from dubito.exchange.tables import write_table
+from dubito.study.records import StoredImage, StudyClass
+
+_COLUMNS = (
+    *("file", "item", "frame", "x", "y", "width", "height", "split"),
+    *("class", "objects", "area_px", "area_mm2", "labelled_px"),
+    *("origin", "rater", "model_version", "time", "dhc"),
+)
+
+
+class MeasurementWriter(Writer):
+    FILE = "labels.csv"
+
+    def __init__(self, folder: Path, classes: Sequence[StudyClass]) -> None:
+        super().__init__(folder, classes)
+        self._rows: list[tuple[object, ...]] = []
+
+    def names(self, stem: str) -> list[str]:
+        return [self.FILE]
+
+    def write(
+        self, image: StoredImage, stem: str, pieces: Iterable[Piece]
+    ) -> Iterator[tuple[Piece, str]]:
+        mm2 = image.mpp_x * image.mpp_y / 1e6 if image.mpp_x and image.mpp_y else None
+        for piece in pieces:
+            pixel, said = piece.level0.area / piece.class_ids.size, piece.provenance
+            ids = number_objects(piece.class_ids, piece.objects)
+            where = (
+                image.path.name,
+                piece.item_id,
+                piece.frame + 1,
+                *vars(piece.level0).values(),
+                piece.split,
+            )
+            labelled = round(pixel * np.count_nonzero(piece.class_ids >= 0))
+            for study_class in self.classes:
+                inside = ids[piece.class_ids == study_class.id]
+                area = round(pixel * inside.size)
+                amounts = len(np.unique(inside)), area, mm2 and float(f"{area * mm2:.6g}"), labelled
+                source = said.origin, said.rater, said.model_version, said.time, piece.dhc
+                self._rows.append((*where, study_class.name, *amounts, *source))
+            yield piece, self.FILE
+
+    def finish(self) -> None:
+        write_table(self.folder / self.FILE, _COLUMNS, self._rows)

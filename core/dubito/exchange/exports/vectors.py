@@ -1,0 +1,183 @@
+"""Objects as outlines: QuPath GeoJSON and COCO."""
+
+import json
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import shapely
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
+from shapely import Geometry, affinity
+
+from dubito.exchange.exports.pieces import Piece, Provenance, Writer
+from dubito.exchange.mask_files import number_objects
+from dubito.exchange.outlines import trace_objects, without_holes
+from dubito.study.records import StoredImage, StudyClass
+
+
+@dataclass(frozen=True)
+class _Object:
+    geometry: Geometry
+    frame: int
+    class_id: int
+    imported_id: int
+    at_border: bool
+    sources: tuple[Provenance, ...]
+
+    def provenance(self) -> dict[str, str]:
+        """An object that crosses fields names every source that it has."""
+        found = {
+            name: ", ".join(dict.fromkeys(str(v) for s in self.sources if (v := getattr(s, name))))
+            for name in ("origin", "rater", "model_version", "time")
+        }
+        return {name: words for name, words in found.items() if words}
+
+
+def _objects_of(piece: Piece) -> Iterator[_Object]:
+    rect, (height, width) = piece.level0, piece.class_ids.shape
+    placement = [rect.width / width, 0, 0, rect.height / height, rect.x, rect.y]
+    ids = number_objects(piece.class_ids, piece.objects)
+    imported = (
+        set() if piece.objects is None else set(np.unique(piece.objects[ids == piece.objects]))
+    )
+    for class_id in np.unique(piece.class_ids[piece.class_ids > 0]).tolist():
+        for object_id, outline in trace_objects(ids * (piece.class_ids == class_id)):
+            left, top, right, bottom = outline.bounds
+            yield _Object(
+                affinity.affine_transform(outline, placement),
+                piece.frame,
+                class_id,
+                object_id if object_id in imported else 0,
+                left == 0 or top == 0 or right == width or bottom == height,
+                (piece.provenance,),
+            )
+
+
+def _joined(objects: list[_Object]) -> list[_Object]:
+    """Put together the parts of each object that a field's border had cut."""
+    cut = [found for found in objects if found.at_border]
+    if not cut:
+        return objects
+    outlines = np.array([found.geometry for found in cut], object)
+    pairs = shapely.STRtree(outlines).query(outlines, "dwithin", distance=1e-6)
+    kinds = np.array([(found.frame, found.class_id, found.imported_id) for found in cut])
+    pairs = pairs[:, (kinds[pairs[0]] == kinds[pairs[1]]).all(1)]
+    links = coo_array((np.ones(pairs.shape[1]), tuple(pairs)), (len(cut), len(cut)))
+    parts: dict[int, list[_Object]] = {}
+    for found, whole in zip(cut, connected_components(links, directed=False)[1], strict=True):
+        parts.setdefault(whole, []).append(found)
+    wholes = [
+        replace(
+            group[0],
+            geometry=shapely.simplify(
+                shapely.union_all([part.geometry for part in group], grid_size=1 / 64), 0
+            ),
+            sources=tuple(part.sources[0] for part in group),
+        )
+        for group in parts.values()
+    ]
+    return [*(found for found in objects if not found.at_border), *wholes]
+
+
+def _dump(path: Path, document: object) -> None:
+    path.write_text(json.dumps(document, separators=(",", ":")), encoding="ascii")
+
+
+class GeoJsonWriter(Writer):
+    def names(self, stem: str) -> list[str]:
+        return [f"{stem}.geojson"]
+
+    def write(
+        self, image: StoredImage, stem: str, pieces: Iterable[Piece]
+    ) -> Iterator[tuple[Piece, str]]:
+        objects: list[_Object] = []
+        for piece in pieces:
+            objects += _objects_of(piece)
+            yield piece, f"{stem}.geojson"
+        classes = {study_class.id: study_class for study_class in self.classes}
+        features = [_feature(found, image, classes[found.class_id]) for found in _joined(objects)]
+        _dump(self.folder / f"{stem}.geojson", {"type": "FeatureCollection", "features": features})
+
+
+def _feature(found: _Object, image: StoredImage, study_class: StudyClass) -> dict[str, Any]:
+    # QuPath counts from the corner of the scanned area.
+    moved = affinity.translate(found.geometry, -image.origin[0], -image.origin[1])
+    plane = {"plane": {"c": -1, "z": found.frame, "t": 0}} if found.frame else {}
+    return {
+        "type": "Feature",
+        "geometry": {**shapely.geometry.mapping(moved), **plane},
+        "properties": {
+            "objectType": "annotation",
+            "classification": {
+                "name": study_class.name,
+                "color": list(bytes.fromhex(study_class.colour[1:])),
+            },
+            "metadata": found.provenance(),
+        },
+    }
+
+
+class CocoWriter(Writer):
+    FILE = "coco.json"
+
+    def __init__(self, folder: Path, classes: Sequence[StudyClass]) -> None:
+        super().__init__(folder, classes)
+        self._images: list[dict[str, Any]] = []
+        self._annotations: list[dict[str, Any]] = []
+
+    def names(self, stem: str) -> list[str]:
+        return [self.FILE]
+
+    def write(
+        self, image: StoredImage, stem: str, pieces: Iterable[Piece]
+    ) -> Iterator[tuple[Piece, str]]:
+        objects: list[_Object] = []
+        covered: Counter[int] = Counter()
+        for piece in pieces:
+            objects += _objects_of(piece)
+            covered[piece.frame] += piece.level0.area * bool(piece.class_ids.min() >= 0)
+            yield piece, self.FILE
+        has_namesake = stem not in (image.path.stem, image.path.name)
+        image_ids = {}
+        for frame, area in covered.items():
+            image_ids[frame] = len(self._images) + 1
+            self._images.append(
+                {
+                    "id": image_ids[frame],
+                    "file_name": "/".join(image.path.parts[-1 - has_namesake :]),
+                    "width": image.bounds.width,
+                    "height": image.bounds.height,
+                    "frame": frame + 1,
+                    "wholly_labelled": area == image.bounds.area,
+                }
+            )
+        for found in _joined(objects):
+            left, top, right, bottom = found.geometry.bounds
+            parts = without_holes(found.geometry)
+            self._annotations.append(
+                {
+                    "id": len(self._annotations) + 1,
+                    "image_id": image_ids[found.frame],
+                    "category_id": found.class_id,
+                    "segmentation": [
+                        np.ravel(part.exterior.coords[:-1]).tolist() for part in parts
+                    ],
+                    "area": found.geometry.area,
+                    "bbox": [left, top, right - left, bottom - top],
+                    "iscrowd": 0,
+                    "attributes": found.provenance(),
+                }
+            )
+
+    def finish(self) -> None:
+        document = {
+            "info": {"description": "Exported from Dubito. For research and teaching."},
+            "images": self._images,
+            "annotations": self._annotations,
+            "categories": [{"id": c.id, "name": c.name} for c in self.classes],
+        }
+        _dump(self.folder / self.FILE, document)

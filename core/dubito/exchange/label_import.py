@@ -1,0 +1,129 @@
+"""Storing surveyed masks and outlines as labels."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from functools import partial
+
+import numpy as np
+
+from dubito.editing.raster import BACKGROUND, UNPAINTED
+from dubito.errors import DubitoError, UnreadableFileError
+from dubito.exchange import class_mapping
+from dubito.exchange.import_rasters import Raster, from_mask, from_outlines
+from dubito.exchange.import_survey import Survey
+from dubito.exchange.options import Unmarked
+from dubito.steps import Progress, unwatched
+from dubito.study.records import Answer, Item, Problem
+from dubito.study.study import Study
+from dubito.study.vocabulary import Choice, Origin
+
+_LABELS_PER_TRANSACTION = 16
+_NAMES_LISTED = 12
+
+
+@dataclass
+class ImportReport:
+    labels: int = 0
+    replaced: int = 0
+    """Of the labels, those that took the place of an earlier one."""
+    unchanged: int = 0
+    partial: int = 0
+    """Of the labels, those whose unmarked areas are not labelled."""
+    without_area: int = 0
+    problems: list[Problem] = field(default_factory=list)
+
+
+class UnmappedClassesError(DubitoError):
+    pass
+
+
+def import_labels(
+    study: Study,
+    survey: Survey,
+    rater: str,
+    mapping: Mapping[str, int] | None = None,
+    unmarked: Unmarked | None = None,
+    progress: Progress = unwatched,
+) -> ImportReport:
+    """Without `unmarked`, it is background in masks and COCO, and not labelled in the others."""
+    given, names = mapping or {}, survey.class_names()
+    targets = class_mapping.resolved(names, given, class_mapping.suggested(names, study.classes))
+    if unknown := sorted(names.keys() - targets.keys()):
+        listed = ", ".join(f"“{name}”" for name in unknown[:_NAMES_LISTED])
+        more = f" and {len(unknown) - _NAMES_LISTED} more" * (len(unknown) > _NAMES_LISTED)
+        raise UnmappedClassesError(
+            f"Nothing was imported, since the study has no class for {listed}{more}."
+        )
+
+    def rest(exhaustive: bool) -> int:
+        background = exhaustive if unmarked is None else unmarked is Unmarked.BACKGROUND
+        return BACKGROUND if background else UNPAINTED
+
+    jobs = [
+        *((m.path, partial(from_mask, study, m, given, rest(True))) for m in survey.masks),
+        *(
+            (o.path, partial(from_outlines, study, o, targets, rest(o.exhaustive)))
+            for o in survey.outlines.values()
+        ),
+    ]
+    report = ImportReport(problems=[*survey.problems])
+    report.without_area = sum(len(o.shapes) for o in survey.outlines.values()) - names.total()
+    taken: set[int] = set()
+    for done, (path, rasters) in enumerate(jobs):
+        try:
+            if not _store(
+                study, rasters(), rater, taken, report, partial(progress, done, len(jobs))
+            ):
+                break
+        except UnreadableFileError as error:
+            report.problems.append(Problem(path, str(error)))
+    return report
+
+
+def _store(
+    study: Study,
+    rasters: Iterator[Raster],
+    rater: str,
+    taken: set[int],
+    report: ImportReport,
+    go_on: partial[bool],
+) -> bool:
+    waiting: dict[int, Answer] = {}
+    try:
+        for raster in rasters:
+            item = raster.item
+            if not go_on():
+                return False
+            if raster.class_ids.max() < 0:
+                continue
+            if item.id in taken:
+                raise UnreadableFileError("Another of these files already labels that image.")
+            taken.add(item.id)
+            answer = Answer(
+                raster.class_ids, rater, Origin.IMPORTED, Choice.IMPORT, objects=raster.objects
+            )
+            if _already_has(study, item, answer):
+                report.unchanged += 1
+                continue
+            waiting[item.id] = answer
+            report.labels += 1
+            report.replaced += item.revision_id is not None
+            report.partial += bool((raster.class_ids == UNPAINTED).any())
+            if len(waiting) >= _LABELS_PER_TRANSACTION:
+                study.labels.bring_in(waiting)
+                waiting.clear()
+    finally:
+        study.labels.bring_in(waiting)
+    return True
+
+
+def _already_has(study: Study, item: Item, answer: Answer) -> bool:
+    """Importing a folder twice must not bury the corrections that people made in between."""
+    if item.revision_id is None:
+        return False
+    imported = [r for r in study.labels.history(item.id) if r.origin is Origin.IMPORTED]
+    if not imported or imported[-1].rater != answer.rater.strip():
+        return False
+    objects = study.labels.objects(imported[-1].id)
+    same_objects = np.array_equal(np.asarray(objects), np.asarray(answer.objects))
+    return same_objects and np.array_equal(study.labels.raster(imported[-1].id), answer.raster)

@@ -1,0 +1,17 @@
+"""The choices that an import or an export offers. This imports nothing heavy."""
+
+from enum import StrEnum
+
+
+class Unmarked(StrEnum):
+    BACKGROUND = "background"
+    UNLABELLED = "unlabelled"
+
+
+class ExportFormat(StrEnum):
+    MASKS = "masks"
+    GEOJSON = "geojson"
+    COCO = "coco"
+    DICOM_SEG = "dicom-seg"
+    UNCERTAINTY = "uncertainty"
+    CSV = "csv"

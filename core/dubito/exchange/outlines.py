@@ -1,0 +1,72 @@
+"""Between polygons and pixels. Pixel n covers n to n + 1, and is inside if its centre is."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import shapely
+from scipy import ndimage
+from shapely import Geometry, Polygon
+
+
+def polygons_of(geometry: Geometry) -> list[Polygon]:
+    """The parts that have an area, however deep they are nested."""
+    if isinstance(geometry, Polygon):
+        return [] if geometry.is_empty else [geometry]
+    return [polygon for part in getattr(geometry, "geoms", ()) for polygon in polygons_of(part)]
+
+
+def repaired(geometry: Geometry) -> Geometry:
+    """A valid area. A bow-tie becomes its two halves, and a loop drawn twice is still filled."""
+    if geometry.is_valid:
+        return geometry
+    return shapely.make_valid(geometry, method="structure", keep_collapsed=False)
+
+
+def fill(geometry: Geometry, shape: tuple[int, int]) -> np.ndarray:
+    """The pixels inside a valid geometry, as bool. It may reach outside the array."""
+    rings = shapely.get_rings(polygons_of(geometry))
+    points, ring = shapely.get_coordinates(rings, return_index=True)
+    start, end = points[:-1][ring[:-1] == ring[1:]], points[1:][ring[:-1] == ring[1:]]
+    # Each edge flips the rest of every row whose centre line it crosses.
+    first, last = np.sort(
+        np.ceil([start[:, 1] - 0.5, end[:, 1] - 0.5]).clip(0, shape[0]), 0
+    ).astype(int)
+    edge = np.repeat(np.arange(len(start)), last - first)
+    row = np.arange(len(edge)) - np.repeat(np.cumsum(last - first) - last, last - first)
+    (x0, y0), (x1, y1) = start[edge].T, end[edge].T
+    column = np.ceil(x0 + (row + 0.5 - y0) * (x1 - x0) / (y1 - y0) - 0.5).clip(0, shape[1])
+    flips = np.zeros((shape[0], shape[1] + 1), bool)
+    np.logical_xor.at(flips, (row, column.astype(int)), True)
+    return np.logical_xor.accumulate(flips, axis=1)[:, :-1]
+
+
+def trace(inside: np.ndarray, corner_xy: tuple[int, int] = (0, 0)) -> Geometry:
+    """The exact outline of the true pixels, along their edges."""
+    changes = np.diff(np.pad(inside, ((0, 0), (1, 1))).astype(np.int8))
+    (rows, starts), (_, ends) = np.nonzero(changes > 0), np.nonzero(changes < 0)
+    x, y = corner_xy
+    runs = shapely.box(starts + x, rows + y, ends + x, rows + y + 1)
+    return shapely.simplify(shapely.union_all(runs), 0)
+
+
+def trace_objects(objects: np.ndarray) -> Iterator[tuple[int, Geometry]]:
+    """Each id above 0 with its outline."""
+    ids, compact = np.unique(objects, return_inverse=True)
+    for object_id, box in zip(ids, ndimage.find_objects(compact + 1), strict=True):
+        if object_id > 0:
+            yield int(object_id), trace(objects[box] == object_id, (box[1].start, box[0].start))
+
+
+def without_holes(geometry: Geometry) -> list[Polygon]:
+    """Parts with no holes that together cover the same area, for formats that have no holes."""
+    done, waiting = [], polygons_of(geometry)
+    while waiting:
+        polygon = waiting.pop()
+        if not polygon.interiors:
+            done.append(polygon)
+            continue
+        left, top, right, bottom = polygon.bounds
+        cut = np.sort(shapely.bounds(polygon.interiors)[:, 0])[len(polygon.interiors) // 2]
+        for half in (shapely.box(left, top, cut, bottom), shapely.box(cut, top, right, bottom)):
+            waiting += polygons_of(polygon.intersection(half))
+    return done

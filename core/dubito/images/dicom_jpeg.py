@@ -1,0 +1,28 @@
+"""A pydicom plug-in for 12-bit and lossless JPEG, which it otherwise needs a GPL library for."""
+
+import imagecodecs
+from pydicom import uid
+from pydicom.pixels import get_decoder
+from pydicom.pixels.decoders.base import DecodeRunner
+
+DECODER_DEPENDENCIES = dict.fromkeys(
+    (uid.JPEGExtended12Bit, uid.JPEGLossless, uid.JPEGLosslessSV1), ("imagecodecs",)
+)
+
+
+def is_available(syntax: str) -> bool:
+    return syntax in DECODER_DEPENDENCIES
+
+
+def decode_frame(encoded: bytes, runner: DecodeRunner) -> bytes:
+    # The same space in and out leaves the components as stored, which is what pydicom expects.
+    space = "RGB" if runner.samples_per_pixel == 3 else None
+    pixels = imagecodecs.jpeg8_decode(encoded, colorspace=space, outcolorspace=space)
+    runner.set_option("bits_allocated", 8 * pixels.itemsize)
+    runner.set_option("planar_configuration", 0)
+    return pixels.tobytes()
+
+
+def register() -> None:
+    for syntax in DECODER_DEPENDENCIES:
+        get_decoder(syntax).add_plugin("imagecodecs", (__name__, decode_frame.__name__))

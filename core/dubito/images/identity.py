@@ -1,0 +1,69 @@
+"""Knowing a file again, and noticing that its content has changed."""
+
+import hashlib
+from dataclasses import dataclass
+from pathlib import Path
+from threading import Lock
+
+from dubito.cache import ByteCache
+from dubito.errors import UnreadableFileError, explained_failures
+from dubito.images.files import open_image
+from dubito.images.source import ImageSource
+
+_HASH_WHOLE_BYTES = 64_000_000
+_SAMPLES = 128
+_SAMPLE_BYTES = 128_000
+
+
+@dataclass(frozen=True)
+class ImageFile:
+    """A file as it was when a study took it in."""
+
+    path: Path
+    fingerprint: str
+    size_bytes: int
+    modified_ns: int
+
+    @classmethod
+    def at(cls, path: Path) -> "ImageFile":
+        """A large file is known by its size and by samples from all over it."""
+        with explained_failures(), path.open("rb") as file:
+            status = path.stat()
+            if status.st_size <= _HASH_WHOLE_BYTES:
+                digest = hashlib.file_digest(file, "sha256")
+            else:
+                digest = hashlib.sha256(str(status.st_size).encode())
+                for number in range(_SAMPLES + 1):
+                    file.seek((status.st_size - _SAMPLE_BYTES) * number // _SAMPLES)
+                    digest.update(file.read(_SAMPLE_BYTES))
+        return cls(path, digest.hexdigest()[:32], status.st_size, status.st_mtime_ns)
+
+    def has_changed(self) -> bool:
+        """Raises UnreadableFileError if the file is gone."""
+        with explained_failures():
+            status = self.path.stat()
+        if (status.st_size, status.st_mtime_ns) == (self.size_bytes, self.modified_ns):
+            return False
+        return ImageFile.at(self.path).fingerprint != self.fingerprint
+
+
+CHANGED = "Its content has changed since it was added, so its labels may no longer fit."
+
+
+class OpenImages:
+    """Keeps recently used images open. Threads may share it."""
+
+    def __init__(self, limit_bytes: int = 256_000_000) -> None:
+        self._sources: ByteCache[ImageFile, ImageSource] = ByteCache(limit_bytes)
+        # Threads that want the same file wait for one of them to open it.
+        self._opening = [Lock() for _ in range(16)]
+
+    def get(self, file: ImageFile) -> ImageSource:
+        with self._opening[hash(file) % len(self._opening)]:
+            source = self._sources.get(file)
+            if source is None:
+                if file.has_changed():
+                    raise UnreadableFileError(CHANGED)
+                source = open_image(file.path)
+                self._sources.put(file, source, source.nbytes)
+        return source

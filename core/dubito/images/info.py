@@ -1,0 +1,91 @@
+"""What an image file says about itself."""
+
+from dataclasses import dataclass, field
+from enum import StrEnum
+from math import isfinite, sqrt
+
+from dubito.errors import UnreadableFileError
+from dubito.geometry import Rect
+
+MAX_SIDE = 1_000_000
+MAX_CHANNELS = 64
+MAX_FRAMES = 20_000
+MAX_DECODED_PIXELS = 150_000_000
+MAX_DECODED_BYTES = 2_000_000_000
+"""The last two limit what must be decoded in one piece: a PNG, a DICOM frame, a tile."""
+MAX_COARSEST_PIXELS = 1_000_000_000
+"""A tiled image needs a level this small, since finding its tissue reads all of one."""
+
+
+class ImageKind(StrEnum):
+    PHOTO = "photo"
+    TIFF = "tiff"
+    SLIDE = "slide"
+    DICOM = "dicom"
+
+
+@dataclass(frozen=True)
+class Channel:
+    name: str
+    colour: tuple[int, int, int] | None = None
+
+
+@dataclass(frozen=True)
+class ImageInfo:
+    kind: ImageKind
+    width: int
+    height: int
+    channels: int
+    frames: int = 1
+    levels: int = 1
+    mpp_x: float | None = None
+    """Micrometres per pixel; None if uncalibrated."""
+    mpp_y: float | None = None
+    photograph: bool = False
+    """Whether values are 8-bit grey or RGB, meant to be shown as they are."""
+    stains: tuple[Channel, ...] = ()
+    """The channels, if they are separate stains and not red, green and blue."""
+    origin: tuple[int, int] = (0, 0)
+    """The corner of a slide's scanned area, which is where QuPath counts from."""
+    modality: str = ""
+    inverted: bool = False
+    """Whether low values are white."""
+    series: str = field(default="", repr=False)
+    """Shared by the files that together are one DICOM slide."""
+    patient_id: str = field(default="", repr=False)
+
+    def __post_init__(self) -> None:
+        for what, value, most in (
+            ("pixels along one side", max(self.width, self.height), MAX_SIDE),
+            ("channels", self.channels, MAX_CHANNELS),
+            ("frames", self.frames, MAX_FRAMES),
+        ):
+            if value > most:
+                raise UnreadableFileError(f"It has {value:,} {what}. The limit is {most:,}.")
+        if min(self.width, self.height, self.channels, self.frames) < 1:
+            raise UnreadableFileError("It holds no pixels.")
+
+    @property
+    def bounds(self) -> Rect:
+        return Rect(0, 0, self.width, self.height)
+
+    @property
+    def mpp(self) -> float | None:
+        """The side of a square of one pixel's area."""
+        return sqrt(self.mpp_x * self.mpp_y) if self.mpp_x and self.mpp_y else None
+
+
+def calibrated(mpp_x: float | None, mpp_y: float | None) -> tuple[float | None, float | None]:
+    """Both sizes if both make sense, else neither."""
+    usable = all(size is not None and isfinite(size) and size > 0 for size in (mpp_x, mpp_y))
+    return (mpp_x, mpp_y) if usable else (None, None)
+
+
+def refuse_if_too_large(width: int, height: int, total_bytes: int) -> None:
+    """Check a header's claims about what is decoded in one piece, before decoding it."""
+    if width * height > MAX_DECODED_PIXELS or total_bytes > MAX_DECODED_BYTES:
+        raise UnreadableFileError(
+            f"It is too large to open whole ({width:,} × {height:,} pixels, "
+            f"{total_bytes / 1e9:.1f} GB). The limit is {MAX_DECODED_PIXELS // 10**6} megapixels "
+            f"and {MAX_DECODED_BYTES // 10**9} GB. Save it as a tiled, pyramidal TIFF."
+        )

@@ -1,0 +1,71 @@
+"""A frame as the model sees it: at the working scale, whatever the display settings."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from dubito.geometry import Rect
+from dubito.images.source import ImageSource
+from dubito.images.statistics import measure
+from dubito.images.tissue import find_tissue
+
+SPARSE_ABOVE_PIXELS = 16_000_000
+"""A larger image is taken to be mostly glass, like a slide."""
+_CT_LEVEL = 0.0, 200.0
+_PATCHES = 16
+_PATCH_SIDE = 96
+
+
+def is_sparse(source: ImageSource) -> bool:
+    info = source.info
+    return info.kind == "slide" or (info.kind != "dicom" and info.bounds.area > SPARSE_ABOVE_PIXELS)
+
+
+@dataclass(frozen=True)
+class ScaledImage:
+    """Rectangles are in its own pixels, each of which spans `downsample` level-0 pixels."""
+
+    source: ImageSource
+    frame: int = 0
+    downsample: float = 1
+
+    @property
+    def bounds(self) -> Rect:
+        return self.source.info.bounds.reduced(self.downsample)
+
+    def read(self, region: Rect) -> np.ndarray:
+        return self.source.read(self.frame, region, self.downsample)
+
+    def damage(self, region: Rect) -> list[Rect]:
+        """The parts of a region, once read, that could not be decoded."""
+        found = self.source.damage(self.frame, region.enlarged(self.downsample), self.downsample)
+        return [rect.reduced(self.downsample).clipped(region) for rect in found]
+
+    def level(self) -> tuple[float, float]:
+        """The median and spread to normalise by. The spread is negative if low values are white."""
+        if self.frame not in self.source.model_levels:
+            median, spread = self._measure_level()
+            sign = -1 if self.source.info.inverted else 1
+            self.source.model_levels[self.frame] = median, sign * spread
+        return self.source.model_levels[self.frame]
+
+    def _measure_level(self) -> tuple[float, float]:
+        if self.source.info.modality == "CT" and self.source.info.channels == 1:
+            return _CT_LEVEL  # Hounsfield units mean the same in every slice.
+        patches = self._tissue_patches() if is_sparse(self.source) else []
+        found = measure(np.concatenate(patches)) if patches else self.source.statistics(self.frame)
+        return found.median, found.spread
+
+    def _tissue_patches(self) -> list[np.ndarray]:
+        """So that a slide's level does not depend on how much glass was scanned with it."""
+        tissue = find_tissue(self.source, self.frame, side=512)
+        places = np.argwhere(tissue.mask)
+        patches = []
+        for y, x in places[np.linspace(0, len(places) - 1, min(_PATCHES, len(places)), dtype=int)]:
+            corner = Rect(int(x), int(y), 1, 1).enlarged(tissue.downsample)
+            patch = Rect(corner.x, corner.y, _PATCH_SIDE, _PATCH_SIDE).clipped(
+                self.source.info.bounds
+            )
+            if patch.area:
+                patches.append(self.source.read(self.frame, patch).reshape(patch.area, -1))
+        return patches

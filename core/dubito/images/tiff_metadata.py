@@ -1,0 +1,78 @@
+"""A TIFF's scale and channels, from wherever its dialect keeps them."""
+
+from collections.abc import Sequence
+from xml.etree.ElementTree import Element
+
+from defusedxml import ElementTree
+from tifffile import RESUNIT, TiffFile, TiffPageSeries
+
+from dubito.images.info import Channel, calibrated
+
+COARSEST_PLAIN_MPP = 20
+"""A plain resolution tag that is coarser is one for screen or print: 1,200 dpi is 21 µm."""
+_MICROMETRES = {
+    **dict.fromkeys(("µm", "μm", "\\u00b5m", "um", "micron", "microns", "micrometer"), 1.0),
+    "å": 1e-4,
+    "pm": 1e-6,
+    "nm": 1e-3,
+    "mm": 1e3,
+    "cm": 1e4,
+    "m": 1e6,
+}
+_RESOLUTION_UNITS = {
+    RESUNIT.INCH: 25400,
+    RESUNIT.CENTIMETER: 1e4,
+    RESUNIT.MILLIMETER: 1e3,
+    RESUNIT.MICROMETER: 1,
+}
+
+
+def pixel_size(file: TiffFile, series: TiffPageSeries) -> tuple[float | None, float | None]:
+    """Micrometres per pixel in x and y."""
+    if (pixels := _ome_pixels(file)) is not None:
+        return calibrated(
+            *(
+                float(pixels.get(f"PhysicalSize{axis}", 0))
+                * _MICROMETRES.get(pixels.get(f"PhysicalSize{axis}Unit", "µm").lower(), 0)
+                for axis in "XY"
+            )
+        )
+    per_unit = series.keyframe.resolution
+    if min(per_unit) <= 0 or "XResolution" not in series.keyframe.tags:
+        return None, None
+    if unit := _MICROMETRES.get(str((file.imagej_metadata or {}).get("unit")).lower()):
+        return calibrated(unit / per_unit[0], unit / per_unit[1])
+    unit = _RESOLUTION_UNITS.get(RESUNIT(series.keyframe.resolutionunit), 0)
+    if unit / min(per_unit) > COARSEST_PLAIN_MPP:
+        return None, None
+    return calibrated(unit / per_unit[0], unit / per_unit[1])
+
+
+def stains(file: TiffFile, series: TiffPageSeries, count: int) -> tuple[Channel, ...]:
+    found: Sequence[Channel] = ()
+    if (pixels := _ome_pixels(file)) is not None:
+        found = [_ome_channel(channel) for channel in pixels.findall("{*}Channel")]
+    elif file.is_qpi:
+        found = [_qpi_channel(page.aspage().description) for page in series[:count] if page]
+    if len(found) != count:
+        found = [Channel("")] * count
+    return tuple(Channel(c.name or f"Channel {k}", c.colour) for k, c in enumerate(found, 1))
+
+
+def _ome_pixels(file: TiffFile) -> Element | None:
+    if not file.ome_metadata:
+        return None
+    return ElementTree.fromstring(file.ome_metadata).find("{*}Image/{*}Pixels")
+
+
+def _ome_channel(channel: Element) -> Channel:
+    red, green, blue, _ = (int(channel.get("Color", -1)) & 0xFFFFFFFF).to_bytes(4)
+    name = channel.get("Name") or channel.get("Fluor", "")
+    return Channel(name, None if red == green == blue else (red, green, blue))
+
+
+def _qpi_channel(description: str) -> Channel:
+    root = ElementTree.fromstring(description)
+    parts = root.findtext("Color", "").split(",")
+    colour = (int(parts[0]), int(parts[1]), int(parts[2])) if len(parts) == 3 else None
+    return Channel(root.findtext("Biomarker") or root.findtext("Name", ""), colour)
