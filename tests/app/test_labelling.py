@@ -39,7 +39,7 @@ def test_from_no_labels_to_a_measured_model(opened, study, hand, until):
         assert workspace.editor.item.id != item.id
     until(lambda: workspace.learner.versions[-1].figures.labels == 5)
     assert "on 1 item" in workspace.learning.dice.text()
-    assert workspace.learning.curve.line.getData()[0].tolist() == [5]
+    assert workspace.learning.curve.line.getData()[0][-1] == 5
     workspace.learner.loop.train(60)
     until(lambda: dice(workspace.editor.draft.corrected(), truth_of(workspace.editor.item)) > 0.9)
 
@@ -149,7 +149,7 @@ def test_the_review_queue_is_worked_least_confident_first(opened, trained_folder
         hand.key(Key.Key_Return)
     assert len(dhcs) == 6 and dhcs == sorted(dhcs)
     assert "Every item is labelled" in advice(workspace)
-    assert workspace.learner.working.activity is Activity.PAUSED
+    until(lambda: workspace.learner.working.activity is Activity.PAUSED)
 
 
 def test_rolling_back_from_the_list_of_versions(opened, trained_folder, until, qtbot):

@@ -108,7 +108,7 @@ def test_a_large_image_is_drawn_from_tiles(opened, tmp_path, hand):
     ramp = np.linspace(0, 255, 1900).astype(np.uint8)
     with Study.create(tmp_path / "s", ["a"]) as study:
         study.catalogue.add([save(tmp_path / "wide.png", np.tile(ramp, (700, 1)))])
-    workspace = opened(tmp_path / "s")
+    opened(tmp_path / "s")
     for x in (50, 1020, 1030, 1850):
         assert abs(hand.colour_of(x, 350)[0] - int(ramp[x])) <= 2
 

@@ -1,8 +1,10 @@
 """What the benchmarks share: the real window, frame timing, and the closing table."""
 
+import multiprocessing
 import os
 import resource
 import sys
+from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 from time import perf_counter
@@ -72,6 +74,12 @@ def pan_times(hand, count, offset=lambda k: QPointF(40 * np.sin(k / 9), 30 * np.
     )
     hand.mouse(QEvent.Type.MouseButtonRelease, start, right, none)
     return times
+
+
+def in_own_process(function, *arguments):
+    """So that each run has its own peak of memory."""
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
+        return process.submit(function, *arguments).result()
 
 
 def peak_memory_gb():

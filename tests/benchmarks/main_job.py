@@ -5,10 +5,8 @@ python -m tests.benchmarks.main_job --dev    on 100 images held out of nuclei/tr
 """
 
 import argparse
-import multiprocessing
 import sys
 import tempfile
-from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from time import perf_counter
 
@@ -31,6 +29,7 @@ from tests.annotator import Annotator
 from tests.benchmarks.harness import (
     DATA,
     Measure,
+    in_own_process,
     open_window,
     pan_times,
     peak_memory_gb,
@@ -152,9 +151,7 @@ def main():
     options = parser.parse_args()
     runs = []
     for seed in options.seeds:
-        # A process of its own, so that each run has its own peak of memory.
-        with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
-            runs.append(process.submit(play, seed, options.dev, options.screenshot).result())
+        runs.append(in_own_process(play, seed, options.dev, options.screenshot))
         print(f"seed {seed}:", ", ".join(f"{value:.3f}" for value in runs[-1].values()), flush=True)
     targets = [
         {"at_least": 0.88},

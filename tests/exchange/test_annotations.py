@@ -7,6 +7,7 @@ import zipfile
 
 import highdicom
 import numpy as np
+import pydicom
 import pytest
 import shapely
 import tifffile
@@ -31,6 +32,8 @@ XY = "".join(f'<Vertex X="{x}" Y="{y}"/>' for x, y in SQUARE)
 ASAP_XY = "".join(
     f'<Coordinate Order="{k}" X="{SQUARE[k][0]},0" Y="{SQUARE[k][1]}"/>' for k in (2, 0, 3, 1)
 )
+ASAP = f'<ASAP_Annotations><Annotation PartOfGroup="blob">{ASAP_XY}</Annotation></ASAP_Annotations>'
+APERIO = f'<Annotations><Annotation><Region Type="1">{XY}</Region></Annotation></Annotations>'
 GEOMETRY = {"type": "Polygon", "coordinates": [SQUARE]}
 
 
@@ -68,10 +71,8 @@ ONE_SQUARE = {
         "properties": {"name": "x", "classification": {"names": ["Blob"]}},
     },
     "blob000-annotations.json": "\ufeff" + json.dumps(GEOMETRY),
-    "blob000.xml": f'<ASAP_Annotations><Annotation PartOfGroup="blob">{ASAP_XY}</Annotation></ASAP_Annotations>',
-    "blob000.XML": f'<Annotations><Annotation Name=""><Region Type="1">{XY}</Region></Annotation></Annotations>'.encode(
-        "utf-16"
-    ),
+    "blob000.xml": ASAP,
+    "blob000.XML": APERIO.encode("utf-16"),
     "labelme.json": {
         "imagePath": "..\\scans\\blob000.png",
         "shapes": [{"label": "blob", "shape_type": "rectangle", "points": SQUARE[::-2]}],
@@ -298,16 +299,20 @@ def test_dicom_seg_holds_the_label_and_no_patient(tmp_path, frames, tags):
         study.catalogue.add([write_dicom(tmp_path / "a.dcm", pixels, **tags)])
         label(study, frames, raster)
         assert send_out(study, tmp_path / "out", "dicom-seg").problems == []
-    content = (tmp_path / "out/a_seg.dcm").read_bytes()
+    (path,) = (tmp_path / "out").glob("a*_seg.dcm")
+    content = path.read_bytes()
     assert PATIENT_ID.encode() not in content and b"Placeholder" not in content
-    seg = highdicom.seg.segread(tmp_path / "out/a_seg.dcm")
-    source = seg.get_source_image_uids()[0][2]
-    found = (
-        seg.get_pixels_by_source_instance([source], combine_segments=True)
-        if frames == 1
-        else seg.get_pixels_by_source_frame(source, [frames], combine_segments=True)
+    seg = highdicom.seg.segread(path)
+    (source,) = (
+        seg.PerFrameFunctionalGroupsSequence[0].DerivationImageSequence[0].SourceImageSequence
     )
-    assert np.array_equal(found[0], raster)
+    original = pydicom.dcmread(tmp_path / "a.dcm")
+    assert (source.ReferencedSOPClassUID, source.ReferencedSOPInstanceUID) == (
+        original.SOPClassUID,
+        original.SOPInstanceUID,
+    )
+    assert source.get("ReferencedFrameNumber", 1) == frames
+    assert np.array_equal(2 * seg.pixel_array, raster)
     assert (seg.SegmentSequence[1].SegmentLabel, seg.SegmentSequence[1].SegmentAlgorithmType) == (
         "Некроз",
         "MANUAL",
@@ -323,4 +328,6 @@ def test_every_real_dicom_image_has_a_dicom_seg(empty_study, shared_data, tmp_pa
         item = empty_study.items.of_image(image.id)[-1]
         label(empty_study, item.id, np.tri(*item.working.shape, dtype=np.int16))
     report = send_out(empty_study, tmp_path / "out", "dicom-seg")
-    assert (report.problems, report.labels) == ([], added.images)
+    # That slide does not say where its tiles lie.
+    assert [problem.path.parent.name for problem in report.problems] == ["dicom-wsi-tcga"]
+    assert report.labels == added.images - 1

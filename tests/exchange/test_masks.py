@@ -58,7 +58,7 @@ def test_bad_masks_are_listed_and_the_rest_load(study, tmp_path):
 
 def test_value_k_is_the_kth_class_and_a_higher_one_is_refused(tmp_path):
     values = np.arange(64, dtype=np.uint8).reshape(8, 8) % 3
-    images = [save(tmp_path / "i" / f"{name}.png", values + k) for k, name in enumerate("ab")]
+    images = [save(tmp_path / "i" / f"{name}.png", 50 * values + k) for k, name in enumerate("ab")]
     masks = [save(tmp_path / "m" / f"{name}.png", values + k) for k, name in enumerate("ab")]
     with Study.create(tmp_path / "s", ["x", "y"]) as study:
         study.catalogue.add(images)

@@ -81,7 +81,15 @@ def test_a_deep_dim_image_is_visible(tmp_path):
 
 
 def test_folders_are_searched_without_their_clutter(tmp_path):
-    for name in ("b/x.PNG", "a.png", ".DS_Store", "._a.png", "notes.txt", "s/study.db", "s/y.png"):
+    for name in (
+        "b/x.PNG",
+        "a.png",
+        ".DS_Store",
+        "._a.png",
+        "notes.txt",
+        "s/study.db",
+        "s/cache/1-1.maps",
+    ):
         (tmp_path / name).parent.mkdir(exist_ok=True)
         (tmp_path / name).touch()
     assert list(find_files([tmp_path])) == [tmp_path / "a.png", tmp_path / "b/x.PNG"]

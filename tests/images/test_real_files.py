@@ -44,7 +44,7 @@ def test_annotation_files(name):
 def test_images(name):
     found, facts = inspect_file(FORMATS / name), EXPECTED[name]
     for key in ("width", "height", "channels", "frames", "levels", "mpp_x", "mpp_y"):
-        assert found[key] == pytest.approx(facts[key], rel=1e-4)
+        assert found[key] == (facts[key] and pytest.approx(facts[key], rel=1e-4))
     source = open_image(FORMATS / name)
     whole = source.info.bounds
     if "probe" in facts:

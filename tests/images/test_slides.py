@@ -146,7 +146,7 @@ def test_the_model_s_level_does_not_depend_on_the_amount_of_glass(tmp_path):
 def test_a_slide_past_the_limits_is_refused_from_its_header(tmp_path):
     tifffile.imwrite(
         tmp_path / "a.tif",
-        iter([None] * 100),
+        iter([b"never decoded"] * 100),
         shape=(40960, 40960),
         dtype="u2",
         tile=(4096, 4096),

@@ -1,13 +1,23 @@
 """Work that the interface thread must not do itself."""
 
+import os
+import sys
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from functools import partial
 from typing import Any, TypeVar
 
-from PySide6.QtCore import QObject, Qt, Signal
+from PySide6.QtCore import QObject, Qt, QThread, Signal
 
 T = TypeVar("T")
+
+
+def yield_to_the_window() -> None:
+    """Lower the calling thread's priority, so that a frame never waits for a core."""
+    if sys.platform == "linux":
+        os.nice(10)  # Which there concerns one thread, and which Qt's priorities do not use.
+    else:
+        QThread.currentThread().setPriority(QThread.Priority.LowPriority)
 
 
 class Pool(QObject):
@@ -17,7 +27,7 @@ class Pool(QObject):
 
     def __init__(self, parent: QObject, threads: int) -> None:
         super().__init__(parent)
-        self._executor = ThreadPoolExecutor(threads, "dubito-pool")
+        self._executor = ThreadPoolExecutor(threads, "dubito-pool", yield_to_the_window)
         self._closed = False
         self._finished.connect(self._deliver, Qt.ConnectionType.QueuedConnection)
 

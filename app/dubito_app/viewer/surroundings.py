@@ -23,7 +23,7 @@ from dubito_app.viewer.pyramid import PyramidLayer, from_qt, to_qt
 _TILE_BYTES = 48_000_000
 _FINEST_LEVEL = -3
 """Finer than the image, so that outlines stay thin when its pixels are large."""
-_MARK = np.uint32(0x70384048)
+_MARK = np.uint32(0xA0202830)
 _OUTLINES_FROM_FIELD_PIXELS = 200
 """On smaller fields the outlines would hide the heatmap."""
 

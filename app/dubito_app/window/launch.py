@@ -1,8 +1,10 @@
 """Starting and ending the process that shows the window."""
 
+import ctypes
 import gc
 import logging
 import os
+import platform
 import sys
 from pathlib import Path
 from time import monotonic
@@ -21,6 +23,7 @@ from dubito_app.window.learner import TORCH_THREAD
 from dubito_app.window.main_window import MainWindow
 
 _LONGEST_SCREENSHOT_WAIT_SECONDS = 60
+_M_ARENA_MAX = -8
 
 
 def prepare(app: QApplication) -> None:
@@ -29,12 +32,17 @@ def prepare(app: QApplication) -> None:
     look.apply_theme(app)
     sys.setswitchinterval(0.0005)
     cv2.setNumThreads(0)
+    if platform.libc_ver()[0] == "glibc":
+        # It would keep a heap for each thread, and each would hold on to its largest job.
+        ctypes.CDLL(None).mallopt(_M_ARENA_MAX, 1)
     # Garbage is collected on this thread only, since Qt objects must die where they live.
     gc.disable()
+    TORCH_THREAD.submit(warm_up)
+    # A collection is quick once the libraries' objects are frozen out of it.
+    frozen = TORCH_THREAD.submit(gc.freeze)
     collector = QTimer(app, interval=1000)
-    collector.timeout.connect(_collect_garbage)
+    collector.timeout.connect(lambda: _collect_garbage() if frozen.done() else None)
     collector.start()
-    TORCH_THREAD.submit(warm_up).add_done_callback(lambda _: gc.freeze())
 
 
 def launch(study: Path | None, screenshot: Path | None) -> NoReturn:
@@ -56,9 +64,7 @@ def launch(study: Path | None, screenshot: Path | None) -> NoReturn:
 
 
 def _collect_garbage() -> None:
-    """A full collection is quick once the libraries' objects are frozen out of it."""
-    if gc.get_freeze_count():
-        gc.collect(2 if gc.get_count()[2] >= 30 else 1)
+    gc.collect(2 if gc.get_count()[2] >= 30 else 1)
 
 
 def _explain(

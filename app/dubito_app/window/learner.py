@@ -12,8 +12,9 @@ from dubito.learning.pace import Pace
 from dubito.learning.task import task_for
 from dubito.study.records import Problem
 from dubito.study.study import Study
+from dubito_app.viewer.pool import yield_to_the_window
 
-TORCH_THREAD = ThreadPoolExecutor(1, "dubito-learning")
+TORCH_THREAD = ThreadPoolExecutor(1, "dubito-learning", yield_to_the_window)
 """The one thread that imports and runs torch, for whichever study is open."""
 _STOP_WAIT_SECONDS = 1.0
 

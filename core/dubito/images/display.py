@@ -4,6 +4,7 @@ import io
 from dataclasses import dataclass
 from functools import lru_cache
 
+import cv2
 import numpy as np
 from PIL import Image, ImageCms
 
@@ -78,7 +79,8 @@ def render(
         window = display.window or usual_window(source, frame)
         if window != _AS_STORED or pixels.dtype != np.uint8:
             pixels = (window.brightness(pixels) * 255 + 0.5).astype(np.uint8)
-        rgb = (~pixels if source.info.inverted else pixels).repeat(3 // pixels.shape[2], axis=2)
+        pixels = ~pixels if source.info.inverted else pixels
+        rgb = pixels.copy() if pixels.shape[2] == 3 else cv2.cvtColor(pixels, cv2.COLOR_GRAY2RGB)
         profile = source.colour_profile if display.colour_profile else None
         if profile and (transform := _to_screen(profile)):
             rgb = np.array(transform.apply(Image.fromarray(rgb)))

@@ -22,6 +22,8 @@ def open_photo(path: Path) -> DecodedImage:
         if picture.format == "PNG" and _png_depth(path) == 16:
             # Pillow would cut 16-bit colour to 8 bits.
             pixels = np.atleast_3d(imagecodecs.png_decode(path.read_bytes()))
+            # A colour that is named as transparent is still a value.
+            pixels = pixels[..., :-1] if "transparency" in picture.info else pixels
         elif picture.mode == "RGBA":
             pixels = np.asarray(picture.convert("RGBA"))
         else:

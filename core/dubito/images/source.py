@@ -15,7 +15,7 @@ from dubito.images.statistics import Statistics, measure
 from dubito.images.windows import Window
 
 _SAMPLE_SIDE = 512
-_PIECE_SIDE = 2048
+_PIECE_SIDE = 1024
 _NEARLY = 1.01
 """A level reduced 4.0002 times serves for 4."""
 
@@ -109,13 +109,15 @@ class ImageSource(ABC):
                 self.read_level(frame, number, piece.enlarged(box).clipped(bounds)), box
             )
 
-        if box == 1 or max(boxes.shape) * box <= _PIECE_SIDE:
+        if max(boxes.shape) * box <= _PIECE_SIDE:
             return read_piece(boxes)
-        pieces = {piece: read_piece(piece) for piece in boxes.split(max(1, _PIECE_SIDE // box))}
-        result = np.empty((*boxes.shape, self.info.channels), next(iter(pieces.values())).dtype)
-        for piece, pixels in pieces.items():
+        result = None
+        for piece in boxes.split(max(1, _PIECE_SIDE // box)):
+            pixels = read_piece(piece)
+            if result is None:
+                result = np.empty((*boxes.shape, pixels.shape[2]), pixels.dtype)
             result[piece.within(boxes).slices] = pixels
-        return result
+        return np.asarray(result)
 
 
 class DecodedImage(ImageSource):

@@ -1,6 +1,7 @@
 """Telling tissue from glass."""
 
 from dataclasses import dataclass
+from functools import reduce
 
 import cv2
 import numpy as np
@@ -18,14 +19,14 @@ class Tissue:
 
     def share(self, level0: Rect) -> float:
         inside = self.mask[level0.reduced(self.downsample).slices]
-        return float(inside.mean()) if inside.size else 0
+        return np.count_nonzero(inside) / max(1, inside.size)
 
 
 def find_tissue(source: ImageSource, frame: int, side: int = _SIDE) -> Tissue:
     """It errs towards tissue: a needless field costs little, and a lost one is not seen."""
     pixels, downsample = source.overview(frame, side)
-    planes = list(np.moveaxis(pixels, 2, 0).astype(np.float32))
-    darkest, brightest = np.minimum.reduce(planes), np.maximum.reduce(planes)
+    planes = np.moveaxis(pixels, 2, 0)
+    darkest, brightest = reduce(np.minimum, planes), reduce(np.maximum, planes)
     lit = brightest > 25
     if source.info.photograph and lit.mean() > 0.2 and np.median(brightest[lit]) > 120:
         # Brightfield. What is black was not scanned, or is the edge of the coverslip.

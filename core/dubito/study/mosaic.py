@@ -43,12 +43,12 @@ class Mosaic:
         self._study = study
         self._of_frame = (items.c.image_id == image_id) & (items.c.frame == frame)
         self.grid = grid
-        self.item_ids, self._revision_ids, self._version_ids, self._stamps = (
-            np.zeros(grid.shape, np.int64) for _ in range(4)
+        self.item_ids, self._revision_ids, self._version_ids, self._stamps, self._slots = (
+            np.zeros(grid.shape, np.int32) for _ in range(5)
         )
-        # Zeros take no memory until they are written, so these grow with what has been computed.
-        self._labels = np.zeros((*grid.shape, *THUMBNAIL_SHAPE), np.int16)
-        self._planes = np.zeros((*grid.shape, 1 + len(MAP_NAMES), *THUMBNAIL_SHAPE), np.int16)
+        self._thumbnails = np.zeros((64, 2 + len(MAP_NAMES), *THUMBNAIL_SHAPE), np.int16)
+        """By slot: the mask, the maps and the label. Fields with none of them share slot 0."""
+        self._slots_used = 1
         self._clock = 0
 
     def refresh(self, item_ids: Collection[int] | None = None) -> None:
@@ -74,11 +74,21 @@ class Mosaic:
             for item_id, x, y, revision_id, version_id, predicted, labelled in rows:
                 cell = y // self.grid.side, x // self.grid.side
                 if predicted is not None:
-                    self._planes[cell] = unpack(predicted)
+                    self._thumbnails_of(cell)[:-1] = unpack(predicted)
                 if labelled is not None:
-                    self._labels[cell] = unpack(labelled)
+                    self._thumbnails_of(cell)[-1] = unpack(labelled)
                 self.item_ids[cell], self._revision_ids[cell] = item_id, revision_id or 0
                 self._version_ids[cell], self._stamps[cell] = version_id or 0, self._clock
+
+    def _thumbnails_of(self, cell: tuple[int, int]) -> np.ndarray:
+        if not self._slots[cell]:
+            if self._slots_used == len(self._thumbnails):
+                self._thumbnails = np.concatenate(
+                    [self._thumbnails, np.zeros_like(self._thumbnails)]
+                )
+            self._slots[cell] = self._slots_used
+            self._slots_used += 1
+        return self._thumbnails[self._slots[cell]]
 
     def stamp(self, level0: Rect) -> int:
         """A number that changes when any field in the rectangle does."""
@@ -113,11 +123,14 @@ class Mosaic:
             (self.item_ids[cells] > 0).astype(np.uint8) + (versions > 0) + (versions == version_id)
         )
         v, u = _within(down, across, THUMBNAIL_SHAPE)
-        label = np.where(self._revision_ids[cells] > 0, self._labels[*cells, v, u], UNPAINTED)
+        slots = self._slots[cells]
+        label = np.where(
+            self._revision_ids[cells] > 0, self._thumbnails[slots, -1, v, u], UNPAINTED
+        )
         sample = Sample(
             label,
-            self._planes[*cells, 0, v, u],
-            self._planes[*cells, plane, v, u].view(np.uint16),
+            self._thumbnails[slots, 0, v, u],
+            self._thumbnails[slots, plane, v, u].view(np.uint16),
             coverage,
         )
         if self._is_detailed(step):

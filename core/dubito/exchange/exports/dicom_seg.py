@@ -2,16 +2,19 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from importlib.metadata import version
+from itertools import groupby
 
 import highdicom
 import numpy as np
 from pydicom import Dataset
 from pydicom.sr.codedict import codes
-from pydicom.uid import ExplicitVRLittleEndian
+from pydicom.uid import ExplicitVRLittleEndian, SecondaryCaptureImageStorage, generate_uid
 
 from dubito.errors import UnreadableFileError, explained_failures
 from dubito.exchange.exports.pieces import PREDICTED, Piece, Provenance, Writer
 from dubito.exchange.exports.rasters import WHOLE_UP_TO_PIXELS, is_written_whole
+from dubito.exchange.names import frame_stem
+from dubito.images import dicom_tags
 from dubito.images.dicom import read_header
 from dubito.images.dicom_slide import finest_level, is_slide
 from dubito.images.files import first_bytes, is_dicom
@@ -33,6 +36,7 @@ _LEFT_EMPTY = (
     *("StudyDate", "StudyTime", "ReferringPhysicianName", "PositionReferenceIndicator"),
 )
 _LONGEST_TEXT = 63
+_UNFIT = "Its header lacks what a DICOM SEG must refer to. Use another format."
 
 
 class DicomSegWriter(Writer):
@@ -42,24 +46,51 @@ class DicomSegWriter(Writer):
     def write(
         self, image: StoredImage, stem: str, pieces: Iterable[Piece]
     ) -> Iterator[tuple[Piece, str]]:
+        """A source that says where it lies gets one file. Any other gets one for each frame."""
         with explained_failures():
             source = _anonymous_source(image)
-        numbers = np.zeros(
-            (image.frames, *image.bounds.shape), np.min_scalar_type(len(self.classes))
-        )
+        placed = "FrameOfReferenceUID" in source
         ids = [0, *(study_class.id for study_class in self.classes)]
-        sources = []
-        for piece in pieces:
-            piece.paste(np.searchsorted(ids, piece.class_ids), numbers[piece.frame])
-            sources.append(piece.provenance)
-            yield piece, f"{stem}_seg.dcm"
-        try:
-            segmentation = _segmentation(source, numbers, self.classes, sources)
-        except (AttributeError, KeyError, ValueError, TypeError) as error:
-            raise UnreadableFileError(
-                f"Its header is not one that a DICOM SEG can refer to ({error})."
-            ) from error
-        segmentation.save_as(self.folder / f"{stem}_seg.dcm")
+        for frame, group in groupby(pieces, lambda piece: 0 if placed else piece.frame):
+            name = f"{stem if placed else frame_stem(stem, frame, image.frames)}_seg.dcm"
+            numbers = np.zeros(
+                (image.frames if placed else 1, *image.bounds.shape), np.min_scalar_type(len(ids))
+            )
+            sources = []
+            for piece in group:
+                piece.paste(np.searchsorted(ids, piece.class_ids), numbers[piece.frame - frame])
+                sources.append(piece.provenance)
+                yield piece, name
+            try:
+                seg = _segmentation(
+                    source if placed else _as_one_picture(source), numbers, self.classes, sources
+                )
+            except (AttributeError, KeyError, ValueError, TypeError) as error:
+                raise UnreadableFileError(f"{_UNFIT} ({error})") from error
+            if not placed:
+                _refer_to(seg, source, frame if image.frames > 1 else None)
+            seg.save_as(self.folder / name)
+
+
+def _as_one_picture(source: Dataset) -> Dataset:
+    """The library takes a source with no place in space only if it is a single, plain picture."""
+    picture = Dataset()
+    picture.update(
+        {element.tag: element for element in source if "Sequence" not in element.keyword}
+    )
+    del picture.SOPClassUID
+    picture.pop("NumberOfFrames", None)
+    picture.file_meta, picture.SOPClassUID = source.file_meta, SecondaryCaptureImageStorage
+    return picture
+
+
+def _refer_to(seg: Dataset, source: Dataset, frame: int | None) -> None:
+    """Point the references to the stand-in at the real source."""
+    for element in seg.iterall():
+        if element.keyword == "ReferencedSOPClassUID":
+            element.value = source.SOPClassUID
+        elif element.keyword == "SourceImageSequence" and frame is not None:
+            element.value[0].ReferencedFrameNumber = frame + 1
 
 
 def _anonymous_source(image: StoredImage) -> Dataset:
@@ -80,18 +111,33 @@ def _anonymous_source(image: StoredImage) -> Dataset:
         setattr(source, keyword, "")
     for keyword in ("StudyInstanceUID", "SeriesInstanceUID", "SOPInstanceUID"):
         source.setdefault(keyword, highdicom.UID())
-    placed = (
-        "ImagePositionPatient" in source
-        and "ImageOrientationPatient" in source
-        and "PixelSpacing" in source
-    )
+    if _has_place(source):
+        source.setdefault(
+            "FrameOfReferenceUID", generate_uid(entropy_srcs=[source.SeriesInstanceUID])
+        )
+        source.setdefault("SliceThickness", 1)
+    elif is_slide(header):
+        raise UnreadableFileError(_UNFIT)
+    else:
+        source.pop("FrameOfReferenceUID", None)
     if is_slide(header):
         source.ContainerIdentifier = "UNKNOWN"
-    elif "SharedFunctionalGroupsSequence" not in source and (not placed or image.frames > 1):
-        source.pop("FrameOfReferenceUID", None)
-    if "FrameOfReferenceUID" in source:
-        source.setdefault("SliceThickness", 1)
     return source
+
+
+def _has_place(source: Dataset) -> bool:
+    if is_slide(source):
+        return "ImageOrientationSlide" in source and "FrameOfReferenceUID" in source
+    if source.get("NumberOfFrames", 1) > 1 and "PerFrameFunctionalGroupsSequence" not in source:
+        return False
+    return all(
+        keyword in dicom_tags.group(source, 0, sequence)
+        for keyword, sequence in (
+            ("ImagePositionPatient", "PlanePositionSequence"),
+            ("ImageOrientationPatient", "PlaneOrientationSequence"),
+            ("PixelSpacing", "PixelMeasuresSequence"),
+        )
+    )
 
 
 def _segmentation(
