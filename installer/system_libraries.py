@@ -34,6 +34,7 @@ ON_SCREEN = {
         "xcb-util-renderutil",
         "xcb-util-renderutil",
     ),
+    "libxcb-render.so.0": ("libxcb-render0", "libxcb", "libxcb"),
     "libxcb-shape.so.0": ("libxcb-shape0", "libxcb", "libxcb"),
     "libxcb-sync.so.1": ("libxcb-sync1", "libxcb", "libxcb"),
     "libxcb-xfixes.so.0": ("libxcb-xfixes0", "libxcb", "libxcb"),

@@ -31,9 +31,11 @@ def test_a_small_study_fills_train_first(empty_study, tmp_path):
 
 def test_a_patient_is_in_one_split_and_is_not_named_on_disk(empty_study, tmp_path):
     paths = write_blobs(tmp_path, 60)
-    patients = {path: f"Hospital-No-{k % 20}" for k, path in enumerate(paths)}
+    patients = {path: f"Hospital-No {k % 20}" for k, path in enumerate(paths)}
     empty_study.catalogue.add(paths[:30], patients)
-    empty_study.catalogue.add(paths[30:], {path: name.upper() for path, name in patients.items()})
+    empty_study.catalogue.add(
+        paths[30:], {path: name.upper().replace(" ", "\xa0") for path, name in patients.items()}
+    )
     pairs = {(patients[item.path], item.split) for item in items_of(empty_study)}
     assert len(pairs) == 20
     assert len({split for _, split in pairs}) > 1

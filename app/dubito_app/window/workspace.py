@@ -3,16 +3,15 @@
 from functools import partial
 
 from PySide6.QtCore import QTimer, Signal
-from PySide6.QtWidgets import QSplitter, QTabWidget, QWidget
+from PySide6.QtWidgets import QSplitter
 
-from dubito.errors import DubitoError
 from dubito.learning.pace import Pace
 from dubito.study.study import Study
-from dubito_app import look
 from dubito_app.viewer.instruments import microscope_mpp
 from dubito_app.viewer.pictures import Tile
 from dubito_app.window import dialogs, guidance
 from dubito_app.window.actions import POWERS, Actions
+from dubito_app.window.answers import Answers
 from dubito_app.window.class_panel import ClassPanel
 from dubito_app.window.coverage import Coverage
 from dubito_app.window.displays import Displays
@@ -25,6 +24,7 @@ from dubito_app.window.navigator import Navigator
 from dubito_app.window.overlay_panel import OverlayPanel
 from dubito_app.window.preferences import Preferences
 from dubito_app.window.queue_tabs import QueueTabs
+from dubito_app.window.side_panel import side_panel
 from dubito_app.window.stage import Stage
 from dubito_app.window.transfers import Transfers
 from dubito_app.window.versions_dialog import VersionsDialog
@@ -43,7 +43,6 @@ class Workspace(QSplitter):
         self.study = study
         self.counts = study.items.counts()
         self._actions = actions
-        self._preferences = preferences
         self.learner = Learner(self, study, pace)
         self.editor = Editor(self, study)
         self.queues = QueueTabs(study, self.learner)
@@ -61,11 +60,23 @@ class Workspace(QSplitter):
         self._notice: Advice | None = None
         self._notice_timer = QTimer(self, singleShot=True, interval=_NOTICE_MILLISECONDS)
         self._notice_timer.timeout.connect(self._clear_notice)
-        for part in (self.queues, self.stage, self._side_panel()):
-            self.addWidget(part)
+        self._answers = Answers(study, self.editor, self.canvas, self.overlays, preferences)
+        classes = ClassPanel(study.classes, self.editor)
+        self.addWidget(self.queues)
+        self.addWidget(self.stage)
+        self.addWidget(side_panel(classes, self.overlays, self.learning, self.image_panel))
         self.setStretchFactor(1, 1)
         self.setSizes([270, 730, 280])
+        self._connect()
+        self._bind()
+        self._refresh()
 
+    def _connect(self) -> None:
+        self._answers.labelled.connect(self.learner.loop.labels_changed)
+        self._answers.skipped.connect(self.learner.loop.item_skipped)
+        self._answers.withdrawn.connect(self._withdrawn)
+        self._answers.done.connect(self._move_on)
+        self._answers.refused.connect(partial(self.notify, urgent=True))
         self.overlays.changed.connect(self.canvas.set_styles)
         self.canvas.display_for = self.displays.for_file
         self.stage.describe_outside = self.coverage.describe
@@ -87,8 +98,6 @@ class Workspace(QSplitter):
                 f"The model left out “{problem.path.name}”. {problem.reason}", urgent=True
             )
         )
-        self._bind()
-        self._refresh()
 
     @property
     def is_ready(self) -> bool:
@@ -118,27 +127,6 @@ class Workspace(QSplitter):
         self.canvas.shut_down()
         self.study.close()
 
-    def _side_panel(self) -> QWidget:
-        sections = {
-            "CLASSES": ClassPanel(self.study.classes, self.editor),
-            "OVERLAYS": self.overlays,
-            "LEARNING": self.learning,
-        }
-        layout = look.column(margin=12)
-        for title, part in sections.items():
-            layout.addWidget(look.label(title, "heading"))
-            layout.addWidget(part, 100 * (part is self.learning))
-            layout.addSpacing(8)
-        layout.addStretch(1)
-        page = QWidget()
-        page.setLayout(layout)
-        tabs = QTabWidget(documentMode=True)
-        tabs.addTab(look.scrolling(page), "Work")
-        tabs.addTab(look.scrolling(self.image_panel), "Image")
-        tabs.tabBar().setExpanding(True)
-        tabs.tabBar().setDrawBase(False)
-        return tabs
-
     def _bind(self) -> None:
         loop = self.learner.loop
         self._actions.bind(
@@ -165,49 +153,19 @@ class Workspace(QSplitter):
                 "import_files": self.transfers.ask_for_label_files,
                 "scale": self.transfers.ask_for_scale,
                 "relink": self.transfers.offer_relinking,
-                "withdraw": self._withdraw,
+                "withdraw": self._answers.withdraw,
                 "undo": self.editor.undo,
                 "redo": self.editor.redo,
                 "rest_background": self.editor.mark_rest_as_background,
                 "newer": self.editor.use_newer,
-                "accept": partial(self._answer, accept=True),
-                "strokes": partial(self._answer, accept=False),
-                "skip": self._skip,
+                "accept": self._answers.accept,
+                "strokes": self._answers.submit_strokes,
+                "skip": self._answers.skip,
                 "pause": lambda: loop.set_paused(self._actions["pause"].isChecked()),
                 "train": self._train_more,
                 "versions": lambda: dialogs.present(VersionsDialog(self, self.learner)),
             }
         )
-
-    def _answer(self, accept: bool) -> None:
-        if not self.canvas.pyramid.drawn:
-            return
-        if (
-            accept
-            and self.editor.accepting_uses_prediction()
-            and self.overlays.reveal(self.overlays.prediction)
-        ):
-            self.notify("This is the prediction that was hidden. Press Enter again to accept it.")
-            return
-        shown = self.overlays.prediction.visible.isChecked()
-        try:
-            if self.editor.submit(accept, self._preferences.rater, shown):
-                self.learner.loop.labels_changed()
-        except DubitoError as error:
-            self.notify(str(error), urgent=True)
-            return
-        self._move_on()
-
-    def _skip(self) -> None:
-        try:
-            self.editor.require_saved()
-            if self.editor.item is not None:
-                self.study.items.skip(self.editor.item.id)
-        except DubitoError as error:
-            self.notify(str(error), urgent=True)
-            return
-        self.learner.loop.item_skipped()
-        self._move_on()
 
     def _move_on(self) -> None:
         self._notice = None
@@ -226,12 +184,9 @@ class Workspace(QSplitter):
         self.queues.note_work()
         self._clear_notice()
 
-    def _withdraw(self) -> None:
-        item = self.editor.item
-        if item is not None:
-            self.editor.withdraw(self._preferences.rater)
-            self._study_changed()
-            self.notify("The label is withdrawn, and no longer trains the model.")
+    def _withdrawn(self) -> None:
+        self._study_changed()
+        self.notify("The label is withdrawn, and no longer trains the model.")
 
     def _study_changed(self) -> None:
         self._items_changed()

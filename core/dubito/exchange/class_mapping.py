@@ -4,8 +4,8 @@ from collections.abc import Collection, Mapping, Sequence
 
 from dubito.editing.raster import BACKGROUND, NOT_SURE
 from dubito.errors import DubitoError
-from dubito.exchange.names import folded
 from dubito.study.records import StudyClass
+from dubito.text import folded
 
 LEFT_OUT = NOT_SURE
 """What is left out stays unlabelled, even where unmarked areas are background."""

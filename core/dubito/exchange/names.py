@@ -1,13 +1,10 @@
 """Matching what people call a file to the file, and naming what is written for it."""
 
-import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from pathlib import Path, PureWindowsPath
 
-
-def folded(name: str) -> str:
-    return unicodedata.normalize("NFC", name).casefold()
+from dubito.text import folded
 
 
 class FileIndex:

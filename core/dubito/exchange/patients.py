@@ -8,6 +8,7 @@ from dubito.errors import DubitoError
 from dubito.exchange.names import FileIndex
 from dubito.exchange.tables import read_table
 from dubito.study.splits import known_patient
+from dubito.text import folded
 
 
 @dataclass(frozen=True)
@@ -30,7 +31,7 @@ def read_patients(table: Path, files: Iterable[Path]) -> PatientTable:
             raise DubitoError(f"{where} several images are called “{name}”. Add the folder's name.")
         if not found or not known_patient(patient):
             unused.append(row.line)
-        elif patients.setdefault(found[0], patient).casefold() != patient.casefold():
+        elif folded(patients.setdefault(found[0], patient)) != folded(patient):
             raise DubitoError(f"{where} “{name}” was given another patient further up.")
     if not patients:
         raise DubitoError(f"No row of “{table.name}” gives a patient for one of these images.")

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from dubito.errors import DubitoError
+from dubito.text import folded
 
 MAX_TABLE_BYTES = 100_000_000
 _SEPARATORS = ",;\t|"
@@ -33,7 +34,7 @@ def read_table(path: Path, columns: Sequence[str]) -> list[TableRow]:
         for separator in _SEPARATORS:
             reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
             for cells in reader:
-                header = [cell.strip().casefold() for cell in cells]
+                header = [folded(cell) for cell in cells]
                 if set(columns) <= set(header):
                     return _rows(path, ((reader.line_num, row) for row in reader), header, columns)
                 if reader.line_num >= _HEADER_WITHIN_LINES:

@@ -8,9 +8,9 @@ from math import inf
 from queue import Empty, SimpleQueue
 from time import monotonic
 
-from dubito.errors import DubitoError
 from dubito.learning import events
 from dubito.learning.events import Activity, Event, Working
+from dubito.learning.failures import explain, is_out_of_memory
 from dubito.learning.pace import Pace
 from dubito.learning.queries import choose_queries
 from dubito.learning.rounds import Rounds
@@ -234,7 +234,7 @@ class LearningLoop:
         return job
 
     def _recover(self, error: Exception, job: Steps[None]) -> None:
-        short_of_memory = _is_out_of_memory(error)
+        short_of_memory = is_out_of_memory(error)
         if short_of_memory:
             self._task.use_less_memory()
         if job in (self._showing, self._covering):
@@ -261,13 +261,7 @@ class LearningLoop:
         if self._stopped:
             return
         _log.error("The learning loop failed", exc_info=error)
-        if _is_out_of_memory(error):
-            message = "The computer ran out of memory, so the model will work in smaller steps."
-        elif isinstance(error, DubitoError):
-            message = str(error)
-        else:
-            message = f"Something went wrong in the model ({type(error).__name__}: {error})."
-        self._emit(events.Failed(message, will_retry, while_predicting))
+        self._emit(events.Failed(explain(error), will_retry, while_predicting))
 
     def _say(self, event: Event) -> None:
         """Pass an event on, unless it is a report of progress that says nothing new."""
@@ -277,13 +271,3 @@ class LearningLoop:
                 return
             self._said = event
         self._emit(event)
-
-
-def _is_out_of_memory(error: Exception) -> bool:
-    """Torch raises a plain RuntimeError for this on the CPU and on Apple's GPUs."""
-    words = str(error).lower()
-    return (
-        isinstance(error, MemoryError)
-        or "out of memory" in words
-        or "can't allocate memory" in words
-    )

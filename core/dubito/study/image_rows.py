@@ -10,6 +10,7 @@ from dubito.images.identity import ImageFile
 from dubito.images.info import ImageKind
 from dubito.study.fields import FieldGrid
 from dubito.study.records import StoredImage
+from dubito.text import folded
 
 
 def stored_image(row: Row[Any], folder: Path) -> StoredImage:
@@ -33,7 +34,7 @@ def file_columns(file: ImageFile, folder: Path) -> dict[str, Any]:
     inside = file.path.is_relative_to(folder)
     return {
         "path": (file.path.relative_to(folder) if inside else file.path).as_posix(),
-        "search_name": file.path.name.casefold(),
+        "search_name": folded(file.path.name),
         "fingerprint": file.fingerprint,
         "size_bytes": file.size_bytes,
         "modified_ns": file.modified_ns,

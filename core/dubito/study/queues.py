@@ -10,6 +10,7 @@ from sqlalchemy import Select, delete, exists, func, insert, select
 from dubito.study.database import Database
 from dubito.study.schema import groups, images, items, queries, scores
 from dubito.study.vocabulary import Choice, Split, Status
+from dubito.text import folded
 
 _PAGE = 2000
 _ASKED = exists().where(queries.c.item_id == items.c.id)
@@ -109,7 +110,7 @@ def _filtered(wanted: Filter, *columns: Any) -> Select[Any]:
     if wanted.split is not None:
         query = query.where(_in_split(wanted.split))
     if wanted.name:
-        named = images.c.search_name.contains(wanted.name.casefold(), autoescape=True)
+        named = images.c.search_name.contains(folded(wanted.name), autoescape=True)
         query = query.where(exists().where(images.c.id == items.c.image_id, named))
     if wanted.dhc_below is not None:
         query = query.where(scores.c.dhc < wanted.dhc_below)

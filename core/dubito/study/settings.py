@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 
 from dubito.errors import DubitoError
+from dubito.text import folded
 
 MAX_CLASSES = 1000
 MAX_NAME_LENGTH = 100
@@ -59,9 +60,9 @@ def checked_class_names(names: Sequence[str]) -> list[str]:
     for name in tidy:
         if len(name) > MAX_NAME_LENGTH:
             raise DubitoError(f"A class name has at most {MAX_NAME_LENGTH} characters.")
-        if name.casefold() in seen:
+        if folded(name) in seen:
             raise DubitoError(f"There is already a class called “{name}”.")
-        seen.add(name.casefold())
+        seen.add(folded(name))
     return tidy
 
 

@@ -9,6 +9,7 @@ from sqlalchemy import Connection, func, insert, select, update
 from dubito.errors import UnreadableFileError
 from dubito.study.schema import groups, items
 from dubito.study.vocabulary import Split
+from dubito.text import folded
 
 FIRST_TRAIN_GROUPS = 5
 _NOBODY = {
@@ -19,7 +20,7 @@ _NOBODY = {
 
 def known_patient(written: str) -> str | None:
     """None for blanks and placeholders, which would make one patient of many."""
-    return None if written.strip().casefold() in _NOBODY else written
+    return None if folded(written) in _NOBODY else written
 
 
 def seeded_draw(seed: int, *words: object) -> float:
@@ -42,7 +43,7 @@ class Splitter:
 
     def patient(self, patient_id: str) -> Group:
         """The id itself is not kept: the key is a pseudonym that holds in this study only."""
-        tidy = patient_id.strip().casefold()
+        tidy = folded(patient_id)
         pseudonym = hmac.digest(self.secret, tidy.encode(), "sha256").hex()[:24]
         return Group(f"patient {pseudonym}", True, seeded_draw(self.seed, tidy))
 

@@ -1,5 +1,6 @@
 """What every annotation format comes down to."""
 
+import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -54,7 +55,8 @@ class AnnotationFile:
 
 
 def name_or_none(written: object) -> str | None:
-    return " ".join(str(written).split()) or None if written is not None else None
+    tidy = " ".join(unicodedata.normalize("NFC", str(written)).split())
+    return None if written is None else tidy or None
 
 
 def points(written: Sequence[Sequence[float]] | np.ndarray) -> np.ndarray:

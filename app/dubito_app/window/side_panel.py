@@ -1,0 +1,24 @@
+"""The tabs to the right of the image."""
+
+from PySide6.QtWidgets import QTabWidget, QWidget
+
+from dubito_app import look
+
+
+def side_panel(
+    classes: QWidget, overlays: QWidget, learning: QWidget, image: QWidget
+) -> QTabWidget:
+    layout = look.column(margin=12)
+    for title, part in {"CLASSES": classes, "OVERLAYS": overlays, "LEARNING": learning}.items():
+        layout.addWidget(look.label(title, "heading"))
+        layout.addWidget(part, 100 * (part is learning))
+        layout.addSpacing(4)
+    layout.addStretch(1)
+    work = QWidget()
+    work.setLayout(layout)
+    tabs = QTabWidget(documentMode=True)
+    tabs.addTab(look.scrolling(work), "Work")
+    tabs.addTab(look.scrolling(image), "Image")
+    tabs.tabBar().setExpanding(True)
+    tabs.tabBar().setDrawBase(False)
+    return tabs
