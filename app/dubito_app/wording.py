@@ -38,6 +38,7 @@ def imported(report: "ImportReport") -> str:
     return _sentences(
         f"Imported {counted(report.labels, 'label')}.",
         (report.replaced, "For {}, an earlier label now stands only in the history."),
+        (report.withdrawn, "Fields of an earlier import that are now blank, and unlabelled: {}."),
         (report.partial, "In {}, unmarked areas count as not labelled, not as background."),
         (report.unchanged, "Imported before, and left alone: {}."),
         (report.without_area, "Points and lines, which label nothing: {}."),

@@ -102,6 +102,8 @@ def test_window_presets_and_frames_change_the_screen_and_not_the_model(
     assert workspace.editor.item.frame == 1
     shows(192)
     until(lambda: workspace.displays.looks)
+    hand.hover(30, 30)
+    until(lambda: "140 HU" in workspace.window().pointer.text())
     workspace.image_panel.presets.textActivated.emit("Lung")
     shows(253)
     hand.key(Key.Key_L)

@@ -167,6 +167,37 @@ def test_a_qupath_square_lands_at_the_slide_s_bounds_and_goes_back(empty_study, 
     )
 
 
+def test_skipping_all_others_overrules_the_guess_for_a_lone_name(study, tmp_path):
+    path = write(tmp_path / "blob000.geojson", feature(SQUARE, "Artefact"))
+    assert (
+        bring_in(study, [path], mapping=class_mapping.parsed(["*=skip"], study.classes)).labels == 0
+    )
+
+
+def test_an_outline_keeps_its_depth_and_time(empty_study, tmp_path):
+    stack = np.random.default_rng(0).integers(0, 255, (3, 4, 64, 64), np.uint8)
+    tifffile.imwrite(tmp_path / "a.tif", stack, imagej=True, metadata={"axes": "TZYX"})
+    empty_study.catalogue.add([tmp_path / "a.tif"])
+    plane = {"c": -1, "z": 2, "t": 1}
+    bring_in(empty_study, [write(tmp_path / "a.geojson", {**GEOMETRY, "plane": plane})])
+    (item,) = (item for item in items_of(empty_study) if item.revision_id)
+    assert np.array_equal(empty_study.image_of(item).read(item.level0)[..., 0], stack[1, 2])
+    send_out(empty_study, tmp_path / "out", "geojson")
+    assert (
+        json.loads((tmp_path / "out/a.geojson").read_text())["features"][0]["geometry"]["plane"]
+        == plane
+    )
+
+
+def test_an_outline_deleted_from_a_slide_s_file_goes_from_every_field(tmp_path):
+    with Study.create(tmp_path / "s", ["blob"], Settings(field_side=64)) as study:
+        study.catalogue.add([write_slide(tmp_path / "a.svs", stained((256, 256))[0])])
+        far = feature(np.add(SQUARE, (110, 90)).tolist())
+        assert bring_in(study, [write(tmp_path / "a.geojson", [feature(SQUARE), far])]).labels == 5
+        assert bring_in(study, [write(tmp_path / "a.geojson", [feature(SQUARE)])]).withdrawn == 4
+        assert study.items.counts().labelled == 1
+
+
 def test_a_bow_tie_and_a_stroke_across_it(study, tmp_path):
     bring_in(
         study,

@@ -106,3 +106,11 @@ def test_namesakes_are_told_apart_by_their_folders(empty_study, tmp_path):
     bring_in(empty_study, [tmp_path / "m"])
     send_out(empty_study, tmp_path / "out")
     assert np.array_equal(Image.open(tmp_path / "out/masks/caseB_1.png"), blobs(1)[1])
+    assert bring_in(empty_study, [tmp_path / "out/masks"], "again").labels == 2
+
+
+def test_a_mask_is_never_put_on_another_patient_s_namesake(empty_study, tmp_path):
+    names = ("pA/IM1.png", "pA/IM2.png", "pB/IM1.png")
+    empty_study.catalogue.add([save(tmp_path / "i" / n, blobs(k)[0]) for k, n in enumerate(names)])
+    report = bring_in(empty_study, [save(tmp_path / "m/pB/IM2.png", MASK)])
+    assert report.labels == 0 and "No image" in report.problems[0].reason

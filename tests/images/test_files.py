@@ -93,3 +93,24 @@ def test_folders_are_searched_without_their_clutter(tmp_path):
         (tmp_path / name).parent.mkdir(exist_ok=True)
         (tmp_path / name).touch()
     assert list(find_files([tmp_path])) == [tmp_path / "a.png", tmp_path / "b/x.PNG"]
+
+
+def test_pages_written_one_at_a_time_are_frames_and_a_cut_between_them_is_noticed(tmp_path):
+    path, pages = tmp_path / "a.tif", [blobs(k)[0] for k in range(4)]
+    with tifffile.TiffWriter(path) as file:
+        for page in pages:
+            file.write(page)
+    assert np.array_equal([pixels_of(path, k)[..., 0] for k in range(4)], pages)
+    with tifffile.TiffFile(path) as file:
+        third = file.pages[2].offset
+    path.write_bytes(path.read_bytes()[:third])
+    with pytest.raises(UnreadableFileError, match="incomplete"):
+        open_image(path)
+
+
+def test_a_fourth_stain_is_not_alpha_and_ycbcr_is_not_rgb(tmp_path):
+    stains = RNG.integers(0, 4000, (4, 9, 7), np.uint16)
+    tifffile.imwrite(tmp_path / "a.tif", stains, photometric="rgb", planarconfig="separate")
+    assert np.array_equal(pixels_of(tmp_path / "a.tif"), stains.transpose(1, 2, 0))
+    Image.new("RGB", (8, 8), (210, 150, 190)).convert("YCbCr").save(tmp_path / "b.tif")
+    assert pixels_of(tmp_path / "b.tif")[0, 0] == pytest.approx((210, 150, 190), abs=3)

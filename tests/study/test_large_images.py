@@ -2,6 +2,7 @@ import shutil
 
 import numpy as np
 import pytest
+import tifffile
 
 from dubito.exchange.intake import add_images
 from dubito.geometry import Rect
@@ -132,6 +133,42 @@ def test_two_dicom_images_of_one_patient_share_a_split_under_a_pseudonym(empty_s
     assert [item.frame for item in items if not item.by_patient] == [0, 1, 2]
     stored = (empty_study.folder / "study.db").read_bytes().lower()
     assert PATIENT_ID.lower().encode() not in stored and b"placeholder" not in stored
+
+
+def test_the_slices_of_an_anonymous_scan_share_a_split_and_an_order(study, tmp_path):
+    shared = {"PatientID": "ANONYMOUS", "StudyInstanceUID": "1.2", "SeriesInstanceUID": "1.2.3"}
+    paths = [
+        write_dicom(tmp_path / f"ct/{k}", blobs(k)[0], InstanceNumber=30 - k, **shared)
+        for k in range(30)
+    ]
+    study.catalogue.add(paths)
+    slices = study.items.several(study.items.slices(study.items.get(13)))
+    assert [item.path for item in slices] == paths[::-1]
+    assert len({item.split for item in slices}) == 1
+
+
+def test_the_files_of_one_ome_tiff_are_one_image(empty_study, tmp_path):
+    parts = "".join(
+        f'<TiffData FirstZ="{z}" PlaneCount="1">'
+        f'<UUID FileName="{z}.ome.tif">urn:uuid:{z}</UUID></TiffData>'
+        for z in range(3)
+    )
+    sizes = 'SizeX="64" SizeY="64" SizeZ="3" SizeC="1" SizeT="1"'
+    image = f'<Image><Pixels DimensionOrder="XYZCT" Type="uint8" {sizes}>{parts}</Pixels></Image>'
+    for z in range(3):
+        description = f'<?xml version="1.0"?><OME UUID="urn:uuid:{z}">{image}</OME>'
+        tifffile.imwrite(
+            tmp_path / f"{z}.ome.tif", blobs(z)[0], description=description, metadata=None
+        )
+    report = empty_study.catalogue.add(sorted(tmp_path.glob("*.tif")))
+    assert (report.images, report.items, report.problems) == (1, 3, [])
+
+
+def test_correcting_a_mistyped_scale_corrects_the_working_scale(slides, tmp_path):
+    slides.catalogue.add([write_slide(tmp_path / "a.svs", on_glass(2), None)])
+    for mpp in (25, 0.25):
+        slides.layout.set_scale(slides.catalogue.images(), mpp)
+    assert (slides.layout.working_mpp(), slides.items.counts().items) == (0.5, 6)
 
 
 def test_a_folder_of_masks_beside_the_images_is_not_added(study, tmp_path):

@@ -40,3 +40,10 @@ def test_changed_content_is_noticed_and_a_mere_touch_is_not(study):
     (refused,) = study.links.accept_changes()
     assert refused.path == paths[2] and "another size" in refused.reason
     assert study.image_of(study.items.get(2)).bounds.shape == (64, 64)
+
+
+def test_only_images_without_labels_can_be_removed(study):
+    label(study, 1)
+    (kept,) = study.links.remove(study.catalogue.images())
+    assert [image.path for image in study.catalogue.images()] == [kept.path]
+    assert len(list(kept.path.parent.iterdir())) == 12

@@ -1,14 +1,18 @@
 """Commands about the image files themselves. Each imports only what it needs."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from dubito.errors import DubitoError, UnreadableFileError
 from dubito_app import wording
 from dubito_app.cli import console
-from dubito_app.cli.arguments import AsJson, StudyFolder
+from dubito_app.cli.arguments import AsJson, Paths, StudyFolder
+
+if TYPE_CHECKING:
+    from dubito.study.records import StoredImage
+    from dubito.study.study import Study
 
 
 def inspect(file: Annotated[Path, typer.Argument(metavar="FILE")], as_json: AsJson = False) -> None:
@@ -59,16 +63,36 @@ def scale(
     from dubito.learning.queries import choose_queries
     from dubito.study.study import Study
 
-    named = {path.resolve() for path in paths or ()}
     with Study(study) as opened, console.progress_bar("Setting the scale") as progress:
-        images = [
-            image
-            for image in opened.catalogue.images()
-            if (named & {image.path, *image.path.parents} if named else image.mpp_x is None)
-        ]
-        if not images:
-            raise DubitoError("No image of the study is meant by that.")
+        images = (
+            _named(opened, paths)
+            if paths
+            else [i for i in opened.catalogue.images() if not i.mpp_x]
+        )
         problems = opened.layout.set_scale(images, mpp, progress)
         choose_queries(opened)
     console.list_problems(problems)
     console.say(f"Set the scale of {wording.counted(len(images) - len(problems), 'image')}.")
+
+
+def remove(study: StudyFolder, paths: Paths) -> None:
+    """Take images that have no labels out of the study. The files stay."""
+    from dubito.learning.queries import choose_queries
+    from dubito.study.study import Study
+
+    with Study(study) as opened:
+        images = _named(opened, paths)
+        problems = opened.links.remove(images)
+        choose_queries(opened)
+    console.list_problems(problems)
+    if len(problems) == len(images):
+        raise DubitoError("No image was removed.")
+    console.say(f"Removed {wording.counted(len(images) - len(problems), 'image')}.")
+
+
+def _named(study: "Study", paths: list[Path]) -> list["StoredImage"]:
+    named = {path.resolve() for path in paths}
+    images = [i for i in study.catalogue.images() if named & {i.path, *i.path.parents}]
+    if not images:
+        raise DubitoError("No image of the study is there.")
+    return images

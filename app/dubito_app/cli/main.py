@@ -59,6 +59,7 @@ app.command()(study_commands.export)
 app.command()(file_commands.inspect)
 app.command()(file_commands.relink)
 app.command()(file_commands.scale)
+app.command()(file_commands.remove)
 
 
 def _open_window(study: Path | None, screenshot: Path | None) -> None:

@@ -109,7 +109,7 @@ def import_(
             raise DubitoError(f"{error} Say what each means with --map THEIRS=OURS.") from error
         choose_queries(opened)
     console.list_problems(report.problems)
-    if not report.labels and not report.unchanged:
+    if not (report.labels or report.unchanged or report.withdrawn):
         raise DubitoError("No label was imported.")
     console.say(wording.imported(report))
     if report.partial and survey.outlines and unmarked is None:

@@ -42,6 +42,8 @@ SPECS = (
     Spec("export", "Study", "Export…", ("Ctrl+E",), "export"),
     Spec("inspect", "Study", "Inspect a file…", starts_group=True),
     Spec("scale", "Study", "Set this image’s scale…", (), "ruler", short="Set the scale…"),
+    Spec("remove", "Study", "Remove this image from the study",
+         help="Only if it has no labels. The file stays where it is."),
     Spec("relink", "Study", "Find missing images…", short="Find them…"),
     Spec("rater", "Study", "Change your name…", starts_group=True),
     Spec("close", "Study", "Close the study", ("Ctrl+W",)),

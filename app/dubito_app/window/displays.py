@@ -3,10 +3,12 @@
 from concurrent.futures import Future
 from dataclasses import dataclass, replace
 from functools import partial
+from math import floor
 
 from PySide6.QtCore import QObject, QPointF, Signal
 
 from dubito.errors import UnreadableFileError
+from dubito.geometry import Rect
 from dubito.images.display import Display, StainDisplay, usual_stains, usual_window
 from dubito.images.identity import ImageFile, OpenImages
 from dubito.images.info import ImageInfo
@@ -50,9 +52,21 @@ def _looks(images: OpenImages, item: Item) -> Looks:
     )
 
 
+def _value_at(images: OpenImages, item: Item, pixel: Rect) -> str:
+    if not pixel.clipped(item.image.bounds).area:
+        return ""
+    try:
+        source = images.get(item.image.file)
+        values = ", ".join(f"{value:.5g}" for value in source.read(item.frame, pixel)[0, 0, :6])
+    except UnreadableFileError:
+        return ""
+    return f"{values} HU" if source.info.modality == "CT" else f"Value {values}"
+
+
 class Displays(QObject):
     image_changed = Signal()
     changed = Signal()
+    probed = Signal(str)
 
     def __init__(self, parent: QObject, images: OpenImages) -> None:
         super().__init__(parent)
@@ -61,6 +75,8 @@ class Displays(QObject):
         self._loading: Future[Looks] | None = None
         self._families: dict[ImageFile, object] = {}
         self._chosen: dict[object, Display] = {}
+        self._probing: Future[str] | None = None
+        self._item: Item | None = None
         self._file: ImageFile | None = None
         self.looks: Looks | None = None
 
@@ -80,7 +96,7 @@ class Displays(QObject):
         )
 
     def follow(self, item: Item | None) -> None:
-        file = item.image.file if item else None
+        self._item, file = item, item.image.file if item else None
         if file == self._file:
             return
         if self._loading is not None:
@@ -124,6 +140,17 @@ class Displays(QObject):
                 replace(s, window=dragged(s.window)) if s.visible else s for s in now.stains
             )
             self.choose(replace(now, window=dragged(now.window), stains=stains))
+
+    def probe(self, level0: QPointF | None) -> None:
+        """Read the measured value at a point. A photograph's colours are no measurement."""
+        if self._probing is not None:
+            self._probing.cancel()
+        if level0 is None or self._item is None or self.looks is None or self.looks.info.photograph:
+            self.probed.emit("")
+            return
+        pixel = Rect(floor(level0.x()), floor(level0.y()), 1, 1)
+        read = partial(_value_at, self._images, self._item, pixel)
+        self._probing = self._pool.run(read, lambda future: self.probed.emit(future.result()))
 
     def shut_down(self) -> None:
         self._pool.close()

@@ -38,7 +38,7 @@ def trouble(
             "For viewing only: this study is open in another window, or its folder is read-only.",
             urgent=True,
         )
-    if failure := learner.failure:
+    if (failure := learner.failure) and not broken:
         then = (
             "It will try again by itself."
             if failure.will_retry

@@ -35,11 +35,18 @@ class ImportDialog(QDialog):
         self.setWindowTitle("Import labels")
         self.setMinimumWidth(600)
         names = survey.class_names()
-        self._defaults = class_mapping.suggested(names, classes) | mask_defaults(values, classes)
+        self._defaults = (
+            class_mapping.lone_name(names, classes)
+            | class_mapping.near_namesakes(names, classes)
+            | class_mapping.namesakes(names, classes)
+            | mask_defaults(values, classes)
+        )
         rows = {name: (name, counted(count, "outline")) for name, count in names.most_common()}
         rows |= {
             str(value): (f"Mask value {value}", "") for value in values if str(value) not in rows
         }
+        self._names = list(rows)
+        self._error = look.label(role="error")
         table = look.table("Classes in the files", "In the files", "", "In this study")
         table.setColumnWidth(0, 220)
         table.setColumnWidth(1, 110)
@@ -70,12 +77,28 @@ class ImportDialog(QDialog):
             found += f" {counted(len(survey.problems), 'file')} cannot be used in full."
         buttons = look.dialog_buttons(self, "Import")
         self.setLayout(
-            look.column(look.label(found, wrap=True), table, form, buttons, margin=20, spacing=14)
+            look.column(
+                look.label(found, wrap=True),
+                table,
+                form,
+                self._error,
+                buttons,
+                margin=20,
+                spacing=14,
+            )
         )
 
     def mapping(self) -> dict[str, int]:
         chosen = {name: box.currentData() for name, box in self.targets.items()}
-        return {class_mapping.ANY: class_mapping.LEFT_OUT} | chosen
+        return {
+            name: self._defaults.get(name, class_mapping.LEFT_OUT) for name in self._names
+        } | chosen
+
+    def accept(self) -> None:
+        if set(self.mapping().values()) == {class_mapping.LEFT_OUT}:
+            self._error.setText("Everything is left out. Choose a class for at least one row.")
+        else:
+            super().accept()
 
     def unmarked(self) -> Unmarked:
         return Unmarked.BACKGROUND if self.background.isChecked() else Unmarked.UNLABELLED

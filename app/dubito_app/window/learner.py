@@ -24,7 +24,7 @@ class Learner(QObject):
     scored = Signal(object)
     queries_chosen = Signal()
     version_changed = Signal()
-    left_out = Signal(Problem)
+    left_out = Signal()
     progressed = Signal()
     _received = Signal(object)
 
@@ -75,7 +75,7 @@ class Learner(QObject):
                 self.working = event
             case events.Unreadable(problem) if problem not in self._left_out:
                 self._left_out.add(problem)
-                self.left_out.emit(problem)
+                self.left_out.emit()
             case events.Failed():
                 self.failure = event
         self.progressed.emit()

@@ -85,9 +85,21 @@ class Navigator(QObject):
                     self._trail.append(item.id)
                     self.moved.emit()
 
+    def place_in_stack(self) -> tuple[int, int]:
+        """Which of how many frames is on screen. The slices of a scan count as its frames."""
+        item = self._editor.item
+        if item is None:
+            return 0, 1
+        slices = self._study.items.slices(item)
+        return (slices.index(item.id), len(slices)) if slices else (item.frame, item.image.frames)
+
     def open_frame(self, frame: int) -> None:
         item = self._editor.item
-        if item is not None and frame != item.frame and 0 <= frame < item.image.frames:
+        if item is None:
+            return
+        if slices := self._study.items.slices(item):
+            self._show(slices[frame], keep_view=True)
+        else:
             self._open_place(item.image, frame, item.level0, keep_view=True)
 
     def _open_place(self, image: StoredImage, frame: int, level0: Rect, keep_view: bool) -> bool:

@@ -14,11 +14,14 @@ class ScaleDialog(QDialog):
         super().__init__(parent)
         self.setWindowTitle("Set the scale")
         self.setMinimumWidth(460)
-        self.size_box = QLineEdit(f"{image.mpp_x:.6g}" if image.mpp_x else "")
+        in_mm = image.kind == "dicom"
+        unit = 1000 if in_mm else 1
+        self.size_box = QLineEdit(f"{image.mpp_x / unit:.6g}" if image.mpp_x else "")
         self.size_box.setAccessibleName("Size of one pixel")
         self.unit = QComboBox()
         self.unit.setAccessibleName("Unit")
         self.unit.addItems(list(_UNITS))
+        self.unit.setCurrentIndex(int(in_mm))
         self.others = QCheckBox("Also for all other images that have no scale")
         self._error = look.label(role="error")
         hint = "A slide scanned at 40× has about 0.25 µm per pixel, and one at 20× about 0.5."
@@ -26,7 +29,7 @@ class ScaleDialog(QDialog):
             look.column(
                 look.label(image.path.name, "strong", wrap=True),
                 look.row(self.size_box, self.unit),
-                look.label(hint, "muted", wrap=True),
+                look.label("" if in_mm else hint, "muted", wrap=True),
                 self.others,
                 self._error,
                 look.dialog_buttons(self, "Set the scale"),

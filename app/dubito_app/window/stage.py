@@ -12,7 +12,6 @@ from dubito.editing.draft import Proposal
 from dubito.editing.raster import BACKGROUND, NOT_SURE
 from dubito.geometry import Rect
 from dubito.learning.events import Predicted
-from dubito.study.records import Item
 from dubito.study.study import Study
 from dubito_app import look
 from dubito_app.viewer.canvas import Canvas, Drag
@@ -45,6 +44,8 @@ class Stage(QWidget):
         self._frame_row = QWidget()
         self._frame_row.setLayout(look.row(self.frames, self._frame_words, margin=8))
         self._frame_row.hide()
+        self._described: list[str] = []
+        self._value = ""
         self.describe_outside: Callable[[QPointF], str] = lambda point: ""
         accept = look.button(actions["accept"], "primary")
         accept.setToolButtonStyle(Qt.ToolButtonStyle.ToolButtonTextOnly)
@@ -129,13 +130,17 @@ class Stage(QWidget):
         scale = item.level0.width / draft.bounds.width if item and draft else 1
         self.canvas.set_tool(drag, editor.diameter * scale, colour)
 
-    def _show_frames(self, item: Item | None) -> None:
-        frame, frames = (item.frame, item.image.frames) if item else (0, 1)
+    def show_frames(self, frame: int, frames: int) -> None:
         self._frame_row.setVisible(frames > 1)
         self._frame_words.setText(f"Frame {frame + 1} of {frames}")
         with QSignalBlocker(self.frames):
             self.frames.setRange(0, frames - 1)
             self.frames.setValue(frame)
+
+    def show_value(self, words: str) -> None:
+        """The image's own value under the pointer, which comes a moment after the rest."""
+        self._value = words
+        self._announce()
 
     def _show_draft(self) -> None:
         item, draft, shown = self._editor.item, self._editor.draft, self._editor.shown
@@ -147,18 +152,23 @@ class Stage(QWidget):
         self.canvas.overlay.show_draft(item.level0 if item else Rect(0, 0, 0, 0), draft, maps)
         dhc = f"  ·  DHC {shown.prediction.score.dhc:.3f}" if shown else ""
         self.title.setText(item.name + dhc if item else "")
-        self._show_frames(item)
         self._show_brush()
         self.canvas.point_again()
 
     def _pointed(self, level0: QPointF | None) -> None:
-        self.pointer_described.emit("" if level0 is None else self._describe(level0))
+        self._described = [] if level0 is None else self._describe(level0)
+        self._announce()
 
-    def _describe(self, level0: QPointF) -> str:
+    def _announce(self) -> None:
+        value = [self._value] if self._described else []
+        parts = [*self._described[:1], *value, *self._described[1:]]
+        self.pointer_described.emit("   ·   ".join(filter(None, parts)))
+
+    def _describe(self, level0: QPointF) -> list[str]:
         draft, shown = self._editor.draft, self._editor.shown
         x, y = self._editor.to_label(level0)
         if draft is None or not (0 <= x < draft.bounds.width and 0 <= y < draft.bounds.height):
-            return self.describe_outside(level0)
+            return [self.describe_outside(level0)]
 
         def under(raster: np.ndarray) -> Any:
             rows, columns = raster.shape
@@ -173,4 +183,4 @@ class Stage(QWidget):
             parts.append(f"Prediction: {self._paints[under(draft.proposal.mask)].name}")
         if shown is not None:
             parts += [f"{h.title} {under(shown.prediction.maps[h.key]):.2f}" for h in HEATMAPS]
-        return "   ·   ".join(parts)
+        return parts

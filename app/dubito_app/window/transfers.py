@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
 
-from PySide6.QtCore import QObject, Signal
+from PySide6.QtCore import QObject, QTimer, Signal
 from PySide6.QtWidgets import QFileDialog, QWidget
 
 from dubito.exchange.exports.study_export import export_study
@@ -49,6 +49,8 @@ class Transfers(QObject):
         self._checker = Pool(self, threads=1)
         self.jobs = Jobs(parent)
         self.broken = BrokenLinks([], [])
+        self._soon = QTimer(self, singleShot=True, interval=300)
+        self._soon.timeout.connect(self.check_links)
         self.jobs.ended.connect(self.check_links)
         self.check_links()
 
@@ -160,6 +162,19 @@ class Transfers(QObject):
         )
         dialogs.present(dialog)
 
+    def remove_image(self) -> None:
+        def work(image: StoredImage, _: Progress) -> Result:
+            problems = self._study.links.remove([image])
+            choose_queries(self._study)
+            return f"Removed {wording.counted(1 - len(problems), 'image')}.", problems
+
+        if (image := self._on_screen()) is not None:
+            self._run("Removing the image", partial(work, image))
+
+    def check_links_soon(self) -> None:
+        """Once, however many images turn out to be unreadable in a row."""
+        self._soon.start()
+
     def check_links(self) -> None:
         def checked(broken: BrokenLinks) -> None:
             self.broken = broken
@@ -191,6 +206,7 @@ class Transfers(QObject):
 
     def shut_down(self) -> None:
         self.jobs.shut_down()
+        self._soon.stop()
         self._checker.close()
 
     def _accept_changes(self) -> None:

@@ -80,6 +80,8 @@ class Workspace(QSplitter):
         self.overlays.changed.connect(self.canvas.set_styles)
         self.canvas.display_for = self.displays.for_file
         self.stage.describe_outside = self.coverage.describe
+        self.canvas.pointed.connect(self.displays.probe)
+        self.displays.probed.connect(self.stage.show_value)
         self.displays.changed.connect(self.canvas.redisplay)
         self.canvas.window_dragged.connect(self.displays.drag)
         self.canvas.field_chosen.connect(self.navigator.open_field)
@@ -93,11 +95,7 @@ class Workspace(QSplitter):
         self.editor.changed.connect(self._refresh)
         self.learner.progressed.connect(self._refresh)
         self.canvas.pictures.arrived.connect(self._picture_arrived)
-        self.learner.left_out.connect(
-            lambda problem: self.notify(
-                f"The model left out “{problem.path.name}”. {problem.reason}", urgent=True
-            )
-        )
+        self.learner.left_out.connect(self.transfers.check_links_soon)
 
     @property
     def is_ready(self) -> bool:
@@ -152,6 +150,7 @@ class Workspace(QSplitter):
                 "import_folder": self.transfers.ask_for_label_folder,
                 "import_files": self.transfers.ask_for_label_files,
                 "scale": self.transfers.ask_for_scale,
+                "remove": self.transfers.remove_image,
                 "relink": self.transfers.offer_relinking,
                 "withdraw": self._answers.withdraw,
                 "undo": self.editor.undo,
@@ -189,6 +188,7 @@ class Workspace(QSplitter):
         self.notify("The label is withdrawn, and no longer trains the model.")
 
     def _study_changed(self) -> None:
+        self.learner.failure = None
         self._items_changed()
         self.learner.loop.labels_changed()
         self.navigator.reopen()
@@ -202,13 +202,14 @@ class Workspace(QSplitter):
     def _moved(self) -> None:
         item = self.editor.item
         self.displays.follow(item)
+        self.stage.show_frames(*self.navigator.place_in_stack())
         self.canvas.point_again()
         self.image_panel.show_scale(item.image if item else None)
         self._refresh()
 
     def _picture_arrived(self, tile: Tile) -> None:
         if tile.file in self.canvas.pictures.failures:
-            self.transfers.check_links()
+            self.transfers.check_links_soon()
             self._refresh()
 
     def _recount(self) -> None:
@@ -249,9 +250,10 @@ class Workspace(QSplitter):
             export=self.counts.labelled > 0 or self.learner.active_id is not None,
             withdraw=bool(item and item.revision_id),
             scale=editable,
+            remove=item is not None,
             relink=bool(self.transfers.broken),
             **dict.fromkeys(
                 (f"power_{p}" for p in POWERS), bool(item and microscope_mpp(item.image))
             ),
-            **dict.fromkeys(("previous_frame", "next_frame"), bool(item and item.image.frames > 1)),
+            **dict.fromkeys(("previous_frame", "next_frame"), self.stage.frames.maximum() > 0),
         )

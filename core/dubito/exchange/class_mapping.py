@@ -1,6 +1,7 @@
 """Which of the study's classes each class of an imported file becomes."""
 
 from collections.abc import Collection, Mapping, Sequence
+from difflib import get_close_matches
 
 from dubito.editing.raster import BACKGROUND, NOT_SURE
 from dubito.errors import DubitoError
@@ -12,14 +13,22 @@ LEFT_OUT = NOT_SURE
 ANY = "*"
 
 
-def suggested(names: Collection[str], classes: Sequence[StudyClass]) -> dict[str, int]:
-    """The names whose meaning is plain. A lone name in a study of one class is that class."""
+def namesakes(names: Collection[str], classes: Sequence[StudyClass]) -> dict[str, int]:
     known = {"background": BACKGROUND} | {folded(c.name): c.id for c in classes}
-    found = {name: known[folded(name)] for name in names if folded(name) in known}
-    others = [name for name in names if name not in found]
-    if len(classes) == len(others) == 1 and classes[0].id not in found.values():
-        found[others[0]] = classes[0].id
-    return found
+    return {name: known[folded(name)] for name in names if folded(name) in known}
+
+
+def lone_name(names: Collection[str], classes: Sequence[StudyClass]) -> dict[str, int]:
+    """The only name of the files is the only class of the study."""
+    others = [name for name in names if folded(name) != "background"]
+    return {others[0]: classes[0].id} if len(classes) == len(others) == 1 else {}
+
+
+def near_namesakes(names: Collection[str], classes: Sequence[StudyClass]) -> dict[str, int]:
+    """Such as “Tumor” for “Tumour”. Only to suggest to somebody who can see them."""
+    known = {folded(c.name): c.id for c in classes}
+    close = {name: get_close_matches(folded(name), known, 1, 0.85) for name in names}
+    return {name: known[found[0]] for name, found in close.items() if found}
 
 
 def parsed(rules: Sequence[str], classes: Sequence[StudyClass]) -> dict[str, int]:
@@ -38,12 +47,12 @@ def parsed(rules: Sequence[str], classes: Sequence[StudyClass]) -> dict[str, int
 
 
 def resolved(
-    names: Collection[str], given: Mapping[str, int], defaults: Mapping[str, int]
+    names: Collection[str], given: Mapping[str, int], guesses: Mapping[str, int]
 ) -> dict[str, int]:
-    """The target of each name that has one: as given, else by default, else as `*` is given."""
+    """The target of each name that has one: as given for it, else for `*`, else as guessed."""
     loosely = {folded(name): target for name, target in given.items()}
     targets = {
-        name: given.get(name, loosely.get(folded(name), defaults.get(name, given.get(ANY))))
+        name: given.get(name, loosely.get(folded(name), given.get(ANY, guesses.get(name))))
         for name in names
     }
     return {name: target for name, target in targets.items() if target is not None}

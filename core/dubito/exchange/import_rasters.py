@@ -114,7 +114,7 @@ def from_outlines(
             continue
         hits = np.sort(tree.query(_box(item.level0), "intersects"))
         here = [numbered[k] for k in hits if numbered[k][1].frame == item.frame]
-        if here or unmarked == BACKGROUND:
+        if here or unmarked == BACKGROUND or item.revision_id:
             yield _drawn(item, here, mapping, unmarked)
 
 

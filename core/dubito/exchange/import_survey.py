@@ -17,6 +17,7 @@ from dubito.exchange.names import FileIndex
 from dubito.images.files import SIDECAR_SUFFIXES, find_files
 from dubito.images.identity import ImageFile
 from dubito.steps import Progress, unwatched
+from dubito.study.image_rows import require_unchanged
 from dubito.study.records import Problem, StoredImage
 from dubito.study.study import Study
 
@@ -90,7 +91,7 @@ def survey_files(
             if file.suffix.lower() in SIDECAR_SUFFIXES:
                 raise UnreadableFileError("Only masks and annotation files can label areas.")
             if is_annotation_file(file):
-                _take_outlines(survey, read_annotations(file), matcher, alone=len(files) == 1)
+                _take_outlines(survey, read_annotations(file), matcher)
             else:
                 survey.masks.append(matcher.mask(file))
         except UnreadableFileError as error:
@@ -98,13 +99,11 @@ def survey_files(
     return survey
 
 
-def _take_outlines(survey: Survey, found: AnnotationFile, matcher: "_Matcher", alone: bool) -> None:
+def _take_outlines(survey: Survey, found: AnnotationFile, matcher: "_Matcher") -> None:
     reasons = []
     for sheet in found.sheets:
         try:
-            image = matcher.image_for(
-                found.path, sheet.image_name, alone and len(found.sheets) == 1
-            )
+            image = matcher.image_for(found.path, sheet.image_name)
             shapes = _placed(sheet, image, found.kind)
         except UnreadableFileError as error:
             reasons.append(str(error))
@@ -131,6 +130,10 @@ def _placed(sheet: Sheet, image: StoredImage, kind: str) -> list[Shape]:
         ]
     if image.frames == 1 and kind == "roi":
         shapes = [replace(shape, frame=0) for shape in shapes]  # ImageJ counts channels there too.
+    shapes = [
+        replace(s, frame=image.planes.frame(*s.plane, image.frames)) if s.plane else s
+        for s in shapes
+    ]
     if any(not 0 <= shape.frame < image.frames for shape in shapes):
         raise UnreadableFileError(f"It marks a frame that “{image.path.name}” does not have.")
     boxes = [shape.geometry.bounds for shape in shapes if shape.geometry.area]
@@ -156,17 +159,14 @@ class _Matcher:
         if chosen and self._chosen is None:
             raise DubitoError(f"“{chosen}” does not name one image of the study.")
 
-    def image_for(self, file: Path, written: str | None, alone: bool) -> StoredImage:
-        """One file for a study of one image needs no matching name."""
+    def image_for(self, file: Path, written: str | None) -> StoredImage:
         if self._chosen:
             return self._chosen
         found = self._index.named(written) if written else self._by_name(file)[0]
         if written and not found:
             found = self._index.with_stem(Path(written.replace("\\", "/")).stem, file.parent.parts)
         if not found and not written:
-            found = self._index.with_stem(file.parent.name, ()) or (
-                list(self.images) * (alone and len(self.images) == 1)
-            )
+            found = self._index.with_stem(file.parent.name, ())
         return self._only(found, written or file.stem)
 
     def mask(self, file: Path) -> MaskFile:
@@ -177,6 +177,8 @@ class _Matcher:
         if ending is None:
             return MaskFile(file, image)
         frame = int(ending["frame"]) - 1 if ending["frame"] else None
+        if frame is not None and not 0 <= frame < image.frames:
+            raise UnreadableFileError(f"Its image’s frames are numbered 1 to {image.frames}.")
         return MaskFile(
             file, image, frame, (int(ending["x"]), int(ending["y"])) if ending["x"] else None
         )
@@ -196,4 +198,8 @@ class _Matcher:
                 f"{len(found)} images of the study are called “{name}”. Put the file in a folder "
                 "with the same name as its image’s."
             )
+        try:
+            require_unchanged(self.images[found[0]])
+        except UnreadableFileError as error:
+            raise UnreadableFileError(f"Its image is “{found[0].name}”. {error}") from error
         return self.images[found[0]]

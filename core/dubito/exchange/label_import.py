@@ -26,6 +26,8 @@ class ImportReport:
     labels: int = 0
     replaced: int = 0
     """Of the labels, those that took the place of an earlier one."""
+    withdrawn: int = 0
+    """Earlier imports in fields that the files now leave blank."""
     unchanged: int = 0
     partial: int = 0
     """Of the labels, those whose unmarked areas are not labelled."""
@@ -47,7 +49,13 @@ def import_labels(
 ) -> ImportReport:
     """Without `unmarked`, it is background in masks and COCO, and not labelled in the others."""
     given, names = mapping or {}, survey.class_names()
-    targets = class_mapping.resolved(names, given, class_mapping.suggested(names, study.classes))
+    told = class_mapping.resolved(
+        names, {k: v for k, v in given.items() if k != class_mapping.ANY}, {}
+    )
+    plain = class_mapping.namesakes(names, study.classes) | told
+    targets = (
+        class_mapping.resolved(names, given, class_mapping.lone_name(names, study.classes)) | plain
+    )
     if unknown := sorted(names.keys() - targets.keys()):
         listed = ", ".join(f"“{name}”" for name in unknown[:_NAMES_LISTED])
         more = f" and {len(unknown) - _NAMES_LISTED} more" * (len(unknown) > _NAMES_LISTED)
@@ -95,6 +103,7 @@ def _store(
             if not go_on():
                 return False
             if raster.class_ids.max() < 0:
+                report.withdrawn += _withdraw_earlier_import(study, item, rater)
                 continue
             if item.id in taken:
                 raise UnreadableFileError("Another of these files already labels that image.")
@@ -114,6 +123,15 @@ def _store(
                 waiting.clear()
     finally:
         study.labels.bring_in(waiting)
+    return True
+
+
+def _withdraw_earlier_import(study: Study, item: Item, rater: str) -> bool:
+    """An outline that was deleted from a file goes from all its fields. People's labels stay."""
+    latest = study.labels.history(item.id)[-1] if item.revision_id else None
+    if latest is None or (latest.origin, latest.rater) != (Origin.IMPORTED, rater.strip()):
+        return False
+    study.labels.withdraw(item.id, rater)
     return True
 
 

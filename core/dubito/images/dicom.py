@@ -118,6 +118,9 @@ class DicomImage(ImageSource):
             photograph=coloured and (header.BitsAllocated == 8 or header.SamplesPerPixel == 1),
             modality=str(header.get("Modality", "")),
             inverted=inverted and not coloured,
+            stack=header.get("SeriesInstanceUID", ""),
+            slice_number=number if isinstance(number := header.get("InstanceNumber"), int) else 0,
+            examination=header.get("StudyInstanceUID", ""),
             patient_id=header.get("PatientID", ""),
         )
         super().__init__(info)

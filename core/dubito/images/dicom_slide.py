@@ -67,6 +67,7 @@ class DicomSlide(TiledImage):
             mpp_y=mpp_y,
             photograph=pixel.dtype == np.uint8,
             series=header.get("SeriesInstanceUID", ""),
+            examination=header.get("StudyInstanceUID", ""),
             patient_id=header.get("PatientID", ""),
         )
         levels = [Level(m.width, m.height, base.width / m.width) for m in self._mosaics]

@@ -23,6 +23,8 @@ class ImageFile:
     fingerprint: str
     size_bytes: int
     modified_ns: int
+    extent: tuple[int, int, int] | None = None
+    """Width, height and frames, which depend on other files too if it is one of a set."""
 
     @classmethod
     def at(cls, path: Path) -> "ImageFile":
@@ -46,6 +48,15 @@ class ImageFile:
             return False
         return ImageFile.at(self.path).fingerprint != self.fingerprint
 
+    def open(self) -> ImageSource:
+        """Raises UnreadableFileError if it is not what it was."""
+        if self.has_changed():
+            raise UnreadableFileError(CHANGED)
+        source = open_image(self.path)
+        if self.extent not in (None, (source.info.width, source.info.height, source.info.frames)):
+            raise UnreadableFileError(CHANGED)
+        return source
+
 
 CHANGED = "Its content has changed since it was added, so its labels may no longer fit."
 
@@ -62,8 +73,6 @@ class OpenImages:
         with self._opening[hash(file) % len(self._opening)]:
             source = self._sources.get(file)
             if source is None:
-                if file.has_changed():
-                    raise UnreadableFileError(CHANGED)
-                source = open_image(file.path)
+                source = file.open()
                 self._sources.put(file, source, source.nbytes)
         return source

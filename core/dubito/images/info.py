@@ -31,6 +31,30 @@ class Channel:
 
 
 @dataclass(frozen=True)
+class Planes:
+    """How frames are numbered where they vary in time as well as depth."""
+
+    time_points: int = 1
+    time_first: bool = True
+    """Whether all the depths of one time point come before the next time point."""
+
+    def frame(self, z: int, t: int, frames: int) -> int:
+        """-1 if there is no such plane."""
+        depths = frames // self.time_points
+        if 1 in (depths, self.time_points) and not (z and t):
+            return z or t  # Tools disagree on what a lone axis is.
+        if z >= depths or t >= self.time_points:
+            return -1
+        return t * depths + z if self.time_first else z * self.time_points + t
+
+    def depth_and_time(self, frame: int, frames: int) -> tuple[int, int]:
+        if self.time_first:
+            t, z = divmod(frame, frames // self.time_points)
+            return z, t
+        return divmod(frame, self.time_points)
+
+
+@dataclass(frozen=True)
 class ImageInfo:
     kind: ImageKind
     width: int
@@ -51,7 +75,15 @@ class ImageInfo:
     inverted: bool = False
     """Whether low values are white."""
     series: str = field(default="", repr=False)
-    """Shared by the files that together are one DICOM slide."""
+    """Shared by the files that together are one image: a DICOM slide, or an OME-TIFF."""
+    stack: str = field(default="", repr=False)
+    """Shared by DICOM files that are slices of one scan, in the order of `slice_number`."""
+    slice_number: int = 0
+    examination: str = field(default="", repr=False)
+    """Shared by the DICOM files of one visit, even where the patient's id has been blanked."""
+    planes: Planes = field(default_factory=Planes)
+    unread_series: int = 0
+    """Other images in the same file."""
     patient_id: str = field(default="", repr=False)
 
     def __post_init__(self) -> None:

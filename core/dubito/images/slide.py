@@ -33,6 +33,7 @@ class Slide(TiledImage):
             photograph=True,
             origin=(int(said.get("openslide.bounds-x", 0)), int(said.get("openslide.bounds-y", 0))),
             series=said.get("dicom.SeriesInstanceUID", ""),
+            examination=said.get("dicom.StudyInstanceUID", ""),
             patient_id=said.get("dicom.PatientID", ""),
         )
         sizes = zip(slide.level_dimensions, slide.level_downsamples, strict=True)

@@ -4,19 +4,22 @@ import logging
 from math import prod
 from pathlib import Path
 
+import cv2
 import numpy as np
-from tifffile import PHOTOMETRIC, TiffFile, TiffPageSeries
+from tifffile import COMPRESSION, PHOTOMETRIC, TiffFile, TiffPageSeries
 
 from dubito.errors import UnreadableFileError
 from dubito.geometry import Rect
-from dubito.images.info import ImageInfo, ImageKind, refuse_if_too_large
+from dubito.images.info import ImageInfo, ImageKind, Planes, refuse_if_too_large
 from dubito.images.photo import over_white
 from dubito.images.resampling import computable
 from dubito.images.source import DecodedImage, ImageSource, Level
-from dubito.images.tiff_metadata import pixel_size, stains
+from dubito.images.tiff_metadata import file_set, pixel_size, stains
 from dubito.images.tiled import TiledImage
 
 DECODE_WHOLE_BYTES = 64_000_000
+_ALIKE_SERIES_BYTES = 500_000_000
+_JPEG = (COMPRESSION.JPEG, COMPRESSION.OJPEG, COMPRESSION.ALT_JPEG, COMPRESSION.JPEG_LOSSY)
 
 # Its warnings name files, and would be printed beside Dubito's own account of the fault.
 logging.getLogger("tifffile").disabled = True
@@ -36,12 +39,11 @@ def suits_openslide(path: Path) -> bool:
 
 def open_tiff(path: Path) -> ImageSource:
     with TiffFile(path) as file:
-        series = file.series[0]
-        info = _describe(file, series)
-        if series.nbytes <= DECODE_WHOLE_BYTES and info.levels == 1:
-            source: ImageSource = DecodedImage(
-                info, _interpreted(_arranged(series.asarray(), series.axes), series)
-            )
+        _refuse_if_cut_short(file)
+        alike = _alike_series(file)
+        series, info = alike[0], _describe(file, alike)
+        if len(alike) > 1 or (series.nbytes <= DECODE_WHOLE_BYTES and info.levels == 1):
+            source: ImageSource = DecodedImage(info, _interpreted(_decoded(alike), series))
         else:
             source = _LargeTiff(path, info)
         source.colour_profile = series.keyframe.iccprofile
@@ -49,11 +51,41 @@ def open_tiff(path: Path) -> ImageSource:
 
 
 def read_planes(path: Path) -> np.ndarray:
-    """The first series' stored values, as (frames, rows, columns, channels)."""
+    """The stored values, as (frames, rows, columns, channels)."""
     with TiffFile(path) as file:
+        _refuse_if_cut_short(file)
         series = file.series[0]
         refuse_if_too_large(series.sizes["width"], series.sizes["height"], series.nbytes)
-        return _arranged(series.asarray(), series.axes)
+        return _decoded(_alike_series(file))
+
+
+def _refuse_if_cut_short(file: TiffFile) -> None:
+    """The library would carry on with the pages before the cut, as if they were all."""
+    if (pointer := file.pages.next_page_offset) is not None:
+        file.filehandle.seek(pointer)
+        following = file.filehandle.read(file.tiff.offsetsize)
+        if (
+            int.from_bytes(following, "little" if file.byteorder == "<" else "big")
+            >= file.filehandle.size
+        ):
+            raise EOFError
+
+
+def _alike_series(file: TiffFile) -> list[TiffPageSeries]:
+    """The first series, and those like it: stage positions, or pages written one at a time."""
+    first = file.series[0]
+    alike = [
+        s
+        for s in file.series
+        if (s.shape, s.axes, s.dtype) == (first.shape, first.axes, first.dtype)
+    ]
+    fits = len(alike) * first.nbytes <= _ALIKE_SERIES_BYTES and len(first.levels) == 1
+    return alike if fits else [first]
+
+
+def _decoded(alike: list[TiffPageSeries]) -> np.ndarray:
+    parts = [_arranged(series.asarray(), series.axes) for series in alike]
+    return parts[0] if len(parts) == 1 else np.concatenate(parts)
 
 
 class _LargeTiff(TiledImage):
@@ -102,7 +134,10 @@ class _LargeTiff(TiledImage):
         return computable(_interpreted(stored, self._series)[0])
 
 
-def _describe(file: TiffFile, series: TiffPageSeries) -> ImageInfo:
+def _describe(file: TiffFile, alike: list[TiffPageSeries]) -> ImageInfo:
+    series = alike[0]
+    if series.keyframe.photometric in (PHOTOMETRIC.CIELAB, PHOTOMETRIC.ICCLAB, PHOTOMETRIC.ITULAB):
+        raise UnreadableFileError("Its colours are in the Lab space. Save it as RGB.")
     if series.dtype.kind not in "biuf":
         raise UnreadableFileError("Its pixels are not real numbers.")
     if series.kind == "ome" and not all(series):
@@ -120,12 +155,18 @@ def _describe(file: TiffFile, series: TiffPageSeries) -> ImageInfo:
         sizes["X"],
         sizes["Y"],
         channels,
-        frames=series.size // (sizes["X"] * sizes["Y"] * stored),
+        frames=len(alike) * series.size // (sizes["X"] * sizes["Y"] * stored),
         levels=len(series.levels),
         mpp_x=mpp_x,
         mpp_y=mpp_y,
         photograph=pixel.dtype == np.uint8 and not stained,
         stains=stains(file, series, channels) if stained else (),
+        series=file_set(file),
+        planes=Planes(sizes.get("T", 1), series.axes.find("Z") not in range(series.axes.find("T")))
+        if len(alike) == 1
+        else Planes(),
+        # Thumbnails and label pictures are series too, but much smaller ones.
+        unread_series=sum(4 * other.size > series.size for other in file.series) - len(alike),
     )
 
 
@@ -152,5 +193,11 @@ def _interpreted(pixels: np.ndarray, series: TiffPageSeries) -> np.ndarray:
     if page.photometric == PHOTOMETRIC.SEPARATED and pixels.shape[3] == 4:
         ink = pixels / np.float32(np.iinfo(pixels.dtype).max)
         return (255 * (1 - ink[..., :3]) * (1 - ink[..., 3:])).round().astype(np.uint8)
-    has_alpha = any(page.extrasamples) and pixels.shape[3] in (2, 4)
+    if page.photometric == PHOTOMETRIC.YCBCR and page.compression not in _JPEG:
+        return np.stack(
+            [cv2.cvtColor(frame[..., [0, 2, 1]], cv2.COLOR_YCrCb2RGB) for frame in pixels]
+        )
+    # Writers mark a fourth stain as alpha too, but in deep pixels or in planes of its own.
+    pictorial = pixels.dtype == np.uint8 and series.axes.endswith("S")
+    has_alpha = pictorial and any(page.extrasamples) and pixels.shape[3] in (2, 4)
     return over_white(pixels) if has_alpha else pixels

@@ -59,6 +59,13 @@ def stains(file: TiffFile, series: TiffPageSeries, count: int) -> tuple[Channel,
     return tuple(Channel(c.name or f"Channel {k}", c.colour) for k, c in enumerate(found, 1))
 
 
+def file_set(file: TiffFile) -> str:
+    """What the files of one OME-TIFF have in common; empty for a file by itself."""
+    root = ElementTree.fromstring(file.ome_metadata or "<none/>")
+    members = sorted({member.text or "" for member in root.findall(".//{*}TiffData/{*}UUID")})
+    return " ".join(members) if len(members) > 1 else ""
+
+
 def _ome_pixels(file: TiffFile) -> Element | None:
     if not file.ome_metadata:
         return None

@@ -13,18 +13,19 @@ from sqlalchemy import Connection, func, insert, select, update
 from dubito.errors import UnreadableFileError
 from dubito.geometry import Rect
 from dubito.images.files import open_image
-from dubito.images.identity import CHANGED, ImageFile
+from dubito.images.identity import ImageFile
 from dubito.images.info import ImageInfo
 from dubito.steps import Progress, unwatched
 from dubito.study import splits
 from dubito.study.database import Database
-from dubito.study.image_rows import file_columns, stored_image
+from dubito.study.image_rows import file_columns, require_unchanged, stored_image
 from dubito.study.layout import Layout, Plan, nearest_groups
 from dubito.study.records import Problem, StoredImage
 from dubito.study.schema import groups, images, items, study
 from dubito.study.settings import Settings
 from dubito.study.vocabulary import Split
 
+_GROWN = "The study has this image at another size. Remove it there, and add it again."
 _BLOCKS_ACROSS = 6
 _FILES_PER_TRANSACTION = 32
 _SECONDS_PER_TRANSACTION = 2
@@ -98,9 +99,8 @@ class Catalogue:
             try:
                 if path not in stored:
                     self._read(path, adding)
-                elif stored[path].file.has_changed():
-                    raise UnreadableFileError(CHANGED)
                 else:
+                    require_unchanged(stored[path])
                     report.already_there += 1
             except UnreadableFileError as error:
                 report.problems.append(Problem(path, str(error)))
@@ -147,7 +147,7 @@ class Catalogue:
             raise UnreadableFileError(
                 "It is a DICOM segmentation, not an image. It needs no action."
             )
-        series = hashlib.sha256(info.series.encode()).hexdigest()[:32] if info.series else None
+        series = _digest(info.series)
         if series in adding.series_seen:
             return
         if series:
@@ -172,20 +172,20 @@ class Catalogue:
         adding.waiting.clear()
 
     def _recognised(self, connection: Connection, image: _NewImage, report: AddReport) -> bool:
-        """Whether it is a stored image that has moved, or another file of a stored DICOM slide."""
+        """Whether it is a stored image that has moved, or another file of a stored image."""
         same = (
             images.c.series == image.series
             if image.series
             else images.c.fingerprint == image.file.fingerprint
         )
-        for row in connection.execute(
-            select(images.c.id, images.c.path).where(same).limit(20)
-        ).all():
+        for row in connection.execute(select(images).where(same).limit(20)).all():
             if not (self._folder / row.path).exists():
                 moved = update(images).where(images.c.id == row.id)
                 connection.execute(moved.values(file_columns(image.file, self._folder)))
                 report.relinked += 1
                 return True
+            if image.series and (row.width, row.height) != (image.info.width, image.info.height):
+                raise UnreadableFileError(_GROWN)
             if image.series:
                 return True
         return False
@@ -215,6 +215,9 @@ class Catalogue:
                     for name in ("kind", "width", "height", "channels", "frames", "mpp_x", "mpp_y")
                 },
                 "series": image.series,
+                "stack": _digest(info.stack),
+                "slice_number": int(info.slice_number),
+                **vars(info.planes),
                 "origin_x": info.origin[0],
                 "origin_y": info.origin[1],
                 "downsample": plan.downsample,
@@ -228,6 +231,11 @@ class Catalogue:
             report.moved_to_train += splits.join_patient(
                 connection, patient, _with_copies(connection, image_id)
             )
+        if info.unread_series:
+            reason = (
+                f"Only its first image is read. Save the other {info.unread_series} separately."
+            )
+            report.problems.append(Problem(image.file.path, reason))
         report.images += 1
         report.items += len(plan.places)
         report.uncalibrated_slides += info.kind == "slide" and info.mpp is None
@@ -237,12 +245,18 @@ class Catalogue:
         if image.patient:
             return [self._splitter.patient(image.patient)] * len(rects)
         if not few_images or image.plan.field_side is None:
-            return [self._splitter.part(image.file.fingerprint, None)] * len(rects)
+            whole = _digest(image.info.examination) or image.file.fingerprint
+            return [self._splitter.part(whole, None)] * len(rects)
         # With so few images, only parts of them can be held out.
         side = ceil(max(reduce(Rect.joined, rects).shape) / _BLOCKS_ACROSS)
         return [
             self._splitter.part(image.file.fingerprint, (r.x // side, r.y // side)) for r in rects
         ]
+
+
+def _digest(identifier: str) -> str | None:
+    """A DICOM UID can be traced back to its patient, so it is not stored as it is."""
+    return hashlib.sha256(identifier.encode()).hexdigest()[:32] if identifier else None
 
 
 def _with_copies(connection: Connection, image_id: int) -> list[int]:

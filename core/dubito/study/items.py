@@ -59,6 +59,18 @@ class Items:
         place = items.c.frame == frame, items.c.x == level0.x, items.c.y == level0.y
         return next(iter(self._where(items.c.image_id == image_id, *place)), None)
 
+    def slices(self, item: Item) -> list[int]:
+        """The items of a scan that is stored one slice to a file, in order; else none."""
+        if item.image.stack is None or item.image.frames > 1:
+            return []
+        query = (
+            select(items.c.id)
+            .join(images)
+            .where(images.c.stack == item.image.stack, images.c.frames == 1)
+        )
+        with self._database.reading() as connection:
+            return list(connection.scalars(query.order_by(images.c.slice_number, images.c.id)))
+
     def counts(self) -> Counts:
         count = select(func.count()).select_from(items)
         with self._database.reading() as connection:

@@ -7,14 +7,14 @@ from sqlalchemy import Connection, delete, exists, insert, select, update
 
 from dubito.errors import DubitoError, UnreadableFileError
 from dubito.geometry import Rect
-from dubito.images.files import open_image
+from dubito.images.info import ImageKind
 from dubito.images.source import ImageSource
 from dubito.steps import Progress, unwatched
 from dubito.study import fields
 from dubito.study.database import Database
 from dubito.study.records import Problem, StoredImage
 from dubito.study.schema import drafts, images, items, queries, revisions, scores, study
-from dubito.study.settings import Settings
+from dubito.study.settings import COARSEST_MICROSCOPY_MPP, Settings
 from dubito.study.splits import seeded_draw
 from dubito.study.vocabulary import Status
 
@@ -67,15 +67,25 @@ class Layout:
         """Calibrate images. Each is cut afresh, unless somebody has worked on it."""
         if not MPP_RANGE[0] <= mpp <= MPP_RANGE[1]:
             raise DubitoError(f"A pixel size lies between {MPP_RANGE[0]} and {MPP_RANGE[1]:,} µm.")
+        self._forget_working_scale_set_by({image.id for image in chosen})
         problems = []
         for done, image in enumerate(chosen):
             if not progress(done, len(chosen)):
                 break
             try:
-                self._set_scale(image, open_image(image.path), mpp)
+                self._set_scale(image, image.file.open(), mpp)
             except UnreadableFileError as error:
                 problems.append(Problem(image.path, str(error)))
         return problems
+
+    def _forget_working_scale_set_by(self, image_ids: set[int]) -> None:
+        """So that correcting a mistyped scale also corrects the working scale that it set."""
+        calibrated = (images.c.mpp_x <= COARSEST_MICROSCOPY_MPP) & (
+            images.c.kind != ImageKind.DICOM
+        )
+        with self._database.writing(background=True) as connection:
+            if set(connection.scalars(select(images.c.id).where(calibrated))) <= image_ids:
+                connection.execute(update(study).values(working_mpp=self._settings.working_mpp))
 
     def _set_scale(self, image: StoredImage, source: ImageSource, mpp: float) -> None:
         plan = Plan(source, mpp, self.working_mpp(), self._settings)
@@ -86,16 +96,11 @@ class Layout:
             "downsample": plan.downsample,
         }
         with self._database.writing(background=True) as connection:
-            drafted = exists().where(drafts.c.item_id == items.c.id)
-            labelled = exists().where(revisions.c.item_id == items.c.id)
-            begun = connection.scalar(theirs.where(labelled | drafted))
             if plan.downsample != image.downsample:
                 connection.execute(delete(scores).where(scores.c.item_id.in_(theirs)))
-            if not begun and plan.field_side != (image.grid.side if image.grid else None):
-                group_ids = nearest_groups(connection, image.id, plan.places)
-                connection.execute(delete(scores).where(scores.c.item_id.in_(theirs)))
-                connection.execute(delete(queries).where(queries.c.item_id.in_(theirs)))
-                connection.execute(delete(items).where(items.c.image_id == image.id))
+            group_ids = nearest_groups(connection, image.id, plan.places)
+            differs = plan.field_side != (image.grid.side if image.grid else None)
+            if differs and clear_items(connection, image.id):
                 self.insert(connection, image.id, image.file.fingerprint, plan.places, group_ids)
                 values["field_side"] = plan.field_side
             connection.execute(update(images).where(images.c.id == image.id).values(values))
@@ -122,6 +127,19 @@ class Layout:
             for (frame, rect), group_id in zip(places, group_ids, strict=True)
         ]
         connection.execute(insert(items), rows)
+
+
+def clear_items(connection: Connection, image_id: int) -> bool:
+    """Delete an image's items, unless somebody has worked on one."""
+    theirs = select(items.c.id).where(items.c.image_id == image_id)
+    drafted = exists().where(drafts.c.item_id == items.c.id, drafts.c.applied > 0)
+    labelled = exists().where(revisions.c.item_id == items.c.id)
+    if connection.scalar(theirs.where(labelled | drafted)):
+        return False
+    for table in (scores, queries, drafts):
+        connection.execute(delete(table).where(table.c.item_id.in_(theirs)))
+    connection.execute(delete(items).where(items.c.image_id == image_id))
+    return True
 
 
 def nearest_groups(connection: Connection, image_id: int, places: Collection[Place]) -> list[int]:

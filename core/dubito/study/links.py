@@ -13,7 +13,8 @@ from dubito.images.identity import CHANGED, ImageFile
 from dubito.steps import Progress, unwatched
 from dubito.study.catalogue import Catalogue
 from dubito.study.database import Database, in_chunks
-from dubito.study.image_rows import file_columns
+from dubito.study.image_rows import file_columns, require_unchanged
+from dubito.study.layout import clear_items
 from dubito.study.records import Problem, StoredImage
 from dubito.study.schema import images, items, scores
 
@@ -43,10 +44,9 @@ class Links:
         found = BrokenLinks([], [])
         for image in self._catalogue.images():
             try:
-                if image.file.has_changed():
-                    found.changed.append(image)
+                require_unchanged(image)
             except UnreadableFileError:
-                found.missing.append(image)
+                (found.changed if image.path.exists() else found.missing).append(image)
         return found
 
     def relink(self, paths: Sequence[Path], progress: Progress = unwatched) -> int:
@@ -80,6 +80,20 @@ class Links:
                     connection.execute(moved.values(file_columns(file, self._folder)))
         return len(found)
 
+    def remove(self, chosen: Sequence[StoredImage]) -> list[Problem]:
+        """Take images out of the study, but none that has been worked on. The files stay."""
+        problems = []
+        for chunk in in_chunks(chosen, 50):
+            with self._database.writing(background=True) as connection:
+                for image in chunk:
+                    if clear_items(connection, image.id):
+                        connection.execute(delete(images).where(images.c.id == image.id))
+                    else:
+                        problems.append(
+                            Problem(image.path, "It has labels or strokes, so it stays.")
+                        )
+        return problems
+
     def accept_changes(self) -> list[Problem]:
         """Take changed files as they are now. Their labels are kept, and their scores are not."""
         problems = []
@@ -95,7 +109,7 @@ class Links:
         if (info.bounds, info.frames) != (image.bounds, image.frames):
             raise UnreadableFileError(
                 "It now has another size, so its labels cannot fit. Put the earlier file back, "
-                "and add this one under another name."
+                "or remove the image from the study."
             )
         values = {**file_columns(ImageFile.at(image.path), self._folder), "channels": info.channels}
         with self._database.writing(background=True) as connection:

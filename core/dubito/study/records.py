@@ -9,7 +9,7 @@ import numpy as np
 
 from dubito.geometry import Rect
 from dubito.images.identity import ImageFile
-from dubito.images.info import ImageKind
+from dubito.images.info import ImageKind, Planes
 from dubito.study.fields import FieldGrid
 from dubito.study.vocabulary import Choice, Origin, Outcome, Split, Status
 
@@ -36,6 +36,10 @@ class StoredImage:
     kind: ImageKind
     bounds: Rect
     frames: int
+    planes: Planes
+    has_companions: bool
+    """Whether other files beside it are part of it."""
+    stack: str | None
     origin: tuple[int, int]
     mpp_x: float | None
     mpp_y: float | None

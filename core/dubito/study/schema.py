@@ -71,12 +71,17 @@ images = Table(
     _required("modified_ns", BigInteger),
     _required("kind", Text),
     Column("series", Text, index=True),
+    Column("stack", Text, index=True),
+    _required("slice_number", Integer),
+    _required("time_points", Integer),
+    _required("time_first", Boolean),
     _required("origin_x", Integer),
     _required("origin_y", Integer),
     Column("mpp_x", Float),
     Column("mpp_y", Float),
     _required("downsample", Float),
     Column("field_side", Integer),
+    sqlite_autoincrement=True,
 )
 
 items = Table(

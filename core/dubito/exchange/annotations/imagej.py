@@ -38,12 +38,11 @@ def read_roi_set(path: Path) -> list[Sheet]:
 
 def _shape(content: bytes) -> Shape:
     roi = ImagejRoi.frombytes(content)
-    if roi.z_position > 1 and roi.t_position > 1:
-        raise UnreadableFileError(
-            "Its outlines vary in both depth and time. Export one time point."
-        )
-    frame = (max(roi.z_position, roi.t_position) or roi.position or 1) - 1
-    return Shape(_geometry(roi), None, f"(group {roi.group})" if roi.group else Shape.layer, frame)
+    layer = f"(group {roi.group})" if roi.group else Shape.layer
+    if roi.z_position or roi.t_position:
+        plane = max(0, roi.z_position - 1), max(0, roi.t_position - 1)
+        return Shape(_geometry(roi), None, layer, plane=plane)
+    return Shape(_geometry(roi), None, layer, max(0, roi.position - 1))
 
 
 def _geometry(roi: ImagejRoi) -> Geometry:

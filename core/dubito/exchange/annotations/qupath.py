@@ -22,13 +22,13 @@ def _shapes(node: Any) -> Iterator[Shape]:
     elif "features" in node:
         yield from _shapes(node["features"])
     elif node.get("type") != "Feature":
-        yield Shape(_geometry(node), None, frame=_frame(node))
+        yield Shape(_geometry(node), None, plane=_plane(node))
     else:
         properties = node.get("properties") or {}
         kind = properties.get("objectType") or properties.get("object_type") or node.get("id")
         if node.get("geometry") and kind not in ("root", "PathRootObject"):
             geometry = node["geometry"]
-            yield Shape(_geometry(geometry), _class_name(properties), frame=_frame(geometry))
+            yield Shape(_geometry(geometry), _class_name(properties), plane=_plane(geometry))
         yield from _shapes(properties.get("childObjects", []))
 
 
@@ -55,11 +55,6 @@ def _geometry(written: dict[str, Any]) -> Geometry:
     raise UnreadableFileError("It is JSON, but not QuPath GeoJSON, COCO or LabelMe.")
 
 
-def _frame(geometry: dict[str, Any]) -> int:
+def _plane(geometry: dict[str, Any]) -> tuple[int, int]:
     plane = geometry.get("plane") or {}
-    z, t = int(plane.get("z", 0)), int(plane.get("t", 0))
-    if z and t:
-        raise UnreadableFileError(
-            "Its outlines vary in both depth and time. Export one time point."
-        )
-    return z or t
+    return int(plane.get("z", 0)), int(plane.get("t", 0))

@@ -24,6 +24,8 @@ class Shape:
     layer: str = UNCLASSIFIED
     """What to call it if it has no class."""
     frame: int = 0
+    plane: tuple[int, int] | None = None
+    """Depth and time, where the file gives those in place of a frame."""
 
     @property
     def name(self) -> str:

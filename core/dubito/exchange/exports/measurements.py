@@ -7,6 +7,7 @@ import numpy as np
 
 from dubito.exchange.exports.pieces import Piece, Writer
 from dubito.exchange.mask_files import number_objects
+from dubito.exchange.names import table_name
 from dubito.exchange.tables import write_table
 from dubito.study.records import StoredImage, StudyClass
 
@@ -35,7 +36,7 @@ class MeasurementWriter(Writer):
             pixel, said = piece.level0.area / piece.class_ids.size, piece.provenance
             ids = number_objects(piece.class_ids, piece.objects)
             where = (
-                image.path.name,
+                table_name(image.path, stem),
                 piece.item_id,
                 piece.frame + 1,
                 *vars(piece.level0).values(),

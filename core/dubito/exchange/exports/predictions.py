@@ -8,7 +8,7 @@ from dubito.errors import DubitoError, UnreadableFileError
 from dubito.exchange.exports.destination import writing_into
 from dubito.exchange.exports.pieces import Piece
 from dubito.exchange.exports.rasters import RasterWriter, is_written_whole
-from dubito.exchange.names import output_stems
+from dubito.exchange.names import output_stems, table_name
 from dubito.exchange.tables import write_table
 from dubito.images.files import find_files, open_image
 from dubito.images.identity import ImageFile
@@ -18,7 +18,7 @@ from dubito.learning.evaluation import model_in_use
 from dubito.learning.task import Model
 from dubito.steps import Progress, finish, unwatched
 from dubito.study import fields
-from dubito.study.records import Problem, StoredImage
+from dubito.study.records import Problem
 from dubito.study.study import Study
 
 _TABLE = "predictions.csv"
@@ -53,12 +53,22 @@ def predict_files(
                 if source.info.series and source.info.series in slides_seen:
                     continue
                 slides_seen.add(source.info.series)
-                image = _described(study, ImageFile.at(file), source, scales)
-                for piece, mask in writer.write(
-                    image, stem, _pieces(model, version.id, source, image)
+                info = source.info
+                usual = fields.downsample_for(source, info.mpp, study.layout.working_mpp())
+                downsample = scales.get(ImageFile.at(file).fingerprint, usual)
+                grid = (
+                    None
+                    if is_written_whole(info.bounds)
+                    else fields.grid_for(source, downsample, study.settings)
+                )
+                pieces = _pieces(model, version.id, source, downsample, grid)
+                for piece, mask in writer.write_frames(
+                    info.bounds, info.frames, bool(grid), stem, pieces
                 ):
                     place = piece.frame + 1, *vars(piece.level0).values()
-                    rows.append((file.name, round(piece.dhc or 0, 6), mask, version.id, *place))
+                    rows.append(
+                        (table_name(file, stem), round(piece.dhc or 0, 6), mask, version.id, *place)
+                    )
                 report.images += 1
             except UnreadableFileError as error:
                 report.problems.append(Problem(file, str(error)))
@@ -67,37 +77,15 @@ def predict_files(
     return report
 
 
-def _described(
-    study: Study, file: ImageFile, source: ImageSource, scales: dict[str, float]
-) -> StoredImage:
-    info = source.info
-    downsample = scales.get(file.fingerprint) or fields.downsample_for(
-        source, info.mpp, study.layout.working_mpp()
-    )
-    grid = (
-        None
-        if is_written_whole(info.bounds)
-        else fields.grid_for(source, downsample, study.settings)
-    )
-    return StoredImage(
-        0,
-        file,
-        info.kind,
-        info.bounds,
-        info.frames,
-        info.origin,
-        info.mpp_x,
-        info.mpp_y,
-        downsample,
-        grid,
-    )
-
-
 def _pieces(
-    model: Model, version_id: int, source: ImageSource, image: StoredImage
+    model: Model,
+    version_id: int,
+    source: ImageSource,
+    downsample: float,
+    grid: fields.FieldGrid | None,
 ) -> Iterator[Piece]:
-    for frame in range(image.frames):
-        scaled = ScaledImage(source, frame, image.downsample)
-        for level0 in fields.places_in(source, frame, image.grid):
-            prediction = finish(model.predict(scaled, level0.reduced(image.downsample)))
+    for frame in range(source.info.frames):
+        scaled = ScaledImage(source, frame, downsample)
+        for level0 in fields.places_in(source, frame, grid):
+            prediction = finish(model.predict(scaled, level0.reduced(downsample)))
             yield Piece.predicted(frame, level0, prediction, version_id)

@@ -36,10 +36,15 @@ class RasterWriter(Writer):
     def write(
         self, image: StoredImage, stem: str, pieces: Iterable[Piece]
     ) -> Iterator[tuple[Piece, str]]:
+        return self.write_frames(image.bounds, image.frames, image.grid is not None, stem, pieces)
+
+    def write_frames(
+        self, bounds: Rect, frames: int, in_fields: bool, stem: str, pieces: Iterable[Piece]
+    ) -> Iterator[tuple[Piece, str]]:
         for frame, of_frame in groupby(pieces, lambda piece: piece.frame):
-            name = frame_stem(stem, frame, image.frames)
-            if image.grid is None or is_written_whole(image.bounds):
-                yield from self._write_whole(image.bounds, name, of_frame)
+            name = frame_stem(stem, frame, frames)
+            if not in_fields or is_written_whole(bounds):
+                yield from self._write_whole(bounds, name, of_frame)
                 continue
             for piece in of_frame:
                 field = f"{name}_x{piece.level0.x}_y{piece.level0.y}"

@@ -11,12 +11,13 @@ from dubito.exchange.exports.measurements import MeasurementWriter
 from dubito.exchange.exports.pieces import PREDICTED, Piece, Provenance, Writer
 from dubito.exchange.exports.rasters import RasterWriter
 from dubito.exchange.exports.vectors import CocoWriter, GeoJsonWriter
-from dubito.exchange.names import output_stems
+from dubito.exchange.names import output_stems, table_name
 from dubito.exchange.options import ExportFormat
 from dubito.exchange.tables import write_table
 from dubito.learning.evaluation import model_in_use
 from dubito.learning.task import predict_item
 from dubito.steps import Progress, finish, unwatched
+from dubito.study.image_rows import require_unchanged
 from dubito.study.queues import Filter
 from dubito.study.records import Item, Problem
 from dubito.study.study import Study
@@ -91,8 +92,13 @@ def export_study(
             if not progress(done, len(ids)):
                 break
             try:
+                if items[0].path.exists():
+                    require_unchanged(items[0].image)
                 written = writer.write(items[0].image, stems[image_id], pieces(items))
-                rows += [_row(items[0].path, piece, output) for piece, output in written]
+                rows += [
+                    _row(table_name(items[0].path, stems[image_id]), piece, output)
+                    for piece, output in written
+                ]
             except UnreadableFileError as error:
                 report.problems.append(Problem(items[0].path, str(error)))
         writer.finish()
@@ -126,9 +132,9 @@ def _label_of(study: Study, item: Item) -> Piece:
     return Piece(item.frame, item.level0, raster, provenance, study.labels.objects(revision.id))
 
 
-def _row(path: Path, piece: Piece, output: str) -> dict[str, object]:
+def _row(name: str, piece: Piece, output: str) -> dict[str, object]:
     return {
-        "file": path.name,
+        "file": name,
         "output": output,
         "item": piece.item_id,
         "frame": piece.frame + 1,

@@ -15,6 +15,7 @@ from shapely import Geometry, affinity
 
 from dubito.exchange.exports.pieces import Piece, Provenance, Writer
 from dubito.exchange.mask_files import number_objects
+from dubito.exchange.names import table_name
 from dubito.exchange.outlines import trace_objects, without_holes
 from dubito.study.records import StoredImage, StudyClass
 
@@ -106,7 +107,8 @@ class GeoJsonWriter(Writer):
 def _feature(found: _Object, image: StoredImage, study_class: StudyClass) -> dict[str, Any]:
     # QuPath counts from the corner of the scanned area.
     moved = affinity.translate(found.geometry, -image.origin[0], -image.origin[1])
-    plane = {"plane": {"c": -1, "z": found.frame, "t": 0}} if found.frame else {}
+    z, t = image.planes.depth_and_time(found.frame, image.frames)
+    plane = {"plane": {"c": -1, "z": z, "t": t}} if found.frame else {}
     return {
         "type": "Feature",
         "geometry": {**shapely.geometry.mapping(moved), **plane},
@@ -141,14 +143,13 @@ class CocoWriter(Writer):
             objects += _objects_of(piece)
             covered[piece.frame] += piece.level0.area * bool(piece.class_ids.min() >= 0)
             yield piece, self.FILE
-        has_namesake = stem not in (image.path.stem, image.path.name)
         image_ids = {}
         for frame, area in covered.items():
             image_ids[frame] = len(self._images) + 1
             self._images.append(
                 {
                     "id": image_ids[frame],
-                    "file_name": "/".join(image.path.parts[-1 - has_namesake :]),
+                    "file_name": table_name(image.path, stem),
                     "width": image.bounds.width,
                     "height": image.bounds.height,
                     "frame": frame + 1,

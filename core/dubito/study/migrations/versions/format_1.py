@@ -39,6 +39,10 @@ def upgrade() -> None:
         sa.Column("modified_ns", sa.BigInteger(), nullable=False),
         sa.Column("kind", sa.Text(), nullable=False),
         sa.Column("series", sa.Text(), nullable=True),
+        sa.Column("stack", sa.Text(), nullable=True),
+        sa.Column("slice_number", sa.Integer(), nullable=False),
+        sa.Column("time_points", sa.Integer(), nullable=False),
+        sa.Column("time_first", sa.Boolean(), nullable=False),
         sa.Column("origin_x", sa.Integer(), nullable=False),
         sa.Column("origin_y", sa.Integer(), nullable=False),
         sa.Column("mpp_x", sa.Float(), nullable=True),
@@ -47,9 +51,11 @@ def upgrade() -> None:
         sa.Column("field_side", sa.Integer(), nullable=True),
         sa.PrimaryKeyConstraint("id"),
         sa.UniqueConstraint("path"),
+        sqlite_autoincrement=True,
     )
     op.create_index(op.f("ix_images_fingerprint"), "images", ["fingerprint"], unique=False)
     op.create_index(op.f("ix_images_series"), "images", ["series"], unique=False)
+    op.create_index(op.f("ix_images_stack"), "images", ["stack"], unique=False)
     op.create_table(
         "raters",
         sa.Column("id", sa.Integer(), nullable=False),
