@@ -7,9 +7,12 @@ from pathlib import Path
 from dubito.learning.queries import choose_queries
 from dubito.study.settings import Settings
 from dubito.study.study import Study, is_study
+from dubito.study.vocabulary import Choice, Split
 
 CLASS_NAME = "Stained epithelium"
 _FIELD_SIDE = 128
+_MIXED_FIELDS = (4, 11, 9)
+"""They plainly show both epithelium and the rest, and so are the ones to begin with."""
 
 
 def prepare_demo(folder: Path) -> Path:
@@ -23,6 +26,8 @@ def prepare_demo(folder: Path) -> Path:
         with as_file(files("skimage") / "data" / "ihc.png") as bundled:
             picture = Path(shutil.copyfile(bundled, study.folder / "Colon IHC.png"))
         study.catalogue.add([picture])
+        first = [item for item in study.items.several(_MIXED_FIELDS) if item.split is Split.TRAIN]
+        study.queues.ask([(item.id, Choice.FIRST) for item in first])
         choose_queries(study)
     unfinished.replace(folder)
     return folder

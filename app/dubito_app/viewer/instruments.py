@@ -17,7 +17,7 @@ from dubito_app.viewer.pyramid import coarsest_level, tiles_over, to_qt
 MPP_AT_1X = 10
 """By the scanners' convention, 20× is 0.5 µm for each pixel of the screen."""
 _LONGEST_BAR = 120
-_MAP_SIDE = 150
+MAP_SIDE = 130
 
 
 def microscope_mpp(image: StoredImage) -> float | None:
@@ -88,7 +88,7 @@ class OverviewMap(QWidget):
         bounds = item.image.bounds
         self._item, self.tile = item, next(tiles_over(item, to_qt(bounds), coarsest_level(item)))
         size = QSize(bounds.width, bounds.height).scaled(
-            _MAP_SIDE, _MAP_SIDE, Qt.AspectRatioMode.KeepAspectRatio
+            MAP_SIDE, MAP_SIDE, Qt.AspectRatioMode.KeepAspectRatio
         )
         self.setFixedSize(size.expandedTo(QSize(8, 8)))
 

@@ -12,7 +12,7 @@ from dubito.images.identity import ImageFile, OpenImages
 from dubito.study.records import Item, StudyClass
 from dubito_app.look import COLOURS
 from dubito_app.viewer.colouring import OverlayStyles
-from dubito_app.viewer.instruments import MPP_AT_1X, OverviewMap, ScaleBar, microscope_mpp
+from dubito_app.viewer.instruments import MAP_SIDE, MPP_AT_1X, OverviewMap, ScaleBar, microscope_mpp
 from dubito_app.viewer.overlay import OverlayLayer
 from dubito_app.viewer.pictures import Pictures, Pixels, Tile
 from dubito_app.viewer.pyramid import PyramidLayer, to_qt
@@ -151,7 +151,13 @@ class Scene(pg.GraphicsView):
 
     def _home(self, item: Item) -> QRectF:
         """The view that fits an item. A field keeps some of its surroundings."""
-        return self._around(to_qt(item.level0), 1.2 if item.image.grid else 1.03)
+        if item.image.grid is None:
+            return self._around(to_qt(item.level0), 1.03)
+        view = self._around(to_qt(item.level0), 1.2)
+        # It moves to the left, as far as there is room, out from under the overview map.
+        pixel, beside = view.width() / max(1, self.width()), (view.width() - item.level0.width) / 2
+        overlap = (MAP_SIDE + 2 * _MARGIN) * pixel - beside
+        return view.translated(max(0, min(overlap, beside - _MARGIN * pixel)), 0)
 
     def _around(self, rect: QRectF, margin: float) -> QRectF:
         width, height = max(1, self.width()), max(1, self.height())

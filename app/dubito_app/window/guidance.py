@@ -110,7 +110,7 @@ def _about_prediction(item: Item) -> str:
             "the model will not learn from it."
         )
     return (
-        "The model is unsure of this one. "
+        "Chosen from among the model’s least sure. "
         * (item.query is Choice.DOUBT)
         + "Correct the outline and press Enter to accept it. If it is still poor, paint a few "
         "strokes and press Shift+Enter."

@@ -75,6 +75,10 @@ class LearningPanel(QWidget):
                 "patient that were added without a patient table."
             )
         )
+        self.caveat = look.label(
+            "Measured on accepted predictions, which flatters it.", "muted", wrap=True
+        )
+        self.caveat.hide()
         self.curve = _Curve()
         waiting = look.label(
             "Random checks are kept from the model, to measure it. Its accuracy appears here "
@@ -98,6 +102,7 @@ class LearningPanel(QWidget):
             self.version,
             look.row(*buttons, None),
             self.dice,
+            self.caveat,
             self._lower,
             spacing=5,
         )
@@ -129,6 +134,7 @@ class LearningPanel(QWidget):
         checked = "not yet checked" if active.outcome is Outcome.UNCHECKED else "checked"
         self.version.setText(f"Version {active.id}, {checked}")
         figures = active.figures
+        self.caveat.setVisible(figures.audit_accepted > 0)
         if figures.audit_mean is not None:
             count = counted(figures.audit_count, "item")
             self.dice.setText(f"Held-out Dice {figures.audit_mean:.2f} on {count}")

@@ -16,7 +16,7 @@ from dubito.steps import Steps
 from dubito.study.labels import LabelInForce
 from dubito.study.records import Figures, Version
 from dubito.study.study import Study
-from dubito.study.vocabulary import Outcome, Split
+from dubito.study.vocabulary import Origin, Outcome, Split
 
 MOST_CHECKED = 24
 """A round checks on at most this many labels of a split, taken in a fixed random order."""
@@ -125,6 +125,7 @@ class Rounds:
                 figures = replace(
                     figures,
                     audit_count=len(values),
+                    audit_accepted=sum(label.origin == Origin.ACCEPTED for label in audit),
                     audit_mean=fmean(values),
                     audit_error=standard_error(values),
                 )

@@ -26,6 +26,7 @@ class LabelInForce:
     item_id: int
     revision_id: int
     class_ids: list[int]
+    origin: str
 
 
 class Labels:
@@ -65,7 +66,9 @@ class Labels:
         `reportable` keeps the complete labels of items that were imported or drawn at random.
         What the Review queue brought up is harder than the rest, and strokes are easier.
         """
-        query = select(items.c.id, revisions.c.id, revisions.c.class_ids).select_from(_IN_FORCE)
+        query = select(
+            items.c.id, revisions.c.id, revisions.c.class_ids, revisions.c.origin
+        ).select_from(_IN_FORCE)
         if split is not None:
             query = query.where(groups.c.split == split)
         if reportable:

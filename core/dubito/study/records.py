@@ -143,6 +143,8 @@ class Figures:
     audit_count: int = 0
     audit_mean: float | None = None
     audit_error: float | None = None
+    audit_accepted: int = 0
+    """Of the audit labels, those that were corrected from a prediction."""
 
 
 @dataclass(frozen=True)
