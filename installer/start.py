@@ -20,6 +20,8 @@ ROOT = Path(__file__).resolve().parent.parent
 VENV = ROOT / ".venv"
 PYTHON = VENV / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
 CONSTRAINTS = ROOT / "installer" / "constraints.txt"
+STAMP = VENV / "installed"
+DEV = "[dev]"
 OLDEST_PYTHON = (3, 11)
 
 
@@ -41,17 +43,15 @@ def make_environment() -> None:
 def install(extras: str) -> None:
     """Skipped when neither the requirements nor the checkout's place have changed."""
     wanted = (ROOT / "pyproject.toml").read_bytes() + CONSTRAINTS.read_bytes() + bytes(ROOT)
-    stamp = VENV / f"installed{extras}-{hashlib.sha256(wanted).hexdigest()[:16]}"
-    if stamp.exists() and PYTHON.exists():
+    digest = hashlib.sha256(wanted).hexdigest()
+    if PYTHON.exists() and STAMP.exists() and STAMP.read_text() in (digest + extras, digest + DEV):
         return
     print("Installing Dubito. This takes a few minutes, the first time only.", file=sys.stderr)
     make_environment()
     # Other Pythons may have no build of a pinned version, and take the ranges instead.
     pins = ["--constraint", CONSTRAINTS] if sys.version_info[:2] <= (3, 13) else []
     run(PYTHON, "-m", "pip", "install", "--quiet", *pins, "--editable", f".{extras}")
-    for old in VENV.glob(f"installed{extras}-*"):
-        old.unlink()
-    stamp.touch()
+    STAMP.write_text(digest + extras)
 
 
 def main(arguments: list[str]) -> int:
@@ -61,7 +61,7 @@ def main(arguments: list[str]) -> int:
     if testing or arguments[:1] in ([], ["demo"], ["open"], ["--screenshot"]):
         on_screen = bool(os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY"))
         system_libraries.provide_qt(on_screen and not testing)
-    install("[dev]" if testing else "")
+    install(DEV if testing else "")
     if testing:
         return subprocess.call([str(PYTHON), "-m", "pytest", *arguments[1:]], cwd=ROOT)
     # Run from wherever the user is, with that folder's files kept off the import path.

@@ -177,6 +177,28 @@ def test_a_failure_is_shown_and_labelling_goes_on(opened, study, hand, until, mo
     until(lambda: workspace.learner.versions and "went wrong" not in advice(workspace))
 
 
+def test_a_full_disk_is_shown_at_once_and_the_strokes_are_saved_later(opened, study, hand):
+    workspace = opened(study)
+    item = workspace.editor.item
+
+    def limit_pages(count):
+        with workspace.study.database.reading() as connection:
+            connection.exec_driver_sql(f"PRAGMA max_page_count = {count}")
+
+    limit_pages(1)
+    for k in range(200):
+        hand.key(Key.Key_0 if k % 2 else Key.Key_1)
+        hand.stroke((k % 64, 3), (60, 60))
+    assert "not saved yet" in advice(workspace) and "is full" in advice(workspace)
+    strokes = workspace.editor.draft.strokes.copy()
+    hand.key(Key.Key_PageDown)
+    assert workspace.editor.item.id == item.id
+    limit_pages(10**6)
+    hand.key(Key.Key_PageDown)
+    assert workspace.editor.item.id != item.id
+    assert np.array_equal(workspace.study.drafts.open(item).draft.strokes, strokes)
+
+
 def test_a_second_window_only_looks(window, trained, hand, until):
     window.open_study(trained.folder)
     workspace = window.workspace

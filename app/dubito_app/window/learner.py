@@ -16,7 +16,7 @@ from dubito_app.viewer.pool import yield_to_the_window
 
 TORCH_THREAD = ThreadPoolExecutor(1, "dubito-learning", yield_to_the_window)
 """The one thread that imports and runs torch, for whichever study is open."""
-_STOP_WAIT_SECONDS = 1.0
+_STOP_WAIT_SECONDS = 0.4
 
 
 class Learner(QObject):
