@@ -5,11 +5,10 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
-from dubito.learning.loop import LearningLoop
-from dubito.learning.task import task_for
 from dubito.study.study import Study
 from dubito.study.vocabulary import Split
 from tests.synthetic import label, write_blobs
+from tests.training import learn
 
 os.environ["QT_QPA_PLATFORM"] = "offscreen"
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50, database=None)
@@ -55,13 +54,7 @@ def _trained_once(tmp_path_factory):
         fill(study, folder)
         for item_id in (1, 2, 3, 10, 11, 12):
             label(study, item_id)
-        # More rounds on a slower machine, so that no test depends on its speed.
-        for _ in range(30):
-            loop = LearningLoop(study, lambda event: None, pace=None)
-            loop.train(4)
-            loop.run(lambda: task_for(study), until_idle=True)
-            if study.versions.active().figures.audit_mean > 0.95:
-                break
+        learn(study, steps=150)
     return folder / "study"
 
 

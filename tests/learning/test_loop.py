@@ -17,6 +17,7 @@ from dubito.steps import finish
 from dubito.study.queues import Filter
 from dubito.study.vocabulary import Outcome
 from tests.synthetic import dice, label, truth_of
+from tests.training import learn
 
 BRISK = Pace(first_round=0.2, longest_round=0.2, least_settle=0.1, most_settle=0.1)
 
@@ -48,14 +49,6 @@ class Running:
                     return event
             elif isinstance(event, wanted):
                 return event
-
-
-def learn(study, seconds=0.2):
-    seen = []
-    loop = LearningLoop(study, seen.append, pace=None)
-    loop.train(seconds)
-    loop.run(lambda: task_for(study), until_idle=True)
-    return seen
 
 
 @pytest.mark.parametrize(
@@ -109,7 +102,7 @@ def test_a_worse_model_is_rejected_but_trained_on(trained):
         label(trained, item_id)
     for item_id in range(1, 7):
         label(trained, item_id, 1 - truth_of(trained.items.get(item_id)))
-    learn(trained, 2)
+    learn(trained, steps=80)
     newest = trained.versions.all()[-1]
     assert newest.outcome is Outcome.REJECTED
     assert newest.figures.tune_gain < 0

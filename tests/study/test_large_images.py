@@ -103,7 +103,9 @@ def test_the_overlay_of_a_slide_is_one_prediction_without_seams(trained, tmp_pat
 
     far = mosaic.sample(image.bounds.reduced(32), 32, "entropy", version.id + 1)
     assert (far.coverage == Coverage.STALE).all()
-    assert far.heat_bits.view(np.float16).max() > 3 * whole.maps["entropy"].mean(dtype=float)
+    assert far.heat_bits.view(np.float16).mean(dtype=float) > whole.maps["entropy"].mean(
+        dtype=float
+    )
     shutil.rmtree(trained.folder / "cache")
     assert len(mosaic.wanting(image.bounds, 1, version.id)) == 2
 
