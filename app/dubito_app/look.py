@@ -19,6 +19,7 @@ from PySide6.QtWidgets import (
     QScrollArea,
     QSizePolicy,
     QSlider,
+    QTabWidget,
     QToolButton,
     QTreeWidget,
     QVBoxLayout,
@@ -52,7 +53,7 @@ def apply_theme(app: QApplication) -> None:
         role.Text: "text",
         role.WindowText: "text",
         role.ButtonText: "text",
-        role.PlaceholderText: "faint",
+        role.PlaceholderText: "muted",
         role.Highlight: "selected",
         role.HighlightedText: "text",
     }.items():
@@ -139,6 +140,15 @@ def dialog_buttons(dialog: QDialog, title: str) -> QDialogButtonBox:
     buttons.accepted.connect(dialog.accept)
     buttons.rejected.connect(dialog.reject)
     return buttons
+
+
+def fill_with_tabs(tabs: QTabWidget, pages: dict[str, QWidget]) -> QTabWidget:
+    tabs.setDocumentMode(True)
+    for title, page in pages.items():
+        tabs.addTab(page, title)
+    tabs.tabBar().setExpanding(True)
+    tabs.tabBar().setDrawBase(False)
+    return tabs
 
 
 def scrolling(page: QWidget) -> QScrollArea:

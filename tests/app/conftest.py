@@ -22,7 +22,7 @@ def window(themed, qtbot, monkeypatch):
     monkeypatch.setattr(editor, "SETTLE_SECONDS", 0)
     gc.disable()  # As in the app, Qt objects are never collected on another thread.
     window = MainWindow(Pace(first_round=1, longest_round=1, least_settle=0.5, most_settle=0.5))
-    window.show()
+    window.showNormal()
     window.activateWindow()
     qtbot.waitUntil(window.isActiveWindow)
     yield window

@@ -7,6 +7,7 @@ import pytest
 import tifffile
 from PySide6.QtCore import QEvent, QPointF, Qt
 from PySide6.QtTest import QTest
+from PySide6.QtWidgets import QPushButton
 
 from dubito.study.settings import Settings
 from dubito.study.study import Study
@@ -16,7 +17,7 @@ from dubito_app.window.import_dialog import ImportDialog
 from dubito_app.window.scale_dialog import ScaleDialog
 from tests.annotator import LEFT, NONE, colour_at, drop
 from tests.clinical import GLASS, stained, write_dicom, write_slide
-from tests.synthetic import blobs, label
+from tests.synthetic import blobs, label, write_blobs
 
 Key = Qt.Key
 
@@ -50,6 +51,7 @@ def test_a_slide_from_the_whole_to_a_field_in_place(showing, tmp_path, hand, unt
 
     on_glass = canvas.to_widget(QPointF(900, 700))
     hand.mouse(QEvent.Type.MouseButtonDblClick, on_glass, LEFT, LEFT)
+    until(lambda: workspace.counts.items == 9)
     item = workspace.editor.item
     assert (item.level0.x, item.level0.y, workspace.counts.items) == (768, 512, 9)
     until(lambda: workspace.is_ready)
@@ -166,6 +168,17 @@ def test_dropped_outlines_are_mapped_then_exported(opened, study, tmp_path, unti
     QTest.keyClick(dialog.folder, Key.Key_Return)
     until(lambda: "Exported 1 label" in workspace.stage.banner.advice.text)
     assert (tmp_path / "study export" / f"{item.path.stem}.geojson").exists()
+
+
+def test_adding_shows_progress_and_can_be_stopped(opened, study, tmp_path, until):
+    workspace = opened(study)
+    workspace.transfers.add(write_blobs(tmp_path / "more", 1500, first=100))
+    dialog = workspace.transfers.jobs.dialog
+    until(lambda: "of 1,500" in dialog.labelText())
+    QTest.mouseClick(dialog.findChild(QPushButton), LEFT)
+    until(lambda: not workspace.transfers.busy)
+    assert workspace.stage.banner.advice.text.startswith("Stopped.")
+    assert workspace.counts.items < 1512
 
 
 def test_moved_images_are_offered_for_relinking(opened, study, tmp_path, until):

@@ -38,7 +38,10 @@ def test_from_no_labels_to_a_measured_model(opened, study, hand, until):
         assert revision.origin is (Origin.ACCEPTED if answered else Origin.DRAWN)
         assert workspace.editor.item.id != item.id
     until(lambda: workspace.learner.versions[-1].figures.labels == 5)
-    assert "on 1 item" in workspace.learning.dice.text() and workspace.learning.caveat.isVisible()
+    assert (
+        "on 1 unseen item" in workspace.learning.dice.text()
+        and workspace.learning.caveat.isVisible()
+    )
     assert workspace.learning.curve.line.getData()[0][-1] == 5
     workspace.learner.loop.train(60)
     until(lambda: dice(workspace.editor.draft.corrected(), truth_of(workspace.editor.item)) > 0.9)

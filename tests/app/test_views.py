@@ -42,7 +42,7 @@ def test_a_dropped_folder_becomes_a_study(window, tmp_path, until):
 
 def test_the_demo_opens_fields_of_the_bundled_picture(window, until):
     window.commands["demo"].trigger()
-    until(lambda: window.workspace.editor.item)
+    until(lambda: window.workspace and window.workspace.editor.item)
     assert window.workspace.counts.items == 16
     assert "Stained epithelium" in window.workspace.stage.banner.advice.text
 

@@ -28,7 +28,7 @@ def open_window(scratch):
     prepare(QApplication([]))
     window = MainWindow()
     window.resize(1400, 860)
-    window.show()
+    window.showNormal()
     window.activateWindow()
     wait_for(window.isActiveWindow)
     return window

@@ -70,10 +70,6 @@ class Pictures(QObject):
         self._pending: dict[Tile, Future[QImage]] = {}
         self.failures: dict[ImageFile, str] = {}
 
-    @property
-    def is_busy(self) -> bool:
-        return bool(self._pending)
-
     def cached(self, tile: Tile) -> QImage | None:
         found = self._ready.get(tile)
         return found[1] if found else None
@@ -91,9 +87,6 @@ class Pictures(QObject):
         for tile in [tile for tile in self._pending if tile not in wanted]:
             if self._pending[tile].cancel():
                 del self._pending[tile]
-
-    def close(self) -> None:
-        self._pool.close()
 
     def _keep(self, tile: Tile, recipe: Recipe, future: Future[QImage]) -> None:
         del self._pending[tile]

@@ -135,10 +135,6 @@ class Scene(pg.GraphicsView):
     def to_widget(self, level0: QPointF) -> QPointF:
         return self.viewportTransform().map(self.view.mapViewToScene(level0))
 
-    def shut_down(self) -> None:
-        self.pictures.close()
-        self.surroundings.pictures.close()
-
     def resizeEvent(self, event: QResizeEvent | None) -> None:
         super().resizeEvent(event)
         if self.item is not None:

@@ -48,10 +48,6 @@ class Coverage(QObject):
             return "Double-click to work on this field."
         return "No tissue was found here. Double-click to label it all the same."
 
-    def shut_down(self) -> None:
-        self._settled.stop()
-        self._pool.close()
-
     def _follow_view(self) -> None:
         item = self._canvas.item
         if item is not None and self._showing != (item.image, item.frame):

@@ -11,6 +11,8 @@ from PySide6.QtWidgets import (
     QFileDialog,
     QInputDialog,
     QPlainTextEdit,
+    QPushButton,
+    QSizePolicy,
     QTreeWidgetItem,
     QWidget,
 )
@@ -70,6 +72,13 @@ def choose(
 
 def choose_folder(parent: QWidget, title: str, then: Callable[[Path], None]) -> None:
     choose(parent, title, QFileDialog.FileMode.Directory, lambda paths: then(paths[0]))
+
+
+def folder_button(parent: QWidget, title: str, then: Callable[[Path], None]) -> QPushButton:
+    button = QPushButton("Choose…", autoDefault=False)
+    button.setSizePolicy(QSizePolicy.Policy.Fixed, QSizePolicy.Policy.Fixed)
+    button.clicked.connect(lambda: choose_folder(parent, title, then))
+    return button
 
 
 def ask_name(parent: QWidget, question: str, name: str, then: Callable[[str], None]) -> None:

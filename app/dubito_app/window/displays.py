@@ -152,9 +152,6 @@ class Displays(QObject):
         read = partial(_value_at, self._images, self._item, pixel)
         self._probing = self._pool.run(read, lambda future: self.probed.emit(future.result()))
 
-    def shut_down(self) -> None:
-        self._pool.close()
-
     def _loaded(self, future: Future[Looks]) -> None:
         if future is not self._loading:
             return

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from PySide6.QtWidgets import QCheckBox, QDialog, QLineEdit, QPushButton, QRadioButton, QWidget
+from PySide6.QtWidgets import QCheckBox, QDialog, QLineEdit, QRadioButton, QWidget
 
 from dubito.exchange.options import ExportFormat
 from dubito_app import look
@@ -30,12 +30,7 @@ class ExportDialog(QDialog):
         self.predictions.setEnabled(has_model)
         self.folder = QLineEdit(str(folder))
         self.folder.setAccessibleName("Folder")
-        choose = QPushButton("Choose…", autoDefault=False)
-        choose.clicked.connect(
-            lambda: dialogs.choose_folder(
-                self, "Export into", lambda path: self.folder.setText(str(path))
-            )
-        )
+        choose = dialogs.folder_button(self, "Export into", lambda p: self.folder.setText(str(p)))
         note = "Each export says who made each label, how, and with which model version."
         self.setLayout(
             look.column(

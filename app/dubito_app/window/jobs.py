@@ -39,15 +39,11 @@ class Jobs(QObject):
         self.dialog = QProgressDialog(f"{title}…", "Stop", 0, 0, self._window)
         self.dialog.setWindowTitle(title)
         self.dialog.setMinimumWidth(380)
-        self.dialog.canceled.connect(self._cancel)
+        self.dialog.canceled.connect(self.cancel)
         self.dialog.open()
         self._pool.run(lambda: work(self._report), lambda future: self._finish(title, future, then))
 
-    def shut_down(self) -> None:
-        self._cancel()
-        self._pool.close()
-
-    def _cancel(self) -> None:
+    def cancel(self) -> None:
         self.cancelled = True
 
     def _report(self, done: int, total: int) -> bool:

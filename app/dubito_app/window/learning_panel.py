@@ -66,7 +66,7 @@ class LearningPanel(QWidget):
         self._bar.setAccessibleName("Progress of learning")
         self.device = look.label(role="muted")
         self.version = look.label(role="muted")
-        self.dice = look.label()
+        self.dice = look.label(wrap=True)
         self.dice.setToolTip(
             look.tooltip(
                 "How well the model’s masks overlap the labels of audit items, which it never "
@@ -127,7 +127,7 @@ class LearningPanel(QWidget):
     def _show_versions(self) -> None:
         versions = self._learner.versions
         active = next((v for v in versions if v.id == self._learner.active_id), None)
-        self.dice.setText("Held-out Dice")
+        self.dice.setText("Accuracy on unseen items (Dice)")
         if active is None:
             self.version.setText("No model yet")
             return
@@ -136,8 +136,8 @@ class LearningPanel(QWidget):
         figures = active.figures
         self.caveat.setVisible(figures.audit_accepted > 0)
         if figures.audit_mean is not None:
-            count = counted(figures.audit_count, "item")
-            self.dice.setText(f"Held-out Dice {figures.audit_mean:.2f} on {count}")
+            count = counted(figures.audit_count, "unseen item")
+            self.dice.setText(f"Accuracy (Dice) {figures.audit_mean:.2f} on {count}")
         if measured := [version for version in versions if version.figures.audit_mean is not None]:
             self.curve.draw(measured)
             self._lower.setCurrentWidget(self.curve)

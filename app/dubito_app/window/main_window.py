@@ -3,7 +3,7 @@
 from functools import partial
 from pathlib import Path
 
-from PySide6.QtCore import QSize
+from PySide6.QtCore import QSize, Qt
 from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent
 from PySide6.QtWidgets import QFileDialog, QMainWindow, QStackedWidget
 
@@ -21,6 +21,10 @@ from dubito_app.window.new_study import NewStudyDialog
 from dubito_app.window.preferences import Preferences
 from dubito_app.window.welcome import Welcome
 from dubito_app.window.workspace import Workspace
+
+_USUAL_SIZE = QSize(1400, 840)
+_FRAME = QSize(20, 50)
+"""Room for the title bar and borders, which the size of a window does not count."""
 
 
 class MainWindow(QMainWindow):
@@ -44,9 +48,9 @@ class MainWindow(QMainWindow):
         self.statusBar().addPermanentWidget(self._progress)
         self.statusBar().addPermanentWidget(look.label(wording.NOT_A_DEVICE, "muted"))
         self.setAcceptDrops(True)
-        self.resize(
-            self.screen().availableSize().boundedTo(QSize(1440, 880)).expandedTo(QSize(1280, 680))
-        )
+        self.resize(_USUAL_SIZE)
+        if (self.screen().availableSize() - _FRAME).boundedTo(_USUAL_SIZE) != _USUAL_SIZE:
+            self.setWindowState(Qt.WindowState.WindowMaximized)
         self._show_welcome()
 
     def open_study(self, folder: Path) -> None:
@@ -115,7 +119,7 @@ class MainWindow(QMainWindow):
                 "open": partial(
                     dialogs.choose_folder, self, "Choose the study’s folder", self.open_study
                 ),
-                "demo": lambda: self.open_study(prepare_demo(places.demo_folder())),
+                "demo": self._open_demo,
                 "inspect": self._ask_what_to_inspect,
                 "rater": self._ask_rater,
                 "quit": self.close,
@@ -132,6 +136,11 @@ class MainWindow(QMainWindow):
         counts = self.workspace.counts if self.workspace else None
         self._progress.setText(
             f"{counts.labelled:,} of {counts.items:,} labelled   ·  " if counts else ""
+        )
+
+    def _open_demo(self) -> None:
+        self._jobs.start(
+            "Preparing the demo", lambda _: prepare_demo(places.demo_folder()), self.open_study
         )
 
     def _new_study(self, images: list[Path]) -> None:

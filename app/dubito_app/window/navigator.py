@@ -1,6 +1,8 @@
 """Moving from item to item, with the next ones made ready ahead."""
 
 from collections import deque
+from concurrent.futures import Future
+from functools import partial
 
 from PySide6.QtCore import QObject, QPointF, Signal
 
@@ -10,6 +12,7 @@ from dubito.learning.events import Predicted
 from dubito.study.records import Item, StoredImage
 from dubito.study.study import Study
 from dubito_app.viewer.canvas import Canvas
+from dubito_app.viewer.pool import Pool
 from dubito_app.window.editor import Editor
 from dubito_app.window.learner import Learner
 from dubito_app.window.queue_tabs import QueueTabs
@@ -44,6 +47,7 @@ class Navigator(QObject):
         self._wanted: list[int] = []
         self._ready: dict[int, Predicted] = {}
         self._to_head = False
+        self._pool = Pool(self, threads=1)
         queues.chosen.connect(self.go_to)
         queues.loaded.connect(self._queue_loaded)
         queues.currentChanged.connect(self._queue_switched)
@@ -81,9 +85,8 @@ class Navigator(QObject):
         if item is not None and item.image.grid is not None:
             for field in item.image.grid.fields(Rect(int(level0.x()), int(level0.y()), 1, 1)):
                 near = self._canvas.zoom * field.width > _SMALLEST_WORKABLE_FIELD
-                if self._open_place(item.image, item.frame, field, keep_view=near):
-                    self._trail.append(item.id)
-                    self.moved.emit()
+                self._trail.append(item.id)
+                self._open_place(item.image, item.frame, field, keep_view=near)
 
     def place_in_stack(self) -> tuple[int, int]:
         """Which of how many frames is on screen. The slices of a scan count as its frames."""
@@ -102,12 +105,16 @@ class Navigator(QObject):
         else:
             self._open_place(item.image, frame, item.level0, keep_view=True)
 
-    def _open_place(self, image: StoredImage, frame: int, level0: Rect, keep_view: bool) -> bool:
-        if self._study.writable and self._study.items.at(image.id, frame, level0) is None:
-            self._study.layout.ensure_items(image, [(frame, level0)])
+    def _open_place(self, image: StoredImage, frame: int, level0: Rect, keep_view: bool) -> None:
+        def made(future: Future[None]) -> None:
+            future.result()
             self.item_made.emit()
-        found = self._study.items.at(image.id, frame, level0)
-        return found is not None and self._show(found.id, keep_view)
+            self._open_place(image, frame, level0, keep_view)
+
+        if (found := self._study.items.at(image.id, frame, level0)) is not None:
+            self._show(found.id, keep_view)
+        elif self._study.writable:
+            self._pool.run(partial(self._study.layout.ensure_items, image, [(frame, level0)]), made)
 
     def reopen(self) -> None:
         """After the item's label, file or scale may have changed behind the editor."""

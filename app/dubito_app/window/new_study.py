@@ -1,7 +1,6 @@
 """The dialog that makes a study."""
 
 import re
-from collections.abc import Callable
 from pathlib import Path
 
 import platformdirs
@@ -13,8 +12,6 @@ from PySide6.QtWidgets import (
     QFormLayout,
     QFrame,
     QLineEdit,
-    QPushButton,
-    QSizePolicy,
     QWidget,
 )
 
@@ -66,7 +63,9 @@ class NewStudyDialog(QDialog):
         self._images_words = look.label("Drop a folder of images here", "muted", wrap=True)
         drop = QFrame()
         drop.setObjectName("drop")
-        browse = self._browse("Choose the folder of images", lambda path: self._take([path]))
+        browse = dialogs.folder_button(
+            self, "Choose the folder of images", lambda path: self._take([path])
+        )
         drop.setLayout(look.row(self._images_words, browse, margin=14))
         self._take(images)
 
@@ -79,7 +78,9 @@ class NewStudyDialog(QDialog):
         form.addRow("Working scale", self.detail)
         form.addRow("Your name", self.rater)
         form.addRow("Model", self.model)
-        change = self._browse("Where to keep the study", lambda path: self.place.setText(str(path)))
+        change = dialogs.folder_button(
+            self, "Where to keep the study", lambda path: self.place.setText(str(path))
+        )
         form.addRow("Keep it in", look.row(self.place, change))
         buttons = look.dialog_buttons(self, "Create study")
         self.setLayout(look.column(form, self.error, buttons, margin=20, spacing=10))
@@ -90,12 +91,6 @@ class NewStudyDialog(QDialog):
 
     def dropEvent(self, event: QDropEvent) -> None:
         self._take(accept_paths(event))
-
-    def _browse(self, title: str, then: Callable[[Path], None]) -> QPushButton:
-        button = QPushButton("Choose…", autoDefault=False)
-        button.setSizePolicy(QSizePolicy.Policy.Fixed, QSizePolicy.Policy.Fixed)
-        button.clicked.connect(lambda: dialogs.choose_folder(self, title, then))
-        return button
 
     def _take(self, images: list[Path]) -> None:
         if not images:

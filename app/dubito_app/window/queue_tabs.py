@@ -20,18 +20,15 @@ class QueueTabs(QTabWidget):
     loaded = Signal()
 
     def __init__(self, study: Study, learner: Learner) -> None:
-        super().__init__(documentMode=True)
+        super().__init__()
         self._pool = Pool(self, threads=1)
         self._thumbnails = Pictures(self, _THUMBNAIL_BYTES)
         shared = self._pool, self._thumbnails, lambda: learner.active_id
         self.label = QueueList(study, study.queues.label, "next to ask", *shared)
         self.review = QueueList(study, study.queues.review, "least sure first", *shared)
-        self.addTab(self.label, "Label")
-        self.addTab(self.review, "Review")
+        look.fill_with_tabs(self, {"Label": self.label, "Review": self.review})
         self.setTabToolTip(0, look.tooltip("The items that should teach the model most."))
         self.setTabToolTip(1, look.tooltip(f"Where to find the model’s mistakes.\n{DHC_MEANING}"))
-        self.tabBar().setExpanding(True)
-        self.tabBar().setDrawBase(False)
         self._reviewing = False
         """Whether somebody is working down the Review queue, which then keeps its order."""
         self._sort_soon = QTimer(self, singleShot=True, interval=1500)
@@ -64,11 +61,6 @@ class QueueTabs(QTabWidget):
 
     def note_work(self) -> None:
         self._reviewing = self.current is self.review
-
-    def shut_down(self) -> None:
-        self._sort_soon.stop()
-        self._pool.close()
-        self._thumbnails.close()
 
     def _chosen(self, item_id: int) -> None:
         self.note_work()

@@ -16,9 +16,5 @@ def side_panel(
     layout.addStretch(1)
     work = QWidget()
     work.setLayout(layout)
-    tabs = QTabWidget(documentMode=True)
-    tabs.addTab(look.scrolling(work), "Work")
-    tabs.addTab(look.scrolling(image), "Image")
-    tabs.tabBar().setExpanding(True)
-    tabs.tabBar().setDrawBase(False)
-    return tabs
+    pages: dict[str, QWidget] = {"Work": look.scrolling(work), "Image": look.scrolling(image)}
+    return look.fill_with_tabs(QTabWidget(), pages)

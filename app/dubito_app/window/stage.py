@@ -20,6 +20,7 @@ from dubito_app.window.actions import POWERS, TOOLBAR, TOOLS, Actions
 from dubito_app.window.class_panel import paints
 from dubito_app.window.editor import LARGEST_BRUSH, Editor
 from dubito_app.window.guidance import Banner
+from dubito_app.window.queue_list import DHC_MEANING
 
 
 class Stage(QWidget):
@@ -35,6 +36,9 @@ class Stage(QWidget):
         self.banner = Banner(actions)
         self.title = look.eliding_label("strong")
         self.title.setAlignment(Qt.AlignmentFlag.AlignCenter)
+        self.title.setElideMode(Qt.TextElideMode.ElideMiddle)
+        self._dhc = look.label(role="muted")
+        self._dhc.setToolTip(look.tooltip(DHC_MEANING))
         self._size = look.slider("Brush size ([ and ])", 1, LARGEST_BRUSH)
         self._size.setFixedWidth(90)
         self._size.valueChanged.connect(lambda value: editor.set_brush(diameter=value))
@@ -50,7 +54,7 @@ class Stage(QWidget):
         accept = look.button(actions["accept"], "primary")
         accept.setToolButtonStyle(Qt.ToolButtonStyle.ToolButtonTextOnly)
         back, skip, strokes = (look.button(actions[name]) for name in ("back", "skip", "strokes"))
-        answers = look.row(back, skip, self.title, strokes, accept, margin=8)
+        answers = look.row(back, skip, self.title, self._dhc, strokes, accept, margin=8)
         answers.setStretchFactor(self.title, 1)
         self.setLayout(
             look.column(
@@ -150,8 +154,8 @@ class Stage(QWidget):
         self._drawn = now
         maps = shown.prediction.maps if shown else {}
         self.canvas.overlay.show_draft(item.level0 if item else Rect(0, 0, 0, 0), draft, maps)
-        dhc = f"  ·  DHC {shown.prediction.score.dhc:.3f}" if shown else ""
-        self.title.setText(item.name + dhc if item else "")
+        self._dhc.setText(f"DHC {shown.prediction.score.dhc:.3f}" if shown else "")
+        self.title.setText(item.name if item else "")
         self._show_brush()
         self.canvas.point_again()
 

@@ -204,11 +204,6 @@ class Transfers(QObject):
 
         self._run("Looking for the images", work)
 
-    def shut_down(self) -> None:
-        self.jobs.shut_down()
-        self._soon.stop()
-        self._checker.close()
-
     def _accept_changes(self) -> None:
         words = "The study now takes the changed files as they are."
         self._run("Checking the images", lambda _: (words, self._study.links.accept_changes()))

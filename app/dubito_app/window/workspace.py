@@ -9,6 +9,7 @@ from dubito.learning.pace import Pace
 from dubito.study.study import Study
 from dubito_app.viewer.instruments import microscope_mpp
 from dubito_app.viewer.pictures import Tile
+from dubito_app.viewer.pool import Pool
 from dubito_app.window import dialogs, guidance
 from dubito_app.window.actions import POWERS, Actions
 from dubito_app.window.answers import Answers
@@ -116,13 +117,12 @@ class Workspace(QSplitter):
         self._refresh()
 
     def shut_down(self) -> None:
-        self._notice_timer.stop()
         self.learner.stop()
-        self.transfers.shut_down()
-        self.queues.shut_down()
-        self.coverage.shut_down()
-        self.displays.shut_down()
-        self.canvas.shut_down()
+        self.transfers.jobs.cancel()
+        for timer in self.findChildren(QTimer):
+            timer.stop()
+        for pool in self.findChildren(Pool):
+            pool.close()
         self.study.close()
 
     def _bind(self) -> None:

@@ -1,6 +1,7 @@
 """What a DICOM header says, whether at its top level or in functional groups."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -37,9 +38,8 @@ def window(header: Dataset) -> Window | None:
     level, width = (_first(tags.get(name)) for name in ("WindowCenter", "WindowWidth"))
     if level is not None and width is not None and width > 0:
         function = tags.get("VOILUTFunction") or "LINEAR"
-        if function == "LINEAR":
-            level, width = level - 0.5, width - 1
-        return Window.around(level, width, sigmoid=function == "SIGMOID")
+        window = Window.around(level, width, sigmoid=function == "SIGMOID")
+        return replace(window, white_early=function == "LINEAR")
     if not tags.get("VOILUTSequence"):
         return None
     table = tags.VOILUTSequence[0]

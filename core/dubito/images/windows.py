@@ -13,6 +13,8 @@ class Window:
     low: float
     high: float
     sigmoid: bool = False
+    white_early: bool = False
+    """DICOM's usual window reaches white one whole value before `high`."""
     table: tuple[float, ...] = field(default=(), repr=False, hash=False)
     """Brightness at even steps from `low` to `high`, in place of a straight line."""
 
@@ -30,7 +32,9 @@ class Window:
 
     def brightness(self, values: np.ndarray) -> np.ndarray:
         """In 0..1."""
-        share = (values.astype(np.float32) - self.low) / np.float32(self.width or 1e-6)
+        share = (values.astype(np.float32) - self.low) / np.float32(
+            self.width - self.white_early or 1e-6
+        )
         if self.sigmoid:
             return expit(4 * share - 2)
         if self.table:
