@@ -19,6 +19,21 @@ def blobs(seed, shape=(64, 64)):
     return pixels.clip(0, 255).astype(np.uint8), mask
 
 
+def crowd(seed, shape=(128, 128)):
+    """A grey picture of bright nuclei in touching pairs, and their object ids."""
+    rng, (y, x) = np.random.default_rng(seed), np.indices(shape)
+    centres = []
+    for cy in range(20, shape[0] - 18, 38):
+        for cx in range(20, shape[1] - 18, 38):
+            angle, middle = rng.uniform(0, np.pi), np.add((cy, cx), rng.uniform(-1, 1, 2))
+            half = 7 * np.array([np.sin(angle), np.cos(angle)])
+            centres += [middle - half, middle + half]
+    distances = np.array([np.hypot(y - cy, x - cx) for cy, cx in centres]) / 8.5
+    nearest = distances.min(0)
+    pixels = 10 + 150 * (1 - nearest**4).clip(0) ** 0.5 + rng.normal(0, 3, shape)
+    return pixels.clip(0, 255).astype(np.uint8), (distances.argmin(0) + 1) * (nearest < 1)
+
+
 def save(path, pixels):
     path.parent.mkdir(parents=True, exist_ok=True)
     Image.fromarray(pixels).save(path)

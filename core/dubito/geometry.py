@@ -93,6 +93,25 @@ class Rect:
             for left, right in pairwise(_cuts(self.x, self.width, side)):
                 yield Rect.between(left, top, right, bottom)
 
+    def bands(self, area: int) -> list["Rect"]:
+        """Cut into near-equal runs of whole rows, of about `area` pixels at most."""
+        if not self.area:
+            return []
+        cuts = _cuts(self.y, self.height, max(1, area // self.width))
+        return [Rect.between(self.x, top, self.right, bottom) for top, bottom in pairwise(cuts)]
+
+    def without(self, inner: "Rect") -> list["Rect"]:
+        """What is left around a rectangle that lies within this one."""
+        if not inner.area:
+            return [self]
+        sides = (
+            Rect.between(self.x, self.y, self.right, inner.y),
+            Rect.between(self.x, inner.y, inner.x, inner.bottom),
+            Rect.between(inner.right, inner.y, self.right, inner.bottom),
+            Rect.between(self.x, inner.bottom, self.right, self.bottom),
+        )
+        return [side for side in sides if side.area]
+
 
 def _cuts(start: int, length: int, side: int) -> list[int]:
     parts = max(1, ceil(length / side))

@@ -5,6 +5,7 @@ from typing import TypeVar
 
 T = TypeVar("T")
 Steps = Generator[None, None, T]
+Clock = Callable[[], float]
 Progress = Callable[[int, int], bool]
 """Told how many of how many are done; answers whether to go on."""
 

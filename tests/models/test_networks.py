@@ -1,17 +1,14 @@
 import numpy as np
 import pytest
 import torch
-from torch.nn import functional
 
 from dubito.geometry import Rect
-from dubito.models.brunet import Architecture, BRUNet
-from dubito.models.crops import CropSource, Example
-from dubito.models.dropweights import DropWeightsConv2d, drop
-from dubito.models.loss import dice_cross_entropy
-from dubito.models.tiling import TiledSegmenter
-from dubito.models.training import NetworkTrainer
+from dubito.models.architecture import Architecture
+from dubito.models.brunet import BRUNet
+from dubito.models.dropweights import DropWeightsLinear, drop
+from dubito.models.head import Head, Passes, pass_generator
+from dubito.models.tiling import Picture, TiledSegmenter
 from dubito.steps import finish
-from tests.synthetic import blobs
 
 
 def seeded(seed):
@@ -24,10 +21,12 @@ def network(size="compact", classes=2, networks=1, channels=3):
     )
 
 
-def segment(net, pixels, tile=512, region=None, seed=0):
-    image = Rect.of_shape(pixels.shape)
+def segment(net, pixels, tile=512, region=None, seed=0, shrink=1):
+    """With a `shrink`, the result is that many times as large as the pixels, and a little more."""
+    picture = Picture(lambda rect: pixels[rect.slices], Rect.of_shape(pixels.shape), shrink)
+    image = Rect(0, 0, *(side * shrink + shrink // 3 for side in pixels.shape[1::-1]))
     segmenter = TiledSegmenter(net, 4, seed, tile)
-    return finish(segmenter.segment(lambda rect: pixels[rect.slices], image, region or image))
+    return finish(segmenter.segment(picture, image, region or image))
 
 
 def noise(height, width, channels=3):
@@ -42,11 +41,31 @@ def test_weights_are_dropped_at_the_rate_and_keep_their_mean():
 
 def test_the_mask_is_on_weights_and_not_on_activations():
     """Dropout would silence an input for every output, or an output altogether."""
-    layer = DropWeightsConv2d(16, 16, 1, 0.5).eval()
-    used = layer(torch.eye(16)[..., None, None], seeded(1))[..., 0, 0].T.detach()
+    layer = DropWeightsLinear(16, 16, 0.5).eval()
+    used = layer(torch.eye(16), seeded(1)).T.detach()
     kept = used != 0
     assert kept.any(0).all() and kept.any(1).all() and not kept.all(0).any()
-    torch.testing.assert_close(used[kept], 2 * layer.weight[..., 0, 0][kept])
+    torch.testing.assert_close(used[kept], 2 * layer.weight[kept])
+
+
+def test_stacked_passes_are_the_passes_run_one_by_one():
+    head, features = Head(8, 12, 3, 0.3), torch.randn(50, 8, generator=seeded(0))
+    for layer in (head.hidden, head.output):
+        layer.bias.data.normal_(generator=seeded(1))
+    singly = [head(features, pass_generator(7, 2, number)).softmax(1).T for number in range(5)]
+    torch.testing.assert_close(Passes(head, 5, 7, 2).probabilities(features), torch.stack(singly))
+
+
+@pytest.mark.parametrize("size", ["compact", "thesis"])
+def test_no_pixel_beyond_the_stated_reach_has_any_effect(size):
+    net = network(size).double()
+    reach, pixels = net.architecture.reach, torch.from_numpy(noise(16, 288)).double()[None]
+    for column in range(128, 144, 3):
+        changed = pixels.clone()
+        changed[:, :, : column - reach] = changed[:, :, column + reach + 1 :] = 1000
+        with torch.no_grad():
+            a, b = (net.members[0].features(p)[:, :, column] for p in (pixels, changed))
+        assert torch.equal(a, b)
 
 
 def test_the_thesis_size_is_near_the_thesis():
@@ -56,17 +75,22 @@ def test_the_thesis_size_is_near_the_thesis():
 
 def test_members_have_their_own_weights_and_rates():
     net = network(networks=3)
-    assert len({head.output.rate for head in net.heads}) == 3
-    assert len({float(next(trunk.parameters()).detach().sum()) for trunk in net.trunks}) == 3
+    assert len({member.head.output.rate for member in net.members}) == 3
+    assert len({float(next(member.parameters()).detach().sum()) for member in net.members}) == 3
 
 
 @pytest.mark.parametrize(
-    ("size", "networks", "shape", "tile"),
-    [("compact", 1, (203, 171), 45), ("compact", 2, (150, 20), 64), ("thesis", 1, (300, 21), 70)],
+    ("size", "networks", "shape", "tile", "shrink"),
+    [
+        ("compact", 1, (303, 171), 45, 1),
+        ("compact", 2, (250, 20), 64, 1),
+        ("compact", 1, (256, 16), 100, 3),
+        ("thesis", 1, (300, 21), 70, 1),
+    ],
 )
-def test_tiles_leave_no_seams(size, networks, shape, tile):
+def test_tiles_leave_no_seams(size, networks, shape, tile, shrink):
     net, pixels = network(size, 3, networks), noise(*shape)
-    whole, tiled = segment(net, pixels), segment(net, pixels, tile)
+    whole, tiled = (segment(net, pixels, side, shrink=shrink) for side in (1000, tile))
     assert (whole.mask != tiled.mask).mean() < 1e-3
     assert tiled.dhc == pytest.approx(whole.dhc, abs=1e-3)
     for name, values in whole.maps.items():
@@ -99,44 +123,14 @@ def test_passes_differ_and_a_seed_repeats_them_without_touching_batch_norm():
 
 def test_more_input_channels_start_with_no_effect():
     narrow, wide, pixels = network(), network(channels=5), noise(24, 24, 5)
-    wide.take_weights(narrow)
+    wide.take_weights(narrow, [0, 1])
     expected = segment(narrow, pixels[..., :3].copy()).maps["entropy"]
     np.testing.assert_allclose(segment(wide, pixels).maps["entropy"], expected, atol=2e-3)
 
 
-def test_the_loss_is_that_of_the_labelled_pixels_alone():
-    logits = torch.randn(2, 2, 8, 8, generator=seeded(0), requires_grad=True)
-    target = torch.randint(-2, 2, (2, 8, 8), generator=seeded(1))
-    loss = dice_cross_entropy(logits, target)
-    loss.backward()
-    kept, truth = logits.detach().permute(0, 2, 3, 1)[target >= 0], target[target >= 0]
-    p = kept.softmax(1)[:, 1]
-    soft_dice = (2 * (p * truth).sum() + 1) / (p.sum() + truth.sum() + 1)
-    torch.testing.assert_close(loss.detach(), functional.cross_entropy(kept, truth) + 1 - soft_dice)
-    assert not logits.grad.permute(0, 2, 3, 1)[target < 0].any()
-
-
-def test_crops_keep_pixels_and_labels_together():
-    mask = blobs(0, (90, 130))[1]
-    example = Example((mask * np.uint8(255))[..., None], (128, 100), mask.astype(np.int16))
-    pixels, targets = CropSource(3, True, np.random.default_rng(0)).batch([example], 40)
-    for crop, target in zip(pixels[..., 0], targets, strict=True):
-        if 0 < target.mean() < 1:
-            assert ((crop > (crop.min() + crop.max()) / 2) == target).mean() > 0.97
-
-
-def test_strokes_are_enough_and_the_mask_is_not_shifted():
-    picture = np.full((77, 101, 1), 20, np.uint8)
-    picture[20:45, 30:62] = 220
-    square = picture[..., 0] > 100
-    strokes = np.full(square.shape, -2, np.int16)
-    strokes[::6], strokes[:, ::6] = square[::6], square[:, ::6]
-    start = network()
-    trainer = NetworkTrainer(start, mirror=True, seed=0)
-    for _ in range(100):
-        trainer.step([Example(picture, (120, 100 / 1.5), strokes)], 4)
-    result = segment(trainer.result(), np.where(square, 1, -1)[..., None].repeat(3, 2).astype("f"))
-    assert (result.mask != square).sum() <= 8
-    assert all(
-        torch.equal(a, b) for a, b in zip(start.parameters(), network().parameters(), strict=True)
-    )
+def test_a_new_class_and_a_new_order_keep_what_the_model_knew():
+    old, new, pixels = network(), network(classes=4), noise(24, 24)
+    new.take_weights(old, [0, None, 1, None])
+    for net in (old, new):
+        net.members[0].head.hidden.rate = net.members[0].head.output.rate = 0
+    assert np.array_equal(segment(new, pixels).mask, 2 * segment(old, pixels).mask)

@@ -6,7 +6,8 @@ from hypothesis import strategies as st
 from scipy.stats import entropy
 
 from dubito.uncertainty.dhc import SMOOTHING_SHARE, MaskEvidence, class_dhc, dhc
-from dubito.uncertainty.passes import summarise
+from dubito.uncertainty.distance import distance_weighted
+from dubito.uncertainty.passes import PassSummary
 
 seeds = st.integers(0, 10**6)
 
@@ -17,28 +18,39 @@ def random_passes(seed, classes=3, shape=(6, 8), passes=5):
 
 
 def mask_dhc(passes, cuts=()):
-    evidence = MaskEvidence(passes.shape[1], len(passes))
+    evidence = MaskEvidence()
     for tile in np.split(passes, cuts, axis=3):
-        tile = torch.tensor(tile)
-        evidence.add(tile.mean(0), tile.mean(0).argmax(0), list(tile.argmax(1)))
+        summary = PassSummary(torch.tensor(tile).flatten(2))
+        evidence.add(summary, summary.mean.argmax(0))
     return evidence.dhc()
 
 
 def test_the_worked_example():
-    summary = summarise(torch.tensor([[0.9, 0.1], [0.6, 0.4], [0.3, 0.7]], dtype=torch.float64))
+    summary = PassSummary(torch.tensor([[0.9, 0.1], [0.6, 0.4], [0.3, 0.7]], dtype=torch.float64))
     assert summary.aleatoric.tolist() == pytest.approx([0.18, 0.18])
     assert summary.epistemic.tolist() == pytest.approx([0.06, 0.06])
     assert float(summary.entropy) == pytest.approx(0.673012, abs=1e-6)
+    assert float(summary.information) == pytest.approx(0.136692, abs=1e-6)
     assert float(class_dhc(summary)) == pytest.approx(0.449490, abs=1e-6)
 
 
 @given(seeds, st.integers(2, 6), st.integers(1, 12))
-def test_the_running_summary_matches_the_definitions(seed, classes, count):
+def test_the_summary_matches_the_definitions(seed, classes, count):
     passes = random_passes(seed, classes, passes=count)
-    summary = summarise(torch.tensor(passes))
+    summary = PassSummary(torch.tensor(passes))
     np.testing.assert_allclose(summary.epistemic, passes.var(0), atol=1e-12)
     np.testing.assert_allclose(summary.aleatoric, (passes * (1 - passes)).mean(0), atol=1e-12)
     np.testing.assert_allclose(summary.entropy, entropy(passes.mean(0)), atol=1e-12)
+    divergence = entropy(passes, passes.mean(0, keepdims=True), axis=1).mean(0)
+    np.testing.assert_allclose(summary.information, divergence, atol=1e-12)
+
+
+def test_distance_weighting_counts_doubt_far_from_the_outline():
+    predicted = np.array([[1, 1, 0, 0, 0, 0]], bool)  # Distances 2, 1, 1, 2, 3, 4.
+    deviation = np.array([[0.1, 0.2, 0.3, 0, 0, 0.5]])
+    assert distance_weighted(deviation, predicted) == pytest.approx((0.2 + 0.2 + 0.3 + 2) / 4)
+    for uniform in (predicted & False, predicted | True):
+        assert distance_weighted(deviation, uniform) == pytest.approx(1.1)
 
 
 def test_what_is_not_a_number_goes_to_a_person():

@@ -6,7 +6,7 @@ import numpy as np
 
 from dubito.geometry import Rect
 from dubito.images.source import ImageSource
-from dubito.images.statistics import measure
+from dubito.images.statistics import Statistics, measure
 from dubito.images.tissue import find_tissue
 
 SPARSE_ABOVE_PIXELS = 16_000_000
@@ -41,20 +41,21 @@ class ScaledImage:
         found = self.source.damage(self.frame, region.enlarged(self.downsample), self.downsample)
         return [rect.reduced(self.downsample).clipped(region) for rect in found]
 
+    def statistics(self) -> Statistics:
+        if self.frame not in self.source.model_statistics:
+            patches = self._tissue_patches() if is_sparse(self.source) else []
+            self.source.model_statistics[self.frame] = (
+                measure(np.concatenate(patches)) if patches else self.source.statistics(self.frame)
+            )
+        return self.source.model_statistics[self.frame]
+
     def level(self) -> tuple[float, float]:
         """The median and spread to normalise by. The spread is negative if low values are white."""
-        if self.frame not in self.source.model_levels:
-            median, spread = self._measure_level()
-            sign = -1 if self.source.info.inverted else 1
-            self.source.model_levels[self.frame] = median, sign * spread
-        return self.source.model_levels[self.frame]
-
-    def _measure_level(self) -> tuple[float, float]:
         if self.source.info.modality == "CT" and self.source.info.channels == 1:
-            return _CT_LEVEL  # Hounsfield units mean the same in every slice.
-        patches = self._tissue_patches() if is_sparse(self.source) else []
-        found = measure(np.concatenate(patches)) if patches else self.source.statistics(self.frame)
-        return found.median, found.spread
+            median, spread = _CT_LEVEL  # Hounsfield units mean the same in every slice.
+        else:
+            median, spread = self.statistics().median, self.statistics().spread
+        return median, -spread if self.source.info.inverted else spread
 
     def _tissue_patches(self) -> list[np.ndarray]:
         """So that a slide's level does not depend on how much glass was scanned with it."""

@@ -49,7 +49,7 @@ class ImageSource(ABC):
                 "reduced levels. Save it as a pyramidal TIFF."
             )
         self._statistics: dict[int, Statistics] = {}
-        self.model_levels: dict[int, tuple[float, float]] = {}
+        self.model_statistics: dict[int, Statistics] = {}
         """Kept for `ScaledImage`, by frame."""
 
     @abstractmethod

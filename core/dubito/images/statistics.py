@@ -7,6 +7,7 @@ import numpy as np
 from dubito.images.windows import Window
 
 _LEAST_8_BIT_SPREAD = 3
+_DARKEST_STAINED = 50
 
 
 @dataclass(frozen=True)
@@ -19,6 +20,13 @@ class Statistics:
     median: float
     spread: float
     """The standard deviation, but never 0, nor in 8 bits so small that rounding would show."""
+    coloured: bool
+    """Whether it is 8-bit RGB, and not merely grey that was saved so."""
+
+    @property
+    def stained(self) -> bool:
+        """Whether it is in colour and lit from behind, unlike fluorescence or a fundus."""
+        return self.coloured and self.median > _DARKEST_STAINED
 
 
 def measure(sample: np.ndarray) -> Statistics:
@@ -32,6 +40,9 @@ def measure(sample: np.ndarray) -> Statistics:
         by_channel=tuple(_usual(c, 4 * least) for c in channels) if len(channels) > 1 else (usual,),
         median=float(np.median(sample)),
         spread=max(float(sample.std(dtype=np.float64)), least) or 1,
+        coloured=bool(
+            least and len(channels) == 3 and (np.ptp(channels, axis=0) > 1).mean() > 0.01
+        ),
     )
 
 

@@ -5,15 +5,30 @@ from dataclasses import dataclass
 
 import torch
 
+_MOST_LOADERS = 6
+
 
 @dataclass(frozen=True)
 class Device:
     handle: torch.device
     name: str
+    free_bytes: int | None = None
+    """Of a graphics card's memory."""
+    half: torch.dtype | None = None
+    """The 16-bit type in which a trunk runs faster here, if there is one."""
+    loaders: int = 0
+    """Threads that make training batches ahead of need."""
 
     @property
     def is_gpu(self) -> bool:
-        return self.handle.type != "cpu"
+        return self.free_bytes is not None
+
+
+CPU = Device(torch.device("cpu"), "Processor")
+
+
+def usable_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def best_device(spare_cores: int = 0) -> Device:
@@ -21,12 +36,16 @@ def best_device(spare_cores: int = 0) -> Device:
 
     Call it on the thread that will run the networks: torch keeps these settings by thread.
     """
-    usable = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    cores = max(1, min(torch.get_num_threads(), (usable or 1) - spare_cores))
+    cores = max(1, min(torch.get_num_threads(), usable_cores() - spare_cores))
     torch.set_num_threads(cores)
     torch.set_flush_denormal(True)
+    loaders = min(cores, _MOST_LOADERS)
     if torch.cuda.is_available():
-        return Device(torch.device("cuda"), f"Graphics card ({torch.cuda.get_device_name()})")
+        name = f"Graphics card ({torch.cuda.get_device_name()})"
+        # Cards from before 2017 have no units for 16 bits.
+        half = torch.float16 if torch.cuda.get_device_capability() >= (7, 0) else None
+        return Device(torch.device("cuda"), name, torch.cuda.mem_get_info()[0], half, loaders)
     if torch.backends.mps.is_available():
-        return Device(torch.device("mps"), "Graphics card (Apple)")
-    return Device(torch.device("cpu"), f"Processor, {cores} core{'s' * (cores > 1)}")
+        free = torch.mps.recommended_max_memory() // 2
+        return Device(torch.device("mps"), "Graphics card (Apple)", free, None, loaders)
+    return Device(CPU.handle, f"Processor, {cores} core{'s' * (cores > 1)}")

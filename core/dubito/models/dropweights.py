@@ -8,29 +8,28 @@ from torch.nn import functional
 def drop(weight: Tensor, rate: float, generator: torch.Generator) -> Tensor:
     """W ⊙ M / (1 − ρ) with M ~ Bernoulli(1 − ρ).
 
-    The mask is drawn on the CPU, so that one seed gives one mask on every device.
+    A generator on the CPU gives one mask for one seed, wherever the weights are.
     """
-    kept = torch.rand(weight.shape, generator=generator) >= rate
+    kept = torch.rand(weight.shape, generator=generator, device=generator.device) >= rate
     return weight * kept.to(weight.device) / (1 - rate)
 
 
-class DropWeightsConv2d(nn.Module):
-    """A same-size convolution that draws a fresh mask at every call, in training or not."""
+class DropWeightsLinear(nn.Module):
+    """Draws a fresh mask at every call, in training or not. Over pixels, a 1 × 1 convolution."""
 
-    def __init__(self, inputs: int, outputs: int, kernel: int, rate: float) -> None:
+    def __init__(self, inputs: int, outputs: int, rate: float) -> None:
         super().__init__()
-        self.rate = _checked(rate)
+        if not 0 <= rate < 1:
+            raise ValueError(f"A drop rate must be at least 0 and below 1, not {rate}.")
+        self.rate = rate
         self.weight = nn.Parameter(
-            nn.init.kaiming_normal_(torch.empty(outputs, inputs, kernel, kernel))
+            nn.init.kaiming_normal_(torch.empty(outputs, inputs), nonlinearity="linear")
         )
         self.bias = nn.Parameter(torch.zeros(outputs))
 
+    def drawn(self, generator: torch.Generator) -> Tensor:
+        return drop(self.weight, self.rate, generator)
+
     def forward(self, features: Tensor, generator: torch.Generator) -> Tensor:
-        weight = drop(self.weight, self.rate, generator)
-        return functional.conv2d(features, weight, self.bias, padding=weight.shape[-1] // 2)
-
-
-def _checked(rate: float) -> float:
-    if not 0 <= rate < 1:
-        raise ValueError(f"A drop rate must be at least 0 and below 1, not {rate}.")
-    return rate
+        """(..., inputs) to (..., outputs)."""
+        return functional.linear(features, self.drawn(generator), self.bias)

@@ -3,61 +3,88 @@
 from collections.abc import Sequence
 from copy import deepcopy
 
-import numpy as np
 import torch
+from torch import Tensor, nn
 
 from dubito.models.brunet import BRUNet
-from dubito.models.crops import CropSource, Example
-from dubito.models.loss import dice_cross_entropy
+from dubito.models.crops import Example
+from dubito.models.loader import Loader
+from dubito.models.loss import boundary_cross_entropy, dice_cross_entropy
+from dubito.models.muon import Muon
+from dubito.models.preparation import Preparation
+from dubito.models.workload import Workload
 
-LEARNING_RATE = 3e-3
+ADAM_RATE = 3e-3
+MUON_RATE = 5e-3
+BOUNDARY_WEIGHT = 2
 _WARM_UP_STEPS = 10
 _LONGEST_AVERAGE = 200
+_NARROWEST_FOR_MUON = 8
 
 
 class NetworkTrainer:
     """Trains a copy of a network, and may be stopped after any step.
 
     The learning rate stays level, since more labels may come at any time. A running average of
-    the weights takes the place of a falling rate.
+    the weights takes the place of a falling rate. No step waits for a graphics card's answer.
     """
 
-    def __init__(self, start: BRUNet, mirror: bool, seed: int) -> None:
+    def __init__(
+        self, start: BRUNet, preparation: Preparation, workload: Workload, seed: int
+    ) -> None:
+        self.trunk_rate = self.head_rate = 1.0
+        """Shares of the usual learning rate."""
         self._network = deepcopy(start).train()
         self._average = deepcopy(start).eval()
-        self._optimiser = torch.optim.AdamW(self._network.parameters(), LEARNING_RATE, foreach=True)
-        self._crops = CropSource(start.architecture.channels, mirror, np.random.default_rng(seed))
-        self._masks = torch.Generator().manual_seed(seed)
+        self._preparation = preparation
+        self._workload = workload
+        device = workload.device
+        trunks = [w for member in self._network.members for w in member.trunk.parameters()]
+        kernels = {w: None for w in trunks if w.ndim == 4 and w.shape[1] >= _NARROWEST_FOR_MUON}
+        gentle = [w for w in trunks if w not in kernels]
+        gentle += [w for member in self._network.members for w in member.boundary.parameters()]
+        heads = [w for member in self._network.members for w in member.head.parameters()]
+        groups = [{"params": gentle}, {"params": heads}]
+        self._optimisers = (
+            Muon(kernels, MUON_RATE),
+            torch.optim.AdamW(groups, ADAM_RATE, (0.9, 0.99), fused=True),
+        )
+        self._scaler = torch.GradScaler(device.handle.type, enabled=device.half == torch.float16)
+        self._loader = Loader(start.architecture.channels, preparation, device, seed)
+        self._masks = torch.Generator(device.handle).manual_seed(seed)
+        self._moving = _floats(self._average), _floats(self._network)
         self._steps = 0
 
-    def step(self, examples: Sequence[Example], batch_size: int) -> None:
-        device = next(self._network.parameters()).device
-        pixels, target = (
-            torch.from_numpy(array).to(device) for array in self._crops.batch(examples, batch_size)
-        )
+    def step(self, examples: Sequence[Example]) -> None:
+        size, side = self._workload.batch(self._network.architecture), self._workload.crop
         self._steps += 1
-        for group in self._optimiser.param_groups:
-            group["lr"] = LEARNING_RATE * min(1, self._steps / _WARM_UP_STEPS)
-        members = self._network(pixels.permute(0, 3, 1, 2), self._masks)
-        loss = torch.stack([dice_cross_entropy(logits, target) for logits in members]).sum()
-        if not loss.isfinite():
-            raise FloatingPointError("The training loss is not a finite number.")
-        self._optimiser.zero_grad()
-        loss.backward()
-        torch.nn.utils.clip_grad_norm_(self._network.parameters(), len(members), foreach=None)
-        self._optimiser.step()
-        self._update_average()
+        self._network.zero_grad()
+        for member in self._network.members:
+            pixels, target, boundary = self._loader.next(examples, size, side)
+            features = member.features(pixels, self._workload.device.half)
+            loss = dice_cross_entropy(member.head(features, self._masks), target)
+            if self._preparation.separate:
+                logits = member.boundary(features)[..., 0]
+                loss = loss + BOUNDARY_WEIGHT * boundary_cross_entropy(logits, boundary)
+            self._scaler.scale(loss).backward()
+        rates = MUON_RATE * self.trunk_rate, ADAM_RATE * self.trunk_rate, ADAM_RATE * self.head_rate
+        groups = [group for optimiser in self._optimisers for group in optimiser.param_groups]
+        for group, rate in zip(groups, rates, strict=True):
+            group["lr"] = rate * min(1, self._steps / _WARM_UP_STEPS)
+        for optimiser in self._optimisers:
+            self._scaler.unscale_(optimiser)
+        nn.utils.clip_grad_norm_(self._network.parameters(), len(self._network.members) ** 0.5)
+        for optimiser in self._optimisers:
+            self._scaler.step(optimiser)
+        self._scaler.update()
+        torch._foreach_lerp_(*self._moving, 1 / min(1 + self._steps / 10, _LONGEST_AVERAGE))
 
     def result(self) -> BRUNet:
         """The averaged network so far, as a copy that later steps leave alone."""
+        if not all(tensor.isfinite().all() for tensor in self._moving[0]):
+            raise FloatingPointError("Training has led to weights that are not finite numbers.")
         return deepcopy(self._average)
 
-    @torch.no_grad()
-    def _update_average(self) -> None:
-        weight = 1 / min(1 + self._steps / 10, _LONGEST_AVERAGE)
-        pairs = zip(
-            self._average.state_dict().values(), self._network.state_dict().values(), strict=True
-        )
-        for averaged, current in pairs:
-            if averaged.is_floating_point():
-                averaged.lerp_(current, weight)
+
+def _floats(network: BRUNet) -> list[Tensor]:
+    return [tensor for tensor in network.state_dict().values() if tensor.is_floating_point()]

@@ -21,34 +21,32 @@ def class_dhc(summary: PassSummary) -> Tensor:
 
 
 class MaskEvidence:
-    """The sums behind a mask's DHC, gathered tile by tile."""
+    """The sums behind a mask's DHC, gathered part by part."""
 
-    def __init__(self, classes: int, passes: int) -> None:
-        self._area = torch.zeros(classes, dtype=torch.float64)
-        self._probability = torch.zeros_like(self._area)
-        self._probability_inside = torch.zeros_like(self._area)
-        self._pass_area = torch.zeros(passes, classes, dtype=torch.float64)
-        self._pass_overlap = torch.zeros_like(self._pass_area)
+    def __init__(self) -> None:
+        self._sums: Tensor | None = None
 
-    def add(self, mean: Tensor, mask: Tensor, pass_masks: list[Tensor]) -> None:
-        """Add a tile: mean probabilities (classes, H, W), and class indices (H, W)."""
-        classes = len(self._area)
-        mask = mask.flatten().long()
-        mean = mean.flatten(1)
-        self._area += mask.bincount(minlength=classes).cpu()
-        self._probability += mean.sum(1).cpu()
-        chosen = mean.gather(0, mask[None])[0]
-        self._probability_inside += mask.cpu().bincount(chosen.cpu().double(), classes)
-        for number, pass_mask in enumerate(pass_masks):
-            # One count gives both sums: odd bins hold the pixels that agree with the mask.
-            voted = pass_mask.flatten()
-            bins = (2 * voted + (voted == mask)).bincount(minlength=2 * classes).cpu()
-            self._pass_area[number] += bins[0::2] + bins[1::2]
-            self._pass_overlap[number] += bins[1::2]
+    def add(self, summary: PassSummary, mask: Tensor) -> None:
+        """Add pixels: their passes (passes, classes, n), and their class indices (n)."""
+        passes, mean = summary.passes, summary.mean
+        chosen = torch.zeros_like(mean).scatter_(0, mask[None].long(), 1)
+        votes = torch.ge(passes, passes.amax(1, keepdim=True), out=torch.empty_like(passes))
+        whole = torch.stack([chosen.sum(1), mean.sum(1), (mean * chosen).sum(1)])
+        sums = torch.cat([whole, votes.sum(2), votes.mul_(chosen).sum(2)])
+        # Apple's GPUs have no float64. A float32 sum is off by a ten-millionth at each part.
+        self._sums = sums if self._sums is None else self._sums.add_(sums)
+
+    def _totals(self) -> list[Tensor]:
+        """By class: area, probability, probability inside, each pass's area, and its overlap."""
+        if self._sums is None:
+            raise ValueError("No pixel has been added.")
+        sums = self._sums.cpu().double()
+        return [*sums[:3], *sums[3:].chunk(2)]
 
     def class_shares(self) -> list[float]:
         """Mean probability of each class over the item, background first."""
-        return (self._probability / self._area.sum()).tolist()
+        area, probability, *_ = self._totals()
+        return (probability / area.sum()).tolist()
 
     def dhc(self) -> float:
         """Soft Dice confidence against the passes' disagreement, over the classes present.
@@ -56,11 +54,12 @@ class MaskEvidence:
         A class is present if any pass shows it. With none, all classes count, and the
         smoothing lets a surely empty field score high.
         """
-        present = (self._pass_area.sum(0) + self._area) > 0
+        area, probability, probability_inside, pass_area, pass_overlap = self._totals()
+        present = (pass_area.sum(0) + area) > 0
         present[0] = False
         if not present.any():
             present[1:] = True
-        smooth = SMOOTHING_SHARE * self._area.sum()
-        margin = (2 * self._probability_inside + smooth) / (self._probability + self._area + smooth)
-        agreement = (2 * self._pass_overlap + smooth) / (self._pass_area + self._area + smooth)
+        smooth = SMOOTHING_SHARE * area.sum()
+        margin = (2 * probability_inside + smooth) / (probability + area + smooth)
+        agreement = (2 * pass_overlap + smooth) / (pass_area + area + smooth)
         return float(dhc(margin[present].mean(), 1 - agreement[:, present].mean()))

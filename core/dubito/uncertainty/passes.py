@@ -1,41 +1,39 @@
-"""Summaries of T stochastic passes, reduced as the passes arrive."""
+"""Summaries of T stochastic passes."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass
+from functools import cached_property
 
 import torch
 from torch import Tensor
 
 
-@dataclass(frozen=True)
 class PassSummary:
-    """Moments of class probabilities over passes. Tensors are float, shaped (classes, ...)."""
+    """Of probabilities shaped (passes, classes, ...). Each summary is computed when first used."""
 
-    mean: Tensor
-    epistemic: Tensor
-    """Variance over passes, in 0..0.25 (Ghoshal, eq. 3.30)."""
+    def __init__(self, passes: Tensor) -> None:
+        self.passes = passes
+        self.mean = passes.mean(0)
+
+    @cached_property
+    def epistemic(self) -> Tensor:
+        """Variance over passes, for each class, in 0..0.25 (Ghoshal, eq. 3.30)."""
+        return (self.passes - self.mean).square_().mean(0)
 
     @property
     def aleatoric(self) -> Tensor:
-        """Mean over passes of p(1 − p), in 0..0.25 (Ghoshal, eq. 3.29)."""
-        return (self.mean * (1 - self.mean) - self.epistemic).clamp_min(0)
+        """Mean over passes of p(1 − p), for each class, in 0..0.25 (Ghoshal, eq. 3.29)."""
+        return (self.mean * (1 - self.mean) - self.epistemic).clamp_min_(0)
 
-    @property
+    @cached_property
     def entropy(self) -> Tensor:
         """Entropy of the mean in nats, in 0..ln(classes), without the class axis."""
-        floor = torch.finfo(self.mean.dtype).tiny
-        return (self.mean * self.mean.clamp_min(floor).log()).sum(0).abs()
+        return _entropy(self.mean, 0)
+
+    @property
+    def information(self) -> Tensor:
+        """Mutual information in nats, without the class axis (Ghoshal, eq. 5.2)."""
+        return (self.entropy - _entropy(self.passes, 1).mean(0)).clamp_min_(0)
 
 
-def summarise(passes: Iterable[Tensor]) -> PassSummary:
-    """Reduce probabilities shaped (classes, ...) by Welford's method, holding one at a time."""
-    remaining = iter(passes)
-    mean = next(remaining).clone()
-    squares = torch.zeros_like(mean)
-    count = 1
-    for probabilities in remaining:
-        count += 1
-        change = probabilities - mean
-        mean.add_(change, alpha=1 / count)
-        squares.addcmul_(change, change, value=(count - 1) / count)
-    return PassSummary(mean, squares / count)
+def _entropy(probabilities: Tensor, axis: int) -> Tensor:
+    floor = torch.finfo(probabilities.dtype).tiny
+    return probabilities.clamp_min(floor).log_().mul_(probabilities).sum(axis).abs_()

@@ -1,0 +1,20 @@
+"""How well predicted objects match labelled ones."""
+
+import numpy as np
+
+
+def object_f1(predicted: np.ndarray, label: np.ndarray, least_iou: float = 0.5) -> float:
+    """F1 of two rasters of object ids, with 0 for none. It is 1 if both are empty.
+
+    Two objects match if their IoU exceeds `least_iou`, which must be 0.5 or more, so that
+    no object can match twice.
+    """
+    ours, our_areas = np.unique(predicted[predicted > 0], return_counts=True)
+    theirs, their_areas = np.unique(label[label > 0], return_counts=True)
+    both = (predicted > 0) & (label > 0)
+    pairs = np.searchsorted(ours, predicted[both]) * len(theirs)
+    pairs, shared = np.unique(pairs + np.searchsorted(theirs, label[both]), return_counts=True)
+    a, b = np.divmod(pairs, max(1, len(theirs)))
+    matches = np.count_nonzero(shared > least_iou * (our_areas[a] + their_areas[b] - shared))
+    total = len(ours) + len(theirs)
+    return 2 * matches / total if total else 1.0

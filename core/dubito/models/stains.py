@@ -1,0 +1,25 @@
+"""Changes of stain, by the law of Beer and Lambert, on float32 RGB in 0..255."""
+
+import cv2
+import numpy as np
+from skimage.color import hed_from_rgb, rgb_from_hed
+
+HAEMATOXYLIN, EOSIN, DAB = rgb_from_hed.astype(np.float32)
+"""The optical density of each stain in red, green and blue (Ruifrok and Johnston 2001)."""
+_STRENGTH = 0.15
+_HUE = 0.025
+
+
+def density(rgb: np.ndarray) -> np.ndarray:
+    return -np.log((rgb.astype(np.float32) + 1) / 256)
+
+
+def colour(optical_density: np.ndarray) -> np.ndarray:
+    return np.minimum(256 * np.exp(-optical_density) - 1, 255)
+
+
+def varied(rgb: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """As another laboratory might have stained it: each stain stronger or weaker, and off-hue."""
+    strengths = np.exp(rng.uniform(-_STRENGTH, _STRENGTH, (3, 1)))
+    theirs = strengths * rgb_from_hed + rng.normal(0, _HUE, (3, 3))
+    return colour(cv2.transform(density(rgb), (hed_from_rgb @ theirs).T))

@@ -1,0 +1,68 @@
+"""How much is done in one step, to suit the device. It never changes a prediction."""
+
+from dataclasses import dataclass, replace
+from functools import cache
+
+import torch
+from torch import Tensor
+
+from dubito.models.architecture import Architecture
+from dubito.models.brunet import Member
+from dubito.models.device import Device
+
+EXAMPLE_BYTES = 400_000_000
+"""A round trains on as many labels as fit in this: the new ones first, then a random draw."""
+_MOST_GPU_BATCH = 32
+_GPU_SHARE = 0.4
+"""Of the free memory, for what a step keeps. Gradients and workspace take as much again."""
+
+
+@dataclass
+class Workload:
+    device: Device
+    halvings: int = 0
+    """How often memory has run out."""
+
+    @property
+    def example_bytes(self) -> int:
+        return EXAMPLE_BYTES >> min(self.halvings, 3)
+
+    @property
+    def crop(self) -> int:
+        """Small crops teach most in a second, but below this a network leans on their edges."""
+        return 128 if self.device.is_gpu else 96
+
+    def batch(self, architecture: Architecture) -> int:
+        if self.device.free_bytes is not None:
+            room = _GPU_SHARE * self.device.free_bytes
+            per_crop = self.crop**2 * kept_bytes_per_pixel(architecture)
+            size = min(_MOST_GPU_BATCH, int(room / per_crop))
+        else:
+            size = 4 if architecture.size == "compact" else 2
+        return max(2, size >> self.halvings)
+
+    def tile(self, architecture: Architecture) -> int:
+        if self.device.free_bytes is not None:
+            side = 1024 if self.device.free_bytes > 4e9 else 512
+        else:
+            side = 704 if architecture.size == "compact" else 256
+        return max(64, side >> self.halvings)
+
+
+@cache
+def kept_bytes_per_pixel(architecture: Architecture) -> float:
+    """What a float32 training step keeps for its backward pass, measured on empty tensors.
+
+    An ensemble's networks take their turns, so it is that of one.
+    """
+
+    def kept(side: int) -> int:
+        sizes: dict[int, Tensor] = {}
+        with torch.autograd.graph.saved_tensors_hooks(lambda t: sizes.setdefault(id(t), t), id):  # type: ignore[arg-type]
+            member.trunk(torch.empty(2, architecture.channels, side, side))
+        return sum(tensor.nbytes for tensor in sizes.values())
+
+    with torch.device("meta"):
+        member = Member(replace(architecture, networks=1), 0)
+        trunk = (kept(64) - kept(32)) / (2 * (64**2 - 32**2))
+    return trunk + 4 * (2 * len(member.head.hidden.bias) + 5 * architecture.classes)

@@ -1,0 +1,1 @@
+"""Objects: telling them apart, and counting each once."""

@@ -1,0 +1,119 @@
+"""Objects as rasters of uint32 ids, with 0 for none.
+
+An object that a model finds takes its id from the place of its centre in the image. Every field
+that shows a part of it then gives it the same id, and can tell whether the centre is its own.
+"""
+
+import numpy as np
+from scipy import ndimage
+from skimage.measure import label as connected_parts
+from skimage.segmentation import watershed
+
+from dubito.geometry import Rect
+
+MARGIN = 64
+"""An object this wide is not parted from its neighbours where it crosses a field's edge."""
+CORE_BELOW = 0.5
+_FOUND = 1 << 30
+_WRAP = 1 << 15
+_CORE_SHARE = 0.4
+"""The smallest core, as a share of the smallest object."""
+
+
+def number_objects(classes: np.ndarray, known: np.ndarray | None = None) -> np.ndarray:
+    """Object ids from 1. `known` ids are kept, and the rest are each class's 8-connected parts."""
+    if known is None:
+        return connected_parts(classes.clip(0), connectivity=2).astype(np.uint32)
+    kept = np.where(classes > 0, known, 0).astype(np.uint32)
+    added = number_objects(np.where(kept > 0, 0, classes))
+    return np.where(added > 0, added + kept.max(initial=0, where=kept < _FOUND), kept)
+
+
+def renumbered(ids: np.ndarray) -> np.ndarray:
+    """From 1 upwards, if a model gave any of them. Ids that were imported stay as they are."""
+    if ids.max() < _FOUND:
+        return ids
+    return np.searchsorted(np.union1d(0, ids[ids > 0]), ids).astype(np.uint32)
+
+
+def centred_in(ids: np.ndarray, region: Rect) -> np.ndarray:
+    """For each id, whether its object belongs to the region. One that no model gave always does."""
+    y, x = np.divmod(ids.astype(np.int64) - _FOUND, _WRAP)
+    inside = ((y - region.y) % _WRAP < region.height) & ((x - region.x) % _WRAP < region.width)
+    return inside | (ids < _FOUND)
+
+
+def touching(ids: np.ndarray) -> np.ndarray:
+    """The pixels whose neighbour to the right or below is another object."""
+    found = np.zeros(ids.shape, bool)
+    found[:-1] = (ids[:-1] != ids[1:]) & (ids[1:] > 0)
+    found[:, :-1] |= (ids[:, :-1] != ids[:, 1:]) & (ids[:, 1:] > 0)
+    return found & (ids > 0)
+
+
+def boundary_target(ids: np.ndarray) -> np.ndarray:
+    """float32: 1 outside and at each object's edge, falling to 0 at its deepest pixel."""
+    compact = connected_parts(ids, connectivity=2)
+    edge = ndimage.grey_dilation(compact, 3) != ndimage.grey_erosion(compact, 3)
+    inner = (compact > 0) & ~edge
+    if inner.all():
+        return np.zeros(ids.shape, np.float32)
+    depth = (ndimage.distance_transform_edt(inner) + 0.5) * (compact > 0)
+    deepest = np.ones(compact.max() + 1)
+    np.maximum.at(deepest, compact, depth)
+    return (1 - depth / deepest[compact]).astype(np.float32)
+
+
+def found(
+    classes: np.ndarray, boundary: np.ndarray, around: Rect, region: Rect, smallest: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """The classes and objects in `region`, from rasters over it and a `MARGIN` `around` it.
+
+    Each core grows until it meets another. A part of the mask with no core is one object, or
+    background if it has under `smallest` pixels.
+    """
+    inside = classes > 0
+    cores = connected_parts(inside & (boundary < CORE_BELOW), connectivity=1)
+    cores *= np.bincount(cores.ravel())[cores] >= _CORE_SHARE * smallest
+    grown = watershed(boundary, cores, mask=inside)
+    rest = connected_parts(inside & (grown == 0), connectivity=2)
+    rest *= np.bincount(rest.ravel())[rest] >= smallest
+    rest[rest > 0] += cores.max()
+    grown += rest
+    cores += rest
+    y, x = np.nonzero(cores)
+    owners, count = cores[y, x], cores.max() + 1
+    area = np.bincount(owners, minlength=count).clip(1)
+    y, x = (np.bincount(owners, axis, count) // area for axis in (y + around.y, x + around.x))
+    ids = (_FOUND + y % _WRAP * _WRAP + x % _WRAP).astype(np.uint32)
+    ids[0] = 0
+    own = region.within(around)
+    for number, box in enumerate(
+        ndimage.find_objects(grown) if own.shape != around.shape else [], 1
+    ):
+        if box is not None:
+            extent = Rect.between(box[1].start, box[0].start, box[1].stop, box[0].stop)
+            ids[number] *= max(extent.shape) < MARGIN or extent.clipped(own) == extent
+    grown = grown[own.slices]
+    return classes[own.slices] * (grown > 0), ids[grown]
+
+
+def corrected(ids: np.ndarray, classes: np.ndarray) -> np.ndarray:
+    """A prediction's objects, after a person has made its mask into `classes`.
+
+    A line of background cuts an object in two. Paint joins the object that it touches, unless
+    there is enough of it to be an object itself. What has become a new object is left as 0.
+    """
+    ids = ids * (classes > 0)
+    parts = connected_parts(ids, connectivity=2)
+    if not parts.any():
+        return ids
+    sizes, owner = np.bincount(parts.ravel()), np.zeros(parts.max() + 1, ids.dtype)
+    owner[parts] = ids
+    by_size = np.argsort(-sizes, kind="stable")
+    largest = np.zeros(len(sizes), bool)
+    largest[by_size[np.unique(owner[by_size], return_index=True)[1]]] = True
+    added = connected_parts((classes > 0) & (ids == 0), connectivity=2)
+    slight = np.bincount(added.ravel())[added] < np.median(sizes[1:]) / 2
+    parts = watershed(np.zeros(ids.shape), parts, mask=(parts > 0) | (added > 0) & slight)
+    return (owner * largest)[parts]

@@ -1,0 +1,76 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from dubito.geometry import Rect
+from dubito.metrics.objects import object_f1
+from dubito.quantify import objects
+from tests.synthetic import crowd
+
+
+def found(truth, region=None, image_corner=(0, 0)):
+    """With the boundary that a perfect model would give."""
+    image = Rect(*image_corner, *truth.shape[::-1])
+    around = (region or image).grown(objects.MARGIN).clipped(image)
+    place = around.within(image).slices
+    without_ties = (
+        objects.boundary_target(truth) + np.random.default_rng(0).random(truth.shape) / 99
+    )
+    rasters = (truth > 0).astype(np.int16)[place], without_ties[place]
+    return objects.found(*rasters, around, region or image, smallest=10)
+
+
+@given(st.integers(0, 1000))
+def test_touching_objects_come_apart(seed):
+    truth = crowd(seed, (96, 96))[1]
+    assert object_f1(objects.number_objects((truth > 0).astype(int)), truth) < 0.95
+    assert object_f1(found(truth)[1], truth, 0.7) == 1
+
+
+@pytest.mark.parametrize("corner", [(0, 0), (98_200, 65_400)])
+@pytest.mark.parametrize("side", [37, 100])
+def test_fields_agree_on_each_object_and_only_one_owns_it(side, corner):
+    truth = crowd(1, (200, 260))[1]
+    image, whole, owned = Rect(*corner, 260, 200), found(truth, None, corner)[1], []
+    for field in image.split(side):
+        ids = found(truth, field, corner)[1]
+        assert np.array_equal(ids, whole[field.within(image).slices])
+        present = np.unique(ids[ids > 0])
+        owned += present[objects.centred_in(present, field)].tolist()
+    assert len(owned) == len(set(owned)) == truth.max()
+    assert objects.renumbered(whole).max() == truth.max()
+
+
+def test_an_object_wider_than_the_margin_is_still_one_across_fields():
+    truth = np.zeros((40, 300), int)
+    truth[10:30, 20:160] = 1
+    joined = np.hstack([found(truth, Rect(x, 0, 150, 40))[1] for x in (0, 150)])
+    assert np.array_equal(objects.number_objects(truth, joined), truth)
+
+
+def test_specks_are_dropped_from_the_mask_too():
+    classes, image = np.zeros((20, 20), np.int16), Rect(0, 0, 20, 20)
+    classes[2:4, 2:4] = classes[10:15, 10:15] = 2
+    kept, ids = objects.found(classes, np.ones((20, 20), np.float32), image, image, smallest=10)
+    assert kept.sum() == 2 * 25 and np.array_equal(ids > 0, kept > 0)
+
+
+def test_corrections_cut_extend_and_add_objects():
+    ids = np.zeros((12, 40), np.uint32)
+    ids[2:10, 2:12], ids[2:10, 12:22] = 5, 9
+    classes = (ids > 0).astype(np.int16)
+    classes[:, 5] = 0
+    classes[10, 14:18] = classes[2:10, 22:32] = 1
+    result = objects.number_objects(classes, objects.corrected(ids, classes))
+    cut_off, first, second, added = result[5, [3, 8, 15, 27]]
+    assert (first, second, result[10, 15]) == (5, 9, 9)
+    assert len({0, cut_off, first, second, added}) == 5
+
+
+def test_object_f1_by_hand():
+    label = np.array([[1, 1, 1, 1, 2, 2, 0, 3]])
+    predicted = np.array([[7, 7, 7, 0, 4, 0, 0, 0]])  # IoU 3/4, and 1/2, which is not above 1/2.
+    assert object_f1(predicted, label) == pytest.approx(2 * 1 / (2 + 3))
+    assert object_f1(predicted, label, 0.75) == object_f1(0 * label, label) == 0
+    assert object_f1(0 * label, 0 * label) == 1
