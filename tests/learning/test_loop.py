@@ -153,10 +153,10 @@ def test_training_that_was_due_goes_on_when_the_study_is_opened_again(study):
 def test_running_out_of_memory_is_reported_and_the_next_round_is_smaller(study, monkeypatch):
     real_step = NetworkTrainer.step
 
-    def step_on_a_small_machine(self, examples, batch_size):
-        if batch_size > 5:
+    def step_on_a_small_machine(self, examples):
+        if self._workload.batch(self._network.architecture) > 2:
             torch.empty(2**60, dtype=torch.uint8)
-        real_step(self, examples, batch_size)
+        real_step(self, examples)
 
     monkeypatch.setattr(NetworkTrainer, "step", step_on_a_small_machine)
     monkeypatch.setattr(loop_module, "RETRY_SECONDS", (0.01, 0.01))

@@ -1,10 +1,20 @@
-import numpy as np
+from dataclasses import replace
 
+import numpy as np
+import pytest
+
+from dubito.images.files import open_image
+from dubito.images.scaled import ScaledImage
+from dubito.learning.looks import describe_items
 from dubito.learning.queries import IN_HAND, QUEUE_LENGTH, choose_queries
+from dubito.learning.strategies import cover
+from dubito.learning.task import task_for
+from dubito.steps import finish
 from dubito.study.queues import Filter
 from dubito.study.records import Score
+from dubito.study.settings import Strategy
 from dubito.study.vocabulary import Choice, Split
-from tests.synthetic import label, write_blobs
+from tests.synthetic import blobs, label, save, write_blobs
 
 
 def test_every_fifth_query_is_held_out_and_the_head_never_moves(empty_study, tmp_path):
@@ -30,7 +40,8 @@ def test_every_fifth_query_is_held_out_and_the_head_never_moves(empty_study, tmp
     assert {item.split for item in answered} == set(Split)
 
 
-def test_doubtful_items_are_preferred(trained, tmp_path):
+def test_the_thesis_s_strategy_takes_the_highest_scores(trained, tmp_path):
+    trained.settings = replace(trained.settings, strategy=Strategy.DHC)
     trained.catalogue.add(write_blobs(tmp_path, 200, first=100), split=Split.TRAIN)
     trained.scores.store(1, {k: Score(k / 213, 1 - k / 213, []) for k in range(1, 213)})
     asked = []
@@ -41,4 +52,51 @@ def test_doubtful_items_are_preferred(trained, tmp_path):
         asked += batch
         for item in batch:
             trained.items.skip(item.id)
-    assert np.mean([item.dhc for item in asked if item.query is Choice.DOUBT]) < 0.4
+    dhcs = [item.dhc for item in asked if item.query is Choice.DOUBT]
+    assert dhcs == sorted(dhcs) and len(dhcs) > 20 and dhcs[-1] < 0.25
+
+
+def kinds(*counts):
+    """Points in tight clusters that lie far apart, and the cluster of each."""
+    kind = np.repeat(np.arange(len(counts)), counts)
+    noise = np.random.default_rng(0).normal(0, 0.05, (len(kind), len(counts)))
+    return 5 * np.eye(len(counts))[kind] + noise, kind
+
+
+def test_the_first_batch_takes_one_of_each_kind_and_no_oddity():
+    points, kind = kinds(60, 50, 40, 1)
+    chosen = kind[cover(points, points[:0], np.full(len(kind), np.nan), 9)]
+    assert chosen[:3].tolist() == [0, 1, 2] and 3 not in chosen
+
+
+def test_coverage_turns_from_what_is_labelled_to_what_is_doubtful():
+    points, kind = kinds(50, 50, 50)
+    even = np.ones(len(kind))
+    assert set(kind[cover(points, points[:5], even, 2)]) == {1, 2}
+    doubt = np.where(kind == 2, 0.3, 0.01)
+    doubt[::2] = np.nan
+    assert np.bincount(kind[cover(points, points[::50], doubt, 8)], minlength=3)[2] >= 6
+
+
+def test_the_default_queue_asks_early_for_a_rarer_kind_of_image(empty_study, tmp_path):
+    study = empty_study
+    pale = [save(tmp_path / f"pale{k}.png", 255 - blobs(k)[0]) for k in range(8)]
+    study.catalogue.add([*write_blobs(tmp_path, 60), *pale], split=Split.TRAIN)
+    assert finish(describe_items(study)) == 68
+    choose_queries(study)
+    head = study.items.several(study.queues.label(Filter())[:4])
+    assert {item.query for item in head} == {Choice.COVERAGE}
+    assert sum(item.path.name.startswith("pale") for item in head) == 1
+
+
+@pytest.mark.parametrize("strategy", [Strategy.DHC, Strategy.DISTANCE, Strategy.BALD, "entropy"])
+def test_every_strategy_scores_a_murky_image_above_a_plain_one(trained, tmp_path, strategy):
+    plain = blobs(40)[0]
+    murky = (plain / 6 + np.random.default_rng(0).normal(100, 25, plain.shape)).astype(np.uint8)
+    trained.settings = replace(trained.settings, strategy=strategy)
+    model = task_for(trained).restore(trained.versions.active())
+    scores = []
+    for name, pixels in {"plain": plain, "murky": murky}.items():
+        image = ScaledImage(open_image(save(tmp_path / f"{name}.png", pixels)))
+        scores.append(finish(model.predict(image, image.bounds)).score.query_score)
+    assert 0 < scores[0] < scores[1]

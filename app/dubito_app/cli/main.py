@@ -9,7 +9,7 @@ import typer
 
 from dubito.errors import DubitoError
 from dubito_app import places, wording
-from dubito_app.cli import console, file_commands, model_commands, study_commands
+from dubito_app.cli import console, file_commands, model_commands, simulate_command, study_commands
 from dubito_app.cli.arguments import Screenshot, StudyFolder
 
 app = typer.Typer(
@@ -56,6 +56,8 @@ app.command()(model_commands.queue)
 app.command()(model_commands.predict)
 app.command()(model_commands.evaluate)
 app.command()(study_commands.export)
+app.command("save-model")(model_commands.save_model)
+app.command()(simulate_command.simulate)
 app.command()(file_commands.inspect)
 app.command()(file_commands.relink)
 app.command()(file_commands.scale)

@@ -1,6 +1,7 @@
 """Commands that train the model or ask it. Each imports only what it needs."""
 
 from dataclasses import asdict
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -36,6 +37,7 @@ def learn(
                     progress(done, 1, activity.capitalize())
                 case events.VersionMade(version):
                     console.say(f"Version {version.id}: {wording.outcome(version)}")
+                    console.say(wording.preparation(version, opened.settings))
                 case events.Unreadable(problem):
                     console.list_problems([problem])
                 case events.Failed(message, will_retry):
@@ -93,10 +95,28 @@ def predict(study: StudyFolder, paths: Paths, out: OutFolder) -> None:
 
     with Study(study, writable=False) as opened, console.progress_bar("Predicting") as progress:
         report = predict_files(opened, paths, out, progress)
+        if (version := opened.versions.active()) and (
+            caveat := wording.unknown_classes(version, opened.classes)
+        ):
+            console.warn(caveat)
     console.list_problems(report.problems)
     if not report.images:
         raise DubitoError("No image could be read.")
     console.say(f"Wrote predictions for {wording.counted(report.images, 'image')} to “{out}”.")
+
+
+def save_model(
+    study: StudyFolder,
+    out: Annotated[
+        Path, typer.Option(metavar="FILE", help="It is given the suffix .dubito-model.")
+    ],
+) -> None:
+    """Save the model in use as one file, for `new --from`."""
+    from dubito.learning import model_files
+    from dubito.study.study import Study
+
+    with Study(study, writable=False) as opened:
+        console.say(f"Saved the model as “{model_files.save_model(opened, out)}”.")
 
 
 def evaluate(study: StudyFolder, as_json: AsJson = False) -> None:

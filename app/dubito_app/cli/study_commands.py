@@ -7,7 +7,8 @@ import typer
 
 from dubito.errors import DubitoError
 from dubito.exchange.options import ExportFormat, Unmarked
-from dubito.study.settings import ModelSize, Settings, TaskKind
+from dubito.learning.presets import preset_named, presets
+from dubito.study.settings import ModelSize, Settings, Strategy, TaskKind
 from dubito.study.vocabulary import Split
 from dubito_app import places, wording
 from dubito_app.cli import console
@@ -16,13 +17,23 @@ from dubito_app.cli.arguments import OutFolder, Paths, StudyFolder
 
 def new(
     study: StudyFolder,
-    classes: Annotated[str, typer.Option(help="Names with commas between. Background is implied.")],
+    classes: Annotated[
+        str, typer.Option(help="Names with commas between. Background is implied.")
+    ] = "",
     task: Annotated[TaskKind, typer.Option(case_sensitive=False)] = TaskKind.SEGMENT,
+    preset: Annotated[str | None, typer.Option(help=f"One of {', '.join(presets())}.")] = None,
+    starter: Annotated[bool, typer.Option(help="Begin with the preset's starter model.")] = True,
+    start: Annotated[
+        Path | None, typer.Option("--from", metavar="FILE", help="Begin with a saved model.")
+    ] = None,
+    strategy: Annotated[
+        Strategy, typer.Option(case_sensitive=False, help="How the Label queue chooses.")
+    ] = Settings.strategy,
     model: Annotated[
-        ModelSize,
-        typer.Option(case_sensitive=False, help="The thesis's size wants a graphics card."),
-    ] = ModelSize.COMPACT,
-    ensemble: Annotated[int, typer.Option(help="How many networks.")] = Settings.ensemble,
+        ModelSize | None,
+        typer.Option(case_sensitive=False, help="Default: thesis with a large graphics card."),
+    ] = None,
+    ensemble: Annotated[int | None, typer.Option(help="How many networks.")] = None,
     seed: Annotated[
         int, typer.Option(min=0, max=2**31, help="Fixes splits and first weights.")
     ] = 0,
@@ -32,12 +43,17 @@ def new(
     ] = None,
 ) -> None:
     """Make a study."""
-    from dubito.study.study import Study
+    from dubito.learning.founding import found_study
+    from dubito.learning.model_files import read_model
 
-    settings = Settings(task=task, model_size=model, ensemble=ensemble, seed=seed, working_mpp=mpp)
-    with Study.create(study, classes.split(","), settings) as made:
+    settings = Settings(task, model, ensemble, strategy, seed=seed, working_mpp=mpp)
+    beginning = preset_named(preset) if preset else None, read_model(start) if start else None
+    with found_study(study, classes.split(","), settings, *beginning, starter) as made:
         names = ", ".join(study_class.name for study_class in made.classes)
-    console.say(f"Made the study “{study}” with the classes: {names}.")
+        console.say(f"Made the study “{study}” with the classes: {names}.")
+        if version := made.versions.active():
+            caveat = wording.unknown_classes(version, made.classes)
+            console.say(f"Version 1: {wording.outcome(version)} {caveat}".strip())
 
 
 def add(

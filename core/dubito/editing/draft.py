@@ -1,4 +1,4 @@
-"""A label in the making: a person's strokes over a fixed prediction, with undo."""
+"""A label in the making: a person's strokes over a prediction, with undo."""
 
 from dataclasses import dataclass
 
@@ -25,9 +25,9 @@ class Patch:
 
 @dataclass(frozen=True)
 class Proposal:
-    """A predicted mask of class ids, and the model version that gave it."""
+    """A predicted mask of class ids, and the model version behind it. A quick fit may have none."""
 
-    version_id: int
+    version_id: int | None
     mask: np.ndarray
 
 
@@ -96,11 +96,11 @@ class Draft:
         self.applied += 1
         return self.patches[self.applied - 1].toggle(self.strokes)
 
-    def corrected(self) -> np.ndarray:
-        """The strokes, with the prediction wherever nothing is painted."""
-        if self.proposal is None:
+    def corrected(self, proposal: Proposal | None = None) -> np.ndarray:
+        """The strokes, with its prediction, or another, wherever nothing is painted."""
+        if (proposal := proposal or self.proposal) is None:
             return self.strokes.copy()
-        return np.where(self.strokes == UNPAINTED, self.proposal.mask, self.strokes)
+        return np.where(self.strokes == UNPAINTED, proposal.mask, self.strokes)
 
     def _extend_gesture(self, box: Rect) -> None:
         if self._before_gesture is None:

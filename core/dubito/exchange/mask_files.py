@@ -7,7 +7,6 @@ import numpy as np
 import tifffile
 from PIL import Image
 from PIL.PngImagePlugin import PngInfo
-from skimage.measure import label as connected_parts
 
 from dubito.editing.raster import UNPAINTED
 from dubito.errors import UnreadableFileError, explained_failures
@@ -51,15 +50,6 @@ def read_mask(path: Path, one_class: bool) -> np.ndarray:
             "It is a colour picture. Save it in grey or with a palette, where value k is class k."
         )
     return values[..., 0] << 16 | values[..., 1] << 8 | values[..., 2]
-
-
-def number_objects(classes: np.ndarray, known: np.ndarray | None = None) -> np.ndarray:
-    """Object ids from 1. `known` ids are kept, and the rest are each class's 8-connected parts."""
-    if known is None:
-        return connected_parts(classes.clip(0), connectivity=2).astype(np.uint32)
-    kept = np.where(classes > 0, known, 0).astype(np.uint32)
-    added = number_objects(np.where(kept > 0, 0, classes))
-    return np.where(added > 0, added + kept.max(), kept)
 
 
 def not_labelled_value(class_count: int) -> int:

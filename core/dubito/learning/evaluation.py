@@ -13,7 +13,7 @@ from dubito.metrics.masks import overlap, standard_error
 from dubito.steps import Progress, finish, unwatched
 from dubito.study.records import Version
 from dubito.study.study import Study
-from dubito.study.vocabulary import Origin, Split
+from dubito.study.vocabulary import Origin, Outcome, Split
 
 
 @dataclass(frozen=True)
@@ -50,7 +50,7 @@ def evaluate(study: Study, progress: Progress = unwatched) -> Evaluation:
         progress(done, len(labels))
         item = study.items.get(label.item_id)
         try:
-            prediction = finish(predict_item(study, model, item))
+            prediction = finish(predict_item(study, model, item, with_objects=False))
         except UnreadableFileError:
             caveats["could not be read, and are left out"] += 1
             continue
@@ -71,6 +71,9 @@ def evaluate(study: Study, progress: Progress = unwatched) -> Evaluation:
     dices = [result.mean_dice for result in overlaps]
     by_class = {c.name: [o.dice[c.id] for o in overlaps if c.id in o.dice] for c in study.classes}
     can_rank = len(dices) > 2 and len(set(dices)) > 1 and len(set(dhcs)) > 1
+    notes = [f"{n} of {len(labels)} audit items {text}." for text, n in caveats.items() if n]
+    if study.versions.get(1).outcome is Outcome.FROM_FILE:
+        notes.append("The model came from another study, which must not have held these patients.")
     return Evaluation(
         version=version.id,
         n=len(dices),
@@ -79,5 +82,5 @@ def evaluate(study: Study, progress: Progress = unwatched) -> Evaluation:
         iou=fmean(result.mean_iou for result in overlaps),
         dice_by_class={name: fmean(values) for name, values in by_class.items() if values},
         dhc_dice_spearman=float(spearmanr(dhcs, dices).statistic) if can_rank else None,
-        notes=[f"{n} of {len(labels)} audit items {text}." for text, n in caveats.items() if n],
+        notes=notes,
     )

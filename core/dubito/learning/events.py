@@ -41,6 +41,16 @@ class Predicted:
 
 
 @dataclass(frozen=True)
+class Refitted:
+    """The quick fit's answer to one request. It is a preview, and never a version."""
+
+    ticket: int
+    version_id: int | None
+    prediction: Prediction | None
+    """None if the strokes teach nothing yet."""
+
+
+@dataclass(frozen=True)
 class VersionMade:
     version: Version
 
@@ -79,6 +89,7 @@ Event = (
     Ready
     | Working
     | Predicted
+    | Refitted
     | VersionMade
     | RolledBack
     | Scored

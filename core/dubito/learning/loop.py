@@ -11,12 +11,14 @@ from time import monotonic
 from dubito.learning import events
 from dubito.learning.events import Activity, Event, Working
 from dubito.learning.failures import explain, is_out_of_memory
+from dubito.learning.looks import describe_items
 from dubito.learning.pace import Pace
+from dubito.learning.previews import Previews, Refit
 from dubito.learning.queries import choose_queries
 from dubito.learning.rounds import Rounds
 from dubito.learning.scoring import Scorer
 from dubito.learning.task import Task
-from dubito.steps import Steps
+from dubito.steps import Clock, Steps
 from dubito.study.study import Study
 from dubito.study.vocabulary import Split
 
@@ -30,13 +32,20 @@ _log = logging.getLogger(__name__)
 
 
 class LearningLoop:
-    """Works in short steps: the items on screen first, then the round, then the other scores.
+    """Works in short steps: the quick fit, the items on screen, the round, the other scores.
 
     The methods above `run` may be called from any thread and return at once. With no `pace`,
     rounds start only on request.
     """
 
-    def __init__(self, study: Study, emit: Callable[[Event], None], pace: Pace | None) -> None:
+    def __init__(
+        self,
+        study: Study,
+        emit: Callable[[Event], None],
+        pace: Pace | None,
+        clock: Clock = monotonic,
+    ) -> None:
+        self._clock = clock
         self._study = study
         self._emit = emit
         self._pace = pace
@@ -45,10 +54,12 @@ class LearningLoop:
         self._stopped = False
         self._paused = False
         self._in_view: Sequence[int] = ()
+        self._refitting: Steps[None] | None = None
         self._showing: Steps[None] | None = None
         self._covering: Steps[None] | None = None
         self._round: Steps[None] | None = None
         self._scoring: Steps[None] | None = None
+        self._describing: Steps[None] | None = None
         self._owed_seconds = 0.0
         """Training that is still due."""
         self._lack: str | None = None
@@ -63,6 +74,10 @@ class LearningLoop:
     def cover(self, item_ids: Sequence[int]) -> None:
         """Ask for the maps of the fields that are visible around the item in view, in order."""
         self._requests.put(partial(self._cover, tuple(item_ids)))
+
+    def refit(self, request: Refit) -> None:
+        """Ask for a quick fit, in place of any that is under way."""
+        self._requests.put(partial(self._refit, request))
 
     def labels_changed(self) -> None:
         self._requests.put(self._notice_labels)
@@ -113,10 +128,11 @@ class LearningLoop:
     def _start(self, task: Task) -> None:
         self._task = task
         self._scorer = Scorer(self._study, task, self._say)
-        self._rounds = Rounds(self._study, task, self._scorer, self._say)
+        self._rounds = Rounds(self._study, task, self._scorer, self._say, self._clock)
+        self._previews = Previews(self._study, task, self._scorer, self._emit)
         self._emit(events.Ready(task.device_name))
         if self._study.writable:
-            self._scoring = self._score_all()
+            self._scoring, self._describing = self._score_all(), self._describe()
             if self._pace is not None:
                 self._owe(self._study.versions.standing().owed_seconds)
             self._notice_labels()
@@ -127,6 +143,9 @@ class LearningLoop:
             self._guarded(self._held.pop(0))
         while not self._requests.empty():
             self._guarded(self._requests.get())
+        if self._refitting is not None:
+            self._refitting = self._advanced(self._refitting)
+            return True
         if self._showing is not None:
             self._showing = self._advanced(self._showing)
             return True
@@ -143,6 +162,8 @@ class LearningLoop:
             self._round, self._scoring = self._one_round(), None
         if self._round is not None:
             self._round = self._advanced(self._round)
+        elif self._describing is not None:
+            self._describing = self._advanced(self._describing)
         elif self._scoring is not None:
             self._scoring = self._advanced(self._scoring)
         else:
@@ -168,6 +189,7 @@ class LearningLoop:
         yield
         if self._pace is not None:
             share = self._pace.scoring_share * seconds
+            yield from describe_items(self._study, share / 2)
             yield from self._scorer.score(max(_SHORTEST_SCORING_SECONDS, share))
             self._choose_queries(afresh=True)
         self._scoring = self._score_all()
@@ -178,6 +200,13 @@ class LearningLoop:
         if self._scorer.version_id and (lacking or self._scorer.visible):
             yield from self._scorer.score()
             self._choose_queries(afresh=True)
+
+    def _describe(self) -> Steps[None]:
+        if (yield from describe_items(self._study)):
+            self._choose_queries(afresh=True)
+
+    def _refit(self, request: Refit) -> None:
+        self._refitting = self._previews.answer(request)
 
     def _look_at(self, item_ids: Sequence[int]) -> None:
         self._in_view = item_ids
@@ -200,7 +229,7 @@ class LearningLoop:
 
     def _notice_items(self) -> None:
         self._choose_queries(afresh=True)
-        self._scoring = self._score_all()
+        self._scoring, self._describing = self._score_all(), self._describe()
 
     def _owe(self, seconds: float) -> None:
         if self._study.writable:
@@ -237,7 +266,7 @@ class LearningLoop:
         short_of_memory = is_out_of_memory(error)
         if short_of_memory:
             self._task.use_less_memory()
-        if job in (self._showing, self._covering):
+        if job in (self._refitting, self._showing, self._covering):
             # It is tried again with the next item or version, and must not hold up the round.
             self._report(error, will_retry=False, while_predicting=True)
             return

@@ -2,8 +2,7 @@
 
 from collections.abc import Collection
 
-import numpy as np
-
+from dubito.learning.strategies import choose_teachers
 from dubito.study.queues import Filter
 from dubito.study.study import Study
 from dubito.study.vocabulary import Choice, Split
@@ -12,9 +11,6 @@ QUEUE_LENGTH = 15
 IN_HAND = 3
 """The head of the queue, which is never reshuffled."""
 RANDOM_EVERY = 5
-_CANDIDATES = 500
-_LEAST_TISSUE = 0.25
-"""A field that is mostly glass is asked for last."""
 
 
 def choose_queries(study: Study, afresh: bool = False, keep: Collection[int] = ()) -> None:
@@ -28,7 +24,7 @@ def choose_queries(study: Study, afresh: bool = False, keep: Collection[int] = (
     if wanted <= 0:
         return
     asked, asked_at_random = study.queues.asked()
-    teachers = _teachers(study, wanted, np.random.default_rng([study.settings.seed, asked]))
+    teachers = choose_teachers(study, wanted)
     audit, tune = (study.queues.drawn_at_random(s, wanted) for s in (Split.AUDIT, Split.TUNE))
     chosen: list[tuple[int, Choice]] = []
     while len(chosen) < wanted and (teachers or audit or tune):
@@ -40,17 +36,3 @@ def choose_queries(study: Study, afresh: bool = False, keep: Collection[int] = (
         else:
             chosen.append(teachers.pop(0))
     study.queues.ask(chosen)
-
-
-def _teachers(study: Study, count: int, rng: np.random.Generator) -> list[tuple[int, Choice]]:
-    """Train items by −ln(rank) plus Gumbel noise, then unscored ones at random.
-
-    The least confident items tend to be alike, and the noise keeps the batch varied.
-    """
-    ranked = study.queues.best_teachers(_CANDIDATES, _LEAST_TISSUE)
-    noisy = rng.gumbel(size=len(ranked)) - np.log(np.arange(1, len(ranked) + 1))
-    chosen = {ranked[k]: Choice.DOUBT for k in np.argsort(-noisy)[:count]}
-    for least_tissue in (_LEAST_TISSUE, 0):
-        for item_id in study.queues.drawn_at_random(Split.TRAIN, 2 * count, least_tissue):
-            chosen.setdefault(item_id, Choice.FIRST)
-    return list(chosen.items())[:count]

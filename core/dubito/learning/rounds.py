@@ -12,7 +12,7 @@ from dubito.learning.promotion import FEWEST_TUNE_LABELS, judge
 from dubito.learning.scoring import Scorer
 from dubito.learning.task import Model, Task, Trainer
 from dubito.metrics.masks import standard_error
-from dubito.steps import Steps
+from dubito.steps import Clock, Steps
 from dubito.study.labels import LabelInForce
 from dubito.study.records import Figures, Version
 from dubito.study.study import Study
@@ -26,8 +26,14 @@ _log = logging.getLogger(__name__)
 
 class Rounds:
     def __init__(
-        self, study: Study, task: Task, scorer: Scorer, emit: Callable[[Event], None]
+        self,
+        study: Study,
+        task: Task,
+        scorer: Scorer,
+        emit: Callable[[Event], None],
+        clock: Clock = monotonic,
     ) -> None:
+        self._clock = clock
         self._study = study
         self._task = task
         self._scorer = scorer
@@ -56,9 +62,9 @@ class Rounds:
         self._learned_from |= taken
         spent = 0.0
         while spent < seconds:
-            began = monotonic()
+            began = self._clock()
             trainer.step()
-            spent += monotonic() - began
+            spent += self._clock() - began
             self._emit(Working(Activity.TRAINING, min(1, spent / seconds)))
             yield
 

@@ -10,7 +10,7 @@ from dubito.cache import ByteCache
 from dubito.errors import UnreadableFileError
 from dubito.learning.events import Activity, Event, Predicted, Scored, Unreadable, Working
 from dubito.learning.task import Model, Prediction, Task, predict_item
-from dubito.steps import Steps
+from dubito.steps import Clock, Steps
 from dubito.study import maps
 from dubito.study.queues import Filter
 from dubito.study.records import Item, Problem, Score
@@ -22,7 +22,10 @@ _STORE_EVERY_SECONDS = 1.0
 
 
 class Scorer:
-    def __init__(self, study: Study, task: Task, emit: Callable[[Event], None]) -> None:
+    def __init__(
+        self, study: Study, task: Task, emit: Callable[[Event], None], clock: Clock = monotonic
+    ) -> None:
+        self._clock = clock
         self._study = study
         self._task = task
         self._emit = emit
@@ -40,10 +43,12 @@ class Scorer:
             self._model = self._task.restore(self._study.versions.get(self.version_id))
         return self._model
 
-    def predict(self, model: Model, item: Item) -> Steps[Prediction | None]:
+    def predict(
+        self, model: Model, item: Item, with_objects: bool = False
+    ) -> Steps[Prediction | None]:
         """None if the image cannot be read, which is reported and stops nothing."""
         try:
-            return (yield from predict_item(self._study, model, item))
+            return (yield from predict_item(self._study, model, item, with_objects))
         except UnreadableFileError as error:
             self._emit(Unreadable(Problem(item.path, str(error))))
             return None
@@ -56,7 +61,7 @@ class Scorer:
         for item in self._study.items.several(item_ids):
             key = version_id, item.id, item.image
             cached = self._shown.get(key)
-            prediction = cached or (yield from self.predict(model, item))
+            prediction = cached or (yield from self.predict(model, item, with_objects=True))
             if prediction is None:
                 continue
             self._emit(Predicted(item.id, version_id, prediction))
@@ -84,9 +89,9 @@ class Scorer:
         spent = stored_at = 0.0
         for done, item_id in enumerate(self._in_order(stale), total - len(stale)):
             self._emit(Working(Activity.SCORING, min(1, max(spent / seconds, done / total))))
-            began = monotonic()
+            began = self._clock()
             unstored |= yield from self._scored(model, version_id, item_id)
-            spent += monotonic() - began
+            spent += self._clock() - began
             if spent >= seconds:
                 break
             if spent - stored_at >= _STORE_EVERY_SECONDS:

@@ -23,10 +23,13 @@ class Prediction:
     """int16 class ids."""
     maps: dict[str, np.ndarray]
     """float16 `entropy` in nats, and `aleatoric` and `epistemic` variance summed over classes."""
+    objects: np.ndarray | None = None
+    """uint32 ids that hold across the image, from a model that parts touching objects."""
 
     @property
     def nbytes(self) -> int:
-        return self.mask.nbytes + sum(values.nbytes for values in self.maps.values())
+        arrays = self.mask, self.objects, *self.maps.values()
+        return sum(array.nbytes for array in arrays if array is not None)
 
 
 class Model(Protocol):
@@ -37,7 +40,16 @@ class Model(Protocol):
 
     def weights(self) -> bytes: ...
 
-    def predict(self, image: ScaledImage, region: Rect) -> Steps[Prediction]: ...
+    def predict(
+        self, image: ScaledImage, region: Rect, with_objects: bool = True
+    ) -> Steps[Prediction]: ...
+
+
+class Preview(Protocol):
+    """A model made ready to be refitted on one item."""
+
+    def refit(self, strokes: np.ndarray) -> Steps[Prediction | None]:
+        """None if the strokes cannot teach it anything yet."""
 
 
 class Trainer(Protocol):
@@ -60,6 +72,8 @@ class Task(Protocol):
 
     def trainer(self, start: Model | None, seed: int) -> Trainer: ...
 
+    def preview(self, model: Model | None, image: ScaledImage, region: Rect) -> Steps[Preview]: ...
+
     def quality(self, prediction: Prediction, revision_id: int) -> float:
         """The task's metric for one item. Higher is better."""
 
@@ -68,7 +82,7 @@ class Task(Protocol):
 
 def task_for(study: Study, spare_cores: int = 0) -> Task:
     """The study's task. This imports torch, so call it on the thread that will do the work."""
-    from dubito.learning.segment import SegmentTask
+    from dubito.learning.segment.task import SegmentTask
     from dubito.models.device import best_device
 
     return SegmentTask(study, best_device(spare_cores))
@@ -82,5 +96,7 @@ def warm_up() -> None:
     torch.optim.AdamW([torch.zeros(1)])
 
 
-def predict_item(study: Study, model: Model, item: Item) -> Steps[Prediction]:
-    return (yield from model.predict(study.image_of(item), item.working))
+def predict_item(
+    study: Study, model: Model, item: Item, with_objects: bool = True
+) -> Steps[Prediction]:
+    return (yield from model.predict(study.image_of(item), item.working, with_objects))

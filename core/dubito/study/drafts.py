@@ -21,7 +21,7 @@ class OpenDraft:
     amends_id: int | None
     seconds: float = 0
     stored_patches: list[Patch] = field(default_factory=list)
-    stored_version_id: int | None = None
+    stored_proposal: Proposal | None = None
 
 
 class Drafts:
@@ -56,7 +56,7 @@ class Drafts:
             )
         if row.proposal is not None:
             draft.proposal = Proposal(row.version_id, unpack(row.proposal))
-        return OpenDraft(item, draft, row.amends_id, row.seconds, draft.patches[:], row.version_id)
+        return OpenDraft(item, draft, row.amends_id, row.seconds, draft.patches[:], draft.proposal)
 
     def _start(self, revision_id: int | None, shape: tuple[int, int]) -> np.ndarray:
         with self._database.reading() as connection:
@@ -93,7 +93,7 @@ class Drafts:
             "seconds": opened.seconds,
             "version_id": version_id,
         }
-        if version_id != opened.stored_version_id or not opened.stored_patches:
+        if draft.proposal is not opened.stored_proposal or not opened.stored_patches:
             values["proposal"] = pack(draft.proposal.mask) if draft.proposal else None
         added = [
             {"item_id": item_id, "number": number, **vars(patch)}
@@ -110,4 +110,4 @@ class Drafts:
             if added:
                 connection.execute(insert(gestures), added)
         opened.stored_patches = draft.patches[:]
-        opened.stored_version_id = version_id
+        opened.stored_proposal = draft.proposal

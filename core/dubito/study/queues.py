@@ -68,6 +68,16 @@ class Queues:
             query = _unasked(split).where(items.c.tissue >= least_tissue)
             return list(connection.scalars(query.order_by(items.c.shuffle).limit(limit)))
 
+    def taught(self, limit: int) -> list[int]:
+        """Train items that are labelled, or are asked for and open: the latest first."""
+        promised = (items.c.status == Status.OPEN) & _ASKED
+        query = select(items.c.id).where(
+            (items.c.status == Status.LABELLED) | promised, _in_split(Split.TRAIN)
+        )
+        latest = items.c.revision_id.desc().nulls_first()
+        with self._database.reading(background=True) as connection:
+            return list(connection.scalars(query.order_by(latest).limit(limit)))
+
     def best_teachers(self, limit: int, least_tissue: float) -> list[int]:
         """Open train items that have not been asked, highest query score first."""
         query = _unasked(Split.TRAIN).where(items.c.tissue >= least_tissue).join(scores)

@@ -171,6 +171,13 @@ scores = Table(
     Column("thumbnail", LargeBinary),
 )
 
+looks = Table(
+    "looks",
+    metadata,
+    Column("item_id", ForeignKey("items.id", ondelete="CASCADE"), primary_key=True),
+    _required("vector", LargeBinary),
+)
+
 queries = Table(
     "queries",
     metadata,

@@ -1,10 +1,10 @@
 """Each item's DHC and query score, with the version that gave them."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from sqlalchemy import delete, func, insert, select
 
-from dubito.study.database import Database
+from dubito.study.database import Database, in_chunks
 from dubito.study.records import Score
 from dubito.study.schema import items, scores
 from dubito.study.vocabulary import Status
@@ -22,6 +22,15 @@ class Scores:
             connection.execute(delete(scores).where(scores.c.item_id.in_(by_item)))
             if rows:
                 connection.execute(insert(scores), rows)
+
+    def query_scores(self, item_ids: Sequence[int]) -> dict[int, float]:
+        found: dict[int, float] = {}
+        for chunk in in_chunks(item_ids):
+            query = select(scores.c.item_id, scores.c.query_score)
+            with self._database.reading(background=True) as connection:
+                rows = connection.execute(query.where(scores.c.item_id.in_(chunk)))
+                found.update((row.item_id, row.query_score) for row in rows)
+        return found
 
     def fresh_count(self, version_id: int) -> int:
         with self._database.reading(background=True) as connection:

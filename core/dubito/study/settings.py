@@ -1,8 +1,9 @@
 """What is chosen when a study is made."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import StrEnum
+from typing import Any
 
 from dubito.errors import DubitoError
 from dubito.text import folded
@@ -25,11 +26,27 @@ class ModelSize(StrEnum):
     THESIS = "thesis"
 
 
+class Strategy(StrEnum):
+    """How the Label queue chooses."""
+
+    COVERAGE = "coverage"
+    DHC = "dhc"
+    DISTANCE = "distance"
+    BALD = "bald"
+    ENTROPY = "entropy"
+    RANDOM = "random"
+
+
 @dataclass(frozen=True)
 class Settings:
     task: TaskKind = TaskKind.SEGMENT
-    model_size: ModelSize = ModelSize.COMPACT
-    ensemble: int = 1
+    model_size: ModelSize | None = None
+    ensemble: int | None = None
+    """None, for either, leaves it to the model that it starts from, else to the device."""
+    strategy: Strategy = Strategy.COVERAGE
+    preset: str | None = None
+    preparation: dict[str, Any] = field(default_factory=dict)
+    """What a preset or a given model has settled. The rest is chosen from the labels."""
     passes: int = 10
     seed: int = 0
     whole_up_to: int = 2048
@@ -39,7 +56,7 @@ class Settings:
     """Micrometres per working pixel. None leaves it to the first calibrated microscopy image."""
 
     def __post_init__(self) -> None:
-        if not 1 <= self.ensemble <= MAX_ENSEMBLE:
+        if self.ensemble is not None and not 1 <= self.ensemble <= MAX_ENSEMBLE:
             raise DubitoError(f"An ensemble has 1 to {MAX_ENSEMBLE} networks.")
         if self.working_mpp is not None and not 0 < self.working_mpp <= COARSEST_MICROSCOPY_MPP:
             raise DubitoError(

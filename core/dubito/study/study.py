@@ -21,6 +21,7 @@ from dubito.study.items import Items
 from dubito.study.labels import Labels
 from dubito.study.layout import Layout
 from dubito.study.links import Links
+from dubito.study.looks import Looks
 from dubito.study.maps import MapCache
 from dubito.study.queues import Queues
 from dubito.study.records import Item, StudyClass
@@ -57,6 +58,7 @@ class Study:
         self.drafts = Drafts(self.database)
         self.versions = Versions(self.database, self.folder / "models")
         self.scores = Scores(self.database)
+        self.looks = Looks(self.database)
         self.maps = MapCache(self.folder / "cache")
         self.queues = Queues(self.database)
 

@@ -25,8 +25,10 @@ class Choice(StrEnum):
     """How an item came to be labelled."""
 
     FIRST = "first"
-    """A train item drawn before any model had scored it."""
+    """A train item drawn at random."""
     DOUBT = "doubt"
+    COVERAGE = "coverage"
+    """Like many items that the model is unsure of, and unlike those labelled."""
     RANDOM = "random"
     """A tune or audit item drawn at random."""
     REVIEW = "review"
@@ -37,3 +39,5 @@ class Outcome(StrEnum):
     UNCHECKED = "not yet checked"
     PROMOTED = "promoted"
     REJECTED = "rejected"
+    STARTER = "starter"
+    FROM_FILE = "from a file"

@@ -6,9 +6,9 @@ from pathlib import Path
 import numpy as np
 
 from dubito.exchange.exports.pieces import Piece, Writer
-from dubito.exchange.mask_files import number_objects
 from dubito.exchange.names import table_name
 from dubito.exchange.tables import write_table
+from dubito.quantify.objects import centred_in, number_objects
 from dubito.study.records import StoredImage, StudyClass
 
 _COLUMNS = (
@@ -46,7 +46,8 @@ class MeasurementWriter(Writer):
             for study_class in self.classes:
                 inside = ids[piece.class_ids == study_class.id]
                 area = round(pixel * inside.size)
-                amounts = len(np.unique(inside)), area, mm2 and float(f"{area * mm2:.6g}"), labelled
+                count = centred_in(np.unique(inside), piece.level0.reduced(image.downsample)).sum()
+                amounts = count, area, mm2 and float(f"{area * mm2:.6g}"), labelled
                 source = said.origin, said.rater, said.model_version, said.time, piece.dhc
                 self._rows.append((*where, study_class.name, *amounts, *source))
             yield piece, self.FILE

@@ -34,7 +34,7 @@ class Piece:
     class_ids: np.ndarray
     provenance: Provenance
     objects: np.ndarray | None = None
-    """Ids that hold across the image, where they were imported."""
+    """Ids that hold across the image, where they were imported or a model found them."""
     maps: dict[str, np.ndarray] = field(default_factory=dict)
     dhc: float | None = None
     item_id: int | None = None
@@ -45,9 +45,8 @@ class Piece:
         cls, frame: int, level0: Rect, prediction: Prediction, version_id: int
     ) -> "Piece":
         provenance = Provenance(PREDICTED, model_version=version_id)
-        return cls(
-            frame, level0, prediction.mask, provenance, None, prediction.maps, prediction.score.dhc
-        )
+        mask, objects, maps = prediction.mask, prediction.objects, prediction.maps
+        return cls(frame, level0, mask, provenance, objects, maps, prediction.score.dhc)
 
     def paste(self, raster: np.ndarray, onto: np.ndarray) -> None:
         """Put one of its rasters in place on an array of the image's own size."""

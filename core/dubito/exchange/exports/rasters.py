@@ -9,13 +9,13 @@ from dubito.editing.raster import blank
 from dubito.exchange.exports.pieces import Piece, Writer
 from dubito.exchange.mask_files import (
     not_labelled_value,
-    number_objects,
     write_class_mask,
     write_plane,
 )
 from dubito.exchange.names import frame_stem
 from dubito.exchange.tables import write_table
 from dubito.geometry import Rect
+from dubito.quantify.objects import number_objects, renumbered
 from dubito.study.records import StoredImage
 
 WHOLE_UP_TO_PIXELS = 40_000_000
@@ -48,7 +48,8 @@ class RasterWriter(Writer):
                 continue
             for piece in of_frame:
                 field = f"{name}_x{piece.level0.x}_y{piece.level0.y}"
-                self._save(field, piece.class_ids, piece.objects, piece.maps)
+                ids = number_objects(piece.class_ids, piece.objects)
+                self._save(field, piece.class_ids, ids, piece.maps)
                 yield piece, f"masks/{field}.png"
 
     def finish(self) -> None:
@@ -73,16 +74,16 @@ class RasterWriter(Writer):
                     maps[key] = np.full(bounds.shape, np.nan, np.float16)
                 piece.paste(values, maps[key])
             yield piece, f"masks/{name}.png"
-        self._save(name, class_ids, known, maps)
+        self._save(name, class_ids, renumbered(number_objects(class_ids, known)), maps)
 
     def _save(
         self,
         name: str,
         class_ids: np.ndarray,
-        known: np.ndarray | None,
+        objects: np.ndarray,
         maps: dict[str, np.ndarray],
     ) -> None:
         write_class_mask(self.folder / "masks" / f"{name}.png", class_ids, self.classes)
-        write_plane(self.folder / "objects" / f"{name}.tif", number_objects(class_ids, known))
+        write_plane(self.folder / "objects" / f"{name}.tif", objects)
         for key, values in maps.items():
             write_plane(self.folder / MAP_FOLDERS[key] / f"{name}.tif", values.astype(np.float32))

@@ -14,9 +14,9 @@ from scipy.sparse.csgraph import connected_components
 from shapely import Geometry, affinity
 
 from dubito.exchange.exports.pieces import Piece, Provenance, Writer
-from dubito.exchange.mask_files import number_objects
 from dubito.exchange.names import table_name
 from dubito.exchange.outlines import trace_objects, without_holes
+from dubito.quantify.objects import number_objects
 from dubito.study.records import StoredImage, StudyClass
 
 
@@ -25,7 +25,7 @@ class _Object:
     geometry: Geometry
     frame: int
     class_id: int
-    imported_id: int
+    known_id: int
     at_border: bool
     sources: tuple[Provenance, ...]
 
@@ -42,9 +42,7 @@ def _objects_of(piece: Piece) -> Iterator[_Object]:
     rect, (height, width) = piece.level0, piece.class_ids.shape
     placement = [rect.width / width, 0, 0, rect.height / height, rect.x, rect.y]
     ids = number_objects(piece.class_ids, piece.objects)
-    imported = (
-        set() if piece.objects is None else set(np.unique(piece.objects[ids == piece.objects]))
-    )
+    known = set() if piece.objects is None else set(np.unique(piece.objects[ids == piece.objects]))
     for class_id in np.unique(piece.class_ids[piece.class_ids > 0]).tolist():
         for object_id, outline in trace_objects(ids * (piece.class_ids == class_id)):
             left, top, right, bottom = outline.bounds
@@ -52,7 +50,7 @@ def _objects_of(piece: Piece) -> Iterator[_Object]:
                 affinity.affine_transform(outline, placement),
                 piece.frame,
                 class_id,
-                object_id if object_id in imported else 0,
+                object_id if object_id in known else 0,
                 left == 0 or top == 0 or right == width or bottom == height,
                 (piece.provenance,),
             )
@@ -65,7 +63,7 @@ def _joined(objects: list[_Object]) -> list[_Object]:
         return objects
     outlines = np.array([found.geometry for found in cut], object)
     pairs = shapely.STRtree(outlines).query(outlines, "dwithin", distance=1e-6)
-    kinds = np.array([(found.frame, found.class_id, found.imported_id) for found in cut])
+    kinds = np.array([(found.frame, found.class_id, found.known_id) for found in cut])
     pairs = pairs[:, (kinds[pairs[0]] == kinds[pairs[1]]).all(1)]
     links = coo_array((np.ones(pairs.shape[1]), tuple(pairs)), (len(cut), len(cut)))
     parts: dict[int, list[_Object]] = {}

@@ -188,6 +188,13 @@ def upgrade() -> None:
     op.create_index(op.f("ix_scores_query_score"), "scores", ["query_score"], unique=False)
     op.create_index(op.f("ix_scores_version_id"), "scores", ["version_id"], unique=False)
     op.create_table(
+        "looks",
+        sa.Column("item_id", sa.Integer(), nullable=False),
+        sa.Column("vector", sa.LargeBinary(), nullable=False),
+        sa.ForeignKeyConstraint(["item_id"], ["items.id"], ondelete="CASCADE"),
+        sa.PrimaryKeyConstraint("item_id"),
+    )
+    op.create_table(
         "drafts",
         sa.Column("item_id", sa.Integer(), nullable=False),
         sa.Column("amends_id", sa.Integer(), nullable=True),

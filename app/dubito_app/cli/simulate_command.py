@@ -1,0 +1,56 @@
+"""The command that compares ways of choosing queries. It imports only what it needs."""
+
+from typing import Annotated
+
+import typer
+
+from dubito.errors import DubitoError
+from dubito.study.settings import Strategy
+from dubito.text import folded
+from dubito_app.cli import console
+from dubito_app.cli.arguments import AsJson, OutFolder, StudyFolder
+
+
+def simulate(
+    study: StudyFolder,
+    out: OutFolder,
+    strategies: Annotated[
+        str | None,
+        typer.Option(help=f"With commas between: {', '.join(Strategy)}. Default: the study's."),
+    ] = None,
+    labels: Annotated[int, typer.Option(min=2, max=10_000, help="How many to give.")] = 40,
+    seeds: Annotated[int, typer.Option(min=1, max=100, help="How many runs of each.")] = 5,
+    every: Annotated[int, typer.Option(min=1, help="Labels between rounds.")] = 4,
+    steps: Annotated[int, typer.Option(min=1, help="Training steps in a round.")] = 200,
+    as_json: AsJson = False,
+) -> None:
+    """Replay a labelled study from no labels, and draw learning curves beside random choice."""
+    from dubito.exchange.exports.curves import FILES, write_curves
+    from dubito.exchange.exports.destination import writing_into
+    from dubito.learning import simulation
+    from dubito.learning.curves import summarise
+    from dubito.study.study import Study
+
+    with Study(study, writable=False) as opened:
+        names = [folded(name) for name in (strategies or opened.settings.strategy).split(",")]
+    if unknown := [name for name in names if name and name not in list(Strategy)]:
+        raise DubitoError(f"There is no strategy “{unknown[0]}”. There are: {', '.join(Strategy)}.")
+    chosen = [Strategy(name) for name in dict.fromkeys([*names, Strategy.RANDOM]) if name]
+    schedule = simulation.Schedule(labels, every, steps)
+    simulation.require_answers(study, schedule)
+    with writing_into(out, FILES, ()), console.progress_bar("Simulating") as progress:
+        runs = simulation.simulate(study, chosen, range(seeds), schedule, progress)
+        curves = summarise(runs)
+        write_curves(out, runs, curves)
+    if as_json:
+        console.print_json([vars(curve) for curve in curves])
+        return
+    for curve in curves:
+        spread = f" ({curve.least[-1]:.3f} to {curve.most[-1]:.3f})" * (seeds > 1)
+        needed = curve.labels_to_match_random
+        match = "never reaches" if needed is None else f"needs {needed:.0f} labels to reach"
+        against = f", and {match} random choice's" * (curve.strategy != Strategy.RANDOM)
+        console.say(
+            f"{curve.strategy}: Dice {curve.mean[-1]:.3f}{spread} at {labels} labels{against}."
+        )
+    console.say(f"The annotator was simulated. See curves.png and curves.csv in “{out}”.")

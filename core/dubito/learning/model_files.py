@@ -1,0 +1,139 @@
+"""A model as one file, to start another study with. This does not import torch.
+
+It is a safetensors file, whose metadata holds a description in JSON and a checksum of both.
+"""
+
+import hashlib
+import json
+from dataclasses import dataclass
+from importlib.resources import as_file, files
+from pathlib import Path
+
+import numpy as np
+import safetensors.numpy
+
+from dubito.errors import DubitoError, StorageError
+from dubito.learning.recipe import Recipe
+from dubito.models.architecture import WIDTHS
+from dubito.models.preparation import MOST_SHRINK
+from dubito.study.settings import MAX_ENSEMBLE, checked_class_names
+from dubito.study.study import Study
+
+SUFFIX = ".dubito-model"
+FORMAT = "1"
+MAX_BYTES = 500_000_000
+STARTER = f"starter-nuclei{SUFFIX}"
+_MOST_CHANNELS = 1000
+_MOST_PASSES = 1000
+
+
+@dataclass(frozen=True)
+class ModelFile:
+    recipe: Recipe
+    class_names: list[str]
+    """Of the outputs after background."""
+    working_mpp: float | None
+    weights: bytes
+
+    def write(self, path: Path) -> None:
+        tensors = safetensors.numpy.load(self.weights)
+        about = {"classes": self.class_names, "working_mpp": self.working_mpp}
+        description = json.dumps({**about, "recipe": self.recipe.stored()})
+        metadata = {
+            "dubito_format": FORMAT,
+            "description": description,
+            "sha256": _checksum(description, tensors),
+        }
+        unfinished = path.with_name(f"{path.name}.unfinished")
+        try:
+            unfinished.write_bytes(safetensors.numpy.save(tensors, metadata))
+            unfinished.replace(path)
+        except OSError as error:
+            raise StorageError(f"Cannot write “{path}”: {error.strerror}.") from error
+
+
+def read_model(path: Path) -> ModelFile:
+    if not path.is_file():
+        raise DubitoError(f"There is no file “{path}”.")
+    if path.stat().st_size > MAX_BYTES:
+        raise DubitoError(
+            f"“{path.name}” is over {MAX_BYTES // 10**6} MB, so it is no Dubito model."
+        )
+    try:
+        with safetensors.safe_open(path, "numpy") as file:
+            metadata = file.metadata() or {}
+            if "dubito_format" not in metadata:
+                raise DubitoError(f"“{path.name}” holds weights, but was not saved by Dubito.")
+            if metadata["dubito_format"] != FORMAT:
+                raise DubitoError(f"“{path.name}” was saved by a newer Dubito. Update this one.")
+            tensors = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
+        if _checksum(metadata["description"], tensors) != metadata["sha256"]:
+            raise DubitoError(f"“{path.name}” is damaged. Copy or save it again.")
+        about = json.loads(metadata["description"])
+        model = ModelFile(
+            Recipe.from_stored(about["recipe"]),
+            checked_class_names(about["classes"]),
+            about["working_mpp"] and float(about["working_mpp"]),
+            safetensors.numpy.save(tensors),
+        )
+        _require_sense(model, tensors)
+    except OSError as error:
+        raise DubitoError(f"“{path.name}” cannot be read ({error}).") from error
+    except (safetensors.SafetensorError, LookupError, TypeError, ValueError) as error:
+        raise DubitoError(
+            f"“{path.name}” is not a model saved by Dubito, or is damaged or incomplete."
+        ) from error
+    return model
+
+
+def starter_model() -> ModelFile:
+    with as_file(files("dubito_resources") / STARTER) as path:
+        return read_model(path)
+
+
+def save_model(study: Study, path: Path) -> Path:
+    """Write the version in use, with no image, label or rater. Returns the file's full name."""
+    if (version := study.versions.active()) is None:
+        raise DubitoError("This study has no model yet. Label some items and let it learn first.")
+    # With this suffix, it can never take the place of an image or of the study's own files.
+    path = path if path.suffix == SUFFIX else Path(f"{path}{SUFFIX}")
+    recipe, names = Recipe.from_stored(version.recipe), {c.id: c.name for c in study.classes}
+    model = ModelFile(
+        recipe,
+        [names[class_id] for class_id in recipe.class_ids[1:]],
+        study.layout.working_mpp(),
+        study.versions.weights(version.id),
+    )
+    try:
+        model.write(path)
+    except safetensors.SafetensorError as error:
+        raise DubitoError(f"The file of model version {version.id} is damaged.") from error
+    return path
+
+
+def _checksum(description: str, tensors: dict[str, np.ndarray]) -> str:
+    digest = hashlib.sha256(description.encode())
+    for name, values in sorted(tensors.items()):
+        digest.update(f"{name} {values.dtype} {values.shape}".encode() + values.tobytes())
+    return digest.hexdigest()
+
+
+def _require_sense(model: ModelFile, tensors: dict[str, np.ndarray]) -> None:
+    recipe, architecture = model.recipe, model.recipe.architecture
+    counts = (
+        (architecture.networks, 1, MAX_ENSEMBLE),
+        (architecture.channels, 3, _MOST_CHANNELS),
+        (recipe.passes, 1, _MOST_PASSES),
+        (recipe.seed, 0, 2**31),
+        (recipe.preparation.shrink, 1, MOST_SHRINK),
+        (recipe.preparation.smallest_object, 1, 10_000),
+        (recipe.preparation.whole_side or 16, 16, 4096),
+    )
+    last = tensors[f"networks.{architecture.networks - 1}.head.output.bias"]
+    if not (
+        architecture.size in WIDTHS
+        and all(isinstance(value, int) and least <= value <= most for value, least, most in counts)
+        and architecture.classes == len(model.class_names) + 1 == len(last)
+        and all(np.isfinite(values).all() for values in tensors.values())
+    ):
+        raise ValueError("The description does not fit the weights.")

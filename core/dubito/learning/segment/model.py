@@ -1,0 +1,96 @@
+"""A segmentation network with its recipe, applied to a study's images."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import safetensors.torch
+
+from dubito.geometry import Rect
+from dubito.images.scaled import ScaledImage
+from dubito.learning.recipe import Recipe
+from dubito.learning.task import Prediction
+from dubito.models.brunet import BRUNet
+from dubito.models.preparation import STAIN_LEVEL, Preparation, normalise
+from dubito.models.sampling import Segmentation
+from dubito.models.tiling import Picture, TiledSegmenter
+from dubito.models.workload import Workload
+from dubito.steps import Steps
+from dubito.study.records import Score
+from dubito.study.settings import Strategy
+from dubito.uncertainty.distance import distance_weighted
+
+
+@dataclass(frozen=True)
+class SegmentModel:
+    network: BRUNet
+    made_of: Recipe
+    workload: Workload
+    strategy: Strategy = Strategy.COVERAGE
+
+    @property
+    def recipe(self) -> dict[str, Any]:
+        return self.made_of.stored()
+
+    def weights(self) -> bytes:
+        state = self.network.state_dict()
+        return safetensors.torch.save({name: t.cpu().contiguous() for name, t in state.items()})
+
+    def picture(self, image: ScaledImage) -> Picture:
+        return picture_of(image, self.made_of.preparation, self.made_of.architecture.channels)
+
+    def predict(
+        self, image: ScaledImage, region: Rect, with_objects: bool = True
+    ) -> Steps[Prediction]:
+        recipe = self.made_of
+        separate = with_objects and recipe.preparation.separate
+        segmenter = TiledSegmenter(
+            self.network,
+            recipe.passes,
+            recipe.seed,
+            self.workload.tile(recipe.architecture),
+            self.workload.device.half,
+            recipe.preparation.smallest_object if separate else None,
+            with_information=self.strategy == Strategy.BALD,
+        )
+        result = yield from segmenter.segment(self.picture(image), image.bounds, region)
+        score = Score(result.dhc, _query_score(result, self.strategy), result.class_shares)
+        if image.damage(region):
+            # The model saw a blank there: a person must look, though it would teach nothing.
+            score = replace(score, dhc=0, query_score=0)
+        return as_prediction(result, recipe.class_ids, score)
+
+
+def as_prediction(result: Segmentation, class_ids: list[int], score: Score) -> Prediction:
+    mask = np.array(class_ids, np.int16)[result.mask]
+    for array in (mask, result.objects, *result.maps.values()):
+        if array is not None:
+            array.flags.writeable = False
+    return Prediction(score, mask, result.maps, result.objects)
+
+
+def level_of(image: ScaledImage, preparation: Preparation) -> tuple[float, float]:
+    keeps = preparation.keep_colours and image.statistics().stained
+    return STAIN_LEVEL if keeps else image.level()
+
+
+def shrunk(image: ScaledImage, shrink: int) -> ScaledImage:
+    return replace(image, downsample=image.downsample * shrink)
+
+
+def picture_of(image: ScaledImage, preparation: Preparation, channels: int) -> Picture:
+    shrink, level = preparation.shrink_for(image.bounds.shape), level_of(image, preparation)
+    seen = shrunk(image, shrink)
+    return Picture(lambda rect: normalise(seen.read(rect), level, channels), seen.bounds, shrink)
+
+
+def _query_score(result: Segmentation, strategy: Strategy) -> float:
+    match strategy:
+        case Strategy.DISTANCE:
+            deviation = np.sqrt(result.maps["epistemic"], dtype=np.float32)
+            return distance_weighted(deviation, result.mask > 0)
+        case Strategy.BALD:
+            return result.information or 0
+        case Strategy.ENTROPY:
+            return float(result.maps["entropy"].mean(dtype=np.float64))
+    return 1 - result.dhc

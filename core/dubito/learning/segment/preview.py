@@ -1,0 +1,64 @@
+"""A segmentation model's head, refitted on the strokes of one item."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+
+from dubito.editing.raster import UNPAINTED, classes_in, resized
+from dubito.geometry import Rect
+from dubito.images.scaled import ScaledImage
+from dubito.learning.segment.model import SegmentModel, as_prediction
+from dubito.learning.task import Prediction
+from dubito.models import pyramid
+from dubito.models.preparation import normalise
+from dubito.models.quick_fit import QuickFit, Taught
+from dubito.models.tiling import trunk_features
+from dubito.steps import Steps
+from dubito.study.records import Score
+
+_TILE = 512
+
+
+@dataclass(frozen=True)
+class SegmentPreview:
+    fit: QuickFit
+    class_ids: list[int]
+    shape: tuple[int, int]
+    has_model: bool
+
+    def refit(self, strokes: np.ndarray) -> Steps[Prediction | None]:
+        strokes = resized(strokes, self.shape)
+        if len(classes_in(strokes)) < (1 if self.has_model else 2):
+            return None
+        outputs = np.full(max(self.class_ids) + 1 - UNPAINTED, UNPAINTED, np.int16)
+        outputs[self.class_ids] = range(len(self.class_ids))
+        result = yield from self.fit.segment(outputs[strokes])
+        return as_prediction(result, self.class_ids, Score(result.dhc, 0, result.class_shares))
+
+
+def prepare_preview(
+    model: SegmentModel | None, image: ScaledImage, region: Rect, class_ids: list[int]
+) -> Steps[SegmentPreview]:
+    """Each pixel's features: the first network's, if there is a model, and a pyramid of blurs."""
+    channels, level, features = image.source.info.channels, image.level(), None
+    for tile in region.split(_TILE):
+        window = tile.grown(pyramid.REACH).clipped(image.bounds)
+        pixels = normalise(image.read(window), level, max(3, channels))[..., :channels]
+        parts = [torch.from_numpy(pyramid.blur_features(pixels)[tile.within(window).slices])]
+        if model is not None:
+            yield
+            half = model.workload.device.half
+            parts.insert(
+                0, trunk_features(model.network, model.picture(image), tile, half)[0].cpu()
+            )
+        joined = torch.cat(parts, dim=2)
+        if features is None:
+            features = torch.empty((*region.shape, joined.shape[2]), dtype=torch.float16)
+        features[tile.within(region).slices] = joined
+        yield
+    taught = None
+    if model is not None:
+        taught = Taught(model.network.members[0].head, model.made_of.outputs_for(class_ids))
+    fit = QuickFit(torch.as_tensor(features), channels, len(class_ids), taught)
+    return SegmentPreview(fit, class_ids, region.shape, model is not None)

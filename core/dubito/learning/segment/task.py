@@ -1,0 +1,107 @@
+"""What the loop asks of the `segment` task."""
+
+from collections.abc import Sequence
+
+import safetensors.torch
+import torch
+
+from dubito.editing.raster import BACKGROUND, resized
+from dubito.errors import DubitoError
+from dubito.geometry import Rect
+from dubito.images.scaled import ScaledImage
+from dubito.learning.recipe import Recipe
+from dubito.learning.segment.model import SegmentModel
+from dubito.learning.segment.preview import prepare_preview
+from dubito.learning.segment.trainer import SegmentTrainer
+from dubito.learning.task import Model, Prediction, Preview
+from dubito.metrics.masks import overlap
+from dubito.models.architecture import Architecture
+from dubito.models.brunet import BRUNet
+from dubito.models.device import Device
+from dubito.models.preparation import Preparation
+from dubito.models.workload import Workload
+from dubito.steps import Steps
+from dubito.study.labels import LabelInForce
+from dubito.study.records import Version
+from dubito.study.settings import ModelSize
+from dubito.study.study import Study
+
+_LARGE_CARD_BYTES = 6e9
+_NETWORKS_ON_A_LARGE_CARD = 3
+
+
+class SegmentTask:
+    def __init__(self, study: Study, device: Device) -> None:
+        self._study = study
+        self._device = device
+        self._workload = Workload(device)
+        self._class_ids = [BACKGROUND, *(study_class.id for study_class in study.classes)]
+
+    @property
+    def device_name(self) -> str:
+        return self._device.name
+
+    def lacks(self, labels: Sequence[LabelInForce]) -> str | None:
+        seen = {class_id for label in labels for class_id in label.class_ids}
+        if not seen:
+            return "There is no label to train on yet. The Label queue asks for items that train."
+        if len(seen) > 1:
+            return None
+        if seen == {BACKGROUND}:
+            return "Only background is labelled so far. Paint one of your classes too."
+        return "Only one class is labelled so far. Paint some background too."
+
+    def restore(self, version: Version) -> SegmentModel:
+        recipe = Recipe.from_stored(version.recipe)
+        network = BRUNet(recipe.architecture, recipe.seed)
+        try:
+            network.load_state_dict(
+                safetensors.torch.load(self._study.versions.weights(version.id))
+            )
+        except (safetensors.SafetensorError, RuntimeError) as error:
+            raise DubitoError(f"The file of model version {version.id} is damaged.") from error
+        return self._model(network, recipe)
+
+    def trainer(self, start: Model | None, seed: int) -> SegmentTrainer:
+        settings = self._study.settings
+        earlier = start.made_of if isinstance(start, SegmentModel) else None
+        recipe = Recipe(
+            self._architecture(earlier.architecture if earlier else None),
+            earlier.preparation if earlier else Preparation(),
+            self._class_ids,
+            settings.passes,
+            settings.seed,
+            bool(earlier and earlier.given),
+        )
+        network = BRUNet(recipe.architecture, settings.seed)
+        if isinstance(start, SegmentModel):
+            network.take_weights(start.network, start.made_of.outputs_for(self._class_ids))
+        return SegmentTrainer(self._study, self._model(network, recipe), seed)
+
+    def preview(self, model: Model | None, image: ScaledImage, region: Rect) -> Steps[Preview]:
+        base = model if isinstance(model, SegmentModel) else None
+        return (yield from prepare_preview(base, image, region, self._class_ids))
+
+    def quality(self, prediction: Prediction, revision_id: int) -> float:
+        label = self._study.labels.raster(revision_id)
+        return overlap(resized(prediction.mask, label.shape), label).mean_dice
+
+    def use_less_memory(self) -> None:
+        self._workload.halvings += 1
+        torch.cuda.empty_cache()
+
+    def _architecture(self, earlier: Architecture | None) -> Architecture:
+        settings, size, networks = self._study.settings, str(ModelSize.COMPACT), 1
+        channels = max(3, self._study.catalogue.most_channels())
+        if earlier is not None:
+            size, networks = earlier.size, earlier.networks
+            channels = max(channels, earlier.channels)
+        elif settings.model_size is not None:
+            size = settings.model_size
+        elif self._device.half and (self._device.free_bytes or 0) >= _LARGE_CARD_BYTES:
+            size, networks = ModelSize.THESIS, _NETWORKS_ON_A_LARGE_CARD
+        return Architecture(size, channels, len(self._class_ids), settings.ensemble or networks)
+
+    def _model(self, network: BRUNet, recipe: Recipe) -> SegmentModel:
+        placed = network.placed(self._device.handle)
+        return SegmentModel(placed, recipe, self._workload, self._study.settings.strategy)
