@@ -1,5 +1,6 @@
 """Sentences that the window and the command line share."""
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from dubito.study.vocabulary import Outcome
@@ -8,7 +9,8 @@ if TYPE_CHECKING:
     from dubito.exchange.exports.study_export import ExportReport
     from dubito.exchange.label_import import ImportReport
     from dubito.study.catalogue import AddReport
-    from dubito.study.records import Version
+    from dubito.study.records import StudyClass, Version
+    from dubito.study.settings import Settings
 
 NOT_A_DEVICE = "For research and teaching. Not a medical device."
 
@@ -62,12 +64,71 @@ def outcome(version: "Version") -> str:
         Outcome.UNCHECKED: "put in use, not yet checked against an earlier version.",
         Outcome.PROMOTED: f"put in use, being no worse than the last on {tune}.",
         Outcome.REJECTED: f"not put in use, being worse than the last on {tune}.",
+        Outcome.STARTER: "the starter nuclei model.",
+        Outcome.FROM_FILE: "from a model file.",
     }[version.outcome]
     if figures.audit_mean is not None:
         words += (
             f" Held-out Dice {figures.audit_mean:.3f} on {counted(figures.audit_count, 'item')}."
         )
     return words
+
+
+def _preparation(version: "Version") -> dict[str, tuple[str, str]]:
+    """For each choice that was made, a few words and a sentence."""
+    made = version.recipe["preparation"]
+    if made["whole_side"]:
+        scale = "whole_side", "Whole image", "takes in each image whole, at low detail"
+    elif made["shrink"] > 1:
+        scale = (
+            "shrink",
+            f"1/{made['shrink']} scale",
+            f"looks at 1/{made['shrink']} of the working scale",
+        )
+    else:
+        scale = "shrink", "Full detail", "looks at every pixel of the working scale"
+    said = {scale[0]: scale[1:]}
+    said["keep_colours"] = (
+        ("true colours", "takes colours as they are, and evens out the contrast of grey images")
+        if made["keep_colours"]
+        else ("contrast evened", "evens out each image’s brightness and contrast")
+    )
+    said["mirror"] = (
+        ("any way up", "also learns from turned and mirrored copies")
+        if made["mirror"]
+        else ("never mirrored", "never learns from mirrored copies, so left stays left")
+    )
+    if made["vary_stains"]:
+        said["vary_stains"] = "stains varied", "also learns from stronger and weaker staining"
+    if made["separate"]:
+        said["separate"] = "objects parted", "parts objects that touch"
+    return said
+
+
+def preparation_in_short(version: "Version") -> str:
+    return ", ".join(short for short, _ in _preparation(version).values())
+
+
+def preparation(version: "Version", settings: "Settings") -> str:
+    """How a version sees images, a line for each choice, with where the choice came from."""
+    by_file = "separate" in settings.preparation and "smallest_object" in settings.preparation
+    settled = "as its file says" if by_file else f"the {settings.preset} preset"
+    unsettled = "the starter" if version.outcome is Outcome.STARTER else "chosen from your labels"
+    return "\n".join(
+        f"The model {sentence} ({settled if key in settings.preparation else unsettled})."
+        for key, (_, sentence) in _preparation(version).items()
+    )
+
+
+def unknown_classes(version: "Version", classes: Sequence["StudyClass"]) -> str:
+    """A warning, if the version came from outside and cannot give every class."""
+    known = version.recipe["class_ids"]
+    if not (unknown := [c.name for c in classes if c.id not in known]):
+        return ""
+    if len(known) == 2:
+        shown = next(c.name for c in classes if c.id == known[1])
+        return f"The model cannot tell your classes apart yet, and shows all as “{shown}”."
+    return f"The model has not learned “{unknown[0]}” yet."
 
 
 def facts(found: dict[str, object]) -> str:

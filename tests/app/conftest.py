@@ -4,7 +4,7 @@ import pytest
 
 from dubito.learning.pace import Pace
 from dubito_app import look
-from dubito_app.window import editor
+from dubito_app.window import proposals
 from dubito_app.window.learner import TORCH_THREAD
 from dubito_app.window.main_window import MainWindow
 from tests.annotator import Annotator
@@ -19,7 +19,7 @@ def themed(qapp):
 
 @pytest.fixture
 def window(themed, qtbot, monkeypatch):
-    monkeypatch.setattr(editor, "SETTLE_SECONDS", 0)
+    monkeypatch.setattr(proposals, "SETTLE_SECONDS", 0)
     gc.disable()  # As in the app, Qt objects are never collected on another thread.
     window = MainWindow(Pace(first_round=1, longest_round=1, least_settle=0.5, most_settle=0.5))
     window.showNormal()

@@ -8,8 +8,12 @@ import pytest
 import tifffile
 from PIL import Image
 
+from dubito.learning.founding import found_study
+from dubito.learning.presets import preset_named
+from dubito.metrics.objects import object_f1
+from dubito.study.settings import Settings
 from dubito_app.cli.main import main
-from tests.synthetic import blobs, dice, save, write_blobs
+from tests.synthetic import blobs, crowd, dice, save, write_blobs
 
 
 @pytest.fixture
@@ -75,6 +79,11 @@ def test_evaluate_agrees_with_the_masks_that_predict_writes(dubito, trained, tmp
         (["learn", "STUDY", "--seconds", "nan"], "above 0"),
         (["evaluate", "STUDY"], "no model yet"),
         (["export", "STUDY", "--out", "out"], "no labels"),
+        (["new", "x", "--preset", "nucleus"], "There are: nuclei"),
+        (["new", "x"], "at least one class"),
+        (["save-model", "STUDY", "--out", "m"], "no model yet"),
+        (["simulate", "STUDY", "--out", "out"], "nothing to measure on"),
+        (["simulate", "STUDY", "--out", "out", "--strategies", "best"], "no strategy “best”"),
     ],
 )
 def test_bad_input_gets_one_plain_message(dubito, study, words, cause):
@@ -112,3 +121,40 @@ def test_real_nuclei_masks_come_back_unchanged(dubito, shared_data, tmp_path):
     for mask in masks:
         objects = tifffile.imread(tmp_path / f"out/objects/{mask.stem}.tif")
         assert np.array_equal(objects, Image.open(mask))
+
+
+def test_each_nucleus_is_exported_once_though_fields_cut_through_it(dubito, tmp_path):
+    pixels, ids = crowd(0, (200, 200))
+    picture, folder = save(tmp_path / "crowd.png", pixels), tmp_path / "s"
+    settings = Settings(whole_up_to=58, field_side=58)
+    with found_study(folder, [], settings, preset_named("nuclei")) as study:
+        study.catalogue.add([picture])
+        assert study.items.counts().items > 8
+    for form in ("masks", "geojson", "csv"):
+        dubito("export", folder, "--format", form, "--predictions", "--out", tmp_path / form)
+    dubito("predict", folder, picture, "--out", tmp_path / "whole")
+    whole = tifffile.imread(tmp_path / "whole/objects/crowd.tif")
+    assert object_f1(whole, ids) > 0.9
+    assert np.array_equal(tifffile.imread(tmp_path / "masks/objects/crowd.tif"), whole)
+    outlines = json.loads((tmp_path / "geojson/crowd.geojson").read_text())["features"]
+    rows = csv.DictReader((tmp_path / "csv/labels.csv").read_text().splitlines())
+    assert len(outlines) == sum(int(row["objects"]) for row in rows) == whole.max()
+
+
+def test_a_model_goes_from_one_study_to_another(dubito, trained, tmp_path):
+    assert "m.dubito-model" in dubito("save-model", trained.folder, "--out", tmp_path / "m").out
+    made = dubito("new", tmp_path / "next", "--from", tmp_path / "m.dubito-model")
+    assert "classes: blob" in made.out and "from a model file" in made.out
+    refused = dubito("new", tmp_path / "no", "--from", trained.folder / "study.db", status=1)
+    assert "not a model" in refused.err and not (tmp_path / "no").exists()
+
+
+def test_simulate_draws_each_strategy_beside_random_choice(dubito, trained, tmp_path):
+    words = "--labels", 3, "--every", 2, "--steps", 5, "--seeds", 2, "--out", tmp_path / "out"
+    curves = json.loads(dubito("simulate", trained.folder, *words, "--json").out)
+    assert [(c["strategy"], c["labels"]) for c in curves] == [
+        ("coverage", [2, 3]),
+        ("random", [2, 3]),
+    ]
+    assert len((tmp_path / "out/curves.csv").read_text().splitlines()) == 1 + 2 * 2 * 2
+    assert Image.open(tmp_path / "out/curves.png").width > 600

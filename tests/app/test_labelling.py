@@ -8,7 +8,7 @@ from dubito.learning.events import Activity
 from dubito.models.training import NetworkTrainer
 from dubito.study.study import Study
 from dubito.study.vocabulary import Origin, Status
-from dubito_app.window import editor
+from dubito_app.window import proposals
 from dubito_app.window.versions_dialog import VersionsDialog
 from tests.synthetic import dice, label, truth_of
 
@@ -52,6 +52,7 @@ def test_enter_takes_the_corrected_prediction_and_shift_enter_only_strokes(
 ):
     workspace = opened(trained_folder)
     first, predicted = workspace.editor.item, workspace.editor.draft.proposal
+    hand.key(Key.Key_F)
     hand.stroke((2, 2), (20, 2))
     hand.key(Key.Key_U)
     hand.stroke((60, 60))
@@ -120,7 +121,7 @@ def test_nothing_unseen_is_accepted(opened, trained_folder, hand, monkeypatch, u
     assert "was hidden" in advice(workspace)
     workspace.queues.label.search.setFocus()
     hand.key(Key.Key_Return)
-    monkeypatch.setattr(editor, "SETTLE_SECONDS", 600)
+    monkeypatch.setattr(proposals, "SETTLE_SECONDS", 600)
     hand.key(Key.Key_Return)
     assert "only just appeared" in advice(workspace)
     assert workspace.study.labels.history(item.id) == []
@@ -129,6 +130,7 @@ def test_nothing_unseen_is_accepted(opened, trained_folder, hand, monkeypatch, u
 def test_a_new_version_never_changes_the_mask_being_edited(opened, trained_folder, hand, until):
     workspace = opened(trained_folder)
     draft = workspace.editor.draft
+    hand.key(Key.Key_F)
     hand.stroke((5, 5), (25, 5), release=False)
     before, old_id = draft.corrected(), draft.proposal.version_id
     workspace.learner.loop.train(0.1)

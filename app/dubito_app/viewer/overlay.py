@@ -11,8 +11,9 @@ from PySide6.QtGui import QPainter
 from PySide6.QtWidgets import QGraphicsItem, QStyleOptionGraphicsItem, QWidget
 
 from dubito.editing.draft import Draft
-from dubito.editing.raster import UNPAINTED
+from dubito.editing.raster import BACKGROUND, UNPAINTED
 from dubito.geometry import Rect
+from dubito.quantify.objects import touching
 from dubito_app.viewer.colouring import (
     BACKGROUND_MARK,
     EDGE,
@@ -33,6 +34,7 @@ class OverlayLayer(pg.GraphicsObject):
         self._level0 = Rect(0, 0, 0, 0)
         self._draft: Draft | None = None
         self._maps: dict[str, np.ndarray] = {}
+        self._objects: dict[str, np.ndarray | None] = {}
         self._styles = OverlayStyles()
         self.setFlag(QGraphicsItem.GraphicsItemFlag.ItemUsesExtendedStyleOption)
         self.setCacheMode(QGraphicsItem.CacheMode.DeviceCoordinateCache)
@@ -40,6 +42,11 @@ class OverlayLayer(pg.GraphicsObject):
     def show_draft(self, level0: Rect, draft: Draft | None, maps: dict[str, np.ndarray]) -> None:
         self.prepareGeometryChange()
         self._level0, self._draft, self._maps = level0, draft, maps
+        self.update()
+
+    def part_objects(self, predicted: np.ndarray | None, labelled: np.ndarray | None) -> None:
+        """Rasters of object ids. A line is drawn wherever two objects touch."""
+        self._objects = {"predicted": predicted, "labelled": labelled}
         self.update()
 
     def set_styles(self, styles: OverlayStyles) -> None:
@@ -81,6 +88,11 @@ class OverlayLayer(pg.GraphicsObject):
             distinct, repeats = np.unique(rows, return_inverse=True)
             return raster[distinct].take(columns, axis=1).take(repeats, axis=0)
 
+        def parted(classes: np.ndarray, which: str, gap: int) -> np.ndarray:
+            if (ids := self._objects.get(which)) is None:
+                return classes
+            return np.where(touching(sample(ids)) & (classes > 0), np.int16(gap), classes)
+
         styles, layers = self._styles, []
         if styles.heat.visible and self._maps:
             layers.append(
@@ -90,15 +102,22 @@ class OverlayLayer(pg.GraphicsObject):
         compared = strokes is not None and draft.amends_whole_label
         if strokes is not None:
             marks = NOT_SURE_MARK if compared else NOT_SURE_MARK + BACKGROUND_MARK
-            layers.append(class_pixels(strokes, self._colours + marks, styles.label))
+            layers.append(
+                class_pixels(
+                    parted(strokes, "labelled", UNPAINTED), self._colours + marks, styles.label
+                )
+            )
         if styles.prediction.visible and draft.proposal is not None:
             mask = sample(draft.proposal.mask)
             if compared:
                 white = tuple((class_id, "#ffffff") for class_id, _ in self._colours)
-                layers.append(class_pixels(mask, white, styles.prediction))
+                layers.append(
+                    class_pixels(parted(mask, "predicted", BACKGROUND), white, styles.prediction)
+                )
             else:
                 if strokes is not None:
                     np.copyto(mask, strokes, where=strokes != UNPAINTED)
+                mask = parted(mask, "predicted", BACKGROUND)
                 layers.append(class_pixels(mask, self._colours, styles.prediction))
         return layers
 

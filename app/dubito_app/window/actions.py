@@ -95,19 +95,37 @@ SPECS = (
     Spec("label_queue", "View", "Label queue", ("Ctrl+1",), starts_group=True),
     Spec("review_queue", "View", "Review queue", ("Ctrl+2",)),
 
+    Spec("quick_fit", "Learning", "Follow my strokes", ("F",), "auto-fix",
+         "After each stroke, the prediction is redrawn wherever you have not painted. "
+         "Turn it off to hold the outline still while you touch it up.", checkable=True),
     Spec("pause", "Learning", "Pause learning", ("Ctrl+P",), "pause",
          "The item on screen still gets its prediction.", "Pause", checkable=True),
     Spec("train", "Learning", "Train for two more minutes", (), "play",
          "Go on learning from the labels that there are.", "Train more"),
     Spec("versions", "Learning", "Model versions…", (), "history",
          "See every version, and go back to any.", "Versions"),
+    Spec("save_model", "Learning", "Save the model as a file…", (), "content-save-outline",
+         "To start another study with. It holds no image and no label.", starts_group=True),
+    Spec("starter_card", "Learning", "About the starter model"),
 
     Spec("keys", "Help", "Keys", ("?", "F1"), "keyboard-outline"),
     Spec("about", "Help", "About Dubito"),
 )
 # fmt: on
 TOOLS = ("brush", "eraser", "pan", "window")
-TOOLBAR = (*TOOLS, None, "undo", "redo", None, "rest_background", "hide", "fit", "whole")
+TOOLBAR = (
+    *TOOLS,
+    None,
+    "undo",
+    "redo",
+    None,
+    "rest_background",
+    "quick_fit",
+    None,
+    "hide",
+    "fit",
+    "whole",
+)
 
 
 def key_name(spec: Spec) -> str:

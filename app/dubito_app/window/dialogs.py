@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from importlib.metadata import version
+from importlib.resources import files
 from pathlib import Path
 
 from PySide6.QtCore import Qt
@@ -13,6 +14,7 @@ from PySide6.QtWidgets import (
     QPlainTextEdit,
     QPushButton,
     QSizePolicy,
+    QTextBrowser,
     QTreeWidgetItem,
     QWidget,
 )
@@ -70,6 +72,15 @@ def choose(
     present(dialog)
 
 
+def choose_new_file(parent: QWidget, title: str, usual: Path, then: Callable[[Path], None]) -> None:
+    dialog = QFileDialog(parent, title, str(usual.parent), f"*{usual.suffix}")
+    dialog.setAcceptMode(QFileDialog.AcceptMode.AcceptSave)
+    dialog.setDefaultSuffix(usual.suffix)
+    dialog.selectFile(usual.name)
+    dialog.accepted.connect(lambda: then(Path(dialog.selectedFiles()[0])))
+    present(dialog)
+
+
 def choose_folder(parent: QWidget, title: str, then: Callable[[Path], None]) -> None:
     choose(parent, title, QFileDialog.FileMode.Directory, lambda paths: then(paths[0]))
 
@@ -100,6 +111,14 @@ def show_keys(parent: QWidget) -> None:
     present(
         Message(parent, "Keys", "The mouse wheel zooms. The right button drags the image.", table)
     )
+
+
+def show_starter_card(parent: QWidget) -> None:
+    card = QTextBrowser(openLinks=False)
+    card.setMarkdown((files("dubito_resources") / "starter-nuclei.md").read_text("utf-8"))
+    card.setMinimumSize(720, 460)
+    words = "Studies of nuclei begin with this model, and go on from it."
+    present(Message(parent, "The starter model", words, card))
 
 
 def show_about(parent: QWidget) -> None:

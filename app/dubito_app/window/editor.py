@@ -1,25 +1,25 @@
 """The item in hand: its draft, the brush, and the answer."""
 
-from math import inf
 from time import monotonic
 
 import numpy as np
 from PySide6.QtCore import QObject, QPointF, Signal
 
 from dubito.editing.brush import Point, swept
-from dubito.editing.draft import Draft, Proposal
-from dubito.editing.raster import BACKGROUND, UNPAINTED, resized
-from dubito.errors import DubitoError, StorageError
+from dubito.editing.draft import Draft
+from dubito.editing.raster import BACKGROUND, UNPAINTED, blank, resized
+from dubito.errors import StorageError
 from dubito.geometry import Rect
 from dubito.learning.events import Predicted
+from dubito.learning.task import Prediction
+from dubito.quantify.objects import corrected
 from dubito.study.drafts import OpenDraft
 from dubito.study.records import Answer, Item
 from dubito.study.study import Study
 from dubito.study.vocabulary import Choice, Origin
+from dubito_app.window.proposals import Proposals
 
 LARGEST_BRUSH = 200
-SETTLE_SECONDS = 0.35
-"""A prediction that appeared more recently than this cannot have been looked at."""
 _LONGEST_PAUSE_SECONDS = 60
 """A longer gap between gestures is not counted as time spent."""
 
@@ -29,6 +29,10 @@ class Editor(QObject):
     changed = Signal()
     """Anything but the pixels under a moving brush."""
     brush_changed = Signal()
+    stroke_began = Signal()
+    stroke_ended = Signal()
+    strokes_changed = Signal()
+    """By a finished gesture, undo or redo; or they are another item's, or over another version."""
 
     def __init__(self, parent: QObject, study: Study) -> None:
         super().__init__(parent)
@@ -37,14 +41,12 @@ class Editor(QObject):
         self.value = study.classes[0].id
         self.diameter = 9
         self.erasing = False
-        self.shown: Predicted | None = None
-        """Where the heatmaps come from."""
-        self.newer: Predicted | None = None
-        """Held back because the person has begun to edit."""
+        self.proposals = Proposals(Draft(blank((1, 1))))
+        self.label_objects: np.ndarray | None = None
+        """Of the label that is being amended."""
         self.unsaved: str | None = None
         """Why the last gesture is not on disk."""
         self._stroke: tuple[Point, bool] | None = None
-        self._swapped_at = -inf
         self._active_at = monotonic()
 
     @property
@@ -55,14 +57,25 @@ class Editor(QObject):
     def draft(self) -> Draft | None:
         return self._opened.draft if self._opened else None
 
+    @property
+    def shown(self) -> Predicted | None:
+        return self.proposals.shown
+
+    @property
+    def newer(self) -> Predicted | None:
+        return self.proposals.newer
+
     def open(self, item: Item | None, ready: Predicted | None = None) -> None:
         """Raises StorageError, and stays where it is, if work on the last item is not on disk."""
         self.require_saved()
         self._opened = self._study.drafts.open(item) if item else None
-        self.shown = self.newer = None
+        self.proposals = Proposals(self.draft or Draft(blank((1, 1))))
+        amends_id = self._opened.amends_id if self._opened else None
+        self.label_objects = self._study.labels.objects(amends_id) if amends_id else None
         if ready is not None:
-            self._take(ready)
+            self.proposals.take(ready)
         self._active_at = monotonic()
+        self.strokes_changed.emit()
         self.changed.emit()
 
     def require_saved(self) -> None:
@@ -74,13 +87,20 @@ class Editor(QObject):
 
     def offer(self, predicted: Predicted) -> None:
         if self.item is not None and predicted.item_id == self.item.id:
-            self._take(predicted)
+            self.proposals.take(predicted)
             self.changed.emit()
 
     def use_newer(self) -> None:
-        if self.newer is not None and self.draft is not None and not self.draft.in_gesture:
-            self._propose(self.draft, self.newer)
-            self._save()
+        if self.proposals.use_newer():
+            self._save_strokes()
+
+    def show_preview(self, version_id: int | None, preview: Prediction) -> None:
+        self.proposals.show_preview(version_id, preview)
+        self._save(by_hand=False)
+
+    def drop_preview(self) -> None:
+        if self.proposals.drop_preview():
+            self._save(by_hand=False)
 
     def set_brush(
         self, value: int | None = None, diameter: int | None = None, erasing: bool | None = None
@@ -103,6 +123,7 @@ class Editor(QObject):
         if self._opened is not None and self._study.writable:
             self._stroke = self.to_label(level0), erases or self.erasing
             self.extend_stroke(level0)
+            self.stroke_began.emit()
 
     def extend_stroke(self, level0: QPointF) -> None:
         if self._stroke is None or self.draft is None:
@@ -119,7 +140,9 @@ class Editor(QObject):
     def end_stroke(self) -> None:
         self._stroke = None
         if self.draft is not None and self.draft.end_gesture():
-            self._save()
+            self._save_strokes()
+        else:
+            self.stroke_ended.emit()
 
     def mark_rest_as_background(self) -> None:
         if self.draft is not None and not self.draft.in_gesture:
@@ -143,15 +166,15 @@ class Editor(QObject):
         if self._opened is None:
             return False
         item, draft = self._opened.item, self._opened.draft
-        accepted = draft.proposal if accept and self.accepting_uses_prediction() else None
-        if accepted and monotonic() - self._swapped_at < SETTLE_SECONDS:
-            raise DubitoError("This prediction has only just appeared. Look at it, then accept it.")
+        accepted = self.proposals.seen() if accept and self.accepting_uses_prediction() else None
         if draft.amends_label and not draft.touched and not accepted:
             return False
-        raster = draft.corrected() if accepted else draft.strokes
+        raster = draft.corrected(accepted) if accepted else draft.strokes
         origin, version_id, objects = self._inherited(self._opened, raster)
         if accepted:
             origin, version_id = Origin.ACCEPTED, accepted.version_id
+            if objects is None and (found := self.proposals.objects) is not None:
+                objects = corrected(resized(found, raster.shape), raster)
         self._count_time(self._opened)
         answer = Answer(
             raster,
@@ -181,44 +204,32 @@ class Editor(QObject):
             return Origin.DRAWN, None, None
         labels = self._study.labels
         earlier = next(r for r in labels.history(opened.item.id) if r.id == opened.amends_id)
-        objects = labels.objects(earlier.id)
-        if objects is not None:
+        objects = self.label_objects
+        if objects is not None and earlier.origin is Origin.ACCEPTED:
+            objects = corrected(objects, raster)
+        elif objects is not None:
             objects = objects * (raster == labels.raster(earlier.id))
         origin = Origin.ACCEPTED if earlier.origin is Origin.ACCEPTED else Origin.DRAWN
         return origin, earlier.version_id, objects
 
-    def _take(self, predicted: Predicted) -> None:
-        draft = self.draft
-        if draft is None:
-            return
-        if draft.proposal is not None and draft.proposal.version_id == predicted.version_id:
-            self.shown, self.newer = predicted, None
-        elif draft.touched:
-            self.newer = predicted
-            # Without a heatmap, the item would look as if the model were sure of it.
-            self.shown = self.shown or predicted
-        else:
-            self._propose(draft, predicted)
-
-    def _propose(self, draft: Draft, predicted: Predicted) -> None:
-        draft.proposal = Proposal(
-            predicted.version_id, resized(predicted.prediction.mask, draft.strokes.shape)
-        )
-        self.shown, self.newer, self._swapped_at = predicted, None, monotonic()
-
     def _after_step(self, box: Rect | None) -> None:
         if box is not None:
             self.pixels_changed.emit(box)
-            self._save()
+            self._save_strokes()
 
     def _count_time(self, opened: OpenDraft) -> None:
         now = monotonic()
         opened.seconds += min(now - self._active_at, _LONGEST_PAUSE_SECONDS)
         self._active_at = now
 
-    def _save(self) -> None:
+    def _save_strokes(self) -> None:
+        self.strokes_changed.emit()
+        self._save()
+
+    def _save(self, by_hand: bool = True) -> None:
         if self._opened is not None:
-            self._count_time(self._opened)
+            if by_hand:
+                self._count_time(self._opened)
             try:
                 self._study.drafts.save(self._opened)
                 self.unsaved = None

@@ -11,10 +11,15 @@ from dubito.study.links import BrokenLinks
 from dubito.study.records import Item
 from dubito.study.study import Study
 from dubito.study.vocabulary import Choice, Split
-from dubito_app import look
+from dubito_app import look, wording
 from dubito_app.window.actions import Actions
 from dubito_app.window.editor import Editor
 from dubito_app.window.learner import Learner
+
+_WHY_CHOSEN: dict[Choice | None, str] = {
+    Choice.DOUBT: "Chosen from among the model’s least sure. ",
+    Choice.COVERAGE: "Typical of images that the model needs more of. ",
+}
 
 
 @dataclass(frozen=True)
@@ -91,7 +96,14 @@ def next_step(study: Study, editor: Editor, learner: Learner, counts: Counts) ->
             "This item is labelled in part. Shift+Enter keeps it so, with any new strokes. "
             "Enter also accepts the prediction for the rest."
         )
+    if editor.proposals.preview is not None and item.query is not Choice.RANDOM:
+        return Advice(
+            "The outline follows your strokes. Paint where it is wrong. Enter accepts it all, "
+            "and Shift+Enter submits only your strokes."
+        )
     if draft.proposal is not None:
+        if learner.active and (words := wording.unknown_classes(learner.active, study.classes)):
+            return Advice(f"{words} Paint a few of each class, and the rest will follow.")
         return Advice(_about_prediction(item))
     if learner.active_id is not None:
         return Advice("The prediction is on its way.")
@@ -110,8 +122,7 @@ def _about_prediction(item: Item) -> str:
             "the model will not learn from it."
         )
     return (
-        "Chosen from among the model’s least sure. "
-        * (item.query is Choice.DOUBT)
+        _WHY_CHOSEN.get(item.query, "")
         + "Correct the outline and press Enter to accept it. If it is still poor, paint a few "
         "strokes and press Shift+Enter."
     )
@@ -126,7 +137,7 @@ def _before_any_model(study: Study, learner: Learner, counts: Counts) -> Advice:
         )
         return Advice(
             f"Teach the model: paint a few strokes on {first} and a few on the background "
-            "(key 0), then press Enter. You need not paint everything."
+            "(key 0), and the rest follows. Then press Enter."
         )
     if learner.working.activity is Activity.WAITING:
         return Advice(learner.working.detail)

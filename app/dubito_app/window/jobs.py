@@ -10,6 +10,7 @@ from PySide6.QtWidgets import QProgressDialog, QWidget
 
 from dubito.errors import DubitoError
 from dubito.steps import Progress
+from dubito_app import look
 from dubito_app.viewer.pool import Pool
 from dubito_app.window import dialogs
 
@@ -36,7 +37,8 @@ class Jobs(QObject):
             dialogs.tell(self._window, title, "Wait until the work that is under way has ended.")
             return
         self.cancelled = False
-        self.dialog = QProgressDialog(f"{title}…", "Stop", 0, 0, self._window)
+        self.dialog = QProgressDialog("", "Stop", 0, 0, self._window)
+        self.dialog.setLabel(look.label(f"{title}…"))
         self.dialog.setWindowTitle(title)
         self.dialog.setMinimumWidth(380)
         self.dialog.canceled.connect(self.cancel)

@@ -10,7 +10,7 @@ from dubito.learning.events import Activity, Working
 from dubito.learning.loop import LearningLoop
 from dubito.learning.pace import Pace
 from dubito.learning.task import task_for
-from dubito.study.records import Problem
+from dubito.study.records import Problem, Version
 from dubito.study.study import Study
 from dubito_app.viewer.pool import yield_to_the_window
 
@@ -21,6 +21,7 @@ _STOP_WAIT_SECONDS = 0.4
 
 class Learner(QObject):
     predicted = Signal(events.Predicted)
+    refitted = Signal(events.Refitted)
     scored = Signal(object)
     queries_chosen = Signal()
     version_changed = Signal()
@@ -42,6 +43,10 @@ class Learner(QObject):
         self.loop = LearningLoop(study, self._send, pace)
         self._running = TORCH_THREAD.submit(self.loop.run, partial(task_for, study, spare_cores=1))
 
+    @property
+    def active(self) -> Version | None:
+        return next((version for version in self.versions if version.id == self.active_id), None)
+
     def stop(self) -> bool:
         """False if the thread is still within a long step. It stores nothing more either way."""
         self._stopped = True
@@ -60,6 +65,8 @@ class Learner(QObject):
                 if self.failure and self.failure.while_predicting:
                     self.failure = None
                 self.predicted.emit(event)
+            case events.Refitted():
+                self.refitted.emit(event)
             case events.Scored(item_ids):
                 self.scored.emit(item_ids)
             case events.QueriesChosen():

@@ -7,8 +7,9 @@ from PySide6.QtWidgets import QProgressBar, QSizePolicy, QStackedWidget, QWidget
 
 from dubito.learning.events import Activity
 from dubito.study.records import Version
+from dubito.study.study import Study
 from dubito.study.vocabulary import Outcome
-from dubito_app import look
+from dubito_app import look, wording
 from dubito_app.window.actions import Actions
 from dubito_app.window.learner import Learner
 from dubito_app.wording import counted
@@ -21,6 +22,11 @@ _DOING = {
     Activity.SCORING: "Scoring the items",
     Activity.RESTING: "Up to date",
     Activity.PAUSED: "Paused",
+}
+_STANDING = {
+    Outcome.UNCHECKED: "not yet checked",
+    Outcome.STARTER: "the starter model",
+    Outcome.FROM_FILE: "from a model file",
 }
 
 
@@ -58,14 +64,16 @@ class _Curve(pg.PlotWidget):
 
 
 class LearningPanel(QWidget):
-    def __init__(self, learner: Learner, actions: Actions) -> None:
+    def __init__(self, study: Study, learner: Learner, actions: Actions) -> None:
         super().__init__()
+        self._settings = study.settings
         self._learner = learner
         self.activity = look.label(role="strong")
         self._bar = QProgressBar(maximum=100, textVisible=False)
         self._bar.setAccessibleName("Progress of learning")
         self.device = look.label(role="muted")
         self.version = look.label(role="muted")
+        self.preparation = look.label(role="muted", wrap=True)
         self.dice = look.label(wrap=True)
         self.dice.setToolTip(
             look.tooltip(
@@ -100,6 +108,7 @@ class LearningPanel(QWidget):
             self._bar,
             self.device,
             self.version,
+            self.preparation,
             look.row(*buttons, None),
             self.dice,
             self.caveat,
@@ -108,7 +117,7 @@ class LearningPanel(QWidget):
         )
         layout.setStretchFactor(self._lower, 1)
         self.setLayout(layout)
-        self.setMaximumHeight(400)
+        self.setMaximumHeight(430)
         learner.progressed.connect(self._show_progress)
         learner.version_changed.connect(self._show_versions)
         self._show_progress()
@@ -126,13 +135,15 @@ class LearningPanel(QWidget):
 
     def _show_versions(self) -> None:
         versions = self._learner.versions
-        active = next((v for v in versions if v.id == self._learner.active_id), None)
+        active = self._learner.active
+        self.preparation.setVisible(active is not None)
         self.dice.setText("Accuracy on unseen items (Dice)")
         if active is None:
             self.version.setText("No model yet")
             return
-        checked = "not yet checked" if active.outcome is Outcome.UNCHECKED else "checked"
-        self.version.setText(f"Version {active.id}, {checked}")
+        self.version.setText(f"Version {active.id}, {_STANDING.get(active.outcome, 'checked')}")
+        self.preparation.setText(wording.preparation_in_short(active))
+        self.preparation.setToolTip(look.tooltip(wording.preparation(active, self._settings)))
         figures = active.figures
         self.caveat.setVisible(figures.audit_accepted > 0)
         if figures.audit_mean is not None:

@@ -124,6 +124,7 @@ class MainWindow(QMainWindow):
                 "rater": self._ask_rater,
                 "quit": self.close,
                 "keys": partial(dialogs.show_keys, self),
+                "starter_card": partial(dialogs.show_starter_card, self),
                 "about": partial(dialogs.show_about, self),
             }
         )

@@ -23,6 +23,14 @@ class Preferences:
         if name.strip():
             self._file.setValue("rater", name.strip())
 
+    @property
+    def quick_fit(self) -> bool:
+        return bool(self._file.value("quick_fit", True, bool))
+
+    @quick_fit.setter
+    def quick_fit(self, is_on: bool) -> None:
+        self._file.setValue("quick_fit", is_on)
+
     def recent_studies(self) -> list[Path]:
         """Latest first, without those that cannot be found just now."""
         return [Path(name) for name in self._recent() if is_study(Path(name))]

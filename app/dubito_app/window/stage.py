@@ -152,8 +152,9 @@ class Stage(QWidget):
         if all(a is b for a, b in zip(now, self._drawn, strict=True)):
             return
         self._drawn = now
-        maps = shown.prediction.maps if shown else {}
-        self.canvas.overlay.show_draft(item.level0 if item else Rect(0, 0, 0, 0), draft, maps)
+        proposals, level0 = self._editor.proposals, item.level0 if item else Rect(0, 0, 0, 0)
+        self.canvas.overlay.show_draft(level0, draft, proposals.maps)
+        self.canvas.overlay.part_objects(proposals.objects, self._editor.label_objects)
         self._dhc.setText(f"DHC {shown.prediction.score.dhc:.3f}" if shown else "")
         self.title.setText(item.name if item else "")
         self._show_brush()
@@ -169,7 +170,7 @@ class Stage(QWidget):
         self.pointer_described.emit("   ·   ".join(filter(None, parts)))
 
     def _describe(self, level0: QPointF) -> list[str]:
-        draft, shown = self._editor.draft, self._editor.shown
+        draft, maps = self._editor.draft, self._editor.proposals.maps
         x, y = self._editor.to_label(level0)
         if draft is None or not (0 <= x < draft.bounds.width and 0 <= y < draft.bounds.height):
             return [self.describe_outside(level0)]
@@ -185,6 +186,6 @@ class Stage(QWidget):
             parts.append(f"Label: {painted.name}")
         if draft.proposal is not None:
             parts.append(f"Prediction: {self._paints[under(draft.proposal.mask)].name}")
-        if shown is not None:
-            parts += [f"{h.title} {under(shown.prediction.maps[h.key]):.2f}" for h in HEATMAPS]
+        if maps:
+            parts += [f"{h.title} {under(maps[h.key]):.2f}" for h in HEATMAPS]
         return parts

@@ -12,6 +12,7 @@ from dubito.exchange.import_survey import Survey, survey_files
 from dubito.exchange.intake import add_images
 from dubito.exchange.label_import import import_labels
 from dubito.images.files import ANNOTATION_SUFFIXES
+from dubito.learning.model_files import SUFFIX, save_model
 from dubito.learning.queries import choose_queries
 from dubito.steps import Progress
 from dubito.study.links import BrokenLinks
@@ -62,6 +63,8 @@ class Transfers(QObject):
         suffixes = {path.suffix.lower() for path in paths}
         if len(paths) == 1 and suffixes <= {".csv", ".tsv"}:
             self.add([], paths[0])
+        elif suffixes == {SUFFIX}:
+            self.reported.emit("A model file starts a new study: choose it in Study > New study.")
         elif suffixes <= ANNOTATION_SUFFIXES:
             self.import_labels(paths)
         else:
@@ -136,6 +139,18 @@ class Transfers(QObject):
 
         dialog.accepted.connect(export)
         dialogs.present(dialog)
+
+    def ask_to_save_model(self) -> None:
+        def work(path: Path, _: Progress) -> Result:
+            return f"Saved the model as “{save_model(self._study, path)}”.", []
+
+        usual = self._study.folder.with_name(self._study.name + SUFFIX)
+        dialogs.choose_new_file(
+            self._window,
+            "Save the model",
+            usual,
+            lambda path: self._run("Saving the model", partial(work, path)),
+        )
 
     def ask_for_scale(self) -> None:
         if (image := self._on_screen()) is None:

@@ -11,6 +11,8 @@ _CHECKS = {
     Outcome.UNCHECKED: "Not yet checked",
     Outcome.PROMOTED: "No worse than before",
     Outcome.REJECTED: "Worse than before",
+    Outcome.STARTER: "The starter model",
+    Outcome.FROM_FILE: "From a model file",
 }
 
 

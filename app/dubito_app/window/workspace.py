@@ -25,6 +25,7 @@ from dubito_app.window.navigator import Navigator
 from dubito_app.window.overlay_panel import OverlayPanel
 from dubito_app.window.preferences import Preferences
 from dubito_app.window.queue_tabs import QueueTabs
+from dubito_app.window.quick_fit import QuickFit
 from dubito_app.window.side_panel import side_panel
 from dubito_app.window.stage import Stage
 from dubito_app.window.transfers import Transfers
@@ -46,11 +47,15 @@ class Workspace(QSplitter):
         self._actions = actions
         self.learner = Learner(self, study, pace)
         self.editor = Editor(self, study)
+        self._preferences = preferences
+        self.quick_fit = QuickFit(
+            self.editor, self.learner, preferences.quick_fit and study.writable
+        )
         self.queues = QueueTabs(study, self.learner)
         self.stage = Stage(study, self.editor, actions)
         self.canvas = self.stage.canvas
         self.overlays = OverlayPanel(actions["hide"])
-        self.learning = LearningPanel(self.learner, actions)
+        self.learning = LearningPanel(study, self.learner, actions)
         self.navigator = Navigator(self, study, self.editor, self.canvas, self.queues, self.learner)
         self.coverage = Coverage(self, study, self.canvas, self.learner)
         self.displays = Displays(self, study.images)
@@ -135,6 +140,7 @@ class Workspace(QSplitter):
                 "heatmap": self.overlays.next_heatmap,
                 "label_queue": partial(self.queues.setCurrentWidget, self.queues.label),
                 "review_queue": partial(self.queues.setCurrentWidget, self.queues.review),
+                "save_model": self.transfers.ask_to_save_model,
                 "export": lambda: self.transfers.ask_to_export(
                     bool(self.learner.active_id and self.learner.device_name)
                 ),
@@ -142,8 +148,10 @@ class Workspace(QSplitter):
         )
         if not self.study.writable:
             return
+        self._actions["quick_fit"].setChecked(self._preferences.quick_fit)
         self._actions.bind(
             {
+                "quick_fit": self._switch_quick_fit,
                 "add_folder": self.transfers.ask_for_folder,
                 "add_files": self.transfers.ask_for_files,
                 "patients": self.transfers.ask_for_patients,
@@ -177,6 +185,10 @@ class Workspace(QSplitter):
         self._actions["pause"].setChecked(False)
         self.learner.loop.set_paused(False)
         self.learner.loop.train(_MORE_SECONDS)
+
+    def _switch_quick_fit(self) -> None:
+        self._preferences.quick_fit = self._actions["quick_fit"].isChecked()
+        self.quick_fit.set_on(self._preferences.quick_fit)
 
     def _stroke_began(self) -> None:
         self.overlays.reveal(self.overlays.label)
@@ -247,6 +259,7 @@ class Workspace(QSplitter):
             back=self.navigator.can_go_back,
             train=self.counts.labelled > 0,
             versions=bool(self.learner.versions),
+            save_model=self.learner.active_id is not None,
             export=self.counts.labelled > 0 or self.learner.active_id is not None,
             withdraw=bool(item and item.revision_id),
             scale=editable,

@@ -1,0 +1,65 @@
+"""Asking for a quick fit after each stroke, and showing its answer when no brush is moving."""
+
+from PySide6.QtCore import QObject
+
+from dubito.editing.raster import UNPAINTED
+from dubito.learning.events import Refitted
+from dubito.learning.previews import Refit
+from dubito_app.window.editor import Editor
+from dubito_app.window.learner import Learner
+
+
+class QuickFit(QObject):
+    def __init__(self, editor: Editor, learner: Learner, is_on: bool) -> None:
+        super().__init__(editor)
+        self._editor = editor
+        self._learner = learner
+        self._is_on = is_on
+        self._ticket = 0
+        self.is_waiting = False
+        self._answer: Refitted | None = None
+        editor.strokes_changed.connect(self._ask)
+        editor.stroke_began.connect(self._make_ready)
+        editor.stroke_ended.connect(self._show)
+        learner.refitted.connect(self._received)
+
+    def set_on(self, is_on: bool) -> None:
+        """Turning it off leaves the outline as it is."""
+        self._is_on = is_on
+        self._ask()
+
+    def _request(self, with_strokes: bool) -> bool:
+        item, draft = self._editor.item, self._editor.draft
+        if not (self._is_on and item and draft and (draft.strokes == UNPAINTED).any()):
+            return False
+        version_id = draft.proposal.version_id if draft.proposal else None
+        strokes = draft.strokes.copy() if with_strokes else None
+        self._learner.loop.refit(Refit(self._ticket, item, version_id, strokes))
+        return True
+
+    def _make_ready(self) -> None:
+        if not self.is_waiting:
+            self._request(with_strokes=False)
+
+    def _ask(self) -> None:
+        """Whatever was asked before is void."""
+        self._ticket += 1
+        self._answer, draft = None, self._editor.draft
+        self.is_waiting = bool(draft and draft.touched) and self._request(with_strokes=True)
+        if draft is not None and not draft.touched:
+            self._editor.drop_preview()
+
+    def _received(self, answer: Refitted) -> None:
+        if answer.ticket == self._ticket:
+            self._answer = answer
+            self._show()
+
+    def _show(self) -> None:
+        draft = self._editor.draft
+        if self._answer is None or draft is None or draft.in_gesture:
+            return
+        answer, self._answer, self.is_waiting = self._answer, None, False
+        if answer.prediction is None:
+            self._editor.drop_preview()
+        else:
+            self._editor.show_preview(answer.version_id, answer.prediction)
