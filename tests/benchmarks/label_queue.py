@@ -1,0 +1,58 @@
+"""The Label queue against random choice, on nuclei with no starter, as `simulate` plays it.
+
+python -m tests.benchmarks.label_queue [--dev] [--seeds 0 1 2 3 4] [--strategies ...] [--out DIR]
+"""
+
+import argparse
+import sys
+import tempfile
+from pathlib import Path
+
+import numpy as np
+
+from dubito.exchange.exports.curves import write_curves
+from dubito.learning.curves import labels_to_reach, summarise
+from dubito.learning.simulation import Schedule, simulate
+from dubito.study.settings import Settings, Strategy
+from dubito.study.study import Study
+from dubito.study.vocabulary import Split
+from tests.benchmarks import data
+from tests.benchmarks.harness import Measure, report
+
+TUNE = 30
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--dev", action="store_true")
+    parser.add_argument("--seeds", type=int, nargs="+", default=[0, 1, 2, 3, 4])
+    parser.add_argument("--strategies", type=Strategy, nargs="+", default=[Settings.strategy])
+    parser.add_argument("--out", type=Path, help="where to draw the curves")
+    options = parser.parse_args()
+    parts, schedule = data.nuclei(options.dev), Schedule()
+    with tempfile.TemporaryDirectory() as scratch:
+        with Study.create(Path(scratch), data.CLASSES["nuclei"]) as study:
+            data.add_labelled(study, parts.train[TUNE:])
+            data.add_labelled(study, parts.train[:TUNE], Split.TUNE)
+            data.add_labelled(study, parts.held_out, Split.AUDIT)
+        strategies = [*options.strategies, Strategy.RANDOM]
+        runs = simulate(Path(scratch), strategies, options.seeds, schedule)
+    curves, measures = summarise(runs), []
+    if options.out:
+        options.out.mkdir(parents=True, exist_ok=True)
+        write_curves(options.out, runs, curves)
+    for curve in curves:
+        theirs = [run for run in runs if run.strategy == curve.strategy]
+        for labels in (12, 20, 28, 40):
+            values = [run.quality[run.labels.index(labels)] for run in theirs]
+            measures.append(Measure(f"{curve.strategy}: Dice at {labels} labels", values))
+        each = [labels_to_reach(run.labels, run.quality, curves[-1].mean[-1]) for run in theirs]
+        print(curve.strategy, np.round(curve.mean, 4), "labels needed by each run:", each)
+        needed = [curve.labels_to_match_random or np.inf]
+        most = 28 if curve.strategy == Settings.strategy else np.inf
+        measures.append(Measure(f"{curve.strategy}: labels to match random at 40", needed, 0, most))
+    return report(measures)
+
+
+if __name__ == "__main__":
+    sys.exit(main())
