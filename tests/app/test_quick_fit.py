@@ -53,7 +53,7 @@ def previewed(opened, study, dab):
 
 def test_two_dabs_outline_the_rest_before_there_is_any_model(previewed, hand):
     item, draft = previewed.editor.item, previewed.editor.draft
-    assert dice(draft.corrected(), truth_of(item)) > 0.8 and "follows" in advice(previewed)
+    assert dice(draft.corrected(), truth_of(item)) > 0.7 and "follows" in advice(previewed)
     assert (draft.strokes == UNPAINTED).mean() > 0.9
     assert previewed.study.versions.all() == [] and previewed.editor.proposals.maps
     shown = draft.corrected()

@@ -40,6 +40,12 @@ def glands(seed):
     return pixels.repeat(6, 0).repeat(6, 1), mask.repeat(6, 0).repeat(6, 1), None
 
 
+def vessels(seed):
+    y, x = np.indices((600, 600))
+    mask = abs((y + 30 * np.sin(x / 70 + seed)) % 200 - 100) < 11
+    return (150 - 60 * mask).astype(np.uint8), mask, None
+
+
 def nuclei(seed):
     pixels, ids = crowd(seed)
     return pixels, ids > 0, ids.astype(np.uint32)
@@ -74,6 +80,7 @@ def last_prediction(study):
         (stained, 6, Preparation(vary_stains=True)),
         (glowing, 6, Preparation(keep_colours=False)),
         (glands, 6, Preparation(shrink=2, vary_stains=True)),
+        (vessels, 3, Preparation(shrink=2)),
         (nuclei, 3, Preparation(separate=True)),
     ],
 )

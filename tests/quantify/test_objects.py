@@ -56,6 +56,24 @@ def test_specks_are_dropped_from_the_mask_too():
     assert kept.sum() == 2 * 25 and np.array_equal(ids > 0, kept > 0)
 
 
+def test_a_nucleus_takes_the_class_of_its_core_or_of_its_paint():
+    ids = np.zeros((30, 200), int)
+    ids[5:17, 5:17], ids[5:25, 40:160] = 1, 2
+    classes, image = (ids > 0).astype(np.int16), Rect.of_shape(ids.shape)
+    classes[7:15, 7:15] = classes[10:20, 100:110] = 2
+    painted = np.zeros(ids.shape, bool)
+
+    def result():
+        return objects.found(classes, objects.boundary_target(ids), image, image, 10, painted)[0]
+
+    assert (result()[ids == 1] == 2).all()
+    assert np.array_equal(result()[ids == 2], classes[ids == 2])
+    painted[5, 5] = True
+    assert (result()[ids == 1] == 1).all()
+    painted[10, 10] = True
+    assert np.array_equal(result(), classes)
+
+
 def test_corrections_cut_extend_and_add_objects():
     ids = np.zeros((12, 40), np.uint32)
     ids[2:10, 2:12], ids[2:10, 12:22] = 5, 9

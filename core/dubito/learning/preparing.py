@@ -21,6 +21,9 @@ WHOLE_SIDE = 128
 _SURVEY_SIDE = 512
 _BRIGHT = 100
 _SHRINK_FROM_RADIUS = {4: 96, 2: 32}
+_LONG = 400
+_SHRINK_LONG_FROM_RADIUS = 7
+"""A tree of vessels is followed better from farther off, if its trunk is this thick."""
 _ANATOMY_SHARE = 0.04
 """A structure whose inner radius is this share of the image needs all of the image in sight."""
 _SMALL_RADIUS = 3
@@ -40,6 +43,8 @@ class Traits:
     side: int
     radius: float | None
     """Of the largest disc within the usual part of its thinnest class. Strokes do not show it."""
+    length: float
+    """Of the usual part of its most compact class."""
     centres: dict[int, tuple[float, float]]
     """Of each class, from the item's centre, as shares of its sides."""
     objects_touch: bool
@@ -54,13 +59,16 @@ def traits_of(study: Study, label: LabelInForce) -> Traits:
     masks = {k: raster == k for k in classes_in(raster) if k}
     is_whole = bool(masks) and (raster >= 0).mean() > 0.8
     objects = study.labels.objects(label.revision_id)
+    sizes = [_usual_size(mask) for mask in masks.values()] if is_whole else [(0, 0)]
+    radius, length = pixel * np.min(sizes, axis=0)
     return Traits(
         coloured=statistics.coloured,
         bright=statistics.median > _BRIGHT,
         is_field=item.image.grid is not None,
         is_scan=item.image.kind is ImageKind.DICOM,
         side=side,
-        radius=pixel * min(map(_usual_radius, masks.values())) if is_whole else None,
+        radius=radius if is_whole else None,
+        length=length,
         centres={
             k: tuple(np.argwhere(mask).mean(0) / mask.shape - 0.5) for k, mask in masks.items()
         },
@@ -81,15 +89,16 @@ def choose_preparation(
         **fixed,
         "separate": fixed.get("separate", separates or any(t.objects_touch for t in traits)),
     }
-    sized = [(t.radius, t.radius / t.side) for t in traits if t.radius is not None]
+    sized = [(t.radius, t.radius / t.side, t.length) for t in traits if t.radius is not None]
     if sized and not {"shrink", "whole_side"} & fixed.keys():
-        radius, share = np.median(sized, axis=0)
+        radius, share, length = np.median(sized, axis=0)
         if not chosen["mirror"] and share >= _ANATOMY_SHARE:
             chosen["whole_side"] = WHOLE_SIDE
         else:
             fitting = (shrink for shrink, least in _SHRINK_FROM_RADIUS.items() if radius >= least)
-            chosen["shrink"] = next(fitting, 1)
-    if sized and min(radius for radius, _ in sized) < _SMALL_RADIUS:
+            is_tree = length >= _LONG and radius >= _SHRINK_LONG_FROM_RADIUS
+            chosen["shrink"] = next(fitting, 2 if is_tree else 1)
+    if sized and min(radius for radius, *_ in sized) < _SMALL_RADIUS:
         chosen["smallest_object"] = _SMALLEST_OF_SMALL_OBJECTS
     return Preparation(**chosen)
 
@@ -110,10 +119,11 @@ def _upright(traits: Sequence[Traits]) -> bool:
     return False
 
 
-def _usual_radius(mask: np.ndarray) -> float:
-    """The median, over its pixels, of the inner radius of the part that each lies in."""
+def _usual_size(mask: np.ndarray) -> tuple[float, float]:
+    """Medians, over its pixels, of the inner radius and length of the part that each lies in."""
     padded = np.pad(mask, 1)
-    parts, count = ndimage.label(padded)
-    radii = np.zeros(count + 1)
+    parts, count = ndimage.label(padded, np.ones((3, 3)))
+    radii, owners = np.zeros(count + 1), parts[padded]
     np.maximum.at(radii, parts, ndimage.distance_transform_edt(padded))
-    return float(np.median(radii[parts[padded]]))
+    lengths = np.array([0, *(max(parts[box].shape) for box in ndimage.find_objects(parts))])
+    return float(np.median(radii[owners])), float(np.median(lengths[owners]))

@@ -65,12 +65,18 @@ def boundary_target(ids: np.ndarray) -> np.ndarray:
 
 
 def found(
-    classes: np.ndarray, boundary: np.ndarray, around: Rect, region: Rect, smallest: int
+    classes: np.ndarray,
+    boundary: np.ndarray,
+    around: Rect,
+    region: Rect,
+    smallest: int,
+    painted: np.ndarray | None = None,
 ) -> tuple[np.ndarray, np.ndarray]:
     """The classes and objects in `region`, from rasters over it and a `MARGIN` `around` it.
 
     Each core grows until it meets another. A part of the mask with no core is one object, or
-    background if it has under `smallest` pixels.
+    background if it has under `smallest` pixels. An object narrower than the margin takes one
+    class: that of any `painted` pixels in it, else the one that holds most of its core.
     """
     inside = classes > 0
     cores = connected_parts(inside & (boundary < CORE_BELOW), connectivity=1)
@@ -87,15 +93,38 @@ def found(
     y, x = (np.bincount(owners, axis, count) // area for axis in (y + around.y, x + around.x))
     ids = (_FOUND + y % _WRAP * _WRAP + x % _WRAP).astype(np.uint32)
     ids[0] = 0
-    own = region.within(around)
-    for number, box in enumerate(
-        ndimage.find_objects(grown) if own.shape != around.shape else [], 1
-    ):
+    own, is_small = region.within(around), np.zeros(count, bool)
+    for number, box in enumerate(ndimage.find_objects(grown), 1):
         if box is not None:
-            extent = Rect.between(box[1].start, box[0].start, box[1].stop, box[0].stop)
-            ids[number] *= max(extent.shape) < MARGIN or extent.clipped(own) == extent
+            rows, columns = box
+            is_small[number] = max(rows.stop - rows.start, columns.stop - columns.start) < MARGIN
+            if not is_small[number]:
+                extent = Rect.between(columns.start, rows.start, columns.stop, rows.stop)
+                ids[number] *= extent.clipped(own) == extent
+    if classes.max() > 1:
+        classes = _one_class_each(classes, grown, is_small, boundary, painted)
     grown = grown[own.slices]
     return classes[own.slices] * (grown > 0), ids[grown]
+
+
+def _one_class_each(
+    classes: np.ndarray,
+    numbers: np.ndarray,
+    chosen: np.ndarray,
+    boundary: np.ndarray,
+    painted: np.ndarray | None,
+) -> np.ndarray:
+    """For the `chosen` objects, but not one that a person has painted with two classes."""
+    where = chosen[numbers]
+    places = numbers[where], classes[where]
+    votes = np.zeros((len(chosen), classes.max() + 1), np.float32)
+    np.add.at(votes, places, (1.01 - boundary[where]) ** 2)
+    if painted is not None:
+        told = np.zeros(votes.shape, bool)
+        np.logical_or.at(told, places, painted[where])
+        votes[told] = np.inf
+        where &= (told.sum(1) < 2)[numbers]
+    return np.where(where, votes.argmax(1).astype(classes.dtype)[numbers], classes)
 
 
 def corrected(ids: np.ndarray, classes: np.ndarray) -> np.ndarray:

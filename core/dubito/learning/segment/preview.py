@@ -1,6 +1,6 @@
 """A segmentation model's head, refitted on the strokes of one item."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
@@ -11,9 +11,10 @@ from dubito.images.scaled import ScaledImage
 from dubito.learning.segment.model import SegmentModel, as_prediction
 from dubito.learning.task import Prediction
 from dubito.models import pyramid
-from dubito.models.preparation import normalise
+from dubito.models.preparation import Preparation, normalise
 from dubito.models.quick_fit import QuickFit, Taught
-from dubito.models.tiling import trunk_features
+from dubito.models.tiling import boundary_of, trunk_features
+from dubito.quantify import objects
 from dubito.steps import Steps
 from dubito.study.records import Score
 
@@ -26,6 +27,9 @@ class SegmentPreview:
     class_ids: list[int]
     shape: tuple[int, int]
     has_model: bool
+    boundary: np.ndarray | None
+    """Of a model that parts objects."""
+    smallest_object: int
 
     def refit(self, strokes: np.ndarray) -> Steps[Prediction | None]:
         strokes = resized(strokes, self.shape)
@@ -33,7 +37,14 @@ class SegmentPreview:
             return None
         outputs = np.full(max(self.class_ids) + 1 - UNPAINTED, UNPAINTED, np.int16)
         outputs[self.class_ids] = range(len(self.class_ids))
-        result = yield from self.fit.segment(outputs[strokes])
+        target = outputs[strokes]
+        result = yield from self.fit.segment(target)
+        if self.boundary is not None:
+            whole, mask = Rect.of_shape(self.shape), np.where(target >= 0, target, result.mask)
+            rules = self.smallest_object, target > 0
+            result = replace(
+                result, mask=objects.found(mask, self.boundary, whole, whole, *rules)[0]
+            )
         return as_prediction(result, self.class_ids, Score(result.dhc, 0, result.class_shares))
 
 
@@ -42,6 +53,8 @@ def prepare_preview(
 ) -> Steps[SegmentPreview]:
     """Each pixel's features: the first network's, if there is a model, and a pyramid of blurs."""
     channels, level, features = image.source.info.channels, image.level(), None
+    preparation = model.made_of.preparation if model else Preparation()
+    boundary = np.empty(region.shape, np.float32) if preparation.separate else None
     for tile in region.split(_TILE):
         window = tile.grown(pyramid.REACH).clipped(image.bounds)
         pixels = normalise(image.read(window), level, max(3, channels))[..., :channels]
@@ -49,9 +62,10 @@ def prepare_preview(
         if model is not None:
             yield
             half = model.workload.device.half
-            parts.insert(
-                0, trunk_features(model.network, model.picture(image), tile, half)[0].cpu()
-            )
+            learned = trunk_features(model.network, model.picture(image), tile, half)
+            parts.insert(0, learned[0].cpu())
+            if boundary is not None:
+                boundary[tile.within(region).slices] = boundary_of(model.network, learned)
         joined = torch.cat(parts, dim=2)
         if features is None:
             features = torch.empty((*region.shape, joined.shape[2]), dtype=torch.float16)
@@ -61,4 +75,6 @@ def prepare_preview(
     if model is not None:
         taught = Taught(model.network.members[0].head, model.made_of.outputs_for(class_ids))
     fit = QuickFit(torch.as_tensor(features), channels, len(class_ids), taught)
-    return SegmentPreview(fit, class_ids, region.shape, model is not None)
+    return SegmentPreview(
+        fit, class_ids, region.shape, model is not None, boundary, preparation.smallest_object
+    )
