@@ -25,6 +25,21 @@ def restained(pixels: np.ndarray, objects: np.ndarray, rng: np.random.Generator)
     return (drawn + rng.normal(0, rng.uniform(0.5, 4), drawn.shape)).clip(0, 255).astype(np.uint8)
 
 
+def on_glass(
+    pixels: np.ndarray, objects: np.ndarray, rng: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray]:
+    """Stained pixels and their objects, mostly or wholly replaced by a scanner's bare glass."""
+    shape = objects.shape
+    bare = _noise(shape, 50, rng) < rng.uniform(0.3, 3)
+    glass = rng.uniform(205, 252) + rng.normal(0, 2, 3) + rng.normal(0, 0.3, (*shape, 3))
+    for size in (0.5, 2, 20):
+        glass += rng.uniform(0, 1.3) * _noise(shape, size, rng)[..., None]
+    share = cv2.GaussianBlur(bare.astype(np.float32), (0, 0), 1)[..., None]
+    drawn = (share * glass + (1 - share) * pixels).clip(0, 255).astype(np.uint8)
+    stored = cv2.imencode(".jpg", drawn, [cv2.IMWRITE_JPEG_QUALITY, int(rng.integers(30, 96))])[1]
+    return np.asarray(cv2.imdecode(stored, cv2.IMREAD_COLOR)), objects * ~bare
+
+
 def _section(
     signal: np.ndarray, objects: np.ndarray, is_ihc: bool, is_tissue: bool, rng: np.random.Generator
 ) -> np.ndarray:

@@ -6,10 +6,11 @@ The folder holds `images` and `masks`, with object ids in the masks.
 """
 
 import argparse
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
-from restaining import restained
+from restaining import on_glass, restained
 from rich.progress import track
 
 from dubito.exchange.mask_files import read_mask
@@ -28,6 +29,8 @@ from dubito.models.workload import Workload
 from dubito.quantify.objects import boundary_target
 
 _BRIGHTFIELD = 100
+_WIDE_SHARE = 0.075
+"""Steps on wide crops, as a share of those before them."""
 RECIPE = Recipe(
     Architecture("compact", channels=3, classes=2),
     Preparation(vary_stains=True, separate=True),
@@ -37,21 +40,55 @@ RECIPE = Recipe(
 )
 
 
+class WideCrops(Workload):
+    """They show the network what lies far from any nucleus, and from the crop's edge."""
+
+    @property
+    def crop(self) -> int:
+        return 192
+
+    def batch(self, architecture: Architecture) -> int:
+        return 3
+
+
+def read(path: Path) -> tuple[np.ndarray, np.ndarray]:
+    source = open_image(path)
+    objects = read_mask(path.parents[1] / "masks" / path.name, one_class=True)[0]
+    return source.read(0, source.info.bounds), objects
+
+
+def example(pixels: np.ndarray, objects: np.ndarray, boundary: np.ndarray) -> Example:
+    found = measure(pixels[::2, ::2])
+    level = STAIN_LEVEL if found.stained else (found.median, found.spread)
+    return Example(pixels, level, (objects > 0).astype(np.int16), boundary)
+
+
 def examples_of(path: Path, rng: np.random.Generator) -> list[Example]:
     """The image twice as it is and once restained. The rarer brightfield ones count double."""
-    source = open_image(path)
-    pixels = source.read(0, source.info.bounds)
-    objects = read_mask(path.parents[1] / "masks" / path.name, one_class=True)[0]
-    target, boundary = (objects > 0).astype(np.int16), boundary_target(objects)
+    pixels, objects = read(path)
+    boundary, times = boundary_target(objects), 2 if np.median(pixels) > _BRIGHTFIELD else 1
+    redrawn = [example(restained(pixels, objects, rng), objects, boundary) for _ in range(times)]
+    return [example(pixels, objects, boundary)] * 2 * times + redrawn
 
-    def example(shown: np.ndarray) -> Example:
-        found = measure(shown[::2, ::2])
-        level = STAIN_LEVEL if found.stained else (found.median, found.spread)
-        return Example(shown, level, target, boundary)
 
-    real = example(pixels)
-    times = 2 if np.median(pixels) > _BRIGHTFIELD else 1
-    return [real] * 2 * times + [example(restained(pixels, objects, rng)) for _ in range(times)]
+def glass_examples(paths: Sequence[Path], rng: np.random.Generator) -> list[Example]:
+    found = []
+    for pixels, objects in map(read, paths):
+        pixels = restained(pixels, objects, rng)
+        if measure(pixels[::2, ::2]).stained:
+            pixels, objects = on_glass(pixels, objects, rng)
+            found.append(example(pixels, objects, boundary_target(objects)))
+    return found
+
+
+def train(
+    start: BRUNet, examples: Sequence[Example], workload: Workload, steps: int, most_rate: float
+) -> BRUNet:
+    trainer = NetworkTrainer(start, RECIPE.preparation, workload, RECIPE.seed)
+    for step in track(range(steps), "Training"):
+        trainer.trunk_rate = trainer.head_rate = min(most_rate, 1.02 - step / steps)
+        trainer.step(examples)
+    return trainer.result()
 
 
 def main() -> None:
@@ -62,16 +99,15 @@ def main() -> None:
     parser.add_argument("--hold-out", type=int, default=0, help="leave out the last images")
     options = parser.parse_args()
     paths = sorted((options.folder / "images").iterdir())
+    paths = paths[: len(paths) - options.hold_out]
     rng, workload = np.random.default_rng(RECIPE.seed), Workload(best_device())
-    examples = [
-        e for path in paths[: len(paths) - options.hold_out] for e in examples_of(path, rng)
-    ]
+    examples = [each for path in paths for each in examples_of(path, rng)]
     network = BRUNet(RECIPE.architecture, RECIPE.seed).placed(workload.device.handle)
-    trainer = NetworkTrainer(network, RECIPE.preparation, workload, RECIPE.seed)
-    for step in track(range(options.steps), "Training"):
-        trainer.trunk_rate = trainer.head_rate = min(0.7, 1.02 - step / options.steps)
-        trainer.step(examples)
-    weights = SegmentModel(trainer.result(), RECIPE, workload).weights()
+    network = train(network, examples, workload, options.steps, most_rate=0.7)
+    examples += glass_examples(paths[::3], rng)
+    last_steps = round(_WIDE_SHARE * options.steps)
+    network = train(network, examples, WideCrops(workload.device), last_steps, most_rate=0.1)
+    weights = SegmentModel(network, RECIPE, workload).weights()
     ModelFile(RECIPE, ["Nucleus"], None, weights).write(options.out)
 
 

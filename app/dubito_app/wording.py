@@ -1,6 +1,5 @@
 """Sentences that the window and the command line share."""
 
-from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from dubito.study.vocabulary import Outcome
@@ -9,7 +8,7 @@ if TYPE_CHECKING:
     from dubito.exchange.exports.study_export import ExportReport
     from dubito.exchange.label_import import ImportReport
     from dubito.study.catalogue import AddReport
-    from dubito.study.records import StudyClass, Version
+    from dubito.study.records import Version
     from dubito.study.settings import Settings
 
 NOT_A_DEVICE = "For research and teaching. Not a medical device."
@@ -90,7 +89,7 @@ def _preparation(version: "Version") -> dict[str, tuple[str, str]]:
     said = {scale[0]: scale[1:]}
     said["keep_colours"] = (
         ("true colours", "takes colours as they are, and evens out the contrast of grey images")
-        if made["keep_colours"]
+        if made["keep_colours"] and made["vary_stains"]
         else ("contrast evened", "evens out each image’s brightness and contrast")
     )
     said["mirror"] = (
@@ -118,17 +117,6 @@ def preparation(version: "Version", settings: "Settings") -> str:
         f"The model {sentence} ({settled if key in settings.preparation else unsettled})."
         for key, (_, sentence) in _preparation(version).items()
     )
-
-
-def unknown_classes(version: "Version", classes: Sequence["StudyClass"]) -> str:
-    """A warning, if the version came from outside and cannot give every class."""
-    known = version.recipe["class_ids"]
-    if not (unknown := [c.name for c in classes if c.id not in known]):
-        return ""
-    if len(known) == 2:
-        shown = next(c.name for c in classes if c.id == known[1])
-        return f"The model cannot tell your classes apart yet, and shows all as “{shown}”."
-    return f"The model has not learned “{unknown[0]}” yet."
 
 
 def facts(found: dict[str, object]) -> str:

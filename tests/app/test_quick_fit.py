@@ -121,6 +121,8 @@ def test_strokes_teach_the_starter_a_second_class(opened, tmp_path, dab, hand):
         study.catalogue.add([picture])
     workspace = opened(tmp_path / "s")
     assert "cannot tell your classes apart" in advice(workspace)
+    hand.key(Key.Key_Return)
+    assert not workspace.study.labels.in_force()
     dab(Key.Key_1, deepest(ids == 1))
     dab(Key.Key_2, deepest(ids == 3))
     item = workspace.editor.item
@@ -128,6 +130,21 @@ def test_strokes_teach_the_starter_a_second_class(opened, tmp_path, dab, hand):
     revision, raster = latest(workspace, item)
     assert dice(raster == 2, positive * ids) > 0.8 and dice(raster == 1, ~positive * ids) > 0.8
     assert object_f1(workspace.study.labels.objects(revision.id), ids) > 0.9
+
+
+@pytest.mark.parametrize("key", [Key.Key_E, Key.Key_0])
+def test_rubbing_out_nuclei_twice_removes_them_and_no_others(opened, tmp_path, dab, key):
+    grey, ids = crowd(0)
+    with found_study(tmp_path / "s", [], Settings(), preset_named("nuclei")) as study:
+        study.catalogue.add([save(tmp_path / "field.png", grey)])
+    editor = opened(tmp_path / "s").editor
+    editor.set_brush(diameter=22)
+    before = editor.draft.corrected()
+    for number in (1, 2, 3, 4, 1):
+        dab(key, deepest(ids == number))
+    after = editor.draft.corrected()
+    assert not after[(ids > 0) & (ids <= 4)].any()
+    assert after[ids > 4].sum() > 0.9 * before[ids > 4].sum()
 
 
 def new_study(window, tmp_path, name):

@@ -10,10 +10,10 @@ from dubito.errors import DubitoError
 from dubito.images.files import open_image
 from dubito.images.scaled import ScaledImage
 from dubito.learning import model_files
-from dubito.learning.evaluation import model_in_use
 from dubito.learning.founding import found_study
 from dubito.learning.model_files import read_model, save_model, starter_model
 from dubito.learning.presets import preset_named
+from dubito.learning.task import task_for
 from dubito.metrics.objects import object_f1
 from dubito.models import stains
 from dubito.steps import finish
@@ -25,7 +25,7 @@ from tests.training import learn
 
 def predict(study, path):
     image = ScaledImage(open_image(path))
-    return finish(model_in_use(study)[1].predict(image, image.bounds))
+    return finish(task_for(study).restore(study.versions.active()).predict(image, image.bounds))
 
 
 @pytest.fixture
@@ -116,6 +116,17 @@ def test_the_starter_parts_touching_nuclei_in_any_light(started, tmp_path, look)
     pixels, ids = crowd(0)
     prediction = predict(started, save(tmp_path / "field.png", look(pixels)))
     assert dice(prediction.mask, ids) > 0.85 and object_f1(prediction.objects, ids) > 0.9
+
+
+def test_the_starter_finds_nothing_on_a_scanner_s_glass(started, tmp_path):
+    rng = np.random.default_rng(0)
+    glass = rng.normal((244, 243, 241), 0.7, (512, 512, 3)) + rng.normal(0, 1.5, (512, 512, 1))
+    glass[:, :40] = 200, 120, 180
+    assert (
+        not predict(started, save(tmp_path / "glass.jpg", glass.astype(np.uint8)))
+        .mask[:, 60:]
+        .any()
+    )
 
 
 def test_strokes_that_join_nuclei_do_not_teach_the_starter_to_join_them(started, tmp_path):

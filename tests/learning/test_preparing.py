@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 from dubito.learning.founding import found_study
+from dubito.learning.preparing import Traits, choose_preparation
 from dubito.learning.presets import preset_named, presets
 from dubito.learning.task import predict_item, task_for
 from dubito.metrics.masks import overlap
@@ -23,6 +24,11 @@ def lungs(seed):
         cy, cx = rng.normal((200, centre), 6)
         classes[((y - cy) / 130) ** 2 + ((x - cx) / 60) ** 2 < 1] = k
     return (180 - 110 * (classes > 0) + rng.normal(0, 8, y.shape)).astype(np.uint8), classes, None
+
+
+def lung_strokes(seed):
+    pixels, classes, _ = lungs(seed)
+    return pixels, np.where(np.indices(classes.shape)[0] % 50 < 4, classes, -2), None
 
 
 def stained(seed):
@@ -77,6 +83,7 @@ def last_prediction(study):
     [
         (lungs, 1, Preparation(whole_side=128, mirror=False)),
         (lungs, 4, Preparation(whole_side=128, mirror=False)),
+        (lung_strokes, 5, Preparation(whole_side=128, mirror=False)),
         (stained, 6, Preparation(vary_stains=True)),
         (glowing, 6, Preparation(keep_colours=False)),
         (glands, 6, Preparation(shrink=2, vary_stains=True)),
@@ -87,6 +94,18 @@ def last_prediction(study):
 def test_with_no_preset_the_images_and_labels_decide(tmp_path, draw, count, expected):
     with taught(tmp_path, draw, count) as study:
         assert Preparation(**study.versions.active().recipe["preparation"]) == expected
+
+
+@pytest.mark.parametrize("count", [3, 5, 12])
+def test_classes_that_lie_anywhere_are_seldom_taken_for_anatomy(count):
+    rng = np.random.default_rng(count)
+
+    def anywhere():
+        centres = {k: rng.normal(0, 0.15, 2) for k in (1, 2)}
+        return Traits(True, True, False, False, 1000, 60, 300, centres, False)
+
+    choices = [choose_preparation([anywhere() for _ in range(count)], {}) for _ in range(300)]
+    assert sum(not choice.mirror for choice in choices) <= 6
 
 
 @pytest.mark.parametrize("name", presets())

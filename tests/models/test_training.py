@@ -140,3 +140,13 @@ def test_mixed_precision_moves_every_member_as_float32_does(half):
         moves.append([(a.head.hidden.weight - b.head.hidden.weight).flatten() for a, b in pairs])
     for exact, mixed in zip(*moves, strict=True):
         assert functional.cosine_similarity(exact, mixed, dim=0) > 0.9
+
+
+def test_an_overflow_in_one_layer_spoils_no_weights():
+    workload = Workload(replace(CPU, half=torch.float16), halvings=2)
+    trainer = NetworkTrainer(network(), Preparation(), workload, seed=0)
+    trainer._scaler = torch.GradScaler("cpu", init_scale=8)
+    next(trainer._network.parameters()).register_hook(lambda gradient: gradient * torch.nan)
+    trainer.step([blob_example()])
+    assert trainer._scaler.get_scale() == 4
+    assert all(weight.isfinite().all() for weight in trainer.result().parameters())

@@ -74,6 +74,12 @@ def test_a_nucleus_takes_the_class_of_its_core_or_of_its_paint():
     assert np.array_equal(result(), classes)
 
 
+def test_an_object_of_two_classes_counts_as_the_larger():
+    ids = np.array([[7, 7, 7, 0, 2**31, 2**31, 2**31]], np.uint32)
+    classes = np.array([[1, 2, 2, -1, 300, 300, 2]], np.int16)
+    assert np.array(objects.main_classes(ids, classes)).tolist() == [[7, 2**31], [2, 300]]
+
+
 def test_corrections_cut_extend_and_add_objects():
     ids = np.zeros((12, 40), np.uint32)
     ids[2:10, 2:12], ids[2:10, 12:22] = 5, 9

@@ -95,10 +95,6 @@ def predict(study: StudyFolder, paths: Paths, out: OutFolder) -> None:
 
     with Study(study, writable=False) as opened, console.progress_bar("Predicting") as progress:
         report = predict_files(opened, paths, out, progress)
-        if (version := opened.versions.active()) and (
-            caveat := wording.unknown_classes(version, opened.classes)
-        ):
-            console.warn(caveat)
     console.list_problems(report.problems)
     if not report.images:
         raise DubitoError("No image could be read.")

@@ -45,6 +45,7 @@ def new(
     """Make a study."""
     from dubito.learning.founding import found_study
     from dubito.learning.model_files import read_model
+    from dubito.learning.readiness import unknown_classes
 
     settings = Settings(task, model, ensemble, strategy, seed=seed, working_mpp=mpp)
     beginning = preset_named(preset) if preset else None, read_model(start) if start else None
@@ -52,7 +53,7 @@ def new(
         names = ", ".join(study_class.name for study_class in made.classes)
         console.say(f"Made the study “{study}” with the classes: {names}.")
         if version := made.versions.active():
-            caveat = wording.unknown_classes(version, made.classes)
+            caveat = unknown_classes(version, made.classes)
             console.say(f"Version 1: {wording.outcome(version)} {caveat}".strip())
 
 

@@ -11,6 +11,7 @@ from dubito.editing.raster import BACKGROUND, UNPAINTED, blank, resized
 from dubito.errors import StorageError
 from dubito.geometry import Rect
 from dubito.learning.events import Predicted
+from dubito.learning.readiness import require_every_class
 from dubito.learning.task import Prediction
 from dubito.quantify.objects import corrected
 from dubito.study.drafts import OpenDraft
@@ -169,6 +170,8 @@ class Editor(QObject):
         accepted = self.proposals.seen() if accept and self.accepting_uses_prediction() else None
         if draft.amends_label and not draft.touched and not accepted:
             return False
+        if accepted and accepted.version_id and not draft.has_strokes:
+            require_every_class(self._study.versions.get(accepted.version_id), self._study.classes)
         raster = draft.corrected(accepted) if accepted else draft.strokes
         origin, version_id, objects = self._inherited(self._opened, raster)
         if accepted:

@@ -5,13 +5,16 @@ from dataclasses import dataclass
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QFrame, QSizePolicy, QToolButton
 
+from dubito.editing.draft import Draft
+from dubito.editing.raster import classes_in
 from dubito.learning.events import Activity
+from dubito.learning.readiness import unknown_classes
 from dubito.study.items import Counts
 from dubito.study.links import BrokenLinks
 from dubito.study.records import Item
 from dubito.study.study import Study
 from dubito.study.vocabulary import Choice, Split
-from dubito_app import look, wording
+from dubito_app import look
 from dubito_app.window.actions import Actions
 from dubito_app.window.editor import Editor
 from dubito_app.window.learner import Learner
@@ -76,13 +79,12 @@ def next_step(study: Study, editor: Editor, learner: Learner, counts: Counts) ->
         return Advice(
             "There is nothing more in this list. Change its filters, or try the other queue."
         )
-    if (
-        item.image.kind == "slide"
-        and item.image.mpp_x is None
-        and not counts.labelled
-        and not draft.touched
-    ):
-        return Advice("This slide states no scale. Give it one before you label.", "scale")
+    if _needs_scale(study, item) and not counts.labelled and not draft.touched:
+        return Advice(
+            "This image states no scale, so the model may see it too large or too small. "
+            "Give it one before you label.",
+            "scale",
+        )
     if editor.newer is not None and not draft.amends_whole_label:
         return Advice(
             "The model has another prediction now. It waits, so nothing moves under the brush.",
@@ -96,18 +98,33 @@ def next_step(study: Study, editor: Editor, learner: Learner, counts: Counts) ->
             "This item is labelled in part. Shift+Enter keeps it so, with any new strokes. "
             "Enter also accepts the prediction for the rest."
         )
+    if draft.proposal and (words := _untaught(study, draft, learner)):
+        return Advice(f"{words} Paint a few of each class, and the rest will follow.")
     if editor.proposals.preview is not None and item.query is not Choice.RANDOM:
         return Advice(
             "The outline follows your strokes. Paint where it is wrong. Enter accepts it all, "
             "and Shift+Enter submits only your strokes."
         )
     if draft.proposal is not None:
-        if learner.active and (words := wording.unknown_classes(learner.active, study.classes)):
-            return Advice(f"{words} Paint a few of each class, and the rest will follow.")
         return Advice(_about_prediction(item))
     if learner.active_id is not None:
         return Advice("The prediction is on its way.")
     return _before_any_model(study, learner, counts)
+
+
+def _needs_scale(study: Study, item: Item) -> bool:
+    """A large photograph is likely to be at another power than a preset expects."""
+    is_photograph = item.image.grid is not None and study.settings.working_mpp is not None
+    return item.image.mpp_x is None and (item.image.kind == "slide" or is_photograph)
+
+
+def _untaught(study: Study, draft: Draft, learner: Learner) -> str:
+    words = unknown_classes(learner.active, study.classes) if learner.active else ""
+    if words and draft.touched:
+        painted = classes_in(draft.strokes)
+        lacking = [c.name for c in study.classes if c.id not in painted]
+        return f"The model has seen no “{lacking[0]}” yet." if lacking else ""
+    return words
 
 
 def _about_prediction(item: Item) -> str:

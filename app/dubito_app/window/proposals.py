@@ -80,7 +80,7 @@ class Proposals:
         """What Enter accepts. A preview that came a moment before the key was never looked at."""
         if monotonic() - self._swapped_at >= SETTLE_SECONDS:
             return self._draft.proposal
-        if self.preview is None:
+        if self.preview is None or self._seen_before is None:
             raise DubitoError("This prediction has only just appeared. Look at it, then accept it.")
         return self._seen_before
 

@@ -9,7 +9,7 @@ from dubito_app.window.editor import Editor
 from dubito_app.window.learner import Learner
 
 
-class QuickFit(QObject):
+class StrokeFollower(QObject):
     def __init__(self, editor: Editor, learner: Learner, is_on: bool) -> None:
         super().__init__(editor)
         self._editor = editor
@@ -33,7 +33,7 @@ class QuickFit(QObject):
         if not (self._is_on and item and draft and (draft.strokes == UNPAINTED).any()):
             return False
         version_id = draft.proposal.version_id if draft.proposal else None
-        strokes = draft.strokes.copy() if with_strokes else None
+        strokes = draft.lessons() if with_strokes else None
         self._learner.loop.refit(Refit(self._ticket, item, version_id, strokes))
         return True
 

@@ -25,7 +25,7 @@ from dubito_app.window.navigator import Navigator
 from dubito_app.window.overlay_panel import OverlayPanel
 from dubito_app.window.preferences import Preferences
 from dubito_app.window.queue_tabs import QueueTabs
-from dubito_app.window.quick_fit import QuickFit
+from dubito_app.window.quick_fit import StrokeFollower
 from dubito_app.window.side_panel import side_panel
 from dubito_app.window.stage import Stage
 from dubito_app.window.transfers import Transfers
@@ -48,7 +48,7 @@ class Workspace(QSplitter):
         self.learner = Learner(self, study, pace)
         self.editor = Editor(self, study)
         self._preferences = preferences
-        self.quick_fit = QuickFit(
+        self.quick_fit = StrokeFollower(
             self.editor, self.learner, preferences.quick_fit and study.writable
         )
         self.queues = QueueTabs(study, self.learner)

@@ -42,6 +42,8 @@ class Draft:
         self.patches: list[Patch] = []
         self.applied = 0
         """How many of the patches are in force; the rest can be redone."""
+        self._overruled = np.zeros(start.shape, bool)
+        """Where the eraser has met a prediction."""
         self._before_gesture: np.ndarray | None = None
         self._gesture_box: Rect | None = None
 
@@ -69,7 +71,9 @@ class Draft:
         """Leave nothing showing: take back strokes, and overrule the prediction as background."""
         self.paint(box, where, BACKGROUND if self.amends_whole_label else UNPAINTED)
         if self.proposal is not None:
-            self.paint(box, where & (self.proposal.mask[box.slices] != BACKGROUND), BACKGROUND)
+            overruled = self._overruled[box.slices]
+            overruled |= where & (self.proposal.mask[box.slices] != BACKGROUND)
+            self.paint(box, where & overruled, BACKGROUND)
 
     def end_gesture(self) -> bool:
         """Close what was painted since the last gesture. False if it changed nothing."""
@@ -101,6 +105,10 @@ class Draft:
         if (proposal := proposal or self.proposal) is None:
             return self.strokes.copy()
         return np.where(self.strokes == UNPAINTED, proposal.mask, self.strokes)
+
+    def lessons(self) -> np.ndarray:
+        """The strokes for a quick fit. The eraser's are left out: it removes only what it rubs."""
+        return np.where(self._overruled & (self.strokes == BACKGROUND), UNPAINTED, self.strokes)
 
     def _extend_gesture(self, box: Rect) -> None:
         if self._before_gesture is None:

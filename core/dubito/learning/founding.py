@@ -9,7 +9,7 @@ from dubito.errors import DubitoError
 from dubito.learning.model_files import ModelFile, starter_model
 from dubito.learning.presets import Preset
 from dubito.study.records import Figures
-from dubito.study.settings import ModelSize, Settings, checked_class_names
+from dubito.study.settings import Settings, checked_class_names
 from dubito.study.study import Study
 from dubito.study.vocabulary import Outcome
 from dubito.text import folded
@@ -37,13 +37,14 @@ def found_study(
     )
     outcome = Outcome.FROM_FILE
     if model is None and preset and preset.starter and with_starter:
-        # The starter is compact, and cannot begin a network of another size.
-        model = None if settings.model_size == ModelSize.THESIS else starter_model()
-        outcome = Outcome.STARTER
+        model, outcome = starter_model(), Outcome.STARTER
     if model is None:
         return Study.create(folder, names, settings)
     if settings.model_size not in (None, model.recipe.architecture.size):
-        raise DubitoError(f"That model is of the {model.recipe.architecture.size} size.")
+        raise DubitoError(
+            f"The model to start from is of the {model.recipe.architecture.size} size, and cannot "
+            "begin one of another. Leave the size automatic, or start from nothing."
+        )
     places = _places(model.class_names, names)
     study = Study.create(folder, names, settings)
     class_ids = [BACKGROUND, *(study.classes[place].id for place in places)]

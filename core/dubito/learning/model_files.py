@@ -13,6 +13,7 @@ import numpy as np
 import safetensors.numpy
 
 from dubito.errors import DubitoError, StorageError
+from dubito.learning.readiness import require_every_class
 from dubito.learning.recipe import Recipe
 from dubito.models.architecture import WIDTHS
 from dubito.models.preparation import MOST_SHRINK
@@ -95,6 +96,9 @@ def save_model(study: Study, path: Path) -> Path:
     """Write the version in use, with no image, label or rater. Returns the file's full name."""
     if (version := study.versions.active()) is None:
         raise DubitoError("This study has no model yet. Label some items and let it learn first.")
+    require_every_class(version, study.classes)
+    if path.is_dir():
+        path /= study.folder.resolve().name
     # With this suffix, it can never take the place of an image or of the study's own files.
     path = path if path.suffix == SUFFIX else Path(f"{path}{SUFFIX}")
     recipe, names = Recipe.from_stored(version.recipe), {c.id: c.name for c in study.classes}

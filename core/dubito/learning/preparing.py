@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy import ndimage
+from scipy import ndimage, special
 
 from dubito.editing.raster import classes_in, resized
 from dubito.geometry import Rect
@@ -30,6 +30,8 @@ _SMALL_RADIUS = 3
 _SMALLEST_OF_SMALL_OBJECTS = 3
 _OFF_CENTRE = 0.08
 _FEWEST_FOR_PLACES = 3
+_BY_CHANCE = 0.0005
+_FEWEST_FOR_NO_PLACES = 8
 
 
 @dataclass(frozen=True)
@@ -82,15 +84,19 @@ def choose_preparation(
     """`fixed` is what a preset has settled. A model that `separates` objects goes on doing so."""
     colour = [t.bright for t in traits if t.coloured]
     stained = 2 * sum(colour) >= len(colour)
+    has_places = _has_places(traits)
     chosen: dict[str, Any] = {
         "keep_colours": stained,
         "vary_stains": stained and bool(colour),
-        "mirror": not _upright(traits),
+        "mirror": not (has_places or _may_be_anatomy(traits)),
         **fixed,
         "separate": fixed.get("separate", separates or any(t.objects_touch for t in traits)),
     }
     sized = [(t.radius, t.radius / t.side, t.length) for t in traits if t.radius is not None]
-    if sized and not {"shrink", "whole_side"} & fixed.keys():
+    is_free = not {"shrink", "whole_side"} & fixed.keys()
+    if is_free and not sized and has_places and not chosen["mirror"]:
+        chosen["whole_side"] = WHOLE_SIDE
+    elif is_free and sized:
         radius, share, length = np.median(sized, axis=0)
         if not chosen["mirror"] and share >= _ANATOMY_SHARE:
             chosen["whole_side"] = WHOLE_SIDE
@@ -103,19 +109,24 @@ def choose_preparation(
     return Preparation(**chosen)
 
 
-def _upright(traits: Sequence[Traits]) -> bool:
-    """Whether a class keeps to its own side of the image, as a lung does."""
-    if any(t.is_scan for t in traits):
-        return True
+def _may_be_anatomy(traits: Sequence[Traits]) -> bool:
+    """A scan, or grey images of several classes that are too few to show where those lie."""
     whole = [t for t in traits if not t.is_field]
-    class_ids = {k for t in whole for k in t.centres}
-    if len(whole) < _FEWEST_FOR_PLACES:
-        return len(class_ids) > 1 and not any(t.coloured for t in whole)
-    for class_id in class_ids:
+    several = len({k for t in whole for k in t.centres}) > 1
+    is_open = len(whole) < _FEWEST_FOR_NO_PLACES and not any(t.coloured for t in whole)
+    return (several and is_open) or any(t.is_scan for t in traits)
+
+
+def _has_places(traits: Sequence[Traits]) -> bool:
+    """Whether a class keeps to its own side of the image, as a lung does, by a t-test."""
+    whole = [t for t in traits if not t.is_field]
+    for class_id in {k for t in whole for k in t.centres}:
         centres = np.array([t.centres[class_id] for t in whole if class_id in t.centres])
-        least = np.maximum(_OFF_CENTRE, 1.5 * centres.std(0))
-        if len(centres) >= _FEWEST_FOR_PLACES and (abs(centres.mean(0)) > least).any():
-            return True
+        if (count := len(centres)) >= _FEWEST_FOR_PLACES:
+            deviations = max(1.5, special.stdtrit(count - 1, 1 - _BY_CHANCE) / count**0.5)
+            least = np.maximum(_OFF_CENTRE, deviations * centres.std(0, ddof=1))
+            if (abs(centres.mean(0)) > least).any():
+                return True
     return False
 
 

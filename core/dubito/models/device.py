@@ -42,8 +42,9 @@ def best_device(spare_cores: int = 0) -> Device:
     loaders = min(cores, _MOST_LOADERS)
     if torch.cuda.is_available():
         name = f"Graphics card ({torch.cuda.get_device_name()})"
-        # Cards from before 2017 have no units for 16 bits.
-        half = torch.float16 if torch.cuda.get_device_capability() >= (7, 0) else None
+        # bfloat16 needs no loss scaling, which makes each step wait for the card.
+        major = torch.cuda.get_device_capability()[0]
+        half = torch.bfloat16 if major >= 8 else torch.float16 if major == 7 else None
         return Device(torch.device("cuda"), name, torch.cuda.mem_get_info()[0], half, loaders)
     if torch.backends.mps.is_available():
         free = torch.mps.recommended_max_memory() // 2

@@ -23,6 +23,9 @@ PASSES = 4
 STROKE_WORTH = {0: 4, 3000: 40}
 """A painted pixel counts for this many predicted ones, by how many are painted. One touch is a
 correction, and many strokes say that the model is wrong."""
+MOST_AGAINST = 0.2
+"""Strokes that overrule a predicted class weigh this share at most of what is left of it, so that
+painting over one nucleus does not remove its like."""
 COLOUR_GAIN = 3
 """A pixel's own colour counts for more than its surroundings, which would draw haloes."""
 _BATCH = 384
@@ -62,8 +65,7 @@ class QuickFit:
         if taught is not None:
             outputs = functional.one_hot(torch.tensor(twins(taught.outputs))).float()
             self._answers = torch.cat([self._answers, outputs], dim=1)
-            drawn = Passes(self._start, PASSES, 0).probabilities(flat[self._surveyed])
-            self._opinions = functional.pad(drawn.mean(0).T @ outputs, (classes, 0))
+            self._opinions = self._opinions_on(self._surveyed)
 
     def segment(self, target: np.ndarray) -> Steps[Segmentation]:
         """`target` (H, W) holds class indices, negative where nothing is painted."""
@@ -74,6 +76,13 @@ class QuickFit:
             yield
             sampler.add([self._features[band.slices]], band)
         return sampler.result()
+
+    def _opinions_on(self, pixels: np.ndarray) -> Tensor:
+        """(pixels, answers): the probability that the model gives to each of its outputs."""
+        drawn = Passes(self._start, PASSES, 0).probabilities(self._features.flatten(0, 1)[pixels])
+        opinions = drawn.mean(0).T @ self._answers
+        opinions[:, : len(self._answers)] = 0
+        return opinions
 
     def _fitted(self, target: np.ndarray) -> Head:
         rng, masks = np.random.default_rng(0), torch.Generator().manual_seed(0)
@@ -94,12 +103,20 @@ class QuickFit:
         kinds, total = self._answers.shape[1], STEPS * _BATCH
         painted = np.flatnonzero(target >= 0)
         free = np.flatnonzero(target[self._surveyed] < 0)
-        share = 1.0
+        pixels = rng.choice(painted, total)
         if self._opinions is not None and len(free):
+            unpainted = len(target) - len(painted)
             each = np.interp(len(painted), list(STROKE_WORTH), list(STROKE_WORTH.values()))
-            worth = each * len(painted)
-            share = worth / (worth + len(target) - len(painted))
-        pixels = rng.choice(painted, max(1, round(share * total)))
+            worth = np.full(total, each * len(painted) / total)
+            left = self._opinions[free].mean(0).numpy() * unpainted
+            said = self._opinions_on(pixels).argmax(1).numpy()
+            overruled = self._answers.numpy()[target[pixels], said] == 0
+            for answer in np.unique(said[said > len(self._answers)]):
+                against = overruled & (said == answer)
+                worth[against] *= min(1, MOST_AGAINST * left[answer] / (worth[against].sum() + 1))
+            worth += 1e-9
+            count = max(1, round(total * worth.sum() / (worth.sum() + unpainted)))
+            pixels = rng.choice(pixels, count, p=worth / worth.sum())
         answers = functional.one_hot(torch.from_numpy(target[pixels]).long(), kinds).float()
         if self._opinions is not None:
             held = rng.choice(free, total - len(pixels))

@@ -26,7 +26,7 @@ class NetworkTrainer:
     """Trains a copy of a network, and may be stopped after any step.
 
     The learning rate stays level, since more labels may come at any time. A running average of
-    the weights takes the place of a falling rate. No step waits for a graphics card's answer.
+    the weights takes the place of a falling rate.
     """
 
     def __init__(
@@ -73,11 +73,18 @@ class NetworkTrainer:
             group["lr"] = rate * min(1, self._steps / _WARM_UP_STEPS)
         for optimiser in self._optimisers:
             self._scaler.unscale_(optimiser)
-        nn.utils.clip_grad_norm_(self._network.parameters(), len(self._network.members) ** 0.5)
+        self._clip()
         for optimiser in self._optimisers:
             self._scaler.step(optimiser)
         self._scaler.update()
         torch._foreach_lerp_(*self._moving, 1 / min(1 + self._steps / 10, _LONGEST_AVERAGE))
+
+    def _clip(self) -> None:
+        """After an overflow the scaler skips only the optimiser that met it. The other gets 0."""
+        weights = list(self._network.parameters())
+        norm = nn.utils.get_total_norm([w.grad for w in weights if w.grad is not None])
+        most = len(self._network.members) ** 0.5
+        nn.utils.clip_grads_with_norm_(weights, most, norm.nan_to_num(torch.inf, torch.inf))
 
     def result(self) -> BRUNet:
         """The averaged network so far, as a copy that later steps leave alone."""

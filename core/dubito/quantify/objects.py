@@ -43,6 +43,17 @@ def centred_in(ids: np.ndarray, region: Rect) -> np.ndarray:
     return inside | (ids < _FOUND)
 
 
+def main_classes(ids: np.ndarray, classes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each id that is present, and the class that holds most of its object."""
+    inside = ids > 0
+    pairs, sizes = np.unique(
+        ids[inside].astype(np.int64) << 16 | classes[inside], return_counts=True
+    )
+    pairs = pairs[np.argsort(-sizes, kind="stable")]
+    present, first = np.unique(pairs >> 16, return_index=True)
+    return present, pairs[first] & 0xFFFF
+
+
 def touching(ids: np.ndarray) -> np.ndarray:
     """The pixels whose neighbour to the right or below is another object."""
     found = np.zeros(ids.shape, bool)

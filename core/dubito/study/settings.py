@@ -13,8 +13,8 @@ MAX_NAME_LENGTH = 100
 MAX_ENSEMBLE = 10
 COARSEST_MICROSCOPY_MPP = 50
 
-# Okabe and Ito's colours, less their blues and browns, which are haematoxylin's and DAB's.
-_COLOURS = ("#00d9a3", "#f0e442", "#ff7ac8", "#56d4ff", "#ff8a3d", "#b79cff", "#a6e22e", "#ff5d5d")
+# No dark blue or brown, which are haematoxylin's and DAB's. Yellow is late, being the heatmap's.
+_COLOURS = ("#00d9a3", "#ff4757", "#56d4ff", "#ff7ac8", "#a6e22e", "#b79cff", "#ff8a3d", "#f0e442")
 
 
 class TaskKind(StrEnum):

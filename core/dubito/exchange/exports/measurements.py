@@ -8,7 +8,7 @@ import numpy as np
 from dubito.exchange.exports.pieces import Piece, Writer
 from dubito.exchange.names import table_name
 from dubito.exchange.tables import write_table
-from dubito.quantify.objects import centred_in, number_objects
+from dubito.quantify.objects import centred_in, main_classes, number_objects
 from dubito.study.records import StoredImage, StudyClass
 
 _COLUMNS = (
@@ -43,10 +43,11 @@ class MeasurementWriter(Writer):
                 piece.split,
             )
             labelled = round(pixel * np.count_nonzero(piece.class_ids >= 0))
+            present, classes = main_classes(ids, piece.class_ids)
+            own = classes[centred_in(present, piece.level0.reduced(image.downsample))]
             for study_class in self.classes:
-                inside = ids[piece.class_ids == study_class.id]
-                area = round(pixel * inside.size)
-                count = centred_in(np.unique(inside), piece.level0.reduced(image.downsample)).sum()
+                area = round(pixel * np.count_nonzero(piece.class_ids == study_class.id))
+                count = np.count_nonzero(own == study_class.id)
                 amounts = count, area, mm2 and float(f"{area * mm2:.6g}"), labelled
                 source = said.origin, said.rater, said.model_version, said.time, piece.dhc
                 self._rows.append((*where, study_class.name, *amounts, *source))

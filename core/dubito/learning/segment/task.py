@@ -88,7 +88,8 @@ class SegmentTask:
 
     def use_less_memory(self) -> None:
         self._workload.halvings += 1
-        torch.cuda.empty_cache()
+        if self._device.is_gpu:
+            torch.get_device_module(self._device.handle).empty_cache()
 
     def _architecture(self, earlier: Architecture | None) -> Architecture:
         settings, size, networks = self._study.settings, str(ModelSize.COMPACT), 1
