@@ -30,7 +30,7 @@ from tests.benchmarks.harness import Measure, report
 from tests.synthetic import save
 
 PASSES = 25
-REPEATS = 5
+REPEATS = 15
 
 
 def timed(*works, repeats=REPEATS):

@@ -48,8 +48,9 @@ def test_the_mask_is_on_weights_and_not_on_activations():
     torch.testing.assert_close(used[kept], 2 * layer.weight[kept])
 
 
-def test_stacked_passes_are_the_passes_run_one_by_one():
-    head, features = Head(8, 12, 3, 0.3), torch.randn(50, 8, generator=seeded(0))
+@pytest.mark.parametrize("classes", [2, 3])
+def test_stacked_passes_are_the_passes_run_one_by_one(classes):
+    head, features = Head(8, 12, classes, 0.3), torch.randn(50, 8, generator=seeded(0))
     for layer in (head.hidden, head.output):
         layer.bias.data.normal_(generator=seeded(1))
     singly = [head(features, pass_generator(7, 2, number)).softmax(1).T for number in range(5)]

@@ -36,6 +36,8 @@ class Passes:
         self._hidden = torch.cat([hidden, bias], dim=2)
         self._output = torch.stack([head.output.drawn(generator) for generator in generators])
         self._bias = head.output.bias.detach()[:, None]
+        self._room = hidden.new_empty(0)
+        """For the hidden units. Fresh memory at each call would cost more than the sums."""
 
     @property
     def shape(self) -> tuple[int, int, int]:
@@ -45,6 +47,15 @@ class Passes:
 
     def probabilities(self, features: Tensor) -> Tensor:
         """(pixels, features) to (passes, classes, pixels)."""
-        columns = functional.pad(features.float(), (0, 1), value=1).T
-        hidden = self._hidden.bmm(columns.expand(len(self._hidden), -1, -1)).relu_()
-        return self._output.bmm(hidden).add_(self._bias).softmax(1)
+        (count, width, classes), pixels = self.shape, len(features)
+        columns = functional.pad(features.float().T, (0, 0, 0, 1), value=1).contiguous()
+        if len(self._room) < (size := count * width * pixels):
+            self._room = columns.new_empty(size)
+        hidden = self._room[:size].view(count, width, pixels)
+        torch.bmm(self._hidden, columns.expand(count, -1, -1), out=hidden).relu_()
+        if classes > 2:
+            return self._output.bmm(hidden).add_(self._bias).softmax(1)
+        logits = self._output.diff(dim=1).bmm(hidden).add_(self._bias.diff(dim=0))
+        both = logits.new_empty(count, 2, pixels)
+        torch.sub(1, torch.sigmoid(logits[:, 0], out=both[:, 1]), out=both[:, 0])
+        return both

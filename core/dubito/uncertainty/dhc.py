@@ -2,6 +2,7 @@
 
 import torch
 from torch import Tensor
+from torch.nn import functional
 
 from dubito.uncertainty.passes import PassSummary
 
@@ -30,14 +31,19 @@ class MaskEvidence:
         """Add pixels: their passes (passes, classes, n), and their class indices (n)."""
         passes, mean = summary.passes, summary.mean
         chosen = torch.zeros_like(mean).scatter_(0, mask[None].long(), 1)
-        votes = torch.ge(passes, passes.amax(1, keepdim=True), out=torch.empty_like(passes))
         whole = torch.stack([chosen.sum(1), mean.sum(1), (mean * chosen).sum(1)])
-        sums = torch.cat([whole, votes.sum(2), votes.mul_(chosen).sum(2)])
+        best = passes[:, :1] if len(mean) == 2 else passes.amax(1, keepdim=True)
+        votes = torch.ge(passes[:, 1:], best, out=torch.empty_like(passes[:, 1:]))
+        each = torch.cat([votes.sum(2), votes.mul_(chosen[1:]).sum(2)])
+        sums = torch.cat([whole, functional.pad(each, (1, 0))])
         # Apple's GPUs have no float64. A float32 sum is off by a ten-millionth at each part.
         self._sums = sums if self._sums is None else self._sums.add_(sums)
 
     def _totals(self) -> list[Tensor]:
-        """By class: area, probability, probability inside, each pass's area, and its overlap."""
+        """By class: area, probability, probability inside, each pass's area, and its overlap.
+
+        The last two are 0 for background.
+        """
         if self._sums is None:
             raise ValueError("No pixel has been added.")
         sums = self._sums.cpu().double()

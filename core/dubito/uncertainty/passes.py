@@ -16,7 +16,8 @@ class PassSummary:
     @cached_property
     def epistemic(self) -> Tensor:
         """Variance over passes, for each class, in 0..0.25 (Ghoshal, eq. 3.30)."""
-        return (self.passes - self.mean).square_().mean(0)
+        first = int(len(self.mean) == 2)  # Two classes vary alike.
+        return (self.passes[:, first:] - self.mean[first:]).square_().mean(0).expand_as(self.mean)
 
     @property
     def aleatoric(self) -> Tensor:
