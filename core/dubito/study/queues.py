@@ -1,5 +1,6 @@
 """The Review queue and the Label queue, as ordered item ids."""
 
+import json
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -107,9 +108,12 @@ class Queues:
         for first in range(1, last_id + 1, _PAGE):
             with self._database.reading(background=True) as connection:
                 page = query.where(items.c.id.between(first, first + _PAGE - 1))
-                rows = connection.execute(page.order_by(items.c.id)).all()
-            pages.append(np.array(list(map(tuple, rows)), float).reshape(-1, 1 + len(columns)))
-        ids, *others = np.concatenate(pages).T
+                # As one value: after each row, this thread would wait its turn behind the others.
+                packed = func.json_group_array(func.json_array(*page.subquery().c))
+                rows = json.loads(connection.execute(select(packed)).scalar_one())
+            pages.append(np.array(rows, float).reshape(-1, 1 + len(columns)))
+        table = np.concatenate(pages)
+        ids, *others = table[table[:, 0].argsort()].T
         return ids.astype(int), *others
 
 
