@@ -1,14 +1,18 @@
 """The main job, through the window, with mouse and key events."""
 
+from functools import partial
+from itertools import count
+
 import numpy as np
 from PySide6.QtCore import Qt
 
 from dubito.editing.raster import NOT_SURE, UNPAINTED
 from dubito.learning.events import Activity
+from dubito.learning.loop import LearningLoop
 from dubito.models.training import NetworkTrainer
 from dubito.study.study import Study
 from dubito.study.vocabulary import Origin, Status
-from dubito_app.window import proposals
+from dubito_app.window import learner, proposals
 from dubito_app.window.versions_dialog import VersionsDialog
 from tests.synthetic import dice, label, truth_of
 
@@ -25,7 +29,9 @@ def latest(workspace, item):
     return revision, workspace.study.labels.raster(revision.id)
 
 
-def test_from_no_labels_to_a_measured_model(opened, study, hand, until):
+def test_from_no_labels_to_a_measured_model(opened, study, hand, until, monkeypatch):
+    thirty_steps_a_second = count(0, 1 / 30).__next__
+    monkeypatch.setattr(learner, "LearningLoop", partial(LearningLoop, clock=thirty_steps_a_second))
     workspace = opened(study)
     assert "Teach the model" in advice(workspace)
     for answered in range(5):
