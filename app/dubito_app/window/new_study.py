@@ -47,7 +47,7 @@ _MODELS: dict[str, tuple[ModelSize | None, int | None]] = {
     "Large, three networks: needs a graphics card": (ModelSize.THESIS, 3),
 }
 _STRATEGIES = {
-    "Typical of what the model lacks (recommended)": Strategy.COVERAGE,
+    "Typical of what the model lacks": Strategy.COVERAGE,
     "Lowest DHC first": Strategy.DHC,
     "Most doubt away from outlines first": Strategy.DISTANCE,
     "Most disagreement between passes first (BALD)": Strategy.BALD,
