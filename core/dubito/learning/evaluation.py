@@ -8,7 +8,7 @@ from scipy.stats import spearmanr
 
 from dubito.editing.raster import resized
 from dubito.errors import DubitoError, UnreadableFileError
-from dubito.learning.readiness import require_every_class
+from dubito.learning.readiness import version_for_results
 from dubito.learning.task import Model, predict_item, task_for
 from dubito.metrics.masks import overlap, standard_error
 from dubito.steps import Progress, finish, unwatched
@@ -31,10 +31,7 @@ class Evaluation:
 
 
 def model_in_use(study: Study) -> tuple[Version, Model]:
-    version = study.versions.active()
-    if version is None:
-        raise DubitoError("This study has no model yet. Label some items and let it learn first.")
-    require_every_class(version, study.classes)
+    version = version_for_results(study)
     return version, task_for(study).restore(version)
 
 

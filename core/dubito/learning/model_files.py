@@ -13,7 +13,7 @@ import numpy as np
 import safetensors.numpy
 
 from dubito.errors import DubitoError, StorageError
-from dubito.learning.readiness import require_every_class
+from dubito.learning.readiness import version_for_results
 from dubito.learning.recipe import Recipe
 from dubito.models.architecture import WIDTHS
 from dubito.models.preparation import MOST_SHRINK
@@ -94,9 +94,7 @@ def starter_model() -> ModelFile:
 
 def save_model(study: Study, path: Path) -> Path:
     """Write the version in use, with no image, label or rater. Returns the file's full name."""
-    if (version := study.versions.active()) is None:
-        raise DubitoError("This study has no model yet. Label some items and let it learn first.")
-    require_every_class(version, study.classes)
+    version = version_for_results(study)
     if path.is_dir():
         path /= study.folder.resolve().name
     # With this suffix, it can never take the place of an image or of the study's own files.

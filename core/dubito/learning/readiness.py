@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from dubito.errors import DubitoError
 from dubito.study.records import StudyClass, Version
+from dubito.study.study import Study
 
 
 def unknown_classes(version: Version, classes: Sequence[StudyClass]) -> str:
@@ -21,3 +22,10 @@ def require_every_class(version: Version, classes: Sequence[StudyClass]) -> None
     """Its answers would otherwise say, with confidence, that a class is absent."""
     if words := unknown_classes(version, classes):
         raise DubitoError(f"{words} Label a few of each class first.")
+
+
+def version_for_results(study: Study) -> Version:
+    if (version := study.versions.active()) is None:
+        raise DubitoError("This study has no model yet. Label some items and let it learn first.")
+    require_every_class(version, study.classes)
+    return version
