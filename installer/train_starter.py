@@ -17,8 +17,8 @@ from dubito.exchange.mask_files import read_mask
 from dubito.images.files import open_image
 from dubito.images.statistics import measure
 from dubito.learning.model_files import ModelFile
-from dubito.learning.recipe import Recipe
 from dubito.learning.segment.model import SegmentModel
+from dubito.learning.segment.recipe import Recipe
 from dubito.models.architecture import Architecture
 from dubito.models.brunet import BRUNet
 from dubito.models.crops import Example

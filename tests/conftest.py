@@ -3,10 +3,12 @@ import shutil
 from pathlib import Path
 
 import pytest
+from huggingface_hub import constants as hub_settings
 from hypothesis import settings
 
 from dubito.study.study import Study
 from dubito.study.vocabulary import Split
+from tests.marked import write_backbone
 from tests.synthetic import label, write_blobs
 from tests.training import learn
 
@@ -18,6 +20,18 @@ settings.load_profile("seeded")
 @pytest.fixture(autouse=True)
 def own_home(tmp_path, monkeypatch):
     monkeypatch.setenv("DUBITO_HOME", str(tmp_path / "home"))
+
+
+@pytest.fixture(autouse=True)
+def empty_hub(tmp_path, monkeypatch):
+    """No test finds a downloaded network, or can fetch one, unless it says so."""
+    monkeypatch.setattr(hub_settings, "HF_HUB_CACHE", str(tmp_path / "hub"))
+    monkeypatch.setattr(hub_settings, "HF_HUB_OFFLINE", True)
+
+
+@pytest.fixture(scope="session")
+def small_backbone(tmp_path_factory):
+    return write_backbone(tmp_path_factory.mktemp("backbones") / "small")
 
 
 @pytest.fixture

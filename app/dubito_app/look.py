@@ -113,6 +113,12 @@ def button(action: QAction, role: str = "button") -> QToolButton:
     return widget
 
 
+def text_button(action: QAction, role: str = "button") -> QToolButton:
+    widget = button(action, role)
+    widget.setToolButtonStyle(Qt.ToolButtonStyle.ToolButtonTextOnly)
+    return widget
+
+
 def table(name: str, *headings: str, columns: int = 2) -> QTreeWidget:
     """Rows of plain text, under a header if there are headings."""
     widget = QTreeWidget(columnCount=len(headings) or columns)

@@ -2,16 +2,29 @@
 
 from typing import TYPE_CHECKING
 
+from dubito.study.options import Training
 from dubito.study.vocabulary import Outcome
 
 if TYPE_CHECKING:
-    from dubito.exchange.exports.study_export import ExportReport
+    from dubito.exchange.exports.reports import ExportReport
     from dubito.exchange.label_import import ImportReport
+    from dubito.exchange.table_import import TableReport
     from dubito.study.catalogue import AddReport
     from dubito.study.records import Version
     from dubito.study.settings import Settings
+    from dubito.study.study import Study
 
 NOT_A_DEVICE = "For research and teaching. Not a medical device."
+HAND_CRAFTED = (
+    "The model uses hand-crafted features only, which is less accurate and gives no maps."
+)
+TRAININGS = {
+    Training.PLAIN: ("Plain", "every label counts the same"),
+    Training.WEIGHTED: ("Class-weighted", "rare classes count as much as common ones"),
+    Training.CALIBRATED: ("Loss-calibrated", "it leans towards the decisions that cost least"),
+    Training.KUKAR: ("Cost-sensitive", "the costs are built into its answers (Kukar’s loss)"),
+}
+_MOVED = "Items moved to train, so that no patient is in two splits: {}."
 
 
 def counted(number: int, noun: str) -> str:
@@ -30,7 +43,7 @@ def added(report: "AddReport") -> str:
         (report.already_there, "The study already had {}."),
         (report.relinked, "Found {} again that had moved."),
         (report.uncalibrated_slides, "Slides that state no scale: {}. Set it before you label."),
-        (report.moved_to_train, "Items moved to train, so that no patient is in two splits: {}."),
+        (report.moved_to_train, _MOVED),
         (report.none_held_out, "So far, no patient or image is held out to measure the model."),
     )
 
@@ -46,17 +59,35 @@ def imported(report: "ImportReport") -> str:
     )
 
 
+def imported_rows(report: "TableReport") -> str:
+    unanswered = ", ".join(report.unanswered).replace("{", "{{").replace("}", "}}")
+    return _sentences(
+        f"Imported {counted(report.labels, 'label')}.",
+        (report.replaced, "For {}, an earlier label now stands only in the history."),
+        (report.unchanged, "Imported before, and left alone: {}."),
+        (report.blank, "Rows with no answer: {}."),
+        (report.unknown_files, "Rows left out, since they name no image of the study: {}."),
+        (report.blanks_as_absent, "Only what is present is marked, so blanks count as absent."),
+        (
+            bool(unanswered),
+            f"There is no column for these, so they are not answered: {unanswered}.",
+        ),
+        (report.with_patient, "Images that it gave a patient: {}."),
+        (report.moved_to_train, _MOVED),
+    )
+
+
 def exported(report: "ExportReport") -> str:
     amounts = (report.labels, "label"), (report.predictions, "prediction")
     what = " and ".join(counted(*amount) for amount in amounts if amount[0])
     return _sentences(
         f"Exported {what or 'nothing'}.",
         (report.partial, "In {}, some pixels are not labelled."),
-        (report.drafts, "Items with strokes that were not submitted, and are left out: {}."),
-    )
+        (report.drafts, "Items with work that was not submitted, and is left out: {}."),
+    ) + f" {report.caveat}" * bool(report.caveat)
 
 
-def outcome(version: "Version") -> str:
+def outcome(version: "Version", settings: "Settings") -> str:
     figures = version.figures
     tune = counted(figures.tune_count, "tune label")
     words = {
@@ -67,9 +98,8 @@ def outcome(version: "Version") -> str:
         Outcome.FROM_FILE: "from a model file.",
     }[version.outcome]
     if figures.audit_mean is not None:
-        words += (
-            f" Held-out Dice {figures.audit_mean:.3f} on {counted(figures.audit_count, 'item')}."
-        )
+        count = counted(figures.audit_count, "item")
+        words += f" Held-out {settings.metric} {figures.audit_mean:.3f} on {count}."
     return words
 
 
@@ -104,12 +134,32 @@ def _preparation(version: "Version") -> dict[str, tuple[str, str]]:
     return said
 
 
-def preparation_in_short(version: "Version") -> str:
+def _network(version: "Version", study: "Study") -> tuple[str, list[str]]:
+    """Of a version for whole images: a few words, and sentences."""
+    recipe = version.recipe
+    key, aim = recipe["sight"]["backbone"], recipe["aim"]
+    short, sentences = ["Hand-crafted features only"], [HAND_CRAFTED]
+    if key:
+        title = study.backbones.title(key) + ", fine-tuned" * bool(recipe["tuned_for"])
+        short, sentences = [title], [f"The model uses {title}, with hand-crafted features."]
+    if aim["training"] != Training.PLAIN:
+        short.append(f"{TRAININGS[aim['training']][0].lower()} training")
+        sentences.append(f"Its training: {TRAININGS[aim['training']][1]}.")
+    if aim["ordered"]:
+        sentences.append("It takes the classes as grades, mildest first.")
+    return ", ".join(short), sentences
+
+
+def preparation_in_short(version: "Version", study: "Study") -> str:
+    if study.settings.whole_images:
+        return _network(version, study)[0]
     return ", ".join(short for short, _ in _preparation(version).values())
 
 
-def preparation(version: "Version", settings: "Settings") -> str:
+def preparation(version: "Version", study: "Study") -> str:
     """How a version sees images, a line for each choice, with where the choice came from."""
+    if (settings := study.settings).whole_images:
+        return "\n".join(_network(version, study)[1])
     by_file = "separate" in settings.preparation and "smallest_object" in settings.preparation
     settled = "as its file says" if by_file else f"the {settings.preset} preset"
     unsettled = "the starter" if version.outcome is Outcome.STARTER else "chosen from your labels"

@@ -1,15 +1,30 @@
 import gc
+import sys
 
 import pytest
 
 from dubito.learning.pace import Pace
 from dubito_app import look
-from dubito_app.window import proposals
+from dubito_app.cli.main import main
+from dubito_app.window import editor as editing
 from dubito_app.window.learner import TORCH_THREAD
 from dubito_app.window.main_window import MainWindow
 from tests.annotator import Annotator
 
 PATIENCE = 120_000
+
+
+@pytest.fixture
+def dubito(monkeypatch, capsys):
+    def run(*words, status=0):
+        monkeypatch.setattr(sys, "argv", ["dubito", *map(str, words)])
+        with pytest.raises(SystemExit) as end:
+            main()
+        printed = capsys.readouterr()
+        assert end.value.code == status, printed.err
+        return printed
+
+    return run
 
 
 @pytest.fixture(scope="session")
@@ -19,7 +34,7 @@ def themed(qapp):
 
 @pytest.fixture
 def window(themed, qtbot, monkeypatch):
-    monkeypatch.setattr(proposals, "SETTLE_SECONDS", 0)
+    monkeypatch.setattr(editing, "SETTLE_SECONDS", 0)
     gc.disable()  # As in the app, Qt objects are never collected on another thread.
     window = MainWindow(Pace(first_round=1, longest_round=1, least_settle=0.5, most_settle=0.5))
     window.showNormal()

@@ -12,21 +12,7 @@ from dubito.learning.founding import found_study
 from dubito.learning.presets import preset_named
 from dubito.metrics.objects import object_f1
 from dubito.study.settings import Settings
-from dubito_app.cli.main import main
 from tests.synthetic import blobs, crowd, dice, save, write_blobs
-
-
-@pytest.fixture
-def dubito(monkeypatch, capsys):
-    def run(*words, status=0):
-        monkeypatch.setattr(sys, "argv", ["dubito", *map(str, words)])
-        with pytest.raises(SystemExit) as end:
-            main()
-        printed = capsys.readouterr()
-        assert end.value.code == status, printed.err
-        return printed
-
-    return run
 
 
 def test_the_main_job(dubito, tmp_path):

@@ -13,8 +13,8 @@ from dubito.study.settings import Settings
 from dubito.study.study import Study
 from dubito_app.window import dialogs
 from dubito_app.window.export_dialog import ExportDialog
-from dubito_app.window.import_dialog import ImportDialog
 from dubito_app.window.scale_dialog import ScaleDialog
+from dubito_app.window.segment.import_dialog import ImportDialog
 from tests.annotator import LEFT, NONE, colour_at, drop
 from tests.clinical import GLASS, stained, write_dicom, write_slide
 from tests.synthetic import blobs, label, write_blobs

@@ -12,7 +12,8 @@ from dubito.learning.loop import LearningLoop
 from dubito.models.training import NetworkTrainer
 from dubito.study.study import Study
 from dubito.study.vocabulary import Origin, Status
-from dubito_app.window import learner, proposals
+from dubito_app.window import editor as editing
+from dubito_app.window import learner
 from dubito_app.window.versions_dialog import VersionsDialog
 from tests.synthetic import dice, label, truth_of
 
@@ -127,7 +128,7 @@ def test_nothing_unseen_is_accepted(opened, trained_folder, hand, monkeypatch, u
     assert "was hidden" in advice(workspace)
     workspace.queues.label.search.setFocus()
     hand.key(Key.Key_Return)
-    monkeypatch.setattr(proposals, "SETTLE_SECONDS", 600)
+    monkeypatch.setattr(editing, "SETTLE_SECONDS", 600)
     hand.key(Key.Key_Return)
     assert "only just appeared" in advice(workspace)
     assert workspace.study.labels.history(item.id) == []

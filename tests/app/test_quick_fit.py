@@ -13,7 +13,7 @@ from dubito.learning.presets import preset_named
 from dubito.metrics.objects import object_f1
 from dubito.study.settings import Settings
 from dubito.study.vocabulary import Origin, Outcome
-from dubito_app.window import proposals
+from dubito_app.window import editor as editing
 from dubito_app.window.new_study import NewStudyDialog
 from tests.annotator import drop
 from tests.app.test_labelling import advice, latest
@@ -98,7 +98,7 @@ def test_enter_takes_the_outline_that_was_seen(previewed, hand, dab, monkeypatch
     seen = draft.proposal
     dab(Key.Key_1, (0, 0), (63, 0), (63, 63))
     assert not np.array_equal(draft.corrected(), expected := draft.corrected(seen))
-    monkeypatch.setattr(proposals, "SETTLE_SECONDS", 600)
+    monkeypatch.setattr(editing, "SETTLE_SECONDS", 600)
     hand.key(Key.Key_Return)
     assert np.array_equal(latest(previewed, item)[1], expected)
 

@@ -1,21 +1,24 @@
 from collections import Counter
 
 import numpy as np
+import pytest
 from PySide6.QtCore import QEvent, QPoint, QPointF, Qt
 from PySide6.QtGui import QKeySequence
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QLabel
 
+from dubito.study.settings import Settings, TaskKind
 from dubito.study.study import Study
 from dubito_app.window import dialogs
-from dubito_app.window.actions import SPECS
+from dubito_app.window.actions import specs_for
 from dubito_app.window.new_study import NewStudyDialog
 from tests.annotator import LEFT, NONE, drop
 from tests.synthetic import save, write_blobs
 
 
-def test_no_two_actions_share_a_key():
-    keys = Counter(QKeySequence(key).toString() for spec in SPECS for key in spec.keys)
+@pytest.mark.parametrize("settings", [Settings(), Settings(TaskKind.MULTILABEL, staining=True)])
+def test_no_two_actions_share_a_key(settings):
+    keys = Counter(QKeySequence(key).toString() for s in specs_for(settings) for key in s.keys)
     assert "" not in keys and max(keys.values()) == 1
 
 

@@ -10,8 +10,8 @@ from pathlib import Path
 
 import numpy as np
 
-from dubito.learning.evaluation import model_in_use
 from dubito.learning.loop import LearningLoop
+from dubito.learning.readiness import model_in_use
 from dubito.learning.task import task_for
 from dubito.metrics.masks import overlap
 from dubito.study.settings import Settings
@@ -38,7 +38,7 @@ def dubito_dice(name, parts, seed, seconds):
         loop = LearningLoop(study, lambda event: None, pace=None)
         loop.train(seconds)
         loop.run(lambda: task_for(study), until_idle=True)
-        version, model = model_in_use(study)
+        version, _, model = model_in_use(study)
         print(f"{name}, seed {seed}:", version.recipe["preparation"], flush=True)
         return mean_dice(parts.held_out, lambda path: data.predicted(model, path).mask)
 

@@ -20,6 +20,23 @@ from tests.benchmarks import data
 from tests.benchmarks.harness import Measure, report
 
 TUNE = 30
+GOAL = 28
+
+
+def against_random(runs, metric, shown_at, goal):
+    """Random choice's runs come last."""
+    curves, measures = summarise(runs), []
+    for curve in curves:
+        theirs = [run for run in runs if run.strategy == curve.strategy]
+        for labels in shown_at:
+            values = [run.quality[run.labels.index(labels)] for run in theirs]
+            measures.append(Measure(f"{curve.strategy}: {metric} at {labels} labels", values))
+        each = [labels_to_reach(run.labels, run.quality, curves[-1].mean[-1]) for run in theirs]
+        print(curve.strategy, np.round(curve.mean, 4), "labels needed by each run:", each)
+        needed = [curve.labels_to_match_random or np.inf]
+        most = goal if curve.strategy == Settings.strategy else np.inf
+        measures.append(Measure(f"{curve.strategy}: labels to match random", needed, 0, most))
+    return measures
 
 
 def main():
@@ -37,21 +54,15 @@ def main():
             data.add_labelled(study, parts.held_out, Split.AUDIT)
         strategies = [*options.strategies, Strategy.RANDOM]
         runs = simulate(Path(scratch), strategies, options.seeds, schedule)
-    curves, measures = summarise(runs), []
+        # With the training of 40 labels, which tells a lack of labels from a lack of steps.
+        longer = Schedule(GOAL, steps=round(schedule.steps * schedule.labels / GOAL))
+        evened = simulate(Path(scratch), [Settings.strategy], options.seeds, longer)
     if options.out:
         options.out.mkdir(parents=True, exist_ok=True)
-        write_curves(options.out, runs, curves)
-    for curve in curves:
-        theirs = [run for run in runs if run.strategy == curve.strategy]
-        for labels in (12, 20, 28, 40):
-            values = [run.quality[run.labels.index(labels)] for run in theirs]
-            measures.append(Measure(f"{curve.strategy}: Dice at {labels} labels", values))
-        each = [labels_to_reach(run.labels, run.quality, curves[-1].mean[-1]) for run in theirs]
-        print(curve.strategy, np.round(curve.mean, 4), "labels needed by each run:", each)
-        needed = [curve.labels_to_match_random or np.inf]
-        most = 28 if curve.strategy == Settings.strategy else np.inf
-        measures.append(Measure(f"{curve.strategy}: labels to match random at 40", needed, 0, most))
-    return report(measures)
+        write_curves(options.out, runs, summarise(runs), "Dice")
+    measures = against_random(runs, "Dice", (4, 12, 20, 28, 40), GOAL)
+    ends = [run.quality[-1] for run in evened]
+    return report([*measures, Measure(f"Dice at {GOAL} labels, trained as long as for 40", ends)])
 
 
 if __name__ == "__main__":

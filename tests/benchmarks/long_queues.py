@@ -16,6 +16,7 @@ from PySide6.QtWidgets import QApplication
 
 from dubito.learning.events import Activity
 from dubito.learning.task import task_for
+from dubito.steps import finish
 from dubito.study.database import in_chunks
 from dubito.study.records import Figures, Score
 from dubito.study.settings import Settings
@@ -35,7 +36,7 @@ def make_study(folder, rows, columns):
     with Study.create(folder, ["a"], Settings(whole_up_to=FIELD, field_side=FIELD)) as study:
         study.catalogue.add([save(folder / "noise.png", pixels)])
         model = TORCH_THREAD.submit(
-            lambda: task_for(study, 1).trainer(None, 0).candidate()
+            lambda: finish(task_for(study, 1).trainer(None, 0).candidate())
         ).result()
         study.versions.add(model.weights(), model.recipe, Outcome.UNCHECKED, Figures(0, 0), (), 0)
         for ids in in_chunks(range(1, rows * columns + 1), 5000):

@@ -18,9 +18,9 @@ from scipy.stats import spearmanr
 
 from dubito.images.files import open_image
 from dubito.images.scaled import ScaledImage
-from dubito.learning.evaluation import model_in_use
 from dubito.learning.events import Activity
 from dubito.learning.pace import Pace
+from dubito.learning.readiness import model_in_use
 from dubito.steps import finish
 from dubito.study.settings import Settings
 from dubito.study.study import Study
@@ -92,7 +92,7 @@ class Sitting:
 
 def held_out_results(folder, paths):
     with Study(folder, writable=False) as study:
-        model = model_in_use(study)[1]
+        model = model_in_use(study)[-1]
         for path in paths:
             source = open_image(path)
             prediction = finish(model.predict(ScaledImage(source), source.info.bounds))

@@ -18,9 +18,9 @@ from torch import nn
 
 from dubito.images.files import open_image
 from dubito.images.scaled import ScaledImage
-from dubito.learning.evaluation import model_in_use
 from dubito.learning.founding import found_study
 from dubito.learning.presets import preset_named
+from dubito.learning.readiness import model_in_use
 from dubito.models.brunet import BRUNet
 from dubito.steps import finish
 from dubito.study.settings import Settings
@@ -100,7 +100,7 @@ def main():
         found_study(Path(scratch, "study"), [], Settings(), preset_named("nuclei")) as study,
     ):
         image = ScaledImage(open_image(save(Path(scratch, "field.png"), pixels)))
-        compact = model_in_use(study)[1]
+        compact = model_in_use(study)[-1]
         architecture = replace(compact.made_of.architecture, size="thesis")
         thesis = replace(
             compact,

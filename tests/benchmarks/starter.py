@@ -15,9 +15,9 @@ from scipy.stats import spearmanr
 
 from dubito.exchange.annotations.reading import read_annotations
 from dubito.exchange.outlines import fill
-from dubito.learning.evaluation import model_in_use
 from dubito.learning.founding import found_study
 from dubito.learning.model_files import read_model, starter_model
+from dubito.learning.readiness import model_in_use
 from dubito.metrics.masks import overlap, standard_error
 from dubito.metrics.objects import object_f1
 from dubito.quantify.objects import number_objects
@@ -73,7 +73,7 @@ def main():
         tempfile.TemporaryDirectory() as scratch,
         found_study(Path(scratch, "study"), [], Settings(), model=given) as study,
     ):
-        model = model_in_use(study)[1]
+        model = model_in_use(study)[-1]
         runs = [
             results(replace(model, made_of=replace(model.made_of, seed=seed)), cases)
             for seed in SEEDS[: 1 if dev else None]

@@ -11,7 +11,8 @@ from dubito.learning.events import Activity
 from dubito.learning.loop import LearningLoop
 from dubito.learning.pace import Pace
 from dubito.learning.promotion import judge
-from dubito.learning.task import predict_item, task_for
+from dubito.learning.segment.prediction import predict_item
+from dubito.learning.task import task_for
 from dubito.models.training import NetworkTrainer
 from dubito.steps import finish
 from dubito.study.queues import Filter

@@ -2,9 +2,10 @@ import numpy as np
 import pytest
 
 from dubito.learning.founding import found_study
-from dubito.learning.preparing import Traits, choose_preparation
 from dubito.learning.presets import preset_named, presets
-from dubito.learning.task import predict_item, task_for
+from dubito.learning.segment.prediction import predict_item
+from dubito.learning.segment.preparing import Traits, choose_preparation
+from dubito.learning.task import task_for
 from dubito.metrics.masks import overlap
 from dubito.metrics.objects import object_f1
 from dubito.models.preparation import Preparation

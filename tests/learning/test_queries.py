@@ -5,9 +5,9 @@ import pytest
 
 from dubito.images.files import open_image
 from dubito.images.scaled import ScaledImage
-from dubito.learning.looks import describe_items
+from dubito.learning.describing import describe_items
 from dubito.learning.queries import IN_HAND, QUEUE_LENGTH, choose_queries
-from dubito.learning.strategies import cover
+from dubito.learning.strategies import cover_doubt, cover_kinds
 from dubito.learning.task import task_for
 from dubito.steps import finish
 from dubito.study.queues import Filter
@@ -65,24 +65,25 @@ def kinds(*counts):
 
 def test_the_first_batch_takes_one_of_each_kind_and_no_oddity():
     points, kind = kinds(60, 50, 40, 1)
-    chosen = kind[cover(points, points[:0], np.full(len(kind), np.nan), 9)]
+    chosen = kind[cover_kinds(points, points[:0], 9)]
     assert chosen[:3].tolist() == [0, 1, 2] and 3 not in chosen
 
 
 def test_coverage_turns_from_what_is_labelled_to_what_is_doubtful():
     points, kind = kinds(50, 50, 50)
-    even = np.ones(len(kind))
-    assert set(kind[cover(points, points[:5], even, 2)]) == {1, 2}
+    assert set(kind[cover_kinds(points, points[:5], 2)]) == {1, 2}
+    points /= np.linalg.norm(points, axis=1, keepdims=True)
+    assert set(kind[cover_doubt(points, points[:5], np.full(150, np.nan), 2)]) == {1, 2}
     doubt = np.where(kind == 2, 0.3, 0.01)
     doubt[::2] = np.nan
-    assert np.bincount(kind[cover(points, points[::50], doubt, 8)], minlength=3)[2] >= 6
+    assert kind[cover_doubt(points, points[:0], doubt, 1)] == 2
 
 
 def test_the_default_queue_asks_early_for_a_rarer_kind_of_image(empty_study, tmp_path):
     study = empty_study
     pale = [save(tmp_path / f"pale{k}.png", 255 - blobs(k)[0]) for k in range(8)]
     study.catalogue.add([*write_blobs(tmp_path, 60), *pale], split=Split.TRAIN)
-    assert finish(describe_items(study)) == 68
+    assert finish(describe_items(study, task_for(study))) == 68
     choose_queries(study)
     head = study.items.several(study.queues.label(Filter())[:4])
     assert {item.query for item in head} == {Choice.COVERAGE}

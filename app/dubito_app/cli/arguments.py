@@ -13,3 +13,16 @@ Screenshot = Annotated[
     Path | None,
     typer.Option(metavar="FILE", help="Save a picture of the window once ready, and exit."),
 ]
+Backbone = Annotated[
+    str | None,
+    typer.Option(
+        metavar="NAME",
+        help="For whole images: resnet-18 (the default), resnet-50, dinov2, a folder, or none.",
+    ),
+]
+Download = Annotated[
+    bool, typer.Option("--download", help="Allow the one download of the pretrained network.")
+]
+FineTune = Annotated[
+    bool | None, typer.Option(help="Train the backbone too. Default: on a graphics card.")
+]

@@ -24,6 +24,13 @@ def print_json(value: object) -> None:
     print(json.dumps(value, indent=2, allow_nan=False))
 
 
+def print_columns(rows: Sequence[Sequence[str | float]]) -> None:
+    cells = [[cell if isinstance(cell, str) else f"{cell:g}" for cell in row] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    for first, *others in cells:
+        say("  ".join([first.ljust(widths[0]), *map(str.rjust, others, widths[1:])]))
+
+
 def list_problems(problems: Sequence["Problem"]) -> None:
     for problem in problems:
         warn(f"{problem.path}: {problem.reason}")

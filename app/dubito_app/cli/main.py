@@ -9,7 +9,15 @@ import typer
 
 from dubito.errors import DubitoError
 from dubito_app import places, wording
-from dubito_app.cli import console, file_commands, model_commands, simulate_command, study_commands
+from dubito_app.cli import (
+    console,
+    evaluate_command,
+    file_commands,
+    model_commands,
+    option_commands,
+    simulate_command,
+    study_commands,
+)
 from dubito_app.cli.arguments import Screenshot, StudyFolder
 
 app = typer.Typer(
@@ -54,7 +62,9 @@ app.command("import")(study_commands.import_)
 app.command()(model_commands.learn)
 app.command()(model_commands.queue)
 app.command()(model_commands.predict)
-app.command()(model_commands.evaluate)
+app.command()(evaluate_command.evaluate)
+app.command()(option_commands.costs)
+app.command()(option_commands.network)
 app.command()(study_commands.export)
 app.command("save-model")(model_commands.save_model)
 app.command()(simulate_command.simulate)

@@ -1,6 +1,5 @@
 """Commands that train the model or ask it. Each imports only what it needs."""
 
-from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated
 
@@ -21,6 +20,7 @@ def learn(
     """Train, promote the result unless it is worse, and score every item."""
     from dubito.learning import events
     from dubito.learning.loop import LearningLoop
+    from dubito.learning.readiness import unseen_classes
     from dubito.learning.task import task_for
     from dubito.study.study import Study
 
@@ -36,8 +36,12 @@ def learn(
                 case events.Working(activity, done) if done is not None:
                     progress(done, 1, activity.capitalize())
                 case events.VersionMade(version):
-                    console.say(f"Version {version.id}: {wording.outcome(version)}")
-                    console.say(wording.preparation(version, opened.settings))
+                    console.say(
+                        f"Version {version.id}: {wording.outcome(version, opened.settings)}"
+                    )
+                    console.say(wording.preparation(version, opened))
+                    if caveat := unseen_classes(version, opened.classes):
+                        console.say(caveat)
                 case events.Unreadable(problem):
                     console.list_problems([problem])
                 case events.Failed(message, will_retry):
@@ -89,7 +93,7 @@ def queue(
 
 
 def predict(study: StudyFolder, paths: Paths, out: OutFolder) -> None:
-    """Write masks, uncertainty and DHC for any images."""
+    """Write the model's answers, with their uncertainty and DHC, for any images."""
     from dubito.exchange.exports.predictions import predict_files
     from dubito.study.study import Study
 
@@ -98,6 +102,8 @@ def predict(study: StudyFolder, paths: Paths, out: OutFolder) -> None:
     console.list_problems(report.problems)
     if not report.images:
         raise DubitoError("No image could be read.")
+    if report.caveat:
+        console.warn(report.caveat)
     console.say(f"Wrote predictions for {wording.counted(report.images, 'image')} to “{out}”.")
 
 
@@ -113,27 +119,3 @@ def save_model(
 
     with Study(study, writable=False) as opened:
         console.say(f"Saved the model as “{model_files.save_model(opened, out)}”.")
-
-
-def evaluate(study: StudyFolder, as_json: AsJson = False) -> None:
-    """Measure the model on the audit split."""
-    from dubito.learning import evaluation
-    from dubito.study.study import Study
-
-    with Study(study, writable=False) as opened, console.progress_bar("Measuring") as progress:
-        result = evaluation.evaluate(opened, progress)
-    if as_json:
-        console.print_json(asdict(result))
-        return
-    error = result.dice_standard_error
-    console.say(f"Model version {result.version}, on {wording.counted(result.n, 'audit item')}")
-    console.say(
-        f"Dice {result.dice:.3f}" + ("" if error is None else f" (standard error {error:.3f})")
-    )
-    for name, dice in result.dice_by_class.items():
-        console.say(f"  {name}: {dice:.3f}")
-    console.say(f"IoU {result.iou:.3f}")
-    if result.dhc_dice_spearman is not None:
-        console.say(f"Spearman correlation of DHC with Dice {result.dhc_dice_spearman:.2f}")
-    for note in (*result.notes, wording.NOT_A_DEVICE):
-        console.say(note)

@@ -18,9 +18,13 @@ def simulate(
         str | None,
         typer.Option(help=f"With commas between: {', '.join(Strategy)}. Default: the study's."),
     ] = None,
-    labels: Annotated[int, typer.Option(min=2, max=10_000, help="How many to give.")] = 40,
+    labels: Annotated[
+        int | None, typer.Option(min=2, max=10_000, help="Default: 40, or 200 for whole images.")
+    ] = None,
     seeds: Annotated[int, typer.Option(min=1, max=100, help="How many runs of each.")] = 5,
-    every: Annotated[int, typer.Option(min=1, help="Labels between rounds.")] = 4,
+    every: Annotated[
+        int | None, typer.Option(min=1, help="Labels between rounds: 4, or 10 for whole images.")
+    ] = None,
     steps: Annotated[int, typer.Option(min=1, help="Training steps in a round.")] = 200,
     as_json: AsJson = False,
 ) -> None:
@@ -32,16 +36,18 @@ def simulate(
     from dubito.study.study import Study
 
     with Study(study, writable=False) as opened:
-        names = [folded(name) for name in (strategies or opened.settings.strategy).split(",")]
+        settings = opened.settings
+    names = [folded(name) for name in (strategies or settings.strategy).split(",")]
     if unknown := [name for name in names if name and name not in list(Strategy)]:
         raise DubitoError(f"There is no strategy “{unknown[0]}”. There are: {', '.join(Strategy)}.")
     chosen = [Strategy(name) for name in dict.fromkeys([*names, Strategy.RANDOM]) if name]
-    schedule = simulation.Schedule(labels, every, steps)
+    usual = simulation.Schedule.usual(settings)
+    schedule = simulation.Schedule(labels or usual.labels, every or usual.every, steps)
     simulation.require_answers(study, schedule)
     with writing_into(out, FILES, ()), console.progress_bar("Simulating") as progress:
         runs = simulation.simulate(study, chosen, range(seeds), schedule, progress)
         curves = summarise(runs)
-        write_curves(out, runs, curves)
+        write_curves(out, runs, curves, settings.metric)
     if as_json:
         console.print_json([vars(curve) for curve in curves])
         return
@@ -51,6 +57,7 @@ def simulate(
         match = "never reaches" if needed is None else f"needs {needed:.0f} labels to reach"
         against = f", and {match} random choice's" * (curve.strategy != Strategy.RANDOM)
         console.say(
-            f"{curve.strategy}: Dice {curve.mean[-1]:.3f}{spread} at {labels} labels{against}."
+            f"{curve.strategy}: {settings.metric} {curve.mean[-1]:.3f}{spread} at "
+            f"{schedule.labels} labels{against}."
         )
     console.say(f"The annotator was simulated. See curves.png and curves.csv in “{out}”.")

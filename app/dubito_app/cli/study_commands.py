@@ -1,7 +1,8 @@
 """Commands that make a study, fill it and empty it. Each imports only what it needs."""
 
+from dataclasses import replace
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -12,15 +13,23 @@ from dubito.study.settings import ModelSize, Settings, Strategy, TaskKind
 from dubito.study.vocabulary import Split
 from dubito_app import places, wording
 from dubito_app.cli import console
-from dubito_app.cli.arguments import OutFolder, Paths, StudyFolder
+from dubito_app.cli.arguments import Backbone, Download, FineTune, OutFolder, Paths, StudyFolder
+from dubito_app.cli.option_commands import describe_backbone
+
+if TYPE_CHECKING:
+    from dubito.learning.findings.backbones import BackboneFiles
+    from dubito.study.study import Study
 
 
 def new(
     study: StudyFolder,
     classes: Annotated[
-        str, typer.Option(help="Names with commas between. Background is implied.")
+        str, typer.Option(help="Names with commas between. For segment, background is implied.")
     ] = "",
-    task: Annotated[TaskKind, typer.Option(case_sensitive=False)] = TaskKind.SEGMENT,
+    task: Annotated[
+        TaskKind | None,
+        typer.Option(case_sensitive=False, help="Default: the preset's, or segment."),
+    ] = None,
     preset: Annotated[str | None, typer.Option(help=f"One of {', '.join(presets())}.")] = None,
     starter: Annotated[bool, typer.Option(help="Begin with the preset's starter model.")] = True,
     start: Annotated[
@@ -33,7 +42,7 @@ def new(
         ModelSize | None,
         typer.Option(case_sensitive=False, help="Default: thesis with a large graphics card."),
     ] = None,
-    ensemble: Annotated[int | None, typer.Option(help="How many networks.")] = None,
+    ensemble: Annotated[int | None, typer.Option(help="How many networks, or heads.")] = None,
     seed: Annotated[
         int, typer.Option(min=0, max=2**31, help="Fixes splits and first weights.")
     ] = 0,
@@ -41,20 +50,56 @@ def new(
         float | None,
         typer.Option(help="The working scale in µm per pixel. Default: 0.5 for slides."),
     ] = None,
+    backbone: Backbone = None,
+    download: Download = False,
+    fine_tune: FineTune = None,
+    ordered: Annotated[
+        bool | None,
+        typer.Option(help="The classes are grades, mildest first. Default: if they are numbered."),
+    ] = None,
+    staining: Annotated[
+        bool, typer.Option("--staining", help="Ask for each finding's intensity and location.")
+    ] = False,
 ) -> None:
     """Make a study."""
     from dubito.learning.founding import found_study
     from dubito.learning.model_files import read_model
     from dubito.learning.readiness import unknown_classes
 
-    settings = Settings(task, model, ensemble, strategy, seed=seed, working_mpp=mpp)
-    beginning = preset_named(preset) if preset else None, read_model(start) if start else None
-    with found_study(study, classes.split(","), settings, *beginning, starter) as made:
+    chosen, saved = preset_named(preset) if preset else None, read_model(start) if start else None
+    task = task or (saved.task if saved else TaskKind(chosen.tasks[0]) if chosen else Settings.task)
+    settings = Settings(
+        task, model, ensemble, strategy, seed=seed, working_mpp=mpp, staining=staining
+    )
+    if not settings.whole_images and (backbone or fine_tune is not None):
+        raise DubitoError("A backbone is for the tasks classify and multilabel.")
+    if ordered and not settings.exclusive:
+        raise DubitoError("Only the classes of a classify study can be ordered grades.")
+    if saved and backbone:
+        raise DubitoError("A saved model brings its own backbone.")
+    files = _backbone_files(backbone, download) if settings.whole_images and not saved else None
+    with found_study(study, classes.split(","), settings, chosen, saved, starter, files) as made:
         names = ", ".join(study_class.name for study_class in made.classes)
         console.say(f"Made the study “{study}” with the classes: {names}.")
+        if settings.whole_images:
+            options = made.options.get()
+            are_grades = options.ordered if ordered is None else ordered
+            made.options.set(replace(options, fine_tune=fine_tune, ordered=are_grades))
+            console.say(describe_backbone(made) + " The classes are taken as grades." * are_grades)
         if version := made.versions.active():
             caveat = unknown_classes(version, made.classes)
-            console.say(f"Version 1: {wording.outcome(version)} {caveat}".strip())
+            console.say(f"Version 1: {wording.outcome(version, settings)} {caveat}".strip())
+
+
+def _backbone_files(choice: str | None, download: bool) -> "BackboneFiles | None":
+    from dubito.learning.findings.backbones import USUAL, NotDownloadedError, find_backbone
+
+    try:
+        with console.progress_bar("Getting the network") as progress:
+            return find_backbone(choice or USUAL, download, progress)
+    except NotDownloadedError as error:
+        console.warn(str(error))
+        return None
 
 
 def add(
@@ -107,8 +152,12 @@ def import_(
         Path | None,
         typer.Option(metavar="FILE", help="The image that they are for, whatever their names."),
     ] = None,
+    skip_unknown_files: Annotated[
+        bool,
+        typer.Option("--skip-unknown-files", help="Leave out a table's rows for other images."),
+    ] = False,
 ) -> None:
-    """Add labels from masks, or from QuPath, ASAP, ImageScope, COCO, LabelMe or ImageJ files."""
+    """Add labels from tables, masks, or QuPath, ASAP, ImageScope, COCO, LabelMe or ImageJ files."""
     from dubito.exchange import class_mapping
     from dubito.exchange.import_survey import survey_files
     from dubito.exchange.label_import import UnmappedClassesError, import_labels
@@ -116,12 +165,16 @@ def import_(
     from dubito.study.study import Study
 
     with Study(study) as opened, console.progress_bar("Importing") as progress:
-        mapping = class_mapping.parsed(rules or [], opened.classes)
+        mapping = class_mapping.parsed(
+            rules or [], opened.classes, not opened.settings.whole_images
+        )
+        rater = rater or places.login_name()
+        if opened.settings.whole_images:
+            console.say(_import_tables(opened, paths, rater, mapping, skip_unknown_files))
+            return
         survey = survey_files(opened, paths, image, progress)
         try:
-            report = import_labels(
-                opened, survey, rater or places.login_name(), mapping, unmarked, progress
-            )
+            report = import_labels(opened, survey, rater, mapping, unmarked, progress)
         except UnmappedClassesError as error:
             raise DubitoError(f"{error} Say what each means with --map THEIRS=OURS.") from error
         choose_queries(opened)
@@ -133,12 +186,31 @@ def import_(
         console.say("If every object is outlined, import again with --unmarked background.")
 
 
+def _import_tables(
+    study: "Study", paths: list[Path], rater: str, mapping: dict[str, int], skip_unknown_files: bool
+) -> str:
+    from dubito.exchange.table_import import BadRowsError, import_tables
+    from dubito.learning.queries import choose_queries
+
+    try:
+        report = import_tables(study, paths, rater, mapping, skip_unknown_files)
+    except BadRowsError as error:
+        console.list_problems(error.rows)
+        hint = " To import the others, add --skip-unknown-files." * bool(error.usable)
+        raise DubitoError(f"{error}{hint}") from error
+    choose_queries(study)
+    return wording.imported_rows(report)
+
+
 def export(
     study: StudyFolder,
     out: OutFolder,
     form: Annotated[
-        ExportFormat, typer.Option("--format", case_sensitive=False)
-    ] = ExportFormat.MASKS,
+        ExportFormat | None,
+        typer.Option(
+            "--format", case_sensitive=False, help="Default: masks, or csv for whole images."
+        ),
+    ] = None,
     predictions: Annotated[
         bool, typer.Option("--predictions", help="Add the model's answers for unlabelled items.")
     ] = False,
@@ -148,6 +220,7 @@ def export(
     from dubito.study.study import Study
 
     with Study(study, writable=False) as opened, console.progress_bar("Exporting") as progress:
+        form = form or (ExportFormat.CSV if opened.settings.whole_images else ExportFormat.MASKS)
         report = export_study(opened, form, out, predictions, progress)
     console.list_problems(report.problems)
     if not report.labels and not report.predictions:

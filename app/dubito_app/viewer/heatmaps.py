@@ -45,6 +45,26 @@ HEATMAPS = (
     ),
 )
 
+ACTIVATION_MAPS = (
+    Heatmap(
+        "activation",
+        "Where it sees",
+        "No sign",
+        "Strong sign",
+        1,
+        "The areas that speak for this class (Grad-CAM). It peaks at the class’s probability. It "
+        "is coarse, and no outline of a lesion.",
+    ),
+    Heatmap(
+        "activation spread",
+        "Where it wavers on",
+        "Settled",
+        "Unsettled",
+        0.5,
+        "How much that map changes between the model’s passes (standard deviation).",
+    ),
+)
+
 RAMP = (
     (0.0, (150, 40, 200, 0)),
     (0.2, (170, 40, 200, 60)),

@@ -68,7 +68,7 @@ class OverlayLayer(pg.GraphicsObject):
     def paint(
         self, painter: QPainter, option: QStyleOptionGraphicsItem, _: QWidget | None = None
     ) -> None:
-        if self._draft is None or self._styles.hidden:
+        if (self._draft is None and not self._maps) or self._styles.hidden:
             return
         to_screen = painter.deviceTransform()
         whole = to_screen.mapRect(self.boundingRect())
@@ -81,7 +81,7 @@ class OverlayLayer(pg.GraphicsObject):
         for pixels in self._layers(self._draft, sampled, whole):
             painter.drawImage(area.x, area.y, as_image(pixels), EDGE, EDGE, area.width, area.height)
 
-    def _layers(self, draft: Draft, sampled: Rect, whole: QRectF) -> list[np.ndarray]:
+    def _layers(self, draft: Draft | None, sampled: Rect, whole: QRectF) -> list[np.ndarray]:
         def sample(raster: np.ndarray) -> np.ndarray:
             rows, columns = _indices(sampled, whole, raster.shape)
             # Columns are the slow axis to gather, so each distinct row is gathered once.
@@ -98,6 +98,8 @@ class OverlayLayer(pg.GraphicsObject):
             layers.append(
                 heat_pixels(sample(self._maps[styles.heatmap.key].view(np.uint16)), styles)
             )
+        if draft is None:
+            return layers
         strokes = sample(draft.strokes) if styles.label.visible and draft.has_strokes else None
         compared = strokes is not None and draft.amends_whole_label
         if strokes is not None:

@@ -1,11 +1,13 @@
 """The one table behind the menus, the toolbar, the keys and the list of keys."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
 from PySide6.QtGui import QAction, QActionGroup, QKeySequence
 from PySide6.QtWidgets import QMainWindow, QMenu
 
+from dubito.study.records import StudyClass
+from dubito.study.settings import Settings
 from dubito_app import look
 
 
@@ -26,6 +28,8 @@ class Spec:
 
 
 POWERS = (2, 5, 10, 20, 40)
+CLASS_KEYS = "1234567890QWRTYAZXCV"
+"""For masks, only the first nine."""
 
 # fmt: off
 SPECS = (
@@ -38,7 +42,7 @@ SPECS = (
     Spec("add_files", "Study", "Add image files…"),
     Spec("patients", "Study", "Add a table of patients…"),
     Spec("import_folder", "Study", "Import a folder of labels…", (), "import"),
-    Spec("import_files", "Study", "Import label files…", ("Ctrl+I",)),
+    Spec("import_files", "Study", "Import labels…", ("Ctrl+I",)),
     Spec("export", "Study", "Export…", ("Ctrl+E",), "export"),
     Spec("inspect", "Study", "Inspect a file…", starts_group=True),
     Spec("scale", "Study", "Set this image’s scale…", (), "ruler", short="Set the scale…"),
@@ -67,8 +71,13 @@ SPECS = (
          "Your strokes stay as they are.", "Use it (N)"),
 
     Spec("class_0", "Class", "Background", ("0",)),
-    *(Spec(f"class_{k}", "Class", f"Class {k}", (str(k),)) for k in range(1, 10)),
-    Spec("not_sure", "Class", "Not sure", ("U",), help="These pixels do not train."),
+    *(Spec(f"class_{k}", "Class", f"Class {k}", (key,)) for k, key in enumerate(CLASS_KEYS, 1)),
+    Spec("not_sure", "Class", "Not sure", ("U",), "help-circle-outline",
+         "What you are not sure of does not train."),
+    Spec("intensity", "Class", "Next staining intensity", ("I",), starts_group=True),
+    Spec("nucleus", "Class", "Stained in the nucleus", ("Shift+N",)),
+    Spec("cytoplasm", "Class", "Stained in the cytoplasm", ("Shift+C",)),
+    Spec("membrane", "Class", "Stained in the membrane", ("Shift+M",)),
 
     Spec("accept", "Answer", "Accept and move on", ("Return", "Enter"), "check",
          "The prediction with your corrections becomes the label.", "Accept  ⏎"),
@@ -80,6 +89,9 @@ SPECS = (
     Spec("withdraw", "Answer", "Withdraw this item’s label", (),
          help="It becomes unlabelled again. Its history keeps the label."),
     Spec("next", "Answer", "Next item, without answering", ("PgDown",)),
+    Spec("gallery", "Answer", "Confirm confident items…", ("Ctrl+G",), "view-grid-outline",
+         "A page of images that the model is sure of, to confirm at once.", "Gallery",
+         starts_group=True),
 
     Spec("hide", "View", "Hide all overlays", ("H",), "eye-off-outline", checkable=True),
     Spec("heatmap", "View", "Next heatmap", ("D",)),
@@ -104,6 +116,10 @@ SPECS = (
          "Go on learning from the labels that there are.", "Train more"),
     Spec("versions", "Learning", "Model versions…", (), "history",
          "See every version, and go back to any.", "Versions"),
+    Spec("costs", "Learning", "Costs of mistakes…", (), "scale-unbalanced",
+         "Say which mistakes matter most.", "Costs", starts_group=True),
+    Spec("network", "Learning", "Pretrained network…", (), "",
+         "Choose, download or fine-tune the network that the model builds on.", "Network"),
     Spec("save_model", "Learning", "Save the model as a file…", (), "content-save-outline",
          "To start another study with. It holds no image and no label.", starts_group=True),
     Spec("starter_card", "Learning", "About the starter model"),
@@ -113,19 +129,21 @@ SPECS = (
 )
 # fmt: on
 TOOLS = ("brush", "eraser", "pan", "window")
-TOOLBAR = (
-    *TOOLS,
-    None,
-    "undo",
-    "redo",
-    None,
-    "rest_background",
-    "quick_fit",
-    None,
-    "hide",
-    "fit",
-    "whole",
-)
+_ONLY_FOR_MASKS = {
+    *("import_folder", "brush", "eraser", "smaller", "larger", "rest_background", "newer"),
+    *("class_0", "strokes", "whole", "quick_fit", "starter_card"),
+}
+_ONLY_FOR_STAINING = {"intensity", "nucleus", "cytoplasm", "membrane"}
+_ONLY_FOR_IMAGES = {
+    *("gallery", "costs", "network", *_ONLY_FOR_STAINING),
+    *(f"class_{k}" for k in range(10, len(CLASS_KEYS) + 1)),
+}
+
+
+def specs_for(settings: Settings) -> list[Spec]:
+    left_out = _ONLY_FOR_MASKS if settings.whole_images else _ONLY_FOR_IMAGES
+    left_out = left_out if settings.staining else left_out | _ONLY_FOR_STAINING
+    return [spec for spec in SPECS if spec.id not in left_out]
 
 
 def key_name(spec: Spec) -> str:
@@ -155,6 +173,23 @@ class Actions:
     def __getitem__(self, name: str) -> QAction:
         return self._actions[name]
 
+    def show_for(self, settings: Settings) -> None:
+        """Hide what the study's task has no use for. A hidden action's keys do nothing."""
+        shown = {spec.id for spec in specs_for(settings)}
+        for name, action in self._actions.items():
+            action.setVisible(name in shown)
+
+    def name_classes(self, classes: Sequence[StudyClass]) -> dict[str, int]:
+        """Give the class actions their names, and hide the spare ones. Returns each one's class."""
+        named = {}
+        for place in range(len(CLASS_KEYS)):
+            action = self._actions[name := f"class_{place + 1}"]
+            action.setVisible(action.isVisible() and place < len(classes))
+            if action.isVisible():
+                action.setText(classes[place].name.replace("&", "&&"))
+                named[name] = classes[place].id
+        return named
+
     def bind(self, handlers: Mapping[str, Callable[[], object]]) -> None:
         self._handlers.update(handlers)
         for name in handlers:
@@ -166,6 +201,7 @@ class Actions:
 
     def unbind_all(self) -> None:
         self._handlers.clear()
+        self.show_for(Settings())
         for action in self._actions.values():
             action.setChecked(False)
             action.setEnabled(False)

@@ -21,7 +21,7 @@ from PySide6.QtWidgets import (
 
 from dubito.study.records import Problem
 from dubito_app import look, wording
-from dubito_app.window.actions import SPECS, key_name
+from dubito_app.window.actions import SPECS, Actions, key_name
 
 
 def present(dialog: QDialog) -> None:
@@ -53,14 +53,39 @@ class Message(QDialog):
 
 
 def tell(parent: QWidget, title: str, text: str, problems: Sequence[Problem] = ()) -> Message:
-    listing = None
     if problems:
         text += f" Please note, for {wording.counted(len(problems), 'file')}:"
+    return tell_lines(parent, title, text, [f"{p.path}\n{p.reason}\n" for p in problems])
+
+
+def tell_lines(parent: QWidget, title: str, text: str, lines: Sequence[str]) -> Message:
+    listing = None
+    if lines:
         listing = QPlainTextEdit(readOnly=True)
-        listing.setPlainText("\n\n".join(f"{p.path}\n{p.reason}" for p in problems))
+        listing.setPlainText("\n".join(lines))
     message = Message(parent, title, text, listing)
     present(message)
     return message
+
+
+def ask(
+    parent: QWidget,
+    title: str,
+    text: str,
+    yes: str,
+    agreed: Callable[[], object],
+    declined: Callable[[], object],
+) -> None:
+    dialog = QDialog(parent)
+    dialog.setWindowTitle(title)
+    dialog.setMinimumWidth(480)
+    buttons = look.dialog_buttons(dialog, yes)
+    buttons.button(QDialogButtonBox.StandardButton.Cancel).setText("Not now")
+    words = look.label(title, "strong"), look.label(text, wrap=True)
+    dialog.setLayout(look.column(*words, buttons, margin=18, spacing=12))
+    dialog.accepted.connect(agreed)
+    dialog.rejected.connect(declined)
+    present(dialog)
 
 
 def choose(
@@ -101,11 +126,12 @@ def ask_name(parent: QWidget, question: str, name: str, then: Callable[[str], No
     present(dialog)
 
 
-def show_keys(parent: QWidget) -> None:
+def show_keys(parent: QWidget, actions: Actions) -> None:
     table = look.table("Keys", "Key", "Does", "")
     for spec in SPECS:
-        if spec.keys:
-            QTreeWidgetItem(table, [key_name(spec), spec.title.rstrip("…"), spec.help])
+        if spec.keys and (action := actions[spec.id]).isVisible():
+            title = action.text().replace("&&", "&").rstrip("…")
+            QTreeWidgetItem(table, [key_name(spec), title, spec.help])
     table.resizeColumnToContents(1)
     table.setMinimumSize(820, 460)
     present(

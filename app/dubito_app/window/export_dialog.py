@@ -16,15 +16,20 @@ _TITLES = {
     ExportFormat.CSV: "Table: objects and areas for each item, as CSV",
     ExportFormat.UNCERTAINTY: "Uncertainty: the model’s heatmaps and masks for every item",
 }
+_OF_WHOLE_IMAGES = {
+    ExportFormat.CSV: "Table: each image’s label, as CSV",
+    ExportFormat.UNCERTAINTY: "Uncertainty: the model’s probabilities and heatmaps for every item",
+}
 
 
 class ExportDialog(QDialog):
-    def __init__(self, parent: QWidget, folder: Path, has_model: bool) -> None:
+    def __init__(self, parent: QWidget, folder: Path, has_model: bool, whole_images: bool) -> None:
         super().__init__(parent)
         self.setWindowTitle("Export")
         self.setMinimumWidth(560)
-        self.forms = {form: QRadioButton(title) for form, title in _TITLES.items()}
-        self.forms[ExportFormat.MASKS].setChecked(True)
+        titles = _OF_WHOLE_IMAGES if whole_images else _TITLES
+        self.forms = {form: QRadioButton(title) for form, title in titles.items()}
+        next(iter(self.forms.values())).setChecked(True)
         self.forms[ExportFormat.UNCERTAINTY].setEnabled(has_model)
         self.predictions = QCheckBox("Add the model’s predictions for items with no label")
         self.predictions.setEnabled(has_model)

@@ -98,8 +98,7 @@ class ImagePanel(QWidget):
         self._built_for: object = None
         self._range: _Range | None = None
         self.stains: list[_StainRow] = []
-        set_scale = look.button(actions["scale"])
-        set_scale.setToolButtonStyle(Qt.ToolButtonStyle.ToolButtonTextOnly)
+        set_scale = look.text_button(actions["scale"])
         self.setLayout(
             look.column(
                 *(look.label("IMAGE", "heading"), self.facts),

@@ -7,6 +7,7 @@ from PySide6.QtWidgets import QProgressBar, QSizePolicy, QStackedWidget, QWidget
 
 from dubito.learning.events import Activity
 from dubito.study.records import Version
+from dubito.study.settings import TaskKind
 from dubito.study.study import Study
 from dubito.study.vocabulary import Outcome
 from dubito_app import look, wording
@@ -17,11 +18,17 @@ from dubito_app.wording import counted
 _DOING = {
     Activity.STARTING: "Getting ready",
     Activity.WAITING: "Waiting for labels",
+    Activity.READING: "Reading the labelled images",
     Activity.TRAINING: "Learning from the labels",
     Activity.CHECKING: "Checking the new version",
     Activity.SCORING: "Scoring the items",
     Activity.RESTING: "Up to date",
     Activity.PAUSED: "Paused",
+}
+_MEANINGS = {
+    TaskKind.SEGMENT: "How well the model’s masks overlap the labels, from 0 to 1.",
+    TaskKind.CLASSIFY: "The share of items to which the model gives the class of their label.",
+    TaskKind.MULTILABEL: "How well the model’s findings match the labels, from 0 to 1.",
 }
 _STANDING = {
     Outcome.UNCHECKED: "not yet checked",
@@ -31,11 +38,11 @@ _STANDING = {
 
 
 class _Curve(pg.PlotWidget):
-    """Held-out Dice, with its standard error, against the number of labels."""
+    """The held-out metric, with its standard error, against the number of labels."""
 
     def __init__(self) -> None:
         super().__init__(background=None, enableMenu=False)
-        self.setAccessibleName("Held-out Dice against the number of labels")
+        self.setAccessibleName("Held-out accuracy against the number of labels")
         self.setMouseEnabled(False, False)
         self.hideButtons()
         self.showGrid(y=True, alpha=0.15)
@@ -66,7 +73,8 @@ class _Curve(pg.PlotWidget):
 class LearningPanel(QWidget):
     def __init__(self, study: Study, learner: Learner, actions: Actions) -> None:
         super().__init__()
-        self._settings = study.settings
+        self._study = study
+        self._metric = "Accuracy" + f" ({study.settings.metric})" * (not study.settings.exclusive)
         self._learner = learner
         self.activity = look.label(role="strong")
         self._bar = QProgressBar(maximum=100, textVisible=False)
@@ -77,8 +85,8 @@ class LearningPanel(QWidget):
         self.dice = look.label(wrap=True)
         self.dice.setToolTip(
             look.tooltip(
-                "How well the model’s masks overlap the labels of audit items, which it never "
-                "learns from: 0 is not at all, 1 is exactly. The bars are standard errors.\n"
+                f"{_MEANINGS[study.settings.task]} It is measured on audit items, which the model "
+                "never learns from. The bars are standard errors.\n"
                 "Labels made by accepting a prediction flatter it, and so do images of one "
                 "patient that were added without a patient table."
             )
@@ -100,9 +108,8 @@ class LearningPanel(QWidget):
         self._lower.addWidget(waiting)
         self._lower.addWidget(self.curve)
         self._lower.setMinimumHeight(110)
-        buttons = [look.button(actions[name]) for name in ("pause", "train", "versions")]
-        for button in buttons:
-            button.setToolButtonStyle(Qt.ToolButtonStyle.ToolButtonTextOnly)
+        more = "network" if study.settings.whole_images else "train"
+        buttons = [look.text_button(actions[name]) for name in ("pause", more, "versions")]
         layout = look.column(
             self.activity,
             self._bar,
@@ -137,18 +144,18 @@ class LearningPanel(QWidget):
         versions = self._learner.versions
         active = self._learner.active
         self.preparation.setVisible(active is not None)
-        self.dice.setText("Accuracy on unseen items (Dice)")
+        self.dice.setText(f"{self._metric} on unseen items")
         if active is None:
             self.version.setText("No model yet")
             return
         self.version.setText(f"Version {active.id}, {_STANDING.get(active.outcome, 'checked')}")
-        self.preparation.setText(wording.preparation_in_short(active))
-        self.preparation.setToolTip(look.tooltip(wording.preparation(active, self._settings)))
+        self.preparation.setText(wording.preparation_in_short(active, self._study))
+        self.preparation.setToolTip(look.tooltip(wording.preparation(active, self._study)))
         figures = active.figures
         self.caveat.setVisible(figures.audit_accepted > 0)
         if figures.audit_mean is not None:
             count = counted(figures.audit_count, "unseen item")
-            self.dice.setText(f"Accuracy (Dice) {figures.audit_mean:.2f} on {count}")
+            self.dice.setText(f"{self._metric} {figures.audit_mean:.2f} on {count}")
         if measured := [version for version in versions if version.figures.audit_mean is not None]:
             self.curve.draw(measured)
             self._lower.setCurrentWidget(self.curve)

@@ -16,9 +16,11 @@ from dubito_app import look, places, wording
 from dubito_app.window import dialogs
 from dubito_app.window.actions import Actions
 from dubito_app.window.drops import accept_paths
+from dubito_app.window.findings.workspace import FindingsWorkspace
 from dubito_app.window.jobs import Jobs
 from dubito_app.window.new_study import NewStudyDialog
 from dubito_app.window.preferences import Preferences
+from dubito_app.window.segment.workspace import MaskWorkspace
 from dubito_app.window.welcome import Welcome
 from dubito_app.window.workspace import Workspace
 
@@ -67,7 +69,9 @@ class MainWindow(QMainWindow):
         if not self.close_study():
             study.close()
             return
-        self.workspace = Workspace(study, self.commands, self.preferences, self._pace)
+        self.commands.show_for(study.settings)
+        kind = FindingsWorkspace if study.settings.whole_images else MaskWorkspace
+        self.workspace = kind(study, self.commands, self.preferences, self._pace)
         self.workspace.stage.pointer_described.connect(self.pointer.setText)
         self.workspace.counted.connect(self._show_counts)
         self.commands.bind({"close": self.close_study})
@@ -123,7 +127,7 @@ class MainWindow(QMainWindow):
                 "inspect": self._ask_what_to_inspect,
                 "rater": self._ask_rater,
                 "quit": self.close,
-                "keys": partial(dialogs.show_keys, self),
+                "keys": partial(dialogs.show_keys, self, self.commands),
                 "starter_card": partial(dialogs.show_starter_card, self),
                 "about": partial(dialogs.show_about, self),
             }
@@ -149,14 +153,10 @@ class MainWindow(QMainWindow):
         dialog.made.connect(self._fill_new_study)
         dialogs.present(dialog)
 
-    def _fill_new_study(self, folder: Path, images: list[Path]) -> None:
+    def _fill_new_study(self, folder: Path, images: list[Path], table: Path | None) -> None:
         self.open_study(folder)
-        if (
-            images
-            and self.workspace is not None
-            and self.workspace.study.folder == folder.resolve()
-        ):
-            self.workspace.transfers.add(images)
+        if self.workspace is not None and self.workspace.study.folder == folder.resolve():
+            self.workspace.fill(images, table)
 
     def _ask_rater(self) -> None:
         question = "The name that is stored with your labels:"
@@ -165,7 +165,7 @@ class MainWindow(QMainWindow):
         )
 
     def _ask_about_unsaved(self, cause: str) -> None:
-        message = dialogs.tell(self, "Not saved yet", f"Your last strokes are not saved. {cause}")
+        message = dialogs.tell(self, "Not saved yet", f"Your last changes are not saved. {cause}")
         message.offer("Close and lose them", self._leave_study)
 
     def _ask_what_to_inspect(self) -> None:

@@ -157,8 +157,8 @@ class Navigator(QObject):
     def _queue_loaded(self) -> None:
         if self._queues.current.is_loading:
             return
-        draft, to_head, self._to_head = self._editor.draft, self._to_head, False
-        if draft is None or (to_head and not draft.touched):
+        to_head, self._to_head = self._to_head, False
+        if self._editor.item is None or (to_head and not self._editor.touched):
             for head in self._queues.current.following(None, 1):
                 self.go_to(head.id)
         if to_head:

@@ -1,7 +1,7 @@
 """The dialog that makes a study."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import partial
 from pathlib import Path
 
@@ -22,39 +22,24 @@ from PySide6.QtWidgets import (
 )
 
 from dubito.errors import DubitoError
-from dubito.learning.founding import found_study
+from dubito.exchange.tables import TABLE_SUFFIXES, read_table
+from dubito.learning.founding import found_study, suggested_classes
 from dubito.learning.model_files import SUFFIX, ModelFile, read_model
 from dubito.learning.presets import presets
-from dubito.study.settings import ModelSize, Settings, Strategy, TaskKind
+from dubito.study.settings import Settings, Strategy, TaskKind
 from dubito_app import look
 from dubito_app.window import dialogs
 from dubito_app.window.drops import accept_paths
 from dubito_app.window.preferences import Preferences
+from dubito_app.window.study_choices import (
+    CLASS_HINTS,
+    DETAILS,
+    MODELS,
+    NO_PRESET,
+    STRATEGIES,
+    TASKS,
+)
 from dubito_app.wording import counted
-
-_TASKS = {"Segment: outline areas or cells": TaskKind.SEGMENT}
-_DETAILS = {
-    "Automatic": None,
-    "Nuclei at 40×: 0.25 µm per pixel": 0.25,
-    "Glands at 5×: 2 µm per pixel": 2.0,
-    "Regions at 1.25×: 8 µm per pixel": 8.0,
-}
-_MODELS: dict[str, tuple[ModelSize | None, int | None]] = {
-    "Automatic: to suit this computer": (None, None),
-    "Compact: right for a laptop": (ModelSize.COMPACT, 1),
-    "Compact, three networks: steadier, three times slower": (ModelSize.COMPACT, 3),
-    "Large: needs a graphics card": (ModelSize.THESIS, 1),
-    "Large, three networks: needs a graphics card": (ModelSize.THESIS, 3),
-}
-_STRATEGIES = {
-    "Typical of what the model lacks": Strategy.COVERAGE,
-    "Lowest DHC first": Strategy.DHC,
-    "Most doubt away from outlines first": Strategy.DISTANCE,
-    "Most disagreement between passes first (BALD)": Strategy.BALD,
-    "Highest entropy first": Strategy.ENTROPY,
-    "At random": Strategy.RANDOM,
-}
-_NO_PRESET = "Something else: work it out from my labels"
 
 
 def _choice(titles: Iterable[str]) -> QComboBox:
@@ -64,8 +49,8 @@ def _choice(titles: Iterable[str]) -> QComboBox:
 
 
 class NewStudyDialog(QDialog):
-    made = Signal(Path, list)
-    """The study's folder, and the paths to add to it."""
+    made = Signal(Path, list, object)
+    """The study's folder, the paths to add to it, and perhaps a table that goes with them."""
 
     def __init__(self, parent: QWidget, preferences: Preferences, images: list[Path]) -> None:
         super().__init__(parent)
@@ -75,10 +60,13 @@ class NewStudyDialog(QDialog):
         self._preferences = preferences
         self._images: list[Path] = []
         self.name = QLineEdit(placeholderText="Ki-67 pilot")
-        self.classes = QLineEdit(placeholderText="Tumour, Stroma")
+        self.classes = QLineEdit()
+        self._hint = look.label(role="muted", wrap=True)
+        self.table = QLineEdit(placeholderText="Optional: CSV or Excel", clearButtonEnabled=True)
+        self.staining = QCheckBox("Ask for each finding’s staining intensity and location")
         self._presets = {preset.title: preset for preset in presets().values()}
         self.task, self.preset, self.model, self.detail, self.strategy = map(
-            _choice, (_TASKS, [_NO_PRESET, *self._presets], _MODELS, _DETAILS, _STRATEGIES)
+            _choice, (TASKS, (), MODELS, DETAILS, ())
         )
         self._saved: ModelFile | None = None
         self._saved_name = self._suggested = ""
@@ -86,7 +74,6 @@ class NewStudyDialog(QDialog):
         self.start.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
         self.preset.currentIndexChanged.connect(self._offer)
         self.start.currentIndexChanged.connect(self._suggest_classes)
-        self._offer()
         self.rater = QLineEdit(preferences.rater)
         self.place = QLineEdit(str(platformdirs.user_documents_path() / "Dubito"))
         self.error = look.label(role="error", wrap=True)
@@ -97,33 +84,38 @@ class NewStudyDialog(QDialog):
             self, "Choose the folder of images", lambda path: self._take([path])
         )
         drop.setLayout(look.row(self._images_words, browse, margin=14))
-        self._take(images)
 
-        form = QFormLayout(verticalSpacing=10)
+        self._form = form = QFormLayout(verticalSpacing=10)
         form.addRow("Name", self.name)
         form.addRow("Task", self.task)
         form.addRow("What to find", self.preset)
         saved = QPushButton("Saved model…", autoDefault=False)
         saved.setSizePolicy(QSizePolicy.Policy.Fixed, QSizePolicy.Policy.Fixed)
-        saved.clicked.connect(self._ask_for_model)
+        saved.clicked.connect(partial(self._ask_for_file, "Choose a saved model", self.take_model))
         form.addRow("Start from", look.row(self.start, saved))
-        hint = look.label("With commas between. Background is added for you.", "muted")
-        form.addRow("Classes", look.column(self.classes, hint, spacing=3))
+        form.addRow("Classes", look.column(self.classes, self._hint, spacing=3))
+        form.addRow("", self.staining)
         form.addRow("Images", drop)
+        tables = QPushButton("Choose…", autoDefault=False)
+        tables.clicked.connect(partial(self._ask_for_file, "Choose a table", self._take_table))
+        self._table_title = look.label()
+        form.addRow(self._table_title, look.row(self.table, tables))
         form.addRow("Your name", self.rater)
         change = dialogs.folder_button(
             self, "Where to keep the study", lambda path: self.place.setText(str(path))
         )
         form.addRow("Keep it in", look.row(self.place, change))
-        more = QCheckBox("More choices")
-        form.addRow("", more)
+        self._more = QCheckBox("More choices")
+        self._more.toggled.connect(self._show_rows)
+        form.addRow("", self._more)
         rarer = {"Working scale": self.detail, "Model": self.model, "Label queue": self.strategy}
         for title, choice in rarer.items():
             form.addRow(title, choice)
-            form.setRowVisible(choice, False)
-            more.toggled.connect(partial(form.setRowVisible, choice))
         buttons = look.dialog_buttons(self, "Create study")
         self.setLayout(look.column(form, self.error, buttons, margin=20, spacing=10))
+        self.task.currentIndexChanged.connect(self._follow_task)
+        self._follow_task()
+        self._take(images)
         (self.classes if images else self.name).setFocus()
 
     def dragEnterEvent(self, event: QDragEnterEvent) -> None:
@@ -132,9 +124,38 @@ class NewStudyDialog(QDialog):
     def dropEvent(self, event: QDropEvent) -> None:
         self._take(accept_paths(event))
 
-    def _ask_for_model(self) -> None:
-        mode = QFileDialog.FileMode.ExistingFile
-        dialogs.choose(self, "Choose a saved model", mode, lambda paths: self.take_model(paths[0]))
+    @property
+    def _task(self) -> TaskKind:
+        return TASKS[self.task.currentText()]
+
+    def _ask_for_file(self, title: str, then: Callable[[Path], None]) -> None:
+        dialogs.choose(self, title, QFileDialog.FileMode.ExistingFile, lambda paths: then(paths[0]))
+
+    def _take_table(self, path: Path) -> None:
+        self.table.setText(str(path))
+
+    def _follow_task(self) -> None:
+        is_segment = self._task is TaskKind.SEGMENT
+        example, hint = CLASS_HINTS[self._task]
+        self.classes.setPlaceholderText(example)
+        self._hint.setText(hint)
+        self._table_title.setText("Patients" if is_segment else "Patients, labels")
+        self.strategy.clear()
+        self.strategy.addItems(
+            [k for k, s in STRATEGIES.items() if is_segment or s != Strategy.DISTANCE]
+        )
+        self.preset.clear()
+        self.preset.addItems(
+            [NO_PRESET, *(k for k, p in self._presets.items() if self._task in p.tasks)]
+        )
+        self._show_rows()
+
+    def _show_rows(self) -> None:
+        more = self._more.isChecked()
+        for choice in (self.detail, self.strategy):
+            self._form.setRowVisible(choice, more)
+        self._form.setRowVisible(self.model, more and self._task is TaskKind.SEGMENT)
+        self._form.setRowVisible(self.staining, self._task is TaskKind.MULTILABEL)
 
     def take_model(self, path: Path) -> None:
         try:
@@ -143,33 +164,42 @@ class NewStudyDialog(QDialog):
             self.error.setText(str(error))
             return
         self.error.setText("")
+        self.task.setCurrentIndex(list(TASKS.values()).index(self._saved.task))
         self._offer()
 
     def _offer(self) -> None:
         """The models to start from, with the likeliest first."""
         preset = self._presets.get(self.preset.currentText())
         self.start.clear()
-        if self._saved is not None:
+        if self._saved is not None and self._saved.task == self._task:
             self.start.addItem(self._saved_name, "file")
         if preset is not None and preset.starter:
             self.start.addItem("The starter model, which finds nuclei at once", "starter")
-        self.start.addItem("Nothing: learn from my labels alone")
+        self.start.addItem(
+            "Nothing: learn from my labels alone"
+            if self._task is TaskKind.SEGMENT
+            else "A pretrained network, and my labels"
+        )
+        self.staining.setChecked(bool(preset and preset.staining))
 
     def _suggest_classes(self) -> None:
         preset = self._presets.get(self.preset.currentText())
-        if self._saved is not None and self.start.currentData() == "file":
-            names = self._saved.class_names
-        else:
-            names = preset.classes if preset else []
+        saved = self._saved if self.start.currentData() == "file" else None
+        names = suggested_classes(self._task, preset, saved)
         if self.classes.text() in ("", self._suggested):
             self._suggested = ", ".join(names)
             self.classes.setText(self._suggested)
 
     def _take(self, paths: list[Path]) -> None:
+        images = []
         for path in paths:
             if path.suffix == SUFFIX:
                 self.take_model(path)
-        if not (images := [path for path in paths if path.suffix != SUFFIX]):
+            elif path.suffix.lower() in TABLE_SUFFIXES:
+                self._take_table(path)
+            else:
+                images.append(path)
+        if not images:
             return
         self._images = images
         self._images_words.setText(
@@ -180,13 +210,16 @@ class NewStudyDialog(QDialog):
 
     def accept(self) -> None:
         name = re.sub(r'[<>:"/\\|?*]', "-", self.name.text()).strip(" .")
-        size, ensemble = _MODELS[self.model.currentText()]
+        is_segment = self._task is TaskKind.SEGMENT
+        size, ensemble = MODELS[self.model.currentText()] if is_segment else (None, None)
+        table = Path(self.table.text().strip()).expanduser() if self.table.text().strip() else None
         settings = Settings(
-            _TASKS[self.task.currentText()],
+            self._task,
             size,
             ensemble,
-            _STRATEGIES[self.strategy.currentText()],
-            working_mpp=_DETAILS[self.detail.currentText()],
+            STRATEGIES[self.strategy.currentText()],
+            working_mpp=DETAILS[self.detail.currentText()],
+            staining=self._task is TaskKind.MULTILABEL and self.staining.isChecked(),
         )
         place = Path(self.place.text().strip()).expanduser()
         try:
@@ -194,6 +227,10 @@ class NewStudyDialog(QDialog):
                 raise DubitoError("Give the study a name.")
             if not place.is_absolute():
                 raise DubitoError("Choose a folder to keep the study in.")
+            if table is not None:
+                if not self._images:
+                    raise DubitoError("Choose the images that the table is for.")
+                read_table(table, ["file", "patient"][: 1 + is_segment])
             found_study(
                 place / name,
                 self.classes.text().split(","),
@@ -207,4 +244,4 @@ class NewStudyDialog(QDialog):
             return
         self._preferences.rater = self.rater.text()
         super().accept()
-        self.made.emit(place / name, self._images)
+        self.made.emit(place / name, self._images, table)

@@ -69,7 +69,8 @@ class QueueRow(QStyledItemDelegate):
         _write(
             painter, lower, *(("Cannot be read", "warning") if unreadable else status_words(item))
         )
-        if item.dhc is not None and not unreadable:
+        is_blind = self._model.study.settings.whole_images and item.awaits_random_check
+        if item.dhc is not None and not (unreadable or is_blind):
             stale = item.scored_by != self._active_id()
             words = f"{'~' * stale}{item.dhc:.3f}"
             _write(painter, lower, words, "faint" if stale else "text", Qt.AlignmentFlag.AlignRight)

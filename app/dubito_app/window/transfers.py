@@ -8,9 +8,8 @@ from PySide6.QtCore import QObject, QTimer, Signal
 from PySide6.QtWidgets import QFileDialog, QWidget
 
 from dubito.exchange.exports.study_export import export_study
-from dubito.exchange.import_survey import Survey, survey_files
 from dubito.exchange.intake import add_images
-from dubito.exchange.label_import import import_labels
+from dubito.exchange.tables import TABLE_SUFFIXES
 from dubito.images.files import ANNOTATION_SUFFIXES
 from dubito.learning.model_files import SUFFIX, save_model
 from dubito.learning.queries import choose_queries
@@ -22,7 +21,6 @@ from dubito_app import wording
 from dubito_app.viewer.pool import Pool
 from dubito_app.window import dialogs
 from dubito_app.window.export_dialog import ExportDialog
-from dubito_app.window.import_dialog import ImportDialog
 from dubito_app.window.jobs import Jobs
 from dubito_app.window.preferences import Preferences
 from dubito_app.window.scale_dialog import ScaleDialog
@@ -61,7 +59,7 @@ class Transfers(QObject):
 
     def take_dropped(self, paths: list[Path]) -> None:
         suffixes = {path.suffix.lower() for path in paths}
-        if len(paths) == 1 and suffixes <= {".csv", ".tsv"}:
+        if len(paths) == 1 and suffixes <= TABLE_SUFFIXES:
             self.add([], paths[0])
         elif suffixes == {SUFFIX}:
             self.reported.emit("A model file starts a new study: choose it in Study > New study.")
@@ -77,16 +75,15 @@ class Transfers(QObject):
         dialogs.choose(self._window, "Add image files", _FILES, self.add)
 
     def ask_for_patients(self) -> None:
-        title = "Choose a CSV table with “file” and “patient” columns"
+        title = "Choose a table with “file” and “patient” columns"
         mode = QFileDialog.FileMode.ExistingFile
         dialogs.choose(self._window, title, mode, lambda paths: self.add([], paths[0]))
 
-    def ask_for_label_folder(self) -> None:
-        title = "Choose a folder of masks or annotation files"
-        dialogs.choose_folder(self._window, title, lambda path: self.import_labels([path]))
-
     def ask_for_label_files(self) -> None:
-        dialogs.choose(self._window, "Choose masks or annotation files", _FILES, self.import_labels)
+        raise NotImplementedError
+
+    def import_labels(self, paths: list[Path]) -> None:
+        raise NotImplementedError
 
     def add(self, paths: list[Path], patient_table: Path | None = None) -> None:
         def work(progress: Progress) -> Result:
@@ -96,36 +93,9 @@ class Transfers(QObject):
 
         self._run("Adding images", work)
 
-    def import_labels(self, paths: list[Path], image: Path | None = None) -> None:
-        def look_through(progress: Progress) -> tuple[Survey, list[int]]:
-            survey = survey_files(self._study, paths, image, progress)
-            return survey, survey.mask_values(progress) if len(self._study.classes) > 1 else []
-
-        def ask(found: tuple[Survey, list[int]]) -> None:
-            survey, shown = found[0], self._on_screen()
-            if self.jobs.cancelled:
-                return
-            if survey.masks or survey.outlines:
-                dialog = ImportDialog(
-                    self._window, *found, self._study.classes, self._preferences.rater
-                )
-                dialog.accepted.connect(partial(self._import, survey, dialog))
-                dialogs.present(dialog)
-                return
-            message = dialogs.tell(
-                self._window, "Import labels", "Found nothing to import.", survey.problems
-            )
-            if shown is not None and image is None:
-                message.offer(
-                    "They are for the image on screen",
-                    partial(self.import_labels, paths, shown.path),
-                )
-
-        self.jobs.start("Reading the files", look_through, ask)
-
     def ask_to_export(self, has_model: bool) -> None:
         folder = self._study.folder.with_name(f"{self._study.name} export")
-        dialog = ExportDialog(self._window, folder, has_model)
+        dialog = ExportDialog(self._window, folder, has_model, self._study.settings.whole_images)
 
         def export() -> None:
             into = folder.parent / Path(dialog.folder.text().strip()).expanduser()
@@ -223,24 +193,11 @@ class Transfers(QObject):
         words = "The study now takes the changed files as they are."
         self._run("Checking the images", lambda _: (words, self._study.links.accept_changes()))
 
-    def _import(self, survey: Survey, dialog: ImportDialog) -> None:
-        choices = (
-            dialog.rater.text().strip() or self._preferences.rater,
-            dialog.mapping(),
-            dialog.unmarked(),
-        )
-
-        def work(progress: Progress) -> Result:
-            report = import_labels(self._study, survey, *choices, progress)
-            return wording.imported(report), report.problems
-
-        self._run("Importing labels", work)
-
     def _run(self, title: str, work: Callable[[Progress], Result]) -> None:
-        def report(result: Result) -> None:
-            words = "Stopped. " * self.jobs.cancelled + result[0]
-            self.reported.emit(words)
-            if result[1]:
-                dialogs.tell(self._window, title, words, result[1])
+        self.jobs.start(title, work, partial(self._report, title))
 
-        self.jobs.start(title, work, report)
+    def _report(self, title: str, result: Result) -> None:
+        words = "Stopped. " * self.jobs.cancelled + result[0]
+        self.reported.emit(words)
+        if result[1]:
+            dialogs.tell(self._window, title, words, result[1])

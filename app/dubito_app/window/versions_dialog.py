@@ -17,14 +17,14 @@ _CHECKS = {
 
 
 class VersionsDialog(QDialog):
-    def __init__(self, parent: QWidget, learner: Learner) -> None:
+    def __init__(self, parent: QWidget, learner: Learner, metric: str) -> None:
         super().__init__(parent)
         self.setWindowTitle("Model versions")
         self.resize(680, 400)
         self._learner = learner
         self._versions = learner.versions[::-1]
         self.table = look.table(
-            "Model versions", "Version", "Made", "Labels", "Check", "Held-out Dice"
+            "Model versions", "Version", "Made", "Labels", "Check", f"Held-out {metric}"
         )
         for version in self._versions:
             figures = version.figures

@@ -1,9 +1,11 @@
 """An open study on screen: its parts, and what each action does."""
 
+from collections.abc import Mapping
 from functools import partial
+from pathlib import Path
 
 from PySide6.QtCore import QTimer, Signal
-from PySide6.QtWidgets import QSplitter
+from PySide6.QtWidgets import QSplitter, QWidget
 
 from dubito.learning.pace import Pace
 from dubito.study.study import Study
@@ -13,8 +15,6 @@ from dubito_app.viewer.pool import Pool
 from dubito_app.window import dialogs, guidance
 from dubito_app.window.actions import POWERS, Actions
 from dubito_app.window.answers import Answers
-from dubito_app.window.class_panel import ClassPanel
-from dubito_app.window.coverage import Coverage
 from dubito_app.window.displays import Displays
 from dubito_app.window.editor import Editor
 from dubito_app.window.guidance import Advice
@@ -22,10 +22,8 @@ from dubito_app.window.image_panel import ImagePanel
 from dubito_app.window.learner import Learner
 from dubito_app.window.learning_panel import LearningPanel
 from dubito_app.window.navigator import Navigator
-from dubito_app.window.overlay_panel import OverlayPanel
 from dubito_app.window.preferences import Preferences
 from dubito_app.window.queue_tabs import QueueTabs
-from dubito_app.window.quick_fit import StrokeFollower
 from dubito_app.window.side_panel import side_panel
 from dubito_app.window.stage import Stage
 from dubito_app.window.transfers import Transfers
@@ -36,64 +34,79 @@ _NOTICE_MILLISECONDS = 6000
 
 
 class Workspace(QSplitter):
+    """What all tasks share. A task's own workspace adds its panels, and then lays them out."""
+
     counted = Signal()
+    items_changed = Signal(object)
+    """The ids of items whose labels have changed, or None for any."""
 
     def __init__(
-        self, study: Study, actions: Actions, preferences: Preferences, pace: Pace
+        self,
+        study: Study,
+        actions: Actions,
+        preferences: Preferences,
+        pace: Pace,
+        editor: Editor,
+        stage: Stage,
+        transfers: type[Transfers],
     ) -> None:
         super().__init__(handleWidth=1, childrenCollapsible=False)
         self.study = study
         self.counts = study.items.counts()
         self._actions = actions
-        self.learner = Learner(self, study, pace)
-        self.editor = Editor(self, study)
         self._preferences = preferences
-        self.quick_fit = StrokeFollower(
-            self.editor, self.learner, preferences.quick_fit and study.writable
-        )
+        self._pool = Pool(self, threads=1)
+        self.learner = Learner(self, study, pace)
+        self.editor, self.stage, self.canvas = editor, stage, stage.canvas
+        editor.setParent(self)
         self.queues = QueueTabs(study, self.learner)
-        self.stage = Stage(study, self.editor, actions)
-        self.canvas = self.stage.canvas
-        self.overlays = OverlayPanel(actions["hide"])
         self.learning = LearningPanel(study, self.learner, actions)
         self.navigator = Navigator(self, study, self.editor, self.canvas, self.queues, self.learner)
-        self.coverage = Coverage(self, study, self.canvas, self.learner)
         self.displays = Displays(self, study.images)
         self.image_panel = ImagePanel(self.displays, actions)
-        self.transfers = Transfers(
+        self.transfers = transfers(
             self, study, preferences, lambda: self.editor.item.image if self.editor.item else None
         )
         self._notice: Advice | None = None
         self._notice_timer = QTimer(self, singleShot=True, interval=_NOTICE_MILLISECONDS)
         self._notice_timer.timeout.connect(self._clear_notice)
-        self._answers = Answers(study, self.editor, self.canvas, self.overlays, preferences)
-        classes = ClassPanel(study.classes, self.editor)
+        self.answers = Answers(study, editor, self.canvas, preferences)
+
+    def fill(self, images: list[Path], table: Path | None) -> None:
+        """Of a study that has just been made."""
+        if images:
+            self.transfers.add(images, table)
+
+    def _next_step(self) -> Advice:
+        raise NotImplementedError
+
+    def _enable_own(self, editable: bool) -> None:
+        """Enable the task's own actions."""
+        raise NotImplementedError
+
+    def _lay_out(self, panels: Mapping[str, QWidget], side_width: int) -> None:
         self.addWidget(self.queues)
         self.addWidget(self.stage)
-        self.addWidget(side_panel(classes, self.overlays, self.learning, self.image_panel))
+        self.addWidget(side_panel(panels, self.learning, self.image_panel))
         self.setStretchFactor(1, 1)
-        self.setSizes([270, 730, 280])
+        self.setSizes([270, 1010 - side_width, side_width])
         self._connect()
         self._bind()
         self._refresh()
 
     def _connect(self) -> None:
-        self._answers.labelled.connect(self.learner.loop.labels_changed)
-        self._answers.skipped.connect(self.learner.loop.item_skipped)
-        self._answers.withdrawn.connect(self._withdrawn)
-        self._answers.done.connect(self._move_on)
-        self._answers.refused.connect(partial(self.notify, urgent=True))
-        self.overlays.changed.connect(self.canvas.set_styles)
+        self.answers.labelled.connect(self.learner.loop.labels_changed)
+        self.answers.skipped.connect(self.learner.loop.item_skipped)
+        self.answers.withdrawn.connect(self._withdrawn)
+        self.answers.done.connect(self._move_on)
+        self.answers.refused.connect(partial(self.notify, urgent=True))
         self.canvas.display_for = self.displays.for_file
-        self.stage.describe_outside = self.coverage.describe
         self.canvas.pointed.connect(self.displays.probe)
         self.displays.probed.connect(self.stage.show_value)
         self.displays.changed.connect(self.canvas.redisplay)
         self.canvas.window_dragged.connect(self.displays.drag)
-        self.canvas.field_chosen.connect(self.navigator.open_field)
         self.stage.frames.valueChanged.connect(self.navigator.open_frame)
         self.navigator.item_made.connect(self._items_changed)
-        self.canvas.stroke_began.connect(self._stroke_began)
         self.transfers.jobs.ended.connect(self._study_changed)
         self.transfers.reported.connect(self.notify)
         self.transfers.links_checked.connect(self._refresh)
@@ -109,7 +122,7 @@ class Workspace(QSplitter):
         item = self.editor.item
         if item is None:
             return not self.queues.current.is_loading
-        predicted = self.editor.shown or self.editor.newer or self.learner.failure
+        predicted = self.editor.has_prediction or self.learner.failure
         shown = self.canvas.is_sharp and (self.learner.active_id is None or predicted)
         return (
             bool(self.learner.device_name and shown)
@@ -136,8 +149,6 @@ class Workspace(QSplitter):
             {
                 "back": self.navigator.back,
                 "next": self.navigator.advance,
-                "hide": self.overlays.announce,
-                "heatmap": self.overlays.next_heatmap,
                 "label_queue": partial(self.queues.setCurrentWidget, self.queues.label),
                 "review_queue": partial(self.queues.setCurrentWidget, self.queues.review),
                 "save_model": self.transfers.ask_to_save_model,
@@ -148,29 +159,22 @@ class Workspace(QSplitter):
         )
         if not self.study.writable:
             return
-        self._actions["quick_fit"].setChecked(self._preferences.quick_fit)
         self._actions.bind(
             {
-                "quick_fit": self._switch_quick_fit,
                 "add_folder": self.transfers.ask_for_folder,
                 "add_files": self.transfers.ask_for_files,
                 "patients": self.transfers.ask_for_patients,
-                "import_folder": self.transfers.ask_for_label_folder,
                 "import_files": self.transfers.ask_for_label_files,
                 "scale": self.transfers.ask_for_scale,
                 "remove": self.transfers.remove_image,
                 "relink": self.transfers.offer_relinking,
-                "withdraw": self._answers.withdraw,
-                "undo": self.editor.undo,
-                "redo": self.editor.redo,
-                "rest_background": self.editor.mark_rest_as_background,
-                "newer": self.editor.use_newer,
-                "accept": self._answers.accept,
-                "strokes": self._answers.submit_strokes,
-                "skip": self._answers.skip,
+                "withdraw": self.answers.withdraw,
+                "skip": self.answers.skip,
                 "pause": lambda: loop.set_paused(self._actions["pause"].isChecked()),
                 "train": self._train_more,
-                "versions": lambda: dialogs.present(VersionsDialog(self, self.learner)),
+                "versions": lambda: dialogs.present(
+                    VersionsDialog(self, self.learner, self.study.settings.metric)
+                ),
             }
         )
 
@@ -178,7 +182,7 @@ class Workspace(QSplitter):
         self._notice = None
         self._recount()
         if self.canvas.item is not None:
-            self.coverage.refresh([self.canvas.item.id])
+            self.items_changed.emit([self.canvas.item.id])
         self.navigator.answered()
 
     def _train_more(self) -> None:
@@ -186,12 +190,7 @@ class Workspace(QSplitter):
         self.learner.loop.set_paused(False)
         self.learner.loop.train(_MORE_SECONDS)
 
-    def _switch_quick_fit(self) -> None:
-        self._preferences.quick_fit = self._actions["quick_fit"].isChecked()
-        self.quick_fit.set_on(self._preferences.quick_fit)
-
-    def _stroke_began(self) -> None:
-        self.overlays.reveal(self.overlays.label)
+    def _work_began(self) -> None:
         self.queues.note_work()
         self._clear_notice()
 
@@ -208,7 +207,7 @@ class Workspace(QSplitter):
 
     def _items_changed(self) -> None:
         self._recount()
-        self.coverage.refresh()
+        self.items_changed.emit(None)
         self.learner.loop.items_changed()
 
     def _moved(self) -> None:
@@ -233,7 +232,7 @@ class Workspace(QSplitter):
         self._refresh()
 
     def _refresh(self) -> None:
-        editor, draft = self.editor, self.editor.draft
+        editor = self.editor
         unreadable = (
             self.canvas.pictures.failures.get(editor.item.image.file) if editor.item else None
         )
@@ -243,19 +242,14 @@ class Workspace(QSplitter):
         self.stage.banner.advise(
             (None if editor.unsaved else self._notice)
             or trouble
-            or guidance.next_step(self.study, editor, self.learner, self.counts)
+            or guidance.before_the_task(self.study, editor, self.counts)
+            or self._next_step()
         )
         item = editor.item
-        self.overlays.marks.setVisible(bool(item and item.image.grid and self.learner.active_id))
-        editable = draft is not None and not unreadable
+        editable = item is not None and not unreadable
+        self._enable_own(editable)
         self._actions.enable(
-            undo=bool(draft and draft.applied),
-            redo=bool(draft and draft.applied < len(draft.patches)),
-            rest_background=editable,
-            newer=editor.newer is not None,
-            accept=editable,
-            strokes=editable,
-            skip=draft is not None,
+            skip=item is not None,
             back=self.navigator.can_go_back,
             train=self.counts.labelled > 0,
             versions=bool(self.learner.versions),

@@ -31,16 +31,19 @@ def near_namesakes(names: Collection[str], classes: Sequence[StudyClass]) -> dic
     return {name: known[found[0]] for name, found in close.items() if found}
 
 
-def parsed(rules: Sequence[str], classes: Sequence[StudyClass]) -> dict[str, int]:
+def parsed(
+    rules: Sequence[str], classes: Sequence[StudyClass], has_background: bool = True
+) -> dict[str, int]:
     """Rules written as THEIRS=OURS, where OURS is a class, "background" or "skip"."""
-    targets = {"background": BACKGROUND, "skip": LEFT_OUT} | {folded(c.name): c.id for c in classes}
+    others = ({"background": BACKGROUND} if has_background else {}) | {"skip": LEFT_OUT}
+    targets = others | {folded(c.name): c.id for c in classes}
     mapping = {}
     for rule in rules:
         theirs, equals, ours = (part.strip() for part in rule.rpartition("="))
         if not equals or folded(ours) not in targets:
             choices = ", ".join(c.name for c in classes)
             raise DubitoError(
-                f"“{rule}” must be THEIRS=OURS, with background, skip or one of: {choices}."
+                f"“{rule}” must be THEIRS=OURS, with {', '.join(others)} or one of: {choices}."
             )
         mapping[theirs] = targets[folded(ours)]
     return mapping

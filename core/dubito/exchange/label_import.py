@@ -111,7 +111,7 @@ def _store(
             answer = Answer(
                 raster.class_ids, rater, Origin.IMPORTED, Choice.IMPORT, objects=raster.objects
             )
-            if _already_has(study, item, answer):
+            if _already_has(study, raster, rater):
                 report.unchanged += 1
                 continue
             waiting[item.id] = answer
@@ -135,13 +135,13 @@ def _withdraw_earlier_import(study: Study, item: Item, rater: str) -> bool:
     return True
 
 
-def _already_has(study: Study, item: Item, answer: Answer) -> bool:
+def _already_has(study: Study, raster: Raster, rater: str) -> bool:
     """Importing a folder twice must not bury the corrections that people made in between."""
-    if item.revision_id is None:
+    if (item := raster.item).revision_id is None:
         return False
     imported = [r for r in study.labels.history(item.id) if r.origin is Origin.IMPORTED]
-    if not imported or imported[-1].rater != answer.rater.strip():
+    if not imported or imported[-1].rater != rater.strip():
         return False
     objects = study.labels.objects(imported[-1].id)
-    same_objects = np.array_equal(np.asarray(objects), np.asarray(answer.objects))
-    return same_objects and np.array_equal(study.labels.raster(imported[-1].id), answer.raster)
+    same_objects = np.array_equal(np.asarray(objects), np.asarray(raster.objects))
+    return same_objects and np.array_equal(study.labels.raster(imported[-1].id), raster.class_ids)

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from dubito.errors import DubitoError
 from dubito.exchange.names import FileIndex
-from dubito.exchange.tables import read_table
+from dubito.exchange.tables import Table, read_table
 from dubito.study.splits import known_patient
 from dubito.text import folded
 
@@ -19,20 +19,24 @@ class PatientTable:
 
 
 def read_patients(table: Path, files: Iterable[Path]) -> PatientTable:
-    """Match the table's rows to `files`. What could put a patient in two splits is refused."""
     index = FileIndex(file.resolve() for file in files)
+    found = patients_in(read_table(table, ("file", "patient")), index)
+    if not found.patients:
+        raise DubitoError(f"No row of “{table.name}” gives a patient for one of these images.")
+    return found
+
+
+def patients_in(table: Table, index: FileIndex) -> PatientTable:
+    """Match the table's rows to files. What could put a patient in two splits is refused."""
     patients: dict[Path, str] = {}
     unused = []
-    for row in read_table(table, ("file", "patient")):
-        name, patient = row.cells["file"], row.cells["patient"]
+    for line, (name, patient) in table.cells("file", "patient"):
         found = index.named(name)
-        where = f"“{table.name}”, line {row.line}:"
+        where = f"“{table.path.name}”, line {line}:"
         if len(found) > 1:
             raise DubitoError(f"{where} several images are called “{name}”. Add the folder's name.")
         if not found or not known_patient(patient):
-            unused.append(row.line)
+            unused.append(line)
         elif folded(patients.setdefault(found[0], patient)) != folded(patient):
             raise DubitoError(f"{where} “{name}” was given another patient further up.")
-    if not patients:
-        raise DubitoError(f"No row of “{table.name}” gives a patient for one of these images.")
     return PatientTable(patients, unused)

@@ -24,6 +24,9 @@ SIDECAR_SUFFIXES = frozenset(
         ".qpproj",
         ".tsv",
         ".txt",
+        ".ods",
+        ".xls",
+        ".xlsm",
         ".xlsx",
     }
 )

@@ -2,8 +2,10 @@
 
 from dataclasses import dataclass
 from enum import StrEnum
+from typing import Generic
 
-from dubito.learning.task import Prediction
+from dubito.learning.segment.prediction import MaskPrediction
+from dubito.learning.task import P
 from dubito.study.records import Problem, Version
 
 
@@ -11,6 +13,7 @@ class Activity(StrEnum):
     STARTING = "starting"
     WAITING = "waiting"
     """There is nothing to learn from yet."""
+    READING = "reading"
     TRAINING = "training"
     CHECKING = "checking"
     SCORING = "scoring"
@@ -32,12 +35,12 @@ class Working:
 
 
 @dataclass(frozen=True)
-class Predicted:
+class Predicted(Generic[P]):
     """For an item that was asked for with `look_at`."""
 
     item_id: int
     version_id: int
-    prediction: Prediction
+    prediction: P
 
 
 @dataclass(frozen=True)
@@ -46,7 +49,7 @@ class Refitted:
 
     ticket: int
     version_id: int | None
-    prediction: Prediction | None
+    prediction: MaskPrediction | None
     """None if the strokes teach nothing yet."""
 
 

@@ -1,34 +1,36 @@
-"""Describing the items that the Label queue may choose from."""
+"""What items look like, by which the Label queue tells them apart. This does not import torch."""
 
-from contextlib import suppress
-from itertools import islice
-from math import inf
-from time import monotonic
+from collections.abc import Sequence
 
-from dubito.errors import UnreadableFileError
-from dubito.images.appearance import appearance
-from dubito.learning.strategies import coverage_pool
-from dubito.steps import Steps
-from dubito.study.settings import Strategy
+import numpy as np
+
+from dubito.learning.findings.recipe import Sight
 from dubito.study.study import Study
 
-_STORED_AT_ONCE = 25
+_COMPONENTS = 32
 
 
-def describe_items(study: Study, seconds: float = inf) -> Steps[int]:
-    """Returns how many were described. One that cannot be read is reported when it is scored."""
-    if study.settings.strategy != Strategy.COVERAGE:
-        return 0
-    candidates, taught = coverage_pool(study)
-    known = study.looks.of([*taught, *candidates])
-    waiting = (item_id for item_id in (*taught, *candidates) if item_id not in known)
-    deadline, described = monotonic() + seconds, 0
-    while monotonic() < deadline and (some := list(islice(waiting, _STORED_AT_ONCE))):
-        found = {}
-        for item in study.items.several(some):
-            with suppress(UnreadableFileError):
-                found[item.id] = appearance(study.image_of(item), item.working)
-            yield
-        study.looks.store(found)
-        described += len(found)
-    return described
+def looks_of(study: Study, item_ids: Sequence[int]) -> dict[int, np.ndarray]:
+    """Of those that have been described. For whole images, these are the model's own features."""
+    if not study.settings.whole_images:
+        return study.looks.of(item_ids)
+    sight = Sight.of(study.options.get())
+    keys = {item.id: sight.key(item) for item in study.items.several(item_ids)}
+    stored = study.features.get(list(keys.values()))
+    return {
+        item_id: stored[key].reshape(len(sight.sides), -1)[0]
+        for item_id, key in keys.items()
+        if key in stored
+    }
+
+
+def condensed(vectors: np.ndarray) -> np.ndarray:
+    """Rows of many features as directions among their main components, by a randomised PCA."""
+    scaled = vectors.astype(np.float32)
+    scaled = ((scaled - scaled.mean(0)) / (scaled.std(0) + 1e-3)).clip(-5, 5)
+    basis = np.random.default_rng(0).standard_normal((len(scaled), 2 * _COMPONENTS), np.float32)
+    for _ in range(2):
+        basis = np.linalg.qr(scaled @ (scaled.T @ basis))[0]
+    turn, sizes, _ = np.linalg.svd(basis.T @ scaled, full_matrices=False)
+    points = (basis @ turn * sizes)[:, :_COMPONENTS]
+    return points / np.linalg.norm(points, axis=1, keepdims=True).clip(1e-6)

@@ -9,9 +9,9 @@ from queue import Empty, SimpleQueue
 from time import monotonic
 
 from dubito.learning import events
+from dubito.learning.describing import describe_items
 from dubito.learning.events import Activity, Event, Working
 from dubito.learning.failures import explain, is_out_of_memory
-from dubito.learning.looks import describe_items
 from dubito.learning.pace import Pace
 from dubito.learning.previews import Previews, Refit
 from dubito.learning.queries import choose_queries
@@ -84,6 +84,9 @@ class LearningLoop:
 
     def items_changed(self) -> None:
         self._requests.put(self._notice_items)
+
+    def options_changed(self) -> None:
+        self._requests.put(self._notice_options)
 
     def item_skipped(self) -> None:
         self._requests.put(partial(self._choose_queries, afresh=False))
@@ -183,13 +186,15 @@ class LearningLoop:
         version = yield from self._rounds.run(seconds)
         self._failures = 0
         self._owed_seconds -= version.figures.train_seconds
+        if self._rounds.is_done:
+            self._owed_seconds = 0
         self._study.versions.owe(self._owed_seconds)
         self._notice_labels()
         self._look_at(self._in_view)
         yield
         if self._pace is not None:
             share = self._pace.scoring_share * seconds
-            yield from describe_items(self._study, share / 2)
+            yield from describe_items(self._study, self._task, share / 2)
             yield from self._scorer.score(max(_SHORTEST_SCORING_SECONDS, share))
             self._choose_queries(afresh=True)
         self._scoring = self._score_all()
@@ -202,7 +207,7 @@ class LearningLoop:
             self._choose_queries(afresh=True)
 
     def _describe(self) -> Steps[None]:
-        if (yield from describe_items(self._study)):
+        if (yield from describe_items(self._study, self._task)):
             self._choose_queries(afresh=True)
 
     def _refit(self, request: Refit) -> None:
@@ -230,6 +235,16 @@ class LearningLoop:
     def _notice_items(self) -> None:
         self._choose_queries(afresh=True)
         self._scoring, self._describing = self._score_all(), self._describe()
+
+    def _notice_options(self) -> None:
+        """What is under way goes by the old options, and so is dropped."""
+        self._scorer.forget()
+        self._rounds.forget()
+        self._study.scores.forget()
+        self._round = None
+        self._owe(self._study.versions.standing().owed_seconds)
+        self._notice_items()
+        self._look_at(self._in_view)
 
     def _owe(self, seconds: float) -> None:
         if self._study.writable:

@@ -8,37 +8,54 @@ import json
 from dataclasses import dataclass
 from importlib.resources import as_file, files
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import safetensors.numpy
 
 from dubito.errors import DubitoError, StorageError
+from dubito.learning.findings.backbones import BackboneFiles, require_supported
+from dubito.learning.findings.recipe import FindingsRecipe
 from dubito.learning.readiness import version_for_results
-from dubito.learning.recipe import Recipe
+from dubito.learning.segment.recipe import Recipe
 from dubito.models.architecture import WIDTHS
 from dubito.models.preparation import MOST_SHRINK
-from dubito.study.settings import MAX_ENSEMBLE, checked_class_names
+from dubito.study.backbones import FILES
+from dubito.study.settings import MAX_ENSEMBLE, TaskKind, checked_class_names
 from dubito.study.study import Study
 
 SUFFIX = ".dubito-model"
 FORMAT = "1"
 MAX_BYTES = 500_000_000
 STARTER = f"starter-nuclei{SUFFIX}"
+_BACKBONE = "backbone/"
 _MOST_CHANNELS = 1000
 _MOST_PASSES = 1000
+_MOST_FEATURES = 100_000
 
 
 @dataclass(frozen=True)
 class ModelFile:
-    recipe: Recipe
+    recipe: Recipe | FindingsRecipe
     class_names: list[str]
-    """Of the outputs after background."""
+    """Of the outputs, less background."""
     working_mpp: float | None
     weights: bytes
+    backbone: BackboneFiles | None = None
+
+    @property
+    def task(self) -> TaskKind:
+        if isinstance(self.recipe, Recipe):
+            return TaskKind.SEGMENT
+        return TaskKind.CLASSIFY if self.recipe.exclusive else TaskKind.MULTILABEL
 
     def write(self, path: Path) -> None:
         tensors = safetensors.numpy.load(self.weights)
-        about = {"classes": self.class_names, "working_mpp": self.working_mpp}
+        about: dict[str, object] = {"classes": self.class_names, "working_mpp": self.working_mpp}
+        if self.task != TaskKind.SEGMENT:
+            about |= {"task": self.task, "backbone": self.backbone and self.backbone.title}
+        for name, content in self.backbone.contents.items() if self.backbone else ():
+            tensors[_BACKBONE + name] = np.frombuffer(content, np.uint8)
         description = json.dumps({**about, "recipe": self.recipe.stored()})
         metadata = {
             "dubito_format": FORMAT,
@@ -71,11 +88,16 @@ def read_model(path: Path) -> ModelFile:
         if _checksum(metadata["description"], tensors) != metadata["sha256"]:
             raise DubitoError(f"“{path.name}” is damaged. Copy or save it again.")
         about = json.loads(metadata["description"])
+        task, backbone = TaskKind(about.get("task", TaskKind.SEGMENT)), None
+        if about.get("backbone"):
+            contents = {name: tensors.pop(_BACKBONE + name).tobytes() for name in FILES}
+            require_supported(backbone := BackboneFiles(str(about["backbone"]), contents))
         model = ModelFile(
-            Recipe.from_stored(about["recipe"]),
-            checked_class_names(about["classes"]),
+            _recipe_of(task, about["recipe"]),
+            checked_class_names(about["classes"], task),
             about["working_mpp"] and float(about["working_mpp"]),
             safetensors.numpy.save(tensors),
+            backbone,
         )
         _require_sense(model, tensors)
     except OSError as error:
@@ -99,18 +121,26 @@ def save_model(study: Study, path: Path) -> Path:
         path /= study.folder.resolve().name
     # With this suffix, it can never take the place of an image or of the study's own files.
     path = path if path.suffix == SUFFIX else Path(f"{path}{SUFFIX}")
-    recipe, names = Recipe.from_stored(version.recipe), {c.id: c.name for c in study.classes}
+    recipe = _recipe_of(study.settings.task, version.recipe)
+    names, backbone = {c.id: c.name for c in study.classes}, None
+    if isinstance(recipe, FindingsRecipe) and (key := recipe.sight.backbone):
+        backbone = BackboneFiles(study.backbones.title(key), study.backbones.contents(key))
     model = ModelFile(
         recipe,
-        [names[class_id] for class_id in recipe.class_ids[1:]],
+        [names[class_id] for class_id in recipe.class_ids if class_id in names],
         study.layout.working_mpp(),
         study.versions.weights(version.id),
+        backbone,
     )
     try:
         model.write(path)
     except safetensors.SafetensorError as error:
         raise DubitoError(f"The file of model version {version.id} is damaged.") from error
     return path
+
+
+def _recipe_of(task: TaskKind, stored: dict[str, Any]) -> Recipe | FindingsRecipe:
+    return (Recipe if task == TaskKind.SEGMENT else FindingsRecipe).from_stored(stored)
 
 
 def _checksum(description: str, tensors: dict[str, np.ndarray]) -> str:
@@ -121,21 +151,27 @@ def _checksum(description: str, tensors: dict[str, np.ndarray]) -> str:
 
 
 def _require_sense(model: ModelFile, tensors: dict[str, np.ndarray]) -> None:
-    recipe, architecture = model.recipe, model.recipe.architecture
-    counts = (
-        (architecture.networks, 1, MAX_ENSEMBLE),
-        (architecture.channels, 3, _MOST_CHANNELS),
-        (recipe.passes, 1, _MOST_PASSES),
-        (recipe.seed, 0, 2**31),
-        (recipe.preparation.shrink, 1, MOST_SHRINK),
-        (recipe.preparation.smallest_object, 1, 10_000),
-        (recipe.preparation.whole_side or 16, 16, 4096),
-    )
-    last = tensors[f"networks.{architecture.networks - 1}.head.output.bias"]
+    recipe, classes = model.recipe, len(model.class_names)
+    counts = [(recipe.passes, 1, _MOST_PASSES), (recipe.seed, 0, 2**31)]
+    if isinstance(recipe, Recipe):
+        architecture = recipe.architecture
+        counts += [
+            (architecture.networks, 1, MAX_ENSEMBLE),
+            (architecture.channels, 3, _MOST_CHANNELS),
+            (recipe.preparation.shrink, 1, MOST_SHRINK),
+            (recipe.preparation.smallest_object, 1, 10_000),
+            (recipe.preparation.whole_side or 16, 16, 4096),
+        ]
+        last = tensors[f"networks.{architecture.networks - 1}.head.output.bias"]
+        fits = architecture.size in WIDTHS and architecture.classes == classes + 1 == len(last)
+    else:
+        counts += [(recipe.members, 1, MAX_ENSEMBLE), (recipe.features, 1, _MOST_FEATURES)]
+        last = tensors[f"members.{recipe.members - 1}.output.bias"]
+        fits = {len(last), len(recipe.thresholds), len(recipe.examples)} == {classes}
+        fits &= bool(recipe.sight.backbone) == bool(model.backbone)
     if not (
-        architecture.size in WIDTHS
+        fits
         and all(isinstance(value, int) and least <= value <= most for value, least, most in counts)
-        and architecture.classes == len(model.class_names) + 1 == len(last)
         and all(np.isfinite(values).all() for values in tensors.values())
     ):
         raise ValueError("The description does not fit the weights.")

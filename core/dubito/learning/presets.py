@@ -15,7 +15,10 @@ class Preset:
     name: str
     title: str
     classes: list[str]
-    """Suggested, not required."""
+    """Suggested for its first task, and not required."""
+    tasks: list[str] = field(default_factory=lambda: ["segment"])
+    tiles: int | None = None
+    staining: bool = False
     working_mpp: float | None = None
     starter: bool = False
     preparation: dict[str, Any] = field(default_factory=dict)

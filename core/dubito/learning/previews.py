@@ -8,7 +8,8 @@ import numpy as np
 from dubito.errors import UnreadableFileError
 from dubito.learning.events import Event, Refitted
 from dubito.learning.scoring import Scorer
-from dubito.learning.task import Preview, Task
+from dubito.learning.segment.prediction import Preview, Previewing
+from dubito.learning.task import Task
 from dubito.steps import Steps
 from dubito.study.records import Item
 from dubito.study.study import Study
@@ -36,6 +37,8 @@ class Previews:
         self._ready: tuple[tuple[object, ...], Preview] | None = None
 
     def answer(self, request: Refit) -> Steps[None]:
+        if not isinstance(self._task, Previewing):
+            return
         item, version_id = request.item, request.version_id or self._scorer.version_id
         key = item.id, item.image, version_id
         if self._ready is None or self._ready[0] != key:

@@ -1,8 +1,10 @@
-"""Whether a model from outside knows a study's classes yet. This does not import torch."""
+"""Whether the model knows a study's classes yet. Importing this does not import torch."""
 
 from collections.abc import Sequence
+from typing import Any
 
 from dubito.errors import DubitoError
+from dubito.learning.task import Task, task_for
 from dubito.study.records import StudyClass, Version
 from dubito.study.study import Study
 
@@ -24,8 +26,23 @@ def require_every_class(version: Version, classes: Sequence[StudyClass]) -> None
         raise DubitoError(f"{words} Label a few of each class first.")
 
 
+def unseen_classes(version: Version, classes: Sequence[StudyClass]) -> str:
+    """Of a version for whole images: the classes that it has had no example of, as a sentence."""
+    examples = zip(classes, version.recipe.get("examples", ()), strict=False)
+    if not (unseen := [f"“{c.name}”" for c, count in examples if not count]):
+        return ""
+    named = " or ".join(unseen[:2]) + f", or of {len(unseen) - 2} more" * (len(unseen) > 2)
+    return f"The model has seen no example of {named}, and cannot find what it has not seen."
+
+
 def version_for_results(study: Study) -> Version:
     if (version := study.versions.active()) is None:
         raise DubitoError("This study has no model yet. Label some items and let it learn first.")
     require_every_class(version, study.classes)
     return version
+
+
+def model_in_use(study: Study) -> tuple[Version, Task[Any, Any], Any]:
+    """With the task that runs it. This imports torch."""
+    version, task = version_for_results(study), task_for(study)
+    return version, task, task.restore(version)

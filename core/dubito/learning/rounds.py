@@ -10,16 +10,13 @@ from dubito.errors import DubitoError
 from dubito.learning.events import Activity, Event, Unreadable, VersionMade, Working
 from dubito.learning.promotion import FEWEST_TUNE_LABELS, judge
 from dubito.learning.scoring import Scorer
-from dubito.learning.task import Model, Task, Trainer
+from dubito.learning.task import Model, Quality, Task, Trainer
 from dubito.metrics.masks import standard_error
 from dubito.steps import Clock, Steps
 from dubito.study.labels import LabelInForce
 from dubito.study.records import Figures, Version
 from dubito.study.study import Study
 from dubito.study.vocabulary import Origin, Outcome, Split
-
-MOST_CHECKED = 24
-"""A round checks on at most this many labels of a split, taken in a fixed random order."""
 
 _log = logging.getLogger(__name__)
 
@@ -41,8 +38,13 @@ class Rounds:
         self._trainer: Trainer | None = None
         self._channels = 0
         self._learned_from: set[int] = set()
-        self._incumbent_results: dict[int, float] = {}
+        self._incumbent_results: dict[int, Quality] = {}
         """On tune labels, by revision."""
+
+    @property
+    def is_done(self) -> bool:
+        """Whether another round on the same labels would change nothing."""
+        return self._trainer is not None and self._trainer.is_done
 
     def forget(self) -> None:
         """Drop what is in memory, so that the next round starts from a stored version."""
@@ -54,21 +56,22 @@ class Rounds:
         figures = Figures(self._study.items.counts().labelled, 0)
         self._emit(Working(Activity.TRAINING, 0))
         trainer = self._resumed_trainer()
-        taken, problems = yield from trainer.take(self._study.labels.in_force(Split.TRAIN))
+        labels = self._study.labels.in_force(Split.TRAIN)
+        taken, problems = yield from trainer.take(labels, self._reading)
         for problem in problems:
             self._emit(Unreadable(problem))
         if not taken:
             raise DubitoError("None of the labelled images can be read. Were they moved?")
-        self._learned_from |= taken
+        self._learned_from = taken | self._learned_from if trainer.remembers else taken
         spent = 0.0
-        while spent < seconds:
+        while spent < seconds and not trainer.is_done:
             began = self._clock()
             trainer.step()
             spent += self._clock() - began
             self._emit(Working(Activity.TRAINING, min(1, spent / seconds)))
             yield
 
-        candidate = trainer.candidate()
+        candidate = yield from trainer.candidate()
         outcome, figures, results = yield from self._check(
             candidate, replace(figures, train_seconds=spent)
         )
@@ -85,6 +88,13 @@ class Rounds:
             self._incumbent_results = results
         self._emit(VersionMade(version))
         return version
+
+    def _reading(self, done: int, total: int) -> bool:
+        is_over = done >= total
+        self._emit(
+            Working(Activity.TRAINING, 0) if is_over else Working(Activity.READING, done / total)
+        )
+        return True
 
     def _resumed_trainer(self) -> Trainer:
         channels = self._study.catalogue.most_channels()
@@ -109,25 +119,33 @@ class Rounds:
 
     def _check(
         self, candidate: Model, figures: Figures
-    ) -> Steps[tuple[Outcome, Figures, dict[int, float]]]:
-        tune = self._study.labels.in_force(Split.TUNE)[:MOST_CHECKED]
+    ) -> Steps[tuple[Outcome, Figures, dict[int, Quality]]]:
+        most = self._task.most_checked
+        tune = self._study.labels.in_force(Split.TUNE)[:most]
         try:
             incumbent = self._scorer.model()
         except DubitoError:
             incumbent = None  # Its file is damaged, so any candidate is better.
-        results: dict[int, float] = {}
-        if incumbent is not None and len(tune) >= FEWEST_TUNE_LABELS:
+        results: dict[int, Quality] = {}
+        if (
+            incumbent is not None
+            and incumbent.aim == candidate.aim
+            and len(tune) >= FEWEST_TUNE_LABELS
+        ):
             unknown = [label for label in tune if label.revision_id not in self._incumbent_results]
             self._incumbent_results |= yield from self._results(incumbent, unknown)
             results = yield from self._results(candidate, tune)
         shared = [key for key in results if key in self._incumbent_results]
         outcome, gain = judge(
-            [results[key] for key in shared], [self._incumbent_results[key] for key in shared]
+            *(
+                [theirs[key].judged for key in shared]
+                for theirs in (results, self._incumbent_results)
+            )
         )
         figures = replace(figures, tune_count=len(shared), tune_gain=gain)
         if outcome is not Outcome.REJECTED:
-            audit = self._study.labels.in_force(Split.AUDIT, reportable=True)[:MOST_CHECKED]
-            if values := list((yield from self._results(candidate, audit)).values()):
+            audit = self._study.labels.in_force(Split.AUDIT, reportable=True)[:most]
+            if values := [q.shown for q in (yield from self._results(candidate, audit)).values()]:
                 figures = replace(
                     figures,
                     audit_count=len(values),
@@ -137,11 +155,12 @@ class Rounds:
                 )
         return outcome, figures, results
 
-    def _results(self, model: Model, labels: list[LabelInForce]) -> Steps[dict[int, float]]:
-        results = {}
-        for done, label in enumerate(labels):
-            self._emit(Working(Activity.CHECKING, done / len(labels)))
-            item = self._study.items.get(label.item_id)
-            if prediction := (yield from self._scorer.predict(model, item)):
-                results[label.revision_id] = self._task.quality(prediction, label.revision_id)
+    def _results(self, model: Model, labels: list[LabelInForce]) -> Steps[dict[int, Quality]]:
+        by_item, results = {label.item_id: label for label in labels}, dict[int, Quality]()
+        for found in self._scorer.predictions(model, list(by_item)):
+            self._emit(Working(Activity.CHECKING, len(results) / len(labels)))
+            if found is None:
+                yield
+            elif quality := self._task.quality(model, found[1], label := by_item[found[0].id]):
+                results[label.revision_id] = quality
         return results

@@ -5,11 +5,13 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from math import inf
 from time import monotonic
+from typing import Any, TypeGuard
 
 from dubito.cache import ByteCache
 from dubito.errors import UnreadableFileError
 from dubito.learning.events import Activity, Event, Predicted, Scored, Unreadable, Working
-from dubito.learning.task import Model, Prediction, Task, predict_item
+from dubito.learning.segment.prediction import MaskPrediction
+from dubito.learning.task import Model, Prediction, Task, each_prediction
 from dubito.steps import Clock, Steps
 from dubito.study import maps
 from dubito.study.queues import Filter
@@ -18,6 +20,7 @@ from dubito.study.study import Study
 
 _MAP_BYTES = 128_000_000
 _HEAD = 5
+_STORED_AT_ONCE = 500
 _STORE_EVERY_SECONDS = 1.0
 
 
@@ -43,15 +46,17 @@ class Scorer:
             self._model = self._task.restore(self._study.versions.get(self.version_id))
         return self._model
 
-    def predict(
-        self, model: Model, item: Item, with_objects: bool = False
-    ) -> Steps[Prediction | None]:
-        """None if the image cannot be read, which is reported and stops nothing."""
-        try:
-            return (yield from predict_item(self._study, model, item, with_objects))
-        except UnreadableFileError as error:
-            self._emit(Unreadable(Problem(item.path, str(error))))
-            return None
+    def forget(self) -> None:
+        """After the options that the model decides by have changed."""
+        self._model, self._shown = None, ByteCache(_MAP_BYTES)
+
+    def predictions(
+        self, model: Model, item_ids: Sequence[int]
+    ) -> Iterator[tuple[Item, Any] | None]:
+        """As `each_prediction`, less the images that cannot be read, which are reported."""
+        for found in each_prediction(self._study, self._task, model, item_ids):
+            if found is None or self._is_readable(found[1], found[0]):
+                yield found
 
     def show(self, item_ids: Sequence[int]) -> Steps[None]:
         """Send the maps of these items, in order."""
@@ -60,10 +65,12 @@ class Scorer:
             return
         for item in self._study.items.several(item_ids):
             key = version_id, item.id, item.image
-            cached = self._shown.get(key)
-            prediction = cached or (yield from self.predict(model, item, with_objects=True))
+            prediction = cached = self._shown.get(key)
             if prediction is None:
-                continue
+                (found,) = yield from self._task.predict_first(model, [item], in_full=True)
+                if not self._is_readable(found, item):
+                    continue
+                prediction = found
             self._emit(Predicted(item.id, version_id, prediction))
             if cached is None or item.scored_by != version_id:
                 self._shown.put(key, prediction, prediction.nbytes)
@@ -74,55 +81,68 @@ class Scorer:
         model, version_id = self.model(), self.version_id
         while model is not None and version_id is not None and self.visible and count > 0:
             count -= 1
-            self._store(
-                version_id, (yield from self._scored(model, version_id, self.visible.popleft()))
-            )
+            self._store(version_id, (yield from self._scored(model, version_id, self.visible)))
 
     def score(self, seconds: float = inf) -> Steps[None]:
         """Score the heads of the queues, then what is unscored or stalest, while time lasts."""
         model, version_id = self.model(), self.version_id
         if model is None or version_id is None:
             return
-        stale = self._study.queues.unscored_first(version_id)
+        waiting = self._in_order(self._study.queues.unscored_first(version_id))
         total = self._study.items.counts().items
         unstored: dict[int, Score] = {}
         spent = stored_at = 0.0
-        for done, item_id in enumerate(self._in_order(stale), total - len(stale)):
+        while self.visible or waiting:
+            done = total - len(waiting)
             self._emit(Working(Activity.SCORING, min(1, max(spent / seconds, done / total))))
             began = self._clock()
-            unstored |= yield from self._scored(model, version_id, item_id)
+            unstored |= yield from self._scored(model, version_id, self.visible or waiting)
             spent += self._clock() - began
             if spent >= seconds:
                 break
-            if spent - stored_at >= _STORE_EVERY_SECONDS:
+            if spent - stored_at >= _STORE_EVERY_SECONDS or len(unstored) >= _STORED_AT_ONCE:
                 self._store(version_id, unstored)
                 unstored, stored_at = {}, spent
             yield
         self._store(version_id, unstored)
 
-    def _in_order(self, stale: list[int]) -> Iterator[int]:
+    def _in_order(self, stale: list[int]) -> deque[int]:
         heads = [
             *self._study.queues.label(Filter())[:_HEAD],
             *self._study.scores.least_confident(_HEAD),
         ]
         waiting = set(stale)
-        rest = deque(dict.fromkeys([*(item_id for item_id in heads if item_id in waiting), *stale]))
-        while self.visible or rest:
-            yield (self.visible or rest).popleft()
+        return deque(dict.fromkeys([*(item_id for item_id in heads if item_id in waiting), *stale]))
 
-    def _scored(self, model: Model, version_id: int, item_id: int) -> Steps[dict[int, Score]]:
-        """Nothing if it has been done since it was asked for."""
-        for item in self._study.items.several([item_id]):
-            has_maps = item.image.grid is None or self._study.maps.has(item_id, version_id)
-            if item.scored_by == version_id and has_maps:
-                break
-            if prediction := (yield from self.predict(model, item)):
-                return {item_id: self._kept(item, version_id, prediction)}
-        return {}
+    def _scored(
+        self, model: Model, version_id: int, waiting: deque[int]
+    ) -> Steps[dict[int, Score]]:
+        """Take some items off the front, and score those not done since they were asked for."""
+        taken = [waiting.popleft() for _ in range(min(self._task.at_once, len(waiting)))]
+        items = [
+            item
+            for item in self._study.items.several(taken)
+            if item.scored_by != version_id
+            or (item.image.grid is not None and not self._study.maps.has(item.id, version_id))
+        ]
+        found = (yield from self._task.predict_first(model, items)) if items else []
+        waiting.extendleft(item.id for item in reversed(items[len(found) :]))
+        return {
+            item.id: self._kept(item, version_id, prediction)
+            for item, prediction in zip(items, found, strict=False)
+            if self._is_readable(prediction, item)
+        }
+
+    def _is_readable(self, found: object, item: Item) -> TypeGuard[Prediction]:
+        """An image that cannot be read is reported, and stops nothing."""
+        if isinstance(found, UnreadableFileError):
+            self._emit(Unreadable(Problem(item.path, str(found))))
+        return not isinstance(found, UnreadableFileError)
 
     def _kept(self, item: Item, version_id: int, prediction: Prediction) -> Score:
         """A field's maps are kept too, for the view of its whole image."""
-        if item.image.grid is None or not self._study.writable:
+        is_field = item.image.grid is not None
+        if not (is_field and self._study.writable and isinstance(prediction, MaskPrediction)):
             return prediction.score
         self._study.maps.put(item.id, version_id, maps.stacked(prediction.mask, prediction.maps))
         return replace(prediction.score, thumbnail=maps.thumbnail(prediction.mask, prediction.maps))

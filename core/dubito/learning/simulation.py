@@ -10,22 +10,23 @@ from pathlib import Path
 from statistics import fmean
 
 from dubito.editing.raster import BACKGROUND
-from dubito.errors import DubitoError
-from dubito.learning.looks import describe_items
+from dubito.errors import DubitoError, UnreadableFileError
+from dubito.learning.describing import describe_items
 from dubito.learning.queries import choose_queries
 from dubito.learning.rounds import Rounds
 from dubito.learning.scoring import Scorer
-from dubito.learning.task import Model, Task, predict_item, task_for
+from dubito.learning.task import Model, Task, each_prediction, task_for
 from dubito.steps import Progress, finish, unwatched
 from dubito.study.labels import LabelInForce
 from dubito.study.queues import Filter
 from dubito.study.records import Answer
 from dubito.study.replicas import unlabelled_replica
-from dubito.study.settings import Strategy
+from dubito.study.settings import Settings, Strategy
 from dubito.study.study import Study
 from dubito.study.vocabulary import Choice, Origin, Outcome, Split
 
 MOST_MEASURED = 200
+"""Audit items, for masks. Whole images cost little, and get as many as a round checks on."""
 MOST_RUNS_AT_ONCE = 8
 _STEPS_PER_SCORED_ITEM = 5
 """A round scores one item for this many steps of training, much as in the window."""
@@ -38,6 +39,10 @@ class Schedule:
     """Labels between rounds."""
     steps: int = 200
     """Of training in a round. Counting steps makes a run the same on a slow machine."""
+
+    @classmethod
+    def usual(cls, settings: Settings) -> "Schedule":
+        return cls(labels=200, every=10) if settings.whole_images else cls()
 
 
 @dataclass(frozen=True)
@@ -56,7 +61,7 @@ def require_answers(folder: Path, schedule: Schedule) -> None:
         if not study.labels.in_force(Split.AUDIT, reportable=True):
             raise DubitoError(
                 "No audit item has a complete label that was imported or drawn at random, so "
-                "there is nothing to measure on. Import more masks first."
+                "there is nothing to measure on. Import more labels first."
             )
         if len(train) < schedule.labels:
             raise DubitoError(
@@ -96,14 +101,15 @@ def play(
     """From no labels, through the queues and rounds that the window uses."""
     with Study(folder, writable=False) as source, tempfile.TemporaryDirectory() as scratch:
         known = {k.item_id: k for split in Split for k in _askable(source, strategy, split)}
-        audit = source.labels.in_force(Split.AUDIT, reportable=True)[:MOST_MEASURED]
         settings = replace(source.settings, strategy=strategy, seed=seed)
         with unlabelled_replica(source, Path(scratch, "study"), settings, known) as study:
             _give_first_model(source, study)
             task, examiner = task_for(study, spare_cores), task_for(source, spare_cores)
+            audit = source.labels.in_force(Split.AUDIT, reportable=True)
+            audit = audit[: max(MOST_MEASURED, task.most_checked)]
             scorer = Scorer(study, task, lambda _: None, count().__next__)
             rounds = Rounds(study, task, scorer, lambda _: None, count().__next__)
-            finish(describe_items(study))
+            finish(describe_items(study, task))
             run = Run(strategy, seed, [], [])
             for given in range(1, schedule.labels + 1):
                 choose_queries(study)
@@ -113,7 +119,7 @@ def play(
                 if task.lacks(study.labels.in_force(Split.TRAIN)) is None:
                     finish(rounds.run(schedule.steps))
                 if strategy != Strategy.RANDOM and given < schedule.labels:
-                    finish(describe_items(study))
+                    finish(describe_items(study, task))
                     finish(scorer.score(max(1, schedule.steps // _STEPS_PER_SCORED_ITEM)))
                     choose_queries(study, afresh=True)
                 model = scorer.model()
@@ -125,7 +131,7 @@ def play(
 def _askable(study: Study, strategy: Strategy, split: Split) -> list[LabelInForce]:
     """Random choice is spared the empty items, which makes it the harder baseline."""
     labels = study.labels.in_force(split)
-    if strategy == Strategy.RANDOM and split is Split.TRAIN:
+    if strategy == Strategy.RANDOM and split is Split.TRAIN and not study.settings.whole_images:
         return [label for label in labels if set(label.class_ids) - {BACKGROUND}]
     return labels
 
@@ -141,7 +147,7 @@ def _answer(source: Study, study: Study, known: dict[int, LabelInForce]) -> None
     item = study.items.get(study.queues.label(Filter())[0])
     revision_id = known[item.id].revision_id
     answer = Answer(
-        source.labels.raster(revision_id),
+        known[item.id].findings or source.labels.raster(revision_id),
         "simulated annotator",
         Origin.DRAWN,
         item.query or Choice.REVIEW,
@@ -151,6 +157,12 @@ def _answer(source: Study, study: Study, known: dict[int, LabelInForce]) -> None
 
 
 def _quality(source: Study, task: Task, model: Model, audit: Sequence[LabelInForce]) -> float:
-    items = source.items.several([label.item_id for label in audit])
-    predictions = (finish(predict_item(source, model, item, with_objects=False)) for item in items)
-    return fmean(task.quality(p, k.revision_id) for p, k in zip(predictions, audit, strict=True))
+    by_item = {label.item_id: label for label in audit}
+    qualities = (
+        task.quality(model, prediction, by_item[item.id])
+        for item, prediction in filter(None, each_prediction(source, task, model, by_item))
+        if not isinstance(prediction, UnreadableFileError)
+    )
+    if not (values := [quality.shown for quality in qualities if quality]):
+        raise DubitoError("None of the audit images can be read. Were they moved?")
+    return fmean(values)

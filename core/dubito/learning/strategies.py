@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from dubito.learning.looks import condensed, looks_of
 from dubito.study.settings import Strategy
 from dubito.study.study import Study
 from dubito.study.vocabulary import Choice, Split
@@ -12,6 +13,8 @@ _MOST_TAUGHT = 1000
 _LEAST_TISSUE = 0.25
 """A field that is mostly glass is asked for last."""
 _HEAD_START = 0.5
+_NEAR = 0.3
+"""The squared distance at which two directions are 1 / e alike."""
 
 
 def choose_teachers(study: Study, count: int) -> list[tuple[int, Choice]]:
@@ -30,48 +33,64 @@ def choose_teachers(study: Study, count: int) -> list[tuple[int, Choice]]:
 def coverage_pool(study: Study) -> tuple[list[int], list[int]]:
     """The items to choose from, and those that teach already or soon will."""
     drawn = study.queues.drawn_at_random(Split.TRAIN, _DRAWN, _LEAST_TISSUE)
-    doubtful = study.queues.best_teachers(_MOST_DOUBTFUL, _LEAST_TISSUE)
-    return list(dict.fromkeys([*drawn, *doubtful])), study.queues.taught(_MOST_TAUGHT)
+    if study.settings.whole_images:
+        drawn += study.queues.best_teachers(_MOST_DOUBTFUL, _LEAST_TISSUE)
+    return list(dict.fromkeys(drawn)), study.queues.taught(_MOST_TAUGHT)
 
 
 def _covering(study: Study, count: int) -> list[int]:
     candidates, taught = coverage_pool(study)
-    looks = study.looks.of([*candidates, *taught])
+    looks = looks_of(study, [*candidates, *taught])
     if not (candidates := [item_id for item_id in candidates if item_id in looks]):
         return []
-    scores = study.scores.query_scores(candidates)
-    doubt = np.array([scores.get(item_id, np.nan) for item_id in candidates])
-    ours = np.array([looks[item_id] for item_id in candidates])
-    theirs = np.array([looks[k] for k in taught if k in looks]).reshape(-1, ours.shape[1])
-    return [candidates[k] for k in cover(ours, theirs, doubt, count)]
+    points = np.array([looks[k] for k in (*candidates, *taught) if k in looks])
+    if study.settings.whole_images:
+        scores = study.scores.query_scores(candidates)
+        doubt = np.array([scores.get(item_id, np.nan) for item_id in candidates])
+        points = condensed(points)
+        chosen = cover_doubt(points[: len(candidates)], points[len(candidates) :], doubt, count)
+    else:
+        chosen = cover_kinds(points[: len(candidates)], points[len(candidates) :], count)
+    return [candidates[k] for k in chosen]
 
 
-def cover(candidates: np.ndarray, taught: np.ndarray, doubt: np.ndarray, count: int) -> list[int]:
+def cover_kinds(candidates: np.ndarray, taught: np.ndarray, count: int) -> list[int]:
     """Choose rows of `candidates`, one by one, that most reduce the error expected over them all.
 
-    An item's error is taken to be its `doubt` (NaN if unknown) now, and to fall as 1 / (n + ½)
-    with the number n of labelled items that look like it. So each kind of item gets labels by
-    how common and how doubtful it is, and a lone oddity gets none.
+    An item's error is taken to fall as 1 / (n + ½) with the number n of labelled items that look
+    like it. So each kind gets typical examples, more if it is common, and a lone oddity gets none.
+    Doubt plays no part: the most doubtful masks of a kind are its worst teachers.
     """
     apart = _distances(candidates, candidates)
     width = max(float(np.median(apart)) / 2, 0.3)
     alike = np.exp(-((apart / width) ** 2))
     seen = _HEAD_START + np.exp(-((_distances(candidates, taught) / width) ** 2)).sum(1)
-    known = np.isfinite(doubt)
-    if known.any():
-        # An unscored item takes after the scored ones that it resembles.
-        weights = alike[:, known] + 1e-3
-        doubt = np.where(known, doubt, weights @ doubt[known] / weights.sum(1))
-        stake = doubt * seen
-    else:
-        stake = np.ones(len(candidates))
-    stake, seen = stake.astype(np.float32), seen.astype(np.float32)
     chosen: list[int] = []
     for _ in range(min(count, len(candidates))):
-        left = (1 / (seen + alike)) @ stake
+        left = (1 / (seen + alike)).sum(1)
         left[chosen] = np.inf
         chosen.append(int(left.argmin()))
         seen += alike[chosen[-1]]
+    return chosen
+
+
+def cover_doubt(
+    candidates: np.ndarray, taught: np.ndarray, doubt: np.ndarray, count: int
+) -> list[int]:
+    """Choose rows of `candidates` that bring the most doubt closer to a label than it was.
+
+    Rows are of length 1. `doubt` is NaN where it is not known.
+    """
+    alike = np.exp(-(_distances(candidates, candidates) ** 2) / _NEAR)
+    reached = np.exp(-(_distances(candidates, taught) ** 2) / _NEAR).max(1, initial=0)
+    known = np.isfinite(doubt)
+    doubt = np.where(known, doubt, doubt[known].mean() if known.any() else 1).astype(np.float32)
+    chosen: list[int] = []
+    for _ in range(min(count, len(candidates))):
+        gain = (alike - reached).clip(0) @ doubt
+        gain[chosen] = -np.inf
+        chosen.append(int(gain.argmax()))
+        reached = np.maximum(reached, alike[chosen[-1]])
     return chosen
 
 

@@ -1,35 +1,27 @@
 """What a task supplies to the loop. Importing this module does not import torch."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any, Protocol
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
+from itertools import islice
+from typing import Any, NamedTuple, Protocol, TypeVar
 
-import numpy as np
-
-from dubito.geometry import Rect
-from dubito.images.scaled import ScaledImage
-from dubito.steps import Steps
+from dubito.errors import UnreadableFileError
+from dubito.steps import Progress, Steps
 from dubito.study.labels import LabelInForce
 from dubito.study.records import Item, Problem, Score, Version
 from dubito.study.study import Study
 
+NO_LABELS = "There is no label to train on yet. The Label queue asks for items that train."
+T = TypeVar("T")
 
-@dataclass(frozen=True)
-class Prediction:
-    """The arrays are read-only, and cover the region that was asked for."""
 
-    score: Score
-    mask: np.ndarray
-    """int16 class ids."""
-    maps: dict[str, np.ndarray]
-    """float16 `entropy` in nats, and `aleatoric` and `epistemic` variance summed over classes."""
-    objects: np.ndarray | None = None
-    """uint32 ids that hold across the image, from a model that parts touching objects."""
+class Prediction(Protocol):
+    @property
+    def score(self) -> Score: ...
 
     @property
-    def nbytes(self) -> int:
-        arrays = self.mask, self.objects, *self.maps.values()
-        return sum(array.nbytes for array in arrays if array is not None)
+    def nbytes(self) -> int: ...
 
 
 class Model(Protocol):
@@ -38,52 +30,86 @@ class Model(Protocol):
     @property
     def recipe(self) -> dict[str, Any]: ...
 
+    @property
+    def aim(self) -> object:
+        """What the user asked of it. A version with another aim is no fair rival."""
+
     def weights(self) -> bytes: ...
 
-    def predict(
-        self, image: ScaledImage, region: Rect, with_objects: bool = True
-    ) -> Steps[Prediction]: ...
 
+class Quality(NamedTuple):
+    """Of one prediction. Higher is better."""
 
-class Preview(Protocol):
-    """A model made ready to be refitted on one item."""
-
-    def refit(self, strokes: np.ndarray) -> Steps[Prediction | None]:
-        """None if the strokes cannot teach it anything yet."""
+    shown: float
+    """The task's metric, in 0..1."""
+    judged: float
+    """What promotion goes by."""
 
 
 class Trainer(Protocol):
-    def take(self, labels: Sequence[LabelInForce]) -> Steps[tuple[set[int], list[Problem]]]:
+    remembers: bool
+    """Whether its model owes something to labels that it no longer takes."""
+
+    @property
+    def is_done(self) -> bool:
+        """Whether more steps on these labels would change nothing."""
+
+    def take(
+        self, labels: Sequence[LabelInForce], progress: Progress = ...
+    ) -> Steps[tuple[set[int], list[Problem]]]:
         """Train on these from now on. Returns the revisions taken, and the unreadable images."""
 
     def step(self) -> None: ...
 
-    def candidate(self) -> Model: ...
+    def candidate(self) -> Steps[Model]: ...
 
 
-class Task(Protocol):
+M = TypeVar("M", bound=Model)
+P = TypeVar("P", bound=Prediction)
+
+
+class Task(Protocol[M, P]):
+    most_checked: int
+    """A round checks on at most this many labels of a split, taken in a fixed random order."""
+    at_once: int
+    """How many items `predict_first` may have use for."""
+
     @property
     def device_name(self) -> str: ...
 
     def lacks(self, labels: Sequence[LabelInForce]) -> str | None:
         """What a person must still label before there is anything to learn."""
 
-    def restore(self, version: Version) -> Model: ...
+    def restore(self, version: Version) -> M: ...
 
     def trainer(self, start: Model | None, seed: int) -> Trainer: ...
 
-    def preview(self, model: Model | None, image: ScaledImage, region: Rect) -> Steps[Preview]: ...
+    def predict_first(
+        self, model: M, items: Sequence[Item], in_full: bool = False
+    ) -> Steps[list[P | UnreadableFileError]]:
+        """For as many of the first items as take a moment, and at least one.
 
-    def quality(self, prediction: Prediction, revision_id: int) -> float:
-        """The task's metric for one item. Higher is better."""
+        `in_full` adds what only a person who looks at the item needs.
+        """
+
+    def describe(self, item_ids: Sequence[int]) -> Steps[int]:
+        """Work out what `looks_of` gives for them. Returns for how many that succeeded."""
+
+    def quality(self, model: M, prediction: P, label: LabelInForce) -> Quality | None:
+        """None if the label settles nothing."""
 
     def use_less_memory(self) -> None: ...
 
 
-def task_for(study: Study, spare_cores: int = 0) -> Task:
+def task_for(study: Study, spare_cores: int = 0) -> Task[Any, Any]:
     """The study's task. This imports torch, so call it on the thread that will do the work."""
-    from dubito.learning.segment.task import SegmentTask
     from dubito.models.device import best_device
+
+    if study.settings.whole_images:
+        from dubito.learning.findings.task import FindingsTask
+
+        return FindingsTask(study, best_device(spare_cores))
+    from dubito.learning.segment.task import SegmentTask
 
     return SegmentTask(study, best_device(spare_cores))
 
@@ -96,7 +122,26 @@ def warm_up() -> None:
     torch.optim.AdamW([torch.zeros(1)])
 
 
-def predict_item(
-    study: Study, model: Model, item: Item, with_objects: bool = True
-) -> Steps[Prediction]:
-    return (yield from model.predict(study.image_of(item), item.working, with_objects))
+def in_batches(
+    study: Study,
+    item_ids: Iterable[int],
+    at_once: int,
+    work: Callable[[Sequence[Item]], Steps[list[T]]],
+) -> Iterator[tuple[Item, T] | None]:
+    """Each item with its result, and None wherever the work may be interrupted.
+
+    `work` answers for some of the first items that it is given.
+    """
+    later, items = iter(item_ids), deque[Item]()
+    while (more := list(islice(later, at_once - len(items)))) or items:
+        items += study.items.several(more)
+        for result in (yield from work(list(items))) if items else ():
+            yield items.popleft(), result
+        yield None
+
+
+def each_prediction(
+    study: Study, task: Task[M, P], model: M, item_ids: Iterable[int], in_full: bool = False
+) -> Iterator[tuple[Item, P | UnreadableFileError] | None]:
+    work = partial(task.predict_first, model, in_full=in_full)
+    return in_batches(study, item_ids, 1 if in_full else task.at_once, work)

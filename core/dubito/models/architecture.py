@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 
 WIDTHS = {"compact": (8, 16, 32, 48, 64), "thesis": (24, 48, 96, 192, 384)}
+DROP_RATES = (0.3, 0.2, 0.4, 0.5)
+"""Of an ensemble's members, in turn."""
 HEAD_WIDTHS = {"compact": 12, "thesis": 16}
 
 

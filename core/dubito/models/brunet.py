@@ -6,11 +6,10 @@ from typing import Self
 import torch
 from torch import Tensor, nn
 
-from dubito.models.architecture import HEAD_WIDTHS, WIDTHS, Architecture
+from dubito.models.architecture import DROP_RATES, HEAD_WIDTHS, WIDTHS, Architecture
 from dubito.models.head import Head
 from dubito.models.trunks import CompactTrunk, ThesisTrunk
 
-DROP_RATES = (0.3, 0.2, 0.4, 0.5)
 _TRUNKS = {"compact": CompactTrunk, "thesis": ThesisTrunk}
 _UNSEEN_CLASS_LOGIT = -3.0
 

@@ -23,6 +23,20 @@ class Workload:
     halvings: int = 0
     """How often memory has run out."""
 
+    def halve(self) -> None:
+        self.halvings += 1
+        if self.device.is_gpu:
+            torch.get_device_module(self.device.handle).empty_cache()
+
+    @property
+    def pictures(self) -> int:
+        """How many go through a backbone at once."""
+        return max(1, (64 if self.device.is_gpu else 2) >> self.halvings)
+
+    @property
+    def tuning_batch(self) -> int:
+        return max(1, (32 if self.device.is_gpu else 8) >> self.halvings)
+
     @property
     def example_bytes(self) -> int:
         return EXAMPLE_BYTES >> min(self.halvings, 3)

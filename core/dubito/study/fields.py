@@ -100,7 +100,8 @@ def grid_for(source: ImageSource, downsample: float, settings: Settings) -> Fiel
     bounds = source.info.bounds
     largest_whole = settings.field_side if is_sparse(source) else settings.whole_up_to
     if (
-        source.info.kind is ImageKind.DICOM
+        settings.whole_images
+        or source.info.kind is ImageKind.DICOM
         or max(bounds.reduced(downsample).shape) <= largest_whole
     ):
         return None

@@ -1,16 +1,27 @@
 """Label revisions. Submitting adds one; none is ever overwritten."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any
 
 import numpy as np
-from sqlalchemy import Connection, LargeBinary, delete, exists, func, insert, select, update
+from sqlalchemy import (
+    Connection,
+    LargeBinary,
+    bindparam,
+    delete,
+    exists,
+    func,
+    insert,
+    select,
+    update,
+)
 
-from dubito.editing.raster import UNPAINTED, blank, classes_in, pack, resized, unpack
+from dubito.editing.findings import Findings, Presence, as_text, from_text, having
+from dubito.editing.raster import UNPAINTED, classes_in, pack, resized, unpack
 from dubito.errors import DubitoError
-from dubito.study.database import Database
+from dubito.study.database import Database, in_chunks
 from dubito.study.maps import THUMBNAIL_SHAPE
 from dubito.study.records import Answer, Revision
 from dubito.study.schema import drafts, groups, items, raters, revisions
@@ -27,6 +38,8 @@ class LabelInForce:
     revision_id: int
     class_ids: list[int]
     origin: str
+    findings: Findings
+    """Empty for a raster."""
 
 
 class Labels:
@@ -37,25 +50,22 @@ class Labels:
         """Store a person's answer in place of their draft."""
         values = _columns(answer)
         with self._database.writing() as connection:
-            _insert(connection, item_id, answer.rater, values)
+            _insert(connection, {item_id: values})
             connection.execute(delete(drafts).where(drafts.c.item_id == item_id))
 
     def bring_in(self, answers: Mapping[int, Answer]) -> None:
-        """Store imported answers, by item id, all or none. Unfinished drafts are kept."""
+        """Store many answers, by item id, all or none. Unfinished drafts are kept."""
         values = {item_id: _columns(answer) for item_id, answer in answers.items()}
         if not answers:
             return
         with self._database.writing(background=True) as connection:
-            for item_id, answer in answers.items():
-                _insert(connection, item_id, answer.rater, values[item_id])
+            _insert(connection, values)
 
     def withdraw(self, item_id: int, rater: str) -> None:
         """Make the item unlabelled again. Its history keeps the label, and gains a blank one."""
-        values = _columns(
-            Answer(blank((1, 1)), rater, Origin.DRAWN, Choice.REVIEW), may_be_blank=True
-        )
+        values = _columns(Answer({}, rater, Origin.DRAWN, Choice.REVIEW), may_be_blank=True)
         with self._database.writing() as connection:
-            _insert(connection, item_id, rater, values)
+            _insert(connection, {item_id: values})
             connection.execute(delete(drafts).where(drafts.c.item_id == item_id))
             reopened = update(items).values(status=Status.OPEN, revision_id=None)
             connection.execute(reopened.where(items.c.id == item_id))
@@ -63,14 +73,16 @@ class Labels:
     def in_force(self, split: Split | None = None, reportable: bool = False) -> list[LabelInForce]:
         """Each labelled item's latest label, in a fixed random order.
 
+        Those of one split are for training or measuring, and leave out what was accepted in bulk.
         `reportable` keeps the complete labels of items that were imported or drawn at random.
         What the Review queue brought up is harder than the rest, and strokes are easier.
         """
         query = select(
-            items.c.id, revisions.c.id, revisions.c.class_ids, revisions.c.origin
+            items.c.id,
+            *(revisions.c[name] for name in ("id", "class_ids", "origin", "findings")),
         ).select_from(_IN_FORCE)
         if split is not None:
-            query = query.where(groups.c.split == split)
+            query = query.where(groups.c.split == split, revisions.c.origin != Origin.BULK)
         if reportable:
             past = revisions.alias()
             fair = past.c.choice.in_([Choice.RANDOM, Choice.IMPORT])
@@ -79,14 +91,33 @@ class Labels:
             )
         with self._database.reading(background=True) as connection:
             rows = connection.execute(query.order_by(items.c.shuffle)).all()
-        return [LabelInForce(*row) for row in rows]
+        return [
+            LabelInForce(i, r, ids, how, from_text(text or "{}")) for i, r, ids, how, text in rows
+        ]
 
     def newest_id(self) -> int:
+        """Of the revisions that a model may learn from."""
+        query = select(func.max(revisions.c.id)).where(revisions.c.origin != Origin.BULK)
         with self._database.reading() as connection:
-            return connection.scalar(select(func.max(revisions.c.id))) or 0
+            return connection.scalar(query) or 0
 
     def raster(self, revision_id: int) -> np.ndarray:
         return unpack(self._cell(revision_id, "raster"))
+
+    def findings(self, revision_id: int) -> Findings:
+        return from_text(self._cell(revision_id, "findings"))
+
+    def latest_imports(self, rater: str) -> dict[int, Findings]:
+        """By item, the findings that were last imported for it, if that was under this name."""
+        query = select(revisions.c.item_id, revisions.c.findings, raters.c.name)
+        query = query.join_from(revisions, raters).where(revisions.c.choice == Choice.IMPORT)
+        with self._database.reading(background=True) as connection:
+            latest = {
+                row.item_id: row for row in connection.execute(query.order_by(revisions.c.id))
+            }
+        return {
+            k: from_text(row.findings) for k, row in latest.items() if row.name == rater.strip()
+        }
 
     def objects(self, revision_id: int) -> np.ndarray | None:
         packed = self._cell(revision_id, "objects")
@@ -94,12 +125,17 @@ class Labels:
 
     def history(self, item_id: int) -> list[Revision]:
         """Oldest first."""
+        return self._revisions(revisions.c.item_id == item_id)
+
+    def revisions(self, revision_ids: Sequence[int]) -> dict[int, Revision]:
+        found = (self._revisions(revisions.c.id.in_(chunk)) for chunk in in_chunks(revision_ids))
+        return {revision.id: revision for some in found for revision in some}
+
+    def _revisions(self, condition: Any) -> list[Revision]:
         light = [column for column in revisions.c if not isinstance(column.type, LargeBinary)]
         query = select(*light, raters.c.name).join_from(revisions, raters)
         with self._database.reading() as connection:
-            rows = connection.execute(
-                query.where(revisions.c.item_id == item_id).order_by(revisions.c.id)
-            ).all()
+            rows = connection.execute(query.where(condition).order_by(revisions.c.id)).all()
         return [
             Revision(
                 id=row.id,
@@ -123,36 +159,59 @@ class Labels:
 
 
 def _columns(answer: Answer, may_be_blank: bool = False) -> dict[str, Any]:
-    class_ids = classes_in(answer.raster)
-    if not class_ids and not may_be_blank:
-        raise DubitoError("Nothing is labelled on this item yet. Paint something, or skip it.")
+    if isinstance(marks := answer.marks, np.ndarray):
+        values = _raster_columns(marks, answer.objects)
+    elif marks or may_be_blank:
+        values = {
+            "complete": any(finding.presence != Presence.UNSURE for finding in marks.values()),
+            "class_ids": having(marks, Presence.PRESENT),
+            "findings": as_text(marks),
+        }
+    else:
+        raise DubitoError("This item has no answer yet. Choose one, or skip it.")
     if not answer.rater.strip():
         raise DubitoError("A label needs the name of its rater.")
     return {
+        "rater": answer.rater.strip(),
         "origin": answer.origin,
         "choice": answer.choice,
         "version_id": answer.version_id,
         "prediction_shown": answer.prediction_shown,
         "seconds": answer.seconds,
-        "complete": not (answer.raster == UNPAINTED).any(),
-        "class_ids": class_ids,
         "created_at": datetime.now(UTC),
-        "thumbnail": pack(resized(answer.raster, THUMBNAIL_SHAPE).astype(np.int16)),
-        "raster": pack(answer.raster.astype(np.int16, copy=False)),
-        "objects": None if answer.objects is None else pack(answer.objects),
+        **values,
     }
 
 
-def _insert(connection: Connection, item_id: int, rater: str, values: dict[str, Any]) -> None:
-    rater_id = connection.scalar(select(raters.c.id).where(raters.c.name == rater.strip()))
-    if rater_id is None:
-        rater_id = connection.scalar(insert(raters).returning(raters.c.id), {"name": rater.strip()})
-    revision_id = connection.scalar(
-        insert(revisions).returning(revisions.c.id),
-        {"item_id": item_id, "rater_id": rater_id, **values},
+def _raster_columns(raster: np.ndarray, objects: np.ndarray | None) -> dict[str, Any]:
+    if not (class_ids := classes_in(raster)):
+        raise DubitoError("Nothing is labelled on this item yet. Paint something, or skip it.")
+    return {
+        "complete": not (raster == UNPAINTED).any(),
+        "class_ids": class_ids,
+        "thumbnail": pack(resized(raster, THUMBNAIL_SHAPE).astype(np.int16)),
+        "raster": pack(raster.astype(np.int16, copy=False)),
+        "objects": None if objects is None else pack(objects),
+    }
+
+
+def _insert(connection: Connection, by_item: Mapping[int, dict[str, Any]]) -> None:
+    names = dict.fromkeys(values["rater"] for values in by_item.values())
+    rater_ids = {name: _rater_id(connection, name) for name in names}
+    rows = [{"item_id": item_id, **values} for item_id, values in by_item.items()]
+    for row in rows:
+        row["rater_id"] = rater_ids[row.pop("rater")]
+    made = connection.execute(
+        insert(revisions).returning(revisions.c.id, revisions.c.item_id), rows
     )
     connection.execute(
-        update(items)
-        .where(items.c.id == item_id)
-        .values(status=Status.LABELLED, revision_id=revision_id)
+        update(items).where(items.c.id == bindparam("item")).values(status=Status.LABELLED),
+        [{"item": row.item_id, "revision_id": row.id} for row in made],
+    )
+
+
+def _rater_id(connection: Connection, name: str) -> int:
+    known = connection.scalar(select(raters.c.id).where(raters.c.name == name))
+    return (
+        known or connection.execute(insert(raters).returning(raters.c.id), {"name": name}).one().id
     )

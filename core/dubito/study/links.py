@@ -90,7 +90,7 @@ class Links:
                         connection.execute(delete(images).where(images.c.id == image.id))
                     else:
                         problems.append(
-                            Problem(image.path, "It has labels or strokes, so it stays.")
+                            Problem(image.path, "Somebody has worked on it, so it stays.")
                         )
         return problems
 

@@ -9,7 +9,7 @@ import numpy as np
 from sqlalchemy import Select, delete, exists, func, insert, select
 
 from dubito.study.database import Database
-from dubito.study.schema import groups, images, items, queries, scores
+from dubito.study.schema import drafts, groups, images, items, queries, scores
 from dubito.study.vocabulary import Choice, Split, Status
 from dubito.text import folded
 
@@ -69,6 +69,12 @@ class Queues:
             query = _unasked(split).where(items.c.tissue >= least_tissue)
             return list(connection.scalars(query.order_by(items.c.shuffle).limit(limit)))
 
+    def sample(self, split: Split, limit: int) -> list[int]:
+        """The first items of a split in the study's fixed random order, labelled or not."""
+        query = select(items.c.id).where(_in_split(split)).order_by(items.c.shuffle)
+        with self._database.reading(background=True) as connection:
+            return list(connection.scalars(query.limit(limit)))
+
     def taught(self, limit: int) -> list[int]:
         """Train items that are labelled, or are asked for and open: the latest first."""
         promised = (items.c.status == Status.OPEN) & _ASKED
@@ -86,6 +92,16 @@ class Queues:
             return list(
                 connection.scalars(query.order_by(scores.c.query_score.desc()).limit(limit))
             )
+
+    def most_confident(self, version_id: int, least_dhc: float, limit: int) -> list[int]:
+        """Open items that nobody has been asked for or has begun, highest DHC first."""
+        begun = exists().where(drafts.c.item_id == items.c.id, drafts.c.applied > 0)
+        query = (
+            select(items.c.id).join(scores).where(items.c.status == Status.OPEN, ~_ASKED, ~begun)
+        )
+        query = query.where(scores.c.version_id == version_id, scores.c.dhc >= least_dhc)
+        with self._database.reading(background=True) as connection:
+            return list(connection.scalars(query.order_by(scores.c.dhc.desc()).limit(limit)))
 
     def ask(self, chosen: Sequence[tuple[int, Choice]], withdraw: Sequence[int] = ()) -> None:
         """Put items at the end of the Label queue, after taking others off it."""

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from dubito.editing.findings import Findings
 from dubito.geometry import Rect
 from dubito.images.identity import ImageFile
 from dubito.images.info import ImageKind, Planes
@@ -75,6 +76,10 @@ class Item:
         return self.image.path
 
     @property
+    def awaits_random_check(self) -> bool:
+        return self.query is Choice.RANDOM and self.revision_id is None
+
+    @property
     def working(self) -> Rect:
         """Its place in the image at the study's working scale."""
         return self.level0.reduced(self.image.downsample)
@@ -90,8 +95,8 @@ class Item:
 class Answer:
     """A label as it is submitted."""
 
-    raster: np.ndarray
-    """int16 class ids, negative where not labelled. It spans the item, in pixels of any size."""
+    marks: np.ndarray | Findings
+    """A raster has int16 class ids, negative where not labelled, in pixels of any size."""
     rater: str
     origin: Origin
     choice: Choice
@@ -105,7 +110,7 @@ class Answer:
 
 @dataclass(frozen=True)
 class Revision:
-    """A stored label, less its pixels."""
+    """A stored label, less its marks."""
 
     id: int
     item_id: int

@@ -27,7 +27,9 @@ def unlabelled_replica(
     for row in item_rows:
         shuffle = seeded_draw(settings.seed, row["shuffle"])
         row.update(shuffle=shuffle, status=Status.OPEN, revision_id=None)
-    replica = Study.create(folder, [study_class.name for study_class in study.classes], settings)
+    names = [study_class.name for study_class in study.classes]
+    replica = Study.create(folder, names, settings, study.options.get())
+    replica.backbones, replica.features = study.backbones, study.features
     with replica.database.writing() as connection:
         for table, rows in ((groups, group_rows), (images, image_rows), (items, item_rows)):
             connection.execute(insert(table), rows)

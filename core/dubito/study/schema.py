@@ -37,6 +37,7 @@ study = Table(
     metadata,
     _id(),
     _required("settings", JSON),
+    _required("options", JSON),
     _required("secret", LargeBinary),
     Column("active_version_id", ForeignKey("versions.id")),
     Column("training_version_id", ForeignKey("versions.id")),
@@ -132,9 +133,11 @@ revisions = Table(
     _required("complete", Boolean),
     _required("class_ids", JSON),
     _required("created_at", DateTime),
-    _required("thumbnail", LargeBinary),
+    # Findings for a whole image, or else a raster with its thumbnail.
+    Column("findings", Text),
+    Column("thumbnail", LargeBinary),
     Column("objects", LargeBinary),
-    _required("raster", LargeBinary),
+    Column("raster", LargeBinary),
 )
 
 drafts = Table(
@@ -143,10 +146,11 @@ drafts = Table(
     Column("item_id", ForeignKey("items.id"), primary_key=True),
     Column("amends_id", ForeignKey("revisions.id")),
     Column("version_id", ForeignKey("versions.id")),
-    _required("width", Integer),
-    _required("height", Integer),
     _required("applied", Integer),
     _required("seconds", Float),
+    Column("findings", JSON),
+    Column("width", Integer),
+    Column("height", Integer),
     Column("proposal", LargeBinary),
 )
 

@@ -32,6 +32,20 @@ class Scores:
                 found.update((row.item_id, row.query_score) for row in rows)
         return found
 
+    def probabilities(self, version_id: int, item_ids: Sequence[int]) -> dict[int, list[float]]:
+        """Of the items that this version has scored."""
+        found: dict[int, list[float]] = {}
+        query = select(scores.c.item_id, scores.c.class_probabilities)
+        for chunk in in_chunks(item_ids):
+            theirs = query.where(scores.c.version_id == version_id, scores.c.item_id.in_(chunk))
+            with self._database.reading(background=True) as connection:
+                found.update((row[0], row[1]) for row in connection.execute(theirs))
+        return found
+
+    def forget(self) -> None:
+        with self._database.writing(background=True) as connection:
+            connection.execute(delete(scores))
+
     def fresh_count(self, version_id: int) -> int:
         with self._database.reading(background=True) as connection:
             query = select(func.count()).where(scores.c.version_id == version_id)

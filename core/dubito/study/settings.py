@@ -19,6 +19,16 @@ _COLOURS = ("#00d9a3", "#ff4757", "#56d4ff", "#ff7ac8", "#a6e22e", "#b79cff", "#
 
 class TaskKind(StrEnum):
     SEGMENT = "segment"
+    CLASSIFY = "classify"
+    MULTILABEL = "multilabel"
+
+
+_METRICS = {TaskKind.SEGMENT: "Dice", TaskKind.CLASSIFY: "accuracy", TaskKind.MULTILABEL: "F1"}
+_TOO_FEW = {
+    TaskKind.SEGMENT: "Name at least one class besides background, such as “nucleus”.",
+    TaskKind.CLASSIFY: "Name at least two classes, such as “normal, pneumonia”.",
+    TaskKind.MULTILABEL: "Name at least one finding, such as “effusion”.",
+}
 
 
 class ModelSize(StrEnum):
@@ -54,26 +64,49 @@ class Settings:
     field_side: int = 512
     working_mpp: float | None = None
     """Micrometres per working pixel. None leaves it to the first calibrated microscopy image."""
+    staining: bool = False
+    """Whether findings are asked for with their intensity and location."""
+
+    @property
+    def whole_images(self) -> bool:
+        """Whether a label speaks of a whole image, and not of its pixels."""
+        return self.task != TaskKind.SEGMENT
+
+    @property
+    def exclusive(self) -> bool:
+        """Whether an item has exactly one class."""
+        return self.task == TaskKind.CLASSIFY
+
+    @property
+    def metric(self) -> str:
+        """The name of the figure that is shown for a model."""
+        return _METRICS[self.task]
 
     def __post_init__(self) -> None:
         if self.ensemble is not None and not 1 <= self.ensemble <= MAX_ENSEMBLE:
             raise DubitoError(f"An ensemble has 1 to {MAX_ENSEMBLE} networks.")
+        if self.whole_images and self.strategy == Strategy.DISTANCE:
+            raise DubitoError("The strategy “distance” needs outlines. Choose another.")
+        if self.whole_images and self.model_size is not None:
+            raise DubitoError("A model size is for segmentation. Choose a backbone instead.")
+        if self.staining and self.task != TaskKind.MULTILABEL:
+            raise DubitoError("Only the findings of a multilabel study carry staining.")
         if self.working_mpp is not None and not 0 < self.working_mpp <= COARSEST_MICROSCOPY_MPP:
             raise DubitoError(
                 f"A working scale is above 0 and at most {COARSEST_MICROSCOPY_MPP} µm."
             )
 
 
-def checked_class_names(names: Sequence[str]) -> list[str]:
-    """The names without blanks. A leading "background" is dropped, since it is implied."""
+def checked_class_names(names: Sequence[str], task: TaskKind = TaskKind.SEGMENT) -> list[str]:
+    """The names without blanks. For `segment`, a leading "background" is implied and dropped."""
     tidy = [" ".join(name.split()) for name in names if name.strip()]
-    if tidy and tidy[0].casefold() == "background":
+    seen = {"background"} if task == TaskKind.SEGMENT else set()
+    if tidy and tidy[0].casefold() in seen:
         del tidy[0]
-    if not tidy:
-        raise DubitoError("Name at least one class besides background, such as “nucleus”.")
+    if len(tidy) < 1 + (task == TaskKind.CLASSIFY):
+        raise DubitoError(_TOO_FEW[task])
     if len(tidy) > MAX_CLASSES:
         raise DubitoError(f"A study has at most {MAX_CLASSES:,} classes.")
-    seen = {"background"}
     for name in tidy:
         if len(name) > MAX_NAME_LENGTH:
             raise DubitoError(f"A class name has at most {MAX_NAME_LENGTH} characters.")

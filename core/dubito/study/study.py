@@ -14,19 +14,24 @@ from dubito.images.files import STUDY_MARKER
 from dubito.images.identity import OpenImages
 from dubito.images.scaled import ScaledImage
 from dubito.study import schema
+from dubito.study.backbones import Backbones
 from dubito.study.catalogue import Catalogue
 from dubito.study.database import Database
 from dubito.study.drafts import Drafts
+from dubito.study.features import FeatureCache
+from dubito.study.finding_drafts import FindingDrafts
 from dubito.study.items import Items
 from dubito.study.labels import Labels
 from dubito.study.layout import Layout
 from dubito.study.links import Links
 from dubito.study.looks import Looks
 from dubito.study.maps import MapCache
+from dubito.study.options import Options
 from dubito.study.queues import Queues
 from dubito.study.records import Item, StudyClass
 from dubito.study.scores import Scores
 from dubito.study.settings import Settings, checked_class_names, class_colour
+from dubito.study.stored_options import StoredOptions
 from dubito.study.versions import Versions
 
 
@@ -56,6 +61,10 @@ class Study:
         self.items = Items(self.database, self.folder)
         self.labels = Labels(self.database)
         self.drafts = Drafts(self.database)
+        self.finding_drafts = FindingDrafts(self.database)
+        self.options = StoredOptions(self.database)
+        self.backbones = Backbones(self.folder / "models")
+        self.features = FeatureCache(self.folder / "cache")
         self.versions = Versions(self.database, self.folder / "models")
         self.scores = Scores(self.database)
         self.looks = Looks(self.database)
@@ -64,9 +73,14 @@ class Study:
 
     @classmethod
     def create(
-        cls, folder: Path, class_names: Sequence[str], settings: Settings | None = None
+        cls,
+        folder: Path,
+        class_names: Sequence[str],
+        settings: Settings | None = None,
+        options: Options | None = None,
     ) -> Self:
-        names, settings = checked_class_names(class_names), settings or Settings()
+        settings = settings or Settings()
+        names = checked_class_names(class_names, settings.task)
         if is_study(folder):
             raise DubitoError(f"There is already a study in “{folder}”.")
         unfinished = folder / f"{STUDY_MARKER}.new"
@@ -81,6 +95,7 @@ class Study:
             connection.execute(
                 insert(schema.study).values(
                     settings=asdict(settings),
+                    options=asdict(options or Options()),
                     working_mpp=settings.working_mpp,
                     secret=secrets.token_bytes(32),
                     learned_revision_id=0,

@@ -19,6 +19,8 @@ class Origin(StrEnum):
     DRAWN = "drawn"
     IMPORTED = "imported"
     ACCEPTED = "accepted"
+    BULK = "bulk"
+    """Accepted with many others at once. It neither trains nor measures a model."""
 
 
 class Choice(StrEnum):
@@ -28,7 +30,7 @@ class Choice(StrEnum):
     """A train item drawn at random."""
     DOUBT = "doubt"
     COVERAGE = "coverage"
-    """Like many items that the model is unsure of, and unlike those labelled."""
+    """Like many items, and unlike those labelled."""
     RANDOM = "random"
     """A tune or audit item drawn at random."""
     REVIEW = "review"

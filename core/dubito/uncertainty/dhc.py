@@ -21,6 +21,16 @@ def class_dhc(summary: PassSummary) -> Tensor:
     return dhc(first - second, summary.epistemic.sqrt().mean(0))
 
 
+def label_margin(mean: Tensor, threshold: Tensor) -> Tensor:
+    """The share of the way from the threshold to sure, on either side of it."""
+    return (mean - threshold).abs() / threshold.where(mean <= threshold, 1 - threshold)
+
+
+def label_dhc(mean: Tensor, sigma: Tensor, threshold: Tensor) -> Tensor:
+    """DHC of present against absent, from the passes' mean and standard deviation."""
+    return dhc(label_margin(mean, threshold), sigma)
+
+
 class MaskEvidence:
     """The sums behind a mask's DHC, gathered part by part."""
 

@@ -34,6 +34,20 @@ class PassSummary:
         """Mutual information in nats, without the class axis (Ghoshal, eq. 5.2)."""
         return (self.entropy - _entropy(self.passes, 1).mean(0)).clamp_min_(0)
 
+    @property
+    def jackknifed_entropy(self) -> Tensor:
+        """Less the bias of few passes (Ghoshal, algorithm 2). It can exceed ln(classes)."""
+        count = len(self.passes)
+        if count == 1:
+            return self.entropy
+        without_each = ((count * self.mean - self.passes) / (count - 1)).clamp_min_(0)
+        return count * self.entropy - (count - 1) * _entropy(without_each, 1).mean(0)
+
+    @property
+    def corrected_information(self) -> Tensor:
+        """Mutual information from the jackknifed entropy."""
+        return (self.jackknifed_entropy - _entropy(self.passes, 1).mean(0)).clamp_min_(0)
+
 
 def _entropy(probabilities: Tensor, axis: int) -> Tensor:
     floor = torch.finfo(probabilities.dtype).tiny

@@ -14,13 +14,13 @@ FILES = PICTURE, TABLE = "curves.png", "curves.csv"
 _COLOURS = "#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#555555"
 
 
-def write_curves(folder: Path, runs: Sequence[Run], curves: Sequence[Curve]) -> None:
+def write_curves(folder: Path, runs: Sequence[Run], curves: Sequence[Curve], metric: str) -> None:
     rows = [
         (run.strategy, run.seed, labels, round(quality, 5))
         for run in runs
         for labels, quality in zip(run.labels, run.quality, strict=True)
     ]
-    write_table(folder / TABLE, ("strategy", "seed", "labels", "dice"), rows)
+    write_table(folder / TABLE, ("strategy", "seed", "labels", metric.lower()), rows)
     figure = Figure((7.5, 4.6), dpi=130, layout="constrained")
     axes = figure.subplots()
     for curve in curves:
@@ -33,7 +33,7 @@ def write_curves(folder: Path, runs: Sequence[Run], curves: Sequence[Curve]) -> 
     low = min(min(curve.least[len(curve.least) // 4 :]) for curve in curves)
     high = max(max(curve.most) for curve in curves)
     axes.set_ylim(max(0, low - (high - low) / 2 - 0.002), high + (high - low) / 10 + 0.002)
-    axes.set(xlabel="Labels, with the random checks", ylabel="Mean Dice on the audit split")
+    axes.set(xlabel="Labels, with the random checks", ylabel=f"Mean {metric} on the audit split")
     axes.set_title(f"Simulated annotator: mean and range over seeds (n = {curves[0].seeds})")
     axes.xaxis.get_major_locator().set_params(integer=True)  # type: ignore[call-arg]
     axes.spines[["top", "right"]].set_visible(False)

@@ -9,7 +9,7 @@ import numpy as np
 
 from dubito.editing.raster import resized
 from dubito.geometry import Rect
-from dubito.learning.task import Prediction
+from dubito.learning.segment.prediction import MaskPrediction
 from dubito.study.records import StoredImage, StudyClass
 
 PREDICTED = "predicted"
@@ -42,7 +42,7 @@ class Piece:
 
     @classmethod
     def predicted(
-        cls, frame: int, level0: Rect, prediction: Prediction, version_id: int
+        cls, frame: int, level0: Rect, prediction: MaskPrediction, version_id: int
     ) -> "Piece":
         provenance = Provenance(PREDICTED, model_version=version_id)
         mask, objects, maps = prediction.mask, prediction.objects, prediction.maps

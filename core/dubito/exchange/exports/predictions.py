@@ -1,50 +1,48 @@
 """Predicting on image files that need not be in the study."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from dubito.errors import DubitoError, UnreadableFileError
 from dubito.exchange.exports.destination import writing_into
+from dubito.exchange.exports.findings import PREDICTIONS, PredictionTable
 from dubito.exchange.exports.pieces import Piece
 from dubito.exchange.exports.rasters import RasterWriter, is_written_whole
+from dubito.exchange.exports.reports import PredictReport
 from dubito.exchange.names import output_stems, table_name
 from dubito.exchange.tables import write_table
 from dubito.images.files import find_files, open_image
 from dubito.images.identity import ImageFile
 from dubito.images.scaled import ScaledImage
 from dubito.images.source import ImageSource
-from dubito.learning.evaluation import model_in_use
-from dubito.learning.task import Model
+from dubito.learning.readiness import model_in_use, unseen_classes
+from dubito.learning.segment.prediction import MaskModel
 from dubito.steps import Progress, finish, unwatched
 from dubito.study import fields
 from dubito.study.records import Problem
 from dubito.study.study import Study
 
-_TABLE = "predictions.csv"
+if TYPE_CHECKING:
+    from dubito.learning.findings.model import FindingsModel
+
 _COLUMNS = ("file", "dhc", "mask", "model_version", "frame", "x", "y", "width", "height")
-
-
-@dataclass
-class PredictReport:
-    images: int = 0
-    problems: list[Problem] = field(default_factory=list)
 
 
 def predict_files(
     study: Study, paths: Sequence[Path], folder: Path, progress: Progress = unwatched
 ) -> PredictReport:
-    """Write masks, objects and uncertainty with the version in use."""
+    """Write the table of predictions and, for segmentation, masks, objects and uncertainty."""
     files = list(dict.fromkeys(file.resolve() for file in find_files(paths)))
     if not files:
         raise DubitoError("There are no images there.")
-    version, model = model_in_use(study)
+    version, _, model = model_in_use(study)
+    kind = _FindingsOutput if study.settings.whole_images else _MaskOutput
+    output = kind(study, folder, version.id, model)
     # A scale that was typed in for one of the study's images holds here too.
     scales = {image.file.fingerprint: image.downsample for image in study.catalogue.images()}
-    report, writer = PredictReport(), RasterWriter(folder, study.classes)
-    rows: list[tuple[object, ...]] = []
-    slides_seen = set()
-    with writing_into(folder, (_TABLE, *writer.names("")), files):
+    report, slides_seen = PredictReport(caveat=unseen_classes(version, study.classes)), set()
+    with writing_into(folder, output.names, files):
         for done, (file, stem) in enumerate(zip(files, output_stems(files), strict=True)):
             if not progress(done, len(files)):
                 break
@@ -53,32 +51,56 @@ def predict_files(
                 if source.info.series and source.info.series in slides_seen:
                     continue
                 slides_seen.add(source.info.series)
-                info = source.info
-                usual = fields.downsample_for(source, info.mpp, study.layout.working_mpp())
+                usual = fields.downsample_for(source, source.info.mpp, study.layout.working_mpp())
                 downsample = scales.get(ImageFile.at(file).fingerprint, usual)
-                grid = (
-                    None
-                    if is_written_whole(info.bounds)
-                    else fields.grid_for(source, downsample, study.settings)
-                )
-                pieces = _pieces(model, version.id, source, downsample, grid)
-                for piece, mask in writer.write_frames(
-                    info.bounds, info.frames, bool(grid), stem, pieces
-                ):
-                    place = piece.frame + 1, *vars(piece.level0).values()
-                    rows.append(
-                        (table_name(file, stem), round(piece.dhc or 0, 6), mask, version.id, *place)
-                    )
+                output.add(table_name(file, stem), stem, source, downsample)
                 report.images += 1
             except UnreadableFileError as error:
                 report.problems.append(Problem(file, str(error)))
-        writer.finish()
-        write_table(folder / _TABLE, _COLUMNS, rows)
+        output.finish()
     return report
 
 
+class _FindingsOutput:
+    def __init__(self, study: Study, folder: Path, version_id: int, model: "FindingsModel") -> None:
+        self._folder, self._model = folder, model
+        self._table = PredictionTable(study, version_id)
+        self.names = [PREDICTIONS]
+
+    def add(self, name: str, stem: str, source: ImageSource, downsample: float) -> None:
+        for frame in range(source.info.frames):
+            image = ScaledImage(source, frame, downsample)
+            features = finish(self._model.source.of_image(image, with_map=False))
+            self._table.add(name, frame, *self._model.predictions([features]))
+
+    def finish(self) -> None:
+        self._table.write(self._folder)
+
+
+class _MaskOutput:
+    def __init__(self, study: Study, folder: Path, version_id: int, model: MaskModel) -> None:
+        self._settings, self._version_id, self._model = study.settings, version_id, model
+        self._writer = RasterWriter(folder, study.classes)
+        self._rows: list[tuple[object, ...]] = []
+        self.names = [PREDICTIONS, *self._writer.names("")]
+
+    def add(self, name: str, stem: str, source: ImageSource, downsample: float) -> None:
+        info, grid = source.info, None
+        if not is_written_whole(info.bounds):
+            grid = fields.grid_for(source, downsample, self._settings)
+        pieces = _pieces(self._model, self._version_id, source, downsample, grid)
+        written = self._writer.write_frames(info.bounds, info.frames, bool(grid), stem, pieces)
+        for piece, mask in written:
+            place = piece.frame + 1, *vars(piece.level0).values()
+            self._rows.append((name, round(piece.dhc or 0, 6), mask, self._version_id, *place))
+
+    def finish(self) -> None:
+        self._writer.finish()
+        write_table(self._writer.folder / PREDICTIONS, _COLUMNS, self._rows)
+
+
 def _pieces(
-    model: Model,
+    model: MaskModel,
     version_id: int,
     source: ImageSource,
     downsample: float,

@@ -2,20 +2,22 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from pathlib import Path
 
 from dubito.errors import DubitoError, UnreadableFileError
 from dubito.exchange.exports.destination import writing_into
+from dubito.exchange.exports.findings import export_findings
 from dubito.exchange.exports.measurements import MeasurementWriter
 from dubito.exchange.exports.pieces import PREDICTED, Piece, Provenance, Writer
 from dubito.exchange.exports.rasters import RasterWriter
+from dubito.exchange.exports.reports import ExportReport
 from dubito.exchange.exports.vectors import CocoWriter, GeoJsonWriter
 from dubito.exchange.names import output_stems, table_name
 from dubito.exchange.options import ExportFormat
 from dubito.exchange.tables import write_table
-from dubito.learning.evaluation import model_in_use
-from dubito.learning.task import predict_item
+from dubito.learning.readiness import model_in_use
+from dubito.learning.segment.prediction import predict_item
 from dubito.steps import Progress, finish, unwatched
 from dubito.study.image_rows import require_unchanged
 from dubito.study.queues import Filter
@@ -26,17 +28,6 @@ _COLUMNS = (
     *("file", "output", "item", "frame", "x", "y", "width", "height", "split"),
     *("origin", "rater", "model_version", "time", "complete", "dhc"),
 )
-
-
-@dataclass
-class ExportReport:
-    labels: int = 0
-    predictions: int = 0
-    partial: int = 0
-    """Labels in which some pixels are not labelled."""
-    drafts: int = 0
-    """Items with strokes that were never submitted, and so are not exported."""
-    problems: list[Problem] = field(default_factory=list)
 
 
 def needs_model(form: ExportFormat, with_predictions: bool) -> bool:
@@ -51,9 +42,11 @@ def export_study(
     progress: Progress = unwatched,
 ) -> ExportReport:
     """`with_predictions` adds the model's answer for each item that has no label."""
+    if study.settings.whole_images:
+        return export_findings(study, form, folder, with_predictions, progress)
     if needs_model(form, with_predictions):
         ids = study.queues.review(Filter(None))
-        version, model = model_in_use(study)
+        version, _, model = model_in_use(study)
     elif not (ids := [label.item_id for label in study.labels.in_force()]):
         raise DubitoError("This study has no labels to export yet.")
     by_image: dict[int, list[Item]] = defaultdict(list)

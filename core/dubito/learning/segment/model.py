@@ -8,8 +8,8 @@ import safetensors.torch
 
 from dubito.geometry import Rect
 from dubito.images.scaled import ScaledImage
-from dubito.learning.recipe import Recipe
-from dubito.learning.task import Prediction
+from dubito.learning.segment.prediction import MaskPrediction
+from dubito.learning.segment.recipe import Recipe
 from dubito.models.brunet import BRUNet
 from dubito.models.preparation import STAIN_LEVEL, Preparation, normalise
 from dubito.models.sampling import Segmentation
@@ -32,6 +32,10 @@ class SegmentModel:
     def recipe(self) -> dict[str, Any]:
         return self.made_of.stored()
 
+    @property
+    def aim(self) -> None:
+        return None
+
     def weights(self) -> bytes:
         state = self.network.state_dict()
         return safetensors.torch.save({name: t.cpu().contiguous() for name, t in state.items()})
@@ -41,7 +45,7 @@ class SegmentModel:
 
     def predict(
         self, image: ScaledImage, region: Rect, with_objects: bool = True
-    ) -> Steps[Prediction]:
+    ) -> Steps[MaskPrediction]:
         recipe = self.made_of
         separate = with_objects and recipe.preparation.separate
         segmenter = TiledSegmenter(
@@ -61,12 +65,12 @@ class SegmentModel:
         return as_prediction(result, recipe.class_ids, score)
 
 
-def as_prediction(result: Segmentation, class_ids: list[int], score: Score) -> Prediction:
+def as_prediction(result: Segmentation, class_ids: list[int], score: Score) -> MaskPrediction:
     mask = np.array(class_ids, np.int16)[result.mask]
     for array in (mask, result.objects, *result.maps.values()):
         if array is not None:
             array.flags.writeable = False
-    return Prediction(score, mask, result.maps, result.objects)
+    return MaskPrediction(score, mask, result.maps, result.objects)
 
 
 def level_of(image: ScaledImage, preparation: Preparation) -> tuple[float, float]:

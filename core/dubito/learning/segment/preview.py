@@ -9,7 +9,7 @@ from dubito.editing.raster import UNPAINTED, classes_in, resized
 from dubito.geometry import Rect
 from dubito.images.scaled import ScaledImage
 from dubito.learning.segment.model import SegmentModel, as_prediction
-from dubito.learning.task import Prediction
+from dubito.learning.segment.prediction import MaskPrediction
 from dubito.models import pyramid
 from dubito.models.preparation import Preparation, normalise
 from dubito.models.quick_fit import QuickFit, Taught
@@ -31,7 +31,7 @@ class SegmentPreview:
     """Of a model that parts objects."""
     smallest_object: int
 
-    def refit(self, strokes: np.ndarray) -> Steps[Prediction | None]:
+    def refit(self, strokes: np.ndarray) -> Steps[MaskPrediction | None]:
         strokes = resized(strokes, self.shape)
         if len(classes_in(strokes)) < (1 if self.has_model else 2):
             return None

@@ -1,19 +1,21 @@
 """What the loop asks of the `segment` task."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 
 import safetensors.torch
-import torch
 
 from dubito.editing.raster import BACKGROUND, resized
-from dubito.errors import DubitoError
+from dubito.errors import DubitoError, UnreadableFileError
 from dubito.geometry import Rect
+from dubito.images.appearance import appearance
 from dubito.images.scaled import ScaledImage
-from dubito.learning.recipe import Recipe
 from dubito.learning.segment.model import SegmentModel
+from dubito.learning.segment.prediction import MaskPrediction, Preview, predict_item
 from dubito.learning.segment.preview import prepare_preview
+from dubito.learning.segment.recipe import Recipe
 from dubito.learning.segment.trainer import SegmentTrainer
-from dubito.learning.task import Model, Prediction, Preview
+from dubito.learning.task import NO_LABELS, Model, Quality
 from dubito.metrics.masks import overlap
 from dubito.models.architecture import Architecture
 from dubito.models.brunet import BRUNet
@@ -22,7 +24,7 @@ from dubito.models.preparation import Preparation
 from dubito.models.workload import Workload
 from dubito.steps import Steps
 from dubito.study.labels import LabelInForce
-from dubito.study.records import Version
+from dubito.study.records import Item, Version
 from dubito.study.settings import ModelSize
 from dubito.study.study import Study
 
@@ -31,6 +33,9 @@ _NETWORKS_ON_A_LARGE_CARD = 3
 
 
 class SegmentTask:
+    most_checked = 24
+    at_once = 1
+
     def __init__(self, study: Study, device: Device) -> None:
         self._study = study
         self._device = device
@@ -44,7 +49,7 @@ class SegmentTask:
     def lacks(self, labels: Sequence[LabelInForce]) -> str | None:
         seen = {class_id for label in labels for class_id in label.class_ids}
         if not seen:
-            return "There is no label to train on yet. The Label queue asks for items that train."
+            return NO_LABELS
         if len(seen) > 1:
             return None
         if seen == {BACKGROUND}:
@@ -82,14 +87,32 @@ class SegmentTask:
         base = model if isinstance(model, SegmentModel) else None
         return (yield from prepare_preview(base, image, region, self._class_ids))
 
-    def quality(self, prediction: Prediction, revision_id: int) -> float:
-        label = self._study.labels.raster(revision_id)
-        return overlap(resized(prediction.mask, label.shape), label).mean_dice
+    def predict_first(
+        self, model: SegmentModel, items: Sequence[Item], in_full: bool = False
+    ) -> Steps[list[MaskPrediction | UnreadableFileError]]:
+        try:
+            return [(yield from predict_item(self._study, model, items[0], with_objects=in_full))]
+        except UnreadableFileError as error:
+            return [error]
+
+    def describe(self, item_ids: Sequence[int]) -> Steps[int]:
+        found = {}
+        for item in self._study.items.several(item_ids):
+            with suppress(UnreadableFileError):
+                found[item.id] = appearance(self._study.image_of(item), item.working)
+            yield
+        self._study.looks.store(found)
+        return len(found)
+
+    def quality(
+        self, model: SegmentModel, prediction: MaskPrediction, label: LabelInForce
+    ) -> Quality:
+        raster = self._study.labels.raster(label.revision_id)
+        dice = overlap(resized(prediction.mask, raster.shape), raster).mean_dice
+        return Quality(dice, dice)
 
     def use_less_memory(self) -> None:
-        self._workload.halvings += 1
-        if self._device.is_gpu:
-            torch.get_device_module(self._device.handle).empty_cache()
+        self._workload.halve()
 
     def _architecture(self, earlier: Architecture | None) -> Architecture:
         settings, size, networks = self._study.settings, str(ModelSize.COMPACT), 1

@@ -10,14 +10,14 @@ from dubito.editing.raster import UNPAINTED, resized
 from dubito.errors import UnreadableFileError
 from dubito.geometry import Rect
 from dubito.images.scaled import ScaledImage
-from dubito.learning.preparing import MOST_SURVEYED, Traits, choose_preparation, traits_of
 from dubito.learning.segment.model import SegmentModel, level_of, shrunk
+from dubito.learning.segment.preparing import MOST_SURVEYED, Traits, choose_preparation, traits_of
 from dubito.learning.task import Model
 from dubito.models.crops import Example
 from dubito.models.tiling import boundary_of, trunk_features
 from dubito.models.training import NetworkTrainer
 from dubito.quantify.objects import boundary_target, number_objects
-from dubito.steps import Steps
+from dubito.steps import Progress, Steps, unwatched
 from dubito.study.labels import LabelInForce
 from dubito.study.records import Problem
 from dubito.study.study import Study
@@ -30,6 +30,9 @@ _SURROUNDINGS = 32
 
 
 class SegmentTrainer:
+    remembers = True
+    is_done = False
+
     def __init__(self, study: Study, start: SegmentModel, seed: int) -> None:
         self._study = study
         self._start = start
@@ -41,7 +44,9 @@ class SegmentTrainer:
         self._examples: dict[int, Example] = {}
         self._newest_seen = study.versions.standing().learned_revision_id
 
-    def take(self, labels: Sequence[LabelInForce]) -> Steps[tuple[set[int], list[Problem]]]:
+    def take(
+        self, labels: Sequence[LabelInForce], progress: Progress = unwatched
+    ) -> Steps[tuple[set[int], list[Problem]]]:
         yield from self._prepare_for(labels)
         if self._start.made_of.given:
             self._trainer.trunk_rate = min(_MOST_GIVEN_RATE, _GIVEN_RATE_PER_LABEL * len(labels))
@@ -52,11 +57,12 @@ class SegmentTrainer:
         earlier, self._examples = self._examples, {}
         room = self._start.workload.example_bytes
         problems = []
-        for label in shuffled:
+        for done, label in enumerate(shuffled):
             example = earlier.pop(label.revision_id, None)
             if example is None:
                 if earlier and sum(e.nbytes for e in earlier.values()) > room:
                     earlier.popitem()
+                progress(done, len(shuffled))
                 try:
                     example = yield from self._load(label)
                 except UnreadableFileError as error:
@@ -74,7 +80,8 @@ class SegmentTrainer:
     def step(self) -> None:
         self._trainer.step(list(self._examples.values()))
 
-    def candidate(self) -> Model:
+    def candidate(self) -> Steps[Model]:
+        yield
         return replace(self._start, network=self._trainer.result())
 
     def _network_trainer(self) -> NetworkTrainer:

@@ -5,12 +5,12 @@ from PySide6.QtCore import QObject
 from dubito.editing.raster import UNPAINTED
 from dubito.learning.events import Refitted
 from dubito.learning.previews import Refit
-from dubito_app.window.editor import Editor
 from dubito_app.window.learner import Learner
+from dubito_app.window.segment.editor import MaskEditor
 
 
 class StrokeFollower(QObject):
-    def __init__(self, editor: Editor, learner: Learner, is_on: bool) -> None:
+    def __init__(self, editor: MaskEditor, learner: Learner, is_on: bool) -> None:
         super().__init__(editor)
         self._editor = editor
         self._learner = learner

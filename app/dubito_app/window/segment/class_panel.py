@@ -8,7 +8,7 @@ from PySide6.QtWidgets import QHeaderView, QTreeWidget, QTreeWidgetItem
 from dubito.editing.raster import BACKGROUND, NOT_SURE
 from dubito.study.records import StudyClass
 from dubito_app import look
-from dubito_app.window.editor import Editor
+from dubito_app.window.segment.editor import MaskEditor
 
 _MOST_ROWS_SHOWN = 7
 
@@ -23,7 +23,7 @@ def paints(classes: Sequence[StudyClass]) -> list[StudyClass]:
 
 
 class ClassPanel(QTreeWidget):
-    def __init__(self, classes: Sequence[StudyClass], editor: Editor) -> None:
+    def __init__(self, classes: Sequence[StudyClass], editor: MaskEditor) -> None:
         super().__init__(columnCount=2)
         self.setHeaderHidden(True)
         self.setRootIsDecorated(False)

@@ -1,39 +1,13 @@
-"""The controls of the overlays, and the heatmap's legend."""
+"""The controls of the overlays."""
 
-from PySide6.QtCore import QRect, Qt, Signal
-from PySide6.QtGui import QAction, QColor, QLinearGradient, QPainter, QPaintEvent
+from PySide6.QtCore import Signal
+from PySide6.QtGui import QAction
 from PySide6.QtWidgets import QCheckBox, QComboBox, QGridLayout, QWidget
 
 from dubito_app import look
 from dubito_app.viewer.colouring import OverlayStyles, Style
-from dubito_app.viewer.heatmaps import HEATMAPS, RAMP, Heatmap
-
-
-class _Legend(QWidget):
-    def __init__(self) -> None:
-        super().__init__()
-        self._heatmap = HEATMAPS[0]
-        self.setFixedHeight(14 + self.fontMetrics().height())
-
-    def explain(self, heatmap: Heatmap) -> None:
-        self._heatmap = heatmap
-        self.setToolTip(look.tooltip(f"{heatmap.meaning}\nThe scale is the same for every image."))
-        self.setAccessibleName(f"Legend, from {heatmap.low} to {heatmap.high}")
-        self.update()
-
-    def paintEvent(self, event: QPaintEvent) -> None:
-        painter = QPainter(self)
-        bar = QRect(0, 0, self.width(), 10)
-        ramp = QLinearGradient(bar.topLeft(), bar.topRight())
-        for stop, rgba in RAMP:
-            ramp.setColorAt(stop, QColor(*rgba))
-        painter.fillRect(bar, QColor(look.COLOURS["canvas"]))
-        painter.fillRect(bar, ramp)
-        painter.setPen(QColor(look.COLOURS["muted"]))
-        below = self.rect().adjusted(0, 13, 0, 0)
-        painter.drawText(below, Qt.AlignmentFlag.AlignLeft, f"{self._heatmap.low} (0)")
-        high = f"{self._heatmap.high} ({self._heatmap.top:.2g})"
-        painter.drawText(below, Qt.AlignmentFlag.AlignRight, high)
+from dubito_app.viewer.heatmaps import HEATMAPS
+from dubito_app.window.legend import Legend, heatmap_choice
 
 
 class _Controls:
@@ -63,15 +37,9 @@ class OverlayPanel(QWidget):
         self.prediction = _Controls("Prediction", defaults.prediction)
         self.label = _Controls("Label", defaults.label)
         self.heat = _Controls("Heatmap", defaults.heat)
-        self.heatmap = QComboBox()
-        self.heatmap.setAccessibleName("Kind of heatmap")
-        for number, heatmap in enumerate(HEATMAPS):
-            self.heatmap.addItem(heatmap.title)
-            self.heatmap.setItemData(
-                number, look.tooltip(heatmap.meaning), Qt.ItemDataRole.ToolTipRole
-            )
+        self.heatmap = heatmap_choice(HEATMAPS)
         self.heatmap.currentIndexChanged.connect(self.announce)
-        self._legend = _Legend()
+        self._legend = Legend()
         grid = QGridLayout()
         for number, controls in enumerate((self.prediction, self.label, self.heat)):
             grid.addWidget(controls.visible, number, 0)

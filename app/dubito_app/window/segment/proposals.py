@@ -9,10 +9,8 @@ from dubito.editing.draft import Draft, Proposal
 from dubito.editing.raster import resized
 from dubito.errors import DubitoError
 from dubito.learning.events import Predicted
-from dubito.learning.task import Prediction
-
-SETTLE_SECONDS = 0.35
-"""A prediction that appeared more recently than this cannot have been looked at."""
+from dubito.learning.segment.prediction import MaskPrediction
+from dubito_app.window.editor import JUST_APPEARED, has_settled
 
 
 class Proposals:
@@ -22,7 +20,7 @@ class Proposals:
         """The version's own prediction."""
         self.newer: Predicted | None = None
         """Held back because the person has begun to edit."""
-        self.preview: Prediction | None = None
+        self.preview: MaskPrediction | None = None
         self._swapped_at = -inf
         self._seen_before: Proposal | None = None
 
@@ -53,7 +51,7 @@ class Proposals:
         self._propose(self.newer)
         return True
 
-    def show_preview(self, version_id: int | None, preview: Prediction) -> None:
+    def show_preview(self, version_id: int | None, preview: MaskPrediction) -> None:
         if self.newer is not None and self.newer.version_id == version_id:
             self.shown, self.newer = self.newer, None
         self._swap(version_id, preview.mask, keeps_last=True)
@@ -78,10 +76,10 @@ class Proposals:
 
     def seen(self) -> Proposal | None:
         """What Enter accepts. A preview that came a moment before the key was never looked at."""
-        if monotonic() - self._swapped_at >= SETTLE_SECONDS:
+        if has_settled(self._swapped_at):
             return self._draft.proposal
         if self.preview is None or self._seen_before is None:
-            raise DubitoError("This prediction has only just appeared. Look at it, then accept it.")
+            raise DubitoError(JUST_APPEARED)
         return self._seen_before
 
     def _propose(self, predicted: Predicted) -> None:
@@ -91,7 +89,7 @@ class Proposals:
     def _swap(self, version_id: int | None, mask: np.ndarray, keeps_last: bool) -> None:
         if not keeps_last:
             self._seen_before = None
-        elif monotonic() - self._swapped_at >= SETTLE_SECONDS:
+        elif has_settled(self._swapped_at):
             self._seen_before = self._draft.proposal
         self._draft.proposal = Proposal(version_id, resized(mask, self._draft.strokes.shape))
         self._swapped_at = monotonic()

@@ -1,0 +1,67 @@
+"""The command that measures the model. It imports only what it needs."""
+
+from collections.abc import Iterator
+from dataclasses import asdict
+from typing import TYPE_CHECKING
+
+from dubito_app import wording
+from dubito_app.cli import console
+from dubito_app.cli.arguments import AsJson, StudyFolder
+
+if TYPE_CHECKING:
+    from dubito.learning.findings.evaluation import Evaluation as OfImages
+    from dubito.learning.segment.evaluation import Evaluation as OfMasks
+
+
+def evaluate(study: StudyFolder, as_json: AsJson = False) -> None:
+    """Measure the model on the audit split."""
+    from dubito.study.study import Study
+
+    result: OfImages | OfMasks
+    with Study(study, writable=False) as opened, console.progress_bar("Measuring") as progress:
+        if opened.settings.whole_images:
+            from dubito.learning.findings.evaluation import evaluate as of_images
+
+            lines = _of_images(result := of_images(opened, progress), opened.settings.exclusive)
+        else:
+            from dubito.learning.segment.evaluation import evaluate as of_masks
+
+            lines = _of_masks(result := of_masks(opened, progress))
+    if as_json:
+        console.print_json(asdict(result))
+        return
+    console.say(f"Model version {result.version}, on {wording.counted(result.n, 'audit item')}")
+    for line in (*lines, *result.notes, wording.NOT_A_DEVICE):
+        console.say(line)
+
+
+def _figure(value: float | None, error: float | None = None) -> str:
+    words = "–" if value is None else f"{value:.3f}"
+    return words if error is None else f"{words} (standard error {error:.3f})"
+
+
+def _of_masks(result: "OfMasks") -> Iterator[str]:
+    yield f"Dice {_figure(result.dice, result.dice_standard_error)}"
+    yield from (f"  {name}: {dice:.3f}" for name, dice in result.dice_by_class.items())
+    yield f"IoU {result.iou:.3f}"
+    if result.dhc_dice_spearman is not None:
+        yield f"Spearman correlation of DHC with Dice {result.dhc_dice_spearman:.2f}"
+
+
+def _of_images(result: "OfImages", exclusive: bool) -> Iterator[str]:
+    name = "Accuracy" if exclusive else "Findings answered rightly"
+    yield f"{name} {_figure(result.accuracy, result.accuracy_standard_error)}"
+    for part in result.accuracy_under_referral[1:]:
+        yield f"  on the {part.kept:.0%} with the highest DHC: {_figure(part.value)}"
+    yield f"Mean AUROC {_figure(result.auroc)}, mAP {_figure(result.mean_average_precision)}"
+    for class_name, of in result.by_class.items():
+        yield (
+            f"  {class_name} (n = {of.n:,}): sensitivity {_figure(of.sensitivity)}, "
+            f"specificity {_figure(of.specificity)}, AUROC {_figure(of.auroc)}"
+        )
+    for grade, (whole, *_, fewest) in (result.auroc_or_worse or {}).items():
+        yield (
+            f"{grade} or worse: AUROC {_figure(whole.value)}, and {_figure(fewest.value)} on the "
+            f"most confident {fewest.kept:.0%}"
+        )
+    yield f"Mean cost of an item {result.expected_cost:.3f}"

@@ -1,0 +1,201 @@
+"""The whole image in hand: what is said of it so far, and the answer."""
+
+from dataclasses import replace
+from math import inf
+from time import monotonic
+
+from PySide6.QtCore import Signal
+
+from dubito.editing.findings import (
+    ABSENT,
+    PRESENT,
+    UNSURE,
+    Finding,
+    Findings,
+    Intensity,
+    Location,
+    Presence,
+    with_present,
+)
+from dubito.errors import DubitoError
+from dubito.learning.events import Predicted
+from dubito.learning.findings.prediction import FindingsPrediction
+from dubito.study.finding_drafts import OpenFindings
+from dubito.study.records import Answer, Item, Revision
+from dubito.study.study import Study
+from dubito.study.vocabulary import Choice, Origin
+from dubito_app.window.editor import JUST_APPEARED, Editor, has_settled
+
+
+class FindingsEditor(Editor):
+    gestured = Signal()
+
+    def __init__(self, study: Study) -> None:
+        super().__init__(study)
+        self._class_ids = [study_class.id for study_class in study.classes]
+        self._exclusive = study.settings.exclusive
+        self.opened: OpenFindings | None = None
+        self.revision: Revision | None = None
+        """Of the label in force."""
+        self._predicted: Predicted[FindingsPrediction] | None = None
+        self._decided_at = -inf
+        self._picked_id: int | None = None
+
+    @property
+    def item(self) -> Item | None:
+        return self.opened.item if self.opened else None
+
+    @property
+    def touched(self) -> bool:
+        return bool(self.opened and self.opened.draft.applied)
+
+    @property
+    def has_prediction(self) -> bool:
+        return self._predicted is not None
+
+    @property
+    def is_blind(self) -> bool:
+        return bool(self.item and self.item.awaits_random_check)
+
+    @property
+    def prediction(self) -> FindingsPrediction | None:
+        """The one that may be shown."""
+        return None if self.is_blind or self._predicted is None else self._predicted.prediction
+
+    @property
+    def own(self) -> Findings | None:
+        """What a person has said: the draft, else the label."""
+        return (self.opened.draft.current or self.opened.label) if self.opened else None
+
+    @property
+    def answer(self) -> Findings:
+        """What Enter would submit."""
+        present = self.prediction.present if self.prediction else ()
+        return self.own or with_present(present, self._class_ids, self._exclusive)
+
+    @property
+    def picked_id(self) -> int:
+        """The class whose map shows, and that "unsure" and staining apply to."""
+        if self._picked_id is not None or (prediction := self.prediction) is None:
+            return self._picked_id or self._class_ids[0]
+        likeliest = self._class_ids[int(prediction.classes.probability.argmax())]
+        return prediction.present[0] if self._exclusive else likeliest
+
+    def open(self, item: Item | None, ready: Predicted | None = None) -> None:
+        self.require_saved()
+        opened = self._study.finding_drafts.open(item) if item else None
+        history = self._study.labels.history(item.id) if item and item.revision_id else []
+        self.opened, self.revision = opened, history[-1] if history else None
+        self._predicted, self._picked_id = ready, None
+        self._active_at = self._decided_at = monotonic()
+        self.changed.emit()
+
+    def offer(self, predicted: Predicted) -> None:
+        if self.item is not None and predicted.item_id == self.item.id:
+            before, self._predicted = self.answer, predicted
+            if self.answer != before:
+                self._decided_at = monotonic()
+            self.changed.emit()
+
+    def pick(self, class_id: int) -> None:
+        self._picked_id = class_id
+        self.changed.emit()
+
+    def toggle(self, class_id: int) -> None:
+        was_present = self._finding(class_id).presence is Presence.PRESENT
+        self._change(class_id, ABSENT if was_present else PRESENT)
+
+    def mark(self, class_id: int, presence: Presence) -> None:
+        finding = self._finding(class_id)
+        self._change(class_id, finding if finding.presence is presence else Finding(presence))
+
+    def set_intensity(self, intensity: Intensity | None) -> None:
+        self._change(self.picked_id, replace(self._stained(), intensity=intensity))
+
+    def next_intensity(self) -> None:
+        order = [None, *Intensity, None]
+        self.set_intensity(order[order.index(self._stained().intensity) + 1])
+
+    def toggle_location(self, location: Location) -> None:
+        finding = self._stained()
+        self._change(self.picked_id, replace(finding, locations=finding.locations ^ {location}))
+
+    def undo(self) -> None:
+        if self.opened is not None:
+            self.opened.draft.undo()
+            self._save()
+
+    def redo(self) -> None:
+        if self.opened is not None:
+            self.opened.draft.redo()
+            self._save()
+
+    def choose(self, class_id: int | None, rater: str) -> bool:
+        """Submit one class, or None for "not sure". False if it is the item's label already."""
+        findings = {class_id: PRESENT} if class_id else dict.fromkeys(self._class_ids, UNSURE)
+        return self._submit(findings, rater, None)
+
+    def accept(self, rater: str, expects_prediction: bool) -> bool:
+        """Submit `answer`. False if it is the item's label already."""
+        if self.opened is None:
+            return False
+        if self.own is None and self.prediction is None:
+            if expects_prediction and not self.is_blind:
+                raise DubitoError("The prediction is on its way. Wait for it, or answer yourself.")
+            if self._exclusive:
+                raise DubitoError("There is no prediction to accept. Press the key of a class.")
+        if self.own is None and not has_settled(self._decided_at):
+            raise DubitoError(JUST_APPEARED if self.prediction else "Look at the image first.")
+        version_id = self.opened.version_id if self.touched else self._underlying_version()
+        return self._submit(self.answer, rater, version_id)
+
+    def _underlying_version(self) -> int | None:
+        """Whose prediction an untouched answer is, or began as."""
+        if self.revision is not None:
+            return self.revision.version_id
+        return self._predicted.version_id if self._predicted and self.prediction else None
+
+    def _submit(self, findings: Findings, rater: str, version_id: int | None) -> bool:
+        if (opened := self.opened) is None:
+            return False
+        was_bulk = self.revision is not None and self.revision.origin is Origin.BULK
+        if findings == opened.label and not (was_bulk or self.touched):
+            return False
+        self._count_time(opened)
+        answer = Answer(
+            findings,
+            rater,
+            Origin.ACCEPTED if version_id else Origin.DRAWN,
+            opened.item.query or Choice.REVIEW,
+            version_id,
+            self.prediction is not None,
+            opened.seconds,
+        )
+        self._study.labels.submit(opened.item.id, answer)
+        self._let_go()
+        return True
+
+    def _finding(self, class_id: int) -> Finding:
+        return self.answer.get(class_id, UNSURE)
+
+    def _stained(self) -> Finding:
+        return replace(self._finding(self.picked_id), presence=Presence.PRESENT)
+
+    def _change(self, class_id: int, finding: Finding) -> None:
+        self._picked_id = class_id
+        if self.opened is None or not self._study.writable or self.answer.get(class_id) == finding:
+            self.changed.emit()
+            return
+        if not self.touched:
+            self.opened.version_id = self._underlying_version()
+        self.opened.draft.change_to({**self.answer, class_id: finding})
+        self.gestured.emit()
+        self._save()
+
+    def _save(self) -> None:
+        if (opened := self.opened) is not None:
+            self._count_time(opened)
+            self._store(lambda: self._study.finding_drafts.save(opened))
+
+    def _let_go(self) -> None:
+        self.opened, self.unsaved = None, None

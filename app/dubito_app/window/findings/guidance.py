@@ -1,0 +1,45 @@
+"""What to do next with a whole image."""
+
+from dubito.learning.events import Activity
+from dubito.learning.readiness import unseen_classes
+from dubito.study.study import Study
+from dubito.study.vocabulary import Origin, Split
+from dubito_app.window.findings.editor import FindingsEditor
+from dubito_app.window.guidance import WHY_CHOSEN, Advice
+from dubito_app.window.learner import Learner
+
+
+def next_step(study: Study, editor: FindingsEditor, learner: Learner) -> Advice:
+    exclusive, item = study.settings.exclusive, editor.item
+    how = (
+        "Press the key of its class, or U if you are not sure."
+        if exclusive
+        else "Press the key of each finding that is present, then Enter."
+    )
+    if item is None or editor.is_blind:
+        return Advice(f"A random check: the model’s opinion is hidden, to measure it fairly. {how}")
+    if editor.revision is not None:
+        if editor.revision.origin is Origin.BULK:
+            return Advice(
+                "This was confirmed in the gallery. Answer it here, and it will train too."
+            )
+        amend = "press another class’s key" if exclusive else "change a finding and press Enter"
+        return Advice(f"This item is labelled. To amend it, {amend}.")
+    if editor.prediction is not None:
+        if learner.active and (words := unseen_classes(learner.active, study.classes)):
+            return Advice(words, urgent=True)
+        why = WHY_CHOSEN.get(item.query, "")
+        if item.split != Split.TRAIN:
+            why = "This item is held out, so the model will not learn from it. "
+        if exclusive:
+            return Advice(
+                f"{why}Enter accepts the model’s choice, or press the key of another class."
+            )
+        return Advice(f"{why}Correct the findings with their keys (U: unsure), then press Enter.")
+    if learner.active_id is not None:
+        return Advice("The prediction is on its way.")
+    if learner.working.activity is Activity.WAITING:
+        return Advice(f"{how} The model begins once it has two different answers to compare.")
+    if learner.working.activity is Activity.PAUSED:
+        return Advice(f"{how} Learning is paused, so there is no prediction yet.")
+    return Advice(f"{how} The model is getting ready.")

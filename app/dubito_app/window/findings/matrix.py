@@ -1,0 +1,140 @@
+"""A square table with named axes: the truth down the side, and the decision along the top."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from PySide6.QtCore import QAbstractTableModel, QModelIndex, Qt, Signal
+from PySide6.QtGui import QColor
+from PySide6.QtWidgets import (
+    QAbstractSpinBox,
+    QDoubleSpinBox,
+    QHeaderView,
+    QStyledItemDelegate,
+    QStyleOptionViewItem,
+    QTableView,
+    QWidget,
+)
+
+from dubito.study.options import MOST_COST
+from dubito_app import look
+from dubito_app.window.queue_model import Index
+
+Role = Qt.ItemDataRole
+_MOST_OPEN_EDITORS = 10
+
+
+class _Cells(QAbstractTableModel):
+    edited = Signal(int, int, float)
+
+    def __init__(self, parent: QWidget, editable: bool) -> None:
+        super().__init__(parent)
+        self._editable = editable
+        self.names: Sequence[str] = ()
+        self.values = np.zeros((0, 0))
+        self.before: np.ndarray | None = None
+
+    def rowCount(self, parent: Index = QModelIndex()) -> int:  # noqa: B008
+        return len(self.names)
+
+    columnCount = rowCount
+
+    def headerData(
+        self, section: int, orientation: Qt.Orientation, role: int = Role.DisplayRole
+    ) -> object:
+        name = self.names[section]
+        roles: dict[int, object] = {Role.DisplayRole: name, Role.ToolTipRole: look.tooltip(name)}
+        return roles.get(role)
+
+    def flags(self, index: Index) -> Qt.ItemFlag:
+        flags = Qt.ItemFlag.ItemIsEnabled
+        if self._editable and index.row() != index.column():
+            flags |= Qt.ItemFlag.ItemIsEditable | Qt.ItemFlag.ItemIsSelectable
+        return flags
+
+    def data(self, index: Index, role: int = Role.DisplayRole) -> object:
+        cell = truth, said = index.row(), index.column()
+        value = float(self.values[cell])
+        change = 0 if self.before is None else value - self.before[cell]
+        shade = QColor(look.COLOURS["accent" if truth == said else "warning"])
+        shade.setAlphaF(
+            0.5 * (value / max(1, self.values[truth].sum())) ** 0.5 * (not self._editable)
+        )
+        meaning = f"It is “{self.names[truth]}”, and the model says “{self.names[said]}”."
+        roles: dict[int, object] = {
+            Role.EditRole: value,
+            Role.DisplayRole: f"{value:g}" + f" ({change:+g})" * bool(change),
+            Role.TextAlignmentRole: Qt.AlignmentFlag.AlignCenter,
+            Role.BackgroundRole: shade,
+            Role.ToolTipRole: look.tooltip(meaning),
+            Role.AccessibleDescriptionRole: meaning,
+        }
+        return roles.get(role)
+
+    def setData(self, index: Index, value: float, role: int = Role.EditRole) -> bool:
+        self.values[index.row(), index.column()] = value
+        self.edited.emit(index.row(), index.column(), value)
+        return True
+
+
+class _CostBox(QDoubleSpinBox):
+    def textFromValue(self, value: float) -> str:
+        return self.locale().toString(value, "g", 10).replace(self.locale().groupSeparator(), "")
+
+
+class _CostCell(QStyledItemDelegate):
+    def createEditor(self, parent: QWidget, option: QStyleOptionViewItem, index: Index) -> QWidget:
+        box = _CostBox(parent)
+        box.setRange(0, MOST_COST)
+        box.setDecimals(4)
+        box.setAlignment(Qt.AlignmentFlag.AlignCenter)
+        box.setButtonSymbols(QAbstractSpinBox.ButtonSymbols.NoButtons)
+        box.setToolTip(index.data(Role.ToolTipRole))
+        box.setAccessibleName(index.data(Role.AccessibleDescriptionRole))
+        box.setValue(index.data(Role.EditRole))
+        box.valueChanged.connect(lambda: self.commitData.emit(box))
+        return box
+
+    def setEditorData(self, editor: QWidget, index: Index) -> None:
+        """It was given its value when it was made. Setting it again would disturb the typing."""
+
+
+class Matrix(QWidget):
+    def __init__(self, title: str, editable: bool) -> None:
+        super().__init__()
+        self._editable = editable
+        self.cells = _Cells(self, editable)
+        self.table = QTableView(cornerButtonEnabled=False)
+        self.table.setObjectName("matrix")
+        self.table.setAccessibleName(title)
+        self.table.setModel(self.cells)
+        for header, least in (
+            (self.table.horizontalHeader(), 72),
+            (self.table.verticalHeader(), 30),
+        ):
+            header.setSectionResizeMode(QHeaderView.ResizeMode.Stretch)
+            header.setMinimumSectionSize(least)
+            header.setTextElideMode(Qt.TextElideMode.ElideRight)
+        self.table.verticalHeader().setMaximumWidth(130)
+        if editable:
+            self.table.setItemDelegate(_CostCell(self))
+            self.table.setEditTriggers(QTableView.EditTrigger.AllEditTriggers)
+        else:
+            self.table.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+        axes = look.row(
+            look.label("↓ It truly is", "muted"),
+            None,
+            look.label("The model says →", "muted"),
+            None,
+        )
+        self.setLayout(look.column(look.label(title, "strong"), axes, self.table))
+
+    def show_values(
+        self, names: Sequence[str], values: np.ndarray, before: np.ndarray | None = None
+    ) -> None:
+        """Each cell also gives its change from `before`."""
+        self.cells.beginResetModel()
+        self.cells.names, self.cells.values, self.cells.before = names, values.copy(), before
+        self.cells.endResetModel()
+        if self._editable and len(names) <= _MOST_OPEN_EDITORS:
+            for truth, said in np.argwhere(~np.eye(len(names), dtype=bool)).tolist():
+                self.table.openPersistentEditor(self.cells.index(truth, said))

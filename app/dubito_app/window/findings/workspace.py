@@ -1,0 +1,162 @@
+"""An open study of whole images: its classes, maps, costs and gallery."""
+
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+from dubito.editing.findings import Location, Presence
+from dubito.learning.findings.backbones import USUAL
+from dubito.learning.findings.options import change_options
+from dubito.learning.pace import Pace
+from dubito.study.options import Options
+from dubito.study.study import Study
+from dubito_app import look
+from dubito_app.window import dialogs
+from dubito_app.window.actions import Actions
+from dubito_app.window.findings import guidance
+from dubito_app.window.findings.cost_dialog import AuditAnswers, CostDialog
+from dubito_app.window.findings.editor import FindingsEditor
+from dubito_app.window.findings.gallery import Gallery
+from dubito_app.window.findings.map_panel import MapPanel
+from dubito_app.window.findings.network import NetworkGetter
+from dubito_app.window.findings.panel import FindingsPanel
+from dubito_app.window.findings.transfers import TableTransfers
+from dubito_app.window.guidance import Advice
+from dubito_app.window.preferences import Preferences
+from dubito_app.window.stage import Stage
+from dubito_app.window.workspace import Workspace
+
+_TOOLS = "pan", "window", None, "hide", "fit"
+
+
+class FindingsWorkspace(Workspace):
+    editor: FindingsEditor
+    transfers: TableTransfers
+
+    def __init__(
+        self, study: Study, actions: Actions, preferences: Preferences, pace: Pace
+    ) -> None:
+        editor, exclusive = FindingsEditor(study), study.settings.exclusive
+        tools = _TOOLS if exclusive else (*_TOOLS, None, "undo", "redo")
+        stage = Stage(study, actions, tools, "not_sure")
+        super().__init__(study, actions, preferences, pace, editor, stage, TableTransfers)
+        self.findings = FindingsPanel(study, editor)
+        self.maps = MapPanel(study, editor, self.canvas, actions["hide"])
+        self.network = NetworkGetter(self, study, self.transfers.jobs, self._change_options)
+        for name in ("gallery", "costs"):
+            stage.toolbar.addWidget(look.button(actions[name], ""))
+        self.findings.chosen.connect(self._choose)
+        self.findings.onset_chosen.connect(
+            lambda onset_id: self._change_options(replace(study.options.get(), onset_id=onset_id))
+        )
+        editor.changed.connect(self._show_caption)
+        editor.gestured.connect(self._work_began)
+        actions.bind(
+            {
+                "hide": self.maps.announce,
+                "heatmap": self.maps.next_heatmap,
+                **dict.fromkeys(("pan", "window"), self._take_tool),
+            }
+        )
+        actions["pan"].setChecked(True)
+        self._take_tool()
+        self._class_actions = actions.name_classes(study.classes)
+        if study.writable:
+            self._bind_answers(exclusive)
+        self._lay_out(
+            {"CLASS" if exclusive else "FINDINGS": self.findings, "HEATMAP": self.maps}, 330
+        )
+
+    def fill(self, images: list[Path], table: Path | None) -> None:
+        add = (
+            partial(self.transfers.add_with_table, images, table)
+            if table
+            else partial(super().fill, images, None)
+        )
+        if self.study.versions.all():
+            add()
+        else:
+            self.network.get(USUAL, add)
+
+    def _bind_answers(self, exclusive: bool) -> None:
+        editor, answer = self.editor, self._choose if exclusive else self.editor.toggle
+        self._actions.bind(
+            {
+                **{
+                    name: partial(answer, class_id)
+                    for name, class_id in self._class_actions.items()
+                },
+                "not_sure": self._not_sure,
+                "accept": self._accept,
+                "undo": editor.undo,
+                "redo": editor.redo,
+                "gallery": self._open_gallery,
+                "costs": self._edit_costs,
+                "network": self.network.ask,
+                "intensity": editor.next_intensity,
+                **{place.value: partial(editor.toggle_location, place) for place in Location},
+            }
+        )
+
+    def _next_step(self) -> Advice:
+        return guidance.next_step(self.study, self.editor, self.learner)
+
+    def _enable_own(self, editable: bool) -> None:
+        draft = self.editor.opened.draft if self.editor.opened else None
+        self.findings.setEnabled(editable)
+        self._actions.enable(
+            undo=bool(draft and draft.applied),
+            redo=bool(draft and draft.applied < len(draft.states)),
+            gallery=self.learner.active_id is not None,
+            **dict.fromkeys(("accept", "not_sure", *self._class_actions), editable),
+        )
+
+    def _take_tool(self) -> None:
+        self.canvas.set_tool(self.stage.drag, 0, look.COLOURS["text"])
+
+    def _show_caption(self) -> None:
+        item, prediction = self.editor.item, self.editor.prediction
+        self.stage.show_caption(
+            item.name if item else "", prediction.score.dhc if prediction else None
+        )
+
+    def _choose(self, class_id: int | None) -> None:
+        if self.study.writable:
+            self.answers.submit(partial(self.editor.choose, class_id))
+
+    def _not_sure(self) -> None:
+        if self.study.settings.exclusive:
+            self._choose(None)
+        else:
+            self.editor.mark(self.editor.picked_id, Presence.UNSURE)
+
+    def _accept(self) -> None:
+        expected = self.learner.active_id is not None and self.learner.failure is None
+        self.answers.submit(lambda rater: self.editor.accept(rater, expected))
+
+    def _change_options(self, options: Options) -> None:
+        if options != self.study.options.get():
+            change_options(self.study, options)
+            self.learner.failure = None
+            self.learner.loop.options_changed()
+            self.navigator.reopen()
+            self.findings.show_options(options)
+
+    def _edit_costs(self) -> None:
+        def show(audit: AuditAnswers | None) -> None:
+            dialog = CostDialog(self, self.study, audit)
+            dialog.accepted.connect(lambda: self._change_options(dialog.options()))
+            dialogs.present(dialog)
+
+        version = self.learner.active
+        self._pool.run(
+            lambda: AuditAnswers(self.study, version) if version else None,
+            lambda f: show(f.result()),
+        )
+
+    def _open_gallery(self) -> None:
+        gallery = Gallery(self, self.study, lambda: self.learner.active, self._preferences.rater)
+        gallery.labels_changed.connect(self._recount)
+        gallery.finished.connect(self._study_changed)
+        self.learner.scored.connect(gallery.fill_if_empty)
+        dialogs.present(gallery)

@@ -1,0 +1,46 @@
+"""The choice of a heatmap, and its legend."""
+
+from collections.abc import Sequence
+
+from PySide6.QtCore import QRect, Qt
+from PySide6.QtGui import QColor, QLinearGradient, QPainter, QPaintEvent
+from PySide6.QtWidgets import QComboBox, QWidget
+
+from dubito_app import look
+from dubito_app.viewer.heatmaps import HEATMAPS, RAMP, Heatmap
+
+
+def heatmap_choice(heatmaps: Sequence[Heatmap]) -> QComboBox:
+    box = QComboBox()
+    box.setAccessibleName("Kind of heatmap")
+    for number, heatmap in enumerate(heatmaps):
+        box.addItem(heatmap.title)
+        box.setItemData(number, look.tooltip(heatmap.meaning), Qt.ItemDataRole.ToolTipRole)
+    return box
+
+
+class Legend(QWidget):
+    def __init__(self) -> None:
+        super().__init__()
+        self._heatmap = HEATMAPS[0]
+        self.setFixedHeight(14 + self.fontMetrics().height())
+
+    def explain(self, heatmap: Heatmap) -> None:
+        self._heatmap = heatmap
+        self.setToolTip(look.tooltip(f"{heatmap.meaning}\nThe scale is the same for every image."))
+        self.setAccessibleName(f"Legend, from {heatmap.low} to {heatmap.high}")
+        self.update()
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        painter = QPainter(self)
+        bar = QRect(0, 0, self.width(), 10)
+        ramp = QLinearGradient(bar.topLeft(), bar.topRight())
+        for stop, rgba in RAMP:
+            ramp.setColorAt(stop, QColor(*rgba))
+        painter.fillRect(bar, QColor(look.COLOURS["canvas"]))
+        painter.fillRect(bar, ramp)
+        painter.setPen(QColor(look.COLOURS["muted"]))
+        below = self.rect().adjusted(0, 13, 0, 0)
+        painter.drawText(below, Qt.AlignmentFlag.AlignLeft, f"{self._heatmap.low} (0)")
+        high = f"{self._heatmap.high} ({self._heatmap.top:.2g})"
+        painter.drawText(below, Qt.AlignmentFlag.AlignRight, high)

@@ -1,0 +1,1 @@
+"""From probabilities to decisions: costs and thresholds, on arrays."""

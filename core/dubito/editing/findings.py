@@ -1,0 +1,106 @@
+"""The label of a whole image, its stored form, and its unsubmitted changes."""
+
+import json
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from enum import StrEnum
+from functools import lru_cache
+from types import MappingProxyType
+
+import numpy as np
+
+
+class Presence(StrEnum):
+    PRESENT = "present"
+    ABSENT = "absent"
+    UNSURE = "unsure"
+
+
+class Intensity(StrEnum):
+    WEAK = "weak"
+    MODERATE = "moderate"
+    STRONG = "strong"
+
+
+class Location(StrEnum):
+    NUCLEUS = "nucleus"
+    CYTOPLASM = "cytoplasm"
+    MEMBRANE = "membrane"
+
+
+@dataclass(frozen=True)
+class Finding:
+    presence: Presence
+    intensity: Intensity | None = None
+    locations: frozenset[Location] = frozenset()
+
+
+Findings = Mapping[int, Finding]
+"""By class id. One that is left out was not answered. A choice of one class names only that."""
+PRESENT, ABSENT, UNSURE = (Finding(presence) for presence in Presence)
+UNKNOWN = -1
+
+
+def having(findings: Findings, presence: Presence) -> list[int]:
+    return sorted(k for k, finding in findings.items() if finding.presence == presence)
+
+
+def with_present(present: Iterable[int], class_ids: Sequence[int], exclusive: bool) -> Findings:
+    return ({} if exclusive else dict.fromkeys(class_ids, ABSENT)) | dict.fromkeys(present, PRESENT)
+
+
+def truth_table(
+    labels: Sequence[Findings], class_ids: Sequence[int], exclusive: bool
+) -> np.ndarray:
+    """int8 (labels, classes): 1 for present, 0 for absent, else UNKNOWN."""
+    column = {class_id: k for k, class_id in enumerate(class_ids)}
+    table = np.full((len(labels), len(class_ids)), UNKNOWN, np.int8)
+    for row, findings in zip(table, labels, strict=True):
+        for class_id, finding in findings.items():
+            if finding.presence != Presence.UNSURE:
+                row[column[class_id]] = finding.presence == Presence.PRESENT
+    if exclusive:
+        table[(table == 1).any(1, keepdims=True) & (table != 1)] = 0
+    return table
+
+
+def as_text(findings: Findings) -> str:
+    cells = {k: [f.presence, f.intensity, sorted(f.locations)] for k, f in findings.items()}
+    return json.dumps(cells, sort_keys=True, separators=(",", ":"))
+
+
+@lru_cache(maxsize=4096)
+def from_text(text: str) -> Findings:
+    """Equal labels share one read-only value."""
+    return MappingProxyType(
+        {
+            int(k): Finding(
+                Presence(presence),
+                strength and Intensity(strength),
+                frozenset(map(Location, where)),
+            )
+            for k, (presence, strength, where) in json.loads(text).items()
+        }
+    )
+
+
+@dataclass
+class FindingDraft:
+    """What the person has said of an item, after each of their gestures."""
+
+    states: list[Findings] = field(default_factory=list)
+    applied: int = 0
+
+    @property
+    def current(self) -> Findings | None:
+        return self.states[self.applied - 1] if self.applied else None
+
+    def change_to(self, findings: Findings) -> None:
+        self.states[self.applied :] = [findings]
+        self.applied += 1
+
+    def undo(self) -> None:
+        self.applied = max(0, self.applied - 1)
+
+    def redo(self) -> None:
+        self.applied = min(len(self.states), self.applied + 1)

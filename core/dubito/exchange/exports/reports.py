@@ -1,0 +1,25 @@
+"""What an export did."""
+
+from dataclasses import dataclass, field
+
+from dubito.study.records import Problem
+
+
+@dataclass
+class ExportReport:
+    labels: int = 0
+    predictions: int = 0
+    partial: int = 0
+    """Labels in which some pixels are not labelled."""
+    drafts: int = 0
+    """Items with work that was never submitted, and so is not exported."""
+    caveat: str = ""
+    """About the model that made the predictions."""
+    problems: list[Problem] = field(default_factory=list)
+
+
+@dataclass
+class PredictReport:
+    images: int = 0
+    caveat: str = ""
+    problems: list[Problem] = field(default_factory=list)

@@ -1,0 +1,1 @@
+"""The `classify` and `multilabel` tasks, whose labels speak of a whole image."""

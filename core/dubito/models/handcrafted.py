@@ -1,0 +1,41 @@
+"""HBNet's hand-crafted features (Ghoshal, section 5.5). This does not import torch."""
+
+import cv2
+import numpy as np
+from skimage.color import rgb2hed
+from skimage.feature import graycomatrix, graycoprops, hog
+
+_GREY_LEVELS = 32
+_DISTANCES = 1, 4
+_HARALICK = "contrast", "dissimilarity", "homogeneity", "energy", "correlation", "entropy"
+_PERCENTILES = 2, 10, 25, 50, 75, 90, 98
+_SMALL_SIDE = 96
+_CELL_SIDE = 12
+_DIRECTIONS = 9
+_HU_MOMENTS = 7
+
+HOG_SIZE = (_SMALL_SIDE // _CELL_SIDE) ** 2 * _DIRECTIONS
+SIZE = len(_DISTANCES) * len(_HARALICK) + 5 * len(_PERCENTILES) + _HU_MOMENTS + HOG_SIZE
+"""Of `texture` and `layout` together."""
+
+
+def texture(rgb: np.ndarray) -> np.ndarray:
+    """Haralick's measures, and percentiles of colour, haematoxylin and DAB, of uint8 RGB."""
+    grey = cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY) // (256 // _GREY_LEVELS)
+    angles = np.arange(4) * np.pi / 4
+    pairs = graycomatrix(grey, _DISTANCES, angles, _GREY_LEVELS, symmetric=True, normed=True)
+    haralick = [np.log1p(graycoprops(pairs, name).mean(1).clip(0)) for name in _HARALICK]
+    sample = rgb[::3, ::3].reshape(-1, 3)
+    amounts = np.hstack([sample / 255, 6 * rgb2hed(sample)[:, ::2]])
+    return np.concatenate([*haralick, np.percentile(amounts, _PERCENTILES, axis=0).ravel()])
+
+
+def layout(rgb: np.ndarray) -> np.ndarray:
+    """Hu's moments, then histograms of oriented gradients, of uint8 RGB."""
+    grey = cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY)
+    small = cv2.resize(grey, (_SMALL_SIDE, _SMALL_SIDE), interpolation=cv2.INTER_AREA) / 255
+    # Each is a product of this many moments, and its root brings them to one size.
+    degrees = np.array([1, 2, 2, 2, 4, 3, 4])
+    moments = abs(cv2.HuMoments(cv2.moments(small + 0.01)).ravel()) ** (1 / degrees)
+    gradients = hog(small, _DIRECTIONS, (_CELL_SIDE, _CELL_SIDE), (1, 1), "L2-Hys")
+    return np.concatenate([np.log(moments + 1e-4), gradients])

@@ -1,0 +1,21 @@
+"""The sizes at which a backbone sees a picture. This does not import torch."""
+
+import cv2
+import numpy as np
+
+SIDES = SIDE, ENLARGED_SIDE = 224, 288
+"""No view is mirrored, since a class may depend on left and right."""
+_STRIDE = 32
+_LONGEST = 4
+
+
+def fitted(rgb: np.ndarray, side: int) -> np.ndarray:
+    """With about the area of a square of `side`, in its own proportions."""
+    scale = side / (rgb.shape[0] * rgb.shape[1]) ** 0.5
+    rows, columns = (
+        min(max(_STRIDE, _STRIDE * round(length * scale / _STRIDE)), _LONGEST * side)
+        for length in rgb.shape[:2]
+    )
+    return cv2.resize(
+        rgb, (columns, rows), interpolation=cv2.INTER_AREA if scale < 1 else cv2.INTER_CUBIC
+    )

@@ -1,0 +1,94 @@
+"""The sets of whole images, their fixed splits by patient, and studies made of them."""
+
+import csv
+from contextlib import contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+from sklearn.model_selection import GroupShuffleSplit
+
+from dubito.exchange.table_import import import_tables
+from dubito.learning.findings.backbones import USUAL, find_backbone
+from dubito.learning.founding import found_study
+from dubito.learning.loop import LearningLoop
+from dubito.learning.task import task_for
+from dubito.study.settings import Settings, TaskKind
+from dubito.study.vocabulary import Split
+from tests.benchmarks.harness import DATA
+
+NAMES = "chest-xray", "fundus-multilabel", "fundus-dr", "brain-mri"
+SEEDS = range(5)
+
+
+def rows_of(name):
+    with (DATA / name / "labels.csv").open() as table:
+        return list(csv.DictReader(table))
+
+
+def split(rows, seed, dev):
+    """70/30 by patient. For development, the 70% is split again, and the 30% is left out."""
+    for share in (0.3, 0.25)[: 1 + dev]:
+        patients = [row.get("patient", row["file"]) for row in rows]
+        splitter = GroupShuffleSplit(1, test_size=share, random_state=seed)
+        rows, held_out = (
+            [rows[k] for k in part] for part in next(splitter.split(rows, groups=patients))
+        )
+    return rows, held_out
+
+
+@contextmanager
+def labelled_study(name, seed, dev, cache, tune_share=0.0, backbone=USUAL):
+    """With the shipped defaults. Studies share the features in `cache`, which know no label."""
+    rows = rows_of(name)
+    if "label" in rows[0]:
+        task, classes = TaskKind.CLASSIFY, sorted({row["label"] for row in rows})
+    else:
+        task, classes = TaskKind.MULTILABEL, list(rows[0])[2:]
+    train, audit = split(rows, seed, dev)
+    patients = sorted({row.get("patient", row["file"]) for row in train})
+    drawn = set(
+        np.random.default_rng(seed).permutation(patients)[: int(tune_share * len(patients))]
+    )
+    tune = [row for row in train if row.get("patient", row["file"]) in drawn]
+    train = [row for row in train if row.get("patient", row["file"]) not in drawn]
+    files = find_backbone(backbone, may_download=True)
+    with (
+        TemporaryDirectory() as scratch,
+        found_study(Path(scratch), classes, Settings(task, seed=seed), backbone=files) as study,
+    ):
+        (Path(scratch) / "cache").symlink_to(cache.resolve(), target_is_directory=True)
+        for part, theirs in zip(Split, (train, tune, audit), strict=True):
+            paths = {
+                (DATA / name / "images" / r["file"]).resolve(): r.get("patient") for r in theirs
+            }
+            # A copy of a train image is refused as an audit image, and so left out.
+            study.catalogue.add(list(paths), {k: v for k, v in paths.items() if v}, part)
+        import_tables(study, [DATA / name / "labels.csv"], "data set", skip_unknown_files=True)
+        yield study
+
+
+def learn(study, seconds=60):
+    """As `dubito learn` does."""
+    loop = LearningLoop(study, _raise_failures, pace=None)
+    loop.train(seconds)
+    loop.run(lambda: task_for(study), until_idle=True)
+
+
+def _raise_failures(event):
+    if hasattr(event, "will_retry"):
+        raise SystemExit(event.message)
+
+
+def add_options(parser):
+    parser.add_argument("--dev", action="store_true")
+    parser.add_argument("--seeds", type=int, nargs="+", default=SEEDS)
+    parser.add_argument("--cache", type=Path, help="a folder that keeps features between runs")
+
+
+@contextmanager
+def cache_folder(options):
+    with TemporaryDirectory() as scratch:
+        folder = options.cache or Path(scratch)
+        folder.mkdir(parents=True, exist_ok=True)
+        yield folder

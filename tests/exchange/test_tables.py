@@ -1,0 +1,174 @@
+import csv
+
+import openpyxl
+import pytest
+
+from dubito.editing.findings import ABSENT, PRESENT, UNSURE, Finding, Intensity, Location, Presence
+from dubito.errors import DubitoError
+from dubito.exchange.cost_table import read_costs
+from dubito.exchange.exports.study_export import export_study
+from dubito.exchange.options import ExportFormat
+from dubito.exchange.table_import import BadRowsError, import_tables
+from dubito.study.records import Answer, StudyClass
+from dubito.study.settings import TaskKind
+from dubito.study.vocabulary import Choice, Origin, Split
+from tests.marked import marked_study
+
+CLASSIFY, MULTILABEL = TaskKind.CLASSIFY, TaskKind.MULTILABEL
+NAMES = "Hard exudate", "2+", "=1+1"
+STRONG = Finding(
+    Presence.PRESENT, Intensity.STRONG, frozenset({Location.NUCLEUS, Location.MEMBRANE})
+)
+
+
+@pytest.fixture
+def one(tmp_path):
+    with marked_study(tmp_path / "one", CLASSIFY, count=14, names=NAMES) as study:
+        yield study
+
+
+@pytest.fixture
+def several(tmp_path):
+    with marked_study(tmp_path / "several", MULTILABEL, count=14, names=NAMES) as study:
+        yield study
+
+
+def bring(study, text, **how):
+    path = study.folder.parent / "t.csv"
+    path.write_text(text, encoding="utf-8")
+    return import_tables(study, [path], "lab", **how)
+
+
+def labels_of(study):
+    return {label.item_id: dict(label.findings) for label in study.labels.in_force()}
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "file,label\nm001.png,Hard exudate\nm002.png,2+\nm003.png,\n",
+        "\ufeffCohort 3;;\r\n\r\nFile name;Notes;LABEL\r\n"
+        "M001;a, b; hard_exudate\r\n;;\r\nimages\\m002.png;;2+",
+        "image\thard-exudate\t2+\t'=1+1\nm001.png\t1.0\t0\t0\nm002.png\t\tTRUE\t\nm001.png\tx\t\t\n",
+    ],
+)
+def test_a_table_of_classes_as_people_save_it(one, text):
+    bring(one, text)
+    assert labels_of(one) == {1: {1: PRESENT}, 2: {2: PRESENT}}
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "file,hard exudate,2+,=1+1\nm001,1,0,1\nm002,0,0,0\n",
+        "file;hard exudate;2+;=1+1\nm001;Yes;no;1,0\nm002;-;absent;FALSE\n",
+        "file,hard exudate,2+,=1+1\nm001,x,,x\nm002,,,\n",
+        "file,labels\nm001,hard exudate | =1+1\nm002,No Finding\nm003,\n",
+    ],
+)
+def test_a_table_of_findings_as_people_save_it(several, text):
+    bring(several, text)
+    assert labels_of(several) == {
+        1: {1: PRESENT, 2: ABSENT, 3: PRESENT},
+        2: dict.fromkeys((1, 2, 3), ABSENT),
+    }
+
+
+def test_beside_zeros_a_blank_is_no_answer_and_staining_is_kept(several):
+    header = "file,hard exudate,2+,2+ intensity,2+_location\n"
+    report = bring(
+        several, header + "m001,,1,Strong,Nuclear and membranous\nm002,-1,0,,\nm003,weak,?,,\n"
+    )
+    weak = Finding(Presence.PRESENT, Intensity.WEAK)
+    assert labels_of(several) == {
+        1: {2: STRONG},
+        2: {1: UNSURE, 2: ABSENT},
+        3: {1: weak, 2: UNSURE},
+    }
+    assert report.unanswered == ["=1+1"] and not report.blanks_as_absent
+
+
+def test_a_workbook_with_a_title_numbers_and_another_sheet(tmp_path):
+    book = openpyxl.Workbook()
+    book.active.append(["Read me"])
+    sheet = book.create_sheet()
+    for row in (
+        ["Grades"],
+        [],
+        [None, "File", "Label", "Patient ID"],
+        [None, "m001.png", 2.0, 7],
+        [None, "m014", 0, 7],
+    ):
+        sheet.append(row)
+    book.save(tmp_path / "t.xlsx")
+    with marked_study(tmp_path, CLASSIFY, count=14, names="012") as study:
+        report = import_tables(study, [tmp_path / "t.xlsx"], "lab")
+        assert labels_of(study) == {1: {3: PRESENT}, 14: {1: PRESENT}}
+        assert report.moved_to_train == 1 and study.items.get(14).split is Split.TRAIN
+        sheet.append([None, "m003", 5])
+        book.save(tmp_path / "t.xlsx")
+        with pytest.raises(BadRowsError) as refusal:
+            import_tables(study, [tmp_path / "t.xlsx"], "lab")
+        assert refusal.value.rows[0].reason == "Line 6: The study has no class “5”."
+        (tmp_path / "t.xlsx").write_bytes(b"PK torn")
+        with pytest.raises(DubitoError, match="damaged"):
+            import_tables(study, [tmp_path / "t.xlsx"], "lab")
+
+
+def test_every_bad_row_is_named_and_nothing_is_imported(one):
+    text = "file,label,patient\nm001,2+,a\nnone.png,2+,b\nm002,3+,c\nm001,=1+1,a\nm014,2+,a,extra\n"
+    with pytest.raises(BadRowsError) as refusal:
+        bring(one, text)
+    assert [row.reason[:7] for row in refusal.value.rows] == [f"Line {k}:" for k in (3, 4, 5, 6)]
+    assert not labels_of(one) and not one.items.get(1).by_patient and not refusal.value.usable
+    report = bring(
+        one, "file,label\nm001,3+\nnone.png,2+\n", skip_unknown_files=True, mapping={"3+": 2}
+    )
+    assert (report.unknown_files, labels_of(one)) == (1, {1: {2: PRESENT}})
+
+
+def test_importing_again_does_not_bury_a_correction(one):
+    bring(one, "file,label\nm001,2+\n")
+    one.labels.submit(1, Answer({1: PRESENT}, "Reviewer", Origin.DRAWN, Choice.REVIEW))
+    assert bring(one, "file,label\nm001,2+\n").unchanged == 1 and labels_of(one) == {
+        1: {1: PRESENT}
+    }
+
+
+@pytest.mark.parametrize("task", [CLASSIFY, MULTILABEL])
+def test_an_export_runs_no_formula_and_imports_as_it_was(tmp_path, task):
+    names = "-", "time", "=1+1"
+    given = (
+        [{1: PRESENT}, {3: PRESENT}, dict.fromkeys((1, 2, 3), UNSURE)]
+        if task == CLASSIFY
+        else [{1: STRONG, 2: PRESENT, 3: UNSURE}, {2: PRESENT}, {3: PRESENT}]
+    )
+    with marked_study(tmp_path / "a", task, count=14, names=names) as study:
+        for k, findings in enumerate(given, 1):
+            study.labels.submit(
+                k,
+                Answer(findings, "@rater", Origin.BULK if k == 2 else Origin.DRAWN, Choice.REVIEW),
+            )
+        export_study(study, ExportFormat.CSV, tmp_path / "out")
+    with (tmp_path / "out/labels.csv").open(encoding="utf-8") as file:
+        assert not [
+            cell for row in csv.reader(file) for cell in row if cell.startswith(tuple("=+-@"))
+        ]
+    with marked_study(tmp_path / "b", task, count=14, names=names) as study:
+        import_tables(study, [tmp_path / "out/labels.csv"], "lab")
+        assert labels_of(study) == dict(enumerate(given, 1))
+        assert [label.item_id for label in study.labels.in_force(Split.TRAIN)] == [1]
+
+
+def test_a_table_of_costs_goes_by_its_names_and_refuses_utilities(tmp_path):
+    classes, path = [StudyClass(1, "a", ""), StudyClass(2, "b", "")], tmp_path / "c.csv"
+    path.write_text("Costs\n;B;A\nb;0;2,5\na;1;\n")
+    assert sorted(read_costs(path, classes, True)) == [(1, 2, 1), (2, 1, 2.5)]
+    for text, cause in {
+        "x,a,b\na,2,1\nb,1,2": "line 2: A right",
+        "x;a;b\na;0;1,000\nb;1;0": "1,000",
+        "x,a,b\na,0,1": "no row",
+    }.items():
+        path.write_text(text)
+        with pytest.raises(DubitoError, match=cause):
+            read_costs(path, classes, True)
