@@ -101,7 +101,7 @@ def report(measures):
     for measure in measures:
         mean = np.mean(measure.values)
         target = {"at least": measure.at_least, "at most": measure.at_most}
-        words = "".join(f"{k} {v:g}" for k, v in target.items() if np.isfinite(v))
+        words = ", ".join(f"{k} {v:g}" for k, v in target.items() if np.isfinite(v))
         met = measure.at_least <= mean <= measure.at_most
         missed |= not met
         spread = f"({min(measure.values):.3f} to {max(measure.values):.3f})" * (

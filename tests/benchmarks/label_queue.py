@@ -35,7 +35,7 @@ def against_random(runs, metric, shown_at, goal):
         print(curve.strategy, np.round(curve.mean, 4), "labels needed by each run:", each)
         needed = [curve.labels_to_match_random or np.inf]
         most = goal if curve.strategy == Settings.strategy else np.inf
-        measures.append(Measure(f"{curve.strategy}: labels to match random", needed, 0, most))
+        measures.append(Measure(f"{curve.strategy}: labels to match random", needed, at_most=most))
     return measures
 
 

@@ -87,6 +87,7 @@ def with_viral_priced(study, plain):
 
 
 def measure(name, options, cache):
+    print(name, flush=True)
     found = defaultdict(list)
     for seed in options.seeds:
         with image_sets.labelled_study(name, seed, options.dev, cache) as study:
@@ -103,7 +104,7 @@ def measure(name, options, cache):
     least = TARGETS[name] | {key: -0.01 for key in found if " over LR" in key} | {"cost saved": 0}
     if name == "fundus-dr":
         least |= {key: np.mean(found["AUROC"]) for key in found if "surest" in key}
-    return [Measure(f"{name[:9]}: {k}", v, least.get(k, -np.inf)) for k, v in found.items()]
+    return [Measure(k, v, least.get(k, -np.inf)) for k, v in found.items()]
 
 
 def main():

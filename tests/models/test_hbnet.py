@@ -10,7 +10,7 @@ from dubito.models.hbnet import HBNet, HeadPasses
 from dubito.models.head import pass_generator
 from dubito.models.head_training import RATE, fit_heads
 from dubito.models.objectives import Objective, kukar_factors
-from dubito.models.views import fitted
+from dubito.models.views import viewed
 from dubito.steps import finish
 from dubito.uncertainty.dhc import label_dhc
 from dubito.uncertainty.passes import PassSummary
@@ -25,9 +25,9 @@ def random(*shape):
     return torch.randn(shape, generator=torch.Generator().manual_seed(len(shape)))
 
 
-def network(exclusive=True):
-    made = HBNet(FEATURES, 3, exclusive, members=2, seed=0)
-    made.scaler.fit(random(100, FEATURES))
+def network(exclusive=True, views=1):
+    made = HBNet((views, FEATURES), 3, exclusive, members=2, seed=0)
+    made.scaler.fit(random(100, views, FEATURES))
     return made
 
 
@@ -74,7 +74,7 @@ def test_findings_train_by_binary_cross_entropy_and_unsure_ones_not_at_all():
 
 
 def test_the_scaler_reduces_hog_as_pca_does():
-    vectors = random(100, FEATURES)
+    vectors = random(100, 1, FEATURES)[:, 0]
     theirs = PCA(32, whiten=True, svd_solver="full").fit_transform(vectors[:, 20:].numpy())
     ours = network().scaler(vectors)[:, 20:].flip(1).numpy()
     assert abs(ours) == pytest.approx(abs(theirs), abs=0.03)
@@ -82,12 +82,12 @@ def test_the_scaler_reduces_hog_as_pca_does():
 
 @pytest.mark.parametrize("exclusive", [True, False])
 def test_stacked_passes_are_the_heads_one_by_one_whatever_the_batch(exclusive):
-    made, vectors = network(exclusive), random(5, 2, FEATURES)
+    made, vectors = network(exclusive, views=2), random(5, 2, FEATURES)
     passes = HeadPasses(made, 4, seed=7)
     found = passes.probabilities(vectors)
     for member, head in enumerate(made.heads):
         for k in range(4):
-            logits = head(made.scaler(vectors[:, k % 2]), pass_generator(7, member, k)).detach()
+            logits = head(made.scaler(vectors)[:, k % 2], pass_generator(7, member, k)).detach()
             ours = found[4 * member + k, :, 0] if exclusive else found[4 * member + k, 1]
             assert torch.allclose(
                 ours.T, logits.softmax(1) if exclusive else logits.sigmoid(), atol=1e-6
@@ -100,7 +100,7 @@ def test_the_activation_map_is_grad_cam():
     last_map = (random(6, 4, 5) / 2).requires_grad_()
     vectors = torch.cat([last_map.mean((1, 2))[None], vectors[:, 6:]], 1)
     made.heads[0](made.scaler(vectors), pass_generator(0, 0, 0))[0, 2].backward()
-    weights, centred = last_map.grad.sum((1, 2)), last_map - made.scaler.centre[:6, None, None]
+    weights, centred = last_map.grad.sum((1, 2)), last_map - made.scaler.centre[0, :6, None, None]
     ours = HeadPasses(made, 1, 0).activation_maps(vectors, last_map, torch.tensor([2]))
     assert torch.allclose(ours[0, 0], torch.einsum("c,chw->hw", weights, centred).relu(), atol=1e-6)
     assert ours.max() > 0
@@ -123,7 +123,7 @@ def test_training_for_costs_leans_towards_the_dear_class(kind):
 @pytest.mark.parametrize("kind", ["resnet", "convnext", "dinov2"])
 def test_each_kind_of_backbone_gives_one_length_of_vector_for_any_shape(tmp_path, kind):
     backbone = Backbone(write_backbone(tmp_path / kind, kind))
-    pictures = (fitted(marked(0, [1])[:rows], 224)[None] for rows in (96, 40, 1))
+    pictures = (viewed(marked(0, [1])[:rows], rows % 2)[None] for rows in (96, 40, 1))
     vectors = [Pooled.of(backbone(picture)).vector() for picture in pictures]
     assert len({len(vector) for vector in vectors}) == 1 and torch.stack(vectors).isfinite().all()
 

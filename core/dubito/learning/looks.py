@@ -18,7 +18,7 @@ def looks_of(study: Study, item_ids: Sequence[int]) -> dict[int, np.ndarray]:
     keys = {item.id: sight.key(item) for item in study.items.several(item_ids)}
     stored = study.features.get(list(keys.values()))
     return {
-        item_id: stored[key].reshape(len(sight.sides), -1)[0]
+        item_id: stored[key].reshape(sight.views, -1)[0]
         for item_id, key in keys.items()
         if key in stored
     }

@@ -18,8 +18,8 @@ _STAGES = 4
 class Pooled(NamedTuple):
     """Of each picture: (pictures, channels), but (pictures, channels, 4) for the quadrants."""
 
+    last: Tensor
     means: Tensor
-    """The last map's come first."""
     quadrants: Tensor
     peaks: Tensor
 
@@ -28,7 +28,8 @@ class Pooled(NamedTuple):
         """The earlier maps hold the fine detail that the last has lost, such as a small lesion."""
         first, second, third, last = maps
         return cls(
-            torch.cat([stage.mean((2, 3)) for stage in (last, second, first)], 1),
+            last.mean((2, 3)),
+            torch.cat([stage.mean((2, 3)) for stage in (second, first)], 1),
             torch.stack(
                 [q.mean((2, 3)) for half in _halves(third, 2) for q in _halves(half, 3)], 2
             ),
@@ -41,11 +42,13 @@ class Pooled(NamedTuple):
 
     def vector(self) -> Tensor:
         """Of one image, from its overview and then any tiles, which count as much again."""
-        means, quadrants = self.means[0], self.quadrants[0]
-        if len(self.means) > 1:
-            means = (means + self.means[1:].mean(0)) / 2
+        last, means, quadrants = self.last[0], self.means[0], self.quadrants[0]
+        if len(self.last) > 1:
+            last, means = (last + self.last[1:].mean(0)) / 2, (means + self.means[1:].mean(0)) / 2
             quadrants = (quadrants + self.quadrants[1:].mean((0, 2))[:, None]) / 2
-        return torch.cat([means, quadrants.flatten(), self.peaks.amax(0)])
+        earlier = torch.cat([means, quadrants.flatten(), self.peaks.amax(0)])
+        # Their roots have shorter tails. The last map's mean stays as it is, for Grad-CAM.
+        return torch.cat([last, earlier / (earlier.abs() + 1e-4).sqrt()])
 
 
 def _halves(maps: Tensor, axis: int) -> tuple[Tensor, Tensor]:

@@ -15,7 +15,7 @@ from dubito.models.device import Device
 from dubito.models.hbnet import HBNet
 from dubito.models.head_training import noisy, rate_share
 from dubito.models.objectives import Objective
-from dubito.models.views import fitted
+from dubito.models.views import viewed
 
 _BACKBONE_RATE = 5e-5
 _HEAD_RATE = 5e-4
@@ -30,6 +30,7 @@ class TuningExample(NamedTuple):
     pictures: list[np.ndarray]
     """uint8 RGB: the overview, then any tiles."""
     handcrafted: Tensor
+    """(views, features)."""
     target: Tensor
 
 
@@ -41,7 +42,6 @@ class FineTuner:
         backbone: Backbone,
         network: HBNet,
         objective: Objective,
-        sides: Sequence[int],
         device: Device,
         seed: int,
         seen: int = 0,
@@ -50,7 +50,6 @@ class FineTuner:
         self.seen = seen
         """How many examples it has taken, with repeats."""
         self._objective = objective
-        self._sides = sides
         self._device = device
         self._rng = np.random.default_rng([seed, seen])
         self._masks = torch.Generator(device.handle).manual_seed(seed + seen)
@@ -68,18 +67,23 @@ class FineTuner:
         for group, rate in zip(self._optimiser.param_groups, rates, strict=True):
             group["lr"] = rate * max(0, share)
         drawn = [examples[k] for k in self._rng.integers(len(examples), size=batch)]
-        learned = self._vectors([self._views(example.pictures) for example in drawn])
-        vectors = torch.cat([learned, torch.stack([e.handcrafted for e in drawn])], 1)
-        logits = self.network(noisy(self.network.scaler(vectors), self._masks), self._masks)
+        views = self._rng.integers(len(drawn[0].handcrafted), size=batch)
+        learned = self._vectors(
+            [self._seen(e.pictures, k) for e, k in zip(drawn, views, strict=True)]
+        )
+        vectors = torch.cat(
+            [learned, torch.stack([e.handcrafted[k] for e, k in zip(drawn, views, strict=True)])], 1
+        )
+        scaled = self.network.scaler(vectors, torch.from_numpy(views))
+        logits = self.network(noisy(scaled, self._masks), self._masks)
         self._optimiser.zero_grad()
         self._objective.loss(logits, torch.stack([e.target for e in drawn])).backward()
         self._optimiser.step()
         self.seen += batch
 
-    def _views(self, pictures: Sequence[np.ndarray]) -> list[np.ndarray]:
+    def _seen(self, pictures: Sequence[np.ndarray], view: int) -> list[np.ndarray]:
         tiles = 1 + self._rng.permutation(len(pictures) - 1)[:_TILES_IN_A_STEP]
-        side = int(self._rng.choice(self._sides))
-        return [self._tilted(fitted(pictures[k], side)) for k in (0, *tiles)]
+        return [self._tilted(viewed(pictures[k], view)) for k in (0, *tiles)]
 
     def _tilted(self, rgb: np.ndarray) -> np.ndarray:
         rows, columns = rgb.shape[:2]

@@ -22,22 +22,22 @@ _FIRST_WEIGHTS = 0.3
 
 
 class Scaler(nn.Module):
-    """Reduces the HOG at the end of each vector by PCA, and brings every feature to one spread."""
+    """Reduces the HOG at the end of each vector by PCA, and brings all to one spread."""
 
     components: Tensor
     centre: Tensor
     spread: Tensor
 
-    def __init__(self, features: int) -> None:
+    def __init__(self, views: int, features: int) -> None:
         super().__init__()
         self.size = features - HOG_SIZE + _HOG_COMPONENTS
         self.register_buffer("components", torch.zeros(HOG_SIZE, _HOG_COMPONENTS))
-        self.register_buffer("centre", torch.zeros(self.size))
-        self.register_buffer("spread", torch.ones(self.size))
+        self.register_buffer("centre", torch.zeros(views, self.size))
+        self.register_buffer("spread", torch.ones(views, self.size))
 
     def fit(self, vectors: Tensor) -> None:
-        """`vectors` (n, features) are those of train items."""
-        hog = vectors[:, -HOG_SIZE:].cpu().double()
+        """`vectors` (n, views, features) are those of train items."""
+        hog = vectors[:, 0, -HOG_SIZE:].cpu().double()
         hog = hog - hog.mean(0)
         variances, directions = torch.linalg.eigh(hog.T @ hog)
         # Few images span few directions, and the others would hold only rounding errors.
@@ -45,8 +45,9 @@ class Scaler(nn.Module):
         reduced = self._reduced(vectors)
         self.centre, self.spread = reduced.mean(0), reduced.std(0, correction=0) + 1e-3
 
-    def forward(self, vectors: Tensor) -> Tensor:
-        scaled = (self._reduced(vectors) - self.centre) / self.spread
+    def forward(self, vectors: Tensor, views: Tensor | slice = slice(None)) -> Tensor:
+        """Of (n, views, features), or of (n, features) with the view that each is."""
+        scaled = (self._reduced(vectors) - self.centre[views]) / self.spread[views]
         return scaled.clamp(-_MOST_DEVIATIONS, _MOST_DEVIATIONS)
 
     def _reduced(self, vectors: Tensor) -> Tensor:
@@ -56,11 +57,12 @@ class Scaler(nn.Module):
 
 class HBNet(nn.Module):
     def __init__(
-        self, features: int, classes: int, exclusive: bool, members: int, seed: int
+        self, shape: tuple[int, int], classes: int, exclusive: bool, members: int, seed: int
     ) -> None:
+        """`shape` is the views and features of one image."""
         super().__init__()
         self.exclusive = exclusive
-        self.scaler = Scaler(features)
+        self.scaler = Scaler(*shape)
         rates = [DROP_RATES[k % len(DROP_RATES)] for k in range(members)]
         with torch.random.fork_rng([]), torch.no_grad():
             torch.default_generator.manual_seed(seed)
@@ -120,7 +122,7 @@ class HeadPasses:
             output = output - output.mean(1, keepdim=True)  # What lifts all classes says nothing.
         active = self._hidden_units(vectors[None]).mT > 0
         gradients = (output[:, classes] * active).bmm(self._hidden[..., :channels])
-        scaled = (last_map.flatten(1).T - scaler.centre[:channels]) / scaler.spread[:channels]
+        scaled = (last_map.flatten(1).T - scaler.centre[0, :channels]) / scaler.spread[0, :channels]
         return (gradients @ scaled.T).relu_().unflatten(2, last_map.shape[1:])
 
     def _hidden_units(self, vectors: Tensor) -> Tensor:

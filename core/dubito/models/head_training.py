@@ -8,7 +8,7 @@ from dubito.models.objectives import Objective
 from dubito.steps import Steps
 
 RATE = 7e-3
-NOISE = 1.2
+NOISE = 1.0
 """Added to the scaled features. There are more of them than labels, and it stops rote learning."""
 _BATCH = 64
 _WARM_UP_STEPS = 10
@@ -36,7 +36,7 @@ def fit_heads(
     for step in range(steps):
         optimiser.param_groups[0]["lr"] = rate * rate_share(step, steps)
         drawn = torch.randint(count * views, (_BATCH,), generator=generator, device=vectors.device)
-        scaled = noisy(network.scaler(vectors.flatten(0, 1)[drawn]), generator)
+        scaled = noisy(network.scaler(vectors.flatten(0, 1)[drawn], drawn % views), generator)
         optimiser.zero_grad()
         objective.loss(network(scaled, generator), target[drawn // views]).backward()
         optimiser.step()

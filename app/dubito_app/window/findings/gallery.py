@@ -191,7 +191,7 @@ class Gallery(QDialog):
             card.show_item(next(items, None))
         if pile is not None:
             self.words.setText(
-                f"Click any image that is not “{self._name(pile)}”, then confirm the rest."
+                f"Click any image for which “{self._name(pile)}” is not the whole answer."
             )
         else:
             empty = (

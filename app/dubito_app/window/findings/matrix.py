@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 
 import numpy as np
-from PySide6.QtCore import QAbstractTableModel, QModelIndex, Qt, Signal
-from PySide6.QtGui import QColor
+from PySide6.QtCore import QAbstractTableModel, QEvent, QModelIndex, QObject, Qt, QTimer, Signal
+from PySide6.QtGui import QColor, QFocusEvent, QKeyEvent
 from PySide6.QtWidgets import (
     QAbstractSpinBox,
     QDoubleSpinBox,
@@ -77,6 +77,11 @@ class _Cells(QAbstractTableModel):
 
 
 class _CostBox(QDoubleSpinBox):
+    def focusInEvent(self, event: QFocusEvent) -> None:
+        """Typing then replaces the cost, once the click has put the cursor down."""
+        super().focusInEvent(event)
+        QTimer.singleShot(0, self, self.selectAll)
+
     def textFromValue(self, value: float) -> str:
         return self.locale().toString(value, "g", 10).replace(self.locale().groupSeparator(), "")
 
@@ -93,6 +98,12 @@ class _CostCell(QStyledItemDelegate):
         box.setValue(index.data(Role.EditRole))
         box.valueChanged.connect(lambda: self.commitData.emit(box))
         return box
+
+    def eventFilter(self, editor: QObject, event: QEvent) -> bool:
+        """Escape and Enter are the dialog's."""
+        keys = Qt.Key.Key_Escape, Qt.Key.Key_Return, Qt.Key.Key_Enter
+        is_dialog_s = isinstance(event, QKeyEvent) and event.key() in keys
+        return not is_dialog_s and super().eventFilter(editor, event)
 
     def setEditorData(self, editor: QWidget, index: Index) -> None:
         """It was given its value when it was made. Setting it again would disturb the typing."""

@@ -64,7 +64,8 @@ class FindingsWorkspace(Workspace):
         if study.writable:
             self._bind_answers(exclusive)
         self._lay_out(
-            {"CLASS" if exclusive else "FINDINGS": self.findings, "HEATMAP": self.maps}, 330
+            {"CLASS" if exclusive else "FINDINGS": self.findings, "HEATMAP": self.maps},
+            320 if exclusive else 370,
         )
 
     def fill(self, images: list[Path], table: Path | None) -> None:
@@ -110,6 +111,12 @@ class FindingsWorkspace(Workspace):
             gallery=self.learner.active_id is not None,
             **dict.fromkeys(("accept", "not_sure", *self._class_actions), editable),
         )
+
+    def _study_changed(self) -> None:
+        was_open = self.editor.revision is None
+        super()._study_changed()
+        if was_open and self.editor.revision is not None and not self.editor.touched:
+            self.navigator.advance()
 
     def _take_tool(self) -> None:
         self.canvas.set_tool(self.stage.drag, 0, look.COLOURS["text"])

@@ -16,7 +16,7 @@ from dubito.learning.findings.pictures import Pictures, take_pictures
 from dubito.learning.findings.recipe import Sight
 from dubito.models import handcrafted
 from dubito.models.backbone import Backbone, Pooled
-from dubito.models.views import fitted
+from dubito.models.views import viewed
 from dubito.models.workload import Workload
 from dubito.steps import Steps
 from dubito.study.records import Item
@@ -62,7 +62,7 @@ class FeatureSource:
         fresh, pictures = {}, 0
         for item, key in zip(items, keys, strict=True):
             if key in stored:
-                found.append(Features(stored[key].reshape(len(self.sight.sides), -1)))
+                found.append(Features(stored[key].reshape(self.sight.views, -1)))
                 continue
             if pictures >= _READ_AT_ONCE:
                 break
@@ -93,8 +93,8 @@ class FeatureSource:
 
     def _of_pictures(self, pictures: Pictures, with_map: bool) -> Steps[Features]:
         vectors, last_map = [], None
-        for side in self.sight.sides:
-            overview, *tiles = (fitted(rgb, side) for rgb in pictures.rgb)
+        for view in range(self.sight.views):
+            overview, *tiles = (viewed(rgb, view) for rgb in pictures.rgb)
             textures, pooled, last_maps = list[np.ndarray](), [], list[Tensor]()
             at_once = self._workload.pictures
             batches = [[overview], *(tiles[k : k + at_once] for k in range(0, len(tiles), at_once))]

@@ -23,8 +23,8 @@ class Sight:
         return cls(options.backbone, options.augment, options.tiles)
 
     @property
-    def sides(self) -> tuple[int, ...]:
-        return SIDES if self.augment else SIDES[:1]
+    def views(self) -> int:
+        return len(SIDES) if self.augment else 1
 
     def key(self, item: Item) -> str:
         image = item.image.file.fingerprint, item.frame, float(item.image.downsample)

@@ -116,7 +116,8 @@ class FindingsTask:
         self.workload.halve()
 
     def blank_network(self, recipe: FindingsRecipe) -> HBNet:
-        sizes = recipe.features, len(recipe.class_ids), recipe.exclusive, recipe.members
+        shape = recipe.sight.views, recipe.features
+        sizes = shape, len(recipe.class_ids), recipe.exclusive, recipe.members
         return HBNet(*sizes, recipe.seed).to(self.workload.device.handle)
 
     def model(

@@ -88,7 +88,7 @@ class FindingsTrainer:
         self._model = model
         if tunes and model.source.backbone and self._tuner is None:
             self._examples = yield from self._tuning_examples(source, taken, vectors, target)
-            parts = model.source.backbone(), model.network, objective, source.sight.sides, device
+            parts = model.source.backbone(), model.network, objective, device
             tuner = FineTuner(*parts, model.made_of.seed, model.made_of.tuned_for)
             self._tuner = tuner if self._examples else None
         return set(revision_ids), problems
@@ -178,7 +178,7 @@ class FindingsTrainer:
             rate *= min(1, len(vectors) / _LABELS_FOR_FULL_RATE)
         else:
             network = self._task.blank_network(recipe)
-            network.scaler.fit((yield from self._scaling_sample(source, vectors)).flatten(0, 1))
+            network.scaler.fit((yield from self._scaling_sample(source, vectors)))
         yield from fit_heads(network, vectors, target, objective, recipe.seed, rate)
         return network
 
@@ -202,7 +202,7 @@ class FindingsTrainer:
             with suppress(UnreadableFileError):
                 image = self._study.image_of(self._study.items.get(labels[k].item_id))
                 rgb = (yield from take_pictures(image, source.sight.tiles)).rgb
-                handcrafted = vectors[k, 0, -HANDCRAFTED_SIZE:].float()
+                handcrafted = vectors[k, :, -HANDCRAFTED_SIZE:].float()
                 examples.append(TuningExample(rgb, handcrafted, target[k]))
                 room -= sum(picture.nbytes for picture in rgb)
             if room <= 0:
