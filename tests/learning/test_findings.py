@@ -15,11 +15,13 @@ from dubito.learning.findings.evaluation import evaluate
 from dubito.learning.findings.gallery import confident_piles, confirm
 from dubito.learning.findings.options import are_grades, change_options
 from dubito.learning.findings.pictures import take_pictures
+from dubito.learning.findings.workshop import Workshop
 from dubito.learning.founding import found_study
 from dubito.learning.model_files import read_model, save_model
 from dubito.learning.queries import choose_queries
 from dubito.learning.readiness import model_in_use, unseen_classes
 from dubito.learning.simulation import Schedule, play
+from dubito.models.device import CPU
 from dubito.steps import finish
 from dubito.study.options import Training
 from dubito.study.queues import Filter
@@ -156,12 +158,11 @@ def test_fine_tuning_changes_the_backbone_goes_on_and_is_stored(tmp_path, small_
         learn(study, steps=4)
         learn(study, steps=1000)
         assert [v.recipe["tuned_for"] for v in study.versions.all()] == [32, 240]
-        _, task, model = model_in_use(study)
+        model = model_in_use(study)[-1]
         item = study.items.get(20)
-        tuned, pretrained = (
-            finish(s.of_first([item]))[0] for s in (model.source, task.source(model.made_of.sight))
-        )
-        assert not np.array_equal(tuned.vectors, pretrained.vectors)
+        pretrained = Workshop(study, CPU).source(model.made_of.sight)
+        ours, theirs = (finish(s.of_first([item]))[0] for s in (model.source, pretrained))
+        assert not np.array_equal(ours.vectors, theirs.vectors)
         assert predicted(study, 20).score.dhc == pytest.approx(item.dhc, abs=1e-3)
         assert predicted(study, 20).present == truth(20, True)
 

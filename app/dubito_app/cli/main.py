@@ -14,6 +14,7 @@ from dubito_app.cli import (
     evaluate_command,
     file_commands,
     model_commands,
+    new_command,
     option_commands,
     simulate_command,
     study_commands,
@@ -56,7 +57,7 @@ def demo(screenshot: Screenshot = None) -> None:
     _open_window(prepare_demo(places.demo_folder()), screenshot)
 
 
-app.command()(study_commands.new)
+app.command()(new_command.new)
 app.command()(study_commands.add)
 app.command("import")(study_commands.import_)
 app.command()(model_commands.learn)

@@ -5,25 +5,24 @@ from concurrent.futures import Future
 from functools import partial
 from time import monotonic
 
-from PySide6.QtCore import QRect, Qt, Signal
-from PySide6.QtGui import QColor, QImage, QKeyEvent, QPainter, QPaintEvent, QPen
+from PySide6.QtCore import Signal
+from PySide6.QtGui import QKeyEvent
 from PySide6.QtWidgets import (
-    QAbstractButton,
     QComboBox,
     QDialog,
     QGridLayout,
     QPushButton,
-    QSizePolicy,
     QWidget,
 )
 
 from dubito.learning.findings.gallery import Pile, confident_piles, confirm
-from dubito.study.records import Item, Version
+from dubito.study.records import Version
 from dubito.study.study import Study
 from dubito_app import look
 from dubito_app.viewer.pictures import Pictures, Pixels, Tile
 from dubito_app.viewer.pool import Pool
 from dubito_app.window.editor import has_settled
+from dubito_app.window.findings.card import Card
 from dubito_app.window.queue_list import DHC_MEANING
 from dubito_app.wording import counted
 
@@ -32,59 +31,6 @@ _PICTURE_SIDE = 384
 _PICTURE_BYTES = 48_000_000
 _LEAST_DHCS = 0.98, 0.95, 0.9, 0.8, 0.7
 _USUAL_LEAST_DHC = 0.9
-
-
-class _Card(QAbstractButton):
-    """Checked while its item is to be confirmed."""
-
-    def __init__(self) -> None:
-        super().__init__(checkable=True)
-        self.item: Item | None = None
-        self.picture: QImage | None = None
-        self.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Expanding)
-        self.setMinimumSize(110, 120)
-        self.setCursor(Qt.CursorShape.PointingHandCursor)
-
-    def show_item(self, item: Item | None) -> None:
-        self.item, self.picture = item, None
-        self.setEnabled(item is not None)
-        self.setChecked(item is not None)
-        self.setAccessibleName(item.name if item else "")
-        self.setToolTip(look.tooltip(item.name) if item else "")
-        self.update()
-
-    def paintEvent(self, event: QPaintEvent) -> None:
-        if self.item is None:
-            return
-        painter, colours = QPainter(self), {k: QColor(v) for k, v in look.COLOURS.items()}
-        line = self.fontMetrics().height() + 6
-        box, caption = self.rect().adjusted(2, 2, -2, -line), self.rect().adjusted(4, 0, -4, -3)
-        painter.fillRect(self.rect(), colours["canvas"])
-        if self.picture is not None:
-            size = self.picture.size().scaled(box.size(), Qt.AspectRatioMode.KeepAspectRatio)
-            target = QRect(box.topLeft(), size)
-            target.moveCenter(box.center())
-            painter.setRenderHint(QPainter.RenderHint.SmoothPixmapTransform)
-            painter.setOpacity(1 if self.isChecked() else 0.3)
-            painter.drawImage(target, self.picture)
-            painter.setOpacity(1)
-        mark = "accent" if self.isChecked() else "warning"
-        words = (
-            "✓ Confirm"
-            if self.isChecked()
-            else "Left for review"
-            if self.isEnabled()
-            else "Unreadable"
-        )
-        painter.setPen(colours[mark])
-        painter.drawText(caption, Qt.AlignmentFlag.AlignBottom | Qt.AlignmentFlag.AlignLeft, words)
-        if self.isChecked() and self.item.dhc is not None:
-            painter.setPen(colours["muted"])
-            corner = Qt.AlignmentFlag.AlignBottom | Qt.AlignmentFlag.AlignRight
-            painter.drawText(caption, corner, f"{self.item.dhc:.3f}")
-        edge = "text" if self.hasFocus() else "line" if self.isChecked() else mark
-        painter.setPen(QPen(colours[edge], 2))
-        painter.drawRect(self.rect().adjusted(1, 1, -1, -1))
 
 
 class Gallery(QDialog):
@@ -117,7 +63,7 @@ class Gallery(QDialog):
             self.least.addItem(f"DHC {least} or more", least)
         self.least.setCurrentIndex(self.least.findData(_USUAL_LEAST_DHC))
         self.words = look.label(wrap=True)
-        self.cards, grid = [_Card() for _ in range(_ROWS * _COLUMNS)], QGridLayout()
+        self.cards, grid = [Card() for _ in range(_ROWS * _COLUMNS)], QGridLayout()
         for k, card in enumerate(self.cards):
             grid.addWidget(card, *divmod(k, _COLUMNS))
             card.toggled.connect(self._show_buttons)

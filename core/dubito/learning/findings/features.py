@@ -1,6 +1,6 @@
 """Turning images into features, and keeping those so that it is done once."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
 
@@ -14,6 +14,7 @@ from dubito.errors import UnreadableFileError
 from dubito.images.scaled import ScaledImage
 from dubito.learning.findings.pictures import Pictures, take_pictures
 from dubito.learning.findings.recipe import Sight
+from dubito.learning.task import in_batches
 from dubito.models import handcrafted
 from dubito.models.backbone import Backbone, Pooled
 from dubito.models.views import viewed
@@ -22,6 +23,8 @@ from dubito.steps import Steps
 from dubito.study.records import Item
 from dubito.study.study import Study
 
+AT_ONCE = 256
+"""Items, if their features are cached."""
 _READ_AT_ONCE = 8
 _RECENT_BYTES = 64_000_000
 _LARGEST_FLOAT16 = 65_000
@@ -78,6 +81,11 @@ class FeatureSource:
         if fresh:
             self._study.features.put(fresh)
         return found
+
+    def each(
+        self, item_ids: Sequence[int]
+    ) -> Iterator[tuple[Item, Features | UnreadableFileError] | None]:
+        return in_batches(self._study, item_ids, AT_ONCE, self.of_first)
 
     def with_map(self, item: Item) -> Steps[Features]:
         key = self.sight.key(item)

@@ -1,0 +1,64 @@
+"""One image of the gallery."""
+
+from PySide6.QtCore import QRect, Qt
+from PySide6.QtGui import QColor, QImage, QPainter, QPaintEvent, QPen
+from PySide6.QtWidgets import (
+    QAbstractButton,
+    QSizePolicy,
+)
+
+from dubito.study.records import Item
+from dubito_app import look
+
+
+class Card(QAbstractButton):
+    """Checked while its item is to be confirmed."""
+
+    def __init__(self) -> None:
+        super().__init__(checkable=True)
+        self.item: Item | None = None
+        self.picture: QImage | None = None
+        self.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Expanding)
+        self.setMinimumSize(110, 120)
+        self.setCursor(Qt.CursorShape.PointingHandCursor)
+
+    def show_item(self, item: Item | None) -> None:
+        self.item, self.picture = item, None
+        self.setEnabled(item is not None)
+        self.setChecked(item is not None)
+        self.setAccessibleName(item.name if item else "")
+        self.setToolTip(look.tooltip(item.name) if item else "")
+        self.update()
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        if self.item is None:
+            return
+        painter, colours = QPainter(self), {k: QColor(v) for k, v in look.COLOURS.items()}
+        line = self.fontMetrics().height() + 6
+        box, caption = self.rect().adjusted(2, 2, -2, -line), self.rect().adjusted(4, 0, -4, -3)
+        painter.fillRect(self.rect(), colours["canvas"])
+        if self.picture is not None:
+            size = self.picture.size().scaled(box.size(), Qt.AspectRatioMode.KeepAspectRatio)
+            target = QRect(box.topLeft(), size)
+            target.moveCenter(box.center())
+            painter.setRenderHint(QPainter.RenderHint.SmoothPixmapTransform)
+            painter.setOpacity(1 if self.isChecked() else 0.3)
+            painter.drawImage(target, self.picture)
+            painter.setOpacity(1)
+        mark = "accent" if self.isChecked() else "warning"
+        words = (
+            "✓ Confirm"
+            if self.isChecked()
+            else "Left for review"
+            if self.isEnabled()
+            else "Unreadable"
+        )
+        painter.setPen(colours[mark])
+        painter.drawText(caption, Qt.AlignmentFlag.AlignBottom | Qt.AlignmentFlag.AlignLeft, words)
+        if self.isChecked() and self.item.dhc is not None:
+            painter.setPen(colours["muted"])
+            corner = Qt.AlignmentFlag.AlignBottom | Qt.AlignmentFlag.AlignRight
+            painter.drawText(caption, corner, f"{self.item.dhc:.3f}")
+        edge = "text" if self.hasFocus() else "line" if self.isChecked() else mark
+        painter.setPen(QPen(colours[edge], 2))
+        painter.drawRect(self.rect().adjusted(1, 1, -1, -1))
