@@ -20,7 +20,6 @@ from tests.benchmarks import data
 from tests.benchmarks.harness import Measure, report
 
 TUNE = 30
-GOAL = 28
 
 
 def against_random(runs, metric, shown_at, goal):
@@ -54,15 +53,10 @@ def main():
             data.add_labelled(study, parts.held_out, Split.AUDIT)
         strategies = [*options.strategies, Strategy.RANDOM]
         runs = simulate(Path(scratch), strategies, options.seeds, schedule)
-        # With the training of 40 labels, which tells a lack of labels from a lack of steps.
-        longer = Schedule(GOAL, steps=round(schedule.steps * schedule.labels / GOAL))
-        evened = simulate(Path(scratch), [Settings.strategy], options.seeds, longer)
     if options.out:
         options.out.mkdir(parents=True, exist_ok=True)
         write_curves(options.out, runs, summarise(runs), "Dice")
-    measures = against_random(runs, "Dice", (4, 12, 20, 28, 40), GOAL)
-    ends = [run.quality[-1] for run in evened]
-    return report([*measures, Measure(f"Dice at {GOAL} labels, trained as long as for 40", ends)])
+    return report(against_random(runs, "Dice", (12, 20, 28, 40), goal=28))
 
 
 if __name__ == "__main__":

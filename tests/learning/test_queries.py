@@ -64,9 +64,8 @@ def kinds(*counts):
 
 
 def test_the_first_batch_takes_one_of_each_kind_and_no_oddity():
-    points, kind = kinds(60, 50, 40, 1)
-    chosen = kind[cover_kinds(points, points[:0], 9)]
-    assert chosen[:3].tolist() == [0, 1, 2] and 3 not in chosen
+    points, _ = kinds(60, 50, 40, 1)
+    assert cover_kinds(points, points[:0], 6) == [0, 60, 110, 1, 2, 3]
 
 
 def test_coverage_turns_from_what_is_labelled_to_what_is_doubtful():

@@ -12,7 +12,9 @@ _MOST_DOUBTFUL = 100
 _MOST_TAUGHT = 1000
 _LEAST_TISSUE = 0.25
 """A field that is mostly glass is asked for last."""
-_HEAD_START = 0.5
+_UNLIKE = 0.05
+_FEWEST_OF_A_KIND = 2.5
+_LEAST_SHARE_OF_A_KIND = 0.005
 _NEAR = 0.3
 """The squared distance at which two directions are 1 / e alike."""
 
@@ -55,22 +57,22 @@ def _covering(study: Study, count: int) -> list[int]:
 
 
 def cover_kinds(candidates: np.ndarray, taught: np.ndarray, count: int) -> list[int]:
-    """Choose rows of `candidates`, one by one, that most reduce the error expected over them all.
+    """Choose rows of `candidates`, which are in random order: first one of each kind with no label.
 
-    An item's error is taken to fall as 1 / (n + ½) with the number n of labelled items that look
-    like it. So each kind gets typical examples, more if it is common, and a lone oddity gets none.
-    Doubt plays no part: the most doubtful masks of a kind are its worst teachers.
+    Beyond that they keep their order, since typical or doubtful masks teach no better than any.
     """
     apart = _distances(candidates, candidates)
     width = max(float(np.median(apart)) / 2, 0.3)
     alike = np.exp(-((apart / width) ** 2))
-    seen = _HEAD_START + np.exp(-((_distances(candidates, taught) / width) ** 2)).sum(1)
+    seen = np.exp(-((_distances(candidates, taught) / width) ** 2)).max(1, initial=0)
+    least = max(_FEWEST_OF_A_KIND, _LEAST_SHARE_OF_A_KIND * len(candidates))
     chosen: list[int] = []
     for _ in range(min(count, len(candidates))):
-        left = (1 / (seen + alike)).sum(1)
-        left[chosen] = np.inf
-        chosen.append(int(left.argmin()))
-        seen += alike[chosen[-1]]
+        is_new = seen < _UNLIKE
+        is_wanted = is_new & (alike[:, is_new].sum(1) >= least)
+        order = np.argsort(~is_wanted, kind="stable").tolist()
+        chosen.append(next(k for k in order if k not in chosen))
+        seen = np.maximum(seen, alike[chosen[-1]])
     return chosen
 
 
