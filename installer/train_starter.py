@@ -10,13 +10,17 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
+import safetensors.numpy
 from restaining import on_glass, restained
 from rich.progress import track
 
+from dubito.decisions.familiarity import Familiar
 from dubito.exchange.mask_files import read_mask
+from dubito.images.appearance import appearance
 from dubito.images.files import open_image
+from dubito.images.scaled import ScaledImage
 from dubito.images.statistics import measure
-from dubito.learning.model_files import ModelFile
+from dubito.learning.model_files import ModelFile, read_model
 from dubito.learning.segment.model import SegmentModel
 from dubito.learning.segment.recipe import Recipe
 from dubito.models.architecture import Architecture
@@ -97,18 +101,29 @@ def main() -> None:
     parser.add_argument("out", type=Path)
     parser.add_argument("--steps", type=int, default=40_000)
     parser.add_argument("--hold-out", type=int, default=0, help="leave out the last images")
+    parser.add_argument("--weights", type=Path, help="take them from this model, with no training")
     options = parser.parse_args()
     paths = sorted((options.folder / "images").iterdir())
     paths = paths[: len(paths) - options.hold_out]
+    weights = (
+        read_model(options.weights).weights if options.weights else trained(paths, options.steps)
+    )
+    images = (ScaledImage(open_image(path)) for path in paths)
+    looks = np.array([appearance(image, image.bounds) for image in images])
+    familiar = Familiar.of(looks, np.arange(len(looks)))
+    tensors = safetensors.numpy.load(weights) | (familiar.arrays() if familiar else {})
+    ModelFile(RECIPE, ["Nucleus"], None, safetensors.numpy.save(tensors)).write(options.out)
+
+
+def trained(paths: Sequence[Path], steps: int) -> bytes:
     rng, workload = np.random.default_rng(RECIPE.seed), Workload(best_device())
     examples = [each for path in paths for each in examples_of(path, rng)]
     network = BRUNet(RECIPE.architecture, RECIPE.seed).placed(workload.device.handle)
-    network = train(network, examples, workload, options.steps, most_rate=0.7)
+    network = train(network, examples, workload, steps, most_rate=0.7)
     examples += glass_examples(paths[::3], rng)
-    last_steps = round(_WIDE_SHARE * options.steps)
+    last_steps = round(_WIDE_SHARE * steps)
     network = train(network, examples, WideCrops(workload.device), last_steps, most_rate=0.1)
-    weights = SegmentModel(network, RECIPE, workload).weights()
-    ModelFile(RECIPE, ["Nucleus"], None, weights).write(options.out)
+    return SegmentModel(network, RECIPE, workload).weights()
 
 
 if __name__ == "__main__":

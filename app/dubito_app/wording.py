@@ -2,6 +2,7 @@
 
 from typing import TYPE_CHECKING
 
+import dubito
 from dubito.study.options import Training
 from dubito.study.vocabulary import Outcome
 
@@ -14,7 +15,7 @@ if TYPE_CHECKING:
     from dubito.study.settings import Settings
     from dubito.study.study import Study
 
-NOT_A_DEVICE = "For research and teaching. Not a medical device."
+NOT_A_DEVICE = dubito.NOT_A_DEVICE
 HAND_CRAFTED = (
     "The model uses hand-crafted features only, which is less accurate and gives no maps."
 )
@@ -65,14 +66,18 @@ def imported_rows(report: "TableReport") -> str:
         f"Imported {counted(report.labels, 'label')}.",
         (report.replaced, "For {}, an earlier label now stands only in the history."),
         (report.unchanged, "Imported before, and left alone: {}."),
-        (report.blank, "Rows with no answer: {}."),
+        (report.blank, "Rows with no answer, which stay unlabelled: {}."),
         (report.unknown_files, "Rows left out, since they name no image of the study: {}."),
-        (report.blanks_as_absent, "Only what is present is marked, so blanks count as absent."),
+        (
+            report.blanks_as_absent,
+            "Only what is present is marked, so blanks beside it are absent.",
+        ),
         (
             bool(unanswered),
-            f"There is no column for these, so they are not answered: {unanswered}.",
+            f"These have no column, and stay as they were: {unanswered}.",
         ),
-        (report.with_patient, "Images that it gave a patient: {}."),
+        (report.with_patient, "Images with a patient id: {}."),
+        (report.without_patient, "Images with none, which each count as a patient: {}."),
         (report.moved_to_train, _MOVED),
     )
 
@@ -85,6 +90,14 @@ def exported(report: "ExportReport") -> str:
         (report.partial, "In {}, some pixels are not labelled."),
         (report.drafts, "Items with work that was not submitted, and is left out: {}."),
     ) + f" {report.caveat}" * bool(report.caveat)
+
+
+def accepted(count: int) -> str:
+    return f"Accepted {counted(count, 'answer')} as the model’s. They neither train nor measure it."
+
+
+def taken_back(count: int) -> str:
+    return f"Took back {counted(count, 'answer')} of the model’s."
 
 
 def outcome(version: "Version", settings: "Settings") -> str:

@@ -15,10 +15,10 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from dubito.editing.findings import truth_table
-from dubito.exchange.cost_table import parsed_rule, with_costs
+from dubito.exchange.cost_table import parsed_rule
 from dubito.learning.findings.decider import cost_matrices
 from dubito.learning.findings.evaluation import evaluate
-from dubito.learning.findings.options import change_options
+from dubito.learning.findings.options import change_options, with_costs
 from dubito.learning.looks import looks_of
 from dubito.models import handcrafted
 from dubito.study.options import Training

@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.metrics import confusion_matrix, matthews_corrcoef
 
-from dubito.decisions.costs import break_even, cheapest, confusion, expected_cost
+from dubito.decisions.costs import cheapest, confusion, expected_cost, priced_threshold
 from dubito.decisions.thresholds import best_threshold
 
 seeds = st.integers(0, 10_000)
@@ -27,7 +27,9 @@ def test_rows_are_the_truth():
         1,
         0,
     ]
-    assert break_even(missing_the_second_costs_five) == pytest.approx(1 / 6)
+    assert priced_threshold(0.4, missing_the_second_costs_five) == pytest.approx(1 / 6)
+    assert priced_threshold(0.1, missing_the_second_costs_five) == 0.1
+    assert priced_threshold(0.1, missing_the_second_costs_five.T) == pytest.approx(5 / 6)
     truth, decided = np.array([1, 1, 0, 0]), np.array([0, 1, 0, 0])
     counts = confusion(truth, decided, 2)
     assert (counts == confusion_matrix(truth, decided)).all()

@@ -7,7 +7,7 @@ from dubito.editing.findings import ABSENT, PRESENT, UNSURE, Finding, Intensity,
 from dubito.errors import DubitoError
 from dubito.exchange.cost_table import read_costs
 from dubito.exchange.exports.study_export import export_study
-from dubito.exchange.options import ExportFormat
+from dubito.exchange.options import ExportFormat, Unmarked
 from dubito.exchange.table_import import BadRowsError, import_tables
 from dubito.study.records import Answer, StudyClass
 from dubito.study.settings import TaskKind
@@ -62,7 +62,6 @@ def test_a_table_of_classes_as_people_save_it(one, text):
     [
         "file,hard exudate,2+,=1+1\nm001,1,0,1\nm002,0,0,0\n",
         "file;hard exudate;2+;=1+1\nm001;Yes;no;1,0\nm002;-;absent;FALSE\n",
-        "file,hard exudate,2+,=1+1\nm001,x,,x\nm002,,,\n",
         "file,labels\nm001,hard exudate | =1+1\nm002,No Finding\nm003,\n",
     ],
 )
@@ -97,9 +96,10 @@ def test_a_workbook_with_a_title_numbers_and_another_sheet(tmp_path):
         [],
         [None, "File", "Label", "Patient ID"],
         [None, "m001.png", 2.0, 7],
-        [None, "m014", 0, 7],
+        [None, "m014", 0],
     ):
         sheet.append(row)
+    sheet.merge_cells("D4:D5")
     book.save(tmp_path / "t.xlsx")
     with marked_study(tmp_path, CLASSIFY, count=14, names="012") as study:
         report = import_tables(study, [tmp_path / "t.xlsx"], "lab")
@@ -125,6 +125,28 @@ def test_every_bad_row_is_named_and_nothing_is_imported(one):
         one, "file,label\nm001,3+\nnone.png,2+\n", skip_unknown_files=True, mapping={"3+": 2}
     )
     assert (report.unknown_files, labels_of(one)) == (1, {1: {2: PRESENT}})
+
+
+def test_among_marks_a_blank_row_is_unscored_unless_said_otherwise(several):
+    text = "file,hard exudate,2+,=1+1\nm001,x,,x\nm002,,,\n"
+    assert bring(several, text).blank == 1
+    assert labels_of(several) == {1: {1: PRESENT, 2: ABSENT, 3: PRESENT}}
+    bring(several, text, unmarked=Unmarked.BACKGROUND)
+    assert labels_of(several)[2] == dict.fromkeys((1, 2, 3), ABSENT)
+
+
+def test_a_table_of_some_findings_leaves_the_others_and_their_staining(several):
+    several.labels.submit(
+        1, Answer({1: STRONG, 2: STRONG, 3: ABSENT}, "r", Origin.DRAWN, Choice.FIRST)
+    )
+    assert bring(several, "file,2+\nm001,1\n").unchanged == 1
+    bring(several, "file,2+,=1+1\nm001,1,1\n")
+    assert labels_of(several) == {1: {1: STRONG, 2: STRONG, 3: PRESENT}}
+
+
+def test_predictions_are_never_imported_as_labels(one):
+    with pytest.raises(DubitoError, match="predictions"):
+        bring(one, "file,dhc,label,model_version\nm001,0.9,2+,1\n")
 
 
 def test_importing_again_does_not_bury_a_correction(one):

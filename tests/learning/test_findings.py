@@ -131,7 +131,9 @@ def test_a_finding_s_threshold_follows_tune_labels_and_then_its_costs(tmp_path):
         fitted = predicted(study, 1).thresholds
         change(study, costs=((2, 0, 9),))
         assert 0.5 not in fitted and study.scores.fresh_count(2) == 0
-        assert predicted(study, 1).thresholds == pytest.approx([fitted[0], 0.1, fitted[2]])
+        assert predicted(study, 1).thresholds == pytest.approx(
+            [fitted[0], min(0.1, fitted[1]), fitted[2]]
+        )
 
 
 def test_grades_add_up_and_an_onset_gives_the_dhc(taught):
@@ -141,6 +143,10 @@ def test_grades_add_up_and_an_onset_gives_the_dhc(taught):
         and not are_grades(["1p", "19q", "22q"])
         and not are_grades(NAMES)
     )
+    assert are_grades(["Gleason 3", "Gleason 4", "Gleason 5"]) and are_grades(
+        ["0_no", "1_a", "2_b"]
+    )
+    assert not are_grades(["1 normal", "2 viral", "3 covid"])
     change(taught, ordered=True, onset_id=2)
     found = predicted(taught, 19)
     assert found.or_worse.probability == pytest.approx(

@@ -109,7 +109,7 @@ def test_classes_that_lie_anywhere_are_seldom_taken_for_anatomy(count):
     assert sum(not choice.mirror for choice in choices) <= 6
 
 
-@pytest.mark.parametrize("name", presets())
+@pytest.mark.parametrize("name", [k for k, p in presets().items() if "segment" in p.tasks])
 def test_what_a_preset_says_holds_whatever_the_labels(tmp_path, name):
     with taught(tmp_path, lungs, 1, preset=preset_named(name.upper())) as study:
         assert (

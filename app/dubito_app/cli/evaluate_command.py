@@ -44,6 +44,7 @@ def _of_masks(result: "OfMasks") -> Iterator[str]:
     yield f"Dice {_figure(result.dice, result.dice_standard_error)}"
     yield from (f"  {name}: {dice:.3f}" for name, dice in result.dice_by_class.items())
     yield f"IoU {result.iou:.3f}"
+    yield f"Object F1 at IoU 0.5 {result.objects[0]['f1']:.3f}"
     if result.dhc_dice_spearman is not None:
         yield f"Spearman correlation of DHC with Dice {result.dhc_dice_spearman:.2f}"
 
@@ -64,4 +65,5 @@ def _of_images(result: "OfImages", exclusive: bool) -> Iterator[str]:
             f"{grade} or worse: AUROC {_figure(whole.value)}, and {_figure(fewest.value)} on the "
             f"most confident {fewest.kept:.0%}"
         )
+    yield f"Calibration error (ECE) {result.calibration['ece']:.3f}"
     yield f"Mean cost of an item {result.expected_cost:.3f}"

@@ -18,6 +18,7 @@ from dubito_app.cli import (
     option_commands,
     simulate_command,
     study_commands,
+    trust_commands,
 )
 from dubito_app.cli.arguments import Screenshot, StudyFolder
 
@@ -64,6 +65,9 @@ app.command()(model_commands.learn)
 app.command()(model_commands.queue)
 app.command()(model_commands.predict)
 app.command()(evaluate_command.evaluate)
+app.command()(trust_commands.report)
+app.command()(trust_commands.guarantee)
+app.command()(trust_commands.suspects)
 app.command()(option_commands.costs)
 app.command()(option_commands.network)
 app.command()(study_commands.export)

@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from dubito.errors import DubitoError
+from dubito.study.vocabulary import View
 from dubito_app import wording
 from dubito_app.cli import console
 from dubito_app.cli.arguments import AsJson, OutFolder, Paths, StudyFolder
@@ -57,6 +58,9 @@ def learn(
 def queue(
     study: StudyFolder,
     label: Annotated[bool, typer.Option("--label", help="The Label queue instead.")] = False,
+    show: Annotated[
+        View, typer.Option(case_sensitive=False, help="A part of the Review queue.")
+    ] = View.ALL,
     as_json: AsJson = False,
 ) -> None:
     """Print the Review queue: the unlabelled items, least confident first."""
@@ -64,7 +68,7 @@ def queue(
     from dubito.study.study import Study
 
     with Study(study, writable=False) as opened:
-        ids = opened.queues.label(Filter()) if label else opened.queues.review(Filter())
+        ids = opened.queues.label(Filter()) if label else opened.queues.review(Filter(view=show))
         items = opened.items.several(ids)
         active_id = opened.versions.standing().active_id
     if as_json:
@@ -75,6 +79,7 @@ def queue(
                     "item": item.id,
                     "dhc": item.dhc,
                     "stale": item.scored_by not in (None, active_id),
+                    "unfamiliar": item.unfamiliar,
                     "split": item.split,
                     "path": str(item.path),
                     "frame": item.frame + 1,
@@ -86,8 +91,13 @@ def queue(
         return
     console.say(f"{'DHC':<7}{'item':>7}  file" if items else "The queue is empty.")
     for item in items:
-        dhc = "–" if item.dhc is None else f"{item.dhc:.3f}" + "*" * (item.scored_by != active_id)
-        console.say(f"{dhc:<7}{item.id:>7}  {item.name}")
+        is_hidden = opened.settings.whole_images and item.is_blind
+        dhc = (
+            "–"
+            if item.dhc is None or is_hidden
+            else f"{item.dhc:.3f}" + "*" * (item.scored_by != active_id)
+        )
+        console.say(f"{dhc:<7}{item.id:>7}  {item.name}{' (unfamiliar)' * item.unfamiliar}")
     if any(item.scored_by not in (None, active_id) for item in items):
         console.say("* From another model version than the one in use.")
 

@@ -43,7 +43,7 @@ def costs(
     from dubito.exchange import cost_table
     from dubito.exchange.exports.destination import writing_into
     from dubito.exchange.tables import write_table
-    from dubito.learning.findings.options import require_whole_images
+    from dubito.learning.findings.options import require_whole_images, with_costs
     from dubito.study.study import Study
 
     changes = miss or false_alarm or table or reset or training or (ordered, onset) != (None, None)
@@ -55,7 +55,7 @@ def costs(
             given += [c for r in rules or () for c in cost_table.parsed_rule(r, is_miss, *of_study)]
         onset_id = options.onset_id if onset is None and ordered is not False else None
         options = replace(
-            cost_table.with_costs(replace(options, costs=()) if reset else options, given),
+            with_costs(replace(options, costs=()) if reset else options, given),
             training=training or options.training,
             ordered=(options.ordered or bool(onset)) if ordered is None else ordered,
             onset_id=cost_table.class_named(onset, opened.classes) if onset else onset_id,

@@ -84,7 +84,7 @@ def import_(
         )
         rater = rater or places.login_name()
         if opened.settings.whole_images:
-            console.say(_import_tables(opened, paths, rater, mapping, skip_unknown_files))
+            console.say(_import_tables(opened, paths, rater, mapping, skip_unknown_files, unmarked))
             return
         survey = survey_files(opened, paths, image, progress)
         try:
@@ -101,19 +101,25 @@ def import_(
 
 
 def _import_tables(
-    study: "Study", paths: list[Path], rater: str, mapping: dict[str, int], skip_unknown_files: bool
+    study: "Study",
+    paths: list[Path],
+    rater: str,
+    mapping: dict[str, int],
+    skip_unknown_files: bool,
+    unmarked: Unmarked | None,
 ) -> str:
     from dubito.exchange.table_import import BadRowsError, import_tables
     from dubito.learning.queries import choose_queries
 
     try:
-        report = import_tables(study, paths, rater, mapping, skip_unknown_files)
+        report = import_tables(study, paths, rater, mapping, skip_unknown_files, unmarked)
     except BadRowsError as error:
         console.list_problems(error.rows)
         hint = " To import the others, add --skip-unknown-files." * bool(error.usable)
         raise DubitoError(f"{error}{hint}") from error
     choose_queries(study)
-    return wording.imported_rows(report)
+    hint = " If blank rows have no finding, import again with --unmarked background."
+    return wording.imported_rows(report) + hint * (report.blanks_as_absent and report.blank > 0)
 
 
 def export(

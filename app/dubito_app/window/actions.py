@@ -74,7 +74,10 @@ SPECS = (
     *(Spec(f"class_{k}", "Class", f"Class {k}", (key,)) for k, key in enumerate(CLASS_KEYS, 1)),
     Spec("not_sure", "Class", "Not sure", ("U",), "help-circle-outline",
          "What you are not sure of does not train."),
-    Spec("intensity", "Class", "Next staining intensity", ("I",), starts_group=True),
+    Spec("pick_next", "Class", "Pick the next class", ("J",), repeats=True, starts_group=True,
+         help="For its heatmap, its staining, or U. No answer changes."),
+    Spec("pick_previous", "Class", "Pick the previous class", ("K",), repeats=True),
+    Spec("intensity", "Class", "Next staining intensity", ("I",)),
     Spec("nucleus", "Class", "Stained in the nucleus", ("Shift+N",)),
     Spec("cytoplasm", "Class", "Stained in the cytoplasm", ("Shift+C",)),
     Spec("membrane", "Class", "Stained in the membrane", ("Shift+M",)),
@@ -124,6 +127,14 @@ SPECS = (
          "To start another study with. It holds no image and no label.", starts_group=True),
     Spec("starter_card", "Learning", "About the starter model"),
 
+    Spec("trust", "Trust", "How far the model can be trusted…", ("Ctrl+T",), "shield-check-outline",
+         "Its accuracy and its doubt, on items that it never learned from.", "Trust"),
+    Spec("guarantee", "Trust", "Leave the rest to the model…", (), "",
+         "Spot checks find the items that need no review.", "Spot checks…"),
+    Spec("suspects", "Trust", "Look for labelling mistakes", (), "",
+         "Models that never saw a label are asked about it."),
+    Spec("report", "Trust", "Save a report…", (), "file-document-outline", starts_group=True),
+
     Spec("keys", "Help", "Keys", ("?", "F1"), "keyboard-outline"),
     Spec("about", "Help", "About Dubito"),
 )
@@ -135,7 +146,7 @@ _ONLY_FOR_MASKS = {
 }
 _ONLY_FOR_STAINING = {"intensity", "nucleus", "cytoplasm", "membrane"}
 _ONLY_FOR_IMAGES = {
-    *("gallery", "costs", "network", *_ONLY_FOR_STAINING),
+    *("gallery", "costs", "network", "pick_next", "pick_previous", *_ONLY_FOR_STAINING),
     *(f"class_{k}" for k in range(10, len(CLASS_KEYS) + 1)),
 }
 
@@ -146,8 +157,8 @@ def specs_for(settings: Settings) -> list[Spec]:
     return [spec for spec in SPECS if spec.id not in left_out]
 
 
-def key_name(spec: Spec) -> str:
-    native = QKeySequence(spec.keys[0]).toString(QKeySequence.SequenceFormat.NativeText)
+def key_name(action: QAction) -> str:
+    native = action.shortcut().toString(QKeySequence.SequenceFormat.NativeText)
     return native.replace("Return", "Enter")
 
 
@@ -179,7 +190,9 @@ class Actions:
         for name, action in self._actions.items():
             action.setVisible(name in shown)
 
-    def name_classes(self, classes: Sequence[StudyClass]) -> dict[str, int]:
+    def name_classes(
+        self, classes: Sequence[StudyClass], keys: Sequence[str] = CLASS_KEYS
+    ) -> dict[str, int]:
         """Give the class actions their names, and hide the spare ones. Returns each one's class."""
         named = {}
         for place in range(len(CLASS_KEYS)):
@@ -187,6 +200,7 @@ class Actions:
             action.setVisible(action.isVisible() and place < len(classes))
             if action.isVisible():
                 action.setText(classes[place].name.replace("&", "&&"))
+                action.setShortcut(keys[place])
                 named[name] = classes[place].id
         return named
 
@@ -216,6 +230,6 @@ def _make(spec: Spec, window: QMainWindow) -> QAction:
     action.setIconText(spec.short or spec.title)
     if spec.icon:
         action.setIcon(look.icon(spec.icon))
-    title = f"{spec.title} ({key_name(spec)})" if spec.keys else spec.title
+    title = f"{spec.title} ({key_name(action)})" if spec.keys else spec.title
     action.setToolTip(look.tooltip(f"{title}\n{spec.help}".strip()))
     return action

@@ -34,8 +34,11 @@ class Answers(QObject):
         if not self._canvas.pyramid.drawn:
             return
         with self._explained():
+            item = self._editor.item
             if store(self._preferences.rater):
                 self.labelled.emit()
+            elif item and item.revision_id and item.suspected is not None:
+                self._study.suspicions.dismiss(item.revision_id)
             self.done.emit()
 
     def skip(self) -> None:

@@ -97,8 +97,10 @@ def choose(
     present(dialog)
 
 
-def choose_new_file(parent: QWidget, title: str, usual: Path, then: Callable[[Path], None]) -> None:
-    dialog = QFileDialog(parent, title, str(usual.parent), f"*{usual.suffix}")
+def choose_new_file(
+    parent: QWidget, title: str, usual: Path, then: Callable[[Path], None], kinds: str = ""
+) -> None:
+    dialog = QFileDialog(parent, title, str(usual.parent), kinds or f"*{usual.suffix}")
     dialog.setAcceptMode(QFileDialog.AcceptMode.AcceptSave)
     dialog.setDefaultSuffix(usual.suffix)
     dialog.selectFile(usual.name)
@@ -131,7 +133,7 @@ def show_keys(parent: QWidget, actions: Actions) -> None:
     for spec in SPECS:
         if spec.keys and (action := actions[spec.id]).isVisible():
             title = action.text().replace("&&", "&").rstrip("…")
-            QTreeWidgetItem(table, [key_name(spec), title, spec.help])
+            QTreeWidgetItem(table, [key_name(action), title, spec.help])
     table.resizeColumnToContents(1)
     table.setMinimumSize(820, 460)
     present(

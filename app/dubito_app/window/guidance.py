@@ -9,7 +9,7 @@ from dubito.study.items import Counts
 from dubito.study.links import BrokenLinks
 from dubito.study.records import Item
 from dubito.study.study import Study
-from dubito.study.vocabulary import Choice
+from dubito.study.vocabulary import Choice, View
 from dubito_app import look
 from dubito_app.window.actions import Actions
 from dubito_app.window.editor import Editor
@@ -17,7 +17,7 @@ from dubito_app.window.learner import Learner
 
 WHY_CHOSEN: dict[Choice | None, str] = {
     Choice.DOUBT: "Chosen from among the model’s least sure. ",
-    Choice.COVERAGE: "Typical of images that the model needs more of. ",
+    Choice.COVERAGE: "Chosen to show the model the range of your images. ",
 }
 
 
@@ -63,11 +63,15 @@ def trouble(
     return None
 
 
-def before_the_task(study: Study, editor: Editor, counts: Counts) -> Advice | None:
+def before_the_task(study: Study, editor: Editor, counts: Counts, view: View) -> Advice | None:
     """What comes before any advice on labelling."""
     item = editor.item
     if not counts.items:
         return Advice("This study has no images yet. Drop a folder on this window.", "add_folder")
+    if item is None and view is View.CHECKS:
+        return Advice("No spot check is waiting. See where the guarantee stands.", "guarantee")
+    if item is None and view is View.SUSPECTS:
+        return Advice("No label here is in doubt. Dubito can look through them again.", "suspects")
     if item is None:
         if counts.labelled + counts.skipped == counts.items:
             return Advice(
@@ -81,6 +85,25 @@ def before_the_task(study: Study, editor: Editor, counts: Counts) -> Advice | No
             "This image states no scale, so the model may see it too large or too small. "
             "Give it one before you label.",
             "scale",
+        )
+    if editor.touched or item.is_blind:
+        return None
+    if item.suspected is not None:
+        named = " + ".join(f"“{c.name}”" for c in study.classes if c.id in item.suspected)
+        opinion = (
+            f"says {named or 'there is no finding'}"
+            if study.settings.whole_images
+            else "draws it otherwise"
+        )
+        return Advice(
+            f"A model that never saw this label {opinion}. Amend it, or press Enter if it is "
+            "right.",
+            urgent=True,
+        )
+    if item.unfamiliar and item.revision_id is None:
+        return Advice(
+            "This image is unlike those that the model learned from. Do not go by its confidence.",
+            urgent=True,
         )
     return None
 

@@ -50,7 +50,7 @@ class Navigator(QObject):
         self._pool = Pool(self, threads=1)
         queues.chosen.connect(self.go_to)
         queues.loaded.connect(self._queue_loaded)
-        queues.currentChanged.connect(self._queue_switched)
+        queues.switched.connect(self._queue_switched)
         learner.predicted.connect(self._predicted)
 
     @property

@@ -31,6 +31,14 @@ class Preferences:
     def quick_fit(self, is_on: bool) -> None:
         self._file.setValue("quick_fit", is_on)
 
+    @property
+    def activation_map(self) -> bool:
+        return bool(self._file.value("activation_map", True, bool))
+
+    @activation_map.setter
+    def activation_map(self, is_on: bool) -> None:
+        self._file.setValue("activation_map", is_on)
+
     def recent_studies(self) -> list[Path]:
         """Latest first, without those that cannot be found just now."""
         return [Path(name) for name in self._recent() if is_study(Path(name))]

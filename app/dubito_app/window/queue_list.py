@@ -12,7 +12,7 @@ from PySide6.QtWidgets import QComboBox, QHeaderView, QLineEdit, QPushButton, QT
 from dubito.study.queues import Filter
 from dubito.study.records import Item
 from dubito.study.study import Study
-from dubito.study.vocabulary import Split, Status
+from dubito.study.vocabulary import Split, Status, View
 from dubito_app import look
 from dubito_app.viewer.pictures import Pictures
 from dubito_app.viewer.pool import Pool
@@ -29,6 +29,13 @@ _STATUSES = {
     "Labelled": Status.LABELLED,
     "Skipped": Status.SKIPPED,
     "All": None,
+}
+_VIEWS = {
+    "All items": (View.ALL, "least sure first"),
+    "Spot checks": (View.CHECKS, "in random order"),
+    "Left for a person": (View.LEFT, "least sure first"),
+    "Likely labelling mistakes": (View.SUSPECTS, "likeliest first"),
+    "Unfamiliar images": (View.UNFAMILIAR, "strangest first"),
 }
 _SPLITS = {"Any split": None, **{split.capitalize(): split for split in Split}}
 _DHC_LIMITS = {"Any DHC": None, **{f"< {limit}": limit for limit in (0.98, 0.95, 0.9, 0.8, 0.5)}}
@@ -52,11 +59,12 @@ class QueueList(QWidget):
         self,
         study: Study,
         ordering: Callable[[Filter], list[int]],
-        caption: str,
+        caption: str | None,
         pool: Pool,
         thumbnails: Pictures,
         active_id: Callable[[], int | None],
     ) -> None:
+        """With no `caption`, it has views, and each has its own."""
         super().__init__()
         self._ordering = ordering
         self._caption = caption
@@ -73,6 +81,7 @@ class QueueList(QWidget):
         typing.timeout.connect(self.reload)
         self.search.textChanged.connect(lambda: typing.start())
         self.search.returnPressed.connect(self.table.setFocus)
+        self.view = self._choice("Part of the queue", _VIEWS)
         self.status = self._choice("Status", _STATUSES)
         self.split = self._choice("Split", _SPLITS)
         self.dhc = self._choice("DHC", _DHC_LIMITS)
@@ -83,6 +92,7 @@ class QueueList(QWidget):
         dhc_heading = look.label("DHC", "muted")
         dhc_heading.setToolTip(look.tooltip(DHC_MEANING))
         top = look.column(
+            self.view,
             self.search,
             look.row(self.status, self.split, self.dhc, spacing=4),
             self.sort_again,
@@ -90,6 +100,7 @@ class QueueList(QWidget):
             margin=8,
         )
         self.setLayout(look.column(top, self.table, spacing=0))
+        self.view.setVisible(caption is None)
         thumbnails.arrived.connect(self._repaint_rows)
 
     @property
@@ -102,7 +113,16 @@ class QueueList(QWidget):
             _SPLITS[self.split.currentText()],
             self.search.text().strip(),
             _DHC_LIMITS[self.dhc.currentText()],
+            _VIEWS[self.view.currentText()][0],
         )
+
+    def show_view(self, view: View) -> None:
+        """With no other filter."""
+        for box in (self.status, self.split, self.dhc):
+            box.setCurrentIndex(0)
+        self.search.clear()
+        self.view.setCurrentIndex([shown for shown, _ in _VIEWS.values()].index(view))
+        self.reload()
 
     def reload(self) -> None:
         if self._loading is not None:
@@ -111,7 +131,8 @@ class QueueList(QWidget):
 
     def following(self, item_id: int | None, count: int) -> list[Item]:
         """What comes after an item, less those answered since the list was made."""
-        to_do = self.filter().status is Status.OPEN
+        wanted = self.filter()
+        to_do = wanted.status is Status.OPEN and wanted.view is not View.SUSPECTS
         later = self.model.after(item_id, wrap=to_do)
         return list(
             islice((item for item in later if not to_do or item.status is Status.OPEN), count)
@@ -137,7 +158,7 @@ class QueueList(QWidget):
         self.sort_again.hide()
         count, wanted = len(self.model.ids), self.filter()
         caption = (
-            f", {self._caption}"
+            f", {self._caption or _VIEWS[self.view.currentText()][1]}"
             if count > 1 and wanted.status is Status.OPEN and not wanted.name
             else ""
         )

@@ -20,10 +20,16 @@ def status_words(item: Item) -> tuple[str, str]:
     """The words and their colour."""
     if item.has_draft:
         return "In progress", "warning"
+    if item.suspected is not None:
+        return "Likely mistake", "warning"
     if item.status is Status.LABELLED:
         return "Labelled", "accent"
     if item.status is Status.SKIPPED:
         return "Skipped", "muted"
+    if item.is_spot_check:
+        return "Spot check", "muted"
+    if item.unfamiliar and not item.is_blind:
+        return "Unfamiliar", "warning"
     return "Random check" if item.query is Choice.RANDOM else "To do", "muted"
 
 
@@ -69,7 +75,7 @@ class QueueRow(QStyledItemDelegate):
         _write(
             painter, lower, *(("Cannot be read", "warning") if unreadable else status_words(item))
         )
-        is_blind = self._model.study.settings.whole_images and item.awaits_random_check
+        is_blind = self._model.study.settings.whole_images and item.is_blind
         if item.dhc is not None and not (unreadable or is_blind):
             stale = item.scored_by != self._active_id()
             words = f"{'~' * stale}{item.dhc:.3f}"

@@ -6,6 +6,7 @@ from PySide6.QtCore import QTimer, Signal
 from PySide6.QtWidgets import QTabWidget
 
 from dubito.study.study import Study
+from dubito.study.vocabulary import View
 from dubito_app import look
 from dubito_app.viewer.pictures import Pictures
 from dubito_app.viewer.pool import Pool
@@ -18,6 +19,8 @@ _THUMBNAIL_BYTES = 24_000_000
 class QueueTabs(QTabWidget):
     chosen = Signal(int)
     loaded = Signal()
+    switched = Signal()
+    """To another list, which is then worked from its top."""
 
     def __init__(self, study: Study, learner: Learner) -> None:
         super().__init__()
@@ -25,7 +28,7 @@ class QueueTabs(QTabWidget):
         self._thumbnails = Pictures(self, _THUMBNAIL_BYTES)
         shared = self._pool, self._thumbnails, lambda: learner.active_id
         self.label = QueueList(study, study.queues.label, "next to ask", *shared)
-        self.review = QueueList(study, study.queues.review, "least sure first", *shared)
+        self.review = QueueList(study, study.queues.review, None, *shared)
         look.fill_with_tabs(self, {"Label": self.label, "Review": self.review})
         self.setTabToolTip(0, look.tooltip("The items that should teach the model most."))
         self.setTabToolTip(1, look.tooltip(f"Where to find the model’s mistakes.\n{DHC_MEANING}"))
@@ -37,6 +40,8 @@ class QueueTabs(QTabWidget):
             queue.chosen.connect(self._chosen)
             queue.loaded.connect(self.loaded)
         self.currentChanged.connect(self._switched)
+        self.currentChanged.connect(self.switched)
+        self.review.view.activated.connect(self.switched)
         learner.queries_chosen.connect(self.label.reload)
         learner.scored.connect(self._scored)
         learner.version_changed.connect(self.update)
@@ -51,6 +56,11 @@ class QueueTabs(QTabWidget):
         self.label.reload()
         if self.current is self.review:
             self.review.reload()
+
+    def show_view(self, view: View) -> None:
+        self.setCurrentWidget(self.review)
+        self.review.show_view(view)
+        self.switched.emit()
 
     def mark_current(self, item_id: int | None) -> None:
         self.current.mark_current(item_id)
@@ -72,7 +82,8 @@ class QueueTabs(QTabWidget):
 
     def _scored(self, item_ids: Collection[int]) -> None:
         self.items_changed(item_ids)
-        if self.current is self.review and not self._sort_soon.isActive():
+        has_own_order = self.review.filter().view in (View.CHECKS, View.SUSPECTS)
+        if self.current is self.review and not (has_own_order or self._sort_soon.isActive()):
             self._sort_soon.start()
 
     def _sort_review(self) -> None:

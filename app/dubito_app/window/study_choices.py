@@ -29,7 +29,7 @@ MODELS: dict[str, tuple[ModelSize | None, int | None]] = {
     "Large, three networks: needs a graphics card": (ModelSize.THESIS, 3),
 }
 STRATEGIES = {
-    "Typical of what the model lacks": Strategy.COVERAGE,
+    "Across the range of the images": Strategy.COVERAGE,
     "Lowest DHC first": Strategy.DHC,
     "Most doubt away from outlines first": Strategy.DISTANCE,
     "Most disagreement between passes first (BALD)": Strategy.BALD,

@@ -27,6 +27,7 @@ from dubito_app.window.queue_tabs import QueueTabs
 from dubito_app.window.side_panel import side_panel
 from dubito_app.window.stage import Stage
 from dubito_app.window.transfers import Transfers
+from dubito_app.window.trust.flows import Trust
 from dubito_app.window.versions_dialog import VersionsDialog
 
 _MORE_SECONDS = 120
@@ -71,6 +72,7 @@ class Workspace(QSplitter):
         self._notice_timer = QTimer(self, singleShot=True, interval=_NOTICE_MILLISECONDS)
         self._notice_timer.timeout.connect(self._clear_notice)
         self.answers = Answers(study, editor, self.canvas, preferences)
+        self.trust = Trust(self, study, self.transfers.jobs, preferences)
 
     def fill(self, images: list[Path], table: Path | None) -> None:
         """Of a study that has just been made."""
@@ -109,6 +111,9 @@ class Workspace(QSplitter):
         self.navigator.item_made.connect(self._items_changed)
         self.transfers.jobs.ended.connect(self._study_changed)
         self.transfers.reported.connect(self.notify)
+        self.trust.reported.connect(self.notify)
+        self.trust.view_wanted.connect(self.queues.show_view)
+        self.trust.item_wanted.connect(self.navigator.go_to)
         self.transfers.links_checked.connect(self._refresh)
         self.navigator.moved.connect(self._moved)
         self.editor.changed.connect(self._refresh)
@@ -151,6 +156,9 @@ class Workspace(QSplitter):
                 "next": self.navigator.advance,
                 "label_queue": partial(self.queues.setCurrentWidget, self.queues.label),
                 "review_queue": partial(self.queues.setCurrentWidget, self.queues.review),
+                "trust": self.trust.show_view,
+                "guarantee": self.trust.show_guarantee,
+                "report": self.trust.ask_for_report,
                 "save_model": self.transfers.ask_to_save_model,
                 "export": lambda: self.transfers.ask_to_export(
                     bool(self.learner.active_id and self.learner.device_name)
@@ -169,6 +177,7 @@ class Workspace(QSplitter):
                 "remove": self.transfers.remove_image,
                 "relink": self.transfers.offer_relinking,
                 "withdraw": self.answers.withdraw,
+                "suspects": self.trust.find_suspects,
                 "skip": self.answers.skip,
                 "pause": lambda: loop.set_paused(self._actions["pause"].isChecked()),
                 "train": self._train_more,
@@ -239,10 +248,11 @@ class Workspace(QSplitter):
         trouble = guidance.trouble(
             self.study, editor, self.learner, unreadable, self.transfers.broken
         )
+        view = self.queues.current.filter().view
         self.stage.banner.advise(
             (None if editor.unsaved else self._notice)
             or trouble
-            or guidance.before_the_task(self.study, editor, self.counts)
+            or guidance.before_the_task(self.study, editor, self.counts, view)
             or self._next_step()
         )
         item = editor.item
@@ -253,7 +263,10 @@ class Workspace(QSplitter):
             back=self.navigator.can_go_back,
             train=self.counts.labelled > 0,
             versions=bool(self.learner.versions),
-            save_model=self.learner.active_id is not None,
+            suspects=self.counts.labelled > 0,
+            **dict.fromkeys(
+                ("save_model", "trust", "guarantee", "report"), self.learner.active_id is not None
+            ),
             export=self.counts.labelled > 0 or self.learner.active_id is not None,
             withdraw=bool(item and item.revision_id),
             scale=editable,

@@ -13,10 +13,15 @@ def cheapest(probabilities: np.ndarray, costs: np.ndarray) -> np.ndarray:
     return np.where(is_cheapest, probabilities, -1).argmax(-1)
 
 
-def break_even(costs: np.ndarray) -> float:
-    """The probability above which "present" is cheaper, for 2 × 2 costs with "absent" first."""
+def priced_threshold(usual: float, costs: np.ndarray) -> float:
+    """A finding's threshold under 2 × 2 costs, with "absent" first.
+
+    It goes to where the costs break even, but never against them: a dearer miss does not raise it.
+    """
     false_alarm, miss = costs[0, 1], costs[1, 0]
-    return float(false_alarm / (false_alarm + miss)) if false_alarm + miss else 0.5
+    if false_alarm == miss:
+        return usual
+    return float((min if miss > false_alarm else max)(usual, false_alarm / (false_alarm + miss)))
 
 
 def confusion(truth: np.ndarray, decided: np.ndarray, classes: int) -> np.ndarray:

@@ -1,13 +1,12 @@
 """Costs as a table, in which rows are the truth and columns the decision, and as typed rules."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
 
 from dubito.errors import DubitoError
 from dubito.exchange.tables import Table, find_table, loosely, number
 from dubito.learning.findings.decider import answer_ids
-from dubito.study.options import ABSENT_ID, Cost, Options
+from dubito.study.options import ABSENT_ID, Cost
 from dubito.study.records import StudyClass
 
 _CORNER = "truth \\ decision"
@@ -19,11 +18,6 @@ def class_named(name: str, classes: Sequence[StudyClass]) -> int:
         if loosely(study_class.name) == loosely(name):
             return study_class.id
     raise DubitoError(f"The study has no class “{name}”.")
-
-
-def with_costs(options: Options, costs: Sequence[Cost]) -> Options:
-    merged = {(truth, said): cost for truth, said, cost in (*options.costs, *costs)}
-    return replace(options, costs=tuple((*pair, cost) for pair, cost in merged.items()))
 
 
 def parsed_rule(

@@ -19,6 +19,7 @@ from dubito.editing.findings import (
 )
 from dubito.errors import DubitoError
 from dubito.exchange.class_mapping import LEFT_OUT
+from dubito.exchange.options import Unmarked
 from dubito.exchange.tables import Table, loosely, number
 from dubito.study.records import StudyClass
 from dubito.text import folded
@@ -72,10 +73,15 @@ class RowReader:
         classes: Sequence[StudyClass],
         exclusive: bool,
         mapping: Mapping[str, int],
+        unmarked: Unmarked | None = None,
     ) -> None:
         """`mapping` gives the class id, or LEFT_OUT, for other names of labels or columns."""
+        if None not in (table.column("dhc"), table.column("model_version")):
+            raise DubitoError(
+                f"“{table.path.name}” holds a model’s predictions, which are no labels."
+            )
         self._classes = classes
-        self._exclusive = exclusive
+        self.exclusive = exclusive
         self._label = table.column("label")
         self._ids = {loosely(c.name): c.id for c in classes} | {
             folded(c.name): c.id for c in classes
@@ -98,15 +104,20 @@ class RowReader:
         self.unanswered = [c.name for c in classes if read and not exclusive and c.id not in read]
         """Findings that have no column."""
         marks = {_word(cells[c.presence]) for _, cells in table.rows for c in self._columns}
-        self.blank_is_absent = bool(marks) and ABSENT not in marks
-        """In a table that only marks what is present."""
+        self._all_is_marked = unmarked is Unmarked.BACKGROUND
+        self.blank_is_absent = bool(marks) and (
+            self._all_is_marked if unmarked else ABSENT not in marks
+        )
+        """By default, in a table that only marks what is present."""
 
     def findings(self, cells: Sequence[str]) -> Findings:
         """Empty if the row gives no answer."""
         if not self._columns:
             return self._listed(cells[self._label or 0])
+        if not (self._all_is_marked or any(cells[c.presence] for c in self._columns)):
+            return {}  # It may only not have been scored yet.
         found = {c.class_id: f for c in self._columns if (f := self._finding(c, cells))}
-        if not self._exclusive:
+        if not self.exclusive:
             return found
         if len(present := having(found, Presence.PRESENT)) > 1:
             raise CellError("It marks several classes, and an item of this study has one.")
@@ -122,14 +133,14 @@ class RowReader:
             return {}
         elif _WORDS.get(folded(cell)) == UNSURE:
             return dict.fromkeys(class_ids, UNSURE)
-        elif folded(cell) in _NOTHING and not self._exclusive:
+        elif folded(cell) in _NOTHING and not self.exclusive:
             present = []
         else:
-            names = [cell] if self._exclusive else _parts(cell)
+            names = [cell] if self.exclusive else _parts(cell)
             present = [self._known_class(name) for name in names]
-        if self._exclusive and present == [LEFT_OUT]:
+        if self.exclusive and present == [LEFT_OUT]:
             return {}
-        return with_present(set(present) - {LEFT_OUT}, class_ids, self._exclusive)
+        return with_present(set(present) - {LEFT_OUT}, class_ids, self.exclusive)
 
     def _class_id(self, name: str) -> int | None:
         value = number(name)

@@ -5,16 +5,17 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from dubito.editing.findings import Findings
+from dubito.editing.findings import PRESENT, Findings, Presence
 from dubito.errors import DubitoError
 from dubito.exchange.finding_cells import CellError, NoLabelsError, RowReader
 from dubito.exchange.names import FileIndex
+from dubito.exchange.options import Unmarked
 from dubito.exchange.patients import patients_in
 from dubito.exchange.tables import TABLE_SUFFIXES, Table, number, read_table
 from dubito.study.queues import Filter
 from dubito.study.records import Answer, Item, Problem
 from dubito.study.study import Study
-from dubito.study.vocabulary import Choice, Origin
+from dubito.study.vocabulary import UNREVIEWED, Choice, Origin
 from dubito.text import folded
 
 
@@ -27,10 +28,19 @@ class TableReport:
     """Rows that give no answer."""
     unknown_files: int = 0
     with_patient: int = 0
+    without_patient: int = 0
     moved_to_train: int = 0
     blanks_as_absent: bool = False
     unanswered: list[str] = field(default_factory=list)
     """Findings that have no column."""
+
+
+@dataclass(frozen=True)
+class _Row:
+    path: Path
+    findings: Findings
+    origin: Origin
+    rater: str
 
 
 class BadRowsError(DubitoError):
@@ -65,6 +75,7 @@ def import_tables(
     rater: str,
     mapping: Mapping[str, int] | None = None,
     skip_unknown_files: bool = False,
+    unmarked: Unmarked | None = None,
 ) -> TableReport:
     """A `patient` column is taken too, so that no patient is both learned from and measured on."""
     if others := [path for path in paths if path.suffix.lower() not in TABLE_SUFFIXES]:
@@ -72,11 +83,11 @@ def import_tables(
             f"“{others[0].name}” is no table. This study takes its labels from CSV, TSV or Excel."
         )
     items, report = _Items(study), TableReport()
-    found: dict[int, tuple[Findings, Origin]] = {}
+    found: dict[int, _Row] = {}
     bad: list[Problem] = []
     tables = [read_table(path, ["file"]) for path in paths]
     for table in tables:
-        reader = RowReader(table, study.classes, study.settings.exclusive, mapping or {})
+        reader = RowReader(table, study.classes, study.settings.exclusive, mapping or {}, unmarked)
         report.unanswered += reader.unanswered
         report.blanks_as_absent |= reader.blank_is_absent
         bad += _read_rows(table, reader, items, found, report, skip_unknown_files)
@@ -89,42 +100,73 @@ def import_tables(
         if table.column("patient") is not None:
             patients |= patients_in(table, items.index).patients
     report.with_patient = len(patients)
+    report.without_patient = len(patients) and sum(
+        row.path not in patients for row in found.values()
+    )
     report.moved_to_train = study.catalogue.add([], patients).moved_to_train if patients else 0
-    # Importing a table twice must not bury the corrections that people made in between.
-    earlier = study.labels.latest_imports(rater)
-    answers = {
-        item_id: Answer(findings, rater, origin, Choice.IMPORT)
-        for item_id, (findings, origin) in found.items()
-        if earlier.get(item_id) != findings or item_id not in items.labelled
-    }
+    answers = _new_answers(study, found, rater.strip())
     study.labels.bring_in(answers)
     report.labels, report.unchanged = len(answers), len(found) - len(answers)
     report.replaced = len(items.labelled & answers.keys())
     return report
 
 
+def _new_answers(study: Study, found: dict[int, _Row], rater: str) -> dict[int, Answer]:
+    """Importing a table twice must not bury the corrections that people made in between."""
+    labels = {label.item_id: label for label in study.labels.in_force()}
+    imports, answers = study.labels.latest_imports(), {}
+    for item_id, row in found.items():
+        name, findings, label = row.rater or rater, row.findings, labels.get(item_id)
+        if label is not None and (label.origin not in UNREVIEWED or row.origin in UNREVIEWED):
+            by, imported = imports.get(item_id, ("", {}))
+            earlier = [label.findings, *([imported] if by == name else [])]
+            if any(_laid_over(k, findings, study.settings.exclusive) == k for k in earlier):
+                continue
+            findings = _laid_over(label.findings, findings, study.settings.exclusive)
+        answers[item_id] = Answer(findings, name, row.origin, Choice.IMPORT)
+    return answers
+
+
+def _laid_over(old: Findings, new: Findings, exclusive: bool) -> Findings:
+    """The findings and the staining that a row does not speak of stay as they were."""
+    if exclusive:
+        return new
+    is_kept = {k for k in old if new.get(k) == PRESENT and old[k].presence is Presence.PRESENT}
+    return {**old, **{k: finding for k, finding in new.items() if k not in is_kept}}
+
+
 def _read_rows(
     table: Table,
     reader: RowReader,
     items: "_Items",
-    found: dict[int, tuple[Findings, Origin]],
+    found: dict[int, _Row],
     report: TableReport,
     skip_unknown_files: bool,
 ) -> list[Problem]:
     bad = []
-    for (line, cells), (_, (name, frame, origin)) in zip(
-        table.rows, table.cells("file", "frame", "origin"), strict=True
+    for (line, cells), (_, (name, frame, origin, rater)) in zip(
+        table.rows, table.cells("file", "frame", "origin", "rater"), strict=True
     ):
         try:
             if any(cells[len(table.header) :]):
                 raise CellError("It has more cells than the header. Is a separator not quoted?")
             item, findings = items.named(name, frame), reader.findings(cells)
-            # What was accepted in bulk stays so when it passes from one study to another.
-            answer = findings, Origin.BULK if folded(origin) == Origin.BULK else Origin.IMPORTED
+            earlier = found[item.id].findings if item.id in found else {}
+            together = {**earlier, **findings}
+            if together != {**findings, **earlier} or (
+                reader.exclusive and earlier and findings not in (earlier, {})
+            ):
+                raise CellError(f"“{name}” was given another label further up.")
             if not findings:
                 report.blank += 1
-            elif found.setdefault(item.id, answer)[0] != findings:
-                raise CellError(f"“{name}” was given another label further up.")
+            elif folded(origin) in list(Origin):
+                # An export keeps its raters, and what its labels owe to a model.
+                how = Origin(folded(origin))
+                found[item.id] = _Row(
+                    item.path, together, Origin.IMPORTED if how is Origin.DRAWN else how, rater
+                )
+            else:
+                found[item.id] = _Row(item.path, together, Origin.IMPORTED, "")
         except CellError as error:
             report.unknown_files += (is_unknown := isinstance(error, _UnknownFileError))
             if not (is_unknown and skip_unknown_files):

@@ -19,10 +19,11 @@ MAX_UNPACKED_BYTES = 500_000_000
 _SEPARATORS = ",;\t|"
 _HEADER_WITHIN_LINES = 50
 _FORMULA_STARTS = tuple("=+-@\t\r")
+_MERGED = re.compile(rb'mergeCell ref="([A-Z]+)(\d+):[A-Z]+(\d+)"')
 _OTHER_NAMES = {
     "file": ("filename", "file name", "image", "image name", "image file", "image id", "path"),
     "patient": ("patient id", "patientid"),
-    "label": ("labels", "class"),
+    "label": ("labels", "class", "grade", "diagnosis"),
 }
 
 Lines = Iterator[tuple[int, list[str]]]
@@ -121,10 +122,26 @@ def _sheets(path: Path) -> Iterator[Lines]:
         sheets = []
         for sheet in openpyxl.load_workbook(file, read_only=True, data_only=True).worksheets:
             sheet.reset_dimensions()  # Writers often state them wrongly.
-            rows = enumerate(sheet.iter_rows(values_only=True), 1)
             if sheet.sheet_state == "visible":
-                sheets.append([(line, list(map(_as_text, row))) for line, row in rows if row])
+                rows = enumerate(sheet.iter_rows(values_only=True), 1)
+                lines = {line: list(map(_as_text, row)) for line, row in rows if row}
+                # The reader that streams does not give merged cells.
+                _fill_down(lines, zipfile.ZipFile(file).read(sheet._worksheet_path))  # type: ignore[attr-defined]
+                sheets.append(lines.items())
     return map(iter, sheets)
+
+
+def _fill_down(lines: dict[int, list[str]], sheet_xml: bytes) -> None:
+    """A cell that is merged over several rows, as a patient's id often is, holds for each."""
+    from openpyxl.utils import column_index_from_string
+
+    last = max(lines, default=0)
+    for letters, top, bottom in _MERGED.findall(sheet_xml):
+        column, first = column_index_from_string(letters.decode()), lines.get(int(top), [])
+        for line in range(int(top) + 1, min(int(bottom), last) + 1):
+            if line in lines and column <= len(first):
+                lines[line] += [""] * (column - len(lines[line]))
+                lines[line][column - 1] = first[column - 1]
 
 
 def _as_text(cell: object) -> str:

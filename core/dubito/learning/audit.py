@@ -11,7 +11,7 @@ from dubito.steps import Progress
 from dubito.study.labels import LabelInForce
 from dubito.study.queues import Filter
 from dubito.study.study import Study
-from dubito.study.vocabulary import Origin, Outcome, Split, Status
+from dubito.study.vocabulary import Outcome, Split, Status
 
 
 class Audit:
@@ -29,16 +29,19 @@ class Audit:
 
     def pairs(self, progress: Progress) -> Iterator[tuple[LabelInForce, Any]]:
         """Each label with its prediction."""
-        found = each_prediction(self._study, self._task, self.model, self._labels)
+        of_masks = not self._study.settings.whole_images
+        found = each_prediction(self._study, self._task, self.model, self._labels, of_masks)
         measured = 0
         for done, (item, prediction) in enumerate(filter(None, found)):
-            progress(done, len(self._labels))
+            if not progress(done, len(self._labels)):
+                raise DubitoError("Stopped before all the audit items were measured.")
             if isinstance(prediction, UnreadableFileError):
                 self.caveats["could not be read, and are left out"] += 1
                 continue
             label = self._labels[item.id]
-            accepted = label.origin == Origin.ACCEPTED
-            self.caveats["were corrected from a prediction, which flatters the model"] += accepted
+            self.caveats["were corrected from a prediction, which flatters the model"] += (
+                label.is_led
+            )
             nameless = not item.by_patient
             self.caveats["have no patient id, so their patient may also be in training"] += nameless
             measured += 1

@@ -171,6 +171,7 @@ def _require_sense(model: ModelFile, tensors: dict[str, np.ndarray]) -> None:
         fits &= bool(recipe.sight.backbone) == bool(model.backbone)
     if not (
         fits
+        and 0 < recipe.temperature < np.inf
         and all(isinstance(value, int) and least <= value <= most for value, least, most in counts)
         and all(np.isfinite(values).all() for values in tensors.values())
     ):

@@ -16,7 +16,7 @@ from dubito.steps import Clock, Steps
 from dubito.study.labels import LabelInForce
 from dubito.study.records import Figures, Version
 from dubito.study.study import Study
-from dubito.study.vocabulary import Origin, Outcome, Split
+from dubito.study.vocabulary import Outcome, Split
 
 _log = logging.getLogger(__name__)
 
@@ -53,7 +53,7 @@ class Rounds:
 
     def run(self, seconds: float) -> Steps[Version]:
         newest_revision_id = self._study.labels.newest_id()
-        figures = Figures(self._study.items.counts().labelled, 0)
+        figures = Figures(self._study.labels.reviewed_count(), 0)
         self._emit(Working(Activity.TRAINING, 0))
         trainer = self._resumed_trainer()
         labels = self._study.labels.in_force(Split.TRAIN)
@@ -149,7 +149,7 @@ class Rounds:
                 figures = replace(
                     figures,
                     audit_count=len(values),
-                    audit_accepted=sum(label.origin == Origin.ACCEPTED for label in audit),
+                    audit_accepted=sum(label.is_led for label in audit),
                     audit_mean=fmean(values),
                     audit_error=standard_error(values),
                 )

@@ -2,7 +2,6 @@
 
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
 from math import inf
 from time import monotonic
 from typing import Any, TypeGuard
@@ -10,10 +9,8 @@ from typing import Any, TypeGuard
 from dubito.cache import ByteCache
 from dubito.errors import UnreadableFileError
 from dubito.learning.events import Activity, Event, Predicted, Scored, Unreadable, Working
-from dubito.learning.segment.prediction import MaskPrediction
 from dubito.learning.task import Model, Prediction, Task, each_prediction
 from dubito.steps import Clock, Steps
-from dubito.study import maps
 from dubito.study.queues import Filter
 from dubito.study.records import Item, Problem, Score
 from dubito.study.study import Study
@@ -74,7 +71,7 @@ class Scorer:
             self._emit(Predicted(item.id, version_id, prediction))
             if cached is None or item.scored_by != version_id:
                 self._shown.put(key, prediction, prediction.nbytes)
-                self._store(version_id, {item.id: self._kept(item, version_id, prediction)})
+                self._store(version_id, {item.id: self._task.keep(item, version_id, prediction)})
 
     def cover(self, count: int) -> Steps[None]:
         """Compute the first few visible fields, and show each as it comes."""
@@ -128,7 +125,7 @@ class Scorer:
         found = (yield from self._task.predict_first(model, items)) if items else []
         waiting.extendleft(item.id for item in reversed(items[len(found) :]))
         return {
-            item.id: self._kept(item, version_id, prediction)
+            item.id: self._task.keep(item, version_id, prediction)
             for item, prediction in zip(items, found, strict=False)
             if self._is_readable(prediction, item)
         }
@@ -138,14 +135,6 @@ class Scorer:
         if isinstance(found, UnreadableFileError):
             self._emit(Unreadable(Problem(item.path, str(found))))
         return not isinstance(found, UnreadableFileError)
-
-    def _kept(self, item: Item, version_id: int, prediction: Prediction) -> Score:
-        """A field's maps are kept too, for the view of its whole image."""
-        is_field = item.image.grid is not None
-        if not (is_field and self._study.writable and isinstance(prediction, MaskPrediction)):
-            return prediction.score
-        self._study.maps.put(item.id, version_id, maps.stacked(prediction.mask, prediction.maps))
-        return replace(prediction.score, thumbnail=maps.thumbnail(prediction.mask, prediction.maps))
 
     def _store(self, version_id: int, scores: dict[int, Score]) -> None:
         if scores and self._study.writable:

@@ -11,6 +11,7 @@ from dubito.steps import Progress, Steps
 from dubito.study.labels import LabelInForce
 from dubito.study.records import Item, Problem, Score, Version
 from dubito.study.study import Study
+from dubito.study.suspicions import Suspicion
 
 NO_LABELS = "There is no label to train on yet. The Label queue asks for items that train."
 T = TypeVar("T")
@@ -46,6 +47,14 @@ class Quality(NamedTuple):
     """What promotion goes by."""
 
 
+class CrossCheck(NamedTuple):
+    """How labels are checked against models that never saw them."""
+
+    folds: int
+    steps: int
+    least_suspicion: float
+
+
 class Trainer(Protocol):
     remembers: bool
     """Whether its model owes something to labels that it no longer takes."""
@@ -71,6 +80,7 @@ P = TypeVar("P", bound=Prediction)
 class Task(Protocol[M, P]):
     most_checked: int
     """A round checks on at most this many labels of a split, taken in a fixed random order."""
+    cross_check: CrossCheck
     at_once: int
     """How many items `predict_first` may have use for."""
 
@@ -92,11 +102,17 @@ class Task(Protocol[M, P]):
         `in_full` adds what only a person who looks at the item needs.
         """
 
+    def keep(self, item: Item, version_id: int, prediction: P) -> Score:
+        """Cache what the window may want of it again, and give what the database keeps."""
+
     def describe(self, item_ids: Sequence[int]) -> Steps[int]:
         """Work out what `looks_of` gives for them. Returns for how many that succeeded."""
 
     def quality(self, model: M, prediction: P, label: LabelInForce) -> Quality | None:
         """None if the label settles nothing."""
+
+    def suspicion(self, prediction: P, label: LabelInForce) -> Suspicion:
+        """How surely the prediction contradicts the label."""
 
     def use_less_memory(self) -> None: ...
 

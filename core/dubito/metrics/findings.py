@@ -1,7 +1,8 @@
 """How well probabilities tell present from absent. What the labels cannot give is None."""
 
 import numpy as np
-from sklearn.metrics import average_precision_score, matthews_corrcoef, roc_auc_score
+from scipy.stats import rankdata
+from sklearn.metrics import average_precision_score, matthews_corrcoef
 
 
 def _has_both(present: np.ndarray) -> bool:
@@ -9,7 +10,13 @@ def _has_both(present: np.ndarray) -> bool:
 
 
 def auroc(present: np.ndarray, probabilities: np.ndarray) -> float | None:
-    return float(roc_auc_score(present, probabilities)) if _has_both(present) else None
+    """By ranks, which is quick enough to repeat in a bootstrap."""
+    if not _has_both(present):
+        return None
+    count = int(present.sum())
+    return float(
+        (rankdata(probabilities)[present].mean() - (count + 1) / 2) / (len(present) - count)
+    )
 
 
 def average_precision(present: np.ndarray, probabilities: np.ndarray) -> float | None:

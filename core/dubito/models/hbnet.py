@@ -5,7 +5,9 @@ Outputs are groups of exclusive answers: one group of all classes, or for each f
 """
 
 from copy import deepcopy
+from functools import cache
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
@@ -16,6 +18,7 @@ from dubito.models.head import Head, pass_generator
 
 MEMBERS = 4
 _WIDTH = 64
+_PLACE_SIZE = 256
 _HOG_COMPONENTS = 32
 _MOST_DEVIATIONS = 5
 _FIRST_WEIGHTS = 0.3
@@ -78,6 +81,11 @@ class HBNet(nn.Module):
     def grouped(self, logits: Tensor) -> Tensor:
         return logits[..., None, :] if self.exclusive else functional.pad(logits[..., None], (1, 0))
 
+    @torch.no_grad()
+    def places(self, vectors: Tensor) -> np.ndarray:
+        """(n, views, features) in a few dimensions, by a random projection that keeps distances."""
+        return (self.scaler(vectors).mean(1).cpu() @ _projection(self.scaler.size)).numpy()
+
     def frozen(self) -> "HBNet":
         """A copy with its weights rounded as they are stored."""
         copy = deepcopy(self).requires_grad_(False)
@@ -87,12 +95,20 @@ class HBNet(nn.Module):
         return copy
 
 
+@cache
+def _projection(size: int) -> Tensor:
+    """It is never stored, and NumPy keeps this generator's numbers the same for good."""
+    signs = np.sign(np.random.RandomState(0).rand(size, _PLACE_SIZE) - 0.5)
+    return torch.from_numpy(signs / (size * _PLACE_SIZE) ** 0.5).float()
+
+
 class HeadPasses:
     """Every member under each of its masks. The passes take the image's views in turn."""
 
     @torch.no_grad()
-    def __init__(self, network: HBNet, count: int, seed: int) -> None:
+    def __init__(self, network: HBNet, count: int, seed: int, temperature: float = 1) -> None:
         self._network = network
+        self._temperature = temperature
         drawn = [
             (head, pass_generator(seed, member, number))
             for member, head in enumerate(network.heads)
@@ -106,8 +122,13 @@ class HeadPasses:
     @torch.no_grad()
     def probabilities(self, vectors: Tensor) -> Tensor:
         """(n, views, features) to (passes, answers, groups, n)."""
+        return (self.logits(vectors) / self._temperature).softmax(-1).permute(0, 3, 2, 1)
+
+    @torch.no_grad()
+    def logits(self, vectors: Tensor) -> Tensor:
+        """(passes, n, groups, answers), before the temperature."""
         logits = self._output.bmm(self._hidden_units(vectors)) + self._output_bias
-        return self._network.grouped(logits.mT).softmax(-1).permute(0, 3, 2, 1)
+        return self._network.grouped(logits.mT)
 
     @torch.no_grad()
     def activation_maps(self, vectors: Tensor, last_map: Tensor, classes: Tensor) -> Tensor:

@@ -29,13 +29,15 @@ class Passes:
     """A head under each of its masks, stacked so that all passes are two matrix products."""
 
     @torch.no_grad()
-    def __init__(self, head: Head, count: int, seed: int, member: int = 0) -> None:
+    def __init__(
+        self, head: Head, count: int, seed: int, member: int = 0, temperature: float = 1
+    ) -> None:
         generators = [pass_generator(seed, member, number) for number in range(count)]
         hidden = torch.stack([head.hidden.drawn(generator) for generator in generators])
         bias = head.hidden.bias[:, None].expand(count, -1, -1)
         self._hidden = torch.cat([hidden, bias], dim=2)
-        self._output = torch.stack([head.output.drawn(generator) for generator in generators])
-        self._bias = head.output.bias.detach()[:, None]
+        output = torch.stack([head.output.drawn(generator) for generator in generators])
+        self._output, self._bias = output / temperature, head.output.bias[:, None] / temperature
         self._room = hidden.new_empty(0)
         """For the hidden units. Fresh memory at each call would cost more than the sums."""
 

@@ -74,11 +74,12 @@ class TiledSegmenter:
     smallest_object: int | None = None
     """In pixels. None finds no objects."""
     with_information: bool = False
+    temperature: float = 1
 
     def segment(self, picture: Picture, image: Rect, region: Rect) -> Steps[Segmentation]:
         """Objects are found with a margin, so that every region agrees on those that it shares."""
         heads = [
-            Passes(member.head, self.passes, self.seed, number)
+            Passes(member.head, self.passes, self.seed, number, self.temperature)
             for number, member in enumerate(self.network.members)
         ]
         sampler = Sampler(heads, region, self.with_information)

@@ -11,7 +11,7 @@ from dubito.geometry import Rect
 from dubito.study.database import Database, in_chunks
 from dubito.study.image_rows import stored_image
 from dubito.study.records import Item, StoredImage
-from dubito.study.schema import drafts, groups, images, items, queries, scores
+from dubito.study.schema import drafts, frozen, groups, images, items, queries, scores, suspicions
 from dubito.study.vocabulary import Choice, Split, Status
 
 _ITEM = select(
@@ -22,10 +22,15 @@ _ITEM = select(
     scores.c.version_id,
     queries.c.choice,
     drafts.c.applied,
+    scores.c.strangeness,
+    frozen.c.is_blind,
+    suspicions.c.instead,
 ).select_from(
     items.join(groups)
     .outerjoin(scores)
     .outerjoin(queries)
+    .outerjoin(frozen)
+    .outerjoin(suspicions, suspicions.c.revision_id == items.c.revision_id)
     .outerjoin(drafts, drafts.c.item_id == items.c.id)
 )
 
@@ -112,4 +117,7 @@ class Items:
             scored_by=row.version_id,
             query=Choice(row.choice) if row.choice else None,
             has_draft=bool(row.applied),
+            unfamiliar=(row.strangeness or 0) > 1,
+            is_spot_check=bool(row.is_blind),
+            suspected=row.instead,
         )

@@ -25,7 +25,7 @@ from dubito.study.database import Database, in_chunks
 from dubito.study.maps import THUMBNAIL_SHAPE
 from dubito.study.records import Answer, Revision
 from dubito.study.schema import drafts, groups, items, raters, revisions
-from dubito.study.vocabulary import Choice, Origin, Split, Status
+from dubito.study.vocabulary import UNREVIEWED, Choice, Origin, Split, Status
 
 _IN_FORCE = items.join(groups).join(revisions, revisions.c.id == items.c.revision_id)
 
@@ -38,6 +38,9 @@ class LabelInForce:
     revision_id: int
     class_ids: list[int]
     origin: str
+    group_id: int
+    is_led: bool
+    """Whether it began as a prediction, or a whole image was labelled in sight of one."""
     findings: Findings
     """Empty for a raster."""
 
@@ -62,27 +65,41 @@ class Labels:
             _insert(connection, values)
 
     def withdraw(self, item_id: int, rater: str) -> None:
-        """Make the item unlabelled again. Its history keeps the label, and gains a blank one."""
+        self.withdraw_all([item_id], rater)
+
+    def withdraw_all(self, item_ids: Sequence[int], rater: str) -> None:
+        """Make the items unlabelled again. Each history keeps the label, and gains a blank one."""
         values = _columns(Answer({}, rater, Origin.DRAWN, Choice.REVIEW), may_be_blank=True)
+        reopened = update(items).values(status=Status.OPEN, revision_id=None)
         with self._database.writing() as connection:
-            _insert(connection, {item_id: values})
-            connection.execute(delete(drafts).where(drafts.c.item_id == item_id))
-            reopened = update(items).values(status=Status.OPEN, revision_id=None)
-            connection.execute(reopened.where(items.c.id == item_id))
+            for chunk in in_chunks(item_ids):
+                _insert(connection, dict.fromkeys(chunk, values))
+                connection.execute(delete(drafts).where(drafts.c.item_id.in_(chunk)))
+                connection.execute(reopened.where(items.c.id.in_(chunk)))
+
+    def reviewed_count(self) -> int:
+        query = select(func.count()).select_from(_IN_FORCE)
+        with self._database.reading(background=True) as connection:
+            return connection.execute(
+                query.where(revisions.c.origin.not_in(UNREVIEWED))
+            ).scalar_one()
 
     def in_force(self, split: Split | None = None, reportable: bool = False) -> list[LabelInForce]:
         """Each labelled item's latest label, in a fixed random order.
 
-        Those of one split are for training or measuring, and leave out what was accepted in bulk.
+        Those of one split are for training or measuring, and leave out what no person has reviewed.
         `reportable` keeps the complete labels of items that were imported or drawn at random.
         What the Review queue brought up is harder than the rest, and strokes are easier.
         """
         query = select(
             items.c.id,
+            items.c.group_id,
+            (revisions.c.origin == Origin.ACCEPTED)
+            | (revisions.c.prediction_shown & revisions.c.findings.is_not(None)),
             *(revisions.c[name] for name in ("id", "class_ids", "origin", "findings")),
         ).select_from(_IN_FORCE)
         if split is not None:
-            query = query.where(groups.c.split == split, revisions.c.origin != Origin.BULK)
+            query = query.where(groups.c.split == split, revisions.c.origin.not_in(UNREVIEWED))
         if reportable:
             past = revisions.alias()
             fair = past.c.choice.in_([Choice.RANDOM, Choice.IMPORT])
@@ -92,12 +109,13 @@ class Labels:
         with self._database.reading(background=True) as connection:
             rows = connection.execute(query.order_by(items.c.shuffle)).all()
         return [
-            LabelInForce(i, r, ids, how, from_text(text or "{}")) for i, r, ids, how, text in rows
+            LabelInForce(i, r, ids, how, group, led, from_text(text or "{}"))
+            for i, group, led, r, ids, how, text in rows
         ]
 
     def newest_id(self) -> int:
         """Of the revisions that a model may learn from."""
-        query = select(func.max(revisions.c.id)).where(revisions.c.origin != Origin.BULK)
+        query = select(func.max(revisions.c.id)).where(revisions.c.origin.not_in(UNREVIEWED))
         with self._database.reading() as connection:
             return connection.scalar(query) or 0
 
@@ -107,17 +125,13 @@ class Labels:
     def findings(self, revision_id: int) -> Findings:
         return from_text(self._cell(revision_id, "findings"))
 
-    def latest_imports(self, rater: str) -> dict[int, Findings]:
-        """By item, the findings that were last imported for it, if that was under this name."""
+    def latest_imports(self) -> dict[int, tuple[str, Findings]]:
+        """By item, the rater and the findings that were last imported for it."""
         query = select(revisions.c.item_id, revisions.c.findings, raters.c.name)
         query = query.join_from(revisions, raters).where(revisions.c.choice == Choice.IMPORT)
         with self._database.reading(background=True) as connection:
-            latest = {
-                row.item_id: row for row in connection.execute(query.order_by(revisions.c.id))
-            }
-        return {
-            k: from_text(row.findings) for k, row in latest.items() if row.name == rater.strip()
-        }
+            rows = connection.execute(query.order_by(revisions.c.id))
+            return {row.item_id: (row.name, from_text(row.findings)) for row in rows}
 
     def objects(self, revision_id: int) -> np.ndarray | None:
         packed = self._cell(revision_id, "objects")

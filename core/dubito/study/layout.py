@@ -13,7 +13,17 @@ from dubito.steps import Progress, unwatched
 from dubito.study import fields
 from dubito.study.database import Database
 from dubito.study.records import Problem, StoredImage
-from dubito.study.schema import drafts, images, items, queries, revisions, scores, study
+from dubito.study.schema import (
+    drafts,
+    frozen,
+    images,
+    items,
+    looks,
+    queries,
+    revisions,
+    scores,
+    study,
+)
 from dubito.study.settings import COARSEST_MICROSCOPY_MPP, Settings
 from dubito.study.splits import seeded_draw
 from dubito.study.vocabulary import Status
@@ -97,7 +107,8 @@ class Layout:
         }
         with self._database.writing(background=True) as connection:
             if plan.downsample != image.downsample:
-                connection.execute(delete(scores).where(scores.c.item_id.in_(theirs)))
+                for table in (scores, frozen, looks):
+                    connection.execute(delete(table).where(table.c.item_id.in_(theirs)))
             group_ids = nearest_groups(connection, image.id, plan.places)
             differs = plan.field_side != (image.grid.side if image.grid else None)
             if differs and clear_items(connection, image.id):

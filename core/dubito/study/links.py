@@ -16,7 +16,7 @@ from dubito.study.database import Database, in_chunks
 from dubito.study.image_rows import file_columns, require_unchanged
 from dubito.study.layout import clear_items
 from dubito.study.records import Problem, StoredImage
-from dubito.study.schema import images, items, scores
+from dubito.study.schema import frozen, images, items, looks, scores
 
 
 @dataclass(frozen=True)
@@ -115,4 +115,5 @@ class Links:
         with self._database.writing(background=True) as connection:
             connection.execute(update(images).where(images.c.id == image.id).values(values))
             theirs = select(items.c.id).where(items.c.image_id == image.id)
-            connection.execute(delete(scores).where(scores.c.item_id.in_(theirs)))
+            for table in (scores, frozen, looks):
+                connection.execute(delete(table).where(table.c.item_id.in_(theirs)))

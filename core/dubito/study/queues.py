@@ -9,12 +9,29 @@ import numpy as np
 from sqlalchemy import Select, delete, exists, func, insert, select
 
 from dubito.study.database import Database
-from dubito.study.schema import drafts, groups, images, items, queries, scores
-from dubito.study.vocabulary import Choice, Split, Status
+from dubito.study.schema import drafts, frozen, groups, images, items, queries, scores, suspicions
+from dubito.study.vocabulary import Choice, Split, Status, View
 from dubito.text import folded
 
 _PAGE = 2000
 _ASKED = exists().where(queries.c.item_id == items.c.id)
+BEGUN = exists().where(drafts.c.item_id == items.c.id, drafts.c.applied > 0)
+_CHECK = exists().where(frozen.c.item_id == items.c.id, frozen.c.is_blind)
+_FAMILIAR = func.coalesce(scores.c.strangeness, 0) <= 1
+_SUSPICION = (
+    select(suspicions.c.strength).where(suspicions.c.revision_id == items.c.revision_id)
+).scalar_subquery()
+_VIEWS = {
+    View.CHECKS: _CHECK,
+    View.LEFT: ~exists().where(frozen.c.item_id == items.c.id, frozen.c.is_covered) | BEGUN,
+    View.SUSPECTS: _SUSPICION.is_not(None),
+    View.UNFAMILIAR: ~_FAMILIAR,
+}
+_ORDERS = {
+    View.CHECKS: items.c.shuffle,
+    View.SUSPECTS: -_SUSPICION,
+    View.UNFAMILIAR: -scores.c.strangeness,
+}
 
 
 @dataclass(frozen=True)
@@ -23,6 +40,7 @@ class Filter:
     split: Split | None = None
     name: str = ""
     dhc_below: float | None = None
+    view: View = View.ALL
 
 
 class Queues:
@@ -30,9 +48,9 @@ class Queues:
         self._database = database
 
     def review(self, wanted: Filter) -> list[int]:
-        """Least confident first, and then the items with no score yet."""
-        ids, dhc = self._columns(wanted, scores.c.dhc)
-        return ids[np.argsort(dhc, kind="stable")].tolist()
+        """Least confident first and unscored last, unless the view has an order of its own."""
+        ids, keys = self._columns(wanted, _ORDERS.get(wanted.view, scores.c.dhc).label("key"))
+        return ids[np.argsort(keys, kind="stable")].tolist()
 
     def label(self, wanted: Filter) -> list[int]:
         """The open queries in the order of asking; for any other status, latest answer first.
@@ -93,15 +111,23 @@ class Queues:
                 connection.scalars(query.order_by(scores.c.query_score.desc()).limit(limit))
             )
 
-    def most_confident(self, version_id: int, least_dhc: float, limit: int) -> list[int]:
-        """Open items that nobody has been asked for or has begun, highest DHC first."""
-        begun = exists().where(drafts.c.item_id == items.c.id, drafts.c.applied > 0)
-        query = (
-            select(items.c.id).join(scores).where(items.c.status == Status.OPEN, ~_ASKED, ~begun)
-        )
+    def unreviewed(
+        self,
+        version_id: int,
+        wanted: Split | None = None,
+        least_dhc: float = 0,
+        limit: int | None = None,
+    ) -> dict[int, float]:
+        """The DHC of familiar, open items that nobody was asked for or has begun, highest first."""
+        query = select(items.c.id, scores.c.dhc).join_from(items, scores)
+        query = query.where(items.c.status == Status.OPEN, ~_ASKED, ~BEGUN, ~_CHECK, _FAMILIAR)
         query = query.where(scores.c.version_id == version_id, scores.c.dhc >= least_dhc)
+        query = query.where(_in_split(wanted)) if wanted else query
         with self._database.reading(background=True) as connection:
-            return list(connection.scalars(query.order_by(scores.c.dhc.desc()).limit(limit)))
+            rows = connection.execute(
+                query.order_by(scores.c.dhc.desc(), items.c.shuffle).limit(limit)
+            )
+            return {row.id: row.dhc for row in rows}
 
     def ask(self, chosen: Sequence[tuple[int, Choice]], withdraw: Sequence[int] = ()) -> None:
         """Put items at the end of the Label queue, after taking others off it."""
@@ -135,7 +161,9 @@ class Queues:
 
 def _filtered(wanted: Filter, *columns: Any) -> Select[Any]:
     query = select(items.c.id, *columns).select_from(items.outerjoin(scores))
-    if wanted.status is not None:
+    if wanted.view is not View.ALL:
+        query = query.where(_VIEWS[wanted.view])
+    if wanted.status is not None and wanted.view is not View.SUSPECTS:
         query = query.where(items.c.status == wanted.status)
     if wanted.split is not None:
         query = query.where(_in_split(wanted.split))

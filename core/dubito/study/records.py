@@ -70,14 +70,25 @@ class Item:
     query: Choice | None
     """Why the Label queue asks, or asked, for it."""
     has_draft: bool
+    unfamiliar: bool
+    is_spot_check: bool
+    """Of an attempt that has not ended."""
+    suspected: list[int] | None
+    """If its label is a likely mistake: the classes that the model gives it."""
 
     @property
     def path(self) -> Path:
         return self.image.path
 
     @property
-    def awaits_random_check(self) -> bool:
-        return self.query is Choice.RANDOM and self.revision_id is None
+    def is_blind(self) -> bool:
+        """Whether a whole image's prediction must stay hidden, also while its label is amended."""
+        return self.is_spot_check or self.query is Choice.RANDOM
+
+    @property
+    def choice(self) -> Choice:
+        """How it came to be answered now."""
+        return self.query or (Choice.SPOT_CHECK if self.is_spot_check else Choice.REVIEW)
 
     @property
     def working(self) -> Rect:
@@ -133,6 +144,12 @@ class Score:
     class_probabilities: list[float]
     thumbnail: bytes | None = None
     """A field's maps in small, for the view of its whole image."""
+    strangeness: float | None = None
+    """Above 1 for an unfamiliar image. None if the model has too few images to go by."""
+
+    @property
+    def unfamiliar(self) -> bool:
+        return (self.strangeness or 0) > 1
 
 
 @dataclass(frozen=True)

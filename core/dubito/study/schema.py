@@ -172,6 +172,7 @@ scores = Table(
     _required("dhc", Float, index=True),
     _required("query_score", Float, index=True),
     _required("class_probabilities", JSON),
+    Column("strangeness", Float),
     Column("thumbnail", LargeBinary),
 )
 
@@ -188,4 +189,35 @@ queries = Table(
     _id(),
     _required("item_id", ForeignKey("items.id"), unique=True),
     _required("choice", Text),
+)
+
+trials = Table(
+    "trials",
+    metadata,
+    _id(),
+    _required("version_id", ForeignKey("versions.id")),
+    _required("plan", JSON),
+    _required("state", Text),
+    Column("passed", JSON),
+    Column("stopped", JSON),
+    _required("created_at", DateTime),
+)
+
+frozen = Table(
+    "frozen",
+    metadata,
+    Column("item_id", ForeignKey("items.id", ondelete="CASCADE"), primary_key=True),
+    _required("place", Integer),
+    Column("present", JSON),
+    _required("is_check", Boolean),
+    _required("is_blind", Boolean),
+    _required("is_covered", Boolean),
+)
+
+suspicions = Table(
+    "suspicions",
+    metadata,
+    Column("revision_id", ForeignKey("revisions.id"), primary_key=True),
+    _required("strength", Float),
+    _required("instead", JSON),
 )

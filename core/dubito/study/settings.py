@@ -110,6 +110,10 @@ def checked_class_names(names: Sequence[str], task: TaskKind = TaskKind.SEGMENT)
     for name in tidy:
         if len(name) > MAX_NAME_LENGTH:
             raise DubitoError(f"A class name has at most {MAX_NAME_LENGTH} characters.")
+        if task != TaskKind.SEGMENT and ("|" in name or folded(name) == "unsure"):
+            raise DubitoError(
+                "In tables “|” parts findings and “unsure” is an answer. Use another name."
+            )
         if folded(name) in seen:
             raise DubitoError(f"There is already a class called “{name}”.")
         seen.add(folded(name))

@@ -32,6 +32,8 @@ from dubito.study.records import Item, StudyClass
 from dubito.study.scores import Scores
 from dubito.study.settings import Settings, checked_class_names, class_colour
 from dubito.study.stored_options import StoredOptions
+from dubito.study.suspicions import Suspicions
+from dubito.study.trials import Trials
 from dubito.study.versions import Versions
 
 
@@ -67,6 +69,8 @@ class Study:
         self.features = FeatureCache(self.folder / "cache")
         self.versions = Versions(self.database, self.folder / "models")
         self.scores = Scores(self.database)
+        self.trials = Trials(self.database)
+        self.suspicions = Suspicions(self.database)
         self.looks = Looks(self.database)
         self.maps = MapCache(self.folder / "cache")
         self.queues = Queues(self.database)

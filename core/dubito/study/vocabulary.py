@@ -20,7 +20,13 @@ class Origin(StrEnum):
     IMPORTED = "imported"
     ACCEPTED = "accepted"
     BULK = "bulk"
-    """Accepted with many others at once. It neither trains nor measures a model."""
+    """Confirmed with many others at once."""
+    MODEL = "model"
+    """Accepted unseen, under a guarantee."""
+
+
+UNREVIEWED = Origin.BULK, Origin.MODEL
+"""These neither train nor measure a model."""
 
 
 class Choice(StrEnum):
@@ -30,10 +36,12 @@ class Choice(StrEnum):
     """A train item drawn at random."""
     DOUBT = "doubt"
     COVERAGE = "coverage"
-    """Like many items, and unlike those labelled."""
+    """So that the labels span the study's images."""
     RANDOM = "random"
     """A tune or audit item drawn at random."""
     REVIEW = "review"
+    SPOT_CHECK = "spot check"
+    GUARANTEE = "guarantee"
     IMPORT = "import"
 
 
@@ -43,3 +51,14 @@ class Outcome(StrEnum):
     REJECTED = "rejected"
     STARTER = "starter"
     FROM_FILE = "from a file"
+
+
+class View(StrEnum):
+    """A part of the Review queue."""
+
+    ALL = "all"
+    CHECKS = "checks"
+    LEFT = "left"
+    """What no guarantee covers."""
+    SUSPECTS = "suspects"
+    UNFAMILIAR = "unfamiliar"

@@ -1,7 +1,7 @@
 """One image of the gallery."""
 
-from PySide6.QtCore import QRect, Qt
-from PySide6.QtGui import QColor, QImage, QPainter, QPaintEvent, QPen
+from PySide6.QtCore import QRect, Qt, Signal
+from PySide6.QtGui import QColor, QImage, QMouseEvent, QPainter, QPaintEvent, QPen
 from PySide6.QtWidgets import (
     QAbstractButton,
     QSizePolicy,
@@ -13,6 +13,8 @@ from dubito_app import look
 
 class Card(QAbstractButton):
     """Checked while its item is to be confirmed."""
+
+    opened = Signal(int)
 
     def __init__(self) -> None:
         super().__init__(checkable=True)
@@ -27,8 +29,12 @@ class Card(QAbstractButton):
         self.setEnabled(item is not None)
         self.setChecked(item is not None)
         self.setAccessibleName(item.name if item else "")
-        self.setToolTip(look.tooltip(item.name) if item else "")
+        self.setToolTip(look.tooltip(f"{item.name}\nDouble-click to open it.") if item else "")
         self.update()
+
+    def mouseDoubleClickEvent(self, event: QMouseEvent) -> None:
+        if self.item is not None:
+            self.opened.emit(self.item.id)
 
     def paintEvent(self, event: QPaintEvent) -> None:
         if self.item is None:

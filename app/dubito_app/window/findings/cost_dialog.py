@@ -7,8 +7,8 @@ from PySide6.QtWidgets import QCheckBox, QComboBox, QDialog, QPushButton, QWidge
 
 from dubito.decisions.costs import expected_cost
 from dubito.editing.findings import truth_table
-from dubito.exchange.cost_table import with_costs
 from dubito.learning.findings.decider import Decider, answer_ids, cost_matrices
+from dubito.learning.findings.options import with_costs
 from dubito.learning.findings.recipe import FindingsRecipe
 from dubito.study.options import Options, Training
 from dubito.study.records import Version
@@ -41,7 +41,10 @@ class CostDialog(QDialog):
         self.setWindowTitle("Costs of mistakes")
         self._exclusive, self._class_ids = study.settings.exclusive, [c.id for c in study.classes]
         self._names = [c.name for c in study.classes] if self._exclusive else ["Absent", "Present"]
-        self.resize(980 if self._exclusive else 760, min(660, 330 + 38 * len(self._names)))
+        self.resize(
+            min(parent.width() - 40, max(760, 360 + 170 * len(self._names))),
+            min(660, 330 + 38 * len(self._names)),
+        )
         self._options, self._audit = study.options.get(), audit
         self.finding = QComboBox()
         self.finding.setAccessibleName("Finding")

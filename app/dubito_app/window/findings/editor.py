@@ -23,7 +23,7 @@ from dubito.learning.findings.prediction import FindingsPrediction
 from dubito.study.finding_drafts import OpenFindings
 from dubito.study.records import Answer, Item, Revision
 from dubito.study.study import Study
-from dubito.study.vocabulary import Choice, Origin
+from dubito.study.vocabulary import UNREVIEWED, Origin
 from dubito_app.window.editor import JUST_APPEARED, Editor, has_settled
 
 
@@ -55,7 +55,7 @@ class FindingsEditor(Editor):
 
     @property
     def is_blind(self) -> bool:
-        return bool(self.item and self.item.awaits_random_check)
+        return bool(self.item and self.item.is_blind)
 
     @property
     def prediction(self) -> FindingsPrediction | None:
@@ -100,6 +100,11 @@ class FindingsEditor(Editor):
     def pick(self, class_id: int) -> None:
         self._picked_id = class_id
         self.changed.emit()
+
+    def pick_by(self, step: int) -> None:
+        self.pick(
+            self._class_ids[(self._class_ids.index(self.picked_id) + step) % len(self._class_ids)]
+        )
 
     def toggle(self, class_id: int) -> None:
         was_present = self._finding(class_id).presence is Presence.PRESENT
@@ -158,7 +163,7 @@ class FindingsEditor(Editor):
     def _submit(self, findings: Findings, rater: str, version_id: int | None) -> bool:
         if (opened := self.opened) is None:
             return False
-        was_bulk = self.revision is not None and self.revision.origin is Origin.BULK
+        was_bulk = self.revision is not None and self.revision.origin in UNREVIEWED
         if findings == opened.label and not (was_bulk or self.touched):
             return False
         self._count_time(opened)
@@ -166,7 +171,7 @@ class FindingsEditor(Editor):
             findings,
             rater,
             Origin.ACCEPTED if version_id else Origin.DRAWN,
-            opened.item.query or Choice.REVIEW,
+            opened.item.choice,
             version_id,
             self.prediction is not None,
             opened.seconds,

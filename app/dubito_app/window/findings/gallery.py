@@ -35,6 +35,7 @@ _USUAL_LEAST_DHC = 0.9
 
 class Gallery(QDialog):
     labels_changed = Signal()
+    item_wanted = Signal(int)
 
     def __init__(
         self, parent: QWidget, study: Study, active: Callable[[], Version | None], rater: str
@@ -66,6 +67,8 @@ class Gallery(QDialog):
         self.cards, grid = [Card() for _ in range(_ROWS * _COLUMNS)], QGridLayout()
         for k, card in enumerate(self.cards):
             grid.addWidget(card, *divmod(k, _COLUMNS))
+            card.opened.connect(self.reject)
+            card.opened.connect(self.item_wanted)
             card.toggled.connect(self._show_buttons)
         self.back, self.later, close = (
             QPushButton(text, autoDefault=False)

@@ -119,7 +119,7 @@ class Matrix(QWidget):
         self.table.setAccessibleName(title)
         self.table.setModel(self.cells)
         for header, least in (
-            (self.table.horizontalHeader(), 72),
+            (self.table.horizontalHeader(), 56),
             (self.table.verticalHeader(), 30),
         ):
             header.setSectionResizeMode(QHeaderView.ResizeMode.Stretch)

@@ -1,17 +1,25 @@
 """The classes or findings of the image in hand, with their staining and the reading of grades."""
 
+from collections.abc import Sequence
 from functools import partial
 
 from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QComboBox, QGridLayout, QSizePolicy, QWidget
 
 from dubito.editing.findings import ABSENT, Intensity, Location
+from dubito.learning.findings.options import class_numbers
 from dubito.study.options import Options
 from dubito.study.study import Study
 from dubito_app import look
 from dubito_app.window.actions import CLASS_KEYS
 from dubito_app.window.findings.editor import FindingsEditor
 from dubito_app.window.findings.rows import ClassRow, chip, percent
+
+
+def class_keys(study: Study) -> Sequence[str]:
+    """A class that is numbered has its own number as its key, so that 2 never gives grade 1."""
+    numbers = class_numbers([study_class.name for study_class in study.classes])
+    return list(map(str, numbers)) if numbers and numbers[-1] < 10 else CLASS_KEYS
 
 
 class _Staining(QWidget):
@@ -52,12 +60,16 @@ class FindingsPanel(QWidget):
     def __init__(self, study: Study, editor: FindingsEditor) -> None:
         super().__init__()
         self._classes, self._editor = study.classes, editor
-        exclusive, keys = study.settings.exclusive, iter(CLASS_KEYS)
+        exclusive, keys = study.settings.exclusive, iter(class_keys(study))
         self.rows = {c.id: ClassRow(c, next(keys, ""), exclusive) for c in study.classes}
         for class_id, row in self.rows.items():
             row.clicked.connect(partial(self.chosen.emit if exclusive else editor.pick, class_id))
             row.marked.connect(partial(editor.mark, class_id))
         self.staining = _Staining(editor)
+        self.possible = look.label(role="muted", wrap=True)
+        self.possible.setToolTip(
+            look.tooltip("For nine items in ten, the true class is among these.")
+        )
         self.onset = QComboBox()
         self.onset.setAccessibleName("How to read the grades")
         self.onset.setToolTip(
@@ -71,10 +83,18 @@ class FindingsPanel(QWidget):
         self.onset.setEnabled(study.writable)
         self.reading = look.label(role="strong")
         self._grades = QWidget()
-        self._grades.setLayout(look.row(look.label("Read as", "muted"), self.onset, self.reading))
+        choice = look.row(look.label("Read as", "muted"), self.onset)
+        choice.setStretchFactor(self.onset, 1)
+        self._grades.setLayout(look.column(choice, self.reading))
         self.setLayout(
-            look.column(look.column(*self.rows.values(), spacing=2), self.staining, self._grades)
+            look.column(
+                look.column(*self.rows.values(), spacing=2),
+                self.possible,
+                self.staining,
+                self._grades,
+            )
         )
+        self.possible.setVisible(exclusive)
         self.staining.setVisible(study.settings.staining)
         editor.changed.connect(self._follow)
         self.show_options(study.options.get())
@@ -96,6 +116,11 @@ class FindingsPanel(QWidget):
                 None if thresholds is None else thresholds[place],
                 prediction is not None and class_id in prediction.present,
             )
+        possible = [c.name for c in self._classes if prediction and c.id in prediction.possible]
+        is_telling = 0 < len(possible) < len(self._classes)
+        self.possible.setText(f"Not ruled out: {', '.join(possible)}" * is_telling)
         self.staining.follow(next(c.name for c in self._classes if c.id == picked_id))
         or_worse, onset = prediction.or_worse if prediction else None, self.onset.currentIndex()
-        self.reading.setText(percent(or_worse, onset) if or_worse and onset else "")
+        self.reading.setText(
+            f"This or worse: {percent(or_worse, onset)}" if or_worse and onset else ""
+        )

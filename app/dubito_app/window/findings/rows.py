@@ -91,7 +91,9 @@ class ClassRow(QFrame):
         self._bar = _Bar()
         self.figures = look.label(role="muted")
         self.figures.setAlignment(Qt.AlignmentFlag.AlignRight)
-        self.figures.setFixedWidth(self.fontMetrics().horizontalAdvance(">99% ± 50  ·  DHC 0.00 "))
+        self.figures.setFixedWidth(
+            self.fontMetrics().horizontalAdvance(">99% ± 50 " + "  ·  DHC 0.00" * (not exclusive))
+        )
         self.figures.setToolTip(look.tooltip(_MEANING))
         if not exclusive:
             self._bar.setToolTip(look.tooltip("The model says yes beyond the orange mark."))
@@ -125,7 +127,8 @@ class ClassRow(QFrame):
         if estimates is not None:
             values = float(estimates.probability[place]), float(estimates.spread[place])
             self._bar.show_values(*values, threshold, won)
-            self.figures.setText(f"{percent(estimates, place)}  ·  DHC {estimates.dhc[place]:.2f}")
+            dhc = "" if self._exclusive else f"  ·  DHC {estimates.dhc[place]:.2f}"
+            self.figures.setText(percent(estimates, place) + dhc)
 
     def mouseReleaseEvent(self, event: QMouseEvent) -> None:
         if event.button() == Qt.MouseButton.LeftButton and self.rect().contains(

@@ -6,6 +6,7 @@ from pathlib import Path
 from PySide6.QtWidgets import QFileDialog
 
 from dubito.exchange.intake import add_images
+from dubito.exchange.options import Unmarked
 from dubito.exchange.table_import import BadRowsError, TableReport, import_tables, table_holds
 from dubito.exchange.tables import TABLE_SUFFIXES
 from dubito.learning.queries import choose_queries
@@ -58,11 +59,17 @@ class TableTransfers(Transfers):
             self._window, question, self._preferences.rater, partial(self._import, paths)
         )
 
-    def _import(self, paths: list[Path], rater: str, skip_unknown_files: bool = False) -> None:
+    def _import(
+        self,
+        paths: list[Path],
+        rater: str,
+        skip_unknown_files: bool = False,
+        unmarked: Unmarked | None = None,
+    ) -> None:
         def work(_: Progress) -> TableReport | BadRowsError:
             try:
                 name = rater.strip() or self._preferences.rater
-                return import_tables(self._study, paths, name, None, skip_unknown_files)
+                return import_tables(self._study, paths, name, None, skip_unknown_files, unmarked)
             except BadRowsError as error:
                 return error
 
@@ -70,8 +77,12 @@ class TableTransfers(Transfers):
             if isinstance(result, TableReport):
                 words = wording.imported_rows(result)
                 self.reported.emit(words)
-                if result.blanks_as_absent or result.unanswered or result.moved_to_train:
-                    dialogs.tell(self._window, _TITLE, words)
+                doubts = result.unanswered, result.moved_to_train, result.without_patient
+                if result.blanks_as_absent or any(doubts):
+                    message = dialogs.tell(self._window, _TITLE, words)
+                    if result.blanks_as_absent and result.blank:
+                        again = paths, rater, skip_unknown_files, Unmarked.BACKGROUND
+                        message.offer("Those rows have no finding", partial(self._import, *again))
                 return
             message = dialogs.tell_lines(
                 self._window, _TITLE, str(result), [row.reason for row in result.rows]

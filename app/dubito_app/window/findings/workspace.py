@@ -19,7 +19,7 @@ from dubito_app.window.findings.editor import FindingsEditor
 from dubito_app.window.findings.gallery import Gallery
 from dubito_app.window.findings.map_panel import MapPanel
 from dubito_app.window.findings.network import NetworkGetter
-from dubito_app.window.findings.panel import FindingsPanel
+from dubito_app.window.findings.panel import FindingsPanel, class_keys
 from dubito_app.window.findings.transfers import TableTransfers
 from dubito_app.window.guidance import Advice
 from dubito_app.window.preferences import Preferences
@@ -42,8 +42,10 @@ class FindingsWorkspace(Workspace):
         super().__init__(study, actions, preferences, pace, editor, stage, TableTransfers)
         self.findings = FindingsPanel(study, editor)
         self.maps = MapPanel(study, editor, self.canvas, actions["hide"])
+        self.maps.visible.setChecked(preferences.activation_map)
+        self.maps.visible.toggled.connect(partial(setattr, preferences, "activation_map"))
         self.network = NetworkGetter(self, study, self.transfers.jobs, self._change_options)
-        for name in ("gallery", "costs"):
+        for name in ("gallery", "costs", "trust"):
             stage.toolbar.addWidget(look.button(actions[name], ""))
         self.findings.chosen.connect(self._choose)
         self.findings.onset_chosen.connect(
@@ -55,12 +57,14 @@ class FindingsWorkspace(Workspace):
             {
                 "hide": self.maps.announce,
                 "heatmap": self.maps.next_heatmap,
+                "pick_next": partial(editor.pick_by, 1),
+                "pick_previous": partial(editor.pick_by, -1),
                 **dict.fromkeys(("pan", "window"), self._take_tool),
             }
         )
         actions["pan"].setChecked(True)
         self._take_tool()
-        self._class_actions = actions.name_classes(study.classes)
+        self._class_actions = actions.name_classes(study.classes, class_keys(study))
         if study.writable:
             self._bind_answers(exclusive)
         self._lay_out(
@@ -123,6 +127,8 @@ class FindingsWorkspace(Workspace):
 
     def _show_caption(self) -> None:
         item, prediction = self.editor.item, self.editor.prediction
+        if item is not None and self.editor.touched != item.has_draft:
+            self.queues.items_changed([item.id])
         self.stage.show_caption(
             item.name if item else "", prediction.score.dhc if prediction else None
         )
@@ -164,6 +170,7 @@ class FindingsWorkspace(Workspace):
     def _open_gallery(self) -> None:
         gallery = Gallery(self, self.study, lambda: self.learner.active, self._preferences.rater)
         gallery.labels_changed.connect(self._recount)
+        gallery.item_wanted.connect(self.navigator.go_to)
         gallery.finished.connect(self._study_changed)
         self.learner.scored.connect(gallery.fill_if_empty)
         dialogs.present(gallery)

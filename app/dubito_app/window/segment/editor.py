@@ -16,7 +16,7 @@ from dubito.quantify.objects import corrected
 from dubito.study.drafts import OpenDraft
 from dubito.study.records import Answer, Item
 from dubito.study.study import Study
-from dubito.study.vocabulary import Choice, Origin
+from dubito.study.vocabulary import Origin
 from dubito_app.window.editor import Editor
 from dubito_app.window.segment.proposals import Proposals
 
@@ -179,7 +179,7 @@ class MaskEditor(Editor):
             raster,
             rater,
             origin,
-            item.query or Choice.REVIEW,
+            item.choice,
             version_id,
             prediction_shown and draft.proposal is not None,
             self._opened.seconds,
@@ -204,12 +204,15 @@ class MaskEditor(Editor):
             return Origin.DRAWN, None, None
         labels = self._study.labels
         earlier = next(r for r in labels.history(opened.item.id) if r.id == opened.amends_id)
-        objects = self.label_objects
-        if objects is not None and earlier.origin is Origin.ACCEPTED:
+        objects, was_predicted = (
+            self.label_objects,
+            earlier.origin in (Origin.ACCEPTED, Origin.MODEL),
+        )
+        if objects is not None and was_predicted:
             objects = corrected(objects, raster)
         elif objects is not None:
             objects = objects * (raster == labels.raster(earlier.id))
-        origin = Origin.ACCEPTED if earlier.origin is Origin.ACCEPTED else Origin.DRAWN
+        origin = Origin.ACCEPTED if was_predicted else Origin.DRAWN
         return origin, earlier.version_id, objects
 
     def _after_step(self, box: Rect | None) -> None:

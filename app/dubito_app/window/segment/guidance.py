@@ -54,6 +54,11 @@ def _untaught(study: Study, draft: Draft, learner: Learner) -> str:
 
 
 def _about_prediction(item: Item) -> str:
+    if item.is_spot_check:
+        return (
+            "A spot check. Correct all of the outline, then press Enter. Skipping it, or "
+            "submitting strokes alone, counts against the model."
+        )
     if item.query is Choice.RANDOM:
         return (
             "A random check, which measures the model and does not teach it. Correct all of the "

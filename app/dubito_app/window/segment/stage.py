@@ -49,6 +49,7 @@ class BrushStage(Stage):
         size = QWidget()
         size.setLayout(look.row(look.label("Size", "muted"), self._size, self._size_words, None))
         self.toolbar.addWidget(size)
+        self.toolbar.addAction(actions["trust"])
         self.describe = self._describe
         self.describe_outside: Callable[[QPointF], str] = lambda point: ""
         self.canvas.stroke_began.connect(editor.begin_stroke)

@@ -19,6 +19,7 @@ from dubito.images.dicom import read_header
 from dubito.images.dicom_slide import finest_level, is_slide
 from dubito.images.files import first_bytes, is_dicom
 from dubito.study.records import StoredImage, StudyClass
+from dubito.study.vocabulary import Origin
 
 _COPIED = (
     *("SOPClassUID", "SOPInstanceUID", "SeriesInstanceUID", "StudyInstanceUID", "Modality"),
@@ -146,7 +147,13 @@ def _segmentation(
     origins = sorted({said.origin for said in sources})
     versions = ", ".join(map(str, sorted({s.model_version for s in sources if s.model_version})))
     raters = ", ".join(sorted({said.rater for said in sources if said.rater}))
-    kind = "AUTOMATIC" if origins == [PREDICTED] else "SEMIAUTOMATIC" if versions else "MANUAL"
+    kind = (
+        "AUTOMATIC"
+        if set(origins) <= {PREDICTED, Origin.MODEL}
+        else "SEMIAUTOMATIC"
+        if versions
+        else "MANUAL"
+    )
     algorithm = highdicom.AlgorithmIdentificationSequence(
         "Dubito", codes.DCM.ArtificialIntelligence, _short(f"model {versions}")
     )

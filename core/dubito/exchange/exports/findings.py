@@ -40,6 +40,11 @@ class PredictionTable:
 
     def add(self, name: str, frame: int, prediction: FindingsPrediction, **more: object) -> None:
         amounts = self._amounts(prediction.classes, prediction.or_worse)
+        more["unfamiliar"] = int(prediction.score.unfamiliar)
+        if self._exclusive:
+            more["possible"] = "|".join(
+                c.name for c in self._classes if c.id in prediction.possible
+            )
         self._more = [*amounts, *more]
         self.rows.append(
             [

@@ -18,7 +18,7 @@ PREDICTED = "predicted"
 @dataclass(frozen=True)
 class Provenance:
     origin: str
-    """Drawn, imported, accepted or predicted."""
+    """An `Origin`, or PREDICTED."""
     rater: str | None = None
     model_version: int | None = None
     time: str | None = None
@@ -39,6 +39,7 @@ class Piece:
     dhc: float | None = None
     item_id: int | None = None
     split: str | None = None
+    unfamiliar: bool = False
 
     @classmethod
     def predicted(
@@ -46,7 +47,8 @@ class Piece:
     ) -> "Piece":
         provenance = Provenance(PREDICTED, model_version=version_id)
         mask, objects, maps = prediction.mask, prediction.objects, prediction.maps
-        return cls(frame, level0, mask, provenance, objects, maps, prediction.score.dhc)
+        dhc, unfamiliar = prediction.score.dhc, prediction.score.unfamiliar
+        return cls(frame, level0, mask, provenance, objects, maps, dhc, unfamiliar=unfamiliar)
 
     def paste(self, raster: np.ndarray, onto: np.ndarray) -> None:
         """Put one of its rasters in place on an array of the image's own size."""

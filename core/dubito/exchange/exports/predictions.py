@@ -26,7 +26,18 @@ from dubito.study.study import Study
 if TYPE_CHECKING:
     from dubito.learning.findings.model import FindingsModel
 
-_COLUMNS = ("file", "dhc", "mask", "model_version", "frame", "x", "y", "width", "height")
+_COLUMNS = (
+    "file",
+    "dhc",
+    "mask",
+    "model_version",
+    "frame",
+    "x",
+    "y",
+    "width",
+    "height",
+    "unfamiliar",
+)
 
 
 def predict_files(
@@ -92,7 +103,16 @@ class _MaskOutput:
         written = self._writer.write_frames(info.bounds, info.frames, bool(grid), stem, pieces)
         for piece, mask in written:
             place = piece.frame + 1, *vars(piece.level0).values()
-            self._rows.append((name, round(piece.dhc or 0, 6), mask, self._version_id, *place))
+            self._rows.append(
+                (
+                    name,
+                    round(piece.dhc or 0, 6),
+                    mask,
+                    self._version_id,
+                    *place,
+                    int(piece.unfamiliar),
+                )
+            )
 
     def finish(self) -> None:
         self._writer.finish()

@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from dubito.decisions.costs import break_even, cheapest, confusion
+from dubito.decisions.costs import cheapest, confusion, priced_threshold
 from dubito.editing.findings import UNKNOWN
 from dubito.learning.findings.recipe import FindingsRecipe
 from dubito.study.options import ABSENT_ID, Cost, Options, Training
@@ -53,14 +53,13 @@ class Decider:
 
     @cached_property
     def thresholds(self) -> np.ndarray:
-        """For each finding: where its two costs break even or, if they are equal, the version's."""
+        """For each finding, the version's own as its costs move it."""
         if self.carries_costs:
             priced = {k for truth, said, _ in self.recipe.aim.costs for k in (truth, said)}
             return np.where(
                 np.isin(self.recipe.class_ids, list(priced)), 0.5, self.recipe.thresholds
             )
-        pairs = zip(self.costs, self.recipe.thresholds, strict=True)
-        return np.array([own if c[0, 1] == c[1, 0] else break_even(c) for c, own in pairs])
+        return np.array(list(map(priced_threshold, self.recipe.thresholds, self.costs)))
 
     def answers(self, probabilities: np.ndarray) -> np.ndarray:
         """From the probability of each class (items, classes): (items, groups)."""

@@ -6,14 +6,16 @@ from statistics import fmean
 
 import numpy as np
 
+from dubito.decisions.conformal import MISSED
 from dubito.decisions.costs import expected_cost
-from dubito.editing.findings import truth_table
-from dubito.learning.audit import Audit
 from dubito.learning.findings.decider import answers_of
 from dubito.learning.findings.prediction import Estimates
-from dubito.learning.readiness import unseen_classes
+from dubito.learning.trust.evidence import CERTAIN_DHC, OfImages, of_images
+from dubito.metrics.calibration import calibration
 from dubito.metrics.findings import auroc, average_precision, matthews, most_confident, share
 from dubito.metrics.masks import standard_error
+from dubito.metrics.multilabel import kendall, multilabel
+from dubito.metrics.referral import error_detection
 from dubito.steps import Progress, unwatched
 from dubito.study.study import Study
 
@@ -58,29 +60,36 @@ class Evaluation:
     accuracy_under_referral: list[Referred]
     auroc_or_worse: dict[str, list[Referred]] | None
     """For each grade but the first, with referral by the DHC of that reading."""
+    temperature: float
+    calibration: dict[str, float]
+    """For several findings, each answer counts as an item."""
+    error_detection: dict[str, float | None]
+    conformal: dict[str, float] | None
+    multilabel: dict[str, float | None] | None
+    kendall: list[list[float | None]] | None
     notes: list[str]
 
 
 def evaluate(study: Study, progress: Progress = unwatched) -> Evaluation:
-    audit, exclusive = Audit(study), study.settings.exclusive
-    labels, predictions = zip(*audit.pairs(progress), strict=True)
-    names, decider = [c.name for c in study.classes], audit.model.decider
-    table = truth_table([k.findings for k in labels], [c.id for c in study.classes], exclusive)
-    probabilities = np.array([p.classes.probability for p in predictions])
+    return evaluation_of(of_images(study, progress), [c.name for c in study.classes])
+
+
+def evaluation_of(evidence: OfImages, names: list[str]) -> Evaluation:
+    decider, predictions, table = evidence.decider, evidence.predictions, evidence.table
+    exclusive, probabilities, said = decider.recipe.exclusive, evidence.probabilities, evidence.said
     truth, decided = answers_of(table, exclusive), decider.answers(probabilities)
     right = (truth == decided).sum(1) / (truth >= 0).sum(1)
-    said = decided == np.arange(len(names)) if exclusive else decided == 1
     thresholds = [None] * len(names) if exclusive else decider.thresholds.tolist()
     by_class = list(map(_class_figures, table.T, probabilities.T, said.T, thresholds))
     counts = decider.confusions(probabilities, table)
-    dhc = np.array([p.score.dhc for p in predictions])
+    dhc = evidence.dhc
     or_worse = None
     if decider.options.ordered:
-        readings = [p.or_worse for p in predictions]
+        readings = [p.or_worse for p in predictions if p.or_worse]
         or_worse = {names[k]: _or_worse(truth[:, 0], readings, k) for k in range(1, len(names))}
     return Evaluation(
-        version=audit.version.id,
-        n=len(labels),
+        version=evidence.version.id,
+        n=len(table),
         accuracy=float(right.mean()),
         accuracy_standard_error=standard_error(right.tolist()),
         auroc=_mean(figures.auroc for figures in by_class),
@@ -96,8 +105,26 @@ def evaluate(study: Study, progress: Progress = unwatched) -> Evaluation:
         else dict(zip(names, counts.tolist(), strict=True)),
         accuracy_under_referral=[Referred(k, share(right[most_confident(dhc, k)])) for k in KEPT],
         auroc_or_worse=or_worse,
-        notes=[*audit.notes(), *filter(None, [unseen_classes(audit.version, study.classes)])],
+        temperature=decider.recipe.temperature,
+        calibration=calibration(*evidence.choices),
+        error_detection=error_detection(dhc, evidence.right, CERTAIN_DHC),
+        conformal=_conformal(evidence) if exclusive else None,
+        multilabel=None if exclusive else multilabel(table, decided, probabilities),
+        kendall=None
+        if exclusive
+        else [[None if np.isnan(v) else v for v in row] for row in kendall(table).tolist()],
+        notes=evidence.notes,
     )
+
+
+def _conformal(evidence: OfImages) -> dict[str, float]:
+    ids = np.array(evidence.decider.recipe.class_ids)[evidence.table.argmax(1)]
+    sets = [prediction.possible for prediction in evidence.predictions]
+    return {
+        "promised": 1 - MISSED,
+        "coverage": fmean(k in possible for k, possible in zip(ids, sets, strict=True)),
+        "mean_size": fmean(map(len, sets)),
+    }
 
 
 def _class_figures(

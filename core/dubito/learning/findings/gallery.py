@@ -10,7 +10,7 @@ from dubito.learning.findings.decider import Decider
 from dubito.learning.findings.recipe import FindingsRecipe
 from dubito.study.records import Answer, Version
 from dubito.study.study import Study
-from dubito.study.vocabulary import Choice, Origin, Status
+from dubito.study.vocabulary import Choice, Origin, Split, Status
 
 MOST_OFFERED = 5000
 
@@ -24,8 +24,8 @@ class Pile:
 
 
 def confident_piles(study: Study, version: Version, least_dhc: float) -> list[Pile]:
-    """The largest first."""
-    item_ids = study.queues.most_confident(version.id, least_dhc, MOST_OFFERED)
+    """The largest first. Held-out items are kept unseen, for the random checks."""
+    item_ids = list(study.queues.unreviewed(version.id, Split.TRAIN, least_dhc, MOST_OFFERED))
     found = study.scores.probabilities(version.id, item_ids)
     if not (item_ids := [k for k in item_ids if k in found]):
         return []
@@ -33,7 +33,9 @@ def confident_piles(study: Study, version: Version, least_dhc: float) -> list[Pi
     probabilities = np.array([found[k] for k in item_ids])
     # A class that wins only by its cost, or by a minority, is no confident answer.
     likeliest = probabilities.argmax(1) == decider.answers(probabilities)[:, 0]
-    is_plain = likeliest & (probabilities.max(1) > 0.5) | (not study.settings.exclusive)
+    # With an onset, DHC says nothing of the exact grade.
+    least = 0.5 if decider.options.onset_id is None else least_dhc
+    is_plain = likeliest & (probabilities.max(1) > least) | (not study.settings.exclusive)
     piles: dict[tuple[int, ...], list[int]] = {}
     for item_id, present, plain in zip(
         item_ids, decider.present(probabilities), is_plain, strict=True

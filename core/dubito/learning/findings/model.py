@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ import safetensors.torch
 import torch
 from torch import Tensor
 
+from dubito.decisions.familiarity import Familiar
 from dubito.learning.findings.decider import Decider
 from dubito.learning.findings.features import Features, FeatureSource
 from dubito.learning.findings.prediction import Estimates, FindingsPrediction
@@ -34,6 +36,7 @@ class FindingsModel:
     strategy: Strategy
     tuned: dict[str, Tensor] = field(default_factory=dict)
     """Where the backbone's weights differ from the pretrained ones."""
+    familiar: Familiar | None = None
 
     @property
     def recipe(self) -> dict[str, Any]:
@@ -48,13 +51,16 @@ class FindingsModel:
         return Decider(self.made_of, self.options)
 
     @cached_property
-    def _passes(self) -> HeadPasses:
-        return HeadPasses(self.network, self.made_of.passes, self.made_of.seed)
+    def passes(self) -> HeadPasses:
+        recipe = self.made_of
+        return HeadPasses(self.network, recipe.passes, recipe.seed, recipe.temperature)
 
     def weights(self) -> bytes:
         state = self.network.state_dict()
         state |= {name: t.half() for name, t in state.items() if name.startswith("members.")}
         state |= {TUNED + name: t for name, t in self.tuned.items()}
+        if self.familiar is not None:
+            state |= {name: torch.tensor(array) for name, array in self.familiar.arrays().items()}
         return safetensors.torch.save({name: t.cpu().contiguous() for name, t in state.items()})
 
     def predictions(self, features: Sequence[Features]) -> list[FindingsPrediction]:
@@ -62,7 +68,10 @@ class FindingsModel:
             return []
         vectors = torch.from_numpy(np.stack([f.vectors for f in features]))
         vectors = vectors.to(self.network.scaler.centre.device)
-        found = self._summarised(PassSummary(self._passes.probabilities(vectors).cpu()))
+        strangeness = [None] * len(features)
+        if self.familiar is not None:
+            strangeness = self.familiar.strangeness(self.network.places(vectors)).tolist()
+        found = self._summarised(PassSummary(self.passes.probabilities(vectors).cpu()), strangeness)
         for k, image in enumerate(features):
             if image.damaged:
                 # The model saw a blank there: a person must look, though it would teach nothing.
@@ -71,7 +80,9 @@ class FindingsModel:
                 found[k] = replace(found[k], maps=self._maps(vectors[k], image.last_map, found[k]))
         return found
 
-    def _summarised(self, summary: PassSummary) -> list[FindingsPrediction]:
+    def _summarised(
+        self, summary: PassSummary, strangeness: Sequence[float | None]
+    ) -> list[FindingsPrediction]:
         """Of passes shaped (passes, answers, groups, items)."""
         recipe, thresholds, or_worse = self.made_of, None, None
         if recipe.exclusive:
@@ -99,11 +110,13 @@ class FindingsModel:
             Strategy.ENTROPY: entropy,
         }
         query_scores = doubts.get(self.strategy, 1 - dhc).tolist()
+        possible = (classes[:, 0] >= recipe.least_possible) & recipe.exclusive
         entropies, informations = entropy.tolist(), information.tolist()
         return [
             FindingsPrediction(
-                Score(float(dhc[k]), query_scores[k], classes[k, 0].tolist()),
+                Score(float(dhc[k]), query_scores[k], classes[k, 0].tolist(), None, strangeness[k]),
                 present,
+                tuple(compress(recipe.class_ids, possible[k])),
                 Estimates(*classes[k]),
                 thresholds,
                 None if or_worse is None else Estimates(*or_worse[k]),
@@ -119,7 +132,7 @@ class FindingsModel:
         """A map peaks at its class's probability, so one scale serves all and absent ones fade."""
         probability = torch.from_numpy(prediction.classes.probability.copy())
         likeliest = probability.argsort(descending=True)[:_MOST_MAPS]
-        passes = self._passes.activation_maps(vectors, last_map.to(vectors.device), likeliest).cpu()
+        passes = self.passes.activation_maps(vectors, last_map.to(vectors.device), likeliest).cpu()
         both = torch.stack([passes.mean(0), passes.std(0, correction=0)], 1)
         scales = probability[likeliest] / both[:, 0].amax((1, 2)).clamp_min(1e-6)
         maps = (both * scales[:, None, None, None]).numpy()

@@ -8,23 +8,42 @@ from itertools import pairwise
 from dubito.errors import DubitoError
 from dubito.learning.findings.backbones import BackboneFiles
 from dubito.learning.findings.recipe import Aim, Sight
-from dubito.study.options import Options
+from dubito.study.options import Cost, Options
 from dubito.study.study import Study
+from dubito.text import folded
 
 _RETRAINING_SECONDS = 120
-_NUMBERED = re.compile(r"(?:grade|stage|score|g)?[ _-]?(\d+)(?!\d)", re.IGNORECASE)
+_NUMBERED = re.compile(r"(?P<word>\D*?)[ _-]?(?P<number>\d+)(?P<rest>\D.*)?")
+_NOT_GRADES = "class", "type", "group", "cluster", "label"
+
+
+def class_numbers(names: Sequence[str]) -> list[int] | None:
+    """If the classes are numbered alike, in steps of one."""
+    found = [match for name in names if (match := _NUMBERED.fullmatch(folded(name)))]
+    numbers = [int(match["number"]) for match in found]
+    is_alike = len(found) == len(names) and len({match["word"] for match in found}) == 1
+    return numbers if is_alike and all(b == a + 1 for a, b in pairwise(numbers)) else None
 
 
 def are_grades(names: Sequence[str]) -> bool:
-    """Whether there are three or more, numbered in steps of one, as in "0, 1+, 2+, 3+"."""
-    found = [_NUMBERED.match(name) for name in names]
-    numbers = [int(match[1]) for match in found if match]
-    return len(numbers) == len(names) > 2 and all(b == a + 1 for a, b in pairwise(numbers))
+    """Such as "0 none, 1 mild, 2 severe" or "Gleason 3, Gleason 4, Gleason 5".
+
+    A list that only counts its classes from one, as in "1 normal, 2 viral, 3 covid", is not.
+    """
+    if len(names) < 3 or (numbers := class_numbers(names)) is None:
+        return False
+    is_bare = all(name.rstrip("+")[-1:].isdigit() for name in names)
+    return (is_bare or numbers[0] == 0) and not folded(names[0]).startswith(_NOT_GRADES)
 
 
 def require_whole_images(study: Study) -> None:
     if not study.settings.whole_images:
         raise DubitoError("This is for studies that classify images, and not for segmentation.")
+
+
+def with_costs(options: Options, costs: Sequence[Cost]) -> Options:
+    merged = {(truth, said): cost for truth, said, cost in (*options.costs, *costs)}
+    return replace(options, costs=tuple((*pair, cost) for pair, cost in merged.items()))
 
 
 def with_backbone(study: Study, options: Options, files: BackboneFiles | None) -> Options:

@@ -23,6 +23,8 @@ class FindingsPrediction:
     score: Score
     present: tuple[int, ...]
     """The ids of the classes that are decided for."""
+    possible: tuple[int, ...]
+    """For a choice of one class, the ids of its conformal set."""
     classes: Estimates
     thresholds: np.ndarray | None
     """Above which each finding is decided for."""

@@ -59,6 +59,9 @@ class FindingsRecipe:
     """For each class, how many of the labels that it learned from have it."""
     thresholds: list[float]
     """For each finding, by Matthews correlation. A choice of one class has no use for them."""
+    temperature: float = 1
+    least_possible: float = 0
+    """The probability from which a class is in the conformal set."""
     tuned_on: str = ""
     """A digest of the labels on which the backbone was fine-tuned, if it was."""
     tuned_for: int = 0

@@ -12,16 +12,18 @@ from dubito.learning.findings.prediction import FindingsPrediction
 from dubito.learning.findings.recipe import Sight
 from dubito.learning.findings.trainer import FindingsTrainer
 from dubito.learning.findings.workshop import Workshop
-from dubito.learning.task import NO_LABELS, Model, Quality
+from dubito.learning.task import NO_LABELS, CrossCheck, Model, Quality
 from dubito.models.device import Device
 from dubito.steps import Steps
 from dubito.study.labels import LabelInForce
-from dubito.study.records import Item, Version
+from dubito.study.records import Item, Score, Version
 from dubito.study.study import Study
+from dubito.study.suspicions import Suspicion
 
 
 class FindingsTask:
     most_checked = 500
+    cross_check = CrossCheck(folds=5, steps=0, least_suspicion=0.85)
     at_once = AT_ONCE
 
     def __init__(self, study: Study, device: Device) -> None:
@@ -66,6 +68,9 @@ class FindingsTask:
         made = iter(model.predictions([f for f in found if isinstance(f, Features)]))
         return [next(made) if isinstance(f, Features) else f for f in found]
 
+    def keep(self, item: Item, version_id: int, prediction: FindingsPrediction) -> Score:
+        return prediction.score
+
     def describe(self, item_ids: Sequence[int]) -> Steps[int]:
         described = 0
         for found in self._workshop.source(Sight.of(self._study.options.get())).each(item_ids):
@@ -91,6 +96,12 @@ class FindingsTask:
         both, either = 2 * (said & (truth == 1)).sum(), said.sum() + truth.sum()
         brier = np.square(probability - truth).mean()
         return Quality(float(both / either) if either else 1, -float(brier))
+
+    def suspicion(self, prediction: FindingsPrediction, label: LabelInForce) -> Suspicion:
+        """One less the probability of the label's least likely answer."""
+        (truth,) = truth_table([label.findings], self._class_ids, self._study.settings.exclusive)
+        gaps = abs(prediction.classes.probability - truth)[truth >= 0]
+        return Suspicion(label.revision_id, float(gaps.max(initial=0)), list(prediction.present))
 
     def use_less_memory(self) -> None:
         self._workshop.workload.halve()

@@ -9,11 +9,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from dubito.decisions.thresholds import best_threshold
 from dubito.editing.findings import truth_table
-from dubito.learning.findings import examples
+from dubito.learning.findings import examples, settling
 from dubito.learning.findings.decider import answers_of, cost_matrices
-from dubito.learning.findings.features import Features, FeatureSource
+from dubito.learning.findings.features import FeatureSource
 from dubito.learning.findings.model import FindingsModel
 from dubito.learning.findings.recipe import Aim, FindingsRecipe, Sight
 from dubito.learning.findings.workshop import Workshop
@@ -25,9 +24,7 @@ from dubito.steps import Progress, Steps, unwatched
 from dubito.study.labels import LabelInForce
 from dubito.study.records import Problem
 from dubito.study.study import Study
-from dubito.study.vocabulary import Split
 
-_MOST_FOR_THRESHOLDS = 2000
 _LABELS_FOR_FULL_RATE = 1000
 """A model from outside learns gently, so that a few labels do not wipe out what it knew."""
 
@@ -40,6 +37,7 @@ class FindingsTrainer:
         self._workshop = workshop
         self._class_ids = [study_class.id for study_class in study.classes]
         self._model = start
+        self._taken: list[LabelInForce] = []
         self._tuner: FineTuner | None = None
         self._examples: list[TuningExample] = []
 
@@ -59,7 +57,7 @@ class FindingsTrainer:
         )
         if not taken:
             return set(), problems
-        table, aim = self._table(taken), Aim.of(options)
+        self._taken, table, aim = taken, self._table(taken), Aim.of(options)
         target = torch.from_numpy(answers_of(table, study.settings.exclusive)).to(vectors.device)
         objective, revision_ids = self._objective(aim, target), [k.revision_id for k in taken]
         wanted = workload.device.is_gpu if options.fine_tune is None else options.fine_tune
@@ -90,10 +88,10 @@ class FindingsTrainer:
             tuned = {name: w.detach().half() for name, w in tuner.backbone.later_half().items()}
             recipe = replace(model.made_of, tuned_for=tuner.seen)
             model = self._workshop.model(tuner.network.frozen(), recipe, tuned)
-        if not model.made_of.exclusive:
-            thresholds = yield from self._thresholds(model)
-            model = replace(model, made_of=replace(model.made_of, thresholds=thresholds))
-        return model
+        given, workload = self._workshop.given(model.made_of.sight), self._workshop.workload
+        model = replace(model, familiar=given.familiar if given else None)
+        model = yield from settling.with_familiar(self._study, model, self._taken, workload)
+        return (yield from settling.tuned(self._study, model, workload))
 
     def _table(self, labels: Sequence[LabelInForce]) -> np.ndarray:
         findings = [label.findings for label in labels]
@@ -119,6 +117,7 @@ class FindingsTrainer:
             seed=settings.seed,
             examples=counts.tolist(),
             thresholds=given.made_of.thresholds if given else [0.5] * table.shape[1],
+            temperature=given.made_of.temperature if given else 1,
         )
 
     def _fitted(
@@ -138,18 +137,6 @@ class FindingsTrainer:
             network.scaler.fit((yield from examples.for_scaling(self._study, source, vectors)))
         yield from fit_heads(network, vectors, target, objective, recipe.seed, rate)
         return network
-
-    def _thresholds(self, model: FindingsModel) -> Steps[list[float]]:
-        tune = self._study.labels.in_force(Split.TUNE)[:_MOST_FOR_THRESHOLDS]
-        workload = self._workshop.workload
-        labels, vectors, _ = yield from examples.load(self._study, model.source, tune, workload)
-        found = model.predictions([Features(row) for row in vectors.cpu().numpy()])
-        rows = [prediction.classes.probability for prediction in found]
-        table = self._table(labels)
-        columns = zip(
-            np.reshape(rows, table.shape).T, table.T, model.made_of.thresholds, strict=True
-        )
-        return [best_threshold(p[t >= 0], t[t >= 0] == 1) or usual for p, t, usual in columns]
 
 
 def _goes_on(earlier: FindingsRecipe, now: FindingsRecipe) -> bool:

@@ -1,11 +1,13 @@
 """Putting a study's models together, around one loaded backbone."""
 
 from copy import deepcopy
+from dataclasses import replace
 from functools import lru_cache, partial
 
 import safetensors.torch
 from torch import Tensor
 
+from dubito.decisions.familiarity import Familiar
 from dubito.errors import DubitoError
 from dubito.learning.findings.features import FeatureSource
 from dubito.learning.findings.model import TUNED, FindingsModel
@@ -35,10 +37,11 @@ class Workshop:
             tuned = {
                 k.removeprefix(TUNED): tensors.pop(k) for k in [*tensors] if k.startswith(TUNED)
             }
+            familiar = Familiar.taken_from(tensors)
             network.load_state_dict(tensors)
         except (safetensors.SafetensorError, RuntimeError) as error:
             raise DubitoError(f"The file of model version {version.id} is damaged.") from error
-        return self.model(network.requires_grad_(False), recipe, tuned)
+        return replace(self.model(network.requires_grad_(False), recipe, tuned), familiar=familiar)
 
     def blank_network(self, recipe: FindingsRecipe) -> HBNet:
         shape = recipe.sight.views, recipe.features

@@ -5,9 +5,11 @@ from statistics import fmean
 
 from scipy.stats import spearmanr
 
-from dubito.editing.raster import resized
-from dubito.learning.audit import Audit
-from dubito.metrics.masks import overlap, standard_error
+from dubito.learning.trust.evidence import CERTAIN_DHC, of_masks
+from dubito.metrics.calibration import Bins
+from dubito.metrics.masks import standard_error
+from dubito.metrics.objects import IOU_LEVELS, matched_share
+from dubito.metrics.referral import error_detection
 from dubito.steps import Progress, unwatched
 from dubito.study.study import Study
 
@@ -22,26 +24,39 @@ class Evaluation:
     iou: float
     dice_by_class: dict[str, float]
     dhc_dice_spearman: float | None
+    objects: list[dict[str, float]]
+    """Means over the items, at each IoU that a match must exceed."""
+    temperature: float
+    ece: float | None
+    uce: float
+    """These two are of a sample of pixels."""
+    error_detection: dict[str, float | None]
     notes: list[str]
 
 
 def evaluate(study: Study, progress: Progress = unwatched) -> Evaluation:
-    audit, overlaps, dhcs = Audit(study), [], []
-    for label, prediction in audit.pairs(progress):
-        raster = study.labels.raster(label.revision_id)
-        overlaps.append(overlap(resized(prediction.mask, raster.shape), raster))
-        dhcs.append(prediction.score.dhc)
-        audit.caveats["are empty and predicted so, which counts as Dice 1"] += not overlaps[-1].dice
+    evidence = of_masks(study, progress)
+    overlaps, dhcs, pixels = evidence.overlaps, evidence.dhc, evidence.answers
     dices = [result.mean_dice for result in overlaps]
     by_class = {c.name: [o.dice[c.id] for o in overlaps if c.id in o.dice] for c in study.classes}
     can_rank = len(dices) > 2 and len(set(dices)) > 1 and len(set(dhcs)) > 1
     return Evaluation(
-        version=audit.version.id,
+        version=evidence.version.id,
         n=len(dices),
         dice=fmean(dices),
         dice_standard_error=standard_error(dices),
         iou=fmean(result.mean_iou for result in overlaps),
         dice_by_class={name: fmean(values) for name, values in by_class.items() if values},
         dhc_dice_spearman=float(spearmanr(dhcs, dices).statistic) if can_rank else None,
-        notes=audit.notes(),
+        objects=[
+            {"iou": level, "f1": f1.mean(), "matched": matched_share(f1).mean()}
+            for level, f1 in zip(IOU_LEVELS, evidence.object_f1.T, strict=True)
+        ],
+        temperature=evidence.temperature,
+        ece=None
+        if pixels.confidence is None
+        else Bins.of(pixels.confidence, pixels.right).mean_gap,
+        uce=Bins.of(pixels.doubt, ~pixels.right).mean_gap,
+        error_detection=error_detection(dhcs, evidence.right, CERTAIN_DHC),
+        notes=evidence.notes,
     )

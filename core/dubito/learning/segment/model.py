@@ -5,8 +5,11 @@ from typing import Any
 
 import numpy as np
 import safetensors.torch
+import torch
 
+from dubito.decisions.familiarity import Familiar
 from dubito.geometry import Rect
+from dubito.images.appearance import appearance
 from dubito.images.scaled import ScaledImage
 from dubito.learning.segment.prediction import MaskPrediction
 from dubito.learning.segment.recipe import Recipe
@@ -27,6 +30,7 @@ class SegmentModel:
     made_of: Recipe
     workload: Workload
     strategy: Strategy = Strategy.COVERAGE
+    familiar: Familiar | None = None
 
     @property
     def recipe(self) -> dict[str, Any]:
@@ -38,6 +42,8 @@ class SegmentModel:
 
     def weights(self) -> bytes:
         state = self.network.state_dict()
+        if self.familiar is not None:
+            state |= {name: torch.tensor(array) for name, array in self.familiar.arrays().items()}
         return safetensors.torch.save({name: t.cpu().contiguous() for name, t in state.items()})
 
     def picture(self, image: ScaledImage) -> Picture:
@@ -56,9 +62,13 @@ class SegmentModel:
             self.workload.device.half,
             recipe.preparation.smallest_object if separate else None,
             with_information=self.strategy == Strategy.BALD,
+            temperature=recipe.temperature,
         )
         result = yield from segmenter.segment(self.picture(image), image.bounds, region)
         score = Score(result.dhc, _query_score(result, self.strategy), result.class_shares)
+        if self.familiar is not None:
+            (strangeness,) = self.familiar.strangeness(appearance(image, region)[None]).tolist()
+            score = replace(score, strangeness=strangeness)
         if image.damage(region):
             # The model saw a blank there: a person must look, though it would teach nothing.
             score = replace(score, dhc=0, query_score=0)

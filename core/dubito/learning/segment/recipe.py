@@ -17,6 +17,7 @@ class Recipe:
     seed: int
     given: bool = False
     """Whether it began as a model from outside the study."""
+    temperature: float = 1
 
     @classmethod
     def from_stored(cls, stored: dict[str, Any]) -> "Recipe":

@@ -2,20 +2,22 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import replace
 
 import safetensors.torch
 
+from dubito.decisions.familiarity import Familiar
 from dubito.editing.raster import BACKGROUND, resized
 from dubito.errors import DubitoError, UnreadableFileError
 from dubito.geometry import Rect
-from dubito.images.appearance import appearance
 from dubito.images.scaled import ScaledImage
+from dubito.learning.segment.looks import describe
 from dubito.learning.segment.model import SegmentModel
 from dubito.learning.segment.prediction import MaskPrediction, Preview, predict_item
 from dubito.learning.segment.preview import prepare_preview
 from dubito.learning.segment.recipe import Recipe
 from dubito.learning.segment.trainer import SegmentTrainer
-from dubito.learning.task import NO_LABELS, Model, Quality
+from dubito.learning.task import NO_LABELS, CrossCheck, Model, Quality
 from dubito.metrics.masks import overlap
 from dubito.models.architecture import Architecture
 from dubito.models.brunet import BRUNet
@@ -23,10 +25,12 @@ from dubito.models.device import Device
 from dubito.models.preparation import Preparation
 from dubito.models.workload import Workload
 from dubito.steps import Steps
+from dubito.study import maps
 from dubito.study.labels import LabelInForce
-from dubito.study.records import Item, Version
+from dubito.study.records import Item, Score, Version
 from dubito.study.settings import ModelSize
 from dubito.study.study import Study
+from dubito.study.suspicions import Suspicion
 
 _LARGE_CARD_BYTES = 6e9
 _NETWORKS_ON_A_LARGE_CARD = 3
@@ -34,6 +38,7 @@ _NETWORKS_ON_A_LARGE_CARD = 3
 
 class SegmentTask:
     most_checked = 24
+    cross_check = CrossCheck(folds=3, steps=800, least_suspicion=0.25)
     at_once = 1
 
     def __init__(self, study: Study, device: Device) -> None:
@@ -60,12 +65,12 @@ class SegmentTask:
         recipe = Recipe.from_stored(version.recipe)
         network = BRUNet(recipe.architecture, recipe.seed)
         try:
-            network.load_state_dict(
-                safetensors.torch.load(self._study.versions.weights(version.id))
-            )
+            tensors = safetensors.torch.load(self._study.versions.weights(version.id))
+            familiar = Familiar.taken_from(tensors)
+            network.load_state_dict(tensors)
         except (safetensors.SafetensorError, RuntimeError) as error:
             raise DubitoError(f"The file of model version {version.id} is damaged.") from error
-        return self._model(network, recipe)
+        return replace(self._model(network, recipe), familiar=familiar)
 
     def trainer(self, start: Model | None, seed: int) -> SegmentTrainer:
         settings = self._study.settings
@@ -81,7 +86,12 @@ class SegmentTask:
         network = BRUNet(recipe.architecture, settings.seed)
         if isinstance(start, SegmentModel):
             network.take_weights(start.network, start.made_of.outputs_for(self._class_ids))
-        return SegmentTrainer(self._study, self._model(network, recipe), seed)
+        given = None
+        with suppress(DubitoError):  # A damaged first version must not stop the learning.
+            given = self.restore(self._study.versions.get(1)).familiar if recipe.given else None
+        return SegmentTrainer(
+            self._study, replace(self._model(network, recipe), familiar=given), seed
+        )
 
     def preview(self, model: Model | None, image: ScaledImage, region: Rect) -> Steps[Preview]:
         base = model if isinstance(model, SegmentModel) else None
@@ -95,21 +105,30 @@ class SegmentTask:
         except UnreadableFileError as error:
             return [error]
 
+    def keep(self, item: Item, version_id: int, prediction: MaskPrediction) -> Score:
+        """A field's maps are kept, for the view of its whole image."""
+        if item.image.grid is None or not self._study.writable:
+            return prediction.score
+        self._study.maps.put(item.id, version_id, maps.stacked(prediction.mask, prediction.maps))
+        return replace(prediction.score, thumbnail=maps.thumbnail(prediction.mask, prediction.maps))
+
     def describe(self, item_ids: Sequence[int]) -> Steps[int]:
-        found = {}
-        for item in self._study.items.several(item_ids):
-            with suppress(UnreadableFileError):
-                found[item.id] = appearance(self._study.image_of(item), item.working)
-            yield
-        self._study.looks.store(found)
-        return len(found)
+        return len((yield from describe(self._study, item_ids)))
 
     def quality(
         self, model: SegmentModel, prediction: MaskPrediction, label: LabelInForce
     ) -> Quality:
-        raster = self._study.labels.raster(label.revision_id)
-        dice = overlap(resized(prediction.mask, raster.shape), raster).mean_dice
+        dice = self._dice(prediction, label)
         return Quality(dice, dice)
+
+    def suspicion(self, prediction: MaskPrediction, label: LabelInForce) -> Suspicion:
+        """What the masks do not share, by how sure the model is."""
+        gap = 1 - self._dice(prediction, label)
+        return Suspicion(label.revision_id, gap * prediction.score.dhc, [])
+
+    def _dice(self, prediction: MaskPrediction, label: LabelInForce) -> float:
+        raster = self._study.labels.raster(label.revision_id)
+        return overlap(resized(prediction.mask, raster.shape), raster).mean_dice
 
     def use_less_memory(self) -> None:
         self._workload.halve()

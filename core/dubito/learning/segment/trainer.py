@@ -10,6 +10,8 @@ from dubito.editing.raster import UNPAINTED, resized
 from dubito.errors import UnreadableFileError
 from dubito.geometry import Rect
 from dubito.images.scaled import ScaledImage
+from dubito.learning.segment.calibrating import temperature_of
+from dubito.learning.segment.looks import familiar_from
 from dubito.learning.segment.model import SegmentModel, level_of, shrunk
 from dubito.learning.segment.preparing import MOST_SURVEYED, Traits, choose_preparation, traits_of
 from dubito.learning.task import Model
@@ -40,6 +42,7 @@ class SegmentTrainer:
         self._rng = np.random.default_rng(seed)
         self._trainer = self._network_trainer()
         self._knows_boundaries = start.made_of.preparation.separate
+        self._labels: Sequence[LabelInForce] = ()
         self._traits: dict[int, Traits] = {}
         self._examples: dict[int, Example] = {}
         self._newest_seen = study.versions.standing().learned_revision_id
@@ -47,6 +50,7 @@ class SegmentTrainer:
     def take(
         self, labels: Sequence[LabelInForce], progress: Progress = unwatched
     ) -> Steps[tuple[set[int], list[Problem]]]:
+        self._labels = labels
         yield from self._prepare_for(labels)
         if self._start.made_of.given:
             self._trainer.trunk_rate = min(_MOST_GIVEN_RATE, _GIVEN_RATE_PER_LABEL * len(labels))
@@ -81,8 +85,10 @@ class SegmentTrainer:
         self._trainer.step(list(self._examples.values()))
 
     def candidate(self) -> Steps[Model]:
-        yield
-        return replace(self._start, network=self._trainer.result())
+        familiar = yield from familiar_from(self._study, self._labels, self._start.familiar)
+        model = replace(self._start, network=self._trainer.result(), familiar=familiar)
+        temperature = yield from temperature_of(self._study, model)
+        return replace(model, made_of=replace(model.made_of, temperature=temperature))
 
     def _network_trainer(self) -> NetworkTrainer:
         start = self._start

@@ -175,6 +175,7 @@ def upgrade() -> None:
         sa.Column("dhc", sa.Float(), nullable=False),
         sa.Column("query_score", sa.Float(), nullable=False),
         sa.Column("class_probabilities", sa.JSON(), nullable=False),
+        sa.Column("strangeness", sa.Float(), nullable=True),
         sa.Column("thumbnail", sa.LargeBinary(), nullable=True),
         sa.ForeignKeyConstraint(
             ["item_id"],
@@ -230,4 +231,31 @@ def upgrade() -> None:
         sa.Column("change", sa.LargeBinary(), nullable=False),
         sa.ForeignKeyConstraint(["item_id"], ["drafts.item_id"], ondelete="CASCADE"),
         sa.PrimaryKeyConstraint("item_id", "number"),
+    )
+    op.create_table(
+        "trials",
+        sa.Column("id", sa.Integer(), primary_key=True),
+        sa.Column("version_id", sa.Integer(), sa.ForeignKey("versions.id"), nullable=False),
+        sa.Column("plan", sa.JSON(), nullable=False),
+        sa.Column("state", sa.Text(), nullable=False),
+        sa.Column("passed", sa.JSON(), nullable=True),
+        sa.Column("stopped", sa.JSON(), nullable=True),
+        sa.Column("created_at", sa.DateTime(), nullable=False),
+    )
+    op.create_table(
+        "frozen",
+        sa.Column(
+            "item_id", sa.Integer(), sa.ForeignKey("items.id", ondelete="CASCADE"), primary_key=True
+        ),
+        sa.Column("place", sa.Integer(), nullable=False),
+        sa.Column("present", sa.JSON(), nullable=True),
+        sa.Column("is_check", sa.Boolean(), nullable=False),
+        sa.Column("is_blind", sa.Boolean(), nullable=False),
+        sa.Column("is_covered", sa.Boolean(), nullable=False),
+    )
+    op.create_table(
+        "suspicions",
+        sa.Column("revision_id", sa.Integer(), sa.ForeignKey("revisions.id"), primary_key=True),
+        sa.Column("strength", sa.Float(), nullable=False),
+        sa.Column("instead", sa.JSON(), nullable=False),
     )

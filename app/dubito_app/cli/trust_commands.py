@@ -1,0 +1,85 @@
+"""Commands on when the model can be left alone. Each imports only what it needs."""
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from dubito.errors import DubitoError
+from dubito_app import places, wording
+from dubito_app.cli import console
+from dubito_app.cli.arguments import AsJson, StudyFolder
+
+
+def report(
+    study: StudyFolder,
+    out: Annotated[Path, typer.Option(metavar="FILE", help="Ends in .html or .pdf.")],
+) -> None:
+    """Write the model's card and its figures on the audit split as one file."""
+    from dubito.reports.documents import require_report_name, write_report
+    from dubito.reports.questions import assess
+    from dubito.study.study import Study
+
+    require_report_name(out)
+    with Study(study, writable=False) as opened, console.progress_bar("Measuring") as progress:
+        assessment = assess(opened, progress)
+        write_report(opened, assessment, wording.preparation(assessment.version, opened), out)
+    console.say(f"Saved the report as “{out}”.")
+
+
+def suspects(study: StudyFolder) -> None:
+    """Look for labelling mistakes, which `queue --show suspects` then lists."""
+    from dubito.learning.trust.suspects import find_suspects
+    from dubito.study.study import Study
+
+    with Study(study) as opened, console.progress_bar("Checking the labels") as progress:
+        count = find_suspects(opened, progress)
+    console.say(f"Labels that a confident model contradicts: {count:,}.")
+
+
+def guarantee(
+    study: StudyFolder,
+    error: Annotated[
+        float | None,
+        typer.Option(metavar="PERCENT", help="Begin spot checks, accepting this share of errors."),
+    ] = None,
+    checks: Annotated[int | None, typer.Option(min=1, help="Default: as many as proposed.")] = None,
+    least_dice: Annotated[float, typer.Option(help="Below which a mask is wrong.")] = 0.8,
+    give_up: Annotated[bool, typer.Option("--give-up", help="End the spot checks.")] = False,
+    accept: Annotated[bool, typer.Option("--accept", help="Take the covered answers.")] = False,
+    take_back: Annotated[bool, typer.Option("--take-back", help="Undo --accept.")] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Find, by spot checks, the DHC above which items need no review."""
+    from dubito.learning.trust import guarantees
+    from dubito.learning.trust.statement import statement
+    from dubito.study.study import Study
+    from dubito.study.trials import TrialState
+
+    if (error is not None) + give_up + accept + take_back > 1 or (checks and error is None):
+        raise DubitoError(
+            "Give one of --error (with --checks), --give-up, --accept and --take-back."
+        )
+    with Study(study) as opened, console.progress_bar("Working") as progress:
+        if error is not None:
+            if not 0.5 <= error < 100:
+                raise DubitoError("--error is in percent, from 0.5 to below 100.")
+            offer = guarantees.offer(opened)
+            checks = checks or offer.proposed_checks(error / 100) or len(offer.item_ids) // 2
+            guarantees.begin(opened, offer, error / 100, checks, least_dice)
+        elif give_up:
+            guarantees.give_up(opened)
+        elif take_back:
+            console.warn(wording.taken_back(guarantees.take_back(opened, places.login_name())))
+        if (
+            standing := statement(opened)
+        ).state is TrialState.CHECKING and not standing.open_checks:
+            guarantees.conclude(opened, progress)
+        if accept:
+            console.warn(wording.accepted(guarantees.accept(opened, progress)))
+        standing = statement(opened)
+    if as_json:
+        console.print_json(asdict(standing))
+    else:
+        console.say("\n".join([standing.headline, *standing.details]))

@@ -1,0 +1,1 @@
+"""The parts of the window that say when the model can be left alone."""

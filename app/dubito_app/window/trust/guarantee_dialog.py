@@ -1,0 +1,118 @@
+"""Asking for a guarantee, and what can be done at each stage of one."""
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+from PySide6.QtCore import Signal
+from PySide6.QtWidgets import (
+    QComboBox,
+    QDialog,
+    QDoubleSpinBox,
+    QFormLayout,
+    QPushButton,
+    QSpinBox,
+    QWidget,
+)
+
+from dubito_app import look
+
+if TYPE_CHECKING:
+    from dubito.learning.trust.guarantees import Offer
+    from dubito.learning.trust.statement import Statement
+
+TITLE = "Leave the rest to the model"
+_ERRORS = 0.01, 0.02, 0.05, 0.1, 0.15, 0.2
+_USUAL_ERROR = 0.05
+
+
+class PlanDialog(QDialog):
+    planned = Signal(float, int, float)
+    """The error, the number of checks, and the least Dice."""
+
+    def __init__(
+        self, parent: QWidget, offer: "Offer", open_items: int, least_dice: float | None
+    ) -> None:
+        """`least_dice` is None for whole images."""
+        super().__init__(parent)
+        self.setWindowTitle(TITLE)
+        self.setFixedWidth(600)
+        self._offer, count = offer, len(offer.item_ids)
+        self.error = QComboBox()
+        for error in _ERRORS:
+            self.error.addItem(f"At most {error:.0%} wrong", error)
+        self.checks = QSpinBox(minimum=1, maximum=max(1, count - 1), singleStep=10)
+        self.dice = QDoubleSpinBox(
+            minimum=0.05, maximum=0.99, singleStep=0.05, value=least_dice or 0.5
+        )
+        form = QFormLayout(verticalSpacing=10)
+        form.addRow("I can accept", self.error)
+        form.addRow("A mask is wrong below Dice", self.dice)
+        form.addRow("Spot checks", self.checks)
+        form.setRowVisible(self.dice, least_dice is not None)
+        lead = (
+            f"You answer some of the {count:,} unreviewed items, drawn at random. Dubito then "
+            "says how many of the others need no review, with "
+            f"{round(100 - 100 * offer.spent, 1):g}% confidence."
+        )
+        if count < open_items:
+            lead += (
+                f" Another {open_items - count:,} stay with you: they are unfamiliar, begun, in "
+                f"the Label queue, or not yet scored by model version {offer.version.id}."
+            )
+        self.outlook = look.label(role="muted", wrap=True)
+        self.outlook.setMinimumHeight(3 * self.fontMetrics().lineSpacing())
+        buttons = look.dialog_buttons(self, "Begin the spot checks")
+        self.begin = next(b for b in buttons.buttons() if b.property("role") == "primary")
+        self.setLayout(
+            look.column(
+                look.label(lead, wrap=True), form, self.outlook, buttons, margin=20, spacing=14
+            )
+        )
+        self.error.currentIndexChanged.connect(self._propose)
+        self.checks.valueChanged.connect(self._show_outlook)
+        self.accepted.connect(
+            lambda: self.planned.emit(
+                self.error.currentData(), self.checks.value(), self.dice.value()
+            )
+        )
+        self.error.setCurrentIndex(_ERRORS.index(_USUAL_ERROR))
+
+    def _propose(self) -> None:
+        proposed = self._offer.proposed_checks(self.error.currentData())
+        self.checks.setValue(proposed or len(self._offer.item_ids) // 2)
+        self._show_outlook()
+
+    def _show_outlook(self) -> None:
+        sizes = self._offer.cut_offs(self.checks.value(), self.error.currentData())
+        self.begin.setEnabled(bool(sizes))
+        if not sizes:
+            self.outlook.setText(
+                "So few checks can prove nothing, however good the model is. Accept more error, "
+                "check more items, or review them all."
+            )
+            return
+        self.outlook.setText(
+            "This can succeed if the model is rarely wrong on its surest "
+            f"{sizes[0] / sizes[-1]:.0%} of the items. More checks make that share smaller. The "
+            "number cannot change once you begin."
+        )
+
+
+class StatementDialog(QDialog):
+    def __init__(self, parent: QWidget, statement: "Statement") -> None:
+        super().__init__(parent)
+        self.setWindowTitle(TITLE)
+        self.setFixedWidth(680)
+        self.headline = look.label(statement.headline, "question", wrap=True)
+        self.details = look.label("\n\n".join(statement.details), wrap=True)
+        self.buttons: dict[str, QPushButton] = {}
+        self._row = look.row(None)
+        self.setLayout(look.column(self.headline, self.details, self._row, margin=20, spacing=16))
+        self.offer("Close", lambda: None)
+
+    def offer(self, title: str, then: Callable[[], object], primary: bool = False) -> None:
+        button = self.buttons[title] = QPushButton(title, autoDefault=False)
+        button.setProperty("role", "primary" if primary else "")
+        button.clicked.connect(self.accept)
+        button.clicked.connect(lambda: then())
+        self._row.addWidget(button)

@@ -1,0 +1,88 @@
+"""The Trust view: a question, its answer in plain words, and the statistics one click deeper."""
+
+from typing import TYPE_CHECKING
+
+from PySide6.QtCore import Signal
+from PySide6.QtWidgets import QCheckBox, QComboBox, QDialog, QListWidget, QPushButton, QWidget
+
+from dubito.reports.figures import Plot
+from dubito_app import look
+from dubito_app.window.trust.charts import PlotView, TableView
+
+if TYPE_CHECKING:
+    from dubito.reports.questions import Assessment
+
+
+class TrustView(QDialog):
+    item_chosen = Signal(int)
+    report_wanted = Signal()
+
+    def __init__(self, parent: QWidget, assessment: "Assessment") -> None:
+        super().__init__(parent)
+        self.setWindowTitle("How far the model can be trusted")
+        self.resize(parent.size() * 0.94)
+        self._questions = assessment.questions
+        self.questions = QListWidget()
+        self.questions.setObjectName("questions")
+        self.questions.setAccessibleName("Questions")
+        self.questions.addItems([question.title for question in self._questions])
+        self.questions.setFixedWidth(self.questions.sizeHintForColumn(0) + 30)
+        self.title, self.variant = look.label(role="question"), QComboBox()
+        self.variant.setAccessibleName("Which figure")
+        self.variant.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToContents)
+        self.words, self.statistics = (
+            look.label(role="answer", wrap=True),
+            look.label(role="muted", wrap=True),
+        )
+        self.deeper = QCheckBox("Show the statistics")
+        self.body = QWidget()
+        self._page = look.column(
+            look.row(self.title, None, self.variant),
+            self.words,
+            self.body,
+            self.statistics,
+            spacing=10,
+        )
+        self._notes = " ".join(assessment.notes)
+        report, close = QPushButton("Save as a report…", autoDefault=False), QPushButton("Close")
+        middle = look.row(self.questions, self._page, spacing=20)
+        summary = look.label(assessment.summary, "muted", wrap=True)
+        layout = look.column(
+            summary, middle, look.row(self.deeper, None, report, close), margin=16, spacing=14
+        )
+        layout.setStretchFactor(middle, 1)
+        self.setLayout(layout)
+        self.questions.currentRowChanged.connect(self._show_question)
+        self.variant.activated.connect(self._show_figure)
+        self.deeper.toggled.connect(self.statistics.setVisible)
+        report.clicked.connect(self.report_wanted)
+        close.clicked.connect(self.reject)
+        self.statistics.hide()
+        self.questions.setCurrentRow(0)
+
+    def _show_question(self) -> None:
+        question = self._questions[self.questions.currentRow()]
+        self.title.setText(question.title)
+        self.variant.clear()
+        self.variant.addItems([figure.name for figure in question.figures])
+        self.variant.setVisible(len(question.figures) > 1)
+        self._show_figure()
+
+    def _show_figure(self) -> None:
+        figure = self._questions[self.questions.currentRow()].figures[self.variant.currentIndex()]
+        self.words.setText(figure.words)
+        self.statistics.setText(f"{figure.statistics}\n{self._notes}".strip())
+        body = QWidget()
+        if isinstance(figure.body, Plot):
+            body = PlotView(figure.body)
+            body.described.connect(self.words.setText)
+            body.item_chosen.connect(self.item_chosen)
+            if any(series.item_ids for series in figure.body.series):
+                self.words.setText(f"{figure.words} Click a mark to open its item.")
+        elif figure.body is not None:
+            body = TableView(figure.body)
+        self._page.replaceWidget(self.body, body)
+        self._page.setStretchFactor(body, 1)
+        self.body.hide()
+        self.body.deleteLater()
+        self.body = body

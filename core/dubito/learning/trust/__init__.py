@@ -1,0 +1,1 @@
+"""When the model can be left alone: evidence, guarantees and suspected labels."""

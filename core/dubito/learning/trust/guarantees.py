@@ -1,0 +1,210 @@
+"""From an error that is acceptable, through spot checks, to answers that need no review."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from dubito.decisions.guarantee import cut_offs, last_to_pass, proposed_checks
+from dubito.editing.findings import Presence, having, with_present
+from dubito.editing.raster import UNPAINTED, resized
+from dubito.errors import DubitoError, UnreadableFileError
+from dubito.learning.findings.decider import Decider
+from dubito.learning.findings.recipe import FindingsRecipe
+from dubito.learning.readiness import version_for_results
+from dubito.learning.segment.prediction import MaskPrediction
+from dubito.learning.task import each_prediction, task_for
+from dubito.metrics.masks import overlap
+from dubito.steps import Progress, unwatched
+from dubito.study.image_rows import require_unchanged
+from dubito.study.records import Answer, Item, Version
+from dubito.study.study import Study
+from dubito.study.trials import FrozenItem, Plan, Trial, TrialState
+from dubito.study.vocabulary import UNREVIEWED, Choice, Origin
+
+RISK = 0.05
+LEAST_DICE = 0.8
+_MASKS_AT_ONCE = 16
+
+
+@dataclass(frozen=True)
+class Offer:
+    """What an attempt would be made on, if it began now."""
+
+    version: Version
+    item_ids: list[int]
+    """Highest DHC first."""
+    dhcs: list[float]
+    risk: float
+    spent: float
+
+    def proposed_checks(self, error: float) -> int | None:
+        return proposed_checks(len(self.item_ids), error, self.risk)
+
+    def cut_offs(self, checks: int, error: float) -> list[int]:
+        count = len(self.item_ids)
+        return cut_offs(count, checks, error, self.risk) if 0 < checks < count else []
+
+
+def offer(study: Study) -> Offer:
+    """Each attempt since answers were last accepted takes half the risk of the one before."""
+    version, earlier = version_for_results(study), list[float]()
+    for trial in study.trials.all():
+        earlier = [] if trial.state is TrialState.ACCEPTED else [*earlier, trial.plan.risk]
+    risk = RISK / 2 ** len(earlier)
+    scored = study.queues.unreviewed(version.id)
+    return Offer(version, list(scored), list(scored.values()), risk, risk + sum(earlier))
+
+
+def begin(
+    study: Study, offered: Offer, error: float, checks: int, least_dice: float = LEAST_DICE
+) -> None:
+    """Freeze the version's answers, and draw the spot checks where nobody can foresee them."""
+    if (latest := study.trials.latest()) and latest.state is TrialState.CHECKING:
+        raise DubitoError("Spot checks are under way. Finish them, or give them up.")
+    if not (0 < error < 1 and 0 < least_dice < 1):
+        raise DubitoError("The error is between 0 and 100%, and the least Dice between 0 and 1.")
+    if not (sizes := offered.cut_offs(checks, error)):
+        raise DubitoError(
+            f"{checks:,} spot checks among {len(offered.item_ids):,} scored, unreviewed items can "
+            f"prove nothing at {error:.1%}. Accept more error, or check more items."
+        )
+    ids = offered.item_ids
+    places = np.random.default_rng().choice(len(ids), checks, replace=False).tolist()
+    plan = Plan(
+        offered.version.id,
+        len(ids),
+        error,
+        offered.risk,
+        offered.spent,
+        None if study.settings.whole_images else least_dice,
+        sizes,
+        [offered.dhcs[size - 1] for size in sizes],
+        [(ids[place], place) for place in places],
+    )
+    study.trials.begin(plan, list(map(FrozenItem, ids, _answers(study, offered))))
+
+
+def _answers(study: Study, offered: Offer) -> Sequence[list[int] | None]:
+    if not study.settings.whole_images:
+        return [None] * len(offered.item_ids)
+    found = study.scores.probabilities(offered.version.id, offered.item_ids)
+    if len(found) < len(offered.item_ids):
+        raise DubitoError("The model has just changed. Try again once it has scored the items.")
+    decider = Decider(FindingsRecipe.from_stored(offered.version.recipe), study.options.get())
+    return [list(ids) for ids in decider.present(np.array([found[k] for k in offered.item_ids]))]
+
+
+def give_up(study: Study) -> None:
+    study.trials.end(replace(_latest(study, TrialState.CHECKING), state=TrialState.ABANDONED))
+
+
+def conclude(study: Study, progress: Progress = unwatched) -> Trial:
+    """A check that is skipped, unsure, only partly labelled or lost counts against the model."""
+    trial = _latest(study, TrialState.CHECKING)
+    if waiting := study.trials.open_checks():
+        raise DubitoError(f"Spot checks that are still to be answered: {waiting:,}.")
+    plan, right = trial.plan, _confirmed(study, trial.plan, progress)
+    places = np.array([place for _, place in plan.checks])
+    wrong = np.array([item_id not in right for item_id, _ in plan.checks])
+    passed, stopped = last_to_pass(places, wrong, plan.sizes, plan.error, plan.risk)
+    state = TrialState.PASSED if passed else TrialState.FAILED
+    study.trials.end(trial := replace(trial, state=state, passed=passed, stopped=stopped))
+    return trial
+
+
+def _confirmed(study: Study, plan: Plan, progress: Progress) -> set[int]:
+    labels = {k.item_id: k for k in study.labels.in_force() if k.origin not in UNREVIEWED}
+    checks = [check for check in study.trials.checks() if check.item_id in labels]
+    right = set()
+    if plan.least_dice is None:
+        answered = 1 if study.settings.exclusive else len(study.classes)
+        for check in checks:
+            findings = labels[check.item_id].findings
+            is_whole = len(findings) == answered and not having(findings, Presence.UNSURE)
+            if is_whole and having(findings, Presence.PRESENT) == check.present:
+                right.add(check.item_id)
+        return right
+    for done, (item, prediction) in enumerate(_masks(study, plan, checks)):
+        if not progress(done, len(checks)):
+            raise DubitoError("Stopped. The spot checks are kept.")
+        raster = study.labels.raster(labels[item.id].revision_id)
+        dice = overlap(resized(prediction.mask, raster.shape), raster).mean_dice
+        if dice >= plan.least_dice and raster.max() >= 0 and not (raster == UNPAINTED).any():
+            right.add(item.id)
+    return right
+
+
+def _masks(
+    study: Study, plan: Plan, wanted: Sequence[FrozenItem]
+) -> Iterator[tuple[Item, MaskPrediction]]:
+    task = task_for(study)
+    model = task.restore(study.versions.get(plan.version_id))
+    found = each_prediction(study, task, model, (k.item_id for k in wanted), in_full=True)
+    for item, prediction in filter(None, found):
+        if not isinstance(prediction, UnreadableFileError):
+            yield item, prediction
+
+
+def accept(study: Study, progress: Progress = unwatched) -> int:
+    """Store the frozen version's answers above the cut-off. Returns how many."""
+    trial = _latest(study, TrialState.PASSED, TrialState.ACCEPTED)
+    if not still_holds(study, trial):
+        raise DubitoError("Too many of its items have changed for the guarantee to hold.")
+    waiting, version_id = study.trials.acceptable(), trial.plan.version_id
+    how = f"Model version {version_id}", Origin.MODEL, Choice.GUARANTEE, version_id
+    study.trials.end(replace(trial, state=TrialState.ACCEPTED))
+    if study.settings.whole_images:
+        of_study = [c.id for c in study.classes], study.settings.exclusive
+        intact = set(filter(None, map(_intact, study.items.several([k.item_id for k in waiting]))))
+        study.labels.bring_in(
+            {
+                k.item_id: Answer(with_present(k.present or (), *of_study), *how)
+                for k in waiting
+                if k.item_id in intact
+            }
+        )
+        return len(intact)
+    answers, count = {}, 0
+    for item, prediction in _masks(study, trial.plan, waiting):
+        if not progress(count, len(waiting)):
+            break
+        answers[item.id] = Answer(prediction.mask, *how, objects=prediction.objects)
+        count += 1
+        if len(answers) == _MASKS_AT_ONCE:
+            study.labels.bring_in(answers)
+            answers.clear()
+    study.labels.bring_in(answers)
+    return count
+
+
+def _intact(item: Item) -> int | None:
+    try:
+        require_unchanged(item.image)
+    except UnreadableFileError:
+        return None
+    return item.id
+
+
+def still_holds(study: Study, trial: Trial) -> bool:
+    """The items that have left the set may all have been right, so the bound stays as it was."""
+    most_wrong = trial.passed.most_wrong if trial.passed else np.inf
+    return most_wrong <= trial.plan.error * study.trials.covered() + 1e-9
+
+
+def take_back(study: Study, rater: str) -> int:
+    """Make every item that has the model's answer open again. Returns how many."""
+    item_ids = [k.item_id for k in study.labels.in_force() if k.origin == Origin.MODEL]
+    study.labels.withdraw_all(item_ids, rater)
+    if (trial := study.trials.latest()) and trial.state is TrialState.ACCEPTED:
+        study.trials.end(replace(trial, state=TrialState.PASSED))
+    return len(item_ids)
+
+
+def _latest(study: Study, *states: TrialState) -> Trial:
+    if (trial := study.trials.latest()) is None or trial.state not in states:
+        missing = (
+            "are no spot checks under way" if TrialState.CHECKING in states else "is no guarantee"
+        )
+        raise DubitoError(f"There {missing}.")
+    return trial

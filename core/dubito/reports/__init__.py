@@ -1,0 +1,1 @@
+"""Figures on how far the model can be trusted, and the report that holds them."""

@@ -1,0 +1,130 @@
+"""Figures on whether the model's probabilities come true."""
+
+import numpy as np
+
+from dubito.decisions.conformal import MISSED
+from dubito.learning.trust.evidence import Evidence, OfImages
+from dubito.metrics.calibration import BINS, Bins, calibration, perfect_gap
+from dubito.metrics.intervals import bootstrap, exact
+from dubito.reports.figures import Figure, Plot, Series, Table, line, of_count, with_interval
+
+_MOST_FOR_FLOOR = 20_000
+_NAMES = {"brier": "Brier score", "sharpness": "Sharpness"}
+
+
+def _diagram(
+    evidence: Evidence, stated: np.ndarray, happened: np.ndarray
+) -> tuple[list[Series], str]:
+    """With the mean gap and its interval."""
+    owners, bins = evidence.answers.owners, Bins.of(stated, happened)
+    gaps, counts = (
+        np.zeros((len(evidence.dhc), BINS)),
+        np.bincount(owners, minlength=len(evidence.dhc)),
+    )
+    np.add.at(gaps, (owners, Bins.places(stated)), happened - stated)
+    interval = bootstrap(
+        lambda k: abs(gaps[k].sum(0)).sum() / max(1, counts[k].sum()), evidence.groups
+    )
+    # Pixels of one item err together, so a bin counts as no more than the items in it.
+    items = np.bincount(np.unique(owners * BINS + Bins.places(stated)) % BINS)
+    items = items[items > 0]
+    low, high = exact(bins.observed * items, items)
+    series = [
+        line("plain", "A perfect model", (0, 0), (100, 100)),
+        Series(
+            "dots",
+            "good",
+            "This model",
+            100 * bins.stated,
+            100 * bins.observed,
+            (100 * low, 100 * high),
+        ),
+    ]
+    return series, with_interval(bins.mean_gap, interval)
+
+
+def _counted(evidence: Evidence) -> str:
+    answers, items = len(evidence.answers.owners), len(evidence.dhc)
+    kind = "answers" if isinstance(evidence, OfImages) else "sampled pixels"
+    return f"{answers:,} {kind} of " * (answers != items) + f"{items:,} items"
+
+
+def reliability(evidence: Evidence) -> Figure:
+    confidence, right = evidence.answers.confidence, evidence.answers.right
+    if confidence is None:
+        return Figure(
+            "For masks this is drawn only with one class. See “Doubt”.", name="Probability"
+        )
+    series, gap = _diagram(evidence, confidence, right)
+    bins, floor = Bins.of(confidence, right), perfect_gap(confidence[:_MOST_FOR_FLOOR])
+    lean = "too sure" if confidence.mean() > right.mean() else "too modest"
+    verdict = (
+        "That is about as close as so few items can show."
+        if bins.mean_gap <= 1.5 * floor
+        else f"It is mostly {lean}."
+    )
+    scaled = f"Temperature {evidence.temperature:.2f}, fitted on the tune split."
+    if evidence.temperature == 1:
+        scaled = "There are too few tune labels to calibrate it by a temperature."
+    return Figure(
+        f"On {_counted(evidence)}, the model’s stated probability is {100 * bins.mean_gap:.1f} "
+        "points from how often it is right. Chance alone gives a perfect model "
+        f"{100 * floor:.1f}. {verdict}",
+        Plot("The probability that it states (%)", "How often it is right (%)", series),
+        f"ECE {gap} in {BINS} bins, with a floor of {floor:.3f}; MCE {bins.largest_gap:.3f}. "
+        f"{scaled}",
+        "Probability",
+    )
+
+
+def uncertainty_reliability(evidence: Evidence) -> Figure:
+    series, gap = _diagram(evidence, evidence.answers.doubt, ~evidence.answers.right)
+    return Figure(
+        f"On {_counted(evidence)}: the more doubt, the more often the model should be wrong.",
+        Plot("Its doubt (% of the most there can be)", "How often it is wrong (%)", series),
+        f"UCE {gap}. Doubt is the entropy over the logarithm of the number of answers.",
+        "Doubt",
+    )
+
+
+def all_measures(evidence: OfImages) -> Figure:
+    (options, truth), owners = evidence.choices, evidence.answers.owners
+    by_item = np.split(np.arange(len(owners)), np.flatnonzero(np.diff(owners)) + 1)
+
+    def measures(items: np.ndarray) -> np.ndarray:
+        answers = np.concatenate([by_item[k] for k in items])
+        return np.array(list(calibration(options[answers], truth[answers]).values()))
+
+    found, band = calibration(options, truth), bootstrap(measures, evidence.groups)
+    rows = [
+        [_NAMES.get(name, name.upper()), with_interval(value, band and (band[0][k], band[1][k]))]
+        for k, (name, value) in enumerate(found.items())
+    ]
+    return Figure(
+        f"The usual measures, on {_counted(evidence)}. Lower is better, except for PLL.",
+        Table(["Measure", "Value (95% interval)"], rows),
+        "Those that begin with A use bins with equal numbers of items. Resampling widens gaps, "
+        "so the intervals of the binned measures lean high.",
+        "All measures",
+    )
+
+
+def conformal_sets(evidence: OfImages) -> Figure:
+    recipe = evidence.decider.recipe
+    if not recipe.least_possible:
+        return Figure("It takes nine tune labels before the model can rule out any class.")
+    sizes = np.array([len(p.possible) for p in evidence.predictions])
+    true_ids = np.array(recipe.class_ids)[evidence.table.argmax(1)]
+    holds = np.array([k in p.possible for k, p in zip(true_ids, evidence.predictions, strict=True)])
+    rows = [
+        [str(size), f"{(sizes == size).sum():,}", of_count(holds[sizes == size])]
+        for size in np.unique(sizes)
+    ]
+    return Figure(
+        "For each item the model lists the classes that it cannot rule out. The list should hold "
+        f"the truth for {1 - MISSED:.0%} of items, and does for {of_count(holds)}.",
+        Table(["Classes in the list", "Items", "It holds the truth"], rows),
+        f"Conformal sets: the classes with a probability of {recipe.least_possible:.3f} or more. "
+        "The promise holds on average over items like those of the tune split, and not for each "
+        "class.",
+    )

@@ -1,0 +1,135 @@
+"""Attempts at a guarantee: a frozen version, a frozen set of items, and spot checks among them."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from datetime import UTC, datetime
+from enum import StrEnum
+from typing import Any
+
+from sqlalchemy import delete, func, insert, select, update
+
+from dubito.decisions.bounds import Bound
+from dubito.study.database import Database
+from dubito.study.queues import BEGUN
+from dubito.study.schema import frozen, items, revisions, trials
+from dubito.study.vocabulary import Origin, Status
+
+
+class TrialState(StrEnum):
+    CHECKING = "checking"
+    PASSED = "passed"
+    FAILED = "failed"
+    ABANDONED = "abandoned"
+    ACCEPTED = "accepted"
+
+
+@dataclass(frozen=True)
+class Plan:
+    """All that is fixed before any answer is seen."""
+
+    version_id: int
+    items: int
+    error: float
+    risk: float
+    """That this attempt passes wrongly."""
+    spent: float
+    """The same, with the attempts before it."""
+    least_dice: float | None
+    """Below which a mask is wrong."""
+    sizes: list[int]
+    """The cut-offs, as numbers of items."""
+    dhcs: list[float]
+    """The DHC at each."""
+    checks: list[tuple[int, int]]
+    """Each spot check's item id, and its place in the order."""
+
+
+@dataclass(frozen=True)
+class Trial:
+    id: int
+    plan: Plan
+    state: TrialState
+    passed: Bound | None
+    stopped: Bound | None
+    """The cut-off that failed."""
+
+
+@dataclass(frozen=True)
+class FrozenItem:
+    item_id: int
+    present: list[int] | None
+    """The version's answer for a whole image. A mask is predicted again when it is needed."""
+
+
+class Trials:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def all(self) -> list[Trial]:
+        """Oldest first. Only the last keeps its items."""
+        with self._database.reading() as connection:
+            rows = connection.execute(select(trials).order_by(trials.c.id)).all()
+        return [
+            Trial(
+                row.id,
+                Plan(**row.plan),
+                TrialState(row.state),
+                *(found and Bound(**found) for found in (row.passed, row.stopped)),
+            )
+            for row in rows
+        ]
+
+    def latest(self) -> Trial | None:
+        return next(reversed(self.all()), None)
+
+    def begin(self, plan: Plan, ordered: Sequence[FrozenItem]) -> None:
+        checked = {place for _, place in plan.checks}
+        rows = [
+            {**vars(item), "place": k, "is_check": k in checked, "is_blind": k in checked}
+            for k, item in enumerate(ordered)
+        ]
+        values = {"version_id": plan.version_id, "plan": asdict(plan), "state": TrialState.CHECKING}
+        with self._database.writing(background=True) as connection:
+            connection.execute(delete(frozen))
+            connection.execute(insert(trials).values(created_at=datetime.now(UTC), **values))
+            connection.execute(insert(frozen).values(is_covered=False), rows)
+
+    def end(self, trial: Trial) -> None:
+        """Store its state and its results."""
+        results = {"passed": trial.passed, "stopped": trial.stopped}
+        values = {name: found and asdict(found) for name, found in results.items()}
+        covered = ~frozen.c.is_check & (
+            frozen.c.place < (trial.passed.items if trial.passed else 0)
+        )
+        with self._database.writing(background=True) as connection:
+            connection.execute(
+                update(trials).where(trials.c.id == trial.id).values(state=trial.state, **values)
+            )
+            connection.execute(update(frozen).values(is_blind=False, is_covered=covered))
+
+    def checks(self) -> list[FrozenItem]:
+        """Less those whose image has been removed or changed."""
+        return self._frozen(frozen.c.is_check)
+
+    def open_checks(self) -> int:
+        return self._count(frozen.c.is_check, items.c.status == Status.OPEN)
+
+    def acceptable(self) -> list[FrozenItem]:
+        """Those above the cut-off that nobody has answered, skipped or begun."""
+        return self._frozen(frozen.c.is_covered, items.c.status == Status.OPEN, ~BEGUN)
+
+    def covered(self) -> int:
+        """How many are acceptable, or have been accepted."""
+        by_model = select(revisions.c.id).where(revisions.c.origin == Origin.MODEL)
+        free = (items.c.status == Status.OPEN) & ~BEGUN
+        return self._count(frozen.c.is_covered, free | items.c.revision_id.in_(by_model))
+
+    def _frozen(self, *conditions: Any) -> list[FrozenItem]:
+        query = select(frozen.c.item_id, frozen.c.present).join(items).where(*conditions)
+        with self._database.reading(background=True) as connection:
+            return [FrozenItem(*row) for row in connection.execute(query.order_by(frozen.c.place))]
+
+    def _count(self, *conditions: Any) -> int:
+        query = select(func.count()).select_from(frozen.join(items)).where(*conditions)
+        with self._database.reading() as connection:
+            return connection.execute(query).scalar_one()

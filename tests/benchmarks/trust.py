@@ -1,0 +1,206 @@
+"""Calibration, the guarantee, suspected labels and unfamiliar images, on chest-xray and nuclei.
+
+python -m tests.benchmarks.trust [--dev] [--seeds ...] [--parts ...] [--cache DIR]
+"""
+
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+
+from dubito.decisions.guarantee import cut_offs, last_to_pass
+from dubito.editing.findings import PRESENT
+from dubito.exchange.import_survey import survey_files
+from dubito.exchange.label_import import import_labels
+from dubito.images.appearance import appearance
+from dubito.images.files import open_image
+from dubito.images.scaled import ScaledImage
+from dubito.learning.readiness import model_in_use
+from dubito.learning.trust.evidence import of_images
+from dubito.learning.trust.guarantees import RISK
+from dubito.learning.trust.suspects import rank_labels
+from dubito.metrics.calibration import calibration, perfect_gap
+from dubito.metrics.masks import overlap
+from dubito.steps import finish
+from dubito.study.records import Answer
+from dubito.study.settings import Settings
+from dubito.study.study import Study
+from dubito.study.vocabulary import Choice, Origin, Split
+from tests.benchmarks import data, image_sets
+from tests.benchmarks.harness import DATA
+from tests.training import learn
+
+CHECKS, ERROR, RESAMPLINGS, FOREIGN = 300, 0.1, 1000, 200
+TUNE_SHARE = 1 / 8
+LEAST = {
+    "median share needing no review": 0.45,
+    "flips in the top 10% of suspects": 0.78,
+    "MRI flagged": 0.99,
+    "fundus flagged": 0.99,
+    "radiographs flagged among nuclei": 0.99,
+    "adults flagged at 5% false alarms": 0.75,
+}
+MOST = {
+    "ECE": 0.05,
+    "familiar X-rays flagged": 0.03,
+    "familiar nuclei flagged": 0.03,
+    "guarantees broken, at 10% error": RISK,
+    "guarantees broken, at 5% error": RISK,
+    "guarantees broken, at 15% error": RISK,
+}
+
+
+def foreign(study, name):
+    """The study's scores for images of another set, which are added to it unlabelled."""
+    before = study.items.counts().items
+    study.catalogue.add(data.images_in(name)[:: 900 // FOREIGN][:FOREIGN], split=Split.TRAIN)
+    _, task, model = model_in_use(study)
+    items = study.items.several(range(before + 1, study.items.counts().items + 1))
+    return np.mean([finish(task.predict_first(model, [i]))[0].score.unfamiliar for i in items])
+
+
+def calibrated(seed, options, cache):
+    with image_sets.labelled_study("chest-xray", seed, options.dev, cache, TUNE_SHARE) as study:
+        image_sets.learn(study)
+        evidence = of_images(study)
+        ids = np.array([c.id for c in study.classes])[evidence.table.argmax(1)]
+        return {
+            "ECE": calibration(*evidence.choices)["ece"],
+            "ECE of a perfect model": perfect_gap(evidence.answers.confidence),
+            "temperature": evidence.decider.recipe.temperature,
+            "conformal sets that hold the truth": np.mean(
+                [k in p.possible for k, p in zip(ids, evidence.predictions, strict=True)]
+            ),
+            "familiar X-rays flagged": np.mean([p.score.unfamiliar for p in evidence.predictions]),
+            "MRI flagged": foreign(study, "brain-mri"),
+            "fundus flagged": foreign(study, "fundus-dr"),
+        }
+
+
+def resampled(wrong, error, rng):
+    """`wrong` is in order of DHC. Each draw of checks plays the app's rule, and the plain one."""
+    count, broken, plainly_broken, spared = len(wrong), [], [], []
+    sizes, wrong_above = cut_offs(count, CHECKS, error, RISK), wrong.cumsum()
+    for _ in range(RESAMPLINGS):
+        places = np.sort(rng.choice(count, CHECKS, replace=False))
+        passed, _ = last_to_pass(places, wrong[places], sizes, error, RISK)
+        missed = passed and wrong_above[passed.items - 1] - passed.errors
+        broken.append(bool(passed) and missed > error * passed.unchecked)
+        spared.append(passed.unchecked / (count - CHECKS) if passed else 0)
+        # The plain cut-off is the loosest at which the checks themselves are within the limit.
+        errors = wrong[places].cumsum()
+        last = np.flatnonzero(errors <= error * np.arange(1, CHECKS + 1)).max(initial=0)
+        plainly_broken.append(
+            wrong_above[places[last]] - errors[last] > error * (places[last] - last)
+        )
+    found = {
+        f"guarantees broken, at {error:.0%} error": np.mean(broken),
+        f"plain cut-offs broken, at {error:.0%} error": np.mean(plainly_broken),
+    }
+    return found | ({"median share needing no review": np.median(spared)} if error == ERROR else {})
+
+
+def guaranteed(seed, options, cache):
+    """The model learns from 40% of the patients, and the others' images are the unreviewed."""
+    how = {"tune_share": TUNE_SHARE, "held_out": 0.6}
+    with image_sets.labelled_study(
+        "chest-xray", seed + 100 * options.dev, False, cache, **how
+    ) as study:
+        image_sets.learn(study)
+        evidence = of_images(study)
+    familiar = np.array([not p.score.unfamiliar for p in evidence.predictions])
+    wrong = ~evidence.right[familiar][np.argsort(-evidence.dhc[familiar], kind="stable")]
+    rng = np.random.default_rng(seed)
+    found = {"unreviewed items": len(wrong), "of them wrong": wrong.mean()}
+    for error in (0.05, ERROR, 0.15):
+        found |= resampled(wrong, error, rng)
+    return found
+
+
+def flipped(seed, options, cache):
+    with image_sets.labelled_study("chest-xray", seed, options.dev, cache) as study:
+        rng, labels = np.random.default_rng(seed), study.labels.in_force()
+        flips = {
+            labels[k].item_id: {int(labels[k].class_ids[0] + rng.integers(3)) % 4 + 1: PRESENT}
+            for k in rng.permutation(len(labels))[: len(labels) // 20]
+        }
+        how = "flipped", Origin.IMPORTED, Choice.IMPORT
+        study.labels.bring_in({k: Answer(findings, *how) for k, findings in flips.items()})
+        wrong = {item.revision_id for item in study.items.several(list(flips))}
+        top = {suspicion.revision_id for suspicion in rank_labels(study)[: len(labels) // 10]}
+    return {"flips in the top 10% of suspects": len(top & wrong) / len(wrong)}
+
+
+def adults(seed, options, cache):
+    rows = image_sets.rows_of("chest-xray")
+    children = [row for row in rows if row["source"].startswith("kermany")]
+    with image_sets.labelled_study("chest-xray", seed, options.dev, cache, rows=children) as study:
+        image_sets.learn(study)
+        theirs = [p.score.strangeness for p in of_images(study).predictions]
+        before = study.items.counts().items
+        study.catalogue.add(
+            [DATA / "chest-xray/images" / r["file"] for r in rows if r not in children]
+        )
+        _, task, model = model_in_use(study)
+        others = study.items.several(range(before + 1, study.items.counts().items + 1))
+        found = np.array(
+            [finish(task.predict_first(model, [i]))[0].score.strangeness for i in others]
+        )
+    return {
+        "adults flagged at 5% false alarms": np.mean(found > np.quantile(theirs, 0.95)),
+        "adults flagged as shipped": np.mean(found > 1),
+    }
+
+
+def nuclei(seed, options, cache):
+    """With 200 labels and no starter. The flag does not depend on training, so there is little."""
+    parts = data.nuclei(options.dev)
+    with TemporaryDirectory() as scratch, Study.create(Path(scratch), ["Nucleus"]) as study:
+        data.add_labelled(study, list(np.random.default_rng(seed).permutation(parts.train)[:200]))
+        learn(study, steps=1)
+        familiar = model_in_use(study)[-1].familiar
+
+    def flagged(paths):
+        images = [ScaledImage(open_image(path)) for path in paths]
+        return np.mean(
+            familiar.strangeness(np.array([appearance(i, i.bounds) for i in images])) > 1
+        )
+
+    return {
+        "familiar nuclei flagged": flagged(parts.held_out),
+        "radiographs flagged among nuclei": flagged(
+            [*data.images_in("chest-xray")[::8], *data.images_in("chest-anatomy")]
+        ),
+    }
+
+
+def old_masks(seed, options, cache):
+    """5% of the labels are as they were before the community corrected them."""
+    paths, folder = data.nuclei(options.dev).train, DATA / "nuclei/masks-before-correction"
+    stems, rng = {path.stem for path in paths}, np.random.default_rng(seed)
+    old = list(rng.permutation(sorted(p for p in folder.iterdir() if p.stem in stems)))
+    with (
+        TemporaryDirectory() as scratch,
+        Study.create(Path(scratch), ["Nucleus"], Settings(seed=seed)) as study,
+    ):
+        data.add_labelled(study, paths)
+        right = {label.item_id: label.revision_id for label in study.labels.in_force()}
+        import_labels(study, survey_files(study, old[: len(paths) // 20]), "before correction")
+        wrong = {
+            k.revision_id: overlap(*map(study.labels.raster, (k.revision_id, right[k.item_id])))
+            for k in study.labels.in_force()
+            if k.revision_id != right[k.item_id]
+        }
+        top = {suspicion.revision_id for suspicion in rank_labels(study)[: len(paths) // 10]}
+    dice, found = np.array([(o.mean_dice, k in top) for k, o in wrong.items()]).T
+    return {
+        "old masks in the top 10% of suspects": found.mean(),
+        "their median Dice with the corrected": np.median(dice),
+        "old masks with Dice below 0.9": (dice < 0.9).sum(),
+        "of those, in the top 10%": found[dice < 0.9].sum(),
+    }
+
+
+if __name__ == "__main__":
+    every = calibrated, guaranteed, flipped, adults, nuclei, old_masks
+    image_sets.run_parts(__doc__, every, LEAST, MOST)
