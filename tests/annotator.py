@@ -104,3 +104,8 @@ def zigzags(region):
                 points += [(down, y), (down, y + 1), (ends[0], y + 1), (ends[1], y + 1)]
                 y += 1
             yield [p for k, p in enumerate(points) if k == 0 or p != points[k - 1]]
+
+
+def shown(window, kind, title=None):
+    found = (d for d in window.findChildren(kind) if d.isVisible())
+    return next((d for d in found if title in (None, d.windowTitle())), None)

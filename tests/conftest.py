@@ -1,14 +1,16 @@
 import os
 import shutil
+from functools import cache
 from pathlib import Path
 
 import pytest
 from huggingface_hub import constants as hub_settings
 from hypothesis import settings
 
+from dubito.study.settings import TaskKind
 from dubito.study.study import Study
 from dubito.study.vocabulary import Split
-from tests.marked import write_backbone
+from tests.marked import label_truly, marked_study, write_backbone
 from tests.synthetic import label, write_blobs
 from tests.training import learn
 
@@ -82,3 +84,23 @@ def trained_folder(_trained_once, tmp_path):
 def trained(trained_folder):
     with Study(trained_folder) as study:
         yield study
+
+
+@pytest.fixture(scope="session")
+def _taught_once(tmp_path_factory, small_backbone):
+    @cache
+    def teach(task):
+        folder = tmp_path_factory.mktemp(task)
+        names = "<b>red</b>", "$green^$", "blue"
+        with marked_study(folder, TaskKind(task), 220, small_backbone, names, held_out=20) as study:
+            label_truly(study, [*range(1, 71), *range(181, 221)])
+            learn(study)
+        return folder / "study"
+
+    return teach
+
+
+@pytest.fixture
+def well_taught(_taught_once, tmp_path):
+    """Copies a study of whole images with a good model, in which only items 71-180 are open."""
+    return lambda task: Path(shutil.copytree(_taught_once(task), tmp_path / "taught"))

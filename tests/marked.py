@@ -37,12 +37,13 @@ def write_marked(folder, count, exclusive):
     ]
 
 
-def marked_study(folder, task, count=36, backbone=None, names=NAMES, **settings):
-    """The last twelve items are six tune and six audit. Nothing is labelled."""
+def marked_study(folder, task, count=36, backbone=None, names=NAMES, held_out=6, **settings):
+    """The last items are `held_out` tune, then as many audit. Nothing is labelled."""
     files = find_backbone(str(backbone)) if backbone else None
     study = found_study(folder / "study", names, Settings(task, **settings), backbone=files)
     paths = write_marked(folder, count, task == TaskKind.CLASSIFY)
-    for split, part in zip(Split, (paths[:-12], paths[-12:-6], paths[-6:]), strict=True):
+    parts = paths[: -2 * held_out], paths[-2 * held_out : -held_out], paths[-held_out:]
+    for split, part in zip(Split, parts, strict=True):
         study.catalogue.add(part, split=split)
     return study
 

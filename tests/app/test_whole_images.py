@@ -17,17 +17,12 @@ from dubito_app.window.export_dialog import ExportDialog
 from dubito_app.window.findings.cost_dialog import CostDialog
 from dubito_app.window.findings.gallery import Gallery
 from dubito_app.window.new_study import NewStudyDialog
-from tests.annotator import LEFT, colour_at, drop
+from tests.annotator import LEFT, colour_at, drop, shown
 from tests.marked import NAMES, label_truly, marked_study, truth, write_marked
 from tests.training import learn
 
 Key = Qt.Key
 CLASSIFY, MULTILABEL = TaskKind.CLASSIFY, TaskKind.MULTILABEL
-
-
-def shown(window, kind, title=None):
-    found = (d for d in window.findChildren(kind) if d.isVisible())
-    return next((d for d in found if title in (None, d.windowTitle())), None)
 
 
 @pytest.fixture

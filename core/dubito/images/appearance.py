@@ -13,7 +13,8 @@ _OCTAVES = 5
 def appearance(image: ScaledImage, region: Rect) -> np.ndarray:
     """Brightness, hue, contrast, how much stands out, and the detail at each of five sizes.
 
-    Each is scaled so that a difference of 1 is plain to the eye.
+    Each is scaled so that a difference of 1 is plain to the eye. Grey against colour counts for
+    more than one tint against another.
     """
     spare_x, spare_y = (max(0, side - _LARGEST_SIDE) for side in (region.width, region.height))
     middle = Rect(
@@ -37,9 +38,9 @@ def appearance(image: ScaledImage, region: Rect) -> np.ndarray:
     return np.array(
         [
             5 * median,
-            *20 * hue,
+            *0.3 * np.arcsinh(160 * hue),
             0.8 * np.log(spread),
             4 * standing_out,
-            *1.2 * np.log(np.array(detail) / spread + 0.02),
+            *0.7 * np.log(np.array(detail) / spread + 0.02),
         ]
     )

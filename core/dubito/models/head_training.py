@@ -21,6 +21,11 @@ def rate_share(step: int, steps: int) -> float:
     return min(1, (step + 1) / _WARM_UP_STEPS) * (1 - step / steps)
 
 
+def usual_temperature(labels: int, exclusive: bool) -> float:
+    """The fewer labels the heads have, the surer they are. Fitted on four public sets."""
+    return float(min(5, max(1, (28 if exclusive else 17) * labels**-0.4)))
+
+
 def noisy(scaled: Tensor, generator: torch.Generator) -> Tensor:
     return scaled + NOISE * torch.randn(scaled.shape, generator=generator, device=scaled.device)
 

@@ -63,16 +63,13 @@ def reliability(evidence: Evidence) -> Figure:
         if bins.mean_gap <= 1.5 * floor
         else f"It is mostly {lean}."
     )
-    scaled = f"Temperature {evidence.temperature:.2f}, fitted on the tune split."
-    if evidence.temperature == 1:
-        scaled = "There are too few tune labels to calibrate it by a temperature."
     return Figure(
         f"On {_counted(evidence)}, the model’s stated probability is {100 * bins.mean_gap:.1f} "
         "points from how often it is right. Chance alone gives a perfect model "
         f"{100 * floor:.1f}. {verdict}",
         Plot("The probability that it states (%)", "How often it is right (%)", series),
         f"ECE {gap} in {BINS} bins, with a floor of {floor:.3f}; MCE {bins.largest_gap:.3f}. "
-        f"{scaled}",
+        f"Temperature {evidence.temperature:.2f}.",
         "Probability",
     )
 

@@ -88,7 +88,9 @@ class Item:
     @property
     def choice(self) -> Choice:
         """How it came to be answered now."""
-        return self.query or (Choice.SPOT_CHECK if self.is_spot_check else Choice.REVIEW)
+        if self.is_spot_check and self.query is not Choice.RANDOM:
+            return Choice.SPOT_CHECK
+        return self.query or Choice.REVIEW
 
     @property
     def working(self) -> Rect:

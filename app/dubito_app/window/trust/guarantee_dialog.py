@@ -83,17 +83,20 @@ class PlanDialog(QDialog):
         self._show_outlook()
 
     def _show_outlook(self) -> None:
-        sizes = self._offer.cut_offs(self.checks.value(), self.error.currentData())
-        self.begin.setEnabled(bool(sizes))
-        if not sizes:
+        hurdle = self._offer.first_hurdle(self.checks.value(), self.error.currentData())
+        self.begin.setEnabled(hurdle is not None)
+        if hurdle is None:
             self.outlook.setText(
                 "So few checks can prove nothing, however good the model is. Accept more error, "
                 "check more items, or review them all."
             )
             return
+        share, checks, allowed = hurdle
+        most = f"at most {allowed:,}" if allowed else "none"
+        among = f"about {checks:,} checks on its surest {share:.0%} of the items"
         self.outlook.setText(
-            "This can succeed if the model is rarely wrong on its surest "
-            f"{sizes[0] / sizes[-1]:.0%} of the items. More checks make that share smaller. The "
+            f"This succeeds if the model is wrong in {most} "
+            f"of {among if share < 1 else 'the checks'}. More checks make success likelier. Their "
             "number cannot change once you begin."
         )
 

@@ -43,7 +43,8 @@ def tuned(study: Study, model: FindingsModel, workload: Workload) -> Steps[Findi
     truth = answers_of(table, recipe.exclusive)
     if not model.decider.carries_costs:
         logits = model.passes.logits(vectors).cpu().numpy()[:, truth >= 0]
-        recipe = replace(recipe, temperature=fitted_temperature(logits, truth[truth >= 0]))
+        temperature = fitted_temperature(logits, truth[truth >= 0], recipe.temperature)
+        recipe = replace(recipe, temperature=temperature)
     found = replace(model, made_of=recipe).predictions([*map(Features, vectors.cpu().numpy())])
     probabilities = np.array([prediction.classes.probability for prediction in found])
     if recipe.exclusive:

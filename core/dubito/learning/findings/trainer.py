@@ -18,10 +18,11 @@ from dubito.learning.findings.recipe import Aim, FindingsRecipe, Sight
 from dubito.learning.findings.workshop import Workshop
 from dubito.models.fine_tuning import FineTuner, TuningExample
 from dubito.models.hbnet import MEMBERS, HBNet
-from dubito.models.head_training import RATE, fit_heads
+from dubito.models.head_training import RATE, fit_heads, usual_temperature
 from dubito.models.objectives import Objective
 from dubito.steps import Progress, Steps, unwatched
 from dubito.study.labels import LabelInForce
+from dubito.study.options import Training
 from dubito.study.records import Problem
 from dubito.study.study import Study
 
@@ -67,7 +68,8 @@ class FindingsTrainer:
         if (model := self._model) is None or not _goes_on(model.made_of, recipe):
             self._tuner = None
             network = yield from self._fitted(source, recipe, vectors, target, objective)
-            model = self._model = self._workshop.model(network.frozen(), recipe)
+            model = self._workshop.model(network.frozen(), recipe)
+        self._model = replace(model, made_of=replace(model.made_of, temperature=recipe.temperature))
         if recipe.tuned_on and model.source.backbone and self._tuner is None:
             self._examples = yield from examples.for_tuning(
                 study, source, taken, vectors, target, workload
@@ -106,6 +108,8 @@ class FindingsTrainer:
     def _recipe(self, sight: Sight, aim: Aim, vectors: Tensor, table: np.ndarray) -> FindingsRecipe:
         settings, given = self._study.settings, self._workshop.given(sight)
         counts = (table == 1).sum(0) + (given.made_of.examples if given else 0)
+        usual = usual_temperature(len(table), settings.exclusive)
+        usual = given.made_of.temperature if given else usual
         return FindingsRecipe(
             exclusive=settings.exclusive,
             class_ids=self._class_ids,
@@ -117,7 +121,7 @@ class FindingsTrainer:
             seed=settings.seed,
             examples=counts.tolist(),
             thresholds=given.made_of.thresholds if given else [0.5] * table.shape[1],
-            temperature=given.made_of.temperature if given else 1,
+            temperature=1 if aim.training == Training.KUKAR else usual,
         )
 
     def _fitted(

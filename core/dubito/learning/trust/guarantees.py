@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from dubito.decisions.guarantee import cut_offs, last_to_pass, proposed_checks
+from dubito.decisions.guarantee import cut_offs, errors_allowed, last_to_pass, proposed_checks
 from dubito.editing.findings import Presence, having, with_present
 from dubito.editing.raster import UNPAINTED, resized
 from dubito.errors import DubitoError, UnreadableFileError
@@ -44,6 +44,13 @@ class Offer:
     def cut_offs(self, checks: int, error: float) -> list[int]:
         count = len(self.item_ids)
         return cut_offs(count, checks, error, self.risk) if 0 < checks < count else []
+
+    def first_hurdle(self, checks: int, error: float) -> tuple[float, int, int] | None:
+        """The first cut-off's share of the items, its likely checks, and the errors allowed."""
+        if not (sizes := self.cut_offs(checks, error)):
+            return None
+        above = sizes[0] * checks // sizes[-1]
+        return sizes[0] / sizes[-1], above, errors_allowed(sizes[0], above, error, self.risk)
 
 
 def offer(study: Study) -> Offer:

@@ -1,0 +1,142 @@
+"""The Trust menu and its commands."""
+
+import csv
+import json
+import re
+
+import pytest
+from PySide6.QtCore import QPointF, Qt
+from PySide6.QtTest import QTest
+
+from dubito import NOT_A_DEVICE
+from dubito.editing.findings import with_present
+from dubito.study.queues import Filter
+from dubito.study.records import Answer
+from dubito.study.study import Study
+from dubito.study.vocabulary import Choice, Origin, View
+from dubito_app.window.trust.guarantee_dialog import PlanDialog, StatementDialog
+from dubito_app.window.trust.view import TrustView
+from tests.annotator import LEFT, shown
+from tests.marked import label_truly, marked, truth
+from tests.synthetic import blobs, save
+
+
+def mislabelled(folder, *item_ids):
+    with Study(folder) as study:
+        exclusive, how = study.settings.exclusive, ("test", Origin.IMPORTED, Choice.IMPORT)
+        wrong = {k: with_present(truth(k + 1, exclusive), [1, 2, 3], exclusive) for k in item_ids}
+        study.labels.bring_in({k: Answer(findings, *how) for k, findings in wrong.items()})
+    return folder
+
+
+def test_from_an_accepted_error_to_accepted_answers(window, opened, well_taught, until, hand):
+    workspace = opened(well_taught("classify"))
+
+    def ask(kind):
+        until(lambda: not workspace.transfers.busy)
+        workspace.trust.show_guarantee()
+        until(lambda: shown(window, kind))
+        return shown(window, kind)
+
+    workspace.learner.loop.set_paused(True)
+    plan = ask(PlanDialog)
+    QTest.keyClick(plan.error, Qt.Key.Key_Home)
+    assert not plan.begin.isEnabled() and "prove nothing" in plan.outlook.text()
+    QTest.keyClick(plan.error, Qt.Key.Key_End)
+    checks = plan.checks.value()
+    QTest.mouseClick(plan.begin, LEFT)
+    window.activateWindow()
+    for _ in range(checks):
+        until(
+            lambda: (item := workspace.editor.item) and item.is_spot_check and not item.revision_id
+        )
+        until(lambda: workspace.canvas.pyramid.drawn and window.isActiveWindow())
+        item_id = workspace.editor.item.id
+        hand.key(Qt.Key(Qt.Key.Key_0 + truth(item_id, True)[0]))
+        (revision,) = workspace.study.labels.history(item_id)
+        assert revision.choice in (Choice.SPOT_CHECK, Choice.RANDOM)
+        assert not revision.prediction_shown
+    result = ask(StatementDialog)
+    assert "at most 20% are wrong, with 95% confidence" in result.headline.text()
+    before, (title, accept) = workspace.counts.labelled, list(result.buttons.items())[-1]
+    QTest.mouseClick(accept, LEFT)
+    until(lambda: workspace.counts.labelled == before + int(title.split()[1]))
+    QTest.mouseClick(ask(StatementDialog).buttons["Take the answers back"], LEFT)
+    until(lambda: workspace.counts.labelled == before)
+
+
+@pytest.mark.parametrize("task", ["classify", "multilabel"])
+def test_the_view_answers_each_question_and_opens_a_mistake(
+    window, opened, well_taught, until, task
+):
+    workspace = opened(mislabelled(well_taught(task), 210))
+    workspace.trust.show_view()
+    until(lambda: shown(window, TrustView))
+    view = shown(window, TrustView)
+    plot, words = view.body, view.words.text()
+    until(plot.isVisible)
+
+    def at(x, y):
+        return plot.mapFromScene(plot.getViewBox().mapViewToScene(QPointF(x, y)))
+
+    plot.cursor_line.setValue(60)
+    assert "the 28%" in words and "the 60%" in view.words.text()
+    for row in range(view.questions.count()):
+        view.questions.setCurrentRow(row)
+        for _ in range(view.variant.count()):
+            said = view.words.text() + view.statistics.text()
+            assert said and not re.search(r"\bnan", said)
+            QTest.keyClick(view.variant, Qt.Key.Key_Down)
+    view.questions.setCurrentRow(1)
+    plot = view.body
+    until(lambda: plot.isVisible() and plot.getViewBox().width() > 300)
+    QTest.mouseClick(plot.viewport(), LEFT, pos=at(*(a[0] for a in plot.marks[1].getData())))
+    until(lambda: workspace.editor.item.id == 210)
+
+
+def test_a_suspected_label_that_is_confirmed_leaves_the_list(
+    window, opened, well_taught, until, hand
+):
+    workspace = opened(mislabelled(well_taught("classify"), 9))
+    workspace.trust.find_suspects()
+    until(lambda: workspace.editor.item.id == 9 and workspace.canvas.pyramid.drawn)
+    window.activateWindow()
+    until(window.isActiveWindow)
+    hand.key(Qt.Key.Key_2)
+    assert not workspace.study.queues.review(Filter(view=View.SUSPECTS))
+
+
+def test_the_commands(dubito, well_taught, tmp_path):
+    folder = well_taught("classify")
+    assert "prove nothing" in dubito("guarantee", folder, "--error", 1, status=1).err
+    assert "0 of 40" in dubito("guarantee", folder, "--error", 20, "--checks", 40).out
+    checks = json.loads(dubito("queue", folder, "--show", "checks", "--json").out)
+    assert len(checks) == 40
+    with Study(folder) as study:
+        label_truly(study, [row["item"] for row in checks])
+    standing = json.loads(dubito("guarantee", folder, "--json").out)
+    assert str(standing["acceptable"]) in dubito("guarantee", folder, "--accept").err
+    dubito("export", folder, "--format", "csv", "--out", tmp_path / "e")
+    with (tmp_path / "e/labels.csv").open(encoding="utf-8") as file:
+        assert (
+            sum(row["origin"] == "model" for row in csv.DictReader(file)) == standing["acceptable"]
+        )
+    paths = save(tmp_path / "a.png", marked(999, [1])), save(tmp_path / "b.png", blobs(0)[0])
+    dubito("predict", folder, *paths, "--out", tmp_path / "p")
+    with (tmp_path / "p/predictions.csv").open(encoding="utf-8") as file:
+        assert [row["unfamiliar"] for row in csv.DictReader(file)] == ["0", "1"]
+    assert "contradicts: 1." in dubito("suspects", mislabelled(folder, 9)).out
+
+
+@pytest.mark.parametrize("task", ["classify", "multilabel"])
+def test_a_report_is_one_file_in_which_names_stay_text(dubito, well_taught, tmp_path, task):
+    folder = mislabelled(well_taught(task), 210)
+    assert ".html or .pdf" in dubito("report", folder, "--out", tmp_path / "r.doc", status=1).err
+    for name in ("r.html", "r.pdf"):
+        dubito("report", folder, "--out", tmp_path / name)
+    page = re.sub(r'src="data:[^"]*"', "", (tmp_path / "r.html").read_text("utf-8"))
+    assert "&lt;b&gt;red" in page and NOT_A_DEVICE in page and "n = 20" in page
+    assert not re.search(r"<b>|src=|href=|\bnan|m\d\d\d", page)
+    assert (tmp_path / "r.pdf").read_bytes().startswith(b"%PDF")
+    figures = json.loads(dubito("evaluate", folder, "--json").out, parse_constant=pytest.fail)
+    assert 0 < figures["calibration"]["ece"] < 0.5 and figures["error_detection"]["aurc"] > 0

@@ -1,0 +1,190 @@
+"""Guarantees, suspected labels, unfamiliar images and reports, on whole studies."""
+
+import re
+import shutil
+
+import numpy as np
+import pytest
+
+from dubito.editing.findings import UNSURE, with_present
+from dubito.errors import DubitoError
+from dubito.learning.segment.evaluation import evaluate
+from dubito.learning.segment.task import SegmentTask
+from dubito.learning.task import CrossCheck
+from dubito.learning.trust import guarantees
+from dubito.learning.trust.statement import statement
+from dubito.learning.trust.suspects import find_suspects, rank_labels
+from dubito.reports.documents import write_report
+from dubito.reports.questions import assess
+from dubito.study.queues import Filter
+from dubito.study.records import Answer
+from dubito.study.study import Study
+from dubito.study.trials import TrialState
+from dubito.study.vocabulary import Choice, Origin, Split, View
+from tests.marked import label_truly, truth
+from tests.synthetic import blobs, label, save, truth_of, write_blobs
+from tests.training import learn
+
+
+def listed(study, view):
+    return study.queues.review(Filter(view=view))
+
+
+def answer(study, item_id, present):
+    findings = with_present(present, [1, 2, 3], study.settings.exclusive)
+    study.labels.submit(item_id, Answer(findings, "test", Origin.DRAWN, Choice.SPOT_CHECK))
+
+
+def checked(study, checks=40, error=0.2):
+    guarantees.begin(study, guarantees.offer(study), error, checks)
+    label_truly(study, listed(study, View.CHECKS))
+    return guarantees.conclude(study)
+
+
+def by_model(study):
+    return [k for k in study.labels.in_force() if k.origin == Origin.MODEL]
+
+
+@pytest.fixture
+def sure(well_taught):
+    with Study(well_taught("classify")) as study:
+        yield study
+
+
+@pytest.mark.parametrize("task", ["classify", "multilabel"])
+def test_accepted_answers_are_the_model_s_and_can_be_taken_back(well_taught, task):
+    with Study(well_taught(task)) as study:
+        trial, newest = checked(study), study.labels.newest_id()
+        before = [study.labels.in_force(split) for split in Split]
+        assert "at most 20% are wrong, with 95% confidence" in statement(study).headline
+        assert guarantees.accept(study) == trial.passed.unchecked == len(by_model(study)) > 20
+        assert all(
+            tuple(k.class_ids) == truth(k.item_id, task == "classify") for k in by_model(study)
+        )
+        assert [study.labels.in_force(split) for split in Split] == before
+        assert study.labels.newest_id() == newest
+        assert listed(study, View.ALL) == listed(study, View.LEFT)
+        answer(study, corrected := by_model(study)[0].item_id, (1,))
+        assert guarantees.take_back(study, "test") == trial.passed.unchecked - 1
+        assert not by_model(study) and study.items.get(corrected).revision_id
+
+
+def test_no_result_shows_before_the_last_check(sure):
+    guarantees.begin(sure, guarantees.offer(sure), 0.2, 40)
+    label_truly(sure, listed(sure, View.CHECKS)[1:])
+    assert statement(sure).headline == "39 of 40 spot checks are answered."
+    for refused in (guarantees.conclude, guarantees.accept):
+        with pytest.raises(DubitoError):
+            refused(sure)
+    with pytest.raises(DubitoError, match="under way"):
+        guarantees.begin(sure, guarantees.offer(sure), 0.2, 20)
+
+
+@pytest.mark.parametrize("how", ["wrong", "skipped", "unsure"])
+def test_checks_that_do_not_confirm_the_model_give_no_guarantee(sure, how):
+    guarantees.begin(sure, guarantees.offer(sure), 0.2, 40)
+    unsure = Answer(dict.fromkeys([1, 2, 3], UNSURE), "test", Origin.DRAWN, Choice.SPOT_CHECK)
+    for item_id in listed(sure, View.CHECKS):
+        if how == "wrong":
+            answer(sure, item_id, truth(item_id + 1, True))
+        elif how == "skipped":
+            sure.items.skip(item_id)
+        else:
+            sure.labels.submit(item_id, unsure)
+    assert guarantees.conclude(sure).state is TrialState.FAILED
+    assert "Teach the model more" in statement(sure).details[-1]
+    with pytest.raises(DubitoError, match="no guarantee"):
+        guarantees.accept(sure)
+
+
+def test_each_further_attempt_spends_confidence(sure):
+    guarantees.begin(sure, guarantees.offer(sure), 0.2, 40)
+    guarantees.give_up(sure)
+    assert checked(sure).plan.risk == 0.025
+    assert "92.5% confidence" in statement(sure).headline
+
+
+def test_a_guarantee_says_when_its_version_or_items_change(sure):
+    version_id = checked(sure).plan.version_id
+    learn(sure)
+    assert "is in use now, and is not covered" in statement(sure).details[-1]
+    covered = [k.item_id for k in sure.trials.acceptable()]
+    label_truly(sure, covered[:1])
+    assert "1 of its items" in statement(sure).details[-1]
+    guarantees.accept(sure)
+    assert sure.labels.history(covered[1])[-1].version_id == version_id
+    guarantees.take_back(sure, "test")
+    label_truly(sure, covered[3:])
+    assert "no longer holds" in statement(sure).headline
+    with pytest.raises(DubitoError, match="have changed"):
+        guarantees.accept(sure)
+
+
+def test_unfamiliar_images_are_listed_and_never_covered(sure, tmp_path):
+    sure.catalogue.add(write_blobs(tmp_path / "other", 5), split=Split.TRAIN)
+    learn(sure)
+    foreign = set(range(sure.items.counts().items - 4, sure.items.counts().items + 1))
+    assert set(listed(sure, View.UNFAMILIAR)[:5]) == foreign
+    checked(sure)
+    guarantees.accept(sure)
+    assert foreign <= set(listed(sure, View.LEFT))
+
+
+def test_flipped_labels_are_suspected_until_answered_again(sure):
+    for item_id in (4, 17):
+        answer(sure, item_id, truth(item_id + 1, True))
+    assert find_suspects(sure) == 2 and set(listed(sure, View.SUSPECTS)) == {4, 17}
+    assert tuple(sure.items.get(4).suspected) == truth(4, True)
+    label_truly(sure, [4])
+    assert listed(sure, View.SUSPECTS) == [17]
+
+
+def test_masks_are_guaranteed_by_dice(trained, tmp_path):
+    trained.catalogue.add(write_blobs(tmp_path / "more", 70, first=20), split=Split.TRAIN)
+    learn(trained, steps=1)
+    shutil.copytree(trained.folder, tmp_path / "copy")
+    with Study(tmp_path / "copy") as other:
+        for study, shift in ((trained, 0), (other, 9)):
+            guarantees.begin(study, guarantees.offer(study), 0.25, 25)
+            for item in study.items.several(listed(study, View.CHECKS)):
+                label(study, item.id, np.roll(truth_of(item), shift, 0), Choice.SPOT_CHECK)
+        assert guarantees.conclude(other).state is TrialState.FAILED
+    assert guarantees.conclude(trained).passed.unchecked == guarantees.accept(trained) > 10
+    first = by_model(trained)[0]
+    wanted = truth_of(trained.items.get(first.item_id))
+    assert (trained.labels.raster(first.revision_id) == wanted).mean() > 0.97
+
+
+def test_a_shifted_mask_is_the_first_suspect(empty_study, tmp_path, monkeypatch):
+    monkeypatch.setattr(SegmentTask, "cross_check", CrossCheck(2, 80, 0.25))
+    empty_study.catalogue.add(write_blobs(tmp_path, 20), split=Split.TRAIN)
+    with pytest.raises(DubitoError, match="at least 20 labels"):
+        rank_labels(empty_study)
+    for k in range(1, 21):
+        label(empty_study, k, np.roll(truth_of(empty_study.items.get(k)), 20 * (k == 7), 0))
+    assert find_suspects(empty_study) == 1 and listed(empty_study, View.SUSPECTS) == [7]
+
+
+def test_noisy_tune_masks_make_a_model_less_sure(trained):
+    rng, before = np.random.default_rng(0), evaluate(trained)
+    for item in trained.items.several([7, 8, 9]):
+        label(trained, item.id, truth_of(item) ^ (rng.random((64, 64)) < 0.15))
+    learn(trained, steps=1)
+    after = evaluate(trained)
+    assert before.temperature == 1 and after.temperature > 1.5
+    assert after.ece > before.ece + 0.05 and after.dice == pytest.approx(before.dice, abs=0.01)
+    assert after.objects[0]["f1"] > 0.8
+
+
+def test_the_report_on_masks_says_that_there_was_no_mistake(trained, tmp_path):
+    with pytest.raises(DubitoError, match="takes 10 audit labels"):
+        assess(trained)
+    paths = write_blobs(tmp_path / "more", 8, first=20)
+    empty = save(tmp_path / "more/images/empty.png", 0 * blobs(0)[0])
+    save(tmp_path / "more/masks/empty.png", 0 * blobs(0)[0])
+    trained.catalogue.add([*paths, empty], split=Split.AUDIT)
+    for item_id in range(13, 22):
+        label(trained, item_id)
+    write_report(trained, assess(trained), "", tmp_path / "r.html")
+    words = re.sub(r'src="[^"]*"', "", (tmp_path / "r.html").read_text("utf-8"))
+    assert "n = 12" in words and "made no mistake" in words and not re.search(r"\bnan", words)
