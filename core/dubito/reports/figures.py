@@ -75,6 +75,6 @@ def of_count(hits: np.ndarray) -> str:
 def with_interval(value: float | None, interval: tuple[np.ndarray, np.ndarray] | None) -> str:
     if value is None:
         return "–"
-    return f"{value:.3f}" + (
-        "" if interval is None else f" ({interval[0]:.3f} to {interval[1]:.3f})"
-    )
+    if interval is None or interval[0] == interval[1]:
+        return f"{value:.3f} (no interval)"
+    return f"{value:.3f} ({interval[0]:.3f} to {interval[1]:.3f})"

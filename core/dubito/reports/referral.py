@@ -7,7 +7,7 @@ from sklearn.metrics import roc_curve
 
 from dubito.learning.trust.evidence import CERTAIN_DHC, Evidence
 from dubito.metrics.findings import auroc, most_confident
-from dubito.metrics.intervals import bootstrap
+from dubito.metrics.intervals import bootstrap, exact
 from dubito.metrics.referral import error_detection, kept_means
 from dubito.reports.figures import Figure, Plot, Series, Tone, line, of_count, with_interval
 
@@ -43,12 +43,16 @@ def review_curve(evidence: Evidence) -> Figure:
         return 100 * kept_means(dhc[items], right[items])[kept - 1]
 
     values, band = curve(np.arange(len(dhc))), bootstrap(curve, evidence.groups)
+    if band is not None:
+        # Where there is no mistake to draw, a bootstrap would claim certainty.
+        kept = np.maximum(1, np.round((1 - _REVIEWED / 100) * len(dhc)))
+        band = np.minimum(band[0], 100 * exact(values / 100 * kept, kept)[0]), band[1]
     found = error_detection(dhc, right, CERTAIN_DHC)
     series = [
         Series("line", "good", "Lowest DHC first", _REVIEWED, values, band),
         line("plain", "Chosen at random", (0, values[0]), (_REVIEWED[-1], values[0])),
     ]
-    lowest = 5 * np.floor(min(values.min(), *([band[0].min()] if band else [])) / 5)
+    lowest = 5 * np.floor((band[0] if band else values).min() / 5)
     say = partial(_reviewing, dhc, right)
     return Figure(
         say(_USUAL_REVIEWED),

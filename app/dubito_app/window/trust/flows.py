@@ -39,9 +39,10 @@ class Trust(QObject):
             from dubito_app.window.trust.view import TrustView
 
             view = TrustView(self._window, assessment)
-            view.item_chosen.connect(view.accept)
+            for leaving in (view.item_chosen, view.report_wanted, view.guarantee_wanted):
+                leaving.connect(view.accept)
             view.item_chosen.connect(self.item_wanted)
-            view.report_wanted.connect(view.accept)
+            view.guarantee_wanted.connect(self.show_guarantee)
             view.report_wanted.connect(self.ask_for_report)
             dialogs.present(view)
 

@@ -8,6 +8,7 @@ from PySide6.QtWidgets import QCheckBox, QComboBox, QDialog, QListWidget, QPushB
 from dubito.reports.figures import Plot
 from dubito_app import look
 from dubito_app.window.trust.charts import PlotView, TableView
+from dubito_app.window.trust.guarantee_dialog import TITLE
 
 if TYPE_CHECKING:
     from dubito.reports.questions import Assessment
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
 class TrustView(QDialog):
     item_chosen = Signal(int)
     report_wanted = Signal()
+    guarantee_wanted = Signal()
 
     def __init__(self, parent: QWidget, assessment: "Assessment") -> None:
         super().__init__(parent)
@@ -45,10 +47,15 @@ class TrustView(QDialog):
         )
         self._notes = " ".join(assessment.notes)
         report, close = QPushButton("Save as a report…", autoDefault=False), QPushButton("Close")
+        guarantee = QPushButton(f"{TITLE}…", autoDefault=False)
         middle = look.row(self.questions, self._page, spacing=20)
         summary = look.label(assessment.summary, "muted", wrap=True)
         layout = look.column(
-            summary, middle, look.row(self.deeper, None, report, close), margin=16, spacing=14
+            summary,
+            middle,
+            look.row(self.deeper, None, guarantee, report, close),
+            margin=16,
+            spacing=14,
         )
         layout.setStretchFactor(middle, 1)
         self.setLayout(layout)
@@ -56,6 +63,7 @@ class TrustView(QDialog):
         self.variant.activated.connect(self._show_figure)
         self.deeper.toggled.connect(self.statistics.setVisible)
         report.clicked.connect(self.report_wanted)
+        guarantee.clicked.connect(self.guarantee_wanted)
         close.clicked.connect(self.reject)
         self.statistics.hide()
         self.questions.setCurrentRow(0)
