@@ -68,6 +68,11 @@ def test_the_first_batch_takes_one_of_each_kind_and_no_oddity():
     assert cover_kinds(points, points[:0], 6) == [0, 60, 110, 1, 2, 3]
 
 
+def test_near_duplicates_are_asked_for_last():
+    points, _ = kinds(3)
+    assert cover_kinds(points[[0, 0, 0, 1, 1, 2]], points[:0], 4) == [0, 3, 5, 1]
+
+
 def test_coverage_turns_from_what_is_labelled_to_what_is_doubtful():
     points, kind = kinds(50, 50, 50)
     assert set(kind[cover_kinds(points, points[:5], 2)]) == {1, 2}

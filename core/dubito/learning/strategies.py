@@ -13,6 +13,7 @@ _MOST_TAUGHT = 1000
 _LEAST_TISSUE = 0.25
 """A field that is mostly glass is asked for last."""
 _UNLIKE = 0.05
+_NEAR_DUPLICATE = 0.998
 _FEWEST_OF_A_KIND = 2.5
 _LEAST_SHARE_OF_A_KIND = 0.005
 _NEAR = 0.3
@@ -60,6 +61,7 @@ def cover_kinds(candidates: np.ndarray, taught: np.ndarray, count: int) -> list[
     """Choose rows of `candidates`, which are in random order: first one of each kind with no label.
 
     Beyond that they keep their order, since typical or doubtful masks teach no better than any.
+    Near-duplicates of what is taught or chosen come last.
     """
     apart = _distances(candidates, candidates)
     width = max(float(np.median(apart)) / 2, 0.3)
@@ -70,7 +72,7 @@ def cover_kinds(candidates: np.ndarray, taught: np.ndarray, count: int) -> list[
     for _ in range(min(count, len(candidates))):
         is_new = seen < _UNLIKE
         is_wanted = is_new & (alike[:, is_new].sum(1) >= least)
-        order = np.argsort(~is_wanted, kind="stable").tolist()
+        order = np.lexsort((~is_wanted, seen > _NEAR_DUPLICATE)).tolist()
         chosen.append(next(k for k in order if k not in chosen))
         seen = np.maximum(seen, alike[chosen[-1]])
     return chosen
