@@ -13,7 +13,7 @@ _MOST_TAUGHT = 1000
 _LEAST_TISSUE = 0.25
 """A field that is mostly glass is asked for last."""
 _UNLIKE = 0.05
-_NEAR_DUPLICATE = 0.998
+_NEAR_DUPLICATE = 0.02
 _FEWEST_OF_A_KIND = 2.5
 _LEAST_SHARE_OF_A_KIND = 0.005
 _NEAR = 0.3
@@ -66,15 +66,15 @@ def cover_kinds(candidates: np.ndarray, taught: np.ndarray, count: int) -> list[
     apart = _distances(candidates, candidates)
     width = max(float(np.median(apart)) / 2, 0.3)
     alike = np.exp(-((apart / width) ** 2))
-    seen = np.exp(-((_distances(candidates, taught) / width) ** 2)).max(1, initial=0)
+    nearest = _distances(candidates, taught).min(1, initial=np.inf)
     least = max(_FEWEST_OF_A_KIND, _LEAST_SHARE_OF_A_KIND * len(candidates))
     chosen: list[int] = []
     for _ in range(min(count, len(candidates))):
-        is_new = seen < _UNLIKE
+        is_new = np.exp(-((nearest / width) ** 2)) < _UNLIKE
         is_wanted = is_new & (alike[:, is_new].sum(1) >= least)
-        order = np.lexsort((~is_wanted, seen > _NEAR_DUPLICATE)).tolist()
+        order = np.lexsort((~is_wanted, nearest < _NEAR_DUPLICATE)).tolist()
         chosen.append(next(k for k in order if k not in chosen))
-        seen = np.maximum(seen, alike[chosen[-1]])
+        nearest = np.minimum(nearest, apart[chosen[-1]])
     return chosen
 
 
