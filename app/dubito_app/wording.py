@@ -87,6 +87,7 @@ def exported(report: "ExportReport") -> str:
     what = " and ".join(counted(*amount) for amount in amounts if amount[0])
     return _sentences(
         f"Exported {what or 'nothing'}.",
+        (report.by_model, "Labels that are the model’s own answers, with the origin “model”: {}."),
         (report.partial, "In {}, some pixels are not labelled."),
         (report.drafts, "Items with work that was not submitted, and is left out: {}."),
     ) + f" {report.caveat}" * bool(report.caveat)

@@ -80,7 +80,7 @@ def test_the_view_answers_each_question_and_opens_a_mistake(
         return plot.mapFromScene(plot.getViewBox().mapViewToScene(QPointF(x, y)))
 
     plot.cursor_line.setValue(60)
-    assert "the 28%" in words and "the 60%" in view.words.text()
+    assert "sure 28%" in words and "sure 60%" in view.words.text()
     for row in range(view.questions.count()):
         view.questions.setCurrentRow(row)
         for _ in range(view.variant.count()):
@@ -111,7 +111,7 @@ def test_the_commands(dubito, well_taught, tmp_path):
     assert "prove nothing" in dubito("guarantee", folder, "--error", 1, status=1).err
     assert "0 of 40" in dubito("guarantee", folder, "--error", 20, "--checks", 40).out
     checks = json.loads(dubito("queue", folder, "--show", "checks", "--json").out)
-    assert len(checks) == 40
+    assert len(checks) == 40 and not any(row["dhc"] for row in checks)
     with Study(folder) as study:
         label_truly(study, [row["item"] for row in checks])
     standing = json.loads(dubito("guarantee", folder, "--json").out)

@@ -69,7 +69,7 @@ def test_the_first_batch_takes_one_of_each_kind_and_no_oddity():
 
 
 def test_near_duplicates_are_asked_for_last():
-    points, _ = kinds(3)
+    points = np.eye(3) / 10
     assert cover_kinds(points[[0, 0, 0, 1, 1, 2]], points[:0], 4) == [0, 3, 5, 1]
 
 

@@ -2,12 +2,17 @@
 
 import re
 import shutil
+from dataclasses import replace
 
 import numpy as np
 import pytest
 
 from dubito.editing.findings import UNSURE, with_present
 from dubito.errors import DubitoError
+from dubito.exchange.exports.study_export import export_study
+from dubito.exchange.import_survey import survey_files
+from dubito.exchange.label_import import import_labels
+from dubito.exchange.options import ExportFormat
 from dubito.learning.segment.evaluation import evaluate
 from dubito.learning.segment.task import SegmentTask
 from dubito.learning.task import CrossCheck
@@ -107,10 +112,10 @@ def test_each_further_attempt_spends_confidence(sure):
 def test_a_guarantee_says_when_its_version_or_items_change(sure):
     version_id = checked(sure).plan.version_id
     learn(sure)
-    assert "is in use now, and is not covered" in statement(sure).details[-1]
+    assert "is in use now, and is not covered" in " ".join(statement(sure).details)
     covered = [k.item_id for k in sure.trials.acceptable()]
     label_truly(sure, covered[:1])
-    assert "1 of its items" in statement(sure).details[-1]
+    assert "Items that have left it" in " ".join(statement(sure).details)
     guarantees.accept(sure)
     assert sure.labels.history(covered[1])[-1].version_id == version_id
     guarantees.take_back(sure, "test")
@@ -118,6 +123,26 @@ def test_a_guarantee_says_when_its_version_or_items_change(sure):
     assert "no longer holds" in statement(sure).headline
     with pytest.raises(DubitoError, match="have changed"):
         guarantees.accept(sure)
+
+
+def test_amended_checks_count_and_found_mistakes_do_not(sure):
+    trial = checked(sure)
+    answer(sure, first := sure.trials.acceptable()[0].item_id, truth(first + 1, True))
+    assert guarantees.bound_now(sure, trial, trial.passed).most_wrong == trial.passed.most_wrong - 1
+    for item_id, _ in trial.plan.checks[:15]:
+        answer(sure, item_id, truth(item_id + 1, True))
+    assert "no longer holds" in statement(sure).headline
+
+
+def test_accepted_answers_are_spoken_of_after_another_attempt(sure):
+    checked(sure)
+    count = guarantees.accept(sure)
+    offered = replace(guarantees.offer(sure), item_ids=[*range(1, 61)], dhcs=[1] * 60)
+    guarantees.begin(sure, offered, 0.2, 30)
+    with pytest.raises(DubitoError, match="Finish the spot checks"):
+        find_suspects(sure)
+    guarantees.give_up(sure)
+    assert statement(sure).accepted == count and "were accepted" in statement(sure).details[0]
 
 
 def test_unfamiliar_images_are_listed_and_never_covered(sure, tmp_path):
@@ -140,7 +165,11 @@ def test_flipped_labels_are_suspected_until_answered_again(sure):
 
 
 def test_masks_are_guaranteed_by_dice(trained, tmp_path):
-    trained.catalogue.add(write_blobs(tmp_path / "more", 70, first=20), split=Split.TRAIN)
+    trained.catalogue.add(write_blobs(tmp_path / "more", 90, first=20), split=Split.TRAIN)
+    with pytest.raises(DubitoError, match="cannot yet tell unfamiliar"):
+        guarantees.offer(trained)
+    for item_id in range(13, 31):
+        label(trained, item_id)
     learn(trained, steps=1)
     shutil.copytree(trained.folder, tmp_path / "copy")
     with Study(tmp_path / "copy") as other:
@@ -153,6 +182,16 @@ def test_masks_are_guaranteed_by_dice(trained, tmp_path):
     first = by_model(trained)[0]
     wanted = truth_of(trained.items.get(first.item_id))
     assert (trained.labels.raster(first.revision_id) == wanted).mean() > 0.97
+    count = len(by_model(trained))
+    export_study(trained, ExportFormat.MASKS, tmp_path / "out")
+    import_labels(trained, survey_files(trained, [tmp_path / "out/masks"]), "test")
+    assert len(by_model(trained)) == count
+    opened = trained.drafts.open(trained.items.get(first.item_id))
+    opened.draft.paint(opened.draft.bounds, wanted == 0, 1)
+    opened.draft.end_gesture()
+    trained.drafts.save(opened)
+    guarantees.take_back(trained, "test")
+    assert (trained.drafts.open(trained.items.get(first.item_id)).draft.strokes == 1).mean() > 0.5
 
 
 def test_a_shifted_mask_is_the_first_suspect(empty_study, tmp_path, monkeypatch):

@@ -77,7 +77,7 @@ def queue(
                 {
                     "file": item.path.name,
                     "item": item.id,
-                    "dhc": item.dhc,
+                    "dhc": None if item.is_spot_check else item.dhc,
                     "stale": item.scored_by not in (None, active_id),
                     "unfamiliar": item.unfamiliar,
                     "split": item.split,

@@ -45,7 +45,9 @@ def guarantee(
         typer.Option(metavar="PERCENT", help="Begin spot checks, accepting this share of errors."),
     ] = None,
     checks: Annotated[int | None, typer.Option(min=1, help="Default: as many as proposed.")] = None,
-    least_dice: Annotated[float, typer.Option(help="Below which a mask is wrong.")] = 0.8,
+    least_dice: Annotated[
+        float | None, typer.Option(help="Below which a mask is wrong. Default: 0.8.")
+    ] = None,
     give_up: Annotated[bool, typer.Option("--give-up", help="End the spot checks.")] = False,
     accept: Annotated[bool, typer.Option("--accept", help="Take the covered answers.")] = False,
     take_back: Annotated[bool, typer.Option("--take-back", help="Undo --accept.")] = False,
@@ -55,7 +57,6 @@ def guarantee(
     from dubito.learning.trust import guarantees
     from dubito.learning.trust.statement import statement
     from dubito.study.study import Study
-    from dubito.study.trials import TrialState
 
     if (error is not None) + give_up + accept + take_back > 1 or (checks and error is None):
         raise DubitoError(
@@ -67,15 +68,14 @@ def guarantee(
                 raise DubitoError("--error is in percent, from 0.5 to below 100.")
             offer = guarantees.offer(opened)
             checks = checks or offer.proposed_checks(error / 100) or len(offer.item_ids) // 2
-            guarantees.begin(opened, offer, error / 100, checks, least_dice)
+            guarantees.begin(
+                opened, offer, error / 100, checks, least_dice or guarantees.LEAST_DICE
+            )
         elif give_up:
             guarantees.give_up(opened)
         elif take_back:
             console.warn(wording.taken_back(guarantees.take_back(opened, places.login_name())))
-        if (
-            standing := statement(opened)
-        ).state is TrialState.CHECKING and not standing.open_checks:
-            guarantees.conclude(opened, progress)
+        guarantees.conclude_if_due(opened, progress)
         if accept:
             console.warn(wording.accepted(guarantees.accept(opened, progress)))
         standing = statement(opened)

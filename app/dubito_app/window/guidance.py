@@ -9,7 +9,7 @@ from dubito.study.items import Counts
 from dubito.study.links import BrokenLinks
 from dubito.study.records import Item
 from dubito.study.study import Study
-from dubito.study.vocabulary import Choice, View
+from dubito.study.vocabulary import Choice, Origin, View
 from dubito_app import look
 from dubito_app.window.actions import Actions
 from dubito_app.window.editor import Editor
@@ -99,6 +99,10 @@ def before_the_task(study: Study, editor: Editor, counts: Counts, view: View) ->
             f"A model that never saw this label {opinion}. Amend it, or press Enter if it is "
             "right.",
             urgent=True,
+        )
+    if item.origin is Origin.MODEL:
+        return Advice(
+            "This is the model’s answer, accepted under a guarantee. You can overrule it."
         )
     if item.unfamiliar and item.revision_id is None:
         return Advice(

@@ -34,6 +34,7 @@ _VIEWS = {
     "All items": (View.ALL, "least sure first"),
     "Spot checks": (View.CHECKS, "in random order"),
     "Left for a person": (View.LEFT, "least sure first"),
+    "Accepted from the model": (View.ACCEPTED, "least sure first"),
     "Likely labelling mistakes": (View.SUSPECTS, "likeliest first"),
     "Unfamiliar images": (View.UNFAMILIAR, "strangest first"),
 }
@@ -132,7 +133,7 @@ class QueueList(QWidget):
     def following(self, item_id: int | None, count: int) -> list[Item]:
         """What comes after an item, less those answered since the list was made."""
         wanted = self.filter()
-        to_do = wanted.status is Status.OPEN and wanted.view is not View.SUSPECTS
+        to_do = wanted.status is Status.OPEN and not wanted.view.of_labels
         later = self.model.after(item_id, wrap=to_do)
         return list(
             islice((item for item in later if not to_do or item.status is Status.OPEN), count)

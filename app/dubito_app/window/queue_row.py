@@ -7,7 +7,7 @@ from PySide6.QtGui import QColor, QPainter
 from PySide6.QtWidgets import QStyle, QStyledItemDelegate, QStyleOptionViewItem
 
 from dubito.study.records import Item
-from dubito.study.vocabulary import Choice, Status
+from dubito.study.vocabulary import Choice, Origin, Status
 from dubito_app.look import COLOURS
 from dubito_app.viewer.pictures import Pictures, Pixels, Tile
 from dubito_app.window.queue_model import Index, QueueModel
@@ -22,6 +22,8 @@ def status_words(item: Item) -> tuple[str, str]:
         return "In progress", "warning"
     if item.suspected is not None:
         return "Likely mistake", "warning"
+    if item.origin is Origin.MODEL:
+        return "Model’s answer", "muted"
     if item.status is Status.LABELLED:
         return "Labelled", "accent"
     if item.status is Status.SKIPPED:

@@ -1,12 +1,12 @@
 """Storing surveyed masks and outlines as labels."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 import numpy as np
 
-from dubito.editing.raster import BACKGROUND, UNPAINTED
+from dubito.editing.raster import BACKGROUND, UNPAINTED, resized
 from dubito.errors import DubitoError, UnreadableFileError
 from dubito.exchange import class_mapping
 from dubito.exchange.import_rasters import Raster, from_mask, from_outlines
@@ -111,9 +111,13 @@ def _store(
             answer = Answer(
                 raster.class_ids, rater, Origin.IMPORTED, Choice.IMPORT, objects=raster.objects
             )
-            if _already_has(study, raster, rater):
+            if _already_has(study, raster, rater) or _is_own_export(study, raster):
                 report.unchanged += 1
                 continue
+            if item.origin is Origin.MODEL:
+                # It was most likely exported, and corrected in another program.
+                version_id = study.labels.history(item.id)[-1].version_id
+                answer = replace(answer, origin=Origin.ACCEPTED, version_id=version_id)
             waiting[item.id] = answer
             report.labels += 1
             report.replaced += item.revision_id is not None
@@ -133,6 +137,15 @@ def _withdraw_earlier_import(study: Study, item: Item, rater: str) -> bool:
         return False
     study.labels.withdraw(item.id, rater)
     return True
+
+
+def _is_own_export(study: Study, raster: Raster) -> bool:
+    """What began as a prediction must not come back as independent work."""
+    item = raster.item
+    if item.revision_id is None or item.origin not in (Origin.MODEL, Origin.ACCEPTED):
+        return False
+    ours = resized(study.labels.raster(item.revision_id), raster.class_ids.shape)
+    return np.array_equal(ours.clip(0), raster.class_ids.clip(0))
 
 
 def _already_has(study: Study, raster: Raster, rater: str) -> bool:

@@ -28,6 +28,8 @@ _SHORTEST_SCORING_SECONDS = 2.0
 _COVERED_AT_ONCE = 9
 """Visible fields that go ahead of training. A whole slide of them would starve it."""
 
+_CHECKING = "Learning waits for the spot checks, so that they show the version under test."
+
 _log = logging.getLogger(__name__)
 
 
@@ -226,6 +228,8 @@ class LearningLoop:
     def _notice_labels(self) -> None:
         self._choose_queries(afresh=False)
         self._lack = self._task.lacks(self._study.labels.in_force(Split.TRAIN))
+        if not self._study.settings.whole_images and self._study.trials.is_checking:
+            self._lack = _CHECKING
         unlearned = (
             self._study.labels.newest_id() > self._study.versions.standing().learned_revision_id
         )

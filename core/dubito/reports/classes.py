@@ -75,8 +75,8 @@ def by_class(evidence: OfImages, names: Sequence[str]) -> Figure:
         area = _auroc(present, evidence.probabilities[known, k], evidence.groups[known])
         rows.append([name, of_count(said[present]), of_count(~said[~present]), area])
     return Figure(
-        "How often each class is found where it is present, and left out where it is not.",
-        Table(["Class", "Found (sensitivity)", "Left out (specificity)", "AUROC"], rows),
+        "How often each class is found where it is present, and excluded where it is not.",
+        Table(["Class", "Found (sensitivity)", "Rightly excluded (specificity)", "AUROC"], rows),
         "Intervals are 95%: exact for shares, and by a bootstrap over patients for AUROC.",
         "By class",
     )

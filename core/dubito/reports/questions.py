@@ -12,6 +12,7 @@ from dubito.reports.classes import MOST_CLASSES
 from dubito.reports.figures import Figure, Question, of_count
 from dubito.steps import Progress, unwatched
 from dubito.study.records import Version
+from dubito.study.settings import TaskKind
 from dubito.study.study import Study
 
 FEWEST_ITEMS = 10
@@ -44,7 +45,10 @@ def assess(study: Study, progress: Progress = unwatched) -> Assessment:
             reliability.uncertainty_reliability(evidence),
         ],
     }
-    meaning = "An item is right if the model’s whole answer is its label."
+    meaning = ""
+    if study.settings.task == TaskKind.MULTILABEL and isinstance(evidence, OfImages):
+        singly = (evidence.said == evidence.table)[evidence.table >= 0].mean()
+        meaning = f"That takes all of an item’s findings. Singly, {singly:.0%} of them are right."
     if isinstance(evidence, OfMasks):
         meaning = f"A mask is right if its Dice with the label is {LEAST_DICE} or more."
         by_id = {c.id: c.name for c in study.classes}
@@ -61,7 +65,7 @@ def assess(study: Study, progress: Progress = unwatched) -> Assessment:
             questions.setdefault(title, []).extend(figures)
     summary = (
         f"Model version {evidence.version.id} is right on {of_count(evidence.right)} of the audit "
-        f"items, which it never learned from. {meaning}"
+        f"items, which it never learned from. {meaning} DHC is its confidence, from 0 to 1."
     )
     return Assessment(
         evidence.version, summary, _notes(evidence), [Question(*q) for q in questions.items()]

@@ -72,11 +72,11 @@ def review_curve(evidence: Evidence) -> Figure:
 
 def _reviewing(dhc: np.ndarray, right: np.ndarray, percent: float) -> str:
     kept = most_confident(dhc, 1 - percent / 100)
-    caught = 1 - (~right[kept]).sum() / (~right).sum()
+    caught = ~np.isin(np.flatnonzero(~right), kept)
     return (
-        f"Reviewing the {percent:.0f}% with DHC below {dhc[kept[-1]]:.3f} catches {caught:.0%} of "
-        f"the mistakes, where chance would catch {percent:.0f}%. Of the rest, "
-        f"{of_count(right[kept])} are right."
+        f"Reviewing the least sure {percent:.0f}%, with DHC below {dhc[kept[-1]]:.3f}, catches "
+        f"{of_count(caught)} of the mistakes, where chance would catch {percent:.0f}%. Of the "
+        f"rest, {of_count(right[kept])} are right."
     )
 
 
@@ -159,9 +159,9 @@ def roc_under_referral(
     series += _STANDARDS
     return Figure(
         f"How many of the {present.sum():,} items with “{name}” can be found for how many false "
-        "alarms, once the least sure have gone to a person. A curve above a mark meets that "
-        "standard for retinopathy screening.",
+        "alarms, once the least sure have gone to a person. The two marks, for comparison, are "
+        "British standards for screening for diabetic retinopathy.",
         Plot("False alarms (%)", "Found (%)", series),
-        "Area under the curve. " + "; ".join(areas) + ".",
+        "Area under the curve. " + "; ".join(areas) + ". BDA: British Diabetic Association.",
         name,
     )

@@ -13,7 +13,7 @@ _NAMES = {"brier": "Brier score", "sharpness": "Sharpness"}
 
 
 def _diagram(
-    evidence: Evidence, stated: np.ndarray, happened: np.ndarray
+    evidence: Evidence, stated: np.ndarray, happened: np.ndarray, diagonal: str
 ) -> tuple[list[Series], str]:
     """With the mean gap and its interval."""
     owners, bins = evidence.answers.owners, Bins.of(stated, happened)
@@ -30,7 +30,7 @@ def _diagram(
     items = items[items > 0]
     low, high = exact(bins.observed * items, items)
     series = [
-        line("plain", "A perfect model", (0, 0), (100, 100)),
+        line("plain", diagonal, (0, 0), (100, 100)),
         Series(
             "dots",
             "good",
@@ -55,7 +55,7 @@ def reliability(evidence: Evidence) -> Figure:
         return Figure(
             "For masks this is drawn only with one class. See “Doubt”.", name="Probability"
         )
-    series, gap = _diagram(evidence, confidence, right)
+    series, gap = _diagram(evidence, confidence, right, "A perfect model")
     bins, floor = Bins.of(confidence, right), perfect_gap(confidence[:_MOST_FOR_FLOOR])
     lean = "too sure" if confidence.mean() > right.mean() else "too modest"
     verdict = (
@@ -75,9 +75,13 @@ def reliability(evidence: Evidence) -> Figure:
 
 
 def uncertainty_reliability(evidence: Evidence) -> Figure:
-    series, gap = _diagram(evidence, evidence.answers.doubt, ~evidence.answers.right)
+    series, gap = _diagram(
+        evidence, evidence.answers.doubt, ~evidence.answers.right, "Wrong as often as it doubts"
+    )
     return Figure(
-        f"On {_counted(evidence)}: the more doubt, the more often the model should be wrong.",
+        f"On {_counted(evidence)}: the more doubt, the more often the model should be wrong. "
+        "The dots should rise. Even a perfect model’s lie below the line, since a guess is often "
+        "right.",
         Plot("Its doubt (% of the most there can be)", "How often it is wrong (%)", series),
         f"UCE {gap}. Doubt is the entropy over the logarithm of the number of answers.",
         "Doubt",
@@ -100,8 +104,10 @@ def all_measures(evidence: OfImages) -> Figure:
     return Figure(
         f"The usual measures, on {_counted(evidence)}. Lower is better, except for PLL.",
         Table(["Measure", "Value (95% interval)"], rows),
-        "Those that begin with A use bins with equal numbers of items. Resampling widens gaps, "
-        "so the intervals of the binned measures lean high.",
+        "ECE and MCE are the mean and largest gap between probability and accuracy, and UCE and "
+        "MUCE between doubt and error. Those with an A use bins with equal numbers of items. PLL "
+        "is the mean log-likelihood, and NLPD its negative. Resampling widens gaps, so the "
+        "intervals of the binned measures lean high.",
         "All measures",
     )
 

@@ -11,11 +11,22 @@ from dubito.geometry import Rect
 from dubito.study.database import Database, in_chunks
 from dubito.study.image_rows import stored_image
 from dubito.study.records import Item, StoredImage
-from dubito.study.schema import drafts, frozen, groups, images, items, queries, scores, suspicions
-from dubito.study.vocabulary import Choice, Split, Status
+from dubito.study.schema import (
+    drafts,
+    frozen,
+    groups,
+    images,
+    items,
+    queries,
+    revisions,
+    scores,
+    suspicions,
+)
+from dubito.study.vocabulary import Choice, Origin, Split, Status
 
 _ITEM = select(
     items,
+    revisions.c.origin,
     groups.c.split,
     groups.c.is_patient,
     scores.c.dhc,
@@ -27,6 +38,7 @@ _ITEM = select(
     suspicions.c.instead,
 ).select_from(
     items.join(groups)
+    .outerjoin(revisions, revisions.c.id == items.c.revision_id)
     .outerjoin(scores)
     .outerjoin(queries)
     .outerjoin(frozen)
@@ -113,6 +125,7 @@ class Items:
             by_patient=row.is_patient,
             status=Status(row.status),
             revision_id=row.revision_id,
+            origin=row.origin and Origin(row.origin),
             dhc=row.dhc,
             scored_by=row.version_id,
             query=Choice(row.choice) if row.choice else None,

@@ -65,17 +65,24 @@ class Labels:
             _insert(connection, values)
 
     def withdraw(self, item_id: int, rater: str) -> None:
-        self.withdraw_all([item_id], rater)
+        self.withdraw_all([item_id], rater, keep_drafts=False)
 
-    def withdraw_all(self, item_ids: Sequence[int], rater: str) -> None:
+    def withdraw_all(self, item_ids: Sequence[int], rater: str, keep_drafts: bool = True) -> None:
         """Make the items unlabelled again. Each history keeps the label, and gains a blank one."""
         values = _columns(Answer({}, rater, Origin.DRAWN, Choice.REVIEW), may_be_blank=True)
         reopened = update(items).values(status=Status.OPEN, revision_id=None)
         with self._database.writing() as connection:
             for chunk in in_chunks(item_ids):
                 _insert(connection, dict.fromkeys(chunk, values))
-                connection.execute(delete(drafts).where(drafts.c.item_id.in_(chunk)))
+                if not keep_drafts:
+                    connection.execute(delete(drafts).where(drafts.c.item_id.in_(chunk)))
                 connection.execute(reopened.where(items.c.id.in_(chunk)))
+
+    def model_count(self) -> int:
+        """Of the labels that were accepted unseen."""
+        query = select(func.count()).select_from(_IN_FORCE)
+        with self._database.reading(background=True) as connection:
+            return connection.execute(query.where(revisions.c.origin == Origin.MODEL)).scalar_one()
 
     def reviewed_count(self) -> int:
         query = select(func.count()).select_from(_IN_FORCE)

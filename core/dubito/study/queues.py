@@ -6,27 +6,48 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from sqlalchemy import Select, delete, exists, func, insert, select
+from sqlalchemy import Select, case, delete, exists, func, insert, select
 
 from dubito.study.database import Database
-from dubito.study.schema import drafts, frozen, groups, images, items, queries, scores, suspicions
-from dubito.study.vocabulary import Choice, Split, Status, View
+from dubito.study.schema import (
+    drafts,
+    frozen,
+    groups,
+    images,
+    items,
+    queries,
+    revisions,
+    scores,
+    suspicions,
+)
+from dubito.study.vocabulary import Choice, Origin, Split, Status, View
 from dubito.text import folded
 
 _PAGE = 2000
 _ASKED = exists().where(queries.c.item_id == items.c.id)
 BEGUN = exists().where(drafts.c.item_id == items.c.id, drafts.c.applied > 0)
 _CHECK = exists().where(frozen.c.item_id == items.c.id, frozen.c.is_blind)
-_FAMILIAR = func.coalesce(scores.c.strangeness, 0) <= 1
+FREE = (
+    (items.c.status == Status.OPEN)
+    & ~BEGUN
+    & ~_ASKED
+    & ~exists().where(scores.c.item_id == items.c.id, scores.c.strangeness > 1).correlate(items)
+)
+"""Familiar, and nobody has answered it, begun it or been asked to."""
+BY_MODEL = exists().where(revisions.c.id == items.c.revision_id, revisions.c.origin == Origin.MODEL)
+_COVERED = exists().where(frozen.c.item_id == items.c.id, frozen.c.is_covered)
 _SUSPICION = (
     select(suspicions.c.strength).where(suspicions.c.revision_id == items.c.revision_id)
 ).scalar_subquery()
 _VIEWS = {
     View.CHECKS: _CHECK,
-    View.LEFT: ~exists().where(frozen.c.item_id == items.c.id, frozen.c.is_covered) | BEGUN,
+    View.LEFT: ~(_COVERED & FREE),
+    View.ACCEPTED: BY_MODEL,
     View.SUSPECTS: _SUSPICION.is_not(None),
-    View.UNFAMILIAR: ~_FAMILIAR,
+    View.UNFAMILIAR: scores.c.strangeness > 1,
 }
+_OPEN_DHC = case((~_CHECK, scores.c.dhc))
+"""A spot check's place in a list must not give its DHC away."""
 _ORDERS = {
     View.CHECKS: items.c.shuffle,
     View.SUSPECTS: -_SUSPICION,
@@ -49,7 +70,7 @@ class Queues:
 
     def review(self, wanted: Filter) -> list[int]:
         """Least confident first and unscored last, unless the view has an order of its own."""
-        ids, keys = self._columns(wanted, _ORDERS.get(wanted.view, scores.c.dhc).label("key"))
+        ids, keys = self._columns(wanted, _ORDERS.get(wanted.view, _OPEN_DHC).label("key"))
         return ids[np.argsort(keys, kind="stable")].tolist()
 
     def label(self, wanted: Filter) -> list[int]:
@@ -120,7 +141,7 @@ class Queues:
     ) -> dict[int, float]:
         """The DHC of familiar, open items that nobody was asked for or has begun, highest first."""
         query = select(items.c.id, scores.c.dhc).join_from(items, scores)
-        query = query.where(items.c.status == Status.OPEN, ~_ASKED, ~BEGUN, ~_CHECK, _FAMILIAR)
+        query = query.where(FREE, ~_CHECK)
         query = query.where(scores.c.version_id == version_id, scores.c.dhc >= least_dhc)
         query = query.where(_in_split(wanted)) if wanted else query
         with self._database.reading(background=True) as connection:
@@ -163,7 +184,7 @@ def _filtered(wanted: Filter, *columns: Any) -> Select[Any]:
     query = select(items.c.id, *columns).select_from(items.outerjoin(scores))
     if wanted.view is not View.ALL:
         query = query.where(_VIEWS[wanted.view])
-    if wanted.status is not None and wanted.view is not View.SUSPECTS:
+    if wanted.status is not None and not wanted.view.of_labels:
         query = query.where(items.c.status == wanted.status)
     if wanted.split is not None:
         query = query.where(_in_split(wanted.split))
@@ -180,4 +201,6 @@ def _in_split(split: Split) -> Any:
 
 
 def _unasked(split: Split) -> Select[Any]:
-    return select(items.c.id).where(items.c.status == Status.OPEN, _in_split(split), ~_ASKED)
+    """A guarantee's items are left alone, but random checks must be drawn from all."""
+    query = select(items.c.id).where(items.c.status == Status.OPEN, _in_split(split), ~_ASKED)
+    return query.where(~_COVERED) if split is Split.TRAIN else query

@@ -64,6 +64,8 @@ class Item:
     by_patient: bool
     status: Status
     revision_id: int | None
+    origin: Origin | None
+    """Of its label."""
     dhc: float | None
     scored_by: int | None
     """The model version behind `dhc`."""

@@ -200,6 +200,8 @@ trials = Table(
     _required("state", Text),
     Column("passed", JSON),
     Column("stopped", JSON),
+    Column("newest_revision_id", Integer),
+    Column("untouched", Integer),
     _required("created_at", DateTime),
 )
 

@@ -51,6 +51,11 @@ class Scores:
             query = select(func.count()).where(scores.c.version_id == version_id)
             return connection.execute(query).scalar_one()
 
+    def tell_strangeness(self, version_id: int) -> bool:
+        query = select(scores.c.strangeness).where(scores.c.version_id == version_id).limit(1)
+        with self._database.reading(background=True) as connection:
+            return connection.scalar(query) is not None
+
     def least_confident(self, limit: int) -> list[int]:
         """The head of the Review queue."""
         query = select(scores.c.item_id).join(items).where(items.c.status == Status.OPEN)

@@ -10,9 +10,9 @@ from sqlalchemy import delete, func, insert, select, update
 
 from dubito.decisions.bounds import Bound
 from dubito.study.database import Database
-from dubito.study.queues import BEGUN
-from dubito.study.schema import frozen, items, revisions, trials
-from dubito.study.vocabulary import Origin, Status
+from dubito.study.queues import BY_MODEL, FREE
+from dubito.study.schema import frozen, items, queries, trials
+from dubito.study.vocabulary import Choice, Status
 
 
 class TrialState(StrEnum):
@@ -52,6 +52,10 @@ class Trial:
     passed: Bound | None
     stopped: Bound | None
     """The cut-off that failed."""
+    newest_revision_id: int | None
+    """When the checks were counted."""
+    untouched: int | None
+    """Checks of masks in which nothing was corrected."""
 
 
 @dataclass(frozen=True)
@@ -74,13 +78,20 @@ class Trials:
                 row.id,
                 Plan(**row.plan),
                 TrialState(row.state),
-                *(found and Bound(**found) for found in (row.passed, row.stopped)),
+                row.passed and Bound(**row.passed),
+                row.stopped and Bound(**row.stopped),
+                row.newest_revision_id,
+                row.untouched,
             )
             for row in rows
         ]
 
     def latest(self) -> Trial | None:
         return next(reversed(self.all()), None)
+
+    @property
+    def is_checking(self) -> bool:
+        return (trial := self.latest()) is not None and trial.state is TrialState.CHECKING
 
     def begin(self, plan: Plan, ordered: Sequence[FrozenItem]) -> None:
         checked = {place for _, place in plan.checks}
@@ -95,17 +106,24 @@ class Trials:
             connection.execute(insert(frozen).values(is_covered=False), rows)
 
     def end(self, trial: Trial) -> None:
-        """Store its state and its results."""
+        """Store the latest trial's results. What it covers is no longer asked for, to teach."""
         results = {"passed": trial.passed, "stopped": trial.stopped}
-        values = {name: found and asdict(found) for name, found in results.items()}
-        covered = ~frozen.c.is_check & (
-            frozen.c.place < (trial.passed.items if trial.passed else 0)
-        )
+        values = vars(trial) | {name: found and asdict(found) for name, found in results.items()}
+        del values["plan"]
+        above = frozen.c.place < (trial.passed.items if trial.passed else 0)
+        covered = queries.c.item_id.in_(select(frozen.c.item_id).where(frozen.c.is_covered))
         with self._database.writing(background=True) as connection:
+            connection.execute(update(trials).where(trials.c.id == trial.id).values(values))
             connection.execute(
-                update(trials).where(trials.c.id == trial.id).values(state=trial.state, **values)
+                update(frozen).values(is_blind=False, is_covered=above & ~frozen.c.is_check)
             )
-            connection.execute(update(frozen).values(is_blind=False, is_covered=covered))
+            waiting = queries.c.item_id.in_(select(items.c.id).where(items.c.status == Status.OPEN))
+            teaches = queries.c.choice != Choice.RANDOM
+            connection.execute(delete(queries).where(covered, waiting, teaches))
+
+    def set_state(self, trial_id: int, state: TrialState) -> None:
+        with self._database.writing(background=True) as connection:
+            connection.execute(update(trials).where(trials.c.id == trial_id).values(state=state))
 
     def checks(self) -> list[FrozenItem]:
         """Less those whose image has been removed or changed."""
@@ -115,14 +133,15 @@ class Trials:
         return self._count(frozen.c.is_check, items.c.status == Status.OPEN)
 
     def acceptable(self) -> list[FrozenItem]:
-        """Those above the cut-off that nobody has answered, skipped or begun."""
-        return self._frozen(frozen.c.is_covered, items.c.status == Status.OPEN, ~BEGUN)
+        return self._frozen(frozen.c.is_covered, FREE)
 
     def covered(self) -> int:
         """How many are acceptable, or have been accepted."""
-        by_model = select(revisions.c.id).where(revisions.c.origin == Origin.MODEL)
-        free = (items.c.status == Status.OPEN) & ~BEGUN
-        return self._count(frozen.c.is_covered, free | items.c.revision_id.in_(by_model))
+        return self._count(frozen.c.is_covered, FREE | BY_MODEL)
+
+    def overruled(self) -> list[FrozenItem]:
+        """Those above the cut-off that a person has labelled since."""
+        return self._frozen(frozen.c.is_covered, items.c.revision_id.is_not(None), ~BY_MODEL)
 
     def _frozen(self, *conditions: Any) -> list[FrozenItem]:
         query = select(frozen.c.item_id, frozen.c.present).join(items).where(*conditions)

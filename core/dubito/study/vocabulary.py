@@ -60,5 +60,12 @@ class View(StrEnum):
     CHECKS = "checks"
     LEFT = "left"
     """What no guarantee covers."""
+    ACCEPTED = "accepted"
+    """Under a guarantee."""
     SUSPECTS = "suspects"
     UNFAMILIAR = "unfamiliar"
+
+    @property
+    def of_labels(self) -> bool:
+        """Whether it lists labelled items, whatever status is asked for."""
+        return self in (View.ACCEPTED, View.SUSPECTS)

@@ -20,10 +20,6 @@ def next_step(study: Study, editor: FindingsEditor, learner: Learner) -> Advice:
         kind = "spot" if item and item.is_spot_check else "random"
         return Advice(f"A {kind} check: the model’s opinion is hidden, to measure it fairly. {how}")
     if editor.revision is not None:
-        if editor.revision.origin is Origin.MODEL:
-            return Advice(
-                "This is the model’s answer, accepted under a guarantee. You can overrule it."
-            )
         if editor.revision.origin is Origin.BULK:
             return Advice(
                 "This was confirmed in the gallery. Answer it here, and it will train too."

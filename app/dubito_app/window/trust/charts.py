@@ -38,8 +38,8 @@ class PlotView(pg.PlotWidget):
         for side, words in {"bottom": plot.x_label, "left": plot.y_label}.items():
             self.setLabel(side, words)
             self.getAxis(side).enableAutoSIPrefix(False)
-        is_peaked = plot.series[0].kind == "steps" or plot.series[0].name == "A perfect model"
-        self.addLegend(offset=(12, 12) if is_peaked else (-12, -12), brush=COLOURS["panel"])
+        is_free_at_top = plot.series[0].kind in ("steps", "dashes")
+        self.addLegend(offset=(12, 12) if is_free_at_top else (-12, -12), brush=COLOURS["panel"])
         self.marks: list[pg.ScatterPlotItem] = []
         for series in plot.series:
             self._draw(series)

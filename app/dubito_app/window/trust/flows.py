@@ -85,13 +85,7 @@ class Trust(QObject):
             from dubito.learning.trust import guarantees
             from dubito.learning.trust.statement import statement
 
-            standing = statement(self._study)
-            if (
-                standing.state is TrialState.CHECKING
-                and not standing.open_checks
-                and self._study.writable
-            ):
-                guarantees.conclude(self._study, progress)
+            guarantees.conclude_if_due(self._study, progress)
             return statement(self._study)
 
         self._jobs.start(TITLE, work, self._show_statement)
@@ -108,7 +102,7 @@ class Trust(QObject):
     def _show_statement(self, standing: "Statement") -> None:
         from dubito.learning.trust import guarantees
 
-        if standing.state is None and self._study.writable:
+        if standing.state is None and not standing.accepted and self._study.writable:
             self._plan()
             return
         dialog, study = StatementDialog(self._window, standing), self._study
@@ -123,11 +117,11 @@ class Trust(QObject):
             )
         else:
             dialog.offer("Try afresh…", self._plan)
-            if standing.state is TrialState.ACCEPTED:
+            if standing.accepted:
                 dialog.offer(
                     "Take the answers back", partial(self._run, self._take_back, View.LEFT)
                 )
-            elif standing.state is TrialState.PASSED:
+            if standing.state is TrialState.PASSED:
                 dialog.offer("Show what is left", partial(self.view_wanted.emit, View.LEFT))
             if standing.acceptable:
                 title = f"Accept {wording.counted(standing.acceptable, 'answer')}"
@@ -136,6 +130,7 @@ class Trust(QObject):
 
     def _plan(self) -> None:
         from dubito.learning.trust import guarantees
+        from dubito.learning.trust.evidence import informed_offer
 
         def ask(offer: "Offer") -> None:
             def begin(error: float, checks: int, dice: float) -> None:
@@ -152,7 +147,7 @@ class Trust(QObject):
             dialogs.present(dialog)
 
         study = self._study
-        self._jobs.start(TITLE, lambda _: guarantees.offer(study), ask)
+        self._jobs.start(TITLE, partial(informed_offer, study), ask)
 
     def _accept(self, progress: Progress) -> str:
         from dubito.learning.trust.guarantees import accept

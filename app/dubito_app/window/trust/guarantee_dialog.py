@@ -25,6 +25,12 @@ _ERRORS = 0.01, 0.02, 0.05, 0.1, 0.15, 0.2
 _USUAL_ERROR = 0.05
 
 
+def _foretold(chance: float) -> str:
+    if chance < 0.1:
+        return "By the audit items, it will most likely fail. Teach the model more first."
+    return f"By the audit items, its chance of success is about {min(9, round(10 * chance))} in 10."
+
+
 class PlanDialog(QDialog):
     planned = Signal(float, int, float)
     """The error, the number of checks, and the least Dice."""
@@ -60,7 +66,7 @@ class PlanDialog(QDialog):
                 f"the Label queue, or not yet scored by model version {offer.version.id}."
             )
         self.outlook = look.label(role="muted", wrap=True)
-        self.outlook.setMinimumHeight(3 * self.fontMetrics().lineSpacing())
+        self.outlook.setMinimumHeight(5 * self.fontMetrics().lineSpacing())
         buttons = look.dialog_buttons(self, "Begin the spot checks")
         self.begin = next(b for b in buttons.buttons() if b.property("role") == "primary")
         self.setLayout(
@@ -92,12 +98,14 @@ class PlanDialog(QDialog):
             )
             return
         share, checks, allowed = hurdle
+        chance = self._offer.chance(self.checks.value(), self.error.currentData())
+        foretold = "" if chance is None else f"\n\n{_foretold(chance)}"
         most = f"at most {allowed:,}" if allowed else "none"
         among = f"about {checks:,} checks on its surest {share:.0%} of the items"
         self.outlook.setText(
             f"This succeeds if the model is wrong in {most} "
             f"of {among if share < 1 else 'the checks'}. More checks make success likelier. Their "
-            "number cannot change once you begin."
+            f"number cannot change once you begin.{foretold}"
         )
 
 

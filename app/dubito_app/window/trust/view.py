@@ -45,11 +45,10 @@ class TrustView(QDialog):
             self.statistics,
             spacing=10,
         )
-        self._notes = " ".join(assessment.notes)
         report, close = QPushButton("Save as a report…", autoDefault=False), QPushButton("Close")
         guarantee = QPushButton(f"{TITLE}…", autoDefault=False)
         middle = look.row(self.questions, self._page, spacing=20)
-        summary = look.label(assessment.summary, "muted", wrap=True)
+        summary = look.label(" ".join([assessment.summary, *assessment.notes]), "muted", wrap=True)
         layout = look.column(
             summary,
             middle,
@@ -79,7 +78,7 @@ class TrustView(QDialog):
     def _show_figure(self) -> None:
         figure = self._questions[self.questions.currentRow()].figures[self.variant.currentIndex()]
         self.words.setText(figure.words)
-        self.statistics.setText(f"{figure.statistics}\n{self._notes}".strip())
+        self.statistics.setText(figure.statistics)
         body = QWidget()
         if isinstance(figure.body, Plot):
             body = PlotView(figure.body)

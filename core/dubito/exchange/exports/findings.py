@@ -24,6 +24,7 @@ from dubito.study.image_rows import require_unchanged
 from dubito.study.queues import Filter
 from dubito.study.records import Item, Problem
 from dubito.study.study import Study
+from dubito.study.vocabulary import Origin
 
 LABELS, PREDICTIONS, MAPS = "labels.csv", "predictions.csv", "activation"
 _MAP_SIDE = 256
@@ -88,6 +89,7 @@ def export_findings(
     stems = dict(zip(paths, output_stems(paths), strict=True))
     labelled = [] if with_maps else [item for item in items if item.revision_id]
     others = [i for i in items if with_maps or (with_predictions and not i.revision_id)]
+    others = [item for item in others if not item.is_spot_check]
     if not labelled and not others:
         raise DubitoError("This study has no labels to export yet.")
     if others:
@@ -96,6 +98,7 @@ def export_findings(
         if labelled:
             _write_labels(study, folder, labelled, stems)
             report.labels = len(labelled)
+            report.by_model = sum(item.origin is Origin.MODEL for item in labelled)
         if not others:
             return report
         table = PredictionTable(study, version.id)

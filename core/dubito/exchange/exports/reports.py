@@ -8,6 +8,8 @@ from dubito.study.records import Problem
 @dataclass
 class ExportReport:
     labels: int = 0
+    by_model: int = 0
+    """Of the labels, those that were accepted unseen."""
     predictions: int = 0
     partial: int = 0
     """Labels in which some pixels are not labelled."""

@@ -23,6 +23,7 @@ from dubito.study.image_rows import require_unchanged
 from dubito.study.queues import Filter
 from dubito.study.records import Item, Problem
 from dubito.study.study import Study
+from dubito.study.vocabulary import Origin
 
 _COLUMNS = (
     *("file", "output", "item", "frame", "x", "y", "width", "height", "split"),
@@ -98,6 +99,7 @@ def export_study(
         write_table(folder / table, _COLUMNS, ([row[name] for name in _COLUMNS] for row in rows))
     report.predictions = sum(row["origin"] == PREDICTED for row in rows)
     report.labels = len(rows) - report.predictions
+    report.by_model = sum(row["origin"] == Origin.MODEL for row in rows)
     report.partial = sum(not row["complete"] for row in rows)
     return report
 

@@ -1,6 +1,6 @@
 """What the version in use says of each audit item, beside the truth."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -12,7 +12,7 @@ from dubito.learning.findings.decider import Decider, answers_of
 from dubito.learning.findings.prediction import FindingsPrediction
 from dubito.learning.readiness import unseen_classes
 from dubito.learning.segment.prediction import MaskPrediction
-from dubito.learning.trust.guarantees import LEAST_DICE
+from dubito.learning.trust.guarantees import LEAST_DICE, Offer, offer
 from dubito.metrics.calibration import relative_entropy
 from dubito.metrics.masks import Overlap, overlap
 from dubito.metrics.objects import object_f1s
@@ -21,6 +21,7 @@ from dubito.steps import Progress, unwatched
 from dubito.study.labels import LabelInForce
 from dubito.study.records import Version
 from dubito.study.study import Study
+from dubito.study.vocabulary import Split
 
 CERTAIN_DHC = 0.9
 _PIXELS_PER_ITEM = 1000
@@ -162,3 +163,14 @@ def _matched(prediction: MaskPrediction, raster: np.ndarray, ids: np.ndarray | N
     found = None if ids is None else prediction.objects
     ours = resized(number_objects(prediction.mask, found), raster.shape) * (raster >= 0)
     return object_f1s(ours, number_objects(raster, ids))
+
+
+def informed_offer(study: Study, progress: Progress = unwatched) -> Offer:
+    """With what the audit split foretells, if it has labels."""
+    offered = offer(study)
+    if not study.labels.in_force(Split.AUDIT, reportable=True):
+        return offered
+    evidence = gather(study, progress)
+    return replace(
+        offered, audit_wrong=tuple((~evidence.right)[np.argsort(-evidence.dhc)].tolist())
+    )

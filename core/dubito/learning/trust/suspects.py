@@ -50,6 +50,8 @@ def rank_labels(study: Study, progress: Progress = unwatched) -> list[Suspicion]
 
 def find_suspects(study: Study, progress: Progress = unwatched) -> int:
     """Put the labels that a confident model contradicts in the Review queue. Returns how many."""
+    if study.trials.is_checking:
+        raise DubitoError("Finish the spot checks first, which the model’s opinion must not sway.")
     least = task_for(study).cross_check.least_suspicion
     found = [suspicion for suspicion in rank_labels(study, progress) if suspicion.strength >= least]
     study.suspicions.replace_all(found)

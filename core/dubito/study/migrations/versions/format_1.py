@@ -240,6 +240,8 @@ def upgrade() -> None:
         sa.Column("state", sa.Text(), nullable=False),
         sa.Column("passed", sa.JSON(), nullable=True),
         sa.Column("stopped", sa.JSON(), nullable=True),
+        sa.Column("newest_revision_id", sa.Integer(), nullable=True),
+        sa.Column("untouched", sa.Integer(), nullable=True),
         sa.Column("created_at", sa.DateTime(), nullable=False),
     )
     op.create_table(
