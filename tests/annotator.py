@@ -54,8 +54,8 @@ class Annotator:
     def correct(self, truth, after_stroke=lambda: None):
         """Paint until the item shows `truth`, a 0/1 mask: rub out, then redraw what is wrong."""
         if self.window.commands["quick_fit"].isChecked():
-            self.key(Qt.Key.Key_F)
-        while self.editor.diameter > 1:
+            self.key(Qt.Key.Key_F, Qt.KeyboardModifier.ShiftModifier)
+        while self.window.workspace.pen.diameter > 1:
             self.key(Qt.Key.Key_BracketLeft)
         if self.editor.draft.proposal is None:
             self.key(Qt.Key.Key_G)

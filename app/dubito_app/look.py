@@ -27,29 +27,41 @@ from PySide6.QtWidgets import (
 )
 from superqt import QElidingLabel
 
-COLOURS = {
-    "canvas": "#101317",
-    "panel": "#1a1f26",
-    "raised": "#252c35",
-    "hover": "#343d49",
-    "line": "#323a45",
-    "selected": "#1f4a47",
-    "text": "#e8ecf1",
-    "muted": "#a3adba",
-    "faint": "#6b7583",
-    "accent": "#2fd3b0",
-    "warning": "#ffb86b",
+_IN_BOTH = {"canvas": "#101317", "on_canvas": "#e8ecf1"}
+"""An image is judged on a dark ground, whatever the theme."""
+# fmt: off
+_DARK_AND_LIGHT = {
+    "panel":     ("#1a1f26", "#f4f6f8"),
+    "field":     ("#101317", "#ffffff"),
+    "raised":    ("#252c35", "#e6eaef"),
+    "hover":     ("#343d49", "#d3dae2"),
+    "line":      ("#323a45", "#c9d0d9"),
+    "selected":  ("#1f4a47", "#c6ebe2"),
+    "text":      ("#e8ecf1", "#1a1f26"),
+    "muted":     ("#a3adba", "#4d5866"),
+    "faint":     ("#6b7583", "#8a94a1"),
+    "accent":    ("#2fd3b0", "#006e5b"),
+    "on_accent": ("#101317", "#ffffff"),
+    "warning":   ("#ffb86b", "#9c4700"),
+    "urgent":    ("#3d2c1c", "#ffe7cc"),
+    "second":    ("#56b4ff", "#0066b3"),
+    "third":     ("#ff7ac8", "#b0307f"),
 }
+# fmt: on
+COLOURS = _IN_BOTH | {name: dark for name, (dark, _) in _DARK_AND_LIGHT.items()}
+"""Of the theme in use."""
 BACKGROUND_COLOUR = "#7f8cff"
 NOT_SURE_COLOUR = "#c4c9d0"
 
 
-def apply_theme(app: QApplication) -> None:
+def apply_theme(app: QApplication, is_light: bool = False) -> None:
+    """Widgets that hold colours of their own must be made again."""
+    COLOURS.update({name: both[is_light] for name, both in _DARK_AND_LIGHT.items()})
     app.setStyle("Fusion")
     palette = QPalette(QColor(COLOURS["raised"]), QColor(COLOURS["panel"]))
     role = QPalette.ColorRole
     for part, name in {
-        role.Base: "canvas",
+        role.Base: "field",
         role.Text: "text",
         role.WindowText: "text",
         role.ButtonText: "text",

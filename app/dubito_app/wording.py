@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from dubito.exchange.exports.reports import ExportReport
     from dubito.exchange.label_import import ImportReport
     from dubito.exchange.table_import import TableReport
+    from dubito.learning.raters import Pair
     from dubito.study.catalogue import AddReport
     from dubito.study.records import Version
     from dubito.study.settings import Settings
@@ -91,6 +92,25 @@ def exported(report: "ExportReport") -> str:
         (report.partial, "In {}, some pixels are not labelled."),
         (report.drafts, "Items with work that was not submitted, and is left out: {}."),
     ) + f" {report.caveat}" * bool(report.caveat)
+
+
+NO_PAIRS = (
+    "No item has been labelled by two raters yet. A second rater can give second opinions under "
+    "their own name, or import their labels under it."
+)
+
+
+def agreement(pair: "Pair") -> str:
+    value = f"no {pair.measure}, since all their answers are the same"
+    if pair.value is not None:
+        value = f"{pair.measure} {pair.value:.2f}"
+    if pair.interval:
+        value += " (95% interval {:.2f} to {:.2f})".format(*pair.interval)
+    return _sentences(
+        f"{' and '.join(pair.raters)}, on {counted(pair.n, 'item')}: {value}.",
+        (pair.disagreements, "They disagreed on {}."),
+        (pair.led, "On {}, the model’s prediction was in sight, which makes raters agree."),
+    )
 
 
 def accepted(count: int) -> str:

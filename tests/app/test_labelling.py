@@ -59,7 +59,7 @@ def test_enter_takes_the_corrected_prediction_and_shift_enter_only_strokes(
 ):
     workspace = opened(trained_folder)
     first, predicted = workspace.editor.item, workspace.editor.draft.proposal
-    hand.key(Key.Key_F)
+    hand.key(Key.Key_F, Qt.KeyboardModifier.ShiftModifier)
     hand.stroke((2, 2), (20, 2))
     hand.key(Key.Key_U)
     hand.stroke((60, 60))
@@ -137,7 +137,7 @@ def test_nothing_unseen_is_accepted(opened, trained_folder, hand, monkeypatch, u
 def test_a_new_version_never_changes_the_mask_being_edited(opened, trained_folder, hand, until):
     workspace = opened(trained_folder)
     draft = workspace.editor.draft
-    hand.key(Key.Key_F)
+    hand.key(Key.Key_F, Qt.KeyboardModifier.ShiftModifier)
     hand.stroke((5, 5), (25, 5), release=False)
     before, old_id = draft.corrected(), draft.proposal.version_id
     workspace.learner.loop.train(0.1)

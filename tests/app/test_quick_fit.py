@@ -66,7 +66,7 @@ def test_two_dabs_outline_the_rest_before_there_is_any_model(previewed, hand):
 def test_paint_is_never_redrawn_and_undo_takes_back_its_effect(previewed, hand, dab, until):
     draft, truth = previewed.editor.draft, truth_of(previewed.editor.item)
     before, (x, y) = draft.corrected(), deepest(truth)
-    previewed.editor.set_brush(diameter=1)
+    previewed.pen.resize(1)
     dab(Key.Key_0, (x, y))
     assert draft.corrected()[y, x] == 0 and draft.proposal.mask[y, x] == 1
     hand.key(Key.Key_Z, CTRL)
@@ -84,7 +84,7 @@ def test_nothing_moves_under_the_brush_or_once_it_is_turned_off(previewed, hand,
         hand.stroke((1, 62), release=False)
     assert draft.proposal is before
     hand.release()
-    hand.key(Key.Key_F)
+    hand.key(Key.Key_F, Qt.KeyboardModifier.ShiftModifier)
     hand.stroke((62, 62))
     assert draft.proposal is before and not previewed.quick_fit.is_waiting
     assert (
@@ -137,8 +137,8 @@ def test_rubbing_out_nuclei_twice_removes_them_and_no_others(opened, tmp_path, d
     grey, ids = crowd(0)
     with found_study(tmp_path / "s", [], Settings(), preset_named("nuclei")) as study:
         study.catalogue.add([save(tmp_path / "field.png", grey)])
-    editor = opened(tmp_path / "s").editor
-    editor.set_brush(diameter=22)
+    editor = (workspace := opened(tmp_path / "s")).editor
+    workspace.pen.resize(22)
     before = editor.draft.corrected()
     for number in (1, 2, 3, 4, 1):
         dab(key, deepest(ids == number))

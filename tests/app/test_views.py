@@ -10,7 +10,7 @@ from PySide6.QtWidgets import QLabel
 from dubito.study.settings import Settings, TaskKind
 from dubito.study.study import Study
 from dubito_app.window import dialogs
-from dubito_app.window.actions import specs_for
+from dubito_app.window.action_table import specs_for
 from dubito_app.window.new_study import NewStudyDialog
 from tests.annotator import LEFT, NONE, drop
 from tests.synthetic import save, write_blobs
@@ -53,7 +53,7 @@ def test_the_demo_opens_fields_of_the_bundled_picture(window, until):
 def test_the_overlay_lies_on_its_pixels_and_one_key_hides_it(opened, study, hand):
     workspace = opened(study)
     plain = [hand.colour_of(x, 40) for x in (29, 30, 31)]
-    workspace.editor.set_brush(diameter=1)
+    workspace.pen.resize(1)
     hand.stroke((30, 5), (30, 60))
     hand.hover(0, 0)
     painted = [hand.colour_of(x, 40) for x in (29, 30, 31)]
@@ -91,7 +91,7 @@ def test_space_pans_without_painting_and_strokes_land_after_it(opened, study, ha
     QTest.keyRelease(workspace.canvas, Qt.Key.Key_Space)
     assert (hand.over(10, 10) - before).toPoint() == QPoint(60, 30)
     assert not workspace.editor.draft.touched
-    workspace.editor.set_brush(diameter=1)
+    workspace.pen.resize(1)
     hand.stroke((12, 34))
     assert np.argwhere(workspace.editor.draft.strokes == 1).tolist() == [[34, 12]]
 

@@ -60,7 +60,7 @@ def in_window(name, seed, dev):
         window = open_window(Path(scratch))
         window.open_study(folder)
         hand, workspace = Annotator(window), window.workspace
-        workspace.editor.set_brush(diameter=scribbles.BRUSH)
+        workspace.pen.resize(scribbles.BRUSH)
         for item_id, (_, truth) in enumerate(fields, 1):
             workspace.navigator.go_to(item_id)
             wait_for(lambda: workspace.is_ready)

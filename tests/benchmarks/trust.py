@@ -77,7 +77,7 @@ def calibrated(seed, options, cache):
         }
 
 
-def resampled(wrong, error, rng):
+def resampled(wrong, unfamiliar, error, rng):
     """`wrong` is in order of DHC. Each draw of checks plays the app's rule, and the plain one."""
     count, broken, plainly_broken, spared = len(wrong), [], [], []
     sizes, wrong_above = cut_offs(count, CHECKS, error, RISK), wrong.cumsum()
@@ -86,7 +86,7 @@ def resampled(wrong, error, rng):
         passed, _ = last_to_pass(places, wrong[places], sizes, error, RISK)
         missed = passed and wrong_above[passed.items - 1] - passed.errors
         broken.append(bool(passed) and missed > error * passed.unchecked)
-        spared.append(passed.unchecked / (count - CHECKS) if passed else 0)
+        spared.append(passed.unchecked / (count + unfamiliar - CHECKS) if passed else 0)
         # The plain cut-off is the loosest at which the checks themselves are within the limit.
         errors = wrong[places].cumsum()
         last = np.flatnonzero(errors <= error * np.arange(1, CHECKS + 1)).max(initial=0)
@@ -111,9 +111,9 @@ def guaranteed(seed, options, cache):
     familiar = np.array([not p.score.unfamiliar for p in evidence.predictions])
     wrong = ~evidence.right[familiar][np.argsort(-evidence.dhc[familiar], kind="stable")]
     rng = np.random.default_rng(seed)
-    found = {"unreviewed items": len(wrong), "of them wrong": wrong.mean()}
+    found = {"unreviewed items": len(familiar), "of them wrong": wrong.mean()}
     for error in (0.05, ERROR, 0.15):
-        found |= resampled(wrong, error, rng)
+        found |= resampled(wrong, (~familiar).sum(), error, rng)
     return found
 
 

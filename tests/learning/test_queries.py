@@ -13,7 +13,7 @@ from dubito.steps import finish
 from dubito.study.queues import Filter
 from dubito.study.records import Score
 from dubito.study.settings import Strategy
-from dubito.study.vocabulary import Choice, Split
+from dubito.study.vocabulary import Choice, Split, Status
 from tests.synthetic import blobs, label, save, write_blobs
 
 
@@ -51,7 +51,7 @@ def test_the_thesis_s_strategy_takes_the_highest_scores(trained, tmp_path):
         assert len(batch) == QUEUE_LENGTH
         asked += batch
         for item in batch:
-            trained.items.skip(item.id)
+            trained.notes.add(item.id, Status.SKIPPED, "test")
     dhcs = [item.dhc for item in asked if item.query is Choice.DOUBT]
     assert dhcs == sorted(dhcs) and len(dhcs) > 20 and dhcs[-1] < 0.25
 

@@ -25,7 +25,7 @@ from dubito.study.queues import Filter
 from dubito.study.records import Answer
 from dubito.study.study import Study
 from dubito.study.trials import TrialState
-from dubito.study.vocabulary import Choice, Origin, Split, View
+from dubito.study.vocabulary import Choice, Origin, Split, Status, View
 from tests.marked import label_truly, truth
 from tests.synthetic import blobs, label, save, truth_of, write_blobs
 from tests.training import learn
@@ -93,7 +93,7 @@ def test_checks_that_do_not_confirm_the_model_give_no_guarantee(sure, how):
         if how == "wrong":
             answer(sure, item_id, truth(item_id + 1, True))
         elif how == "skipped":
-            sure.items.skip(item_id)
+            sure.notes.add(item_id, Status.SKIPPED, "test")
         else:
             sure.labels.submit(item_id, unsure)
     assert guarantees.conclude(sure).state is TrialState.FAILED

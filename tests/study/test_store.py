@@ -141,7 +141,7 @@ def test_a_full_disk_leaves_the_study_whole_and_the_edit_can_be_saved_later(stud
 def test_the_review_queue_is_least_confident_first_and_filters(trained):
     dhcs = {4: 0.9, 5: 0.2, 6: 0.5, 7: 0.1, 8: 0.95, 9: 0.3}
     trained.scores.store(1, {key: Score(dhc, 1 - dhc, []) for key, dhc in dhcs.items()})
-    trained.items.skip(9)
+    trained.notes.add(9, Status.SKIPPED, "test")
     review = trained.queues.review
     assert review(Filter()) == [7, 5, 6, 4, 8]
     assert review(Filter(split=Split.TUNE)) == [7, 8]

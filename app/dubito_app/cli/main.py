@@ -18,6 +18,7 @@ from dubito_app.cli import (
     option_commands,
     simulate_command,
     study_commands,
+    team_commands,
     trust_commands,
 )
 from dubito_app.cli.arguments import Screenshot, StudyFolder
@@ -68,6 +69,8 @@ app.command()(evaluate_command.evaluate)
 app.command()(trust_commands.report)
 app.command()(trust_commands.guarantee)
 app.command()(trust_commands.suspects)
+app.command()(team_commands.classes)
+app.command()(team_commands.agreement)
 app.command()(option_commands.costs)
 app.command()(option_commands.network)
 app.command()(study_commands.export)

@@ -6,8 +6,8 @@ from typing import Annotated
 import typer
 
 from dubito.errors import DubitoError
-from dubito.study.vocabulary import View
-from dubito_app import wording
+from dubito.study.vocabulary import Status, View
+from dubito_app import places, wording
 from dubito_app.cli import console
 from dubito_app.cli.arguments import AsJson, OutFolder, Paths, StudyFolder
 
@@ -68,7 +68,11 @@ def queue(
     from dubito.study.study import Study
 
     with Study(study, writable=False) as opened:
-        ids = opened.queues.label(Filter()) if label else opened.queues.review(Filter(view=show))
+        ids = (
+            opened.queues.label(Filter())
+            if label
+            else opened.queues.review(Filter(view=show, rater=places.login_name()))
+        )
         items = opened.items.several(ids)
         active_id = opened.versions.standing().active_id
     if as_json:
@@ -80,6 +84,7 @@ def queue(
                     "dhc": None if item.is_spot_check else item.dhc,
                     "stale": item.scored_by not in (None, active_id),
                     "unfamiliar": item.unfamiliar,
+                    "question": item.comment if item.status is Status.REFERRED else None,
                     "split": item.split,
                     "path": str(item.path),
                     "frame": item.frame + 1,

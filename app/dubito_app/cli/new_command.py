@@ -89,7 +89,8 @@ def new(
 
 
 def _backbone_files(choice: str | None, download: bool) -> "BackboneFiles | None":
-    from dubito.learning.findings.backbones import USUAL, NotDownloadedError, find_backbone
+    from dubito.learning.downloads import NotDownloadedError
+    from dubito.learning.findings.backbones import USUAL, find_backbone
 
     try:
         with console.progress_bar("Getting the network") as progress:

@@ -60,8 +60,9 @@ class ScaleBar(QWidget):
         painter.fillRect(self.rect(), QColor(16, 19, 23, 200))
         inner = self.rect().adjusted(8, 3, -8, -3)
         painter.fillRect(
-            QRectF(inner.left(), inner.bottom() - 6, length, 3), QColor(COLOURS["text"])
+            QRectF(inner.left(), inner.bottom() - 6, length, 3), QColor(COLOURS["on_canvas"])
         )
+        painter.setPen(QColor(COLOURS["on_canvas"]))
         painter.drawText(inner, Qt.AlignmentFlag.AlignLeft, words)
         painter.drawText(inner, Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter, power)
 
@@ -112,7 +113,7 @@ class OverviewMap(QWidget):
         seen = QRectF(self._view.topLeft() * scale, self._view.size() * scale).adjusted(
             -2, -2, 2, 2
         )
-        for colour, width in (("canvas", 4), ("accent", 2)):
+        for colour, width in (("canvas", 4), ("on_canvas", 2)):
             painter.setPen(QPen(QColor(COLOURS[colour]), width))
             painter.drawRect(seen)
         painter.setPen(QColor(COLOURS["faint"]))

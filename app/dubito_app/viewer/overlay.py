@@ -34,7 +34,7 @@ class OverlayLayer(pg.GraphicsObject):
         self._level0 = Rect(0, 0, 0, 0)
         self._draft: Draft | None = None
         self._maps: dict[str, np.ndarray] = {}
-        self._objects: dict[str, np.ndarray | None] = {}
+        self._predicted: np.ndarray | None = None
         self._styles = OverlayStyles()
         self.setFlag(QGraphicsItem.GraphicsItemFlag.ItemUsesExtendedStyleOption)
         self.setCacheMode(QGraphicsItem.CacheMode.DeviceCoordinateCache)
@@ -44,9 +44,9 @@ class OverlayLayer(pg.GraphicsObject):
         self._level0, self._draft, self._maps = level0, draft, maps
         self.update()
 
-    def part_objects(self, predicted: np.ndarray | None, labelled: np.ndarray | None) -> None:
-        """Rasters of object ids. A line is drawn wherever two objects touch."""
-        self._objects = {"predicted": predicted, "labelled": labelled}
+    def part_objects(self, predicted: np.ndarray | None) -> None:
+        """A line is drawn wherever two of these object ids, or of the draft's, touch."""
+        self._predicted = predicted
         self.update()
 
     def set_styles(self, styles: OverlayStyles) -> None:
@@ -88,10 +88,14 @@ class OverlayLayer(pg.GraphicsObject):
             distinct, repeats = np.unique(rows, return_inverse=True)
             return raster[distinct].take(columns, axis=1).take(repeats, axis=0)
 
-        def parted(classes: np.ndarray, which: str, gap: int) -> np.ndarray:
-            if (ids := self._objects.get(which)) is None:
+        def parted(classes: np.ndarray, gap: int, *rasters: np.ndarray | None) -> np.ndarray:
+            """By the ids of the first raster, and where it has none by the next one's."""
+            ids = None
+            for more in (sample(raster) for raster in rasters if raster is not None):
+                ids = more if ids is None else np.where(ids > 0, ids, more)
+            if ids is None:
                 return classes
-            return np.where(touching(sample(ids)) & (classes > 0), np.int16(gap), classes)
+            return np.where(touching(ids * (classes > 0)), np.int16(gap), classes)
 
         styles, layers = self._styles, []
         if styles.heat.visible and self._maps:
@@ -101,25 +105,26 @@ class OverlayLayer(pg.GraphicsObject):
         if draft is None:
             return layers
         strokes = sample(draft.strokes) if styles.label.visible and draft.has_strokes else None
+        own = draft.ids if draft.has_ids else None
         compared = strokes is not None and draft.amends_whole_label
         if strokes is not None:
             marks = NOT_SURE_MARK if compared else NOT_SURE_MARK + BACKGROUND_MARK
             layers.append(
-                class_pixels(
-                    parted(strokes, "labelled", UNPAINTED), self._colours + marks, styles.label
-                )
+                class_pixels(parted(strokes, UNPAINTED, own), self._colours + marks, styles.label)
             )
         if styles.prediction.visible and draft.proposal is not None:
             mask = sample(draft.proposal.mask)
             if compared:
                 white = tuple((class_id, "#ffffff") for class_id, _ in self._colours)
                 layers.append(
-                    class_pixels(parted(mask, "predicted", BACKGROUND), white, styles.prediction)
+                    class_pixels(
+                        parted(mask, BACKGROUND, self._predicted), white, styles.prediction
+                    )
                 )
             else:
                 if strokes is not None:
                     np.copyto(mask, strokes, where=strokes != UNPAINTED)
-                mask = parted(mask, "predicted", BACKGROUND)
+                mask = parted(mask, BACKGROUND, own, self._predicted)
                 layers.append(class_pixels(mask, self._colours, styles.prediction))
         return layers
 

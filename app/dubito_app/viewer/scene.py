@@ -9,9 +9,9 @@ from PySide6.QtWidgets import QGraphicsPathItem, QGraphicsRectItem
 
 from dubito.images.display import Display
 from dubito.images.identity import ImageFile, OpenImages
-from dubito.study.records import Item, StudyClass
+from dubito.study.records import Item
 from dubito_app.look import COLOURS
-from dubito_app.viewer.colouring import OverlayStyles
+from dubito_app.viewer.colouring import Colours, OverlayStyles
 from dubito_app.viewer.instruments import MAP_SIDE, MPP_AT_1X, OverviewMap, ScaleBar, microscope_mpp
 from dubito_app.viewer.overlay import OverlayLayer
 from dubito_app.viewer.pictures import Pictures, Pixels, Tile
@@ -26,15 +26,14 @@ _MARGIN = 10
 class Scene(pg.GraphicsView):
     view_changed = Signal()
 
-    def __init__(self, images: OpenImages, classes: Sequence[StudyClass]) -> None:
+    def __init__(self, images: OpenImages, colours: Colours) -> None:
         self.item: Item | None = None
-        self._fitted = True
+        self._fitted, self._is_following = True, False
         super().__init__(background=COLOURS["canvas"])
         self.setAccessibleName("Image")
         self._images = images
         self.display_for: Callable[[ImageFile], Display | None] = lambda file: None
         self._styles = OverlayStyles()
-        colours = tuple((study_class.id, study_class.colour) for study_class in classes)
         self.pictures = Pictures(self, _TILE_BYTES, threads=2)
         self.pyramid = PyramidLayer(self.pictures, self._pixels)
         self.surroundings = SurroundingsLayer(self, colours)
@@ -128,6 +127,14 @@ class Scene(pg.GraphicsView):
 
     def centre_on(self, level0: QPointF) -> None:
         self.pan_by(level0 - self.view.viewRect().center())
+
+    def follow(self, other: "Scene") -> None:
+        """Show what another scene does, once a person has moved that one."""
+        if other._fitted or other._is_following:
+            return
+        self._is_following, self._fitted = True, False
+        self.view.setRange(other.view.viewRect(), padding=0)
+        self._is_following = False
 
     def to_level0(self, position: QPointF) -> QPointF:
         return self.view.mapSceneToView(self.viewportTransform().inverted()[0].map(position))

@@ -2,14 +2,22 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 
 from PySide6.QtCore import QObject, Signal
 
 from dubito.errors import DubitoError
 from dubito.study.study import Study
+from dubito.study.vocabulary import Status
 from dubito_app.viewer.canvas import Canvas
+from dubito_app.window import dialogs
 from dubito_app.window.editor import Editor
 from dubito_app.window.preferences import Preferences
+
+_QUESTIONS = {
+    Status.UNUSABLE: ("Unusable", "What is wrong with it? You may leave this empty."),
+    Status.REFERRED: ("Ask a pathologist", "Your question, which they will see with the item:"),
+}
 
 
 class Answers(QObject):
@@ -34,20 +42,25 @@ class Answers(QObject):
         if not self._canvas.pyramid.drawn:
             return
         with self._explained():
-            item = self._editor.item
             if store(self._preferences.rater):
                 self.labelled.emit()
-            elif item and item.revision_id and item.suspected is not None:
-                self._study.suspicions.dismiss(item.revision_id)
             self.done.emit()
 
-    def skip(self) -> None:
+    def put_aside(self, status: Status, comment: str = "") -> None:
+        """An unusable item loses its label, which stays in its history."""
         with self._explained():
             self._editor.require_saved()
-            if self._editor.item is not None:
-                self._study.items.skip(self._editor.item.id)
+            if (item := self._editor.item) is not None:
+                if status is Status.UNUSABLE and item.revision_id is not None:
+                    self._study.labels.withdraw_all([item.id], self._preferences.rater)
+                    self.labelled.emit()
+                self._study.notes.add(item.id, status, self._preferences.rater, comment)
             self.skipped.emit()
             self.done.emit()
+
+    def ask_why(self, status: Status) -> None:
+        title, question = _QUESTIONS[status]
+        dialogs.ask_text(self._canvas, title, question, "", partial(self.put_aside, status))
 
     def withdraw(self) -> None:
         with self._explained():

@@ -11,17 +11,17 @@ from PySide6.QtWidgets import (
     QDialogButtonBox,
     QFileDialog,
     QInputDialog,
+    QLineEdit,
     QPlainTextEdit,
     QPushButton,
     QSizePolicy,
     QTextBrowser,
-    QTreeWidgetItem,
     QWidget,
 )
 
+from dubito.study.notes import MAX_LENGTH
 from dubito.study.records import Problem
 from dubito_app import look, wording
-from dubito_app.window.actions import SPECS, Actions, key_name
 
 
 def present(dialog: QDialog) -> None:
@@ -119,26 +119,18 @@ def folder_button(parent: QWidget, title: str, then: Callable[[Path], None]) -> 
     return button
 
 
-def ask_name(parent: QWidget, question: str, name: str, then: Callable[[str], None]) -> None:
+def ask_text(
+    parent: QWidget, title: str, question: str, text: str, then: Callable[[str], None]
+) -> None:
     dialog = QInputDialog(parent)
-    dialog.setWindowTitle("Name")
+    dialog.setWindowTitle(title)
     dialog.setLabelText(question)
-    dialog.setTextValue(name)
+    dialog.setTextValue(text)
+    dialog.resize(520, dialog.sizeHint().height())
+    if (line := dialog.findChild(QLineEdit)) is not None:
+        line.setMaxLength(MAX_LENGTH)
     dialog.textValueSelected.connect(then)
     present(dialog)
-
-
-def show_keys(parent: QWidget, actions: Actions) -> None:
-    table = look.table("Keys", "Key", "Does", "")
-    for spec in SPECS:
-        if spec.keys and (action := actions[spec.id]).isVisible():
-            title = action.text().replace("&&", "&").rstrip("…")
-            QTreeWidgetItem(table, [key_name(action), title, spec.help])
-    table.resizeColumnToContents(1)
-    table.setMinimumSize(820, 460)
-    present(
-        Message(parent, "Keys", "The mouse wheel zooms. The right button drags the image.", table)
-    )
 
 
 def show_starter_card(parent: QWidget) -> None:

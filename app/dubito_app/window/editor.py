@@ -1,15 +1,19 @@
 """The item in hand, whatever the task: its unsaved work, and the time spent on it."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from time import monotonic
-from typing import Protocol
+from typing import Any, Protocol
 
+import numpy as np
 from PySide6.QtCore import QObject, Signal
 
+from dubito.editing.findings import Findings
 from dubito.errors import StorageError
 from dubito.learning.events import Predicted
-from dubito.study.records import Item
+from dubito.study.records import Answer, Item, Revision
 from dubito.study.study import Study
+from dubito.study.vocabulary import UNREVIEWED, Choice, Origin
 
 SETTLE_SECONDS = 0.35
 """A prediction that appeared more recently than this cannot have been looked at."""
@@ -36,6 +40,17 @@ class Editor(QObject):
         self.unsaved: str | None = None
         """Why the last gesture is not on disk."""
         self._active_at = monotonic()
+        self.revision: Revision | None = None
+        """Of the label in force."""
+        self.hides_predictions = False
+        self.afterword = ""
+        """How the last answer stands to the prediction that was hidden."""
+        self._seen_ids: set[int] = set()
+        """Items whose prediction has shown, which blind mode cannot take back."""
+
+    @property
+    def is_blind(self) -> bool:
+        return self.hides_predictions and self.item is not None and self.item.revision_id is None
 
     @property
     def item(self) -> Item | None:
@@ -73,6 +88,28 @@ class Editor(QObject):
     def _let_go(self) -> None:
         """Of an item whose draft has become its label."""
         raise NotImplementedError
+
+    def _find_revision(self) -> None:
+        label_id = self.item.revision_id if self.item else None
+        self.revision = self._study.labels.revisions([label_id])[label_id] if label_id else None
+
+    def _answer(
+        self, marks: np.ndarray | Findings, rater: str, origin: Origin, *more: Any
+    ) -> Answer:
+        """Amending another person's label is no opinion of one's own, and settles a dispute."""
+        item, earlier = self.item, self.revision
+        if item is None:
+            raise ValueError("No item is in hand.")
+        is_opinion = (
+            earlier is None
+            or earlier.origin in UNREVIEWED
+            or (earlier.is_opinion and earlier.rater == rater.strip())
+        )
+        was_settled = earlier is not None and earlier.choice is Choice.SETTLED
+        choice = (
+            Choice.SETTLED if was_settled or (item.is_disputed and not is_opinion) else item.choice
+        )
+        return replace(Answer(marks, rater, origin, choice, *more), is_opinion=is_opinion)
 
     def _store(self, write: Callable[[], None]) -> None:
         try:

@@ -9,7 +9,7 @@ from dubito.study.items import Counts
 from dubito.study.links import BrokenLinks
 from dubito.study.records import Item
 from dubito.study.study import Study
-from dubito.study.vocabulary import Choice, Origin, View
+from dubito.study.vocabulary import Choice, Origin, Status, View
 from dubito_app import look
 from dubito_app.window.actions import Actions
 from dubito_app.window.editor import Editor
@@ -26,6 +26,19 @@ class Advice:
     text: str
     action: str | None = None
     urgent: bool = False
+
+
+_IF_EMPTY = {
+    View.CHECKS: Advice("No spot check is waiting. See where the guarantee stands.", "guarantee"),
+    View.SUSPECTS: Advice(
+        "No label here is in doubt. Dubito can look through them again.", "suspects"
+    ),
+    View.QUESTIONS: Advice("No question is waiting. Choose another list, or the other queue."),
+    View.SECOND: Advice(
+        "Nothing here was labelled only by others. Are you working under your own name?", "rater"
+    ),
+    View.DISPUTES: Advice("No disagreement is left to settle.", "agreement"),
+}
 
 
 def trouble(
@@ -68,10 +81,8 @@ def before_the_task(study: Study, editor: Editor, counts: Counts, view: View) ->
     item = editor.item
     if not counts.items:
         return Advice("This study has no images yet. Drop a folder on this window.", "add_folder")
-    if item is None and view is View.CHECKS:
-        return Advice("No spot check is waiting. See where the guarantee stands.", "guarantee")
-    if item is None and view is View.SUSPECTS:
-        return Advice("No label here is in doubt. Dubito can look through them again.", "suspects")
+    if item is None and view in _IF_EMPTY:
+        return _IF_EMPTY[view]
     if item is None:
         if counts.labelled + counts.skipped == counts.items:
             return Advice(
@@ -86,8 +97,20 @@ def before_the_task(study: Study, editor: Editor, counts: Counts, view: View) ->
             "Give it one before you label.",
             "scale",
         )
-    if editor.touched or item.is_blind:
+    if item.status is Status.REFERRED:
+        return Advice(f"A question for a pathologist: “{item.comment}”", "history", urgent=True)
+    if item.status is Status.UNUSABLE and not editor.touched:
+        reason = f": “{item.comment}”" * bool(item.comment)
+        return Advice(f"Found unusable{reason}. If you answer it, it is used after all.", "history")
+    if editor.touched or item.is_blind or editor.is_blind:
         return None
+    if item.is_disputed:
+        return Advice(
+            f"Raters disagree on this item. It shows the label of “{item.rater}”. Compare them to "
+            "settle it.",
+            "history",
+            urgent=True,
+        )
     if item.suspected is not None:
         named = " + ".join(f"“{c.name}”" for c in study.classes if c.id in item.suspected)
         opinion = (
@@ -140,8 +163,8 @@ class Banner(QFrame):
         if advice == self.advice:
             return
         self.advice = advice
-        self._words.setText(advice.text)
-        self._words.setToolTip(look.tooltip(advice.text))
+        self._words.setText(self._actions.in_own_keys(advice.text))
+        self._words.setToolTip(look.tooltip(self._words.text()))
         for action in self._button.actions():
             self._button.removeAction(action)
         if advice.action:

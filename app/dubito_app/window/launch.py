@@ -21,6 +21,7 @@ from dubito_app import look, places
 from dubito_app.window import dialogs
 from dubito_app.window.learner import TORCH_THREAD
 from dubito_app.window.main_window import MainWindow
+from dubito_app.window.preferences import Preferences
 
 _LONGEST_SCREENSHOT_WAIT_SECONDS = 60
 _M_ARENA_MAX = -8
@@ -29,7 +30,7 @@ _M_ARENA_MAX = -8
 def prepare(app: QApplication) -> None:
     """Give the application its look, and keep background work from delaying its frames."""
     app.setApplicationName("Dubito")
-    look.apply_theme(app)
+    look.apply_theme(app, Preferences().light)
     sys.setswitchinterval(0.0005)
     cv2.setNumThreads(0)
     if platform.libc_ver()[0] == "glibc":

@@ -1,18 +1,21 @@
 """What the model is doing, and how good it has become."""
 
-import numpy as np
-import pyqtgraph as pg
+from functools import partial
+
 from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QProgressBar, QSizePolicy, QStackedWidget, QWidget
+from PySide6.QtWidgets import QComboBox, QProgressBar, QSizePolicy, QStackedWidget, QWidget
 
 from dubito.learning.events import Activity
-from dubito.study.records import Version
+from dubito.learning.plateau import labels_without_gain
 from dubito.study.settings import TaskKind
 from dubito.study.study import Study
 from dubito.study.vocabulary import Outcome
 from dubito_app import look, wording
 from dubito_app.window.actions import Actions
+from dubito_app.window.effort import Effort
 from dubito_app.window.learner import Learner
+from dubito_app.window.learning_curve import LearningCurve
+from dubito_app.window.preferences import Preferences
 from dubito_app.wording import counted
 
 _DOING = {
@@ -37,41 +40,10 @@ _STANDING = {
 }
 
 
-class _Curve(pg.PlotWidget):
-    """The held-out metric, with its standard error, against the number of labels."""
-
-    def __init__(self) -> None:
-        super().__init__(background=None, enableMenu=False)
-        self.setAccessibleName("Held-out accuracy against the number of labels")
-        self.setMouseEnabled(False, False)
-        self.hideButtons()
-        self.showGrid(y=True, alpha=0.15)
-        self.setLabel("bottom", "Labels")
-        self.getAxis("left").setTicks([[(k / 4, f"{k / 4:g}") for k in range(5)]])
-        self.setYRange(0, 1, padding=0.06)
-        self._errors = pg.ErrorBarItem(x=np.empty(0), y=np.empty(0), pen=look.COLOURS["faint"])
-        self.addItem(self._errors)
-        accent = look.COLOURS["accent"]
-        self.line = self.plot(
-            pen=pg.mkPen(accent, width=2),
-            symbolSize=6,
-            symbolBrush=accent,
-            symbolPen=None,
-            antialias=True,
-        )
-
-    def draw(self, versions: list[Version]) -> None:
-        latest = {version.figures.labels: version.figures for version in versions}
-        points = [latest[labels] for labels in sorted(latest)]
-        x = np.array([figures.labels for figures in points])
-        y = np.array([figures.audit_mean for figures in points])
-        self.line.setData(x, y)
-        self._errors.setData(x=x, y=y, height=np.array([2 * (f.audit_error or 0) for f in points]))
-        self.setXRange(0, max(10, 1.08 * x.max()), padding=0.03)
-
-
 class LearningPanel(QWidget):
-    def __init__(self, study: Study, learner: Learner, actions: Actions) -> None:
+    def __init__(
+        self, study: Study, learner: Learner, actions: Actions, preferences: Preferences
+    ) -> None:
         super().__init__()
         self._study = study
         self._metric = "Accuracy" + f" ({study.settings.metric})" * (not study.settings.exclusive)
@@ -95,7 +67,18 @@ class LearningPanel(QWidget):
             "Measured on accepted predictions, which flatters it.", "muted", wrap=True
         )
         self.caveat.hide()
-        self.curve = _Curve()
+        self.curve = LearningCurve()
+        self.axis = QComboBox()
+        self.axis.setAccessibleName("What the accuracy is drawn against")
+        self.axis.addItems(["Against labels", "Against minutes spent"])
+        self.axis.setCurrentIndex(preferences.by_minutes)
+        self.axis.currentIndexChanged.connect(partial(setattr, preferences, "by_minutes"))
+        self.axis.currentIndexChanged.connect(self._show_versions)
+        self._chart = QWidget()
+        self._chart.setLayout(look.column(self.curve, look.row(None, self.axis, None), spacing=0))
+        self.effort = Effort(study)
+        self.hint = look.label(role="error", wrap=True)
+        self.hint.hide()
         waiting = look.label(
             "Random checks are kept from the model, to measure it. Its accuracy appears here "
             "once you have answered one in full.",
@@ -106,25 +89,26 @@ class LearningPanel(QWidget):
         self._lower = QStackedWidget()
         self._lower.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Ignored)
         self._lower.addWidget(waiting)
-        self._lower.addWidget(self.curve)
-        self._lower.setMinimumHeight(110)
+        self._lower.addWidget(self._chart)
+        self._lower.setMinimumHeight(130)
         more = "network" if study.settings.whole_images else "train"
         buttons = [look.text_button(actions[name]) for name in ("pause", more, "versions")]
         layout = look.column(
             self.activity,
             self._bar,
-            self.device,
+            self.effort,
+            self.dice,
+            self.hint,
+            self._lower,
+            self.caveat,
+            look.row(*buttons, None),
             self.version,
             self.preparation,
-            look.row(*buttons, None),
-            self.dice,
-            self.caveat,
-            self._lower,
+            self.device,
             spacing=5,
         )
         layout.setStretchFactor(self._lower, 1)
         self.setLayout(layout)
-        self.setMaximumHeight(430)
         learner.progressed.connect(self._show_progress)
         learner.version_changed.connect(self._show_versions)
         self._show_progress()
@@ -151,11 +135,14 @@ class LearningPanel(QWidget):
         self.version.setText(f"Version {active.id}, {_STANDING.get(active.outcome, 'checked')}")
         self.preparation.setText(wording.preparation_in_short(active, self._study))
         self.preparation.setToolTip(look.tooltip(wording.preparation(active, self._study)))
+        flat = labels_without_gain([version.figures for version in versions])
+        self.hint.setVisible(flat is not None)
+        self.hint.setText(f"The last {flat or 0:,} labels have not raised it. More may not help.")
         figures = active.figures
         self.caveat.setVisible(figures.audit_accepted > 0)
         if figures.audit_mean is not None:
             count = counted(figures.audit_count, "unseen item")
             self.dice.setText(f"{self._metric} {figures.audit_mean:.2f} on {count}")
         if measured := [version for version in versions if version.figures.audit_mean is not None]:
-            self.curve.draw(measured)
-            self._lower.setCurrentWidget(self.curve)
+            self.curve.draw(measured, bool(self.axis.currentIndex()))
+            self._lower.setCurrentWidget(self._chart)

@@ -1,23 +1,27 @@
 """The window: the opening screen, or one open study."""
 
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
 from PySide6.QtCore import QSize, Qt
 from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent
-from PySide6.QtWidgets import QFileDialog, QMainWindow, QStackedWidget
+from PySide6.QtWidgets import QApplication, QFileDialog, QMainWindow, QStackedWidget, QToolButton
 
 from dubito.demo import prepare_demo
 from dubito.errors import DubitoError, StorageError, StudyInUseError
 from dubito.exchange.inspection import inspect_file
 from dubito.learning.pace import Pace
+from dubito.study.classes import ClassRow
 from dubito.study.study import Study, is_study
 from dubito_app import look, places, wording
 from dubito_app.window import dialogs
 from dubito_app.window.actions import Actions
+from dubito_app.window.classes_dialog import ClassesDialog
 from dubito_app.window.drops import accept_paths
 from dubito_app.window.findings.workspace import FindingsWorkspace
 from dubito_app.window.jobs import Jobs
+from dubito_app.window.keys_dialog import KeysDialog
 from dubito_app.window.new_study import NewStudyDialog
 from dubito_app.window.preferences import Preferences
 from dubito_app.window.segment.workspace import MaskWorkspace
@@ -34,7 +38,7 @@ class MainWindow(QMainWindow):
         super().__init__()
         self._pace = pace or Pace()
         self.preferences = Preferences()
-        self.commands = Actions(self)
+        self.commands = Actions(self, self.preferences)
         self.workspace: Workspace | None = None
         self._jobs = Jobs(self)
         self.welcome = Welcome(self.commands)
@@ -48,11 +52,16 @@ class MainWindow(QMainWindow):
         self.statusBar().setContentsMargins(8, 0, 8, 0)
         self.statusBar().addWidget(self.pointer, 1)
         self.statusBar().addPermanentWidget(self._progress)
+        self._rater = QToolButton(toolButtonStyle=Qt.ToolButtonStyle.ToolButtonTextOnly)
+        self._rater.setToolTip("The name that is stored with your labels. Click to change it.")
+        self._rater.clicked.connect(self._ask_rater)
+        self.statusBar().addPermanentWidget(self._rater)
         self.statusBar().addPermanentWidget(look.label(wording.NOT_A_DEVICE, "muted"))
         self.setAcceptDrops(True)
         self.resize(_USUAL_SIZE)
         if (self.screen().availableSize() - _FRAME).boundedTo(_USUAL_SIZE) != _USUAL_SIZE:
             self.setWindowState(Qt.WindowState.WindowMaximized)
+        self.restoreGeometry(self.preferences.layout("window"))
         self._show_welcome()
 
     def open_study(self, folder: Path) -> None:
@@ -75,6 +84,8 @@ class MainWindow(QMainWindow):
         self.workspace.stage.pointer_described.connect(self.pointer.setText)
         self.workspace.counted.connect(self._show_counts)
         self.commands.bind({"close": self.close_study})
+        if study.writable:
+            self.commands.bind({"classes": partial(self._edit_classes, study)})
         self._pages.setCurrentIndex(self._pages.addWidget(self.workspace))
         self.workspace.canvas.setFocus()
         self.setWindowTitle(f"{study.name}{'' if study.writable else ' (viewing only)'} – Dubito")
@@ -93,6 +104,7 @@ class MainWindow(QMainWindow):
         return True
 
     def closeEvent(self, event: QCloseEvent) -> None:
+        self.preferences.remember_layout("window", self.saveGeometry())
         event.setAccepted(self.close_study())
 
     def dragEnterEvent(self, event: QDragEnterEvent) -> None:
@@ -127,11 +139,13 @@ class MainWindow(QMainWindow):
                 "inspect": self._ask_what_to_inspect,
                 "rater": self._ask_rater,
                 "quit": self.close,
-                "keys": partial(dialogs.show_keys, self, self.commands),
+                "keys": self._edit_keys,
+                "light": self._switch_theme,
                 "starter_card": partial(dialogs.show_starter_card, self),
                 "about": partial(dialogs.show_about, self),
             }
         )
+        self.commands["light"].setChecked(self.preferences.light)
         self.setWindowTitle("Dubito")
         self.welcome.list_recent(self.preferences.recent_studies())
         self.pointer.setText("")
@@ -140,8 +154,47 @@ class MainWindow(QMainWindow):
     def _show_counts(self) -> None:
         counts = self.workspace.counts if self.workspace else None
         self._progress.setText(
-            f"{counts.labelled:,} of {counts.items:,} labelled   ·  " if counts else ""
+            f"{counts.labelled:,} of {counts.items:,} labelled" if counts else ""
         )
+        name = self.fontMetrics().elidedText(
+            self.preferences.rater, Qt.TextElideMode.ElideRight, 160
+        )
+        self._rater.setText(f"Labelling as {name}".replace("&", "&&"))
+
+    def _rebuild(self, meanwhile: Callable[[], object] = lambda: None) -> None:
+        """Close the study and open it again where it was, after a change to all that shows."""
+        folder = self.workspace.study.folder if self.workspace else None
+        if self.close_study():
+            try:
+                meanwhile()
+            finally:
+                if folder is not None:
+                    self.open_study(folder)
+
+    def _edit_classes(self, study: Study) -> None:
+        def change(rows: list[ClassRow]) -> None:
+            with Study(study.folder) as alone:
+                alone.class_list.change(rows)
+
+        dialog = ClassesDialog(self, study)
+        dialog.chosen.connect(lambda rows: self._rebuild(partial(change, rows)))
+        dialogs.present(dialog)
+
+    def _edit_keys(self) -> None:
+        dialog = KeysDialog(self, self.commands)
+        dialog.finished.connect(lambda: self._rebuild() if dialog.has_changed else None)
+        dialogs.present(dialog)
+
+    def _switch_theme(self) -> None:
+        def switch() -> None:
+            self.preferences.light = is_light
+            if isinstance(app := QApplication.instance(), QApplication):
+                look.apply_theme(app, is_light)
+            self.commands.draw_icons()
+            self._show_welcome()
+
+        is_light = self.commands["light"].isChecked()
+        self._rebuild(switch)
 
     def _open_demo(self) -> None:
         self._jobs.start(
@@ -159,10 +212,14 @@ class MainWindow(QMainWindow):
             self.workspace.fill(images, table)
 
     def _ask_rater(self) -> None:
+        def take(name: str) -> None:
+            self.preferences.rater = name
+            self._show_counts()
+            if self.workspace is not None:
+                self.workspace.queues.reload()
+
         question = "The name that is stored with your labels:"
-        dialogs.ask_name(
-            self, question, self.preferences.rater, partial(setattr, self.preferences, "rater")
-        )
+        dialogs.ask_text(self, "Name", question, self.preferences.rater, take)
 
     def _ask_about_unsaved(self, cause: str) -> None:
         message = dialogs.tell(self, "Not saved yet", f"Your last changes are not saved. {cause}")

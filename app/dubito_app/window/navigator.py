@@ -11,10 +11,12 @@ from dubito.geometry import Rect
 from dubito.learning.events import Predicted
 from dubito.study.records import Item, StoredImage
 from dubito.study.study import Study
+from dubito.study.vocabulary import View
 from dubito_app.viewer.canvas import Canvas
 from dubito_app.viewer.pool import Pool
 from dubito_app.window.editor import Editor
 from dubito_app.window.learner import Learner
+from dubito_app.window.preferences import Place
 from dubito_app.window.queue_tabs import QueueTabs
 
 _AHEAD = 2
@@ -47,6 +49,7 @@ class Navigator(QObject):
         self._wanted: list[int] = []
         self._ready: dict[int, Predicted] = {}
         self._to_head = False
+        self._resumed_id = 0
         self._pool = Pool(self, threads=1)
         queues.chosen.connect(self.go_to)
         queues.loaded.connect(self._queue_loaded)
@@ -56,6 +59,19 @@ class Navigator(QObject):
     @property
     def can_go_back(self) -> bool:
         return bool(self._trail)
+
+    @property
+    def place(self) -> Place:
+        queue = self._queues.current
+        return Place(self._current_id or 0, queue is self._queues.review, queue.filter().view)
+
+    def resume(self, place: Place) -> None:
+        if place.in_review:
+            self._queues.show_view(place.view)
+        self._to_head, self._resumed_id = False, place.item_id
+
+    def ahead(self, count: int) -> list[Item]:
+        return self._queues.current.following(self._current_id, count)
 
     def go_to(self, item_id: int | None) -> None:
         leaving = self._current_id
@@ -124,6 +140,8 @@ class Navigator(QObject):
 
     def _show(self, item_id: int | None, keep_view: bool = False) -> bool:
         item = next(iter(self._study.items.several([item_id] if item_id else [])), None)
+        if item is not None and self._is_for_second_opinion(item):
+            item = item.for_second_opinion()
         try:
             self._editor.open(item, self._ready.get(item_id or 0))
         except StorageError:
@@ -140,8 +158,13 @@ class Navigator(QObject):
         self.moved.emit()
         return True
 
+    def _is_for_second_opinion(self, item: Item) -> bool:
+        wanted = self._queues.current.filter()
+        is_listed = wanted.view is View.SECOND and item.rater != wanted.rater
+        return item.is_second_opinion or (is_listed and item.id in self._queues.current.model.ids)
+
     def _look_ahead(self) -> None:
-        ahead: list[Item] = self._queues.current.following(self._current_id, _AHEAD)
+        ahead = self.ahead(_AHEAD)
         self._canvas.prepare(ahead)
         wanted = [
             item_id for item_id in (self._current_id, *(item.id for item in ahead)) if item_id
@@ -158,11 +181,20 @@ class Navigator(QObject):
         if self._queues.current.is_loading:
             return
         to_head, self._to_head = self._to_head, False
+        if resumed_id := self._resumed_id:
+            self._resumed_id = 0
+            self._show(resumed_id)
         if self._editor.item is None or (to_head and not self._editor.touched):
             for head in self._queues.current.following(None, 1):
                 self.go_to(head.id)
         if to_head:
             self._queues.mark_current(self._current_id)
+            if (
+                (item := self._editor.item)
+                and not item.is_second_opinion
+                and self._is_for_second_opinion(item)
+            ):
+                self._show(item.id, keep_view=True)
         self._look_ahead()
         self.moved.emit()
 

@@ -1,16 +1,45 @@
 """What the window remembers between launches."""
 
+import hashlib
+import json
 from pathlib import Path
+from typing import NamedTuple
 
-from PySide6.QtCore import QSettings
+from PySide6.QtCore import QByteArray, QSettings
 
 from dubito.study.study import is_study
+from dubito.study.vocabulary import View
 from dubito_app import places
 
 _MOST_RECENT = 8
 
 
+class Place(NamedTuple):
+    """Where work stopped."""
+
+    item_id: int
+    in_review: bool
+    view: View
+
+
+class _Switch:
+    def __init__(self, usual: bool) -> None:
+        self._usual = usual
+
+    def __set_name__(self, _: type, name: str) -> None:
+        self._name = name
+
+    def __get__(self, preferences: "Preferences", _: type) -> bool:
+        return bool(preferences._file.value(self._name, self._usual, bool))
+
+    def __set__(self, preferences: "Preferences", is_on: bool) -> None:
+        preferences._file.setValue(self._name, is_on)
+
+
 class Preferences:
+    quick_fit, activation_map = _Switch(True), _Switch(True)
+    blind, light, by_minutes = _Switch(False), _Switch(False), _Switch(False)
+
     def __init__(self) -> None:
         self._file = QSettings(str(places.home() / "preferences.ini"), QSettings.Format.IniFormat)
 
@@ -24,20 +53,31 @@ class Preferences:
             self._file.setValue("rater", name.strip())
 
     @property
-    def quick_fit(self) -> bool:
-        return bool(self._file.value("quick_fit", True, bool))
+    def keys(self) -> dict[str, str]:
+        """By action, those that the user has changed. An empty one stands for none."""
+        keys = self._file.value("keys")
+        return {str(k): str(v) for k, v in keys.items()} if isinstance(keys, dict) else {}
 
-    @quick_fit.setter
-    def quick_fit(self, is_on: bool) -> None:
-        self._file.setValue("quick_fit", is_on)
+    @keys.setter
+    def keys(self, keys: dict[str, str]) -> None:
+        self._file.setValue("keys", keys)
 
-    @property
-    def activation_map(self) -> bool:
-        return bool(self._file.value("activation_map", True, bool))
+    def layout(self, name: str) -> QByteArray:
+        state = self._file.value(f"layout/{name}")
+        return state if isinstance(state, QByteArray) else QByteArray()
 
-    @activation_map.setter
-    def activation_map(self, is_on: bool) -> None:
-        self._file.setValue("activation_map", is_on)
+    def remember_layout(self, name: str, state: QByteArray) -> None:
+        self._file.setValue(f"layout/{name}", state)
+
+    def place_in(self, folder: Path) -> Place | None:
+        try:
+            item_id, in_review, view = json.loads(str(self._file.value(_place_key(folder))))
+            return Place(int(item_id), bool(in_review), View(view))
+        except (ValueError, TypeError):
+            return None
+
+    def remember_place(self, folder: Path, place: Place) -> None:
+        self._file.setValue(_place_key(folder), json.dumps(place))
 
     def recent_studies(self) -> list[Path]:
         """Latest first, without those that cannot be found just now."""
@@ -51,3 +91,7 @@ class Preferences:
     def _recent(self) -> list[str]:
         names = self._file.value("recent", [], list)
         return [str(name) for name in names] if isinstance(names, list) else []
+
+
+def _place_key(folder: Path) -> str:
+    return f"place/{hashlib.sha256(bytes(folder)).hexdigest()[:16]}"

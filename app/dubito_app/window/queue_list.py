@@ -16,6 +16,7 @@ from dubito.study.vocabulary import Split, Status, View
 from dubito_app import look
 from dubito_app.viewer.pictures import Pictures
 from dubito_app.viewer.pool import Pool
+from dubito_app.window.preferences import Preferences
 from dubito_app.window.queue_model import QueueModel
 from dubito_app.window.queue_row import ROW_HEIGHT, QueueRow
 from dubito_app.wording import counted
@@ -28,10 +29,14 @@ _STATUSES = {
     "To do": Status.OPEN,
     "Labelled": Status.LABELLED,
     "Skipped": Status.SKIPPED,
+    "Unusable": Status.UNUSABLE,
     "All": None,
 }
 _VIEWS = {
     "All items": (View.ALL, "least sure first"),
+    "Questions for a pathologist": (View.QUESTIONS, "waiting"),
+    "Second opinions to give": (View.SECOND, "in random order"),
+    "Disagreements": (View.DISPUTES, "widest first"),
     "Spot checks": (View.CHECKS, "in random order"),
     "Left for a person": (View.LEFT, "least sure first"),
     "Accepted from the model": (View.ACCEPTED, "least sure first"),
@@ -64,18 +69,20 @@ class QueueList(QWidget):
         pool: Pool,
         thumbnails: Pictures,
         active_id: Callable[[], int | None],
+        preferences: Preferences,
     ) -> None:
         """With no `caption`, it has views, and each has its own."""
         super().__init__()
         self._ordering = ordering
         self._caption = caption
+        self._preferences = preferences
         self._pool = pool
         self._thumbnails = thumbnails
         self._loading: Future[list[int]] | None = None
         self._current_id: int | None = None
         self._marking = False
         self.model = QueueModel(self, study)
-        self.table = self._table(QueueRow(self, self.model, thumbnails, active_id))
+        self.table = self._table(QueueRow(self, self.model, thumbnails, active_id, preferences))
         self.search = _SearchBox(placeholderText="Find by file name", clearButtonEnabled=True)
         self.search.setAccessibleName("Find by file name")
         typing = QTimer(self, singleShot=True, interval=200)
@@ -115,6 +122,7 @@ class QueueList(QWidget):
             self.search.text().strip(),
             _DHC_LIMITS[self.dhc.currentText()],
             _VIEWS[self.view.currentText()][0],
+            self._preferences.rater,
         )
 
     def show_view(self, view: View) -> None:
@@ -135,9 +143,9 @@ class QueueList(QWidget):
         wanted = self.filter()
         to_do = wanted.status is Status.OPEN and not wanted.view.of_labels
         later = self.model.after(item_id, wrap=to_do)
-        return list(
-            islice((item for item in later if not to_do or item.status is Status.OPEN), count)
-        )
+        waiting = (Status.OPEN,) if self._caption else (Status.OPEN, Status.REFERRED)
+        later = (item for item in later if item.id != item_id or item.status is Status.OPEN)
+        return list(islice((item for item in later if not to_do or item.status in waiting), count))
 
     def mark_current(self, item_id: int | None) -> None:
         self._current_id, self._marking = item_id, True

@@ -10,6 +10,7 @@ from dubito.study.records import Item
 from dubito.study.vocabulary import Choice, Origin, Status
 from dubito_app.look import COLOURS
 from dubito_app.viewer.pictures import Pictures, Pixels, Tile
+from dubito_app.window.preferences import Preferences
 from dubito_app.window.queue_model import Index, QueueModel
 
 ROW_HEIGHT = 60
@@ -18,12 +19,18 @@ _THUMBNAIL = 48
 
 def status_words(item: Item) -> tuple[str, str]:
     """The words and their colour."""
+    if item.status is Status.REFERRED:
+        return "Question", "warning"
+    if item.status is Status.UNUSABLE:
+        return "Unusable", "muted"
     if item.has_draft:
         return "In progress", "warning"
     if item.suspected is not None:
         return "Likely mistake", "warning"
     if item.origin is Origin.MODEL:
         return "Model’s answer", "muted"
+    if item.is_disputed:
+        return "Raters disagree", "warning"
     if item.status is Status.LABELLED:
         return "Labelled", "accent"
     if item.status is Status.SKIPPED:
@@ -42,9 +49,11 @@ class QueueRow(QStyledItemDelegate):
         model: QueueModel,
         thumbnails: Pictures,
         active_id: Callable[[], int | None],
+        preferences: Preferences,
     ) -> None:
         super().__init__(parent)
         self._model = model
+        self._preferences = preferences
         self._thumbnails = thumbnails
         self._active_id = active_id
         self._pixels = Pixels(model.study.images)
@@ -78,6 +87,7 @@ class QueueRow(QStyledItemDelegate):
             painter, lower, *(("Cannot be read", "warning") if unreadable else status_words(item))
         )
         is_blind = self._model.study.settings.whole_images and item.is_blind
+        is_blind |= self._preferences.blind and item.revision_id is None
         if item.dhc is not None and not (unreadable or is_blind):
             stale = item.scored_by != self._active_id()
             words = f"{'~' * stale}{item.dhc:.3f}"

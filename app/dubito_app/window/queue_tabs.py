@@ -11,8 +11,10 @@ from dubito_app import look
 from dubito_app.viewer.pictures import Pictures
 from dubito_app.viewer.pool import Pool
 from dubito_app.window.learner import Learner
+from dubito_app.window.preferences import Preferences
 from dubito_app.window.queue_list import DHC_MEANING, QueueList
 
+_NOT_BY_DHC = View.CHECKS, View.SUSPECTS, View.SECOND, View.DISPUTES
 _THUMBNAIL_BYTES = 24_000_000
 
 
@@ -22,11 +24,11 @@ class QueueTabs(QTabWidget):
     switched = Signal()
     """To another list, which is then worked from its top."""
 
-    def __init__(self, study: Study, learner: Learner) -> None:
+    def __init__(self, study: Study, learner: Learner, preferences: Preferences) -> None:
         super().__init__()
         self._pool = Pool(self, threads=1)
         self._thumbnails = Pictures(self, _THUMBNAIL_BYTES)
-        shared = self._pool, self._thumbnails, lambda: learner.active_id
+        shared = self._pool, self._thumbnails, lambda: learner.active_id, preferences
         self.label = QueueList(study, study.queues.label, "next to ask", *shared)
         self.review = QueueList(study, study.queues.review, None, *shared)
         look.fill_with_tabs(self, {"Label": self.label, "Review": self.review})
@@ -82,7 +84,7 @@ class QueueTabs(QTabWidget):
 
     def _scored(self, item_ids: Collection[int]) -> None:
         self.items_changed(item_ids)
-        has_own_order = self.review.filter().view in (View.CHECKS, View.SUSPECTS)
+        has_own_order = self.review.filter().view in _NOT_BY_DHC
         if self.current is self.review and not (has_own_order or self._sort_soon.isActive()):
             self._sort_soon.start()
 

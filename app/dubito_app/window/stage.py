@@ -4,16 +4,17 @@ from collections.abc import Callable, Sequence
 from functools import partial
 
 from PySide6.QtCore import QPointF, QSignalBlocker, QSize, Qt, Signal
-from PySide6.QtWidgets import QToolBar, QWidget
+from PySide6.QtWidgets import QMenu, QToolBar, QToolButton, QWidget
 
 from dubito.study.study import Study
 from dubito_app import look
 from dubito_app.viewer.canvas import Canvas, Drag
-from dubito_app.window.actions import POWERS, Actions
+from dubito_app.window.action_table import POWERS
+from dubito_app.window.actions import Actions
 from dubito_app.window.guidance import Banner
 from dubito_app.window.queue_list import DHC_MEANING
 
-_DRAGS = {"pan": Drag.PAN, "window": Drag.WINDOW}
+DRAGS = {"pan": Drag.PAN, "window": Drag.WINDOW}
 
 
 class Stage(QWidget):
@@ -25,14 +26,9 @@ class Stage(QWidget):
         """In `tools`, None is a gap. `other_answer` is the action beside "accept"."""
         super().__init__()
         self._actions = actions
-        self.canvas = Canvas(study.images, study.classes)
+        self.canvas = Canvas(study.images, study.class_list.colours)
         self.banner = Banner(actions)
-        self.toolbar = QToolBar(iconSize=QSize(20, 20))
-        for name in tools:
-            if name is None:
-                self.toolbar.addSeparator()
-            else:
-                self.toolbar.addAction(actions[name])
+        self.toolbar = self._toolbar(tools)
         self.toolbar.addSeparator()
         self.title = look.eliding_label("strong")
         self.title.setAlignment(Qt.AlignmentFlag.AlignCenter)
@@ -49,10 +45,19 @@ class Stage(QWidget):
         self.describe: Callable[[QPointF], list[str]] = lambda level0: [place(level0)]
         accept = look.text_button(actions["accept"], "primary")
         back, skip, other = (look.button(actions[name]) for name in ("back", "skip", other_answer))
-        answers = look.row(back, skip, self.title, self.dhc, other, accept, margin=8)
+        more = QToolButton(popupMode=QToolButton.ToolButtonPopupMode.InstantPopup)
+        more.setText("Other ▾")
+        more.setProperty("role", "button")
+        more.setToolTip("Empty, unusable, or ask a pathologist")
+        more.setMenu(menu := QMenu(more))
+        menu.addActions([actions[name] for name in ("empty", "unusable", "ask")])
+        answers = look.row(back, skip, more, self.title, self.dhc, other, accept, margin=8)
         answers.setStretchFactor(self.title, 1)
+        self._middle = look.row(self.canvas, spacing=0)
         self.setLayout(
-            look.column(self.toolbar, self.banner, self.canvas, self._frame_row, answers, spacing=0)
+            look.column(
+                self.toolbar, self.banner, self._middle, self._frame_row, answers, spacing=0
+            )
         )
         self.canvas.pointed.connect(self._pointed)
         actions.bind(
@@ -60,18 +65,12 @@ class Stage(QWidget):
                 **{f"power_{power}": partial(self.canvas.magnify, power) for power in POWERS},
                 "previous_frame": lambda: self.frames.setValue(self.frames.value() - 1),
                 "next_frame": lambda: self.frames.setValue(self.frames.value() + 1),
+                "to_image": self.canvas.setFocus,
                 "whole": self.canvas.show_whole_image,
                 "fit": self.canvas.fit,
                 "zoom_in": partial(self.canvas.zoom_by, 1.4),
                 "zoom_out": partial(self.canvas.zoom_by, 1 / 1.4),
             }
-        )
-
-    @property
-    def drag(self) -> Drag:
-        """What the chosen tool does."""
-        return next(
-            (_DRAGS[name] for name in _DRAGS if self._actions[name].isChecked()), Drag.PAINT
         )
 
     def show_caption(self, name: str, dhc: float | None) -> None:
@@ -89,6 +88,16 @@ class Stage(QWidget):
         """The image's own value under the pointer, which comes a moment after the rest."""
         self._value = words
         self._announce()
+
+    def _toolbar(self, tools: Sequence[str | None]) -> QToolBar:
+        toolbar = QToolBar(iconSize=QSize(20, 20))
+        for name in tools:
+            if name is None:
+                toolbar.addSeparator()
+            else:
+                toolbar.addAction(action := self._actions[name])
+                toolbar.widgetForAction(action).setAccessibleName(action.text())
+        return toolbar
 
     def _pointed(self, level0: QPointF | None) -> None:
         self._described = [] if level0 is None else self.describe(level0)

@@ -4,27 +4,30 @@ from collections.abc import Mapping
 from functools import partial
 from pathlib import Path
 
-from PySide6.QtCore import QTimer, Signal
-from PySide6.QtWidgets import QSplitter, QWidget
+from PySide6.QtCore import Qt, QTimer, Signal
+from PySide6.QtWidgets import QMainWindow, QWidget
 
 from dubito.learning.pace import Pace
 from dubito.study.study import Study
+from dubito.study.vocabulary import Status
 from dubito_app.viewer.instruments import microscope_mpp
 from dubito_app.viewer.pictures import Tile
 from dubito_app.viewer.pool import Pool
 from dubito_app.window import dialogs, guidance
-from dubito_app.window.actions import POWERS, Actions
+from dubito_app.window.action_table import POWERS
+from dubito_app.window.actions import Actions
 from dubito_app.window.answers import Answers
 from dubito_app.window.displays import Displays
 from dubito_app.window.editor import Editor
 from dubito_app.window.guidance import Advice
+from dubito_app.window.history.flows import History
 from dubito_app.window.image_panel import ImagePanel
 from dubito_app.window.learner import Learner
 from dubito_app.window.learning_panel import LearningPanel
 from dubito_app.window.navigator import Navigator
+from dubito_app.window.panels import Panels, controls
 from dubito_app.window.preferences import Preferences
 from dubito_app.window.queue_tabs import QueueTabs
-from dubito_app.window.side_panel import side_panel
 from dubito_app.window.stage import Stage
 from dubito_app.window.transfers import Transfers
 from dubito_app.window.trust.flows import Trust
@@ -34,10 +37,11 @@ _MORE_SECONDS = 120
 _NOTICE_MILLISECONDS = 6000
 
 
-class Workspace(QSplitter):
+class Workspace(QMainWindow):
     """What all tasks share. A task's own workspace adds its panels, and then lays them out."""
 
     counted = Signal()
+    blindness_changed = Signal()
     items_changed = Signal(object)
     """The ids of items whose labels have changed, or None for any."""
 
@@ -51,7 +55,8 @@ class Workspace(QSplitter):
         stage: Stage,
         transfers: type[Transfers],
     ) -> None:
-        super().__init__(handleWidth=1, childrenCollapsible=False)
+        super().__init__()
+        self.setWindowFlags(Qt.WindowType.Widget)
         self.study = study
         self.counts = study.items.counts()
         self._actions = actions
@@ -60,8 +65,9 @@ class Workspace(QSplitter):
         self.learner = Learner(self, study, pace)
         self.editor, self.stage, self.canvas = editor, stage, stage.canvas
         editor.setParent(self)
-        self.queues = QueueTabs(study, self.learner)
-        self.learning = LearningPanel(study, self.learner, actions)
+        editor.hides_predictions = preferences.blind
+        self.queues = QueueTabs(study, self.learner, preferences)
+        self.learning = LearningPanel(study, self.learner, actions, preferences)
         self.navigator = Navigator(self, study, self.editor, self.canvas, self.queues, self.learner)
         self.displays = Displays(self, study.images)
         self.image_panel = ImagePanel(self.displays, actions)
@@ -73,6 +79,7 @@ class Workspace(QSplitter):
         self._notice_timer.timeout.connect(self._clear_notice)
         self.answers = Answers(study, editor, self.canvas, preferences)
         self.trust = Trust(self, study, self.transfers.jobs, preferences)
+        self.history = History(self, study, editor, self.transfers.jobs, preferences)
 
     def fill(self, images: list[Path], table: Path | None) -> None:
         """Of a study that has just been made."""
@@ -82,18 +89,23 @@ class Workspace(QSplitter):
     def _next_step(self) -> Advice:
         raise NotImplementedError
 
+    def _bind_own(self) -> None:
+        raise NotImplementedError
+
     def _enable_own(self, editable: bool) -> None:
         """Enable the task's own actions."""
         raise NotImplementedError
 
     def _lay_out(self, panels: Mapping[str, QWidget], side_width: int) -> None:
-        self.addWidget(self.queues)
-        self.addWidget(self.stage)
-        self.addWidget(side_panel(panels, self.learning, self.image_panel))
-        self.setStretchFactor(1, 1)
-        self.setSizes([270, 1010 - side_width, side_width])
+        self.setCentralWidget(self.stage)
+        work = controls(panels, self.image_panel)
+        self.panels = Panels(self, self.queues, work, self.learning, side_width)
+        self.restoreState(self._preferences.layout(self.study.settings.task))
         self._connect()
         self._bind()
+        self._bind_own()
+        if place := self._preferences.place_in(self.study.folder):
+            self.navigator.resume(place)
         self._refresh()
 
     def _connect(self) -> None:
@@ -112,7 +124,13 @@ class Workspace(QSplitter):
         self.transfers.jobs.ended.connect(self._study_changed)
         self.transfers.reported.connect(self.notify)
         self.trust.reported.connect(self.notify)
-        self.trust.view_wanted.connect(self.queues.show_view)
+        for view_wanted in (self.trust.view_wanted, self.history.view_wanted):
+            view_wanted.connect(self.queues.show_view)
+        self.queues.switched.connect(self.panels.show_queues)
+        self.history.restored.connect(self._study_changed)
+        self.history.settled.connect(self.learner.loop.labels_changed)
+        self.history.settled.connect(self._move_on)
+        self.counted.connect(self.learning.effort.recount)
         self.trust.item_wanted.connect(self.navigator.go_to)
         self.transfers.links_checked.connect(self._refresh)
         self.navigator.moved.connect(self._moved)
@@ -140,6 +158,7 @@ class Workspace(QSplitter):
         self._refresh()
 
     def shut_down(self) -> None:
+        self._preferences.remember_layout(self.study.settings.task, self.panels.state())
         self.learner.stop()
         self.transfers.jobs.cancel()
         for timer in self.findChildren(QTimer):
@@ -156,6 +175,11 @@ class Workspace(QSplitter):
                 "next": self.navigator.advance,
                 "label_queue": partial(self.queues.setCurrentWidget, self.queues.label),
                 "review_queue": partial(self.queues.setCurrentWidget, self.queues.review),
+                "panels": self.panels.toggle_all,
+                "reset_panels": self.panels.reset,
+                "history": partial(self.history.show_item, self.canvas),
+                "agreement": self.history.show_agreement,
+                "blind": self._switch_blindness,
                 "trust": self.trust.show_view,
                 "guarantee": self.trust.show_guarantee,
                 "report": self.trust.ask_for_report,
@@ -165,6 +189,7 @@ class Workspace(QSplitter):
                 ),
             }
         )
+        self._actions["blind"].setChecked(self._preferences.blind)
         if not self.study.writable:
             return
         self._actions.bind(
@@ -178,7 +203,9 @@ class Workspace(QSplitter):
                 "relink": self.transfers.offer_relinking,
                 "withdraw": self.answers.withdraw,
                 "suspects": self.trust.find_suspects,
-                "skip": self.answers.skip,
+                "skip": partial(self.answers.put_aside, Status.SKIPPED),
+                "unusable": partial(self.answers.ask_why, Status.UNUSABLE),
+                "ask": partial(self.answers.ask_why, Status.REFERRED),
                 "pause": lambda: loop.set_paused(self._actions["pause"].isChecked()),
                 "train": self._train_more,
                 "versions": lambda: dialogs.present(
@@ -193,6 +220,15 @@ class Workspace(QSplitter):
         if self.canvas.item is not None:
             self.items_changed.emit([self.canvas.item.id])
         self.navigator.answered()
+        if words := self.editor.afterword:
+            self.editor.afterword = ""
+            self.notify(f"{words} Backspace shows both.")
+
+    def _switch_blindness(self) -> None:
+        self._preferences.blind = self.editor.hides_predictions = self._actions["blind"].isChecked()
+        self.blindness_changed.emit()
+        self.navigator.reopen()
+        self.queues.reload()
 
     def _train_more(self) -> None:
         self._actions["pause"].setChecked(False)
@@ -221,6 +257,8 @@ class Workspace(QSplitter):
 
     def _moved(self) -> None:
         item = self.editor.item
+        if item is not None:
+            self._preferences.remember_place(self.study.folder, self.navigator.place)
         self.displays.follow(item)
         self.stage.show_frames(*self.navigator.place_in_stack())
         self.canvas.point_again()
@@ -257,9 +295,10 @@ class Workspace(QSplitter):
         )
         item = editor.item
         editable = item is not None and not unreadable
-        self._enable_own(editable)
+        is_open_to_all = item is not None and not item.is_second_opinion
         self._actions.enable(
-            skip=item is not None,
+            **dict.fromkeys(("skip", "ask"), item is not None),
+            **dict.fromkeys(("unusable", "history"), is_open_to_all),
             back=self.navigator.can_go_back,
             train=self.counts.labelled > 0,
             versions=bool(self.learner.versions),
@@ -277,3 +316,4 @@ class Workspace(QSplitter):
             ),
             **dict.fromkeys(("previous_frame", "next_frame"), self.stage.frames.maximum() > 0),
         )
+        self._enable_own(editable)

@@ -86,21 +86,28 @@ def from_text(text: str) -> Findings:
 
 @dataclass
 class FindingDraft:
-    """What the person has said of an item, after each of their gestures."""
+    """What was said of an item before the first gesture, and after each."""
 
     states: list[Findings] = field(default_factory=list)
     applied: int = 0
+    anchor: int = 0
+    """The state that is no change. Negative if there is none left."""
 
     @property
     def current(self) -> Findings | None:
-        return self.states[self.applied - 1] if self.applied else None
+        return None if self.applied == self.anchor else self.states[self.applied]
 
-    def change_to(self, findings: Findings) -> None:
-        self.states[self.applied :] = [findings]
+    @property
+    def can_redo(self) -> bool:
+        return self.applied + 1 < len(self.states)
+
+    def change(self, before: Findings, after: Findings) -> None:
+        self.states[self.applied :] = before, after
+        self.anchor = self.anchor if self.anchor <= self.applied else -1
         self.applied += 1
 
     def undo(self) -> None:
         self.applied = max(0, self.applied - 1)
 
     def redo(self) -> None:
-        self.applied = min(len(self.states), self.applied + 1)
+        self.applied += self.can_redo

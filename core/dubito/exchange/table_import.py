@@ -115,11 +115,14 @@ def _new_answers(study: Study, found: dict[int, _Row], rater: str) -> dict[int, 
     """Importing a table twice must not bury the corrections that people made in between."""
     labels = {label.item_id: label for label in study.labels.in_force()}
     imports, answers = study.labels.latest_imports(), {}
+    raters = {item.id: item.rater for item in study.items.several(list(labels.keys() & found))}
     for item_id, row in found.items():
         name, findings, label = row.rater or rater, row.findings, labels.get(item_id)
         if label is not None and (label.origin not in UNREVIEWED or row.origin in UNREVIEWED):
             by, imported = imports.get(item_id, ("", {}))
-            earlier = [label.findings, *([imported] if by == name else [])]
+            # Another rater who says the same is an opinion too, unless the row is an export's.
+            is_own = bool(row.rater) or raters[item_id] == name.strip()
+            earlier = [label.findings] * is_own + [imported] * (by == name)
             if any(_laid_over(k, findings, study.settings.exclusive) == k for k in earlier):
                 continue
             findings = _laid_over(label.findings, findings, study.settings.exclusive)

@@ -54,7 +54,7 @@ class LearningLoop:
         self._requests: SimpleQueue[Callable[[], None]] = SimpleQueue()
         self._held: list[Callable[[], None]] = []
         self._stopped = False
-        self._paused = False
+        self._paused = self._giving_way = False
         self._in_view: Sequence[int] = ()
         self._refitting: Steps[None] | None = None
         self._showing: Steps[None] | None = None
@@ -100,6 +100,10 @@ class LearningLoop:
     def set_paused(self, paused: bool) -> None:
         """While paused, only the items on screen are predicted."""
         self._requests.put(partial(setattr, self, "_paused", paused))
+
+    def give_way(self, is_giving: bool) -> None:
+        """As a pause that nobody is told of, while other work needs the processor."""
+        self._requests.put(partial(setattr, self, "_giving_way", is_giving))
 
     def roll_back(self, version_id: int) -> None:
         self._requests.put(partial(self._roll_back, version_id))
@@ -157,6 +161,8 @@ class LearningLoop:
         if self._covering is not None:
             self._covering = self._advanced(self._covering)
             return True
+        if self._giving_way:
+            return False
         if self._paused:
             self._say(Working(Activity.PAUSED))
             return False

@@ -39,6 +39,8 @@ def version_for_results(study: Study) -> Version:
     if (version := study.versions.active()) is None:
         raise DubitoError("This study has no model yet. Label some items and let it learn first.")
     require_every_class(version, study.classes)
+    if len(set(known := version.recipe["class_ids"])) < len(known):
+        raise DubitoError("Classes have been merged since the model learned. Let it learn again.")
     return version
 
 

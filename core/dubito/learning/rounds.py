@@ -53,7 +53,8 @@ class Rounds:
 
     def run(self, seconds: float) -> Steps[Version]:
         newest_revision_id = self._study.labels.newest_id()
-        figures = Figures(self._study.labels.reviewed_count(), 0)
+        minutes = self._study.labels.seconds_spent() / 60
+        figures = Figures(self._study.labels.reviewed_count(), 0, minutes=minutes)
         self._emit(Working(Activity.TRAINING, 0))
         trainer = self._resumed_trainer()
         labels = self._study.labels.in_force(Split.TRAIN)

@@ -26,7 +26,12 @@ def number_objects(classes: np.ndarray, known: np.ndarray | None = None) -> np.n
         return connected_parts(classes.clip(0), connectivity=2).astype(np.uint32)
     kept = np.where(classes > 0, known, 0).astype(np.uint32)
     added = number_objects(np.where(kept > 0, 0, classes))
-    return np.where(added > 0, added + kept.max(initial=0, where=kept < _FOUND), kept)
+    return np.where(added > 0, added + (fresh_id(kept) - 1), kept)
+
+
+def fresh_id(ids: np.ndarray) -> int:
+    """For an object that a person makes."""
+    return int(ids.max(initial=0, where=ids < _FOUND)) + 1
 
 
 def renumbered(ids: np.ndarray) -> np.ndarray:

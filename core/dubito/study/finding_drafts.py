@@ -1,13 +1,15 @@
-"""Unsubmitted findings, stored at each gesture."""
+"""Unsubmitted findings, stored at each gesture. A submitted label keeps them, for undo."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from sqlalchemy import delete, insert, select
+from sqlalchemy import Connection, delete, insert, select
 
 from dubito.editing.findings import FindingDraft, Findings, as_text, from_text
+from dubito.editing.merges import Merges, merged_findings
 from dubito.study.database import Database
-from dubito.study.records import Item
-from dubito.study.schema import drafts, revisions
+from dubito.study.labels import Labels
+from dubito.study.records import Answer, Item
+from dubito.study.schema import drafts
 
 
 @dataclass
@@ -22,30 +24,47 @@ class OpenFindings:
 
 
 class FindingDrafts:
-    def __init__(self, database: Database) -> None:
+    def __init__(self, database: Database, labels: Labels, merges: Merges) -> None:
         self._database = database
+        self._labels = labels
+        self._merges = merges
 
     def open(self, item: Item) -> OpenFindings:
         with self._database.reading() as connection:
             row = connection.execute(select(drafts).where(drafts.c.item_id == item.id)).first()
-            text = connection.scalar(
-                select(revisions.c.findings).where(revisions.c.id == item.revision_id)
-            )
-        label = from_text(text) if text else None
-        if row is None:
+        label = self._labels.findings(item.revision_id) if item.revision_id else None
+        if row is None or not (row.is_begun or row.amends_id == item.revision_id):
             return OpenFindings(item, label, FindingDraft())
-        draft = FindingDraft([from_text(state) for state in row.findings], row.applied)
+        states = [merged_findings(from_text(state), self._merges) for state in row.findings]
+        draft = FindingDraft(states, row.applied, row.anchor)
         return OpenFindings(item, label, draft, row.version_id, row.seconds)
 
     def save(self, opened: OpenFindings) -> None:
+        with self._database.writing() as connection:
+            self._write(opened, connection, opened.item.revision_id)
+
+    def submit(self, opened: OpenFindings, answer: Answer) -> None:
+        draft = replace(opened.draft, anchor=opened.draft.applied)
+        kept = replace(opened, draft=draft, seconds=0)
+        has_history = opened.draft.current == answer.marks
+        self._labels.submit(
+            opened.item.id,
+            answer,
+            (lambda *made: self._write(kept, *made)) if has_history else None,
+        )
+
+    def _write(self, opened: OpenFindings, connection: Connection, label_id: int | None) -> None:
         values = {
             "item_id": opened.item.id,
-            "amends_id": opened.item.revision_id,
+            "amends_id": label_id,
             "version_id": opened.version_id,
             "applied": opened.draft.applied,
+            "anchor": opened.draft.anchor,
+            "is_begun": opened.draft.current is not None,
+            "is_second_opinion": opened.item.is_second_opinion,
+            "merges": [],
             "seconds": opened.seconds,
             "findings": [as_text(state) for state in opened.draft.states],
         }
-        with self._database.writing() as connection:
-            connection.execute(delete(drafts).where(drafts.c.item_id == opened.item.id))
-            connection.execute(insert(drafts), values)
+        connection.execute(delete(drafts).where(drafts.c.item_id == opened.item.id))
+        connection.execute(insert(drafts), values)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from sqlalchemy import Row, func, select, update
+from sqlalchemy import Row, func, select
 
 from dubito.geometry import Rect
 from dubito.study.database import Database, in_chunks
@@ -17,7 +17,9 @@ from dubito.study.schema import (
     groups,
     images,
     items,
+    notes,
     queries,
+    raters,
     revisions,
     scores,
     suspicions,
@@ -27,18 +29,26 @@ from dubito.study.vocabulary import Choice, Origin, Split, Status
 _ITEM = select(
     items,
     revisions.c.origin,
+    raters.c.name,
+    select(notes.c.text)
+    .where(notes.c.item_id == items.c.id)
+    .order_by(notes.c.id.desc())
+    .limit(1)
+    .label("comment"),
     groups.c.split,
     groups.c.is_patient,
     scores.c.dhc,
     scores.c.version_id,
     queries.c.choice,
-    drafts.c.applied,
+    drafts.c.is_begun,
+    drafts.c.is_second_opinion,
     scores.c.strangeness,
     frozen.c.is_blind,
     suspicions.c.instead,
 ).select_from(
     items.join(groups)
     .outerjoin(revisions, revisions.c.id == items.c.revision_id)
+    .outerjoin(raters)
     .outerjoin(scores)
     .outerjoin(queries)
     .outerjoin(frozen)
@@ -52,6 +62,7 @@ class Counts:
     items: int
     labelled: int
     skipped: int
+    """With the unusable."""
 
 
 class Items:
@@ -96,17 +107,11 @@ class Items:
                     connection.execute(query).scalar_one()
                     for query in (
                         count,
-                        count.where(items.c.status == Status.LABELLED),
-                        count.where(items.c.status == Status.SKIPPED),
+                        count.where(items.c.revision_id.is_not(None)),
+                        count.where(items.c.status.in_([Status.SKIPPED, Status.UNUSABLE])),
                     )
                 )
             )
-
-    def skip(self, item_id: int) -> None:
-        """Take an unlabelled item out of the queues. Its draft is kept."""
-        unlabelled = update(items).where(items.c.id == item_id, items.c.status == Status.OPEN)
-        with self._database.writing() as connection:
-            connection.execute(unlabelled.values(status=Status.SKIPPED))
 
     def _where(self, *conditions: Any) -> list[Item]:
         with self._database.reading() as connection:
@@ -126,10 +131,14 @@ class Items:
             status=Status(row.status),
             revision_id=row.revision_id,
             origin=row.origin and Origin(row.origin),
+            rater=row.name,
+            agreement=row.agreement,
+            comment=row.comment or "",
+            is_second_opinion=bool(row.is_begun and row.is_second_opinion),
             dhc=row.dhc,
             scored_by=row.version_id,
             query=Choice(row.choice) if row.choice else None,
-            has_draft=bool(row.applied),
+            has_draft=bool(row.is_begun),
             unfamiliar=(row.strangeness or 0) > 1,
             is_spot_check=bool(row.is_blind),
             suspected=row.instead,

@@ -1,32 +1,24 @@
 """Label revisions. Submitting adds one; none is ever overwritten."""
 
-from collections.abc import Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any
 
 import numpy as np
-from sqlalchemy import (
-    Connection,
-    LargeBinary,
-    bindparam,
-    delete,
-    exists,
-    func,
-    insert,
-    select,
-    update,
-)
+from sqlalchemy import Connection, LargeBinary, delete, exists, func, select, update
 
-from dubito.editing.findings import Findings, Presence, as_text, from_text, having
-from dubito.editing.raster import UNPAINTED, classes_in, pack, resized, unpack
-from dubito.errors import DubitoError
+from dubito.editing.findings import Findings, from_text
+from dubito.editing.merges import Merges, merged_findings, merged_raster
+from dubito.editing.raster import unpack
 from dubito.study.database import Database, in_chunks
-from dubito.study.maps import THUMBNAIL_SHAPE
-from dubito.study.records import Answer, Revision
+from dubito.study.records import Answer, Item, Revision
+from dubito.study.revising import add_revisions, columns_of, marks_of
 from dubito.study.schema import drafts, groups, items, raters, revisions
 from dubito.study.vocabulary import UNREVIEWED, Choice, Origin, Split, Status
 
+_MOST_IN_A_DAY = 5000
 _IN_FORCE = items.join(groups).join(revisions, revisions.c.id == items.c.revision_id)
 
 
@@ -46,37 +38,80 @@ class LabelInForce:
 
 
 class Labels:
-    def __init__(self, database: Database) -> None:
+    def __init__(self, database: Database, merges: Merges) -> None:
         self._database = database
+        self._merges = merges
 
-    def submit(self, item_id: int, answer: Answer) -> None:
-        """Store a person's answer in place of their draft."""
-        values = _columns(answer)
+    def submit(
+        self, item_id: int, answer: Answer, then: Callable[[Connection, int], None] | None = None
+    ) -> None:
+        """Store a person's answer in place of their draft. `then` gets the new revision's id."""
+        values = columns_of(answer)
         with self._database.writing() as connection:
-            _insert(connection, {item_id: values})
+            add_revisions(connection, {item_id: values}, self._merges)
             connection.execute(delete(drafts).where(drafts.c.item_id == item_id))
+            if then is not None:
+                then(connection, connection.execute(select(func.max(revisions.c.id))).scalar_one())
 
     def bring_in(self, answers: Mapping[int, Answer]) -> None:
         """Store many answers, by item id, all or none. Unfinished drafts are kept."""
-        values = {item_id: _columns(answer) for item_id, answer in answers.items()}
+        values = {item_id: columns_of(answer) for item_id, answer in answers.items()}
         if not answers:
             return
         with self._database.writing(background=True) as connection:
-            _insert(connection, values)
+            add_revisions(connection, values, self._merges)
+
+    def restore(self, item: Item, revision: Revision, rater: str) -> None:
+        """Put an earlier label in force, as a new revision. That settles a disagreement."""
+        answer = Answer(
+            self.marks(revision.id),
+            rater,
+            Origin.ACCEPTED if revision.origin in UNREVIEWED else revision.origin,
+            Choice.SETTLED if item.is_disputed else Choice.REVIEW,
+            revision.version_id,
+            revision.prediction_shown or revision.origin in UNREVIEWED,
+            objects=self.objects(revision.id),
+            is_opinion=False,
+            restores_id=revision.id,
+        )
+        self.bring_in({item.id: answer})
 
     def withdraw(self, item_id: int, rater: str) -> None:
         self.withdraw_all([item_id], rater, keep_drafts=False)
 
     def withdraw_all(self, item_ids: Sequence[int], rater: str, keep_drafts: bool = True) -> None:
         """Make the items unlabelled again. Each history keeps the label, and gains a blank one."""
-        values = _columns(Answer({}, rater, Origin.DRAWN, Choice.REVIEW), may_be_blank=True)
+        blank = Answer({}, rater, Origin.DRAWN, Choice.REVIEW, is_opinion=False)
+        values = columns_of(blank, may_be_blank=True)
         reopened = update(items).values(status=Status.OPEN, revision_id=None)
+        void = update(revisions).values(is_opinion=False)
         with self._database.writing() as connection:
             for chunk in in_chunks(item_ids):
-                _insert(connection, dict.fromkeys(chunk, values))
+                add_revisions(connection, dict.fromkeys(chunk, values), self._merges)
                 if not keep_drafts:
                     connection.execute(delete(drafts).where(drafts.c.item_id.in_(chunk)))
+                connection.execute(void.where(revisions.c.item_id.in_(chunk)))
                 connection.execute(reopened.where(items.c.id.in_(chunk)))
+
+    def seconds_spent(self) -> float:
+        with self._database.reading(background=True) as connection:
+            return connection.scalar(select(func.sum(revisions.c.seconds))) or 0
+
+    def seconds_since(self, start: datetime) -> list[float]:
+        """Of each answer that was given in the window, among the latest revisions."""
+        query = select(revisions.c.seconds, revisions.c.created_at).order_by(revisions.c.id.desc())
+        with self._database.reading(background=True) as connection:
+            rows = connection.execute(query.limit(_MOST_IN_A_DAY)).all()
+        return [seconds for seconds, at in rows if seconds and at.replace(tzinfo=UTC) >= start]
+
+    def shared_opinions(self) -> list[list[Revision]]:
+        """Of each item that several raters have labelled on their own."""
+        query = select(revisions.c.item_id).where(revisions.c.is_opinion)
+        several = query.group_by(revisions.c.item_id).having(func.count() > 1).correlate(None)
+        by_item = defaultdict(list)
+        for revision in self._revisions(revisions.c.is_opinion & revisions.c.item_id.in_(several)):
+            by_item[revision.item_id].append(revision)
+        return list(by_item.values())
 
     def model_count(self) -> int:
         """Of the labels that were accepted unseen."""
@@ -116,7 +151,7 @@ class Labels:
         with self._database.reading(background=True) as connection:
             rows = connection.execute(query.order_by(items.c.shuffle)).all()
         return [
-            LabelInForce(i, r, ids, how, group, led, from_text(text or "{}"))
+            LabelInForce(i, r, self._ids(ids), how, group, led, self._findings(text or "{}"))
             for i, group, led, r, ids, how, text in rows
         ]
 
@@ -127,10 +162,14 @@ class Labels:
             return connection.scalar(query) or 0
 
     def raster(self, revision_id: int) -> np.ndarray:
-        return unpack(self._cell(revision_id, "raster"))
+        return merged_raster(unpack(self._cell(revision_id, "raster")), self._merges)
 
     def findings(self, revision_id: int) -> Findings:
-        return from_text(self._cell(revision_id, "findings"))
+        return self._findings(self._cell(revision_id, "findings"))
+
+    def marks(self, revision_id: int) -> np.ndarray | Findings:
+        cells = (self._cell(revision_id, column) for column in ("raster", "findings"))
+        return marks_of(next(cells), next(cells), self._merges)
 
     def latest_imports(self) -> dict[int, tuple[str, Findings]]:
         """By item, the rater and the findings that were last imported for it."""
@@ -138,7 +177,7 @@ class Labels:
         query = query.join_from(revisions, raters).where(revisions.c.choice == Choice.IMPORT)
         with self._database.reading(background=True) as connection:
             rows = connection.execute(query.order_by(revisions.c.id))
-            return {row.item_id: (row.name, from_text(row.findings)) for row in rows}
+            return {row.item_id: (row.name, self._findings(row.findings)) for row in rows}
 
     def objects(self, revision_id: int) -> np.ndarray | None:
         packed = self._cell(revision_id, "objects")
@@ -168,71 +207,21 @@ class Labels:
                 prediction_shown=row.prediction_shown,
                 seconds=row.seconds,
                 complete=row.complete,
+                is_opinion=row.is_opinion,
+                restores_id=row.restores_id,
+                is_withdrawal=row.findings == "{}",
                 created_at=row.created_at.replace(tzinfo=UTC),
             )
             for row in rows
         ]
 
+    def _ids(self, class_ids: list[int]) -> list[int]:
+        return sorted({self._merges.get(k, k) for k in class_ids}) if self._merges else class_ids
+
+    def _findings(self, text: str) -> Findings:
+        return merged_findings(from_text(text), self._merges)
+
     def _cell(self, revision_id: int, column: str) -> Any:
         with self._database.reading() as connection:
             query = select(revisions.c[column]).where(revisions.c.id == revision_id)
             return connection.execute(query).scalar_one()
-
-
-def _columns(answer: Answer, may_be_blank: bool = False) -> dict[str, Any]:
-    if isinstance(marks := answer.marks, np.ndarray):
-        values = _raster_columns(marks, answer.objects)
-    elif marks or may_be_blank:
-        values = {
-            "complete": any(finding.presence != Presence.UNSURE for finding in marks.values()),
-            "class_ids": having(marks, Presence.PRESENT),
-            "findings": as_text(marks),
-        }
-    else:
-        raise DubitoError("This item has no answer yet. Choose one, or skip it.")
-    if not answer.rater.strip():
-        raise DubitoError("A label needs the name of its rater.")
-    return {
-        "rater": answer.rater.strip(),
-        "origin": answer.origin,
-        "choice": answer.choice,
-        "version_id": answer.version_id,
-        "prediction_shown": answer.prediction_shown,
-        "seconds": answer.seconds,
-        "created_at": datetime.now(UTC),
-        **values,
-    }
-
-
-def _raster_columns(raster: np.ndarray, objects: np.ndarray | None) -> dict[str, Any]:
-    if not (class_ids := classes_in(raster)):
-        raise DubitoError("Nothing is labelled on this item yet. Paint something, or skip it.")
-    return {
-        "complete": not (raster == UNPAINTED).any(),
-        "class_ids": class_ids,
-        "thumbnail": pack(resized(raster, THUMBNAIL_SHAPE).astype(np.int16)),
-        "raster": pack(raster.astype(np.int16, copy=False)),
-        "objects": None if objects is None else pack(objects),
-    }
-
-
-def _insert(connection: Connection, by_item: Mapping[int, dict[str, Any]]) -> None:
-    names = dict.fromkeys(values["rater"] for values in by_item.values())
-    rater_ids = {name: _rater_id(connection, name) for name in names}
-    rows = [{"item_id": item_id, **values} for item_id, values in by_item.items()]
-    for row in rows:
-        row["rater_id"] = rater_ids[row.pop("rater")]
-    made = connection.execute(
-        insert(revisions).returning(revisions.c.id, revisions.c.item_id), rows
-    )
-    connection.execute(
-        update(items).where(items.c.id == bindparam("item")).values(status=Status.LABELLED),
-        [{"item": row.item_id, "revision_id": row.id} for row in made],
-    )
-
-
-def _rater_id(connection: Connection, name: str) -> int:
-    known = connection.scalar(select(raters.c.id).where(raters.c.name == name))
-    return (
-        known or connection.execute(insert(raters).returning(raters.c.id), {"name": name}).one().id
-    )

@@ -143,9 +143,9 @@ class Layout:
 def clear_items(connection: Connection, image_id: int) -> bool:
     """Delete an image's items, unless somebody has worked on one."""
     theirs = select(items.c.id).where(items.c.image_id == image_id)
-    drafted = exists().where(drafts.c.item_id == items.c.id, drafts.c.applied > 0)
+    drafted = exists().where(drafts.c.item_id == items.c.id, drafts.c.is_begun)
     labelled = exists().where(revisions.c.item_id == items.c.id)
-    if connection.scalar(theirs.where(labelled | drafted)):
+    if connection.scalar(theirs.where(labelled | drafted | (items.c.status == Status.REFERRED))):
         return False
     for table in (scores, queries, drafts):
         connection.execute(delete(table).where(table.c.item_id.in_(theirs)))

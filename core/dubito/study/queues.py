@@ -6,9 +6,10 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from sqlalchemy import Select, case, delete, exists, func, insert, select
+from sqlalchemy import Select, case, delete, exists, false, func, insert, select
 
 from dubito.study.database import Database
+from dubito.study.records import DISPUTED_BELOW
 from dubito.study.schema import (
     drafts,
     frozen,
@@ -16,6 +17,7 @@ from dubito.study.schema import (
     images,
     items,
     queries,
+    raters,
     revisions,
     scores,
     suspicions,
@@ -25,7 +27,7 @@ from dubito.text import folded
 
 _PAGE = 2000
 _ASKED = exists().where(queries.c.item_id == items.c.id)
-BEGUN = exists().where(drafts.c.item_id == items.c.id, drafts.c.applied > 0)
+BEGUN = exists().where(drafts.c.item_id == items.c.id, drafts.c.is_begun)
 _CHECK = exists().where(frozen.c.item_id == items.c.id, frozen.c.is_blind)
 FREE = (
     (items.c.status == Status.OPEN)
@@ -39,17 +41,22 @@ _COVERED = exists().where(frozen.c.item_id == items.c.id, frozen.c.is_covered)
 _SUSPICION = (
     select(suspicions.c.strength).where(suspicions.c.revision_id == items.c.revision_id)
 ).scalar_subquery()
+_REFERRED = items.c.status == Status.REFERRED
 _VIEWS = {
     View.CHECKS: _CHECK,
     View.LEFT: ~(_COVERED & FREE),
     View.ACCEPTED: BY_MODEL,
+    View.QUESTIONS: _REFERRED,
+    View.DISPUTES: items.c.agreement < DISPUTED_BELOW,
     View.SUSPECTS: _SUSPICION.is_not(None),
     View.UNFAMILIAR: scores.c.strangeness > 1,
 }
-_OPEN_DHC = case((~_CHECK, scores.c.dhc))
-"""A spot check's place in a list must not give its DHC away."""
+_OPEN_DHC = case((_REFERRED, -1), (~_CHECK, scores.c.dhc))
+"""Questions come first. A spot check's place in a list must not give its DHC away."""
 _ORDERS = {
     View.CHECKS: items.c.shuffle,
+    View.SECOND: items.c.shuffle,
+    View.DISPUTES: items.c.agreement,
     View.SUSPECTS: -_SUSPICION,
     View.UNFAMILIAR: -scores.c.strangeness,
 }
@@ -62,6 +69,8 @@ class Filter:
     name: str = ""
     dhc_below: float | None = None
     view: View = View.ALL
+    rater: str = ""
+    """Who would give a second opinion."""
 
 
 class Queues:
@@ -81,7 +90,12 @@ class Queues:
         if wanted.status is Status.OPEN and wanted.name:
             return self.review(wanted)
         if wanted.status is Status.OPEN:
-            query = _filtered(wanted, queries.c.id).join(queries).order_by(queries.c.id)
+            query = (
+                _filtered(wanted, queries.c.id)
+                .join(queries)
+                .where(~_REFERRED)
+                .order_by(queries.c.id)
+            )
             with self._database.reading() as connection:
                 return list(connection.scalars(query))
         ids, revision_ids = self._columns(wanted, items.c.revision_id)
@@ -182,10 +196,13 @@ class Queues:
 
 def _filtered(wanted: Filter, *columns: Any) -> Select[Any]:
     query = select(items.c.id, *columns).select_from(items.outerjoin(scores))
-    if wanted.view is not View.ALL:
+    if wanted.view is View.SECOND:
+        query = query.where(_open_to_second_opinion(wanted.rater))
+    elif wanted.view is not View.ALL:
         query = query.where(_VIEWS[wanted.view])
     if wanted.status is not None and not wanted.view.of_labels:
-        query = query.where(items.c.status == wanted.status)
+        is_to_do = _REFERRED if wanted.status is Status.OPEN else false()
+        query = query.where((items.c.status == wanted.status) | is_to_do)
     if wanted.split is not None:
         query = query.where(_in_split(wanted.split))
     if wanted.name:
@@ -194,6 +211,16 @@ def _filtered(wanted: Filter, *columns: Any) -> Select[Any]:
     if wanted.dhc_below is not None:
         query = query.where(scores.c.dhc < wanted.dhc_below)
     return query
+
+
+def _open_to_second_opinion(rater: str) -> Any:
+    def has(*conditions: Any) -> Any:
+        return exists().where(revisions.c.item_id == items.c.id, *conditions)
+
+    theirs = revisions.c.rater_id.in_(select(raters.c.id).where(raters.c.name == rater))
+    settled = revisions.c.id == items.c.revision_id, revisions.c.choice == Choice.SETTLED
+    amending = drafts.c.item_id == items.c.id, drafts.c.is_begun, ~drafts.c.is_second_opinion
+    return has(revisions.c.is_opinion) & ~has(theirs) & ~has(*settled) & ~exists().where(*amending)
 
 
 def _in_split(split: Split) -> Any:

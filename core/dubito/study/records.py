@@ -1,6 +1,6 @@
 """The immutable values that the store hands out. Any thread may hold them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from pathlib import Path
 from typing import Any
@@ -12,7 +12,10 @@ from dubito.geometry import Rect
 from dubito.images.identity import ImageFile
 from dubito.images.info import ImageKind, Planes
 from dubito.study.fields import FieldGrid
-from dubito.study.vocabulary import Choice, Origin, Outcome, Split, Status
+from dubito.study.vocabulary import UNREVIEWED, Choice, Origin, Outcome, Split, Status
+
+DISPUTED_BELOW = 0.8
+"""Two raters disagree on a mask below this Dice."""
 
 
 @dataclass(frozen=True)
@@ -65,7 +68,14 @@ class Item:
     status: Status
     revision_id: int | None
     origin: Origin | None
-    """Of its label."""
+    rater: str | None
+    """These two are its label's."""
+    agreement: float | None
+    """Of raters who labelled it each on their own, until that is settled."""
+    comment: str
+    """Of whoever last put it aside or asked about it."""
+    is_second_opinion: bool
+    """Whether it is being labelled afresh, out of sight of its label."""
     dhc: float | None
     scored_by: int | None
     """The model version behind `dhc`."""
@@ -85,14 +95,31 @@ class Item:
     @property
     def is_blind(self) -> bool:
         """Whether a whole image's prediction must stay hidden, also while its label is amended."""
-        return self.is_spot_check or self.query is Choice.RANDOM
+        return self.is_spot_check or self.is_second_opinion or self.query is Choice.RANDOM
 
     @property
     def choice(self) -> Choice:
         """How it came to be answered now."""
+        if self.is_second_opinion:
+            return Choice.SECOND_OPINION
         if self.is_spot_check and self.query is not Choice.RANDOM:
             return Choice.SPOT_CHECK
         return self.query or Choice.REVIEW
+
+    @property
+    def is_disputed(self) -> bool:
+        return self.agreement is not None and self.agreement < DISPUTED_BELOW
+
+    @property
+    def awaits_confirmation(self) -> bool:
+        """Whether its label is in doubt, so that submitting it unchanged says something."""
+        in_doubt = self.suspected is not None or self.is_disputed
+        return in_doubt or self.status is Status.REFERRED or self.origin in UNREVIEWED
+
+    def for_second_opinion(self) -> "Item":
+        hidden = "revision_id", "origin", "rater", "agreement", "suspected"
+        unknown: dict[str, Any] = dict.fromkeys(hidden)
+        return replace(self, status=Status.OPEN, is_second_opinion=True, **unknown)
 
     @property
     def working(self) -> Rect:
@@ -121,6 +148,9 @@ class Answer:
     seconds: float = 0
     objects: np.ndarray | None = None
     """Object ids, where the source told objects apart."""
+    is_opinion: bool = True
+    """False if it was made in sight of another person's label."""
+    restores_id: int | None = None
 
 
 @dataclass(frozen=True)
@@ -137,6 +167,10 @@ class Revision:
     seconds: float
     complete: bool
     """False if only strokes were submitted."""
+    is_opinion: bool
+    """Whether it is its rater's latest own view of the item."""
+    restores_id: int | None
+    is_withdrawal: bool
     created_at: datetime
 
 
@@ -171,6 +205,8 @@ class Figures:
     audit_error: float | None = None
     audit_accepted: int = 0
     """Of the audit labels, those that were corrected from a prediction."""
+    minutes: float = 0
+    """That people had spent on labelling."""
 
 
 @dataclass(frozen=True)

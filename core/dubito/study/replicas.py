@@ -26,9 +26,11 @@ def unlabelled_replica(
     item_rows = [row for row in item_rows if row["id"] in item_ids]
     for row in item_rows:
         shuffle = seeded_draw(settings.seed, row["shuffle"])
-        row.update(shuffle=shuffle, status=Status.OPEN, revision_id=None)
+        row.update(shuffle=shuffle, status=Status.OPEN, revision_id=None, agreement=None)
     names = [study_class.name for study_class in study.classes]
-    replica = Study.create(folder, names, settings, study.options.get())
+    replica = Study.create(folder, names, settings)
+    replica.class_list.change(study.class_list.rows)
+    replica.options.set(study.options.get())
     replica.backbones, replica.features = study.backbones, study.features
     with replica.database.writing() as connection:
         for table, rows in ((groups, group_rows), (images, image_rows), (items, item_rows)):

@@ -46,7 +46,14 @@ study = Table(
     Column("working_mpp", Float),
 )
 
-classes = Table("classes", metadata, _id(), _required("name", Text), _required("colour", Text))
+classes = Table(
+    "classes",
+    metadata,
+    _id(),
+    _required("name", Text),
+    _required("colour", Text),
+    Column("merged_into", Integer),
+)
 
 groups = Table(
     "groups",
@@ -101,6 +108,7 @@ items = Table(
     _required("status", Text, index=True),
     # The label in force. Not a foreign key, which would make the two tables a cycle.
     Column("revision_id", Integer, index=True),
+    Column("agreement", Float),
     Index("ix_items_place", "image_id", "frame", "y", "x", unique=True),
     # Cached maps go by item id, so the id of a field that was cut afresh is never used again.
     sqlite_autoincrement=True,
@@ -132,6 +140,8 @@ revisions = Table(
     _required("seconds", Float),
     _required("complete", Boolean),
     _required("class_ids", JSON),
+    _required("is_opinion", Boolean),
+    Column("restores_id", Integer),
     _required("created_at", DateTime),
     # Findings for a whole image, or else a raster with its thumbnail.
     Column("findings", Text),
@@ -147,6 +157,10 @@ drafts = Table(
     Column("amends_id", ForeignKey("revisions.id")),
     Column("version_id", ForeignKey("versions.id")),
     _required("applied", Integer),
+    _required("anchor", Integer),
+    _required("is_begun", Boolean),
+    _required("is_second_opinion", Boolean),
+    _required("merges", JSON),
     _required("seconds", Float),
     Column("findings", JSON),
     Column("width", Integer),
@@ -162,6 +176,17 @@ gestures = Table(
     _required("x", Integer),
     _required("y", Integer),
     _required("change", LargeBinary),
+)
+
+notes = Table(
+    "notes",
+    metadata,
+    _id(),
+    _required("item_id", ForeignKey("items.id", ondelete="CASCADE"), index=True),
+    _required("rater_id", ForeignKey("raters.id")),
+    _required("status", Text),
+    _required("text", Text),
+    _required("created_at", DateTime),
 )
 
 scores = Table(

@@ -13,8 +13,9 @@ MAX_NAME_LENGTH = 100
 MAX_ENSEMBLE = 10
 COARSEST_MICROSCOPY_MPP = 50
 
-# No dark blue or brown, which are haematoxylin's and DAB's. Yellow is late, being the heatmap's.
-_COLOURS = ("#00d9a3", "#ff4757", "#56d4ff", "#ff7ac8", "#a6e22e", "#b79cff", "#ff8a3d", "#f0e442")
+# Each is the farthest from those before it, and from haematoxylin and DAB, for every kind of
+# colour blindness.
+_COLOURS = ("#00d9a3", "#ff4757", "#ffff00", "#ff9933", "#9933ff", "#ccff99", "#ff66cc", "#cc6600")
 
 
 class TaskKind(StrEnum):

@@ -16,6 +16,7 @@ from dubito.images.scaled import ScaledImage
 from dubito.study import schema
 from dubito.study.backbones import Backbones
 from dubito.study.catalogue import Catalogue
+from dubito.study.classes import Classes
 from dubito.study.database import Database
 from dubito.study.drafts import Drafts
 from dubito.study.features import FeatureCache
@@ -26,6 +27,7 @@ from dubito.study.layout import Layout
 from dubito.study.links import Links
 from dubito.study.looks import Looks
 from dubito.study.maps import MapCache
+from dubito.study.notes import Notes
 from dubito.study.options import Options
 from dubito.study.queues import Queues
 from dubito.study.records import Item, StudyClass
@@ -50,24 +52,25 @@ class Study:
             self.database.require_current_format()
             with self.database.reading() as connection:
                 row = connection.execute(select(schema.study)).one()
-                classes = connection.execute(select(schema.classes).order_by("id")).all()
+            self.settings = Settings(**row.settings)
+            self.class_list = Classes(self.database, self.settings)
         except DubitoError:
             self.close()
             raise
-        self.settings = Settings(**row.settings)
-        self.classes = [StudyClass(*columns) for columns in classes]
+        merges = self.class_list.merges
         self.images = OpenImages()
         self.catalogue = Catalogue(self.database, self.folder, self.settings, row.secret)
         self.layout = Layout(self.database, self.settings)
         self.links = Links(self.database, self.folder, self.catalogue)
         self.items = Items(self.database, self.folder)
-        self.labels = Labels(self.database)
-        self.drafts = Drafts(self.database)
-        self.finding_drafts = FindingDrafts(self.database)
+        self.labels = Labels(self.database, merges)
+        self.notes = Notes(self.database)
+        self.drafts = Drafts(self.database, self.labels, merges)
+        self.finding_drafts = FindingDrafts(self.database, self.labels, merges)
         self.options = StoredOptions(self.database)
         self.backbones = Backbones(self.folder / "models")
         self.features = FeatureCache(self.folder / "cache")
-        self.versions = Versions(self.database, self.folder / "models")
+        self.versions = Versions(self.database, self.folder / "models", merges)
         self.scores = Scores(self.database)
         self.trials = Trials(self.database)
         self.suspicions = Suspicions(self.database)
@@ -117,6 +120,10 @@ class Study:
     @property
     def name(self) -> str:
         return self.folder.name
+
+    @property
+    def classes(self) -> list[StudyClass]:
+        return self.class_list.current
 
     @property
     def writable(self) -> bool:

@@ -27,7 +27,3 @@ class Suspicions:
             connection.execute(delete(suspicions))
             if found:
                 connection.execute(insert(suspicions), [vars(one) for one in found])
-
-    def dismiss(self, revision_id: int) -> None:
-        with self._database.writing() as connection:
-            connection.execute(delete(suspicions).where(suspicions.c.revision_id == revision_id))

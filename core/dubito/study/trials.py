@@ -130,7 +130,7 @@ class Trials:
         return self._frozen(frozen.c.is_check)
 
     def open_checks(self) -> int:
-        return self._count(frozen.c.is_check, items.c.status == Status.OPEN)
+        return self._count(frozen.c.is_check, items.c.status.in_([Status.OPEN, Status.REFERRED]))
 
     def acceptable(self) -> list[FrozenItem]:
         return self._frozen(frozen.c.is_covered, FREE)

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 from sqlalchemy import Row, func, insert, select, update
 
+from dubito.editing.merges import Merges
 from dubito.editing.raster import pack, unpack
 from dubito.errors import DubitoError, StorageError
 from dubito.study.database import Database
@@ -33,7 +34,8 @@ class Standing:
 
 
 class Versions:
-    def __init__(self, database: Database, folder: Path) -> None:
+    def __init__(self, database: Database, folder: Path, merges: Merges) -> None:
+        self._merges = merges
         self._database = database
         self._folder = folder
 
@@ -56,13 +58,13 @@ class Versions:
             row = connection.execute(_VERSION.where(versions.c.id == version_id)).first()
         if row is None:
             raise DubitoError(f"This study has no model version {version_id}.")
-        return _version(row)
+        return _version(row, self._merges)
 
     def all(self) -> list[Version]:
         """Oldest first."""
         with self._database.reading() as connection:
             rows = connection.execute(_VERSION.order_by(versions.c.id)).all()
-        return [_version(row) for row in rows]
+        return [_version(row, self._merges) for row in rows]
 
     def learned_from(self, version_id: int) -> set[int]:
         """Every revision that the version, or one that it went on from, trained on."""
@@ -141,10 +143,10 @@ class Versions:
             raise StorageError(f"The new model could not be saved: {error.strerror}.") from error
 
 
-def _version(row: Row[Any]) -> Version:
+def _version(row: Row[Any], merges: Merges) -> Version:
     return Version(
         row.id,
-        row.recipe,
+        row.recipe | {"class_ids": [merges.get(k, k) for k in row.recipe["class_ids"]]},
         Outcome(row.outcome),
         Figures(**row.figures),
         row.created_at.replace(tzinfo=UTC),

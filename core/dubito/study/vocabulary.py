@@ -13,6 +13,9 @@ class Status(StrEnum):
     OPEN = "open"
     LABELLED = "labelled"
     SKIPPED = "skipped"
+    UNUSABLE = "unusable"
+    REFERRED = "referred"
+    """With a question for a pathologist. Any label that it has stays in force."""
 
 
 class Origin(StrEnum):
@@ -43,6 +46,9 @@ class Choice(StrEnum):
     SPOT_CHECK = "spot check"
     GUARANTEE = "guarantee"
     IMPORT = "import"
+    SECOND_OPINION = "second opinion"
+    SETTLED = "settled"
+    """After raters disagreed."""
 
 
 class Outcome(StrEnum):
@@ -64,8 +70,12 @@ class View(StrEnum):
     """Under a guarantee."""
     SUSPECTS = "suspects"
     UNFAMILIAR = "unfamiliar"
+    QUESTIONS = "questions"
+    SECOND = "second-opinion"
+    """What only others have labelled."""
+    DISPUTES = "disagreements"
 
     @property
     def of_labels(self) -> bool:
         """Whether it lists labelled items, whatever status is asked for."""
-        return self in (View.ACCEPTED, View.SUSPECTS)
+        return self in (View.ACCEPTED, View.SUSPECTS, View.SECOND, View.DISPUTES)

@@ -21,10 +21,11 @@ from dubito.errors import DubitoError
 from dubito.learning.events import Predicted
 from dubito.learning.findings.prediction import FindingsPrediction
 from dubito.study.finding_drafts import OpenFindings
-from dubito.study.records import Answer, Item, Revision
+from dubito.study.records import Item
 from dubito.study.study import Study
-from dubito.study.vocabulary import UNREVIEWED, Origin
+from dubito.study.vocabulary import Origin
 from dubito_app.window.editor import JUST_APPEARED, Editor, has_settled
+from dubito_app.window.history.words import in_words
 
 
 class FindingsEditor(Editor):
@@ -35,11 +36,10 @@ class FindingsEditor(Editor):
         self._class_ids = [study_class.id for study_class in study.classes]
         self._exclusive = study.settings.exclusive
         self.opened: OpenFindings | None = None
-        self.revision: Revision | None = None
-        """Of the label in force."""
         self._predicted: Predicted[FindingsPrediction] | None = None
         self._decided_at = -inf
         self._picked_id: int | None = None
+        self.changed.connect(self._note_sight)
 
     @property
     def item(self) -> Item | None:
@@ -47,7 +47,7 @@ class FindingsEditor(Editor):
 
     @property
     def touched(self) -> bool:
-        return bool(self.opened and self.opened.draft.applied)
+        return bool(self.opened and self.opened.draft.current is not None)
 
     @property
     def has_prediction(self) -> bool:
@@ -55,7 +55,7 @@ class FindingsEditor(Editor):
 
     @property
     def is_blind(self) -> bool:
-        return bool(self.item and self.item.is_blind)
+        return super().is_blind or bool(self.item and self.item.is_blind)
 
     @property
     def prediction(self) -> FindingsPrediction | None:
@@ -83,9 +83,8 @@ class FindingsEditor(Editor):
 
     def open(self, item: Item | None, ready: Predicted | None = None) -> None:
         self.require_saved()
-        opened = self._study.finding_drafts.open(item) if item else None
-        history = self._study.labels.history(item.id) if item and item.revision_id else []
-        self.opened, self.revision = opened, history[-1] if history else None
+        self.opened = self._study.finding_drafts.open(item) if item else None
+        self._find_revision()
         self._predicted, self._picked_id = ready, None
         self._active_at = self._decided_at = monotonic()
         self.changed.emit()
@@ -154,6 +153,14 @@ class FindingsEditor(Editor):
         version_id = self.opened.version_id if self.touched else self._underlying_version()
         return self._submit(self.answer, rater, version_id)
 
+    def choose_none(self, rater: str) -> bool:
+        """Submit every finding as absent."""
+        return self._submit(with_present((), self._class_ids, exclusive=False), rater, None)
+
+    def _note_sight(self) -> None:
+        if self.item is not None and self.prediction is not None:
+            self._seen_ids.add(self.item.id)
+
     def _underlying_version(self) -> int | None:
         """Whose prediction an untouched answer is, or began as."""
         if self.revision is not None:
@@ -163,20 +170,24 @@ class FindingsEditor(Editor):
     def _submit(self, findings: Findings, rater: str, version_id: int | None) -> bool:
         if (opened := self.opened) is None:
             return False
-        was_bulk = self.revision is not None and self.revision.origin in UNREVIEWED
-        if findings == opened.label and not (was_bulk or self.touched):
+        if findings == opened.label and not (opened.item.awaits_confirmation or self.touched):
             return False
         self._count_time(opened)
-        answer = Answer(
+        answer = self._answer(
             findings,
             rater,
             Origin.ACCEPTED if version_id else Origin.DRAWN,
-            opened.item.choice,
             version_id,
-            self.prediction is not None,
+            opened.item.id in self._seen_ids,
             opened.seconds,
         )
-        self._study.labels.submit(opened.item.id, answer)
+        self._study.finding_drafts.submit(opened, answer)
+        if self.is_blind and not opened.item.is_blind and self._predicted is not None:
+            present = self._predicted.prediction.present
+            said = in_words(
+                with_present(present, self._class_ids, self._exclusive), self._study.classes
+            )
+            self.afterword = f"For the last item, the model said: “{said}”."
         self._let_go()
         return True
 
@@ -193,7 +204,7 @@ class FindingsEditor(Editor):
             return
         if not self.touched:
             self.opened.version_id = self._underlying_version()
-        self.opened.draft.change_to({**self.answer, class_id: finding})
+        self.opened.draft.change(self.answer, {**self.answer, class_id: finding})
         self.gestured.emit()
         self._save()
 

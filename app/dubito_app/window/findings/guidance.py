@@ -2,6 +2,7 @@
 
 from dubito.learning.events import Activity
 from dubito.learning.readiness import unseen_classes
+from dubito.study.records import Item
 from dubito.study.study import Study
 from dubito.study.vocabulary import Origin, Split
 from dubito_app.window.findings.editor import FindingsEditor
@@ -17,8 +18,7 @@ def next_step(study: Study, editor: FindingsEditor, learner: Learner) -> Advice:
         else "Press the key of each finding that is present, then Enter."
     )
     if item is None or editor.is_blind:
-        kind = "spot" if item and item.is_spot_check else "random"
-        return Advice(f"A {kind} check: the model’s opinion is hidden, to measure it fairly. {how}")
+        return Advice(f"{_why_blind(item)} {how}")
     if editor.revision is not None:
         if editor.revision.origin is Origin.BULK:
             return Advice(
@@ -44,3 +44,12 @@ def next_step(study: Study, editor: FindingsEditor, learner: Learner) -> Advice:
     if learner.working.activity is Activity.PAUSED:
         return Advice(f"{how} Learning is paused, so there is no prediction yet.")
     return Advice(f"{how} The model is getting ready.")
+
+
+def _why_blind(item: Item | None) -> str:
+    if item is None or not item.is_blind:
+        return "Blind mode: the model’s opinion is hidden until you have answered."
+    if item.is_second_opinion:
+        return "A second opinion: the other label and the model’s are hidden."
+    kind = "spot" if item.is_spot_check else "random"
+    return f"A {kind} check: the model’s opinion is hidden, to measure it fairly."

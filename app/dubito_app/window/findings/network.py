@@ -8,8 +8,9 @@ from pathlib import Path
 from PySide6.QtWidgets import QCheckBox, QComboBox, QDialog, QFormLayout, QWidget
 
 from dubito.errors import DubitoError
+from dubito.learning.downloads import NotDownloadedError
 from dubito.learning.findings import backbones
-from dubito.learning.findings.backbones import NotDownloadedError, find_backbone, published
+from dubito.learning.findings.backbones import find_backbone, published
 from dubito.learning.findings.options import with_backbone
 from dubito.steps import Progress
 from dubito.study.options import Options

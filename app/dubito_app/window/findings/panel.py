@@ -11,7 +11,7 @@ from dubito.learning.findings.options import class_numbers
 from dubito.study.options import Options
 from dubito.study.study import Study
 from dubito_app import look
-from dubito_app.window.actions import CLASS_KEYS
+from dubito_app.window.action_table import CLASS_KEYS
 from dubito_app.window.findings.editor import FindingsEditor
 from dubito_app.window.findings.rows import ClassRow, chip, percent
 
@@ -60,8 +60,8 @@ class FindingsPanel(QWidget):
     def __init__(self, study: Study, editor: FindingsEditor) -> None:
         super().__init__()
         self._classes, self._editor = study.classes, editor
-        exclusive, keys = study.settings.exclusive, iter(class_keys(study))
-        self.rows = {c.id: ClassRow(c, next(keys, ""), exclusive) for c in study.classes}
+        exclusive = study.settings.exclusive
+        self.rows = {c.id: ClassRow(c, exclusive) for c in study.classes}
         for class_id, row in self.rows.items():
             row.clicked.connect(partial(self.chosen.emit if exclusive else editor.pick, class_id))
             row.marked.connect(partial(editor.mark, class_id))
@@ -98,6 +98,10 @@ class FindingsPanel(QWidget):
         self.staining.setVisible(study.settings.staining)
         editor.changed.connect(self._follow)
         self.show_options(study.options.get())
+
+    def name_keys(self, keys: Sequence[str]) -> None:
+        for row, key in zip(self.rows.values(), keys, strict=False):
+            row.key.setText(key)
 
     def show_options(self, options: Options) -> None:
         self._grades.setVisible(options.ordered)

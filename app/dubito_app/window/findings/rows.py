@@ -66,15 +66,15 @@ class ClassRow(QFrame):
     clicked = Signal()
     marked = Signal(Presence)
 
-    def __init__(self, study_class: StudyClass, key: str, exclusive: bool) -> None:
+    def __init__(self, study_class: StudyClass, exclusive: bool) -> None:
         super().__init__()
         self.setObjectName("finding")
         self.setCursor(Qt.CursorShape.PointingHandCursor)
         self.setAccessibleName(study_class.name)
         self._exclusive = exclusive
-        key_cap = look.label(key, "key" if key else "")
-        key_cap.setAlignment(Qt.AlignmentFlag.AlignCenter)
-        key_cap.setFixedSize(22, 22)
+        self.key = look.label(role="key")
+        self.key.setAlignment(Qt.AlignmentFlag.AlignCenter)
+        self.key.setMinimumSize(22, 22)
         name = look.eliding_label("strong")
         name.setText(study_class.name)
         name.setToolTip(look.tooltip(study_class.name))
@@ -97,7 +97,7 @@ class ClassRow(QFrame):
         self.figures.setToolTip(look.tooltip(_MEANING))
         if not exclusive:
             self._bar.setToolTip(look.tooltip("The model says yes beyond the orange mark."))
-        top = look.row(key_cap, name, self.tag, *self.chips.values(), spacing=4)
+        top = look.row(self.key, name, self.tag, *self.chips.values(), spacing=4)
         top.setStretchFactor(name, 1)
         bottom = look.row(self._bar, self.figures)
         bottom.setContentsMargins(26, 0, 0, 0)

@@ -55,8 +55,8 @@ class TableTransfers(Transfers):
 
     def import_labels(self, paths: list[Path]) -> None:
         question = "Importing the table’s labels. Who made them?"
-        dialogs.ask_name(
-            self._window, question, self._preferences.rater, partial(self._import, paths)
+        dialogs.ask_text(
+            self._window, "Rater", question, self._preferences.rater, partial(self._import, paths)
         )
 
     def _import(

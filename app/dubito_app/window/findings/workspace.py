@@ -12,7 +12,7 @@ from dubito.study.options import Options
 from dubito.study.study import Study
 from dubito_app import look
 from dubito_app.window import dialogs
-from dubito_app.window.actions import Actions
+from dubito_app.window.actions import Actions, key_name
 from dubito_app.window.findings import guidance
 from dubito_app.window.findings.cost_dialog import AuditAnswers, CostDialog
 from dubito_app.window.findings.editor import FindingsEditor
@@ -23,10 +23,10 @@ from dubito_app.window.findings.panel import FindingsPanel, class_keys
 from dubito_app.window.findings.transfers import TableTransfers
 from dubito_app.window.guidance import Advice
 from dubito_app.window.preferences import Preferences
-from dubito_app.window.stage import Stage
+from dubito_app.window.stage import DRAGS, Stage
 from dubito_app.window.workspace import Workspace
 
-_TOOLS = "pan", "window", None, "hide", "fit"
+_TOOLS = "pan", "window", None, "hide", "fit", None, "blind", "history"
 
 
 class FindingsWorkspace(Workspace):
@@ -53,20 +53,8 @@ class FindingsWorkspace(Workspace):
         )
         editor.changed.connect(self._show_caption)
         editor.gestured.connect(self._work_began)
-        actions.bind(
-            {
-                "hide": self.maps.announce,
-                "heatmap": self.maps.next_heatmap,
-                "pick_next": partial(editor.pick_by, 1),
-                "pick_previous": partial(editor.pick_by, -1),
-                **dict.fromkeys(("pan", "window"), self._take_tool),
-            }
-        )
-        actions["pan"].setChecked(True)
-        self._take_tool()
         self._class_actions = actions.name_classes(study.classes, class_keys(study))
-        if study.writable:
-            self._bind_answers(exclusive)
+        self.findings.name_keys([key_name(actions[name]) for name in self._class_actions])
         self._lay_out(
             {"CLASS" if exclusive else "FINDINGS": self.findings, "HEATMAP": self.maps},
             320 if exclusive else 370,
@@ -83,6 +71,20 @@ class FindingsWorkspace(Workspace):
         else:
             self.network.get(USUAL, add)
 
+    def _bind_own(self) -> None:
+        self._actions.bind(
+            {
+                "hide": self.maps.announce,
+                "heatmap": self.maps.next_heatmap,
+                "pick_next": partial(self.editor.pick_by, 1),
+                "pick_previous": partial(self.editor.pick_by, -1),
+                **{name: partial(self.canvas.set_tool, drag) for name, drag in DRAGS.items()},
+            }
+        )
+        self._actions["pan"].setChecked(True)
+        if self.study.writable:
+            self._bind_answers(self.study.settings.exclusive)
+
     def _bind_answers(self, exclusive: bool) -> None:
         editor, answer = self.editor, self._choose if exclusive else self.editor.toggle
         self._actions.bind(
@@ -93,6 +95,7 @@ class FindingsWorkspace(Workspace):
                 },
                 "not_sure": self._not_sure,
                 "accept": self._accept,
+                "empty": partial(self.answers.submit, editor.choose_none),
                 "undo": editor.undo,
                 "redo": editor.redo,
                 "gallery": self._open_gallery,
@@ -111,9 +114,9 @@ class FindingsWorkspace(Workspace):
         self.findings.setEnabled(editable)
         self._actions.enable(
             undo=bool(draft and draft.applied),
-            redo=bool(draft and draft.applied < len(draft.states)),
-            gallery=self.learner.active_id is not None,
-            **dict.fromkeys(("accept", "not_sure", *self._class_actions), editable),
+            redo=bool(draft and draft.can_redo),
+            gallery=self.learner.active_id is not None and not self.editor.hides_predictions,
+            **dict.fromkeys(("accept", "not_sure", "empty", *self._class_actions), editable),
         )
 
     def _study_changed(self) -> None:
@@ -121,9 +124,6 @@ class FindingsWorkspace(Workspace):
         super()._study_changed()
         if was_open and self.editor.revision is not None and not self.editor.touched:
             self.navigator.advance()
-
-    def _take_tool(self) -> None:
-        self.canvas.set_tool(self.stage.drag, 0, look.COLOURS["text"])
 
     def _show_caption(self) -> None:
         item, prediction = self.editor.item, self.editor.prediction

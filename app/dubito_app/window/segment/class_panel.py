@@ -2,13 +2,14 @@
 
 from collections.abc import Sequence
 
-from PySide6.QtCore import Qt
+from PySide6.QtCore import Qt, Signal
 from PySide6.QtWidgets import QHeaderView, QTreeWidget, QTreeWidgetItem
 
 from dubito.editing.raster import BACKGROUND, NOT_SURE
 from dubito.study.records import StudyClass
 from dubito_app import look
-from dubito_app.window.segment.editor import MaskEditor
+from dubito_app.window.actions import Actions, key_name
+from dubito_app.window.segment.pen import Pen
 
 _MOST_ROWS_SHOWN = 7
 
@@ -23,14 +24,17 @@ def paints(classes: Sequence[StudyClass]) -> list[StudyClass]:
 
 
 class ClassPanel(QTreeWidget):
-    def __init__(self, classes: Sequence[StudyClass], editor: MaskEditor) -> None:
+    chosen = Signal(int)
+
+    def __init__(self, classes: Sequence[StudyClass], pen: Pen, actions: Actions) -> None:
         super().__init__(columnCount=2)
         self.setHeaderHidden(True)
         self.setRootIsDecorated(False)
         self.setAccessibleName("Classes")
-        self._editor = editor
+        self._pen = pen
         self._values = [paint.id for paint in paints(classes)]
-        keys = [*(str(k) if k < 10 else "" for k in range(1, len(classes) + 1)), "0", "U"]
+        names = [f"class_{k}" * (k < 10) for k in range(1, len(classes) + 1)]
+        keys = [name and key_name(actions[name]) for name in (*names, "class_0", "not_sure")]
         for paint, key in zip(paints(classes), keys, strict=True):
             row = QTreeWidgetItem(self, [paint.name, key])
             row.setIcon(0, look.swatch(paint.colour))
@@ -38,17 +42,17 @@ class ClassPanel(QTreeWidget):
             row.setTextAlignment(1, Qt.AlignmentFlag.AlignCenter)
         self.header().setStretchLastSection(False)
         self.header().setSectionResizeMode(0, QHeaderView.ResizeMode.Stretch)
-        self.header().resizeSection(1, 30)
+        self.resizeColumnToContents(1)
         self.setFixedHeight(self.sizeHintForRow(0) * min(len(keys), _MOST_ROWS_SHOWN) + 2)
-        self._follow_editor()
+        self._follow_pen()
         self.itemSelectionChanged.connect(self._chosen)
         self.itemClicked.connect(self._chosen)
-        editor.brush_changed.connect(self._follow_editor)
+        pen.changed.connect(self._follow_pen)
 
     def _chosen(self) -> None:
-        self._editor.set_brush(value=self._values[self.currentIndex().row()], erasing=False)
+        self.chosen.emit(self._values[self.currentIndex().row()])
 
-    def _follow_editor(self) -> None:
+    def _follow_pen(self) -> None:
         self.blockSignals(True)
-        self.setCurrentIndex(self.model().index(self._values.index(self._editor.value), 0))
+        self.setCurrentIndex(self.model().index(self._values.index(self._pen.value), 0))
         self.blockSignals(False)

@@ -1,31 +1,30 @@
-"""The item in hand: its draft, the brush, and the answer."""
+"""The item in hand: its draft, the prediction under it, and the answer."""
 
 from time import monotonic
 
 import numpy as np
 from PySide6.QtCore import QPointF, Signal
 
-from dubito.editing.brush import Point, swept
+from dubito.editing.brush import Point
 from dubito.editing.draft import Draft
+from dubito.editing.object_tools import ObjectTools
 from dubito.editing.raster import BACKGROUND, UNPAINTED, blank, resized
 from dubito.geometry import Rect
 from dubito.learning.events import Predicted
 from dubito.learning.readiness import require_every_class
 from dubito.learning.segment.prediction import MaskPrediction
-from dubito.quantify.objects import corrected
+from dubito.metrics.agreement import agreement
 from dubito.study.drafts import OpenDraft
-from dubito.study.records import Answer, Item
+from dubito.study.records import Item
 from dubito.study.study import Study
 from dubito.study.vocabulary import Origin
 from dubito_app.window.editor import Editor
 from dubito_app.window.segment.proposals import Proposals
 
-LARGEST_BRUSH = 200
-
 
 class MaskEditor(Editor):
+    item_opened = Signal()
     pixels_changed = Signal(Rect)
-    brush_changed = Signal()
     stroke_began = Signal()
     stroke_ended = Signal()
     strokes_changed = Signal()
@@ -34,13 +33,8 @@ class MaskEditor(Editor):
     def __init__(self, study: Study) -> None:
         super().__init__(study)
         self._opened: OpenDraft | None = None
-        self.value = study.classes[0].id
-        self.diameter = 9
-        self.erasing = False
         self.proposals = Proposals(Draft(blank((1, 1))))
-        self.label_objects: np.ndarray | None = None
-        """Of the label that is being amended."""
-        self._stroke: tuple[Point, bool] | None = None
+        self._withheld: Predicted | None = None
 
     @property
     def item(self) -> Item | None:
@@ -55,8 +49,13 @@ class MaskEditor(Editor):
         return bool(self.draft and self.draft.touched)
 
     @property
+    def is_blind(self) -> bool:
+        """Work that began on a prediction goes on with it."""
+        return super().is_blind and not (self.draft and self.draft.proposal)
+
+    @property
     def has_prediction(self) -> bool:
-        return bool(self.shown or self.newer)
+        return bool(self.shown or self.newer or self._withheld)
 
     @property
     def shown(self) -> Predicted | None:
@@ -69,22 +68,24 @@ class MaskEditor(Editor):
     def open(self, item: Item | None, ready: Predicted | None = None) -> None:
         self.require_saved()
         self._opened = self._study.drafts.open(item) if item else None
-        self.proposals = Proposals(self.draft or Draft(blank((1, 1))))
-        amends_id = self._opened.amends_id if self._opened else None
-        self.label_objects = self._study.labels.objects(amends_id) if amends_id else None
+        if self.draft is not None and not self.draft.touched:
+            self.draft.proposal = None
+        self.proposals, self._withheld = Proposals(self.draft or Draft(blank((1, 1)))), None
+        self._find_revision()
         if ready is not None:
-            self.proposals.take(ready)
+            self._take(ready)
         self._active_at = monotonic()
+        self.item_opened.emit()
         self.strokes_changed.emit()
         self.changed.emit()
 
     def require_saved(self) -> None:
-        self.end_stroke()
+        self.end_gesture()
         super().require_saved()
 
     def offer(self, predicted: Predicted) -> None:
         if self.item is not None and predicted.item_id == self.item.id:
-            self.proposals.take(predicted)
+            self._take(predicted)
             self.changed.emit()
 
     def use_newer(self) -> None:
@@ -99,53 +100,39 @@ class MaskEditor(Editor):
         if self.proposals.drop_preview():
             self._save(by_hand=False)
 
-    def set_brush(
-        self, value: int | None = None, diameter: int | None = None, erasing: bool | None = None
-    ) -> None:
-        self.value = self.value if value is None else value
-        self.diameter = min(max(self.diameter if diameter is None else diameter, 1), LARGEST_BRUSH)
-        self.erasing = self.erasing if erasing is None else erasing
-        self.brush_changed.emit()
-
     def to_label(self, level0: QPointF) -> Point:
         if self._opened is None:
             return -1, -1
-        rect = self._opened.item.level0
-        height, width = self._opened.draft.strokes.shape
-        return (level0.x() - rect.x) * width / rect.width, (
-            level0.y() - rect.y
-        ) * height / rect.height
+        rect, bounds = self._opened.item.level0, self._opened.draft.bounds
+        x, y = (level0.x() - rect.x) / rect.width, (level0.y() - rect.y) / rect.height
+        return x * bounds.width, y * bounds.height
 
-    def begin_stroke(self, level0: QPointF, erases: bool) -> None:
-        if self._opened is not None and self._study.writable:
-            self._stroke = self.to_label(level0), erases or self.erasing
-            self.extend_stroke(level0)
-            self.stroke_began.emit()
+    def to_level0(self, point: Point) -> QPointF:
+        if self._opened is None:
+            return QPointF()
+        rect, bounds = self._opened.item.level0, self._opened.draft.bounds
+        x, y = point[0] / bounds.width, point[1] / bounds.height
+        return QPointF(rect.x + x * rect.width, rect.y + y * rect.height)
 
-    def extend_stroke(self, level0: QPointF) -> None:
-        if self._stroke is None or self.draft is None:
-            return
-        (start, erases), end = self._stroke, self.to_label(level0)
-        box, where = swept(start, end, self.diameter, self.draft.bounds)
-        if erases:
-            self.draft.erase(box, where)
-        else:
-            self.draft.paint(box, where, self.value)
-        self._stroke = end, erases
-        self.pixels_changed.emit(box)
+    def object_tools(self, draft: Draft) -> ObjectTools:
+        return ObjectTools(draft, self._predicted_objects(draft), self._tidies)
 
-    def end_stroke(self) -> None:
-        self._stroke = None
+    def end_gesture(self) -> None:
         if self.draft is not None and self.draft.end_gesture():
             self._save_strokes()
         else:
             self.stroke_ended.emit()
 
-    def mark_rest_as_background(self) -> None:
-        if self.draft is not None and not self.draft.in_gesture:
-            self.draft.paint(self.draft.bounds, self.draft.strokes == UNPAINTED, BACKGROUND)
+    def show_gesture(self) -> None:
+        """End one that was painted at one go."""
+        if self.draft is not None:
             self.pixels_changed.emit(self.draft.bounds)
-            self.end_stroke()
+            self.end_gesture()
+
+    def mark_as_background(self, everything: bool = False) -> None:
+        if (draft := self.draft) is not None and not draft.in_gesture:
+            draft.paint(draft.bounds, (draft.strokes == UNPAINTED) | everything, BACKGROUND)
+            self.show_gesture()
 
     def undo(self) -> None:
         self._after_step(self.draft.undo() if self.draft else None)
@@ -159,61 +146,60 @@ class MaskEditor(Editor):
 
     def submit(self, accept: bool, rater: str, prediction_shown: bool) -> bool:
         """Store the answer. False if it is the item's label already."""
-        self.end_stroke()
-        if self._opened is None:
+        self.end_gesture()
+        if (opened := self._opened) is None:
             return False
-        item, draft = self._opened.item, self._opened.draft
+        draft, earlier = opened.draft, self.revision
         accepted = self.proposals.seen() if accept and self.accepting_uses_prediction() else None
-        if draft.amends_label and not draft.touched and not accepted:
+        is_new = draft.touched or accepted or opened.item.awaits_confirmation
+        if draft.amends_label and not is_new:
             return False
         if accepted and accepted.version_id and not draft.has_strokes:
             require_every_class(self._study.versions.get(accepted.version_id), self._study.classes)
         raster = draft.corrected(accepted) if accepted else draft.strokes
-        origin, version_id, objects = self._inherited(self._opened, raster)
-        if accepted:
-            origin, version_id = Origin.ACCEPTED, accepted.version_id
-            if objects is None and (found := self.proposals.objects) is not None:
-                objects = corrected(resized(found, raster.shape), raster)
-        self._count_time(self._opened)
-        answer = Answer(
+        predicted = self._predicted_objects(draft) if accepted else None
+        # An amended label still owes what it owed to a prediction.
+        was_led = earlier is not None and earlier.origin in (Origin.ACCEPTED, Origin.MODEL)
+        self._count_time(opened)
+        answer = self._answer(
             raster,
             rater,
-            origin,
-            item.choice,
-            version_id,
-            prediction_shown and draft.proposal is not None,
-            self._opened.seconds,
-            objects,
+            Origin.ACCEPTED if accepted or was_led else Origin.DRAWN,
+            accepted.version_id if accepted else earlier and earlier.version_id,
+            prediction_shown and (draft.proposal is not None or opened.item.id in self._seen_ids),
+            opened.seconds,
+            draft.objects_in(raster, predicted, self._tidies),
         )
-        self._study.labels.submit(item.id, answer)
+        self._study.drafts.submit(opened, answer, accepted, predicted)
+        if (
+            self._withheld
+            and (dice := agreement(raster, self._withheld.prediction.mask)) is not None
+        ):
+            self.afterword = f"Your last outline and the model’s overlap at Dice {dice:.2f}."
         self._let_go()
         return True
 
     def withdraw(self, rater: str) -> None:
-        self.end_stroke()
+        self.end_gesture()
         super().withdraw(rater)
+
+    @property
+    def _tidies(self) -> bool:
+        return self.revision is None or self.revision.origin is not Origin.IMPORTED
+
+    def _predicted_objects(self, draft: Draft) -> np.ndarray | None:
+        found = None if draft.amends_whole_label else self.proposals.objects
+        return None if found is None else resized(found, draft.strokes.shape)
+
+    def _take(self, predicted: Predicted) -> None:
+        if self.is_blind:
+            self._withheld = predicted
+        else:
+            self.proposals.take(predicted)
+            self._seen_ids.add(predicted.item_id)
 
     def _let_go(self) -> None:
         self._opened, self.unsaved = None, None
-
-    def _inherited(
-        self, opened: OpenDraft, raster: np.ndarray
-    ) -> tuple[Origin, int | None, np.ndarray | None]:
-        """An amended label still owes what it owed to a prediction, and keeps its object ids."""
-        if opened.amends_id is None:
-            return Origin.DRAWN, None, None
-        labels = self._study.labels
-        earlier = next(r for r in labels.history(opened.item.id) if r.id == opened.amends_id)
-        objects, was_predicted = (
-            self.label_objects,
-            earlier.origin in (Origin.ACCEPTED, Origin.MODEL),
-        )
-        if objects is not None and was_predicted:
-            objects = corrected(objects, raster)
-        elif objects is not None:
-            objects = objects * (raster == labels.raster(earlier.id))
-        origin = Origin.ACCEPTED if was_predicted else Origin.DRAWN
-        return origin, earlier.version_id, objects
 
     def _after_step(self, box: Rect | None) -> None:
         if box is not None:

@@ -17,6 +17,14 @@ def next_step(study: Study, editor: MaskEditor, learner: Learner, counts: Counts
     draft, item = editor.draft, editor.item
     if draft is None or item is None:
         return Advice("")
+    second = "A second opinion: the other label is hidden. " * item.is_second_opinion
+    if editor.is_blind:
+        return Advice(
+            f"{second}Blind mode hides the model’s opinion. Outline it yourself, mark the rest as "
+            "background (G), and press Enter."
+        )
+    if second:
+        return Advice(f"{second}Make the outline your own, then press Enter.")
     if editor.newer is not None and not draft.amends_whole_label:
         return Advice(
             "The model has another prediction now. It waits, so nothing moves under the brush.",

@@ -30,7 +30,8 @@ class StrokeFollower(QObject):
 
     def _request(self, with_strokes: bool) -> bool:
         item, draft = self._editor.item, self._editor.draft
-        if not (self._is_on and item and draft and (draft.strokes == UNPAINTED).any()):
+        is_on = self._is_on and not self._editor.is_blind
+        if not (is_on and item and draft and (draft.strokes == UNPAINTED).any()):
             return False
         version_id = draft.proposal.version_id if draft.proposal else None
         strokes = draft.lessons() if with_strokes else None

@@ -1,76 +1,152 @@
-"""An open segmentation study: the brush, the overlays, and the quick fit."""
+"""An open segmentation study: the tools, the overlays, and the quick fit."""
 
+from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 
 from dubito.learning.pace import Pace
 from dubito.study.study import Study
+from dubito_app.viewer.colouring import OverlayStyles, Style
 from dubito_app.window.actions import Actions
 from dubito_app.window.guidance import Advice
 from dubito_app.window.preferences import Preferences
-from dubito_app.window.segment import guidance
+from dubito_app.window.segment import guidance, object_tools, tools
 from dubito_app.window.segment.class_panel import ClassPanel
+from dubito_app.window.segment.click_tool import ClickTool
+from dubito_app.window.segment.click_worker import ClickWorker
 from dubito_app.window.segment.coverage import Coverage
+from dubito_app.window.segment.doubts import DoubtTour
 from dubito_app.window.segment.editor import MaskEditor
+from dubito_app.window.segment.item_pixels import ItemPixels
 from dubito_app.window.segment.overlay_panel import OverlayPanel
+from dubito_app.window.segment.pen import Pen
 from dubito_app.window.segment.quick_fit import StrokeFollower
-from dubito_app.window.segment.stage import BrushStage
+from dubito_app.window.segment.stage import MaskStage
+from dubito_app.window.segment.toolbox import Toolbox
 from dubito_app.window.segment.transfers import MaskTransfers
 from dubito_app.window.workspace import Workspace
+
+
+def _unless(on_shape: Callable[[], bool], usual: Callable[[], object]) -> Callable[[], object]:
+    """While a shape is being drawn, some keys act on that."""
+    return lambda: on_shape() or usual()
 
 
 class MaskWorkspace(Workspace):
     editor: MaskEditor
     transfers: MaskTransfers
+    stage: MaskStage
 
     def __init__(
         self, study: Study, actions: Actions, preferences: Preferences, pace: Pace
     ) -> None:
         editor = MaskEditor(study)
-        stage = BrushStage(study, editor, actions)
+        pen = Pen(editor, study.classes[0].id)
+        stage = MaskStage(study, editor, pen, actions)
         super().__init__(study, actions, preferences, pace, editor, stage, MaskTransfers)
+        self.pen = pen
         self.quick_fit = StrokeFollower(
             editor, self.learner, preferences.quick_fit and study.writable
         )
         self.overlays = OverlayPanel(actions["hide"])
         self.coverage = Coverage(self, study, self.canvas, self.learner)
+        self._doubts = DoubtTour(editor, self.canvas, self.notify)
+        self._make_tools()
         stage.describe_outside = self.coverage.describe
-        self.overlays.changed.connect(self.canvas.set_styles)
+        self.overlays.changed.connect(self._show_styles)
+        self.blindness_changed.connect(self.overlays.announce)
         self.canvas.field_chosen.connect(self.navigator.open_field)
-        self.canvas.stroke_began.connect(self._stroke_began)
+        editor.stroke_began.connect(self._stroke_began)
         self.items_changed.connect(self.coverage.refresh)
-        actions.bind({"hide": self.overlays.announce, "heatmap": self.overlays.next_heatmap})
-        if study.writable:
-            actions["quick_fit"].setChecked(preferences.quick_fit)
-            actions.bind(
+        classes = ClassPanel(study.classes, pen, actions)
+        classes.chosen.connect(self.toolbox.take_class)
+        self._lay_out({"CLASSES": classes, "OVERLAYS": self.overlays}, 280)
+        self.overlays.announce()
+
+    def _make_tools(self) -> None:
+        may_part = self.study.settings.preparation.get("separate", True)
+        bench = tools.Bench(self.editor, self.pen, self.canvas, self.notify, may_part)
+        pixels = ItemPixels(self.study, self.editor, self.canvas)
+        self.clicks = ClickWorker(self, self.transfers.jobs, pixels)
+        every = {
+            "brush": tools.Brush(bench),
+            "eraser": tools.Eraser(bench),
+            "polygon": tools.Polygon(bench),
+            "wand": tools.Wand(bench, pixels.in_hand),
+            "fill": tools.Fill(bench),
+            "click": ClickTool(bench, self.clicks, partial(self.navigator.ahead, 1)),
+            "reclassify": object_tools.Reclassify(bench),
+            "delete": object_tools.Delete(bench),
+            "split": object_tools.Split(bench),
+            "merge": object_tools.Merge(bench),
+        }
+        self.toolbox = Toolbox(self.study, bench, self._actions, every)
+        self.toolbox.changed.connect(self._tool_changed)
+        for changed in (self.navigator.moved, self.displays.changed, self.clicks.loaded):
+            changed.connect(self.toolbox.make_ready)
+        self.clicks.busy_changed.connect(self.learner.loop.give_way)
+        self.clicks.failed.connect(partial(self.notify, urgent=True))
+        self.clicks.unavailable.connect(partial(self.toolbox.take, "brush"))
+
+    def _bind_own(self) -> None:
+        editor, toolbox = self.editor, self.toolbox
+        self._actions.bind(
+            {
+                "hide": self.overlays.announce,
+                "heatmap": self.overlays.next_heatmap,
+                "doubt": self._doubts.visit_next,
+                "back": _unless(toolbox.step_back, self.navigator.back),
+            }
+        )
+        if self.study.writable:
+            self._actions["quick_fit"].setChecked(self._preferences.quick_fit)
+            self._actions.bind(
                 {
                     "quick_fit": self._switch_quick_fit,
                     "import_folder": self.transfers.ask_for_label_folder,
-                    "undo": editor.undo,
+                    "undo": _unless(toolbox.step_back, editor.undo),
                     "redo": editor.redo,
-                    "rest_background": editor.mark_rest_as_background,
+                    "rest_background": editor.mark_as_background,
                     "newer": editor.use_newer,
-                    "accept": self._accept,
-                    "strokes": partial(self._submit, accept=False),
+                    "accept": _unless(toolbox.finish, self._accept),
+                    "strokes": _unless(toolbox.finish, partial(self._submit, accept=False)),
+                    "empty": self._answer_empty,
                 }
             )
-        self._lay_out(
-            {"CLASSES": ClassPanel(study.classes, editor), "OVERLAYS": self.overlays}, 280
-        )
 
     def _next_step(self) -> Advice:
+        tool = self.toolbox.tool
+        if tool is not None and tool.advice and (self.editor.touched or tool.path):
+            return Advice(tool.advice)
         return guidance.next_step(self.study, self.editor, self.learner, self.counts)
 
     def _enable_own(self, editable: bool) -> None:
-        draft, item = self.editor.draft, self.editor.item
+        draft, item, is_drawing = self.editor.draft, self.editor.item, self.toolbox.is_drawing
         self.overlays.marks.setVisible(bool(item and item.image.grid and self.learner.active_id))
         self._actions.enable(
-            undo=bool(draft and draft.applied),
+            undo=bool(draft and draft.applied) or is_drawing,
             redo=bool(draft and draft.applied < len(draft.patches)),
-            rest_background=editable,
+            back=self.navigator.can_go_back or is_drawing,
+            cancel=is_drawing,
             newer=self.editor.newer is not None,
-            accept=editable,
-            strokes=editable,
+            doubt=bool(self.editor.proposals.maps),
+            **dict.fromkeys(("rest_background", "accept", "strokes", "empty"), editable),
         )
+
+    def _tool_changed(self) -> None:
+        tool = self.toolbox.tool
+        if self.stage.show_tool(self.toolbox.name, bool(tool and tool.has_size)):
+            if self.toolbox.name != "click":
+                self.clicks.rest()
+            if tool is not None and tool.advice:
+                self.notify(tool.advice)
+        self._refresh()
+
+    def _show_styles(self, styles: OverlayStyles) -> None:
+        self.canvas.set_styles(styles)
+        if self.editor.hides_predictions:
+            unseen = Style(visible=False)
+            self.canvas.surroundings.set_styles(replace(styles, prediction=unseen, heat=unseen))
 
     def _accept(self) -> None:
         if self.editor.accepting_uses_prediction() and self.overlays.reveal(
@@ -80,6 +156,12 @@ class MaskWorkspace(Workspace):
             self.notify(words, urgent=True)
         else:
             self._submit(accept=True)
+
+    def _answer_empty(self) -> None:
+        if self.canvas.pyramid.drawn:
+            self.toolbox.cancel()
+            self.editor.mark_as_background(everything=True)
+            self._submit(accept=False)
 
     def _submit(self, accept: bool) -> None:
         shown = self.overlays.prediction.visible.isChecked()

@@ -9,16 +9,16 @@ from dubito.reports.figures import Plot, Series, Table
 from dubito_app.look import COLOURS
 
 _TONES = {
-    "good": COLOURS["accent"],
-    "bad": COLOURS["warning"],
-    "plain": COLOURS["muted"],
-    "second": "#56b4ff",
-    "third": "#ff7ac8",
+    "good": "accent",
+    "bad": "warning",
+    "plain": "muted",
+    "second": "second",
+    "third": "third",
 }
 
 
 def _faint(tone: str, opacity: float) -> QColor:
-    colour = QColor(_TONES[tone])
+    colour = QColor(COLOURS[_TONES[tone]])
     colour.setAlphaF(opacity)
     return colour
 
@@ -64,7 +64,7 @@ class PlotView(pg.PlotWidget):
             self.cursor_line = line
 
     def _draw(self, series: Series) -> None:
-        x, y, colour = series.x, series.y, _TONES[series.tone]
+        x, y, colour = series.x, series.y, COLOURS[_TONES[series.tone]]
         if series.kind == "steps":
             self.plot(
                 x,

@@ -1,25 +1,17 @@
-"""Finding a pretrained network, and downloading it if the user agrees."""
+"""Finding a pretrained network for whole images."""
 
 import json
-import logging
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from dubito.errors import DubitoError
+from dubito.learning.downloads import Published, fetched
 from dubito.steps import Progress, unwatched
 from dubito.study.backbones import CONFIG, FILES, PREPROCESSOR, WEIGHTS
 from dubito.text import folded
 
 MAX_BYTES = 400_000_000
 _KINDS = {"resnet": "ResNet", "convnext": "ConvNeXt", "dinov2": "DINOv2"}
-
-
-@dataclass(frozen=True)
-class Published:
-    title: str
-    repository: str
-    megabytes: int
 
 
 PUBLISHED = {
@@ -36,10 +28,6 @@ class BackboneFiles:
     contents: dict[str, bytes]
 
 
-class NotDownloadedError(DubitoError):
-    """A published network that is not on this computer, and was not fetched."""
-
-
 def published(choice: str) -> Published | None:
     names = {**PUBLISHED, **{known.repository: known for known in PUBLISHED.values()}}
     return names.get(folded(choice))
@@ -52,7 +40,7 @@ def find_backbone(
     if folded(choice) == NONE:
         return None
     if known := published(choice):
-        return _read(known.title, _fetched(known, may_download, progress))
+        return _read(known.title, fetched(known, may_download, progress))
     if not (folder := Path(choice).expanduser()).is_dir():
         raise DubitoError(
             f"“{choice}” is no folder, and none of the networks {', '.join(PUBLISHED)} or {NONE}."
@@ -88,44 +76,3 @@ def _read(title: str, paths: dict[str, Path]) -> BackboneFiles:
         raise DubitoError(f"The files of “{title}” are damaged, or cannot be read.") from error
     require_supported(files)
     return files
-
-
-def _fetched(known: Published, may_download: bool, progress: Progress) -> dict[str, Path]:
-    import huggingface_hub
-    from tqdm import tqdm
-
-    logging.getLogger("huggingface_hub").setLevel(logging.ERROR)
-    cached = {
-        name: huggingface_hub.try_to_load_from_cache(known.repository, name) for name in FILES
-    }
-    paths = {name: Path(path) for name, path in cached.items() if isinstance(path, str)}
-    if len(paths) == len(FILES):
-        return paths
-    if not may_download:
-        raise NotDownloadedError(f"{known.title} has not been downloaded.")
-
-    class Watched(tqdm):
-        def __init__(self, **options: Any) -> None:
-            super().__init__(**{**options, "disable": True})
-
-        def update(self, n: float | None = 1) -> None:
-            self.n += n or 0
-            if not progress(int(self.n // 10**6), known.megabytes):
-                raise NotDownloadedError(f"The download of {known.title} was stopped.")
-
-    try:
-        return {
-            name: Path(
-                huggingface_hub.hf_hub_download(
-                    known.repository, name, token=False, tqdm_class=Watched
-                )
-            )
-            for name in FILES
-        }
-    except NotDownloadedError:
-        raise
-    except Exception as error:  # Its HTTP client has errors of its own.
-        logging.getLogger(__name__).warning("The download failed", exc_info=error)
-        raise NotDownloadedError(
-            f"{known.title} could not be downloaded. Is this computer online?"
-        ) from error

@@ -31,6 +31,8 @@ class Workshop:
 
     def restore(self, version: Version) -> FindingsModel:
         recipe = FindingsRecipe.from_stored(version.recipe)
+        if not self._fits(version):
+            raise DubitoError(f"Model version {version.id} is of other classes than the study’s.")
         network = self.blank_network(recipe)
         try:
             tensors = safetensors.torch.load(self._study.versions.weights(version.id))
@@ -58,6 +60,9 @@ class Workshop:
         strategy = study.settings.strategy
         return FindingsModel(network, recipe, source, study.options.get(), strategy, tuned or {})
 
+    def _fits(self, version: Version) -> bool:
+        return bool(version.recipe["class_ids"] == [c.id for c in self._study.classes])
+
     def _source(self, sight: Sight) -> FeatureSource:
         backbone = partial(self._pretrained, sight.backbone) if sight.backbone else None
         return FeatureSource(self._study, sight, self.workload, backbone)
@@ -73,6 +78,7 @@ class Workshop:
     def _given(self, sight: Sight) -> FindingsModel | None:
         """The model from outside that the study began with, if it sees images in this way."""
         for first in self._study.versions.all()[:1]:
-            if first.outcome is Outcome.FROM_FILE and Sight(**first.recipe["sight"]) == sight:
+            is_given = first.outcome is Outcome.FROM_FILE and self._fits(first)
+            if is_given and Sight(**first.recipe["sight"]) == sight:
                 return self.restore(first)
         return None

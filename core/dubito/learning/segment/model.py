@@ -37,8 +37,8 @@ class SegmentModel:
         return self.made_of.stored()
 
     @property
-    def aim(self) -> None:
-        return None
+    def aim(self) -> object:
+        return self.made_of.class_ids
 
     def weights(self) -> bytes:
         state = self.network.state_dict()

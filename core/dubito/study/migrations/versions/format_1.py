@@ -13,6 +13,7 @@ def upgrade() -> None:
         sa.Column("id", sa.Integer(), nullable=False),
         sa.Column("name", sa.Text(), nullable=False),
         sa.Column("colour", sa.Text(), nullable=False),
+        sa.Column("merged_into", sa.Integer(), nullable=True),
         sa.PrimaryKeyConstraint("id"),
     )
     op.create_table(
@@ -87,6 +88,7 @@ def upgrade() -> None:
         sa.Column("shuffle", sa.Float(), nullable=False),
         sa.Column("status", sa.Text(), nullable=False),
         sa.Column("revision_id", sa.Integer(), nullable=True),
+        sa.Column("agreement", sa.Float(), nullable=True),
         sa.ForeignKeyConstraint(
             ["group_id"],
             ["groups.id"],
@@ -148,6 +150,8 @@ def upgrade() -> None:
         sa.Column("seconds", sa.Float(), nullable=False),
         sa.Column("complete", sa.Boolean(), nullable=False),
         sa.Column("class_ids", sa.JSON(), nullable=False),
+        sa.Column("is_opinion", sa.Boolean(), nullable=False),
+        sa.Column("restores_id", sa.Integer(), nullable=True),
         sa.Column("created_at", sa.DateTime(), nullable=False),
         sa.Column("findings", sa.Text(), nullable=True),
         sa.Column("thumbnail", sa.LargeBinary(), nullable=True),
@@ -203,6 +207,10 @@ def upgrade() -> None:
         sa.Column("amends_id", sa.Integer(), nullable=True),
         sa.Column("version_id", sa.Integer(), nullable=True),
         sa.Column("applied", sa.Integer(), nullable=False),
+        sa.Column("anchor", sa.Integer(), nullable=False),
+        sa.Column("is_begun", sa.Boolean(), nullable=False),
+        sa.Column("is_second_opinion", sa.Boolean(), nullable=False),
+        sa.Column("merges", sa.JSON(), nullable=False),
         sa.Column("seconds", sa.Float(), nullable=False),
         sa.Column("findings", sa.JSON(), nullable=True),
         sa.Column("width", sa.Integer(), nullable=True),
@@ -260,4 +268,19 @@ def upgrade() -> None:
         sa.Column("revision_id", sa.Integer(), sa.ForeignKey("revisions.id"), primary_key=True),
         sa.Column("strength", sa.Float(), nullable=False),
         sa.Column("instead", sa.JSON(), nullable=False),
+    )
+    op.create_table(
+        "notes",
+        sa.Column("id", sa.Integer(), primary_key=True),
+        sa.Column(
+            "item_id",
+            sa.Integer(),
+            sa.ForeignKey("items.id", ondelete="CASCADE"),
+            nullable=False,
+            index=True,
+        ),
+        sa.Column("rater_id", sa.Integer(), sa.ForeignKey("raters.id"), nullable=False),
+        sa.Column("status", sa.Text(), nullable=False),
+        sa.Column("text", sa.Text(), nullable=False),
+        sa.Column("created_at", sa.DateTime(), nullable=False),
     )

@@ -1,0 +1,195 @@
+"""The one table behind the menus, the toolbar, the keys and the list of keys."""
+
+from dataclasses import dataclass
+
+from dubito.study.settings import Settings
+
+
+@dataclass(frozen=True)
+class Spec:
+    id: str
+    menu: str
+    title: str
+    keys: tuple[str, ...] = ()
+    icon: str = ""
+    help: str = ""
+    short: str = ""
+    """The title on a button."""
+    checkable: bool = False
+    repeats: bool = False
+    """Whether holding the key does it again."""
+    starts_group: bool = False
+
+
+POWERS = (2, 5, 10, 20, 40)
+CLASS_KEYS = "1234567890QWRTYAZXCV"
+"""For masks, only the first nine."""
+
+# fmt: off
+SPECS = (
+    Spec("new", "Study", "New study…", ("Ctrl+N",), "folder-plus-outline", short="New study"),
+    Spec("open", "Study", "Open a study…", ("Ctrl+O",), "folder-open-outline",
+         short="Open a study"),
+    Spec("demo", "Study", "Try the demo", (), "microscope"),
+    Spec("add_folder", "Study", "Add a folder of images…", ("Ctrl+Shift+A",), "image-plus",
+         starts_group=True),
+    Spec("add_files", "Study", "Add image files…"),
+    Spec("patients", "Study", "Add a table of patients…"),
+    Spec("import_folder", "Study", "Import a folder of labels…", (), "import"),
+    Spec("import_files", "Study", "Import labels…", ("Ctrl+I",)),
+    Spec("export", "Study", "Export…", ("Ctrl+E",), "export"),
+    Spec("inspect", "Study", "Inspect a file…", starts_group=True),
+    Spec("scale", "Study", "Set this image’s scale…", (), "ruler", short="Set the scale…"),
+    Spec("remove", "Study", "Remove this image from the study",
+         help="Only if it has no labels. The file stays where it is."),
+    Spec("relink", "Study", "Find missing images…", short="Find them…"),
+    Spec("rater", "Study", "Change your name…", starts_group=True),
+    Spec("close", "Study", "Close the study", ("Ctrl+W",)),
+    Spec("quit", "Study", "Quit", ("Ctrl+Q",)),
+
+    Spec("undo", "Edit", "Undo", ("Ctrl+Z",), "undo", repeats=True),
+    Spec("redo", "Edit", "Redo", ("Ctrl+Shift+Z", "Ctrl+Y"), "redo", repeats=True),
+    Spec("brush", "Tools", "Brush", ("B",), "brush", "Paint the chosen class.",
+         checkable=True, starts_group=True),
+    Spec("eraser", "Tools", "Eraser", ("E",), "eraser",
+         "Remove strokes and wrongly predicted areas. Holding Alt erases too.", checkable=True),
+    Spec("polygon", "Tools", "Polygon", ("P",), "vector-polygon",
+         "Drag around a thing, or click its corners.", checkable=True),
+    Spec("wand", "Tools", "Wand", ("W",), "magic-staff",
+         "Paint what looks alike under the pointer.", checkable=True),
+    Spec("fill", "Tools", "Fill", ("F",), "format-color-fill",
+         "Fill an enclosed area or a hole.", checkable=True),
+    Spec("click", "Tools", "Click to outline", ("A",), "cursor-default-click-outline",
+         "A network outlines what you click, or draw a box around.", checkable=True),
+    Spec("reclassify", "Tools", "Change the class of objects", ("C",), "tag-outline",
+         "Click one, or lasso many.", checkable=True, starts_group=True),
+    Spec("delete", "Tools", "Delete objects", ("X",), "lasso",
+         "Click one, or lasso many.", checkable=True),
+    Spec("split", "Tools", "Split an object", ("K",), "content-cut",
+         "Draw a line across it.", checkable=True),
+    Spec("merge", "Tools", "Merge objects", ("J",), "call-merge",
+         "Draw a line from one into another.", checkable=True),
+    Spec("pan", "Tools", "Move the image", ("M",), "hand-back-right-outline",
+         "Or drag with Space held, or with the right button.", "Move", checkable=True,
+         starts_group=True),
+    Spec("window", "Tools", "Window and level", ("L",), "contrast-circle",
+         "Drag sideways for contrast, and up or down for brightness.", checkable=True),
+    Spec("smaller", "Tools", "Smaller brush", ("[",), repeats=True, starts_group=True),
+    Spec("larger", "Tools", "Larger brush", ("]",), repeats=True),
+    Spec("spare", "Tools", "Spare other classes", ("Shift+B",), "layers-outline",
+         "No tool paints over, or erases, what shows as another class.", checkable=True),
+    Spec("cancel", "Edit", "Drop the unfinished shape", ("Esc",)),
+    Spec("rest_background", "Edit", "Mark the rest as background", ("G",), "texture-box",
+         "Everything that you have not painted becomes background.", starts_group=True),
+    Spec("newer", "Edit", "Use the current model’s prediction", ("N",), "refresh",
+         "Your strokes stay as they are.", "Use it"),
+
+    Spec("classes", "Class", "Add, rename or merge classes…", ("Ctrl+L",), "pencil-outline"),
+    Spec("class_0", "Class", "Background", ("0",), starts_group=True),
+    *(Spec(f"class_{k}", "Class", f"Class {k}", (key,)) for k, key in enumerate(CLASS_KEYS, 1)),
+    Spec("not_sure", "Class", "Not sure", ("U",), "help-circle-outline",
+         "What you are not sure of does not train."),
+    Spec("pick_next", "Class", "Pick the next class", ("J",), repeats=True, starts_group=True,
+         help="For its heatmap, its staining, or U. No answer changes."),
+    Spec("pick_previous", "Class", "Pick the previous class", ("K",), repeats=True),
+    Spec("intensity", "Class", "Next staining intensity", ("I",)),
+    Spec("nucleus", "Class", "Stained in the nucleus", ("Shift+N",)),
+    Spec("cytoplasm", "Class", "Stained in the cytoplasm", ("Shift+C",)),
+    Spec("membrane", "Class", "Stained in the membrane", ("Shift+M",)),
+
+    Spec("accept", "Answer", "Accept and move on", ("Return", "Enter"), "check",
+         "The prediction with your corrections becomes the label.", "Accept  ⏎"),
+    Spec("strokes", "Answer", "Submit only my strokes", ("Shift+Return", "Shift+Enter"), "draw",
+         "For when the prediction is still poor. Unpainted pixels do not train.", "Strokes only"),
+    Spec("skip", "Answer", "Skip", ("S",), "debug-step-over", "Put this item aside."),
+    Spec("empty", "Answer", "Empty: there is nothing to find", ("Shift+E",), "circle-off-outline",
+         "It is labelled so, and trains."),
+    Spec("unusable", "Answer", "Unusable…", ("Shift+U",), "image-off-outline",
+         "Blurred, folded or the wrong image. It leaves the queues, and never trains."),
+    Spec("ask", "Answer", "Ask a pathologist…", ("Shift+A",), "comment-question-outline",
+         "It goes to the top of the Review queue, with your question."),
+    Spec("back", "Answer", "Go back", ("Backspace",), "arrow-left",
+         "Return to the previous item to amend it.", "Back", starts_group=True),
+    Spec("history", "Answer", "This item’s history…", ("Ctrl+Shift+H",), "history",
+         "Who did what. Compare any two labels, and restore one.", "Compare…"),
+    Spec("withdraw", "Answer", "Withdraw this item’s label", (),
+         help="It becomes unlabelled again. Its history keeps the label."),
+    Spec("next", "Answer", "Next item, without answering", ("PgDown",)),
+    Spec("gallery", "Answer", "Confirm confident items…", ("Ctrl+G",), "view-grid-outline",
+         "A page of images that the model is sure of, to confirm at once.", "Gallery",
+         starts_group=True),
+
+    Spec("blind", "Answer", "Blind mode", ("Ctrl+B",), "robot-off-outline",
+         "The model’s opinion stays hidden until you have answered.", checkable=True),
+    Spec("agreement", "Answer", "Agreement between raters…", (), "account-multiple-outline"),
+
+    Spec("hide", "View", "Hide all overlays", ("H",), "eye-off-outline", checkable=True),
+    Spec("heatmap", "View", "Next heatmap", ("D",)),
+    Spec("doubt", "View", "Next doubtful spot", ("V",), "map-marker-question-outline",
+         "Go to where the model is least sure within this item."),
+    Spec("fit", "View", "Fit the item to the window", ("Ctrl+0",), "fit-to-screen-outline",
+         starts_group=True),
+    Spec("whole", "View", "Show the whole image", ("O",), "image-filter-center-focus-weak"),
+    Spec("zoom_in", "View", "Zoom in", ("+", "="), "magnify-plus-outline", repeats=True),
+    Spec("zoom_out", "View", "Zoom out", ("-",), "magnify-minus-outline", repeats=True),
+    *(Spec(f"power_{power}", "View", f"Magnify {power}×", (f"Alt+{key}",), starts_group=key == 1)
+      for key, power in enumerate(POWERS, 1)),
+    Spec("previous_frame", "View", "Previous frame", (",",), repeats=True, starts_group=True),
+    Spec("next_frame", "View", "Next frame", (".",), repeats=True),
+    Spec("label_queue", "View", "Label queue", ("Ctrl+1",), starts_group=True),
+    Spec("review_queue", "View", "Review queue", ("Ctrl+2",)),
+    Spec("to_image", "View", "Give the keys to the image", ("Ctrl+3",)),
+    Spec("panels", "View", "Hide or show the panels", ("F4",), starts_group=True),
+    Spec("reset_panels", "View", "Put the panels back in place"),
+    Spec("light", "View", "Light theme", checkable=True),
+
+    Spec("quick_fit", "Learning", "Follow my strokes", ("Shift+F",), "lightning-bolt-outline",
+         "After each stroke, the prediction is redrawn wherever you have not painted. "
+         "Turn it off to hold the outline still while you touch it up.", checkable=True),
+    Spec("pause", "Learning", "Pause learning", ("Ctrl+P",), "pause",
+         "The item on screen still gets its prediction.", "Pause", checkable=True),
+    Spec("train", "Learning", "Train for two more minutes", (), "play",
+         "Go on learning from the labels that there are.", "Train more"),
+    Spec("versions", "Learning", "Model versions…", (), "history",
+         "See every version, and go back to any.", "Versions"),
+    Spec("costs", "Learning", "Costs of mistakes…", (), "scale-unbalanced",
+         "Say which mistakes matter most.", "Costs", starts_group=True),
+    Spec("network", "Learning", "Pretrained network…", (), "",
+         "Choose, download or fine-tune the network that the model builds on.", "Network"),
+    Spec("save_model", "Learning", "Save the model as a file…", (), "content-save-outline",
+         "To start another study with. It holds no image and no label.", starts_group=True),
+    Spec("starter_card", "Learning", "About the starter model"),
+
+    Spec("trust", "Trust", "How far the model can be trusted…", ("Ctrl+T",), "shield-check-outline",
+         "Its accuracy and its doubt, on items that it never learned from.", "Trust"),
+    Spec("guarantee", "Trust", "Leave the rest to the model…", (), "",
+         "Spot checks find the items that need no review.", "Spot checks…"),
+    Spec("suspects", "Trust", "Look for labelling mistakes", (), "",
+         "Models that never saw a label are asked about it."),
+    Spec("report", "Trust", "Save a report…", (), "file-document-outline", starts_group=True),
+
+    Spec("keys", "Help", "Keys…", ("?", "F1"), "keyboard-outline"),
+    Spec("about", "Help", "About Dubito"),
+)
+# fmt: on
+SPEC_OF = {spec.id: spec for spec in SPECS}
+PAINTING_TOOLS = "brush", "eraser", "polygon", "wand", "fill", "click"
+OBJECT_TOOLS = "reclassify", "delete", "split", "merge"
+VIEWING_TOOLS = "pan", "window"
+_ONLY_FOR_MASKS = {
+    *(*PAINTING_TOOLS, *OBJECT_TOOLS, "spare", "cancel", "doubt"),
+    *("import_folder", "smaller", "larger", "rest_background", "newer"),
+    *("class_0", "strokes", "whole", "quick_fit", "starter_card"),
+}
+_ONLY_FOR_STAINING = {"intensity", "nucleus", "cytoplasm", "membrane"}
+_ONLY_FOR_IMAGES = {
+    *("gallery", "costs", "network", "pick_next", "pick_previous", *_ONLY_FOR_STAINING),
+    *(f"class_{k}" for k in range(10, len(CLASS_KEYS) + 1)),
+}
+
+
+def specs_for(settings: Settings) -> list[Spec]:
+    left_out = _ONLY_FOR_MASKS if settings.whole_images else _ONLY_FOR_IMAGES
+    left_out = left_out if settings.staining else left_out | _ONLY_FOR_STAINING
+    left_out = left_out | {"empty"} if settings.exclusive else left_out
+    return [spec for spec in SPECS if spec.id not in left_out]

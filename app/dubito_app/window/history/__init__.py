@@ -1,0 +1,1 @@
+"""What people have said of an item, and how far they agree."""

@@ -1,0 +1,148 @@
+"""An item's history, with any two of its labels side by side."""
+
+from collections.abc import Callable
+from functools import partial
+
+import numpy as np
+from PySide6.QtCore import Signal
+from PySide6.QtWidgets import QCheckBox, QComboBox, QDialog, QPushButton, QTreeWidgetItem, QWidget
+
+from dubito.editing.draft import Draft
+from dubito.editing.findings import Findings
+from dubito.editing.raster import resized
+from dubito.images.display import Display
+from dubito.images.identity import ImageFile
+from dubito.metrics.agreement import agreement
+from dubito.study.notes import Note
+from dubito.study.records import Item, Revision
+from dubito.study.study import Study
+from dubito_app import look
+from dubito_app.viewer.canvas import Canvas
+from dubito_app.viewer.colouring import OverlayStyles, Style
+from dubito_app.viewer.pool import Pool
+from dubito_app.window.history import words
+
+_STYLES = OverlayStyles(label=Style(opacity=0.2), heat=Style(opacity=0.8))
+
+
+class _Side(QWidget):
+    def __init__(self, study: Study, item: Item, labels: list[Revision], name: str) -> None:
+        super().__init__()
+        self._study, self._item, self._labels = study, item, labels
+        self.choice = QComboBox()
+        self.choice.setAccessibleName(f"The label on the {name}")
+        self.choice.setSizeAdjustPolicy(
+            QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon
+        )
+        for number, label in enumerate(labels, 1):
+            in_force = ", in force" * (label.id == item.revision_id)
+            self.choice.addItem(f"Label {number}: {label.rater}{in_force}")
+        self.canvas = Canvas(study.images, study.class_list.colours)
+        self.canvas.set_styles(_STYLES)
+        self.said = look.label(role="answer", wrap=True)
+        self.said.setVisible(study.settings.whole_images)
+        self.use = QPushButton(
+            "Settle on this" if item.is_disputed else "Restore this", autoDefault=False
+        )
+        top = look.row(self.choice, self.use)
+        top.setStretchFactor(self.choice, 1)
+        self.setLayout(look.column(top, self.said, self.canvas))
+
+    @property
+    def revision(self) -> Revision:
+        return self._labels[self.choice.currentIndex()]
+
+    def show_marks(self, marks: np.ndarray | Findings, differences: np.ndarray | None) -> None:
+        item = self._item
+        is_other = self.revision.id != item.revision_id or item.is_disputed
+        self.use.setEnabled(self._study.writable and is_other)
+        if not isinstance(marks, np.ndarray):
+            self.said.setText(words.in_words(marks, self._study.classes))
+            return
+        heatmap, maps = _STYLES.heatmap, {}
+        if differences is not None:
+            maps[heatmap.key] = (differences * heatmap.top).astype(np.float16)
+        draft = Draft(marks, ids=self._study.labels.objects(self.revision.id))
+        self.canvas.overlay.show_draft(item.level0, draft, maps)
+
+
+class HistoryDialog(QDialog):
+    restored = Signal(Revision)
+
+    def __init__(
+        self,
+        parent: QWidget,
+        study: Study,
+        item: Item,
+        display_for: Callable[[ImageFile], Display | None],
+    ) -> None:
+        super().__init__(parent)
+        self.setWindowTitle(f"History of {item.name}")
+        self._study = study
+        revisions = study.labels.history(item.id)
+        labels = [revision for revision in revisions if not revision.is_withdrawal]
+        numbers = {label.id: number for number, label in enumerate(labels, 1)}
+        self.events = look.table("History", "When", "Who", "What")
+        everything: list[Revision | Note] = [*revisions, *study.notes.of(item.id)]
+        for event in sorted(everything, key=lambda e: e.created_at, reverse=True):
+            cells = [words.when(event.created_at), event.rater, words.deed(event, numbers)]
+            QTreeWidgetItem(self.events, cells).setToolTip(2, look.tooltip(cells[2]))
+        for column in (0, 1):
+            self.events.resizeColumnToContents(column)
+        self.sides = [_Side(study, item, labels, name) for name in ("left", "right") if labels]
+        self.agreement = look.label(
+            "" if labels else "Nobody has labelled this item yet.", "strong"
+        )
+        self.differences = QCheckBox("Mark where they differ, in yellow")
+        self.differences.setChecked(True)
+        close = QPushButton("Close")
+        close.clicked.connect(self.reject)
+        pair = look.row(*self.sides, spacing=10)
+        bottom = look.row(self.agreement, None, self.differences, close, spacing=16)
+        layout = look.column(pair, self.events, bottom, margin=14, spacing=10)
+        self.setLayout(layout)
+        self.differences.setVisible(bool(labels) and not study.settings.whole_images)
+        self.resize(parent.size() * (0.94 if labels else 0.5))
+        self.finished.connect(self._close_pools)
+        if labels:
+            layout.setStretchFactor(pair, 1)
+            self.events.setFixedHeight(130)
+            opinions = [k for k, label in enumerate(labels) if label.is_opinion]
+            shown = opinions if item.is_disputed else [0, *range(len(labels))]
+            self._begin(item, shown[-2:], display_for)
+
+    def _begin(
+        self, item: Item, shown: list[int], display_for: Callable[[ImageFile], Display | None]
+    ) -> None:
+        for side, other, place in zip(self.sides, self.sides[::-1], shown, strict=True):
+            side.canvas.display_for = display_for
+            side.canvas.show_item(item)
+            side.canvas.view_changed.connect(partial(other.canvas.follow, side.canvas))
+            side.choice.setCurrentIndex(place)
+            side.choice.currentIndexChanged.connect(self._compare)
+            side.use.clicked.connect(partial(self._restore, side))
+        self.differences.toggled.connect(self._compare)
+        self._compare()
+
+    def _compare(self) -> None:
+        a, b = (self._study.labels.marks(side.revision.id) for side in self.sides)
+        value, differences = agreement(a, b), None
+        if isinstance(a, np.ndarray) and isinstance(b, np.ndarray):
+            said = f"They overlap at Dice {value or 0:.2f}."
+            if self.differences.isChecked():
+                differences = a.clip(0) != resized(b, a.shape).clip(0)
+        else:
+            said = "They agree." if value else "They disagree."
+        if self.sides[0].revision == self.sides[1].revision:
+            said = "Both sides show the same label."
+        self.agreement.setText("They have nothing in common to compare." if value is None else said)
+        for side, marks in zip(self.sides, (a, b), strict=True):
+            side.show_marks(marks, differences)
+
+    def _restore(self, side: _Side) -> None:
+        self.accept()
+        self.restored.emit(side.revision)
+
+    def _close_pools(self) -> None:
+        for pool in self.findChildren(Pool):
+            pool.close()

@@ -1,0 +1,108 @@
+"""A study's classes, and changing them in mid-study. No label is rewritten."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, replace
+
+from sqlalchemy import Connection, delete, func, insert, select, update
+
+from dubito.errors import DubitoError
+from dubito.study.database import Database
+from dubito.study.options import ABSENT_ID, Options
+from dubito.study.records import StudyClass
+from dubito.study.schema import classes, frozen, scores, study, suspicions, trials
+from dubito.study.settings import Settings, checked_class_names, class_colour
+from dubito.study.trials import TrialState
+
+_RETRAINING_SECONDS = 60
+
+
+@dataclass(frozen=True)
+class ClassRow:
+    id: int
+    name: str
+    colour: str
+    merged_into: int | None = None
+
+
+def with_added(rows: Sequence[ClassRow], name: str) -> list[ClassRow]:
+    return [*rows, ClassRow(len(rows) + 1, name, class_colour(len(rows)))]
+
+
+class Classes:
+    def __init__(self, database: Database, settings: Settings) -> None:
+        self._database = database
+        self._settings = settings
+        self.merges: dict[int, int] = {}
+        """The other parts of the store share it."""
+        with database.reading() as connection:
+            self._take(
+                [ClassRow(*row) for row in connection.execute(select(classes).order_by("id"))]
+            )
+
+    @property
+    def colours(self) -> tuple[tuple[int, str], ...]:
+        """By id, of the merged classes too, which cached maps may still hold."""
+        return tuple((r.id, self.rows[self.merges.get(r.id, r.id) - 1].colour) for r in self.rows)
+
+    def change(self, rows: Sequence[ClassRow]) -> bool:
+        """`rows` are all that there are, and any new ones. Returns whether to train again."""
+        merges, rows = _resolved(rows), self.checked(rows)
+        is_other = merges != self.merges or len(rows) != len(self.rows)
+        with self._database.writing() as connection:
+            connection.execute(delete(classes))
+            connection.execute(insert(classes), [asdict(row) for row in rows])
+            if is_other:
+                self._void_what_the_model_said(
+                    connection, [r.id for r in rows if not r.merged_into]
+                )
+        self._take(rows)
+        return is_other
+
+    def _take(self, rows: list[ClassRow]) -> None:
+        self.rows = rows
+        self.current = [StudyClass(r.id, r.name, r.colour) for r in rows if not r.merged_into]
+        self.merges.clear()
+        self.merges.update(_resolved(rows))
+
+    def checked(self, rows: Sequence[ClassRow]) -> list[ClassRow]:
+        _resolved(rows)
+        if [row.id for row in rows] != [*range(1, max(len(rows), len(self.rows)) + 1)]:
+            raise DubitoError("A class can be merged into another, but not removed.")
+        if bad := [row.colour for row in rows if not re.fullmatch("#[0-9a-fA-F]{6}", row.colour)]:
+            raise DubitoError(f"“{bad[0]}” is no colour such as #00d9a3.")
+        kept = [row.name for row in rows if not row.merged_into]
+        if len(checked_class_names(kept, self._settings.task)) < len(kept):
+            raise DubitoError("Each class needs a name, and background is no class.")
+        return [replace(row, name=" ".join(row.name.split())) for row in rows]
+
+    def _void_what_the_model_said(self, connection: Connection, class_ids: list[int]) -> None:
+        """A model of masks goes on from its weights. One of whole images begins afresh."""
+        options, known = Options(**connection.scalar(select(study.c.options)) or {}), {*class_ids}
+        options = replace(
+            options,
+            costs=tuple(cost for cost in options.costs if {*cost[:2]} <= known | {ABSENT_ID}),
+            onset_id=options.onset_id if options.onset_id in class_ids[1:] else None,
+        )
+        values = {"options": asdict(options), "owed_seconds": _RETRAINING_SECONDS}
+        if self._settings.whole_images:
+            values |= dict.fromkeys(("active_version_id", "training_version_id"))
+            connection.execute(delete(scores))
+        connection.execute(update(study).values(values))
+        latest = trials.c.id == select(func.max(trials.c.id)).scalar_subquery()
+        connection.execute(update(trials).where(latest).values(state=TrialState.ABANDONED))
+        for table in (frozen, suspicions):
+            connection.execute(delete(table))
+
+
+def _resolved(rows: Sequence[ClassRow]) -> dict[int, int]:
+    into, merges = {row.id: row.merged_into for row in rows}, {}
+    for row in rows:
+        chain = [row.id]
+        while (following := into[chain[-1]]) is not None:
+            if following in chain or following not in into:
+                raise DubitoError(f"“{row.name}” must be merged into a class that stays.")
+            chain.append(following)
+        if len(chain) > 1:
+            merges[row.id] = chain[-1]
+    return merges

@@ -1,0 +1,52 @@
+"""Answers that are no label: skipped, unusable, or a question for a pathologist."""
+
+from dataclasses import dataclass
+from datetime import UTC, datetime
+
+from sqlalchemy import insert, select, update
+
+from dubito.errors import DubitoError
+from dubito.study.database import Database
+from dubito.study.revising import rater_id
+from dubito.study.schema import items, notes, raters
+from dubito.study.vocabulary import Status
+
+MAX_LENGTH = 2000
+
+
+@dataclass(frozen=True)
+class Note:
+    status: Status
+    rater: str
+    text: str
+    created_at: datetime
+
+
+class Notes:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def add(self, item_id: int, status: Status, rater: str, text: str = "") -> None:
+        """The item's draft is kept. Only a question can be put about an item that has a label."""
+        if len(text) > MAX_LENGTH:
+            raise DubitoError(f"A comment has at most {MAX_LENGTH:,} characters.")
+        changing = update(items).where(items.c.id == item_id).values(status=status)
+        if status is not Status.REFERRED:
+            changing = changing.where(items.c.revision_id.is_(None))
+        if status is Status.SKIPPED:
+            changing = changing.where(items.c.status == Status.OPEN)
+        note = {"item_id": item_id, "status": status, "text": text.strip()}
+        with self._database.writing() as connection:
+            if connection.execute(changing).rowcount:
+                by = {"rater_id": rater_id(connection, rater), "created_at": datetime.now(UTC)}
+                connection.execute(insert(notes), note | by)
+
+    def of(self, item_id: int) -> list[Note]:
+        """Oldest first."""
+        query = select(notes, raters.c.name).join_from(notes, raters).order_by(notes.c.id)
+        with self._database.reading() as connection:
+            rows = connection.execute(query.where(notes.c.item_id == item_id)).all()
+        return [
+            Note(Status(row.status), row.name, row.text, row.created_at.replace(tzinfo=UTC))
+            for row in rows
+        ]
