@@ -82,6 +82,11 @@ def in_own_process(function, *arguments):
         return process.submit(function, *arguments).result()
 
 
+def memory_gb():
+    """What is resident now. Linux only."""
+    return int(Path("/proc/self/statm").read_text().split()[1]) * resource.getpagesize() / 1e9
+
+
 def peak_memory_gb():
     unit = 1 if sys.platform == "darwin" else 1024
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit / 1e9

@@ -33,9 +33,10 @@ class KeysDialog(QDialog):
         self.search = QLineEdit(placeholderText="Find a command", clearButtonEnabled=True)
         self.search.setAccessibleName("Find a command")
         self.table = look.table("Keys", "Key", "Does", "")
+        self.table.setUniformRowHeights(True)
         self._rows = {
             spec.id: QTreeWidgetItem(self.table, ["", _title(actions, spec.id), spec.help])
-            for spec in SPECS
+            for spec in sorted(SPECS, key=lambda spec: (not spec.keys, spec.menu == "Study"))
             if actions[spec.id].isVisible()
         }
         self.new_key = QKeySequenceEdit(maximumSequenceLength=1)

@@ -1,6 +1,6 @@
 """An item's history, with any two of its labels side by side."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 
 import numpy as np
@@ -93,7 +93,7 @@ class HistoryDialog(QDialog):
         self.agreement = look.label(
             "" if labels else "Nobody has labelled this item yet.", "strong"
         )
-        self.differences = QCheckBox("Mark where they differ, in yellow")
+        self.differences = QCheckBox("Mark in yellow what only that side has")
         self.differences.setChecked(True)
         close = QPushButton("Close")
         close.clicked.connect(self.reject)
@@ -126,17 +126,18 @@ class HistoryDialog(QDialog):
 
     def _compare(self) -> None:
         a, b = (self._study.labels.marks(side.revision.id) for side in self.sides)
-        value, differences = agreement(a, b), None
+        value = agreement(a, b)
+        own: Sequence[np.ndarray | None] = None, None
         if isinstance(a, np.ndarray) and isinstance(b, np.ndarray):
             said = f"They overlap at Dice {value or 0:.2f}."
             if self.differences.isChecked():
-                differences = a.clip(0) != resized(b, a.shape).clip(0)
+                own = [(x > 0) & (x != resized(y, x.shape)) for x, y in ((a, b), (b, a))]
         else:
             said = "They agree." if value else "They disagree."
         if self.sides[0].revision == self.sides[1].revision:
             said = "Both sides show the same label."
         self.agreement.setText("They have nothing in common to compare." if value is None else said)
-        for side, marks in zip(self.sides, (a, b), strict=True):
+        for side, marks, differences in zip(self.sides, (a, b), own, strict=True):
             side.show_marks(marks, differences)
 
     def _restore(self, side: _Side) -> None:
