@@ -163,6 +163,10 @@ def test_empty_unusable_and_a_question_are_different_answers(plain, hand, window
     assert not study.labels.raster(items[0].revision_id).any()
     plain.queues.setCurrentWidget(plain.queues.review)
     until(lambda: "“<b>Fold?”" in plain.stage.banner.advice.text)
+    back()
+    hand.key(Key.Key_R, SHIFT)
+    QTest.keyClicks(shown(window, QInputDialog).findChild(QLineEdit), "No\r")
+    assert (study.items.get(ids[2]).status, study.items.get(ids[2]).comment) == (Status.OPEN, "No")
 
 
 def test_a_second_opinion_is_unswayed_and_a_disagreement_is_settled(
@@ -179,6 +183,8 @@ def test_a_second_opinion_is_unswayed_and_a_disagreement_is_settled(
     square(hand, 20, 20, 12)
     hand.key(Key.Key_G)
     hand.key(Key.Key_Return)
+    plain.queues.loaded.emit()
+    assert plain.editor.item is None
     plain.queues.show_view(View.DISPUTES)
     until(lambda: plain.editor.item and plain.editor.item.is_disputed)
     hand.key(Key.Key_H, CTRL | SHIFT)

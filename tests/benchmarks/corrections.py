@@ -5,7 +5,9 @@ from math import ceil
 
 import cv2
 import numpy as np
+import shapely
 from PySide6.QtCore import Qt
+from scipy import ndimage
 
 from dubito.metrics.objects import object_f1
 
@@ -49,9 +51,23 @@ def _gestures(ids, truth):
     for k in missed[np.argsort(-shared[1:, missed].sum(0) / their_areas[missed])]:
         for turn in range(2):
             yield ("outline", k, turn), Key.Key_P, partial(_outline, theirs == k)
+    if len(false):
+        centres = np.array(ndimage.center_of_mass(ours > 0, ours, range(1, len(shared))))[:, ::-1]
+        if len(group := _lassoed(centres, false - 1)) > 1:
+            around = shapely.MultiPoint(np.argwhere(np.isin(ours, group + 1))[:, ::-1]).convex_hull
+            yield ("lasso", around.bounds), Key.Key_X, lambda: around.buffer(1, 1).exterior.coords
     for k in false:
         point = deepest(ours == k)
         yield ("delete", point), Key.Key_X, lambda point=point: [point]
+
+
+def _lassoed(centres, false):
+    """The first false object and its nearest fellows, while a convex lasso keeps off the rest."""
+    good, group = shapely.MultiPoint(np.delete(centres, false, 0)), []
+    for k in false[np.argsort(np.linalg.norm(centres[false] - centres[false[0]], axis=1))]:
+        if not shapely.dwithin(shapely.MultiPoint(centres[[*group, k]]).convex_hull, good, 15):
+            group.append(k)
+    return np.array(group)
 
 
 def deepest(mask):

@@ -16,6 +16,10 @@ from dubito.editing.findings import ABSENT, PRESENT, UNSURE
 from dubito.editing.merges import merged_findings
 from dubito.editing.raster import NOT_SURE, UNPAINTED
 from dubito.errors import DubitoError
+from dubito.exchange.exports.study_export import export_study
+from dubito.exchange.import_survey import survey_files
+from dubito.exchange.label_import import import_labels
+from dubito.exchange.options import ExportFormat
 from dubito.exchange.table_import import import_tables
 from dubito.geometry import Rect
 from dubito.learning.plateau import labels_without_gain
@@ -103,6 +107,35 @@ def test_a_disagreement_stays_until_it_is_settled_and_then_stays_settled(study):
     assert not listed(study, View.DISPUTES) and rater_pairs(study)[1] == pair
 
 
+def test_only_unswayed_answers_are_opinions(tmp_path):
+    def say(rater, class_id, choice=Choice.REVIEW, amends=False):
+        findings = {class_id: PRESENT} if class_id else dict.fromkeys([1, 2, 3], UNSURE)
+        study.labels.submit(1, Answer(findings, rater, Origin.DRAWN, choice, amends=amends))
+        return study.items.get(1)
+
+    with marked_study(tmp_path, TaskKind.CLASSIFY, 13) as study:
+        say("A", 2)
+        say("A", 1, amends=True)
+        assert say("C", None, Choice.SECOND_OPINION).rater == "A"
+        assert say("B", 2, Choice.SECOND_OPINION).is_disputed
+        merge(study, 2, 1)
+        assert not listed(study, View.DISPUTES)
+        merge(study, 2, None)
+        assert listed(study, View.DISPUTES) and not say("B", 1, amends=True).is_disputed
+        assert rater_pairs(study)[0].disagreements == 1
+
+
+def test_a_second_opinion_s_draft_shows_to_its_rater_alone(trained):
+    opened = trained.drafts.open(trained.items.get(1).for_second_opinion("B"))
+    opened.draft.paint(opened.draft.bounds, np.ones((64, 64), bool), 1)
+    opened.draft.end_gesture()
+    trained.drafts.save(opened)
+    item = trained.items.get(1)
+    assert (trained.drafts.open(item).draft.strokes == truth_of(item)).all()
+    assert trained.drafts.open(item.for_second_opinion("B")).draft.strokes.all()
+    assert 1 not in listed(trained, View.SECOND, "C")
+
+
 def test_kappa_of_two_tables_counts_the_rows_on_which_they_agree(tmp_path):
     said = np.random.default_rng(0).integers(3, size=(2, 36))
     said[1, :20] = said[0, :20]
@@ -140,7 +173,9 @@ def test_merging_classes_keeps_labels_and_drafts_and_can_be_undone(trained):
     opened.draft.paint(opened.draft.bounds, truth_of(opened.item) > 0, 1)
     opened.draft.end_gesture()
     trained.drafts.save(opened)
+    export_study(trained, ExportFormat.MASKS, out := trained.folder.parent / "out")
     merge(trained, 1, 2)
+    assert import_labels(trained, survey_files(trained, [out / "masks"]), "test").labels == 6
     item = trained.items.get(1)
     assert (trained.labels.raster(item.revision_id) == 2 * truth_of(item)).all()
     assert (
@@ -150,7 +185,7 @@ def test_merging_classes_keeps_labels_and_drafts_and_can_be_undone(trained):
     with pytest.raises(DubitoError, match="class that stays"):
         merge(trained, 2, 1)
     merge(trained, 1, None)
-    assert (trained.labels.raster(item.revision_id) == truth_of(item)).all()
+    assert (trained.labels.raster(trained.labels.history(1)[0].id) == truth_of(item)).all()
 
 
 def test_a_model_of_whole_images_learns_afresh_after_a_merge(tmp_path, small_backbone):

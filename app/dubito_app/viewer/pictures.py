@@ -88,6 +88,9 @@ class Pictures(QObject):
             if self._pending[tile].cancel():
                 del self._pending[tile]
 
+    def keep_only(self, files: Collection[ImageFile]) -> None:
+        self._ready.keep_only(lambda tile: tile.file in files)
+
     def _keep(self, tile: Tile, recipe: Recipe, future: Future[QImage]) -> None:
         del self._pending[tile]
         try:

@@ -1,5 +1,6 @@
 """The layers of one item's frame, and the part of them that is in view."""
 
+from collections import deque
 from collections.abc import Callable, Sequence
 
 import pyqtgraph as pg
@@ -19,6 +20,8 @@ from dubito_app.viewer.pyramid import PyramidLayer, to_qt
 from dubito_app.viewer.surroundings import SurroundingsLayer
 
 _TILE_BYTES = 96_000_000
+_RECENT_FILES = 60
+"""With repeats. The tiles of other files are dropped."""
 _MOST_ZOOM = 64
 _MARGIN = 10
 
@@ -42,7 +45,7 @@ class Scene(pg.GraphicsView):
         self._shade.setBrush(QColor(16, 19, 23, 90))
         self._shade.setPen(Qt.PenStyle.NoPen)
         self._frame = QGraphicsRectItem()
-        self._frame.setPen(pg.mkPen(COLOURS["canvas"], width=2))
+        self._frame.setPen(pg.mkPen(COLOURS["second"], width=2))
         self.view = pg.ViewBox(lockAspect=True, invertY=True, enableMouse=False, enableMenu=False)
         self.view.disableAutoRange()
         self.setCentralItem(self.view)
@@ -51,6 +54,7 @@ class Scene(pg.GraphicsView):
         self.scale_bar = ScaleBar(self)
         self.overview = OverviewMap(self, self.pictures, self._pixels)
         self.overview.chosen.connect(self.centre_on)
+        self._recent_files: deque[ImageFile] = deque(maxlen=_RECENT_FILES)
         self._upcoming: set[Tile] = set()
         self.view.sigRangeChanged.connect(self._view_changed)
         self.show_item(None)
@@ -96,6 +100,8 @@ class Scene(pg.GraphicsView):
         """Read ahead what these items will show."""
         tiles = [t for item in items for t in self._tiles(self.pyramid, item, self._home(item))]
         self._upcoming = set(tiles)
+        self._recent_files.extend(item.image.file for item in filter(None, (*items, self.item)))
+        self.pictures.keep_only(set(self._recent_files))
         for tile in tiles:
             self.pictures.get(tile, self._pixels(tile))
 

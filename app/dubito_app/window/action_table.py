@@ -108,6 +108,8 @@ SPECS = (
          "Blurred, folded or the wrong image. It leaves the queues, and never trains."),
     Spec("ask", "Answer", "Ask a pathologist…", ("Shift+A",), "comment-question-outline",
          "It goes to the top of the Review queue, with your question."),
+    Spec("put_back", "Answer", "Reply, and put it back…", ("Shift+R",), "reply-outline",
+         "For an item that was skipped, found unusable or asked about.", "Reply…"),
     Spec("back", "Answer", "Go back", ("Backspace",), "arrow-left",
          "Return to the previous item to amend it.", "Back", starts_group=True),
     Spec("history", "Answer", "This item’s history…", ("Ctrl+Shift+H",), "history",

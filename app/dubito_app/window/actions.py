@@ -9,7 +9,7 @@ from PySide6.QtWidgets import QMainWindow, QMenu
 
 from dubito.errors import DubitoError
 from dubito.study.records import StudyClass
-from dubito.study.settings import Settings, TaskKind
+from dubito.study.settings import Settings
 from dubito_app import look
 from dubito_app.viewer.canvas import ARROWS, BUTTON_KEY
 from dubito_app.window.action_table import (
@@ -63,7 +63,7 @@ class Actions:
             menus[spec.menu].addAction(action)
             if spec.id in (*PAINTING_TOOLS, *OBJECT_TOOLS, *VIEWING_TOOLS):
                 tools.addAction(action)
-        self._set_keys()
+        self.show_for(Settings())
         self.draw_icons()
 
     def __getitem__(self, name: str) -> QAction:
@@ -71,9 +71,10 @@ class Actions:
 
     def show_for(self, settings: Settings) -> None:
         """Hide what the study's task has no use for. A hidden action's keys do nothing."""
-        shown = {spec.id for spec in specs_for(settings)}
+        self._kind, self._shown = str(settings.task), {spec.id for spec in specs_for(settings)}
+        self._set_keys()
         for name, action in self._actions.items():
-            action.setVisible(name in shown)
+            action.setVisible(name in self._shown)
 
     def name_classes(
         self, classes: Sequence[StudyClass], keys: Sequence[str] = CLASS_KEYS
@@ -95,19 +96,18 @@ class Actions:
                 self._actions[spec.id].setIcon(look.icon(spec.icon))
 
     def remap(self, name: str, key: QKeySequence) -> list[str]:
-        """Returns the actions that lose the key: those that had it in any task of this one's."""
+        """Returns the actions that lose the key. Each task has its own keys."""
         if key in map(QKeySequence, _FIXED_KEYS):
             raise DubitoError(f"{key.toString()} is kept for moving about the image.")
-        tasks = Settings(), Settings(TaskKind.MULTILABEL, staining=True)
-        groups = ({spec.id for spec in specs_for(settings)} for settings in tasks)
-        rivals = {other for group in groups if name in group for other in group} - {name}
-        losers = [k for k in sorted(rivals) if key in self._actions[k].shortcuts()]
-        self._preferences.keys |= dict.fromkeys(losers, "") | {name: key.toString()}
+        rivals = [k for k in self._shown if k != name]
+        losers = [k for k in rivals if key in self._actions[k].shortcuts()]
+        own = self._preferences.keys(self._kind) | dict.fromkeys(losers, "")
+        self._preferences.remember_keys(self._kind, own | {name: key.toString()})
         self._set_keys()
-        return losers
+        return [k for k in losers if self._actions[k].isVisible()]
 
     def reset_keys(self) -> None:
-        self._preferences.keys = {}
+        self._preferences.remember_keys(self._kind, {})
         self._set_keys()
 
     def in_own_keys(self, advice: str) -> str:
@@ -136,7 +136,7 @@ class Actions:
             action.setEnabled(False)
 
     def _set_keys(self) -> None:
-        own = self._preferences.keys
+        own = self._preferences.keys(self._kind)
         for name, action in self._actions.items():
             keys = (own[name],) if name in own else self._usual_keys[name]
             action.setShortcuts([QKeySequence(key) for key in keys if key])

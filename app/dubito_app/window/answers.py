@@ -15,6 +15,10 @@ from dubito_app.window.editor import Editor
 from dubito_app.window.preferences import Preferences
 
 _QUESTIONS = {
+    Status.OPEN: (
+        "Reply, and put it back",
+        "Your reply, which shows with the item. You may leave it empty.",
+    ),
     Status.UNUSABLE: ("Unusable", "What is wrong with it? You may leave this empty."),
     Status.REFERRED: ("Ask a pathologist", "Your question, which they will see with the item:"),
 }

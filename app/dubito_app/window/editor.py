@@ -1,19 +1,16 @@
 """The item in hand, whatever the task: its unsaved work, and the time spent on it."""
 
 from collections.abc import Callable
-from dataclasses import replace
 from time import monotonic
-from typing import Any, Protocol
+from typing import Protocol
 
-import numpy as np
 from PySide6.QtCore import QObject, Signal
 
-from dubito.editing.findings import Findings
 from dubito.errors import StorageError
 from dubito.learning.events import Predicted
-from dubito.study.records import Answer, Item, Revision
+from dubito.study.records import Item, Revision
 from dubito.study.study import Study
-from dubito.study.vocabulary import UNREVIEWED, Choice, Origin
+from dubito.study.vocabulary import UNREVIEWED
 
 SETTLE_SECONDS = 0.35
 """A prediction that appeared more recently than this cannot have been looked at."""
@@ -93,23 +90,9 @@ class Editor(QObject):
         label_id = self.item.revision_id if self.item else None
         self.revision = self._study.labels.revisions([label_id])[label_id] if label_id else None
 
-    def _answer(
-        self, marks: np.ndarray | Findings, rater: str, origin: Origin, *more: Any
-    ) -> Answer:
-        """Amending another person's label is no opinion of one's own, and settles a dispute."""
-        item, earlier = self.item, self.revision
-        if item is None:
-            raise ValueError("No item is in hand.")
-        is_opinion = (
-            earlier is None
-            or earlier.origin in UNREVIEWED
-            or (earlier.is_opinion and earlier.rater == rater.strip())
-        )
-        was_settled = earlier is not None and earlier.choice is Choice.SETTLED
-        choice = (
-            Choice.SETTLED if was_settled or (item.is_disputed and not is_opinion) else item.choice
-        )
-        return replace(Answer(marks, rater, origin, choice, *more), is_opinion=is_opinion)
+    @property
+    def _amends(self) -> bool:
+        return self.revision is not None and self.revision.origin not in UNREVIEWED
 
     def _store(self, write: Callable[[], None]) -> None:
         try:

@@ -98,10 +98,20 @@ def before_the_task(study: Study, editor: Editor, counts: Counts, view: View) ->
             "scale",
         )
     if item.status is Status.REFERRED:
-        return Advice(f"A question for a pathologist: “{item.comment}”", "history", urgent=True)
+        return Advice(f"A question for a pathologist: “{item.comment}”", "put_back", urgent=True)
     if item.status is Status.UNUSABLE and not editor.touched:
         reason = f": “{item.comment}”" * bool(item.comment)
-        return Advice(f"Found unusable{reason}. If you answer it, it is used after all.", "history")
+        return Advice(
+            f"Found unusable{reason}. If you answer it, it is used after all.", "put_back"
+        )
+    if item.second_rater and not item.is_second_opinion:
+        return Advice(
+            f"“{item.second_rater}” has begun a second opinion on this item. A change here drops "
+            "their unfinished work.",
+            urgent=True,
+        )
+    if item.comment and item.status is Status.OPEN and not item.is_second_opinion:
+        return Advice(f"A reply about this item: “{item.comment}”", "history")
     if editor.touched or item.is_blind or editor.is_blind:
         return None
     if item.is_disputed:

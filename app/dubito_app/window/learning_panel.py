@@ -90,7 +90,7 @@ class LearningPanel(QWidget):
         self._lower.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Ignored)
         self._lower.addWidget(waiting)
         self._lower.addWidget(self._chart)
-        self._lower.setMinimumHeight(130)
+        self._lower.setMinimumHeight(50)
         more = "network" if study.settings.whole_images else "train"
         buttons = [look.text_button(actions[name]) for name in ("pause", more, "versions")]
         layout = look.column(
@@ -146,3 +146,4 @@ class LearningPanel(QWidget):
         if measured := [version for version in versions if version.figures.audit_mean is not None]:
             self.curve.draw(measured, bool(self.axis.currentIndex()))
             self._lower.setCurrentWidget(self._chart)
+            self._lower.setMinimumHeight(130)

@@ -164,12 +164,15 @@ class MainWindow(QMainWindow):
     def _rebuild(self, meanwhile: Callable[[], object] = lambda: None) -> None:
         """Close the study and open it again where it was, after a change to all that shows."""
         folder = self.workspace.study.folder if self.workspace else None
+        was_paused = self.commands["pause"].isChecked()
         if self.close_study():
             try:
                 meanwhile()
             finally:
                 if folder is not None:
                     self.open_study(folder)
+                if was_paused:
+                    self.commands["pause"].trigger()
 
     def _edit_classes(self, study: Study) -> None:
         def change(rows: list[ClassRow]) -> None:

@@ -11,7 +11,6 @@ from dubito.geometry import Rect
 from dubito.learning.events import Predicted
 from dubito.study.records import Item, StoredImage
 from dubito.study.study import Study
-from dubito.study.vocabulary import View
 from dubito_app.viewer.canvas import Canvas
 from dubito_app.viewer.pool import Pool
 from dubito_app.window.editor import Editor
@@ -87,6 +86,7 @@ class Navigator(QObject):
         """Move on from an item that has just been labelled or skipped."""
         if self._current_id is not None:
             self._queues.items_changed([self._current_id])
+            self._queues.review.answered.add(self._current_id)
         self._queues.note_work()
         self.advance()
 
@@ -141,7 +141,7 @@ class Navigator(QObject):
     def _show(self, item_id: int | None, keep_view: bool = False) -> bool:
         item = next(iter(self._study.items.several([item_id] if item_id else [])), None)
         if item is not None and self._is_for_second_opinion(item):
-            item = item.for_second_opinion()
+            item = item.for_second_opinion(self._queues.review.filter().rater)
         try:
             self._editor.open(item, self._ready.get(item_id or 0))
         except StorageError:
@@ -159,9 +159,8 @@ class Navigator(QObject):
         return True
 
     def _is_for_second_opinion(self, item: Item) -> bool:
-        wanted = self._queues.current.filter()
-        is_listed = wanted.view is View.SECOND and item.rater != wanted.rater
-        return item.is_second_opinion or (is_listed and item.id in self._queues.current.model.ids)
+        review = self._queues.review
+        return review.wants_second_opinion(item.id) or item.second_rater == review.filter().rater
 
     def _look_ahead(self) -> None:
         ahead = self.ahead(_AHEAD)

@@ -7,15 +7,22 @@ from PySide6.QtWidgets import QDockWidget, QLayout, QMainWindow, QTabWidget, QWi
 
 from dubito_app import look
 
-_QUEUES_WIDTH = 260
-_LEARNING_HEIGHT = 330
+_QUEUES_WIDTH = 245
+_HEIGHTS = [400, 380]
 
 
 class Panels:
     def __init__(
-        self, window: QMainWindow, queues: QWidget, tools: QWidget, learning: QWidget, width: int
+        self,
+        window: QMainWindow,
+        queues: QWidget,
+        tools: QWidget,
+        learning: QWidget,
+        width: int,
+        is_tall: bool,
     ) -> None:
-        self._window, self._width = window, width
+        """Where the tools are tall, the learning panel goes under the queues."""
+        self._window, self._width, self._is_tall = window, width, is_tall
         self._docks = [
             self._dock("Queues", queues),
             self._dock("Controls", tools),
@@ -26,15 +33,16 @@ class Panels:
 
     def reset(self) -> None:
         areas, self._hidden = Qt.DockWidgetArea, []
-        sides = areas.LeftDockWidgetArea, areas.RightDockWidgetArea, areas.RightDockWidgetArea
+        left, right = areas.LeftDockWidgetArea, areas.RightDockWidgetArea
+        sides = left, right, left if self._is_tall else right
         for dock, side in zip(self._docks, sides, strict=True):
             dock.setFloating(False)
             self._window.addDockWidget(side, dock)
             dock.show()
-        widths = [_QUEUES_WIDTH, self._width, self._width]
-        self._window.resizeDocks(self._docks, widths, Qt.Orientation.Horizontal)
-        heights = [_LEARNING_HEIGHT + 110, _LEARNING_HEIGHT]
-        self._window.resizeDocks(self._docks[1:], heights, Qt.Orientation.Vertical)
+        widths = [_QUEUES_WIDTH, self._width]
+        self._window.resizeDocks(self._docks[:2], widths, Qt.Orientation.Horizontal)
+        above = self._docks[0 if self._is_tall else 1]
+        self._window.resizeDocks([above, self._docks[2]], _HEIGHTS, Qt.Orientation.Vertical)
 
     def toggle_all(self) -> None:
         shown = [dock for dock in self._docks if dock.isVisible()]

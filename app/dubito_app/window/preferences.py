@@ -52,15 +52,13 @@ class Preferences:
         if name.strip():
             self._file.setValue("rater", name.strip())
 
-    @property
-    def keys(self) -> dict[str, str]:
-        """By action, those that the user has changed. An empty one stands for none."""
-        keys = self._file.value("keys")
+    def keys(self, kind: str) -> dict[str, str]:
+        """By action, those that the user has changed for a kind of study. Empty stands for none."""
+        keys = self._file.value(f"keys/{kind}")
         return {str(k): str(v) for k, v in keys.items()} if isinstance(keys, dict) else {}
 
-    @keys.setter
-    def keys(self, keys: dict[str, str]) -> None:
-        self._file.setValue("keys", keys)
+    def remember_keys(self, kind: str, keys: dict[str, str]) -> None:
+        self._file.setValue(f"keys/{kind}", keys)
 
     def layout(self, name: str) -> QByteArray:
         state = self._file.value(f"layout/{name}")

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection
 from concurrent.futures import Future
+from dataclasses import replace
 from functools import partial
 from itertools import islice
 
@@ -81,8 +82,10 @@ class QueueList(QWidget):
         self._loading: Future[list[int]] | None = None
         self._current_id: int | None = None
         self._marking = False
+        self.answered: set[int] = set()
+        """Since the list was made."""
         self.model = QueueModel(self, study)
-        self.table = self._table(QueueRow(self, self.model, thumbnails, active_id, preferences))
+        self.table = self._table(QueueRow(self, self.model, thumbnails, active_id, self._as_shown))
         self.search = _SearchBox(placeholderText="Find by file name", clearButtonEnabled=True)
         self.search.setAccessibleName("Find by file name")
         typing = QTimer(self, singleShot=True, interval=200)
@@ -136,6 +139,7 @@ class QueueList(QWidget):
     def reload(self) -> None:
         if self._loading is not None:
             self._loading.cancel()
+        self._answered_before = set(self.answered)
         self._loading = self._pool.run(partial(self._ordering, self.filter()), self._show)
 
     def following(self, item_id: int | None, count: int) -> list[Item]:
@@ -144,8 +148,16 @@ class QueueList(QWidget):
         to_do = wanted.status is Status.OPEN and not wanted.view.of_labels
         later = self.model.after(item_id, wrap=to_do)
         waiting = (Status.OPEN,) if self._caption else (Status.OPEN, Status.REFERRED)
-        later = (item for item in later if item.id != item_id or item.status is Status.OPEN)
+        later = (
+            item
+            for item in later
+            if item.id not in self.answered or wanted.status is not Status.OPEN
+        )
         return list(islice((item for item in later if not to_do or item.status in waiting), count))
+
+    def wants_second_opinion(self, item_id: int) -> bool:
+        is_listed = self.filter().view is View.SECOND and item_id in self.model.ids
+        return is_listed and item_id not in self.answered
 
     def mark_current(self, item_id: int | None) -> None:
         self._current_id, self._marking = item_id, True
@@ -156,10 +168,19 @@ class QueueList(QWidget):
     def items_changed(self, item_ids: Collection[int]) -> None:
         self.model.forget(item_ids)
 
+    def _as_shown(self, item: Item) -> Item:
+        """Less what a second opinion, or a blind answer, must not be swayed by."""
+        if self.wants_second_opinion(item.id):
+            item = item.for_second_opinion(self._preferences.rater)
+        is_blind = self.model.study.settings.whole_images and item.is_blind
+        is_blind |= self._preferences.blind and item.revision_id is None
+        return replace(item, dhc=None) if is_blind else item
+
     def _show(self, future: Future[list[int]]) -> None:
         if future is not self._loading:
             return
         self._loading, self._marking = None, True
+        self.answered -= self._answered_before
         self.model.set_ids(future.result())
         self.table.setAutoScroll(False)
         self.mark_current(self._current_id)

@@ -10,7 +10,6 @@ from dubito.study.records import Item
 from dubito.study.vocabulary import Choice, Origin, Status
 from dubito_app.look import COLOURS
 from dubito_app.viewer.pictures import Pictures, Pixels, Tile
-from dubito_app.window.preferences import Preferences
 from dubito_app.window.queue_model import Index, QueueModel
 
 ROW_HEIGHT = 60
@@ -49,11 +48,11 @@ class QueueRow(QStyledItemDelegate):
         model: QueueModel,
         thumbnails: Pictures,
         active_id: Callable[[], int | None],
-        preferences: Preferences,
+        as_shown: Callable[[Item], Item],
     ) -> None:
         super().__init__(parent)
         self._model = model
-        self._preferences = preferences
+        self._as_shown = as_shown
         self._thumbnails = thumbnails
         self._active_id = active_id
         self._pixels = Pixels(model.study.images)
@@ -62,6 +61,7 @@ class QueueRow(QStyledItemDelegate):
         item = self._model.item(index.row())
         if item is None:
             return
+        item = self._as_shown(item)
         if option.state & QStyle.StateFlag.State_Selected:
             painter.fillRect(option.rect, QColor(COLOURS["selected"]))
         box = QRect(option.rect.x() + 8, option.rect.y() + 6, _THUMBNAIL, _THUMBNAIL)
@@ -86,9 +86,7 @@ class QueueRow(QStyledItemDelegate):
         _write(
             painter, lower, *(("Cannot be read", "warning") if unreadable else status_words(item))
         )
-        is_blind = self._model.study.settings.whole_images and item.is_blind
-        is_blind |= self._preferences.blind and item.revision_id is None
-        if item.dhc is not None and not (unreadable or is_blind):
+        if item.dhc is not None and not unreadable:
             stale = item.scored_by != self._active_id()
             words = f"{'~' * stale}{item.dhc:.3f}"
             _write(painter, lower, words, "faint" if stale else "text", Qt.AlignmentFlag.AlignRight)

@@ -44,7 +44,7 @@ class Stage(QWidget):
         self._value = ""
         self.describe: Callable[[QPointF], list[str]] = lambda level0: [place(level0)]
         accept = look.text_button(actions["accept"], "primary")
-        back, skip, other = (look.button(actions[name]) for name in ("back", "skip", other_answer))
+        back, skip, other = (look.text_button(actions[k]) for k in ("back", "skip", other_answer))
         more = QToolButton(popupMode=QToolButton.ToolButtonPopupMode.InstantPopup)
         more.setText("Other ▾")
         more.setProperty("role", "button")

@@ -8,6 +8,7 @@ from PySide6.QtCore import Qt, QTimer, Signal
 from PySide6.QtWidgets import QMainWindow, QWidget
 
 from dubito.learning.pace import Pace
+from dubito.study.settings import TaskKind
 from dubito.study.study import Study
 from dubito.study.vocabulary import Status
 from dubito_app.viewer.instruments import microscope_mpp
@@ -41,7 +42,6 @@ class Workspace(QMainWindow):
     """What all tasks share. A task's own workspace adds its panels, and then lays them out."""
 
     counted = Signal()
-    blindness_changed = Signal()
     items_changed = Signal(object)
     """The ids of items whose labels have changed, or None for any."""
 
@@ -98,8 +98,9 @@ class Workspace(QMainWindow):
 
     def _lay_out(self, panels: Mapping[str, QWidget], side_width: int) -> None:
         self.setCentralWidget(self.stage)
+        is_tall = self.study.settings.task == TaskKind.MULTILABEL
         work = controls(panels, self.image_panel)
-        self.panels = Panels(self, self.queues, work, self.learning, side_width)
+        self.panels = Panels(self, self.queues, work, self.learning, side_width, is_tall)
         self.restoreState(self._preferences.layout(self.study.settings.task))
         self._connect()
         self._bind()
@@ -205,6 +206,7 @@ class Workspace(QMainWindow):
                 "suspects": self.trust.find_suspects,
                 "skip": partial(self.answers.put_aside, Status.SKIPPED),
                 "unusable": partial(self.answers.ask_why, Status.UNUSABLE),
+                "put_back": partial(self.answers.ask_why, Status.OPEN),
                 "ask": partial(self.answers.ask_why, Status.REFERRED),
                 "pause": lambda: loop.set_paused(self._actions["pause"].isChecked()),
                 "train": self._train_more,
@@ -226,7 +228,6 @@ class Workspace(QMainWindow):
 
     def _switch_blindness(self) -> None:
         self._preferences.blind = self.editor.hides_predictions = self._actions["blind"].isChecked()
-        self.blindness_changed.emit()
         self.navigator.reopen()
         self.queues.reload()
 
@@ -299,6 +300,7 @@ class Workspace(QMainWindow):
         self._actions.enable(
             **dict.fromkeys(("skip", "ask"), item is not None),
             **dict.fromkeys(("unusable", "history"), is_open_to_all),
+            put_back=item is not None and item.status not in (Status.OPEN, Status.LABELLED),
             back=self.navigator.can_go_back,
             train=self.counts.labelled > 0,
             versions=bool(self.learner.versions),

@@ -23,7 +23,7 @@ class ObjectTools:
     def __init__(self, draft: Draft, predicted: np.ndarray | None, tidy: bool = True) -> None:
         self._draft, self._classes = draft, draft.corrected()
         known = draft.objects_in(self._classes, predicted, tidy)
-        self._are_known = known is not None
+        self._are_known, self._are_predicted = known is not None, predicted is not None
         self.ids = number_objects(self._classes, known)
 
     def under(self, point: Point) -> list[int]:
@@ -49,11 +49,14 @@ class ObjectTools:
         return bool(chosen)
 
     def add(self, region: Region, value: int, may_part: bool) -> None:
-        """An object of its own, in place of any that it mostly covers, where there are objects."""
+        """An object of its own, in place of any that it mostly covers, where there are objects.
+
+        Among predicted objects it teaches the quick fit nothing, which would undo other mending.
+        """
         box, where = region
         if value > 0 and (self._are_known or (may_part and max(box.shape) < MARGIN)):
             self.delete(self.mostly_in(region))
-            self._draft.paint(box, where, value, fresh_id(self.ids))
+            self._draft.paint(box, where, value, fresh_id(self.ids), local=self._are_predicted)
         else:
             self._draft.paint(box, where, value)
 

@@ -15,7 +15,8 @@ from dubito.exchange.import_survey import MaskFile, Outlines
 from dubito.exchange.mask_files import read_mask
 from dubito.exchange.outlines import fill
 from dubito.geometry import Rect
-from dubito.study.records import Item, StoredImage, StudyClass
+from dubito.study.classes import Classes
+from dubito.study.records import Item, StoredImage
 from dubito.study.study import Study
 
 _FINEST_FIELD_PIXELS = 2048**2
@@ -34,7 +35,7 @@ def from_mask(
 ) -> Iterator[Raster]:
     """`zero` is what value 0 becomes."""
     image = mask.image
-    values = read_mask(mask.path, one_class=len(study.classes) == 1)
+    values = read_mask(mask.path, one_class=len(study.class_list.rows) == 1)
     frames = range(image.frames) if mask.frame is None else range(image.frames)[mask.frame :][:1]
     if len(values) != len(frames):
         raise UnreadableFileError(
@@ -52,7 +53,7 @@ def from_mask(
             f"The mask is {values.shape[2]} × {values.shape[1]} pixels, but its image is "
             f"{area.width} × {area.height}."
         )
-    class_ids, objects = _interpreted(values, study.classes, mapping, zero)
+    class_ids, objects = _interpreted(values, study.class_list, mapping, zero)
 
     def part(frame: int, rect: Rect) -> tuple[int | slice, ...]:
         return (
@@ -68,15 +69,15 @@ def from_mask(
             yield Raster(item, class_ids[place], None if objects is None else objects[place])
 
 
-def mask_defaults(values: Sequence[int], classes: Sequence[StudyClass]) -> dict[str, int]:
-    """Value k is the k-th class; with one class, every value is."""
-    if len(classes) == 1:
-        return {str(value): classes[0].id for value in values}
-    return {str(value): classes[value - 1].id for value in values if value <= len(classes)}
+def mask_defaults(values: Sequence[int], classes: Classes) -> dict[str, int]:
+    """Value k is the k-th class, counting those since merged. With one class, every value is."""
+    if len(classes.rows) == 1:
+        return {str(value): classes.rows[0].id for value in values}
+    return {str(k): classes.merges.get(k, k) for k in values if k <= len(classes.rows)}
 
 
 def _interpreted(
-    values: np.ndarray, classes: Sequence[StudyClass], mapping: Mapping[str, int], zero: int
+    values: np.ndarray, classes: Classes, mapping: Mapping[str, int], zero: int
 ) -> tuple[np.ndarray, np.ndarray | None]:
     """Class ids, and object ids where the mask tells objects apart."""
     present = np.unique(values)
@@ -86,14 +87,14 @@ def _interpreted(
     )
     if unknown := [value for value in marked if str(value) not in targets]:
         raise UnreadableFileError(
-            f"It holds the value {unknown[-1]}, but the study has {len(classes)} classes. Value k "
-            "is the k-th class unless you map it to another."
+            f"It holds the value {unknown[-1]}, but the study has {len(classes.rows)} classes. "
+            "Value k is the k-th class unless you map it to another."
         )
     table = np.array(
         [targets[str(v)] if v > 0 else zero if v == 0 else UNPAINTED for v in present], np.int16
     )
     class_ids = table[np.searchsorted(present, values)]
-    has_ids = len(classes) == 1 and len(marked) > 1
+    has_ids = len(classes.rows) == 1 and len(marked) > 1
     return class_ids, (values * (class_ids > 0)).astype(np.uint32) if has_ids else None
 
 

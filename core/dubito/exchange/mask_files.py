@@ -52,19 +52,18 @@ def read_mask(path: Path, one_class: bool) -> np.ndarray:
     return values[..., 0] << 16 | values[..., 1] << 8 | values[..., 2]
 
 
-def not_labelled_value(class_count: int) -> int:
+def not_labelled_value(highest_id: int) -> int:
     """What a class mask holds where nobody has labelled."""
-    return 255 if class_count < 255 else 65535
+    return 255 if highest_id < 255 else 65535
 
 
 def write_class_mask(path: Path, class_ids: np.ndarray, classes: Sequence[StudyClass]) -> None:
-    """A grey PNG in which value k is the k-th class.
+    """A grey PNG in which value k is the k-th class, counting those since merged.
 
     A mask with unlabelled pixels says so in a text chunk, since 255 commonly means "object".
     """
-    gap = not_labelled_value(len(classes))
-    numbers = np.searchsorted([0, *(study_class.id for study_class in classes)], class_ids)
-    numbers[class_ids < 0] = gap
+    gap = not_labelled_value(classes[-1].id)
+    numbers = np.where(class_ids < 0, gap, class_ids.astype(np.int32))
     chunks = PngInfo()
     if class_ids.min() < 0:
         chunks.add_text(_GAP_CHUNK, str(gap))

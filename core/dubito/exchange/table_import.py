@@ -118,15 +118,17 @@ def _new_answers(study: Study, found: dict[int, _Row], rater: str) -> dict[int, 
     raters = {item.id: item.rater for item in study.items.several(list(labels.keys() & found))}
     for item_id, row in found.items():
         name, findings, label = row.rater or rater, row.findings, labels.get(item_id)
+        amends = False
         if label is not None and (label.origin not in UNREVIEWED or row.origin in UNREVIEWED):
             by, imported = imports.get(item_id, ("", {}))
-            # Another rater who says the same is an opinion too, unless the row is an export's.
-            is_own = bool(row.rater) or raters[item_id] == name.strip()
+            # Another rater who says all the same gives an opinion, unless the row is an export's.
+            amends = _laid_over(label.findings, findings, study.settings.exclusive) != findings
+            is_own = amends or bool(row.rater) or raters[item_id] == name.strip()
             earlier = [label.findings] * is_own + [imported] * (by == name)
             if any(_laid_over(k, findings, study.settings.exclusive) == k for k in earlier):
                 continue
             findings = _laid_over(label.findings, findings, study.settings.exclusive)
-        answers[item_id] = Answer(findings, name, row.origin, Choice.IMPORT)
+        answers[item_id] = Answer(findings, name, row.origin, Choice.IMPORT, amends=amends)
     return answers
 
 

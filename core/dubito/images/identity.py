@@ -61,11 +61,14 @@ class ImageFile:
 CHANGED = "Its content has changed since it was added, so its labels may no longer fit."
 
 
+_MOST_OPEN = 24
+
+
 class OpenImages:
     """Keeps recently used images open. Threads may share it."""
 
     def __init__(self, limit_bytes: int = 256_000_000) -> None:
-        self._sources: ByteCache[ImageFile, ImageSource] = ByteCache(limit_bytes)
+        self._sources: ByteCache[ImageFile, ImageSource] = ByteCache(limit_bytes, _MOST_OPEN)
         # Threads that want the same file wait for one of them to open it.
         self._opening = [Lock() for _ in range(16)]
 

@@ -191,7 +191,9 @@ class LearningLoop:
         if self._pace is not None:
             trained = sum(version.figures.train_seconds for version in self._study.versions.all())
             seconds = self._pace.round_seconds(trained)
-        version = yield from self._rounds.run(seconds)
+        version = yield from self._rounds.run(
+            seconds, self._pace.most_masks if self._pace else None
+        )
         self._failures = 0
         self._owed_seconds -= version.figures.train_seconds
         if self._rounds.is_done:

@@ -15,6 +15,8 @@ class Pace:
     most_settle: float = 600
     scoring_share: float = 0.2
     """The time that a round spends on scoring, as a share of its training."""
+    most_masks: int = 48
+    """Held in a round, which is too short for more: the new ones, and a draw of the rest."""
 
     def round_seconds(self, trained_so_far: float) -> float:
         """Short at first, when each round changes much and somebody is waiting to see it."""

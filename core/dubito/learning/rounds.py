@@ -51,14 +51,14 @@ class Rounds:
         self._trainer = None
         self._incumbent_results = {}
 
-    def run(self, seconds: float) -> Steps[Version]:
+    def run(self, seconds: float, most_masks: int | None = None) -> Steps[Version]:
         newest_revision_id = self._study.labels.newest_id()
         minutes = self._study.labels.seconds_spent() / 60
         figures = Figures(self._study.labels.reviewed_count(), 0, minutes=minutes)
         self._emit(Working(Activity.TRAINING, 0))
         trainer = self._resumed_trainer()
         labels = self._study.labels.in_force(Split.TRAIN)
-        taken, problems = yield from trainer.take(labels, self._reading)
+        taken, problems = yield from trainer.take(labels, self._reading, most_masks)
         for problem in problems:
             self._emit(Unreadable(problem))
         if not taken:

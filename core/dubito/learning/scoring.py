@@ -16,6 +16,7 @@ from dubito.study.records import Item, Problem, Score
 from dubito.study.study import Study
 
 _MAP_BYTES = 128_000_000
+_MOST_MAPS = 16
 _HEAD = 5
 _STORED_AT_ONCE = 500
 _STORE_EVERY_SECONDS = 1.0
@@ -31,7 +32,7 @@ class Scorer:
         self._emit = emit
         self.version_id = study.versions.standing().active_id
         self._model: Model | None = None
-        self._shown: ByteCache[tuple[object, ...], Prediction] = ByteCache(_MAP_BYTES)
+        self._shown: ByteCache[tuple[object, ...], Prediction] = ByteCache(_MAP_BYTES, _MOST_MAPS)
         self.visible: deque[int] = deque()
         """Fields on screen that wait for their maps. They go before all else that is scored."""
 
@@ -45,7 +46,7 @@ class Scorer:
 
     def forget(self) -> None:
         """After the options that the model decides by have changed."""
-        self._model, self._shown = None, ByteCache(_MAP_BYTES)
+        self._model, self._shown = None, ByteCache(_MAP_BYTES, _MOST_MAPS)
 
     def predictions(
         self, model: Model, item_ids: Sequence[int]

@@ -64,7 +64,10 @@ class Trainer(Protocol):
         """Whether more steps on these labels would change nothing."""
 
     def take(
-        self, labels: Sequence[LabelInForce], progress: Progress = ...
+        self,
+        labels: Sequence[LabelInForce],
+        progress: Progress = ...,
+        most_masks: int | None = None,
     ) -> Steps[tuple[set[int], list[Problem]]]:
         """Train on these from now on. Returns the revisions taken, and the unreadable images."""
 

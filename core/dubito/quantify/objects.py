@@ -160,5 +160,8 @@ def corrected(ids: np.ndarray, classes: np.ndarray) -> np.ndarray:
     largest[by_size[np.unique(owner[by_size], return_index=True)[1]]] = True
     added = connected_parts((classes > 0) & (ids == 0), connectivity=2)
     slight = np.bincount(added.ravel())[added] < np.median(sizes[1:]) / 2
-    parts = watershed(np.zeros(ids.shape), parts, mask=(parts > 0) | (added > 0) & slight)
+    if (joining := (added > 0) & slight).any():
+        rims = (parts > 0) & ndimage.maximum_filter(joining, 3)
+        grown = watershed(np.zeros(ids.shape), parts * rims, mask=rims | joining)
+        parts = np.where(joining, grown, parts)
     return (owner * largest)[parts]

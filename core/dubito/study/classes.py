@@ -7,10 +7,11 @@ from dataclasses import asdict, dataclass, replace
 from sqlalchemy import Connection, delete, func, insert, select, update
 
 from dubito.errors import DubitoError
-from dubito.study.database import Database
+from dubito.study.database import Database, in_chunks
 from dubito.study.options import ABSENT_ID, Options
 from dubito.study.records import StudyClass
-from dubito.study.schema import classes, frozen, scores, study, suspicions, trials
+from dubito.study.revising import compare_raters
+from dubito.study.schema import classes, frozen, items, scores, study, suspicions, trials
 from dubito.study.settings import Settings, checked_class_names, class_colour
 from dubito.study.trials import TrialState
 
@@ -56,6 +57,9 @@ class Classes:
                 self._void_what_the_model_said(
                     connection, [r.id for r in rows if not r.merged_into]
                 )
+                compared = select(items.c.id).where(items.c.agreement.is_not(None))
+                for chunk in in_chunks(connection.scalars(compared).all(), 50):
+                    compare_raters(connection, chunk, merges)
         self._take(rows)
         return is_other
 

@@ -1,12 +1,12 @@
 """Unsubmitted work, stored gesture by gesture. A submitted mask keeps its last ones, for undo."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
 import numpy as np
-from sqlalchemy import Connection, Row, delete, func, insert, select, update
+from sqlalchemy import Connection, Row, Select, delete, func, insert, select, update
 
 from dubito.editing.draft import Draft, Patch, Proposal
 from dubito.editing.merges import Merges, merged_raster
@@ -30,6 +30,11 @@ class OpenDraft:
     stored_proposal: Proposal | None = None
 
 
+def draft_of(item: Item) -> Select[Any]:
+    is_theirs = drafts.c.second_rater.is_not_distinct_from(item.draft_owner)
+    return select(drafts).where(drafts.c.item_id == item.id, is_theirs)
+
+
 class Drafts:
     def __init__(self, database: Database, labels: Labels, merges: Merges) -> None:
         self._database = database
@@ -43,7 +48,7 @@ class Drafts:
     def open(self, item: Item) -> OpenDraft:
         """The item's draft as it was left, or a new one that starts from its label."""
         with self._database.reading() as connection:
-            row = connection.execute(select(drafts).where(drafts.c.item_id == item.id)).first()
+            row = connection.execute(draft_of(item)).first()
             steps = connection.execute(
                 select(gestures).where(gestures.c.item_id == item.id).order_by(gestures.c.number)
             ).all()
@@ -88,7 +93,9 @@ class Drafts:
         self._labels.submit(opened.item.id, answer, keep)
 
     def _keep(self, item: Item, label: Draft, connection: Connection, revision_id: int) -> None:
-        self._write(OpenDraft(item, label, revision_id), connection)
+        self._write(
+            OpenDraft(replace(item, is_second_opinion=False), label, revision_id), connection
+        )
 
     def _start(self, revision_id: int | None, shape: tuple[int, int], merges: Merges) -> Draft:
         query = select(revisions.c.raster, revisions.c.objects).where(revisions.c.id == revision_id)
@@ -126,7 +133,7 @@ class Drafts:
             "applied": draft.applied,
             "anchor": draft.anchor,
             "is_begun": draft.touched,
-            "is_second_opinion": opened.item.is_second_opinion,
+            "second_rater": opened.item.draft_owner,
             "merges": list(self._merges.items()),
             "seconds": opened.seconds,
             "version_id": draft.proposal.version_id if draft.proposal else None,

@@ -2,11 +2,12 @@
 
 from dataclasses import dataclass, replace
 
-from sqlalchemy import Connection, delete, insert, select
+from sqlalchemy import Connection, delete, insert
 
 from dubito.editing.findings import FindingDraft, Findings, as_text, from_text
 from dubito.editing.merges import Merges, merged_findings
 from dubito.study.database import Database
+from dubito.study.drafts import draft_of
 from dubito.study.labels import Labels
 from dubito.study.records import Answer, Item
 from dubito.study.schema import drafts
@@ -31,7 +32,7 @@ class FindingDrafts:
 
     def open(self, item: Item) -> OpenFindings:
         with self._database.reading() as connection:
-            row = connection.execute(select(drafts).where(drafts.c.item_id == item.id)).first()
+            row = connection.execute(draft_of(item)).first()
         label = self._labels.findings(item.revision_id) if item.revision_id else None
         if row is None or not (row.is_begun or row.amends_id == item.revision_id):
             return OpenFindings(item, label, FindingDraft())
@@ -45,7 +46,9 @@ class FindingDrafts:
 
     def submit(self, opened: OpenFindings, answer: Answer) -> None:
         draft = replace(opened.draft, anchor=opened.draft.applied)
-        kept = replace(opened, draft=draft, seconds=0)
+        kept = replace(
+            opened, item=replace(opened.item, is_second_opinion=False), draft=draft, seconds=0
+        )
         has_history = opened.draft.current == answer.marks
         self._labels.submit(
             opened.item.id,
@@ -61,7 +64,7 @@ class FindingDrafts:
             "applied": opened.draft.applied,
             "anchor": opened.draft.anchor,
             "is_begun": opened.draft.current is not None,
-            "is_second_opinion": opened.item.is_second_opinion,
+            "second_rater": opened.item.draft_owner,
             "merges": [],
             "seconds": opened.seconds,
             "findings": [as_text(state) for state in opened.draft.states],

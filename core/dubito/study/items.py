@@ -31,7 +31,7 @@ _ITEM = select(
     revisions.c.origin,
     raters.c.name,
     select(notes.c.text)
-    .where(notes.c.item_id == items.c.id)
+    .where(notes.c.item_id == items.c.id, notes.c.status != Status.SKIPPED)
     .order_by(notes.c.id.desc())
     .limit(1)
     .label("comment"),
@@ -41,7 +41,7 @@ _ITEM = select(
     scores.c.version_id,
     queries.c.choice,
     drafts.c.is_begun,
-    drafts.c.is_second_opinion,
+    drafts.c.second_rater,
     scores.c.strangeness,
     frozen.c.is_blind,
     suspicions.c.instead,
@@ -134,7 +134,7 @@ class Items:
             rater=row.name,
             agreement=row.agreement,
             comment=row.comment or "",
-            is_second_opinion=bool(row.is_begun and row.is_second_opinion),
+            second_rater=row.second_rater if row.is_begun else None,
             dhc=row.dhc,
             scored_by=row.version_id,
             query=Choice(row.choice) if row.choice else None,

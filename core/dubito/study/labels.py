@@ -67,11 +67,11 @@ class Labels:
             self.marks(revision.id),
             rater,
             Origin.ACCEPTED if revision.origin in UNREVIEWED else revision.origin,
-            Choice.SETTLED if item.is_disputed else Choice.REVIEW,
+            Choice.REVIEW,
             revision.version_id,
             revision.prediction_shown or revision.origin in UNREVIEWED,
             objects=self.objects(revision.id),
-            is_opinion=False,
+            amends=True,
             restores_id=revision.id,
         )
         self.bring_in({item.id: answer})
@@ -81,7 +81,7 @@ class Labels:
 
     def withdraw_all(self, item_ids: Sequence[int], rater: str, keep_drafts: bool = True) -> None:
         """Make the items unlabelled again. Each history keeps the label, and gains a blank one."""
-        blank = Answer({}, rater, Origin.DRAWN, Choice.REVIEW, is_opinion=False)
+        blank = Answer({}, rater, Origin.DRAWN, Choice.REVIEW)
         values = columns_of(blank, may_be_blank=True)
         reopened = update(items).values(status=Status.OPEN, revision_id=None)
         void = update(revisions).values(is_opinion=False)

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
-from sqlalchemy import insert, select, update
+from sqlalchemy import case, insert, select, update
 
 from dubito.errors import DubitoError
 from dubito.study.database import Database
@@ -27,19 +27,25 @@ class Notes:
         self._database = database
 
     def add(self, item_id: int, status: Status, rater: str, text: str = "") -> None:
-        """The item's draft is kept. Only a question can be put about an item that has a label."""
+        """The item's draft is kept. One with a label is not put aside, but can be asked about.
+
+        OPEN puts it back as it was.
+        """
         if len(text) > MAX_LENGTH:
             raise DubitoError(f"A comment has at most {MAX_LENGTH:,} characters.")
+        is_unlabelled = items.c.revision_id.is_(None)
         changing = update(items).where(items.c.id == item_id).values(status=status)
-        if status is not Status.REFERRED:
-            changing = changing.where(items.c.revision_id.is_(None))
+        if status is Status.OPEN:
+            changing = changing.values(status=case((is_unlabelled, status), else_=Status.LABELLED))
+        elif status is not Status.REFERRED:
+            changing = changing.where(is_unlabelled)
         if status is Status.SKIPPED:
             changing = changing.where(items.c.status == Status.OPEN)
         note = {"item_id": item_id, "status": status, "text": text.strip()}
         with self._database.writing() as connection:
-            if connection.execute(changing).rowcount:
-                by = {"rater_id": rater_id(connection, rater), "created_at": datetime.now(UTC)}
-                connection.execute(insert(notes), note | by)
+            connection.execute(changing)
+            by = {"rater_id": rater_id(connection, rater), "created_at": datetime.now(UTC)}
+            connection.execute(insert(notes), note | by)
 
     def of(self, item_id: int) -> list[Note]:
         """Oldest first."""

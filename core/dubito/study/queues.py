@@ -16,6 +16,7 @@ from dubito.study.schema import (
     groups,
     images,
     items,
+    notes,
     queries,
     raters,
     revisions,
@@ -217,10 +218,16 @@ def _open_to_second_opinion(rater: str) -> Any:
     def has(*conditions: Any) -> Any:
         return exists().where(revisions.c.item_id == items.c.id, *conditions)
 
-    theirs = revisions.c.rater_id.in_(select(raters.c.id).where(raters.c.name == rater))
+    rater_id = select(raters.c.id).where(raters.c.name == rater)
+    passed_over = exists().where(notes.c.item_id == items.c.id, notes.c.rater_id.in_(rater_id))
+    is_new = ~has(revisions.c.rater_id.in_(rater_id)) & ~passed_over
     settled = revisions.c.id == items.c.revision_id, revisions.c.choice == Choice.SETTLED
-    amending = drafts.c.item_id == items.c.id, drafts.c.is_begun, ~drafts.c.is_second_opinion
-    return has(revisions.c.is_opinion) & ~has(theirs) & ~has(*settled) & ~exists().where(*amending)
+    amending = (
+        drafts.c.item_id == items.c.id,
+        drafts.c.is_begun,
+        drafts.c.second_rater.is_distinct_from(rater),
+    )
+    return has(revisions.c.is_opinion) & is_new & ~has(*settled) & ~exists().where(*amending)
 
 
 def _in_split(split: Split) -> Any:

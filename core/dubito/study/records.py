@@ -74,8 +74,8 @@ class Item:
     """Of raters who labelled it each on their own, until that is settled."""
     comment: str
     """Of whoever last put it aside or asked about it."""
-    is_second_opinion: bool
-    """Whether it is being labelled afresh, out of sight of its label."""
+    second_rater: str | None
+    """Who has begun, or is giving, a second opinion."""
     dhc: float | None
     scored_by: int | None
     """The model version behind `dhc`."""
@@ -87,6 +87,8 @@ class Item:
     """Of an attempt that has not ended."""
     suspected: list[int] | None
     """If its label is a likely mistake: the classes that the model gives it."""
+    is_second_opinion: bool = False
+    """Whether it is being labelled afresh, out of sight of its label."""
 
     @property
     def path(self) -> Path:
@@ -116,10 +118,17 @@ class Item:
         in_doubt = self.suspected is not None or self.is_disputed
         return in_doubt or self.status is Status.REFERRED or self.origin in UNREVIEWED
 
-    def for_second_opinion(self) -> "Item":
+    @property
+    def draft_owner(self) -> str | None:
+        """A second opinion's draft is its rater's alone. Any other is everyone's."""
+        return self.second_rater if self.is_second_opinion else None
+
+    def for_second_opinion(self, rater: str) -> "Item":
         hidden = "revision_id", "origin", "rater", "agreement", "suspected"
         unknown: dict[str, Any] = dict.fromkeys(hidden)
-        return replace(self, status=Status.OPEN, is_second_opinion=True, **unknown)
+        return replace(
+            self, status=Status.OPEN, second_rater=rater, is_second_opinion=True, **unknown
+        )
 
     @property
     def working(self) -> Rect:
@@ -148,8 +157,8 @@ class Answer:
     seconds: float = 0
     objects: np.ndarray | None = None
     """Object ids, where the source told objects apart."""
-    is_opinion: bool = True
-    """False if it was made in sight of another person's label."""
+    amends: bool = False
+    """Whether it was made in sight of a person's label."""
     restores_id: int | None = None
 
 

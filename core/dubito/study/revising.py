@@ -1,12 +1,16 @@
-"""Adding revisions, and deciding which label is then in force."""
+"""Adding revisions: which are opinions, which settle a dispute, and which is then in force.
+
+An opinion is a rater's own view of an item. They may amend it until somebody else has given one.
+"""
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
+from itertools import combinations
 from typing import Any
 
 import numpy as np
-from sqlalchemy import Connection, bindparam, insert, select, update
+from sqlalchemy import Connection, Row, bindparam, insert, select, update
 
 from dubito.editing.findings import Findings, Presence, as_text, from_text, having
 from dubito.editing.merges import Merges, merged_findings, merged_raster
@@ -15,7 +19,7 @@ from dubito.errors import DubitoError
 from dubito.metrics.agreement import agreement
 from dubito.study.database import in_chunks
 from dubito.study.maps import THUMBNAIL_SHAPE
-from dubito.study.records import Answer
+from dubito.study.records import DISPUTED_BELOW, Answer
 from dubito.study.schema import items, raters, revisions
 from dubito.study.vocabulary import UNREVIEWED, Choice, Status
 
@@ -40,7 +44,7 @@ def columns_of(answer: Answer, may_be_blank: bool = False) -> dict[str, Any]:
         "version_id": answer.version_id,
         "prediction_shown": answer.prediction_shown,
         "seconds": answer.seconds,
-        "is_opinion": answer.is_opinion and answer.origin not in UNREVIEWED,
+        "amends": answer.amends,
         "restores_id": answer.restores_id,
         "created_at": datetime.now(UTC),
         **values,
@@ -50,28 +54,56 @@ def columns_of(answer: Answer, may_be_blank: bool = False) -> dict[str, Any]:
 def add_revisions(
     connection: Connection, by_item: Mapping[int, dict[str, Any]], merges: Merges
 ) -> None:
-    """An opinion takes the place of its rater's last. It leaves a settled label in force."""
     rater_ids = {
         name: rater_id(connection, name) for name in {v["rater"] for v in by_item.values()}
     }
     for chunk in in_chunks(list(by_item)):
-        rows = {item_id: {"item_id": item_id, **by_item[item_id]} for item_id in chunk}
-        for row in rows.values():
+        opinions, rows, displacing = _opinions(connection, chunk), [], set()
+        query = select(items.c.id, items.c.agreement, revisions.c.choice, revisions.c.complete)
+        query = query.outerjoin(revisions, revisions.c.id == items.c.revision_id)
+        for item in connection.execute(query.where(items.c.id.in_(chunk)).order_by(items.c.id)):
+            rows.append(row := {"item_id": item.id, **by_item[item.id]})
             row["rater_id"] = rater_ids[row.pop("rater")]
-        opinions = {item_id: row for item_id, row in rows.items() if row["is_opinion"]}
-        agreements = _compare(connection, opinions, merges)
-        in_force = select(items.c.id).join(revisions, revisions.c.id == items.c.revision_id)
-        is_settled = items.c.id.in_(opinions) & (revisions.c.choice == Choice.SETTLED)
-        settled = set(connection.scalars(in_force.where(is_settled)))
-        adding = insert(revisions).returning(revisions.c.item_id, revisions.c.id)
-        changes = [
-            {"item": item_id, "revision_id": made, "agreement": agreements.get(item_id)}
-            for item_id, made in connection.execute(adding, list(rows.values()))
-            if item_id not in settled
-        ]
-        if changes:
+            if _decide(row, item, opinions[item.id]):
+                displacing.add(item.id)
+        given = {row["item_id"]: row["rater_id"] for row in rows if row["is_opinion"]}
+        replaced = [old.id for k in given for old in opinions[k] if old.rater_id == given[k]]
+        connection.execute(
+            update(revisions).where(revisions.c.id.in_(replaced)), {"is_opinion": False}
+        )
+        made = connection.execute(
+            insert(revisions).returning(revisions.c.item_id, revisions.c.id), rows
+        )
+        if changes := [{"item": k, "revision_id": new} for k, new in made if k in displacing]:
             changing = update(items).where(items.c.id == bindparam("item"))
-            connection.execute(changing.values(status=Status.LABELLED), changes)
+            connection.execute(changing.values(status=Status.LABELLED, agreement=None), changes)
+        compare_raters(connection, [k for k in displacing & given.keys() if opinions[k]], merges)
+
+
+def _decide(row: dict[str, Any], item: Any, opinions: list[Row[Any]]) -> bool:
+    """Fill in what kind of revision it is. Returns whether it comes into force."""
+    is_shared = any(opinion.rater_id != row["rater_id"] for opinion in opinions)
+    is_correction, was_settled = row.pop("amends") and is_shared, item.choice == Choice.SETTLED
+    is_blank = row.get("findings") == "{}"
+    row["is_opinion"] = not (is_correction or is_blank or row["origin"] in UNREVIEWED)
+    is_disputed = item.agreement is not None and item.agreement < DISPUTED_BELOW
+    if is_correction and (is_disputed or was_settled):
+        row["choice"] = Choice.SETTLED
+    says_less = row["choice"] == Choice.SECOND_OPINION and item.complete and not row["complete"]
+    return not (says_less or (was_settled and row["is_opinion"]))
+
+
+def compare_raters(connection: Connection, item_ids: Sequence[int], merges: Merges) -> None:
+    """Store the lowest agreement between any two opinions of each item."""
+    for item_id, opinions in _opinions(connection, item_ids, with_marks=True).items():
+        marks = [marks_of(opinion.raster, opinion.findings, merges) for opinion in opinions]
+        values = [
+            value for a, b in combinations(marks, 2) if (value := agreement(a, b)) is not None
+        ]
+        if values:
+            connection.execute(
+                update(items).where(items.c.id == item_id), {"agreement": min(values)}
+            )
 
 
 def marks_of(raster: bytes | None, findings: str | None, merges: Merges) -> np.ndarray | Findings:
@@ -87,25 +119,19 @@ def rater_id(connection: Connection, name: str) -> int:
     )
 
 
-def _compare(
-    connection: Connection, opinions: Mapping[int, dict[str, Any]], merges: Merges
-) -> dict[int, float]:
-    """For each item, the lowest agreement with another rater. The rater's own last one ends."""
-    found, replaced = defaultdict(list), []
-    query = select(*(revisions.c[k] for k in ("id", "item_id", "rater_id", "raster", "findings")))
-    standing = query.where(revisions.c.item_id.in_(opinions), revisions.c.is_opinion)
-    for old in connection.execute(standing):
-        if (new := opinions[old.item_id])["rater_id"] == old.rater_id:
-            replaced.append(old.id)
-            continue
-        ours = marks_of(new.get("raster"), new.get("findings"), merges)
-        if (value := agreement(ours, marks_of(old.raster, old.findings, merges))) is not None:
-            found[old.item_id].append(value)
-    if replaced:
-        connection.execute(
-            update(revisions).where(revisions.c.id.in_(replaced)), {"is_opinion": False}
-        )
-    return {item_id: min(values) for item_id, values in found.items()}
+def _opinions(
+    connection: Connection, item_ids: Sequence[int], with_marks: bool = False
+) -> dict[int, list[Row[Any]]]:
+    names, found = (
+        ("id", "item_id", "rater_id", *["raster", "findings"] * with_marks),
+        defaultdict(list),
+    )
+    query = select(*(revisions.c[name] for name in names)).where(revisions.c.is_opinion)
+    for row in (
+        connection.execute(query.where(revisions.c.item_id.in_(item_ids))) if item_ids else ()
+    ):
+        found[row.item_id].append(row)
+    return found
 
 
 def _raster_columns(raster: np.ndarray, objects: np.ndarray | None) -> dict[str, Any]:

@@ -159,7 +159,7 @@ drafts = Table(
     _required("applied", Integer),
     _required("anchor", Integer),
     _required("is_begun", Boolean),
-    _required("is_second_opinion", Boolean),
+    Column("second_rater", Text),
     _required("merges", JSON),
     _required("seconds", Float),
     Column("findings", JSON),

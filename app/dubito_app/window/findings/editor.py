@@ -21,7 +21,7 @@ from dubito.errors import DubitoError
 from dubito.learning.events import Predicted
 from dubito.learning.findings.prediction import FindingsPrediction
 from dubito.study.finding_drafts import OpenFindings
-from dubito.study.records import Item
+from dubito.study.records import Answer, Item
 from dubito.study.study import Study
 from dubito.study.vocabulary import Origin
 from dubito_app.window.editor import JUST_APPEARED, Editor, has_settled
@@ -173,13 +173,15 @@ class FindingsEditor(Editor):
         if findings == opened.label and not (opened.item.awaits_confirmation or self.touched):
             return False
         self._count_time(opened)
-        answer = self._answer(
+        answer = Answer(
             findings,
             rater,
             Origin.ACCEPTED if version_id else Origin.DRAWN,
+            opened.item.choice,
             version_id,
             opened.item.id in self._seen_ids,
             opened.seconds,
+            amends=self._amends,
         )
         self._study.finding_drafts.submit(opened, answer)
         if self.is_blind and not opened.item.is_blind and self._predicted is not None:

@@ -22,7 +22,7 @@ from dubito_app.viewer.colouring import OverlayStyles, Style
 from dubito_app.viewer.pool import Pool
 from dubito_app.window.history import words
 
-_STYLES = OverlayStyles(label=Style(opacity=0.2), heat=Style(opacity=0.8))
+_STYLES = OverlayStyles(label=Style(opacity=1, filled=False), heat=Style(opacity=0.9))
 
 
 class _Side(QWidget):

@@ -16,6 +16,7 @@ _ORIGINS = {
     Origin.MODEL: "Answered under a guarantee",
 }
 _NOTES = {
+    Status.OPEN: "Put it back",
     Status.SKIPPED: "Skipped it",
     Status.UNUSABLE: "Found it unusable",
     Status.REFERRED: "Asked a pathologist",

@@ -9,13 +9,14 @@ from dubito.editing.brush import Point
 from dubito.editing.draft import Draft
 from dubito.editing.object_tools import ObjectTools
 from dubito.editing.raster import BACKGROUND, UNPAINTED, blank, resized
+from dubito.errors import DubitoError
 from dubito.geometry import Rect
 from dubito.learning.events import Predicted
 from dubito.learning.readiness import require_every_class
 from dubito.learning.segment.prediction import MaskPrediction
 from dubito.metrics.agreement import agreement
 from dubito.study.drafts import OpenDraft
-from dubito.study.records import Item
+from dubito.study.records import Answer, Item
 from dubito.study.study import Study
 from dubito.study.vocabulary import Origin
 from dubito_app.window.editor import Editor
@@ -157,18 +158,24 @@ class MaskEditor(Editor):
         if accepted and accepted.version_id and not draft.has_strokes:
             require_every_class(self._study.versions.get(accepted.version_id), self._study.classes)
         raster = draft.corrected(accepted) if accepted else draft.strokes
+        if opened.item.is_second_opinion and (raster == UNPAINTED).any():
+            raise DubitoError(
+                "A second opinion covers the whole item. G marks the rest as background."
+            )
         predicted = self._predicted_objects(draft) if accepted else None
         # An amended label still owes what it owed to a prediction.
         was_led = earlier is not None and earlier.origin in (Origin.ACCEPTED, Origin.MODEL)
         self._count_time(opened)
-        answer = self._answer(
+        answer = Answer(
             raster,
             rater,
             Origin.ACCEPTED if accepted or was_led else Origin.DRAWN,
-            accepted.version_id if accepted else earlier and earlier.version_id,
+            opened.item.choice,
+            source.version_id if (source := accepted or earlier) else None,
             prediction_shown and (draft.proposal is not None or opened.item.id in self._seen_ids),
             opened.seconds,
             draft.objects_in(raster, predicted, self._tidies),
+            self._amends,
         )
         self._study.drafts.submit(opened, answer, accepted, predicted)
         if (

@@ -14,6 +14,7 @@ from dubito.exchange import class_mapping
 from dubito.exchange.import_rasters import mask_defaults
 from dubito.exchange.import_survey import Survey
 from dubito.exchange.options import Unmarked
+from dubito.study.classes import Classes
 from dubito.study.records import StudyClass
 from dubito_app import look
 from dubito_app.wording import counted
@@ -27,19 +28,19 @@ class ImportDialog(QDialog):
         parent: QWidget,
         survey: Survey,
         values: list[int],
-        classes: list[StudyClass],
+        class_list: Classes,
         rater: str,
     ) -> None:
         """`values` are those of the masks, if they need mapping."""
         super().__init__(parent)
         self.setWindowTitle("Import labels")
         self.setMinimumWidth(600)
-        names = survey.class_names()
+        names, classes = survey.class_names(), class_list.current
         self._defaults = (
             class_mapping.lone_name(names, classes)
             | class_mapping.near_namesakes(names, classes)
             | class_mapping.namesakes(names, classes)
-            | mask_defaults(values, classes)
+            | mask_defaults(values, class_list)
         )
         rows = {name: (name, counted(count, "outline")) for name, count in names.most_common()}
         rows |= {

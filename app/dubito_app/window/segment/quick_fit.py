@@ -1,7 +1,9 @@
 """Asking for a quick fit after each stroke, and showing its answer when no brush is moving."""
 
+import numpy as np
 from PySide6.QtCore import QObject
 
+from dubito.editing.draft import Draft
 from dubito.editing.raster import UNPAINTED
 from dubito.learning.events import Refitted
 from dubito.learning.previews import Refit
@@ -18,6 +20,7 @@ class StrokeFollower(QObject):
         self._ticket = 0
         self.is_waiting = False
         self._answer: Refitted | None = None
+        self._asked: tuple[Draft, object, np.ndarray] | None = None
         editor.strokes_changed.connect(self._ask)
         editor.stroke_began.connect(self._make_ready)
         editor.stroke_ended.connect(self._show)
@@ -43,10 +46,19 @@ class StrokeFollower(QObject):
             self._request(with_strokes=False)
 
     def _ask(self) -> None:
-        """Whatever was asked before is void."""
+        """Whatever was asked before is void, unless it was the same."""
+        draft, last = self._editor.draft, self._asked
+        if self._is_on and draft is not None and draft.touched and last is not None:
+            is_same = last[0] is draft and last[1] is self._editor.shown
+            if is_same and np.array_equal(last[2], draft.lessons()):
+                self._show()
+                return
         self._ticket += 1
-        self._answer, draft = None, self._editor.draft
+        self._answer = None
         self.is_waiting = bool(draft and draft.touched) and self._request(with_strokes=True)
+        self._asked = None
+        if draft is not None and self.is_waiting:
+            self._asked = draft, self._editor.shown, draft.lessons()
         if draft is not None and not draft.touched:
             self._editor.drop_preview()
 

@@ -38,7 +38,7 @@ class MaskTransfers(Transfers):
                 return
             if survey.masks or survey.outlines:
                 dialog = ImportDialog(
-                    self._window, *found, self._study.classes, self._preferences.rater
+                    self._window, *found, self._study.class_list, self._preferences.rater
                 )
                 dialog.accepted.connect(partial(self._import, survey, dialog))
                 dialogs.present(dialog)

@@ -54,7 +54,7 @@ class MaskWorkspace(Workspace):
         self._make_tools()
         stage.describe_outside = self.coverage.describe
         self.overlays.changed.connect(self._show_styles)
-        self.blindness_changed.connect(self.overlays.announce)
+        editor.item_opened.connect(self.overlays.announce)
         self.canvas.field_chosen.connect(self.navigator.open_field)
         editor.stroke_began.connect(self._stroke_began)
         self.items_changed.connect(self.coverage.refresh)
@@ -144,9 +144,12 @@ class MaskWorkspace(Workspace):
 
     def _show_styles(self, styles: OverlayStyles) -> None:
         self.canvas.set_styles(styles)
+        unseen, item = Style(visible=False), self.editor.item
         if self.editor.hides_predictions:
-            unseen = Style(visible=False)
-            self.canvas.surroundings.set_styles(replace(styles, prediction=unseen, heat=unseen))
+            styles = replace(styles, prediction=unseen, heat=unseen)
+        if item is not None and item.is_second_opinion:
+            styles = replace(styles, label=unseen)
+        self.canvas.surroundings.set_styles(styles)
 
     def _accept(self) -> None:
         if self.editor.accepting_uses_prediction() and self.overlays.reveal(

@@ -53,8 +53,8 @@ class RasterWriter(Writer):
                 yield piece, f"masks/{field}.png"
 
     def finish(self) -> None:
-        numbered = enumerate((study_class.name for study_class in self.classes), 1)
-        gap = not_labelled_value(len(self.classes)), "not labelled"
+        numbered = ((study_class.id, study_class.name) for study_class in self.classes)
+        gap = not_labelled_value(self.classes[-1].id), "not labelled"
         write_table(
             self.folder / "classes.csv", ("value", "class"), [(0, "background"), *numbered, gap]
         )

@@ -48,7 +48,10 @@ class FindingsTrainer:
         return tuner is None or tuner.seen >= tuner.due(len(self._examples), batch)
 
     def take(
-        self, labels: Sequence[LabelInForce], progress: Progress = unwatched
+        self,
+        labels: Sequence[LabelInForce],
+        progress: Progress = unwatched,
+        most_masks: int | None = None,
     ) -> Steps[tuple[set[int], list[Problem]]]:
         study, options = self._study, self._study.options.get()
         workload, source = self._workshop.workload, self._workshop.source(Sight.of(options))

@@ -48,7 +48,10 @@ class SegmentTrainer:
         self._newest_seen = study.versions.standing().learned_revision_id
 
     def take(
-        self, labels: Sequence[LabelInForce], progress: Progress = unwatched
+        self,
+        labels: Sequence[LabelInForce],
+        progress: Progress = unwatched,
+        most_masks: int | None = None,
     ) -> Steps[tuple[set[int], list[Problem]]]:
         self._labels = labels
         yield from self._prepare_for(labels)
@@ -58,7 +61,9 @@ class SegmentTrainer:
         shuffled = [labels[k] for k in self._rng.permutation(len(labels))]
         shuffled.sort(key=lambda label: label.revision_id <= self._newest_seen)
         self._newest_seen = max(label.revision_id for label in labels)
-        earlier, self._examples = self._examples, {}
+        shuffled = shuffled[:most_masks]
+        wanted = {label.revision_id for label in shuffled}
+        earlier, self._examples = {k: v for k, v in self._examples.items() if k in wanted}, {}
         room = self._start.workload.example_bytes
         problems = []
         for done, label in enumerate(shuffled):

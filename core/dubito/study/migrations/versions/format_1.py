@@ -209,7 +209,7 @@ def upgrade() -> None:
         sa.Column("applied", sa.Integer(), nullable=False),
         sa.Column("anchor", sa.Integer(), nullable=False),
         sa.Column("is_begun", sa.Boolean(), nullable=False),
-        sa.Column("is_second_opinion", sa.Boolean(), nullable=False),
+        sa.Column("second_rater", sa.Text(), nullable=True),
         sa.Column("merges", sa.JSON(), nullable=False),
         sa.Column("seconds", sa.Float(), nullable=False),
         sa.Column("findings", sa.JSON(), nullable=True),
