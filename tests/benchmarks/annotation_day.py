@@ -2,7 +2,7 @@
 
 python -m tests.benchmarks.annotation_day [--seeds 0 1] [--queries 300] [--screenshot FILE]
 
-It has no starter model. It downloads SAM 2.1 if that is not on this computer.
+The day has no starter model. It downloads SAM 2.1 if that is not on this computer.
 """
 
 import argparse
@@ -19,6 +19,7 @@ from dubito.learning.downloads import SAM, fetched
 from dubito.learning.events import Activity
 from dubito.learning.founding import found_study
 from dubito.learning.presets import preset_named
+from dubito.learning.readiness import model_in_use
 from dubito.metrics.objects import object_f1
 from dubito.steps import unwatched
 from dubito.study.settings import Settings
@@ -168,11 +169,12 @@ def play(seed, options):
             if number % 30 == 0:
                 brush += day.brush_times(100)
                 print(
-                    number, {k: round(np.mean(v[-30:]), 3) for k, v in day.log.items()}, flush=True
+                    number, {k: f"{np.mean(v[-30:]):.3f}" for k, v in day.log.items()}, flush=True
                 )
             day.answer()
         if options.screenshot:
             window.grab().save(options.screenshot)
+        learned = day.workspace.learner.active.figures.labels
         clicks, slide = day.click_times(), on_a_slide(day, scratch)
         window.close()
     log = {name: np.array(values) for name, values in day.log.items()}
@@ -188,12 +190,32 @@ def play(seed, options):
     )
     return dict(zip(MOST, figures, strict=True)) | {
         "the same, on the last 100": log["gestures"][-100:].sum() / log["from blank"][-100:].sum(),
+        "the same, on the median field": np.median(log["gestures"] / log["from blank"]),
+        "share of gestures on the worst 5% of fields": np.sort(log["gestures"])[
+            -options.queries // 20 :
+        ].sum()
+        / log["gestures"].sum(),
+        "labels behind the last version in use": learned,
         "fields that reached the goal": np.mean(log["F1"] >= corrections.GOAL),
         "brush to paint, median (ms)": np.median(brush + slide),
         "click to outline, median (ms)": np.median(clicks),
         "time per item at query 30 (ms)": 1000 * early["seconds"],
         "memory at query 30 (GB)": early["memory"],
     }
+
+
+def with_the_starter():
+    """On the test images, from which nothing learns."""
+    with (
+        TemporaryDirectory() as scratch,
+        found_study(Path(scratch), [], Settings(), preset_named("nuclei")) as study,
+    ):
+        model, counts = model_in_use(study)[-1], []
+    for path in data.images_in("nuclei/test"):
+        truth = data.objects_of(path)
+        mending = corrections.gestures_to_mend(data.predicted(model, path), truth)
+        counts.append((mending, corrections.gestures_from_blank(truth)))
+    return np.divide(*np.sum(counts, 0))
 
 
 def main():
@@ -204,8 +226,9 @@ def main():
     options = parser.parse_args()
     fetched(SAM, True, unwatched)
     runs = [in_own_process(play, seed, options) for seed in options.seeds]
+    runs[0]["gestures over a blank field's, with the starter"] = in_own_process(with_the_starter)
     return report(
-        Measure(name, [run[name] for run in runs], at_most=MOST.get(name, np.inf))
+        Measure(name, [run[name] for run in runs if name in run], at_most=MOST.get(name, np.inf))
         for name in runs[0]
     )
 

@@ -9,6 +9,10 @@ import shapely
 from PySide6.QtCore import Qt
 from scipy import ndimage
 
+from dubito.editing import regions
+from dubito.editing.draft import Draft, Proposal
+from dubito.editing.object_tools import ObjectTools
+from dubito.editing.raster import blank
 from dubito.metrics.objects import object_f1
 
 GOAL = 0.95
@@ -29,6 +33,24 @@ def next_gesture(ids, truth, tried):
             tried.add(what)
             return key, [tuple(point) for point in np.asarray(path(), float).tolist()]
     return None
+
+
+def gestures_to_mend(prediction, truth):
+    """With the same tools and no window."""
+    draft, tried = Draft(blank(truth.shape), Proposal(1, prediction.mask)), set()
+    while gesture := next_gesture(
+        (tools := ObjectTools(draft, prediction.objects)).ids, truth, tried
+    ):
+        key, path = gesture
+        shape = regions.polygon(path, draft.bounds)
+        if key == Key.Key_P:
+            tools.add(shape, 1, may_part=True)
+        elif key == Key.Key_X:
+            tools.delete(tools.mostly_in(shape) if len(path) > 1 else tools.under(path[0]))
+        else:
+            (tools.split if key == Key.Key_K else tools.merge)(path)
+        draft.end_gesture()
+    return len(tried)
 
 
 def _gestures(ids, truth):

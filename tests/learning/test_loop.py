@@ -10,13 +10,15 @@ from dubito.learning import loop as loop_module
 from dubito.learning.events import Activity
 from dubito.learning.loop import LearningLoop
 from dubito.learning.pace import Pace
-from dubito.learning.promotion import judge
+from dubito.learning.promotion import judge, judge_on_led
+from dubito.learning.readiness import model_in_use
 from dubito.learning.segment.prediction import predict_item
 from dubito.learning.task import task_for
 from dubito.models.training import NetworkTrainer
 from dubito.steps import finish
 from dubito.study.queues import Filter
-from dubito.study.vocabulary import Outcome
+from dubito.study.records import Answer
+from dubito.study.vocabulary import Choice, Origin, Outcome
 from tests.synthetic import dice, label, truth_of
 from tests.training import learn
 
@@ -189,3 +191,15 @@ def test_a_vanished_image_is_left_out(study):
     }
     assert study.scores.fresh_count(1) == 11
     assert len(study.queues.review(Filter())) == 10
+
+
+def test_accepted_predictions_do_not_keep_their_version_in_use(trained):
+    version, _, model = model_in_use(trained)
+    for item in trained.items.several([7, 8, 9]):
+        mask = finish(predict_item(trained, model, item)).mask
+        trained.labels.submit(
+            item.id, Answer(mask, "a", Origin.ACCEPTED, Choice.RANDOM, version.id)
+        )
+    learn(trained, steps=60)
+    assert trained.versions.active().id == version.id + 1
+    assert judge_on_led([0.3, 0.35, 0.3], [1, 1, 1])[0] is Outcome.REJECTED

@@ -8,6 +8,7 @@ from dubito.metrics.masks import standard_error
 from dubito.study.vocabulary import Outcome
 
 FEWEST_TUNE_LABELS = 3
+_LEAD_OF_THE_INCUMBENT = 0.15
 
 
 def judge(candidate: Sequence[float], incumbent: Sequence[float]) -> tuple[Outcome, float | None]:
@@ -21,3 +22,16 @@ def judge(candidate: Sequence[float], incumbent: Sequence[float]) -> tuple[Outco
     gain = float(np.mean(gains))
     worse = gain < -(standard_error(gains) or 0)
     return Outcome.REJECTED if worse else Outcome.PROMOTED, gain
+
+
+def judge_on_led(
+    candidate: Sequence[float], incumbent: Sequence[float]
+) -> tuple[Outcome, float | None]:
+    """Labels that began as the incumbent's predictions would keep it in use for good.
+
+    They can show a collapse, and no more.
+    """
+    outcome, gain = judge([value + _LEAD_OF_THE_INCUMBENT for value in candidate], incumbent)
+    if outcome is Outcome.REJECTED and gain is not None:
+        return outcome, gain - _LEAD_OF_THE_INCUMBENT
+    return Outcome.UNCHECKED, None

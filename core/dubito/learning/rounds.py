@@ -8,7 +8,7 @@ from time import monotonic
 
 from dubito.errors import DubitoError
 from dubito.learning.events import Activity, Event, Unreadable, VersionMade, Working
-from dubito.learning.promotion import FEWEST_TUNE_LABELS, judge
+from dubito.learning.promotion import FEWEST_TUNE_LABELS, judge, judge_on_led
 from dubito.learning.scoring import Scorer
 from dubito.learning.task import Model, Quality, Task, Trainer
 from dubito.metrics.masks import standard_error
@@ -122,7 +122,10 @@ class Rounds:
         self, candidate: Model, figures: Figures
     ) -> Steps[tuple[Outcome, Figures, dict[int, Quality]]]:
         most = self._task.most_checked
-        tune = self._study.labels.in_force(Split.TUNE)[:most]
+        tune = self._study.labels.in_force(Split.TUNE)
+        unswayed = [label for label in tune if not label.is_led]
+        are_led = len(unswayed) < FEWEST_TUNE_LABELS
+        tune = (tune if are_led else unswayed)[:most]
         try:
             incumbent = self._scorer.model()
         except DubitoError:
@@ -137,7 +140,7 @@ class Rounds:
             self._incumbent_results |= yield from self._results(incumbent, unknown)
             results = yield from self._results(candidate, tune)
         shared = [key for key in results if key in self._incumbent_results]
-        outcome, gain = judge(
+        outcome, gain = (judge_on_led if are_led else judge)(
             *(
                 [theirs[key].judged for key in shared]
                 for theirs in (results, self._incumbent_results)
