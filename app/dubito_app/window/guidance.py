@@ -104,10 +104,10 @@ def before_the_task(study: Study, editor: Editor, counts: Counts, view: View) ->
         return Advice(
             f"Found unusable{reason}. If you answer it, it is used after all.", "put_back"
         )
-    if item.second_rater and not item.is_second_opinion:
+    if item.is_held:
         return Advice(
-            f"“{item.second_rater}” has begun a second opinion on this item. A change here drops "
-            "their unfinished work.",
+            f"“{item.second_rater}” has begun a second opinion on this item. It cannot be changed "
+            "until that is submitted or undone, under their name.",
             urgent=True,
         )
     if item.comment and item.status is Status.OPEN and not item.is_second_opinion:

@@ -295,7 +295,7 @@ class Workspace(QMainWindow):
             or self._next_step()
         )
         item = editor.item
-        editable = item is not None and not unreadable
+        editable = item is not None and not (unreadable or item.is_held)
         is_open_to_all = item is not None and not item.is_second_opinion
         self._actions.enable(
             **dict.fromkeys(("skip", "ask"), item is not None),
@@ -309,7 +309,7 @@ class Workspace(QMainWindow):
                 ("save_model", "trust", "guarantee", "report"), self.learner.active_id is not None
             ),
             export=self.counts.labelled > 0 or self.learner.active_id is not None,
-            withdraw=bool(item and item.revision_id),
+            withdraw=bool(item and item.revision_id and not item.is_held),
             scale=editable,
             remove=item is not None,
             relink=bool(self.transfers.broken),

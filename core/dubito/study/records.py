@@ -123,6 +123,11 @@ class Item:
         """A second opinion's draft is its rater's alone. Any other is everyone's."""
         return self.second_rater if self.is_second_opinion else None
 
+    @property
+    def is_held(self) -> bool:
+        """By another rater's unfinished second opinion. An item has only one draft."""
+        return self.second_rater is not None and not self.is_second_opinion
+
     def for_second_opinion(self, rater: str) -> "Item":
         hidden = "revision_id", "origin", "rater", "agreement", "suspected"
         unknown: dict[str, Any] = dict.fromkeys(hidden)

@@ -111,7 +111,8 @@ class Toolbox(QObject):
         self._pen.spares_others = self._actions["spare"].isChecked()
 
     def _pressed(self, level0: QPointF, modifiers: Modifier) -> None:
-        if self.tool is not None and (draft := self._editor.draft) is not None:
+        item, draft = self._editor.item, self._editor.draft
+        if self.tool is not None and item and draft and not item.is_held:
             self._editor.stroke_began.emit()
             self.tool.press(draft, self._editor.to_label(level0), modifiers)
             self.changed.emit()
