@@ -63,14 +63,11 @@ def calibrated(seed, options, cache):
     with image_sets.labelled_study("chest-xray", seed, options.dev, cache, TUNE_SHARE) as study:
         image_sets.learn(study)
         evidence = of_images(study)
-        ids = np.array([c.id for c in study.classes])[evidence.table.argmax(1)]
         return {
             "ECE": calibration(*evidence.choices)["ece"],
             "ECE of a perfect model": perfect_gap(evidence.answers.confidence),
             "temperature": evidence.decider.recipe.temperature,
-            "conformal sets that hold the truth": np.mean(
-                [k in p.possible for k, p in zip(ids, evidence.predictions, strict=True)]
-            ),
+            "conformal sets that hold the truth": evidence.sets_hold_truth.mean(),
             "familiar X-rays flagged": np.mean([p.score.unfamiliar for p in evidence.predictions]),
             "MRI flagged": foreign(study, "brain-mri"),
             "fundus flagged": foreign(study, "fundus-dr"),

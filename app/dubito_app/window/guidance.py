@@ -16,6 +16,7 @@ from dubito_app.window.editor import Editor
 from dubito_app.window.learner import Learner
 
 WHY_CHOSEN: dict[Choice | None, str] = {
+    Choice.FIRST: "Chosen at random. ",
     Choice.DOUBT: "Chosen from among the model’s least sure. ",
     Choice.COVERAGE: "Chosen to show the model the range of your images. ",
 }

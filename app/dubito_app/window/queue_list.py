@@ -84,6 +84,7 @@ class QueueList(QWidget):
         self._marking = False
         self.answered: set[int] = set()
         """Since the list was made."""
+        self._answered_before: set[int] = set()
         self.model = QueueModel(self, study)
         self.table = self._table(QueueRow(self, self.model, thumbnails, active_id, self._as_shown))
         self.search = _SearchBox(placeholderText="Find by file name", clearButtonEnabled=True)

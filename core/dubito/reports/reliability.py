@@ -117,8 +117,7 @@ def conformal_sets(evidence: OfImages) -> Figure:
     if not recipe.least_possible:
         return Figure("It takes nine tune labels before the model can rule out any class.")
     sizes = np.array([len(p.possible) for p in evidence.predictions])
-    true_ids = np.array(recipe.class_ids)[evidence.table.argmax(1)]
-    holds = np.array([k in p.possible for k, p in zip(true_ids, evidence.predictions, strict=True)])
+    holds = evidence.sets_hold_truth
     rows = [
         [str(size), f"{(sizes == size).sum():,}", of_count(holds[sizes == size])]
         for size in np.unique(sizes)

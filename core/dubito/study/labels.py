@@ -115,16 +115,10 @@ class Labels:
 
     def model_count(self) -> int:
         """Of the labels that were accepted unseen."""
-        query = select(func.count()).select_from(_IN_FORCE)
-        with self._database.reading(background=True) as connection:
-            return connection.execute(query.where(revisions.c.origin == Origin.MODEL)).scalar_one()
+        return self._count(revisions.c.origin == Origin.MODEL)
 
     def reviewed_count(self) -> int:
-        query = select(func.count()).select_from(_IN_FORCE)
-        with self._database.reading(background=True) as connection:
-            return connection.execute(
-                query.where(revisions.c.origin.not_in(UNREVIEWED))
-            ).scalar_one()
+        return self._count(revisions.c.origin.not_in(UNREVIEWED))
 
     def in_force(self, split: Split | None = None, reportable: bool = False) -> list[LabelInForce]:
         """Each labelled item's latest label, in a fixed random order.
@@ -214,6 +208,11 @@ class Labels:
             )
             for row in rows
         ]
+
+    def _count(self, condition: Any) -> int:
+        query = select(func.count()).select_from(_IN_FORCE).where(condition)
+        with self._database.reading(background=True) as connection:
+            return connection.execute(query).scalar_one()
 
     def _ids(self, class_ids: list[int]) -> list[int]:
         return sorted({self._merges.get(k, k) for k in class_ids}) if self._merges else class_ids

@@ -129,6 +129,9 @@ class Trials:
         """Less those whose image has been removed or changed."""
         return self._frozen(frozen.c.is_check)
 
+    def checks_above(self, size: int) -> list[FrozenItem]:
+        return self._frozen(frozen.c.is_check, frozen.c.place < size)
+
     def open_checks(self) -> int:
         return self._count(frozen.c.is_check, items.c.status.in_([Status.OPEN, Status.REFERRED]))
 

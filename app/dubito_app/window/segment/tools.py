@@ -163,6 +163,7 @@ class Polygon(Tool):
         "Drag around a thing, or click its corners and end with a double click. "
         "With Shift it adds to what is there."
     )
+    _is_first_press = True
 
     def press(self, draft: Draft, point: Point, modifiers: Modifier) -> None:
         self._is_first_press = not self.path

@@ -130,7 +130,11 @@ class Trust(QObject):
 
     def _plan(self) -> None:
         from dubito.learning.trust import guarantees
-        from dubito.learning.trust.evidence import informed_offer
+
+        def work(progress: Progress) -> "Offer":
+            from dubito.learning.trust.evidence import informed_offer
+
+            return informed_offer(study, progress)
 
         def ask(offer: "Offer") -> None:
             def begin(error: float, checks: int, dice: float) -> None:
@@ -147,7 +151,7 @@ class Trust(QObject):
             dialogs.present(dialog)
 
         study = self._study
-        self._jobs.start(TITLE, partial(informed_offer, study), ask)
+        self._jobs.start(TITLE, work, ask)
 
     def _accept(self, progress: Progress) -> str:
         from dubito.learning.trust.guarantees import accept

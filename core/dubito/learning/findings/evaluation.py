@@ -118,12 +118,10 @@ def evaluation_of(evidence: OfImages, names: list[str]) -> Evaluation:
 
 
 def _conformal(evidence: OfImages) -> dict[str, float]:
-    ids = np.array(evidence.decider.recipe.class_ids)[evidence.table.argmax(1)]
-    sets = [prediction.possible for prediction in evidence.predictions]
     return {
         "promised": 1 - MISSED,
-        "coverage": fmean(k in possible for k, possible in zip(ids, sets, strict=True)),
-        "mean_size": fmean(map(len, sets)),
+        "coverage": float(evidence.sets_hold_truth.mean()),
+        "mean_size": fmean(len(prediction.possible) for prediction in evidence.predictions),
     }
 
 

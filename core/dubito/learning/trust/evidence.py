@@ -79,6 +79,12 @@ class OfImages(Evidence):
     choices: tuple[np.ndarray, np.ndarray]
     """For each of `answers`, the probabilities of its options, and the true one."""
 
+    @property
+    def sets_hold_truth(self) -> np.ndarray:
+        """For a choice of one class: whether each item's conformal set does."""
+        true_ids = np.array(self.decider.recipe.class_ids)[self.table.argmax(1)]
+        return np.array([k in p.possible for k, p in zip(true_ids, self.predictions, strict=True)])
+
 
 def gather(study: Study, progress: Progress = unwatched) -> Evidence:
     return (of_images if study.settings.whole_images else of_masks)(study, progress)

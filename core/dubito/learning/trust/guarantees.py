@@ -193,8 +193,7 @@ def _dices(
 
 def bound_now(study: Study, trial: Trial, passed: Bound) -> Bound:
     """With the checks that were amended since, and less the mistakes that were found since."""
-    above = {item_id for item_id, place in trial.plan.checks if place < passed.items}
-    checks = [check for check in study.trials.checks() if check.item_id in above]
+    checks = study.trials.checks_above(passed.items)
     if trial.plan.least_dice is None:
         right = verdicts(study, checks)
         errors = max(passed.errors, len(checks) - sum(right.values()))

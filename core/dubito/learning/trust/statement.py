@@ -132,8 +132,7 @@ def _what_is_wrong(study: Study, trial: Trial, passed: Bound) -> str:
             f"{plan.least_dice}. Correcting a prediction flatters it: {trial.untouched:,} of the "
             f"{len(plan.checks):,} checks were accepted as they stood."
         )
-    above = {item_id for item_id, place in plan.checks if place < passed.items}
-    right = verdicts(study, [check for check in study.trials.checks() if check.item_id in above])
+    right = verdicts(study, study.trials.checks_above(passed.items))
     labels = reviewed(study)
     by_class = {
         c.name: [is_right for k, is_right in right.items() if c.id in labels[k].class_ids]
