@@ -140,7 +140,8 @@ def before_the_task(study: Study, editor: Editor, counts: Counts, view: View) ->
         )
     if item.unfamiliar and item.revision_id is None:
         return Advice(
-            "This image is unlike those that the model learned from. Do not go by its confidence.",
+            "This image is unlike those that the model learned from, so do not go by its "
+            "confidence. Check all of its answer, correct it, and press Enter.",
             urgent=True,
         )
     return None

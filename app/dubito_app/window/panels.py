@@ -8,7 +8,7 @@ from PySide6.QtWidgets import QDockWidget, QLayout, QMainWindow, QTabWidget, QWi
 from dubito_app import look
 
 _QUEUES_WIDTH = 245
-_HEIGHTS = [400, 380]
+_HEIGHTS = [430, 330]
 
 
 class Panels:
@@ -23,6 +23,7 @@ class Panels:
     ) -> None:
         """Where the tools are tall, the learning panel goes under the queues."""
         self._window, self._width, self._is_tall = window, width, is_tall
+        tools.setMinimumWidth(width)
         self._docks = [
             self._dock("Queues", queues),
             self._dock("Controls", tools),

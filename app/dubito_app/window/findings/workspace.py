@@ -57,7 +57,7 @@ class FindingsWorkspace(Workspace):
         self.findings.name_keys([key_name(actions[name]) for name in self._class_actions])
         self._lay_out(
             {"CLASS" if exclusive else "FINDINGS": self.findings, "HEATMAP": self.maps},
-            320 if exclusive else 400,
+            320 if exclusive else 350,
         )
 
     def fill(self, images: list[Path], table: Path | None) -> None:
