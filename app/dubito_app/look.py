@@ -13,6 +13,7 @@ from PySide6.QtWidgets import (
     QBoxLayout,
     QDialog,
     QDialogButtonBox,
+    QGridLayout,
     QHBoxLayout,
     QLabel,
     QLayout,
@@ -91,6 +92,21 @@ def swatch(colour: str) -> QIcon:
     icon = QIcon(pixmap)
     icon.addPixmap(pixmap, QIcon.Mode.Selected)
     return icon
+
+
+def key_of_colours(named: dict[str, str]) -> QWidget:
+    """A legend, in two columns."""
+    widget, grid = QWidget(), QGridLayout()
+    for number, (name, colour) in enumerate(named.items()):
+        words = eliding_label("muted")
+        words.setText(name)
+        entry = row(QLabel(pixmap=swatch(colour).pixmap(11)), words)
+        entry.setStretchFactor(words, 1)
+        grid.addLayout(entry, *divmod(number, 2))
+    grid.setContentsMargins(0, 4, 0, 4)
+    grid.setVerticalSpacing(2)
+    widget.setLayout(grid)
+    return widget
 
 
 def label(text: str = "", role: str = "", wrap: bool = False) -> QLabel:

@@ -9,6 +9,7 @@ from dubito.study.vocabulary import Outcome
 if TYPE_CHECKING:
     from dubito.exchange.exports.reports import ExportReport
     from dubito.exchange.label_import import ImportReport
+    from dubito.exchange.region_import import RegionReport
     from dubito.exchange.table_import import TableReport
     from dubito.learning.raters import Pair
     from dubito.study.catalogue import AddReport
@@ -83,11 +84,20 @@ def imported_rows(report: "TableReport") -> str:
     )
 
 
+def imported_regions(report: "RegionReport") -> str:
+    return _sentences(
+        f"Imported {counted(report.regions, 'region')} for {counted(report.cases, 'case')}.",
+        (report.known, "Imported before, and left alone: {}."),
+    )
+
+
 def exported(report: "ExportReport") -> str:
-    amounts = (report.labels, "label"), (report.predictions, "prediction")
+    amounts = (report.labels, "label"), (report.predictions, "prediction"), (report.cases, "case")
     what = " and ".join(counted(*amount) for amount in amounts if amount[0])
     return _sentences(
         f"Exported {what or 'nothing'}.",
+        (report.unsigned, "Not signed: {}."),
+        (report.uncounted, "Not counted yet, and left out: {}."),
         (report.by_model, "Labels that are the model’s own answers, with the origin “model”: {}."),
         (report.partial, "In {}, some pixels are not labelled."),
         (report.drafts, "Items with work that was not submitted, and is left out: {}."),

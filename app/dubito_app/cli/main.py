@@ -10,6 +10,7 @@ import typer
 from dubito.errors import DubitoError
 from dubito_app import places, wording
 from dubito_app.cli import (
+    case_commands,
     console,
     evaluate_command,
     file_commands,
@@ -54,7 +55,7 @@ def open_(study: StudyFolder, screenshot: Screenshot = None) -> None:
 @app.command()
 def demo(screenshot: Screenshot = None) -> None:
     """Open the demo study in the window."""
-    from dubito.demo import prepare_demo
+    from dubito.demo.studies import prepare_demo
 
     _open_window(prepare_demo(places.demo_folder()), screenshot)
 
@@ -73,6 +74,8 @@ app.command()(team_commands.classes)
 app.command()(team_commands.agreement)
 app.command()(option_commands.costs)
 app.command()(option_commands.network)
+app.command()(case_commands.cases)
+app.command()(case_commands.regions)
 app.command()(study_commands.export)
 app.command("save-model")(model_commands.save_model)
 app.command()(simulate_command.simulate)

@@ -11,6 +11,7 @@ from dubito.study.vocabulary import Split
 from dubito_app import places, wording
 from dubito_app.cli import console
 from dubito_app.cli.arguments import OutFolder, Paths, StudyFolder
+from dubito_app.cli.case_commands import export_counted
 
 if TYPE_CHECKING:
     from dubito.study.study import Study
@@ -135,7 +136,10 @@ def export(
         bool, typer.Option("--predictions", help="Add the model's answers for unlabelled items.")
     ] = False,
 ) -> None:
-    """Write the study's labels, with where each came from."""
+    """Write the study's labels, or its cases' scores, reports or nuclei."""
+    if form and form.of_cases:
+        export_counted(study, form, out)
+        return
     from dubito.exchange.exports.study_export import export_study
     from dubito.study.study import Study
 

@@ -1,13 +1,13 @@
 """What floats over the image: the scale bar, and the overview map."""
 
 from collections.abc import Callable
-from math import floor, log10
 
 from PySide6.QtCore import QPointF, QRectF, QSize, Qt, Signal
 from PySide6.QtGui import QColor, QMouseEvent, QPainter, QPaintEvent, QPen
 from PySide6.QtWidgets import QWidget
 
 from dubito.images.info import ImageKind
+from dubito.reports.scale_bars import bar_length
 from dubito.study.records import Item, StoredImage
 from dubito.study.settings import COARSEST_MICROSCOPY_MPP
 from dubito_app.look import COLOURS
@@ -27,12 +27,6 @@ def microscope_mpp(image: StoredImage) -> float | None:
     return image.mpp_x if is_micrograph else None
 
 
-def round_length(longest: float) -> float:
-    """The greatest of 1, 2, 5, 10, 20, … that fits."""
-    power = 10.0 ** floor(log10(longest))
-    return max(step * power for step in (1, 2, 5) if step * power <= longest)
-
-
 class ScaleBar(QWidget):
     def __init__(self, parent: QWidget) -> None:
         super().__init__(parent)
@@ -42,14 +36,10 @@ class ScaleBar(QWidget):
         """The bar's length on screen, what it measures, and the magnification."""
 
     def measure(self, image: StoredImage, zoom: float) -> None:
-        per_pixel = (image.mpp_x or 1) / zoom
-        length = round_length(_LONGEST_BAR * per_pixel)
-        words = f"{length:g} px"
-        if image.mpp_x:
-            words = f"{length / 1000:g} mm" if length >= 1000 else f"{length:g} µm"
+        length, words = bar_length(_LONGEST_BAR, 1 / zoom, image.mpp_x)
         mpp = microscope_mpp(image)
         power = f"{MPP_AT_1X * zoom / mpp:.3g}×" if mpp else f"{zoom:.0%}"
-        if self.reading != (reading := (round(length / per_pixel, 1), words, power)):
+        if self.reading != (reading := (round(length, 1), words, power)):
             self.reading = reading
             self.setAccessibleName(f"Scale bar, {words}, {power}")
             self.update()

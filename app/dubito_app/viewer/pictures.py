@@ -1,7 +1,7 @@
 """Tiles as QImages, drawn in the background and cached."""
 
 from collections.abc import Collection
-from concurrent.futures import Future
+from concurrent.futures import CancelledError, Future
 from dataclasses import dataclass
 from functools import partial
 from typing import Protocol
@@ -96,6 +96,8 @@ class Pictures(QObject):
         try:
             picture = future.result()
             self._ready.put(tile, (recipe, picture), picture.sizeInBytes())
+        except CancelledError:
+            pass  # Its recipe is out of date, and the repaint asks for the next.
         except UnreadableFileError as error:
             self.failures[tile.file] = str(error)
         except Exception:

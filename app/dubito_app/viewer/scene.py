@@ -3,11 +3,13 @@
 from collections import deque
 from collections.abc import Callable, Sequence
 
+import numpy as np
 import pyqtgraph as pg
 from PySide6.QtCore import QPointF, QRectF, Qt, Signal
 from PySide6.QtGui import QColor, QPainterPath, QResizeEvent
 from PySide6.QtWidgets import QGraphicsPathItem, QGraphicsRectItem
 
+from dubito.geometry import Rect
 from dubito.images.display import Display
 from dubito.images.identity import ImageFile, OpenImages
 from dubito.study.records import Item
@@ -37,9 +39,12 @@ class Scene(pg.GraphicsView):
         self._images = images
         self.display_for: Callable[[ImageFile], Display | None] = lambda file: None
         self._styles = OverlayStyles()
+        self._recolour: Callable[[np.ndarray], np.ndarray] | None = None
+        self.line_width = 1
         self.pictures = Pictures(self, _TILE_BYTES, threads=2)
         self.pyramid = PyramidLayer(self.pictures, self._pixels)
         self.surroundings = SurroundingsLayer(self, colours)
+        self._layers: list[PyramidLayer] = []
         self.overlay = OverlayLayer(colours)
         self._shade = QGraphicsPathItem()
         self._shade.setBrush(QColor(16, 19, 23, 90))
@@ -72,7 +77,8 @@ class Scene(pg.GraphicsView):
 
     def show_item(self, item: Item | None, keep_view: bool = False) -> None:
         self.item = item
-        self.pyramid.show_item(item)
+        for layer in (self.pyramid, *self._layers):
+            layer.show_item(item)
         self.surroundings.show_item(item if item and item.image.grid else None)
         for part in (self.scale_bar, self.overview, self._shade, self._frame):
             part.setVisible(item is not None)
@@ -90,6 +96,17 @@ class Scene(pg.GraphicsView):
         self.overlay.set_styles(styles)
         self.surroundings.set_styles(styles)
         self._shade_around_field()
+
+    def add_layer(self, layer: PyramidLayer) -> None:
+        """Over the image, and under what the tools show."""
+        self._layers.append(layer)
+        self.view.addItem(layer, ignoreBounds=True)
+        layer.stackBefore(self.overlay)
+
+    def recolour(self, how: Callable[[np.ndarray], np.ndarray] | None) -> None:
+        if how != self._recolour:
+            self._recolour = how
+            self.redisplay()
 
     def redisplay(self) -> None:
         """After the display settings have changed."""
@@ -112,8 +129,11 @@ class Scene(pg.GraphicsView):
 
     def show_whole_image(self) -> None:
         if self.item is not None:
-            self.view.setRange(self._around(to_qt(self.item.image.bounds), 1.03), padding=0)
-            self._fitted = False
+            self.show_place(self.item.image.bounds)
+
+    def show_place(self, level0: Rect) -> None:
+        self.view.setRange(self._around(to_qt(level0), 1.03), padding=0)
+        self._fitted = False
 
     def zoom_by(self, factor: float, about: QPointF | None = None) -> None:
         if self.item is None:
@@ -156,6 +176,8 @@ class Scene(pg.GraphicsView):
             self._view_changed()
 
     def _pixels(self, tile: Tile) -> Pixels:
+        if self._recolour is not None:
+            return Pixels(self._images, Display(recolour=self._recolour))
         return Pixels(self._images, self.display_for(tile.file))
 
     def _home(self, item: Item) -> QRectF:
@@ -190,7 +212,8 @@ class Scene(pg.GraphicsView):
         self.pictures.cancel_all_but(
             wanted | ({self.overview.tile} if self.overview.tile else set())
         )
-        self.surroundings.pictures.cancel_all_but(self._tiles(self.surroundings, item, view))
+        for layer in (self.surroundings, *self._layers):
+            layer.pictures.cancel_all_but(self._tiles(layer, item, view))
         for tile in coarse:
             if self.pictures.cached(tile) is None:
                 self.pictures.get(tile, self._pixels(tile))

@@ -37,6 +37,7 @@ SPECS = (
     Spec("patients", "Study", "Add a table of patients…"),
     Spec("import_folder", "Study", "Import a folder of labels…", (), "import"),
     Spec("import_files", "Study", "Import labels…", ("Ctrl+I",)),
+    Spec("import_regions", "Study", "Import regions…", ("Ctrl+I",), "import"),
     Spec("export", "Study", "Export…", ("Ctrl+E",), "export"),
     Spec("inspect", "Study", "Inspect a file…", starts_group=True),
     Spec("scale", "Study", "Set this image’s scale…", (), "ruler", short="Set the scale…"),
@@ -69,6 +70,16 @@ SPECS = (
          "Draw a line across it.", checkable=True),
     Spec("merge", "Tools", "Merge objects", ("J",), "call-merge",
          "Draw a line from one into another.", checkable=True),
+    Spec("correct", "Tools", "Correct nuclei", ("C",), "swap-horizontal-circle-outline",
+         "A click flips a nucleus, or adds one. With Alt it does not count. Drag to move about.",
+         checkable=True),
+    Spec("ignore", "Tools", "Nuclei that do not count", ("X",), "lasso",
+         "Click one, or lasso many. The model learns which kind you mean.", checkable=True),
+    Spec("include", "Tools", "Outline a region to score", ("R",), "vector-polygon",
+         "Drag around it, or click its corners.", "Outline", checkable=True),
+    Spec("exclude", "Tools", "Outline a region to leave out", ("E",), "vector-difference-ab",
+         "Necrosis, folds or normal tissue.", checkable=True),
+    Spec("hotspot", "Tools", "Move the hotspot", ("T",), "fire", checkable=True),
     Spec("pan", "Tools", "Move the image", ("M",), "hand-back-right-outline",
          "Or drag with Space held, or with the right button.", "Move", checkable=True,
          starts_group=True),
@@ -125,10 +136,38 @@ SPECS = (
          "The model’s opinion stays hidden until you have answered.", checkable=True),
     Spec("agreement", "Answer", "Agreement between raters…", (), "account-multiple-outline"),
 
+    Spec("negative", "Case", "The ringed nucleus is negative", ("1",)),
+    Spec("positive", "Case", "The ringed nucleus is positive", ("2",)),
+    Spec("ignored", "Case", "The ringed nucleus does not count", ("3",)),
+    Spec("sign", "Case", "Sign off…", ("Return", "Enter"), "draw-pen",
+         "Accept the result, override it, or find the case not assessable.", starts_group=True),
+    Spec("refer", "Case", "Refer to a colleague…", ("Shift+A",), "comment-question-outline",
+         short="Refer…"),
+    Spec("amend", "Case", "Amend the signed result…", short="Amend…"),
+    Spec("unamend", "Case", "Give up the amendment", short="Give up"),
+    Spec("results", "Case", "This case’s signed results…", (), "history", short="History…"),
+    Spec("case_report", "Case", "Save this case’s report…", ("Ctrl+R",), "file-document-outline"),
+    Spec("next_case", "Case", "Next case", ("PgDown",), short="Next", starts_group=True),
+    Spec("previous_case", "Case", "Previous case", ("PgUp",), short="Previous"),
+    Spec("check_cases", "Case", "Spot-check some clear cases", short="Spot-check",
+         help="A tenth of them, and at least three, drawn at random."),
+    Spec("stop_counting", "Case", "Stop or resume counting", ("Ctrl+P",), starts_group=True),
+    Spec("recount", "Case", "Count this case with the model in use", short="Count again"),
+    Spec("recount_all", "Case", "Count all unsigned cases with the model in use"),
+
+    Spec("labelling", "View", "Label items", ("F2",), "brush",
+         "Teach the model by outlining fields.", "Label", checkable=True),
+    Spec("scoring", "View", "Score cases", ("F3",), "counter",
+         "Count and measure whole images, and sign the results.", checkable=True),
+    Spec("view_dab", "View", "DAB alone", ("D",), short="DAB", checkable=True, starts_group=True),
+    Spec("view_haematoxylin", "View", "Haematoxylin alone", ("Shift+D",), short="Haematoxylin",
+         checkable=True),
+    Spec("by_grade", "View", "Colour nuclei by intensity", ("G",), "palette-outline",
+         checkable=True),
     Spec("hide", "View", "Hide all overlays", ("H",), "eye-off-outline", checkable=True),
     Spec("heatmap", "View", "Next heatmap", ("D",)),
     Spec("doubt", "View", "Next doubtful spot", ("V",), "map-marker-question-outline",
-         "Go to where the model is least sure within this item."),
+         "Go to where the model is least sure within this item.", "Next doubt"),
     Spec("fit", "View", "Fit the item to the window", ("Ctrl+0",), "fit-to-screen-outline",
          starts_group=True),
     Spec("whole", "View", "Show the whole image", ("O",), "image-filter-center-focus-weak"),
@@ -177,11 +216,12 @@ SPECS = (
 SPEC_OF = {spec.id: spec for spec in SPECS}
 PAINTING_TOOLS = "brush", "eraser", "polygon", "wand", "fill", "click"
 OBJECT_TOOLS = "reclassify", "delete", "split", "merge"
+CASE_TOOLS = "correct", "ignore", "include", "exclude", "hotspot"
 VIEWING_TOOLS = "pan", "window"
 _ONLY_FOR_MASKS = {
     *(*PAINTING_TOOLS, *OBJECT_TOOLS, "spare", "cancel", "doubt"),
     *("import_folder", "smaller", "larger", "rest_background", "newer"),
-    *("class_0", "strokes", "whole", "quick_fit", "starter_card"),
+    *("class_0", "strokes", "whole", "quick_fit", "starter_card", "labelling", "scoring"),
 }
 _ONLY_FOR_STAINING = {"intensity", "nucleus", "cytoplasm", "membrane"}
 _ONLY_FOR_IMAGES = {
@@ -190,8 +230,22 @@ _ONLY_FOR_IMAGES = {
 }
 
 
-def specs_for(settings: Settings) -> list[Spec]:
+_ONLY_FOR_CASES = {
+    *(spec.id for spec in SPECS if spec.menu == "Case"),
+    *(*CASE_TOOLS, "import_regions", "view_dab", "view_haematoxylin", "by_grade"),
+}
+_NOT_FOR_CASES = {
+    *(spec.id for spec in SPECS if spec.menu in ("Class", "Answer", "Learning", "Trust")),
+    *(*PAINTING_TOOLS, *OBJECT_TOOLS, "smaller", "larger", "spare", "rest_background", "newer"),
+    *("import_folder", "import_files", "heatmap", "whole", "previous_frame", "next_frame"),
+    *("label_queue", "review_queue"),
+}
+
+
+def specs_for(settings: Settings, is_scoring: bool = False) -> list[Spec]:
+    if is_scoring:
+        return [spec for spec in SPECS if spec.id not in _NOT_FOR_CASES]
     left_out = _ONLY_FOR_MASKS if settings.whole_images else _ONLY_FOR_IMAGES
     left_out = left_out if settings.staining else left_out | _ONLY_FOR_STAINING
     left_out = left_out | {"empty"} if settings.exclusive else left_out
-    return [spec for spec in SPECS if spec.id not in left_out]
+    return [spec for spec in SPECS if spec.id not in left_out | _ONLY_FOR_CASES]

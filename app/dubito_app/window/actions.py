@@ -13,6 +13,7 @@ from dubito.study.settings import Settings
 from dubito_app import look
 from dubito_app.viewer.canvas import ARROWS, BUTTON_KEY
 from dubito_app.window.action_table import (
+    CASE_TOOLS,
     CLASS_KEYS,
     OBJECT_TOOLS,
     PAINTING_TOOLS,
@@ -31,7 +32,9 @@ _NAMED_IN_ADVICE = {
     "U": "not_sure",
     "G": "rest_background",
 }
-_KEY_IN_ADVICE = re.compile(r"“[^”]*”|\b(" + "|".join(map(re.escape, _NAMED_IN_ADVICE)) + r")\b")
+_KEY_IN_ADVICE = re.compile(
+    r"“[^”]*”|\{(\w+)\}|\b(" + "|".join(map(re.escape, _NAMED_IN_ADVICE)) + r")\b"
+)
 
 
 def key_name(action: QAction) -> str:
@@ -47,7 +50,8 @@ class Actions:
         self._usual_keys = {spec.id: spec.keys for spec in SPECS}
         self._actions: dict[str, QAction] = {}
         self._handlers: dict[str, Callable[[], object]] = {}
-        menus: dict[str, QMenu] = {}
+        self._menus: dict[str, QMenu] = {}
+        menus = self._menus
         tools = QActionGroup(window)
         for spec in SPECS:
             if spec.menu not in menus:
@@ -61,7 +65,7 @@ class Actions:
             action.setIconText(spec.short or spec.title)
             action.triggered.connect(lambda _=False, name=spec.id: self._handlers[name]())
             menus[spec.menu].addAction(action)
-            if spec.id in (*PAINTING_TOOLS, *OBJECT_TOOLS, *VIEWING_TOOLS):
+            if spec.id in (*PAINTING_TOOLS, *OBJECT_TOOLS, *CASE_TOOLS, *VIEWING_TOOLS):
                 tools.addAction(action)
         self.show_for(Settings())
         self.draw_icons()
@@ -69,12 +73,15 @@ class Actions:
     def __getitem__(self, name: str) -> QAction:
         return self._actions[name]
 
-    def show_for(self, settings: Settings) -> None:
+    def show_for(self, settings: Settings, is_scoring: bool = False) -> None:
         """Hide what the study's task has no use for. A hidden action's keys do nothing."""
-        self._kind, self._shown = str(settings.task), {spec.id for spec in specs_for(settings)}
+        self.kind = "cases" if is_scoring else str(settings.task)
+        self._shown = {spec.id for spec in specs_for(settings, is_scoring)}
         self._set_keys()
         for name, action in self._actions.items():
             action.setVisible(name in self._shown)
+        for title, menu in self._menus.items():
+            menu.menuAction().setVisible(any(SPEC_OF[name].menu == title for name in self._shown))
 
     def name_classes(
         self, classes: Sequence[StudyClass], keys: Sequence[str] = CLASS_KEYS
@@ -101,20 +108,23 @@ class Actions:
             raise DubitoError(f"{key.toString()} is kept for moving about the image.")
         rivals = [k for k in self._shown if k != name]
         losers = [k for k in rivals if key in self._actions[k].shortcuts()]
-        own = self._preferences.keys(self._kind) | dict.fromkeys(losers, "")
-        self._preferences.remember_keys(self._kind, own | {name: key.toString()})
+        own = self._preferences.keys(self.kind) | dict.fromkeys(losers, "")
+        self._preferences.remember_keys(self.kind, own | {name: key.toString()})
         self._set_keys()
         return [k for k in losers if self._actions[k].isVisible()]
 
     def reset_keys(self) -> None:
-        self._preferences.remember_keys(self._kind, {})
+        self._preferences.remember_keys(self.kind, {})
         self._set_keys()
 
     def in_own_keys(self, advice: str) -> str:
-        """With the keys that it names as the user has set them. What is in quotes stays."""
+        """With the keys that it names, or has as {action}, as the user has set them.
+
+        What is in quotes stays.
+        """
 
         def key(found: re.Match[str]) -> str:
-            action = self._actions.get(_NAMED_IN_ADVICE.get(found[0], ""))
+            action = self._actions.get(found[1] or _NAMED_IN_ADVICE.get(found[0], ""))
             return found[0] if action is None else key_name(action) or f"“{action.text()}”"
 
         return _KEY_IN_ADVICE.sub(key, advice)
@@ -136,7 +146,7 @@ class Actions:
             action.setEnabled(False)
 
     def _set_keys(self) -> None:
-        own = self._preferences.keys(self._kind)
+        own = self._preferences.keys(self.kind)
         for name, action in self._actions.items():
             keys = (own[name],) if name in own else self._usual_keys[name]
             action.setShortcuts([QKeySequence(key) for key in keys if key])

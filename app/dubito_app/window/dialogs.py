@@ -19,8 +19,8 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
-from dubito.study.notes import MAX_LENGTH
 from dubito.study.records import Problem
+from dubito.text import MAX_COMMENT
 from dubito_app import look, wording
 
 
@@ -128,7 +128,7 @@ def ask_text(
     dialog.setTextValue(text)
     dialog.resize(520, dialog.sizeHint().height())
     if (line := dialog.findChild(QLineEdit)) is not None:
-        line.setMaxLength(MAX_LENGTH)
+        line.setMaxLength(MAX_COMMENT)
     dialog.textValueSelected.connect(then)
     present(dialog)
 

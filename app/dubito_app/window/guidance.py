@@ -42,11 +42,17 @@ _IF_EMPTY = {
 }
 
 
+NO_IMAGES = Advice("This study has no images yet. Drop a folder on this window.", "add_folder")
+
+
+def unsaved(editor: Editor) -> Advice | None:
+    words = f"Your last change is not saved yet. {editor.unsaved}"
+    return Advice(words, urgent=True) if editor.unsaved else None
+
+
 def trouble(
-    study: Study, editor: Editor, learner: Learner, unreadable: str | None, broken: BrokenLinks
+    study: Study, learner: Learner, unreadable: str | None, broken: BrokenLinks | None
 ) -> Advice | None:
-    if editor.unsaved:
-        return Advice(f"Your last change is not saved yet. {editor.unsaved}", urgent=True)
     if unreadable:
         return Advice(
             f"This image cannot be shown. {unreadable}", "relink" if broken else "skip", urgent=True
@@ -67,7 +73,7 @@ def trouble(
             None if failure.will_retry else "train",
             urgent=True,
         )
-    if broken and not editor.touched:
+    if broken:
         count = len(broken.missing) + len(broken.changed)
         return Advice(
             f"Images that are missing or have changed: {count:,}. The model leaves them out.",
@@ -81,7 +87,7 @@ def before_the_task(study: Study, editor: Editor, counts: Counts, view: View) ->
     """What comes before any advice on labelling."""
     item = editor.item
     if not counts.items:
-        return Advice("This study has no images yet. Drop a folder on this window.", "add_folder")
+        return NO_IMAGES
     if item is None and view in _IF_EMPTY:
         return _IF_EMPTY[view]
     if item is None:
@@ -177,10 +183,11 @@ class Banner(QFrame):
         self.advice = advice
         self._words.setText(self._actions.in_own_keys(advice.text))
         self._words.setToolTip(look.tooltip(self._words.text()))
-        for action in self._button.actions():
-            self._button.removeAction(action)
-        if advice.action:
-            self._button.setDefaultAction(self._actions[advice.action])
-        self._button.setVisible(advice.action is not None)
+        for earlier in self._button.actions():
+            self._button.removeAction(earlier)
+        action = self._actions[advice.action] if advice.action else None
+        if action is not None:
+            self._button.setDefaultAction(action)
+        self._button.setVisible(action is not None and action.isVisible())
         self.setProperty("urgent", advice.urgent)
         self.style().polish(self)

@@ -23,6 +23,7 @@ class Learner(QObject):
     predicted = Signal(events.Predicted)
     refitted = Signal(events.Refitted)
     scored = Signal(object)
+    counted = Signal(events.Counted)
     queries_chosen = Signal()
     version_changed = Signal()
     left_out = Signal()
@@ -69,6 +70,8 @@ class Learner(QObject):
                 self.refitted.emit(event)
             case events.Scored(item_ids):
                 self.scored.emit(item_ids)
+            case events.Counted():
+                self.counted.emit(event)
             case events.QueriesChosen():
                 self.queries_chosen.emit()
             case events.VersionMade() | events.RolledBack():

@@ -25,6 +25,7 @@ _DOING = {
     Activity.TRAINING: "Learning from the labels",
     Activity.CHECKING: "Checking the new version",
     Activity.SCORING: "Scoring the items",
+    Activity.COUNTING: "Counting",
     Activity.RESTING: "Up to date",
     Activity.PAUSED: "Paused",
 }

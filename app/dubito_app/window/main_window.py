@@ -6,17 +6,26 @@ from pathlib import Path
 
 from PySide6.QtCore import QSize, Qt
 from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent
-from PySide6.QtWidgets import QApplication, QFileDialog, QMainWindow, QStackedWidget, QToolButton
+from PySide6.QtWidgets import (
+    QApplication,
+    QFileDialog,
+    QMainWindow,
+    QStackedWidget,
+    QToolButton,
+    QWidget,
+)
 
-from dubito.demo import prepare_demo
+from dubito.demo.studies import prepare_demo
 from dubito.errors import DubitoError, StorageError, StudyInUseError
 from dubito.exchange.inspection import inspect_file
 from dubito.learning.pace import Pace
 from dubito.study.classes import ClassRow
+from dubito.study.settings import IHC_PRESET
 from dubito.study.study import Study, is_study
 from dubito_app import look, places, wording
 from dubito_app.window import dialogs
 from dubito_app.window.actions import Actions
+from dubito_app.window.cases.workspace import CaseWorkspace
 from dubito_app.window.classes_dialog import ClassesDialog
 from dubito_app.window.drops import accept_paths
 from dubito_app.window.findings.workspace import FindingsWorkspace
@@ -25,9 +34,10 @@ from dubito_app.window.keys_dialog import KeysDialog
 from dubito_app.window.new_study import NewStudyDialog
 from dubito_app.window.preferences import Preferences
 from dubito_app.window.segment.workspace import MaskWorkspace
+from dubito_app.window.study_view import StudyView
 from dubito_app.window.welcome import Welcome
-from dubito_app.window.workspace import Workspace
 
+_VIEWS = {"labelling": False, "scoring": True}
 _USUAL_SIZE = QSize(1400, 840)
 _FRAME = QSize(20, 50)
 """Room for the title bar and borders, which the size of a window does not count."""
@@ -39,7 +49,7 @@ class MainWindow(QMainWindow):
         self._pace = pace or Pace()
         self.preferences = Preferences()
         self.commands = Actions(self, self.preferences)
-        self.workspace: Workspace | None = None
+        self.workspace: StudyView | None = None
         self._jobs = Jobs(self)
         self.welcome = Welcome(self.commands)
         self.welcome.study_chosen.connect(self.open_study)
@@ -57,6 +67,12 @@ class MainWindow(QMainWindow):
         self._rater.clicked.connect(self._ask_rater)
         self.statusBar().addPermanentWidget(self._rater)
         self.statusBar().addPermanentWidget(look.label(wording.NOT_A_DEVICE, "muted"))
+        self._views = QWidget()
+        self._views.setLayout(
+            look.row(*(look.button(self.commands[k], "view") for k in _VIEWS), margin=1)
+        )
+        self.menuBar().setCornerWidget(self._views)
+
         self.setAcceptDrops(True)
         self.resize(_USUAL_SIZE)
         if (self.screen().availableSize() - _FRAME).boundedTo(_USUAL_SIZE) != _USUAL_SIZE:
@@ -78,9 +94,17 @@ class MainWindow(QMainWindow):
         if not self.close_study():
             study.close()
             return
-        self.commands.show_for(study.settings)
-        kind = FindingsWorkspace if study.settings.whole_images else MaskWorkspace
+        settings = study.settings
+        is_scoring = self.preferences.was_scoring(study.folder, settings.preset == IHC_PRESET)
+        is_scoring &= not settings.whole_images
+        self.commands.show_for(settings, is_scoring)
+        labelling = FindingsWorkspace if settings.whole_images else MaskWorkspace
+        kind = CaseWorkspace if is_scoring else labelling
         self.workspace = kind(study, self.commands, self.preferences, self._pace)
+        for name, scores in _VIEWS.items():
+            self.commands.bind({name: partial(self._switch_view, study.folder, scores)})
+            self.commands[name].setChecked(scores == is_scoring)
+        self._views.setVisible(not settings.whole_images)
         self.workspace.stage.pointer_described.connect(self.pointer.setText)
         self.workspace.counted.connect(self._show_counts)
         self.commands.bind({"close": self.close_study})
@@ -96,7 +120,7 @@ class MainWindow(QMainWindow):
         """False if the study stays open, because closing it would lose a stroke."""
         if self.workspace is not None:
             try:
-                self.workspace.editor.require_saved()
+                self.workspace.require_saved()
             except StorageError as error:
                 self._ask_about_unsaved(str(error))
                 return False
@@ -129,6 +153,7 @@ class MainWindow(QMainWindow):
 
     def _show_welcome(self) -> None:
         self.commands.unbind_all()
+        self._views.hide()
         self.commands.bind(
             {
                 "new": partial(self._new_study, []),
@@ -152,10 +177,7 @@ class MainWindow(QMainWindow):
         self._show_counts()
 
     def _show_counts(self) -> None:
-        counts = self.workspace.counts if self.workspace else None
-        self._progress.setText(
-            f"{counts.labelled:,} of {counts.items:,} labelled" if counts else ""
-        )
+        self._progress.setText(self.workspace.progress if self.workspace else "")
         name = self.fontMetrics().elidedText(
             self.preferences.rater, Qt.TextElideMode.ElideRight, 160
         )
@@ -173,6 +195,12 @@ class MainWindow(QMainWindow):
                     self.open_study(folder)
                 if was_paused:
                     self.commands["pause"].trigger()
+
+    def _switch_view(self, folder: Path, is_scoring: bool) -> None:
+        if is_scoring != isinstance(self.workspace, CaseWorkspace):
+            self._rebuild(partial(self.preferences.remember_scoring, folder, is_scoring))
+        for name, scores in _VIEWS.items():
+            self.commands[name].setChecked(scores == isinstance(self.workspace, CaseWorkspace))
 
     def _edit_classes(self, study: Study) -> None:
         def change(rows: list[ClassRow]) -> None:
@@ -219,7 +247,7 @@ class MainWindow(QMainWindow):
             self.preferences.rater = name
             self._show_counts()
             if self.workspace is not None:
-                self.workspace.queues.reload()
+                self.workspace.rater_changed()
 
         question = "The name that is stored with your labels:"
         dialogs.ask_text(self, "Name", question, self.preferences.rater, take)

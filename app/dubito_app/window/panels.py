@@ -9,41 +9,39 @@ from dubito_app import look
 
 _QUEUES_WIDTH = 245
 _HEIGHTS = [430, 330]
+_AREAS = Qt.DockWidgetArea.LeftDockWidgetArea, Qt.DockWidgetArea.RightDockWidgetArea
 
 
 class Panels:
     def __init__(
         self,
         window: QMainWindow,
-        queues: QWidget,
-        tools: QWidget,
-        learning: QWidget,
+        left: Mapping[str, QWidget],
+        right: Mapping[str, QWidget],
         width: int,
-        is_tall: bool,
     ) -> None:
-        """Where the tools are tall, the learning panel goes under the queues."""
-        self._window, self._width, self._is_tall = window, width, is_tall
-        tools.setMinimumWidth(width)
-        self._docks = [
-            self._dock("Queues", queues),
-            self._dock("Controls", tools),
-            self._dock("Learning", _padded(look.column(learning, margin=10))),
-        ]
+        """Each side's panels by title, from the top. `width` is that of the right side."""
+        self._window, self._width = window, width
+        next(iter(right.values())).setMinimumWidth(width)
+        self._sides = {
+            area: [self._dock(title, content) for title, content in side.items()]
+            for area, side in zip(_AREAS, (left, right), strict=True)
+        }
+        self._docks = [dock for docks in self._sides.values() for dock in docks]
         self._hidden: list[QDockWidget] = []
         self.reset()
 
     def reset(self) -> None:
-        areas, self._hidden = Qt.DockWidgetArea, []
-        left, right = areas.LeftDockWidgetArea, areas.RightDockWidgetArea
-        sides = left, right, left if self._is_tall else right
-        for dock, side in zip(self._docks, sides, strict=True):
-            dock.setFloating(False)
-            self._window.addDockWidget(side, dock)
-            dock.show()
-        widths = [_QUEUES_WIDTH, self._width]
-        self._window.resizeDocks(self._docks[:2], widths, Qt.Orientation.Horizontal)
-        above = self._docks[0 if self._is_tall else 1]
-        self._window.resizeDocks([above, self._docks[2]], _HEIGHTS, Qt.Orientation.Vertical)
+        self._hidden = []
+        for area, docks in self._sides.items():
+            for dock in docks:
+                dock.setFloating(False)
+                self._window.addDockWidget(area, dock)
+                dock.show()
+        tops = [docks[0] for docks in self._sides.values()]
+        self._window.resizeDocks(tops, [_QUEUES_WIDTH, self._width], Qt.Orientation.Horizontal)
+        for docks in self._sides.values():
+            self._window.resizeDocks(docks, _HEIGHTS[: len(docks)], Qt.Orientation.Vertical)
 
     def toggle_all(self) -> None:
         shown = [dock for dock in self._docks if dock.isVisible()]
@@ -74,11 +72,11 @@ def controls(work: Mapping[str, QWidget], image: QWidget) -> QTabWidget:
         layout.addWidget(look.label(title, "heading"))
         layout.addWidget(part)
     layout.addStretch(1)
-    pages: dict[str, QWidget] = {"Work": _padded(layout), "Image": look.scrolling(image)}
+    pages: dict[str, QWidget] = {"Work": padded(layout), "Image": look.scrolling(image)}
     return look.fill_with_tabs(QTabWidget(), pages)
 
 
-def _padded(layout: QLayout) -> QWidget:
+def padded(layout: QLayout) -> QWidget:
     page = QWidget()
     page.setLayout(layout)
     return look.scrolling(page)

@@ -77,6 +77,20 @@ class Preferences:
     def remember_place(self, folder: Path, place: Place) -> None:
         self._file.setValue(_place_key(folder), json.dumps(place))
 
+    def case_in(self, folder: Path) -> int:
+        """The id of the case where scoring stopped, or 0."""
+        stored = str(self._file.value(f"{_place_key(folder)} case"))
+        return int(stored) if stored.isdecimal() else 0
+
+    def remember_case(self, folder: Path, case_id: int) -> None:
+        self._file.setValue(f"{_place_key(folder)} case", case_id)
+
+    def was_scoring(self, folder: Path, usual: bool) -> bool:
+        return bool(self._file.value(f"{_place_key(folder)} scoring", usual, bool))
+
+    def remember_scoring(self, folder: Path, is_scoring: bool) -> None:
+        self._file.setValue(f"{_place_key(folder)} scoring", is_scoring)
+
     def recent_studies(self) -> list[Path]:
         """Latest first, without those that cannot be found just now."""
         return [Path(name) for name in self._recent() if is_study(Path(name))]

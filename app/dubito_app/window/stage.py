@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from functools import partial
 
 from PySide6.QtCore import QPointF, QSignalBlocker, QSize, Qt, Signal
-from PySide6.QtWidgets import QMenu, QToolBar, QToolButton, QWidget
+from PySide6.QtWidgets import QBoxLayout, QMenu, QToolBar, QToolButton, QWidget
 
 from dubito.study.study import Study
 from dubito_app import look
@@ -43,15 +43,7 @@ class Stage(QWidget):
         self._described: list[str] = []
         self._value = ""
         self.describe: Callable[[QPointF], list[str]] = lambda level0: [place(level0)]
-        accept = look.text_button(actions["accept"], "primary")
-        back, skip, other = (look.text_button(actions[k]) for k in ("back", "skip", other_answer))
-        more = QToolButton(popupMode=QToolButton.ToolButtonPopupMode.InstantPopup)
-        more.setText("Other ▾")
-        more.setProperty("role", "button")
-        more.setToolTip("Empty, unusable, or ask a pathologist")
-        more.setMenu(menu := QMenu(more))
-        menu.addActions([actions[name] for name in ("empty", "unusable", "ask")])
-        answers = look.row(back, skip, more, self.title, self.dhc, other, accept, margin=8)
+        answers = self._answer_row(other_answer)
         answers.setStretchFactor(self.title, 1)
         self._middle = look.row(self.canvas, spacing=0)
         self.setLayout(
@@ -88,6 +80,25 @@ class Stage(QWidget):
         """The image's own value under the pointer, which comes a moment after the rest."""
         self._value = words
         self._announce()
+
+    def _answer_row(self, other_answer: str) -> QBoxLayout:
+        actions = self._actions
+        accept = look.text_button(actions["accept"], "primary")
+        back, skip, other = (look.text_button(actions[k]) for k in ("back", "skip", other_answer))
+        more = QToolButton(popupMode=QToolButton.ToolButtonPopupMode.InstantPopup)
+        more.setText("Other ▾")
+        more.setProperty("role", "button")
+        more.setToolTip("Empty, unusable, or ask a pathologist")
+        more.setMenu(menu := QMenu(more))
+        menu.addActions([actions[name] for name in ("empty", "unusable", "ask")])
+        return look.row(back, skip, more, self.title, self.dhc, other, accept, margin=8)
+
+    def _add_tools(self, names: Sequence[str | None]) -> None:
+        """Beside the image."""
+        tools = self._toolbar(names)
+        tools.setObjectName("tools")
+        tools.setOrientation(Qt.Orientation.Vertical)
+        self._middle.insertWidget(0, tools)
 
     def _toolbar(self, tools: Sequence[str | None]) -> QToolBar:
         toolbar = QToolBar(iconSize=QSize(20, 20))

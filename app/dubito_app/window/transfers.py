@@ -82,7 +82,7 @@ class Transfers(QObject):
     def ask_for_label_files(self) -> None:
         raise NotImplementedError
 
-    def import_labels(self, paths: list[Path]) -> None:
+    def import_labels(self, paths: list[Path], image: Path | None = None) -> None:
         raise NotImplementedError
 
     def add(self, paths: list[Path], patient_table: Path | None = None) -> None:
@@ -188,6 +188,14 @@ class Transfers(QObject):
             )
 
         self._run("Looking for the images", work)
+
+    def _offer_image_on_screen(
+        self, title: str, problems: Sequence[Problem], paths: list[Path], image: Path | None
+    ) -> None:
+        message = dialogs.tell(self._window, title, "Found nothing to import.", problems)
+        if image is None and (shown := self._on_screen()) is not None:
+            retry = partial(self.import_labels, paths, shown.path)
+            message.offer("They are for the image on screen", retry)
 
     def _accept_changes(self) -> None:
         words = "The study now takes the changed files as they are."

@@ -13,8 +13,8 @@ from dubito.exchange import class_mapping
 from dubito.exchange.annotations.shapes import Shape
 from dubito.exchange.import_survey import MaskFile, Outlines
 from dubito.exchange.mask_files import read_mask
-from dubito.exchange.outlines import fill
 from dubito.geometry import Rect
+from dubito.outlines import fill
 from dubito.study.classes import Classes
 from dubito.study.records import Item, StoredImage
 from dubito.study.study import Study

@@ -15,3 +15,10 @@ class ExportFormat(StrEnum):
     DICOM_SEG = "dicom-seg"
     UNCERTAINTY = "uncertainty"
     CSV = "csv"
+    SCORES = "scores"
+    REPORTS = "reports"
+    NUCLEI = "nuclei"
+
+    @property
+    def of_cases(self) -> bool:
+        return self in (ExportFormat.SCORES, ExportFormat.REPORTS, ExportFormat.NUCLEI)

@@ -1,6 +1,7 @@
 """Stored values as colours for the screen. The model never sees these."""
 
 import io
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import lru_cache
 
@@ -39,6 +40,8 @@ class Display:
     window: Window | None = None
     stains: tuple[StainDisplay, ...] = ()
     colour_profile: bool = True
+    recolour: Callable[[np.ndarray], np.ndarray] | None = None
+    """Turns stored RGB into what is shown, in place of all the rest."""
 
 
 def usual_window(source: ImageSource, frame: int) -> Window:
@@ -73,7 +76,9 @@ def render(
     """A region, as `ImageSource.read` takes it, in uint8 RGB. What is damaged is striped."""
     display = display or Display()
     pixels = source.read(frame, region, downsample)
-    if source.info.stains:
+    if display.recolour is not None and pixels.shape[2] == 3:
+        rgb = display.recolour(pixels)
+    elif source.info.stains:
         rgb = _blended(pixels, display.stains or usual_stains(source, frame))
     else:
         window = display.window or usual_window(source, frame)

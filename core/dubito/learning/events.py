@@ -17,6 +17,7 @@ class Activity(StrEnum):
     TRAINING = "training"
     CHECKING = "checking"
     SCORING = "scoring"
+    COUNTING = "counting"
     RESTING = "resting"
     PAUSED = "paused"
 
@@ -69,6 +70,15 @@ class Scored:
 
 
 @dataclass(frozen=True)
+class Counted:
+    """One more field of a case."""
+
+    case_id: int
+    left: int
+    """Of the fields that were asked for, in all cases."""
+
+
+@dataclass(frozen=True)
 class QueriesChosen:
     pass
 
@@ -96,6 +106,7 @@ Event = (
     | VersionMade
     | RolledBack
     | Scored
+    | Counted
     | QueriesChosen
     | Unreadable
     | Failed

@@ -9,6 +9,7 @@ from queue import Empty, SimpleQueue
 from time import monotonic
 
 from dubito.learning import events
+from dubito.learning.cases.counter import Counter
 from dubito.learning.describing import describe_items
 from dubito.learning.events import Activity, Event, Working
 from dubito.learning.failures import explain, is_out_of_memory
@@ -34,7 +35,7 @@ _log = logging.getLogger(__name__)
 
 
 class LearningLoop:
-    """Works in short steps: the quick fit, the items on screen, the round, the other scores.
+    """Works in short steps: the quick fit, what is on screen, counting, the round, the scores.
 
     The methods above `run` may be called from any thread and return at once. With no `pace`,
     rounds start only on request.
@@ -59,6 +60,7 @@ class LearningLoop:
         self._refitting: Steps[None] | None = None
         self._showing: Steps[None] | None = None
         self._covering: Steps[None] | None = None
+        self._counting: Steps[None] | None = None
         self._round: Steps[None] | None = None
         self._scoring: Steps[None] | None = None
         self._describing: Steps[None] | None = None
@@ -76,6 +78,10 @@ class LearningLoop:
     def cover(self, item_ids: Sequence[int]) -> None:
         """Ask for the maps of the fields that are visible around the item in view, in order."""
         self._requests.put(partial(self._cover, tuple(item_ids)))
+
+    def count(self, item_ids: Sequence[int], are_visible: bool = False) -> None:
+        """Ask for these fields to be counted for their cases, in place of those asked before."""
+        self._requests.put(partial(self._count, tuple(item_ids), are_visible))
 
     def refit(self, request: Refit) -> None:
         """Ask for a quick fit, in place of any that is under way."""
@@ -139,6 +145,7 @@ class LearningLoop:
         self._scorer = Scorer(self._study, task, self._say)
         self._rounds = Rounds(self._study, task, self._scorer, self._say, self._clock)
         self._previews = Previews(self._study, task, self._scorer, self._emit)
+        self._counter = Counter(self._study, task, self._say)
         self._emit(events.Ready(task.device_name))
         if self._study.writable:
             self._scoring, self._describing = self._score_all(), self._describe()
@@ -160,6 +167,9 @@ class LearningLoop:
             return True
         if self._covering is not None:
             self._covering = self._advanced(self._covering)
+            return True
+        if self._counting is not None:
+            self._counting = self._advanced(self._counting)
             return True
         if self._giving_way:
             return False
@@ -233,6 +243,13 @@ class LearningLoop:
             self._covering = self._scorer.cover(_COVERED_AT_ONCE)
             self._scoring = self._scoring or self._score_all()
 
+    def _count(self, item_ids: Sequence[int], are_visible: bool) -> None:
+        if are_visible:
+            self._counter.visible = deque(item_ids)
+        else:
+            self._counter.want(item_ids)
+        self._counting = self._counting or self._counter.run()
+
     def _notice_labels(self) -> None:
         self._choose_queries(afresh=False)
         self._lack = self._task.lacks(self._study.labels.in_force(Split.TRAIN))
@@ -293,7 +310,7 @@ class LearningLoop:
         short_of_memory = is_out_of_memory(error)
         if short_of_memory:
             self._task.use_less_memory()
-        if job in (self._refitting, self._showing, self._covering):
+        if job in (self._refitting, self._showing, self._covering, self._counting):
             # It is tried again with the next item or version, and must not hold up the round.
             self._report(error, will_retry=False, while_predicting=True)
             return

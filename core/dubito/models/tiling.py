@@ -15,6 +15,7 @@ from dubito.models.sampling import Sampler, Segmentation
 from dubito.quantify import objects
 from dubito.steps import Steps
 
+_SURVEYED_PIXELS = 10_000
 _BAND_PIXELS = 150_000
 """A processor runs the passes of this many pixels in one step."""
 
@@ -65,6 +66,32 @@ def boundary_of(network: BRUNet, features: list[Tensor]) -> np.ndarray:
 
 
 @dataclass(frozen=True)
+class Survey:
+    """What a network makes of one tile, with the means to ask each pass about any of its pixels."""
+
+    mask: np.ndarray
+    boundary: np.ndarray
+    heads: list[Passes]
+    features: list[Tensor]
+
+    @torch.inference_mode()
+    def passes_at(self, where: np.ndarray, count: int, groups: np.ndarray) -> np.ndarray:
+        """(count, groups, pixels): so many of the passes, at the true pixels of `where`.
+
+        `groups` is (groups, outputs), and says which outputs' probabilities each one sums.
+        """
+        drawn = len(self.heads) * self.heads[0].shape[0]
+        chosen = np.arange(count) * drawn // count
+        summing = self.features[0].new_tensor(groups)
+        found = [np.zeros((count, len(groups), 0), np.float32)]
+        for pixels in torch.from_numpy(np.flatnonzero(where)).split(_SURVEYED_PIXELS):
+            pairs = zip(self.heads, self.features, strict=True)
+            each = torch.cat([head.probabilities(f.flatten(0, 1)[pixels]) for head, f in pairs])
+            found.append((summing @ each[chosen]).cpu().numpy())
+        return np.concatenate(found, axis=2)
+
+
+@dataclass(frozen=True)
 class TiledSegmenter:
     network: BRUNet
     passes: int
@@ -78,10 +105,7 @@ class TiledSegmenter:
 
     def segment(self, picture: Picture, image: Rect, region: Rect) -> Steps[Segmentation]:
         """Objects are found with a margin, so that every region agrees on those that it shares."""
-        heads = [
-            Passes(member.head, self.passes, self.seed, number, self.temperature)
-            for number, member in enumerate(self.network.members)
-        ]
+        heads = self._heads()
         sampler = Sampler(heads, region, self.with_information)
         around = region.grown(objects.MARGIN if self.smallest_object else 0).clipped(image)
         mask, boundary = np.empty(around.shape, np.int16), np.empty(around.shape, np.float32)
@@ -103,3 +127,18 @@ class TiledSegmenter:
             return sampler.result()
         mask, ids = objects.found(mask, boundary, around, region, self.smallest_object)
         return replace(sampler.result(), mask=mask, objects=ids)
+
+    def survey(self, picture: Picture, tile: Rect) -> Steps[Survey]:
+        heads = self._heads()
+        features = trunk_features(self.network, picture, tile, self.half)
+        features = [theirs.contiguous() for theirs in features]
+        yield
+        mask = Sampler(heads, tile, with_information=False).mask_alone(features, tile)
+        yield
+        return Survey(mask, boundary_of(self.network, features), heads, features)
+
+    def _heads(self) -> list[Passes]:
+        return [
+            Passes(member.head, self.passes, self.seed, number, self.temperature)
+            for number, member in enumerate(self.network.members)
+        ]

@@ -9,7 +9,6 @@ from importlib.resources import files
 from pathlib import Path
 
 import jinja2
-import matplotlib
 from matplotlib.backends.backend_pdf import PdfPages
 from matplotlib.figure import Figure as Sheet
 
@@ -18,12 +17,11 @@ from dubito.errors import DubitoError
 from dubito.learning.trust.statement import statement
 from dubito.reports.drawing import draw_plot, draw_table, shade
 from dubito.reports.figures import Plot, Table
+from dubito.reports.pages import LINE, as_plain_text, new_page, write
 from dubito.reports.questions import Assessment
 from dubito.study.study import Study
 from dubito.study.vocabulary import Split
 
-_A4 = 8.27, 11.69
-_LINE = 0.016
 _LIMITS = (
     "The figures hold for images like the audit items. Another scanner, stain or population can "
     "make the model wrong while it seems sure. DHC orders items, and is not a probability."
@@ -58,8 +56,7 @@ def write_report(study: Study, assessment: Assessment, description: str, path: P
     }
     title = f"{study.name}: how far the model can be trusted, {date.today()}"
     report = _Report(title, card, [standing.headline, *standing.details], assessment)
-    # Users' text is never read as mathematics.
-    with matplotlib.rc_context({"text.parse_math": False, "font.size": 9}):
+    with as_plain_text():
         content = _as_pdf(report) if path.suffix.lower() == ".pdf" else _as_html(report)
     try:
         path.write_bytes(content)
@@ -85,45 +82,31 @@ def _as_html(report: _Report) -> bytes:
 def _as_pdf(report: _Report) -> bytes:
     content = io.BytesIO()
     with PdfPages(content) as pdf:
-        sheet, top = _sheet(), 0.95
+        sheet, top = new_page(), 0.95
         for heading, words in {
             report.title: "",
             **report.card,
             "Guarantee": " ".join(report.guarantee),
         }.items():
             top = (
-                _write(sheet, _write(sheet, top, heading, bold=True), textwrap.shorten(words, 1200))
-                - _LINE
+                write(sheet, write(sheet, top, heading, bold=True), textwrap.shorten(words, 1200))
+                - LINE
             )
         pdf.savefig(sheet)
         figures = [(q.title, figure) for q in report.assessment.questions for figure in q.figures]
         for first in range(0, len(figures), 2):
-            sheet = _sheet()
+            sheet = new_page()
             for start, (title, figure) in zip((0.95, 0.49), figures[first:], strict=False):
-                top = _write(sheet, start, "  ".join([title, figure.name]), bold=True)
-                top = _write(sheet, _write(sheet, top, figure.words), figure.statistics)
+                top = write(sheet, start, "  ".join([title, figure.name]), bold=True)
+                top = write(sheet, write(sheet, top, figure.words), figure.statistics)
                 bottom = start - 0.39
                 if isinstance(figure.body, Plot):
                     draw_plot(
-                        sheet.add_axes((0.15, bottom, 0.54, top - bottom - _LINE)), figure.body
+                        sheet.add_axes((0.15, bottom, 0.54, top - bottom - LINE)), figure.body
                     )
                 elif isinstance(figure.body, Table):
                     draw_table(
-                        sheet.add_axes((0.08, bottom, 0.84, top - bottom - _LINE)), figure.body
+                        sheet.add_axes((0.08, bottom, 0.84, top - bottom - LINE)), figure.body
                     )
             pdf.savefig(sheet)
     return content.getvalue()
-
-
-def _sheet() -> Sheet:
-    sheet = Sheet(_A4)
-    sheet.text(0.5, 0.02, NOT_A_DEVICE, ha="center", color="#555555")
-    return sheet
-
-
-def _write(sheet: Sheet, top: float, words: str, bold: bool = False) -> float:
-    """Returns where the next line begins."""
-    for row in textwrap.wrap(words, 75 if bold else 105):
-        sheet.text(0.08, top, row, va="top", weight="bold" if bold else "normal", size=9 + 2 * bold)
-        top -= _LINE * (1 + 0.3 * bold)
-    return top

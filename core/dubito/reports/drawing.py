@@ -48,11 +48,13 @@ def draw_plot(axes: Axes, plot: Plot) -> None:
     axes.legend(frameon=False, loc="upper left", bbox_to_anchor=(1, 1))
 
 
-def draw_table(axes: Axes, table: Table) -> None:
+def draw_table(axes: Axes, table: Table, fills: bool = False) -> None:
     axes.axis("off")
     cells = [table.header, *table.rows]
-    widths = np.array([max(map(len, column)) + 2 for column in zip(*cells, strict=True)])
-    height = min(1, 0.07 * len(cells))
+    widths = np.array(
+        [max(map(len, "\n".join(column).split("\n"))) + 2 for column in zip(*cells, strict=True)]
+    )
+    height = 1 if fills else min(1, 0.07 * len(cells))
     drawn = axes.table(
         cells,
         colWidths=list(widths / widths.sum()),

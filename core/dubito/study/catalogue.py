@@ -21,7 +21,7 @@ from dubito.study.database import Database
 from dubito.study.image_rows import file_columns, require_unchanged, stored_image
 from dubito.study.layout import Layout, Plan, nearest_groups
 from dubito.study.records import Problem, StoredImage
-from dubito.study.schema import groups, images, items, study
+from dubito.study.schema import cases, groups, images, items, study
 from dubito.study.settings import Settings
 from dubito.study.vocabulary import Split
 
@@ -225,6 +225,8 @@ class Catalogue:
             },
         ).scalar_one()
         self._layout.insert(connection, image_id, fingerprint, plan.places, group_ids)
+        frames = [{"frame": frame} for frame in range(info.frames)]
+        connection.execute(insert(cases).values(image_id=image_id, edits=0), frames)
         report = adding.report
         if original is not None and image.patient:
             patient = self._splitter.patient(image.patient)

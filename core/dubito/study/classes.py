@@ -11,7 +11,17 @@ from dubito.study.database import Database, in_chunks
 from dubito.study.options import ABSENT_ID, Options
 from dubito.study.records import StudyClass
 from dubito.study.revising import compare_raters
-from dubito.study.schema import classes, frozen, items, scores, study, suspicions, trials
+from dubito.study.schema import (
+    cases,
+    classes,
+    counts,
+    frozen,
+    items,
+    scores,
+    study,
+    suspicions,
+    trials,
+)
 from dubito.study.settings import Settings, checked_class_names, class_colour
 from dubito.study.trials import TrialState
 
@@ -93,9 +103,10 @@ class Classes:
             values |= dict.fromkeys(("active_version_id", "training_version_id"))
             connection.execute(delete(scores))
         connection.execute(update(study).values(values))
+        connection.execute(update(cases).values(version_id=None))
         latest = trials.c.id == select(func.max(trials.c.id)).scalar_subquery()
         connection.execute(update(trials).where(latest).values(state=TrialState.ABANDONED))
-        for table in (frozen, suspicions):
+        for table in (frozen, suspicions, counts):
             connection.execute(delete(table))
 
 

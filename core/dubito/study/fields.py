@@ -12,6 +12,7 @@ from dubito.images.info import ImageKind
 from dubito.images.scaled import is_sparse
 from dubito.images.source import ImageSource
 from dubito.images.tissue import find_tissue
+from dubito.quantify.sizes import suited_downsample
 from dubito.study.settings import COARSEST_MICROSCOPY_MPP, Settings
 
 MAX_FIELDS = 500_000
@@ -19,6 +20,7 @@ SLIDE_MPP = 0.5
 """The finest working scale that a slide sets by itself: that of a 20× scan."""
 LONGEST_DICOM_SIDE = 1024
 _LEAST_TISSUE = 0.01
+_SIZING_SIDE = 2048
 
 
 @dataclass(frozen=True)
@@ -81,6 +83,15 @@ def first_working_mpp(source: ImageSource, mpp: float | None) -> float | None:
     if mpp is None or mpp > COARSEST_MICROSCOPY_MPP or source.info.kind is ImageKind.DICOM:
         return None
     return max(mpp, SLIDE_MPP) if is_sparse(source) else mpp
+
+
+def downsample_by_nuclei(source: ImageSource) -> int:
+    """For a micrograph with no scale. It gives the image none: sizes stay in pixels."""
+    if not source.info.photograph or source.info.channels != 3 or is_sparse(source):
+        return 1
+    bounds = source.info.bounds
+    middle = Rect(bounds.width // 2, bounds.height // 2, 0, 0).grown(_SIZING_SIDE // 2)
+    return suited_downsample(source.read(0, middle.clipped(bounds)))
 
 
 def downsample_for(source: ImageSource, mpp: float | None, working_mpp: float | None) -> float:

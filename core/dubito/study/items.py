@@ -83,6 +83,12 @@ class Items:
     def of_image(self, image_id: int) -> list[Item]:
         return self._where(items.c.image_id == image_id)
 
+    def first_of(self, image_id: int, frame: int) -> Item:
+        theirs = select(func.min(items.c.id)).where(
+            items.c.image_id == image_id, items.c.frame == frame
+        )
+        return self._where(items.c.id == theirs.correlate(None).scalar_subquery())[0]
+
     def at(self, image_id: int, frame: int, level0: Rect) -> Item | None:
         place = items.c.frame == frame, items.c.x == level0.x, items.c.y == level0.y
         return next(iter(self._where(items.c.image_id == image_id, *place)), None)

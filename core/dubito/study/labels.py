@@ -155,6 +155,15 @@ class Labels:
         with self._database.reading() as connection:
             return connection.scalar(query) or 0
 
+    def class_ids(self, revision_ids: Sequence[int]) -> list[list[int]]:
+        """The classes that each of these shows."""
+        found: list[list[int]] = []
+        for chunk in in_chunks(revision_ids):
+            with self._database.reading(background=True) as connection:
+                query = select(revisions.c.class_ids).where(revisions.c.id.in_(chunk))
+                found += map(self._ids, connection.scalars(query))
+        return found
+
     def raster(self, revision_id: int) -> np.ndarray:
         return merged_raster(unpack(self._cell(revision_id, "raster")), self._merges)
 

@@ -11,6 +11,7 @@ from dubito.images.info import ImageKind
 from dubito.images.source import ImageSource
 from dubito.steps import Progress, unwatched
 from dubito.study import fields
+from dubito.study.counts import forget_image
 from dubito.study.database import Database
 from dubito.study.records import Problem, StoredImage
 from dubito.study.schema import (
@@ -24,7 +25,7 @@ from dubito.study.schema import (
     scores,
     study,
 )
-from dubito.study.settings import COARSEST_MICROSCOPY_MPP, Settings
+from dubito.study.settings import COARSEST_MICROSCOPY_MPP, IHC_PRESET, Settings
 from dubito.study.splits import seeded_draw
 from dubito.study.vocabulary import Status
 
@@ -41,6 +42,8 @@ class Plan:
     ) -> None:
         self.working_mpp = working_mpp or fields.first_working_mpp(source, mpp)
         self.downsample = fields.downsample_for(source, mpp, self.working_mpp)
+        if mpp is None and settings.preset == IHC_PRESET:
+            self.downsample = fields.downsample_by_nuclei(source)
         grid = fields.grid_for(source, self.downsample, settings)
         self.field_side = grid.side if grid else None
         self.places = {
@@ -109,6 +112,7 @@ class Layout:
             if plan.downsample != image.downsample:
                 for table in (scores, frozen, looks):
                     connection.execute(delete(table).where(table.c.item_id.in_(theirs)))
+                forget_image(connection, image.id)
             group_ids = nearest_groups(connection, image.id, plan.places)
             differs = plan.field_side != (image.grid.side if image.grid else None)
             if differs and clear_items(connection, image.id):

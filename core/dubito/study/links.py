@@ -11,12 +11,14 @@ from dubito.errors import UnreadableFileError
 from dubito.images.files import find_files, open_image
 from dubito.images.identity import CHANGED, ImageFile
 from dubito.steps import Progress, unwatched
+from dubito.study.cases import WORKED_ON
 from dubito.study.catalogue import Catalogue
+from dubito.study.counts import forget_image
 from dubito.study.database import Database, in_chunks
 from dubito.study.image_rows import file_columns, require_unchanged
 from dubito.study.layout import clear_items
 from dubito.study.records import Problem, StoredImage
-from dubito.study.schema import frozen, images, items, looks, scores
+from dubito.study.schema import cases, frozen, images, items, looks, scores
 
 
 @dataclass(frozen=True)
@@ -86,7 +88,8 @@ class Links:
         for chunk in in_chunks(chosen, 50):
             with self._database.writing(background=True) as connection:
                 for image in chunk:
-                    if clear_items(connection, image.id):
+                    scored = select(cases.c.id).where(cases.c.image_id == image.id, WORKED_ON)
+                    if not connection.scalar(scored) and clear_items(connection, image.id):
                         connection.execute(delete(images).where(images.c.id == image.id))
                     else:
                         problems.append(
@@ -117,3 +120,4 @@ class Links:
             theirs = select(items.c.id).where(items.c.image_id == image.id)
             for table in (scores, frozen, looks):
                 connection.execute(delete(table).where(table.c.item_id.in_(theirs)))
+            forget_image(connection, image.id)

@@ -5,13 +5,11 @@ from datetime import UTC, datetime
 
 from sqlalchemy import case, insert, select, update
 
-from dubito.errors import DubitoError
 from dubito.study.database import Database
 from dubito.study.revising import rater_id
 from dubito.study.schema import items, notes, raters
 from dubito.study.vocabulary import Status
-
-MAX_LENGTH = 2000
+from dubito.text import checked_comment
 
 
 @dataclass(frozen=True)
@@ -31,8 +29,6 @@ class Notes:
 
         OPEN puts it back as it was.
         """
-        if len(text) > MAX_LENGTH:
-            raise DubitoError(f"A comment has at most {MAX_LENGTH:,} characters.")
         is_unlabelled = items.c.revision_id.is_(None)
         changing = update(items).where(items.c.id == item_id).values(status=status)
         if status is Status.OPEN:
@@ -41,7 +37,7 @@ class Notes:
             changing = changing.where(is_unlabelled)
         if status is Status.SKIPPED:
             changing = changing.where(items.c.status == Status.OPEN)
-        note = {"item_id": item_id, "status": status, "text": text.strip()}
+        note = {"item_id": item_id, "status": status, "text": checked_comment(text)}
         with self._database.writing() as connection:
             connection.execute(changing)
             by = {"rater_id": rater_id(connection, rater), "created_at": datetime.now(UTC)}

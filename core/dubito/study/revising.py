@@ -17,6 +17,7 @@ from dubito.editing.merges import Merges, merged_findings, merged_raster
 from dubito.editing.raster import UNPAINTED, classes_in, pack, resized, unpack
 from dubito.errors import DubitoError
 from dubito.metrics.agreement import agreement
+from dubito.study.counts import forget_around
 from dubito.study.database import in_chunks
 from dubito.study.maps import THUMBNAIL_SHAPE
 from dubito.study.records import DISPUTED_BELOW, Answer
@@ -77,6 +78,7 @@ def add_revisions(
         if changes := [{"item": k, "revision_id": new} for k, new in made if k in displacing]:
             changing = update(items).where(items.c.id == bindparam("item"))
             connection.execute(changing.values(status=Status.LABELLED, agreement=None), changes)
+        forget_around(connection, list(displacing))
         compare_raters(connection, [k for k in displacing & given.keys() if opinions[k]], merges)
 
 

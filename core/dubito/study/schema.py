@@ -18,7 +18,7 @@ from sqlalchemy import (
     Text,
 )
 
-FORMAT = "1"
+FORMAT = "2"
 """The newest migration."""
 
 metadata = MetaData()
@@ -44,6 +44,7 @@ study = Table(
     _required("learned_revision_id", Integer),
     _required("owed_seconds", Float),
     Column("working_mpp", Float),
+    Column("rules", JSON),
 )
 
 classes = Table(
@@ -247,4 +248,81 @@ suspicions = Table(
     Column("revision_id", ForeignKey("revisions.id"), primary_key=True),
     _required("strength", Float),
     _required("instead", JSON),
+)
+
+
+def _case_id(on_delete: str | None = None) -> Column[int]:
+    return _required("case_id", ForeignKey("cases.id", ondelete=on_delete), index=True)
+
+
+cases = Table(
+    "cases",
+    metadata,
+    _id(),
+    _required("image_id", ForeignKey("images.id", ondelete="CASCADE"), index=True),
+    _required("frame", Integer),
+    # The one version that counts all of its fields.
+    Column("version_id", ForeignKey("versions.id")),
+    Column("stains", JSON),
+    Column("thresholds", JSON),
+    Column("hotspot", JSON),
+    Column("question", Text),
+    Column("amending", Text),
+    Column("checked_index", Float),
+    _required("edits", Integer),
+    # Its scores for the list of cases, and what they were worked out from.
+    Column("summary", JSON),
+    Column("summary_stamp", Text),
+    sqlite_autoincrement=True,
+)
+
+regions = Table(
+    "regions",
+    metadata,
+    Column("case_id", ForeignKey("cases.id", ondelete="CASCADE"), primary_key=True),
+    Column("number", Integer, primary_key=True),
+    _required("name", Text),
+    _required("includes", Boolean),
+    _required("outline", LargeBinary),
+)
+
+counts = Table(
+    "counts",
+    metadata,
+    _id(),
+    _required("item_id", ForeignKey("items.id", ondelete="CASCADE"), index=True),
+    _case_id("CASCADE"),
+    _required("content", LargeBinary),
+    sqlite_autoincrement=True,
+)
+
+corrections = Table(
+    "corrections",
+    metadata,
+    _id(),
+    _case_id(),
+    _required("rater_id", ForeignKey("raters.id")),
+    _required("verdict", Integer),
+    # The nucleus, and then its peers.
+    _required("nuclei", LargeBinary),
+    _required("created_at", DateTime),
+    sqlite_autoincrement=True,
+)
+
+results = Table(
+    "results",
+    metadata,
+    _id(),
+    _case_id(),
+    _required("rater_id", ForeignKey("raters.id")),
+    Column("amends_id", ForeignKey("results.id")),
+    Column("version_id", ForeignKey("versions.id")),
+    _required("decision", Text),
+    _required("reason", Text),
+    _required("amended", Text),
+    Column("own_index", Float),
+    _required("cut_offs", JSON),
+    _required("score", JSON),
+    _required("created_at", DateTime),
+    _required("content", LargeBinary),
 )

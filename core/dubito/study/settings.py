@@ -12,6 +12,7 @@ MAX_CLASSES = 1000
 MAX_NAME_LENGTH = 100
 MAX_ENSEMBLE = 10
 COARSEST_MICROSCOPY_MPP = 50
+IHC_PRESET = "ihc-nuclei"
 
 # Each is the farthest from those before it, and from haematoxylin and DAB, for every kind of
 # colour blindness.
@@ -67,6 +68,9 @@ class Settings:
     """Micrometres per working pixel. None leaves it to the first calibrated microscopy image."""
     staining: bool = False
     """Whether findings are asked for with their intensity and location."""
+
+    synthetic: bool = False
+    """Whether a program made its images, which is then said wherever they show."""
 
     @property
     def whole_images(self) -> bool:

@@ -15,8 +15,11 @@ from dubito.images.identity import OpenImages
 from dubito.images.scaled import ScaledImage
 from dubito.study import schema
 from dubito.study.backbones import Backbones
+from dubito.study.cases import Cases
 from dubito.study.catalogue import Catalogue
 from dubito.study.classes import Classes
+from dubito.study.corrections import Corrections
+from dubito.study.counts import Counts
 from dubito.study.database import Database
 from dubito.study.drafts import Drafts
 from dubito.study.features import FeatureCache
@@ -31,6 +34,7 @@ from dubito.study.notes import Notes
 from dubito.study.options import Options
 from dubito.study.queues import Queues
 from dubito.study.records import Item, StudyClass
+from dubito.study.results import Results
 from dubito.study.scores import Scores
 from dubito.study.settings import Settings, checked_class_names, class_colour
 from dubito.study.stored_options import StoredOptions
@@ -77,6 +81,10 @@ class Study:
         self.looks = Looks(self.database)
         self.maps = MapCache(self.folder / "cache")
         self.queues = Queues(self.database)
+        self.cases = Cases(self.database, self.folder)
+        self.counts = Counts(self.database)
+        self.corrections = Corrections(self.database)
+        self.results = Results(self.database)
 
     @classmethod
     def create(

@@ -53,7 +53,7 @@ class TableTransfers(Transfers):
 
         self.jobs.start("Adding images" if paths else "Reading the table", work, added)
 
-    def import_labels(self, paths: list[Path]) -> None:
+    def import_labels(self, paths: list[Path], image: Path | None = None) -> None:
         question = "Importing the table’s labels. Who made them?"
         dialogs.ask_text(
             self._window, "Rater", question, self._preferences.rater, partial(self._import, paths)

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from PySide6.QtCore import QPointF, QSignalBlocker, Qt
+from PySide6.QtCore import QPointF, QSignalBlocker
 from PySide6.QtWidgets import QWidget
 
 from dubito.editing.draft import Proposal
@@ -33,10 +33,8 @@ class MaskStage(Stage):
         self._editor, self._pen, self._tool = editor, pen, "brush"
         self._paints = {paint.id: paint for paint in paints(study.classes)}
         self._drawn: tuple[object, Proposal | None, Predicted | None] = None, None, None
-        tools = self._toolbar(_TOOLS)
-        tools.setObjectName("tools")
-        tools.setOrientation(Qt.Orientation.Vertical)
-        self._middle.insertWidget(0, tools)
+        self._add_tools(_TOOLS)
+
         self._slider = look.slider("Size of the brush or wand", 1, LARGEST_BRUSH)
         self._slider.setFixedWidth(90)
         self._slider.valueChanged.connect(pen.resize)

@@ -33,7 +33,7 @@ class MaskTransfers(Transfers):
             return survey, survey.mask_values(progress) if len(self._study.classes) > 1 else []
 
         def ask(found: tuple[Survey, list[int]]) -> None:
-            survey, shown = found[0], self._on_screen()
+            survey = found[0]
             if self.jobs.cancelled:
                 return
             if survey.masks or survey.outlines:
@@ -43,14 +43,7 @@ class MaskTransfers(Transfers):
                 dialog.accepted.connect(partial(self._import, survey, dialog))
                 dialogs.present(dialog)
                 return
-            message = dialogs.tell(
-                self._window, "Import labels", "Found nothing to import.", survey.problems
-            )
-            if shown is not None and image is None:
-                message.offer(
-                    "They are for the image on screen",
-                    partial(self.import_labels, paths, shown.path),
-                )
+            self._offer_image_on_screen("Import labels", survey.problems, paths, image)
 
         self.jobs.start("Reading the files", look_through, ask)
 

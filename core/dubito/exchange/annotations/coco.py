@@ -11,8 +11,8 @@ from shapely import Geometry
 
 from dubito.errors import UnreadableFileError
 from dubito.exchange.annotations.shapes import Shape, Sheet, name_or_none, points, polygon
-from dubito.exchange.outlines import trace
 from dubito.images.info import refuse_if_too_large
+from dubito.outlines import trace
 
 warnings.filterwarnings("ignore", category=DeprecationWarning, module="pycocotools")
 

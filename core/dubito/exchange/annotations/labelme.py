@@ -18,8 +18,8 @@ from dubito.exchange.annotations.shapes import (
     points,
     polygon,
 )
-from dubito.exchange.outlines import trace
 from dubito.images.photo import open_picture
+from dubito.outlines import trace
 
 
 def read_labelme(document: dict[str, Any]) -> list[Sheet]:

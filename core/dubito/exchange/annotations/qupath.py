@@ -9,6 +9,8 @@ from shapely import Geometry
 from dubito.errors import UnreadableFileError
 from dubito.exchange.annotations.shapes import Shape, Sheet, name_or_none, points, polygon
 
+_DETECTIONS = "detection", "cell", "tile", "PathDetectionObject", "PathCellObject", "PathTileObject"
+
 
 def read_geojson(document: Any) -> list[Sheet]:
     return [Sheet(list(_shapes(document)))]
@@ -28,7 +30,13 @@ def _shapes(node: Any) -> Iterator[Shape]:
         kind = properties.get("objectType") or properties.get("object_type") or node.get("id")
         if node.get("geometry") and kind not in ("root", "PathRootObject"):
             geometry = node["geometry"]
-            yield Shape(_geometry(geometry), _class_name(properties), plane=_plane(geometry))
+            yield Shape(
+                _geometry(geometry),
+                _class_name(properties),
+                plane=_plane(geometry),
+                title=name_or_none(properties.get("name")),
+                is_detection=kind in _DETECTIONS,
+            )
         yield from _shapes(properties.get("childObjects", []))
 
 

@@ -10,7 +10,7 @@ import shapely
 from shapely import Geometry, affinity
 
 from dubito.errors import UnreadableFileError
-from dubito.exchange.outlines import repaired
+from dubito.outlines import repaired
 
 UNCLASSIFIED = "(none)"
 _FARTHEST = 1e8
@@ -26,6 +26,11 @@ class Shape:
     frame: int = 0
     plane: tuple[int, int] | None = None
     """Depth and time, where the file gives those in place of a frame."""
+
+    title: str | None = None
+    """Its own name."""
+    is_detection: bool = False
+    """Whether a program found it, as it does cells."""
 
     @property
     def name(self) -> str:

@@ -15,6 +15,10 @@ class ExportReport:
     """Labels in which some pixels are not labelled."""
     drafts: int = 0
     """Items with work that was never submitted, and so is not exported."""
+    cases: int = 0
+    unsigned: int = 0
+    uncounted: int = 0
+    """Cases that are left out."""
     caveat: str = ""
     """About the model that made the predictions."""
     problems: list[Problem] = field(default_factory=list)

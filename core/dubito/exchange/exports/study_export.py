@@ -6,6 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from dubito.errors import DubitoError, UnreadableFileError
+from dubito.exchange.exports.cases import export_cases
 from dubito.exchange.exports.destination import writing_into
 from dubito.exchange.exports.findings import export_findings
 from dubito.exchange.exports.measurements import MeasurementWriter
@@ -43,6 +44,8 @@ def export_study(
     progress: Progress = unwatched,
 ) -> ExportReport:
     """`with_predictions` adds the model's answer for each item that has no label."""
+    if form.of_cases:
+        return export_cases(study, form, folder, progress)
     if study.settings.whole_images:
         return export_findings(study, form, folder, with_predictions, progress)
     if needs_model(form, with_predictions):

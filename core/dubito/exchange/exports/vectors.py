@@ -15,7 +15,7 @@ from shapely import Geometry, affinity
 
 from dubito.exchange.exports.pieces import Piece, Provenance, Writer
 from dubito.exchange.names import table_name
-from dubito.exchange.outlines import trace_objects, without_holes
+from dubito.outlines import trace_objects, without_holes
 from dubito.quantify.objects import number_objects
 from dubito.study.records import StoredImage, StudyClass
 

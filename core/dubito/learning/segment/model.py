@@ -49,12 +49,10 @@ class SegmentModel:
     def picture(self, image: ScaledImage) -> Picture:
         return picture_of(image, self.made_of.preparation, self.made_of.architecture.channels)
 
-    def predict(
-        self, image: ScaledImage, region: Rect, with_objects: bool = True
-    ) -> Steps[MaskPrediction]:
+    def segmenter(self, with_objects: bool) -> TiledSegmenter:
         recipe = self.made_of
         separate = with_objects and recipe.preparation.separate
-        segmenter = TiledSegmenter(
+        return TiledSegmenter(
             self.network,
             recipe.passes,
             recipe.seed,
@@ -64,6 +62,11 @@ class SegmentModel:
             with_information=self.strategy == Strategy.BALD,
             temperature=recipe.temperature,
         )
+
+    def predict(
+        self, image: ScaledImage, region: Rect, with_objects: bool = True
+    ) -> Steps[MaskPrediction]:
+        recipe, segmenter = self.made_of, self.segmenter(with_objects)
         result = yield from segmenter.segment(self.picture(image), image.bounds, region)
         score = Score(result.dhc, _query_score(result, self.strategy), result.class_shares)
         if self.familiar is not None:

@@ -11,6 +11,7 @@ from dubito.errors import UnreadableFileError
 from dubito.geometry import Rect
 from dubito.images.scaled import ScaledImage
 from dubito.learning.segment.calibrating import temperature_of
+from dubito.learning.segment.corrected import corrected_nuclei
 from dubito.learning.segment.looks import familiar_from
 from dubito.learning.segment.model import SegmentModel, level_of, shrunk
 from dubito.learning.segment.preparing import MOST_SURVEYED, Traits, choose_preparation, traits_of
@@ -45,6 +46,7 @@ class SegmentTrainer:
         self._labels: Sequence[LabelInForce] = ()
         self._traits: dict[int, Traits] = {}
         self._examples: dict[int, Example] = {}
+        self._corrected: Example | None = None
         self._newest_seen = study.versions.standing().learned_revision_id
 
     def take(
@@ -84,10 +86,11 @@ class SegmentTrainer:
             room -= example.nbytes
             if room <= 0:
                 break
+        self._corrected = yield from corrected_nuclei(self._study, self._start.made_of)
         return set(self._examples), problems
 
     def step(self) -> None:
-        self._trainer.step(list(self._examples.values()))
+        self._trainer.step([*self._examples.values(), *filter(None, [self._corrected])])
 
     def candidate(self) -> Steps[Model]:
         familiar = yield from familiar_from(self._study, self._labels, self._start.familiar)

@@ -3,7 +3,7 @@ import shapely
 from hypothesis import given
 from hypothesis import strategies as st
 
-from dubito.exchange.outlines import fill, repaired, trace, without_holes
+from dubito.outlines import fill, repaired, trace, without_holes
 
 seeds = st.integers(0, 10**6)
 

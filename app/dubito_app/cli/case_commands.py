@@ -1,0 +1,89 @@
+"""Commands for scoring cases. Each imports only what it needs."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from dubito.errors import DubitoError, StudyInUseError
+from dubito.exchange.options import ExportFormat
+from dubito_app import wording
+from dubito_app.cli import console
+from dubito_app.cli.arguments import Paths, StudyFolder
+
+Names = Annotated[list[str] | None, typer.Option(metavar="CLASS", help="May be repeated.")]
+
+
+def cases(
+    study: StudyFolder,
+    cut_off: Annotated[
+        list[float] | None, typer.Option(metavar="PERCENT", help="A clinical one. May be repeated.")
+    ] = None,
+    thresholds: Annotated[
+        tuple[float, float, float] | None,
+        typer.Option(metavar="1+ 2+ 3+", help="DAB densities. Default: 0.2 0.4 0.6."),
+    ] = None,
+) -> None:
+    """Count every unsigned case, and list the cases in the order of need."""
+    from dubito.learning.cases.counter import count_cases
+    from dubito.learning.cases.worklist import worklist
+    from dubito.reports import case_words
+    from dubito.study.study import Study
+
+    with Study(study) as opened, console.progress_bar("Counting") as progress:
+        rules = opened.cases.rules()
+        opened.cases.set_rules(
+            replace(
+                rules,
+                cut_offs=tuple(cut_off or rules.cut_offs),
+                thresholds=thresholds or rules.thresholds,
+            )
+        )
+        console.list_problems(count_cases(opened, progress))
+        listed = worklist(opened, progress)
+    if not listed:
+        raise DubitoError("This study has no images yet.")
+    rows = [(e.case.name, case_words.in_short(e), case_words.need(e)) for e in listed]
+    console.print_columns([("case", "score", "need"), *rows])
+
+
+def regions(
+    study: StudyFolder,
+    paths: Paths,
+    include: Names = None,
+    exclude: Names = None,
+    skip: Names = None,
+) -> None:
+    """Add regions to score or leave out, from QuPath, ASAP or ImageScope files."""
+    from dubito.exchange.import_survey import survey_files
+    from dubito.exchange.region_import import Use, import_regions
+    from dubito.study.study import Study
+
+    given = zip(Use, (include, exclude, skip), strict=True)
+    chosen = {name: use for use, names in given for name in names or ()}
+    with Study(study) as opened, console.progress_bar("Importing") as progress:
+        report = import_regions(opened, survey_files(opened, paths, None, progress), chosen)
+    console.list_problems(report.problems)
+    if not (report.regions or report.known):
+        raise DubitoError("No region was imported.")
+    console.say(wording.imported_regions(report))
+
+
+def export_counted(study: Path, form: ExportFormat, out: Path) -> None:
+    """Count first, unless a window has the study and does the counting."""
+    from dubito.exchange.exports.cases import export_cases
+    from dubito.learning.cases.counter import count_cases
+    from dubito.study.study import Study
+
+    try:
+        opened = Study(study)
+    except StudyInUseError:
+        console.warn("The study is in use or read-only, so its cases are given as they stand.")
+        opened = Study(study, writable=False)
+    with opened, console.progress_bar("Counting") as progress:
+        console.list_problems(count_cases(opened, progress) if opened.writable else [])
+        report = export_cases(opened, form, out, progress)
+    if not report.cases:
+        raise DubitoError("There is no case to export.")
+    console.say(wording.exported(report))

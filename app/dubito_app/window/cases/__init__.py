@@ -1,0 +1,1 @@
+"""The view in which whole cases are scored and signed."""

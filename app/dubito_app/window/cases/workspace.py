@@ -1,0 +1,313 @@
+"""An open study as a list of cases to score and sign."""
+
+from dataclasses import replace
+from functools import partial
+
+from PySide6.QtCore import QTimer
+from PySide6.QtWidgets import QAbstractSpinBox, QLineEdit, QTabWidget, QWidget
+
+from dubito.errors import DubitoError
+from dubito.learning.cases.assessor import Assessor
+from dubito.learning.cases.counter import begin_outdated_afresh
+from dubito.learning.cases.worklist import Entry, Need, draw_spot_checks
+from dubito.learning.pace import Pace
+from dubito.quantify.nuclei import Verdict
+from dubito.quantify.rules import Kind, typed_numbers
+from dubito.quantify.stains import Stain, StainView
+from dubito.study.study import Study
+from dubito_app import look
+from dubito_app.viewer.pyramid import from_qt
+from dubito_app.window.actions import Actions
+from dubito_app.window.cases import guidance
+from dubito_app.window.cases.case_list import CaseList
+from dubito_app.window.cases.closing import Closing
+from dubito_app.window.cases.desk import Desk
+from dubito_app.window.cases.doubts import Doubts
+from dubito_app.window.cases.edits import Edits
+from dubito_app.window.cases.roster import Roster
+from dubito_app.window.cases.score_panel import ScorePanel
+from dubito_app.window.cases.stage import CaseStage
+from dubito_app.window.cases.stain_panel import StainPanel
+from dubito_app.window.cases.tools import ADVICE, CaseTools
+from dubito_app.window.cases.transfers import CaseTransfers
+from dubito_app.window.guidance import NO_IMAGES, Advice, trouble
+from dubito_app.window.panels import Panels
+from dubito_app.window.preferences import Preferences
+from dubito_app.window.study_view import StudyView
+from dubito_app.wording import counted
+
+_VIEWS = {"view_dab": Stain.DAB, "view_haematoxylin": Stain.HAEMATOXYLIN}
+_VERDICTS = {"negative": Verdict.NEGATIVE, "positive": Verdict.POSITIVE, "ignored": Verdict.IGNORED}
+
+
+class CaseWorkspace(StudyView):
+    stage: CaseStage
+    transfers: CaseTransfers
+
+    def __init__(
+        self, study: Study, actions: Actions, preferences: Preferences, pace: Pace
+    ) -> None:
+        super().__init__(
+            study, actions, preferences, pace, CaseStage(study, actions), CaseTransfers
+        )
+        assessor = Assessor(study)
+        self._kind, self._cut_offs = assessor.scheme.kind, study.cases.rules().cut_offs
+        self._passed: set[int] = set()
+        """The cases that have been moved on from, in this round of the list."""
+        self.desk = desk = Desk(self, study, assessor)
+        self.edits = Edits(desk, study, preferences)
+        self.roster = Roster(desk, study, assessor, self.learner)
+        self.tools = CaseTools(desk, self.edits, self.canvas, actions)
+        self.doubts = Doubts(desk, self.edits, self.canvas)
+        self.closing = Closing(self, desk, study, self.transfers.jobs, preferences)
+        self.list = CaseList(self.roster, actions, self._kind is Kind.STAINED)
+        self.scores, self.stains = ScorePanel(desk, self.edits), StainPanel(desk, study)
+        pages: dict[str, QWidget] = {
+            "Score": self.scores,
+            "Stain": self.stains,
+            "Image": self.image_panel,
+        }
+        tabs = look.fill_with_tabs(QTabWidget(), {k: look.scrolling(p) for k, p in pages.items()})
+        tabs.setTabVisible(1, self._kind is Kind.STAINED)
+        self._take_panels(Panels(self, {"Cases": self.list}, {"This case": tabs}, 310))
+        self._view_settled = QTimer(self, singleShot=True, interval=250)
+        self._connect()
+        self._bind()
+        self.list.show_cut_offs(self._cut_offs)
+        self.list.cut_offs.setEnabled(study.writable)
+        self.tools.take("pan" if self._kind is Kind.AREAS else "correct")
+        desk.open(study.cases.get(preferences.case_in(study.folder)))
+        self.roster.reload()
+
+    @property
+    def is_ready(self) -> bool:
+        if self.desk.case is None:
+            return self.roster.entries == []
+        sheet, is_held = self.desk.sheet, self.roster.obstacle or self.learner.failure
+        is_shown = sheet is not None and bool(
+            sheet.score.whole.area_px or is_held or not self.desk.is_editable
+        )
+        return bool(self._unreadable) or (is_shown and self.canvas.is_sharp)
+
+    @property
+    def progress(self) -> str:
+        listed = self.list.entries
+        return f"{sum(e.case.is_frozen for e in listed):,} of {len(listed):,} signed"
+
+    def require_saved(self) -> None:
+        self.stains.store_thresholds()
+
+    def _connect(self) -> None:
+        desk, roster = self.desk, self.roster
+        desk.opened.connect(self._opened)
+        desk.changed.connect(self._show_sheet)
+        desk.regraded.connect(self._regraded)
+        roster.changed.connect(self._listed)
+        self.list.chosen.connect(self._open)
+        self.list.cut_offs_typed.connect(self._take_cut_offs)
+        self.edits.made.connect(self._clear_notice)
+        self.edits.made.connect(roster.reload_soon)
+        self.edits.regions_changed.connect(roster.order_counting)
+        self.tools.changed.connect(self._refresh)
+        self.doubts.changed.connect(self._clear_notice)
+        self.doubts.ended.connect(self.notify)
+        self.closing.changed.connect(self._study_changed)
+        self.closing.done.connect(self._move_on)
+        self.scores.place_wanted.connect(self.canvas.show_place)
+        self.stains.previewed.connect(
+            lambda t: desk.preview(t, from_qt(self.canvas.view.viewRect()))
+        )
+        self.stains.stored.connect(desk.reload)
+        self.stains.stored.connect(roster.reload_soon)
+        for refused in (self.edits.refused, self.closing.refused, self.stains.refused):
+            refused.connect(partial(self.notify, urgent=True))
+        self.canvas.view_changed.connect(self._view_settled.start)
+        self._view_settled.timeout.connect(
+            lambda: roster.count_first(from_qt(self.canvas.view.viewRect()))
+        )
+
+    def _bind(self) -> None:
+        tools, transfers, closing = self.tools, self.transfers, self.closing
+        self._actions.bind(
+            {
+                **dict.fromkeys(("hide", "by_grade"), self._show_sheet),
+                **{name: partial(self._switch_view, name) for name in _VIEWS},
+                "doubt": self.doubts.visit_next,
+                "next_case": partial(self._step, 1),
+                "previous_case": partial(self._step, -1),
+                "results": closing.show_results,
+                "export": transfers.ask_to_export_cases,
+                "case_report": lambda: (
+                    transfers.ask_for_report(self.desk.case) if self.desk.case else None
+                ),
+            }
+        )
+        if self.study.writable:
+            self._actions.bind(
+                {
+                    **{name: partial(self.doubts.answer, v) for name, v in _VERDICTS.items()},
+                    "undo": lambda: tools.step_back() if tools.path else self.edits.undo(),
+                    "redo": self.edits.redo,
+                    "sign": lambda: tools.finish() if tools.path else self._sign(),
+                    "refer": closing.ask_to_refer,
+                    "amend": closing.ask_to_amend,
+                    "unamend": closing.give_up_amending,
+                    "recount": closing.count_again,
+                    "recount_all": self._count_all_again,
+                    "stop_counting": lambda: self.roster.set_stopped(not self.roster.is_stopped),
+                    "check_cases": self._draw_spot_checks,
+                    "import_regions": transfers.ask_for_label_files,
+                }
+            )
+
+    def _sign(self) -> None:
+        """Enter also ends the typing of a number."""
+        if not self._finish_typing():
+            self.require_saved()
+            self.closing.ask_to_sign()
+
+    def _finish_typing(self) -> bool:
+        is_typing = isinstance(self.focusWidget(), QLineEdit | QAbstractSpinBox)
+        self.canvas.setFocus()
+        return is_typing
+
+    def _open(self, entry: Entry) -> None:
+        self.require_saved()
+        if self.desk.case is None or entry.case.id != self.desk.case.id:
+            self.desk.open(entry.case)
+            self.roster.reload()
+        self.canvas.setFocus()
+
+    def _step(self, by: int) -> None:
+        listed, case = self.list.entries, self.desk.case
+        place = next((k for k, e in enumerate(listed) if case and e.case.id == case.id), -1)
+        self._open(listed[(place + by) % len(listed)])
+
+    def _move_on(self, words: str) -> None:
+        """To the case in most need, but not back to one that was just put aside."""
+        self._passed.add(self.desk.case.id if self.desk.case else 0)
+        waiting = (e for e in self.roster.entries or () if not e.case.is_frozen)
+        if entry := next((e for e in waiting if e.case.id not in self._passed), None):
+            self._open(entry)
+        self.notify(words)
+
+    def _opened(self) -> None:
+        item, case, shown = self.desk.item, self.desk.case, self.canvas.item
+        is_same = bool(
+            item and shown and (item.image.id, item.frame) == (shown.image.id, shown.frame)
+        )
+        self.canvas.show_item(item, keep_view=is_same)
+        self.canvas.prepare([])
+        self.displays.follow(item)
+        self.image_panel.show_scale(item.image if item else None)
+        self.stage.show_caption(case.name if case else "", None)
+        self.list.mark_current(case.id if case else 0)
+        if case is not None:
+            self._preferences.remember_case(self.study.folder, case.id)
+
+    def _listed(self) -> None:
+        if self.desk.case is None and self.roster.entries:
+            self._open(self.roster.entries[0])
+        self.counted.emit()
+        self._refresh()
+
+    def _show_sheet(self) -> None:
+        sheet = self.desk.sheet
+        self.stage.show_sheet(sheet)
+        classes = {study_class.name: study_class.colour for study_class in self.study.classes}
+        self.scores.show_legend(classes if self._kind is Kind.AREAS else self.stage.marking.legend)
+        stains = sheet.score.basis.stains if sheet else None
+        chosen = [stain for name, stain in _VIEWS.items() if self._actions[name].isChecked()]
+        self.canvas.recolour(StainView(stains, chosen[0]) if stains and chosen else None)
+        self._refresh()
+
+    def _switch_view(self, chosen: str) -> None:
+        for name in _VIEWS.keys() - {chosen}:
+            self._actions[name].setChecked(False)
+        self._show_sheet()
+
+    def _regraded(self, count: int) -> None:
+        if self.doubts.at is None:
+            self.notify(
+                f"The model has learned from your corrections, and graded {count:,} more anew."
+            )
+
+    def _take_cut_offs(self, text: str) -> None:
+        try:
+            rules = replace(self.study.cases.rules(), cut_offs=typed_numbers(text))
+            self.study.cases.set_rules(rules)
+            self._cut_offs = rules.cut_offs
+        except DubitoError as error:
+            self.notify(str(error), urgent=True)
+        self.list.show_cut_offs(self._cut_offs)
+        self.canvas.setFocus()
+        self.roster.reload()
+
+    def _draw_spot_checks(self) -> None:
+        count = draw_spot_checks(self.study, self.list.entries)
+        self._study_changed()
+        self.notify(
+            f"Drew {counted(count, 'clear case')} at random. They now stand higher in the list."
+        )
+
+    def _count_all_again(self) -> None:
+        begin_outdated_afresh(self.study)
+        self._study_changed()
+
+    def _study_changed(self) -> None:
+        self.learner.failure = None
+        self.learner.loop.items_changed()
+        self.desk.reload()
+        self.roster.reload()
+        self.roster.order_counting()
+
+    def _advice(self) -> Advice:
+        desk, entries = self.desk, self.list.entries
+        if desk.case is None:
+            return NO_IMAGES if self.roster.entries == [] else Advice("Reading the cases…")
+        if desk.sheet is None:
+            return Advice("Reading the case…")
+        if desk.census is None:
+            return guidance.on_signed(desk.results[-1], entries)
+        if self.roster.obstacle:
+            return Advice(self.roster.obstacle, "labelling")
+        if self.doubts.at is not None:
+            return guidance.on_doubt(self.doubts.left)
+        if self.tools.name in ADVICE:
+            return Advice(ADVICE[self.tools.name])
+        return guidance.on_open(desk.case, desk.sheet, self.learner.active_id, self._cut_offs)
+
+    def _refresh(self) -> None:
+        desk, sheet, case, entries = self.desk, self.desk.sheet, self.desk.case, self.list.entries
+        wrong = trouble(self.study, self.learner, self._unreadable, self.transfers.broken)
+        self.stage.banner.advise(self._notice or wrong or self._advice())
+        editable, has_nuclei = desk.is_editable, self._kind is not Kind.AREAS
+        is_frozen, active_id = bool(case and case.is_frozen), self.learner.active_id
+        outdated = {
+            e.case.id
+            for e in entries
+            if not e.case.is_frozen and e.case.version_id not in (None, active_id)
+        }
+        self.stage.amend.setVisible(is_frozen)
+        self.stage.sign.setVisible(not is_frozen)
+        self._enable_shared(editable)
+        self._actions.enable(
+            **dict.fromkeys(("sign", "refer"), editable),
+            **dict.fromkeys(_VERDICTS, editable and self.doubts.at is not None),
+            **dict.fromkeys(("correct", "ignore"), has_nuclei),
+            **dict.fromkeys((*_VIEWS, "by_grade"), bool(sheet and sheet.score.basis.stains)),
+            **dict.fromkeys(("next_case", "previous_case"), len(entries) > 1),
+            undo=self.edits.can_undo or bool(self.tools.path),
+            redo=self.edits.can_redo,
+            cancel=bool(self.tools.path),
+            doubt=has_nuclei and sheet is not None,
+            hotspot=bool(sheet and sheet.score.circle),
+            amend=is_frozen,
+            unamend=bool(case and case.amending),
+            results=bool(desk.results),
+            case_report=sheet is not None,
+            export=bool(entries),
+            recount=bool(case and case.id in outdated),
+            recount_all=bool(outdated),
+            check_cases=any(entry.need is Need.CLEAR for entry in entries),
+        )

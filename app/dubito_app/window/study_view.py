@@ -1,0 +1,153 @@
+"""What every view of an open study has: the image, the model's thread, and the files."""
+
+from pathlib import Path
+
+from PySide6.QtCore import Qt, QTimer, Signal
+from PySide6.QtWidgets import QMainWindow
+
+from dubito.learning.pace import Pace
+from dubito.study.study import Study
+from dubito_app.viewer.instruments import microscope_mpp
+from dubito_app.viewer.pictures import Tile
+from dubito_app.viewer.pool import Pool
+from dubito_app.window.action_table import POWERS
+from dubito_app.window.actions import Actions
+from dubito_app.window.displays import Displays
+from dubito_app.window.guidance import Advice
+from dubito_app.window.image_panel import ImagePanel
+from dubito_app.window.learner import Learner
+from dubito_app.window.panels import Panels
+from dubito_app.window.preferences import Preferences
+from dubito_app.window.stage import Stage
+from dubito_app.window.transfers import Transfers
+
+_NOTICE_MILLISECONDS = 6000
+
+
+class StudyView(QMainWindow):
+    counted = Signal()
+    """What `progress` says has changed."""
+
+    panels: Panels
+
+    def __init__(
+        self,
+        study: Study,
+        actions: Actions,
+        preferences: Preferences,
+        pace: Pace,
+        stage: Stage,
+        transfers: type[Transfers],
+    ) -> None:
+        super().__init__()
+        self.setWindowFlags(Qt.WindowType.Widget)
+        self.study = study
+        self._actions = actions
+        self._preferences = preferences
+        self.learner = Learner(self, study, pace)
+        self.stage, self.canvas = stage, stage.canvas
+        self.setCentralWidget(stage)
+        self.displays = Displays(self, study.images)
+        self.image_panel = ImagePanel(self.displays, actions)
+        self.transfers = transfers(
+            self, study, preferences, lambda: self.canvas.item.image if self.canvas.item else None
+        )
+        self._notice: Advice | None = None
+        self._notice_timer = QTimer(self, singleShot=True, interval=_NOTICE_MILLISECONDS)
+        self._notice_timer.timeout.connect(self._clear_notice)
+
+    @property
+    def is_ready(self) -> bool:
+        """Whether all that the first image will show is on screen."""
+        raise NotImplementedError
+
+    @property
+    def progress(self) -> str:
+        """How much of the study is done."""
+        raise NotImplementedError
+
+    def require_saved(self) -> None:
+        """Raises StorageError if closing would lose work."""
+
+    def rater_changed(self) -> None:
+        """For what depends on who is working."""
+
+    def fill(self, images: list[Path], table: Path | None) -> None:
+        """Of a study that has just been made."""
+        if images:
+            self.transfers.add(images, table)
+
+    def notify(self, text: str, urgent: bool = False) -> None:
+        self._notice = Advice(text, urgent=urgent)
+        self._notice_timer.start()
+        self._refresh()
+
+    def shut_down(self) -> None:
+        self._preferences.remember_layout(self._actions.kind, self.panels.state())
+        self.learner.stop()
+        self.transfers.jobs.cancel()
+        for timer in self.findChildren(QTimer):
+            timer.stop()
+        for pool in self.findChildren(Pool):
+            pool.close()
+        self.study.close()
+
+    def _refresh(self) -> None:
+        """Bring the advice, and which actions are enabled, up to date."""
+        raise NotImplementedError
+
+    def _study_changed(self) -> None:
+        raise NotImplementedError
+
+    def _take_panels(self, panels: Panels) -> None:
+        """Call it once all the parts exist."""
+        self.panels, transfers = panels, self.transfers
+        self.restoreState(self._preferences.layout(self._actions.kind))
+        self.canvas.display_for = self.displays.for_file
+        self.canvas.pointed.connect(self.displays.probe)
+        self.canvas.window_dragged.connect(self.displays.drag)
+        self.canvas.pictures.arrived.connect(self._picture_arrived)
+        self.displays.probed.connect(self.stage.show_value)
+        self.displays.changed.connect(self.canvas.redisplay)
+        self.learner.progressed.connect(self._refresh)
+        self.learner.left_out.connect(transfers.check_links_soon)
+        transfers.jobs.ended.connect(self._study_changed)
+        transfers.reported.connect(self.notify)
+        transfers.links_checked.connect(self._refresh)
+        self._actions.bind({"panels": panels.toggle_all, "reset_panels": panels.reset})
+        if self.study.writable:
+            self._actions.bind(
+                {
+                    "add_folder": transfers.ask_for_folder,
+                    "add_files": transfers.ask_for_files,
+                    "patients": transfers.ask_for_patients,
+                    "scale": transfers.ask_for_scale,
+                    "remove": transfers.remove_image,
+                    "relink": transfers.offer_relinking,
+                }
+            )
+
+    @property
+    def _unreadable(self) -> str | None:
+        """Why the image on screen cannot be shown."""
+        item = self.canvas.item
+        return self.canvas.pictures.failures.get(item.image.file) if item else None
+
+    def _enable_shared(self, editable: bool) -> None:
+        item = self.canvas.item
+        has_power = bool(item and microscope_mpp(item.image))
+        self._actions.enable(
+            scale=editable,
+            remove=item is not None,
+            relink=bool(self.transfers.broken),
+            **{f"power_{power}": has_power for power in POWERS},
+        )
+
+    def _picture_arrived(self, tile: Tile) -> None:
+        if tile.file in self.canvas.pictures.failures:
+            self.transfers.check_links_soon()
+            self._refresh()
+
+    def _clear_notice(self) -> None:
+        self._notice = None
+        self._refresh()

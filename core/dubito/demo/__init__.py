@@ -1,0 +1,1 @@
+"""Ready studies, to try Dubito with and to present it."""

@@ -1,0 +1,86 @@
+"""A case's regions and nuclei, with their measurements, as GeoJSON that QuPath opens."""
+
+import json
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+from uuid import UUID
+
+import numpy as np
+import shapely
+from shapely import affinity
+
+from dubito.quantify.nuclei import Verdict, outlines, perimeters, stable_ids
+from dubito.quantify.sheet import Sheet
+from dubito.reports.overlays import BY_GRADE, EXCLUDED, IGNORED, INCLUDED
+from dubito.study.cases import Case
+
+_CLASSES = "Negative", "1+", "2+", "3+", "Ignore*"
+"""QuPath's own names, so that it works out the same percentage and H-score."""
+
+
+def write_nuclei(path: Path, case: Case, sheet: Sheet) -> None:
+    """Feature by feature, since a slide may have a million."""
+    with path.open("w", encoding="ascii") as file:
+        file.write('{"type":"FeatureCollection","features":[')
+        for number, feature in enumerate(_features(case, sheet)):
+            file.write(",\n"[not number :] + json.dumps(feature, separators=(",", ":")))
+        file.write("]}\n")
+
+
+def _features(case: Case, sheet: Sheet) -> Iterator[dict[str, Any]]:
+    image, is_graded = case.image, sheet.score.basis.stains is not None
+    z, t = image.planes.depth_and_time(case.frame, image.frames)
+    plane = {"plane": {"c": -1, "z": z, "t": t}} if case.frame else {}
+
+    def feature(
+        geometry: Any, kind: str, name: str, colour: str, /, **more: object
+    ) -> dict[str, Any]:
+        classification = {"name": name, "color": list(bytes.fromhex(colour[1:]))}
+        properties = {"objectType": kind, "classification": classification, **more}
+        return {"type": "Feature", "geometry": {**geometry, **plane}, "properties": properties}
+
+    for region in sheet.regions:
+        # QuPath counts from the corner of the scanned area.
+        moved = affinity.translate(region.geometry, -image.origin[0], -image.origin[1])
+        look = ("Region*", INCLUDED) if region.includes else (_CLASSES[-1], EXCLUDED)
+        yield feature(shapely.geometry.mapping(moved), "annotation", *look, name=region.name)
+    for field in sheet.fields:
+        rows = field.nuclei[field.nuclei["is_inside"]]
+        measured = _measurements(rows, sheet.score.basis.mpp, is_graded)
+        values = np.transpose(list(measured.values())).astype(float).round(4).tolist()
+        columns = _outlines(rows, image.origin), rows["grade"].tolist(), stable_ids(rows).tolist()
+        for geometry, grade, key, numbers in zip(*columns, values, strict=True):
+            name = _CLASSES[grade] if is_graded or grade < 0 else "Nucleus"
+            own = dict(zip(measured, numbers, strict=True))
+            made = feature(
+                geometry, "detection", name, (*BY_GRADE, IGNORED)[grade], measurements=own
+            )
+            yield {"id": str(UUID(int=case.id << 64 | key)), **made}
+
+
+def _outlines(rows: np.ndarray, origin: tuple[int, int]) -> list[dict[str, Any]]:
+    """A ring that crosses itself gives way to its hull, since QuPath needs valid ones."""
+    rings = (outlines(rows) - origin).round(2)
+    polygons = shapely.polygons(rings) if len(rings) else []
+    return [
+        {
+            "type": "Polygon",
+            "coordinates": [shapely.get_coordinates(p if is_valid else p.convex_hull).tolist()],
+        }
+        for p, is_valid in zip(polygons, shapely.is_valid(polygons), strict=True)
+    ]
+
+
+def _measurements(rows: np.ndarray, mpp: float | None, is_graded: bool) -> dict[str, np.ndarray]:
+    unit, size, around = "µm" if mpp else "px", mpp or 1, perimeters(rows)
+    found = {
+        f"Area {unit}^2": rows["area"] * size**2,
+        f"Perimeter {unit}": around * size,
+        "Circularity": (4 * np.pi * rows["area"] / around**2).clip(max=1),
+        "Elongation": rows["elongation"],
+        "Doubt": rows["doubt"],
+        "Set by a person": rows["told"] != Verdict.NONE,
+    }
+    haematoxylin, dab = rows["stains"].T
+    return found | ({"Hematoxylin OD mean": haematoxylin, "DAB OD mean": dab} if is_graded else {})

@@ -1,0 +1,122 @@
+"""The tables of scores: a row for each case, and one for each region."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from dubito.exchange.tables import write_table
+from dubito.learning.cases.assessor import scheme_of
+from dubito.learning.cases.worklist import Entry
+from dubito.quantify.rules import Kind
+from dubito.quantify.scores import ALLRED, DENSITY, H_SCORE, INDEX, Estimate, ZoneScore
+from dubito.quantify.sheet import CaseScore
+from dubito.reports import case_words
+from dubito.study.results import Decision
+from dubito.study.study import Study
+
+TABLES = "scores.csv", "regions.csv"
+
+Row = dict[str, object]
+_NAMES = {
+    INDEX: "positive_percent",
+    H_SCORE: "h_score",
+    ALLRED: "allred",
+    DENSITY: "nuclei_per_mm2",
+}
+_COUNTS = "nuclei", "positive", "negative", "weak", "moderate", "strong"
+_HOTSPOT = "hotspot_nuclei", "hotspot_x", "hotspot_y"
+_BASIS = (
+    *("model_version", "graded_by", "weak_from", "moderate_from", "strong_from", "corrections"),
+    *("signed_by", "signed_at", "reason", "result", "amends_result", "amended_because"),
+)
+
+
+def write_scores(folder: Path, study: Study, listed: Sequence[Entry], names: Sequence[str]) -> None:
+    measures = [*_COUNTS, *(end for name in _NAMES.values() for end in _ranged(name))]
+    if scheme_of(study).kind is Kind.AREAS:
+        classes = dict.fromkeys(c.name for c in study.classes)
+        classes |= {n: None for e in listed if e.result for n in e.result.score.basis.class_names}
+        measures = ["nuclei", _NAMES[INDEX]]
+        for name in classes:
+            measures += [f"area_mm2_{name}", f"area_px_{name}", *_ranged(f"percent_{name}")]
+    measures += ["area_mm2", "area_px", "counted_percent"]
+    cases, regions = [], []
+    for entry, name in zip(listed, names, strict=True):
+        where: Row = {"file": name, "frame": entry.case.frame + 1}
+        score = entry.result.score if entry.result else entry.score
+        cases.append(where | _case(entry, score, study.settings.synthetic))
+        for zone in score.regions if score else ():
+            own = _zone(score, zone) | {"notes": " ".join(case_words.zone_caveats(score, zone))}  # type: ignore[arg-type]
+            regions.append(where | {"region": zone.name, "status": cases[-1]["status"]} | own)
+    hotspot = [*_ranged("hotspot_percent"), *_HOTSPOT]
+    rest = ["count_percent", *hotspot, "crosses_cut_off", "notes", *_BASIS]
+    headers = ["status", *measures, *rest], ["region", "status", *measures, "notes"]
+    for table, header, rows in zip(TABLES, headers, (cases, regions), strict=True):
+        header = ["file", "frame", *header]
+        write_table(folder / table, header, ([row.get(name) for name in header] for row in rows))
+
+
+def _case(entry: Entry, score: CaseScore | None, is_synthetic: bool) -> Row:
+    result, case = entry.result, entry.case
+    row: Row = {"status": "not signed" if case.question is None else "referred"}
+    if score is None:
+        return row | {"counted_percent": 0, "notes": "Not counted."}
+    basis, index = score.basis, score.whole.index
+    cut_offs = result.cut_offs if result else entry.cut_offs
+    notes = ["Synthetic."] * is_synthetic + case_words.caveats(score)
+    row |= {
+        "count_percent": index and round(index.value, 2),
+        "crosses_cut_off": "; ".join(f"{c:g}" for c in cut_offs if index and index.crosses(c)),
+        "notes": " ".join(notes + ["It is being amended."] * (case.amending is not None)),
+        "model_version": basis.version_id,
+        "corrections": score.corrections,
+    }
+    if basis.stains is not None:
+        row["graded_by"] = "model" if score.is_graded_by_model else "DAB threshold"
+        row |= dict(zip(_BASIS[2:5], basis.thresholds, strict=True))
+    if result is None or result.signature.decision is Decision.ACCEPTED:
+        row |= _zone(score, score.whole)
+        if score.hotspot and score.circle:
+            row |= _estimate("hotspot_percent", score.hotspot.index)
+            row |= dict(
+                zip(_HOTSPOT, (score.hotspot.nuclei, *map(round, score.circle[:2])), strict=True)
+            )
+    else:
+        # What the signer has set aside must not be taken for the result.
+        row[_NAMES[INDEX]] = result.index
+    if result is not None:
+        row |= {
+            "status": result.signature.decision.value,
+            "signed_by": result.signature.rater,
+            "signed_at": result.created_at.isoformat(timespec="seconds"),
+            "reason": result.signature.reason,
+            "result": result.id,
+            "amends_result": result.amends_id,
+            "amended_because": result.amended,
+        }
+    return row
+
+
+def _zone(score: CaseScore, zone: ZoneScore) -> Row:
+    def area(suffix: str, pixels: float) -> Row:
+        mm2 = score.mm2(pixels)
+        return {f"area_mm2{suffix}": mm2 and float(f"{mm2:.6g}"), f"area_px{suffix}": round(pixels)}
+
+    row = area("", zone.area_px) | {"counted_percent": int(1000 * (1 - zone.uncounted)) / 10}
+    if score.basis.kind is Kind.AREAS:
+        for k, name in enumerate(score.basis.class_names, 1):
+            row |= area(f"_{name}", zone.amounts[k])
+            row |= _estimate(f"percent_{name}", zone.estimates.get(str(k)))
+        return row
+    counts = [zone.nuclei, zone.positive, *map(round, zone.amounts)]
+    row |= dict(zip(_COUNTS, counts if score.basis.stains else counts[:1], strict=False))
+    for key, name in _NAMES.items():
+        row |= _estimate(name, zone.estimates.get(key))
+    return row
+
+
+def _ranged(name: str) -> tuple[str, str, str]:
+    return name, f"{name}_low", f"{name}_high"
+
+
+def _estimate(name: str, estimate: Estimate | None) -> Row:
+    return dict(zip(_ranged(name), (round(end, 2) for end in estimate or ()), strict=False))

@@ -1,0 +1,113 @@
+"""One field of a case: what was found in it, and what that adds to each zone."""
+
+from dataclasses import dataclass
+from itertools import count
+
+import numpy as np
+from shapely import affinity
+
+from dubito.geometry import Rect
+from dubito.outlines import fill
+from dubito.quantify.grading import GRADED, GRADES, Grading
+from dubito.quantify.nuclei import centroids
+from dubito.quantify.zones import Part
+
+_STAMPS = count(1)
+
+
+@dataclass(frozen=True, eq=False)
+class Areas:
+    runs: np.ndarray
+    """(2, n): each run's value and length, row by row. 0 is background, k the k-th class."""
+    shape: tuple[int, int]
+    by_pass: np.ndarray
+    """(passes, categories): how much more of the field each pass gives to each, as a share."""
+
+    @classmethod
+    def of(cls, places: np.ndarray, by_pass: np.ndarray) -> "Areas":
+        flat = places.ravel()
+        starts = np.flatnonzero(np.diff(flat, prepend=-1))
+        runs = np.stack([flat[starts], np.diff(starts, append=len(flat))]).astype(np.int32)
+        return cls(runs, (places.shape[0], places.shape[1]), by_pass)
+
+    def at(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
+        return self.runs[
+            0, np.searchsorted(self.runs[1].cumsum(), rows * self.shape[1] + columns, "right")
+        ]
+
+    def raster(self) -> np.ndarray:
+        return np.repeat(self.runs[0].astype(np.int16), self.runs[1]).reshape(self.shape)
+
+
+@dataclass(frozen=True, eq=False)
+class Found:
+    """By one model version."""
+
+    nuclei: np.ndarray
+    areas: Areas | None = None
+    is_damaged: bool = False
+    is_unfamiliar: bool = False
+
+
+@dataclass(frozen=True, eq=False)
+class Field:
+    item_id: int
+    count_id: int | None
+    level0: Rect
+    tissue: float
+    found: Found | None
+    """None until it is counted."""
+
+
+@dataclass(frozen=True, eq=False)
+class Scored:
+    """A field as it is shown and summed."""
+
+    level0: Rect
+    nuclei: np.ndarray
+    """GRADED rows."""
+    areas: Areas | None
+    is_waiting: bool
+    """Whether it is to be counted, and has not been."""
+    tallies: dict[int, np.ndarray]
+    """By zone: (1 + passes, categories)."""
+    grades: np.ndarray | None = None
+    stamp: int = 0
+    """Differs from that of every other."""
+
+
+def unscored(level0: Rect, is_waiting: bool) -> Scored:
+    return Scored(level0, np.zeros(0, GRADED), None, is_waiting, {}, stamp=next(_STAMPS))
+
+
+def frozen(level0: Rect, nuclei: np.ndarray, areas: Areas | None, is_waiting: bool) -> Scored:
+    return Scored(level0, nuclei, areas, is_waiting, {}, stamp=next(_STAMPS))
+
+
+def score_nuclei(
+    level0: Rect, nuclei: np.ndarray, parts: tuple[Part, ...], grading: Grading
+) -> Scored:
+    rows, grades = grading.grade(nuclei)
+    held = {part.zone: part.holds(centroids(rows)) for part in parts}
+    rows["is_inside"] = held[parts[0].zone] if parts else False
+    tallies = {zone: tally(grades[inside]) for zone, inside in held.items()}
+    return Scored(level0, rows, None, False, tallies, grades, next(_STAMPS))
+
+
+def tally(grades: np.ndarray) -> np.ndarray:
+    return (grades[..., None] == np.arange(len(GRADES))).sum(0)
+
+
+def score_areas(level0: Rect, areas: Areas, parts: tuple[Part, ...]) -> Scored:
+    tallies, categories = {}, areas.by_pass.shape[1]
+    for part in parts:
+        if part.geometry is None:
+            pixels = np.bincount(areas.runs[0], areas.runs[1], categories)
+        else:
+            across, down = areas.shape[1] / level0.width, areas.shape[0] / level0.height
+            placement = [across, 0, 0, down, -level0.x * across, -level0.y * down]
+            inside = fill(affinity.affine_transform(part.geometry, placement), areas.shape)
+            pixels = np.bincount(areas.raster()[inside], minlength=categories)
+        shares = pixels / max(1, pixels.sum())
+        tallies[part.zone] = part.area * np.vstack([shares, (shares + areas.by_pass).clip(0)])
+    return Scored(level0, np.zeros(0, GRADED), areas, False, tallies, stamp=next(_STAMPS))

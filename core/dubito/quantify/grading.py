@@ -1,0 +1,92 @@
+"""From measured nuclei to grades, once for each pass and once for the result."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import expit
+
+from dubito.quantify.lessons import Lesson
+from dubito.quantify.nuclei import MEASURED, SURE, Verdict
+from dubito.quantify.rules import Thresholds
+from dubito.quantify.stains import Stain, Stains
+
+IGNORED = -1
+GRADES = "Negative", "Weak (1+)", "Moderate (2+)", "Strong (3+)"
+DOUBTFUL_FROM = 0.5
+GRADED = np.dtype(
+    [*MEASURED, ("grade", "i1"), ("stains", "<f2", 2), ("doubt", "<f2"), ("is_inside", "?")]
+)
+"""`doubt` is 1 for a toss-up. `is_inside` tells whether it lies in the area that is scored."""
+
+_DENSITY_PER_LOGIT = 0.03
+
+
+@dataclass(frozen=True)
+class Grading:
+    stains: Stains | None
+    """None where there is no DAB to measure, and nuclei are only counted."""
+    thresholds: Thresholds
+    downsample: float
+    trusts_model: bool = True
+    on_positive: Lesson | None = None
+    on_counting: Lesson | None = None
+
+    def grade(self, nuclei: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """GRADED rows, and int8 grades (n, 1 + passes), of which the first is the result."""
+        amounts, told = self._amounts(nuclei), nuclei["told"][:, None]
+        positive, counts = self.untaught(nuclei)
+        if self.on_positive is not None:
+            positive += _with_mean(self.on_positive.shift(self.stain_features(nuclei)))
+        if self.on_counting is not None:
+            counts += _with_mean(self.on_counting.shift(self.cell_features(nuclei)))
+        is_positive = np.where(told > 0, told == Verdict.POSITIVE, positive >= 0)
+        does_count = np.where(told > 0, told != Verdict.IGNORED, counts >= 0)
+        dab, (_, moderate, strong) = self._dab(nuclei), self.thresholds
+        level = is_positive * (1 + (dab >= moderate).astype(np.int8) + (dab >= strong))
+        grades = np.where(does_count, level, IGNORED).astype(np.int8)
+
+        rows = np.zeros(len(nuclei), GRADED)
+        for name, *_ in MEASURED:
+            rows[name] = nuclei[name]
+        chances = expit(positive).mean(1), expit(counts).mean(1), nuclei["presence"].clip(0.7)
+        rows["doubt"] = (1 - abs(2 * np.array(chances) - 1)).max(0) * (told[:, 0] == Verdict.NONE)
+        rows["grade"], rows["stains"] = grades[:, 0], amounts
+        return rows, grades
+
+    def untaught(self, nuclei: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Logits (n, 1 + passes) of being positive, and of counting, before any correction."""
+        by_stain = ((self._dab(nuclei) - self.thresholds[0]) / _DENSITY_PER_LOGIT).clip(-SURE, SURE)
+        by_model, counts = _with_mean(nuclei["positive"]), _with_mean(nuclei["counts"])
+        if not self.trusts_model:
+            return by_stain, np.full_like(counts, SURE)
+        return np.where(np.isnan(by_model), by_stain, by_model), counts
+
+    def stain_features(self, nuclei: np.ndarray) -> np.ndarray:
+        """Here and in `cell_features`, a difference of 1 is plain to the eye."""
+        haematoxylin, dab = np.sqrt(self._amounts(nuclei).clip(0) + 0.01).T
+        return np.stack([dab / 0.1, haematoxylin / 0.25], axis=1)
+
+    def cell_features(self, nuclei: np.ndarray) -> np.ndarray:
+        haematoxylin, dab = np.sqrt(self._amounts(nuclei).clip(0) + 0.01).T
+        features = [
+            np.log(nuclei["area"] / self.downsample**2) / 0.5,
+            np.log(nuclei["elongation"].astype(np.float32)) / 0.45,
+            haematoxylin / 0.15,
+            dab / 0.3,
+            nuclei["texture"] / 0.1,
+            nuclei["presence"] / 0.25,
+        ]
+        return np.stack(features, axis=1, dtype=np.float32)
+
+    def _amounts(self, nuclei: np.ndarray) -> np.ndarray:
+        if self.stains is None:
+            return np.zeros((len(nuclei), 2), np.float32)
+        return self.stains.amounts(nuclei["density"].astype(np.float32))
+
+    def _dab(self, nuclei: np.ndarray) -> np.ndarray:
+        gains = np.concatenate([np.ones((len(nuclei), 1), np.float32), nuclei["gain"]], axis=1)
+        return self._amounts(nuclei)[:, Stain.DAB, None] * gains
+
+
+def _with_mean(passes: np.ndarray) -> np.ndarray:
+    return np.concatenate([passes.mean(1, np.float32, keepdims=True), passes], axis=1)

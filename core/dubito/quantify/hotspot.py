@@ -1,0 +1,64 @@
+"""The hotspot: the circle of so many counted nuclei that has the most positive ones."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from scipy.spatial import KDTree
+
+from dubito.quantify.fields import Scored, tally
+from dubito.quantify.nuclei import centroids
+from dubito.quantify.sheet import Circle
+
+_NEIGHBOURS_SEARCHED = 1_500_000
+_CENTRES_PER_CIRCLE = 4
+_REFINED = 8
+
+
+def hottest(fields: Sequence[Scored], size: int) -> tuple[float, float] | None:
+    """Its centre, or None if the case has fewer nuclei. Circles are tried about nuclei."""
+    counted = [(field.nuclei, _counts(field.nuclei)) for field in fields if len(field.nuclei)]
+    if sum(inside.sum() for _, inside in counted) < size:
+        return None
+    xy = np.concatenate([centroids(rows)[inside] for rows, inside in counted])
+    is_positive = np.concatenate([rows["grade"][inside] > 0 for rows, inside in counted])
+    tree = KDTree(xy, balanced_tree=False, compact_nodes=False)
+
+    def ranked(centres: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        members = tree.query(xy[centres], size)[1].reshape(len(centres), size)
+        order = np.argsort(-is_positive[members].sum(1), kind="stable")
+        return centres[order], members[order]
+
+    tried = max(_NEIGHBOURS_SEARCHED, _CENTRES_PER_CIRCLE * len(xy)) // size
+    centres, members = ranked(np.random.default_rng(0).permutation(len(xy))[:tried])
+    if tried < len(xy):
+        nearest = members[:_REFINED, : size // 2 + 1 : max(1, size // 128)]
+        centres, _ = ranked(np.unique(nearest))
+    x, y = xy[centres[0]].tolist()
+    return x, y
+
+
+def about(
+    fields: Sequence[Scored], boxes: np.ndarray, centre: tuple[float, float], size: int
+) -> tuple[Circle, np.ndarray] | None:
+    """The smallest circle there that holds so many, and their tally."""
+    gaps = np.maximum(boxes[:, :2] - centre, centre - boxes[:, 2:]).clip(0)
+    away, radius = np.hypot(*gaps.T), np.inf
+    distances, grades = np.zeros(0), []
+    for number in np.argsort(away, kind="stable"):
+        field = fields[number]
+        if away[number] > radius:
+            break
+        if field.grades is not None:
+            inside = _counts(field.nuclei)
+            theirs = np.hypot(*(centroids(field.nuclei)[inside] - centre).T)
+            distances = np.concatenate([distances, theirs])
+            grades.append(field.grades[inside])
+        if len(distances) >= size:
+            radius = np.partition(distances, size - 1)[size - 1]
+    if len(distances) < size:
+        return None
+    return Circle(*centre, float(radius)), tally(np.concatenate(grades)[distances <= radius])
+
+
+def _counts(rows: np.ndarray) -> np.ndarray:
+    return rows["is_inside"] & (rows["grade"] >= 0)

@@ -1,0 +1,73 @@
+"""What corrections teach about the nuclei that nobody has corrected.
+
+A lesson is a smooth shift of a logit, which is zero far from every correction. It is fitted to the
+corrections against random peers that keep their own answers, so that a kind of nucleus changes
+only if it is corrected much more often than it occurs. Each pass has its own Bayesian bootstrap.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.optimize import minimize
+from scipy.special import expit
+
+from dubito.quantify.nuclei import PASSES
+
+FEWEST = 5
+"""Fewer corrections, against what the model said, teach nothing."""
+_MOST_CENTRES = 96
+_PEER_WEIGHT = 2.0
+"""Of all the peers together, against all the corrections."""
+_PRIOR_VARIANCE = 25
+
+
+@dataclass(frozen=True, eq=False)
+class Lesson:
+    centres: np.ndarray
+    weights: np.ndarray
+    """(centres, passes)."""
+
+    def shift(self, features: np.ndarray) -> np.ndarray:
+        """(n, passes)."""
+        return _likeness(features, self.centres) @ self.weights
+
+
+@dataclass(frozen=True)
+class Examples:
+    features: np.ndarray
+    logits: np.ndarray
+    """Before any lesson."""
+
+
+def learn(corrected: Examples, answers: np.ndarray, peers: Examples) -> Lesson | None:
+    """`answers` are a person's, as bools."""
+    overruled = np.flatnonzero(answers != (corrected.logits >= 0))
+    if len(overruled) < FEWEST or not len(peers.logits):
+        return None
+    rng = np.random.default_rng(0)
+    others = rng.permutation(np.setdiff1d(np.arange(len(answers)), overruled))
+    centres = corrected.features[[*rng.permutation(overruled), *others][:_MOST_CENTRES]]
+    # In these coordinates the prior is a ball, and the fit converges in a few steps.
+    values, vectors = np.linalg.eigh(_likeness(centres, centres).astype(float))
+    whitening = vectors[:, values > 1e-3] / np.sqrt(values[values > 1e-3])
+    design = _likeness(np.concatenate([corrected.features, peers.features]), centres) @ whitening
+    logits = np.concatenate([corrected.logits, peers.logits])[:, None]
+    targets = np.concatenate([answers, expit(peers.logits)])[:, None]
+    worth = np.full((len(logits), PASSES), _PEER_WEIGHT * len(answers) / len(peers.logits))
+    worth[: len(answers)] = rng.dirichlet(np.ones(len(answers)), PASSES).T * len(answers)
+
+    def loss(flat: np.ndarray) -> tuple[float, np.ndarray]:
+        shifted = logits + design @ flat.reshape(-1, PASSES)
+        surprise = worth * (np.logaddexp(0, shifted) - targets * shifted)
+        slope = design.T @ (worth * (expit(shifted) - targets))
+        prior = flat / _PRIOR_VARIANCE
+        return surprise.sum() + flat @ prior / 2, slope.ravel() + prior
+
+    start = np.zeros(design.shape[1] * PASSES)
+    fitted = minimize(loss, start, jac=True, method="L-BFGS-B", options={"maxiter": 60}).x
+    return Lesson(centres, (whitening @ fitted.reshape(-1, PASSES)).astype(np.float32))
+
+
+def _likeness(features: np.ndarray, centres: np.ndarray) -> np.ndarray:
+    lengths = np.square(features).sum(1)[:, None] + np.square(centres).sum(1)
+    return np.exp(features @ centres.T - lengths / 2)

@@ -1,0 +1,146 @@
+"""Nuclei as rows of measurements, in level-0 pixels.
+
+A row holds the density of each colour channel, not of each stain, so that other stain vectors or
+thresholds need no new count.
+"""
+
+from enum import IntEnum
+
+import cv2
+import numpy as np
+from scipy import ndimage
+
+from dubito.geometry import Rect
+from dubito.quantify.stains import density
+
+PASSES = 10
+CORNERS = 16
+SURE = 4.0
+"""No logit counts for more, so that corrections can still outweigh it."""
+_REACH_UNITS = 127
+
+MEASURED = [
+    *((name, "<f4") for name in ("x", "y", "area", "reach")),
+    ("corners", "i1", (CORNERS, 2)),
+    ("elongation", "<f2"),
+    ("density", "<f2", 3),
+    ("texture", "<f2"),
+    ("presence", "<f2"),
+    ("told", "i1"),
+]
+"""`corners` lie about the centroid, in 127ths of `reach`. `presence` is the model's belief that
+there is a nucleus, and `told` is a `Verdict`."""
+NUCLEUS = np.dtype([*MEASURED, *((name, "<f2", PASSES) for name in ("gain", "positive", "counts"))])
+"""For each pass: its outline's density over the mean one's; the logit of positive against
+negative, or NaN from a model that cannot tell; and that of counting against any other class."""
+
+
+class Verdict(IntEnum):
+    """What a person has said of a nucleus."""
+
+    NONE = 0
+    NEGATIVE = 1
+    POSITIVE = 2
+    IGNORED = 3
+
+
+def no_nuclei() -> np.ndarray:
+    return np.zeros(0, NUCLEUS)
+
+
+def measure(
+    numbers: np.ndarray, rgb: np.ndarray, place: Rect, downsample: float, beliefs: np.ndarray
+) -> np.ndarray:
+    """A row for each object of `numbers`, which run from 1 with no gap.
+
+    The rasters cover `place`, whose pixels each span `downsample` level-0 pixels. `beliefs` is
+    (PASSES, 3, n): for the objects' pixels in row order, the probabilities of a negative nucleus,
+    a positive one, and one that does not count.
+    """
+    rows = np.zeros(numbers.max(initial=0), NUCLEUS)
+    y, x = np.nonzero(numbers)
+    owners = numbers[y, x] - 1
+    area = np.bincount(owners, minlength=len(rows))
+
+    def mean(values: np.ndarray) -> np.ndarray:
+        return np.bincount(owners, values, len(rows)) / area
+
+    centre = np.stack([mean(x), mean(y)], axis=1)
+    dx, dy = x - centre[owners, 0], y - centre[owners, 1]
+    xx, yy, xy = mean(dx**2) + 1 / 12, mean(dy**2) + 1 / 12, mean(dx * dy)
+    middle, half_gap = (xx + yy) / 2, np.hypot((xx - yy) / 2, xy)
+    rows["elongation"] = np.sqrt((middle + half_gap) / (middle - half_gap))
+    rows["x"], rows["y"] = (downsample * (centre + 0.5 + (place.x, place.y))).T
+    rows["area"] = area * downsample**2
+
+    densities = density(rgb[y, x])
+    total = densities.sum(1)
+    rows["density"] = np.stack([mean(channel) for channel in densities.T], axis=1)
+    rows["texture"] = np.sqrt(mean((total - mean(total)[owners]) ** 2)) / 3
+    present = beliefs.sum(1) + 1e-6
+    rows["presence"] = mean(present.mean(0))
+    weighted = np.stack([mean(weights * total) / mean(weights) for weights in present], axis=1)
+    rows["gain"] = (abs(weighted) + 0.01) / (abs(weighted).mean(1, keepdims=True) + 0.01)
+    negative, positive, other = np.transpose(
+        [[mean(b) + 1e-6 for b in p] for p in beliefs], (1, 2, 0)
+    )
+    rows["positive"] = np.log(positive / negative).clip(-SURE, SURE)
+    rows["counts"] = np.log((negative + positive) / other).clip(-SURE, SURE)
+
+    for k, box in enumerate(ndimage.find_objects(numbers)):
+        corners = _corners(numbers[box] == k + 1) - (centre[k] - (box[1].start, box[0].start))
+        corners *= np.sqrt(area[k] / max(_area(corners), 0.5)).clip(max=1.5)
+        reach = max(abs(corners).max(), 0.5)
+        rows["reach"][k] = reach * downsample
+        rows["corners"][k] = (corners * _REACH_UNITS / reach).round()
+    return rows
+
+
+def outlines(rows: np.ndarray) -> np.ndarray:
+    """(n, CORNERS, 2): x and y."""
+    offsets = rows["corners"] * (rows["reach"] / _REACH_UNITS)[:, None, None]
+    return offsets + centroids(rows)[:, None]
+
+
+def centroids(rows: np.ndarray) -> np.ndarray:
+    return np.stack([rows["x"], rows["y"]], axis=1).astype(float)
+
+
+def perimeters(rows: np.ndarray) -> np.ndarray:
+    corners = outlines(rows)
+    return np.linalg.norm(corners - np.roll(corners, 1, axis=1), axis=2).sum(1)
+
+
+def stable_ids(rows: np.ndarray) -> np.ndarray:
+    """The centroid's pixel, which no order of counting changes."""
+    return rows["y"].astype(np.int64) << 20 | rows["x"].astype(np.int64)
+
+
+def at_point(rows: np.ndarray, x: float, y: float, slack: float = 0) -> int | None:
+    """The row whose outline holds a point, or misses it by least and by under `slack`."""
+    away = np.hypot(rows["x"] - x, rows["y"] - y)
+    if len(away) and away.min() < 0.1:
+        return int(away.argmin())  # A bent nucleus does not hold its own centroid.
+    near = np.flatnonzero(away < 1.5 * rows["reach"] + slack)
+    depths = [
+        cv2.pointPolygonTest((corners - (x, y)).astype(np.float32), (0, 0), True)
+        for corners in outlines(rows[near])
+    ]
+    return int(near[np.argmax(depths)]) if depths and max(depths) >= -slack else None
+
+
+def _corners(inside: np.ndarray) -> np.ndarray:
+    """Evenly along the edge of the largest part."""
+    found, _ = cv2.findContours(inside.astype(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE)
+    edge = max(found, key=len)[:, 0].astype(float)
+    if min(inside.shape) < 2 or len(edge) < 4:
+        right, bottom = np.array(inside.shape[::-1]) - 0.5
+        edge = np.array([(-0.5, -0.5), (-0.5, bottom), (right, bottom), (right, -0.5)])
+    ring = np.concatenate([edge, edge[:1]])
+    along = np.concatenate([[0], np.hypot(*np.diff(ring, axis=0).T).cumsum()])
+    wanted = np.arange(CORNERS) * along[-1] / CORNERS
+    return np.stack([np.interp(wanted, along, axis) for axis in ring.T], axis=1)
+
+
+def _area(corners: np.ndarray) -> float:
+    return cv2.contourArea(corners.astype(np.float32))
