@@ -80,11 +80,20 @@ def write_huge_slide(path, width, height, mpp=0.25):
             pixels = stained((256, 256), kind, max(1, 12 // downsample))[0]
         return imagecodecs.jpeg8_encode(pixels, level=70)
 
-    def tiles(downsample):
+    def tile(downsample, y, x):
         side = 256 * downsample
+        away = np.hypot((x + 0.5) * side / width - 0.5, (y + 0.5) * side / height - 0.5)
+        return encoded(downsample, 1 + (3 * x + 5 * y) % 7 if away < 0.4 else 0)
+
+    return write_repeating_slide(path, width, height, mpp, tile)
+
+
+def write_repeating_slide(path, width, height, mpp, tile):
+    """`tile` gives the JPEG for a downsample, a row and a column."""
+
+    def tiles(downsample):
         for y, x in np.ndindex(ceil(height // downsample / 256), ceil(width // downsample / 256)):
-            away = np.hypot((x + 0.5) * side / width - 0.5, (y + 0.5) * side / height - 0.5)
-            yield encoded(downsample, 1 + (3 * x + 5 * y) % 7 if away < 0.4 else 0)
+            yield tile(downsample, y, x)
 
     with tifffile.TiffWriter(path, bigtiff=True) as file:
         for downsample in (1, 4, 16, 32):

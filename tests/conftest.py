@@ -7,9 +7,11 @@ import pytest
 from huggingface_hub import constants as hub_settings
 from hypothesis import settings
 
+from dubito.learning.cases.counter import count_cases
 from dubito.study.settings import TaskKind
 from dubito.study.study import Study
 from dubito.study.vocabulary import Split
+from tests.ki67 import SECTIONS, ki67_study
 from tests.marked import label_truly, marked_study, write_backbone
 from tests.synthetic import label, write_blobs
 from tests.training import learn
@@ -83,6 +85,26 @@ def trained_folder(_trained_once, tmp_path):
 @pytest.fixture
 def trained(trained_folder):
     with Study(trained_folder) as study:
+        yield study
+
+
+@pytest.fixture(scope="session")
+def _counted_once(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("counted")
+    with ki67_study(folder, list(SECTIONS)) as study:
+        count_cases(study)
+    return folder / "study"
+
+
+@pytest.fixture
+def counted_folder(_counted_once, tmp_path):
+    """A copy of a study whose cases 1-3 are the generated `SECTIONS`, counted by the starter."""
+    return Path(shutil.copytree(_counted_once, tmp_path / "counted"))
+
+
+@pytest.fixture
+def counted(counted_folder):
+    with Study(counted_folder) as study:
         yield study
 
 

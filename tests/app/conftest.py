@@ -11,7 +11,7 @@ from dubito_app.window.learner import TORCH_THREAD
 from dubito_app.window.main_window import MainWindow
 from tests.annotator import Annotator
 
-PATIENCE = 120_000
+PATIENCE = 60_000
 
 
 @pytest.fixture

@@ -16,9 +16,18 @@ from tests.annotator import LEFT, NONE, drop
 from tests.synthetic import save, write_blobs
 
 
-@pytest.mark.parametrize("settings", [Settings(), Settings(TaskKind.MULTILABEL, staining=True)])
-def test_no_two_actions_share_a_key(settings):
-    keys = Counter(QKeySequence(key).toString() for s in specs_for(settings) for key in s.keys)
+@pytest.mark.parametrize(
+    ("settings", "is_scoring"),
+    [
+        (Settings(), False),
+        (Settings(), True),
+        (Settings(TaskKind.MULTILABEL, staining=True), False),
+    ],
+)
+def test_no_two_actions_share_a_key(settings, is_scoring):
+    keys = Counter(
+        QKeySequence(key).toString() for s in specs_for(settings, is_scoring) for key in s.keys
+    )
     assert "" not in keys and max(keys.values()) == 1
 
 

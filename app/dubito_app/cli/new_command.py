@@ -8,7 +8,7 @@ import typer
 
 from dubito.errors import DubitoError
 from dubito.learning.presets import preset_named, presets
-from dubito.study.settings import ModelSize, Settings, Strategy, TaskKind
+from dubito.study.settings import IHC_PRESET, ModelSize, Settings, Strategy, TaskKind
 from dubito_app import wording
 from dubito_app.cli import console
 from dubito_app.cli.arguments import Backbone, Download, FineTune, StudyFolder
@@ -85,6 +85,8 @@ def new(
             console.say(describe_backbone(made) + " The classes are taken as grades." * are_grades)
         if version := made.versions.active():
             caveat = unknown_classes(version, made.classes)
+            if caveat and made.settings.preset == IHC_PRESET:
+                caveat = "Until it has learned your classes, cases are graded by their DAB."
             console.say(f"Version 1: {wording.outcome(version, settings)} {caveat}".strip())
 
 

@@ -23,7 +23,7 @@ from dubito.study.study import Study
 
 _ENDINGS = re.compile(
     r"(?P<stem>.+?)(?:_frame(?P<frame>\d+))?(?:_x(?P<x>\d+)_y(?P<y>\d+))?"
-    r"(?:[-_ .](?:masks?|labels?|seg|gt|annotations?|rois?|roiset))?",
+    r"(?:[-_ .](?:masks?|labels?|seg|gt|annotations?|rois?|roiset|regions?|nuclei))?",
     re.IGNORECASE,
 )
 _MOST_MASK_VALUES = 1000

@@ -6,6 +6,7 @@ Optical density is base 10, as in QuPath, so its usual thresholds carry over.
 from dataclasses import dataclass
 from enum import IntEnum
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -16,6 +17,7 @@ _DENSITIES = 0.15, 1.2
 _PURE_SHARE = 0.7
 _FEWEST_PURE = 200
 _MOST_DEGREES = 15
+_FOREIGN_SINE = 0.25
 
 
 class Stain(IntEnum):
@@ -34,10 +36,13 @@ class Stains:
     dab: Colour = 0.269, 0.568, 0.778
     """These two are unit vectors of density."""
     white: Colour = 255, 255, 255
+    is_foreign: bool = False
+    """Whether much of the slide's colour is neither, as in H&E or with a red chromogen."""
 
     @classmethod
-    def from_stored(cls, stored: dict[str, list[float]]) -> "Stains":
-        return cls(**{name: _colour(np.array(values)) for name, values in stored.items()})
+    def from_stored(cls, stored: dict[str, Any]) -> "Stains":
+        colours = {k: tuple(v) for k, v in stored.items() if not isinstance(v, bool)}
+        return cls(**stored | colours)
 
     @cached_property
     def _unmixing(self) -> np.ndarray:
@@ -83,7 +88,11 @@ def estimate(rgb: np.ndarray) -> Stains:
         _purest(directions[shares[:, k] > _PURE_SHARE], vector)
         for k, vector in enumerate((usual.haematoxylin, usual.dab))
     )
-    return Stains(haematoxylin, dab, usual.white)
+    across = np.cross(usual.haematoxylin, usual.dab)
+    astray = abs(directions @ across) > _FOREIGN_SINE * np.linalg.norm(across)
+    return Stains(
+        haematoxylin, dab, usual.white, bool(astray.sum() > max(_FEWEST_PURE, len(astray) / 3))
+    )
 
 
 def _purest(directions: np.ndarray, usual: Colour) -> Colour:

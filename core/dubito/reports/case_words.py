@@ -2,7 +2,7 @@
 
 from math import ceil
 
-from dubito.learning.cases.worklist import Entry, Need, has_too_few
+from dubito.learning.cases.worklist import Entry, Need, flaw
 from dubito.quantify.rules import Kind
 from dubito.quantify.scores import ALLRED, DENSITY, H_SCORE, INDEX, Estimate, ZoneScore
 from dubito.quantify.sheet import CaseScore
@@ -89,6 +89,8 @@ def caveats(score: CaseScore) -> list[str]:
         said.append("The image has no scale, so nothing is given in mm².")
     if basis.kind is Kind.STAINED and basis.stains is None and score.whole.area_px:
         said.append("It is not a colour picture of DAB, so nuclei are counted and not graded.")
+    if basis.stains and basis.stains.is_foreign:
+        said.append("Its colours are not those of haematoxylin and DAB, so its grades mean little.")
     if score.damaged:
         said.append(f"{ceil(100 * score.damaged)}% of the fields are damaged in the file.")
     if score.unfamiliar > 0.5:
@@ -157,7 +159,7 @@ def need(entry: Entry) -> str:
             crossed = " and ".join(f"{cut_off:g}%" for cut_off in entry.crossed)
             return f"Crosses {crossed}" + ", referred" * (entry.case.question is not None)
         case Need.DOUBTFUL:
-            return "Too few nuclei" if score and has_too_few(score) else "Damaged"
+            return (score and flaw(score)) or ""
         case Need.UNCOUNTED:
             return f"{int(100 - 100 * score.whole.uncounted)}% counted" if score else "Not counted"
         case Need.CLEAR:

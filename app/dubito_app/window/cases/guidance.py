@@ -12,8 +12,8 @@ from dubito_app.wording import counted
 
 def on_doubt(left: int) -> Advice:
     return Advice(
-        f"Is the ringed nucleus {{negative}} negative, {{positive}} positive, or {{ignored}} one "
-        f"that does not count? {{doubt}} leaves it as it is. Doubtful ones after this: {left:,}."
+        "The ringed nucleus: press {negative} for negative, {positive} for positive, {ignored} if "
+        f"it does not count, or {{doubt}} to leave it. Still doubtful after it: {left:,}."
     )
 
 

@@ -44,15 +44,23 @@ def write_scores(folder: Path, study: Study, listed: Sequence[Entry], names: Seq
         where: Row = {"file": name, "frame": entry.case.frame + 1}
         score = entry.result.score if entry.result else entry.score
         cases.append(where | _case(entry, score, study.settings.synthetic))
-        for zone in score.regions if score else ():
-            own = _zone(score, zone) | {"notes": " ".join(case_words.zone_caveats(score, zone))}  # type: ignore[arg-type]
-            regions.append(where | {"region": zone.name, "status": cases[-1]["status"]} | own)
+        stands = entry.result is None or entry.result.signature.decision is Decision.ACCEPTED
+        where["status"] = cases[-1]["status"]
+        regions += [where | row for row in _regions(score, stands)] if score else []
     hotspot = [*_ranged("hotspot_percent"), *_HOTSPOT]
     rest = ["count_percent", *hotspot, "crosses_cut_off", "notes", *_BASIS]
     headers = ["status", *measures, *rest], ["region", "status", *measures, "notes"]
     for table, header, rows in zip(TABLES, headers, (cases, regions), strict=True):
         header = ["file", "frame", *header]
         write_table(folder / table, header, ([row.get(name) for name in header] for row in rows))
+
+
+def _regions(score: CaseScore, stands: bool) -> list[Row]:
+    return [
+        {"region": zone.name, "notes": " ".join(case_words.zone_caveats(score, zone))}
+        | (_zone(score, zone) if stands else {})
+        for zone in score.regions
+    ]
 
 
 def _case(entry: Entry, score: CaseScore | None, is_synthetic: bool) -> Row:

@@ -131,7 +131,7 @@ class Assessor:
 def _grading(case: Case, rules: Rules) -> Grading:
     stains = case.stains
     if stains is not None and rules.locked_stains is not None:
-        stains = replace(Stains.from_stored(rules.locked_stains), white=stains.white)
+        stains = Stains.from_stored(vars(stains) | rules.locked_stains)
     return Grading(stains, case.thresholds or rules.thresholds, case.image.downsample, rules.learns)
 
 

@@ -20,6 +20,7 @@ from dubito.study.records import Item
 from dubito.study.study import Study
 
 TILE = 640
+_SURE_OF_A_SPECK = 0.75
 _LATTICE = 4
 """For areas, the passes are compared at every fourth pixel each way."""
 
@@ -75,7 +76,8 @@ def _nuclei(
     rows = measure(numbers, rgb, around, image.downsample, beliefs)
     if classes.any():
         _tell(rows, objects.main_classes(numbers, classes)[1], scheme)
-    return rows
+    is_small = rows["area"] < 2 * preparation.smallest_object * image.downsample**2
+    return rows[~is_small | (rows["presence"] >= _SURE_OF_A_SPECK)]
 
 
 def _centred_in(ids: np.ndarray, own: Rect) -> np.ndarray:

@@ -25,7 +25,7 @@ class Need(IntEnum):
     AMENDING = 2
     SPOT_CHECK = 3
     DOUBTFUL = 4
-    """Too few nuclei, or an image that is damaged."""
+    """It has a `flaw`."""
     UNCOUNTED = 5
     CLEAR = 6
     SIGNED = 7
@@ -56,7 +56,7 @@ class Entry:
             Need.AMENDING: case.amending is not None,
             Need.SPOT_CHECK: case.checked_index is not None,
             Need.UNCOUNTED: not is_counted,
-            Need.DOUBTFUL: score is not None and (score.damaged > 0 or has_too_few(score)),
+            Need.DOUBTFUL: score is not None and flaw(score) is not None,
         }
         return next((need for need, holds in applies.items() if holds), Need.CLEAR)
 
@@ -69,8 +69,15 @@ class Entry:
         return self.need, min((abs(index.value - c) / width for c in self.cut_offs), default=-width)
 
 
-def has_too_few(score: CaseScore) -> bool:
-    return score.basis.kind is not Kind.AREAS and score.whole.nuclei < score.basis.least_nuclei
+def flaw(score: CaseScore) -> str | None:
+    """What keeps its number from being taken as it is."""
+    basis = score.basis
+    flaws = {
+        "Not DAB?": basis.stains.is_foreign if basis.stains else basis.kind is Kind.STAINED,
+        "Damaged": score.damaged > 0,
+        "Too few nuclei": basis.kind is not Kind.AREAS and score.whole.nuclei < basis.least_nuclei,
+    }
+    return next((words for words, holds in flaws.items() if holds), None)
 
 
 def entries(study: Study, assessor: Assessor) -> list[Entry]:

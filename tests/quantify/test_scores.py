@@ -1,0 +1,141 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.stats import binomtest
+from skimage.color import separate_stains
+
+from dubito.errors import DubitoError
+from dubito.geometry import Rect
+from dubito.quantify import scores
+from dubito.quantify.nuclei import PASSES, measure, outlines, perimeters
+from dubito.quantify.rules import Kind, Scheme, typed_numbers
+from dubito.quantify.sizes import suited_downsample
+from dubito.quantify.stains import Stain, Stains, StainView, density, estimate
+from tests.clinical import stained
+from tests.ki67 import section
+
+
+def tallies(*fields):
+    """In which every pass agrees."""
+    return np.repeat(np.array(fields, float)[:, None], 1 + PASSES, axis=1)
+
+
+@pytest.mark.parametrize(
+    ("grades", "index", "h_score", "allred"),
+    [
+        ((100, 0, 0, 0), 0, 0, 0),
+        ((995, 0, 0, 5), 0.5, 1.5, 4),
+        ((90, 10, 0, 0), 10, 10, 3),
+        ((67, 0, 33, 0), 33, 66, 5),
+        ((34, 33, 33, 0), 66, 99, 6),
+        ((10, 20, 30, 40), 90, 200, 7),
+        ((0, 0, 0, 9), 100, 300, 8),
+    ],
+)
+def test_scores_by_hand(grades, index, h_score, allred):
+    found = scores.of_nuclei(tallies(grades), np.array([0.5]), True)
+    assert [found[k].value for k in ("index", "h_score", "allred")] == pytest.approx(
+        [index, h_score, allred]
+    )
+    assert found["density"].value == 2 * sum(grades)
+
+
+@pytest.mark.parametrize(("positive", "total"), [(0, 200), (200, 200), (100, 500), (900, 3000)])
+def test_the_interval_of_one_field_is_the_binomial_one(positive, total):
+    index = scores.of_nuclei(tallies((total - positive, positive, 0, 0)), None, True)["index"]
+    exact = binomtest(positive, total).proportion_ci()
+    assert (index.low, index.high) == pytest.approx((100 * exact.low, 100 * exact.high), abs=0.45)
+
+
+@pytest.mark.parametrize("fields", [40, 600])
+def test_the_interval_holds_the_truth_when_fields_differ(fields):
+    rng, held = np.random.default_rng(0), []
+    for _ in range(150):
+        positive = rng.binomial(100, rng.beta(2, 8, fields))
+        index = scores.of_nuclei(tallies(*((100 - k, k, 0, 0) for k in positive)), None, True)[
+            "index"
+        ]
+        held.append(index.low <= 20 <= index.high)
+    assert 0.88 <= np.mean(held) < 1
+
+
+def test_passes_that_disagree_widen_the_interval():
+    sure, unsure = tallies((8000, 2000, 0, 0)), tallies((8000, 2000, 0, 0))
+    unsure[0, 1:, :2] += np.outer(np.linspace(-500, 500, PASSES), (1, -1))
+    narrow, wide = (scores.of_nuclei(t, None, True)["index"] for t in (sure, unsure))
+    assert narrow.value == wide.value and wide.low < 15.5 < 19 < narrow.low and wide.high > 24.5
+
+
+@given(st.floats(0, 1), st.floats(0, 1), st.integers(200, 255))
+def test_stains_are_parted_as_they_were_mixed(blue, brown, white):
+    stains = Stains(white=(white,) * 3)
+    pixel = white * 10 ** -(blue * np.array(stains.haematoxylin) + brown * np.array(stains.dab))
+    assert stains.amounts(density(pixel)) == pytest.approx([blue, brown], abs=1e-4)
+
+
+def test_densities_are_six_times_those_of_scikit_image():
+    pixels, stains = section("near").pixels[:64, :64], Stains()
+    vectors = [stains.haematoxylin, stains.dab, np.cross(stains.haematoxylin, stains.dab)]
+    theirs = separate_stains(pixels, np.linalg.inv(vectors))[..., :2]
+    assert np.allclose(stains.amounts(density(pixels)).clip(0), 6 * theirs, atol=1e-4)
+
+
+def test_vectors_are_estimated_but_none_is_invented():
+    blue, brown = np.array([(0.74, 0.6, 0.304), (0.35, 0.6, 0.72)])
+    amounts = np.random.default_rng(0).uniform(0.2, 0.8, (3000, 1))
+    glass, negative, positive = (230 * 10 ** -(amounts * v) for v in (np.zeros(3), blue, brown))
+    found = estimate(np.concatenate([glass, negative, positive]))
+    assert np.allclose([found.haematoxylin, found.dab], [blue, brown], atol=0.01)
+    assert found.white == (230,) * 3 and not found.is_foreign
+    assert estimate(np.concatenate([glass, negative])).dab == Stains().dab
+    assert estimate(np.concatenate([glass, 230 * 10 ** -(amounts * (0.07, 0.99, 0.11))])).is_foreign
+
+
+def test_a_view_of_one_stain_shows_none_of_the_other():
+    made = section("near")
+    view = StainView(Stains(white=(243,) * 3), Stain.DAB)(made.pixels)
+    assert np.median(view[made.classes == 1]) > 245 and np.median(view[made.classes == 2]) < 170
+
+
+def test_an_ellipse_is_measured():
+    y, x = np.indices((80, 80)) + 0.5
+    numbers = (((x - 40) / 20) ** 2 + ((y - 30) / 10) ** 2 < 1).astype(np.int32)
+    beliefs = np.full((PASSES, 3, numbers.sum()), 0.3)
+    rows = measure(numbers, np.full((80, 80, 3), 25.5), Rect(100, 0, 80, 80), 2, beliefs)
+    found = [rows[name][0] for name in ("x", "y", "area", "elongation")] + [perimeters(rows)[0]]
+    assert found == pytest.approx([280, 60, np.pi * 800, 2, 2 * 96.88], rel=0.025)
+    assert np.allclose(rows["density"], 1) and np.allclose(
+        np.ptp(outlines(rows)[0], axis=0), (80, 40), atol=3
+    )
+
+
+def test_only_plainly_large_nuclei_change_the_working_scale():
+    pixels = section("near").pixels[:256, :256]
+    assert suited_downsample(pixels) == suited_downsample(stained((64, 64))[0] * 0) == 1
+    assert suited_downsample(pixels.repeat(4, 0).repeat(4, 1)) == 3
+
+
+@pytest.mark.parametrize(
+    ("text", "numbers"),
+    [("20", (20,)), ("5%, 30%", (5, 30)), ("2,5; 20", (2.5, 20)), ("2.5,20", (2.5, 20)), ("", ())],
+)
+def test_numbers_as_people_type_them(text, numbers):
+    assert typed_numbers(text) == numbers
+
+
+def test_words_are_no_numbers():
+    with pytest.raises(DubitoError, match="not a list of numbers"):
+        typed_numbers("high")
+
+
+@pytest.mark.parametrize(
+    ("names", "scheme"),
+    [
+        (("POSITIVE", "Négatif", "Stroma"), Scheme(Kind.STAINED, (2,), (1,))),
+        (("Ki67-", "Ki67+"), Scheme(Kind.STAINED, (1,), (2,))),
+        (("Tumour", "Deposit"), Scheme(Kind.AREAS)),
+    ],
+)
+def test_classes_are_known_by_their_names(names, scheme):
+    assert Scheme.of(dict(enumerate(names, 1)), False, False) == scheme
