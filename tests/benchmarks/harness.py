@@ -27,8 +27,8 @@ def open_window(scratch):
         os.environ["QT_QPA_PLATFORM"] = "offscreen"
     prepare(QApplication([]))
     window = MainWindow()
-    window.resize(1400, 860)
     window.showNormal()
+    window.resize(1400, 860)
     window.activateWindow()
     wait_for(window.isActiveWindow)
     return window

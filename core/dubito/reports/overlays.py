@@ -118,8 +118,12 @@ def _draw_nuclei(picture: _Picture, rows: np.ndarray, reduction: float, marking:
     if reduction > _OUTLINES_UP_TO:
         x, y = np.floor(centres).astype(int).T
         shown = rows["is_inside"] & (rows["grade"] >= 0)
-        inks = np.array([_ink(colour, 0.75) for colour in colours], np.uint8)[rows["grade"]]
-        for down, across in np.ndindex((2, 2) if reduction < 3 * _OUTLINES_UP_TO else (1, 1)):
+        is_near = reduction < 3 * _OUTLINES_UP_TO
+        # From far off the dots cover everything, and the tissue must show through them.
+        inks = np.array([_ink(c, 0.75 if is_near else 0.3) for c in colours], np.uint8)[
+            rows["grade"]
+        ]
+        for down, across in np.ndindex((2, 2) if is_near else (1, 1)):
             within = (
                 shown & (x >= -across) & (x < width - across) & (y >= -down) & (y < height - down)
             )
