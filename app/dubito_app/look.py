@@ -1,5 +1,6 @@
 """Colours, icons and the small widgets that every view is built from."""
 
+import re
 from html import escape
 from importlib.resources import files
 from string import Template
@@ -7,7 +8,7 @@ from string import Template
 import pyqtgraph as pg
 import qtawesome
 from PySide6.QtCore import Qt
-from PySide6.QtGui import QAction, QColor, QIcon, QPalette, QPixmap
+from PySide6.QtGui import QAction, QColor, QFont, QIcon, QPalette, QPixmap
 from PySide6.QtWidgets import (
     QApplication,
     QBoxLayout,
@@ -51,11 +52,12 @@ _DARK_AND_LIGHT = {
 # fmt: on
 COLOURS = _IN_BOTH | {name: dark for name, (dark, _) in _DARK_AND_LIGHT.items()}
 """Of the theme in use."""
+_LARGE = 1.3
 BACKGROUND_COLOUR = "#7f8cff"
 NOT_SURE_COLOUR = "#c4c9d0"
 
 
-def apply_theme(app: QApplication, is_light: bool = False) -> None:
+def apply_theme(app: QApplication, is_light: bool = False, is_large: bool = False) -> None:
     """Widgets that hold colours of their own must be made again."""
     COLOURS.update({name: both[is_light] for name, both in _DARK_AND_LIGHT.items()})
     app.setStyle("Fusion")
@@ -73,7 +75,17 @@ def apply_theme(app: QApplication, is_light: bool = False) -> None:
         palette.setColor(part, QColor(COLOURS[name]))
     app.setPalette(palette)
     sheet = (files("dubito_resources") / "theme.qss").read_text(encoding="utf-8")
-    app.setStyleSheet(Template(sheet).substitute(COLOURS))
+    scale = _LARGE if is_large else 1
+    if app.property("usualFont") is None:
+        app.setProperty("usualFont", app.font())
+    font = QFont(app.property("usualFont"))
+    font.setPointSizeF(scale * font.pointSizeF())
+    app.setFont(font)
+    sheet = re.sub(r"([\d.]+)pt", lambda size: f"{scale * float(size[1]):g}pt", sheet)
+    app.setStyleSheet(
+        Template(sheet).substitute(COLOURS)
+        + f"QWidget {{ font-size: {font.pointSizeF()}pt; }}" * is_large
+    )
     app.setWindowIcon(logo())
     pg.setConfigOptions(imageAxisOrder="row-major", foreground=COLOURS["muted"])
 

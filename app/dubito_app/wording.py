@@ -9,15 +9,18 @@ from dubito.study.vocabulary import Outcome
 if TYPE_CHECKING:
     from dubito.exchange.exports.reports import ExportReport
     from dubito.exchange.label_import import ImportReport
+    from dubito.exchange.packing import PackReport
     from dubito.exchange.region_import import RegionReport
     from dubito.exchange.table_import import TableReport
     from dubito.learning.raters import Pair
+    from dubito.study.backups import Backup
     from dubito.study.catalogue import AddReport
     from dubito.study.records import Version
     from dubito.study.settings import Settings
     from dubito.study.study import Study
 
 NOT_A_DEVICE = dubito.NOT_A_DEVICE
+UNDO_RESTORE = "The study as it was until then is kept among the backups."
 HAND_CRAFTED = (
     "The model uses hand-crafted features only, which is less accurate and gives no maps."
 )
@@ -91,12 +94,22 @@ def imported_regions(report: "RegionReport") -> str:
     )
 
 
+def packed(report: "PackReport") -> str:
+    megabytes = report.path.stat().st_size / 1e6
+    return f"Packed {counted(report.images, 'image')} into “{report.path}” ({megabytes:,.0f} MB)."
+
+
+def backup(made: "Backup") -> str:
+    return f"{made.made_at.astimezone():%d %b %Y, %H:%M:%S} ({made.contents()})"
+
+
 def exported(report: "ExportReport") -> str:
     amounts = (report.labels, "label"), (report.predictions, "prediction"), (report.cases, "case")
     what = " and ".join(counted(*amount) for amount in amounts if amount[0])
     return _sentences(
         f"Exported {what or 'nothing'}.",
         (report.unsigned, "Not signed: {}."),
+        (report.unread, "Files that could not be read, and are no case: {}."),
         (report.uncounted, "Not counted yet, and left out: {}."),
         (report.by_model, "Labels that are the model’s own answers, with the origin “model”: {}."),
         (report.partial, "In {}, some pixels are not labelled."),

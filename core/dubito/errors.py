@@ -20,6 +20,10 @@ class StorageError(DubitoError):
     """The study could not be read or written, and is unchanged."""
 
 
+class DamagedStudyError(StorageError):
+    """Only a backup can help."""
+
+
 @contextmanager
 def explained_failures() -> Iterator[None]:
     """Turn whatever a decoder or parser raises into a cause that a person can act on."""

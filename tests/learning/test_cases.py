@@ -169,8 +169,10 @@ def test_a_few_lymphocytes_teach_that_the_others_do_not_count(counted):
     assert whole(counted, 3) == (total - 10, positive)
 
 
-def test_corrections_with_nothing_in_common_teach_next_to_nothing(counted):
-    correct(counted, 1, section("low").cells[::15, :2], Verdict.IGNORED)
+@pytest.mark.parametrize("chosen", [np.s_[::15], np.s_[100:150]])
+def test_corrections_with_nothing_in_common_teach_next_to_nothing(counted, chosen):
+    correct(counted, 1, section("low").cells[chosen, :2], Verdict.IGNORED)
+    assert len(census_of(counted, 2).sheet.doubtful()) < 40
     assert whole(counted, 2) == pytest.approx(truth("near"), abs=3)
 
 
@@ -237,9 +239,37 @@ def test_nothing_changes_a_signed_result(counted):
     assert frozen.nuclei().tobytes() == sheet.nuclei().tobytes()
 
     with pytest.raises(DubitoError, match="needs a reason"):
-        counted.cases.amend(1, " ")
-    counted.cases.amend(1, "wrong region")
+        counted.cases.amend(1, " ", ())
+    counted.cases.amend(1, "wrong region", sheet.score.basis.thresholds)
+    assert counted.cases.get(1).thresholds == (0.2, 0.4, 0.6)
     counted.results.sign(1, sheet, Signature(Decision.NOT_ASSESSABLE, "other", "crushed"), ())
     first, second = counted.results.of(1)
     assert (second.amends_id, second.amended, second.index) == (first.id, "wrong region", None)
     assert first.score == sheet.score and counted.cases.get(1).is_frozen
+
+
+def test_an_amendment_that_is_given_up_leaves_nothing_behind(counted):
+    correct(counted, 1, section("low").cells[0, :2], Verdict.IGNORED)
+    sheet = census_of(counted, 1).sheet
+    counted.results.sign(1, sheet, ACCEPTED, ())
+    counted.cases.amend(1, "try", sheet.score.basis.thresholds)
+    correct(counted, 1, section("low").cells[1:9, :2], Verdict.POSITIVE)
+    counted.cases.set_regions(1, [Region(1, "Region", True, shapely.box(0, 0, 300, 300))])
+    counted.cases.place_hotspot(1, (5, 5))
+    counted.cases.give_up_amending(1, sheet.regions)
+    assert counted.cases.get(1).is_frozen and census_of(counted, 1).sheet.score == sheet.score
+
+
+def test_the_area_is_the_tissue_with_its_pale_stroma_and_without_glass(counted, tmp_path):
+    assert census_of(counted, 2).sheet.score.whole.area_px == pytest.approx(768 * 1024, rel=0.04)
+    pixels = np.full((1500, 1500, 3), 243, np.uint8)
+    pixels[100:868, 200:968] = section("low").pixels
+    with ki67_study(tmp_path / "glass", []) as study:
+        study.catalogue.add([write_slide(tmp_path / "glass.svs", pixels)])
+        count_cases(study)
+        areas = [census_of(study, 1).sheet.score.whole.area_px]
+        for includes, box in ((False, (200, 100, 584, 868)), (True, (0, 0, 1400, 1400))):
+            study.cases.set_regions(1, [Region(1, "r", includes, shapely.box(*box))])
+            count_cases(study)
+            areas.append(census_of(study, 1).sheet.score.whole.area_px)
+    assert areas == pytest.approx([768**2, 768**2 / 2, 1400**2], rel=0.04)

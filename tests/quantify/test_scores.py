@@ -127,6 +127,8 @@ def test_numbers_as_people_type_them(text, numbers):
 def test_words_are_no_numbers():
     with pytest.raises(DubitoError, match="not a list of numbers"):
         typed_numbers("high")
+    with pytest.raises(DubitoError, match="one number or two"):
+        typed_numbers("15,30")
 
 
 @pytest.mark.parametrize(

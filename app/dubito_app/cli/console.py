@@ -1,6 +1,8 @@
 """What the commands print. Results go to standard output, and all else to standard error."""
 
+import io
 import json
+import os
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -12,8 +14,18 @@ if TYPE_CHECKING:
 _SHOWN_CONTROLS = {code: f"\\x{code:02x}" for code in (*range(32), *range(127, 160)) if code != 10}
 
 
+def prepare() -> None:
+    """A program that was started with no terminal has no streams at all."""
+    sys.stdout, sys.stderr = (s or io.TextIOWrapper(io.BytesIO()) for s in (sys.stdout, sys.stderr))
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+
+
 def say(text: str) -> None:
-    print(text.translate(_SHOWN_CONTROLS))
+    """A reader that has gone, as `head` does, stops no work."""
+    try:
+        print(text.translate(_SHOWN_CONTROLS), flush=True)
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
 def warn(text: str) -> None:

@@ -1,15 +1,18 @@
 """The `dubito` command."""
 
-import logging
 import os
 import sys
 from pathlib import Path
+from typing import Annotated
 
 import typer
 
+from dubito.demo.catalogue import DEMOS, USUAL, demo_key
 from dubito.errors import DubitoError
-from dubito_app import places, wording
+from dubito.exchange.options import PACK_SUFFIX
+from dubito_app import log, wording
 from dubito_app.cli import (
+    care_commands,
     case_commands,
     console,
     evaluate_command,
@@ -38,26 +41,29 @@ def start(context: typer.Context, screenshot: Screenshot = None) -> None:
 
     With no command, opens the window.
     """
-    places.start_log()
+    log.start()
     if context.invoked_subcommand is None:
-        _open_window(None, screenshot)
+        _open_window(screenshot)
 
 
 @app.command("open")
 def open_(study: StudyFolder, screenshot: Screenshot = None) -> None:
-    """Open a study in the window."""
+    """Open a study, or a packed one, in the window."""
     from dubito.study.study import require_study
 
-    require_study(study)
-    _open_window(study, screenshot)
+    if study.suffix != PACK_SUFFIX and not (study / "backups").is_dir():
+        require_study(study)
+    _open_window(screenshot, study)
 
 
 @app.command()
-def demo(screenshot: Screenshot = None) -> None:
-    """Open the demo study in the window."""
-    from dubito.demo.studies import prepare_demo
-
-    _open_window(prepare_demo(places.demo_folder()), screenshot)
+def demo(
+    name: Annotated[str, typer.Argument(help=f"One of {', '.join(DEMOS)}.")] = USUAL,
+    reset: Annotated[bool, typer.Option("--reset", help="Begin it afresh.")] = False,
+    screenshot: Screenshot = None,
+) -> None:
+    """Open a ready study in the window. Its Demo menu has the others."""
+    _open_window(screenshot, demo=(demo_key(name), reset))
 
 
 app.command()(new_command.new)
@@ -83,29 +89,33 @@ app.command()(file_commands.inspect)
 app.command()(file_commands.relink)
 app.command()(file_commands.scale)
 app.command()(file_commands.remove)
+app.command()(care_commands.pack)
+app.command()(care_commands.unpack)
+app.command()(care_commands.restore)
+app.command()(care_commands.doctor)
 
 
-def _open_window(study: Path | None, screenshot: Path | None) -> None:
-    named = ("DISPLAY", "WAYLAND_DISPLAY", "QT_QPA_PLATFORM")
-    if sys.platform == "linux" and not any(os.environ.get(name) for name in named):
-        if screenshot is None:
-            raise DubitoError(
-                "There is no display to open the window on. The other commands need none."
-            )
+def _open_window(
+    screenshot: Path | None, study: Path | None = None, demo: tuple[str, bool] | None = None
+) -> None:
+    from dubito_app import doctor
+
+    if screenshot is not None and not doctor.has_display():
         os.environ["QT_QPA_PLATFORM"] = "offscreen"
+    if problem := doctor.display_problem() or doctor.qt_problem():
+        raise DubitoError(problem)
     from dubito_app.window.launch import launch
 
-    launch(study, screenshot)
+    launch(study, demo, screenshot)
 
 
 def main() -> None:
-    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    console.prepare()
     try:
         app(prog_name="dubito")
     except DubitoError as error:
         console.warn(str(error))
         sys.exit(1)
     except Exception as error:  # The traceback belongs in the log.
-        logging.getLogger(__name__).exception("A command failed")
-        console.warn(f"Something went wrong ({error!r}). Details are in “{places.log_path()}”.")
+        console.warn(log.unexpected(error))
         sys.exit(1)

@@ -11,13 +11,12 @@ from dubito.editing.raster import BACKGROUND, NOT_SURE
 from dubito_app.look import BACKGROUND_COLOUR, NOT_SURE_COLOUR
 from dubito_app.viewer.heatmaps import HEATMAPS, Heatmap, colour_table, premultiplied
 
-EDGE = 2
-"""Outlines are this many pixels wide."""
+EDGE = 4
+"""The widest outline, in pixels."""
 Colours = tuple[tuple[int, str], ...]
 """A colour for each value that shows."""
 NOT_SURE_MARK: Colours = ((NOT_SURE, NOT_SURE_COLOUR),)
 BACKGROUND_MARK: Colours = ((BACKGROUND, BACKGROUND_COLOUR),)
-_CROSS = cv2.getStructuringElement(cv2.MORPH_CROSS, (2 * EDGE + 1, 2 * EDGE + 1))
 
 
 @dataclass(frozen=True)
@@ -25,6 +24,7 @@ class Style:
     visible: bool = True
     opacity: float = 0.4
     filled: bool = True
+    edge: int = 2
 
 
 @dataclass(frozen=True)
@@ -44,7 +44,8 @@ def heat_pixels(bits: np.ndarray, styles: OverlayStyles) -> np.ndarray:
 def class_pixels(
     values: np.ndarray, colours: Colours, style: Style, outlined: bool = True
 ) -> np.ndarray:
-    on_edge = cv2.morphologyEx(values, cv2.MORPH_GRADIENT, _CROSS) != 0 if outlined else False
+    cross = cv2.getStructuringElement(cv2.MORPH_CROSS, (2 * style.edge + 1,) * 2)
+    on_edge = cv2.morphologyEx(values, cv2.MORPH_GRADIENT, cross) != 0 if outlined else False
     return _class_table(colours, style).take((2 * values + on_edge).view(np.uint16))
 
 

@@ -50,3 +50,8 @@ class Pool(QObject):
     def _deliver(self, then: Callable[[Future[Any]], None], future: Future[Any]) -> None:
         if not self._closed and not future.cancelled():
             then(future)
+
+
+def close_pools(owner: QObject) -> None:
+    for pool in owner.findChildren(Pool):
+        pool.close()

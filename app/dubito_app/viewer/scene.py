@@ -1,20 +1,23 @@
 """The layers of one item's frame, and the part of them that is in view."""
 
 from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 import pyqtgraph as pg
-from PySide6.QtCore import QPointF, QRectF, Qt, Signal
+from PySide6.QtCore import QPoint, QPointF, QRectF, Qt, Signal
 from PySide6.QtGui import QColor, QPainterPath, QResizeEvent
 from PySide6.QtWidgets import QGraphicsPathItem, QGraphicsRectItem
 
 from dubito.geometry import Rect
 from dubito.images.display import Display
 from dubito.images.identity import ImageFile, OpenImages
-from dubito.study.records import Item
+from dubito.study.records import Item, StoredImage
 from dubito_app.look import COLOURS
+from dubito_app.viewer.captions import Caption
 from dubito_app.viewer.colouring import Colours, OverlayStyles
+from dubito_app.viewer.heatmaps import Heatmap
 from dubito_app.viewer.instruments import MAP_SIDE, MPP_AT_1X, OverviewMap, ScaleBar, microscope_mpp
 from dubito_app.viewer.overlay import OverlayLayer
 from dubito_app.viewer.pictures import Pictures, Pixels, Tile
@@ -41,6 +44,7 @@ class Scene(pg.GraphicsView):
         self._styles = OverlayStyles()
         self._recolour: Callable[[np.ndarray], np.ndarray] | None = None
         self.line_width = 1
+        self.is_synthetic: Callable[[StoredImage], bool] = lambda image: False
         self.pictures = Pictures(self, _TILE_BYTES, threads=2)
         self.pyramid = PyramidLayer(self.pictures, self._pixels)
         self.surroundings = SurroundingsLayer(self, colours)
@@ -57,6 +61,9 @@ class Scene(pg.GraphicsView):
         for layer in (self.pyramid, self.surroundings, self.overlay, self._shade, self._frame):
             self.view.addItem(layer, ignoreBounds=True)
         self.scale_bar = ScaleBar(self)
+        self.legend, self.mark = Caption(self), Caption(self)
+        self.mark.say({"SYNTHETIC IMAGE": None})
+        self.mark.move(_MARGIN, _MARGIN)
         self.overview = OverviewMap(self, self.pictures, self._pixels)
         self.overview.chosen.connect(self.centre_on)
         self._recent_files: deque[ImageFile] = deque(maxlen=_RECENT_FILES)
@@ -82,6 +89,7 @@ class Scene(pg.GraphicsView):
         self.surroundings.show_item(item if item and item.image.grid else None)
         for part in (self.scale_bar, self.overview, self._shade, self._frame):
             part.setVisible(item is not None)
+        self.mark.setVisible(item is not None and self.is_synthetic(item.image))
         if item is None:
             return
         self.pictures.failures.pop(item.image.file, None)
@@ -92,10 +100,27 @@ class Scene(pg.GraphicsView):
         self._view_changed()
 
     def set_styles(self, styles: OverlayStyles) -> None:
-        self._styles = styles
+        self._styles = styles = self.widened(styles)
         self.overlay.set_styles(styles)
         self.surroundings.set_styles(styles)
         self._shade_around_field()
+
+    def widened(self, styles: OverlayStyles) -> OverlayStyles:
+        prediction, label = (
+            replace(s, edge=2 * self.line_width) for s in (styles.prediction, styles.label)
+        )
+        return replace(styles, prediction=prediction, label=label)
+
+    def explain(self, colours: Mapping[str, str], heatmap: Heatmap | None) -> None:
+        """The legend, which shows with the wide outlines of a presentation, and in figures."""
+        self.legend.say(dict(colours), heatmap)
+        self.legend.setVisible(self.line_width > 1 and bool(colours or heatmap))
+        self._place_legend()
+
+    def _place_legend(self) -> None:
+        self.legend.move(
+            self.rect().bottomRight() - self.legend.rect().bottomRight() - QPoint(_MARGIN, _MARGIN)
+        )
 
     def add_layer(self, layer: PyramidLayer) -> None:
         """Over the image, and under what the tools show."""
@@ -221,6 +246,7 @@ class Scene(pg.GraphicsView):
         self.scale_bar.move(_MARGIN, self.height() - self.scale_bar.height() - _MARGIN)
         self.overview.show_view(view)
         self.overview.move(self.width() - self.overview.width() - _MARGIN, _MARGIN)
+        self._place_legend()
         self._shade_around_field()
         self.view_changed.emit()
 

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from dubito.demo.catalogue import DEMOS, USUAL
 from dubito.study.settings import Settings
 
 
@@ -30,7 +31,7 @@ SPECS = (
     Spec("new", "Study", "New study…", ("Ctrl+N",), "folder-plus-outline", short="New study"),
     Spec("open", "Study", "Open a study…", ("Ctrl+O",), "folder-open-outline",
          short="Open a study"),
-    Spec("demo", "Study", "Try the demo", (), "microscope"),
+    Spec("unpack", "Study", "Open a packed study…"),
     Spec("add_folder", "Study", "Add a folder of images…", ("Ctrl+Shift+A",), "image-plus",
          starts_group=True),
     Spec("add_files", "Study", "Add image files…"),
@@ -39,6 +40,9 @@ SPECS = (
     Spec("import_files", "Study", "Import labels…", ("Ctrl+I",)),
     Spec("import_regions", "Study", "Import regions…", ("Ctrl+I",), "import"),
     Spec("export", "Study", "Export…", ("Ctrl+E",), "export"),
+    Spec("pack", "Study", "Pack the study into one file…", (), "package-variant-closed",
+         "With its images, and with no name, to show on another computer."),
+    Spec("restore", "Study", "Restore a backup…", (), "backup-restore"),
     Spec("inspect", "Study", "Inspect a file…", starts_group=True),
     Spec("scale", "Study", "Set this image’s scale…", (), "ruler", short="Set the scale…"),
     Spec("remove", "Study", "Remove this image from the study",
@@ -151,6 +155,7 @@ SPECS = (
     Spec("previous_case", "Case", "Previous case", ("PgUp",), short="Previous"),
     Spec("check_cases", "Case", "Spot-check some clear cases", short="Spot-check",
          help="A tenth of them, and at least three, drawn at random."),
+    Spec("unread", "Case", "Files that could not be read…"),
     Spec("stop_counting", "Case", "Stop or resume counting", ("Ctrl+P",), starts_group=True),
     Spec("recount", "Case", "Count this case with the model in use", short="Count again"),
     Spec("recount_all", "Case", "Count all unsigned cases with the model in use"),
@@ -183,6 +188,11 @@ SPECS = (
     Spec("panels", "View", "Hide or show the panels", ("F4",), starts_group=True),
     Spec("reset_panels", "View", "Put the panels back in place"),
     Spec("light", "View", "Light theme", checkable=True),
+    Spec("present", "View", "Presentation mode", ("F5",), "presentation",
+         "Full screen, with larger text and outlines, and no name or path.", "Present",
+         checkable=True),
+    Spec("figure", "View", "Save the view as a figure…", ("Ctrl+Shift+S",), "camera-outline",
+         "With its legend and scale bar."),
 
     Spec("quick_fit", "Learning", "Follow my strokes", ("Shift+F",), "lightning-bolt-outline",
          "After each stroke, the prediction is redrawn wherever you have not painted. "
@@ -193,6 +203,8 @@ SPECS = (
          "Go on learning from the labels that there are.", "Train more"),
     Spec("versions", "Learning", "Model versions…", (), "history",
          "See every version, and go back to any.", "Versions"),
+    Spec("compare", "Learning", "Before and after…", ("Ctrl+D",), "compare",
+         "The model as it was when the study was opened, beside the one in use."),
     Spec("costs", "Learning", "Costs of mistakes…", (), "scale-unbalanced",
          "Say which mistakes matter most.", "Costs", starts_group=True),
     Spec("network", "Learning", "Pretrained network…", (), "",
@@ -207,9 +219,18 @@ SPECS = (
          "Spot checks find the items that need no review.", "Spot checks…"),
     Spec("suspects", "Trust", "Look for labelling mistakes", (), "",
          "Models that never saw a label are asked about it."),
-    Spec("report", "Trust", "Save a report…", (), "file-document-outline", starts_group=True),
+    Spec("card", "Trust", "The model’s card…", (), "card-text-outline", starts_group=True),
+    Spec("report", "Trust", "Save a report…", (), "file-document-outline"),
+
+    Spec("demo", "Demo", "Try the demo", (), "microscope"),
+    *(Spec(f"demo_{key}", "Demo", demo.title, starts_group=key == USUAL)
+      for key, demo in DEMOS.items()),
+    Spec("tour", "Demo", "Take the guided tour", starts_group=True),
+    Spec("reset_demo", "Demo", "Reset this demo", (), "restart",
+         "All that was done in it is deleted. No other study is touched.", "Reset"),
 
     Spec("keys", "Help", "Keys…", ("?", "F1"), "keyboard-outline"),
+    Spec("doctor", "Help", "Check this computer…"),
     Spec("about", "Help", "About Dubito"),
 )
 # fmt: on
@@ -240,6 +261,14 @@ _NOT_FOR_CASES = {
     *("import_folder", "import_files", "heatmap", "whole", "previous_frame", "next_frame"),
     *("label_queue", "review_queue"),
 }
+
+
+NAMING = {
+    *(spec.id for spec in SPECS if spec.menu == "Study" and spec.id not in ("close", "quit")),
+    *("history", "agreement", "save_model", "report", "network", "costs", "doctor"),
+    *("sign", "refer", "results", "case_report"),
+}
+"""These show names or folders, and are left out of a presentation."""
 
 
 def specs_for(settings: Settings, is_scoring: bool = False) -> list[Spec]:

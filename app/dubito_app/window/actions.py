@@ -11,10 +11,12 @@ from dubito.errors import DubitoError
 from dubito.study.records import StudyClass
 from dubito.study.settings import Settings
 from dubito_app import look
+from dubito_app.discretion import DISCRETION
 from dubito_app.viewer.canvas import ARROWS, BUTTON_KEY
 from dubito_app.window.action_table import (
     CASE_TOOLS,
     CLASS_KEYS,
+    NAMING,
     OBJECT_TOOLS,
     PAINTING_TOOLS,
     SPEC_OF,
@@ -77,6 +79,7 @@ class Actions:
         """Hide what the study's task has no use for. A hidden action's keys do nothing."""
         self.kind = "cases" if is_scoring else str(settings.task)
         self._shown = {spec.id for spec in specs_for(settings, is_scoring)}
+        self._shown -= NAMING if DISCRETION.is_on else set()
         self._set_keys()
         for name, action in self._actions.items():
             action.setVisible(name in self._shown)

@@ -1,15 +1,16 @@
 """Small dialogs. None of them blocks: the event loop goes on while they are open."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from importlib.metadata import version
 from importlib.resources import files
 from pathlib import Path
 
-from PySide6.QtCore import Qt
+from PySide6.QtCore import QSize, Qt
 from PySide6.QtWidgets import (
     QDialog,
     QDialogButtonBox,
     QFileDialog,
+    QFormLayout,
     QInputDialog,
     QLineEdit,
     QPlainTextEdit,
@@ -22,6 +23,7 @@ from PySide6.QtWidgets import (
 from dubito.study.records import Problem
 from dubito.text import MAX_COMMENT
 from dubito_app import look, wording
+from dubito_app.discretion import DISCRETION
 
 
 def present(dialog: QDialog) -> None:
@@ -36,7 +38,7 @@ class Message(QDialog):
         super().__init__(parent)
         self.setWindowTitle(title)
         self.setMinimumWidth(440 if detail is None else 640)
-        self.words = look.label(text, wrap=True)
+        self.words = look.label(DISCRETION.masked(text), wrap=True)
         self.detail = detail
         self.buttons = QDialogButtonBox(QDialogButtonBox.StandardButton.Ok)
         self.buttons.accepted.connect(self.accept)
@@ -55,17 +57,29 @@ class Message(QDialog):
 def tell(parent: QWidget, title: str, text: str, problems: Sequence[Problem] = ()) -> Message:
     if problems:
         text += f" Please note, for {wording.counted(len(problems), 'file')}:"
-    return tell_lines(parent, title, text, [f"{p.path}\n{p.reason}\n" for p in problems])
+    return tell_lines(parent, title, text, [f"“{p.path}”\n{p.reason}\n" for p in problems])
 
 
 def tell_lines(parent: QWidget, title: str, text: str, lines: Sequence[str]) -> Message:
     listing = None
     if lines:
         listing = QPlainTextEdit(readOnly=True)
-        listing.setPlainText("\n".join(lines))
+        listing.setPlainText("\n".join(map(DISCRETION.masked, lines)))
     message = Message(parent, title, text, listing)
     present(message)
     return message
+
+
+def tell_by_heading(parent: QWidget, title: str, text: str, said: Mapping[str, str]) -> None:
+    page, form = QWidget(), QFormLayout(verticalSpacing=10, horizontalSpacing=16)
+    for heading, words in said.items():
+        label = look.label(DISCRETION.masked(words), wrap=True)
+        label.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
+        form.addRow(look.label(heading, "strong"), label)
+    page.setLayout(form)
+    message = Message(parent, title, text, look.scrolling(page))
+    message.resize(parent.size().boundedTo(QSize(1000, 700)) * 0.92)
+    present(message)
 
 
 def ask(

@@ -40,6 +40,7 @@ class Editor(QObject):
         self.revision: Revision | None = None
         """Of the label in force."""
         self.hides_predictions = False
+        self._latest: Predicted | None = None
         self.afterword = ""
         """How the last answer stands to the prediction that was hidden."""
         self._seen_ids: set[int] = set()
@@ -48,6 +49,13 @@ class Editor(QObject):
     @property
     def is_blind(self) -> bool:
         return self.hides_predictions and self.item is not None and self.item.revision_id is None
+
+    @property
+    def is_unfamiliar(self) -> bool:
+        """By its latest prediction, or else by its stored score."""
+        if self.item is not None and self._latest and self._latest.item_id == self.item.id:
+            return bool(self._latest.prediction.score.unfamiliar)
+        return self.item is not None and self.item.unfamiliar
 
     @property
     def item(self) -> Item | None:
@@ -67,6 +75,11 @@ class Editor(QObject):
 
     def offer(self, predicted: Predicted) -> None:
         raise NotImplementedError
+
+    def hear(self, predicted: Predicted) -> None:
+        if self.item is not None and predicted.item_id == self.item.id:
+            self._latest = predicted
+        self.offer(predicted)
 
     def require_saved(self) -> None:
         if self.unsaved:

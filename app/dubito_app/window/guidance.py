@@ -11,6 +11,7 @@ from dubito.study.records import Item
 from dubito.study.study import Study
 from dubito.study.vocabulary import Choice, Origin, Status, View
 from dubito_app import look
+from dubito_app.discretion import DISCRETION
 from dubito_app.window.actions import Actions
 from dubito_app.window.editor import Editor
 from dubito_app.window.learner import Learner
@@ -144,7 +145,7 @@ def before_the_task(study: Study, editor: Editor, counts: Counts, view: View) ->
         return Advice(
             "This is the model’s answer, accepted under a guarantee. You can overrule it."
         )
-    if item.unfamiliar and item.revision_id is None:
+    if editor.is_unfamiliar and item.revision_id is None:
         return Advice(
             "This image is unlike those that the model learned from, so do not go by its "
             "confidence. Check all of its answer, correct it, and press Enter.",
@@ -181,7 +182,7 @@ class Banner(QFrame):
         if advice == self.advice:
             return
         self.advice = advice
-        self._words.setText(self._actions.in_own_keys(advice.text))
+        self._words.setText(self._actions.in_own_keys(DISCRETION.masked(advice.text)))
         self._words.setToolTip(look.tooltip(self._words.text()))
         for earlier in self._button.actions():
             self._button.removeAction(earlier)

@@ -8,7 +8,6 @@ import platform
 import sys
 from pathlib import Path
 from time import monotonic
-from types import TracebackType
 from typing import NoReturn
 
 import cv2
@@ -17,8 +16,9 @@ from PySide6.QtWidgets import QApplication
 
 from dubito.errors import DubitoError
 from dubito.learning.task import warm_up
-from dubito_app import look, places
+from dubito_app import log, look
 from dubito_app.window import dialogs
+from dubito_app.window.care import RestoreDialog
 from dubito_app.window.learner import TORCH_THREAD
 from dubito_app.window.main_window import MainWindow
 from dubito_app.window.preferences import Preferences
@@ -46,14 +46,16 @@ def prepare(app: QApplication) -> None:
     collector.start()
 
 
-def launch(study: Path | None, screenshot: Path | None) -> NoReturn:
+def launch(study: Path | None, demo: tuple[str, bool] | None, screenshot: Path | None) -> NoReturn:
     app = QApplication(sys.argv[:1])
     prepare(app)
     window = MainWindow()
-    sys.excepthook = lambda *failure: _explain(window, *failure)
+    sys.excepthook = lambda kind, error, trace: explain(window, error)
     window.show()
     if study is not None:
         window.open_study(study)
+    if demo is not None:
+        window.demos.open(*demo)
     if screenshot is not None:
         _photograph_when_ready(window, screenshot)
     status = app.exec()
@@ -68,13 +70,9 @@ def _collect_garbage() -> None:
     gc.collect(2 if gc.get_count()[2] >= 30 else 1)
 
 
-def _explain(
-    window: MainWindow, kind: type[BaseException], error: BaseException, trace: TracebackType | None
-) -> None:
-    logging.getLogger(__name__).error("Unexpected error", exc_info=(kind, error, trace))
-    words = (
-        f"That did not work. What you had finished is saved. Details are in “{places.log_path()}”."
-    )
+def explain(window: MainWindow, error: BaseException) -> None:
+    """An error that nothing caught. One message is enough, however often it comes."""
+    words = log.unexpected(error)
     if window.findChild(dialogs.Message) is None:
         dialogs.tell(window, "Dubito", str(error) if isinstance(error, DubitoError) else words)
 
@@ -83,12 +81,13 @@ def _photograph_when_ready(window: MainWindow, path: Path) -> None:
     deadline = monotonic() + _LONGEST_SCREENSHOT_WAIT_SECONDS
 
     def check() -> None:
-        if window.workspace is None or window.workspace.is_ready or monotonic() > deadline:
+        is_ready = window.workspace.is_ready if window.workspace else window.jobs.dialog is None
+        if is_ready or monotonic() > deadline:
             timer.stop()
             QTimer.singleShot(500, photograph)
 
     def photograph() -> None:
-        refusal = window.findChild(dialogs.Message)
+        refusal = window.findChild(dialogs.Message) or window.findChild(RestoreDialog)
         if refusal is not None:
             print(refusal.words.text(), file=sys.stderr)
         elif not (saved := window.grab().save(str(path))):

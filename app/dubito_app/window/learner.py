@@ -39,7 +39,8 @@ class Learner(QObject):
         self.failure: events.Failed | None = None
         self._left_out: set[Problem] = set()
         self.versions = study.versions.all()
-        self.active_id = study.versions.standing().active_id
+        self.active_id = self.opened_with_id = study.versions.standing().active_id
+        self.is_kept = study.versions.is_kept
         self._received.connect(self._receive, Qt.ConnectionType.QueuedConnection)
         self.loop = LearningLoop(study, self._send, pace)
         self._running = TORCH_THREAD.submit(self.loop.run, partial(task_for, study, spare_cores=1))

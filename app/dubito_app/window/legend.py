@@ -3,11 +3,12 @@
 from collections.abc import Sequence
 
 from PySide6.QtCore import QRect, Qt
-from PySide6.QtGui import QColor, QLinearGradient, QPainter, QPaintEvent
+from PySide6.QtGui import QColor, QPainter, QPaintEvent
 from PySide6.QtWidgets import QComboBox, QWidget
 
 from dubito_app import look
-from dubito_app.viewer.heatmaps import HEATMAPS, RAMP, Heatmap
+from dubito_app.viewer.captions import paint_ramp
+from dubito_app.viewer.heatmaps import HEATMAPS, Heatmap
 
 
 def heatmap_choice(heatmaps: Sequence[Heatmap]) -> QComboBox:
@@ -33,12 +34,7 @@ class Legend(QWidget):
 
     def paintEvent(self, event: QPaintEvent) -> None:
         painter = QPainter(self)
-        bar = QRect(0, 0, self.width(), 10)
-        ramp = QLinearGradient(bar.topLeft(), bar.topRight())
-        for stop, rgba in RAMP:
-            ramp.setColorAt(stop, QColor(*rgba))
-        painter.fillRect(bar, QColor(look.COLOURS["canvas"]))
-        painter.fillRect(bar, ramp)
+        paint_ramp(painter, QRect(0, 0, self.width(), 10))
         painter.setPen(QColor(look.COLOURS["muted"]))
         below = self.rect().adjusted(0, 13, 0, 0)
         painter.drawText(below, Qt.AlignmentFlag.AlignLeft, f"{self._heatmap.low} (0)")

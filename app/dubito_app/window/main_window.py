@@ -8,32 +8,33 @@ from PySide6.QtCore import QSize, Qt
 from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent
 from PySide6.QtWidgets import (
     QApplication,
-    QFileDialog,
     QMainWindow,
     QStackedWidget,
     QToolButton,
     QWidget,
 )
 
-from dubito.demo.studies import prepare_demo
-from dubito.errors import DubitoError, StorageError, StudyInUseError
-from dubito.exchange.inspection import inspect_file
+from dubito.errors import DamagedStudyError, DubitoError, StorageError, StudyInUseError
+from dubito.exchange.options import PACK_SUFFIX
 from dubito.learning.pace import Pace
 from dubito.study.classes import ClassRow
 from dubito.study.settings import IHC_PRESET
 from dubito.study.study import Study, is_study
-from dubito_app import look, places, wording
+from dubito_app import look, wording
+from dubito_app.discretion import DISCRETION
 from dubito_app.window import dialogs
 from dubito_app.window.actions import Actions
+from dubito_app.window.care import Care
 from dubito_app.window.cases.workspace import CaseWorkspace
 from dubito_app.window.classes_dialog import ClassesDialog
-from dubito_app.window.drops import accept_paths
+from dubito_app.window.drops import accept_paths, are_images
 from dubito_app.window.findings.workspace import FindingsWorkspace
 from dubito_app.window.jobs import Jobs
 from dubito_app.window.keys_dialog import KeysDialog
 from dubito_app.window.new_study import NewStudyDialog
 from dubito_app.window.preferences import Preferences
 from dubito_app.window.segment.workspace import MaskWorkspace
+from dubito_app.window.showing.demos import Demos
 from dubito_app.window.study_view import StudyView
 from dubito_app.window.welcome import Welcome
 
@@ -46,16 +47,18 @@ _FRAME = QSize(20, 50)
 class MainWindow(QMainWindow):
     def __init__(self, pace: Pace | None = None) -> None:
         super().__init__()
-        self._pace = pace or Pace()
+        self._pace, self._is_rebuilding = pace or Pace(), False
         self.preferences = Preferences()
         self.commands = Actions(self, self.preferences)
         self.workspace: StudyView | None = None
-        self._jobs = Jobs(self)
+        self.jobs = Jobs(self)
+        self.demos, self.care = Demos(self), Care(self)
         self.welcome = Welcome(self.commands)
         self.welcome.study_chosen.connect(self.open_study)
         self._pages = QStackedWidget()
         self._pages.addWidget(self.welcome)
-        self.setCentralWidget(self._pages)
+        self.setCentralWidget(middle := QWidget())
+        middle.setLayout(look.column(self.demos.tour, self._pages, spacing=0))
         self.pointer = look.eliding_label("muted")
         self._progress = look.label(role="muted")
         self.statusBar().setSizeGripEnabled(False)
@@ -83,26 +86,42 @@ class MainWindow(QMainWindow):
     def open_study(self, folder: Path) -> None:
         if self.workspace is not None and self.workspace.study.folder == folder.resolve():
             return
+        if folder.suffix == PACK_SUFFIX and not folder.is_dir():
+            self.care.unpack(folder)
+            return
         try:
             try:
                 study = Study(folder)
             except StudyInUseError:
                 study = Study(folder, writable=False)
+        except DamagedStudyError as error:
+            self.care.offer_backups(folder, str(error))
+            return
         except DubitoError as error:
             dialogs.tell(self, "The study cannot be opened", str(error))
             return
-        if not self.close_study():
+        if self.workspace is not None and not self.close_study():
             study.close()
             return
+        try:
+            self._show_study(study)
+        except DamagedStudyError as error:
+            study.close()
+            self._leave_study()
+            self.care.offer_backups(folder, str(error))
+
+    def _show_study(self, study: Study) -> None:
         settings = study.settings
-        is_scoring = self.preferences.was_scoring(study.folder, settings.preset == IHC_PRESET)
+        DISCRETION.harmless = [study_class.name for study_class in study.classes]
+        is_for_cases = settings.preset == IHC_PRESET and not settings.synthetic_images
+        is_scoring = self.preferences.was_scoring(study.folder, is_for_cases)
         is_scoring &= not settings.whole_images
         self.commands.show_for(settings, is_scoring)
         labelling = FindingsWorkspace if settings.whole_images else MaskWorkspace
         kind = CaseWorkspace if is_scoring else labelling
         self.workspace = kind(study, self.commands, self.preferences, self._pace)
         for name, scores in _VIEWS.items():
-            self.commands.bind({name: partial(self._switch_view, study.folder, scores)})
+            self.commands.bind({name: partial(self.switch_view, scores)})
             self.commands[name].setChecked(scores == is_scoring)
         self._views.setVisible(not settings.whole_images)
         self.workspace.stage.pointer_described.connect(self.pointer.setText)
@@ -112,9 +131,31 @@ class MainWindow(QMainWindow):
             self.commands.bind({"classes": partial(self._edit_classes, study)})
         self._pages.setCurrentIndex(self._pages.addWidget(self.workspace))
         self.workspace.canvas.setFocus()
-        self.setWindowTitle(f"{study.name}{'' if study.writable else ' (viewing only)'} – Dubito")
+        self.care.bind(study)
+        self.demos.bind(study.folder)
+        name = "Presentation" if DISCRETION.is_on else study.name
+        self.setWindowTitle(f"{name}{'' if study.writable else ' (viewing only)'} – Dubito")
         self.preferences.remember_study(study.folder)
         self._show_counts()
+
+    def switch_view(self, is_scoring: bool) -> None:
+        if self.workspace is not None and is_scoring != isinstance(self.workspace, CaseWorkspace):
+            folder = self.workspace.study.folder
+            self._rebuild(partial(self.preferences.remember_scoring, folder, is_scoring))
+        for name, scores in _VIEWS.items():
+            self.commands[name].setChecked(scores == isinstance(self.workspace, CaseWorkspace))
+
+    def restyle(self, change: Callable[[], object]) -> None:
+        """Make a change to the theme or to presentation mode, and draw everything again."""
+
+        def meanwhile() -> None:
+            change()
+            if isinstance(app := QApplication.instance(), QApplication):
+                look.apply_theme(app, self.preferences.light, DISCRETION.is_on)
+            self.commands.draw_icons()
+            self._show_welcome()
+
+        self._rebuild(meanwhile)
 
     def close_study(self) -> bool:
         """False if the study stays open, because closing it would lose a stroke."""
@@ -128,7 +169,8 @@ class MainWindow(QMainWindow):
         return True
 
     def closeEvent(self, event: QCloseEvent) -> None:
-        self.preferences.remember_layout("window", self.saveGeometry())
+        if not DISCRETION.is_on:
+            self.preferences.remember_layout("window", self.saveGeometry())
         event.setAccepted(self.close_study())
 
     def dragEnterEvent(self, event: QDragEnterEvent) -> None:
@@ -136,8 +178,12 @@ class MainWindow(QMainWindow):
 
     def dropEvent(self, event: QDropEvent) -> None:
         paths = accept_paths(event)
-        if len(paths) == 1 and is_study(paths[0]):
+        if len(paths) == 1 and (is_study(paths[0]) or paths[0].suffix == PACK_SUFFIX):
             self.open_study(paths[0])
+        elif DISCRETION.is_on and (self.workspace is None or not are_images(paths)):
+            dialogs.tell(
+                self, "Dubito", "Leave presentation mode (F5) first: that would show names."
+            )
         elif self.workspace is None:
             self._new_study(paths)
         else:
@@ -149,6 +195,8 @@ class MainWindow(QMainWindow):
             self.workspace.shut_down()
             self.workspace.deleteLater()
             self.workspace = None
+        if not self._is_rebuilding:
+            self.demos.tour.end()
         self._show_welcome()
 
     def _show_welcome(self) -> None:
@@ -160,8 +208,6 @@ class MainWindow(QMainWindow):
                 "open": partial(
                     dialogs.choose_folder, self, "Choose the study’s folder", self.open_study
                 ),
-                "demo": self._open_demo,
-                "inspect": self._ask_what_to_inspect,
                 "rater": self._ask_rater,
                 "quit": self.close,
                 "keys": self._edit_keys,
@@ -170,6 +216,8 @@ class MainWindow(QMainWindow):
                 "about": partial(dialogs.show_about, self),
             }
         )
+        self.care.bind(None)
+        self.demos.bind(None)
         self.commands["light"].setChecked(self.preferences.light)
         self.setWindowTitle("Dubito")
         self.welcome.list_recent(self.preferences.recent_studies())
@@ -181,13 +229,19 @@ class MainWindow(QMainWindow):
         name = self.fontMetrics().elidedText(
             self.preferences.rater, Qt.TextElideMode.ElideRight, 160
         )
-        self._rater.setText(f"Labelling as {name}".replace("&", "&&"))
+        self._rater.setText(f"Working as {name}".replace("&", "&&"))
+        self._rater.setVisible(not DISCRETION.is_on)
 
     def _rebuild(self, meanwhile: Callable[[], object] = lambda: None) -> None:
         """Close the study and open it again where it was, after a change to all that shows."""
         folder = self.workspace.study.folder if self.workspace else None
         was_paused = self.commands["pause"].isChecked()
-        if self.close_study():
+        self._is_rebuilding = True
+        try:
+            is_closed = self.close_study()
+        finally:
+            self._is_rebuilding = False
+        if is_closed:
             try:
                 meanwhile()
             finally:
@@ -195,12 +249,6 @@ class MainWindow(QMainWindow):
                     self.open_study(folder)
                 if was_paused:
                     self.commands["pause"].trigger()
-
-    def _switch_view(self, folder: Path, is_scoring: bool) -> None:
-        if is_scoring != isinstance(self.workspace, CaseWorkspace):
-            self._rebuild(partial(self.preferences.remember_scoring, folder, is_scoring))
-        for name, scores in _VIEWS.items():
-            self.commands[name].setChecked(scores == isinstance(self.workspace, CaseWorkspace))
 
     def _edit_classes(self, study: Study) -> None:
         def change(rows: list[ClassRow]) -> None:
@@ -217,19 +265,8 @@ class MainWindow(QMainWindow):
         dialogs.present(dialog)
 
     def _switch_theme(self) -> None:
-        def switch() -> None:
-            self.preferences.light = is_light
-            if isinstance(app := QApplication.instance(), QApplication):
-                look.apply_theme(app, is_light)
-            self.commands.draw_icons()
-            self._show_welcome()
-
-        is_light = self.commands["light"].isChecked()
-        self._rebuild(switch)
-
-    def _open_demo(self) -> None:
-        self._jobs.start(
-            "Preparing the demo", lambda _: prepare_demo(places.demo_folder()), self.open_study
+        self.restyle(
+            partial(setattr, self.preferences, "light", self.commands["light"].isChecked())
         )
 
     def _new_study(self, images: list[Path]) -> None:
@@ -255,16 +292,3 @@ class MainWindow(QMainWindow):
     def _ask_about_unsaved(self, cause: str) -> None:
         message = dialogs.tell(self, "Not saved yet", f"Your last changes are not saved. {cause}")
         message.offer("Close and lose them", self._leave_study)
-
-    def _ask_what_to_inspect(self) -> None:
-        def inspect(paths: list[Path]) -> None:
-            def show(found: dict[str, object]) -> None:
-                dialogs.tell(
-                    self, "What the file holds", f"{paths[0].name}\n\n{wording.facts(found)}"
-                )
-
-            self._jobs.start("Reading the file", lambda _: inspect_file(paths[0]), show)
-
-        dialogs.choose(
-            self, "Inspect an image or annotation file", QFileDialog.FileMode.ExistingFile, inspect
-        )

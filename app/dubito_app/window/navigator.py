@@ -200,4 +200,4 @@ class Navigator(QObject):
     def _predicted(self, predicted: Predicted) -> None:
         if predicted.item_id in self._wanted:
             self._ready[predicted.item_id] = predicted
-            self._editor.offer(predicted)
+            self._editor.hear(predicted)

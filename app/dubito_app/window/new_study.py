@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterable
 from functools import partial
 from pathlib import Path
 
-import platformdirs
 from PySide6.QtCore import Signal
 from PySide6.QtGui import QDragEnterEvent, QDropEvent
 from PySide6.QtWidgets import (
@@ -27,7 +26,7 @@ from dubito.learning.founding import found_study, suggested_classes
 from dubito.learning.model_files import SUFFIX, ModelFile, read_model
 from dubito.learning.presets import presets
 from dubito.study.settings import Settings, Strategy, TaskKind
-from dubito_app import look
+from dubito_app import look, places
 from dubito_app.window import dialogs
 from dubito_app.window.drops import accept_paths
 from dubito_app.window.preferences import Preferences
@@ -75,7 +74,7 @@ class NewStudyDialog(QDialog):
         self.preset.currentIndexChanged.connect(self._offer)
         self.start.currentIndexChanged.connect(self._suggest_classes)
         self.rater = QLineEdit(preferences.rater)
-        self.place = QLineEdit(str(platformdirs.user_documents_path() / "Dubito"))
+        self.place = QLineEdit(str(places.studies()))
         self.error = look.label(role="error", wrap=True)
         self._images_words = look.label("Drop a folder of images here", "muted", wrap=True)
         drop = QFrame()

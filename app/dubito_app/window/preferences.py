@@ -77,6 +77,10 @@ class Preferences:
     def remember_place(self, folder: Path, place: Place) -> None:
         self._file.setValue(_place_key(folder), json.dumps(place))
 
+    def forget_place(self, folder: Path) -> None:
+        for ending in ("", " case", " scoring"):
+            self._file.remove(_place_key(folder) + ending)
+
     def case_in(self, folder: Path) -> int:
         """The id of the case where scoring stopped, or 0."""
         stored = str(self._file.value(f"{_place_key(folder)} case"))

@@ -8,6 +8,7 @@ from PySide6.QtCore import QAbstractListModel, QModelIndex, QObject, QPersistent
 from dubito.study.records import Item
 from dubito.study.study import Study
 from dubito_app import look
+from dubito_app.discretion import DISCRETION
 
 Index = QModelIndex | QPersistentModelIndex
 _PAGE = 20
@@ -60,5 +61,6 @@ class QueueModel(QAbstractListModel):
     def data(self, index: Index, role: int = Qt.ItemDataRole.DisplayRole) -> str | None:
         named = role in (Qt.ItemDataRole.DisplayRole, Qt.ItemDataRole.AccessibleTextRole)
         if (named or role == Qt.ItemDataRole.ToolTipRole) and (item := self.item(index.row())):
-            return item.name if named else look.tooltip(f"{item.path}\nSplit: {item.split}")
+            where = DISCRETION.name(item) if named or DISCRETION.is_on else item.path
+            return str(where) if named else look.tooltip(f"{where}\nSplit: {item.split}")
         return None

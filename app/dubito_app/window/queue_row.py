@@ -8,6 +8,7 @@ from PySide6.QtWidgets import QStyle, QStyledItemDelegate, QStyleOptionViewItem
 
 from dubito.study.records import Item
 from dubito.study.vocabulary import Choice, Origin, Status
+from dubito_app.discretion import DISCRETION
 from dubito_app.look import COLOURS
 from dubito_app.viewer.pictures import Pictures, Pixels, Tile
 from dubito_app.window.queue_model import Index, QueueModel
@@ -80,7 +81,9 @@ class QueueRow(QStyledItemDelegate):
 
         upper = QRect(box.right() + 10, box.y() + 3, option.rect.right() - box.right() - 18, 20)
         lower = upper.translated(0, 21)
-        name = option.fontMetrics.elidedText(item.name, Qt.TextElideMode.ElideMiddle, upper.width())
+        name = option.fontMetrics.elidedText(
+            DISCRETION.name(item), Qt.TextElideMode.ElideMiddle, upper.width()
+        )
         _write(painter, upper, name, "text")
         unreadable = item.image.file in self._thumbnails.failures
         _write(

@@ -6,8 +6,11 @@ from functools import partial
 from PySide6.QtCore import QPointF, QSignalBlocker, QSize, Qt, Signal
 from PySide6.QtWidgets import QBoxLayout, QMenu, QToolBar, QToolButton, QWidget
 
+from dubito.study.cases import Case
+from dubito.study.records import Item
 from dubito.study.study import Study
 from dubito_app import look
+from dubito_app.discretion import DISCRETION
 from dubito_app.viewer.canvas import Canvas, Drag
 from dubito_app.window.action_table import POWERS
 from dubito_app.window.actions import Actions
@@ -15,6 +18,12 @@ from dubito_app.window.guidance import Banner
 from dubito_app.window.queue_list import DHC_MEANING
 
 DRAGS = {"pan": Drag.PAN, "window": Drag.WINDOW}
+
+
+def canvas_for(study: Study) -> Canvas:
+    canvas = Canvas(study.images, study.class_list.colours)
+    canvas.is_synthetic, canvas.line_width = study.is_synthetic, 1 + DISCRETION.is_on
+    return canvas
 
 
 class Stage(QWidget):
@@ -26,7 +35,7 @@ class Stage(QWidget):
         """In `tools`, None is a gap. `other_answer` is the action beside "accept"."""
         super().__init__()
         self._actions = actions
-        self.canvas = Canvas(study.images, study.class_list.colours)
+        self.canvas = canvas_for(study)
         self.banner = Banner(actions)
         self.toolbar = self._toolbar(tools)
         self.toolbar.addSeparator()
@@ -65,8 +74,8 @@ class Stage(QWidget):
             }
         )
 
-    def show_caption(self, name: str, dhc: float | None) -> None:
-        self.title.setText(name)
+    def show_caption(self, shown: Item | Case | None, dhc: float | None) -> None:
+        self.title.setText(DISCRETION.name(shown) if shown else "")
         self.dhc.setText("" if dhc is None else f"DHC {dhc:.3f}")
 
     def show_frames(self, frame: int, frames: int) -> None:

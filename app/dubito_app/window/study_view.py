@@ -1,15 +1,20 @@
 """What every view of an open study has: the image, the model's thread, and the files."""
 
+from concurrent.futures import Future
+from functools import partial
 from pathlib import Path
 
 from PySide6.QtCore import Qt, QTimer, Signal
 from PySide6.QtWidgets import QMainWindow
 
+from dubito.demo.studies import demo_in
+from dubito.errors import StorageError
 from dubito.learning.pace import Pace
 from dubito.study.study import Study
+from dubito_app.discretion import DISCRETION
 from dubito_app.viewer.instruments import microscope_mpp
 from dubito_app.viewer.pictures import Tile
-from dubito_app.viewer.pool import Pool
+from dubito_app.viewer.pool import Pool, close_pools
 from dubito_app.window.action_table import POWERS
 from dubito_app.window.actions import Actions
 from dubito_app.window.displays import Displays
@@ -18,10 +23,12 @@ from dubito_app.window.image_panel import ImagePanel
 from dubito_app.window.learner import Learner
 from dubito_app.window.panels import Panels
 from dubito_app.window.preferences import Preferences
+from dubito_app.window.showing.figure import ask_to_save_figure
 from dubito_app.window.stage import Stage
 from dubito_app.window.transfers import Transfers
 
 _NOTICE_MILLISECONDS = 6000
+_FIRST_BACKUP_MILLISECONDS, _BACKUP_CHECK_MILLISECONDS = 10_000, 300_000
 
 
 class StudyView(QMainWindow):
@@ -42,6 +49,7 @@ class StudyView(QMainWindow):
         super().__init__()
         self.setWindowFlags(Qt.WindowType.Widget)
         self.study = study
+        self._is_presenting = DISCRETION.is_on
         self._actions = actions
         self._preferences = preferences
         self.learner = Learner(self, study, pace)
@@ -83,13 +91,13 @@ class StudyView(QMainWindow):
         self._refresh()
 
     def shut_down(self) -> None:
-        self._preferences.remember_layout(self._actions.kind, self.panels.state())
+        if not self._is_presenting:
+            self._preferences.remember_layout(self._actions.kind, self.panels.state())
         self.learner.stop()
         self.transfers.jobs.cancel()
         for timer in self.findChildren(QTimer):
             timer.stop()
-        for pool in self.findChildren(Pool):
-            pool.close()
+        close_pools(self)
         self.study.close()
 
     def _refresh(self) -> None:
@@ -99,10 +107,29 @@ class StudyView(QMainWindow):
     def _study_changed(self) -> None:
         raise NotImplementedError
 
+    def _show_image(self, image_id: int) -> None:
+        raise NotImplementedError
+
+    def _keep_backups(self) -> None:
+        def report(future: Future[None]) -> None:
+            try:
+                future.result()
+            except StorageError as error:
+                self.notify(f"No backup could be made. {error}", urgent=True)
+
+        def look_again() -> None:
+            timer.start(_BACKUP_CHECK_MILLISECONDS)
+            pool.run(self.study.backups.make_if_due, report)
+
+        pool, timer = Pool(self, threads=1), QTimer(self, singleShot=True)
+        timer.timeout.connect(look_again)
+        timer.start(_FIRST_BACKUP_MILLISECONDS)
+
     def _take_panels(self, panels: Panels) -> None:
         """Call it once all the parts exist."""
         self.panels, transfers = panels, self.transfers
-        self.restoreState(self._preferences.layout(self._actions.kind))
+        if not self._is_presenting:
+            self.restoreState(self._preferences.layout(self._actions.kind))
         self.canvas.display_for = self.displays.for_file
         self.canvas.pointed.connect(self.displays.probe)
         self.canvas.window_dragged.connect(self.displays.drag)
@@ -114,8 +141,15 @@ class StudyView(QMainWindow):
         transfers.jobs.ended.connect(self._study_changed)
         transfers.reported.connect(self.notify)
         transfers.links_checked.connect(self._refresh)
-        self._actions.bind({"panels": panels.toggle_all, "reset_panels": panels.reset})
+        if self._is_presenting or demo_in(self.study.folder):
+            transfers.added_one.connect(self._clear_notice)
+            transfers.added_one.connect(self._show_image)
+        figure = partial(ask_to_save_figure, self.canvas, self.notify)
+        self._actions.bind(
+            {"panels": panels.toggle_all, "reset_panels": panels.reset, "figure": figure}
+        )
         if self.study.writable:
+            self._keep_backups()
             self._actions.bind(
                 {
                     "add_folder": transfers.ask_for_folder,
@@ -138,7 +172,7 @@ class StudyView(QMainWindow):
         has_power = bool(item and microscope_mpp(item.image))
         self._actions.enable(
             scale=editable,
-            remove=item is not None,
+            **dict.fromkeys(("remove", "figure"), item is not None),
             relink=bool(self.transfers.broken),
             **{f"power_{power}": has_power for power in POWERS},
         )

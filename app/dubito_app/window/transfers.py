@@ -14,6 +14,7 @@ from dubito.images.files import ANNOTATION_SUFFIXES
 from dubito.learning.model_files import SUFFIX, save_model
 from dubito.learning.queries import choose_queries
 from dubito.steps import Progress
+from dubito.study.catalogue import AddReport
 from dubito.study.links import BrokenLinks
 from dubito.study.records import Problem, StoredImage
 from dubito.study.study import Study
@@ -32,6 +33,8 @@ _FILES = QFileDialog.FileMode.ExistingFiles
 class Transfers(QObject):
     reported = Signal(str)
     links_checked = Signal()
+    added_one = Signal(int)
+    """The image's id."""
 
     def __init__(
         self,
@@ -86,12 +89,17 @@ class Transfers(QObject):
         raise NotImplementedError
 
     def add(self, paths: list[Path], patient_table: Path | None = None) -> None:
-        def work(progress: Progress) -> Result:
+        def work(progress: Progress) -> AddReport:
             report = add_images(self._study, paths, patient_table, progress=progress)
             choose_queries(self._study)
-            return wording.added(report), report.problems
+            return report
 
-        self._run("Adding images", work)
+        def done(report: AddReport) -> None:
+            self._report("Adding images", (wording.added(report), report.problems))
+            if report.images == 1:
+                self.added_one.emit(self._study.catalogue.images()[-1].id)
+
+        self.jobs.start("Adding images", work, done)
 
     def ask_to_export(self, has_model: bool) -> None:
         folder = self._study.folder.with_name(f"{self._study.name} export")

@@ -36,7 +36,7 @@ class VersionsDialog(QDialog):
                 _CHECKS[version.outcome],
                 "–" if figures.audit_mean is None else f"{figures.audit_mean:.3f} on {count}",
             ]
-            QTreeWidgetItem(self.table, cells)
+            QTreeWidgetItem(self.table, cells).setDisabled(not learner.is_kept(version.id))
         for number, width in enumerate((100, 170, 70, 165)):
             self.table.setColumnWidth(number, width)
         buttons = QDialogButtonBox(QDialogButtonBox.StandardButton.Close)
@@ -45,7 +45,10 @@ class VersionsDialog(QDialog):
         self.table.itemSelectionChanged.connect(lambda: self.use.setEnabled(True))
         buttons.accepted.connect(self._roll_back)
         buttons.rejected.connect(self.reject)
-        note = "Going back changes no label. Learning goes on from that version at your next label."
+        note = (
+            "Going back changes no label. Learning goes on from that version at your next label. "
+            "Greyed versions are old, and their files have been deleted."
+        )
         self.setLayout(
             look.column(
                 self.table, look.label(note, "muted", wrap=True), buttons, margin=16, spacing=10

@@ -6,6 +6,7 @@ from PySide6.QtCore import QSize, Qt, Signal
 from PySide6.QtWidgets import QLabel, QTreeWidgetItem, QWidget
 
 from dubito_app import look
+from dubito_app.discretion import DISCRETION
 from dubito_app.window.actions import Actions
 
 
@@ -20,7 +21,7 @@ class Welcome(QWidget):
         for card in cards:
             card.setToolButtonStyle(Qt.ToolButtonStyle.ToolButtonTextUnderIcon)
             card.setIconSize(QSize(38, 38))
-            card.setFixedSize(212, 116)
+            card.setFixedSize(212, 124)
         self.recent = look.table("Recent studies")
         self.recent.setColumnWidth(0, 220)
         self.recent.setTextElideMode(Qt.TextElideMode.ElideMiddle)
@@ -44,6 +45,7 @@ class Welcome(QWidget):
 
     def list_recent(self, folders: list[Path]) -> None:
         self.recent.clear()
+        folders = [] if DISCRETION.is_on else folders
         self._heading.setText("RECENT STUDIES" if folders else "")
         for folder in folders:
             row = QTreeWidgetItem(self.recent, [folder.name, str(folder)])

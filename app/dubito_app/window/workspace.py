@@ -11,6 +11,7 @@ from dubito.study.settings import TaskKind
 from dubito.study.study import Study
 from dubito.study.vocabulary import Status
 from dubito_app import look
+from dubito_app.discretion import DISCRETION
 from dubito_app.viewer.pool import Pool
 from dubito_app.window import dialogs, guidance
 from dubito_app.window.actions import Actions
@@ -71,6 +72,14 @@ class Workspace(StudyView):
     def rater_changed(self) -> None:
         self.queues.reload()
 
+    def labelled_elsewhere(self) -> None:
+        """After the item in hand has been given a label behind the editor."""
+        self._study_changed()
+
+    def _show_image(self, image_id: int) -> None:
+        items = self.study.items.of_image(image_id)
+        self.navigator.go_to(items[len(items) // 2].id)
+
     def _next_step(self) -> Advice:
         raise NotImplementedError
 
@@ -89,6 +98,8 @@ class Workspace(StudyView):
             look.column(self.learning, margin=10)
         )
         self._take_panels(Panels(self, left, right, side_width))
+        if DISCRETION.is_on and not self.study.settings.whole_images:
+            self.panels.put_away("Controls")
         self._connect()
         self._bind()
         self._bind_own()
@@ -141,6 +152,10 @@ class Workspace(StudyView):
                 "blind": self._switch_blindness,
                 "trust": self.trust.show_view,
                 "guarantee": self.trust.show_guarantee,
+                "card": self.trust.show_card,
+                "compare": lambda: self.trust.show_comparison(
+                    self.editor.item, self.learner.opened_with_id
+                ),
                 "report": self.trust.ask_for_report,
                 "save_model": self.transfers.ask_to_save_model,
                 "export": lambda: self.transfers.ask_to_export(
@@ -245,9 +260,11 @@ class Workspace(StudyView):
             back=self.navigator.can_go_back,
             train=self.counts.labelled > 0,
             versions=bool(self.learner.versions),
+            compare=len(self.learner.versions) > 1,
             suspects=self.counts.labelled > 0,
             **dict.fromkeys(
-                ("save_model", "trust", "guarantee", "report"), self.learner.active_id is not None
+                ("save_model", "trust", "guarantee", "report", "card"),
+                self.learner.active_id is not None,
             ),
             export=self.counts.labelled > 0 or self.learner.active_id is not None,
             withdraw=bool(item and item.revision_id and not item.is_held),

@@ -1,33 +1,123 @@
-"""The demo study: scikit-image's immunohistochemistry picture, cut into fields."""
+"""Making and resetting the demo studies. No model in them has learned anything beforehand."""
 
 import shutil
-from importlib.resources import as_file, files
+from contextlib import closing
+from dataclasses import replace
+from importlib.util import find_spec
 from pathlib import Path
 
+import numpy as np
+import tifffile
+from sqlalchemy import select, update
+
+from dubito.demo import synthetic
+from dubito.demo.catalogue import DEMOS, Demo
+from dubito.editing.raster import pack, unpack
+from dubito.errors import DubitoError, StorageError
+from dubito.learning.founding import found_study
+from dubito.learning.presets import preset_named
 from dubito.learning.queries import choose_queries
+from dubito.study.locking import write_lock
+from dubito.study.records import Answer, Item
+from dubito.study.schema import groups
 from dubito.study.settings import Settings
 from dubito.study.study import Study, is_study
-from dubito.study.vocabulary import Choice, Split
+from dubito.study.vocabulary import Choice, Origin, Split
 
-CLASS_NAME = "Stained epithelium"
-_FIELD_SIDE = 128
-_MIXED_FIELDS = (4, 11, 9)
-"""They plainly show both epithelium and the rest, and so are the ones to begin with."""
+TRUTH = "Generated truth"
+"""The rater of every label that the generator gives."""
+
+_MARKER = ".dubito-demo"
+_TRUTH_FILE = ".truth"
+_SPLITS = Split.TRAIN, Split.AUDIT, Split.TRAIN, Split.TUNE, Split.TRAIN, Split.AUDIT, Split.TRAIN
+_SHAPE = 1600, 2240
+_RECIPE = synthetic.Recipe(positive=0.14, hot=0.4, lymphocytes=0.42, trouble=0.9, is_oval=True)
 
 
-def prepare_demo(folder: Path) -> Path:
-    """Make the demo study in `folder`, unless it is there already. It starts with no labels."""
-    if is_study(folder):
+def demo_in(folder: Path) -> str | None:
+    """Which demo a study is, if any."""
+    try:
+        key = (folder / _MARKER).read_text("utf-8")
+    except (OSError, ValueError):
+        return None
+    return key if key in DEMOS else None
+
+
+def prepare_demo(home: Path, key: str, afresh: bool = False) -> Path:
+    """Make it in a folder under `home`, unless it is there. Only a demo is ever deleted."""
+    demo = DEMOS[key]
+    folder, unfinished = home / demo.title, home / f".{key}-unfinished"
+    if folder.exists() and (folder.is_symlink() or demo_in(folder) != key):
+        raise DubitoError(f"“{folder}” is not a demo, and is left alone. Move it elsewhere.")
+    if is_study(folder) and not afresh:
         return folder
-    unfinished = folder.with_name(f"{folder.name}.new")
-    shutil.rmtree(unfinished, ignore_errors=True)
-    settings = Settings(whole_up_to=_FIELD_SIDE, field_side=_FIELD_SIDE)
-    with Study.create(unfinished, [CLASS_NAME], settings) as study:
-        with as_file(files("skimage") / "data" / "ihc.png") as bundled:
-            picture = Path(shutil.copyfile(bundled, study.folder / "Colon IHC.png"))
-        study.catalogue.add([picture])
-        first = [item for item in study.items.several(_MIXED_FIELDS) if item.split is Split.TRAIN]
+    try:
+        shutil.rmtree(unfinished, ignore_errors=True)
+        if folder.exists():
+            write_lock(folder).release()
+            shutil.rmtree(folder.rename(unfinished))
+        _make(unfinished, demo)
+        (unfinished / _MARKER).write_text(key, "utf-8")
+        return unfinished.rename(folder)
+    except OSError as error:
+        raise StorageError(f"The demo cannot be made in “{home}”: {error.strerror}.") from error
+
+
+def answer_truly(study: Study, item: Item) -> None:
+    """Label a field of the generated slide as the generator drew it."""
+    if not study.is_synthetic(item.image):
+        raise DubitoError("Only the generated slide has a known truth.")
+    truth = unpack((study.folder / _TRUTH_FILE).read_bytes())
+    study.labels.submit(item.id, _answer(truth, item, item.choice))
+
+
+def _answer(truth: np.ndarray, item: Item, choice: Choice) -> Answer:
+    objects = truth[item.level0.slices].astype(np.uint32)
+    return Answer((objects > 0).astype(np.int16), TRUTH, Origin.IMPORTED, choice, objects=objects)
+
+
+def _make(folder: Path, demo: Demo) -> None:
+    settings = Settings(synthetic_images=int(not demo.pictures))
+    if demo.field_side:
+        settings = replace(settings, whole_up_to=demo.field_side, field_side=demo.field_side)
+    preset = preset_named(demo.preset) if demo.preset else None
+    # The block is not entered, since leaving one would make a backup of an empty demo.
+    study = found_study(folder, [demo.class_name], settings, preset)
+    with closing(study):
+        if demo.pictures:
+            spec = find_spec(demo.package)
+            package = Path(spec.origin or "").parent if spec else Path()
+            copies = [
+                shutil.copyfile(package / p, study.folder / n) for n, p in demo.pictures.items()
+            ]
+            study.catalogue.add(copies)
+        else:
+            _add_generated_slide(study)
+        first = [
+            item for item in study.items.several(demo.first_fields) if item.split is Split.TRAIN
+        ]
         study.queues.ask([(item.id, Choice.FIRST) for item in first])
         choose_queries(study)
-    unfinished.replace(folder)
-    return folder
+
+
+def _add_generated_slide(study: Study) -> None:
+    """Its held-out fields get their true labels, so that the model can be measured at once."""
+    section, path = synthetic.generate(_SHAPE, 0, _RECIPE), study.folder / "Synthetic Ki-67.tif"
+    per_cm = 1e4 / synthetic.MPP
+    tifffile.imwrite(
+        path,
+        section.pixels,
+        tile=(256, 256),
+        resolution=(per_cm, per_cm),
+        resolutionunit="CENTIMETER",
+    )
+    truth = section.objects.astype(np.uint16)
+    (study.folder / _TRUTH_FILE).write_bytes(pack(truth))
+    study.catalogue.add([path])
+    with study.database.writing() as connection:
+        # A draw could leave so few blocks with no audit among them.
+        for group_id in connection.scalars(select(groups.c.id)).all():
+            split = _SPLITS[group_id % len(_SPLITS)]
+            connection.execute(update(groups).where(groups.c.id == group_id).values(split=split))
+    held_out = [item for item in study.items.of_image(1) if item.split is not Split.TRAIN]
+    study.labels.bring_in({item.id: _answer(truth, item, Choice.IMPORT) for item in held_out})

@@ -11,6 +11,7 @@ MPP = 0.5
 NEGATIVE, POSITIVE, LYMPHOCYTE = 1, 2, 3
 _GLASS = 243
 _SPACING = 30
+_FADING = 0.6
 
 
 @dataclass(frozen=True)
@@ -49,7 +50,7 @@ def generate(shape: tuple[int, int], seed: int, recipe: Recipe) -> Section:
             0, 1
         )
     blur, faint, haze = (
-        (_noise(shape, 260, rng) - 0.7).clip(0, 1) * recipe.trouble for _ in range(3)
+        (1.3 * _noise(shape, 260, rng) - 0.4).clip(0, 1) * recipe.trouble for _ in range(3)
     )
     chance = recipe.positive + recipe.hot * np.exp(-((x - 0.62) ** 2 + (y - 0.4) ** 2) / 0.02)
     objects, cells = np.zeros(shape, np.int32), []
@@ -73,21 +74,22 @@ def generate(shape: tuple[int, int], seed: int, recipe: Recipe) -> Section:
         cv2.ellipse(
             objects, (16 * cx, 16 * cy), axes, rng.uniform(0, 180), 0, 360, len(cells), -1, 8, 4
         )
-    blue, brown = np.moveaxis(np.array(amounts, np.float32)[objects], 2, 0)
-    grain = (1 + 0.12 * _noise(shape, 3, rng)) * (1 - 0.65 * faint)
+    blue, brown = (theirs.take(objects) for theirs in np.array(amounts, np.float32).T)
+    grain = (1 + 0.12 * _noise(shape, 3, rng)) * (1 - _FADING * faint)
     cytoplasm = inside * (objects == 0) * (1 + 0.25 * _noise(shape, 9, rng))
     planes = [blue * grain + 0.085 * cytoplasm, brown * grain + 0.22 * haze * cytoplasm]
     for number, plane in enumerate(planes):
-        sharp, blurred = (cv2.GaussianBlur(plane, (0, 0), sigma) for sigma in (0.8, 4))
+        sharp, blurred = (
+            cv2.GaussianBlur(plane, (5, 5), 0.8),
+            cv2.blur(cv2.blur(plane, (13, 13)), (13, 13)),
+        )
         planes[number] = sharp + blur * (blurred - sharp)
-    density = np.dstack(planes) @ np.array([Stains().haematoxylin, Stains().dab], np.float32)
-    pixels = _GLASS * np.exp(-np.float32(np.log(10)) * density)
-    pixels += 1.5 * rng.standard_normal((*shape, 1), np.float32)
+    planes.append(0.003 * _noise(shape, 1, rng))
+    absorbing = -np.log(10) * np.array([Stains().haematoxylin, Stains().dab, (1, 1, 1)]).T
+    pixels = cv2.convertScaleAbs(cv2.exp(cv2.transform(cv2.merge(planes), absorbing)), alpha=_GLASS)
     kinds = np.array([0, *(kind % LYMPHOCYTE for *_, kind in cells)], np.int16)
     classes = kinds[objects]
-    return Section(
-        pixels.clip(0, 255).astype(np.uint8), classes, objects * (classes > 0), np.array(cells)
-    )
+    return Section(pixels, classes, objects * (classes > 0), np.array(cells))
 
 
 def _centres(shape: tuple[int, int], rng: np.random.Generator) -> list[list[int]]:

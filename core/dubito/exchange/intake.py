@@ -30,6 +30,10 @@ def add_images(
         stored = [image.path for image in study.catalogue.images()]
         table = read_patients(patient_table, [*files, *stored])
     report = study.catalogue.add(files, table.patients if table else None, split, progress)
+    added = {image.path for image in study.catalogue.images()} if report.problems else ()
+    study.unread.note(
+        [f.resolve() for f in files], [p for p in report.problems if p.path not in added]
+    )
     reason = "By its name it holds masks, so it was left out. Import it, or add it by itself."
     report.problems += [Problem(folder, reason) for folder in mask_folders]
     if table is None or patient_table is None:

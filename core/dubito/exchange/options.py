@@ -2,6 +2,8 @@
 
 from enum import StrEnum
 
+PACK_SUFFIX = ".dubito"
+
 
 class Unmarked(StrEnum):
     BACKGROUND = "background"

@@ -13,6 +13,7 @@ SIDECAR_SUFFIXES = frozenset(
     {
         ".csv",
         ".db",
+        ".dubito",
         ".htm",
         ".html",
         ".ini",
@@ -53,7 +54,7 @@ def find_files(
             continue
         for folder, subfolders, names in os.walk(path):
             if STUDY_MARKER in names:
-                subfolders[:] = set(subfolders) - {"models", "cache"}
+                subfolders[:] = set(subfolders) - {"models", "cache", "backups"}
                 names = [name for name in names if not name.startswith("study.")]
             # A MIRAX slide keeps its tiles in a folder named after it.
             parts = {Path(name).stem for name in names if name.lower().endswith(".mrxs")}
@@ -109,10 +110,12 @@ def _open_dicom(path: Path) -> ImageSource:
 def _open_slide_or_tiff(path: Path, start: bytes) -> ImageSource:
     from openslide import OpenSlide
 
-    from dubito.images import tiff
+    from dubito.images import packed, tiff
 
     vendor = OpenSlide.detect_format(path)
     if start.startswith(TIFF_STARTS) and vendor in (None, "generic-tiff"):
+        if packed.is_packed(path):
+            return packed.PackedImage(path)
         suits = vendor and tiff.suits_openslide(path)
         return (_try_slide(path) if suits else None) or tiff.open_tiff(path)
     if vendor and (slide := _try_slide(path)):

@@ -10,6 +10,7 @@ from dubito.geometry import Rect
 from dubito.images.source import ImageSource
 
 _SIDE = 2048
+_GAP_CELLS = 8
 
 
 @dataclass(frozen=True)
@@ -20,6 +21,19 @@ class Tissue:
     def share(self, level0: Rect) -> float:
         inside = self.mask[level0.reduced(self.downsample).slices]
         return np.count_nonzero(inside) / max(1, inside.size)
+
+
+def tissue_outline(source: ImageSource, frame: int, cell_pixels: float) -> np.ndarray:
+    """A bool mask that spans the frame, in which pale stroma between cells is tissue too.
+
+    A cell is about `cell_pixels` across at level 0.
+    """
+    found = find_tissue(source, frame)
+    reach = max(1, round(_GAP_CELLS * cell_pixels / found.downsample / 2))
+    mask = np.pad(found.mask, reach, mode="edge").astype(np.uint8)
+    grown = cv2.distanceTransform(1 - mask, cv2.DIST_L2, 5) <= reach
+    closed = cv2.distanceTransform(grown.astype(np.uint8), cv2.DIST_L2, 5) > reach
+    return closed[reach:-reach, reach:-reach] | found.mask
 
 
 def find_tissue(source: ImageSource, frame: int, side: int = _SIDE) -> Tissue:

@@ -57,7 +57,7 @@ class Audit:
                 f"{others} more were answered in review, in bulk or in part. They are left out, so "
                 "those measured may be easier or harder than the rest."
             )
-        if self._study.versions.get(1).outcome is Outcome.FROM_FILE:
+        if self._study.versions.first().outcome is Outcome.FROM_FILE:
             notes.append(
                 "The model came from another study, which must not have held these patients."
             )

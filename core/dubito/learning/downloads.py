@@ -24,17 +24,25 @@ class NotDownloadedError(DubitoError):
     """A published network that is not on this computer, and was not fetched."""
 
 
+def is_downloaded(known: Published) -> bool:
+    return _cached(known) is not None
+
+
+def _cached(known: Published) -> dict[str, Path] | None:
+    from huggingface_hub import try_to_load_from_cache
+
+    cached = {name: try_to_load_from_cache(known.repository, name) for name in FILES}
+    paths = {name: Path(path) for name, path in cached.items() if isinstance(path, str)}
+    return paths if len(paths) == len(FILES) else None
+
+
 def fetched(known: Published, may_download: bool, progress: Progress) -> dict[str, Path]:
     """Its files on this computer, by name. Only `may_download` goes online."""
     import huggingface_hub
     from tqdm import tqdm
 
     logging.getLogger("huggingface_hub").setLevel(logging.ERROR)
-    cached = {
-        name: huggingface_hub.try_to_load_from_cache(known.repository, name) for name in FILES
-    }
-    paths = {name: Path(path) for name, path in cached.items() if isinstance(path, str)}
-    if len(paths) == len(FILES):
+    if paths := _cached(known):
         return paths
     if not may_download:
         raise NotDownloadedError(f"{known.title} has not been downloaded.")

@@ -71,7 +71,7 @@ class Scored:
 
 @dataclass(frozen=True)
 class Counted:
-    """One more field of a case."""
+    """One more field of a case. Case 0 says that nothing is left."""
 
     case_id: int
     left: int

@@ -109,13 +109,13 @@ class Rounds:
         """The version to go on from or, if its file is damaged, the nearest one before it."""
         training_id = self._study.versions.standing().training_id or 0
         for version in reversed(self._study.versions.all()):
-            if version.id <= training_id:
+            if version.id <= training_id and self._study.versions.is_kept(version.id):
                 try:
                     return self._task.restore(version), self._study.versions.learned_from(
                         version.id
                     )
                 except DubitoError as error:
-                    _log.warning("%s", error)
+                    _log.warning("A version cannot be read", exc_info=error)
         return None, set()
 
     def _check(

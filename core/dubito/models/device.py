@@ -31,6 +31,11 @@ def usable_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
+def cuda_version() -> str | None:
+    """That this torch is built for."""
+    return torch.version.cuda
+
+
 def best_device(spare_cores: int = 0) -> Device:
     """The GPU if there is one, else the processor less `spare_cores`.
 

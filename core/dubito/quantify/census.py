@@ -99,12 +99,12 @@ class Census:
         return locate(xy, self.ground.fields, self._boxes, reach(self.ground.basis.downsample))
 
     def _zone_areas(self) -> dict[int, dict[int, float]]:
-        """By zone and field. Where nothing is outlined, the glass in a field is left out."""
+        """By zone and field."""
         zones = self.ground.zones
         areas: dict[int, dict[int, float]] = {zone: {} for zone in zones.geometries}
         for number, field in enumerate(self.ground.fields):
             for part in zones.parts_of(field.level0):
-                areas[part.zone][number] = part.area * (1 if zones.included else field.tissue)
+                areas[part.zone][number] = part.assessed
         return areas
 
     def _said_by_field(self) -> dict[int, list[tuple[Correction, int | None]]]:
@@ -146,7 +146,8 @@ class Census:
         counted = [k for k in areas if zone in self._fields[k].tallies]
         categories = 1 + len(basis.class_names) if basis.kind is Kind.AREAS else len(GRADES)
         tallies = np.array([self._fields[k].tallies[zone] for k in counted], float)
-        name = next((r.name for r in self.ground.zones.included if r.id == zone), "Whole case")
+        whole = "All regions" if self.ground.zones.included else "Whole case"
+        name = next((r.name for r in self.ground.zones.included if r.id == zone), whole)
         score = self._score_of(
             name, tallies.reshape(-1, 1 + PASSES, categories), np.array([areas[k] for k in counted])
         )
@@ -161,7 +162,9 @@ class Census:
         else:
             areas_mm2 = areas_px * basis.mpp**2 / 1e6 if basis.mpp else None
             estimates = scores.of_nuclei(tallies, areas_mm2, basis.stains is not None)
-        return ZoneScore(name, tallies[:, 0].sum(0).tolist(), float(areas_px.sum()), 0, estimates)
+        return ZoneScore(
+            name, tallies[:, 0].sum(0).clip(0).tolist(), float(areas_px.sum()), 0, estimates
+        )
 
     def _search(self) -> tuple[float, float] | None:
         if self.ground.basis.stains is None:
@@ -193,5 +196,6 @@ class Census:
             corrections=len(latest(self.corrections)),
             is_graded_by_model=knows and self.ground.grading.trusts_model,
             damaged=sum(f.is_damaged for f in found) / max(1, len(found)),
+            labelled=sum(f.is_labelled for f in found) / max(1, len(found)),
             unfamiliar=sum(f.is_unfamiliar for f in found) / max(1, len(found)),
         )

@@ -47,6 +47,7 @@ class Found:
     areas: Areas | None = None
     is_damaged: bool = False
     is_unfamiliar: bool = False
+    is_labelled: bool = False
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,7 +55,6 @@ class Field:
     item_id: int
     count_id: int | None
     level0: Rect
-    tissue: float
     found: Found | None
     """None until it is counted."""
 
@@ -109,5 +109,7 @@ def score_areas(level0: Rect, areas: Areas, parts: tuple[Part, ...]) -> Scored:
             inside = fill(affinity.affine_transform(part.geometry, placement), areas.shape)
             pixels = np.bincount(areas.raster()[inside], minlength=categories)
         shares = pixels / max(1, pixels.sum())
-        tallies[part.zone] = part.area * np.vstack([shares, (shares + areas.by_pass).clip(0)])
+        amounts = part.area * np.vstack([shares, (shares + areas.by_pass).clip(0)])
+        amounts[:, 0] = part.assessed - amounts[:, 1:].sum(1)  # Glass is not even background.
+        tallies[part.zone] = amounts
     return Scored(level0, np.zeros(0, GRADED), areas, False, tallies, stamp=next(_STAMPS))

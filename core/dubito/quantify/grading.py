@@ -19,6 +19,9 @@ GRADED = np.dtype(
 """`doubt` is 1 for a toss-up. `is_inside` tells whether it lies in the area that is scored."""
 
 _DENSITY_PER_LOGIT = 0.03
+_SHARPER = 4
+"""Corrections of ordinary nuclei, as by a lasso, lower every other's odds of counting to 2 to 1.
+That must not make them all doubtful."""
 
 
 @dataclass(frozen=True)
@@ -48,7 +51,11 @@ class Grading:
         rows = np.zeros(len(nuclei), GRADED)
         for name, *_ in MEASURED:
             rows[name] = nuclei[name]
-        chances = expit(positive).mean(1), expit(counts).mean(1), nuclei["presence"].clip(0.7)
+        chances = (
+            expit(positive).mean(1),
+            expit(_SHARPER * counts).mean(1),
+            nuclei["presence"].clip(0.7),
+        )
         rows["doubt"] = (1 - abs(2 * np.array(chances) - 1)).max(0) * (told[:, 0] == Verdict.NONE)
         rows["grade"], rows["stains"] = grades[:, 0], amounts
         return rows, grades

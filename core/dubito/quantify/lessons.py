@@ -40,7 +40,7 @@ class Examples:
 
 
 def learn(corrected: Examples, answers: np.ndarray, peers: Examples) -> Lesson | None:
-    """`answers` are a person's, as bools."""
+    """`answers` are a person's, as bools. None if nothing tells their nuclei from the peers."""
     overruled = np.flatnonzero(answers != (corrected.logits >= 0))
     if len(overruled) < FEWEST or not len(peers.logits):
         return None
@@ -65,7 +65,9 @@ def learn(corrected: Examples, answers: np.ndarray, peers: Examples) -> Lesson |
 
     start = np.zeros(design.shape[1] * PASSES)
     fitted = minimize(loss, start, jac=True, method="L-BFGS-B", options={"maxiter": 60}).x
-    return Lesson(centres, (whitening @ fitted.reshape(-1, PASSES)).astype(np.float32))
+    lesson = Lesson(centres, (whitening @ fitted.reshape(-1, PASSES)).astype(np.float32))
+    now = corrected.logits[overruled] + lesson.shift(corrected.features[overruled]).mean(1)
+    return lesson if ((now >= 0) == answers[overruled]).sum() >= FEWEST - 1 else None
 
 
 def _likeness(features: np.ndarray, centres: np.ndarray) -> np.ndarray:

@@ -81,7 +81,9 @@ def checked_thresholds(values: Thresholds) -> Thresholds:
 
 
 def typed_numbers(text: str) -> tuple[float, ...]:
-    """From “5, 30”, “5% 30%” or “2,5; 20”. A comma between two digits is a decimal one."""
+    """From “5, 30”, “5% 30%” or “2,5; 20”. A comma before one last digit is a decimal one."""
+    if unclear := re.search(r"(?<![\d.])\d+,\d\d(?![\d.])", text):
+        raise DubitoError(f"“{unclear[0]}” could be one number or two. Use a point or a semicolon.")
     words = re.split(r"[;/\s%]+|,(?!\d)|(?<!\d),", text)
     if any("." in word and "," in word for word in words):
         words = re.split(r"[;/\s%,]+", text)

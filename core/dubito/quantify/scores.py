@@ -102,13 +102,13 @@ def of_nuclei(
 def of_areas(tallies: np.ndarray) -> dict[str, Estimate]:
     """Each class's share of all the classes or, if there is only one, of the whole area."""
     first = int(tallies.shape[2] > 2)
-    total = tallies[:, 0].sum(0)
+    total = tallies[:, 0].sum(0).clip(0)
     if not total[first:].sum():
         return {}
     draws = tallies[:, 1:].sum(0)
     if len(tallies) >= FEWEST_FIELDS:
         draws = _resampled_fields(tallies, np.ones(len(tallies)))[0].reshape(-1, len(total))
-    draws = np.concatenate([draws[draws[:, first:].any(1)], total[None]])
+    draws = np.concatenate([draws[(draws[:, first:] > 0).any(1)].clip(0), total[None]])
     shares = 100 * draws / draws[:, first:].sum(1, keepdims=True)
     return {str(k): _estimate(shares[-1, k], shares[:, k]) for k in range(1, len(total))}
 

@@ -32,6 +32,8 @@ class Basis:
 
     kind: Kind
     class_names: list[str]
+    fingerprint: str
+    """Of the image's file."""
     version_id: int | None
     downsample: float
     mpp: float | None
@@ -55,8 +57,9 @@ class CaseScore:
     corrections: int
     is_graded_by_model: bool
     damaged: float
+    labelled: float
     unfamiliar: float
-    """These two are shares of the counted fields."""
+    """These three are shares of the counted fields."""
 
     @classmethod
     def from_stored(cls, stored: dict[str, Any]) -> "CaseScore":
@@ -74,6 +77,13 @@ class CaseScore:
             "circle": stored["circle"] and Circle(*stored["circle"]),
         }
         return cls(**stored | parts)
+
+    def crossed(self, cut_offs: Sequence[float]) -> list[float]:
+        return [
+            cut_off
+            for cut_off in cut_offs
+            if self.whole.index and self.whole.index.crosses(cut_off)
+        ]
 
     def mm2(self, pixels: float) -> float | None:
         return self.basis.mpp and pixels * self.basis.mpp**2 / 1e6

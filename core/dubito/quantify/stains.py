@@ -41,7 +41,9 @@ class Stains:
 
     @classmethod
     def from_stored(cls, stored: dict[str, Any]) -> "Stains":
-        colours = {k: tuple(v) for k, v in stored.items() if not isinstance(v, bool)}
+        colours: dict[str, Any] = {
+            k: tuple(v) for k, v in stored.items() if not isinstance(v, bool)
+        }
         return cls(**stored | colours)
 
     @cached_property

@@ -1,7 +1,7 @@
 """The parts of a slide that are scored: regions to include, less those to exclude."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from threading import Lock
 
 import numpy as np
@@ -13,6 +13,7 @@ from dubito.geometry import Rect
 WHOLE = 0
 """Stands for the whole case where a region's id would."""
 
+_LATTICE = 32
 _ASKING = Lock()
 """Shapely indexes a geometry when it is first asked about points, which threads must not share."""
 
@@ -34,6 +35,12 @@ class Part:
     area: float
     geometry: Geometry | None
     """None for all of the field."""
+    tissue: float = 1
+    """The share of its area that is not glass."""
+
+    @property
+    def assessed(self) -> float:
+        return self.area * self.tissue
 
     def holds(self, xy: np.ndarray) -> np.ndarray:
         if self.geometry is None:
@@ -45,9 +52,13 @@ class Part:
 class Zones:
     """With no region to include, the whole image is. Where regions overlap, it counts once."""
 
-    def __init__(self, regions: Sequence[Region], bounds: Rect) -> None:
+    def __init__(
+        self, regions: Sequence[Region], bounds: Rect, tissue: np.ndarray | None = None
+    ) -> None:
+        """`tissue` is a mask that spans the bounds. What a person has outlined is all tissue."""
         self.regions = tuple(regions)
         self.included = [region for region in regions if region.includes]
+        self._bounds, self._tissue = bounds, None if self.included else tissue
         excluded = shapely.union_all([r.geometry for r in regions if not r.includes])
         allowed = _box(bounds).difference(excluded)
         each = {region.id: region.geometry.intersection(allowed) for region in self.included}
@@ -61,8 +72,9 @@ class Zones:
     def parts_of(self, field: Rect) -> tuple[Part, ...]:
         """The whole case's comes first. There are none if the field is not scored."""
         if field not in self._parts:
-            self._parts[field] = (
-                self._cut(field) if self.regions else (Part(WHOLE, field.area, None),)
+            parts = self._cut(field) if self.regions else (Part(WHOLE, field.area, None),)
+            self._parts[field] = tuple(
+                replace(p, tissue=self._tissue_in(p.geometry or _box(field))) for p in parts
             )
         return self._parts[field]
 
@@ -72,7 +84,23 @@ class Zones:
     def area_in(self, shape: Geometry, fields: Sequence[Rect]) -> float:
         """How much of a shape is scored, within these fields."""
         scored = [parts[0].geometry or _box(f) for f in fields if (parts := self.parts_of(f))]
-        return float(shapely.area(shapely.intersection(scored, shape)).sum()) if scored else 0
+        pieces = shapely.intersection(scored, shape) if scored else []
+        return sum(piece.area * self._tissue_in(piece) for piece in pieces if piece.area)
+
+    def _tissue_in(self, shape: Geometry) -> float:
+        """As a share, from a lattice of points."""
+        if self._tissue is None:
+            return 1
+        left, top, right, bottom = shape.bounds
+        steps = (np.arange(_LATTICE) + 0.5) / _LATTICE
+        x, y = np.meshgrid(left + steps * (right - left), top + steps * (bottom - top))
+        rows, columns = np.divide(self._tissue.shape, self._bounds.shape)
+        found = self._tissue[(y * rows).astype(int), (x * columns).astype(int)]
+        if found.min() != found.max():
+            with _ASKING:
+                inside = shapely.intersects_xy(shape, x, y)
+            found = found[inside] if inside.any() else found
+        return float(found.mean())
 
     def _cut(self, field: Rect) -> tuple[Part, ...]:
         parts, box = [], _box(field)

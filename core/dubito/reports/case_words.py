@@ -1,21 +1,26 @@
 """A case's scores in words, as the window, the report and the table all give them."""
 
+from collections.abc import Sequence
 from math import ceil
 
 from dubito.learning.cases.worklist import Entry, Need, flaw
 from dubito.quantify.rules import Kind
 from dubito.quantify.scores import ALLRED, DENSITY, H_SCORE, INDEX, Estimate, ZoneScore
 from dubito.quantify.sheet import CaseScore
+from dubito.study.cases import Case
 from dubito.study.results import Decision, Result
 
 _INTERVAL = {
     True: "Ranges are 95% intervals. They cover the chance in which cells were counted, and the "
-    "model’s wavering on their grades. They do not cover nuclei that it missed, the staining, or "
-    "the choice of regions and thresholds.",
-    False: "Ranges are 95% intervals. They cover the model’s wavering and, from ten fields up, the "
-    "differences between fields. They do not cover its steady mistakes, or the choice of regions.",
+    "model’s uncertainty in grading them. They do not cover nuclei that it missed, the staining, "
+    "or the choice of regions and thresholds.",
+    False: "Ranges are 95% intervals. They cover the model’s uncertainty and, from ten fields up, "
+    "the differences between fields. They do not cover its systematic errors, or the choice of "
+    "regions.",
 }
-HOTSPOT = "A hotspot is chosen for being high, so its range flatters it."
+_UNFAMILIAR = "The model learned from images unlike this one. Check its outlines."
+CHANGED = "The image file is no longer the one that was signed."
+HOTSPOT = "A hotspot is chosen for being high, so it overstates the level there."
 _FORMS = {INDEX: ".1f", H_SCORE: ".0f", ALLRED: ".0f", DENSITY: ",.0f"}
 
 
@@ -82,9 +87,10 @@ def zone_caveats(score: CaseScore, zone: ZoneScore) -> list[str]:
     return said
 
 
-def caveats(score: CaseScore) -> list[str]:
+def caveats(score: CaseScore, cut_offs: Sequence[float] = ()) -> list[str]:
     """What must stand beside the number."""
     basis, said = score.basis, zone_caveats(score, score.whole)
+    said += [f"The interval crosses the cut-off of {c:g}%." for c in score.crossed(cut_offs)]
     if basis.mpp is None:
         said.append("The image has no scale, so nothing is given in mm².")
     if basis.kind is Kind.STAINED and basis.stains is None and score.whole.area_px:
@@ -93,8 +99,8 @@ def caveats(score: CaseScore) -> list[str]:
         said.append("Its colours are not those of haematoxylin and DAB, so its grades mean little.")
     if score.damaged:
         said.append(f"{ceil(100 * score.damaged)}% of the fields are damaged in the file.")
-    if score.unfamiliar > 0.5:
-        said.append("The model learned from images unlike this one. Check its outlines.")
+    if score.unfamiliar > 0.5 and (score.is_graded_by_model or basis.kind is Kind.AREAS):
+        said.append(_UNFAMILIAR)
     return said
 
 
@@ -103,8 +109,16 @@ def method(score: CaseScore) -> str:
     said = [f"Found by model version {basis.version_id}." if basis.version_id else "Not counted."]
     if basis.stains is not None:
         weak, moderate, strong = basis.thresholds
-        by = "the model’s grade" if score.is_graded_by_model else f"mean DAB density of {weak:g}"
+        by = (
+            "the model’s grade"
+            if score.is_graded_by_model
+            else f"a mean DAB optical density of {weak:g}"
+        )
         said.append(f"Positive by {by}; 2+ from {moderate:g} and 3+ from {strong:g}.")
+    if score.labelled:
+        said.append(f"{score.labelled:.0%} of the fields are counted from a person’s labels.")
+    if score.unfamiliar > 0.5 and _UNFAMILIAR not in caveats(score):
+        said.append(_UNFAMILIAR)
     if score.corrections:
         said.append(f"Nuclei corrected by a person: {score.corrections:,}.")
     if basis.lessons_from:
@@ -132,9 +146,15 @@ def outcome(result: Result) -> str:
 
 def signed(result: Result) -> str:
     when = result.created_at.astimezone().strftime("%d %b %Y, %H:%M %Z")
-    said = f"{outcome(result)}. Signed by {result.signature.rater} on {when}."
+    said = f"{outcome(result)}. Signed by “{result.signature.rater}” on {when}."
     said += f" Reason: “{result.signature.reason}”" * bool(result.signature.reason)
     return said + f" Amended because: “{result.amended}”" * bool(result.amends_id)
+
+
+def status(case: Case, result: Result | None) -> str:
+    if result is not None:
+        return result.signature.decision.value
+    return "not signed" if case.question is None else "referred"
 
 
 def in_short(entry: Entry) -> str:
@@ -164,6 +184,6 @@ def need(entry: Entry) -> str:
             return f"{int(100 - 100 * score.whole.uncounted)}% counted" if score else "Not counted"
         case Need.CLEAR:
             return (
-                "Off the cut-off" if entry.cut_offs and score and score.whole.index else "Counted"
+                "Clear of cut-off" if entry.cut_offs and score and score.whole.index else "Counted"
             )
     return entry.need.name.capitalize().replace("_", " ")

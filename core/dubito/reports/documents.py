@@ -15,17 +15,12 @@ from matplotlib.figure import Figure as Sheet
 from dubito import NOT_A_DEVICE
 from dubito.errors import DubitoError
 from dubito.learning.trust.statement import statement
+from dubito.reports.card import model_card
 from dubito.reports.drawing import draw_plot, draw_table, shade
 from dubito.reports.figures import Plot, Table
 from dubito.reports.pages import LINE, as_plain_text, new_page, write
 from dubito.reports.questions import Assessment
 from dubito.study.study import Study
-from dubito.study.vocabulary import Split
-
-_LIMITS = (
-    "The figures hold for images like the audit items. Another scanner, stain or population can "
-    "make the model wrong while it seems sure. DHC orders items, and is not a probability."
-)
 
 
 @dataclass(frozen=True)
@@ -44,16 +39,8 @@ def require_report_name(path: Path) -> None:
 def write_report(study: Study, assessment: Assessment, description: str, path: Path) -> None:
     """`description` says how the model sees images."""
     require_report_name(path)
-    version, standing = assessment.version, statement(study)
-    labels = ", ".join(f"{len(study.labels.in_force(split)):,} {split}" for split in Split)
-    card = {
-        "Task": study.settings.task,
-        "Classes": ", ".join(c.name for c in study.classes),
-        "Model": f"Version {version.id} of {version.created_at:%Y-%m-%d}. {description}",
-        "Labels": f"{labels}, among {study.items.counts().items:,} items.",
-        "Accuracy": " ".join([assessment.summary, *assessment.notes]),
-        "Limits": f"{_LIMITS} {NOT_A_DEVICE}",
-    }
+    card = model_card(study, assessment.version, description, assessment)
+    standing = statement(study)
     title = f"{study.name}: how far the model can be trusted, {date.today()}"
     report = _Report(title, card, [standing.headline, *standing.details], assessment)
     with as_plain_text():

@@ -16,6 +16,7 @@ from dubito.study.settings import TaskKind
 from dubito.study.study import Study
 
 FEWEST_ITEMS = 10
+CALIBRATION = "Do its probabilities come true?"
 
 
 @dataclass(frozen=True)
@@ -40,7 +41,7 @@ def assess(study: Study, progress: Progress = unwatched) -> Assessment:
         "How much needs a person?": [referral.review_curve(evidence)],
         "Where are its mistakes?": [whole],
         "Does it know when it is wrong?": [referral.right_against_wrong(evidence)],
-        "Do its probabilities come true?": [
+        CALIBRATION: [
             reliability.reliability(evidence),
             reliability.uncertainty_reliability(evidence),
         ],
@@ -80,7 +81,7 @@ def _notes(evidence: Evidence) -> list[str]:
 
 def _of_images(evidence: OfImages, names: list[str]) -> dict[str, list[Figure]]:
     counts = evidence.decider.confusions(evidence.probabilities, evidence.table)
-    found = {"Do its probabilities come true?": [reliability.all_measures(evidence)]}
+    found = {CALIBRATION: [reliability.all_measures(evidence)]}
     fares = [classes.by_class(evidence, names)]
     curves, maps = _grade_curves(evidence, names), []
     class_dhc = np.array([p.classes.dhc for p in evidence.predictions])

@@ -6,9 +6,11 @@ from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import shapely
-from sqlalchemy import Connection, delete, exists, insert, select, update
+from sqlalchemy import Connection, delete, exists, func, insert, select, update
 
+from dubito.editing.raster import pack, unpack
 from dubito.errors import DubitoError
 from dubito.quantify.rules import Rules, Thresholds, checked_thresholds
 from dubito.quantify.sheet import CaseScore
@@ -90,11 +92,42 @@ class Cases:
     def refer(self, case_id: int, question: str | None) -> None:
         self._edit(case_id, question=question and checked_comment(question))
 
-    def amend(self, case_id: int, reason: str | None) -> None:
-        """Open a signed case again. None gives that up. Its signed result stands meanwhile."""
-        if reason is not None and not (reason := checked_comment(reason)):
+    def amend(self, case_id: int, reason: str, signed: Thresholds) -> None:
+        """Open a signed case again, with the thresholds that it was signed with."""
+        if not (reason := checked_comment(reason)):
             raise DubitoError("An amendment needs a reason.")
-        self._set(case_id, amending=reason)
+        usual, theirs = self.rules().thresholds, cases.c.id == case_id
+        with self._database.writing() as connection:
+            before = dict(
+                connection.execute(select(cases.c.thresholds, cases.c.hotspot).where(theirs))
+                .one()
+                ._mapping
+            )
+            before["correction_id"] = connection.scalar(select(func.max(corrections.c.id))) or 0
+            values = {"amending": reason, "unamended": before, "edits": cases.c.edits + 1}
+            own = signed if before["thresholds"] or signed != usual else None
+            connection.execute(
+                update(cases).where(theirs, IS_FROZEN).values(thresholds=own, **values)
+            )
+
+    def give_up_amending(self, case_id: int, signed: Sequence[Region]) -> None:
+        """What was changed for it goes too, since it would teach and nobody could see it."""
+        self.set_regions(case_id, signed)
+        with self._database.writing() as connection:
+            before = connection.execute(
+                select(cases.c.unamended).where(cases.c.id == case_id)
+            ).scalar_one()
+            since = corrections.c.case_id == case_id, corrections.c.id > before.pop("correction_id")
+            connection.execute(delete(corrections).where(*since))
+            note_edit(connection, case_id, amending=None, **before)
+
+    def tissue(self, case_id: int) -> np.ndarray | None:
+        with self._database.reading(background=True) as connection:
+            stored = connection.scalar(select(cases.c.tissue).where(cases.c.id == case_id))
+        return None if stored is None else unpack(stored)
+
+    def keep_tissue(self, case_id: int, mask: np.ndarray) -> None:
+        self._set(case_id, tissue=pack(mask))
 
     def draw_for_check(self, case_id: int, index: float) -> None:
         self._set(case_id, checked_index=index)
@@ -148,7 +181,7 @@ class Cases:
             connection.execute(update(cases).where(cases.c.id == case_id).values(values))
 
     def _where(self, *conditions: Any) -> list[Case]:
-        light = [column for column in cases.c if column.name != "summary"]
+        light = [column for column in cases.c if column.name not in ("summary", "tissue")]
         query = select(*light, IS_FROZEN.label("is_frozen")).where(*conditions)
         theirs = select(images).where(images.c.id.in_(select(cases.c.image_id).where(*conditions)))
         with self._database.reading() as connection:

@@ -38,9 +38,7 @@ class Counts:
             found |= {row.id: _found(unpacked(row.content)) for row in packed}
         return tuple(
             same.get((r.id, r.count_id))
-            or Field(
-                r.id, r.count_id, Rect(r.x, r.y, r.width, r.height), r.tissue, found.get(r.count_id)
-            )
+            or Field(r.id, r.count_id, Rect(r.x, r.y, r.width, r.height), found.get(r.count_id))
             for r in rows
         )
 
@@ -70,7 +68,7 @@ class Counts:
         """Unless the case has meanwhile been begun afresh, or the item cut afresh."""
         arrays = {
             "nuclei": found.nuclei,
-            "marks": np.array([found.is_damaged, found.is_unfamiliar]),
+            "marks": np.array([found.is_damaged, found.is_unfamiliar, found.is_labelled]),
         }
         content = packed(arrays | arrays_of(found.areas))
         is_current = select(cases.c.id).join_from(items, cases, _OF_CASE)
@@ -97,7 +95,9 @@ def forget_image(connection: Connection, image_id: int) -> None:
     """After its pixels or its working scale have changed."""
     theirs = cases.c.image_id == image_id
     connection.execute(delete(counts).where(counts.c.case_id.in_(select(cases.c.id).where(theirs))))
-    connection.execute(update(cases).where(theirs).values(stains=None, version_id=None))
+    connection.execute(
+        update(cases).where(theirs).values(stains=None, tissue=None, version_id=None)
+    )
 
 
 def forget_around(connection: Connection, item_ids: Sequence[int]) -> None:

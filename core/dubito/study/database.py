@@ -2,15 +2,15 @@
 
 import sqlite3
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 from threading import Condition
-from typing import TypeVar
+from typing import Any, TypeVar
 
-from sqlalchemy import Connection, NullPool, StaticPool, create_engine, text
+from sqlalchemy import Connection, NullPool, StaticPool, create_engine, inspect, text
 from sqlalchemy.exc import DBAPIError, IntegrityError
 
-from dubito.errors import DubitoError, StorageError, StudyInUseError
+from dubito.errors import DamagedStudyError, DubitoError, StorageError, StudyInUseError
 from dubito.study.schema import FORMAT
 
 T = TypeVar("T")
@@ -19,9 +19,12 @@ _CAUSES = {
     "SQLITE_FULL": "The disk that holds the study is full. Free some space and try again.",
     "SQLITE_READONLY": "The study's folder is read-only.",
     "SQLITE_BUSY": "Another program is holding the study's database. Try again in a moment.",
-    "SQLITE_NOTADB": "The study's database is damaged, or is not a Dubito study.",
-    "SQLITE_CORRUPT": "The study's database is damaged.",
+    "SQLITE_CANTOPEN": "The study's folder is read-only, or can no longer be reached.",
+    "SQLITE_IOERR": "The disk that holds the study is full, or can no longer be reached.",
 }
+_OF_DAMAGE = "SQLITE_NOTADB", "SQLITE_CORRUPT"
+DAMAGED = "The study's database is damaged. Restore a backup."
+_PAGES_AT_ONCE = 500
 
 
 class Database:
@@ -64,8 +67,7 @@ class Database:
     @contextmanager
     def _transaction(self, begin: str, background: bool) -> Iterator[Connection]:
         with self._turn_taken(background), _explained():
-            if self._closed:
-                raise StorageError("The study has been closed.")
+            self._require_open()
             with self._engine.begin() as connection:
                 connection.exec_driver_sql(begin)
                 yield connection
@@ -86,19 +88,47 @@ class Database:
                 self._busy = False
                 self._turn.notify_all()
 
-    def require_current_format(self) -> None:
-        """Bring an older study up to date, and refuse a newer one."""
+    def copy_to(self, path: Path) -> None:
+        """A whole copy, as of its end. Others take their turns while it is made."""
+
+        def let_others_in(*_: int) -> None:
+            turn.close()
+            turn.enter_context(self._turn_taken(background=True))
+            self._require_open()
+
+        path.unlink(missing_ok=True)
+        with _explained(), closing(sqlite3.connect(path)) as copy, ExitStack() as turn:
+            let_others_in()
+            copy.execute("PRAGMA journal_mode = OFF")
+            self._raw().backup(copy, pages=_PAGES_AT_ONCE, progress=let_others_in)
+
+    def compact(self) -> None:
+        with self._turn_taken(background=True), _explained():
+            self._raw().execute("VACUUM")
+
+    def _raw(self) -> Any:
+        with self._engine.connect() as connection:
+            return connection.connection.driver_connection
+
+    def _require_open(self) -> None:
+        if self._closed:
+            raise StorageError("The study has been closed.")
+
+    def is_current_format(self) -> bool:
+        """False for an older study that can be migrated. Any other is refused."""
         with self.reading() as connection:
+            if not inspect(connection).has_table("alembic_version"):
+                raise DamagedStudyError(DAMAGED)
             found = connection.scalar(text("SELECT version_num FROM alembic_version"))
         if found == FORMAT:
-            return
+            return True
         if not str(found).isdigit() or int(found) > int(FORMAT):
             raise DubitoError("This study was saved by a newer Dubito. Update Dubito to open it.")
         if not self.writable:
             raise DubitoError(
                 "This study is in an older format. Open it in Dubito once to update it."
             )
-        self.migrate()
+        return False
 
     def migrate(self) -> None:
         """Apply the missing migrations, all or none."""
@@ -127,10 +157,13 @@ def _explained() -> Iterator[None]:
         yield
     except IntegrityError:
         raise
-    except DBAPIError as error:
-        code = "_".join(getattr(error.orig, "sqlite_errorname", "").split("_")[:2])
-        cause = _CAUSES.get(code, f"The study could not be read or written ({error.orig}).")
-        raise StorageError(cause) from error
+    except (DBAPIError, sqlite3.DatabaseError) as error:
+        cause = getattr(error, "orig", error)
+        code = "_".join(getattr(cause, "sqlite_errorname", "").split("_")[:2])
+        if code in _OF_DAMAGE:
+            raise DamagedStudyError(DAMAGED) from error
+        words = _CAUSES.get(code, f"The study could not be read or written ({cause}).")
+        raise StorageError(words) from error
 
 
 def in_chunks(values: Sequence[T], size: int = 500) -> Iterator[Sequence[T]]:

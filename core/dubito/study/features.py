@@ -9,13 +9,18 @@ import numpy as np
 
 from dubito.study.database import in_chunks
 
+CACHE_BYTES = 4_000_000_000
+_SIZES = "page_count", "freelist_count", "page_size"
+_DROP_OLDER_HALF = """DELETE FROM features WHERE rowid IN
+    (SELECT rowid FROM features ORDER BY rowid LIMIT (SELECT count(*) / 2 FROM features))"""
 _DAMAGED = sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB
 
 
 class FeatureCache:
     """What cannot be written or read is computed again. A key names all that decides it."""
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, limit_bytes: int = CACHE_BYTES) -> None:
+        self._limit_bytes = limit_bytes
         self._path = folder / "features.db"
 
     def get(self, keys: Sequence[str]) -> dict[str, np.ndarray]:
@@ -32,6 +37,11 @@ class FeatureCache:
         rows = [(key, vector.astype("<f2").tobytes()) for key, vector in vectors.items()]
         with self._tolerated(), self._opened() as connection, connection:
             connection.executemany("INSERT OR REPLACE INTO features VALUES (?, ?)", rows)
+            pages, free, size = (
+                connection.execute(f"PRAGMA {name}").fetchone()[0] for name in _SIZES
+            )
+            if (pages - free) * size > self._limit_bytes:
+                connection.execute(_DROP_OLDER_HALF)
 
     @contextmanager
     def _opened(self) -> Iterator[sqlite3.Connection]:

@@ -125,6 +125,7 @@ versions = Table(
     _required("outcome", Text),
     _required("figures", JSON),
     _required("learned_from", LargeBinary),
+    Column("checksum", Text),
     _required("created_at", DateTime),
 )
 
@@ -268,13 +269,18 @@ cases = Table(
     Column("hotspot", JSON),
     Column("question", Text),
     Column("amending", Text),
+    # What an amendment that is given up goes back to.
+    Column("unamended", JSON),
     Column("checked_index", Float),
+    Column("tissue", LargeBinary),
     _required("edits", Integer),
     # Its scores for the list of cases, and what they were worked out from.
     Column("summary", JSON),
     Column("summary_stamp", Text),
     sqlite_autoincrement=True,
 )
+
+unread = Table("unread", metadata, _id(), _required("path", Text), _required("reason", Text))
 
 regions = Table(
     "regions",

@@ -69,8 +69,8 @@ class Settings:
     staining: bool = False
     """Whether findings are asked for with their intensity and location."""
 
-    synthetic: bool = False
-    """Whether a program made its images, which is then said wherever they show."""
+    synthetic_images: int = 0
+    """How many of its first images a program made, which is said wherever they show."""
 
     @property
     def whole_images(self) -> bool:

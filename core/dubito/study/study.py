@@ -2,25 +2,27 @@
 
 import secrets
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
 from typing import Self
 
-from filelock import BaseFileLock, FileLock, Timeout
 from sqlalchemy import insert, select
+from sqlalchemy.exc import NoResultFound
 
-from dubito.errors import DubitoError, StorageError, StudyInUseError
+from dubito.errors import DamagedStudyError, DubitoError, StorageError
 from dubito.images.files import STUDY_MARKER
 from dubito.images.identity import OpenImages
 from dubito.images.scaled import ScaledImage
 from dubito.study import schema
 from dubito.study.backbones import Backbones
+from dubito.study.backups import Backups, backups_in
 from dubito.study.cases import Cases
 from dubito.study.catalogue import Catalogue
 from dubito.study.classes import Classes
 from dubito.study.corrections import Corrections
 from dubito.study.counts import Counts
-from dubito.study.database import Database
+from dubito.study.database import DAMAGED, Database
 from dubito.study.drafts import Drafts
 from dubito.study.features import FeatureCache
 from dubito.study.finding_drafts import FindingDrafts
@@ -28,18 +30,20 @@ from dubito.study.items import Items
 from dubito.study.labels import Labels
 from dubito.study.layout import Layout
 from dubito.study.links import Links
+from dubito.study.locking import write_lock
 from dubito.study.looks import Looks
 from dubito.study.maps import MapCache
 from dubito.study.notes import Notes
 from dubito.study.options import Options
 from dubito.study.queues import Queues
-from dubito.study.records import Item, StudyClass
+from dubito.study.records import Item, StoredImage, StudyClass
 from dubito.study.results import Results
 from dubito.study.scores import Scores
 from dubito.study.settings import Settings, checked_class_names, class_colour
 from dubito.study.stored_options import StoredOptions
 from dubito.study.suspicions import Suspicions
 from dubito.study.trials import Trials
+from dubito.study.unread import Unread
 from dubito.study.versions import Versions
 
 
@@ -50,10 +54,13 @@ class Study:
         """Open a study. Only one process at a time may have it writable."""
         self.folder = folder.resolve()
         require_study(folder)
-        self._lock = _write_lock(self.folder) if writable else None
+        self._lock = write_lock(self.folder) if writable else None
         self.database = Database(self.folder / STUDY_MARKER, writable)
+        self.backups = Backups(self.database, self.folder)
         try:
-            self.database.require_current_format()
+            if not self.database.is_current_format():
+                self.backups.make()
+                self.database.migrate()
             with self.database.reading() as connection:
                 row = connection.execute(select(schema.study)).one()
             self.settings = Settings(**row.settings)
@@ -61,9 +68,13 @@ class Study:
         except DubitoError:
             self.close()
             raise
+        except (NoResultFound, TypeError, ValueError) as error:
+            self.close()
+            raise DamagedStudyError(DAMAGED) from error
         merges = self.class_list.merges
         self.images = OpenImages()
         self.catalogue = Catalogue(self.database, self.folder, self.settings, row.secret)
+        self.unread = Unread(self.database)
         self.layout = Layout(self.database, self.settings)
         self.links = Links(self.database, self.folder, self.catalogue)
         self.items = Items(self.database, self.folder)
@@ -137,6 +148,9 @@ class Study:
     def writable(self) -> bool:
         return self.database.writable
 
+    def is_synthetic(self, image: StoredImage) -> bool:
+        return image.id <= self.settings.synthetic_images
+
     def image_of(self, item: Item) -> ScaledImage:
         return ScaledImage(self.images.get(item.image.file), item.frame, item.image.downsample)
 
@@ -148,7 +162,11 @@ class Study:
     def __enter__(self) -> Self:
         return self
 
-    def __exit__(self, *_: object) -> None:
+    def __exit__(self, failure: object, *_: object) -> None:
+        """A block that ends well leaves a backup, if one is due and there is room for it."""
+        if failure is None and self.writable:
+            with suppress(DubitoError):
+                self.backups.make_if_due()
         self.close()
 
 
@@ -157,21 +175,7 @@ def is_study(folder: Path) -> bool:
 
 
 def require_study(folder: Path) -> None:
+    if not is_study(folder) and backups_in(folder):
+        raise DamagedStudyError("The study’s database is missing. Restore a backup.")
     if not is_study(folder):
         raise DubitoError(f"There is no Dubito study in “{folder}”.")
-
-
-def _write_lock(folder: Path) -> BaseFileLock:
-    """An operating-system lock, which ends with its process however that ends."""
-    lock = FileLock(folder / "study.lock", timeout=0, thread_local=False)
-    try:
-        lock.acquire()
-    except Timeout as error:
-        raise StudyInUseError(
-            "This study is open in another Dubito window or command. Close that first."
-        ) from error
-    except OSError as error:
-        raise StudyInUseError(
-            f"The study's folder cannot be written to: {error.strerror}."
-        ) from error
-    return lock

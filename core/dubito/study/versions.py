@@ -1,7 +1,10 @@
 """Model versions: their rows, their weight files, and which one is in use."""
 
+import hashlib
 import os
+import re
 from collections.abc import Collection
+from contextlib import suppress
 from dataclasses import asdict, dataclass
 from datetime import UTC, datetime
 from pathlib import Path
@@ -13,11 +16,16 @@ from sqlalchemy import Row, func, insert, select, update
 from dubito.editing.merges import Merges
 from dubito.editing.raster import pack, unpack
 from dubito.errors import DubitoError, StorageError
+from dubito.study.backups import backups_in
 from dubito.study.database import Database
 from dubito.study.records import Figures, Version
-from dubito.study.schema import study, versions
+from dubito.study.schema import cases, drafts, results, study, trials, versions
 from dubito.study.vocabulary import Outcome
 
+MOST_OLD, MOST_OLD_BYTES = 20, 200_000_000
+"""Of the files of versions that nothing cites, the latest are kept within both."""
+
+_FILE = re.compile(r"version-(\d+)\.safetensors")
 _VERSION = select(*(column for column in versions.c if column.name != "learned_from"))
 
 
@@ -38,6 +46,12 @@ class Versions:
         self._merges = merges
         self._database = database
         self._folder = folder
+
+    def first(self) -> Version:
+        with self._database.reading() as connection:
+            return _version(
+                connection.execute(_VERSION.order_by(versions.c.id).limit(1)).one(), self._merges
+            )
 
     def standing(self) -> Standing:
         columns = (
@@ -72,13 +86,23 @@ class Versions:
             query = select(versions.c.learned_from).where(versions.c.id == version_id)
             return set(unpack(connection.execute(query).scalar_one()).tolist())
 
+    def is_kept(self, version_id: int) -> bool:
+        return self._path(version_id).exists()
+
     def weights(self, version_id: int) -> bytes:
+        with self._database.reading() as connection:
+            checksum = connection.scalar(
+                select(versions.c.checksum).where(versions.c.id == version_id)
+            )
         try:
-            return self._path(version_id).read_bytes()
+            content = self._path(version_id).read_bytes()
         except OSError as error:
             raise DubitoError(
                 f"The file of model version {version_id} cannot be read ({error.strerror})."
             ) from error
+        if checksum not in (None, hashlib.sha256(content).hexdigest()):
+            raise DubitoError(f"The file of model version {version_id} is damaged.")
+        return content
 
     def add(
         self,
@@ -92,6 +116,8 @@ class Versions:
         """Store a round's model, and put it in use unless it was rejected."""
         with self._database.reading(background=True) as connection:
             version_id = (connection.scalar(select(func.max(versions.c.id))) or 0) + 1
+        while self.is_kept(version_id):  # After a restore, the file is a later backup's.
+            version_id += 1
         self._write(self._path(version_id), weights)
         standing = {"training_version_id": version_id, "learned_revision_id": newest_revision_id}
         if outcome is not Outcome.REJECTED:
@@ -104,10 +130,12 @@ class Versions:
                     outcome=outcome,
                     figures=asdict(figures),
                     learned_from=pack(np.array(sorted(learned_from), np.int64)),
+                    checksum=hashlib.sha256(weights).hexdigest(),
                     created_at=datetime.now(UTC),
                 )
             )
             connection.execute(update(study).values(standing))
+        self._prune()
         return self.get(version_id)
 
     def owe(self, seconds: float) -> None:
@@ -126,6 +154,28 @@ class Versions:
                 )
             )
 
+    def _prune(self) -> None:
+        """Delete the files of old versions that nothing cites. Their rows stay."""
+        citing = (
+            *(table.c.version_id for table in (trials, results, cases, drafts)),
+            *(study.c.active_version_id, study.c.training_version_id),
+            func.min(versions.c.id),
+        )
+        with self._database.reading(background=True) as connection:
+            cited = {k for column in citing for k in connection.scalars(select(column).distinct())}
+        cited |= {backup.version_id for backup in backups_in(self._folder.parent)}
+        files = {
+            int(name[1]): path
+            for path in self._folder.iterdir()
+            if (name := _FILE.fullmatch(path.name))
+        }
+        room = MOST_OLD_BYTES
+        for number, version_id in enumerate(sorted(files.keys() - cited, reverse=True)):
+            with suppress(OSError):
+                room -= files[version_id].stat().st_size
+                if number >= MOST_OLD or room < 0:
+                    files[version_id].unlink()
+
     def _path(self, version_id: int) -> Path:
         return self._folder / f"version-{version_id:05d}.safetensors"
 
@@ -140,6 +190,8 @@ class Versions:
                 os.fsync(file.fileno())
             unfinished.replace(path)
         except OSError as error:
+            with suppress(OSError):
+                unfinished.unlink()
             raise StorageError(f"The new model could not be saved: {error.strerror}.") from error
 
 

@@ -15,9 +15,11 @@ from PySide6.QtWidgets import (
 from dubito.learning.cases.worklist import Entry, Need
 from dubito.reports import case_words
 from dubito_app import look
+from dubito_app.discretion import DISCRETION
 from dubito_app.window.actions import Actions
 from dubito_app.window.cases.roster import Roster
 from dubito_app.window.queue_model import Index
+from dubito_app.wording import counted
 
 _TONES = {Need.SIGNED: "accent", Need.CLEAR: "muted", Need.UNCOUNTED: "muted"}
 
@@ -32,7 +34,9 @@ class _Model(QAbstractListModel):
 
     def data(self, index: Index, role: int = Qt.ItemDataRole.DisplayRole) -> str | None:
         entry = self.entries[index.row()]
-        words = f"{entry.case.name}\n{case_words.in_short(entry)}\n{case_words.need(entry)}"
+        words = (
+            f"{DISCRETION.name(entry.case)}\n{case_words.in_short(entry)}\n{case_words.need(entry)}"
+        )
         roles = {
             Qt.ItemDataRole.DisplayRole: words,
             Qt.ItemDataRole.ToolTipRole: look.tooltip(words),
@@ -56,7 +60,7 @@ class _Row(QStyledItemDelegate):
         lower, tone = upper.translated(0, metrics.height() + 2), _TONES.get(entry.need, "warning")
         need = case_words.need(entry)
         room = int(upper.width()) - metrics.horizontalAdvance(need) - 8
-        name = metrics.elidedText(entry.case.name, Qt.TextElideMode.ElideMiddle, room)
+        name = metrics.elidedText(DISCRETION.name(entry.case), Qt.TextElideMode.ElideMiddle, room)
         for box, words, colour, side in (
             (upper, name, "text", Qt.AlignmentFlag.AlignLeft),
             (upper, need, tone, Qt.AlignmentFlag.AlignRight),
@@ -103,9 +107,12 @@ class CaseList(QWidget):
         self._bar.setAccessibleName("Progress of counting")
         self._stop = look.text_button(actions["stop_counting"])
         checks = look.text_button(actions["check_cases"])
+        self._unread = look.text_button(actions["unread"])
         head = QWidget()
         head.setLayout(look.row(look.label("Cut-off"), self.cut_offs, look.label("%"), margin=10))
-        foot = look.column(self.counting, self._bar, look.row(self._stop, checks, None), margin=10)
+        foot = look.column(
+            self._unread, self.counting, self._bar, look.row(self._stop, checks, None), margin=10
+        )
         self.setLayout(look.column(head, self.view, foot, spacing=0))
         for part in (head, checks):
             part.setVisible(is_graded)
@@ -117,6 +124,10 @@ class CaseList(QWidget):
 
     def show_cut_offs(self, cut_offs: tuple[float, ...]) -> None:
         self.cut_offs.setText("; ".join(f"{cut_off:g}" for cut_off in cut_offs))
+
+    def show_unread(self, count: int) -> None:
+        self._unread.defaultAction().setIconText(f"{counted(count, 'file')} could not be read…")
+        self._unread.setVisible(count > 0)
 
     def mark_current(self, case_id: int) -> None:
         self._current_id = case_id
@@ -140,10 +151,10 @@ class CaseList(QWidget):
         self._select()
         self.view.viewport().update()
         doing = "Counting is stopped" if roster.is_stopped else "Counting"
-        self.counting.setText(f"{doing}: {roster.left:,} field{'s' * (roster.left != 1)} to go")
+        self.counting.setText(f"{doing}: {counted(roster.left, 'field')} to go")
         self._bar.setRange(0, max(1, roster.total))
         self._bar.setValue(roster.total - roster.left)
-        self._stop.setText("Resume" if roster.is_stopped else "Stop")
+        self._stop.defaultAction().setIconText("Resume" if roster.is_stopped else "Stop")
         for part in (self.counting, self._bar, self._stop):
             part.setVisible(roster.left > 0 or roster.is_stopped)
 

@@ -9,6 +9,7 @@ from PySide6.QtWidgets import QWidget
 from dubito.errors import DubitoError
 from dubito.learning.cases.counter import version_for_counting
 from dubito.reports import case_words
+from dubito.study.results import Result
 from dubito.study.study import Study
 from dubito_app.window import dialogs
 from dubito_app.window.cases.desk import Desk
@@ -47,7 +48,8 @@ class Closing(QObject):
 
     def ask_to_amend(self) -> None:
         def amend(case_id: int, reason: str) -> None:
-            self._attempt(partial(self._study.cases.amend, case_id, reason))
+            signed = self._desk.results[-1].score.basis.thresholds
+            self._attempt(partial(self._study.cases.amend, case_id, reason, signed))
 
         if (case := self._desk.case) is not None:
             words = "Why? The signed result is kept, and stands until you sign again."
@@ -56,8 +58,15 @@ class Closing(QObject):
             )
 
     def give_up_amending(self) -> None:
-        if (case := self._desk.case) is not None:
-            self._attempt(partial(self._study.cases.amend, case.id, None))
+        def give_up(result: Result) -> None:
+            regions = self._study.results.sheet(result).regions
+            self._attempt(partial(self._study.cases.give_up_amending, result.case_id, regions))
+
+        words = "The signed result stays. What you have changed since you opened it is undone."
+        agreed = partial(give_up, self._desk.results[-1])
+        dialogs.ask(
+            self._window, "Give up the amendment?", words, "Give it up", agreed, lambda: None
+        )
 
     def count_again(self) -> None:
         if (case := self._desk.case) is not None:
@@ -77,10 +86,15 @@ class Closing(QObject):
         case, census = self._desk.case, self._desk.census
         if case is None or census is None or self._window.findChild(SignDialog):
             return
-        dialog = SignDialog(self._window, case.name, census.sheet.score, self._preferences.rater)
+        cut_offs, earlier = self._study.cases.rules().cut_offs, self._desk.results
+        said = case_words.caveats(census.sheet.score, cut_offs)
+        said += [f"It replaces the signed result: {case_words.outcome(r)}." for r in earlier[-1:]]
+        dialog = SignDialog(
+            self._window, case.name, census.sheet.score, said, self._preferences.rater
+        )
 
         def sign() -> None:
-            signature, cut_offs = dialog.signature(), self._study.cases.rules().cut_offs
+            signature = dialog.signature()
             self._jobs.start(
                 "Signing",
                 lambda _: self._study.results.sign(case.id, census.sheet, signature, cut_offs),

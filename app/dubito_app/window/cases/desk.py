@@ -31,6 +31,7 @@ class _Loaded:
     item: Item
     results: list[Result]
     sheet: Sheet
+    cut_offs: tuple[float, ...]
     census: Census | None
     regraded: int = 0
 
@@ -56,6 +57,7 @@ class Desk(QObject):
         self.item: Item | None = None
         """All of the case's frame, as the canvas takes it."""
         self.results: list[Result] = []
+        self.cut_offs: tuple[float, ...] = ()
         self.census: Census | None = None
         """None for a signed case."""
         self.sheet: Sheet | None = None
@@ -125,9 +127,17 @@ class Desk(QObject):
         if case.is_frozen:
             is_shown = shown is not None and earlier is None and known == results
             sheet = shown if shown and is_shown else study.results.sheet(results[-1])
-            return _Loaded(case, item, results, sheet, None)
+            return _Loaded(case, item, results, sheet, results[-1].cut_offs, None)
         census = self._assessor.census(case, earlier, earlier.corrections if earlier else None)
-        return _Loaded(case, item, results, census.sheet, census, _regraded(earlier, census))
+        return _Loaded(
+            case,
+            item,
+            results,
+            census.sheet,
+            study.cases.rules().cut_offs,
+            census,
+            _regraded(earlier, census),
+        )
 
     def _loaded(self, case_id: int, began: float, future: Future[_Loaded | None]) -> None:
         self._loading, self._took = None, monotonic() - began
@@ -148,7 +158,7 @@ class Desk(QObject):
             self.census,
             self.item is None or self.item.image != loaded.item.image,
         )
-        self.case, self.results = loaded.case, loaded.results
+        self.case, self.results, self.cut_offs = loaded.case, loaded.results, loaded.cut_offs
         if is_other_image:
             self.item = loaded.item
             self.opened.emit()

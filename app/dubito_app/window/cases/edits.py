@@ -113,7 +113,7 @@ class Edits(QObject):
         self._pool.run(lambda: nucleus_at(self._study.image_of(item), x, y, near), outlined)
 
     def add_region(self, shape: Geometry, includes: bool) -> None:
-        name = "Tumour" if includes else "Excluded"
+        name = "Region" if includes else "Excluded"
         self._set_regions(with_regions(self._regions, [Region(0, name, includes, shape)]))
 
     def cut_hole(self, shape: Geometry, includes: bool) -> None:

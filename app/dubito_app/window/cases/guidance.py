@@ -17,7 +17,9 @@ def on_doubt(left: int) -> Advice:
     )
 
 
-def on_signed(result: Result, entries: list[Entry]) -> Advice:
+def on_signed(case: Case, result: Result, entries: list[Entry]) -> Advice:
+    if result.score.basis.fingerprint != case.image.file.fingerprint:
+        return Advice(f"{case_words.CHANGED} The outlines do not belong to it.", urgent=True)
     if all(entry.case.is_frozen for entry in entries):
         return Advice(f"Every case is signed. {_on_checks(entries)}".strip(), "export")
     return Advice(f"{case_words.signed(result)} {_on_checks(entries)}".strip(), "results")

@@ -10,7 +10,9 @@ from dubito.quantify.scores import ZoneScore
 from dubito.quantify.sheet import Sheet
 from dubito.quantify.zones import WHOLE
 from dubito.reports import case_words, overlays
+from dubito.study.results import Decision
 from dubito_app import look
+from dubito_app.discretion import DISCRETION
 from dubito_app.window import dialogs
 from dubito_app.window.cases.desk import Desk
 from dubito_app.window.cases.edits import Edits
@@ -81,25 +83,38 @@ class ScorePanel(QWidget):
     def _chosen(self) -> int:
         return [*self._zones, WHOLE][self.zones.currentIndex().row()]
 
+    @property
+    def _is_set_aside(self) -> bool:
+        """Whether the signer did not accept the count."""
+        case, results = self._desk.case, self._desk.results
+        return bool(
+            case
+            and case.is_frozen
+            and results
+            and results[-1].signature.decision is not Decision.ACCEPTED
+        )
+
     def _follow(self) -> None:
         sheet, results = self._desk.sheet, self._desk.results
         number, meaning = case_words.headline(sheet.score) if sheet else ("–", "")
         is_frozen = bool(self._desk.case and self._desk.case.is_frozen)
         signed = case_words.signed(results[-1]) if results else ""
-        if is_frozen and results and results[-1].signature.decision != "accepted":
+        if self._is_set_aside:
             number, meaning = (
-                case_words.outcome(results[-1]).split(",")[0],
+                "–" if results[-1].index is None else f"{results[-1].index:g}%",
                 f"The count gave {number}.",
             )
         self.number.setText(number)
         said = {
             self.meaning: meaning,
             self.signed: signed if is_frozen or not signed else f"Until you sign again: {signed}",
-            self.caveats: " ".join(case_words.caveats(sheet.score)) if sheet else "",
+            self.caveats: " ".join(case_words.caveats(sheet.score, self._desk.cut_offs))
+            if sheet
+            else "",
             self.notes: "\n\n".join(say(sheet.score) for say in _NOTES) if sheet else "",
         }
         for label, words in said.items():
-            label.setText(words)
+            label.setText(DISCRETION.masked(words))
             label.setVisible(bool(words))
         self._list_zones(sheet)
         self._show_zone()
@@ -118,7 +133,9 @@ class ScorePanel(QWidget):
                 self.zones.takeTopLevelItem(0)
             for number, (key, (name, zone)) in enumerate(self._zones.items()):
                 row = self.zones.topLevelItem(number) or QTreeWidgetItem(self.zones)
-                row.setText(0, zone.name if zone else name)
+                row.setText(
+                    0, f"Region {key}" if DISCRETION.is_on and name else zone.name if zone else name
+                )
                 row.setText(1, case_words.zone_in_short(zone) if zone else "left out")
                 colour = {WHOLE: look.COLOURS["panel"], _HOTSPOT: overlays.HOTSPOT}.get(key)
                 row.setIcon(
@@ -126,14 +143,14 @@ class ScorePanel(QWidget):
                 )
                 if key in (WHOLE, chosen):
                     self.zones.setCurrentItem(row)
-        self.zones.setVisible(len(self._zones) > 1)
+        self.zones.setVisible(len(self._zones) > 1 and not self._is_set_aside)
         self.zones.setFixedHeight(
             self.zones.sizeHintForRow(0) * min(_ROWS_SHOWN, len(self._zones)) + 4
         )
 
     def _show_zone(self) -> None:
         sheet, chosen = self._desk.sheet, self._chosen
-        zone = self._zones.get(chosen, ("", None))[1]
+        zone = None if self._is_set_aside else self._zones.get(chosen, ("", None))[1]
         measures = case_words.measures(sheet.score, zone) if sheet and zone and zone.area_px else {}
         while self._form.rowCount() < len(measures):
             self._form.addRow(look.label(role="muted"), look.label(wrap=True))

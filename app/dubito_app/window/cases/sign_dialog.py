@@ -18,7 +18,9 @@ _FINAL = (
 
 
 class SignDialog(QDialog):
-    def __init__(self, parent: QWidget, name: str, score: CaseScore, rater: str) -> None:
+    def __init__(
+        self, parent: QWidget, name: str, score: CaseScore, caveats: list[str], rater: str
+    ) -> None:
         super().__init__(parent)
         self.setWindowTitle("Sign off")
         self.setMinimumWidth(500)
@@ -39,7 +41,7 @@ class SignDialog(QDialog):
             look.column(
                 look.label(name, "strong", wrap=True),
                 look.row(look.label(number, "title"), look.label(meaning), None, spacing=16),
-                look.label(" ".join(case_words.caveats(score)), "error", wrap=True),
+                look.label(" ".join(caveats), "error", wrap=True),
                 look.column(accept, look.row(override, self.own_index, None), give_up),
                 form,
                 look.label(_FINAL, "muted", wrap=True),

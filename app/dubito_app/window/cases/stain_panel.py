@@ -6,9 +6,9 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from PySide6.QtCore import QRectF, QSignalBlocker, QTimer, Signal
+from PySide6.QtCore import QEvent, QObject, QRectF, QSignalBlocker, Qt, QTimer, Signal
 from PySide6.QtGui import QColor, QPainter, QPaintEvent, QShowEvent
-from PySide6.QtWidgets import QCheckBox, QDoubleSpinBox, QFormLayout, QSpinBox, QWidget
+from PySide6.QtWidgets import QCheckBox, QDoubleSpinBox, QFormLayout, QPushButton, QSpinBox, QWidget
 
 from dubito.errors import DubitoError
 from dubito.quantify.rules import MOST_DENSITY, MOST_NUCLEI, Rules, Thresholds
@@ -83,20 +83,36 @@ class StainPanel(QWidget):
         self.hotspot.valueChanged.connect(lambda value: self._change(hotspot_nuclei=value))
         for typed in (*self.boxes, self.least, self.hotspot):
             typed.setKeyboardTracking(False)
+        for control in (*self.sliders, *self.boxes, self.least, self.hotspot):
+            control.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
+            control.installEventFilter(self)
+        usual = QPushButton("Back to 0.2, 0.4 and 0.6")
+        usual.clicked.connect(lambda: self._take(Rules().thresholds))
         numbers.addRow("Enough for a score", self.least)
         numbers.addRow("In a hotspot", self.hotspot)
         self.setLayout(
             look.column(
-                *(look.label("MEAN DAB DENSITY OF A NUCLEUS", "heading"), self._histogram, form),
-                *(self._by_model, self.own, self.learns),
+                *(look.label("DAB OPTICAL DENSITY OF A NUCLEUS", "heading"), self._histogram, form),
+                *(look.row(usual, None), self._by_model, self.own, self.learns),
                 *(look.label("STAIN COLOURS", "heading"), self.vectors, self.locked),
                 *(look.label("NUCLEI", "heading"), numbers),
-                look.label("A signed case keeps what it was signed with.", "muted", wrap=True),
+                look.label(
+                    "These apply to every unsigned case. A signed one keeps its own.",
+                    "muted",
+                    wrap=True,
+                ),
                 None,
                 margin=12,
             )
         )
         desk.changed.connect(self._follow)
+
+    def eventFilter(self, watched: QObject, event: QEvent) -> bool:
+        """The wheel scrolls the panel. It must not change every case's score in passing."""
+        if event.type() != QEvent.Type.Wheel:
+            return False
+        event.ignore()
+        return True
 
     def showEvent(self, event: QShowEvent) -> None:
         self._follow()
@@ -150,12 +166,15 @@ class StainPanel(QWidget):
 
     def _move(self, moved: int, value: float) -> None:
         """It pushes the others along."""
-        self._show_thresholds(
+        self._take(
             tuple(
                 value if k == moved else (min if k < moved else max)(other, value)
                 for k, other in enumerate(self._thresholds)
             )
         )
+
+    def _take(self, thresholds: Thresholds) -> None:
+        self._show_thresholds(thresholds)
         self._moved_case_id = self._desk.case.id if self._desk.case else None
         self._storing.start()
         self.previewed.emit(self._thresholds)

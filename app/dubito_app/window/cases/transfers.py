@@ -3,6 +3,7 @@
 from functools import partial
 from pathlib import Path
 
+from PySide6.QtCore import Signal
 from PySide6.QtWidgets import (
     QCheckBox,
     QComboBox,
@@ -88,6 +89,8 @@ class CaseExportDialog(QDialog):
 
 
 class CaseTransfers(Transfers):
+    regions_imported = Signal()
+
     def ask_for_label_files(self) -> None:
         title = "Choose QuPath, ASAP or ImageScope files"
         dialogs.choose(self._window, title, QFileDialog.FileMode.ExistingFiles, self.import_labels)
@@ -96,6 +99,7 @@ class CaseTransfers(Transfers):
         """Here, annotation files hold regions."""
 
         def bring_in(survey: Survey, uses: dict[str, Use], _: Progress) -> Result:
+            self.regions_imported.emit()
             report = import_regions(self._study, survey, uses)
             return wording.imported_regions(report), report.problems
 
@@ -112,6 +116,16 @@ class CaseTransfers(Transfers):
             dialogs.present(dialog)
 
         self.jobs.start("Reading the files", partial(survey_files, self._study, paths, image), ask)
+
+    def show_unread(self) -> None:
+        def forget(_: Progress) -> Result:
+            self._study.unread.note([problem.path for problem in problems], [])
+            return "The list is cleared.", []
+
+        problems, words = self._study.unread.all(), "Add them again once they are whole."
+        message = dialogs.tell(self._window, "Files that could not be read", words, problems)
+        if self._study.writable:
+            message.offer("Clear this list", partial(self._run, "Clearing the list", forget))
 
     def ask_to_export_cases(self) -> None:
         folder = self._study.folder.with_name(f"{self._study.name} results")

@@ -14,6 +14,7 @@ from dubito.learning.pace import Pace
 from dubito.quantify.nuclei import Verdict
 from dubito.quantify.rules import Kind, typed_numbers
 from dubito.quantify.stains import Stain, StainView
+from dubito.reports.overlays import HOTSPOT
 from dubito.study.study import Study
 from dubito_app import look
 from dubito_app.viewer.pyramid import from_qt
@@ -74,6 +75,7 @@ class CaseWorkspace(StudyView):
         self._connect()
         self._bind()
         self.list.show_cut_offs(self._cut_offs)
+        self.list.show_unread(len(study.unread.all()))
         self.list.cut_offs.setEnabled(study.writable)
         self.tools.take("pan" if self._kind is Kind.AREAS else "correct")
         desk.open(study.cases.get(preferences.case_in(study.folder)))
@@ -97,6 +99,9 @@ class CaseWorkspace(StudyView):
     def require_saved(self) -> None:
         self.stains.store_thresholds()
 
+    def _show_image(self, image_id: int) -> None:
+        self.desk.open(next(case for case in self.study.cases.all() if case.image.id == image_id))
+
     def _connect(self) -> None:
         desk, roster = self.desk, self.roster
         desk.opened.connect(self._opened)
@@ -112,6 +117,8 @@ class CaseWorkspace(StudyView):
         self.doubts.changed.connect(self._clear_notice)
         self.doubts.ended.connect(self.notify)
         self.closing.changed.connect(self._study_changed)
+        for outside in (self.closing.changed, self.transfers.regions_imported):
+            outside.connect(self.edits.forget)
         self.closing.done.connect(self._move_on)
         self.scores.place_wanted.connect(self.canvas.show_place)
         self.stains.previewed.connect(
@@ -135,6 +142,7 @@ class CaseWorkspace(StudyView):
                 "doubt": self.doubts.visit_next,
                 "next_case": partial(self._step, 1),
                 "previous_case": partial(self._step, -1),
+                "unread": transfers.show_unread,
                 "results": closing.show_results,
                 "export": transfers.ask_to_export_cases,
                 "case_report": lambda: (
@@ -200,7 +208,7 @@ class CaseWorkspace(StudyView):
         self.canvas.prepare([])
         self.displays.follow(item)
         self.image_panel.show_scale(item.image if item else None)
-        self.stage.show_caption(case.name if case else "", None)
+        self.stage.show_caption(case, None)
         self.list.mark_current(case.id if case else 0)
         if case is not None:
             self._preferences.remember_case(self.study.folder, case.id)
@@ -215,7 +223,10 @@ class CaseWorkspace(StudyView):
         sheet = self.desk.sheet
         self.stage.show_sheet(sheet)
         classes = {study_class.name: study_class.colour for study_class in self.study.classes}
-        self.scores.show_legend(classes if self._kind is Kind.AREAS else self.stage.marking.legend)
+        legend = classes if self._kind is Kind.AREAS else self.stage.marking.legend
+        self.scores.show_legend(legend)
+        spot = {"Hotspot": HOTSPOT} if sheet and sheet.score.circle else {}
+        self.canvas.explain({} if self._actions["hide"].isChecked() else legend | spot, None)
         stains = sheet.score.basis.stains if sheet else None
         chosen = [stain for name, stain in _VIEWS.items() if self._actions[name].isChecked()]
         self.canvas.recolour(StainView(stains, chosen[0]) if stains and chosen else None)
@@ -229,7 +240,7 @@ class CaseWorkspace(StudyView):
     def _regraded(self, count: int) -> None:
         if self.doubts.at is None:
             self.notify(
-                f"The model has learned from your corrections, and graded {count:,} more anew."
+                f"The model has learned from your corrections, and changed {count:,} more nuclei."
             )
 
     def _take_cut_offs(self, text: str) -> None:
@@ -241,6 +252,7 @@ class CaseWorkspace(StudyView):
             self.notify(str(error), urgent=True)
         self.list.show_cut_offs(self._cut_offs)
         self.canvas.setFocus()
+        self.desk.reload()
         self.roster.reload()
 
     def _draw_spot_checks(self) -> None:
@@ -255,6 +267,7 @@ class CaseWorkspace(StudyView):
         self._study_changed()
 
     def _study_changed(self) -> None:
+        self.list.show_unread(len(self.study.unread.all()))
         self.learner.failure = None
         self.learner.loop.items_changed()
         self.desk.reload()
@@ -268,7 +281,7 @@ class CaseWorkspace(StudyView):
         if desk.sheet is None:
             return Advice("Reading the case…")
         if desk.census is None:
-            return guidance.on_signed(desk.results[-1], entries)
+            return guidance.on_signed(desk.case, desk.results[-1], entries)
         if self.roster.obstacle:
             return Advice(self.roster.obstacle, "labelling")
         if self.doubts.at is not None:

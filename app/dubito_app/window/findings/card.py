@@ -9,6 +9,7 @@ from PySide6.QtWidgets import (
 
 from dubito.study.records import Item
 from dubito_app import look
+from dubito_app.discretion import DISCRETION
 
 
 class Card(QAbstractButton):
@@ -28,8 +29,10 @@ class Card(QAbstractButton):
         self.item, self.picture = item, None
         self.setEnabled(item is not None)
         self.setChecked(item is not None)
-        self.setAccessibleName(item.name if item else "")
-        self.setToolTip(look.tooltip(f"{item.name}\nDouble-click to open it.") if item else "")
+        self.setAccessibleName(DISCRETION.name(item) if item else "")
+        self.setToolTip(
+            look.tooltip(f"{DISCRETION.name(item)}\nDouble-click to open it.") if item else ""
+        )
         self.update()
 
     def mouseDoubleClickEvent(self, event: QMouseEvent) -> None:

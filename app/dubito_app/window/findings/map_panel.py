@@ -53,6 +53,9 @@ class MapPanel(QWidget):
         heatmap = ACTIVATION_MAPS[self.heatmap.currentIndex()]
         self._legend.explain(heatmap)
         heat = Style(self.visible.isChecked(), self.opacity.value() / 100)
+        self._canvas.explain(
+            {}, heatmap if heat.visible and not self._hide_all.isChecked() else None
+        )
         self._canvas.set_styles(
             OverlayStyles(heat=heat, heatmap=heatmap, hidden=self._hide_all.isChecked())
         )

@@ -129,9 +129,7 @@ class FindingsWorkspace(Workspace):
         item, prediction = self.editor.item, self.editor.prediction
         if item is not None and self.editor.touched != item.has_draft:
             self.queues.items_changed([item.id])
-        self.stage.show_caption(
-            item.name if item else "", prediction.score.dhc if prediction else None
-        )
+        self.stage.show_caption(item, prediction.score.dhc if prediction else None)
 
     def _choose(self, class_id: int | None) -> None:
         if self.study.writable:

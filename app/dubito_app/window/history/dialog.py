@@ -17,10 +17,10 @@ from dubito.study.notes import Note
 from dubito.study.records import Item, Revision
 from dubito.study.study import Study
 from dubito_app import look
-from dubito_app.viewer.canvas import Canvas
 from dubito_app.viewer.colouring import OverlayStyles, Style
-from dubito_app.viewer.pool import Pool
+from dubito_app.viewer.pool import close_pools
 from dubito_app.window.history import words
+from dubito_app.window.stage import canvas_for
 
 _STYLES = OverlayStyles(label=Style(opacity=1, filled=False), heat=Style(opacity=0.9))
 
@@ -37,7 +37,7 @@ class _Side(QWidget):
         for number, label in enumerate(labels, 1):
             in_force = ", in force" * (label.id == item.revision_id)
             self.choice.addItem(f"Label {number}: {label.rater}{in_force}")
-        self.canvas = Canvas(study.images, study.class_list.colours)
+        self.canvas = canvas_for(study)
         self.canvas.set_styles(_STYLES)
         self.said = look.label(role="answer", wrap=True)
         self.said.setVisible(study.settings.whole_images)
@@ -103,7 +103,7 @@ class HistoryDialog(QDialog):
         self.setLayout(layout)
         self.differences.setVisible(bool(labels) and not study.settings.whole_images)
         self.resize(parent.size() * (0.94 if labels else 0.5))
-        self.finished.connect(self._close_pools)
+        self.finished.connect(lambda: close_pools(self))
         if labels:
             layout.setStretchFactor(pair, 1)
             self.events.setFixedHeight(130)
@@ -143,7 +143,3 @@ class HistoryDialog(QDialog):
     def _restore(self, side: _Side) -> None:
         self.accept()
         self.restored.emit(side.revision)
-
-    def _close_pools(self) -> None:
-        for pool in self.findChildren(Pool):
-            pool.close()

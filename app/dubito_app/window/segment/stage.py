@@ -68,7 +68,7 @@ class MaskStage(Stage):
         proposals, level0 = self._editor.proposals, item.level0 if item else Rect(0, 0, 0, 0)
         self.canvas.overlay.show_draft(level0, draft, proposals.maps)
         self.canvas.overlay.part_objects(proposals.objects)
-        self.show_caption(item.name if item else "", shown.prediction.score.dhc if shown else None)
+        self.show_caption(item, shown.prediction.score.dhc if shown else None)
         self.canvas.point_again()
 
     def _describe(self, level0: QPointF) -> list[str]:

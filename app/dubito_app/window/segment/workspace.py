@@ -144,12 +144,17 @@ class MaskWorkspace(Workspace):
 
     def _show_styles(self, styles: OverlayStyles) -> None:
         self.canvas.set_styles(styles)
+        has_classes = (styles.prediction.visible or styles.label.visible) and not styles.hidden
+        classes = {c.name: c.colour for c in self.study.classes if has_classes}
+        self.canvas.explain(
+            classes, styles.heatmap if styles.heat.visible and not styles.hidden else None
+        )
         unseen, item = Style(visible=False), self.editor.item
         if self.editor.hides_predictions:
             styles = replace(styles, prediction=unseen, heat=unseen)
         if item is not None and item.is_second_opinion:
             styles = replace(styles, label=unseen)
-        self.canvas.surroundings.set_styles(styles)
+        self.canvas.surroundings.set_styles(self.canvas.widened(styles))
 
     def _accept(self) -> None:
         if self.editor.accepting_uses_prediction() and self.overlays.reveal(

@@ -8,7 +8,10 @@ from typing import TYPE_CHECKING
 from PySide6.QtCore import QObject, Signal
 from PySide6.QtWidgets import QWidget
 
+from dubito.errors import DubitoError
+from dubito.learning.comparing import Comparison, compare
 from dubito.steps import Progress
+from dubito.study.records import Item
 from dubito.study.study import Study
 from dubito.study.trials import TrialState
 from dubito.study.vocabulary import View
@@ -16,6 +19,7 @@ from dubito_app import wording
 from dubito_app.window import dialogs
 from dubito_app.window.jobs import Jobs
 from dubito_app.window.preferences import Preferences
+from dubito_app.window.showing.comparison import ComparisonDialog
 from dubito_app.window.trust.guarantee_dialog import TITLE, PlanDialog, StatementDialog
 
 if TYPE_CHECKING:
@@ -47,6 +51,34 @@ class Trust(QObject):
             dialogs.present(view)
 
         self._jobs.start("Measuring the model", self._assess, show)
+
+    def show_card(self) -> None:
+        def work(progress: Progress) -> dict[str, str]:
+            from dubito.reports.card import model_card
+
+            try:
+                assessment: Assessment | str = self._assess(progress)
+            except DubitoError as error:
+                assessment = str(error)
+            version = self._study.versions.active() or self._study.versions.first()
+            return model_card(
+                self._study,
+                version,
+                wording.preparation_in_short(version, self._study) + ".",
+                assessment,
+            )
+
+        words = "What the model in use learned from, and how far it can be trusted."
+        show = partial(dialogs.tell_by_heading, self._window, "The model’s card", words)
+        self._jobs.start("Measuring the model", work, show)
+
+    def show_comparison(self, item: Item | None, earlier_id: int | None) -> None:
+        def show(comparison: Comparison) -> None:
+            dialogs.present(ComparisonDialog(self._window, self._study, comparison))
+
+        self._jobs.start(
+            "Comparing the versions", partial(compare, self._study, earlier_id, item), show
+        )
 
     def ask_for_report(self) -> None:
         def write(path: Path, progress: Progress) -> str:

@@ -7,6 +7,7 @@ from PySide6.QtWidgets import QCheckBox, QComboBox, QDialog, QListWidget, QPushB
 
 from dubito.reports.figures import Plot
 from dubito_app import look
+from dubito_app.discretion import DISCRETION
 from dubito_app.window.trust.charts import PlotView, TableView
 from dubito_app.window.trust.guarantee_dialog import TITLE
 
@@ -46,6 +47,7 @@ class TrustView(QDialog):
             spacing=10,
         )
         report, close = QPushButton("Save as a report…", autoDefault=False), QPushButton("Close")
+        report.setEnabled(not DISCRETION.is_on)
         guarantee = QPushButton(f"{TITLE}…", autoDefault=False)
         middle = look.row(self.questions, self._page, spacing=20)
         summary = look.label(" ".join([assessment.summary, *assessment.notes]), "muted", wrap=True)

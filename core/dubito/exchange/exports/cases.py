@@ -6,12 +6,13 @@ from dubito.errors import DubitoError
 from dubito.exchange.exports.destination import writing_into
 from dubito.exchange.exports.nuclei import write_nuclei
 from dubito.exchange.exports.reports import ExportReport
-from dubito.exchange.exports.scores import TABLES, write_scores
+from dubito.exchange.exports.scores import TABLES, UNREAD, write_scores
 from dubito.exchange.names import frame_stem, output_stems, table_name
 from dubito.exchange.options import ExportFormat
 from dubito.learning.cases.assessor import Assessor
 from dubito.learning.cases.worklist import worklist
 from dubito.quantify.rules import Kind
+from dubito.reports.case_words import status
 from dubito.steps import Progress, unwatched
 from dubito.study.study import Study
 
@@ -30,11 +31,11 @@ def export_cases(
         raise DubitoError("This study measures areas, and has no nuclei. Export it as geojson.")
     paths = [image.path for image in images]
     stems = dict(zip((image.id for image in images), output_stems(paths), strict=True))
-    report = ExportReport()
+    report = ExportReport(unread=len(study.unread.all()))
     if form is ExportFormat.SCORES:
         if listed := sorted(worklist(study, progress), key=lambda entry: entry.case.id):
             names = [table_name(e.case.image.path, stems[e.case.image.id]) for e in listed]
-            with writing_into(folder, TABLES, paths):
+            with writing_into(folder, [*TABLES, UNREAD], paths):
                 write_scores(folder, study, listed, names)
         report.cases, report.unsigned = len(listed), sum(not entry.result for entry in listed)
         return report
@@ -50,7 +51,9 @@ def export_cases(
             if not progress(report.cases, len(files)):
                 break
             if form is ExportFormat.NUCLEI:
-                write_nuclei(folder / name, case, assessor.sheet(case))
+                write_nuclei(
+                    folder / name, case, assessor.sheet(case), status(case, signed.get(case.id))
+                )
             else:
                 from dubito.reports.case_report import case_report
 

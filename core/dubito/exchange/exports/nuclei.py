@@ -19,11 +19,12 @@ _CLASSES = "Negative", "1+", "2+", "3+", "Ignore*"
 """QuPath's own names, so that it works out the same percentage and H-score."""
 
 
-def write_nuclei(path: Path, case: Case, sheet: Sheet) -> None:
+def write_nuclei(path: Path, case: Case, sheet: Sheet, status: str) -> None:
     """Feature by feature, since a slide may have a million."""
     with path.open("w", encoding="ascii") as file:
         file.write('{"type":"FeatureCollection","features":[')
         for number, feature in enumerate(_features(case, sheet)):
+            feature["properties"]["metadata"] = {"result": status}
             file.write(",\n"[not number :] + json.dumps(feature, separators=(",", ":")))
         file.write("]}\n")
 

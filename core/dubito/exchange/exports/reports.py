@@ -17,6 +17,7 @@ class ExportReport:
     """Items with work that was never submitted, and so is not exported."""
     cases: int = 0
     unsigned: int = 0
+    unread: int = 0
     uncounted: int = 0
     """Cases that are left out."""
     caveat: str = ""

@@ -14,6 +14,7 @@ from dubito.study.results import Decision
 from dubito.study.study import Study
 
 TABLES = "scores.csv", "regions.csv"
+UNREAD = "unread.csv"
 
 Row = dict[str, object]
 _NAMES = {
@@ -26,6 +27,7 @@ _COUNTS = "nuclei", "positive", "negative", "weak", "moderate", "strong"
 _HOTSPOT = "hotspot_nuclei", "hotspot_x", "hotspot_y"
 _BASIS = (
     *("model_version", "graded_by", "weak_from", "moderate_from", "strong_from", "corrections"),
+    "learned_from_corrections",
     *("signed_by", "signed_at", "reason", "result", "amends_result", "amended_because"),
 )
 
@@ -43,10 +45,15 @@ def write_scores(folder: Path, study: Study, listed: Sequence[Entry], names: Seq
     for entry, name in zip(listed, names, strict=True):
         where: Row = {"file": name, "frame": entry.case.frame + 1}
         score = entry.result.score if entry.result else entry.score
-        cases.append(where | _case(entry, score, study.settings.synthetic))
+        cases.append(where | _case(entry, score, study.is_synthetic(entry.case.image)))
         stands = entry.result is None or entry.result.signature.decision is Decision.ACCEPTED
         where["status"] = cases[-1]["status"]
         regions += [where | row for row in _regions(score, stands)] if score else []
+    (folder / UNREAD).unlink(missing_ok=True)
+    if problems := study.unread.all():
+        write_table(
+            folder / UNREAD, ["file", "reason"], [(p.path.name, p.reason) for p in problems]
+        )
     hotspot = [*_ranged("hotspot_percent"), *_HOTSPOT]
     rest = ["count_percent", *hotspot, "crosses_cut_off", "notes", *_BASIS]
     headers = ["status", *measures, *rest], ["region", "status", *measures, "notes"]
@@ -65,7 +72,7 @@ def _regions(score: CaseScore, stands: bool) -> list[Row]:
 
 def _case(entry: Entry, score: CaseScore | None, is_synthetic: bool) -> Row:
     result, case = entry.result, entry.case
-    row: Row = {"status": "not signed" if case.question is None else "referred"}
+    row: Row = {"status": case_words.status(case, result)}
     if score is None:
         return row | {"counted_percent": 0, "notes": "Not counted."}
     basis, index = score.basis, score.whole.index
@@ -73,10 +80,11 @@ def _case(entry: Entry, score: CaseScore | None, is_synthetic: bool) -> Row:
     notes = ["Synthetic."] * is_synthetic + case_words.caveats(score)
     row |= {
         "count_percent": index and round(index.value, 2),
-        "crosses_cut_off": "; ".join(f"{c:g}" for c in cut_offs if index and index.crosses(c)),
+        "crosses_cut_off": "; ".join(f"{c:g}" for c in score.crossed(cut_offs)),
         "notes": " ".join(notes + ["It is being amended."] * (case.amending is not None)),
         "model_version": basis.version_id,
         "corrections": score.corrections,
+        "learned_from_corrections": basis.lessons_from,
     }
     if basis.stains is not None:
         row["graded_by"] = "model" if score.is_graded_by_model else "DAB threshold"
@@ -93,7 +101,6 @@ def _case(entry: Entry, score: CaseScore | None, is_synthetic: bool) -> Row:
         row[_NAMES[INDEX]] = result.index
     if result is not None:
         row |= {
-            "status": result.signature.decision.value,
             "signed_by": result.signature.rater,
             "signed_at": result.created_at.isoformat(timespec="seconds"),
             "reason": result.signature.reason,

@@ -9,6 +9,7 @@ import numpy as np
 from dubito.errors import DubitoError, UnreadableFileError
 from dubito.geometry import Rect
 from dubito.images.scaled import ScaledImage
+from dubito.learning.cases.zoning import zones_of
 from dubito.learning.presets import presets
 from dubito.quantify import lessons
 from dubito.quantify.census import Census, Ground
@@ -20,7 +21,6 @@ from dubito.quantify.nuclei import NUCLEUS, Verdict
 from dubito.quantify.rules import Kind, Rules, Scheme
 from dubito.quantify.sheet import Basis, Sheet, joined
 from dubito.quantify.stains import Stains, estimate
-from dubito.quantify.zones import Zones
 from dubito.study.cases import Case
 from dubito.study.settings import IHC_PRESET
 from dubito.study.study import Study
@@ -72,18 +72,24 @@ class Assessor:
         corrections: tuple[Correction, ...] | None = None,
     ) -> Census:
         study, rules, image = self._study, self._study.cases.rules(), case.image
+        is_same = earlier is not None and earlier.ground.zones.regions == study.cases.regions(
+            case.id
+        )
+        is_same &= (
+            earlier is not None and earlier.ground.basis.fingerprint == image.file.fingerprint
+        )
+        zones = earlier.ground.zones if earlier and is_same else zones_of(study, case, True)
         fields = study.counts.fields(case, earlier.ground.fields if earlier else ())
         if case.stains is None and self.scheme.kind is Kind.STAINED:
             case = replace(case, stains=self._estimated_stains(case, fields))
-        regions, taught = study.cases.regions(case.id), self.taught()
-        is_same = earlier is not None and earlier.ground.zones.regions == regions
-        zones = earlier.ground.zones if earlier and is_same else Zones(regions, image.bounds)
+        taught = self.taught()
         grading = replace(
             _grading(case, rules), on_positive=taught.on_positive, on_counting=taught.on_counting
         )
         basis = Basis(
             self.scheme.kind,
             [study_class.name for study_class in study.classes],
+            image.file.fingerprint,
             case.version_id,
             image.downsample,
             (image.mpp_x * image.mpp_y) ** 0.5 if image.mpp_x and image.mpp_y else None,

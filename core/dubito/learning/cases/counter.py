@@ -7,11 +7,11 @@ from typing import Any
 
 from dubito.errors import UnreadableFileError
 from dubito.learning.cases.assessor import scheme_of
+from dubito.learning.cases.zoning import zones_of
 from dubito.learning.events import Activity, Counted, Event, Unreadable, Working
 from dubito.learning.readiness import version_for_results
 from dubito.learning.task import Task, task_for
 from dubito.quantify.rules import Kind
-from dubito.quantify.zones import Zones
 from dubito.steps import Progress, Steps, unwatched
 from dubito.study.cases import Case
 from dubito.study.records import Problem, Version
@@ -32,10 +32,10 @@ def version_for_counting(study: Study) -> Version:
 
 def waiting_fields(study: Study, case: Case) -> list[int]:
     """The items that its scores still lack, in random order, so that any part is a fair sample."""
-    if case.is_frozen or not (uncounted := study.counts.uncounted(case)):
+    if case.is_frozen:
         return []
-    zones = Zones(study.cases.regions(case.id), case.image.bounds)
-    return [item_id for item_id, level0 in uncounted.items() if zones.parts_of(level0)]
+    zones = zones_of(study, case, with_tissue=False)
+    return [k for k, level0 in study.counts.uncounted(case).items() if zones.parts_of(level0)]
 
 
 def counting_order(study: Study, first_id: int | None = None) -> list[int]:
@@ -68,6 +68,7 @@ class Counter:
         while self.visible or self.waiting:
             yield from self._count((self.visible or self.waiting).popleft())
             yield
+        self._emit(Counted(0, 0))
 
     def _count(self, item_id: int) -> Steps[None]:
         from dubito.learning.cases.finding import find
@@ -96,7 +97,7 @@ class Counter:
     def _knows_grades(self, version: Version) -> bool:
         """Its outputs for the classes mean nothing until it has seen examples of both."""
         study, scheme = self._study, self._scheme
-        first = study.versions.get(1)
+        first = study.versions.first()
         shown = study.labels.class_ids(sorted(study.versions.learned_from(version.id)))
         if first.outcome is Outcome.FROM_FILE:
             shown += [first.recipe["class_ids"]] * _FEWEST_OF_EACH_GRADE

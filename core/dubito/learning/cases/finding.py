@@ -41,10 +41,13 @@ def find(
         survey = yield from model.segmenter(True).survey(model.picture(image), around)
         nuclei.append(_nuclei(model, survey, image, around, tile, painted, scheme))
     is_strange = model.familiar and model.familiar.strangeness(appearance(image, region)[None]) > 1
+    is_labelled = painted is not None and bool(
+        (painted.classes[region.within(painted.place).slices] >= 0).any()
+    )
     rows = joined(nuclei, NUCLEUS)
     if not knows_grades:
         rows["positive"] = np.nan
-    return Found(rows, areas, bool(image.damage(region)), bool(is_strange))
+    return Found(rows, areas, bool(image.damage(region)), bool(is_strange), is_labelled)
 
 
 def _nuclei(

@@ -42,8 +42,7 @@ class Entry:
 
     @property
     def crossed(self) -> list[float]:
-        index = self.score and self.score.whole.index
-        return [cut_off for cut_off in self.cut_offs if index and index.crosses(cut_off)]
+        return self.score.crossed(self.cut_offs) if self.score else []
 
     @property
     def need(self) -> Need:

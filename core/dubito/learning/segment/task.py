@@ -88,7 +88,7 @@ class SegmentTask:
             network.take_weights(start.network, start.made_of.outputs_for(self._class_ids))
         given = None
         with suppress(DubitoError):  # A damaged first version must not stop the learning.
-            given = self.restore(self._study.versions.get(1)).familiar if recipe.given else None
+            given = self.restore(self._study.versions.first()).familiar if recipe.given else None
         return SegmentTrainer(
             self._study, replace(self._model(network, recipe), familiar=given), seed
         )

@@ -1,4 +1,4 @@
-"""Cases, with their regions, counts, corrections and signed results."""
+"""Cases, with their regions, counts, corrections and signed results; checksums of model files."""
 
 import sqlalchemy as sa
 from alembic import op
@@ -18,6 +18,7 @@ def _owner(name: str, table: str, on_delete: str | None, index: bool = True) -> 
 
 def upgrade() -> None:
     op.add_column("study", sa.Column("rules", sa.JSON()))
+    op.add_column("versions", sa.Column("checksum", sa.Text()))
     op.create_table(
         "cases",
         _id(),
@@ -26,13 +27,20 @@ def upgrade() -> None:
         sa.Column("version_id", sa.Integer(), sa.ForeignKey("versions.id")),
         *(sa.Column(name, sa.JSON()) for name in ("stains", "thresholds", "hotspot", "summary")),
         *(sa.Column(name, sa.Text()) for name in ("question", "amending", "summary_stamp")),
+        sa.Column("unamended", sa.JSON()),
         sa.Column("checked_index", sa.Float()),
+        sa.Column("tissue", sa.LargeBinary()),
         sa.Column("edits", sa.Integer(), nullable=False),
         sqlite_autoincrement=True,
     )
     op.execute(
         "INSERT INTO cases (image_id, frame, edits) "
         "SELECT DISTINCT image_id, frame, 0 FROM items ORDER BY image_id, frame"
+    )
+    op.create_table(
+        "unread",
+        _id(),
+        *(sa.Column(name, sa.Text(), nullable=False) for name in ("path", "reason")),
     )
     op.create_table(
         "regions",

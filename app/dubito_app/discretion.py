@@ -1,0 +1,31 @@
+"""While presenting, no name of a file, study or person shows."""
+
+import re
+from collections.abc import Collection
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from dubito.study.cases import Case
+    from dubito.study.records import Item
+
+_QUOTED = re.compile(r"“(.*?)”(?![^“]*”)", re.DOTALL)
+
+
+class Discretion:
+    def __init__(self) -> None:
+        self.is_on = False
+        self.harmless: Collection[str] = ()
+        """What may stand in quotes: the names of classes."""
+
+    def name(self, shown: "Item | Case") -> str:
+        own = shown.image.path.name
+        return shown.name.replace(own, f"Image {shown.image.id}", 1) if self.is_on else shown.name
+
+    def masked(self, words: str) -> str:
+        """Messages put every name, path and comment in quotes."""
+        if not self.is_on:
+            return words
+        return _QUOTED.sub(lambda quoted: quoted[0] if quoted[1] in self.harmless else "“…”", words)
+
+
+DISCRETION = Discretion()

@@ -1,0 +1,43 @@
+"""The log. It says where in the code something failed, and never with what."""
+
+import logging
+import threading
+import traceback
+from logging.handlers import RotatingFileHandler
+
+from dubito_app import places
+
+_MOST_BYTES = 1_000_000
+_MOST_CAUSES = 10
+
+
+class _Discreet(logging.Formatter):
+    """Messages quote file names and tag values, which may name a patient, and so are left out."""
+
+    def format(self, record: logging.LogRecord) -> str:
+        words = record.msg if record.name.startswith("dubito") else f"line {record.lineno}"
+        lines = [f"{self.formatTime(record)} {record.levelname} {record.name}: {words}\n"]
+        error = record.exc_info[1] if record.exc_info else None
+        for _ in range(_MOST_CAUSES):
+            if error is not None:
+                code = getattr(error, "sqlite_errorname", None) or getattr(error, "errno", None)
+                lines.append(f"{type(error).__name__} {code or ''}\n")
+                lines += traceback.format_tb(error.__traceback__)
+                error = error.__cause__ or error.__context__
+        return "".join(lines)
+
+
+def start() -> None:
+    handler = RotatingFileHandler(places.log_path(), "a", _MOST_BYTES, 1, "utf-8", delay=True)
+    handler.setFormatter(_Discreet())
+    logging.basicConfig(handlers=[handler])
+    logging.raiseExceptions = False  # A log that cannot be written must not get in the way.
+    threading.excepthook = lambda failure: unexpected(failure.exc_value)
+
+
+def unexpected(error: BaseException | None) -> str:
+    """Log it, and return what to tell the user."""
+    logging.getLogger(__name__).error("Unexpected error", exc_info=error)
+    return (
+        f"That did not work. What you had finished is saved. Details are in “{places.log_path()}”."
+    )

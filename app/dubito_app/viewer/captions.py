@@ -1,0 +1,66 @@
+"""Words that float over the image: its legend, and the mark on a synthetic one."""
+
+from PySide6.QtCore import QRect, QSize, Qt
+from PySide6.QtGui import QColor, QLinearGradient, QPainter, QPaintEvent
+from PySide6.QtWidgets import QWidget
+
+from dubito_app.look import COLOURS
+from dubito_app.viewer.heatmaps import RAMP, Heatmap
+
+_MOST_COLOURS = 8
+_PAD = 8
+
+
+def paint_ramp(painter: QPainter, bar: QRect) -> None:
+    ramp = QLinearGradient(bar.topLeft(), bar.topRight())
+    for stop, rgba in RAMP:
+        ramp.setColorAt(stop, QColor(*rgba))
+    painter.fillRect(bar, QColor(COLOURS["canvas"]))
+    painter.fillRect(bar, ramp)
+
+
+class Caption(QWidget):
+    """Lines of text, each perhaps with its colour, and perhaps a heatmap's scale below them."""
+
+    def __init__(self, parent: QWidget) -> None:
+        super().__init__(parent)
+        self.setAttribute(Qt.WidgetAttribute.WA_TransparentForMouseEvents)
+        self.lines: dict[str, str | None] = {}
+        self.heatmap: Heatmap | None = None
+        self.hide()
+
+    def say(self, lines: dict[str, str | None], heatmap: Heatmap | None = None) -> None:
+        self.lines = {words[:40]: lines[words] for words in list(lines)[:_MOST_COLOURS]}
+        self.heatmap = heatmap
+        metrics, line = self.fontMetrics(), self.fontMetrics().height()
+        widths = [metrics.horizontalAdvance(w) + line * bool(c) for w, c in self.lines.items()]
+        if heatmap:
+            widths += map(
+                metrics.horizontalAdvance, (heatmap.title, f"{heatmap.low}      {heatmap.high}")
+            )
+        rows = len(self.lines) + 2.6 * bool(heatmap)
+        self.setFixedSize(QSize(max(widths, default=0), round(rows * line)) + QSize(2 * _PAD, _PAD))
+        self.setAccessibleName(", ".join(self.lines))
+        self.update()
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        painter, line = QPainter(self), self.fontMetrics().height()
+        painter.fillRect(self.rect(), QColor(16, 19, 23, 215))
+        painter.setPen(QColor(COLOURS["on_canvas"]))
+        row = QRect(_PAD, _PAD // 2, self.width() - 2 * _PAD, line)
+        for words, colour in self.lines.items():
+            if colour:
+                painter.fillRect(
+                    QRect(row.x(), row.y() + line // 5, 3 * line // 5, 3 * line // 5),
+                    QColor(colour),
+                )
+            painter.drawText(
+                row.adjusted(line * bool(colour), 0, 0, 0), Qt.AlignmentFlag.AlignLeft, words
+            )
+            row.translate(0, line)
+        if self.heatmap:
+            painter.drawText(row, Qt.AlignmentFlag.AlignLeft, self.heatmap.title)
+            paint_ramp(painter, QRect(row.x(), row.bottom() + 2, row.width(), line // 2))
+            row.translate(0, round(1.6 * line))
+            painter.drawText(row, Qt.AlignmentFlag.AlignLeft, self.heatmap.low)
+            painter.drawText(row, Qt.AlignmentFlag.AlignRight, self.heatmap.high)

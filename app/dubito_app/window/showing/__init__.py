@@ -1,0 +1,1 @@
+"""Showing Dubito to an audience: demos, the tour, comparisons and figures."""

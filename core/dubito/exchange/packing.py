@@ -1,0 +1,163 @@
+"""A study as one file that names nobody, and back.
+
+It is a ZIP archive of the database, the models, and each image written afresh.
+"""
+
+import os
+import re
+import shutil
+import stat
+import tempfile
+import zipfile
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field, replace
+from itertools import count
+from pathlib import Path
+
+from dubito.errors import DubitoError, StorageError, UnreadableFileError, explained_failures
+from dubito.exchange.options import PACK_SUFFIX
+from dubito.images.files import STUDY_MARKER
+from dubito.images.identity import ImageFile
+from dubito.images.packed import tile_count, write_packed
+from dubito.steps import Progress, unwatched
+from dubito.study.anonymous import make_anonymous
+from dubito.study.records import Problem, StoredImage
+from dubito.study.study import Study
+
+MOST_MEMBERS = 1_000_000
+_MOST_EXPANSION = 200
+_MEMBER = re.compile(
+    r"study\.db|images/Image \d+\.tif|models/version-\d+\.safetensors"
+    r"|models/backbone-[0-9a-f]+/(config\.json|preprocessor_config\.json|model\.safetensors|title\.txt)"
+)
+"""Nothing else is packed or unpacked, so no name can lead out of the folder."""
+_TIME_NS = 946_684_800 * 10**9
+"""Of every packed file. Its own would say when the patient was seen."""
+_OFTEN_CAPTIONED = "US", "IVUS", "OT", "XC", "ES", "RF"
+
+
+@dataclass
+class PackReport:
+    path: Path
+    images: int
+    problems: list[Problem] = field(default_factory=list)
+
+
+def pack_study(study: Study, path: Path, progress: Progress = unwatched) -> PackReport:
+    path = path / "Study" if path.is_dir() else path
+    path = path if path.suffix == PACK_SUFFIX else Path(f"{path}{PACK_SUFFIX}")
+    with _scratch_beside(path) as scratch:
+        study.database.copy_to(scratch / STUDY_MARKER)
+        with Study(scratch, writable=False) as copy:
+            images = [_in_place(image, study, scratch) for image in copy.catalogue.images()]
+        report, files = PackReport(path, len(images)), {}
+        (scratch / "images").mkdir()
+        for number, image in enumerate(images):
+            target = scratch / "images" / f"Image {image.id:03d}.tif"
+            report.problems += _write_image(image, target, number, len(images), progress)
+            files[image.id] = ImageFile.at(target)
+        make_anonymous(scratch / STUDY_MARKER, files)
+        with zipfile.ZipFile(scratch / "archive", "w") as archive:
+            _add_members(archive, scratch, scratch.rglob("*"), take=True)
+            _add_members(archive, study.folder, (study.folder / "models").rglob("*"), take=False)
+        (scratch / "archive").replace(path)
+    return report
+
+
+def unpack_study(path: Path, folder: Path, progress: Progress = unwatched) -> Path:
+    """Into a new folder of that name or, if it is taken, of that name with a number."""
+    names = (folder.with_name(f"{folder.name} {k}") if k > 1 else folder for k in count(1))
+    folder = next(name for name in names if not name.exists())
+    try:
+        with _scratch_beside(folder) as scratch:
+            _extract(path, scratch / "study", progress)
+            with Study(scratch / "study") as study, explained_failures():
+                places = {image.path.parent for image in study.catalogue.images()}
+            if places - {study.folder / "images"}:
+                raise UnreadableFileError("It refers to images outside itself.")
+            (scratch / "study").rename(folder)
+    except UnreadableFileError as error:
+        raise DubitoError(f"“{path.name}” is not a whole packed study. {error}") from error
+    return folder
+
+
+def _in_place(image: StoredImage, study: Study, copy: Path) -> StoredImage:
+    """An image within a study's folder is stored by its place there."""
+    if not image.path.is_relative_to(copy):
+        return image
+    return replace(
+        image, file=replace(image.file, path=study.folder / image.path.relative_to(copy))
+    )
+
+
+def _write_image(
+    image: StoredImage, target: Path, number: int, images: int, progress: Progress
+) -> list[Problem]:
+    def after_tile() -> None:
+        if not progress(100 * number + 100 * next(done) // tiles, 100 * images):
+            raise DubitoError("Stopped. No file was written.")
+
+    try:
+        source = image.file.open()
+        done, tiles = count(), tile_count(source)
+        write_packed(source, target, after_tile)
+    except UnreadableFileError as error:
+        raise DubitoError(f"“{image.path.name}” cannot be packed. {error}") from error
+    os.utime(target, ns=(_TIME_NS, _TIME_NS))
+    reasons = {
+        "Such images often have a name burnt into their pixels. Look before you share it.": (
+            source.info.modality in _OFTEN_CAPTIONED
+        ),
+        "Its damaged parts are blank in the pack.": any(source.damage(0, image.bounds, 1)),
+    }
+    return [Problem(image.path, reason) for reason, holds in reasons.items() if holds]
+
+
+def _add_members(archive: zipfile.ZipFile, folder: Path, paths: Iterator[Path], take: bool) -> None:
+    """`take` deletes each once it is in, so that the disk need not hold everything twice."""
+    for path in sorted(paths):
+        if _MEMBER.fullmatch(name := path.relative_to(folder).as_posix()):
+            member = zipfile.ZipInfo(name)
+            member.external_attr = (stat.S_IFREG | 0o644) << 16
+            # Learning may delete an old version meanwhile.
+            with (
+                suppress(FileNotFoundError),
+                path.open("rb") as source,
+                archive.open(member, "w", force_zip64=True) as target,
+            ):
+                shutil.copyfileobj(source, target)
+            if take:
+                path.unlink()
+
+
+def _extract(path: Path, folder: Path, progress: Progress) -> None:
+    with explained_failures():
+        archive = zipfile.ZipFile(path)
+    with archive:
+        members = [member for member in archive.infolist() if not member.is_dir()]
+        size = sum(member.file_size for member in members)
+        if not all(_MEMBER.fullmatch(member.filename) for member in members):
+            raise UnreadableFileError("It holds files that Dubito never packs.")
+        if STUDY_MARKER not in archive.namelist():
+            raise UnreadableFileError("It holds no database.")
+        if len(members) > MOST_MEMBERS or size > _MOST_EXPANSION * path.stat().st_size:
+            raise UnreadableFileError("It unpacks to far more than Dubito ever packs.")
+        if size > shutil.disk_usage(folder.parent).free:
+            raise StorageError(f"Unpacking needs {size / 1e9:.1f} GB, which the disk lacks.")
+        for done, member in enumerate(members):
+            if not progress(done, len(members)):
+                raise DubitoError("Stopped. Nothing was unpacked.")
+            with explained_failures():
+                os.utime(archive.extract(member, folder), ns=(_TIME_NS, _TIME_NS))
+
+
+@contextmanager
+def _scratch_beside(path: Path) -> Iterator[Path]:
+    """What is made in it appears under its own name whole, or not at all."""
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(prefix=".dubito-unfinished-", dir=path.parent) as name:
+            yield Path(name).resolve()
+    except OSError as error:
+        raise StorageError(f"Cannot write “{path}”: {error.strerror}.") from error

@@ -1,0 +1,46 @@
+"""What of a case is scored, and how much of that is tissue."""
+
+import numpy as np
+
+from dubito.errors import UnreadableFileError
+from dubito.geometry import Rect
+from dubito.images.scaled import is_sparse
+from dubito.images.tissue import tissue_outline
+from dubito.quantify.zones import Zones
+from dubito.study.cases import Case
+from dubito.study.study import Study
+
+_CELL_MICROMETRES = 10
+_CELL_PIXELS = 20
+"""At the working scale, for an image that states none."""
+
+
+def zones_of(study: Study, case: Case, with_tissue: bool) -> Zones:
+    """An outlined place is counted even if no tissue was found there, and so gets its fields."""
+    image, regions = case.image, study.cases.regions(case.id)
+    is_outlined = any(region.includes for region in regions)
+    zones = Zones(
+        regions, image.bounds, _tissue(study, case) if with_tissue and not is_outlined else None
+    )
+    if image.grid is not None and is_outlined and study.writable:
+        boxes = (Rect.between(*map(int, r.geometry.bounds)).grown(1) for r in zones.included)
+        near = {field for box in boxes for field in image.grid.fields(box)}
+        study.layout.ensure_items(image, [(case.frame, f) for f in near if zones.parts_of(f)])
+    return zones
+
+
+def _tissue(study: Study, case: Case) -> np.ndarray | None:
+    """None for a picture, which is all tissue."""
+    if (mask := study.cases.tissue(case.id)) is not None:
+        return mask
+    try:
+        if not is_sparse(source := study.images.get(case.image.file)):
+            return None
+        mpp = case.image.mpp_x
+        cell = _CELL_MICROMETRES / mpp if mpp else _CELL_PIXELS * case.image.downsample
+        mask = tissue_outline(source, case.frame, cell)
+    except UnreadableFileError:
+        return None
+    if study.writable:
+        study.cases.keep_tissue(case.id, mask)
+    return mask

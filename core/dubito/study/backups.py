@@ -1,0 +1,156 @@
+"""Rolling copies of a study's database, and the way back to one."""
+
+import re
+import shutil
+import sqlite3
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
+from datetime import UTC, date, datetime, timedelta
+from pathlib import Path
+
+from sqlalchemy import select
+
+from dubito.errors import DamagedStudyError, StorageError
+from dubito.images.files import STUDY_MARKER
+from dubito.study.database import Database
+from dubito.study.locking import write_lock
+from dubito.study.schema import study
+
+EVERY = timedelta(minutes=15)
+LATEST, DAYS = 4, 7
+"""So many of the latest are kept, and the last of each of so many days."""
+MOST_BYTES = 2_000_000_000
+"""Beyond this the oldest go, but two always stay."""
+
+_NAME = re.compile(r"(\d{8}-\d{6}-\d{6})-(?:model-(\d+)|replaced)\.db")
+_TIME = "%Y%m%d-%H%M%S-%f"
+
+
+@dataclass(frozen=True)
+class Backup:
+    path: Path
+    made_at: datetime
+    version_id: int | None
+    """That was in use, or 0. None for a database that a restored one took the place of."""
+
+    def contents(self) -> str:
+        """How much work it holds."""
+        counting = "SELECT count(*) FROM items WHERE revision_id IS NOT NULL"
+        try:
+            with closing(sqlite3.connect(f"{self.path.as_uri()}?mode=ro", uri=True)) as connection:
+                words = f"{connection.execute(counting).fetchone()[0]:,} labelled"
+                if connection.execute(
+                    "SELECT 1 FROM sqlite_master WHERE name = 'results'"
+                ).fetchone():
+                    signed = connection.execute(
+                        "SELECT count(DISTINCT case_id) FROM results"
+                    ).fetchone()[0]
+                    words += f", {signed:,} signed" * bool(signed)
+        except sqlite3.DatabaseError:
+            return "damaged"
+        return words + ", before a backup was restored" * (self.version_id is None)
+
+
+def backups_in(folder: Path) -> list[Backup]:
+    """Latest first."""
+    named = (
+        (path, _NAME.fullmatch(path.name)) for path in (folder.resolve() / "backups").glob("*.db")
+    )
+    found = [
+        Backup(
+            path,
+            datetime.strptime(name[1], _TIME).replace(tzinfo=UTC),
+            int(name[2]) if name[2] else None,
+        )
+        for path, name in named
+        if name
+    ]
+    return sorted(found, key=lambda backup: backup.made_at, reverse=True)
+
+
+class Backups:
+    def __init__(self, database: Database, folder: Path) -> None:
+        self._database = database
+        self._folder = folder
+
+    def make_if_due(self) -> None:
+        """If the last is a while ago, and the study has changed since."""
+        last = next((b.made_at for b in backups_in(self._folder) if b.version_id is not None), None)
+        with _explained():
+            changed_at = datetime.fromtimestamp((self._folder / STUDY_MARKER).stat().st_mtime, UTC)
+        if last is None or (changed_at > last and abs(datetime.now(UTC) - last) >= EVERY):
+            self.make()
+
+    def make(self) -> None:
+        """A damaged database gives no backup, and so never pushes a good one out."""
+        unfinished = self._folder / "backups" / "unfinished"
+        with self._database.reading(background=True) as connection:
+            version_id = connection.scalar(select(study.c.active_version_id)) or 0
+        with _explained():
+            unfinished.parent.mkdir(exist_ok=True)
+            try:
+                self._database.copy_to(unfinished)
+                _require_sound(unfinished, "The study’s database is damaged. Restore a backup.")
+                unfinished.replace(_new_path(self._folder, f"model-{version_id}"))
+            finally:
+                unfinished.unlink(missing_ok=True)
+            _thin_out(backups_in(self._folder))
+
+
+def restore(folder: Path, backup: Backup) -> None:
+    """The database that it takes the place of is kept among the backups."""
+    current, unfinished = folder / STUDY_MARKER, folder / f"{STUDY_MARKER}.restored"
+    lock = write_lock(folder)
+    try:
+        with _explained():
+            shutil.copyfile(backup.path, unfinished)
+            _require_sound(unfinished, "That backup is damaged. Choose another.")
+            if current.exists():
+                _is_sound(current)  # Opening it plays back the journal of an interrupted write.
+                shutil.copyfile(current, _new_path(folder, "replaced"))
+            Path(f"{current}-journal").unlink(missing_ok=True)
+            # Cached maps go by ids that the restored study may give out again.
+            shutil.rmtree(folder / "cache", ignore_errors=True)
+            unfinished.replace(current)
+    finally:
+        unfinished.unlink(missing_ok=True)
+        lock.release()
+
+
+def _new_path(folder: Path, ending: str) -> Path:
+    return folder / "backups" / f"{datetime.now(UTC):{_TIME}}-{ending}.db"
+
+
+def _thin_out(backups: list[Backup]) -> None:
+    """A replaced database holds work that is nowhere else, and is left for a person to delete."""
+    days, room = set[date](), MOST_BYTES
+    for number, backup in enumerate(b for b in backups if b.version_id is not None):
+        day = backup.made_at.astimezone().date()
+        is_wanted = number < LATEST or (day not in days and len(days) < DAYS)
+        days.add(day)
+        room -= backup.path.stat().st_size * is_wanted
+        if number >= 2 and not (is_wanted and room >= 0):
+            backup.path.unlink()
+
+
+def _is_sound(path: Path) -> bool:
+    try:
+        with closing(sqlite3.connect(path)) as connection:
+            is_study = connection.execute("SELECT 1 FROM study").fetchone() is not None
+            return is_study and connection.execute("PRAGMA quick_check(1)").fetchone() == ("ok",)
+    except sqlite3.DatabaseError:
+        return False
+
+
+def _require_sound(path: Path, otherwise: str) -> None:
+    if not _is_sound(path):
+        raise DamagedStudyError(otherwise)
+
+
+@contextmanager
+def _explained() -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise StorageError(f"A backup could not be read or written: {error.strerror}.") from error
