@@ -2,6 +2,8 @@
 
 from functools import cache
 
+import cv2
+import imagecodecs
 import numpy as np
 
 from dubito.demo.synthetic import LYMPHOCYTE, POSITIVE, Recipe, generate
@@ -9,7 +11,7 @@ from dubito.learning.cases.assessor import Assessor
 from dubito.learning.founding import found_study
 from dubito.learning.presets import preset_named
 from dubito.study.settings import Settings
-from tests.clinical import write_slide
+from tests.clinical import write_repeating_slide, write_slide
 
 SECTIONS = {
     "low": ((768, 768), 1, Recipe(0.04)),
@@ -20,7 +22,23 @@ SECTIONS = {
 
 @cache
 def section(name):
-    return generate(*SECTIONS[name])
+    return generate(*{**SECTIONS, "block": ((1024, 1024), 0, Recipe())}[name])
+
+
+def write_repeated(path, across):
+    """A slide of so many copies of the section "block" each way."""
+
+    @cache
+    def encoded(downsample, row, column):
+        side = 1024 // downsample
+        small = cv2.resize(section("block").pixels, (side, side), interpolation=cv2.INTER_AREA)
+        tile = np.tile(small, (downsample, downsample, 1))[256 * row :, 256 * column :]
+        return imagecodecs.jpeg8_encode(np.ascontiguousarray(tile[:256, :256]), level=90)
+
+    side = across * 1024
+    return write_repeating_slide(
+        path, side, side, 0.5, lambda step, y, x: encoded(step, y % 4, x % 4)
+    )
 
 
 def truth(name, inside=lambda x, y: x >= 0):

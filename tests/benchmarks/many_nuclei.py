@@ -9,17 +9,13 @@ import argparse
 import shutil
 import sys
 import tempfile
-from functools import cache
 from pathlib import Path
 from time import perf_counter
 
-import cv2
-import imagecodecs
 import numpy as np
 from PySide6.QtCore import QEvent, QPointF, Qt
 from PySide6.QtWidgets import QApplication
 
-from dubito.demo.synthetic import Recipe, generate
 from dubito.learning.cases.counter import count_cases
 from dubito.learning.founding import found_study
 from dubito.learning.presets import preset_named
@@ -35,32 +31,19 @@ from tests.benchmarks.harness import (
     rest,
     wait_for,
 )
-from tests.clinical import write_repeating_slide
+from tests.ki67 import truth, write_repeated
 
-BLOCK = 1024
 BLOCKS_ACROSS = {"small": 2, "large": 22}
 FRAMES, FLIPS = 200, 40
 
 
 def make(folder, across):
     """Returns how many nuclei there are."""
-    section = generate((BLOCK, BLOCK), 0, Recipe())
-
-    @cache
-    def encoded(downsample, row, column):
-        small = cv2.resize(section.pixels, (BLOCK // downsample,) * 2, interpolation=cv2.INTER_AREA)
-        tile = np.tile(small, (downsample, downsample, 1))[256 * row :, 256 * column :]
-        return imagecodecs.jpeg8_encode(np.ascontiguousarray(tile[:256, :256]), level=90)
-
     if not folder.exists():
         with found_study(folder, [], Settings(), preset_named("ihc-nuclei")) as study:
-            side, path = across * BLOCK, folder / "generated.svs"
-            write_repeating_slide(
-                path, side, side, 0.5, lambda step, y, x: encoded(step, y % 4, x % 4)
-            )
-            study.catalogue.add([path])
+            study.catalogue.add([write_repeated(folder / "generated.svs", across)])
             count_cases(study)
-    return len(section.cells) * across**2
+    return truth("block")[0] * across**2
 
 
 def play(scratch, folder, screenshot):

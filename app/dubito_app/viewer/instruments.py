@@ -32,6 +32,7 @@ class ScaleBar(QWidget):
         super().__init__(parent)
         self.setAttribute(Qt.WidgetAttribute.WA_TransparentForMouseEvents)
         self.setFixedSize(_LONGEST_BAR + 70, 18 + self.fontMetrics().height())
+        self.shows_power = True
         self.reading = 0.0, "", ""
         """The bar's length on screen, what it measures, and the magnification."""
 
@@ -54,7 +55,10 @@ class ScaleBar(QWidget):
         )
         painter.setPen(QColor(COLOURS["on_canvas"]))
         painter.drawText(inner, Qt.AlignmentFlag.AlignLeft, words)
-        painter.drawText(inner, Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter, power)
+        if self.shows_power:
+            painter.drawText(
+                inner, Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter, power
+            )
 
 
 class OverviewMap(QWidget):

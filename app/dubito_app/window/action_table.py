@@ -204,7 +204,7 @@ SPECS = (
     Spec("versions", "Learning", "Model versions…", (), "history",
          "See every version, and go back to any.", "Versions"),
     Spec("compare", "Learning", "Before and after…", ("Ctrl+D",), "compare",
-         "The model as it was when the study was opened, beside the one in use."),
+         "The model as it was when the study was opened, beside the one in use.", "Compare…"),
     Spec("costs", "Learning", "Costs of mistakes…", (), "scale-unbalanced",
          "Say which mistakes matter most.", "Costs", starts_group=True),
     Spec("network", "Learning", "Pretrained network…", (), "",

@@ -1,6 +1,6 @@
 """The learning loop on its background thread, and what the window knows of it."""
 
-from concurrent.futures import ThreadPoolExecutor, wait
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from functools import partial
 
 from PySide6.QtCore import QObject, Qt, Signal
@@ -43,7 +43,13 @@ class Learner(QObject):
         self.is_kept = study.versions.is_kept
         self._received.connect(self._receive, Qt.ConnectionType.QueuedConnection)
         self.loop = LearningLoop(study, self._send, pace)
-        self._running = TORCH_THREAD.submit(self.loop.run, partial(task_for, study, spare_cores=1))
+        self._running: Future[None] = Future()
+
+    def start(self) -> None:
+        """Only once the view is whole, since nothing would stop the loop of one that failed."""
+        self._running = TORCH_THREAD.submit(
+            self.loop.run, partial(task_for, self._study, spare_cores=1)
+        )
 
     @property
     def active(self) -> Version | None:

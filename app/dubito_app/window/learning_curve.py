@@ -36,4 +36,8 @@ class LearningCurve(pg.PlotWidget):
         y = np.array([figures.audit_mean for figures in points])
         self.line.setData(x, y)
         self._errors.setData(x=x, y=y, height=np.array([2 * (f.audit_error or 0) for f in points]))
-        self.setXRange(0, max(2 if by_minutes else 10, 1.08 * x.max()), padding=0.03)
+        # Labels that were there before any learning would squeeze the curve into a corner.
+        left = x.min() if x.min() > x.max() / 2 else 0
+        self.setXRange(
+            left, left + max(2 if by_minutes else 5, 1.08 * (x.max() - left)), padding=0.05
+        )

@@ -11,6 +11,7 @@ from dubito.study.settings import TaskKind
 from dubito.study.study import Study
 from dubito.study.vocabulary import Outcome
 from dubito_app import look, wording
+from dubito_app.discretion import DISCRETION
 from dubito_app.window.actions import Actions
 from dubito_app.window.effort import Effort
 from dubito_app.window.learner import Learner
@@ -81,8 +82,8 @@ class LearningPanel(QWidget):
         self.hint = look.label(role="error", wrap=True)
         self.hint.hide()
         waiting = look.label(
-            "Random checks are kept from the model, to measure it. Its accuracy appears here "
-            "once you have answered one in full.",
+            "It appears here once the model has learned, and a random check or another held-out "
+            "item is labelled in full.",
             "muted",
             wrap=True,
         )
@@ -93,7 +94,8 @@ class LearningPanel(QWidget):
         self._lower.addWidget(self._chart)
         self._lower.setMinimumHeight(50)
         more = "network" if study.settings.whole_images else "train"
-        buttons = [look.text_button(actions[name]) for name in ("pause", more, "versions")]
+        shown = ("pause", "compare") if DISCRETION.is_on else ("pause", more, "versions")
+        buttons = [look.text_button(actions[name]) for name in shown]
         layout = look.column(
             self.activity,
             self._bar,
@@ -128,7 +130,7 @@ class LearningPanel(QWidget):
     def _show_versions(self) -> None:
         versions = self._learner.versions
         active = self._learner.active
-        self.preparation.setVisible(active is not None)
+        self.preparation.setVisible(active is not None and not DISCRETION.is_on)
         self.dice.setText(f"{self._metric} on unseen items")
         if active is None:
             self.version.setText("No model yet")

@@ -69,7 +69,7 @@ class MainWindow(QMainWindow):
         self._rater.setToolTip("The name that is stored with your labels. Click to change it.")
         self._rater.clicked.connect(self._ask_rater)
         self.statusBar().addPermanentWidget(self._rater)
-        self.statusBar().addPermanentWidget(look.label(wording.NOT_A_DEVICE, "muted"))
+        self.statusBar().addPermanentWidget(look.label(f"   {wording.NOT_A_DEVICE}", "muted"))
         self._views = QWidget()
         self._views.setLayout(
             look.row(*(look.button(self.commands[k], "view") for k in _VIEWS), margin=1)
@@ -105,9 +105,11 @@ class MainWindow(QMainWindow):
             return
         try:
             self._show_study(study)
-        except DamagedStudyError as error:
+        except Exception as error:  # The study must not stay locked, whatever went wrong.
             study.close()
             self._leave_study()
+            if not isinstance(error, DamagedStudyError):
+                raise
             self.care.offer_backups(folder, str(error))
 
     def _show_study(self, study: Study) -> None:
@@ -125,6 +127,7 @@ class MainWindow(QMainWindow):
             self.commands[name].setChecked(scores == is_scoring)
         self._views.setVisible(not settings.whole_images)
         self.workspace.stage.pointer_described.connect(self.pointer.setText)
+        self.workspace.learner.start()
         self.workspace.counted.connect(self._show_counts)
         self.commands.bind({"close": self.close_study})
         if study.writable:

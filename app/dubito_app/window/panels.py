@@ -38,6 +38,10 @@ class Panels:
                 dock.setFloating(False)
                 self._window.addDockWidget(area, dock)
                 dock.show()
+        self.resize()
+
+    def resize(self) -> None:
+        """Qt scales the sizes if the window has yet to get its own."""
         tops = [docks[0] for docks in self._sides.values()]
         self._window.resizeDocks(tops, [_QUEUES_WIDTH, self._width], Qt.Orientation.Horizontal)
         for docks in self._sides.values():

@@ -8,13 +8,22 @@ from itertools import islice
 
 from PySide6.QtCore import QEvent, QModelIndex, Qt, QTimer, Signal
 from PySide6.QtGui import QKeyEvent
-from PySide6.QtWidgets import QComboBox, QHeaderView, QLineEdit, QPushButton, QTableView, QWidget
+from PySide6.QtWidgets import (
+    QComboBox,
+    QHeaderView,
+    QLineEdit,
+    QPushButton,
+    QSizePolicy,
+    QTableView,
+    QWidget,
+)
 
 from dubito.study.queues import Filter
 from dubito.study.records import Item
 from dubito.study.study import Study
 from dubito.study.vocabulary import Split, Status, View
 from dubito_app import look
+from dubito_app.discretion import DISCRETION
 from dubito_app.viewer.pictures import Pictures
 from dubito_app.viewer.pool import Pool
 from dubito_app.window.preferences import Preferences
@@ -113,6 +122,10 @@ class QueueList(QWidget):
         )
         self.setLayout(look.column(top, self.table, spacing=0))
         self.view.setVisible(caption is None)
+        self.view.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
+        for part in (self.search, self.status, self.split, self.dhc, dhc_heading):
+            part.setVisible(not DISCRETION.is_on)
+        self._summary.setWordWrap(DISCRETION.is_on)
         thumbnails.arrived.connect(self._repaint_rows)
 
     @property

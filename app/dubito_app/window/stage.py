@@ -100,6 +100,8 @@ class Stage(QWidget):
         more.setToolTip("Empty, unusable, or ask a pathologist")
         more.setMenu(menu := QMenu(more))
         menu.addActions([actions[name] for name in ("empty", "unusable", "ask")])
+        for rare in (more, other) if DISCRETION.is_on else ():
+            rare.hide()
         return look.row(back, skip, more, self.title, self.dhc, other, accept, margin=8)
 
     def _add_tools(self, names: Sequence[str | None]) -> None:

@@ -128,8 +128,10 @@ class StudyView(QMainWindow):
     def _take_panels(self, panels: Panels) -> None:
         """Call it once all the parts exist."""
         self.panels, transfers = panels, self.transfers
-        if not self._is_presenting:
-            self.restoreState(self._preferences.layout(self._actions.kind))
+        if self._is_presenting or not self.restoreState(
+            self._preferences.layout(self._actions.kind)
+        ):
+            QTimer.singleShot(50, self, panels.resize)
         self.canvas.display_for = self.displays.for_file
         self.canvas.pointed.connect(self.displays.probe)
         self.canvas.window_dragged.connect(self.displays.drag)

@@ -70,4 +70,7 @@ def compare(
 
 
 def _change(pair: Pair) -> float:
-    return abs(pair.quality[1] - pair.quality[0]) if pair.quality else 0
+    """Of a mask, by its area too: a sliver changes much, and shows little."""
+    mask = getattr(pair.predictions[1], "mask", None)
+    size = 1 if mask is None else float((mask > 0).mean())
+    return size * abs(pair.quality[1] - pair.quality[0]) if pair.quality else 0

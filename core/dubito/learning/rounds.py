@@ -148,16 +148,37 @@ class Rounds:
         )
         figures = replace(figures, tune_count=len(shared), tune_gain=gain)
         if outcome is not Outcome.REJECTED:
-            audit = self._study.labels.in_force(Split.AUDIT, reportable=True)[:most]
-            if values := [q.shown for q in (yield from self._results(candidate, audit)).values()]:
-                figures = replace(
-                    figures,
-                    audit_count=len(values),
-                    audit_accepted=sum(label.is_led for label in audit),
-                    audit_mean=fmean(values),
-                    audit_error=standard_error(values),
-                )
+            figures = yield from self._audited(candidate, figures)
+            yield from self._audit_given(incumbent, figures)
         return outcome, figures, results
+
+    def _audit_given(self, incumbent: Model | None, now: Figures) -> Steps[None]:
+        """A model from outside is measured once, to give the learning curve its start."""
+        given = self._study.versions.active()
+        is_new = given is not None and given.outcome in (Outcome.STARTER, Outcome.FROM_FILE)
+        if (
+            given
+            and is_new
+            and incumbent
+            and now.audit_count
+            and not self._study.settings.whole_images
+        ):
+            untaught = Figures(now.labels - len(self._study.labels.in_force(Split.TRAIN)), 0)
+            self._study.versions.set_figures(
+                given.id, (yield from self._audited(incumbent, untaught))
+            )
+
+    def _audited(self, model: Model, figures: Figures) -> Steps[Figures]:
+        audit = self._study.labels.in_force(Split.AUDIT, reportable=True)[: self._task.most_checked]
+        if not (values := [q.shown for q in (yield from self._results(model, audit)).values()]):
+            return figures
+        return replace(
+            figures,
+            audit_count=len(values),
+            audit_accepted=sum(label.is_led for label in audit),
+            audit_mean=fmean(values),
+            audit_error=standard_error(values),
+        )
 
     def _results(self, model: Model, labels: list[LabelInForce]) -> Steps[dict[int, Quality]]:
         by_item, results = {label.item_id: label for label in labels}, dict[int, Quality]()

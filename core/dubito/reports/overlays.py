@@ -14,7 +14,7 @@ from dubito.quantify.grading import DOUBTFUL_FROM, GRADES
 from dubito.quantify.nuclei import centroids, outlines
 from dubito.quantify.sheet import Sheet
 
-NEGATIVE, POSITIVE, IGNORED = "#00b386", "#ff2d55", "#6b7583"
+NEGATIVE, POSITIVE, IGNORED = "#00d9a3", "#f01840", "#6b7583"
 BY_GRADE = NEGATIVE, "#ffd400", "#ff7ac8", POSITIVE
 DOUBT, INCLUDED, EXCLUDED, HOTSPOT = "#9933ff", "#0072e6", "#2b2f36", "#ff8a00"
 
@@ -133,7 +133,7 @@ def _draw_nuclei(picture: _Picture, rows: np.ndarray, reduction: float, marking:
     rows = rows[
         rows["is_inside"] & ((centres > -margin) & (centres - margin < (width, height))).all(1)
     ]
-    line_width, corners = marking.width + (reduction < 1), outlines(rows)
+    line_width, corners = (marking.width if reduction < 2 else 1) + (reduction < 1), outlines(rows)
     for grade, colour in zip((0, 1, 2, 3, -1), colours, strict=True):
         picture.line(corners[rows["grade"] == grade], colour, line_width if grade >= 0 else 1)
     middles = centroids(rows)[:, None]

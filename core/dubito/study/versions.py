@@ -138,6 +138,12 @@ class Versions:
         self._prune()
         return self.get(version_id)
 
+    def set_figures(self, version_id: int, figures: Figures) -> None:
+        with self._database.writing(background=True) as connection:
+            connection.execute(
+                update(versions).where(versions.c.id == version_id).values(figures=asdict(figures))
+            )
+
     def owe(self, seconds: float) -> None:
         with self._database.writing(background=True) as connection:
             connection.execute(update(study).values(owed_seconds=max(0, seconds)))

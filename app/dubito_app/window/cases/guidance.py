@@ -47,8 +47,8 @@ def on_open(case: Case, sheet: Sheet, active_id: int | None, cut_offs: tuple[flo
         return Advice("A spot check, drawn at random. Look it over as closely as any, and sign it.")
     if not sheet.regions and case.image.grid is not None and not score.corrections:
         return Advice(
-            "All of the tissue is scored. Outline the tumour to score only that, and sooner. "
-            "Striped areas are not counted yet.",
+            "Outline the tumour to score only that."
+            + " Striped fields are still to be counted." * bool(score.whole.uncounted),
             "include",
         )
     if score.basis.kind is Kind.AREAS:

@@ -17,6 +17,7 @@ from dubito.quantify.stains import Stain, StainView
 from dubito.reports.overlays import HOTSPOT
 from dubito.study.study import Study
 from dubito_app import look
+from dubito_app.discretion import DISCRETION
 from dubito_app.viewer.pyramid import from_qt
 from dubito_app.window.actions import Actions
 from dubito_app.window.cases import guidance
@@ -70,7 +71,11 @@ class CaseWorkspace(StudyView):
         }
         tabs = look.fill_with_tabs(QTabWidget(), {k: look.scrolling(p) for k, p in pages.items()})
         tabs.setTabVisible(1, self._kind is Kind.STAINED)
-        self._take_panels(Panels(self, {"Cases": self.list}, {"This case": tabs}, 310))
+        self._take_panels(
+            Panels(
+                self, {"Cases": self.list}, {"This case": tabs}, 390 if DISCRETION.is_on else 310
+            )
+        )
         self._view_settled = QTimer(self, singleShot=True, interval=250)
         self._connect()
         self._bind()

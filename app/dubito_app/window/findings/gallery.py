@@ -20,7 +20,7 @@ from dubito.study.records import Version
 from dubito.study.study import Study
 from dubito_app import look
 from dubito_app.viewer.pictures import Pictures, Pixels, Tile
-from dubito_app.viewer.pool import Pool
+from dubito_app.viewer.pool import Pool, close_pools
 from dubito_app.window.editor import has_settled
 from dubito_app.window.findings.card import Card
 from dubito_app.window.queue_list import DHC_MEANING
@@ -94,7 +94,7 @@ class Gallery(QDialog):
         self.pile.activated.connect(self._show_page)
         self.least.activated.connect(self.reload)
         self._pictures.arrived.connect(self._take_pictures)
-        self.finished.connect(self._close_pools)
+        self.finished.connect(lambda: close_pools(self))
         self.reload()
 
     def reload(self) -> None:
@@ -195,7 +195,3 @@ class Gallery(QDialog):
         self._passed.difference_update(self._pages.pop()[0])
         self._list_piles(next((pile for pile in self._piles if shown[0] in pile.item_ids), None))
         self.labels_changed.emit()
-
-    def _close_pools(self) -> None:
-        for pool in self.findChildren(Pool):
-            pool.close()

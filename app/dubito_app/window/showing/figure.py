@@ -26,10 +26,12 @@ def figure_of(canvas: Canvas) -> QImage:
     }
     before = {part: part.isVisible() for part in wanted}
     canvas.ring.hide()
+    canvas.scale_bar.shows_power = False  # It would be wrong at any other size.
     for part, is_shown in wanted.items():
         part.setVisible(is_shown)
     # A graphics view has another `render`, which leaves out what floats over it.
     QWidget.render(canvas, picture)
+    canvas.scale_bar.shows_power = True
     for part, was_shown in before.items():
         part.setVisible(was_shown)
     return picture

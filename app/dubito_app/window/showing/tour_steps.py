@@ -85,8 +85,8 @@ def _has_learned(workspace: MaskWorkspace) -> bool:
 STEPS = (
     Step(
         "A synthetic Ki-67 slide",
-        "A program drew it, so every nucleus is known. Nothing that follows is recorded: the model "
-        "works and learns here and now.",
+        "A program drew it, so every nucleus is known. Nothing here is prerecorded: the model "
+        "works and learns as you watch.",
         partial(_slide, heat=False),
     ),
     Step(
