@@ -91,7 +91,7 @@ def test_help_loads_nothing_heavy():
 def test_the_demo_can_be_photographed(tmp_path):
     picture = tmp_path / "demo.png"
     subprocess.run(
-        [sys.executable, "-m", "dubito_app", "demo", "--screenshot", picture], check=True
+        [sys.executable, "-m", "dubito_app", "demo", "colon", "--screenshot", picture], check=True
     )
     red, _, blue = np.asarray(Image.open(picture).convert("RGB")).astype(int).T
     assert (red - blue > 40).mean() > 0.05, "the brown stain should be on screen"

@@ -105,7 +105,7 @@ def test_window_presets_and_frames_change_the_screen_and_not_the_model(
     shows(192)
     until(lambda: workspace.displays.looks)
     hand.hover(30, 30)
-    until(lambda: "140 HU" in workspace.window().pointer.text())
+    until(lambda: "140 HU" in workspace.window().status.pointer.text())
     workspace.image_panel.presets.textActivated.emit("Lung")
     shows(253)
     hand.key(Key.Key_L)

@@ -1,37 +1,28 @@
-import subprocess
-import sys
-from pathlib import Path
+import pytest
 
-import numpy as np
-
-from dubito.editing.raster import UNPAINTED
 from dubito.study.study import Study
-from tests.synthetic import truth_of
+from tests.kills import KINDS, in_first_format, kill_repeatedly
+from tests.synthetic import label
 
 
-def kill_at(folder, moment):
-    """Returns the item that was being worked on."""
-    command = [sys.executable, "-m", "tests.app.victim", str(folder), moment]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, cwd=Path(__file__).parents[2]) as victim:
-        try:
-            return int(victim.stdout.readline())
-        finally:
-            victim.kill()
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_kill_loses_no_finished_gesture(kind, request, tmp_path):
+    template = request.getfixturevalue("counted_folder" if kind == "scoring" else "trained_folder")
+    checked = kill_repeatedly(kind, template, tmp_path, kills=2)
+    assert checked or kind not in ("labelling", "scoring")
 
 
-def test_a_kill_mid_stroke_loses_only_that_stroke(study):
-    study.close()
-    item_id = kill_at(study.folder, "mid-stroke")
-    with Study(study.folder) as reopened:
-        strokes = reopened.drafts.open(reopened.items.get(item_id)).draft.strokes
-    assert (strokes[10, 5:56] == 1).all()
-    assert (strokes[20:] == UNPAINTED).all()
-
-
-def test_a_kill_mid_round_keeps_the_label_and_the_round_is_made_up(trained_folder, opened, until):
-    item_id = kill_at(trained_folder, "mid-round")
-    workspace = opened(trained_folder)
-    study, item = workspace.study, workspace.study.items.get(item_id)
-    assert np.array_equal(study.labels.raster(item.revision_id), truth_of(item))
+def test_a_round_that_never_ran_is_made_up(trained, opened, until):
+    label(trained, 4)
+    workspace = opened(trained)
     until(lambda: workspace.learner.versions[-1].figures.labels == 7)
-    assert item.revision_id in study.versions.learned_from(workspace.learner.versions[-1].id)
+    learned = workspace.study.versions.learned_from(workspace.learner.versions[-1].id)
+    assert workspace.study.items.get(4).revision_id in learned
+
+
+def test_a_study_of_the_first_format_opens_whole(trained):
+    before = trained.labels.in_force(), trained.versions.all(), trained.versions.weights(1)
+    trained.close()
+    in_first_format(trained.folder)
+    with Study(trained.folder) as study:
+        assert (study.labels.in_force(), study.versions.all(), study.versions.weights(1)) == before

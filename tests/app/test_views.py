@@ -52,13 +52,6 @@ def test_a_dropped_folder_becomes_a_study(window, tmp_path, until):
     assert window.welcome.recent.topLevelItem(0).text(0) == "images"
 
 
-def test_the_demo_opens_fields_of_the_bundled_picture(window, until):
-    window.commands["demo"].trigger()
-    until(lambda: window.workspace and window.workspace.editor.item)
-    assert window.workspace.counts.items == 16
-    assert "Stained epithelium" in window.workspace.stage.banner.advice.text
-
-
 def test_the_overlay_lies_on_its_pixels_and_one_key_hides_it(opened, study, hand):
     workspace = opened(study)
     plain = [hand.colour_of(x, 40) for x in (29, 30, 31)]
@@ -85,8 +78,8 @@ def test_the_heatmap_and_the_values_under_the_pointer(opened, trained_folder, ha
     workspace.overlays.heat.visible.setChecked(False)
     assert hot[0] > hand.colour_of(x, y)[0]
     hand.hover(x, y)
-    assert f"x {x}, y {y}" in window.pointer.text()
-    assert f"Overall doubt {entropy[y, x]:.2f}" in window.pointer.text()
+    assert f"x {x}, y {y}" in window.status.pointer.text()
+    assert f"Overall doubt {entropy[y, x]:.2f}" in window.status.pointer.text()
 
 
 def test_space_pans_without_painting_and_strokes_land_after_it(opened, study, hand):

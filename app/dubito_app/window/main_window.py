@@ -10,7 +10,6 @@ from PySide6.QtWidgets import (
     QApplication,
     QMainWindow,
     QStackedWidget,
-    QToolButton,
     QWidget,
 )
 
@@ -20,7 +19,7 @@ from dubito.learning.pace import Pace
 from dubito.study.classes import ClassRow
 from dubito.study.settings import IHC_PRESET
 from dubito.study.study import Study, is_study
-from dubito_app import look, wording
+from dubito_app import look
 from dubito_app.discretion import DISCRETION
 from dubito_app.window import dialogs
 from dubito_app.window.actions import Actions
@@ -35,6 +34,7 @@ from dubito_app.window.new_study import NewStudyDialog
 from dubito_app.window.preferences import Preferences
 from dubito_app.window.segment.workspace import MaskWorkspace
 from dubito_app.window.showing.demos import Demos
+from dubito_app.window.status import StatusLine
 from dubito_app.window.study_view import StudyView
 from dubito_app.window.welcome import Welcome
 
@@ -59,17 +59,9 @@ class MainWindow(QMainWindow):
         self._pages.addWidget(self.welcome)
         self.setCentralWidget(middle := QWidget())
         middle.setLayout(look.column(self.demos.tour, self._pages, spacing=0))
-        self.pointer = look.eliding_label("muted")
-        self._progress = look.label(role="muted")
-        self.statusBar().setSizeGripEnabled(False)
-        self.statusBar().setContentsMargins(8, 0, 8, 0)
-        self.statusBar().addWidget(self.pointer, 1)
-        self.statusBar().addPermanentWidget(self._progress)
-        self._rater = QToolButton(toolButtonStyle=Qt.ToolButtonStyle.ToolButtonTextOnly)
-        self._rater.setToolTip("The name that is stored with your labels. Click to change it.")
-        self._rater.clicked.connect(self._ask_rater)
-        self.statusBar().addPermanentWidget(self._rater)
-        self.statusBar().addPermanentWidget(look.label(f"   {wording.NOT_A_DEVICE}", "muted"))
+        self.status = StatusLine()
+        self.status.rater.clicked.connect(self._ask_rater)
+        self.setStatusBar(self.status)
         self._views = QWidget()
         self._views.setLayout(
             look.row(*(look.button(self.commands[k], "view") for k in _VIEWS), margin=1)
@@ -126,7 +118,7 @@ class MainWindow(QMainWindow):
             self.commands.bind({name: partial(self.switch_view, scores)})
             self.commands[name].setChecked(scores == is_scoring)
         self._views.setVisible(not settings.whole_images)
-        self.workspace.stage.pointer_described.connect(self.pointer.setText)
+        self.workspace.stage.pointer_described.connect(self.status.pointer.setText)
         self.workspace.learner.start()
         self.workspace.counted.connect(self._show_counts)
         self.commands.bind({"close": self.close_study})
@@ -224,16 +216,13 @@ class MainWindow(QMainWindow):
         self.commands["light"].setChecked(self.preferences.light)
         self.setWindowTitle("Dubito")
         self.welcome.list_recent(self.preferences.recent_studies())
-        self.pointer.setText("")
+        self.status.pointer.setText("")
         self._show_counts()
 
     def _show_counts(self) -> None:
-        self._progress.setText(self.workspace.progress if self.workspace else "")
-        name = self.fontMetrics().elidedText(
-            self.preferences.rater, Qt.TextElideMode.ElideRight, 160
+        self.status.show_work(
+            self.workspace.progress if self.workspace else "", self.preferences.rater
         )
-        self._rater.setText(f"Working as {name}".replace("&", "&&"))
-        self._rater.setVisible(not DISCRETION.is_on)
 
     def _rebuild(self, meanwhile: Callable[[], object] = lambda: None) -> None:
         """Close the study and open it again where it was, after a change to all that shows."""

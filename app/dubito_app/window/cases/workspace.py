@@ -1,18 +1,15 @@
 """An open study as a list of cases to score and sign."""
 
-from dataclasses import replace
 from functools import partial
 
 from PySide6.QtCore import QTimer
 from PySide6.QtWidgets import QAbstractSpinBox, QLineEdit, QTabWidget, QWidget
 
-from dubito.errors import DubitoError
 from dubito.learning.cases.assessor import Assessor
-from dubito.learning.cases.counter import begin_outdated_afresh
-from dubito.learning.cases.worklist import Entry, Need, draw_spot_checks
+from dubito.learning.cases.worklist import Entry
 from dubito.learning.pace import Pace
 from dubito.quantify.nuclei import Verdict
-from dubito.quantify.rules import Kind, typed_numbers
+from dubito.quantify.rules import Kind
 from dubito.quantify.stains import Stain, StainView
 from dubito.reports.overlays import HOTSPOT
 from dubito.study.study import Study
@@ -21,6 +18,7 @@ from dubito_app.discretion import DISCRETION
 from dubito_app.viewer.pyramid import from_qt
 from dubito_app.window.actions import Actions
 from dubito_app.window.cases import guidance
+from dubito_app.window.cases.batch import Batch
 from dubito_app.window.cases.case_list import CaseList
 from dubito_app.window.cases.closing import Closing
 from dubito_app.window.cases.desk import Desk
@@ -36,7 +34,6 @@ from dubito_app.window.guidance import NO_IMAGES, Advice, trouble
 from dubito_app.window.panels import Panels
 from dubito_app.window.preferences import Preferences
 from dubito_app.window.study_view import StudyView
-from dubito_app.wording import counted
 
 _VIEWS = {"view_dab": Stain.DAB, "view_haematoxylin": Stain.HAEMATOXYLIN}
 _VERDICTS = {"negative": Verdict.NEGATIVE, "positive": Verdict.POSITIVE, "ignored": Verdict.IGNORED}
@@ -53,9 +50,7 @@ class CaseWorkspace(StudyView):
             study, actions, preferences, pace, CaseStage(study, actions), CaseTransfers
         )
         assessor = Assessor(study)
-        self._kind, self._cut_offs = assessor.scheme.kind, study.cases.rules().cut_offs
-        self._passed: set[int] = set()
-        """The cases that have been moved on from, in this round of the list."""
+        self._kind = assessor.scheme.kind
         self.desk = desk = Desk(self, study, assessor)
         self.edits = Edits(desk, study, preferences)
         self.roster = Roster(desk, study, assessor, self.learner)
@@ -63,6 +58,7 @@ class CaseWorkspace(StudyView):
         self.doubts = Doubts(desk, self.edits, self.canvas)
         self.closing = Closing(self, desk, study, self.transfers.jobs, preferences)
         self.list = CaseList(self.roster, actions, self._kind is Kind.STAINED)
+        self.batch = Batch(desk, study, self.roster, self.list, actions)
         self.scores, self.stains = ScorePanel(desk, self.edits), StainPanel(desk, study)
         pages: dict[str, QWidget] = {
             "Score": self.scores,
@@ -79,9 +75,7 @@ class CaseWorkspace(StudyView):
         self._view_settled = QTimer(self, singleShot=True, interval=250)
         self._connect()
         self._bind()
-        self.list.show_cut_offs(self._cut_offs)
         self.list.show_unread(len(study.unread.all()))
-        self.list.cut_offs.setEnabled(study.writable)
         self.tools.take("pan" if self._kind is Kind.AREAS else "correct")
         desk.open(study.cases.get(preferences.case_in(study.folder)))
         self.roster.reload()
@@ -113,8 +107,6 @@ class CaseWorkspace(StudyView):
         desk.changed.connect(self._show_sheet)
         desk.regraded.connect(self._regraded)
         roster.changed.connect(self._listed)
-        self.list.chosen.connect(self._open)
-        self.list.cut_offs_typed.connect(self._take_cut_offs)
         self.edits.made.connect(self._clear_notice)
         self.edits.made.connect(roster.reload_soon)
         self.edits.regions_changed.connect(roster.order_counting)
@@ -124,7 +116,11 @@ class CaseWorkspace(StudyView):
         self.closing.changed.connect(self._study_changed)
         for outside in (self.closing.changed, self.transfers.regions_imported):
             outside.connect(self.edits.forget)
-        self.closing.done.connect(self._move_on)
+        self.closing.done.connect(self.batch.move_on)
+        self.batch.wanted.connect(self._open)
+        self.batch.changed.connect(self._study_changed)
+        self.batch.changed.connect(self.canvas.setFocus)
+        self.batch.said.connect(self.notify)
         self.scores.place_wanted.connect(self.canvas.show_place)
         self.stains.previewed.connect(
             lambda t: desk.preview(t, from_qt(self.canvas.view.viewRect()))
@@ -145,8 +141,6 @@ class CaseWorkspace(StudyView):
                 **dict.fromkeys(("hide", "by_grade"), self._show_sheet),
                 **{name: partial(self._switch_view, name) for name in _VIEWS},
                 "doubt": self.doubts.visit_next,
-                "next_case": partial(self._step, 1),
-                "previous_case": partial(self._step, -1),
                 "unread": transfers.show_unread,
                 "results": closing.show_results,
                 "export": transfers.ask_to_export_cases,
@@ -166,9 +160,6 @@ class CaseWorkspace(StudyView):
                     "amend": closing.ask_to_amend,
                     "unamend": closing.give_up_amending,
                     "recount": closing.count_again,
-                    "recount_all": self._count_all_again,
-                    "stop_counting": lambda: self.roster.set_stopped(not self.roster.is_stopped),
-                    "check_cases": self._draw_spot_checks,
                     "import_regions": transfers.ask_for_label_files,
                 }
             )
@@ -190,19 +181,6 @@ class CaseWorkspace(StudyView):
             self.desk.open(entry.case)
             self.roster.reload()
         self.canvas.setFocus()
-
-    def _step(self, by: int) -> None:
-        listed, case = self.list.entries, self.desk.case
-        place = next((k for k, e in enumerate(listed) if case and e.case.id == case.id), -1)
-        self._open(listed[(place + by) % len(listed)])
-
-    def _move_on(self, words: str) -> None:
-        """To the case in most need, but not back to one that was just put aside."""
-        self._passed.add(self.desk.case.id if self.desk.case else 0)
-        waiting = (e for e in self.roster.entries or () if not e.case.is_frozen)
-        if entry := next((e for e in waiting if e.case.id not in self._passed), None):
-            self._open(entry)
-        self.notify(words)
 
     def _opened(self) -> None:
         item, case, shown = self.desk.item, self.desk.case, self.canvas.item
@@ -248,29 +226,6 @@ class CaseWorkspace(StudyView):
                 f"The model has learned from your corrections, and changed {count:,} more nuclei."
             )
 
-    def _take_cut_offs(self, text: str) -> None:
-        try:
-            rules = replace(self.study.cases.rules(), cut_offs=typed_numbers(text))
-            self.study.cases.set_rules(rules)
-            self._cut_offs = rules.cut_offs
-        except DubitoError as error:
-            self.notify(str(error), urgent=True)
-        self.list.show_cut_offs(self._cut_offs)
-        self.canvas.setFocus()
-        self.desk.reload()
-        self.roster.reload()
-
-    def _draw_spot_checks(self) -> None:
-        count = draw_spot_checks(self.study, self.list.entries)
-        self._study_changed()
-        self.notify(
-            f"Drew {counted(count, 'clear case')} at random. They now stand higher in the list."
-        )
-
-    def _count_all_again(self) -> None:
-        begin_outdated_afresh(self.study)
-        self._study_changed()
-
     def _study_changed(self) -> None:
         self.list.show_unread(len(self.study.unread.all()))
         self.learner.failure = None
@@ -293,28 +248,23 @@ class CaseWorkspace(StudyView):
             return guidance.on_doubt(self.doubts.left)
         if self.tools.name in ADVICE:
             return Advice(ADVICE[self.tools.name])
-        return guidance.on_open(desk.case, desk.sheet, self.learner.active_id, self._cut_offs)
+        return guidance.on_open(desk.case, desk.sheet, self.learner.active_id, desk.cut_offs)
 
     def _refresh(self) -> None:
-        desk, sheet, case, entries = self.desk, self.desk.sheet, self.desk.case, self.list.entries
+        desk, sheet, case = self.desk, self.desk.sheet, self.desk.case
         wrong = trouble(self.study, self.learner, self._unreadable, self.transfers.broken)
         self.stage.banner.advise(self._notice or wrong or self._advice())
         editable, has_nuclei = desk.is_editable, self._kind is not Kind.AREAS
-        is_frozen, active_id = bool(case and case.is_frozen), self.learner.active_id
-        outdated = {
-            e.case.id
-            for e in entries
-            if not e.case.is_frozen and e.case.version_id not in (None, active_id)
-        }
+        is_frozen = bool(case and case.is_frozen)
         self.stage.amend.setVisible(is_frozen)
         self.stage.sign.setVisible(not is_frozen)
         self._enable_shared(editable)
+        self.batch.enable_actions(self.learner.active_id)
         self._actions.enable(
             **dict.fromkeys(("sign", "refer"), editable),
             **dict.fromkeys(_VERDICTS, editable and self.doubts.at is not None),
             **dict.fromkeys(("correct", "ignore"), has_nuclei),
             **dict.fromkeys((*_VIEWS, "by_grade"), bool(sheet and sheet.score.basis.stains)),
-            **dict.fromkeys(("next_case", "previous_case"), len(entries) > 1),
             undo=self.edits.can_undo or bool(self.tools.path),
             redo=self.edits.can_redo,
             cancel=bool(self.tools.path),
@@ -324,8 +274,4 @@ class CaseWorkspace(StudyView):
             unamend=bool(case and case.amending),
             results=bool(desk.results),
             case_report=sheet is not None,
-            export=bool(entries),
-            recount=bool(case and case.id in outdated),
-            recount_all=bool(outdated),
-            check_cases=any(entry.need is Need.CLEAR for entry in entries),
         )

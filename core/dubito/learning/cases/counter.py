@@ -54,7 +54,6 @@ class Counter:
         self._study = study
         self._task = task
         self._emit = emit
-        self._scheme = scheme_of(study)
         self._restored: tuple[int, Any, bool] | None = None
         self._unreadable: set[int] = set()
         self.visible: deque[int] = deque()
@@ -86,7 +85,7 @@ class Counter:
             version = study.versions.get(version_id)
             self._restored = version_id, self._task.restore(version), self._knows_grades(version)
         try:
-            found = yield from find(study, item, self._scheme, *self._restored[1:])
+            found = yield from find(study, item, scheme_of(study), *self._restored[1:])
         except UnreadableFileError as error:
             self._unreadable.add(case.id)
             self._emit(Unreadable(Problem(item.path, str(error))))
@@ -96,7 +95,7 @@ class Counter:
 
     def _knows_grades(self, version: Version) -> bool:
         """Its outputs for the classes mean nothing until it has seen examples of both."""
-        study, scheme = self._study, self._scheme
+        study, scheme = self._study, scheme_of(self._study)
         first = study.versions.first()
         shown = study.labels.class_ids(sorted(study.versions.learned_from(version.id)))
         if first.outcome is Outcome.FROM_FILE:
