@@ -16,6 +16,7 @@ from pathlib import Path
 import numpy as np
 import openpyxl
 import tifffile
+from pycocotools import mask as run_lengths
 from roifile import ImagejRoi
 
 from dubito.errors import DubitoError
@@ -62,7 +63,12 @@ _DOCUMENTS = {
             for marks in (
                 [np.ravel(_RING).tolist()],
                 {"size": [64, 64], "counts": [70, 9, 4017]},
-                {"size": [64, 64], "counts": "V29am3"},
+                {
+                    "size": [64, 64],
+                    "counts": run_lengths.encode(np.eye(64, dtype=np.uint8, order="F"))[
+                        "counts"
+                    ].decode(),
+                },
             )
         ],
     },

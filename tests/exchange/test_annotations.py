@@ -11,7 +11,11 @@ import pydicom
 import pytest
 import shapely
 import tifffile
+from hypothesis import given
+from hypothesis import strategies as st
+from hypothesis.extra.numpy import arrays
 from PIL import Image
+from pycocotools import mask as run_lengths
 from pycocotools.coco import COCO
 from roifile import ImagejRoi
 
@@ -19,8 +23,10 @@ from dubito.editing.brush import swept
 from dubito.editing.raster import NOT_SURE, UNPAINTED
 from dubito.errors import DubitoError, UnreadableFileError
 from dubito.exchange import class_mapping
+from dubito.exchange.annotations.coco import read_coco
 from dubito.exchange.exports import rasters
 from dubito.exchange.inspection import inspect_file
+from dubito.outlines import fill
 from dubito.study.settings import Settings
 from dubito.study.study import Study
 from tests.clinical import PATIENT_ID, stained, write_dicom, write_offset_slide, write_slide
@@ -359,3 +365,11 @@ def test_every_real_dicom_image_has_a_dicom_seg(empty_study, shared_data, tmp_pa
     # That slide does not say where its tiles lie.
     assert [problem.path.parent.name for problem in report.problems] == ["dicom-wsi-tcga"]
     assert report.labels == added.images - 1
+
+
+@given(arrays(bool, st.tuples(st.integers(1, 40), st.integers(1, 40))))
+def test_run_lengths_are_read_as_pycocotools_writes_them(mask):
+    counts = run_lengths.encode(np.asfortranarray(mask, np.uint8))["counts"].decode()
+    marks = {"image_id": 1, "segmentation": {"size": mask.shape, "counts": counts}}
+    (sheet,) = read_coco({"images": [{"id": 1, "file_name": "a.png"}], "annotations": [marks]})
+    assert np.array_equal(fill(sheet.shapes[0].geometry, mask.shape), mask)

@@ -22,6 +22,7 @@ from dubito.images.windows import Window
 
 _MARK = "Dubito packed image "
 _TILE = 512
+_KINDS = np.uint8, np.uint16, np.int16, np.float32
 _JPEG_QUALITY = 92
 _KEPT = (
     *("kind", "width", "height", "channels", "frames", "levels", "mpp_x", "mpp_y"),
@@ -101,6 +102,8 @@ class PackedImage(TiledImage):
             len(self._file.pages) != info.frames * len(levels)
             or first.shape[:2] != info.bounds.shape
         ):
+            raise EOFError
+        if first.dtype not in _KINDS or first.samplesperpixel != info.channels:
             raise EOFError
         super().__init__(
             info, levels, _TILE, np.full(info.channels, 255 * info.photograph, first.dtype)

@@ -1,12 +1,10 @@
 """COCO instance annotations."""
 
-import warnings
 from collections import defaultdict
 from typing import Any
 
 import numpy as np
 import shapely
-from pycocotools import mask as run_lengths
 from shapely import Geometry
 
 from dubito.errors import UnreadableFileError
@@ -14,7 +12,7 @@ from dubito.exchange.annotations.shapes import Shape, Sheet, name_or_none, point
 from dubito.images.info import refuse_if_too_large
 from dubito.outlines import trace
 
-warnings.filterwarnings("ignore", category=DeprecationWarning, module="pycocotools")
+_MOST_BITS = 35
 
 
 def read_coco(document: dict[str, Any]) -> list[Sheet]:
@@ -31,7 +29,7 @@ def read_coco(document: dict[str, Any]) -> list[Sheet]:
             Shape(
                 _geometry(a.get("segmentation") or []), names.get(a.get("category_id")), frame=frame
             )
-            for a in annotations[image["id"]]
+            for a in annotations.pop(image["id"], [])
         ]
         size = (image["width"], image["height"]) if image.get("width") else None
         sheets.append(Sheet(shapes, image["file_name"], size, image.get("wholly_labelled", True)))
@@ -46,7 +44,32 @@ def _geometry(segmentation: Any) -> Geometry:
         )
     height, width = segmentation["size"]
     refuse_if_too_large(width, height, width * height)
-    if isinstance(segmentation["counts"], list):
-        segmentation = run_lengths.frPyObjects(segmentation, height, width)
-    x, y, across, down = (int(side) for side in run_lengths.toBbox(segmentation))
-    return trace(run_lengths.decode(segmentation)[y : y + down, x : x + across] > 0, (x, y))
+    written = segmentation["counts"]
+    runs = np.array(_unpacked(written) if isinstance(written, str) else written, np.int64)
+    if min(height, width) < 1 or not 0 <= runs.min() <= runs.max() <= runs.sum() == width * height:
+        raise UnreadableFileError("The runs of one of its masks do not fill the mask.")
+    # Runs go down the columns, outside first. Only the columns that have any are made.
+    edges = runs.cumsum()[: len(runs) // 2 * 2]
+    if not len(edges):
+        return shapely.Polygon()
+    left, right = edges[0] // height, -(-edges[-1] // height)
+    lengths = np.diff([left * height, *edges, right * height])
+    inside = np.repeat(np.arange(len(lengths)) % 2 == 1, lengths)
+    return trace(inside.reshape(-1, height).T, (left, 0))
+
+
+def _unpacked(text: str) -> list[int]:
+    """Five bits to a character. From the fourth on, a run is told by the one before the last.
+
+    pycocotools does this in C without a check, so a damaged file would end the process.
+    """
+    runs, value, shift = list[int](), 0, 0
+    for bits in (ord(character) - ord("0") for character in text):
+        value, shift = value | (bits & 0x1F) << shift, shift + 5
+        if not 0 <= bits < 64 or shift > _MOST_BITS:
+            raise UnreadableFileError("The runs of one of its masks are damaged.")
+        if not bits & 0x20:
+            value -= bool(bits & 0x10) << shift
+            runs.append(value + (runs[-2] if len(runs) > 2 else 0))
+            value = shift = 0
+    return runs

@@ -62,7 +62,8 @@ class AnnotationFile:
 
 
 def name_or_none(written: object) -> str | None:
-    tidy = " ".join(unicodedata.normalize("NFC", str(written)).split())
+    whole = str(written).encode(errors="replace").decode()  # JSON can hold half a character.
+    tidy = " ".join(unicodedata.normalize("NFC", whole).split())
     return None if written is None else tidy or None
 
 
