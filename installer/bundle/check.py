@@ -48,8 +48,8 @@ def main() -> None:
         folders = [data / "formats" / name for name in ("wsi", "dicom", "microscopy", "photo")]
         run("add", "formats", *folders)
         # Packing decodes every tile and frame of them all.
-        run("pack", "formats", "--out", "formats", makes="formats.dubito")
-        run("unpack", "formats.dubito", "--out", "again")
+        run("pack", "formats", "--out", "packed", makes="packed.dubito")
+        run("unpack", "packed.dubito", "--out", "again")
         print(f"    {len(list(Path(scratch, 'again/images').iterdir()))} images were decoded")
 
         run("new", "study", "--preset", "nuclei")
