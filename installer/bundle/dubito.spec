@@ -34,8 +34,8 @@ analysis = Analysis(
     binaries=binaries,
     datas=datas,
     hiddenimports=hidden,
-    # readline is under the GPL, and the rest is for developers.
-    excludes=["readline", "tkinter", "pytest", "_pytest", "hypothesis", "mypy", "PyInstaller"],
+    # readline is under the GPL, kernels fetches code, and the rest is for developers.
+    excludes="readline kernels tkinter pytest _pytest hypothesis mypy PyInstaller".split(),
     hooksconfig={"matplotlib": {"backends": "Agg"}},
 )
 UNUSED = "torch/include/", "torch/test/", "torch/share/", "torch/bin/test_", "torch/bin/protoc"
