@@ -46,8 +46,9 @@ def test_restoring_can_itself_be_undone(trained):
         backups.restore(trained.folder, backups.backups_in(trained.folder)[0])
     trained.close()
     seen = []
-    for _ in range(2):
-        backups.restore(trained.folder, backups.backups_in(trained.folder)[0])
+    for is_replaced in (False, True):
+        found = backups.backups_in(trained.folder)
+        backups.restore(trained.folder, next(b for b in found if b.is_replaced == is_replaced))
         with Study(trained.folder) as study:
             seen.append((study.items.counts().labelled, add_version(study).id))
     assert seen == [(6, 3), (7, 4)]
@@ -68,9 +69,7 @@ def test_backups_roll(study):
     (study.folder / "backups").mkdir()
     now = datetime.now(UTC)
     for hours in range(1, 400, 3):
-        (
-            study.folder / "backups" / f"{now - timedelta(hours=hours):%Y%m%d-%H%M%S-%f}-model-0.db"
-        ).touch()
+        (study.folder / "backups" / f"{now - timedelta(hours=hours):%Y%m%d-%H%M%S-%f}.db").touch()
     study.backups.make_if_due()
     study.backups.make_if_due()
     ages = [
@@ -79,6 +78,25 @@ def test_backups_roll(study):
     assert (
         np.round(ages[:4]).tolist() == [0, 1, 4, 7] and len(ages) <= 10 and 120 <= ages[-1] <= 168
     )
+
+
+def test_each_visit_that_changes_the_study_leaves_a_backup(study):
+    study.close()
+    for item_id in range(1, 7):
+        with Study(study.folder) as visited:
+            label(visited, item_id)
+    assert [b.contents() for b in backups.backups_in(study.folder)] == ["6 labelled", "1 labelled"]
+
+
+def test_the_model_of_a_replaced_database_is_kept(trained, monkeypatch):
+    monkeypatch.setattr(versions, "MOST_OLD", 1)
+    trained.backups.make()
+    later = add_version(trained)
+    trained.close()
+    backups.restore(trained.folder, backups.backups_in(trained.folder)[0])
+    with Study(trained.folder) as study:
+        first, *_ = (add_version(study) for _ in range(4))
+        assert study.versions.is_kept(later.id) and not study.versions.is_kept(first.id)
 
 
 def test_old_model_files_go_unless_something_cites_them(counted, monkeypatch):

@@ -90,7 +90,7 @@ class StudyView(QMainWindow):
         self._notice_timer.start()
         self._refresh()
 
-    def shut_down(self) -> None:
+    def shut_down(self, is_leaving: bool = False) -> None:
         if not self._is_presenting:
             self._preferences.remember_layout(self._actions.kind, self.panels.state())
         self.learner.stop()
@@ -98,6 +98,8 @@ class StudyView(QMainWindow):
         for timer in self.findChildren(QTimer):
             timer.stop()
         close_pools(self)
+        if is_leaving and self.study.writable:
+            self.study.backups.make_on_leaving()
         self.study.close()
 
     def _refresh(self) -> None:

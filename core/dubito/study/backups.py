@@ -4,18 +4,15 @@ import re
 import shutil
 import sqlite3
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, timedelta
 from pathlib import Path
 
-from sqlalchemy import select
-
-from dubito.errors import DamagedStudyError, StorageError
+from dubito.errors import DamagedStudyError, DubitoError, StorageError
 from dubito.images.files import STUDY_MARKER
 from dubito.study.database import Database
 from dubito.study.locking import write_lock
-from dubito.study.schema import study
 
 EVERY = timedelta(minutes=15)
 LATEST, DAYS = 4, 7
@@ -23,22 +20,35 @@ LATEST, DAYS = 4, 7
 MOST_BYTES = 2_000_000_000
 """Beyond this the oldest go, but two always stay."""
 
-_NAME = re.compile(r"(\d{8}-\d{6}-\d{6})-(?:model-(\d+)|replaced)\.db")
+_NAME = re.compile(r"(\d{8}-\d{6}-\d{6})(-replaced)?\.db")
 _TIME = "%Y%m%d-%H%M%S-%f"
+_CITING = (
+    "SELECT active_version_id FROM study",
+    "SELECT DISTINCT version_id FROM trials",
+    "SELECT DISTINCT version_id FROM results",
+)
 
 
 @dataclass(frozen=True)
 class Backup:
     path: Path
     made_at: datetime
-    version_id: int | None
-    """That was in use, or 0. None for a database that a restored one took the place of."""
+    is_replaced: bool
+    """Whether it is a database that a restored one took the place of."""
+
+    def cited_versions(self) -> set[int]:
+        """The model versions that the study could not do without, were this restored."""
+        cited = set[int]()
+        for query in _CITING:
+            with suppress(sqlite3.DatabaseError), closing(self._opened()) as connection:
+                cited |= {version_id for (version_id,) in connection.execute(query)}
+        return cited
 
     def contents(self) -> str:
         """How much work it holds."""
         counting = "SELECT count(*) FROM items WHERE revision_id IS NOT NULL"
         try:
-            with closing(sqlite3.connect(f"{self.path.as_uri()}?mode=ro", uri=True)) as connection:
+            with closing(self._opened()) as connection:
                 words = f"{connection.execute(counting).fetchone()[0]:,} labelled"
                 if connection.execute(
                     "SELECT 1 FROM sqlite_master WHERE name = 'results'"
@@ -49,7 +59,10 @@ class Backup:
                     words += f", {signed:,} signed" * bool(signed)
         except sqlite3.DatabaseError:
             return "damaged"
-        return words + ", before a backup was restored" * (self.version_id is None)
+        return words + ", before a backup was restored" * self.is_replaced
+
+    def _opened(self) -> sqlite3.Connection:
+        return sqlite3.connect(f"{self.path.as_uri()}?mode=ro", uri=True)
 
 
 def backups_in(folder: Path) -> list[Backup]:
@@ -58,11 +71,7 @@ def backups_in(folder: Path) -> list[Backup]:
         (path, _NAME.fullmatch(path.name)) for path in (folder.resolve() / "backups").glob("*.db")
     )
     found = [
-        Backup(
-            path,
-            datetime.strptime(name[1], _TIME).replace(tzinfo=UTC),
-            int(name[2]) if name[2] else None,
-        )
+        Backup(path, datetime.strptime(name[1], _TIME).replace(tzinfo=UTC), bool(name[2]))
         for path, name in named
         if name
     ]
@@ -74,25 +83,28 @@ class Backups:
         self._database = database
         self._folder = folder
 
-    def make_if_due(self) -> None:
+    def make_on_leaving(self) -> None:
+        """If the study has changed, and there is room."""
+        with suppress(DubitoError):
+            self.make_if_due(after=timedelta())
+
+    def make_if_due(self, after: timedelta = EVERY) -> None:
         """If the last is a while ago, and the study has changed since."""
-        last = next((b.made_at for b in backups_in(self._folder) if b.version_id is not None), None)
+        last = next((b.made_at for b in backups_in(self._folder) if not b.is_replaced), None)
         with _explained():
             changed_at = datetime.fromtimestamp((self._folder / STUDY_MARKER).stat().st_mtime, UTC)
-        if last is None or (changed_at > last and abs(datetime.now(UTC) - last) >= EVERY):
+        if last is None or (changed_at > last and abs(datetime.now(UTC) - last) >= after):
             self.make()
 
     def make(self) -> None:
         """A damaged database gives no backup, and so never pushes a good one out."""
         unfinished = self._folder / "backups" / "unfinished"
-        with self._database.reading(background=True) as connection:
-            version_id = connection.scalar(select(study.c.active_version_id)) or 0
         with _explained():
             unfinished.parent.mkdir(exist_ok=True)
             try:
                 self._database.copy_to(unfinished)
                 _require_sound(unfinished, "The study’s database is damaged. Restore a backup.")
-                unfinished.replace(_new_path(self._folder, f"model-{version_id}"))
+                unfinished.replace(_new_path(self._folder, ""))
             finally:
                 unfinished.unlink(missing_ok=True)
             _thin_out(backups_in(self._folder))
@@ -108,7 +120,7 @@ def restore(folder: Path, backup: Backup) -> None:
             _require_sound(unfinished, "That backup is damaged. Choose another.")
             if current.exists():
                 _is_sound(current)  # Opening it plays back the journal of an interrupted write.
-                shutil.copyfile(current, _new_path(folder, "replaced"))
+                shutil.copyfile(current, _new_path(folder, "-replaced"))
             Path(f"{current}-journal").unlink(missing_ok=True)
             # Cached maps go by ids that the restored study may give out again.
             shutil.rmtree(folder / "cache", ignore_errors=True)
@@ -119,13 +131,16 @@ def restore(folder: Path, backup: Backup) -> None:
 
 
 def _new_path(folder: Path, ending: str) -> Path:
-    return folder / "backups" / f"{datetime.now(UTC):{_TIME}}-{ending}.db"
+    return folder / "backups" / f"{datetime.now(UTC):{_TIME}}{ending}.db"
 
 
 def _thin_out(backups: list[Backup]) -> None:
     """A replaced database holds work that is nowhere else, and is left for a person to delete."""
+    backups = [backup for backup in backups if not backup.is_replaced]
+    if len(backups) > 2 and backups[1].made_at - backups[2].made_at < EVERY:
+        backups.pop(1).path.unlink()  # A run of short visits must not push the older ones out.
     days, room = set[date](), MOST_BYTES
-    for number, backup in enumerate(b for b in backups if b.version_id is not None):
+    for number, backup in enumerate(backups):
         day = backup.made_at.astimezone().date()
         is_wanted = number < LATEST or (day not in days and len(days) < DAYS)
         days.add(day)

@@ -2,7 +2,6 @@
 
 import secrets
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
 from typing import Self
@@ -163,10 +162,9 @@ class Study:
         return self
 
     def __exit__(self, failure: object, *_: object) -> None:
-        """A block that ends well leaves a backup, if one is due and there is room for it."""
+        """A block that ends well leaves a backup."""
         if failure is None and self.writable:
-            with suppress(DubitoError):
-                self.backups.make_if_due()
+            self.backups.make_on_leaving()
         self.close()
 
 

@@ -169,7 +169,7 @@ class Versions:
         )
         with self._database.reading(background=True) as connection:
             cited = {k for column in citing for k in connection.scalars(select(column).distinct())}
-        cited |= {backup.version_id for backup in backups_in(self._folder.parent)}
+        cited = cited.union(*(b.cited_versions() for b in backups_in(self._folder.parent)))
         files = {
             int(name[1]): path
             for path in self._folder.iterdir()
