@@ -51,12 +51,17 @@ def freeze() -> None:
     subprocess.run(command, check=True, env=os.environ | {"QT_QPA_PLATFORM": "offscreen"})
 
 
+def ownerless(member: tarfile.TarInfo) -> tarfile.TarInfo:
+    member.uid, member.gid, member.uname, member.gname = 0, 0, "", ""
+    return member
+
+
 def wrap_for_linux(name: str) -> Path:
     folder = DIST / "Dubito"
     shutil.copy(ROOT / "resources" / "icon.svg", folder / "dubito.svg")
     shutil.copy(HERE / "add-to-menu.sh", folder)
     with tarfile.open(DIST / f"{name}.tar.gz", "w:gz", compresslevel=4) as archive:
-        archive.add(folder, "Dubito", filter=lambda m: m.replace(uid=0, gid=0, uname="", gname=""))
+        archive.add(folder, "Dubito", filter=ownerless)
     return DIST / f"{name}.tar.gz"
 
 
