@@ -112,7 +112,7 @@ def test_a_missing_image_stops_the_pack_and_leaves_nothing(study, tmp_path):
     study.items.get(5).path.unlink()
     with pytest.raises(DubitoError, match="png” cannot be packed"):
         pack_study(study, tmp_path / "out" / "talk")
-    assert not any((tmp_path / "out").iterdir())
+    assert not any(tmp_path.glob("out/*"))
 
 
 @pytest.mark.parametrize(
@@ -138,3 +138,8 @@ def test_a_pack_that_dubito_did_not_make_is_refused(study, tmp_path, content, wo
         archive.writestr("study.db", content or (study.folder / "study.db").read_bytes())
     with pytest.raises(DubitoError, match=words):
         unpack_study(tmp_path / "a.dubito", tmp_path / "unpacked")
+
+
+def test_a_pack_that_was_not_named_is_not_replaced(study, tmp_path):
+    names = [pack_study(study, tmp_path).path.name for _ in range(2)]
+    assert names == ["Study.dubito", "Study 2.dubito"]

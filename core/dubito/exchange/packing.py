@@ -45,8 +45,14 @@ class PackReport:
 
 
 def pack_study(study: Study, path: Path, progress: Progress = unwatched) -> PackReport:
-    path = path / "Study" if path.is_dir() else path
-    path = path if path.suffix == PACK_SUFFIX else Path(f"{path}{PACK_SUFFIX}")
+    """Only a file that is named in full is replaced."""
+    if path.is_dir() or path.suffix != PACK_SUFFIX:
+        path = _free(path / "Study" if path.is_dir() else path, PACK_SUFFIX)
+    if missing := [image for image in study.catalogue.images() if not image.path.exists()]:
+        raise DubitoError(
+            f"“{missing[0].path.name}” cannot be packed, since it is missing. Find it, or remove "
+            f"it from the study. Missing in all: {len(missing):,}."
+        )
     with _scratch_beside(path) as scratch:
         study.database.copy_to(scratch / STUDY_MARKER)
         with Study(scratch, writable=False) as copy:
@@ -67,8 +73,7 @@ def pack_study(study: Study, path: Path, progress: Progress = unwatched) -> Pack
 
 def unpack_study(path: Path, folder: Path, progress: Progress = unwatched) -> Path:
     """Into a new folder of that name or, if it is taken, of that name with a number."""
-    names = (folder.with_name(f"{folder.name} {k}") if k > 1 else folder for k in count(1))
-    folder = next(name for name in names if not name.exists())
+    folder = _free(folder)
     try:
         with _scratch_beside(folder) as scratch:
             _extract(path, scratch / "study", progress)
@@ -80,6 +85,11 @@ def unpack_study(path: Path, folder: Path, progress: Progress = unwatched) -> Pa
     except UnreadableFileError as error:
         raise DubitoError(f"“{path.name}” is not a whole packed study. {error}") from error
     return folder
+
+
+def _free(path: Path, suffix: str = "") -> Path:
+    names = (Path(f"{path} {k}{suffix}" if k > 1 else f"{path}{suffix}") for k in count(1))
+    return next(name for name in names if not name.exists())
 
 
 def _in_place(image: StoredImage, study: Study, copy: Path) -> StoredImage:
