@@ -8,7 +8,9 @@ if TYPE_CHECKING:
     from dubito.study.cases import Case
     from dubito.study.records import Item
 
-_QUOTED = re.compile(r"“(.*?)”(?![^“]*”)", re.DOTALL)
+_QUOTED = re.compile(r"“(.*?)”", re.DOTALL)
+_NESTED = re.compile(r"“[^”]*“|”[^“]*”")
+_OUTERMOST = re.compile(r"“(.*)”", re.DOTALL)
 
 
 class Discretion:
@@ -25,7 +27,8 @@ class Discretion:
         """Messages put every name, path and comment in quotes."""
         if not self.is_on:
             return words
-        return _QUOTED.sub(lambda quoted: quoted[0] if quoted[1] in self.harmless else "“…”", words)
+        quotes = _OUTERMOST if _NESTED.search(words) else _QUOTED
+        return quotes.sub(lambda quoted: quoted[0] if quoted[1] in self.harmless else "“…”", words)
 
 
 DISCRETION = Discretion()

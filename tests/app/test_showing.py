@@ -14,6 +14,7 @@ from dubito_app import places
 from dubito_app.discretion import DISCRETION
 from dubito_app.window.cases.workspace import CaseWorkspace
 from dubito_app.window.dialogs import Message
+from dubito_app.window.showing import tour_steps
 from dubito_app.window.showing.comparison import ComparisonDialog
 from dubito_app.window.showing.figure import figure_of
 from dubito_app.window.showing.tour_steps import STEPS
@@ -54,6 +55,7 @@ def test_a_clicker_steps_through_the_tour_and_the_learning_is_real(
     window, hand, until, tmp_path, monkeypatch
 ):
     monkeypatch.setattr(window, "_pace", Pace())
+    monkeypatch.setattr(tour_steps, "LEAST_TRAINING_SECONDS", 5)
     tour = window.demos.tour
 
     def go_to(title):
@@ -68,7 +70,12 @@ def test_a_clicker_steps_through_the_tour_and_the_learning_is_real(
     until(lambda: shown(window, TrustView))
     assert "where chance would catch" in shown(window, TrustView).words.text()
 
+    go_to("Teach it")
+    until(lambda: window.workspace.editor.item.split is Split.TRAIN and window.workspace.is_ready)
+    begun = window.workspace.editor.item
+    hand.stroke((2, 2), (30, 2))
     go_to("Before and after")
+    assert window.workspace.study.items.get(begun.id).revision_id is None
     until(lambda: shown(window, ComparisonDialog))
     study = window.workspace.study
     assert "Dice went from 0.8" in shown(window, ComparisonDialog).summary.text()
@@ -97,8 +104,10 @@ def test_a_clicker_steps_through_the_tour_and_the_learning_is_real(
     go_to(STEPS[-1].title)
     assert isinstance(window.workspace, CaseWorkspace)
 
+    window.commands["tour"].trigger()
+    until(lambda: "taught already" in tour.words.text())
     window.commands["reset_demo"].trigger()
-    until(lambda: tour.isVisible() and tour.place == 0)
+    until(lambda: tour.isVisible() and "A program drew" in tour.words.text())
     assert (
         not window.workspace.study.labels.in_force(Split.TRAIN)
         and len(window.workspace.learner.versions) == 1
@@ -144,6 +153,12 @@ def test_presenting_enlarges_and_names_nobody(window, trained, opened, until, pr
     assert not [name for name in (secret, "blob0", "trained", tmp_path.name) if name in words]
     presenting()
     assert QApplication.font().pointSizeF() == size
+
+
+@pytest.mark.parametrize("typed", ["a “b” SECRET “c”?", "a” SECRET", "„a“ SECRET", "“ SECRET"])
+def test_quotes_within_a_comment_do_not_let_it_show(monkeypatch, typed):
+    monkeypatch.setattr(DISCRETION, "is_on", True)
+    assert DISCRETION.masked(f"Referred. “{typed}” Sign.") == "Referred. “…” Sign."
 
 
 def test_a_figure_has_its_legend_and_scale_bar(

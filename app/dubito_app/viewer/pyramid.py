@@ -44,6 +44,13 @@ def tiles_over(item: Item, level0: QRectF, level: int) -> Iterator[Tile]:
         yield Tile(item.image.file, item.frame, square.clipped(bounds), downsample)
 
 
+def on_whole_pixels(area: QRectF, painter: QPainter) -> QRectF:
+    """Left to itself, Qt can round two neighbours' edges apart, which leaves a dark seam."""
+    to_screen = painter.deviceTransform()
+    left, top, right, bottom = map(round, to_screen.mapRect(area).getCoords())  # type: ignore[call-overload]
+    return to_screen.inverted()[0].mapRect(QRectF(left, top, right - left, bottom - top))
+
+
 class PyramidLayer(pg.GraphicsObject):
     """Covers the whole frame that an item belongs to, in level-0 coordinates."""
 
@@ -90,7 +97,7 @@ class PyramidLayer(pg.GraphicsObject):
         level = self._level(self._item, zoom)
         for tile in tiles_over(self._item, option.exposedRect, level):
             if (picture := self.pictures.get(tile, self._recipe_for(tile))) is not None:
-                painter.drawImage(tile.level0, picture)
+                painter.drawImage(on_whole_pixels(tile.level0, painter), picture)
                 self.drawn = True
             else:
                 self._paint_stand_in(painter, self._item, tile.level0, level)

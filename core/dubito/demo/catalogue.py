@@ -44,7 +44,7 @@ DEMOS = {
         "Bone",
         "pydicom",
         {
-            "Head CT.dcm": "data/test_files/693_J2KI.dcm",
+            "Head CT.dcm": "data/test_files/J2K_pixelrep_mismatch.dcm",
             "Spine CT.dcm": "data/test_files/CT_small.dcm",
             "Abdominal MR.dcm": "data/test_files/examples_overlay.dcm",
         },

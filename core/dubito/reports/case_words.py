@@ -116,7 +116,10 @@ def method(score: CaseScore) -> str:
         )
         said.append(f"Positive by {by}; 2+ from {moderate:g} and 3+ from {strong:g}.")
     if score.labelled:
-        said.append(f"{score.labelled:.0%} of the fields are counted from a person’s labels.")
+        said.append(
+            f"{score.labelled:.0%} of the fields are counted from their labels, and not by the "
+            "model."
+        )
     if score.unfamiliar > 0.5 and _UNFAMILIAR not in caveats(score):
         said.append(_UNFAMILIAR)
     if score.corrections:

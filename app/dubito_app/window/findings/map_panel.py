@@ -53,9 +53,8 @@ class MapPanel(QWidget):
         heatmap = ACTIVATION_MAPS[self.heatmap.currentIndex()]
         self._legend.explain(heatmap)
         heat = Style(self.visible.isChecked(), self.opacity.value() / 100)
-        self._canvas.explain(
-            {}, heatmap if heat.visible and not self._hide_all.isChecked() else None
-        )
+        is_drawn = heat.visible and not self._hide_all.isChecked() and self._drawn[1] is not None
+        self._canvas.explain({}, heatmap if is_drawn else None)
         self._canvas.set_styles(
             OverlayStyles(heat=heat, heatmap=heatmap, hidden=self._hide_all.isChecked())
         )
@@ -89,6 +88,7 @@ class MapPanel(QWidget):
             self._canvas.overlay.show_draft(
                 level0, None, {h.key: _smooth(page) for h, page in pages}
             )
+            self.announce()
 
 
 def _smooth(page: np.ndarray) -> np.ndarray:

@@ -44,7 +44,7 @@ class MaskWorkspace(Workspace):
         pen = Pen(editor, study.classes[0].id)
         stage = MaskStage(study, editor, pen, actions)
         super().__init__(study, actions, preferences, pace, editor, stage, MaskTransfers)
-        self.pen = pen
+        self.pen, self._has_model = pen, False
         self.quick_fit = StrokeFollower(
             editor, self.learner, preferences.quick_fit and study.writable
         )
@@ -122,6 +122,9 @@ class MaskWorkspace(Workspace):
 
     def _enable_own(self, editable: bool) -> None:
         draft, item, is_drawing = self.editor.draft, self.editor.item, self.toolbox.is_drawing
+        if self.learner.active_id is not None and not self._has_model:
+            self._has_model = True
+            self.overlays.announce()
         self.overlays.marks.setVisible(bool(item and item.image.grid and self.learner.active_id))
         self._actions.enable(
             undo=bool(draft and draft.applied) or is_drawing,
@@ -146,9 +149,8 @@ class MaskWorkspace(Workspace):
         self.canvas.set_styles(styles)
         has_classes = (styles.prediction.visible or styles.label.visible) and not styles.hidden
         classes = {c.name: c.colour for c in self.study.classes if has_classes}
-        self.canvas.explain(
-            classes, styles.heatmap if styles.heat.visible and not styles.hidden else None
-        )
+        has_heat = styles.heat.visible and not styles.hidden and self._has_model
+        self.canvas.explain(classes, styles.heatmap if has_heat else None)
         unseen, item = Style(visible=False), self.editor.item
         if self.editor.hides_predictions:
             styles = replace(styles, prediction=unseen, heat=unseen)

@@ -17,7 +17,7 @@ from PySide6.QtWidgets import (
 from dubito_app import look
 from dubito_app.window.actions import Actions
 from dubito_app.window.segment.workspace import MaskWorkspace
-from dubito_app.window.showing.tour_steps import STEPS
+from dubito_app.window.showing.tour_steps import STEPS, first_words
 from dubito_app.window.study_view import StudyView
 
 Key = Qt.Key
@@ -120,3 +120,5 @@ class Tour(QFrame):
         if isinstance(workspace, MaskWorkspace) and step.waits_for(workspace):
             self._waiting.stop()
             step.show(workspace)
+            if self.place == 0:
+                self.words.setText(first_words(workspace))

@@ -9,6 +9,8 @@ from dubito.study.vocabulary import Split, View
 from dubito_app.window.segment.workspace import MaskWorkspace
 
 ANSWERS = 3
+LEAST_TRAINING_SECONDS = 25
+"""Before the comparison. On a slow laptop, the first rounds change next to nothing."""
 
 
 @dataclass(frozen=True)
@@ -61,16 +63,18 @@ def _can_answer(workspace: MaskWorkspace) -> bool:
 
 
 def _answer(number: int, workspace: MaskWorkspace) -> None:
-    """Unless the presenter has given so many answers, or the tour has been here before."""
+    """Unless the presenter has given so many answers, or the tour has been here before.
+
+    A field that the presenter has begun to correct is left alone.
+    """
     study, queue = workspace.study, workspace.queues.label
     if len(_taught(workspace)) >= number or not study.writable:
         return
     waiting = [
         i for i in (workspace.editor.item, *queue.following(None, 15)) if i and not i.revision_id
     ]
-    if item := next(
-        (i for i in waiting if i.split is Split.TRAIN and study.is_synthetic(i.image)), None
-    ):
+    generated = (i for i in waiting if i.split is Split.TRAIN and study.is_synthetic(i.image))
+    if item := next((i for i in generated if not study.drafts.open(i).draft.patches), None):
         workspace.navigator.go_to(item.id)
         answer_truly(study, item)
         workspace.labelled_elsewhere()
@@ -79,7 +83,18 @@ def _answer(number: int, workspace: MaskWorkspace) -> None:
 def _has_learned(workspace: MaskWorkspace) -> bool:
     active = workspace.learner.active
     taught = sorted(_taught(workspace))[:ANSWERS]
-    return active is not None and {*taught} <= workspace.study.versions.learned_from(active.id)
+    trained = sum(version.figures.train_seconds for version in workspace.learner.versions)
+    return (
+        active is not None
+        and trained >= LEAST_TRAINING_SECONDS
+        and {*taught} <= workspace.study.versions.learned_from(active.id)
+    )
+
+
+def first_words(workspace: MaskWorkspace) -> str:
+    if _taught(workspace):
+        return "This demo has been taught already. Press Reset to begin with the untaught model."
+    return STEPS[0].words
 
 
 STEPS = (
@@ -91,8 +106,8 @@ STEPS = (
     ),
     Step(
         "From the slide to its nuclei",
-        "The starter model outlines them with no teaching. It learned from other images, and "
-        "wrongly takes the small, dark lymphocytes for tumour.",
+        "The starter model outlines them with no teaching. It warns that it knows no such images, "
+        "and wrongly takes the small, dark lymphocytes for tumour.",
         _nuclei,
     ),
     Step(
@@ -118,8 +133,8 @@ STEPS = (
     *(
         Step(
             f"Answer {number} of {ANSWERS}",
-            "This label is the generator’s own truth, and no person’s. The model is learning from "
-            "it.",
+            "Unless you have answered yourself, the generator’s own truth labels a field. The "
+            "model learns from it.",
             partial(_answer, number),
             _can_answer,
         )
@@ -127,8 +142,8 @@ STEPS = (
     ),
     Step(
         "Before and after",
-        "The comparison opens as soon as the model has learned from all three, in about half a "
-        "minute.",
+        "The comparison opens once the model has learned from all three for half a minute. "
+        "Learning must not be paused.",
         lambda workspace: workspace.trust.show_comparison(None, 1),
         _has_learned,
     ),
