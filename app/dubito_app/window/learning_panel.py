@@ -78,6 +78,7 @@ class LearningPanel(QWidget):
         self.axis.currentIndexChanged.connect(self._show_versions)
         self._chart = QWidget()
         self._chart.setLayout(look.column(self.curve, look.row(None, self.axis, None), spacing=0))
+        self.axis.setHidden(DISCRETION.is_on)
         self.effort = Effort(study)
         self.hint = look.label(role="error", wrap=True)
         self.hint.hide()

@@ -1,11 +1,10 @@
 """The window: the opening screen, or one open study."""
 
-import gc
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
-from PySide6.QtCore import QSize, Qt, QTimer
+from PySide6.QtCore import QSize, Qt
 from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent
 from PySide6.QtWidgets import (
     QApplication,
@@ -191,8 +190,6 @@ class MainWindow(QMainWindow):
             self.workspace.shut_down(is_leaving=not self._is_rebuilding)
             self.workspace.deleteLater()
             self.workspace = None
-            # Its parts refer to each other, and would hold their caches until a full collection.
-            QTimer.singleShot(2000, self, gc.collect)
         if not self._is_rebuilding:
             self.demos.tour.end()
         self._show_welcome()

@@ -114,8 +114,8 @@ class CaseList(QWidget):
             self._unread, self.counting, self._bar, look.row(self._stop, checks, None), margin=10
         )
         self.setLayout(look.column(head, self.view, foot, spacing=0))
-        for part in (head, checks):
-            part.setVisible(is_graded)
+        head.setVisible(is_graded)
+        checks.setVisible(is_graded and not DISCRETION.is_on)
         roster.changed.connect(self._follow)
 
     @property

@@ -72,6 +72,8 @@ class CaseWorkspace(StudyView):
                 self, {"Cases": self.list}, {"This case": tabs}, 390 if DISCRETION.is_on else 310
             )
         )
+        if DISCRETION.is_on and len(study.cases.all()) == 1:
+            self.panels.put_away("Cases")
         self._view_settled = QTimer(self, singleShot=True, interval=250)
         self._connect()
         self._bind()
