@@ -74,6 +74,7 @@ def check_labelling(study, said):
 def scoring(folder, say):
     window, hand = _window(folder)
     view = window.workspace
+    hand.key(Qt.Key.Key_4, Qt.KeyboardModifier.AltModifier)  # From far off, a click only zooms in.
     say("ready")
     for nucleus in view.desk.sheet.nuclei():
         place = view.canvas.to_widget(QPointF(float(nucleus["x"]), float(nucleus["y"])))
