@@ -123,6 +123,7 @@ def test_training_for_costs_leans_towards_the_dear_class(kind):
 @pytest.mark.parametrize("kind", ["resnet", "convnext", "dinov2"])
 def test_each_kind_of_backbone_gives_one_length_of_vector_for_any_shape(tmp_path, kind):
     backbone = Backbone(write_backbone(tmp_path / kind, kind))
+    assert not getattr(backbone.network, "use_kernels", False)
     pictures = (viewed(marked(0, [1])[:rows], rows % 2)[None] for rows in (96, 40, 1))
     vectors = [Pooled.of(backbone(picture)).vector() for picture in pictures]
     assert len({len(vector) for vector in vectors}) == 1 and torch.stack(vectors).isfinite().all()

@@ -79,6 +79,7 @@ class Backbone(nn.Module):
                 local_files_only=True,
                 use_safetensors=True,
                 trust_remote_code=False,
+                use_kernels=False,  # They would be downloaded, unasked.
                 dtype=torch.float32,
                 output_loading_info=True,
             )

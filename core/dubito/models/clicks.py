@@ -27,7 +27,7 @@ class ClickSegmenter:
         self._device = best_device(spare_cores=1).handle
         try:
             network = transformers.Sam2Model.from_pretrained(
-                folder, local_files_only=True, use_safetensors=True
+                folder, local_files_only=True, use_safetensors=True, use_kernels=False
             )
         except Exception as error:  # Each of its readers has errors of its own.
             raise DubitoError(f"The network in “{folder}” is damaged. Delete it.") from error
