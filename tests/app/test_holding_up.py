@@ -1,3 +1,4 @@
+import gc
 import json
 import logging
 import os
@@ -5,6 +6,7 @@ import shutil
 import sqlite3
 import subprocess
 import sys
+import weakref
 from contextlib import closing
 from pathlib import Path
 
@@ -256,3 +258,13 @@ def test_the_doctor_explains_what_is_missing(dubito, monkeypatch):
         assert all(
             words in said["Graphics card"]["detail"] for words in ("processors only", "pytorch.org")
         )
+
+
+def test_views_that_were_left_hold_no_memory(window, opened, trained_folder, until):
+    opened(trained_folder)
+    left = []
+    for is_scoring in (True, False, True):
+        left += map(weakref.ref, (window.workspace.study, window.workspace.learner.loop))
+        window.switch_view(is_scoring)
+        until(lambda: window.workspace.is_ready)
+    until(lambda: gc.collect() >= 0 and not any(reference() for reference in left))

@@ -3,6 +3,7 @@
 from functools import partial
 
 from PySide6.QtCore import Qt
+from PySide6.QtGui import QResizeEvent
 from PySide6.QtWidgets import QComboBox, QProgressBar, QSizePolicy, QStackedWidget, QWidget
 
 from dubito.learning.events import Activity
@@ -78,7 +79,6 @@ class LearningPanel(QWidget):
         self.axis.currentIndexChanged.connect(self._show_versions)
         self._chart = QWidget()
         self._chart.setLayout(look.column(self.curve, look.row(None, self.axis, None), spacing=0))
-        self.axis.setHidden(DISCRETION.is_on)
         self.effort = Effort(study)
         self.hint = look.label(role="error", wrap=True)
         self.hint.hide()
@@ -117,6 +117,10 @@ class LearningPanel(QWidget):
         learner.version_changed.connect(self._show_versions)
         self._show_progress()
         self._show_versions()
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        """Where room is short, the curve has it all."""
+        self.axis.setVisible(self._lower.height() >= 4 * self.axis.sizeHint().height())
 
     def _show_progress(self) -> None:
         working = self._learner.working
