@@ -44,7 +44,8 @@ def test_a_dropped_folder_becomes_a_study(window, tmp_path, until):
     assert [c.name for c in window.workspace.study.classes] == ["<i>Tumour", "Stroma"]
     assert window.workspace.counts.items == 3
     assert (
-        "<b>torn.png\nThe file is damaged" in window.findChild(dialogs.Message).detail.toPlainText()
+        "<b>torn.png”\nThe file is damaged"
+        in window.findChild(dialogs.Message).detail.toPlainText()
     )
     worded = [label for label in window.workspace.findChildren(QLabel) if label.text()]
     assert {label.textFormat() for label in worded} == {Qt.TextFormat.PlainText}

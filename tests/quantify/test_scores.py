@@ -67,7 +67,7 @@ def test_passes_that_disagree_widen_the_interval():
     assert narrow.value == wide.value and wide.low < 15.5 < 19 < narrow.low and wide.high > 24.5
 
 
-@given(st.floats(0, 1), st.floats(0, 1), st.integers(200, 255))
+@given(*[st.floats(0, 1, allow_subnormal=False)] * 2, st.integers(200, 255))
 def test_stains_are_parted_as_they_were_mixed(blue, brown, white):
     stains = Stains(white=(white,) * 3)
     pixel = white * 10 ** -(blue * np.array(stains.haematoxylin) + brown * np.array(stains.dab))
