@@ -120,8 +120,8 @@ def test_strokes_teach_the_starter_a_second_class(opened, tmp_path, dab, hand):
     with found_study(tmp_path / "s", [], Settings(), preset_named("ihc-nuclei")) as study:
         study.catalogue.add([picture])
     workspace = opened(tmp_path / "s")
-    assert "cannot tell your classes apart" in advice(workspace)
     hand.key(Key.Key_Return)
+    assert "cannot tell your classes apart" in advice(workspace)
     assert not workspace.study.labels.in_force()
     dab(Key.Key_1, deepest(ids == 1))
     dab(Key.Key_2, deepest(ids == 3))

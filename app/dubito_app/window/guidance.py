@@ -43,6 +43,11 @@ _IF_EMPTY = {
 }
 
 
+_UNFAMILIAR = Advice(
+    "This image is unlike those that the model learned from, so do not go by its confidence. Check "
+    "all of its answer, correct it, and press Enter.",
+    urgent=True,
+)
 NO_IMAGES = Advice("This study has no images yet. Drop a folder on this window.", "add_folder")
 
 
@@ -120,8 +125,12 @@ def before_the_task(study: Study, editor: Editor, counts: Counts, view: View) ->
         )
     if item.comment and item.status is Status.OPEN and not item.is_second_opinion:
         return Advice(f"A reply about this item: “{item.comment}”", "history")
-    if editor.touched or item.is_blind or editor.is_blind:
+    if editor.touched or editor.is_blind:
         return None
+    warning = _UNFAMILIAR if editor.is_unfamiliar and item.revision_id is None else None
+    if item.is_blind:
+        # An image from an audience may happen to be drawn as a random check.
+        return warning if DISCRETION.is_on or study.settings.synthetic_images else None
     if item.is_disputed:
         return Advice(
             f"Raters disagree on this item. It shows the label of “{item.rater}”. Compare them to "
@@ -145,13 +154,7 @@ def before_the_task(study: Study, editor: Editor, counts: Counts, view: View) ->
         return Advice(
             "This is the model’s answer, accepted under a guarantee. You can overrule it."
         )
-    if editor.is_unfamiliar and item.revision_id is None:
-        return Advice(
-            "This image is unlike those that the model learned from, so do not go by its "
-            "confidence. Check all of its answer, correct it, and press Enter.",
-            urgent=True,
-        )
-    return None
+    return warning
 
 
 def _needs_scale(study: Study, item: Item) -> bool:
