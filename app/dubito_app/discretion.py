@@ -20,7 +20,7 @@ class Discretion:
         """What may stand in quotes: the names of classes."""
 
     def name(self, shown: "Item | Case") -> str:
-        own = shown.image.path.name
+        own = shown.image.name
         return shown.name.replace(own, f"Image {shown.image.id}", 1) if self.is_on else shown.name
 
     def masked(self, words: str) -> str:

@@ -64,7 +64,7 @@ def _rename_images(connection: Connection, files: Mapping[int, ImageFile], folde
     connection.execute(update(images).values(path=_numbered(secrets.token_hex(8), images.c.id)))
     for image_id, stack in connection.execute(select(images.c.id, images.c.stack)).all():
         own = {"series": None, "stack": stack and stacks.setdefault(stack, f"stack {len(stacks)}")}
-        values = file_columns(files[image_id], folder) | own
+        values = file_columns(files[image_id], folder) | own | {"folder_depth": 0}
         connection.execute(update(images).where(images.c.id == image_id).values(values))
 
 

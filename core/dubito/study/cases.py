@@ -58,7 +58,7 @@ class Case:
 
     @property
     def name(self) -> str:
-        return self.image.path.name + f" · frame {self.frame + 1}" * (self.image.frames > 1)
+        return self.image.name + f" · frame {self.frame + 1}" * (self.image.frames > 1)
 
 
 class Cases:

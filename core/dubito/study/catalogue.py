@@ -57,6 +57,7 @@ class _Adding:
     """One call of `Catalogue.add`."""
 
     patients: Mapping[Path, str]
+    folder_depths: Mapping[Path, int]
     split: Split | None
     few_images: bool
     working_mpp: float | None
@@ -79,16 +80,18 @@ class Catalogue:
         patients: Mapping[Path, str] | None = None,
         split: Split | None = None,
         progress: Progress = unwatched,
+        folder_depths: Mapping[Path, int] | None = None,
     ) -> AddReport:
         """Add the readable files, and list the others. A moved image is relinked, not added.
 
         `patients` is keyed by resolved path, and may name images that are already in the study.
+        `folder_depths` says, by the same keys, how far each lies below the folder that was added.
         """
         patients = patients or {}
         stored = {image.path: image for image in self.images()}
         paths = list(dict.fromkeys(file.resolve() for file in files))
         few = len(stored.keys() | paths) <= splits.FIRST_TRAIN_GROUPS
-        adding = _Adding(patients, split, few, self._layout.working_mpp())
+        adding = _Adding(patients, folder_depths or {}, split, few, self._layout.working_mpp())
         report = adding.report
         late = {stored[path].id: patient for path, patient in patients.items() if path in stored}
         report.moved_to_train = self._set_patients(late)
@@ -214,6 +217,7 @@ class Catalogue:
                     name: getattr(info, name)
                     for name in ("kind", "width", "height", "channels", "frames", "mpp_x", "mpp_y")
                 },
+                "folder_depth": adding.folder_depths.get(image.file.path, 0),
                 "series": image.series,
                 "stack": _digest(info.stack),
                 "slice_number": int(info.slice_number),

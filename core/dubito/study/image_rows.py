@@ -36,6 +36,7 @@ def stored_image(row: Row[Any], folder: Path) -> StoredImage:
         mpp_y=row.mpp_y,
         downsample=row.downsample,
         grid=FieldGrid(bounds, row.field_side) if row.field_side else None,
+        folder_depth=row.folder_depth,
     )
 
 

@@ -51,10 +51,16 @@ class StoredImage:
     """Level-0 pixels for each pixel at the study's working scale."""
     grid: FieldGrid | None
     """None if each frame is one item."""
+    folder_depth: int = 0
 
     @property
     def path(self) -> Path:
         return self.file.path
+
+    @property
+    def name(self) -> str:
+        """Its path below the folder that was added."""
+        return "/".join(self.path.parts[1:][-1 - self.folder_depth :])
 
 
 @dataclass(frozen=True)
@@ -144,7 +150,7 @@ class Item:
     def name(self) -> str:
         frame = f" · frame {self.frame + 1}" if self.image.frames > 1 else ""
         field = f" · {self.image.grid.number(self.level0)}" if self.image.grid else ""
-        return self.path.name + frame + field
+        return self.image.name + frame + field
 
 
 @dataclass(frozen=True)
@@ -165,6 +171,8 @@ class Answer:
     amends: bool = False
     """Whether it was made in sight of a person's label."""
     restores_id: int | None = None
+    created_at: datetime | None = None
+    """When it was made, if it comes from a file that says so."""
 
 
 @dataclass(frozen=True)

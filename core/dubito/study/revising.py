@@ -47,7 +47,7 @@ def columns_of(answer: Answer, may_be_blank: bool = False) -> dict[str, Any]:
         "seconds": answer.seconds,
         "amends": answer.amends,
         "restores_id": answer.restores_id,
-        "created_at": datetime.now(UTC),
+        "created_at": (answer.created_at or datetime.now(UTC)).astimezone(UTC),
         **values,
     }
 

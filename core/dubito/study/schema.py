@@ -18,7 +18,7 @@ from sqlalchemy import (
     Text,
 )
 
-FORMAT = "2"
+FORMAT = "3"
 """The newest migration."""
 
 metadata = MetaData()
@@ -71,6 +71,8 @@ images = Table(
     _id(),
     _required("path", Text, unique=True),
     _required("search_name", Text),
+    # How many of the path's folders lie below the one that was added, and so are part of its name.
+    _required("folder_depth", Integer, server_default="0"),
     _required("fingerprint", Text, index=True),
     _required("width", Integer),
     _required("height", Integer),

@@ -26,9 +26,11 @@ class Origin(StrEnum):
     """Confirmed with many others at once."""
     MODEL = "model"
     """Accepted unseen, under a guarantee."""
+    PREDICTED = "predicted"
+    """A model's answer that came in a file, and that no person has looked at."""
 
 
-UNREVIEWED = Origin.BULK, Origin.MODEL
+UNREVIEWED = Origin.BULK, Origin.MODEL, Origin.PREDICTED
 """These neither train nor measure a model."""
 
 

@@ -14,6 +14,7 @@ _ORIGINS = {
     Origin.ACCEPTED: "Accepted or corrected a prediction",
     Origin.BULK: "Confirmed it in the gallery",
     Origin.MODEL: "Answered under a guarantee",
+    Origin.PREDICTED: "Predicted it, in an imported file",
 }
 _NOTES = {
     Status.OPEN: "Put it back",

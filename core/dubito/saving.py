@@ -1,0 +1,37 @@
+"""Writing a file so that it appears whole or not at all, even if the power fails."""
+
+import os
+import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """Yields a hidden file to write, with the same suffix. It then takes the place of `path`."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    unfinished = path.with_name(f".unfinished-{secrets.token_hex(4)}{path.suffix}")
+    try:
+        yield unfinished
+        put_in_place(unfinished, path)
+    finally:
+        unfinished.unlink(missing_ok=True)
+
+
+def put_in_place(finished: Path, path: Path) -> None:
+    """Rename a file, or a folder of files, once all of it is on the disk."""
+    for file in finished.rglob("*") if finished.is_dir() else [finished]:
+        if file.is_file():
+            _sync(file, os.O_RDWR)  # Windows flushes only what is open for writing.
+    finished.replace(path)
+    with suppress(OSError):  # Windows, and some network shares, cannot sync a folder.
+        _sync(path.parent, os.O_RDONLY)
+
+
+def _sync(path: Path, mode: int) -> None:
+    descriptor = os.open(path, mode)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
