@@ -122,6 +122,7 @@ class DicomImage(ImageSource):
             slice_number=number if isinstance(number := header.get("InstanceNumber"), int) else 0,
             examination=header.get("StudyInstanceUID", ""),
             patient_id=header.get("PatientID", ""),
+            burned_in=dicom_tags.is_burned_in(header.get("BurnedInAnnotation")),
         )
         super().__init__(info)
         self.window = None if coloured else dicom_tags.window(header)

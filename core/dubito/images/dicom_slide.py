@@ -69,6 +69,9 @@ class DicomSlide(TiledImage):
             series=header.get("SeriesInstanceUID", ""),
             examination=header.get("StudyInstanceUID", ""),
             patient_id=header.get("PatientID", ""),
+            burned_in=any(
+                dicom_tags.is_burned_in(m.header.get("BurnedInAnnotation")) for m in self._mosaics
+            ),
         )
         levels = [Level(m.width, m.height, base.width / m.width) for m in self._mosaics]
         super().__init__(

@@ -32,6 +32,11 @@ def pixel_size(header: Dataset) -> tuple[float | None, float | None]:
     return None, None
 
 
+def is_burned_in(annotation: object) -> bool:
+    """From the value of BurnedInAnnotation."""
+    return str(annotation).strip().upper() == "YES"
+
+
 def window(header: Dataset) -> Window | None:
     """The file's first window, or its VOI table."""
     tags = group(header, 0, "FrameVOILUTSequence")

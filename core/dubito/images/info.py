@@ -85,6 +85,8 @@ class ImageInfo:
     unread_series: int = 0
     """Other images in the same file."""
     patient_id: str = field(default="", repr=False)
+    burned_in: bool = False
+    """Whether the file says that text which may name the patient is drawn into its pixels."""
 
     def __post_init__(self) -> None:
         for what, value, most in (

@@ -27,6 +27,7 @@ _JPEG_QUALITY = 92
 _KEPT = (
     *("kind", "width", "height", "channels", "frames", "levels", "mpp_x", "mpp_y"),
     *("photograph", "stains", "origin", "modality", "inverted", "slice_number", "planes"),
+    "burned_in",
 )
 """Of `ImageInfo`. What is not named here stays behind."""
 
