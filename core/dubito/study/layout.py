@@ -34,6 +34,15 @@ Place = tuple[int, Rect]
 MPP_RANGE = 0.001, 100_000
 
 
+def working_downsample(
+    source: ImageSource, mpp: float | None, working_mpp: float | None, settings: Settings
+) -> float:
+    """Level-0 pixels for each pixel that the model sees, whether or not the image is in a study."""
+    if mpp is None and settings.preset == IHC_PRESET:
+        return fields.downsample_by_nuclei(source)
+    return fields.downsample_for(source, mpp, working_mpp or fields.first_working_mpp(source, mpp))
+
+
 class Plan:
     """How an image is to be cut. Making one reads the image, and no database."""
 
@@ -41,9 +50,7 @@ class Plan:
         self, source: ImageSource, mpp: float | None, working_mpp: float | None, settings: Settings
     ) -> None:
         self.working_mpp = working_mpp or fields.first_working_mpp(source, mpp)
-        self.downsample = fields.downsample_for(source, mpp, self.working_mpp)
-        if mpp is None and settings.preset == IHC_PRESET:
-            self.downsample = fields.downsample_by_nuclei(source)
+        self.downsample = working_downsample(source, mpp, working_mpp, settings)
         grid = fields.grid_for(source, self.downsample, settings)
         self.field_side = grid.side if grid else None
         self.places = {
@@ -61,6 +68,10 @@ class Layout:
     def working_mpp(self) -> float | None:
         with self._database.reading() as connection:
             return connection.scalar(select(study.c.working_mpp))
+
+    def downsample_of(self, source: ImageSource) -> float:
+        """What the image would be given if it were added now."""
+        return working_downsample(source, source.info.mpp, self.working_mpp(), self._settings)
 
     def ensure_items(self, image: StoredImage, places: Sequence[Place]) -> None:
         """Make items of these fields of the image, where no tissue was found in them."""

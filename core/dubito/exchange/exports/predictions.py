@@ -62,8 +62,8 @@ def predict_files(
                 if source.info.series and source.info.series in slides_seen:
                     continue
                 slides_seen.add(source.info.series)
-                usual = fields.downsample_for(source, source.info.mpp, study.layout.working_mpp())
-                downsample = scales.get(ImageFile.at(file).fingerprint, usual)
+                stored = scales.get(ImageFile.at(file).fingerprint)
+                downsample = stored or study.layout.downsample_of(source)
                 output.add(table_name(file, stem), stem, source, downsample)
                 report.images += 1
             except UnreadableFileError as error:
