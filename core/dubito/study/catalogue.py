@@ -20,6 +20,7 @@ from dubito.study import splits
 from dubito.study.database import Database
 from dubito.study.image_rows import file_columns, require_unchanged, stored_image
 from dubito.study.layout import Layout, Plan, nearest_groups
+from dubito.study.pseudonyms import image_pseudonyms, keyed_digest
 from dubito.study.records import Problem, StoredImage
 from dubito.study.schema import cases, groups, images, items, study
 from dubito.study.settings import Settings
@@ -73,6 +74,9 @@ class Catalogue:
         self._settings = settings
         self._layout = Layout(database, settings)
         self._splitter = splits.Splitter(settings.seed, secret)
+        self._secret = secret
+        self.study_id = keyed_digest(secret, "study")[:32]
+        """Tells this study's exports from any other's, and says nothing else about it."""
 
     def add(
         self,
@@ -123,6 +127,13 @@ class Catalogue:
         with self._database.reading(background=True) as connection:
             rows = connection.execute(select(images).order_by(images.c.id)).all()
         return [stored_image(row, self._folder) for row in rows]
+
+    def pseudonyms(self) -> dict[int, str]:
+        """By image id: a name that never changes, is unique here, and can be part of a file's."""
+        with self._database.reading(background=True) as connection:
+            ids = connection.scalars(select(images.c.id)).all()
+        names = image_pseudonyms(self._secret, max(ids, default=0))
+        return {image_id: names[image_id] for image_id in ids}
 
     def most_channels(self) -> int:
         with self._database.reading(background=True) as connection:
@@ -210,7 +221,7 @@ class Catalogue:
             ):
                 splits.require_split(Split(fixed), adding.split)
         image_id = connection.execute(
-            insert(images).returning(images.c.id),
+            insert(images),
             {
                 **file_columns(image.file, self._folder),
                 **{
@@ -227,7 +238,7 @@ class Catalogue:
                 "downsample": plan.downsample,
                 "field_side": plan.field_side,
             },
-        ).scalar_one()
+        ).lastrowid
         self._layout.insert(connection, image_id, fingerprint, plan.places, group_ids)
         frames = [{"frame": frame} for frame in range(info.frames)]
         connection.execute(insert(cases).values(image_id=image_id, edits=0), frames)

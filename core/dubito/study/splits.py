@@ -60,9 +60,7 @@ def group_id(connection: Connection, group: Group, wanted: Split | None) -> int:
         return row.id
     values = {"key": group.key, "is_patient": group.is_patient}
     split = wanted or _drawn_split(connection, group.draw)
-    return connection.execute(
-        insert(groups).returning(groups.c.id), {**values, "split": split}
-    ).scalar_one()
+    return connection.execute(insert(groups), {**values, "split": split}).lastrowid
 
 
 def require_split(fixed: Split, wanted: Split | None) -> None:
