@@ -20,7 +20,7 @@ from dubito.learning.founding import found_study
 from dubito.learning.presets import preset_named
 from dubito.study.backups import backups_in
 from dubito.study.settings import Settings
-from dubito.study.versions import MOST_OLD
+from dubito.study.versions import MAX_OLD
 from dubito_app.window.cases.sign_dialog import SignDialog
 from tests.annotator import LEFT, NONE, Annotator, shown
 from tests.benchmarks.harness import (
@@ -113,7 +113,7 @@ def main():
             Measure(
                 "  whose files are kept",
                 [len(list(folder.glob("models/*")))],
-                at_most=MOST_OLD + 2 * SPELLS,
+                at_most=MAX_OLD + 2 * SPELLS,
             ),
             Measure("Models (MB)", [megabytes(folder / "models")]),
             Measure("Cache (MB)", [megabytes(folder / "cache")], at_most=1000),

@@ -89,7 +89,7 @@ def test_each_visit_that_changes_the_study_leaves_a_backup(study):
 
 
 def test_the_model_of_a_replaced_database_is_kept(trained, monkeypatch):
-    monkeypatch.setattr(versions, "MOST_OLD", 1)
+    monkeypatch.setattr(versions, "MAX_OLD", 1)
     trained.backups.make()
     later = add_version(trained)
     trained.close()
@@ -100,7 +100,7 @@ def test_the_model_of_a_replaced_database_is_kept(trained, monkeypatch):
 
 
 def test_old_model_files_go_unless_something_cites_them(counted, monkeypatch):
-    monkeypatch.setattr(versions, "MOST_OLD", 2)
+    monkeypatch.setattr(versions, "MAX_OLD", 2)
     counted.counts.begin_afresh(1, add_version(counted).id)
     counted.results.sign(
         1, census_of(counted, 1).sheet, Signature(Decision.NOT_ASSESSABLE, "s", "why"), ()

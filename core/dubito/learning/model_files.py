@@ -20,6 +20,7 @@ from dubito.learning.readiness import version_for_results
 from dubito.learning.segment.recipe import Recipe
 from dubito.models.architecture import WIDTHS
 from dubito.models.preparation import MOST_SHRINK
+from dubito.saving import replacing
 from dubito.study.backbones import FILES
 from dubito.study.settings import MAX_ENSEMBLE, TaskKind, checked_class_names
 from dubito.study.study import Study
@@ -29,9 +30,9 @@ FORMAT = "1"
 MAX_BYTES = 500_000_000
 STARTER = f"starter-nuclei{SUFFIX}"
 _BACKBONE = "backbone/"
-_MOST_CHANNELS = 1000
-_MOST_PASSES = 1000
-_MOST_FEATURES = 100_000
+_MAX_CHANNELS = 1000
+_MAX_PASSES = 1000
+_MAX_FEATURES = 100_000
 
 
 @dataclass(frozen=True)
@@ -62,10 +63,9 @@ class ModelFile:
             "description": description,
             "sha256": _checksum(description, tensors),
         }
-        unfinished = path.with_name(f"{path.name}.unfinished")
         try:
-            unfinished.write_bytes(safetensors.numpy.save(tensors, metadata))
-            unfinished.replace(path)
+            with replacing(path) as unfinished:
+                unfinished.write_bytes(safetensors.numpy.save(tensors, metadata))
         except OSError as error:
             raise StorageError(f"Cannot write “{path}”: {error.strerror}.") from error
 
@@ -152,12 +152,12 @@ def _checksum(description: str, tensors: dict[str, np.ndarray]) -> str:
 
 def _require_sense(model: ModelFile, tensors: dict[str, np.ndarray]) -> None:
     recipe, classes = model.recipe, len(model.class_names)
-    counts = [(recipe.passes, 1, _MOST_PASSES), (recipe.seed, 0, 2**31)]
+    counts = [(recipe.passes, 1, _MAX_PASSES), (recipe.seed, 0, 2**31)]
     if isinstance(recipe, Recipe):
         architecture = recipe.architecture
         counts += [
             (architecture.networks, 1, MAX_ENSEMBLE),
-            (architecture.channels, 3, _MOST_CHANNELS),
+            (architecture.channels, 3, _MAX_CHANNELS),
             (recipe.preparation.shrink, 1, MOST_SHRINK),
             (recipe.preparation.smallest_object, 1, 10_000),
             (recipe.preparation.whole_side or 16, 16, 4096),
@@ -165,7 +165,7 @@ def _require_sense(model: ModelFile, tensors: dict[str, np.ndarray]) -> None:
         last = tensors[f"networks.{architecture.networks - 1}.head.output.bias"]
         fits = architecture.size in WIDTHS and architecture.classes == classes + 1 == len(last)
     else:
-        counts += [(recipe.members, 1, MAX_ENSEMBLE), (recipe.features, 1, _MOST_FEATURES)]
+        counts += [(recipe.members, 1, MAX_ENSEMBLE), (recipe.features, 1, _MAX_FEATURES)]
         last = tensors[f"members.{recipe.members - 1}.output.bias"]
         fits = {len(last), len(recipe.thresholds), len(recipe.examples)} == {classes}
         fits &= bool(recipe.sight.backbone) == bool(model.backbone)

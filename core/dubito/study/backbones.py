@@ -1,11 +1,11 @@
 """The study's own copies of pretrained networks, so that it works offline and on other machines."""
 
 import hashlib
-import shutil
 from collections.abc import Mapping
 from pathlib import Path
 
 from dubito.errors import StorageError
+from dubito.saving import replacing
 
 FILES = CONFIG, PREPROCESSOR, WEIGHTS = (
     "config.json",
@@ -37,18 +37,21 @@ class Backbones:
             ) from error
 
     def add(self, title: str, contents: Mapping[str, bytes]) -> str:
-        """Store the network's `FILES`, and return its key, which depends on them alone."""
+        """Store the network's `FILES`, and return its key, which depends on them alone.
+
+        Files that are already right are left alone: Windows cannot replace those of a loaded one.
+        """
         digest = hashlib.sha256()
         for name in FILES:
             digest.update(contents[name])
-        key, unfinished = digest.hexdigest()[:16], self._folder / "unfinished-backbone"
+        key = digest.hexdigest()[:16]
+        wanted = {name: contents[name] for name in FILES} | {_TITLE: title.encode()}
         try:
-            unfinished.mkdir(parents=True, exist_ok=True)
-            for name in FILES:
-                (unfinished / name).write_bytes(contents[name])
-            (unfinished / _TITLE).write_text(title, "utf-8")
-            shutil.rmtree(self.folder(key), ignore_errors=True)
-            unfinished.replace(self.folder(key))
+            for name, content in wanted.items():
+                path = self.folder(key) / name
+                if not (path.is_file() and path.read_bytes() == content):
+                    with replacing(path) as unfinished:
+                        unfinished.write_bytes(content)
         except OSError as error:
             raise StorageError(f"The network could not be saved: {error.strerror}.") from error
         return key

@@ -1,5 +1,6 @@
 """Rolling copies of a study's database, and the way back to one."""
 
+import os
 import re
 import shutil
 import sqlite3
@@ -8,20 +9,23 @@ from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, timedelta
 from pathlib import Path
+from urllib.parse import quote
 
 from dubito.errors import DamagedStudyError, DubitoError, StorageError
 from dubito.images.files import STUDY_MARKER
+from dubito.saving import put_in_place, replacing
 from dubito.study.database import Database
 from dubito.study.locking import write_lock
 
 EVERY = timedelta(minutes=15)
 LATEST, DAYS = 4, 7
 """So many of the latest are kept, and the last of each of so many days."""
-MOST_BYTES = 2_000_000_000
+MAX_BYTES = 2_000_000_000
 """Beyond this the oldest go, but two always stay."""
 
 _NAME = re.compile(r"(\d{8}-\d{6}-\d{6})(-replaced)?\.db")
 _TIME = "%Y%m%d-%H%M%S-%f"
+_OUT_OF_REACH = "SQLITE_CANTOPEN", "SQLITE_IOERR", "SQLITE_BUSY"
 _CITING = (
     "SELECT active_version_id FROM study",
     "SELECT DISTINCT version_id FROM trials",
@@ -37,11 +41,18 @@ class Backup:
     """Whether it is a database that a restored one took the place of."""
 
     def cited_versions(self) -> set[int]:
-        """The model versions that the study could not do without, were this restored."""
+        """The model versions that the study could not do without, were this restored.
+
+        A damaged backup cites none. One that is only out of reach raises `StorageError`.
+        """
         cited = set[int]()
         for query in _CITING:
-            with suppress(sqlite3.DatabaseError), closing(self._opened()) as connection:
-                cited |= {version_id for (version_id,) in connection.execute(query)}
+            try:
+                with closing(self._opened()) as connection:
+                    cited |= {version_id for (version_id,) in connection.execute(query)}
+            except sqlite3.DatabaseError as error:
+                if _is_out_of_reach(error):
+                    raise StorageError("A backup cannot be read just now.") from error
         return cited
 
     def contents(self) -> str:
@@ -56,13 +67,19 @@ class Backup:
                     signed = connection.execute(
                         "SELECT count(DISTINCT case_id) FROM results"
                     ).fetchone()[0]
-                    words += f", {signed:,} signed" * bool(signed)
-        except sqlite3.DatabaseError:
-            return "damaged"
-        return words + ", before a backup was restored" * self.is_replaced
+                    if signed:
+                        words += f", {signed:,} signed"
+        except sqlite3.DatabaseError as error:
+            return "cannot be read just now" if _is_out_of_reach(error) else "damaged"
+        return f"{words}, before a backup was restored" if self.is_replaced else words
 
     def _opened(self) -> sqlite3.Connection:
-        return sqlite3.connect(f"{self.path.as_uri()}?mode=ro", uri=True)
+        # `as_uri` would make a Windows share's server the URI's host, which SQLite refuses.
+        return sqlite3.connect(f"file:{quote(os.fsencode(self.path), safe='')}?mode=ro", uri=True)
+
+
+def _is_out_of_reach(error: sqlite3.DatabaseError) -> bool:
+    return getattr(error, "sqlite_errorname", "").startswith(_OUT_OF_REACH)
 
 
 def backups_in(folder: Path) -> list[Backup]:
@@ -104,7 +121,7 @@ class Backups:
             try:
                 self._database.copy_to(unfinished)
                 _require_sound(unfinished, "The study’s database is damaged. Restore a backup.")
-                unfinished.replace(_new_path(self._folder, ""))
+                put_in_place(unfinished, _new_path(self._folder, ""))
             finally:
                 unfinished.unlink(missing_ok=True)
             _thin_out(backups_in(self._folder))
@@ -120,11 +137,12 @@ def restore(folder: Path, backup: Backup) -> None:
             _require_sound(unfinished, "That backup is damaged. Choose another.")
             if current.exists():
                 _is_sound(current)  # Opening it plays back the journal of an interrupted write.
-                shutil.copyfile(current, _new_path(folder, "-replaced"))
+                with replacing(_new_path(folder, "-replaced")) as kept:
+                    shutil.copyfile(current, kept)
             Path(f"{current}-journal").unlink(missing_ok=True)
             # Cached maps go by ids that the restored study may give out again.
             shutil.rmtree(folder / "cache", ignore_errors=True)
-            unfinished.replace(current)
+            put_in_place(unfinished, current)
     finally:
         unfinished.unlink(missing_ok=True)
         lock.release()
@@ -139,7 +157,7 @@ def _thin_out(backups: list[Backup]) -> None:
     backups = [backup for backup in backups if not backup.is_replaced]
     if len(backups) > 2 and backups[1].made_at - backups[2].made_at < EVERY:
         backups.pop(1).path.unlink()  # A run of short visits must not push the older ones out.
-    days, room = set[date](), MOST_BYTES
+    days, room = set[date](), MAX_BYTES
     for number, backup in enumerate(backups):
         day = backup.made_at.astimezone().date()
         is_wanted = number < LATEST or (day not in days and len(days) < DAYS)

@@ -7,13 +7,17 @@ from pathlib import Path
 from threading import Condition
 from typing import Any, TypeVar
 
-from sqlalchemy import Connection, NullPool, StaticPool, create_engine, inspect, text
+from sqlalchemy import Connection, Engine, StaticPool, create_engine, inspect, text
 from sqlalchemy.exc import DBAPIError, IntegrityError
 
 from dubito.errors import DamagedStudyError, DubitoError, StorageError, StudyInUseError
 from dubito.study.schema import FORMAT
 
 T = TypeVar("T")
+MIN_SQLITE = 3, 34
+"""That of Red Hat Enterprise Linux 9. It has no RETURNING, DROP COLUMN or `->>`."""
+_TEMPORARY = ""
+"""To SQLite, a database that no other program sees, and that ends with its connection."""
 _BUSY_SECONDS = 30
 _CAUSES = {
     "SQLITE_FULL": "The disk that holds the study is full. Free some space and try again.",
@@ -31,25 +35,32 @@ class Database:
     """Threads take turns on one connection, and background work lets the others go first."""
 
     def __init__(self, path: Path, writable: bool) -> None:
+        if problem := sqlite_problem():
+            raise DubitoError(problem)
         self.writable = writable
-        self._path = path
-        self._engine = create_engine(
-            "sqlite://", creator=lambda: self._connect(True), poolclass=StaticPool
-        )
+        self._engine = self._engine_on(path)
         self._turn = Condition()
         self._busy = False
         self._closed = False
         self._waiting_in_front = 0
 
-    def _connect(self, foreign_keys: bool) -> sqlite3.Connection:
-        connection = sqlite3.connect(
-            self._path, _BUSY_SECONDS, isolation_level=None, check_same_thread=False
-        )
-        # The rollback journal, SQLite's default, is the one that is safe on a network share.
-        connection.execute("PRAGMA synchronous = FULL")
-        connection.execute(f"PRAGMA foreign_keys = {int(foreign_keys)}")
-        connection.execute(f"PRAGMA query_only = {int(not self.writable)}")
-        return connection
+    def _engine_on(self, path: Path | str) -> Engine:
+        def connect() -> sqlite3.Connection:
+            connection = sqlite3.connect(
+                path, timeout=_BUSY_SECONDS, isolation_level=None, check_same_thread=False
+            )
+            # The rollback journal, SQLite's default, is the one that is safe on a network share.
+            # Deleting it is what commits, and only EXTRA syncs that.
+            connection.execute("PRAGMA synchronous = EXTRA")
+            connection.execute("PRAGMA fullfsync = ON")  # A Mac's usual sync stops at the cache.
+            self._set_guards(connection, are_on=True)
+            return connection
+
+        return create_engine("sqlite://", creator=connect, poolclass=StaticPool)
+
+    def _set_guards(self, connection: sqlite3.Connection, are_on: bool) -> None:
+        connection.execute(f"PRAGMA foreign_keys = {int(are_on)}")
+        connection.execute(f"PRAGMA query_only = {int(are_on and not self.writable)}")
 
     @contextmanager
     def reading(self, background: bool = False) -> Iterator[Connection]:
@@ -124,31 +135,50 @@ class Database:
             return True
         if not str(found).isdigit() or int(found) > int(FORMAT):
             raise DubitoError("This study was saved by a newer Dubito. Update Dubito to open it.")
-        if not self.writable:
-            raise DubitoError(
-                "This study is in an older format. Open it in Dubito once to update it."
-            )
         return False
 
     def migrate(self) -> None:
-        """Apply the missing migrations, all or none."""
+        """Apply the missing migrations, all or none. A reader applies them to a private copy."""
         from alembic import command, config
 
         settings = config.Config()
         settings.set_main_option("script_location", "dubito.study:migrations")
-        # SQLite alters a table by copying it, which foreign keys would turn into deletions.
-        engine = create_engine(
-            "sqlite://", creator=lambda: self._connect(False), poolclass=NullPool
-        )
-        with _explained(), engine.begin() as connection:
-            connection.exec_driver_sql("BEGIN IMMEDIATE")
-            settings.attributes["connection"] = connection
-            command.upgrade(settings, "head")
+        with _explained():
+            if not self.writable:
+                self._move_to_a_private_copy()
+            # SQLite alters a table by copying it, which foreign keys would turn into deletions.
+            self._set_guards(self._raw(), are_on=False)
+            try:
+                with self._transaction("BEGIN IMMEDIATE", background=False) as connection:
+                    settings.attributes["connection"] = connection
+                    command.upgrade(settings, "head")
+            finally:
+                self._set_guards(self._raw(), are_on=True)
+
+    def _move_to_a_private_copy(self) -> None:
+        original, source = self._engine, self._raw()
+        self._engine = self._engine_on(_TEMPORARY)
+        try:
+            self._set_guards(self._raw(), are_on=False)
+            source.backup(self._raw())
+        finally:
+            original.dispose()
 
     def close(self) -> None:
         with self._turn_taken(background=False):
             self._closed = True
             self._engine.dispose()
+
+
+def sqlite_problem() -> str | None:
+    """Python may use the system's SQLite, whatever its age."""
+    if sqlite3.sqlite_version_info >= MIN_SQLITE:
+        return None
+    return (
+        f"This Python has SQLite {sqlite3.sqlite_version}, and Dubito needs "
+        f"{'.'.join(map(str, MIN_SQLITE))} or later. Use Dubito’s bundle, or a Python that brings "
+        "its own SQLite, such as conda’s."
+    )
 
 
 @contextmanager

@@ -8,6 +8,7 @@ import cv2
 import numpy as np
 
 from dubito.editing.raster import pack, resized, unpack
+from dubito.saving import replacing
 
 MAP_NAMES = ("entropy", "aleatoric", "epistemic")
 CACHE_BYTES = 1_000_000_000
@@ -63,9 +64,8 @@ class MapCache:
         path, content = self._path(item_id, version_id), pack(planes)
         with contextlib.suppress(OSError):
             sizes = self._listing()
-            unfinished = self._folder / "unfinished"
-            unfinished.write_bytes(content)
-            unfinished.replace(path)
+            with replacing(path) as unfinished:
+                unfinished.write_bytes(content)
             self._used_bytes += len(content) - sizes.pop(path, 0)
             sizes[path] = len(content)
             while self._used_bytes > self._limit_bytes:

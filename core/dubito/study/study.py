@@ -13,6 +13,7 @@ from dubito.errors import DamagedStudyError, DubitoError, StorageError
 from dubito.images.files import STUDY_MARKER
 from dubito.images.identity import OpenImages
 from dubito.images.scaled import ScaledImage
+from dubito.saving import put_in_place
 from dubito.study import schema
 from dubito.study.backbones import Backbones
 from dubito.study.backups import Backups, backups_in
@@ -50,15 +51,19 @@ class Study:
     """An open study. Each attribute looks after one part of it, and threads may share them."""
 
     def __init__(self, folder: Path, writable: bool = True) -> None:
-        """Open a study. Only one process at a time may have it writable."""
+        """Open a study. Only one process at a time may have it writable.
+
+        A writer updates a study of an older format. A reader leaves its files as they are.
+        """
         self.folder = folder.resolve()
         require_study(folder)
-        self._lock = write_lock(self.folder) if writable else None
         self.database = Database(self.folder / STUDY_MARKER, writable)
+        self._lock = write_lock(self.folder) if writable else None
         self.backups = Backups(self.database, self.folder)
         try:
             if not self.database.is_current_format():
-                self.backups.make()
+                if writable:
+                    self.backups.make()
                 self.database.migrate()
             with self.database.reading() as connection:
                 row = connection.execute(select(schema.study)).one()
@@ -109,12 +114,12 @@ class Study:
         if is_study(folder):
             raise DubitoError(f"There is already a study in “{folder}”.")
         unfinished = folder / f"{STUDY_MARKER}.new"
+        database = Database(unfinished, writable=True)
         try:
             folder.mkdir(parents=True, exist_ok=True)
             unfinished.unlink(missing_ok=True)
         except OSError as error:
             raise StorageError(f"Cannot make a study in “{folder}”: {error.strerror}.") from error
-        database = Database(unfinished, writable=True)
         database.migrate()
         with database.writing() as connection:
             connection.execute(
@@ -132,7 +137,7 @@ class Study:
                 [{"name": name, "colour": class_colour(k)} for k, name in enumerate(names)],
             )
         database.close()
-        unfinished.replace(folder / STUDY_MARKER)
+        put_in_place(unfinished, folder / STUDY_MARKER)
         return cls(folder)
 
     @property

@@ -1,7 +1,6 @@
 """Model versions: their rows, their weight files, and which one is in use."""
 
 import hashlib
-import os
 import re
 from collections.abc import Collection
 from contextlib import suppress
@@ -16,13 +15,14 @@ from sqlalchemy import Row, func, insert, select, update
 from dubito.editing.merges import Merges
 from dubito.editing.raster import pack, unpack
 from dubito.errors import DubitoError, StorageError
+from dubito.saving import put_in_place
 from dubito.study.backups import backups_in
 from dubito.study.database import Database
 from dubito.study.records import Figures, Version
 from dubito.study.schema import cases, drafts, results, study, trials, versions
 from dubito.study.vocabulary import Outcome
 
-MOST_OLD, MOST_OLD_BYTES = 20, 200_000_000
+MAX_OLD, MAX_OLD_BYTES = 20, 200_000_000
 """Of the files of versions that nothing cites, the latest are kept within both."""
 
 _FILE = re.compile(r"version-(\d+)\.safetensors")
@@ -169,17 +169,20 @@ class Versions:
         )
         with self._database.reading(background=True) as connection:
             cited = {k for column in citing for k in connection.scalars(select(column).distinct())}
-        cited = cited.union(*(b.cited_versions() for b in backups_in(self._folder.parent)))
+        try:
+            cited = cited.union(*(b.cited_versions() for b in backups_in(self._folder.parent)))
+        except StorageError:
+            return  # That backup might need any of them.
         files = {
             int(name[1]): path
             for path in self._folder.iterdir()
             if (name := _FILE.fullmatch(path.name))
         }
-        room = MOST_OLD_BYTES
+        room = MAX_OLD_BYTES
         for number, version_id in enumerate(sorted(files.keys() - cited, reverse=True)):
             with suppress(OSError):
                 room -= files[version_id].stat().st_size
-                if number >= MOST_OLD or room < 0:
+                if number >= MAX_OLD or room < 0:
                     files[version_id].unlink()
 
     def _path(self, version_id: int) -> Path:
@@ -190,11 +193,8 @@ class Versions:
         unfinished = self._folder / "unfinished.tmp"
         try:
             self._folder.mkdir(exist_ok=True)
-            with unfinished.open("wb") as file:
-                file.write(content)
-                file.flush()
-                os.fsync(file.fileno())
-            unfinished.replace(path)
+            unfinished.write_bytes(content)
+            put_in_place(unfinished, path)
         except OSError as error:
             with suppress(OSError):
                 unfinished.unlink()
