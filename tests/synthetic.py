@@ -56,9 +56,9 @@ def truth_of(item):
     return (mask[item.level0.slices] > 0).astype(np.int16)
 
 
-def label(study, item_id, raster=None, choice=Choice.IMPORT):
+def label(study, item_id, raster=None, choice=Choice.IMPORT, amends=False):
     raster = truth_of(study.items.get(item_id)) if raster is None else raster
-    study.labels.submit(item_id, Answer(raster, "test", Origin.DRAWN, choice))
+    study.labels.submit(item_id, Answer(raster, "test", Origin.DRAWN, choice, amends=amends))
 
 
 def dice(a, b):

@@ -11,6 +11,7 @@ from dubito.geometry import Rect
 from dubito.study.database import Database, in_chunks
 from dubito.study.image_rows import stored_image
 from dubito.study.records import Item, StoredImage
+from dubito.study.revising import PROPOSAL_ID
 from dubito.study.schema import (
     drafts,
     frozen,
@@ -45,6 +46,7 @@ _ITEM = select(
     scores.c.strangeness,
     frozen.c.is_blind,
     suspicions.c.instead,
+    PROPOSAL_ID.label("proposal_id"),
 ).select_from(
     items.join(groups)
     .outerjoin(revisions, revisions.c.id == items.c.revision_id)
@@ -148,4 +150,5 @@ class Items:
             unfamiliar=(row.strangeness or 0) > 1,
             is_spot_check=bool(row.is_blind),
             suspected=row.instead,
+            proposal_id=row.proposal_id,
         )

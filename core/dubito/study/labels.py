@@ -7,14 +7,14 @@ from datetime import UTC, datetime
 from typing import Any
 
 import numpy as np
-from sqlalchemy import Connection, LargeBinary, delete, exists, func, select, update
+from sqlalchemy import Connection, FromClause, LargeBinary, delete, exists, func, select, update
 
 from dubito.editing.findings import Findings, from_text
 from dubito.editing.merges import Merges, merged_findings, merged_raster
 from dubito.editing.raster import unpack
 from dubito.study.database import Database, in_chunks
 from dubito.study.records import Answer, Item, Revision
-from dubito.study.revising import add_revisions, columns_of, marks_of
+from dubito.study.revising import PROPOSAL_ID, add_revisions, columns_of, marks_of
 from dubito.study.schema import drafts, groups, items, raters, revisions
 from dubito.study.vocabulary import UNREVIEWED, Choice, Origin, Split, Status
 
@@ -37,6 +37,11 @@ class LabelInForce:
     """Empty for a raster."""
 
 
+def _is_led(table: FromClause) -> Any:
+    in_sight = table.c.prediction_shown & table.c.findings.is_not(None)
+    return (table.c.origin == Origin.ACCEPTED) | in_sight
+
+
 class Labels:
     def __init__(self, database: Database, merges: Merges) -> None:
         self._database = database
@@ -53,13 +58,18 @@ class Labels:
             if then is not None:
                 then(connection, connection.execute(select(func.max(revisions.c.id))).scalar_one())
 
-    def bring_in(self, answers: Mapping[int, Answer]) -> None:
-        """Store many answers, by item id, all or none. Unfinished drafts are kept."""
+    def bring_in(self, answers: Mapping[int, Answer]) -> set[int]:
+        """Store many answers, by item id, all or none. Unfinished drafts are kept.
+
+        Returns the items whose `current` revision is now the new one. The other answers only join
+        the history: a second rater's, which is an opinion, and a model's, where a person has
+        answered. A PREDICTED answer is never in force, so its item stays unlabelled.
+        """
         values = {item_id: columns_of(answer) for item_id, answer in answers.items()}
         if not answers:
-            return
+            return set()
         with self._database.writing(background=True) as connection:
-            add_revisions(connection, values, self._merges)
+            return add_revisions(connection, values, self._merges)
 
     def restore(self, item: Item, revision: Revision, rater: str) -> None:
         """Put an earlier label in force, as a new revision. That settles a disagreement."""
@@ -121,29 +131,43 @@ class Labels:
         return self._count(revisions.c.origin.not_in(UNREVIEWED))
 
     def in_force(self, split: Split | None = None, reportable: bool = False) -> list[LabelInForce]:
-        """Each labelled item's latest label, in a fixed random order.
+        """Each labelled item's label, in a fixed random order. `current` adds the proposals.
 
         Those of one split are for training or measuring, and leave out what no person has reviewed.
-        `reportable` keeps the complete labels of items that were imported or drawn at random.
-        What the Review queue brought up is harder than the rest, and strokes are easier.
+        `reportable` keeps the complete labels of items that were drawn at random, or for which a
+        person's own work was imported. What the Review queue brought up is harder than the rest,
+        and strokes are easier.
         """
+        conditions: list[Any] = []
+        if split is not None:
+            conditions.append(groups.c.split == split)
+        if split is not None or reportable:
+            conditions.append(revisions.c.origin.not_in(UNREVIEWED))
+        if reportable:
+            past = revisions.alias()
+            is_own_work = past.c.origin.not_in(UNREVIEWED) & ~_is_led(past)
+            fair = (past.c.choice == Choice.RANDOM) | (
+                (past.c.choice == Choice.IMPORT) & is_own_work
+            )
+            conditions += exists().where(past.c.item_id == items.c.id, fair), revisions.c.complete
+        return self._labels(items.c.revision_id, *conditions)
+
+    def current(self) -> list[LabelInForce]:
+        """For exports: each item's label in force or, failing that, its imported prediction.
+
+        For one item, that is `Item.current_id`.
+        """
+        return self._labels(func.coalesce(items.c.revision_id, PROPOSAL_ID))
+
+    def _labels(self, revision_id: Any, *conditions: Any) -> list[LabelInForce]:
         query = select(
             items.c.id,
             items.c.group_id,
-            (revisions.c.origin == Origin.ACCEPTED)
-            | (revisions.c.prediction_shown & revisions.c.findings.is_not(None)),
+            _is_led(revisions),
             *(revisions.c[name] for name in ("id", "class_ids", "origin", "findings")),
-        ).select_from(_IN_FORCE)
-        if split is not None:
-            query = query.where(groups.c.split == split, revisions.c.origin.not_in(UNREVIEWED))
-        if reportable:
-            past = revisions.alias()
-            fair = past.c.choice.in_([Choice.RANDOM, Choice.IMPORT])
-            query = query.where(
-                exists().where(past.c.item_id == items.c.id, fair), revisions.c.complete
-            )
+        ).select_from(items.join(groups).join(revisions, revisions.c.id == revision_id))
         with self._database.reading(background=True) as connection:
-            rows = connection.execute(query.order_by(items.c.shuffle)).all()
+            rows = connection.execute(query.where(*conditions).order_by(items.c.shuffle)).all()
         return [
             LabelInForce(i, r, self._ids(ids), how, group, led, self._findings(text or "{}"))
             for i, group, led, r, ids, how, text in rows

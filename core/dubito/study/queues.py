@@ -37,7 +37,9 @@ FREE = (
     & ~exists().where(scores.c.item_id == items.c.id, scores.c.strangeness > 1).correlate(items)
 )
 """Familiar, and nobody has answered it, begun it or been asked to."""
-BY_MODEL = exists().where(revisions.c.id == items.c.revision_id, revisions.c.origin == Origin.MODEL)
+_LABEL = exists().where(revisions.c.id == items.c.revision_id)
+GUARANTEED = _LABEL.where(revisions.c.choice == Choice.GUARANTEE)
+"""By this study. A model's answer that was imported has no guarantee here."""
 _COVERED = exists().where(frozen.c.item_id == items.c.id, frozen.c.is_covered)
 _SUSPICION = (
     select(suspicions.c.strength).where(suspicions.c.revision_id == items.c.revision_id)
@@ -46,7 +48,7 @@ _REFERRED = items.c.status == Status.REFERRED
 _VIEWS = {
     View.CHECKS: _CHECK,
     View.LEFT: ~(_COVERED & FREE),
-    View.ACCEPTED: BY_MODEL,
+    View.ACCEPTED: _LABEL.where(revisions.c.origin == Origin.MODEL),
     View.QUESTIONS: _REFERRED,
     View.DISPUTES: items.c.agreement < DISPUTED_BELOW,
     View.SUSPECTS: _SUSPICION.is_not(None),
@@ -220,7 +222,8 @@ def _open_to_second_opinion(rater: str) -> Any:
 
     rater_id = select(raters.c.id).where(raters.c.name == rater)
     passed_over = exists().where(notes.c.item_id == items.c.id, notes.c.rater_id.in_(rater_id))
-    is_new = ~has(revisions.c.rater_id.in_(rater_id)) & ~passed_over
+    by_hand = revisions.c.origin.not_in([Origin.MODEL, Origin.PREDICTED])
+    is_new = ~has(revisions.c.rater_id.in_(rater_id), by_hand) & ~passed_over
     settled = revisions.c.id == items.c.revision_id, revisions.c.choice == Choice.SETTLED
     amending = (
         drafts.c.item_id == items.c.id,

@@ -95,6 +95,16 @@ class Item:
     """If its label is a likely mistake: the classes that the model gives it."""
     is_second_opinion: bool = False
     """Whether it is being labelled afresh, out of sight of its label."""
+    proposal_id: int | None = None
+    """While it has no label: the revision of an imported answer that waits for a person.
+
+    That is a prediction, or what owes something to a model and so cannot answer a check.
+    """
+
+    @property
+    def current_id(self) -> int | None:
+        """The revision that an export writes."""
+        return self.revision_id or self.proposal_id
 
     @property
     def path(self) -> Path:

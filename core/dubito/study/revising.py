@@ -1,6 +1,7 @@
 """Adding revisions: which are opinions, which settle a dispute, and which is then in force.
 
-An opinion is a rater's own view of an item. They may amend it until somebody else has given one.
+An opinion is a rater's own view of an item. The first rater's stays in force until somebody
+corrects it, or settles a disagreement. A model's answer never takes the place of a person's.
 """
 
 from collections import defaultdict
@@ -10,7 +11,7 @@ from itertools import combinations
 from typing import Any
 
 import numpy as np
-from sqlalchemy import Connection, Row, bindparam, insert, select, update
+from sqlalchemy import Connection, Row, func, insert, select, update
 
 from dubito.editing.findings import Findings, Presence, as_text, from_text, having
 from dubito.editing.merges import Merges, merged_findings, merged_raster
@@ -21,8 +22,43 @@ from dubito.study.counts import forget_around
 from dubito.study.database import in_chunks
 from dubito.study.maps import THUMBNAIL_SHAPE
 from dubito.study.records import DISPUTED_BELOW, Answer
-from dubito.study.schema import items, raters, revisions
-from dubito.study.vocabulary import UNREVIEWED, Choice, Status
+from dubito.study.schema import frozen, items, queries, raters, revisions
+from dubito.study.vocabulary import UNREVIEWED, Choice, Origin, Status
+
+NEWEST_ID = (
+    select(func.max(revisions.c.id))
+    .where(revisions.c.item_id == items.c.id)
+    .correlate(items)
+    .scalar_subquery()
+)
+_newest = revisions.alias("newest")
+PROPOSAL_ID = (
+    select(_newest.c.id)
+    .where(
+        items.c.revision_id.is_(None),
+        _newest.c.id == NEWEST_ID,
+        _newest.c.findings.is_distinct_from("{}"),
+    )
+    .correlate(items)
+    .scalar_subquery()
+)
+"""Of an unlabelled item: the imported answer that waits for a person, if there is one."""
+
+_STANDING = select(
+    items.c.id,
+    items.c.status,
+    items.c.agreement,
+    items.c.revision_id,
+    revisions.c.origin,
+    revisions.c.choice,
+    revisions.c.rater_id,
+    frozen.c.is_blind.label("is_spot_check"),
+    queries.c.choice.label("query"),
+).select_from(
+    items.outerjoin(revisions, revisions.c.id == items.c.revision_id)
+    .outerjoin(frozen, frozen.c.item_id == items.c.id)
+    .outerjoin(queries, queries.c.item_id == items.c.id)
+)
 
 
 def columns_of(answer: Answer, may_be_blank: bool = False) -> dict[str, Any]:
@@ -54,58 +90,113 @@ def columns_of(answer: Answer, may_be_blank: bool = False) -> dict[str, Any]:
 
 def add_revisions(
     connection: Connection, by_item: Mapping[int, dict[str, Any]], merges: Merges
-) -> None:
+) -> set[int]:
+    """Returns the items on which the new revision is in force, or else waits as a proposal."""
     rater_ids = {
         name: rater_id(connection, name) for name in {v["rater"] for v in by_item.values()}
     }
+    changed = set()
     for chunk in in_chunks(list(by_item)):
-        opinions, rows, displacing = _opinions(connection, chunk), [], set()
-        query = select(items.c.id, items.c.agreement, revisions.c.choice, revisions.c.complete)
-        query = query.outerjoin(revisions, revisions.c.id == items.c.revision_id)
-        for item in connection.execute(query.where(items.c.id.in_(chunk)).order_by(items.c.id)):
-            rows.append(row := {"item_id": item.id, **by_item[item.id]})
+        opinions = _opinions(connection, chunk)
+        rows, displacing, resolved, contested, replaced = [], [], [], [], []
+        standing = _STANDING.where(items.c.id.in_(chunk)).order_by(items.c.id)
+        for item in connection.execute(standing).all():
+            row = {"item_id": item.id, **by_item[item.id]}
             row["rater_id"] = rater_ids[row.pop("rater")]
-            if _decide(row, item, opinions[item.id]):
-                displacing.add(item.id)
-        given = {row["item_id"]: row["rater_id"] for row in rows if row["is_opinion"]}
-        replaced = [old.id for k in given for old in opinions[k] if old.rater_id == given[k]]
+            is_import = row["choice"] == Choice.IMPORT
+            own = [old.id for old in opinions[item.id] if old.rater_id == row["rater_id"]]
+            displaces = _decide(row, item, is_shared=len(opinions[item.id]) > len(own))
+            rows.append(row)
+            if displaces:
+                displacing.append(item.id)
+            if displaces and (row["is_opinion"] or not is_import):
+                resolved.append(item.id)
+            if displaces or item.revision_id is None:
+                changed.add(item.id)
+            if row["is_opinion"]:
+                replaced += own
+                if opinions[item.id] and item.choice != Choice.SETTLED:
+                    contested.append(item.id)
+        if not rows:
+            continue
         connection.execute(
             update(revisions).where(revisions.c.id.in_(replaced)), {"is_opinion": False}
         )
-        made = connection.execute(
-            insert(revisions).returning(revisions.c.item_id, revisions.c.id), rows
-        )
-        if changes := [{"item": k, "revision_id": new} for k, new in made if k in displacing]:
-            changing = update(items).where(items.c.id == bindparam("item"))
-            connection.execute(changing.values(status=Status.LABELLED, agreement=None), changes)
-        forget_around(connection, list(displacing))
-        compare_raters(connection, [k for k in displacing & given.keys() if opinions[k]], merges)
+        connection.execute(insert(revisions), rows)
+        labelled = update(items).values(status=Status.LABELLED, revision_id=NEWEST_ID)
+        connection.execute(labelled.where(items.c.id.in_(displacing)))
+        connection.execute(update(items).where(items.c.id.in_(resolved)).values(agreement=None))
+        forget_around(connection, displacing)
+        compare_raters(connection, contested, merges)
+    return changed
 
 
-def _decide(row: dict[str, Any], item: Any, opinions: list[Row[Any]]) -> bool:
-    """Fill in what kind of revision it is. Returns whether it comes into force."""
-    is_shared = any(opinion.rater_id != row["rater_id"] for opinion in opinions)
-    is_correction, was_settled = row.pop("amends") and is_shared, item.choice == Choice.SETTLED
-    is_blank = row.get("findings") == "{}"
-    row["is_opinion"] = not (is_correction or is_blank or row["origin"] in UNREVIEWED)
-    is_disputed = item.agreement is not None and item.agreement < DISPUTED_BELOW
-    if is_correction and (is_disputed or was_settled):
-        row["choice"] = Choice.SETTLED
-    says_less = row["choice"] == Choice.SECOND_OPINION and item.complete and not row["complete"]
-    return not (says_less or (was_settled and row["is_opinion"]))
+def _decide(row: dict[str, Any], item: Any, is_shared: bool) -> bool:
+    """Fill in what kind of revision it is. Returns whether it comes into force.
+
+    `is_shared` is whether another rater has an opinion of the item.
+    """
+    amends, is_import = row.pop("amends"), row["choice"] == Choice.IMPORT
+    row["is_opinion"] = False
+    if row["origin"] in UNREVIEWED:
+        return _may_stand_unreviewed(row, item)
+    is_led = row["origin"] == Origin.ACCEPTED or row["prediction_shown"]
+    if is_import and is_led and item.is_spot_check:
+        return False
+    was_settled = item.choice == Choice.SETTLED
+    if amends and is_shared:
+        is_disputed = item.agreement is not None and item.agreement < DISPUTED_BELOW
+        # Whoever made a file was not shown both opinions.
+        if was_settled or (is_disputed and not is_import):
+            row["choice"] = Choice.SETTLED
+        return True
+    if row.get("findings") == "{}":
+        return True
+    row["is_opinion"] = True
+    if item.revision_id is None or item.origin in UNREVIEWED:
+        return True
+    is_own = row["rater_id"] == item.rater_id and row["choice"] != Choice.SECOND_OPINION
+    return not was_settled and (amends or is_own)
+
+
+def _may_stand_unreviewed(row: dict[str, Any], item: Any) -> bool:
+    """Only where no person has answered, and no check waits for one."""
+    if row["origin"] == Origin.PREDICTED or item.is_spot_check or item.query == Choice.RANDOM:
+        return False
+    if item.revision_id is None:
+        return item.status in (Status.OPEN, Status.SKIPPED)
+    is_outdone = item.origin == Origin.MODEL and row["origin"] == Origin.BULK
+    return bool(is_outdone or (item.origin == row["origin"] and item.choice == row["choice"]))
 
 
 def compare_raters(connection: Connection, item_ids: Sequence[int], merges: Merges) -> None:
-    """Store the lowest agreement between any two opinions of each item."""
-    for item_id, opinions in _opinions(connection, item_ids, with_marks=True).items():
-        marks = [marks_of(opinion.raster, opinion.findings, merges) for opinion in opinions]
-        values = [
-            value for a, b in combinations(marks, 2) if (value := agreement(a, b)) is not None
-        ]
-        if values:
-            connection.execute(
-                update(items).where(items.c.id == item_id), {"agreement": min(values)}
-            )
+    """Store the lowest agreement among each item's label and the opinions that stand against it."""
+    if not item_ids:
+        return
+    is_label = revisions.c.id == items.c.revision_id
+    query = (
+        select(revisions, is_label.label("is_label"))
+        .join(items, items.c.id == revisions.c.item_id)
+        .where(items.c.id.in_(item_ids), is_label | revisions.c.is_opinion)
+    )
+    by_item = defaultdict(list)
+    for row in connection.execute(query):
+        by_item[row.item_id].append(row)
+    for item_id, rows in by_item.items():
+        if label := next((row for row in rows if row.is_label), None):
+            lowest = _lowest_agreement(label, [row for row in rows if not row.is_label], merges)
+            connection.execute(update(items).where(items.c.id == item_id), {"agreement": lowest})
+
+
+def _lowest_agreement(label: Row[Any], opinions: list[Row[Any]], merges: Merges) -> float | None:
+    if not label.is_opinion and label.choice != Choice.IMPORT:
+        # A correction made in the window has dealt with the opinions before it.
+        opinions = [opinion for opinion in opinions if opinion.id > label.id]
+    if not label.complete and any(opinion.complete for opinion in opinions):
+        return 0  # The fuller answer would otherwise never be put to a person.
+    marks = [marks_of(row.raster, row.findings, merges) for row in (label, *opinions)]
+    values = (agreement(a, b) for a, b in combinations(marks, 2))
+    return min((value for value in values if value is not None), default=None)
 
 
 def marks_of(raster: bytes | None, findings: str | None, merges: Merges) -> np.ndarray | Findings:
@@ -115,22 +206,17 @@ def marks_of(raster: bytes | None, findings: str | None, merges: Merges) -> np.n
 
 
 def rater_id(connection: Connection, name: str) -> int:
-    known = connection.scalar(select(raters.c.id).where(raters.c.name == name))
-    return (
-        known or connection.execute(insert(raters).returning(raters.c.id), {"name": name}).one().id
-    )
+    query = select(raters.c.id).where(raters.c.name == name)
+    if connection.scalar(query) is None:
+        connection.execute(insert(raters), {"name": name})
+    return connection.execute(query).scalar_one()
 
 
-def _opinions(
-    connection: Connection, item_ids: Sequence[int], with_marks: bool = False
-) -> dict[int, list[Row[Any]]]:
-    names, found = (
-        ("id", "item_id", "rater_id", *["raster", "findings"] * with_marks),
-        defaultdict(list),
-    )
-    query = select(*(revisions.c[name] for name in names)).where(revisions.c.is_opinion)
-    for row in (
-        connection.execute(query.where(revisions.c.item_id.in_(item_ids))) if item_ids else ()
+def _opinions(connection: Connection, item_ids: Sequence[int]) -> dict[int, list[Any]]:
+    query = select(revisions.c.id, revisions.c.item_id, revisions.c.rater_id)
+    found = defaultdict(list)
+    for row in connection.execute(
+        query.where(revisions.c.is_opinion, revisions.c.item_id.in_(item_ids))
     ):
         found[row.item_id].append(row)
     return found

@@ -10,7 +10,7 @@ from sqlalchemy import delete, func, insert, select, update
 
 from dubito.decisions.bounds import Bound
 from dubito.study.database import Database
-from dubito.study.queues import BY_MODEL, FREE
+from dubito.study.queues import FREE, GUARANTEED
 from dubito.study.schema import frozen, items, queries, trials
 from dubito.study.vocabulary import Choice, Status
 
@@ -140,11 +140,11 @@ class Trials:
 
     def covered(self) -> int:
         """How many are acceptable, or have been accepted."""
-        return self._count(frozen.c.is_covered, FREE | BY_MODEL)
+        return self._count(frozen.c.is_covered, FREE | GUARANTEED)
 
     def overruled(self) -> list[FrozenItem]:
         """Those above the cut-off that a person has labelled since."""
-        return self._frozen(frozen.c.is_covered, items.c.revision_id.is_not(None), ~BY_MODEL)
+        return self._frozen(frozen.c.is_covered, items.c.revision_id.is_not(None), ~GUARANTEED)
 
     def _frozen(self, *conditions: Any) -> list[FrozenItem]:
         query = select(frozen.c.item_id, frozen.c.present).join(items).where(*conditions)
