@@ -341,10 +341,8 @@ def test_dicom_seg_holds_the_label_and_no_patient(tmp_path, frames, tags):
         seg.PerFrameFunctionalGroupsSequence[0].DerivationImageSequence[0].SourceImageSequence
     )
     original = pydicom.dcmread(tmp_path / "a.dcm")
-    assert (source.ReferencedSOPClassUID, source.ReferencedSOPInstanceUID) == (
-        original.SOPClassUID,
-        original.SOPInstanceUID,
-    )
+    assert source.ReferencedSOPClassUID == original.SOPClassUID
+    assert source.ReferencedSOPInstanceUID != original.SOPInstanceUID
     assert source.get("ReferencedFrameNumber", 1) == frames
     assert np.array_equal(2 * seg.pixel_array, raster)
     assert (seg.SegmentSequence[1].SegmentLabel, seg.SegmentSequence[1].SegmentAlgorithmType) == (

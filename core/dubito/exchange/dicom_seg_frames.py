@@ -52,6 +52,12 @@ class Segments:
                 paste(mask, *self._corner(index), masks[self._numbers[stored]])
         return dict(masks)
 
+    def stored_in(self, indices: Iterable[int]) -> set[int]:
+        """The segments that stored frames speak of, even if they mark no pixel."""
+        if self._label_map:
+            return set(self.names)
+        return {number for index in indices for number in self._decoded(index)}
+
     def flattened(self, masks: Masks, shape: tuple[int, int]) -> np.ndarray:
         """One number for each pixel. A segment that lies wholly within another shows over it."""
         numbers = np.zeros(shape, np.int32)
@@ -131,8 +137,8 @@ def _is_background(segment: Dataset) -> bool:
 
 def _name(segment: Dataset) -> str:
     label = segment.get("SegmentLabel") or _property_type(segment).get("CodeMeaning")
-    # A name that is too long for a label is cut there, and given in full as the description.
+    # A name that does not fit in a label is given in full as the description.
     description = segment.get("SegmentDescription") or ""
-    if label and label.endswith("…") and description:
+    if label and description and (label.endswith("...") or label == description.replace("\\", "/")):
         return str(description)
     return str(label or f"Segment {segment.SegmentNumber}")

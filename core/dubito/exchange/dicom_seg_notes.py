@@ -8,9 +8,12 @@ from dataclasses import asdict, dataclass
 import numpy as np
 from pydicom import Dataset
 
+from dubito.study.vocabulary import Origin
+
 MANUFACTURER = "Dubito"
+MODEL_ORIGINS = Origin.PREDICTED, Origin.MODEL
 PARTLY_LABELLED = "partly labelled"
-"""Ends the content description, which outlasts a program that removes private elements."""
+"""Said in the content description, which outlasts a program that removes private elements."""
 _GROUP, _CREATOR, _ELEMENT = 0x0071, "Dubito provenance 1", 0x01
 
 
@@ -43,6 +46,7 @@ def read_notes(seg: Dataset) -> list[FrameNote]:
 
 
 def packed(mask: np.ndarray) -> str:
+    """A two-dimensional mask as short text."""
     return base64.b64encode(zlib.compress(np.packbits(mask).tobytes())).decode()
 
 

@@ -23,6 +23,7 @@ from dubito.exchange.dicom_planes import (
 from dubito.exchange.dicom_seg_frames import Masks, Segments
 from dubito.exchange.dicom_seg_notes import (
     MANUFACTURER,
+    MODEL_ORIGINS,
     PARTLY_LABELLED,
     FrameNote,
     read_notes,
@@ -33,7 +34,6 @@ from dubito.images.dicom import read_header
 from dubito.images.files import first_bytes, is_dicom
 from dubito.images.info import refuse_if_too_large
 from dubito.study.records import StoredImage
-from dubito.study.vocabulary import Origin
 
 NOT_LABELLED = -1
 _SOP_CLASSES = "1.2.840.10008.5.1.4.1.1.66.4", "1.2.840.10008.5.1.4.1.1.66.7"
@@ -117,7 +117,7 @@ def _noted_frame(seg: Dataset, segments: Segments, note: FrameNote) -> SegFrame:
         numbers,
         segments.names,
         note.provenance,
-        any(said["origin"] in (Origin.PREDICTED, Origin.MODEL) for said in note.provenance),
+        any(said["origin"] in MODEL_ORIGINS for said in note.provenance),
     )
 
 
@@ -171,8 +171,11 @@ class _Placement:
             numbers = self._segments.flattened(masks, target.shape or shape_of(seg))
             if PARTLY_LABELLED in own:
                 numbers[numbers == 0] = NOT_LABELLED
-            automatic = self._segments.automatic.intersection(masks or self._segments.names)
-            by_model = bool(automatic) or Origin.PREDICTED in own or Origin.MODEL in own
+            indices = [index for of_plane in stored[target].values() for index in of_plane]
+            automatic = self._segments.automatic & (set(masks) or self._segments.stored_in(indices))
+            # Release 0.1.0 called a file's mix of labels and predictions semi-automatic.
+            is_mixed = not self._segments.automatic and any(o in own for o in MODEL_ORIGINS)
+            by_model = bool(automatic) or is_mixed
             yield SegFrame(target.uid, target.frame, numbers, self._segments.names, [], by_model)
 
     def _target(self, index: int, plane: Plane | None) -> _Target | None:

@@ -1,196 +1,125 @@
-"""DICOM segmentations, which refer to their source image and carry no patient's name or id."""
+"""DICOM segmentations: one file for the slices of a series, or for any other image."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from importlib.metadata import version
-from itertools import groupby
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Iterable, Iterator, Sequence
+from dataclasses import asdict, astuple
+from itertools import groupby, product
+from pathlib import Path
 
-import highdicom
 import numpy as np
 from pydicom import Dataset
-from pydicom.sr.codedict import codes
-from pydicom.uid import ExplicitVRLittleEndian, SecondaryCaptureImageStorage, generate_uid
+from pydicom.uid import generate_uid
 
+from dubito.editing.raster import blank
 from dubito.errors import UnreadableFileError, explained_failures
-from dubito.exchange.exports.pieces import PREDICTED, Piece, Provenance, Writer
+from dubito.exchange.dicom_planes import is_tiled, plane_of, shape_of, source_header
+from dubito.exchange.dicom_seg_notes import packed
+from dubito.exchange.exports.dicom_identity import Identities
+from dubito.exchange.exports.dicom_seg_dataset import segmentation
+from dubito.exchange.exports.dicom_seg_parts import (
+    LabelledFrame,
+    Layout,
+    Tile,
+    algorithm_type,
+)
+from dubito.exchange.exports.pieces import Piece, Writer
 from dubito.exchange.exports.rasters import WHOLE_UP_TO_PIXELS, is_written_whole
-from dubito.exchange.names import frame_stem
-from dubito.images import dicom_tags
-from dubito.images.dicom import read_header
-from dubito.images.dicom_slide import finest_level, is_slide
-from dubito.images.files import first_bytes, is_dicom
+from dubito.saving import replacing
 from dubito.study.records import StoredImage, StudyClass
-from dubito.study.vocabulary import Origin
-
-_COPIED = (
-    *("SOPClassUID", "SOPInstanceUID", "SeriesInstanceUID", "StudyInstanceUID", "Modality"),
-    *("Rows", "Columns", "NumberOfFrames", "SamplesPerPixel", "ImageType", "LossyImageCompression"),
-    *("FrameOfReferenceUID", "PixelSpacing", "SliceThickness", "SpacingBetweenSlices"),
-    *("ImagePositionPatient", "ImageOrientationPatient", "PatientOrientation"),
-    *("SharedFunctionalGroupsSequence", "PerFrameFunctionalGroupsSequence"),
-    *("DimensionOrganizationType", "ImageOrientationSlide", "OpticalPathSequence"),
-    *("TotalPixelMatrixRows", "TotalPixelMatrixColumns", "TotalPixelMatrixOriginSequence"),
-    *("TotalPixelMatrixFocalPlanes", "NumberOfOpticalPaths"),
-)
-"""Only these reach the library, so nothing else about the patient can reach the file."""
-_LEFT_EMPTY = (
-    *("PatientName", "PatientID", "PatientBirthDate", "PatientSex", "AccessionNumber", "StudyID"),
-    *("StudyDate", "StudyTime", "ReferringPhysicianName", "PositionReferenceIndicator"),
-)
-_LONGEST_TEXT = 63
-_UNFIT = "Its header lacks what a DICOM SEG must refer to. Use another format."
 
 
 class DicomSegWriter(Writer):
+    """`for_archive` keeps the source's patient, study and UIDs. Otherwise none of them goes out."""
+
+    def __init__(
+        self, folder: Path, classes: Sequence[StudyClass], for_archive: bool = False
+    ) -> None:
+        super().__init__(folder, classes)
+        self._for_archive = for_archive
+        self._identities = Identities(for_archive)
+        self._names: dict[Hashable, str] = {}
+        self._files: dict[str, tuple[Layout, list[LabelledFrame]]] = {}
+
     def names(self, stem: str) -> list[str]:
         return [f"{stem}_seg.dcm"]
 
     def write(
         self, image: StoredImage, stem: str, pieces: Iterable[Piece]
     ) -> Iterator[tuple[Piece, str]]:
-        """A source that says where it lies gets one file. Any other gets one for each frame."""
+        """The slices of a series go into the file of the first. Files are written by `finish`."""
         with explained_failures():
-            source = _anonymous_source(image)
-        placed = "FrameOfReferenceUID" in source
-        ids = [0, *(study_class.id for study_class in self.classes)]
-        for frame, group in groupby(pieces, lambda piece: 0 if placed else piece.frame):
-            name = f"{stem if placed else frame_stem(stem, frame, image.frames)}_seg.dcm"
-            numbers = np.zeros(
-                (image.frames if placed else 1, *image.bounds.shape), np.min_scalar_type(len(ids))
-            )
-            sources = []
-            for piece in group:
-                piece.paste(np.searchsorted(ids, piece.class_ids), numbers[piece.frame - frame])
-                sources.append(piece.provenance)
+            header = _usable_header(image)
+            planes = [plane_of(header, frame) for frame in range(image.frames)]
+            is_placed = all(planes)
+            identity = self._identities.of(header, is_placed)
+            layout = Layout.of(header, image.frames)
+        stack: Hashable = image.id
+        if (plane := planes[0]) and image.frames == 1 and not is_tiled(header):
+            space = identity.subject.FrameOfReferenceUID
+            orientation = tuple(np.round(plane.orientation, 3))
+            stack = identity.series_uid, space, layout.shape, orientation, plane.spacing
+        name = self._names.get(stack) or self.names(stem)[0]
+        frames = []
+        for frame, of_frame in groupby(pieces, lambda piece: piece.frame):
+            class_ids: dict[str, np.ndarray] = defaultdict(lambda: blank(layout.shape))
+            provenance = []
+            for piece in of_frame:
+                said = asdict(piece.provenance) | {"level0": list(astuple(piece.level0))}
+                piece.paste(piece.class_ids, class_ids[algorithm_type(said)])
+                provenance.append(said)
                 yield piece, name
-            try:
-                seg = _segmentation(
-                    source if placed else _as_one_picture(source), numbers, self.classes, sources
+            unlabelled = np.all([ids < 0 for ids in class_ids.values()], axis=0)
+            frames.append(
+                LabelledFrame(
+                    identity=identity,
+                    frame=frame,
+                    plane=planes[frame] if is_placed else None,
+                    tiles=list(self._tiles(class_ids, layout.tile_shape)),
+                    provenance=provenance,
+                    unlabelled=packed(unlabelled) if unlabelled.any() else None,
                 )
-            except (AttributeError, KeyError, ValueError, TypeError) as error:
-                raise UnreadableFileError(f"{_UNFIT} ({error})") from error
-            if not placed:
-                _refer_to(seg, source, frame if image.frames > 1 else None)
-            seg.save_as(self.folder / name)
+            )
+        if frames:
+            self._names[stack] = name
+            self._files.setdefault(name, (layout, []))[1].extend(frames)
+
+    def finish(self) -> None:
+        series_uids: dict[Hashable, str] = defaultdict(lambda: generate_uid(None))
+        instances: Counter[Hashable] = Counter()
+        for name, (layout, frames) in self._files.items():
+            seg = segmentation(layout, frames, self.classes, self._for_archive)
+            series = frames[0].identity.series_uid, seg.get("FrameOfReferenceUID")
+            instances[series] += 1
+            seg.SeriesInstanceUID, seg.InstanceNumber = series_uids[series], instances[series]
+            with replacing(self.folder / name) as unfinished:
+                seg.save_as(unfinished, enforce_file_format=True)
+
+    def _tiles(self, class_ids: dict[str, np.ndarray], shape: tuple[int, int]) -> Iterator[Tile]:
+        """Those that hold something. An empty label keeps one, to show that it was looked at."""
+        rows, columns = shape
+        for algorithm, ids in class_ids.items():
+            found = False
+            corners = product(range(0, ids.shape[0], rows), range(0, ids.shape[1], columns))
+            for (top, left), (index, study_class) in product(corners, enumerate(self.classes)):
+                part = ids[top : top + rows, left : left + columns] == study_class.id
+                if part.any():
+                    found = True
+                    padding = (0, rows - part.shape[0]), (0, columns - part.shape[1])
+                    yield Tile(algorithm, index, (top, left), packed(np.pad(part, padding)))
+            if not found:
+                yield Tile(algorithm, 0, (0, 0), packed(np.zeros(shape, bool)))
 
 
-def _as_one_picture(source: Dataset) -> Dataset:
-    """The library takes a source with no place in space only if it is a single, plain picture."""
-    picture = Dataset()
-    picture.update(
-        {element.tag: element for element in source if "Sequence" not in element.keyword}
-    )
-    del picture.SOPClassUID
-    picture.pop("NumberOfFrames", None)
-    picture.file_meta, picture.SOPClassUID = source.file_meta, SecondaryCaptureImageStorage
-    return picture
-
-
-def _refer_to(seg: Dataset, source: Dataset, frame: int | None) -> None:
-    """Point the references to the stand-in at the real source."""
-    for element in seg.iterall():
-        if element.keyword == "ReferencedSOPClassUID":
-            element.value = source.SOPClassUID
-        elif element.keyword == "SourceImageSequence" and frame is not None:
-            element.value[0].ReferencedFrameNumber = frame + 1
-
-
-def _anonymous_source(image: StoredImage) -> Dataset:
-    if not is_dicom(first_bytes(image.path)):
+def _usable_header(image: StoredImage) -> Dataset:
+    header = source_header(image)
+    if header is None:
         raise UnreadableFileError("It is not DICOM, so it has no DICOM SEG. Use another format.")
     if not is_written_whole(image.bounds):
         raise UnreadableFileError(
             f"DICOM SEG is written for up to {WHOLE_UP_TO_PIXELS // 10**6} megapixels. Use GeoJSON."
         )
-    header = read_header(image.path)
-    header = finest_level(image.path, header) if is_slide(header) else header
-    source = Dataset()
-    source.file_meta = header.file_meta
-    for keyword in _COPIED:
-        if header.get(keyword) not in (None, ""):
-            source[keyword] = header[keyword]
-    for keyword in _LEFT_EMPTY:
-        setattr(source, keyword, "")
-    for keyword in ("StudyInstanceUID", "SeriesInstanceUID", "SOPInstanceUID"):
-        source.setdefault(keyword, highdicom.UID())
-    if _has_place(source):
-        source.setdefault(
-            "FrameOfReferenceUID", generate_uid(entropy_srcs=[source.SeriesInstanceUID])
+    if shape_of(header) != image.bounds.shape or (is_tiled(header) and not plane_of(header)):
+        raise UnreadableFileError(
+            "Its header does not say where its pixels lie, as a DICOM SEG must. Use another format."
         )
-        source.setdefault("SliceThickness", 1)
-    elif is_slide(header):
-        raise UnreadableFileError(_UNFIT)
-    else:
-        source.pop("FrameOfReferenceUID", None)
-    if is_slide(header):
-        source.ContainerIdentifier = "UNKNOWN"
-    return source
-
-
-def _has_place(source: Dataset) -> bool:
-    if is_slide(source):
-        return "ImageOrientationSlide" in source and "FrameOfReferenceUID" in source
-    if source.get("NumberOfFrames", 1) > 1 and "PerFrameFunctionalGroupsSequence" not in source:
-        return False
-    return all(
-        keyword in dicom_tags.group(source, 0, sequence)
-        for keyword, sequence in (
-            ("ImagePositionPatient", "PlanePositionSequence"),
-            ("ImageOrientationPatient", "PlaneOrientationSequence"),
-            ("PixelSpacing", "PixelMeasuresSequence"),
-        )
-    )
-
-
-def _segmentation(
-    source: Dataset, numbers: np.ndarray, classes: Sequence[StudyClass], sources: list[Provenance]
-) -> Dataset:
-    origins = sorted({said.origin for said in sources})
-    versions = ", ".join(map(str, sorted({s.model_version for s in sources if s.model_version})))
-    raters = ", ".join(sorted({said.rater for said in sources if said.rater}))
-    kind = (
-        "AUTOMATIC"
-        if set(origins) <= {PREDICTED, Origin.MODEL}
-        else "SEMIAUTOMATIC"
-        if versions
-        else "MANUAL"
-    )
-    algorithm = highdicom.AlgorithmIdentificationSequence(
-        "Dubito", codes.DCM.ArtificialIntelligence, _short(f"model {versions}")
-    )
-    described = [
-        highdicom.seg.SegmentDescription(
-            number,
-            _short(study_class.name),
-            codes.SCT.Tissue,
-            codes.SCT.Tissue,
-            kind,
-            algorithm if versions else None,
-        )
-        for number, study_class in enumerate(classes, 1)
-    ]
-    partial = ", partly labelled" * any(not said.complete for said in sources)
-    return highdicom.seg.Segmentation(
-        [source],
-        numbers,
-        "BINARY",
-        described,
-        series_instance_uid=highdicom.UID(),
-        series_number=900,
-        sop_instance_uid=highdicom.UID(),
-        instance_number=1,
-        manufacturer="Dubito",
-        manufacturer_model_name="Dubito",
-        software_versions=version("dubito"),
-        device_serial_number="none",
-        content_description=_short(", ".join(origins) + partial),
-        content_creator_name=f"{_short(raters)}^" if raters else None,
-        transfer_syntax_uid=ExplicitVRLittleEndian,
-        tile_pixel_array="TotalPixelMatrixColumns" in source,
-        specific_character_set="ISO_IR 192",
-        series_description="Dubito: for research, not for diagnosis",
-    )
-
-
-def _short(text: str) -> str:
-    """Within DICOM's limit, and without its separator of values."""
-    return text.replace("\\", "/").encode()[:_LONGEST_TEXT].decode(errors="ignore")
+    return header
