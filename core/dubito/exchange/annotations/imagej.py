@@ -1,18 +1,20 @@
 """ImageJ's ROIs, alone or zipped as its ROI Manager saves them."""
 
 import zipfile
-from functools import reduce
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
-import numpy as np
 import shapely
-from roifile import ROI_TYPE, ImagejRoi
-from shapely import Geometry
+from roifile import ImagejRoi
 
-from dubito.errors import UnreadableFileError
-from dubito.exchange.annotations.shapes import Shape, Sheet, box, ellipse, points, polygon
+from dubito.errors import UnreadableFileError, explained_failures
+from dubito.exchange.annotations.imagej_outlines import outline_of
+from dubito.exchange.annotations.shapes import Shape, Sheet
 
 MAX_UNPACKED_BYTES = 500_000_000
+DAMAGED = "(damaged)"
+"""The layer of a set's ROI that cannot be read. It has no area, and its title is its file name."""
 
 
 def read_roi(content: bytes) -> list[Sheet]:
@@ -33,7 +35,21 @@ def read_roi_set(path: Path) -> list[Sheet]:
             )
         if sum(member.file_size for member in members) > MAX_UNPACKED_BYTES:
             raise UnreadableFileError(f"It unpacks to more than {MAX_UNPACKED_BYTES // 10**6} MB.")
-        return [Sheet([_shape(archive.read(member)) for member in members])]
+        shapes = [_member(archive, member) for member in members]
+    if all(shape.layer == DAMAGED for shape in shapes):
+        raise UnreadableFileError("None of its ROIs can be read. Save them again in ImageJ.")
+    # A caption or an arrow must not make its frame count as one that somebody has labelled.
+    first = next((shape for shape in shapes if shape.geometry.area), shapes[0])
+    moved = partial(replace, frame=first.frame, plane=first.plane)
+    return [Sheet([shape if shape.geometry.area else moved(shape) for shape in shapes])]
+
+
+def _member(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> Shape:
+    try:
+        with explained_failures():
+            return _shape(archive.read(member))
+    except UnreadableFileError:
+        return Shape(shapely.Polygon(), None, DAMAGED, title=member.filename)
 
 
 def _shape(content: bytes) -> Shape:
@@ -41,22 +57,5 @@ def _shape(content: bytes) -> Shape:
     layer = f"(group {roi.group})" if roi.group else Shape.layer
     if roi.z_position or roi.t_position:
         plane = max(0, roi.z_position - 1), max(0, roi.t_position - 1)
-        return Shape(_geometry(roi), None, layer, plane=plane)
-    return Shape(_geometry(roi), None, layer, max(0, roi.position - 1))
-
-
-def _geometry(roi: ImagejRoi) -> Geometry:
-    if roi.composite:
-        rings = [polygon(points(ring)) for ring in roi.coordinates(multi=True)]
-        return reduce(shapely.symmetric_difference, rings, shapely.Polygon())
-    corners = np.array([(roi.left, roi.top), (roi.right, roi.bottom)], float)
-    if roi.subpixelrect:
-        corners = points([(roi.xd, roi.yd), (roi.xd + roi.widthd, roi.yd + roi.heightd)])
-    match roi.roitype:
-        case ROI_TYPE.RECT:
-            return box(corners)
-        case ROI_TYPE.OVAL:
-            return ellipse(corners)
-        case ROI_TYPE.POLYGON | ROI_TYPE.FREEHAND | ROI_TYPE.TRACED:
-            return polygon(points(np.asarray(roi.coordinates())))
-    return shapely.Polygon()  # A point, a line or an angle.
+        return Shape(outline_of(roi), None, layer, plane=plane)
+    return Shape(outline_of(roi), None, layer, max(0, roi.position - 1))
