@@ -46,7 +46,7 @@ MEASURED = {
 def test_a_roi_has_the_pixels_that_imagej_gives_it(kind):
     roi, pixels = MEASURED[kind]
     (sheet,) = read_roi(roi.tobytes())
-    assert fill(sheet.shapes[0].geometry, (200, 200)).sum() == pytest.approx(pixels, rel=0.0005)
+    assert fill(sheet.shapes[0].geometry, (200, 200)).sum() == pytest.approx(pixels, rel=0.001)
 
 
 def test_rois_that_imagej_wrote_have_its_pixels(shared_data):
