@@ -2,7 +2,6 @@
 
 import base64
 import io
-import textwrap
 from dataclasses import dataclass
 from datetime import date
 from importlib.resources import files
@@ -18,8 +17,11 @@ from dubito.learning.trust.statement import statement
 from dubito.reports.card import model_card
 from dubito.reports.drawing import draw_plot, draw_table, shade
 from dubito.reports.figures import Plot, Table
+from dubito.reports.fonts import choose_fonts
+from dubito.reports.lines import clipped
 from dubito.reports.pages import LINE, as_plain_text, new_page, write
 from dubito.reports.questions import Assessment
+from dubito.saving import replacing
 from dubito.study.study import Study
 
 
@@ -46,7 +48,8 @@ def write_report(study: Study, assessment: Assessment, description: str, path: P
     with as_plain_text():
         content = _as_pdf(report) if path.suffix.lower() == ".pdf" else _as_html(report)
     try:
-        path.write_bytes(content)
+        with replacing(path) as unfinished:
+            unfinished.write_bytes(content)
     except OSError as error:
         raise DubitoError(f"Cannot write “{path}”: {error.strerror}.") from error
 
@@ -55,6 +58,7 @@ def _as_html(report: _Report) -> bytes:
     def picture(plot: Plot) -> str:
         sheet, content = Sheet((8, 3.6), layout="constrained"), io.BytesIO()
         draw_plot(sheet.subplots(), plot)
+        choose_fonts(sheet)
         sheet.savefig(content, format="png", dpi=150)
         return base64.b64encode(content.getvalue()).decode()
 
@@ -75,10 +79,8 @@ def _as_pdf(report: _Report) -> bytes:
             **report.card,
             "Guarantee": " ".join(report.guarantee),
         }.items():
-            top = (
-                write(sheet, write(sheet, top, heading, bold=True), textwrap.shorten(words, 1200))
-                - LINE
-            )
+            top = write(sheet, write(sheet, top, heading, bold=True), clipped(words, 1200)) - LINE
+        choose_fonts(sheet)
         pdf.savefig(sheet)
         figures = [(q.title, figure) for q in report.assessment.questions for figure in q.figures]
         for first in range(0, len(figures), 2):
@@ -95,5 +97,6 @@ def _as_pdf(report: _Report) -> bytes:
                     draw_table(
                         sheet.add_axes((0.08, bottom, 0.84, top - bottom - LINE)), figure.body
                     )
+            choose_fonts(sheet)
             pdf.savefig(sheet)
     return content.getvalue()

@@ -6,6 +6,7 @@ from matplotlib.colors import to_hex, to_rgb
 from matplotlib.transforms import Bbox
 
 from dubito.reports.figures import Plot, Table
+from dubito.reports.lines import width_of
 
 TONES = {
     "good": "#00806b",
@@ -52,7 +53,10 @@ def draw_table(axes: Axes, table: Table, fills: bool = False) -> None:
     axes.axis("off")
     cells = [table.header, *table.rows]
     widths = np.array(
-        [max(map(len, "\n".join(column).split("\n"))) + 2 for column in zip(*cells, strict=True)]
+        [
+            max(map(width_of, "\n".join(column).split("\n"))) + 2
+            for column in zip(*cells, strict=True)
+        ]
     )
     height = 1 if fills else min(1, 0.07 * len(cells))
     drawn = axes.table(

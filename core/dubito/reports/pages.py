@@ -1,12 +1,12 @@
 """Sheets of A4, written from the top down. Places are shares of the sheet."""
 
-import textwrap
 from contextlib import AbstractContextManager
 
 import matplotlib
 from matplotlib.figure import Figure
 
 from dubito import NOT_A_DEVICE
+from dubito.reports.lines import wrapped
 
 LINE = 0.016
 LEFT, WIDTH = 0.08, 0.84
@@ -30,11 +30,11 @@ def write(
     words: str,
     bold: bool = False,
     colour: str = "black",
-    most_lines: int | None = None,
+    max_lines: int | None = None,
 ) -> float:
     """Returns where the next line begins."""
     style = {"weight": "bold" if bold else "normal", "size": 9 + 2 * bold, "color": colour}
-    for row in textwrap.wrap(words, 75 if bold else 105, max_lines=most_lines, placeholder=" …"):
+    for row in wrapped(words, 75 if bold else 105, max_lines):
         page.text(LEFT, top, row, style, va="top")
         top -= LINE * (1 + 0.3 * bold)
     return top
