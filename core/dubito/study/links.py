@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from sqlalchemy import delete, select, update
 
@@ -15,10 +16,10 @@ from dubito.study.cases import WORKED_ON
 from dubito.study.catalogue import Catalogue
 from dubito.study.counts import forget_image
 from dubito.study.database import Database, in_chunks
-from dubito.study.image_rows import file_columns, require_unchanged
+from dubito.study.image_rows import depth_after_move, file_columns, require_unchanged, shared_ending
 from dubito.study.layout import clear_items
 from dubito.study.records import Problem, StoredImage
-from dubito.study.schema import cases, frozen, images, items, looks, scores
+from dubito.study.schema import cases, frozen, images, items, looks, scores, signatures
 
 
 @dataclass(frozen=True)
@@ -58,9 +59,13 @@ class Links:
         for image in (*broken.missing, *broken.changed):
             sought[image.file.size_bytes].append(image)
         taken = {image.path for image in self._catalogue.images()}
-        candidates = [file.resolve() for file in find_files(paths)] if sought else []
-        found: dict[int, ImageFile] = {}
-        for done, path in enumerate(candidates):
+        candidates = {
+            file.resolve(): len(file.relative_to(top).parts[:-1])
+            for top in (paths if sought else ())
+            for file in find_files([top])
+        }
+        found: dict[int, dict[str, Any]] = {}
+        for done, (path, depth) in enumerate(candidates.items()):
             if not progress(done, len(candidates)):
                 break
             try:
@@ -71,15 +76,15 @@ class Links:
                 continue
             same = [i for i in sought[file.size_bytes] if i.file.fingerprint == file.fingerprint]
             if same:
-                image = min(same, key=lambda copy: copy.path.name != path.name)
+                image = max(same, key=lambda copy: shared_ending(copy, path))
                 sought[file.size_bytes].remove(image)
-                found[image.id] = file
+                kept_depth = depth_after_move(image, path, depth)
+                found[image.id] = file_columns(file, self._folder, kept_depth)
                 taken.add(path)
         for chunk in in_chunks(list(found.items())):
             with self._database.writing(background=True) as connection:
-                for image_id, file in chunk:
-                    moved = update(images).where(images.c.id == image_id)
-                    connection.execute(moved.values(file_columns(file, self._folder)))
+                for image_id, values in chunk:
+                    connection.execute(update(images).where(images.c.id == image_id).values(values))
         return len(found)
 
     def remove(self, chosen: Sequence[StoredImage]) -> list[Problem]:
@@ -114,9 +119,11 @@ class Links:
                 "It now has another size, so its labels cannot fit. Put the earlier file back, "
                 "or remove the image from the study."
             )
-        values = {**file_columns(ImageFile.at(image.path), self._folder), "channels": info.channels}
+        values = file_columns(ImageFile.at(image.path), self._folder, image.folder_depth)
+        values |= {"channels": info.channels, "caption": None}
         with self._database.writing(background=True) as connection:
             connection.execute(update(images).where(images.c.id == image.id).values(values))
+            connection.execute(delete(signatures).where(signatures.c.image_id == image.id))
             theirs = select(items.c.id).where(items.c.image_id == image.id)
             for table in (scores, frozen, looks):
                 connection.execute(delete(table).where(table.c.item_id.in_(theirs)))

@@ -1,5 +1,6 @@
 """The tables of a study. A change here needs a step in `migrations/versions`."""
 
+from secrets import token_bytes
 from typing import Any
 
 from sqlalchemy import (
@@ -45,6 +46,10 @@ study = Table(
     _required("owed_seconds", Float),
     Column("working_mpp", Float),
     Column("rules", JSON),
+    # Turns a patient's id into a group's key. Unlike `secret`, it may go into a pack.
+    Column("patient_salt", LargeBinary, default=lambda: token_bytes(32)),
+    # In an unpacked study: a `SplitLookup` for the patients that it no longer knows.
+    Column("split_lookup", LargeBinary),
 )
 
 classes = Table(
@@ -63,6 +68,12 @@ groups = Table(
     _required("key", Text, unique=True),
     _required("is_patient", Boolean),
     _required("split", Text, index=True),
+    # Whether a person chose its split.
+    _required("is_given", Boolean, server_default="0"),
+    # Whether it may share a patient with a group whose key a pack left out. Its split never moves.
+    _required("is_sealed", Boolean, server_default="0"),
+    # The group that has taken its items, and that its key now stands for.
+    Column("merged_into", Integer, index=True),
 )
 
 images = Table(
@@ -92,7 +103,21 @@ images = Table(
     Column("mpp_y", Float),
     _required("downsample", Float),
     Column("field_side", Integer),
+    # The id of the first image that shows the same picture, if that is another.
+    Column("copy_of", Integer, index=True),
+    # A `Caption`, or null until the file has been asked.
+    Column("caption", Text),
+    Index("ix_images_size", "width", "height"),
     sqlite_autoincrement=True,
+)
+
+signatures = Table(
+    "signatures",
+    metadata,
+    Column("image_id", ForeignKey("images.id", ondelete="CASCADE"), primary_key=True),
+    Column("digest", Text),
+    Column("thumbnail", LargeBinary),
+    _required("is_lossy", Boolean),
 )
 
 items = Table(

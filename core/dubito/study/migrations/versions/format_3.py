@@ -1,10 +1,15 @@
-"""The folders that belong to an image's name."""
+"""Images' whole names, copies and captions, and what keeps a patient in one split."""
 
-import os
+import hashlib
+import json
+from itertools import takewhile
 from pathlib import PurePosixPath
 
 import sqlalchemy as sa
 from alembic import op
+
+from dubito.study.splits import FIRST_TRAIN_GROUPS, seeded_draw, split_of_draw
+from dubito.text import folded
 
 revision = "3"
 down_revision = "2"
@@ -13,23 +18,92 @@ _MAX_FOLDER_DEPTH = 4
 
 
 def upgrade() -> None:
+    _add_columns()
+    _name_images_below_their_common_folder()
+    _part_the_secrets()
+    _find_given_splits()
+    op.execute(
+        "UPDATE images SET copy_of = (SELECT min(id) FROM images AS earlier "
+        "WHERE earlier.fingerprint = images.fingerprint AND earlier.id < images.id)"
+    )
+    of_dicom = "(kind = 'dicom' OR series IS NOT NULL)"
+    op.execute(f"UPDATE images SET caption = 'none' WHERE NOT {of_dicom}")
+    # Only a pack numbers its groups.
+    op.execute(
+        "UPDATE groups SET is_sealed = 1 WHERE key LIKE 'group %' AND (is_patient OR id IN "
+        f"(SELECT group_id FROM items JOIN images ON images.id = image_id WHERE {of_dicom}))"
+    )
+
+
+def _add_columns() -> None:
+    op.add_column("study", sa.Column("patient_salt", sa.LargeBinary()))
+    op.add_column("study", sa.Column("split_lookup", sa.LargeBinary()))
+    for name in ("is_given", "is_sealed"):
+        op.add_column("groups", sa.Column(name, sa.Boolean(), nullable=False, server_default="0"))
+    op.add_column("groups", sa.Column("merged_into", sa.Integer()))
+    op.create_index("ix_groups_merged_into", "groups", ["merged_into"])
     op.add_column(
         "images", sa.Column("folder_depth", sa.Integer(), nullable=False, server_default="0")
     )
-    _name_images_below_their_common_folder()
+    op.add_column("images", sa.Column("copy_of", sa.Integer()))
+    op.add_column("images", sa.Column("caption", sa.Text()))
+    op.create_index("ix_images_copy_of", "images", ["copy_of"])
+    op.create_index("ix_images_size", "images", ["width", "height"])
+    image = sa.ForeignKey("images.id", ondelete="CASCADE")
+    op.create_table(
+        "signatures",
+        sa.Column("image_id", sa.Integer(), image, primary_key=True),
+        sa.Column("digest", sa.Text()),
+        sa.Column("thumbnail", sa.LargeBinary()),
+        sa.Column("is_lossy", sa.Boolean(), nullable=False),
+    )
 
 
 def _name_images_below_their_common_folder() -> None:
     """Format 2 did not keep which folder was added."""
     connection = op.get_bind()
     rows = connection.execute(sa.text("SELECT id, path FROM images")).all()
-    folders = {row.id: PurePosixPath(row.path).parent.parts for row in rows}
-    shared = len(os.path.commonprefix(list(folders.values())))
-    depths = [
-        {"id": image_id, "depth": min(len(parts) - shared, _MAX_FOLDER_DEPTH)}
-        for image_id, parts in folders.items()
-    ]
-    if depths:
+    paths = {row.id: PurePosixPath(row.path) for row in rows}
+    levels = zip(*(path.parent.parts for path in paths.values()), strict=False)
+    shared = len(list(takewhile(lambda names: len(set(names)) == 1, levels)))
+    names = []
+    for image_id, path in paths.items():
+        below = [part for part in path.parts[shared:] if part != "/"][-1 - _MAX_FOLDER_DEPTH :]
+        names.append({"id": image_id, "depth": len(below) - 1, "name": folded("/".join(below))})
+    if names:
         connection.execute(
-            sa.text("UPDATE images SET folder_depth = :depth WHERE id = :id"), depths
+            sa.text("UPDATE images SET folder_depth = :depth, search_name = :name WHERE id = :id"),
+            names,
         )
+
+
+def _part_the_secrets() -> None:
+    """Format 2's secret made the patients' keys, so it becomes their salt.
+
+    The new one is not random, since a reader migrates a copy and must get the same each time. It
+    comes from what no pack holds.
+    """
+    connection = op.get_bind()
+    digest = hashlib.sha256(connection.scalar(sa.text("SELECT secret FROM study")) or b"")
+    files = sa.text("SELECT path, fingerprint, modified_ns FROM images ORDER BY id")
+    for row in connection.execute(files):
+        digest.update(repr(tuple(row)).encode())
+    connection.execute(
+        sa.text("UPDATE study SET patient_salt = secret, secret = :new"), {"new": digest.digest()}
+    )
+
+
+def _find_given_splits() -> None:
+    """Format 2 did not keep them. If one split is not what its draw gives, a person chose them."""
+    connection = op.get_bind()
+    seed = json.loads(connection.scalar(sa.text("SELECT settings FROM study")) or "{}").get("seed")
+    in_train = 0
+    for key, split in connection.execute(
+        sa.text("SELECT key, split FROM groups ORDER BY id")
+    ).all():
+        in_train += split == "train"
+        is_filler = split == "train" and in_train <= FIRST_TRAIN_GROUPS
+        is_checkable = key.startswith(("image ", "block ")) and not is_filler
+        if is_checkable and split != split_of_draw(seeded_draw(seed, key)):
+            op.execute("UPDATE groups SET is_given = 1")
+            return
