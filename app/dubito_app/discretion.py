@@ -1,13 +1,15 @@
-"""While presenting, no name of a file, study or person shows."""
+"""While presenting, no name of a file, study or person shows, nor an image that may bear one."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from dubito.images.identity import ImageFile
     from dubito.study.cases import Case
     from dubito.study.records import Item
 
+WITHHELD = "It may have a name burned into its pixels, so it stays hidden while you present."
 _QUOTED = re.compile(r"“(.*?)”", re.DOTALL)
 _NESTED = re.compile(r"“[^”]*“|”[^“]*”")
 _OUTERMOST = re.compile(r"“(.*)”", re.DOTALL)
@@ -18,6 +20,11 @@ class Discretion:
         self.is_on = False
         self.harmless: Collection[str] = ()
         """What may stand in quotes: the names of classes."""
+        self.may_show_name: Callable[[ImageFile], bool] = lambda file: False
+        """Whether a name may be burned into its pixels. The open study knows."""
+
+    def withholds(self, file: "ImageFile") -> bool:
+        return self.is_on and self.may_show_name(file)
 
     def name(self, shown: "Item | Case") -> str:
         own = shown.image.name

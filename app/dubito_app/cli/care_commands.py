@@ -30,15 +30,31 @@ def doctor(as_json: AsJson = False) -> None:
 def pack(
     study: StudyFolder,
     out: Annotated[Path, typer.Option(metavar="FILE", help="It is given the suffix .dubito.")],
+    include_burned_in: Annotated[
+        bool,
+        typer.Option(
+            "--include-burned-in",
+            help="You have looked at the images that may have text in their pixels, and they name "
+            "nobody.",
+        ),
+    ] = False,
 ) -> None:
     """Put a study and its images into one file that names nobody."""
     from dubito.exchange.packing import pack_study
     from dubito.study.study import Study
 
     with Study(study, writable=False) as opened, console.progress_bar("Packing") as progress:
+        if include_burned_in:
+            opened.catalogue.captions.clear(opened.catalogue.captions.suspected())
         report = pack_study(opened, out, progress)
     console.list_problems(report.problems)
     console.say(wording.packed(report))
+    if report.left_out:
+        console.say(
+            f"Left out {wording.counted(len(report.left_out), 'image')} that may have a name "
+            "burned into the pixels. Look at each. If none names anybody, pack again with "
+            "--include-burned-in."
+        )
 
 
 def unpack(file: Annotated[Path, typer.Argument(metavar="FILE")], out: OutFolder) -> None:

@@ -12,17 +12,19 @@ from dubito.exchange.inspection import inspect_file
 from dubito.exchange.options import PACK_SUFFIX
 from dubito.exchange.packing import PackReport, pack_study, unpack_study
 from dubito.study import backups
+from dubito.study.records import StoredImage
 from dubito.study.study import Study
 from dubito_app import doctor, look, places, wording
 from dubito_app.window import dialogs
+from dubito_app.window.showing.caption_dialog import CaptionDialog
 
 if TYPE_CHECKING:
     from dubito_app.window.main_window import MainWindow
 
 _PACKED = (
     "One file will hold the images, labels, results and models. Names of files, patients and "
-    "raters, typed comments, slide labels and all other metadata are left out. Text that is burnt "
-    "into an image’s pixels stays."
+    "raters, typed comments, slide labels and all other metadata are left out. If an image may "
+    "have a name burned into its pixels, you will be asked to look at it first."
 )
 _STATES = {"ok": "✓", "note": "–", "missing": "✗"}
 
@@ -103,7 +105,23 @@ class Care(QObject):
 
         usual = study.folder.with_name(f"Packed study{PACK_SUFFIX}")
         choose = partial(dialogs.choose_new_file, self._window, "Pack the study as", usual, pack)
-        dialogs.ask(self._window, "Pack the study", _PACKED, "Choose where…", choose, lambda: None)
+        go_on = partial(self._check_captions, study, lambda _: choose())
+        dialogs.ask(self._window, "Pack the study", _PACKED, "Continue…", go_on, lambda: None)
+
+    def _check_captions(self, study: Study, then: Callable[[int], object]) -> None:
+        """`then` is told how many images were in doubt."""
+
+        def show(suspected: list[StoredImage]) -> None:
+            if not suspected:
+                then(0)
+                return
+            dialog = CaptionDialog(self._window, study, suspected)
+            dialog.accepted.connect(lambda: then(len(suspected)))
+            dialogs.present(dialog)
+
+        self._jobs.start(
+            "Checking the images", lambda _: study.catalogue.captions.suspected(), show
+        )
 
     def _examine(self) -> None:
         def show(found: list[doctor.Finding]) -> None:

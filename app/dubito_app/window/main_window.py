@@ -107,6 +107,7 @@ class MainWindow(QMainWindow):
     def _show_study(self, study: Study) -> None:
         settings = study.settings
         DISCRETION.harmless = [study_class.name for study_class in study.classes]
+        DISCRETION.may_show_name = study.catalogue.captions.is_suspected
         is_for_cases = settings.preset == IHC_PRESET and not settings.synthetic_images
         is_scoring = self.preferences.was_scoring(study.folder, is_for_cases)
         is_scoring &= not settings.whole_images
@@ -190,6 +191,7 @@ class MainWindow(QMainWindow):
             self.workspace.shut_down(is_leaving=not self._is_rebuilding)
             self.workspace.deleteLater()
             self.workspace = None
+        DISCRETION.may_show_name = lambda file: False
         if not self._is_rebuilding:
             self.demos.tour.end()
         self._show_welcome()

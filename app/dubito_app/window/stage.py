@@ -16,12 +16,13 @@ from dubito_app.window.action_table import POWERS
 from dubito_app.window.actions import Actions
 from dubito_app.window.guidance import Banner
 from dubito_app.window.queue_list import DHC_MEANING
+from dubito_app.window.showing.discreet_canvas import DiscreetCanvas
 
 DRAGS = {"pan": Drag.PAN, "window": Drag.WINDOW}
 
 
 def canvas_for(study: Study) -> Canvas:
-    canvas = Canvas(study.images, study.class_list.colours)
+    canvas = DiscreetCanvas(study.images, study.class_list.colours)
     canvas.is_synthetic, canvas.line_width = study.is_synthetic, 1 + DISCRETION.is_on
     return canvas
 

@@ -9,6 +9,7 @@ from PySide6.QtWidgets import QMainWindow
 
 from dubito.demo.studies import demo_in
 from dubito.errors import StorageError
+from dubito.learning.events import Activity
 from dubito.learning.pace import Pace
 from dubito.study.study import Study
 from dubito_app.discretion import DISCRETION
@@ -140,6 +141,7 @@ class StudyView(QMainWindow):
         self.canvas.pictures.arrived.connect(self._picture_arrived)
         self.displays.probed.connect(self.stage.show_value)
         self.displays.changed.connect(self.canvas.redisplay)
+        self.learner.progressed.connect(self._note_training)
         self.learner.progressed.connect(self._refresh)
         self.learner.left_out.connect(transfers.check_links_soon)
         transfers.jobs.ended.connect(self._study_changed)
@@ -180,6 +182,11 @@ class StudyView(QMainWindow):
             relink=bool(self.transfers.broken),
             **{f"power_{power}": has_power for power in POWERS},
         )
+
+    def _note_training(self) -> None:
+        """A round under way has seen labels, whose items must then stay in train."""
+        if self.learner.working.activity in (Activity.TRAINING, Activity.CHECKING):
+            self.study.catalogue.is_learning = True
 
     def _picture_arrived(self, tile: Tile) -> None:
         if tile.file in self.canvas.pictures.failures:
