@@ -23,7 +23,7 @@ from PySide6.QtWidgets import (
 )
 
 from dubito.editing.raster import UNPAINTED
-from dubito.learning.downloads import SAM
+from dubito.learning.downloads import SAM, is_downloaded
 from dubito.study.study import Study
 from dubito.study.vocabulary import Choice, Split, Status, View
 from dubito_app.window.classes_dialog import ClassesDialog
@@ -286,7 +286,7 @@ def test_click_to_outline_asks_before_it_downloads(plain, hand, window, until, m
 
 def test_a_click_outlines_a_disc_and_more_clicks_stay_one_gesture(plain, hand, until, monkeypatch):
     monkeypatch.setattr(hub_settings, "HF_HUB_CACHE", REAL_HUB)
-    if not huggingface_hub.try_to_load_from_cache(SAM.repository, "model.safetensors"):
+    if not is_downloaded(SAM):
         pytest.skip("needs SAM 2.1, which the tool “Click to outline” downloads")
     hand.key(Key.Key_A)
     until(lambda: plain.clicks.is_ready_for(plain.editor.item))

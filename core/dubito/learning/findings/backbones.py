@@ -15,9 +15,24 @@ _KINDS = {"resnet": "ResNet", "convnext": "ConvNeXt", "dinov2": "DINOv2"}
 
 
 PUBLISHED = {
-    "resnet-18": Published("ResNet-18", "microsoft/resnet-18", 47),
-    "resnet-50": Published("ResNet-50", "microsoft/resnet-50", 102),
-    "dinov2": Published("DINOv2", "facebook/dinov2-small", 88),
+    "resnet-18": Published(
+        "ResNet-18",
+        "microsoft/resnet-18",
+        megabytes=47,
+        revision="65a5785d9156231087c481e0c7dd33a5ff6f7e3e",
+    ),
+    "resnet-50": Published(
+        "ResNet-50",
+        "microsoft/resnet-50",
+        megabytes=102,
+        revision="34c2154c194f829b11125337b98c8f5f9965ff19",
+    ),
+    "dinov2": Published(
+        "DINOv2",
+        "facebook/dinov2-small",
+        megabytes=88,
+        revision="ed25f3a31f01632728cabb09d1542f84ab7b0056",
+    ),
 }
 USUAL, NONE = "resnet-18", "none"
 
