@@ -1,9 +1,13 @@
+import ctypes
 import os
 import runpy
+import shutil
 import sys
 from pathlib import Path
 
 import pytest
+
+from dubito_app import doctor, system_packages
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="only Linux lacks Qt's libraries")
 MISSING = {"libX.so": ("libx1", "x", "x")}
@@ -32,3 +36,24 @@ def test_anyone_else_is_given_the_command(provide, tmp_path, monkeypatch):
     with pytest.raises(SystemExit, match=r"sudo sh -c 'apt-get .* libx1'"):
         provide(MISSING)
     assert not (tmp_path / "calls").exists()
+
+
+@pytest.mark.parametrize(
+    ("manager", "library", "package"),
+    [
+        ("apt-get", "libxcb-icccm.so.4", "libxcb-icccm4"),
+        ("dnf", "libxcb-icccm.so.4", "xcb-util-wm"),
+        ("pacman", "libxcb-keysyms.so.1", "xcb-util-keysyms"),
+    ],
+)
+def test_the_window_names_the_package_that_is_missing(monkeypatch, manager, library, package):
+    def load(name):
+        if name == library or name.endswith("libqxcb.so"):
+            raise OSError(f"{library}: cannot open shared object file")
+
+    monkeypatch.setattr(ctypes, "CDLL", load)
+    monkeypatch.setattr(shutil, "which", lambda name: name if name == manager else None)
+    monkeypatch.setenv("DISPLAY", ":0")
+    for name in ("QT_QPA_PLATFORM", "WAYLAND_DISPLAY"):
+        monkeypatch.delenv(name, raising=False)
+    assert f"{system_packages.MANAGERS[manager]} {package}'" in doctor.qt_problem()
