@@ -24,6 +24,7 @@ settings.load_profile("seeded")
 @pytest.fixture(autouse=True)
 def own_home(tmp_path, monkeypatch):
     monkeypatch.setenv("DUBITO_HOME", str(tmp_path / "home"))
+    monkeypatch.setenv("DUBITO_DEVICE", "")  # So that a test's choice of device ends with it.
 
 
 @pytest.fixture(autouse=True)

@@ -4,15 +4,17 @@ import ctypes
 import os
 import platform
 import shutil
+import sqlite3
 import sys
 import tempfile
 from collections.abc import Callable
 from dataclasses import dataclass
 from importlib.metadata import version
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Literal
 
-from dubito_app import places
+from dubito_app import places, system_packages
 
 State = Literal["ok", "note", "missing"]
 
@@ -22,10 +24,15 @@ _REINSTALL = (
 )
 _LITTLE_ROOM = 2e9
 _CUDA = (
-    "To use an NVIDIA card, install its driver, and then the CUDA build of torch in Dubito’s "
-    "environment: run “pip uninstall torch”, then the pip command that the page “Get Started” at "
-    "pytorch.org gives for your CUDA version."
-) + " That takes Dubito installed with Python, since a bundle’s torch is fixed." * _IS_BUNDLE
+    "To use an NVIDIA card, install its driver, delete the folder “.venv” and start Dubito’s "
+    "installer again. With pip, install the build of torch that pytorch.org names for the card."
+)
+if _IS_BUNDLE:
+    _CUDA += " That takes Dubito installed with Python, since a bundle’s torch is fixed."
+LACKS_HIGHDICOM = (
+    "Exporting DICOM SEG needs highdicom, which pip leaves out on Python 3.14 and later. To add "
+    "it, run “pip install --no-deps highdicom” in Dubito’s environment."
+)
 _DICOM_PACKAGES = {
     "JPEGBaseline8Bit": "pillow",
     "JPEGExtended12Bit": "imagecodecs",
@@ -53,12 +60,14 @@ def examine() -> list[Finding]:
     """It imports all of the libraries, and goes online for nothing."""
     checks: dict[str, Callable[[], tuple[State, str]]] = {
         "Dubito": _itself,
+        "Database": _database,
         "Graphics card": _device,
         "Qt libraries": _qt,
         "Display": _display,
         "Slides": _slides,
         "TIFF codecs": _tiff,
         "DICOM codecs": _dicom,
+        "DICOM SEG": _dicom_seg,
         "Models": _models,
         "Own folder": _home,
     }
@@ -76,12 +85,28 @@ def _itself() -> tuple[State, str]:
     return "ok", f"{version('dubito')} ({how}) on {platform.system()} {platform.machine()}"
 
 
+def _database() -> tuple[State, str]:
+    from dubito.study.database import sqlite_problem
+
+    if problem := sqlite_problem():
+        return "missing", problem
+    return "ok", f"SQLite {sqlite3.sqlite_version}"
+
+
 def _device() -> tuple[State, str]:
-    from dubito.models.device import best_device, cuda_version
+    from dubito.models.device import best_device, cuda_version, tried_cards
 
     device, cuda = best_device(), cuda_version()
     if device.is_gpu:
         return "ok", device.name
+    cards = list(tried_cards())
+    if working := next((card for card in cards if card.problem is None), None):
+        return "note", f"{working.name} works, but was not chosen. In use: {device.name}."
+    if cards:
+        return "note", (
+            f"{cards[0].name} failed a trial ({cards[0].problem}). It may be full, or older than "
+            f"this build of torch allows. Everything works without it ({device.name})."
+        )
     why = "No NVIDIA driver was found."
     if cuda and shutil.which("nvidia-smi"):
         why = f"Torch is built for CUDA {cuda}, and the NVIDIA driver is too old or sees no card."
@@ -93,7 +118,6 @@ def _device() -> tuple[State, str]:
 
 
 def qt_problem() -> str | None:
-    advice = "Install the system package that holds it, such as libxcb-cursor0 or libegl1."
     try:
         from PySide6 import QtWidgets  # noqa: F401
         from PySide6.QtCore import QLibraryInfo
@@ -102,7 +126,10 @@ def qt_problem() -> str | None:
             plugins = Path(QLibraryInfo.path(QLibraryInfo.LibraryPath.PluginsPath))
             ctypes.CDLL(str(plugins / "platforms" / "libqxcb.so"))
     except (ImportError, OSError) as error:
-        return f"The window lacks a library ({error}). {advice}"
+        is_linux = sys.platform == "linux"
+        if is_linux and (missing := system_packages.missing_libraries(_uses_x11())):
+            return system_packages.advice(missing)
+        return f"The window lacks a library ({error}). {_REINSTALL}"
     return None
 
 
@@ -135,7 +162,7 @@ def display_problem() -> str | None:
     try:
         xcb = ctypes.CDLL("libxcb.so.1")
     except OSError:
-        return "The window needs the system package that holds libxcb.so.1."
+        return system_packages.advice(system_packages.missing_libraries(on_screen=True))
     xcb.xcb_connect.restype = ctypes.c_void_p
     connection = ctypes.c_void_p(xcb.xcb_connect(None, None))
     has_failed = xcb.xcb_connection_has_error(connection)
@@ -183,6 +210,12 @@ def _dicom() -> tuple[State, str]:
         needs = ", ".join(f"{syntax} needs {package}" for syntax, package in lacking.items())
         return "missing", f"Some files will not open: {needs}. {_REINSTALL}"
     return "ok", "JPEG, JPEG lossless, JPEG-LS, JPEG 2000, HTJ2K, RLE"
+
+
+def _dicom_seg() -> tuple[State, str]:
+    if find_spec("highdicom") is None:
+        return "note", LACKS_HIGHDICOM
+    return "ok", "It can be exported."
 
 
 def _models() -> tuple[State, str]:

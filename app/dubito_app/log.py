@@ -5,6 +5,7 @@ import threading
 import traceback
 from logging.handlers import RotatingFileHandler
 
+from dubito.learning.failures import is_out_of_memory
 from dubito_app import places
 
 _MOST_BYTES = 1_000_000
@@ -38,6 +39,15 @@ def start() -> None:
 def unexpected(error: BaseException | None) -> str:
     """Log it, and return what to tell the user."""
     logging.getLogger(__name__).error("Unexpected error", exc_info=error)
+    if isinstance(error, ModuleNotFoundError) and error.name == "highdicom":
+        from dubito_app.doctor import LACKS_HIGHDICOM
+
+        return LACKS_HIGHDICOM
+    if error is not None and is_out_of_memory(error):
+        return (
+            "The computer or its graphics card ran out of memory. What you had finished is saved. "
+            "Close other programs, or choose the processor, and try again."
+        )
     return (
         f"That did not work. What you had finished is saved. Details are in “{places.log_path()}”."
     )

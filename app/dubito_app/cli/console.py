@@ -1,12 +1,13 @@
 """What the commands print. Results go to standard output, and all else to standard error."""
 
+import errno
 import io
 import json
 import os
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, TextIO
 
 if TYPE_CHECKING:
     from dubito.study.records import Problem
@@ -14,18 +15,46 @@ if TYPE_CHECKING:
 _SHOWN_CONTROLS = {code: f"\\x{code:02x}" for code in (*range(32), *range(127, 160)) if code != 10}
 
 
+class _PipeSafeStream:
+    """A stream whose reader may leave, as `head` does, without stopping the work."""
+
+    def __init__(self, stream: TextIO) -> None:
+        self._stream = stream
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._stream, name)
+
+    def write(self, text: str) -> int:
+        with self._discarding_once_broken():
+            self._stream.write(text)
+        return len(text)
+
+    def flush(self) -> None:
+        with self._discarding_once_broken():
+            self._stream.flush()
+
+    @contextmanager
+    def _discarding_once_broken(self) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            is_broken_on_windows = os.name == "nt" and error.errno == errno.EINVAL
+            if not (isinstance(error, ConnectionError) or is_broken_on_windows):
+                raise
+            os.dup2(os.open(os.devnull, os.O_WRONLY), self._stream.fileno())
+
+
 def prepare() -> None:
-    """A program that was started with no terminal has no streams at all."""
-    sys.stdout, sys.stderr = (s or io.TextIOWrapper(io.BytesIO()) for s in (sys.stdout, sys.stderr))
+    for name in ("stdout", "stderr"):
+        # A program that was started with no terminal has no streams at all.
+        stream: Any = getattr(sys, name) or io.TextIOWrapper(io.BytesIO())
+        if not isinstance(stream, _PipeSafeStream):
+            setattr(sys, name, _PipeSafeStream(stream))
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
 
 
 def say(text: str) -> None:
-    """A reader that has gone, as `head` does, stops no work."""
-    try:
-        print(text.translate(_SHOWN_CONTROLS), flush=True)
-    except BrokenPipeError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    print(text.translate(_SHOWN_CONTROLS), flush=True)
 
 
 def warn(text: str) -> None:
@@ -33,7 +62,7 @@ def warn(text: str) -> None:
 
 
 def print_json(value: object) -> None:
-    print(json.dumps(value, indent=2, allow_nan=False))
+    print(json.dumps(value, indent=2, allow_nan=False), flush=True)
 
 
 def print_columns(rows: Sequence[Sequence[str | float]]) -> None:

@@ -10,11 +10,12 @@ import typer
 from dubito.demo.catalogue import DEMOS, USUAL, demo_key
 from dubito.errors import DubitoError
 from dubito.exchange.options import PACK_SUFFIX
-from dubito_app import log, wording
+from dubito_app import devices, log, wording
 from dubito_app.cli import (
     care_commands,
     case_commands,
     console,
+    device_command,
     evaluate_command,
     file_commands,
     model_commands,
@@ -36,12 +37,24 @@ app = typer.Typer(
 
 
 @app.callback(invoke_without_command=True)
-def start(context: typer.Context, screenshot: Screenshot = None) -> None:
+def start(
+    context: typer.Context,
+    screenshot: Screenshot = None,
+    device: Annotated[
+        str | None,
+        typer.Option(
+            "--device",
+            metavar="DEVICE",
+            help="Where the model runs this once: auto, cpu, cuda, cuda:NUMBER or mps.",
+        ),
+    ] = None,
+) -> None:
     """Label medical images with a model that shows where it is unsure.
 
     With no command, opens the window.
     """
     log.start()
+    devices.use_for_this_run(device)
     if context.invoked_subcommand is None:
         _open_window(screenshot)
 
@@ -93,6 +106,7 @@ app.command()(care_commands.pack)
 app.command()(care_commands.unpack)
 app.command()(care_commands.restore)
 app.command()(care_commands.doctor)
+app.command()(device_command.device)
 
 
 def _open_window(

@@ -230,6 +230,7 @@ SPECS = (
          "All that was done in it is deleted. No other study is touched.", "Reset"),
 
     Spec("keys", "Help", "Keys…", ("?", "F1"), "keyboard-outline"),
+    Spec("device", "Help", "Processor or graphics card…", help="Choose where the model runs."),
     Spec("doctor", "Help", "Check this computer…"),
     Spec("about", "Help", "About Dubito"),
 )

@@ -11,7 +11,7 @@ from dubito.study.study import is_study
 from dubito.study.vocabulary import View
 from dubito_app import places
 
-_MOST_RECENT = 8
+_MAX_RECENT = 8
 
 
 class Place(NamedTuple):
@@ -101,7 +101,7 @@ class Preferences:
 
     def remember_study(self, folder: Path) -> None:
         names = list(dict.fromkeys([str(folder), *self._recent()]))
-        self._file.setValue("recent", names[:_MOST_RECENT])
+        self._file.setValue("recent", names[:_MAX_RECENT])
         self._file.sync()
 
     def _recent(self) -> list[str]:

@@ -2,11 +2,26 @@
 
 from dubito.errors import DubitoError
 
+_SIGNS_OF_NO_MEMORY = (
+    "out of memory",  # CUDA, and Apple's allocator
+    "can't allocate memory",  # the processor
+    "not enough memory",  # the processor, on Windows
+    "bad_alloc",
+    "insufficient memory",  # Metal's command buffers, and OpenCV
+    "invalid buffer size",  # one tensor that is larger than Metal allows
+    "failed to allocate",
+    "_alloc_failed",  # cuBLAS, cuDNN and cuSOLVER
+    "allocation_failed",  # cuDNN 9
+    "when calling `cublascreate",  # no room for cuBLAS's workspace
+)
 
-def is_out_of_memory(error: Exception) -> bool:
-    """Torch raises a plain RuntimeError for this on the CPU and on Apple's GPUs."""
-    signs = "out of memory", "can't allocate memory", "not enough memory"
-    return isinstance(error, MemoryError) or any(sign in str(error).lower() for sign in signs)
+
+def is_out_of_memory(error: BaseException) -> bool:
+    """Most of torch's libraries raise a plain RuntimeError for this."""
+    if isinstance(error, DubitoError):
+        return False
+    words = str(error).lower()
+    return isinstance(error, MemoryError) or any(sign in words for sign in _SIGNS_OF_NO_MEMORY)
 
 
 def explain(error: Exception) -> str:

@@ -10,6 +10,7 @@ from torch import Tensor
 
 from dubito.errors import DubitoError
 from dubito.models.device import best_device
+from dubito.models.device_lock import take_turns_on
 
 _SIDE = 1024
 _MEAN, _SPREAD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
@@ -19,6 +20,8 @@ Embedding = list[Tensor]
 
 
 class ClickSegmenter:
+    """Any thread may use it."""
+
     def __init__(self, folder: Path) -> None:
         import transformers
 
@@ -35,6 +38,7 @@ class ClickSegmenter:
 
     @torch.inference_mode()
     def embed(self, rgb: np.ndarray) -> Embedding:
+        take_turns_on(self._device)
         square = cv2.resize(rgb, (_SIDE, _SIDE), interpolation=cv2.INTER_CUBIC) / np.float32(255)
         pixels = (torch.from_numpy(square) - torch.tensor(_MEAN)) / torch.tensor(_SPREAD)
         return self._network.get_image_embeddings(pixels.permute(2, 0, 1)[None].to(self._device))
@@ -48,6 +52,7 @@ class ClickSegmenter:
         box: Sequence[float] = (),
     ) -> np.ndarray:
         """A bool mask of `shape`, from points (x, y, is inside) and a box (x0, y0, x1, y1)."""
+        take_turns_on(self._device)
         scale, prompts = torch.tensor([_SIDE / shape[1], _SIDE / shape[0]]), {}
         if points:
             prompts["input_points"] = torch.tensor([[[point[:2] for point in points]]]) * scale

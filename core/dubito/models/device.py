@@ -1,11 +1,18 @@
 """Where the networks run."""
 
 import os
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import torch
+from torch.nn import functional
 
-_MOST_LOADERS = 6
+from dubito.models import device_lock
+from dubito.models.device_choice import AUTO, PROCESSOR, chosen_device
+
+_MAX_LOADERS = 6
+_TRIAL_TOLERANCE = 0.05
+"""Wide enough for 16 bits. It is there to catch a card that answers with zeros or noise."""
 
 
 @dataclass(frozen=True)
@@ -24,6 +31,18 @@ class Device:
         return self.free_bytes is not None
 
 
+@dataclass(frozen=True)
+class Card:
+    """A graphics card that torch sees, and what came of trying it."""
+
+    key: str
+    """As torch names it: `cuda:0` or `mps`."""
+    name: str
+    problem: str | None = None
+    free_bytes: int = 0
+    half: torch.dtype | None = None
+
+
 CPU = Device(torch.device("cpu"), "Processor")
 
 
@@ -37,21 +56,67 @@ def cuda_version() -> str | None:
 
 
 def best_device(spare_cores: int = 0) -> Device:
-    """The GPU if there is one, else the processor less `spare_cores`.
+    """The first working card that the user's choice allows, else the processor less `spare_cores`.
 
     Call it on the thread that will run the networks: torch keeps these settings by thread.
     """
     cores = max(1, min(torch.get_num_threads(), usable_cores() - spare_cores))
     torch.set_num_threads(cores)
     torch.set_flush_denormal(True)
-    loaders = min(cores, _MOST_LOADERS)
-    if torch.cuda.is_available():
-        name = f"Graphics card ({torch.cuda.get_device_name()})"
-        # bfloat16 needs no loss scaling, which makes each step wait for the card.
-        major = torch.cuda.get_device_capability()[0]
-        half = torch.bfloat16 if major >= 8 else torch.float16 if major == 7 else None
-        return Device(torch.device("cuda"), name, torch.cuda.mem_get_info()[0], half, loaders)
+    card = next((card for card in tried_cards(chosen_device()) if card.problem is None), None)
+    if card is None:
+        return Device(CPU.handle, f"Processor, {cores} {'core' if cores == 1 else 'cores'}")
+    handle = torch.device(card.key)
+    if handle.type == "cuda":
+        torch.cuda.set_device(handle)
+    return Device(handle, card.name, card.free_bytes, card.half, min(cores, _MAX_LOADERS))
+
+
+def tried_cards(choice: str = AUTO) -> Iterator[Card]:
+    """The cards that a choice allows, each tried only when it is asked for."""
+    if choice == PROCESSOR:
+        return
+    count = torch.cuda.device_count() if torch.cuda.is_available() else 0
+    keys = [f"cuda:{number}" for number in range(count)]
     if torch.backends.mps.is_available():
-        free = torch.mps.recommended_max_memory() // 2
-        return Device(torch.device("mps"), "Graphics card (Apple)", free, None, loaders)
-    return Device(CPU.handle, f"Processor, {cores} core{'s' * (cores > 1)}")
+        keys.append("mps")
+    for key in keys:
+        if choice in (AUTO, key, key.partition(":")[0]):
+            yield _tried(key)
+
+
+def _tried(key: str) -> Card:
+    """Torch also lists cards that are older than its kernels, or that another program fills."""
+    handle, name = torch.device(key), "Graphics card"
+    device_lock.take_turns_on(handle)
+    try:
+        if handle.type == "mps":
+            name = "Graphics card (Apple)"
+            _require_right_answers(handle, torch.float32)
+            return Card(key, name, free_bytes=torch.mps.recommended_max_memory() // 2)
+        name = f"Graphics card ({torch.cuda.get_device_name(handle)})"
+        _require_right_answers(handle, torch.float32)
+        # bfloat16 needs no loss scaling, which makes each step wait for the card.
+        major = torch.cuda.get_device_capability(handle)[0]
+        half = torch.bfloat16 if major >= 8 else torch.float16 if major == 7 else None
+        if half is not None:
+            _require_right_answers(handle, half)
+        return Card(key, name, free_bytes=torch.cuda.mem_get_info(handle)[0], half=half)
+    except Exception as error:  # Each driver and library fails in its own way.
+        return Card(key, name, problem=str(error).strip().partition("\n")[0] or repr(error))
+
+
+def _require_right_answers(handle: torch.device, dtype: torch.dtype) -> None:
+    found, expected = _small_step(handle, dtype), _small_step(CPU.handle, torch.float32)
+    if not torch.allclose(found, expected, rtol=_TRIAL_TOLERANCE):
+        raise ArithmeticError("Its answers differ from the processor’s")
+
+
+@torch.inference_mode(False)
+@torch.enable_grad()
+def _small_step(handle: torch.device, dtype: torch.dtype) -> torch.Tensor:
+    """A gradient through a convolution and a matrix product, which use separate libraries."""
+    pixels = torch.linspace(0.1, 1, 3 * 8 * 8).reshape(1, 3, 8, 8).to(handle, dtype)
+    weights = torch.full((4, 3, 3, 3), 0.1).to(handle, dtype).requires_grad_()
+    features = functional.conv2d(pixels, weights).relu().reshape(4, -1)
+    return torch.autograd.grad((features @ features.T).mean(), weights)[0].float().cpu()

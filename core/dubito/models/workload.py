@@ -6,13 +6,14 @@ from functools import cache
 import torch
 from torch import Tensor
 
+from dubito.models import device_lock
 from dubito.models.architecture import Architecture
 from dubito.models.brunet import Member
 from dubito.models.device import Device
 
 EXAMPLE_BYTES = 400_000_000
 """A round trains on as many labels as fit in this: the new ones first, then a random draw."""
-_MOST_GPU_BATCH = 32
+_MAX_GPU_BATCH = 32
 _GPU_SHARE = 0.4
 """Of the free memory, for what a step keeps. Gradients and workspace take as much again."""
 
@@ -26,7 +27,8 @@ class Workload:
     def halve(self) -> None:
         self.halvings += 1
         if self.device.is_gpu:
-            torch.get_device_module(self.device.handle).empty_cache()
+            with device_lock.LOCK:
+                torch.get_device_module(self.device.handle).empty_cache()
 
     @property
     def pictures(self) -> int:
@@ -50,7 +52,7 @@ class Workload:
         if self.device.free_bytes is not None:
             room = _GPU_SHARE * self.device.free_bytes
             per_crop = self.crop**2 * kept_bytes_per_pixel(architecture)
-            size = min(_MOST_GPU_BATCH, int(room / per_crop))
+            size = min(_MAX_GPU_BATCH, int(room / per_crop))
         else:
             size = 4 if architecture.size == "compact" else 2
         return max(2, size >> self.halvings)

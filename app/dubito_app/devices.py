@@ -1,0 +1,55 @@
+"""The choice of a processor or graphics card, which the window and the commands share."""
+
+import os
+from contextlib import suppress
+from pathlib import Path
+
+from dubito.errors import DubitoError
+from dubito.models.device_choice import AUTO, PROCESSOR, VARIABLE, checked_choice, choose_device
+from dubito.saving import replacing
+from dubito_app import places
+
+ALWAYS_THERE = {AUTO: "Automatic: a graphics card if one works", PROCESSOR: "Processor"}
+
+
+def use_for_this_run(asked: str | None) -> None:
+    """What was asked for on the command line, else in the environment, else the remembered one."""
+    if asked := asked or os.environ.get(VARIABLE):
+        choose_device(working(asked))
+        return
+    with suppress(OSError, UnicodeDecodeError, DubitoError):
+        choose_device(_path().read_text("utf-8"))
+
+
+def remember(choice: str) -> None:
+    try:
+        with replacing(_path()) as unfinished:
+            unfinished.write_text(choice, "utf-8")
+    except OSError as error:
+        raise DubitoError(f"The choice could not be saved: {error.strerror}.") from error
+    choose_device(choice)
+
+
+def working(asked: str) -> str:
+    """The choice in its usual spelling. A card is tried first, which imports torch."""
+    if (choice := checked_choice(asked)) in ALWAYS_THERE:
+        return choice
+    from dubito.models.device import tried_cards
+
+    cards = list(tried_cards(choice))
+    if not cards:
+        raise DubitoError(f"This computer has no device “{choice}”. “dubito doctor” says why.")
+    if all(card.problem for card in cards):
+        raise DubitoError(f"The device “{choice}” does not work here ({cards[0].problem}).")
+    return choice
+
+
+def offered() -> dict[str, str]:
+    """The choices that work here, with their titles. This imports torch and tries each card."""
+    from dubito.models.device import tried_cards
+
+    return ALWAYS_THERE | {card.key: card.name for card in tried_cards() if card.problem is None}
+
+
+def _path() -> Path:
+    return places.home() / "device.txt"
