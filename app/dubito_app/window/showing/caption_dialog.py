@@ -12,10 +12,10 @@ from dubito_app import look
 from dubito_app.viewer.pool import close_pools
 from dubito_app.window.stage import canvas_for
 
-_QUESTION = "Does this image show a name, a number or a date of birth?"
+_QUESTION = "Does this image show a patient’s name, id or date of birth?"
 _WHY = (
     "Its file says that text is burned into its pixels, or it is of a kind that often has some. "
-    "Until you have looked, it is left out of packs, and hidden while you present."
+    "Until you agree, it is left out of packs, and hidden while you present."
 )
 
 
