@@ -19,7 +19,7 @@ OLDEST_PYTHON = (3, 11)
 def main() -> int:
     if sys.version_info < OLDEST_PYTHON:
         sys.exit("Dubito needs Python 3.11 or later.")
-    # These come after the check, since an older Python cannot read them.
+    # These come after the check, since an older Python can read only this file.
     sys.path.append(str(ROOT / "app"))
     import system_libraries
     from computer import refusal, this_computer
@@ -29,7 +29,8 @@ def main() -> int:
     testing = arguments[:1] == ["test"]
     environment, extras = Environment(ROOT), DEV if testing else ""
     computer = None if environment.is_current(extras) else this_computer()
-    if computer and (why := refusal(computer)):
+    why = refusal(computer) if computer else None
+    if why:
         sys.exit(f"Dubito cannot be installed on this computer. {why}")
     if testing or arguments[:1] in ([], ["demo"], ["open"], ["--screenshot"]):
         on_screen = bool(os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY"))

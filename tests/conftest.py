@@ -1,5 +1,6 @@
 import os
 import shutil
+import sys
 from functools import cache
 from pathlib import Path
 
@@ -11,6 +12,7 @@ from dubito.learning.cases.counter import count_cases
 from dubito.study.settings import TaskKind
 from dubito.study.study import Study
 from dubito.study.vocabulary import Split
+from dubito_app.cli.main import main
 from tests.ki67 import SECTIONS, ki67_study
 from tests.marked import label_truly, marked_study, write_backbone
 from tests.synthetic import label, write_blobs
@@ -32,6 +34,19 @@ def empty_hub(tmp_path, monkeypatch):
     """No test finds a downloaded network, or can fetch one, unless it says so."""
     monkeypatch.setattr(hub_settings, "HF_HUB_CACHE", str(tmp_path / "hub"))
     monkeypatch.setattr(hub_settings, "HF_HUB_OFFLINE", True)
+
+
+@pytest.fixture
+def dubito(monkeypatch, capsys):
+    def run(*words, status=0):
+        monkeypatch.setattr(sys, "argv", ["dubito", *map(str, words)])
+        with pytest.raises(SystemExit) as end:
+            main()
+        printed = capsys.readouterr()
+        assert end.value.code == status, printed.err
+        return printed
+
+    return run
 
 
 @pytest.fixture(scope="session")

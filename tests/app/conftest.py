@@ -1,30 +1,15 @@
 import gc
-import sys
 
 import pytest
 
 from dubito.learning.pace import Pace
 from dubito_app import look
-from dubito_app.cli.main import main
 from dubito_app.window import editor as editing
 from dubito_app.window.learner import TORCH_THREAD
 from dubito_app.window.main_window import MainWindow
 from tests.annotator import Annotator
 
 PATIENCE = 60_000
-
-
-@pytest.fixture
-def dubito(monkeypatch, capsys):
-    def run(*words, status=0):
-        monkeypatch.setattr(sys, "argv", ["dubito", *map(str, words)])
-        with pytest.raises(SystemExit) as end:
-            main()
-        printed = capsys.readouterr()
-        assert end.value.code == status, printed.err
-        return printed
-
-    return run
 
 
 @pytest.fixture(scope="session")
