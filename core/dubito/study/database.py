@@ -172,13 +172,26 @@ class Database:
 
 def sqlite_problem() -> str | None:
     """Python may use the system's SQLite, whatever its age."""
-    if sqlite3.sqlite_version_info >= MIN_SQLITE:
+    if sqlite3.sqlite_version_info < MIN_SQLITE:
+        needed = f"{'.'.join(map(str, MIN_SQLITE))} or later"
+    elif not _has_json_functions():
+        needed = "one that is built with its JSON functions"
+    else:
         return None
     return (
-        f"This Python has SQLite {sqlite3.sqlite_version}, and Dubito needs "
-        f"{'.'.join(map(str, MIN_SQLITE))} or later. Use Dubito’s bundle, or a Python that brings "
-        "its own SQLite, such as conda’s."
+        f"This Python has SQLite {sqlite3.sqlite_version}, and Dubito needs {needed}. Use Dubito’s "
+        "bundle, or a Python that brings its own SQLite, such as conda’s."
     )
+
+
+def _has_json_functions() -> bool:
+    """They are optional before 3.38."""
+    with closing(sqlite3.connect(":memory:")) as connection:
+        try:
+            connection.execute("SELECT json_array()")
+        except sqlite3.OperationalError:
+            return False
+    return True
 
 
 @contextmanager
