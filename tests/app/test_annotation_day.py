@@ -93,7 +93,7 @@ def test_objects_are_drawn_split_merged_changed_and_still_undone_after_enter(pla
     back()
     hand.key(Key.Key_Backspace)
     assert not plain.editor.touched
-    for _ in range(3):
+    for _ in ("background", "class", "split", "delete"):
         hand.key(Key.Key_Z, CTRL)
     assert objects_of(plain) == [400, 800] and plain.editor.draft.strokes.max() == 1
 

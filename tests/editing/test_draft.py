@@ -4,8 +4,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from dubito.editing.brush import swept
-from dubito.editing.draft import Draft, Proposal
-from dubito.editing.raster import BACKGROUND, NOT_SURE, UNPAINTED, blank
+from dubito.editing.draft import Draft, Patch, Proposal
+from dubito.editing.raster import BACKGROUND, NOT_SURE, UNPAINTED, blank, pack
 from dubito.geometry import Rect
 
 BOUNDS = Rect(0, 0, 30, 20)
@@ -39,3 +39,13 @@ def test_not_sure_stays_unlabelled_over_a_prediction():
     draft = Draft(blank(BOUNDS.shape), Proposal(1, np.ones(BOUNDS.shape, np.int16)))
     draft.paint(*swept((3, 3), (3, 3), 1, BOUNDS), NOT_SURE)
     assert np.argwhere(draft.corrected() < 0).tolist() == [[3, 3]]
+
+
+def test_a_gesture_stored_by_format_2_is_still_undone():
+    change = np.zeros((3, 2, 2), np.uint32)
+    change[0] = np.int16(1 ^ UNPAINTED).view(np.uint16)
+    draft = Draft(blank((4, 4)))
+    draft.resume([Patch(1, 1, pack(change))], applied=1, anchor=0, dropped=[])
+    assert (draft.strokes[1:3, 1:3] == 1).all()
+    draft.undo()
+    assert (draft.strokes == UNPAINTED).all()

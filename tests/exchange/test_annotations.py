@@ -253,9 +253,8 @@ def test_a_class_named_necrose_survives_a_non_utf8_locale(tmp_path):
             [sys.executable, "-m", "dubito_app", *words], env=old, cwd=tmp_path, check=True
         )
     with Study(tmp_path / "s") as study:
-        assert study.items.get(1).revision_id == 2 and np.array_equal(
-            stored(study), 2 * blobs(0)[1]
-        )
+        imported = study.labels.history(1)[1]
+        assert np.array_equal(study.labels.raster(imported.id), 2 * blobs(0)[1])
     assert "Nécrose" in (tmp_path / "out/labels.csv").read_text(encoding="utf-8")
 
 

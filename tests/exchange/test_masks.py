@@ -76,7 +76,7 @@ def test_300_touching_objects_keep_their_ids(study, tmp_path):
 
 def test_importing_again_does_not_bury_a_correction(study, tmp_path):
     bring_in(study, [tmp_path / "masks"])
-    label(study, 1, np.zeros((64, 64), np.int16))
+    label(study, 1, np.zeros((64, 64), np.int16), amends=True)
     assert bring_in(study, [tmp_path / "masks"]).unchanged == 12
     assert not stored(study).any()
 

@@ -62,10 +62,11 @@ def test_gestures_undo_and_restarts_follow_a_list_of_pictures(steps):
             elif step == "submit":
                 proposal = Proposal(None, predicted)
                 answer = Answer(draft.corrected(proposal), "a", Origin.DRAWN, Choice.REVIEW)
-                study.drafts.submit(opened, answer, proposal)
-                filled = [np.where(p == UNPAINTED, predicted, p) for p in pictures[: place + 1]]
-                pictures = [p for k, p in enumerate(filled) if not k or (p != filled[k - 1]).any()]
-                place, stored = len(pictures) - 1, filled[-1]
+                study.drafts.submit(opened, answer)
+                stored = np.where(pictures[place] == UNPAINTED, predicted, pictures[place])
+                is_filled = place and (stored != pictures[place]).any()
+                pictures = [*pictures[: place + 1 if is_filled else place], stored]
+                place = len(pictures) - 1
             elif step != "restart":
                 box = Rect(*step[:3], step[2]).clipped(draft.bounds)
                 draft.paint(box, np.ones(box.shape, bool), step[3])

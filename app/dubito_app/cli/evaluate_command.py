@@ -54,6 +54,8 @@ def _of_images(result: "OfImages", exclusive: bool) -> Iterator[str]:
     yield f"{name} {_figure(result.accuracy, result.accuracy_standard_error)}"
     for part in result.accuracy_under_referral[1:]:
         yield f"  on the {part.kept:.0%} with the highest DHC: {_figure(part.value)}"
+    if result.item_f1 is not None:
+        yield f"F1, as a mean over the items {_figure(result.item_f1)}"
     yield f"Mean AUROC {_figure(result.auroc)}, mAP {_figure(result.mean_average_precision)}"
     for class_name, of in result.by_class.items():
         yield (

@@ -64,24 +64,26 @@ def queue(
     as_json: AsJson = False,
 ) -> None:
     """Print the Review queue: the unlabelled items, least confident first."""
+    from dubito.study.namesakes import file_name
     from dubito.study.queues import Filter
     from dubito.study.study import Study
 
     with Study(study, writable=False) as opened:
-        ids = (
-            opened.queues.label(Filter())
-            if label
-            else opened.queues.review(Filter(view=show, rater=places.login_name()))
-        )
+        wanted = Filter() if label else Filter(view=show, rater=places.login_name())
+        ids = opened.queues.label(wanted) if label else opened.queues.review(wanted)
         items = opened.items.several(ids)
+        if wanted.view is View.SECOND:
+            items = [item.for_second_opinion(wanted.rater) for item in items]
+        items = [item.blinded() for item in items]
+        depths = opened.items.namesakes.depths()
         active_id = opened.versions.standing().active_id
     if as_json:
         console.print_json(
             [
                 {
-                    "file": item.path.name,
+                    "file": file_name(item.image, depths),
                     "item": item.id,
-                    "dhc": None if item.is_spot_check else item.dhc,
+                    "dhc": item.dhc,
                     "stale": item.scored_by not in (None, active_id),
                     "unfamiliar": item.unfamiliar,
                     "question": item.comment if item.status is Status.REFERRED else None,
@@ -96,13 +98,12 @@ def queue(
         return
     console.say(f"{'DHC':<7}{'item':>7}  file" if items else "The queue is empty.")
     for item in items:
-        is_hidden = opened.settings.whole_images and item.is_blind
-        dhc = (
-            "–"
-            if item.dhc is None or is_hidden
-            else f"{item.dhc:.3f}" + "*" * (item.scored_by != active_id)
-        )
-        console.say(f"{dhc:<7}{item.id:>7}  {item.name}{' (unfamiliar)' * item.unfamiliar}")
+        stale = "" if item.scored_by == active_id else "*"
+        dhc = "–" if item.dhc is None else f"{item.dhc:.3f}{stale}"
+        name = item.name
+        if item.image.id in depths:
+            name = file_name(item.image, depths) + item.part
+        console.say(f"{dhc:<7}{item.id:>7}  {name}{' (unfamiliar)' if item.unfamiliar else ''}")
     if any(item.scored_by not in (None, active_id) for item in items):
         console.say("* From another model version than the one in use.")
 

@@ -31,6 +31,7 @@ class Answers(QObject):
     done = Signal()
     """It is time for the next item."""
     refused = Signal(str)
+    comparison_wanted = Signal()
 
     def __init__(
         self, study: Study, editor: Editor, canvas: Canvas, preferences: Preferences
@@ -41,11 +42,21 @@ class Answers(QObject):
         self._canvas = canvas
         self._preferences = preferences
 
-    def submit(self, store: Callable[[str], bool]) -> None:
-        """`store` takes the rater's name, and says whether that made a new label."""
+    def submit(self, store: Callable[[str], bool], as_shown: bool = False) -> None:
+        """`store` takes the rater's name, and says whether that made a new label.
+
+        A disagreement is settled only after a look at both sides, and never by taking the item
+        `as_shown` with no change.
+        """
         if not self._canvas.pyramid.drawn:
             return
+        editor = self._editor
         with self._explained():
+            is_considered = editor.has_compared and (editor.touched or not as_shown)
+            if editor.item is not None and editor.item.is_disputed and not is_considered:
+                editor.require_saved()
+                self.comparison_wanted.emit()
+                return
             if store(self._preferences.rater):
                 self.labelled.emit()
             self.done.emit()

@@ -10,7 +10,7 @@ from dubito.errors import StorageError
 from dubito.learning.events import Predicted
 from dubito.study.records import Item, Revision
 from dubito.study.study import Study
-from dubito.study.vocabulary import UNREVIEWED
+from dubito.study.vocabulary import UNREVIEWED, Origin
 
 SETTLE_SECONDS = 0.35
 """A prediction that appeared more recently than this cannot have been looked at."""
@@ -39,6 +39,10 @@ class Editor(QObject):
         self._active_at = monotonic()
         self.revision: Revision | None = None
         """Of the label in force."""
+        self.imported: Revision | None = None
+        """Of the answer from a file that shows in place of a prediction."""
+        self.has_compared = False
+        """Whether the raters' labels of this item have been shown side by side."""
         self.hides_predictions = False
         self._latest: Predicted | None = None
         self.afterword = ""
@@ -48,7 +52,9 @@ class Editor(QObject):
 
     @property
     def is_blind(self) -> bool:
-        return self.hides_predictions and self.item is not None and self.item.revision_id is None
+        if (item := self.item) is None:
+            return False
+        return item.is_second_opinion or (self.hides_predictions and item.revision_id is None)
 
     @property
     def is_unfamiliar(self) -> bool:
@@ -100,8 +106,23 @@ class Editor(QObject):
         raise NotImplementedError
 
     def _find_revision(self) -> None:
-        label_id = self.item.revision_id if self.item else None
-        self.revision = self._study.labels.revisions([label_id])[label_id] if label_id else None
+        self.revision = self.imported = None
+        self.has_compared = False
+        if (item := self.item) is None or (current_id := item.current_id) is None:
+            return
+        current = self._study.labels.revisions([current_id])[current_id]
+        if item.revision_id:
+            self.revision = current
+        elif not (item.is_blind or self.hides_predictions):
+            self.imported = current
+        if self.imported or (self.revision and current.origin in UNREVIEWED):
+            self._seen_ids.add(item.id)
+
+    @property
+    def _owes_to_model(self) -> bool:
+        """Whether the answer that it opened with is a model's, or began as one."""
+        earlier = self.revision or self.imported
+        return earlier is not None and earlier.origin in (Origin.ACCEPTED, *UNREVIEWED)
 
     @property
     def _amends(self) -> bool:

@@ -125,19 +125,19 @@ def before_the_task(study: Study, editor: Editor, counts: Counts, view: View) ->
         )
     if item.comment and item.status is Status.OPEN and not item.is_second_opinion:
         return Advice(f"A reply about this item: “{item.comment}”", "history")
-    if editor.touched or editor.is_blind:
+    if item.is_disputed and not (editor.touched and editor.has_compared):
+        return Advice(
+            f"Raters disagree on this item. The label of “{item.rater}” stands until it is "
+            "settled. Compare them to settle it.",
+            "history",
+            urgent=True,
+        )
+    if editor.touched or editor.is_blind or editor.imported:
         return None
     warning = _UNFAMILIAR if editor.is_unfamiliar and item.revision_id is None else None
     if item.is_blind:
         # An image from an audience may happen to be drawn as a random check.
         return warning if DISCRETION.is_on or study.settings.synthetic_images else None
-    if item.is_disputed:
-        return Advice(
-            f"Raters disagree on this item. It shows the label of “{item.rater}”. Compare them to "
-            "settle it.",
-            "history",
-            urgent=True,
-        )
     if item.suspected is not None:
         named = " + ".join(f"“{c.name}”" for c in study.classes if c.id in item.suspected)
         opinion = (
@@ -149,6 +149,11 @@ def before_the_task(study: Study, editor: Editor, counts: Counts, view: View) ->
             f"A model that never saw this label {opinion}. Amend it, or press Enter if it is "
             "right.",
             urgent=True,
+        )
+    if item.origin is Origin.MODEL and editor.revision and editor.revision.choice is Choice.IMPORT:
+        return Advice(
+            "This is a model’s answer, from an imported file. Nobody has checked it, and no "
+            "guarantee of this study covers it. You can overrule it."
         )
     if item.origin is Origin.MODEL:
         return Advice(

@@ -96,8 +96,8 @@ class QueueList(QWidget):
         self._answered_before: set[int] = set()
         self.model = QueueModel(self, study)
         self.table = self._table(QueueRow(self, self.model, thumbnails, active_id, self._as_shown))
-        self.search = _SearchBox(placeholderText="Find by file name", clearButtonEnabled=True)
-        self.search.setAccessibleName("Find by file name")
+        self.search = _SearchBox(placeholderText="Find by file or folder", clearButtonEnabled=True)
+        self.search.setAccessibleName("Find by file or folder")
         typing = QTimer(self, singleShot=True, interval=200)
         typing.timeout.connect(self.reload)
         self.search.textChanged.connect(lambda: typing.start())
@@ -154,7 +154,7 @@ class QueueList(QWidget):
         if self._loading is not None:
             self._loading.cancel()
         self._answered_before = set(self.answered)
-        self._loading = self._pool.run(partial(self._ordering, self.filter()), self._show)
+        self._loading = self._pool.run(partial(self._load, self.filter()), self._show)
 
     def following(self, item_id: int | None, count: int) -> list[Item]:
         """What comes after an item, less those answered since the list was made."""
@@ -186,9 +186,14 @@ class QueueList(QWidget):
         """Less what a second opinion, or a blind answer, must not be swayed by."""
         if self.wants_second_opinion(item.id):
             item = item.for_second_opinion(self._preferences.rater)
-        is_blind = self.model.study.settings.whole_images and item.is_blind
-        is_blind |= self._preferences.blind and item.revision_id is None
-        return replace(item, dhc=None) if is_blind else item
+        if self._preferences.blind and item.revision_id is None:
+            item = replace(item, hides_model=True)
+        return item.blinded()
+
+    def _load(self, wanted: Filter) -> list[int]:
+        """On the pool."""
+        self.model.namesake_depths = self.model.study.items.namesakes.depths()
+        return self._ordering(wanted)
 
     def _show(self, future: Future[list[int]]) -> None:
         if future is not self._loading:

@@ -1,6 +1,6 @@
 """A queue as a Qt model. It holds only ids, and reads the rows that are looked at."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from itertools import chain
 
 from PySide6.QtCore import QAbstractListModel, QModelIndex, QObject, QPersistentModelIndex, Qt
@@ -20,6 +20,7 @@ class QueueModel(QAbstractListModel):
         super().__init__(parent)
         self.study = study
         self.ids: list[int] = []
+        self.namesake_depths: Mapping[int, int] = {}
         self._items: dict[int, Item] = {}
 
     def set_ids(self, ids: list[int]) -> None:

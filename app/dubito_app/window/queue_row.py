@@ -15,6 +15,7 @@ from dubito_app.window.queue_model import Index, QueueModel
 
 ROW_HEIGHT = 60
 _THUMBNAIL = 48
+_LINE_HEIGHT = 16
 
 
 def status_words(item: Item) -> tuple[str, str]:
@@ -37,6 +38,8 @@ def status_words(item: Item) -> tuple[str, str]:
         return "Skipped", "muted"
     if item.is_spot_check:
         return "Spot check", "muted"
+    if item.proposal_id and not item.is_blind:
+        return "Model’s, to check", "warning"
     if item.unfamiliar and not item.is_blind:
         return "Unfamiliar", "warning"
     return "Random check" if item.query is Choice.RANDOM else "To do", "muted"
@@ -79,12 +82,17 @@ class QueueRow(QStyledItemDelegate):
             painter.setRenderHint(QPainter.RenderHint.SmoothPixmapTransform)
             painter.drawImage(target, picture)
 
-        upper = QRect(box.right() + 10, box.y() + 3, option.rect.right() - box.right() - 18, 20)
-        lower = upper.translated(0, 21)
-        name = option.fontMetrics.elidedText(
-            DISCRETION.name(item), Qt.TextElideMode.ElideMiddle, upper.width()
+        names = self._names(item)
+        top = box.center().y() - _LINE_HEIGHT * (len(names) + 1) // 2
+        lower = QRect(
+            box.right() + 10, top + 1, option.rect.right() - box.right() - 18, _LINE_HEIGHT
         )
-        _write(painter, upper, name, "text")
+        for name, colour in zip(names, ("text", "muted"), strict=False):
+            elided = option.fontMetrics.elidedText(
+                name, Qt.TextElideMode.ElideMiddle, lower.width()
+            )
+            _write(painter, lower, elided, colour)
+            lower.translate(0, _LINE_HEIGHT)
         unreadable = item.image.file in self._thumbnails.failures
         _write(
             painter, lower, *(("Cannot be read", "warning") if unreadable else status_words(item))
@@ -93,6 +101,15 @@ class QueueRow(QStyledItemDelegate):
             stale = item.scored_by != self._active_id()
             words = f"{'~' * stale}{item.dhc:.3f}"
             _write(painter, lower, words, "faint" if stale else "text", Qt.AlignmentFlag.AlignRight)
+
+    def _names(self, item: Item) -> list[str]:
+        """The file's and, if it has any to show, its folders': just those that tell it apart."""
+        if DISCRETION.is_on:
+            return [DISCRETION.name(item)]
+        image = item.image
+        depth = self._model.namesake_depths.get(image.id) or image.folder_depth
+        folders, _, file = image.name_with(depth).rpartition("/")
+        return [file + item.part, folders] if folders else [file + item.part]
 
 
 def _write(
@@ -103,4 +120,4 @@ def _write(
     side: Qt.AlignmentFlag = Qt.AlignmentFlag.AlignLeft,
 ) -> None:
     painter.setPen(QColor(COLOURS[colour]))
-    painter.drawText(box, side | Qt.AlignmentFlag.AlignVCenter, text)
+    painter.drawText(box, side | Qt.AlignmentFlag.AlignVCenter | Qt.TextFlag.TextDontClip, text)

@@ -111,6 +111,7 @@ class Workspace(StudyView):
         self.answers.labelled.connect(self.learner.loop.labels_changed)
         self.answers.skipped.connect(self.learner.loop.item_skipped)
         self.answers.withdrawn.connect(self._withdrawn)
+        self.answers.comparison_wanted.connect(partial(self.history.show_item, self.canvas))
         self.answers.done.connect(self._move_on)
         self.answers.refused.connect(partial(self.notify, urgent=True))
         self.stage.frames.valueChanged.connect(self.navigator.open_frame)
@@ -267,7 +268,7 @@ class Workspace(StudyView):
                 self.learner.active_id is not None,
             ),
             export=self.counts.labelled > 0 or self.learner.active_id is not None,
-            withdraw=bool(item and item.revision_id and not item.is_held),
+            withdraw=bool(item and item.current_id and not item.is_held),
             **dict.fromkeys(("previous_frame", "next_frame"), self.stage.frames.maximum() > 0),
         )
         self._enable_shared(editable)

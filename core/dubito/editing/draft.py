@@ -5,8 +5,10 @@ from copy import copy
 from dataclasses import dataclass
 
 import numpy as np
+from skimage import measure
 
 from dubito.editing.raster import BACKGROUND, UNPAINTED, pack, unpack
+from dubito.editing.regions import tight
 from dubito.geometry import Rect
 from dubito.quantify import objects
 
@@ -42,10 +44,13 @@ class Draft:
         self.has_ids = ids is not None
         self._local = np.zeros(start.shape, bool)
         """Strokes that mean only their own pixels, and so teach the quick fit nothing."""
+        self._outlined = np.zeros(start.shape, bool)
+        """Paint that lies inside a closed shape, and so shows where its structure ends."""
         self.proposal = proposal
         unpainted = start == UNPAINTED
         self.amends_label = not unpainted.all()
-        self.amends_whole_label = not unpainted.any()
+        self._began_whole = self.amends_whole_label = not unpainted.any()
+        """The second ends while the step that filled the label is undone."""
         self.patches: list[Patch] = []
         self.applied = 0
         """How many of the patches are in force; the rest can be redone."""
@@ -94,6 +99,21 @@ class Draft:
             self.has_ids = True
         np.copyto(strokes, value, "unsafe", where)
         self._local[box.slices][where] = local
+        self._outlined[box.slices] &= strokes > 0
+
+    def mark_outlined(self, box: Rect, where: np.ndarray) -> None:
+        """The paint here, of the gesture under way, is a closed shape."""
+        self._extend_gesture(box)
+        self._outlined[box.slices] |= where & (self.strokes[box.slices] > 0)
+
+    @property
+    def has_outlines(self) -> bool:
+        return bool(self._outlined.any())
+
+    def has_loose_strokes(self) -> bool:
+        """Whether any patch of a class neither is a closed shape nor touches up one."""
+        parts, count = measure.label(self.strokes.clip(0), return_num=True)
+        return bool(len(np.unique(parts[self._outlined])) < count)
 
     def erase(self, box: Rect, where: np.ndarray) -> None:
         """Leave nothing showing: take back strokes, and overrule the prediction as background."""
@@ -109,8 +129,10 @@ class Draft:
         self._before_gesture = self._gesture_box = None
         if before is None or box is None:
             return False
+        if self.proposal is None:
+            self._keep_trim_local(before, box)
         if not (change := before._planes(box) ^ self._planes(box))[:2].any():
-            self._local = before._local
+            self._local, self._outlined = before._local, before._outlined
             return False
         if self.applied < self.anchor:
             self.dropped = [*self.dropped, *self.patches[self.applied : self.anchor]]
@@ -123,13 +145,13 @@ class Draft:
         if self.in_gesture or self.applied == 0:
             return None
         self.applied -= 1
-        return self._toggle(self.patches[self.applied])[0]
+        return self._toggle(self.patches[self.applied])
 
     def redo(self) -> Rect | None:
         if self.in_gesture or self.applied == len(self.patches):
             return None
         self.applied += 1
-        return self._toggle(self.patches[self.applied - 1])[0]
+        return self._toggle(self.patches[self.applied - 1])
 
     def others(self, box: Rect, value: int) -> np.ndarray:
         """Where a class other than `value` shows, painted or predicted."""
@@ -154,45 +176,54 @@ class Draft:
         return objects.corrected(ids, raster) if tidy else ids * (raster > 0)
 
     def lessons(self) -> np.ndarray:
-        """The strokes for a quick fit."""
-        return np.where(self._local, UNPAINTED, self.strokes)
+        """The strokes for a quick fit. Closed shapes spread only once background is painted."""
+        strokes = np.where(self._local, UNPAINTED, self.strokes)
+        if not (strokes == BACKGROUND).any():
+            strokes[self._outlined] = UNPAINTED
+        return strokes
 
-    def history_of(
-        self, label: "Draft", proposal: Proposal | None, predicted: np.ndarray | None
-    ) -> list[Patch]:
-        """Its last gestures, as patches on the label that it has become."""
-        past, state, patches = self._copy(), label._copy(), []
-        for patch in reversed(self.patches[: self.applied][-KEPT_GESTURES:]):
-            box, changed = past._toggle(patch)
-            after, classes, ids = state._planes(box), past.strokes[box.slices], past.ids[box.slices]
-            if proposal is not None:
-                classes = np.where(classes == UNPAINTED, proposal.mask[box.slices], classes)
-            if predicted is not None:
-                ids = np.where(ids > 0, ids, predicted[box.slices])
-            np.copyto(state.strokes[box.slices], classes, where=changed)
-            np.copyto(state.ids[box.slices], ids * (classes > 0), where=changed)
-            if (change := after ^ state._planes(box)).any():
-                patches.append(Patch(box.x, box.y, pack(change)))
-        return patches[::-1]
+    def history_of(self, label: "Draft") -> list[Patch]:
+        """Its last gestures, as patches on the label that it has become.
+
+        What filled the rest is a step of its own, so the first undo gives back what was drawn.
+        """
+        past, patches = self._copy(), self.patches[: self.applied][-KEPT_GESTURES:]
+        if not patches:
+            return []
+        if np.array_equal(past.strokes, label.strokes):
+            past._toggle(patches.pop())
+        differences = [a != b for a, b in zip(past._arrays(), label._arrays(), strict=True)]
+        if (box := tight(np.any(differences, axis=0))[0]).area:
+            patches.append(Patch(box.x, box.y, pack(past._planes(box) ^ label._planes(box))))
+        return patches
 
     def _arrays(self) -> Sequence[np.ndarray]:
-        return self.strokes.view(np.uint16), self.ids, self._local
+        return self.strokes.view(np.uint16), self.ids, self._local, self._outlined
 
     def _planes(self, box: Rect) -> np.ndarray:
         return np.stack([array[box.slices] for array in self._arrays()])
 
-    def _toggle(self, patch: Patch) -> tuple[Rect, np.ndarray]:
+    def _toggle(self, patch: Patch) -> Rect:
         change = unpack(patch.change)
         box = Rect(patch.x, patch.y, change.shape[2], change.shape[1])
-        for array, plane in zip(self._arrays(), change, strict=True):
+        # A patch from a study of format 2 has no plane of outlines.
+        for array, plane in zip(self._arrays(), change, strict=False):
             array[box.slices] ^= plane.astype(array.dtype)
         self.has_ids |= bool(change[1].any())
-        return box, change.max(0) > 0
+        self.amends_whole_label = self._began_whole and not (self.strokes == UNPAINTED).any()
+        return box
+
+    def _keep_trim_local(self, before: "Draft", box: Rect) -> None:
+        """Background that trims a closed shape is no sample of the background at large."""
+        now, earlier = self.strokes[box.slices], before.strokes[box.slices]
+        cleared = (now == BACKGROUND) & (earlier != BACKGROUND)
+        if before._outlined[box.slices][cleared].any():
+            self._local[box.slices] |= cleared
 
     def _copy(self) -> "Draft":
         twin = copy(self)
         twin.strokes, twin.ids = self.strokes.copy(), self.ids.copy()
-        twin._local = self._local.copy()
+        twin._local, twin._outlined = self._local.copy(), self._outlined.copy()
         return twin
 
     def _extend_gesture(self, box: Rect) -> None:

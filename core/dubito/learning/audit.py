@@ -29,8 +29,7 @@ class Audit:
 
     def pairs(self, progress: Progress) -> Iterator[tuple[LabelInForce, Any]]:
         """Each label with its prediction."""
-        of_masks = not self._study.settings.whole_images
-        found = each_prediction(self._study, self._task, self.model, self._labels, of_masks)
+        found = each_prediction(self._study, self._task, self.model, self._labels)
         measured = 0
         for done, (item, prediction) in enumerate(filter(None, found)):
             if not progress(done, len(self._labels)):

@@ -37,6 +37,7 @@ class Rounds:
         self._emit = emit
         self._trainer: Trainer | None = None
         self._channels = 0
+        self._max_audited: int | None = None
         self._learned_from: set[int] = set()
         self._incumbent_results: dict[int, Quality] = {}
         """On tune labels, by revision."""
@@ -52,6 +53,8 @@ class Rounds:
         self._incumbent_results = {}
 
     def run(self, seconds: float, most_masks: int | None = None) -> Steps[Version]:
+        """With no limit on the masks, nobody is waiting, so all the audit items are measured."""
+        self._max_audited = None if most_masks is None else self._task.most_checked
         newest_revision_id = self._study.labels.newest_id()
         minutes = self._study.labels.seconds_spent() / 60
         figures = Figures(self._study.labels.reviewed_count(), 0, minutes=minutes)
@@ -169,7 +172,7 @@ class Rounds:
             )
 
     def _audited(self, model: Model, figures: Figures) -> Steps[Figures]:
-        audit = self._study.labels.in_force(Split.AUDIT, reportable=True)[: self._task.most_checked]
+        audit = self._study.labels.in_force(Split.AUDIT, reportable=True)[: self._max_audited]
         if not (values := [q.shown for q in (yield from self._results(model, audit)).values()]):
             return figures
         return replace(

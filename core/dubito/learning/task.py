@@ -162,5 +162,7 @@ def in_batches(
 def each_prediction(
     study: Study, task: Task[M, P], model: M, item_ids: Iterable[int], in_full: bool = False
 ) -> Iterator[tuple[Item, P | UnreadableFileError] | None]:
+    """Masks always come in full, as they are shown and exported: parting objects changes them."""
+    in_full = in_full or not study.settings.whole_images
     work = partial(task.predict_first, model, in_full=in_full)
     return in_batches(study, item_ids, 1 if in_full else task.at_once, work)

@@ -4,6 +4,12 @@ import numpy as np
 from scipy.stats import kendalltau
 
 
+def item_f1(present: np.ndarray, said: np.ndarray) -> float:
+    """Of one item's findings. It is 1 where there are none, and none is said."""
+    either = present.sum() + said.sum()
+    return float(2 * (present & said).sum() / either) if either else 1
+
+
 def multilabel(
     table: np.ndarray, decided: np.ndarray, probabilities: np.ndarray
 ) -> dict[str, float | None]:

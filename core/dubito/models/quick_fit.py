@@ -26,6 +26,9 @@ correction, and many strokes say that the model is wrong."""
 MOST_AGAINST = 0.2
 """Strokes that overrule a predicted class weigh this share at most of what is left of it, so that
 painting over one nucleus does not remove its like."""
+MAX_ONE_SIDED = 0.2
+"""With no background among them, strokes weigh this share of the lessons at most. Only the
+model's own background can then keep them from claiming the image."""
 COLOUR_GAIN = 3
 """A pixel's own colour counts for more than its surroundings, which would draw haloes."""
 _BATCH = 384
@@ -115,7 +118,10 @@ class QuickFit:
                 against = overruled & (said == answer)
                 worth[against] *= min(1, MOST_AGAINST * left[answer] / (worth[against].sum() + 1))
             worth += 1e-9
-            count = max(1, round(total * worth.sum() / (worth.sum() + unpainted)))
+            share = worth.sum() / (worth.sum() + unpainted)
+            if not (target == 0).any():
+                share = min(share, MAX_ONE_SIDED)
+            count = max(1, round(total * share))
             pixels = rng.choice(pixels, count, p=worth / worth.sum())
         answers = functional.one_hot(torch.from_numpy(target[pixels]).long(), kinds).float()
         if self._opinions is not None:

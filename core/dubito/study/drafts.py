@@ -78,16 +78,9 @@ class Drafts:
         opened.stored_patches = opened.draft.patches[:]
         opened.stored_proposal = opened.draft.proposal
 
-    def submit(
-        self,
-        opened: OpenDraft,
-        answer: Answer,
-        proposal: Proposal | None = None,
-        predicted: np.ndarray | None = None,
-    ) -> None:
-        """`proposal` and the objects `predicted` are those that the answer took."""
+    def submit(self, opened: OpenDraft, answer: Answer) -> None:
         label = Draft(np.asarray(answer.marks), ids=answer.objects)
-        label.patches = opened.draft.history_of(label, proposal, predicted)
+        label.patches = opened.draft.history_of(label)
         label.applied = label.anchor = len(label.patches)
         keep = partial(self._keep, opened.item, label) if label.patches else None
         self._labels.submit(opened.item.id, answer, keep)

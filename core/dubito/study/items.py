@@ -8,8 +8,10 @@ from typing import Any
 from sqlalchemy import Row, func, select
 
 from dubito.geometry import Rect
+from dubito.study.blindness import HIDES_MODEL
 from dubito.study.database import Database, in_chunks
 from dubito.study.image_rows import stored_image
+from dubito.study.namesakes import Namesakes
 from dubito.study.records import Item, StoredImage
 from dubito.study.revising import PROPOSAL_ID
 from dubito.study.schema import (
@@ -47,6 +49,7 @@ _ITEM = select(
     frozen.c.is_blind,
     suspicions.c.instead,
     PROPOSAL_ID.label("proposal_id"),
+    HIDES_MODEL.label("hides_model"),
 ).select_from(
     items.join(groups)
     .outerjoin(revisions, revisions.c.id == items.c.revision_id)
@@ -71,6 +74,7 @@ class Items:
     def __init__(self, database: Database, folder: Path) -> None:
         self._database = database
         self._folder = folder
+        self.namesakes = Namesakes(database)
 
     def get(self, item_id: int) -> Item:
         return self.several([item_id])[0]
@@ -151,4 +155,5 @@ class Items:
             is_spot_check=bool(row.is_blind),
             suspected=row.instead,
             proposal_id=row.proposal_id,
+            hides_model=bool(row.hides_model),
         )

@@ -35,6 +35,7 @@ class LabelInForce:
     """Whether it began as a prediction, or a whole image was labelled in sight of one."""
     findings: Findings
     """Empty for a raster."""
+    complete: bool = True
 
 
 def _is_led(table: FromClause) -> Any:
@@ -164,13 +165,22 @@ class Labels:
             items.c.id,
             items.c.group_id,
             _is_led(revisions),
-            *(revisions.c[name] for name in ("id", "class_ids", "origin", "findings")),
+            *(revisions.c[name] for name in ("id", "class_ids", "origin", "findings", "complete")),
         ).select_from(items.join(groups).join(revisions, revisions.c.id == revision_id))
         with self._database.reading(background=True) as connection:
             rows = connection.execute(query.where(*conditions).order_by(items.c.shuffle)).all()
         return [
-            LabelInForce(i, r, self._ids(ids), how, group, led, self._findings(text or "{}"))
-            for i, group, led, r, ids, how, text in rows
+            LabelInForce(
+                item_id=item_id,
+                revision_id=label_id,
+                class_ids=self._ids(class_ids),
+                origin=origin,
+                group_id=group_id,
+                is_led=is_led,
+                findings=self._findings(text or "{}"),
+                complete=complete,
+            )
+            for item_id, group_id, is_led, label_id, class_ids, origin, text, complete in rows
         ]
 
     def newest_id(self) -> int:

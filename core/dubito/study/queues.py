@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from sqlalchemy import Select, case, delete, exists, false, func, insert, select
 
+from dubito.study.blindness import HIDES_MODEL, SPOT_CHECK
 from dubito.study.database import Database
 from dubito.study.records import DISPUTED_BELOW
 from dubito.study.schema import (
@@ -29,7 +30,6 @@ from dubito.text import folded
 _PAGE = 2000
 _ASKED = exists().where(queries.c.item_id == items.c.id)
 BEGUN = exists().where(drafts.c.item_id == items.c.id, drafts.c.is_begun)
-_CHECK = exists().where(frozen.c.item_id == items.c.id, frozen.c.is_blind)
 FREE = (
     (items.c.status == Status.OPEN)
     & ~BEGUN
@@ -46,16 +46,16 @@ _SUSPICION = (
 ).scalar_subquery()
 _REFERRED = items.c.status == Status.REFERRED
 _VIEWS = {
-    View.CHECKS: _CHECK,
+    View.CHECKS: SPOT_CHECK,
     View.LEFT: ~(_COVERED & FREE),
     View.ACCEPTED: _LABEL.where(revisions.c.origin == Origin.MODEL),
     View.QUESTIONS: _REFERRED,
     View.DISPUTES: items.c.agreement < DISPUTED_BELOW,
     View.SUSPECTS: _SUSPICION.is_not(None),
-    View.UNFAMILIAR: scores.c.strangeness > 1,
+    View.UNFAMILIAR: (scores.c.strangeness > 1) & ~HIDES_MODEL,
 }
-_OPEN_DHC = case((_REFERRED, -1), (~_CHECK, scores.c.dhc))
-"""Questions come first. A spot check's place in a list must not give its DHC away."""
+_OPEN_DHC = case((_REFERRED, -1), (~HIDES_MODEL, scores.c.dhc))
+"""Questions come first. A blind check's place in a list must not give its DHC away."""
 _ORDERS = {
     View.CHECKS: items.c.shuffle,
     View.SECOND: items.c.shuffle,
@@ -158,7 +158,7 @@ class Queues:
     ) -> dict[int, float]:
         """The DHC of familiar, open items that nobody was asked for or has begun, highest first."""
         query = select(items.c.id, scores.c.dhc).join_from(items, scores)
-        query = query.where(FREE, ~_CHECK)
+        query = query.where(FREE, ~SPOT_CHECK)
         query = query.where(scores.c.version_id == version_id, scores.c.dhc >= least_dhc)
         query = query.where(_in_split(wanted)) if wanted else query
         with self._database.reading(background=True) as connection:
@@ -209,10 +209,11 @@ def _filtered(wanted: Filter, *columns: Any) -> Select[Any]:
     if wanted.split is not None:
         query = query.where(_in_split(wanted.split))
     if wanted.name:
-        named = images.c.search_name.contains(folded(wanted.name), autoescape=True)
+        text = folded(wanted.name).replace("\\", "/")
+        named = images.c.search_name.contains(text, autoescape=True)
         query = query.where(exists().where(images.c.id == items.c.image_id, named))
-    if wanted.dhc_below is not None:
-        query = query.where(scores.c.dhc < wanted.dhc_below)
+    if wanted.dhc_below is not None and wanted.view is not View.SECOND:
+        query = query.where(scores.c.dhc < wanted.dhc_below, ~HIDES_MODEL)
     return query
 
 

@@ -60,7 +60,11 @@ class StoredImage:
     @property
     def name(self) -> str:
         """Its path below the folder that was added."""
-        return "/".join(self.path.parts[1:][-1 - self.folder_depth :])
+        return self.name_with(self.folder_depth)
+
+    def name_with(self, folders: int) -> str:
+        """Its file name, after so many of the folders above it."""
+        return "/".join(self.path.parts[1:][-1 - folders :])
 
 
 @dataclass(frozen=True)
@@ -100,6 +104,8 @@ class Item:
 
     That is a prediction, or what owes something to a model and so cannot answer a check.
     """
+    hides_model: bool = False
+    """Whether no list or export may give away the model's DHC or answer for it."""
 
     @property
     def current_id(self) -> int | None:
@@ -112,7 +118,7 @@ class Item:
 
     @property
     def is_blind(self) -> bool:
-        """Whether a whole image's prediction must stay hidden, also while its label is amended."""
+        """Whether it is a check or a second opinion, also while its label is amended."""
         return self.is_spot_check or self.is_second_opinion or self.query is Choice.RANDOM
 
     @property
@@ -148,8 +154,17 @@ class Item:
         hidden = "revision_id", "origin", "rater", "agreement", "suspected"
         unknown: dict[str, Any] = dict.fromkeys(hidden)
         return replace(
-            self, status=Status.OPEN, second_rater=rater, is_second_opinion=True, **unknown
+            self,
+            status=Status.OPEN,
+            second_rater=rater,
+            is_second_opinion=True,
+            hides_model=True,
+            **unknown,
         )
+
+    def blinded(self) -> "Item":
+        """As lists show it: less what the model says of it, where that must stay hidden."""
+        return replace(self, dhc=None, unfamiliar=False) if self.hides_model else self
 
     @property
     def working(self) -> Rect:
@@ -158,9 +173,14 @@ class Item:
 
     @property
     def name(self) -> str:
+        return self.image.name + self.part
+
+    @property
+    def part(self) -> str:
+        """What its name adds to its image's."""
         frame = f" · frame {self.frame + 1}" if self.image.frames > 1 else ""
         field = f" · {self.image.grid.number(self.level0)}" if self.image.grid else ""
-        return self.image.name + frame + field
+        return frame + field
 
 
 @dataclass(frozen=True)

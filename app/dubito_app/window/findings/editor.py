@@ -39,6 +39,7 @@ class FindingsEditor(Editor):
         self._predicted: Predicted[FindingsPrediction] | None = None
         self._decided_at = -inf
         self._picked_id: int | None = None
+        self._imported_findings: Findings = {}
         self.changed.connect(self._note_sight)
 
     @property
@@ -51,16 +52,18 @@ class FindingsEditor(Editor):
 
     @property
     def has_prediction(self) -> bool:
-        return self._predicted is not None
+        return self._predicted is not None or self.imported is not None
 
     @property
     def is_blind(self) -> bool:
-        return super().is_blind or bool(self.item and self.item.is_blind)
+        return super().is_blind or bool(self.item and self.item.hides_model)
 
     @property
     def prediction(self) -> FindingsPrediction | None:
         """The one that may be shown."""
-        return None if self.is_blind or self._predicted is None else self._predicted.prediction
+        if self.is_blind or self.imported or self._predicted is None:
+            return None
+        return self._predicted.prediction
 
     @property
     def own(self) -> Findings | None:
@@ -71,7 +74,11 @@ class FindingsEditor(Editor):
     def answer(self) -> Findings:
         """What Enter would submit."""
         present = self.prediction.present if self.prediction else ()
-        return self.own or with_present(present, self._class_ids, self._exclusive)
+        return (
+            self.own
+            or self._imported_findings
+            or with_present(present, self._class_ids, self._exclusive)
+        )
 
     @property
     def picked_id(self) -> int:
@@ -85,6 +92,8 @@ class FindingsEditor(Editor):
         self.require_saved()
         self.opened = self._study.finding_drafts.open(item) if item else None
         self._find_revision()
+        imported = self.imported
+        self._imported_findings = self._study.labels.findings(imported.id) if imported else {}
         self._predicted, self._picked_id = ready, None
         self._active_at = self._decided_at = monotonic()
         self.changed.emit()
@@ -143,13 +152,15 @@ class FindingsEditor(Editor):
         """Submit `answer`. False if it is the item's label already."""
         if self.opened is None:
             return False
-        if self.own is None and self.prediction is None:
+        if self.own is None and self.prediction is None and self.imported is None:
             if expects_prediction and not self.is_blind:
                 raise DubitoError("The prediction is on its way. Wait for it, or answer yourself.")
             if self._exclusive:
                 raise DubitoError("There is no prediction to accept. Press the key of a class.")
         if self.own is None and not has_settled(self._decided_at):
-            raise DubitoError(JUST_APPEARED if self.prediction else "Look at the image first.")
+            raise DubitoError(
+                JUST_APPEARED if self.prediction or self.imported else "Look at the image first."
+            )
         version_id = self.opened.version_id if self.touched else self._underlying_version()
         return self._submit(self.answer, rater, version_id)
 
@@ -163,8 +174,8 @@ class FindingsEditor(Editor):
 
     def _underlying_version(self) -> int | None:
         """Whose prediction an untouched answer is, or began as."""
-        if self.revision is not None:
-            return self.revision.version_id
+        if earlier := self.revision or self.imported:
+            return earlier.version_id
         return self._predicted.version_id if self._predicted and self.prediction else None
 
     def _submit(self, findings: Findings, rater: str, version_id: int | None) -> bool:
@@ -176,7 +187,7 @@ class FindingsEditor(Editor):
         answer = Answer(
             findings,
             rater,
-            Origin.ACCEPTED if version_id else Origin.DRAWN,
+            Origin.ACCEPTED if version_id or self._owes_to_model else Origin.DRAWN,
             opened.item.choice,
             version_id,
             opened.item.id in self._seen_ids,

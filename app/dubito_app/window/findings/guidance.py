@@ -19,6 +19,13 @@ def next_step(study: Study, editor: FindingsEditor, learner: Learner) -> Advice:
     )
     if item is None or editor.is_blind:
         return Advice(f"{_why_blind(item)} {how}")
+    if editor.imported is not None:
+        change = "press the key of another class" if exclusive else "correct it first"
+        return Advice(
+            "This answer is a model’s, from an imported file, and is not a label yet. Enter "
+            f"accepts it, or {change}.",
+            urgent=True,
+        )
     if editor.revision is not None:
         if editor.revision.origin is Origin.BULK:
             return Advice(

@@ -143,7 +143,7 @@ class FindingsWorkspace(Workspace):
 
     def _accept(self) -> None:
         expected = self.learner.active_id is not None and self.learner.failure is None
-        self.answers.submit(lambda rater: self.editor.accept(rater, expected))
+        self.answers.submit(lambda rater: self.editor.accept(rater, expected), as_shown=True)
 
     def _change_options(self, options: Options) -> None:
         if options != self.study.options.get():

@@ -16,6 +16,7 @@ from dubito.metrics.agreement import agreement
 from dubito.study.notes import Note
 from dubito.study.records import Item, Revision
 from dubito.study.study import Study
+from dubito.study.vocabulary import UNREVIEWED, Choice, Origin
 from dubito_app import look
 from dubito_app.viewer.colouring import OverlayStyles, Style
 from dubito_app.viewer.pool import close_pools
@@ -23,6 +24,14 @@ from dubito_app.window.history import words
 from dubito_app.window.stage import canvas_for
 
 _STYLES = OverlayStyles(label=Style(opacity=1, filled=False), heat=Style(opacity=0.9))
+
+
+def _is_a_model_s(revision: Revision) -> bool:
+    """Or came in a file that was made in sight of a model's answer."""
+    is_led = revision.origin is Origin.ACCEPTED or revision.prediction_shown
+    return revision.origin in UNREVIEWED or (
+        is_led and revision.choice is Choice.IMPORT and not revision.is_opinion
+    )
 
 
 class _Side(QWidget):
@@ -35,8 +44,9 @@ class _Side(QWidget):
             QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon
         )
         for number, label in enumerate(labels, 1):
-            in_force = ", in force" * (label.id == item.revision_id)
-            self.choice.addItem(f"Label {number}: {label.rater}{in_force}")
+            who = "a model’s prediction" if label.origin is Origin.PREDICTED else label.rater
+            in_force = ", in force" if label.id == item.revision_id else ""
+            self.choice.addItem(f"Label {number}: {who}{in_force}")
         self.canvas = canvas_for(study)
         self.canvas.set_styles(_STYLES)
         self.said = look.label(role="answer", wrap=True)
@@ -75,11 +85,14 @@ class HistoryDialog(QDialog):
         study: Study,
         item: Item,
         display_for: Callable[[ImageFile], Display | None],
+        is_blind: bool = False,
     ) -> None:
         super().__init__(parent)
         self.setWindowTitle(f"History of {item.name}")
         self._study = study
         revisions = study.labels.history(item.id)
+        if is_blind:
+            revisions = [r for r in revisions if r.id == item.revision_id or not _is_a_model_s(r)]
         labels = [revision for revision in revisions if not revision.is_withdrawal]
         numbers = {label.id: number for number, label in enumerate(labels, 1)}
         self.events = look.table("History", "When", "Who", "What")
@@ -107,9 +120,20 @@ class HistoryDialog(QDialog):
         if labels:
             layout.setStretchFactor(pair, 1)
             self.events.setFixedHeight(130)
-            opinions = [k for k, label in enumerate(labels) if label.is_opinion]
-            shown = opinions if item.is_disputed else [0, *range(len(labels))]
+            shown = self._opposed(item, labels) if item.is_disputed else [0, *range(len(labels))]
             self._begin(item, shown[-2:], display_for)
+
+    def _opposed(self, item: Item, labels: list[Revision]) -> list[int]:
+        """The places of the label in force, and of the opinion that is furthest from it."""
+        place = next(k for k, label in enumerate(labels) if label.id == item.revision_id)
+        marks = self._study.labels.marks
+        standing = marks(labels[place].id)
+        others = {
+            k: agreement(standing, marks(label.id)) or 0
+            for k, label in enumerate(labels)
+            if label.is_opinion and k != place
+        }
+        return [place, min(others, key=others.__getitem__, default=place)]
 
     def _begin(
         self, item: Item, shown: list[int], display_for: Callable[[ImageFile], Display | None]

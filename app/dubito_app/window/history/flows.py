@@ -43,7 +43,9 @@ class History(QObject):
         if self._editor.item is not None:
             self._editor.require_saved()
             item = self._study.items.get(self._editor.item.id)
-            dialog = HistoryDialog(self._window, self._study, item, canvas.display_for)
+            is_blind = item.is_blind or self._editor.is_blind
+            dialog = HistoryDialog(self._window, self._study, item, canvas.display_for, is_blind)
+            self._editor.has_compared = True
             dialog.restored.connect(restore)
             dialogs.present(dialog)
 

@@ -36,7 +36,7 @@ def deed(event: Revision | Note, numbers: dict[int, int]) -> str:
         return "Withdrew the label"
     parts = [
         f"Restored label {numbers[event.restores_id]}"
-        if event.restores_id
+        if event.restores_id in numbers
         else _ORIGINS[event.origin],
         "as a second opinion" * (event.choice is Choice.SECOND_OPINION),
         "to settle a disagreement" * (event.choice is Choice.SETTLED),

@@ -80,5 +80,6 @@ class ClickTool(Tool):
             self._editor.undo()
         before, region = draft.applied, self._spared(draft, regions.tight(mask))
         self._editor.object_tools(draft).add(region, outline.value, self._bench.may_part)
+        draft.mark_outlined(*region)
         self._editor.show_gesture()
         outline.patch = draft.patches[-1] if draft.applied > before else None

@@ -22,6 +22,11 @@ from dubito.study.vocabulary import Origin
 from dubito_app.window.editor import Editor
 from dubito_app.window.segment.proposals import Proposals
 
+_PARTLY_OUTLINED = (
+    "Some of your paint is not inside a closed shape. If everything is painted in full, press G to "
+    "make the rest background, then Enter. Shift+Enter submits only your strokes."
+)
+
 
 class MaskEditor(Editor):
     item_opened = Signal()
@@ -56,7 +61,7 @@ class MaskEditor(Editor):
 
     @property
     def has_prediction(self) -> bool:
-        return bool(self.shown or self.newer or self._withheld)
+        return bool(self.shown or self.newer or self._withheld or self.imported)
 
     @property
     def shown(self) -> Predicted | None:
@@ -69,10 +74,15 @@ class MaskEditor(Editor):
     def open(self, item: Item | None, ready: Predicted | None = None) -> None:
         self.require_saved()
         self._opened = self._study.drafts.open(item) if item else None
-        if self.draft is not None and not self.draft.touched:
+        if item and self.draft and (item.is_second_opinion or not self.draft.touched):
             self.draft.proposal = None
         self.proposals, self._withheld = Proposals(self.draft or Draft(blank((1, 1)))), None
         self._find_revision()
+        if (imported := self.imported) is not None:
+            labels = self._study.labels
+            mask, objects = labels.raster(imported.id), labels.objects(imported.id)
+            if not self.proposals.take_imported(imported.version_id, mask, objects):
+                self.imported = None
         if ready is not None:
             self._take(ready)
         self._active_at = monotonic()
@@ -91,6 +101,7 @@ class MaskEditor(Editor):
 
     def use_newer(self) -> None:
         if self.proposals.use_newer():
+            self.imported = None
             self._save_strokes()
 
     def show_preview(self, version_id: int | None, preview: MaskPrediction) -> None:
@@ -145,6 +156,14 @@ class MaskEditor(Editor):
         draft = self.draft
         return bool(draft and draft.proposal and (draft.strokes == UNPAINTED).any())
 
+    @property
+    def is_outlined(self) -> bool:
+        """Whether there are closed shapes, and nothing under them to say what the rest is."""
+        draft = self.draft
+        if draft is None or draft.proposal is not None:
+            return False
+        return draft.has_outlines and bool((draft.strokes == UNPAINTED).any())
+
     def submit(self, accept: bool, rater: str, prediction_shown: bool) -> bool:
         """Store the answer. False if it is the item's label already."""
         self.end_gesture()
@@ -157,29 +176,36 @@ class MaskEditor(Editor):
             return False
         if accepted and accepted.version_id and not draft.has_strokes:
             require_every_class(self._study.versions.get(accepted.version_id), self._study.classes)
-        raster = draft.corrected(accepted) if accepted else draft.strokes
+        if accept and self.is_outlined:
+            if draft.has_loose_strokes():
+                raise DubitoError(_PARTLY_OUTLINED)
+            raster = np.where(draft.strokes == UNPAINTED, np.int16(BACKGROUND), draft.strokes)
+        else:
+            raster = draft.corrected(accepted) if accepted else draft.strokes
         if opened.item.is_second_opinion and (raster == UNPAINTED).any():
             raise DubitoError(
                 "A second opinion covers the whole item. G marks the rest as background."
             )
         predicted = self._predicted_objects(draft) if accepted else None
-        # An amended label still owes what it owed to a prediction.
-        was_led = earlier is not None and earlier.origin in (Origin.ACCEPTED, Origin.MODEL)
+        was_shown = prediction_shown and (
+            draft.proposal is not None or opened.item.id in self._seen_ids
+        )
         self._count_time(opened)
         answer = Answer(
             raster,
             rater,
-            Origin.ACCEPTED if accepted or was_led else Origin.DRAWN,
+            Origin.ACCEPTED if accepted or self._owes_to_model else Origin.DRAWN,
             opened.item.choice,
             source.version_id if (source := accepted or earlier) else None,
-            prediction_shown and (draft.proposal is not None or opened.item.id in self._seen_ids),
+            was_shown,
             opened.seconds,
             draft.objects_in(raster, predicted, self._tidies),
             self._amends,
         )
-        self._study.drafts.submit(opened, answer, accepted, predicted)
+        self._study.drafts.submit(opened, answer)
         if (
             self._withheld
+            and not opened.item.is_second_opinion
             and (dice := agreement(raster, self._withheld.prediction.mask)) is not None
         ):
             self.afterword = f"Your last outline and the model’s overlap at Dice {dice:.2f}."
@@ -210,8 +236,17 @@ class MaskEditor(Editor):
 
     def _after_step(self, box: Rect | None) -> None:
         if box is not None:
+            if self._is_back_at_outlines():
+                self.proposals.set_aside()
             self.pixels_changed.emit(box)
             self._save_strokes()
+
+    def _is_back_at_outlines(self) -> bool:
+        """Whether undo has reopened a label of closed shapes, which owed nothing to a model."""
+        draft, revision = self.draft, self.revision
+        if draft is None or revision is None or revision.origin is not Origin.DRAWN:
+            return False
+        return revision.complete and not draft.amends_whole_label and draft.has_outlines
 
     def _save_strokes(self) -> None:
         self.strokes_changed.emit()

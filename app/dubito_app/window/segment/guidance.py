@@ -17,14 +17,27 @@ def next_step(study: Study, editor: MaskEditor, learner: Learner, counts: Counts
     draft, item = editor.draft, editor.item
     if draft is None or item is None:
         return Advice("")
-    second = "A second opinion: the other label is hidden. " * item.is_second_opinion
-    if editor.is_blind:
+    if editor.is_outlined:
         return Advice(
-            f"{second}Blind mode hides the model’s opinion. Outline it yourself, mark the rest as "
-            "background (G), and press Enter."
+            "Outline everything that belongs to a class, then press Enter: the rest becomes "
+            "background. Shift+Enter leaves the rest unlabelled."
         )
-    if second:
-        return Advice(f"{second}Make the outline your own, then press Enter.")
+    if editor.is_blind:
+        why = (
+            "A second opinion: the other label and the model’s are hidden."
+            if item.is_second_opinion
+            else "Blind mode hides the model’s opinion."
+        )
+        return Advice(
+            f"{why} Outline it yourself, mark the rest as background (G), and press Enter."
+        )
+    if editor.imported is not None:
+        own = " Press N for this study’s own prediction instead." if editor.newer else ""
+        return Advice(
+            "This outline is a model’s, from an imported file, and is not a label yet. Correct it, "
+            f"and press Enter to accept it.{own}",
+            urgent=True,
+        )
     if editor.newer is not None and not draft.amends_whole_label:
         return Advice(
             "The model has another prediction now. It waits, so nothing moves under the brush.",
@@ -93,7 +106,7 @@ def _before_any_model(study: Study, learner: Learner, counts: Counts) -> Advice:
         )
         return Advice(
             f"Teach the model: paint a few strokes on {first} and a few on the background "
-            "(key 0), and the rest follows. Then press Enter."
+            "(key 0), and the rest follows. Or outline each structure (P). Then press Enter."
         )
     if learner.working.activity is Activity.WAITING:
         return Advice(learner.working.detail)

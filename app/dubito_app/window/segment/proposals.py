@@ -1,4 +1,4 @@
-"""Which prediction lies under a draft: a version's, or a quick fit of it to the strokes."""
+"""Which prediction lies under a draft: a version's, a quick fit of it, or one from a file."""
 
 from math import inf
 from time import monotonic
@@ -21,6 +21,8 @@ class Proposals:
         self.newer: Predicted | None = None
         """Held back because the person has begun to edit."""
         self.preview: MaskPrediction | None = None
+        self.is_imported = False
+        self._imported_objects: np.ndarray | None = None
         self._swapped_at = -inf
         self._seen_before: Proposal | None = None
 
@@ -31,9 +33,26 @@ class Proposals:
 
     @property
     def objects(self) -> np.ndarray | None:
+        if self.is_imported:
+            return self._imported_objects
         return self.shown.prediction.objects if self.shown else None
 
+    def take_imported(
+        self, version_id: int | None, mask: np.ndarray, objects: np.ndarray | None
+    ) -> bool:
+        """False if the person began on something else."""
+        draft = self._draft
+        mask = resized(mask, draft.strokes.shape)
+        if draft.touched and not (draft.proposal and np.array_equal(draft.proposal.mask, mask)):
+            return False
+        self._swap(version_id, mask, keeps_last=False)
+        self.is_imported, self._imported_objects = True, objects
+        return True
+
     def take(self, predicted: Predicted) -> None:
+        if self.is_imported:
+            self.newer = predicted
+            return
         draft = self._draft
         is_its = draft.proposal is not None and draft.proposal.version_id == predicted.version_id
         if not draft.touched and (not is_its or self.shown is None):
@@ -51,6 +70,11 @@ class Proposals:
         self._propose(self.newer)
         return True
 
+    def set_aside(self) -> None:
+        """Leave nothing under the strokes. The prediction waits until it is asked for."""
+        self.newer = self.newer or self.shown
+        self.preview = self._draft.proposal = None
+
     def show_preview(self, version_id: int | None, preview: MaskPrediction) -> None:
         if self.newer is not None and self.newer.version_id == version_id:
             self.shown, self.newer = self.newer, None
@@ -60,7 +84,7 @@ class Proposals:
     def drop_preview(self) -> bool:
         """Back to the version's own prediction, or to none. False if there was no preview."""
         proposal, shown, newer = self._draft.proposal, self.shown, self.newer
-        if proposal is None:
+        if proposal is None or self.is_imported:
             return False
         if shown is None:
             if self.preview is None and proposal.version_id is not None:
@@ -85,6 +109,7 @@ class Proposals:
     def _propose(self, predicted: Predicted) -> None:
         self._swap(predicted.version_id, predicted.prediction.mask, keeps_last=False)
         self.shown, self.newer, self.preview = predicted, None, None
+        self.is_imported = False
 
     def _swap(self, version_id: int | None, mask: np.ndarray, keeps_last: bool) -> None:
         if not keeps_last:

@@ -4,7 +4,7 @@ import numpy as np
 from PySide6.QtCore import QObject
 
 from dubito.editing.draft import Draft
-from dubito.editing.raster import UNPAINTED
+from dubito.editing.raster import BACKGROUND, UNPAINTED
 from dubito.learning.events import Refitted
 from dubito.learning.previews import Refit
 from dubito_app.window.learner import Learner
@@ -33,11 +33,13 @@ class StrokeFollower(QObject):
 
     def _request(self, with_strokes: bool) -> bool:
         item, draft = self._editor.item, self._editor.draft
-        is_on = self._is_on and not self._editor.is_blind
+        is_on = self._is_on and not (self._editor.is_blind or self._editor.proposals.is_imported)
         if not (is_on and item and draft and (draft.strokes == UNPAINTED).any()):
             return False
         version_id = draft.proposal.version_id if draft.proposal else None
         strokes = draft.lessons() if with_strokes else None
+        if strokes is not None and self._editor.is_outlined and not (strokes == BACKGROUND).any():
+            return False  # Nor does a model that has come since take over the rest.
         self._learner.loop.refit(Refit(self._ticket, item, version_id, strokes))
         return True
 

@@ -68,7 +68,8 @@ class MaskStage(Stage):
         proposals, level0 = self._editor.proposals, item.level0 if item else Rect(0, 0, 0, 0)
         self.canvas.overlay.show_draft(level0, draft, proposals.maps)
         self.canvas.overlay.part_objects(proposals.objects)
-        self.show_caption(item, shown.prediction.score.dhc if shown else None)
+        is_open = item is not None and not item.hides_model
+        self.show_caption(item, shown.prediction.score.dhc if shown and is_open else None)
         self.canvas.point_again()
 
     def _describe(self, level0: QPointF) -> list[str]:
@@ -86,8 +87,8 @@ class MaskStage(Stage):
         parts = [place(level0)]
         if painted := self._paints.get(under(draft.strokes)):
             parts.append(f"Label: {painted.name}")
-        if draft.proposal is not None:
-            parts.append(f"Prediction: {self._paints[under(draft.proposal.mask)].name}")
+        if draft.proposal and (predicted := self._paints.get(under(draft.proposal.mask))):
+            parts.append(f"Prediction: {predicted.name}")
         if maps:
             parts += [f"{h.title} {under(maps[h.key]):.2f}" for h in HEATMAPS]
         return parts

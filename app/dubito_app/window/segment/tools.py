@@ -10,6 +10,7 @@ from PySide6.QtCore import Qt
 from dubito.editing import regions
 from dubito.editing.brush import Point, swept
 from dubito.editing.draft import Draft
+from dubito.editing.raster import BACKGROUND, UNPAINTED
 from dubito.editing.regions import Region
 from dubito_app.viewer.canvas import Canvas
 from dubito_app.window.segment.editor import MaskEditor
@@ -20,6 +21,8 @@ _CLICK_PIXELS = 6
 """Of the widget. Points nearer than this are one."""
 _LIGHTEST = 0.2
 """The share of its size that a stylus paints at no pressure."""
+_LOOP_GAP = 2.5
+"""In brush widths. A stroke that ends nearer than this to its start is closed."""
 
 
 @dataclass(frozen=True)
@@ -104,15 +107,40 @@ class Tool:
         else:
             tools, region = self._editor.object_tools(draft), self._spared(draft, region)
             tools.add(region, self._pen.value, self._bench.may_part)
+        draft.mark_outlined(*region)
         self._editor.show_gesture()
 
 
 class Brush(Tool):
     has_size = True
+    _fills_loops = True
+    _start: tuple[Point, np.ndarray] | None = None
+    """Where a stroke that may close a loop began, and its class's paint until then."""
 
     def press(self, draft: Draft, point: Point, modifiers: Modifier) -> None:
         super().press(draft, point, modifiers)
+        is_blank = draft.proposal is None and not draft.amends_whole_label
+        may_close = self._fills_loops and is_blank and self._pen.value > 0 and not self._erases
+        self._start = (point, draft.strokes == self._pen.value) if may_close else None
         self.drag(draft, point)
+
+    def finish(self, draft: Draft) -> None:
+        start, path, self._start = self._start, self.path, None
+        self.cancel()
+        if start is not None and path:
+            self._fill_loop(draft, *start, path[-1])
+
+    def _fill_loop(self, draft: Draft, start: Point, before: np.ndarray, end: Point) -> None:
+        """As a gesture of its own, so that one undo leaves the ring of a gland or a vessel."""
+        paint, diameter = draft.strokes == self._pen.value, self._pen.diameter
+        if dist(start, end) < _LOOP_GAP * diameter:
+            paint |= regions.spread(swept(end, start, diameter, draft.bounds), draft.bounds)
+        inside = regions.enclosed(before, paint)
+        if inside.any() and not (draft.strokes[inside] == BACKGROUND).any():
+            box, where = regions.tight((inside | paint) & (draft.strokes == UNPAINTED))
+            draft.paint(box, where, self._pen.value)
+            draft.mark_outlined(*regions.tight(inside | (paint & ~before)))
+            self._editor.show_gesture()
 
     def drag(self, draft: Draft, point: Point) -> None:
         self._apply(draft, self._covered(draft, self.path[-1], point))
@@ -133,6 +161,7 @@ class Eraser(Brush):
 
 class Wand(Brush):
     advice = "Click or drag inside a thing. The wand paints what looks alike within its circle."
+    _fills_loops = False
 
     def __init__(self, bench: Bench, pixels: Callable[[], np.ndarray | None]) -> None:
         """`pixels` gives the item as it shows, once that has been read."""
@@ -154,7 +183,8 @@ class Fill(Tool):
 
     def press(self, draft: Draft, point: Point, modifiers: Modifier) -> None:
         self._modifiers = modifiers
-        self._apply(draft, regions.fill(draft.corrected(), point))
+        self._apply(draft, region := regions.fill(draft.corrected(), point))
+        draft.mark_outlined(*region)
         self._editor.end_gesture()
 
 

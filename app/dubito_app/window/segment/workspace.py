@@ -116,7 +116,8 @@ class MaskWorkspace(Workspace):
 
     def _next_step(self) -> Advice:
         tool = self.toolbox.tool
-        if tool is not None and tool.advice and (self.editor.touched or tool.path):
+        is_at_work = self.editor.touched and not self.editor.is_outlined
+        if tool is not None and tool.advice and (is_at_work or tool.path):
             return Advice(tool.advice)
         return guidance.next_step(self.study, self.editor, self.learner, self.counts)
 
@@ -152,7 +153,7 @@ class MaskWorkspace(Workspace):
         has_heat = styles.heat.visible and not styles.hidden and self._has_model
         self.canvas.explain(classes, styles.heatmap if has_heat else None)
         unseen, item = Style(visible=False), self.editor.item
-        if self.editor.hides_predictions:
+        if self.editor.hides_predictions or self.editor.is_blind:
             styles = replace(styles, prediction=unseen, heat=unseen)
         if item is not None and item.is_second_opinion:
             styles = replace(styles, label=unseen)
@@ -175,7 +176,7 @@ class MaskWorkspace(Workspace):
 
     def _submit(self, accept: bool) -> None:
         shown = self.overlays.prediction.visible.isChecked()
-        self.answers.submit(lambda rater: self.editor.submit(accept, rater, shown))
+        self.answers.submit(lambda rater: self.editor.submit(accept, rater, shown), as_shown=True)
 
     def _switch_quick_fit(self) -> None:
         self._preferences.quick_fit = self._actions["quick_fit"].isChecked()

@@ -14,7 +14,7 @@ from dubito.learning.trust.evidence import CERTAIN_DHC, OfImages, of_images
 from dubito.metrics.calibration import calibration
 from dubito.metrics.findings import auroc, average_precision, matthews, most_confident, share
 from dubito.metrics.masks import standard_error
-from dubito.metrics.multilabel import kendall, multilabel
+from dubito.metrics.multilabel import item_f1, kendall, multilabel
 from dubito.metrics.referral import error_detection
 from dubito.steps import Progress, unwatched
 from dubito.study.study import Study
@@ -50,6 +50,8 @@ class Evaluation:
     accuracy: float
     """For several findings, the share of each item's answers that are right, over the items."""
     accuracy_standard_error: float | None
+    item_f1: float | None
+    """For several findings: the mean over the items, which is the figure that a round gives."""
     auroc: float | None
     mean_average_precision: float | None
     """These two are means over the classes that are both present and absent."""
@@ -92,6 +94,7 @@ def evaluation_of(evidence: OfImages, names: list[str]) -> Evaluation:
         n=len(table),
         accuracy=float(right.mean()),
         accuracy_standard_error=standard_error(right.tolist()),
+        item_f1=None if exclusive else fmean(map(item_f1, table == 1, said & (table >= 0))),
         auroc=_mean(figures.auroc for figures in by_class),
         mean_average_precision=_mean(figures.average_precision for figures in by_class),
         expected_cost=sum(

@@ -13,6 +13,7 @@ from dubito.learning.findings.recipe import Sight
 from dubito.learning.findings.trainer import FindingsTrainer
 from dubito.learning.findings.workshop import Workshop
 from dubito.learning.task import NO_LABELS, CrossCheck, Model, Quality
+from dubito.metrics.multilabel import item_f1
 from dubito.models.device import Device
 from dubito.steps import Steps
 from dubito.study.labels import LabelInForce
@@ -93,9 +94,8 @@ class FindingsTask:
             cost = model.decider.costs[0, truth.argmax(), said.argmax()]
             return Quality(float(said[truth.argmax()]), -float(cost))
         truth, said, probability = truth[known], said[known], prediction.classes.probability[known]
-        both, either = 2 * (said & (truth == 1)).sum(), said.sum() + truth.sum()
         brier = np.square(probability - truth).mean()
-        return Quality(float(both / either) if either else 1, -float(brier))
+        return Quality(item_f1(truth == 1, said), -float(brier))
 
     def suspicion(self, prediction: FindingsPrediction, label: LabelInForce) -> Suspicion:
         """One less the probability of the label's least likely answer."""

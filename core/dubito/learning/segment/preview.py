@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import torch
 
-from dubito.editing.raster import UNPAINTED, classes_in, resized
+from dubito.editing.raster import BACKGROUND, UNPAINTED, classes_in, resized
 from dubito.geometry import Rect
 from dubito.images.scaled import ScaledImage
 from dubito.learning.segment.model import SegmentModel, as_prediction
@@ -33,7 +33,10 @@ class SegmentPreview:
 
     def refit(self, strokes: np.ndarray) -> Steps[MaskPrediction | None]:
         strokes = resized(strokes, self.shape)
-        if len(classes_in(strokes)) < (1 if self.has_model else 2):
+        painted = classes_in(strokes)
+        # Classes alone, with nothing to set them against, would share out the whole image.
+        can_start = BACKGROUND in painted and len(painted) > 1
+        if not (painted if self.has_model else can_start):
             return None
         outputs = np.full(max(self.class_ids) + 1 - UNPAINTED, UNPAINTED, np.int16)
         outputs[self.class_ids] = range(len(self.class_ids))

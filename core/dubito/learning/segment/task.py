@@ -31,6 +31,7 @@ from dubito.study.records import Item, Score, Version
 from dubito.study.settings import ModelSize
 from dubito.study.study import Study
 from dubito.study.suspicions import Suspicion
+from dubito.study.vocabulary import Origin
 
 _LARGE_CARD_BYTES = 6e9
 _NETWORKS_ON_A_LARGE_CARD = 3
@@ -56,6 +57,10 @@ class SegmentTask:
         if not seen:
             return NO_LABELS
         if len(seen) > 1:
+            # A first model from such strokes would claim every pixel of every image.
+            are_strokes = all(k.origin == Origin.DRAWN and not k.complete for k in labels)
+            if BACKGROUND not in seen and are_strokes and self._study.versions.active() is None:
+                return "No background is labelled so far. Paint some background too."
             return None
         if seen == {BACKGROUND}:
             return "Only background is labelled so far. Paint one of your classes too."

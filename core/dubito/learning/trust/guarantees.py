@@ -214,7 +214,7 @@ def _masks(
 ) -> Iterator[tuple[Item, MaskPrediction]]:
     task = task_for(study)
     model = task.restore(study.versions.get(plan.version_id))
-    found = each_prediction(study, task, model, (k.item_id for k in wanted), in_full=True)
+    found = each_prediction(study, task, model, (k.item_id for k in wanted))
     for item, prediction in filter(None, found):
         if not isinstance(prediction, UnreadableFileError):
             yield item, prediction
