@@ -10,6 +10,8 @@ from pydicom import Dataset
 from dubito.images.info import calibrated
 from dubito.images.windows import Window
 
+_SIDE_PICTURES = {"LABEL", "OVERVIEW", "THUMBNAIL", "LOCALIZER"}
+
 
 def group(header: Dataset, frame: int, sequence: str) -> Dataset:
     """The part of the header that holds a macro for a frame."""
@@ -21,37 +23,80 @@ def group(header: Dataset, frame: int, sequence: str) -> Dataset:
     return header
 
 
+def is_side_picture(header: Dataset) -> bool:
+    """Whether it shows a slide's label, or all of the glass."""
+    is_of_slide = header.get("Modality") == "SM" or "TotalPixelMatrixColumns" in header
+    return is_of_slide and bool(_SIDE_PICTURES & set(header.get("ImageType") or ()))
+
+
+def is_burned_in(header: Dataset) -> bool:
+    said = (header.get(keyword) for keyword in ("BurnedInAnnotation", "SpecimenLabelInImage"))
+    return any(str(value).strip().upper() == "YES" for value in said)
+
+
 def pixel_size(header: Dataset) -> tuple[float | None, float | None]:
-    """Micrometres in x and y. DICOM gives millimetres, and y first."""
-    for spacing in (
-        group(header, 0, "PixelMeasuresSequence").get("PixelSpacing"),
-        header.get("ImagerPixelSpacing"),
-    ):
-        if isinstance(spacing, Sequence) and len(spacing) == 2 and all(spacing):
-            return calibrated(1000 * float(spacing[1]), 1000 * float(spacing[0]))
-    return None, None
+    """Micrometres in x and y, in the patient. DICOM gives millimetres, and y first."""
+    spacing = _own_spacing(header) or _pair(header.get("ImagerPixelSpacing"))
+    if spacing is None:
+        return None, None
+    factor = magnification(header)
+    return calibrated(1000 * spacing[1] / factor, 1000 * spacing[0] / factor)
 
 
-def is_burned_in(annotation: object) -> bool:
-    """From the value of BurnedInAnnotation."""
-    return str(annotation).strip().upper() == "YES"
+def magnification(header: Dataset) -> float:
+    """How much larger things are at the detector, if that is where the spacing was measured."""
+    at_detector, own = _pair(header.get("ImagerPixelSpacing")), _own_spacing(header)
+    # A PixelSpacing that only repeats the detector's has not been corrected (PS3.3, 10.7.1.1).
+    is_corrected = own and (own != at_detector or header.get("PixelSpacingCalibrationType"))
+    if at_detector is None or is_corrected:
+        return 1
+    factor = _first(header.get("EstimatedRadiographicMagnificationFactor"))
+    far, near = (_first(header.get(f"DistanceSourceTo{end}")) for end in ("Detector", "Patient"))
+    return max(1, factor or (far / near if far and near else 1))
 
 
-def window(header: Dataset) -> Window | None:
-    """The file's first window, or its VOI table."""
-    tags = group(header, 0, "FrameVOILUTSequence")
+def pixel_aspect(header: Dataset) -> float:
+    """A pixel's height over its width, for a file that states no spacing."""
+    pair = _pair(header.get("PixelAspectRatio")) or _pair(header.get("NominalScannedPixelSpacing"))
+    return pair[0] / pair[1] if pair else 1
+
+
+def padding(header: Dataset) -> list[float]:
+    """The stored values that bound what lies outside the scanned field. Empty if none is stated."""
+    said = (_first(header.get(name)) for name in ("PixelPaddingValue", "PixelPaddingRangeLimit"))
+    bits, is_signed = header.BitsAllocated, header.get("PixelRepresentation") == 1
+    # Writers often give a negative value as an unsigned one.
+    return [v - 2**bits if is_signed and v >= 2 ** (bits - 1) else v for v in said if v is not None]
+
+
+def window(header: Dataset, frame: int) -> Window | None:
+    """The frame's first window, or its VOI table."""
+    tags = group(header, frame, "FrameVOILUTSequence")
     level, width = (_first(tags.get(name)) for name in ("WindowCenter", "WindowWidth"))
     if level is not None and width is not None and width > 0:
         function = tags.get("VOILUTFunction") or "LINEAR"
         window = Window.around(level, width, sigmoid=function == "SIGMOID")
         return replace(window, white_early=function == "LINEAR")
-    if not tags.get("VOILUTSequence"):
-        return None
-    table = tags.VOILUTSequence[0]
-    _, first, bits = table.LUTDescriptor
-    data = table.LUTData
-    values = np.frombuffer(data, "<u2") if isinstance(data, bytes) else np.atleast_1d(data)
-    return Window(first, first + len(values) - 1, table=tuple((values / (2**bits - 1)).clip(0, 1)))
+    return _table_window(tags.VOILUTSequence[0]) if tags.get("VOILUTSequence") else None
+
+
+def _table_window(table: Dataset) -> Window:
+    """The stated depth of the entries is often wrong, so it is taken from the entries."""
+    count, first, _ = table.LUTDescriptor
+    count, data = count % 2**16 or 2**16, table.LUTData
+    stored = data if isinstance(data, bytes) else np.atleast_1d(data).astype("<u2").tobytes()
+    values = np.frombuffer(stored, "u1" if len(stored) <= count + 1 else "<u2")[:count]
+    white = max(1, 2 ** int(values.max()).bit_length() - 1)
+    return Window(first, first + len(values) - 1, table=tuple(values / white))
+
+
+def _own_spacing(header: Dataset) -> tuple[float, float] | None:
+    return _pair(group(header, 0, "PixelMeasuresSequence").get("PixelSpacing"))
+
+
+def _pair(value: Any) -> tuple[float, float] | None:
+    is_usable = isinstance(value, Sequence) and len(value) == 2 and all(v and v > 0 for v in value)
+    return (float(value[0]), float(value[1])) if is_usable else None
 
 
 def _first(value: Any) -> float | None:

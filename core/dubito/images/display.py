@@ -46,8 +46,8 @@ class Display:
 
 def usual_window(source: ImageSource, frame: int) -> Window:
     """The file's own window. Else photographs stay as they are, and dim or deep images stretch."""
-    if source.window is not None:
-        return source.window
+    if (window := source.window(frame)) is not None:
+        return window
     if source.info.photograph and source.info.kind in ("slide", "dicom"):
         return _AS_STORED
     usual = source.statistics(frame).usual

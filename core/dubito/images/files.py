@@ -2,9 +2,11 @@
 
 import os
 from collections.abc import Collection, Iterable, Iterator
+from dataclasses import replace
 from pathlib import Path
 
 from dubito.errors import UnreadableFileError, explained_failures
+from dubito.images.brightfield import in_colour_if_brightfield
 from dubito.images.source import ImageSource
 
 STUDY_MARKER = "study.db"
@@ -87,24 +89,34 @@ def is_dicom(start: bytes) -> bool:
 
 
 def open_image(path: Path) -> ImageSource:
+    """Brightfield colour always comes as 8-bit RGB, and anything else as it was measured."""
     with explained_failures():
-        start = first_bytes(path)
-        if is_dicom(start):
-            return _open_dicom(path)
-        if start.startswith(PHOTO_STARTS) and path.suffix.lower() != ".mrxs":
-            from dubito.images.photo import open_photo
+        return in_colour_if_brightfield(_open_as_stored(path))
 
-            return open_photo(path)
-        return _open_slide_or_tiff(path, start)
+
+def _open_as_stored(path: Path) -> ImageSource:
+    start = first_bytes(path)
+    if is_dicom(start):
+        return _open_dicom(path)
+    if start.startswith(PHOTO_STARTS) and path.suffix.lower() != ".mrxs":
+        from dubito.images.photo import open_photo
+
+        return open_photo(path)
+    return _open_slide_or_tiff(path, start)
 
 
 def _open_dicom(path: Path) -> ImageSource:
-    from dubito.images import dicom, dicom_slide
+    from dubito.images import dicom, dicom_series, dicom_slide
 
     header = dicom.read_header(path)
-    if not dicom_slide.is_slide(header):
+    if not dicom_series.is_slide(header):
         return dicom.DicomImage(path, header)
-    return _try_slide(path) or dicom_slide.DicomSlide(path, header)
+    levels = dicom_series.levels_of(path, header)
+    slide = _try_slide(path) if all(level.is_one_picture for level in levels) else None
+    if slide is None or (slide.info.width, slide.info.height) != levels[0].size:
+        return dicom_slide.DicomSlide(path, levels)
+    slide.info = replace(slide.info, burned_in=dicom_slide.shows_text(levels))
+    return slide
 
 
 def _open_slide_or_tiff(path: Path, start: bytes) -> ImageSource:

@@ -54,11 +54,16 @@ class ImageFile:
             raise UnreadableFileError(CHANGED)
         source = open_image(self.path)
         if self.extent not in (None, (source.info.width, source.info.height, source.info.frames)):
-            raise UnreadableFileError(CHANGED)
+            raise UnreadableFileError(OTHER_EXTENT)
         return source
 
 
 CHANGED = "Its content has changed since it was added, so its labels may no longer fit."
+OTHER_EXTENT = (
+    "Its size or number of frames has changed since it was added, so its labels would not fit. "
+    "If some of its files have been moved, put them back. Otherwise only a part of it was read "
+    "then: remove it from the study and add it again, or add it to a new study."
+)
 
 
 _MOST_OPEN = 24
@@ -71,6 +76,10 @@ class OpenImages:
         self._sources: ByteCache[ImageFile, ImageSource] = ByteCache(limit_bytes, _MOST_OPEN)
         # Threads that want the same file wait for one of them to open it.
         self._opening = [Lock() for _ in range(16)]
+
+    def if_open(self, file: ImageFile) -> ImageSource | None:
+        """It never reads or waits."""
+        return self._sources.get(file)
 
     def get(self, file: ImageFile) -> ImageSource:
         with self._opening[hash(file) % len(self._opening)]:

@@ -15,6 +15,7 @@ MAX_DECODED_BYTES = 2_000_000_000
 """The last two limit what must be decoded in one piece: a PNG, a DICOM frame, a tile."""
 MAX_COARSEST_PIXELS = 1_000_000_000
 """A tiled image needs a level this small, since finding its tissue reads all of one."""
+LABEL_PICTURE = "It is a slide’s label or overview picture, and is left out."
 
 
 class ImageKind(StrEnum):
@@ -65,6 +66,8 @@ class ImageInfo:
     mpp_x: float | None = None
     """Micrometres per pixel; None if uncalibrated."""
     mpp_y: float | None = None
+    pixel_aspect: float = 1
+    """A pixel's height over its width, where the file states that and no size."""
     photograph: bool = False
     """Whether values are 8-bit grey or RGB, meant to be shown as they are."""
     stains: tuple[Channel, ...] = ()

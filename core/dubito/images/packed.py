@@ -27,7 +27,7 @@ _JPEG_QUALITY = 92
 _KEPT = (
     *("kind", "width", "height", "channels", "frames", "levels", "mpp_x", "mpp_y"),
     *("photograph", "stains", "origin", "modality", "inverted", "slice_number", "planes"),
-    "burned_in",
+    *("burned_in", "pixel_aspect"),
 )
 """Of `ImageInfo`. What is not named here stays behind."""
 
@@ -40,10 +40,13 @@ def tile_count(source: ImageSource) -> int:
 def write_packed(source: ImageSource, path: Path, after_tile: Callable[[], None]) -> None:
     """Values stay exact, but for a colour slide's, which are saved as JPEG."""
     info, facts = source.info, asdict(source.info)
+    windows = [source.window(frame) for frame in range(info.frames)]
     about = {
         "info": {name: facts[name] for name in _KEPT},
         "levels": [asdict(level) for level in source.levels],
-        "window": source.window and asdict(source.window),
+        "window": windows[0] and asdict(windows[0]),
+        "frame_windows": {k: w and asdict(w) for k, w in enumerate(windows) if w != windows[0]},
+        "padding": source.padding,
     }
     form: dict[str, Any] = {"compression": "zstd", "photometric": "minisblack"}
     if info.photograph and info.channels == 3 and is_sparse(source):
@@ -78,6 +81,10 @@ def is_packed(path: Path) -> bool:
         return file.pages.first.description.startswith(_MARK)
 
 
+def _window_from(stored: dict[str, Any] | None) -> Window | None:
+    return replace(Window(**stored), table=tuple(stored["table"])) if stored else None
+
+
 class PackedImage(TiledImage):
     def __init__(self, path: Path) -> None:
         self._path = path
@@ -95,8 +102,11 @@ class PackedImage(TiledImage):
             origin=(info.origin[0], info.origin[1]),
             planes=Planes(**about["info"]["planes"]),
         )
-        if window := about["window"]:
-            self.window = Window(**window | {"table": tuple(window["table"])})
+        self._window = _window_from(about["window"])
+        self._frame_windows = {
+            int(frame): _window_from(w) for frame, w in about.get("frame_windows", {}).items()
+        }
+        self.padding = tuple((float(low), float(high)) for low, high in about.get("padding", ()))
         levels = [Level(**level) for level in about["levels"]]
         refuse_if_too_large(first.tilewidth, first.tilelength, 0)
         if (
@@ -109,6 +119,9 @@ class PackedImage(TiledImage):
         super().__init__(
             info, levels, _TILE, np.full(info.channels, 255 * info.photograph, first.dtype)
         )
+
+    def window(self, frame: int) -> Window | None:
+        return self._frame_windows.get(frame, self._window)
 
     def reopen(self) -> None:
         file = TiffFile(self._path)

@@ -5,6 +5,9 @@ from collections.abc import Callable
 import cv2
 import numpy as np
 
+NOT_A_NUMBER = ((0.0, 0.0),)
+"""What `computable` puts in the place of such values, as an image's `padding`."""
+
 
 def computable(pixels: np.ndarray) -> np.ndarray:
     """In a type that OpenCV takes, and with no value that is not a number."""

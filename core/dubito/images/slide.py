@@ -35,7 +35,6 @@ class Slide(TiledImage):
             series=said.get("dicom.SeriesInstanceUID", ""),
             examination=said.get("dicom.StudyInstanceUID", ""),
             patient_id=said.get("dicom.PatientID", ""),
-            burned_in=said.get("dicom.BurnedInAnnotation", "").strip().upper() == "YES",
         )
         sizes = zip(slide.level_dimensions, slide.level_downsamples, strict=True)
         self._glass = ImageColor.getrgb("#" + said.get("openslide.background-color", "ffffff"))

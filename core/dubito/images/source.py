@@ -2,15 +2,15 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import ceil, floor
 
 import numpy as np
 
 from dubito.errors import UnreadableFileError
 from dubito.geometry import Rect
-from dubito.images.info import MAX_COARSEST_PIXELS, ImageInfo
-from dubito.images.resampling import averaged, computable, interpolated
+from dubito.images.info import MAX_COARSEST_PIXELS, ImageInfo, ImageKind
+from dubito.images.resampling import NOT_A_NUMBER, averaged, computable, interpolated
 from dubito.images.statistics import Statistics, measure
 from dubito.images.windows import Window
 
@@ -37,8 +37,8 @@ class ImageSource(ABC):
     nbytes = 16_000_000
     """Roughly the memory that keeping it open takes."""
     colour_profile: bytes | None = None
-    window: Window | None = None
-    """How the file itself asks for grey values to be shown."""
+    padding: tuple[tuple[float, float], ...] = ()
+    """Ranges of values that only fill places where nothing was measured."""
 
     def __init__(self, info: ImageInfo, levels: Sequence[Level] = ()) -> None:
         self.info = info
@@ -55,6 +55,10 @@ class ImageSource(ABC):
     @abstractmethod
     def read_level(self, frame: int, level: int, rect: Rect) -> np.ndarray:
         """Values (rows, columns, channels) of a rectangle that lies within a level."""
+
+    def window(self, frame: int) -> Window | None:
+        """How the file itself asks for grey values to be shown."""
+        return None
 
     def damage(self, frame: int, level0: Rect, downsample: float) -> list[Rect]:
         """The level-0 parts of a region that were found undecodable when it was read."""
@@ -97,8 +101,30 @@ class ImageSource(ABC):
 
     def statistics(self, frame: int) -> Statistics:
         if frame not in self._statistics:
-            self._statistics[frame] = measure(self.overview(frame, _SAMPLE_SIDE)[0])
+            self._statistics[frame] = self._measure(frame)
         return self._statistics[frame]
+
+    def _measure(self, frame: int) -> Statistics:
+        whole = measure(self.overview(frame, _SAMPLE_SIDE)[0])
+        sample = self._less_padding(frame) if self.padding else None
+        if sample is None:
+            return whole
+        found = measure(sample)
+        if self.info.kind is ImageKind.DICOM:
+            # Models of scans learn with the padding in sight, as part of the background.
+            return replace(found, median=whole.median, spread=whole.spread)
+        return found
+
+    def _less_padding(self, frame: int) -> np.ndarray | None:
+        """Single pixels, since a mean would mix padding in. None if none or all are padding."""
+        number = self.level_for(max(self.info.bounds.shape) / _SAMPLE_SIDE)
+        bounds = self.levels[number].bounds
+        step = ceil(max(bounds.shape) / _SAMPLE_SIDE)
+        pieces = (self.read_level(frame, number, piece) for piece in bounds.split(_PIECE_SIDE))
+        sample = np.concatenate([p[::step, ::step].reshape(-1, p.shape[2]) for p in pieces])
+        inside = [(sample >= low) & (sample <= high) for low, high in self.padding]
+        kept = sample[~np.any(inside, axis=(0, 2))]
+        return kept if 0 < len(kept) < len(sample) else None
 
     def _averaged(self, frame: int, number: int, box: int, boxes: Rect) -> np.ndarray:
         """Read piece by piece, so that memory follows the result and not the area."""
@@ -127,6 +153,8 @@ class DecodedImage(ImageSource):
         super().__init__(info)
         self._pixels = computable(pixels)
         self.nbytes = self._pixels.nbytes
+        if pixels.dtype.kind == "f" and not np.isfinite(pixels).all():
+            self.padding = NOT_A_NUMBER
 
     def read_level(self, frame: int, level: int, rect: Rect) -> np.ndarray:
         return self._pixels[frame][rect.slices]

@@ -12,13 +12,13 @@ from dubito.errors import UnreadableFileError
 from dubito.geometry import Rect
 from dubito.images.info import ImageInfo, ImageKind, Planes, refuse_if_too_large
 from dubito.images.photo import over_white
-from dubito.images.resampling import computable
+from dubito.images.resampling import NOT_A_NUMBER, computable
 from dubito.images.source import DecodedImage, ImageSource, Level
 from dubito.images.tiff_metadata import file_set, pixel_size, stains
+from dubito.images.tiff_series import alike_series, count_unread, is_one_pyramid, specimen_series
 from dubito.images.tiled import TiledImage
 
 DECODE_WHOLE_BYTES = 64_000_000
-_ALIKE_SERIES_BYTES = 500_000_000
 _JPEG = (COMPRESSION.JPEG, COMPRESSION.OJPEG, COMPRESSION.ALT_JPEG, COMPRESSION.JPEG_LOSSY)
 
 # Its warnings name files, and would be printed beside Dubito's own account of the fault.
@@ -34,18 +34,19 @@ def suits_openslide(path: Path) -> bool:
             plain_rgb
             and series.kind not in ("ome", "imagej", "qpi")
             and not series.keyframe.subifds
+            and is_one_pyramid(file)
         )
 
 
 def open_tiff(path: Path) -> ImageSource:
     with TiffFile(path) as file:
         _refuse_if_cut_short(file)
-        alike = _alike_series(file)
+        alike = specimen_series(file)
         series, info = alike[0], _describe(file, alike)
         if len(alike) > 1 or (series.nbytes <= DECODE_WHOLE_BYTES and info.levels == 1):
             source: ImageSource = DecodedImage(info, _interpreted(_decoded(alike), series))
         else:
-            source = _LargeTiff(path, info)
+            source = _LargeTiff(path, info, file.series.index(series))
         source.colour_profile = series.keyframe.iccprofile
     return source
 
@@ -56,7 +57,7 @@ def read_planes(path: Path) -> np.ndarray:
         _refuse_if_cut_short(file)
         series = file.series[0]
         refuse_if_too_large(series.sizes["width"], series.sizes["height"], series.nbytes)
-        return _decoded(_alike_series(file))
+        return _decoded(alike_series(series, file.series))
 
 
 def _refuse_if_cut_short(file: TiffFile) -> None:
@@ -71,28 +72,16 @@ def _refuse_if_cut_short(file: TiffFile) -> None:
             raise EOFError
 
 
-def _alike_series(file: TiffFile) -> list[TiffPageSeries]:
-    """The first series, and those like it: stage positions, or pages written one at a time."""
-    first = file.series[0]
-    alike = [
-        s
-        for s in file.series
-        if (s.shape, s.axes, s.dtype) == (first.shape, first.axes, first.dtype)
-    ]
-    fits = len(alike) * first.nbytes <= _ALIKE_SERIES_BYTES and len(first.levels) == 1
-    return alike if fits else [first]
-
-
 def _decoded(alike: list[TiffPageSeries]) -> np.ndarray:
     parts = [_arranged(series.asarray(), series.axes) for series in alike]
     return parts[0] if len(parts) == 1 else np.concatenate(parts)
 
 
 class _LargeTiff(TiledImage):
-    def __init__(self, path: Path, info: ImageInfo) -> None:
-        self._path = path
+    def __init__(self, path: Path, info: ImageInfo, number: int) -> None:
+        self._path, self._number = path, number
         self.reopen()
-        series = self._file.series[0]
+        series = self._file.series[number]
         self._axes, self._series = series.axes, series
         sizes = [(level.sizes["width"], level.sizes["height"]) for level in series.levels]
         levels = [Level(w, h, (info.width / w + info.height / h) / 2) for w, h in sizes]
@@ -113,13 +102,15 @@ class _LargeTiff(TiledImage):
         pixel = _interpreted(np.zeros((1, 1, 1, stored_channels), series.dtype), series)
         blank = np.full(info.channels, 255 * info.photograph, computable(pixel).dtype)
         super().__init__(info, levels, min(max(series.keyframe.tilewidth, 256), 1024), blank)
+        if series.dtype.kind == "f":
+            self.padding = NOT_A_NUMBER
 
     def reopen(self) -> None:
         import zarr
 
         file = TiffFile(self._path)
         file.filehandle.set_lock(True)
-        series = file.series[0]
+        series = file.series[self._number]
         self._arrays = [
             zarr.open_array(series.aszarr(level=k), mode="r") for k in range(len(series.levels))
         ]
@@ -165,8 +156,7 @@ def _describe(file: TiffFile, alike: list[TiffPageSeries]) -> ImageInfo:
         planes=Planes(sizes.get("T", 1), series.axes.find("Z") not in range(series.axes.find("T")))
         if len(alike) == 1
         else Planes(),
-        # Thumbnails and label pictures are series too, but much smaller ones.
-        unread_series=sum(4 * other.size > series.size for other in file.series) - len(alike),
+        unread_series=count_unread(file, alike),
     )
 
 

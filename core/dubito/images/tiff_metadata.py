@@ -1,6 +1,7 @@
 """A TIFF's scale and channels, from wherever its dialect keeps them."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 from xml.etree.ElementTree import Element
 
 from defusedxml import ElementTree
@@ -14,8 +15,8 @@ _MICROMETRES = {
     **dict.fromkeys(("µm", "μm", "\\u00b5m", "um", "micron", "microns", "micrometer"), 1.0),
     "å": 1e-4,
     "pm": 1e-6,
-    "nm": 1e-3,
-    "mm": 1e3,
+    **dict.fromkeys(("nm", "nanometer"), 1e-3),
+    **dict.fromkeys(("mm", "millimeter"), 1e3),
     "cm": 1e4,
     "m": 1e6,
 }
@@ -29,7 +30,7 @@ _RESOLUTION_UNITS = {
 
 def pixel_size(file: TiffFile, series: TiffPageSeries) -> tuple[float | None, float | None]:
     """Micrometres per pixel in x and y."""
-    if (pixels := _ome_pixels(file)) is not None:
+    if (pixels := _ome_pixels(file, series)) is not None:
         return calibrated(
             *(
                 float(pixels.get(f"PhysicalSize{axis}", 0))
@@ -40,8 +41,10 @@ def pixel_size(file: TiffFile, series: TiffPageSeries) -> tuple[float | None, fl
     per_unit = series.keyframe.resolution
     if min(per_unit) <= 0 or "XResolution" not in series.keyframe.tags:
         return None, None
-    if unit := _MICROMETRES.get(str((file.imagej_metadata or {}).get("unit")).lower()):
-        return calibrated(unit / per_unit[0], unit / per_unit[1])
+    said = file.imagej_metadata or {}
+    if unit := _MICROMETRES.get(str(said.get("unit")).lower()):
+        y_unit = _MICROMETRES.get(str(said.get("yunit", said["unit"])).lower(), 0)
+        return calibrated(unit / per_unit[0], y_unit / per_unit[1])
     unit = _RESOLUTION_UNITS.get(RESUNIT(series.keyframe.resolutionunit), 0)
     if unit / min(per_unit) > COARSEST_PLAIN_MPP:
         return None, None
@@ -50,7 +53,7 @@ def pixel_size(file: TiffFile, series: TiffPageSeries) -> tuple[float | None, fl
 
 def stains(file: TiffFile, series: TiffPageSeries, count: int) -> tuple[Channel, ...]:
     found: Sequence[Channel] = ()
-    if (pixels := _ome_pixels(file)) is not None:
+    if (pixels := _ome_pixels(file, series)) is not None:
         found = [_ome_channel(channel) for channel in pixels.findall("{*}Channel")]
     elif file.is_qpi:
         found = [_qpi_channel(page.aspage().description) for page in series[:count] if page]
@@ -66,10 +69,20 @@ def file_set(file: TiffFile) -> str:
     return " ".join(members) if len(members) > 1 else ""
 
 
-def _ome_pixels(file: TiffFile) -> Element | None:
+def _ome_pixels(file: TiffFile, series: TiffPageSeries) -> Element | None:
     if not file.ome_metadata:
         return None
-    return ElementTree.fromstring(file.ome_metadata).find("{*}Image/{*}Pixels")
+    images = _ome_images(file.ome_metadata)
+    if len(images) == len(file.series):
+        return images[file.series.index(series)].find("{*}Pixels")
+    # Images whose pixels are in other files have no series.
+    named = [image for image in images if image.get("Name") == series.name] or images
+    return named[0].find("{*}Pixels") if named else None
+
+
+@lru_cache(maxsize=2)
+def _ome_images(xml: str) -> list[Element]:
+    return ElementTree.fromstring(xml).findall("{*}Image")
 
 
 def _ome_channel(channel: Element) -> Channel:

@@ -7,10 +7,12 @@ import cv2
 import numpy as np
 
 from dubito.geometry import Rect
+from dubito.images.margins import NEARLY, broad, find_margins
 from dubito.images.source import ImageSource
 
 _SIDE = 2048
 _GAP_CELLS = 8
+_LEAST_BARE_GLASS = 0.05
 
 
 @dataclass(frozen=True)
@@ -44,9 +46,19 @@ def find_tissue(source: ImageSource, frame: int, side: int = _SIDE) -> Tissue:
     lit = brightest > 25
     if source.info.photograph and lit.mean() > 0.2 and np.median(brightest[lit]) > 120:
         # Brightfield. What is black was not scanned, or is the edge of the coverslip.
-        glass = max(200.0, float(np.percentile(darkest[lit], 90)))
+        glass = _glass(darkest, lit)
+        if pixels.shape[2] == 3 and (margins := find_margins([pixels])[0]).any():
+            lit &= ~margins
+            # White around a section may be its glass. It is not if there is other glass.
+            own = _glass(darkest, lit)
+            bare = broad(lit & (darkest > own - 2 * NEARLY) & (brightest < own + 2 * NEARLY))
+            glass = own if bare.sum() > _LEAST_BARE_GLASS * lit.sum() else glass
         mask = lit & ((darkest < glass - 12) | (brightest - darkest > 20))
     else:
         dark, bright = np.percentile(brightest, [5, 99.9])
         mask = brightest > dark + 0.08 * (bright - dark)
     return Tissue(cv2.medianBlur(mask.astype(np.uint8), 3).astype(bool), downsample)
+
+
+def _glass(darkest: np.ndarray, among: np.ndarray) -> float:
+    return max(200.0, float(np.percentile(darkest[among], 90))) if among.any() else 200.0

@@ -88,10 +88,12 @@ class Zones:
         return sum(piece.area * self._tissue_in(piece) for piece in pieces if piece.area)
 
     def _tissue_in(self, shape: Geometry) -> float:
-        """As a share, from a lattice of points."""
+        """As a share. That of any shape but a rectangle comes from a lattice of points."""
         if self._tissue is None:
             return 1
         left, top, right, bottom = shape.bounds
+        if shape.area == (right - left) * (bottom - top):
+            return self._tissue_in_box(self._tissue, shape)
         steps = (np.arange(_LATTICE) + 0.5) / _LATTICE
         x, y = np.meshgrid(left + steps * (right - left), top + steps * (bottom - top))
         rows, columns = np.divide(self._tissue.shape, self._bounds.shape)
@@ -101,6 +103,16 @@ class Zones:
                 inside = shapely.intersects_xy(shape, x, y)
             found = found[inside] if inside.any() else found
         return float(found.mean())
+
+    def _tissue_in_box(self, tissue: np.ndarray, box: Geometry) -> float:
+        rows, columns = np.divide(tissue.shape, self._bounds.shape)
+        left, top, right, bottom = np.multiply(box.bounds, (columns, rows) * 2)
+        down, across = _overlaps(top, bottom), _overlaps(left, right)
+        part = tissue[int(top) :, int(left) :][: len(down), : len(across)]
+        if part.all() or not part.any():
+            return float(part.any())
+        down, across = down[: part.shape[0]], across[: part.shape[1]]
+        return float(down @ part @ across / (down.sum() * across.sum()))
 
     def _cut(self, field: Rect) -> tuple[Part, ...]:
         parts, box = [], _box(field)
@@ -114,6 +126,11 @@ class Zones:
                 inside = geometry.intersection(box)
                 parts.append(Part(self._zones[number], inside.area, inside))
         return tuple(parts)
+
+
+def _overlaps(start: float, end: float) -> np.ndarray:
+    """How much of each pixel that it touches a span covers."""
+    return np.diff(np.arange(int(start), np.ceil(end) + 1).clip(start, end))
 
 
 def _box(rect: Rect) -> Geometry:

@@ -53,11 +53,7 @@ class Plan:
         self.downsample = working_downsample(source, mpp, working_mpp, settings)
         grid = fields.grid_for(source, self.downsample, settings)
         self.field_side = grid.side if grid else None
-        self.places = {
-            (frame, rect): tissue
-            for frame in range(source.info.frames)
-            for rect, tissue in fields.places_in(source, frame, grid).items()
-        }
+        self.places = fields.all_places(source, grid)
 
 
 class Layout:
@@ -76,14 +72,7 @@ class Layout:
     def ensure_items(self, image: StoredImage, places: Sequence[Place]) -> None:
         """Make items of these fields of the image, where no tissue was found in them."""
         with self._database.writing(background=True) as connection:
-            corners = select(items.c.frame, items.c.x, items.c.y).where(
-                items.c.image_id == image.id
-            )
-            known = set(map(tuple, connection.execute(corners)))
-            new = {p: 0.0 for p in places if (p[0], p[1].x, p[1].y) not in known}
-            if new:
-                group_ids = nearest_groups(connection, image.id, new)
-                self.insert(connection, image.id, image.file.fingerprint, new, group_ids)
+            add_missing_items(connection, self._settings.seed, image, dict.fromkeys(places, 0.0))
 
     def set_scale(
         self, chosen: Sequence[StoredImage], mpp: float, progress: Progress = unwatched
@@ -116,7 +105,7 @@ class Layout:
         theirs = select(items.c.id).where(items.c.image_id == image.id)
         values: dict[str, float | None] = {
             "mpp_x": mpp,
-            "mpp_y": mpp,
+            "mpp_y": mpp * source.info.pixel_aspect,
             "downsample": plan.downsample,
         }
         with self._database.writing(background=True) as connection:
@@ -140,19 +129,41 @@ class Layout:
         places: Mapping[Place, float],
         group_ids: Sequence[int],
     ) -> None:
-        rows = [
-            {
-                "image_id": image_id,
-                "frame": frame,
-                **vars(rect),
-                "tissue": places[frame, rect],
-                "group_id": group_id,
-                "shuffle": seeded_draw(self._settings.seed, fingerprint, frame, rect.x, rect.y),
-                "status": Status.OPEN,
-            }
-            for (frame, rect), group_id in zip(places, group_ids, strict=True)
-        ]
-        connection.execute(insert(items), rows)
+        _insert_items(connection, self._settings.seed, image_id, fingerprint, places, group_ids)
+
+
+def add_missing_items(
+    connection: Connection, seed: int, image: StoredImage, places: Mapping[Place, float]
+) -> None:
+    corners = select(items.c.frame, items.c.x, items.c.y).where(items.c.image_id == image.id)
+    known = set(map(tuple, connection.execute(corners)))
+    new = {p: tissue for p, tissue in places.items() if (p[0], p[1].x, p[1].y) not in known}
+    if new:
+        group_ids = nearest_groups(connection, image.id, new)
+        _insert_items(connection, seed, image.id, image.file.fingerprint, new, group_ids)
+
+
+def _insert_items(
+    connection: Connection,
+    seed: int,
+    image_id: int,
+    fingerprint: str,
+    places: Mapping[Place, float],
+    group_ids: Sequence[int],
+) -> None:
+    rows = [
+        {
+            "image_id": image_id,
+            "frame": frame,
+            **vars(rect),
+            "tissue": places[frame, rect],
+            "group_id": group_id,
+            "shuffle": seeded_draw(seed, fingerprint, frame, rect.x, rect.y),
+            "status": Status.OPEN,
+        }
+        for (frame, rect), group_id in zip(places, group_ids, strict=True)
+    ]
+    connection.execute(insert(items), rows)
 
 
 def clear_items(connection: Connection, image_id: int) -> bool:

@@ -7,8 +7,8 @@ from threading import Lock
 import numpy as np
 
 from dubito.errors import DubitoError, UnreadableFileError
-from dubito.geometry import Rect
 from dubito.images.scaled import ScaledImage
+from dubito.learning.cases.sampling import stain_sample
 from dubito.learning.cases.zoning import zones_of
 from dubito.learning.presets import presets
 from dubito.quantify import lessons
@@ -28,7 +28,6 @@ from dubito.study.study import Study
 _MOST_TEACHING = 1000
 """The latest corrections, of all cases."""
 _MOST_PEERS = 3000
-_PATCHES, _PATCH_SIDE = 24, 256
 
 
 def scheme_of(study: Study) -> Scheme:
@@ -119,16 +118,13 @@ class Assessor:
         """None for an image that is not in red, green and blue, or cannot be read just now."""
         try:
             source = self._study.images.get(case.image.file)
-            if source.info.channels != 3 or source.info.stains:
+            if source.info.channels != 3 or not source.info.photograph:
                 return None
             image = ScaledImage(source, case.frame, case.image.downsample)
-            places = [field.level0.reduced(image.downsample) for field in fields[:_PATCHES]]
-            if len(fields) >= _PATCHES:
-                places = [Rect(p.x, p.y, _PATCH_SIDE, _PATCH_SIDE).clipped(p) for p in places]
-            sample = [image.read(place)[::2, ::2].reshape(-1, 3) for place in places]
+            sample = stain_sample(image, [field.level0 for field in fields])
         except UnreadableFileError:
             return None
-        stains = estimate(np.concatenate(sample))
+        stains = estimate(sample)
         if self._study.writable:
             self._study.cases.keep_stains(case.id, stains)
         return stains

@@ -1,12 +1,14 @@
 """What a model finds in one field: its nuclei, or the areas of its classes."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from dubito.geometry import Rect
 from dubito.images.appearance import appearance
 from dubito.images.scaled import ScaledImage
+from dubito.images.trimmed import TrimmedImage, trim_of
 from dubito.learning.cases.painted import Painted, painted_over
 from dubito.learning.segment.model import SegmentModel
 from dubito.models.tiling import Survey
@@ -31,23 +33,49 @@ def find(
     """A person's complete labels take the model's place wherever they say something."""
     image, region = study.image_of(item), item.working
     painted = painted_over(study, item, region.grown(objects.MARGIN).clipped(image.bounds))
-    tiles = list(region.split(min(TILE, model.workload.tile(model.made_of.architecture))))
-    nuclei, areas = [no_nuclei()], None
+    side = min(TILE, model.workload.tile(model.made_of.architecture))
+    rows, areas = no_nuclei(), None
     if scheme.kind is Kind.AREAS:
         class_ids = [0, *(study_class.id for study_class in study.classes)]
-        areas = yield from _areas(model, image, region, tiles, painted, class_ids)
-    for tile in tiles if areas is None else ():
-        around = tile.grown(objects.MARGIN).clipped(image.bounds)
-        survey = yield from model.segmenter(True).survey(model.picture(image), around)
-        nuclei.append(_nuclei(model, survey, image, around, tile, painted, scheme))
+        areas = yield from _areas(
+            model, image, region, list(region.split(side)), painted, class_ids
+        )
+    else:
+        rows = yield from _nuclei_in_field(model, image, region, side, painted, scheme)
     is_strange = model.familiar and model.familiar.strangeness(appearance(image, region)[None]) > 1
     is_labelled = painted is not None and bool(
         (painted.classes[region.within(painted.place).slices] >= 0).any()
     )
-    rows = joined(nuclei, NUCLEUS)
     if not knows_grades:
         rows["positive"] = np.nan
     return Found(rows, areas, bool(image.damage(region)), bool(is_strange), is_labelled)
+
+
+def _nuclei_in_field(
+    model: SegmentModel,
+    image: ScaledImage,
+    region: Rect,
+    side: int,
+    painted: Painted | None,
+    scheme: Scheme,
+) -> Steps[np.ndarray]:
+    """They are sought in the picture less its margins, as if that were all of it."""
+    place, bounds = image.source.info.bounds, image.bounds
+    if trim := trim_of(image.source, image.frame):
+        place, working = trim.place, trim.place.reduced(image.downsample)
+        image = replace(image, source=TrimmedImage(image.source, trim))
+        bounds = bounds.within(working).clipped(image.bounds)
+        region = region.within(working).clipped(bounds)
+        painted = painted and replace(painted, place=painted.place.within(working))
+    nuclei = [no_nuclei()]
+    for tile in region.split(side) if region.area else ():
+        around = tile.grown(objects.MARGIN).clipped(bounds)
+        survey = yield from model.segmenter(True).survey(model.picture(image), around)
+        nuclei.append(_nuclei(model, survey, image, around, tile, painted, scheme))
+    rows = joined(nuclei, NUCLEUS)
+    rows["x"] += place.x
+    rows["y"] += place.y
+    return rows
 
 
 def _nuclei(

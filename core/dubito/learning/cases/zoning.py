@@ -6,6 +6,7 @@ from dubito.errors import UnreadableFileError
 from dubito.geometry import Rect
 from dubito.images.scaled import is_sparse
 from dubito.images.tissue import tissue_outline
+from dubito.images.trimmed import trim_of
 from dubito.quantify.zones import Zones
 from dubito.study.cases import Case
 from dubito.study.study import Study
@@ -30,12 +31,13 @@ def zones_of(study: Study, case: Case, with_tissue: bool) -> Zones:
 
 
 def _tissue(study: Study, case: Case) -> np.ndarray | None:
-    """None for a picture, which is all tissue."""
+    """A picture is all tissue, but for its margins. None if it has none."""
     if (mask := study.cases.tissue(case.id)) is not None:
         return mask
     try:
         if not is_sparse(source := study.images.get(case.image.file)):
-            return None
+            trim = trim_of(source, case.frame)
+            return None if trim is None else ~trim.margins
         mpp = case.image.mpp_x
         cell = _CELL_MICROMETRES / mpp if mpp else _CELL_PIXELS * case.image.downsample
         mask = tissue_outline(source, case.frame, cell)

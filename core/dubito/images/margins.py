@@ -1,0 +1,75 @@
+"""The parts of a picture that never saw the slide: borders, and what a scanner left unscanned."""
+
+from collections.abc import Sequence
+
+import cv2
+import numpy as np
+
+NEARLY = 5
+"""Of 255 levels."""
+_FLAT_SIDE = 15
+"""A fill holds a square this large, which may stick out over the picture's edge."""
+_SOLID_SIDE = 49
+"""No single cell holds a square this large."""
+_FRINGE_SIDE = 7
+_MAX_SHARE_AS_BRIGHT = 0.01
+
+
+def find_margins(patches: Sequence[np.ndarray]) -> list[np.ndarray]:
+    """A bool mask for each uint8 (H, W, 3) patch of one brightfield picture.
+
+    A margin is black, white, or a flat grey that is brighter than the rest of the picture.
+    """
+    darkest = [_darkest(patch) for patch in patches]
+    brightest = [~_darkest(~patch) for patch in patches]
+    black = filled([plane <= NEARLY for plane in brightest])
+    margins = filled([plane >= 255 - NEARLY for plane in darkest], black)
+    top = max(int(d.max(initial=0, where=~m)) for d, m in zip(darkest, margins, strict=True))
+    grey = [(d >= top - 1) & (b - d <= NEARLY) for d, b in zip(darkest, brightest, strict=True)]
+    wider = filled(grey, margins)
+    rest = np.concatenate([d[~m] for d, m in zip(darkest, wider, strict=True)])
+    return wider if np.mean(rest >= top - NEARLY) < _MAX_SHARE_AS_BRIGHT else margins
+
+
+def with_fringe(margins: np.ndarray) -> np.ndarray:
+    """Resampling and JPEG blur a margin's edge."""
+    square = np.ones((_FRINGE_SIDE, _FRINGE_SIDE), np.uint8)
+    return cv2.dilate(margins.astype(np.uint8), square).astype(bool)
+
+
+def filled(
+    candidates: Sequence[np.ndarray], known: Sequence[np.ndarray] | None = None
+) -> list[np.ndarray]:
+    """The `known` margins, and the broad parts of the bool `candidates` that reach an edge.
+
+    If those would leave only scattered cells, they are the picture's own background and no margin.
+    """
+    known = known or [np.zeros_like(mask) for mask in candidates]
+    found = [
+        _reaching_edge(broad(mask | before)) for mask, before in zip(candidates, known, strict=True)
+    ]
+    left = sum(np.count_nonzero(~mask) for mask in found)
+    solid = sum(np.count_nonzero(_opened(~mask, _SOLID_SIDE)) for mask in found)
+    return found if 2 * solid > left else list(known)
+
+
+def _darkest(rgb: np.ndarray) -> np.ndarray:
+    return np.minimum(np.minimum(rgb[..., 0], rgb[..., 1]), rgb[..., 2])
+
+
+def broad(mask: np.ndarray) -> np.ndarray:
+    """Less its specks and threads."""
+    inner = slice(_FLAT_SIDE, -_FLAT_SIDE)
+    return _opened(np.pad(mask, _FLAT_SIDE, mode="edge"), _FLAT_SIDE)[inner, inner]
+
+
+def _opened(mask: np.ndarray, side: int) -> np.ndarray:
+    square = np.ones((side, side), np.uint8)
+    return cv2.morphologyEx(mask.astype(np.uint8), cv2.MORPH_OPEN, square).astype(bool)
+
+
+def _reaching_edge(mask: np.ndarray) -> np.ndarray:
+    count, parts = cv2.connectedComponents(mask.astype(np.uint8))
+    reaches = np.zeros(count, bool)
+    reaches[np.concatenate([parts[0], parts[-1], parts[:, 0], parts[:, -1]])] = True
+    return reaches[parts.astype(np.intp)] & mask

@@ -1,0 +1,33 @@
+"""The pixels that a case's white and its stains are estimated from."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from dubito.geometry import Rect
+from dubito.images.margins import find_margins, with_fringe
+from dubito.images.scaled import SPARSE_ABOVE_PIXELS, ScaledImage, is_sparse
+from dubito.images.trimmed import TrimmedImage, trim_of
+
+_PATCHES, _PATCH_SIDE = 24, 256
+
+
+def stain_sample(image: ScaledImage, fields: Sequence[Rect]) -> np.ndarray:
+    """uint8 (n, 3), with no margin in it. `fields` are at level 0, and in random order."""
+    patches = _of_slide(image, fields) if is_sparse(image.source) else [_of_picture(image)]
+    kept = [~with_fringe(margins) for margins in find_margins(patches)]
+    return np.concatenate([p[::2, ::2][k[::2, ::2]] for p, k in zip(patches, kept, strict=True)])
+
+
+def _of_slide(image: ScaledImage, fields: Sequence[Rect]) -> list[np.ndarray]:
+    places = [field.reduced(image.downsample) for field in fields[:_PATCHES]]
+    if len(fields) >= _PATCHES:
+        places = [Rect(p.x, p.y, _PATCH_SIDE, _PATCH_SIDE).clipped(p) for p in places]
+    return [image.read(place) for place in places]
+
+
+def _of_picture(image: ScaledImage) -> np.ndarray:
+    trim = trim_of(image.source, image.frame)
+    source = image.source if trim is None else TrimmedImage(image.source, trim, fills=False)
+    downsample = max(1, image.downsample, (source.info.bounds.area / SPARSE_ABOVE_PIXELS) ** 0.5)
+    return source.read(image.frame, source.info.bounds.reduced(downsample), downsample)
