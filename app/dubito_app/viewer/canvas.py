@@ -143,7 +143,7 @@ class Canvas(Scene):
         moved, self._last_position, self._hovered = position - self._last_position, position, True
         if drag is Drag.PAN:
             self.ring.hide()
-            self.pan_by(-moved / self.zoom)
+            self.pan_on_screen(-moved)
         elif drag is Drag.WINDOW:
             self.window_dragged.emit(moved)
         else:
@@ -165,13 +165,13 @@ class Canvas(Scene):
         """The arrows move the tool, and the image once the tool is at the edge."""
         inside = QRectF(self.rect()).adjusted(_LONG_STEP, _LONG_STEP, -_LONG_STEP, -_LONG_STEP)
         if self._left_drag() is Drag.PAN:
-            self.pan_by(direction * _LONG_STEP / self.zoom)
+            self.pan_on_screen(direction * _LONG_STEP)
             return
         position = self._last_position if inside.contains(self._last_position) else inside.center()
         if inside.contains(position + direction * length):
             position = position + direction * length
         else:
-            self.pan_by(direction * length / self.zoom)
+            self.pan_on_screen(direction * length)
         self._move(position, _SMALLEST_KEY_RING)
 
     def _follow_key(self, event: QKeyEvent, held: bool) -> None:

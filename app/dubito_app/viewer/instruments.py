@@ -1,9 +1,10 @@
 """What floats over the image: the scale bar, and the overview map."""
 
 from collections.abc import Callable
+from math import ceil
 
 from PySide6.QtCore import QPointF, QRectF, QSize, Qt, Signal
-from PySide6.QtGui import QColor, QMouseEvent, QPainter, QPaintEvent, QPen
+from PySide6.QtGui import QColor, QMouseEvent, QPainter, QPaintEvent, QPen, QTransform
 from PySide6.QtWidgets import QWidget
 
 from dubito.images.info import ImageKind
@@ -79,10 +80,10 @@ class OverviewMap(QWidget):
         self.tile: Tile | None = None
         pictures.arrived.connect(self._arrived)
 
-    def show_item(self, item: Item) -> None:
+    def show_item(self, item: Item, aspect: float) -> None:
         bounds = item.image.bounds
         self._item, self.tile = item, next(tiles_over(item, to_qt(bounds), coarsest_level(item)))
-        size = QSize(bounds.width, bounds.height).scaled(
+        size = QSize(bounds.width, ceil(bounds.height * aspect)).scaled(
             MAP_SIDE, MAP_SIDE, Qt.AspectRatioMode.KeepAspectRatio
         )
         self.setFixedSize(size.expandedTo(QSize(8, 8)))
@@ -103,10 +104,7 @@ class OverviewMap(QWidget):
         painter.setRenderHint(QPainter.RenderHint.SmoothPixmapTransform)
         if (picture := self._pictures.get(self.tile, self._recipe_for(self.tile))) is not None:
             painter.drawImage(self.rect(), picture)
-        scale = self.width() / self._item.image.bounds.width
-        seen = QRectF(self._view.topLeft() * scale, self._view.size() * scale).adjusted(
-            -2, -2, 2, 2
-        )
+        seen = self._to_map(self._item).mapRect(self._view).adjusted(-2, -2, 2, 2)
         for colour, width in (("canvas", 4), ("on_canvas", 2)):
             painter.setPen(QPen(QColor(COLOURS[colour]), width))
             painter.drawRect(seen)
@@ -118,7 +116,11 @@ class OverviewMap(QWidget):
 
     def mouseMoveEvent(self, event: QMouseEvent) -> None:
         if self._item is not None and event.buttons():
-            self.chosen.emit(event.position() * self._item.image.bounds.width / self.width())
+            self.chosen.emit(self._to_map(self._item).inverted()[0].map(event.position()))
+
+    def _to_map(self, item: Item) -> QTransform:
+        bounds = item.image.bounds
+        return QTransform.fromScale(self.width() / bounds.width, self.height() / bounds.height)
 
     def _arrived(self, tile: Tile) -> None:
         if tile == self.tile:

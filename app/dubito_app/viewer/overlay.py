@@ -57,7 +57,7 @@ class OverlayLayer(pg.GraphicsObject):
         """After a change to `box` of the label, which may move the outlines just outside it."""
         if self._draft is not None:
             scale = self._level0.width / self._draft.bounds.width
-            margin = EDGE * (self.pixelWidth() or 1)
+            margin = EDGE * max(self.pixelWidth() or 1, self.pixelHeight() or 0)
             area = QRectF(box.x * scale, box.y * scale, box.width * scale, box.height * scale)
             area.translate(self._level0.x, self._level0.y)
             self.update(area.adjusted(-margin, -margin, margin, margin))

@@ -90,7 +90,7 @@ class PyramidLayer(pg.GraphicsObject):
     ) -> None:
         if self._item is None:
             return
-        zoom = painter.deviceTransform().m11()
+        zoom = max(painter.deviceTransform().m11(), painter.deviceTransform().m22())
         painter.setRenderHint(
             QPainter.RenderHint.SmoothPixmapTransform, zoom < _SHOW_PIXELS_FROM_ZOOM
         )

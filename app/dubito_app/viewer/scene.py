@@ -29,6 +29,8 @@ _RECENT_FILES = 60
 """With repeats. The tiles of other files are dropped."""
 _MOST_ZOOM = 64
 _MARGIN = 10
+_MAX_ASPECT = 50
+_SQUARE_WITHIN = 0.005
 
 
 class Scene(pg.GraphicsView):
@@ -37,6 +39,8 @@ class Scene(pg.GraphicsView):
     def __init__(self, images: OpenImages, colours: Colours) -> None:
         self.item: Item | None = None
         self._fitted, self._is_following = True, False
+        self._aspect = 1.0
+        """A pixel's height over its width."""
         super().__init__(background=COLOURS["canvas"])
         self.setAccessibleName("Image")
         self._images = images
@@ -68,12 +72,13 @@ class Scene(pg.GraphicsView):
         self.overview.chosen.connect(self.centre_on)
         self._recent_files: deque[ImageFile] = deque(maxlen=_RECENT_FILES)
         self._upcoming: set[Tile] = set()
+        self.pictures.arrived.connect(self._follow_aspect)
         self.view.sigRangeChanged.connect(self._view_changed)
         self.show_item(None)
 
     @property
     def zoom(self) -> float:
-        """Pixels of the widget for each level-0 pixel."""
+        """Pixels of the widget for the width of each level-0 pixel."""
         return max(1, self.width()) / self.view.viewRect().width()
 
     @property
@@ -93,7 +98,8 @@ class Scene(pg.GraphicsView):
         if item is None:
             return
         self.pictures.failures.pop(item.image.file, None)
-        self.overview.show_item(item)
+        self._follow_aspect()
+        self.overview.show_item(item, self._aspect)
         self._frame.setRect(to_qt(item.level0))
         if not keep_view:
             self.fit()
@@ -176,6 +182,10 @@ class Scene(pg.GraphicsView):
         self.view.translateBy(level0)
         self._fitted = False
 
+    def pan_on_screen(self, moved: QPointF) -> None:
+        """By so many pixels of the widget."""
+        self.pan_by(QPointF(moved.x(), moved.y() / self._aspect) / self.zoom)
+
     def centre_on(self, level0: QPointF) -> None:
         self.pan_by(level0 - self.view.viewRect().center())
 
@@ -200,6 +210,23 @@ class Scene(pg.GraphicsView):
                 self.fit()
             self._view_changed()
 
+    def _follow_aspect(self) -> None:
+        """That of an image with no scale is known only once its file is open."""
+        if self.item is None:
+            return
+        image, source = self.item.image, self._images.if_open(self.item.image.file)
+        aspect = source.info.pixel_aspect if source else 1
+        if image.mpp_x and image.mpp_y:
+            aspect = image.mpp_y / image.mpp_x
+        aspect = min(max(aspect, 1 / _MAX_ASPECT), _MAX_ASPECT)
+        aspect = 1 if abs(aspect - 1) < _SQUARE_WITHIN else aspect
+        if aspect != self._aspect:
+            self._aspect = aspect
+            self.view.setAspectLocked(True, 1 / aspect)
+            self.overview.show_item(self.item, aspect)
+            if self._fitted:
+                self.fit()
+
     def _pixels(self, tile: Tile) -> Pixels:
         if self._recolour is not None:
             return Pixels(self._images, Display(recolour=self._recolour))
@@ -216,14 +243,15 @@ class Scene(pg.GraphicsView):
         return view.translated(max(0, min(overlap, beside - _MARGIN * pixel)), 0)
 
     def _around(self, rect: QRectF, margin: float) -> QRectF:
-        width, height = max(1, self.width()), max(1, self.height())
+        width, height = max(1, self.width()), max(1, self.height()) / self._aspect
         scale = margin * max(rect.width() / width, rect.height() / height)
         view = QRectF(0, 0, width * scale, height * scale)
         view.moveCenter(rect.center())
         return view
 
     def _screen_zoom(self, view: QRectF) -> float:
-        return max(1, self.width()) * self.devicePixelRatioF() / view.width()
+        across = max(1, self.width()) * self.devicePixelRatioF() / view.width()
+        return across * max(1, self._aspect)
 
     def _tiles(self, layer: PyramidLayer, item: Item, view: QRectF) -> list[Tile]:
         return layer.tiles_in(item, view, self._screen_zoom(view))

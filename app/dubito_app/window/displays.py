@@ -77,7 +77,7 @@ class Displays(QObject):
         self._chosen: dict[object, Display] = {}
         self._probing: Future[str] | None = None
         self._item: Item | None = None
-        self._file: ImageFile | None = None
+        self._shown: tuple[ImageFile, int] | None = None
         self.looks: Looks | None = None
 
     def for_file(self, file: ImageFile) -> Display | None:
@@ -96,12 +96,12 @@ class Displays(QObject):
         )
 
     def follow(self, item: Item | None) -> None:
-        self._item, file = item, item.image.file if item else None
-        if file == self._file:
+        self._item, shown = item, (item.image.file, item.frame) if item else None
+        if shown == self._shown:
             return
         if self._loading is not None:
             self._loading.cancel()
-        self._file = file
+        self._shown = shown
         self._loading = (
             self._pool.run(partial(_looks, self._images, item), self._loaded) if item else None
         )
