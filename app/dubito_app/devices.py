@@ -14,11 +14,13 @@ ALWAYS_THERE = {AUTO: "Automatic: a graphics card if one works", PROCESSOR: "Pro
 
 def use_for_this_run(asked: str | None) -> None:
     """What was asked for on the command line, else in the environment, else the remembered one."""
-    if asked := asked or os.environ.get(VARIABLE):
+    if asked:
         choose_device(working(asked))
-        return
-    with suppress(OSError, UnicodeDecodeError, DubitoError):
-        choose_device(_path().read_text("utf-8"))
+    elif os.environ.get(VARIABLE):
+        checked_choice(os.environ[VARIABLE])
+    else:
+        with suppress(OSError, UnicodeDecodeError, DubitoError):
+            choose_device(_path().read_text("utf-8"))
 
 
 def remember(choice: str) -> None:
