@@ -74,6 +74,14 @@ def test_a_white_background_is_no_margin(tmp_path):
     assert (zone.nuclei, zone.positive, zone.area_px) == (16, 4, 200**2)
 
 
+def test_white_glass_stays_and_a_strip_beside_it_goes(tmp_path):
+    rgb = (section("inflamed").pixels[:256, :256] * 1.12).clip(0, 255).astype(np.uint8)
+    cv2.circle(rgb, (255, 100), 60, (255, 255, 255), -1)
+    plain, other = scores_of(tmp_path, [rgb, padded(rgb, 255, left=21, right=90)])
+    assert (other.nuclei, other.positive) == (plain.nuclei, plain.positive)
+    assert other.area_px == pytest.approx(256**2) == plain.area_px
+
+
 @pytest.mark.parametrize("fill", [0, 255])
 def test_an_unscanned_corner_leaves_the_other_nuclei_as_they_are(tmp_path, fill):
     rgb = (section("inflamed").pixels[:384, :384] * (0.85, 0.7, 0.62)).astype(np.uint8)

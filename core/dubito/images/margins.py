@@ -23,12 +23,15 @@ def find_margins(patches: Sequence[np.ndarray]) -> list[np.ndarray]:
     darkest = [_darkest(patch) for patch in patches]
     brightest = [~_darkest(~patch) for patch in patches]
     black = filled([plane <= NEARLY for plane in brightest])
-    margins = filled([plane >= 255 - NEARLY for plane in darkest], black)
+    white = [plane >= 255 - NEARLY for plane in darkest]
+    margins = filled(white, black)
+    if not _stand_out(margins, darkest, 255 - NEARLY):
+        # The glass itself is white, so only whole rows and columns can be told from it.
+        margins = [before | _strips(mask) for before, mask in zip(black, margins, strict=True)]
     top = max(int(d.max(initial=0, where=~m)) for d, m in zip(darkest, margins, strict=True))
     grey = [(d >= top - 1) & (b - d <= NEARLY) for d, b in zip(darkest, brightest, strict=True)]
     wider = filled(grey, margins)
-    rest = np.concatenate([d[~m] for d, m in zip(darkest, wider, strict=True)])
-    return wider if np.mean(rest >= top - NEARLY) < _MAX_SHARE_AS_BRIGHT else margins
+    return wider if _stand_out(wider, darkest, top) else margins
 
 
 def with_fringe(margins: np.ndarray) -> np.ndarray:
@@ -68,8 +71,25 @@ def _opened(mask: np.ndarray, side: int) -> np.ndarray:
     return cv2.morphologyEx(mask.astype(np.uint8), cv2.MORPH_OPEN, square).astype(bool)
 
 
+def _stand_out(margins: list[np.ndarray], darkest: list[np.ndarray], level: int) -> bool:
+    """Whether hardly anything else is about as bright."""
+    rest = np.concatenate([d[~with_fringe(m)] for d, m in zip(darkest, margins, strict=True)])
+    return bool(np.mean(rest >= level - NEARLY) < _MAX_SHARE_AS_BRIGHT)
+
+
+def _strips(mask: np.ndarray) -> np.ndarray:
+    """The whole rows and columns of a mask that lie along the edges."""
+
+    def outer(whole: np.ndarray) -> np.ndarray:
+        return np.logical_and.accumulate(whole) | np.logical_and.accumulate(whole[::-1])[::-1]
+
+    return outer(np.asarray(mask.all(axis=1)))[:, None] | outer(np.asarray(mask.all(axis=0)))
+
+
 def _reaching_edge(mask: np.ndarray) -> np.ndarray:
-    count, parts = cv2.connectedComponents(mask.astype(np.uint8))
+    """The parts that do, unless they are mere spots."""
+    count, parts, boxes, _ = cv2.connectedComponentsWithStats(mask.astype(np.uint8))
     reaches = np.zeros(count, bool)
     reaches[np.concatenate([parts[0], parts[-1], parts[:, 0], parts[:, -1]])] = True
-    return reaches[parts.astype(np.intp)] & mask
+    lengths = np.maximum(boxes[:, cv2.CC_STAT_WIDTH], boxes[:, cv2.CC_STAT_HEIGHT])
+    return (reaches & (lengths >= _SOLID_SIDE))[parts.astype(np.intp)] & mask

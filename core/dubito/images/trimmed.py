@@ -30,6 +30,8 @@ class Trim:
     near_margins: np.ndarray
     downsample: float
     glass: np.ndarray
+    is_dark: bool
+    """Whether the margins are mostly black."""
     statistics: dict[int, Statistics] = field(default_factory=dict)
 
 
@@ -95,7 +97,8 @@ def _find_trim(source: ImageSource, frame: int) -> Trim | None:
     brightness = sample.min(axis=1)
     glass = np.median(sample[brightness >= np.percentile(brightness, 90)], axis=0)
     place = _exact_place(source, frame, ~margins, downsample)
-    return Trim(place, margins, near, downsample, glass.astype(np.int16))
+    is_dark = bool(np.median(pixels[margins]) <= NEARLY)
+    return Trim(place, margins, near, downsample, glass.astype(np.int16), is_dark=is_dark)
 
 
 def _exact_place(source: ImageSource, frame: int, inside: np.ndarray, downsample: float) -> Rect:

@@ -77,7 +77,11 @@ class Assessor:
         is_same &= (
             earlier is not None and earlier.ground.basis.fingerprint == image.file.fingerprint
         )
-        zones = earlier.ground.zones if earlier and is_same else zones_of(study, case, True)
+        zones = (
+            earlier.ground.zones
+            if earlier and is_same
+            else zones_of(study, case, with_tissue=True, kind=self.scheme.kind)
+        )
         fields = study.counts.fields(case, earlier.ground.fields if earlier else ())
         if case.stains is None and self.scheme.kind is Kind.STAINED:
             case = replace(case, stains=self._estimated_stains(case, fields))

@@ -7,6 +7,7 @@ from dubito.geometry import Rect
 from dubito.images.scaled import is_sparse
 from dubito.images.tissue import tissue_outline
 from dubito.images.trimmed import trim_of
+from dubito.quantify.rules import Kind
 from dubito.quantify.zones import Zones
 from dubito.study.cases import Case
 from dubito.study.study import Study
@@ -16,12 +17,14 @@ _CELL_PIXELS = 20
 """At the working scale, for an image that states none."""
 
 
-def zones_of(study: Study, case: Case, with_tissue: bool) -> Zones:
+def zones_of(study: Study, case: Case, with_tissue: bool, kind: Kind | None = None) -> Zones:
     """An outlined place is counted even if no tissue was found there, and so gets its fields."""
     image, regions = case.image, study.cases.regions(case.id)
     is_outlined = any(region.includes for region in regions)
     zones = Zones(
-        regions, image.bounds, _tissue(study, case) if with_tissue and not is_outlined else None
+        regions,
+        image.bounds,
+        _tissue(study, case, kind) if with_tissue and not is_outlined else None,
     )
     if image.grid is not None and is_outlined and study.writable:
         boxes = (Rect.between(*map(int, r.geometry.bounds)).grown(1) for r in zones.included)
@@ -30,14 +33,17 @@ def zones_of(study: Study, case: Case, with_tissue: bool) -> Zones:
     return zones
 
 
-def _tissue(study: Study, case: Case) -> np.ndarray | None:
+def _tissue(study: Study, case: Case, kind: Kind | None) -> np.ndarray | None:
     """A picture is all tissue, but for its margins. None if it has none."""
     if (mask := study.cases.tissue(case.id)) is not None:
         return mask
     try:
         if not is_sparse(source := study.images.get(case.image.file)):
             trim = trim_of(source, case.frame)
-            return None if trim is None else ~trim.margins
+            # A study of areas may be of fundus photographs, whose black surround is background.
+            if trim is None or (trim.is_dark and kind is Kind.AREAS):
+                return None
+            return ~trim.margins
         mpp = case.image.mpp_x
         cell = _CELL_MICROMETRES / mpp if mpp else _CELL_PIXELS * case.image.downsample
         mask = tissue_outline(source, case.frame, cell)
