@@ -6,7 +6,6 @@ import tifffile
 from pydicom import uid
 from sqlalchemy import delete, select, update
 
-from dubito.errors import UnreadableFileError
 from dubito.learning.cases.counter import count_cases
 from dubito.study import schema
 from dubito.study.rereading import reread_images
@@ -83,8 +82,10 @@ def test_the_half_of_a_slide_that_was_blank_gets_its_fields(empty_study, tmp_pat
     assert len(empty_study.items.of_image(1)) == 4
 
 
-def test_an_image_that_is_read_at_another_size_says_what_to_do(empty_study, tmp_path):
-    empty_study.catalogue.add([encode(tmp_path / "a", stained((64, 64))[0], "8", "ome")])
-    reread(empty_study, stored_as(1, width=20))
-    with pytest.raises(UnreadableFileError, match="add it again"):
-        empty_study.catalogue.images()[0].file.open()
+def test_an_image_that_is_read_at_another_size_says_what_to_do(tmp_path):
+    with ki67_study(tmp_path, []) as study:
+        study.catalogue.add([encode(tmp_path / "a", stained((64, 64))[0], "8", "ome")])
+        count_cases(study)
+        reread(study, stored_as(1, width=20))
+        (problem,) = count_cases(study)
+        assert "add it again" in problem.reason and not study.counts.stamps()

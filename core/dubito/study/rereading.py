@@ -27,7 +27,7 @@ from dubito.study.vocabulary import Outcome
 
 
 def reread_images(connection: Connection, folder: Path) -> None:
-    """Only images with something at stake are opened. One that cannot be is left as it is."""
+    """Only images with something at stake are opened. One that is missing is left as it is."""
     _keep_models_on_their_level(connection, folder)
     for row in connection.execute(select(images).where(images.c.kind == ImageKind.DICOM)).all():
         _correct_magnification(connection, row, folder)
@@ -43,6 +43,9 @@ def reread_images(connection: Connection, folder: Path) -> None:
             _follow(connection, row, source, row.id in counted)
             if isinstance(source, DicomSlide | BrightfieldImage) and row.series:
                 _add_fields(connection, stored_image(row, folder), source)
+        elif (folder / row.path).is_file():
+            # It is there and is refused. Counting it again says why, in place of a false score.
+            forget_image(connection, row.id)
 
 
 def _opened(row: Row[Any], folder: Path) -> ImageSource | None:
