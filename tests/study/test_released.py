@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 from alembic import command, config
 from PIL import Image
-from sqlalchemy import create_engine, select
+from sqlalchemy import create_engine, select, update
 
 from dubito.editing.raster import unpack
 from dubito.learning.model_files import read_model
@@ -18,6 +18,7 @@ from dubito.study import schema
 from dubito.study.backups import backups_in
 from dubito.study.locking import write_lock
 from dubito.study.study import Study
+from tests.clinical import write_dicom
 from tests.synthetic import label, truth_of
 
 TASKS = "segment", "classify", "multilabel"
@@ -148,11 +149,8 @@ def test_a_model_file_answers_as_its_study_does(dubito, released, tmp_path, task
     assert len(answers[0]) == 3 and all(answers[0]) and answers[0] == answers[1]
 
 
-@pytest.fixture(params=["1", "2"])
-def older(study, request):
-    """A labelled study's folder, whose database the migrations up to an older format have made."""
-    for item_id in (1, 2, 10):
-        label(study, item_id)
+def stored_in(older_format, study):
+    """Closes it, and moves its rows into a database that the migrations up to that format make."""
     study.close()
     path = study.folder / "study.db"
     newest = path.rename(study.folder.parent / "newest.db")
@@ -160,7 +158,7 @@ def older(study, request):
     settings.set_main_option("script_location", "dubito.study:migrations")
     with engine.begin() as connection:
         settings.attributes["connection"] = connection
-        command.upgrade(settings, request.param)
+        command.upgrade(settings, older_format)
     engine.dispose()
     with closing(sqlite3.connect(path)) as connection, connection:
         connection.execute("ATTACH ? AS newest", [str(newest)])
@@ -169,6 +167,13 @@ def older(study, request):
             if names := ", ".join(f'"{column[1]}"' for column in columns):
                 connection.execute(f"INSERT INTO main.{table} SELECT {names} FROM newest.{table}")
     return study.folder
+
+
+@pytest.fixture(params=["1", "2"])
+def older(study, request):
+    for item_id in (1, 2, 10):
+        label(study, item_id)
+    return stored_in(request.param, study)
 
 
 def assert_labelled(study):
@@ -201,3 +206,13 @@ def test_a_writer_backs_an_older_study_up_and_updates_it_beside_a_reader(older):
             assert connection.exec_driver_sql("PRAGMA foreign_keys").scalar() == 1
         label(writer, 3)
         assert_labelled(reader)
+
+
+@pytest.mark.parametrize("writable", [False, True])
+def test_a_scale_that_the_release_misread_is_right_on_opening(empty_study, tmp_path, writable):
+    tags = {"ImagerPixelSpacing": [0.1, 0.1], "EstimatedRadiographicMagnificationFactor": 1.25}
+    empty_study.catalogue.add([write_dicom(tmp_path / "a", np.zeros((32, 32), np.uint16), **tags)])
+    with empty_study.database.writing() as connection:
+        connection.execute(update(schema.images).values(mpp_x=100, mpp_y=100))
+    with Study(stored_in("2", empty_study), writable) as study:
+        assert study.items.get(1).image.mpp_x == pytest.approx(80)

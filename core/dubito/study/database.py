@@ -1,7 +1,7 @@
 """The SQLite file behind a study: one writer, short transactions, people's work first."""
 
 import sqlite3
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 from threading import Condition
@@ -125,20 +125,18 @@ class Database:
         if self._closed:
             raise StorageError("The study has been closed.")
 
-    def is_current_format(self) -> bool:
-        """False for an older study that can be migrated. Any other is refused."""
+    def stored_format(self) -> int:
+        """Today's, or an older one that can be migrated. Any other is refused."""
         with self.reading() as connection:
             if not inspect(connection).has_table("alembic_version"):
                 raise DamagedStudyError(DAMAGED)
             found = connection.scalar(text("SELECT version_num FROM alembic_version"))
-        if found == FORMAT:
-            return True
         if not str(found).isdigit() or int(found) > int(FORMAT):
             raise DubitoError("This study was saved by a newer Dubito. Update Dubito to open it.")
-        return False
+        return int(found)
 
-    def migrate(self) -> None:
-        """Apply the missing migrations, all or none. A reader applies them to a private copy."""
+    def migrate(self, then: Callable[[Connection], None] | None = None) -> None:
+        """Apply the missing migrations and `then`, all or none. A reader uses a private copy."""
         from alembic import command, config
 
         settings = config.Config()
@@ -152,6 +150,8 @@ class Database:
                 with self._transaction("BEGIN IMMEDIATE", background=False) as connection:
                     settings.attributes["connection"] = connection
                     command.upgrade(settings, "head")
+                    if then is not None:
+                        then(connection)
             finally:
                 self._set_guards(self._raw(), are_on=True)
 

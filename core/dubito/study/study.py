@@ -3,6 +3,7 @@
 import secrets
 from collections.abc import Sequence
 from dataclasses import asdict
+from functools import partial
 from pathlib import Path
 from typing import Self
 
@@ -37,6 +38,7 @@ from dubito.study.notes import Notes
 from dubito.study.options import Options
 from dubito.study.queues import Queues
 from dubito.study.records import Item, StoredImage, StudyClass
+from dubito.study.rereading import reread_images
 from dubito.study.results import Results
 from dubito.study.scores import Scores
 from dubito.study.settings import Settings, checked_class_names, class_colour
@@ -45,6 +47,8 @@ from dubito.study.suspicions import Suspicions
 from dubito.study.trials import Trials
 from dubito.study.unread import Unread
 from dubito.study.versions import Versions
+
+_LAST_FORMAT_OF_OLD_READERS = 2
 
 
 class Study:
@@ -61,10 +65,7 @@ class Study:
         self._lock = write_lock(self.folder) if writable else None
         self.backups = Backups(self.database, self.folder)
         try:
-            if not self.database.is_current_format():
-                if writable:
-                    self.backups.make()
-                self.database.migrate()
+            self._update_format()
             with self.database.reading() as connection:
                 row = connection.execute(select(schema.study)).one()
             self.settings = Settings(**row.settings)
@@ -100,6 +101,14 @@ class Study:
         self.counts = Counts(self.database)
         self.corrections = Corrections(self.database)
         self.results = Results(self.database)
+
+    def _update_format(self) -> None:
+        if (found := self.database.stored_format()) == int(schema.FORMAT):
+            return
+        if self.writable:
+            self.backups.make()
+        reread = partial(reread_images, folder=self.folder)
+        self.database.migrate(reread if found <= _LAST_FORMAT_OF_OLD_READERS else None)
 
     @classmethod
     def create(
