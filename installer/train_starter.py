@@ -57,7 +57,7 @@ class WideCrops(Workload):
 
 def read(path: Path) -> tuple[np.ndarray, np.ndarray]:
     source = open_image(path)
-    objects = read_mask(path.parents[1] / "masks" / path.name, one_class=True)[0]
+    objects = read_mask(path.parents[1] / "masks" / path.name).codes[0]
     return source.read(0, source.info.bounds), objects
 
 

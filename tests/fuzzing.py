@@ -24,6 +24,8 @@ from dubito.exchange.cost_table import read_costs
 from dubito.exchange.import_survey import survey_files
 from dubito.exchange.inspection import inspect_file
 from dubito.exchange.label_import import import_labels
+from dubito.exchange.matching import ImageIndex
+from dubito.exchange.options import ImportChoices
 from dubito.exchange.packing import pack_study, unpack_study
 from dubito.exchange.patients import read_patients
 from dubito.exchange.region_import import Use, import_regions, region_names
@@ -183,7 +185,7 @@ def _read(path, folder):
     elif path.suffix == ".dubito":
         shutil.rmtree(unpack_study(path, folder / "unpacked"))
     elif path.stem == "patients":
-        read_patients(path, [folder / "a.png"])
+        read_patients(path, ImageIndex({folder / "a.png": 0}))
     elif path.suffix in (".csv", ".xlsx"):
         with Study(folder / "images") as study:
             read_costs(path, study.classes, True) if path.stem == "costs" else import_tables(
@@ -194,7 +196,7 @@ def _read(path, folder):
             survey = survey_files(study, [path], folder / "a.png")
             import_regions(study, survey, dict.fromkeys(region_names(survey), Use.INCLUDE))
             study.cases.set_regions(1, [])
-            import_labels(study, survey, "x", {"*": 1})
+            import_labels(study, survey, "x", ImportChoices(mapping={"*": 1}))
         inspect_file(path)
 
 

@@ -37,7 +37,7 @@ _DICOM_PACKAGES = {
     "JPEGBaseline8Bit": "pillow",
     "JPEGExtended12Bit": "imagecodecs",
     "JPEGLosslessSV1": "imagecodecs",
-    "JPEGLSLossless": "pyjpegls",
+    "JPEGLSLossless": "imagecodecs",
     "JPEG2000": "pylibjpeg-openjpeg",
     "HTJ2K": "pylibjpeg-openjpeg",
     "RLELossless": "pydicom",

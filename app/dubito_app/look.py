@@ -7,8 +7,8 @@ from string import Template
 
 import pyqtgraph as pg
 import qtawesome
-from PySide6.QtCore import Qt
-from PySide6.QtGui import QAction, QColor, QFont, QIcon, QPalette, QPixmap
+from PySide6.QtCore import QRect, QSize, Qt
+from PySide6.QtGui import QAction, QColor, QFont, QIcon, QImage, QPalette, QPixmap
 from PySide6.QtWidgets import (
     QApplication,
     QBoxLayout,
@@ -104,6 +104,14 @@ def swatch(colour: str) -> QIcon:
     icon = QIcon(pixmap)
     icon.addPixmap(pixmap, QIcon.Mode.Selected)
     return icon
+
+
+def fitted(picture: QImage, pixel_aspect: float, box: QRect) -> QRect:
+    """Where to draw a picture so that it fills the middle of a box, in its true proportions."""
+    size = QSize(picture.width(), max(1, round(picture.height() * pixel_aspect)))
+    target = QRect(box.topLeft(), size.scaled(box.size(), Qt.AspectRatioMode.KeepAspectRatio))
+    target.moveCenter(box.center())
+    return target
 
 
 def key_of_colours(named: dict[str, str]) -> QWidget:

@@ -7,6 +7,7 @@ from dubito.study.options import Training
 from dubito.study.vocabulary import Outcome
 
 if TYPE_CHECKING:
+    from dubito.exchange.attribution import ImportCounts
     from dubito.exchange.exports.reports import ExportReport
     from dubito.exchange.label_import import ImportReport
     from dubito.exchange.packing import PackReport
@@ -30,6 +31,7 @@ TRAININGS = {
     Training.CALIBRATED: ("Loss-calibrated", "it leans towards the decisions that cost least"),
     Training.KUKAR: ("Cost-sensitive", "the costs are built into its answers (Kukar’s loss)"),
 }
+_DEALT = "Items whose split was drawn again, so that no patient is in two: {}."
 _MOVED = "Items moved to train, so that no patient is in two splits: {}."
 
 
@@ -47,30 +49,40 @@ def added(report: "AddReport") -> str:
     return _sentences(
         f"Added {counted(report.images, 'image')}{items}.",
         (report.already_there, "The study already had {}."),
+        (report.copies, "Copies of another image, which share its split: {}."),
         (report.relinked, "Found {} again that had moved."),
         (report.uncalibrated_slides, "Slides that state no scale: {}. Set it before you label."),
+        (report.dealt_afresh, _DEALT),
         (report.moved_to_train, _MOVED),
         (report.none_held_out, "So far, no patient or image is held out to measure the model."),
     )
 
 
+def _imported(counts: "ImportCounts") -> str:
+    return _sentences(
+        f"Imported {counted(counts.labels, 'label')}.",
+        (counts.replaced, "For {}, an earlier label now stands only in the history."),
+        (counts.opinions, "Second opinions, which replace nothing until they are settled: {}."),
+        (counts.by_model, "A model’s own answers, which neither train nor measure it: {}."),
+        (counts.unchanged, "Imported before, and left alone: {}."),
+    )
+
+
 def imported(report: "ImportReport") -> str:
     return _sentences(
-        f"Imported {counted(report.labels, 'label')}.",
-        (report.replaced, "For {}, an earlier label now stands only in the history."),
+        _imported(report),
         (report.withdrawn, "Fields of an earlier import that are now blank, and unlabelled: {}."),
         (report.partial, "In {}, unmarked areas count as not labelled, not as background."),
-        (report.unchanged, "Imported before, and left alone: {}."),
-        (report.without_area, "Points and lines, which label nothing: {}."),
+        (report.without_area, "Points, lines and text, which label nothing: {}."),
+        (report.boxes, "Boxes with no outline, which stay unlabelled inside: {}."),
+        (report.surrounding, "Array cores and regions around cells, which label nothing: {}."),
     )
 
 
 def imported_rows(report: "TableReport") -> str:
     unanswered = ", ".join(report.unanswered).replace("{", "{{").replace("}", "}}")
     return _sentences(
-        f"Imported {counted(report.labels, 'label')}.",
-        (report.replaced, "For {}, an earlier label now stands only in the history."),
-        (report.unchanged, "Imported before, and left alone: {}."),
+        _imported(report),
         (report.blank, "Rows with no answer, which stay unlabelled: {}."),
         (report.unknown_files, "Rows left out, since they name no image of the study: {}."),
         (
@@ -83,6 +95,7 @@ def imported_rows(report: "TableReport") -> str:
         ),
         (report.with_patient, "Images with a patient id: {}."),
         (report.without_patient, "Images with none, which each count as a patient: {}."),
+        (report.dealt_afresh, _DEALT),
         (report.moved_to_train, _MOVED),
     )
 
@@ -112,11 +125,13 @@ def exported(report: "ExportReport") -> str:
         (report.unread, "Files that could not be read, and are no case: {}."),
         (report.uncounted, "Not counted yet, and left out: {}."),
         (report.by_model, "Labels that are the model’s own answers, with the origin “model”: {}."),
+        (report.disputed, "Labels that another rater disagrees with, marked “disputed”: {}."),
         (report.partial, "In {}, some pixels are not labelled."),
         (report.drafts, "Items with work that was not submitted, and is left out: {}."),
     ) + f" {report.caveat}" * bool(report.caveat)
 
 
+MATCH_BY_NAME = "If they are the same images all the same, add --match-by-name."
 NO_PAIRS = (
     "No item has been labelled by two raters yet. A second rater can give second opinions under "
     "their own name, or import their labels under it."

@@ -4,9 +4,11 @@ import numpy as np
 import pytest
 from PySide6.QtWidgets import QDialog, QFileDialog
 
+from dubito.errors import UnreadableFileError
 from dubito.study.settings import Settings, TaskKind
 from dubito.study.study import Study
 from dubito_app.discretion import DISCRETION
+from dubito_app.viewer.pictures import Pixels, Tile
 from dubito_app.window.showing.caption_dialog import CaptionDialog
 from dubito_app.window.showing.figure import figure_of
 from tests.annotator import shown
@@ -68,3 +70,19 @@ def test_the_window_shows_each_before_it_is_packed_or_presented(
     present()
     until(lambda: window.workspace.editor.item)
     assert (presented(1), presented(2)) == (False, True)
+
+
+@pytest.mark.parametrize("task", [TaskKind.SEGMENT, TaskKind.CLASSIFY])
+def test_no_list_or_gallery_draws_them_while_presenting(
+    window, opened, until, present, tmp_path, task
+):
+    opened(captioned_study(tmp_path, task))
+    until(lambda: shows_it(window.grab().toImage()))
+    present()
+    until(lambda: window.workspace.editor.item and window.workspace.is_ready)
+    until(lambda: "stays hidden" in window.workspace.stage.banner.advice.text)
+    study = window.workspace.study
+    for item in study.items.several([1, 2]):
+        with pytest.raises(UnreadableFileError, match="stays hidden"):
+            Pixels(study.images).draw(Tile.showing(item, item.level0, 64))
+    assert not shows_it(window.grab().toImage())

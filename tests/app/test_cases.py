@@ -8,7 +8,7 @@ from PySide6.QtWidgets import QInputDialog
 from dubito.reports import overlays
 from dubito.study.results import Decision
 from dubito_app.window.cases.sign_dialog import SignDialog
-from dubito_app.window.cases.transfers import CaseExportDialog
+from dubito_app.window.export_dialog import CaseExportDialog
 from dubito_app.window.segment.workspace import MaskWorkspace
 from tests.annotator import LEFT, NONE, PLAIN, colour_at, shown
 from tests.clinical import write_slide
@@ -178,6 +178,7 @@ def test_from_the_cut_off_to_a_signed_and_amended_export(doctor, until, tmp_path
 
     doctor.window.commands["export"].trigger()
     dialog = doctor.dialog(CaseExportDialog)
+    dialog.file_names.setChecked(True)
     dialog.folder.setText(str(tmp_path / "out"))
     dialog.accept()
     until(lambda: not view.transfers.busy)

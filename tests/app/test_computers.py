@@ -12,7 +12,7 @@ import torch
 from dubito.models.device_choice import VARIABLE, chosen_device
 from dubito.study.study import Study
 from dubito_app import log
-from dubito_app.window.device_dialog import DeviceDialog, ask_for_device
+from dubito_app.window.device_dialog import DeviceDialog
 from tests.synthetic import label
 
 
@@ -79,7 +79,7 @@ def test_a_chosen_device_is_remembered_and_one_run_may_differ(dubito):
 
 def test_the_window_moves_an_open_study_to_the_chosen_device(window, opened, study, until, dubito):
     before = opened(study)
-    ask_for_device(window)
+    window.commands["device"].trigger()
     until(lambda: window.findChild(DeviceDialog))
     window.findChild(DeviceDialog).options["cpu"].click()
     window.findChild(DeviceDialog).accept()

@@ -164,6 +164,7 @@ def test_dropped_outlines_are_mapped_then_exported(opened, study, tmp_path, unti
 
     window.commands["export"].trigger()
     dialog = window.findChild(ExportDialog)
+    dialog.file_names.setChecked(True)
     dialog.forms["geojson"].setChecked(True)
     QTest.keyClick(dialog.folder, Key.Key_Return)
     until(lambda: "Exported 1 label" in workspace.stage.banner.advice.text)

@@ -76,6 +76,7 @@ def test_from_a_new_study_to_an_export_with_no_download(
     press((Key.Key_E, Qt.KeyboardModifier.ControlModifier))
     export = shown(window, ExportDialog)
     export.predictions.setChecked(True)
+    export.file_names.setChecked(True)
     export.accept()
     until(lambda: not workspace.transfers.busy)
     for name, count in {"labels.csv": 12, "predictions.csv": 18}.items():

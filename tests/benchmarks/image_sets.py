@@ -12,6 +12,7 @@ import numpy as np
 from sklearn.model_selection import GroupShuffleSplit
 
 from dubito.exchange.class_mapping import LEFT_OUT
+from dubito.exchange.options import ImportChoices
 from dubito.exchange.table_import import import_tables
 from dubito.learning.findings.backbones import USUAL, find_backbone
 from dubito.learning.founding import found_study
@@ -68,7 +69,8 @@ def labelled_study(name, seed, dev, cache, tune_share=0.0, held_out=0.3, rows=No
             }
             # A copy of a train image is refused as an audit image, and so left out.
             study.catalogue.add(list(paths), {k: v for k, v in paths.items() if v}, part)
-        import_tables(study, [DATA / name / "labels.csv"], "data set", {"*": LEFT_OUT}, True)
+        choices = ImportChoices(mapping={"*": LEFT_OUT}, skip_unknown_files=True)
+        import_tables(study, [DATA / name / "labels.csv"], "data set", choices)
         yield study
 
 

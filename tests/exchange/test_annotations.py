@@ -31,7 +31,7 @@ from dubito.study.settings import Settings
 from dubito.study.study import Study
 from tests.clinical import PATIENT_ID, stained, write_dicom, write_offset_slide, write_slide
 from tests.synthetic import blobs, label, save
-from tests.transfers import bring_in, items_of, send_out
+from tests.transfers import bring_in, items_of, send_out, withdraw_labels
 
 SQUARE = [[10, 20], [30, 20], [30, 50], [10, 50]]
 XY = "".join(f'<Vertex X="{x}" Y="{y}"/>' for x, y in SQUARE)
@@ -221,7 +221,8 @@ def test_a_ring_and_a_lone_pixel_come_back_the_same(study, tmp_path, form):
     raster[5:30, 5:30], raster[10:20, 12:22], raster[63, 40] = 1, 0, 1
     label(study, 1, raster)
     send_out(study, tmp_path / "out", form)
-    assert bring_in(study, [tmp_path / "out"], unmarked="background").labels == 1
+    withdraw_labels(study)
+    assert bring_in(study, [tmp_path / "out"]).labels == 1
     assert np.array_equal(stored(study), raster)
     if form == "coco":
         coco = COCO(tmp_path / "out/coco.json")
@@ -242,19 +243,20 @@ def test_a_class_named_necrose_survives_a_non_utf8_locale(tmp_path):
     with Study.create(tmp_path / "s", ["x", "Nécrose"]) as study:
         study.catalogue.add([save(tmp_path / "a.png", blobs(0)[0])])
         label(study, 1, 2 * blobs(0)[1].astype(np.int16))
+    with Study.create(tmp_path / "t", ["x", "Nécrose"]) as study:
+        study.catalogue.add([tmp_path / "a.png"])
     old = {**os.environ, "LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
     for words in (
         ["export", "s", "--format", "geojson", "--out", "out"],
         ["export", "s", "--format", "csv", "--out", "out"],
-        ["import", "s", "out/a.geojson", "--unmarked", "background"],
+        ["import", "t", "out/a.geojson"],
         ["inspect", "out/a.geojson"],
     ):
         subprocess.run(
             [sys.executable, "-m", "dubito_app", *words], env=old, cwd=tmp_path, check=True
         )
-    with Study(tmp_path / "s") as study:
-        imported = study.labels.history(1)[1]
-        assert np.array_equal(study.labels.raster(imported.id), 2 * blobs(0)[1])
+    with Study(tmp_path / "t") as study:
+        assert np.array_equal(stored(study), 2 * blobs(0)[1])
     assert "Nécrose" in (tmp_path / "out/labels.csv").read_text(encoding="utf-8")
 
 
@@ -296,6 +298,7 @@ def test_a_large_slide_goes_out_and_in_field_by_field_with_whole_objects(tmp_pat
         before = [stored(study, item.id) for item in items_of(study)]
         for form in ("masks", "geojson", "csv"):
             send_out(study, tmp_path / "out", form)
+        withdraw_labels(study)
         assert bring_in(study, [tmp_path / "out/masks"], "again").labels == 4
         assert np.array_equal([stored(study, item.id) for item in items_of(study)], before)
     assert (tmp_path / "out/masks/a_x128_y128.png").exists()
@@ -308,10 +311,8 @@ def test_predictions_are_exported_as_the_model_s(trained, tmp_path):
     report = send_out(trained, tmp_path / "out", "geojson", predictions=True)
     assert (report.labels, report.predictions) == (6, 6)
     said = json.loads((tmp_path / "out/blob004.geojson").read_text())["features"][0]["properties"]
-    assert said["metadata"] == {
-        "origin": "predicted",
-        "model_version": str(trained.versions.active().id),
-    }
+    assert said["metadata"]["origin"] == "predicted" and "rater" not in said["metadata"]
+    assert said["metadata"]["model_version"] == str(trained.versions.active().id)
     assert send_out(trained, tmp_path / "maps", "uncertainty").predictions == 12
     assert 0 < tifffile.imread(tmp_path / "maps/uncertainty/blob000.tif").max() <= 0.7
 

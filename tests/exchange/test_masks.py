@@ -10,7 +10,7 @@ from dubito.study.records import Answer
 from dubito.study.study import Study
 from dubito.study.vocabulary import Choice, Origin
 from tests.synthetic import blobs, label, save
-from tests.transfers import bring_in, send_out
+from tests.transfers import bring_in, send_out, withdraw_labels
 
 MASK = blobs(0)[1]
 
@@ -53,7 +53,7 @@ def test_bad_masks_are_listed_and_the_rest_load(study, tmp_path):
     assert report.labels == 9
     assert "20 × 10 pixels, but its image is 64 × 64" in reasons["blob001.png"]
     assert "not a PNG" in reasons["blob002.png"]
-    assert "No image" in reasons["stranger.png"]
+    assert "not in the study" in reasons["stranger.png"]
 
 
 def test_value_k_is_the_kth_class_and_a_higher_one_is_refused(tmp_path):
@@ -64,7 +64,7 @@ def test_value_k_is_the_kth_class_and_a_higher_one_is_refused(tmp_path):
         study.catalogue.add(images)
         report = bring_in(study, masks)
         assert np.array_equal(stored(study), values)
-        assert "value 3, but the study has 2 classes" in report.problems[0].reason
+        assert "what is meant by “3”" in report.problems[0].reason
 
 
 def test_300_touching_objects_keep_their_ids(study, tmp_path):
@@ -86,6 +86,7 @@ def test_strokes_survive_export_and_import_and_text_stays_text(study, tmp_path):
     strokes[3], strokes[9] = 0, 1
     study.labels.submit(1, Answer(strokes, "=Nécrose()", Origin.DRAWN, Choice.FIRST))
     assert send_out(study, tmp_path / "out").partial == 1
+    withdraw_labels(study)
     assert bring_in(study, [tmp_path / "out/masks"], "again").labels == 1
     assert np.array_equal(stored(study), strokes)
     with (tmp_path / "out/provenance-masks.csv").open(encoding="utf-8") as file:
@@ -106,6 +107,7 @@ def test_namesakes_are_told_apart_by_their_folders(empty_study, tmp_path):
     bring_in(empty_study, [tmp_path / "m"])
     send_out(empty_study, tmp_path / "out")
     assert np.array_equal(Image.open(tmp_path / "out/masks/caseB_1.png"), blobs(1)[1])
+    withdraw_labels(empty_study)
     assert bring_in(empty_study, [tmp_path / "out/masks"], "again").labels == 2
 
 
@@ -113,4 +115,4 @@ def test_a_mask_is_never_put_on_another_patient_s_namesake(empty_study, tmp_path
     names = ("pA/IM1.png", "pA/IM2.png", "pB/IM1.png")
     empty_study.catalogue.add([save(tmp_path / "i" / n, blobs(k)[0]) for k, n in enumerate(names)])
     report = bring_in(empty_study, [save(tmp_path / "m/pB/IM2.png", MASK)])
-    assert report.labels == 0 and "No image" in report.problems[0].reason
+    assert report.labels == 0 and "not in the study" in report.problems[0].reason

@@ -3,6 +3,7 @@ from pathlib import Path
 import pytest
 
 from dubito.errors import DubitoError
+from dubito.exchange.matching import ImageIndex
 from dubito.exchange.patients import read_patients
 
 FILES = [Path("/scans/a.png").resolve(), Path("/scans/b c.png").resolve()]
@@ -10,7 +11,7 @@ FILES = [Path("/scans/a.png").resolve(), Path("/scans/b c.png").resolve()]
 
 def read(tmp_path, text, encoding="utf-8"):
     (tmp_path / "t.csv").write_bytes(text.encode(encoding))
-    return read_patients(tmp_path / "t.csv", FILES)
+    return read_patients(tmp_path / "t.csv", ImageIndex(dict.fromkeys(FILES, 0)))
 
 
 @pytest.mark.parametrize(
@@ -35,7 +36,7 @@ def test_a_missing_patient_is_not_a_patient(tmp_path):
     [
         ("name,id\na.png,1\n", "utf-8", "header row"),
         ("file,patient\na.png,1\na.png,2\n", "utf-8", "line 3"),
-        ("file,patient\na.png,é\n", "cp1252", "UTF-8"),
+        ("file;sex\na.png;é\n", "cp1252", "“file” and “patient”"),
     ],
 )
 def test_what_cannot_be_trusted_is_refused_with_its_cause(tmp_path, text, encoding, cause):

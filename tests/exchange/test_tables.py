@@ -7,12 +7,15 @@ from dubito.editing.findings import ABSENT, PRESENT, UNSURE, Finding, Intensity,
 from dubito.errors import DubitoError
 from dubito.exchange.cost_table import read_costs
 from dubito.exchange.exports.study_export import export_study
-from dubito.exchange.options import ExportFormat, Unmarked
+from dubito.exchange.intake import add_images
+from dubito.exchange.options import ExportFormat, ImportChoices, Unmarked
 from dubito.exchange.table_import import BadRowsError, import_tables
 from dubito.study.records import Answer, StudyClass
-from dubito.study.settings import TaskKind
+from dubito.study.settings import Settings, TaskKind
+from dubito.study.study import Study
 from dubito.study.vocabulary import Choice, Origin, Split
 from tests.marked import marked_study
+from tests.synthetic import blobs, save
 
 CLASSIFY, MULTILABEL = TaskKind.CLASSIFY, TaskKind.MULTILABEL
 NAMES = "Hard exudate", "2+", "=1+1"
@@ -36,7 +39,7 @@ def several(tmp_path):
 def bring(study, text, **how):
     path = study.folder.parent / "t.csv"
     path.write_text(text, encoding="utf-8")
-    return import_tables(study, [path], "lab", **how)
+    return import_tables(study, [path], "lab", ImportChoices(**how))
 
 
 def labels_of(study):
@@ -137,7 +140,7 @@ def test_among_marks_a_blank_row_is_unscored_unless_said_otherwise(several):
 
 def test_a_table_of_some_findings_leaves_the_others_and_their_staining(several):
     several.labels.submit(
-        1, Answer({1: STRONG, 2: STRONG, 3: ABSENT}, "r", Origin.DRAWN, Choice.FIRST)
+        1, Answer({1: STRONG, 2: STRONG, 3: ABSENT}, "lab", Origin.DRAWN, Choice.FIRST)
     )
     assert bring(several, "file,2+\nm001,1\n").unchanged == 1
     bring(several, "file,2+,=1+1\nm001,1,1\n")
@@ -151,7 +154,7 @@ def test_predictions_are_never_imported_as_labels(one):
 
 def test_importing_again_does_not_bury_a_correction(one):
     bring(one, "file,label\nm001,2+\n")
-    one.labels.submit(1, Answer({1: PRESENT}, "Reviewer", Origin.DRAWN, Choice.REVIEW))
+    one.labels.submit(1, Answer({1: PRESENT}, "Reviewer", Origin.DRAWN, Choice.REVIEW, amends=True))
     assert bring(one, "file,label\nm001,2+\n").unchanged == 1 and labels_of(one) == {
         1: {1: PRESENT}
     }
@@ -194,3 +197,80 @@ def test_a_table_of_costs_goes_by_its_names_and_refuses_utilities(tmp_path):
         path.write_text(text)
         with pytest.raises(DubitoError, match=cause):
             read_costs(path, classes, True)
+
+
+@pytest.mark.parametrize(
+    ("encoding", "separator", "ending", "first"),
+    [
+        ("cp1252", ";", "\r\n", ""),
+        ("utf-16", "\t", "\r\n", ""),
+        ("utf-8", ";", "\r", "sep=;\r"),
+        ("utf-8-sig", ",", "\n", ""),
+    ],
+)
+def test_tables_in_excel_s_encodings(tmp_path, encoding, separator, ending, first):
+    rows = [("file", "label"), ("m001.png", "Œdème"), ("m002.png", "Größe € ñ")]
+    text = first + ending.join(separator.join(row) for row in rows)
+    (tmp_path / "t.txt").write_bytes(text.encode(encoding))
+    with marked_study(tmp_path, CLASSIFY, count=14, names=("Œdème", "Größe € ñ", "c")) as study:
+        import_tables(study, [tmp_path / "t.txt"], "lab")
+        assert labels_of(study) == {1: {1: PRESENT}, 2: {2: PRESENT}}
+        export_study(study, ExportFormat.CSV, tmp_path / "out")
+    assert (tmp_path / "out/labels.csv").read_bytes().startswith(b"\xef\xbb\xbffile,")
+
+
+def test_a_row_for_each_finding_and_radiologist(several):
+    rows = "m001,2+,7,R1", "m001,Hard exudate,3,R1", "m001,No finding,14,R2", "m002,2+,7,R2"
+    text = "\n".join(["image_id,class_name,class_id,rad_id", *rows])
+    assert bring(several, text).opinions == 1
+    assert labels_of(several)[1] == {1: PRESENT, 2: PRESENT, 3: ABSENT}
+    assert [several.items.get(k).rater for k in (1, 2)] == ["R1", "R2"]
+    assert several.items.get(1).is_disputed and bring(several, text).unchanged == 3
+
+
+def test_another_rater_s_table_adds_findings_but_overrules_none(several):
+    several.labels.submit(1, Answer({1: PRESENT}, "r", Origin.DRAWN, Choice.FIRST))
+    assert bring(several, "file,hard exudate\nm001,0\n").opinions == 1
+    bring(several, "file,2+\nm001,1\n")
+    assert labels_of(several) == {1: {1: PRESENT, 2: PRESENT}}
+
+
+def test_any_column_can_be_named(one):
+    text = "Aufnahme;Befund;label;Fall\nm001;2+;unused;A\nm002;2+;unused;A\n"
+    with pytest.raises(DubitoError, match="“file”"):
+        bring(one, text)
+    report = bring(one, text, columns={"file": "aufnahme", "label": "Befund", "patient": "Fall"})
+    assert report.with_patient == 2 and labels_of(one) == {1: {2: PRESENT}, 2: {2: PRESENT}}
+
+
+def test_a_folder_for_each_class(tmp_path):
+    names = "train/Well/1.png", "train/sick_lung/1.png", "test/sick_lung/p7/1.png", "test/odd/1.png"
+    for seed, name in enumerate(names):
+        save(tmp_path / "d" / name, blobs(seed)[0])
+    with Study.create(tmp_path / "s", ["well", "Sick lung"], Settings(task=CLASSIFY)) as study:
+        add_images(study, [tmp_path / "d"])
+        with pytest.raises(BadRowsError) as refusal:
+            import_tables(study, [tmp_path / "d"], "lab")
+        assert "no class “odd”" in refusal.value.rows[0].reason
+        import_tables(study, [tmp_path / "d"], "lab", ImportChoices(mapping={"odd": 1}))
+        found = {study.items.get(k).name: [*findings] for k, findings in labels_of(study).items()}
+    assert found == dict(zip(names, ([1], [2], [2], [1]), strict=True))
+
+
+@pytest.mark.parametrize(
+    ("text", "cost"),
+    [
+        ("x,a,b\na,0,1.200\nb,2.5E+00,0", 1.2),
+        ("x;a;b\na;0;1200\nb;2,5;0", 1200),
+        ("x;a;b\na;0;12.500\nb;2;0", None),
+        ('x,a,b\na,0,1.200\nb,"2,5",0', None),
+    ],
+)
+def test_a_cost_that_could_be_thousands_is_refused(tmp_path, text, cost):
+    classes, path = [StudyClass(1, "a", ""), StudyClass(2, "b", "")], tmp_path / "c.csv"
+    path.write_text(text)
+    if cost is None:
+        with pytest.raises(DubitoError, match=r"line 2: .* is no plain number"):
+            read_costs(path, classes, True)
+    else:
+        assert read_costs(path, classes, True) == [(1, 2, cost), (2, 1, 2.5)]

@@ -176,7 +176,7 @@ def test_merging_classes_keeps_labels_and_drafts_and_can_be_undone(trained):
     trained.drafts.save(opened)
     export_study(trained, ExportFormat.MASKS, out := trained.folder.parent / "out")
     merge(trained, 1, 2)
-    assert import_labels(trained, survey_files(trained, [out / "masks"]), "test").labels == 6
+    assert import_labels(trained, survey_files(trained, [out / "masks"]), "test").unchanged == 6
     item = trained.items.get(1)
     assert (trained.labels.raster(item.revision_id) == 2 * truth_of(item)).all()
     assert (

@@ -5,6 +5,8 @@ from typing import Annotated
 
 import typer
 
+from dubito.exchange.options import DrawnOn
+
 StudyFolder = Annotated[Path, typer.Argument(metavar="STUDY", help="The study's folder.")]
 Paths = Annotated[list[Path], typer.Argument(metavar="PATH...", help="Files or folders.")]
 OutFolder = Annotated[Path, typer.Option("--out", metavar="DIR", help="The folder to write into.")]
@@ -26,3 +28,27 @@ Download = Annotated[
 FineTune = Annotated[
     bool | None, typer.Option(help="Train the backbone too. Default: on a graphics card.")
 ]
+FileColumn = Annotated[
+    str | None, typer.Option(metavar="HEADING", help="The table's column that names the images.")
+]
+PatientColumn = Annotated[
+    str | None, typer.Option(metavar="HEADING", help="The table's column of patient ids.")
+]
+NewPatients = Annotated[
+    bool, typer.Option("--new-patients", help="In an unpacked study: none of them was in the pack.")
+]
+MatchByName = Annotated[
+    bool,
+    typer.Option("--match-by-name", help="Go by file names alone, even where folders disagree."),
+]
+DrawnOnOption = Annotated[
+    DrawnOn | None,
+    typer.Option(
+        case_sensitive=False,
+        help="For images whose file asks to be turned: which picture the labels were drawn on.",
+    ),
+]
+
+
+def chosen_columns(**headings: str | None) -> dict[str, str]:
+    return {name: heading for name, heading in headings.items() if heading is not None}

@@ -1,16 +1,19 @@
 """Commands for scoring cases. Each imports only what it needs."""
 
+from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from dubito.errors import DubitoError, StudyInUseError
-from dubito.exchange.options import ExportFormat
 from dubito_app import wording
 from dubito_app.cli import console
-from dubito_app.cli.arguments import Paths, StudyFolder
+from dubito_app.cli.arguments import DrawnOnOption, MatchByName, Paths, StudyFolder
+
+if TYPE_CHECKING:
+    from dubito.study.study import Study
 
 Names = Annotated[list[str] | None, typer.Option(metavar="CLASS", help="May be repeated.")]
 
@@ -54,6 +57,8 @@ def regions(
     include: Names = None,
     exclude: Names = None,
     skip: Names = None,
+    drawn_on: DrawnOnOption = None,
+    match_by_name: MatchByName = False,
 ) -> None:
     """Add regions to score or leave out, from QuPath, ASAP or ImageScope files."""
     from dubito.exchange.import_survey import survey_files
@@ -63,27 +68,28 @@ def regions(
     given = zip(Use, (include, exclude, skip), strict=True)
     chosen = {name: use for use, names in given for name in names or ()}
     with Study(study) as opened, console.progress_bar("Importing") as progress:
-        report = import_regions(opened, survey_files(opened, paths, None, progress), chosen)
+        survey = survey_files(opened, paths, None, progress, match_by_name)
+        report = import_regions(opened, survey, chosen, drawn_on)
     console.list_problems(report.problems)
+    if survey.contradicted:
+        console.warn(wording.MATCH_BY_NAME)
     if not (report.regions or report.known):
         raise DubitoError("No region was imported.")
     console.say(wording.imported_regions(report))
 
 
-def export_counted(study: Path, form: ExportFormat, out: Path) -> None:
-    """Count first, unless a window has the study and does the counting."""
-    from dubito.exchange.exports.cases import export_cases
+def counted_study(folder: Path) -> "Study":
+    """Open it and count its cases, unless a window has the study and does the counting."""
     from dubito.learning.cases.counter import count_cases
     from dubito.study.study import Study
 
     try:
-        opened = Study(study)
+        study = Study(folder)
     except StudyInUseError:
         console.warn("The study is in use or read-only, so its cases are given as they stand.")
-        opened = Study(study, writable=False)
-    with opened, console.progress_bar("Counting") as progress:
-        console.list_problems(count_cases(opened, progress) if opened.writable else [])
-        report = export_cases(opened, form, out, progress)
-    if not report.cases:
-        raise DubitoError("There is no case to export.")
-    console.say(wording.exported(report))
+        return Study(folder, writable=False)
+    with ExitStack() as on_failure, console.progress_bar("Counting") as progress:
+        on_failure.push(study)
+        console.list_problems(count_cases(study, progress))
+        on_failure.pop_all()
+    return study

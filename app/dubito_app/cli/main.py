@@ -18,6 +18,7 @@ from dubito_app.cli import (
     device_command,
     evaluate_command,
     file_commands,
+    import_command,
     model_commands,
     new_command,
     option_commands,
@@ -81,7 +82,7 @@ def demo(
 
 app.command()(new_command.new)
 app.command()(study_commands.add)
-app.command("import")(study_commands.import_)
+app.command("import")(import_command.import_)
 app.command()(model_commands.learn)
 app.command()(model_commands.queue)
 app.command()(model_commands.predict)

@@ -64,8 +64,8 @@ def costs(
             _change(opened, options)
         header, *rows = cost_table.cost_rows(options.costs, *of_study)
         if out is not None:
-            with writing_into(out, ["costs.csv"], ()):
-                write_table(out / "costs.csv", list(map(str, header)), rows)
+            with writing_into(out, "costs", ["costs.csv"]) as scratch:
+                write_table(scratch / "costs.csv", list(map(str, header)), rows)
         console.print_columns([header, *rows])
         console.say(f"Training is {options.training}: {wording.TRAININGS[options.training][1]}.")
         if options.ordered:

@@ -44,10 +44,13 @@ def simulate(
     usual = simulation.Schedule.usual(settings)
     schedule = simulation.Schedule(labels or usual.labels, every or usual.every, steps)
     simulation.require_answers(study, schedule)
-    with writing_into(out, FILES, ()), console.progress_bar("Simulating") as progress:
+    with (
+        writing_into(out, "simulate", FILES) as scratch,
+        console.progress_bar("Simulating") as progress,
+    ):
         runs = simulation.simulate(study, chosen, range(seeds), schedule, progress)
         curves = summarise(runs)
-        write_curves(out, runs, curves, settings.metric)
+        write_curves(scratch, runs, curves, settings.metric)
     if as_json:
         console.print_json([vars(curve) for curve in curves])
         return

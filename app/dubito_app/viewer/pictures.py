@@ -15,6 +15,7 @@ from dubito.geometry import Rect
 from dubito.images.display import Display, render
 from dubito.images.identity import ImageFile, OpenImages
 from dubito.study.records import Item
+from dubito_app.discretion import DISCRETION, WITHHELD
 from dubito_app.viewer.pool import Pool
 
 
@@ -51,6 +52,8 @@ class Pixels:
     display: Display | None = None
 
     def draw(self, tile: Tile) -> QImage:
+        if DISCRETION.withholds(tile.file):
+            raise UnreadableFileError(WITHHELD)
         rgb = render(
             self.images.get(tile.file), tile.frame, tile.region, tile.downsample, self.display
         )

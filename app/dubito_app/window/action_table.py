@@ -42,6 +42,8 @@ SPECS = (
     Spec("export", "Study", "Export…", ("Ctrl+E",), "export"),
     Spec("pack", "Study", "Pack the study into one file…", (), "package-variant-closed",
          "With its images, and with no name, to show on another computer."),
+    Spec("captions", "Study", "Check images for names…", (), "eye-check-outline",
+         "Look at those that may have a name in their pixels, before you present or pack them."),
     Spec("restore", "Study", "Restore a backup…", (), "backup-restore"),
     Spec("inspect", "Study", "Inspect a file…", starts_group=True),
     Spec("scale", "Study", "Set this image’s scale…", (), "ruler", short="Set the scale…"),
@@ -242,7 +244,7 @@ CASE_TOOLS = "correct", "ignore", "include", "exclude", "hotspot"
 VIEWING_TOOLS = "pan", "window"
 _ONLY_FOR_MASKS = {
     *(*PAINTING_TOOLS, *OBJECT_TOOLS, "spare", "cancel", "doubt"),
-    *("import_folder", "smaller", "larger", "rest_background", "newer"),
+    *("smaller", "larger", "rest_background", "newer"),
     *("class_0", "strokes", "whole", "quick_fit", "starter_card", "labelling", "scoring"),
 }
 _ONLY_FOR_STAINING = {"intensity", "nucleus", "cytoplasm", "membrane"}

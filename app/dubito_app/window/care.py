@@ -16,6 +16,7 @@ from dubito.study.records import StoredImage
 from dubito.study.study import Study
 from dubito_app import doctor, look, places, wording
 from dubito_app.window import dialogs
+from dubito_app.window.device_dialog import ask_for_device
 from dubito_app.window.showing.caption_dialog import CaptionDialog
 
 if TYPE_CHECKING:
@@ -56,11 +57,13 @@ class Care(QObject):
                     self._ask_for_file, "Inspect an image or annotation file", self._inspect
                 ),
                 "unpack": partial(self._ask_for_file, "Choose a packed study", self.unpack),
+                "device": partial(ask_for_device, self._window),
                 "doctor": self._examine,
             }
         )
         if study is not None:
             actions.bind({"pack": partial(self._ask_to_pack, study)})
+            actions.bind({"captions": partial(self._check_captions, study, self._tell_if_none)})
         if study is not None and study.writable:
             actions.bind({"restore": partial(self.offer_backups, study.folder)})
 
@@ -122,6 +125,14 @@ class Care(QObject):
         self._jobs.start(
             "Checking the images", lambda _: study.catalogue.captions.suspected(), show
         )
+
+    def _tell_if_none(self, in_doubt: int) -> None:
+        if not in_doubt:
+            words = (
+                "No image is waiting to be checked. Dubito goes by what each file says of itself, "
+                "and does not read the text in a picture."
+            )
+            dialogs.tell(self._window, "Check images for names", words)
 
     def _examine(self) -> None:
         def show(found: list[doctor.Finding]) -> None:

@@ -21,7 +21,7 @@ from PySide6.QtWidgets import (
 )
 
 from dubito.errors import DubitoError
-from dubito.exchange.tables import TABLE_SUFFIXES, read_table
+from dubito.exchange.tables import TABLE_SUFFIXES, read_any_table
 from dubito.learning.founding import found_study, suggested_classes
 from dubito.learning.model_files import SUFFIX, ModelFile, read_model
 from dubito.learning.presets import presets
@@ -229,7 +229,7 @@ class NewStudyDialog(QDialog):
             if table is not None:
                 if not self._images:
                     raise DubitoError("Choose the images that the table is for.")
-                read_table(table, ["file", "patient"][: 1 + is_segment])
+                read_any_table(table)
             found_study(
                 place / name,
                 self.classes.text().split(","),

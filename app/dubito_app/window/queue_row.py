@@ -8,8 +8,8 @@ from PySide6.QtWidgets import QStyle, QStyledItemDelegate, QStyleOptionViewItem
 
 from dubito.study.records import Item
 from dubito.study.vocabulary import Choice, Origin, Status
-from dubito_app.discretion import DISCRETION
-from dubito_app.look import COLOURS
+from dubito_app.discretion import DISCRETION, WITHHELD
+from dubito_app.look import COLOURS, fitted
 from dubito_app.viewer.pictures import Pictures, Pixels, Tile
 from dubito_app.window.queue_model import Index, QueueModel
 
@@ -75,10 +75,7 @@ class QueueRow(QStyledItemDelegate):
                 Tile.showing(item, item.level0, 2 * _THUMBNAIL), self._pixels
             )
         ) is not None:
-            target = QRect(
-                box.topLeft(), picture.size().scaled(box.size(), Qt.AspectRatioMode.KeepAspectRatio)
-            )
-            target.moveCenter(box.center())
+            target = fitted(picture, item.image.pixel_aspect, box)
             painter.setRenderHint(QPainter.RenderHint.SmoothPixmapTransform)
             painter.drawImage(target, picture)
 
@@ -94,9 +91,9 @@ class QueueRow(QStyledItemDelegate):
             _write(painter, lower, elided, colour)
             lower.translate(0, _LINE_HEIGHT)
         unreadable = item.image.file in self._thumbnails.failures
-        _write(
-            painter, lower, *(("Cannot be read", "warning") if unreadable else status_words(item))
-        )
+        is_hidden = self._thumbnails.failures.get(item.image.file) == WITHHELD
+        failure = ("Hidden", "muted") if is_hidden else ("Cannot be read", "warning")
+        _write(painter, lower, *(failure if unreadable else status_words(item)))
         if item.dhc is not None and not unreadable:
             stale = item.scored_by != self._active_id()
             words = f"{'~' * stale}{item.dhc:.3f}"

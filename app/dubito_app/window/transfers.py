@@ -1,6 +1,6 @@
 """The window's dealings with files: add, import, export, inspect, relink and set the scale."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 
@@ -8,8 +8,10 @@ from PySide6.QtCore import QObject, QTimer, Signal
 from PySide6.QtWidgets import QFileDialog, QWidget
 
 from dubito.exchange.exports.study_export import export_study
+from dubito.exchange.import_survey import Survey
 from dubito.exchange.intake import add_images
-from dubito.exchange.tables import TABLE_SUFFIXES
+from dubito.exchange.options import KEY_FILE
+from dubito.exchange.tables import TABLE_SUFFIXES, MissingColumnsError, Table, read_any_table
 from dubito.images.files import ANNOTATION_SUFFIXES
 from dubito.learning.model_files import SUFFIX, save_model
 from dubito.learning.queries import choose_queries
@@ -21,12 +23,15 @@ from dubito.study.study import Study
 from dubito_app import wording
 from dubito_app.viewer.pool import Pool
 from dubito_app.window import dialogs
-from dubito_app.window.export_dialog import ExportDialog
+from dubito_app.window.export_dialog import BaseExportDialog, ExportDialog
 from dubito_app.window.jobs import Jobs
+from dubito_app.window.new_patients import ask_about_new_patients
 from dubito_app.window.preferences import Preferences
 from dubito_app.window.scale_dialog import ScaleDialog
+from dubito_app.window.table_dialog import ColumnsDialog
 
 Result = tuple[str, Sequence[Problem]]
+SAME_IMAGES = "They are the same images: go by file names"
 _FILES = QFileDialog.FileMode.ExistingFiles
 
 
@@ -78,40 +83,78 @@ class Transfers(QObject):
         dialogs.choose(self._window, "Add image files", _FILES, self.add)
 
     def ask_for_patients(self) -> None:
-        title = "Choose a table with “file” and “patient” columns"
+        title = "Choose a table of images and their patients"
         mode = QFileDialog.FileMode.ExistingFile
         dialogs.choose(self._window, title, mode, lambda paths: self.add([], paths[0]))
+
+    def ask_for_label_folder(self) -> None:
+        title = "Choose a folder of masks or annotation files"
+        if self._study.settings.whole_images:
+            title = "Choose a folder that has a subfolder of images for each class"
+        dialogs.choose_folder(self._window, title, lambda path: self.import_labels([path]))
 
     def ask_for_label_files(self) -> None:
         raise NotImplementedError
 
-    def import_labels(self, paths: list[Path], image: Path | None = None) -> None:
+    def import_labels(
+        self, paths: list[Path], image: Path | None = None, by_name_alone: bool = False
+    ) -> None:
         raise NotImplementedError
 
-    def add(self, paths: list[Path], patient_table: Path | None = None) -> None:
-        def work(progress: Progress) -> AddReport:
-            report = add_images(self._study, paths, patient_table, progress=progress)
+    def add(
+        self,
+        paths: list[Path],
+        patient_table: Path | None = None,
+        columns: Mapping[str, str] | None = None,
+        new_patients: bool = False,
+    ) -> None:
+        def work(progress: Progress) -> AddReport | Table:
+            try:
+                report = add_images(
+                    self._study, paths, patient_table, None, progress, columns, new_patients
+                )
+            except MissingColumnsError:
+                if patient_table is None or columns:
+                    raise
+                return read_any_table(patient_table)
             choose_queries(self._study)
             return report
 
-        def done(report: AddReport) -> None:
-            self._report("Adding images", (wording.added(report), report.problems))
+        def done(report: AddReport | Table) -> None:
+            if isinstance(report, Table):
+                dialog = ColumnsDialog(self._window, report)
+                dialog.accepted.connect(lambda: self.add(paths, patient_table, dialog.columns()))
+                dialogs.present(dialog)
+                return
+            self._report_added(report, partial(self.add, paths, patient_table, columns, True))
             if report.images == 1:
                 self.added_one.emit(self._study.catalogue.images()[-1].id)
 
         self.jobs.start("Adding images", work, done)
 
+    def _report_added(self, report: AddReport, as_new_patients: Callable[[], None]) -> None:
+        waiting = set(report.maybe_packed)
+        others = [problem for problem in report.problems if problem.path not in waiting]
+        self._report("Adding images", (wording.added(report), others))
+        if waiting:
+            ask_about_new_patients(self._window, len(waiting), as_new_patients)
+
     def ask_to_export(self, has_model: bool) -> None:
         folder = self._study.folder.with_name(f"{self._study.name} export")
-        dialog = ExportDialog(self._window, folder, has_model, self._study.settings.whole_images)
+        self._export_as_asked(
+            ExportDialog(self._window, folder, has_model, self._study.settings.whole_images)
+        )
 
+    def _export_as_asked(self, dialog: BaseExportDialog) -> None:
         def export() -> None:
-            into = folder.parent / Path(dialog.folder.text().strip()).expanduser()
-            choices = dialog.form(), into, dialog.predictions.isChecked()
+            forms, into, choices = dialog.chosen_forms(), dialog.chosen_folder(), dialog.choices()
 
             def work(progress: Progress) -> Result:
-                report = export_study(self._study, *choices, progress)
-                return f"{wording.exported(report)} See “{into}”.", report.problems
+                reports = [export_study(self._study, f, into, choices, progress) for f in forms]
+                words = f"{wording.exported(reports[0])} See “{into}”."
+                if choices.pseudonyms:
+                    words += f" The key to the pseudonyms is “{KEY_FILE}”, in the study’s folder."
+                return words, [problem for report in reports for problem in report.problems]
 
             self._run("Exporting", work)
 
@@ -197,11 +240,13 @@ class Transfers(QObject):
 
         self._run("Looking for the images", work)
 
-    def _offer_image_on_screen(
-        self, title: str, problems: Sequence[Problem], paths: list[Path], image: Path | None
+    def _offer_other_matches(
+        self, title: str, survey: Survey, paths: list[Path], image: Path | None
     ) -> None:
-        message = dialogs.tell(self._window, title, "Found nothing to import.", problems)
-        if image is None and (shown := self._on_screen()) is not None:
+        message = dialogs.tell(self._window, title, "Found nothing to import.", survey.problems)
+        if survey.contradicted:
+            message.offer(SAME_IMAGES, partial(self.import_labels, paths, None, True))
+        elif image is None and survey.unnamed and (shown := self._on_screen()) is not None:
             retry = partial(self.import_labels, paths, shown.path)
             message.offer("They are for the image on screen", retry)
 

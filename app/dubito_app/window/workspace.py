@@ -169,6 +169,7 @@ class Workspace(StudyView):
             return
         self._actions.bind(
             {
+                "import_folder": self.transfers.ask_for_label_folder,
                 "import_files": self.transfers.ask_for_label_files,
                 "withdraw": self.answers.withdraw,
                 "suspects": self.trust.find_suspects,

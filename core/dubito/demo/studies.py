@@ -17,6 +17,7 @@ from dubito.errors import DubitoError, StorageError
 from dubito.learning.founding import found_study
 from dubito.learning.presets import preset_named
 from dubito.learning.queries import choose_queries
+from dubito.saving import put_in_place
 from dubito.study.locking import write_lock
 from dubito.study.records import Answer, Item
 from dubito.study.schema import groups
@@ -58,7 +59,8 @@ def prepare_demo(home: Path, key: str, afresh: bool = False) -> Path:
             shutil.rmtree(folder.rename(unfinished))
         _make(unfinished, demo)
         (unfinished / _MARKER).write_text(key, "utf-8")
-        return unfinished.rename(folder)
+        put_in_place(unfinished, folder)
+        return folder
     except OSError as error:
         raise StorageError(f"The demo cannot be made in “{home}”: {error.strerror}.") from error
 

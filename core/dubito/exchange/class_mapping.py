@@ -1,5 +1,6 @@
 """Which of the study's classes each class of an imported file becomes."""
 
+import re
 from collections.abc import Collection, Mapping, Sequence
 from difflib import get_close_matches
 
@@ -12,16 +13,42 @@ LEFT_OUT = NOT_SURE
 """What is left out stays unlabelled, even where unmarked areas are background."""
 ANY = "*"
 
+_BACKGROUND = re.compile(r"_*(background|bg)_*")
+_NOT_JUDGED = re.compile(
+    r"_*(ignored?|void|un(labell?ed|annotated|known|sure|certain)|not (labell?ed|sure)|exclu\w+"
+    r"|don.?t.?care)[_*]*"
+)
+_NOT_THE_SUBJECT = re.compile(
+    r".*\*|(non|not|no)\b.*|(n[eé]cro|stroma|art[ei]fact|(tissue )?fold|debris|blur|pen\b|other"
+    r"|normal|benign|healthy|glass|empty|region|.* \(around other outlines\)).*"
+)
+"""Such a name may be all that a file has, and still not be the study's one class."""
 
-def namesakes(names: Collection[str], classes: Sequence[StudyClass]) -> dict[str, int]:
-    known = {"background": BACKGROUND} | {folded(c.name): c.id for c in classes}
-    return {name: known[folded(name)] for name in names if folded(name) in known}
+
+def suggested(names: Collection[str], classes: Sequence[StudyClass]) -> dict[str, int]:
+    """What names become if nobody says otherwise. One that could mean anything is left out.
+
+    The only name of the files is the only class of the study, unless it says that it is not.
+    """
+    found = evident(names, classes)
+    rest = [name for name in names if found.get(name, 1) > 0]
+    if len(classes) == len(rest) == 1 and not _NOT_THE_SUBJECT.fullmatch(folded(rest[0])):
+        return {rest[0]: classes[0].id} | found
+    return found
 
 
-def lone_name(names: Collection[str], classes: Sequence[StudyClass]) -> dict[str, int]:
-    """The only name of the files is the only class of the study."""
-    others = [name for name in names if folded(name) != "background"]
-    return {others[0]: classes[0].id} if len(classes) == len(others) == 1 else {}
+def evident(names: Collection[str], classes: Sequence[StudyClass]) -> dict[str, int]:
+    """The study's own names, and the usual ones for background and for what was not judged."""
+    known = {folded(c.name): c.id for c in classes}
+    found = {}
+    for name in names:
+        if folded(name) in known:
+            found[name] = known[folded(name)]
+        elif _BACKGROUND.fullmatch(folded(name)):
+            found[name] = BACKGROUND
+        elif _NOT_JUDGED.fullmatch(folded(name)):
+            found[name] = LEFT_OUT
+    return found
 
 
 def near_namesakes(names: Collection[str], classes: Sequence[StudyClass]) -> dict[str, int]:
@@ -49,13 +76,16 @@ def parsed(
     return mapping
 
 
-def resolved(
-    names: Collection[str], given: Mapping[str, int], guesses: Mapping[str, int]
-) -> dict[str, int]:
-    """The target of each name that has one: as given for it, else for `*`, else as guessed."""
+def stated(names: Collection[str], given: Mapping[str, int]) -> dict[str, int]:
+    """The targets that were given for these names themselves, in any letter case."""
     loosely = {folded(name): target for name, target in given.items()}
-    targets = {
-        name: given.get(name, loosely.get(folded(name), given.get(ANY, guesses.get(name))))
-        for name in names
-    }
+    targets = {name: given.get(name, loosely.get(folded(name))) for name in names}
     return {name: target for name, target in targets.items() if target is not None}
+
+
+def resolved(
+    names: Collection[str], given: Mapping[str, int], classes: Sequence[StudyClass]
+) -> dict[str, int]:
+    """The target of each name that has one. `*` stands for those that are not evident."""
+    rest = dict.fromkeys(names, given[ANY]) if ANY in given else suggested(names, classes)
+    return rest | evident(names, classes) | stated(names, given)

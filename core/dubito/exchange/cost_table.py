@@ -25,8 +25,10 @@ def parsed_rule(
 ) -> list[Cost]:
     """CLASS=COST, for every way of missing that class, or of deciding for it wrongly."""
     name, equals, written = rule.rpartition("=")
-    if not equals or (cost := number(written.strip())) is None:
-        raise DubitoError(f"“{rule}” must be a class and a number, as in “{classes[-1].name}=5”.")
+    if not equals or (cost := number(written.strip(), point_is_decimal=False)) is None:
+        raise DubitoError(
+            f"“{rule}” must be a class and a plain number, as in “{classes[-1].name}=5”."
+        )
     class_id = class_named(name, classes)
     groups = answer_ids([c.id for c in classes], exclusive)
     others = [k for group in groups if class_id in group for k in group if k != class_id]
@@ -61,12 +63,16 @@ def read_costs(path: Path, classes: Sequence[StudyClass], exclusive: bool) -> li
     if not spare:
         raise DubitoError(f"“{path.name}” needs a first column that names each row’s true class.")
     found: dict[int, list[Cost]] = {}
+    has_commas = any("," in cell for _, cells in table.cells(*decisions) for cell in cells)
+    point_is_decimal = table.point_is_decimal and not has_commas
     for (line, row), (_, cells) in zip(table.rows, table.cells(*decisions), strict=True):
         try:
             if (class_id := class_named(row[spare[0]], classes)) in found:
                 raise DubitoError("Its class has a row further up.")
             pairs = zip(_pairs(class_id, classes, exclusive), cells, strict=True)
-            found[class_id] = [cost for pair, cell in pairs for cost in _cost(pair, cell)]
+            found[class_id] = [
+                cost for pair, cell in pairs for cost in _cost(pair, cell, point_is_decimal)
+            ]
         except DubitoError as error:
             raise DubitoError(f"“{path.name}”, line {line}: {error}") from error
     if missing := [c.name for c in classes if c.id not in found]:
@@ -80,11 +86,11 @@ def _pairs(class_id: int, classes: Sequence[StudyClass], exclusive: bool) -> lis
     return [(class_id, ABSENT_ID), (ABSENT_ID, class_id)]
 
 
-def _cost(pair: tuple[int, int], cell: str) -> list[Cost]:
+def _cost(pair: tuple[int, int], cell: str, point_is_decimal: bool) -> list[Cost]:
     if pair[0] == pair[1]:
         if number(cell):
             raise DubitoError("A right decision costs 0. Is this a table of utilities?")
         return []
-    if (cost := number(cell)) is None:
-        raise DubitoError(f"“{cell}” is no plain number, such as 5 or 2.5.")
+    if (cost := number(cell, point_is_decimal)) is None:
+        raise DubitoError(f"“{cell}” is no plain number. Write it as in 5, 2.5 or 1200.")
     return [(*pair, cost)]

@@ -1,6 +1,7 @@
 """The columns and cells of a table of findings."""
 
 import re
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
@@ -24,7 +25,12 @@ from dubito.exchange.tables import Table, loosely, number
 from dubito.study.records import StudyClass
 from dubito.text import folded
 
-PROVENANCE_COLUMNS = "frame", "item", "split", "origin", "rater", "model_version", "time"
+AS_EXPORTED = "as_exported"
+"""The column that repeats an export's label, so that a row that was edited since is noticed."""
+PROVENANCE_COLUMNS = (
+    *("frame", "item", "split", "origin", "rater", "model_version", "time", "disputed"),
+    *("prediction_shown", "image_path", "fingerprint", "study", AS_EXPORTED),
+)
 UNSURE_WORD = "unsure"
 _RESERVED = {loosely(name) for name in ("file", "patient", "label", *PROVENANCE_COLUMNS)}
 _BLANKS = {"", "na", "n/a", "#n/a", "nan", "null"}
@@ -46,6 +52,10 @@ class CellError(DubitoError):
     """What is wrong with one row."""
 
 
+class UnknownClassError(CellError):
+    pass
+
+
 class NoLabelsError(DubitoError):
     pass
 
@@ -53,6 +63,41 @@ class NoLabelsError(DubitoError):
 def column_name(study_class: StudyClass) -> str:
     """The class's own, unless another column has that."""
     return "finding_" * (loosely(study_class.name) in _RESERVED) + study_class.name
+
+
+def summary(findings: Findings, classes: Sequence[StudyClass]) -> str:
+    """What goes under AS_EXPORTED."""
+    present = having(findings, Presence.PRESENT)
+    return "|".join(c.name for c in classes if c.id in present) or "(none)"
+
+
+def label_names(table: Table, classes: Sequence[StudyClass], exclusive: bool) -> Counter[str]:
+    """The names under `label` that need a class, with how many rows have each."""
+    known, names = {loosely(c.name) for c in classes}, Counter[str]()
+    for cell, count in Counter(cell for _, (cell,) in table.cells("label")).items():
+        is_known, word = loosely(cell) in known, folded(cell)
+        if is_known or not (word in _BLANKS or _WORDS.get(word) == UNSURE):
+            listed = [cell] if exclusive or is_known else [] if word in _NOTHING else _parts(cell)
+            names.update(dict.fromkeys(listed, count))
+    return names
+
+
+def marks_presence(table: Table, heading: str) -> bool:
+    """Whether a column could be a class's, by what its cells hold."""
+    column = table.header.index(heading)
+    cells = {cells[column] for _, cells in table.rows}
+    marks = [_word(cell) for cell in cells if folded(cell) not in _BLANKS]
+    return bool(marks) and None not in marks
+
+
+def class_ids_by_name(classes: Sequence[StudyClass]) -> dict[str, int]:
+    return {loosely(c.name): c.id for c in classes} | {folded(c.name): c.id for c in classes}
+
+
+def class_id_of(name: str, ids: Mapping[str, int]) -> int | None:
+    value = number(name)
+    spellings = folded(name), loosely(name), *([] if value is None else [f"{value:g}"])
+    return next((ids[key] for key in spellings if key in ids), None)
 
 
 @dataclass(frozen=True)
@@ -76,24 +121,26 @@ class RowReader:
         unmarked: Unmarked | None = None,
     ) -> None:
         """`mapping` gives the class id, or LEFT_OUT, for other names of labels or columns."""
-        if None not in (table.column("dhc"), table.column("model_version")):
+        headings = {folded(heading) for heading in table.header}
+        of_a_model = {"model_version", *(folded(f"p_{c.name}") for c in classes)}
+        if "dhc" in headings and headings & of_a_model:
             raise DubitoError(
                 f"“{table.path.name}” holds a model’s predictions, which are no labels."
             )
         self._classes = classes
         self.exclusive = exclusive
         self._label = table.column("label")
-        self._ids = {loosely(c.name): c.id for c in classes} | {
-            folded(c.name): c.id for c in classes
-        }
+        self._ids = class_ids_by_name(classes)
         self._ids |= {folded(name): target for name, target in mapping.items()}
         self._columns = []
         for c in classes:
-            names = [*(name for name, target in mapping.items() if target == c.id), column_name(c)]
+            names = [name for name, target in mapping.items() if target == c.id]
+            if self._ids.get(folded(column_name(c)), c.id) == c.id:
+                names.append(column_name(c))
             for name in [name for name in names if table.column(name) is not None][:1]:
                 staining = (table.column(f"{name}_{part}") for part in ("intensity", "location"))
                 self._columns.append(_Columns(c.id, name, table.column(name) or 0, *staining))
-        if exclusive and self._label is not None:
+        if self._label is not None and (exclusive or table.chosen.get("label")):
             self._columns = []
         if not self._columns and self._label is None:
             raise NoLabelsError(
@@ -142,16 +189,35 @@ class RowReader:
             return {}
         return with_present(set(present) - {LEFT_OUT}, class_ids, self.exclusive)
 
+    def joined(self, earlier: Findings, findings: Findings) -> Findings:
+        """Two rows of one image and rater. A list of findings may give each its own row."""
+        together = {**earlier, **findings}
+        marked = [having(each, Presence.PRESENT) for each in (earlier, findings)]
+        if not self.exclusive and not self._columns and all(marked):
+            return together | dict.fromkeys(marked[0], PRESENT)
+        if together != {**findings, **earlier} or (self.exclusive and findings != earlier):
+            raise CellError("Its image was given another label further up.")
+        return together
+
+    def differs(self, findings: Findings, exported: str) -> bool:
+        """Whether a row says something else than its AS_EXPORTED cell, if it has one."""
+        if not exported or summary(findings, self._classes) == exported:
+            return False
+        whole = self._class_id(exported)
+        before = {whole} if whole else {self._class_id(name) for name in exported.split("|")}
+        if self.exclusive and before == {None} and exported != "(none)":
+            before = {self._ids.get("*")}
+        before &= {c.id for c in self._classes} if self.exclusive else findings.keys()
+        return before != set(having(findings, Presence.PRESENT))
+
     def _class_id(self, name: str) -> int | None:
-        value = number(name)
-        spellings = folded(name), loosely(name), *([] if value is None else [f"{value:g}"])
-        return next((self._ids[key] for key in spellings if key in self._ids), None)
+        return class_id_of(name, self._ids)
 
     def _known_class(self, name: str) -> int:
         if (class_id := self._class_id(name)) is None:
             class_id = self._ids.get("*")
         if class_id is None:
-            raise CellError(f"The study has no class “{name}”.")
+            raise UnknownClassError(f"The study has no class “{name}”.")
         return class_id
 
     def _finding(self, columns: _Columns, cells: Sequence[str]) -> Finding | None:

@@ -1,205 +1,234 @@
 """Finding out what files hold, and which images they are for, before anything is imported."""
 
 import re
-from collections import Counter
-from collections.abc import Sequence
+from collections import Counter, defaultdict
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cache, cached_property, partial
+from operator import itemgetter
 from pathlib import Path
 
-import numpy as np
-from shapely import affinity
-
 from dubito.errors import DubitoError, UnreadableFileError
+from dubito.exchange.annotations.imagej import DAMAGED
 from dubito.exchange.annotations.reading import is_annotation_file, read_annotations
-from dubito.exchange.annotations.shapes import AnnotationFile, Shape, Sheet
-from dubito.exchange.mask_files import read_mask
-from dubito.exchange.names import FileIndex
-from dubito.images.files import SIDECAR_SUFFIXES, find_files
+from dubito.exchange.attribution import foreign_fingerprint
+from dubito.exchange.found_masks import FoundMask, MaskReader
+from dubito.exchange.found_outlines import FoundOutlines, found_outlines
+from dubito.exchange.label_names import LabelName, label_name
+from dubito.exchange.mask_files import read_note
+from dubito.exchange.matching import ImageIndex, Name
+from dubito.exchange.names import depths_below, file_stem
+from dubito.exchange.orientation import Orientation
+from dubito.exchange.provenance import Provenance, Record
+from dubito.exchange.sidecars import MASKS, OBJECTS, Sidecars
+from dubito.images.files import SIDECAR_SUFFIXES, find_files, first_bytes, is_dicom
 from dubito.images.identity import ImageFile
 from dubito.steps import Progress, unwatched
 from dubito.study.image_rows import require_unchanged
 from dubito.study.records import Problem, StoredImage
 from dubito.study.study import Study
+from dubito.text import folded
 
-_ENDINGS = re.compile(
-    r"(?P<stem>.+?)(?:_frame(?P<frame>\d+))?(?:_x(?P<x>\d+)_y(?P<y>\d+))?"
-    r"(?:[-_ .](?:masks?|labels?|seg|gt|annotations?|rois?|roiset|regions?|nuclei))?",
-    re.IGNORECASE,
-)
-_MOST_MASK_VALUES = 1000
-
-
-@dataclass(frozen=True)
-class MaskFile:
-    path: Path
-    image: StoredImage
-    frame: int | None = None
-    corner: tuple[int, int] | None = None
-    """Where its field begins, if it covers one field only."""
-
-
-@dataclass
-class Outlines:
-    """All that the files have for one image, in its level-0 pixels."""
-
-    path: Path
-    image: StoredImage
-    exhaustive: bool
-    shapes: list[Shape] = field(default_factory=list)
+_NO_LABEL = "Only masks and annotation files can label areas."
 
 
 @dataclass
 class Survey:
-    masks: list[MaskFile] = field(default_factory=list)
-    outlines: dict[int, Outlines] = field(default_factory=dict)
-    files: int = 0
-    """Annotation files that found an image."""
+    masks: list[FoundMask] = field(default_factory=list)
+    outlines: list[FoundOutlines] = field(default_factory=list)
     problems: list[Problem] = field(default_factory=list)
+    contradicted: int = 0
+    """Labels left out although one image has their file name, since all else disagrees."""
+    unnamed: int = 0
+    """Labels left out since no image has their name, or several do."""
 
-    def class_names(self) -> Counter[str]:
-        """How many outlines with an area each name has."""
-        shapes = (shape for outlines in self.outlines.values() for shape in outlines.shapes)
-        return Counter(shape.name for shape in shapes if shape.geometry.area)
+    @property
+    def image_count(self) -> int:
+        return len({m.image.id for m in self.masks} | {o.image.id for o in self.outlines})
 
-    def mask_values(self, progress: Progress = unwatched) -> list[int]:
-        """The values above 0 that the masks hold. This reads them all."""
-        values: set[int] = set()
-        for done, mask in enumerate(self.masks):
-            if not progress(done, len(self.masks)) or len(values) > _MOST_MASK_VALUES:
-                break
-            try:
-                values.update(np.unique(read_mask(mask.path, one_class=False)).tolist())
-            except UnreadableFileError:
-                continue  # The import lists it.
-        return sorted(value for value in values if value > 0)[:_MOST_MASK_VALUES]
+
+@dataclass(frozen=True)
+class _Claim:
+    """A file, or a part of one, and the image that it says it is for."""
+
+    path: Path
+    image: Name | StoredImage | str
+    """Or the reason why it has none."""
+    read: Callable[[StoredImage], FoundMask | FoundOutlines]
+    task: str | None = None
 
 
 def survey_files(
-    study: Study, paths: Sequence[Path], image: Path | None = None, progress: Progress = unwatched
+    study: Study,
+    paths: Sequence[Path],
+    image: Path | None = None,
+    progress: Progress = unwatched,
+    by_name_alone: bool = False,
 ) -> Survey:
     """`image` is the one that all the files are for, whatever their names."""
-    matcher = _Matcher(study, image)
-    files = list(dict.fromkeys(file.resolve() for file in find_files(paths, SIDECAR_SUFFIXES)))
-    named = {path.resolve() for path in paths}
-    survey = Survey()
-    for done, file in enumerate(files):
-        if not progress(done, len(files)):
-            break
+    surveyor, survey = _Surveyor(study, by_name_alone), Survey()
+    chosen = surveyor.image_named(image) if image else None
+    depths = depths_below({path: list(find_files([path], SIDECAR_SUFFIXES)) for path in paths})
+    named, claims = {path.resolve() for path in paths}, list[_Claim]()
+    for done, (file, depth) in enumerate(depths.items()):
+        if not progress(done, 2 * len(depths)):
+            return Survey()
         try:
-            if file in matcher.images and file not in named:
-                continue  # Annotations often lie beside their images.
-            if file.suffix.lower() in SIDECAR_SUFFIXES:
-                raise UnreadableFileError("Only masks and annotation files can label areas.")
-            if is_annotation_file(file):
-                _take_outlines(survey, read_annotations(file), matcher)
-            else:
-                survey.masks.append(matcher.mask(file))
+            if file in named or not surveyor.is_beside_the_labels(file, depths):
+                claims += surveyor.claims(file, depth)
         except UnreadableFileError as error:
             survey.problems.append(Problem(file, str(error)))
+    if chosen and len({claim.task for claim in claims if claim.task}) > 1:
+        raise DubitoError("These files are of several tasks of Label Studio. Import one at a time.")
+    names = [claim.image for claim in claims if isinstance(claim.image, Name)]
+    matches = surveyor.index.find([] if chosen else names)
+    reasons: dict[Path, list[str]] = defaultdict(list)
+    for done, claim in enumerate(claims):
+        if not progress(len(claims) + done, 2 * len(claims)):
+            return Survey()
+        target = chosen or claim.image
+        if isinstance(target, str):
+            reasons[claim.path].append(target)
+            continue
+        if isinstance(target, Name):
+            if (match := matches[target]).path is None:
+                survey.contradicted += match.is_contradicted
+                survey.unnamed += not match.is_contradicted
+                reasons[claim.path].append(match.reason)
+                continue
+            target = surveyor.images[match.path]
+        try:
+            _require_usable(target)
+            if isinstance(found := claim.read(target), FoundMask):
+                survey.masks.append(found)
+            else:
+                survey.outlines.append(found)
+                reasons[claim.path] += _damage_in(found)
+        except UnreadableFileError as error:
+            reasons[claim.path].append(str(error))
+    for path, (first, *others) in filter(itemgetter(1), reasons.items()):
+        more = f" So too for {len(others):,} more of its images." if others else ""
+        survey.problems.append(Problem(path, first + more))
     return survey
 
 
-def _take_outlines(survey: Survey, found: AnnotationFile, matcher: "_Matcher") -> None:
-    reasons = []
-    for sheet in found.sheets:
-        try:
-            image = matcher.image_for(found.path, sheet.image_name)
-            shapes = _placed(sheet, image, found.kind)
-        except UnreadableFileError as error:
-            reasons.append(str(error))
-            continue
-        fresh = Outlines(found.path, image, sheet.exhaustive)
-        survey.outlines.setdefault(image.id, fresh).shapes.extend(shapes)
-    survey.files += len(reasons) < len(found.sheets)
-    if reasons:
-        more = f" So too for {len(reasons) - 1:,} more of its images." * (len(reasons) > 1)
-        survey.problems.append(Problem(found.path, reasons[0] + more))
+def _damage_in(found: FoundOutlines) -> list[str]:
+    names = [f"“{shape.title}”" for shape in found.shapes if shape.layer == DAMAGED]
+    return [f"These ROIs are damaged, and were left out: {', '.join(names[:10])}."] if names else []
 
 
-def _placed(sheet: Sheet, image: StoredImage, kind: str) -> list[Shape]:
-    width, height = image.bounds.width, image.bounds.height
-    if sheet.size and sheet.size != (width, height):
-        raise UnreadableFileError(
-            f"It is for {sheet.size[0]} × {sheet.size[1]} pixels, "
-            f"but “{image.path.name}” has {width} × {height}."
-        )
-    shapes = sheet.shapes
-    if kind == "geojson" and any(image.origin):
-        shapes = [
-            replace(s, geometry=affinity.translate(s.geometry, *image.origin)) for s in shapes
-        ]
-    if image.frames == 1 and kind == "roi":
-        shapes = [replace(shape, frame=0) for shape in shapes]  # ImageJ counts channels there too.
-    shapes = [
-        replace(s, frame=image.planes.frame(*s.plane, image.frames)) if s.plane else s
-        for s in shapes
-    ]
-    if any(not 0 <= shape.frame < image.frames for shape in shapes):
-        raise UnreadableFileError(f"It marks a frame that “{image.path.name}” does not have.")
-    boxes = [shape.geometry.bounds for shape in shapes if shape.geometry.area]
-    if not boxes and not sheet.exhaustive:
-        raise UnreadableFileError("It has no outline with an area. Points and lines label nothing.")
-    if boxes and not any(
-        x0 < width and y0 < height and x1 > 0 and y1 > 0 for x0, y0, x1, y1 in boxes
-    ):
-        raise UnreadableFileError(f"All its outlines lie outside “{image.path.name}”.")
-    return shapes
+def _require_usable(image: StoredImage) -> None:
+    try:
+        require_unchanged(image)
+    except UnreadableFileError as error:
+        raise UnreadableFileError(f"Its image is “{image.name}”. {error}") from error
 
 
-class _Matcher:
-    def __init__(self, study: Study, chosen: Path | None) -> None:
+class _Surveyor:
+    def __init__(self, study: Study, by_name_alone: bool) -> None:
+        self._study = study
         self.images = {image.path: image for image in study.catalogue.images()}
-        self._index = FileIndex(self.images)
+        self.index = ImageIndex.of(study, by_name_alone)
+        self._sizes = Counter(image.file.size_bytes for image in self.images.values())
         self._contents = {image.file.fingerprint for image in self.images.values()}
-        found = self._index.named(str(chosen)) if chosen else []
-        self._chosen = chosen and (
-            self.images.get(chosen.resolve())
-            or (self.images[found[0]] if len(found) == 1 else None)
-        )
-        if chosen and self._chosen is None:
-            raise DubitoError(f"“{chosen}” does not name one image of the study.")
+        self._sidecars = Sidecars()
+        self._orientation = cache(Orientation.of)
+        self._masks = MaskReader(study, self._sidecars, self._orientation)
+        # A folder that images lie in says whose a mask is, even if it is named like a class.
+        folders = {folded(part) for path in self.images for part in path.parts[-4:-1]}
+        self._class_folders = [c.name for c in study.classes if folded(c.name) not in folders]
 
-    def image_for(self, file: Path, written: str | None) -> StoredImage:
-        if self._chosen:
-            return self._chosen
-        found = self._index.named(written) if written else self._by_name(file)[0]
-        if written and not found:
-            found = self._index.with_stem(Path(written.replace("\\", "/")).stem, file.parent.parts)
-        if not found and not written:
-            found = self._index.with_stem(file.parent.name, ())
-        return self._only(found, written or file.stem)
+    def image_named(self, path: Path) -> StoredImage:
+        if path.resolve() in self.images:
+            return self.images[path.resolve()]
+        (match,) = self.index.find([Name.written(str(path))]).values()
+        if match.path is None:
+            raise DubitoError(match.reason)
+        return self.images[match.path]
 
-    def mask(self, file: Path) -> MaskFile:
-        if ImageFile.at(file).fingerprint in self._contents:
+    def is_beside_the_labels(self, file: Path, found: dict[Path, int]) -> bool:
+        """Whether it is an image, or something else that a folder of labels is expected to hold."""
+        if file.parent.name == OBJECTS:
+            return file.parent.parent / MASKS / f"{file.stem}.png" in found
+        return file in self.images or self._sidecars.is_by_product(file)
+
+    def claims(self, file: Path, depth: int) -> list[_Claim]:
+        if file.suffix.lower() in SIDECAR_SUFFIXES:
+            raise UnreadableFileError(_NO_LABEL)
+        classes = [c.name for c in self._study.classes]
+        name = label_name(file, depth, self.index.knows, classes, self._class_folders)
+        if is_annotation_file(file):
+            return self._outline_claims(file, name)
+        is_like_an_image = file.stat().st_size in self._sizes
+        if is_like_an_image and ImageFile.at(file).fingerprint in self._contents:
             raise UnreadableFileError("It is one of the study’s images, not a mask.")
-        found, ending = self._by_name(file)
-        image = self._chosen or self._only(found, file.stem)
-        if ending is None:
-            return MaskFile(file, image)
-        frame = int(ending["frame"]) - 1 if ending["frame"] else None
-        if frame is not None and not 0 <= frame < image.frames:
-            raise UnreadableFileError(f"Its image’s frames are numbered 1 to {image.frames}.")
-        return MaskFile(
-            file, image, frame, (int(ending["x"]), int(ending["y"])) if ending["x"] else None
-        )
+        if is_dicom(first_bytes(file)):
+            return self._dicom_claims(file, name)
+        rows = read_note(file).get("records", ())
+        records = [*map(Record.parsed, rows)] or self._sidecars.records(file, is_mask=True)
+        if records and _is_named_after(file.stem, records[0].provenance.image):
+            first = records[0]
+            is_field = file.stem.endswith(f"_x{first.level0.x}_y{first.level0.y}")
+            corner = (first.level0.x, first.level0.y) if is_field else None
+            name = LabelName(self._exported(first.provenance), first.frame, corner)
+        return [
+            _Claim(file, name.image, partial(self._masks.from_file, file, name, records), name.task)
+        ]
 
-    def _by_name(self, file: Path) -> tuple[list[Path], re.Match[str] | None]:
-        folders = file.parent.parts
-        if found := self._index.with_stem(file.stem, folders):
-            return found, None
-        ending = _ENDINGS.fullmatch(file.stem)
-        return self._index.with_stem(ending["stem"], folders) if ending else [], ending
+    def _outline_claims(self, file: Path, name: LabelName) -> list[_Claim]:
+        found, claims = read_annotations(file), []
+        beside = self._sidecars.records(file, is_mask=False)
+        by_sheet: dict[tuple[str, int], list[Record]] = defaultdict(list)
+        for record in beside:
+            whole = record.provenance.image
+            for spelling in {whole, whole.rpartition("/")[2]}:
+                by_sheet[spelling, record.frame].append(record)
+        for sheet in found.sheets:
+            image, stem = name.image, file.stem
+            if sheet.image_name:
+                written = Name.written(sheet.image_name)
+                stem = file_stem(written.file)
+                # LabelMe's path starts from the file's own folder.
+                is_beside = found.kind == "labelme" and not written.folders
+                image = replace(image, file=written.file) if is_beside else written
+            if not any(record.provenance.image for record in sheet.records):
+                theirs = by_sheet[sheet.image_name, sheet.frame] if sheet.image_name else beside
+                sheet = replace(sheet, records=theirs or sheet.records)
+            if sheet.records and _is_named_after(stem, sheet.records[0].provenance.image):
+                image = self._exported(sheet.records[0].provenance)
+            read = partial(found_outlines, file, found.kind, sheet, self._orientation)
+            claims.append(_Claim(file, image, read))
+        return claims
 
-    def _only(self, found: list[Path], name: str) -> StoredImage:
-        if not found:
-            raise UnreadableFileError(f"No image of the study is called “{name}”.")
-        if len(found) > 1:
-            raise UnreadableFileError(
-                f"{len(found)} images of the study are called “{name}”. Put the file in a folder "
-                "with the same name as its image’s."
-            )
-        try:
-            require_unchanged(self.images[found[0]])
-        except UnreadableFileError as error:
-            raise UnreadableFileError(f"Its image is “{found[0].name}”. {error}") from error
-        return self.images[found[0]]
+    def _dicom_claims(self, file: Path, name: LabelName) -> list[_Claim]:
+        from dubito.exchange.dicom_seg_reading import is_dicom_seg, read_dicom_seg
+
+        if not is_dicom_seg(file):
+            raise UnreadableFileError("It is a DICOM image, and not a segmentation.")
+        claims = []
+        for frame in read_dicom_seg(file, self._by_uid):
+            image: Name | StoredImage | str | None = self._by_uid.get(frame.source_uid or "")
+            if image is None and frame.provenance and not frame.source_uid:
+                image = self._exported(Provenance.parsed(frame.provenance[0]))
+            elif image is None:
+                image = "No one image of the study is the one that it was made on."
+            claims.append(_Claim(file, image, self._masks.from_dicom(file, frame)))
+        return claims
+
+    @cached_property
+    def _by_uid(self) -> dict[str, StoredImage]:
+        from dubito.exchange.dicom_seg_reading import source_uid_of
+
+        # Careless anonymisers give one UID to many images, and it then means none of them.
+        uids = {image: source_uid_of(image) for image in self.images.values()}
+        counts = Counter(uid for uid, _ in {(u, i.file.fingerprint) for i, u in uids.items()})
+        return {uid: image for image, uid in uids.items() if uid and counts[uid] == 1}
+
+    def _exported(self, said: Provenance) -> Name:
+        return Name.written(said.image, foreign_fingerprint(said, self._study))
+
+
+def _is_named_after(stem: str, image: str) -> bool:
+    """A file that was copied to start another image's label goes by its new name."""
+    wanted = re.escape(folded(file_stem(image.rpartition("/")[2])))
+    return bool(image and re.search(rf"(^|_){wanted}($|[-_ .])", folded(stem)))

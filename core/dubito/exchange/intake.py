@@ -1,9 +1,11 @@
 """Adding files and folders to a study, as the window and the command line both do."""
 
-import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+from dubito.exchange.label_names import image_stem_of_mask, is_mask_folder
+from dubito.exchange.matching import ImageIndex
+from dubito.exchange.names import depths_below, depths_of, file_stem
 from dubito.exchange.patients import read_patients
 from dubito.images.files import find_files
 from dubito.steps import Progress, unwatched
@@ -11,9 +13,11 @@ from dubito.study.catalogue import AddReport
 from dubito.study.records import Problem
 from dubito.study.study import Study
 from dubito.study.vocabulary import Split
+from dubito.text import folded
 
 _LINES_LISTED = 10
-_MASK_FOLDERS = re.compile(r"(masks?|labels?|ground[-_ ]?truths?|gt)([-_ ].*)?", re.IGNORECASE)
+_IS_MASK = "By its name it is a mask, so it was left out. Import it, or add it by itself."
+_HOLDS_MASKS = "By its name it holds masks, so it was left out. Import it, or add it by itself."
 
 
 def add_images(
@@ -22,20 +26,23 @@ def add_images(
     patient_table: Path | None = None,
     split: Split | None = None,
     progress: Progress = unwatched,
+    columns: Mapping[str, str] | None = None,
+    new_patients: bool = False,
 ) -> AddReport:
     """The patient table may also name images that the study already has."""
-    files, mask_folders = _images_under(paths)
-    table = None
+    found, masks = _images_under(paths)
+    depths = depths_below(found)
+    files, table = [file for some in found.values() for file in some], None
     if patient_table is not None:
-        stored = [image.path for image in study.catalogue.images()]
-        table = read_patients(patient_table, [*files, *stored])
-    report = study.catalogue.add(files, table.patients if table else None, split, progress)
+        index = ImageIndex(depths | depths_of(study.catalogue.images()))
+        table = read_patients(patient_table, index, columns)
+    patients = table.patients if table else None
+    report = study.catalogue.add(files, patients, split, progress, depths, new_patients)
     added = {image.path for image in study.catalogue.images()} if report.problems else ()
     study.unread.note(
         [f.resolve() for f in files], [p for p in report.problems if p.path not in added]
     )
-    reason = "By its name it holds masks, so it was left out. Import it, or add it by itself."
-    report.problems += [Problem(folder, reason) for folder in mask_folders]
+    report.problems += masks
     if table is None or patient_table is None:
         return report
     if unused := table.unused_lines:
@@ -48,16 +55,23 @@ def add_images(
     return report
 
 
-def _images_under(paths: Sequence[Path]) -> tuple[list[Path], list[Path]]:
-    """The files, less those in subfolders that are named for masks; and those subfolders."""
-    files = []
-    mask_folders: dict[Path, None] = {}
-    for path in paths:
+def _images_under(paths: Sequence[Path]) -> tuple[dict[Path, list[Path]], list[Problem]]:
+    """The files under each path, less those whose folder or name says that they are masks."""
+    found: dict[Path, list[Path]] = {path: [] for path in paths}
+    masks: dict[Path, str] = {}
+    for path, files in found.items():
         for file in find_files([path]):
             below = file.relative_to(path).parts[:-1]
-            depth = next((k for k, name in enumerate(below, 1) if _MASK_FOLDERS.fullmatch(name)), 0)
-            if depth:
-                mask_folders[path.joinpath(*below[:depth])] = None
+            if depth := next((k for k, name in enumerate(below, 1) if is_mask_folder(name)), 0):
+                masks[path.joinpath(*below[:depth])] = _HOLDS_MASKS
             else:
                 files.append(file)
-    return files, list(mask_folders)
+    stems = {_stem(file) for files in found.values() for file in files}
+    for files in found.values():
+        masks |= {f: _IS_MASK for f in files if folded(image_stem_of_mask(f) or "") in stems}
+        files[:] = [file for file in files if file not in masks]
+    return found, [Problem(*entry) for entry in masks.items()]
+
+
+def _stem(file: Path) -> str:
+    return folded(file_stem(file.name)).removesuffix(".ome")

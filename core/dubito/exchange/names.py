@@ -1,77 +1,109 @@
-"""Matching what people call a file to the file, and naming what is written for it."""
+"""What exports call an image: a name for tables, and a stem for the files written for it."""
 
-from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
-from pathlib import Path, PureWindowsPath
+import hashlib
+import re
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import takewhile
+from pathlib import Path
 
+from dubito.study.namesakes import distinct_depths
+from dubito.study.records import StoredImage
 from dubito.text import folded
 
+FolderDepths = Mapping[Path, int]
+"""For each file, how many of its folders lie below the one that was chosen."""
 
-class FileIndex:
-    """Finds files by name or stem, in any letter case, with either kind of slash."""
-
-    def __init__(self, paths: Iterable[Path]) -> None:
-        self._by_name: dict[str, list[Path]] = defaultdict(list)
-        self._by_stem: dict[str, list[Path]] = defaultdict(list)
-        unique = list(dict.fromkeys(paths))
-        self._folders = {folded(path.parent.name) for path in unique}
-        for path, exported in zip(unique, output_stems(unique), strict=True):
-            self._by_name[folded(path.name)].append(path)
-            # Tools name their files after “a.ome.tif” as “a.ome.tif”, “a.ome” or “a”.
-            stem = folded(path.stem)
-            for key in {folded(path.name), stem, stem.removesuffix(".ome"), folded(exported)}:
-                self._by_stem[key].append(path)
-
-    def named(self, written: str) -> list[Path]:
-        """The files that a table's cell may mean. Folders in it tell namesakes apart."""
-        path = PureWindowsPath(written)
-        found = self._by_name.get(folded(path.name)) or self._by_stem.get(folded(path.name), [])
-        return self._nearest(found, path.parts[:-1])
-
-    def with_stem(self, stem: str, folders: Sequence[str]) -> list[Path]:
-        return self._nearest(self._by_stem.get(folded(stem), []), folders)
-
-    def _nearest(self, candidates: list[Path], folders: Sequence[str]) -> list[Path]:
-        """Those that share the most folder names with `folders`."""
-        wanted = [folded(folder) for folder in folders]
-        theirs = {path: {folded(part) for part in path.parent.parts} for path in candidates}
-        if wanted and wanted[-1] in self._folders:
-            # Archives give every patient's folder the same file names.
-            theirs = {path: names for path, names in theirs.items() if wanted[-1] in names}
-        shared = {path: len(names.intersection(wanted)) for path, names in theirs.items()}
-        most = max(shared.values(), default=0)
-        return [path for path, count in shared.items() if count == most]
+_MAX_FOLDERS_JOINED = 3
+_MAX_STEM_BYTES = 160
+_FRAME_OR_FIELD = re.compile(r"(_frame\d+)?(_x\d+_y\d+)?$")
 
 
-def table_name(path: Path, output_stem: str) -> str:
-    """The file's name, with its folder in front if it has a namesake."""
-    return path.name if output_stem == _stem(path) else f"{path.parent.name}/{path.name}"
+@dataclass(frozen=True)
+class ExportName:
+    short: str
+    """The file's name, with as many folders as tell it from its namesakes."""
+    whole: str
+    """Its path below the folder that was added, by which any other study knows it."""
+    stem: str
 
 
-def _stem(path: Path) -> str:
+def depths_of(images: Iterable[StoredImage]) -> dict[Path, int]:
+    return {image.path: image.folder_depth for image in images}
+
+
+def depths_below(found: Mapping[Path, Sequence[Path]]) -> dict[Path, int]:
+    """From the files that were found under each chosen path. The keys are resolved.
+
+    Paths that are chosen together count from the folder that they share, so `p1 p2` gives the
+    same names as their parent would.
+    """
+    folders = {path: (path if path.is_dir() else path.parent).resolve() for path in found}
+    shared = shared_length(*(folder.parts for folder in folders.values()))
+    depths = {}
+    for path, files in found.items():
+        above = len(folders[path].parts) - shared
+        above = above if above <= _MAX_FOLDERS_JOINED else 0
+        for file in files:
+            depths[file.resolve()] = above + max(0, len(file.relative_to(path).parts) - 1)
+    return depths
+
+
+def shared_length(*paths: Sequence[str]) -> int:
+    """How many parts all of them begin with."""
+    return sum(1 for _ in takewhile(lambda parts: len(set(parts)) == 1, zip(*paths, strict=False)))
+
+
+def tail(path: Path, folders: int) -> tuple[str, ...]:
+    """The file's name with that many of its folders."""
+    return path.parts[1:][-1 - folders :]
+
+
+def file_stem(name: str) -> str:
     """The last part of a DICOM file's “1.2.840.77” is no suffix."""
-    return path.name if path.suffix[1:].isdigit() else path.stem
-
-
-def output_stems(paths: Sequence[Path]) -> list[str]:
-    """Each file's stem, made longer where two would overwrite each other."""
-    counts = Counter(folded(_stem(path)) for path in paths)
-    taken = set(counts)
-    numbers: Counter[str] = Counter()
-    stems = []
-    for path in paths:
-        stem = _stem(path)
-        if counts[folded(stem)] > 1:
-            stem = base = f"{path.parent.name}_{stem}"
-            number = numbers[base] or 1
-            while folded(stem) in taken:
-                number += 1
-                stem = f"{base}_{number}"
-            taken.add(folded(stem))
-            numbers[base] = number
-        stems.append(stem)
-    return stems
+    stem, _, suffix = name.rpartition(".")
+    return stem if stem and not suffix.isdigit() else name
 
 
 def frame_stem(stem: str, frame: int, frames: int) -> str:
     return stem if frames == 1 else f"{stem}_frame{frame + 1}"
+
+
+def export_names(depths: FolderDepths) -> dict[Path, ExportName]:
+    """No two files share any of their names, even on a disk that ignores letter case."""
+    needed = distinct_depths({path: path.parts[1:] for path in depths})
+    wholes = {path: tail(path, max(depth, needed[path])) for path, depth in depths.items()}
+    stems = _distinct_stems(wholes)
+    return {
+        path: ExportName(
+            "/".join(whole) if needed[path] else path.name, "/".join(whole), stems[path]
+        )
+        for path, whole in wholes.items()
+    }
+
+
+def _distinct_stems(wholes: Mapping[Path, tuple[str, ...]]) -> dict[Path, str]:
+    stems = {path: file_stem(path.name) for path in wholes}
+    folders = {path: whole[:-1] or (path.parent.name,) for path, whole in wholes.items()}
+    for path in _clashing(stems):
+        stems[path] = "_".join([*folders[path], file_stem(path.name)])
+    for path in _clashing(stems):
+        stems[path] = "_".join([*folders[path], path.name.replace(".", "_")])
+    too_long = [path for path, stem in stems.items() if len(stem.encode()) > _MAX_STEM_BYTES]
+    for path in {*_clashing(stems), *too_long}:
+        digest = hashlib.sha256("/".join([*folders[path], path.name]).encode()).hexdigest()
+        stems[path] = f"{stems[path][-_MAX_STEM_BYTES // 4 :]}_{digest[:8]}"
+    return stems
+
+
+def _clashing(stems: Mapping[Path, str]) -> list[Path]:
+    """Those whose stem is another's, or that of another's frame or field."""
+    keys = {path: folded(stem) for path, stem in stems.items()}
+    counts = Counter(keys.values())
+    bases = {path: _FRAME_OR_FIELD.sub("", key) for path, key in keys.items()}
+    return [
+        path
+        for path, key in keys.items()
+        if counts[key] > 1 or (bases[path] != key and bases[path] in counts)
+    ]

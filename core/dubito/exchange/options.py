@@ -1,13 +1,53 @@
 """The choices that an import or an export offers. This imports nothing heavy."""
 
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from enum import StrEnum
 
 PACK_SUFFIX = ".dubito"
+KEY_FILE = "pseudonyms.csv"
+"""In a study's folder, once it has been exported under pseudonyms."""
 
 
 class Unmarked(StrEnum):
     BACKGROUND = "background"
     UNLABELLED = "unlabelled"
+
+
+class DrawnOn(StrEnum):
+    """Of an image whose file asks for it to be turned, which some programs do and others not."""
+
+    STORED = "stored"
+    TURNED = "turned"
+
+
+@dataclass(frozen=True, kw_only=True)
+class ImportChoices:
+    """What a person has said about the files. Whatever is left out is worked out from them."""
+
+    mapping: Mapping[str, int] = field(default_factory=dict)
+    """From a class name, a mask's value or colour, or `*`, to a class id or LEFT_OUT."""
+    corrections: Mapping[tuple[str, int | None], int] = field(default_factory=dict)
+    """The same, but only where the name was worked out to have that target, or none."""
+    unmarked: Unmarked | None = None
+    drawn_on: DrawnOn | None = None
+    cell_outlines: bool = False
+    """Whether a QuPath cell is its whole outline, and not its nucleus."""
+    by_name_alone: bool = False
+    columns: Mapping[str, str] = field(default_factory=dict)
+    """A table's own heading for `file`, `label` or `patient`. An empty one means none."""
+    skip_unknown_files: bool = False
+    new_patients: bool = False
+    """Whether none of a table's patients was in the pack that the study came from."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class ExportChoices:
+    with_predictions: bool = False
+    """Whether each item with no label gets the model's answer."""
+    pseudonyms: bool = False
+    for_archive: bool = False
+    """Whether a DICOM SEG keeps its source's patient and study."""
 
 
 class ExportFormat(StrEnum):

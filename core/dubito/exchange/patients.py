@@ -1,11 +1,11 @@
 """The table that says which patient each image belongs to."""
 
-from collections.abc import Iterable
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
 from dubito.errors import DubitoError
-from dubito.exchange.names import FileIndex
+from dubito.exchange.matching import ImageIndex, Name
 from dubito.exchange.tables import Table, read_table
 from dubito.study.splits import known_patient
 from dubito.text import folded
@@ -18,25 +18,30 @@ class PatientTable:
     """Rows that name no known file, or no patient."""
 
 
-def read_patients(table: Path, files: Iterable[Path]) -> PatientTable:
-    index = FileIndex(file.resolve() for file in files)
-    found = patients_in(read_table(table, ("file", "patient")), index)
+def read_patients(
+    table: Path, index: ImageIndex, columns: Mapping[str, str] | None = None
+) -> PatientTable:
+    found = patients_in(read_table(table, ("file", "patient"), columns), index)
     if not found.patients:
         raise DubitoError(f"No row of “{table.name}” gives a patient for one of these images.")
     return found
 
 
-def patients_in(table: Table, index: FileIndex) -> PatientTable:
+def patients_in(table: Table, index: ImageIndex) -> PatientTable:
     """Match the table's rows to files. What could put a patient in two splits is refused."""
     patients: dict[Path, str] = {}
     unused = []
-    for line, (name, patient) in table.cells("file", "patient"):
-        found = index.named(name)
-        where = f"“{table.path.name}”, line {line}:"
-        if len(found) > 1:
-            raise DubitoError(f"{where} several images are called “{name}”. Add the folder's name.")
-        if not found or not known_patient(patient):
+    rows = [
+        (line, Name.written(name), patient)
+        for line, (name, patient) in table.cells("file", "patient")
+    ]
+    matches = index.find(name for _, name, _ in rows)
+    for line, name, patient in rows:
+        match, where = matches[name], f"“{table.path.name}”, line {line}:"
+        if match.is_ambiguous:
+            raise DubitoError(f"{where} {match.reason}")
+        if match.path is None or not known_patient(patient):
             unused.append(line)
-        elif folded(patients.setdefault(found[0], patient)) != folded(patient):
+        elif folded(patients.setdefault(match.path, patient)) != folded(patient):
             raise DubitoError(f"{where} “{name}” was given another patient further up.")
     return PatientTable(patients, unused)

@@ -1,14 +1,16 @@
 """Regions to score and to leave out, from other tools' annotation files."""
 
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
 
 from dubito.errors import DubitoError
-from dubito.exchange.annotations.shapes import UNCLASSIFIED, Shape
+from dubito.exchange.annotations.shapes import UNCLASSIFIED, Shape, ShapeKind
 from dubito.exchange.import_survey import Survey
+from dubito.exchange.options import DrawnOn
+from dubito.exchange.orientation import WHICH_WAY_UP
 from dubito.quantify.zones import Region
 from dubito.study.cases import with_regions
 from dubito.study.records import Problem
@@ -34,9 +36,7 @@ class RegionReport:
 
 
 def region_names(survey: Survey) -> Counter[str]:
-    return Counter(
-        s.name for found in survey.outlines.values() for s in found.shapes if _is_region(s)
-    )
+    return Counter(s.name for found in survey.outlines for s in found.shapes if _is_region(s))
 
 
 def usual_use(name: str) -> Use | None:
@@ -46,7 +46,9 @@ def usual_use(name: str) -> Use | None:
     return Use.INCLUDE if name == UNCLASSIFIED or _INCLUDING.fullmatch(folded(name)) else None
 
 
-def import_regions(study: Study, survey: Survey, chosen: Mapping[str, Use]) -> RegionReport:
+def import_regions(
+    study: Study, survey: Survey, chosen: Mapping[str, Use], drawn_on: DrawnOn | None = None
+) -> RegionReport:
     """They join a case's own regions. One that it has already is not added twice."""
     named = {folded(name): use for name, use in chosen.items()}
     uses = {name: named.get(folded(name)) or usual_use(name) for name in region_names(survey)}
@@ -54,10 +56,16 @@ def import_regions(study: Study, survey: Survey, chosen: Mapping[str, Use]) -> R
         raise DubitoError(f"Say whether to include, exclude or skip {', '.join(unknown[:10])}.")
     report = RegionReport(problems=[*survey.problems])
     report.problems += [Problem(mask.path, "A mask cannot be a region.") for mask in survey.masks]
+    by_image = defaultdict(list)
+    for found in survey.outlines:
+        if found.drawn_on or drawn_on:
+            by_image[found.image.id].append(found)
+        else:
+            report.problems.append(Problem(found.path, WHICH_WAY_UP))
     for case in study.cases.all():
-        if (found := survey.outlines.get(case.image.id)) is None:
-            continue
-        shapes = [s for s in found.shapes if s.frame == case.frame and _is_region(s)]
+        files = by_image[case.image.id]
+        shapes = [shape for found in files for shape in found.placed(found.shapes, drawn_on)]
+        shapes = [shape for shape in shapes if shape.frame == case.frame and _is_region(shape)]
         shapes = [shape for shape in shapes if uses[shape.name] is not Use.SKIP]
         known = study.cases.regions(case.id)
         outlines = {region.geometry.normalize().wkb for region in known}
@@ -73,12 +81,12 @@ def import_regions(study: Study, survey: Survey, chosen: Mapping[str, Use]) -> R
                 report.regions += len(new)
                 report.cases += 1
         except DubitoError as error:
-            report.problems.append(Problem(found.path, str(error)))
+            report.problems.append(Problem(files[0].path, str(error)))
     return report
 
 
 def _is_region(shape: Shape) -> bool:
-    return shape.geometry.area > 0 and not shape.is_detection
+    return shape.geometry.area > 0 and shape.kind is ShapeKind.OUTLINE
 
 
 def _name(shape: Shape) -> str:

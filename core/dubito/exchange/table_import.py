@@ -2,58 +2,57 @@
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from dubito.editing.findings import PRESENT, Findings, Presence
 from dubito.errors import DubitoError
-from dubito.exchange.finding_cells import CellError, NoLabelsError, RowReader
-from dubito.exchange.names import FileIndex
-from dubito.exchange.options import Unmarked
+from dubito.exchange.attribution import ImportCounts
+from dubito.exchange.class_folders import tables_from
+from dubito.exchange.finding_cells import NoLabelsError, RowReader
+from dubito.exchange.options import ImportChoices
 from dubito.exchange.patients import patients_in
-from dubito.exchange.tables import TABLE_SUFFIXES, Table, number, read_table
-from dubito.study.queues import Filter
-from dubito.study.records import Answer, Item, Problem
+from dubito.exchange.table_rows import LabelRow, TableRows
+from dubito.exchange.tables import read_table
+from dubito.study.labels import LabelInForce
+from dubito.study.records import Answer, Problem, Revision
 from dubito.study.study import Study
-from dubito.study.vocabulary import UNREVIEWED, Choice, Origin
-from dubito.text import folded
+from dubito.study.vocabulary import UNREVIEWED
 
 
 @dataclass
-class TableReport:
-    labels: int = 0
-    replaced: int = 0
-    unchanged: int = 0
+class TableReport(ImportCounts):
     blank: int = 0
     """Rows that give no answer."""
     unknown_files: int = 0
     with_patient: int = 0
     without_patient: int = 0
     moved_to_train: int = 0
+    dealt_afresh: int = 0
     blanks_as_absent: bool = False
     unanswered: list[str] = field(default_factory=list)
     """Findings that have no column."""
 
 
-@dataclass(frozen=True)
-class _Row:
-    path: Path
-    findings: Findings
-    origin: Origin
-    rater: str
-
-
 class BadRowsError(DubitoError):
-    def __init__(self, rows: list[Problem], unknown_files: int, usable: int) -> None:
-        count = f"{len(rows):,} row{'s' * (len(rows) > 1)}"
-        super().__init__(f"Nothing was imported, since {count} cannot be used.")
-        self.rows = rows
-        self.usable = usable if unknown_files == len(rows) else 0
+    def __init__(self, rows: TableRows) -> None:
+        count = len(rows.bad)
+        noun = "row" if count == 1 else "rows"
+        super().__init__(f"Nothing was imported, since {count:,} {noun} cannot be used.")
+        self.rows: list[Problem] = rows.bad
+        self.usable = len(rows.found) if rows.unknown_files == count else 0
         """How many rows are left without those that name an unknown file, if that is all."""
+        self.contradicted = rows.contradicted
+        self.unknown_classes = rows.unknown_classes
 
 
-class _UnknownFileError(CellError):
-    pass
+class MaybePackedError(DubitoError):
+    def __init__(self, images: int) -> None:
+        super().__init__(
+            "No label was imported. This study came from a pack that does not say who was in it, "
+            "and the table’s patients may have been."
+        )
+        self.images = images
 
 
 def table_holds(study: Study, path: Path) -> tuple[bool, bool]:
@@ -70,66 +69,89 @@ def table_holds(study: Study, path: Path) -> tuple[bool, bool]:
 
 
 def import_tables(
-    study: Study,
-    paths: Sequence[Path],
-    rater: str,
-    mapping: Mapping[str, int] | None = None,
-    skip_unknown_files: bool = False,
-    unmarked: Unmarked | None = None,
+    study: Study, paths: Sequence[Path], rater: str, choices: ImportChoices | None = None
 ) -> TableReport:
-    """A `patient` column is taken too, so that no patient is both learned from and measured on."""
-    if others := [path for path in paths if path.suffix.lower() not in TABLE_SUFFIXES]:
-        raise DubitoError(
-            f"“{others[0].name}” is no table. This study takes its labels from CSV, TSV or Excel."
-        )
-    items, report = _Items(study), TableReport()
-    found: dict[int, _Row] = {}
-    bad: list[Problem] = []
-    tables = [read_table(path, ["file"]) for path in paths]
+    """A path may also be a folder that has a subfolder for each class.
+
+    A `patient` column is taken too, so that no patient is both learned from and measured on.
+    """
+    choices = choices or ImportChoices()
+    tables, rows = tables_from(study, paths, choices), TableRows(study, rater, choices)
+    report = TableReport()
     for table in tables:
-        reader = RowReader(table, study.classes, study.settings.exclusive, mapping or {}, unmarked)
+        reader = rows.read(table)
         report.unanswered += reader.unanswered
         report.blanks_as_absent |= reader.blank_is_absent
-        bad += _read_rows(table, reader, items, found, report, skip_unknown_files)
-    if bad:
-        raise BadRowsError(bad, report.unknown_files, len(found))
-    if not found:
+    if rows.bad:
+        raise BadRowsError(rows)
+    if not rows.found:
         raise DubitoError("No row gives a label for an image of this study.")
+    report.blank, report.unknown_files = rows.blank, rows.unknown_files
     patients: dict[Path, str] = {}
     for table in tables:
         if table.column("patient") is not None:
-            patients |= patients_in(table, items.index).patients
-    report.with_patient = len(patients)
-    report.without_patient = len(patients) and sum(
-        row.path not in patients for row in found.values()
-    )
-    report.moved_to_train = study.catalogue.add([], patients).moved_to_train if patients else 0
-    answers = _new_answers(study, found, rater.strip())
-    study.labels.bring_in(answers)
-    report.labels, report.unchanged = len(answers), len(found) - len(answers)
-    report.replaced = len(items.labelled & answers.keys())
+            patients |= patients_in(table, rows.index).patients
+    if patients:
+        report.with_patient = len(patients)
+        report.without_patient = len({row.path for row in rows.found.values()} - patients.keys())
+        grouped = study.catalogue.add([], patients, new_patients=choices.new_patients)
+        if grouped.maybe_packed:
+            raise MaybePackedError(len(grouped.maybe_packed))
+        report.moved_to_train, report.dealt_afresh = grouped.moved_to_train, grouped.dealt_afresh
+    by_item: dict[int, list[LabelRow]] = defaultdict(list)
+    for (item_id, _), row in rows.found.items():
+        by_item[item_id].append(row)
+    # Each item's first rater gives its label, and the others their opinions.
+    for turn in range(max(map(len, by_item.values()))):
+        _store(study, {k: each[turn] for k, each in by_item.items() if turn < len(each)}, report)
     return report
 
 
-def _new_answers(study: Study, found: dict[int, _Row], rater: str) -> dict[int, Answer]:
-    """Importing a table twice must not bury the corrections that people made in between."""
-    labels = {label.item_id: label for label in study.labels.in_force()}
-    imports, answers = study.labels.latest_imports(), {}
-    raters = {item.id: item.rater for item in study.items.several(list(labels.keys() & found))}
-    for item_id, row in found.items():
-        name, findings, label = row.rater or rater, row.findings, labels.get(item_id)
-        amends = False
-        if label is not None and (label.origin not in UNREVIEWED or row.origin in UNREVIEWED):
-            by, imported = imports.get(item_id, ("", {}))
-            # Another rater who says all the same gives an opinion, unless the row is an export's.
-            amends = _laid_over(label.findings, findings, study.settings.exclusive) != findings
-            is_own = amends or bool(row.rater) or raters[item_id] == name.strip()
-            earlier = [label.findings] * is_own + [imported] * (by == name)
-            if any(_laid_over(k, findings, study.settings.exclusive) == k for k in earlier):
-                continue
-            findings = _laid_over(label.findings, findings, study.settings.exclusive)
-        answers[item_id] = Answer(findings, name, row.origin, Choice.IMPORT, amends=amends)
-    return answers
+def _store(study: Study, rows: Mapping[int, LabelRow], report: TableReport) -> None:
+    labels = {label.item_id: label for label in study.labels.in_force() if label.item_id in rows}
+    revisions = study.labels.revisions([label.revision_id for label in labels.values()])
+    imports, exclusive = study.labels.latest_imports(), study.settings.exclusive
+    answers = {}
+    for item_id, row in rows.items():
+        label = labels.get(item_id)
+        standing = (label, revisions[label.revision_id]) if label else None
+        if answer := _new_answer(row, standing, imports.get((item_id, row.maker.rater)), exclusive):
+            answers[item_id] = answer
+    current = study.labels.bring_in(answers)
+    report.unchanged += len(rows) - len(answers)
+    for item_id, answer in answers.items():
+        report.count(answer, item_id in current, item_id in labels)
+
+
+def _new_answer(
+    row: LabelRow,
+    standing: tuple[LabelInForce, Revision] | None,
+    imported: Findings | None,
+    exclusive: bool,
+) -> Answer | None:
+    """Importing a table twice must not bury the corrections that people made in between.
+
+    `imported` is what the same rater's last import said of the item.
+    """
+    maker, findings = row.maker, row.findings
+    if maker.origin in UNREVIEWED and (row.is_own_export or imported == findings):
+        return None
+    if standing is None or (standing[0].origin in UNREVIEWED and maker.origin not in UNREVIEWED):
+        return maker.answer(findings)
+    label, revision = standing
+    if imported is not None and _laid_over(imported, findings, exclusive) == imported:
+        return None
+    is_own = revision.rater == maker.rater
+    if (is_own or row.is_own_export) and maker.is_older_than(revision):
+        return None
+    together = _laid_over(label.findings, findings, exclusive)
+    is_partial = together.keys() != findings.keys()
+    if together == label.findings and (is_own or is_partial or row.is_own_export):
+        return None
+    only_adds = not exclusive and all(together[k] == old for k, old in label.findings.items())
+    if is_own or maker.amends or (is_partial and only_adds):
+        return replace(maker, amends=maker.amends or is_partial).answer(together)
+    return maker.answer(findings)
 
 
 def _laid_over(old: Findings, new: Findings, exclusive: bool) -> Findings:
@@ -138,67 +160,3 @@ def _laid_over(old: Findings, new: Findings, exclusive: bool) -> Findings:
         return new
     is_kept = {k for k in old if new.get(k) == PRESENT and old[k].presence is Presence.PRESENT}
     return {**old, **{k: finding for k, finding in new.items() if k not in is_kept}}
-
-
-def _read_rows(
-    table: Table,
-    reader: RowReader,
-    items: "_Items",
-    found: dict[int, _Row],
-    report: TableReport,
-    skip_unknown_files: bool,
-) -> list[Problem]:
-    bad = []
-    for (line, cells), (_, (name, frame, origin, rater)) in zip(
-        table.rows, table.cells("file", "frame", "origin", "rater"), strict=True
-    ):
-        try:
-            if any(cells[len(table.header) :]):
-                raise CellError("It has more cells than the header. Is a separator not quoted?")
-            item, findings = items.named(name, frame), reader.findings(cells)
-            earlier = found[item.id].findings if item.id in found else {}
-            together = {**earlier, **findings}
-            if together != {**findings, **earlier} or (
-                reader.exclusive and earlier and findings not in (earlier, {})
-            ):
-                raise CellError(f"“{name}” was given another label further up.")
-            if not findings:
-                report.blank += 1
-            elif folded(origin) in list(Origin):
-                # An export keeps its raters, and what its labels owe to a model.
-                how = Origin(folded(origin))
-                found[item.id] = _Row(
-                    item.path, together, Origin.IMPORTED if how is Origin.DRAWN else how, rater
-                )
-            else:
-                found[item.id] = _Row(item.path, together, Origin.IMPORTED, "")
-        except CellError as error:
-            report.unknown_files += (is_unknown := isinstance(error, _UnknownFileError))
-            if not (is_unknown and skip_unknown_files):
-                bad.append(Problem(table.path, f"Line {line}: {error}"))
-    return bad
-
-
-class _Items:
-    def __init__(self, study: Study) -> None:
-        self._frames: dict[Path, dict[int, Item]] = defaultdict(dict)
-        self.labelled = set()
-        for item in study.items.several(study.queues.review(Filter(None))):
-            self._frames[item.path][item.frame] = item
-            if item.revision_id is not None:
-                self.labelled.add(item.id)
-        self.index = FileIndex(self._frames)
-
-    def named(self, name: str, frame: str) -> Item:
-        if not (paths := self.index.named(name)):
-            raise _UnknownFileError(
-                f"No image of the study is called “{name}”." if name else "It names no file."
-            )
-        if len(paths) > 1:
-            raise CellError(f"Several images are called “{name}”. Add the folder’s name.")
-        frames = self._frames[paths[0]]
-        if len(frames) == 1:
-            return frames[0]
-        if (wanted := number(frame)) is None or wanted - 1 not in frames:
-            raise CellError(f"“{name}” needs a number from 1 to {len(frames)} under “frame”.")
-        return frames[int(wanted) - 1]

@@ -2,13 +2,16 @@
 
 import csv
 import io
+import locale
 import re
 import warnings
 import zipfile
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from itertools import islice
 from pathlib import Path
+
+from bs4 import UnicodeDammit
 
 from dubito.errors import DubitoError, UnreadableFileError, explained_failures
 from dubito.text import folded
@@ -21,10 +24,20 @@ _HEADER_WITHIN_LINES = 50
 _FORMULA_STARTS = tuple("=+-@\t\r")
 _MERGED = re.compile(rb'mergeCell ref="([A-Z]+)(\d+):[A-Z]+(\d+)"')
 _OTHER_NAMES = {
-    "file": ("filename", "file name", "image", "image name", "image file", "image id", "path"),
-    "patient": ("patient id", "patientid"),
-    "label": ("labels", "class", "grade", "diagnosis"),
+    "file": (
+        *("filename", "file name", "image", "image name", "image file", "image id", "path"),
+        *("image index", "image path", "file path", "filepath", "imagename", "imageid", "img"),
+        *("image filename", "dicom id", "id code", "slide", "slide name", "slide id"),
+    ),
+    "patient": ("patient id", "patientid", "subject id", "subject"),
+    "label": (
+        *("labels", "class", "grade", "diagnosis", "finding labels", "findings", "finding"),
+        *("class name", "category", "dx"),
+    ),
+    "rater": ("rad id", "reader", "annotator"),
 }
+_NUMBER = re.compile(r"[-+]?\d+([.,]\d+)?([eE][-+]?\d{1,2})?")
+_MAYBE_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}([.,])\d{3}")
 
 Lines = Iterator[tuple[int, list[str]]]
 
@@ -35,11 +48,16 @@ class Table:
     header: list[str]
     rows: list[tuple[int, list[str]]]
     """Each with its line, and a cell for every column at least."""
+    chosen: Mapping[str, str] = field(default_factory=dict)
+    """The headings that a person has picked for `file` and the like. An empty one means none."""
+    point_is_decimal: bool = True
+    """False where the separator leaves room for decimal commas, so that 1.200 may be 1200."""
 
     def column(self, name: str) -> int | None:
         """By its name in any letter case, else by another usual name for it."""
+        names = [self.chosen[name]] if name in self.chosen else [name, *_OTHER_NAMES.get(name, ())]
         for spelling in (folded, loosely):
-            for wanted in (name, *_OTHER_NAMES.get(name, ())):
+            for wanted in filter(None, names):
                 found = [k for k, h in enumerate(self.header) if spelling(h) == spelling(wanted)]
                 if len(found) > 1:
                     raise DubitoError(f"“{self.path.name}” has two columns called “{wanted}”.")
@@ -59,41 +77,60 @@ def loosely(name: str) -> str:
     return re.sub(r"(?<=[^-_ ])[-_ ]+(?=[^-_ ])", " ", folded(name))
 
 
-def number(written: str) -> float | None:
+def number(written: str, point_is_decimal: bool = True) -> float | None:
     """With a point or a comma. None for what is no number, or could be thousands, as "1,000"."""
-    if re.fullmatch(r"[-+]?\d+([.,]\d+)?", written) and not re.search(r"[1-9]\d*,\d{3}$", written):
-        return float(written.replace(",", "."))
-    return None
+    thousands = _MAYBE_THOUSANDS.fullmatch(written)
+    if not _NUMBER.fullmatch(written) or (
+        thousands and not (point_is_decimal and thousands[1] == ".")
+    ):
+        return None
+    return float(written.replace(",", "."))
 
 
-def read_table(path: Path, columns: Sequence[str]) -> Table:
-    """The header is the first row that has these columns."""
-    wanted = " and ".join(f"“{column}”" for column in columns)
-    return find_table(
-        path,
-        lambda table: all(table.column(name) is not None for name in columns),
-        f"the column{'s' * (len(columns) > 1)} {wanted}",
-    )
+class MissingColumnsError(DubitoError):
+    pass
+
+
+def read_table(
+    path: Path, columns: Sequence[str], chosen: Mapping[str, str] | None = None
+) -> Table:
+    """The header is the first row that has these columns, and any that were `chosen`."""
+    chosen = chosen or {}
+    needed = [name for name in dict.fromkeys([*columns, *chosen]) if chosen.get(name, name)]
+    wanted = " and ".join(f"“{chosen.get(name, name)}”" for name in needed)
+
+    def is_header(table: Table) -> bool:
+        return all(replace(table, chosen=chosen).column(name) is not None for name in needed)
+
+    noun = "columns" if len(needed) > 1 else "column"
+    return replace(find_table(path, is_header, f"the {noun} {wanted}"), chosen=chosen)
+
+
+def read_any_table(path: Path) -> Table:
+    """For a person to choose its columns. The header is the first row with two headings."""
+    try:
+        return read_table(path, ["file"])
+    except MissingColumnsError:
+        return find_table(path, lambda table: sum(map(bool, table.header)) > 1, "two columns")
 
 
 def find_table(path: Path, is_header: Callable[[Table], bool], wanted: str) -> Table:
-    """From UTF-8 text or a workbook. `is_header` is asked of a table that has no rows yet."""
+    """From text or a workbook. `is_header` is asked of a table that has no rows yet."""
     try:
-        if path.stat().st_size > MAX_TABLE_BYTES:
-            raise DubitoError(f"“{path.name}” is larger than {MAX_TABLE_BYTES // 10**6} MB.")
         if path.suffix.lower() in (".xls", ".ods", ".numbers"):
-            raise DubitoError(f"“{path.name}” cannot be read. Save it as .xlsx or as “CSV UTF-8”.")
+            raise DubitoError(f"“{path.name}” cannot be read. Save it as .xlsx or as CSV.")
+        _refuse_if_too_large(path)
         is_workbook = path.suffix.lower() in (".xlsx", ".xlsm")
         found = []
-        for lines in _sheets(path) if is_workbook else _readings(path):
+        readings = ((lines, True) for lines in _sheets(path)) if is_workbook else _readings(path)
+        for lines, point_is_decimal in readings:
             for _, header in islice(lines, _HEADER_WITHIN_LINES):
                 if is_header(Table(path, header, [])):
-                    found.append(Table(path, header, _rows(header, lines)))
+                    rows = _rows(header, lines)
+                    found.append(Table(path, header, rows, point_is_decimal=point_is_decimal))
                     break
             if found and not is_workbook:
                 break
-    except UnicodeDecodeError as error:
-        raise DubitoError(f"“{path.name}” is not UTF-8 text. Save it as “CSV UTF-8”.") from error
     except OSError as error:
         raise DubitoError(f"“{path}” cannot be read: {error.strerror}.") from error
     except (csv.Error, UnreadableFileError) as error:
@@ -101,16 +138,29 @@ def find_table(path: Path, is_header: Callable[[Table], bool], wanted: str) -> T
     if len(found) > 1:
         raise DubitoError(f"Several sheets of “{path.name}” have {wanted}. Save one by itself.")
     if not found:
-        raise DubitoError(f"“{path.name}” needs a header row with {wanted}.")
+        raise MissingColumnsError(f"“{path.name}” needs a header row with {wanted}.")
     return found[0]
 
 
-def _readings(path: Path) -> Iterator[Lines]:
-    """The text, split by each separator in turn."""
-    text = path.read_text(encoding="utf-8-sig")
+def read_text(path: Path) -> str:
+    """In any of the encodings that Excel saves: UTF-8, UTF-16, or the computer's own."""
+    _refuse_if_too_large(path)
+    encodings = ["utf-8", locale.getencoding(), "cp1252"]
+    return UnicodeDammit(path.read_bytes(), user_encodings=encodings).unicode_markup or ""
+
+
+def _refuse_if_too_large(path: Path) -> None:
+    if path.stat().st_size > MAX_TABLE_BYTES:
+        raise DubitoError(f"“{path.name}” is larger than {MAX_TABLE_BYTES // 10**6} MB.")
+
+
+def _readings(path: Path) -> Iterator[tuple[Lines, bool]]:
+    """The text, split by each separator in turn, and whether a point is then surely decimal."""
+    text = read_text(path)
     for separator in _SEPARATORS:
-        reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
-        yield ((reader.line_num, list(map(_as_text, cells))) for cells in reader)
+        lines = io.StringIO(text, newline=None)
+        reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+        yield ((reader.line_num, list(map(_as_text, cells))) for cells in reader), separator == ","
 
 
 def _sheets(path: Path) -> Iterator[Lines]:
@@ -159,10 +209,12 @@ def _rows(header: list[str], lines: Lines) -> list[tuple[int, list[str]]]:
 
 def write_table(path: Path, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     """Write CSV in which no text can run as a formula."""
-    with path.open("w", encoding="utf-8", newline="") as file:
-        writer = csv.writer(file)
-        for row in (header, *rows):
-            writer.writerow(
-                f"'{cell}" if isinstance(cell, str) and cell.startswith(_FORMULA_STARTS) else cell
-                for cell in row
-            )
+    text = io.StringIO(newline="")
+    csv.writer(text).writerows(map(_inert, row) for row in (header, *rows))
+    content = text.getvalue()
+    # Excel needs the byte-order mark to read anything beyond ASCII.
+    path.write_text(content, "ascii" if content.isascii() else "utf-8-sig", newline="")
+
+
+def _inert(cell: object) -> object:
+    return f"'{cell}" if isinstance(cell, str) and cell.startswith(_FORMULA_STARTS) else cell

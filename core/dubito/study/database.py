@@ -113,10 +113,6 @@ class Database:
             copy.execute("PRAGMA journal_mode = OFF")
             self._raw().backup(copy, pages=_PAGES_AT_ONCE, progress=let_others_in)
 
-    def compact(self) -> None:
-        with self._turn_taken(background=True), _explained():
-            self._raw().execute("VACUUM")
-
     def _raw(self) -> Any:
         with self._engine.connect() as connection:
             return connection.connection.driver_connection

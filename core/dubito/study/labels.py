@@ -208,13 +208,13 @@ class Labels:
         cells = (self._cell(revision_id, column) for column in ("raster", "findings"))
         return marks_of(next(cells), next(cells), self._merges)
 
-    def latest_imports(self) -> dict[int, tuple[str, Findings]]:
-        """By item, the rater and the findings that were last imported for it."""
+    def latest_imports(self) -> dict[tuple[int, str], Findings]:
+        """By item and rater, the findings that were last imported."""
         query = select(revisions.c.item_id, revisions.c.findings, raters.c.name)
         query = query.join_from(revisions, raters).where(revisions.c.choice == Choice.IMPORT)
         with self._database.reading(background=True) as connection:
             rows = connection.execute(query.order_by(revisions.c.id))
-            return {row.item_id: (row.name, self._findings(row.findings)) for row in rows}
+            return {(row.item_id, row.name): self._findings(row.findings) for row in rows}
 
     def objects(self, revision_id: int) -> np.ndarray | None:
         packed = self._cell(revision_id, "objects")

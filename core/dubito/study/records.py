@@ -58,6 +58,11 @@ class StoredImage:
         return self.file.path
 
     @property
+    def pixel_aspect(self) -> float:
+        """A pixel's height over its width."""
+        return self.mpp_y / self.mpp_x if self.mpp_x and self.mpp_y else 1
+
+    @property
     def name(self) -> str:
         """Its path below the folder that was added."""
         return self.name_with(self.folder_depth)

@@ -5,26 +5,26 @@ from pathlib import Path
 
 from PySide6.QtCore import Signal
 from PySide6.QtWidgets import (
-    QCheckBox,
     QComboBox,
     QDialog,
     QFileDialog,
     QFormLayout,
-    QLineEdit,
     QWidget,
 )
 
 from dubito.errors import StorageError
-from dubito.exchange.exports.cases import export_cases
 from dubito.exchange.import_survey import Survey, survey_files
-from dubito.exchange.options import ExportFormat
+from dubito.exchange.options import DrawnOn
 from dubito.exchange.region_import import Use, import_regions, region_names, usual_use
 from dubito.learning.cases.assessor import Assessor, scheme_of
 from dubito.quantify.rules import Kind
+from dubito.saving import replacing
 from dubito.steps import Progress
 from dubito.study.cases import Case
 from dubito_app import look, wording
 from dubito_app.window import dialogs
+from dubito_app.window.drawn_on_choice import DrawnOnChoice
+from dubito_app.window.export_dialog import CaseExportDialog
 from dubito_app.window.transfers import Result, Transfers
 
 _USES = {
@@ -33,11 +33,6 @@ _USES = {
     Use.SKIP: "Do not import",
 }
 _MOST_NAMES = 12
-_FORMS = {
-    ExportFormat.SCORES: "Table: a row for each case, and one for each region, as CSV",
-    ExportFormat.REPORTS: "Reports: a page for each case, as PDF",
-    ExportFormat.NUCLEI: "QuPath: regions, and nuclei with their measurements, as GeoJSON",
-}
 
 
 class RegionDialog(QDialog):
@@ -53,39 +48,24 @@ class RegionDialog(QDialog):
             box.addItems(list(_USES.values()))
             box.setCurrentText(_USES[usual_use(name) or Use.SKIP])
             form.addRow(look.label(f"{name[:40]} ({count:,})"), box)
-        found = f"Found regions for {wording.counted(len(survey.outlines), 'image')}."
+        self.drawn_on = DrawnOnChoice()
+        self._asks_which_way_up = any(found.drawn_on is None for found in survey.outlines)
+        if self._asks_which_way_up:
+            form.addRow("Drawn on", self.drawn_on)
+        found = f"Found regions for {wording.counted(survey.image_count, 'image')}."
         found += " Rarer classes are not imported." * (len(self._names) > _MOST_NAMES)
         buttons = look.dialog_buttons(self, "Import")
         self.setLayout(look.column(look.label(found), form, buttons, margin=20, spacing=14))
 
+    def accept(self) -> None:
+        if self._asks_which_way_up and self.drawn_on.drawn_on() is None:
+            self.drawn_on.showPopup()
+        else:
+            super().accept()
+
     def uses(self) -> dict[str, Use]:
         chosen = {name: list(_USES)[box.currentIndex()] for name, box in self.boxes.items()}
         return dict.fromkeys(self._names, Use.SKIP) | chosen
-
-
-class CaseExportDialog(QDialog):
-    def __init__(self, parent: QWidget, folder: Path, has_nuclei: bool) -> None:
-        super().__init__(parent)
-        self.setWindowTitle("Export the cases")
-        self.setMinimumWidth(560)
-        forms = list(_FORMS)[: 2 + has_nuclei]
-        self.forms = {form: QCheckBox(_FORMS[form]) for form in forms}
-        for form in forms[:2]:
-            self.forms[form].setChecked(True)
-        self.folder = QLineEdit(str(folder))
-        self.folder.setAccessibleName("Folder")
-        choose = dialogs.folder_button(self, "Export into", lambda p: self.folder.setText(str(p)))
-        note = "A signed case is given as it was signed. Any other says that it is not."
-        self.setLayout(
-            look.column(
-                look.column(*self.forms.values(), spacing=8),
-                look.row(look.label("Into"), self.folder, choose),
-                look.label(note, "muted", wrap=True),
-                look.dialog_buttons(self, "Export"),
-                margin=20,
-                spacing=14,
-            )
-        )
 
 
 class CaseTransfers(Transfers):
@@ -95,27 +75,35 @@ class CaseTransfers(Transfers):
         title = "Choose QuPath, ASAP or ImageScope files"
         dialogs.choose(self._window, title, QFileDialog.FileMode.ExistingFiles, self.import_labels)
 
-    def import_labels(self, paths: list[Path], image: Path | None = None) -> None:
+    def import_labels(
+        self, paths: list[Path], image: Path | None = None, by_name_alone: bool = False
+    ) -> None:
         """Here, annotation files hold regions."""
 
-        def bring_in(survey: Survey, uses: dict[str, Use], _: Progress) -> Result:
+        def bring_in(
+            survey: Survey, uses: dict[str, Use], drawn_on: DrawnOn | None, _: Progress
+        ) -> Result:
             self.regions_imported.emit()
-            report = import_regions(self._study, survey, uses)
+            report = import_regions(self._study, survey, uses, drawn_on)
             return wording.imported_regions(report), report.problems
 
         def ask(survey: Survey) -> None:
             if self.jobs.cancelled:
                 return
             if not region_names(survey):
-                self._offer_image_on_screen("Import regions", survey.problems, paths, image)
+                self._offer_other_matches("Import regions", survey, paths, image)
                 return
             dialog = RegionDialog(self._window, survey)
             dialog.accepted.connect(
-                lambda: self._run("Importing regions", partial(bring_in, survey, dialog.uses()))
+                lambda: self._run(
+                    "Importing regions",
+                    partial(bring_in, survey, dialog.uses(), dialog.drawn_on.drawn_on()),
+                )
             )
             dialogs.present(dialog)
 
-        self.jobs.start("Reading the files", partial(survey_files, self._study, paths, image), ask)
+        look_through = partial(survey_files, self._study, paths, image, by_name_alone=by_name_alone)
+        self.jobs.start("Reading the files", look_through, ask)
 
     def show_unread(self) -> None:
         def forget(_: Progress) -> Result:
@@ -129,26 +117,8 @@ class CaseTransfers(Transfers):
 
     def ask_to_export_cases(self) -> None:
         folder = self._study.folder.with_name(f"{self._study.name} results")
-        dialog = CaseExportDialog(
-            self._window, folder, scheme_of(self._study).kind is not Kind.AREAS
-        )
-
-        def work(forms: list[ExportFormat], into: Path, progress: Progress) -> Result:
-            reports = [export_cases(self._study, form, into, progress) for form in forms]
-            return (
-                f"{wording.exported(reports[0])} See “{into}”."
-                if reports
-                else "Nothing was chosen.",
-                [],
-            )
-
-        def export() -> None:
-            into = folder.parent / Path(dialog.folder.text().strip()).expanduser()
-            forms = [form for form, box in dialog.forms.items() if box.isChecked()]
-            self._run("Exporting", partial(work, forms, into))
-
-        dialog.accepted.connect(export)
-        dialogs.present(dialog)
+        has_nuclei = scheme_of(self._study).kind is not Kind.AREAS
+        self._export_as_asked(CaseExportDialog(self._window, folder, has_nuclei))
 
     def ask_for_report(self, case: Case) -> None:
         def work(path: Path, _: Progress) -> Result:
@@ -158,7 +128,8 @@ class CaseTransfers(Transfers):
             if path.suffix.lower() != ".pdf":
                 path = path.with_name(f"{path.name}.pdf")
             try:
-                path.write_bytes(content)
+                with replacing(path) as unfinished:
+                    unfinished.write_bytes(content)
             except OSError as error:
                 raise StorageError(f"Cannot write “{path}”: {error.strerror}.") from error
             return f"Saved the report as “{path}”.", []

@@ -1,6 +1,6 @@
 """One image of the gallery."""
 
-from PySide6.QtCore import QRect, Qt, Signal
+from PySide6.QtCore import Qt, Signal
 from PySide6.QtGui import QColor, QImage, QMouseEvent, QPainter, QPaintEvent, QPen
 from PySide6.QtWidgets import (
     QAbstractButton,
@@ -47,9 +47,7 @@ class Card(QAbstractButton):
         box, caption = self.rect().adjusted(2, 2, -2, -line), self.rect().adjusted(4, 0, -4, -3)
         painter.fillRect(self.rect(), colours["canvas"])
         if self.picture is not None:
-            size = self.picture.size().scaled(box.size(), Qt.AspectRatioMode.KeepAspectRatio)
-            target = QRect(box.topLeft(), size)
-            target.moveCenter(box.center())
+            target = look.fitted(self.picture, self.item.image.pixel_aspect, box)
             painter.setRenderHint(QPainter.RenderHint.SmoothPixmapTransform)
             painter.setOpacity(1 if self.isChecked() else 0.3)
             painter.drawImage(target, self.picture)
@@ -60,7 +58,7 @@ class Card(QAbstractButton):
             if self.isChecked()
             else "Left for review"
             if self.isEnabled()
-            else "Unreadable"
+            else "Cannot be shown"
         )
         painter.setPen(colours[mark])
         painter.drawText(caption, Qt.AlignmentFlag.AlignBottom | Qt.AlignmentFlag.AlignLeft, words)

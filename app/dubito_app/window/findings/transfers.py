@@ -1,20 +1,32 @@
 """Tables of labels and patients, in the window."""
 
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 from PySide6.QtWidgets import QFileDialog
 
+from dubito.exchange.class_folders import folder_table, table_in
+from dubito.exchange.finding_cells import NoLabelsError
 from dubito.exchange.intake import add_images
-from dubito.exchange.options import Unmarked
-from dubito.exchange.table_import import BadRowsError, TableReport, import_tables, table_holds
-from dubito.exchange.tables import TABLE_SUFFIXES
+from dubito.exchange.options import ImportChoices, Unmarked
+from dubito.exchange.table_import import (
+    BadRowsError,
+    MaybePackedError,
+    TableReport,
+    import_tables,
+    table_holds,
+)
+from dubito.exchange.tables import TABLE_SUFFIXES, MissingColumnsError, Table, read_any_table
 from dubito.learning.queries import choose_queries
 from dubito.steps import Progress
 from dubito.study.catalogue import AddReport
 from dubito_app import wording
 from dubito_app.window import dialogs
-from dubito_app.window.transfers import Transfers
+from dubito_app.window.new_patients import ask_about_new_patients
+from dubito_app.window.table_dialog import LabelTableDialog
+from dubito_app.window.transfers import SAME_IMAGES, Transfers
 
 _TITLE = "Import labels"
 
@@ -30,50 +42,78 @@ class TableTransfers(Transfers):
         else:
             super().take_dropped(paths)
 
-    def add_with_table(self, paths: list[Path], table: Path) -> None:
+    def add_with_table(self, paths: list[Path], table: Path, new_patients: bool = False) -> None:
         """Its patients go in with the images, so that the splits are drawn by patient."""
 
         def work(progress: Progress) -> tuple[AddReport | None, bool]:
-            has_patients, has_labels = table_holds(self._study, table)
+            try:
+                has_patients, has_labels = table_holds(self._study, table)
+            except (MissingColumnsError, NoLabelsError):
+                has_patients, has_labels = False, True  # A person will say which column is which.
             if has_labels and not paths:
                 return None, True
             report = add_images(
-                self._study, paths, table if has_patients else None, progress=progress
+                self._study,
+                paths,
+                table if has_patients else None,
+                progress=progress,
+                new_patients=new_patients,
             )
             choose_queries(self._study)
             return report, has_labels
 
         def added(result: tuple[AddReport | None, bool]) -> None:
             report, has_labels = result
-            if has_labels and not self.jobs.cancelled:
+            if has_labels and not self.jobs.cancelled and not (report and report.maybe_packed):
                 self.import_labels([table])
             if report is not None:
                 others = [p for p in report.problems if not (has_labels and p.path == table)]
-                self._report("Adding images", (wording.added(report), others))
+                again = partial(self.add_with_table, paths, table, new_patients=True)
+                self._report_added(replace(report, problems=others), again)
 
         self.jobs.start("Adding images" if paths else "Reading the table", work, added)
 
-    def import_labels(self, paths: list[Path], image: Path | None = None) -> None:
-        question = "Importing the table’s labels. Who made them?"
-        dialogs.ask_text(
-            self._window, "Rater", question, self._preferences.rater, partial(self._import, paths)
-        )
-
-    def _import(
-        self,
-        paths: list[Path],
-        rater: str,
-        skip_unknown_files: bool = False,
-        unmarked: Unmarked | None = None,
+    def import_labels(
+        self, paths: list[Path], image: Path | None = None, by_name_alone: bool = False
     ) -> None:
-        def work(_: Progress) -> TableReport | BadRowsError:
+        """Tables may differ in their columns, so each is asked about in turn."""
+        path, *others = map(table_in, paths)
+
+        def read(_: Progress) -> Table:
+            if path.is_dir():
+                return folder_table(self._study, path, ImportChoices())
+            return read_any_table(path)
+
+        def ask(table: Table) -> None:
+            study, rater = self._study, self._preferences.rater
+            dialog = LabelTableDialog(
+                self._window, table, study.classes, study.settings.exclusive, rater
+            )
+            dialog.accepted.connect(
+                lambda: self._import(
+                    path, dialog.rater.text().strip() or rater, dialog.choices(), others
+                )
+            )
+            dialogs.present(dialog)
+
+        self.jobs.start("Reading the labels", read, ask)
+
+    def _import(self, path: Path, rater: str, choices: ImportChoices, others: list[Path]) -> None:
+        def work(_: Progress) -> TableReport | BadRowsError | MaybePackedError:
             try:
-                name = rater.strip() or self._preferences.rater
-                return import_tables(self._study, paths, name, None, skip_unknown_files, unmarked)
-            except BadRowsError as error:
+                return import_tables(self._study, [path], rater, choices)
+            except (BadRowsError, MaybePackedError) as error:
                 return error
 
-        def ended(result: TableReport | BadRowsError) -> None:
+        def again(**changes: Any) -> None:
+            self._import(path, rater, replace(choices, **changes), others)
+
+        def ended(result: TableReport | BadRowsError | MaybePackedError) -> None:
+            if isinstance(result, MaybePackedError):
+                ask_about_new_patients(
+                    self._window, result.images, partial(again, new_patients=True)
+                )
+                return
             if isinstance(result, TableReport):
                 words = wording.imported_rows(result)
                 self.reported.emit(words)
@@ -81,14 +121,18 @@ class TableTransfers(Transfers):
                 if result.blanks_as_absent or any(doubts):
                     message = dialogs.tell(self._window, _TITLE, words)
                     if result.blanks_as_absent and result.blank:
-                        again = paths, rater, skip_unknown_files, Unmarked.BACKGROUND
-                        message.offer("Those rows have no finding", partial(self._import, *again))
+                        blank = partial(again, unmarked=Unmarked.BACKGROUND)
+                        message.offer("Those rows have no finding", blank)
+                if others:
+                    self.import_labels(others)
                 return
             message = dialogs.tell_lines(
                 self._window, _TITLE, str(result), [row.reason for row in result.rows]
             )
             if result.usable:
-                others = f"Import the other {wording.counted(result.usable, 'row')}"
-                message.offer(others, partial(self._import, paths, rater, True))
+                rest = f"Import the other {wording.counted(result.usable, 'row')}"
+                message.offer(rest, partial(again, skip_unknown_files=True))
+            elif result.contradicted:
+                message.offer(SAME_IMAGES, partial(again, by_name_alone=True))
 
         self.jobs.start("Importing labels", work, ended)

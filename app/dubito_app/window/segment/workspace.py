@@ -103,7 +103,6 @@ class MaskWorkspace(Workspace):
             self._actions.bind(
                 {
                     "quick_fit": self._switch_quick_fit,
-                    "import_folder": self.transfers.ask_for_label_folder,
                     "undo": _unless(toolbox.step_back, editor.undo),
                     "redo": editor.redo,
                     "rest_background": editor.mark_as_background,

@@ -8,9 +8,20 @@ import shapely
 from shapely import Geometry
 
 from dubito.errors import UnreadableFileError
-from dubito.exchange.annotations.shapes import Shape, Sheet, name_or_none, points, polygon
+from dubito.exchange.annotations.notes import ShapeNotes, records_in
+from dubito.exchange.annotations.shapes import (
+    Shape,
+    ShapeKind,
+    Sheet,
+    box,
+    name_or_none,
+    points,
+    polygon,
+)
+from dubito.exchange.provenance import Provenance
 from dubito.images.info import refuse_if_too_large
 from dubito.outlines import trace
+from dubito.study.vocabulary import Origin
 
 _MOST_BITS = 35
 
@@ -25,15 +36,26 @@ def read_coco(document: dict[str, Any]) -> list[Sheet]:
     sheets = []
     for image in document["images"]:
         frame = int(image.get("frame", 1)) - 1
+        notes = ShapeNotes()
         shapes = [
-            Shape(
-                _geometry(a.get("segmentation") or []), names.get(a.get("category_id")), frame=frame
-            )
-            for a in annotations.pop(image["id"], [])
+            _shape(annotation, names.get(annotation.get("category_id")), frame, notes)
+            for annotation in annotations.pop(image["id"], [])
         ]
         size = (image["width"], image["height"]) if image.get("width") else None
-        sheets.append(Sheet(shapes, image["file_name"], size, image.get("wholly_labelled", True)))
+        is_whole, records = image.get("wholly_labelled", True), records_in(image) or notes.records()
+        sheets.append(Sheet(shapes, image["file_name"], size, is_whole, records, frame))
     return sheets
+
+
+def _shape(annotation: dict[str, Any], name: str | None, frame: int, notes: ShapeNotes) -> Shape:
+    provenance = notes.read(annotation.get("attributes"))
+    if provenance is None and 0 < (annotation.get("score") or 0) < 1:
+        provenance = Provenance(Origin.PREDICTED)  # Only a detector's results have a score.
+    geometry, kind = _geometry(annotation.get("segmentation") or []), ShapeKind.OUTLINE
+    if not geometry.area and annotation.get("bbox"):
+        x, y, width, height = annotation["bbox"][:4]
+        geometry, kind = box(points([(x, y), (x + width, y + height)])), ShapeKind.BOX
+    return Shape(geometry, name, frame=frame, kind=kind, provenance=provenance)
 
 
 def _geometry(segmentation: Any) -> Geometry:

@@ -7,22 +7,38 @@ import shapely
 from shapely import Geometry
 
 from dubito.errors import UnreadableFileError
-from dubito.exchange.annotations.shapes import Shape, Sheet, name_or_none, points, polygon
+from dubito.exchange.annotations.notes import ShapeNotes, records_in
+from dubito.exchange.annotations.shapes import (
+    Shape,
+    ShapeKind,
+    Sheet,
+    name_or_none,
+    points,
+    polygon,
+)
 
-_DETECTIONS = "detection", "cell", "tile", "PathDetectionObject", "PathCellObject", "PathTileObject"
+_KINDS = {
+    **dict.fromkeys(
+        ("detection", "cell", "tile", "PathDetectionObject", "PathCellObject", "PathTileObject"),
+        ShapeKind.DETECTION,
+    ),
+    **dict.fromkeys(("tmaCore", "tma_core", "TMACoreObject"), ShapeKind.CORE),
+}
 
 
 def read_geojson(document: Any) -> list[Sheet]:
-    return [Sheet(list(_shapes(document)))]
+    notes = ShapeNotes()
+    shapes = list(_shapes(document, notes))
+    return [Sheet(shapes, records=records_in(document) or notes.records())]
 
 
-def _shapes(node: Any) -> Iterator[Shape]:
+def _shapes(node: Any, notes: ShapeNotes) -> Iterator[Shape]:
     """A collection, a list, a feature or a bare geometry."""
     if isinstance(node, list):
         for member in node:
-            yield from _shapes(member)
+            yield from _shapes(member, notes)
     elif "features" in node:
-        yield from _shapes(node["features"])
+        yield from _shapes(node["features"], notes)
     elif node.get("type") != "Feature":
         yield Shape(_geometry(node), None, plane=_plane(node))
     else:
@@ -30,14 +46,18 @@ def _shapes(node: Any) -> Iterator[Shape]:
         kind = properties.get("objectType") or properties.get("object_type") or node.get("id")
         if node.get("geometry") and kind not in ("root", "PathRootObject"):
             geometry = node["geometry"]
+            nucleus = node.get("nucleusGeometry") or properties.get("nucleusGeometry")
+            usual = ShapeKind.CORE if "isMissing" in properties else ShapeKind.OUTLINE
             yield Shape(
                 _geometry(geometry),
                 _class_name(properties),
                 plane=_plane(geometry),
                 title=name_or_none(properties.get("name")),
-                is_detection=kind in _DETECTIONS,
+                kind=_KINDS.get(str(kind), usual),
+                nucleus=_geometry(nucleus) if nucleus else None,
+                provenance=notes.read(properties.get("metadata")),
             )
-        yield from _shapes(properties.get("childObjects", []))
+        yield from _shapes(properties.get("childObjects", []), notes)
 
 
 def _class_name(properties: dict[str, Any]) -> str | None:

@@ -3,6 +3,7 @@
 import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from enum import Enum, auto
 from pathlib import Path
 
 import numpy as np
@@ -10,10 +11,21 @@ import shapely
 from shapely import Geometry, affinity
 
 from dubito.errors import UnreadableFileError
+from dubito.exchange.provenance import Provenance, Record
 from dubito.outlines import repaired
 
 UNCLASSIFIED = "(none)"
 _FARTHEST = 1e8
+
+
+class ShapeKind(Enum):
+    OUTLINE = auto()
+    DETECTION = auto()
+    """A program found it, as it does cells."""
+    BOX = auto()
+    """Something lies in it, but nobody has said where."""
+    CORE = auto()
+    """A place on a tissue microarray."""
 
 
 @dataclass(frozen=True)
@@ -29,8 +41,10 @@ class Shape:
 
     title: str | None = None
     """Its own name."""
-    is_detection: bool = False
-    """Whether a program found it, as it does cells."""
+    kind: ShapeKind = ShapeKind.OUTLINE
+    nucleus: Geometry | None = None
+    """Of a cell."""
+    provenance: Provenance | None = None
 
     @property
     def name(self) -> str:
@@ -48,6 +62,10 @@ class Sheet:
     """The width and height that the file expects."""
     exhaustive: bool = False
     """Whether the format promises that every object is marked."""
+    records: Sequence[Record] = ()
+    """If Dubito wrote it: where it is labelled, and by whom."""
+    frame: int = 0
+    """Of a format that has a sheet for each."""
 
 
 @dataclass(frozen=True)

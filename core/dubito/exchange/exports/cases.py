@@ -3,11 +3,12 @@
 from pathlib import Path
 
 from dubito.errors import DubitoError
-from dubito.exchange.exports.destination import writing_into
+from dubito.exchange.exports.destination import StoppedError, writing_into
+from dubito.exchange.exports.naming import Naming
 from dubito.exchange.exports.nuclei import write_nuclei
 from dubito.exchange.exports.reports import ExportReport
 from dubito.exchange.exports.scores import TABLES, UNREAD, write_scores
-from dubito.exchange.names import frame_stem, output_stems, table_name
+from dubito.exchange.names import frame_stem
 from dubito.exchange.options import ExportFormat
 from dubito.learning.cases.assessor import Assessor
 from dubito.learning.cases.worklist import worklist
@@ -23,41 +24,42 @@ def export_cases(
     study: Study,
     form: ExportFormat,
     folder: Path,
+    naming: Naming,
     progress: Progress = unwatched,
 ) -> ExportReport:
     """A signed case is given as it was signed, and any other as it stands."""
-    assessor, images = Assessor(study), study.catalogue.images()
+    assessor, export = Assessor(study), naming.export_key(form)
     if form is ExportFormat.NUCLEI and assessor.scheme.kind is Kind.AREAS:
         raise DubitoError("This study measures areas, and has no nuclei. Export it as geojson.")
-    paths = [image.path for image in images]
-    stems = dict(zip((image.id for image in images), output_stems(paths), strict=True))
     report = ExportReport(unread=len(study.unread.all()))
     if form is ExportFormat.SCORES:
         if listed := sorted(worklist(study, progress), key=lambda entry: entry.case.id):
-            names = [table_name(e.case.image.path, stems[e.case.image.id]) for e in listed]
-            with writing_into(folder, [*TABLES, UNREAD], paths):
-                write_scores(folder, study, listed, names)
+            with writing_into(folder, export, [*TABLES, UNREAD]) as scratch:
+                write_scores(scratch, study, listed, naming)
         report.cases, report.unsigned = len(listed), sum(not entry.result for entry in listed)
         return report
     counted, signed = study.counts.stamps(), study.results.standing()
     cases = study.cases.all()
     files = {
-        case: frame_stem(stems[case.image.id], case.frame, case.image.frames) + _SUFFIXES[form]
+        case: frame_stem(naming.of(case.image).stem, case.frame, case.image.frames)
+        + _SUFFIXES[form]
         for case in cases
         if case.id in counted or case.id in signed
     }
-    with writing_into(folder, files.values(), paths):
+    with writing_into(folder, export, files.values()) as scratch:
         for case, name in files.items():
             if not progress(report.cases, len(files)):
-                break
+                raise StoppedError
             if form is ExportFormat.NUCLEI:
                 write_nuclei(
-                    folder / name, case, assessor.sheet(case), status(case, signed.get(case.id))
+                    scratch / name, case, assessor.sheet(case), status(case, signed.get(case.id))
                 )
             else:
                 from dubito.reports.case_report import case_report
 
-                (folder / name).write_bytes(case_report(study, case, assessor.sheet(case)))
+                pseudonym = naming.of(case.image).short if naming.uses_pseudonyms else None
+                content = case_report(study, case, assessor.sheet(case), pseudonym)
+                (scratch / name).write_bytes(content)
             report.cases += 1
             report.unsigned += case.id not in signed
     report.uncounted = len(cases) - len(files)

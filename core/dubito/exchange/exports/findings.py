@@ -9,11 +9,20 @@ import tifffile
 
 from dubito.editing.findings import Findings, Presence, having
 from dubito.errors import DubitoError, UnreadableFileError
-from dubito.exchange.exports.destination import writing_into
+from dubito.exchange.exports.destination import StoppedError, writing_into
+from dubito.exchange.exports.naming import Naming
 from dubito.exchange.exports.reports import ExportReport
-from dubito.exchange.finding_cells import PROVENANCE_COLUMNS, UNSURE_WORD, column_name
-from dubito.exchange.names import frame_stem, output_stems, table_name
+from dubito.exchange.finding_cells import (
+    AS_EXPORTED,
+    PROVENANCE_COLUMNS,
+    UNSURE_WORD,
+    column_name,
+    summary,
+)
+from dubito.exchange.names import frame_stem
 from dubito.exchange.options import ExportFormat
+from dubito.exchange.provenance import Provenance
+from dubito.exchange.sidecars import LABELS, PREDICTIONS
 from dubito.exchange.tables import write_table
 from dubito.geometry import Rect
 from dubito.learning.findings.prediction import Estimates, FindingsPrediction
@@ -26,7 +35,7 @@ from dubito.study.records import Item, Problem
 from dubito.study.study import Study
 from dubito.study.vocabulary import Origin
 
-LABELS, PREDICTIONS, MAPS = "labels.csv", "predictions.csv", "activation"
+MAPS = "activation"
 _MAP_SIDE = 256
 _CELLS = {Presence.PRESENT: 1, Presence.ABSENT: 0, Presence.UNSURE: UNSURE_WORD}
 
@@ -78,34 +87,39 @@ class PredictionTable:
 
 
 def export_findings(
-    study: Study, form: ExportFormat, folder: Path, with_predictions: bool, progress: Progress
+    study: Study,
+    form: ExportFormat,
+    folder: Path,
+    with_predictions: bool,
+    naming: Naming,
+    progress: Progress,
 ) -> ExportReport:
     """Predictions go in a table of their own, so that none is ever imported as a label."""
     if form not in (ExportFormat.CSV, ExportFormat.UNCERTAINTY):
         raise DubitoError("A study of whole images is exported as csv, or as uncertainty.")
     with_maps, report = form is ExportFormat.UNCERTAINTY, ExportReport(drafts=study.drafts.count())
     items = study.items.several(sorted(study.queues.review(Filter(None))))
-    paths = [image.path for image in study.catalogue.images()]
-    stems = dict(zip(paths, output_stems(paths), strict=True))
     labelled = [] if with_maps else [item for item in items if item.revision_id]
     others = [i for i in items if with_maps or (with_predictions and not i.revision_id)]
-    others = [item for item in others if not item.is_spot_check]
+    others = [item for item in others if not item.hides_model]
     if not labelled and not others:
         raise DubitoError("This study has no labels to export yet.")
     if others:
         version, task, model = model_in_use(study)
-    with writing_into(folder, (LABELS, PREDICTIONS, MAPS), paths):
+    names = {LABELS: labelled, PREDICTIONS: others, MAPS: with_maps}
+    with writing_into(folder, naming.export_key(form), [k for k in names if names[k]]) as scratch:
         if labelled:
-            _write_labels(study, folder, labelled, stems)
+            _write_labels(study, scratch, labelled, naming)
             report.labels = len(labelled)
             report.by_model = sum(item.origin is Origin.MODEL for item in labelled)
+            report.disputed = sum(item.is_disputed for item in labelled)
         if not others:
             return report
         table = PredictionTable(study, version.id)
         found = each_prediction(study, task, model, (item.id for item in others), with_maps)
         for done, (item, prediction) in enumerate(filter(None, found)):
             if not progress(done, len(others)):
-                break
+                raise StoppedError
             try:
                 if isinstance(prediction, UnreadableFileError):
                     raise prediction
@@ -113,17 +127,17 @@ def export_findings(
             except UnreadableFileError as error:
                 report.problems.append(Problem(item.path, str(error)))
                 continue
-            stem = stems[item.path]
-            table.add(table_name(item.path, stem), item.frame, prediction, split=item.split)
+            name = naming.of(item.image)
+            table.add(name.short, item.frame, prediction, split=item.split)
             if prediction.maps:
-                name = frame_stem(stem, item.frame, item.image.frames)
-                _write_maps(folder / MAPS / f"{name}.tif", study, item.level0, prediction)
-        table.write(folder)
+                stem = frame_stem(name.stem, item.frame, item.image.frames)
+                _write_maps(scratch / MAPS / f"{stem}.tif", study, item.level0, prediction)
+        table.write(scratch)
     report.predictions, report.caveat = len(table.rows), unseen_classes(version, study.classes)
     return report
 
 
-def _write_labels(study: Study, folder: Path, items: list[Item], stems: dict[Path, str]) -> None:
+def _write_labels(study: Study, folder: Path, items: list[Item], naming: Naming) -> None:
     labels = {label.item_id: label for label in study.labels.in_force()}
     revisions = study.labels.revisions([label.revision_id for label in labels.values()])
     findings = (f for label in labels.values() for f in label.findings.values())
@@ -134,23 +148,20 @@ def _write_labels(study: Study, folder: Path, items: list[Item], stems: dict[Pat
     for item in items:
         if (label := labels.get(item.id)) is None:
             continue  # It was withdrawn a moment ago.
-        said = revisions[label.revision_id]
-        time = said.created_at.isoformat(timespec="seconds")
-        rows.append(
-            (
-                table_name(item.path, stems[item.path]),
-                *_cells(study, label.findings, staining),
-                *(
-                    item.frame + 1,
-                    item.id,
-                    item.split,
-                    said.origin,
-                    said.rater,
-                    said.version_id,
-                    time,
-                ),
-            )
+        said = naming.stamped(
+            Provenance.of(revisions[label.revision_id], item.is_disputed), item.image
         )
+        about = vars(said) | {
+            "frame": item.frame + 1,
+            "item": item.id,
+            "split": item.split,
+            "disputed": int(said.disputed),
+            "prediction_shown": int(said.prediction_shown),
+            "image_path": said.image,
+            AS_EXPORTED: summary(label.findings, study.classes),
+        }
+        cells = _cells(study, label.findings, staining)
+        rows.append((naming.of(item.image).short, *cells, *(about[k] for k in PROVENANCE_COLUMNS)))
     columns = ["label"] if study.settings.exclusive else header
     write_table(folder / LABELS, ("file", *columns, *PROVENANCE_COLUMNS), rows)
 

@@ -5,8 +5,9 @@ from pathlib import Path
 
 import numpy as np
 
+from dubito.exchange.exports.naming import Naming
 from dubito.exchange.exports.pieces import Piece, Writer
-from dubito.exchange.names import table_name
+from dubito.exchange.sidecars import LABELS
 from dubito.exchange.tables import write_table
 from dubito.quantify.objects import centred_in, main_classes, number_objects
 from dubito.study.records import StoredImage, StudyClass
@@ -14,19 +15,18 @@ from dubito.study.records import StoredImage, StudyClass
 _COLUMNS = (
     *("file", "item", "frame", "x", "y", "width", "height", "split"),
     *("class", "objects", "area_px", "area_mm2", "labelled_px"),
-    *("origin", "rater", "model_version", "time", "dhc"),
+    *("origin", "rater", "model_version", "time", "dhc", "disputed"),
 )
 
 
 class MeasurementWriter(Writer):
-    FILE = "labels.csv"
-
-    def __init__(self, folder: Path, classes: Sequence[StudyClass]) -> None:
+    def __init__(self, folder: Path, classes: Sequence[StudyClass], naming: Naming) -> None:
         super().__init__(folder, classes)
+        self._naming = naming
         self._rows: list[tuple[object, ...]] = []
 
     def names(self, stem: str) -> list[str]:
-        return [self.FILE]
+        return [LABELS]
 
     def write(
         self, image: StoredImage, stem: str, pieces: Iterable[Piece]
@@ -36,7 +36,7 @@ class MeasurementWriter(Writer):
             pixel, said = piece.level0.area / piece.class_ids.size, piece.provenance
             ids = number_objects(piece.class_ids, piece.objects)
             where = (
-                table_name(image.path, stem),
+                self._naming.of(image).short,
                 piece.item_id,
                 piece.frame + 1,
                 *vars(piece.level0).values(),
@@ -50,8 +50,8 @@ class MeasurementWriter(Writer):
                 count = np.count_nonzero(own == study_class.id)
                 amounts = count, area, mm2 and float(f"{area * mm2:.6g}"), labelled
                 source = said.origin, said.rater, said.model_version, said.time, piece.dhc
-                self._rows.append((*where, study_class.name, *amounts, *source))
-            yield piece, self.FILE
+                self._rows.append((*where, study_class.name, *amounts, *source, int(said.disputed)))
+            yield piece, LABELS
 
     def finish(self) -> None:
-        write_table(self.folder / self.FILE, _COLUMNS, self._rows)
+        write_table(self.folder / LABELS, _COLUMNS, self._rows)

@@ -14,6 +14,7 @@ from dubito.quantify.nuclei import Verdict, outlines, perimeters, stable_ids
 from dubito.quantify.sheet import Sheet
 from dubito.reports.overlays import BY_GRADE, EXCLUDED, IGNORED, INCLUDED
 from dubito.study.cases import Case
+from dubito.study.vocabulary import Origin
 
 _CLASSES = "Negative", "1+", "2+", "3+", "Ignore*"
 """QuPath's own names, so that it works out the same percentage and H-score."""
@@ -24,7 +25,9 @@ def write_nuclei(path: Path, case: Case, sheet: Sheet, status: str) -> None:
     with path.open("w", encoding="ascii") as file:
         file.write('{"type":"FeatureCollection","features":[')
         for number, feature in enumerate(_features(case, sheet)):
-            feature["properties"]["metadata"] = {"result": status}
+            is_found = feature["properties"]["objectType"] == "detection"
+            origin = {"origin": Origin.PREDICTED} if is_found else {}
+            feature["properties"]["metadata"] = {"result": status, **origin}
             file.write(",\n"[not number :] + json.dumps(feature, separators=(",", ":")))
         file.write("]}\n")
 

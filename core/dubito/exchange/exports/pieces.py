@@ -2,27 +2,17 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
 
 from dubito.editing.raster import resized
+from dubito.exchange.provenance import Provenance, Record
 from dubito.geometry import Rect
 from dubito.learning.segment.prediction import MaskPrediction
 from dubito.study.records import StoredImage, StudyClass
-
-PREDICTED = "predicted"
-
-
-@dataclass(frozen=True)
-class Provenance:
-    origin: str
-    """An `Origin`, or PREDICTED."""
-    rater: str | None = None
-    model_version: int | None = None
-    time: str | None = None
-    complete: bool = True
+from dubito.study.vocabulary import Origin
 
 
 @dataclass(frozen=True)
@@ -45,10 +35,19 @@ class Piece:
     def predicted(
         cls, frame: int, level0: Rect, prediction: MaskPrediction, version_id: int
     ) -> "Piece":
-        provenance = Provenance(PREDICTED, model_version=version_id)
+        provenance = Provenance(Origin.PREDICTED, model_version=version_id)
         mask, objects, maps = prediction.mask, prediction.objects, prediction.maps
         dhc, unfamiliar = prediction.score.dhc, prediction.score.unfamiliar
         return cls(frame, level0, mask, provenance, objects, maps, dhc, unfamiliar=unfamiliar)
+
+    @property
+    def record(self) -> Record:
+        return Record(self.frame, self.level0, self.provenance)
+
+    def written_as(self, checksum: str) -> "Piece":
+        """What a table needs of it, without its rasters."""
+        provenance = replace(self.provenance, checksum=checksum)
+        return replace(self, provenance=provenance, class_ids=np.empty(0), objects=None, maps={})
 
     def paste(self, raster: np.ndarray, onto: np.ndarray) -> None:
         """Put one of its rasters in place on an array of the image's own size."""

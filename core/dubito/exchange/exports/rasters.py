@@ -1,6 +1,6 @@
 """Class masks, object masks and uncertainty maps as picture files."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby
 
 import numpy as np
@@ -13,6 +13,8 @@ from dubito.exchange.mask_files import (
     write_plane,
 )
 from dubito.exchange.names import frame_stem
+from dubito.exchange.provenance import raster_checksum
+from dubito.exchange.sidecars import CLASSES, MAP_FOLDERS, MASKS, OBJECTS
 from dubito.exchange.tables import write_table
 from dubito.geometry import Rect
 from dubito.quantify.objects import number_objects, renumbered
@@ -20,7 +22,6 @@ from dubito.study.records import StoredImage
 
 WHOLE_UP_TO_PIXELS = 40_000_000
 """A larger image is written field by field, as `<stem>_x<left>_y<top>`."""
-MAP_FOLDERS = {"entropy": "uncertainty", "aleatoric": "aleatoric", "epistemic": "epistemic"}
 
 
 def is_written_whole(bounds: Rect) -> bool:
@@ -30,8 +31,10 @@ def is_written_whole(bounds: Rect) -> bool:
 class RasterWriter(Writer):
     """Writes the masks, and the maps too where the pieces have them."""
 
-    def names(self, stem: str) -> list[str]:
-        return ["classes.csv", "masks", "objects", *MAP_FOLDERS.values()]
+    NAMES = CLASSES, MASKS, OBJECTS, *MAP_FOLDERS.values()
+
+    def names(self, stem: str) -> Sequence[str]:
+        return self.NAMES
 
     def write(
         self, image: StoredImage, stem: str, pieces: Iterable[Piece]
@@ -49,21 +52,20 @@ class RasterWriter(Writer):
             for piece in of_frame:
                 field = f"{name}_x{piece.level0.x}_y{piece.level0.y}"
                 ids = number_objects(piece.class_ids, piece.objects)
-                self._save(field, piece.class_ids, ids, piece.maps)
-                yield piece, f"masks/{field}.png"
+                written = piece.written_as(_checksum(piece.class_ids, ids))
+                yield from self._save(field, piece.class_ids, ids, piece.maps, [written])
 
     def finish(self) -> None:
         numbered = ((study_class.id, study_class.name) for study_class in self.classes)
         gap = not_labelled_value(self.classes[-1].id), "not labelled"
-        write_table(
-            self.folder / "classes.csv", ("value", "class"), [(0, "background"), *numbered, gap]
-        )
+        write_table(self.folder / CLASSES, ("value", "class"), [(0, "background"), *numbered, gap])
 
     def _write_whole(
         self, bounds: Rect, name: str, pieces: Iterable[Piece]
     ) -> Iterator[tuple[Piece, str]]:
         class_ids, known = blank(bounds.shape), None
         maps: dict[str, np.ndarray] = {}
+        pasted = []
         for piece in pieces:
             piece.paste(piece.class_ids, class_ids)
             if piece.objects is not None:
@@ -73,8 +75,13 @@ class RasterWriter(Writer):
                 if key not in maps:
                     maps[key] = np.full(bounds.shape, np.nan, np.float16)
                 piece.paste(values, maps[key])
-            yield piece, f"masks/{name}.png"
-        self._save(name, class_ids, renumbered(number_objects(class_ids, known)), maps)
+            pasted.append(piece.written_as(""))
+        ids = renumbered(number_objects(class_ids, known))
+        written = [
+            piece.written_as(_checksum(class_ids[piece.level0.slices], ids[piece.level0.slices]))
+            for piece in pasted
+        ]
+        return self._save(name, class_ids, ids, maps, written)
 
     def _save(
         self,
@@ -82,8 +89,16 @@ class RasterWriter(Writer):
         class_ids: np.ndarray,
         objects: np.ndarray,
         maps: dict[str, np.ndarray],
-    ) -> None:
-        write_class_mask(self.folder / "masks" / f"{name}.png", class_ids, self.classes)
-        write_plane(self.folder / "objects" / f"{name}.tif", objects)
+        pieces: list[Piece],
+    ) -> Iterator[tuple[Piece, str]]:
+        mask, records = f"{MASKS}/{name}.png", [piece.record for piece in pieces]
+        write_class_mask(self.folder / mask, class_ids, self.classes, records)
+        write_plane(self.folder / OBJECTS / f"{name}.tif", objects, records)
         for key, values in maps.items():
             write_plane(self.folder / MAP_FOLDERS[key] / f"{name}.tif", values.astype(np.float32))
+        return ((piece, mask) for piece in pieces)
+
+
+def _checksum(class_ids: np.ndarray, objects: np.ndarray) -> str:
+    """Either file may be imported."""
+    return f"{raster_checksum(class_ids.clip(-1))} {raster_checksum(objects)}"

@@ -10,6 +10,8 @@ class ExportReport:
     labels: int = 0
     by_model: int = 0
     """Of the labels, those that were accepted unseen."""
+    disputed: int = 0
+    """Of the labels, those that another rater disagrees with."""
     predictions: int = 0
     partial: int = 0
     """Labels in which some pixels are not labelled."""

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+from dubito.exchange.exports.naming import Naming
 from dubito.exchange.tables import write_table
 from dubito.learning.cases.assessor import scheme_of
 from dubito.learning.cases.worklist import Entry
@@ -32,7 +33,7 @@ _BASIS = (
 )
 
 
-def write_scores(folder: Path, study: Study, listed: Sequence[Entry], names: Sequence[str]) -> None:
+def write_scores(folder: Path, study: Study, listed: Sequence[Entry], naming: Naming) -> None:
     measures = [*_COUNTS, *(end for name in _NAMES.values() for end in _ranged(name))]
     if scheme_of(study).kind is Kind.AREAS:
         classes = dict.fromkeys(c.name for c in study.classes)
@@ -42,15 +43,14 @@ def write_scores(folder: Path, study: Study, listed: Sequence[Entry], names: Seq
             measures += [f"area_mm2_{name}", f"area_px_{name}", *_ranged(f"percent_{name}")]
     measures += ["area_mm2", "area_px", "counted_percent"]
     cases, regions = [], []
-    for entry, name in zip(listed, names, strict=True):
-        where: Row = {"file": name, "frame": entry.case.frame + 1}
+    for entry in listed:
+        where: Row = {"file": naming.of(entry.case.image).short, "frame": entry.case.frame + 1}
         score = entry.result.score if entry.result else entry.score
         cases.append(where | _case(entry, score, study.is_synthetic(entry.case.image)))
         stands = entry.result is None or entry.result.signature.decision is Decision.ACCEPTED
         where["status"] = cases[-1]["status"]
         regions += [where | row for row in _regions(score, stands)] if score else []
-    (folder / UNREAD).unlink(missing_ok=True)
-    if problems := study.unread.all():
+    if (problems := study.unread.all()) and not naming.uses_pseudonyms:
         write_table(
             folder / UNREAD, ["file", "reason"], [(p.path.name, p.reason) for p in problems]
         )

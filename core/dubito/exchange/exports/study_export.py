@@ -1,21 +1,25 @@
 """Exporting a study's labels, and its predictions if asked, with where each came from."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator
-from dataclasses import replace
+from collections.abc import Iterable, Iterator
+from dataclasses import asdict, replace
+from itertools import count
 from pathlib import Path
 
+from dubito.editing.raster import NOT_SURE
 from dubito.errors import DubitoError, UnreadableFileError
 from dubito.exchange.exports.cases import export_cases
-from dubito.exchange.exports.destination import writing_into
+from dubito.exchange.exports.destination import StoppedError, writing_into
 from dubito.exchange.exports.findings import export_findings
 from dubito.exchange.exports.measurements import MeasurementWriter
-from dubito.exchange.exports.pieces import PREDICTED, Piece, Provenance, Writer
+from dubito.exchange.exports.naming import Naming
+from dubito.exchange.exports.pieces import Piece, Writer
 from dubito.exchange.exports.rasters import RasterWriter
 from dubito.exchange.exports.reports import ExportReport
 from dubito.exchange.exports.vectors import CocoWriter, GeoJsonWriter
-from dubito.exchange.names import output_stems, table_name
-from dubito.exchange.options import ExportFormat
+from dubito.exchange.options import ExportChoices, ExportFormat
+from dubito.exchange.provenance import Provenance
+from dubito.exchange.sidecars import provenance_table
 from dubito.exchange.tables import write_table
 from dubito.learning.readiness import model_in_use
 from dubito.learning.segment.prediction import predict_item
@@ -28,117 +32,128 @@ from dubito.study.vocabulary import Origin
 
 _COLUMNS = (
     *("file", "output", "item", "frame", "x", "y", "width", "height", "split"),
-    *("origin", "rater", "model_version", "time", "complete", "dhc"),
+    *("origin", "rater", "model_version", "time", "complete", "dhc", "disputed"),
+    *("prediction_shown", "unsure", "image_path", "fingerprint", "study", "checksum"),
 )
-
-
-def needs_model(form: ExportFormat, with_predictions: bool) -> bool:
-    return with_predictions or form is ExportFormat.UNCERTAINTY
 
 
 def export_study(
     study: Study,
     form: ExportFormat,
     folder: Path,
-    with_predictions: bool = False,
+    choices: ExportChoices | None = None,
     progress: Progress = unwatched,
 ) -> ExportReport:
-    """`with_predictions` adds the model's answer for each item that has no label."""
+    choices = choices or ExportChoices()
+    if choices.for_archive and (choices.pseudonyms or form is not ExportFormat.DICOM_SEG):
+        raise DubitoError("Only DICOM SEG under the images’ own names is for an archive.")
+    naming = Naming(study, choices.pseudonyms)
     if form.of_cases:
-        return export_cases(study, form, folder, progress)
+        return export_cases(study, form, folder, naming, progress)
     if study.settings.whole_images:
-        return export_findings(study, form, folder, with_predictions, progress)
-    if needs_model(form, with_predictions):
+        return export_findings(study, form, folder, choices.with_predictions, naming, progress)
+    return _export_masks(study, form, folder, choices, naming, progress)
+
+
+def _export_masks(
+    study: Study,
+    form: ExportFormat,
+    folder: Path,
+    choices: ExportChoices,
+    naming: Naming,
+    progress: Progress,
+) -> ExportReport:
+    with_maps = form is ExportFormat.UNCERTAINTY
+    if with_maps or choices.with_predictions:
         ids = study.queues.review(Filter(None))
         version, _, model = model_in_use(study)
-    elif not (ids := [label.item_id for label in study.labels.in_force()]):
+    elif not (ids := [label.item_id for label in study.labels.current()]):
         raise DubitoError("This study has no labels to export yet.")
     by_image: dict[int, list[Item]] = defaultdict(list)
     for item in sorted(
         study.items.several(ids), key=lambda i: (i.image.id, i.frame, i.level0.y, i.level0.x)
     ):
         by_image[item.image.id].append(item)
-    images = study.catalogue.images()
-    stems = dict(
-        zip((image.id for image in images), output_stems([i.path for i in images]), strict=True)
-    )
-    report = ExportReport(drafts=study.drafts.count())
-    done = 0
+    report, done = ExportReport(drafts=study.drafts.count()), count()
 
     def pieces(items: Iterable[Item]) -> Iterator[Piece]:
-        nonlocal done
         for item in items:
-            if not progress(done, len(ids)):
-                return
-            done += 1
-            if item.revision_id is None or form is ExportFormat.UNCERTAINTY:
+            if not progress(next(done), len(ids)):
+                raise StoppedError
+            if with_maps or (item.revision_id is None and choices.with_predictions):
                 piece = Piece.predicted(
                     item.frame, item.level0, finish(predict_item(study, model, item)), version.id
                 )
-                piece = piece if form is ExportFormat.UNCERTAINTY else replace(piece, maps={})
+                piece = piece if with_maps else replace(piece, maps={})
             else:
                 piece = _label_of(study, item)
-            yield replace(piece, item_id=item.id, split=item.split)
+            provenance = naming.stamped(piece.provenance, item.image)
+            yield replace(piece, provenance=provenance, item_id=item.id, split=item.split)
 
-    writer = _writer_for(form)(folder, study.classes)
-    table = f"provenance-{form}.csv"
-    names = [table, *(name for image_id in by_image for name in writer.names(stems[image_id]))]
-    rows = []
-    with writing_into(folder, dict.fromkeys(names), (image.path for image in images)):
+    table, rows = provenance_table(form), []
+    stems = {image_id: naming.of(items[0].image).stem for image_id, items in by_image.items()}
+    touched = _writer_for(form, folder, study, choices, naming).names
+    names = {table, *(name for stem in stems.values() for name in touched(stem))}
+    with writing_into(folder, naming.export_key(form), names) as scratch:
+        writer = _writer_for(form, scratch, study, choices, naming)
         for image_id, items in by_image.items():
-            if not progress(done, len(ids)):
-                break
+            image = items[0].image
             try:
-                if items[0].path.exists():
-                    require_unchanged(items[0].image)
-                written = writer.write(items[0].image, stems[image_id], pieces(items))
-                rows += [
-                    _row(table_name(items[0].path, stems[image_id]), piece, output)
-                    for piece, output in written
-                ]
+                if image.path.exists():
+                    require_unchanged(image)
+                written = writer.write(image, stems[image_id], pieces(items))
+                rows += [_row(naming.of(image).short, piece, output) for piece, output in written]
             except UnreadableFileError as error:
-                report.problems.append(Problem(items[0].path, str(error)))
-        writer.finish()
-        write_table(folder / table, _COLUMNS, ([row[name] for name in _COLUMNS] for row in rows))
-    report.predictions = sum(row["origin"] == PREDICTED for row in rows)
+                report.problems.append(Problem(image.path, str(error)))
+        if rows:
+            writer.finish()
+            write_table(scratch / table, _COLUMNS, ([row[k] for k in _COLUMNS] for row in rows))
+    report.predictions = sum(row["origin"] == Origin.PREDICTED for row in rows)
     report.labels = len(rows) - report.predictions
     report.by_model = sum(row["origin"] == Origin.MODEL for row in rows)
     report.partial = sum(not row["complete"] for row in rows)
+    report.disputed = sum(bool(row["disputed"]) for row in rows)
     return report
 
 
-def _writer_for(form: ExportFormat) -> Callable[..., Writer]:
-    if form is ExportFormat.DICOM_SEG:
-        from dubito.exchange.exports.dicom_seg import DicomSegWriter
+def _writer_for(
+    form: ExportFormat, folder: Path, study: Study, choices: ExportChoices, naming: Naming
+) -> Writer:
+    match form:
+        case ExportFormat.DICOM_SEG:
+            from dubito.exchange.exports.dicom_seg import DicomSegWriter
 
-        return DicomSegWriter
-    writers = {
-        ExportFormat.GEOJSON: GeoJsonWriter,
-        ExportFormat.COCO: CocoWriter,
-        ExportFormat.CSV: MeasurementWriter,
-    }
-    return writers.get(form, RasterWriter)
+            return DicomSegWriter(folder, study.classes, choices.for_archive)
+        case ExportFormat.GEOJSON:
+            return GeoJsonWriter(folder, study.classes)
+        case ExportFormat.COCO:
+            return CocoWriter(folder, study.classes, naming)
+        case ExportFormat.CSV:
+            return MeasurementWriter(folder, study.classes, naming)
+    return RasterWriter(folder, study.classes)
 
 
 def _label_of(study: Study, item: Item) -> Piece:
-    revision = next(r for r in study.labels.history(item.id) if r.id == item.revision_id)
+    revision = next(r for r in study.labels.history(item.id) if r.id == item.current_id)
     raster = study.labels.raster(revision.id)
-    time = revision.created_at.isoformat(timespec="seconds")
-    provenance = Provenance(
-        revision.origin, revision.rater, revision.version_id, time, bool(raster.min() >= 0)
+    provenance = replace(
+        Provenance.of(revision, item.is_disputed),
+        complete=bool(raster.min() >= 0),
+        unsure=bool(raster.min() == NOT_SURE),
     )
     return Piece(item.frame, item.level0, raster, provenance, study.labels.objects(revision.id))
 
 
 def _row(name: str, piece: Piece, output: str) -> dict[str, object]:
+    said = {k: int(v) if isinstance(v, bool) else v for k, v in asdict(piece.provenance).items()}
     return {
         "file": name,
+        "image_path": piece.provenance.image,
         "output": output,
         "item": piece.item_id,
         "frame": piece.frame + 1,
         **vars(piece.level0),
         "split": piece.split,
-        **vars(piece.provenance),
-        "complete": int(piece.provenance.complete),
+        **said,
         "dhc": piece.dhc,
     }

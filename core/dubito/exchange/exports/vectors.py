@@ -1,9 +1,9 @@
 """Objects as outlines: QuPath GeoJSON and COCO."""
 
 import json
-from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import groupby
 from pathlib import Path
 from typing import Any
 
@@ -13,9 +13,12 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 from shapely import Geometry, affinity
 
-from dubito.exchange.exports.pieces import Piece, Provenance, Writer
-from dubito.exchange.names import table_name
-from dubito.outlines import trace_objects, without_holes
+from dubito.exchange.annotations.notes import image_note, shape_note
+from dubito.exchange.exports.naming import Naming
+from dubito.exchange.exports.pieces import Piece, Writer
+from dubito.exchange.found_outlines import interior
+from dubito.exchange.provenance import Record, outline_checksum
+from dubito.outlines import trace, trace_objects, without_holes
 from dubito.quantify.objects import number_objects
 from dubito.study.records import StoredImage, StudyClass
 
@@ -27,20 +30,47 @@ class _Object:
     class_id: int
     known_id: int
     at_border: bool
-    sources: tuple[Provenance, ...]
-
-    def provenance(self) -> dict[str, str]:
-        """An object that crosses fields names every source that it has."""
-        found = {
-            name: ", ".join(dict.fromkeys(str(v) for s in self.sources if (v := getattr(s, name))))
-            for name in ("origin", "rater", "model_version", "time")
-        }
-        return {name: words for name, words in found.items() if words}
+    sources: tuple[int, ...]
+    """The places, among its image's pieces, of those that it lies in."""
 
 
-def _objects_of(piece: Piece) -> Iterator[_Object]:
+@dataclass(frozen=True)
+class _Traced:
+    """The labels of one image."""
+
+    objects: list[_Object]
+    pieces: list[Piece]
+    records: list[Record]
+
+    def note_on(self, found: _Object) -> dict[str, str]:
+        return shape_note([self.records[k] for k in found.sources])
+
+
+def _traced(pieces: Iterable[Piece]) -> _Traced:
+    objects: list[_Object] = []
+    light, gaps = [], []
+    for number, piece in enumerate(pieces):
+        objects += _objects_of(piece, number)
+        gap = None if piece.provenance.complete else trace(piece.class_ids < 0)
+        gaps.append(gap and affinity.affine_transform(gap, _placement(piece)))
+        light.append(piece.written_as(""))
+    objects, written = _joined(objects), []
+    tree = shapely.STRtree([found.geometry for found in objects])
+    for piece in light:
+        near = (objects[k] for k in tree.query(interior(piece.level0), "intersects"))
+        here = [(str(o.class_id), o.geometry) for o in near if o.frame == piece.frame]
+        written.append(piece.written_as(outline_checksum(here)))
+    records = [replace(p.record, unlabelled=gap) for p, gap in zip(written, gaps, strict=True)]
+    return _Traced(objects, written, records)
+
+
+def _placement(piece: Piece) -> list[float]:
     rect, (height, width) = piece.level0, piece.class_ids.shape
-    placement = [rect.width / width, 0, 0, rect.height / height, rect.x, rect.y]
+    return [rect.width / width, 0, 0, rect.height / height, rect.x, rect.y]
+
+
+def _objects_of(piece: Piece, number: int) -> Iterator[_Object]:
+    (height, width), placement = piece.class_ids.shape, _placement(piece)
     ids = number_objects(piece.class_ids, piece.objects)
     known = set() if piece.objects is None else set(np.unique(piece.objects[ids == piece.objects]))
     for class_id in np.unique(piece.class_ids[piece.class_ids > 0]).tolist():
@@ -52,7 +82,7 @@ def _objects_of(piece: Piece) -> Iterator[_Object]:
                 class_id,
                 object_id if object_id in known else 0,
                 left == 0 or top == 0 or right == width or bottom == height,
-                (piece.provenance,),
+                (number,),
             )
 
 
@@ -93,16 +123,20 @@ class GeoJsonWriter(Writer):
     def write(
         self, image: StoredImage, stem: str, pieces: Iterable[Piece]
     ) -> Iterator[tuple[Piece, str]]:
-        objects: list[_Object] = []
-        for piece in pieces:
-            objects += _objects_of(piece)
-            yield piece, f"{stem}.geojson"
+        traced, name = _traced(pieces), f"{stem}.geojson"
         classes = {study_class.id: study_class for study_class in self.classes}
-        features = [_feature(found, image, classes[found.class_id]) for found in _joined(objects)]
-        _dump(self.folder / f"{stem}.geojson", {"type": "FeatureCollection", "features": features})
+        features = [
+            _feature(found, image, classes[found.class_id], traced.note_on(found))
+            for found in traced.objects
+        ]
+        collection = {"type": "FeatureCollection", "features": features}
+        _dump(self.folder / name, collection | image_note(traced.records))
+        return ((piece, name) for piece in traced.pieces)
 
 
-def _feature(found: _Object, image: StoredImage, study_class: StudyClass) -> dict[str, Any]:
+def _feature(
+    found: _Object, image: StoredImage, study_class: StudyClass, note: dict[str, str]
+) -> dict[str, Any]:
     # QuPath counts from the corner of the scanned area.
     moved = affinity.translate(found.geometry, -image.origin[0], -image.origin[1])
     z, t = image.planes.depth_and_time(found.frame, image.frames)
@@ -116,7 +150,7 @@ def _feature(found: _Object, image: StoredImage, study_class: StudyClass) -> dic
                 "name": study_class.name,
                 "color": list(bytes.fromhex(study_class.colour[1:])),
             },
-            "metadata": found.provenance(),
+            "metadata": note,
         },
     }
 
@@ -124,8 +158,9 @@ def _feature(found: _Object, image: StoredImage, study_class: StudyClass) -> dic
 class CocoWriter(Writer):
     FILE = "coco.json"
 
-    def __init__(self, folder: Path, classes: Sequence[StudyClass]) -> None:
+    def __init__(self, folder: Path, classes: Sequence[StudyClass], naming: Naming) -> None:
         super().__init__(folder, classes)
+        self._naming = naming
         self._images: list[dict[str, Any]] = []
         self._annotations: list[dict[str, Any]] = []
 
@@ -135,26 +170,23 @@ class CocoWriter(Writer):
     def write(
         self, image: StoredImage, stem: str, pieces: Iterable[Piece]
     ) -> Iterator[tuple[Piece, str]]:
-        objects: list[_Object] = []
-        covered: Counter[int] = Counter()
-        for piece in pieces:
-            objects += _objects_of(piece)
-            covered[piece.frame] += piece.level0.area * bool(piece.class_ids.min() >= 0)
-            yield piece, self.FILE
-        image_ids = {}
-        for frame, area in covered.items():
+        traced, image_ids = _traced(pieces), {}
+        for frame, of_frame in groupby(traced.records, lambda record: record.frame):
+            records = list(of_frame)
+            area = sum(record.level0.area for record in records if record.provenance.complete)
             image_ids[frame] = len(self._images) + 1
             self._images.append(
                 {
                     "id": image_ids[frame],
-                    "file_name": table_name(image.path, stem),
+                    "file_name": self._naming.of(image).short,
                     "width": image.bounds.width,
                     "height": image.bounds.height,
                     "frame": frame + 1,
                     "wholly_labelled": area == image.bounds.area,
+                    **image_note(records),
                 }
             )
-        for found in _joined(objects):
+        for found in traced.objects:
             left, top, right, bottom = found.geometry.bounds
             parts = without_holes(found.geometry)
             self._annotations.append(
@@ -168,9 +200,10 @@ class CocoWriter(Writer):
                     "area": found.geometry.area,
                     "bbox": [left, top, right - left, bottom - top],
                     "iscrowd": 0,
-                    "attributes": found.provenance(),
+                    "attributes": traced.note_on(found),
                 }
             )
+        return ((piece, self.FILE) for piece in traced.pieces)
 
     def finish(self) -> None:
         document = {

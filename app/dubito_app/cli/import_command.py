@@ -1,0 +1,152 @@
+"""The command that adds labels. It imports only what it needs."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from dubito.errors import DubitoError
+from dubito.exchange.options import ImportChoices, Unmarked
+from dubito.steps import Progress
+from dubito_app import places, wording
+from dubito_app.cli import console
+from dubito_app.cli.arguments import (
+    DrawnOnOption,
+    FileColumn,
+    MatchByName,
+    NewPatients,
+    Paths,
+    PatientColumn,
+    StudyFolder,
+    chosen_columns,
+)
+
+if TYPE_CHECKING:
+    from dubito.study.study import Study
+
+_SAY_WHAT_IT_MEANS = "Say what each means with --map THEIRS=OURS."
+
+
+def import_(
+    study: StudyFolder,
+    paths: Paths,
+    rater: Annotated[
+        str | None,
+        typer.Option(
+            metavar="NAME", help="Who made the labels that do not say. Default: your login."
+        ),
+    ] = None,
+    rules: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--map",
+            metavar="THEIRS=OURS",
+            help="A class name, mask value, colour (#rrggbb) or *, to a class, background or skip.",
+        ),
+    ] = None,
+    unmarked: Annotated[
+        Unmarked | None,
+        typer.Option(
+            case_sensitive=False, help="Default: background for masks and COCO, else unlabelled."
+        ),
+    ] = None,
+    image: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="The image that they are for, whatever their names."),
+    ] = None,
+    match_by_name: MatchByName = False,
+    drawn_on: DrawnOnOption = None,
+    cell_outlines: Annotated[
+        bool,
+        typer.Option("--cell-outlines", help="Take QuPath's whole cells, and not their nuclei."),
+    ] = False,
+    file_column: FileColumn = None,
+    label_column: Annotated[
+        str | None, typer.Option(metavar="HEADING", help="The table's column of labels.")
+    ] = None,
+    patient_column: PatientColumn = None,
+    new_patients: NewPatients = False,
+    skip_unknown_files: Annotated[
+        bool,
+        typer.Option("--skip-unknown-files", help="Leave out a table's rows for other images."),
+    ] = False,
+) -> None:
+    """Add labels from masks, annotation files, DICOM SEG, tables, or a folder for each class."""
+    from dubito.exchange import class_mapping
+    from dubito.learning.queries import choose_queries
+    from dubito.study.study import Study
+
+    with Study(study) as opened, console.progress_bar("Importing") as progress:
+        of_tables = opened.settings.whole_images
+        choices = ImportChoices(
+            mapping=class_mapping.parsed(rules or [], opened.classes, not of_tables),
+            unmarked=unmarked,
+            drawn_on=drawn_on,
+            cell_outlines=cell_outlines,
+            by_name_alone=match_by_name,
+            columns=chosen_columns(file=file_column, label=label_column, patient=patient_column),
+            new_patients=new_patients,
+            skip_unknown_files=skip_unknown_files,
+        )
+        rater = rater or places.login_name()
+        if of_tables:
+            words = _import_tables(opened, paths, rater, choices)
+        else:
+            words = _import_masks(opened, paths, image, rater, choices, progress)
+        choose_queries(opened)
+    console.say(words)
+
+
+def _import_masks(
+    study: "Study",
+    paths: list[Path],
+    image: Path | None,
+    rater: str,
+    choices: ImportChoices,
+    progress: Progress,
+) -> str:
+    from dubito.exchange.import_survey import survey_files
+    from dubito.exchange.label_import import UnmappedClassesError, import_labels
+
+    survey = survey_files(study, paths, image, progress, choices.by_name_alone)
+    try:
+        report = import_labels(study, survey, rater, choices, progress)
+    except UnmappedClassesError as error:
+        raise DubitoError(f"{error} {_SAY_WHAT_IT_MEANS}") from error
+    console.list_problems(report.problems)
+    if survey.contradicted:
+        console.warn(wording.MATCH_BY_NAME)
+    if not (report.labels or report.by_model or report.unchanged or report.withdrawn):
+        hint = " If the files are for one image, name it with --image." if survey.unnamed else ""
+        raise DubitoError(f"No label was imported.{hint}")
+    words = wording.imported(report)
+    is_foreign = any(not found.records for found in survey.outlines)
+    if report.partial and is_foreign and choices.unmarked is None:
+        words += "\nIf every object is outlined, import again with --unmarked background."
+    return words
+
+
+def _import_tables(study: "Study", paths: list[Path], rater: str, choices: ImportChoices) -> str:
+    from dubito.exchange.finding_cells import NoLabelsError
+    from dubito.exchange.table_import import BadRowsError, MaybePackedError, import_tables
+    from dubito.exchange.tables import MissingColumnsError
+
+    try:
+        report = import_tables(study, paths, rater, choices)
+    except (MissingColumnsError, NoLabelsError) as error:
+        hint = "Name its own with --file-column, --label-column and --patient-column."
+        raise DubitoError(f"{error} {hint}") from error
+    except MaybePackedError as error:
+        raise DubitoError(f"{error} If none of them was, add --new-patients.") from error
+    except BadRowsError as error:
+        console.list_problems(error.rows)
+        hints = {
+            "To import the others, add --skip-unknown-files.": error.usable,
+            wording.MATCH_BY_NAME: error.contradicted,
+            _SAY_WHAT_IT_MEANS: error.unknown_classes,
+        }
+        raise DubitoError(" ".join([str(error), *filter(hints.get, hints)])) from error
+    words = wording.imported_rows(report)
+    if report.blanks_as_absent and report.blank:
+        words += " If blank rows have no finding, import again with --unmarked background."
+    return words

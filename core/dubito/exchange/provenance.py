@@ -1,0 +1,153 @@
+"""Who or what made a label, as it travels in exported files and in the table beside them."""
+
+import hashlib
+import json
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import asdict, dataclass, fields
+from datetime import UTC, datetime
+from typing import Any
+
+import numpy as np
+from shapely import Geometry
+
+from dubito.errors import UnreadableFileError
+from dubito.geometry import Rect
+from dubito.study.records import Revision
+from dubito.study.vocabulary import Origin
+from dubito.text import folded
+
+NOTE = "dubito"
+"""The name of the text chunk or JSON member that holds a file's provenance."""
+
+_AREA_TOLERANCE = 0.002
+_PLACE_TOLERANCE_PIXELS = 0.05
+
+
+@dataclass(frozen=True)
+class Provenance:
+    origin: str
+    """An `Origin`."""
+    rater: str | None = None
+    model_version: int | None = None
+    time: str | None = None
+    complete: bool = True
+    """Whether every pixel is labelled."""
+    unsure: bool = False
+    """Whether those that are not were all marked as doubtful."""
+    prediction_shown: bool = False
+    disputed: bool = False
+    image: str = ""
+    """Its whole name, or its pseudonym."""
+    fingerprint: str = ""
+    study: str = ""
+    checksum: str = ""
+    """Of the marks as they were exported, by which a later edit is noticed."""
+
+    @classmethod
+    def of(cls, revision: Revision, disputed: bool) -> "Provenance":
+        return cls(
+            origin=revision.origin,
+            rater=revision.rater,
+            model_version=revision.version_id,
+            time=revision.created_at.isoformat(timespec="seconds"),
+            prediction_shown=revision.prediction_shown,
+            disputed=disputed,
+        )
+
+    @classmethod
+    def parsed(cls, said: Mapping[str, Any]) -> "Provenance":
+        """From JSON or a table's row. Of several origins, the least trustworthy holds."""
+        text = {f.name: str(said.get(f.name) or "").strip() for f in fields(cls)}
+        origins = [folded(word) for word in text["origin"].split(",")]
+        if not set(origins) <= set(Origin):
+            raise UnreadableFileError(f"Its provenance has the unknown origin “{text['origin']}”.")
+        flags = {name: folded(value) in ("1", "true") for name, value in text.items()}
+        return cls(
+            origin=min(map(Origin, origins), key=trust),
+            rater=text["rater"] or None,
+            model_version=int(text["model_version"]) if text["model_version"].isdecimal() else None,
+            time=text["time"] or None,
+            complete=flags["complete"] or said.get("complete") in (None, ""),
+            unsure=flags["unsure"],
+            prediction_shown=flags["prediction_shown"],
+            disputed=flags["disputed"],
+            image=text["image"],
+            fingerprint=text["fingerprint"],
+            study=text["study"],
+            checksum=text["checksum"],
+        )
+
+    @property
+    def made_at(self) -> datetime | None:
+        """None if a spreadsheet has respelt it."""
+        try:
+            moment = datetime.fromisoformat(self.time or "")
+            return moment.astimezone(UTC)
+        except (ValueError, OverflowError, OSError):
+            return None
+
+
+@dataclass(frozen=True)
+class Record:
+    """The provenance of one rectangle of an image."""
+
+    frame: int
+    level0: Rect
+    provenance: Provenance
+    unlabelled: Geometry | None = None
+    """For outlines, which cannot otherwise tell it from background."""
+
+    @classmethod
+    def parsed(cls, said: Mapping[str, Any], unlabelled: Geometry | None = None) -> "Record":
+        level0 = Rect(*(int(said[name]) for name in ("x", "y", "width", "height")))
+        return cls(int(said["frame"]) - 1, level0, Provenance.parsed(said), unlabelled)
+
+    def as_dict(self) -> dict[str, Any]:
+        return {"frame": self.frame + 1, **vars(self.level0), **asdict(self.provenance)}
+
+
+def trust(origin: str) -> int:
+    """Lowest for what owes most to a model."""
+    order = Origin.PREDICTED, Origin.MODEL, Origin.BULK, Origin.ACCEPTED
+    return order.index(Origin(origin)) if origin in order else len(order)
+
+
+def is_provenance(said: Any) -> bool:
+    """Other programs have an “origin” too, which means something else."""
+    origin = said.get("origin") if isinstance(said, Mapping) else None
+    return isinstance(origin, str) and all(folded(w) in list(Origin) for w in origin.split(","))
+
+
+def note_text(records: Iterable[Record], **more: object) -> str:
+    return json.dumps({NOTE: {"records": [record.as_dict() for record in records], **more}})
+
+
+def raster_checksum(values: np.ndarray) -> str:
+    """It depends on which pixels share a value and not on the values, which converters change."""
+    flat = values.ravel()
+    starts = np.concatenate([[0], np.flatnonzero(flat[1:] != flat[:-1]) + 1]).astype("<i8")
+    _, first, inverse = np.unique(flat[starts], return_index=True, return_inverse=True)
+    digest = hashlib.sha256(starts.tobytes() + first[inverse].astype("<i8").tobytes())
+    return f"r{digest.hexdigest()[:16]}"
+
+
+def outline_checksum(outlines: Sequence[tuple[str, Geometry]]) -> str:
+    """Of named outlines: their number, their centre, and the area of each class."""
+    areas: dict[str, float] = defaultdict(float)
+    for name, geometry in outlines:
+        areas[name] += geometry.area
+    centres = [geometry.centroid.coords[0] for _, geometry in outlines]
+    centre = np.mean(centres, axis=0) if centres else (0, 0)
+    numbers = (*centre, *sorted(areas.values()))
+    return " ".join([f"n{len(outlines)}", *(f"{number:.3f}" for number in numbers)])
+
+
+def outlines_differ(first: str, second: str) -> bool:
+    """Other programs round the coordinates of what they merely pass on."""
+    (count, *ours), (their_count, *theirs) = first.split(), second.split()
+    if count != their_count or len(ours) != len(theirs):
+        return True
+    a, b = np.array(ours, float), np.array(theirs, float)
+    same_place = np.allclose(a[:2], b[:2], rtol=0, atol=_PLACE_TOLERANCE_PIXELS)
+    return not (same_place and np.allclose(a[2:], b[2:], rtol=_AREA_TOLERANCE, atol=0.1))
