@@ -156,7 +156,8 @@ def test_dropped_outlines_are_mapped_then_exported(opened, study, tmp_path, unti
     press(window.findChild(dialogs.Message), "They are for")
     until(lambda: window.findChild(ImportDialog))
     dialog = window.findChild(ImportDialog)
-    dialog.targets["<b>Tumor"].setCurrentText("blob")
+    for term, box in dialog.table.boxes.items():
+        box.setCurrentText({"<b>Tumor": "blob", "Fold": "Not labelled"}[term.key])
     dialog.background.setChecked(True)
     QTest.keyClick(dialog.rater, Key.Key_Return)
     until(lambda: workspace.counts.labelled == 1)

@@ -6,7 +6,7 @@ import huggingface_hub
 import pytest
 from PySide6.QtCore import QPointF, Qt
 from PySide6.QtTest import QTest
-from PySide6.QtWidgets import QDialog, QInputDialog
+from PySide6.QtWidgets import QDialog
 
 from dubito.editing.findings import ABSENT, PRESENT, UNSURE, Finding, Intensity, Location, Presence
 from dubito.study.settings import TaskKind
@@ -17,6 +17,7 @@ from dubito_app.window.export_dialog import ExportDialog
 from dubito_app.window.findings.cost_dialog import CostDialog
 from dubito_app.window.findings.gallery import Gallery
 from dubito_app.window.new_study import NewStudyDialog
+from dubito_app.window.table_dialog import LabelTableDialog
 from tests.annotator import LEFT, colour_at, drop, shown
 from tests.marked import NAMES, label_truly, marked_study, truth, write_marked
 from tests.training import learn
@@ -101,8 +102,8 @@ def test_a_download_is_agreed_to_and_a_table_brings_patients_and_labels(
     question = new_study(window, tmp_path, until, tmp_path / "t.csv")
     assert not asked
     question.accept()
-    until(lambda: shown(window, QInputDialog))
-    shown(window, QInputDialog).accept()
+    until(lambda: shown(window, LabelTableDialog))
+    shown(window, LabelTableDialog).accept()
     until(lambda: shown(window, Message))
     refusal, workspace = shown(window, Message), window.workspace
     assert "Line 14" in refusal.detail.toPlainText() and workspace.counts.labelled == 0

@@ -101,7 +101,7 @@ def export_findings(
     items = study.items.several(sorted(study.queues.review(Filter(None))))
     labelled = [] if with_maps else [item for item in items if item.revision_id]
     others = [i for i in items if with_maps or (with_predictions and not i.revision_id)]
-    others = [item for item in others if not item.hides_model]
+    others = [item for item in others if not item.is_spot_check]
     if not labelled and not others:
         raise DubitoError("This study has no labels to export yet.")
     if others:
