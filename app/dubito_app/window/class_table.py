@@ -13,7 +13,6 @@ from dubito_app import look
 
 MAX_ROWS = 300
 _ROWS_IN_SIGHT = 6
-_ROW_HEIGHT = 34
 
 
 @dataclass(frozen=True)
@@ -44,7 +43,9 @@ class ClassTable(QWidget):
     def show_rows(self, rows: Sequence[ClassTableRow]) -> None:
         self._table.clear()
         self.boxes = {row.key: self._add(row) for row in rows[:MAX_ROWS]}
-        self._table.setFixedHeight(36 + _ROW_HEIGHT * min(len(rows), _ROWS_IN_SIGHT))
+        self._table.ensurePolished()
+        in_sight = min(len(rows), _ROWS_IN_SIGHT) * (self._table.sizeHintForRow(0) + 2)
+        self._table.setFixedHeight(self._table.header().sizeHint().height() + in_sight + 8)
         self.setVisible(bool(rows))
 
     def targets(self) -> dict[Hashable, int | None]:

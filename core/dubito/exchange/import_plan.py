@@ -58,6 +58,7 @@ class Term:
     masks: int
     share: float
     """Of those masks' pixels."""
+    first_file: str = ""
 
 
 class ImportPlan:
@@ -76,6 +77,8 @@ class ImportPlan:
         each = meanings(summaries, study.class_list, choices.mapping, self._targets)
         self._masks = list(zip(survey.masks, each, strict=True))
         self._apply(choices)
+        self.open_keys = [term.key for term in self.terms() if term.target is None]
+        """What the files leave to a person, before any correction."""
 
     def revised(self, choices: ImportChoices) -> "ImportPlan":
         """Quickly, for choices with the same `mapping`."""
@@ -93,7 +96,7 @@ class ImportPlan:
         by_place = defaultdict(list)
         for mask, meaning in self._masks:
             if corrections:
-                keys = _term_keys(mask.summary, meaning)
+                keys = term_keys(mask.summary, meaning)
                 meaning = {c: corrections.get((keys[c], t), t) for c, t in meaning.items()}
             by_place[mask.image.id, mask.frames, mask.area].append((mask, meaning))
         self.mask_groups: list[MaskGroup] = list(by_place.values())
@@ -103,13 +106,21 @@ class ImportPlan:
         outlines = {(name, self._targets.get(name)): n for name, n in self.outline_names.items()}
         masks: Counter[tuple[str, int | None]] = Counter()
         shares: dict[tuple[str, int | None], float] = defaultdict(float)
+        files: dict[tuple[str, int | None], str] = defaultdict(str)
         for mask, meaning in self._masks:
-            keys = _term_keys(mask.summary, meaning)
+            keys = term_keys(mask.summary, meaning)
             masks.update({(keys[code], target) for code, target in meaning.items()})
             for code, target in meaning.items():
                 shares[keys[code], target] += mask.summary.area[code]
+                files.setdefault((keys[code], target), mask.path.name)
         terms = [
-            Term(*pair, outlines.get(pair, 0), masks[pair], shares[pair] / max(1, masks[pair]))
+            Term(
+                *pair,
+                outlines.get(pair, 0),
+                masks[pair],
+                shares[pair] / max(1, masks[pair]),
+                files[pair],
+            )
             for pair in outlines.keys() | masks.keys()
         ]
         return sorted(terms, key=lambda t: (t.target is not None, -t.masks - t.outlines, t.key))
@@ -192,7 +203,7 @@ class ImportPlan:
         self._study.layout.ensure_items(image, sorted(places, key=lambda p: (p[0], p[1].y, p[1].x)))
 
 
-def _term_keys(summary: MaskSummary, meaning: Meaning) -> dict[int, str]:
+def term_keys(summary: MaskSummary, meaning: Meaning) -> dict[int, str]:
     """A mask that numbers its objects has too many values to list."""
     commonest = max(summary.area, key=summary.area.__getitem__, default=None)
     is_numbered = len(meaning) > FEW_CODES and not summary.names

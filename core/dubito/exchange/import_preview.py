@@ -10,15 +10,17 @@ from dubito.editing.raster import resized
 from dubito.errors import UnreadableFileError
 from dubito.exchange.found_masks import labels_from
 from dubito.exchange.found_outlines import Drawing
-from dubito.exchange.import_plan import ImportPlan, MaskGroup, OutlineGroup
+from dubito.exchange.import_plan import ImportPlan, MaskGroup, OutlineGroup, term_keys
 from dubito.geometry import Rect
 from dubito.images.display import render
 from dubito.quantify.objects import number_objects
 from dubito.study.records import StoredImage
 from dubito.study.study import Study
 
-NOT_LABELLED_COLOUR, UNDECIDED_COLOUR = "#c4c9d0", "#ff9a3c"
-_UNDECIDED = np.iinfo(np.int16).max
+_NOT_LABELLED_COLOUR = "#c4c9d0"
+_OPEN_COLOURS = "#ffd400", "#0072ff", "#ff5a1f", "#00e5ff", "#ffffff", "#8a2be2"
+_FIRST_OPEN_ID = 30_000
+"""Above every class id. What is still open is drawn as if it were a class from here on."""
 _OPACITY = 0.4
 
 
@@ -28,6 +30,16 @@ class Preview:
     rgb: np.ndarray
     objects: int
     marked_share: float
+    is_open: bool
+
+
+def open_colour(plan: ImportPlan, key: str) -> str:
+    """In which a value or name is striped until a person has said what it is."""
+    return _OPEN_COLOURS[_open_id(plan, key) - _FIRST_OPEN_ID]
+
+
+def _open_id(plan: ImportPlan, key: str) -> int:
+    return _FIRST_OPEN_ID + plan.open_keys.index(key) % len(_OPEN_COLOURS)
 
 
 def samples(plan: ImportPlan, count: int) -> list[int]:
@@ -57,10 +69,11 @@ def preview(study: Study, plan: ImportPlan, place: int, side: int) -> Preview | 
 
 
 def _of_masks(study: Study, plan: ImportPlan, group: MaskGroup, side: int) -> Preview:
-    masks = [
-        (mask, {code: _UNDECIDED if target is None else target for code, target in meaning.items()})
-        for mask, meaning in group
-    ]
+    masks = []
+    for mask, meaning in group:
+        keys = term_keys(mask.summary, meaning)
+        targets = {c: _open_id(plan, keys[c]) if t is None else t for c, t in meaning.items()}
+        masks.append((mask, targets))
     class_ids, objects = labels_from(masks, plan.choices)
     first, fullest = group[0][0], int((class_ids > 0).sum(axis=(1, 2)).argmax())
     own = None if objects is None else objects[fullest]
@@ -70,7 +83,7 @@ def _of_masks(study: Study, plan: ImportPlan, group: MaskGroup, side: int) -> Pr
 
 
 def _of_outlines(study: Study, plan: ImportPlan, group: OutlineGroup, side: int) -> Preview:
-    targets = dict.fromkeys(plan.unmapped_names(), _UNDECIDED) | plan.targets
+    targets = {name: _open_id(plan, name) for name in plan.unmapped_names()} | plan.targets
     image, drawing = group[0][0].image, Drawing(group, targets, plan.choices)
     marked, region = list(drawing.marked()), image.bounds
     frame = marked[0][0] if marked else min(drawing.frames)
@@ -98,7 +111,7 @@ def _drawn(
     scale = side / max(rgb.shape[:2])
     shape = max(1, round(rgb.shape[0] * scale)), max(1, round(rgb.shape[1] * scale))
     picture = np.dstack([resized(rgb[..., k], shape) for k in range(3)]).astype(float)
-    decided = np.where(class_ids == _UNDECIDED, 0, class_ids)
+    decided = np.where(class_ids >= _FIRST_OPEN_ID, 0, class_ids)
     ids = number_objects(decided, objects)
     small = resized(class_ids, shape)
     is_edge = find_boundaries(resized(ids, shape), mode="inner")
@@ -111,8 +124,15 @@ def _drawn(
     for study_class in study.classes:
         tint(small == study_class.id, study_class.colour, _OPACITY)
         tint((small == study_class.id) & is_edge, study_class.colour, 1)
-    tint((small < 0) & is_stripe, NOT_LABELLED_COLOUR, 0.7)
-    undecided = small == _UNDECIDED
-    tint(undecided & is_stripe, UNDECIDED_COLOUR, 0.9)
+    tint((small < 0) & is_stripe, _NOT_LABELLED_COLOUR, 0.7)
+    for open_id, colour in enumerate(_OPEN_COLOURS, _FIRST_OPEN_ID):
+        tint(small == open_id, colour, _OPACITY)
+        tint((small == open_id) & is_stripe, colour, 1)
     count = len(np.unique(ids[ids > 0]))
-    return Preview(image, picture.round().astype(np.uint8), count, float((decided > 0).mean()))
+    return Preview(
+        image,
+        picture.round().astype(np.uint8),
+        count,
+        float((decided > 0).mean()),
+        bool(class_ids.max() >= _FIRST_OPEN_ID),
+    )

@@ -20,7 +20,7 @@ from PySide6.QtWidgets import (
 
 from dubito.exchange import class_mapping
 from dubito.exchange.import_plan import ImportPlan, Term
-from dubito.exchange.import_preview import Preview, preview, samples
+from dubito.exchange.import_preview import Preview, open_colour, preview, samples
 from dubito.exchange.import_survey import Survey
 from dubito.exchange.options import ImportChoices, Unmarked
 from dubito.study.study import Study
@@ -55,7 +55,8 @@ class _PreviewTile(QWidget):
         image = pg.functions.ndarray_to_qimage(shown.rgb, pg.QtGui.QImage.Format.Format_RGB888)
         self.picture.setPixmap(QPixmap.fromImage(image))
         self.name.setText(shown.image.name)
-        self.found.setText(f"{counted(shown.objects, 'object')}, {shown.marked_share:.0%} of it")
+        found = f"{counted(shown.objects, 'object')}, {shown.marked_share:.0%} of it"
+        self.found.setText("Waits for your choice" if shown.is_open else found)
 
 
 class ImportDialog(QDialog):
@@ -73,7 +74,7 @@ class ImportDialog(QDialog):
         self.previews = [_PreviewTile() for _ in self._samples]
         near = class_mapping.near_namesakes(plan.unmapped_names(), study.classes)
         self.table = ClassTable(study.classes, has_background=True)
-        self.table.show_rows([_row(term, near) for term in self._terms])
+        self.table.show_rows([_row(term, plan, near) for term in self._terms])
         self.background = QRadioButton("Background: everything of these classes was marked")
         self.unlabelled = QRadioButton("Not labelled: only some things were marked")
         self.drawn_on, self.rater = DrawnOnChoice(), QLineEdit(rater)
@@ -121,9 +122,7 @@ class ImportDialog(QDialog):
     def accept(self) -> None:
         targets = set(self.table.targets().values())
         if None in targets:
-            self._refuse(
-                "Choose what each row becomes. The orange stripes show what is still open."
-            )
+            self._refuse("Choose what each row becomes. The stripes show where it lies.")
         elif self._plan.needs_orientation() and self.drawn_on.drawn_on() is None:
             self._refuse("Choose the picture under which the labels lie on their targets.")
         elif targets == {class_mapping.LEFT_OUT} and not self.background.isChecked():
@@ -190,7 +189,7 @@ class ImportDialog(QDialog):
         self._drawing = [self._pool.run(partial(draw, self.choices()), show)]
 
 
-def _row(term: Term, suggestions: dict[str, int]) -> ClassTableRow:
+def _row(term: Term, plan: ImportPlan, suggestions: dict[str, int]) -> ClassTableRow:
     title, colour = term.key, None
     if term.masks and term.key == class_mapping.ANY:
         title = "Other values: one for each object"
@@ -201,6 +200,9 @@ def _row(term: Term, suggestions: dict[str, int]) -> ClassTableRow:
     amount = counted(term.outlines, "outline")
     if term.masks:
         share = f"{term.share:.0%}" if term.share >= 0.005 else "under 1%"
-        amount = f"{share} of {counted(term.masks, 'mask')}"
+        is_alone = term.masks == 1 and not DISCRETION.is_on
+        amount = f"{share} of {term.first_file if is_alone else counted(term.masks, 'mask')}"
+    if term.target is None:
+        colour = open_colour(plan, term.key)
     target = suggestions.get(term.key) if term.target is None else term.target
     return ClassTableRow(term, title, amount, target, colour)
