@@ -254,3 +254,30 @@ def test_a_short_stack_is_no_colour_picture(empty_study, tmp_path, planes, how):
     empty_study.catalogue.add([tmp_path / "z.tif"])
     assert bring_in(empty_study, [tmp_path / "z_mask.tif"]).labels == planes
     assert np.array_equal([stored(empty_study, i.id)[0] for i in items_of(empty_study)], masks)
+
+
+def test_the_folder_of_one_class_leaves_the_other_classes(tmp_path):
+    with study_of(tmp_path, ["heart", "lung"]) as study:
+        for folder, part in (("Lung_masks", PARTS[0]), ("heart", PARTS[1])):
+            bring_in(study, [save(tmp_path / folder / "a.png", part.astype(np.uint8)).parent])
+        assert np.array_equal(stored(study)[0], 2 * PARTS[0] + PARTS[1])
+
+
+@pytest.mark.parametrize(
+    "names", [("a/masks/cell.png", "a/masks/fold.png"), ("a_mask.png", "a_roi.png")]
+)
+def test_masks_of_different_things_are_not_joined_as_objects(tmp_path, names):
+    for name, part in zip(names, PARTS, strict=False):
+        save(tmp_path / "m" / name, 255 * part.astype(np.uint8))
+    with study_of(tmp_path) as study:
+        assert bring_in(study, [tmp_path / "m"]).labels == 0
+
+
+def test_palettes_that_disagree_go_by_their_colours(tmp_path):
+    with_palette(IDS % 3, (0, 0, 0), (255, 0, 0), (0, 255, 0)).save(tmp_path / "a.png")
+    with_palette(TRUTH, (0, 0, 0), (0, 255, 0)).save(tmp_path / "b.png")
+    files = [tmp_path / "a.png", tmp_path / "b.png"]
+    with study_of(tmp_path, ["x", "y"], "ab") as study:
+        assert bring_in(study, files).labels == 0
+        bring_in(study, files, mapping={"#ff0000": 1, "#00ff00": 2})
+        assert np.array_equal(stored(study, 2)[0], 2 * TRUTH)

@@ -86,8 +86,8 @@ def test_namesakes_need_their_folders_and_the_guard_can_be_lifted():
 
 def test_a_row_is_compared_with_few_of_its_namesakes(monkeypatch):
     names = [f"patient{k}/study{k % 2}/view.png" for k in range(2000)]
-    index, compared, in_order = index_of(*names[:1000]), [], matching._in_order
-    monkeypatch.setattr(matching, "_in_order", lambda *a: compared.append(a) or in_order(*a))
+    index, compared, in_order = index_of(*names[:1000]), [], matching.in_order
+    monkeypatch.setattr(matching, "in_order", lambda *a: compared.append(a) or in_order(*a))
     assert meant(index, *(f"set/{name}" for name in names)) == [*names[:1000], *[None] * 1000]
     assert len(compared) < 5 * len(names)
 
@@ -180,3 +180,37 @@ def test_a_table_names_deep_namesakes_apart(dubito, tmp_path):
         table = tmp_path / f"{study} out/labels.csv"
         found = csv.DictReader(table.read_text().splitlines())
         assert [f"{row['file']},{row['label']}" for row in found] == rows
+
+
+@pytest.mark.parametrize(
+    ("added", "mask", "imported"),
+    [
+        ("set/train/images", "set/test/masks/1.png", "set/test/masks"),
+        ("set/east/images", "set/west/masks/1.png", "set/west/masks"),
+        ("set/east/images", "set/west/masks/1.png", "set"),
+        ("set/east", "drawn/west/1.png", "drawn"),
+        ("set", "drawn/north/1.png", "drawn/north"),
+    ],
+)
+def test_a_mask_that_lies_with_another_image_is_that_one_s(
+    empty_study, tmp_path, added, mask, imported
+):
+    side = "train" if "train" in added else "east"
+    save(tmp_path / "set" / side / ("images" if "images" in added else "") / "1.png", blobs(0)[0])
+    add_images(empty_study, [tmp_path / added])
+    save(tmp_path / "set/west/images/1.png", blobs(1)[0])
+    save(tmp_path / mask, blobs(1)[1])
+    assert bring_in(empty_study, [tmp_path / imported]).labels == 0
+
+
+def test_a_table_s_place_and_patient_say_which_namesake_it_means(tmp_path):
+    paths = [save(tmp_path / f"d/p{k}/1.png", blobs(k)[0]) for k in (1, 2, 3)]
+    index, elsewhere = ImageIndex(dict.fromkeys(paths[:2], 1)), tmp_path / "t.csv"
+    names = [
+        Name.written("1.png", tmp_path / "d/p2/t.csv"),
+        Name.written("1.png", elsewhere, patient="P1"),
+        Name.written("1.png", elsewhere, patient="p3"),
+    ]
+    assert [index.find([name])[name].path for name in names] == [paths[1], paths[0], None]
+    beside_another = Name.written("1.png", tmp_path / "d/p3/t.csv")
+    assert ImageIndex({paths[0]: 0}).find([beside_another])[beside_another].is_contradicted

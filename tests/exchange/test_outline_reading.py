@@ -100,7 +100,9 @@ def test_a_box_is_never_background_and_never_hides_an_outline(study, tmp_path):
 
 def test_a_detector_s_results_are_no_person_s_labels(study, tmp_path):
     found = {"segmentation": [np.ravel(ring(10, 10, 20)).tolist()], "score": 0.93}
-    assert bring_in(study, write(tmp_path / "c.json", coco(found))).by_model == 1
+    document = coco(found)
+    document["images"].append({"id": 2, "file_name": "blob001.png"})
+    assert bring_in(study, write(tmp_path / "c.json", document)).by_model == 2
     assert study.labels.history(1)[0].origin is Origin.PREDICTED and not study.labels.in_force()
 
 

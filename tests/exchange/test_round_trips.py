@@ -149,6 +149,16 @@ def converted(out):
     return out / "masks"
 
 
+def saved_under_other_names(out):
+    for path in (out / "masks").iterdir():
+        if int(path.stem[-3:]) in range(3, 9):
+            save(out / "checked" / f"{path.stem}_mask.png", np.asarray(Image.open(path)))
+        else:
+            (out / "checked").mkdir(exist_ok=True)
+            shutil.copy(path, out / "checked")
+    return out / "checked"
+
+
 def through_qupath(out):
     folder = out.with_name("qupath")
     folder.mkdir()
@@ -179,6 +189,7 @@ def stripped(out):
         ("masks", Path),
         ("masks", only_the_masks),
         ("masks", converted),
+        ("masks", saved_under_other_names),
         ("masks", lambda out: out / "objects"),
         ("geojson", through_qupath),
         ("geojson", stripped),
@@ -234,6 +245,21 @@ def test_a_row_that_was_edited_in_a_spreadsheet_is_the_importer_s(tmp_path):
         import_tables(second, [out / "labels.csv"], "Editor")
         found = {item.name: (item.rater, item.origin) for item in items_of(second)}
     assert found == {"v.png": ("Editor", "accepted"), "w.png": ("Model version 1", "model")}
+
+
+@pytest.mark.parametrize("form", ["masks", "geojson"])
+def test_another_class_for_the_same_outline_is_the_importer_s(form):
+    with two_studies({("", "v")}, "png") as (first, _, out):
+        label(first, 1, blobs(0)[1].astype(np.int16))
+        send_out(first, out, form)
+        if form == "masks":
+            save(out / "masks/v.png", np.uint8(2) * blobs(0)[1])
+        else:
+            text = (out / "v.geojson").read_text()
+            (out / "v.geojson").write_text(text.replace('"name":"x"', '"name":"N\\u00e9crose"'))
+        bring_in(first, [out], "Editor")
+        item = first.items.get(1)
+        assert item.rater == "Editor" and first.labels.raster(item.revision_id).max() == 2
 
 
 def test_another_rater_s_masks_replace_nothing_and_are_flagged(study, tmp_path):

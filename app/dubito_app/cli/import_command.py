@@ -120,6 +120,8 @@ def _import_masks(
         hint = " If the files are for one image, name it with --image." if survey.unnamed else ""
         raise DubitoError(f"No label was imported.{hint}")
     words = wording.imported(report)
+    for name, class_name in report.guesses.items():
+        words += f"\nThe files’ only class, “{name}”, was taken for “{class_name}”."
     is_foreign = any(not found.records for found in survey.outlines)
     if report.partial and is_foreign and choices.unmarked is None:
         words += "\nIf every object is outlined, import again with --unmarked background."

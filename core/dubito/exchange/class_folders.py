@@ -1,6 +1,8 @@
 """Labels of whole images that are given by the folder that each lies in."""
 
+from collections import defaultdict
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from dubito.errors import DubitoError, UnreadableFileError
@@ -40,19 +42,34 @@ def folder_table(study: Study, folder: Path, choices: ImportChoices) -> Table:
     images = study.catalogue.images()
     paths, sizes = {image.path for image in images}, {image.file.size_bytes for image in images}
     by_content = {image.file.fingerprint: image.path for image in images}
+    suffixes = {".jpg", ".jpeg", ".png", *(path.suffix.lower() for path in paths)}
     known = {loosely(name) for name in (*(c.name for c in study.classes), *choices.mapping)}
-    rows = []
-    for line, file in enumerate(find_files([folder]), 1):
+    rows: list[tuple[Path, tuple[str, ...]]] = []
+    for file in find_files([folder]):
         path = file.resolve()
-        try:
+        with suppress(OSError, UnreadableFileError):
             if path not in paths and path.stat().st_size in sizes:
                 path = by_content.get(ImageFile.at(path).fingerprint, path)
-        except (OSError, UnreadableFileError):
-            continue
-        if path in paths:
-            folders = folder.resolve().name, *file.relative_to(folder).parts[:-1]
-            name = next((name for name in folders[::-1] if loosely(name) in known), folders[-1])
-            rows.append((line, [str(path), name]))
-    if not rows:
+        if path in paths or path.suffix.lower() in suffixes:
+            rows.append((path, file.relative_to(folder).parts[:-1]))
+    if not any(path in paths for path, _ in rows):
         raise DubitoError(f"No image of the study is in “{folder}”. Add the folder first.")
-    return Table(folder, ["file", "label"], rows)
+    own_name = folder.resolve().name
+    has_subfolders = any(loosely(name) in known for _, below in rows for name in below)
+
+    def label(below: tuple[str, ...]) -> str:
+        if not has_subfolders and loosely(own_name) in known:
+            return own_name
+        named = dict.fromkeys(name for name in below if loosely(name) in known)
+        return ("/" if study.settings.exclusive else "|").join(named) or (own_name, *below)[-1]
+
+    labels = [(path, label(below)) for path, below in rows]
+    if not study.settings.exclusive:
+        # A picture with two findings has a copy in the folder of each.
+        content = {image.path: image.file.fingerprint for image in images}
+        names = defaultdict(list)
+        for path, name in labels:
+            names[content.get(path, path)].append(name)
+        labels = [(path, "|".join(names[content.get(path, path)])) for path, _ in labels]
+    cells = [[str(path), name] for path, name in labels]
+    return Table(folder, ["file", "label"], list(enumerate(cells, 1)))

@@ -20,7 +20,7 @@ _NOT_JUDGED = re.compile(
 )
 _NOT_THE_SUBJECT = re.compile(
     r".*\*|(non|not|no)\b.*|(n[eé]cro|stroma|art[ei]fact|(tissue )?fold|debris|blur|pen\b|other"
-    r"|normal|benign|healthy|glass|empty|region|.* \(around other outlines\)).*"
+    r"|tissue|immune|lymph|normal|benign|healthy|glass|empty|region|.* \(around other outlines\)).*"
 )
 """Such a name may be all that a file has, and still not be the study's one class."""
 

@@ -16,7 +16,7 @@ from dubito.exchange.mask_files import MaskPicture, read_mask
 from dubito.exchange.mask_meaning import FEW_CODES, MaskSummary, summarise
 from dubito.exchange.options import DrawnOn, ImportChoices, Unmarked
 from dubito.exchange.orientation import Orientation
-from dubito.exchange.provenance import Provenance, Record, raster_checksum
+from dubito.exchange.provenance import Provenance, Record, raster_checksum, rasters_differ
 from dubito.exchange.sidecars import MASKS, OBJECTS, Sidecars
 from dubito.geometry import Rect
 from dubito.quantify.objects import number_objects
@@ -41,6 +41,11 @@ class FoundMask:
     """What it covers of the image, in pixels of any one size."""
     packed: bytes
     summary: MaskSummary
+    palette: Mapping[int, int] = field(default_factory=dict)
+    is_of_one_class: bool = False
+    """Whether its name says that it marks one class, and so says nothing of the others."""
+    kind: str = ""
+    """The word after its image's name."""
     sources: Sequence[tuple[Record, Source]] = ()
     orientation: Orientation = field(default_factory=Orientation)
     drawn_on: DrawnOn | None = DrawnOn.STORED
@@ -81,14 +86,25 @@ class MaskReader:
         area = _area(image, name.corner, shape)
         summary = summarise(picture, self._names(path, picture, records), bool(picture.records))
         if name.class_name and not summary.names:
-            summary = _of_one_class(summary, name.class_name)
+            summary = _of_one_class(summary, name.class_name, name.class_is_folder)
+        if name.kind.startswith("simple segmentation"):
+            summary = replace(summary, counts_from_one=True)
+        if not records and len(frames) == 1:
+            near = self._sidecars.predictions_near(path, image)
+            records = [r for r in near if r.frame in frames and r.level0.clipped(area).area]
         of_objects = path.parent.name == OBJECTS or bool(picture.records and not picture.names)
-        edits = [_is_edited(record, picture.codes[0], area, of_objects) for record in records]
+        edits = [
+            _is_edited(record, picture.codes[0], area, of_objects, summary.names)
+            for record in records
+        ]
         return FoundMask(
             path=path,
             image=image,
             frames=frames,
             area=area,
+            palette=picture.palette,
+            is_of_one_class=name.class_name in summary.names.values(),
+            kind=name.kind,
             packed=pack(picture.codes),
             summary=summary,
             sources=[
@@ -161,23 +177,40 @@ def _area(image: StoredImage, corner: tuple[int, int] | None, shape: tuple[int, 
     return area
 
 
-def _of_one_class(summary: MaskSummary, class_name: str) -> MaskSummary:
+def _of_one_class(summary: MaskSummary, class_name: str, by_folder: bool) -> MaskSummary:
     """A plain mask whose file or folder is named after a class."""
     _, background, mark = summary.style
-    if background is None or mark is None or not (summary.is_colour or mark in _PLAIN_MARKS):
+    if background is None or mark is None:
+        return summary
+    if by_folder and not (summary.is_colour or mark in _PLAIN_MARKS):
         return summary
     is_inverted = summary.edge[mark] > 0.9 and summary.area[mark] > 0.5
     names = {mark: class_name, background: "background"}
     return summary if is_inverted else replace(summary, names=names)
 
 
-def _is_edited(record: Record, values: np.ndarray, area: Rect, of_objects: bool) -> bool:
-    """A record has the checksum of its mask, and then that of its objects."""
-    if not (checksums := record.provenance.checksum.split()):
-        return False
+def _is_edited(
+    record: Record, values: np.ndarray, area: Rect, of_objects: bool, names: Mapping[int, str]
+) -> bool:
     if record.level0 != area:
         values = values[record.level0.clipped(area).within(area).slices]
-    return not values.size or raster_checksum(values) != checksums[-1 if of_objects else 0]
+    place = -1 if of_objects else 0
+    return not values.size or rasters_differ(
+        record.provenance, place, raster_checksum(values), names
+    )
+
+
+def with_colours_for_names(masks: Sequence[FoundMask]) -> Sequence[FoundMask]:
+    """Where palettes give one colour different numbers, the numbers mean nothing."""
+    pairs = {pair for mask in masks if not mask.summary.names for pair in mask.palette.items()}
+    if len(pairs) == len({colour for _, colour in pairs}):
+        return masks
+
+    def named(mask: FoundMask) -> FoundMask:
+        names = {k: f"#{c:06x}" if c else "background" for k, c in mask.palette.items()}
+        return replace(mask, summary=replace(mask.summary, names=mask.summary.names or names))
+
+    return [*map(named, masks)]
 
 
 def labels_from(
@@ -198,7 +231,12 @@ def labels_from(
         more, _ = _interpreted(mask, targets, choices)
         inside = more > 0
         shared = np.count_nonzero(inside & (class_ids == more))
-        if max(map(len, classes_of)) > 1 or shared > _MAX_OVERLAP * np.count_nonzero(inside):
+        is_other_kind = are_objects and mask.kind != masks[0][0].kind
+        if (
+            is_other_kind
+            or max(map(len, classes_of)) > 1
+            or shared > _MAX_OVERLAP * np.count_nonzero(inside)
+        ):
             raise UnreadableFileError(
                 f"“{mask.path.name}” is another mask of the same image. Import each by itself, "
                 "under the name of its rater."

@@ -1,7 +1,7 @@
 """Outlines that have found their image, and how they become class and object ids."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from math import ceil, floor
 from pathlib import Path
@@ -16,7 +16,7 @@ from dubito.exchange.annotations.shapes import Shape, ShapeKind, Sheet
 from dubito.exchange.attribution import Source
 from dubito.exchange.options import DrawnOn, ImportChoices, Unmarked
 from dubito.exchange.orientation import Orientation
-from dubito.exchange.provenance import Record, outline_checksum, outlines_differ
+from dubito.exchange.provenance import Provenance, Record, outline_checksum, outlines_differ
 from dubito.geometry import Rect
 from dubito.outlines import fill
 from dubito.study.records import StoredImage
@@ -35,6 +35,7 @@ class FoundOutlines:
     shapes: list[Shape]
     exhaustive: bool
     records: Sequence[Record]
+    provenance: Provenance | None
     orientation: Orientation
     drawn_on: DrawnOn | None
     """None if a person must say."""
@@ -54,10 +55,9 @@ def found_outlines(
     path: Path,
     kind: str,
     sheet: Sheet,
-    orientation_of: Callable[[StoredImage], Orientation],
+    orientation: Orientation,
     image: StoredImage,
 ) -> FoundOutlines:
-    orientation = orientation_of(image)
     drawn_on = orientation.by_size(sheet.size, image)
     if sheet.records or any(shape.provenance for shape in sheet.shapes[:1]):
         drawn_on = orientation.shown
@@ -96,6 +96,7 @@ def found_outlines(
         shapes=shapes,
         exhaustive=sheet.exhaustive,
         records=sheet.records,
+        provenance=sheet.provenance,
         orientation=orientation,
         drawn_on=drawn_on,
     )
@@ -179,6 +180,7 @@ class Drawing:
         self._places = shapely.STRtree([interior(record.level0) for record in self.records])
         said = [record.provenance for record in self.records]
         said += dict.fromkeys(shape.provenance for shape in shapes if shape.provenance)
+        said += [found.provenance for found, _ in files if found.provenance]
         self._is_unreviewed = bool(said) and all(p.origin in UNREVIEWED for p in said)
         self._first_source = [Source(provenance, False) for provenance in said[:1]]
 
@@ -234,7 +236,7 @@ class Drawing:
             return False
         here = [shape for _, shape in self._shapes_in(record.frame, record.level0)]
         counted = [(s.name, s.geometry) for s in here if s.provenance or self._target(s) >= 0]
-        return outlines_differ(record.provenance.checksum, outline_checksum(counted))
+        return outlines_differ(record.provenance, outline_checksum(counted))
 
     def _default_blank(self) -> int:
         if self._unmarked is None:

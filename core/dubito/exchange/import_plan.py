@@ -13,7 +13,7 @@ from dubito.errors import UnreadableFileError
 from dubito.exchange import class_mapping
 from dubito.exchange.annotations.shapes import Shape
 from dubito.exchange.attribution import Source
-from dubito.exchange.found_masks import FoundMask, labels_from
+from dubito.exchange.found_masks import FoundMask, labels_from, with_colours_for_names
 from dubito.exchange.found_outlines import (
     Drawing,
     FoundOutlines,
@@ -45,6 +45,8 @@ class Raster:
     class_ids: np.ndarray
     objects: np.ndarray | None
     sources: Sequence[Source]
+    only_classes: frozenset[int] | None = None
+    """If its files each hold one class: those classes."""
 
 
 @dataclass(frozen=True)
@@ -71,11 +73,12 @@ class ImportPlan:
         self.outline_names = class_names(
             shape for group in self.outline_groups for _, shapes in group for shape in shapes
         )
-        summaries = [mask.summary for mask in survey.masks]
+        masks = with_colours_for_names(survey.masks) if len(study.classes) > 1 else survey.masks
+        summaries = [mask.summary for mask in masks]
         names = {*self.outline_names, *(n for s in summaries for n in s.names.values())}
         self._targets = class_mapping.resolved(sorted(names), choices.mapping, study.classes)
         each = meanings(summaries, study.class_list, choices.mapping, self._targets)
-        self._masks = list(zip(survey.masks, each, strict=True))
+        self._masks = list(zip(masks, each, strict=True))
         self._apply(choices)
         self.open_keys = [term.key for term in self.terms() if term.target is None]
         """What the files leave to a person, before any correction."""
@@ -125,6 +128,15 @@ class ImportPlan:
         ]
         return sorted(terms, key=lambda t: (t.target is not None, -t.masks - t.outlines, t.key))
 
+    def guesses(self) -> dict[str, int]:
+        """The names that were taken for a class of another name, with nobody's say."""
+        names = (
+            self.targets.keys() - class_mapping.stated(self.targets, self.choices.mapping).keys()
+        )
+        evident = class_mapping.evident(names, self._study.classes)
+        is_told = class_mapping.ANY in self.choices.mapping or self.choices.corrections
+        return {} if is_told else {name: self.targets[name] for name in names - evident.keys()}
+
     def needs_orientation(self) -> bool:
         ways = [mask.drawn_on for mask, _ in self._masks]
         ways += [found.drawn_on for group in self.outline_groups for found, _ in group]
@@ -138,6 +150,10 @@ class ImportPlan:
         first = group[0][0]
         image, frames, area = first.image, first.frames, first.area
         sources = [pair for mask, _ in group for pair in mask.sources]
+
+        only = None
+        if all(mask.is_of_one_class for mask, _ in group):
+            only = frozenset(t for _, meaning in group for t in meaning.values() if t)
 
         def part(frame: int, rect: Rect) -> tuple[int | slice, ...]:
             within = () if class_ids.shape[1:] != area.shape else rect.within(area).slices
@@ -155,7 +171,7 @@ class ImportPlan:
             if item.frame in frames and item.level0.clipped(area).area:
                 place = part(item.frame, item.level0)
                 own = None if objects is None else objects[place]
-                yield Raster(item, class_ids[place], own, sources_of(item.level0))
+                yield Raster(item, class_ids[place], own, sources_of(item.level0), only)
 
     def from_outlines(self, group: OutlineGroup) -> Iterator[Raster]:
         if self.choices.drawn_on is None and any(found.drawn_on is None for found, _ in group):

@@ -11,7 +11,9 @@ from pathlib import Path
 from dubito.errors import DubitoError, UnreadableFileError
 from dubito.exchange.annotations.imagej import DAMAGED
 from dubito.exchange.annotations.reading import is_annotation_file, read_annotations
+from dubito.exchange.annotations.shapes import Sheet
 from dubito.exchange.attribution import foreign_fingerprint
+from dubito.exchange.folders import telling
 from dubito.exchange.found_masks import FoundMask, MaskReader
 from dubito.exchange.found_outlines import FoundOutlines, found_outlines
 from dubito.exchange.label_names import LabelName, label_name
@@ -186,19 +188,27 @@ class _Surveyor:
         for sheet in found.sheets:
             image, stem = name.image, file.stem
             if sheet.image_name:
-                written = Name.written(sheet.image_name)
+                written = Name.written(sheet.image_name, file)
                 stem = file_stem(written.file)
                 # LabelMe's path starts from the file's own folder.
-                is_beside = found.kind == "labelme" and not written.folders
+                is_beside = found.kind == "labelme" and not telling(written.folders)
                 image = replace(image, file=written.file) if is_beside else written
             if not any(record.provenance.image for record in sheet.records):
                 theirs = by_sheet[sheet.image_name, sheet.frame] if sheet.image_name else beside
                 sheet = replace(sheet, records=theirs or sheet.records)
             if sheet.records and _is_named_after(stem, sheet.records[0].provenance.image):
                 image = self._exported(sheet.records[0].provenance)
-            read = partial(found_outlines, file, found.kind, sheet, self._orientation)
+            read = partial(self._outlines, file, found.kind, sheet)
             claims.append(_Claim(file, image, read))
         return claims
+
+    def _outlines(self, file: Path, kind: str, sheet: Sheet, image: StoredImage) -> FoundOutlines:
+        if not sheet.records:
+            near = self._sidecars.predictions_near(file, image)
+            sheet = replace(
+                sheet, records=[r for r in near if kind != "coco" or r.frame == sheet.frame]
+            )
+        return found_outlines(file, kind, sheet, self._orientation(image), image)
 
     def _dicom_claims(self, file: Path, name: LabelName) -> list[_Claim]:
         from dubito.exchange.dicom_seg_reading import is_dicom_seg, read_dicom_seg
@@ -225,7 +235,7 @@ class _Surveyor:
         return {uid: image for image, uid in uids.items() if uid and counts[uid] == 1}
 
     def _exported(self, said: Provenance) -> Name:
-        return Name.written(said.image, foreign_fingerprint(said, self._study))
+        return Name.written(said.image, fingerprint=foreign_fingerprint(said, self._study))
 
 
 def _is_named_after(stem: str, image: str) -> bool:

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from dubito.exchange.label_names import image_stem_of_mask, is_mask_folder
-from dubito.exchange.matching import ImageIndex
+from dubito.exchange.matching import ImageIndex, without_image_word
 from dubito.exchange.names import depths_below, depths_of, file_stem
 from dubito.exchange.patients import read_patients
 from dubito.images.files import find_files
@@ -67,6 +67,7 @@ def _images_under(paths: Sequence[Path]) -> tuple[dict[Path, list[Path]], list[P
             else:
                 files.append(file)
     stems = {_stem(file) for files in found.values() for file in files}
+    stems |= set(map(without_image_word, stems))
     for files in found.values():
         masks |= {f: _IS_MASK for f in files if folded(image_stem_of_mask(f) or "") in stems}
         files[:] = [file for file in files if file not in masks]

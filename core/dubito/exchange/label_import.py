@@ -34,6 +34,8 @@ class ImportReport(ImportCounts):
     boxes: int = 0
     surrounding: int = 0
     """Cores of an array, and regions that cells were sought in."""
+    guesses: dict[str, str] = field(default_factory=dict)
+    """The class that a lone name of the files was taken for."""
     problems: list[Problem] = field(default_factory=list)
 
 
@@ -57,6 +59,8 @@ def import_labels(
             f"Nothing was imported, since the study has no class for {listed}{more}."
         )
     report = _begun_report(survey, plan)
+    names = {study_class.id: study_class.name for study_class in study.classes}
+    report.guesses = {name: names[target] for name, target in plan.guesses().items()}
     importer, jobs = _Importer(study, rater, report), _jobs(plan, report)
     try:
         for done, (path, rasters) in enumerate(jobs):
@@ -105,6 +109,14 @@ def _jobs(
     return jobs
 
 
+def _with_other_classes(raster: Raster, earlier: np.ndarray) -> Raster:
+    """Masks of one class leave the rater's other classes as they were."""
+    earlier = resized(earlier, raster.class_ids.shape)
+    is_other = (earlier > 0) & ~np.isin(earlier, list(raster.only_classes or ()))
+    kept = np.where(is_other & (raster.class_ids <= 0), earlier, raster.class_ids)
+    return replace(raster, class_ids=kept)
+
+
 class _Importer:
     def __init__(self, study: Study, rater: str, report: ImportReport) -> None:
         self._labels, self._rater, self._report = study.labels, rater.strip(), report
@@ -122,6 +134,8 @@ class _Importer:
             raise UnreadableFileError("Another of these files already labels that image.")
         self._taken.add(item.id)
         maker = self._attributor.attribute(raster.sources)
+        if raster.only_classes and item.revision_id and item.rater == maker.rater:
+            raster = _with_other_classes(raster, self._labels.raster(item.revision_id))
         if self._is_known(raster, maker, history):
             self._report.unchanged += 1
             return

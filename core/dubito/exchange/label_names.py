@@ -5,6 +5,7 @@ from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from dubito.exchange.folders import telling
 from dubito.exchange.matching import Name
 from dubito.exchange.names import file_stem
 from dubito.text import folded
@@ -16,11 +17,15 @@ _MASK_WORDS = (
 _OTHER_WORDS = r"anno(?:tations?)?|rois?|roiset|regions?|nuclei|objects?|instances?|manual"
 _MASK_ENDING = re.compile(rf"[-_ .](?:{_MASK_WORDS})(?:[-_ ]?\d+)?$", re.IGNORECASE)
 _OTHER_ENDING = re.compile(rf"[-_ .](?:{_OTHER_WORDS})(?:[-_ ]?\d+)?$", re.IGNORECASE)
+_ANY_WORD = re.compile(rf"{_MASK_WORDS}|{_OTHER_WORDS}|obj|[a-f]+")
+_NUMBERED_OTHERWISE = re.compile(r"(?<!mask)(?<!mask[-_ ])(?<!\d)\d+$", re.IGNORECASE)
+"""“liver_seg4” may well be an image of the liver's fourth segment."""
 _MASK_BEGINNING = re.compile(r"^(?:masks?|labels?|seg|gt)[-_ ]", re.IGNORECASE)
 _PLACE = re.compile(r"(?:_frame(?P<frame>\d+))?(?:_x(?P<x>\d+)_y(?P<y>\d+))?$", re.IGNORECASE)
 _LABEL_STUDIO = re.compile(r"(?P<task>task-\d+-annotation-\d+)-by-.*?-[^-]+-(?P<tag>.+)-\d+")
 _MASK_FOLDER = re.compile(
-    r"(masks?|labels?|ground[-_ ]?truths?|gt)([-_ ].*)?|segmentation(class|object)", re.IGNORECASE
+    r"(masks?|labels?|ground[-_ ]?truths?|gt)([-_ ](?!free|\d+$).*)?|segmentation(class|object)",
+    re.IGNORECASE,
 )
 
 
@@ -32,6 +37,9 @@ class LabelName:
     """Where its field begins, if it covers one field only."""
     class_name: str | None = None
     """If the file holds one class."""
+    class_is_folder: bool = False
+    kind: str = ""
+    """The word after its image's name. Masks of separate objects all have the same."""
     task: str | None = None
     """Label Studio's, which stands for an image without naming it."""
 
@@ -43,7 +51,7 @@ def is_mask_folder(name: str) -> bool:
 def image_stem_of_mask(file: Path) -> str | None:
     """If its name says that it is a mask."""
     stem = file_stem(file.name).removesuffix(".ome")
-    bare = _MASK_ENDING.sub("", stem)
+    bare = stem if _NUMBERED_OTHERWISE.search(stem) else _MASK_ENDING.sub("", stem)
     bare = _MASK_BEGINNING.sub("", stem) if bare == stem else bare
     return bare if bare and bare != stem else None
 
@@ -63,11 +71,13 @@ def label_name(
     above, folders = parts[: len(parts) - depth], parts[len(parts) - depth :]
     classes = {folded(name): name for name in class_names}
     stem = file_stem(file.name)
-    found = LabelName(Name(stem, folders, above))
+    found = LabelName(Name(stem, folders, above, source=file))
     if studio := _LABEL_STUDIO.fullmatch(stem):
         return replace(found, class_name=studio["tag"].rpartition("-tag-")[2], task=studio["task"])
-    if folders and folded(folders[-1]) in map(folded, class_folders):
-        found = LabelName(Name(stem, folders[:-1], above), class_name=classes[folded(folders[-1])])
+    by_folder = {_singular(name): name for name in class_folders if _singular(name)}
+    if class_name := by_folder.get(_singular(file.parent.name)):
+        image = replace(found.image, folders=folders[:-1], above=above if folders else above[:-1])
+        found = LabelName(image, class_name=class_name, class_is_folder=True)
     attempt = found
     while not is_image(attempt.image.file):
         if (shorter := _less_one_ending(attempt, classes)) is None:
@@ -84,10 +94,12 @@ def _less_one_ending(name: LabelName, classes: dict[str, str]) -> LabelName | No
 
     for cut in re.finditer(r"(?<=.)[-_ .]", stem):
         if class_name := classes.get(folded(stem[cut.end() :].replace("_", " "))):
-            return replace(called(stem[: cut.start()]), class_name=class_name)
+            return replace(
+                called(stem[: cut.start()]), class_name=class_name, class_is_folder=False
+            )
     for pattern in (_MASK_ENDING, _OTHER_ENDING):
         if (shorter := pattern.sub("", stem)) and shorter != stem:
-            return called(shorter)
+            return replace(called(shorter), kind=_word_of(stem[len(shorter) :]))
     if (place := _PLACE.search(stem)) and place[0] and place.start():
         return replace(
             called(stem[: place.start()]),
@@ -106,5 +118,19 @@ def _by_folder(name: LabelName, is_image: Callable[[str], bool]) -> LabelName:
         path.pop()
     if not path or not is_image(path[-1]):
         return name
-    outer = tuple(path[:-1])
-    return replace(name, image=Name(path[-1], outer[len(above) :], outer[: len(above)]))
+    outer, word = tuple(path[:-1]), _word_of(name.image.file)
+    image = replace(
+        name.image, file=path[-1], folders=outer[len(above) :], above=outer[: len(above)]
+    )
+    is_a_name = word.replace(" ", "").isalpha() and not _ANY_WORD.fullmatch(word)
+    return replace(name, image=image, class_name=name.class_name or (word if is_a_name else None))
+
+
+def _singular(folder: str) -> str:
+    """The same for “Lung”, “lungs” and “lung_masks”."""
+    return "".join(telling([folder])).removesuffix("s")
+
+
+def _word_of(text: str) -> str:
+    """Less any number at its end."""
+    return re.sub(r"[-_ .]+", " ", folded(text)).rstrip("0123456789 ").strip()

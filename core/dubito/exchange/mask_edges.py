@@ -7,18 +7,21 @@ from skimage.measure import label as connected_parts
 from dubito.errors import UnreadableFileError
 
 _MIN_CONTRAST = 16
-"""Below it, values are class or object numbers, and none can lie between two others."""
+"""Below it, a few values are more likely classes, however thin, than blur."""
+_MIN_FAINT_VALUES = 6
 _FLAT_WITHIN = 0.08
 _LEVELS_APART = 0.2
 """Both are shares of the mask's contrast."""
 _MIN_FLAT_SHARE = 0.25
 _MIN_STRAY_SHARE = 0.7
+_MAX_OFF_SHARE = 0.35
+"""Of the marks' inner pixels, which may lie far from every true value."""
 _MIN_LEVEL_PIXELS = 9
 _MAX_LEVELS = 12
 _NEIGHBOURHOOD = np.ones((3, 3), np.uint8)
 _BLURRED = (
     "Its values are blurred, as resizing or JPEG leaves them, and its classes or objects can no "
-    "longer be told apart. Save it again as PNG, without smoothing."
+    "longer be told apart. If it is a mask, save it again as PNG, without smoothing."
 )
 _PHOTOGRAPH = "It looks like a picture and not like a mask, since it has no even areas."
 
@@ -44,12 +47,13 @@ def sharpened(codes: np.ndarray, is_colour: bool) -> np.ndarray:
     present = np.unique(plane)
     shades = _shades(present, is_colour)
     contrast = float(np.ptp(shades, axis=0).max())
-    if len(present) < 4 or contrast < _MIN_CONTRAST:
+    is_faint = contrast < _MIN_CONTRAST
+    if len(present) < (_MIN_FAINT_VALUES if is_faint else 4):
         return codes
     if not is_colour and len(present) == present[-1] + 1 > 256:
         return codes  # Only objects are numbered so far without a gap.
     numbered = np.searchsorted(present, plane).astype(np.int32)
-    if _stray_share(numbered, len(present)) < _MIN_STRAY_SHARE:
+    if _stray_share(numbered, len(present), is_faint) < _MIN_STRAY_SHARE:
         return codes
     is_flat = _local_range(shades[numbered]) <= _FLAT_WITHIN * contrast
     if is_flat.mean() < _MIN_FLAT_SHARE and len(present) > 32:
@@ -61,6 +65,10 @@ def sharpened(codes: np.ndarray, is_colour: bool) -> np.ndarray:
     true = _tidied(shades[levels], contrast)
     true_codes = rgb_codes(true) if is_colour else true[:, 0].astype(np.int32)
     nearest = distances.argmin(axis=1)[numbered]
+    is_inner = (_local_range(nearest.astype(np.float32)) == 0) & (nearest > 0)
+    is_off = (distances.min(axis=1) > _LEVELS_APART * contrast)[numbered]
+    if is_inner.any() and is_off[is_inner].mean() > _MAX_OFF_SHARE:
+        raise UnreadableFileError(_PHOTOGRAPH)
     if len(levels) > 2:
         nearest = _without_halos(nearest, len(levels))
     return true_codes[nearest].reshape(codes.shape)
@@ -76,7 +84,7 @@ def _local_range(picture: np.ndarray) -> np.ndarray:
     return np.atleast_3d(spread).max(axis=2)
 
 
-def _stray_share(numbered: np.ndarray, count: int) -> float:
+def _stray_share(numbered: np.ndarray, count: int, must_cling: bool) -> float:
     """Of the values but two: the share that fill no area, and are scattered or cling to others.
 
     An object, however small, is in one piece and mostly borders on the background.
@@ -95,7 +103,7 @@ def _stray_share(numbered: np.ndarray, count: int) -> float:
     highest = cv2.dilate(np.nan_to_num(marked, nan=-1), _NEIGHBOURHOOD)
     lowest = cv2.erode(np.nan_to_num(marked, nan=count), _NEIGHBOURHOOD)
     clinging = np.bincount(numbered[highest > lowest], minlength=count)
-    is_stray = is_thin & ((pieces > 2) | (clinging > 0.9 * sizes))
+    is_stray = is_thin & ((pieces > 2) & (not must_cling) | (clinging > 0.9 * sizes))
     is_stray[commonest] = False
     return is_stray.sum() / (count - 2)
 

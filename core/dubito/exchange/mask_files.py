@@ -80,7 +80,7 @@ def _read_photo(path: Path) -> MaskPicture:
     note = read_note(path)
     with open_picture(path) as picture:
         values = np.atleast_3d(upright(np.asarray(picture), picture))[None]
-        if picture.format == "JPEG" and (picture.mode == "CMYK" or values.max() < 64):
+        if picture.format == "JPEG" and (picture.mode == "CMYK" or 0 < values.max() < 64):
             raise UnreadableFileError("JPEG blurs a mask's values. Save it as PNG or TIFF.")
         if picture.mode == "P":
             colours = np.atleast_3d(upright(np.asarray(picture.convert("RGBA")), picture))[None]
@@ -136,7 +136,10 @@ def _from_channels(values: np.ndarray, note: Mapping[str, Any]) -> MaskPicture:
 
 def _with_alpha(codes: np.ndarray, is_colour: bool, alpha: np.ndarray) -> tuple[np.ndarray, bool]:
     """What is clear is 0, unless the alpha channel is all that there is to the mask."""
-    opaque = 2 * alpha > int(alpha.min()) + int(alpha.max())
+    levels, counts = np.unique(alpha[alpha > alpha.min()], return_counts=True)
+    # A half-clear brush is more opaque where its strokes overlap.
+    faintest = min(levels[counts >= counts.sum() / 5], default=levels[-1])
+    opaque = 2 * alpha > int(alpha.min()) + int(faintest)
     shown = codes[opaque]
     if not shown.any() or varies_like_a_photograph(shown):
         return np.where(opaque, 255, 0).astype(np.int32), False

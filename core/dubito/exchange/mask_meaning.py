@@ -5,7 +5,7 @@ Masks that are imported together are evidence about one another.
 
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 from scipy import ndimage
@@ -24,7 +24,7 @@ _VOID_VALUES = 255, 65535
 _SURROUNDING = 0.9
 """A code that holds this much of the masks' edges, and most of their area, lies around the rest."""
 _SURROUNDING_ISLANDS = 0.7
-_MOSTLY = 0.6
+_MOSTLY, _NEARLY_ALL = 0.6, 0.8
 _ENOUGH_TO_OUTVOTE = 5
 FEW_CODES = 8
 """A mask with more numbers its objects."""
@@ -45,6 +45,10 @@ class MaskSummary:
     names: Mapping[int, str] = field(default_factory=dict)
     is_exact: bool = False
     """Whether its format fixes that 0, and only 0, is background."""
+    counts_from_one: bool = False
+    """Whether its program numbers the background like any class, as ilastik does."""
+    has_blurred_rim: bool = False
+    """Whether a line of a lower value runs around the marks, as resizing leaves it."""
 
     def key(self, code: int) -> str:
         """What a person calls the code."""
@@ -77,10 +81,15 @@ def summarise(mask: MaskPicture, names: Mapping[int, str], is_exact: bool) -> Ma
         return plain
     marks = [code for code in area if code != usual]
     suspects = marks if len(area) == 3 else [code for code in marks if code in _VOID_VALUES]
-    rims = [code for code in suspects if len(marks) > 1 and _encloses(codes, code, usual)]
+    lengths = {code: _enclosure(codes, code, usual) for code in suspects if len(marks) > 1}
+    rims = frozenset(code for code, length in lengths.items() if length)
+    lowest = min(marks, default=0)
+    is_blurred = (
+        lowest in rims and not mask.is_colour and area[lowest] * codes.size < 1.3 * lengths[lowest]
+    )
     commonest = max(area, key=area.__getitem__)
     has_islands = commonest != usual and _pieces(codes == usual) > 2 * _pieces(codes == commonest)
-    return MaskSummary(mask.is_colour, area, edge, frozenset(rims), has_islands, names)
+    return replace(plain, rims=rims, has_islands=has_islands, has_blurred_rim=is_blurred)
 
 
 def _shares(codes: np.ndarray) -> dict[int, float]:
@@ -97,8 +106,8 @@ def _pieces(inside: np.ndarray) -> int:
     return ndimage.label(inside)[1]
 
 
-def _encloses(codes: np.ndarray, rim: int, background: int) -> bool:
-    """Whether the other marks border on it more than on the background."""
+def _enclosure(codes: np.ndarray, rim: int, background: int) -> int:
+    """The length of its border with the other marks, if they have little with the background."""
     borders: Counter[int] = Counter()
     for plane in (codes, codes.swapaxes(1, 2)):
         left, right = plane[..., :-1], plane[..., 1:]
@@ -107,7 +116,7 @@ def _encloses(codes: np.ndarray, rim: int, background: int) -> bool:
         has_mark = ~np.isin(pairs, (rim, background)).all(axis=0)
         for code in (rim, background):
             borders[code] += int((has_mark & (pairs == code).any(axis=0)).sum())
-    return borders[rim] > 2 * borders[background]
+    return borders[rim] if borders[rim] > 2 * borders[background] else 0
 
 
 def meanings(
@@ -232,6 +241,8 @@ class _Reader:
                 return None, set()
             return (around, set()) if around in every else (None, every)
         if not self._only_class:
+            if mask.counts_from_one:
+                return None, every
             starts_at_one = around is not None or self._highest > len(self._classes.rows)
             return None, every if starts_at_one and not self._count_from_zero else set()
         if len(every) == 2 and around in every and not self._count_from_zero:
@@ -253,7 +264,9 @@ class _Reader:
     def _is_doubtful_mark(self, mask: MaskSummary, code: int) -> bool:
         """A rim may be a border and no object. So may 255, where other masks use it so."""
         is_void_elsewhere = self._highest_is_void and not mask.is_colour and code in _VOID_VALUES
-        return bool(self._only_class) and (code in mask.rims or is_void_elsewhere)
+        if not self._only_class:
+            return mask.has_blurred_rim and code in mask.rims
+        return code in mask.rims or is_void_elsewhere
 
     def _class_of(self, mask: MaskSummary, code: int) -> int | None:
         """Value k is the k-th class, counting those since merged."""
@@ -275,7 +288,7 @@ def _surrounding(masks: Sequence[MaskSummary]) -> int | None:
     code = max(edge, key=edge.__getitem__)
     area = np.mean([mask.area.get(code, 0) for mask in masks])
     has_islands = np.mean([mask.has_islands for mask in masks]) > 0.5
-    needed = _SURROUNDING_ISLANDS if has_islands else _SURROUNDING
+    needed = _SURROUNDING_ISLANDS if has_islands or area >= _NEARLY_ALL else _SURROUNDING
     if code == 1 and masks[0].usual_background == 0:
         needed = 0.99  # A tumour often fills its field, and nobody draws in 0 on a ground of 1.
     return code if edge[code] >= needed and area >= _MOSTLY else None

@@ -8,10 +8,17 @@ import os
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
-from functools import lru_cache
+from dataclasses import dataclass, replace
 from pathlib import Path, PureWindowsPath
 
+from dubito.exchange.folders import (
+    LEVELS_COMPARED,
+    Folders,
+    are_alternatives,
+    has_nearer_namesake,
+    in_order,
+    telling,
+)
 from dubito.exchange.names import (
     FolderDepths,
     depths_of,
@@ -23,21 +30,13 @@ from dubito.exchange.names import (
 from dubito.study.study import Study
 from dubito.text import folded
 
-Folders = tuple[str, ...]
-
-_ROLE = (
-    r"(?:jpe?g|png|tiff?)?(?:images?|imgs?)|masks?|labels?|annotations?|ann|gt|ground ?truths?"
-    r"|truths?|segs?|segmentations?(?:class|object)?|outlines?|rois?|objects|scans?|slides?"
-    r"|pictures?|photos?|raw|originals?|data|files|dicom|geojson|json|xml"
-)
-_ROLE_WORDS = re.compile(rf"\b(?:{_ROLE})(?=t[rs]\b|\b)")
-"""They say what a folder holds, and not whose it is."""
 _UPLOAD_PREFIX = re.compile(r"[0-9a-f]{8}-(?=.)")
 """Label Studio puts it before the name of each file that is uploaded."""
 _UPLOAD_FOLDER = re.compile(r"(?:.*/)?(?:upload|images)/\d+")
 _IMAGE_SUFFIX = re.compile(r"(?:\.ome)?\.(?:png|jpe?g|tiff?|bmp|gif|dcm|dicom|svs|ndpi)$")
-_DIGITS = re.compile(r"\d+")
-_LEVELS_COMPARED = 3
+_PSEUDONYM = re.compile(r"image-[0-9a-f]{8,}")
+_IMAGE_WORD = re.compile(r"^(?:img|image)[-_ ]|[-_ ](?:img|image|raw|0000)$")
+"""An image may be called “img_7” or “7_img” where its mask is “mask_7” or “7_mask”."""
 
 
 @dataclass(frozen=True)
@@ -53,13 +52,30 @@ class Name:
     fingerprint: str = ""
     """Of the image's file, if the name comes from another study's export."""
 
+    source: Path | None = None
+    """The file that it is written in, or that bears it."""
+    is_relative: bool = True
+    """False for a whole path, whose folders may be another computer's."""
+    exact: Path | None = None
+    """The image's own file, where that is known."""
+    patient: str = ""
+    """What the same row of a table says."""
+
     @classmethod
-    def written(cls, text: str, fingerprint: str = "") -> "Name":
+    def written(
+        cls, text: str, source: Path | None = None, fingerprint: str = "", patient: str = ""
+    ) -> "Name":
         """With either kind of slash."""
         path = PureWindowsPath(text)
         parts = path.parts[1:] if path.anchor else path.parts
-        folders = tuple(part for part in parts[:-1] if part != "..")
-        return cls(path.name, folders, fingerprint=fingerprint)
+        return cls(
+            path.name,
+            parts[:-1],
+            fingerprint=fingerprint,
+            source=source,
+            is_relative=not path.anchor,
+            patient=patient,
+        )
 
     def __str__(self) -> str:
         return "/".join((*self.folders, self.file))
@@ -101,8 +117,8 @@ class _Namesakes:
         """Those whose path has all the stated folders, or whose own are all in the name's path."""
         wider = min((self._having.get(f, []) for f in stated), key=len, default=self.images)
         narrower = (image for f in {"", *whole} for image in self._by_rarest.get(f, ()))
-        found = [image for image in wider if _in_order(stated, image.whole)]
-        found += [image for image in narrower if _in_order(image.own, whole)]
+        found = [image for image in wider if in_order(stated, image.whole)]
+        found += [image for image in narrower if in_order(image.own, whole)]
         return list(dict.fromkeys(found))
 
 
@@ -122,19 +138,23 @@ class ImageIndex:
             self._by_content[folded(path.name), fingerprint].append(path)
         self._pseudonyms = pseudonyms or {}
         self._names = export_names(depths)
+        self._paths = set(depths)
         self._exported = {name.whole: path for path, name in self._names.items()}
         self._roots = {path: path.parts[: -1 - depth] for path, depth in depths.items()}
         self._own_folders: set[str] = set()
         self._by_key: dict[str, list[_Image]] = defaultdict(list)
         self._namesakes: dict[str, _Namesakes] = {}
+        by_alias: dict[str, list[_Image]] = defaultdict(list)
         for path, depth in depths.items():
-            image = _Image(path, _telling(tail(path, depth)[:-1]), _telling(path.parts[1:-1]))
+            image = _Image(path, telling(tail(path, depth)[:-1]), telling(path.parts[1:-1]))
             self._own_folders.update(image.own, image.whole[-1:])
             # Tools name their files after “a.ome.tif” as “a.ome.tif”, “a.ome” or “a”.
             stem = folded(file_stem(path.name))
             exported = folded(self._names[path].stem)
             for key in {folded(path.name), stem, stem.removesuffix(".ome"), exported}:
                 self._by_key[key].append(image)
+            by_alias[without_image_word(stem)].append(image)
+        self._by_key = by_alias | self._by_key
 
     @classmethod
     def of(cls, study: Study, by_name_alone: bool = False) -> "ImageIndex":
@@ -153,8 +173,10 @@ class ImageIndex:
     def find(self, names: Iterable[Name]) -> dict[Name, Match]:
         """Give all the names of one import at once, since each is evidence about the others."""
         unique = list(dict.fromkeys(names))
-        in_use = {folder for name in unique for folder in _telling(name.folders)}
+        in_use = {folder for name in unique for folder in telling((*name.folders, name.patient))}
         matches = {name: self._checked(name, self._match(name, in_use)) for name in unique}
+        if not self._by_name_alone:
+            matches.update(self._of_other_folders(matches))
         claims: dict[Path, list[Name]] = defaultdict(list)
         for name, match in matches.items():
             if match.path is not None and name.fingerprint != self._fingerprints.get(match.path):
@@ -165,33 +187,36 @@ class ImageIndex:
         return matches
 
     def _match(self, name: Name, in_use: set[str]) -> Match:
+        if name.exact is not None:
+            return Match(
+                name.exact if name.exact in self._paths else None, "It is not in the study."
+            )
         if name.file in self._pseudonyms:
             return Match(self._pseudonyms[name.file])
         if len(same := self._by_content.get((folded(name.file), name.fingerprint), [])) == 1:
             return Match(same[0])
-        if name.folders and str(name) in self._exported and not name.above:
+        if name.source and not name.above and (beside := self._led_to(name, name.source)):
+            return Match(beside)
+        name = self._with_plain_folders(name)
+        if name.folders and str(name) in self._exported and name.source is None:
             return Match(self._exported[str(name)])
         key, folders = self._key_and_folders(name)
+        if key is None and _PSEUDONYM.match(name.file):
+            return Match(None, f"“{name}” is a pseudonym, which only its own study knows.")
         if key is None:
             return Match(None, f"“{name}” is not in the study.")
         if key not in self._namesakes:
             self._namesakes[key] = _Namesakes(self._by_key[key])
-        namesakes, whole = self._namesakes[key], _telling((*name.above, *folders))
+        namesakes, whole = self._namesakes[key], telling((*name.above, *folders))
         if self._by_name_alone and len(namesakes.images) == 1:
             return Match(namesakes.images[0].path)
         found = [
             image
-            for image in namesakes.agreeing(_telling(folders), whole)
-            if not self._is_another_s(Name(name.file, folders, name.above), image, in_use)
+            for image in namesakes.agreeing(telling(folders), whole)
+            if not self._is_another_s(replace(name, folders=folders), image, in_use)
         ]
         if not found:
-            place = "/".join((*(name.folders or name.above[-1:]), name.file))
-            other = namesakes.images[0].path
-            reason = (
-                f"“{place}” is not in the study. The image “{other.name}” lies in another folder, "
-                f"“{'/'.join(tail(other, max(1, len(name.folders)))[:-1])}”."
-            )
-            return Match(None, reason, is_contradicted=len(namesakes.images) == 1)
+            return self._contradiction(name, [image.path for image in namesakes.images[:2]])
         if len(best := self._nearest(name, whole, found)) == 1:
             return Match(best[0].path)
         reason = (
@@ -199,6 +224,50 @@ class ImageIndex:
             f"as in “{self._names[best[0].path].whole}”."
         )
         return Match(None, reason, is_ambiguous=True)
+
+    def _led_to(self, name: Name, source: Path) -> Path | None:
+        """The study's image that a written path leads to, from the folder of its file."""
+        start = source.parent if name.is_relative else Path(source.anchor)
+        path = Path(os.path.normpath(start.joinpath(*name.folders, name.file)))
+        return path if path in self._paths else None
+
+    def _with_plain_folders(self, name: Name) -> Name:
+        """A bare name's patient may be what its image's folder is called."""
+        folders = tuple(folder for folder in name.folders if folder != "..")
+        if not telling(folders) and self._own_folders.intersection(telling([name.patient])):
+            folders = (name.patient,)
+        return replace(name, folders=folders)
+
+    def _contradiction(self, name: Name, namesakes: Sequence[Path]) -> Match:
+        place = "/".join((*(name.folders or name.above[-1:]), name.file))
+        if len(namesakes) > 1:
+            return Match(
+                None, f"“{place}” is not in the study. Its namesakes lie in other folders."
+            )
+        where = "/".join(tail(namesakes[0], max(2, len(name.folders))))
+        reason = f"“{place}” is not in the study. “{where}” is, but seems to be another image."
+        return Match(None, reason, is_contradicted=True)
+
+    def _of_other_folders(self, matches: Mapping[Name, Match]) -> dict[Name, Match]:
+        """A folder of labels that all fit one subfolder of images, of another name, is another's.
+
+        One that serves several subfolders, or lies beside them, is just where labels are kept.
+        """
+        by_home: dict[Path, dict[Name, Path]] = defaultdict(dict)
+        for name, match in matches.items():
+            if name.source and name.above and not name.folders and match.path:
+                by_home[name.source.parent][name] = match.path
+        refused: dict[Name, Match] = {}
+        for home, found in by_home.items():
+            image = next(iter(found.values()))
+            root = Path(*self._roots[image])
+            own = telling(image.relative_to(root).parts[:-1])
+            is_one_folder = all(path.parent == image.parent for path in found.values())
+            is_named_otherwise = telling([home.name]) and set(own).isdisjoint(telling(home.parts))
+            is_beside = home.parent == root.parent or home.is_relative_to(root)
+            if own and is_one_folder and is_named_otherwise and not is_beside:
+                refused |= {name: self._contradiction(name, [path]) for name, path in found.items()}
+        return refused
 
     def _checked(self, name: Name, match: Match) -> Match:
         """A copy in another format has other bytes, and is still the same image."""
@@ -232,22 +301,37 @@ class ImageIndex:
         """
         theirs, ours = (*name.above, *name.folders), image.path.parts[1:-1]
         shared = shared_length(theirs, ours)
-        pairs = list(
-            zip(_telling(theirs[shared:])[::-1], _telling(ours[shared:])[::-1], strict=False)
-        )[:_LEVELS_COMPARED]
-        their_folders = _telling(theirs)
-        for level, (their, our) in enumerate(pairs):
+        their_folders = telling(theirs)
+        pairs = zip(telling(theirs[shared:])[::-1], telling(ours[shared:])[::-1], strict=False)
+        aligned = list(pairs)[:LEVELS_COMPARED]
+        for level, (their, our) in enumerate(aligned):
             if their == our:
                 continue
-            if _DIGITS.sub("0", their) == _DIGITS.sub("0", our):
-                return True  # “patient2” for “patient1”.
+            if are_alternatives(their, our):
+                return True
             if their in self._own_folders and their not in image.whole:
                 return True
             if our in in_use and our not in their_folders:
                 return True
-            if not name.above and any(a == b for a, b in pairs[level + 1 :]):
+            if not name.above and any(a == b for a, b in aligned[level + 1 :]):
                 return True  # “train/jones” for “train/smith”.
-        return _names_another_file(name, image)
+        stated = telling(name.folders[-1:]) if name.is_relative else ()
+        parent = telling(ours[-1:])
+        if stated and parent and stated[0] not in image.whole and parent[0] not in their_folders:
+            return True  # “jones/1.png”, where the folder “smith” was added.
+        for patient in set(telling([name.patient])) - set(image.whole):
+            if any(
+                not f.isdigit()
+                and (are_alternatives(patient, f) or (f in in_use and f not in their_folders))
+                for f in image.own[-1:]
+            ):
+                return True
+        if name.source is None:
+            return False
+        written = () if name.above else name.folders
+        if written and in_order(telling(written), image.whole):
+            return False
+        return has_nearer_namesake(image.path, name.source.parent, written, name.source)
 
     def _nearest(self, name: Name, whole: Folders, images: list[_Image]) -> list[_Image]:
         if len(images) == 1:
@@ -255,7 +339,7 @@ class ImageIndex:
         one_root = len({self._roots[image.path] for image in images}) == 1
         spelt = (*name.above, *name.folders)
 
-        def nearness(image: _Image) -> tuple[bool, int, int, int, bool]:
+        def nearness(image: _Image) -> tuple[int, ...]:
             own = image.path.parts[len(self._roots[image.path]) : -1]
             return (
                 one_root and own == name.folders and not name.above,
@@ -263,6 +347,7 @@ class ImageIndex:
                 len(set(whole) & set(image.whole)),
                 _shared_end(spelt, image.path.parts[:-1]),
                 name.file in (image.path.name, self._names[image.path].stem),
+                shared_length(name.source.parts, image.path.parts) if name.source else 0,
             )
 
         scores = [nearness(image) for image in images]
@@ -271,10 +356,10 @@ class ImageIndex:
 
     def _losers(self, path: Path, rivals: Sequence[Name]) -> dict[Name, Match]:
         """Names in different folders, or with different prefixes, are of different images."""
-        whole = _telling(path.parts[1:-1])
+        whole = telling(path.parts[1:-1])
         stems = {name: _IMAGE_SUFFIX.sub("", folded(name.file)) for name in rivals}
         prefixes = {name: m[0] for name in rivals if (m := _UPLOAD_PREFIX.match(stems[name]))}
-        places = {name: (_telling(name.folders), prefixes.get(name)) for name in rivals}
+        places = {name: (telling(name.folders), prefixes.get(name)) for name in rivals}
         scores = {
             name: (_shared_end(folders, whole), not prefix, not folders)
             for name, (folders, prefix) in places.items()
@@ -294,32 +379,8 @@ class ImageIndex:
         return losers
 
 
-def _names_another_file(name: Name, image: _Image) -> bool:
-    """Whether the disk has an image of that name in the folder that the name gives."""
-    folders = name.folders or name.above[-1:]
-    if not _telling(folders) or (name.above and not image.own):
-        return False
-    for count in range(1, min(len(folders), len(image.path.parents) - 1, _LEVELS_COMPARED) + 1):
-        other = image.path.parents[count].joinpath(*folders[-count:])
-        is_its_own = other.parts[1:] == (*name.above, *name.folders) or other == image.path.parent
-        if not is_its_own and os.path.isfile(other / image.path.name):  # noqa: PTH113
-            return not os.path.samefile(other / image.path.name, image.path)  # noqa: PTH121
-    return False
-
-
-def _telling(folders: Iterable[str]) -> Folders:
-    """The folders that may say whose an image is, in one spelling."""
-    return tuple(filter(None, map(_without_roles, folders)))
-
-
-@lru_cache(maxsize=4096)
-def _without_roles(folder: str) -> str:
-    return " ".join(_ROLE_WORDS.sub("", re.sub(r"[-_.]", " ", folded(folder))).split())
-
-
-def _in_order(some: Folders, others: Folders) -> bool:
-    rest = iter(others)
-    return all(folder in rest for folder in some)
+def without_image_word(stem: str) -> str:
+    return _IMAGE_WORD.sub("", stem)
 
 
 def _shared_end(first: Sequence[str], second: Sequence[str]) -> int:

@@ -30,9 +30,9 @@ def read_patients(
 def patients_in(table: Table, index: ImageIndex) -> PatientTable:
     """Match the table's rows to files. What could put a patient in two splits is refused."""
     patients: dict[Path, str] = {}
-    unused = []
+    unused, source = [], table.path.resolve()
     rows = [
-        (line, Name.written(name), patient)
+        (line, Name.written(name, source, patient=patient), patient)
         for line, (name, patient) in table.cells("file", "patient")
     ]
     matches = index.find(name for _, name, _ in rows)

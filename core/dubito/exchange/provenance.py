@@ -2,8 +2,9 @@
 
 import hashlib
 import json
+import zlib
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, fields
 from datetime import UTC, datetime
 from typing import Any
@@ -14,12 +15,13 @@ from shapely import Geometry
 from dubito.errors import UnreadableFileError
 from dubito.geometry import Rect
 from dubito.study.records import Revision
-from dubito.study.vocabulary import Origin
+from dubito.study.vocabulary import UNREVIEWED, Origin
 from dubito.text import folded
 
 NOTE = "dubito"
 """The name of the text chunk or JSON member that holds a file's provenance."""
 
+_VALUES_LISTED = 8
 _AREA_TOLERANCE = 0.002
 _PLACE_TOLERANCE_PIXELS = 0.05
 
@@ -124,30 +126,58 @@ def note_text(records: Iterable[Record], **more: object) -> str:
 
 
 def raster_checksum(values: np.ndarray) -> str:
-    """It depends on which pixels share a value and not on the values, which converters change."""
+    """Which pixels share a value, and then the first few values, which converters may change."""
     flat = values.ravel()
     starts = np.concatenate([[0], np.flatnonzero(flat[1:] != flat[:-1]) + 1]).astype("<i8")
-    _, first, inverse = np.unique(flat[starts], return_index=True, return_inverse=True)
+    present, first, inverse = np.unique(flat[starts], return_index=True, return_inverse=True)
     digest = hashlib.sha256(starts.tobytes() + first[inverse].astype("<i8").tobytes())
-    return f"r{digest.hexdigest()[:16]}"
+    listed = present[first.argsort()][:_VALUES_LISTED].clip(-1).tolist()
+    return f"r{digest.hexdigest()[:16]}:{'/'.join(map(str, listed))}"
+
+
+def rasters_differ(said: Provenance, place: int, now: str, class_values: Collection[int]) -> bool:
+    """`place` is 0 for a mask of classes, and -1 for one of objects.
+
+    Other values alone never make a model's answer a person's, since a script may have set them.
+    """
+    if not said.checksum.startswith("r"):
+        return False
+    (shape, _, before), (shape_now, _, after) = (
+        checksum.partition(":") for checksum in (said.checksum.split()[place], now)
+    )
+    if shape != shape_now or said.origin in UNREVIEWED:
+        return shape != shape_now
+    numbers = {"0", *map(str, class_values)} if class_values else set()
+    pairs = zip(before.split("/"), after.split("/"), strict=False)
+    return any(old != new and new in numbers for old, new in pairs)
 
 
 def outline_checksum(outlines: Sequence[tuple[str, Geometry]]) -> str:
-    """Of named outlines: their number, their centre, and the area of each class."""
+    """Of named outlines: their number, their names in order of place, their centre and areas."""
     areas: dict[str, float] = defaultdict(float)
     for name, geometry in outlines:
         areas[name] += geometry.area
+    placed = sorted((np.round(geometry.bounds).tolist(), name) for name, geometry in outlines)
+    names = zlib.crc32("|".join(name for _, name in placed).encode())
     centres = [geometry.centroid.coords[0] for _, geometry in outlines]
     centre = np.mean(centres, axis=0) if centres else (0, 0)
     numbers = (*centre, *sorted(areas.values()))
-    return " ".join([f"n{len(outlines)}", *(f"{number:.3f}" for number in numbers)])
+    return " ".join([f"n{len(outlines)}", f"{names:08x}", *(f"{n:.3f}" for n in numbers)])
 
 
-def outlines_differ(first: str, second: str) -> bool:
-    """Other programs round the coordinates of what they merely pass on."""
-    (count, *ours), (their_count, *theirs) = first.split(), second.split()
-    if count != their_count or len(ours) != len(theirs):
+def outlines_differ(said: Provenance, now: str) -> bool:
+    """Other programs round the coordinates of what they merely pass on.
+
+    Other names alone never make a model's answer a person's, since a script may have set them.
+    """
+    try:
+        (count, names, *before), (count_now, names_now, *after) = said.checksum.split(), now.split()
+        a, b = np.array(before, float), np.array(after, float)
+    except ValueError:
+        return False
+    if count != count_now or len(a) != len(b):
         return True
-    a, b = np.array(ours, float), np.array(theirs, float)
+    if names != names_now and said.origin not in UNREVIEWED:
+        return True
     same_place = np.allclose(a[:2], b[:2], rtol=0, atol=_PLACE_TOLERANCE_PIXELS)
     return not (same_place and np.allclose(a[2:], b[2:], rtol=_AREA_TOLERANCE, atol=0.1))

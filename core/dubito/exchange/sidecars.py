@@ -2,13 +2,15 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cache
+from itertools import chain
 from pathlib import Path
 
 from dubito.errors import DubitoError, UnreadableFileError
 from dubito.exchange.provenance import Record
 from dubito.exchange.tables import read_table, read_text
+from dubito.study.records import StoredImage
 from dubito.study.vocabulary import Origin
 from dubito.text import folded
 
@@ -30,6 +32,7 @@ class Sidecars:
 
     def __init__(self) -> None:
         self._records_in = cache(_records_in)
+        self._by_image = cache(lambda folder: _by_image(self._records_in(folder).values()))
         self._colours_in = cache(_colours_in)
         self._numbers_in = cache(_numbers_in)
 
@@ -40,6 +43,19 @@ class Sidecars:
             folders.append(file.parent.parent)
         key = folded(file.stem), is_mask
         return [record for folder in folders for record in self._records_in(folder).get(key, ())]
+
+    def predictions_near(self, file: Path, image: StoredImage) -> list[Record]:
+        """What a model made of this image, in an export that the file lies in, under any name.
+
+        A folder that holds the images too is a project's, and its other labels are their own.
+        """
+        folders = [f for f in file.parents[:3] if not image.path.is_relative_to(f)]
+        return [
+            record
+            for folder in folders
+            for record in self._by_image(folder).get(folded(image.path.name), ())
+            if f"/{image.path.as_posix()}".endswith(f"/{record.provenance.image}")
+        ]
 
     def colour_names(self, mask: Path) -> dict[int, str]:
         return self._colours_in(mask.parent) or self._colours_in(mask.parent.parent)
@@ -61,7 +77,8 @@ class Sidecars:
 
 def _records_in(folder: Path) -> dict[tuple[str, bool], list[Record]]:
     found = defaultdict(list)
-    for path in (*folder.glob(provenance_table("*")), *folder.glob(PREDICTIONS)):
+    patterns = provenance_table("*"), "provenance-*.xlsx", PREDICTIONS
+    for path in chain.from_iterable(map(folder.glob, patterns)):
         try:
             for output, record in _rows(path):
                 found[folded(Path(output).stem), output.startswith(f"{MASKS}/")].append(record)
@@ -70,6 +87,14 @@ def _records_in(folder: Path) -> dict[tuple[str, bool], list[Record]]:
                 f"The table “{path.name}” beside it says who made it, and is damaged. "
                 "Export it again."
             ) from error
+    return found
+
+
+def _by_image(groups: Iterable[list[Record]]) -> dict[str, list[Record]]:
+    found = defaultdict(list)
+    for record in chain.from_iterable(groups):
+        if record.provenance.origin in (Origin.PREDICTED, Origin.MODEL):
+            found[folded(record.provenance.image.rpartition("/")[2])].append(record)
     return found
 
 
@@ -97,7 +122,7 @@ def _colours_in(folder: Path) -> dict[int, str]:
     if not (folder / _CVAT_LEGEND).is_file():
         return {}
     try:
-        lines = _CVAT_LINE.findall(read_text(folder / _CVAT_LEGEND).replace("\r", "\n"))
+        lines = _CVAT_LINE.findall(read_text(folder / _CVAT_LEGEND)[0].replace("\r", "\n"))
     except DubitoError as error:
         raise UnreadableFileError(str(error)) from error
     return {int(r) << 16 | int(g) << 8 | int(b): name.strip() for name, r, g, b in lines}

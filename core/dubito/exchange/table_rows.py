@@ -1,7 +1,7 @@
 """The rows of label tables, each with its item and its maker."""
 
 from collections import defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from dubito.editing.findings import Findings
@@ -54,10 +54,13 @@ class TableRows:
         reader = RowReader(
             table, study.classes, study.settings.exclusive, choices.mapping, choices.unmarked
         )
-        columns = "file", "frame", "image_path", AS_EXPORTED, *_SAID
+        columns = "file", "frame", "image_path", "patient", AS_EXPORTED, *_SAID
         rows = [dict(zip(columns, cells, strict=True)) for _, cells in table.cells(*columns)]
         said = [Provenance.parsed(row) if is_provenance(row) else None for row in rows]
-        names = [self._name(row, provenance) for row, provenance in zip(rows, said, strict=True)]
+        source = table.path.resolve()
+        names = [
+            self._name(row, provenance, source) for row, provenance in zip(rows, said, strict=True)
+        ]
         matches = self.index.find(names)
         for (line, cells), row, provenance, name in zip(table.rows, rows, said, names, strict=True):
             try:
@@ -71,19 +74,19 @@ class TableRows:
                 self.unknown_classes += isinstance(error, UnknownClassError)
                 if not (is_unknown and choices.skip_unknown_files):
                     where = row["file"] if table.path.is_dir() else f"Line {line}"
-                    self.bad.append(Problem(table.path, f"{where}: {error}"))
+                    self.bad.append(Problem(table.path, f"{where}: {error}{_hint(table, cells)}"))
         return reader
 
-    def _name(self, row: dict[str, str], said: Provenance | None) -> Name:
+    def _name(self, row: dict[str, str], said: Provenance | None, source: Path) -> Name:
         """An export gives the whole name too, which holds unless the short one was retyped."""
+        if source.is_dir():
+            return Name(Path(row["file"]).name, exact=Path(row["file"]))
         if said is None:
+            return Name.written(row["file"], source, patient=row["patient"])
+        whole = row["image_path"] or row["file"]
+        if not f"/{whole}".endswith(f"/{row['file']}"):
             return Name.written(row["file"])
-        is_whole = f"/{row['image_path']}".endswith(f"/{row['file']}")
-        if row["image_path"] and not is_whole:
-            return Name.written(row["file"])
-        return Name.written(
-            row["image_path"] or row["file"], foreign_fingerprint(said, self._study)
-        )
+        return Name.written(whole, fingerprint=foreign_fingerprint(said, self._study))
 
     def _item(self, name: Name, match: Match, frame: str) -> Item:
         if match.is_ambiguous:
@@ -121,3 +124,20 @@ class TableRows:
         is_ours = said is not None and said.study == self._study.catalogue.study_id
         own = LabelRow(item.path, findings, maker, is_ours and maker.is_export)
         self.found[item.id, maker.rater] = own
+
+
+def with_file_column(table: Table, index: ImageIndex) -> Table:
+    """To suggest: if no heading says which column names the images, the one whose cells do."""
+    first = [cells for _, cells in table.rows[:200]]
+    hits = [
+        sum(index.knows(Name.written(row[k]).file) for row in first)
+        for k in range(len(table.header))
+    ]
+    if table.column("file") is not None or not any(hits):
+        return table
+    return replace(table, chosen={"file": table.header[hits.index(max(hits))]})
+
+
+def _hint(table: Table, cells: list[str]) -> str:
+    is_doubtful = not table.is_unicode and not all(map(str.isascii, cells))
+    return " If its letters look wrong, save the table as “CSV UTF-8”." if is_doubtful else ""

@@ -52,6 +52,8 @@ class Table:
     """The headings that a person has picked for `file` and the like. An empty one means none."""
     point_is_decimal: bool = True
     """False where the separator leaves room for decimal commas, so that 1.200 may be 1200."""
+    is_unicode: bool = True
+    """False for text in an encoding of one region, which another region's computer misreads."""
 
     def column(self, name: str) -> int | None:
         """By its name in any letter case, else by another usual name for it."""
@@ -122,12 +124,12 @@ def find_table(path: Path, is_header: Callable[[Table], bool], wanted: str) -> T
         _refuse_if_too_large(path)
         is_workbook = path.suffix.lower() in (".xlsx", ".xlsm")
         found = []
-        readings = ((lines, True) for lines in _sheets(path)) if is_workbook else _readings(path)
-        for lines, point_is_decimal in readings:
+        empty = Table(path, [], [])
+        readings = ((lines, empty) for lines in _sheets(path)) if is_workbook else _readings(empty)
+        for lines, table in readings:
             for _, header in islice(lines, _HEADER_WITHIN_LINES):
-                if is_header(Table(path, header, [])):
-                    rows = _rows(header, lines)
-                    found.append(Table(path, header, rows, point_is_decimal=point_is_decimal))
+                if is_header(table := replace(table, header=header)):
+                    found.append(replace(table, rows=_rows(header, lines)))
                     break
             if found and not is_workbook:
                 break
@@ -142,11 +144,12 @@ def find_table(path: Path, is_header: Callable[[Table], bool], wanted: str) -> T
     return found[0]
 
 
-def read_text(path: Path) -> str:
-    """In any of the encodings that Excel saves: UTF-8, UTF-16, or the computer's own."""
+def read_text(path: Path) -> tuple[str, str]:
+    """The text and its encoding, which is one that Excel saves: Unicode, or the computer's own."""
     _refuse_if_too_large(path)
     encodings = ["utf-8", locale.getencoding(), "cp1252"]
-    return UnicodeDammit(path.read_bytes(), user_encodings=encodings).unicode_markup or ""
+    decoded = UnicodeDammit(path.read_bytes(), user_encodings=encodings)
+    return decoded.unicode_markup or "", decoded.original_encoding or ""
 
 
 def _refuse_if_too_large(path: Path) -> None:
@@ -154,13 +157,16 @@ def _refuse_if_too_large(path: Path) -> None:
         raise DubitoError(f"“{path.name}” is larger than {MAX_TABLE_BYTES // 10**6} MB.")
 
 
-def _readings(path: Path) -> Iterator[tuple[Lines, bool]]:
-    """The text, split by each separator in turn, and whether a point is then surely decimal."""
-    text = read_text(path)
+def _readings(empty: Table) -> Iterator[tuple[Lines, Table]]:
+    """The text split by each separator in turn, with the table that has yet to get those lines."""
+    text, encoding = read_text(empty.path)
     for separator in _SEPARATORS:
         lines = io.StringIO(text, newline=None)
         reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
-        yield ((reader.line_num, list(map(_as_text, cells))) for cells in reader), separator == ","
+        table = replace(
+            empty, point_is_decimal=separator == ",", is_unicode="utf" in encoding.lower()
+        )
+        yield ((reader.line_num, list(map(_as_text, cells))) for cells in reader), table
 
 
 def _sheets(path: Path) -> Iterator[Lines]:

@@ -10,6 +10,7 @@ from PySide6.QtWidgets import QFileDialog
 from dubito.exchange.class_folders import folder_table, table_in
 from dubito.exchange.finding_cells import NoLabelsError
 from dubito.exchange.intake import add_images
+from dubito.exchange.matching import ImageIndex
 from dubito.exchange.options import ImportChoices, Unmarked
 from dubito.exchange.table_import import (
     BadRowsError,
@@ -18,6 +19,7 @@ from dubito.exchange.table_import import (
     import_tables,
     table_holds,
 )
+from dubito.exchange.table_rows import with_file_column
 from dubito.exchange.tables import TABLE_SUFFIXES, MissingColumnsError, Table, read_any_table
 from dubito.learning.queries import choose_queries
 from dubito.steps import Progress
@@ -82,7 +84,7 @@ class TableTransfers(Transfers):
         def read(_: Progress) -> Table:
             if path.is_dir():
                 return folder_table(self._study, path, ImportChoices())
-            return read_any_table(path)
+            return with_file_column(read_any_table(path), ImageIndex.of(self._study))
 
         def ask(table: Table) -> None:
             study, rater = self._study, self._preferences.rater

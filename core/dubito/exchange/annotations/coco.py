@@ -33,24 +33,33 @@ def read_coco(document: dict[str, Any]) -> list[Sheet]:
         annotations[annotation["image_id"]].append(annotation)
     if annotations and not any(a.get("segmentation") for a in document["annotations"]):
         raise UnreadableFileError("It holds boxes or captions only. Export it with segmentations.")
+    # Only a detector's results have scores, though some programs give people's outlines a 1.
+    scores = {annotation.get("score") for annotation in document["annotations"]}
+    detector = Provenance(Origin.PREDICTED) if scores - {None, 1} else None
     sheets = []
     for image in document["images"]:
         frame = int(image.get("frame", 1)) - 1
         notes = ShapeNotes()
         shapes = [
-            _shape(annotation, names.get(annotation.get("category_id")), frame, notes)
+            _shape(annotation, names.get(annotation.get("category_id")), frame, notes, detector)
             for annotation in annotations.pop(image["id"], [])
         ]
         size = (image["width"], image["height"]) if image.get("width") else None
         is_whole, records = image.get("wholly_labelled", True), records_in(image) or notes.records()
-        sheets.append(Sheet(shapes, image["file_name"], size, is_whole, records, frame))
+        sheets.append(Sheet(shapes, image["file_name"], size, is_whole, records, frame, detector))
     return sheets
 
 
-def _shape(annotation: dict[str, Any], name: str | None, frame: int, notes: ShapeNotes) -> Shape:
+def _shape(
+    annotation: dict[str, Any],
+    name: str | None,
+    frame: int,
+    notes: ShapeNotes,
+    detector: Provenance | None,
+) -> Shape:
     provenance = notes.read(annotation.get("attributes"))
-    if provenance is None and 0 < (annotation.get("score") or 0) < 1:
-        provenance = Provenance(Origin.PREDICTED)  # Only a detector's results have a score.
+    if provenance is None and annotation.get("score") is not None:
+        provenance = detector
     geometry, kind = _geometry(annotation.get("segmentation") or []), ShapeKind.OUTLINE
     if not geometry.area and annotation.get("bbox"):
         x, y, width, height = annotation["bbox"][:4]

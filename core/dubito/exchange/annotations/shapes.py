@@ -66,6 +66,8 @@ class Sheet:
     """If Dubito wrote it: where it is labelled, and by whom."""
     frame: int = 0
     """Of a format that has a sheet for each."""
+    provenance: Provenance | None = None
+    """Of where it has no shapes."""
 
 
 @dataclass(frozen=True)

@@ -46,7 +46,7 @@ class _Traced:
         return shape_note([self.records[k] for k in found.sources])
 
 
-def _traced(pieces: Iterable[Piece]) -> _Traced:
+def _traced(pieces: Iterable[Piece], classes: Sequence[StudyClass]) -> _Traced:
     objects: list[_Object] = []
     light, gaps = [], []
     for number, piece in enumerate(pieces):
@@ -54,11 +54,12 @@ def _traced(pieces: Iterable[Piece]) -> _Traced:
         gap = None if piece.provenance.complete else trace(piece.class_ids < 0)
         gaps.append(gap and affinity.affine_transform(gap, _placement(piece)))
         light.append(piece.written_as(""))
+    names = {study_class.id: study_class.name for study_class in classes}
     objects, written = _joined(objects), []
     tree = shapely.STRtree([found.geometry for found in objects])
     for piece in light:
         near = (objects[k] for k in tree.query(interior(piece.level0), "intersects"))
-        here = [(str(o.class_id), o.geometry) for o in near if o.frame == piece.frame]
+        here = [(names[o.class_id], o.geometry) for o in near if o.frame == piece.frame]
         written.append(piece.written_as(outline_checksum(here)))
     records = [replace(p.record, unlabelled=gap) for p, gap in zip(written, gaps, strict=True)]
     return _Traced(objects, written, records)
@@ -123,7 +124,7 @@ class GeoJsonWriter(Writer):
     def write(
         self, image: StoredImage, stem: str, pieces: Iterable[Piece]
     ) -> Iterator[tuple[Piece, str]]:
-        traced, name = _traced(pieces), f"{stem}.geojson"
+        traced, name = _traced(pieces, self.classes), f"{stem}.geojson"
         classes = {study_class.id: study_class for study_class in self.classes}
         features = [
             _feature(found, image, classes[found.class_id], traced.note_on(found))
@@ -170,7 +171,7 @@ class CocoWriter(Writer):
     def write(
         self, image: StoredImage, stem: str, pieces: Iterable[Piece]
     ) -> Iterator[tuple[Piece, str]]:
-        traced, image_ids = _traced(pieces), {}
+        traced, image_ids = _traced(pieces, self.classes), {}
         for frame, of_frame in groupby(traced.records, lambda record: record.frame):
             records = list(of_frame)
             area = sum(record.level0.area for record in records if record.provenance.complete)

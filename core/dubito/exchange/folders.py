@@ -1,0 +1,82 @@
+"""Whether the folders of a name say that it means another image than the one of its file name."""
+
+import filecmp
+import os
+import re
+from collections.abc import Iterable, Sequence
+from functools import lru_cache
+from pathlib import Path
+
+from dubito.text import folded
+
+Folders = tuple[str, ...]
+
+_ROLE = (
+    r"(?:jpe?g|png|tiff?)?(?:images?|imgs?)|masks?|labels?|annotations?|ann|gt|ground ?truths?"
+    r"|truths?|segs?|segmentations?(?:class|object)?|outlines?|rois?|objects|scans?|slides?"
+    r"|pictures?|photos?|raw|originals?|data|files|dicom|geojson|json|xml"
+)
+_ROLE_WORDS = re.compile(rf"\b(?:{_ROLE})(?=t[rs]\b|\b)")
+"""They say what a folder holds, and not whose it is."""
+_SPLIT_WORDS = {
+    **dict.fromkeys(("train", "training", "tr"), "train"),
+    **dict.fromkeys(("val", "valid", "validation"), "val"),
+    **dict.fromkeys(("test", "testing", "ts"), "test"),
+}
+_DIGITS = re.compile(r"\d+")
+LEVELS_COMPARED = 3
+
+
+def telling(folders: Iterable[str]) -> Folders:
+    """The folders that may say whose an image is, in one spelling."""
+    return tuple(filter(None, map(_without_roles, folders)))
+
+
+@lru_cache(maxsize=4096)
+def _without_roles(folder: str) -> str:
+    rest = " ".join(_ROLE_WORDS.sub("", re.sub(r"[-_.]", " ", folded(folder))).split())
+    return _SPLIT_WORDS.get(rest, rest)
+
+
+def are_alternatives(first: str, second: str) -> bool:
+    """Of two telling folders, such as “patient1” and “patient2”, or “train” and “test”."""
+    are_splits = first in _SPLIT_WORDS and second in _SPLIT_WORDS
+    return first != second and (are_splits or _DIGITS.sub("0", first) == _DIGITS.sub("0", second))
+
+
+def in_order(some: Folders, others: Folders) -> bool:
+    rest = iter(others)
+    return all(folder in rest for folder in some)
+
+
+def has_nearer_namesake(
+    image: Path, home: Path, folders: Sequence[str], label: Path | None
+) -> bool:
+    """Whether the disk has another picture of that name where a name from `home` would lead.
+
+    `folders` are those that the name gives. `label` is a mask that may be called the same.
+    """
+    roles: list[str] = []
+    for folder in image.parts[-2:0:-1]:
+        if telling([folder]):
+            break
+        roles.insert(0, folder)
+    own_side = [f for f in (home, *home.parents)[:LEVELS_COMPARED] if not image.is_relative_to(f)]
+    places = [folder.joinpath(*inner) for folder in own_side for inner in ((), roles)]
+    if telling(folders):
+        # The name's folders may stand in for the image's own, with or without those for its role.
+        places += [
+            parent.joinpath(*folders[-count:], *inner)
+            for parent in (home, *image.parents[1 : 1 + LEVELS_COMPARED])
+            for count in range(1, min(len(folders), LEVELS_COMPARED) + 1)
+            for inner in ((), roles)
+        ]
+    others = {place / image.name for place in places} - {image, label}
+    return any(_is_another_picture(other, image) for other in others)
+
+
+def _is_another_picture(other: Path, image: Path) -> bool:
+    try:
+        return os.path.isfile(other) and not filecmp.cmp(other, image, shallow=False)  # noqa: PTH113
+    except OSError:
+        return False
