@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from dubito.models.stains import DAB, EOSIN, HAEMATOXYLIN, colour, density
+from dubito.models.segmentation.stain_augmentation import DAB, EOSIN, HAEMATOXYLIN, colour, density
 
 
 def restained(pixels: np.ndarray, objects: np.ndarray, rng: np.random.Generator) -> np.ndarray:

@@ -14,21 +14,21 @@ import safetensors.numpy
 from restaining import on_glass, restained
 from rich.progress import track
 
-from dubito.decisions.familiarity import Familiar
-from dubito.exchange.mask_files import read_mask
+from dubito.decisions.ood import Familiar
+from dubito.exchange.masks.files import read_mask
 from dubito.images.appearance import appearance
 from dubito.images.files import open_image
 from dubito.images.scaled import ScaledImage
 from dubito.images.statistics import measure
-from dubito.learning.model_files import ModelFile, read_model
-from dubito.learning.segment.model import SegmentModel
-from dubito.learning.segment.recipe import Recipe
-from dubito.models.architecture import Architecture
-from dubito.models.brunet import BRUNet
-from dubito.models.crops import Example
+from dubito.learning.model_io.model_files import ModelFile, read_model
+from dubito.learning.tasks.segment.config import Recipe
+from dubito.learning.tasks.segment.model import SegmentModel
 from dubito.models.device import best_device
-from dubito.models.preparation import STAIN_LEVEL, Preparation
-from dubito.models.training import NetworkTrainer
+from dubito.models.segmentation.architecture import Architecture
+from dubito.models.segmentation.brunet import BRUNet
+from dubito.models.segmentation.crops import Example
+from dubito.models.segmentation.preprocessing import STAIN_LEVEL, Preparation
+from dubito.models.segmentation.training import NetworkTrainer
 from dubito.models.workload import Workload
 from dubito.quantify.objects import boundary_target
 

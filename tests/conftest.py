@@ -8,15 +8,15 @@ import pytest
 from huggingface_hub import constants as hub_settings
 from hypothesis import settings
 
-from dubito.learning.cases.counter import count_cases
+from dubito.scoring.field_detector import count_cases
 from dubito.study.settings import TaskKind
 from dubito.study.study import Study
 from dubito.study.vocabulary import Split
 from dubito_app.cli.main import main
-from tests.ki67 import SECTIONS, ki67_study
-from tests.marked import label_truly, marked_study, write_backbone
-from tests.synthetic import label, write_blobs
-from tests.training import learn
+from tests.support.ki67 import SECTIONS, ki67_study
+from tests.support.marked import label_truly, marked_study, write_backbone
+from tests.support.synthetic import label, write_blobs
+from tests.support.training import learn
 
 os.environ["QT_QPA_PLATFORM"] = "offscreen"
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50, database=None)

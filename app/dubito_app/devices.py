@@ -7,7 +7,7 @@ from pathlib import Path
 from dubito.errors import DubitoError
 from dubito.models.device_choice import AUTO, PROCESSOR, VARIABLE, checked_choice, choose_device
 from dubito.saving import replacing
-from dubito_app import places
+from dubito_app import user_folders
 
 ALWAYS_THERE = {AUTO: "Automatic: a graphics card if one works", PROCESSOR: "Processor"}
 
@@ -54,4 +54,4 @@ def offered() -> dict[str, str]:
 
 
 def _path() -> Path:
-    return places.home() / "device.txt"
+    return user_folders.home() / "device.txt"

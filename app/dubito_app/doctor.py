@@ -14,7 +14,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Literal
 
-from dubito_app import places, system_packages
+from dubito_app import system_packages, user_folders
 
 State = Literal["ok", "note", "missing"]
 
@@ -86,7 +86,7 @@ def _itself() -> tuple[State, str]:
 
 
 def _database() -> tuple[State, str]:
-    from dubito.study.database import sqlite_problem
+    from dubito.study.db.database import sqlite_problem
 
     if problem := sqlite_problem():
         return "missing", problem
@@ -201,7 +201,7 @@ def _dicom() -> tuple[State, str]:
     from pydicom import uid
     from pydicom.pixels import get_decoder
 
-    import dubito.images.dicom  # noqa: F401 (It adds the JPEG decoder.)
+    import dubito.images.readers.dicom  # noqa: F401 (It adds the JPEG decoder.)
 
     lacking = {
         k: p for k, p in _DICOM_PACKAGES.items() if not get_decoder(getattr(uid, k)).is_available
@@ -219,9 +219,9 @@ def _dicom_seg() -> tuple[State, str]:
 
 
 def _models() -> tuple[State, str]:
-    from dubito.learning.downloads import SAM, is_downloaded
-    from dubito.learning.findings.backbones import PUBLISHED
-    from dubito.learning.model_files import starter_model
+    from dubito.learning.model_io.downloads import SAM, is_downloaded
+    from dubito.learning.model_io.model_files import starter_model
+    from dubito.learning.tasks.whole_image.backbones import PUBLISHED
 
     starter_model()
     here = ", ".join(known.title for known in (*PUBLISHED.values(), SAM) if is_downloaded(known))
@@ -229,7 +229,7 @@ def _models() -> tuple[State, str]:
 
 
 def _home() -> tuple[State, str]:
-    home = places.home()
+    home = user_folders.home()
     try:
         tempfile.TemporaryFile(dir=home).close()
     except OSError as error:

@@ -6,7 +6,7 @@ import traceback
 from logging.handlers import RotatingFileHandler
 
 from dubito.learning.failures import is_out_of_memory
-from dubito_app import places
+from dubito_app import user_folders
 
 _MOST_BYTES = 1_000_000
 _MOST_CAUSES = 10
@@ -29,7 +29,7 @@ class _Discreet(logging.Formatter):
 
 
 def start() -> None:
-    handler = RotatingFileHandler(places.log_path(), "a", _MOST_BYTES, 1, "utf-8", delay=True)
+    handler = RotatingFileHandler(user_folders.log_path(), "a", _MOST_BYTES, 1, "utf-8", delay=True)
     handler.setFormatter(_Discreet())
     logging.basicConfig(handlers=[handler])
     logging.raiseExceptions = False  # A log that cannot be written must not get in the way.
@@ -48,6 +48,4 @@ def unexpected(error: BaseException | None) -> str:
             "The computer or its graphics card ran out of memory. What you had finished is saved. "
             "Close other programs, or choose the processor, and try again."
         )
-    return (
-        f"That did not work. What you had finished is saved. Details are in “{places.log_path()}”."
-    )
+    return f"That did not work. What you had finished is saved. Details are in “{user_folders.log_path()}”."

@@ -2,19 +2,19 @@ import gc
 
 import pytest
 
-from dubito.learning.pace import Pace
-from dubito_app import look
-from dubito_app.window import editor as editing
-from dubito_app.window.learner import TORCH_THREAD
+from dubito.learning.schedule import Pace
+from dubito_app import theme
+from dubito_app.window.labelling import editor as editing
 from dubito_app.window.main_window import MainWindow
-from tests.annotator import Annotator
+from dubito_app.window.training.loop_bridge import TORCH_THREAD
+from tests.support.annotator import Annotator
 
 PATIENCE = 60_000
 
 
 @pytest.fixture(scope="session")
 def themed(qapp):
-    look.apply_theme(qapp)
+    theme.apply_theme(qapp)
 
 
 @pytest.fixture

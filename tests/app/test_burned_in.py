@@ -7,12 +7,12 @@ from PySide6.QtWidgets import QDialog, QFileDialog
 from dubito.errors import UnreadableFileError
 from dubito.study.settings import Settings, TaskKind
 from dubito.study.study import Study
-from dubito_app.discretion import DISCRETION
-from dubito_app.viewer.pictures import Pixels, Tile
-from dubito_app.window.showing.caption_dialog import CaptionDialog
-from dubito_app.window.showing.figure import figure_of
-from tests.annotator import shown
-from tests.clinical import write_dicom
+from dubito_app.privacy_mode import DISCRETION
+from dubito_app.viewer.tile_cache import Pixels, Tile
+from dubito_app.window.presentation.burned_in_dialog import CaptionDialog
+from dubito_app.window.presentation.figure import figure_of
+from tests.support.annotator import shown
+from tests.support.clinical import write_dicom
 
 MAGENTA = 255, 0, 255
 

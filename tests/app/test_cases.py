@@ -6,13 +6,13 @@ from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QInputDialog
 
 from dubito.reports import overlays
-from dubito.study.results import Decision
-from dubito_app.window.cases.sign_dialog import SignDialog
-from dubito_app.window.export_dialog import CaseExportDialog
-from dubito_app.window.segment.workspace import MaskWorkspace
-from tests.annotator import LEFT, NONE, PLAIN, colour_at, shown
-from tests.clinical import write_slide
-from tests.ki67 import ki67_study, lymphocytes, section, truth
+from dubito.study.cases.signed_results import Decision
+from dubito_app.window.files.export_dialog import CaseExportDialog
+from dubito_app.window.labelling.segment.workspace import MaskWorkspace
+from dubito_app.window.scoring.sign_dialog import SignDialog
+from tests.support.annotator import LEFT, NONE, PLAIN, colour_at, shown
+from tests.support.clinical import write_slide
+from tests.support.ki67 import ki67_study, lymphocytes, section, truth
 
 Key, CTRL, ALT = Qt.Key, Qt.KeyboardModifier.ControlModifier, Qt.KeyboardModifier.AltModifier
 

@@ -8,11 +8,11 @@ import pytest
 import tifffile
 from PIL import Image
 
-from dubito.learning.founding import found_study
-from dubito.learning.presets import preset_named
 from dubito.metrics.objects import object_f1
+from dubito.service.create import found_study
+from dubito.study.presets import preset_named
 from dubito.study.settings import Settings
-from tests.synthetic import blobs, crowd, dice, save, write_blobs
+from tests.support.synthetic import blobs, crowd, dice, save, write_blobs
 
 
 def test_the_main_job(dubito, tmp_path):

@@ -5,13 +5,13 @@ import pytest
 from PySide6.QtCore import Qt
 
 from dubito.editing.raster import UNPAINTED
-from dubito.learning.task import task_for
+from dubito.learning.tasks.registry import task_for
 from dubito.study.records import Answer
 from dubito.study.study import Study
 from dubito.study.vocabulary import Choice, Origin, Split
-from tests.app.test_annotation_day import square
 from tests.app.test_labelling import advice, latest
-from tests.synthetic import save
+from tests.app.test_tools_and_raters import square
+from tests.support.synthetic import save
 
 Key, CTRL = Qt.Key, Qt.KeyboardModifier.ControlModifier
 

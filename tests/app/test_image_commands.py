@@ -6,7 +6,7 @@ import json
 import pytest
 import tifffile
 
-from tests.marked import NAMES, truth, write_marked
+from tests.support.marked import NAMES, truth, write_marked
 
 
 def rows_of(path):

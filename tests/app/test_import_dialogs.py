@@ -5,14 +5,14 @@ from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QLabel
 
 from dubito.editing.findings import PRESENT
-from dubito.exchange.intake import add_images
+from dubito.exchange.imports.add_images import add_images
 from dubito.study.settings import Settings, TaskKind
 from dubito.study.study import Study
-from dubito_app.window.export_dialog import ExportDialog
-from dubito_app.window.segment.import_dialog import ImportDialog
-from dubito_app.window.table_dialog import ColumnsDialog, LabelTableDialog
-from tests.annotator import drop, shown
-from tests.synthetic import blobs, label, save
+from dubito_app.window.files.export_dialog import ExportDialog
+from dubito_app.window.files.import_dialog import ImportDialog
+from dubito_app.window.files.table_dialog import ColumnsDialog, LabelTableDialog
+from tests.support.annotator import drop, shown
+from tests.support.synthetic import blobs, label, save
 
 
 def words_in(dialog):

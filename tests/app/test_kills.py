@@ -1,8 +1,8 @@
 import pytest
 
 from dubito.study.study import Study
-from tests.kills import KINDS, in_first_format, kill_repeatedly
-from tests.synthetic import label
+from tests.support.kills import KINDS, in_first_format, kill_repeatedly
+from tests.support.synthetic import label
 
 
 @pytest.mark.parametrize("kind", KINDS)

@@ -9,13 +9,13 @@ from PySide6.QtCore import Qt
 from dubito.editing.raster import NOT_SURE, UNPAINTED
 from dubito.learning.events import Activity
 from dubito.learning.loop import LearningLoop
-from dubito.models.training import NetworkTrainer
+from dubito.models.segmentation.training import NetworkTrainer
 from dubito.study.study import Study
 from dubito.study.vocabulary import Origin, Status
-from dubito_app.window import editor as editing
-from dubito_app.window import learner
-from dubito_app.window.versions_dialog import VersionsDialog
-from tests.synthetic import dice, label, truth_of
+from dubito_app.window.labelling import editor as editing
+from dubito_app.window.training import loop_bridge
+from dubito_app.window.training.versions_dialog import VersionsDialog
+from tests.support.synthetic import dice, label, truth_of
 
 Key = Qt.Key
 SHIFT, CTRL = Qt.KeyboardModifier.ShiftModifier, Qt.KeyboardModifier.ControlModifier
@@ -32,7 +32,9 @@ def latest(workspace, item):
 
 def test_from_no_labels_to_a_measured_model(opened, study, hand, until, monkeypatch):
     thirty_steps_a_second = count(0, 1 / 30).__next__
-    monkeypatch.setattr(learner, "LearningLoop", partial(LearningLoop, clock=thirty_steps_a_second))
+    monkeypatch.setattr(
+        loop_bridge, "LearningLoop", partial(LearningLoop, clock=thirty_steps_a_second)
+    )
     workspace = opened(study)
     assert "Teach the model" in advice(workspace)
     for answered in range(5):

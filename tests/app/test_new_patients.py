@@ -3,10 +3,10 @@ from PySide6.QtWidgets import QDialog
 
 from dubito.exchange.packing import pack_study, unpack_study
 from dubito.study.study import Study
-from tests.annotator import drop, shown
-from tests.clinical import write_dicom
 from tests.study.test_format_3 import as_older
-from tests.synthetic import blobs
+from tests.support.annotator import drop, shown
+from tests.support.clinical import write_dicom
+from tests.support.synthetic import blobs
 
 
 @pytest.fixture

@@ -2,10 +2,10 @@ import numpy as np
 import pytest
 from PySide6.QtCore import QEvent, QPointF, Qt
 
-from dubito_app.window.displays import Displays
-from tests.annotator import NONE
-from tests.clinical import write_dicom
-from tests.pixel_formats import item
+from dubito_app.window.widgets.displays import Displays
+from tests.support.annotator import NONE
+from tests.support.clinical import write_dicom
+from tests.support.pixel_formats import item
 
 GREY = np.random.default_rng(0).integers(0, 200, (64, 96), np.uint16)
 RIGHT = Qt.MouseButton.RightButton

@@ -8,16 +8,16 @@ from PySide6.QtWidgets import QFileDialog
 from scipy import ndimage
 
 from dubito.editing.raster import UNPAINTED
-from dubito.learning.founding import found_study
-from dubito.learning.presets import preset_named
 from dubito.metrics.objects import object_f1
+from dubito.service.create import found_study
+from dubito.study.presets import preset_named
 from dubito.study.settings import Settings
 from dubito.study.vocabulary import Origin, Outcome
-from dubito_app.window import editor as editing
-from dubito_app.window.new_study import NewStudyDialog
-from tests.annotator import drop
+from dubito_app.window.labelling import editor as editing
+from dubito_app.window.study.new_study import NewStudyDialog
 from tests.app.test_labelling import advice, latest
-from tests.synthetic import crowd, dice, save, truth_of
+from tests.support.annotator import drop
+from tests.support.synthetic import crowd, dice, save, truth_of
 
 Key = Qt.Key
 CTRL = Qt.KeyboardModifier.ControlModifier

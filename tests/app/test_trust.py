@@ -10,15 +10,15 @@ from PySide6.QtTest import QTest
 
 from dubito import NOT_A_DEVICE
 from dubito.editing.findings import with_present
-from dubito.study.queues import Filter
+from dubito.study.ranking.queues import Filter
 from dubito.study.records import Answer
 from dubito.study.study import Study
 from dubito.study.vocabulary import Choice, Origin, View
 from dubito_app.window.trust.guarantee_dialog import PlanDialog, StatementDialog
 from dubito_app.window.trust.view import TrustView
-from tests.annotator import LEFT, shown
-from tests.marked import label_truly, marked, truth
-from tests.synthetic import blobs, save
+from tests.support.annotator import LEFT, shown
+from tests.support.marked import label_truly, marked, truth
+from tests.support.synthetic import blobs, save
 
 
 def mislabelled(folder, *item_ids):

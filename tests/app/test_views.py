@@ -9,11 +9,11 @@ from PySide6.QtWidgets import QLabel
 
 from dubito.study.settings import Settings, TaskKind
 from dubito.study.study import Study
-from dubito_app.window import dialogs
-from dubito_app.window.action_table import specs_for
-from dubito_app.window.new_study import NewStudyDialog
-from tests.annotator import LEFT, NONE, drop
-from tests.synthetic import save, write_blobs
+from dubito_app.window.actions.table import specs_for
+from dubito_app.window.study.new_study import NewStudyDialog
+from dubito_app.window.widgets import dialogs
+from tests.support.annotator import LEFT, NONE, drop
+from tests.support.synthetic import save, write_blobs
 
 
 @pytest.mark.parametrize(

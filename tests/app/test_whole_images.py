@@ -11,16 +11,16 @@ from PySide6.QtWidgets import QDialog
 from dubito.editing.findings import ABSENT, PRESENT, UNSURE, Finding, Intensity, Location, Presence
 from dubito.study.settings import TaskKind
 from dubito.study.vocabulary import Choice, Origin, Split
-from dubito_app.window import editor as editing
-from dubito_app.window.dialogs import Message
-from dubito_app.window.export_dialog import ExportDialog
-from dubito_app.window.findings.cost_dialog import CostDialog
-from dubito_app.window.findings.gallery import Gallery
-from dubito_app.window.new_study import NewStudyDialog
-from dubito_app.window.table_dialog import LabelTableDialog
-from tests.annotator import LEFT, colour_at, drop, shown
-from tests.marked import NAMES, label_truly, marked_study, truth, write_marked
-from tests.training import learn
+from dubito_app.window.files.export_dialog import ExportDialog
+from dubito_app.window.files.table_dialog import LabelTableDialog
+from dubito_app.window.labelling import editor as editing
+from dubito_app.window.labelling.whole_image.cost_dialog import CostDialog
+from dubito_app.window.labelling.whole_image.gallery import Gallery
+from dubito_app.window.study.new_study import NewStudyDialog
+from dubito_app.window.widgets.dialogs import Message
+from tests.support.annotator import LEFT, colour_at, drop, shown
+from tests.support.marked import NAMES, label_truly, marked_study, truth, write_marked
+from tests.support.training import learn
 
 Key = Qt.Key
 CLASSIFY, MULTILABEL = TaskKind.CLASSIFY, TaskKind.MULTILABEL

@@ -15,16 +15,15 @@ from time import perf_counter
 import numpy as np
 from PySide6.QtCore import QEvent, QPointF, Qt
 
-from dubito.learning.downloads import SAM, fetched
 from dubito.learning.events import Activity
-from dubito.learning.founding import found_study
-from dubito.learning.presets import preset_named
-from dubito.learning.readiness import model_in_use
+from dubito.learning.model_io.downloads import SAM, fetched
+from dubito.learning.model_io.readiness import model_in_use
 from dubito.metrics.objects import object_f1
+from dubito.service.create import found_study
 from dubito.steps import unwatched
+from dubito.study.presets import preset_named
 from dubito.study.settings import Settings
 from dubito.study.vocabulary import View
-from tests.annotator import LEFT, NONE, Annotator
 from tests.benchmarks import corrections, data
 from tests.benchmarks.harness import (
     Measure,
@@ -36,7 +35,8 @@ from tests.benchmarks.harness import (
     rest,
     wait_for,
 )
-from tests.clinical import write_huge_slide
+from tests.support.annotator import LEFT, NONE, Annotator
+from tests.support.clinical import write_huge_slide
 
 Key, CTRL = Qt.Key, Qt.KeyboardModifier.ControlModifier
 LOOKING_SECONDS = 1.0

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 from PIL import Image
 
-from dubito.exchange.import_survey import survey_files
-from dubito.exchange.label_import import import_labels
+from dubito.exchange.imports.labels import import_labels
+from dubito.exchange.imports.survey import survey_files
 from dubito.images.files import open_image
 from dubito.images.scaled import ScaledImage
 from dubito.steps import finish

@@ -11,8 +11,8 @@ from pathlib import Path
 import numpy as np
 
 from dubito.learning.loop import LearningLoop
-from dubito.learning.readiness import model_in_use
-from dubito.learning.task import task_for
+from dubito.learning.model_io.readiness import model_in_use
+from dubito.learning.tasks.registry import task_for
 from dubito.metrics.masks import overlap
 from dubito.study.settings import Settings
 from dubito.study.study import Study

@@ -9,7 +9,7 @@ import tempfile
 from pathlib import Path
 
 from tests.benchmarks.harness import Measure, report
-from tests.fuzzing import fuzz, write_samples
+from tests.support.fuzzing import fuzz, write_samples
 
 
 def main():

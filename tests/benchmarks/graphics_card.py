@@ -12,19 +12,19 @@ import numpy as np
 import torch
 
 from dubito.geometry import Rect
-from dubito.models.architecture import Architecture
-from dubito.models.brunet import BRUNet
-from dubito.models.crops import CropSource, Example
 from dubito.models.device import CPU, best_device
-from dubito.models.loss import dice_cross_entropy
-from dubito.models.preparation import Preparation, normalise
-from dubito.models.tiling import Picture, TiledSegmenter
-from dubito.models.training import NetworkTrainer
+from dubito.models.segmentation.architecture import Architecture
+from dubito.models.segmentation.brunet import BRUNet
+from dubito.models.segmentation.crops import CropSource, Example
+from dubito.models.segmentation.loss import dice_cross_entropy
+from dubito.models.segmentation.preprocessing import Preparation, normalise
+from dubito.models.segmentation.tiling import Picture, TiledSegmenter
+from dubito.models.segmentation.training import NetworkTrainer
 from dubito.models.workload import Workload
 from dubito.steps import finish
 from tests.benchmarks.harness import Measure, report
 from tests.benchmarks.passes import PASSES, timed
-from tests.synthetic import blobs
+from tests.support.synthetic import blobs
 
 LEVEL = 40, 40
 

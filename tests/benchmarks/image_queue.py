@@ -6,7 +6,7 @@ python -m tests.benchmarks.image_queue [--dev] [--seeds ...] [--strategies ...] 
 import argparse
 import sys
 
-from dubito.learning.simulation import Schedule, simulate
+from dubito.learning.simulation.annotator import Schedule, simulate
 from dubito.study.settings import Settings, Strategy
 from tests.benchmarks import image_sets
 from tests.benchmarks.harness import report

@@ -12,12 +12,12 @@ from time import perf_counter
 import numpy as np
 from sqlalchemy import insert, select
 
-from dubito.learning.findings.recipe import Sight
-from dubito.learning.task import warm_up
-from dubito.study import schema
-from dubito.study.database import in_chunks
-from dubito.study.features import FeatureCache
-from dubito.study.queues import Filter
+from dubito.learning.tasks.registry import warm_up
+from dubito.learning.tasks.whole_image.config import Sight
+from dubito.study.caches.features import FeatureCache
+from dubito.study.db import schema
+from dubito.study.db.database import in_chunks
+from dubito.study.ranking.queues import Filter
 from dubito.study.records import Answer
 from dubito.study.study import Study
 from dubito.study.vocabulary import Choice, Origin

@@ -11,13 +11,13 @@ from tempfile import TemporaryDirectory
 import numpy as np
 from sklearn.model_selection import GroupShuffleSplit
 
-from dubito.exchange.class_mapping import LEFT_OUT
+from dubito.exchange.imports.class_mapping import LEFT_OUT
+from dubito.exchange.imports.label_tables import import_tables
 from dubito.exchange.options import ImportChoices
-from dubito.exchange.table_import import import_tables
-from dubito.learning.findings.backbones import USUAL, find_backbone
-from dubito.learning.founding import found_study
 from dubito.learning.loop import LearningLoop
-from dubito.learning.task import task_for
+from dubito.learning.tasks.registry import task_for
+from dubito.learning.tasks.whole_image.backbones import USUAL, find_backbone
+from dubito.service.create import found_study
 from dubito.study.settings import Settings, TaskKind
 from dubito.study.vocabulary import Split
 from tests.benchmarks.harness import DATA, Measure, report

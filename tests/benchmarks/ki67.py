@@ -17,16 +17,16 @@ from scipy import ndimage
 from skimage.feature import peak_local_max
 from skimage.segmentation import watershed
 
-from dubito.learning.cases.assessor import Assessor
-from dubito.learning.cases.counter import count_cases
-from dubito.learning.founding import found_study
 from dubito.learning.loop import LearningLoop
-from dubito.learning.presets import preset_named
-from dubito.learning.task import task_for
+from dubito.learning.tasks.registry import task_for
 from dubito.metrics.objects import object_f1
 from dubito.quantify.nuclei import Verdict, outlines
 from dubito.quantify.objects import main_classes, number_objects
 from dubito.quantify.stains import density, estimate
+from dubito.scoring.case_loader import Assessor
+from dubito.scoring.field_detector import count_cases
+from dubito.service.create import found_study
+from dubito.study.presets import preset_named
 from dubito.study.settings import Settings
 from tests.benchmarks import data
 from tests.benchmarks.harness import Measure, report

@@ -10,14 +10,14 @@ import sys
 import tempfile
 from pathlib import Path
 
-from dubito.learning.cases.counter import count_cases
+from dubito.scoring.field_detector import count_cases
 from dubito.study.study import Study
 from dubito.study.vocabulary import Split
 from tests.benchmarks.harness import Measure, report
-from tests.ki67 import ki67_study
-from tests.kills import KINDS, kill_repeatedly
-from tests.synthetic import label, write_blobs
-from tests.training import learn
+from tests.support.ki67 import ki67_study
+from tests.support.kills import KINDS, kill_repeatedly
+from tests.support.synthetic import label, write_blobs
+from tests.support.training import learn
 
 
 def main():

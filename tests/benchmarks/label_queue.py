@@ -11,8 +11,8 @@ from pathlib import Path
 import numpy as np
 
 from dubito.exchange.exports.curves import write_curves
-from dubito.learning.curves import labels_to_reach, summarise
-from dubito.learning.simulation import Schedule, simulate
+from dubito.learning.simulation.annotator import Schedule, simulate
+from dubito.learning.simulation.curves import labels_to_reach, summarise
 from dubito.study.settings import Settings, Strategy
 from dubito.study.study import Study
 from dubito.study.vocabulary import Split

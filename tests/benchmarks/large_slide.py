@@ -17,9 +17,8 @@ import numpy as np
 from PySide6.QtCore import QPointF, Qt
 
 from dubito.learning.loop import LearningLoop
-from dubito.learning.task import task_for
+from dubito.learning.tasks.registry import task_for
 from dubito.study.study import Study
-from tests.annotator import Annotator
 from tests.benchmarks.harness import (
     Measure,
     in_own_process,
@@ -30,8 +29,9 @@ from tests.benchmarks.harness import (
     rest,
     wait_for,
 )
-from tests.clinical import stained, write_huge_slide
-from tests.synthetic import label, save
+from tests.support.annotator import Annotator
+from tests.support.clinical import stained, write_huge_slide
+from tests.support.synthetic import label, save
 
 SIZES = {"small": (31_623, 25_298), "large": (100_000, 80_000)}
 FRAMES = 300

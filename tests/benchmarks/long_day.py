@@ -16,13 +16,12 @@ import numpy as np
 from PySide6.QtCore import QEvent, QPointF, Qt
 from PySide6.QtWidgets import QDialog
 
-from dubito.learning.founding import found_study
-from dubito.learning.presets import preset_named
-from dubito.study.backups import backups_in
+from dubito.service.create import found_study
+from dubito.study.checkpoints.versions import MAX_OLD
+from dubito.study.db.backups import backups_in
+from dubito.study.presets import preset_named
 from dubito.study.settings import Settings
-from dubito.study.versions import MAX_OLD
-from dubito_app.window.cases.sign_dialog import SignDialog
-from tests.annotator import LEFT, NONE, Annotator, shown
+from dubito_app.window.scoring.sign_dialog import SignDialog
 from tests.benchmarks.harness import (
     Measure,
     memory_gb,
@@ -32,7 +31,8 @@ from tests.benchmarks.harness import (
     rest,
     wait_for,
 )
-from tests.ki67 import write_repeated
+from tests.support.annotator import LEFT, NONE, Annotator, shown
+from tests.support.ki67 import write_repeated
 
 SPELLS = 12
 

@@ -15,17 +15,17 @@ from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QApplication
 
 from dubito.learning.events import Activity
-from dubito.learning.task import task_for
+from dubito.learning.tasks.registry import task_for
 from dubito.steps import finish
-from dubito.study.database import in_chunks
+from dubito.study.db.database import in_chunks
 from dubito.study.records import Figures, Score
 from dubito.study.settings import Settings
 from dubito.study.study import Study
 from dubito.study.vocabulary import Outcome
-from dubito_app.window.learner import TORCH_THREAD
-from tests.annotator import Annotator
+from dubito_app.window.training.loop_bridge import TORCH_THREAD
 from tests.benchmarks.harness import Measure, frame_times, open_window, report, rest, wait_for
-from tests.synthetic import save
+from tests.support.annotator import Annotator
+from tests.support.synthetic import save
 
 FIELD = 16
 

@@ -19,13 +19,12 @@ from scipy.stats import spearmanr
 from dubito.images.files import open_image
 from dubito.images.scaled import ScaledImage
 from dubito.learning.events import Activity
-from dubito.learning.pace import Pace
-from dubito.learning.readiness import model_in_use
+from dubito.learning.model_io.readiness import model_in_use
+from dubito.learning.schedule import Pace
 from dubito.steps import finish
 from dubito.study.settings import Settings
 from dubito.study.study import Study
-from dubito_app.window.learner import TORCH_THREAD
-from tests.annotator import Annotator
+from dubito_app.window.training.loop_bridge import TORCH_THREAD
 from tests.benchmarks.harness import (
     DATA,
     Measure,
@@ -37,7 +36,8 @@ from tests.benchmarks.harness import (
     rest,
     wait_for,
 )
-from tests.synthetic import dice, truth_of
+from tests.support.annotator import Annotator
+from tests.support.synthetic import dice, truth_of
 
 QUERIES = 20
 TRAINING_SECONDS = 300

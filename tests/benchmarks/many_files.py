@@ -8,10 +8,10 @@ import tempfile
 from pathlib import Path
 from time import perf_counter
 
-from dubito.exchange.intake import add_images
+from dubito.exchange.imports.add_images import add_images
 from dubito.study.study import Study
 from tests.benchmarks.harness import Measure, report
-from tests.synthetic import blobs, save
+from tests.support.synthetic import blobs, save
 
 
 def seconds_to_add(images, folder):

@@ -16,11 +16,10 @@ import numpy as np
 from PySide6.QtCore import QEvent, QPointF, Qt
 from PySide6.QtWidgets import QApplication
 
-from dubito.learning.cases.counter import count_cases
-from dubito.learning.founding import found_study
-from dubito.learning.presets import preset_named
+from dubito.scoring.field_detector import count_cases
+from dubito.service.create import found_study
+from dubito.study.presets import preset_named
 from dubito.study.settings import Settings
-from tests.annotator import LEFT, NONE, Annotator
 from tests.benchmarks.harness import (
     Measure,
     in_own_process,
@@ -31,7 +30,8 @@ from tests.benchmarks.harness import (
     rest,
     wait_for,
 )
-from tests.ki67 import truth, write_repeated
+from tests.support.annotator import LEFT, NONE, Annotator
+from tests.support.ki67 import truth, write_repeated
 
 BLOCKS_ACROSS = {"small": 2, "large": 22}
 FRAMES, FLIPS = 200, 40

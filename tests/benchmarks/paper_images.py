@@ -17,9 +17,9 @@ from dubito.metrics.calibration import calibration, relative_entropy
 from dubito.metrics.findings import auroc, most_confident
 from dubito.metrics.multilabel import multilabel
 from dubito.metrics.referral import error_detection, kept_means
-from dubito.models import handcrafted
-from dubito.models.architecture import DROP_RATES
-from dubito.models.head import Head
+from dubito.models.classification import handcrafted
+from dubito.models.segmentation.architecture import DROP_RATES
+from dubito.models.segmentation.head import Head
 from dubito.uncertainty.dhc import class_dhc, label_dhc
 from dubito.uncertainty.passes import PassSummary
 from tests.benchmarks import image_sets

@@ -10,17 +10,17 @@ from unittest.mock import patch
 
 import numpy as np
 
-from dubito.learning.readiness import model_in_use
-from dubito.learning.simulation import Schedule, play
+from dubito.learning.model_io.readiness import model_in_use
+from dubito.learning.simulation.annotator import Schedule, play
 from dubito.metrics.findings import auroc
 from dubito.metrics.masks import overlap
-from dubito.models import brunet
+from dubito.models.segmentation import brunet
 from dubito.study.settings import Strategy
 from dubito.study.study import Study
 from dubito.study.vocabulary import Split
 from tests.benchmarks import data, image_sets
-from tests.synthetic import save
-from tests.training import learn
+from tests.support.synthetic import save
+from tests.support.training import learn
 
 NAME, SIDE, STEPS = "retina-vessels", 240, 800
 

@@ -6,8 +6,8 @@ python -m tests.benchmarks.paper_regression
 import numpy as np
 import torch
 
-from dubito.models.head import Head
-from dubito.models.head_training import rate_share
+from dubito.models.classification.head_training import rate_share
+from dubito.models.segmentation.head import Head
 from tests.benchmarks.harness import DATA
 
 WIDTH, STEPS, BATCH, PASSES = 50, 3000, 128, 200

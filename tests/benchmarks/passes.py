@@ -18,16 +18,16 @@ from torch import nn
 
 from dubito.images.files import open_image
 from dubito.images.scaled import ScaledImage
-from dubito.learning.founding import found_study
-from dubito.learning.presets import preset_named
-from dubito.learning.readiness import model_in_use
-from dubito.models.brunet import BRUNet
+from dubito.learning.model_io.readiness import model_in_use
+from dubito.models.segmentation.brunet import BRUNet
+from dubito.service.create import found_study
 from dubito.steps import finish
+from dubito.study.presets import preset_named
 from dubito.study.settings import Settings
 from tests.benchmarks import scribbles
 from tests.benchmarks.forest import Forest, features
 from tests.benchmarks.harness import Measure, report
-from tests.synthetic import save
+from tests.support.synthetic import save
 
 PASSES = 25
 REPEATS = 15

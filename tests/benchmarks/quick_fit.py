@@ -21,11 +21,11 @@ from dubito.metrics.masks import overlap
 from dubito.study.settings import Settings
 from dubito.study.study import Study
 from dubito.study.vocabulary import Split
-from tests.annotator import Annotator
 from tests.benchmarks import data, scribbles
 from tests.benchmarks.forest import Forest, features
 from tests.benchmarks.harness import Measure, in_own_process, open_window, report, rest, wait_for
-from tests.synthetic import save
+from tests.support.annotator import Annotator
+from tests.support.synthetic import save
 
 BUSY = (Activity.TRAINING, Activity.CHECKING, Activity.SCORING)
 SECONDS_PER_STROKE = 0.7

@@ -8,16 +8,16 @@ from sklearn.gaussian_process import GaussianProcessClassifier
 from sklearn.gaussian_process.kernels import ConstantKernel, Kernel
 
 from dubito.editing.findings import truth_table
-from dubito.learning.findings import examples
-from dubito.learning.findings.decider import answers_of
-from dubito.learning.findings.recipe import Sight
-from dubito.learning.findings.workshop import Workshop
-from dubito.models.architecture import DROP_RATES
+from dubito.learning.tasks.whole_image import examples
+from dubito.learning.tasks.whole_image.config import Sight
+from dubito.learning.tasks.whole_image.decider import answers_of
+from dubito.learning.tasks.whole_image.factory import Workshop
+from dubito.models.classification.hbnet import HBNet, Scaler
+from dubito.models.classification.head_training import RATE, fit_heads
+from dubito.models.classification.objectives import Objective
 from dubito.models.device import best_device
-from dubito.models.hbnet import HBNet, Scaler
-from dubito.models.head import Head
-from dubito.models.head_training import RATE, fit_heads
-from dubito.models.objectives import Objective
+from dubito.models.segmentation.architecture import DROP_RATES
+from dubito.models.segmentation.head import Head
 from dubito.steps import finish
 from dubito.study.vocabulary import Split
 from tests.benchmarks import image_sets

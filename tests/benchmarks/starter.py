@@ -14,17 +14,17 @@ import numpy as np
 from scipy.stats import spearmanr
 
 from dubito.exchange.annotations.reading import read_annotations
-from dubito.learning.founding import found_study
-from dubito.learning.model_files import read_model, starter_model
-from dubito.learning.readiness import model_in_use
+from dubito.learning.model_io.model_files import read_model, starter_model
+from dubito.learning.model_io.readiness import model_in_use
 from dubito.metrics.masks import overlap, standard_error
 from dubito.metrics.objects import object_f1
 from dubito.outlines import fill
 from dubito.quantify.objects import number_objects
+from dubito.service.create import found_study
 from dubito.study.settings import Settings
 from tests.benchmarks import data
 from tests.benchmarks.harness import DATA, Measure, report
-from tests.synthetic import save
+from tests.support.synthetic import save
 
 SEEDS = (0, 1, 2)
 """Of the passes' masks."""

@@ -10,15 +10,15 @@ import numpy as np
 
 from dubito.decisions.guarantee import cut_offs, last_to_pass
 from dubito.editing.findings import PRESENT
-from dubito.exchange.import_survey import survey_files
-from dubito.exchange.label_import import import_labels
+from dubito.evaluation.audit_results import of_images
+from dubito.evaluation.guarantees import RISK
+from dubito.evaluation.label_errors import rank_labels
+from dubito.exchange.imports.labels import import_labels
+from dubito.exchange.imports.survey import survey_files
 from dubito.images.appearance import appearance
 from dubito.images.files import open_image
 from dubito.images.scaled import ScaledImage
-from dubito.learning.readiness import model_in_use
-from dubito.learning.trust.evidence import of_images
-from dubito.learning.trust.guarantees import RISK
-from dubito.learning.trust.suspects import rank_labels
+from dubito.learning.model_io.readiness import model_in_use
 from dubito.metrics.calibration import calibration, perfect_gap
 from dubito.metrics.masks import overlap
 from dubito.steps import finish
@@ -28,7 +28,7 @@ from dubito.study.study import Study
 from dubito.study.vocabulary import Choice, Origin, Split
 from tests.benchmarks import data, image_sets
 from tests.benchmarks.harness import DATA
-from tests.training import learn
+from tests.support.training import learn
 
 CHECKS, ERROR, RESAMPLINGS, FOREIGN = 300, 0.1, 1000, 200
 TUNE_SHARE = 1 / 8

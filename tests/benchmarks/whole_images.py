@@ -15,12 +15,12 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from dubito.editing.findings import truth_table
+from dubito.evaluation.image_metrics import evaluate
 from dubito.exchange.cost_table import parsed_rule
-from dubito.learning.findings.decider import cost_matrices
-from dubito.learning.findings.evaluation import evaluate
-from dubito.learning.findings.options import change_options, with_costs
-from dubito.learning.looks import looks_of
-from dubito.models import handcrafted
+from dubito.learning.query_selection.embeddings import looks_of
+from dubito.learning.tasks.whole_image.decider import cost_matrices
+from dubito.learning.tasks.whole_image.options import change_options, with_costs
+from dubito.models.classification import handcrafted
 from dubito.study.options import Training
 from dubito.study.vocabulary import Split
 from tests.benchmarks import image_sets

@@ -7,7 +7,6 @@ from hypothesis import strategies as st
 from scipy.special import softmax
 
 from dubito.decisions.conformal import least_probability
-from dubito.decisions.familiarity import Familiar
 from dubito.decisions.guarantee import (
     bound,
     cut_offs,
@@ -15,6 +14,7 @@ from dubito.decisions.guarantee import (
     last_to_pass,
     proposed_checks,
 )
+from dubito.decisions.ood import Familiar
 from dubito.decisions.temperature import fitted_temperature
 
 

@@ -22,16 +22,16 @@ from roifile import ImagejRoi
 from dubito.editing.brush import swept
 from dubito.editing.raster import NOT_SURE, UNPAINTED
 from dubito.errors import DubitoError, UnreadableFileError
-from dubito.exchange import class_mapping
 from dubito.exchange.annotations.coco import read_coco
 from dubito.exchange.exports import rasters
+from dubito.exchange.imports import class_mapping
 from dubito.exchange.inspection import inspect_file
 from dubito.outlines import fill
 from dubito.study.settings import Settings
 from dubito.study.study import Study
-from tests.clinical import PATIENT_ID, stained, write_dicom, write_offset_slide, write_slide
-from tests.synthetic import blobs, label, save
-from tests.transfers import bring_in, items_of, send_out, withdraw_labels
+from tests.support.clinical import PATIENT_ID, stained, write_dicom, write_offset_slide, write_slide
+from tests.support.synthetic import blobs, label, save
+from tests.support.transfers import bring_in, items_of, send_out, withdraw_labels
 
 SQUARE = [[10, 20], [30, 20], [30, 50], [10, 50]]
 XY = "".join(f'<Vertex X="{x}" Y="{y}"/>' for x, y in SQUARE)

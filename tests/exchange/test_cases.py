@@ -7,14 +7,14 @@ import shapely
 
 from dubito.errors import DubitoError
 from dubito.exchange.exports.study_export import export_study
-from dubito.exchange.import_survey import survey_files
+from dubito.exchange.imports.regions import Use, import_regions
+from dubito.exchange.imports.survey import survey_files
 from dubito.exchange.options import ExportFormat
-from dubito.exchange.region_import import Use, import_regions
-from dubito.learning.cases.counter import count_cases
-from dubito.quantify.zones import Region
-from dubito.study.results import Decision, Signature
-from tests.clinical import write_offset_slide
-from tests.ki67 import census_of, ki67_study, section, truth
+from dubito.quantify.rois import Region
+from dubito.scoring.field_detector import count_cases
+from dubito.study.cases.signed_results import Decision, Signature
+from tests.support.clinical import write_offset_slide
+from tests.support.ki67 import census_of, ki67_study, section, truth
 
 
 def feature(shape, name, kind="annotation"):

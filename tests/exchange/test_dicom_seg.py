@@ -12,12 +12,12 @@ from pydicom import uid
 
 from dubito.editing.raster import NOT_SURE, UNPAINTED
 from dubito.errors import UnreadableFileError
-from dubito.exchange.dicom_seg_reading import is_dicom_seg, read_dicom_seg, source_uid_of
+from dubito.exchange.dicom_seg.reading import is_dicom_seg, read_dicom_seg, source_uid_of
 from dubito.exchange.exports.dicom_seg import DicomSegWriter
-from dubito.exchange.exports.pieces import Piece, Provenance
+from dubito.exchange.exports.tiles import Piece, Provenance
 from dubito.geometry import Rect
 from dubito.study.study import Study
-from tests.dicom_sources import (
+from tests.support.dicom_sources import (
     SHAPE,
     SUBJECT,
     write_cine,

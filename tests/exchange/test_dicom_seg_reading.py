@@ -8,9 +8,9 @@ from pydicom import uid
 from pydicom.sr.codedict import codes
 
 from dubito.errors import UnreadableFileError
-from dubito.exchange.dicom_planes import plane_of
-from dubito.exchange.dicom_seg_reading import read_dicom_seg, source_uid_of
-from tests.dicom_sources import SHAPE, write_series, write_tiled_slide
+from dubito.exchange.dicom_seg.planes import plane_of
+from dubito.exchange.dicom_seg.reading import read_dicom_seg, source_uid_of
+from tests.support.dicom_sources import SHAPE, write_series, write_tiled_slide
 
 NUMBERS = np.random.default_rng(0).integers(0, 3, (4, *SHAPE), np.uint8)
 

@@ -10,7 +10,7 @@ from dubito.errors import UnreadableFileError
 from dubito.exchange.annotations.imagej import DAMAGED, read_roi
 from dubito.exchange.annotations.reading import read_annotations
 from dubito.outlines import fill
-from tests.transfers import bring_in
+from tests.support.transfers import bring_in
 
 
 def polygon(vertices, **fields):

@@ -8,7 +8,7 @@ import shapely
 
 from dubito.exchange.annotations.reading import read_annotations
 from dubito.exchange.annotations.slide_xml import read_imagescope
-from tests.transfers import bring_in
+from tests.support.transfers import bring_in
 
 SQUARE = np.array([(0, 0), (100, 0), (100, 100), (0, 100)])
 

@@ -10,11 +10,11 @@ from PIL import Image, ImageFilter
 from scipy import ndimage
 
 from dubito.editing.raster import NOT_SURE
-from dubito.exchange import class_mapping
+from dubito.exchange.imports import class_mapping
 from dubito.quantify.objects import number_objects
 from dubito.study.study import Study
-from tests.synthetic import save
-from tests.transfers import bring_in, items_of
+from tests.support.synthetic import save
+from tests.support.transfers import bring_in, items_of
 
 SHAPE = 90, 120
 Y, X = np.indices(SHAPE)

@@ -9,8 +9,8 @@ from dubito.errors import DubitoError
 from dubito.study.records import Answer
 from dubito.study.study import Study
 from dubito.study.vocabulary import Choice, Origin
-from tests.synthetic import blobs, label, save
-from tests.transfers import bring_in, send_out, withdraw_labels
+from tests.support.synthetic import blobs, label, save
+from tests.support.transfers import bring_in, send_out, withdraw_labels
 
 MASK = blobs(0)[1]
 

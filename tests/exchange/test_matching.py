@@ -9,14 +9,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from dubito.exchange import matching
-from dubito.exchange.intake import add_images
-from dubito.exchange.matching import ImageIndex, Name
+from dubito.exchange.imports import matching
+from dubito.exchange.imports.add_images import add_images
+from dubito.exchange.imports.matching import ImageIndex, Name
 from dubito.exchange.names import export_names
 from dubito.study.study import Study
 from dubito.text import folded
-from tests.synthetic import blobs, label, save
-from tests.transfers import bring_in, items_of, send_out
+from tests.support.synthetic import blobs, label, save
+from tests.support.transfers import bring_in, items_of, send_out
 
 ROOT = Path("/nowhere/cohort/images").resolve()
 

@@ -9,12 +9,12 @@ from PIL import Image, ImageOps
 
 from dubito.editing.raster import NOT_SURE, UNPAINTED
 from dubito.errors import DubitoError
-from dubito.exchange.import_survey import survey_files
+from dubito.exchange.imports.regions import import_regions
+from dubito.exchange.imports.survey import survey_files
 from dubito.exchange.options import DrawnOn
-from dubito.exchange.region_import import import_regions
 from dubito.study.vocabulary import Origin
-from tests.synthetic import save
-from tests.transfers import bring_in
+from tests.support.synthetic import save
+from tests.support.transfers import bring_in
 
 
 def ring(x, y, side):

@@ -9,12 +9,12 @@ import pytest
 from PIL import Image
 
 from dubito.exchange.packing import pack_study, unpack_study
-from dubito.study.split_lookup import SplitLookup
+from dubito.study.splits.split_lookup import SplitLookup
 from dubito.study.study import Study
 from dubito.study.vocabulary import Split, Status
-from tests.clinical import stained, write_dicom, write_slide
-from tests.synthetic import blobs, label, save
-from tests.transfers import items_of
+from tests.support.clinical import stained, write_dicom, write_slide
+from tests.support.synthetic import blobs, label, save
+from tests.support.transfers import items_of
 
 SECRET = "Placeholder"
 

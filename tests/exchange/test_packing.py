@@ -11,16 +11,16 @@ from dubito.exchange.packing import pack_study, unpack_study
 from dubito.geometry import Rect
 from dubito.images.display import render
 from dubito.images.files import open_image
-from dubito.images.packed import write_packed
-from dubito.learning.cases.assessor import Assessor
-from dubito.quantify.zones import Region
-from dubito.study.counts import unpacked
+from dubito.images.readers.packed import write_packed
+from dubito.quantify.rois import Region
+from dubito.scoring.case_loader import Assessor
+from dubito.study.cases.detections import unpacked
+from dubito.study.cases.signed_results import Decision, Signature
 from dubito.study.records import Answer
-from dubito.study.results import Decision, Signature
 from dubito.study.study import Study
 from dubito.study.vocabulary import Choice, Origin, Status
-from tests.clinical import PATIENT_ID, PATIENT_NAME, write_dicom
-from tests.ki67 import census_of, whole
+from tests.support.clinical import PATIENT_ID, PATIENT_NAME, write_dicom
+from tests.support.ki67 import census_of, whole
 
 SECRET = "Placeholder"
 

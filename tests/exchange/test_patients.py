@@ -3,8 +3,8 @@ from pathlib import Path
 import pytest
 
 from dubito.errors import DubitoError
-from dubito.exchange.matching import ImageIndex
-from dubito.exchange.patients import read_patients
+from dubito.exchange.imports.matching import ImageIndex
+from dubito.exchange.imports.patients import read_patients
 
 FILES = [Path("/scans/a.png").resolve(), Path("/scans/b c.png").resolve()]
 

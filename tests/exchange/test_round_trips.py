@@ -18,16 +18,16 @@ from dubito.editing.findings import ABSENT, PRESENT, UNSURE
 from dubito.editing.raster import NOT_SURE, UNPAINTED
 from dubito.errors import DubitoError
 from dubito.exchange.exports.predictions import predict_files
-from dubito.exchange.intake import add_images
-from dubito.exchange.table_import import import_tables
+from dubito.exchange.imports.add_images import add_images
+from dubito.exchange.imports.label_tables import import_tables
 from dubito.quantify.objects import number_objects
 from dubito.study.records import Answer
 from dubito.study.settings import Settings, TaskKind
 from dubito.study.study import Study
 from dubito.study.vocabulary import Choice, Origin, Split
-from tests.clinical import write_dicom
-from tests.synthetic import blobs, label, save
-from tests.transfers import bring_in, items_of, send_out
+from tests.support.clinical import write_dicom
+from tests.support.synthetic import blobs, label, save
+from tests.support.transfers import bring_in, items_of, send_out
 
 RATERS = "Ånna", "=B", "C, the third"
 ORIGINS = Origin.DRAWN, Origin.IMPORTED, Origin.ACCEPTED, Origin.MODEL, Origin.BULK

@@ -7,15 +7,15 @@ from dubito.editing.findings import ABSENT, PRESENT, UNSURE, Finding, Intensity,
 from dubito.errors import DubitoError
 from dubito.exchange.cost_table import read_costs
 from dubito.exchange.exports.study_export import export_study
-from dubito.exchange.intake import add_images
+from dubito.exchange.imports.add_images import add_images
+from dubito.exchange.imports.label_tables import BadRowsError, import_tables
 from dubito.exchange.options import ExportFormat, ImportChoices, Unmarked
-from dubito.exchange.table_import import BadRowsError, import_tables
 from dubito.study.records import Answer, StudyClass
 from dubito.study.settings import Settings, TaskKind
 from dubito.study.study import Study
 from dubito.study.vocabulary import Choice, Origin, Split
-from tests.marked import marked_study
-from tests.synthetic import blobs, save
+from tests.support.marked import marked_study
+from tests.support.synthetic import blobs, save
 
 CLASSIFY, MULTILABEL = TaskKind.CLASSIFY, TaskKind.MULTILABEL
 NAMES = "Hard exudate", "2+", "=1+1"

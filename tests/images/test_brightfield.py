@@ -5,12 +5,12 @@ from PIL import Image
 from scipy import ndimage
 
 from dubito.images.files import open_image
-from dubito.images.packed import write_packed
+from dubito.images.readers.packed import write_packed
 from dubito.images.tissue import find_tissue
-from tests.clinical import stained, write_slide
-from tests.ki67 import section
-from tests.pixel_formats import DEPTHS, ENCODINGS, encode, interleaved, ome
-from tests.synthetic import blobs, crowd
+from tests.support.clinical import stained, write_slide
+from tests.support.ki67 import section
+from tests.support.pixel_formats import DEPTHS, ENCODINGS, encode, interleaved, ome
+from tests.support.synthetic import blobs, crowd
 
 
 def pixels_of(path):

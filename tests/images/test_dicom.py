@@ -10,8 +10,8 @@ from dubito.errors import UnreadableFileError
 from dubito.images.display import render
 from dubito.images.files import open_image
 from dubito.images.scaled import ScaledImage
-from dubito.models.preparation import normalise
-from tests.clinical import write_dicom
+from dubito.models.segmentation.preprocessing import normalise
+from tests.support.clinical import write_dicom
 
 STORED = np.random.default_rng(0).integers(0, 4000, (40, 48), np.uint16)
 

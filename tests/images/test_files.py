@@ -10,7 +10,7 @@ from PIL import Image, ImageOps
 from dubito.errors import UnreadableFileError
 from dubito.images.display import render
 from dubito.images.files import find_files, open_image
-from tests.synthetic import blobs, save
+from tests.support.synthetic import blobs, save
 
 RNG = np.random.default_rng(0)
 

@@ -5,7 +5,7 @@ from pydicom import uid
 from pydicom.encaps import encapsulate
 from pydicom.pixels import get_decoder
 
-import dubito.images.dicom  # noqa: F401 (It adds the plug-in.)
+import dubito.images.readers.dicom  # noqa: F401 (It adds the plug-in.)
 
 
 @pytest.mark.parametrize(("dtype", "samples"), [("u1", 1), ("u1", 3), ("u2", 1), ("i2", 1)])

@@ -2,12 +2,12 @@ import numpy as np
 import pytest
 import tifffile
 
-from dubito.images import tiff
 from dubito.images.display import render, usual_window
 from dubito.images.files import open_image
-from dubito.images.packed import write_packed
-from tests.clinical import write_dicom
-from tests.pixel_formats import item
+from dubito.images.readers import tiff
+from dubito.images.readers.packed import write_packed
+from tests.support.clinical import write_dicom
+from tests.support.pixel_formats import item
 
 RAMP = np.tile(np.arange(256, dtype=np.uint16), (8, 1))
 FACTOR = {"EstimatedRadiographicMagnificationFactor": 1.5}

@@ -10,14 +10,14 @@ from PIL import ImageCms
 
 from dubito.errors import UnreadableFileError
 from dubito.geometry import Rect
-from dubito.images import tiff
 from dubito.images.display import Display, StainDisplay, render
 from dubito.images.files import find_files, open_image
 from dubito.images.info import ImageInfo, ImageKind
+from dubito.images.readers import tiff
 from dubito.images.scaled import ScaledImage
 from dubito.images.source import DecodedImage
 from dubito.images.windows import Window
-from tests.clinical import GLASS, stained, write_offset_slide, write_slide
+from tests.support.clinical import GLASS, stained, write_offset_slide, write_slide
 
 RAMP = np.indices((150, 210)).transpose(1, 2, 0).astype(np.float32) + 0.5
 

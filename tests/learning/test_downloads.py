@@ -7,10 +7,10 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 from huggingface_hub import constants
 
-from dubito.learning.downloads import SAM, NotDownloadedError, fetched, is_downloaded
-from dubito.learning.findings.backbones import PUBLISHED
+from dubito.learning.model_io.downloads import SAM, NotDownloadedError, fetched, is_downloaded
+from dubito.learning.tasks.whole_image.backbones import PUBLISHED
 from dubito.steps import unwatched
-from dubito.study.backbones import WEIGHTS
+from dubito.study.checkpoints.backbones import WEIGHTS
 
 PATIENCE = 60
 MEGABYTE = bytes(10**6)

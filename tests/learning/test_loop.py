@@ -9,18 +9,18 @@ from dubito.learning import events
 from dubito.learning import loop as loop_module
 from dubito.learning.events import Activity
 from dubito.learning.loop import LearningLoop
-from dubito.learning.pace import Pace
+from dubito.learning.model_io.readiness import model_in_use
 from dubito.learning.promotion import judge, judge_on_led
-from dubito.learning.readiness import model_in_use
-from dubito.learning.segment.prediction import predict_item
-from dubito.learning.task import task_for
-from dubito.models.training import NetworkTrainer
+from dubito.learning.schedule import Pace
+from dubito.learning.tasks.registry import task_for
+from dubito.learning.tasks.segment.prediction import predict_item
+from dubito.models.segmentation.training import NetworkTrainer
 from dubito.steps import finish
-from dubito.study.queues import Filter
+from dubito.study.ranking.queues import Filter
 from dubito.study.records import Answer
 from dubito.study.vocabulary import Choice, Origin, Outcome
-from tests.synthetic import dice, label, truth_of
-from tests.training import learn
+from tests.support.synthetic import dice, label, truth_of
+from tests.support.training import learn
 
 BRISK = Pace(first_round=0.2, longest_round=0.2, least_settle=0.1, most_settle=0.1)
 

@@ -9,18 +9,18 @@ import safetensors.numpy
 from dubito.errors import DubitoError
 from dubito.images.files import open_image
 from dubito.images.scaled import ScaledImage
-from dubito.learning import model_files
-from dubito.learning.founding import found_study
-from dubito.learning.model_files import read_model, save_model, starter_model
-from dubito.learning.presets import preset_named
-from dubito.learning.task import task_for
+from dubito.learning.model_io import model_files
+from dubito.learning.model_io.model_files import read_model, save_model, starter_model
+from dubito.learning.tasks.registry import task_for
 from dubito.metrics.objects import object_f1
-from dubito.models import stains
+from dubito.models.segmentation import stain_augmentation
+from dubito.service.create import found_study
 from dubito.steps import finish
+from dubito.study.presets import preset_named
 from dubito.study.settings import ModelSize, Settings
 from dubito.study.vocabulary import Outcome, Split
-from tests.synthetic import crowd, dice, label, save
-from tests.training import learn
+from tests.support.synthetic import crowd, dice, label, save
+from tests.support.training import learn
 
 
 def predict(study, path):
@@ -99,7 +99,7 @@ def started(tmp_path):
 
 def in_stains(grey, nuclear, around):
     amount = (grey[..., None] - 10.0).clip(0) / 150
-    return stains.colour(amount * nuclear + around + 0.1).astype(np.uint8)
+    return stain_augmentation.colour(amount * nuclear + around + 0.1).astype(np.uint8)
 
 
 @pytest.mark.parametrize(
@@ -108,8 +108,12 @@ def in_stains(grey, nuclear, around):
         lambda grey: grey,
         lambda grey: 255 - grey,
         lambda grey: grey.astype(np.uint16) * 17 + 400,
-        lambda grey: in_stains(grey, 1.2 * stains.HAEMATOXYLIN, 0.5 * stains.EOSIN),
-        lambda grey: in_stains(grey, 2 * stains.DAB, 0.1 * stains.HAEMATOXYLIN),
+        lambda grey: in_stains(
+            grey, 1.2 * stain_augmentation.HAEMATOXYLIN, 0.5 * stain_augmentation.EOSIN
+        ),
+        lambda grey: in_stains(
+            grey, 2 * stain_augmentation.DAB, 0.1 * stain_augmentation.HAEMATOXYLIN
+        ),
     ],
 )
 def test_the_starter_parts_touching_nuclei_in_any_light(started, tmp_path, look):

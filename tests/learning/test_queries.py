@@ -5,16 +5,16 @@ import pytest
 
 from dubito.images.files import open_image
 from dubito.images.scaled import ScaledImage
-from dubito.learning.describing import describe_items
-from dubito.learning.queries import IN_HAND, QUEUE_LENGTH, choose_queries
-from dubito.learning.strategies import cover_doubt, cover_kinds
-from dubito.learning.task import task_for
+from dubito.learning.query_selection.pool import describe_items
+from dubito.learning.query_selection.queries import IN_HAND, QUEUE_LENGTH, choose_queries
+from dubito.learning.query_selection.strategies import cover_doubt, cover_kinds
+from dubito.learning.tasks.registry import task_for
 from dubito.steps import finish
-from dubito.study.queues import Filter
+from dubito.study.ranking.queues import Filter
 from dubito.study.records import Score
 from dubito.study.settings import Strategy
 from dubito.study.vocabulary import Choice, Split, Status
-from tests.synthetic import blobs, label, save, write_blobs
+from tests.support.synthetic import blobs, label, save, write_blobs
 
 
 def test_every_fifth_query_is_held_out_and_the_head_never_moves(empty_study, tmp_path):

@@ -1,9 +1,9 @@
 import pytest
 
-from dubito.learning.curves import labels_to_reach, summarise
-from dubito.learning.simulation import Run, Schedule, play
+from dubito.learning.simulation.annotator import Run, Schedule, play
+from dubito.learning.simulation.curves import labels_to_reach, summarise
 from dubito.study.settings import Strategy
-from tests.synthetic import label
+from tests.support.synthetic import label
 
 
 def test_curves_by_hand():

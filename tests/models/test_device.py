@@ -8,8 +8,8 @@ from dubito.errors import DubitoError
 from dubito.learning.failures import is_out_of_memory
 from dubito.models import device, device_lock
 from dubito.models.device_choice import VARIABLE
-from tests.synthetic import label
-from tests.training import learn
+from tests.support.synthetic import label
+from tests.support.training import learn
 
 NO_KERNEL = "CUDA error: no kernel image is available for execution on the device"
 

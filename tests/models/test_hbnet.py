@@ -4,17 +4,17 @@ import torch
 from sklearn.decomposition import PCA
 from torch.nn import functional
 
-from dubito.models import handcrafted
-from dubito.models.backbone import Backbone, Pooled
-from dubito.models.hbnet import HBNet, HeadPasses
-from dubito.models.head import pass_generator
-from dubito.models.head_training import RATE, fit_heads
-from dubito.models.objectives import Objective, kukar_factors
-from dubito.models.views import viewed
+from dubito.models.classification import handcrafted
+from dubito.models.classification.backbone import Backbone, Pooled
+from dubito.models.classification.hbnet import HBNet, HeadPasses
+from dubito.models.classification.head_training import RATE, fit_heads
+from dubito.models.classification.objectives import Objective, kukar_factors
+from dubito.models.classification.tta import viewed
+from dubito.models.segmentation.head import pass_generator
 from dubito.steps import finish
 from dubito.uncertainty.dhc import label_dhc
 from dubito.uncertainty.passes import PassSummary
-from tests.marked import marked, write_backbone
+from tests.support.marked import marked, write_backbone
 
 FEATURES = 20 + handcrafted.HOG_SIZE
 COSTS = torch.tensor([[[0.0, 1, 2], [5, 0, 5], [1, 3, 0]]])

@@ -3,11 +3,11 @@ import pytest
 import torch
 
 from dubito.geometry import Rect
-from dubito.models.architecture import Architecture
-from dubito.models.brunet import BRUNet
 from dubito.models.dropweights import DropWeightsLinear, drop
-from dubito.models.head import Head, Passes, pass_generator
-from dubito.models.tiling import Picture, TiledSegmenter
+from dubito.models.segmentation.architecture import Architecture
+from dubito.models.segmentation.brunet import BRUNet
+from dubito.models.segmentation.head import Head, Passes, pass_generator
+from dubito.models.segmentation.tiling import Picture, TiledSegmenter
 from dubito.steps import finish
 
 

@@ -7,18 +7,18 @@ import torch
 from skimage.color import rgb2hed
 from torch.nn import functional
 
-from dubito.models import stains
-from dubito.models.architecture import Architecture
-from dubito.models.crops import CropSource, Example
 from dubito.models.device import CPU
-from dubito.models.loader import Loader
-from dubito.models.loss import boundary_cross_entropy, dice_cross_entropy
 from dubito.models.muon import orthogonalised
-from dubito.models.preparation import Preparation
-from dubito.models.training import NetworkTrainer
+from dubito.models.segmentation import stain_augmentation
+from dubito.models.segmentation.architecture import Architecture
+from dubito.models.segmentation.crops import CropSource, Example
+from dubito.models.segmentation.loader import Loader
+from dubito.models.segmentation.loss import boundary_cross_entropy, dice_cross_entropy
+from dubito.models.segmentation.preprocessing import Preparation
+from dubito.models.segmentation.training import NetworkTrainer
 from dubito.models.workload import Workload, kept_bytes_per_pixel
 from tests.models.test_networks import network, seeded, segment
-from tests.synthetic import blobs
+from tests.support.synthetic import blobs
 
 
 def blob_example(seed=0):
@@ -64,9 +64,9 @@ def test_left_stays_left_unless_mirroring_is_allowed(mirror):
 
 
 def test_stains_vary_in_strength_and_glass_stays_white():
-    rng, brown = np.random.default_rng(0), stains.colour(stains.DAB)
+    rng, brown = np.random.default_rng(0), stain_augmentation.colour(stain_augmentation.DAB)
     pair = np.array([[brown, [255, 255, 255]]], np.float32)
-    varied = np.array([stains.varied(pair, rng)[0] for _ in range(200)])
+    varied = np.array([stain_augmentation.varied(pair, rng)[0] for _ in range(200)])
     amounts = rgb2hed(varied[:, 0] / 255)
     assert (amounts.argmax(1) == 2).all() and 0.08 < amounts[:, 2].std() / amounts[
         :, 2

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from dubito.geometry import Rect
 from dubito.metrics.objects import object_f1
 from dubito.quantify import objects
-from tests.synthetic import crowd
+from tests.support.synthetic import crowd
 
 
 def found(truth, region=None, image_corner=(0, 0)):

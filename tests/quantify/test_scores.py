@@ -9,11 +9,11 @@ from dubito.errors import DubitoError
 from dubito.geometry import Rect
 from dubito.quantify import scores
 from dubito.quantify.nuclei import PASSES, measure, outlines, perimeters
-from dubito.quantify.rules import Kind, Scheme, typed_numbers
+from dubito.quantify.protocol import Kind, Scheme, typed_numbers
 from dubito.quantify.sizes import suited_downsample
 from dubito.quantify.stains import Stain, Stains, StainView, density, estimate
-from tests.clinical import stained
-from tests.ki67 import section
+from tests.support.clinical import stained
+from tests.support.ki67 import section
 
 
 def tallies(*fields):

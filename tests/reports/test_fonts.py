@@ -9,14 +9,14 @@ from fontTools.fontBuilder import FontBuilder
 from fontTools.pens.ttGlyphPen import TTGlyphPen
 from matplotlib import font_manager
 
-from dubito.learning.cases.assessor import Assessor
-from dubito.quantify.zones import Region
+from dubito.quantify.rois import Region
 from dubito.reports import fonts
 from dubito.reports.case_report import case_report
 from dubito.reports.drawing import draw_plot, draw_table
 from dubito.reports.figures import Plot, Series, Table
 from dubito.reports.lines import clipped, width_of, wrapped
 from dubito.reports.pages import new_page, write
+from dubito.scoring.case_loader import Assessor
 
 pytestmark = pytest.mark.filterwarnings("error:Glyph .* missing")
 SHOWN, UNKNOWN = "\U00030123", "\U00030124"

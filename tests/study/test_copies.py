@@ -6,9 +6,9 @@ import tifffile
 from PIL import Image, PngImagePlugin
 
 from dubito.study.vocabulary import Split
-from tests.clinical import stained, write_slide
-from tests.synthetic import blobs, save
-from tests.transfers import items_of
+from tests.support.clinical import stained, write_slide
+from tests.support.synthetic import blobs, save
+from tests.support.transfers import items_of
 
 
 def with_comment(path, pixels):

@@ -10,11 +10,12 @@ from pathlib import Path, PureWindowsPath
 import pytest
 
 import dubito
-from dubito.learning.model_files import save_model
-from dubito.study import backups, versions
-from dubito.study.backbones import FILES, WEIGHTS
+from dubito.learning.model_io.model_files import save_model
+from dubito.study.checkpoints import versions
+from dubito.study.checkpoints.backbones import FILES, WEIGHTS
+from dubito.study.db import backups
 from dubito.study.vocabulary import Outcome
-from tests.synthetic import label
+from tests.support.synthetic import label
 
 
 def add_version(study):

@@ -4,13 +4,13 @@ import pytest
 from PIL import Image
 
 from dubito.exchange.packing import pack_study, unpack_study
-from dubito.study.queues import Filter
+from dubito.study.ranking.queues import Filter
 from dubito.study.study import Study
 from dubito.study.vocabulary import Split
-from tests.clinical import write_dicom
-from tests.kills import in_first_format
-from tests.synthetic import blobs, save, write_blobs
-from tests.transfers import items_of
+from tests.support.clinical import write_dicom
+from tests.support.kills import in_first_format
+from tests.support.synthetic import blobs, save, write_blobs
+from tests.support.transfers import items_of
 
 
 def as_older(study):

@@ -16,25 +16,25 @@ from dubito.editing.findings import ABSENT, PRESENT, UNSURE
 from dubito.editing.merges import merged_findings
 from dubito.editing.raster import NOT_SURE, UNPAINTED
 from dubito.errors import DubitoError
+from dubito.evaluation.plateau import labels_without_gain
+from dubito.evaluation.rater_agreement import rater_pairs
 from dubito.exchange.exports.study_export import export_study
-from dubito.exchange.import_survey import survey_files
-from dubito.exchange.label_import import import_labels
+from dubito.exchange.imports.label_tables import import_tables
+from dubito.exchange.imports.labels import import_labels
+from dubito.exchange.imports.survey import survey_files
 from dubito.exchange.options import ExportFormat
-from dubito.exchange.table_import import import_tables
 from dubito.geometry import Rect
-from dubito.learning.plateau import labels_without_gain
-from dubito.learning.queries import choose_queries
-from dubito.learning.raters import rater_pairs
-from dubito.learning.readiness import model_in_use
+from dubito.learning.model_io.readiness import model_in_use
+from dubito.learning.query_selection.queries import choose_queries
 from dubito.study.classes import with_added
-from dubito.study.queues import Filter
+from dubito.study.ranking.queues import Filter
 from dubito.study.records import Answer, Figures
 from dubito.study.settings import TaskKind, class_colour
 from dubito.study.study import Study
 from dubito.study.vocabulary import Choice, Origin, Split, Status, View
-from tests.marked import NAMES, label_truly, marked_study, truth
-from tests.synthetic import label, save, truth_of
-from tests.training import learn
+from tests.support.marked import NAMES, label_truly, marked_study, truth
+from tests.support.synthetic import label, save, truth_of
+from tests.support.training import learn
 
 SIDE = 16
 corners = st.integers(0, SIDE - 1)

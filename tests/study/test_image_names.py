@@ -3,9 +3,9 @@ import shutil
 
 import pytest
 
-from dubito.study.queues import Filter
+from dubito.study.ranking.queues import Filter
 from dubito.study.study import Study
-from tests.synthetic import blobs, save
+from tests.support.synthetic import blobs, save
 
 
 @pytest.fixture

@@ -4,21 +4,21 @@ import numpy as np
 import pytest
 import tifffile
 
-from dubito.exchange.intake import add_images
+from dubito.exchange.imports.add_images import add_images
 from dubito.geometry import Rect
 from dubito.learning.loop import LearningLoop
-from dubito.learning.queries import choose_queries
-from dubito.learning.task import task_for
+from dubito.learning.query_selection.queries import choose_queries
+from dubito.learning.tasks.registry import task_for
 from dubito.steps import finish
-from dubito.study.maps import MapCache
-from dubito.study.mosaic import Coverage, Mosaic
-from dubito.study.queues import Filter
+from dubito.study.caches.maps import MapCache
+from dubito.study.caches.mosaic import Coverage, Mosaic
+from dubito.study.ranking.queues import Filter
 from dubito.study.settings import Settings
 from dubito.study.study import Study
 from dubito.study.vocabulary import Split
-from tests.clinical import GLASS, PATIENT_ID, stained, write_dicom, write_slide
-from tests.synthetic import blobs, label, save
-from tests.transfers import items_of
+from tests.support.clinical import GLASS, PATIENT_ID, stained, write_dicom, write_slide
+from tests.support.synthetic import blobs, label, save
+from tests.support.transfers import items_of
 
 
 @pytest.fixture

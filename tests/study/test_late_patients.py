@@ -4,13 +4,13 @@ import numpy as np
 import pytest
 from sqlalchemy import event
 
-from dubito.learning.queries import choose_queries
-from dubito.study.queues import Filter
+from dubito.learning.query_selection.queries import choose_queries
+from dubito.study.ranking.queues import Filter
 from dubito.study.study import Study
 from dubito.study.vocabulary import Choice, Split
-from tests.clinical import write_dicom
-from tests.synthetic import label, save
-from tests.transfers import items_of
+from tests.support.clinical import write_dicom
+from tests.support.synthetic import label, save
+from tests.support.transfers import items_of
 
 
 def noise(seed):

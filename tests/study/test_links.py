@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 from dubito.errors import UnreadableFileError
-from dubito.exchange.intake import add_images
+from dubito.exchange.imports.add_images import add_images
 from dubito.study.study import Study
-from tests.synthetic import blobs, label, save
+from tests.support.synthetic import blobs, label, save
 
 
 @pytest.mark.parametrize("how", ["relink", "add"])

@@ -6,13 +6,13 @@ import numpy as np
 import pytest
 
 from dubito.editing.findings import PRESENT, UNSURE
-from dubito.learning.trust import guarantees
-from dubito.study.queues import Filter
+from dubito.evaluation import guarantees
+from dubito.study.ranking.queues import Filter
 from dubito.study.records import Answer
 from dubito.study.settings import TaskKind
 from dubito.study.study import Study
 from dubito.study.vocabulary import UNREVIEWED, Choice, Origin, Split, Status, View
-from tests.marked import marked_study, truth
+from tests.support.marked import marked_study, truth
 
 
 @pytest.fixture(params=["masks", "whole images"])

@@ -13,13 +13,13 @@ from PIL import Image
 from sqlalchemy import create_engine, select, update
 
 from dubito.editing.raster import unpack
-from dubito.learning.model_files import read_model
-from dubito.study import schema
-from dubito.study.backups import backups_in
-from dubito.study.locking import write_lock
+from dubito.learning.model_io.model_files import read_model
+from dubito.study.db import schema
+from dubito.study.db.backups import backups_in
+from dubito.study.db.locking import write_lock
 from dubito.study.study import Study
-from tests.clinical import write_dicom
-from tests.synthetic import label, truth_of
+from tests.support.clinical import write_dicom
+from tests.support.synthetic import label, truth_of
 
 TASKS = "segment", "classify", "multilabel"
 WORK = "classes", "raters", "items", "revisions", "versions", "regions", "counts", "results"

@@ -6,14 +6,14 @@ import tifffile
 from pydicom import uid
 from sqlalchemy import delete, select, update
 
-from dubito.learning.cases.counter import count_cases
-from dubito.study import schema
-from dubito.study.rereading import reread_images
+from dubito.scoring.field_detector import count_cases
+from dubito.study.db import schema
+from dubito.study.db.rereading import reread_images
 from dubito.study.vocabulary import Outcome
-from tests.clinical import stained, write_dicom
-from tests.ki67 import census_of, ki67_study, section
-from tests.pixel_formats import dicom_slide, encode
-from tests.synthetic import label
+from tests.support.clinical import stained, write_dicom
+from tests.support.ki67 import census_of, ki67_study, section
+from tests.support.pixel_formats import dicom_slide, encode
+from tests.support.synthetic import label
 
 GREY = np.zeros((32, 32), np.uint16)
 

@@ -7,8 +7,8 @@ import pytest
 from dubito.study.settings import Settings
 from dubito.study.study import Study
 from dubito.study.vocabulary import Split
-from tests.synthetic import blobs, save, write_blobs
-from tests.transfers import items_of
+from tests.support.synthetic import blobs, save, write_blobs
+from tests.support.transfers import items_of
 
 
 def test_splits_are_about_70_10_20_and_never_move(empty_study, tmp_path):

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from dubito.errors import DubitoError, StudyInUseError
-from dubito_app import wording
+from dubito_app import messages
 from dubito_app.cli import console
 from dubito_app.cli.arguments import DrawnOnOption, MatchByName, Paths, StudyFolder
 
@@ -29,9 +29,9 @@ def cases(
     ] = None,
 ) -> None:
     """Count every unsigned case, and list the cases in the order of need."""
-    from dubito.learning.cases.counter import count_cases
-    from dubito.learning.cases.worklist import worklist
-    from dubito.reports import case_words
+    from dubito.reports import case_text
+    from dubito.scoring.field_detector import count_cases
+    from dubito.scoring.worklist import worklist
     from dubito.study.study import Study
 
     with Study(study) as opened, console.progress_bar("Counting") as progress:
@@ -47,7 +47,7 @@ def cases(
         listed = worklist(opened, progress)
     if not listed:
         raise DubitoError("This study has no images yet.")
-    rows = [(e.case.name, case_words.in_short(e), case_words.need(e)) for e in listed]
+    rows = [(e.case.name, case_text.in_short(e), case_text.need(e)) for e in listed]
     console.print_columns([("case", "score", "need"), *rows])
 
 
@@ -61,8 +61,8 @@ def regions(
     match_by_name: MatchByName = False,
 ) -> None:
     """Add regions to score or leave out, from QuPath, ASAP or ImageScope files."""
-    from dubito.exchange.import_survey import survey_files
-    from dubito.exchange.region_import import Use, import_regions
+    from dubito.exchange.imports.regions import Use, import_regions
+    from dubito.exchange.imports.survey import survey_files
     from dubito.study.study import Study
 
     given = zip(Use, (include, exclude, skip), strict=True)
@@ -72,15 +72,15 @@ def regions(
         report = import_regions(opened, survey, chosen, drawn_on)
     console.list_problems(report.problems)
     if survey.contradicted:
-        console.warn(wording.MATCH_BY_NAME)
+        console.warn(messages.MATCH_BY_NAME)
     if not (report.regions or report.known):
         raise DubitoError("No region was imported.")
-    console.say(wording.imported_regions(report))
+    console.say(messages.imported_regions(report))
 
 
 def counted_study(folder: Path) -> "Study":
     """Open it and count its cases, unless a window has the study and does the counting."""
-    from dubito.learning.cases.counter import count_cases
+    from dubito.scoring.field_detector import count_cases
     from dubito.study.study import Study
 
     try:

@@ -4,13 +4,13 @@ from collections.abc import Iterator
 from dataclasses import asdict
 from typing import TYPE_CHECKING
 
-from dubito_app import wording
+from dubito_app import messages
 from dubito_app.cli import console
 from dubito_app.cli.arguments import AsJson, StudyFolder
 
 if TYPE_CHECKING:
-    from dubito.learning.findings.evaluation import Evaluation as OfImages
-    from dubito.learning.segment.evaluation import Evaluation as OfMasks
+    from dubito.evaluation.image_metrics import Evaluation as OfImages
+    from dubito.evaluation.mask_metrics import Evaluation as OfMasks
 
 
 def evaluate(study: StudyFolder, as_json: AsJson = False) -> None:
@@ -20,18 +20,18 @@ def evaluate(study: StudyFolder, as_json: AsJson = False) -> None:
     result: OfImages | OfMasks
     with Study(study, writable=False) as opened, console.progress_bar("Measuring") as progress:
         if opened.settings.whole_images:
-            from dubito.learning.findings.evaluation import evaluate as of_images
+            from dubito.evaluation.image_metrics import evaluate as of_images
 
             lines = _of_images(result := of_images(opened, progress), opened.settings.exclusive)
         else:
-            from dubito.learning.segment.evaluation import evaluate as of_masks
+            from dubito.evaluation.mask_metrics import evaluate as of_masks
 
             lines = _of_masks(result := of_masks(opened, progress))
     if as_json:
         console.print_json(asdict(result))
         return
-    console.say(f"Model version {result.version}, on {wording.counted(result.n, 'audit item')}")
-    for line in (*lines, *result.notes, wording.NOT_A_DEVICE):
+    console.say(f"Model version {result.version}, on {messages.counted(result.n, 'audit item')}")
+    for line in (*lines, *result.notes, messages.NOT_A_DEVICE):
         console.say(line)
 
 

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from dubito.errors import DubitoError, UnreadableFileError
-from dubito_app import wording
+from dubito_app import messages
 from dubito_app.cli import console
 from dubito_app.cli.arguments import AsJson, Paths, StudyFolder
 
@@ -26,7 +26,7 @@ def inspect(file: Annotated[Path, typer.Argument(metavar="FILE")], as_json: AsJs
     if as_json:
         console.print_json(facts)
     else:
-        console.say(wording.facts(facts))
+        console.say(messages.facts(facts))
 
 
 def relink(
@@ -45,7 +45,7 @@ def relink(
         found = opened.links.relink(paths or [], progress)
         refused = opened.links.accept_changes() if accept_changes else []
         problems = {p.path: p for p in (*opened.links.broken().problems(), *refused)}
-    console.say(f"Found {wording.counted(found, 'image')} again.")
+    console.say(f"Found {messages.counted(found, 'image')} again.")
     console.list_problems(list(problems.values()))
     if problems:
         raise DubitoError(f"Still missing or changed: {len(problems):,}.")
@@ -60,7 +60,7 @@ def scale(
     ] = None,
 ) -> None:
     """Give images of the study their pixel size."""
-    from dubito.learning.queries import choose_queries
+    from dubito.learning.query_selection.queries import choose_queries
     from dubito.study.study import Study
 
     with Study(study) as opened, console.progress_bar("Setting the scale") as progress:
@@ -72,12 +72,12 @@ def scale(
         problems = opened.layout.set_scale(images, mpp, progress)
         choose_queries(opened)
     console.list_problems(problems)
-    console.say(f"Set the scale of {wording.counted(len(images) - len(problems), 'image')}.")
+    console.say(f"Set the scale of {messages.counted(len(images) - len(problems), 'image')}.")
 
 
 def remove(study: StudyFolder, paths: Paths) -> None:
     """Take images that have no labels out of the study. The files stay."""
-    from dubito.learning.queries import choose_queries
+    from dubito.learning.query_selection.queries import choose_queries
     from dubito.study.study import Study
 
     with Study(study) as opened:
@@ -87,7 +87,7 @@ def remove(study: StudyFolder, paths: Paths) -> None:
     console.list_problems(problems)
     if len(problems) == len(images):
         raise DubitoError("No image was removed.")
-    console.say(f"Removed {wording.counted(len(images) - len(problems), 'image')}.")
+    console.say(f"Removed {messages.counted(len(images) - len(problems), 'image')}.")
 
 
 def _named(study: "Study", paths: list[Path]) -> list["StoredImage"]:

@@ -8,7 +8,7 @@ import typer
 from dubito.errors import DubitoError
 from dubito.exchange.options import ImportChoices, Unmarked
 from dubito.steps import Progress
-from dubito_app import places, wording
+from dubito_app import messages, user_folders
 from dubito_app.cli import console
 from dubito_app.cli.arguments import (
     DrawnOnOption,
@@ -72,8 +72,8 @@ def import_(
     ] = False,
 ) -> None:
     """Add labels from masks, annotation files, DICOM SEG, tables, or a folder for each class."""
-    from dubito.exchange import class_mapping
-    from dubito.learning.queries import choose_queries
+    from dubito.exchange.imports import class_mapping
+    from dubito.learning.query_selection.queries import choose_queries
     from dubito.study.study import Study
 
     with Study(study) as opened, console.progress_bar("Importing") as progress:
@@ -88,7 +88,7 @@ def import_(
             new_patients=new_patients,
             skip_unknown_files=skip_unknown_files,
         )
-        rater = rater or places.login_name()
+        rater = rater or user_folders.login_name()
         if of_tables:
             words = _import_tables(opened, paths, rater, choices)
         else:
@@ -105,8 +105,8 @@ def _import_masks(
     choices: ImportChoices,
     progress: Progress,
 ) -> str:
-    from dubito.exchange.import_survey import survey_files
-    from dubito.exchange.label_import import UnmappedClassesError, import_labels
+    from dubito.exchange.imports.labels import UnmappedClassesError, import_labels
+    from dubito.exchange.imports.survey import survey_files
 
     survey = survey_files(study, paths, image, progress, choices.by_name_alone)
     try:
@@ -115,11 +115,11 @@ def _import_masks(
         raise DubitoError(f"{error} {_SAY_WHAT_IT_MEANS}") from error
     console.list_problems(report.problems)
     if survey.contradicted:
-        console.warn(wording.MATCH_BY_NAME)
+        console.warn(messages.MATCH_BY_NAME)
     if not (report.labels or report.by_model or report.unchanged or report.withdrawn):
         hint = " If the files are for one image, name it with --image." if survey.unnamed else ""
         raise DubitoError(f"No label was imported.{hint}")
-    words = wording.imported(report)
+    words = messages.imported(report)
     for name, class_name in report.guesses.items():
         words += f"\nThe files’ only class, “{name}”, was taken for “{class_name}”."
     is_foreign = any(not found.records for found in survey.outlines)
@@ -130,7 +130,7 @@ def _import_masks(
 
 def _import_tables(study: "Study", paths: list[Path], rater: str, choices: ImportChoices) -> str:
     from dubito.exchange.finding_cells import NoLabelsError
-    from dubito.exchange.table_import import BadRowsError, MaybePackedError, import_tables
+    from dubito.exchange.imports.label_tables import BadRowsError, MaybePackedError, import_tables
     from dubito.exchange.tables import MissingColumnsError
 
     try:
@@ -144,11 +144,11 @@ def _import_tables(study: "Study", paths: list[Path], rater: str, choices: Impor
         console.list_problems(error.rows)
         hints = {
             "To import the others, add --skip-unknown-files.": error.usable,
-            wording.MATCH_BY_NAME: error.contradicted,
+            messages.MATCH_BY_NAME: error.contradicted,
             _SAY_WHAT_IT_MEANS: error.unknown_classes,
         }
         raise DubitoError(" ".join([str(error), *filter(hints.get, hints)])) from error
-    words = wording.imported_rows(report)
+    words = messages.imported_rows(report)
     if report.blanks_as_absent and report.blank:
         words += " If blank rows have no finding, import again with --unmarked background."
     return words

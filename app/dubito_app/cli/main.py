@@ -10,15 +10,15 @@ import typer
 from dubito.demo.catalogue import DEMOS, USUAL, demo_key
 from dubito.errors import DubitoError
 from dubito.exchange.options import PACK_SUFFIX
-from dubito_app import devices, log, wording
+from dubito_app import devices, log, messages
 from dubito_app.cli import (
-    care_commands,
     case_commands,
     console,
     device_command,
     evaluate_command,
     file_commands,
     import_command,
+    maintenance_commands,
     model_commands,
     new_command,
     option_commands,
@@ -33,7 +33,7 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
-    epilog=wording.NOT_A_DEVICE,
+    epilog=messages.NOT_A_DEVICE,
 )
 
 
@@ -103,10 +103,10 @@ app.command()(file_commands.inspect)
 app.command()(file_commands.relink)
 app.command()(file_commands.scale)
 app.command()(file_commands.remove)
-app.command()(care_commands.pack)
-app.command()(care_commands.unpack)
-app.command()(care_commands.restore)
-app.command()(care_commands.doctor)
+app.command()(maintenance_commands.pack)
+app.command()(maintenance_commands.unpack)
+app.command()(maintenance_commands.restore)
+app.command()(maintenance_commands.doctor)
 app.command()(device_command.device)
 
 

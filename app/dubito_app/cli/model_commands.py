@@ -7,7 +7,7 @@ import typer
 
 from dubito.errors import DubitoError
 from dubito.study.vocabulary import Status, View
-from dubito_app import places, wording
+from dubito_app import messages, user_folders
 from dubito_app.cli import console
 from dubito_app.cli.arguments import AsJson, OutFolder, Paths, StudyFolder
 
@@ -21,8 +21,8 @@ def learn(
     """Train, promote the result unless it is worse, and score every item."""
     from dubito.learning import events
     from dubito.learning.loop import LearningLoop
-    from dubito.learning.readiness import unseen_classes
-    from dubito.learning.task import task_for
+    from dubito.learning.model_io.readiness import unseen_classes
+    from dubito.learning.tasks.registry import task_for
     from dubito.study.study import Study
 
     if not 0 < seconds <= _LONGEST_SECONDS:
@@ -38,9 +38,9 @@ def learn(
                     progress(done, 1, activity.capitalize())
                 case events.VersionMade(version):
                     console.say(
-                        f"Version {version.id}: {wording.outcome(version, opened.settings)}"
+                        f"Version {version.id}: {messages.outcome(version, opened.settings)}"
                     )
-                    console.say(wording.preparation(version, opened))
+                    console.say(messages.preparation(version, opened))
                     if caveat := unseen_classes(version, opened.classes):
                         console.say(caveat)
                 case events.Unreadable(problem):
@@ -64,12 +64,12 @@ def queue(
     as_json: AsJson = False,
 ) -> None:
     """Print the Review queue: the unlabelled items, least confident first."""
-    from dubito.study.namesakes import file_name
-    from dubito.study.queues import Filter
+    from dubito.study.catalogue.namesakes import file_name
+    from dubito.study.ranking.queues import Filter
     from dubito.study.study import Study
 
     with Study(study, writable=False) as opened:
-        wanted = Filter() if label else Filter(view=show, rater=places.login_name())
+        wanted = Filter() if label else Filter(view=show, rater=user_folders.login_name())
         ids = opened.queues.label(wanted) if label else opened.queues.review(wanted)
         items = opened.items.several(ids)
         if wanted.view is View.SECOND:
@@ -120,7 +120,7 @@ def predict(study: StudyFolder, paths: Paths, out: OutFolder) -> None:
         raise DubitoError("No image could be read.")
     if report.caveat:
         console.warn(report.caveat)
-    console.say(f"Wrote predictions for {wording.counted(report.images, 'image')} to “{out}”.")
+    console.say(f"Wrote predictions for {messages.counted(report.images, 'image')} to “{out}”.")
 
 
 def save_model(
@@ -130,7 +130,7 @@ def save_model(
     ],
 ) -> None:
     """Save the model in use as one file, for `new --from`."""
-    from dubito.learning import model_files
+    from dubito.learning.model_io import model_files
     from dubito.study.study import Study
 
     with Study(study, writable=False) as opened:

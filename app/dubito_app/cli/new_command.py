@@ -7,15 +7,15 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from dubito.errors import DubitoError
-from dubito.learning.presets import preset_named, presets
+from dubito.study.presets import preset_named, presets
 from dubito.study.settings import IHC_PRESET, ModelSize, Settings, Strategy, TaskKind
-from dubito_app import wording
+from dubito_app import messages
 from dubito_app.cli import console
 from dubito_app.cli.arguments import Backbone, Download, FineTune, StudyFolder
 from dubito_app.cli.option_commands import describe_backbone
 
 if TYPE_CHECKING:
-    from dubito.learning.findings.backbones import BackboneFiles
+    from dubito.learning.tasks.whole_image.backbones import BackboneFiles
 
 
 def new(
@@ -59,9 +59,9 @@ def new(
     ] = False,
 ) -> None:
     """Make a study."""
-    from dubito.learning.founding import found_study
-    from dubito.learning.model_files import read_model
-    from dubito.learning.readiness import unknown_classes
+    from dubito.learning.model_io.model_files import read_model
+    from dubito.learning.model_io.readiness import unknown_classes
+    from dubito.service.create import found_study
 
     chosen, saved = preset_named(preset) if preset else None, read_model(start) if start else None
     task = task or (saved.task if saved else TaskKind(chosen.tasks[0]) if chosen else Settings.task)
@@ -87,12 +87,12 @@ def new(
             caveat = unknown_classes(version, made.classes)
             if caveat and made.settings.preset == IHC_PRESET:
                 caveat = "Until it has learned your classes, cases are graded by their DAB."
-            console.say(f"Version 1: {wording.outcome(version, settings)} {caveat}".strip())
+            console.say(f"Version 1: {messages.outcome(version, settings)} {caveat}".strip())
 
 
 def _backbone_files(choice: str | None, download: bool) -> "BackboneFiles | None":
-    from dubito.learning.downloads import NotDownloadedError
-    from dubito.learning.findings.backbones import USUAL, find_backbone
+    from dubito.learning.model_io.downloads import NotDownloadedError
+    from dubito.learning.tasks.whole_image.backbones import USUAL, find_backbone
 
     try:
         with console.progress_bar("Getting the network") as progress:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from dubito.study.options import Options, Training
-from dubito_app import wording
+from dubito_app import messages
 from dubito_app.cli import console
 from dubito_app.cli.arguments import Backbone, Download, FineTune, StudyFolder
 
@@ -43,7 +43,7 @@ def costs(
     from dubito.exchange import cost_table
     from dubito.exchange.exports.destination import writing_into
     from dubito.exchange.tables import write_table
-    from dubito.learning.findings.options import require_whole_images, with_costs
+    from dubito.learning.tasks.whole_image.options import require_whole_images, with_costs
     from dubito.study.study import Study
 
     changes = miss or false_alarm or table or reset or training or (ordered, onset) != (None, None)
@@ -67,7 +67,7 @@ def costs(
             with writing_into(out, "costs", ["costs.csv"]) as scratch:
                 write_table(scratch / "costs.csv", list(map(str, header)), rows)
         console.print_columns([header, *rows])
-        console.say(f"Training is {options.training}: {wording.TRAININGS[options.training][1]}.")
+        console.say(f"Training is {options.training}: {messages.TRAININGS[options.training][1]}.")
         if options.ordered:
             names = [c.name for c in opened.classes if c.id == options.onset_id]
             reading = "".join(f", read as “{name} or worse”" for name in names)
@@ -87,8 +87,8 @@ def network(
     ] = None,
 ) -> None:
     """Show or set the pretrained network, and how it looks at images."""
-    from dubito.learning.findings.backbones import USUAL, find_backbone
-    from dubito.learning.findings.options import require_whole_images, with_backbone
+    from dubito.learning.tasks.whole_image.backbones import USUAL, find_backbone
+    from dubito.learning.tasks.whole_image.options import require_whole_images, with_backbone
     from dubito.study.study import Study
 
     changes = backbone or download or (fine_tune, augment, tiles) != (None, None, None)
@@ -118,13 +118,13 @@ def network(
 def describe_backbone(study: "Study") -> str:
     if key := study.options.get().backbone:
         return f"The model uses {study.backbones.title(key)}, with hand-crafted features."
-    return f"{wording.HAND_CRAFTED} “dubito network STUDY --download” adds a pretrained network."
+    return f"{messages.HAND_CRAFTED} “dubito network STUDY --download” adds a pretrained network."
 
 
 def _change(study: "Study", options: Options) -> None:
-    from dubito.learning.findings.options import change_options
-    from dubito.learning.scoring import Scorer
-    from dubito.learning.task import task_for
+    from dubito.learning.inference import Scorer
+    from dubito.learning.tasks.registry import task_for
+    from dubito.learning.tasks.whole_image.options import change_options
     from dubito.steps import finish
 
     retrains = change_options(study, options)

@@ -31,8 +31,8 @@ def simulate(
     """Replay a labelled study from no labels, and draw learning curves beside random choice."""
     from dubito.exchange.exports.curves import FILES, write_curves
     from dubito.exchange.exports.destination import writing_into
-    from dubito.learning import simulation
-    from dubito.learning.curves import summarise
+    from dubito.learning.simulation import annotator
+    from dubito.learning.simulation.curves import summarise
     from dubito.study.study import Study
 
     with Study(study, writable=False) as opened:
@@ -41,14 +41,14 @@ def simulate(
     if unknown := [name for name in names if name and name not in list(Strategy)]:
         raise DubitoError(f"There is no strategy “{unknown[0]}”. There are: {', '.join(Strategy)}.")
     chosen = [Strategy(name) for name in dict.fromkeys([*names, Strategy.RANDOM]) if name]
-    usual = simulation.Schedule.usual(settings)
-    schedule = simulation.Schedule(labels or usual.labels, every or usual.every, steps)
-    simulation.require_answers(study, schedule)
+    usual = annotator.Schedule.usual(settings)
+    schedule = annotator.Schedule(labels or usual.labels, every or usual.every, steps)
+    annotator.require_answers(study, schedule)
     with (
         writing_into(out, "simulate", FILES) as scratch,
         console.progress_bar("Simulating") as progress,
     ):
-        runs = simulation.simulate(study, chosen, range(seeds), schedule, progress)
+        runs = annotator.simulate(study, chosen, range(seeds), schedule, progress)
         curves = summarise(runs)
         write_curves(scratch, runs, curves, settings.metric)
     if as_json:

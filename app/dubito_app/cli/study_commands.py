@@ -9,7 +9,7 @@ import typer
 from dubito.errors import DubitoError
 from dubito.exchange.options import KEY_FILE, ExportChoices, ExportFormat
 from dubito.study.vocabulary import Split
-from dubito_app import wording
+from dubito_app import messages
 from dubito_app.cli import console
 from dubito_app.cli.arguments import (
     FileColumn,
@@ -37,9 +37,9 @@ def add(
     new_patients: NewPatients = False,
 ) -> None:
     """Add images. They stay where they are, and are never written to."""
-    from dubito.exchange.intake import add_images
+    from dubito.exchange.imports.add_images import add_images
     from dubito.exchange.tables import MissingColumnsError
-    from dubito.learning.queries import choose_queries
+    from dubito.learning.query_selection.queries import choose_queries
     from dubito.study.study import Study
 
     with Study(study) as opened, console.progress_bar("Adding") as progress:
@@ -55,7 +55,7 @@ def add(
         raise DubitoError(
             "No image was added." if report.problems else "There are no images there."
         )
-    console.say(wording.added(report))
+    console.say(messages.added(report))
 
 
 def export(
@@ -103,7 +103,7 @@ def export(
         raise DubitoError(
             "There is no case to export." if form.of_cases else "Nothing was exported."
         )
-    console.say(wording.exported(report))
+    console.say(messages.exported(report))
     if pseudonyms:
         console.say(f"The key to the pseudonyms is “{study / KEY_FILE}”.")
     elif is_unasked:

@@ -7,7 +7,7 @@ import typer
 
 from dubito.errors import DubitoError
 from dubito.text import folded
-from dubito_app import wording
+from dubito_app import messages
 from dubito_app.cli import console
 from dubito_app.cli.arguments import AsJson, StudyFolder
 
@@ -56,7 +56,7 @@ def classes(
 
 def agreement(study: StudyFolder, as_json: AsJson = False) -> None:
     """Measure how far each two raters agree."""
-    from dubito.learning.raters import rater_pairs
+    from dubito.evaluation.rater_agreement import rater_pairs
     from dubito.study.study import Study
 
     with Study(study, writable=False) as opened, console.progress_bar("Comparing") as progress:
@@ -64,7 +64,7 @@ def agreement(study: StudyFolder, as_json: AsJson = False) -> None:
     if as_json:
         console.print_json([asdict(pair) for pair in pairs])
     else:
-        console.say("\n".join(map(wording.agreement, pairs)) or wording.NO_PAIRS)
+        console.say("\n".join(map(messages.agreement, pairs)) or messages.NO_PAIRS)
 
 
 def _named(rows: "list[ClassRow]", name: str) -> "ClassRow":

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from dubito.errors import DubitoError
-from dubito_app import places, wording
+from dubito_app import messages, user_folders
 from dubito_app.cli import console
 from dubito_app.cli.arguments import AsJson, StudyFolder
 
@@ -17,20 +17,20 @@ def report(
     out: Annotated[Path, typer.Option(metavar="FILE", help="Ends in .html or .pdf.")],
 ) -> None:
     """Write the model's card and its figures on the audit split as one file."""
+    from dubito.reports.assessment import assess
     from dubito.reports.documents import require_report_name, write_report
-    from dubito.reports.questions import assess
     from dubito.study.study import Study
 
     require_report_name(out)
     with Study(study, writable=False) as opened, console.progress_bar("Measuring") as progress:
         assessment = assess(opened, progress)
-        write_report(opened, assessment, wording.preparation(assessment.version, opened), out)
+        write_report(opened, assessment, messages.preparation(assessment.version, opened), out)
     console.say(f"Saved the report as “{out}”.")
 
 
 def suspects(study: StudyFolder) -> None:
     """Look for labelling mistakes, which `queue --show suspects` then lists."""
-    from dubito.learning.trust.suspects import find_suspects
+    from dubito.evaluation.label_errors import find_suspects
     from dubito.study.study import Study
 
     with Study(study) as opened, console.progress_bar("Checking the labels") as progress:
@@ -54,8 +54,8 @@ def guarantee(
     as_json: AsJson = False,
 ) -> None:
     """Find, by spot checks, the DHC above which items need no review."""
-    from dubito.learning.trust import guarantees
-    from dubito.learning.trust.statement import statement
+    from dubito.evaluation import guarantees
+    from dubito.evaluation.guarantee_text import statement
     from dubito.study.study import Study
 
     if (error is not None) + give_up + accept + take_back > 1 or (checks and error is None):
@@ -74,10 +74,12 @@ def guarantee(
         elif give_up:
             guarantees.give_up(opened)
         elif take_back:
-            console.warn(wording.taken_back(guarantees.take_back(opened, places.login_name())))
+            console.warn(
+                messages.taken_back(guarantees.take_back(opened, user_folders.login_name()))
+            )
         guarantees.conclude_if_due(opened, progress)
         if accept:
-            console.warn(wording.accepted(guarantees.accept(opened, progress)))
+            console.warn(messages.accepted(guarantees.accept(opened, progress)))
         standing = statement(opened)
     if as_json:
         console.print_json(asdict(standing))

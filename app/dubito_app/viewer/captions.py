@@ -4,7 +4,7 @@ from PySide6.QtCore import QRect, QSize, Qt
 from PySide6.QtGui import QColor, QLinearGradient, QPainter, QPaintEvent
 from PySide6.QtWidgets import QWidget
 
-from dubito_app.look import COLOURS
+from dubito_app.theme import COLOURS
 from dubito_app.viewer.heatmaps import RAMP, Heatmap
 
 _MOST_COLOURS = 8

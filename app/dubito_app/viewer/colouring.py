@@ -8,7 +8,7 @@ import numpy as np
 from PySide6.QtGui import QColor, QImage
 
 from dubito.editing.raster import BACKGROUND, NOT_SURE
-from dubito_app.look import BACKGROUND_COLOUR, NOT_SURE_COLOUR
+from dubito_app.theme import BACKGROUND_COLOUR, NOT_SURE_COLOUR
 from dubito_app.viewer.heatmaps import HEATMAPS, Heatmap, colour_table, premultiplied
 
 EDGE = 4

@@ -7,7 +7,7 @@ from PySide6.QtCore import QPointF, QRectF, Qt
 from PySide6.QtGui import QColor, QCursor, QPainter, QPainterPath, QPen, QPixmap, QPolygonF
 from PySide6.QtWidgets import QGraphicsPathItem
 
-from dubito_app import look
+from dubito_app import theme
 
 _CURSOR_SIDE, _HOT_SPOT = 32, 8
 
@@ -19,7 +19,7 @@ class Guide(QGraphicsPathItem):
         super().__init__()
         self._bright = QGraphicsPathItem(self)
         self.setPen(pg.mkPen(0, 0, 0, 170, width=4))
-        self.colour(look.COLOURS["on_canvas"])
+        self.colour(theme.COLOURS["on_canvas"])
         view.addItem(self, ignoreBounds=True)
 
     def colour(self, name: str) -> None:
@@ -49,10 +49,10 @@ def tool_cursor(icon: str, pixel_ratio: float) -> QCursor:
     picture.fill(Qt.GlobalColor.transparent)
     with QPainter(picture) as painter:
         for colour, width in (("canvas", 3), ("on_canvas", 1)):
-            painter.setPen(QPen(QColor(look.COLOURS[colour]), width))
+            painter.setPen(QPen(QColor(theme.COLOURS[colour]), width))
             painter.drawLine(2, _HOT_SPOT, 2 * _HOT_SPOT - 2, _HOT_SPOT)
             painter.drawLine(_HOT_SPOT, 2, _HOT_SPOT, 2 * _HOT_SPOT - 2)
         badge = QRectF(15, 15, 17, 17)
-        painter.fillRect(badge, QColor(look.COLOURS["canvas"]))
-        look.icon(icon, "on_canvas").paint(painter, badge.toRect())
+        painter.fillRect(badge, QColor(theme.COLOURS["canvas"]))
+        theme.icon(icon, "on_canvas").paint(painter, badge.toRect())
     return QCursor(picture, _HOT_SPOT, _HOT_SPOT)

@@ -11,9 +11,9 @@ from dubito.images.info import ImageKind
 from dubito.reports.scale_bars import bar_length
 from dubito.study.records import Item, StoredImage
 from dubito.study.settings import COARSEST_MICROSCOPY_MPP
-from dubito_app.look import COLOURS
-from dubito_app.viewer.pictures import Pictures, Recipe, Tile
+from dubito_app.theme import COLOURS
 from dubito_app.viewer.pyramid import coarsest_level, tiles_over, to_qt
+from dubito_app.viewer.tile_cache import Pictures, Recipe, Tile
 
 MPP_AT_1X = 10
 """By the scanners' convention, 20× is 0.5 µm for each pixel of the screen."""

@@ -7,10 +7,10 @@ from weakref import ref
 from PySide6.QtCore import QObject
 from PySide6.QtGui import QImage
 
-from dubito.quantify.sheet import Sheet
+from dubito.quantify.scored_case import Sheet
 from dubito.reports.overlays import Marking, draw
-from dubito_app.viewer.pictures import Pictures, Tile
 from dubito_app.viewer.pyramid import PyramidLayer, from_qt
+from dubito_app.viewer.tile_cache import Pictures, Tile
 
 _TILE_BYTES = 96_000_000
 _FINEST_LEVEL = -4

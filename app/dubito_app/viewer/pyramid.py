@@ -10,7 +10,7 @@ from PySide6.QtWidgets import QGraphicsItem, QStyleOptionGraphicsItem, QWidget
 
 from dubito.geometry import Rect
 from dubito.study.records import Item
-from dubito_app.viewer.pictures import Pictures, Recipe, Tile
+from dubito_app.viewer.tile_cache import Pictures, Recipe, Tile
 
 TILE = 512
 _SHOW_PIXELS_FROM_ZOOM = 8

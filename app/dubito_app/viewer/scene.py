@@ -14,15 +14,15 @@ from dubito.geometry import Rect
 from dubito.images.display import Display
 from dubito.images.identity import ImageFile, OpenImages
 from dubito.study.records import Item, StoredImage
-from dubito_app.look import COLOURS
+from dubito_app.theme import COLOURS
 from dubito_app.viewer.captions import Caption
 from dubito_app.viewer.colouring import Colours, OverlayStyles
 from dubito_app.viewer.heatmaps import Heatmap
 from dubito_app.viewer.instruments import MAP_SIDE, MPP_AT_1X, OverviewMap, ScaleBar, microscope_mpp
 from dubito_app.viewer.overlay import OverlayLayer
-from dubito_app.viewer.pictures import Pictures, Pixels, Tile
 from dubito_app.viewer.pyramid import PyramidLayer, to_qt
 from dubito_app.viewer.surroundings import SurroundingsLayer
+from dubito_app.viewer.tile_cache import Pictures, Pixels, Tile
 
 _TILE_BYTES = 96_000_000
 _RECENT_FILES = 60

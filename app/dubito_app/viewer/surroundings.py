@@ -7,7 +7,7 @@ from PySide6.QtCore import QObject, Qt
 from PySide6.QtGui import QImage, QPainter, QRegion
 from PySide6.QtWidgets import QStyleOptionGraphicsItem, QWidget
 
-from dubito.study.mosaic import Coverage, Mosaic
+from dubito.study.caches.mosaic import Coverage, Mosaic
 from dubito_app.viewer.colouring import (
     EDGE,
     NOT_SURE_MARK,
@@ -17,8 +17,8 @@ from dubito_app.viewer.colouring import (
     class_pixels,
     heat_pixels,
 )
-from dubito_app.viewer.pictures import Pictures, Tile
 from dubito_app.viewer.pyramid import PyramidLayer, from_qt, to_qt
+from dubito_app.viewer.tile_cache import Pictures, Tile
 
 _TILE_BYTES = 48_000_000
 _FINEST_LEVEL = -3

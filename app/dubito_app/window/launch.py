@@ -15,13 +15,13 @@ from PySide6.QtCore import QTimer
 from PySide6.QtWidgets import QApplication
 
 from dubito.errors import DubitoError
-from dubito.learning.task import warm_up
-from dubito_app import log, look
-from dubito_app.window import dialogs
-from dubito_app.window.care import RestoreDialog
-from dubito_app.window.learner import TORCH_THREAD
+from dubito.learning.tasks.registry import warm_up
+from dubito_app import log, theme
 from dubito_app.window.main_window import MainWindow
 from dubito_app.window.preferences import Preferences
+from dubito_app.window.study.maintenance_actions import RestoreDialog
+from dubito_app.window.training.loop_bridge import TORCH_THREAD
+from dubito_app.window.widgets import dialogs
 
 _LONGEST_SCREENSHOT_WAIT_SECONDS = 60
 _M_ARENA_MAX = -8
@@ -30,7 +30,7 @@ _M_ARENA_MAX = -8
 def prepare(app: QApplication) -> None:
     """Give the application its look, and keep background work from delaying its frames."""
     app.setApplicationName("Dubito")
-    look.apply_theme(app, Preferences().light)
+    theme.apply_theme(app, Preferences().light)
     sys.setswitchinterval(0.0005)
     cv2.setNumThreads(0)
     if platform.libc_ver()[0] == "glibc":

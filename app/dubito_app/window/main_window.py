@@ -15,28 +15,28 @@ from PySide6.QtWidgets import (
 
 from dubito.errors import DamagedStudyError, DubitoError, StorageError, StudyInUseError
 from dubito.exchange.options import PACK_SUFFIX
-from dubito.learning.pace import Pace
+from dubito.learning.schedule import Pace
 from dubito.study.classes import ClassRow
 from dubito.study.settings import IHC_PRESET
 from dubito.study.study import Study, is_study
-from dubito_app import look
-from dubito_app.discretion import DISCRETION
-from dubito_app.window import dialogs
-from dubito_app.window.actions import Actions
-from dubito_app.window.care import Care
-from dubito_app.window.cases.workspace import CaseWorkspace
-from dubito_app.window.classes_dialog import ClassesDialog
-from dubito_app.window.drops import accept_paths, are_images
-from dubito_app.window.findings.workspace import FindingsWorkspace
-from dubito_app.window.jobs import Jobs
-from dubito_app.window.keys_dialog import KeysDialog
-from dubito_app.window.new_study import NewStudyDialog
+from dubito_app import theme
+from dubito_app.privacy_mode import DISCRETION
+from dubito_app.window.actions.actions import Actions
+from dubito_app.window.actions.keys_dialog import KeysDialog
+from dubito_app.window.labelling.segment.workspace import MaskWorkspace
+from dubito_app.window.labelling.whole_image.workspace import FindingsWorkspace
 from dubito_app.window.preferences import Preferences
-from dubito_app.window.segment.workspace import MaskWorkspace
-from dubito_app.window.showing.demos import Demos
+from dubito_app.window.presentation.demos import Demos
+from dubito_app.window.scoring.workspace import CaseWorkspace
 from dubito_app.window.status import StatusLine
+from dubito_app.window.study.classes_dialog import ClassesDialog
+from dubito_app.window.study.maintenance_actions import Care
+from dubito_app.window.study.new_study import NewStudyDialog
 from dubito_app.window.study_view import StudyView
 from dubito_app.window.welcome import Welcome
+from dubito_app.window.widgets import dialogs
+from dubito_app.window.widgets.drops import accept_paths, are_images
+from dubito_app.window.widgets.jobs import Jobs
 
 _VIEWS = {"labelling": False, "scoring": True}
 _USUAL_SIZE = QSize(1400, 840)
@@ -58,13 +58,13 @@ class MainWindow(QMainWindow):
         self._pages = QStackedWidget()
         self._pages.addWidget(self.welcome)
         self.setCentralWidget(middle := QWidget())
-        middle.setLayout(look.column(self.demos.tour, self._pages, spacing=0))
+        middle.setLayout(theme.column(self.demos.tour, self._pages, spacing=0))
         self.status = StatusLine()
         self.status.rater.clicked.connect(self._ask_rater)
         self.setStatusBar(self.status)
         self._views = QWidget()
         self._views.setLayout(
-            look.row(*(look.button(self.commands[k], "view") for k in _VIEWS), margin=1)
+            theme.row(*(theme.button(self.commands[k], "view") for k in _VIEWS), margin=1)
         )
         self.menuBar().setCornerWidget(self._views)
 
@@ -147,7 +147,7 @@ class MainWindow(QMainWindow):
         def meanwhile() -> None:
             change()
             if isinstance(app := QApplication.instance(), QApplication):
-                look.apply_theme(app, self.preferences.light, DISCRETION.is_on)
+                theme.apply_theme(app, self.preferences.light, DISCRETION.is_on)
             self.commands.draw_icons()
             self._show_welcome()
 

@@ -9,7 +9,7 @@ from PySide6.QtCore import QByteArray, QSettings
 
 from dubito.study.study import is_study
 from dubito.study.vocabulary import View
-from dubito_app import places
+from dubito_app import user_folders
 
 _MAX_RECENT = 8
 
@@ -41,11 +41,13 @@ class Preferences:
     blind, light, by_minutes = _Switch(False), _Switch(False), _Switch(False)
 
     def __init__(self) -> None:
-        self._file = QSettings(str(places.home() / "preferences.ini"), QSettings.Format.IniFormat)
+        self._file = QSettings(
+            str(user_folders.home() / "preferences.ini"), QSettings.Format.IniFormat
+        )
 
     @property
     def rater(self) -> str:
-        return str(self._file.value("rater") or places.login_name())
+        return str(self._file.value("rater") or user_folders.login_name())
 
     @rater.setter
     def rater(self, name: str) -> None:

@@ -3,8 +3,8 @@
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QStatusBar, QToolButton
 
-from dubito_app import look, wording
-from dubito_app.discretion import DISCRETION
+from dubito_app import messages, theme
+from dubito_app.privacy_mode import DISCRETION
 
 _WIDEST_NAME = 160
 
@@ -13,11 +13,15 @@ class StatusLine(QStatusBar):
     def __init__(self) -> None:
         super().__init__(sizeGripEnabled=False)
         self.setContentsMargins(8, 0, 8, 0)
-        self.pointer, self._progress = look.eliding_label("muted"), look.label(role="muted")
+        self.pointer, self._progress = theme.eliding_label("muted"), theme.label(role="muted")
         self.rater = QToolButton(toolButtonStyle=Qt.ToolButtonStyle.ToolButtonTextOnly)
         self.rater.setToolTip("The name that is stored with your work. Click to change it.")
         self.addWidget(self.pointer, 1)
-        for part in (self._progress, self.rater, look.label(f"   {wording.NOT_A_DEVICE}", "muted")):
+        for part in (
+            self._progress,
+            self.rater,
+            theme.label(f"   {messages.NOT_A_DEVICE}", "muted"),
+        ):
             self.addPermanentWidget(part)
 
     def show_work(self, progress: str, rater: str) -> None:

@@ -10,23 +10,23 @@ from PySide6.QtWidgets import QMainWindow
 from dubito.demo.studies import demo_in
 from dubito.errors import StorageError
 from dubito.learning.events import Activity
-from dubito.learning.pace import Pace
+from dubito.learning.schedule import Pace
 from dubito.study.study import Study
-from dubito_app.discretion import DISCRETION
+from dubito_app.privacy_mode import DISCRETION
 from dubito_app.viewer.instruments import microscope_mpp
-from dubito_app.viewer.pictures import Tile
-from dubito_app.viewer.pool import Pool, close_pools
-from dubito_app.window.action_table import POWERS
-from dubito_app.window.actions import Actions
-from dubito_app.window.displays import Displays
-from dubito_app.window.guidance import Advice
-from dubito_app.window.image_panel import ImagePanel
-from dubito_app.window.learner import Learner
-from dubito_app.window.panels import Panels
+from dubito_app.viewer.tile_cache import Tile
+from dubito_app.window.actions.actions import Actions
+from dubito_app.window.actions.table import POWERS
+from dubito_app.window.files.file_actions import Transfers
 from dubito_app.window.preferences import Preferences
-from dubito_app.window.showing.figure import ask_to_save_figure
-from dubito_app.window.stage import Stage
-from dubito_app.window.transfers import Transfers
+from dubito_app.window.presentation.figure import ask_to_save_figure
+from dubito_app.window.training.loop_bridge import Learner
+from dubito_app.window.widgets.displays import Displays
+from dubito_app.window.widgets.guidance import Advice
+from dubito_app.window.widgets.image_area import Stage
+from dubito_app.window.widgets.image_panel import ImagePanel
+from dubito_app.window.widgets.panels import Panels
+from dubito_app.workers import Pool, close_pools
 
 _NOTICE_MILLISECONDS = 6000
 _FIRST_BACKUP_MILLISECONDS, _BACKUP_CHECK_MILLISECONDS = 10_000, 300_000

@@ -14,13 +14,13 @@ from dubito.demo import synthetic
 from dubito.demo.catalogue import DEMOS, Demo
 from dubito.editing.raster import pack, unpack
 from dubito.errors import DubitoError, StorageError
-from dubito.learning.founding import found_study
-from dubito.learning.presets import preset_named
-from dubito.learning.queries import choose_queries
+from dubito.learning.query_selection.queries import choose_queries
 from dubito.saving import put_in_place
-from dubito.study.locking import write_lock
+from dubito.service.create import found_study
+from dubito.study.db.locking import write_lock
+from dubito.study.db.schema import groups
+from dubito.study.presets import preset_named
 from dubito.study.records import Answer, Item
-from dubito.study.schema import groups
 from dubito.study.settings import Settings
 from dubito.study.study import Study, is_study
 from dubito.study.vocabulary import Choice, Origin, Split

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from dubito.errors import DubitoError
 from dubito.exchange.tables import Table, find_table, loosely, number
-from dubito.learning.findings.decider import answer_ids
+from dubito.learning.tasks.whole_image.decider import answer_ids
 from dubito.study.options import ABSENT_ID, Cost
 from dubito.study.records import StudyClass
 

@@ -19,7 +19,7 @@ from dubito.editing.findings import (
     with_present,
 )
 from dubito.errors import DubitoError
-from dubito.exchange.class_mapping import LEFT_OUT
+from dubito.exchange.imports.class_mapping import LEFT_OUT
 from dubito.exchange.options import Unmarked
 from dubito.exchange.tables import Table, loosely, number
 from dubito.study.records import StudyClass

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from itertools import takewhile
 from pathlib import Path
 
-from dubito.study.namesakes import distinct_depths
+from dubito.study.catalogue.namesakes import distinct_depths
 from dubito.study.records import StoredImage
 from dubito.text import folded
 

@@ -21,11 +21,11 @@ from dubito.errors import DubitoError, StorageError, UnreadableFileError, explai
 from dubito.exchange.options import PACK_SUFFIX
 from dubito.images.files import STUDY_MARKER
 from dubito.images.identity import ImageFile
-from dubito.images.packed import tile_count, write_packed
+from dubito.images.readers.packed import tile_count, write_packed
 from dubito.saving import put_in_place
 from dubito.steps import Progress, unwatched
-from dubito.study.anonymous import copy_in_memory, write_anonymous
-from dubito.study.image_rows import images_in
+from dubito.study.catalogue.image_rows import images_in
+from dubito.study.db.deidentify import copy_in_memory, write_anonymous
 from dubito.study.records import Problem, StoredImage
 from dubito.study.study import Study
 

@@ -99,14 +99,14 @@ def _open_as_stored(path: Path) -> ImageSource:
     if is_dicom(start):
         return _open_dicom(path)
     if start.startswith(PHOTO_STARTS) and path.suffix.lower() != ".mrxs":
-        from dubito.images.photo import open_photo
+        from dubito.images.readers.photo import open_photo
 
         return open_photo(path)
     return _open_slide_or_tiff(path, start)
 
 
 def _open_dicom(path: Path) -> ImageSource:
-    from dubito.images import dicom, dicom_series, dicom_slide
+    from dubito.images.readers import dicom, dicom_series, dicom_slide
 
     header = dicom.read_header(path)
     if not dicom_series.is_slide(header):
@@ -122,7 +122,7 @@ def _open_dicom(path: Path) -> ImageSource:
 def _open_slide_or_tiff(path: Path, start: bytes) -> ImageSource:
     from openslide import OpenSlide
 
-    from dubito.images import packed, tiff
+    from dubito.images.readers import packed, tiff
 
     vendor = OpenSlide.detect_format(path)
     if start.startswith(TIFF_STARTS) and vendor in (None, "generic-tiff"):
@@ -148,7 +148,7 @@ def _open_slide_or_tiff(path: Path, start: bytes) -> ImageSource:
 def _try_slide(path: Path) -> ImageSource | None:
     from openslide import OpenSlideError
 
-    from dubito.images.slide import Slide
+    from dubito.images.readers.slide import Slide
 
     try:
         return Slide(path)

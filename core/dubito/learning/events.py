@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from enum import StrEnum
 from typing import Generic
 
-from dubito.learning.segment.prediction import MaskPrediction
 from dubito.learning.task import P
+from dubito.learning.tasks.segment.prediction import MaskPrediction
 from dubito.study.records import Problem, Version
 
 

@@ -7,17 +7,17 @@ from functools import partial
 from math import inf
 from queue import Empty, SimpleQueue
 from time import monotonic
+from typing import Protocol
 
 from dubito.learning import events
-from dubito.learning.cases.counter import Counter
-from dubito.learning.describing import describe_items
 from dubito.learning.events import Activity, Event, Working
 from dubito.learning.failures import explain, is_out_of_memory
-from dubito.learning.pace import Pace
-from dubito.learning.previews import Previews, Refit
-from dubito.learning.queries import choose_queries
+from dubito.learning.inference import Scorer
+from dubito.learning.query_selection.pool import describe_items
+from dubito.learning.query_selection.queries import choose_queries
+from dubito.learning.quick_fit import Previews, Refit
 from dubito.learning.rounds import Rounds
-from dubito.learning.scoring import Scorer
+from dubito.learning.schedule import Pace
 from dubito.learning.task import Task
 from dubito.steps import Clock, Steps
 from dubito.study.study import Study
@@ -34,6 +34,16 @@ _CHECKING = "Learning waits for the spot checks, so that they show the version u
 _log = logging.getLogger(__name__)
 
 
+class Detecting(Protocol):
+    """Counts the fields of cases, on the loop's thread."""
+
+    visible: deque[int]
+
+    def want(self, item_ids: Sequence[int]) -> None: ...
+
+    def run(self) -> Steps[None]: ...
+
+
 class LearningLoop:
     """Works in short steps: the quick fit, what is on screen, counting, the round, the scores.
 
@@ -47,7 +57,9 @@ class LearningLoop:
         emit: Callable[[Event], None],
         pace: Pace | None,
         clock: Clock = monotonic,
+        detector: Callable[[Study, Task, Callable[[Event], None]], Detecting] | None = None,
     ) -> None:
+        self._new_detector = detector
         self._clock = clock
         self._study = study
         self._emit = emit
@@ -145,7 +157,7 @@ class LearningLoop:
         self._scorer = Scorer(self._study, task, self._say)
         self._rounds = Rounds(self._study, task, self._scorer, self._say, self._clock)
         self._previews = Previews(self._study, task, self._scorer, self._emit)
-        self._counter = Counter(self._study, task, self._say)
+        self._counter = self._new_detector and self._new_detector(self._study, task, self._say)
         self._emit(events.Ready(task.device_name))
         if self._study.writable:
             self._scoring, self._describing = self._score_all(), self._describe()
@@ -244,6 +256,8 @@ class LearningLoop:
             self._scoring = self._scoring or self._score_all()
 
     def _count(self, item_ids: Sequence[int], are_visible: bool) -> None:
+        if self._counter is None:
+            return
         if are_visible:
             self._counter.visible = deque(item_ids)
         else:

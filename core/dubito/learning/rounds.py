@@ -8,12 +8,12 @@ from time import monotonic
 
 from dubito.errors import DubitoError
 from dubito.learning.events import Activity, Event, Unreadable, VersionMade, Working
+from dubito.learning.inference import Scorer
 from dubito.learning.promotion import FEWEST_TUNE_LABELS, judge, judge_on_led
-from dubito.learning.scoring import Scorer
 from dubito.learning.task import Model, Quality, Task, Trainer
 from dubito.metrics.masks import standard_error
 from dubito.steps import Clock, Steps
-from dubito.study.labels import LabelInForce
+from dubito.study.labels.labels import LabelInForce
 from dubito.study.records import Figures, Version
 from dubito.study.study import Study
 from dubito.study.vocabulary import Outcome, Split

@@ -8,10 +8,10 @@ from typing import Any, NamedTuple, Protocol, TypeVar
 
 from dubito.errors import UnreadableFileError
 from dubito.steps import Progress, Steps
-from dubito.study.labels import LabelInForce
+from dubito.study.labels.label_issues import Suspicion
+from dubito.study.labels.labels import LabelInForce
 from dubito.study.records import Item, Problem, Score, Version
 from dubito.study.study import Study
-from dubito.study.suspicions import Suspicion
 
 NO_LABELS = "There is no label to train on yet. The Label queue asks for items that train."
 T = TypeVar("T")
@@ -118,27 +118,6 @@ class Task(Protocol[M, P]):
         """How surely the prediction contradicts the label."""
 
     def use_less_memory(self) -> None: ...
-
-
-def task_for(study: Study, spare_cores: int = 0) -> Task[Any, Any]:
-    """The study's task. This imports torch, so call it on the thread that will do the work."""
-    from dubito.models.device import best_device
-
-    if study.settings.whole_images:
-        from dubito.learning.findings.task import FindingsTask
-
-        return FindingsTask(study, best_device(spare_cores))
-    from dubito.learning.segment.task import SegmentTask
-
-    return SegmentTask(study, best_device(spare_cores))
-
-
-def warm_up() -> None:
-    """Do the slow imports that any task will need."""
-    import torch
-
-    # The first optimiser imports as much again as torch itself.
-    torch.optim.AdamW([torch.zeros(1)])
 
 
 def in_batches(

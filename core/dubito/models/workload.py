@@ -7,9 +7,9 @@ import torch
 from torch import Tensor
 
 from dubito.models import device_lock
-from dubito.models.architecture import Architecture
-from dubito.models.brunet import Member
 from dubito.models.device import Device
+from dubito.models.segmentation.architecture import Architecture
+from dubito.models.segmentation.brunet import Member
 
 EXAMPLE_BYTES = 400_000_000
 """A round trains on as many labels as fit in this: the new ones first, then a random draw."""

@@ -8,7 +8,7 @@ import numpy as np
 from dubito.geometry import Rect
 from dubito.quantify.fields import Field
 from dubito.quantify.nuclei import NUCLEUS, Verdict, at_point
-from dubito.quantify.sheet import joined, touching
+from dubito.quantify.scored_case import joined, touching
 
 Place = tuple[int, int | None]
 """A field's number, and the row in it. None stands for a nucleus that the model did not find."""

@@ -10,7 +10,7 @@ from dubito.geometry import Rect
 from dubito.outlines import fill
 from dubito.quantify.grading import GRADED, GRADES, Grading
 from dubito.quantify.nuclei import centroids
-from dubito.quantify.zones import Part
+from dubito.quantify.rois import Part
 
 _STAMPS = count(1)
 

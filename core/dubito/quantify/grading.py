@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import expit
 
-from dubito.quantify.lessons import Lesson
+from dubito.quantify.correction_model import Lesson
 from dubito.quantify.nuclei import MEASURED, SURE, Verdict
-from dubito.quantify.rules import Thresholds
+from dubito.quantify.protocol import Thresholds
 from dubito.quantify.stains import Stain, Stains
 
 IGNORED = -1

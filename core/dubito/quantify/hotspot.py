@@ -7,7 +7,7 @@ from scipy.spatial import KDTree
 
 from dubito.quantify.fields import Scored, tally
 from dubito.quantify.nuclei import centroids
-from dubito.quantify.sheet import Circle
+from dubito.quantify.scored_case import Circle
 
 _NEIGHBOURS_SEARCHED = 1_500_000
 _CENTRES_PER_CIRCLE = 4

@@ -11,17 +11,17 @@ from matplotlib.patches import Patch
 from dubito.errors import UnreadableFileError
 from dubito.geometry import Rect
 from dubito.images.display import render
-from dubito.quantify.rules import Kind
-from dubito.quantify.sheet import CaseScore, Sheet
-from dubito.reports import case_words, overlays
+from dubito.quantify.protocol import Kind
+from dubito.quantify.scored_case import CaseScore, Sheet
+from dubito.reports import case_text, overlays
 from dubito.reports.drawing import TONES, draw_table
 from dubito.reports.figures import Table
 from dubito.reports.fonts import choose_fonts
 from dubito.reports.lines import clipped
 from dubito.reports.pages import LEFT, LINE, WIDTH, as_plain_text, new_page, write
 from dubito.reports.scale_bars import bar_length
-from dubito.study.cases import Case
-from dubito.study.results import Decision, Result
+from dubito.study.cases.cases import Case
+from dubito.study.cases.signed_results import Decision, Result
 from dubito.study.study import Study
 
 _PICTURE_SIDE = 900
@@ -50,18 +50,18 @@ def case_report(study: Study, case: Case, sheet: Sheet, pseudonym: str | None = 
             top = _write_table(page, top - LINE / 2, score)
         try:
             if score.basis.fingerprint != case.image.file.fingerprint:
-                raise UnreadableFileError(case_words.CHANGED)
+                raise UnreadableFileError(case_text.CHANGED)
             _draw_pictures(page, top - 1.5 * LINE, study, case, sheet)
             top -= _PICTURES_HEIGHT + 4 * LINE
         except UnreadableFileError as error:
             top = (
                 write(page, top - LINE, f"There is no picture. {error}", colour=TONES["bad"]) - LINE
             )
-        notes = case_words.interval_meaning(score), case_words.HOTSPOT * bool(score.hotspot)
-        for words in (f"{case_words.method(score)} {case_words.stains(score)}", " ".join(notes)):
+        notes = case_text.interval_meaning(score), case_text.HOTSPOT * bool(score.hotspot)
+        for words in (f"{case_text.method(score)} {case_text.stains(score)}", " ".join(notes)):
             top = write(page, top, words, colour=TONES["plain"], max_lines=4)
         for earlier in history[:-1][::-1][:_MAX_EARLIER]:
-            words = f"Replaces result {earlier.id}: {case_words.signed(earlier)}"
+            words = f"Replaces result {earlier.id}: {case_text.signed(earlier)}"
             top = write(page, top, words, colour=TONES["plain"], max_lines=1)
         choose_fonts(page)
         page.savefig(content := io.BytesIO(), format="pdf", dpi=200)
@@ -71,30 +71,30 @@ def case_report(study: Study, case: Case, sheet: Sheet, pseudonym: str | None = 
 def _write_result(
     page: Figure, top: float, study: Study, score: CaseScore, history: Sequence[Result]
 ) -> float:
-    number, meaning = case_words.headline(score)
+    number, meaning = case_text.headline(score)
     result = history[-1] if history else None
     if result and result.signature.decision is not Decision.ACCEPTED:
-        number, meaning = case_words.outcome(result), f"The count gave {number}: {meaning}"
+        number, meaning = case_text.outcome(result), f"The count gave {number}: {meaning}"
     page.text(LEFT, top, number, va="top", weight="bold", size=24)
     top = write(page, top - 2.3 * LINE, meaning.replace("\n", "; "), max_lines=2)
-    said = case_words.caveats(score, result.cut_offs if result else study.cases.rules().cut_offs)
+    said = case_text.caveats(score, result.cut_offs if result else study.cases.rules().cut_offs)
     top = write(page, top, " ".join(said), colour=TONES["bad"], max_lines=3)
     if result is None:
         return write(
             page, top, "Not signed. Nobody has vouched for this result.", True, TONES["bad"]
         )
-    return write(page, top, f"Result {result.id}: {case_words.signed(result)}", max_lines=5)
+    return write(page, top, f"Result {result.id}: {case_text.signed(result)}", max_lines=5)
 
 
 def _write_table(page: Figure, top: float, score: CaseScore) -> float:
     zones = [score.whole, *filter(None, [score.hotspot]), *score.regions[:_MAX_REGIONS]]
-    names = [n for n in case_words.measures(score, score.whole) if n != "1+ / 2+ / 3+"]
+    names = [n for n in case_text.measures(score, score.whole) if n != "1+ / 2+ / 3+"]
     names = names[: 1 + _MAX_CLASSES] if score.basis.kind is Kind.AREAS else names
     rows = []
     for zone in zones:
         said, mark = (
-            case_words.measures(score, zone),
-            " *" * bool(case_words.zone_caveats(score, zone)),
+            case_text.measures(score, zone),
+            " *" * bool(case_text.zone_caveats(score, zone)),
         )
         cells = [said[name].replace(" (", "\n(").replace(", ", "\n") for name in names]
         rows.append([clipped(zone.name, 18) + mark, *cells])

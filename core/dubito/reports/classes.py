@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from dubito.editing.findings import Intensity, Location
-from dubito.learning.trust.evidence import OfImages, OfMasks
+from dubito.evaluation.audit_results import OfImages, OfMasks
 from dubito.metrics.findings import auroc
 from dubito.metrics.intervals import bootstrap
 from dubito.metrics.multilabel import kendall, multilabel

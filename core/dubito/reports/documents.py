@@ -13,14 +13,14 @@ from matplotlib.figure import Figure as Sheet
 
 from dubito import NOT_A_DEVICE
 from dubito.errors import DubitoError
-from dubito.learning.trust.statement import statement
-from dubito.reports.card import model_card
+from dubito.evaluation.guarantee_text import statement
+from dubito.reports.assessment import Assessment
 from dubito.reports.drawing import draw_plot, draw_table, shade
 from dubito.reports.figures import Plot, Table
 from dubito.reports.fonts import choose_fonts
 from dubito.reports.lines import clipped
+from dubito.reports.model_card import model_card
 from dubito.reports.pages import LINE, as_plain_text, new_page, write
-from dubito.reports.questions import Assessment
 from dubito.saving import replacing
 from dubito.study.study import Study
 

@@ -12,7 +12,7 @@ from dubito.outlines import polygons_of
 from dubito.quantify.fields import Scored
 from dubito.quantify.grading import DOUBTFUL_FROM, GRADES
 from dubito.quantify.nuclei import centroids, outlines
-from dubito.quantify.sheet import Sheet
+from dubito.quantify.scored_case import Sheet
 
 NEGATIVE, POSITIVE, IGNORED = "#00d9a3", "#f01840", "#6b7583"
 BY_GRADE = NEGATIVE, "#ffd400", "#ff7ac8", POSITIVE

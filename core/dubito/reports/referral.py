@@ -5,7 +5,7 @@ from functools import partial
 import numpy as np
 from sklearn.metrics import roc_curve
 
-from dubito.learning.trust.evidence import CERTAIN_DHC, Evidence
+from dubito.evaluation.audit_results import CERTAIN_DHC, Evidence
 from dubito.metrics.findings import auroc, most_confident
 from dubito.metrics.intervals import bootstrap, exact
 from dubito.metrics.referral import error_detection, kept_means

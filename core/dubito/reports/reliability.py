@@ -3,7 +3,7 @@
 import numpy as np
 
 from dubito.decisions.conformal import MISSED
-from dubito.learning.trust.evidence import Evidence, OfImages
+from dubito.evaluation.audit_results import Evidence, OfImages
 from dubito.metrics.calibration import BINS, Bins, calibration, perfect_gap
 from dubito.metrics.intervals import bootstrap, exact
 from dubito.reports.figures import Figure, Plot, Series, Table, line, of_count, with_interval

@@ -2,7 +2,7 @@
 
 from sqlalchemy import exists
 
-from dubito.study.schema import frozen, items, queries, study
+from dubito.study.db.schema import frozen, items, queries, study
 from dubito.study.settings import TaskKind
 from dubito.study.vocabulary import Choice
 

@@ -7,11 +7,8 @@ from dataclasses import asdict, dataclass, replace
 from sqlalchemy import Connection, delete, func, insert, select, update
 
 from dubito.errors import DubitoError
-from dubito.study.database import Database, in_chunks
-from dubito.study.options import ABSENT_ID, Options
-from dubito.study.records import StudyClass
-from dubito.study.revising import compare_raters
-from dubito.study.schema import (
+from dubito.study.db.database import Database, in_chunks
+from dubito.study.db.schema import (
     cases,
     classes,
     counts,
@@ -22,8 +19,11 @@ from dubito.study.schema import (
     suspicions,
     trials,
 )
+from dubito.study.labels.revisions import compare_raters
+from dubito.study.options import ABSENT_ID, Options
+from dubito.study.ranking.guarantee_attempts import TrialState
+from dubito.study.records import StudyClass
 from dubito.study.settings import Settings, checked_class_names, class_colour
-from dubito.study.trials import TrialState
 
 _RETRAINING_SECONDS = 60
 

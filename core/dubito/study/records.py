@@ -11,7 +11,7 @@ from dubito.editing.findings import Findings
 from dubito.geometry import Rect
 from dubito.images.identity import ImageFile
 from dubito.images.info import ImageKind, Planes
-from dubito.study.fields import FieldGrid
+from dubito.study.catalogue.fields import FieldGrid
 from dubito.study.vocabulary import UNREVIEWED, Choice, Origin, Outcome, Split, Status
 
 DISPUTED_BELOW = 0.8

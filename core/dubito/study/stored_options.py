@@ -4,9 +4,9 @@ from dataclasses import asdict
 
 from sqlalchemy import delete, select, update
 
-from dubito.study.database import Database
+from dubito.study.db.database import Database
+from dubito.study.db.schema import scores, study
 from dubito.study.options import Options
-from dubito.study.schema import scores, study
 
 
 class StoredOptions:

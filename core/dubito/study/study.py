@@ -15,38 +15,38 @@ from dubito.images.files import STUDY_MARKER
 from dubito.images.identity import OpenImages
 from dubito.images.scaled import ScaledImage
 from dubito.saving import put_in_place
-from dubito.study import schema
-from dubito.study.backbones import Backbones
-from dubito.study.backups import Backups, backups_in
-from dubito.study.cases import Cases
-from dubito.study.catalogue import Catalogue
+from dubito.study.caches.features import FeatureCache
+from dubito.study.caches.maps import MapCache
+from dubito.study.cases.cases import Cases
+from dubito.study.cases.corrections import Corrections
+from dubito.study.cases.detections import Counts
+from dubito.study.cases.signed_results import Results
+from dubito.study.catalogue.catalogue import Catalogue
+from dubito.study.catalogue.failed_files import Unread
+from dubito.study.catalogue.items import Items
+from dubito.study.catalogue.links import Links
+from dubito.study.catalogue.tiler import Layout
+from dubito.study.checkpoints.backbones import Backbones
+from dubito.study.checkpoints.versions import Versions
 from dubito.study.classes import Classes
-from dubito.study.corrections import Corrections
-from dubito.study.counts import Counts
-from dubito.study.database import DAMAGED, Database
-from dubito.study.drafts import Drafts
-from dubito.study.features import FeatureCache
-from dubito.study.finding_drafts import FindingDrafts
-from dubito.study.items import Items
-from dubito.study.labels import Labels
-from dubito.study.layout import Layout
-from dubito.study.links import Links
-from dubito.study.locking import write_lock
-from dubito.study.looks import Looks
-from dubito.study.maps import MapCache
-from dubito.study.notes import Notes
+from dubito.study.db import schema
+from dubito.study.db.backups import Backups, backups_in
+from dubito.study.db.database import DAMAGED, Database
+from dubito.study.db.locking import write_lock
+from dubito.study.db.rereading import reread_images
+from dubito.study.labels.drafts import Drafts
+from dubito.study.labels.finding_drafts import FindingDrafts
+from dubito.study.labels.label_issues import Suspicions
+from dubito.study.labels.labels import Labels
+from dubito.study.labels.notes import Notes
 from dubito.study.options import Options
-from dubito.study.queues import Queues
+from dubito.study.ranking.embeddings import Looks
+from dubito.study.ranking.guarantee_attempts import Trials
+from dubito.study.ranking.item_scores import Scores
+from dubito.study.ranking.queues import Queues
 from dubito.study.records import Item, StoredImage, StudyClass
-from dubito.study.rereading import reread_images
-from dubito.study.results import Results
-from dubito.study.scores import Scores
 from dubito.study.settings import Settings, checked_class_names, class_colour
 from dubito.study.stored_options import StoredOptions
-from dubito.study.suspicions import Suspicions
-from dubito.study.trials import Trials
-from dubito.study.unread import Unread
-from dubito.study.versions import Versions
 
 _LAST_FORMAT_OF_OLD_READERS = 2
 

@@ -6,7 +6,7 @@ from PySide6.QtGui import QColor
 from PySide6.QtWidgets import QHeaderView, QTableWidget, QTableWidgetItem
 
 from dubito.reports.figures import Plot, Series, Table
-from dubito_app.look import COLOURS
+from dubito_app.theme import COLOURS
 
 _TONES = {
     "good": "accent",

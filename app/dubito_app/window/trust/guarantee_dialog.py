@@ -14,11 +14,11 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
-from dubito_app import look
+from dubito_app import theme
 
 if TYPE_CHECKING:
-    from dubito.learning.trust.guarantees import Offer
-    from dubito.learning.trust.statement import Statement
+    from dubito.evaluation.guarantee_text import Statement
+    from dubito.evaluation.guarantees import Offer
 
 TITLE = "Leave the rest to the model"
 _ERRORS = 0.01, 0.02, 0.05, 0.1, 0.15, 0.2
@@ -65,13 +65,13 @@ class PlanDialog(QDialog):
                 f" Another {open_items - count:,} stay with you: they are unfamiliar, begun, in "
                 f"the Label queue, or not yet scored by model version {offer.version.id}."
             )
-        self.outlook = look.label(role="muted", wrap=True)
+        self.outlook = theme.label(role="muted", wrap=True)
         self.outlook.setMinimumHeight(5 * self.fontMetrics().lineSpacing())
-        buttons = look.dialog_buttons(self, "Begin the spot checks")
+        buttons = theme.dialog_buttons(self, "Begin the spot checks")
         self.begin = next(b for b in buttons.buttons() if b.property("role") == "primary")
         self.setLayout(
-            look.column(
-                look.label(lead, wrap=True), form, self.outlook, buttons, margin=20, spacing=14
+            theme.column(
+                theme.label(lead, wrap=True), form, self.outlook, buttons, margin=20, spacing=14
             )
         )
         self.error.currentIndexChanged.connect(self._propose)
@@ -114,11 +114,11 @@ class StatementDialog(QDialog):
         super().__init__(parent)
         self.setWindowTitle(TITLE)
         self.setFixedWidth(680)
-        self.headline = look.label(statement.headline, "question", wrap=True)
-        self.details = look.label("\n\n".join(statement.details), wrap=True)
+        self.headline = theme.label(statement.headline, "question", wrap=True)
+        self.details = theme.label("\n\n".join(statement.details), wrap=True)
         self.buttons: dict[str, QPushButton] = {}
-        self._row = look.row(None)
-        self.setLayout(look.column(self.headline, self.details, self._row, margin=20, spacing=16))
+        self._row = theme.row(None)
+        self.setLayout(theme.column(self.headline, self.details, self._row, margin=20, spacing=16))
         self.offer("Close", lambda: None)
 
     def offer(self, title: str, then: Callable[[], object], primary: bool = False) -> None:

@@ -6,13 +6,13 @@ from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QCheckBox, QComboBox, QDialog, QListWidget, QPushButton, QWidget
 
 from dubito.reports.figures import Plot
-from dubito_app import look
-from dubito_app.discretion import DISCRETION
+from dubito_app import theme
+from dubito_app.privacy_mode import DISCRETION
 from dubito_app.window.trust.charts import PlotView, TableView
 from dubito_app.window.trust.guarantee_dialog import TITLE
 
 if TYPE_CHECKING:
-    from dubito.reports.questions import Assessment
+    from dubito.reports.assessment import Assessment
 
 
 class TrustView(QDialog):
@@ -30,17 +30,17 @@ class TrustView(QDialog):
         self.questions.setAccessibleName("Questions")
         self.questions.addItems([question.title for question in self._questions])
         self.questions.setFixedWidth(self.questions.sizeHintForColumn(0) + 30)
-        self.title, self.variant = look.label(role="question"), QComboBox()
+        self.title, self.variant = theme.label(role="question"), QComboBox()
         self.variant.setAccessibleName("Which figure")
         self.variant.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToContents)
         self.words, self.statistics = (
-            look.label(role="answer", wrap=True),
-            look.label(role="muted", wrap=True),
+            theme.label(role="answer", wrap=True),
+            theme.label(role="muted", wrap=True),
         )
         self.deeper = QCheckBox("Show the statistics")
         self.body = QWidget()
-        self._page = look.column(
-            look.row(self.title, None, self.variant),
+        self._page = theme.column(
+            theme.row(self.title, None, self.variant),
             self.words,
             self.body,
             self.statistics,
@@ -49,12 +49,12 @@ class TrustView(QDialog):
         report, close = QPushButton("Save as a report…", autoDefault=False), QPushButton("Close")
         report.setEnabled(not DISCRETION.is_on)
         guarantee = QPushButton(f"{TITLE}…", autoDefault=False)
-        middle = look.row(self.questions, self._page, spacing=20)
-        summary = look.label(" ".join([assessment.summary, *assessment.notes]), "muted", wrap=True)
-        layout = look.column(
+        middle = theme.row(self.questions, self._page, spacing=20)
+        summary = theme.label(" ".join([assessment.summary, *assessment.notes]), "muted", wrap=True)
+        layout = theme.column(
             summary,
             middle,
-            look.row(self.deeper, None, guarantee, report, close),
+            theme.row(self.deeper, None, guarantee, report, close),
             margin=16,
             spacing=14,
         )

@@ -18,7 +18,7 @@ from dubito.exchange.annotations.shapes import (
     points,
     polygon,
 )
-from dubito.images.photo import open_picture
+from dubito.images.readers.photo import open_picture
 from dubito.outlines import trace
 
 

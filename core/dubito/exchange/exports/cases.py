@@ -10,10 +10,10 @@ from dubito.exchange.exports.reports import ExportReport
 from dubito.exchange.exports.scores import TABLES, UNREAD, write_scores
 from dubito.exchange.names import frame_stem
 from dubito.exchange.options import ExportFormat
-from dubito.learning.cases.assessor import Assessor
-from dubito.learning.cases.worklist import worklist
-from dubito.quantify.rules import Kind
-from dubito.reports.case_words import status
+from dubito.quantify.protocol import Kind
+from dubito.reports.case_text import status
+from dubito.scoring.case_loader import Assessor
+from dubito.scoring.worklist import worklist
 from dubito.steps import Progress, unwatched
 from dubito.study.study import Study
 

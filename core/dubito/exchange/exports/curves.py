@@ -6,8 +6,8 @@ from pathlib import Path
 from matplotlib.figure import Figure
 
 from dubito.exchange.tables import write_table
-from dubito.learning.curves import Curve
-from dubito.learning.simulation import Run
+from dubito.learning.simulation.annotator import Run
+from dubito.learning.simulation.curves import Curve
 from dubito.study.settings import Strategy
 
 FILES = PICTURE, TABLE = "curves.png", "curves.csv"

@@ -12,18 +12,13 @@ from pydicom.uid import generate_uid
 
 from dubito.editing.raster import blank
 from dubito.errors import UnreadableFileError, explained_failures
-from dubito.exchange.dicom_planes import is_tiled, plane_of, shape_of, source_header
-from dubito.exchange.dicom_seg_notes import packed
-from dubito.exchange.exports.dicom_identity import Identities
-from dubito.exchange.exports.dicom_seg_dataset import segmentation
-from dubito.exchange.exports.dicom_seg_parts import (
-    LabelledFrame,
-    Layout,
-    Tile,
-    algorithm_type,
-)
-from dubito.exchange.exports.pieces import Piece, Writer
+from dubito.exchange.dicom_seg.dataset import segmentation
+from dubito.exchange.dicom_seg.identity import Identities
+from dubito.exchange.dicom_seg.notes import packed
+from dubito.exchange.dicom_seg.parts import LabelledFrame, Layout, Tile, algorithm_type
+from dubito.exchange.dicom_seg.planes import is_tiled, plane_of, shape_of, source_header
 from dubito.exchange.exports.rasters import WHOLE_UP_TO_PIXELS, is_written_whole
+from dubito.exchange.exports.tiles import Piece, Writer
 from dubito.saving import replacing
 from dubito.study.records import StoredImage, StudyClass
 

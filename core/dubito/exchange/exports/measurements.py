@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from dubito.exchange.exports.naming import Naming
-from dubito.exchange.exports.pieces import Piece, Writer
+from dubito.exchange.exports.tiles import Piece, Writer
 from dubito.exchange.sidecars import LABELS
 from dubito.exchange.tables import write_table
 from dubito.quantify.objects import centred_in, main_classes, number_objects

@@ -11,9 +11,9 @@ import shapely
 from shapely import affinity
 
 from dubito.quantify.nuclei import Verdict, outlines, perimeters, stable_ids
-from dubito.quantify.sheet import Sheet
+from dubito.quantify.scored_case import Sheet
 from dubito.reports.overlays import BY_GRADE, EXCLUDED, IGNORED, INCLUDED
-from dubito.study.cases import Case
+from dubito.study.cases.cases import Case
 from dubito.study.vocabulary import Origin
 
 _CLASSES = "Negative", "1+", "2+", "3+", "Ignore*"

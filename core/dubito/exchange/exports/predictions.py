@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING
 
 from dubito.errors import DubitoError, UnreadableFileError
 from dubito.exchange.exports.destination import StoppedError, writing_into
-from dubito.exchange.exports.findings import PredictionTable
-from dubito.exchange.exports.pieces import Piece
 from dubito.exchange.exports.rasters import RasterWriter, is_written_whole
 from dubito.exchange.exports.reports import PredictReport
+from dubito.exchange.exports.tiles import Piece
+from dubito.exchange.exports.whole_images import PredictionTable
 from dubito.exchange.names import ExportName, depths_below, export_names
 from dubito.exchange.provenance import Provenance
 from dubito.exchange.sidecars import PREDICTIONS
@@ -19,16 +19,16 @@ from dubito.images.files import find_files, open_image
 from dubito.images.identity import ImageFile
 from dubito.images.scaled import ScaledImage
 from dubito.images.source import ImageSource
-from dubito.learning.readiness import model_in_use, unseen_classes
-from dubito.learning.segment.prediction import MaskModel
+from dubito.learning.model_io.readiness import model_in_use, unseen_classes
+from dubito.learning.tasks.segment.prediction import MaskModel
 from dubito.steps import Progress, finish, unwatched
-from dubito.study import fields
+from dubito.study.catalogue import fields
 from dubito.study.records import Problem
 from dubito.study.study import Study
 from dubito.study.vocabulary import Origin
 
 if TYPE_CHECKING:
-    from dubito.learning.findings.model import FindingsModel
+    from dubito.learning.tasks.whole_image.model import FindingsModel
 
 _COLUMNS = (
     *("file", "dhc", "mask", "model_version", "frame", "x", "y", "width", "height", "unfamiliar"),

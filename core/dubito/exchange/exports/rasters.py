@@ -6,12 +6,8 @@ from itertools import groupby
 import numpy as np
 
 from dubito.editing.raster import blank
-from dubito.exchange.exports.pieces import Piece, Writer
-from dubito.exchange.mask_files import (
-    not_labelled_value,
-    write_class_mask,
-    write_plane,
-)
+from dubito.exchange.exports.tiles import Piece, Writer
+from dubito.exchange.masks.files import not_labelled_value, write_class_mask, write_plane
 from dubito.exchange.names import frame_stem
 from dubito.exchange.provenance import raster_checksum
 from dubito.exchange.sidecars import CLASSES, MAP_FOLDERS, MASKS, OBJECTS

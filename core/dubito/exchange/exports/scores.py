@@ -5,13 +5,13 @@ from pathlib import Path
 
 from dubito.exchange.exports.naming import Naming
 from dubito.exchange.tables import write_table
-from dubito.learning.cases.assessor import scheme_of
-from dubito.learning.cases.worklist import Entry
-from dubito.quantify.rules import Kind
+from dubito.quantify.protocol import Kind
+from dubito.quantify.scored_case import CaseScore
 from dubito.quantify.scores import ALLRED, DENSITY, H_SCORE, INDEX, Estimate, ZoneScore
-from dubito.quantify.sheet import CaseScore
-from dubito.reports import case_words
-from dubito.study.results import Decision
+from dubito.reports import case_text
+from dubito.scoring.worklist import Entry
+from dubito.study.cases.class_roles import scheme_of
+from dubito.study.cases.signed_results import Decision
 from dubito.study.study import Study
 
 TABLES = "scores.csv", "regions.csv"
@@ -64,7 +64,7 @@ def write_scores(folder: Path, study: Study, listed: Sequence[Entry], naming: Na
 
 def _regions(score: CaseScore, stands: bool) -> list[Row]:
     return [
-        {"region": zone.name, "notes": " ".join(case_words.zone_caveats(score, zone))}
+        {"region": zone.name, "notes": " ".join(case_text.zone_caveats(score, zone))}
         | (_zone(score, zone) if stands else {})
         for zone in score.regions
     ]
@@ -72,12 +72,12 @@ def _regions(score: CaseScore, stands: bool) -> list[Row]:
 
 def _case(entry: Entry, score: CaseScore | None, is_synthetic: bool) -> Row:
     result, case = entry.result, entry.case
-    row: Row = {"status": case_words.status(case, result)}
+    row: Row = {"status": case_text.status(case, result)}
     if score is None:
         return row | {"counted_percent": 0, "notes": "Not counted."}
     basis, index = score.basis, score.whole.index
     cut_offs = result.cut_offs if result else entry.cut_offs
-    notes = ["Synthetic."] * is_synthetic + case_words.caveats(score)
+    notes = ["Synthetic."] * is_synthetic + case_text.caveats(score)
     row |= {
         "count_percent": index and round(index.value, 2),
         "crosses_cut_off": "; ".join(f"{c:g}" for c in score.crossed(cut_offs)),

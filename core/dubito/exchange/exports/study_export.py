@@ -10,22 +10,22 @@ from dubito.editing.raster import NOT_SURE
 from dubito.errors import DubitoError, UnreadableFileError
 from dubito.exchange.exports.cases import export_cases
 from dubito.exchange.exports.destination import StoppedError, writing_into
-from dubito.exchange.exports.findings import export_findings
 from dubito.exchange.exports.measurements import MeasurementWriter
 from dubito.exchange.exports.naming import Naming
-from dubito.exchange.exports.pieces import Piece, Writer
 from dubito.exchange.exports.rasters import RasterWriter
 from dubito.exchange.exports.reports import ExportReport
+from dubito.exchange.exports.tiles import Piece, Writer
 from dubito.exchange.exports.vectors import CocoWriter, GeoJsonWriter
+from dubito.exchange.exports.whole_images import export_findings
 from dubito.exchange.options import ExportChoices, ExportFormat
 from dubito.exchange.provenance import Provenance
 from dubito.exchange.sidecars import provenance_table
 from dubito.exchange.tables import write_table
-from dubito.learning.readiness import model_in_use
-from dubito.learning.segment.prediction import predict_item
+from dubito.learning.model_io.readiness import model_in_use
+from dubito.learning.tasks.segment.prediction import predict_item
 from dubito.steps import Progress, finish, unwatched
-from dubito.study.image_rows import require_unchanged
-from dubito.study.queues import Filter
+from dubito.study.catalogue.image_rows import require_unchanged
+from dubito.study.ranking.queues import Filter
 from dubito.study.records import Item, Problem
 from dubito.study.study import Study
 from dubito.study.vocabulary import Origin

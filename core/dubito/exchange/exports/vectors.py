@@ -15,8 +15,8 @@ from shapely import Geometry, affinity
 
 from dubito.exchange.annotations.notes import image_note, shape_note
 from dubito.exchange.exports.naming import Naming
-from dubito.exchange.exports.pieces import Piece, Writer
-from dubito.exchange.found_outlines import interior
+from dubito.exchange.exports.tiles import Piece, Writer
+from dubito.exchange.imports.found_outlines import interior
 from dubito.exchange.provenance import Record, outline_checksum
 from dubito.outlines import trace, trace_objects, without_holes
 from dubito.quantify.objects import number_objects

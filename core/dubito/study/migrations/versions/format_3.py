@@ -8,7 +8,7 @@ from pathlib import PurePosixPath
 import sqlalchemy as sa
 from alembic import op
 
-from dubito.study.splits import FIRST_TRAIN_GROUPS, seeded_draw, split_of_draw
+from dubito.study.splits.splits import FIRST_TRAIN_GROUPS, seeded_draw, split_of_draw
 from dubito.text import folded
 
 revision = "3"

@@ -1,0 +1,261 @@
+"""Sentences that the window and the command line share."""
+
+from typing import TYPE_CHECKING
+
+import dubito
+from dubito.study.options import Training
+from dubito.study.vocabulary import Outcome
+
+if TYPE_CHECKING:
+    from dubito.evaluation.rater_agreement import Pair
+    from dubito.exchange.exports.reports import ExportReport
+    from dubito.exchange.imports.attribution import ImportCounts
+    from dubito.exchange.imports.label_tables import TableReport
+    from dubito.exchange.imports.labels import ImportReport
+    from dubito.exchange.imports.regions import RegionReport
+    from dubito.exchange.packing import PackReport
+    from dubito.study.catalogue.catalogue import AddReport
+    from dubito.study.db.backups import Backup
+    from dubito.study.records import Version
+    from dubito.study.settings import Settings
+    from dubito.study.study import Study
+
+NOT_A_DEVICE = dubito.NOT_A_DEVICE
+UNDO_RESTORE = "The study as it was until then is kept among the backups."
+HAND_CRAFTED = (
+    "The model uses hand-crafted features only, which is less accurate and gives no maps."
+)
+TRAININGS = {
+    Training.PLAIN: ("Plain", "every label counts the same"),
+    Training.WEIGHTED: ("Class-weighted", "rare classes count as much as common ones"),
+    Training.CALIBRATED: ("Loss-calibrated", "it leans towards the decisions that cost least"),
+    Training.KUKAR: ("Cost-sensitive", "the costs are built into its answers (Kukar’s loss)"),
+}
+_DEALT = "Items whose split was drawn again, so that no patient is in two: {}."
+_MOVED = "Items moved to train, so that no patient is in two splits: {}."
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"
+
+
+def _sentences(first: str, *others: tuple[int | bool, str]) -> str:
+    """Each of the others is said if its count is not 0, and may hold that count as {}."""
+    return " ".join([first, *(text.format(f"{count:,}") for count, text in others if count)])
+
+
+def added(report: "AddReport") -> str:
+    items = f" as {counted(report.items, 'item')}" * (report.items != report.images)
+    return _sentences(
+        f"Added {counted(report.images, 'image')}{items}.",
+        (report.already_there, "The study already had {}."),
+        (report.copies, "Copies of another image, which share its split: {}."),
+        (report.relinked, "Found {} again that had moved."),
+        (report.uncalibrated_slides, "Slides that state no scale: {}. Set it before you label."),
+        (report.dealt_afresh, _DEALT),
+        (report.moved_to_train, _MOVED),
+        (report.none_held_out, "So far, no patient or image is held out to measure the model."),
+    )
+
+
+def _imported(counts: "ImportCounts") -> str:
+    return _sentences(
+        f"Imported {counted(counts.labels, 'label')}.",
+        (counts.replaced, "For {}, an earlier label now stands only in the history."),
+        (counts.opinions, "Second opinions, which replace nothing until they are settled: {}."),
+        (counts.by_model, "A model’s own answers, which neither train nor measure it: {}."),
+        (counts.unchanged, "Imported before, and left alone: {}."),
+    )
+
+
+def imported(report: "ImportReport") -> str:
+    return _sentences(
+        _imported(report),
+        (report.withdrawn, "Fields of an earlier import that are now blank, and unlabelled: {}."),
+        (report.partial, "In {}, unmarked areas count as not labelled, not as background."),
+        (report.without_area, "Points, lines and text, which label nothing: {}."),
+        (report.boxes, "Boxes with no outline, which stay unlabelled inside: {}."),
+        (report.surrounding, "Array cores and regions around cells, which label nothing: {}."),
+    )
+
+
+def imported_rows(report: "TableReport") -> str:
+    unanswered = ", ".join(report.unanswered).replace("{", "{{").replace("}", "}}")
+    return _sentences(
+        _imported(report),
+        (report.blank, "Rows with no answer, which stay unlabelled: {}."),
+        (report.unknown_files, "Rows left out, since they name no image of the study: {}."),
+        (
+            report.blanks_as_absent,
+            "Only what is present is marked, so blanks beside it are absent.",
+        ),
+        (
+            bool(unanswered),
+            f"These have no column, and stay as they were: {unanswered}.",
+        ),
+        (report.with_patient, "Images with a patient id: {}."),
+        (report.without_patient, "Images with none, which each count as a patient: {}."),
+        (report.dealt_afresh, _DEALT),
+        (report.moved_to_train, _MOVED),
+    )
+
+
+def imported_regions(report: "RegionReport") -> str:
+    return _sentences(
+        f"Imported {counted(report.regions, 'region')} for {counted(report.cases, 'case')}.",
+        (report.known, "Imported before, and left alone: {}."),
+    )
+
+
+def packed(report: "PackReport") -> str:
+    megabytes = report.path.stat().st_size / 1e6
+    return f"Packed {counted(report.images, 'image')} into “{report.path}” ({megabytes:,.0f} MB)."
+
+
+def backup(made: "Backup") -> str:
+    return f"{made.made_at.astimezone():%d %b %Y, %H:%M:%S} ({made.contents()})"
+
+
+def exported(report: "ExportReport") -> str:
+    amounts = (report.labels, "label"), (report.predictions, "prediction"), (report.cases, "case")
+    what = " and ".join(counted(*amount) for amount in amounts if amount[0])
+    return _sentences(
+        f"Exported {what or 'nothing'}.",
+        (report.unsigned, "Not signed: {}."),
+        (report.unread, "Files that could not be read, and are no case: {}."),
+        (report.uncounted, "Not counted yet, and left out: {}."),
+        (report.by_model, "Labels that are the model’s own answers, with the origin “model”: {}."),
+        (report.disputed, "Labels that another rater disagrees with, marked “disputed”: {}."),
+        (report.partial, "In {}, some pixels are not labelled."),
+        (report.drafts, "Items with work that was not submitted, and is left out: {}."),
+    ) + f" {report.caveat}" * bool(report.caveat)
+
+
+MATCH_BY_NAME = "If they are the same images all the same, add --match-by-name."
+NO_PAIRS = (
+    "No item has been labelled by two raters yet. A second rater can give second opinions under "
+    "their own name, or import their labels under it."
+)
+
+
+def agreement(pair: "Pair") -> str:
+    value = f"no {pair.measure}, since all their answers are the same"
+    if pair.value is not None:
+        value = f"{pair.measure} {pair.value:.2f}"
+    if pair.interval:
+        value += " (95% interval {:.2f} to {:.2f})".format(*pair.interval)
+    return _sentences(
+        f"{' and '.join(pair.raters)}, on {counted(pair.n, 'item')}: {value}.",
+        (pair.disagreements, "They disagreed on {}."),
+        (pair.led, "On {}, the model’s prediction was in sight, which makes raters agree."),
+    )
+
+
+def accepted(count: int) -> str:
+    return f"Accepted {counted(count, 'answer')} as the model’s. They neither train nor measure it."
+
+
+def taken_back(count: int) -> str:
+    return f"Took back {counted(count, 'answer')} of the model’s."
+
+
+def outcome(version: "Version", settings: "Settings") -> str:
+    figures = version.figures
+    tune = counted(figures.tune_count, "tune label")
+    words = {
+        Outcome.UNCHECKED: "put in use, not yet checked against an earlier version.",
+        Outcome.PROMOTED: f"put in use, being no worse than the last on {tune}.",
+        Outcome.REJECTED: f"not put in use, being worse than the last on {tune}.",
+        Outcome.STARTER: "the starter nuclei model.",
+        Outcome.FROM_FILE: "from a model file.",
+    }[version.outcome]
+    if figures.audit_mean is not None:
+        count = counted(figures.audit_count, "item")
+        words += f" Held-out {settings.metric} {figures.audit_mean:.3f} on {count}."
+    return words
+
+
+def _preparation(version: "Version") -> dict[str, tuple[str, str]]:
+    """For each choice that was made, a few words and a sentence."""
+    made = version.recipe["preparation"]
+    if made["whole_side"]:
+        scale = "whole_side", "Whole image", "takes in each image whole, at low detail"
+    elif made["shrink"] > 1:
+        scale = (
+            "shrink",
+            f"1/{made['shrink']} scale",
+            f"looks at 1/{made['shrink']} of the working scale",
+        )
+    else:
+        scale = "shrink", "Full detail", "looks at every pixel of the working scale"
+    said = {scale[0]: scale[1:]}
+    said["keep_colours"] = (
+        ("true colours", "takes colours as they are, and evens out the contrast of grey images")
+        if made["keep_colours"] and made["vary_stains"]
+        else ("contrast evened", "evens out each image’s brightness and contrast")
+    )
+    said["mirror"] = (
+        ("any way up", "also learns from turned and mirrored copies")
+        if made["mirror"]
+        else ("never mirrored", "never learns from mirrored copies, so left stays left")
+    )
+    if made["vary_stains"]:
+        said["vary_stains"] = "stains varied", "also learns from stronger and weaker staining"
+    if made["separate"]:
+        said["separate"] = "objects parted", "parts objects that touch"
+    return said
+
+
+def _network(version: "Version", study: "Study") -> tuple[str, list[str]]:
+    """Of a version for whole images: a few words, and sentences."""
+    recipe = version.recipe
+    key, aim = recipe["sight"]["backbone"], recipe["aim"]
+    short, sentences = ["Hand-crafted features only"], [HAND_CRAFTED]
+    if key:
+        title = study.backbones.title(key) + ", fine-tuned" * bool(recipe["tuned_for"])
+        short, sentences = [title], [f"The model uses {title}, with hand-crafted features."]
+    if aim["training"] != Training.PLAIN:
+        short.append(f"{TRAININGS[aim['training']][0].lower()} training")
+        sentences.append(f"Its training: {TRAININGS[aim['training']][1]}.")
+    if aim["ordered"]:
+        sentences.append("It takes the classes as grades, mildest first.")
+    return ", ".join(short), sentences
+
+
+def preparation_in_short(version: "Version", study: "Study") -> str:
+    if study.settings.whole_images:
+        return _network(version, study)[0]
+    return ", ".join(short for short, _ in _preparation(version).values())
+
+
+def preparation(version: "Version", study: "Study") -> str:
+    """How a version sees images, a line for each choice, with where the choice came from."""
+    if (settings := study.settings).whole_images:
+        return "\n".join(_network(version, study)[1])
+    by_file = "separate" in settings.preparation and "smallest_object" in settings.preparation
+    settled = "as its file says" if by_file else f"the {settings.preset} preset"
+    unsettled = "the starter" if version.outcome is Outcome.STARTER else "chosen from your labels"
+    return "\n".join(
+        f"The model {sentence} ({settled if key in settings.preparation else unsettled})."
+        for key, (_, sentence) in _preparation(version).items()
+    )
+
+
+def facts(found: dict[str, object]) -> str:
+    """What `inspect_file` found, a line for each fact."""
+
+    def shown(value: object) -> str:
+        if isinstance(value, dict):
+            return ", ".join(f"{name} {shown(amount)}" for name, amount in value.items())
+        if isinstance(value, list):
+            return ", ".join(value) or "none"
+        return (
+            "not stated"
+            if value is None
+            else f"{value:.10g}"
+            if isinstance(value, float)
+            else str(value)
+        )
+
+    names = {"mpp_x": "µm per pixel across", "mpp_y": "µm per pixel down"}
+    return "\n".join(f"{names.get(k, k.replace('_', ' '))}: {shown(v)}" for k, v in found.items())

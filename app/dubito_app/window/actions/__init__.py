@@ -1,0 +1,1 @@
+"""The menus, toolbar and keys."""

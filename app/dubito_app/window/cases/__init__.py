@@ -1,1 +1,0 @@
-"""The view in which whole cases are scored and signed."""

@@ -1,0 +1,1 @@
+"""Adding images, importing and exporting."""

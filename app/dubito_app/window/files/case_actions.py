@@ -1,0 +1,144 @@
+"""Importing regions and exporting cases, in the window."""
+
+from functools import partial
+from pathlib import Path
+
+from PySide6.QtCore import Signal
+from PySide6.QtWidgets import (
+    QComboBox,
+    QDialog,
+    QFileDialog,
+    QFormLayout,
+    QWidget,
+)
+
+from dubito.errors import StorageError
+from dubito.exchange.imports.regions import Use, import_regions, region_names, usual_use
+from dubito.exchange.imports.survey import Survey, survey_files
+from dubito.exchange.options import DrawnOn
+from dubito.quantify.protocol import Kind
+from dubito.saving import replacing
+from dubito.scoring.case_loader import Assessor
+from dubito.steps import Progress
+from dubito.study.cases.cases import Case
+from dubito.study.cases.class_roles import scheme_of
+from dubito_app import messages, theme
+from dubito_app.window.files.drawn_on_choice import DrawnOnChoice
+from dubito_app.window.files.export_dialog import CaseExportDialog
+from dubito_app.window.files.file_actions import Result, Transfers
+from dubito_app.window.widgets import dialogs
+
+_USES = {
+    Use.INCLUDE: "Score it",
+    Use.EXCLUDE: "Leave it out of the score",
+    Use.SKIP: "Do not import",
+}
+_MOST_NAMES = 12
+
+
+class RegionDialog(QDialog):
+    def __init__(self, parent: QWidget, survey: Survey) -> None:
+        super().__init__(parent)
+        self.setWindowTitle("Import regions")
+        self.setMinimumWidth(460)
+        self._names = region_names(survey)
+        self.boxes: dict[str, QComboBox] = {}
+        form = QFormLayout(verticalSpacing=8)
+        for name, count in self._names.most_common(_MOST_NAMES):
+            box = self.boxes[name] = QComboBox()
+            box.addItems(list(_USES.values()))
+            box.setCurrentText(_USES[usual_use(name) or Use.SKIP])
+            form.addRow(theme.label(f"{name[:40]} ({count:,})"), box)
+        self.drawn_on = DrawnOnChoice()
+        self._asks_which_way_up = any(found.drawn_on is None for found in survey.outlines)
+        if self._asks_which_way_up:
+            form.addRow("Drawn on", self.drawn_on)
+        found = f"Found regions for {messages.counted(survey.image_count, 'image')}."
+        found += " Rarer classes are not imported." * (len(self._names) > _MOST_NAMES)
+        buttons = theme.dialog_buttons(self, "Import")
+        self.setLayout(theme.column(theme.label(found), form, buttons, margin=20, spacing=14))
+
+    def accept(self) -> None:
+        if self._asks_which_way_up and self.drawn_on.drawn_on() is None:
+            self.drawn_on.showPopup()
+        else:
+            super().accept()
+
+    def uses(self) -> dict[str, Use]:
+        chosen = {name: list(_USES)[box.currentIndex()] for name, box in self.boxes.items()}
+        return dict.fromkeys(self._names, Use.SKIP) | chosen
+
+
+class CaseTransfers(Transfers):
+    regions_imported = Signal()
+
+    def ask_for_label_files(self) -> None:
+        title = "Choose QuPath, ASAP or ImageScope files"
+        dialogs.choose(self._window, title, QFileDialog.FileMode.ExistingFiles, self.import_labels)
+
+    def import_labels(
+        self, paths: list[Path], image: Path | None = None, by_name_alone: bool = False
+    ) -> None:
+        """Here, annotation files hold regions."""
+
+        def bring_in(
+            survey: Survey, uses: dict[str, Use], drawn_on: DrawnOn | None, _: Progress
+        ) -> Result:
+            self.regions_imported.emit()
+            report = import_regions(self._study, survey, uses, drawn_on)
+            return messages.imported_regions(report), report.problems
+
+        def ask(survey: Survey) -> None:
+            if self.jobs.cancelled:
+                return
+            if not region_names(survey):
+                self._offer_other_matches("Import regions", survey, paths, image)
+                return
+            dialog = RegionDialog(self._window, survey)
+            dialog.accepted.connect(
+                lambda: self._run(
+                    "Importing regions",
+                    partial(bring_in, survey, dialog.uses(), dialog.drawn_on.drawn_on()),
+                )
+            )
+            dialogs.present(dialog)
+
+        look_through = partial(survey_files, self._study, paths, image, by_name_alone=by_name_alone)
+        self.jobs.start("Reading the files", look_through, ask)
+
+    def show_unread(self) -> None:
+        def forget(_: Progress) -> Result:
+            self._study.unread.note([problem.path for problem in problems], [])
+            return "The list is cleared.", []
+
+        problems, words = self._study.unread.all(), "Add them again once they are whole."
+        message = dialogs.tell(self._window, "Files that could not be read", words, problems)
+        if self._study.writable:
+            message.offer("Clear this list", partial(self._run, "Clearing the list", forget))
+
+    def ask_to_export_cases(self) -> None:
+        folder = self._study.folder.with_name(f"{self._study.name} results")
+        has_nuclei = scheme_of(self._study).kind is not Kind.AREAS
+        self._export_as_asked(CaseExportDialog(self._window, folder, has_nuclei))
+
+    def ask_for_report(self, case: Case) -> None:
+        def work(path: Path, _: Progress) -> Result:
+            from dubito.reports.case_report import case_report
+
+            content = case_report(self._study, case, Assessor(self._study).sheet(case))
+            if path.suffix.lower() != ".pdf":
+                path = path.with_name(f"{path.name}.pdf")
+            try:
+                with replacing(path) as unfinished:
+                    unfinished.write_bytes(content)
+            except OSError as error:
+                raise StorageError(f"Cannot write “{path}”: {error.strerror}.") from error
+            return f"Saved the report as “{path}”.", []
+
+        usual = self._study.folder.with_name(f"{case.image.path.stem}.pdf")
+        dialogs.choose_new_file(
+            self._window,
+            "Save this case’s report",
+            usual,
+            lambda path: self._run("Writing the report", partial(work, path)),
+        )

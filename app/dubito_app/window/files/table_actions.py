@@ -1,0 +1,140 @@
+"""Tables of labels and patients, in the window."""
+
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from PySide6.QtWidgets import QFileDialog
+
+from dubito.exchange.finding_cells import NoLabelsError
+from dubito.exchange.imports.add_images import add_images
+from dubito.exchange.imports.class_folders import folder_table, table_in
+from dubito.exchange.imports.label_tables import (
+    BadRowsError,
+    MaybePackedError,
+    TableReport,
+    import_tables,
+    table_holds,
+)
+from dubito.exchange.imports.matching import ImageIndex
+from dubito.exchange.imports.table_rows import with_file_column
+from dubito.exchange.options import ImportChoices, Unmarked
+from dubito.exchange.tables import TABLE_SUFFIXES, MissingColumnsError, Table, read_any_table
+from dubito.learning.query_selection.queries import choose_queries
+from dubito.steps import Progress
+from dubito.study.catalogue.catalogue import AddReport
+from dubito_app import messages
+from dubito_app.window.files.file_actions import SAME_IMAGES, Transfers
+from dubito_app.window.files.new_patients import ask_about_new_patients
+from dubito_app.window.files.table_dialog import LabelTableDialog
+from dubito_app.window.widgets import dialogs
+
+_TITLE = "Import labels"
+
+
+class TableTransfers(Transfers):
+    def ask_for_label_files(self) -> None:
+        title = "Choose a table of labels: CSV, TSV or Excel"
+        dialogs.choose(self._window, title, QFileDialog.FileMode.ExistingFiles, self.import_labels)
+
+    def take_dropped(self, paths: list[Path]) -> None:
+        if len(tables := [p for p in paths if p.suffix.lower() in TABLE_SUFFIXES]) == 1:
+            self.add_with_table([path for path in paths if path not in tables], tables[0])
+        else:
+            super().take_dropped(paths)
+
+    def add_with_table(self, paths: list[Path], table: Path, new_patients: bool = False) -> None:
+        """Its patients go in with the images, so that the splits are drawn by patient."""
+
+        def work(progress: Progress) -> tuple[AddReport | None, bool]:
+            try:
+                has_patients, has_labels = table_holds(self._study, table)
+            except (MissingColumnsError, NoLabelsError):
+                has_patients, has_labels = False, True  # A person will say which column is which.
+            if has_labels and not paths:
+                return None, True
+            report = add_images(
+                self._study,
+                paths,
+                table if has_patients else None,
+                progress=progress,
+                new_patients=new_patients,
+            )
+            choose_queries(self._study)
+            return report, has_labels
+
+        def added(result: tuple[AddReport | None, bool]) -> None:
+            report, has_labels = result
+            if has_labels and not self.jobs.cancelled and not (report and report.maybe_packed):
+                self.import_labels([table])
+            if report is not None:
+                others = [p for p in report.problems if not (has_labels and p.path == table)]
+                again = partial(self.add_with_table, paths, table, new_patients=True)
+                self._report_added(replace(report, problems=others), again)
+
+        self.jobs.start("Adding images" if paths else "Reading the table", work, added)
+
+    def import_labels(
+        self, paths: list[Path], image: Path | None = None, by_name_alone: bool = False
+    ) -> None:
+        """Tables may differ in their columns, so each is asked about in turn."""
+        path, *others = map(table_in, paths)
+
+        def read(_: Progress) -> Table:
+            if path.is_dir():
+                return folder_table(self._study, path, ImportChoices())
+            return with_file_column(read_any_table(path), ImageIndex.of(self._study))
+
+        def ask(table: Table) -> None:
+            study, rater = self._study, self._preferences.rater
+            dialog = LabelTableDialog(
+                self._window, table, study.classes, study.settings.exclusive, rater
+            )
+            dialog.accepted.connect(
+                lambda: self._import(
+                    path, dialog.rater.text().strip() or rater, dialog.choices(), others
+                )
+            )
+            dialogs.present(dialog)
+
+        self.jobs.start("Reading the labels", read, ask)
+
+    def _import(self, path: Path, rater: str, choices: ImportChoices, others: list[Path]) -> None:
+        def work(_: Progress) -> TableReport | BadRowsError | MaybePackedError:
+            try:
+                return import_tables(self._study, [path], rater, choices)
+            except (BadRowsError, MaybePackedError) as error:
+                return error
+
+        def again(**changes: Any) -> None:
+            self._import(path, rater, replace(choices, **changes), others)
+
+        def ended(result: TableReport | BadRowsError | MaybePackedError) -> None:
+            if isinstance(result, MaybePackedError):
+                ask_about_new_patients(
+                    self._window, result.images, partial(again, new_patients=True)
+                )
+                return
+            if isinstance(result, TableReport):
+                words = messages.imported_rows(result)
+                self.reported.emit(words)
+                doubts = result.unanswered, result.moved_to_train, result.without_patient
+                if result.blanks_as_absent or any(doubts):
+                    message = dialogs.tell(self._window, _TITLE, words)
+                    if result.blanks_as_absent and result.blank:
+                        blank = partial(again, unmarked=Unmarked.BACKGROUND)
+                        message.offer("Those rows have no finding", blank)
+                if others:
+                    self.import_labels(others)
+                return
+            message = dialogs.tell_lines(
+                self._window, _TITLE, str(result), [row.reason for row in result.rows]
+            )
+            if result.usable:
+                rest = f"Import the other {messages.counted(result.usable, 'row')}"
+                message.offer(rest, partial(again, skip_unknown_files=True))
+            elif result.contradicted:
+                message.offer(SAME_IMAGES, partial(again, by_name_alone=True))
+
+        self.jobs.start("Importing labels", work, ended)

@@ -1,1 +1,0 @@
-"""What people have said of an item, and how far they agree."""

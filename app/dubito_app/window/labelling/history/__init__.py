@@ -1,0 +1,1 @@
+"""An item's history, and settling a disagreement."""

@@ -1,0 +1,169 @@
+"""An item's history, with any two of its labels side by side."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+
+import numpy as np
+from PySide6.QtCore import Signal
+from PySide6.QtWidgets import QCheckBox, QComboBox, QDialog, QPushButton, QTreeWidgetItem, QWidget
+
+from dubito.editing.draft import Draft
+from dubito.editing.findings import Findings
+from dubito.editing.raster import resized
+from dubito.images.display import Display
+from dubito.images.identity import ImageFile
+from dubito.metrics.agreement import agreement
+from dubito.study.labels.notes import Note
+from dubito.study.records import Item, Revision
+from dubito.study.study import Study
+from dubito.study.vocabulary import UNREVIEWED, Choice, Origin
+from dubito_app import theme
+from dubito_app.viewer.colouring import OverlayStyles, Style
+from dubito_app.window.labelling.history import text
+from dubito_app.window.widgets.image_area import canvas_for
+from dubito_app.workers import close_pools
+
+_STYLES = OverlayStyles(label=Style(opacity=1, filled=False), heat=Style(opacity=0.9))
+
+
+def _is_a_model_s(revision: Revision) -> bool:
+    """Or came in a file that was made in sight of a model's answer."""
+    is_led = revision.origin is Origin.ACCEPTED or revision.prediction_shown
+    return revision.origin in UNREVIEWED or (
+        is_led and revision.choice is Choice.IMPORT and not revision.is_opinion
+    )
+
+
+class _Side(QWidget):
+    def __init__(self, study: Study, item: Item, labels: list[Revision], name: str) -> None:
+        super().__init__()
+        self._study, self._item, self._labels = study, item, labels
+        self.choice = QComboBox()
+        self.choice.setAccessibleName(f"The label on the {name}")
+        self.choice.setSizeAdjustPolicy(
+            QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon
+        )
+        for number, label in enumerate(labels, 1):
+            who = "a model’s prediction" if label.origin is Origin.PREDICTED else label.rater
+            in_force = ", in force" if label.id == item.revision_id else ""
+            self.choice.addItem(f"Label {number}: {who}{in_force}")
+        self.canvas = canvas_for(study)
+        self.canvas.set_styles(_STYLES)
+        self.said = theme.label(role="answer", wrap=True)
+        self.said.setVisible(study.settings.whole_images)
+        self.use = QPushButton(
+            "Settle on this" if item.is_disputed else "Restore this", autoDefault=False
+        )
+        top = theme.row(self.choice, self.use)
+        top.setStretchFactor(self.choice, 1)
+        self.setLayout(theme.column(top, self.said, self.canvas))
+
+    @property
+    def revision(self) -> Revision:
+        return self._labels[self.choice.currentIndex()]
+
+    def show_marks(self, marks: np.ndarray | Findings, differences: np.ndarray | None) -> None:
+        item = self._item
+        is_other = self.revision.id != item.revision_id or item.is_disputed
+        self.use.setEnabled(self._study.writable and is_other)
+        if not isinstance(marks, np.ndarray):
+            self.said.setText(text.in_words(marks, self._study.classes))
+            return
+        heatmap, maps = _STYLES.heatmap, {}
+        if differences is not None:
+            maps[heatmap.key] = (differences * heatmap.top).astype(np.float16)
+        draft = Draft(marks, ids=self._study.labels.objects(self.revision.id))
+        self.canvas.overlay.show_draft(item.level0, draft, maps)
+
+
+class HistoryDialog(QDialog):
+    restored = Signal(Revision)
+
+    def __init__(
+        self,
+        parent: QWidget,
+        study: Study,
+        item: Item,
+        display_for: Callable[[ImageFile], Display | None],
+        is_blind: bool = False,
+    ) -> None:
+        super().__init__(parent)
+        self.setWindowTitle(f"History of {item.name}")
+        self._study = study
+        revisions = study.labels.history(item.id)
+        if is_blind:
+            revisions = [r for r in revisions if r.id == item.revision_id or not _is_a_model_s(r)]
+        labels = [revision for revision in revisions if not revision.is_withdrawal]
+        numbers = {label.id: number for number, label in enumerate(labels, 1)}
+        self.events = theme.table("History", "When", "Who", "What")
+        everything: list[Revision | Note] = [*revisions, *study.notes.of(item.id)]
+        for event in sorted(everything, key=lambda e: e.created_at, reverse=True):
+            cells = [text.when(event.created_at), event.rater, text.deed(event, numbers)]
+            QTreeWidgetItem(self.events, cells).setToolTip(2, theme.tooltip(cells[2]))
+        for column in (0, 1):
+            self.events.resizeColumnToContents(column)
+        self.sides = [_Side(study, item, labels, name) for name in ("left", "right") if labels]
+        self.agreement = theme.label(
+            "" if labels else "Nobody has labelled this item yet.", "strong"
+        )
+        self.differences = QCheckBox("Mark in yellow what only that side has")
+        self.differences.setChecked(True)
+        close = QPushButton("Close")
+        close.clicked.connect(self.reject)
+        pair = theme.row(*self.sides, spacing=10)
+        bottom = theme.row(self.agreement, None, self.differences, close, spacing=16)
+        layout = theme.column(pair, self.events, bottom, margin=14, spacing=10)
+        self.setLayout(layout)
+        self.differences.setVisible(bool(labels) and not study.settings.whole_images)
+        self.resize(parent.size() * (0.94 if labels else 0.5))
+        self.finished.connect(lambda: close_pools(self))
+        if labels:
+            layout.setStretchFactor(pair, 1)
+            self.events.setFixedHeight(130)
+            shown = self._opposed(item, labels) if item.is_disputed else [0, *range(len(labels))]
+            self._begin(item, shown[-2:], display_for)
+
+    def _opposed(self, item: Item, labels: list[Revision]) -> list[int]:
+        """The places of the label in force, and of the opinion that is furthest from it."""
+        place = next(k for k, label in enumerate(labels) if label.id == item.revision_id)
+        marks = self._study.labels.marks
+        standing = marks(labels[place].id)
+        others = {
+            k: agreement(standing, marks(label.id)) or 0
+            for k, label in enumerate(labels)
+            if label.is_opinion and k != place
+        }
+        return [place, min(others, key=others.__getitem__, default=place)]
+
+    def _begin(
+        self, item: Item, shown: list[int], display_for: Callable[[ImageFile], Display | None]
+    ) -> None:
+        for side, other, place in zip(self.sides, self.sides[::-1], shown, strict=True):
+            side.canvas.display_for = display_for
+            side.canvas.show_item(item)
+            side.canvas.view_changed.connect(partial(other.canvas.follow, side.canvas))
+            side.choice.setCurrentIndex(place)
+            side.choice.currentIndexChanged.connect(self._compare)
+            side.use.clicked.connect(partial(self._restore, side))
+        self.differences.toggled.connect(self._compare)
+        self._compare()
+
+    def _compare(self) -> None:
+        a, b = (self._study.labels.marks(side.revision.id) for side in self.sides)
+        value = agreement(a, b)
+        own: Sequence[np.ndarray | None] = None, None
+        if isinstance(a, np.ndarray) and isinstance(b, np.ndarray):
+            said = f"They overlap at Dice {value or 0:.2f}."
+            if self.differences.isChecked():
+                own = [(x > 0) & (x != resized(y, x.shape)) for x, y in ((a, b), (b, a))]
+        else:
+            said = "They agree." if value else "They disagree."
+        if self.sides[0].revision == self.sides[1].revision:
+            said = "Both sides show the same label."
+        self.agreement.setText("They have nothing in common to compare." if value is None else said)
+        for side, marks, differences in zip(self.sides, (a, b), own, strict=True):
+            side.show_marks(marks, differences)
+
+    def _restore(self, side: _Side) -> None:
+        self.accept()
+        self.restored.emit(side.revision)

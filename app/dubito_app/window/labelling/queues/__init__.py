@@ -1,0 +1,1 @@
+"""The Label queue and the Review queue on screen."""

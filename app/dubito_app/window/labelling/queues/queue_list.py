@@ -1,0 +1,252 @@
+"""One queue on screen, with its filters."""
+
+from collections.abc import Callable, Collection
+from concurrent.futures import Future
+from dataclasses import replace
+from functools import partial
+from itertools import islice
+
+from PySide6.QtCore import QEvent, QModelIndex, Qt, QTimer, Signal
+from PySide6.QtGui import QKeyEvent
+from PySide6.QtWidgets import (
+    QComboBox,
+    QHeaderView,
+    QLineEdit,
+    QPushButton,
+    QSizePolicy,
+    QTableView,
+    QWidget,
+)
+
+from dubito.study.ranking.queues import Filter
+from dubito.study.records import Item
+from dubito.study.study import Study
+from dubito.study.vocabulary import Split, Status, View
+from dubito_app import theme
+from dubito_app.messages import counted
+from dubito_app.privacy_mode import DISCRETION
+from dubito_app.viewer.tile_cache import Pictures
+from dubito_app.window.labelling.queues.queue_model import QueueModel
+from dubito_app.window.labelling.queues.queue_row import ROW_HEIGHT, QueueRow
+from dubito_app.window.preferences import Preferences
+from dubito_app.workers import Pool
+
+DHC_MEANING = (
+    "DHC says how confident the model is in an item, from 0 to 1. It orders items, and is not "
+    "a probability. “~” marks a score from an earlier model version."
+)
+_STATUSES = {
+    "To do": Status.OPEN,
+    "Labelled": Status.LABELLED,
+    "Skipped": Status.SKIPPED,
+    "Unusable": Status.UNUSABLE,
+    "All": None,
+}
+_VIEWS = {
+    "All items": (View.ALL, "least sure first"),
+    "Questions for a pathologist": (View.QUESTIONS, "waiting"),
+    "Second opinions to give": (View.SECOND, "in random order"),
+    "Disagreements": (View.DISPUTES, "widest first"),
+    "Spot checks": (View.CHECKS, "in random order"),
+    "Left for a person": (View.LEFT, "least sure first"),
+    "Accepted from the model": (View.ACCEPTED, "least sure first"),
+    "Likely labelling mistakes": (View.SUSPECTS, "likeliest first"),
+    "Unfamiliar images": (View.UNFAMILIAR, "strangest first"),
+}
+_SPLITS = {"Any split": None, **{split.capitalize(): split for split in Split}}
+_DHC_LIMITS = {"Any DHC": None, **{f"< {limit}": limit for limit in (0.98, 0.95, 0.9, 0.8, 0.5)}}
+
+
+class _SearchBox(QLineEdit):
+    def event(self, event: QEvent) -> bool:
+        """Enter ends the typing here. It must not accept a label."""
+        if isinstance(event, QKeyEvent) and event.key() in (Qt.Key.Key_Return, Qt.Key.Key_Enter):
+            event.accept()
+            if event.type() == QEvent.Type.ShortcutOverride:
+                return True
+        return super().event(event)
+
+
+class QueueList(QWidget):
+    chosen = Signal(int)
+    loaded = Signal()
+
+    def __init__(
+        self,
+        study: Study,
+        ordering: Callable[[Filter], list[int]],
+        caption: str | None,
+        pool: Pool,
+        thumbnails: Pictures,
+        active_id: Callable[[], int | None],
+        preferences: Preferences,
+    ) -> None:
+        """With no `caption`, it has views, and each has its own."""
+        super().__init__()
+        self._ordering = ordering
+        self._caption = caption
+        self._preferences = preferences
+        self._pool = pool
+        self._thumbnails = thumbnails
+        self._loading: Future[list[int]] | None = None
+        self._current_id: int | None = None
+        self._marking = False
+        self.answered: set[int] = set()
+        """Since the list was made."""
+        self._answered_before: set[int] = set()
+        self.model = QueueModel(self, study)
+        self.table = self._table(QueueRow(self, self.model, thumbnails, active_id, self._as_shown))
+        self.search = _SearchBox(placeholderText="Find by file or folder", clearButtonEnabled=True)
+        self.search.setAccessibleName("Find by file or folder")
+        typing = QTimer(self, singleShot=True, interval=200)
+        typing.timeout.connect(self.reload)
+        self.search.textChanged.connect(lambda: typing.start())
+        self.search.returnPressed.connect(self.table.setFocus)
+        self.view = self._choice("Part of the queue", _VIEWS)
+        self.status = self._choice("Status", _STATUSES)
+        self.split = self._choice("Split", _SPLITS)
+        self.dhc = self._choice("DHC", _DHC_LIMITS)
+        self.sort_again = QPushButton("New scores: sort again")
+        self.sort_again.clicked.connect(self.reload)
+        self.sort_again.hide()
+        self._summary = theme.label(role="muted")
+        dhc_heading = theme.label("DHC", "muted")
+        dhc_heading.setToolTip(theme.tooltip(DHC_MEANING))
+        top = theme.column(
+            self.view,
+            self.search,
+            theme.row(self.status, self.split, self.dhc, spacing=4),
+            self.sort_again,
+            theme.row(self._summary, None, dhc_heading),
+            margin=8,
+        )
+        self.setLayout(theme.column(top, self.table, spacing=0))
+        self.view.setVisible(caption is None)
+        self.view.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
+        for part in (self.search, self.status, self.split, self.dhc, dhc_heading):
+            part.setVisible(not DISCRETION.is_on)
+        self._summary.setWordWrap(DISCRETION.is_on)
+        thumbnails.arrived.connect(self._repaint_rows)
+
+    @property
+    def is_loading(self) -> bool:
+        return self._loading is not None
+
+    def filter(self) -> Filter:
+        return Filter(
+            _STATUSES[self.status.currentText()],
+            _SPLITS[self.split.currentText()],
+            self.search.text().strip(),
+            _DHC_LIMITS[self.dhc.currentText()],
+            _VIEWS[self.view.currentText()][0],
+            self._preferences.rater,
+        )
+
+    def show_view(self, view: View) -> None:
+        """With no other filter."""
+        for box in (self.status, self.split, self.dhc):
+            box.setCurrentIndex(0)
+        self.search.clear()
+        self.view.setCurrentIndex([shown for shown, _ in _VIEWS.values()].index(view))
+        self.reload()
+
+    def reload(self) -> None:
+        if self._loading is not None:
+            self._loading.cancel()
+        self._answered_before = set(self.answered)
+        self._loading = self._pool.run(partial(self._load, self.filter()), self._show)
+
+    def following(self, item_id: int | None, count: int) -> list[Item]:
+        """What comes after an item, less those answered since the list was made."""
+        wanted = self.filter()
+        to_do = wanted.status is Status.OPEN and not wanted.view.of_labels
+        later = self.model.after(item_id, wrap=to_do)
+        waiting = (Status.OPEN,) if self._caption else (Status.OPEN, Status.REFERRED)
+        later = (
+            item
+            for item in later
+            if item.id not in self.answered or wanted.status is not Status.OPEN
+        )
+        return list(islice((item for item in later if not to_do or item.status in waiting), count))
+
+    def wants_second_opinion(self, item_id: int) -> bool:
+        is_listed = self.filter().view is View.SECOND and item_id in self.model.ids
+        return is_listed and item_id not in self.answered
+
+    def mark_current(self, item_id: int | None) -> None:
+        self._current_id, self._marking = item_id, True
+        row = self.model.row_of(item_id)
+        self.table.setCurrentIndex(QModelIndex() if row is None else self.model.index(row))
+        self._marking = False
+
+    def items_changed(self, item_ids: Collection[int]) -> None:
+        self.model.forget(item_ids)
+
+    def _as_shown(self, item: Item) -> Item:
+        """Less what a second opinion, or a blind answer, must not be swayed by."""
+        if self.wants_second_opinion(item.id):
+            item = item.for_second_opinion(self._preferences.rater)
+        if self._preferences.blind and item.revision_id is None:
+            item = replace(item, hides_model=True)
+        return item.blinded()
+
+    def _load(self, wanted: Filter) -> list[int]:
+        """On the pool."""
+        self.model.namesake_depths = self.model.study.items.namesakes.depths()
+        return self._ordering(wanted)
+
+    def _show(self, future: Future[list[int]]) -> None:
+        if future is not self._loading:
+            return
+        self._loading, self._marking = None, True
+        self.answered -= self._answered_before
+        self.model.set_ids(future.result())
+        self.table.setAutoScroll(False)
+        self.mark_current(self._current_id)
+        self.table.setAutoScroll(True)
+        self.sort_again.hide()
+        count, wanted = len(self.model.ids), self.filter()
+        caption = (
+            f", {self._caption or _VIEWS[self.view.currentText()][1]}"
+            if count > 1 and wanted.status is Status.OPEN and not wanted.name
+            else ""
+        )
+        self._summary.setText(counted(count, "item") + caption)
+        self.loaded.emit()
+
+    def _table(self, delegate: QueueRow) -> QTableView:
+        """A table, since a list view would lay out every row before showing any."""
+        table = QTableView(showGrid=False)
+        table.setTabKeyNavigation(False)
+        table.setAccessibleName("Items")
+        table.setModel(self.model)
+        table.setItemDelegate(delegate)
+        table.setSelectionMode(QTableView.SelectionMode.SingleSelection)
+        table.setVerticalScrollMode(QTableView.ScrollMode.ScrollPerPixel)
+        table.horizontalHeader().setSectionResizeMode(QHeaderView.ResizeMode.Stretch)
+        table.horizontalHeader().hide()
+        table.verticalHeader().setDefaultSectionSize(ROW_HEIGHT)
+        table.verticalHeader().hide()
+        table.selectionModel().selectionChanged.connect(self._selected)
+        table.verticalScrollBar().valueChanged.connect(self._drop_unseen_thumbnails)
+        return table
+
+    def _choice(self, name: str, options: Collection[str]) -> QComboBox:
+        box = QComboBox()
+        box.setAccessibleName(name)
+        box.addItems(list(options))
+        box.currentIndexChanged.connect(self.reload)
+        return box
+
+    def _selected(self) -> None:
+        rows = self.table.selectionModel().selectedIndexes()
+        if rows and not self._marking:
+            self.chosen.emit(self.model.ids[rows[0].row()])
+
+    def _repaint_rows(self) -> None:
+        self.table.viewport().update()
+
+    def _drop_unseen_thumbnails(self) -> None:
+        """Rows that are still in view ask again when they are painted."""
+        self._thumbnails.cancel_all_but(())
+        self._repaint_rows()

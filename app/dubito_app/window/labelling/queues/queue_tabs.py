@@ -1,0 +1,95 @@
+"""The Label queue and the Review queue, and when each may change its order."""
+
+from collections.abc import Collection
+
+from PySide6.QtCore import QTimer, Signal
+from PySide6.QtWidgets import QTabWidget
+
+from dubito.study.study import Study
+from dubito.study.vocabulary import View
+from dubito_app import theme
+from dubito_app.viewer.tile_cache import Pictures
+from dubito_app.window.labelling.queues.queue_list import DHC_MEANING, QueueList
+from dubito_app.window.preferences import Preferences
+from dubito_app.window.training.loop_bridge import Learner
+from dubito_app.workers import Pool
+
+_NOT_BY_DHC = View.CHECKS, View.SUSPECTS, View.SECOND, View.DISPUTES
+_THUMBNAIL_BYTES = 24_000_000
+
+
+class QueueTabs(QTabWidget):
+    chosen = Signal(int)
+    loaded = Signal()
+    switched = Signal()
+    """To another list, which is then worked from its top."""
+
+    def __init__(self, study: Study, learner: Learner, preferences: Preferences) -> None:
+        super().__init__()
+        self._pool = Pool(self, threads=1)
+        self._thumbnails = Pictures(self, _THUMBNAIL_BYTES)
+        shared = self._pool, self._thumbnails, lambda: learner.active_id, preferences
+        self.label = QueueList(study, study.queues.label, "next to ask", *shared)
+        self.review = QueueList(study, study.queues.review, None, *shared)
+        theme.fill_with_tabs(self, {"Label": self.label, "Review": self.review})
+        self.setTabToolTip(0, theme.tooltip("The items that should teach the model most."))
+        self.setTabToolTip(1, theme.tooltip(f"Where to find the model’s mistakes.\n{DHC_MEANING}"))
+        self._reviewing = False
+        """Whether somebody is working down the Review queue, which then keeps its order."""
+        self._sort_soon = QTimer(self, singleShot=True, interval=1500)
+        self._sort_soon.timeout.connect(self._sort_review)
+        for queue in (self.label, self.review):
+            queue.chosen.connect(self._chosen)
+            queue.loaded.connect(self.loaded)
+        self.currentChanged.connect(self._switched)
+        self.currentChanged.connect(self.switched)
+        self.review.view.activated.connect(self.switched)
+        learner.queries_chosen.connect(self.label.reload)
+        learner.scored.connect(self._scored)
+        learner.version_changed.connect(self.update)
+        self.label.reload()
+
+    @property
+    def current(self) -> QueueList:
+        return self.review if self.currentWidget() is self.review else self.label
+
+    def reload(self) -> None:
+        self._thumbnails.failures.clear()
+        self.label.reload()
+        if self.current is self.review:
+            self.review.reload()
+
+    def show_view(self, view: View) -> None:
+        self.setCurrentWidget(self.review)
+        self.review.show_view(view)
+        self.switched.emit()
+
+    def mark_current(self, item_id: int | None) -> None:
+        self.current.mark_current(item_id)
+
+    def items_changed(self, item_ids: Collection[int]) -> None:
+        self.label.items_changed(item_ids)
+        self.review.items_changed(item_ids)
+
+    def note_work(self) -> None:
+        self._reviewing = self.current is self.review
+
+    def _chosen(self, item_id: int) -> None:
+        self.note_work()
+        self.chosen.emit(item_id)
+
+    def _switched(self) -> None:
+        self._reviewing = False
+        self.current.reload()
+
+    def _scored(self, item_ids: Collection[int]) -> None:
+        self.items_changed(item_ids)
+        has_own_order = self.review.filter().view in _NOT_BY_DHC
+        if self.current is self.review and not (has_own_order or self._sort_soon.isActive()):
+            self._sort_soon.start()
+
+    def _sort_review(self) -> None:
+        if self._reviewing:
+            self.review.sort_again.show()
+        else:
+            self.review.reload()

@@ -1,0 +1,1 @@
+"""Labelling with masks."""

@@ -1,0 +1,259 @@
+"""The item in hand: its draft, the prediction under it, and the answer."""
+
+from time import monotonic
+
+import numpy as np
+from PySide6.QtCore import QPointF, Signal
+
+from dubito.editing.brush import Point
+from dubito.editing.draft import Draft
+from dubito.editing.object_tools import ObjectTools
+from dubito.editing.raster import BACKGROUND, UNPAINTED, blank, resized
+from dubito.errors import DubitoError
+from dubito.geometry import Rect
+from dubito.learning.events import Predicted
+from dubito.learning.model_io.readiness import require_every_class
+from dubito.learning.tasks.segment.prediction import MaskPrediction
+from dubito.metrics.agreement import agreement
+from dubito.study.labels.drafts import OpenDraft
+from dubito.study.records import Answer, Item
+from dubito.study.study import Study
+from dubito.study.vocabulary import Origin
+from dubito_app.window.labelling.editor import Editor
+from dubito_app.window.labelling.segment.proposals import Proposals
+
+_PARTLY_OUTLINED = (
+    "Some of your paint is not inside a closed shape. If everything is painted in full, press G to "
+    "make the rest background, then Enter. Shift+Enter submits only your strokes."
+)
+
+
+class MaskEditor(Editor):
+    item_opened = Signal()
+    pixels_changed = Signal(Rect)
+    stroke_began = Signal()
+    stroke_ended = Signal()
+    strokes_changed = Signal()
+    """By a finished gesture, undo or redo; or they are another item's, or over another version."""
+
+    def __init__(self, study: Study) -> None:
+        super().__init__(study)
+        self._opened: OpenDraft | None = None
+        self.proposals = Proposals(Draft(blank((1, 1))))
+        self._withheld: Predicted | None = None
+
+    @property
+    def item(self) -> Item | None:
+        return self._opened.item if self._opened else None
+
+    @property
+    def draft(self) -> Draft | None:
+        return self._opened.draft if self._opened else None
+
+    @property
+    def touched(self) -> bool:
+        return bool(self.draft and self.draft.touched)
+
+    @property
+    def is_blind(self) -> bool:
+        """Work that began on a prediction goes on with it."""
+        return super().is_blind and not (self.draft and self.draft.proposal)
+
+    @property
+    def has_prediction(self) -> bool:
+        return bool(self.shown or self.newer or self._withheld or self.imported)
+
+    @property
+    def shown(self) -> Predicted | None:
+        return self.proposals.shown
+
+    @property
+    def newer(self) -> Predicted | None:
+        return self.proposals.newer
+
+    def open(self, item: Item | None, ready: Predicted | None = None) -> None:
+        self.require_saved()
+        self._opened = self._study.drafts.open(item) if item else None
+        if item and self.draft and (item.is_second_opinion or not self.draft.touched):
+            self.draft.proposal = None
+        self.proposals, self._withheld = Proposals(self.draft or Draft(blank((1, 1)))), None
+        self._find_revision()
+        if (imported := self.imported) is not None:
+            labels = self._study.labels
+            mask, objects = labels.raster(imported.id), labels.objects(imported.id)
+            if not self.proposals.take_imported(imported.version_id, mask, objects):
+                self.imported = None
+        if ready is not None:
+            self._take(ready)
+        self._active_at = monotonic()
+        self.item_opened.emit()
+        self.strokes_changed.emit()
+        self.changed.emit()
+
+    def require_saved(self) -> None:
+        self.end_gesture()
+        super().require_saved()
+
+    def offer(self, predicted: Predicted) -> None:
+        if self.item is not None and predicted.item_id == self.item.id:
+            self._take(predicted)
+            self.changed.emit()
+
+    def use_newer(self) -> None:
+        if self.proposals.use_newer():
+            self.imported = None
+            self._save_strokes()
+
+    def show_preview(self, version_id: int | None, preview: MaskPrediction) -> None:
+        self.proposals.show_preview(version_id, preview)
+        self._save(by_hand=False)
+
+    def drop_preview(self) -> None:
+        if self.proposals.drop_preview():
+            self._save(by_hand=False)
+
+    def to_label(self, level0: QPointF) -> Point:
+        if self._opened is None:
+            return -1, -1
+        rect, bounds = self._opened.item.level0, self._opened.draft.bounds
+        x, y = (level0.x() - rect.x) / rect.width, (level0.y() - rect.y) / rect.height
+        return x * bounds.width, y * bounds.height
+
+    def to_level0(self, point: Point) -> QPointF:
+        if self._opened is None:
+            return QPointF()
+        rect, bounds = self._opened.item.level0, self._opened.draft.bounds
+        x, y = point[0] / bounds.width, point[1] / bounds.height
+        return QPointF(rect.x + x * rect.width, rect.y + y * rect.height)
+
+    def object_tools(self, draft: Draft) -> ObjectTools:
+        return ObjectTools(draft, self._predicted_objects(draft), self._tidies)
+
+    def end_gesture(self) -> None:
+        if self.draft is not None and self.draft.end_gesture():
+            self._save_strokes()
+        else:
+            self.stroke_ended.emit()
+
+    def show_gesture(self) -> None:
+        """End one that was painted at one go."""
+        if self.draft is not None:
+            self.pixels_changed.emit(self.draft.bounds)
+            self.end_gesture()
+
+    def mark_as_background(self, everything: bool = False) -> None:
+        if (draft := self.draft) is not None and not draft.in_gesture:
+            draft.paint(draft.bounds, (draft.strokes == UNPAINTED) | everything, BACKGROUND)
+            self.show_gesture()
+
+    def undo(self) -> None:
+        self._after_step(self.draft.undo() if self.draft else None)
+
+    def redo(self) -> None:
+        self._after_step(self.draft.redo() if self.draft else None)
+
+    def accepting_uses_prediction(self) -> bool:
+        draft = self.draft
+        return bool(draft and draft.proposal and (draft.strokes == UNPAINTED).any())
+
+    @property
+    def is_outlined(self) -> bool:
+        """Whether there are closed shapes, and nothing under them to say what the rest is."""
+        draft = self.draft
+        if draft is None or draft.proposal is not None:
+            return False
+        return draft.has_outlines and bool((draft.strokes == UNPAINTED).any())
+
+    def submit(self, accept: bool, rater: str, prediction_shown: bool) -> bool:
+        """Store the answer. False if it is the item's label already."""
+        self.end_gesture()
+        if (opened := self._opened) is None:
+            return False
+        draft, earlier = opened.draft, self.revision
+        accepted = self.proposals.seen() if accept and self.accepting_uses_prediction() else None
+        is_new = draft.touched or accepted or opened.item.awaits_confirmation
+        if draft.amends_label and not is_new:
+            return False
+        if accepted and accepted.version_id and not draft.has_strokes:
+            require_every_class(self._study.versions.get(accepted.version_id), self._study.classes)
+        if accept and self.is_outlined:
+            if draft.has_loose_strokes():
+                raise DubitoError(_PARTLY_OUTLINED)
+            raster = np.where(draft.strokes == UNPAINTED, np.int16(BACKGROUND), draft.strokes)
+        else:
+            raster = draft.corrected(accepted) if accepted else draft.strokes
+        if opened.item.is_second_opinion and (raster == UNPAINTED).any():
+            raise DubitoError(
+                "A second opinion covers the whole item. G marks the rest as background."
+            )
+        predicted = self._predicted_objects(draft) if accepted else None
+        was_shown = prediction_shown and (
+            draft.proposal is not None or opened.item.id in self._seen_ids
+        )
+        self._count_time(opened)
+        answer = Answer(
+            raster,
+            rater,
+            Origin.ACCEPTED if accepted or self._owes_to_model else Origin.DRAWN,
+            opened.item.choice,
+            source.version_id if (source := accepted or earlier) else None,
+            was_shown,
+            opened.seconds,
+            draft.objects_in(raster, predicted, self._tidies),
+            self._amends,
+        )
+        self._study.drafts.submit(opened, answer)
+        if (
+            self._withheld
+            and not opened.item.is_second_opinion
+            and (dice := agreement(raster, self._withheld.prediction.mask)) is not None
+        ):
+            self.afterword = f"Your last outline and the model’s overlap at Dice {dice:.2f}."
+        self._let_go()
+        return True
+
+    def withdraw(self, rater: str) -> None:
+        self.end_gesture()
+        super().withdraw(rater)
+
+    @property
+    def _tidies(self) -> bool:
+        return self.revision is None or self.revision.origin is not Origin.IMPORTED
+
+    def _predicted_objects(self, draft: Draft) -> np.ndarray | None:
+        found = None if draft.amends_whole_label else self.proposals.objects
+        return None if found is None else resized(found, draft.strokes.shape)
+
+    def _take(self, predicted: Predicted) -> None:
+        if self.is_blind:
+            self._withheld = predicted
+        else:
+            self.proposals.take(predicted)
+            self._seen_ids.add(predicted.item_id)
+
+    def _let_go(self) -> None:
+        self._opened, self.unsaved = None, None
+
+    def _after_step(self, box: Rect | None) -> None:
+        if box is not None:
+            if self._is_back_at_outlines():
+                self.proposals.set_aside()
+            self.pixels_changed.emit(box)
+            self._save_strokes()
+
+    def _is_back_at_outlines(self) -> bool:
+        """Whether undo has reopened a label of closed shapes, which owed nothing to a model."""
+        draft, revision = self.draft, self.revision
+        if draft is None or revision is None or revision.origin is not Origin.DRAWN:
+            return False
+        return revision.complete and not draft.amends_whole_label and draft.has_outlines
+
+    def _save_strokes(self) -> None:
+        self.strokes_changed.emit()
+        self._save()
+
+    def _save(self, by_hand: bool = True) -> None:
+        if (opened := self._opened) is not None:
+            if by_hand:
+                self._count_time(opened)
+            self._store(lambda: self._study.drafts.save(opened))

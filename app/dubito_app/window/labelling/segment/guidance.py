@@ -1,0 +1,117 @@
+"""What to do next with a mask."""
+
+from dubito.editing.draft import Draft
+from dubito.editing.raster import classes_in
+from dubito.learning.events import Activity
+from dubito.learning.model_io.readiness import unknown_classes
+from dubito.study.catalogue.items import Counts
+from dubito.study.records import Item
+from dubito.study.study import Study
+from dubito.study.vocabulary import Choice, Split
+from dubito_app.window.labelling.segment.editor import MaskEditor
+from dubito_app.window.training.loop_bridge import Learner
+from dubito_app.window.widgets.guidance import WHY_CHOSEN, Advice
+
+
+def next_step(study: Study, editor: MaskEditor, learner: Learner, counts: Counts) -> Advice:
+    draft, item = editor.draft, editor.item
+    if draft is None or item is None:
+        return Advice("")
+    if editor.is_outlined:
+        return Advice(
+            "Outline everything that belongs to a class, then press Enter: the rest becomes "
+            "background. Shift+Enter leaves the rest unlabelled."
+        )
+    if editor.is_blind:
+        why = (
+            "A second opinion: the other label and the model’s are hidden."
+            if item.is_second_opinion
+            else "Blind mode hides the model’s opinion."
+        )
+        return Advice(
+            f"{why} Outline it yourself, mark the rest as background (G), and press Enter."
+        )
+    if editor.imported is not None:
+        own = " Press N for this study’s own prediction instead." if editor.newer else ""
+        return Advice(
+            "This outline is a model’s, from an imported file, and is not a label yet. Correct it, "
+            f"and press Enter to accept it.{own}",
+            urgent=True,
+        )
+    if editor.newer is not None and not draft.amends_whole_label:
+        return Advice(
+            "The model has another prediction now. It waits, so nothing moves under the brush.",
+            "newer",
+        )
+    if draft.amends_whole_label:
+        model = " The white outline is the model’s opinion." if draft.proposal else ""
+        return Advice(f"This item is labelled. To amend it, paint and press Enter.{model}")
+    if draft.amends_label and draft.proposal:
+        return Advice(
+            "This item is labelled in part. Shift+Enter keeps it so, with any new strokes. "
+            "Enter also accepts the prediction for the rest."
+        )
+    if draft.proposal and (words := _untaught(study, draft, learner)):
+        return Advice(f"{words} Paint a few of each class, and the rest will follow.")
+    if editor.proposals.preview is not None and item.query is not Choice.RANDOM:
+        return Advice(
+            "The outline follows your strokes. Paint where it is wrong. Enter accepts it all, "
+            "and Shift+Enter submits only your strokes."
+        )
+    if draft.proposal is not None:
+        return Advice(_about_prediction(item))
+    if learner.active_id is not None:
+        return Advice("The prediction is on its way.")
+    return _before_any_model(study, learner, counts)
+
+
+def _untaught(study: Study, draft: Draft, learner: Learner) -> str:
+    words = unknown_classes(learner.active, study.classes) if learner.active else ""
+    if words and draft.touched:
+        painted = classes_in(draft.strokes)
+        lacking = [c.name for c in study.classes if c.id not in painted]
+        return f"The model has seen no “{lacking[0]}” yet." if lacking else ""
+    return words
+
+
+def _about_prediction(item: Item) -> str:
+    if item.is_spot_check:
+        return (
+            "A spot check. Correct all of the outline, then press Enter. Skipping it, or "
+            "submitting strokes alone, counts against the model."
+        )
+    if item.query is Choice.RANDOM:
+        return (
+            "A random check, which measures the model and does not teach it. Correct all of the "
+            "outline, then press Enter. Strokes alone measure nothing."
+        )
+    if item.split != Split.TRAIN:
+        return (
+            "Correct the outline and press Enter. This item is held out, so "
+            "the model will not learn from it."
+        )
+    return (
+        WHY_CHOSEN.get(item.query, "")
+        + "Correct the outline and press Enter to accept it. If it is still poor, paint a few "
+        "strokes and press Shift+Enter."
+    )
+
+
+def _before_any_model(study: Study, learner: Learner, counts: Counts) -> Advice:
+    if not counts.labelled:
+        first = (
+            f"“{study.classes[0].name}” (key 1)"
+            if len(study.classes) == 1
+            else "each class (keys 1, 2, …)"
+        )
+        return Advice(
+            f"Teach the model: paint a few strokes on {first} and a few on the background "
+            "(key 0), and the rest follows. Or outline each structure (P). Then press Enter."
+        )
+    if learner.working.activity is Activity.WAITING:
+        return Advice(learner.working.detail)
+    if learner.working.activity is Activity.PAUSED:
+        return Advice("Learning is paused, so there is no prediction yet.")
+    return Advice(
+        "The model is learning from your strokes. Its first prediction takes a few seconds."
+    )

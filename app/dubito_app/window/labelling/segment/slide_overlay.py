@@ -1,0 +1,82 @@
+"""Keeping the overlays of a large image up to date, and asking for what is in view."""
+
+from collections.abc import Collection
+from concurrent.futures import Future
+from functools import partial
+
+from PySide6.QtCore import QObject, QPointF, QRectF, QSizeF, QTimer
+
+from dubito.study.caches.mosaic import Mosaic
+from dubito.study.study import Study
+from dubito_app.viewer.canvas import Canvas
+from dubito_app.viewer.pyramid import from_qt
+from dubito_app.window.training.loop_bridge import Learner
+from dubito_app.workers import Pool
+
+_SETTLE_MILLISECONDS = 200
+
+
+class Coverage(QObject):
+    def __init__(self, parent: QObject, study: Study, canvas: Canvas, learner: Learner) -> None:
+        super().__init__(parent)
+        self._study = study
+        self._canvas = canvas
+        self._learner = learner
+        self._pool = Pool(self, threads=1)
+        self._showing: object = None
+        self._asked: list[int] = []
+        self.mosaic: Mosaic | None = None
+        self._settled = QTimer(self, singleShot=True, interval=_SETTLE_MILLISECONDS)
+        self._settled.timeout.connect(self._ask_for_view)
+        canvas.view_changed.connect(self._follow_view)
+        learner.scored.connect(self.refresh)
+        learner.version_changed.connect(self._version_changed)
+
+    def refresh(self, item_ids: Collection[int] | None = None) -> None:
+        """After these items' labels or scores have changed, or any of them."""
+        if self.mosaic is not None:
+            self._pool.run(partial(self.mosaic.refresh, item_ids), self._refreshed)
+
+    def describe(self, level0: QPointF) -> str:
+        """What is at a point outside the item in hand."""
+        if (
+            self.mosaic is None
+            or not self.mosaic.grid.cells(from_qt(QRectF(level0, QSizeF(1, 1)))).area
+        ):
+            return ""
+        if self.mosaic.item_at(int(level0.x()), int(level0.y())):
+            return "Double-click to work on this field."
+        return "No tissue was found here. Double-click to label it all the same."
+
+    def _follow_view(self) -> None:
+        item = self._canvas.item
+        if item is not None and self._showing != (item.image, item.frame):
+            self._showing, grid = (item.image, item.frame), item.image.grid
+            self.mosaic = Mosaic(self._study, item.image.id, item.frame, grid) if grid else None
+            self._canvas.surroundings.show_mosaic(None, None)
+            self.refresh()
+        self._settled.start()
+
+    def _version_changed(self) -> None:
+        self._canvas.surroundings.show_mosaic(self.mosaic, self._learner.active_id)
+        self._ask_for_view()
+
+    def _refreshed(self, future: Future[None]) -> None:
+        future.result()
+        self._canvas.surroundings.show_mosaic(self.mosaic, self._learner.active_id)
+
+    def _ask_for_view(self) -> None:
+        version_id = self._learner.active_id
+        if self.mosaic is not None and version_id is not None:
+            view, step = from_qt(self._canvas.view.viewRect()), 1 / self._canvas.zoom
+            self._pool.run(
+                partial(self.mosaic.wanting, view, step, version_id),
+                lambda f: self._ask(f.result()),
+            )
+        else:
+            self._ask([])
+
+    def _ask(self, item_ids: list[int]) -> None:
+        if item_ids or self._asked:
+            self._asked = item_ids
+            self._learner.loop.cover(item_ids)

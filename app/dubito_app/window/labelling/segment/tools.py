@@ -1,0 +1,223 @@
+"""The tools that paint. Points are in the label's pixels."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from math import dist
+
+import numpy as np
+from PySide6.QtCore import Qt
+
+from dubito.editing import regions
+from dubito.editing.brush import Point, swept
+from dubito.editing.draft import Draft
+from dubito.editing.raster import BACKGROUND, UNPAINTED
+from dubito.editing.regions import Region
+from dubito_app.viewer.canvas import Canvas
+from dubito_app.window.labelling.segment.brush_settings import Pen
+from dubito_app.window.labelling.segment.editor import MaskEditor
+
+Modifier = Qt.KeyboardModifier
+_CLICK_PIXELS = 6
+"""Of the widget. Points nearer than this are one."""
+_LIGHTEST = 0.2
+"""The share of its size that a stylus paints at no pressure."""
+_LOOP_GAP = 2.5
+"""In brush widths. A stroke that ends nearer than this to its start is closed."""
+
+
+@dataclass(frozen=True)
+class Bench:
+    """What every tool works with."""
+
+    editor: MaskEditor
+    pen: Pen
+    canvas: Canvas
+    say: Callable[[str], None]
+    may_part: bool
+    """Whether the study's shapes may be objects of their own."""
+
+
+class Tool:
+    has_size = False
+    advice = ""
+
+    def __init__(self, bench: Bench) -> None:
+        self._bench, self._editor, self._pen = bench, bench.editor, bench.pen
+        self.path: list[Point] = []
+        """Of the gesture under way."""
+        self._modifiers = Modifier.NoModifier
+
+    def press(self, draft: Draft, point: Point, modifiers: Modifier) -> None:
+        self.path, self._modifiers = [point], modifiers
+
+    def drag(self, draft: Draft, point: Point) -> None:
+        self.path.append(point)
+
+    def release(self, draft: Draft) -> None:
+        self.finish(draft)
+
+    def finish(self, draft: Draft) -> None:
+        self.cancel()
+
+    def hover(self, point: Point) -> None:
+        """Also while it is dragged."""
+
+    def step_back(self) -> None:
+        self.cancel()
+
+    def cancel(self) -> None:
+        self.path = []
+        self._show(self.path)
+
+    def make_ready(self) -> None:
+        """It has been chosen, or the item or its display has changed."""
+
+    @property
+    def _erases(self) -> bool:
+        return bool(self._modifiers & Modifier.AltModifier)
+
+    def _is_near(self, a: Point, b: Point) -> bool:
+        ends = (self._bench.canvas.to_widget(self._editor.to_level0(p)).toTuple() for p in (a, b))
+        return dist(next(ends), next(ends)) < _CLICK_PIXELS
+
+    def _is_click(self, path: Sequence[Point]) -> bool:
+        return all(self._is_near(path[0], point) for point in path)
+
+    def _show(self, points: Sequence[Point]) -> None:
+        self._bench.canvas.guide.show_line([self._editor.to_level0(point) for point in points])
+
+    def _spared(self, draft: Draft, region: Region) -> Region:
+        box, where = region
+        if self._pen.spares_others:
+            return box, where & ~draft.others(box, self._pen.value)
+        return region
+
+    def _apply(self, draft: Draft, region: Region) -> None:
+        if self._pen.value > 0:
+            region = self._spared(draft, region)
+        if self._erases:
+            draft.erase(*region)
+        else:
+            draft.paint(*region, self._pen.value)
+        self._editor.pixels_changed.emit(region[0])
+
+    def _apply_shape(self, draft: Draft, region: Region) -> None:
+        if self._erases or self._modifiers & Modifier.ShiftModifier or self._pen.value <= 0:
+            self._apply(draft, region)
+        else:
+            tools, region = self._editor.object_tools(draft), self._spared(draft, region)
+            tools.add(region, self._pen.value, self._bench.may_part)
+        draft.mark_outlined(*region)
+        self._editor.show_gesture()
+
+
+class Brush(Tool):
+    has_size = True
+    _fills_loops = True
+    _start: tuple[Point, np.ndarray] | None = None
+    """Where a stroke that may close a loop began, and its class's paint until then."""
+
+    def press(self, draft: Draft, point: Point, modifiers: Modifier) -> None:
+        super().press(draft, point, modifiers)
+        is_blank = draft.proposal is None and not draft.amends_whole_label
+        may_close = self._fills_loops and is_blank and self._pen.value > 0 and not self._erases
+        self._start = (point, draft.strokes == self._pen.value) if may_close else None
+        self.drag(draft, point)
+
+    def finish(self, draft: Draft) -> None:
+        start, path, self._start = self._start, self.path, None
+        self.cancel()
+        if start is not None and path:
+            self._fill_loop(draft, *start, path[-1])
+
+    def _fill_loop(self, draft: Draft, start: Point, before: np.ndarray, end: Point) -> None:
+        """As a gesture of its own, so that one undo leaves the ring of a gland or a vessel."""
+        paint, diameter = draft.strokes == self._pen.value, self._pen.diameter
+        if dist(start, end) < _LOOP_GAP * diameter:
+            paint |= regions.spread(swept(end, start, diameter, draft.bounds), draft.bounds)
+        inside = regions.enclosed(before, paint)
+        if inside.any() and not (draft.strokes[inside] == BACKGROUND).any():
+            box, where = regions.tight((inside | paint) & (draft.strokes == UNPAINTED))
+            draft.paint(box, where, self._pen.value)
+            draft.mark_outlined(*regions.tight(inside | (paint & ~before)))
+            self._editor.show_gesture()
+
+    def drag(self, draft: Draft, point: Point) -> None:
+        self._apply(draft, self._covered(draft, self.path[-1], point))
+        self.path = [point]
+
+    def cancel(self) -> None:
+        self.path = []
+        self._editor.end_gesture()
+
+    def _covered(self, draft: Draft, start: Point, end: Point) -> Region:
+        share = _LIGHTEST + (1 - _LIGHTEST) * self._bench.canvas.pressure
+        return swept(start, end, max(1, round(share * self._pen.diameter)), draft.bounds)
+
+
+class Eraser(Brush):
+    _erases = True
+
+
+class Wand(Brush):
+    advice = "Click or drag inside a thing. The wand paints what looks alike within its circle."
+    _fills_loops = False
+
+    def __init__(self, bench: Bench, pixels: Callable[[], np.ndarray | None]) -> None:
+        """`pixels` gives the item as it shows, once that has been read."""
+        super().__init__(bench)
+        self._pixels = pixels
+
+    def make_ready(self) -> None:
+        self._pixels()
+
+    def _covered(self, draft: Draft, start: Point, end: Point) -> Region:
+        if (rgb := self._pixels()) is None:
+            self._bench.say("The wand is still reading the image. Try again in a moment.")
+            return regions.NOWHERE
+        return regions.wand(rgb, end, self._pen.diameter)
+
+
+class Fill(Tool):
+    advice = "Click an enclosed area, or a hole, to give it the chosen class."
+
+    def press(self, draft: Draft, point: Point, modifiers: Modifier) -> None:
+        self._modifiers = modifiers
+        self._apply(draft, region := regions.fill(draft.corrected(), point))
+        draft.mark_outlined(*region)
+        self._editor.end_gesture()
+
+
+class Polygon(Tool):
+    advice = (
+        "Drag around a thing, or click its corners and end with a double click. "
+        "With Shift it adds to what is there."
+    )
+    _is_first_press = True
+
+    def press(self, draft: Draft, point: Point, modifiers: Modifier) -> None:
+        self._is_first_press = not self.path
+        if self._is_first_press:
+            super().press(draft, point, modifiers)
+        elif len(self.path) > 2 and self._is_near(point, self.path[0]):
+            self.finish(draft)
+        elif not self._is_near(point, self.path[-1]):
+            self.path.append(point)
+
+    def release(self, draft: Draft) -> None:
+        if self._is_first_press and len(self.path) > 2 and not self._is_click(self.path):
+            self.finish(draft)
+
+    def hover(self, point: Point) -> None:
+        if self.path:
+            self._show([*self.path, point, self.path[0]])
+
+    def step_back(self) -> None:
+        self.path.pop()
+        self._show(self.path)
+
+    def finish(self, draft: Draft) -> None:
+        path = self.path
+        self.cancel()
+        if len(path) > 2:
+            self._apply_shape(draft, regions.polygon(path, draft.bounds))

@@ -1,0 +1,186 @@
+"""An open segmentation study: the tools, the overlays, and the quick fit."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+
+from dubito.learning.schedule import Pace
+from dubito.study.study import Study
+from dubito_app.viewer.colouring import OverlayStyles, Style
+from dubito_app.window.actions.actions import Actions
+from dubito_app.window.files.mask_actions import MaskTransfers
+from dubito_app.window.labelling.segment import guidance, object_tools, tools
+from dubito_app.window.labelling.segment.brush_settings import Pen
+from dubito_app.window.labelling.segment.class_panel import ClassPanel
+from dubito_app.window.labelling.segment.click_tool import ClickTool
+from dubito_app.window.labelling.segment.click_worker import ClickWorker
+from dubito_app.window.labelling.segment.editor import MaskEditor
+from dubito_app.window.labelling.segment.image_area import MaskStage
+from dubito_app.window.labelling.segment.item_pixels import ItemPixels
+from dubito_app.window.labelling.segment.overlay_panel import OverlayPanel
+from dubito_app.window.labelling.segment.quick_fit import StrokeFollower
+from dubito_app.window.labelling.segment.slide_overlay import Coverage
+from dubito_app.window.labelling.segment.toolbox import Toolbox
+from dubito_app.window.labelling.segment.uncertain_spots import DoubtTour
+from dubito_app.window.labelling.workspace import Workspace
+from dubito_app.window.preferences import Preferences
+from dubito_app.window.widgets.guidance import Advice
+
+
+def _unless(on_shape: Callable[[], bool], usual: Callable[[], object]) -> Callable[[], object]:
+    """While a shape is being drawn, some keys act on that."""
+    return lambda: on_shape() or usual()
+
+
+class MaskWorkspace(Workspace):
+    editor: MaskEditor
+    transfers: MaskTransfers
+    stage: MaskStage
+
+    def __init__(
+        self, study: Study, actions: Actions, preferences: Preferences, pace: Pace
+    ) -> None:
+        editor = MaskEditor(study)
+        pen = Pen(editor, study.classes[0].id)
+        stage = MaskStage(study, editor, pen, actions)
+        super().__init__(study, actions, preferences, pace, editor, stage, MaskTransfers)
+        self.pen, self._has_model = pen, False
+        self.quick_fit = StrokeFollower(
+            editor, self.learner, preferences.quick_fit and study.writable
+        )
+        self.overlays = OverlayPanel(actions["hide"])
+        self.coverage = Coverage(self, study, self.canvas, self.learner)
+        self._doubts = DoubtTour(editor, self.canvas, self.notify)
+        self._make_tools()
+        stage.describe_outside = self.coverage.describe
+        self.overlays.changed.connect(self._show_styles)
+        editor.item_opened.connect(self.overlays.announce)
+        self.canvas.field_chosen.connect(self.navigator.open_field)
+        editor.stroke_began.connect(self._stroke_began)
+        self.items_changed.connect(self.coverage.refresh)
+        classes = ClassPanel(study.classes, pen, actions)
+        classes.chosen.connect(self.toolbox.take_class)
+        self._lay_out({"CLASSES": classes, "OVERLAYS": self.overlays}, 280)
+        self.overlays.announce()
+
+    def _make_tools(self) -> None:
+        may_part = self.study.settings.preparation.get("separate", True)
+        bench = tools.Bench(self.editor, self.pen, self.canvas, self.notify, may_part)
+        pixels = ItemPixels(self.study, self.editor, self.canvas)
+        self.clicks = ClickWorker(self, self.transfers.jobs, pixels)
+        every = {
+            "brush": tools.Brush(bench),
+            "eraser": tools.Eraser(bench),
+            "polygon": tools.Polygon(bench),
+            "wand": tools.Wand(bench, pixels.in_hand),
+            "fill": tools.Fill(bench),
+            "click": ClickTool(bench, self.clicks, partial(self.navigator.ahead, 1)),
+            "reclassify": object_tools.Reclassify(bench),
+            "delete": object_tools.Delete(bench),
+            "split": object_tools.Split(bench),
+            "merge": object_tools.Merge(bench),
+        }
+        self.toolbox = Toolbox(self.study, bench, self._actions, every)
+        self.toolbox.changed.connect(self._tool_changed)
+        for changed in (self.navigator.moved, self.displays.changed, self.clicks.loaded):
+            changed.connect(self.toolbox.make_ready)
+        self.clicks.busy_changed.connect(self.learner.loop.give_way)
+        self.clicks.failed.connect(partial(self.notify, urgent=True))
+        self.clicks.unavailable.connect(partial(self.toolbox.take, "brush"))
+
+    def _bind_own(self) -> None:
+        editor, toolbox = self.editor, self.toolbox
+        self._actions.bind(
+            {
+                "hide": self.overlays.announce,
+                "heatmap": self.overlays.next_heatmap,
+                "doubt": self._doubts.visit_next,
+                "back": _unless(toolbox.step_back, self.navigator.back),
+            }
+        )
+        if self.study.writable:
+            self._actions["quick_fit"].setChecked(self._preferences.quick_fit)
+            self._actions.bind(
+                {
+                    "quick_fit": self._switch_quick_fit,
+                    "undo": _unless(toolbox.step_back, editor.undo),
+                    "redo": editor.redo,
+                    "rest_background": editor.mark_as_background,
+                    "newer": editor.use_newer,
+                    "accept": _unless(toolbox.finish, self._accept),
+                    "strokes": _unless(toolbox.finish, partial(self._submit, accept=False)),
+                    "empty": self._answer_empty,
+                }
+            )
+
+    def _next_step(self) -> Advice:
+        tool = self.toolbox.tool
+        is_at_work = self.editor.touched and not self.editor.is_outlined
+        if tool is not None and tool.advice and (is_at_work or tool.path):
+            return Advice(tool.advice)
+        return guidance.next_step(self.study, self.editor, self.learner, self.counts)
+
+    def _enable_own(self, editable: bool) -> None:
+        draft, item, is_drawing = self.editor.draft, self.editor.item, self.toolbox.is_drawing
+        if self.learner.active_id is not None and not self._has_model:
+            self._has_model = True
+            self.overlays.announce()
+        self.overlays.marks.setVisible(bool(item and item.image.grid and self.learner.active_id))
+        self._actions.enable(
+            undo=bool(draft and draft.applied) or is_drawing,
+            redo=bool(draft and draft.applied < len(draft.patches)),
+            back=self.navigator.can_go_back or is_drawing,
+            cancel=is_drawing,
+            newer=self.editor.newer is not None,
+            doubt=bool(self.editor.proposals.maps),
+            **dict.fromkeys(("rest_background", "accept", "strokes", "empty"), editable),
+        )
+
+    def _tool_changed(self) -> None:
+        tool = self.toolbox.tool
+        if self.stage.show_tool(self.toolbox.name, bool(tool and tool.has_size)):
+            if self.toolbox.name != "click":
+                self.clicks.rest()
+            if tool is not None and tool.advice:
+                self.notify(tool.advice)
+        self._refresh()
+
+    def _show_styles(self, styles: OverlayStyles) -> None:
+        self.canvas.set_styles(styles)
+        has_classes = (styles.prediction.visible or styles.label.visible) and not styles.hidden
+        classes = {c.name: c.colour for c in self.study.classes if has_classes}
+        has_heat = styles.heat.visible and not styles.hidden and self._has_model
+        self.canvas.explain(classes, styles.heatmap if has_heat else None)
+        unseen, item = Style(visible=False), self.editor.item
+        if self.editor.hides_predictions or self.editor.is_blind:
+            styles = replace(styles, prediction=unseen, heat=unseen)
+        if item is not None and item.is_second_opinion:
+            styles = replace(styles, label=unseen)
+        self.canvas.surroundings.set_styles(self.canvas.widened(styles))
+
+    def _accept(self) -> None:
+        if self.editor.accepting_uses_prediction() and self.overlays.reveal(
+            self.overlays.prediction
+        ):
+            words = "This is the prediction that was hidden. Press Enter again to accept it."
+            self.notify(words, urgent=True)
+        else:
+            self._submit(accept=True)
+
+    def _answer_empty(self) -> None:
+        if self.canvas.pyramid.drawn:
+            self.toolbox.cancel()
+            self.editor.mark_as_background(everything=True)
+            self._submit(accept=False)
+
+    def _submit(self, accept: bool) -> None:
+        shown = self.overlays.prediction.visible.isChecked()
+        self.answers.submit(lambda rater: self.editor.submit(accept, rater, shown), as_shown=True)
+
+    def _switch_quick_fit(self) -> None:
+        self._preferences.quick_fit = self._actions["quick_fit"].isChecked()
+        self.quick_fit.set_on(self._preferences.quick_fit)
+
+    def _stroke_began(self) -> None:
+        self.overlays.reveal(self.overlays.label)
+        self._work_began()

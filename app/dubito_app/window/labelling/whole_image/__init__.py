@@ -1,0 +1,1 @@
+"""Labelling whole images with a class or findings."""

@@ -1,0 +1,230 @@
+"""The whole image in hand: what is said of it so far, and the answer."""
+
+from dataclasses import replace
+from math import inf
+from time import monotonic
+
+from PySide6.QtCore import Signal
+
+from dubito.editing.findings import (
+    ABSENT,
+    PRESENT,
+    UNSURE,
+    Finding,
+    Findings,
+    Intensity,
+    Location,
+    Presence,
+    with_present,
+)
+from dubito.errors import DubitoError
+from dubito.learning.events import Predicted
+from dubito.learning.tasks.whole_image.prediction import FindingsPrediction
+from dubito.study.labels.finding_drafts import OpenFindings
+from dubito.study.records import Answer, Item
+from dubito.study.study import Study
+from dubito.study.vocabulary import Origin
+from dubito_app.window.labelling.editor import JUST_APPEARED, Editor, has_settled
+from dubito_app.window.labelling.history.text import in_words
+
+
+class FindingsEditor(Editor):
+    gestured = Signal()
+
+    def __init__(self, study: Study) -> None:
+        super().__init__(study)
+        self._class_ids = [study_class.id for study_class in study.classes]
+        self._exclusive = study.settings.exclusive
+        self.opened: OpenFindings | None = None
+        self._predicted: Predicted[FindingsPrediction] | None = None
+        self._decided_at = -inf
+        self._picked_id: int | None = None
+        self._imported_findings: Findings = {}
+        self.changed.connect(self._note_sight)
+
+    @property
+    def item(self) -> Item | None:
+        return self.opened.item if self.opened else None
+
+    @property
+    def touched(self) -> bool:
+        return bool(self.opened and self.opened.draft.current is not None)
+
+    @property
+    def has_prediction(self) -> bool:
+        return self._predicted is not None or self.imported is not None
+
+    @property
+    def is_blind(self) -> bool:
+        return super().is_blind or bool(self.item and self.item.hides_model)
+
+    @property
+    def prediction(self) -> FindingsPrediction | None:
+        """The one that may be shown."""
+        if self.is_blind or self.imported or self._predicted is None:
+            return None
+        return self._predicted.prediction
+
+    @property
+    def own(self) -> Findings | None:
+        """What a person has said: the draft, else the label."""
+        return (self.opened.draft.current or self.opened.label) if self.opened else None
+
+    @property
+    def answer(self) -> Findings:
+        """What Enter would submit."""
+        present = self.prediction.present if self.prediction else ()
+        return (
+            self.own
+            or self._imported_findings
+            or with_present(present, self._class_ids, self._exclusive)
+        )
+
+    @property
+    def picked_id(self) -> int:
+        """The class whose map shows, and that "unsure" and staining apply to."""
+        if self._picked_id is not None or (prediction := self.prediction) is None:
+            return self._picked_id or self._class_ids[0]
+        likeliest = self._class_ids[int(prediction.classes.probability.argmax())]
+        return prediction.present[0] if self._exclusive else likeliest
+
+    def open(self, item: Item | None, ready: Predicted | None = None) -> None:
+        self.require_saved()
+        self.opened = self._study.finding_drafts.open(item) if item else None
+        self._find_revision()
+        imported = self.imported
+        self._imported_findings = self._study.labels.findings(imported.id) if imported else {}
+        self._predicted, self._picked_id = ready, None
+        self._active_at = self._decided_at = monotonic()
+        self.changed.emit()
+
+    def offer(self, predicted: Predicted) -> None:
+        if self.item is not None and predicted.item_id == self.item.id:
+            before, self._predicted = self.answer, predicted
+            if self.answer != before:
+                self._decided_at = monotonic()
+            self.changed.emit()
+
+    def pick(self, class_id: int) -> None:
+        self._picked_id = class_id
+        self.changed.emit()
+
+    def pick_by(self, step: int) -> None:
+        self.pick(
+            self._class_ids[(self._class_ids.index(self.picked_id) + step) % len(self._class_ids)]
+        )
+
+    def toggle(self, class_id: int) -> None:
+        was_present = self._finding(class_id).presence is Presence.PRESENT
+        self._change(class_id, ABSENT if was_present else PRESENT)
+
+    def mark(self, class_id: int, presence: Presence) -> None:
+        finding = self._finding(class_id)
+        self._change(class_id, finding if finding.presence is presence else Finding(presence))
+
+    def set_intensity(self, intensity: Intensity | None) -> None:
+        self._change(self.picked_id, replace(self._stained(), intensity=intensity))
+
+    def next_intensity(self) -> None:
+        order = [None, *Intensity, None]
+        self.set_intensity(order[order.index(self._stained().intensity) + 1])
+
+    def toggle_location(self, location: Location) -> None:
+        finding = self._stained()
+        self._change(self.picked_id, replace(finding, locations=finding.locations ^ {location}))
+
+    def undo(self) -> None:
+        if self.opened is not None:
+            self.opened.draft.undo()
+            self._save()
+
+    def redo(self) -> None:
+        if self.opened is not None:
+            self.opened.draft.redo()
+            self._save()
+
+    def choose(self, class_id: int | None, rater: str) -> bool:
+        """Submit one class, or None for "not sure". False if it is the item's label already."""
+        findings = {class_id: PRESENT} if class_id else dict.fromkeys(self._class_ids, UNSURE)
+        return self._submit(findings, rater, None)
+
+    def accept(self, rater: str, expects_prediction: bool) -> bool:
+        """Submit `answer`. False if it is the item's label already."""
+        if self.opened is None:
+            return False
+        if self.own is None and self.prediction is None and self.imported is None:
+            if expects_prediction and not self.is_blind:
+                raise DubitoError("The prediction is on its way. Wait for it, or answer yourself.")
+            if self._exclusive:
+                raise DubitoError("There is no prediction to accept. Press the key of a class.")
+        if self.own is None and not has_settled(self._decided_at):
+            raise DubitoError(
+                JUST_APPEARED if self.prediction or self.imported else "Look at the image first."
+            )
+        version_id = self.opened.version_id if self.touched else self._underlying_version()
+        return self._submit(self.answer, rater, version_id)
+
+    def choose_none(self, rater: str) -> bool:
+        """Submit every finding as absent."""
+        return self._submit(with_present((), self._class_ids, exclusive=False), rater, None)
+
+    def _note_sight(self) -> None:
+        if self.item is not None and self.prediction is not None:
+            self._seen_ids.add(self.item.id)
+
+    def _underlying_version(self) -> int | None:
+        """Whose prediction an untouched answer is, or began as."""
+        if earlier := self.revision or self.imported:
+            return earlier.version_id
+        return self._predicted.version_id if self._predicted and self.prediction else None
+
+    def _submit(self, findings: Findings, rater: str, version_id: int | None) -> bool:
+        if (opened := self.opened) is None:
+            return False
+        if findings == opened.label and not (opened.item.awaits_confirmation or self.touched):
+            return False
+        self._count_time(opened)
+        answer = Answer(
+            findings,
+            rater,
+            Origin.ACCEPTED if version_id or self._owes_to_model else Origin.DRAWN,
+            opened.item.choice,
+            version_id,
+            opened.item.id in self._seen_ids,
+            opened.seconds,
+            amends=self._amends,
+        )
+        self._study.finding_drafts.submit(opened, answer)
+        if self.is_blind and not opened.item.is_blind and self._predicted is not None:
+            present = self._predicted.prediction.present
+            said = in_words(
+                with_present(present, self._class_ids, self._exclusive), self._study.classes
+            )
+            self.afterword = f"For the last item, the model said: “{said}”."
+        self._let_go()
+        return True
+
+    def _finding(self, class_id: int) -> Finding:
+        return self.answer.get(class_id, UNSURE)
+
+    def _stained(self) -> Finding:
+        return replace(self._finding(self.picked_id), presence=Presence.PRESENT)
+
+    def _change(self, class_id: int, finding: Finding) -> None:
+        self._picked_id = class_id
+        if self.opened is None or not self._study.writable or self.answer.get(class_id) == finding:
+            self.changed.emit()
+            return
+        if not self.touched:
+            self.opened.version_id = self._underlying_version()
+        self.opened.draft.change(self.answer, {**self.answer, class_id: finding})
+        self.gestured.emit()
+        self._save()
+
+    def _save(self) -> None:
+        if (opened := self.opened) is not None:
+            self._count_time(opened)
+            self._store(lambda: self._study.finding_drafts.save(opened))
+
+    def _let_go(self) -> None:
+        self.opened, self.unsaved = None, None

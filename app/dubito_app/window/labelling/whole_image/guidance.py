@@ -1,0 +1,62 @@
+"""What to do next with a whole image."""
+
+from dubito.learning.events import Activity
+from dubito.learning.model_io.readiness import unseen_classes
+from dubito.study.records import Item
+from dubito.study.study import Study
+from dubito.study.vocabulary import Origin, Split
+from dubito_app.window.labelling.whole_image.editor import FindingsEditor
+from dubito_app.window.training.loop_bridge import Learner
+from dubito_app.window.widgets.guidance import WHY_CHOSEN, Advice
+
+
+def next_step(study: Study, editor: FindingsEditor, learner: Learner) -> Advice:
+    exclusive, item = study.settings.exclusive, editor.item
+    how = (
+        "Press the key of its class, or U if you are not sure."
+        if exclusive
+        else "Press the key of each finding that is present, then Enter."
+    )
+    if item is None or editor.is_blind:
+        return Advice(f"{_why_blind(item)} {how}")
+    if editor.imported is not None:
+        change = "press the key of another class" if exclusive else "correct it first"
+        return Advice(
+            "This answer is a model’s, from an imported file, and is not a label yet. Enter "
+            f"accepts it, or {change}.",
+            urgent=True,
+        )
+    if editor.revision is not None:
+        if editor.revision.origin is Origin.BULK:
+            return Advice(
+                "This was confirmed in the gallery. Answer it here, and it will train too."
+            )
+        amend = "press another class’s key" if exclusive else "change a finding and press Enter"
+        return Advice(f"This item is labelled. To amend it, {amend}.")
+    if editor.prediction is not None:
+        if learner.active and (words := unseen_classes(learner.active, study.classes)):
+            return Advice(words, urgent=True)
+        why = WHY_CHOSEN.get(item.query, "")
+        if item.split != Split.TRAIN:
+            why = "This item is held out, so the model will not learn from it. "
+        if exclusive:
+            return Advice(
+                f"{why}Enter accepts the model’s choice, or press the key of another class."
+            )
+        return Advice(f"{why}Correct the findings with their keys (U: unsure), then press Enter.")
+    if learner.active_id is not None:
+        return Advice("The prediction is on its way.")
+    if learner.working.activity is Activity.WAITING:
+        return Advice(f"{how} The model begins once it has two different answers to compare.")
+    if learner.working.activity is Activity.PAUSED:
+        return Advice(f"{how} Learning is paused, so there is no prediction yet.")
+    return Advice(f"{how} The model is getting ready.")
+
+
+def _why_blind(item: Item | None) -> str:
+    if item is None or not item.is_blind:
+        return "Blind mode: the model’s opinion is hidden until you have answered."
+    if item.is_second_opinion:
+        return "A second opinion: the other label and the model’s are hidden."
+    kind = "spot" if item.is_spot_check else "random"
+    return f"A {kind} check: the model’s opinion is hidden, to measure it fairly."

@@ -1,0 +1,174 @@
+"""An open study of whole images: its classes, maps, costs and gallery."""
+
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+from dubito.editing.findings import Location, Presence
+from dubito.learning.schedule import Pace
+from dubito.learning.tasks.whole_image.backbones import USUAL
+from dubito.learning.tasks.whole_image.options import change_options
+from dubito.study.options import Options
+from dubito.study.study import Study
+from dubito_app import theme
+from dubito_app.window.actions.actions import Actions, key_name
+from dubito_app.window.files.table_actions import TableTransfers
+from dubito_app.window.labelling.whole_image import guidance
+from dubito_app.window.labelling.whole_image.cost_dialog import AuditAnswers, CostDialog
+from dubito_app.window.labelling.whole_image.editor import FindingsEditor
+from dubito_app.window.labelling.whole_image.gallery import Gallery
+from dubito_app.window.labelling.whole_image.map_panel import MapPanel
+from dubito_app.window.labelling.whole_image.network import NetworkGetter
+from dubito_app.window.labelling.whole_image.panel import FindingsPanel, class_keys
+from dubito_app.window.labelling.workspace import Workspace
+from dubito_app.window.preferences import Preferences
+from dubito_app.window.widgets import dialogs
+from dubito_app.window.widgets.guidance import Advice
+from dubito_app.window.widgets.image_area import DRAGS, Stage
+
+_TOOLS = "pan", "window", None, "hide", "fit", None, "blind", "history"
+
+
+class FindingsWorkspace(Workspace):
+    editor: FindingsEditor
+    transfers: TableTransfers
+
+    def __init__(
+        self, study: Study, actions: Actions, preferences: Preferences, pace: Pace
+    ) -> None:
+        editor, exclusive = FindingsEditor(study), study.settings.exclusive
+        tools = _TOOLS if exclusive else (*_TOOLS, None, "undo", "redo")
+        stage = Stage(study, actions, tools, "not_sure")
+        super().__init__(study, actions, preferences, pace, editor, stage, TableTransfers)
+        self.findings = FindingsPanel(study, editor)
+        self.maps = MapPanel(study, editor, self.canvas, actions["hide"])
+        self.maps.visible.setChecked(preferences.activation_map)
+        self.maps.visible.toggled.connect(partial(setattr, preferences, "activation_map"))
+        self.network = NetworkGetter(self, study, self.transfers.jobs, self._change_options)
+        for name in ("gallery", "costs", "trust"):
+            stage.toolbar.addWidget(theme.button(actions[name], ""))
+        self.findings.chosen.connect(self._choose)
+        self.findings.onset_chosen.connect(
+            lambda onset_id: self._change_options(replace(study.options.get(), onset_id=onset_id))
+        )
+        editor.changed.connect(self._show_caption)
+        editor.gestured.connect(self._work_began)
+        self._class_actions = actions.name_classes(study.classes, class_keys(study))
+        self.findings.name_keys([key_name(actions[name]) for name in self._class_actions])
+        self._lay_out(
+            {"CLASS" if exclusive else "FINDINGS": self.findings, "HEATMAP": self.maps},
+            320 if exclusive else 350,
+        )
+
+    def fill(self, images: list[Path], table: Path | None) -> None:
+        add = (
+            partial(self.transfers.add_with_table, images, table)
+            if table
+            else partial(super().fill, images, None)
+        )
+        if self.study.versions.all():
+            add()
+        else:
+            self.network.get(USUAL, add)
+
+    def _bind_own(self) -> None:
+        self._actions.bind(
+            {
+                "hide": self.maps.announce,
+                "heatmap": self.maps.next_heatmap,
+                "pick_next": partial(self.editor.pick_by, 1),
+                "pick_previous": partial(self.editor.pick_by, -1),
+                **{name: partial(self.canvas.set_tool, drag) for name, drag in DRAGS.items()},
+            }
+        )
+        self._actions["pan"].setChecked(True)
+        if self.study.writable:
+            self._bind_answers(self.study.settings.exclusive)
+
+    def _bind_answers(self, exclusive: bool) -> None:
+        editor, answer = self.editor, self._choose if exclusive else self.editor.toggle
+        self._actions.bind(
+            {
+                **{
+                    name: partial(answer, class_id)
+                    for name, class_id in self._class_actions.items()
+                },
+                "not_sure": self._not_sure,
+                "accept": self._accept,
+                "empty": partial(self.answers.submit, editor.choose_none),
+                "undo": editor.undo,
+                "redo": editor.redo,
+                "gallery": self._open_gallery,
+                "costs": self._edit_costs,
+                "network": self.network.ask,
+                "intensity": editor.next_intensity,
+                **{place.value: partial(editor.toggle_location, place) for place in Location},
+            }
+        )
+
+    def _next_step(self) -> Advice:
+        return guidance.next_step(self.study, self.editor, self.learner)
+
+    def _enable_own(self, editable: bool) -> None:
+        draft = self.editor.opened.draft if self.editor.opened else None
+        self.findings.setEnabled(editable)
+        self._actions.enable(
+            undo=bool(draft and draft.applied),
+            redo=bool(draft and draft.can_redo),
+            gallery=self.learner.active_id is not None and not self.editor.hides_predictions,
+            **dict.fromkeys(("accept", "not_sure", "empty", *self._class_actions), editable),
+        )
+
+    def _study_changed(self) -> None:
+        was_open = self.editor.revision is None
+        super()._study_changed()
+        if was_open and self.editor.revision is not None and not self.editor.touched:
+            self.navigator.advance()
+
+    def _show_caption(self) -> None:
+        item, prediction = self.editor.item, self.editor.prediction
+        if item is not None and self.editor.touched != item.has_draft:
+            self.queues.items_changed([item.id])
+        self.stage.show_caption(item, prediction.score.dhc if prediction else None)
+
+    def _choose(self, class_id: int | None) -> None:
+        if self.study.writable:
+            self.answers.submit(partial(self.editor.choose, class_id))
+
+    def _not_sure(self) -> None:
+        if self.study.settings.exclusive:
+            self._choose(None)
+        else:
+            self.editor.mark(self.editor.picked_id, Presence.UNSURE)
+
+    def _accept(self) -> None:
+        expected = self.learner.active_id is not None and self.learner.failure is None
+        self.answers.submit(lambda rater: self.editor.accept(rater, expected), as_shown=True)
+
+    def _change_options(self, options: Options) -> None:
+        if options != self.study.options.get():
+            change_options(self.study, options)
+            self.learner.failure = None
+            self.learner.loop.options_changed()
+            self.navigator.reopen()
+            self.findings.show_options(options)
+
+    def _edit_costs(self) -> None:
+        def show(audit: AuditAnswers | None) -> None:
+            dialog = CostDialog(self, self.study, audit)
+            dialog.accepted.connect(lambda: self._change_options(dialog.options()))
+            dialogs.present(dialog)
+
+        version = self.learner.active
+        self._pool.run(
+            lambda: AuditAnswers(self.study, version) if version else None,
+            lambda f: show(f.result()),
+        )
+
+    def _open_gallery(self) -> None:
+        gallery = Gallery(self, self.study, lambda: self.learner.active, self._preferences.rater)
+        gallery.labels_changed.connect(self._recount)
+        gallery.item_wanted.connect(self.navigator.go_to)
+        gallery.finished.connect(self._study_changed)
+        self.learner.scored.connect(gallery.fill_if_empty)
+        dialogs.present(gallery)

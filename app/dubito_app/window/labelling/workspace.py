@@ -1,0 +1,276 @@
+"""An open study as items to label: its parts, and what each action does."""
+
+from collections.abc import Mapping
+from functools import partial
+
+from PySide6.QtCore import Signal
+from PySide6.QtWidgets import QWidget
+
+from dubito.learning.schedule import Pace
+from dubito.study.settings import TaskKind
+from dubito.study.study import Study
+from dubito.study.vocabulary import Status
+from dubito_app import theme
+from dubito_app.privacy_mode import DISCRETION
+from dubito_app.window.actions.actions import Actions
+from dubito_app.window.files.file_actions import Transfers
+from dubito_app.window.labelling.editor import Editor
+from dubito_app.window.labelling.history.actions import History
+from dubito_app.window.labelling.navigator import Navigator
+from dubito_app.window.labelling.queues.queue_tabs import QueueTabs
+from dubito_app.window.labelling.submit_actions import Answers
+from dubito_app.window.preferences import Preferences
+from dubito_app.window.study_view import StudyView
+from dubito_app.window.training.learning_panel import LearningPanel
+from dubito_app.window.training.versions_dialog import VersionsDialog
+from dubito_app.window.trust.actions import Trust
+from dubito_app.window.widgets import dialogs, guidance
+from dubito_app.window.widgets.guidance import Advice
+from dubito_app.window.widgets.image_area import Stage
+from dubito_app.window.widgets.panels import Panels, controls, padded
+from dubito_app.workers import Pool
+
+_MORE_SECONDS = 120
+
+
+class Workspace(StudyView):
+    """What all tasks share. A task's own workspace adds its panels, and then lays them out."""
+
+    items_changed = Signal(object)
+    """The ids of items whose labels have changed, or None for any."""
+
+    def __init__(
+        self,
+        study: Study,
+        actions: Actions,
+        preferences: Preferences,
+        pace: Pace,
+        editor: Editor,
+        stage: Stage,
+        transfers: type[Transfers],
+    ) -> None:
+        super().__init__(study, actions, preferences, pace, stage, transfers)
+        self.counts = study.items.counts()
+        self._pool = Pool(self, threads=1)
+        self.editor = editor
+        editor.setParent(self)
+        editor.hides_predictions = preferences.blind
+        self.queues = QueueTabs(study, self.learner, preferences)
+        self.learning = LearningPanel(study, self.learner, actions, preferences)
+        self.navigator = Navigator(self, study, self.editor, self.canvas, self.queues, self.learner)
+        self.answers = Answers(study, editor, self.canvas, preferences)
+        self.trust = Trust(self, study, self.transfers.jobs, preferences)
+        self.history = History(self, study, editor, self.transfers.jobs, preferences)
+
+    @property
+    def progress(self) -> str:
+        return f"{self.counts.labelled:,} of {self.counts.items:,} labelled"
+
+    def require_saved(self) -> None:
+        self.editor.require_saved()
+
+    def rater_changed(self) -> None:
+        self.queues.reload()
+
+    def labelled_elsewhere(self) -> None:
+        """After the item in hand has been given a label behind the editor."""
+        self._study_changed()
+
+    def _show_image(self, image_id: int) -> None:
+        items = self.study.items.of_image(image_id)
+        self.navigator.go_to(items[len(items) // 2].id)
+
+    def _next_step(self) -> Advice:
+        raise NotImplementedError
+
+    def _bind_own(self) -> None:
+        raise NotImplementedError
+
+    def _enable_own(self, editable: bool) -> None:
+        """Enable the task's own actions."""
+        raise NotImplementedError
+
+    def _lay_out(self, panels: Mapping[str, QWidget], side_width: int) -> None:
+        left: dict[str, QWidget] = {"Queues": self.queues}
+        right: dict[str, QWidget] = {"Controls": controls(panels, self.image_panel)}
+        has_tall_tools = self.study.settings.task == TaskKind.MULTILABEL
+        (left if has_tall_tools else right)["Learning"] = padded(
+            theme.column(self.learning, margin=10)
+        )
+        self._take_panels(Panels(self, left, right, side_width))
+        if DISCRETION.is_on and not self.study.settings.whole_images:
+            self.panels.put_away("Controls")
+        self._connect()
+        self._bind()
+        self._bind_own()
+        if place := self._preferences.place_in(self.study.folder):
+            self.navigator.resume(place)
+        self._refresh()
+
+    def _connect(self) -> None:
+        self.answers.labelled.connect(self.learner.loop.labels_changed)
+        self.answers.skipped.connect(self.learner.loop.item_skipped)
+        self.answers.withdrawn.connect(self._withdrawn)
+        self.answers.comparison_wanted.connect(partial(self.history.show_item, self.canvas))
+        self.answers.done.connect(self._move_on)
+        self.answers.refused.connect(partial(self.notify, urgent=True))
+        self.stage.frames.valueChanged.connect(self.navigator.open_frame)
+        self.navigator.item_made.connect(self._items_changed)
+        self.trust.reported.connect(self.notify)
+        for view_wanted in (self.trust.view_wanted, self.history.view_wanted):
+            view_wanted.connect(self.queues.show_view)
+        self.queues.switched.connect(self.panels.show_queues)
+        self.history.restored.connect(self._study_changed)
+        self.history.settled.connect(self.learner.loop.labels_changed)
+        self.history.settled.connect(self._move_on)
+        self.counted.connect(self.learning.effort.recount)
+        self.trust.item_wanted.connect(self.navigator.go_to)
+        self.navigator.moved.connect(self._moved)
+        self.editor.changed.connect(self._refresh)
+
+    @property
+    def is_ready(self) -> bool:
+        item = self.editor.item
+        if item is None:
+            return not self.queues.current.is_loading
+        predicted = self.editor.has_prediction or self.learner.failure
+        shown = self.canvas.is_sharp and (self.learner.active_id is None or predicted)
+        return (
+            bool(self.learner.device_name and shown)
+            or item.image.file in self.canvas.pictures.failures
+        )
+
+    def _bind(self) -> None:
+        loop = self.learner.loop
+        self._actions.bind(
+            {
+                "back": self.navigator.back,
+                "next": self.navigator.advance,
+                "label_queue": partial(self.queues.setCurrentWidget, self.queues.label),
+                "review_queue": partial(self.queues.setCurrentWidget, self.queues.review),
+                "history": partial(self.history.show_item, self.canvas),
+                "agreement": self.history.show_agreement,
+                "blind": self._switch_blindness,
+                "trust": self.trust.show_view,
+                "guarantee": self.trust.show_guarantee,
+                "card": self.trust.show_card,
+                "compare": lambda: self.trust.show_comparison(
+                    self.editor.item, self.learner.opened_with_id
+                ),
+                "report": self.trust.ask_for_report,
+                "save_model": self.transfers.ask_to_save_model,
+                "export": lambda: self.transfers.ask_to_export(
+                    bool(self.learner.active_id and self.learner.device_name)
+                ),
+            }
+        )
+        self._actions["blind"].setChecked(self._preferences.blind)
+        if not self.study.writable:
+            return
+        self._actions.bind(
+            {
+                "import_folder": self.transfers.ask_for_label_folder,
+                "import_files": self.transfers.ask_for_label_files,
+                "withdraw": self.answers.withdraw,
+                "suspects": self.trust.find_suspects,
+                "skip": partial(self.answers.put_aside, Status.SKIPPED),
+                "unusable": partial(self.answers.ask_why, Status.UNUSABLE),
+                "put_back": partial(self.answers.ask_why, Status.OPEN),
+                "ask": partial(self.answers.ask_why, Status.REFERRED),
+                "pause": lambda: loop.set_paused(self._actions["pause"].isChecked()),
+                "train": self._train_more,
+                "versions": lambda: dialogs.present(
+                    VersionsDialog(self, self.learner, self.study.settings.metric)
+                ),
+            }
+        )
+
+    def _move_on(self) -> None:
+        self._notice = None
+        self._recount()
+        if self.canvas.item is not None:
+            self.items_changed.emit([self.canvas.item.id])
+        self.navigator.answered()
+        if words := self.editor.afterword:
+            self.editor.afterword = ""
+            self.notify(f"{words} Backspace shows both.")
+
+    def _switch_blindness(self) -> None:
+        self._preferences.blind = self.editor.hides_predictions = self._actions["blind"].isChecked()
+        self.navigator.reopen()
+        self.queues.reload()
+
+    def _train_more(self) -> None:
+        self._actions["pause"].setChecked(False)
+        self.learner.loop.set_paused(False)
+        self.learner.loop.train(_MORE_SECONDS)
+
+    def _work_began(self) -> None:
+        self.queues.note_work()
+        self._clear_notice()
+
+    def _withdrawn(self) -> None:
+        self._study_changed()
+        self.notify("The label is withdrawn, and no longer trains the model.")
+
+    def _study_changed(self) -> None:
+        self.learner.failure = None
+        self._items_changed()
+        self.learner.loop.labels_changed()
+        self.navigator.reopen()
+        self.queues.reload()
+
+    def _items_changed(self) -> None:
+        self._recount()
+        self.items_changed.emit(None)
+        self.learner.loop.items_changed()
+
+    def _moved(self) -> None:
+        item = self.editor.item
+        if item is not None:
+            self._preferences.remember_place(self.study.folder, self.navigator.place)
+        self.displays.follow(item)
+        self.stage.show_frames(*self.navigator.place_in_stack())
+        self.canvas.point_again()
+        self.image_panel.show_scale(item.image if item else None)
+        self._refresh()
+
+    def _recount(self) -> None:
+        self.counts = self.study.items.counts()
+        self.counted.emit()
+
+    def _refresh(self) -> None:
+        editor, unreadable = self.editor, self._unreadable
+        broken = None if editor.touched else self.transfers.broken
+        trouble = guidance.unsaved(editor) or guidance.trouble(
+            self.study, self.learner, unreadable, broken
+        )
+        view = self.queues.current.filter().view
+        self.stage.banner.advise(
+            (None if editor.unsaved else self._notice)
+            or trouble
+            or guidance.before_the_task(self.study, editor, self.counts, view)
+            or self._next_step()
+        )
+        item = editor.item
+        editable = item is not None and not (unreadable or item.is_held)
+        is_open_to_all = item is not None and not item.is_second_opinion
+        self._actions.enable(
+            **dict.fromkeys(("skip", "ask"), item is not None),
+            **dict.fromkeys(("unusable", "history"), is_open_to_all),
+            put_back=item is not None and item.status not in (Status.OPEN, Status.LABELLED),
+            back=self.navigator.can_go_back,
+            train=self.counts.labelled > 0,
+            versions=bool(self.learner.versions),
+            compare=len(self.learner.versions) > 1,
+            suspects=self.counts.labelled > 0,
+            **dict.fromkeys(
+                ("save_model", "trust", "guarantee", "report", "card"),
+                self.learner.active_id is not None,
+            ),
+            export=self.counts.labelled > 0 or self.learner.active_id is not None,
+            withdraw=bool(item and item.current_id and not item.is_held),
+            **dict.fromkeys(("previous_frame", "next_frame"), self.stage.frames.maximum() > 0),
+        )
+        self._enable_shared(editable)
+        self._enable_own(editable)

@@ -1,0 +1,1 @@
+"""Demos, the tour and presentation mode."""

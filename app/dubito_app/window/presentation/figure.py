@@ -1,0 +1,55 @@
+"""Saving what is in view as a picture, with its legend and scale bar."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from itertools import count
+from pathlib import Path
+
+from PySide6.QtGui import QImage
+from PySide6.QtWidgets import QWidget
+
+from dubito_app import user_folders
+from dubito_app.privacy_mode import DISCRETION
+from dubito_app.viewer.canvas import Canvas
+from dubito_app.window.widgets import dialogs
+
+_FINENESS = 2
+
+
+def figure_of(canvas: Canvas) -> QImage:
+    """It holds no name, and nothing of the tools."""
+    picture = QImage(canvas.size() * _FINENESS, QImage.Format.Format_RGB32)
+    picture.setDevicePixelRatio(_FINENESS)
+    wanted = {
+        canvas.legend: bool(canvas.legend.lines or canvas.legend.heatmap),
+        canvas.overview: False,
+    }
+    before = {part: part.isVisible() for part in wanted}
+    canvas.ring.hide()
+    canvas.scale_bar.shows_power = False  # It would be wrong at any other size.
+    for part, is_shown in wanted.items():
+        part.setVisible(is_shown)
+    # A graphics view has another `render`, which leaves out what floats over it.
+    QWidget.render(canvas, picture)
+    canvas.scale_bar.shows_power = True
+    for part, was_shown in before.items():
+        part.setVisible(was_shown)
+    return picture
+
+
+def ask_to_save_figure(canvas: Canvas, notify: Callable[[str], None]) -> None:
+    """A dialog would show the audience the presenter's folders, so then it has a usual place."""
+    picture, folder = figure_of(canvas), user_folders.studies() / "Figures"
+    usual = next(path for k in count(1) if not (path := folder / f"Figure {k}.png").exists())
+
+    def save(path: Path) -> None:
+        with suppress(OSError):
+            path.parent.mkdir(parents=True, exist_ok=True)
+        where = f"{path.stem}, in Documents, Dubito, Figures" if DISCRETION.is_on else f"“{path}”"
+        is_saved = picture.save(str(path))
+        notify(f"Saved as {where}." if is_saved else f"The figure could not be saved as {where}.")
+
+    if DISCRETION.is_on:
+        save(usual)
+    else:
+        dialogs.choose_new_file(canvas, "Save the view as a figure", usual, save)

@@ -1,0 +1,1 @@
+"""The view in which cases are scored and signed."""

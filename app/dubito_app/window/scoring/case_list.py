@@ -1,0 +1,166 @@
+"""The list of cases, with the clinical cut-offs above it and the counting below."""
+
+from PySide6.QtCore import QAbstractListModel, QEvent, QModelIndex, QRectF, QSize, Qt, Signal
+from PySide6.QtGui import QColor, QPainter
+from PySide6.QtWidgets import (
+    QLineEdit,
+    QListView,
+    QProgressBar,
+    QStyle,
+    QStyledItemDelegate,
+    QStyleOptionViewItem,
+    QWidget,
+)
+
+from dubito.reports import case_text
+from dubito.scoring.worklist import Entry, Need
+from dubito_app import theme
+from dubito_app.messages import counted
+from dubito_app.privacy_mode import DISCRETION
+from dubito_app.window.actions.actions import Actions
+from dubito_app.window.labelling.queues.queue_model import Index
+from dubito_app.window.scoring.worklist_controller import Roster
+
+_TONES = {Need.SIGNED: "accent", Need.CLEAR: "muted", Need.UNCOUNTED: "muted"}
+
+
+class _Model(QAbstractListModel):
+    def __init__(self) -> None:
+        super().__init__()
+        self.entries: list[Entry] = []
+
+    def rowCount(self, parent: Index = QModelIndex()) -> int:  # noqa: B008
+        return len(self.entries)
+
+    def data(self, index: Index, role: int = Qt.ItemDataRole.DisplayRole) -> str | None:
+        entry = self.entries[index.row()]
+        words = (
+            f"{DISCRETION.name(entry.case)}\n{case_text.in_short(entry)}\n{case_text.need(entry)}"
+        )
+        roles = {
+            Qt.ItemDataRole.DisplayRole: words,
+            Qt.ItemDataRole.ToolTipRole: theme.tooltip(words),
+        }
+        return roles.get(Qt.ItemDataRole(role))
+
+
+class _Row(QStyledItemDelegate):
+    def __init__(self, model: _Model) -> None:
+        super().__init__(model)
+        self._model = model
+
+    def sizeHint(self, option: QStyleOptionViewItem, index: Index) -> QSize:
+        return QSize(0, 2 * option.fontMetrics.height() + 28)
+
+    def paint(self, painter: QPainter, option: QStyleOptionViewItem, index: Index) -> None:
+        entry, metrics = self._model.entries[index.row()], option.fontMetrics
+        if option.state & QStyle.StateFlag.State_Selected:
+            painter.fillRect(option.rect, QColor(theme.COLOURS["selected"]))
+        upper = QRectF(option.rect.adjusted(10, 6, -10, 0))
+        lower, tone = upper.translated(0, metrics.height() + 2), _TONES.get(entry.need, "warning")
+        need = case_text.need(entry)
+        room = int(upper.width()) - metrics.horizontalAdvance(need) - 8
+        name = metrics.elidedText(DISCRETION.name(entry.case), Qt.TextElideMode.ElideMiddle, room)
+        for box, words, colour, side in (
+            (upper, name, "text", Qt.AlignmentFlag.AlignLeft),
+            (upper, need, tone, Qt.AlignmentFlag.AlignRight),
+            (lower, case_text.in_short(entry), "muted", Qt.AlignmentFlag.AlignLeft),
+        ):
+            painter.setPen(QColor(theme.COLOURS[colour]))
+            painter.drawText(box, side, words)
+        if not entry.case.is_frozen and (index_ := entry.score and entry.score.whole.index):
+            bar = QRectF(lower.x(), lower.y() + metrics.height() + 5, lower.width(), 4)
+
+            def span(low: float, high: float) -> QRectF:
+                left, right = (bar.x() + bar.width() * end / 100 for end in (low, high))
+                return QRectF(left - 1, bar.y(), right - left + 2, bar.height())
+
+            painter.fillRect(bar, QColor(theme.COLOURS["line"]))
+            painter.fillRect(span(index_.low, index_.high), QColor(theme.COLOURS[tone]))
+            for cut_off in entry.cut_offs:
+                painter.fillRect(
+                    span(cut_off, cut_off).adjusted(0, -2, 0, 2), QColor(theme.COLOURS["text"])
+                )
+
+
+class CaseList(QWidget):
+    chosen = Signal(Entry)
+    cut_offs_typed = Signal(str)
+
+    def __init__(self, roster: Roster, actions: Actions, is_graded: bool) -> None:
+        super().__init__()
+        self._roster, self._model, self._current_id = roster, _Model(), 0
+        self.cut_offs = QLineEdit(placeholderText="20, or 5; 30")
+        self.cut_offs.setAccessibleName("Clinical cut-offs, in percent")
+        self.cut_offs.setToolTip("Cases whose interval crosses one come first.")
+        self.cut_offs.editingFinished.connect(
+            lambda: self.cut_offs_typed.emit(self.cut_offs.text())
+        )
+        self.view = QListView(uniformItemSizes=True)
+        self.view.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+        self.view.setAccessibleName("Cases")
+        self.view.setModel(self._model)
+        self.view.setItemDelegate(_Row(self._model))
+        self.view.pressed.connect(lambda index: self.chosen.emit(self.entries[index.row()]))
+        self.counting = theme.label(role="muted", wrap=True)
+        self._bar = QProgressBar(textVisible=False)
+        self._bar.setAccessibleName("Progress of counting")
+        self._stop = theme.text_button(actions["stop_counting"])
+        checks = theme.text_button(actions["check_cases"])
+        self._unread = theme.text_button(actions["unread"])
+        head = QWidget()
+        head.setLayout(
+            theme.row(theme.label("Cut-off"), self.cut_offs, theme.label("%"), margin=10)
+        )
+        foot = theme.column(
+            self._unread, self.counting, self._bar, theme.row(self._stop, checks, None), margin=10
+        )
+        self.setLayout(theme.column(head, self.view, foot, spacing=0))
+        head.setVisible(is_graded)
+        checks.setVisible(is_graded and not DISCRETION.is_on)
+        roster.changed.connect(self._follow)
+
+    @property
+    def entries(self) -> list[Entry]:
+        return self._model.entries
+
+    def show_cut_offs(self, cut_offs: tuple[float, ...]) -> None:
+        self.cut_offs.setText("; ".join(f"{cut_off:g}" for cut_off in cut_offs))
+
+    def show_unread(self, count: int) -> None:
+        self._unread.defaultAction().setIconText(f"{counted(count, 'file')} could not be read…")
+        self._unread.setVisible(count > 0)
+
+    def mark_current(self, case_id: int) -> None:
+        self._current_id = case_id
+        self._select()
+        self.view.scrollTo(self.view.currentIndex())
+
+    def leaveEvent(self, event: QEvent) -> None:
+        self._follow()
+
+    def _follow(self) -> None:
+        """Rows do not change places under the pointer."""
+        roster, listed = self._roster, self._roster.entries or []
+        if self.view.underMouse():
+            places = {entry.case.id: k for k, entry in enumerate(self.entries)}
+            listed = sorted(listed, key=lambda entry: places.get(entry.case.id, len(places)))
+        if len(listed) != len(self.entries):
+            self._model.beginResetModel()
+            self._model.entries = listed
+            self._model.endResetModel()
+        self._model.entries = listed
+        self._select()
+        self.view.viewport().update()
+        doing = "Counting is stopped" if roster.is_stopped else "Counting"
+        self.counting.setText(f"{doing}: {counted(roster.left, 'field')} to go")
+        self._bar.setRange(0, max(1, roster.total))
+        self._bar.setValue(roster.total - roster.left)
+        self._stop.defaultAction().setIconText("Resume" if roster.is_stopped else "Stop")
+        for part in (self.counting, self._bar, self._stop):
+            part.setVisible(roster.left > 0 or roster.is_stopped)
+
+    def _select(self) -> None:
+        row = next((k for k, e in enumerate(self.entries) if e.case.id == self._current_id), -1)
+        self.view.setAutoScroll(False)
+        self.view.setCurrentIndex(self._model.index(row))

@@ -1,0 +1,72 @@
+"""What to do next with the case in hand."""
+
+from dubito.quantify.protocol import Kind
+from dubito.quantify.scored_case import Sheet
+from dubito.reports import case_text
+from dubito.scoring.worklist import Entry, checked_pairs
+from dubito.study.cases.cases import Case
+from dubito.study.cases.signed_results import Result
+from dubito_app.messages import counted
+from dubito_app.window.widgets.guidance import Advice
+
+
+def on_doubt(left: int) -> Advice:
+    return Advice(
+        "The ringed nucleus: press {negative} for negative, {positive} for positive, {ignored} if "
+        f"it does not count, or {{doubt}} to leave it. Still doubtful after it: {left:,}."
+    )
+
+
+def on_signed(case: Case, result: Result, entries: list[Entry]) -> Advice:
+    if result.score.basis.fingerprint != case.image.file.fingerprint:
+        return Advice(f"{case_text.CHANGED} The outlines do not belong to it.", urgent=True)
+    if all(entry.case.is_frozen for entry in entries):
+        return Advice(f"Every case is signed. {_on_checks(entries)}".strip(), "export")
+    return Advice(f"{case_text.signed(result)} {_on_checks(entries)}".strip(), "results")
+
+
+def on_open(case: Case, sheet: Sheet, active_id: int | None, cut_offs: tuple[float, ...]) -> Advice:
+    score = sheet.score
+    if case.question is not None:
+        return Advice(f"Referred. “{case.question}”", urgent=True)
+    if case.amending is not None:
+        return Advice(f"Being amended: “{case.amending}”. Sign again when it is right.", "unamend")
+    if score.basis.mpp is None and not score.corrections and not sheet.regions:
+        return Advice(
+            "This image states no scale. Give it one, so that nuclei are sought at the right size "
+            "and areas come in mm².",
+            "scale",
+        )
+    if case.version_id not in (None, active_id):
+        return Advice(
+            f"Counted by model version {case.version_id}, and version {active_id} is in use now. "
+            "Counting again keeps your corrections and regions.",
+            "recount",
+        )
+    if case.checked_index is not None:
+        return Advice("A spot check, drawn at random. Look it over as closely as any, and sign it.")
+    if not sheet.regions and case.image.grid is not None and not score.corrections:
+        return Advice(
+            "Outline the tumour to score only that."
+            + " Striped fields are still to be counted." * bool(score.whole.uncounted),
+            "include",
+        )
+    if score.basis.kind is Kind.AREAS:
+        return Advice("Check the areas, and sign. To change them, label the fields.", "labelling")
+    if score.basis.stains is not None and not cut_offs and not score.corrections:
+        return Advice("Type your clinical cut-off on the left. Cases near it then come first.")
+    return Advice(
+        "Click a nucleus to flip it, or an empty place to add one. Alt-click one that does not "
+        "count. {doubt} goes to the next doubtful one, and {sign} signs."
+    )
+
+
+def _on_checks(entries: list[Entry]) -> str:
+    if not (pairs := checked_pairs(entries)):
+        return ""
+    cut_offs = {cut_off for entry in entries for cut_off in entry.cut_offs}
+    moved = sum(any((a >= c) != (b >= c) for c in cut_offs) for a, b in pairs)
+    return (
+        f"In {counted(len(pairs), 'spot check')} the score moved by "
+        f"{max(abs(a - b) for a, b in pairs):.1f} points at most, and {moved} changed sides."
+    )

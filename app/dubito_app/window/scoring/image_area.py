@@ -1,0 +1,71 @@
+"""The middle of the view of cases: the image with its marks, and the buttons that end a case."""
+
+from dataclasses import replace
+
+from PySide6.QtCore import QPointF, Qt
+from PySide6.QtWidgets import QBoxLayout
+
+from dubito.quantify.grading import DOUBTFUL_FROM, GRADES
+from dubito.quantify.nuclei import Verdict
+from dubito.quantify.scored_case import Sheet
+from dubito.reports.overlays import Marking
+from dubito.study.study import Study
+from dubito_app import theme
+from dubito_app.viewer.marks import MarksLayer
+from dubito_app.window.actions.actions import Actions
+from dubito_app.window.actions.table import CASE_TOOLS
+from dubito_app.window.widgets.image_area import Stage, place
+
+_TOOLBAR = (
+    *("undo", "redo", None, "doubt", "hide", "by_grade", None),
+    *("view_dab", "view_haematoxylin", None, "fit", None, "case_report"),
+)
+
+
+class CaseStage(Stage):
+    def __init__(self, study: Study, actions: Actions) -> None:
+        super().__init__(study, actions, _TOOLBAR, "refer")
+        for name in ("view_dab", "view_haematoxylin", "doubt"):
+            button = self.toolbar.widgetForAction(actions[name])
+            button.setProperty("toolButtonStyle", Qt.ToolButtonStyle.ToolButtonTextBesideIcon)
+        self._add_tools((*CASE_TOOLS, None, "pan"))
+        self.marks = MarksLayer(self.canvas)
+        self.canvas.add_layer(self.marks)
+        self.marking = Marking(class_colours=tuple(c.colour for c in study.classes))
+        self._sheet: Sheet | None = None
+        self.describe = self._describe
+
+    def show_sheet(self, sheet: Sheet | None) -> None:
+        self._sheet = sheet
+        self.marking = replace(
+            self.marking,
+            by_grade=self._actions["by_grade"].isChecked(),
+            width=self.canvas.line_width,
+        )
+        self.marks.show_sheet(sheet, self.marking, self._actions["hide"].isChecked())
+        self.canvas.point_again()
+
+    def _answer_row(self, other_answer: str) -> QBoxLayout:
+        earlier, later, other = (
+            theme.text_button(self._actions[name])
+            for name in ("previous_case", "next_case", other_answer)
+        )
+        self.sign = theme.text_button(self._actions["sign"], "primary")
+        self.amend = theme.text_button(self._actions["amend"])
+        return theme.row(earlier, later, self.title, other, self.amend, self.sign, margin=8)
+
+    def _describe(self, level0: QPointF) -> list[str]:
+        sheet, parts = self._sheet, [place(level0)]
+        if sheet is None or (rows := sheet.nucleus_at(level0.x(), level0.y())) is None:
+            return parts
+        row, basis = rows[0], sheet.score.basis
+        parts.append(
+            (*GRADES, "Does not count")[row["grade"]] if row["is_inside"] else "Not scored"
+        )
+        if basis.stains is not None:
+            parts.append("Haematoxylin {:.2f}, DAB {:.2f}".format(*row["stains"]))
+        parts.append(
+            f"{row['area'] * (basis.mpp or 1) ** 2:,.0f} {'µm²' if basis.mpp else 'pixels'}"
+        )
+        parts += ["Set by a person"] * int(row["told"] != Verdict.NONE)
+        return parts + ["Doubtful"] * int(row["doubt"] >= DOUBTFUL_FROM)

@@ -1,0 +1,81 @@
+"""Signing a case: accept its count, override it, or find it not assessable."""
+
+from PySide6.QtGui import QKeyEvent
+from PySide6.QtWidgets import QDialog, QFormLayout, QLineEdit, QRadioButton, QWidget
+
+from dubito.errors import DubitoError
+from dubito.quantify.protocol import typed_numbers
+from dubito.quantify.scored_case import CaseScore
+from dubito.reports import case_text
+from dubito.study.cases.signed_results import Decision, Signature
+from dubito.text import MAX_COMMENT
+from dubito_app import theme
+
+_FINAL = (
+    "Signing freezes the result with its nuclei, regions, thresholds and model version. Nothing "
+    "changes it afterwards: an amendment is a new result beside it."
+)
+
+
+class SignDialog(QDialog):
+    def __init__(
+        self, parent: QWidget, name: str, score: CaseScore, caveats: list[str], rater: str
+    ) -> None:
+        super().__init__(parent)
+        self.setWindowTitle("Sign off")
+        self.setMinimumWidth(500)
+        self._score = score
+        titles = "Accept this result", "Override it with my own", "Not assessable"
+        self.decisions = {k: QRadioButton(title) for k, title in zip(Decision, titles, strict=True)}
+        self.own_index = QLineEdit(placeholderText="Percent")
+        self.own_index.setFixedWidth(90)
+        self.own_index.setAccessibleName("Your own percentage")
+        self.reason, self.rater = QLineEdit(maxLength=MAX_COMMENT), QLineEdit(rater)
+        self.error = theme.label(role="error", wrap=True)
+        number, meaning = case_text.headline(score)
+        accept, override, give_up = self.decisions.values()
+        form = QFormLayout(verticalSpacing=8)
+        form.addRow("Reason", self.reason)
+        form.addRow("Signed by", self.rater)
+        self.setLayout(
+            theme.column(
+                theme.label(name, "strong", wrap=True),
+                theme.row(theme.label(number, "title"), theme.label(meaning), None, spacing=16),
+                theme.label(" ".join(caveats), "error", wrap=True),
+                theme.column(accept, theme.row(override, self.own_index, None), give_up),
+                form,
+                theme.label(_FINAL, "muted", wrap=True),
+                self.error,
+                theme.dialog_buttons(self, "Sign"),
+                margin=20,
+                spacing=10,
+            )
+        )
+        for button in self.decisions.values():
+            button.toggled.connect(self._follow)
+        self.own_index.textEdited.connect(lambda: override.setChecked(True))
+        accept.setEnabled(any(score.whole.amounts))
+        (accept if accept.isEnabled() else give_up).setChecked(True)
+
+    def signature(self) -> Signature:
+        decision = next(k for k, button in self.decisions.items() if button.isChecked())
+        typed = typed_numbers(self.own_index.text()) if decision is Decision.OVERRIDDEN else ()
+        own = typed[0] if len(typed) == 1 else None
+        return Signature(decision, self.rater.text(), self.reason.text(), own)
+
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        """The held key that opened it must not sign too."""
+        if not event.isAutoRepeat():
+            super().keyPressEvent(event)
+
+    def accept(self) -> None:
+        try:
+            self.signature().require_complete(self._score)
+        except DubitoError as error:
+            self.error.setText(str(error))
+            return
+        super().accept()
+
+    def _follow(self) -> None:
+        is_accepted = self.decisions[Decision.ACCEPTED].isChecked()
+        self.reason.setPlaceholderText("Optional" if is_accepted else "Required")

@@ -1,0 +1,207 @@
+"""The thresholds that grade nuclei, the stain vectors, and how many nuclei are enough."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+from PySide6.QtCore import QEvent, QObject, QRectF, QSignalBlocker, Qt, QTimer, Signal
+from PySide6.QtGui import QColor, QPainter, QPaintEvent, QShowEvent
+from PySide6.QtWidgets import QCheckBox, QDoubleSpinBox, QFormLayout, QPushButton, QSpinBox, QWidget
+
+from dubito.errors import DubitoError
+from dubito.quantify.protocol import MOST_DENSITY, MOST_NUCLEI, Rules, Thresholds
+from dubito.reports import case_text, overlays
+from dubito.study.study import Study
+from dubito_app import theme
+from dubito_app.window.scoring.case_session import Desk
+
+_SHOWN_DENSITY = 1.2
+_BINS = 60
+_SAMPLED_FIELDS = 60
+_STORE_AFTER_MILLISECONDS = 150
+_BY_MODEL = "The model tells positive from negative here, so the first threshold is not used."
+
+
+class _Histogram(QWidget):
+    def __init__(self) -> None:
+        super().__init__()
+        self.setFixedHeight(64)
+        self.setAccessibleName("How much DAB the nuclei hold")
+        self.heights, self.thresholds = np.zeros(_BINS), Rules().thresholds
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        painter, step = QPainter(self), self.width() / _BINS
+        painter.fillRect(self.rect(), QColor(theme.COLOURS["field"]))
+        for number, share in enumerate(np.sqrt(self.heights / max(1, self.heights.max()))):
+            grade = np.searchsorted(self.thresholds, (number + 0.5) * _SHOWN_DENSITY / _BINS)
+            bar = QRectF(number * step, self.height(), step - 1, -share * (self.height() - 4))
+            painter.fillRect(bar.normalized(), QColor(overlays.BY_GRADE[grade]))
+
+
+class StainPanel(QWidget):
+    previewed = Signal(object)
+    stored = Signal()
+    refused = Signal(str)
+
+    def __init__(self, desk: Desk, study: Study) -> None:
+        super().__init__()
+        self._desk, self._study = desk, study
+        self._histogram = _Histogram()
+        self._storing = QTimer(self, singleShot=True, interval=_STORE_AFTER_MILLISECONDS)
+        self._storing.timeout.connect(self.store_thresholds)
+        self._moved_case_id: int | None = None
+        form = QFormLayout(verticalSpacing=4)
+        self.sliders, self.boxes = [], []
+        for number, name in enumerate(("1+", "2+", "3+")):
+            slider = theme.slider(
+                f"DAB density from which a nucleus is {name}", 1, int(100 * _SHOWN_DENSITY)
+            )
+            box = QDoubleSpinBox(minimum=0.01, maximum=MOST_DENSITY, singleStep=0.01)
+            box.setAccessibleName(slider.accessibleName())
+            slider.valueChanged.connect(lambda value, k=number: self._move(k, value / 100))
+            box.valueChanged.connect(partial(self._move, number))
+            form.addRow(name, theme.row(slider, box))
+            self.sliders.append(slider)
+            self.boxes.append(box)
+        self.own, self.learns, self.locked = map(
+            QCheckBox,
+            ("For this case only", "Learn from labels and corrections", "Use these for all cases"),
+        )
+        self.learns.setToolTip("Without it, only the thresholds grade what you have not corrected.")
+        self.own.clicked.connect(self._switch_own)
+        self.learns.clicked.connect(lambda is_on: self._change(learns=is_on))
+        self.locked.clicked.connect(self._switch_lock)
+        self._by_model = theme.label(_BY_MODEL, "muted", wrap=True)
+        self.vectors = theme.label(role="muted", wrap=True)
+        numbers = QFormLayout(verticalSpacing=4)
+        self.least, self.hotspot = (
+            QSpinBox(minimum=1, maximum=MOST_NUCLEI, singleStep=100) for _ in range(2)
+        )
+        self.least.valueChanged.connect(lambda value: self._change(least_nuclei=value))
+        self.hotspot.valueChanged.connect(lambda value: self._change(hotspot_nuclei=value))
+        for typed in (*self.boxes, self.least, self.hotspot):
+            typed.setKeyboardTracking(False)
+        for control in (*self.sliders, *self.boxes, self.least, self.hotspot):
+            control.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
+            control.installEventFilter(self)
+        usual = QPushButton("Back to 0.2, 0.4 and 0.6")
+        usual.clicked.connect(lambda: self._take(Rules().thresholds))
+        numbers.addRow("Enough for a score", self.least)
+        numbers.addRow("In a hotspot", self.hotspot)
+        self.setLayout(
+            theme.column(
+                *(
+                    theme.label("DAB OPTICAL DENSITY OF A NUCLEUS", "heading"),
+                    self._histogram,
+                    form,
+                ),
+                *(theme.row(usual, None), self._by_model, self.own, self.learns),
+                *(theme.label("STAIN COLOURS", "heading"), self.vectors, self.locked),
+                *(theme.label("NUCLEI", "heading"), numbers),
+                theme.label(
+                    "These apply to every unsigned case. A signed one keeps its own.",
+                    "muted",
+                    wrap=True,
+                ),
+                None,
+                margin=12,
+            )
+        )
+        desk.changed.connect(self._follow)
+
+    def eventFilter(self, watched: QObject, event: QEvent) -> bool:
+        """The wheel scrolls the panel. It must not change every case's score in passing."""
+        if event.type() != QEvent.Type.Wheel:
+            return False
+        event.ignore()
+        return True
+
+    def showEvent(self, event: QShowEvent) -> None:
+        self._follow()
+
+    def store_thresholds(self) -> None:
+        """Those that have been moved, if any, for the case that they were moved in."""
+        case_id, self._moved_case_id = self._moved_case_id, None
+        if case_id is not None and self.own.isChecked():
+            self._store(partial(self._study.cases.set_thresholds, case_id, self._thresholds))
+        elif case_id is not None:
+            self._change(thresholds=self._thresholds)
+
+    @property
+    def _thresholds(self) -> Thresholds:
+        return tuple(round(box.value(), 2) for box in self.boxes)
+
+    def _follow(self) -> None:
+        sheet, case = self._desk.sheet, self._desk.case
+        self.setEnabled(self._desk.is_editable)
+        if sheet is None or case is None or not self.isVisible():
+            return
+        rules, basis = self._study.cases.rules(), sheet.score.basis
+        if self._moved_case_id is None and (self._desk.is_settled or not self.underMouse()):
+            self._show_thresholds(basis.thresholds)
+            self.own.setChecked(case.thresholds is not None)
+        rows = [f.nuclei for f in sheet.fields if len(f.nuclei)][:_SAMPLED_FIELDS]
+        dab = np.concatenate(
+            [[], *(r["stains"][r["is_inside"] & (r["grade"] >= 0), 1] for r in rows)]
+        )
+        self._histogram.heights = np.histogram(
+            dab.clip(0, _SHOWN_DENSITY), _BINS, (0, _SHOWN_DENSITY)
+        )[0]
+        self._histogram.update()
+        self._by_model.setVisible(sheet.score.is_graded_by_model)
+        self.vectors.setText(case_text.stains(sheet.score))
+        self.learns.setChecked(rules.learns)
+        self.locked.setChecked(rules.locked_stains is not None)
+        self.locked.setEnabled(basis.stains is not None)
+        for box, value in ((self.least, rules.least_nuclei), (self.hotspot, rules.hotspot_nuclei)):
+            if not box.hasFocus():
+                with QSignalBlocker(box):
+                    box.setValue(value)
+
+    def _show_thresholds(self, thresholds: Thresholds) -> None:
+        self._histogram.thresholds = thresholds
+        for slider, box, value in zip(self.sliders, self.boxes, thresholds, strict=True):
+            with QSignalBlocker(slider), QSignalBlocker(box):
+                slider.setValue(round(100 * value))
+                if box.value() != value:
+                    box.setValue(value)
+
+    def _move(self, moved: int, value: float) -> None:
+        """It pushes the others along."""
+        self._take(
+            tuple(
+                value if k == moved else (min if k < moved else max)(other, value)
+                for k, other in enumerate(self._thresholds)
+            )
+        )
+
+    def _take(self, thresholds: Thresholds) -> None:
+        self._show_thresholds(thresholds)
+        self._moved_case_id = self._desk.case.id if self._desk.case else None
+        self._storing.start()
+        self.previewed.emit(self._thresholds)
+
+    def _switch_own(self, is_own: bool) -> None:
+        if (case := self._desk.case) is not None:
+            own = self._thresholds if is_own else None
+            self._store(partial(self._study.cases.set_thresholds, case.id, own))
+
+    def _switch_lock(self, is_locked: bool) -> None:
+        stains = self._desk.sheet.score.basis.stains if self._desk.sheet and is_locked else None
+        self._change(
+            locked_stains=stains and {"haematoxylin": stains.haematoxylin, "dab": stains.dab}
+        )
+
+    def _change(self, **changes: Any) -> None:
+        self._store(
+            lambda: self._study.cases.set_rules(replace(self._study.cases.rules(), **changes))
+        )
+
+    def _store(self, write: Callable[[], None]) -> None:
+        try:
+            write()
+        except DubitoError as error:
+            self.refused.emit(str(error))
+        self.stored.emit()

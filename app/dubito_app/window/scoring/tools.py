@@ -1,0 +1,168 @@
+"""What the pointer does to a case."""
+
+from collections.abc import Callable
+from functools import partial
+
+import numpy as np
+from PySide6.QtCore import QLineF, QObject, QPointF, Qt, Signal
+from shapely import Geometry
+
+from dubito.exchange.annotations.shapes import polygon
+from dubito.quantify.nuclei import Verdict
+from dubito_app import theme
+from dubito_app.viewer.canvas import Canvas, Drag
+from dubito_app.viewer.guides import tool_cursor
+from dubito_app.window.actions.actions import Actions
+from dubito_app.window.actions.table import CASE_TOOLS, SPEC_OF
+from dubito_app.window.scoring.case_editor import Edits
+from dubito_app.window.scoring.case_session import Desk
+from dubito_app.window.widgets.image_area import DRAGS
+
+_DRAG_FROM = 5
+_SLACK = 3
+_CLOSING = 10
+"""These three are in pixels of the widget."""
+_LEAST_ZOOM = 0.4
+"""Of the working scale. Farther off, nobody can tell which nucleus a click is on."""
+_OUTLINING = "ignore", "include", "exclude"
+_SHAPE = "Drag around it, or click its corners and press Enter. With Alt, this cuts a hole."
+ADVICE = {
+    "ignore": "Click a nucleus that does not count, such as stroma or a lymphocyte, or lasso many.",
+    "include": f"Outline the tumour. {_SHAPE}",
+    "exclude": f"Outline necrosis or a fold. {_SHAPE}",
+    "hotspot": "Drag the hotspot. It grows or shrinks to hold the same number of nuclei.",
+}
+
+
+class CaseTools(QObject):
+    changed = Signal()
+
+    def __init__(self, desk: Desk, edits: Edits, canvas: Canvas, actions: Actions) -> None:
+        super().__init__(desk)
+        self._desk, self._edits, self._canvas, self._actions = desk, edits, canvas, actions
+        self.name = "pan"
+        self.path: list[QPointF] = []
+        self._press: tuple[QPointF, QPointF] | None = None
+        """In level-0 pixels, and in the widget's."""
+        self._has_dragged = self._with_alt = False
+        canvas.pressed.connect(self._pressed)
+        canvas.dragged.connect(self._dragged)
+        canvas.released.connect(self._released)
+        canvas.double_clicked.connect(self._double_clicked)
+        canvas.pointed.connect(self._pointed)
+        desk.opened.connect(self.cancel)
+        actions.bind({name: partial(self.take, name) for name in (*CASE_TOOLS, *DRAGS)})
+        actions.bind({"cancel": self.cancel})
+
+    def take(self, name: str) -> None:
+        self.name = name
+        self._actions[name].setChecked(True)
+        cursor = tool_cursor(SPEC_OF[name].icon, self._canvas.devicePixelRatioF())
+        self._canvas.set_tool(DRAGS.get(name, Drag.TOOL), cursor)
+        self._canvas.set_ring(0, theme.COLOURS["on_canvas"])
+        self.cancel()
+
+    def cancel(self) -> None:
+        self.path, self._press = [], None
+        self._canvas.guide.show_line([])
+        self.changed.emit()
+
+    def step_back(self) -> None:
+        del self.path[-1:]
+        self._canvas.guide.show_line(self.path)
+        self.changed.emit()
+
+    def finish(self) -> None:
+        shape = polygon(np.array([(point.x(), point.y()) for point in self.path]))
+        self.cancel()
+        if shape.area > 0 and self._desk.is_editable:
+            self._use(shape)
+
+    def _use(self, shape: Geometry) -> None:
+        if self.name == "ignore":
+            self._edits.ignore_within(shape)
+        else:
+            change = self._edits.cut_hole if self._with_alt else self._edits.add_region
+            change(shape, self.name == "include")
+
+    @property
+    def _acts(self) -> bool:
+        """Whether a drag is the tool's. Any other moves the image."""
+        return self._desk.is_editable and self.name != "correct"
+
+    def _pressed(self, level0: QPointF, modifiers: Qt.KeyboardModifier) -> None:
+        self._press, self._has_dragged = (level0, self._canvas.to_widget(level0)), False
+        held = Qt.KeyboardModifier.AltModifier | Qt.KeyboardModifier.ShiftModifier
+        self._with_alt = bool(modifiers & held) or (self._with_alt and bool(self.path))
+
+    def _dragged(self, level0: QPointF) -> None:
+        if self._press is None:
+            return
+        start, on_widget = self._press
+        if not self._has_dragged:
+            if QLineF(on_widget, self._canvas.to_widget(level0)).length() < _DRAG_FROM:
+                return
+            self._has_dragged = True
+            self.path += [start] * (self._acts and self.name in _OUTLINING)
+        if not self._acts:
+            self._canvas.pan_by(start - level0)
+        elif self.name == "hotspot":
+            self._desk.set_hotspot((level0.x(), level0.y()))
+        else:
+            self.path.append(level0)
+            self._canvas.guide.show_line(self.path)
+
+    def _released(self) -> None:
+        press, self._press = self._press, None
+        if press is None or not self._desk.is_editable:
+            return
+        point, census = press[0], self._desk.census
+        if self.name == "hotspot":
+            self._edits.place_hotspot(
+                census.placed if census and self._has_dragged else (point.x(), point.y())
+            )
+        elif self._has_dragged:
+            self.finish()
+        elif self.name in ("correct", "ignore"):
+            self._click(point)
+        elif (
+            len(self.path) > 2
+            and QLineF(point, self.path[0]).length() * self._canvas.zoom < _CLOSING
+        ):
+            self.finish()
+        else:
+            self.path.append(point)
+            self.changed.emit()
+
+    def _double_clicked(self) -> None:
+        """Its first click has done the work."""
+        self._press = None
+        if self.path:
+            self.finish()
+
+    def _click(self, point: QPointF) -> None:
+        sheet, zoom, x, y = self._desk.sheet, self._canvas.zoom, point.x(), point.y()
+        if sheet is None:
+            return
+        if zoom * sheet.score.basis.downsample < _LEAST_ZOOM:
+            self._canvas.zoom_by(1 / (zoom * sheet.score.basis.downsample), point)
+            return
+        if self._actions["hide"].isChecked():
+            self._edits.refused.emit("The outlines are hidden. Show them to correct a nucleus.")
+            return
+        nucleus, removes = (
+            sheet.nucleus_at(x, y, _SLACK / zoom),
+            self.name == "ignore" or self._with_alt,
+        )
+        change: Callable[[], None] = partial(self._edits.add_nucleus, x, y)
+        if nucleus is not None and nucleus["is_inside"][0]:
+            change = partial(self._edits.flip, nucleus)
+            if removes and nucleus["grade"][0] >= 0:
+                change = partial(self._edits.correct, nucleus, Verdict.IGNORED)
+        elif removes:
+            return
+        change()
+
+    def _pointed(self, level0: QPointF | None) -> None:
+        if self.path and level0 is not None:
+            self._canvas.guide.show_line([*self.path, level0])

@@ -1,0 +1,88 @@
+"""What is done to the cases as a whole: going through them, cut-offs, spot checks, recounting."""
+
+from dataclasses import replace
+
+from PySide6.QtCore import QObject, Signal
+
+from dubito.errors import DubitoError
+from dubito.quantify.protocol import typed_numbers
+from dubito.scoring.field_detector import begin_outdated_afresh
+from dubito.scoring.worklist import Entry, Need, draw_spot_checks
+from dubito.study.study import Study
+from dubito_app.messages import counted
+from dubito_app.window.actions.actions import Actions
+from dubito_app.window.scoring.case_list import CaseList
+from dubito_app.window.scoring.case_session import Desk
+from dubito_app.window.scoring.worklist_controller import Roster
+
+
+class Batch(QObject):
+    wanted = Signal(Entry)
+    changed = Signal()
+    said = Signal(str, bool)
+    """With whether it is urgent."""
+
+    def __init__(
+        self, desk: Desk, study: Study, roster: Roster, shown: CaseList, actions: Actions
+    ) -> None:
+        super().__init__(desk)
+        self._desk, self._study, self._roster, self._list = desk, study, roster, shown
+        self._actions = actions
+        self._passed: set[int] = set()
+        """The cases that have been moved on from."""
+        shown.chosen.connect(self.wanted)
+        shown.cut_offs_typed.connect(self._take_cut_offs)
+        shown.show_cut_offs(study.cases.rules().cut_offs)
+        shown.cut_offs.setEnabled(study.writable)
+        actions.bind({"next_case": lambda: self._step(1), "previous_case": lambda: self._step(-1)})
+        if study.writable:
+            actions.bind(
+                {
+                    "recount_all": self._count_all_again,
+                    "stop_counting": lambda: roster.set_stopped(not roster.is_stopped),
+                    "check_cases": self._draw_spot_checks,
+                }
+            )
+
+    def enable_actions(self, active_id: int | None) -> None:
+        entries, case = self._list.entries, self._desk.case
+        unsigned = [entry.case for entry in entries if not entry.case.is_frozen]
+        outdated = {c.id for c in unsigned if c.version_id not in (None, active_id)}
+        self._actions.enable(
+            **dict.fromkeys(("next_case", "previous_case"), len(entries) > 1),
+            export=bool(entries),
+            recount=case is not None and case.id in outdated,
+            recount_all=bool(outdated),
+            check_cases=any(entry.need is Need.CLEAR for entry in entries),
+        )
+
+    def move_on(self, words: str) -> None:
+        """To the case in most need, but not back to one that was put aside."""
+        self._passed.add(self._desk.case.id if self._desk.case else 0)
+        waiting = (entry for entry in self._roster.entries or () if not entry.case.is_frozen)
+        if entry := next((e for e in waiting if e.case.id not in self._passed), None):
+            self.wanted.emit(entry)
+        self.said.emit(words, False)
+
+    def _step(self, by: int) -> None:
+        listed, case = self._list.entries, self._desk.case
+        place = next((k for k, e in enumerate(listed) if case and e.case.id == case.id), -1)
+        self.wanted.emit(listed[(place + by) % len(listed)])
+
+    def _take_cut_offs(self, text: str) -> None:
+        cases = self._study.cases
+        try:
+            cases.set_rules(replace(cases.rules(), cut_offs=typed_numbers(text)))
+        except DubitoError as error:
+            self.said.emit(str(error), True)
+        self._list.show_cut_offs(cases.rules().cut_offs)
+        self.changed.emit()
+
+    def _draw_spot_checks(self) -> None:
+        drawn = counted(draw_spot_checks(self._study, self._list.entries), "clear case")
+        self.changed.emit()
+        self.said.emit(f"Drew {drawn} at random. They now stand higher in the list.", False)
+
+    def _count_all_again(self) -> None:
+        begin_outdated_afresh(self._study)
+        self.changed.emit()

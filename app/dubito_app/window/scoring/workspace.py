@@ -1,0 +1,279 @@
+"""An open study as a list of cases to score and sign."""
+
+from functools import partial
+
+from PySide6.QtCore import QTimer
+from PySide6.QtWidgets import QAbstractSpinBox, QLineEdit, QTabWidget, QWidget
+
+from dubito.learning.schedule import Pace
+from dubito.quantify.nuclei import Verdict
+from dubito.quantify.protocol import Kind
+from dubito.quantify.stains import Stain, StainView
+from dubito.reports.overlays import HOTSPOT
+from dubito.scoring.case_loader import Assessor
+from dubito.scoring.worklist import Entry
+from dubito.study.study import Study
+from dubito_app import theme
+from dubito_app.privacy_mode import DISCRETION
+from dubito_app.viewer.pyramid import from_qt
+from dubito_app.window.actions.actions import Actions
+from dubito_app.window.files.case_actions import CaseTransfers
+from dubito_app.window.preferences import Preferences
+from dubito_app.window.scoring import guidance
+from dubito_app.window.scoring.case_editor import Edits
+from dubito_app.window.scoring.case_list import CaseList
+from dubito_app.window.scoring.case_session import Desk
+from dubito_app.window.scoring.image_area import CaseStage
+from dubito_app.window.scoring.score_panel import ScorePanel
+from dubito_app.window.scoring.sign_off_actions import Closing
+from dubito_app.window.scoring.stain_panel import StainPanel
+from dubito_app.window.scoring.tools import ADVICE, CaseTools
+from dubito_app.window.scoring.uncertain_nuclei import Doubts
+from dubito_app.window.scoring.worklist_actions import Batch
+from dubito_app.window.scoring.worklist_controller import Roster
+from dubito_app.window.study_view import StudyView
+from dubito_app.window.widgets.guidance import NO_IMAGES, Advice, trouble
+from dubito_app.window.widgets.panels import Panels
+
+_VIEWS = {"view_dab": Stain.DAB, "view_haematoxylin": Stain.HAEMATOXYLIN}
+_VERDICTS = {"negative": Verdict.NEGATIVE, "positive": Verdict.POSITIVE, "ignored": Verdict.IGNORED}
+
+
+class CaseWorkspace(StudyView):
+    stage: CaseStage
+    transfers: CaseTransfers
+
+    def __init__(
+        self, study: Study, actions: Actions, preferences: Preferences, pace: Pace
+    ) -> None:
+        super().__init__(
+            study, actions, preferences, pace, CaseStage(study, actions), CaseTransfers
+        )
+        assessor = Assessor(study)
+        self._kind = assessor.scheme.kind
+        self.desk = desk = Desk(self, study, assessor)
+        self.edits = Edits(desk, study, preferences)
+        self.roster = Roster(desk, study, assessor, self.learner)
+        self.tools = CaseTools(desk, self.edits, self.canvas, actions)
+        self.doubts = Doubts(desk, self.edits, self.canvas)
+        self.closing = Closing(self, desk, study, self.transfers.jobs, preferences)
+        self.list = CaseList(self.roster, actions, self._kind is Kind.STAINED)
+        self.batch = Batch(desk, study, self.roster, self.list, actions)
+        self.scores, self.stains = ScorePanel(desk, self.edits), StainPanel(desk, study)
+        pages: dict[str, QWidget] = {
+            "Score": self.scores,
+            "Stain": self.stains,
+            "Image": self.image_panel,
+        }
+        tabs = theme.fill_with_tabs(QTabWidget(), {k: theme.scrolling(p) for k, p in pages.items()})
+        tabs.setTabVisible(1, self._kind is Kind.STAINED)
+        self._take_panels(
+            Panels(
+                self, {"Cases": self.list}, {"This case": tabs}, 390 if DISCRETION.is_on else 310
+            )
+        )
+        if DISCRETION.is_on and len(study.cases.all()) == 1:
+            self.panels.put_away("Cases")
+        self._view_settled = QTimer(self, singleShot=True, interval=250)
+        self._connect()
+        self._bind()
+        self.list.show_unread(len(study.unread.all()))
+        self.tools.take("pan" if self._kind is Kind.AREAS else "correct")
+        desk.open(study.cases.get(preferences.case_in(study.folder)))
+        self.roster.reload()
+
+    @property
+    def is_ready(self) -> bool:
+        if self.desk.case is None:
+            return self.roster.entries == []
+        sheet, is_held = self.desk.sheet, self.roster.obstacle or self.learner.failure
+        is_shown = sheet is not None and bool(
+            sheet.score.whole.area_px or is_held or not self.desk.is_editable
+        )
+        return bool(self._unreadable) or (is_shown and self.canvas.is_sharp)
+
+    @property
+    def progress(self) -> str:
+        listed = self.list.entries
+        return f"{sum(e.case.is_frozen for e in listed):,} of {len(listed):,} signed"
+
+    def require_saved(self) -> None:
+        self.stains.store_thresholds()
+
+    def _show_image(self, image_id: int) -> None:
+        self.desk.open(next(case for case in self.study.cases.all() if case.image.id == image_id))
+
+    def _connect(self) -> None:
+        desk, roster = self.desk, self.roster
+        desk.opened.connect(self._opened)
+        desk.changed.connect(self._show_sheet)
+        desk.regraded.connect(self._regraded)
+        roster.changed.connect(self._listed)
+        self.edits.made.connect(self._clear_notice)
+        self.edits.made.connect(roster.reload_soon)
+        self.edits.regions_changed.connect(roster.order_counting)
+        self.tools.changed.connect(self._refresh)
+        self.doubts.changed.connect(self._clear_notice)
+        self.doubts.ended.connect(self.notify)
+        self.closing.changed.connect(self._study_changed)
+        for outside in (self.closing.changed, self.transfers.regions_imported):
+            outside.connect(self.edits.forget)
+        self.closing.done.connect(self.batch.move_on)
+        self.batch.wanted.connect(self._open)
+        self.batch.changed.connect(self._study_changed)
+        self.batch.changed.connect(self.canvas.setFocus)
+        self.batch.said.connect(self.notify)
+        self.scores.place_wanted.connect(self.canvas.show_place)
+        self.stains.previewed.connect(
+            lambda t: desk.preview(t, from_qt(self.canvas.view.viewRect()))
+        )
+        self.stains.stored.connect(desk.reload)
+        self.stains.stored.connect(roster.reload_soon)
+        for refused in (self.edits.refused, self.closing.refused, self.stains.refused):
+            refused.connect(partial(self.notify, urgent=True))
+        self.canvas.view_changed.connect(self._view_settled.start)
+        self._view_settled.timeout.connect(
+            lambda: roster.count_first(from_qt(self.canvas.view.viewRect()))
+        )
+
+    def _bind(self) -> None:
+        tools, transfers, closing = self.tools, self.transfers, self.closing
+        self._actions.bind(
+            {
+                **dict.fromkeys(("hide", "by_grade"), self._show_sheet),
+                **{name: partial(self._switch_view, name) for name in _VIEWS},
+                "doubt": self.doubts.visit_next,
+                "unread": transfers.show_unread,
+                "results": closing.show_results,
+                "export": transfers.ask_to_export_cases,
+                "case_report": lambda: (
+                    transfers.ask_for_report(self.desk.case) if self.desk.case else None
+                ),
+            }
+        )
+        if self.study.writable:
+            self._actions.bind(
+                {
+                    **{name: partial(self.doubts.answer, v) for name, v in _VERDICTS.items()},
+                    "undo": lambda: tools.step_back() if tools.path else self.edits.undo(),
+                    "redo": self.edits.redo,
+                    "sign": lambda: tools.finish() if tools.path else self._sign(),
+                    "refer": closing.ask_to_refer,
+                    "amend": closing.ask_to_amend,
+                    "unamend": closing.give_up_amending,
+                    "recount": closing.count_again,
+                    "import_regions": transfers.ask_for_label_files,
+                }
+            )
+
+    def _sign(self) -> None:
+        """Enter also ends the typing of a number."""
+        if not self._finish_typing():
+            self.require_saved()
+            self.closing.ask_to_sign()
+
+    def _finish_typing(self) -> bool:
+        is_typing = isinstance(self.focusWidget(), QLineEdit | QAbstractSpinBox)
+        self.canvas.setFocus()
+        return is_typing
+
+    def _open(self, entry: Entry) -> None:
+        self.require_saved()
+        if self.desk.case is None or entry.case.id != self.desk.case.id:
+            self.desk.open(entry.case)
+            self.roster.reload()
+        self.canvas.setFocus()
+
+    def _opened(self) -> None:
+        item, case, shown = self.desk.item, self.desk.case, self.canvas.item
+        is_same = bool(
+            item and shown and (item.image.id, item.frame) == (shown.image.id, shown.frame)
+        )
+        self.canvas.show_item(item, keep_view=is_same)
+        self.canvas.prepare([])
+        self.displays.follow(item)
+        self.image_panel.show_scale(item.image if item else None)
+        self.stage.show_caption(case, None)
+        self.list.mark_current(case.id if case else 0)
+        if case is not None:
+            self._preferences.remember_case(self.study.folder, case.id)
+
+    def _listed(self) -> None:
+        if self.desk.case is None and self.roster.entries:
+            self._open(self.roster.entries[0])
+        self.counted.emit()
+        self._refresh()
+
+    def _show_sheet(self) -> None:
+        sheet = self.desk.sheet
+        self.stage.show_sheet(sheet)
+        classes = {study_class.name: study_class.colour for study_class in self.study.classes}
+        legend = classes if self._kind is Kind.AREAS else self.stage.marking.legend
+        self.scores.show_legend(legend)
+        spot = {"Hotspot": HOTSPOT} if sheet and sheet.score.circle else {}
+        self.canvas.explain({} if self._actions["hide"].isChecked() else legend | spot, None)
+        stains = sheet.score.basis.stains if sheet else None
+        chosen = [stain for name, stain in _VIEWS.items() if self._actions[name].isChecked()]
+        self.canvas.recolour(StainView(stains, chosen[0]) if stains and chosen else None)
+        self._refresh()
+
+    def _switch_view(self, chosen: str) -> None:
+        for name in _VIEWS.keys() - {chosen}:
+            self._actions[name].setChecked(False)
+        self._show_sheet()
+
+    def _regraded(self, count: int) -> None:
+        if self.doubts.at is None:
+            self.notify(
+                f"The model has learned from your corrections, and changed {count:,} more nuclei."
+            )
+
+    def _study_changed(self) -> None:
+        self.list.show_unread(len(self.study.unread.all()))
+        self.learner.failure = None
+        self.learner.loop.items_changed()
+        self.desk.reload()
+        self.roster.reload()
+        self.roster.order_counting()
+
+    def _advice(self) -> Advice:
+        desk, entries = self.desk, self.list.entries
+        if desk.case is None:
+            return NO_IMAGES if self.roster.entries == [] else Advice("Reading the cases…")
+        if desk.sheet is None:
+            return Advice("Reading the case…")
+        if desk.census is None:
+            return guidance.on_signed(desk.case, desk.results[-1], entries)
+        if self.roster.obstacle:
+            return Advice(self.roster.obstacle, "labelling")
+        if self.doubts.at is not None:
+            return guidance.on_doubt(self.doubts.left)
+        if self.tools.name in ADVICE:
+            return Advice(ADVICE[self.tools.name])
+        return guidance.on_open(desk.case, desk.sheet, self.learner.active_id, desk.cut_offs)
+
+    def _refresh(self) -> None:
+        desk, sheet, case = self.desk, self.desk.sheet, self.desk.case
+        wrong = trouble(self.study, self.learner, self._unreadable, self.transfers.broken)
+        self.stage.banner.advise(self._notice or wrong or self._advice())
+        editable, has_nuclei = desk.is_editable, self._kind is not Kind.AREAS
+        is_frozen = bool(case and case.is_frozen)
+        self.stage.amend.setVisible(is_frozen)
+        self.stage.sign.setVisible(not is_frozen)
+        self._enable_shared(editable)
+        self.batch.enable_actions(self.learner.active_id)
+        self._actions.enable(
+            **dict.fromkeys(("sign", "refer"), editable),
+            **dict.fromkeys(_VERDICTS, editable and self.doubts.at is not None),
+            **dict.fromkeys(("correct", "ignore"), has_nuclei),
+            **dict.fromkeys((*_VIEWS, "by_grade"), bool(sheet and sheet.score.basis.stains)),
+            undo=self.edits.can_undo or bool(self.tools.path),
+            redo=self.edits.can_redo,
+            cancel=bool(self.tools.path),
+            doubt=has_nuclei and sheet is not None,
+            hotspot=bool(sheet and sheet.score.circle),
+            amend=is_frozen,
+            unamend=bool(case and case.amending),
+            results=bool(desk.results),
+            case_report=sheet is not None,
+        )

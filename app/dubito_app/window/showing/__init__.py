@@ -1,1 +1,0 @@
-"""Showing Dubito to an audience: demos, the tour, comparisons and figures."""

@@ -1,0 +1,1 @@
+"""Making a study, changing its settings, and looking after it."""

@@ -1,0 +1,57 @@
+"""Choosing where the model runs."""
+
+from functools import partial
+from typing import TYPE_CHECKING
+
+from PySide6.QtWidgets import QDialog, QRadioButton, QWidget
+
+from dubito.models.device_choice import AUTO, chosen_device
+from dubito_app import devices, theme
+from dubito_app.window.widgets import dialogs
+
+if TYPE_CHECKING:
+    from dubito_app.window.main_window import MainWindow
+
+_WITH_CARD = "The model learns faster on a graphics card. Your choice holds for every study."
+_WITHOUT_CARD = (
+    "No graphics card that works was found, and everything runs without one. "
+    "Help > Check this computer says more."
+)
+
+
+class DeviceDialog(QDialog):
+    def __init__(self, parent: QWidget, offered: dict[str, str]) -> None:
+        super().__init__(parent)
+        self.setWindowTitle("Processor or graphics card")
+        self.setMinimumWidth(460)
+        self.options = {key: QRadioButton(title) for key, title in offered.items()}
+        self.options.get(chosen_device(), self.options[AUTO]).setChecked(True)
+        has_card = offered != devices.ALWAYS_THERE
+        self.setLayout(
+            theme.column(
+                theme.label("Where should the model run?", "strong"),
+                *self.options.values(),
+                theme.label(_WITH_CARD if has_card else _WITHOUT_CARD, "muted", wrap=True),
+                theme.dialog_buttons(self, "Use it"),
+                margin=18,
+                spacing=12,
+            )
+        )
+
+    def choice(self) -> str:
+        return next(key for key, option in self.options.items() if option.isChecked())
+
+
+def ask_for_device(window: "MainWindow") -> None:
+    """A change opens the study again, so that its networks move at once."""
+
+    def take(dialog: DeviceDialog) -> None:
+        if dialog.choice() != chosen_device():
+            window.restyle(partial(devices.remember, dialog.choice()))
+
+    def show(offered: dict[str, str]) -> None:
+        dialog = DeviceDialog(window, offered)
+        dialog.accepted.connect(lambda: take(dialog))
+        dialogs.present(dialog)
+
+    window.jobs.start("Looking for graphics cards", lambda _: devices.offered(), show)

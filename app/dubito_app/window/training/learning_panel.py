@@ -1,0 +1,157 @@
+"""What the model is doing, and how good it has become."""
+
+from functools import partial
+
+from PySide6.QtCore import Qt
+from PySide6.QtGui import QResizeEvent
+from PySide6.QtWidgets import QComboBox, QProgressBar, QSizePolicy, QStackedWidget, QWidget
+
+from dubito.evaluation.plateau import labels_without_gain
+from dubito.learning.events import Activity
+from dubito.study.settings import TaskKind
+from dubito.study.study import Study
+from dubito.study.vocabulary import Outcome
+from dubito_app import messages, theme
+from dubito_app.messages import counted
+from dubito_app.privacy_mode import DISCRETION
+from dubito_app.window.actions.actions import Actions
+from dubito_app.window.preferences import Preferences
+from dubito_app.window.training.effort import Effort
+from dubito_app.window.training.learning_curve import LearningCurve
+from dubito_app.window.training.loop_bridge import Learner
+
+_DOING = {
+    Activity.STARTING: "Getting ready",
+    Activity.WAITING: "Waiting for labels",
+    Activity.READING: "Reading the labelled images",
+    Activity.TRAINING: "Learning from the labels",
+    Activity.CHECKING: "Checking the new version",
+    Activity.SCORING: "Scoring the items",
+    Activity.COUNTING: "Counting",
+    Activity.RESTING: "Up to date",
+    Activity.PAUSED: "Paused",
+}
+_MEANINGS = {
+    TaskKind.SEGMENT: "How well the model’s masks overlap the labels, from 0 to 1.",
+    TaskKind.CLASSIFY: "The share of items to which the model gives the class of their label.",
+    TaskKind.MULTILABEL: "How well the model’s findings match the labels, from 0 to 1.",
+}
+_STANDING = {
+    Outcome.UNCHECKED: "not yet checked",
+    Outcome.STARTER: "the starter model",
+    Outcome.FROM_FILE: "from a model file",
+}
+
+
+class LearningPanel(QWidget):
+    def __init__(
+        self, study: Study, learner: Learner, actions: Actions, preferences: Preferences
+    ) -> None:
+        super().__init__()
+        self._study = study
+        self._metric = "Accuracy" + f" ({study.settings.metric})" * (not study.settings.exclusive)
+        self._learner = learner
+        self.activity = theme.label(role="strong")
+        self._bar = QProgressBar(maximum=100, textVisible=False)
+        self._bar.setAccessibleName("Progress of learning")
+        self.device = theme.label(role="muted")
+        self.version = theme.label(role="muted")
+        self.preparation = theme.label(role="muted", wrap=True)
+        self.dice = theme.label(wrap=True)
+        self.dice.setToolTip(
+            theme.tooltip(
+                f"{_MEANINGS[study.settings.task]} It is measured on audit items, which the model "
+                "never learns from. The bars are standard errors.\n"
+                "Labels made by accepting a prediction flatter it, and so do images of one "
+                "patient that were added without a patient table."
+            )
+        )
+        self.caveat = theme.label(
+            "Measured on accepted predictions, which flatters it.", "muted", wrap=True
+        )
+        self.caveat.hide()
+        self.curve = LearningCurve()
+        self.axis = QComboBox()
+        self.axis.setAccessibleName("What the accuracy is drawn against")
+        self.axis.addItems(["Against labels", "Against minutes spent"])
+        self.axis.setCurrentIndex(preferences.by_minutes)
+        self.axis.currentIndexChanged.connect(partial(setattr, preferences, "by_minutes"))
+        self.axis.currentIndexChanged.connect(self._show_versions)
+        self._chart = QWidget()
+        self._chart.setLayout(theme.column(self.curve, theme.row(None, self.axis, None), spacing=0))
+        self.effort = Effort(study)
+        self.hint = theme.label(role="error", wrap=True)
+        self.hint.hide()
+        waiting = theme.label(
+            "It appears here once the model has learned, and a random check or another held-out "
+            "item is labelled in full.",
+            "muted",
+            wrap=True,
+        )
+        waiting.setAlignment(Qt.AlignmentFlag.AlignTop)
+        self._lower = QStackedWidget()
+        self._lower.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Ignored)
+        self._lower.addWidget(waiting)
+        self._lower.addWidget(self._chart)
+        self._lower.setMinimumHeight(50)
+        more = "network" if study.settings.whole_images else "train"
+        shown = ("pause", "compare") if DISCRETION.is_on else ("pause", more, "versions")
+        buttons = [theme.text_button(actions[name]) for name in shown]
+        layout = theme.column(
+            self.activity,
+            self._bar,
+            self.effort,
+            self.dice,
+            self.hint,
+            self._lower,
+            self.caveat,
+            theme.row(*buttons, None),
+            self.version,
+            self.preparation,
+            self.device,
+            spacing=5,
+        )
+        layout.setStretchFactor(self._lower, 1)
+        self.setLayout(layout)
+        learner.progressed.connect(self._show_progress)
+        learner.version_changed.connect(self._show_versions)
+        self._show_progress()
+        self._show_versions()
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        """Where room is short, the curve has it all."""
+        self.axis.setVisible(self._lower.height() >= 4 * self.axis.sizeHint().height())
+
+    def _show_progress(self) -> None:
+        working = self._learner.working
+        stopped = self._learner.failure and working.activity in (
+            Activity.RESTING,
+            Activity.STARTING,
+        )
+        self.activity.setText("Stopped by a problem" if stopped else _DOING[working.activity])
+        self._bar.setValue(round(100 * (working.done or 0)))
+        self.device.setText(self._learner.device_name)
+
+    def _show_versions(self) -> None:
+        versions = self._learner.versions
+        active = self._learner.active
+        self.preparation.setVisible(active is not None and not DISCRETION.is_on)
+        self.dice.setText(f"{self._metric} on unseen items")
+        if active is None:
+            self.version.setText("No model yet")
+            return
+        self.version.setText(f"Version {active.id}, {_STANDING.get(active.outcome, 'checked')}")
+        self.preparation.setText(messages.preparation_in_short(active, self._study))
+        self.preparation.setToolTip(theme.tooltip(messages.preparation(active, self._study)))
+        flat = labels_without_gain([version.figures for version in versions])
+        self.hint.setVisible(flat is not None)
+        self.hint.setText(f"The last {flat or 0:,} labels have not raised it. More may not help.")
+        figures = active.figures
+        self.caveat.setVisible(figures.audit_accepted > 0)
+        if figures.audit_mean is not None:
+            count = counted(figures.audit_count, "unseen item")
+            self.dice.setText(f"{self._metric} {figures.audit_mean:.2f} on {count}")
+        if measured := [version for version in versions if version.figures.audit_mean is not None]:
+            self.curve.draw(measured, bool(self.axis.currentIndex()))
+            self._lower.setCurrentWidget(self._chart)
+            self._lower.setMinimumHeight(130)

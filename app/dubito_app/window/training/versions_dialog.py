@@ -1,0 +1,60 @@
+"""Every model version, and the way back to any of them."""
+
+from PySide6.QtWidgets import QDialog, QDialogButtonBox, QTreeWidgetItem, QWidget
+
+from dubito.study.vocabulary import Outcome
+from dubito_app import theme
+from dubito_app.messages import counted
+from dubito_app.window.training.loop_bridge import Learner
+
+_CHECKS = {
+    Outcome.UNCHECKED: "Not yet checked",
+    Outcome.PROMOTED: "No worse than before",
+    Outcome.REJECTED: "Worse than before",
+    Outcome.STARTER: "The starter model",
+    Outcome.FROM_FILE: "From a model file",
+}
+
+
+class VersionsDialog(QDialog):
+    def __init__(self, parent: QWidget, learner: Learner, metric: str) -> None:
+        super().__init__(parent)
+        self.setWindowTitle("Model versions")
+        self.resize(680, 400)
+        self._learner = learner
+        self._versions = learner.versions[::-1]
+        self.table = theme.table(
+            "Model versions", "Version", "Made", "Labels", "Check", f"Held-out {metric}"
+        )
+        for version in self._versions:
+            figures = version.figures
+            count = counted(figures.audit_count, "item")
+            cells = [
+                f"{version.id}{' (in use)' * (version.id == learner.active_id)}",
+                version.created_at.astimezone().strftime("%d %b %Y, %H:%M:%S"),
+                f"{figures.labels:,}",
+                _CHECKS[version.outcome],
+                "–" if figures.audit_mean is None else f"{figures.audit_mean:.3f} on {count}",
+            ]
+            QTreeWidgetItem(self.table, cells).setDisabled(not learner.is_kept(version.id))
+        for number, width in enumerate((100, 170, 70, 165)):
+            self.table.setColumnWidth(number, width)
+        buttons = QDialogButtonBox(QDialogButtonBox.StandardButton.Close)
+        self.use = buttons.addButton("Use this version", QDialogButtonBox.ButtonRole.AcceptRole)
+        self.use.setEnabled(False)
+        self.table.itemSelectionChanged.connect(lambda: self.use.setEnabled(True))
+        buttons.accepted.connect(self._roll_back)
+        buttons.rejected.connect(self.reject)
+        note = (
+            "Going back changes no label. Learning goes on from that version at your next label. "
+            "Greyed versions are old, and their files have been deleted."
+        )
+        self.setLayout(
+            theme.column(
+                self.table, theme.label(note, "muted", wrap=True), buttons, margin=16, spacing=10
+            )
+        )
+
+    def _roll_back(self) -> None:
+        self._learner.loop.roll_back(self._versions[self.table.currentIndex().row()].id)
+        self.accept()

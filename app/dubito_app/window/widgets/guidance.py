@@ -1,0 +1,202 @@
+"""The line above the image, which always says what to do next."""
+
+from dataclasses import dataclass
+
+from PySide6.QtCore import Qt
+from PySide6.QtWidgets import QFrame, QSizePolicy, QToolButton
+
+from dubito.study.catalogue.items import Counts
+from dubito.study.catalogue.links import BrokenLinks
+from dubito.study.records import Item
+from dubito.study.study import Study
+from dubito.study.vocabulary import Choice, Origin, Status, View
+from dubito_app import theme
+from dubito_app.privacy_mode import DISCRETION
+from dubito_app.window.actions.actions import Actions
+from dubito_app.window.labelling.editor import Editor
+from dubito_app.window.training.loop_bridge import Learner
+
+WHY_CHOSEN: dict[Choice | None, str] = {
+    Choice.FIRST: "Chosen at random. ",
+    Choice.DOUBT: "Chosen from among the model’s least sure. ",
+    Choice.COVERAGE: "Chosen to show the model the range of your images. ",
+}
+
+
+@dataclass(frozen=True)
+class Advice:
+    text: str
+    action: str | None = None
+    urgent: bool = False
+
+
+_IF_EMPTY = {
+    View.CHECKS: Advice("No spot check is waiting. See where the guarantee stands.", "guarantee"),
+    View.SUSPECTS: Advice(
+        "No label here is in doubt. Dubito can look through them again.", "suspects"
+    ),
+    View.QUESTIONS: Advice("No question is waiting. Choose another list, or the other queue."),
+    View.SECOND: Advice(
+        "Nothing here was labelled only by others. Are you working under your own name?", "rater"
+    ),
+    View.DISPUTES: Advice("No disagreement is left to settle.", "agreement"),
+}
+
+
+_UNFAMILIAR = Advice(
+    "This image is unlike those that the model learned from, so do not go by its confidence. Check "
+    "all of its answer, correct it, and press Enter.",
+    urgent=True,
+)
+NO_IMAGES = Advice("This study has no images yet. Drop a folder on this window.", "add_folder")
+
+
+def unsaved(editor: Editor) -> Advice | None:
+    words = f"Your last change is not saved yet. {editor.unsaved}"
+    return Advice(words, urgent=True) if editor.unsaved else None
+
+
+def trouble(
+    study: Study, learner: Learner, unreadable: str | None, broken: BrokenLinks | None
+) -> Advice | None:
+    if unreadable:
+        return Advice(
+            f"This image cannot be shown. {unreadable}", "relink" if broken else "skip", urgent=True
+        )
+    if not study.writable:
+        return Advice(
+            "For viewing only: this study is open in another window, or its folder is read-only.",
+            urgent=True,
+        )
+    if (failure := learner.failure) and not broken:
+        then = (
+            "It will try again by itself."
+            if failure.will_retry
+            else "It tries again at your next label."
+        )
+        return Advice(
+            f"{failure.message} {then} Your labels are safe, and you can go on labelling.",
+            None if failure.will_retry else "train",
+            urgent=True,
+        )
+    if broken:
+        count = len(broken.missing) + len(broken.changed)
+        return Advice(
+            f"Images that are missing or have changed: {count:,}. The model leaves them out.",
+            "relink",
+            urgent=True,
+        )
+    return None
+
+
+def before_the_task(study: Study, editor: Editor, counts: Counts, view: View) -> Advice | None:
+    """What comes before any advice on labelling."""
+    item = editor.item
+    if not counts.items:
+        return NO_IMAGES
+    if item is None and view in _IF_EMPTY:
+        return _IF_EMPTY[view]
+    if item is None:
+        if counts.labelled + counts.skipped == counts.items:
+            return Advice(
+                "Every item is labelled or skipped. You can export the labels now.", "export"
+            )
+        return Advice(
+            "There is nothing more in this list. Change its filters, or try the other queue."
+        )
+    if _needs_scale(study, item) and not counts.labelled and not editor.touched:
+        return Advice(
+            "This image states no scale, so the model may see it too large or too small. "
+            "Give it one before you label.",
+            "scale",
+        )
+    if item.status is Status.REFERRED:
+        return Advice(f"A question for a pathologist: “{item.comment}”", "put_back", urgent=True)
+    if item.status is Status.UNUSABLE and not editor.touched:
+        reason = f": “{item.comment}”" * bool(item.comment)
+        return Advice(
+            f"Found unusable{reason}. If you answer it, it is used after all.", "put_back"
+        )
+    if item.is_held:
+        return Advice(
+            f"“{item.second_rater}” has begun a second opinion on this item. It cannot be changed "
+            "until that is submitted or undone, under their name.",
+            urgent=True,
+        )
+    if item.comment and item.status is Status.OPEN and not item.is_second_opinion:
+        return Advice(f"A reply about this item: “{item.comment}”", "history")
+    if item.is_disputed and not (editor.touched and editor.has_compared):
+        return Advice(
+            f"Raters disagree on this item. The label of “{item.rater}” stands until it is "
+            "settled. Compare them to settle it.",
+            "history",
+            urgent=True,
+        )
+    if editor.touched or editor.is_blind or editor.imported:
+        return None
+    warning = _UNFAMILIAR if editor.is_unfamiliar and item.revision_id is None else None
+    if item.is_blind:
+        # An image from an audience may happen to be drawn as a random check.
+        return warning if DISCRETION.is_on or study.settings.synthetic_images else None
+    if item.suspected is not None:
+        named = " + ".join(f"“{c.name}”" for c in study.classes if c.id in item.suspected)
+        opinion = (
+            f"says {named or 'there is no finding'}"
+            if study.settings.whole_images
+            else "draws it otherwise"
+        )
+        return Advice(
+            f"A model that never saw this label {opinion}. Amend it, or press Enter if it is "
+            "right.",
+            urgent=True,
+        )
+    if item.origin is Origin.MODEL and editor.revision and editor.revision.choice is Choice.IMPORT:
+        return Advice(
+            "This is a model’s answer, from an imported file. Nobody has checked it, and no "
+            "guarantee of this study covers it. You can overrule it."
+        )
+    if item.origin is Origin.MODEL:
+        return Advice(
+            "This is the model’s answer, accepted under a guarantee. You can overrule it."
+        )
+    return warning
+
+
+def _needs_scale(study: Study, item: Item) -> bool:
+    """A large photograph is likely to be at another power than a preset expects."""
+    is_photograph = item.image.grid is not None and study.settings.working_mpp is not None
+    return item.image.mpp_x is None and (item.image.kind == "slide" or is_photograph)
+
+
+class Banner(QFrame):
+    """Its height is fixed, so that new words never move the image under the brush."""
+
+    def __init__(self, actions: Actions) -> None:
+        super().__init__()
+        self.setObjectName("banner")
+        self._actions = actions
+        self.advice: Advice | None = None
+        self._words = theme.label(wrap=True)
+        self._words.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Ignored)
+        self._button = QToolButton()
+        self._button.setProperty("role", "button")
+        self._button.setToolButtonStyle(Qt.ToolButtonStyle.ToolButtonTextOnly)
+        layout = theme.row(self._words, self._button)
+        layout.setContentsMargins(12, 2, 8, 2)
+        self.setLayout(layout)
+        self.setFixedHeight(2 * self.fontMetrics().lineSpacing() + 16)
+
+    def advise(self, advice: Advice) -> None:
+        if advice == self.advice:
+            return
+        self.advice = advice
+        self._words.setText(self._actions.in_own_keys(DISCRETION.masked(advice.text)))
+        self._words.setToolTip(theme.tooltip(self._words.text()))
+        for earlier in self._button.actions():
+            self._button.removeAction(earlier)
+        action = self._actions[advice.action] if advice.action else None
+        if action is not None:
+            self._button.setDefaultAction(action)
+        self._button.setVisible(action is not None and action.isVisible())
+        self.setProperty("urgent", advice.urgent)
+        self.style().polish(self)

@@ -1,0 +1,136 @@
+"""The middle of the workspace: tools, advice, the image, and the answer buttons."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+
+from PySide6.QtCore import QPointF, QSignalBlocker, QSize, Qt, Signal
+from PySide6.QtWidgets import QBoxLayout, QMenu, QToolBar, QToolButton, QWidget
+
+from dubito.study.cases.cases import Case
+from dubito.study.records import Item
+from dubito.study.study import Study
+from dubito_app import theme
+from dubito_app.privacy_mode import DISCRETION
+from dubito_app.viewer.canvas import Canvas, Drag
+from dubito_app.window.actions.actions import Actions
+from dubito_app.window.actions.table import POWERS
+from dubito_app.window.labelling.queues.queue_list import DHC_MEANING
+from dubito_app.window.presentation.private_canvas import DiscreetCanvas
+from dubito_app.window.widgets.guidance import Banner
+
+DRAGS = {"pan": Drag.PAN, "window": Drag.WINDOW}
+
+
+def canvas_for(study: Study) -> Canvas:
+    canvas = DiscreetCanvas(study.images, study.class_list.colours)
+    canvas.is_synthetic, canvas.line_width = study.is_synthetic, 1 + DISCRETION.is_on
+    return canvas
+
+
+class Stage(QWidget):
+    pointer_described = Signal(str)
+
+    def __init__(
+        self, study: Study, actions: Actions, tools: Sequence[str | None], other_answer: str
+    ) -> None:
+        """In `tools`, None is a gap. `other_answer` is the action beside "accept"."""
+        super().__init__()
+        self._actions = actions
+        self.canvas = canvas_for(study)
+        self.banner = Banner(actions)
+        self.toolbar = self._toolbar(tools)
+        self.toolbar.addSeparator()
+        self.title = theme.eliding_label("strong")
+        self.title.setAlignment(Qt.AlignmentFlag.AlignCenter)
+        self.title.setElideMode(Qt.TextElideMode.ElideMiddle)
+        self.dhc = theme.label(role="muted")
+        self.dhc.setToolTip(theme.tooltip(DHC_MEANING))
+        self.frames = theme.slider("Frame (, and .)", 0, 0)
+        self._frame_words = theme.label(role="muted")
+        self._frame_row = QWidget()
+        self._frame_row.setLayout(theme.row(self.frames, self._frame_words, margin=8))
+        self._frame_row.hide()
+        self._described: list[str] = []
+        self._value = ""
+        self.describe: Callable[[QPointF], list[str]] = lambda level0: [place(level0)]
+        answers = self._answer_row(other_answer)
+        answers.setStretchFactor(self.title, 1)
+        self._middle = theme.row(self.canvas, spacing=0)
+        self.setLayout(
+            theme.column(
+                self.toolbar, self.banner, self._middle, self._frame_row, answers, spacing=0
+            )
+        )
+        self.canvas.pointed.connect(self._pointed)
+        actions.bind(
+            {
+                **{f"power_{power}": partial(self.canvas.magnify, power) for power in POWERS},
+                "previous_frame": lambda: self.frames.setValue(self.frames.value() - 1),
+                "next_frame": lambda: self.frames.setValue(self.frames.value() + 1),
+                "to_image": self.canvas.setFocus,
+                "whole": self.canvas.show_whole_image,
+                "fit": self.canvas.fit,
+                "zoom_in": partial(self.canvas.zoom_by, 1.4),
+                "zoom_out": partial(self.canvas.zoom_by, 1 / 1.4),
+            }
+        )
+
+    def show_caption(self, shown: Item | Case | None, dhc: float | None) -> None:
+        self.title.setText(DISCRETION.name(shown) if shown else "")
+        self.dhc.setText("" if dhc is None else f"DHC {dhc:.3f}")
+
+    def show_frames(self, frame: int, frames: int) -> None:
+        self._frame_row.setVisible(frames > 1)
+        self._frame_words.setText(f"Frame {frame + 1} of {frames}")
+        with QSignalBlocker(self.frames):
+            self.frames.setRange(0, frames - 1)
+            self.frames.setValue(frame)
+
+    def show_value(self, words: str) -> None:
+        """The image's own value under the pointer, which comes a moment after the rest."""
+        self._value = words
+        self._announce()
+
+    def _answer_row(self, other_answer: str) -> QBoxLayout:
+        actions = self._actions
+        accept = theme.text_button(actions["accept"], "primary")
+        back, skip, other = (theme.text_button(actions[k]) for k in ("back", "skip", other_answer))
+        more = QToolButton(popupMode=QToolButton.ToolButtonPopupMode.InstantPopup)
+        more.setText("Other ▾")
+        more.setProperty("role", "button")
+        more.setToolTip("Empty, unusable, or ask a pathologist")
+        more.setMenu(menu := QMenu(more))
+        menu.addActions([actions[name] for name in ("empty", "unusable", "ask")])
+        for rare in (more, other) if DISCRETION.is_on else ():
+            rare.hide()
+        return theme.row(back, skip, more, self.title, self.dhc, other, accept, margin=8)
+
+    def _add_tools(self, names: Sequence[str | None]) -> None:
+        """Beside the image."""
+        tools = self._toolbar(names)
+        tools.setObjectName("tools")
+        tools.setOrientation(Qt.Orientation.Vertical)
+        self._middle.insertWidget(0, tools)
+
+    def _toolbar(self, tools: Sequence[str | None]) -> QToolBar:
+        toolbar = QToolBar(iconSize=QSize(20, 20))
+        for name in tools:
+            if name is None:
+                toolbar.addSeparator()
+            else:
+                toolbar.addAction(action := self._actions[name])
+                toolbar.widgetForAction(action).setAccessibleName(action.text())
+        return toolbar
+
+    def _pointed(self, level0: QPointF | None) -> None:
+        self._described = [] if level0 is None else self.describe(level0)
+        self._announce()
+
+    def _announce(self) -> None:
+        value = [self._value] if self._described else []
+        parts = [*self._described[:1], *value, *self._described[1:]]
+        self.pointer_described.emit("   ·   ".join(filter(None, parts)))
+
+
+def place(level0: QPointF) -> str:
+    return f"x {int(level0.x())}, y {int(level0.y())}"

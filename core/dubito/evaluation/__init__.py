@@ -1,0 +1,1 @@
+"""How good a model and its labels are: audit figures, guarantees, label errors and agreement."""

@@ -1,0 +1,182 @@
+"""What the version in use says of each audit item, beside the truth."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from dubito.decisions.costs import confusion
+from dubito.editing.findings import Findings, truth_table
+from dubito.editing.raster import resized
+from dubito.evaluation.audit import Audit
+from dubito.evaluation.guarantees import LEAST_DICE, Offer, offer
+from dubito.learning.model_io.readiness import unseen_classes
+from dubito.learning.tasks.segment.prediction import MaskPrediction
+from dubito.learning.tasks.whole_image.decider import Decider, answers_of
+from dubito.learning.tasks.whole_image.prediction import FindingsPrediction
+from dubito.metrics.calibration import relative_entropy
+from dubito.metrics.masks import Overlap, overlap
+from dubito.metrics.objects import object_f1s
+from dubito.quantify.objects import number_objects
+from dubito.steps import Progress, unwatched
+from dubito.study.labels.labels import LabelInForce
+from dubito.study.records import Version
+from dubito.study.study import Study
+from dubito.study.vocabulary import Split
+
+CERTAIN_DHC = 0.9
+_PIXELS_PER_ITEM = 1000
+
+
+@dataclass(frozen=True)
+class Answers:
+    """Each choice that the model made: of a class, of one finding, or for a sampled pixel."""
+
+    owners: np.ndarray
+    """The place of each one's item."""
+    right: np.ndarray
+    """Whether the likeliest answer is the true one."""
+    confidence: np.ndarray | None
+    """Its probability. A mask's maps give that only with one class."""
+    doubt: np.ndarray
+    """Entropy, as a share of the most that it can be."""
+
+
+@dataclass(frozen=True)
+class Evidence:
+    version: Version
+    item_ids: list[int]
+    groups: np.ndarray
+    dhc: np.ndarray
+    right: np.ndarray
+    """Whether all of the item is right. A mask is if its Dice reaches LEAST_DICE."""
+    answers: Answers
+    notes: list[str]
+
+    @property
+    def temperature(self) -> float:
+        return float(self.version.recipe["temperature"])
+
+
+@dataclass(frozen=True)
+class OfMasks(Evidence):
+    overlaps: list[Overlap]
+    object_f1: np.ndarray
+    """(items, IOU_LEVELS)."""
+    confusion: np.ndarray
+    """Of the sampled pixels, background first."""
+
+
+@dataclass(frozen=True)
+class OfImages(Evidence):
+    decider: Decider
+    findings: list[Findings]
+    predictions: list[FindingsPrediction]
+    table: np.ndarray
+    """The truth (items, classes): 1, 0, or less if not known."""
+    probabilities: np.ndarray
+    said: np.ndarray
+    """These two have the table's shape."""
+    choices: tuple[np.ndarray, np.ndarray]
+    """For each of `answers`, the probabilities of its options, and the true one."""
+
+    @property
+    def sets_hold_truth(self) -> np.ndarray:
+        """For a choice of one class: whether each item's conformal set does."""
+        true_ids = np.array(self.decider.recipe.class_ids)[self.table.argmax(1)]
+        return np.array([k in p.possible for k, p in zip(true_ids, self.predictions, strict=True)])
+
+
+def gather(study: Study, progress: Progress = unwatched) -> Evidence:
+    return (of_images if study.settings.whole_images else of_masks)(study, progress)
+
+
+def _about(audit: Audit, labels: list[LabelInForce]) -> tuple[Version, list[int], np.ndarray]:
+    return audit.version, [k.item_id for k in labels], np.array([k.group_id for k in labels])
+
+
+def of_images(study: Study, progress: Progress = unwatched) -> OfImages:
+    audit, exclusive = Audit(study), study.settings.exclusive
+    pairs, decider = list(audit.pairs(progress)), audit.model.decider
+    labels, predictions = [label for label, _ in pairs], [found for _, found in pairs]
+    findings = [label.findings for label in labels]
+    table = truth_table(findings, decider.recipe.class_ids, exclusive)
+    probabilities = np.array([p.classes.probability for p in predictions], float)
+    truth, decided = answers_of(table, exclusive), decider.answers(probabilities)
+    known = truth >= 0
+    grouped = (
+        probabilities[:, None] if exclusive else np.stack([1 - probabilities, probabilities], 2)
+    )
+    options, true = grouped[known], truth[known].astype(int)
+    return OfImages(
+        *_about(audit, labels),
+        np.array([p.score.dhc for p in predictions]),
+        ((truth == decided) | ~known).all(1),
+        Answers(
+            np.nonzero(known)[0],
+            options.argmax(1) == true,
+            options.max(1),
+            relative_entropy(options),
+        ),
+        [*audit.notes(), *filter(None, [unseen_classes(audit.version, study.classes)])],
+        decider,
+        findings,
+        predictions,
+        table,
+        probabilities,
+        decided == np.arange(table.shape[1]) if exclusive else decided == 1,
+        (options, true),
+    )
+
+
+def of_masks(study: Study, progress: Progress = unwatched) -> OfMasks:
+    audit, rng = Audit(study), np.random.default_rng(0)
+    labels, overlaps, dhc, samples = list[LabelInForce](), list[Overlap](), [], []
+    object_f1 = []
+    for label, prediction in audit.pairs(progress):
+        raster = study.labels.raster(label.revision_id)
+        mask, maps = resized(prediction.mask, raster.shape), prediction.maps
+        overlaps.append(overlap(mask, raster))
+        object_f1.append(_matched(prediction, raster, study.labels.objects(label.revision_id)))
+        audit.caveats["are empty and predicted so, which counts as Dice 1"] += not overlaps[-1].dice
+        drawn = rng.permutation(np.flatnonzero(raster >= 0))[:_PIXELS_PER_ITEM]
+        planes = raster, mask, maps["entropy"], maps["aleatoric"] + maps["epistemic"]
+        values = [resized(plane, raster.shape).ravel()[drawn] for plane in planes]
+        samples.append(np.array([np.full(len(drawn), len(labels)), *values], float))
+        labels.append(label)
+        dhc.append(prediction.score.dhc)
+    pixels: np.ndarray = np.hstack(samples)
+    owners, truth, said, entropy, impurity = (pixels[k] for k in range(5))
+    ids = np.array([0, *(c.id for c in study.classes)])
+    places = np.searchsorted(ids, np.array([truth, said]))
+    # With two answers, the sum of p(1 − p) gives the larger p.
+    confidence = (1 + np.sqrt((1 - 2 * impurity).clip(0))) / 2 if len(ids) == 2 else None
+    return OfMasks(
+        *_about(audit, labels),
+        np.array(dhc),
+        np.array([found.mean_dice >= LEAST_DICE for found in overlaps]),
+        Answers(
+            owners.astype(int), truth == said, confidence, (entropy / np.log(len(ids))).clip(0, 1)
+        ),
+        audit.notes(),
+        overlaps,
+        np.array(object_f1),
+        confusion(places[0], places[1], len(ids)),
+    )
+
+
+def _matched(prediction: MaskPrediction, raster: np.ndarray, ids: np.ndarray | None) -> np.ndarray:
+    """A label that does not tell objects apart is compared by connected parts on both sides."""
+    found = None if ids is None else prediction.objects
+    ours = resized(number_objects(prediction.mask, found), raster.shape) * (raster >= 0)
+    return object_f1s(ours, number_objects(raster, ids))
+
+
+def informed_offer(study: Study, progress: Progress = unwatched) -> Offer:
+    """With what the audit split foretells, if it has labels."""
+    offered = offer(study)
+    if not study.labels.in_force(Split.AUDIT, reportable=True):
+        return offered
+    evidence = gather(study, progress)
+    return replace(
+        offered, audit_wrong=tuple((~evidence.right)[np.argsort(-evidence.dhc)].tolist())
+    )

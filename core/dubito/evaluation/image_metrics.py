@@ -1,0 +1,156 @@
+"""The figures of a model of whole images, on the audit split."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from statistics import fmean
+
+import numpy as np
+
+from dubito.decisions.conformal import MISSED
+from dubito.decisions.costs import expected_cost
+from dubito.evaluation.audit_results import CERTAIN_DHC, OfImages, of_images
+from dubito.learning.tasks.whole_image.decider import answers_of
+from dubito.learning.tasks.whole_image.prediction import Estimates
+from dubito.metrics.calibration import calibration
+from dubito.metrics.findings import auroc, average_precision, matthews, most_confident, share
+from dubito.metrics.masks import standard_error
+from dubito.metrics.multilabel import item_f1, kendall, multilabel
+from dubito.metrics.referral import error_detection
+from dubito.steps import Progress, unwatched
+from dubito.study.study import Study
+
+KEPT = 1.0, 0.9, 0.8, 0.72, 0.5
+"""Shares of the items that are left after referral. The thesis left 72%."""
+
+
+@dataclass(frozen=True)
+class ClassFigures:
+    n: int
+    """Items that have it."""
+    sensitivity: float | None
+    specificity: float | None
+    matthews: float | None
+    auroc: float | None
+    average_precision: float | None
+    threshold: float | None
+
+
+@dataclass(frozen=True)
+class Referred:
+    """A figure on the share of the items that have the highest DHC."""
+
+    kept: float
+    value: float | None
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    version: int
+    n: int
+    accuracy: float
+    """For several findings, the share of each item's answers that are right, over the items."""
+    accuracy_standard_error: float | None
+    item_f1: float | None
+    """For several findings: the mean over the items, which is the figure that a round gives."""
+    auroc: float | None
+    mean_average_precision: float | None
+    """These two are means over the classes that are both present and absent."""
+    expected_cost: float
+    by_class: dict[str, ClassFigures]
+    confusion: list[list[int]] | dict[str, list[list[int]]]
+    """Rows are the truth. Each finding has its own, with "absent" first."""
+    accuracy_under_referral: list[Referred]
+    auroc_or_worse: dict[str, list[Referred]] | None
+    """For each grade but the first, with referral by the DHC of that reading."""
+    temperature: float
+    calibration: dict[str, float]
+    """For several findings, each answer counts as an item."""
+    error_detection: dict[str, float | None]
+    conformal: dict[str, float] | None
+    multilabel: dict[str, float | None] | None
+    kendall: list[list[float | None]] | None
+    notes: list[str]
+
+
+def evaluate(study: Study, progress: Progress = unwatched) -> Evaluation:
+    return evaluation_of(of_images(study, progress), [c.name for c in study.classes])
+
+
+def evaluation_of(evidence: OfImages, names: list[str]) -> Evaluation:
+    decider, predictions, table = evidence.decider, evidence.predictions, evidence.table
+    exclusive, probabilities, said = decider.recipe.exclusive, evidence.probabilities, evidence.said
+    truth, decided = answers_of(table, exclusive), decider.answers(probabilities)
+    right = (truth == decided).sum(1) / (truth >= 0).sum(1)
+    thresholds = [None] * len(names) if exclusive else decider.thresholds.tolist()
+    by_class = list(map(_class_figures, table.T, probabilities.T, said.T, thresholds))
+    counts = decider.confusions(probabilities, table)
+    dhc = evidence.dhc
+    or_worse = None
+    if decider.options.ordered:
+        readings = [p.or_worse for p in predictions if p.or_worse]
+        or_worse = {names[k]: _or_worse(truth[:, 0], readings, k) for k in range(1, len(names))}
+    return Evaluation(
+        version=evidence.version.id,
+        n=len(table),
+        accuracy=float(right.mean()),
+        accuracy_standard_error=standard_error(right.tolist()),
+        item_f1=None if exclusive else fmean(map(item_f1, table == 1, said & (table >= 0))),
+        auroc=_mean(figures.auroc for figures in by_class),
+        mean_average_precision=_mean(figures.average_precision for figures in by_class),
+        expected_cost=sum(
+            expected_cost(c, costs)
+            for c, costs in zip(counts, decider.costs, strict=True)
+            if c.any()
+        ),
+        by_class=dict(zip(names, by_class, strict=True)),
+        confusion=counts[0].tolist()
+        if exclusive
+        else dict(zip(names, counts.tolist(), strict=True)),
+        accuracy_under_referral=[Referred(k, share(right[most_confident(dhc, k)])) for k in KEPT],
+        auroc_or_worse=or_worse,
+        temperature=decider.recipe.temperature,
+        calibration=calibration(*evidence.choices),
+        error_detection=error_detection(dhc, evidence.right, CERTAIN_DHC),
+        conformal=_conformal(evidence) if exclusive else None,
+        multilabel=None if exclusive else multilabel(table, decided, probabilities),
+        kendall=None
+        if exclusive
+        else [[None if np.isnan(v) else v for v in row] for row in kendall(table).tolist()],
+        notes=evidence.notes,
+    )
+
+
+def _conformal(evidence: OfImages) -> dict[str, float]:
+    return {
+        "promised": 1 - MISSED,
+        "coverage": float(evidence.sets_hold_truth.mean()),
+        "mean_size": fmean(len(prediction.possible) for prediction in evidence.predictions),
+    }
+
+
+def _class_figures(
+    truth: np.ndarray, probabilities: np.ndarray, said: np.ndarray, threshold: float | None
+) -> ClassFigures:
+    known = truth >= 0
+    present, probabilities, said = truth[known] == 1, probabilities[known], said[known]
+    return ClassFigures(
+        int(present.sum()),
+        share(said[present]),
+        share(~said[~present]),
+        matthews(present, said),
+        auroc(present, probabilities),
+        average_precision(present, probabilities),
+        threshold,
+    )
+
+
+def _or_worse(grades: np.ndarray, readings: Sequence[Estimates], onset: int) -> list[Referred]:
+    probabilities = np.array([reading.probability[onset] for reading in readings])
+    dhc = np.array([reading.dhc[onset] for reading in readings])
+    kept = {part: most_confident(dhc, part) for part in KEPT}
+    return [Referred(part, auroc(grades[k] >= onset, probabilities[k])) for part, k in kept.items()]
+
+
+def _mean(values: Iterable[float | None]) -> float | None:
+    known = [value for value in values if value is not None]
+    return fmean(known) if known else None

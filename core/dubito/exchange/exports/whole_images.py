@@ -1,0 +1,194 @@
+"""Whole-image labels and predictions as tables, and activation maps as pictures."""
+
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+import cv2
+import numpy as np
+import tifffile
+
+from dubito.editing.findings import Findings, Presence, having
+from dubito.errors import DubitoError, UnreadableFileError
+from dubito.exchange.exports.destination import StoppedError, writing_into
+from dubito.exchange.exports.naming import Naming
+from dubito.exchange.exports.reports import ExportReport
+from dubito.exchange.finding_cells import (
+    AS_EXPORTED,
+    PROVENANCE_COLUMNS,
+    UNSURE_WORD,
+    column_name,
+    summary,
+)
+from dubito.exchange.names import frame_stem
+from dubito.exchange.options import ExportFormat
+from dubito.exchange.provenance import Provenance
+from dubito.exchange.sidecars import LABELS, PREDICTIONS
+from dubito.exchange.tables import write_table
+from dubito.geometry import Rect
+from dubito.learning.model_io.readiness import model_in_use, unseen_classes
+from dubito.learning.task import each_prediction
+from dubito.learning.tasks.whole_image.prediction import Estimates, FindingsPrediction
+from dubito.steps import Progress
+from dubito.study.catalogue.image_rows import require_unchanged
+from dubito.study.ranking.queues import Filter
+from dubito.study.records import Item, Problem
+from dubito.study.study import Study
+from dubito.study.vocabulary import Origin
+
+MAPS = "activation"
+_MAP_SIDE = 256
+_CELLS = {Presence.PRESENT: 1, Presence.ABSENT: 0, Presence.UNSURE: UNSURE_WORD}
+
+
+class PredictionTable:
+    def __init__(self, study: Study, version_id: int) -> None:
+        self._classes = study.classes
+        self._exclusive = study.settings.exclusive
+        self._version_id = version_id
+        self._more: Sequence[str] = ()
+        self.rows: list[list[object]] = []
+
+    def add(self, name: str, frame: int, prediction: FindingsPrediction, **more: object) -> None:
+        amounts = self._amounts(prediction.classes, prediction.or_worse)
+        more["unfamiliar"] = int(prediction.score.unfamiliar)
+        if self._exclusive:
+            more["possible"] = "|".join(
+                c.name for c in self._classes if c.id in prediction.possible
+            )
+        self._more = [*amounts, *more]
+        self.rows.append(
+            [
+                name,
+                round(prediction.score.dhc, 6),
+                "|".join(c.name for c in self._classes if c.id in prediction.present),
+                *(round(float(value), 6) for value in amounts.values()),
+                *more.values(),
+                *(round(value, 6) for value in (prediction.entropy, prediction.information)),
+                self._version_id,
+                frame + 1,
+            ]
+        )
+
+    def write(self, folder: Path) -> None:
+        last = "entropy", "information", "model_version", "frame"
+        write_table(folder / PREDICTIONS, ("file", "dhc", "label", *self._more, *last), self.rows)
+
+    def _amounts(self, each: Estimates, or_worse: Estimates | None) -> dict[str, float]:
+        kinds = {"p": each.probability, "sd": each.spread}
+        if not self._exclusive:
+            kinds["dhc"] = each.dhc
+        if or_worse is not None:
+            kinds |= {"or_worse": or_worse.probability, "sd_or_worse": or_worse.spread}
+        return {
+            f"{kind}_{study_class.name}": value
+            for kind, values in kinds.items()
+            for study_class, value in zip(self._classes, values, strict=True)
+        }
+
+
+def export_findings(
+    study: Study,
+    form: ExportFormat,
+    folder: Path,
+    with_predictions: bool,
+    naming: Naming,
+    progress: Progress,
+) -> ExportReport:
+    """Predictions go in a table of their own, so that none is ever imported as a label."""
+    if form not in (ExportFormat.CSV, ExportFormat.UNCERTAINTY):
+        raise DubitoError("A study of whole images is exported as csv, or as uncertainty.")
+    with_maps, report = form is ExportFormat.UNCERTAINTY, ExportReport(drafts=study.drafts.count())
+    items = study.items.several(sorted(study.queues.review(Filter(None))))
+    labelled = [] if with_maps else [item for item in items if item.revision_id]
+    others = [i for i in items if with_maps or (with_predictions and not i.revision_id)]
+    others = [item for item in others if not item.is_spot_check]
+    if not labelled and not others:
+        raise DubitoError("This study has no labels to export yet.")
+    if others:
+        version, task, model = model_in_use(study)
+    names = {LABELS: labelled, PREDICTIONS: others, MAPS: with_maps}
+    with writing_into(folder, naming.export_key(form), [k for k in names if names[k]]) as scratch:
+        if labelled:
+            _write_labels(study, scratch, labelled, naming)
+            report.labels = len(labelled)
+            report.by_model = sum(item.origin is Origin.MODEL for item in labelled)
+            report.disputed = sum(item.is_disputed for item in labelled)
+        if not others:
+            return report
+        table = PredictionTable(study, version.id)
+        found = each_prediction(study, task, model, (item.id for item in others), with_maps)
+        for done, (item, prediction) in enumerate(filter(None, found)):
+            if not progress(done, len(others)):
+                raise StoppedError
+            try:
+                if isinstance(prediction, UnreadableFileError):
+                    raise prediction
+                require_unchanged(item.image)
+            except UnreadableFileError as error:
+                report.problems.append(Problem(item.path, str(error)))
+                continue
+            name = naming.of(item.image)
+            table.add(name.short, item.frame, prediction, split=item.split)
+            if prediction.maps:
+                stem = frame_stem(name.stem, item.frame, item.image.frames)
+                _write_maps(scratch / MAPS / f"{stem}.tif", study, item.level0, prediction)
+        table.write(scratch)
+    report.predictions, report.caveat = len(table.rows), unseen_classes(version, study.classes)
+    return report
+
+
+def _write_labels(study: Study, folder: Path, items: list[Item], naming: Naming) -> None:
+    labels = {label.item_id: label for label in study.labels.in_force()}
+    revisions = study.labels.revisions([label.revision_id for label in labels.values()])
+    findings = (f for label in labels.values() for f in label.findings.values())
+    staining = study.settings.staining or any(f.intensity or f.locations for f in findings)
+    parts = ("", "_intensity", "_location") if staining else ("",)
+    header = [column_name(c) + part for part in parts for c in study.classes]
+    rows = []
+    for item in items:
+        if (label := labels.get(item.id)) is None:
+            continue  # It was withdrawn a moment ago.
+        said = naming.stamped(
+            Provenance.of(revisions[label.revision_id], item.is_disputed), item.image
+        )
+        about = vars(said) | {
+            "frame": item.frame + 1,
+            "item": item.id,
+            "split": item.split,
+            "disputed": int(said.disputed),
+            "prediction_shown": int(said.prediction_shown),
+            "image_path": said.image,
+            AS_EXPORTED: summary(label.findings, study.classes),
+        }
+        cells = _cells(study, label.findings, staining)
+        rows.append((naming.of(item.image).short, *cells, *(about[k] for k in PROVENANCE_COLUMNS)))
+    columns = ["label"] if study.settings.exclusive else header
+    write_table(folder / LABELS, ("file", *columns, *PROVENANCE_COLUMNS), rows)
+
+
+def _cells(study: Study, findings: Findings, staining: bool) -> Iterable[object]:
+    if study.settings.exclusive:
+        present = having(findings, Presence.PRESENT)
+        yield next((c.name for c in study.classes if c.id in present), UNSURE_WORD)
+        return
+    each = [findings.get(study_class.id) for study_class in study.classes]
+    yield from (_CELLS[finding.presence] if finding else "n/a" for finding in each)
+    if staining:
+        yield from (finding and finding.intensity for finding in each)
+        yield from (finding and "|".join(sorted(finding.locations)) for finding in each)
+
+
+def _write_maps(path: Path, study: Study, level0: Rect, prediction: FindingsPrediction) -> None:
+    """Two pages for each class that has a map: the map, and its spread over the passes."""
+    rows, columns = level0.reduced(max(1, max(level0.shape) / _MAP_SIDE)).shape
+    mapped = [c for c in study.classes if c.id in prediction.maps]
+    pages = [cv2.resize(page, (columns, rows)) for c in mapped for page in prediction.maps[c.id]]
+    path.parent.mkdir(exist_ok=True)
+    names = [f"{c.name}{part}" for c in mapped for part in ("", " (spread)")]
+    tifffile.imwrite(
+        path,
+        np.stack(pages),
+        photometric="minisblack",
+        compression="zlib",
+        metadata={"pages": names},
+    )

@@ -1,0 +1,1 @@
+"""Bringing images, labels, regions and patients into a study."""

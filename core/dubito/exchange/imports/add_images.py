@@ -1,0 +1,78 @@
+"""Adding files and folders to a study, as the window and the command line both do."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from dubito.exchange.imports.label_names import image_stem_of_mask, is_mask_folder
+from dubito.exchange.imports.matching import ImageIndex, without_image_word
+from dubito.exchange.imports.patients import read_patients
+from dubito.exchange.names import depths_below, depths_of, file_stem
+from dubito.images.files import find_files
+from dubito.steps import Progress, unwatched
+from dubito.study.catalogue.catalogue import AddReport
+from dubito.study.records import Problem
+from dubito.study.study import Study
+from dubito.study.vocabulary import Split
+from dubito.text import folded
+
+_LINES_LISTED = 10
+_IS_MASK = "By its name it is a mask, so it was left out. Import it, or add it by itself."
+_HOLDS_MASKS = "By its name it holds masks, so it was left out. Import it, or add it by itself."
+
+
+def add_images(
+    study: Study,
+    paths: Sequence[Path],
+    patient_table: Path | None = None,
+    split: Split | None = None,
+    progress: Progress = unwatched,
+    columns: Mapping[str, str] | None = None,
+    new_patients: bool = False,
+) -> AddReport:
+    """The patient table may also name images that the study already has."""
+    found, masks = _images_under(paths)
+    depths = depths_below(found)
+    files, table = [file for some in found.values() for file in some], None
+    if patient_table is not None:
+        index = ImageIndex(depths | depths_of(study.catalogue.images()))
+        table = read_patients(patient_table, index, columns)
+    patients = table.patients if table else None
+    report = study.catalogue.add(files, patients, split, progress, depths, new_patients)
+    added = {image.path for image in study.catalogue.images()} if report.problems else ()
+    study.unread.note(
+        [f.resolve() for f in files], [p for p in report.problems if p.path not in added]
+    )
+    report.problems += masks
+    if table is None or patient_table is None:
+        return report
+    if unused := table.unused_lines:
+        lines = ", ".join(map(str, unused[:_LINES_LISTED])) + ", …" * (len(unused) > _LINES_LISTED)
+        reason = f"Rows that name no known image, or no patient, were not used: line {lines}."
+        report.problems.append(Problem(patient_table, reason))
+    if missing := sum(file.resolve() not in table.patients for file in files):
+        reason = f"It gives no patient for {missing:,} of the files, so each counts as its own."
+        report.problems.append(Problem(patient_table, reason))
+    return report
+
+
+def _images_under(paths: Sequence[Path]) -> tuple[dict[Path, list[Path]], list[Problem]]:
+    """The files under each path, less those whose folder or name says that they are masks."""
+    found: dict[Path, list[Path]] = {path: [] for path in paths}
+    masks: dict[Path, str] = {}
+    for path, files in found.items():
+        for file in find_files([path]):
+            below = file.relative_to(path).parts[:-1]
+            if depth := next((k for k, name in enumerate(below, 1) if is_mask_folder(name)), 0):
+                masks[path.joinpath(*below[:depth])] = _HOLDS_MASKS
+            else:
+                files.append(file)
+    stems = {_stem(file) for files in found.values() for file in files}
+    stems |= set(map(without_image_word, stems))
+    for files in found.values():
+        masks |= {f: _IS_MASK for f in files if folded(image_stem_of_mask(f) or "") in stems}
+        files[:] = [file for file in files if file not in masks]
+    return found, [Problem(*entry) for entry in masks.items()]
+
+
+def _stem(file: Path) -> str:
+    return folded(file_stem(file.name)).removesuffix(".ome")

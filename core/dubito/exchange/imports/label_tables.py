@@ -1,0 +1,162 @@
+"""Importing tables of whole-image labels: all of their rows, or none."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from dubito.editing.findings import PRESENT, Findings, Presence
+from dubito.errors import DubitoError
+from dubito.exchange.finding_cells import NoLabelsError, RowReader
+from dubito.exchange.imports.attribution import ImportCounts
+from dubito.exchange.imports.class_folders import tables_from
+from dubito.exchange.imports.patients import patients_in
+from dubito.exchange.imports.table_rows import LabelRow, TableRows
+from dubito.exchange.options import ImportChoices
+from dubito.exchange.tables import read_table
+from dubito.study.labels.labels import LabelInForce
+from dubito.study.records import Answer, Problem, Revision
+from dubito.study.study import Study
+from dubito.study.vocabulary import UNREVIEWED
+
+
+@dataclass
+class TableReport(ImportCounts):
+    blank: int = 0
+    """Rows that give no answer."""
+    unknown_files: int = 0
+    with_patient: int = 0
+    without_patient: int = 0
+    moved_to_train: int = 0
+    dealt_afresh: int = 0
+    blanks_as_absent: bool = False
+    unanswered: list[str] = field(default_factory=list)
+    """Findings that have no column."""
+
+
+class BadRowsError(DubitoError):
+    def __init__(self, rows: TableRows) -> None:
+        count = len(rows.bad)
+        noun = "row" if count == 1 else "rows"
+        super().__init__(f"Nothing was imported, since {count:,} {noun} cannot be used.")
+        self.rows: list[Problem] = rows.bad
+        self.usable = len(rows.found) if rows.unknown_files == count else 0
+        """How many rows are left without those that name an unknown file, if that is all."""
+        self.contradicted = rows.contradicted
+        self.unknown_classes = rows.unknown_classes
+
+
+class MaybePackedError(DubitoError):
+    def __init__(self, images: int) -> None:
+        super().__init__(
+            "No label was imported. This study came from a pack that does not say who was in it, "
+            "and the table’s patients may have been."
+        )
+        self.images = images
+
+
+def table_holds(study: Study, path: Path) -> tuple[bool, bool]:
+    """Whether it has patients, and whether it has labels. One with neither is refused."""
+    table = read_table(path, ["file"])
+    has_patients = table.column("patient") is not None
+    try:
+        RowReader(table, study.classes, study.settings.exclusive, {})
+    except NoLabelsError:
+        if not has_patients:
+            raise
+        return True, False
+    return has_patients, True
+
+
+def import_tables(
+    study: Study, paths: Sequence[Path], rater: str, choices: ImportChoices | None = None
+) -> TableReport:
+    """A path may also be a folder that has a subfolder for each class.
+
+    A `patient` column is taken too, so that no patient is both learned from and measured on.
+    """
+    choices = choices or ImportChoices()
+    tables, rows = tables_from(study, paths, choices), TableRows(study, rater, choices)
+    report = TableReport()
+    for table in tables:
+        reader = rows.read(table)
+        report.unanswered += reader.unanswered
+        report.blanks_as_absent |= reader.blank_is_absent
+    if rows.bad:
+        raise BadRowsError(rows)
+    if not rows.found:
+        raise DubitoError("No row gives a label for an image of this study.")
+    report.blank, report.unknown_files = rows.blank, rows.unknown_files
+    patients: dict[Path, str] = {}
+    for table in tables:
+        if table.column("patient") is not None:
+            patients |= patients_in(table, rows.index).patients
+    if patients:
+        report.with_patient = len(patients)
+        report.without_patient = len({row.path for row in rows.found.values()} - patients.keys())
+        grouped = study.catalogue.add([], patients, new_patients=choices.new_patients)
+        if grouped.maybe_packed:
+            raise MaybePackedError(len(grouped.maybe_packed))
+        report.moved_to_train, report.dealt_afresh = grouped.moved_to_train, grouped.dealt_afresh
+    by_item: dict[int, list[LabelRow]] = defaultdict(list)
+    for (item_id, _), row in rows.found.items():
+        by_item[item_id].append(row)
+    # Each item's first rater gives its label, and the others their opinions.
+    for turn in range(max(map(len, by_item.values()))):
+        _store(study, {k: each[turn] for k, each in by_item.items() if turn < len(each)}, report)
+    return report
+
+
+def _store(study: Study, rows: Mapping[int, LabelRow], report: TableReport) -> None:
+    labels = {label.item_id: label for label in study.labels.in_force() if label.item_id in rows}
+    revisions = study.labels.revisions([label.revision_id for label in labels.values()])
+    imports, exclusive = study.labels.latest_imports(), study.settings.exclusive
+    answers = {}
+    for item_id, row in rows.items():
+        label = labels.get(item_id)
+        standing = (label, revisions[label.revision_id]) if label else None
+        if answer := _new_answer(row, standing, imports.get((item_id, row.maker.rater)), exclusive):
+            answers[item_id] = answer
+    current = study.labels.bring_in(answers)
+    report.unchanged += len(rows) - len(answers)
+    for item_id, answer in answers.items():
+        report.count(answer, item_id in current, item_id in labels)
+
+
+def _new_answer(
+    row: LabelRow,
+    standing: tuple[LabelInForce, Revision] | None,
+    imported: Findings | None,
+    exclusive: bool,
+) -> Answer | None:
+    """Importing a table twice must not bury the corrections that people made in between.
+
+    `imported` is what the same rater's last import said of the item.
+    """
+    maker, findings = row.maker, row.findings
+    if maker.origin in UNREVIEWED and (row.is_own_export or imported == findings):
+        return None
+    if standing is None or (standing[0].origin in UNREVIEWED and maker.origin not in UNREVIEWED):
+        return maker.answer(findings)
+    label, revision = standing
+    if imported is not None and _laid_over(imported, findings, exclusive) == imported:
+        return None
+    is_own = revision.rater == maker.rater
+    if (is_own or row.is_own_export) and maker.is_older_than(revision):
+        return None
+    together = _laid_over(label.findings, findings, exclusive)
+    is_partial = together.keys() != findings.keys()
+    if together == label.findings and (is_own or is_partial or row.is_own_export):
+        return None
+    only_adds = not exclusive and all(together[k] == old for k, old in label.findings.items())
+    if is_own or maker.amends or (is_partial and only_adds):
+        return replace(maker, amends=maker.amends or is_partial).answer(together)
+    return maker.answer(findings)
+
+
+def _laid_over(old: Findings, new: Findings, exclusive: bool) -> Findings:
+    """The findings and the staining that a row does not speak of stay as they were."""
+    if exclusive:
+        return new
+    is_kept = {k for k in old if new.get(k) == PRESENT and old[k].presence is Presence.PRESENT}
+    return {**old, **{k: finding for k, finding in new.items() if k not in is_kept}}

@@ -1,0 +1,1 @@
+"""Masks as image files, and what their values mean."""

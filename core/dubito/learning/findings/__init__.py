@@ -1,1 +1,0 @@
-"""The `classify` and `multilabel` tasks, whose labels speak of a whole image."""

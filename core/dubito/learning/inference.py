@@ -1,0 +1,143 @@
+"""Predicting with the version in use: for what is on screen, and for the queues."""
+
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from math import inf
+from time import monotonic
+from typing import Any, TypeGuard
+
+from dubito.cache import ByteCache
+from dubito.errors import UnreadableFileError
+from dubito.learning.events import Activity, Event, Predicted, Scored, Unreadable, Working
+from dubito.learning.task import Model, Prediction, Task, each_prediction
+from dubito.steps import Clock, Steps
+from dubito.study.ranking.queues import Filter
+from dubito.study.records import Item, Problem, Score
+from dubito.study.study import Study
+
+_MAP_BYTES = 128_000_000
+_MOST_MAPS = 16
+_HEAD = 5
+_STORED_AT_ONCE = 500
+_STORE_EVERY_SECONDS = 1.0
+
+
+class Scorer:
+    def __init__(
+        self, study: Study, task: Task, emit: Callable[[Event], None], clock: Clock = monotonic
+    ) -> None:
+        self._clock = clock
+        self._study = study
+        self._task = task
+        self._emit = emit
+        self.version_id = study.versions.standing().active_id
+        self._model: Model | None = None
+        self._shown: ByteCache[tuple[object, ...], Prediction] = ByteCache(_MAP_BYTES, _MOST_MAPS)
+        self.visible: deque[int] = deque()
+        """Fields on screen that wait for their maps. They go before all else that is scored."""
+
+    def use(self, version_id: int, model: Model) -> None:
+        self.version_id, self._model = version_id, model
+
+    def model(self) -> Model | None:
+        if self._model is None and self.version_id is not None:
+            self._model = self._task.restore(self._study.versions.get(self.version_id))
+        return self._model
+
+    def forget(self) -> None:
+        """After the options that the model decides by have changed."""
+        self._model, self._shown = None, ByteCache(_MAP_BYTES, _MOST_MAPS)
+
+    def predictions(
+        self, model: Model, item_ids: Sequence[int]
+    ) -> Iterator[tuple[Item, Any] | None]:
+        """As `each_prediction`, less the images that cannot be read, which are reported."""
+        for found in each_prediction(self._study, self._task, model, item_ids):
+            if found is None or self._is_readable(found[1], found[0]):
+                yield found
+
+    def show(self, item_ids: Sequence[int]) -> Steps[None]:
+        """Send the maps of these items, in order."""
+        model, version_id = self.model(), self.version_id
+        if model is None or version_id is None:
+            return
+        for item in self._study.items.several(item_ids):
+            key = version_id, item.id, item.image
+            prediction = cached = self._shown.get(key)
+            if prediction is None:
+                (found,) = yield from self._task.predict_first(model, [item], in_full=True)
+                if not self._is_readable(found, item):
+                    continue
+                prediction = found
+            self._emit(Predicted(item.id, version_id, prediction))
+            if cached is None or item.scored_by != version_id:
+                self._shown.put(key, prediction, prediction.nbytes)
+                self._store(version_id, {item.id: self._task.keep(item, version_id, prediction)})
+
+    def cover(self, count: int) -> Steps[None]:
+        """Compute the first few visible fields, and show each as it comes."""
+        model, version_id = self.model(), self.version_id
+        while model is not None and version_id is not None and self.visible and count > 0:
+            count -= 1
+            self._store(version_id, (yield from self._scored(model, version_id, self.visible)))
+
+    def score(self, seconds: float = inf) -> Steps[None]:
+        """Score the heads of the queues, then what is unscored or stalest, while time lasts."""
+        model, version_id = self.model(), self.version_id
+        if model is None or version_id is None:
+            return
+        waiting = self._in_order(self._study.queues.unscored_first(version_id))
+        total = self._study.items.counts().items
+        unstored: dict[int, Score] = {}
+        spent = stored_at = 0.0
+        while self.visible or waiting:
+            done = total - len(waiting)
+            self._emit(Working(Activity.SCORING, min(1, max(spent / seconds, done / total))))
+            began = self._clock()
+            unstored |= yield from self._scored(model, version_id, self.visible or waiting)
+            spent += self._clock() - began
+            if spent >= seconds:
+                break
+            if spent - stored_at >= _STORE_EVERY_SECONDS or len(unstored) >= _STORED_AT_ONCE:
+                self._store(version_id, unstored)
+                unstored, stored_at = {}, spent
+            yield
+        self._store(version_id, unstored)
+
+    def _in_order(self, stale: list[int]) -> deque[int]:
+        heads = [
+            *self._study.queues.label(Filter())[:_HEAD],
+            *self._study.scores.least_confident(_HEAD),
+        ]
+        waiting = set(stale)
+        return deque(dict.fromkeys([*(item_id for item_id in heads if item_id in waiting), *stale]))
+
+    def _scored(
+        self, model: Model, version_id: int, waiting: deque[int]
+    ) -> Steps[dict[int, Score]]:
+        """Take some items off the front, and score those not done since they were asked for."""
+        taken = [waiting.popleft() for _ in range(min(self._task.at_once, len(waiting)))]
+        items = [
+            item
+            for item in self._study.items.several(taken)
+            if item.scored_by != version_id
+            or (item.image.grid is not None and not self._study.maps.has(item.id, version_id))
+        ]
+        found = (yield from self._task.predict_first(model, items)) if items else []
+        waiting.extendleft(item.id for item in reversed(items[len(found) :]))
+        return {
+            item.id: self._task.keep(item, version_id, prediction)
+            for item, prediction in zip(items, found, strict=False)
+            if self._is_readable(prediction, item)
+        }
+
+    def _is_readable(self, found: object, item: Item) -> TypeGuard[Prediction]:
+        """An image that cannot be read is reported, and stops nothing."""
+        if isinstance(found, UnreadableFileError):
+            self._emit(Unreadable(Problem(item.path, str(found))))
+        return not isinstance(found, UnreadableFileError)
+
+    def _store(self, version_id: int, scores: dict[int, Score]) -> None:
+        if scores and self._study.writable:
+            self._study.scores.store(version_id, scores)
+            self._emit(Scored(tuple(scores)))

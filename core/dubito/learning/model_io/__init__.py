@@ -1,0 +1,1 @@
+"""Loading, saving and downloading models."""

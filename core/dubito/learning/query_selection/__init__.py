@@ -1,0 +1,1 @@
+"""Choosing what the Label queue asks for: the acquisition step of active learning."""

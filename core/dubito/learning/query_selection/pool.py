@@ -1,0 +1,28 @@
+"""Describing the items that the Label queue may choose from."""
+
+from math import inf
+from time import monotonic
+
+from dubito.learning.query_selection.embeddings import looks_of
+from dubito.learning.query_selection.strategies import coverage_pool
+from dubito.learning.task import Task
+from dubito.steps import Steps
+from dubito.study.db.database import in_chunks
+from dubito.study.settings import Strategy
+from dubito.study.study import Study
+
+_AT_ONCE = 8
+
+
+def describe_items(study: Study, task: Task, seconds: float = inf) -> Steps[int]:
+    """Returns how many were described. One that cannot be read is reported when it is scored."""
+    if study.settings.strategy != Strategy.COVERAGE:
+        return 0
+    candidates, taught = coverage_pool(study)
+    known = looks_of(study, [*taught, *candidates])
+    deadline, described = monotonic() + seconds, 0
+    for some in in_chunks([k for k in (*taught, *candidates) if k not in known], _AT_ONCE):
+        if monotonic() >= deadline:
+            break
+        described += yield from task.describe(some)
+    return described

@@ -1,0 +1,59 @@
+"""The quick fit of the item that is being painted."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from dubito.errors import UnreadableFileError
+from dubito.learning.events import Event, Refitted
+from dubito.learning.inference import Scorer
+from dubito.learning.task import Task
+from dubito.learning.tasks.segment.prediction import Preview, Previewing
+from dubito.steps import Steps
+from dubito.study.records import Item
+from dubito.study.study import Study
+
+
+@dataclass(frozen=True)
+class Refit:
+    ticket: int
+    """Comes back with the answer, so that a late one can be told from the latest."""
+    item: Item
+    version_id: int | None
+    """The version to refit. None stands for the one in use, if there is one."""
+    strokes: np.ndarray | None
+    """None only makes ready, while the stroke is still being drawn."""
+
+
+class Previews:
+    def __init__(
+        self, study: Study, task: Task, scorer: Scorer, emit: Callable[[Event], None]
+    ) -> None:
+        self._study = study
+        self._task = task
+        self._scorer = scorer
+        self._emit = emit
+        self._ready: tuple[tuple[object, ...], Preview] | None = None
+
+    def answer(self, request: Refit) -> Steps[None]:
+        if not isinstance(self._task, Previewing):
+            return
+        item, version_id = request.item, request.version_id or self._scorer.version_id
+        key = item.id, item.image, version_id
+        if self._ready is None or self._ready[0] != key:
+            self._ready = None
+            if version_id is None or version_id == self._scorer.version_id:
+                model = self._scorer.model()
+            else:
+                model = self._task.restore(self._study.versions.get(version_id))
+            try:
+                made = yield from self._task.preview(
+                    model, self._study.image_of(item), item.working
+                )
+            except UnreadableFileError:
+                return  # The window has said so, having failed to show it.
+            self._ready = key, made
+        if request.strokes is not None:
+            prediction = yield from self._ready[1].refit(request.strokes)
+            self._emit(Refitted(request.ticket, version_id, prediction))

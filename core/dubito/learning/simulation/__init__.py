@@ -1,0 +1,1 @@
+"""Replaying the loop against known labels, to compare query strategies."""

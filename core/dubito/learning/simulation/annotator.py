@@ -1,0 +1,169 @@
+"""A simulated annotator, who answers the Label queue from labels that a study already has."""
+
+import multiprocessing
+import tempfile
+from collections.abc import Sequence
+from concurrent.futures import ProcessPoolExecutor
+from dataclasses import dataclass, replace
+from itertools import count
+from pathlib import Path
+from statistics import fmean
+
+from dubito.editing.raster import BACKGROUND
+from dubito.errors import DubitoError, UnreadableFileError
+from dubito.learning.inference import Scorer
+from dubito.learning.query_selection.pool import describe_items
+from dubito.learning.query_selection.queries import choose_queries
+from dubito.learning.rounds import Rounds
+from dubito.learning.task import Model, Task, each_prediction
+from dubito.learning.tasks.registry import task_for
+from dubito.steps import Progress, finish, unwatched
+from dubito.study.db.replicas import unlabelled_replica
+from dubito.study.labels.labels import LabelInForce
+from dubito.study.ranking.queues import Filter
+from dubito.study.records import Answer
+from dubito.study.settings import Settings, Strategy
+from dubito.study.study import Study
+from dubito.study.vocabulary import Choice, Origin, Outcome, Split
+
+MOST_MEASURED = 200
+"""Audit items, for masks. Whole images cost little, and get as many as a round checks on."""
+MOST_RUNS_AT_ONCE = 8
+_STEPS_PER_SCORED_ITEM = 5
+"""A round scores one item for this many steps of training, much as in the window."""
+
+
+@dataclass(frozen=True)
+class Schedule:
+    labels: int = 40
+    every: int = 4
+    """Labels between rounds."""
+    steps: int = 200
+    """Of training in a round. Counting steps makes a run the same on a slow machine."""
+
+    @classmethod
+    def usual(cls, settings: Settings) -> "Schedule":
+        return cls(labels=200, every=10) if settings.whole_images else cls()
+
+
+@dataclass(frozen=True)
+class Run:
+    strategy: Strategy
+    seed: int
+    labels: list[int]
+    """Every answer counts, the random checks too."""
+    quality: list[float]
+    """Mean over the audit items, of the version in use."""
+
+
+def require_answers(folder: Path, schedule: Schedule) -> None:
+    with Study(folder, writable=False) as study:
+        train = _askable(study, Strategy.RANDOM, Split.TRAIN)
+        if not study.labels.in_force(Split.AUDIT, reportable=True):
+            raise DubitoError(
+                "No audit item has a complete label that was imported or drawn at random, so "
+                "there is nothing to measure on. Import more labels first."
+            )
+        if len(train) < schedule.labels:
+            raise DubitoError(
+                f"Only {len(train):,} train items have a label with one of your classes, which is "
+                f"too few to choose {schedule.labels:,} from. Import more, or ask for fewer labels."
+            )
+
+
+def simulate(
+    folder: Path,
+    strategies: Sequence[Strategy],
+    seeds: Sequence[int],
+    schedule: Schedule,
+    progress: Progress = unwatched,
+) -> list[Run]:
+    """The study is only read. Runs share the cores between them, or take turns on a GPU."""
+    jobs = [(folder, strategy, seed, schedule) for strategy in strategies for seed in seeds]
+    from dubito.models.device import best_device, usable_cores
+
+    workers = 1 if best_device().is_gpu else min(usable_cores(), len(jobs), MOST_RUNS_AT_ONCE)
+    runs: list[Run] = []
+    with ProcessPoolExecutor(workers, multiprocessing.get_context("spawn")) as pool:
+        spare_cores = usable_cores() - usable_cores() // workers
+        waiting = [pool.submit(play, *job, spare_cores) for job in jobs]
+        try:
+            for future in waiting:
+                progress(len(runs), len(jobs))
+                runs.append(future.result())
+        finally:
+            pool.shutdown(cancel_futures=True)
+    return runs
+
+
+def play(
+    folder: Path, strategy: Strategy, seed: int, schedule: Schedule, spare_cores: int = 0
+) -> Run:
+    """From no labels, through the queues and rounds that the window uses."""
+    with Study(folder, writable=False) as source, tempfile.TemporaryDirectory() as scratch:
+        known = {k.item_id: k for split in Split for k in _askable(source, strategy, split)}
+        settings = replace(source.settings, strategy=strategy, seed=seed)
+        with unlabelled_replica(source, Path(scratch, "study"), settings, known) as study:
+            _give_first_model(source, study)
+            task, examiner = task_for(study, spare_cores), task_for(source, spare_cores)
+            audit = source.labels.in_force(Split.AUDIT, reportable=True)
+            audit = audit[: max(MOST_MEASURED, task.most_checked)]
+            scorer = Scorer(study, task, lambda _: None, count().__next__)
+            rounds = Rounds(study, task, scorer, lambda _: None, count().__next__)
+            finish(describe_items(study, task))
+            run = Run(strategy, seed, [], [])
+            for given in range(1, schedule.labels + 1):
+                choose_queries(study)
+                _answer(source, study, known)
+                if given % schedule.every and given < schedule.labels:
+                    continue
+                if task.lacks(study.labels.in_force(Split.TRAIN)) is None:
+                    finish(rounds.run(schedule.steps))
+                if strategy != Strategy.RANDOM and given < schedule.labels:
+                    finish(describe_items(study, task))
+                    finish(scorer.score(max(1, schedule.steps // _STEPS_PER_SCORED_ITEM)))
+                    choose_queries(study, afresh=True)
+                model = scorer.model()
+                run.labels.append(given)
+                run.quality.append(_quality(source, examiner, model, audit) if model else 0)
+    return run
+
+
+def _askable(study: Study, strategy: Strategy, split: Split) -> list[LabelInForce]:
+    """Random choice is spared the empty items, which makes it the harder baseline."""
+    labels = study.labels.in_force(split)
+    if strategy == Strategy.RANDOM and split is Split.TRAIN and not study.settings.whole_images:
+        return [label for label in labels if set(label.class_ids) - {BACKGROUND}]
+    return labels
+
+
+def _give_first_model(source: Study, study: Study) -> None:
+    for first in source.versions.all()[:1]:
+        if first.outcome in (Outcome.STARTER, Outcome.FROM_FILE):
+            weights = source.versions.weights(first.id)
+            study.versions.add(weights, first.recipe, first.outcome, first.figures, (), 0)
+
+
+def _answer(source: Study, study: Study, known: dict[int, LabelInForce]) -> None:
+    item = study.items.get(study.queues.label(Filter())[0])
+    revision_id = known[item.id].revision_id
+    answer = Answer(
+        known[item.id].findings or source.labels.raster(revision_id),
+        "simulated annotator",
+        Origin.DRAWN,
+        item.query or Choice.REVIEW,
+        objects=source.labels.objects(revision_id),
+    )
+    study.labels.submit(item.id, answer)
+
+
+def _quality(source: Study, task: Task, model: Model, audit: Sequence[LabelInForce]) -> float:
+    by_item = {label.item_id: label for label in audit}
+    qualities = (
+        task.quality(model, prediction, by_item[item.id])
+        for item, prediction in filter(None, each_prediction(source, task, model, by_item))
+        if not isinstance(prediction, UnreadableFileError)
+    )
+    if not (values := [quality.shown for quality in qualities if quality]):
+        raise DubitoError("None of the audit images can be read. Were they moved?")
+    return fmean(values)

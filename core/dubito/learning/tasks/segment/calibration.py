@@ -1,0 +1,61 @@
+"""The temperature of a segmentation model, from pixels of the tune split."""
+
+from contextlib import suppress
+
+import numpy as np
+import torch
+
+from dubito.decisions.temperature import fitted_temperature
+from dubito.editing.raster import resized
+from dubito.errors import UnreadableFileError
+from dubito.learning.promotion import FEWEST_TUNE_LABELS
+from dubito.learning.tasks.segment.model import SegmentModel
+from dubito.models.segmentation.head import pass_generator
+from dubito.models.segmentation.tiling import trunk_features
+from dubito.steps import Steps
+from dubito.study.labels.labels import LabelInForce
+from dubito.study.study import Study
+from dubito.study.vocabulary import Split
+
+_MOST_LABELS = 12
+_TILE = 256
+_PIXELS = 1000
+
+
+def temperature_of(study: Study, model: SegmentModel) -> Steps[float]:
+    """A mask that began as a prediction agrees with it too well, and would make the model surer."""
+    labels = [k for k in study.labels.in_force(Split.TUNE, reportable=True) if not k.is_led]
+    if len(labels) < FEWEST_TUNE_LABELS:
+        return 1.0
+    samples = []
+    for label in labels[:_MOST_LABELS]:
+        with suppress(UnreadableFileError):
+            samples.append(_sample(study, model, label))
+        yield
+    if len(samples) < FEWEST_TUNE_LABELS:
+        return 1.0
+    logits, truths = zip(*samples, strict=True)
+    return fitted_temperature(np.concatenate(logits, 1), np.concatenate(truths))
+
+
+@torch.inference_mode()
+def _sample(
+    study: Study, model: SegmentModel, label: LabelInForce
+) -> tuple[np.ndarray, np.ndarray]:
+    """Logits (passes, pixels, classes) and true outputs, from the tile about a random pixel."""
+    item, recipe = study.items.get(label.item_id), model.made_of
+    place, rng = item.working, np.random.default_rng(label.item_id)
+    tiles = list(place.split(_TILE))
+    areas = np.array([tile.area for tile in tiles])
+    tile = tiles[rng.choice(len(tiles), p=areas / areas.sum())]
+    raster = resized(study.labels.raster(label.revision_id), place.shape)
+    truth = raster[tile.within(place).slices].ravel()
+    drawn = rng.permutation(np.flatnonzero(truth >= 0))[:_PIXELS]
+    picture = model.picture(study.image_of(item))
+    features = trunk_features(model.network, picture, tile, model.workload.device.half)
+    logits = [
+        member.head(theirs.flatten(0, 1)[drawn], pass_generator(recipe.seed, k, number))
+        for k, (member, theirs) in enumerate(zip(model.network.members, features, strict=True))
+        for number in range(recipe.passes)
+    ]
+    return torch.stack(logits).cpu().numpy(), np.searchsorted(recipe.class_ids, truth[drawn])

@@ -1,0 +1,36 @@
+"""Describing fields and images by their appearance, and which of those are familiar."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+
+import numpy as np
+
+from dubito.decisions.ood import MOST, Familiar
+from dubito.errors import UnreadableFileError
+from dubito.images.appearance import appearance
+from dubito.steps import Steps
+from dubito.study.labels.labels import LabelInForce
+from dubito.study.study import Study
+
+
+def describe(study: Study, item_ids: Sequence[int]) -> Steps[dict[int, np.ndarray]]:
+    found = {}
+    for item in study.items.several(item_ids):
+        with suppress(UnreadableFileError):
+            found[item.id] = appearance(study.image_of(item), item.working)
+        yield
+    if found and study.writable:
+        study.looks.store(found)
+    return found
+
+
+def familiar_from(
+    study: Study, labels: Sequence[LabelInForce], given: Familiar | None
+) -> Steps[Familiar | None]:
+    """What a model from outside knew stays familiar, each of its images as a patient of its own."""
+    groups = {label.item_id: label.group_id for label in labels[:MOST]}
+    looks = study.looks.of(list(groups))
+    looks |= yield from describe(study, [item_id for item_id in groups if item_id not in looks])
+    theirs = list(given.points) if given else []
+    owners = [*(groups[item_id] for item_id in looks), *range(-len(theirs), 0)]
+    return Familiar.of(np.array([*looks.values(), *theirs]), np.array(owners))

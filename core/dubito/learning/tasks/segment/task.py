@@ -1,0 +1,155 @@
+"""What the loop asks of the `segment` task."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
+
+import safetensors.torch
+
+from dubito.decisions.ood import Familiar
+from dubito.editing.raster import BACKGROUND, resized
+from dubito.errors import DubitoError, UnreadableFileError
+from dubito.geometry import Rect
+from dubito.images.scaled import ScaledImage
+from dubito.learning.task import NO_LABELS, CrossCheck, Model, Quality
+from dubito.learning.tasks.segment.config import Recipe
+from dubito.learning.tasks.segment.embeddings import describe
+from dubito.learning.tasks.segment.model import SegmentModel
+from dubito.learning.tasks.segment.prediction import MaskPrediction, Preview, predict_item
+from dubito.learning.tasks.segment.quick_fit import prepare_preview
+from dubito.learning.tasks.segment.trainer import SegmentTrainer
+from dubito.metrics.masks import overlap
+from dubito.models.device import Device
+from dubito.models.segmentation.architecture import Architecture
+from dubito.models.segmentation.brunet import BRUNet
+from dubito.models.segmentation.preprocessing import Preparation
+from dubito.models.workload import Workload
+from dubito.steps import Steps
+from dubito.study.caches import maps
+from dubito.study.labels.label_issues import Suspicion
+from dubito.study.labels.labels import LabelInForce
+from dubito.study.records import Item, Score, Version
+from dubito.study.settings import ModelSize
+from dubito.study.study import Study
+from dubito.study.vocabulary import Origin
+
+_LARGE_CARD_BYTES = 6e9
+_NETWORKS_ON_A_LARGE_CARD = 3
+
+
+class SegmentTask:
+    most_checked = 24
+    cross_check = CrossCheck(folds=3, steps=800, least_suspicion=0.25)
+    at_once = 1
+
+    def __init__(self, study: Study, device: Device) -> None:
+        self._study = study
+        self._device = device
+        self._workload = Workload(device)
+        self._class_ids = [BACKGROUND, *(study_class.id for study_class in study.classes)]
+
+    @property
+    def device_name(self) -> str:
+        return self._device.name
+
+    def lacks(self, labels: Sequence[LabelInForce]) -> str | None:
+        seen = {class_id for label in labels for class_id in label.class_ids}
+        if not seen:
+            return NO_LABELS
+        if len(seen) > 1:
+            # A first model from such strokes would claim every pixel of every image.
+            are_strokes = all(k.origin == Origin.DRAWN and not k.complete for k in labels)
+            if BACKGROUND not in seen and are_strokes and self._study.versions.active() is None:
+                return "No background is labelled so far. Paint some background too."
+            return None
+        if seen == {BACKGROUND}:
+            return "Only background is labelled so far. Paint one of your classes too."
+        return "Only one class is labelled so far. Paint some background too."
+
+    def restore(self, version: Version) -> SegmentModel:
+        recipe = Recipe.from_stored(version.recipe)
+        network = BRUNet(recipe.architecture, recipe.seed)
+        try:
+            tensors = safetensors.torch.load(self._study.versions.weights(version.id))
+            familiar = Familiar.taken_from(tensors)
+            network.load_state_dict(tensors)
+        except (safetensors.SafetensorError, RuntimeError) as error:
+            raise DubitoError(f"The file of model version {version.id} is damaged.") from error
+        return replace(self._model(network, recipe), familiar=familiar)
+
+    def trainer(self, start: Model | None, seed: int) -> SegmentTrainer:
+        settings = self._study.settings
+        earlier = start.made_of if isinstance(start, SegmentModel) else None
+        recipe = Recipe(
+            self._architecture(earlier.architecture if earlier else None),
+            earlier.preparation if earlier else Preparation(),
+            self._class_ids,
+            settings.passes,
+            settings.seed,
+            bool(earlier and earlier.given),
+        )
+        network = BRUNet(recipe.architecture, settings.seed)
+        if isinstance(start, SegmentModel):
+            network.take_weights(start.network, start.made_of.outputs_for(self._class_ids))
+        given = None
+        with suppress(DubitoError):  # A damaged first version must not stop the learning.
+            given = self.restore(self._study.versions.first()).familiar if recipe.given else None
+        return SegmentTrainer(
+            self._study, replace(self._model(network, recipe), familiar=given), seed
+        )
+
+    def preview(self, model: Model | None, image: ScaledImage, region: Rect) -> Steps[Preview]:
+        base = model if isinstance(model, SegmentModel) else None
+        return (yield from prepare_preview(base, image, region, self._class_ids))
+
+    def predict_first(
+        self, model: SegmentModel, items: Sequence[Item], in_full: bool = False
+    ) -> Steps[list[MaskPrediction | UnreadableFileError]]:
+        try:
+            return [(yield from predict_item(self._study, model, items[0], with_objects=in_full))]
+        except UnreadableFileError as error:
+            return [error]
+
+    def keep(self, item: Item, version_id: int, prediction: MaskPrediction) -> Score:
+        """A field's maps are kept, for the view of its whole image."""
+        if item.image.grid is None or not self._study.writable:
+            return prediction.score
+        self._study.maps.put(item.id, version_id, maps.stacked(prediction.mask, prediction.maps))
+        return replace(prediction.score, thumbnail=maps.thumbnail(prediction.mask, prediction.maps))
+
+    def describe(self, item_ids: Sequence[int]) -> Steps[int]:
+        return len((yield from describe(self._study, item_ids)))
+
+    def quality(
+        self, model: SegmentModel, prediction: MaskPrediction, label: LabelInForce
+    ) -> Quality:
+        dice = self._dice(prediction, label)
+        return Quality(dice, dice)
+
+    def suspicion(self, prediction: MaskPrediction, label: LabelInForce) -> Suspicion:
+        """What the masks do not share, by how sure the model is."""
+        gap = 1 - self._dice(prediction, label)
+        return Suspicion(label.revision_id, gap * prediction.score.dhc, [])
+
+    def _dice(self, prediction: MaskPrediction, label: LabelInForce) -> float:
+        raster = self._study.labels.raster(label.revision_id)
+        return overlap(resized(prediction.mask, raster.shape), raster).mean_dice
+
+    def use_less_memory(self) -> None:
+        self._workload.halve()
+
+    def _architecture(self, earlier: Architecture | None) -> Architecture:
+        settings, size, networks = self._study.settings, str(ModelSize.COMPACT), 1
+        channels = max(3, self._study.catalogue.most_channels())
+        if earlier is not None:
+            size, networks = earlier.size, earlier.networks
+            channels = max(channels, earlier.channels)
+        elif settings.model_size is not None:
+            size = settings.model_size
+        elif self._device.half and (self._device.free_bytes or 0) >= _LARGE_CARD_BYTES:
+            size, networks = ModelSize.THESIS, _NETWORKS_ON_A_LARGE_CARD
+        return Architecture(size, channels, len(self._class_ids), settings.ensemble or networks)
+
+    def _model(self, network: BRUNet, recipe: Recipe) -> SegmentModel:
+        placed = network.placed(self._device.handle)
+        return SegmentModel(placed, recipe, self._workload, self._study.settings.strategy)

@@ -1,0 +1,160 @@
+"""Training a segmentation model on a study's labels."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
+
+import numpy as np
+
+from dubito.editing.raster import UNPAINTED, resized
+from dubito.errors import UnreadableFileError
+from dubito.geometry import Rect
+from dubito.images.scaled import ScaledImage
+from dubito.learning.task import Model
+from dubito.learning.tasks.segment.auto_config import (
+    MOST_SURVEYED,
+    Traits,
+    choose_preparation,
+    traits_of,
+)
+from dubito.learning.tasks.segment.calibration import temperature_of
+from dubito.learning.tasks.segment.corrected_nuclei import corrected_nuclei
+from dubito.learning.tasks.segment.embeddings import familiar_from
+from dubito.learning.tasks.segment.model import SegmentModel, level_of, shrunk
+from dubito.models.segmentation.crops import Example
+from dubito.models.segmentation.tiling import boundary_of, trunk_features
+from dubito.models.segmentation.training import NetworkTrainer
+from dubito.quantify.objects import boundary_target, number_objects
+from dubito.steps import Progress, Steps, unwatched
+from dubito.study.labels.labels import LabelInForce
+from dubito.study.records import Problem
+from dubito.study.study import Study
+
+_GIVEN_RATE_PER_LABEL = 0.02
+"""A trunk from outside learns gently, so that a few labels do not wipe out what it knew."""
+_MOST_GIVEN_RATE = 0.4
+_GIVEN_HEAD_RATE = 2
+_SURROUNDINGS = 32
+
+
+class SegmentTrainer:
+    remembers = True
+    is_done = False
+
+    def __init__(self, study: Study, start: SegmentModel, seed: int) -> None:
+        self._study = study
+        self._start = start
+        self._seed = seed
+        self._rng = np.random.default_rng(seed)
+        self._trainer = self._network_trainer()
+        self._knows_boundaries = start.made_of.preparation.separate
+        self._labels: Sequence[LabelInForce] = ()
+        self._traits: dict[int, Traits] = {}
+        self._examples: dict[int, Example] = {}
+        self._corrected: Example | None = None
+        self._newest_seen = study.versions.standing().learned_revision_id
+
+    def take(
+        self,
+        labels: Sequence[LabelInForce],
+        progress: Progress = unwatched,
+        most_masks: int | None = None,
+    ) -> Steps[tuple[set[int], list[Problem]]]:
+        self._labels = labels
+        yield from self._prepare_for(labels)
+        if self._start.made_of.given:
+            self._trainer.trunk_rate = min(_MOST_GIVEN_RATE, _GIVEN_RATE_PER_LABEL * len(labels))
+            self._trainer.head_rate = _GIVEN_HEAD_RATE
+        shuffled = [labels[k] for k in self._rng.permutation(len(labels))]
+        shuffled.sort(key=lambda label: label.revision_id <= self._newest_seen)
+        self._newest_seen = max(label.revision_id for label in labels)
+        shuffled = shuffled[:most_masks]
+        wanted = {label.revision_id for label in shuffled}
+        earlier, self._examples = {k: v for k, v in self._examples.items() if k in wanted}, {}
+        room = self._start.workload.example_bytes
+        problems = []
+        for done, label in enumerate(shuffled):
+            example = earlier.pop(label.revision_id, None)
+            if example is None:
+                if earlier and sum(e.nbytes for e in earlier.values()) > room:
+                    earlier.popitem()
+                progress(done, len(shuffled))
+                try:
+                    example = yield from self._load(label)
+                except UnreadableFileError as error:
+                    problems.append(Problem(self._study.items.get(label.item_id).path, str(error)))
+                    continue
+                yield
+            if not example.anchors:
+                continue
+            self._examples[label.revision_id] = example
+            room -= example.nbytes
+            if room <= 0:
+                break
+        self._corrected = yield from corrected_nuclei(self._study, self._start.made_of)
+        return set(self._examples), problems
+
+    def step(self) -> None:
+        self._trainer.step([*self._examples.values(), *filter(None, [self._corrected])])
+
+    def candidate(self) -> Steps[Model]:
+        familiar = yield from familiar_from(self._study, self._labels, self._start.familiar)
+        model = replace(self._start, network=self._trainer.result(), familiar=familiar)
+        temperature = yield from temperature_of(self._study, model)
+        return replace(model, made_of=replace(model.made_of, temperature=temperature))
+
+    def _network_trainer(self) -> NetworkTrainer:
+        start = self._start
+        return NetworkTrainer(start.network, start.made_of.preparation, start.workload, self._seed)
+
+    def _prepare_for(self, labels: Sequence[LabelInForce]) -> Steps[None]:
+        first = sorted(label.revision_id for label in labels)[:MOST_SURVEYED]
+        for label in labels:
+            if label.revision_id <= first[-1] and label.revision_id not in self._traits:
+                with suppress(UnreadableFileError):
+                    self._traits[label.revision_id] = traits_of(self._study, label)
+                yield
+        self._traits = {k: self._traits[k] for k in first if k in self._traits}
+        recipe, fixed = self._start.made_of, self._study.settings.preparation
+        chosen = choose_preparation(list(self._traits.values()), fixed, recipe.preparation.separate)
+        if chosen != recipe.preparation:
+            recipe = replace(recipe, preparation=chosen)
+            self._start = replace(self._start, network=self._trainer.result(), made_of=recipe)
+            self._trainer, self._examples = self._network_trainer(), {}
+
+    def _load(self, label: LabelInForce) -> Steps[Example]:
+        """A field comes with some of its surroundings, unlabelled, as it does when predicted."""
+        item, preparation = self._study.items.get(label.item_id), self._start.made_of.preparation
+        image, place = self._study.image_of(item), item.working
+        shrink = preparation.shrink_for(image.bounds.shape)
+        region = place.grown(_SURROUNDINGS * shrink).clipped(image.bounds).joined(place)
+        region = region.aligned(shrink)
+        seen = shrunk(image, shrink)
+        pixels = seen.read(region.reduced(shrink).clipped(seen.bounds))
+        inner = place.within(region).slices
+        raster = resized(self._study.labels.raster(label.revision_id), place.shape)
+        target = np.full(region.shape, UNPAINTED, np.int16)
+        outputs = np.searchsorted(self._start.made_of.class_ids, raster)
+        target[inner] = np.where(raster >= 0, outputs, UNPAINTED)
+        for damaged in seen.damage(region.reduced(shrink)):
+            target[damaged.enlarged(shrink).within(region).slices] = UNPAINTED
+        boundary = None
+        if preparation.separate:
+            if (objects := self._study.labels.objects(label.revision_id)) is not None:
+                ids = number_objects(raster, resized(objects, place.shape))
+                boundary = np.ones(region.shape, np.float32)
+                boundary[inner] = boundary_target(ids)
+            elif self._knows_boundaries:
+                boundary = np.ones(region.shape, np.float32)
+                boundary[inner] = yield from self._own_boundary(image, place)
+        return Example(pixels, level_of(image, preparation), target, boundary, shrink)
+
+    def _own_boundary(self, image: ScaledImage, region: Rect) -> Steps[np.ndarray]:
+        """Where a label does not tell objects apart, the model keeps its own view of them."""
+        network, boundary = self._start.network, np.empty(region.shape, np.float32)
+        picture = self._start.picture(image)
+        for tile in region.split(self._start.workload.tile(network.architecture)):
+            features = trunk_features(network, picture, tile)
+            boundary[tile.within(region).slices] = boundary_of(network, features)
+            yield
+        return boundary

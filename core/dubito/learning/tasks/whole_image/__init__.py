@@ -1,0 +1,1 @@
+"""The `classify` and `multilabel` tasks."""

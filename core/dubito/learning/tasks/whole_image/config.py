@@ -1,0 +1,76 @@
+"""All that decides an image's findings besides the weights. This does not import torch."""
+
+from dataclasses import asdict, dataclass
+from typing import Any
+
+from dubito.models.classification.tta import SIDES
+from dubito.study.options import Cost, Options, Training
+from dubito.study.records import Item
+
+_FEATURE_FORMAT = 1
+
+
+@dataclass(frozen=True)
+class Sight:
+    """How an image becomes features."""
+
+    backbone: str | None
+    augment: bool
+    tiles: int | None
+
+    @classmethod
+    def of(cls, options: Options) -> "Sight":
+        return cls(options.backbone, options.augment, options.tiles)
+
+    @property
+    def views(self) -> int:
+        return len(SIDES) if self.augment else 1
+
+    def key(self, item: Item) -> str:
+        image = item.image.file.fingerprint, item.frame, float(item.image.downsample)
+        return " ".join(map(str, (_FEATURE_FORMAT, *vars(self).values(), *image)))
+
+
+@dataclass(frozen=True)
+class Aim:
+    """What a version was trained for."""
+
+    training: Training
+    costs: tuple[Cost, ...]
+    ordered: bool
+
+    @classmethod
+    def of(cls, options: Options) -> "Aim":
+        costs = options.costs if options.training.uses_costs else ()
+        return cls(options.training, costs, options.ordered)
+
+
+@dataclass(frozen=True)
+class FindingsRecipe:
+    exclusive: bool
+    class_ids: list[int]
+    sight: Sight
+    aim: Aim
+    features: int
+    members: int
+    passes: int
+    seed: int
+    examples: list[int]
+    """For each class, how many of the labels that it learned from have it."""
+    thresholds: list[float]
+    """For each finding, by Matthews correlation. A choice of one class has no use for them."""
+    temperature: float = 1
+    least_possible: float = 0
+    """The probability from which a class is in the conformal set."""
+    tuned_on: str = ""
+    """A digest of the labels on which the backbone was fine-tuned, if it was."""
+    tuned_for: int = 0
+    """How many examples that took, with repeats."""
+
+    @classmethod
+    def from_stored(cls, stored: dict[str, Any]) -> "FindingsRecipe":
+        aim = Aim.of(Options(**stored["aim"]))
+        return cls(**{**stored, "sight": Sight(**stored["sight"]), "aim": aim})
+
+    def stored(self) -> dict[str, Any]:
+        return asdict(self)

@@ -1,0 +1,145 @@
+"""HBNet with its recipe, applied to a study's images."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from itertools import compress
+from typing import Any
+
+import numpy as np
+import safetensors.torch
+import torch
+from torch import Tensor
+
+from dubito.decisions.ood import Familiar
+from dubito.learning.tasks.whole_image.config import FindingsRecipe
+from dubito.learning.tasks.whole_image.decider import Decider
+from dubito.learning.tasks.whole_image.features import Features, FeatureSource
+from dubito.learning.tasks.whole_image.prediction import Estimates, FindingsPrediction
+from dubito.models.classification.hbnet import HBNet, HeadPasses
+from dubito.study.options import Options
+from dubito.study.records import Score
+from dubito.study.settings import Strategy
+from dubito.uncertainty.dhc import class_dhc, label_dhc, label_margin
+from dubito.uncertainty.passes import PassSummary
+
+TUNED = "tuned."
+_MOST_MAPS = 20
+
+
+@dataclass(frozen=True)
+class FindingsModel:
+    network: HBNet
+    made_of: FindingsRecipe
+    source: FeatureSource
+    options: Options
+    strategy: Strategy
+    tuned: dict[str, Tensor] = field(default_factory=dict)
+    """Where the backbone's weights differ from the pretrained ones."""
+    familiar: Familiar | None = None
+
+    @property
+    def recipe(self) -> dict[str, Any]:
+        return self.made_of.stored()
+
+    @property
+    def aim(self) -> object:
+        return self.made_of.aim, self.made_of.sight
+
+    @cached_property
+    def decider(self) -> Decider:
+        return Decider(self.made_of, self.options)
+
+    @cached_property
+    def passes(self) -> HeadPasses:
+        recipe = self.made_of
+        return HeadPasses(self.network, recipe.passes, recipe.seed, recipe.temperature)
+
+    def weights(self) -> bytes:
+        state = self.network.state_dict()
+        state |= {name: t.half() for name, t in state.items() if name.startswith("members.")}
+        state |= {TUNED + name: t for name, t in self.tuned.items()}
+        if self.familiar is not None:
+            state |= {name: torch.tensor(array) for name, array in self.familiar.arrays().items()}
+        return safetensors.torch.save({name: t.cpu().contiguous() for name, t in state.items()})
+
+    def predictions(self, features: Sequence[Features]) -> list[FindingsPrediction]:
+        if not features:
+            return []
+        vectors = torch.from_numpy(np.stack([f.vectors for f in features]))
+        vectors = vectors.to(self.network.scaler.centre.device)
+        strangeness = [None] * len(features)
+        if self.familiar is not None:
+            strangeness = self.familiar.strangeness(self.network.places(vectors)).tolist()
+        found = self._summarised(PassSummary(self.passes.probabilities(vectors).cpu()), strangeness)
+        for k, image in enumerate(features):
+            if image.damaged:
+                # The model saw a blank there: a person must look, though it would teach nothing.
+                found[k] = replace(found[k], score=replace(found[k].score, dhc=0, query_score=0))
+            if image.last_map is not None:
+                found[k] = replace(found[k], maps=self._maps(vectors[k], image.last_map, found[k]))
+        return found
+
+    def _summarised(
+        self, summary: PassSummary, strangeness: Sequence[float | None]
+    ) -> list[FindingsPrediction]:
+        """Of passes shaped (passes, answers, groups, items)."""
+        recipe, thresholds, or_worse = self.made_of, None, None
+        if recipe.exclusive:
+            passes = summary.passes[:, :, 0]
+            classes = _estimates(passes, torch.tensor(0.5))
+            first, second = summary.mean[:, 0].topk(2, dim=0).values
+            dhc, margin = class_dhc(summary)[0].numpy(), first - second
+            if self.options.ordered:
+                worse = passes.flip(1).cumsum(1).flip(1).clamp_max_(1)
+                or_worse = _estimates(worse, torch.tensor(0.5))
+                if self.options.onset_id is not None:
+                    dhc = or_worse[:, 2, recipe.class_ids.index(self.options.onset_id)]
+        else:
+            passes, thresholds = summary.passes[:, 1], self.decider.thresholds
+            limits = torch.tensor(thresholds, dtype=torch.float32)[:, None]
+            classes = _estimates(passes, limits)
+            dhc, margin = classes[:, 2].min(1), label_margin(passes.mean(0), limits).mean(0)
+        entropy, information = (
+            summary.jackknifed_entropy.sum(0),
+            summary.corrected_information.sum(0),
+        )
+        doubts = {
+            Strategy.COVERAGE: 1 - margin,
+            Strategy.BALD: information,
+            Strategy.ENTROPY: entropy,
+        }
+        query_scores = doubts.get(self.strategy, 1 - dhc).tolist()
+        possible = (classes[:, 0] >= recipe.least_possible) & recipe.exclusive
+        entropies, informations = entropy.tolist(), information.tolist()
+        return [
+            FindingsPrediction(
+                Score(float(dhc[k]), query_scores[k], classes[k, 0].tolist(), None, strangeness[k]),
+                present,
+                tuple(compress(recipe.class_ids, possible[k])),
+                Estimates(*classes[k]),
+                thresholds,
+                None if or_worse is None else Estimates(*or_worse[k]),
+                entropies[k],
+                informations[k],
+            )
+            for k, present in enumerate(self.decider.present(classes[:, 0]))
+        ]
+
+    def _maps(
+        self, vectors: Tensor, last_map: Tensor, prediction: FindingsPrediction
+    ) -> dict[int, np.ndarray]:
+        """A map peaks at its class's probability, so one scale serves all and absent ones fade."""
+        probability = torch.from_numpy(prediction.classes.probability.copy())
+        likeliest = probability.argsort(descending=True)[:_MOST_MAPS]
+        passes = self.passes.activation_maps(vectors, last_map.to(vectors.device), likeliest).cpu()
+        both = torch.stack([passes.mean(0), passes.std(0, correction=0)], 1)
+        scales = probability[likeliest] / both[:, 0].amax((1, 2)).clamp_min(1e-6)
+        maps = (both * scales[:, None, None, None]).numpy()
+        return {self.made_of.class_ids[k]: m for k, m in zip(likeliest.tolist(), maps, strict=True)}
+
+
+def _estimates(passes: Tensor, thresholds: Tensor) -> np.ndarray:
+    """From (passes, classes, items): (items, the three `Estimates`, classes)."""
+    mean, spread = passes.mean(0), passes.std(0, correction=0)
+    return torch.stack([mean, spread, label_dhc(mean, spread, thresholds)]).permute(2, 0, 1).numpy()

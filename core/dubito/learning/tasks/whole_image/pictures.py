@@ -1,0 +1,80 @@
+"""An image as the pictures that a backbone takes: an overview and, if it is large, tiles."""
+
+from dataclasses import dataclass
+from itertools import product
+
+import numpy as np
+
+from dubito.geometry import Rect
+from dubito.images.display import Display, render
+from dubito.images.info import ImageKind
+from dubito.images.scaled import ScaledImage, is_sparse
+from dubito.images.tissue import find_tissue
+from dubito.models.classification.tta import ENLARGED_SIDE, SIDE
+from dubito.steps import Steps
+from dubito.study.settings import COARSEST_MICROSCOPY_MPP
+
+_MICROSCOPY_TILES = 36
+_DICOM_TILES = 4
+_OTHER_TILES = 16
+_MOST_ACROSS = 48
+_LEAST_TISSUE = 0.1
+_UNADJUSTED = Display(colour_profile=False)
+
+Cell = tuple[int, int]
+
+
+@dataclass(frozen=True)
+class Pictures:
+    rgb: list[np.ndarray]
+    """uint8: the overview, then the tiles."""
+    grid: Cell
+    """Rows and columns."""
+    cells: list[Cell]
+    """Where each tile lies in the grid."""
+    damaged: bool
+
+
+def take_pictures(image: ScaledImage, most_tiles: int | None) -> Steps[Pictures]:
+    grid, tiles = _tiles(image, most_tiles or _usual_tiles(image))
+    source, rgb, damaged = image.source, [], False
+    for level0 in (source.info.bounds, *tiles.values()):
+        downsample = max(1, level0.area**0.5 / ENLARGED_SIDE)
+        rgb.append(render(source, image.frame, level0.reduced(downsample), downsample, _UNADJUSTED))
+        damaged |= bool(source.damage(image.frame, level0, downsample))
+        yield
+    return Pictures(rgb, grid, list(tiles), damaged)
+
+
+def _usual_tiles(image: ScaledImage) -> int:
+    info = image.source.info
+    if info.kind is ImageKind.DICOM:
+        return _DICOM_TILES
+    is_calibrated = info.mpp is not None and info.mpp <= COARSEST_MICROSCOPY_MPP
+    return _MICROSCOPY_TILES if is_calibrated or _has_glass(image) else _OTHER_TILES
+
+
+def _has_glass(image: ScaledImage) -> bool:
+    return is_sparse(image.source) or image.source.statistics(image.frame).stained
+
+
+def _tiles(image: ScaledImage, most: int) -> tuple[Cell, dict[Cell, Rect]]:
+    """At the working scale, or the finest coarser one that needs no more tiles, less glass."""
+    bounds = image.source.info.bounds
+    side = max(SIDE * image.downsample, max(bounds.shape) / _MOST_ACROSS)
+    tissue = None
+    while True:
+        rows, columns = (max(1, round(length / side)) for length in bounds.shape)
+        if rows * columns == 1 or most == 1:
+            return (1, 1), {}
+        height, width = bounds.height // rows, bounds.width // columns
+        tiles = {
+            (y, x): Rect(bounds.width * x // columns, bounds.height * y // rows, width, height)
+            for y, x in product(range(rows), range(columns))
+        }
+        if _has_glass(image):
+            tissue = tissue or find_tissue(image.source, image.frame, side=512)
+            tiles = {k: t for k, t in tiles.items() if tissue.share(t) >= _LEAST_TISSUE} or tiles
+        if len(tiles) <= most:
+            return (rows, columns), tiles
+        side *= 1.1

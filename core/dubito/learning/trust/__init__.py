@@ -1,1 +1,0 @@
-"""When the model can be left alone: evidence, guarantees and suspected labels."""

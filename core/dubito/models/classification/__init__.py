@@ -1,0 +1,1 @@
+"""HBNet, which gives a whole image its class or findings: its features, heads and training."""

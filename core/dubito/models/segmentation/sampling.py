@@ -1,0 +1,91 @@
+"""From pixel features to a mask and its uncertainty, a few pixels at a time."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from dubito.geometry import Rect
+from dubito.models.segmentation.head import Passes
+from dubito.uncertainty.dhc import MaskEvidence
+from dubito.uncertainty.passes import PassSummary
+
+MAP_NAMES = ("entropy", "aleatoric", "epistemic")
+_CPU_VALUES = 2_000_000
+"""Held at once over all passes: few enough to stay in a processor's cache."""
+_GPU_VALUES = 60_000_000
+
+
+@dataclass(frozen=True)
+class Segmentation:
+    """Arrays have the region's shape. The variance maps are summed over classes."""
+
+    mask: np.ndarray
+    """int16 output indices; 0 is background."""
+    maps: dict[str, np.ndarray]
+    """float16 `entropy`, `aleatoric` and `epistemic`."""
+    dhc: float
+    class_shares: list[float]
+    information: float | None = None
+    """Mean mutual information, if it was asked for."""
+    objects: np.ndarray | None = None
+
+
+class Sampler:
+    """Runs every pass of some heads over a region, part by part, and gathers the results."""
+
+    def __init__(self, heads: Sequence[Passes], region: Rect, with_information: bool) -> None:
+        self._heads = heads
+        self._region = region
+        self._evidence = MaskEvidence()
+        self._mask = np.empty(region.shape, np.int16)
+        self._maps = np.empty((len(MAP_NAMES), *region.shape), np.float16)
+        self._information = 0.0 if with_information else None
+
+    @torch.inference_mode()
+    def add(self, features: Sequence[Tensor], part: Rect) -> np.ndarray:
+        """`features` are each head's (rows, columns, features) over `part`. Returns its mask."""
+        masks, maps, information = [], [], []
+        for summary in self._summaries(features):
+            masks.append(_likeliest(summary.mean))
+            self._evidence.add(summary, masks[-1])
+            variances = summary.aleatoric.sum(0), summary.epistemic.sum(0)
+            maps.append(torch.stack([summary.entropy, *variances]).half())
+            if self._information is not None:
+                information.append(summary.information.sum())
+        if self._information is not None:
+            self._information += float(sum(information)) / self._region.area
+        rows, columns = part.within(self._region).slices
+        self._mask[rows, columns] = torch.cat(masks).view(part.shape).cpu().numpy()
+        self._maps[:, rows, columns] = torch.cat(maps, 1).view(-1, *part.shape).cpu().numpy()
+        return self._mask[rows, columns]
+
+    @torch.inference_mode()
+    def mask_alone(self, features: Sequence[Tensor], part: Rect) -> np.ndarray:
+        """For a part outside the region, which counts for nothing."""
+        masks = [_likeliest(summary.mean) for summary in self._summaries(features)]
+        return torch.cat(masks).view(part.shape).cpu().numpy()
+
+    def result(self) -> Segmentation:
+        return Segmentation(
+            self._mask,
+            dict(zip(MAP_NAMES, self._maps, strict=True)),
+            self._evidence.dhc(),
+            self._evidence.class_shares(),
+            self._information,
+        )
+
+    def _summaries(self, features: Sequence[Tensor]) -> Iterator[PassSummary]:
+        passes, width, classes = self._heads[0].shape
+        room = _CPU_VALUES if features[0].device.type == "cpu" else _GPU_VALUES
+        at_once = max(64, room // (passes * (width + 2 * classes * len(self._heads))))
+        for pixels in zip(*(f.flatten(0, 1).split(at_once) for f in features), strict=True):
+            drawn = [head.probabilities(p) for head, p in zip(self._heads, pixels, strict=True)]
+            yield PassSummary(torch.cat(drawn) if len(drawn) > 1 else drawn[0])
+
+
+def _likeliest(probabilities: Tensor) -> Tensor:
+    # Several times faster on the CPU than argmax over the first axis.
+    return probabilities.max(0).indices.short()

@@ -1,0 +1,144 @@
+"""Segmentation of any region of any image, tile by tile and without seams."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from dubito.geometry import Rect
+from dubito.models.segmentation.brunet import BRUNet
+from dubito.models.segmentation.head import Passes
+from dubito.models.segmentation.sampling import Sampler, Segmentation
+from dubito.quantify import objects
+from dubito.steps import Steps
+
+_SURVEYED_PIXELS = 10_000
+_BAND_PIXELS = 150_000
+"""A processor runs the passes of this many pixels in one step."""
+
+
+@dataclass(frozen=True)
+class Picture:
+    """An image as a trunk takes it. Regions are in pixels `shrink` times smaller than its own."""
+
+    read: Callable[[Rect], np.ndarray]
+    """Gives a part of it, normalised, as float32 (rows, columns, channels)."""
+    bounds: Rect
+    shrink: int = 1
+
+
+@torch.inference_mode()
+def trunk_features(
+    network: BRUNet, picture: Picture, tile: Rect, half: torch.dtype | None = None
+) -> list[Tensor]:
+    """Each member's features of a tile, as (rows, columns, features).
+
+    The tile is read with all the surroundings that can reach it, on the grid of the network's
+    pooling, so the result is that of one run over the whole image.
+    """
+    architecture, shrink = network.architecture, picture.shrink
+    needed = tile.aligned(shrink).reduced(shrink).grown(int(shrink > 1))
+    extent = picture.bounds.grown(int(shrink > 1)).clipped(Rect(0, 0, 2**31, 2**31))
+    needed = needed.clipped(extent)
+    window = needed.grown(architecture.reach).clipped(extent).aligned(architecture.stride)
+    pixels = picture.read(window.clipped(picture.bounds))
+    overhang = [(0, want - have) for want, have in zip(window.shape, pixels.shape, strict=False)]
+    batch = torch.from_numpy(np.pad(pixels, [*overhang, (0, 0)], mode="edge"))[None]
+    batch, found = batch.to(network.device), []
+    for member in network.members:
+        features = member.features(batch, half)[0][needed.within(window).slices]
+        if shrink > 1:
+            planes = features[None].permute(0, 3, 1, 2)
+            planes = functional.interpolate(planes, scale_factor=shrink, mode="bilinear")
+            features = planes[0].permute(1, 2, 0)[tile.within(needed.enlarged(shrink)).slices]
+        found.append(features)
+    return found
+
+
+@torch.inference_mode()
+def boundary_of(network: BRUNet, features: list[Tensor]) -> np.ndarray:
+    """float32 (rows, columns): 0 at an object's core, and 1 at its edge and outside it."""
+    each = [member.boundary(f)[..., 0] for member, f in zip(network.members, features, strict=True)]
+    return torch.stack(each).sigmoid_().mean(0).cpu().numpy()
+
+
+@dataclass(frozen=True)
+class Survey:
+    """What a network makes of one tile, with the means to ask each pass about any of its pixels."""
+
+    mask: np.ndarray
+    boundary: np.ndarray
+    heads: list[Passes]
+    features: list[Tensor]
+
+    @torch.inference_mode()
+    def passes_at(self, where: np.ndarray, count: int, groups: np.ndarray) -> np.ndarray:
+        """(count, groups, pixels): so many of the passes, at the true pixels of `where`.
+
+        `groups` is (groups, outputs), and says which outputs' probabilities each one sums.
+        """
+        drawn = len(self.heads) * self.heads[0].shape[0]
+        chosen = np.arange(count) * drawn // count
+        summing = self.features[0].new_tensor(groups)
+        found = [np.zeros((count, len(groups), 0), np.float32)]
+        for pixels in torch.from_numpy(np.flatnonzero(where)).split(_SURVEYED_PIXELS):
+            pairs = zip(self.heads, self.features, strict=True)
+            each = torch.cat([head.probabilities(f.flatten(0, 1)[pixels]) for head, f in pairs])
+            found.append((summing @ each[chosen]).cpu().numpy())
+        return np.concatenate(found, axis=2)
+
+
+@dataclass(frozen=True)
+class TiledSegmenter:
+    network: BRUNet
+    passes: int
+    seed: int
+    tile: int
+    half: torch.dtype | None = None
+    smallest_object: int | None = None
+    """In pixels. None finds no objects."""
+    with_information: bool = False
+    temperature: float = 1
+
+    def segment(self, picture: Picture, image: Rect, region: Rect) -> Steps[Segmentation]:
+        """Objects are found with a margin, so that every region agrees on those that it shares."""
+        heads = self._heads()
+        sampler = Sampler(heads, region, self.with_information)
+        around = region.grown(objects.MARGIN if self.smallest_object else 0).clipped(image)
+        mask, boundary = np.empty(around.shape, np.int16), np.empty(around.shape, np.float32)
+        on_cpu = self.network.device.type == "cpu"
+        for tile in around.split(self.tile):
+            features = trunk_features(self.network, picture, tile, self.half)
+            if self.smallest_object:
+                boundary[tile.within(around).slices] = boundary_of(self.network, features)
+            yield
+            inside = tile.clipped(region)
+            for part in tile.without(inside):
+                some = [f[part.within(tile).slices] for f in features]
+                mask[part.within(around).slices] = sampler.mask_alone(some, part)
+            for part in inside.bands(_BAND_PIXELS // len(heads) if on_cpu else tile.area):
+                some = [f[part.within(tile).slices] for f in features]
+                mask[part.within(around).slices] = sampler.add(some, part)
+                yield
+        if not self.smallest_object:
+            return sampler.result()
+        mask, ids = objects.found(mask, boundary, around, region, self.smallest_object)
+        return replace(sampler.result(), mask=mask, objects=ids)
+
+    def survey(self, picture: Picture, tile: Rect) -> Steps[Survey]:
+        heads = self._heads()
+        features = trunk_features(self.network, picture, tile, self.half)
+        features = [theirs.contiguous() for theirs in features]
+        yield
+        mask = Sampler(heads, tile, with_information=False).mask_alone(features, tile)
+        yield
+        return Survey(mask, boundary_of(self.network, features), heads, features)
+
+    def _heads(self) -> list[Passes]:
+        return [
+            Passes(member.head, self.passes, self.seed, number, self.temperature)
+            for number, member in enumerate(self.network.members)
+        ]

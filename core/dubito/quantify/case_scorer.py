@@ -1,0 +1,210 @@
+"""Scoring a case. A change is worked out again only for the fields that it touches."""
+
+from collections import defaultdict
+from dataclasses import dataclass, replace
+from math import ceil
+
+import numpy as np
+import shapely
+
+from dubito.geometry import Rect
+from dubito.quantify import hotspot, scores
+from dubito.quantify.corrections import Correction, Place, corrected, latest, locate
+from dubito.quantify.fields import Field, Scored, score_areas, score_nuclei, unscored
+from dubito.quantify.grading import GRADES, Grading
+from dubito.quantify.nuclei import NUCLEUS, PASSES, Verdict
+from dubito.quantify.protocol import Kind, Thresholds
+from dubito.quantify.rois import WHOLE, Zones
+from dubito.quantify.scored_case import (
+    Basis,
+    CaseScore,
+    Circle,
+    Sheet,
+    boxes_of,
+    joined,
+    reach,
+    touching,
+)
+from dubito.quantify.scores import ZoneScore
+
+PEERS = 24
+_MOST_PREVIEWED = 40
+
+
+@dataclass(frozen=True, eq=False)
+class Ground:
+    """All that decides a case's scores, besides its corrections and the hotspot's place."""
+
+    fields: tuple[Field, ...]
+    zones: Zones
+    grading: Grading
+    basis: Basis
+    hotspot_nuclei: int
+
+
+class Census:
+    """Immutable. `earlier` is one of the same case, whose work is used where it still holds."""
+
+    def __init__(
+        self,
+        ground: Ground,
+        corrections: tuple[Correction, ...],
+        placed: tuple[float, float] | None,
+        earlier: "Census | None" = None,
+    ) -> None:
+        """The hotspot is `placed`, or else stays where it was found in the same `ground`."""
+        self.ground, self.corrections, self.placed = ground, corrections, placed
+        same = earlier if earlier and earlier.ground is ground else None
+        self._boxes: np.ndarray = (
+            same._boxes if same else boxes_of([f.level0 for f in ground.fields])
+        )
+        self._zones: dict[int, dict[int, float]] = same._zones if same else self._zone_areas()
+        self._places: dict[Correction, Place | None] = dict(same._places) if same else {}
+        self._said = self._said_by_field()
+        if same is None:
+            self._fields: list[Scored] = self._scored_afresh(earlier)
+            changed = set(self._zones)
+        else:
+            self._fields, changed = list(same._fields), set()
+            for number in self._said.keys() | same._said.keys():
+                if self._said.get(number) != same._said.get(number):
+                    self._fields[number] = self._scored(number)
+                    changed |= self._fields[number].tallies.keys()
+        self._scores: dict[int, ZoneScore] = dict(same._scores) if same else {}
+        self._scores |= {zone: self._zone_score(zone) for zone in changed}
+        self._hottest: tuple[float, float] | None = same._hottest if same else self._search()
+        self.sheet: Sheet = Sheet(self._fields, self._boxes, ground.zones.regions, self._score())
+
+    def previewed(self, thresholds: Thresholds, level0: Rect) -> Sheet:
+        """With the few fields in a view graded by other thresholds, ahead of all the rest."""
+        fields, numbers = list(self._fields), touching(self._boxes, level0).tolist()
+        for number in numbers if len(numbers) <= _MOST_PREVIEWED else ():
+            fields[number] = self._scored(
+                number, replace(self.ground.grading, thresholds=thresholds)
+            )
+        return replace(self.sheet, fields=fields)
+
+    def correction(self, nucleus: np.ndarray, verdict: Verdict) -> Correction:
+        """Of a graded row that is shown, or of a measured one that is to be added."""
+        x, y = xy = float(nucleus["x"][0]), float(nucleus["y"][0])
+        if nucleus.dtype != NUCLEUS:
+            number, row = self._locate(xy) or (0, None)
+            found = self.ground.fields[number].found
+            if found is not None and row is not None:
+                nucleus = found.nuclei[row : row + 1].copy()
+            else:
+                nucleus = next(c.nucleus for c in self.corrections if c.xy == xy)
+        return Correction(verdict, nucleus, self._peers(np.random.default_rng([int(x), int(y)])))
+
+    def _peers(self, rng: np.random.Generator) -> np.ndarray:
+        each = [f.found.nuclei for k in self._zones[WHOLE] if (f := self.ground.fields[k]).found]
+        ends = np.cumsum([0, *map(len, each)])
+        drawn = rng.integers(ends[-1], size=PEERS) if ends[-1] else np.zeros(0, int)
+        owners = np.searchsorted(ends, drawn, "right") - 1
+        rows = [each[k][row : row + 1] for k, row in zip(owners, drawn - ends[owners], strict=True)]
+        return joined(rows, NUCLEUS)
+
+    def _locate(self, xy: tuple[float, float]) -> Place | None:
+        return locate(xy, self.ground.fields, self._boxes, reach(self.ground.basis.downsample))
+
+    def _zone_areas(self) -> dict[int, dict[int, float]]:
+        """By zone and field."""
+        zones = self.ground.zones
+        areas: dict[int, dict[int, float]] = {zone: {} for zone in zones.geometries}
+        for number, field in enumerate(self.ground.fields):
+            for part in zones.parts_of(field.level0):
+                areas[part.zone][number] = part.assessed
+        return areas
+
+    def _said_by_field(self) -> dict[int, list[tuple[Correction, int | None]]]:
+        said = defaultdict(list)
+        for correction in self.corrections:
+            if correction not in self._places:
+                self._places[correction] = self._locate(correction.xy)
+            if place := self._places[correction]:
+                said[place[0]].append((correction, place[1]))
+        return dict(said)
+
+    def _scored_afresh(self, earlier: "Census | None") -> list[Scored]:
+        ground, kept = self.ground, {}
+        if earlier and (earlier.ground.zones, earlier.ground.grading) == (
+            ground.zones,
+            ground.grading,
+        ):
+            pairs = enumerate(zip(earlier.ground.fields, earlier._fields, strict=True))
+            kept = {field: (earlier._said.get(k), scored) for k, (field, scored) in pairs}
+        return [
+            kept[field][1]
+            if field in kept and kept[field][0] == self._said.get(k)
+            else self._scored(k)
+            for k, field in enumerate(ground.fields)
+        ]
+
+    def _scored(self, number: int, grading: Grading | None = None) -> Scored:
+        field = self.ground.fields[number]
+        parts = self.ground.zones.parts_of(field.level0)
+        if field.found is None:
+            return unscored(field.level0, is_waiting=bool(parts))
+        if field.found.areas is not None:
+            return score_areas(field.level0, field.found.areas, parts)
+        nuclei = corrected(field.found.nuclei, self._said.get(number, ()))
+        return score_nuclei(field.level0, nuclei, parts, grading or self.ground.grading)
+
+    def _zone_score(self, zone: int) -> ZoneScore:
+        basis, areas = self.ground.basis, self._zones[zone]
+        counted = [k for k in areas if zone in self._fields[k].tallies]
+        categories = 1 + len(basis.class_names) if basis.kind is Kind.AREAS else len(GRADES)
+        tallies = np.array([self._fields[k].tallies[zone] for k in counted], float)
+        whole = "All regions" if self.ground.zones.included else "Whole case"
+        name = next((r.name for r in self.ground.zones.included if r.id == zone), whole)
+        score = self._score_of(
+            name, tallies.reshape(-1, 1 + PASSES, categories), np.array([areas[k] for k in counted])
+        )
+        if len(counted) == len(areas):
+            return score
+        return replace(score, uncounted=max(1e-6, 1 - score.area_px / max(1, sum(areas.values()))))
+
+    def _score_of(self, name: str, tallies: np.ndarray, areas_px: np.ndarray) -> ZoneScore:
+        basis = self.ground.basis
+        if basis.kind is Kind.AREAS:
+            estimates = scores.of_areas(tallies)
+        else:
+            areas_mm2 = areas_px * basis.mpp**2 / 1e6 if basis.mpp else None
+            estimates = scores.of_nuclei(tallies, areas_mm2, basis.stains is not None)
+        return ZoneScore(
+            name, tallies[:, 0].sum(0).clip(0).tolist(), float(areas_px.sum()), 0, estimates
+        )
+
+    def _search(self) -> tuple[float, float] | None:
+        if self.ground.basis.stains is None:
+            return None
+        return hotspot.hottest(self._fields, self.ground.hotspot_nuclei)
+
+    def _hotspot(self) -> tuple[ZoneScore | None, Circle | None]:
+        centre, size = self._hottest and (self.placed or self._hottest), self.ground.hotspot_nuclei
+        if not centre or not (found := hotspot.about(self._fields, self._boxes, centre, size)):
+            return None, None
+        circle, tally = found
+        square = Rect(int(circle.x), int(circle.y), 1, 1).grown(ceil(circle.radius))
+        counted = [
+            f.level0 for k in touching(self._boxes, square) if (f := self.ground.fields[k]).found
+        ]
+        area = self.ground.zones.area_in(shapely.Point(centre).buffer(circle.radius, 64), counted)
+        return self._score_of("Hotspot", tally[None], np.array([area])), circle
+
+    def _score(self) -> CaseScore:
+        found = [f for k in self._zones[WHOLE] if (f := self.ground.fields[k].found)]
+        sample = next((f.nuclei for f in found if len(f.nuclei)), None)
+        knows = sample is not None and not np.isnan(sample["positive"][0, 0])
+        return CaseScore(
+            self.ground.basis,
+            self._scores[WHOLE],
+            [self._scores[region.id] for region in self.ground.zones.included],
+            *self._hotspot(),
+            is_hotspot_placed=self.placed is not None,
+            corrections=len(latest(self.corrections)),
+            is_graded_by_model=knows and self.ground.grading.trusts_model,
+            damaged=sum(f.is_damaged for f in found) / max(1, len(found)),
+            labelled=sum(f.is_labelled for f in found) / max(1, len(found)),
+            unfamiliar=sum(f.is_unfamiliar for f in found) / max(1, len(found)),
+        )

@@ -1,0 +1,155 @@
+"""A case's scored fields and its scores: all that is shown, signed and exported."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from dubito.geometry import Rect
+from dubito.quantify.fields import Scored
+from dubito.quantify.grading import DOUBTFUL_FROM, GRADED
+from dubito.quantify.nuclei import at_point
+from dubito.quantify.protocol import Kind, Thresholds
+from dubito.quantify.rois import Region
+from dubito.quantify.scores import ZoneScore
+from dubito.quantify.stains import Stains
+
+_WIDEST_NUCLEUS = 128
+"""In working pixels."""
+
+
+class Circle(NamedTuple):
+    x: float
+    y: float
+    radius: float
+
+
+@dataclass(frozen=True)
+class Basis:
+    """How a case's scores came about."""
+
+    kind: Kind
+    class_names: list[str]
+    fingerprint: str
+    """Of the image's file."""
+    version_id: int | None
+    downsample: float
+    mpp: float | None
+    thresholds: Thresholds
+    stains: Stains | None
+    are_stains_locked: bool
+    least_nuclei: int
+    lessons_from: int
+    """How many corrections, of all the study's cases, took part in grading other nuclei."""
+
+
+@dataclass(frozen=True)
+class CaseScore:
+    basis: Basis
+    whole: ZoneScore
+    regions: list[ZoneScore]
+    hotspot: ZoneScore | None
+    circle: Circle | None
+    is_hotspot_placed: bool
+    """By a person."""
+    corrections: int
+    is_graded_by_model: bool
+    damaged: float
+    labelled: float
+    unfamiliar: float
+    """These three are shares of the counted fields."""
+
+    @classmethod
+    def from_stored(cls, stored: dict[str, Any]) -> "CaseScore":
+        basis = stored["basis"]
+        own = {
+            "kind": Kind(basis["kind"]),
+            "thresholds": tuple(basis["thresholds"]),
+            "stains": basis["stains"] and Stains.from_stored(basis["stains"]),
+        }
+        parts: dict[str, Any] = {
+            "basis": Basis(**basis | own),
+            "whole": ZoneScore.from_stored(stored["whole"]),
+            "regions": list(map(ZoneScore.from_stored, stored["regions"])),
+            "hotspot": stored["hotspot"] and ZoneScore.from_stored(stored["hotspot"]),
+            "circle": stored["circle"] and Circle(*stored["circle"]),
+        }
+        return cls(**stored | parts)
+
+    def crossed(self, cut_offs: Sequence[float]) -> list[float]:
+        return [
+            cut_off
+            for cut_off in cut_offs
+            if self.whole.index and self.whole.index.crosses(cut_off)
+        ]
+
+    def mm2(self, pixels: float) -> float | None:
+        return self.basis.mpp and pixels * self.basis.mpp**2 / 1e6
+
+
+@dataclass(frozen=True, eq=False)
+class Sheet:
+    """Immutable, so any thread may draw or export it."""
+
+    fields: Sequence[Scored]
+    boxes: np.ndarray
+    """(fields, 4): left, top, right and bottom."""
+    regions: tuple[Region, ...]
+    score: CaseScore
+
+    @cached_property
+    def _stamps(self) -> np.ndarray:
+        return np.array([field.stamp for field in self.fields], np.int64)
+
+    def near(self, level0: Rect) -> np.ndarray:
+        """The fields whose nuclei may reach into a rectangle."""
+        return touching(self.boxes, level0.grown(reach(self.score.basis.downsample)))
+
+    def stamp(self, level0: Rect) -> int:
+        """A number that changes with any of those fields."""
+        return int(self._stamps[self.near(level0)].sum())
+
+    def nuclei(self, level0: Rect | None = None) -> np.ndarray:
+        chosen = self.fields if level0 is None else [self.fields[k] for k in self.near(level0)]
+        return joined([field.nuclei for field in chosen], GRADED)
+
+    def nucleus_at(self, x: float, y: float, slack: float = 0) -> np.ndarray | None:
+        """Its row, as an array of one."""
+        rows = self.nuclei(Rect(int(x), int(y), 1, 1))
+        found = at_point(rows, x, y, slack)
+        return None if found is None else rows[found : found + 1]
+
+    def field_at(self, x: float, y: float) -> int | None:
+        return next(iter(touching(self.boxes, Rect(int(x // 1), int(y // 1), 1, 1))), None)
+
+    def doubtful(self) -> np.ndarray:
+        """The rows that a person should look at, most doubtful first."""
+        chosen = [
+            f.nuclei[f.nuclei["is_inside"] & (f.nuclei["doubt"] >= DOUBTFUL_FROM)]
+            for f in self.fields
+        ]
+        rows = joined(chosen, GRADED)
+        return rows[np.argsort(-rows["doubt"], kind="stable")]
+
+
+def boxes_of(rects: Sequence[Rect]) -> np.ndarray:
+    return np.array([(r.x, r.y, r.right, r.bottom) for r in rects], np.int64).reshape(-1, 4)
+
+
+def touching(boxes: np.ndarray, level0: Rect) -> np.ndarray:
+    left, top, right, bottom = boxes.T
+    across = (left < level0.right) & (right > level0.x)
+    return np.flatnonzero(across & (top < level0.bottom) & (bottom > level0.y))
+
+
+def reach(downsample: float) -> int:
+    return round(_WIDEST_NUCLEUS / 2 * downsample)
+
+
+def joined(parts: Sequence[np.ndarray], kind: np.dtype) -> np.ndarray:
+    """As bytes, since NumPy compares and copies rows column by column."""
+    return np.concatenate([np.zeros(0, np.uint8), *(part.view(np.uint8) for part in parts)]).view(
+        kind
+    )

@@ -1,0 +1,130 @@
+"""The questions that a clinician would ask of the model, each with its figures."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from dubito.errors import DubitoError
+from dubito.evaluation.audit_results import Evidence, OfImages, OfMasks, gather
+from dubito.evaluation.guarantees import LEAST_DICE
+from dubito.reports import classes, referral, reliability
+from dubito.reports.classes import MOST_CLASSES
+from dubito.reports.figures import Figure, Question, of_count
+from dubito.steps import Progress, unwatched
+from dubito.study.records import Version
+from dubito.study.settings import TaskKind
+from dubito.study.study import Study
+
+FEWEST_ITEMS = 10
+CALIBRATION = "Do its probabilities come true?"
+
+
+@dataclass(frozen=True)
+class Assessment:
+    version: Version
+    summary: str
+    notes: list[str]
+    questions: list[Question]
+
+
+def assess(study: Study, progress: Progress = unwatched) -> Assessment:
+    """Of the version in use, on the audit split alone."""
+    evidence = gather(study, progress)
+    if (count := len(evidence.dhc)) < FEWEST_ITEMS:
+        raise DubitoError(
+            f"It takes {FEWEST_ITEMS} audit labels to say anything, and there are {count}. Answer "
+            "more of the Label queue, where one query in ten is such a check, or import labels."
+        )
+    item_ids, names = np.array(evidence.item_ids), [c.name for c in study.classes]
+    whole = referral.confidence_map(item_ids, evidence.dhc, evidence.right, "Whole items")
+    questions = {
+        "How much needs a person?": [referral.review_curve(evidence)],
+        "Where are its mistakes?": [whole],
+        "Does it know when it is wrong?": [referral.right_against_wrong(evidence)],
+        CALIBRATION: [
+            reliability.reliability(evidence),
+            reliability.uncertainty_reliability(evidence),
+        ],
+    }
+    meaning = ""
+    if study.settings.task == TaskKind.MULTILABEL and isinstance(evidence, OfImages):
+        singly = (evidence.said == evidence.table)[evidence.table >= 0].mean()
+        meaning = f"That takes all of an item’s findings. Singly, {singly:.0%} of them are right."
+    if isinstance(evidence, OfMasks):
+        meaning = f"A mask is right if its Dice with the label is {LEAST_DICE} or more."
+        by_id = {c.id: c.name for c in study.classes}
+        confusion = classes.confusion_matrix(
+            ["Background", *names], evidence.confusion, "sampled pixels"
+        )
+        questions["What does it confuse?"] = [confusion]
+        questions["How does each class fare?"] = [
+            classes.masks_by_class(evidence, by_id),
+            classes.objects_found(evidence),
+        ]
+    elif isinstance(evidence, OfImages):
+        for title, figures in _of_images(evidence, names).items():
+            questions.setdefault(title, []).extend(figures)
+    summary = (
+        f"Model version {evidence.version.id} is right on {of_count(evidence.right)} of the audit "
+        f"items, which it never learned from. {meaning} DHC is its confidence, from 0 to 1."
+    )
+    return Assessment(
+        evidence.version, summary, _notes(evidence), [Question(*q) for q in questions.items()]
+    )
+
+
+def _notes(evidence: Evidence) -> list[str]:
+    shared = len(evidence.groups) - len(set(evidence.groups))
+    note = "Some audit items share a patient or image, so exact intervals are too narrow."
+    return evidence.notes + [note] * bool(shared)
+
+
+def _of_images(evidence: OfImages, names: list[str]) -> dict[str, list[Figure]]:
+    counts = evidence.decider.confusions(evidence.probabilities, evidence.table)
+    found = {CALIBRATION: [reliability.all_measures(evidence)]}
+    fares = [classes.by_class(evidence, names)]
+    curves, maps = _grade_curves(evidence, names), []
+    class_dhc = np.array([p.classes.dhc for p in evidence.predictions])
+    for k, name in enumerate(names[:MOST_CLASSES]):
+        known = evidence.table[:, k] >= 0
+        present, dhc = evidence.table[known, k] == 1, class_dhc[known, k]
+        curves.append(
+            referral.roc_under_referral(
+                name, present, evidence.probabilities[known, k], dhc, evidence.groups[known]
+            )
+        )
+        right, item_ids = present == evidence.said[known, k], np.array(evidence.item_ids)[known]
+        maps.append(referral.confidence_map(item_ids, dhc, right, name))
+    if evidence.decider.recipe.exclusive:
+        found["What does it confuse?"] = [classes.confusion_matrix(names, counts[0], "items")]
+        last = {"What can it rule out?": [reliability.conformal_sets(evidence)]}
+    else:
+        found["Where are its mistakes?"] = maps
+        found["What does it confuse?"] = [
+            classes.confusion_matrix(["Absent", "Present"], theirs, "items", name)
+            for name, theirs in zip(names[:MOST_CLASSES], counts, strict=False)
+        ]
+        fares += filter(None, [classes.by_staining(evidence), classes.findings_together(evidence)])
+        last = {"Which findings go together?": [classes.correlations(evidence, names)]}
+    return {
+        **found,
+        "How does each class fare?": fares,
+        "Would it do for screening?": curves,
+        **last,
+    }
+
+
+def _grade_curves(evidence: OfImages, names: list[str]) -> list[Figure]:
+    if not (readings := [p.or_worse for p in evidence.predictions if p.or_worse]):
+        return []
+    grades = evidence.table.argmax(1)
+    probability, dhc = (
+        np.array([r.probability for r in readings]),
+        np.array([r.dhc for r in readings]),
+    )
+    return [
+        referral.roc_under_referral(
+            f"{name} or worse", grades >= k, probability[:, k], dhc[:, k], evidence.groups
+        )
+        for k, name in enumerate(names[1:-1][:MOST_CLASSES], 1)
+    ]

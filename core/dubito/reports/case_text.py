@@ -1,0 +1,192 @@
+"""A case's scores in words, as the window, the report and the table all give them."""
+
+from collections.abc import Sequence
+from math import ceil
+
+from dubito.quantify.protocol import Kind
+from dubito.quantify.scored_case import CaseScore
+from dubito.quantify.scores import ALLRED, DENSITY, H_SCORE, INDEX, Estimate, ZoneScore
+from dubito.scoring.worklist import Entry, Need, flaw
+from dubito.study.cases.cases import Case
+from dubito.study.cases.signed_results import Decision, Result
+
+_INTERVAL = {
+    True: "Ranges are 95% intervals. They cover the chance in which cells were counted, and the "
+    "model’s uncertainty in grading them. They do not cover nuclei that it missed, the staining, "
+    "or the choice of regions and thresholds.",
+    False: "Ranges are 95% intervals. They cover the model’s uncertainty and, from ten fields up, "
+    "the differences between fields. They do not cover its systematic errors, or the choice of "
+    "regions.",
+}
+_UNFAMILIAR = "The model learned from images unlike this one. Check its outlines."
+CHANGED = "The image file is no longer the one that was signed."
+HOTSPOT = "A hotspot is chosen for being high, so it overstates the level there."
+_FORMS = {INDEX: ".1f", H_SCORE: ".0f", ALLRED: ".0f", DENSITY: ",.0f"}
+
+
+def interval_meaning(score: CaseScore) -> str:
+    return _INTERVAL[score.basis.kind is not Kind.AREAS]
+
+
+def ranged(estimate: Estimate | None, form: str = ".1f", unit: str = "") -> str:
+    if estimate is None:
+        return "–"
+    return f"{estimate.value:{form}}{unit} ({estimate.low:{form}} to {estimate.high:{form}})"
+
+
+def area(score: CaseScore, pixels: float) -> str:
+    mm2 = score.mm2(pixels)
+    return f"{pixels:,.0f} pixels" if mm2 is None else f"{mm2:,.{3 if mm2 < 10 else 1}f} mm²"
+
+
+def headline(score: CaseScore) -> tuple[str, str]:
+    """The one number, and what it is."""
+    whole = score.whole
+    if whole.index:
+        return f"{whole.index.value:.1f}%", (
+            f"{whole.positive:,} positive of {whole.nuclei:,} nuclei\n"
+            f"95% interval {whole.index.low:.1f} to {whole.index.high:.1f}%"
+        )
+    if score.basis.kind is not Kind.AREAS:
+        return (f"{whole.nuclei:,}", "nuclei counted") if whole.area_px else ("–", "")
+    if (share := whole.estimates.get("1")) is None:
+        return "–", ""
+    names = score.basis.class_names
+    return f"{share.value:.1f}%", (
+        f"{names[0]}, of {'all the classes’' if len(names) > 1 else 'the assessed'} area\n"
+        f"95% interval {share.low:.1f} to {share.high:.1f}%"
+    )
+
+
+def measures(score: CaseScore, zone: ZoneScore) -> dict[str, str]:
+    """Every zone of a case has the same ones."""
+    found, assessed = zone.estimates, {"Area assessed": area(score, zone.area_px)}
+    if score.basis.kind is Kind.AREAS:
+        return assessed | {
+            name: f"{area(score, zone.amounts[k])}, {ranged(found.get(str(k)), unit='%')}"
+            for k, name in enumerate(score.basis.class_names, 1)
+        }
+    said = {"Nuclei": f"{zone.nuclei:,}"}
+    if score.basis.stains is not None:
+        said |= {
+            "Positive index": ranged(zone.index, unit="%"),
+            "1+ / 2+ / 3+": " / ".join(f"{count:,.0f}" for count in zone.amounts[1:]),
+            "H-score": ranged(found.get(H_SCORE), _FORMS[H_SCORE]),
+            "Allred": ranged(found.get(ALLRED), _FORMS[ALLRED]),
+        }
+    return said | {"Nuclei per mm²": ranged(found.get(DENSITY), _FORMS[DENSITY])} | assessed
+
+
+def zone_caveats(score: CaseScore, zone: ZoneScore) -> list[str]:
+    said = []
+    if zone.uncounted:
+        said.append(f"{min(100, ceil(100 * zone.uncounted))}% of the area is not counted.")
+    least = score.basis.least_nuclei
+    if score.basis.kind is not Kind.AREAS and zone.nuclei < least and zone.uncounted < 1:
+        said.append(f"Too few nuclei: {zone.nuclei:,} of the {least:,} wanted.")
+    return said
+
+
+def caveats(score: CaseScore, cut_offs: Sequence[float] = ()) -> list[str]:
+    """What must stand beside the number."""
+    basis, said = score.basis, zone_caveats(score, score.whole)
+    said += [f"The interval crosses the cut-off of {c:g}%." for c in score.crossed(cut_offs)]
+    if basis.mpp is None:
+        said.append("The image has no scale, so nothing is given in mm².")
+    if basis.kind is Kind.STAINED and basis.stains is None and score.whole.area_px:
+        said.append("It is not a colour picture of DAB, so nuclei are counted and not graded.")
+    if basis.stains and basis.stains.is_foreign:
+        said.append("Its colours are not those of haematoxylin and DAB, so its grades mean little.")
+    if score.damaged:
+        said.append(f"{ceil(100 * score.damaged)}% of the fields are damaged in the file.")
+    if score.unfamiliar > 0.5 and (score.is_graded_by_model or basis.kind is Kind.AREAS):
+        said.append(_UNFAMILIAR)
+    return said
+
+
+def method(score: CaseScore) -> str:
+    basis = score.basis
+    said = [f"Found by model version {basis.version_id}." if basis.version_id else "Not counted."]
+    if basis.stains is not None:
+        weak, moderate, strong = basis.thresholds
+        by = (
+            "the model’s grade"
+            if score.is_graded_by_model
+            else f"a mean DAB optical density of {weak:g}"
+        )
+        said.append(f"Positive by {by}; 2+ from {moderate:g} and 3+ from {strong:g}.")
+    if score.labelled:
+        said.append(
+            f"{score.labelled:.0%} of the fields are counted from their labels, and not by the "
+            "model."
+        )
+    if score.unfamiliar > 0.5 and _UNFAMILIAR not in caveats(score):
+        said.append(_UNFAMILIAR)
+    if score.corrections:
+        said.append(f"Nuclei corrected by a person: {score.corrections:,}.")
+    if basis.lessons_from:
+        said.append(f"Grades follow what {basis.lessons_from:,} corrections in the study taught.")
+    return " ".join(said)
+
+
+def stains(score: CaseScore) -> str:
+    if (found := score.basis.stains) is None:
+        return ""
+    blue, brown = (" ".join(f"{v:.3f}" for v in c) for c in (found.haematoxylin, found.dab))
+    whose = "Locked for all cases" if score.basis.are_stains_locked else "Estimated from this slide"
+    white = " ".join(f"{value:.0f}" for value in found.white)
+    return f"{whose}: haematoxylin {blue}, DAB {brown}. White is {white}."
+
+
+def outcome(result: Result) -> str:
+    signature = result.signature
+    if signature.decision is Decision.NOT_ASSESSABLE:
+        return "Not assessable"
+    if signature.decision is Decision.OVERRIDDEN:
+        return f"{signature.own_index:g}%, overridden"
+    return f"{headline(result.score)[0]}, accepted"
+
+
+def signed(result: Result) -> str:
+    when = result.created_at.astimezone().strftime("%d %b %Y, %H:%M %Z")
+    said = f"{outcome(result)}. Signed by “{result.signature.rater}” on {when}."
+    said += f" Reason: “{result.signature.reason}”" * bool(result.signature.reason)
+    return said + f" Amended because: “{result.amended}”" * bool(result.amends_id)
+
+
+def status(case: Case, result: Result | None) -> str:
+    if result is not None:
+        return result.signature.decision.value
+    return "not signed" if case.question is None else "referred"
+
+
+def in_short(entry: Entry) -> str:
+    if entry.case.is_frozen and entry.result:
+        return outcome(entry.result)
+    if entry.score is None:
+        return ""
+    return zone_in_short(entry.score.whole)
+
+
+def zone_in_short(zone: ZoneScore) -> str:
+    if estimate := zone.index or zone.estimates.get("1"):
+        return ranged(estimate, unit="%")
+    return f"{zone.nuclei:,} nuclei" if zone.nuclei else "–"
+
+
+def need(entry: Entry) -> str:
+    """In a few words."""
+    score = entry.score
+    match entry.need:
+        case Need.CROSSES:
+            crossed = " and ".join(f"{cut_off:g}%" for cut_off in entry.crossed)
+            return f"Crosses {crossed}" + ", referred" * (entry.case.question is not None)
+        case Need.DOUBTFUL:
+            return (score and flaw(score)) or ""
+        case Need.UNCOUNTED:
+            return f"{int(100 - 100 * score.whole.uncounted)}% counted" if score else "Not counted"
+        case Need.CLEAR:
+            return (
+                "Clear of cut-off" if entry.cut_offs and score and score.whole.index else "Counted"
+            )
+    return entry.need.name.capitalize().replace("_", " ")

@@ -1,0 +1,47 @@
+"""The model's card: what it is, what it learned from, how good it is, and its limits."""
+
+from dubito import NOT_A_DEVICE
+from dubito.reports.assessment import CALIBRATION, Assessment
+from dubito.study.records import Version
+from dubito.study.study import Study
+from dubito.study.vocabulary import Outcome, Split
+
+_LIMITS = (
+    "The figures hold for images like the audit items. Another scanner, stain or population can "
+    "make the model wrong while it seems sure. DHC orders items, and is not a probability."
+)
+_BEGINNINGS = {
+    Outcome.STARTER: "It began as the starter model, which learned from 544 public images of "
+    "nuclei (BBBC038, Broad Institute).",
+    Outcome.FROM_FILE: "It began as a model from another study.",
+}
+
+
+def model_card(
+    study: Study, version: Version, description: str, assessment: Assessment | str
+) -> dict[str, str]:
+    """`description` says how it sees images. In place of an assessment, say why there is none."""
+    labels = ", ".join(f"{len(study.labels.in_force(split)):,} {split}" for split in Split)
+    images, learned = len(study.catalogue.images()), len(study.versions.learned_from(version.id))
+    data = (
+        f"Labels of this study that it has learned from: {learned:,}.",
+        _BEGINNINGS.get(study.versions.first().outcome, ""),
+        "The slide is synthetic, and its labels are the generator’s own."
+        * bool(study.settings.synthetic_images),
+    )
+    megabytes = len(study.versions.weights(version.id)) / 1e6
+    card = {
+        "Task": f"{study.settings.task.capitalize()}: {', '.join(c.name for c in study.classes)}",
+        "Model": f"Version {version.id} of {version.created_at:%Y-%m-%d}, {megabytes:.1f} MB. "
+        + description,
+        "Data": " ".join(filter(None, data)),
+        "Sizes": f"Images: {images:,}. Items: {study.items.counts().items:,}. Labels: {labels}.",
+    }
+    if isinstance(assessment, str):
+        card["Accuracy and calibration"] = f"Not measured. {assessment}"
+    else:
+        calibration = next(q for q in assessment.questions if q.title == CALIBRATION).figures
+        figure = next((figure for figure in calibration if figure.body), calibration[0])
+        card["Accuracy"] = " ".join([assessment.summary, *assessment.notes])
+        card["Calibration"] = f"{figure.words} {figure.statistics}"
+    return card | {"Limits": f"{_LIMITS} {NOT_A_DEVICE}"}

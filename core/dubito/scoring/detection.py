@@ -1,0 +1,156 @@
+"""What a model finds in one field: its nuclei, or the areas of its classes."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from dubito.geometry import Rect
+from dubito.images.appearance import appearance
+from dubito.images.scaled import ScaledImage
+from dubito.images.trimmed import TrimmedImage, trim_of
+from dubito.learning.tasks.segment.model import SegmentModel
+from dubito.models.segmentation.tiling import Survey
+from dubito.quantify import objects
+from dubito.quantify.fields import Areas, Found
+from dubito.quantify.nuclei import NUCLEUS, PASSES, SURE, Verdict, measure, no_nuclei
+from dubito.quantify.protocol import Kind, Scheme
+from dubito.quantify.scored_case import joined
+from dubito.scoring.label_overrides import Painted, painted_over
+from dubito.steps import Steps
+from dubito.study.records import Item
+from dubito.study.study import Study
+
+TILE = 640
+_SURE_OF_A_SPECK = 0.75
+_LATTICE = 4
+"""For areas, the passes are compared at every fourth pixel each way."""
+
+
+def find(
+    study: Study, item: Item, scheme: Scheme, model: SegmentModel, knows_grades: bool
+) -> Steps[Found]:
+    """A person's complete labels take the model's place wherever they say something."""
+    image, region = study.image_of(item), item.working
+    painted = painted_over(study, item, region.grown(objects.MARGIN).clipped(image.bounds))
+    side = min(TILE, model.workload.tile(model.made_of.architecture))
+    rows, areas = no_nuclei(), None
+    if scheme.kind is Kind.AREAS:
+        class_ids = [0, *(study_class.id for study_class in study.classes)]
+        areas = yield from _areas(
+            model, image, region, list(region.split(side)), painted, class_ids
+        )
+    else:
+        rows = yield from _nuclei_in_field(model, image, region, side, painted, scheme)
+    is_strange = model.familiar and model.familiar.strangeness(appearance(image, region)[None]) > 1
+    is_labelled = painted is not None and bool(
+        (painted.classes[region.within(painted.place).slices] >= 0).any()
+    )
+    if not knows_grades:
+        rows["positive"] = np.nan
+    return Found(rows, areas, bool(image.damage(region)), bool(is_strange), is_labelled)
+
+
+def _nuclei_in_field(
+    model: SegmentModel,
+    image: ScaledImage,
+    region: Rect,
+    side: int,
+    painted: Painted | None,
+    scheme: Scheme,
+) -> Steps[np.ndarray]:
+    """They are sought in the picture less its margins, as if that were all of it."""
+    place, bounds = image.source.info.bounds, image.bounds
+    if trim := trim_of(image.source, image.frame):
+        place, working = trim.place, trim.place.reduced(image.downsample)
+        image = replace(image, source=TrimmedImage(image.source, trim))
+        bounds = bounds.within(working).clipped(image.bounds)
+        region = region.within(working).clipped(bounds)
+        painted = painted and replace(painted, place=painted.place.within(working))
+    nuclei = [no_nuclei()]
+    for tile in region.split(side) if region.area else ():
+        around = tile.grown(objects.MARGIN).clipped(bounds)
+        survey = yield from model.segmenter(True).survey(model.picture(image), around)
+        nuclei.append(_nuclei(model, survey, image, around, tile, painted, scheme))
+    rows = joined(nuclei, NUCLEUS)
+    rows["x"] += place.x
+    rows["y"] += place.y
+    return rows
+
+
+def _nuclei(
+    model: SegmentModel,
+    survey: Survey,
+    image: ScaledImage,
+    around: Rect,
+    tile: Rect,
+    painted: Painted | None,
+    scheme: Scheme,
+) -> np.ndarray:
+    """Those whose centroid lies in the tile."""
+    preparation, class_ids = model.made_of.preparation, np.array(model.made_of.class_ids)
+    boundary = survey.boundary if preparation.separate else np.ones_like(survey.boundary)
+    inside = (survey.mask > 0).astype(np.int16)
+    _, ids = objects.found(inside, boundary, around, around, preparation.smallest_object)
+    classes = np.zeros(around.shape, np.int16)
+    if painted is not None:
+        ids, classes = painted.laid_over(ids, around)
+    numbers = _centred_in(ids, tile.within(around))
+
+    groups = np.array([np.isin(class_ids, k) for k in (scheme.negative_ids, scheme.positive_ids)])
+    groups = np.vstack([groups, (class_ids > 0) & ~groups.any(0)])
+    if len(class_ids) == 2:  # The starter's one class is any nucleus, whatever it stands for.
+        groups = np.array([[0, 1], [0, 0], [0, 0]])
+    beliefs = survey.passes_at(numbers > 0, PASSES, groups)
+    pixels = image.read(around)
+    rgb = pixels if pixels.shape[2] == 3 else np.repeat(pixels[..., :1], 3, axis=2)
+    rows = measure(numbers, rgb, around, image.downsample, beliefs)
+    if classes.any():
+        _tell(rows, objects.main_classes(numbers, classes)[1], scheme)
+    is_small = rows["area"] < 2 * preparation.smallest_object * image.downsample**2
+    return rows[~is_small | (rows["presence"] >= _SURE_OF_A_SPECK)]
+
+
+def _centred_in(ids: np.ndarray, own: Rect) -> np.ndarray:
+    """The objects whose centroid lies in a rectangle, numbered from 1."""
+    y, x = np.nonzero(ids)
+    _, owners, areas = np.unique(ids[y, x], return_inverse=True, return_counts=True)
+    across, down = (np.bincount(owners, axis) / areas + 0.5 for axis in (x, y))
+    is_own = (across >= own.x) & (across < own.right) & (down >= own.y) & (down < own.bottom)
+    numbers = np.zeros(ids.shape, np.int32)
+    numbers[y, x] = (is_own.cumsum() * is_own)[owners]
+    return numbers
+
+
+def _tell(rows: np.ndarray, class_ids: np.ndarray, scheme: Scheme) -> None:
+    """With one class for all that count, a label leaves the grade to the stain."""
+    rows["told"][class_ids > 0] = Verdict.IGNORED
+    rows["told"][np.isin(class_ids, scheme.positive_ids)] = Verdict.POSITIVE
+    counted = np.isin(class_ids, scheme.negative_ids)
+    rows["told"][counted] = Verdict.NEGATIVE if scheme.positive_ids else Verdict.NONE
+    rows["counts"][counted], rows["presence"][class_ids > 0] = SURE, 1
+
+
+def _areas(
+    model: SegmentModel,
+    image: ScaledImage,
+    region: Rect,
+    tiles: Sequence[Rect],
+    painted: Painted | None,
+    class_ids: list[int],
+) -> Steps[Areas]:
+    groups = np.equal.outer(class_ids, model.made_of.class_ids)
+    places, by_pass = np.zeros(region.shape, np.int16), np.zeros((PASSES, len(class_ids)))
+    for tile in tiles:
+        survey = yield from model.segmenter(False).survey(model.picture(image), tile)
+        mask, asked = groups.argmax(0)[survey.mask], np.zeros(tile.shape, bool)
+        asked[::_LATTICE, ::_LATTICE] = True
+        if painted is not None:
+            theirs = painted.classes[tile.within(painted.place).slices]
+            mask = np.where(theirs >= 0, np.searchsorted(class_ids, theirs), mask)
+            asked &= theirs < 0
+        places[tile.within(region).slices] = mask
+        for number, chosen in enumerate(survey.passes_at(asked, PASSES, groups).argmax(1)):
+            by_pass[number] += np.bincount(chosen, minlength=len(class_ids))
+        by_pass -= np.bincount(mask[asked], minlength=len(class_ids))
+    return Areas.of(places, by_pass * _LATTICE**2 / region.area)

@@ -1,0 +1,131 @@
+"""Counting fields, one by one, on the thread that runs the model."""
+
+from collections import deque
+from collections.abc import Callable, Iterable
+from itertools import chain
+from typing import Any
+
+from dubito.errors import UnreadableFileError
+from dubito.learning.events import Activity, Counted, Event, Unreadable, Working
+from dubito.learning.model_io.readiness import version_for_results
+from dubito.learning.task import Task
+from dubito.learning.tasks.registry import task_for
+from dubito.quantify.protocol import Kind
+from dubito.scoring.case_regions import zones_of
+from dubito.steps import Progress, Steps, unwatched
+from dubito.study.cases.cases import Case
+from dubito.study.cases.class_roles import scheme_of
+from dubito.study.records import Problem, Version
+from dubito.study.study import Study
+from dubito.study.vocabulary import Outcome
+
+_FIRST_LOOK = 30
+"""So many fields of every case are counted before the rest of any, to put the cases in order."""
+_FEWEST_OF_EACH_GRADE = 2
+"""Labels that a model must have learned from before its grades count for more than the stain."""
+
+
+def version_for_counting(study: Study) -> Version:
+    """Nuclei can be graded by their stain, so their model need not know the classes."""
+    version = None if scheme_of(study).kind is Kind.AREAS else study.versions.active()
+    return version or version_for_results(study)
+
+
+def waiting_fields(study: Study, case: Case) -> list[int]:
+    """The items that its scores still lack, in random order, so that any part is a fair sample."""
+    if case.is_frozen:
+        return []
+    zones = zones_of(study, case, with_tissue=False)
+    return [k for k, level0 in study.counts.uncounted(case).items() if zones.parts_of(level0)]
+
+
+def counting_order(study: Study, first_id: int | None = None) -> list[int]:
+    """A first look at every case, and then the rest. Regions of the first case go before all."""
+    cases = sorted(study.cases.all(), key=lambda case: case.id != first_id)
+    each, done = [waiting_fields(study, case) for case in cases], study.counts.stamps()
+    cuts = [max(0, _FIRST_LOOK - done.get(case.id, (0, 0))[0]) for case in cases]
+    if cases and cases[0].id == first_id and study.cases.regions(first_id):
+        cuts[0] = len(each[0])
+    parts = [(ids[:cut], ids[cut:]) for ids, cut in zip(each, cuts, strict=True)]
+    return list(chain(*(first for first, _ in parts), *(rest for _, rest in parts)))
+
+
+class Counter:
+    def __init__(self, study: Study, task: Task, emit: Callable[[Event], None]) -> None:
+        self._study = study
+        self._task = task
+        self._emit = emit
+        self._restored: tuple[int, Any, bool] | None = None
+        self._unreadable: set[int] = set()
+        self.visible: deque[int] = deque()
+        self.waiting: deque[int] = deque()
+
+    def want(self, item_ids: Iterable[int]) -> None:
+        self.waiting = deque(item_ids)
+        self._unreadable.clear()
+
+    def run(self) -> Steps[None]:
+        while self.visible or self.waiting:
+            yield from self._count((self.visible or self.waiting).popleft())
+            yield
+        self._emit(Counted(0, 0))
+
+    def _count(self, item_id: int) -> Steps[None]:
+        from dubito.scoring.detection import find
+
+        study = self._study
+        case_id = study.counts.wanting(item_id)
+        if case_id is None or case_id in self._unreadable:
+            return
+        case, item = study.cases.get(case_id), study.items.get(item_id)
+        if case is None or case.is_frozen:
+            return
+        self._emit(Working(Activity.COUNTING))
+        version_id = case.version_id or version_for_counting(study).id
+        if self._restored is None or self._restored[0] != version_id:
+            version = study.versions.get(version_id)
+            self._restored = version_id, self._task.restore(version), self._knows_grades(version)
+        try:
+            found = yield from find(study, item, scheme_of(study), *self._restored[1:])
+        except UnreadableFileError as error:
+            self._unreadable.add(case.id)
+            self._emit(Unreadable(Problem(item.path, str(error))))
+            return
+        study.counts.store(case, item, version_id, found)
+        self._emit(Counted(case.id, len(self.waiting)))
+
+    def _knows_grades(self, version: Version) -> bool:
+        """Its outputs for the classes mean nothing until it has seen examples of both."""
+        study, scheme = self._study, scheme_of(self._study)
+        first = study.versions.first()
+        shown = study.labels.class_ids(sorted(study.versions.learned_from(version.id)))
+        if first.outcome is Outcome.FROM_FILE:
+            shown += [first.recipe["class_ids"]] * _FEWEST_OF_EACH_GRADE
+        return all(
+            sum(bool({*ids} & {*grade}) for ids in shown) >= _FEWEST_OF_EACH_GRADE
+            for grade in (scheme.negative_ids, scheme.positive_ids)
+        )
+
+
+def count_cases(study: Study, progress: Progress = unwatched) -> list[Problem]:
+    """Bring every unsigned case up to the version in use. Returns the unreadable images."""
+    begin_outdated_afresh(study)
+    if not (order := counting_order(study)):
+        return []
+    events: list[Event] = []
+    counter = Counter(study, task_for(study), events.append)
+    counter.want(order)
+    problems = []
+    for _ in counter.run():
+        problems += [event.problem for event in events if isinstance(event, Unreadable)]
+        events.clear()
+        if not progress(len(order) - len(counter.waiting), len(order)):
+            break
+    return problems
+
+
+def begin_outdated_afresh(study: Study) -> None:
+    version = version_for_counting(study)
+    for case in study.cases.all():
+        if not case.is_frozen and case.version_id not in (None, version.id):
+            study.counts.begin_afresh(case.id, version.id)

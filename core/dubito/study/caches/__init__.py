@@ -1,0 +1,1 @@
+"""Maps and features that can be computed again."""

@@ -1,0 +1,1 @@
+"""Where cases, their detected nuclei, corrections and signed results are stored."""

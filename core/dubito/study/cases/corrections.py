@@ -1,0 +1,72 @@
+"""Corrections of single nuclei. Each is on disk before it shows."""
+
+from collections import defaultdict
+from datetime import UTC, datetime
+from typing import Any
+
+from sqlalchemy import delete, func, insert, select
+
+from dubito.editing.raster import pack, unpack
+from dubito.quantify.corrections import Correction
+from dubito.quantify.nuclei import NUCLEUS, Verdict
+from dubito.quantify.scored_case import joined
+from dubito.study.cases.cases import note_edit
+from dubito.study.db.database import Database
+from dubito.study.db.schema import cases, corrections, groups, items
+from dubito.study.labels.revisions import rater_id
+from dubito.study.vocabulary import Split
+
+
+class Corrections:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def add(self, case_id: int, made: list[Correction], rater: str) -> None:
+        rows = [
+            {"verdict": c.verdict.value, "nuclei": pack(joined([c.nucleus, c.peers], NUCLEUS))}
+            for c in made
+        ]
+        with self._database.writing() as connection:
+            note_edit(connection, case_id)
+            shared = {"rater_id": rater_id(connection, rater), "created_at": datetime.now(UTC)}
+            connection.execute(insert(corrections).values(case_id=case_id, **shared), rows)
+
+    def take_back(self, case_id: int, count: int) -> None:
+        """The case's last ones."""
+        last = select(corrections.c.id).where(corrections.c.case_id == case_id)
+        last = last.order_by(corrections.c.id.desc()).limit(count)
+        with self._database.writing() as connection:
+            note_edit(connection, case_id)
+            connection.execute(delete(corrections).where(corrections.c.id.in_(last)))
+
+    def of(self, case_id: int) -> tuple[Correction, ...]:
+        """Oldest first."""
+        return tuple(self._by_case(corrections.c.case_id == case_id).get(case_id, ()))
+
+    def recent(self, most: int, to_train: bool = False) -> dict[int, list[Correction]]:
+        """The study's last ones, by case and oldest first.
+
+        `to_train` leaves out any case that has an item which is held out to measure the network.
+        """
+        last = select(corrections.c.id).order_by(corrections.c.id.desc()).limit(most)
+        if to_train:
+            held_out = select(items.c.image_id).join(groups).where(groups.c.split != Split.TRAIN)
+            last = last.join(cases).where(cases.c.image_id.not_in(held_out))
+        return self._by_case(corrections.c.id.in_(last))
+
+    def stamp(self) -> tuple[int, int]:
+        """It changes with any of them."""
+        with self._database.reading(background=True) as connection:
+            count, newest = connection.execute(
+                select(func.count(), func.max(corrections.c.id))
+            ).one()
+        return count, newest or 0
+
+    def _by_case(self, condition: Any) -> dict[int, list[Correction]]:
+        with self._database.reading(background=True) as connection:
+            rows = connection.execute(select(corrections).where(condition).order_by("id")).all()
+        found = defaultdict(list)
+        for row in rows:
+            nuclei = unpack(row.nuclei)
+            found[row.case_id].append(Correction(Verdict(row.verdict), nuclei[:1], nuclei[1:]))
+        return dict(found)

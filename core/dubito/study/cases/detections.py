@@ -1,0 +1,139 @@
+"""What the model found in each field. A field is stored as soon as it is counted."""
+
+import io
+from collections.abc import Sequence
+
+import imagecodecs
+import numpy as np
+from sqlalchemy import Connection, delete, func, insert, select, update
+
+from dubito.geometry import Rect
+from dubito.quantify.fields import Areas, Field, Found
+from dubito.study.cases.cases import Case, note_edit
+from dubito.study.db.database import Database, in_chunks
+from dubito.study.db.schema import cases, counts, items
+from dubito.study.records import Item
+
+_OF_CASE = (cases.c.image_id == items.c.image_id) & (cases.c.frame == items.c.frame)
+
+
+class Counts:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def fields(self, case: Case, known: Sequence[Field] = ()) -> tuple[Field, ...]:
+        """In the study's fixed random order. What is `known`, and still holds, is not read."""
+        query = select(items, counts.c.id.label("count_id")).outerjoin(counts)
+        query = query.where(items.c.image_id == case.image.id, items.c.frame == case.frame)
+        with self._database.reading(background=True) as connection:
+            rows = connection.execute(query.order_by(items.c.shuffle)).all()
+        same = {(field.item_id, field.count_id): field for field in known}
+        wanted = [
+            row.count_id for row in rows if row.count_id and (row.id, row.count_id) not in same
+        ]
+        found: dict[int, Found] = {}
+        for chunk in in_chunks(wanted, 50):
+            with self._database.reading(background=True) as connection:
+                packed = connection.execute(select(counts).where(counts.c.id.in_(chunk))).all()
+            found |= {row.id: _found(unpacked(row.content)) for row in packed}
+        return tuple(
+            same.get((r.id, r.count_id))
+            or Field(r.id, r.count_id, Rect(r.x, r.y, r.width, r.height), found.get(r.count_id))
+            for r in rows
+        )
+
+    def uncounted(self, case: Case) -> dict[int, Rect]:
+        """By item id, in that order too."""
+        query = select(items).outerjoin(counts).where(counts.c.id.is_(None))
+        query = query.where(items.c.image_id == case.image.id, items.c.frame == case.frame)
+        with self._database.reading(background=True) as connection:
+            rows = connection.execute(query.order_by(items.c.shuffle))
+            return {row.id: Rect(row.x, row.y, row.width, row.height) for row in rows}
+
+    def stamps(self) -> dict[int, tuple[int, int]]:
+        """By case: two numbers, which change when any of its counts does."""
+        query = select(counts.c.case_id, func.count(), func.max(counts.c.id))
+        with self._database.reading(background=True) as connection:
+            rows = connection.execute(query.group_by(counts.c.case_id))
+            return {case_id: (number, newest) for case_id, number, newest in rows}
+
+    def wanting(self, item_id: int) -> int | None:
+        """The id of the item's case, unless the item is counted."""
+        query = select(cases.c.id).join_from(items, cases, _OF_CASE).where(items.c.id == item_id)
+        done = select(counts.c.id).where(counts.c.item_id == item_id).exists()
+        with self._database.reading(background=True) as connection:
+            return connection.scalar(query.where(~done))
+
+    def store(self, case: Case, item: Item, version_id: int, found: Found) -> None:
+        """Unless the case has meanwhile been begun afresh, or the item cut afresh."""
+        arrays = {
+            "nuclei": found.nuclei,
+            "marks": np.array([found.is_damaged, found.is_unfamiliar, found.is_labelled]),
+        }
+        content = packed(arrays | arrays_of(found.areas))
+        is_current = select(cases.c.id).join_from(items, cases, _OF_CASE)
+        is_current = is_current.where(
+            items.c.id == item.id, cases.c.version_id.is_not_distinct_from(case.version_id)
+        )
+        with self._database.writing(background=True) as connection:
+            if connection.scalar(is_current):
+                connection.execute(delete(counts).where(counts.c.item_id == item.id))
+                values = {"item_id": item.id, "case_id": case.id, "content": content}
+                connection.execute(insert(counts), values)
+                connection.execute(
+                    update(cases).where(cases.c.id == case.id).values(version_id=version_id)
+                )
+
+    def begin_afresh(self, case_id: int, version_id: int) -> None:
+        """Regions and corrections stay."""
+        with self._database.writing() as connection:
+            note_edit(connection, case_id, version_id=version_id)
+            connection.execute(delete(counts).where(counts.c.case_id == case_id))
+
+
+def forget_image(connection: Connection, image_id: int) -> None:
+    """After its pixels or its working scale have changed."""
+    theirs = cases.c.image_id == image_id
+    connection.execute(delete(counts).where(counts.c.case_id.in_(select(cases.c.id).where(theirs))))
+    connection.execute(
+        update(cases).where(theirs).values(stains=None, tissue=None, version_id=None)
+    )
+
+
+def forget_around(connection: Connection, item_ids: Sequence[int]) -> None:
+    """After their labels have changed, which the fields beside them are counted with too."""
+    other = items.alias()
+    beside = (
+        (other.c.image_id == items.c.image_id)
+        & (other.c.frame == items.c.frame)
+        & other.c.y.between(items.c.y - 2 * items.c.height, items.c.y + items.c.height)
+        & other.c.x.between(items.c.x - 2 * items.c.width, items.c.x + items.c.width)
+    )
+    near = select(other.c.id).join_from(items, other, beside).where(items.c.id.in_(item_ids))
+    connection.execute(delete(counts).where(counts.c.item_id.in_(near)))
+
+
+def packed(arrays: dict[str, np.ndarray]) -> bytes:
+    """A NumPy `.npz` file, compressed with Zstandard."""
+    buffer = io.BytesIO()
+    np.savez(buffer, allow_pickle=False, **arrays)
+    return bytes(imagecodecs.zstd_encode(buffer.getvalue(), level=3))
+
+
+def unpacked(content: bytes) -> dict[str, np.ndarray]:
+    return dict(np.load(io.BytesIO(imagecodecs.zstd_decode(content)), allow_pickle=False))
+
+
+def arrays_of(areas: Areas | None, suffix: str = "") -> dict[str, np.ndarray]:
+    return {name + suffix: np.asarray(a) for name, a in vars(areas).items()} if areas else {}
+
+
+def areas_in(arrays: dict[str, np.ndarray], suffix: str = "") -> Areas | None:
+    if f"runs{suffix}" not in arrays:
+        return None
+    rows, columns = arrays[f"shape{suffix}"].tolist()
+    return Areas(arrays[f"runs{suffix}"], (rows, columns), arrays[f"by_pass{suffix}"])
+
+
+def _found(arrays: dict[str, np.ndarray]) -> Found:
+    return Found(arrays["nuclei"], areas_in(arrays), *arrays["marks"].tolist())

@@ -1,0 +1,155 @@
+"""Signed results. Each holds all that was on screen, and is never changed or deleted."""
+
+import json
+from dataclasses import asdict, dataclass
+from datetime import UTC, datetime
+from enum import StrEnum
+from typing import Any
+
+import numpy as np
+import shapely
+from sqlalchemy import func, insert, select
+
+from dubito.errors import DubitoError
+from dubito.geometry import Rect
+from dubito.quantify.fields import frozen
+from dubito.quantify.rois import Region
+from dubito.quantify.scored_case import CaseScore, Sheet
+from dubito.study.cases.cases import note_edit
+from dubito.study.cases.detections import areas_in, arrays_of, packed, unpacked
+from dubito.study.db.database import Database
+from dubito.study.db.schema import cases, raters, results
+from dubito.study.labels.revisions import rater_id
+from dubito.text import checked_comment
+
+
+class Decision(StrEnum):
+    ACCEPTED = "accepted"
+    OVERRIDDEN = "overridden"
+    NOT_ASSESSABLE = "not assessable"
+
+
+@dataclass(frozen=True)
+class Signature:
+    decision: Decision
+    rater: str
+    reason: str = ""
+    own_index: float | None = None
+    """The signer's percentage, which overrides the count's."""
+
+    def require_complete(self, score: CaseScore) -> None:
+        if not self.rater.strip():
+            raise DubitoError("Give your name.")
+        if self.decision is not Decision.ACCEPTED and not checked_comment(self.reason):
+            raise DubitoError("Give the reason.")
+        has_index = self.own_index is not None and 0 <= self.own_index <= 100
+        if has_index != (self.decision is Decision.OVERRIDDEN):
+            raise DubitoError("Give your own percentage, from 0 to 100.")
+        if self.decision is Decision.ACCEPTED and not any(score.whole.amounts):
+            raise DubitoError("Nothing has been counted, so there is no result to accept.")
+
+
+@dataclass(frozen=True)
+class Result:
+    id: int
+    case_id: int
+    signature: Signature
+    score: CaseScore
+    cut_offs: tuple[float, ...]
+    amends_id: int | None
+    amended: str
+    """Why."""
+    created_at: datetime
+
+    @property
+    def index(self) -> float | None:
+        """The percentage that was signed."""
+        if self.signature.decision is not Decision.ACCEPTED:
+            return self.signature.own_index
+        return self.score.whole.index and self.score.whole.index.value
+
+
+class Results:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def sign(
+        self, case_id: int, sheet: Sheet, signature: Signature, cut_offs: tuple[float, ...]
+    ) -> None:
+        signature.require_complete(sheet.score)
+        values = {
+            "case_id": case_id,
+            "version_id": sheet.score.basis.version_id,
+            "decision": signature.decision,
+            "reason": checked_comment(signature.reason),
+            "own_index": signature.own_index,
+            "cut_offs": cut_offs,
+            "score": asdict(sheet.score),
+            "content": packed(_arrays(sheet)),
+            "created_at": datetime.now(UTC),
+        }
+        earlier = select(func.max(results.c.id)).where(results.c.case_id == case_id)
+        with self._database.writing() as connection:
+            why = connection.scalar(select(cases.c.amending).where(cases.c.id == case_id))
+            note_edit(connection, case_id, amending=None, question=None)
+            values |= {"amends_id": connection.scalar(earlier), "amended": why or ""}
+            values["rater_id"] = rater_id(connection, signature.rater.strip())
+            connection.execute(insert(results), values)
+
+    def of(self, case_id: int) -> list[Result]:
+        """Oldest first. Each amends the one before it."""
+        return self._where(results.c.case_id == case_id)
+
+    def standing(self) -> dict[int, Result]:
+        """The latest of each case that has one."""
+        return {result.case_id: result for result in self._where()}
+
+    def sheet(self, result: Result) -> Sheet:
+        with self._database.reading(background=True) as connection:
+            content = connection.scalar(select(results.c.content).where(results.c.id == result.id))
+        arrays = unpacked(content or b"")
+        each = np.split(arrays["nuclei"], arrays["lengths"].cumsum()[:-1])
+        fields = [
+            frozen(
+                Rect.between(*box), nuclei, areas_in(arrays, f" {k}"), bool(arrays["waiting"][k])
+            )
+            for k, (box, nuclei) in enumerate(zip(arrays["boxes"].tolist(), each, strict=True))
+        ]
+        regions = tuple(
+            Region(number, name, includes, shapely.from_wkb(outline))
+            for number, name, includes, outline in json.loads(arrays["regions"].tobytes())
+        )
+        return Sheet(fields, arrays["boxes"], regions, result.score)
+
+    def _where(self, *conditions: Any) -> list[Result]:
+        light = [column for column in results.c if column.name != "content"]
+        query = select(*light, raters.c.name).join_from(results, raters).where(*conditions)
+        with self._database.reading() as connection:
+            rows = connection.execute(query.order_by(results.c.id)).all()
+        return [
+            Result(
+                row.id,
+                row.case_id,
+                Signature(Decision(row.decision), row.name, row.reason, row.own_index),
+                CaseScore.from_stored(row.score),
+                tuple(row.cut_offs),
+                row.amends_id,
+                row.amended,
+                row.created_at.replace(tzinfo=UTC),
+            )
+            for row in rows
+        ]
+
+
+def _arrays(sheet: Sheet) -> dict[str, np.ndarray]:
+    regions = [(r.id, r.name, r.includes, r.geometry.wkb_hex) for r in sheet.regions]
+    arrays = {
+        "nuclei": sheet.nuclei(),
+        "lengths": np.array([len(field.nuclei) for field in sheet.fields]),
+        "waiting": np.array([field.is_waiting for field in sheet.fields]),
+        "boxes": sheet.boxes,
+        "regions": np.frombuffer(json.dumps(regions).encode(), np.uint8),
+    }
+    for number, field in enumerate(sheet.fields):
+        arrays |= arrays_of(field.areas, f" {number}")
+    return arrays

@@ -1,0 +1,1 @@
+"""Model versions and pretrained networks, as a study keeps them."""

@@ -1,0 +1,1 @@
+"""Where labels, their revisions and unsubmitted drafts are stored."""

@@ -1,0 +1,269 @@
+"""Label revisions. Submitting adds one; none is ever overwritten."""
+
+from collections import defaultdict
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import Any
+
+import numpy as np
+from sqlalchemy import Connection, FromClause, LargeBinary, delete, exists, func, select, update
+
+from dubito.editing.findings import Findings, from_text
+from dubito.editing.merges import Merges, merged_findings, merged_raster
+from dubito.editing.raster import unpack
+from dubito.study.db.database import Database, in_chunks
+from dubito.study.db.schema import drafts, groups, items, raters, revisions
+from dubito.study.labels.revisions import PROPOSAL_ID, add_revisions, columns_of, marks_of
+from dubito.study.records import Answer, Item, Revision
+from dubito.study.vocabulary import UNREVIEWED, Choice, Origin, Split, Status
+
+_MOST_IN_A_DAY = 5000
+_IN_FORCE = items.join(groups).join(revisions, revisions.c.id == items.c.revision_id)
+
+
+@dataclass(frozen=True)
+class LabelInForce:
+    """The one label that a round takes for an item."""
+
+    item_id: int
+    revision_id: int
+    class_ids: list[int]
+    origin: str
+    group_id: int
+    is_led: bool
+    """Whether it began as a prediction, or a whole image was labelled in sight of one."""
+    findings: Findings
+    """Empty for a raster."""
+    complete: bool = True
+
+
+def _is_led(table: FromClause) -> Any:
+    in_sight = table.c.prediction_shown & table.c.findings.is_not(None)
+    return (table.c.origin == Origin.ACCEPTED) | in_sight
+
+
+class Labels:
+    def __init__(self, database: Database, merges: Merges) -> None:
+        self._database = database
+        self._merges = merges
+
+    def submit(
+        self, item_id: int, answer: Answer, then: Callable[[Connection, int], None] | None = None
+    ) -> None:
+        """Store a person's answer in place of their draft. `then` gets the new revision's id."""
+        values = columns_of(answer)
+        with self._database.writing() as connection:
+            add_revisions(connection, {item_id: values}, self._merges)
+            connection.execute(delete(drafts).where(drafts.c.item_id == item_id))
+            if then is not None:
+                then(connection, connection.execute(select(func.max(revisions.c.id))).scalar_one())
+
+    def bring_in(self, answers: Mapping[int, Answer]) -> set[int]:
+        """Store many answers, by item id, all or none. Unfinished drafts are kept.
+
+        Returns the items whose `current` revision is now the new one. The other answers only join
+        the history: a second rater's, which is an opinion, and a model's, where a person has
+        answered. A PREDICTED answer is never in force, so its item stays unlabelled.
+        """
+        values = {item_id: columns_of(answer) for item_id, answer in answers.items()}
+        if not answers:
+            return set()
+        with self._database.writing(background=True) as connection:
+            return add_revisions(connection, values, self._merges)
+
+    def restore(self, item: Item, revision: Revision, rater: str) -> None:
+        """Put an earlier label in force, as a new revision. That settles a disagreement."""
+        answer = Answer(
+            self.marks(revision.id),
+            rater,
+            Origin.ACCEPTED if revision.origin in UNREVIEWED else revision.origin,
+            Choice.REVIEW,
+            revision.version_id,
+            revision.prediction_shown or revision.origin in UNREVIEWED,
+            objects=self.objects(revision.id),
+            amends=True,
+            restores_id=revision.id,
+        )
+        self.bring_in({item.id: answer})
+
+    def withdraw(self, item_id: int, rater: str) -> None:
+        self.withdraw_all([item_id], rater, keep_drafts=False)
+
+    def withdraw_all(self, item_ids: Sequence[int], rater: str, keep_drafts: bool = True) -> None:
+        """Make the items unlabelled again. Each history keeps the label, and gains a blank one."""
+        blank = Answer({}, rater, Origin.DRAWN, Choice.REVIEW)
+        values = columns_of(blank, may_be_blank=True)
+        reopened = update(items).values(status=Status.OPEN, revision_id=None)
+        void = update(revisions).values(is_opinion=False)
+        with self._database.writing() as connection:
+            for chunk in in_chunks(item_ids):
+                add_revisions(connection, dict.fromkeys(chunk, values), self._merges)
+                if not keep_drafts:
+                    connection.execute(delete(drafts).where(drafts.c.item_id.in_(chunk)))
+                connection.execute(void.where(revisions.c.item_id.in_(chunk)))
+                connection.execute(reopened.where(items.c.id.in_(chunk)))
+
+    def seconds_spent(self) -> float:
+        with self._database.reading(background=True) as connection:
+            return connection.scalar(select(func.sum(revisions.c.seconds))) or 0
+
+    def seconds_since(self, start: datetime) -> list[float]:
+        """Of each answer that was given in the window, among the latest revisions."""
+        query = select(revisions.c.seconds, revisions.c.created_at).order_by(revisions.c.id.desc())
+        with self._database.reading(background=True) as connection:
+            rows = connection.execute(query.limit(_MOST_IN_A_DAY)).all()
+        return [seconds for seconds, at in rows if seconds and at.replace(tzinfo=UTC) >= start]
+
+    def shared_opinions(self) -> list[list[Revision]]:
+        """Of each item that several raters have labelled on their own."""
+        query = select(revisions.c.item_id).where(revisions.c.is_opinion)
+        several = query.group_by(revisions.c.item_id).having(func.count() > 1).correlate(None)
+        by_item = defaultdict(list)
+        for revision in self._revisions(revisions.c.is_opinion & revisions.c.item_id.in_(several)):
+            by_item[revision.item_id].append(revision)
+        return list(by_item.values())
+
+    def model_count(self) -> int:
+        """Of the labels that were accepted unseen."""
+        return self._count(revisions.c.origin == Origin.MODEL)
+
+    def reviewed_count(self) -> int:
+        return self._count(revisions.c.origin.not_in(UNREVIEWED))
+
+    def in_force(self, split: Split | None = None, reportable: bool = False) -> list[LabelInForce]:
+        """Each labelled item's label, in a fixed random order. `current` adds the proposals.
+
+        Those of one split are for training or measuring, and leave out what no person has reviewed.
+        `reportable` keeps the complete labels of items that were drawn at random, or for which a
+        person's own work was imported. What the Review queue brought up is harder than the rest,
+        and strokes are easier.
+        """
+        conditions: list[Any] = []
+        if split is not None:
+            conditions.append(groups.c.split == split)
+        if split is not None or reportable:
+            conditions.append(revisions.c.origin.not_in(UNREVIEWED))
+        if reportable:
+            past = revisions.alias()
+            is_own_work = past.c.origin.not_in(UNREVIEWED) & ~_is_led(past)
+            fair = (past.c.choice == Choice.RANDOM) | (
+                (past.c.choice == Choice.IMPORT) & is_own_work
+            )
+            conditions += exists().where(past.c.item_id == items.c.id, fair), revisions.c.complete
+        return self._labels(items.c.revision_id, *conditions)
+
+    def current(self) -> list[LabelInForce]:
+        """For exports: each item's label in force or, failing that, its imported prediction.
+
+        For one item, that is `Item.current_id`.
+        """
+        return self._labels(func.coalesce(items.c.revision_id, PROPOSAL_ID))
+
+    def _labels(self, revision_id: Any, *conditions: Any) -> list[LabelInForce]:
+        query = select(
+            items.c.id,
+            items.c.group_id,
+            _is_led(revisions),
+            *(revisions.c[name] for name in ("id", "class_ids", "origin", "findings", "complete")),
+        ).select_from(items.join(groups).join(revisions, revisions.c.id == revision_id))
+        with self._database.reading(background=True) as connection:
+            rows = connection.execute(query.where(*conditions).order_by(items.c.shuffle)).all()
+        return [
+            LabelInForce(
+                item_id=item_id,
+                revision_id=label_id,
+                class_ids=self._ids(class_ids),
+                origin=origin,
+                group_id=group_id,
+                is_led=is_led,
+                findings=self._findings(text or "{}"),
+                complete=complete,
+            )
+            for item_id, group_id, is_led, label_id, class_ids, origin, text, complete in rows
+        ]
+
+    def newest_id(self) -> int:
+        """Of the revisions that a model may learn from."""
+        query = select(func.max(revisions.c.id)).where(revisions.c.origin.not_in(UNREVIEWED))
+        with self._database.reading() as connection:
+            return connection.scalar(query) or 0
+
+    def class_ids(self, revision_ids: Sequence[int]) -> list[list[int]]:
+        """The classes that each of these shows."""
+        found: list[list[int]] = []
+        for chunk in in_chunks(revision_ids):
+            with self._database.reading(background=True) as connection:
+                query = select(revisions.c.class_ids).where(revisions.c.id.in_(chunk))
+                found += map(self._ids, connection.scalars(query))
+        return found
+
+    def raster(self, revision_id: int) -> np.ndarray:
+        return merged_raster(unpack(self._cell(revision_id, "raster")), self._merges)
+
+    def findings(self, revision_id: int) -> Findings:
+        return self._findings(self._cell(revision_id, "findings"))
+
+    def marks(self, revision_id: int) -> np.ndarray | Findings:
+        cells = (self._cell(revision_id, column) for column in ("raster", "findings"))
+        return marks_of(next(cells), next(cells), self._merges)
+
+    def latest_imports(self) -> dict[tuple[int, str], Findings]:
+        """By item and rater, the findings that were last imported."""
+        query = select(revisions.c.item_id, revisions.c.findings, raters.c.name)
+        query = query.join_from(revisions, raters).where(revisions.c.choice == Choice.IMPORT)
+        with self._database.reading(background=True) as connection:
+            rows = connection.execute(query.order_by(revisions.c.id))
+            return {(row.item_id, row.name): self._findings(row.findings) for row in rows}
+
+    def objects(self, revision_id: int) -> np.ndarray | None:
+        packed = self._cell(revision_id, "objects")
+        return None if packed is None else unpack(packed)
+
+    def history(self, item_id: int) -> list[Revision]:
+        """Oldest first."""
+        return self._revisions(revisions.c.item_id == item_id)
+
+    def revisions(self, revision_ids: Sequence[int]) -> dict[int, Revision]:
+        found = (self._revisions(revisions.c.id.in_(chunk)) for chunk in in_chunks(revision_ids))
+        return {revision.id: revision for some in found for revision in some}
+
+    def _revisions(self, condition: Any) -> list[Revision]:
+        light = [column for column in revisions.c if not isinstance(column.type, LargeBinary)]
+        query = select(*light, raters.c.name).join_from(revisions, raters)
+        with self._database.reading() as connection:
+            rows = connection.execute(query.where(condition).order_by(revisions.c.id)).all()
+        return [
+            Revision(
+                id=row.id,
+                item_id=row.item_id,
+                rater=row.name,
+                origin=Origin(row.origin),
+                choice=Choice(row.choice),
+                version_id=row.version_id,
+                prediction_shown=row.prediction_shown,
+                seconds=row.seconds,
+                complete=row.complete,
+                is_opinion=row.is_opinion,
+                restores_id=row.restores_id,
+                is_withdrawal=row.findings == "{}",
+                created_at=row.created_at.replace(tzinfo=UTC),
+            )
+            for row in rows
+        ]
+
+    def _count(self, condition: Any) -> int:
+        query = select(func.count()).select_from(_IN_FORCE).where(condition)
+        with self._database.reading(background=True) as connection:
+            return connection.execute(query).scalar_one()
+
+    def _ids(self, class_ids: list[int]) -> list[int]:
+        return sorted({self._merges.get(k, k) for k in class_ids}) if self._merges else class_ids
+
+    def _findings(self, text: str) -> Findings:
+        return merged_findings(from_text(text), self._merges)
+
+    def _cell(self, revision_id: int, column: str) -> Any:
+        with self._database.reading() as connection:
+            query = select(revisions.c[column]).where(revisions.c.id == revision_id)
+            return connection.execute(query).scalar_one()

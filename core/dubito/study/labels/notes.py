@@ -1,0 +1,54 @@
+"""Answers that are no label: skipped, unusable, or a question for a pathologist."""
+
+from dataclasses import dataclass
+from datetime import UTC, datetime
+
+from sqlalchemy import case, insert, select, update
+
+from dubito.study.db.database import Database
+from dubito.study.db.schema import items, notes, raters
+from dubito.study.labels.revisions import rater_id
+from dubito.study.vocabulary import Status
+from dubito.text import checked_comment
+
+
+@dataclass(frozen=True)
+class Note:
+    status: Status
+    rater: str
+    text: str
+    created_at: datetime
+
+
+class Notes:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def add(self, item_id: int, status: Status, rater: str, text: str = "") -> None:
+        """The item's draft is kept. One with a label is not put aside, but can be asked about.
+
+        OPEN puts it back as it was.
+        """
+        is_unlabelled = items.c.revision_id.is_(None)
+        changing = update(items).where(items.c.id == item_id).values(status=status)
+        if status is Status.OPEN:
+            changing = changing.values(status=case((is_unlabelled, status), else_=Status.LABELLED))
+        elif status is not Status.REFERRED:
+            changing = changing.where(is_unlabelled)
+        if status is Status.SKIPPED:
+            changing = changing.where(items.c.status == Status.OPEN)
+        note = {"item_id": item_id, "status": status, "text": checked_comment(text)}
+        with self._database.writing() as connection:
+            connection.execute(changing)
+            by = {"rater_id": rater_id(connection, rater), "created_at": datetime.now(UTC)}
+            connection.execute(insert(notes), note | by)
+
+    def of(self, item_id: int) -> list[Note]:
+        """Oldest first."""
+        query = select(notes, raters.c.name).join_from(notes, raters).order_by(notes.c.id)
+        with self._database.reading() as connection:
+            rows = connection.execute(query.where(notes.c.item_id == item_id)).all()
+        return [
+            Note(Status(row.status), row.name, row.text, row.created_at.replace(tzinfo=UTC))
+            for row in rows
+        ]

@@ -1,0 +1,1 @@
+"""The stored scores, embeddings and guarantees that order the queues."""

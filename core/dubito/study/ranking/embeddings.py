@@ -1,0 +1,31 @@
+"""What items look like, as a few numbers each, by which the Label queue tells them apart."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+from sqlalchemy import delete, insert, select
+
+from dubito.study.db.database import Database, in_chunks
+from dubito.study.db.schema import items, looks
+
+
+class Looks:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def of(self, item_ids: Sequence[int]) -> dict[int, np.ndarray]:
+        """Of those that have been described."""
+        found = {}
+        for chunk in in_chunks(item_ids):
+            with self._database.reading(background=True) as connection:
+                rows = connection.execute(select(looks).where(looks.c.item_id.in_(chunk))).all()
+            found.update({row.item_id: np.frombuffer(row.vector, "<f4") for row in rows})
+        return found
+
+    def store(self, by_item: Mapping[int, np.ndarray]) -> None:
+        with self._database.writing(background=True) as connection:
+            extant = connection.scalars(select(items.c.id).where(items.c.id.in_(by_item)))
+            rows = [{"item_id": k, "vector": by_item[k].astype("<f4").tobytes()} for k in extant]
+            connection.execute(delete(looks).where(looks.c.item_id.in_(by_item)))
+            if rows:
+                connection.execute(insert(looks), rows)

@@ -1,0 +1,244 @@
+"""The Review queue and the Label queue, as ordered item ids."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from sqlalchemy import Select, case, delete, exists, false, func, insert, select
+
+from dubito.study.blindness import HIDES_MODEL, SPOT_CHECK
+from dubito.study.db.database import Database
+from dubito.study.db.schema import (
+    drafts,
+    frozen,
+    groups,
+    images,
+    items,
+    notes,
+    queries,
+    raters,
+    revisions,
+    scores,
+    suspicions,
+)
+from dubito.study.records import DISPUTED_BELOW
+from dubito.study.vocabulary import Choice, Origin, Split, Status, View
+from dubito.text import folded
+
+_PAGE = 2000
+_ASKED = exists().where(queries.c.item_id == items.c.id)
+BEGUN = exists().where(drafts.c.item_id == items.c.id, drafts.c.is_begun)
+FREE = (
+    (items.c.status == Status.OPEN)
+    & ~BEGUN
+    & ~_ASKED
+    & ~exists().where(scores.c.item_id == items.c.id, scores.c.strangeness > 1).correlate(items)
+)
+"""Familiar, and nobody has answered it, begun it or been asked to."""
+_LABEL = exists().where(revisions.c.id == items.c.revision_id)
+GUARANTEED = _LABEL.where(revisions.c.choice == Choice.GUARANTEE)
+"""By this study. A model's answer that was imported has no guarantee here."""
+_COVERED = exists().where(frozen.c.item_id == items.c.id, frozen.c.is_covered)
+_SUSPICION = (
+    select(suspicions.c.strength).where(suspicions.c.revision_id == items.c.revision_id)
+).scalar_subquery()
+_REFERRED = items.c.status == Status.REFERRED
+_VIEWS = {
+    View.CHECKS: SPOT_CHECK,
+    View.LEFT: ~(_COVERED & FREE),
+    View.ACCEPTED: _LABEL.where(revisions.c.origin == Origin.MODEL),
+    View.QUESTIONS: _REFERRED,
+    View.DISPUTES: items.c.agreement < DISPUTED_BELOW,
+    View.SUSPECTS: _SUSPICION.is_not(None),
+    View.UNFAMILIAR: (scores.c.strangeness > 1) & ~HIDES_MODEL,
+}
+_OPEN_DHC = case((_REFERRED, -1), (~HIDES_MODEL, scores.c.dhc))
+"""Questions come first. A blind check's place in a list must not give its DHC away."""
+_ORDERS = {
+    View.CHECKS: items.c.shuffle,
+    View.SECOND: items.c.shuffle,
+    View.DISPUTES: items.c.agreement,
+    View.SUSPECTS: -_SUSPICION,
+    View.UNFAMILIAR: -scores.c.strangeness,
+}
+
+
+@dataclass(frozen=True)
+class Filter:
+    status: Status | None = Status.OPEN
+    split: Split | None = None
+    name: str = ""
+    dhc_below: float | None = None
+    view: View = View.ALL
+    rater: str = ""
+    """Who would give a second opinion."""
+
+
+class Queues:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def review(self, wanted: Filter) -> list[int]:
+        """Least confident first and unscored last, unless the view has an order of its own."""
+        ids, keys = self._columns(wanted, _ORDERS.get(wanted.view, _OPEN_DHC).label("key"))
+        return ids[np.argsort(keys, kind="stable")].tolist()
+
+    def label(self, wanted: Filter) -> list[int]:
+        """The open queries in the order of asking; for any other status, latest answer first.
+
+        A search by name finds an item whether or not it has been asked for.
+        """
+        if wanted.status is Status.OPEN and wanted.name:
+            return self.review(wanted)
+        if wanted.status is Status.OPEN:
+            query = (
+                _filtered(wanted, queries.c.id)
+                .join(queries)
+                .where(~_REFERRED)
+                .order_by(queries.c.id)
+            )
+            with self._database.reading() as connection:
+                return list(connection.scalars(query))
+        ids, revision_ids = self._columns(wanted, items.c.revision_id)
+        return ids[np.argsort(-revision_ids, kind="stable")].tolist()
+
+    def unscored_first(self, version_id: int) -> list[int]:
+        """The items that lack this version's score: never scored, then scored longest ago."""
+        ids, scored_by, shuffle = self._columns(Filter(None), scores.c.version_id, items.c.shuffle)
+        order = np.lexsort((shuffle, np.nan_to_num(scored_by)))
+        return ids[order[scored_by[order] != version_id]].tolist()
+
+    def asked(self) -> tuple[int, int]:
+        """How many queries there have been, open ones included, and how many were random."""
+        count = select(func.count()).select_from(queries)
+        with self._database.reading() as connection:
+            return (
+                connection.execute(count).scalar_one(),
+                connection.execute(count.where(queries.c.choice == Choice.RANDOM)).scalar_one(),
+            )
+
+    def drawn_at_random(self, split: Split, limit: int, least_tissue: float = 0) -> list[int]:
+        """Open items of a split that have not been asked, in the study's fixed random order."""
+        with self._database.reading(background=True) as connection:
+            query = _unasked(split).where(items.c.tissue >= least_tissue)
+            return list(connection.scalars(query.order_by(items.c.shuffle).limit(limit)))
+
+    def sample(self, split: Split, limit: int) -> list[int]:
+        """The first items of a split in the study's fixed random order, labelled or not."""
+        query = select(items.c.id).where(_in_split(split)).order_by(items.c.shuffle)
+        with self._database.reading(background=True) as connection:
+            return list(connection.scalars(query.limit(limit)))
+
+    def taught(self, limit: int) -> list[int]:
+        """Train items that are labelled, or are asked for and open: the latest first."""
+        promised = (items.c.status == Status.OPEN) & _ASKED
+        query = select(items.c.id).where(
+            (items.c.status == Status.LABELLED) | promised, _in_split(Split.TRAIN)
+        )
+        latest = items.c.revision_id.desc().nulls_first()
+        with self._database.reading(background=True) as connection:
+            return list(connection.scalars(query.order_by(latest).limit(limit)))
+
+    def best_teachers(self, limit: int, least_tissue: float) -> list[int]:
+        """Open train items that have not been asked, highest query score first."""
+        query = _unasked(Split.TRAIN).where(items.c.tissue >= least_tissue).join(scores)
+        with self._database.reading(background=True) as connection:
+            return list(
+                connection.scalars(query.order_by(scores.c.query_score.desc()).limit(limit))
+            )
+
+    def unreviewed(
+        self,
+        version_id: int,
+        wanted: Split | None = None,
+        least_dhc: float = 0,
+        limit: int | None = None,
+    ) -> dict[int, float]:
+        """The DHC of familiar, open items that nobody was asked for or has begun, highest first."""
+        query = select(items.c.id, scores.c.dhc).join_from(items, scores)
+        query = query.where(FREE, ~SPOT_CHECK)
+        query = query.where(scores.c.version_id == version_id, scores.c.dhc >= least_dhc)
+        query = query.where(_in_split(wanted)) if wanted else query
+        with self._database.reading(background=True) as connection:
+            rows = connection.execute(
+                query.order_by(scores.c.dhc.desc(), items.c.shuffle).limit(limit)
+            )
+            return {row.id: row.dhc for row in rows}
+
+    def ask(self, chosen: Sequence[tuple[int, Choice]], withdraw: Sequence[int] = ()) -> None:
+        """Put items at the end of the Label queue, after taking others off it."""
+        with self._database.writing(background=True) as connection:
+            connection.execute(delete(queries).where(queries.c.item_id.in_(withdraw)))
+            # Another thread may have asked for one, or cut its image afresh, in the meantime.
+            askable = select(items.c.id).where(
+                items.c.id.in_([item_id for item_id, _ in chosen]), ~_ASKED
+            )
+            free = set(connection.scalars(askable))
+            if rows := [{"item_id": k, "choice": choice} for k, choice in chosen if k in free]:
+                connection.execute(insert(queries), rows)
+
+    def _columns(self, wanted: Filter, *columns: Any) -> tuple[np.ndarray, ...]:
+        """Item ids and other numbers, with NaN for none, read in pages so that no gesture waits."""
+        with self._database.reading(background=True) as connection:
+            last_id = connection.scalar(select(func.max(items.c.id))) or 0
+        query = _filtered(wanted, *columns)
+        pages = [np.empty((0, 1 + len(columns)))]
+        for first in range(1, last_id + 1, _PAGE):
+            with self._database.reading(background=True) as connection:
+                page = query.where(items.c.id.between(first, first + _PAGE - 1))
+                # As one value: after each row, this thread would wait its turn behind the others.
+                packed = func.json_group_array(func.json_array(*page.subquery().c))
+                rows = json.loads(connection.execute(select(packed)).scalar_one())
+            pages.append(np.array(rows, float).reshape(-1, 1 + len(columns)))
+        table = np.concatenate(pages)
+        ids, *others = table[table[:, 0].argsort()].T
+        return ids.astype(int), *others
+
+
+def _filtered(wanted: Filter, *columns: Any) -> Select[Any]:
+    query = select(items.c.id, *columns).select_from(items.outerjoin(scores))
+    if wanted.view is View.SECOND:
+        query = query.where(_open_to_second_opinion(wanted.rater))
+    elif wanted.view is not View.ALL:
+        query = query.where(_VIEWS[wanted.view])
+    if wanted.status is not None and not wanted.view.of_labels:
+        is_to_do = _REFERRED if wanted.status is Status.OPEN else false()
+        query = query.where((items.c.status == wanted.status) | is_to_do)
+    if wanted.split is not None:
+        query = query.where(_in_split(wanted.split))
+    if wanted.name:
+        text = folded(wanted.name).replace("\\", "/")
+        named = images.c.search_name.contains(text, autoescape=True)
+        query = query.where(exists().where(images.c.id == items.c.image_id, named))
+    if wanted.dhc_below is not None and wanted.view is not View.SECOND:
+        query = query.where(scores.c.dhc < wanted.dhc_below, ~HIDES_MODEL)
+    return query
+
+
+def _open_to_second_opinion(rater: str) -> Any:
+    def has(*conditions: Any) -> Any:
+        return exists().where(revisions.c.item_id == items.c.id, *conditions)
+
+    rater_id = select(raters.c.id).where(raters.c.name == rater)
+    passed_over = exists().where(notes.c.item_id == items.c.id, notes.c.rater_id.in_(rater_id))
+    by_hand = revisions.c.origin.not_in([Origin.MODEL, Origin.PREDICTED])
+    is_new = ~has(revisions.c.rater_id.in_(rater_id), by_hand) & ~passed_over
+    settled = revisions.c.id == items.c.revision_id, revisions.c.choice == Choice.SETTLED
+    amending = (
+        drafts.c.item_id == items.c.id,
+        drafts.c.is_begun,
+        drafts.c.second_rater.is_distinct_from(rater),
+    )
+    return has(revisions.c.is_opinion) & is_new & ~has(*settled) & ~exists().where(*amending)
+
+
+def _in_split(split: Split) -> Any:
+    return exists().where(groups.c.id == items.c.group_id, groups.c.split == split)
+
+
+def _unasked(split: Split) -> Select[Any]:
+    """A guarantee's items are left alone, but random checks must be drawn from all."""
+    query = select(items.c.id).where(items.c.status == Status.OPEN, _in_split(split), ~_ASKED)
+    return query.where(~_COVERED) if split is Split.TRAIN else query

@@ -1,0 +1,1 @@
+"""Which items train, tune and audit a model, so that no patient does two of these."""

@@ -1,0 +1,110 @@
+"""Finding the images of a study that show the same picture as another."""
+
+from collections import defaultdict
+from collections.abc import Collection
+from dataclasses import dataclass, field
+from itertools import product
+from math import floor
+from pathlib import Path
+
+import numpy as np
+from sqlalchemy import Connection, func, select, update
+
+from dubito.errors import UnreadableFileError
+from dubito.images.identity import ImageFile
+from dubito.images.signature import (
+    THUMBNAIL_SIDE,
+    Signature,
+    allowed_error,
+    differ_only_by_compression,
+)
+from dubito.images.source import ImageSource
+from dubito.study.catalogue.image_rows import stored_image
+from dubito.study.db.schema import images, signatures
+from dubito.study.records import StoredImage
+
+PICTURE_ID = func.coalesce(images.c.copy_of, images.c.id)
+"""Shared by an image and its copies."""
+_MAX_COMPARED = 3
+
+
+@dataclass
+class _Shelf:
+    """Pictures of about one brightness."""
+
+    files: list[ImageFile] = field(default_factory=list)
+    thumbnails: bytearray = field(default_factory=bytearray)
+
+
+class PictureIndex:
+    """The pictures of one size. Only where a file is lossy need its pixels not be equal."""
+
+    def __init__(self) -> None:
+        self._by_digest: dict[str, ImageFile] = {}
+        self._shelves: dict[tuple[bool, int], _Shelf] = defaultdict(_Shelf)
+
+    @property
+    def is_empty(self) -> bool:
+        return not self._shelves
+
+    def add(self, file: ImageFile, signature: Signature) -> None:
+        if signature.digest:
+            self._by_digest.setdefault(signature.digest, file)
+        if signature.thumbnail:
+            brightness = floor(np.frombuffer(signature.thumbnail, np.float32).mean())
+            shelf = self._shelves[signature.is_lossy, brightness]
+            shelf.files.append(file)
+            shelf.thumbnails += signature.thumbnail
+
+    def copies(self, source: ImageSource, signature: Signature) -> list[ImageFile]:
+        if signature.digest in self._by_digest:
+            return [self._by_digest[signature.digest]]
+        return [file for file in self._lookalikes(signature) if _is_resaved(source, file)]
+
+    def _lookalikes(self, signature: Signature) -> list[ImageFile]:
+        if signature.thumbnail is None:
+            return []
+        own = np.frombuffer(signature.thumbnail, np.float32)
+        brightness, near = floor(own.mean()), []
+        kinds = (True, False) if signature.is_lossy else (True,)
+        for key in product(kinds, range(brightness - 2, brightness + 3)):
+            if shelf := self._shelves.get(key):
+                others = np.frombuffer(shelf.thumbnails, np.float32).reshape(-1, len(own))
+                errors = np.linalg.norm(others - own, axis=1) / THUMBNAIL_SIDE
+                best = np.argsort(errors)[:_MAX_COMPARED]
+                near += [(errors[k], shelf.files[k]) for k in best]
+        near.sort(key=lambda pair: pair[0])
+        return [file for error, file in near[:_MAX_COMPARED] if error <= allowed_error(own)]
+
+
+def stored_pictures(
+    connection: Connection, folder: Path, size: tuple[int, int, int]
+) -> tuple[PictureIndex, list[StoredImage]]:
+    """Of that width, height and count of frames; and those images that have no signature yet."""
+    index, unsigned = PictureIndex(), []
+    query = select(images, signatures).join_from(images, signatures, isouter=True)
+    query = query.where(images.c.width == size[0], images.c.height == size[1])
+    for row in connection.execute(query.where(images.c.frames == size[2]).order_by(images.c.id)):
+        image = stored_image(row, folder)
+        if row.image_id is None:
+            unsigned.append(image)
+        else:
+            index.add(image.file, Signature(row.digest, row.thumbnail, row.is_lossy))
+    return index, unsigned
+
+
+def mark_copies(connection: Connection, image_ids: Collection[int]) -> list[int]:
+    """Note that these show one picture. Returns all the images that do, oldest first."""
+    pictures = set(connection.scalars(select(PICTURE_ID).where(images.c.id.in_(image_ids))))
+    theirs = images.c.id.in_(pictures) | images.c.copy_of.in_(pictures)
+    first = min(pictures)
+    connection.execute(update(images).where(theirs, images.c.id != first).values(copy_of=first))
+    together = (images.c.id == first) | (images.c.copy_of == first)
+    return list(connection.scalars(select(images.c.id).where(together).order_by(images.c.id)))
+
+
+def _is_resaved(source: ImageSource, file: ImageFile) -> bool:
+    try:
+        return differ_only_by_compression(source, file.open())
+    except UnreadableFileError:
+        return True  # Their thumbnails agree, and sharing a split is the safe mistake.

@@ -1,0 +1,179 @@
+import numpy as np
+import pytest
+from PySide6.QtCore import Qt
+from PySide6.QtGui import QAction
+from PySide6.QtWidgets import QAbstractItemView, QApplication, QWidget
+
+from dubito.demo.catalogue import DEMOS
+from dubito.demo.studies import prepare_demo
+from dubito.errors import DubitoError, StudyInUseError
+from dubito.learning.schedule import Pace
+from dubito.study.study import Study
+from dubito.study.vocabulary import Split, Status
+from dubito_app import user_folders
+from dubito_app.privacy_mode import DISCRETION
+from dubito_app.window.presentation import tour_steps
+from dubito_app.window.presentation.comparison import ComparisonDialog
+from dubito_app.window.presentation.figure import figure_of
+from dubito_app.window.presentation.tour_steps import STEPS
+from dubito_app.window.scoring.workspace import CaseWorkspace
+from dubito_app.window.trust.view import TrustView
+from dubito_app.window.widgets.dialogs import Message
+from tests.support.annotator import drop, shown
+from tests.support.synthetic import blobs, save
+
+
+def all_words(window):
+    """All that is on screen, or that a tooltip would show."""
+    words = [window.windowTitle()]
+    for widget in (w for w in window.findChildren(QWidget) if w.isVisible()):
+        words += [widget.toolTip(), *(str(widget.property(name)) for name in ("text", "plainText"))]
+        if isinstance(widget, QAbstractItemView) and (model := widget.model()):
+            roles = Qt.ItemDataRole.DisplayRole, Qt.ItemDataRole.ToolTipRole
+            words += [
+                str(model.index(row, 0).data(r)) for row in range(model.rowCount()) for r in roles
+            ]
+    return " ".join(words + [a.text() for a in window.findChildren(QAction) if a.isVisible()])
+
+
+@pytest.fixture
+def presenting(window):
+    yield window.commands["present"].trigger
+    if DISCRETION.is_on:
+        window.commands["present"].trigger()
+
+
+@pytest.mark.parametrize("key", [key for key, demo in DEMOS.items() if demo.pictures])
+def test_each_real_demo_opens_with_no_label(window, until, key):
+    window.commands[f"demo_{key}"].trigger()
+    until(lambda: window.workspace and window.workspace.editor.item and window.workspace.is_ready)
+    assert DEMOS[key].class_name in window.workspace.stage.banner.advice.text
+    assert not window.workspace.counts.labelled and not window.workspace.canvas.mark.isVisible()
+
+
+def test_a_clicker_steps_through_the_tour_and_the_learning_is_real(
+    window, hand, until, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(window, "_pace", Pace())
+    monkeypatch.setattr(tour_steps, "LEAST_TRAINING_SECONDS", 5)
+    tour = window.demos.tour
+
+    def go_to(title):
+        while STEPS[tour.place].title != title:
+            until(lambda: not tour.is_waiting and not window.workspace.transfers.busy)
+            hand.key(Qt.Key.Key_PageDown)
+
+    window.commands["demo"].trigger()
+    until(lambda: tour.isVisible() and window.workspace.canvas.item)
+    assert window.workspace.canvas.mark.isVisible()
+    go_to("Does doubt find the mistakes?")
+    until(lambda: shown(window, TrustView))
+    assert "where chance would catch" in shown(window, TrustView).words.text()
+
+    go_to("Teach it")
+    until(lambda: window.workspace.editor.item.split is Split.TRAIN and window.workspace.is_ready)
+    begun = window.workspace.editor.item
+    hand.stroke((2, 2), (30, 2))
+    go_to("Before and after")
+    assert window.workspace.study.items.get(begun.id).revision_id is None
+    until(lambda: shown(window, ComparisonDialog))
+    study = window.workspace.study
+    assert "Dice went from 0.8" in shown(window, ComparisonDialog).summary.text()
+    assert study.versions.learned_from(study.versions.active().id) == {
+        label.revision_id for label in study.labels.in_force(Split.TRAIN)
+    }
+    assert len(window.workspace.learning.curve.line.xData) > 1
+
+    go_to("An image from the audience")
+    drop(
+        window,
+        save(
+            tmp_path / "noise.png", np.random.default_rng(0).integers(0, 255, (99, 99, 3), np.uint8)
+        ),
+    )
+    until(
+        lambda: (
+            window.workspace.editor.item.image.id == 2
+            and "unlike" in window.workspace.stage.banner.advice.text
+        )
+    )
+    assert not window.workspace.canvas.mark.isVisible()
+    go_to("The model’s card")
+    until(lambda: shown(window, Message))
+    assert all(word in all_words(window) for word in ("synthetic", "ECE", "Limits"))
+    go_to(STEPS[-1].title)
+    assert isinstance(window.workspace, CaseWorkspace)
+
+    window.commands["tour"].trigger()
+    until(lambda: "taught already" in tour.words.text())
+    window.commands["reset_demo"].trigger()
+    until(lambda: tour.isVisible() and "A program drew" in tour.words.text())
+    assert (
+        not window.workspace.study.labels.in_force(Split.TRAIN)
+        and len(window.workspace.learner.versions) == 1
+    )
+
+
+def test_a_reset_touches_no_real_study_and_no_demo_in_use(tmp_path):
+    Study.create(tmp_path / DEMOS["colon"].title, ["mine"]).close()
+    with pytest.raises(DubitoError, match="is not a demo"):
+        prepare_demo(tmp_path, "colon", afresh=True)
+    with Study(prepare_demo(tmp_path, "dicom")), pytest.raises(StudyInUseError):
+        prepare_demo(tmp_path, "dicom", afresh=True)
+    assert Study(tmp_path / DEMOS["colon"].title, writable=False).classes[0].name == "mine"
+
+
+def test_presenting_enlarges_and_names_nobody(window, trained, opened, until, presenting, tmp_path):
+    secret = "Placeholder"
+    trained.catalogue.add([save(tmp_path / secret / f"{secret}.png", blobs(50)[0])])
+    trained.notes.add(13, Status.REFERRED, secret, f"Is this {secret}’s “old” scan?")
+    window.preferences.rater = secret
+    opened(trained).queues.show_view("all")
+    until(lambda: secret in all_words(window))
+    size = QApplication.font().pointSizeF()
+
+    presenting()
+    until(lambda: window.workspace.editor.item and window.workspace.is_ready)
+    window.workspace.navigator.go_to(13)
+    assert (
+        QApplication.font().pointSizeF() > 1.2 * size and window.workspace.canvas.legend.isVisible()
+    )
+    words = all_words(window)
+    (broken := tmp_path / f"{secret} 2.png").write_text("no picture")
+    drop(window, broken)
+    until(lambda: shown(window, Message))
+    words += all_words(window)
+    shown(window, Message).accept()
+    window.switch_view(is_scoring=True)
+    until(lambda: window.workspace.desk.sheet and window.workspace.list.entries)
+    words += all_words(window)
+    window.close_study()
+    words += all_words(window)
+    assert "Image 13" in words and "A question for a pathologist" in words
+    assert not [name for name in (secret, "blob0", "trained", tmp_path.name) if name in words]
+    presenting()
+    assert QApplication.font().pointSizeF() == size
+
+
+@pytest.mark.parametrize("typed", ["a “b” SECRET “c”?", "a” SECRET", "„a“ SECRET", "“ SECRET"])
+def test_quotes_within_a_comment_do_not_let_it_show(monkeypatch, typed):
+    monkeypatch.setattr(DISCRETION, "is_on", True)
+    assert DISCRETION.masked(f"Referred. “{typed}” Sign.") == "Referred. “…” Sign."
+
+
+def test_a_figure_has_its_legend_and_scale_bar(
+    opened, trained_folder, presenting, window, until, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(user_folders, "studies", lambda: tmp_path)
+    canvas = opened(trained_folder).canvas
+    figure = figure_of(canvas)
+    assert figure.size() == canvas.size() * 2 and not canvas.legend.isVisible()
+    swatch = canvas.legend.pos() + canvas.legend.rect().topLeft()
+    colours = {figure.pixelColor(2 * swatch.x() + 24, 2 * swatch.y() + y).name() for y in range(40)}
+    assert window.workspace.study.classes[0].colour in colours
+    bar = canvas.scale_bar.geometry()
+    assert figure.pixelColor(2 * bar.left() + 22, 2 * bar.bottom() - 16).lightness() > 200
+    presenting()
+    until(lambda: window.workspace.canvas.item)
+    window.commands["figure"].trigger()
+    assert (tmp_path / "Figures" / "Figure 1.png").exists()

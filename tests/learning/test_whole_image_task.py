@@ -1,0 +1,245 @@
+import shutil
+import socket
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from dubito.editing.findings import ABSENT, PRESENT, UNSURE
+from dubito.errors import DubitoError
+from dubito.evaluation.image_metrics import evaluate
+from dubito.images.files import open_image
+from dubito.images.scaled import ScaledImage
+from dubito.learning import events
+from dubito.learning.model_io.model_files import read_model, save_model
+from dubito.learning.model_io.readiness import model_in_use, unseen_classes
+from dubito.learning.query_selection.queries import choose_queries
+from dubito.learning.simulation.annotator import Schedule, play
+from dubito.learning.tasks.whole_image.backbones import find_backbone
+from dubito.learning.tasks.whole_image.factory import Workshop
+from dubito.learning.tasks.whole_image.gallery import confident_piles, confirm
+from dubito.learning.tasks.whole_image.options import are_grades, change_options
+from dubito.learning.tasks.whole_image.pictures import take_pictures
+from dubito.models.device import CPU
+from dubito.service.create import found_study
+from dubito.steps import finish
+from dubito.study.options import Training
+from dubito.study.ranking.queues import Filter
+from dubito.study.records import Answer
+from dubito.study.settings import Settings, Strategy, TaskKind
+from dubito.study.vocabulary import Choice, Origin, Outcome, Split
+from tests.support.marked import NAMES, label_truly, marked, marked_study, truth
+from tests.support.synthetic import save
+from tests.support.training import learn
+
+CLASSIFY, MULTILABEL = TaskKind.CLASSIFY, TaskKind.MULTILABEL
+LABELLED = [*range(1, 19), *range(25, 37)]
+
+
+def predicted(study, item_id, in_full=False):
+    _, task, model = model_in_use(study)
+    return finish(task.predict_first(model, [study.items.get(item_id)], in_full))[0]
+
+
+def change(study, **changes):
+    return change_options(study, replace(study.options.get(), **changes))
+
+
+@pytest.fixture
+def taught(tmp_path):
+    with marked_study(tmp_path, CLASSIFY) as study:
+        label_truly(study, LABELLED)
+        learn(study)
+        yield study
+
+
+@pytest.mark.parametrize("task", [CLASSIFY, MULTILABEL])
+def test_a_round_learns_scores_every_item_and_opens_no_socket(
+    tmp_path, small_backbone, task, monkeypatch
+):
+    monkeypatch.setattr(socket.socket, "connect", lambda *_: pytest.fail("It went online."))
+    with marked_study(tmp_path, task, backbone=small_backbone) as study:
+        label_truly(study, LABELLED)
+        seen = learn(study, steps=10_000)
+        assert sum(isinstance(event, events.VersionMade) for event in seen) == 1
+        assert study.scores.fresh_count(1) == 36 and evaluate(study).accuracy == 1
+        for item_id in study.queues.review(Filter()):
+            cached, afresh = predicted(study, item_id), predicted(study, item_id, in_full=True)
+            assert afresh.present == truth(item_id, task == CLASSIFY) and len(afresh.maps) == 3
+            assert afresh.score.dhc == pytest.approx(study.items.get(item_id).dhc, abs=1e-3)
+            assert cached.classes.probability == pytest.approx(afresh.classes.probability, abs=1e-3)
+        if task == MULTILABEL:
+            assert afresh.score.dhc == min(afresh.classes.dhc)
+
+
+def test_later_rounds_read_no_image_and_a_damaged_cache_is_made_again(taught, tmp_path):
+    (tmp_path / "images").rename(tmp_path / "away")
+    assert not [e for e in learn(taught) if isinstance(e, events.Unreadable | events.Failed)]
+    assert taught.versions.weights(1) == taught.versions.weights(2)
+    (tmp_path / "away").rename(tmp_path / "images")
+    (taught.folder / "cache/features.db").write_bytes(b"torn" * 500)
+    learn(taught)
+    assert taught.versions.weights(3) == taught.versions.weights(1)
+
+
+def test_what_is_unsure_withdrawn_or_confirmed_in_bulk_does_not_train(taught):
+    before = taught.versions.weights(1)
+    taught.labels.submit(
+        19, Answer(dict.fromkeys((1, 2, 3), UNSURE), "r", Origin.DRAWN, Choice.REVIEW)
+    )
+    taught.labels.submit(20, Answer({1: PRESENT}, "r", Origin.BULK, Choice.REVIEW))
+    learn(taught)
+    assert taught.versions.weights(2) == before
+    gone = taught.items.get(1).revision_id
+    taught.labels.withdraw(1, "r")
+    learn(taught)
+    assert taught.versions.learned_from(3) == taught.versions.learned_from(2) - {gone}
+
+
+def test_the_model_waits_for_two_answers_and_says_what_it_has_not_seen(tmp_path):
+    with marked_study(tmp_path, MULTILABEL, count=16) as study:
+        study.labels.submit(1, Answer({1: PRESENT, 2: ABSENT}, "r", Origin.DRAWN, Choice.FIRST))
+        assert "present in one" in learn(study)[-1].detail
+        label_truly(study, [2])
+        learn(study)
+        assert "no example of “blue”" in unseen_classes(study.versions.active(), study.classes)
+
+
+def test_costs_decide_at_once_and_kukar_s_are_not_applied_twice(taught):
+    item_id, dear = 21, ((2, 1, 1e6), (2, 3, 1e6))
+    assert predicted(taught, item_id).present == (1,)
+    assert not change(taught, costs=dear)
+    assert predicted(taught, item_id).present == (2,)
+    assert change(taught, training=Training.KUKAR)
+    learn(taught)
+    assert (
+        taught.versions.active().outcome is Outcome.UNCHECKED and taught.versions.active().id == 2
+    )
+    model = model_in_use(taught)[-1]
+    assert model.decider.present(np.array([[0.6, 0.3, 0.1]])) == [(1,)]
+
+
+def test_a_finding_s_threshold_follows_tune_labels_and_then_its_costs(tmp_path):
+    with marked_study(tmp_path, MULTILABEL, count=28) as study:
+        label_truly(study, range(1, 29))
+        learn(study)
+        assert predicted(study, 1).thresholds.tolist() == [0.5] * 3
+        more = [save(tmp_path / f"t{k}.png", marked(k, truth(k, False))) for k in range(29, 45)]
+        study.catalogue.add(more, split=Split.TUNE)
+        label_truly(study, range(29, 45))
+        learn(study)
+        fitted = predicted(study, 1).thresholds
+        change(study, costs=((2, 0, 9),))
+        assert 0.5 not in fitted and study.scores.fresh_count(2) == 0
+        assert predicted(study, 1).thresholds == pytest.approx(
+            [fitted[0], min(0.1, fitted[1]), fitted[2]]
+        )
+
+
+def test_grades_add_up_and_an_onset_gives_the_dhc(taught):
+    assert are_grades(["0", "1+", "2+"]) and are_grades(["Grade 1", "grade 2", "Grade 3"])
+    assert (
+        not are_grades(["0", "1"])
+        and not are_grades(["1p", "19q", "22q"])
+        and not are_grades(NAMES)
+    )
+    assert are_grades(["Gleason 3", "Gleason 4", "Gleason 5"]) and are_grades(
+        ["0_no", "1_a", "2_b"]
+    )
+    assert not are_grades(["1 normal", "2 viral", "3 covid"])
+    change(taught, ordered=True, onset_id=2)
+    found = predicted(taught, 19)
+    assert found.or_worse.probability == pytest.approx(
+        found.classes.probability[::-1].cumsum()[::-1], abs=1e-5
+    )
+    margin = abs(2 * found.or_worse.probability[1] - 1)
+    assert found.score.dhc == pytest.approx(margin / (margin + found.or_worse.spread[1]))
+    assert evaluate(taught).auroc_or_worse["green"][0].value == 1
+
+
+def test_fine_tuning_changes_the_backbone_goes_on_and_is_stored(tmp_path, small_backbone):
+    with marked_study(tmp_path, CLASSIFY, count=21, backbone=small_backbone) as study:
+        label_truly(study, range(1, 10))
+        change(study, fine_tune=True, augment=False)
+        learn(study, steps=4)
+        learn(study, steps=1000)
+        assert [v.recipe["tuned_for"] for v in study.versions.all()] == [32, 240]
+        model = model_in_use(study)[-1]
+        item = study.items.get(20)
+        pretrained = Workshop(study, CPU).source(model.made_of.sight)
+        ours, theirs = (finish(s.of_first([item]))[0] for s in (model.source, pretrained))
+        assert not np.array_equal(ours.vectors, theirs.vectors)
+        assert predicted(study, 20).score.dhc == pytest.approx(item.dhc, abs=1e-3)
+        assert predicted(study, 20).present == truth(20, True)
+
+
+def test_a_large_image_is_one_item_and_a_small_mark_in_it_is_found(tmp_path, small_backbone):
+    """The mark is a fine stripe of the same mean, which shrinking the image would wipe out."""
+    paths = []
+    for k in range(14):
+        rng = np.random.default_rng(k)
+        pixels = rng.normal(120, 4, (896, 896))
+        pixels[:8] = 255
+        top, left = rng.integers(20, 800, 2)
+        pixels[top : top + 90, left : left + 90] += k % 2 * np.tile([60, -60], 45)
+        paths.append(save(tmp_path / f"core{k}.png", pixels.clip(0, 255).astype(np.uint8)))
+    settings, files = Settings(CLASSIFY, whole_up_to=512), find_backbone(str(small_backbone))
+    with found_study(tmp_path / "s", ["plain", "marked"], settings, backbone=files) as study:
+        change(study, augment=False)
+        assert study.catalogue.add(paths, split=Split.TRAIN).items == 14
+        for k in range(10):
+            study.labels.submit(
+                k + 1, Answer({k % 2 + 1: PRESENT}, "r", Origin.DRAWN, Choice.FIRST)
+            )
+        learn(study)
+        assert [predicted(study, k).present for k in range(11, 15)] == [(1,), (2,)] * 2
+        assert predicted(study, 14, in_full=True).maps[2].shape == (2, 28, 28)
+
+
+def test_tiles_keep_to_the_tissue_and_to_their_number(tmp_path):
+    pixels = np.full((1792, 2688, 3), 245, np.uint8)
+    pixels[:448, :672] = 150, 90, 60
+    image = ScaledImage(open_image(save(tmp_path / "core.png", pixels)))
+    pictures = finish(take_pictures(image, None))
+    assert pictures.grid == (8, 12) and pictures.cells == [
+        (y, x) for y in range(2) for x in range(3)
+    ]
+    assert 1 < len(finish(take_pictures(image, 4)).cells) <= 4
+    assert len(finish(take_pictures(image, 1)).rgb) == 1
+
+
+def test_the_gallery_offers_only_confident_items_that_nobody_was_asked_for(tmp_path):
+    with marked_study(tmp_path, CLASSIFY, count=54) as study:
+        label_truly(study, range(1, 13))
+        learn(study)
+        choose_queries(study)
+        piles = confident_piles(study, study.versions.active(), 0.8)
+        offered = {k: pile.present for pile in piles for k in pile.item_ids}
+        assert len(offered) > 10 and not offered.keys() & set(study.queues.label(Filter()))
+        assert all(
+            truth(k, True) == said and study.items.get(k).dhc >= 0.8 for k, said in offered.items()
+        )
+        newest = study.labels.newest_id()
+        assert confirm(study, piles[0], [1, *piles[0].item_ids], "r") == piles[0].item_ids
+        assert study.labels.newest_id() == newest and len(study.labels.in_force(Split.TRAIN)) == 12
+
+
+def test_a_saved_model_starts_another_study_with_its_backbone(tmp_path, small_backbone):
+    with marked_study(tmp_path, CLASSIFY, count=24, backbone=small_backbone) as first:
+        label_truly(first, range(1, 13))
+        learn(first)
+        saved, theirs = read_model(save_model(first, tmp_path / "m")), predicted(first, 20)
+    shutil.rmtree(tmp_path / "study")
+    with pytest.raises(DubitoError, match="classes, in order"):
+        found_study(tmp_path / "bad", NAMES[::-1], Settings(CLASSIFY), model=saved)
+    with found_study(tmp_path / "second", [], Settings(CLASSIFY), model=saved) as second:
+        second.catalogue.add(sorted((tmp_path / "images").iterdir()), split=Split.TRAIN)
+        assert predicted(second, 20).score.dhc == pytest.approx(theirs.score.dhc, abs=1e-3)
+        label_truly(second, [1, 3])
+        learn(second)
+        assert second.versions.active().id == 2 and predicted(second, 20).present == (3,)
+
+
+def test_a_simulated_annotator_learns_whole_images(taught):
+    run = play(taught.folder, Strategy.COVERAGE, 0, Schedule(labels=8, every=4))
+    assert run.labels == [4, 8] and run.quality[-1] == 1

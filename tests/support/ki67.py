@@ -1,0 +1,75 @@
+"""Generated Ki-67 sections with known nuclei, and studies of them."""
+
+from functools import cache
+
+import cv2
+import imagecodecs
+import numpy as np
+
+from dubito.demo.synthetic import LYMPHOCYTE, POSITIVE, Recipe, generate
+from dubito.scoring.case_loader import Assessor
+from dubito.service.create import found_study
+from dubito.study.presets import preset_named
+from dubito.study.settings import Settings
+from tests.support.clinical import write_repeating_slide, write_slide
+
+SECTIONS = {
+    "low": ((768, 768), 1, Recipe(0.04)),
+    "near": ((768, 1024), 2, Recipe(0.15, hot=0.5)),
+    "inflamed": ((768, 768), 3, Recipe(0.6, lymphocytes=0.2)),
+}
+
+
+@cache
+def section(name):
+    return generate(*{**SECTIONS, "block": ((1024, 1024), 0, Recipe())}[name])
+
+
+def write_repeated(path, across):
+    """A slide of so many copies of the section "block" each way."""
+
+    @cache
+    def encoded(downsample, row, column):
+        side = 1024 // downsample
+        small = cv2.resize(section("block").pixels, (side, side), interpolation=cv2.INTER_AREA)
+        tile = np.tile(small, (downsample, downsample, 1))[256 * row :, 256 * column :]
+        return imagecodecs.jpeg8_encode(np.ascontiguousarray(tile[:256, :256]), level=90)
+
+    side = across * 1024
+    return write_repeating_slide(
+        path, side, side, 0.5, lambda step, y, x: encoded(step, y % 4, x % 4)
+    )
+
+
+def truth(name, inside=lambda x, y: x >= 0):
+    """How many nuclei there are, and how many of them are positive."""
+    x, y, kind = section(name).cells.T
+    return int(inside(x, y).sum()), int((inside(x, y) & (kind == POSITIVE)).sum())
+
+
+def lymphocytes(name):
+    cells = section(name).cells
+    return cells[cells[:, 2] == LYMPHOCYTE, :2]
+
+
+def ki67_study(folder, names, classes=(), **settings):
+    study = found_study(folder / "study", classes, Settings(**settings), preset_named("ihc-nuclei"))
+    study.catalogue.add(
+        [write_slide(folder / f"{name}.svs", section(name).pixels) for name in names]
+    )
+    return study
+
+
+def census_of(study, case_id):
+    return Assessor(study).census(study.cases.get(case_id))
+
+
+def whole(study, case_id):
+    zone = Assessor(study).sheet(study.cases.get(case_id)).score.whole
+    return zone.nuclei, zone.positive
+
+
+def correct(study, case_id, places, verdict):
+    census = census_of(study, case_id)
+    rows = [census.sheet.nucleus_at(*place) for place in np.reshape(places, (-1, 2))]
+    study.corrections.add(case_id, [census.correction(row, verdict) for row in rows], "test")

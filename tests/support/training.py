@@ -1,0 +1,15 @@
+"""A round of a fixed number of steps, so that no test depends on the machine's speed."""
+
+from itertools import count
+
+from dubito.learning.loop import LearningLoop
+from dubito.learning.tasks.registry import task_for
+
+
+def learn(study, steps=3):
+    """Returns the loop's events."""
+    seen = []
+    loop = LearningLoop(study, seen.append, pace=None, clock=count().__next__)
+    loop.train(steps)
+    loop.run(lambda: task_for(study), until_idle=True)
+    return seen
