@@ -14,37 +14,37 @@ import safetensors.numpy
 from restaining import on_glass, restained
 from rich.progress import track
 
-from dubito.decisions.ood import Familiar
+from dubito.decisions.ood import OodDetector
 from dubito.exchange.masks.files import read_mask
 from dubito.images.appearance import appearance
 from dubito.images.files import open_image
 from dubito.images.scaled import ScaledImage
 from dubito.images.statistics import measure
 from dubito.learning.model_io.model_files import ModelFile, read_model
-from dubito.learning.tasks.segment.config import Recipe
+from dubito.learning.tasks.segment.config import SegmenterConfig
 from dubito.learning.tasks.segment.model import SegmentModel
 from dubito.models.device import best_device
 from dubito.models.segmentation.architecture import Architecture
 from dubito.models.segmentation.brunet import BRUNet
 from dubito.models.segmentation.crops import Example
-from dubito.models.segmentation.preprocessing import STAIN_LEVEL, Preparation
+from dubito.models.segmentation.preprocessing import STAIN_LEVEL, Preprocessing
 from dubito.models.segmentation.training import NetworkTrainer
-from dubito.models.workload import Workload
+from dubito.models.workload import DeviceBudget
 from dubito.quantify.objects import boundary_target
 
 _BRIGHTFIELD = 100
 _WIDE_SHARE = 0.075
 """Steps on wide crops, as a share of those before them."""
-RECIPE = Recipe(
+RECIPE = SegmenterConfig(
     Architecture("compact", channels=3, classes=2),
-    Preparation(vary_stains=True, separate=True),
+    Preprocessing(vary_stains=True, separate=True),
     class_ids=[0, 1],
     passes=10,
     seed=0,
 )
 
 
-class WideCrops(Workload):
+class WideCrops(DeviceBudget):
     """They show the network what lies far from any nucleus, and from the crop's edge."""
 
     @property
@@ -86,7 +86,7 @@ def glass_examples(paths: Sequence[Path], rng: np.random.Generator) -> list[Exam
 
 
 def train(
-    start: BRUNet, examples: Sequence[Example], workload: Workload, steps: int, most_rate: float
+    start: BRUNet, examples: Sequence[Example], workload: DeviceBudget, steps: int, most_rate: float
 ) -> BRUNet:
     trainer = NetworkTrainer(start, RECIPE.preparation, workload, RECIPE.seed)
     for step in track(range(steps), "Training"):
@@ -110,13 +110,13 @@ def main() -> None:
     )
     images = (ScaledImage(open_image(path)) for path in paths)
     looks = np.array([appearance(image, image.bounds) for image in images])
-    familiar = Familiar.of(looks, np.arange(len(looks)))
+    familiar = OodDetector.of(looks, np.arange(len(looks)))
     tensors = safetensors.numpy.load(weights) | (familiar.arrays() if familiar else {})
     ModelFile(RECIPE, ["Nucleus"], None, safetensors.numpy.save(tensors)).write(options.out)
 
 
 def trained(paths: Sequence[Path], steps: int) -> bytes:
-    rng, workload = np.random.default_rng(RECIPE.seed), Workload(best_device())
+    rng, workload = np.random.default_rng(RECIPE.seed), DeviceBudget(best_device())
     examples = [each for path in paths for each in examples_of(path, rng)]
     network = BRUNet(RECIPE.architecture, RECIPE.seed).placed(workload.device.handle)
     network = train(network, examples, workload, steps, most_rate=0.7)

@@ -45,7 +45,7 @@ _DICOM_PACKAGES = {
 
 
 @dataclass(frozen=True)
-class Finding:
+class CheckResult:
     name: str
     state: State
     detail: str
@@ -56,7 +56,7 @@ def has_display() -> bool:
     return sys.platform != "linux" or any(os.environ.get(name) for name in named)
 
 
-def examine() -> list[Finding]:
+def examine() -> list[CheckResult]:
     """It imports all of the libraries, and goes online for nothing."""
     checks: dict[str, Callable[[], tuple[State, str]]] = {
         "Dubito": _itself,
@@ -74,9 +74,11 @@ def examine() -> list[Finding]:
     found = []
     for name, check in checks.items():
         try:
-            found.append(Finding(name, *check()))
+            found.append(CheckResult(name, *check()))
         except Exception as error:  # A broken library may fail in any way.
-            found.append(Finding(name, "missing", f"It cannot be loaded ({error}). {_REINSTALL}"))
+            found.append(
+                CheckResult(name, "missing", f"It cannot be loaded ({error}). {_REINSTALL}")
+            )
     return found
 
 

@@ -8,8 +8,8 @@ from logging.handlers import RotatingFileHandler
 from dubito.learning.failures import is_out_of_memory
 from dubito_app import user_folders
 
-_MOST_BYTES = 1_000_000
-_MOST_CAUSES = 10
+_MAX_BYTES = 1_000_000
+_MAX_CAUSES = 10
 
 
 class _Discreet(logging.Formatter):
@@ -19,7 +19,7 @@ class _Discreet(logging.Formatter):
         words = record.msg if record.name.startswith("dubito") else f"line {record.lineno}"
         lines = [f"{self.formatTime(record)} {record.levelname} {record.name}: {words}\n"]
         error = record.exc_info[1] if record.exc_info else None
-        for _ in range(_MOST_CAUSES):
+        for _ in range(_MAX_CAUSES):
             if error is not None:
                 code = getattr(error, "sqlite_errorname", None) or getattr(error, "errno", None)
                 lines.append(f"{type(error).__name__} {code or ''}\n")
@@ -29,7 +29,7 @@ class _Discreet(logging.Formatter):
 
 
 def start() -> None:
-    handler = RotatingFileHandler(user_folders.log_path(), "a", _MOST_BYTES, 1, "utf-8", delay=True)
+    handler = RotatingFileHandler(user_folders.log_path(), "a", _MAX_BYTES, 1, "utf-8", delay=True)
     handler.setFormatter(_Discreet())
     logging.basicConfig(handlers=[handler])
     logging.raiseExceptions = False  # A log that cannot be written must not get in the way.
@@ -48,4 +48,5 @@ def unexpected(error: BaseException | None) -> str:
             "The computer or its graphics card ran out of memory. What you had finished is saved. "
             "Close other programs, or choose the processor, and try again."
         )
-    return f"That did not work. What you had finished is saved. Details are in “{user_folders.log_path()}”."
+    path = user_folders.log_path()
+    return f"That did not work. What you had finished is saved. Details are in “{path}”."

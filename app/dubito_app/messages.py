@@ -7,7 +7,7 @@ from dubito.study.options import Training
 from dubito.study.vocabulary import Outcome
 
 if TYPE_CHECKING:
-    from dubito.evaluation.rater_agreement import Pair
+    from dubito.evaluation.rater_agreement import RaterPair
     from dubito.exchange.exports.reports import ExportReport
     from dubito.exchange.imports.attribution import ImportCounts
     from dubito.exchange.imports.label_tables import TableReport
@@ -138,7 +138,7 @@ NO_PAIRS = (
 )
 
 
-def agreement(pair: "Pair") -> str:
+def agreement(pair: "RaterPair") -> str:
     value = f"no {pair.measure}, since all their answers are the same"
     if pair.value is not None:
         value = f"{pair.measure} {pair.value:.2f}"

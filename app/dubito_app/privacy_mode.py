@@ -15,7 +15,7 @@ _NESTED = re.compile(r"“[^”]*“|”[^“]*”")
 _OUTERMOST = re.compile(r"“(.*)”", re.DOTALL)
 
 
-class Discretion:
+class PrivacyMode:
     def __init__(self) -> None:
         self.is_on = False
         self.harmless: Collection[str] = ()
@@ -38,4 +38,4 @@ class Discretion:
         return quotes.sub(lambda quoted: quoted[0] if quoted[1] in self.harmless else "“…”", words)
 
 
-DISCRETION = Discretion()
+PRIVACY_MODE = PrivacyMode()

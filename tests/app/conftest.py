@@ -2,7 +2,7 @@ import gc
 
 import pytest
 
-from dubito.learning.schedule import Pace
+from dubito.learning.schedule import RoundSchedule
 from dubito_app import theme
 from dubito_app.window.labelling import editor as editing
 from dubito_app.window.main_window import MainWindow
@@ -21,7 +21,9 @@ def themed(qapp):
 def window(themed, qtbot, monkeypatch):
     monkeypatch.setattr(editing, "SETTLE_SECONDS", 0)
     gc.disable()  # As in the app, Qt objects are never collected on another thread.
-    window = MainWindow(Pace(first_round=1, longest_round=1, least_settle=0.5, most_settle=0.5))
+    window = MainWindow(
+        RoundSchedule(first_round=1, longest_round=1, least_settle=0.5, most_settle=0.5)
+    )
     window.showNormal()
     window.activateWindow()
     qtbot.waitUntil(window.isActiveWindow)

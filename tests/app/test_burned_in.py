@@ -7,9 +7,9 @@ from PySide6.QtWidgets import QDialog, QFileDialog
 from dubito.errors import UnreadableFileError
 from dubito.study.settings import Settings, TaskKind
 from dubito.study.study import Study
-from dubito_app.privacy_mode import DISCRETION
+from dubito_app.privacy_mode import PRIVACY_MODE
 from dubito_app.viewer.tile_cache import Pixels, Tile
-from dubito_app.window.presentation.burned_in_dialog import CaptionDialog
+from dubito_app.window.presentation.burned_in_dialog import BurnedInDialog
 from dubito_app.window.presentation.figure import figure_of
 from tests.support.annotator import shown
 from tests.support.clinical import write_dicom
@@ -36,7 +36,7 @@ def shows_it(picture):
 @pytest.fixture
 def present(window):
     yield window.commands["present"].trigger
-    if DISCRETION.is_on:
+    if PRIVACY_MODE.is_on:
         window.commands["present"].trigger()
 
 
@@ -60,8 +60,8 @@ def test_the_window_shows_each_before_it_is_packed_or_presented(
     opened(captioned_study(tmp_path))
     window.commands["pack"].trigger()
     shown(window, QDialog, "Pack the study").accept()
-    until(lambda: shown(window, CaptionDialog))
-    dialog = shown(window, CaptionDialog)
+    until(lambda: shown(window, BurnedInDialog))
+    dialog = shown(window, BurnedInDialog)
     until(lambda: dialog.agree.isEnabled() and shows_it(dialog.grab().toImage()))
     dialog.keep_out.click()
     until(dialog.agree.isEnabled)
@@ -80,7 +80,7 @@ def test_no_list_or_gallery_draws_them_while_presenting(
     until(lambda: shows_it(window.grab().toImage()))
     present()
     until(lambda: window.workspace.editor.item and window.workspace.is_ready)
-    until(lambda: "stays hidden" in window.workspace.stage.banner.advice.text)
+    until(lambda: "stays hidden" in window.workspace.image_area.banner.advice.text)
     study = window.workspace.study
     for item in study.items.several([1, 2]):
         with pytest.raises(UnreadableFileError, match="stays hidden"):

@@ -27,18 +27,21 @@ class Pathologist:
 
     @property
     def counts(self):
-        return self.view.desk.sheet.score.whole.nuclei, self.view.desk.sheet.score.whole.positive
+        return (
+            self.view.case_session.sheet.score.whole.nuclei,
+            self.view.case_session.sheet.score.whole.positive,
+        )
 
     def open(self, folder):
         self.window.open_study(folder)
         self.until(lambda: self.view.is_ready and len(self.view.list.entries))
 
     def settle(self):
-        self.until(lambda: self.view.desk.is_settled and self.view.desk.sheet)
+        self.until(lambda: self.view.case_session.is_settled and self.view.case_session.sheet)
 
     def go_to(self, name):
         for _ in self.view.list.entries:
-            if self.view.desk.case.name != f"{name}.svs":
+            if self.view.case_session.case.name != f"{name}.svs":
                 self.key(Key.Key_PageDown)
         self.settle()
 
@@ -91,7 +94,7 @@ def test_regions_with_a_hole_and_the_hotspot(doctor, until):
     doctor.go_to("near")
     doctor.key(Key.Key_T)
     doctor.drag((500, 400), (300, 300))
-    assert doctor.view.desk.sheet.score.circle[:2] == pytest.approx((300, 300), abs=2)
+    assert doctor.view.case_session.sheet.score.circle[:2] == pytest.approx((300, 300), abs=2)
     doctor.key(Key.Key_R)
     doctor.drag((100, 100), (700, 100), (700, 600), (100, 600))
     doctor.drag((200, 200), (300, 200), (300, 300), (200, 300), modifier=ALT)
@@ -100,7 +103,7 @@ def test_regions_with_a_hole_and_the_hotspot(doctor, until):
         doctor.drag(corner)
     doctor.key(Key.Key_Return)
     doctor.settle()
-    assert doctor.view.desk.sheet.score.whole.area_px == pytest.approx(240_000, rel=0.02)
+    assert doctor.view.case_session.sheet.score.whole.area_px == pytest.approx(240_000, rel=0.02)
     assert "Too few nuclei" in doctor.view.scores.caveats.text()
 
     def line_shows():
@@ -117,7 +120,7 @@ def test_thresholds_preview_at_once_and_stains_show_alone(doctor, until):
     cells = section("near").cells
     blue = QPointF(*cells[cells[:, 2] == 1][200, :2])
     doctor.view.stains.sliders[0].setValue(110)
-    assert not (doctor.view.desk.sheet.nuclei()["grade"] > 0).any()
+    assert not (doctor.view.case_session.sheet.nuclei()["grade"] > 0).any()
     until(lambda: doctor.counts[1] == 0)
     assert doctor.view.study.cases.rules().thresholds == (1.1, 1.1, 1.1)
     assert colour_at(doctor.view, blue).min() < 190
@@ -131,15 +134,15 @@ def test_doubts_are_answered_by_key_and_lymphocytes_are_learned(doctor, until):
     for place in others[:10]:
         doctor.drag(place, modifier=ALT)
     until(lambda: doctor.counts[0] < total - 0.8 * len(others))
-    assert "learned from your corrections" in doctor.view.stage.banner.advice.text
+    assert "learned from your corrections" in doctor.view.image_area.banner.advice.text
     doctor.view.stains.sliders[0].setValue(27)
-    until(lambda: doctor.view.desk.sheet.score.basis.thresholds[0] == 0.27)
+    until(lambda: doctor.view.case_session.sheet.score.basis.thresholds[0] == 0.27)
     doctor.key(Key.Key_V)
     ringed = doctor.view.doubts.at
-    assert doctor.view.desk.sheet.nucleus_at(*ringed)["doubt"] > 0.5
+    assert doctor.view.case_session.sheet.nucleus_at(*ringed)["doubt"] > 0.5
     doctor.key(Key.Key_3)
     assert (
-        doctor.view.desk.sheet.nucleus_at(*ringed)["grade"] == -1
+        doctor.view.case_session.sheet.nucleus_at(*ringed)["grade"] == -1
         and doctor.view.doubts.at != ringed
     )
 
@@ -158,30 +161,30 @@ def test_from_the_cut_off_to_a_signed_and_amended_export(doctor, until, tmp_path
     assert dialog.error.text() == "Give the reason."
     dialog.decisions[Decision.ACCEPTED].click()
     dialog.accept()
-    until(lambda: view.progress == "1 of 3 signed" and view.desk.case.id != 2)
+    until(lambda: view.progress == "1 of 3 signed" and view.case_session.case.id != 2)
     doctor.take_keys()
     doctor.go_to("near")
     doctor.drag(section("near").cells[100, :2])
     assert doctor.counts == truth("near") and "Signed by" in view.scores.signed.text()
 
-    view.stage.amend.click()
+    view.image_area.amend.click()
     question = doctor.dialog(QInputDialog)
     question.setTextValue("recount by eye")
     question.accept()
-    until(lambda: view.desk.is_editable)
-    view.stage.sign.click()
+    until(lambda: view.case_session.is_editable)
+    view.image_area.sign.click()
     dialog = doctor.dialog(SignDialog)
     QTest.keyClicks(dialog.own_index, "22,5")
     dialog.reason.setText("by eye")
     dialog.accept()
-    until(lambda: len(view.study.results.of(2)) == 2 and not view.transfers.busy)
+    until(lambda: len(view.study.results.of(2)) == 2 and not view.file_actions.busy)
 
     doctor.window.commands["export"].trigger()
     dialog = doctor.dialog(CaseExportDialog)
     dialog.file_names.setChecked(True)
     dialog.folder.setText(str(tmp_path / "out"))
     dialog.accept()
-    until(lambda: not view.transfers.busy)
+    until(lambda: not view.file_actions.busy)
     row = list(csv.DictReader((tmp_path / "out" / "scores.csv").read_text("utf-8").splitlines()))[1]
     assert (row["positive_percent"], row["amends_result"]) == ("22.5", "1")
     assert len(list((tmp_path / "out").glob("*.pdf"))) == 3
@@ -191,9 +194,9 @@ def test_counting_can_be_stopped_and_goes_on_after_a_restart(window, hand, until
     ki67_study(tmp_path, ["near"], field_side=96).close()
     doctor = Pathologist(window, hand, until)
     window.open_study(tmp_path / "study")
-    until(lambda: 0 < doctor.view.roster.left < doctor.view.roster.total)
+    until(lambda: 0 < doctor.view.worklist_controller.left < doctor.view.worklist_controller.total)
     doctor.key(Key.Key_P, CTRL)
-    until(lambda: doctor.view.learner.working.activity != "counting" and doctor.view.is_ready)
+    until(lambda: doctor.view.loop_bridge.working.activity != "counting" and doctor.view.is_ready)
     assert "stopped" in doctor.view.list.counting.text()
     assert "not counted" in doctor.view.scores.caveats.text()
     window.close_study()

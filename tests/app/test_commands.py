@@ -9,7 +9,7 @@ import tifffile
 from PIL import Image
 
 from dubito.metrics.objects import object_f1
-from dubito.service.create import found_study
+from dubito.service.create import create_study
 from dubito.study.presets import preset_named
 from dubito.study.settings import Settings
 from tests.support.synthetic import blobs, crowd, dice, save, write_blobs
@@ -113,7 +113,7 @@ def test_each_nucleus_is_exported_once_though_fields_cut_through_it(dubito, tmp_
     pixels, ids = crowd(0, (200, 200))
     picture, folder = save(tmp_path / "crowd.png", pixels), tmp_path / "s"
     settings = Settings(whole_up_to=58, field_side=58)
-    with found_study(folder, [], settings, preset_named("nuclei")) as study:
+    with create_study(folder, [], settings, preset_named("nuclei")) as study:
         study.catalogue.add([picture])
         assert study.items.counts().items > 8
     for form in ("masks", "geojson", "csv"):

@@ -17,7 +17,7 @@ from PySide6.QtGui import QTextDocument
 from PySide6.QtWidgets import QLabel, QWidget
 
 from dubito.exchange.packing import pack_study
-from dubito.service.create import found_study
+from dubito.service.create import create_study
 from dubito.study.caches.maps import MapCache
 from dubito.study.presets import preset_named
 from dubito.study.settings import Settings
@@ -91,7 +91,7 @@ def test_a_read_only_study_can_be_looked_at_and_exported(trained_folder, tmp_pat
 def test_images_and_caches_that_fail_while_in_use(window, until, tmp_path, qtbot):
     paths = [save(tmp_path / f"{name}.png", section(name).pixels) for name in ("low", "near")]
     settings = Settings(whole_up_to=256, field_side=256)
-    with found_study(tmp_path / "s", [], settings, preset_named("nuclei")) as study:
+    with create_study(tmp_path / "s", [], settings, preset_named("nuclei")) as study:
         study.catalogue.add(paths)
         for item_id in range(1, 10):
             MapCache(study.folder / "cache").put(item_id, 1, np.zeros(3))
@@ -105,11 +105,11 @@ def test_images_and_caches_that_fail_while_in_use(window, until, tmp_path, qtbot
 
     paths[1].unlink()
     window.switch_view(is_scoring=True)
-    until(lambda: window.workspace.transfers.broken and window.workspace.list.entries)
+    until(lambda: window.workspace.file_actions.broken and window.workspace.list.entries)
     until(lambda: window.workspace.list.entries[0].score or window.workspace.list.entries[1].score)
     assert (
-        "missing" in window.workspace.stage.banner.advice.text
-        or "not there" in window.workspace.stage.banner.advice.text
+        "missing" in window.workspace.image_area.banner.advice.text
+        or "not there" in window.workspace.image_area.banner.advice.text
     )
 
 
@@ -147,7 +147,7 @@ def test_odd_names_stay_text_in_the_window_and_in_every_export(
 ):
     folder = tmp_path / "<i>study"
     paths = [save(tmp_path / "in" / f"{name}.png", blobs(k)[0]) for k, name in enumerate(ODD_NAMES)]
-    with found_study(folder, ODD_NAMES, Settings(), preset_named("nuclei")) as study:
+    with create_study(folder, ODD_NAMES, Settings(), preset_named("nuclei")) as study:
         study.catalogue.add(paths)
     window.preferences.rater = ODD_NAMES[0]
     window.open_study(folder)
@@ -168,9 +168,9 @@ def test_odd_names_stay_text_in_the_window_and_in_every_export(
     for name in ("history", "classes", "keys", "scale", "scoring"):
         window.commands[name].trigger()
         check()
-    until(lambda: window.workspace.is_ready and window.workspace.desk.sheet)
+    until(lambda: window.workspace.is_ready and window.workspace.case_session.sheet)
     window.commands["sign"].trigger()
-    until(lambda: window.workspace.desk.is_settled)
+    until(lambda: window.workspace.case_session.is_settled)
     check()
     window.close_study()
     for form in ("csv", "geojson", "coco", "scores", "reports", "nuclei"):
@@ -264,7 +264,7 @@ def test_views_that_were_left_hold_no_memory(window, opened, trained_folder, unt
     opened(trained_folder)
     left = []
     for is_scoring in (True, False, True):
-        left += map(weakref.ref, (window.workspace.study, window.workspace.learner.loop))
+        left += map(weakref.ref, (window.workspace.study, window.workspace.loop_bridge.loop))
         window.switch_view(is_scoring)
         until(lambda: window.workspace.is_ready)
     until(lambda: gc.collect() >= 0 and not any(reference() for reference in left))

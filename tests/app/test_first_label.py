@@ -6,9 +6,9 @@ from PySide6.QtCore import Qt
 
 from dubito.editing.raster import UNPAINTED
 from dubito.learning.tasks.registry import task_for
-from dubito.study.records import Answer
+from dubito.study.records import LabelSubmission
 from dubito.study.study import Study
-from dubito.study.vocabulary import Choice, Origin, Split
+from dubito.study.vocabulary import Origin, SelectionReason, Split
 from tests.app.test_labelling import advice, latest
 from tests.app.test_tools_and_raters import square
 from tests.support.synthetic import save
@@ -70,10 +70,12 @@ def test_strokes_of_classes_alone_claim_nothing_and_train_no_first_model(blank, 
     hand.key(Key.Key_Return)
     assert (latest(blank, item)[1] == UNPAINTED).mean() > 0.7
     study = blank.study
-    assert "background" in task_for(study).lacks(study.labels.in_force())
-    whole = Answer(np.eye(96, dtype=np.int16) + 1, "A", Origin.DRAWN, Choice.REVIEW)
+    assert "background" in task_for(study).missing_labels(study.labels.in_force())
+    whole = LabelSubmission(
+        np.eye(96, dtype=np.int16) + 1, "A", Origin.DRAWN, SelectionReason.REVIEW
+    )
     study.labels.submit(blank.editor.item.id, whole)
-    assert task_for(study).lacks(study.labels.in_force()) is None
+    assert task_for(study).missing_labels(study.labels.in_force()) is None
 
 
 def test_a_loose_stroke_beside_outlines_is_asked_about(blank, hand):

@@ -32,7 +32,7 @@ def test_an_inverted_mask_is_shown_and_asked_about_and_the_others_are_left_alone
     save(tmp_path / "m/blob000.png", np.where(truths[0], 0, 255).astype(np.uint8))
     save(tmp_path / "m/blob001.png", np.where(truths[1], 255, 0).astype(np.uint8))
     workspace = opened(study)
-    workspace.transfers.import_labels([tmp_path / "m"])
+    workspace.file_actions.import_labels([tmp_path / "m"])
     until(lambda: shown(window, ImportDialog))
     dialog = shown(window, ImportDialog)
     until(lambda: dialog.previews[0].name.text() == "blob000.png")
@@ -80,7 +80,7 @@ def test_a_table_s_own_headings_and_names_are_chosen(opened, tmp_path, until, wi
 def test_folders_give_the_classes(opened, tmp_path, until, window):
     workspace = opened(whole_images(tmp_path, "Sick/1.png", "healthy/1.png"))
     assert window.commands["import_folder"].isEnabled()
-    workspace.transfers.import_labels([tmp_path / "d"])
+    workspace.file_actions.import_labels([tmp_path / "d"])
     until(lambda: shown(window, LabelTableDialog))
     dialog = shown(window, LabelTableDialog)
     dialog.table.boxes["healthy"].setCurrentText("well")
@@ -110,5 +110,5 @@ def test_no_name_goes_out_before_a_person_has_chosen(opened, study, tmp_path, un
     assert dialog.isVisible() and "Choose how to name the images" in words_in(dialog)
     QTest.keyClick(dialog.pseudonyms, " ")
     dialog.accept()
-    until(lambda: "pseudonyms.csv" in workspace.stage.banner.advice.text)
+    until(lambda: "pseudonyms.csv" in workspace.image_area.banner.advice.text)
     assert [path.name[:6] for path in (tmp_path / "study export/masks").iterdir()] == ["image-"]

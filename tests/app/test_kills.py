@@ -15,8 +15,8 @@ def test_a_kill_loses_no_finished_gesture(kind, request, tmp_path):
 def test_a_round_that_never_ran_is_made_up(trained, opened, until):
     label(trained, 4)
     workspace = opened(trained)
-    until(lambda: workspace.learner.versions[-1].figures.labels == 7)
-    learned = workspace.study.versions.learned_from(workspace.learner.versions[-1].id)
+    until(lambda: workspace.loop_bridge.versions[-1].figures.labels == 7)
+    learned = workspace.study.versions.learned_from(workspace.loop_bridge.versions[-1].id)
     assert workspace.study.items.get(4).revision_id in learned
 
 

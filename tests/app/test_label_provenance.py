@@ -9,13 +9,13 @@ from PySide6.QtTest import QTest
 
 from dubito.editing.findings import PRESENT
 from dubito.learning.query_selection.queries import choose_queries
-from dubito.service.create import found_study
+from dubito.service.create import create_study
 from dubito.study.presets import preset_named
 from dubito.study.ranking.queues import Filter
-from dubito.study.records import Answer
+from dubito.study.records import LabelSubmission
 from dubito.study.settings import Settings, TaskKind
 from dubito.study.study import Study
-from dubito.study.vocabulary import Choice, Origin, Split, View
+from dubito.study.vocabulary import Origin, SelectionReason, Split, View
 from dubito_app.window.labelling.history.dialog import HistoryDialog
 from tests.app.test_labelling import advice
 from tests.study.test_provenance import imported
@@ -51,7 +51,7 @@ def test_an_imported_prediction_is_marked_and_becomes_an_accepted_label(
 ):
     study, one, _ = labelling
     study.queues.ask([], withdraw=[7])
-    study.queues.ask([(7, Choice.RANDOM)])
+    study.queues.ask([(7, SelectionReason.RANDOM)])
     for item_id in (4, 5, 7):
         imported(study, item_id, one, origin=Origin.PREDICTED)
     workspace = opened(study)
@@ -98,7 +98,7 @@ def test_a_second_opinion_on_a_mask_is_given_without_the_prediction(trained, ope
     workspace.queues.show_view(View.SECOND)
     until(lambda: workspace.editor.item.is_second_opinion and workspace.is_ready)
     item = workspace.editor.item
-    assert workspace.editor.draft.proposal is None and not workspace.stage.dhc.text()
+    assert workspace.editor.draft.proposal is None and not workspace.image_area.dhc.text()
     hand.key(Key.Key_Return)
     assert len(workspace.study.labels.history(item.id)) == 1
     hand.key(Key.Key_E, Qt.KeyboardModifier.ShiftModifier)
@@ -114,7 +114,7 @@ def test_both_forms_of_a_queue_hide_the_checks_and_learn_agrees_with_evaluate(
     with Study(folder := well_taught(task)) as study:
         checks = [71, 72]
         study.queues.ask([], withdraw=checks)
-        study.queues.ask([(k, Choice.RANDOM) for k in checks])
+        study.queues.ask([(k, SelectionReason.RANDOM) for k in checks])
         choose_queries(study)
         assert not set(checks) & set(study.queues.review(Filter(dhc_below=2)))
         figure = study.versions.active().figures.audit_mean
@@ -128,13 +128,15 @@ def test_both_forms_of_a_queue_hide_the_checks_and_learn_agrees_with_evaluate(
 
 
 def test_a_round_measures_masks_with_their_objects_as_evaluate_does(tmp_path, dubito):
-    with found_study(tmp_path / "s", [], Settings(), preset_named("nuclei")) as study:
+    with create_study(tmp_path / "s", [], Settings(), preset_named("nuclei")) as study:
         for seed, split in enumerate((Split.TRAIN, Split.AUDIT, Split.AUDIT)):
             grey, ids = crowd(seed)
             study.catalogue.add([save(tmp_path / f"{seed}.png", grey)], split=split)
             raster = (ids > 0).astype(np.int16)
-            answer = Answer(raster, "A", Origin.IMPORTED, Choice.IMPORT, objects=ids)
-            study.labels.bring_in({seed + 1: answer})
+            answer = LabelSubmission(
+                raster, "A", Origin.IMPORTED, SelectionReason.IMPORT, objects=ids
+            )
+            study.labels.import_many({seed + 1: answer})
         learn(study, steps=1)
         figure = study.versions.active().figures.audit_mean
     result = json.loads(dubito("evaluate", tmp_path / "s", "--json").out)

@@ -22,7 +22,7 @@ SHIFT, CTRL = Qt.KeyboardModifier.ShiftModifier, Qt.KeyboardModifier.ControlModi
 
 
 def advice(workspace):
-    return workspace.stage.banner.advice.text
+    return workspace.image_area.banner.advice.text
 
 
 def latest(workspace, item):
@@ -46,13 +46,13 @@ def test_from_no_labels_to_a_measured_model(opened, study, hand, until, monkeypa
         assert np.array_equal(raster, truth_of(item))
         assert revision.origin is (Origin.ACCEPTED if answered else Origin.DRAWN)
         assert workspace.editor.item.id != item.id
-    until(lambda: workspace.learner.versions[-1].figures.labels == 5)
+    until(lambda: workspace.loop_bridge.versions[-1].figures.labels == 5)
     assert (
         "on 1 unseen item" in workspace.learning.dice.text()
         and workspace.learning.caveat.isVisible()
     )
     assert workspace.learning.curve.line.getData()[0][-1] == 5
-    workspace.learner.loop.train(60)
+    workspace.loop_bridge.loop.train(60)
     until(lambda: dice(workspace.editor.draft.corrected(), truth_of(workspace.editor.item)) > 0.9)
 
 
@@ -142,7 +142,7 @@ def test_a_new_version_never_changes_the_mask_being_edited(opened, trained_folde
     hand.key(Key.Key_F, Qt.KeyboardModifier.ShiftModifier)
     hand.stroke((5, 5), (25, 5), release=False)
     before, old_id = draft.corrected(), draft.proposal.version_id
-    workspace.learner.loop.train(0.1)
+    workspace.loop_bridge.loop.train(0.1)
     until(lambda: workspace.editor.newer)
     hand.release()
     assert np.array_equal(draft.corrected(), before) and draft.proposal.version_id == old_id
@@ -163,19 +163,19 @@ def test_the_review_queue_is_worked_least_confident_first(opened, trained_folder
         hand.key(Key.Key_Return)
     assert len(dhcs) == 6 and dhcs == sorted(dhcs)
     assert "Every item is labelled" in advice(workspace)
-    until(lambda: workspace.learner.working.activity is Activity.PAUSED)
+    until(lambda: workspace.loop_bridge.working.activity is Activity.PAUSED)
 
 
 def test_rolling_back_from_the_list_of_versions(opened, trained_folder, until, qtbot):
     workspace = opened(trained_folder)
-    old_id = workspace.learner.active_id
-    workspace.learner.loop.train(0.1)
-    until(lambda: workspace.learner.active_id > old_id)
+    old_id = workspace.loop_bridge.active_id
+    workspace.loop_bridge.loop.train(0.1)
+    until(lambda: workspace.loop_bridge.active_id > old_id)
     workspace.window().commands["versions"].trigger()
     dialog = workspace.findChild(VersionsDialog)
     dialog.table.setCurrentItem(dialog.table.topLevelItem(1))
     qtbot.mouseClick(dialog.use, Qt.MouseButton.LeftButton)
-    until(lambda: workspace.learner.active_id == workspace.editor.shown.version_id == old_id)
+    until(lambda: workspace.loop_bridge.active_id == workspace.editor.shown.version_id == old_id)
     assert f"Version {old_id}," in workspace.learning.version.text()
 
 
@@ -188,7 +188,7 @@ def test_a_failure_is_shown_and_labelling_goes_on(opened, study, hand, until, mo
         hand.stroke((5, 5))
     hand.key(Key.Key_Return)
     assert workspace.counts.labelled == 2
-    until(lambda: workspace.learner.versions and "went wrong" not in advice(workspace))
+    until(lambda: workspace.loop_bridge.versions and "went wrong" not in advice(workspace))
 
 
 def test_a_full_disk_is_shown_at_once_and_the_strokes_are_saved_later(opened, study, hand):

@@ -75,7 +75,7 @@ def test_the_visible_fields_are_computed_and_the_rest_is_marked(
     far = next(f for f in fields[4:] if workspace.study.items.get(f.id).dhc is None)
     workspace.navigator.go_to(far.id)
     until(lambda: workspace.study.items.get(far.id - 1).dhc is not None)
-    assert workspace.study.scores.fresh_count(workspace.learner.active_id) < 12 + len(fields)
+    assert workspace.study.scores.fresh_count(workspace.loop_bridge.active_id) < 12 + len(fields)
     assert workspace.overlays.marks.isVisible()
 
 
@@ -92,9 +92,9 @@ def test_window_presets_and_frames_change_the_screen_and_not_the_model(
         WindowWidth=400,
     )
     workspace = showing(path)
-    workspace.stage.frames.setValue(0)
+    workspace.image_area.frames.setValue(0)
     seen = workspace.study.image_of(workspace.editor.item)
-    before = seen.read(seen.bounds).copy(), seen.level()
+    before = seen.read(seen.bounds).copy(), seen.normalisation()
 
     def shows(grey):
         until(lambda: abs(colour_at(workspace, QPointF(30, 30))[0] - grey) <= 1)
@@ -115,7 +115,7 @@ def test_window_presets_and_frames_change_the_screen_and_not_the_model(
     assert workspace.image_panel.window_words.text() == "Level 150, width 1,500"
     shows(126)
     assert not workspace.editor.draft.touched
-    assert np.array_equal(seen.read(seen.bounds), before[0]) and seen.level() == before[1]
+    assert np.array_equal(seen.read(seen.bounds), before[0]) and seen.normalisation() == before[1]
 
 
 def test_a_channel_can_be_hidden(showing, tmp_path, until):
@@ -131,7 +131,7 @@ def test_a_channel_can_be_hidden(showing, tmp_path, until):
 
 def test_a_missing_scale_is_asked_for_and_can_be_typed(showing, tmp_path, until, window):
     workspace = showing(write_slide(tmp_path / "a.svs", stained((512, 512))[0], mpp=None))
-    assert (workspace.stage.banner.advice.action, workspace.counts.items) == ("scale", 16)
+    assert (workspace.image_area.banner.advice.action, workspace.counts.items) == ("scale", 16)
     window.commands["scale"].trigger()
     QTest.keyClicks(window.findChild(ScaleDialog).size_box, "0,25\r")
     until(lambda: workspace.counts.items == 4 and workspace.editor.item)
@@ -168,18 +168,18 @@ def test_dropped_outlines_are_mapped_then_exported(opened, study, tmp_path, unti
     dialog.file_names.setChecked(True)
     dialog.forms["geojson"].setChecked(True)
     QTest.keyClick(dialog.folder, Key.Key_Return)
-    until(lambda: "Exported 1 label" in workspace.stage.banner.advice.text)
+    until(lambda: "Exported 1 label" in workspace.image_area.banner.advice.text)
     assert (tmp_path / "study export" / f"{item.path.stem}.geojson").exists()
 
 
 def test_adding_shows_progress_and_can_be_stopped(opened, study, tmp_path, until):
     workspace = opened(study)
-    workspace.transfers.add(write_blobs(tmp_path / "more", 1500, first=100))
-    dialog = workspace.transfers.jobs.dialog
+    workspace.file_actions.add(write_blobs(tmp_path / "more", 1500, first=100))
+    dialog = workspace.file_actions.jobs.dialog
     until(lambda: "of 1,500" in dialog.labelText())
     QTest.mouseClick(dialog.findChild(QPushButton), LEFT)
-    until(lambda: not workspace.transfers.busy)
-    assert workspace.stage.banner.advice.text.startswith("Stopped.")
+    until(lambda: not workspace.file_actions.busy)
+    assert workspace.image_area.banner.advice.text.startswith("Stopped.")
     assert workspace.counts.items < 1512
 
 
@@ -187,7 +187,7 @@ def test_moved_images_are_offered_for_relinking(opened, study, tmp_path, until):
     label(study, 1)
     (tmp_path / "images").rename(tmp_path / "archive")
     workspace = opened(study)
-    until(lambda: workspace.stage.banner.advice.action == "relink")
-    workspace.transfers.relink(tmp_path)
-    until(lambda: workspace.canvas.is_sharp and not workspace.transfers.broken)
+    until(lambda: workspace.image_area.banner.advice.action == "relink")
+    workspace.file_actions.relink(tmp_path)
+    until(lambda: workspace.canvas.is_sharp and not workspace.file_actions.broken)
     assert np.array_equal(workspace.study.labels.raster(1), blobs(0)[1])

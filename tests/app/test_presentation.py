@@ -7,11 +7,11 @@ from PySide6.QtWidgets import QAbstractItemView, QApplication, QWidget
 from dubito.demo.catalogue import DEMOS
 from dubito.demo.studies import prepare_demo
 from dubito.errors import DubitoError, StudyInUseError
-from dubito.learning.schedule import Pace
+from dubito.learning.schedule import RoundSchedule
 from dubito.study.study import Study
 from dubito.study.vocabulary import Split, Status
 from dubito_app import user_folders
-from dubito_app.privacy_mode import DISCRETION
+from dubito_app.privacy_mode import PRIVACY_MODE
 from dubito_app.window.presentation import tour_steps
 from dubito_app.window.presentation.comparison import ComparisonDialog
 from dubito_app.window.presentation.figure import figure_of
@@ -39,7 +39,7 @@ def all_words(window):
 @pytest.fixture
 def presenting(window):
     yield window.commands["present"].trigger
-    if DISCRETION.is_on:
+    if PRIVACY_MODE.is_on:
         window.commands["present"].trigger()
 
 
@@ -47,20 +47,20 @@ def presenting(window):
 def test_each_real_demo_opens_with_no_label(window, until, key):
     window.commands[f"demo_{key}"].trigger()
     until(lambda: window.workspace and window.workspace.editor.item and window.workspace.is_ready)
-    assert DEMOS[key].class_name in window.workspace.stage.banner.advice.text
+    assert DEMOS[key].class_name in window.workspace.image_area.banner.advice.text
     assert not window.workspace.counts.labelled and not window.workspace.canvas.mark.isVisible()
 
 
 def test_a_clicker_steps_through_the_tour_and_the_learning_is_real(
     window, hand, until, tmp_path, monkeypatch
 ):
-    monkeypatch.setattr(window, "_pace", Pace())
-    monkeypatch.setattr(tour_steps, "LEAST_TRAINING_SECONDS", 5)
+    monkeypatch.setattr(window, "_pace", RoundSchedule())
+    monkeypatch.setattr(tour_steps, "MIN_TRAINING_SECONDS", 5)
     tour = window.demos.tour
 
     def go_to(title):
         while STEPS[tour.place].title != title:
-            until(lambda: not tour.is_waiting and not window.workspace.transfers.busy)
+            until(lambda: not tour.is_waiting and not window.workspace.file_actions.busy)
             hand.key(Qt.Key.Key_PageDown)
 
     window.commands["demo"].trigger()
@@ -94,7 +94,7 @@ def test_a_clicker_steps_through_the_tour_and_the_learning_is_real(
     until(
         lambda: (
             window.workspace.editor.item.image.id == 2
-            and "unlike" in window.workspace.stage.banner.advice.text
+            and "unlike" in window.workspace.image_area.banner.advice.text
         )
     )
     assert not window.workspace.canvas.mark.isVisible()
@@ -110,7 +110,7 @@ def test_a_clicker_steps_through_the_tour_and_the_learning_is_real(
     until(lambda: tour.isVisible() and "A program drew" in tour.words.text())
     assert (
         not window.workspace.study.labels.in_force(Split.TRAIN)
-        and len(window.workspace.learner.versions) == 1
+        and len(window.workspace.loop_bridge.versions) == 1
     )
 
 
@@ -145,7 +145,7 @@ def test_presenting_enlarges_and_names_nobody(window, trained, opened, until, pr
     words += all_words(window)
     shown(window, Message).accept()
     window.switch_view(is_scoring=True)
-    until(lambda: window.workspace.desk.sheet and window.workspace.list.entries)
+    until(lambda: window.workspace.case_session.sheet and window.workspace.list.entries)
     words += all_words(window)
     window.close_study()
     words += all_words(window)
@@ -157,8 +157,8 @@ def test_presenting_enlarges_and_names_nobody(window, trained, opened, until, pr
 
 @pytest.mark.parametrize("typed", ["a “b” SECRET “c”?", "a” SECRET", "„a“ SECRET", "“ SECRET"])
 def test_quotes_within_a_comment_do_not_let_it_show(monkeypatch, typed):
-    monkeypatch.setattr(DISCRETION, "is_on", True)
-    assert DISCRETION.masked(f"Referred. “{typed}” Sign.") == "Referred. “…” Sign."
+    monkeypatch.setattr(PRIVACY_MODE, "is_on", True)
+    assert PRIVACY_MODE.masked(f"Referred. “{typed}” Sign.") == "Referred. “…” Sign."
 
 
 def test_a_figure_has_its_legend_and_scale_bar(

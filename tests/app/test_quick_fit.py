@@ -9,7 +9,7 @@ from scipy import ndimage
 
 from dubito.editing.raster import UNPAINTED
 from dubito.metrics.objects import object_f1
-from dubito.service.create import found_study
+from dubito.service.create import create_study
 from dubito.study.presets import preset_named
 from dubito.study.settings import Settings
 from dubito.study.vocabulary import Origin, Outcome
@@ -79,7 +79,7 @@ def test_paint_is_never_redrawn_and_undo_takes_back_its_effect(previewed, hand, 
 
 def test_nothing_moves_under_the_brush_or_once_it_is_turned_off(previewed, hand, qtbot, until):
     draft, before = previewed.editor.draft, previewed.editor.draft.proposal
-    with qtbot.waitSignal(previewed.learner.refitted, timeout=60_000):
+    with qtbot.waitSignal(previewed.loop_bridge.refitted, timeout=60_000):
         hand.stroke((1, 1))
         hand.stroke((1, 62), release=False)
     assert draft.proposal is before
@@ -117,7 +117,7 @@ def test_strokes_teach_the_starter_a_second_class(opened, tmp_path, dab, hand):
     positive = (ids - 1) // 2 % 2 == 1
     tint = np.where(positive[..., None], (0.6, 1, 1.3), (0.9, 0.8, 0.3))
     picture = save(tmp_path / "ki67.png", (235 - grey[..., None] * tint).clip(0).astype(np.uint8))
-    with found_study(tmp_path / "s", [], Settings(), preset_named("ihc-nuclei")) as study:
+    with create_study(tmp_path / "s", [], Settings(), preset_named("ihc-nuclei")) as study:
         study.catalogue.add([picture])
     workspace = opened(tmp_path / "s")
     hand.key(Key.Key_Return)
@@ -135,7 +135,7 @@ def test_strokes_teach_the_starter_a_second_class(opened, tmp_path, dab, hand):
 @pytest.mark.parametrize("key", [Key.Key_E, Key.Key_0])
 def test_rubbing_out_nuclei_twice_removes_them_and_no_others(opened, tmp_path, dab, key):
     grey, ids = crowd(0)
-    with found_study(tmp_path / "s", [], Settings(), preset_named("nuclei")) as study:
+    with create_study(tmp_path / "s", [], Settings(), preset_named("nuclei")) as study:
         study.catalogue.add([save(tmp_path / "field.png", grey)])
     editor = (workspace := opened(tmp_path / "s")).editor
     workspace.pen.resize(22)
@@ -161,7 +161,7 @@ def test_a_preset_starts_with_outlines_and_its_model_starts_another_study(window
     QTest.keyClick(dialog.preset, Key.Key_Down)
     assert (dialog.classes.text(), dialog.start.currentData()) == ("Nucleus", "starter")
     QTest.keyClick(dialog.classes, Key.Key_Return)
-    until(lambda: window.workspace.editor.shown and not window.workspace.transfers.busy)
+    until(lambda: window.workspace.editor.shown and not window.workspace.file_actions.busy)
     assert "starter" in window.workspace.learning.version.text()
     assert "objects parted" in window.workspace.learning.preparation.text()
     mask = window.workspace.editor.draft.proposal.mask
@@ -177,5 +177,5 @@ def test_a_preset_starts_with_outlines_and_its_model_starts_another_study(window
     drop(dialog, tmp_path / "first.dubito-model")
     QTest.keyClick(dialog.classes, Key.Key_Return)
     until(lambda: window.workspace.editor.shown)
-    assert window.workspace.learner.active.outcome is Outcome.FROM_FILE
+    assert window.workspace.loop_bridge.active.outcome is Outcome.FROM_FILE
     assert np.array_equal(window.workspace.editor.draft.proposal.mask, mask)

@@ -25,7 +25,7 @@ from PySide6.QtWidgets import (
 from dubito.editing.raster import UNPAINTED
 from dubito.learning.model_io.downloads import SAM, is_downloaded
 from dubito.study.study import Study
-from dubito.study.vocabulary import Choice, Split, Status, View
+from dubito.study.vocabulary import SelectionReason, Split, Status, View
 from dubito_app.window.actions.keys_dialog import KeysDialog
 from dubito_app.window.labelling.history.dialog import HistoryDialog
 from dubito_app.window.study.classes_dialog import ClassesDialog
@@ -162,7 +162,7 @@ def test_empty_unusable_and_a_question_are_different_answers(plain, hand, window
     assert [item.status for item in items] == [Status.LABELLED, Status.UNUSABLE, Status.REFERRED]
     assert not study.labels.raster(items[0].revision_id).any()
     plain.queues.setCurrentWidget(plain.queues.review)
-    until(lambda: "“<b>Fold?”" in plain.stage.banner.advice.text)
+    until(lambda: "“<b>Fold?”" in plain.image_area.banner.advice.text)
     back()
     hand.key(Key.Key_R, SHIFT)
     QTest.keyClicks(shown(window, QInputDialog).findChild(QLineEdit), "No\r")
@@ -198,7 +198,8 @@ def test_a_second_opinion_is_unswayed_and_a_disagreement_is_settled(
     QTest.mouseClick(history.sides[0].use, LEFT)
     *_, settled = plain.study.labels.history(item_id)
     assert (
-        settled.choice is Choice.SETTLED and (plain.study.labels.raster(settled.id) == DISC).all()
+        settled.choice is SelectionReason.SETTLED
+        and (plain.study.labels.raster(settled.id) == DISC).all()
     )
 
 
@@ -208,9 +209,9 @@ def test_blind_mode_shows_the_prediction_only_after_the_answer(
     window.preferences.blind = True
     workspace = opened(trained)
     item_id = workspace.editor.item.id
-    assert workspace.editor.draft.proposal is None and not workspace.stage.dhc.text()
+    assert workspace.editor.draft.proposal is None and not workspace.image_area.dhc.text()
     hand.key(Key.Key_E, SHIFT)
-    assert "Dice 0.00" in workspace.stage.banner.advice.text
+    assert "Dice 0.00" in workspace.image_area.banner.advice.text
     assert not workspace.study.labels.history(item_id)[0].prediction_shown
     hand.key(Key.Key_Backspace)
     until(lambda: workspace.editor.draft.proposal)
@@ -259,7 +260,8 @@ def test_keys_theme_panels_and_the_place_are_remembered(plain, hand, window, bac
         assert (window.palette().window().color().lightness() > 200) == is_light
     workspace = window.workspace
     assert (
-        workspace.editor.item.id == item_id and "press S." in workspace.stage.banner._words.text()
+        workspace.editor.item.id == item_id
+        and "press S." in workspace.image_area.banner._words.text()
     )
     assert workspace.findChild(QDockWidget, "Learning").isHidden()
     square(hand, 10, 10)

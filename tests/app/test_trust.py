@@ -11,9 +11,9 @@ from PySide6.QtTest import QTest
 from dubito import NOT_A_DEVICE
 from dubito.editing.findings import with_present
 from dubito.study.ranking.queues import Filter
-from dubito.study.records import Answer
+from dubito.study.records import LabelSubmission
 from dubito.study.study import Study
-from dubito.study.vocabulary import Choice, Origin, View
+from dubito.study.vocabulary import Origin, SelectionReason, View
 from dubito_app.window.trust.guarantee_dialog import PlanDialog, StatementDialog
 from dubito_app.window.trust.view import TrustView
 from tests.support.annotator import LEFT, shown
@@ -23,9 +23,11 @@ from tests.support.synthetic import blobs, save
 
 def mislabelled(folder, *item_ids):
     with Study(folder) as study:
-        exclusive, how = study.settings.exclusive, ("test", Origin.IMPORTED, Choice.IMPORT)
+        exclusive, how = study.settings.exclusive, ("test", Origin.IMPORTED, SelectionReason.IMPORT)
         wrong = {k: with_present(truth(k + 1, exclusive), [1, 2, 3], exclusive) for k in item_ids}
-        study.labels.bring_in({k: Answer(findings, *how) for k, findings in wrong.items()})
+        study.labels.import_many(
+            {k: LabelSubmission(findings, *how) for k, findings in wrong.items()}
+        )
     return folder
 
 
@@ -33,12 +35,12 @@ def test_from_an_accepted_error_to_accepted_answers(window, opened, well_taught,
     workspace = opened(well_taught("classify"))
 
     def ask(kind):
-        until(lambda: not workspace.transfers.busy)
+        until(lambda: not workspace.file_actions.busy)
         workspace.trust.show_guarantee()
         until(lambda: shown(window, kind))
         return shown(window, kind)
 
-    workspace.learner.loop.set_paused(True)
+    workspace.loop_bridge.loop.set_paused(True)
     plan = ask(PlanDialog)
     QTest.keyClick(plan.error, Qt.Key.Key_Home)
     assert not plan.begin.isEnabled() and "prove nothing" in plan.outlook.text()
@@ -54,7 +56,7 @@ def test_from_an_accepted_error_to_accepted_answers(window, opened, well_taught,
         item_id = workspace.editor.item.id
         hand.key(Qt.Key(Qt.Key.Key_0 + truth(item_id, True)[0]))
         (revision,) = workspace.study.labels.history(item_id)
-        assert revision.choice in (Choice.SPOT_CHECK, Choice.RANDOM)
+        assert revision.choice in (SelectionReason.SPOT_CHECK, SelectionReason.RANDOM)
         assert not revision.prediction_shown
     result = ask(StatementDialog)
     assert "at most 20% are wrong, with 95% confidence" in result.headline.text()

@@ -40,7 +40,7 @@ def test_a_dropped_folder_becomes_a_study(window, tmp_path, until):
     QTest.keyClick(dialog.classes, Qt.Key.Key_Return)
     assert "at least one class" in dialog.error.text()
     QTest.keyClicks(dialog.classes, "<i>Tumour, Stroma\r")
-    until(lambda: window.workspace.editor.item and not window.workspace.transfers.busy)
+    until(lambda: window.workspace.editor.item and not window.workspace.file_actions.busy)
     assert [c.name for c in window.workspace.study.classes] == ["<i>Tumour", "Stroma"]
     assert window.workspace.counts.items == 3
     assert (
@@ -122,4 +122,4 @@ def test_a_large_image_is_drawn_from_tiles(opened, tmp_path, hand):
 def test_a_missing_image_says_so(opened, study):
     for image in study.catalogue.images():
         image.path.unlink()
-    assert "not there" in opened(study).stage.banner.advice.text
+    assert "not there" in opened(study).image_area.banner.advice.text

@@ -10,7 +10,7 @@ from PySide6.QtWidgets import QDialog
 
 from dubito.editing.findings import ABSENT, PRESENT, UNSURE, Finding, Intensity, Location, Presence
 from dubito.study.settings import TaskKind
-from dubito.study.vocabulary import Choice, Origin, Split
+from dubito.study.vocabulary import Origin, SelectionReason, Split
 from dubito_app.window.files.export_dialog import ExportDialog
 from dubito_app.window.files.table_dialog import LabelTableDialog
 from dubito_app.window.labelling import editor as editing
@@ -66,20 +66,22 @@ def test_from_a_new_study_to_an_export_with_no_download(
     write_marked(tmp_path, 30, exclusive=True)
     new_study(window, tmp_path, until).reject()
     workspace = window.workspace
-    until(lambda: workspace.editor.item and not workspace.transfers.busy)
+    until(lambda: workspace.editor.item and not workspace.file_actions.busy)
     window.activateWindow()
     until(window.isActiveWindow)
     for _ in range(12):
         until(lambda: workspace.editor.item and workspace.canvas.pyramid.drawn)
         press(Key(Key.Key_0 + truth(workspace.editor.item.id, True)[0]))
-    until(lambda: workspace.learner.active and workspace.learner.active.figures.labels == 12)
+    until(
+        lambda: workspace.loop_bridge.active and workspace.loop_bridge.active.figures.labels == 12
+    )
     assert "Hand-crafted" in workspace.learning.preparation.text()
     press((Key.Key_E, Qt.KeyboardModifier.ControlModifier))
     export = shown(window, ExportDialog)
     export.predictions.setChecked(True)
     export.file_names.setChecked(True)
     export.accept()
-    until(lambda: not workspace.transfers.busy)
+    until(lambda: not workspace.file_actions.busy)
     for name, count in {"labels.csv": 12, "predictions.csv": 18}.items():
         with (tmp_path / "studies/images export" / name).open() as file:
             rows = list(csv.DictReader(file))
@@ -108,7 +110,7 @@ def test_a_download_is_agreed_to_and_a_table_brings_patients_and_labels(
     refusal, workspace = shown(window, Message), window.workspace
     assert "Line 14" in refusal.detail.toPlainText() and workspace.counts.labelled == 0
     next(b for b in refusal.buttons.buttons() if "other 12" in b.text()).click()
-    until(lambda: workspace.learner.active)
+    until(lambda: workspace.loop_bridge.active)
     assert set(asked) == {"microsoft/resnet-18"} and workspace.study.items.get(1).by_patient
     assert workspace.learning.preparation.text() == "ResNet-18"
 
@@ -118,25 +120,25 @@ def test_enter_accepts_a_key_overrules_and_a_random_check_is_blind(
 ):
     workspace = taught(CLASSIFY)
     editor, study, blind = workspace.editor, workspace.study, 0
-    workspace.learner.loop.set_paused(True)
+    workspace.loop_bridge.loop.set_paused(True)
     for turn in range(6):
         item = editor.item
         until(lambda: editor.has_prediction)
-        figures = workspace.findings.rows[1].figures.text() + workspace.stage.dhc.text()
-        if item.query is Choice.RANDOM:
+        figures = workspace.findings.rows[1].figures.text() + workspace.image_area.dhc.text()
+        if item.query is SelectionReason.RANDOM:
             blind += 1
             press(Key.Key_Return)
             assert not figures and editor.item.id == item.id
         else:
             assert "%" in figures and "DHC" in figures
-        overruled = item.query is Choice.RANDOM or turn == 0
+        overruled = item.query is SelectionReason.RANDOM or turn == 0
         press(Key.Key_2 if overruled else Key.Key_Return)
         revision = study.labels.history(item.id)[-1]
         assert list(study.labels.findings(revision.id)) == (
             [2] if overruled else [*truth(item.id, True)]
         )
         assert revision.origin is (Origin.DRAWN if overruled else Origin.ACCEPTED)
-        assert revision.prediction_shown == (item.query is not Choice.RANDOM)
+        assert revision.prediction_shown == (item.query is not SelectionReason.RANDOM)
     assert blind == 1
     monkeypatch.setattr(editing, "SETTLE_SECONDS", 600)
     until(lambda: editor.has_prediction)
@@ -195,7 +197,7 @@ def test_a_cost_changes_the_matrix_as_it_is_typed_and_then_the_decision(taught, 
     assert dialog.confusion.cells.values[:, 1].sum() == 4 and "cost 0.750" in dialog.outcome.text()
     dialog.accept()
     until(lambda: workspace.editor.prediction)
-    assert workspace.editor.prediction.present == (2,) and len(workspace.learner.versions) == 1
+    assert workspace.editor.prediction.present == (2,) and len(workspace.loop_bridge.versions) == 1
 
 
 def test_a_page_of_the_gallery_is_confirmed_less_one_and_undone(taught, window, until):

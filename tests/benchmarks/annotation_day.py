@@ -19,7 +19,7 @@ from dubito.learning.events import Activity
 from dubito.learning.model_io.downloads import SAM, fetched
 from dubito.learning.model_io.readiness import model_in_use
 from dubito.metrics.objects import object_f1
-from dubito.service.create import found_study
+from dubito.service.create import create_study
 from dubito.steps import unwatched
 from dubito.study.presets import preset_named
 from dubito.study.settings import Settings
@@ -142,8 +142,8 @@ class Day:
 def on_a_slide(day, scratch):
     workspace = day.workspace
     write_huge_slide(scratch / "generated.svs", 31_623, 25_298)
-    workspace.transfers.add([scratch / "generated.svs"])
-    wait_for(lambda: not workspace.transfers.busy)
+    workspace.file_actions.add([scratch / "generated.svs"])
+    wait_for(lambda: not workspace.file_actions.busy)
     workspace.queues.show_view(View.ALL)
     workspace.queues.review.search.setText("generated")
     wait_for(lambda: any(i.image.grid for i in workspace.queues.review.following(None, 1)))
@@ -151,15 +151,17 @@ def on_a_slide(day, scratch):
     day.window.activateWindow()
     wait_for(lambda: workspace.is_ready and day.window.isActiveWindow())
     workspace.canvas.setFocus()
-    workspace.learner.loop.train(120)
-    wait_for(lambda: workspace.learner.working.activity is Activity.TRAINING)
+    workspace.loop_bridge.loop.train(120)
+    wait_for(lambda: workspace.loop_bridge.working.activity is Activity.TRAINING)
     return [time for _ in range(6) for time in day.brush_times(100)]
 
 
 def play(seed, options):
     with TemporaryDirectory() as name:
         scratch, preset, brush = Path(name), preset_named("nuclei"), []
-        with found_study(scratch / "Nuclei", [], Settings(seed=seed), preset, None, False) as study:
+        with create_study(
+            scratch / "Nuclei", [], Settings(seed=seed), preset, None, False
+        ) as study:
             study.catalogue.add(data.images_in("nuclei/train"))
         window = open_window(scratch)
         window.open_study(scratch / "Nuclei")
@@ -174,7 +176,7 @@ def play(seed, options):
             day.answer()
         if options.screenshot:
             window.grab().save(options.screenshot)
-        learned = day.workspace.learner.active.figures.labels
+        learned = day.workspace.loop_bridge.active.figures.labels
         clicks, slide = day.click_times(), on_a_slide(day, scratch)
         window.close()
     log = {name: np.array(values) for name, values in day.log.items()}
@@ -208,7 +210,7 @@ def with_the_starter():
     """On the test images, from which nothing learns."""
     with (
         TemporaryDirectory() as scratch,
-        found_study(Path(scratch), [], Settings(), preset_named("nuclei")) as study,
+        create_study(Path(scratch), [], Settings(), preset_named("nuclei")) as study,
     ):
         model, counts = model_in_use(study)[-1], []
     for path in data.images_in("nuclei/test"):

@@ -21,8 +21,8 @@ from tests.benchmarks.forest import Forest, features
 from tests.benchmarks.harness import Measure, report
 
 SECONDS = {"nuclei": 60, "ihc-ki67": 120, "retina-vessels": 600, "chest-anatomy": 300}
-LEAST_LEAD = {"nuclei": 0.01, "ihc-ki67": 0.02}
-LEAST_DICE = {"retina-vessels": 0.777, "chest-anatomy": 0.88}
+MIN_LEAD = {"nuclei": 0.01, "ihc-ki67": 0.02}
+MIN_DICE = {"retina-vessels": 0.777, "chest-anatomy": 0.88}
 
 
 def mean_dice(paths, predict):
@@ -55,13 +55,13 @@ def measures(name, seeds, dev, share):
         parts = data.split(name, seed, dev)
         ours.append(dubito_dice(name, parts, seed, share * SECONDS[name]))
         # Where the seed does not change the images, one forest says enough.
-        if name in LEAST_LEAD or not theirs:
+        if name in MIN_LEAD or not theirs:
             theirs.append(forest_dice(parts, seed))
         print(f"  Dubito {ours[-1]:.4f}, forest {theirs[-1]:.4f}", flush=True)
     return [
-        Measure(f"{name}: Dice", ours, LEAST_DICE.get(name, -np.inf)),
+        Measure(f"{name}: Dice", ours, MIN_DICE.get(name, -np.inf)),
         Measure(f"{name}: the forest's Dice", theirs),
-        Measure(f"{name}: lead", list(np.subtract(ours, theirs)), LEAST_LEAD.get(name, -np.inf)),
+        Measure(f"{name}: lead", list(np.subtract(ours, theirs)), MIN_LEAD.get(name, -np.inf)),
     ]
 
 

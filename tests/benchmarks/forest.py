@@ -4,7 +4,7 @@ import numpy as np
 from skimage.feature import multiscale_basic_features
 from sklearn.ensemble import RandomForestClassifier
 
-MOST_PIXELS = 100_000
+MAX_PIXELS = 100_000
 """Labelled pixels are drawn down to this many, evenly from the images."""
 
 
@@ -19,7 +19,7 @@ class Forest:
         """`labelled` yields `count` pairs of features and class rasters, negative if unlabelled."""
         rng, rows, classes = np.random.default_rng(seed), [], []
         for found, label in labelled:
-            places = rng.permutation(np.flatnonzero(label >= 0))[: MOST_PIXELS // count]
+            places = rng.permutation(np.flatnonzero(label >= 0))[: MAX_PIXELS // count]
             rows.append(found.reshape(label.size, -1)[places])
             classes.append(label.ravel()[places])
         self._trees = RandomForestClassifier(max_depth=12, n_jobs=-1, random_state=seed)

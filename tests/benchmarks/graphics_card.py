@@ -17,10 +17,10 @@ from dubito.models.segmentation.architecture import Architecture
 from dubito.models.segmentation.brunet import BRUNet
 from dubito.models.segmentation.crops import CropSource, Example
 from dubito.models.segmentation.loss import dice_cross_entropy
-from dubito.models.segmentation.preprocessing import Preparation, normalise
-from dubito.models.segmentation.tiling import Picture, TiledSegmenter
+from dubito.models.segmentation.preprocessing import Preprocessing, normalise
+from dubito.models.segmentation.tiling import NetworkInput, TiledSegmenter
 from dubito.models.segmentation.training import NetworkTrainer
-from dubito.models.workload import Workload
+from dubito.models.workload import DeviceBudget
 from dubito.steps import finish
 from tests.benchmarks.harness import Measure, report
 from tests.benchmarks.passes import PASSES, timed
@@ -32,7 +32,7 @@ LEVEL = 40, 40
 def plain_training(network, examples, size, side):
     network, masks = deepcopy(network).train(), torch.Generator().manual_seed(0)
     optimiser = torch.optim.AdamW(network.parameters(), foreach=False)
-    crops = CropSource(3, Preparation(), np.random.default_rng(0))
+    crops = CropSource(3, Preprocessing(), np.random.default_rng(0))
 
     def step():
         optimiser.zero_grad()
@@ -58,20 +58,20 @@ def plain_passes(network, pixels):
 
 def segmented(network, pixels, device):
     image = Rect.of_shape(pixels.shape)
-    tile = Workload(device).tile(network.architecture)
+    tile = DeviceBudget(device).tile(network.architecture)
     segmenter = TiledSegmenter(network, PASSES, 0, tile, device.half)
-    return finish(segmenter.segment(Picture(lambda r: pixels[r.slices], image), image, image))
+    return finish(segmenter.segment(NetworkInput(lambda r: pixels[r.slices], image), image, image))
 
 
 def main():
     device = best_device()
     print(device.name)
     steps, side, networks = (20, 1024, 3) if device.is_gpu else (1, 64, 1)
-    workload, architecture = Workload(device), Architecture("thesis", 3, 2, networks)
+    workload, architecture = DeviceBudget(device), Architecture("thesis", 3, 2, networks)
     pictures = [blobs(seed, (160, 160)) for seed in range(8)]
     examples = [Example(p[..., None], LEVEL, mask.astype(np.int16)) for p, mask in pictures]
     start = BRUNet(architecture, 0).placed(device.handle)
-    trainer = NetworkTrainer(start, Preparation(), workload, 0)
+    trainer = NetworkTrainer(start, Preprocessing(), workload, 0)
 
     def several(step):
         def run():

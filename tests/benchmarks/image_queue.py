@@ -6,7 +6,7 @@ python -m tests.benchmarks.image_queue [--dev] [--seeds ...] [--strategies ...] 
 import argparse
 import sys
 
-from dubito.learning.simulation.annotator import Schedule, simulate
+from dubito.learning.simulation.annotator import SimulationSchedule, simulate
 from dubito.study.settings import Settings, Strategy
 from tests.benchmarks import image_sets
 from tests.benchmarks.harness import report
@@ -23,7 +23,9 @@ def main():
         for seed in options.seeds:
             with image_sets.labelled_study("chest-xray", seed, options.dev, cache, 1 / 8) as study:
                 strategies = [*options.strategies, Strategy.RANDOM]
-                runs += simulate(study.folder, strategies, [seed], Schedule.usual(study.settings))
+                runs += simulate(
+                    study.folder, strategies, [seed], SimulationSchedule.usual(study.settings)
+                )
     return report(against_random(runs, "accuracy", (30, 50, 100, 130, 200), goal=130))
 
 

@@ -13,14 +13,14 @@ import numpy as np
 from sqlalchemy import insert, select
 
 from dubito.learning.tasks.registry import warm_up
-from dubito.learning.tasks.whole_image.config import Sight
+from dubito.learning.tasks.whole_image.config import FeatureConfig
 from dubito.study.caches.features import FeatureCache
 from dubito.study.db import schema
 from dubito.study.db.database import in_chunks
 from dubito.study.ranking.queues import Filter
-from dubito.study.records import Answer
+from dubito.study.records import LabelSubmission
 from dubito.study.study import Study
-from dubito.study.vocabulary import Choice, Origin
+from dubito.study.vocabulary import Origin, SelectionReason
 from tests.benchmarks import image_sets
 from tests.benchmarks.harness import Measure, in_own_process, peak_memory_gb, report
 from tests.benchmarks.whole_images import BASELINES, regression
@@ -45,7 +45,7 @@ def rounds(folder, turns):
 
 def repeat_items(study, count):
     """Every copy is labelled as its original is, and has its features, in a cache of its own."""
-    sight, originals = Sight.of(study.options.get()), study.items.counts().items
+    sight, originals = FeatureConfig.of(study.options.get()), study.items.counts().items
     items = study.items.several(sorted(study.queues.review(Filter(None))))
     vectors = study.features.get(keys := [sight.key(item) for item in items])
     findings = {label.item_id: label.findings for label in study.labels.in_force()}
@@ -70,8 +70,10 @@ def repeat_items(study, count):
                 copies = [{**rows[k % originals], "id": k, **changed(k)} for k in ids]
                 connection.execute(insert(table), copies)
         cache.put({sight.key(i): vectors[keys[i.id % originals]] for i in study.items.several(ids)})
-        how = "copy", Origin.IMPORTED, Choice.IMPORT
-        study.labels.bring_in({k: Answer(findings[k % originals + 1], *how) for k in ids})
+        how = "copy", Origin.IMPORTED, SelectionReason.IMPORT
+        study.labels.import_many(
+            {k: LabelSubmission(findings[k % originals + 1], *how) for k in ids}
+        )
 
 
 def main():

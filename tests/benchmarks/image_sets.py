@@ -16,8 +16,8 @@ from dubito.exchange.imports.label_tables import import_tables
 from dubito.exchange.options import ImportChoices
 from dubito.learning.loop import LearningLoop
 from dubito.learning.tasks.registry import task_for
-from dubito.learning.tasks.whole_image.backbones import USUAL, find_backbone
-from dubito.service.create import found_study
+from dubito.learning.tasks.whole_image.backbones import DEFAULT_BACKBONE, find_backbone
+from dubito.service.create import create_study
 from dubito.study.settings import Settings, TaskKind
 from dubito.study.vocabulary import Split
 from tests.benchmarks.harness import DATA, Measure, report
@@ -57,10 +57,10 @@ def labelled_study(name, seed, dev, cache, tune_share=0.0, held_out=0.3, rows=No
     )
     tune = [row for row in train if row.get("patient", row["file"]) in drawn]
     train = [row for row in train if row.get("patient", row["file"]) not in drawn]
-    files = find_backbone(USUAL, may_download=True)
+    files = find_backbone(DEFAULT_BACKBONE, may_download=True)
     with (
         TemporaryDirectory() as scratch,
-        found_study(Path(scratch), classes, Settings(task, seed=seed), backbone=files) as study,
+        create_study(Path(scratch), classes, Settings(task, seed=seed), backbone=files) as study,
     ):
         (Path(scratch) / "cache").symlink_to(cache.resolve(), target_is_directory=True)
         for part, theirs in zip(Split, (train, tune, audit), strict=True):

@@ -23,9 +23,9 @@ from dubito.metrics.objects import object_f1
 from dubito.quantify.nuclei import Verdict, outlines
 from dubito.quantify.objects import main_classes, number_objects
 from dubito.quantify.stains import density, estimate
-from dubito.scoring.case_loader import Assessor
+from dubito.scoring.case_loader import CaseLoader
 from dubito.scoring.field_detector import count_cases
-from dubito.service.create import found_study
+from dubito.service.create import create_study
 from dubito.study.presets import preset_named
 from dubito.study.settings import Settings
 from tests.benchmarks import data
@@ -58,7 +58,7 @@ def scored(study, paths, rows):
     found = []
     for case in study.cases.all():
         if case.image.path in paths:
-            sheet = Assessor(study).sheet(case)
+            sheet = CaseLoader(study).sheet(case)
             nuclei = sheet.nuclei()
             nuclei = nuclei[(nuclei["grade"] >= 0) & (nuclei["y"] < rows)]
             objects = np.zeros((rows, case.image.bounds.width), np.int32)
@@ -93,10 +93,10 @@ def answer_doubts(study, paths):
     count_cases(study)
     for case in study.cases.all():
         if case.image.path in paths:
-            census, classes = Assessor(study).census(case), data.objects_of(case.image.path)
-            rows = census.sheet.doubtful()[:CORRECTED]
+            scorer, classes = CaseLoader(study).scorer(case), data.objects_of(case.image.path)
+            rows = scorer.sheet.doubtful()[:CORRECTED]
             said = classes[rows["y"].astype(int), rows["x"].astype(int)]
-            made = [census.correction(rows[k : k + 1], Verdict(v or 3)) for k, v in enumerate(said)]
+            made = [scorer.correction(rows[k : k + 1], Verdict(v or 3)) for k, v in enumerate(said)]
             study.corrections.add(case.id, made, "data set")
 
 
@@ -105,7 +105,7 @@ def fold(name, seed, rows, teach):
     own = [path for path in paths if path.stem.startswith(name)]
     with (
         tempfile.TemporaryDirectory() as scratch,
-        found_study(Path(scratch), [], Settings(seed=seed), preset_named("ihc-nuclei")) as study,
+        create_study(Path(scratch), [], Settings(seed=seed), preset_named("ihc-nuclei")) as study,
     ):
         teach(study, [path for path in paths if path not in own])
         study.catalogue.add(own)

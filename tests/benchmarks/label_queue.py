@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 
 from dubito.exchange.exports.curves import write_curves
-from dubito.learning.simulation.annotator import Schedule, simulate
+from dubito.learning.simulation.annotator import SimulationSchedule, simulate
 from dubito.learning.simulation.curves import labels_to_reach, summarise
 from dubito.study.settings import Settings, Strategy
 from dubito.study.study import Study
@@ -45,7 +45,7 @@ def main():
     parser.add_argument("--strategies", type=Strategy, nargs="+", default=[Settings.strategy])
     parser.add_argument("--out", type=Path, help="where to draw the curves")
     options = parser.parse_args()
-    parts, schedule = data.nuclei(options.dev), Schedule()
+    parts, schedule = data.nuclei(options.dev), SimulationSchedule()
     with tempfile.TemporaryDirectory() as scratch:
         with Study.create(Path(scratch), data.CLASSES["nuclei"]) as study:
             data.add_labelled(study, parts.train[TUNE:])

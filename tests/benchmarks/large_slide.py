@@ -54,9 +54,9 @@ def play(scratch, name, screenshot):
     window = open_window(scratch)
     window.open_study(folder)
     workspace, hand = window.workspace, Annotator(window)
-    wait_for(lambda: workspace.learner.device_name)
+    wait_for(lambda: workspace.loop_bridge.device_name)
     dropped = perf_counter()
-    workspace.transfers.add([scratch / f"{name}.svs"])
+    workspace.file_actions.add([scratch / f"{name}.svs"])
     wait_for(lambda: workspace.editor.item and workspace.canvas.is_sharp, every=0.005)
     first_view = perf_counter() - dropped
     window.close_study()

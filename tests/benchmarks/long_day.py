@@ -16,7 +16,7 @@ import numpy as np
 from PySide6.QtCore import QEvent, QPointF, Qt
 from PySide6.QtWidgets import QDialog
 
-from dubito.service.create import found_study
+from dubito.service.create import create_study
 from dubito.study.checkpoints.versions import MAX_OLD
 from dubito.study.db.backups import backups_in
 from dubito.study.presets import preset_named
@@ -50,15 +50,15 @@ def label_one(window, hand):
 def score_a_case(window, hand):
     hand.key(Qt.Key.Key_F3)
     view = window.workspace
-    wait_for(lambda: view.desk.sheet)
-    if view.desk.case.is_frozen:
+    wait_for(lambda: view.case_session.sheet)
+    if view.case_session.case.is_signed:
         view.study.cases.amend(
-            view.desk.case.id, "once more", view.desk.sheet.score.basis.thresholds
+            view.case_session.case.id, "once more", view.case_session.sheet.score.basis.thresholds
         )
         view.closing.changed.emit()
-    wait_for(lambda: view.desk.is_editable and len(view.desk.sheet.nuclei()) > 500)
+    wait_for(lambda: view.case_session.is_editable and len(view.case_session.sheet.nuclei()) > 500)
     hand.key(Qt.Key.Key_4, Qt.KeyboardModifier.AltModifier)
-    for nucleus in view.desk.sheet.nuclei()[:10]:
+    for nucleus in view.case_session.sheet.nuclei()[:10]:
         view.canvas.centre_on(point := QPointF(float(nucleus["x"]), float(nucleus["y"])))
         for kind, held in (
             (QEvent.Type.MouseButtonPress, LEFT),
@@ -69,7 +69,7 @@ def score_a_case(window, hand):
     hand.key(Qt.Key.Key_Return)
     wait_for(lambda: shown(window, SignDialog))
     shown(window, SignDialog).accept()
-    wait_for(lambda: view.desk.case.is_frozen and not shown(window, QDialog))
+    wait_for(lambda: view.case_session.case.is_signed and not shown(window, QDialog))
     window.activateWindow()
     wait_for(window.isActiveWindow)
     hand.key(Qt.Key.Key_F2)
@@ -86,7 +86,7 @@ def main():
     with tempfile.TemporaryDirectory() as name:
         scratch, memory = Path(name), [[] for _ in range(SPELLS)]
         settings, folder = Settings(field_side=256), scratch / "study"
-        with found_study(folder, ["Nucleus"], settings, preset_named("ihc-nuclei")) as study:
+        with create_study(folder, ["Nucleus"], settings, preset_named("ihc-nuclei")) as study:
             study.catalogue.add([write_repeated(scratch / "generated.svs", 9)])
         window, errors = open_window(scratch), []
         sys.excepthook = lambda kind, error, trace: (

@@ -18,7 +18,7 @@ from dubito.learning.events import Activity
 from dubito.learning.tasks.registry import task_for
 from dubito.steps import finish
 from dubito.study.db.database import in_chunks
-from dubito.study.records import Figures, Score
+from dubito.study.records import ItemScore, RoundMetrics
 from dubito.study.settings import Settings
 from dubito.study.study import Study
 from dubito.study.vocabulary import Outcome
@@ -38,9 +38,11 @@ def make_study(folder, rows, columns):
         model = TORCH_THREAD.submit(
             lambda: finish(task_for(study, 1).trainer(None, 0).candidate())
         ).result()
-        study.versions.add(model.weights(), model.recipe, Outcome.UNCHECKED, Figures(0, 0), (), 0)
+        study.versions.add(
+            model.weights(), model.recipe, Outcome.UNCHECKED, RoundMetrics(0, 0), (), 0
+        )
         for ids in in_chunks(range(1, rows * columns + 1), 5000):
-            study.scores.store(1, {k: Score(rng.random(), rng.random(), []) for k in ids})
+            study.scores.store(1, {k: ItemScore(rng.random(), rng.random(), []) for k in ids})
 
 
 def measure(window, folder):
@@ -54,7 +56,7 @@ def measure(window, folder):
     opening = until_listed(lambda: window.open_study(folder))
     workspace, review = window.workspace, window.workspace.queues.review
     hand.key(Qt.Key.Key_P, Qt.KeyboardModifier.ControlModifier)
-    wait_for(lambda: workspace.learner.working.activity is Activity.PAUSED)
+    wait_for(lambda: workspace.loop_bridge.working.activity is Activity.PAUSED)
     sorting = until_listed(lambda: hand.key(Qt.Key.Key_2, Qt.KeyboardModifier.ControlModifier))
     filtering = until_listed(lambda: review.split.setCurrentText("Train"))
     bar = review.table.verticalScrollBar()

@@ -20,7 +20,7 @@ from dubito.images.files import open_image
 from dubito.images.scaled import ScaledImage
 from dubito.learning.events import Activity
 from dubito.learning.model_io.readiness import model_in_use
-from dubito.learning.schedule import Pace
+from dubito.learning.schedule import RoundSchedule
 from dubito.steps import finish
 from dubito.study.settings import Settings
 from dubito.study.study import Study
@@ -54,7 +54,7 @@ class Sitting:
     def answer_query(self):
         began, workspace = perf_counter(), self.workspace
         wait_for(lambda: workspace.editor.item and workspace.is_ready)
-        if workspace.editor.shown and workspace.learner.working.activity in BUSY:
+        if workspace.editor.shown and workspace.loop_bridge.working.activity in BUSY:
             began += self._time_frames()
         item = workspace.editor.item
         self.hand.correct(truth_of(item), after_stroke=lambda: rest(0.005))
@@ -71,14 +71,14 @@ class Sitting:
 
     def _time_frames(self):
         """The same drag on the same item, paused and then not. Returns the time spent paused."""
-        learner, began = self.workspace.learner, perf_counter()
+        loop_bridge, began = self.workspace.loop_bridge, perf_counter()
         self.toggle_pause()
-        wait_for(lambda: learner.working.activity is Activity.PAUSED)
+        wait_for(lambda: loop_bridge.working.activity is Activity.PAUSED)
         self.idle_frames += pan_times(self.hand, FRAMES_PER_QUERY)
         self.workspace.canvas.fit()
         self.toggle_pause()
         paused = perf_counter() - began
-        wait_for(lambda: learner.working.activity is not Activity.PAUSED)
+        wait_for(lambda: loop_bridge.working.activity is not Activity.PAUSED)
         self.busy_frames += pan_times(self.hand, FRAMES_PER_QUERY)
         self.workspace.canvas.fit()
         return paused
@@ -87,7 +87,7 @@ class Sitting:
         self.hand.key(Qt.Key.Key_P, Qt.KeyboardModifier.ControlModifier)
 
     def trained_seconds(self):
-        return sum(version.figures.train_seconds for version in self.workspace.learner.versions)
+        return sum(version.figures.train_seconds for version in self.workspace.loop_bridge.versions)
 
 
 def held_out_results(folder, paths):
@@ -112,13 +112,15 @@ def play(seed, dev, screenshot):
         Study.create(folder, ["Nucleus"], Settings(seed=seed)).close()
         window = open_window(Path(scratch))
         window.open_study(folder)
-        window.workspace.transfers.add(pool)
-        wait_for(lambda: not window.workspace.transfers.busy and window.isActiveWindow())
+        window.workspace.file_actions.add(pool)
+        wait_for(lambda: not window.workspace.file_actions.busy and window.isActiveWindow())
         sitting = Sitting(window)
         for _ in range(QUERIES):
             sitting.answer_query()
         # Stop at the last round that fits within the five minutes.
-        wait_for(lambda: sitting.trained_seconds() + Pace().longest_round > TRAINING_SECONDS)
+        wait_for(
+            lambda: sitting.trained_seconds() + RoundSchedule().longest_round > TRAINING_SECONDS
+        )
         trained = sitting.trained_seconds()
         if screenshot:
             rest(8)

@@ -17,7 +17,7 @@ from PySide6.QtCore import QEvent, QPointF, Qt
 from PySide6.QtWidgets import QApplication
 
 from dubito.scoring.field_detector import count_cases
-from dubito.service.create import found_study
+from dubito.service.create import create_study
 from dubito.study.presets import preset_named
 from dubito.study.settings import Settings
 from tests.benchmarks.harness import (
@@ -40,7 +40,7 @@ FRAMES, FLIPS = 200, 40
 def make(folder, across):
     """Returns how many nuclei there are."""
     if not folder.exists():
-        with found_study(folder, [], Settings(), preset_named("ihc-nuclei")) as study:
+        with create_study(folder, [], Settings(), preset_named("ihc-nuclei")) as study:
             study.catalogue.add([write_repeated(folder / "generated.svs", across)])
             count_cases(study)
     return truth("block")[0] * across**2
@@ -53,10 +53,10 @@ def play(scratch, folder, screenshot):
     began = perf_counter()
     window.open_study(shutil.copytree(folder, copy))
     workspace, hand = window.workspace, Annotator(window)
-    desk, canvas = workspace.desk, workspace.canvas
+    case_session, canvas = workspace.case_session, workspace.canvas
     wait_for(lambda: workspace.is_ready)
-    opening, counted = perf_counter() - began, desk.sheet.score.whole.nuclei
-    wait_for(lambda: workspace.learner.device_name and desk.is_settled)
+    opening, counted = perf_counter() - began, case_session.sheet.score.whole.nuclei
+    wait_for(lambda: workspace.loop_bridge.device_name and case_session.is_settled)
 
     frames, alt = [], Qt.KeyboardModifier.AltModifier
     for key in (None, Qt.Key.Key_1, Qt.Key.Key_3, Qt.Key.Key_5, Qt.Key.Key_4):
@@ -72,9 +72,9 @@ def play(scratch, folder, screenshot):
             lambda k, r=reach, t=turn: r * QPointF(np.sin(t * k), np.sin(2 * t * k) / 2),
         )
 
-    rows, middle = desk.sheet.nuclei(), canvas.view.viewRect().center()
+    rows, middle = case_session.sheet.nuclei(), canvas.view.viewRect().center()
     nearest = rows[np.argsort(np.hypot(rows["x"] - middle.x(), rows["y"] - middle.y()))[:FLIPS]]
-    before, flips, undos = desk.sheet.score.whole, [], []
+    before, flips, undos = case_session.sheet.score.whole, [], []
     del rows
     for number, nucleus in enumerate(nearest):
         place = canvas.to_widget(QPointF(float(nucleus["x"]), float(nucleus["y"])))
@@ -90,12 +90,12 @@ def play(scratch, folder, screenshot):
         hand.key(Qt.Key.Key_Z, Qt.KeyboardModifier.ControlModifier)
         QApplication.processEvents()
         undos.append(1000 * (perf_counter() - began))
-    wait_for(lambda: desk.is_settled)
-    assert desk.sheet.score.whole == before
+    wait_for(lambda: case_session.is_settled)
+    assert case_session.sheet.score.whole == before
 
     began = perf_counter()
     workspace.stains.boxes[0].setValue(0.35)
-    wait_for(lambda: desk.sheet.score.whole != before)
+    wait_for(lambda: case_session.sheet.score.whole != before)
     regrading = perf_counter() - began
     window.close()
     frame = np.median(frames), np.percentile(frames, 99)

@@ -11,7 +11,7 @@ from unittest.mock import patch
 import numpy as np
 
 from dubito.learning.model_io.readiness import model_in_use
-from dubito.learning.simulation.annotator import Schedule, play
+from dubito.learning.simulation.annotator import SimulationSchedule, play
 from dubito.metrics.findings import auroc
 from dubito.metrics.masks import overlap
 from dubito.models.segmentation import brunet
@@ -46,7 +46,7 @@ def study_of(folder, seed, dev):
 
 
 def measured(model, paths, passes):
-    model = replace(model, made_of=replace(model.made_of, passes=passes, temperature=1))
+    model = replace(model, config=replace(model.config, passes=passes, temperature=1))
     found = [(data.predicted(model, path, False), data.classes_of(path)) for path in paths]
     wrong = np.ravel([(p.mask != truth)[::4, ::4] for p, truth in found])
     maps = {
@@ -82,7 +82,7 @@ def queries(seed, options, _):
         study, _ = study_of(Path(scratch), seed, options.dev)
         study.close()
         for strategy in (Strategy.DISTANCE, Strategy.RANDOM):
-            run = play(study.folder, strategy, seed, Schedule(labels=24, every=4))
+            run = play(study.folder, strategy, seed, SimulationSchedule(labels=24, every=4))
             points = zip(run.labels[1::2], run.quality[1::2], strict=True)
             found |= {f"{strategy}: Dice at {labels} labels": dice for labels, dice in points}
     return found

@@ -20,7 +20,7 @@ from dubito.images.files import open_image
 from dubito.images.scaled import ScaledImage
 from dubito.learning.model_io.readiness import model_in_use
 from dubito.models.segmentation.brunet import BRUNet
-from dubito.service.create import found_study
+from dubito.service.create import create_study
 from dubito.steps import finish
 from dubito.study.presets import preset_named
 from dubito.study.settings import Settings
@@ -47,7 +47,7 @@ def timed(*works, repeats=REPEATS):
 
 def scoring(model, image, passes):
     """As the queues are scored: from the file's pixels to the mask, the maps and DHC."""
-    model = replace(model, made_of=replace(model.made_of, passes=passes))
+    model = replace(model, config=replace(model.config, passes=passes))
     return lambda: finish(model.predict(image, image.bounds, with_objects=False))
 
 
@@ -71,7 +71,7 @@ def with_baal(member, pixels, passes, cached):
 
 
 def pass_costs(model, image, most):
-    size = model.made_of.architecture.size
+    size = model.config.architecture.size
     one, many = timed(scoring(model, image, 1), scoring(model, image, PASSES))
     measures = [
         Measure(f"{size}: one pass (s)", list(one)),
@@ -97,15 +97,15 @@ def main():
     pixels, truth = scribbles.fields("ihc-ki67", dev=True)[0]
     with (
         tempfile.TemporaryDirectory() as scratch,
-        found_study(Path(scratch, "study"), [], Settings(), preset_named("nuclei")) as study,
+        create_study(Path(scratch, "study"), [], Settings(), preset_named("nuclei")) as study,
     ):
         image = ScaledImage(open_image(save(Path(scratch, "field.png"), pixels)))
         compact = model_in_use(study)[-1]
-        architecture = replace(compact.made_of.architecture, size="thesis")
+        architecture = replace(compact.config.architecture, size="thesis")
         thesis = replace(
             compact,
             network=BRUNet(architecture, 0).placed(compact.network.device),
-            made_of=replace(compact.made_of, architecture=architecture),
+            config=replace(compact.config, architecture=architecture),
         )
         forest = Forest([(features(pixels), truth)], 4, seed=0)
         ours, theirs = timed(

@@ -9,9 +9,9 @@ from sklearn.gaussian_process.kernels import ConstantKernel, Kernel
 
 from dubito.editing.findings import truth_table
 from dubito.learning.tasks.whole_image import examples
-from dubito.learning.tasks.whole_image.config import Sight
+from dubito.learning.tasks.whole_image.config import FeatureConfig
 from dubito.learning.tasks.whole_image.decider import answers_of
-from dubito.learning.tasks.whole_image.factory import Workshop
+from dubito.learning.tasks.whole_image.factory import ClassifierFactory
 from dubito.models.classification.hbnet import HBNet, Scaler
 from dubito.models.classification.head_training import RATE, fit_heads
 from dubito.models.classification.objectives import Objective
@@ -35,10 +35,10 @@ class Part:
 def parts_of(name, seed, options, cache, rows=None):
     """Train, tune and audit."""
     with image_sets.labelled_study(name, seed, options.dev, cache, 1 / 8, rows=rows) as study:
-        workshop, exclusive = Workshop(study, best_device()), study.settings.exclusive
-        source, parts = workshop.source(Sight.of(study.options.get())), []
+        factory, exclusive = ClassifierFactory(study, best_device()), study.settings.exclusive
+        source, parts = factory.source(FeatureConfig.of(study.options.get())), []
         for labels in map(study.labels.in_force, Split):
-            taken, vectors, _ = finish(examples.load(study, source, labels, workshop.workload))
+            taken, vectors, _ = finish(examples.load(study, source, labels, factory.workload))
             ids = [c.id for c in study.classes]
             table = truth_table([label.findings for label in taken], ids, exclusive)
             parts.append(Part(vectors.cpu(), answers_of(table, exclusive).astype(int)))

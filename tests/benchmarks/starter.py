@@ -20,7 +20,7 @@ from dubito.metrics.masks import overlap, standard_error
 from dubito.metrics.objects import object_f1
 from dubito.outlines import fill
 from dubito.quantify.objects import number_objects
-from dubito.service.create import found_study
+from dubito.service.create import create_study
 from dubito.study.settings import Settings
 from tests.benchmarks import data
 from tests.benchmarks.harness import DATA, Measure, report
@@ -71,11 +71,11 @@ def main():
     given = read_model(dev) if dev else starter_model()
     with (
         tempfile.TemporaryDirectory() as scratch,
-        found_study(Path(scratch, "study"), [], Settings(), model=given) as study,
+        create_study(Path(scratch, "study"), [], Settings(), model=given) as study,
     ):
         model = model_in_use(study)[-1]
         runs = [
-            results(replace(model, made_of=replace(model.made_of, seed=seed)), cases)
+            results(replace(model, config=replace(model.config, seed=seed)), cases)
             for seed in SEEDS[: 1 if dev else None]
         ]
         others = {

@@ -22,10 +22,10 @@ from dubito.learning.model_io.readiness import model_in_use
 from dubito.metrics.calibration import calibration, perfect_gap
 from dubito.metrics.masks import overlap
 from dubito.steps import finish
-from dubito.study.records import Answer
+from dubito.study.records import LabelSubmission
 from dubito.study.settings import Settings
 from dubito.study.study import Study
-from dubito.study.vocabulary import Choice, Origin, Split
+from dubito.study.vocabulary import Origin, SelectionReason, Split
 from tests.benchmarks import data, image_sets
 from tests.benchmarks.harness import DATA
 from tests.support.training import learn
@@ -121,8 +121,10 @@ def flipped(seed, options, cache):
             labels[k].item_id: {int(labels[k].class_ids[0] + rng.integers(3)) % 4 + 1: PRESENT}
             for k in rng.permutation(len(labels))[: len(labels) // 20]
         }
-        how = "flipped", Origin.IMPORTED, Choice.IMPORT
-        study.labels.bring_in({k: Answer(findings, *how) for k, findings in flips.items()})
+        how = "flipped", Origin.IMPORTED, SelectionReason.IMPORT
+        study.labels.import_many(
+            {k: LabelSubmission(findings, *how) for k, findings in flips.items()}
+        )
         wrong = {item.revision_id for item in study.items.several(list(flips))}
         top = {suspicion.revision_id for suspicion in rank_labels(study)[: len(labels) // 10]}
     return {"flips in the top 10% of suspects": len(top & wrong) / len(wrong)}
@@ -159,9 +161,7 @@ def nuclei(seed, options, cache):
 
     def flagged(paths):
         images = [ScaledImage(open_image(path)) for path in paths]
-        return np.mean(
-            familiar.strangeness(np.array([appearance(i, i.bounds) for i in images])) > 1
-        )
+        return np.mean(familiar.score(np.array([appearance(i, i.bounds) for i in images])) > 1)
 
     return {
         "familiar nuclei flagged": flagged(parts.held_out),

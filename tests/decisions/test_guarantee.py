@@ -14,7 +14,7 @@ from dubito.decisions.guarantee import (
     last_to_pass,
     proposed_checks,
 )
-from dubito.decisions.ood import Familiar
+from dubito.decisions.ood import OodDetector
 from dubito.decisions.temperature import fitted_temperature
 
 
@@ -84,8 +84,8 @@ def test_conformal_sets_keep_their_promise():
 def test_what_is_far_from_every_patient_is_unfamiliar():
     rng = np.random.default_rng(0)
     patients = np.arange(900) // 3
-    familiar = Familiar.of(rng.normal(size=(300, 8))[patients], patients)
-    assert (familiar.strangeness(rng.normal(size=(2000, 8))) > 1).mean() < 0.03
-    assert (familiar.strangeness(rng.normal(4, 1, (100, 8))) > 1).all()
-    assert Familiar.of(rng.normal(size=(19, 8)), np.arange(19)) is None
-    assert Familiar.of(rng.normal(size=(50, 8)), np.zeros(50)) is None
+    familiar = OodDetector.of(rng.normal(size=(300, 8))[patients], patients)
+    assert (familiar.score(rng.normal(size=(2000, 8))) > 1).mean() < 0.03
+    assert (familiar.score(rng.normal(4, 1, (100, 8))) > 1).all()
+    assert OodDetector.of(rng.normal(size=(19, 8)), np.arange(19)) is None
+    assert OodDetector.of(rng.normal(size=(50, 8)), np.zeros(50)) is None

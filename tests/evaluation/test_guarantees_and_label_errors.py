@@ -21,11 +21,11 @@ from dubito.learning.task import CrossCheck
 from dubito.learning.tasks.segment.task import SegmentTask
 from dubito.reports.assessment import assess
 from dubito.reports.documents import write_report
-from dubito.study.ranking.guarantee_attempts import TrialState
+from dubito.study.ranking.guarantee_attempts import AttemptState
 from dubito.study.ranking.queues import Filter
-from dubito.study.records import Answer
+from dubito.study.records import LabelSubmission
 from dubito.study.study import Study
-from dubito.study.vocabulary import Choice, Origin, Split, Status, View
+from dubito.study.vocabulary import Origin, SelectionReason, Split, Status, View
 from tests.support.marked import label_truly, truth
 from tests.support.synthetic import blobs, label, save, truth_of, write_blobs
 from tests.support.training import learn
@@ -37,7 +37,9 @@ def listed(study, view):
 
 def answer(study, item_id, present):
     findings = with_present(present, [1, 2, 3], study.settings.exclusive)
-    study.labels.submit(item_id, Answer(findings, "test", Origin.DRAWN, Choice.SPOT_CHECK))
+    study.labels.submit(
+        item_id, LabelSubmission(findings, "test", Origin.DRAWN, SelectionReason.SPOT_CHECK)
+    )
 
 
 def checked(study, checks=40, error=0.2):
@@ -88,7 +90,9 @@ def test_no_result_shows_before_the_last_check(sure):
 @pytest.mark.parametrize("how", ["wrong", "skipped", "unsure"])
 def test_checks_that_do_not_confirm_the_model_give_no_guarantee(sure, how):
     guarantees.begin(sure, guarantees.offer(sure), 0.2, 40)
-    unsure = Answer(dict.fromkeys([1, 2, 3], UNSURE), "test", Origin.DRAWN, Choice.SPOT_CHECK)
+    unsure = LabelSubmission(
+        dict.fromkeys([1, 2, 3], UNSURE), "test", Origin.DRAWN, SelectionReason.SPOT_CHECK
+    )
     for item_id in listed(sure, View.CHECKS):
         if how == "wrong":
             answer(sure, item_id, truth(item_id + 1, True))
@@ -96,7 +100,7 @@ def test_checks_that_do_not_confirm_the_model_give_no_guarantee(sure, how):
             sure.notes.add(item_id, Status.SKIPPED, "test")
         else:
             sure.labels.submit(item_id, unsure)
-    assert guarantees.conclude(sure).state is TrialState.FAILED
+    assert guarantees.conclude(sure).state is AttemptState.FAILED
     assert "Teach the model more" in statement(sure).details[-1]
     with pytest.raises(DubitoError, match="no guarantee"):
         guarantees.accept(sure)
@@ -176,8 +180,8 @@ def test_masks_are_guaranteed_by_dice(trained, tmp_path):
         for study, shift in ((trained, 0), (other, 9)):
             guarantees.begin(study, guarantees.offer(study), 0.25, 25)
             for item in study.items.several(listed(study, View.CHECKS)):
-                label(study, item.id, np.roll(truth_of(item), shift, 0), Choice.SPOT_CHECK)
-        assert guarantees.conclude(other).state is TrialState.FAILED
+                label(study, item.id, np.roll(truth_of(item), shift, 0), SelectionReason.SPOT_CHECK)
+        assert guarantees.conclude(other).state is AttemptState.FAILED
     assert guarantees.conclude(trained).passed.unchecked == guarantees.accept(trained) > 10
     first = by_model(trained)[0]
     wanted = truth_of(trained.items.get(first.item_id))

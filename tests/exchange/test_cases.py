@@ -7,7 +7,7 @@ import shapely
 
 from dubito.errors import DubitoError
 from dubito.exchange.exports.study_export import export_study
-from dubito.exchange.imports.regions import Use, import_regions
+from dubito.exchange.imports.regions import RegionUse, import_regions
 from dubito.exchange.imports.survey import survey_files
 from dubito.exchange.options import ExportFormat
 from dubito.quantify.rois import Region
@@ -69,7 +69,8 @@ def test_regions_and_nuclei_go_to_and_from_qupath_in_place(tmp_path):
         with pytest.raises(DubitoError, match="Stroma"):
             import_regions(study, survey_files(study, [path]), {})
         reports = [
-            import_regions(study, survey_files(study, [path]), {"stroma": Use.SKIP}) for _ in "12"
+            import_regions(study, survey_files(study, [path]), {"stroma": RegionUse.SKIP})
+            for _ in "12"
         ]
         assert [(r.regions, r.known) for r in reports] == [(1, 0), (0, 1)]
         assert study.cases.regions(1)[0].geometry.bounds == (1000, 2000, 1400, 2400)

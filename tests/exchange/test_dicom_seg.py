@@ -14,7 +14,7 @@ from dubito.editing.raster import NOT_SURE, UNPAINTED
 from dubito.errors import UnreadableFileError
 from dubito.exchange.dicom_seg.reading import is_dicom_seg, read_dicom_seg, source_uid_of
 from dubito.exchange.exports.dicom_seg import DicomSegWriter
-from dubito.exchange.exports.tiles import Piece, Provenance
+from dubito.exchange.exports.tiles import ExportTile, Provenance
 from dubito.geometry import Rect
 from dubito.study.study import Study
 from tests.support.dicom_sources import (
@@ -49,7 +49,7 @@ def marks(seed):
 
 
 def whole_frames(image):
-    return [Piece(k, image.bounds, marks([image.id, k]), DRAWN) for k in range(image.frames)]
+    return [ExportTile(k, image.bounds, marks([image.id, k]), DRAWN) for k in range(image.frames)]
 
 
 def export(study, folder, for_archive=False, pieces=whole_frames):
@@ -155,7 +155,7 @@ def test_a_model_s_slices_are_automatic_and_an_empty_label_is_kept(study, tmp_pa
     answers = {1: (marks(0), DRAWN), 2: (marks(1), PREDICTED), 3: (0 * marks(0), DRAWN)}
 
     def pieces(image):
-        return [Piece(0, image.bounds, *answers[image.id])] if image.id in answers else []
+        return [ExportTile(0, image.bounds, *answers[image.id])] if image.id in answers else []
 
     (path,) = export(study, tmp_path / "out", True, pieces)
     seg = pydicom.dcmread(path)
@@ -177,7 +177,9 @@ def test_what_nobody_labelled_does_not_come_back_as_background(study, tmp_path):
     added(study, write_tiled_slide(tmp_path))
     field, raster = Rect(4, 2, 10, 8), marks(0)[:8, :10]
     raster[0], raster[1] = NOT_SURE, UNPAINTED
-    (path,) = export(study, tmp_path / "out", pieces=lambda _: [Piece(0, field, raster, DRAWN)])
+    (path,) = export(
+        study, tmp_path / "out", pieces=lambda _: [ExportTile(0, field, raster, DRAWN)]
+    )
     expected = np.full(SHAPE, -1)
     expected[field.slices] = raster.clip(-1)
     (frame,) = read_dicom_seg(path)

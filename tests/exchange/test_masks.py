@@ -6,9 +6,9 @@ import tifffile
 from PIL import Image
 
 from dubito.errors import DubitoError
-from dubito.study.records import Answer
+from dubito.study.records import LabelSubmission
 from dubito.study.study import Study
-from dubito.study.vocabulary import Choice, Origin
+from dubito.study.vocabulary import Origin, SelectionReason
 from tests.support.synthetic import blobs, label, save
 from tests.support.transfers import bring_in, send_out, withdraw_labels
 
@@ -84,7 +84,9 @@ def test_importing_again_does_not_bury_a_correction(study, tmp_path):
 def test_strokes_survive_export_and_import_and_text_stays_text(study, tmp_path):
     strokes = np.full((64, 64), -2, np.int16)
     strokes[3], strokes[9] = 0, 1
-    study.labels.submit(1, Answer(strokes, "=Nécrose()", Origin.DRAWN, Choice.FIRST))
+    study.labels.submit(
+        1, LabelSubmission(strokes, "=Nécrose()", Origin.DRAWN, SelectionReason.FIRST)
+    )
     assert send_out(study, tmp_path / "out").partial == 1
     withdraw_labels(study)
     assert bring_in(study, [tmp_path / "out/masks"], "again").labels == 1

@@ -13,12 +13,12 @@ from dubito.images.display import render
 from dubito.images.files import open_image
 from dubito.images.readers.packed import write_packed
 from dubito.quantify.rois import Region
-from dubito.scoring.case_loader import Assessor
+from dubito.scoring.case_loader import CaseLoader
 from dubito.study.cases.detections import unpacked
 from dubito.study.cases.signed_results import Decision, Signature
-from dubito.study.records import Answer
+from dubito.study.records import LabelSubmission
 from dubito.study.study import Study
-from dubito.study.vocabulary import Choice, Origin, Status
+from dubito.study.vocabulary import Origin, SelectionReason, Status
 from tests.support.clinical import PATIENT_ID, PATIENT_NAME, write_dicom
 from tests.support.ki67 import census_of, whole
 
@@ -47,7 +47,8 @@ def test_a_pack_holds_the_work_and_no_name(counted, tmp_path):
     counted.catalogue.add([scan])
     item = counted.items.first_of(4, 0)
     counted.labels.submit(
-        item.id, Answer(np.ones((8, 8), np.int16), SECRET, Origin.DRAWN, Choice.REVIEW)
+        item.id,
+        LabelSubmission(np.ones((8, 8), np.int16), SECRET, Origin.DRAWN, SelectionReason.REVIEW),
     )
     counted.notes.add(item.id, Status.REFERRED, SECRET, SECRET)
     counted.cases.set_regions(1, [Region(1, SECRET, True, shapely.box(0, 0, 400, 400))])
@@ -73,7 +74,7 @@ def test_a_pack_holds_the_work_and_no_name(counted, tmp_path):
         ]
         assert (study.labels.raster(study.items.get(item.id).revision_id) == 1).all()
         assert study.versions.weights(1) == counted.versions.weights(1)
-        signed = Assessor(study).sheet(case := study.cases.get(1))
+        signed = CaseLoader(study).sheet(case := study.cases.get(1))
         assert signed.regions[0].name == signed.score.regions[0].name == "Region 1"
         assert signed.score.basis.fingerprint == case.image.file.fingerprint
         with study.database.reading() as connection:

@@ -21,10 +21,10 @@ from dubito.exchange.exports.predictions import predict_files
 from dubito.exchange.imports.add_images import add_images
 from dubito.exchange.imports.label_tables import import_tables
 from dubito.quantify.objects import number_objects
-from dubito.study.records import Answer
+from dubito.study.records import LabelSubmission
 from dubito.study.settings import Settings, TaskKind
 from dubito.study.study import Study
-from dubito.study.vocabulary import Choice, Origin, Split
+from dubito.study.vocabulary import Origin, SelectionReason, Split
 from tests.support.clinical import write_dicom
 from tests.support.synthetic import blobs, label, save
 from tests.support.transfers import bring_in, items_of, send_out
@@ -83,8 +83,8 @@ def test_masks_come_back_the_same_in_another_study(form, tree, seed):
     with two_studies(tree, "dcm" if form == "dicom-seg" else "png") as (first, second, out):
         for item in items_of(first):
             raster, objects = random_label(rng)
-            how = RATERS[rng.integers(3)], ORIGINS[rng.integers(4)], Choice.REVIEW
-            first.labels.bring_in({item.id: Answer(raster, *how, objects=objects)})
+            how = RATERS[rng.integers(3)], ORIGINS[rng.integers(4)], SelectionReason.REVIEW
+            first.labels.import_many({item.id: LabelSubmission(raster, *how, objects=objects)})
         send_out(first, out, form)
         assert bring_in(second, [out], "login").problems == []
         theirs = {item.image.name: item for item in items_of(second)}
@@ -112,8 +112,8 @@ def test_tables_come_back_the_same_in_another_study(task, tree, seed):
         for item in items_of(first):
             findings = {k: (PRESENT, ABSENT, UNSURE)[rng.integers(3)] for k in (1, 2)}
             findings = {int(rng.integers(1, 3)): PRESENT} if task == "classify" else findings
-            how = RATERS[rng.integers(3)], ORIGINS[rng.integers(5)], Choice.REVIEW
-            first.labels.bring_in({item.id: Answer(findings, *how)})
+            how = RATERS[rng.integers(3)], ORIGINS[rng.integers(5)], SelectionReason.REVIEW
+            first.labels.import_many({item.id: LabelSubmission(findings, *how)})
         send_out(first, out, "csv")
         import_tables(second, [out], "login")
         theirs = {item.image.name: item for item in items_of(second)}
@@ -237,8 +237,10 @@ def test_an_outline_that_was_deleted_in_qupath_makes_a_corrected_prediction(trai
 
 def test_a_row_that_was_edited_in_a_spreadsheet_is_the_importer_s(tmp_path):
     with two_studies({("", "v"), ("", "w")}, "png", TaskKind.CLASSIFY) as (first, second, out):
-        answer = Answer({1: PRESENT}, "Model version 1", Origin.MODEL, Choice.GUARANTEE)
-        first.labels.bring_in({1: answer, 2: answer})
+        answer = LabelSubmission(
+            {1: PRESENT}, "Model version 1", Origin.MODEL, SelectionReason.GUARANTEE
+        )
+        first.labels.import_many({1: answer, 2: answer})
         send_out(first, out, "csv")
         text = (out / "labels.csv").read_text()
         (out / "labels.csv").write_text(text.replace("v.png,x", "v.png,Nécrose"), "cp1252")

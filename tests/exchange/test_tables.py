@@ -10,10 +10,10 @@ from dubito.exchange.exports.study_export import export_study
 from dubito.exchange.imports.add_images import add_images
 from dubito.exchange.imports.label_tables import BadRowsError, import_tables
 from dubito.exchange.options import ExportFormat, ImportChoices, Unmarked
-from dubito.study.records import Answer, StudyClass
+from dubito.study.records import LabelSubmission, StudyClass
 from dubito.study.settings import Settings, TaskKind
 from dubito.study.study import Study
-from dubito.study.vocabulary import Choice, Origin, Split
+from dubito.study.vocabulary import Origin, SelectionReason, Split
 from tests.support.marked import marked_study
 from tests.support.synthetic import blobs, save
 
@@ -140,7 +140,10 @@ def test_among_marks_a_blank_row_is_unscored_unless_said_otherwise(several):
 
 def test_a_table_of_some_findings_leaves_the_others_and_their_staining(several):
     several.labels.submit(
-        1, Answer({1: STRONG, 2: STRONG, 3: ABSENT}, "lab", Origin.DRAWN, Choice.FIRST)
+        1,
+        LabelSubmission(
+            {1: STRONG, 2: STRONG, 3: ABSENT}, "lab", Origin.DRAWN, SelectionReason.FIRST
+        ),
     )
     assert bring(several, "file,2+\nm001,1\n").unchanged == 1
     bring(several, "file,2+,=1+1\nm001,1,1\n")
@@ -154,7 +157,12 @@ def test_predictions_are_never_imported_as_labels(one):
 
 def test_importing_again_does_not_bury_a_correction(one):
     bring(one, "file,label\nm001,2+\n")
-    one.labels.submit(1, Answer({1: PRESENT}, "Reviewer", Origin.DRAWN, Choice.REVIEW, amends=True))
+    one.labels.submit(
+        1,
+        LabelSubmission(
+            {1: PRESENT}, "Reviewer", Origin.DRAWN, SelectionReason.REVIEW, amends=True
+        ),
+    )
     assert bring(one, "file,label\nm001,2+\n").unchanged == 1 and labels_of(one) == {
         1: {1: PRESENT}
     }
@@ -172,7 +180,12 @@ def test_an_export_runs_no_formula_and_imports_as_it_was(tmp_path, task):
         for k, findings in enumerate(given, 1):
             study.labels.submit(
                 k,
-                Answer(findings, "@rater", Origin.BULK if k == 2 else Origin.DRAWN, Choice.REVIEW),
+                LabelSubmission(
+                    findings,
+                    "@rater",
+                    Origin.BULK if k == 2 else Origin.DRAWN,
+                    SelectionReason.REVIEW,
+                ),
             )
         export_study(study, ExportFormat.CSV, tmp_path / "out")
     with (tmp_path / "out/labels.csv").open(encoding="utf-8") as file:
@@ -229,7 +242,9 @@ def test_a_row_for_each_finding_and_radiologist(several):
 
 
 def test_another_rater_s_table_adds_findings_but_overrules_none(several):
-    several.labels.submit(1, Answer({1: PRESENT}, "r", Origin.DRAWN, Choice.FIRST))
+    several.labels.submit(
+        1, LabelSubmission({1: PRESENT}, "r", Origin.DRAWN, SelectionReason.FIRST)
+    )
     assert bring(several, "file,hard exudate\nm001,0\n").opinions == 1
     bring(several, "file,2+\nm001,1\n")
     assert labels_of(several) == {1: {1: PRESENT, 2: PRESENT}}

@@ -54,7 +54,7 @@ def test_the_model_sees_both_polarities_alike(tmp_path):
         image = ScaledImage(
             open_image(write_dicom(tmp_path / photometric, stored, photometric, Modality="DX"))
         )
-        seen.append(normalise(image.read(image.bounds), image.level(), 3))
+        seen.append(normalise(image.read(image.bounds), image.normalisation(), 3))
     np.testing.assert_allclose(*seen, atol=1e-4)
 
 

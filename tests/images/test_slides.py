@@ -137,7 +137,7 @@ def test_the_model_s_level_does_not_depend_on_the_amount_of_glass(tmp_path):
     tissue = stained((512, 512))[0]
     padded = np.pad(tissue, ((512, 1024), (512, 1024), (0, 0)), constant_values=GLASS)
     small, large = (
-        ScaledImage(open_image(write_slide(tmp_path / f"{len(p)}.svs", p))).level()
+        ScaledImage(open_image(write_slide(tmp_path / f"{len(p)}.svs", p))).normalisation()
         for p in (tissue, padded)
     )
     assert large == pytest.approx(small, rel=0.15)

@@ -6,13 +6,13 @@ from dubito.learning.tasks.segment.auto_config import Traits, choose_preparation
 from dubito.learning.tasks.segment.prediction import predict_item
 from dubito.metrics.masks import overlap
 from dubito.metrics.objects import object_f1
-from dubito.models.segmentation.preprocessing import Preparation
-from dubito.service.create import found_study
+from dubito.models.segmentation.preprocessing import Preprocessing
+from dubito.service.create import create_study
 from dubito.steps import finish
 from dubito.study.presets import preset_named, presets
-from dubito.study.records import Answer
+from dubito.study.records import LabelSubmission
 from dubito.study.settings import Settings
-from dubito.study.vocabulary import Choice, Origin, Split
+from dubito.study.vocabulary import Origin, SelectionReason, Split
 from tests.support.synthetic import blobs, crowd, save
 from tests.support.training import learn
 
@@ -61,13 +61,13 @@ def nuclei(seed):
 def taught(folder, draw, count, steps=1, preset=None):
     """A study that has learned from `count` pictures, and has one more."""
     names = ["a", "b"][: draw(0)[1].max().astype(int)]
-    study = found_study(folder / "study", names, Settings(), preset, with_starter=False)
+    study = create_study(folder / "study", names, Settings(), preset, with_starter=False)
     for seed in range(count + 1):
         pixels, classes, ids = draw(seed)
         study.catalogue.add([save(folder / f"{seed}.png", pixels)], split=Split.TRAIN)
         if seed < count:
-            answer = Answer(
-                classes.astype(np.int16), "t", Origin.IMPORTED, Choice.IMPORT, objects=ids
+            answer = LabelSubmission(
+                classes.astype(np.int16), "t", Origin.IMPORTED, SelectionReason.IMPORT, objects=ids
             )
             study.labels.submit(seed + 1, answer)
     learn(study, steps)
@@ -82,19 +82,19 @@ def last_prediction(study):
 @pytest.mark.parametrize(
     ("draw", "count", "expected"),
     [
-        (lungs, 1, Preparation(whole_side=128, mirror=False)),
-        (lungs, 4, Preparation(whole_side=128, mirror=False)),
-        (lung_strokes, 5, Preparation(whole_side=128, mirror=False)),
-        (stained, 6, Preparation(vary_stains=True)),
-        (glowing, 6, Preparation(keep_colours=False)),
-        (glands, 6, Preparation(shrink=2, vary_stains=True)),
-        (vessels, 3, Preparation(shrink=2)),
-        (nuclei, 3, Preparation(separate=True)),
+        (lungs, 1, Preprocessing(whole_side=128, mirror=False)),
+        (lungs, 4, Preprocessing(whole_side=128, mirror=False)),
+        (lung_strokes, 5, Preprocessing(whole_side=128, mirror=False)),
+        (stained, 6, Preprocessing(vary_stains=True)),
+        (glowing, 6, Preprocessing(keep_colours=False)),
+        (glands, 6, Preprocessing(shrink=2, vary_stains=True)),
+        (vessels, 3, Preprocessing(shrink=2)),
+        (nuclei, 3, Preprocessing(separate=True)),
     ],
 )
 def test_with_no_preset_the_images_and_labels_decide(tmp_path, draw, count, expected):
     with taught(tmp_path, draw, count) as study:
-        assert Preparation(**study.versions.active().recipe["preparation"]) == expected
+        assert Preprocessing(**study.versions.active().recipe["preparation"]) == expected
 
 
 @pytest.mark.parametrize("count", [3, 5, 12])
@@ -116,7 +116,7 @@ def test_what_a_preset_says_holds_whatever_the_labels(tmp_path, name):
             study.versions.active().recipe["preparation"].items()
             >= presets()[name].preparation.items()
         )
-        assert study.layout.working_mpp() == presets()[name].working_mpp
+        assert study.tiler.working_mpp() == presets()[name].working_mpp
 
 
 def test_left_is_told_from_right_with_outlines_at_full_size(tmp_path):

@@ -10,19 +10,19 @@ from dubito.learning import loop as loop_module
 from dubito.learning.events import Activity
 from dubito.learning.loop import LearningLoop
 from dubito.learning.model_io.readiness import model_in_use
-from dubito.learning.promotion import judge, judge_on_led
-from dubito.learning.schedule import Pace
+from dubito.learning.promotion import judge, judge_on_assisted
+from dubito.learning.schedule import RoundSchedule
 from dubito.learning.tasks.registry import task_for
 from dubito.learning.tasks.segment.prediction import predict_item
 from dubito.models.segmentation.training import NetworkTrainer
 from dubito.steps import finish
 from dubito.study.ranking.queues import Filter
-from dubito.study.records import Answer
-from dubito.study.vocabulary import Choice, Origin, Outcome
+from dubito.study.records import LabelSubmission
+from dubito.study.vocabulary import Origin, Outcome, SelectionReason
 from tests.support.synthetic import dice, label, truth_of
 from tests.support.training import learn
 
-BRISK = Pace(first_round=0.2, longest_round=0.2, least_settle=0.1, most_settle=0.1)
+BRISK = RoundSchedule(first_round=0.2, longest_round=0.2, least_settle=0.1, most_settle=0.1)
 
 
 class Running:
@@ -80,7 +80,7 @@ def test_a_label_starts_a_round_that_learns_from_train_alone(study):
         assert "no label" in running.until(Activity.WAITING).detail
         label(study, 10)
         label(study, 2)
-        running.loop.look_at([5])
+        running.loop.predict_items([5])
         running.loop.labels_changed()
         version = running.until(events.VersionMade).version
         assert running.until(events.Predicted).item_id == 5
@@ -89,7 +89,7 @@ def test_a_label_starts_a_round_that_learns_from_train_alone(study):
     assert (version.figures.labels, version.figures.audit_count) == (2, 1)
     assert study.versions.learned_from(version.id) == {study.items.get(2).revision_id}
     assert study.scores.fresh_count(version.id) == 12
-    assert next(e for e in running.seen if isinstance(e, events.Scored)).item_ids == (5,)
+    assert next(e for e in running.seen if isinstance(e, events.ItemsScored)).item_ids == (5,)
     assert np.array_equal(study.labels.raster(2), truth_of(study.items.get(2)))
 
 
@@ -120,7 +120,7 @@ def test_pausing_stops_rounds_but_not_the_item_in_view(trained):
         running.until(Activity.PAUSED)
         label(trained, 4)
         running.loop.labels_changed()
-        running.loop.look_at([5])
+        running.loop.predict_items([5])
         running.until(events.Predicted)
         assert len(trained.versions.all()) == count
         running.loop.set_paused(False)
@@ -131,7 +131,7 @@ def test_rolling_back_abandons_the_round_and_restores_the_predictions(trained):
     old_id, old_dhc = trained.versions.standing().active_id, trained.items.get(5).dhc
     learn(trained)
     label(trained, 4)
-    with Running(trained, Pace(first_round=600, longest_round=600)) as running:
+    with Running(trained, RoundSchedule(first_round=600, longest_round=600)) as running:
         running.until(Activity.TRAINING)
         running.loop.roll_back(old_id)
         running.until(Activity.RESTING)
@@ -145,9 +145,9 @@ def test_rolling_back_abandons_the_round_and_restores_the_predictions(trained):
 
 def test_training_that_was_due_goes_on_when_the_study_is_opened_again(study):
     label(study, 1)
-    slow = Pace(first_round=0.1, longest_round=0.1, least_settle=600)
+    slow = RoundSchedule(first_round=0.1, longest_round=0.1, least_settle=600)
     with Running(study, slow) as running:
-        running.until(events.Scored)
+        running.until(events.ItemsScored)
     made = len(study.versions.all())
     with Running(study, slow) as running:
         assert running.until(events.VersionMade).version.id == made + 1
@@ -174,7 +174,7 @@ def test_a_damaged_model_file_is_reported_and_replaced_by_the_next_round(trained
     active_id = trained.versions.standing().active_id
     max((trained.folder / "models").iterdir()).write_bytes(b"nonsense")
     with Running(trained) as running:
-        running.loop.look_at([5])
+        running.loop.predict_items([5])
         assert "damaged" in running.until(events.Failed).message
         label(trained, 4)
         running.loop.labels_changed()
@@ -198,8 +198,8 @@ def test_accepted_predictions_do_not_keep_their_version_in_use(trained):
     for item in trained.items.several([7, 8, 9]):
         mask = finish(predict_item(trained, model, item)).mask
         trained.labels.submit(
-            item.id, Answer(mask, "a", Origin.ACCEPTED, Choice.RANDOM, version.id)
+            item.id, LabelSubmission(mask, "a", Origin.ACCEPTED, SelectionReason.RANDOM, version.id)
         )
     learn(trained, steps=60)
     assert trained.versions.active().id == version.id + 1
-    assert judge_on_led([0.3, 0.35, 0.3], [1, 1, 1])[0] is Outcome.REJECTED
+    assert judge_on_assisted([0.3, 0.35, 0.3], [1, 1, 1])[0] is Outcome.REJECTED

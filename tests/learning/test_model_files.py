@@ -14,7 +14,7 @@ from dubito.learning.model_io.model_files import read_model, save_model, starter
 from dubito.learning.tasks.registry import task_for
 from dubito.metrics.objects import object_f1
 from dubito.models.segmentation import stain_augmentation
-from dubito.service.create import found_study
+from dubito.service.create import create_study
 from dubito.steps import finish
 from dubito.study.presets import preset_named
 from dubito.study.settings import ModelSize, Settings
@@ -35,7 +35,7 @@ def saved(trained, tmp_path):
 
 def test_a_saved_model_starts_a_study_with_the_same_answers(trained, saved, tmp_path):
     path = trained.items.get(8).path
-    with found_study(
+    with create_study(
         tmp_path / "new", ["other", "BLOB"], Settings(), model=read_model(saved)
     ) as new:
         assert new.versions.active().outcome is Outcome.FROM_FILE
@@ -85,15 +85,15 @@ def test_a_model_that_does_not_suit_the_study_leaves_nothing_behind(saved, tmp_p
     model = read_model(saved)
     with pytest.raises(DubitoError, match="knows the class “b”"):
         two = replace(model, class_names=["a", "b"])
-        found_study(tmp_path / "new", ["a", "c"], Settings(), model=two)
+        create_study(tmp_path / "new", ["a", "c"], Settings(), model=two)
     with pytest.raises(DubitoError, match="compact size"):
-        found_study(tmp_path / "new", [], Settings(model_size=ModelSize.THESIS), model=model)
+        create_study(tmp_path / "new", [], Settings(model_size=ModelSize.THESIS), model=model)
     assert not (tmp_path / "new").exists()
 
 
 @pytest.fixture
 def started(tmp_path):
-    with found_study(tmp_path / "nuclei", [], Settings(), preset_named("nuclei")) as study:
+    with create_study(tmp_path / "nuclei", [], Settings(), preset_named("nuclei")) as study:
         yield study
 
 

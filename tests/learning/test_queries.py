@@ -11,9 +11,9 @@ from dubito.learning.query_selection.strategies import cover_doubt, cover_kinds
 from dubito.learning.tasks.registry import task_for
 from dubito.steps import finish
 from dubito.study.ranking.queues import Filter
-from dubito.study.records import Score
+from dubito.study.records import ItemScore
 from dubito.study.settings import Strategy
-from dubito.study.vocabulary import Choice, Split, Status
+from dubito.study.vocabulary import SelectionReason, Split, Status
 from tests.support.synthetic import blobs, label, save, write_blobs
 
 
@@ -36,14 +36,16 @@ def test_every_fifth_query_is_held_out_and_the_head_never_moves(empty_study, tmp
         25,
         30,
     ]
-    assert all((item.query is Choice.RANDOM) == (item.split != Split.TRAIN) for item in answered)
+    assert all(
+        (item.query is SelectionReason.RANDOM) == (item.split != Split.TRAIN) for item in answered
+    )
     assert {item.split for item in answered} == set(Split)
 
 
 def test_the_thesis_s_strategy_takes_the_highest_scores(trained, tmp_path):
     trained.settings = replace(trained.settings, strategy=Strategy.DHC)
     trained.catalogue.add(write_blobs(tmp_path, 200, first=100), split=Split.TRAIN)
-    trained.scores.store(1, {k: Score(k / 213, 1 - k / 213, []) for k in range(1, 213)})
+    trained.scores.store(1, {k: ItemScore(k / 213, 1 - k / 213, []) for k in range(1, 213)})
     asked = []
     for _ in range(3):
         choose_queries(trained)
@@ -52,7 +54,7 @@ def test_the_thesis_s_strategy_takes_the_highest_scores(trained, tmp_path):
         asked += batch
         for item in batch:
             trained.notes.add(item.id, Status.SKIPPED, "test")
-    dhcs = [item.dhc for item in asked if item.query is Choice.DOUBT]
+    dhcs = [item.dhc for item in asked if item.query is SelectionReason.DOUBT]
     assert dhcs == sorted(dhcs) and len(dhcs) > 20 and dhcs[-1] < 0.25
 
 
@@ -90,7 +92,7 @@ def test_the_default_queue_asks_early_for_a_rarer_kind_of_image(empty_study, tmp
     assert finish(describe_items(study, task_for(study))) == 68
     choose_queries(study)
     head = study.items.several(study.queues.label(Filter())[:4])
-    assert {item.query for item in head} == {Choice.COVERAGE}
+    assert {item.query for item in head} == {SelectionReason.COVERAGE}
     assert sum(item.path.name.startswith("pale") for item in head) == 1
 
 

@@ -1,6 +1,6 @@
 import pytest
 
-from dubito.learning.simulation.annotator import Run, Schedule, play
+from dubito.learning.simulation.annotator import Run, SimulationSchedule, play
 from dubito.learning.simulation.curves import labels_to_reach, summarise
 from dubito.study.settings import Strategy
 from tests.support.synthetic import label
@@ -24,7 +24,7 @@ def test_a_run_learns_repeats_itself_and_leaves_the_study_alone(study):
     for item_id in range(1, 13):
         label(study, item_id)
     before = (study.folder / "study.db").read_bytes()
-    schedule = Schedule(labels=5, every=2, steps=30)
+    schedule = SimulationSchedule(labels=5, every=2, steps=30)
     first, again, other = (play(study.folder, Strategy.COVERAGE, s, schedule) for s in (0, 0, 1))
     assert first.labels == [2, 4, 5] and first.quality[-1] > 0.85
     assert first == again and first.quality != other.quality

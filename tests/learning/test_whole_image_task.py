@@ -14,20 +14,20 @@ from dubito.learning import events
 from dubito.learning.model_io.model_files import read_model, save_model
 from dubito.learning.model_io.readiness import model_in_use, unseen_classes
 from dubito.learning.query_selection.queries import choose_queries
-from dubito.learning.simulation.annotator import Schedule, play
+from dubito.learning.simulation.annotator import SimulationSchedule, play
 from dubito.learning.tasks.whole_image.backbones import find_backbone
-from dubito.learning.tasks.whole_image.factory import Workshop
+from dubito.learning.tasks.whole_image.factory import ClassifierFactory
 from dubito.learning.tasks.whole_image.gallery import confident_piles, confirm
 from dubito.learning.tasks.whole_image.options import are_grades, change_options
 from dubito.learning.tasks.whole_image.pictures import take_pictures
 from dubito.models.device import CPU
-from dubito.service.create import found_study
+from dubito.service.create import create_study
 from dubito.steps import finish
 from dubito.study.options import Training
 from dubito.study.ranking.queues import Filter
-from dubito.study.records import Answer
+from dubito.study.records import LabelSubmission
 from dubito.study.settings import Settings, Strategy, TaskKind
-from dubito.study.vocabulary import Choice, Origin, Outcome, Split
+from dubito.study.vocabulary import Origin, Outcome, SelectionReason, Split
 from tests.support.marked import NAMES, label_truly, marked, marked_study, truth
 from tests.support.synthetic import save
 from tests.support.training import learn
@@ -85,9 +85,14 @@ def test_later_rounds_read_no_image_and_a_damaged_cache_is_made_again(taught, tm
 def test_what_is_unsure_withdrawn_or_confirmed_in_bulk_does_not_train(taught):
     before = taught.versions.weights(1)
     taught.labels.submit(
-        19, Answer(dict.fromkeys((1, 2, 3), UNSURE), "r", Origin.DRAWN, Choice.REVIEW)
+        19,
+        LabelSubmission(
+            dict.fromkeys((1, 2, 3), UNSURE), "r", Origin.DRAWN, SelectionReason.REVIEW
+        ),
     )
-    taught.labels.submit(20, Answer({1: PRESENT}, "r", Origin.BULK, Choice.REVIEW))
+    taught.labels.submit(
+        20, LabelSubmission({1: PRESENT}, "r", Origin.BULK, SelectionReason.REVIEW)
+    )
     learn(taught)
     assert taught.versions.weights(2) == before
     gone = taught.items.get(1).revision_id
@@ -98,7 +103,9 @@ def test_what_is_unsure_withdrawn_or_confirmed_in_bulk_does_not_train(taught):
 
 def test_the_model_waits_for_two_answers_and_says_what_it_has_not_seen(tmp_path):
     with marked_study(tmp_path, MULTILABEL, count=16) as study:
-        study.labels.submit(1, Answer({1: PRESENT, 2: ABSENT}, "r", Origin.DRAWN, Choice.FIRST))
+        study.labels.submit(
+            1, LabelSubmission({1: PRESENT, 2: ABSENT}, "r", Origin.DRAWN, SelectionReason.FIRST)
+        )
         assert "present in one" in learn(study)[-1].detail
         label_truly(study, [2])
         learn(study)
@@ -166,7 +173,7 @@ def test_fine_tuning_changes_the_backbone_goes_on_and_is_stored(tmp_path, small_
         assert [v.recipe["tuned_for"] for v in study.versions.all()] == [32, 240]
         model = model_in_use(study)[-1]
         item = study.items.get(20)
-        pretrained = Workshop(study, CPU).source(model.made_of.sight)
+        pretrained = ClassifierFactory(study, CPU).source(model.config.sight)
         ours, theirs = (finish(s.of_first([item]))[0] for s in (model.source, pretrained))
         assert not np.array_equal(ours.vectors, theirs.vectors)
         assert predicted(study, 20).score.dhc == pytest.approx(item.dhc, abs=1e-3)
@@ -184,12 +191,13 @@ def test_a_large_image_is_one_item_and_a_small_mark_in_it_is_found(tmp_path, sma
         pixels[top : top + 90, left : left + 90] += k % 2 * np.tile([60, -60], 45)
         paths.append(save(tmp_path / f"core{k}.png", pixels.clip(0, 255).astype(np.uint8)))
     settings, files = Settings(CLASSIFY, whole_up_to=512), find_backbone(str(small_backbone))
-    with found_study(tmp_path / "s", ["plain", "marked"], settings, backbone=files) as study:
+    with create_study(tmp_path / "s", ["plain", "marked"], settings, backbone=files) as study:
         change(study, augment=False)
         assert study.catalogue.add(paths, split=Split.TRAIN).items == 14
         for k in range(10):
             study.labels.submit(
-                k + 1, Answer({k % 2 + 1: PRESENT}, "r", Origin.DRAWN, Choice.FIRST)
+                k + 1,
+                LabelSubmission({k % 2 + 1: PRESENT}, "r", Origin.DRAWN, SelectionReason.FIRST),
             )
         learn(study)
         assert [predicted(study, k).present for k in range(11, 15)] == [(1,), (2,)] * 2
@@ -231,8 +239,8 @@ def test_a_saved_model_starts_another_study_with_its_backbone(tmp_path, small_ba
         saved, theirs = read_model(save_model(first, tmp_path / "m")), predicted(first, 20)
     shutil.rmtree(tmp_path / "study")
     with pytest.raises(DubitoError, match="classes, in order"):
-        found_study(tmp_path / "bad", NAMES[::-1], Settings(CLASSIFY), model=saved)
-    with found_study(tmp_path / "second", [], Settings(CLASSIFY), model=saved) as second:
+        create_study(tmp_path / "bad", NAMES[::-1], Settings(CLASSIFY), model=saved)
+    with create_study(tmp_path / "second", [], Settings(CLASSIFY), model=saved) as second:
         second.catalogue.add(sorted((tmp_path / "images").iterdir()), split=Split.TRAIN)
         assert predicted(second, 20).score.dhc == pytest.approx(theirs.score.dhc, abs=1e-3)
         label_truly(second, [1, 3])
@@ -241,5 +249,5 @@ def test_a_saved_model_starts_another_study_with_its_backbone(tmp_path, small_ba
 
 
 def test_a_simulated_annotator_learns_whole_images(taught):
-    run = play(taught.folder, Strategy.COVERAGE, 0, Schedule(labels=8, every=4))
+    run = play(taught.folder, Strategy.COVERAGE, 0, SimulationSchedule(labels=8, every=4))
     assert run.labels == [4, 8] and run.quality[-1] == 1

@@ -7,7 +7,7 @@ from dubito.models.dropweights import DropWeightsLinear, drop
 from dubito.models.segmentation.architecture import Architecture
 from dubito.models.segmentation.brunet import BRUNet
 from dubito.models.segmentation.head import Head, Passes, pass_generator
-from dubito.models.segmentation.tiling import Picture, TiledSegmenter
+from dubito.models.segmentation.tiling import NetworkInput, TiledSegmenter
 from dubito.steps import finish
 
 
@@ -23,7 +23,7 @@ def network(size="compact", classes=2, networks=1, channels=3):
 
 def segment(net, pixels, tile=512, region=None, seed=0, shrink=1):
     """With a `shrink`, the result is that many times as large as the pixels, and a little more."""
-    picture = Picture(lambda rect: pixels[rect.slices], Rect.of_shape(pixels.shape), shrink)
+    picture = NetworkInput(lambda rect: pixels[rect.slices], Rect.of_shape(pixels.shape), shrink)
     image = Rect(0, 0, *(side * shrink + shrink // 3 for side in pixels.shape[1::-1]))
     segmenter = TiledSegmenter(net, 4, seed, tile)
     return finish(segmenter.segment(picture, image, region or image))

@@ -14,9 +14,9 @@ from dubito.models.segmentation.architecture import Architecture
 from dubito.models.segmentation.crops import CropSource, Example
 from dubito.models.segmentation.loader import Loader
 from dubito.models.segmentation.loss import boundary_cross_entropy, dice_cross_entropy
-from dubito.models.segmentation.preprocessing import Preparation
+from dubito.models.segmentation.preprocessing import Preprocessing
 from dubito.models.segmentation.training import NetworkTrainer
-from dubito.models.workload import Workload, kept_bytes_per_pixel
+from dubito.models.workload import DeviceBudget, kept_bytes_per_pixel
 from tests.models.test_networks import network, seeded, segment
 from tests.support.synthetic import blobs
 
@@ -27,7 +27,7 @@ def blob_example(seed=0):
 
 
 def crops(example, count, side=64, **choices):
-    source = CropSource(3, Preparation(**choices), np.random.default_rng(0))
+    source = CropSource(3, Preprocessing(**choices), np.random.default_rng(0))
     return source.batch([example], count, side)
 
 
@@ -89,7 +89,7 @@ def test_strokes_are_enough_and_the_mask_is_not_shifted():
     strokes = np.full(square.shape, -2, np.int16)
     strokes[::6], strokes[:, ::6] = square[::6], square[:, ::6]
     start = network()
-    trainer = NetworkTrainer(start, Preparation(), Workload(CPU, halvings=1), seed=0)
+    trainer = NetworkTrainer(start, Preprocessing(), DeviceBudget(CPU, halvings=1), seed=0)
     for _ in range(200):
         trainer.step([Example(picture, (120, 100 / 1.5), strokes)])
     result = segment(trainer.result(), np.where(square, 1, -1)[..., None].repeat(3, 2).astype("f"))
@@ -100,7 +100,7 @@ def test_strokes_are_enough_and_the_mask_is_not_shifted():
 
 
 def test_weights_that_are_not_numbers_never_become_a_model():
-    trainer = NetworkTrainer(network(), Preparation(), Workload(CPU), seed=0)
+    trainer = NetworkTrainer(network(), Preprocessing(), DeviceBudget(CPU), seed=0)
     trainer.step([Example(np.full((8, 8, 1), np.nan), (0, 1), np.ones((8, 8), np.int16))])
     with pytest.raises(FloatingPointError):
         trainer.result()
@@ -108,7 +108,7 @@ def test_weights_that_are_not_numbers_never_become_a_model():
 
 def test_loading_ahead_gives_the_same_batches_and_follows_new_labels():
     first, second = [blob_example(0)], [blob_example(1)]
-    plain, ahead = (Loader(3, Preparation(), replace(CPU, loaders=n), 5) for n in (0, 3))
+    plain, ahead = (Loader(3, Preprocessing(), replace(CPU, loaders=n), 5) for n in (0, 3))
     for examples in (first, first, first, second, second):
         for a, b in zip(plain.next(examples, 2, 32), ahead.next(examples, 2, 32), strict=True):
             assert torch.equal(a, b)
@@ -118,7 +118,7 @@ def test_a_graphics_card_s_batch_follows_its_free_memory():
     thesis = Architecture("thesis", 3, 2, networks=3)
 
     def batch(free_bytes, halvings=0):
-        return Workload(replace(CPU, free_bytes=free_bytes), halvings).batch(thesis)
+        return DeviceBudget(replace(CPU, free_bytes=free_bytes), halvings).batch(thesis)
 
     # Each block keeps five tensors or so, and the widths come to about 45 values for each pixel.
     assert 4 * 45 * 5 < kept_bytes_per_pixel(thesis) < 4 * 45 * 20
@@ -132,8 +132,8 @@ def test_mixed_precision_moves_every_member_as_float32_does(half):
     """On the processor, which runs the same code as a graphics card, only slowly."""
     start, moves = network(networks=2), []
     for device in (CPU, replace(CPU, half=half, loaders=1)):
-        workload = Workload(device, halvings=2)
-        trainer = NetworkTrainer(start, Preparation(), workload, seed=0)
+        workload = DeviceBudget(device, halvings=2)
+        trainer = NetworkTrainer(start, Preprocessing(), workload, seed=0)
         for _ in range(2):
             trainer.step([blob_example()])
         pairs = zip(trainer.result().members, start.members, strict=True)
@@ -143,8 +143,8 @@ def test_mixed_precision_moves_every_member_as_float32_does(half):
 
 
 def test_an_overflow_in_one_layer_spoils_no_weights():
-    workload = Workload(replace(CPU, half=torch.float16), halvings=2)
-    trainer = NetworkTrainer(network(), Preparation(), workload, seed=0)
+    workload = DeviceBudget(replace(CPU, half=torch.float16), halvings=2)
+    trainer = NetworkTrainer(network(), Preprocessing(), workload, seed=0)
     trainer._scaler = torch.GradScaler("cpu", init_scale=8)
     next(trainer._network.parameters()).register_hook(lambda gradient: gradient * torch.nan)
     trainer.step([blob_example()])

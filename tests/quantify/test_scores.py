@@ -9,7 +9,7 @@ from dubito.errors import DubitoError
 from dubito.geometry import Rect
 from dubito.quantify import scores
 from dubito.quantify.nuclei import PASSES, measure, outlines, perimeters
-from dubito.quantify.protocol import Kind, Scheme, typed_numbers
+from dubito.quantify.protocol import ClassRoles, ScoreKind, typed_numbers
 from dubito.quantify.sizes import suited_downsample
 from dubito.quantify.stains import Stain, Stains, StainView, density, estimate
 from tests.support.clinical import stained
@@ -134,10 +134,10 @@ def test_words_are_no_numbers():
 @pytest.mark.parametrize(
     ("names", "scheme"),
     [
-        (("POSITIVE", "Négatif", "Stroma"), Scheme(Kind.STAINED, (2,), (1,))),
-        (("Ki67-", "Ki67+"), Scheme(Kind.STAINED, (1,), (2,))),
-        (("Tumour", "Deposit"), Scheme(Kind.AREAS)),
+        (("POSITIVE", "Négatif", "Stroma"), ClassRoles(ScoreKind.STAINED, (2,), (1,))),
+        (("Ki67-", "Ki67+"), ClassRoles(ScoreKind.STAINED, (1,), (2,))),
+        (("Tumour", "Deposit"), ClassRoles(ScoreKind.AREAS)),
     ],
 )
 def test_classes_are_known_by_their_names(names, scheme):
-    assert Scheme.of(dict(enumerate(names, 1)), False, False) == scheme
+    assert ClassRoles.of(dict(enumerate(names, 1)), False, False) == scheme

@@ -13,10 +13,10 @@ from dubito.quantify.rois import Region
 from dubito.reports import fonts
 from dubito.reports.case_report import case_report
 from dubito.reports.drawing import draw_plot, draw_table
-from dubito.reports.figures import Plot, Series, Table
+from dubito.reports.figures import FigureTable, Plot, Series
 from dubito.reports.lines import clipped, width_of, wrapped
 from dubito.reports.pages import new_page, write
-from dubito.scoring.case_loader import Assessor
+from dubito.scoring.case_loader import CaseLoader
 
 pytestmark = pytest.mark.filterwarnings("error:Glyph .* missing")
 SHOWN, UNKNOWN = "\U00030123", "\U00030124"
@@ -59,7 +59,7 @@ def forget_fonts():
 def page_with(name):
     page = new_page()
     write(page, write(page, 0.9, name, bold=True), f"Study: {name}")
-    draw_table(page.add_axes((0.1, 0.5, 0.8, 0.2)), Table(["", name], [[name, "1"]]))
+    draw_table(page.add_axes((0.1, 0.5, 0.8, 0.2)), FigureTable(["", name], [[name, "1"]]))
     series = Series("line", "good", name, [0, 1], [0, 1])
     draw_plot(page.add_axes((0.1, 0.1, 0.5, 0.2)), Plot(name, name, [series]))
     fonts.choose_fonts(page)
@@ -91,7 +91,7 @@ def test_wide_letters_are_wrapped_and_cut_by_their_width():
 def test_a_case_s_report_shows_a_region_s_name(counted, tmp_path):
     counted.cases.set_regions(1, [Region(1, SHOWN * 30, True, shapely.box(0, 0, 500, 500))])
     case = counted.cases.get(1)
-    (tmp_path / "case.pdf").write_bytes(case_report(counted, case, Assessor(counted).sheet(case)))
+    (tmp_path / "case.pdf").write_bytes(case_report(counted, case, CaseLoader(counted).sheet(case)))
     if not shutil.which("pdffonts"):
         pytest.skip("needs pdffonts, of Poppler")
     listed = subprocess.run(["pdffonts", tmp_path / "case.pdf"], capture_output=True, text=True)

@@ -7,19 +7,19 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from dubito.errors import DubitoError
-from dubito.learning.tasks.segment.config import Recipe
+from dubito.learning.tasks.segment.config import SegmenterConfig
 from dubito.learning.tasks.segment.corrected_nuclei import corrected_nuclei
-from dubito.quantify.case_scorer import Census
+from dubito.quantify.case_scorer import CaseScorer
 from dubito.quantify.nuclei import Verdict, centroids
-from dubito.quantify.protocol import Rules
+from dubito.quantify.protocol import ScoringProtocol
 from dubito.quantify.rois import Region
 from dubito.reports.case_text import caveats
 from dubito.scoring import detection
-from dubito.scoring.case_loader import Assessor
+from dubito.scoring.case_loader import CaseLoader
 from dubito.scoring.field_detector import count_cases, counting_order
 from dubito.scoring.manual_nucleus import nucleus_at
-from dubito.scoring.worklist import Need, checked_pairs, draw_spot_checks, worklist
-from dubito.service.create import found_study
+from dubito.scoring.worklist import ReviewPriority, checked_pairs, draw_spot_checks, worklist
+from dubito.service.create import create_study
 from dubito.steps import finish
 from dubito.study.cases.signed_results import Decision, Signature
 from dubito.study.presets import preset_named
@@ -67,7 +67,7 @@ def test_regions_and_sizes_are_right_at_two_scales(tmp_path, finer):
         Region(k, f"r{k}", k != 2, shapely.transform(shape, lambda xy: xy * finer))
         for k, shape in enumerate(shapes, 1)
     ]
-    with found_study(tmp_path / "s", [], Settings(), preset_named("ihc-nuclei")) as study:
+    with create_study(tmp_path / "s", [], Settings(), preset_named("ihc-nuclei")) as study:
         study.catalogue.add([write_slide(tmp_path / "a.svs", pixels, 0.5 / finer)])
         study.cases.set_regions(1, regions)
         count_cases(study)
@@ -88,7 +88,9 @@ def test_areas_of_tissue_classes_are_right_at_two_scales(tmp_path, mpp):
     classes[:, 200:] = 2
     classes = classes.repeat(2 // mpp, 0).repeat(2 // mpp, 1)
     pixels = np.array([(0, 0, 0), (120, 60, 150), (230, 150, 190)], np.uint8)[classes]
-    with found_study(tmp_path / "s", [], Settings(field_side=256), preset_named("tissue")) as study:
+    with create_study(
+        tmp_path / "s", [], Settings(field_side=256), preset_named("tissue")
+    ) as study:
         study.catalogue.add([write_slide(tmp_path / "a.svs", pixels, mpp)])
         with pytest.raises(DubitoError, match="no model yet"):
             count_cases(study)
@@ -100,7 +102,7 @@ def test_areas_of_tissue_classes_are_right_at_two_scales(tmp_path, mpp):
         count_cases(study)
         sheet = census_of(study, 1).sheet
         study.results.sign(1, sheet, ACCEPTED, ())
-        signed = Assessor(study).sheet(study.cases.get(1))
+        signed = CaseLoader(study).sheet(study.cases.get(1))
     assert [sheet.score.mm2(a) for a in sheet.score.whole.amounts] == pytest.approx([0, 0.24, 0.12])
     assert sheet.score.whole.estimates["1"].value == pytest.approx(200 / 3)
     assert [f.areas and f.areas.raster().sum() for f in signed.fields] == [
@@ -139,12 +141,12 @@ def test_corrections_survive_a_count_by_another_version(counted):
     negatives = made.cells[made.cells[:, 2] == 1, :2]
     correct(counted, 1, negatives[:2], Verdict.POSITIVE)
     correct(counted, 1, negatives[1:3], Verdict.IGNORED)
-    census, item = census_of(counted, 1), counted.items.first_of(1, 0)
-    added = nucleus_at(counted.image_of(item), 762, 4, census.sheet.nuclei())
-    counted.corrections.add(1, [census.correction(added, Verdict.POSITIVE)], "test")
+    scorer, item = census_of(counted, 1), counted.items.first_of(1, 0)
+    added = nucleus_at(counted.image_of(item), 762, 4, scorer.sheet.nuclei())
+    counted.corrections.add(1, [scorer.correction(added, Verdict.POSITIVE)], "test")
     assert whole(counted, 1) == (total - 1, positive + 2)
 
-    recipe = Recipe.from_stored(counted.versions.active().recipe)
+    recipe = SegmenterConfig.from_stored(counted.versions.active().recipe)
     target = finish(corrected_nuclei(counted, replace(recipe, class_ids=[0, 1, 2]))).target
     assert set(np.unique(target)) == {-2, 0, 2} and (target >= 0).mean() < 0.05
 
@@ -165,7 +167,7 @@ def test_a_few_lymphocytes_teach_that_the_others_do_not_count(counted):
     left, still_positive = whole(counted, 3)
     assert 0 <= left - (total - len(others)) < 0.15 * len(others) and still_positive == positive
     assert whole(counted, 1) == truth("low")
-    counted.cases.set_rules(Rules(learns=False))
+    counted.cases.set_rules(ScoringProtocol(learns=False))
     assert whole(counted, 3) == (total - 10, positive)
 
 
@@ -180,16 +182,16 @@ def test_corrections_with_nothing_in_common_teach_next_to_nothing(counted, chose
 @given(st.lists(st.tuples(st.integers(0, 5), st.sampled_from(list(Verdict)[1:])), max_size=8))
 def test_a_census_kept_up_is_one_made_afresh(counted, said):
     counted.cases.place_hotspot(2, centre := (500.0, 400.0))
-    census = census_of(counted, 2)
-    rows = census.sheet.nuclei()[::90]
+    scorer = census_of(counted, 2)
+    rows = scorer.sheet.nuclei()[::90]
     for number, verdict in said:
-        made = census.correction(rows[number : number + 1], verdict)
-        census = Census(census.ground, (*census.corrections, made), centre, census)
-    assert census.sheet.score == Census(census.ground, census.corrections, centre).sheet.score
+        made = scorer.correction(rows[number : number + 1], verdict)
+        scorer = CaseScorer(scorer.ground, (*scorer.corrections, made), centre, scorer)
+    assert scorer.sheet.score == CaseScorer(scorer.ground, scorer.corrections, centre).sheet.score
 
 
 def test_the_hotspot_is_the_hottest_circle_and_can_be_moved(counted):
-    counted.cases.set_rules(Rules(hotspot_nuclei=60))
+    counted.cases.set_rules(ScoringProtocol(hotspot_nuclei=60))
     sheet = census_of(counted, 2).sheet
     xy, positive = centroids(sheet.nuclei()), sheet.nuclei()["grade"] > 0
     nearest = np.linalg.norm(xy[:, None] - xy, axis=2).argsort(1)[:, :60]
@@ -206,18 +208,22 @@ def test_thresholds_and_locked_stains_need_no_new_count(counted):
     counted.cases.set_thresholds(2, (1.5, 1.6, 1.7))
     assert whole(counted, 2)[1] == 0 and whole(counted, 1) == truth("low")
     swapped = {"haematoxylin": [0.27, 0.57, 0.78], "dab": [0.65, 0.7, 0.29]}
-    counted.cases.set_rules(Rules(locked_stains=swapped))
+    counted.cases.set_rules(ScoringProtocol(locked_stains=swapped))
     assert whole(counted, 1)[1] > 0.9 * truth("low")[0]
 
 
 def test_cases_that_cross_a_cut_off_come_first_and_signed_ones_last(counted):
-    counted.cases.set_rules(Rules(cut_offs=(15,)))
+    counted.cases.set_rules(ScoringProtocol(cut_offs=(15,)))
     assert worklist(counted)[0].case.id == 2
     assert draw_spot_checks(counted, worklist(counted)) == 2
     before = census_of(counted, 1).sheet
     counted.results.sign(1, before, Signature(Decision.OVERRIDDEN, "signer", "edge", 7), (20,))
     listed = worklist(counted)
-    assert [e.need for e in listed] == [Need.CROSSES, Need.SPOT_CHECK, Need.SIGNED]
+    assert [e.need for e in listed] == [
+        ReviewPriority.CROSSES,
+        ReviewPriority.SPOT_CHECK,
+        ReviewPriority.SIGNED,
+    ]
     assert checked_pairs(listed) == [(before.score.whole.index.value, 7)]
 
 
@@ -229,12 +235,12 @@ def test_nothing_changes_a_signed_result(counted):
         correct(counted, 1, section("low").cells[0, :2], Verdict.IGNORED)
     with pytest.raises(DubitoError, match="is signed"):
         counted.results.sign(1, sheet, ACCEPTED, ())
-    counted.cases.set_rules(Rules((0.01, 0.02, 0.03)))
+    counted.cases.set_rules(ScoringProtocol((0.01, 0.02, 0.03)))
     label_all(counted, section("low").classes.clip(0, 1) * 2)
     learn(counted)
-    counted.layout.set_scale([counted.cases.get(1).image], 0.25)
+    counted.tiler.set_scale([counted.cases.get(1).image], 0.25)
     assert counted.links.remove([counted.cases.get(1).image])
-    frozen = Assessor(counted).sheet(counted.cases.get(1))
+    frozen = CaseLoader(counted).sheet(counted.cases.get(1))
     assert (frozen.score, frozen.regions) == (sheet.score, sheet.regions)
     assert frozen.nuclei().tobytes() == sheet.nuclei().tobytes()
 
@@ -245,7 +251,7 @@ def test_nothing_changes_a_signed_result(counted):
     counted.results.sign(1, sheet, Signature(Decision.NOT_ASSESSABLE, "other", "crushed"), ())
     first, second = counted.results.of(1)
     assert (second.amends_id, second.amended, second.index) == (first.id, "wrong region", None)
-    assert first.score == sheet.score and counted.cases.get(1).is_frozen
+    assert first.score == sheet.score and counted.cases.get(1).is_signed
 
 
 def test_an_amendment_that_is_given_up_leaves_nothing_behind(counted):
@@ -257,7 +263,7 @@ def test_an_amendment_that_is_given_up_leaves_nothing_behind(counted):
     counted.cases.set_regions(1, [Region(1, "Region", True, shapely.box(0, 0, 300, 300))])
     counted.cases.place_hotspot(1, (5, 5))
     counted.cases.give_up_amending(1, sheet.regions)
-    assert counted.cases.get(1).is_frozen and census_of(counted, 1).sheet.score == sheet.score
+    assert counted.cases.get(1).is_signed and census_of(counted, 1).sheet.score == sheet.score
 
 
 def test_the_area_is_the_tissue_with_its_pale_stroma_and_without_glass(counted, tmp_path):

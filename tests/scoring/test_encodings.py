@@ -6,7 +6,7 @@ import pytest
 import tifffile
 from PIL import Image
 
-from dubito.demo.synthetic import Recipe, generate
+from dubito.demo.synthetic import SlideSpec, generate
 from dubito.exchange.exports.predictions import predict_files
 from dubito.quantify.nuclei import centroids
 from dubito.scoring.field_detector import count_cases
@@ -35,7 +35,7 @@ def scores_of(folder, pictures):
 @pytest.mark.parametrize("seed", range(3))
 def test_a_picture_scores_alike_in_every_encoding(tmp_path, seed):
     rng = np.random.default_rng(seed)
-    rgb = generate((160, 192), seed, Recipe(rng.uniform(0.2, 0.6))).pixels
+    rgb = generate((160, 192), seed, SlideSpec(rng.uniform(0.2, 0.6))).pixels
     rgb = (rgb * rng.uniform(0.7, 1, 3)).astype(np.uint8)
     chosen = [("8", "interleaved"), *rng.permutation(ENCODINGS)[:8]]
     paths = [encode(tmp_path / f"{k}", rgb, *how) for k, how in enumerate(chosen)]

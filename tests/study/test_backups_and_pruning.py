@@ -9,7 +9,7 @@ from dubito.study.caches.features import FeatureCache
 from dubito.study.cases.signed_results import Decision, Signature
 from dubito.study.checkpoints import versions
 from dubito.study.db import backups
-from dubito.study.records import Figures
+from dubito.study.records import RoundMetrics
 from dubito.study.study import Study
 from dubito.study.vocabulary import Outcome
 from tests.support.ki67 import census_of
@@ -19,7 +19,7 @@ from tests.support.synthetic import label
 def add_version(study):
     first = study.versions.first()
     return study.versions.add(
-        study.versions.weights(1), first.recipe, Outcome.PROMOTED, Figures(0, 0), (), 0
+        study.versions.weights(1), first.recipe, Outcome.PROMOTED, RoundMetrics(0, 0), (), 0
     )
 
 
@@ -102,7 +102,7 @@ def test_the_model_of_a_replaced_database_is_kept(trained, monkeypatch):
 
 def test_old_model_files_go_unless_something_cites_them(counted, monkeypatch):
     monkeypatch.setattr(versions, "MAX_OLD", 2)
-    counted.counts.begin_afresh(1, add_version(counted).id)
+    counted.detections.begin_afresh(1, add_version(counted).id)
     counted.results.sign(
         1, census_of(counted, 1).sheet, Signature(Decision.NOT_ASSESSABLE, "s", "why"), ()
     )

@@ -13,9 +13,9 @@ from dubito.editing.raster import blank
 from dubito.errors import DubitoError, StorageError, StudyInUseError
 from dubito.study.db import schema
 from dubito.study.ranking.queues import Filter
-from dubito.study.records import Score
+from dubito.study.records import ItemScore
 from dubito.study.study import Study
-from dubito.study.vocabulary import Choice, Split, Status
+from dubito.study.vocabulary import SelectionReason, Split, Status
 from tests.support.synthetic import label, truth_of
 from tests.support.transfers import bring_in
 
@@ -64,10 +64,10 @@ def test_an_amendment_is_a_new_revision_and_replaces_the_old_in_training(study):
 
 
 def test_only_complete_imported_or_random_labels_support_a_figure(study):
-    label(study, 10, choice=Choice.RANDOM)
-    label(study, 10, choice=Choice.REVIEW)
-    label(study, 11, choice=Choice.REVIEW)
-    label(study, 12, np.where(np.eye(64), 0, -2), Choice.RANDOM)
+    label(study, 10, choice=SelectionReason.RANDOM)
+    label(study, 10, choice=SelectionReason.REVIEW)
+    label(study, 11, choice=SelectionReason.REVIEW)
+    label(study, 12, np.where(np.eye(64), 0, -2), SelectionReason.RANDOM)
     assert [found.item_id for found in study.labels.in_force(Split.AUDIT, reportable=True)] == [10]
 
 
@@ -140,7 +140,7 @@ def test_a_full_disk_leaves_the_study_whole_and_the_edit_can_be_saved_later(stud
 
 def test_the_review_queue_is_least_confident_first_and_filters(trained):
     dhcs = {4: 0.9, 5: 0.2, 6: 0.5, 7: 0.1, 8: 0.95, 9: 0.3}
-    trained.scores.store(1, {key: Score(dhc, 1 - dhc, []) for key, dhc in dhcs.items()})
+    trained.scores.store(1, {key: ItemScore(dhc, 1 - dhc, []) for key, dhc in dhcs.items()})
     trained.notes.add(9, Status.SKIPPED, "test")
     review = trained.queues.review
     assert review(Filter()) == [7, 5, 6, 4, 8]

@@ -28,10 +28,10 @@ from dubito.learning.model_io.readiness import model_in_use
 from dubito.learning.query_selection.queries import choose_queries
 from dubito.study.classes import with_added
 from dubito.study.ranking.queues import Filter
-from dubito.study.records import Answer, Figures
+from dubito.study.records import LabelSubmission, RoundMetrics
 from dubito.study.settings import TaskKind, class_colour
 from dubito.study.study import Study
-from dubito.study.vocabulary import Choice, Origin, Split, Status, View
+from dubito.study.vocabulary import Origin, SelectionReason, Split, Status, View
 from tests.support.marked import NAMES, label_truly, marked_study, truth
 from tests.support.synthetic import label, save, truth_of
 from tests.support.training import learn
@@ -61,7 +61,9 @@ def test_gestures_undo_and_restarts_follow_a_list_of_pictures(steps):
                 place = min(len(pictures) - 1, place + 1)
             elif step == "submit":
                 proposal = Proposal(None, predicted)
-                answer = Answer(draft.corrected(proposal), "a", Origin.DRAWN, Choice.REVIEW)
+                answer = LabelSubmission(
+                    draft.corrected(proposal), "a", Origin.DRAWN, SelectionReason.REVIEW
+                )
                 study.drafts.submit(opened, answer)
                 stored = np.where(pictures[place] == UNPAINTED, predicted, pictures[place])
                 is_filled = place and (stored != pictures[place]).any()
@@ -96,7 +98,9 @@ def test_a_disagreement_stays_until_it_is_settled_and_then_stays_settled(study):
         label(study, item.id)
         assert item.id in listed(study, View.SECOND, "B") and not listed(study, View.SECOND, "test")
         theirs = np.roll(truth_of(item), 12 * (item.id == 2), 0)
-        study.labels.submit(item.id, second := Answer(theirs, "B", Origin.DRAWN, Choice.REVIEW))
+        study.labels.submit(
+            item.id, second := LabelSubmission(theirs, "B", Origin.DRAWN, SelectionReason.REVIEW)
+        )
     ours = truth_of(item)
     dice = 2 * (ours & theirs).sum() / (ours.sum() + theirs.sum())
     (pair,) = rater_pairs(study)
@@ -109,16 +113,18 @@ def test_a_disagreement_stays_until_it_is_settled_and_then_stays_settled(study):
 
 
 def test_only_unswayed_answers_are_opinions(tmp_path):
-    def say(rater, class_id, choice=Choice.REVIEW, amends=False):
+    def say(rater, class_id, choice=SelectionReason.REVIEW, amends=False):
         findings = {class_id: PRESENT} if class_id else dict.fromkeys([1, 2, 3], UNSURE)
-        study.labels.submit(1, Answer(findings, rater, Origin.DRAWN, choice, amends=amends))
+        study.labels.submit(
+            1, LabelSubmission(findings, rater, Origin.DRAWN, choice, amends=amends)
+        )
         return study.items.get(1)
 
     with marked_study(tmp_path, TaskKind.CLASSIFY, 13) as study:
         say("A", 2)
         say("A", 1, amends=True)
-        assert say("C", None, Choice.SECOND_OPINION).rater == "A"
-        assert say("B", 2, Choice.SECOND_OPINION).is_disputed
+        assert say("C", None, SelectionReason.SECOND_OPINION).rater == "A"
+        assert say("B", 2, SelectionReason.SECOND_OPINION).is_disputed
         merge(study, 2, 1)
         assert not listed(study, View.DISPUTES)
         merge(study, 2, None)
@@ -209,7 +215,9 @@ def test_a_merged_finding_is_absent_only_if_both_were(other, joint):
 
 def test_the_hint_comes_when_accuracy_is_flat_and_not_while_it_rises():
     def history(accuracy):
-        return [Figures(n, 1, audit_count=10, audit_mean=accuracy(n)) for n in range(10, 160, 10)]
+        return [
+            RoundMetrics(n, 1, audit_count=10, audit_mean=accuracy(n)) for n in range(10, 160, 10)
+        ]
 
     assert labels_without_gain(history(lambda n: min(0.9, n / 60))) == 50
     assert labels_without_gain(history(lambda n: n / 200)) is None

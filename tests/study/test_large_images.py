@@ -88,7 +88,7 @@ def test_the_overlay_of_a_slide_is_one_prediction_without_seams(trained, tmp_pat
     loop = LearningLoop(
         trained, lambda event: scored.extend(getattr(event, "item_ids", ())), pace=None
     )
-    loop.cover([items[1].id])
+    loop.predict_visible_fields([items[1].id])
     loop.run(lambda: task_for(trained), until_idle=True)
     assert scored == [items[1].id, items[0].id]
     mosaic.refresh(scored)

@@ -7,7 +7,7 @@ from sqlalchemy import event
 from dubito.learning.query_selection.queries import choose_queries
 from dubito.study.ranking.queues import Filter
 from dubito.study.study import Study
-from dubito.study.vocabulary import Choice, Split
+from dubito.study.vocabulary import SelectionReason, Split
 from tests.support.clinical import write_dicom
 from tests.support.synthetic import label, save
 from tests.support.transfers import items_of
@@ -91,7 +91,9 @@ def test_the_label_queue_keeps_only_what_still_suits_its_split(empty_study, path
     empty_study.catalogue.add([], table_of(paths[:200], 4))
     asked = empty_study.items.several(empty_study.queues.label(Filter()))
     assert 0 < len(asked) < 15
-    assert all((item.query is Choice.RANDOM) == (item.split is not Split.TRAIN) for item in asked)
+    assert all(
+        (item.query is SelectionReason.RANDOM) == (item.split is not Split.TRAIN) for item in asked
+    )
 
 
 def test_a_corrected_table_parts_patients_again(empty_study, paths):

@@ -8,10 +8,10 @@ import pytest
 from dubito.editing.findings import PRESENT, UNSURE
 from dubito.evaluation import guarantees
 from dubito.study.ranking.queues import Filter
-from dubito.study.records import Answer
+from dubito.study.records import LabelSubmission
 from dubito.study.settings import TaskKind
 from dubito.study.study import Study
-from dubito.study.vocabulary import UNREVIEWED, Choice, Origin, Split, Status, View
+from dubito.study.vocabulary import UNREVIEWED, Origin, SelectionReason, Split, Status, View
 from tests.support.marked import marked_study, truth
 
 
@@ -27,7 +27,9 @@ def labelling(request, tmp_path):
 
 
 def imported(study, item_id, marks, rater="A", origin=Origin.IMPORTED, **more):
-    return study.labels.bring_in({item_id: Answer(marks, rater, origin, Choice.IMPORT, **more)})
+    return study.labels.import_many(
+        {item_id: LabelSubmission(marks, rater, origin, SelectionReason.IMPORT, **more)}
+    )
 
 
 def first_of(study, split):
@@ -55,7 +57,7 @@ def test_what_nobody_reviewed_displaces_no_label_and_measures_nothing(labelling,
     audit, check = study.queues.sample(Split.AUDIT, 2)
     imported(study, audit, one, origin=origin)
     assert not study.labels.in_force(Split.AUDIT) and not study.labels.newest_id()
-    study.labels.submit(audit, Answer(one, "A", Origin.DRAWN, Choice.REVIEW))
+    study.labels.submit(audit, LabelSubmission(one, "A", Origin.DRAWN, SelectionReason.REVIEW))
     label_id = study.items.get(audit).revision_id
     for amends in (False, True):
         assert not imported(study, audit, other, origin=origin, amends=amends)
@@ -63,7 +65,7 @@ def test_what_nobody_reviewed_displaces_no_label_and_measures_nothing(labelling,
     assert item.current_id == label_id and not item.is_disputed
     assert not study.labels.in_force(Split.AUDIT, reportable=True)
 
-    study.queues.ask([(check, Choice.RANDOM)])
+    study.queues.ask([(check, SelectionReason.RANDOM)])
     imported(study, check, one, origin=origin)
     assert study.queues.label(Filter()) == [check]
 
@@ -84,19 +86,21 @@ def test_a_corrected_prediction_from_a_file_trains_but_is_not_reported(labelling
 def test_a_spot_check_takes_nothing_that_owes_to_a_model(well_taught, how):
     with Study(well_taught("classify")) as study:
         guarantees.begin(study, guarantees.offer(study), 0.2, 30)
-        checks = [check.item_id for check in study.trials.checks()]
+        checks = [check.item_id for check in study.guarantee_attempts.checks()]
         for item_id in checks:
             imported(study, item_id, dict.fromkeys(truth(item_id, True), PRESENT), **how)
-        assert study.trials.open_checks() == 30
+        assert study.guarantee_attempts.open_checks() == 30
         imported(study, checks[0], {1: PRESENT})
-        assert study.trials.open_checks() == 29
+        assert study.guarantee_attempts.open_checks() == 29
 
 
 def test_another_rater_s_label_is_an_opinion_until_it_is_settled(labelling):
     study, one, other = labelling
     assert imported(study, 1, one) == {1}
     assert not imported(study, 1, other, "B")
-    study.labels.submit(1, Answer(other, "C", Origin.DRAWN, Choice.SECOND_OPINION))
+    study.labels.submit(
+        1, LabelSubmission(other, "C", Origin.DRAWN, SelectionReason.SECOND_OPINION)
+    )
     item = study.items.get(1)
     assert item.rater == "A" and item.is_disputed
     assert imported(study, 1, one, "D", amends=True) == {1} and study.items.get(1).is_disputed
@@ -110,14 +114,18 @@ def test_a_rater_s_import_amends_their_own_label_but_not_a_correction_of_it(labe
     imported(study, 1, one)
     imported(study, 1, other, "B")
     assert imported(study, 1, other) == {1} and not study.items.get(1).is_disputed
-    study.labels.submit(1, Answer(one, "C", Origin.DRAWN, Choice.REVIEW, amends=True))
+    study.labels.submit(
+        1, LabelSubmission(one, "C", Origin.DRAWN, SelectionReason.REVIEW, amends=True)
+    )
     assert not imported(study, 1, other)
     assert study.queues.review(Filter(view=View.DISPUTES)) == [1]
 
 
 def test_a_full_opinion_on_an_unsure_label_is_put_to_a_person(tmp_path):
     with marked_study(tmp_path, TaskKind.CLASSIFY) as study:
-        unsure = Answer(dict.fromkeys([1, 2, 3], UNSURE), "A", Origin.DRAWN, Choice.REVIEW)
+        unsure = LabelSubmission(
+            dict.fromkeys([1, 2, 3], UNSURE), "A", Origin.DRAWN, SelectionReason.REVIEW
+        )
         study.labels.submit(1, unsure)
         study.labels.submit(1, replace(unsure, marks={1: PRESENT}, rater="B"))
         assert study.items.get(1).is_disputed

@@ -54,7 +54,7 @@ def test_only_counts_of_misread_pictures_are_made_again(tmp_path):
         for case_id in (1, 2, 3):
             census_of(study, case_id)
         reread(study)
-        assert list(study.counts.stamps()) == [1]
+        assert list(study.detections.stamps()) == [1]
         assert [study.cases.get(k).stains is None for k in (1, 2, 3)] == [False, True, True]
 
 
@@ -88,4 +88,4 @@ def test_an_image_that_is_read_at_another_size_says_what_to_do(tmp_path):
         count_cases(study)
         reread(study, stored_as(1, width=20))
         (problem,) = count_cases(study)
-        assert "add it again" in problem.reason and not study.counts.stamps()
+        assert "add it again" in problem.reason and not study.detections.stamps()

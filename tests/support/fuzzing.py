@@ -25,7 +25,7 @@ from dubito.exchange.imports.label_tables import import_tables
 from dubito.exchange.imports.labels import import_labels
 from dubito.exchange.imports.matching import ImageIndex
 from dubito.exchange.imports.patients import read_patients
-from dubito.exchange.imports.regions import Use, import_regions, region_names
+from dubito.exchange.imports.regions import RegionUse, import_regions, region_names
 from dubito.exchange.imports.survey import survey_files
 from dubito.exchange.inspection import inspect_file
 from dubito.exchange.options import ImportChoices
@@ -194,7 +194,7 @@ def _read(path, folder):
     else:
         with Study(folder / "masks") as study:
             survey = survey_files(study, [path], folder / "a.png")
-            import_regions(study, survey, dict.fromkeys(region_names(survey), Use.INCLUDE))
+            import_regions(study, survey, dict.fromkeys(region_names(survey), RegionUse.INCLUDE))
             study.cases.set_regions(1, [])
             import_labels(study, survey, "x", ImportChoices(mapping={"*": 1}))
         inspect_file(path)

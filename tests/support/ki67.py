@@ -6,23 +6,23 @@ import cv2
 import imagecodecs
 import numpy as np
 
-from dubito.demo.synthetic import LYMPHOCYTE, POSITIVE, Recipe, generate
-from dubito.scoring.case_loader import Assessor
-from dubito.service.create import found_study
+from dubito.demo.synthetic import LYMPHOCYTE, POSITIVE, SlideSpec, generate
+from dubito.scoring.case_loader import CaseLoader
+from dubito.service.create import create_study
 from dubito.study.presets import preset_named
 from dubito.study.settings import Settings
 from tests.support.clinical import write_repeating_slide, write_slide
 
 SECTIONS = {
-    "low": ((768, 768), 1, Recipe(0.04)),
-    "near": ((768, 1024), 2, Recipe(0.15, hot=0.5)),
-    "inflamed": ((768, 768), 3, Recipe(0.6, lymphocytes=0.2)),
+    "low": ((768, 768), 1, SlideSpec(0.04)),
+    "near": ((768, 1024), 2, SlideSpec(0.15, hot=0.5)),
+    "inflamed": ((768, 768), 3, SlideSpec(0.6, lymphocytes=0.2)),
 }
 
 
 @cache
 def section(name):
-    return generate(*{**SECTIONS, "block": ((1024, 1024), 0, Recipe())}[name])
+    return generate(*{**SECTIONS, "block": ((1024, 1024), 0, SlideSpec())}[name])
 
 
 def write_repeated(path, across):
@@ -53,7 +53,9 @@ def lymphocytes(name):
 
 
 def ki67_study(folder, names, classes=(), **settings):
-    study = found_study(folder / "study", classes, Settings(**settings), preset_named("ihc-nuclei"))
+    study = create_study(
+        folder / "study", classes, Settings(**settings), preset_named("ihc-nuclei")
+    )
     study.catalogue.add(
         [write_slide(folder / f"{name}.svs", section(name).pixels) for name in names]
     )
@@ -61,15 +63,15 @@ def ki67_study(folder, names, classes=(), **settings):
 
 
 def census_of(study, case_id):
-    return Assessor(study).census(study.cases.get(case_id))
+    return CaseLoader(study).scorer(study.cases.get(case_id))
 
 
 def whole(study, case_id):
-    zone = Assessor(study).sheet(study.cases.get(case_id)).score.whole
+    zone = CaseLoader(study).sheet(study.cases.get(case_id)).score.whole
     return zone.nuclei, zone.positive
 
 
 def correct(study, case_id, places, verdict):
-    census = census_of(study, case_id)
-    rows = [census.sheet.nucleus_at(*place) for place in np.reshape(places, (-1, 2))]
-    study.corrections.add(case_id, [census.correction(row, verdict) for row in rows], "test")
+    scorer = census_of(study, case_id)
+    rows = [scorer.sheet.nucleus_at(*place) for place in np.reshape(places, (-1, 2))]
+    study.corrections.add(case_id, [scorer.correction(row, verdict) for row in rows], "test")

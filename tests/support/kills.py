@@ -17,7 +17,7 @@ from PySide6.QtWidgets import QApplication
 from sqlalchemy import create_engine
 
 from dubito.learning.loop import LearningLoop
-from dubito.learning.schedule import Pace
+from dubito.learning.schedule import RoundSchedule
 from dubito.learning.tasks.registry import task_for
 from dubito.study.db.backups import backups_in
 from dubito.study.study import Study
@@ -29,7 +29,7 @@ from tests.support import forks
 from tests.support.annotator import LEFT, NONE, Annotator
 from tests.support.synthetic import truth_of
 
-QUICK = Pace(first_round=0.05, longest_round=0.05, least_settle=600)
+QUICK = RoundSchedule(first_round=0.05, longest_round=0.05, least_settle=600)
 LONGEST = 2.0
 """Seconds, for work that does not end by itself."""
 
@@ -76,11 +76,11 @@ def scoring(folder, say):
     view = window.workspace
     hand.key(Qt.Key.Key_4, Qt.KeyboardModifier.AltModifier)  # From far off, a click only zooms in.
     say("ready")
-    for nucleus in view.desk.sheet.nuclei():
+    for nucleus in view.case_session.sheet.nuclei():
         place = view.canvas.to_widget(QPointF(float(nucleus["x"]), float(nucleus["y"])))
         hand.mouse(QEvent.Type.MouseButtonPress, place, LEFT, LEFT)
         hand.mouse(QEvent.Type.MouseButtonRelease, place, LEFT, NONE)
-        say((view.desk.case.id, (float(nucleus["x"]), float(nucleus["y"]))))
+        say((view.case_session.case.id, (float(nucleus["x"]), float(nucleus["y"]))))
         rest(0.005)
 
 

@@ -6,10 +6,10 @@ import numpy as np
 
 from dubito.editing.findings import with_present
 from dubito.learning.tasks.whole_image.backbones import find_backbone
-from dubito.service.create import found_study
-from dubito.study.records import Answer
+from dubito.service.create import create_study
+from dubito.study.records import LabelSubmission
 from dubito.study.settings import Settings, TaskKind
-from dubito.study.vocabulary import Choice, Origin, Split
+from dubito.study.vocabulary import Origin, SelectionReason, Split
 from tests.support.synthetic import save
 
 NAMES = "red", "green", "blue"
@@ -40,7 +40,7 @@ def write_marked(folder, count, exclusive):
 def marked_study(folder, task, count=36, backbone=None, names=NAMES, held_out=6, **settings):
     """The last items are `held_out` tune, then as many audit. Nothing is labelled."""
     files = find_backbone(str(backbone)) if backbone else None
-    study = found_study(folder / "study", names, Settings(task, **settings), backbone=files)
+    study = create_study(folder / "study", names, Settings(task, **settings), backbone=files)
     paths = write_marked(folder, count, task == TaskKind.CLASSIFY)
     parts = paths[: -2 * held_out], paths[-2 * held_out : -held_out], paths[-held_out:]
     for split, part in zip(Split, parts, strict=True):
@@ -51,15 +51,15 @@ def marked_study(folder, task, count=36, backbone=None, names=NAMES, held_out=6,
 def label_truly(study, item_ids):
     exclusive = study.settings.exclusive
     answers = {
-        k: Answer(
+        k: LabelSubmission(
             with_present(truth(k, exclusive), [1, 2, 3], exclusive),
             "test",
             Origin.IMPORTED,
-            Choice.IMPORT,
+            SelectionReason.IMPORT,
         )
         for k in item_ids
     }
-    study.labels.bring_in(answers)
+    study.labels.import_many(answers)
 
 
 def write_backbone(folder, kind="resnet"):

@@ -3,8 +3,8 @@
 import numpy as np
 from PIL import Image
 
-from dubito.study.records import Answer
-from dubito.study.vocabulary import Choice, Origin
+from dubito.study.records import LabelSubmission
+from dubito.study.vocabulary import Origin, SelectionReason
 
 
 def blobs(seed, shape=(64, 64)):
@@ -56,9 +56,11 @@ def truth_of(item):
     return (mask[item.level0.slices] > 0).astype(np.int16)
 
 
-def label(study, item_id, raster=None, choice=Choice.IMPORT, amends=False):
+def label(study, item_id, raster=None, choice=SelectionReason.IMPORT, amends=False):
     raster = truth_of(study.items.get(item_id)) if raster is None else raster
-    study.labels.submit(item_id, Answer(raster, "test", Origin.DRAWN, choice, amends=amends))
+    study.labels.submit(
+        item_id, LabelSubmission(raster, "test", Origin.DRAWN, choice, amends=amends)
+    )
 
 
 def dice(a, b):

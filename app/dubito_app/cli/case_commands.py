@@ -61,11 +61,11 @@ def regions(
     match_by_name: MatchByName = False,
 ) -> None:
     """Add regions to score or leave out, from QuPath, ASAP or ImageScope files."""
-    from dubito.exchange.imports.regions import Use, import_regions
+    from dubito.exchange.imports.regions import RegionUse, import_regions
     from dubito.exchange.imports.survey import survey_files
     from dubito.study.study import Study
 
-    given = zip(Use, (include, exclude, skip), strict=True)
+    given = zip(RegionUse, (include, exclude, skip), strict=True)
     chosen = {name: use for use, names in given for name in names or ()}
     with Study(study) as opened, console.progress_bar("Importing") as progress:
         survey = survey_files(opened, paths, None, progress, match_by_name)

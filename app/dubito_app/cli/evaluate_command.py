@@ -9,8 +9,8 @@ from dubito_app.cli import console
 from dubito_app.cli.arguments import AsJson, StudyFolder
 
 if TYPE_CHECKING:
-    from dubito.evaluation.image_metrics import Evaluation as OfImages
-    from dubito.evaluation.mask_metrics import Evaluation as OfMasks
+    from dubito.evaluation.image_metrics import ImageEvaluation as OfImages
+    from dubito.evaluation.mask_metrics import MaskEvaluation as OfMasks
 
 
 def evaluate(study: StudyFolder, as_json: AsJson = False) -> None:

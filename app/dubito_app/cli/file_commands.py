@@ -69,7 +69,7 @@ def scale(
             if paths
             else [i for i in opened.catalogue.images() if not i.mpp_x]
         )
-        problems = opened.layout.set_scale(images, mpp, progress)
+        problems = opened.tiler.set_scale(images, mpp, progress)
         choose_queries(opened)
     console.list_problems(problems)
     console.say(f"Set the scale of {messages.counted(len(images) - len(problems), 'image')}.")

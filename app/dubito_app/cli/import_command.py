@@ -130,7 +130,11 @@ def _import_masks(
 
 def _import_tables(study: "Study", paths: list[Path], rater: str, choices: ImportChoices) -> str:
     from dubito.exchange.finding_cells import NoLabelsError
-    from dubito.exchange.imports.label_tables import BadRowsError, MaybePackedError, import_tables
+    from dubito.exchange.imports.label_tables import (
+        BadRowsError,
+        UnknownPatientsError,
+        import_tables,
+    )
     from dubito.exchange.tables import MissingColumnsError
 
     try:
@@ -138,7 +142,7 @@ def _import_tables(study: "Study", paths: list[Path], rater: str, choices: Impor
     except (MissingColumnsError, NoLabelsError) as error:
         hint = "Name its own with --file-column, --label-column and --patient-column."
         raise DubitoError(f"{error} {hint}") from error
-    except MaybePackedError as error:
+    except UnknownPatientsError as error:
         raise DubitoError(f"{error} If none of them was, add --new-patients.") from error
     except BadRowsError as error:
         console.list_problems(error.rows)

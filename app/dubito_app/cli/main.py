@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from dubito.demo.catalogue import DEMOS, USUAL, demo_key
+from dubito.demo.catalogue import DEFAULT_DEMO, DEMOS, demo_key
 from dubito.errors import DubitoError
 from dubito.exchange.options import PACK_SUFFIX
 from dubito_app import devices, log, messages
@@ -72,7 +72,7 @@ def open_(study: StudyFolder, screenshot: Screenshot = None) -> None:
 
 @app.command()
 def demo(
-    name: Annotated[str, typer.Argument(help=f"One of {', '.join(DEMOS)}.")] = USUAL,
+    name: Annotated[str, typer.Argument(help=f"One of {', '.join(DEMOS)}.")] = DEFAULT_DEMO,
     reset: Annotated[bool, typer.Option("--reset", help="Begin it afresh.")] = False,
     screenshot: Screenshot = None,
 ) -> None:

@@ -61,7 +61,7 @@ def new(
     """Make a study."""
     from dubito.learning.model_io.model_files import read_model
     from dubito.learning.model_io.readiness import unknown_classes
-    from dubito.service.create import found_study
+    from dubito.service.create import create_study
 
     chosen, saved = preset_named(preset) if preset else None, read_model(start) if start else None
     task = task or (saved.task if saved else TaskKind(chosen.tasks[0]) if chosen else Settings.task)
@@ -75,7 +75,7 @@ def new(
     if saved and backbone:
         raise DubitoError("A saved model brings its own backbone.")
     files = _backbone_files(backbone, download) if settings.whole_images and not saved else None
-    with found_study(study, classes.split(","), settings, chosen, saved, starter, files) as made:
+    with create_study(study, classes.split(","), settings, chosen, saved, starter, files) as made:
         names = ", ".join(study_class.name for study_class in made.classes)
         console.say(f"Made the study “{study}” with the classes: {names}.")
         if settings.whole_images:
@@ -92,11 +92,11 @@ def new(
 
 def _backbone_files(choice: str | None, download: bool) -> "BackboneFiles | None":
     from dubito.learning.model_io.downloads import NotDownloadedError
-    from dubito.learning.tasks.whole_image.backbones import USUAL, find_backbone
+    from dubito.learning.tasks.whole_image.backbones import DEFAULT_BACKBONE, find_backbone
 
     try:
         with console.progress_bar("Getting the network") as progress:
-            return find_backbone(choice or USUAL, download, progress)
+            return find_backbone(choice or DEFAULT_BACKBONE, download, progress)
     except NotDownloadedError as error:
         console.warn(str(error))
         return None

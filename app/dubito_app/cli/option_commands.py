@@ -87,7 +87,7 @@ def network(
     ] = None,
 ) -> None:
     """Show or set the pretrained network, and how it looks at images."""
-    from dubito.learning.tasks.whole_image.backbones import USUAL, find_backbone
+    from dubito.learning.tasks.whole_image.backbones import DEFAULT_BACKBONE, find_backbone
     from dubito.learning.tasks.whole_image.options import require_whole_images, with_backbone
     from dubito.study.study import Study
 
@@ -103,7 +103,7 @@ def network(
         )
         if backbone or (download and not options.backbone):
             with console.progress_bar("Getting the network") as progress:
-                files = find_backbone(backbone or USUAL, download, progress)
+                files = find_backbone(backbone or DEFAULT_BACKBONE, download, progress)
             options = with_backbone(opened, options, files)
         if changes:
             _change(opened, options)
@@ -122,7 +122,7 @@ def describe_backbone(study: "Study") -> str:
 
 
 def _change(study: "Study", options: Options) -> None:
-    from dubito.learning.inference import Scorer
+    from dubito.learning.inference import ItemPredictor
     from dubito.learning.tasks.registry import task_for
     from dubito.learning.tasks.whole_image.options import change_options
     from dubito.steps import finish
@@ -131,6 +131,6 @@ def _change(study: "Study", options: Options) -> None:
     if (version := study.versions.active()) is None:
         return
     if not study.scores.fresh_count(version.id):
-        finish(Scorer(study, task_for(study), lambda _: None).score())
+        finish(ItemPredictor(study, task_for(study), lambda _: None).score())
     if retrains:
         console.warn("This takes effect in full when the model next learns.")

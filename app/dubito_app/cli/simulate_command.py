@@ -41,8 +41,8 @@ def simulate(
     if unknown := [name for name in names if name and name not in list(Strategy)]:
         raise DubitoError(f"There is no strategy “{unknown[0]}”. There are: {', '.join(Strategy)}.")
     chosen = [Strategy(name) for name in dict.fromkeys([*names, Strategy.RANDOM]) if name]
-    usual = annotator.Schedule.usual(settings)
-    schedule = annotator.Schedule(labels or usual.labels, every or usual.every, steps)
+    usual = annotator.SimulationSchedule.usual(settings)
+    schedule = annotator.SimulationSchedule(labels or usual.labels, every or usual.every, steps)
     annotator.require_answers(study, schedule)
     with (
         writing_into(out, "simulate", FILES) as scratch,

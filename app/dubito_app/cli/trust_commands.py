@@ -68,9 +68,7 @@ def guarantee(
                 raise DubitoError("--error is in percent, from 0.5 to below 100.")
             offer = guarantees.offer(opened)
             checks = checks or offer.proposed_checks(error / 100) or len(offer.item_ids) // 2
-            guarantees.begin(
-                opened, offer, error / 100, checks, least_dice or guarantees.LEAST_DICE
-            )
+            guarantees.begin(opened, offer, error / 100, checks, least_dice or guarantees.MIN_DICE)
         elif give_up:
             guarantees.give_up(opened)
         elif take_back:

@@ -7,7 +7,7 @@ from PySide6.QtWidgets import QWidget
 from dubito_app.theme import COLOURS
 from dubito_app.viewer.heatmaps import RAMP, Heatmap
 
-_MOST_COLOURS = 8
+_MAX_COLOURS = 8
 _PAD = 8
 
 
@@ -30,7 +30,7 @@ class Caption(QWidget):
         self.hide()
 
     def say(self, lines: dict[str, str | None], heatmap: Heatmap | None = None) -> None:
-        self.lines = {words[:40]: lines[words] for words in list(lines)[:_MOST_COLOURS]}
+        self.lines = {words[:40]: lines[words] for words in list(lines)[:_MAX_COLOURS]}
         self.heatmap = heatmap
         metrics, line = self.fontMetrics(), self.fontMetrics().height()
         widths = [metrics.horizontalAdvance(w) + line * bool(c) for w, c in self.lines.items()]

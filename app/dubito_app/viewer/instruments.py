@@ -13,7 +13,7 @@ from dubito.study.records import Item, StoredImage
 from dubito.study.settings import COARSEST_MICROSCOPY_MPP
 from dubito_app.theme import COLOURS
 from dubito_app.viewer.pyramid import coarsest_level, tiles_over, to_qt
-from dubito_app.viewer.tile_cache import Pictures, Recipe, Tile
+from dubito_app.viewer.tile_cache import Tile, TileCache, TileRenderer
 
 MPP_AT_1X = 10
 """By the scanners' convention, 20× is 0.5 µm for each pixel of the screen."""
@@ -67,7 +67,7 @@ class OverviewMap(QWidget):
     """The level-0 point that was clicked or dragged to."""
 
     def __init__(
-        self, parent: QWidget, pictures: Pictures, recipe_for: Callable[[Tile], Recipe]
+        self, parent: QWidget, pictures: TileCache, recipe_for: Callable[[Tile], TileRenderer]
     ) -> None:
         super().__init__(parent)
         self.setAccessibleName("Overview of the image")

@@ -7,10 +7,10 @@ from weakref import ref
 from PySide6.QtCore import QObject
 from PySide6.QtGui import QImage
 
-from dubito.quantify.scored_case import Sheet
+from dubito.quantify.scored_case import ScoredCase
 from dubito.reports.overlays import Marking, draw
 from dubito_app.viewer.pyramid import PyramidLayer, from_qt
-from dubito_app.viewer.tile_cache import Pictures, Tile
+from dubito_app.viewer.tile_cache import Tile, TileCache
 
 _TILE_BYTES = 96_000_000
 _FINEST_LEVEL = -4
@@ -20,7 +20,7 @@ _FINEST_LEVEL = -4
 class _Marks:
     stamp: object
     marking: Marking
-    sheet: ref[Sheet] = field(compare=False)
+    sheet: ref[ScoredCase] = field(compare=False)
     """Weak, since a cached tile would otherwise keep every earlier state of the case alive."""
 
     def draw(self, tile: Tile) -> QImage:
@@ -34,12 +34,12 @@ class _Marks:
 
 class MarksLayer(PyramidLayer):
     def __init__(self, parent: QObject) -> None:
-        super().__init__(Pictures(parent, _TILE_BYTES), self._recipe, _FINEST_LEVEL)
-        self._sheet: Sheet | None = None
+        super().__init__(TileCache(parent, _TILE_BYTES), self._recipe, _FINEST_LEVEL)
+        self._sheet: ScoredCase | None = None
         self._marking = Marking()
         self._recipes: dict[Tile, _Marks] = {}
 
-    def show_sheet(self, sheet: Sheet | None, marking: Marking, is_hidden: bool) -> None:
+    def show_sheet(self, sheet: ScoredCase | None, marking: Marking, is_hidden: bool) -> None:
         if sheet is not self._sheet or marking != self._marking:
             self._sheet, self._marking, self._recipes = sheet, marking, {}
             self.update()

@@ -10,7 +10,7 @@ from PySide6.QtWidgets import QGraphicsItem, QStyleOptionGraphicsItem, QWidget
 
 from dubito.geometry import Rect
 from dubito.study.records import Item
-from dubito_app.viewer.tile_cache import Pictures, Recipe, Tile
+from dubito_app.viewer.tile_cache import Tile, TileCache, TileRenderer
 
 TILE = 512
 _SHOW_PIXELS_FROM_ZOOM = 8
@@ -55,7 +55,7 @@ class PyramidLayer(pg.GraphicsObject):
     """Covers the whole frame that an item belongs to, in level-0 coordinates."""
 
     def __init__(
-        self, pictures: Pictures, recipe_for: Callable[[Tile], Recipe], finest_level: int = 0
+        self, pictures: TileCache, recipe_for: Callable[[Tile], TileRenderer], finest_level: int = 0
     ) -> None:
         super().__init__()
         self.pictures = pictures

@@ -22,12 +22,12 @@ from dubito_app.viewer.instruments import MAP_SIDE, MPP_AT_1X, OverviewMap, Scal
 from dubito_app.viewer.overlay import OverlayLayer
 from dubito_app.viewer.pyramid import PyramidLayer, to_qt
 from dubito_app.viewer.surroundings import SurroundingsLayer
-from dubito_app.viewer.tile_cache import Pictures, Pixels, Tile
+from dubito_app.viewer.tile_cache import Pixels, Tile, TileCache
 
 _TILE_BYTES = 96_000_000
 _RECENT_FILES = 60
 """With repeats. The tiles of other files are dropped."""
-_MOST_ZOOM = 64
+_MAX_ZOOM = 64
 _MARGIN = 10
 _MAX_ASPECT = 50
 _SQUARE_WITHIN = 0.005
@@ -49,7 +49,7 @@ class Scene(pg.GraphicsView):
         self._recolour: Callable[[np.ndarray], np.ndarray] | None = None
         self.line_width = 1
         self.is_synthetic: Callable[[StoredImage], bool] = lambda image: False
-        self.pictures = Pictures(self, _TILE_BYTES, threads=2)
+        self.pictures = TileCache(self, _TILE_BYTES, threads=2)
         self.pyramid = PyramidLayer(self.pictures, self._pixels)
         self.surroundings = SurroundingsLayer(self, colours)
         self._layers: list[PyramidLayer] = []
@@ -170,7 +170,7 @@ class Scene(pg.GraphicsView):
         if self.item is None:
             return
         least = min(1, 0.3 * min(self.width(), self.height()) / max(self.item.image.bounds.shape))
-        shrink = self.zoom / min(max(self.zoom * factor, least), max(self.zoom, _MOST_ZOOM))
+        shrink = self.zoom / min(max(self.zoom * factor, least), max(self.zoom, _MAX_ZOOM))
         self.view.scaleBy((shrink, shrink), about)
         self._fitted = False
 

@@ -18,7 +18,7 @@ from dubito_app.viewer.colouring import (
     heat_pixels,
 )
 from dubito_app.viewer.pyramid import PyramidLayer, from_qt, to_qt
-from dubito_app.viewer.tile_cache import Pictures, Tile
+from dubito_app.viewer.tile_cache import Tile, TileCache
 
 _TILE_BYTES = 48_000_000
 _FINEST_LEVEL = -3
@@ -69,7 +69,7 @@ class _Overlays:
 
 class SurroundingsLayer(PyramidLayer):
     def __init__(self, parent: QObject, colours: Colours) -> None:
-        super().__init__(Pictures(parent, _TILE_BYTES), self._recipe, _FINEST_LEVEL)
+        super().__init__(TileCache(parent, _TILE_BYTES), self._recipe, _FINEST_LEVEL)
         self._colours = colours
         self._styles = OverlayStyles()
         self._mosaic: Mosaic | None = None

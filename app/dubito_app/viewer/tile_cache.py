@@ -15,7 +15,7 @@ from dubito.geometry import Rect
 from dubito.images.display import Display, render
 from dubito.images.identity import ImageFile, OpenImages
 from dubito.study.records import Item
-from dubito_app.privacy_mode import DISCRETION, WITHHELD
+from dubito_app.privacy_mode import PRIVACY_MODE, WITHHELD
 from dubito_app.workers import Pool
 
 
@@ -38,7 +38,7 @@ class Tile:
         return QRectF(*(self.downsample * side for side in vars(self.region).values()))
 
 
-class Recipe(Protocol):
+class TileRenderer(Protocol):
     """How to draw a tile. Equal recipes draw equal pictures."""
 
     def draw(self, tile: Tile) -> QImage: ...
@@ -52,7 +52,7 @@ class Pixels:
     display: Display | None = None
 
     def draw(self, tile: Tile) -> QImage:
-        if DISCRETION.withholds(tile.file):
+        if PRIVACY_MODE.withholds(tile.file):
             raise UnreadableFileError(WITHHELD)
         rgb = render(
             self.images.get(tile.file), tile.frame, tile.region, tile.downsample, self.display
@@ -62,14 +62,14 @@ class Pixels:
         return picture.convertToFormat(QImage.Format.Format_RGB32)
 
 
-class Pictures(QObject):
+class TileCache(QObject):
     arrived = Signal(Tile)
     """The picture is ready, or its file has turned out to be unreadable."""
 
     def __init__(self, parent: QObject, limit_bytes: int, threads: int = 1) -> None:
         super().__init__(parent)
         self._pool = Pool(self, threads)
-        self._ready: ByteCache[Tile, tuple[Recipe, QImage]] = ByteCache(limit_bytes)
+        self._ready: ByteCache[Tile, tuple[TileRenderer, QImage]] = ByteCache(limit_bytes)
         self._pending: dict[Tile, Future[QImage]] = {}
         self.failures: dict[ImageFile, str] = {}
 
@@ -77,7 +77,7 @@ class Pictures(QObject):
         found = self._ready.get(tile)
         return found[1] if found else None
 
-    def get(self, tile: Tile, recipe: Recipe) -> QImage | None:
+    def get(self, tile: Tile, recipe: TileRenderer) -> QImage | None:
         """What there is now, even by another recipe, while the right picture is being drawn."""
         drawn_by, picture = self._ready.get(tile) or (None, None)
         if drawn_by != recipe and tile not in self._pending and tile.file not in self.failures:
@@ -94,7 +94,7 @@ class Pictures(QObject):
     def keep_only(self, files: Collection[ImageFile]) -> None:
         self._ready.keep_only(lambda tile: tile.file in files)
 
-    def _keep(self, tile: Tile, recipe: Recipe, future: Future[QImage]) -> None:
+    def _keep(self, tile: Tile, recipe: TileRenderer, future: Future[QImage]) -> None:
         del self._pending[tile]
         try:
             picture = future.result()

@@ -15,22 +15,22 @@ from PySide6.QtWidgets import (
 
 from dubito.errors import DamagedStudyError, DubitoError, StorageError, StudyInUseError
 from dubito.exchange.options import PACK_SUFFIX
-from dubito.learning.schedule import Pace
+from dubito.learning.schedule import RoundSchedule
 from dubito.study.classes import ClassRow
 from dubito.study.settings import IHC_PRESET
 from dubito.study.study import Study, is_study
 from dubito_app import theme
-from dubito_app.privacy_mode import DISCRETION
+from dubito_app.privacy_mode import PRIVACY_MODE
 from dubito_app.window.actions.actions import Actions
 from dubito_app.window.actions.keys_dialog import KeysDialog
 from dubito_app.window.labelling.segment.workspace import MaskWorkspace
-from dubito_app.window.labelling.whole_image.workspace import FindingsWorkspace
+from dubito_app.window.labelling.whole_image.workspace import WholeImageWorkspace
 from dubito_app.window.preferences import Preferences
 from dubito_app.window.presentation.demos import Demos
 from dubito_app.window.scoring.workspace import CaseWorkspace
 from dubito_app.window.status import StatusLine
 from dubito_app.window.study.classes_dialog import ClassesDialog
-from dubito_app.window.study.maintenance_actions import Care
+from dubito_app.window.study.maintenance_actions import MaintenanceActions
 from dubito_app.window.study.new_study import NewStudyDialog
 from dubito_app.window.study_view import StudyView
 from dubito_app.window.welcome import Welcome
@@ -39,20 +39,20 @@ from dubito_app.window.widgets.drops import accept_paths, are_images
 from dubito_app.window.widgets.jobs import Jobs
 
 _VIEWS = {"labelling": False, "scoring": True}
-_USUAL_SIZE = QSize(1400, 840)
+_DEFAULT_SIZE = QSize(1400, 840)
 _FRAME = QSize(20, 50)
 """Room for the title bar and borders, which the size of a window does not count."""
 
 
 class MainWindow(QMainWindow):
-    def __init__(self, pace: Pace | None = None) -> None:
+    def __init__(self, pace: RoundSchedule | None = None) -> None:
         super().__init__()
-        self._pace, self._is_rebuilding = pace or Pace(), False
+        self._pace, self._is_rebuilding = pace or RoundSchedule(), False
         self.preferences = Preferences()
         self.commands = Actions(self, self.preferences)
         self.workspace: StudyView | None = None
         self.jobs = Jobs(self)
-        self.demos, self.care = Demos(self), Care(self)
+        self.demos, self.care = Demos(self), MaintenanceActions(self)
         self.welcome = Welcome(self.commands)
         self.welcome.study_chosen.connect(self.open_study)
         self._pages = QStackedWidget()
@@ -69,8 +69,8 @@ class MainWindow(QMainWindow):
         self.menuBar().setCornerWidget(self._views)
 
         self.setAcceptDrops(True)
-        self.resize(_USUAL_SIZE)
-        if (self.screen().availableSize() - _FRAME).boundedTo(_USUAL_SIZE) != _USUAL_SIZE:
+        self.resize(_DEFAULT_SIZE)
+        if (self.screen().availableSize() - _FRAME).boundedTo(_DEFAULT_SIZE) != _DEFAULT_SIZE:
             self.setWindowState(Qt.WindowState.WindowMaximized)
         self.restoreGeometry(self.preferences.layout("window"))
         self._show_welcome()
@@ -106,21 +106,21 @@ class MainWindow(QMainWindow):
 
     def _show_study(self, study: Study) -> None:
         settings = study.settings
-        DISCRETION.harmless = [study_class.name for study_class in study.classes]
-        DISCRETION.may_show_name = study.catalogue.captions.is_suspected
+        PRIVACY_MODE.harmless = [study_class.name for study_class in study.classes]
+        PRIVACY_MODE.may_show_name = study.catalogue.captions.is_suspected
         is_for_cases = settings.preset == IHC_PRESET and not settings.synthetic_images
         is_scoring = self.preferences.was_scoring(study.folder, is_for_cases)
         is_scoring &= not settings.whole_images
         self.commands.show_for(settings, is_scoring)
-        labelling = FindingsWorkspace if settings.whole_images else MaskWorkspace
+        labelling = WholeImageWorkspace if settings.whole_images else MaskWorkspace
         kind = CaseWorkspace if is_scoring else labelling
         self.workspace = kind(study, self.commands, self.preferences, self._pace)
         for name, scores in _VIEWS.items():
             self.commands.bind({name: partial(self.switch_view, scores)})
             self.commands[name].setChecked(scores == is_scoring)
         self._views.setVisible(not settings.whole_images)
-        self.workspace.stage.pointer_described.connect(self.status.pointer.setText)
-        self.workspace.learner.start()
+        self.workspace.image_area.pointer_described.connect(self.status.pointer.setText)
+        self.workspace.loop_bridge.start()
         self.workspace.counted.connect(self._show_counts)
         self.commands.bind({"close": self.close_study})
         if study.writable:
@@ -129,7 +129,7 @@ class MainWindow(QMainWindow):
         self.workspace.canvas.setFocus()
         self.care.bind(study)
         self.demos.bind(study.folder)
-        name = "Presentation" if DISCRETION.is_on else study.name
+        name = "Presentation" if PRIVACY_MODE.is_on else study.name
         self.setWindowTitle(f"{name}{'' if study.writable else ' (viewing only)'} – Dubito")
         self.preferences.remember_study(study.folder)
         self._show_counts()
@@ -147,7 +147,7 @@ class MainWindow(QMainWindow):
         def meanwhile() -> None:
             change()
             if isinstance(app := QApplication.instance(), QApplication):
-                theme.apply_theme(app, self.preferences.light, DISCRETION.is_on)
+                theme.apply_theme(app, self.preferences.light, PRIVACY_MODE.is_on)
             self.commands.draw_icons()
             self._show_welcome()
 
@@ -165,7 +165,7 @@ class MainWindow(QMainWindow):
         return True
 
     def closeEvent(self, event: QCloseEvent) -> None:
-        if not DISCRETION.is_on:
+        if not PRIVACY_MODE.is_on:
             self.preferences.remember_layout("window", self.saveGeometry())
         event.setAccepted(self.close_study())
 
@@ -176,14 +176,14 @@ class MainWindow(QMainWindow):
         paths = accept_paths(event)
         if len(paths) == 1 and (is_study(paths[0]) or paths[0].suffix == PACK_SUFFIX):
             self.open_study(paths[0])
-        elif DISCRETION.is_on and (self.workspace is None or not are_images(paths)):
+        elif PRIVACY_MODE.is_on and (self.workspace is None or not are_images(paths)):
             dialogs.tell(
                 self, "Dubito", "Leave presentation mode (F5) first: that would show names."
             )
         elif self.workspace is None:
             self._new_study(paths)
         else:
-            self.workspace.transfers.take_dropped(paths)
+            self.workspace.file_actions.take_dropped(paths)
 
     def _leave_study(self) -> None:
         if self.workspace is not None:
@@ -191,7 +191,7 @@ class MainWindow(QMainWindow):
             self.workspace.shut_down(is_leaving=not self._is_rebuilding)
             self.workspace.deleteLater()
             self.workspace = None
-        DISCRETION.may_show_name = lambda file: False
+        PRIVACY_MODE.may_show_name = lambda file: False
         if not self._is_rebuilding:
             self.demos.tour.end()
         self._show_welcome()

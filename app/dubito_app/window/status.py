@@ -4,7 +4,7 @@ from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QStatusBar, QToolButton
 
 from dubito_app import messages, theme
-from dubito_app.privacy_mode import DISCRETION
+from dubito_app.privacy_mode import PRIVACY_MODE
 
 _WIDEST_NAME = 160
 
@@ -28,4 +28,4 @@ class StatusLine(QStatusBar):
         self._progress.setText(progress)
         name = self.fontMetrics().elidedText(rater, Qt.TextElideMode.ElideRight, _WIDEST_NAME)
         self.rater.setText(f"Working as {name}".replace("&", "&&"))
-        self.rater.setVisible(not DISCRETION.is_on)
+        self.rater.setVisible(not PRIVACY_MODE.is_on)

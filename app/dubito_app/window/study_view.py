@@ -10,20 +10,20 @@ from PySide6.QtWidgets import QMainWindow
 from dubito.demo.studies import demo_in
 from dubito.errors import StorageError
 from dubito.learning.events import Activity
-from dubito.learning.schedule import Pace
+from dubito.learning.schedule import RoundSchedule
 from dubito.study.study import Study
-from dubito_app.privacy_mode import DISCRETION
+from dubito_app.privacy_mode import PRIVACY_MODE
 from dubito_app.viewer.instruments import microscope_mpp
 from dubito_app.viewer.tile_cache import Tile
 from dubito_app.window.actions.actions import Actions
 from dubito_app.window.actions.table import POWERS
-from dubito_app.window.files.file_actions import Transfers
+from dubito_app.window.files.file_actions import FileActions
 from dubito_app.window.preferences import Preferences
 from dubito_app.window.presentation.figure import ask_to_save_figure
-from dubito_app.window.training.loop_bridge import Learner
+from dubito_app.window.training.loop_bridge import LoopBridge
 from dubito_app.window.widgets.displays import Displays
 from dubito_app.window.widgets.guidance import Advice
-from dubito_app.window.widgets.image_area import Stage
+from dubito_app.window.widgets.image_area import ImageArea
 from dubito_app.window.widgets.image_panel import ImagePanel
 from dubito_app.window.widgets.panels import Panels
 from dubito_app.workers import Pool, close_pools
@@ -43,22 +43,22 @@ class StudyView(QMainWindow):
         study: Study,
         actions: Actions,
         preferences: Preferences,
-        pace: Pace,
-        stage: Stage,
-        transfers: type[Transfers],
+        pace: RoundSchedule,
+        image_area: ImageArea,
+        file_actions: type[FileActions],
     ) -> None:
         super().__init__()
         self.setWindowFlags(Qt.WindowType.Widget)
         self.study = study
-        self._is_presenting = DISCRETION.is_on
+        self._is_presenting = PRIVACY_MODE.is_on
         self._actions = actions
         self._preferences = preferences
-        self.learner = Learner(self, study, pace)
-        self.stage, self.canvas = stage, stage.canvas
-        self.setCentralWidget(stage)
+        self.loop_bridge = LoopBridge(self, study, pace)
+        self.image_area, self.canvas = image_area, image_area.canvas
+        self.setCentralWidget(image_area)
         self.displays = Displays(self, study.images)
         self.image_panel = ImagePanel(self.displays, actions)
-        self.transfers = transfers(
+        self.file_actions = file_actions(
             self, study, preferences, lambda: self.canvas.item.image if self.canvas.item else None
         )
         self._notice: Advice | None = None
@@ -84,7 +84,7 @@ class StudyView(QMainWindow):
     def fill(self, images: list[Path], table: Path | None) -> None:
         """Of a study that has just been made."""
         if images:
-            self.transfers.add(images, table)
+            self.file_actions.add(images, table)
 
     def notify(self, text: str, urgent: bool = False) -> None:
         self._notice = Advice(text, urgent=urgent)
@@ -94,8 +94,8 @@ class StudyView(QMainWindow):
     def shut_down(self, is_leaving: bool = False) -> None:
         if not self._is_presenting:
             self._preferences.remember_layout(self._actions.kind, self.panels.state())
-        self.learner.stop()
-        self.transfers.jobs.cancel()
+        self.loop_bridge.stop()
+        self.file_actions.jobs.cancel()
         for timer in self.findChildren(QTimer):
             timer.stop()
         close_pools(self)
@@ -130,7 +130,7 @@ class StudyView(QMainWindow):
 
     def _take_panels(self, panels: Panels) -> None:
         """Call it once all the parts exist."""
-        self.panels, transfers = panels, self.transfers
+        self.panels, file_actions = panels, self.file_actions
         if self._is_presenting or not self.restoreState(
             self._preferences.layout(self._actions.kind)
         ):
@@ -139,17 +139,17 @@ class StudyView(QMainWindow):
         self.canvas.pointed.connect(self.displays.probe)
         self.canvas.window_dragged.connect(self.displays.drag)
         self.canvas.pictures.arrived.connect(self._picture_arrived)
-        self.displays.probed.connect(self.stage.show_value)
+        self.displays.probed.connect(self.image_area.show_value)
         self.displays.changed.connect(self.canvas.redisplay)
-        self.learner.progressed.connect(self._note_training)
-        self.learner.progressed.connect(self._refresh)
-        self.learner.left_out.connect(transfers.check_links_soon)
-        transfers.jobs.ended.connect(self._study_changed)
-        transfers.reported.connect(self.notify)
-        transfers.links_checked.connect(self._refresh)
+        self.loop_bridge.progressed.connect(self._note_training)
+        self.loop_bridge.progressed.connect(self._refresh)
+        self.loop_bridge.left_out.connect(file_actions.check_links_soon)
+        file_actions.jobs.ended.connect(self._study_changed)
+        file_actions.reported.connect(self.notify)
+        file_actions.links_checked.connect(self._refresh)
         if self._is_presenting or demo_in(self.study.folder):
-            transfers.added_one.connect(self._clear_notice)
-            transfers.added_one.connect(self._show_image)
+            file_actions.added_one.connect(self._clear_notice)
+            file_actions.added_one.connect(self._show_image)
         figure = partial(ask_to_save_figure, self.canvas, self.notify)
         self._actions.bind(
             {"panels": panels.toggle_all, "reset_panels": panels.reset, "figure": figure}
@@ -158,12 +158,12 @@ class StudyView(QMainWindow):
             self._keep_backups()
             self._actions.bind(
                 {
-                    "add_folder": transfers.ask_for_folder,
-                    "add_files": transfers.ask_for_files,
-                    "patients": transfers.ask_for_patients,
-                    "scale": transfers.ask_for_scale,
-                    "remove": transfers.remove_image,
-                    "relink": transfers.offer_relinking,
+                    "add_folder": file_actions.ask_for_folder,
+                    "add_files": file_actions.ask_for_files,
+                    "patients": file_actions.ask_for_patients,
+                    "scale": file_actions.ask_for_scale,
+                    "remove": file_actions.remove_image,
+                    "relink": file_actions.offer_relinking,
                 }
             )
 
@@ -179,18 +179,18 @@ class StudyView(QMainWindow):
         self._actions.enable(
             scale=editable,
             **dict.fromkeys(("remove", "figure"), item is not None),
-            relink=bool(self.transfers.broken),
+            relink=bool(self.file_actions.broken),
             **{f"power_{power}": has_power for power in POWERS},
         )
 
     def _note_training(self) -> None:
         """A round under way has seen labels, whose items must then stay in train."""
-        if self.learner.working.activity in (Activity.TRAINING, Activity.CHECKING):
+        if self.loop_bridge.working.activity in (Activity.TRAINING, Activity.CHECKING):
             self.study.catalogue.is_learning = True
 
     def _picture_arrived(self, tile: Tile) -> None:
         if tile.file in self.canvas.pictures.failures:
-            self.transfers.check_links_soon()
+            self.file_actions.check_links_soon()
             self._refresh()
 
     def _clear_notice(self) -> None:

@@ -6,7 +6,7 @@ from PySide6.QtCore import QSize, Qt, Signal
 from PySide6.QtWidgets import QLabel, QTreeWidgetItem, QWidget
 
 from dubito_app import theme
-from dubito_app.privacy_mode import DISCRETION
+from dubito_app.privacy_mode import PRIVACY_MODE
 from dubito_app.window.actions.actions import Actions
 
 
@@ -45,7 +45,7 @@ class Welcome(QWidget):
 
     def list_recent(self, folders: list[Path]) -> None:
         self.recent.clear()
-        folders = [] if DISCRETION.is_on else folders
+        folders = [] if PRIVACY_MODE.is_on else folders
         self._heading.setText("RECENT STUDIES" if folders else "")
         for folder in folders:
             row = QTreeWidgetItem(self.recent, [folder.name, str(folder)])

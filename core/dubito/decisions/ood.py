@@ -5,38 +5,38 @@ from typing import Any
 
 import numpy as np
 
-FEWEST = 20
+MIN_OOD_POINTS = 20
 """With fewer images to go by, none is called unfamiliar."""
-MOST = 1000
+MAX_OOD_POINTS = 1000
 _POINTS, _LIMIT = "familiar.points", "familiar.limit"
 _NEIGHBOURS = 3
 _FALSE_ALARMS = 0.015
 
 
 @dataclass(frozen=True)
-class Familiar:
+class OodDetector:
     points: np.ndarray
     """float16 (images, features)."""
     limit: float
     """The distance beyond which an image is unfamiliar."""
 
     @classmethod
-    def of(cls, points: np.ndarray, groups: np.ndarray) -> "Familiar | None":
+    def of(cls, points: np.ndarray, groups: np.ndarray) -> "OodDetector | None":
         """The limit is what each of `points` shows against those of other patients."""
-        if len(points) < FEWEST:
+        if len(points) < MIN_OOD_POINTS:
             return None
-        points, groups = points[:MOST].astype(np.float16), groups[:MOST]
+        points, groups = points[:MAX_OOD_POINTS].astype(np.float16), groups[:MAX_OOD_POINTS]
         apart = _distances(points, points)
         apart[groups[:, None] == groups] = np.inf
         own = _nearest(apart)
-        if len(own := own[np.isfinite(own)]) < FEWEST:
+        if len(own := own[np.isfinite(own)]) < MIN_OOD_POINTS:
             return None
         # With few images the quantile lies beyond the farthest, and is reached by a longer step.
         beyond = max(0, np.log(1 / _FALSE_ALARMS / len(own))) * own.std()
         return cls(points, max(float(np.quantile(own, 1 - _FALSE_ALARMS) + beyond), 1e-6))
 
     @classmethod
-    def taken_from(cls, stored: dict[str, Any]) -> "Familiar | None":
+    def taken_from(cls, stored: dict[str, Any]) -> "OodDetector | None":
         """Takes what `arrays` gave out of a model's tensors."""
         if _POINTS not in stored:
             return None
@@ -45,7 +45,7 @@ class Familiar:
     def arrays(self) -> dict[str, np.ndarray]:
         return {_POINTS: self.points, _LIMIT: np.array([self.limit])}
 
-    def strangeness(self, points: np.ndarray) -> np.ndarray:
+    def score(self, points: np.ndarray) -> np.ndarray:
         """Above 1 for an unfamiliar image."""
         return _nearest(_distances(points, self.points)) / self.limit
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-FEWEST_OF_EACH = 5
+MIN_OF_EACH = 5
 """With fewer items present or absent than this, the best threshold is mostly chance."""
 _NEAREST_TO_SURE = 0.01
 
@@ -13,7 +13,7 @@ def best_threshold(probabilities: np.ndarray, present: np.ndarray) -> float | No
     It lies midway between two of the probabilities, and is None if there is too little to go on.
     """
     count, positives = len(present), int(present.sum())
-    if min(positives, count - positives) < FEWEST_OF_EACH:
+    if min(positives, count - positives) < MIN_OF_EACH:
         return None
     order = np.argsort(-probabilities, kind="stable")
     ranked = probabilities[order].astype(float)

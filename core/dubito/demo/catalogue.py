@@ -19,9 +19,11 @@ class Demo:
     """They plainly show both the class and the rest, and so are the ones to begin with."""
 
 
-USUAL = "ki67"
+DEFAULT_DEMO = "ki67"
 DEMOS = {
-    USUAL: Demo("Synthetic Ki-67 slide", "Tumour nucleus", field_side=160, preset="ihc-nuclei"),
+    DEFAULT_DEMO: Demo(
+        "Synthetic Ki-67 slide", "Tumour nucleus", field_side=160, preset="ihc-nuclei"
+    ),
     "colon": Demo(
         "Colon IHC",
         "Stained epithelium",

@@ -16,14 +16,14 @@ from dubito.editing.raster import pack, unpack
 from dubito.errors import DubitoError, StorageError
 from dubito.learning.query_selection.queries import choose_queries
 from dubito.saving import put_in_place
-from dubito.service.create import found_study
+from dubito.service.create import create_study
 from dubito.study.db.locking import write_lock
 from dubito.study.db.schema import groups
 from dubito.study.presets import preset_named
-from dubito.study.records import Answer, Item
+from dubito.study.records import Item, LabelSubmission
 from dubito.study.settings import Settings
 from dubito.study.study import Study, is_study
-from dubito.study.vocabulary import Choice, Origin, Split
+from dubito.study.vocabulary import Origin, SelectionReason, Split
 
 TRUTH = "Generated truth"
 """The rater of every label that the generator gives."""
@@ -32,7 +32,7 @@ _MARKER = ".dubito-demo"
 _TRUTH_FILE = ".truth"
 _SPLITS = Split.TRAIN, Split.AUDIT, Split.TRAIN, Split.TUNE, Split.TRAIN, Split.AUDIT, Split.TRAIN
 _SHAPE = 1600, 2240
-_RECIPE = synthetic.Recipe(positive=0.14, hot=0.4, lymphocytes=0.42, trouble=0.9, is_oval=True)
+_RECIPE = synthetic.SlideSpec(positive=0.14, hot=0.4, lymphocytes=0.42, trouble=0.9, is_oval=True)
 
 
 def demo_in(folder: Path) -> str | None:
@@ -73,9 +73,11 @@ def answer_truly(study: Study, item: Item) -> None:
     study.labels.submit(item.id, _answer(truth, item, item.choice))
 
 
-def _answer(truth: np.ndarray, item: Item, choice: Choice) -> Answer:
+def _answer(truth: np.ndarray, item: Item, choice: SelectionReason) -> LabelSubmission:
     objects = truth[item.level0.slices].astype(np.uint32)
-    return Answer((objects > 0).astype(np.int16), TRUTH, Origin.IMPORTED, choice, objects=objects)
+    return LabelSubmission(
+        (objects > 0).astype(np.int16), TRUTH, Origin.IMPORTED, choice, objects=objects
+    )
 
 
 def _make(folder: Path, demo: Demo) -> None:
@@ -84,7 +86,7 @@ def _make(folder: Path, demo: Demo) -> None:
         settings = replace(settings, whole_up_to=demo.field_side, field_side=demo.field_side)
     preset = preset_named(demo.preset) if demo.preset else None
     # The block is not entered, since leaving one would make a backup of an empty demo.
-    study = found_study(folder, [demo.class_name], settings, preset)
+    study = create_study(folder, [demo.class_name], settings, preset)
     with closing(study):
         if demo.pictures:
             spec = find_spec(demo.package)
@@ -98,7 +100,7 @@ def _make(folder: Path, demo: Demo) -> None:
         first = [
             item for item in study.items.several(demo.first_fields) if item.split is Split.TRAIN
         ]
-        study.queues.ask([(item.id, Choice.FIRST) for item in first])
+        study.queues.ask([(item.id, SelectionReason.FIRST) for item in first])
         choose_queries(study)
 
 
@@ -122,4 +124,6 @@ def _add_generated_slide(study: Study) -> None:
             split = _SPLITS[group_id % len(_SPLITS)]
             connection.execute(update(groups).where(groups.c.id == group_id).values(split=split))
     held_out = [item for item in study.items.of_image(1) if item.split is not Split.TRAIN]
-    study.labels.bring_in({item.id: _answer(truth, item, Choice.IMPORT) for item in held_out})
+    study.labels.import_many(
+        {item.id: _answer(truth, item, SelectionReason.IMPORT) for item in held_out}
+    )

@@ -15,7 +15,7 @@ _FADING = 0.6
 
 
 @dataclass(frozen=True)
-class Recipe:
+class SlideSpec:
     positive: float = 0.25
     """The share of tumour nuclei."""
     hot: float = 0
@@ -38,7 +38,7 @@ class Section:
     """(n, 3): x, y and kind."""
 
 
-def generate(shape: tuple[int, int], seed: int, recipe: Recipe) -> Section:
+def generate(shape: tuple[int, int], seed: int, recipe: SlideSpec) -> Section:
     rng = np.random.default_rng(seed)
     y, x = (
         axis.astype(np.float32) / side

@@ -14,7 +14,7 @@ from dubito.geometry import Rect
 
 Region = tuple[Rect, np.ndarray]
 NOWHERE: Region = Rect(0, 0, 0, 0), np.zeros((0, 0), bool)
-_LEAST_CONTRAST = 8
+_MIN_CONTRAST = 8
 """Of 255. The wand takes less than this for noise."""
 _MIN_LOOP_SHARE = 0.5
 """A loop holds at least this much, for each pixel of its paint."""
@@ -89,5 +89,5 @@ def wand(rgb: np.ndarray, point: Point, diameter: int) -> Region:
     seed = seed[0] - box.y, seed[1] - box.x
     colours = cv2.GaussianBlur(rgb[box.slices].astype(np.float32), (0, 0), 1)
     unlike = np.sqrt(np.square(colours - colours[seed]).mean(2))
-    alike = disc & (unlike <= max(_LEAST_CONTRAST, threshold_otsu(unlike[disc])))
+    alike = disc & (unlike <= max(_MIN_CONTRAST, threshold_otsu(unlike[disc])))
     return box, binary_fill_holes(flood(alike, seed, connectivity=1))

@@ -8,7 +8,7 @@ from dubito.errors import DubitoError, UnreadableFileError
 from dubito.learning.model_io.readiness import model_in_use
 from dubito.learning.task import each_prediction
 from dubito.steps import Progress
-from dubito.study.labels.labels import LabelInForce
+from dubito.study.labels.labels import CurrentLabel
 from dubito.study.ranking.queues import Filter
 from dubito.study.study import Study
 from dubito.study.vocabulary import Outcome, Split, Status
@@ -27,7 +27,7 @@ class Audit:
         self.caveats: Counter[str] = Counter()
         """How many audit items each remark is true of."""
 
-    def pairs(self, progress: Progress) -> Iterator[tuple[LabelInForce, Any]]:
+    def pairs(self, progress: Progress) -> Iterator[tuple[CurrentLabel, Any]]:
         """Each label with its prediction."""
         found = each_prediction(self._study, self._task, self.model, self._labels)
         measured = 0
@@ -39,7 +39,7 @@ class Audit:
                 continue
             label = self._labels[item.id]
             self.caveats["were corrected from a prediction, which flatters the model"] += (
-                label.is_led
+                label.is_model_assisted
             )
             nameless = not item.by_patient
             self.caveats["have no patient id, so their patient may also be in training"] += nameless

@@ -8,17 +8,17 @@ from dubito.decisions.costs import confusion
 from dubito.editing.findings import Findings, truth_table
 from dubito.editing.raster import resized
 from dubito.evaluation.audit import Audit
-from dubito.evaluation.guarantees import LEAST_DICE, Offer, offer
+from dubito.evaluation.guarantees import MIN_DICE, GuaranteeCandidates, offer
 from dubito.learning.model_io.readiness import unseen_classes
 from dubito.learning.tasks.segment.prediction import MaskPrediction
 from dubito.learning.tasks.whole_image.decider import Decider, answers_of
-from dubito.learning.tasks.whole_image.prediction import FindingsPrediction
+from dubito.learning.tasks.whole_image.prediction import WholeImagePrediction
 from dubito.metrics.calibration import relative_entropy
 from dubito.metrics.masks import Overlap, overlap
 from dubito.metrics.objects import object_f1s
 from dubito.quantify.objects import number_objects
 from dubito.steps import Progress, unwatched
-from dubito.study.labels.labels import LabelInForce
+from dubito.study.labels.labels import CurrentLabel
 from dubito.study.records import Version
 from dubito.study.study import Study
 from dubito.study.vocabulary import Split
@@ -28,7 +28,7 @@ _PIXELS_PER_ITEM = 1000
 
 
 @dataclass(frozen=True)
-class Answers:
+class AuditChoices:
     """Each choice that the model made: of a class, of one finding, or for a sampled pixel."""
 
     owners: np.ndarray
@@ -42,14 +42,14 @@ class Answers:
 
 
 @dataclass(frozen=True)
-class Evidence:
+class AuditResults:
     version: Version
     item_ids: list[int]
     groups: np.ndarray
     dhc: np.ndarray
     right: np.ndarray
     """Whether all of the item is right. A mask is if its Dice reaches LEAST_DICE."""
-    answers: Answers
+    answers: AuditChoices
     notes: list[str]
 
     @property
@@ -58,7 +58,7 @@ class Evidence:
 
 
 @dataclass(frozen=True)
-class OfMasks(Evidence):
+class MaskAudit(AuditResults):
     overlaps: list[Overlap]
     object_f1: np.ndarray
     """(items, IOU_LEVELS)."""
@@ -67,10 +67,10 @@ class OfMasks(Evidence):
 
 
 @dataclass(frozen=True)
-class OfImages(Evidence):
+class ImageAudit(AuditResults):
     decider: Decider
     findings: list[Findings]
-    predictions: list[FindingsPrediction]
+    predictions: list[WholeImagePrediction]
     table: np.ndarray
     """The truth (items, classes): 1, 0, or less if not known."""
     probabilities: np.ndarray
@@ -86,15 +86,15 @@ class OfImages(Evidence):
         return np.array([k in p.possible for k, p in zip(true_ids, self.predictions, strict=True)])
 
 
-def gather(study: Study, progress: Progress = unwatched) -> Evidence:
+def gather(study: Study, progress: Progress = unwatched) -> AuditResults:
     return (of_images if study.settings.whole_images else of_masks)(study, progress)
 
 
-def _about(audit: Audit, labels: list[LabelInForce]) -> tuple[Version, list[int], np.ndarray]:
+def _about(audit: Audit, labels: list[CurrentLabel]) -> tuple[Version, list[int], np.ndarray]:
     return audit.version, [k.item_id for k in labels], np.array([k.group_id for k in labels])
 
 
-def of_images(study: Study, progress: Progress = unwatched) -> OfImages:
+def of_images(study: Study, progress: Progress = unwatched) -> ImageAudit:
     audit, exclusive = Audit(study), study.settings.exclusive
     pairs, decider = list(audit.pairs(progress)), audit.model.decider
     labels, predictions = [label for label, _ in pairs], [found for _, found in pairs]
@@ -107,11 +107,11 @@ def of_images(study: Study, progress: Progress = unwatched) -> OfImages:
         probabilities[:, None] if exclusive else np.stack([1 - probabilities, probabilities], 2)
     )
     options, true = grouped[known], truth[known].astype(int)
-    return OfImages(
+    return ImageAudit(
         *_about(audit, labels),
         np.array([p.score.dhc for p in predictions]),
         ((truth == decided) | ~known).all(1),
-        Answers(
+        AuditChoices(
             np.nonzero(known)[0],
             options.argmax(1) == true,
             options.max(1),
@@ -128,9 +128,9 @@ def of_images(study: Study, progress: Progress = unwatched) -> OfImages:
     )
 
 
-def of_masks(study: Study, progress: Progress = unwatched) -> OfMasks:
+def of_masks(study: Study, progress: Progress = unwatched) -> MaskAudit:
     audit, rng = Audit(study), np.random.default_rng(0)
-    labels, overlaps, dhc, samples = list[LabelInForce](), list[Overlap](), [], []
+    labels, overlaps, dhc, samples = list[CurrentLabel](), list[Overlap](), [], []
     object_f1 = []
     for label, prediction in audit.pairs(progress):
         raster = study.labels.raster(label.revision_id)
@@ -150,11 +150,11 @@ def of_masks(study: Study, progress: Progress = unwatched) -> OfMasks:
     places = np.searchsorted(ids, np.array([truth, said]))
     # With two answers, the sum of p(1 − p) gives the larger p.
     confidence = (1 + np.sqrt((1 - 2 * impurity).clip(0))) / 2 if len(ids) == 2 else None
-    return OfMasks(
+    return MaskAudit(
         *_about(audit, labels),
         np.array(dhc),
-        np.array([found.mean_dice >= LEAST_DICE for found in overlaps]),
-        Answers(
+        np.array([found.mean_dice >= MIN_DICE for found in overlaps]),
+        AuditChoices(
             owners.astype(int), truth == said, confidence, (entropy / np.log(len(ids))).clip(0, 1)
         ),
         audit.notes(),
@@ -171,7 +171,7 @@ def _matched(prediction: MaskPrediction, raster: np.ndarray, ids: np.ndarray | N
     return object_f1s(ours, number_objects(raster, ids))
 
 
-def informed_offer(study: Study, progress: Progress = unwatched) -> Offer:
+def informed_offer(study: Study, progress: Progress = unwatched) -> GuaranteeCandidates:
     """With what the audit split foretells, if it has labels."""
     offered = offer(study)
     if not study.labels.in_force(Split.AUDIT, reportable=True):

@@ -5,7 +5,7 @@ from math import ceil
 
 from dubito.decisions.bounds import Bound
 from dubito.evaluation.guarantees import bound_now, reviewed, still_holds, verdicts
-from dubito.study.ranking.guarantee_attempts import Trial, TrialState
+from dubito.study.ranking.guarantee_attempts import AttemptState, GuaranteeAttempt
 from dubito.study.ranking.queues import Filter
 from dubito.study.study import Study
 from dubito.study.vocabulary import View
@@ -13,7 +13,7 @@ from dubito.study.vocabulary import View
 
 @dataclass(frozen=True)
 class Statement:
-    state: TrialState | None
+    state: AttemptState | None
     headline: str
     details: list[str]
     acceptable: int = 0
@@ -28,14 +28,14 @@ def percent(share: float) -> str:
 
 
 def statement(study: Study) -> Statement:
-    earlier, latest = study.trials.all()[:-1], study.trials.latest()
+    earlier, latest = study.guarantee_attempts.all()[:-1], study.guarantee_attempts.latest()
     standing, accepted = _of_trial(study, latest), study.labels.model_count()
     details = [
         f"Earlier, answers of model version {t.plan.version_id} were accepted: of up to "
         f"{t.passed.unchecked:,}, at most {t.passed.most_wrong:,} are wrong, with "
         f"{percent(1 - t.plan.spent)} confidence."
         for t in earlier
-        if t.passed and t.state is TrialState.ACCEPTED
+        if t.passed and t.state is AttemptState.ACCEPTED
     ]
     if accepted:
         details.append(f"Answers of the model’s that now stand as labels: {accepted:,}.")
@@ -46,12 +46,12 @@ def statement(study: Study) -> Statement:
     )
 
 
-def _of_trial(study: Study, trial: Trial | None) -> Statement:
-    if trial is None or trial.state is TrialState.ABANDONED:
+def _of_trial(study: Study, trial: GuaranteeAttempt | None) -> Statement:
+    if trial is None or trial.state is AttemptState.ABANDONED:
         return Statement(None, "There is no guarantee yet.", [])
     plan = trial.plan
-    if trial.state is TrialState.CHECKING:
-        waiting, total = study.trials.open_checks(), len(plan.checks)
+    if trial.state is AttemptState.CHECKING:
+        waiting, total = study.guarantee_attempts.open_checks(), len(plan.checks)
         headline = f"{total - waiting:,} of {total:,} spot checks are answered."
         details = [
             f"They test model version {plan.version_id}. The result shows only after the last, "
@@ -67,7 +67,7 @@ def _of_trial(study: Study, trial: Trial | None) -> Statement:
     return _guarantee(study, trial, trial.passed)
 
 
-def _help(trial: Trial) -> list[str]:
+def _help(trial: GuaranteeAttempt) -> list[str]:
     if (found := trial.stopped) is None or not (found.checks and found.unchecked):
         return ["Too few spot checks fell among the surest items. More would help."]
     possible = percent(ceil(100 * found.most_wrong / found.unchecked) / 100)
@@ -82,9 +82,12 @@ def _help(trial: Trial) -> list[str]:
     ]
 
 
-def _guarantee(study: Study, trial: Trial, passed: Bound) -> Statement:
+def _guarantee(study: Study, trial: GuaranteeAttempt, passed: Bound) -> Statement:
     plan, now = trial.plan, bound_now(study, trial, passed)
-    covered, left = study.trials.covered(), len(study.queues.review(Filter(view=View.LEFT)))
+    covered, left = (
+        study.guarantee_attempts.covered(),
+        len(study.queues.review(Filter(view=View.LEFT))),
+    )
     if not still_holds(study, trial):
         details = [
             f"Up to {min(now.most_wrong, covered):,} of its remaining {covered:,} items may be "
@@ -109,7 +112,7 @@ def _guarantee(study: Study, trial: Trial, passed: Bound) -> Statement:
         f"It speaks only of model version {plan.version_id}’s answers for these items, as they "
         "were when the checks began, and not of future patients or items added since.",
     ]
-    acceptable = len(study.trials.acceptable())
+    acceptable = len(study.guarantee_attempts.acceptable())
     if acceptable and (active_id := study.versions.standing().active_id) != plan.version_id:
         details.append(
             f"Version {active_id} is in use now, and is not covered. Accepting takes the answers "
@@ -124,7 +127,7 @@ def _guarantee(study: Study, trial: Trial, passed: Bound) -> Statement:
     return Statement(trial.state, headline, details, acceptable)
 
 
-def _what_is_wrong(study: Study, trial: Trial, passed: Bound) -> str:
+def _what_is_wrong(study: Study, trial: GuaranteeAttempt, passed: Bound) -> str:
     plan = trial.plan
     if plan.least_dice is not None:
         return (
@@ -132,7 +135,7 @@ def _what_is_wrong(study: Study, trial: Trial, passed: Bound) -> str:
             f"{plan.least_dice}. Correcting a prediction flatters it: {trial.untouched:,} of the "
             f"{len(plan.checks):,} checks were accepted as they stood."
         )
-    right = verdicts(study, study.trials.checks_above(passed.items))
+    right = verdicts(study, study.guarantee_attempts.checks_above(passed.items))
     labels = reviewed(study)
     by_class = {
         c.name: [is_right for k, is_right in right.items() if c.id in labels[k].class_ids]

@@ -8,7 +8,7 @@ import numpy as np
 
 from dubito.decisions.conformal import MISSED
 from dubito.decisions.costs import expected_cost
-from dubito.evaluation.audit_results import CERTAIN_DHC, OfImages, of_images
+from dubito.evaluation.audit_results import CERTAIN_DHC, ImageAudit, of_images
 from dubito.learning.tasks.whole_image.decider import answers_of
 from dubito.learning.tasks.whole_image.prediction import Estimates
 from dubito.metrics.calibration import calibration
@@ -44,7 +44,7 @@ class Referred:
 
 
 @dataclass(frozen=True)
-class Evaluation:
+class ImageEvaluation:
     version: int
     n: int
     accuracy: float
@@ -72,11 +72,11 @@ class Evaluation:
     notes: list[str]
 
 
-def evaluate(study: Study, progress: Progress = unwatched) -> Evaluation:
+def evaluate(study: Study, progress: Progress = unwatched) -> ImageEvaluation:
     return evaluation_of(of_images(study, progress), [c.name for c in study.classes])
 
 
-def evaluation_of(evidence: OfImages, names: list[str]) -> Evaluation:
+def evaluation_of(evidence: ImageAudit, names: list[str]) -> ImageEvaluation:
     decider, predictions, table = evidence.decider, evidence.predictions, evidence.table
     exclusive, probabilities, said = decider.recipe.exclusive, evidence.probabilities, evidence.said
     truth, decided = answers_of(table, exclusive), decider.answers(probabilities)
@@ -89,7 +89,7 @@ def evaluation_of(evidence: OfImages, names: list[str]) -> Evaluation:
     if decider.options.ordered:
         readings = [p.or_worse for p in predictions if p.or_worse]
         or_worse = {names[k]: _or_worse(truth[:, 0], readings, k) for k in range(1, len(names))}
-    return Evaluation(
+    return ImageEvaluation(
         version=evidence.version.id,
         n=len(table),
         accuracy=float(right.mean()),
@@ -120,7 +120,7 @@ def evaluation_of(evidence: OfImages, names: list[str]) -> Evaluation:
     )
 
 
-def _conformal(evidence: OfImages) -> dict[str, float]:
+def _conformal(evidence: ImageAudit) -> dict[str, float]:
     return {
         "promised": 1 - MISSED,
         "coverage": float(evidence.sets_hold_truth.mean()),

@@ -15,7 +15,7 @@ from dubito.study.study import Study
 
 
 @dataclass(frozen=True)
-class Evaluation:
+class MaskEvaluation:
     version: int
     n: int
     dice: float
@@ -34,13 +34,13 @@ class Evaluation:
     notes: list[str]
 
 
-def evaluate(study: Study, progress: Progress = unwatched) -> Evaluation:
+def evaluate(study: Study, progress: Progress = unwatched) -> MaskEvaluation:
     evidence = of_masks(study, progress)
     overlaps, dhcs, pixels = evidence.overlaps, evidence.dhc, evidence.answers
     dices = [result.mean_dice for result in overlaps]
     by_class = {c.name: [o.dice[c.id] for o in overlaps if c.id in o.dice] for c in study.classes}
     can_rank = len(dices) > 2 and len(set(dices)) > 1 and len(set(dhcs)) > 1
-    return Evaluation(
+    return MaskEvaluation(
         version=evidence.version.id,
         n=len(dices),
         dice=fmean(dices),

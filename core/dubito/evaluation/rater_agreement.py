@@ -18,7 +18,7 @@ from dubito.study.study import Study
 
 
 @dataclass(frozen=True)
-class Pair:
+class RaterPair:
     raters: tuple[str, str]
     n: int
     measure: str
@@ -30,7 +30,7 @@ class Pair:
     """Items on which either saw the model's prediction, which makes raters agree."""
 
 
-def rater_pairs(study: Study, progress: Progress = unwatched) -> list[Pair]:
+def rater_pairs(study: Study, progress: Progress = unwatched) -> list[RaterPair]:
     shared = defaultdict(list)
     for opinions in study.labels.shared_opinions():
         for a, b in combinations(sorted(opinions, key=lambda revision: revision.rater), 2):
@@ -41,7 +41,7 @@ def rater_pairs(study: Study, progress: Progress = unwatched) -> list[Pair]:
 
 def _pair(
     study: Study, names: tuple[str, str], pairs: list[tuple[Revision, Revision]], progress: Progress
-) -> Pair:
+) -> RaterPair:
     each, findings, led = [], [], 0
     for done, (a, b) in enumerate(pairs):
         if not progress(done, len(pairs)):
@@ -60,7 +60,7 @@ def _pair(
     everything, measure = np.arange(len(each)), "kappa" if study.settings.whole_images else "Dice"
     value, band = (figure(everything), bootstrap(figure, everything)) if each else (None, None)
     interval = (float(band[0]), float(band[1])) if band and band[0] < band[1] else None
-    return Pair(
+    return RaterPair(
         names, len(each), measure, value, interval, int((values < DISPUTED_BELOW).sum()), led
     )
 

@@ -11,11 +11,11 @@ from dubito.study.records import Item, Version
 from dubito.study.study import Study
 from dubito.study.vocabulary import Split
 
-_MOST_SHOWN = 8
+_MAX_SHOWN = 8
 
 
 @dataclass(frozen=True)
-class Pair:
+class VersionPair:
     item: Item
     predictions: tuple[Any, ...]
     quality: tuple[float, ...] | None
@@ -25,7 +25,7 @@ class Pair:
 @dataclass(frozen=True)
 class Comparison:
     versions: tuple[Version, ...]
-    pairs: list[Pair]
+    pairs: list[VersionPair]
     """The largest change first, for better or worse."""
     measured: int
     means: tuple[float, ...] | None
@@ -50,7 +50,7 @@ def compare(
         return None if any(isinstance(one, UnreadableFileError) for one in found) else found
 
     labels = study.labels.in_force(Split.AUDIT, reportable=True)[: min(100, task.most_checked)]
-    pairs, qualities = list[Pair](), []
+    pairs, qualities = list[VersionPair](), []
     for done, label in enumerate(labels):
         if not progress(done, len(labels)):
             raise DubitoError("Stopped before the versions were compared.")
@@ -59,17 +59,17 @@ def compare(
             rated = [task.quality(m, p, label) for m, p in zip(models, found, strict=True)]
             if all(rated):
                 qualities.append(tuple(quality.shown for quality in rated if quality))
-                pairs.append(Pair(held_out, found, qualities[-1]))
-                pairs = sorted(pairs, key=_change, reverse=True)[:_MOST_SHOWN]
+                pairs.append(VersionPair(held_out, found, qualities[-1]))
+                pairs = sorted(pairs, key=_change, reverse=True)[:_MAX_SHOWN]
     if not pairs and item is not None and (found := predictions(item)):
-        pairs = [Pair(item, found, None)]
+        pairs = [VersionPair(item, found, None)]
     if not pairs:
         raise DubitoError("There is no item to compare them on.")
     means = tuple(map(fmean, zip(*qualities, strict=True))) or None
     return Comparison(versions, pairs, len(qualities), means)
 
 
-def _change(pair: Pair) -> float:
+def _change(pair: VersionPair) -> float:
     """Of a mask, by its area too: a sliver changes much, and shows little."""
     mask = getattr(pair.predictions[1], "mask", None)
     size = 1 if mask is None else float((mask > 0).mean())

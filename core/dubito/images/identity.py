@@ -66,14 +66,14 @@ OTHER_EXTENT = (
 )
 
 
-_MOST_OPEN = 24
+_MAX_OPEN = 24
 
 
 class OpenImages:
     """Keeps recently used images open. Threads may share it."""
 
     def __init__(self, limit_bytes: int = 256_000_000) -> None:
-        self._sources: ByteCache[ImageFile, ImageSource] = ByteCache(limit_bytes, _MOST_OPEN)
+        self._sources: ByteCache[ImageFile, ImageSource] = ByteCache(limit_bytes, _MAX_OPEN)
         # Threads that want the same file wait for one of them to open it.
         self._opening = [Lock() for _ in range(16)]
 

@@ -49,7 +49,7 @@ class ScaledImage:
             )
         return self.source.model_statistics[self.frame]
 
-    def level(self) -> tuple[float, float]:
+    def normalisation(self) -> tuple[float, float]:
         """The median and spread to normalise by. The spread is negative if low values are white."""
         if self.source.info.modality == "CT" and self.source.info.channels == 1:
             median, spread = _CT_LEVEL  # Hounsfield units mean the same in every slice.

@@ -22,7 +22,7 @@ _MAX_ERROR_TO_CONTRAST = 0.5
 
 
 @dataclass(frozen=True)
-class Signature:
+class PerceptualHash:
     digest: str | None
     """Equal for equal pixels. None if the picture is too large to read whole, or is blank."""
     thumbnail: bytes | None
@@ -30,7 +30,7 @@ class Signature:
     is_lossy: bool
 
 
-def signature_of(source: ImageSource, path: Path) -> Signature:
+def signature_of(source: ImageSource, path: Path) -> PerceptualHash:
     """A stack is known by its first, middle and last frames."""
     info = source.info
     frames = [_pixels(source, k) for k in sorted({0, info.frames // 2, info.frames - 1})]
@@ -39,12 +39,12 @@ def signature_of(source: ImageSource, path: Path) -> Signature:
     is_lossy = not is_whole or info.kind is ImageKind.SLIDE
     is_lossy = is_lossy or first_bytes(path).startswith(_JPEG_START)
     if all(_is_blank(pixels) for pixels in frames):
-        return Signature(None, None, is_lossy)
+        return PerceptualHash(None, None, is_lossy)
     digest = hashlib.sha256()
     for pixels in frames:
         digest.update(np.ascontiguousarray(pixels).data)
     small = _shrunk(_grey(frames[len(frames) // 2]), (THUMBNAIL_SIDE, THUMBNAIL_SIDE))
-    return Signature(digest.hexdigest()[:32] if is_whole else None, small.tobytes(), is_lossy)
+    return PerceptualHash(digest.hexdigest()[:32] if is_whole else None, small.tobytes(), is_lossy)
 
 
 def allowed_error(grey: np.ndarray) -> float:

@@ -6,7 +6,7 @@ import numpy as np
 
 from dubito.images.windows import Window
 
-_LEAST_8_BIT_SPREAD = 3
+_MIN_8_BIT_SPREAD = 3
 _DARKEST_STAINED = 50
 
 
@@ -31,7 +31,7 @@ class Statistics:
 
 def measure(sample: np.ndarray) -> Statistics:
     """`sample` has channels on its last axis."""
-    least = _LEAST_8_BIT_SPREAD if sample.dtype == np.uint8 else 0
+    least = _MIN_8_BIT_SPREAD if sample.dtype == np.uint8 else 0
     usual = _usual(sample, 4 * least)
     channels = np.moveaxis(sample, -1, 0)
     return Statistics(

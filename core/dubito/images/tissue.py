@@ -12,7 +12,7 @@ from dubito.images.source import ImageSource
 
 _SIDE = 2048
 _GAP_CELLS = 8
-_LEAST_BARE_GLASS = 0.05
+_MIN_BARE_GLASS = 0.05
 
 
 @dataclass(frozen=True)
@@ -52,7 +52,7 @@ def find_tissue(source: ImageSource, frame: int, side: int = _SIDE) -> Tissue:
             # White around a section may be its glass. It is not if there is other glass.
             own = _glass(darkest, lit)
             bare = broad(lit & (darkest > own - 2 * NEARLY) & (brightest < own + 2 * NEARLY))
-            glass = own if bare.sum() > _LEAST_BARE_GLASS * lit.sum() else glass
+            glass = own if bare.sum() > _MIN_BARE_GLASS * lit.sum() else glass
         mask = lit & ((darkest < glass - 12) | (brightest - darkest > 20))
     else:
         dark, bright = np.percentile(brightest, [5, 99.9])

@@ -37,7 +37,7 @@ class Working:
 
 @dataclass(frozen=True)
 class Predicted(Generic[P]):
-    """For an item that was asked for with `look_at`."""
+    """For an item that was asked for with `predict_items`."""
 
     item_id: int
     version_id: int
@@ -45,7 +45,7 @@ class Predicted(Generic[P]):
 
 
 @dataclass(frozen=True)
-class Refitted:
+class QuickFitDone:
     """The quick fit's answer to one request. It is a preview, and never a version."""
 
     ticket: int
@@ -65,7 +65,7 @@ class RolledBack:
 
 
 @dataclass(frozen=True)
-class Scored:
+class ItemsScored:
     item_ids: tuple[int, ...]
 
 
@@ -102,10 +102,10 @@ Event = (
     Ready
     | Working
     | Predicted
-    | Refitted
+    | QuickFitDone
     | VersionMade
     | RolledBack
-    | Scored
+    | ItemsScored
     | Counted
     | QueriesChosen
     | Unreadable

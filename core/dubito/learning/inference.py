@@ -8,21 +8,21 @@ from typing import Any, TypeGuard
 
 from dubito.cache import ByteCache
 from dubito.errors import UnreadableFileError
-from dubito.learning.events import Activity, Event, Predicted, Scored, Unreadable, Working
+from dubito.learning.events import Activity, Event, ItemsScored, Predicted, Unreadable, Working
 from dubito.learning.task import Model, Prediction, Task, each_prediction
 from dubito.steps import Clock, Steps
 from dubito.study.ranking.queues import Filter
-from dubito.study.records import Item, Problem, Score
+from dubito.study.records import Item, ItemScore, Problem
 from dubito.study.study import Study
 
 _MAP_BYTES = 128_000_000
-_MOST_MAPS = 16
+_MAX_MAPS = 16
 _HEAD = 5
 _STORED_AT_ONCE = 500
 _STORE_EVERY_SECONDS = 1.0
 
 
-class Scorer:
+class ItemPredictor:
     def __init__(
         self, study: Study, task: Task, emit: Callable[[Event], None], clock: Clock = monotonic
     ) -> None:
@@ -32,7 +32,7 @@ class Scorer:
         self._emit = emit
         self.version_id = study.versions.standing().active_id
         self._model: Model | None = None
-        self._shown: ByteCache[tuple[object, ...], Prediction] = ByteCache(_MAP_BYTES, _MOST_MAPS)
+        self._shown: ByteCache[tuple[object, ...], Prediction] = ByteCache(_MAP_BYTES, _MAX_MAPS)
         self.visible: deque[int] = deque()
         """Fields on screen that wait for their maps. They go before all else that is scored."""
 
@@ -46,7 +46,7 @@ class Scorer:
 
     def forget(self) -> None:
         """After the options that the model decides by have changed."""
-        self._model, self._shown = None, ByteCache(_MAP_BYTES, _MOST_MAPS)
+        self._model, self._shown = None, ByteCache(_MAP_BYTES, _MAX_MAPS)
 
     def predictions(
         self, model: Model, item_ids: Sequence[int]
@@ -72,7 +72,9 @@ class Scorer:
             self._emit(Predicted(item.id, version_id, prediction))
             if cached is None or item.scored_by != version_id:
                 self._shown.put(key, prediction, prediction.nbytes)
-                self._store(version_id, {item.id: self._task.keep(item, version_id, prediction)})
+                self._store(
+                    version_id, {item.id: self._task.cache_prediction(item, version_id, prediction)}
+                )
 
     def cover(self, count: int) -> Steps[None]:
         """Compute the first few visible fields, and show each as it comes."""
@@ -88,7 +90,7 @@ class Scorer:
             return
         waiting = self._in_order(self._study.queues.unscored_first(version_id))
         total = self._study.items.counts().items
-        unstored: dict[int, Score] = {}
+        unstored: dict[int, ItemScore] = {}
         spent = stored_at = 0.0
         while self.visible or waiting:
             done = total - len(waiting)
@@ -114,7 +116,7 @@ class Scorer:
 
     def _scored(
         self, model: Model, version_id: int, waiting: deque[int]
-    ) -> Steps[dict[int, Score]]:
+    ) -> Steps[dict[int, ItemScore]]:
         """Take some items off the front, and score those not done since they were asked for."""
         taken = [waiting.popleft() for _ in range(min(self._task.at_once, len(waiting)))]
         items = [
@@ -126,7 +128,7 @@ class Scorer:
         found = (yield from self._task.predict_first(model, items)) if items else []
         waiting.extendleft(item.id for item in reversed(items[len(found) :]))
         return {
-            item.id: self._task.keep(item, version_id, prediction)
+            item.id: self._task.cache_prediction(item, version_id, prediction)
             for item, prediction in zip(items, found, strict=False)
             if self._is_readable(prediction, item)
         }
@@ -137,7 +139,7 @@ class Scorer:
             self._emit(Unreadable(Problem(item.path, str(found))))
         return not isinstance(found, UnreadableFileError)
 
-    def _store(self, version_id: int, scores: dict[int, Score]) -> None:
+    def _store(self, version_id: int, scores: dict[int, ItemScore]) -> None:
         if scores and self._study.writable:
             self._study.scores.store(version_id, scores)
-            self._emit(Scored(tuple(scores)))
+            self._emit(ItemsScored(tuple(scores)))

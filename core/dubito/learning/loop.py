@@ -12,12 +12,12 @@ from typing import Protocol
 from dubito.learning import events
 from dubito.learning.events import Activity, Event, Working
 from dubito.learning.failures import explain, is_out_of_memory
-from dubito.learning.inference import Scorer
+from dubito.learning.inference import ItemPredictor
 from dubito.learning.query_selection.pool import describe_items
 from dubito.learning.query_selection.queries import choose_queries
-from dubito.learning.quick_fit import Previews, Refit
+from dubito.learning.quick_fit import QuickFitRequest, QuickFitRunner
 from dubito.learning.rounds import Rounds
-from dubito.learning.schedule import Pace
+from dubito.learning.schedule import RoundSchedule
 from dubito.learning.task import Task
 from dubito.steps import Clock, Steps
 from dubito.study.study import Study
@@ -55,7 +55,7 @@ class LearningLoop:
         self,
         study: Study,
         emit: Callable[[Event], None],
-        pace: Pace | None,
+        pace: RoundSchedule | None,
         clock: Clock = monotonic,
         detector: Callable[[Study, Task, Callable[[Event], None]], Detecting] | None = None,
     ) -> None:
@@ -83,11 +83,11 @@ class LearningLoop:
         self._retry_at = 0.0
         self._said: Working | None = None
 
-    def look_at(self, item_ids: Sequence[int]) -> None:
+    def predict_items(self, item_ids: Sequence[int]) -> None:
         """Ask for the maps of the item in view and of those that come next."""
         self._requests.put(partial(self._look_at, tuple(item_ids)))
 
-    def cover(self, item_ids: Sequence[int]) -> None:
+    def predict_visible_fields(self, item_ids: Sequence[int]) -> None:
         """Ask for the maps of the fields that are visible around the item in view, in order."""
         self._requests.put(partial(self._cover, tuple(item_ids)))
 
@@ -95,7 +95,7 @@ class LearningLoop:
         """Ask for these fields to be counted for their cases, in place of those asked before."""
         self._requests.put(partial(self._count, tuple(item_ids), are_visible))
 
-    def refit(self, request: Refit) -> None:
+    def refit(self, request: QuickFitRequest) -> None:
         """Ask for a quick fit, in place of any that is under way."""
         self._requests.put(partial(self._refit, request))
 
@@ -119,7 +119,7 @@ class LearningLoop:
         """While paused, only the items on screen are predicted."""
         self._requests.put(partial(setattr, self, "_paused", paused))
 
-    def give_way(self, is_giving: bool) -> None:
+    def suspend(self, is_giving: bool) -> None:
         """As a pause that nobody is told of, while other work needs the processor."""
         self._requests.put(partial(setattr, self, "_giving_way", is_giving))
 
@@ -154,9 +154,9 @@ class LearningLoop:
 
     def _start(self, task: Task) -> None:
         self._task = task
-        self._scorer = Scorer(self._study, task, self._say)
+        self._scorer = ItemPredictor(self._study, task, self._say)
         self._rounds = Rounds(self._study, task, self._scorer, self._say, self._clock)
-        self._previews = Previews(self._study, task, self._scorer, self._emit)
+        self._previews = QuickFitRunner(self._study, task, self._scorer, self._emit)
         self._counter = self._new_detector and self._new_detector(self._study, task, self._say)
         self._emit(events.Ready(task.device_name))
         if self._study.writable:
@@ -220,7 +220,7 @@ class LearningLoop:
         self._owed_seconds -= version.figures.train_seconds
         if self._rounds.is_done:
             self._owed_seconds = 0
-        self._study.versions.owe(self._owed_seconds)
+        self._study.versions.set_pending_seconds(self._owed_seconds)
         self._notice_labels()
         self._look_at(self._in_view)
         yield
@@ -242,7 +242,7 @@ class LearningLoop:
         if (yield from describe_items(self._study, self._task)):
             self._choose_queries(afresh=True)
 
-    def _refit(self, request: Refit) -> None:
+    def _refit(self, request: QuickFitRequest) -> None:
         self._refitting = self._previews.answer(request)
 
     def _look_at(self, item_ids: Sequence[int]) -> None:
@@ -266,8 +266,8 @@ class LearningLoop:
 
     def _notice_labels(self) -> None:
         self._choose_queries(afresh=False)
-        self._lack = self._task.lacks(self._study.labels.in_force(Split.TRAIN))
-        if not self._study.settings.whole_images and self._study.trials.is_checking:
+        self._lack = self._task.missing_labels(self._study.labels.in_force(Split.TRAIN))
+        if not self._study.settings.whole_images and self._study.guarantee_attempts.is_checking:
             self._lack = _CHECKING
         unlearned = (
             self._study.labels.newest_id() > self._study.versions.standing().learned_revision_id

@@ -7,7 +7,7 @@ import numpy as np
 from dubito.metrics.masks import standard_error
 from dubito.study.vocabulary import Outcome
 
-FEWEST_TUNE_LABELS = 3
+MIN_TUNE_LABELS = 3
 _LEAD_OF_THE_INCUMBENT = 0.15
 
 
@@ -16,7 +16,7 @@ def judge(candidate: Sequence[float], incumbent: Sequence[float]) -> tuple[Outco
 
     Only a loss of more than one standard error of the paired difference rejects.
     """
-    if len(incumbent) < FEWEST_TUNE_LABELS:
+    if len(incumbent) < MIN_TUNE_LABELS:
         return Outcome.UNCHECKED, None
     gains = np.subtract(candidate, incumbent).tolist()
     gain = float(np.mean(gains))
@@ -24,7 +24,7 @@ def judge(candidate: Sequence[float], incumbent: Sequence[float]) -> tuple[Outco
     return Outcome.REJECTED if worse else Outcome.PROMOTED, gain
 
 
-def judge_on_led(
+def judge_on_assisted(
     candidate: Sequence[float], incumbent: Sequence[float]
 ) -> tuple[Outcome, float | None]:
     """Labels that began as the incumbent's predictions would keep it in use for good.

@@ -6,17 +6,17 @@ from dataclasses import dataclass
 import numpy as np
 
 from dubito.errors import UnreadableFileError
-from dubito.learning.events import Event, Refitted
-from dubito.learning.inference import Scorer
+from dubito.learning.events import Event, QuickFitDone
+from dubito.learning.inference import ItemPredictor
 from dubito.learning.task import Task
-from dubito.learning.tasks.segment.prediction import Preview, Previewing
+from dubito.learning.tasks.segment.prediction import QuickFitModel, QuickFitting
 from dubito.steps import Steps
 from dubito.study.records import Item
 from dubito.study.study import Study
 
 
 @dataclass(frozen=True)
-class Refit:
+class QuickFitRequest:
     ticket: int
     """Comes back with the answer, so that a late one can be told from the latest."""
     item: Item
@@ -26,18 +26,18 @@ class Refit:
     """None only makes ready, while the stroke is still being drawn."""
 
 
-class Previews:
+class QuickFitRunner:
     def __init__(
-        self, study: Study, task: Task, scorer: Scorer, emit: Callable[[Event], None]
+        self, study: Study, task: Task, scorer: ItemPredictor, emit: Callable[[Event], None]
     ) -> None:
         self._study = study
         self._task = task
         self._scorer = scorer
         self._emit = emit
-        self._ready: tuple[tuple[object, ...], Preview] | None = None
+        self._ready: tuple[tuple[object, ...], QuickFitModel] | None = None
 
-    def answer(self, request: Refit) -> Steps[None]:
-        if not isinstance(self._task, Previewing):
+    def answer(self, request: QuickFitRequest) -> Steps[None]:
+        if not isinstance(self._task, QuickFitting):
             return
         item, version_id = request.item, request.version_id or self._scorer.version_id
         key = item.id, item.image, version_id
@@ -56,4 +56,4 @@ class Previews:
             self._ready = key, made
         if request.strokes is not None:
             prediction = yield from self._ready[1].refit(request.strokes)
-            self._emit(Refitted(request.ticket, version_id, prediction))
+            self._emit(QuickFitDone(request.ticket, version_id, prediction))

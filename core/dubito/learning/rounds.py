@@ -8,13 +8,13 @@ from time import monotonic
 
 from dubito.errors import DubitoError
 from dubito.learning.events import Activity, Event, Unreadable, VersionMade, Working
-from dubito.learning.inference import Scorer
-from dubito.learning.promotion import FEWEST_TUNE_LABELS, judge, judge_on_led
+from dubito.learning.inference import ItemPredictor
+from dubito.learning.promotion import MIN_TUNE_LABELS, judge, judge_on_assisted
 from dubito.learning.task import Model, Quality, Task, Trainer
 from dubito.metrics.masks import standard_error
 from dubito.steps import Clock, Steps
-from dubito.study.labels.labels import LabelInForce
-from dubito.study.records import Figures, Version
+from dubito.study.labels.labels import CurrentLabel
+from dubito.study.records import RoundMetrics, Version
 from dubito.study.study import Study
 from dubito.study.vocabulary import Outcome, Split
 
@@ -26,7 +26,7 @@ class Rounds:
         self,
         study: Study,
         task: Task,
-        scorer: Scorer,
+        scorer: ItemPredictor,
         emit: Callable[[Event], None],
         clock: Clock = monotonic,
     ) -> None:
@@ -57,11 +57,11 @@ class Rounds:
         self._max_audited = None if most_masks is None else self._task.most_checked
         newest_revision_id = self._study.labels.newest_id()
         minutes = self._study.labels.seconds_spent() / 60
-        figures = Figures(self._study.labels.reviewed_count(), 0, minutes=minutes)
+        figures = RoundMetrics(self._study.labels.reviewed_count(), 0, minutes=minutes)
         self._emit(Working(Activity.TRAINING, 0))
         trainer = self._resumed_trainer()
         labels = self._study.labels.in_force(Split.TRAIN)
-        taken, problems = yield from trainer.take(labels, self._reading, most_masks)
+        taken, problems = yield from trainer.set_labels(labels, self._reading, most_masks)
         for problem in problems:
             self._emit(Unreadable(problem))
         if not taken:
@@ -122,12 +122,12 @@ class Rounds:
         return None, set()
 
     def _check(
-        self, candidate: Model, figures: Figures
-    ) -> Steps[tuple[Outcome, Figures, dict[int, Quality]]]:
+        self, candidate: Model, figures: RoundMetrics
+    ) -> Steps[tuple[Outcome, RoundMetrics, dict[int, Quality]]]:
         most = self._task.most_checked
         tune = self._study.labels.in_force(Split.TUNE)
-        unswayed = [label for label in tune if not label.is_led]
-        are_led = len(unswayed) < FEWEST_TUNE_LABELS
+        unswayed = [label for label in tune if not label.is_model_assisted]
+        are_led = len(unswayed) < MIN_TUNE_LABELS
         tune = (tune if are_led else unswayed)[:most]
         try:
             incumbent = self._scorer.model()
@@ -137,13 +137,13 @@ class Rounds:
         if (
             incumbent is not None
             and incumbent.aim == candidate.aim
-            and len(tune) >= FEWEST_TUNE_LABELS
+            and len(tune) >= MIN_TUNE_LABELS
         ):
             unknown = [label for label in tune if label.revision_id not in self._incumbent_results]
             self._incumbent_results |= yield from self._results(incumbent, unknown)
             results = yield from self._results(candidate, tune)
         shared = [key for key in results if key in self._incumbent_results]
-        outcome, gain = (judge_on_led if are_led else judge)(
+        outcome, gain = (judge_on_assisted if are_led else judge)(
             *(
                 [theirs[key].judged for key in shared]
                 for theirs in (results, self._incumbent_results)
@@ -155,7 +155,7 @@ class Rounds:
             yield from self._audit_given(incumbent, figures)
         return outcome, figures, results
 
-    def _audit_given(self, incumbent: Model | None, now: Figures) -> Steps[None]:
+    def _audit_given(self, incumbent: Model | None, now: RoundMetrics) -> Steps[None]:
         """A model from outside is measured once, to give the learning curve its start."""
         given = self._study.versions.active()
         is_new = given is not None and given.outcome in (Outcome.STARTER, Outcome.FROM_FILE)
@@ -166,24 +166,24 @@ class Rounds:
             and now.audit_count
             and not self._study.settings.whole_images
         ):
-            untaught = Figures(now.labels - len(self._study.labels.in_force(Split.TRAIN)), 0)
+            untaught = RoundMetrics(now.labels - len(self._study.labels.in_force(Split.TRAIN)), 0)
             self._study.versions.set_figures(
                 given.id, (yield from self._audited(incumbent, untaught))
             )
 
-    def _audited(self, model: Model, figures: Figures) -> Steps[Figures]:
+    def _audited(self, model: Model, figures: RoundMetrics) -> Steps[RoundMetrics]:
         audit = self._study.labels.in_force(Split.AUDIT, reportable=True)[: self._max_audited]
         if not (values := [q.shown for q in (yield from self._results(model, audit)).values()]):
             return figures
         return replace(
             figures,
             audit_count=len(values),
-            audit_accepted=sum(label.is_led for label in audit),
+            audit_accepted=sum(label.is_model_assisted for label in audit),
             audit_mean=fmean(values),
             audit_error=standard_error(values),
         )
 
-    def _results(self, model: Model, labels: list[LabelInForce]) -> Steps[dict[int, Quality]]:
+    def _results(self, model: Model, labels: list[CurrentLabel]) -> Steps[dict[int, Quality]]:
         by_item, results = {label.item_id: label for label in labels}, dict[int, Quality]()
         for found in self._scorer.predictions(model, list(by_item)):
             self._emit(Working(Activity.CHECKING, len(results) / len(labels)))

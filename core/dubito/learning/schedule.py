@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 
 @dataclass(frozen=True)
-class Pace:
+class RoundSchedule:
     """Times are seconds of training."""
 
     first_round: float = 5

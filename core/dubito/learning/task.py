@@ -8,9 +8,9 @@ from typing import Any, NamedTuple, Protocol, TypeVar
 
 from dubito.errors import UnreadableFileError
 from dubito.steps import Progress, Steps
-from dubito.study.labels.label_issues import Suspicion
-from dubito.study.labels.labels import LabelInForce
-from dubito.study.records import Item, Problem, Score, Version
+from dubito.study.labels.label_issues import LabelIssue
+from dubito.study.labels.labels import CurrentLabel
+from dubito.study.records import Item, ItemScore, Problem, Version
 from dubito.study.study import Study
 
 NO_LABELS = "There is no label to train on yet. The Label queue asks for items that train."
@@ -19,7 +19,7 @@ T = TypeVar("T")
 
 class Prediction(Protocol):
     @property
-    def score(self) -> Score: ...
+    def score(self) -> ItemScore: ...
 
     @property
     def nbytes(self) -> int: ...
@@ -63,9 +63,9 @@ class Trainer(Protocol):
     def is_done(self) -> bool:
         """Whether more steps on these labels would change nothing."""
 
-    def take(
+    def set_labels(
         self,
-        labels: Sequence[LabelInForce],
+        labels: Sequence[CurrentLabel],
         progress: Progress = ...,
         most_masks: int | None = None,
     ) -> Steps[tuple[set[int], list[Problem]]]:
@@ -90,7 +90,7 @@ class Task(Protocol[M, P]):
     @property
     def device_name(self) -> str: ...
 
-    def lacks(self, labels: Sequence[LabelInForce]) -> str | None:
+    def missing_labels(self, labels: Sequence[CurrentLabel]) -> str | None:
         """What a person must still label before there is anything to learn."""
 
     def restore(self, version: Version) -> M: ...
@@ -105,16 +105,16 @@ class Task(Protocol[M, P]):
         `in_full` adds what only a person who looks at the item needs.
         """
 
-    def keep(self, item: Item, version_id: int, prediction: P) -> Score:
+    def cache_prediction(self, item: Item, version_id: int, prediction: P) -> ItemScore:
         """Cache what the window may want of it again, and give what the database keeps."""
 
-    def describe(self, item_ids: Sequence[int]) -> Steps[int]:
+    def embed(self, item_ids: Sequence[int]) -> Steps[int]:
         """Work out what `looks_of` gives for them. Returns for how many that succeeded."""
 
-    def quality(self, model: M, prediction: P, label: LabelInForce) -> Quality | None:
+    def quality(self, model: M, prediction: P, label: CurrentLabel) -> Quality | None:
         """None if the label settles nothing."""
 
-    def suspicion(self, prediction: P, label: LabelInForce) -> Suspicion:
+    def suspicion(self, prediction: P, label: CurrentLabel) -> LabelIssue:
         """How surely the prediction contradicts the label."""
 
     def use_less_memory(self) -> None: ...

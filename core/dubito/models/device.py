@@ -32,7 +32,7 @@ class Device:
 
 
 @dataclass(frozen=True)
-class Card:
+class GpuInfo:
     """A graphics card that torch sees, and what came of trying it."""
 
     key: str
@@ -72,7 +72,7 @@ def best_device(spare_cores: int = 0) -> Device:
     return Device(handle, card.name, card.free_bytes, card.half, min(cores, _MAX_LOADERS))
 
 
-def tried_cards(choice: str = AUTO) -> Iterator[Card]:
+def tried_cards(choice: str = AUTO) -> Iterator[GpuInfo]:
     """The cards that a choice allows, each tried only when it is asked for."""
     if choice == PROCESSOR:
         return
@@ -85,7 +85,7 @@ def tried_cards(choice: str = AUTO) -> Iterator[Card]:
             yield _tried(key)
 
 
-def _tried(key: str) -> Card:
+def _tried(key: str) -> GpuInfo:
     """Torch also lists cards that are older than its kernels, or that another program fills."""
     handle, name = torch.device(key), "Graphics card"
     device_lock.take_turns_on(handle)
@@ -93,7 +93,7 @@ def _tried(key: str) -> Card:
         if handle.type == "mps":
             name = "Graphics card (Apple)"
             _require_right_answers(handle, torch.float32)
-            return Card(key, name, free_bytes=torch.mps.recommended_max_memory() // 2)
+            return GpuInfo(key, name, free_bytes=torch.mps.recommended_max_memory() // 2)
         name = f"Graphics card ({torch.cuda.get_device_name(handle)})"
         _require_right_answers(handle, torch.float32)
         # bfloat16 needs no loss scaling, which makes each step wait for the card.
@@ -101,9 +101,9 @@ def _tried(key: str) -> Card:
         half = torch.bfloat16 if major >= 8 else torch.float16 if major == 7 else None
         if half is not None:
             _require_right_answers(handle, half)
-        return Card(key, name, free_bytes=torch.cuda.mem_get_info(handle)[0], half=half)
+        return GpuInfo(key, name, free_bytes=torch.cuda.mem_get_info(handle)[0], half=half)
     except Exception as error:  # Each driver and library fails in its own way.
-        return Card(key, name, problem=str(error).strip().partition("\n")[0] or repr(error))
+        return GpuInfo(key, name, problem=str(error).strip().partition("\n")[0] or repr(error))
 
 
 def _require_right_answers(handle: torch.device, dtype: torch.dtype) -> None:

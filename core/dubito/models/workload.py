@@ -19,7 +19,7 @@ _GPU_SHARE = 0.4
 
 
 @dataclass
-class Workload:
+class DeviceBudget:
     device: Device
     halvings: int = 0
     """How often memory has run out."""

@@ -10,47 +10,47 @@ import shapely
 from dubito.geometry import Rect
 from dubito.quantify import hotspot, scores
 from dubito.quantify.corrections import Correction, Place, corrected, latest, locate
-from dubito.quantify.fields import Field, Scored, score_areas, score_nuclei, unscored
+from dubito.quantify.fields import Field, GradedField, score_areas, score_nuclei, unscored
 from dubito.quantify.grading import GRADES, Grading
 from dubito.quantify.nuclei import NUCLEUS, PASSES, Verdict
-from dubito.quantify.protocol import Kind, Thresholds
-from dubito.quantify.rois import WHOLE, Zones
+from dubito.quantify.protocol import ScoreKind, Thresholds
+from dubito.quantify.rois import WHOLE, ScoredRegions
 from dubito.quantify.scored_case import (
-    Basis,
     CaseScore,
     Circle,
-    Sheet,
+    ScoredCase,
+    ScoreProvenance,
     boxes_of,
     joined,
     reach,
     touching,
 )
-from dubito.quantify.scores import ZoneScore
+from dubito.quantify.scores import RegionScore
 
 PEERS = 24
-_MOST_PREVIEWED = 40
+_MAX_PREVIEWED = 40
 
 
 @dataclass(frozen=True, eq=False)
-class Ground:
+class ScoringInputs:
     """All that decides a case's scores, besides its corrections and the hotspot's place."""
 
     fields: tuple[Field, ...]
-    zones: Zones
+    zones: ScoredRegions
     grading: Grading
-    basis: Basis
+    basis: ScoreProvenance
     hotspot_nuclei: int
 
 
-class Census:
+class CaseScorer:
     """Immutable. `earlier` is one of the same case, whose work is used where it still holds."""
 
     def __init__(
         self,
-        ground: Ground,
+        ground: ScoringInputs,
         corrections: tuple[Correction, ...],
         placed: tuple[float, float] | None,
-        earlier: "Census | None" = None,
+        earlier: "CaseScorer | None" = None,
     ) -> None:
         """The hotspot is `placed`, or else stays where it was found in the same `ground`."""
         self.ground, self.corrections, self.placed = ground, corrections, placed
@@ -62,7 +62,7 @@ class Census:
         self._places: dict[Correction, Place | None] = dict(same._places) if same else {}
         self._said = self._said_by_field()
         if same is None:
-            self._fields: list[Scored] = self._scored_afresh(earlier)
+            self._fields: list[GradedField] = self._scored_afresh(earlier)
             changed = set(self._zones)
         else:
             self._fields, changed = list(same._fields), set()
@@ -70,15 +70,17 @@ class Census:
                 if self._said.get(number) != same._said.get(number):
                     self._fields[number] = self._scored(number)
                     changed |= self._fields[number].tallies.keys()
-        self._scores: dict[int, ZoneScore] = dict(same._scores) if same else {}
+        self._scores: dict[int, RegionScore] = dict(same._scores) if same else {}
         self._scores |= {zone: self._zone_score(zone) for zone in changed}
         self._hottest: tuple[float, float] | None = same._hottest if same else self._search()
-        self.sheet: Sheet = Sheet(self._fields, self._boxes, ground.zones.regions, self._score())
+        self.sheet: ScoredCase = ScoredCase(
+            self._fields, self._boxes, ground.zones.regions, self._score()
+        )
 
-    def previewed(self, thresholds: Thresholds, level0: Rect) -> Sheet:
+    def previewed(self, thresholds: Thresholds, level0: Rect) -> ScoredCase:
         """With the few fields in a view graded by other thresholds, ahead of all the rest."""
         fields, numbers = list(self._fields), touching(self._boxes, level0).tolist()
-        for number in numbers if len(numbers) <= _MOST_PREVIEWED else ():
+        for number in numbers if len(numbers) <= _MAX_PREVIEWED else ():
             fields[number] = self._scored(
                 number, replace(self.ground.grading, thresholds=thresholds)
             )
@@ -125,7 +127,7 @@ class Census:
                 said[place[0]].append((correction, place[1]))
         return dict(said)
 
-    def _scored_afresh(self, earlier: "Census | None") -> list[Scored]:
+    def _scored_afresh(self, earlier: "CaseScorer | None") -> list[GradedField]:
         ground, kept = self.ground, {}
         if earlier and (earlier.ground.zones, earlier.ground.grading) == (
             ground.zones,
@@ -140,7 +142,7 @@ class Census:
             for k, field in enumerate(ground.fields)
         ]
 
-    def _scored(self, number: int, grading: Grading | None = None) -> Scored:
+    def _scored(self, number: int, grading: Grading | None = None) -> GradedField:
         field = self.ground.fields[number]
         parts = self.ground.zones.parts_of(field.level0)
         if field.found is None:
@@ -150,10 +152,10 @@ class Census:
         nuclei = corrected(field.found.nuclei, self._said.get(number, ()))
         return score_nuclei(field.level0, nuclei, parts, grading or self.ground.grading)
 
-    def _zone_score(self, zone: int) -> ZoneScore:
+    def _zone_score(self, zone: int) -> RegionScore:
         basis, areas = self.ground.basis, self._zones[zone]
         counted = [k for k in areas if zone in self._fields[k].tallies]
-        categories = 1 + len(basis.class_names) if basis.kind is Kind.AREAS else len(GRADES)
+        categories = 1 + len(basis.class_names) if basis.kind is ScoreKind.AREAS else len(GRADES)
         tallies = np.array([self._fields[k].tallies[zone] for k in counted], float)
         whole = "All regions" if self.ground.zones.included else "Whole case"
         name = next((r.name for r in self.ground.zones.included if r.id == zone), whole)
@@ -164,14 +166,14 @@ class Census:
             return score
         return replace(score, uncounted=max(1e-6, 1 - score.area_px / max(1, sum(areas.values()))))
 
-    def _score_of(self, name: str, tallies: np.ndarray, areas_px: np.ndarray) -> ZoneScore:
+    def _score_of(self, name: str, tallies: np.ndarray, areas_px: np.ndarray) -> RegionScore:
         basis = self.ground.basis
-        if basis.kind is Kind.AREAS:
+        if basis.kind is ScoreKind.AREAS:
             estimates = scores.of_areas(tallies)
         else:
             areas_mm2 = areas_px * basis.mpp**2 / 1e6 if basis.mpp else None
             estimates = scores.of_nuclei(tallies, areas_mm2, basis.stains is not None)
-        return ZoneScore(
+        return RegionScore(
             name, tallies[:, 0].sum(0).clip(0).tolist(), float(areas_px.sum()), 0, estimates
         )
 
@@ -180,7 +182,7 @@ class Census:
             return None
         return hotspot.hottest(self._fields, self.ground.hotspot_nuclei)
 
-    def _hotspot(self) -> tuple[ZoneScore | None, Circle | None]:
+    def _hotspot(self) -> tuple[RegionScore | None, Circle | None]:
         centre, size = self._hottest and (self.placed or self._hottest), self.ground.hotspot_nuclei
         if not centre or not (found := hotspot.about(self._fields, self._boxes, centre, size)):
             return None, None

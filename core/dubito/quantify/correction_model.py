@@ -13,16 +13,16 @@ from scipy.special import expit
 
 from dubito.quantify.nuclei import PASSES
 
-FEWEST = 5
+MIN_CORRECTIONS = 5
 """Fewer corrections, against what the model said, teach nothing."""
-_MOST_CENTRES = 96
+_MAX_CENTRES = 96
 _PEER_WEIGHT = 2.0
 """Of all the peers together, against all the corrections."""
 _PRIOR_VARIANCE = 25
 
 
 @dataclass(frozen=True, eq=False)
-class Lesson:
+class LogitCorrection:
     centres: np.ndarray
     weights: np.ndarray
     """(centres, passes)."""
@@ -33,20 +33,22 @@ class Lesson:
 
 
 @dataclass(frozen=True)
-class Examples:
+class CorrectionExamples:
     features: np.ndarray
     logits: np.ndarray
     """Before any lesson."""
 
 
-def learn(corrected: Examples, answers: np.ndarray, peers: Examples) -> Lesson | None:
+def learn(
+    corrected: CorrectionExamples, answers: np.ndarray, peers: CorrectionExamples
+) -> LogitCorrection | None:
     """`answers` are a person's, as bools. None if nothing tells their nuclei from the peers."""
     overruled = np.flatnonzero(answers != (corrected.logits >= 0))
-    if len(overruled) < FEWEST or not len(peers.logits):
+    if len(overruled) < MIN_CORRECTIONS or not len(peers.logits):
         return None
     rng = np.random.default_rng(0)
     others = rng.permutation(np.setdiff1d(np.arange(len(answers)), overruled))
-    centres = corrected.features[[*rng.permutation(overruled), *others][:_MOST_CENTRES]]
+    centres = corrected.features[[*rng.permutation(overruled), *others][:_MAX_CENTRES]]
     # In these coordinates the prior is a ball, and the fit converges in a few steps.
     values, vectors = np.linalg.eigh(_likeness(centres, centres).astype(float))
     whitening = vectors[:, values > 1e-3] / np.sqrt(values[values > 1e-3])
@@ -65,9 +67,9 @@ def learn(corrected: Examples, answers: np.ndarray, peers: Examples) -> Lesson |
 
     start = np.zeros(design.shape[1] * PASSES)
     fitted = minimize(loss, start, jac=True, method="L-BFGS-B", options={"maxiter": 60}).x
-    lesson = Lesson(centres, (whitening @ fitted.reshape(-1, PASSES)).astype(np.float32))
+    lesson = LogitCorrection(centres, (whitening @ fitted.reshape(-1, PASSES)).astype(np.float32))
     now = corrected.logits[overruled] + lesson.shift(corrected.features[overruled]).mean(1)
-    return lesson if ((now >= 0) == answers[overruled]).sum() >= FEWEST - 1 else None
+    return lesson if ((now >= 0) == answers[overruled]).sum() >= MIN_CORRECTIONS - 1 else None
 
 
 def _likeness(features: np.ndarray, centres: np.ndarray) -> np.ndarray:

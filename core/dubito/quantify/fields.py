@@ -10,7 +10,7 @@ from dubito.geometry import Rect
 from dubito.outlines import fill
 from dubito.quantify.grading import GRADED, GRADES, Grading
 from dubito.quantify.nuclei import centroids
-from dubito.quantify.rois import Part
+from dubito.quantify.rois import FieldOverlap
 
 _STAMPS = count(1)
 
@@ -40,7 +40,7 @@ class Areas:
 
 
 @dataclass(frozen=True, eq=False)
-class Found:
+class FieldDetections:
     """By one model version."""
 
     nuclei: np.ndarray
@@ -55,12 +55,12 @@ class Field:
     item_id: int
     count_id: int | None
     level0: Rect
-    found: Found | None
+    found: FieldDetections | None
     """None until it is counted."""
 
 
 @dataclass(frozen=True, eq=False)
-class Scored:
+class GradedField:
     """A field as it is shown and summed."""
 
     level0: Rect
@@ -76,29 +76,31 @@ class Scored:
     """Differs from that of every other."""
 
 
-def unscored(level0: Rect, is_waiting: bool) -> Scored:
-    return Scored(level0, np.zeros(0, GRADED), None, is_waiting, {}, stamp=next(_STAMPS))
+def unscored(level0: Rect, is_waiting: bool) -> GradedField:
+    return GradedField(level0, np.zeros(0, GRADED), None, is_waiting, {}, stamp=next(_STAMPS))
 
 
-def frozen(level0: Rect, nuclei: np.ndarray, areas: Areas | None, is_waiting: bool) -> Scored:
-    return Scored(level0, nuclei, areas, is_waiting, {}, stamp=next(_STAMPS))
+def signed_field(
+    level0: Rect, nuclei: np.ndarray, areas: Areas | None, is_waiting: bool
+) -> GradedField:
+    return GradedField(level0, nuclei, areas, is_waiting, {}, stamp=next(_STAMPS))
 
 
 def score_nuclei(
-    level0: Rect, nuclei: np.ndarray, parts: tuple[Part, ...], grading: Grading
-) -> Scored:
+    level0: Rect, nuclei: np.ndarray, parts: tuple[FieldOverlap, ...], grading: Grading
+) -> GradedField:
     rows, grades = grading.grade(nuclei)
     held = {part.zone: part.holds(centroids(rows)) for part in parts}
     rows["is_inside"] = held[parts[0].zone] if parts else False
     tallies = {zone: tally(grades[inside]) for zone, inside in held.items()}
-    return Scored(level0, rows, None, False, tallies, grades, next(_STAMPS))
+    return GradedField(level0, rows, None, False, tallies, grades, next(_STAMPS))
 
 
 def tally(grades: np.ndarray) -> np.ndarray:
     return (grades[..., None] == np.arange(len(GRADES))).sum(0)
 
 
-def score_areas(level0: Rect, areas: Areas, parts: tuple[Part, ...]) -> Scored:
+def score_areas(level0: Rect, areas: Areas, parts: tuple[FieldOverlap, ...]) -> GradedField:
     tallies, categories = {}, areas.by_pass.shape[1]
     for part in parts:
         if part.geometry is None:
@@ -112,4 +114,4 @@ def score_areas(level0: Rect, areas: Areas, parts: tuple[Part, ...]) -> Scored:
         amounts = part.area * np.vstack([shares, (shares + areas.by_pass).clip(0)])
         amounts[:, 0] = part.assessed - amounts[:, 1:].sum(1)  # Glass is not even background.
         tallies[part.zone] = amounts
-    return Scored(level0, np.zeros(0, GRADED), areas, False, tallies, stamp=next(_STAMPS))
+    return GradedField(level0, np.zeros(0, GRADED), areas, False, tallies, stamp=next(_STAMPS))

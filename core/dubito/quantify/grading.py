@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import expit
 
-from dubito.quantify.correction_model import Lesson
+from dubito.quantify.correction_model import LogitCorrection
 from dubito.quantify.nuclei import MEASURED, SURE, Verdict
 from dubito.quantify.protocol import Thresholds
 from dubito.quantify.stains import Stain, Stains
@@ -31,8 +31,8 @@ class Grading:
     thresholds: Thresholds
     downsample: float
     trusts_model: bool = True
-    on_positive: Lesson | None = None
-    on_counting: Lesson | None = None
+    on_positive: LogitCorrection | None = None
+    on_counting: LogitCorrection | None = None
 
     def grade(self, nuclei: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """GRADED rows, and int8 grades (n, 1 + passes), of which the first is the result."""

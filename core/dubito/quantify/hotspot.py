@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.spatial import KDTree
 
-from dubito.quantify.fields import Scored, tally
+from dubito.quantify.fields import GradedField, tally
 from dubito.quantify.nuclei import centroids
 from dubito.quantify.scored_case import Circle
 
@@ -14,7 +14,7 @@ _CENTRES_PER_CIRCLE = 4
 _REFINED = 8
 
 
-def hottest(fields: Sequence[Scored], size: int) -> tuple[float, float] | None:
+def hottest(fields: Sequence[GradedField], size: int) -> tuple[float, float] | None:
     """Its centre, or None if the case has fewer nuclei. Circles are tried about nuclei."""
     counted = [(field.nuclei, _counts(field.nuclei)) for field in fields if len(field.nuclei)]
     if sum(inside.sum() for _, inside in counted) < size:
@@ -38,7 +38,7 @@ def hottest(fields: Sequence[Scored], size: int) -> tuple[float, float] | None:
 
 
 def about(
-    fields: Sequence[Scored], boxes: np.ndarray, centre: tuple[float, float], size: int
+    fields: Sequence[GradedField], boxes: np.ndarray, centre: tuple[float, float], size: int
 ) -> tuple[Circle, np.ndarray] | None:
     """The smallest circle there that holds so many, and their tally."""
     gaps = np.maximum(boxes[:, :2] - centre, centre - boxes[:, 2:]).clip(0)

@@ -9,9 +9,9 @@ from itertools import pairwise
 from dubito.errors import DubitoError
 from dubito.text import folded
 
-MOST_DENSITY = 2.0
-MOST_CUT_OFFS = 5
-MOST_NUCLEI = 100_000
+MAX_DENSITY = 2.0
+MAX_CUT_OFFS = 5
+MAX_NUCLEI = 100_000
 
 Thresholds = tuple[float, ...]
 """The DAB densities from which a nucleus is weakly, moderately and strongly positive."""
@@ -20,7 +20,7 @@ _NEGATIVE = re.compile(r"\bn[eé]g|\bunstained|[-−–]$")
 _POSITIVE = re.compile(r"\bpos|\+$")
 
 
-class Kind(StrEnum):
+class ScoreKind(StrEnum):
     """What a study's cases are scored for."""
 
     STAINED = "stained nuclei"
@@ -29,28 +29,28 @@ class Kind(StrEnum):
 
 
 @dataclass(frozen=True)
-class Scheme:
-    kind: Kind
+class ClassRoles:
+    kind: ScoreKind
     negative_ids: tuple[int, ...] = ()
     positive_ids: tuple[int, ...] = ()
     """Nuclei of any other class do not count."""
 
     @classmethod
-    def of(cls, names: Mapping[int, str], of_nuclei: bool, is_ihc: bool) -> "Scheme":
+    def of(cls, names: Mapping[int, str], of_nuclei: bool, is_ihc: bool) -> "ClassRoles":
         """Classes are known by their names. Where those say nothing, the first class counts."""
         negative = tuple(k for k, name in names.items() if _NEGATIVE.search(folded(name)))
         positive = tuple(
             k for k, name in names.items() if _POSITIVE.search(folded(name)) and k not in negative
         )
         if negative and positive:
-            return cls(Kind.STAINED, negative, positive)
+            return cls(ScoreKind.STAINED, negative, positive)
         if is_ihc or of_nuclei:
-            return cls(Kind.STAINED if is_ihc else Kind.NUCLEI, tuple(names)[:1])
-        return cls(Kind.AREAS)
+            return cls(ScoreKind.STAINED if is_ihc else ScoreKind.NUCLEI, tuple(names)[:1])
+        return cls(ScoreKind.AREAS)
 
 
 @dataclass(frozen=True)
-class Rules:
+class ScoringProtocol:
     thresholds: Thresholds = 0.2, 0.4, 0.6
     cut_offs: tuple[float, ...] = ()
     """Clinical ones, in percent of positive nuclei."""
@@ -64,17 +64,17 @@ class Rules:
     def __post_init__(self) -> None:
         object.__setattr__(self, "thresholds", checked_thresholds(self.thresholds))
         object.__setattr__(self, "cut_offs", tuple(sorted(set(self.cut_offs))))
-        if len(self.cut_offs) > MOST_CUT_OFFS or not all(0 < c < 100 for c in self.cut_offs):
-            raise DubitoError(f"Give up to {MOST_CUT_OFFS} cut-offs, each between 0 and 100%.")
-        if not all(1 <= n <= MOST_NUCLEI for n in (self.least_nuclei, self.hotspot_nuclei)):
-            raise DubitoError(f"A number of nuclei lies between 1 and {MOST_NUCLEI:,}.")
+        if len(self.cut_offs) > MAX_CUT_OFFS or not all(0 < c < 100 for c in self.cut_offs):
+            raise DubitoError(f"Give up to {MAX_CUT_OFFS} cut-offs, each between 0 and 100%.")
+        if not all(1 <= n <= MAX_NUCLEI for n in (self.least_nuclei, self.hotspot_nuclei)):
+            raise DubitoError(f"A number of nuclei lies between 1 and {MAX_NUCLEI:,}.")
 
 
 def checked_thresholds(values: Thresholds) -> Thresholds:
     rising = all(a <= b for a, b in pairwise(values))
-    if len(values) != 3 or not rising or not all(0 < value <= MOST_DENSITY for value in values):
+    if len(values) != 3 or not rising or not all(0 < value <= MAX_DENSITY for value in values):
         raise DubitoError(
-            f"Give three rising DAB thresholds above 0 and up to {MOST_DENSITY:g}, such as "
+            f"Give three rising DAB thresholds above 0 and up to {MAX_DENSITY:g}, such as "
             "0.2 0.4 0.6."
         )
     return tuple(values)

@@ -28,7 +28,7 @@ class Region:
 
 
 @dataclass(frozen=True, eq=False)
-class Part:
+class FieldOverlap:
     """What one zone has of one field."""
 
     zone: int
@@ -49,7 +49,7 @@ class Part:
             return shapely.intersects_xy(self.geometry, xy)
 
 
-class Zones:
+class ScoredRegions:
     """With no region to include, the whole image is. Where regions overlap, it counts once."""
 
     def __init__(
@@ -67,12 +67,12 @@ class Zones:
         } | each
         self._zones = list(self.geometries)
         self._tree = shapely.STRtree(list(self.geometries.values()))
-        self._parts: dict[Rect, tuple[Part, ...]] = {}
+        self._parts: dict[Rect, tuple[FieldOverlap, ...]] = {}
 
-    def parts_of(self, field: Rect) -> tuple[Part, ...]:
+    def parts_of(self, field: Rect) -> tuple[FieldOverlap, ...]:
         """The whole case's comes first. There are none if the field is not scored."""
         if field not in self._parts:
-            parts = self._cut(field) if self.regions else (Part(WHOLE, field.area, None),)
+            parts = self._cut(field) if self.regions else (FieldOverlap(WHOLE, field.area, None),)
             self._parts[field] = tuple(
                 replace(p, tissue=self._tissue_in(p.geometry or _box(field))) for p in parts
             )
@@ -114,17 +114,17 @@ class Zones:
         down, across = down[: part.shape[0]], across[: part.shape[1]]
         return float(down @ part @ across / (down.sum() * across.sum()))
 
-    def _cut(self, field: Rect) -> tuple[Part, ...]:
+    def _cut(self, field: Rect) -> tuple[FieldOverlap, ...]:
         parts, box = [], _box(field)
         for number in sorted(self._tree.query(box)):
             geometry = self._tree.geometries[number]
             # The quick cut is only to be trusted with the area.
             area = shapely.clip_by_rect(geometry, *box.bounds).area
             if area > field.area - 1e-3:
-                parts.append(Part(self._zones[number], field.area, None))
+                parts.append(FieldOverlap(self._zones[number], field.area, None))
             elif area > 1e-3:
                 inside = geometry.intersection(box)
-                parts.append(Part(self._zones[number], inside.area, inside))
+                parts.append(FieldOverlap(self._zones[number], inside.area, inside))
         return tuple(parts)
 
 

@@ -8,12 +8,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from dubito.geometry import Rect
-from dubito.quantify.fields import Scored
+from dubito.quantify.fields import GradedField
 from dubito.quantify.grading import DOUBTFUL_FROM, GRADED
 from dubito.quantify.nuclei import at_point
-from dubito.quantify.protocol import Kind, Thresholds
+from dubito.quantify.protocol import ScoreKind, Thresholds
 from dubito.quantify.rois import Region
-from dubito.quantify.scores import ZoneScore
+from dubito.quantify.scores import RegionScore
 from dubito.quantify.stains import Stains
 
 _WIDEST_NUCLEUS = 128
@@ -27,10 +27,10 @@ class Circle(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Basis:
+class ScoreProvenance:
     """How a case's scores came about."""
 
-    kind: Kind
+    kind: ScoreKind
     class_names: list[str]
     fingerprint: str
     """Of the image's file."""
@@ -47,10 +47,10 @@ class Basis:
 
 @dataclass(frozen=True)
 class CaseScore:
-    basis: Basis
-    whole: ZoneScore
-    regions: list[ZoneScore]
-    hotspot: ZoneScore | None
+    basis: ScoreProvenance
+    whole: RegionScore
+    regions: list[RegionScore]
+    hotspot: RegionScore | None
     circle: Circle | None
     is_hotspot_placed: bool
     """By a person."""
@@ -65,15 +65,15 @@ class CaseScore:
     def from_stored(cls, stored: dict[str, Any]) -> "CaseScore":
         basis = stored["basis"]
         own = {
-            "kind": Kind(basis["kind"]),
+            "kind": ScoreKind(basis["kind"]),
             "thresholds": tuple(basis["thresholds"]),
             "stains": basis["stains"] and Stains.from_stored(basis["stains"]),
         }
         parts: dict[str, Any] = {
-            "basis": Basis(**basis | own),
-            "whole": ZoneScore.from_stored(stored["whole"]),
-            "regions": list(map(ZoneScore.from_stored, stored["regions"])),
-            "hotspot": stored["hotspot"] and ZoneScore.from_stored(stored["hotspot"]),
+            "basis": ScoreProvenance(**basis | own),
+            "whole": RegionScore.from_stored(stored["whole"]),
+            "regions": list(map(RegionScore.from_stored, stored["regions"])),
+            "hotspot": stored["hotspot"] and RegionScore.from_stored(stored["hotspot"]),
             "circle": stored["circle"] and Circle(*stored["circle"]),
         }
         return cls(**stored | parts)
@@ -90,10 +90,10 @@ class CaseScore:
 
 
 @dataclass(frozen=True, eq=False)
-class Sheet:
+class ScoredCase:
     """Immutable, so any thread may draw or export it."""
 
-    fields: Sequence[Scored]
+    fields: Sequence[GradedField]
     boxes: np.ndarray
     """(fields, 4): left, top, right and bottom."""
     regions: tuple[Region, ...]

@@ -10,10 +10,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 INDEX, H_SCORE, ALLRED, DENSITY = "index", "h_score", "allred", "density"
-FEWEST_FIELDS = 10
+MIN_FIELDS = 10
 """With fewer, the nuclei are resampled in place of the fields."""
 _RESAMPLINGS = 200
-_MOST_GROUPS = 256
+_MAX_GROUPS = 256
 
 
 class Estimate(NamedTuple):
@@ -26,7 +26,7 @@ class Estimate(NamedTuple):
 
 
 @dataclass(frozen=True)
-class ZoneScore:
+class RegionScore:
     """Of a whole case, one region, or the hotspot."""
 
     name: str
@@ -40,7 +40,7 @@ class ZoneScore:
     """In percent, points, and nuclei for each mm². A class's share goes by its place, from "1"."""
 
     @classmethod
-    def from_stored(cls, stored: dict[str, Any]) -> "ZoneScore":
+    def from_stored(cls, stored: dict[str, Any]) -> "RegionScore":
         estimates = {name: Estimate(*values) for name, values in stored["estimates"].items()}
         return cls(**{**stored, "estimates": estimates})
 
@@ -81,7 +81,7 @@ def of_nuclei(
     if not total.sum():
         return {}
     areas = np.ones(len(tallies)) if areas_mm2 is None else areas_mm2
-    if np.count_nonzero(tallies[:, 0].any(1)) >= FEWEST_FIELDS:
+    if np.count_nonzero(tallies[:, 0].any(1)) >= MIN_FIELDS:
         draws, drawn_areas = _resampled_fields(tallies, areas)
     else:
         means = tallies[:, 1:].sum(0)
@@ -106,7 +106,7 @@ def of_areas(tallies: np.ndarray) -> dict[str, Estimate]:
     if not total[first:].sum():
         return {}
     draws = tallies[:, 1:].sum(0)
-    if len(tallies) >= FEWEST_FIELDS:
+    if len(tallies) >= MIN_FIELDS:
         draws = _resampled_fields(tallies, np.ones(len(tallies)))[0].reshape(-1, len(total))
     draws = np.concatenate([draws[(draws[:, first:] > 0).any(1)].clip(0), total[None]])
     shares = 100 * draws / draws[:, first:].sum(1, keepdims=True)
@@ -120,8 +120,8 @@ def _resampled_fields(tallies: np.ndarray, areas: np.ndarray) -> tuple[np.ndarra
     """
     rng, table = np.random.default_rng(0), tallies[:, 1:].reshape(len(tallies), -1)
     table = np.column_stack([table, areas])
-    if len(table) > _MOST_GROUPS:
-        starts = np.arange(_MOST_GROUPS) * len(table) // _MOST_GROUPS
+    if len(table) > _MAX_GROUPS:
+        starts = np.arange(_MAX_GROUPS) * len(table) // _MAX_GROUPS
         table = np.add.reduceat(rng.permutation(table), starts)
     sums = (
         rng.multinomial(len(table), np.full(len(table), 1 / len(table)), _RESAMPLINGS * 5) @ table

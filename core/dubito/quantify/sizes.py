@@ -5,8 +5,8 @@ import numpy as np
 from scipy import ndimage
 
 _DIAMETERS = 8 * 2 ** (np.arange(14) / 3)
-_LEAST_CONTRAST = 0.01
-_FEWEST = 12
+_MIN_CONTRAST = 0.01
+_MIN_NUCLEI = 12
 _SUITED = 23
 """The diameter that the starter model knows best."""
 _LARGEST_LEFT_ALONE = 45
@@ -30,14 +30,14 @@ def usual_diameter(rgb: np.ndarray) -> float | None:
         step = diameter / _DIAMETERS[0]
         small = cv2.resize(density, None, fx=1 / step, fy=1 / step, interpolation=cv2.INTER_AREA)
         strength = _roundness(small, _DIAMETERS[0] / 8**0.5)
-        peaks = (strength == ndimage.maximum_filter(strength, 5)) & (strength > _LEAST_CONTRAST)
+        peaks = (strength == ndimage.maximum_filter(strength, 5)) & (strength > _MIN_CONTRAST)
         found += [(strength[y, x], diameter, y * step, x * step) for y, x in np.argwhere(peaks)]
     taken, kept = np.zeros(density.shape, np.uint8), []
     for contrast, diameter, y, x in sorted(found, reverse=True):
         if not taken[int(y), int(x)]:
             cv2.circle(taken, (int(x), int(y)), int(0.7 * diameter), 1, -1)
             kept.append((diameter, contrast * diameter))
-    if len(kept) < _FEWEST:
+    if len(kept) < _MIN_NUCLEI:
         return None
     diameters, weights = np.transpose(kept)
     return float(np.exp(np.average(np.log(diameters), weights=weights)))

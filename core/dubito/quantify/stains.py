@@ -15,8 +15,8 @@ Colour = tuple[float, float, float]
 _DENSITIES = 0.15, 1.2
 """Fainter pixels are mostly noise, and darker ones no longer follow the law of Beer and Lambert."""
 _PURE_SHARE = 0.7
-_FEWEST_PURE = 200
-_MOST_DEGREES = 15
+_MIN_PURE = 200
+_MAX_DEGREES = 15
 _FOREIGN_SINE = 0.25
 
 
@@ -93,16 +93,16 @@ def estimate(rgb: np.ndarray) -> Stains:
     across = np.cross(usual.haematoxylin, usual.dab)
     astray = abs(directions @ across) > _FOREIGN_SINE * np.linalg.norm(across)
     return Stains(
-        haematoxylin, dab, usual.white, bool(astray.sum() > max(_FEWEST_PURE, len(astray) / 3))
+        haematoxylin, dab, usual.white, bool(astray.sum() > max(_MIN_PURE, len(astray) / 3))
     )
 
 
 def _purest(directions: np.ndarray, usual: Colour) -> Colour:
-    if len(directions) < _FEWEST_PURE:
+    if len(directions) < _MIN_PURE:
         return usual
     found = np.median(directions, axis=0)
     found /= np.linalg.norm(found)
-    return _colour(found) if found @ usual > np.cos(np.radians(_MOST_DEGREES)) else usual
+    return _colour(found) if found @ usual > np.cos(np.radians(_MAX_DEGREES)) else usual
 
 
 def _colour(values: np.ndarray) -> Colour:

@@ -5,17 +5,17 @@ from dataclasses import dataclass
 import numpy as np
 
 from dubito.errors import DubitoError
-from dubito.evaluation.audit_results import Evidence, OfImages, OfMasks, gather
-from dubito.evaluation.guarantees import LEAST_DICE
+from dubito.evaluation.audit_results import AuditResults, ImageAudit, MaskAudit, gather
+from dubito.evaluation.guarantees import MIN_DICE
 from dubito.reports import classes, referral, reliability
-from dubito.reports.classes import MOST_CLASSES
+from dubito.reports.classes import MAX_CLASSES
 from dubito.reports.figures import Figure, Question, of_count
 from dubito.steps import Progress, unwatched
 from dubito.study.records import Version
 from dubito.study.settings import TaskKind
 from dubito.study.study import Study
 
-FEWEST_ITEMS = 10
+MIN_ITEMS = 10
 CALIBRATION = "Do its probabilities come true?"
 
 
@@ -30,9 +30,9 @@ class Assessment:
 def assess(study: Study, progress: Progress = unwatched) -> Assessment:
     """Of the version in use, on the audit split alone."""
     evidence = gather(study, progress)
-    if (count := len(evidence.dhc)) < FEWEST_ITEMS:
+    if (count := len(evidence.dhc)) < MIN_ITEMS:
         raise DubitoError(
-            f"It takes {FEWEST_ITEMS} audit labels to say anything, and there are {count}. Answer "
+            f"It takes {MIN_ITEMS} audit labels to say anything, and there are {count}. Answer "
             "more of the Label queue, where one query in ten is such a check, or import labels."
         )
     item_ids, names = np.array(evidence.item_ids), [c.name for c in study.classes]
@@ -47,11 +47,11 @@ def assess(study: Study, progress: Progress = unwatched) -> Assessment:
         ],
     }
     meaning = ""
-    if study.settings.task == TaskKind.MULTILABEL and isinstance(evidence, OfImages):
+    if study.settings.task == TaskKind.MULTILABEL and isinstance(evidence, ImageAudit):
         singly = (evidence.said == evidence.table)[evidence.table >= 0].mean()
         meaning = f"That takes all of an item’s findings. Singly, {singly:.0%} of them are right."
-    if isinstance(evidence, OfMasks):
-        meaning = f"A mask is right if its Dice with the label is {LEAST_DICE} or more."
+    if isinstance(evidence, MaskAudit):
+        meaning = f"A mask is right if its Dice with the label is {MIN_DICE} or more."
         by_id = {c.id: c.name for c in study.classes}
         confusion = classes.confusion_matrix(
             ["Background", *names], evidence.confusion, "sampled pixels"
@@ -61,7 +61,7 @@ def assess(study: Study, progress: Progress = unwatched) -> Assessment:
             classes.masks_by_class(evidence, by_id),
             classes.objects_found(evidence),
         ]
-    elif isinstance(evidence, OfImages):
+    elif isinstance(evidence, ImageAudit):
         for title, figures in _of_images(evidence, names).items():
             questions.setdefault(title, []).extend(figures)
     summary = (
@@ -73,19 +73,19 @@ def assess(study: Study, progress: Progress = unwatched) -> Assessment:
     )
 
 
-def _notes(evidence: Evidence) -> list[str]:
+def _notes(evidence: AuditResults) -> list[str]:
     shared = len(evidence.groups) - len(set(evidence.groups))
     note = "Some audit items share a patient or image, so exact intervals are too narrow."
     return evidence.notes + [note] * bool(shared)
 
 
-def _of_images(evidence: OfImages, names: list[str]) -> dict[str, list[Figure]]:
+def _of_images(evidence: ImageAudit, names: list[str]) -> dict[str, list[Figure]]:
     counts = evidence.decider.confusions(evidence.probabilities, evidence.table)
     found = {CALIBRATION: [reliability.all_measures(evidence)]}
     fares = [classes.by_class(evidence, names)]
     curves, maps = _grade_curves(evidence, names), []
     class_dhc = np.array([p.classes.dhc for p in evidence.predictions])
-    for k, name in enumerate(names[:MOST_CLASSES]):
+    for k, name in enumerate(names[:MAX_CLASSES]):
         known = evidence.table[:, k] >= 0
         present, dhc = evidence.table[known, k] == 1, class_dhc[known, k]
         curves.append(
@@ -102,7 +102,7 @@ def _of_images(evidence: OfImages, names: list[str]) -> dict[str, list[Figure]]:
         found["Where are its mistakes?"] = maps
         found["What does it confuse?"] = [
             classes.confusion_matrix(["Absent", "Present"], theirs, "items", name)
-            for name, theirs in zip(names[:MOST_CLASSES], counts, strict=False)
+            for name, theirs in zip(names[:MAX_CLASSES], counts, strict=False)
         ]
         fares += filter(None, [classes.by_staining(evidence), classes.findings_together(evidence)])
         last = {"Which findings go together?": [classes.correlations(evidence, names)]}
@@ -114,7 +114,7 @@ def _of_images(evidence: OfImages, names: list[str]) -> dict[str, list[Figure]]:
     }
 
 
-def _grade_curves(evidence: OfImages, names: list[str]) -> list[Figure]:
+def _grade_curves(evidence: ImageAudit, names: list[str]) -> list[Figure]:
     if not (readings := [p.or_worse for p in evidence.predictions if p.or_worse]):
         return []
     grades = evidence.table.argmax(1)
@@ -126,5 +126,5 @@ def _grade_curves(evidence: OfImages, names: list[str]) -> list[Figure]:
         referral.roc_under_referral(
             f"{name} or worse", grades >= k, probability[:, k], dhc[:, k], evidence.groups
         )
-        for k, name in enumerate(names[1:-1][:MOST_CLASSES], 1)
+        for k, name in enumerate(names[1:-1][:MAX_CLASSES], 1)
     ]

@@ -11,11 +11,11 @@ from matplotlib.patches import Patch
 from dubito.errors import UnreadableFileError
 from dubito.geometry import Rect
 from dubito.images.display import render
-from dubito.quantify.protocol import Kind
-from dubito.quantify.scored_case import CaseScore, Sheet
+from dubito.quantify.protocol import ScoreKind
+from dubito.quantify.scored_case import CaseScore, ScoredCase
 from dubito.reports import case_text, overlays
 from dubito.reports.drawing import TONES, draw_table
-from dubito.reports.figures import Table
+from dubito.reports.figures import FigureTable
 from dubito.reports.fonts import choose_fonts
 from dubito.reports.lines import clipped
 from dubito.reports.pages import LEFT, LINE, WIDTH, as_plain_text, new_page, write
@@ -31,7 +31,7 @@ _MAX_REGIONS, _MAX_CLASSES, _MAX_EARLIER = 5, 4, 2
 _PICTURES_HEIGHT = 0.25
 
 
-def case_report(study: Study, case: Case, sheet: Sheet, pseudonym: str | None = None) -> bytes:
+def case_report(study: Study, case: Case, sheet: ScoredCase, pseudonym: str | None = None) -> bytes:
     """A PDF. `sheet` is the one that was signed, if one was.
 
     With a `pseudonym`, neither the image's name nor the study's is in it.
@@ -89,7 +89,7 @@ def _write_result(
 def _write_table(page: Figure, top: float, score: CaseScore) -> float:
     zones = [score.whole, *filter(None, [score.hotspot]), *score.regions[:_MAX_REGIONS]]
     names = [n for n in case_text.measures(score, score.whole) if n != "1+ / 2+ / 3+"]
-    names = names[: 1 + _MAX_CLASSES] if score.basis.kind is Kind.AREAS else names
+    names = names[: 1 + _MAX_CLASSES] if score.basis.kind is ScoreKind.AREAS else names
     rows = []
     for zone in zones:
         said, mark = (
@@ -98,8 +98,8 @@ def _write_table(page: Figure, top: float, score: CaseScore) -> float:
         )
         cells = [said[name].replace(" (", "\n(").replace(", ", "\n") for name in names]
         rows.append([clipped(zone.name, 18) + mark, *cells])
-    height = (2.6 if score.basis.kind is Kind.AREAS else 1.9) * LINE * (len(rows) + 1)
-    table = Table(["", *(clipped(name, 24) for name in names)], rows)
+    height = (2.6 if score.basis.kind is ScoreKind.AREAS else 1.9) * LINE * (len(rows) + 1)
+    table = FigureTable(["", *(clipped(name, 24) for name in names)], rows)
     draw_table(page.add_axes((LEFT, top - height, WIDTH, height)), table, fills=True)
     notes = ["* Too few nuclei, or not all counted."] * any(row[0].endswith(" *") for row in rows)
     if (more := len(score.regions) - _MAX_REGIONS) > 0:
@@ -107,7 +107,7 @@ def _write_table(page: Figure, top: float, score: CaseScore) -> float:
     return write(page, top - height - LINE / 4, " ".join(notes), colour=TONES["plain"])
 
 
-def _draw_pictures(page: Figure, top: float, study: Study, case: Case, sheet: Sheet) -> None:
+def _draw_pictures(page: Figure, top: float, study: Study, case: Case, sheet: ScoredCase) -> None:
     score, bounds = sheet.score, case.image.bounds
     marking = overlays.Marking(doubts=False, class_colours=tuple(c.colour for c in study.classes))
     counted = [f.level0 for f in sheet.fields if f.areas or f.nuclei["is_inside"].any()] or [bounds]
@@ -128,7 +128,7 @@ def _draw_pictures(page: Figure, top: float, study: Study, case: Case, sheet: Sh
         axes.set_title(title, size=9)
         _draw_scale_bar(axes, region, downsample, score.basis.mpp)
     named = marking.legend
-    if score.basis.kind is Kind.AREAS:
+    if score.basis.kind is ScoreKind.AREAS:
         named = dict(
             zip(score.basis.class_names[:_MAX_CLASSES], marking.class_colours, strict=False)
         )

@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from math import ceil
 
-from dubito.quantify.protocol import Kind
+from dubito.quantify.protocol import ScoreKind
 from dubito.quantify.scored_case import CaseScore
-from dubito.quantify.scores import ALLRED, DENSITY, H_SCORE, INDEX, Estimate, ZoneScore
-from dubito.scoring.worklist import Entry, Need, flaw
+from dubito.quantify.scores import ALLRED, DENSITY, H_SCORE, INDEX, Estimate, RegionScore
+from dubito.scoring.worklist import ReviewPriority, WorklistEntry, flaw
 from dubito.study.cases.cases import Case
 from dubito.study.cases.signed_results import Decision, Result
 
@@ -25,7 +25,7 @@ _FORMS = {INDEX: ".1f", H_SCORE: ".0f", ALLRED: ".0f", DENSITY: ",.0f"}
 
 
 def interval_meaning(score: CaseScore) -> str:
-    return _INTERVAL[score.basis.kind is not Kind.AREAS]
+    return _INTERVAL[score.basis.kind is not ScoreKind.AREAS]
 
 
 def ranged(estimate: Estimate | None, form: str = ".1f", unit: str = "") -> str:
@@ -47,7 +47,7 @@ def headline(score: CaseScore) -> tuple[str, str]:
             f"{whole.positive:,} positive of {whole.nuclei:,} nuclei\n"
             f"95% interval {whole.index.low:.1f} to {whole.index.high:.1f}%"
         )
-    if score.basis.kind is not Kind.AREAS:
+    if score.basis.kind is not ScoreKind.AREAS:
         return (f"{whole.nuclei:,}", "nuclei counted") if whole.area_px else ("–", "")
     if (share := whole.estimates.get("1")) is None:
         return "–", ""
@@ -58,10 +58,10 @@ def headline(score: CaseScore) -> tuple[str, str]:
     )
 
 
-def measures(score: CaseScore, zone: ZoneScore) -> dict[str, str]:
+def measures(score: CaseScore, zone: RegionScore) -> dict[str, str]:
     """Every zone of a case has the same ones."""
     found, assessed = zone.estimates, {"Area assessed": area(score, zone.area_px)}
-    if score.basis.kind is Kind.AREAS:
+    if score.basis.kind is ScoreKind.AREAS:
         return assessed | {
             name: f"{area(score, zone.amounts[k])}, {ranged(found.get(str(k)), unit='%')}"
             for k, name in enumerate(score.basis.class_names, 1)
@@ -77,12 +77,12 @@ def measures(score: CaseScore, zone: ZoneScore) -> dict[str, str]:
     return said | {"Nuclei per mm²": ranged(found.get(DENSITY), _FORMS[DENSITY])} | assessed
 
 
-def zone_caveats(score: CaseScore, zone: ZoneScore) -> list[str]:
+def zone_caveats(score: CaseScore, zone: RegionScore) -> list[str]:
     said = []
     if zone.uncounted:
         said.append(f"{min(100, ceil(100 * zone.uncounted))}% of the area is not counted.")
     least = score.basis.least_nuclei
-    if score.basis.kind is not Kind.AREAS and zone.nuclei < least and zone.uncounted < 1:
+    if score.basis.kind is not ScoreKind.AREAS and zone.nuclei < least and zone.uncounted < 1:
         said.append(f"Too few nuclei: {zone.nuclei:,} of the {least:,} wanted.")
     return said
 
@@ -93,13 +93,13 @@ def caveats(score: CaseScore, cut_offs: Sequence[float] = ()) -> list[str]:
     said += [f"The interval crosses the cut-off of {c:g}%." for c in score.crossed(cut_offs)]
     if basis.mpp is None:
         said.append("The image has no scale, so nothing is given in mm².")
-    if basis.kind is Kind.STAINED and basis.stains is None and score.whole.area_px:
+    if basis.kind is ScoreKind.STAINED and basis.stains is None and score.whole.area_px:
         said.append("It is not a colour picture of DAB, so nuclei are counted and not graded.")
     if basis.stains and basis.stains.is_foreign:
         said.append("Its colours are not those of haematoxylin and DAB, so its grades mean little.")
     if score.damaged:
         said.append(f"{ceil(100 * score.damaged)}% of the fields are damaged in the file.")
-    if score.unfamiliar > 0.5 and (score.is_graded_by_model or basis.kind is Kind.AREAS):
+    if score.unfamiliar > 0.5 and (score.is_graded_by_model or basis.kind is ScoreKind.AREAS):
         said.append(_UNFAMILIAR)
     return said
 
@@ -160,32 +160,32 @@ def status(case: Case, result: Result | None) -> str:
     return "not signed" if case.question is None else "referred"
 
 
-def in_short(entry: Entry) -> str:
-    if entry.case.is_frozen and entry.result:
+def in_short(entry: WorklistEntry) -> str:
+    if entry.case.is_signed and entry.result:
         return outcome(entry.result)
     if entry.score is None:
         return ""
     return zone_in_short(entry.score.whole)
 
 
-def zone_in_short(zone: ZoneScore) -> str:
+def zone_in_short(zone: RegionScore) -> str:
     if estimate := zone.index or zone.estimates.get("1"):
         return ranged(estimate, unit="%")
     return f"{zone.nuclei:,} nuclei" if zone.nuclei else "–"
 
 
-def need(entry: Entry) -> str:
+def need(entry: WorklistEntry) -> str:
     """In a few words."""
     score = entry.score
     match entry.need:
-        case Need.CROSSES:
+        case ReviewPriority.CROSSES:
             crossed = " and ".join(f"{cut_off:g}%" for cut_off in entry.crossed)
             return f"Crosses {crossed}" + ", referred" * (entry.case.question is not None)
-        case Need.DOUBTFUL:
+        case ReviewPriority.DOUBTFUL:
             return (score and flaw(score)) or ""
-        case Need.UNCOUNTED:
+        case ReviewPriority.UNCOUNTED:
             return f"{int(100 - 100 * score.whole.uncounted)}% counted" if score else "Not counted"
-        case Need.CLEAR:
+        case ReviewPriority.CLEAR:
             return (
                 "Clear of cut-off" if entry.cut_offs and score and score.whole.index else "Counted"
             )

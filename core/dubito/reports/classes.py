@@ -5,14 +5,14 @@ from collections.abc import Sequence
 import numpy as np
 
 from dubito.editing.findings import Intensity, Location
-from dubito.evaluation.audit_results import OfImages, OfMasks
+from dubito.evaluation.audit_results import ImageAudit, MaskAudit
 from dubito.metrics.findings import auroc
 from dubito.metrics.intervals import bootstrap
 from dubito.metrics.multilabel import kendall, multilabel
 from dubito.metrics.objects import IOU_LEVELS, matched_share
-from dubito.reports.figures import Figure, Table, of_count, with_interval
+from dubito.reports.figures import Figure, FigureTable, of_count, with_interval
 
-MOST_CLASSES = 20
+MAX_CLASSES = 20
 """Figures that grow with the classes show the first of them only."""
 _CORNER = "It truly is ↓   The model says →"
 _MULTILABEL_NAMES = {"micro_f1": "Micro F1", "macro_f1": "Macro F1"}
@@ -20,19 +20,19 @@ _MULTILABEL_NAMES = {"micro_f1": "Micro F1", "macro_f1": "Macro F1"}
 
 def confusion_matrix(names: Sequence[str], counts: np.ndarray, unit: str, name: str = "") -> Figure:
     right = np.arange(counts.sum()) < counts.trace()
-    names, counts = names[:MOST_CLASSES], counts[:MOST_CLASSES, :MOST_CLASSES]
+    names, counts = names[:MAX_CLASSES], counts[:MAX_CLASSES, :MAX_CLASSES]
     shades = counts / counts.sum(1, keepdims=True).clip(1) * (2 * np.eye(len(names)) - 1)
     rows = [[title, *(f"{n:,}" for n in row)] for title, row in zip(names, counts, strict=True)]
     words = f"Of {len(right):,} {unit}, those on the diagonal are right."
     return Figure(
         words,
-        Table([_CORNER, *names], rows, shades),
+        FigureTable([_CORNER, *names], rows, shades),
         f"Right: {of_count(right)}." * (unit == "items"),
         name,
     )
 
 
-def masks_by_class(evidence: OfMasks, names: dict[int, str]) -> Figure:
+def masks_by_class(evidence: MaskAudit, names: dict[int, str]) -> Figure:
     rows = []
     for class_id, name in names.items():
         shown = np.array([class_id in found.dice for found in evidence.overlaps])
@@ -42,12 +42,12 @@ def masks_by_class(evidence: OfMasks, names: dict[int, str]) -> Figure:
         rows.append([name, f"{len(dice):,}", _mean(dice, evidence.groups[shown])])
     return Figure(
         "How well the masks overlap the labels, from 0 to 1, on the items that show each class.",
-        Table(["Class", "Items", "Dice (95% interval)"], rows),
+        FigureTable(["Class", "Items", "Dice (95% interval)"], rows),
         name="By class",
     )
 
 
-def objects_found(evidence: OfMasks) -> Figure:
+def objects_found(evidence: MaskAudit) -> Figure:
     rows = [
         [f"{level:.2f}", _mean(f1, evidence.groups), _mean(matched_share(f1), evidence.groups)]
         for level, f1 in zip(IOU_LEVELS, evidence.object_f1.T, strict=True)
@@ -55,7 +55,7 @@ def objects_found(evidence: OfMasks) -> Figure:
     return Figure(
         f"How well single objects are found on {len(evidence.dhc):,} items, from 0 to 1. The "
         "lower rows ask for a closer outline.",
-        Table(["Overlap above (IoU)", "F1 (95% interval)", "TP / (TP + FP + FN)"], rows),
+        FigureTable(["Overlap above (IoU)", "F1 (95% interval)", "TP / (TP + FP + FN)"], rows),
         "Means over the items, whatever the objects’ classes.",
         "Objects",
     )
@@ -67,16 +67,18 @@ def _mean(values: np.ndarray, groups: np.ndarray) -> str:
     return with_interval(values.mean(), bootstrap(lambda k: values[k].mean(), groups))
 
 
-def by_class(evidence: OfImages, names: Sequence[str]) -> Figure:
+def by_class(evidence: ImageAudit, names: Sequence[str]) -> Figure:
     rows = []
-    for k, name in enumerate(names[:MOST_CLASSES]):
+    for k, name in enumerate(names[:MAX_CLASSES]):
         known = evidence.table[:, k] >= 0
         present, said = evidence.table[known, k] == 1, evidence.said[known, k]
         area = _auroc(present, evidence.probabilities[known, k], evidence.groups[known])
         rows.append([name, of_count(said[present]), of_count(~said[~present]), area])
     return Figure(
         "How often each class is found where it is present, and excluded where it is not.",
-        Table(["Class", "Found (sensitivity)", "Rightly excluded (specificity)", "AUROC"], rows),
+        FigureTable(
+            ["Class", "Found (sensitivity)", "Rightly excluded (specificity)", "AUROC"], rows
+        ),
         "Intervals are 95%: exact for shares, and by a bootstrap over patients for AUROC.",
         "By class",
     )
@@ -88,7 +90,7 @@ def _auroc(present: np.ndarray, probability: np.ndarray, groups: np.ndarray) -> 
     return with_interval(area, bootstrap(lambda k: auroc(present[k], probability[k]), groups))
 
 
-def by_staining(evidence: OfImages) -> Figure | None:
+def by_staining(evidence: ImageAudit) -> Figure | None:
     column = {class_id: k for k, class_id in enumerate(evidence.decider.recipe.class_ids)}
     stained = [
         (finding, evidence.said[row, column[class_id]])
@@ -107,11 +109,13 @@ def by_staining(evidence: OfImages) -> Figure | None:
     ]
     words = "How often the model finds staining of each intensity and location."
     return (
-        Figure(words, Table(["Staining", "Found"], rows), name="By staining") if stained else None
+        Figure(words, FigureTable(["Staining", "Found"], rows), name="By staining")
+        if stained
+        else None
     )
 
 
-def findings_together(evidence: OfImages) -> Figure:
+def findings_together(evidence: ImageAudit) -> Figure:
     arrays = evidence.table, evidence.said.astype(int), evidence.probabilities
     found = {name: value for name, value in multilabel(*arrays).items() if value is not None}
 
@@ -129,11 +133,11 @@ def findings_together(evidence: OfImages) -> Figure:
         for k, (name, value) in enumerate(found.items())
     ]
     words = f"All findings together, on {len(evidence.dhc):,} items. For a loss, lower is better."
-    return Figure(words, Table(["Measure", "Value (95% interval)"], rows), name="Together")
+    return Figure(words, FigureTable(["Measure", "Value (95% interval)"], rows), name="Together")
 
 
-def correlations(evidence: OfImages, names: Sequence[str]) -> Figure:
-    names, count = names[:MOST_CLASSES], len(evidence.dhc)
+def correlations(evidence: ImageAudit, names: Sequence[str]) -> Figure:
+    names, count = names[:MAX_CLASSES], len(evidence.dhc)
     found = kendall(evidence.table[:, : len(names)])
     rows = [
         [name, *("–" if np.isnan(value) else f"{value:+.2f}" for value in row)]
@@ -142,7 +146,7 @@ def correlations(evidence: OfImages, names: Sequence[str]) -> Figure:
     return Figure(
         f"Among the labels of {count:,} items: above 0, two findings tend to come together, and "
         "below 0 apart. A dash marks a finding that is always, or never, present.",
-        Table(["", *names], rows, np.nan_to_num(found)),
+        FigureTable(["", *names], rows, np.nan_to_num(found)),
         "Kendall’s correlation. For unrelated findings, 95% of values lie within "
         f"±{1.96 / count**0.5:.2f}.",
     )

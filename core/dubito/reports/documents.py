@@ -16,7 +16,7 @@ from dubito.errors import DubitoError
 from dubito.evaluation.guarantee_text import statement
 from dubito.reports.assessment import Assessment
 from dubito.reports.drawing import draw_plot, draw_table, shade
-from dubito.reports.figures import Plot, Table
+from dubito.reports.figures import FigureTable, Plot
 from dubito.reports.fonts import choose_fonts
 from dubito.reports.lines import clipped
 from dubito.reports.model_card import model_card
@@ -93,7 +93,7 @@ def _as_pdf(report: _Report) -> bytes:
                     draw_plot(
                         sheet.add_axes((0.15, bottom, 0.54, top - bottom - LINE)), figure.body
                     )
-                elif isinstance(figure.body, Table):
+                elif isinstance(figure.body, FigureTable):
                     draw_table(
                         sheet.add_axes((0.08, bottom, 0.84, top - bottom - LINE)), figure.body
                     )

@@ -5,7 +5,7 @@ from matplotlib.axes import Axes
 from matplotlib.colors import to_hex, to_rgb
 from matplotlib.transforms import Bbox
 
-from dubito.reports.figures import Plot, Table
+from dubito.reports.figures import FigureTable, Plot
 from dubito.reports.lines import width_of
 
 TONES = {
@@ -49,7 +49,7 @@ def draw_plot(axes: Axes, plot: Plot) -> None:
     axes.legend(frameon=False, loc="upper left", bbox_to_anchor=(1, 1))
 
 
-def draw_table(axes: Axes, table: Table, fills: bool = False) -> None:
+def draw_table(axes: Axes, table: FigureTable, fills: bool = False) -> None:
     axes.axis("off")
     cells = [table.header, *table.rows]
     widths = np.array(

@@ -36,7 +36,7 @@ class Plot:
 
 
 @dataclass(frozen=True)
-class Table:
+class FigureTable:
     header: list[str]
     rows: list[list[str]]
     """The first cell names the row."""
@@ -48,7 +48,7 @@ class Table:
 class Figure:
     words: str
     """What it shows, or what is missing."""
-    body: Plot | Table | None = None
+    body: Plot | FigureTable | None = None
     statistics: str = ""
     name: str = ""
     """Among several for one question."""

@@ -9,10 +9,10 @@ import shapely
 
 from dubito.geometry import Rect
 from dubito.outlines import polygons_of
-from dubito.quantify.fields import Scored
+from dubito.quantify.fields import GradedField
 from dubito.quantify.grading import DOUBTFUL_FROM, GRADES
 from dubito.quantify.nuclei import centroids, outlines
-from dubito.quantify.scored_case import Sheet
+from dubito.quantify.scored_case import ScoredCase
 
 NEGATIVE, POSITIVE, IGNORED = "#00d9a3", "#f01840", "#6b7583"
 BY_GRADE = NEGATIVE, "#ffd400", "#ff7ac8", POSITIVE
@@ -40,7 +40,7 @@ class Marking:
         return named | {"Does not count": IGNORED} | ({"Doubtful": DOUBT} if self.doubts else {})
 
 
-def draw(sheet: Sheet, region: Rect, downsample: float, marking: Marking) -> np.ndarray:
+def draw(sheet: ScoredCase, region: Rect, downsample: float, marking: Marking) -> np.ndarray:
     """Premultiplied RGBA for a region, whose pixels each span `downsample` level-0 pixels."""
     picture = _Picture(region, downsample)
     level0 = region.grown(4).enlarged(downsample).grown(1)
@@ -93,7 +93,7 @@ def _ink(colour: str, opacity: float) -> list[float]:
     return [opacity * value for value in (*bytes.fromhex(colour[1:]), 255)]
 
 
-def _draw_fields(picture: _Picture, fields: Sequence[Scored], colours: Sequence[str]) -> None:
+def _draw_fields(picture: _Picture, fields: Sequence[GradedField], colours: Sequence[str]) -> None:
     """The areas of classes, and stripes on what is still to be counted."""
     inks = np.array([[0] * 4, *(_ink(colour, 0.4) for colour in colours)], np.uint8)
     for field in fields:

@@ -5,14 +5,14 @@ from functools import partial
 import numpy as np
 from sklearn.metrics import roc_curve
 
-from dubito.evaluation.audit_results import CERTAIN_DHC, Evidence
+from dubito.evaluation.audit_results import CERTAIN_DHC, AuditResults
 from dubito.metrics.findings import auroc, most_confident
 from dubito.metrics.intervals import bootstrap, exact
 from dubito.metrics.referral import error_detection, kept_means
 from dubito.reports.figures import Figure, Plot, Series, Tone, line, of_count, with_interval
 
 _REVIEWED = np.arange(0, 91, 2)
-_USUAL_REVIEWED = 28
+_DEFAULT_REVIEWED = 28
 _KEPT: dict[float, Tone] = {1.0: "plain", 0.9: "third", 0.8: "second", 0.7: "good"}
 _STANDARDS = (
     Series("dots", "bad", "BDA: 80% found, 5% false", np.array([5]), np.array([80])),
@@ -33,7 +33,7 @@ def _lacks_both(right: np.ndarray) -> Figure | None:
     )
 
 
-def review_curve(evidence: Evidence) -> Figure:
+def review_curve(evidence: AuditResults) -> Figure:
     dhc, right = evidence.dhc, evidence.right
     if lack := _lacks_both(right):
         return lack
@@ -55,14 +55,14 @@ def review_curve(evidence: Evidence) -> Figure:
     lowest = 5 * np.floor((band[0] if band else values).min() / 5)
     say = partial(_reviewing, dhc, right)
     return Figure(
-        say(_USUAL_REVIEWED),
+        say(_DEFAULT_REVIEWED),
         Plot(
             "Reviewed by a person (%)",
             "Right among the rest (%)",
             series,
             (0, _REVIEWED[-1]),
             (lowest, 100),
-            (_USUAL_REVIEWED, say),
+            (_DEFAULT_REVIEWED, say),
         ),
         f"With no review, {of_count(right)} are right. The band is a 95% bootstrap interval over "
         f"patients. AURC {found['aurc']:.3f}, excess AURC {found['excess_aurc']:.3f}. This "
@@ -100,7 +100,7 @@ def confidence_map(
     )
 
 
-def right_against_wrong(evidence: Evidence) -> Figure:
+def right_against_wrong(evidence: AuditResults) -> Figure:
     dhc, right = evidence.dhc, evidence.right
     if lack := _lacks_both(right):
         return lack

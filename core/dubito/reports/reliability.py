@@ -3,17 +3,17 @@
 import numpy as np
 
 from dubito.decisions.conformal import MISSED
-from dubito.evaluation.audit_results import Evidence, OfImages
+from dubito.evaluation.audit_results import AuditResults, ImageAudit
 from dubito.metrics.calibration import BINS, Bins, calibration, perfect_gap
 from dubito.metrics.intervals import bootstrap, exact
-from dubito.reports.figures import Figure, Plot, Series, Table, line, of_count, with_interval
+from dubito.reports.figures import Figure, FigureTable, Plot, Series, line, of_count, with_interval
 
-_MOST_FOR_FLOOR = 20_000
+_MAX_FOR_FLOOR = 20_000
 _NAMES = {"brier": "Brier score", "sharpness": "Sharpness"}
 
 
 def _diagram(
-    evidence: Evidence, stated: np.ndarray, happened: np.ndarray, diagonal: str
+    evidence: AuditResults, stated: np.ndarray, happened: np.ndarray, diagonal: str
 ) -> tuple[list[Series], str]:
     """With the mean gap and its interval."""
     owners, bins = evidence.answers.owners, Bins.of(stated, happened)
@@ -43,20 +43,20 @@ def _diagram(
     return series, with_interval(bins.mean_gap, interval)
 
 
-def _counted(evidence: Evidence) -> str:
+def _counted(evidence: AuditResults) -> str:
     answers, items = len(evidence.answers.owners), len(evidence.dhc)
-    kind = "answers" if isinstance(evidence, OfImages) else "sampled pixels"
+    kind = "answers" if isinstance(evidence, ImageAudit) else "sampled pixels"
     return f"{answers:,} {kind} of " * (answers != items) + f"{items:,} items"
 
 
-def reliability(evidence: Evidence) -> Figure:
+def reliability(evidence: AuditResults) -> Figure:
     confidence, right = evidence.answers.confidence, evidence.answers.right
     if confidence is None:
         return Figure(
             "For masks this is drawn only with one class. See “Doubt”.", name="Probability"
         )
     series, gap = _diagram(evidence, confidence, right, "A perfect model")
-    bins, floor = Bins.of(confidence, right), perfect_gap(confidence[:_MOST_FOR_FLOOR])
+    bins, floor = Bins.of(confidence, right), perfect_gap(confidence[:_MAX_FOR_FLOOR])
     lean = "too sure" if confidence.mean() > right.mean() else "too modest"
     verdict = (
         "That is about as close as so few items can show."
@@ -74,7 +74,7 @@ def reliability(evidence: Evidence) -> Figure:
     )
 
 
-def uncertainty_reliability(evidence: Evidence) -> Figure:
+def uncertainty_reliability(evidence: AuditResults) -> Figure:
     series, gap = _diagram(
         evidence, evidence.answers.doubt, ~evidence.answers.right, "Wrong as often as it doubts"
     )
@@ -88,7 +88,7 @@ def uncertainty_reliability(evidence: Evidence) -> Figure:
     )
 
 
-def all_measures(evidence: OfImages) -> Figure:
+def all_measures(evidence: ImageAudit) -> Figure:
     (options, truth), owners = evidence.choices, evidence.answers.owners
     by_item = np.split(np.arange(len(owners)), np.flatnonzero(np.diff(owners)) + 1)
 
@@ -103,7 +103,7 @@ def all_measures(evidence: OfImages) -> Figure:
     ]
     return Figure(
         f"The usual measures, on {_counted(evidence)}. Lower is better, except for PLL.",
-        Table(["Measure", "Value (95% interval)"], rows),
+        FigureTable(["Measure", "Value (95% interval)"], rows),
         "ECE and MCE are the mean and largest gap between probability and accuracy, and UCE and "
         "MUCE between doubt and error. Those with an A use bins with equal numbers of items. PLL "
         "is the mean log-likelihood, and NLPD its negative. Resampling widens gaps, so the "
@@ -112,7 +112,7 @@ def all_measures(evidence: OfImages) -> Figure:
     )
 
 
-def conformal_sets(evidence: OfImages) -> Figure:
+def conformal_sets(evidence: ImageAudit) -> Figure:
     recipe = evidence.decider.recipe
     if not recipe.least_possible:
         return Figure("It takes nine tune labels before the model can rule out any class.")
@@ -125,7 +125,7 @@ def conformal_sets(evidence: OfImages) -> Figure:
     return Figure(
         "For each item the model lists the classes that it cannot rule out. The list should hold "
         f"the truth for {1 - MISSED:.0%} of items, and does for {of_count(holds)}.",
-        Table(["Classes in the list", "Items", "It holds the truth"], rows),
+        FigureTable(["Classes in the list", "Items", "It holds the truth"], rows),
         f"Conformal sets: the classes with a probability of {recipe.least_possible:.3f} or more. "
         "The promise holds on average over items like those of the tune split, and not for each "
         "class.",

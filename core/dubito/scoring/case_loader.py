@@ -1,4 +1,4 @@
-"""From what a study holds to the census of a case. This does not import torch."""
+"""From what a study holds to the scorer of a case. This does not import torch."""
 
 import hashlib
 from dataclasses import dataclass, replace
@@ -9,30 +9,30 @@ import numpy as np
 from dubito.errors import UnreadableFileError
 from dubito.images.scaled import ScaledImage
 from dubito.quantify import correction_model
-from dubito.quantify.case_scorer import Census, Ground
-from dubito.quantify.correction_model import Examples, Lesson
+from dubito.quantify.case_scorer import CaseScorer, ScoringInputs
+from dubito.quantify.correction_model import CorrectionExamples, LogitCorrection
 from dubito.quantify.corrections import Correction, latest
 from dubito.quantify.fields import Field
 from dubito.quantify.grading import Grading
 from dubito.quantify.nuclei import NUCLEUS, Verdict
-from dubito.quantify.protocol import Kind, Rules
-from dubito.quantify.scored_case import Basis, Sheet, joined
+from dubito.quantify.protocol import ScoreKind, ScoringProtocol
+from dubito.quantify.scored_case import ScoredCase, ScoreProvenance, joined
 from dubito.quantify.stains import Stains, estimate
-from dubito.scoring.case_regions import zones_of
+from dubito.scoring.case_regions import scored_regions_of
 from dubito.scoring.stain_sampling import stain_sample
 from dubito.study.cases.cases import Case
-from dubito.study.cases.class_roles import scheme_of
+from dubito.study.cases.class_roles import class_roles_of
 from dubito.study.study import Study
 
-_MOST_TEACHING = 1000
+_MAX_TEACHING = 1000
 """The latest corrections, of all cases."""
-_MOST_PEERS = 3000
+_MAX_PEERS = 3000
 
 
 @dataclass(frozen=True)
-class Taught:
-    on_positive: Lesson | None = None
-    on_counting: Lesson | None = None
+class CorrectionModels:
+    on_positive: LogitCorrection | None = None
+    on_counting: LogitCorrection | None = None
     corrections: int = 0
 
     @property
@@ -41,26 +41,26 @@ class Taught:
         return hashlib.sha256(b"".join(lesson.weights.tobytes() for lesson in known)).hexdigest()
 
 
-class Assessor:
+class CaseLoader:
     """It keeps what corrections have taught until that changes. Threads may share it."""
 
     def __init__(self, study: Study) -> None:
         self._study = study
-        self.scheme = scheme_of(study)
+        self.scheme = class_roles_of(study)
         self._teaching = Lock()
-        self._taught: tuple[object, Taught] = None, Taught()
+        self._taught: tuple[object, CorrectionModels] = None, CorrectionModels()
 
-    def sheet(self, case: Case) -> Sheet:
+    def sheet(self, case: Case) -> ScoredCase:
         """As it was signed, if it is. An amendment shows only once that is signed too."""
         signed = self._study.results.of(case.id)
-        return self._study.results.sheet(signed[-1]) if signed else self.census(case).sheet
+        return self._study.results.sheet(signed[-1]) if signed else self.scorer(case).sheet
 
-    def census(
+    def scorer(
         self,
         case: Case,
-        earlier: Census | None = None,
+        earlier: CaseScorer | None = None,
         corrections: tuple[Correction, ...] | None = None,
-    ) -> Census:
+    ) -> CaseScorer:
         study, rules, image = self._study, self._study.cases.rules(), case.image
         is_same = earlier is not None and earlier.ground.zones.regions == study.cases.regions(
             case.id
@@ -71,16 +71,16 @@ class Assessor:
         zones = (
             earlier.ground.zones
             if earlier and is_same
-            else zones_of(study, case, with_tissue=True, kind=self.scheme.kind)
+            else scored_regions_of(study, case, with_tissue=True, kind=self.scheme.kind)
         )
-        fields = study.counts.fields(case, earlier.ground.fields if earlier else ())
-        if case.stains is None and self.scheme.kind is Kind.STAINED:
+        fields = study.detections.fields(case, earlier.ground.fields if earlier else ())
+        if case.stains is None and self.scheme.kind is ScoreKind.STAINED:
             case = replace(case, stains=self._estimated_stains(case, fields))
         taught = self.taught()
         grading = replace(
             _grading(case, rules), on_positive=taught.on_positive, on_counting=taught.on_counting
         )
-        basis = Basis(
+        basis = ScoreProvenance(
             self.scheme.kind,
             [study_class.name for study_class in study.classes],
             image.file.fingerprint,
@@ -94,19 +94,19 @@ class Assessor:
             taught.corrections,
         )
         corrections = study.corrections.of(case.id) if corrections is None else corrections
-        ground = Ground(fields, zones, grading, basis, rules.hotspot_nuclei)
-        return Census(ground, corrections, case.hotspot, earlier)
+        ground = ScoringInputs(fields, zones, grading, basis, rules.hotspot_nuclei)
+        return CaseScorer(ground, corrections, case.hotspot, earlier)
 
-    def taught(self) -> Taught:
+    def taught(self) -> CorrectionModels:
         rules, stamp = self._study.cases.rules(), self._study.corrections.stamp()
-        if not rules.learns or stamp[0] < correction_model.FEWEST:
-            return Taught()
+        if not rules.learns or stamp[0] < correction_model.MIN_CORRECTIONS:
+            return CorrectionModels()
         gradings = {case.id: _grading(case, rules) for case in self._study.cases.corrected()}
         with self._teaching:
             if self._taught[0] != (key := (stamp, gradings)):
-                recent = self._study.corrections.recent(_MOST_TEACHING).items()
+                recent = self._study.corrections.recent(_MAX_TEACHING).items()
                 by_case = [(gradings[k], latest(made)) for k, made in recent if k in gradings]
-                self._taught = key, _learn(by_case) if by_case else Taught()
+                self._taught = key, _learn(by_case) if by_case else CorrectionModels()
             return self._taught[1]
 
     def _estimated_stains(self, case: Case, fields: tuple[Field, ...]) -> Stains | None:
@@ -125,35 +125,37 @@ class Assessor:
         return stains
 
 
-def _grading(case: Case, rules: Rules) -> Grading:
+def _grading(case: Case, rules: ScoringProtocol) -> Grading:
     stains = case.stains
     if stains is not None and rules.locked_stains is not None:
         stains = Stains.from_stored(vars(stains) | rules.locked_stains)
     return Grading(stains, case.thresholds or rules.thresholds, case.image.downsample, rules.learns)
 
 
-def _learn(by_case: list[tuple[Grading, list[Correction]]]) -> Taught:
+def _learn(by_case: list[tuple[Grading, list[Correction]]]) -> CorrectionModels:
     """Each nucleus is seen with the stains and thresholds of its own case."""
     verdicts = np.array([c.verdict for _, made in by_case for c in made])
     own = [(g, joined([c.nucleus for c in made], NUCLEUS)) for g, made in by_case]
-    each = max(1, _MOST_PEERS // len(verdicts))
+    each = max(1, _MAX_PEERS // len(verdicts))
     peers = [(g, joined([c.peers[:each] for c in made], NUCLEUS)) for g, made in by_case]
     counts = verdicts != Verdict.IGNORED
     stained, all_cells = _examples(own)
-    stained = Examples(stained.features[counts], stained.logits[counts])
+    stained = CorrectionExamples(stained.features[counts], stained.logits[counts])
     stained_peers, cell_peers = _examples(peers)
     found = (
         correction_model.learn(stained, verdicts[counts] == Verdict.POSITIVE, stained_peers),
         correction_model.learn(all_cells, counts, cell_peers),
     )
-    return Taught(*found, len(verdicts) * any(found))
+    return CorrectionModels(*found, len(verdicts) * any(found))
 
 
-def _examples(by_case: list[tuple[Grading, np.ndarray]]) -> tuple[Examples, Examples]:
+def _examples(
+    by_case: list[tuple[Grading, np.ndarray]],
+) -> tuple[CorrectionExamples, CorrectionExamples]:
     """Of being positive, and of counting."""
     columns = [
         (g.stain_features(rows), g.cell_features(rows), *(a[:, 0] for a in g.untaught(rows)))
         for g, rows in by_case
     ]
     stain, cell, positive, counts = map(np.concatenate, zip(*columns, strict=True))
-    return Examples(stain, positive), Examples(cell, counts)
+    return CorrectionExamples(stain, positive), CorrectionExamples(cell, counts)

@@ -10,13 +10,13 @@ from dubito.images.appearance import appearance
 from dubito.images.scaled import ScaledImage
 from dubito.images.trimmed import TrimmedImage, trim_of
 from dubito.learning.tasks.segment.model import SegmentModel
-from dubito.models.segmentation.tiling import Survey
+from dubito.models.segmentation.tiling import TileOutput
 from dubito.quantify import objects
-from dubito.quantify.fields import Areas, Found
+from dubito.quantify.fields import Areas, FieldDetections
 from dubito.quantify.nuclei import NUCLEUS, PASSES, SURE, Verdict, measure, no_nuclei
-from dubito.quantify.protocol import Kind, Scheme
+from dubito.quantify.protocol import ClassRoles, ScoreKind
 from dubito.quantify.scored_case import joined
-from dubito.scoring.label_overrides import Painted, painted_over
+from dubito.scoring.label_overrides import LabelOverrides, painted_over
 from dubito.steps import Steps
 from dubito.study.records import Item
 from dubito.study.study import Study
@@ -27,28 +27,28 @@ _LATTICE = 4
 """For areas, the passes are compared at every fourth pixel each way."""
 
 
-def find(
-    study: Study, item: Item, scheme: Scheme, model: SegmentModel, knows_grades: bool
-) -> Steps[Found]:
+def detect_field(
+    study: Study, item: Item, scheme: ClassRoles, model: SegmentModel, knows_grades: bool
+) -> Steps[FieldDetections]:
     """A person's complete labels take the model's place wherever they say something."""
     image, region = study.image_of(item), item.working
     painted = painted_over(study, item, region.grown(objects.MARGIN).clipped(image.bounds))
-    side = min(TILE, model.workload.tile(model.made_of.architecture))
+    side = min(TILE, model.workload.tile(model.config.architecture))
     rows, areas = no_nuclei(), None
-    if scheme.kind is Kind.AREAS:
+    if scheme.kind is ScoreKind.AREAS:
         class_ids = [0, *(study_class.id for study_class in study.classes)]
         areas = yield from _areas(
             model, image, region, list(region.split(side)), painted, class_ids
         )
     else:
         rows = yield from _nuclei_in_field(model, image, region, side, painted, scheme)
-    is_strange = model.familiar and model.familiar.strangeness(appearance(image, region)[None]) > 1
+    is_strange = model.familiar and model.familiar.score(appearance(image, region)[None]) > 1
     is_labelled = painted is not None and bool(
         (painted.classes[region.within(painted.place).slices] >= 0).any()
     )
     if not knows_grades:
         rows["positive"] = np.nan
-    return Found(rows, areas, bool(image.damage(region)), bool(is_strange), is_labelled)
+    return FieldDetections(rows, areas, bool(image.damage(region)), bool(is_strange), is_labelled)
 
 
 def _nuclei_in_field(
@@ -56,8 +56,8 @@ def _nuclei_in_field(
     image: ScaledImage,
     region: Rect,
     side: int,
-    painted: Painted | None,
-    scheme: Scheme,
+    painted: LabelOverrides | None,
+    scheme: ClassRoles,
 ) -> Steps[np.ndarray]:
     """They are sought in the picture less its margins, as if that were all of it."""
     place, bounds = image.source.info.bounds, image.bounds
@@ -80,15 +80,15 @@ def _nuclei_in_field(
 
 def _nuclei(
     model: SegmentModel,
-    survey: Survey,
+    survey: TileOutput,
     image: ScaledImage,
     around: Rect,
     tile: Rect,
-    painted: Painted | None,
-    scheme: Scheme,
+    painted: LabelOverrides | None,
+    scheme: ClassRoles,
 ) -> np.ndarray:
     """Those whose centroid lies in the tile."""
-    preparation, class_ids = model.made_of.preparation, np.array(model.made_of.class_ids)
+    preparation, class_ids = model.config.preparation, np.array(model.config.class_ids)
     boundary = survey.boundary if preparation.separate else np.ones_like(survey.boundary)
     inside = (survey.mask > 0).astype(np.int16)
     _, ids = objects.found(inside, boundary, around, around, preparation.smallest_object)
@@ -122,7 +122,7 @@ def _centred_in(ids: np.ndarray, own: Rect) -> np.ndarray:
     return numbers
 
 
-def _tell(rows: np.ndarray, class_ids: np.ndarray, scheme: Scheme) -> None:
+def _tell(rows: np.ndarray, class_ids: np.ndarray, scheme: ClassRoles) -> None:
     """With one class for all that count, a label leaves the grade to the stain."""
     rows["told"][class_ids > 0] = Verdict.IGNORED
     rows["told"][np.isin(class_ids, scheme.positive_ids)] = Verdict.POSITIVE
@@ -136,10 +136,10 @@ def _areas(
     image: ScaledImage,
     region: Rect,
     tiles: Sequence[Rect],
-    painted: Painted | None,
+    painted: LabelOverrides | None,
     class_ids: list[int],
 ) -> Steps[Areas]:
-    groups = np.equal.outer(class_ids, model.made_of.class_ids)
+    groups = np.equal.outer(class_ids, model.config.class_ids)
     places, by_pass = np.zeros(region.shape, np.int16), np.zeros((PASSES, len(class_ids)))
     for tile in tiles:
         survey = yield from model.segmenter(False).survey(model.picture(image), tile)

@@ -10,39 +10,39 @@ from dubito.learning.events import Activity, Counted, Event, Unreadable, Working
 from dubito.learning.model_io.readiness import version_for_results
 from dubito.learning.task import Task
 from dubito.learning.tasks.registry import task_for
-from dubito.quantify.protocol import Kind
-from dubito.scoring.case_regions import zones_of
+from dubito.quantify.protocol import ScoreKind
+from dubito.scoring.case_regions import scored_regions_of
 from dubito.steps import Progress, Steps, unwatched
 from dubito.study.cases.cases import Case
-from dubito.study.cases.class_roles import scheme_of
+from dubito.study.cases.class_roles import class_roles_of
 from dubito.study.records import Problem, Version
 from dubito.study.study import Study
 from dubito.study.vocabulary import Outcome
 
 _FIRST_LOOK = 30
 """So many fields of every case are counted before the rest of any, to put the cases in order."""
-_FEWEST_OF_EACH_GRADE = 2
+_MIN_OF_EACH_GRADE = 2
 """Labels that a model must have learned from before its grades count for more than the stain."""
 
 
 def version_for_counting(study: Study) -> Version:
     """Nuclei can be graded by their stain, so their model need not know the classes."""
-    version = None if scheme_of(study).kind is Kind.AREAS else study.versions.active()
+    version = None if class_roles_of(study).kind is ScoreKind.AREAS else study.versions.active()
     return version or version_for_results(study)
 
 
 def waiting_fields(study: Study, case: Case) -> list[int]:
     """The items that its scores still lack, in random order, so that any part is a fair sample."""
-    if case.is_frozen:
+    if case.is_signed:
         return []
-    zones = zones_of(study, case, with_tissue=False)
-    return [k for k, level0 in study.counts.uncounted(case).items() if zones.parts_of(level0)]
+    zones = scored_regions_of(study, case, with_tissue=False)
+    return [k for k, level0 in study.detections.uncounted(case).items() if zones.parts_of(level0)]
 
 
 def counting_order(study: Study, first_id: int | None = None) -> list[int]:
     """A first look at every case, and then the rest. Regions of the first case go before all."""
     cases = sorted(study.cases.all(), key=lambda case: case.id != first_id)
-    each, done = [waiting_fields(study, case) for case in cases], study.counts.stamps()
+    each, done = [waiting_fields(study, case) for case in cases], study.detections.stamps()
     cuts = [max(0, _FIRST_LOOK - done.get(case.id, (0, 0))[0]) for case in cases]
     if cases and cases[0].id == first_id and study.cases.regions(first_id):
         cuts[0] = len(each[0])
@@ -50,7 +50,7 @@ def counting_order(study: Study, first_id: int | None = None) -> list[int]:
     return list(chain(*(first for first, _ in parts), *(rest for _, rest in parts)))
 
 
-class Counter:
+class FieldDetector:
     def __init__(self, study: Study, task: Task, emit: Callable[[Event], None]) -> None:
         self._study = study
         self._task = task
@@ -71,14 +71,14 @@ class Counter:
         self._emit(Counted(0, 0))
 
     def _count(self, item_id: int) -> Steps[None]:
-        from dubito.scoring.detection import find
+        from dubito.scoring.detection import detect_field
 
         study = self._study
-        case_id = study.counts.wanting(item_id)
+        case_id = study.detections.wanting(item_id)
         if case_id is None or case_id in self._unreadable:
             return
         case, item = study.cases.get(case_id), study.items.get(item_id)
-        if case is None or case.is_frozen:
+        if case is None or case.is_signed:
             return
         self._emit(Working(Activity.COUNTING))
         version_id = case.version_id or version_for_counting(study).id
@@ -86,23 +86,23 @@ class Counter:
             version = study.versions.get(version_id)
             self._restored = version_id, self._task.restore(version), self._knows_grades(version)
         try:
-            found = yield from find(study, item, scheme_of(study), *self._restored[1:])
+            found = yield from detect_field(study, item, class_roles_of(study), *self._restored[1:])
         except UnreadableFileError as error:
             self._unreadable.add(case.id)
             self._emit(Unreadable(Problem(item.path, str(error))))
             return
-        study.counts.store(case, item, version_id, found)
+        study.detections.store(case, item, version_id, found)
         self._emit(Counted(case.id, len(self.waiting)))
 
     def _knows_grades(self, version: Version) -> bool:
         """Its outputs for the classes mean nothing until it has seen examples of both."""
-        study, scheme = self._study, scheme_of(self._study)
+        study, scheme = self._study, class_roles_of(self._study)
         first = study.versions.first()
         shown = study.labels.class_ids(sorted(study.versions.learned_from(version.id)))
         if first.outcome is Outcome.FROM_FILE:
-            shown += [first.recipe["class_ids"]] * _FEWEST_OF_EACH_GRADE
+            shown += [first.recipe["class_ids"]] * _MIN_OF_EACH_GRADE
         return all(
-            sum(bool({*ids} & {*grade}) for ids in shown) >= _FEWEST_OF_EACH_GRADE
+            sum(bool({*ids} & {*grade}) for ids in shown) >= _MIN_OF_EACH_GRADE
             for grade in (scheme.negative_ids, scheme.positive_ids)
         )
 
@@ -113,7 +113,7 @@ def count_cases(study: Study, progress: Progress = unwatched) -> list[Problem]:
     if not (order := counting_order(study)):
         return []
     events: list[Event] = []
-    counter = Counter(study, task_for(study), events.append)
+    counter = FieldDetector(study, task_for(study), events.append)
     counter.want(order)
     problems = []
     for _ in counter.run():
@@ -127,5 +127,5 @@ def count_cases(study: Study, progress: Progress = unwatched) -> list[Problem]:
 def begin_outdated_afresh(study: Study) -> None:
     version = version_for_counting(study)
     for case in study.cases.all():
-        if not case.is_frozen and case.version_id not in (None, version.id):
-            study.counts.begin_afresh(case.id, version.id)
+        if not case.is_signed and case.version_id not in (None, version.id):
+            study.detections.begin_afresh(case.id, version.id)

@@ -13,12 +13,12 @@ from dubito.study.records import Item
 from dubito.study.study import Study
 from dubito.study.vocabulary import UNREVIEWED
 
-_MOST_OVERLAP = 0.3
+_MAX_OVERLAP = 0.3
 """A model's nucleus with more of itself on a label is that label's business."""
 
 
 @dataclass(frozen=True)
-class Painted:
+class LabelOverrides:
     place: Rect
     classes: np.ndarray
     """Class ids, negative where no label says anything."""
@@ -32,12 +32,12 @@ class Painted:
         on_label, on_object = (
             np.bincount(found[w], minlength=len(areas)) for w in (classes >= 0, ids > 0)
         )
-        stays = (on_label < areas / 2) & (on_object <= _MOST_OVERLAP * on_label)
+        stays = (on_label < areas / 2) & (on_object <= _MAX_OVERLAP * on_label)
         found *= stays[found]
         return np.where(ids > 0, ids + len(areas), found), classes.clip(0)
 
 
-def painted_over(study: Study, item: Item, place: Rect) -> Painted | None:
+def painted_over(study: Study, item: Item, place: Rect) -> LabelOverrides | None:
     """`place` is at the working scale. None if no label reaches into it."""
     image = item.image
     fields = image.grid.fields(place.enlarged(image.downsample)) if image.grid else [item.level0]
@@ -59,7 +59,7 @@ def painted_over(study: Study, item: Item, place: Rect) -> Painted | None:
         classes[target], owners[target] = resized(raster, theirs.shape)[source], number
         numbers = resized(numbers, theirs.shape)[source]
         ids[target] = np.where(numbers > 0, numbers + ids.max(), 0)
-    return Painted(place, classes, _joined_across(ids, classes, owners))
+    return LabelOverrides(place, classes, _joined_across(ids, classes, owners))
 
 
 def _joined_across(ids: np.ndarray, classes: np.ndarray, owners: np.ndarray) -> np.ndarray:

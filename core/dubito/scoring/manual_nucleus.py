@@ -11,7 +11,7 @@ from dubito.outlines import fill
 from dubito.quantify.nuclei import PASSES, measure, outlines
 from dubito.quantify.stains import density
 
-_USUAL_RADIUS = 8
+_DEFAULT_RADIUS = 8
 """In working pixels, where there is no nucleus to go by."""
 _FARTHEST = 1.8
 _SMALLEST = 0.25
@@ -21,7 +21,7 @@ _SMALLEST = 0.25
 def nucleus_at(image: ScaledImage, x: float, y: float, others: np.ndarray) -> np.ndarray:
     """One row: what is stained like that level-0 point and joined to it, or else a disc."""
     step = image.downsample
-    radius = np.sqrt(np.median(others["area"]) / np.pi) / step if len(others) else _USUAL_RADIUS
+    radius = np.sqrt(np.median(others["area"]) / np.pi) / step if len(others) else _DEFAULT_RADIUS
     point = Rect(int(x / step), int(y / step), 1, 1)
     around = point.grown(round(3 * radius)).clipped(image.bounds)
     row, column = (

@@ -7,19 +7,19 @@ from math import ceil
 
 import numpy as np
 
-from dubito.quantify.protocol import Kind
+from dubito.quantify.protocol import ScoreKind
 from dubito.quantify.scored_case import CaseScore
-from dubito.scoring.case_loader import Assessor
+from dubito.scoring.case_loader import CaseLoader
 from dubito.steps import Progress, unwatched
 from dubito.study.cases.cases import Case
 from dubito.study.cases.signed_results import Result
 from dubito.study.study import Study
 
 _CHECKED_SHARE = 0.1
-_FEWEST_CHECKS = 3
+_MIN_CHECKS = 3
 
 
-class Need(IntEnum):
+class ReviewPriority(IntEnum):
     CROSSES = 0
     REFERRED = 1
     AMENDING = 2
@@ -32,7 +32,7 @@ class Need(IntEnum):
 
 
 @dataclass(frozen=True)
-class Entry:
+class WorklistEntry:
     case: Case
     score: CaseScore | None
     result: Result | None
@@ -45,24 +45,24 @@ class Entry:
         return self.score.crossed(self.cut_offs) if self.score else []
 
     @property
-    def need(self) -> Need:
+    def need(self) -> ReviewPriority:
         case, score = self.case, self.score
         is_counted = score is not None and not score.whole.uncounted
         applies = {
-            Need.SIGNED: case.is_frozen,
-            Need.CROSSES: bool(self.crossed),
-            Need.REFERRED: case.question is not None,
-            Need.AMENDING: case.amending is not None,
-            Need.SPOT_CHECK: case.checked_index is not None,
-            Need.UNCOUNTED: not is_counted,
-            Need.DOUBTFUL: score is not None and flaw(score) is not None,
+            ReviewPriority.SIGNED: case.is_signed,
+            ReviewPriority.CROSSES: bool(self.crossed),
+            ReviewPriority.REFERRED: case.question is not None,
+            ReviewPriority.AMENDING: case.amending is not None,
+            ReviewPriority.SPOT_CHECK: case.checked_index is not None,
+            ReviewPriority.UNCOUNTED: not is_counted,
+            ReviewPriority.DOUBTFUL: score is not None and flaw(score) is not None,
         }
-        return next((need for need, holds in applies.items() if holds), Need.CLEAR)
+        return next((need for need, holds in applies.items() if holds), ReviewPriority.CLEAR)
 
     @property
-    def rank(self) -> tuple[Need, float]:
+    def rank(self) -> tuple[ReviewPriority, float]:
         """Within one need, the nearest to a cut-off by its own interval; else the widest."""
-        if not (index := self.score and self.score.whole.index) or self.case.is_frozen:
+        if not (index := self.score and self.score.whole.index) or self.case.is_signed:
             return self.need, np.inf
         width = max(index.high - index.low, 1e-6)
         return self.need, min((abs(index.value - c) / width for c in self.cut_offs), default=-width)
@@ -72,69 +72,72 @@ def flaw(score: CaseScore) -> str | None:
     """What keeps its number from being taken as it is."""
     basis = score.basis
     flaws = {
-        "Not DAB?": basis.stains.is_foreign if basis.stains else basis.kind is Kind.STAINED,
+        "Not DAB?": basis.stains.is_foreign if basis.stains else basis.kind is ScoreKind.STAINED,
         "Damaged": score.damaged > 0,
-        "Too few nuclei": basis.kind is not Kind.AREAS and score.whole.nuclei < basis.least_nuclei,
+        "Too few nuclei": basis.kind is not ScoreKind.AREAS
+        and score.whole.nuclei < basis.least_nuclei,
     }
     return next((words for words, holds in flaws.items() if holds), None)
 
 
-def entries(study: Study, assessor: Assessor) -> list[Entry]:
+def entries(study: Study, case_loader: CaseLoader) -> list[WorklistEntry]:
     """With the scores that are stored, which `refreshed` brings up to date."""
     rules, standing, summaries = (
         study.cases.rules(),
         study.results.standing(),
         study.cases.summaries(),
     )
-    shared = rules, assessor.taught().fingerprint, study.classes
-    counted, found = study.counts.stamps(), []
+    shared = rules, case_loader.taught().fingerprint, study.classes
+    counted, found = study.detections.stamps(), []
     for case in study.cases.all():
         result, (score, stored) = standing.get(case.id), summaries.get(case.id, (None, None))
-        if result is not None and case.is_frozen:
-            found.append(Entry(case, result.score, result, result.cut_offs))
+        if result is not None and case.is_signed:
+            found.append(WorklistEntry(case, result.score, result, result.cut_offs))
             continue
         own = case.edits, counted.get(case.id), case.image.mpp_x, case.image.downsample
         stamp = hashlib.sha256(repr((shared, own)).encode()).hexdigest()
         if case.id not in counted:
             score, stored = None, stamp
-        found.append(Entry(case, score, result, rules.cut_offs, stamp if stamp != stored else None))
+        found.append(
+            WorklistEntry(case, score, result, rules.cut_offs, stamp if stamp != stored else None)
+        )
     return sorted(found, key=lambda entry: entry.rank)
 
 
-def refreshed(study: Study, assessor: Assessor, entry: Entry) -> Entry:
+def refreshed(study: Study, case_loader: CaseLoader, entry: WorklistEntry) -> WorklistEntry:
     if entry.stamp is None:
         return entry
-    score = assessor.census(entry.case).sheet.score
+    score = case_loader.scorer(entry.case).sheet.score
     if study.writable:
         study.cases.keep_summary(entry.case.id, score, entry.stamp)
-    return Entry(entry.case, score, entry.result, entry.cut_offs)
+    return WorklistEntry(entry.case, score, entry.result, entry.cut_offs)
 
 
-def worklist(study: Study, progress: Progress = unwatched) -> list[Entry]:
-    assessor = Assessor(study)
-    stored, fresh = entries(study, assessor), []
+def worklist(study: Study, progress: Progress = unwatched) -> list[WorklistEntry]:
+    case_loader = CaseLoader(study)
+    stored, fresh = entries(study, case_loader), []
     for done, entry in enumerate(stored):
         if not progress(done, len(stored)):
             return []
-        fresh.append(refreshed(study, assessor, entry))
+        fresh.append(refreshed(study, case_loader, entry))
     return sorted(fresh, key=lambda entry: entry.rank)
 
 
-def draw_spot_checks(study: Study, listed: list[Entry]) -> int:
+def draw_spot_checks(study: Study, listed: list[WorklistEntry]) -> int:
     """At random, from the clear cases that nobody has corrected. Returns how many."""
     clear = [
         (entry.case.id, index.value)
         for entry in sorted(listed, key=lambda entry: entry.case.id)
-        if entry.need is Need.CLEAR and entry.score and not entry.score.corrections
+        if entry.need is ReviewPriority.CLEAR and entry.score and not entry.score.corrections
         if (index := entry.score.whole.index)
     ]
-    count = min(len(clear), max(_FEWEST_CHECKS, ceil(_CHECKED_SHARE * len(clear))))
+    count = min(len(clear), max(_MIN_CHECKS, ceil(_CHECKED_SHARE * len(clear))))
     for k in np.random.default_rng(study.settings.seed).choice(len(clear), count, replace=False):
         study.cases.draw_for_check(*clear[k])
     return count
 
 
-def checked_pairs(listed: list[Entry]) -> list[tuple[float, float]]:
+def checked_pairs(listed: list[WorklistEntry]) -> list[tuple[float, float]]:
     """For each signed spot check, the index before anyone looked, and the one that was signed."""
     return [
         (entry.case.checked_index, entry.result.index)

@@ -7,20 +7,20 @@ from pathlib import Path
 from dubito.editing.raster import BACKGROUND
 from dubito.errors import DubitoError
 from dubito.learning.model_io.model_files import ModelFile, starter_model
-from dubito.learning.tasks.segment.config import Recipe
+from dubito.learning.tasks.segment.config import SegmenterConfig
 from dubito.learning.tasks.whole_image.backbones import BackboneFiles
-from dubito.learning.tasks.whole_image.config import FindingsRecipe, Sight
+from dubito.learning.tasks.whole_image.config import ClassifierConfig, FeatureConfig
 from dubito.learning.tasks.whole_image.options import are_grades, with_backbone
 from dubito.study.options import Options
 from dubito.study.presets import Preset
-from dubito.study.records import Figures
+from dubito.study.records import RoundMetrics
 from dubito.study.settings import Settings, TaskKind, checked_class_names
 from dubito.study.study import Study
 from dubito.study.vocabulary import Outcome
 from dubito.text import folded
 
 
-def found_study(
+def create_study(
     folder: Path,
     class_names: Sequence[str],
     settings: Settings,
@@ -44,7 +44,7 @@ def found_study(
     outcome, fixed = Outcome.FROM_FILE, preset.preparation if preset else {}
     if model is None and preset and preset.starter and with_starter:
         model, outcome = starter_model(), Outcome.STARTER
-    if model is None or not isinstance(model.recipe, Recipe):
+    if model is None or not isinstance(model.recipe, SegmenterConfig):
         return Study.create(folder, names, replace(settings, preparation=fixed))
     if outcome is Outcome.FROM_FILE:
         fixed = asdict(model.recipe.preparation)
@@ -57,7 +57,7 @@ def found_study(
     study = Study.create(folder, names, replace(settings, preparation=fixed))
     class_ids = [BACKGROUND, *(study.classes[place].id for place in places)]
     recipe = replace(model.recipe, class_ids=class_ids, given=True)
-    study.versions.add(model.weights, recipe.stored(), outcome, Figures(0, 0), (), 0)
+    study.versions.add(model.weights, recipe.stored(), outcome, RoundMetrics(0, 0), (), 0)
     return study
 
 
@@ -76,7 +76,7 @@ def _found_for_images(
     backbone: BackboneFiles | None,
 ) -> Study:
     settings = replace(settings, staining=settings.staining or bool(preset and preset.staining))
-    if model is None or not isinstance(model.recipe, FindingsRecipe):
+    if model is None or not isinstance(model.recipe, ClassifierConfig):
         ordered = settings.exclusive and are_grades(names)
         options = Options(ordered=ordered, tiles=preset.tiles if preset else None)
         study = Study.create(folder, names, settings, options)
@@ -92,8 +92,8 @@ def _found_for_images(
         study, Options(**vars(recipe.aim), **vars(recipe.sight)), model.backbone
     )
     study.options.set(options)
-    recipe = replace(recipe, sight=Sight.of(options))
-    study.versions.add(model.weights, recipe.stored(), Outcome.FROM_FILE, Figures(0, 0), (), 0)
+    recipe = replace(recipe, sight=FeatureConfig.of(options))
+    study.versions.add(model.weights, recipe.stored(), Outcome.FROM_FILE, RoundMetrics(0, 0), (), 0)
     return study
 
 

@@ -4,10 +4,12 @@ from sqlalchemy import exists
 
 from dubito.study.db.schema import frozen, items, queries, study
 from dubito.study.settings import TaskKind
-from dubito.study.vocabulary import Choice
+from dubito.study.vocabulary import SelectionReason
 
 SPOT_CHECK = exists().where(frozen.c.item_id == items.c.id, frozen.c.is_blind).correlate(items)
-_RANDOM_CHECK = exists().where(queries.c.item_id == items.c.id, queries.c.choice == Choice.RANDOM)
+_RANDOM_CHECK = exists().where(
+    queries.c.item_id == items.c.id, queries.c.choice == SelectionReason.RANDOM
+)
 _OF_WHOLE_IMAGES = exists().where(study.c.settings["task"].as_string() != TaskKind.SEGMENT)
 HIDES_MODEL = SPOT_CHECK | (_OF_WHOLE_IMAGES & _RANDOM_CHECK.correlate(items))
 """Behind `Item.hides_model`. A random check of a mask is corrected from the prediction."""

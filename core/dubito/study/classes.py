@@ -21,7 +21,7 @@ from dubito.study.db.schema import (
 )
 from dubito.study.labels.revisions import compare_raters
 from dubito.study.options import ABSENT_ID, Options
-from dubito.study.ranking.guarantee_attempts import TrialState
+from dubito.study.ranking.guarantee_attempts import AttemptState
 from dubito.study.records import StudyClass
 from dubito.study.settings import Settings, checked_class_names, class_colour
 
@@ -105,7 +105,7 @@ class Classes:
         connection.execute(update(study).values(values))
         connection.execute(update(cases).values(version_id=None))
         latest = trials.c.id == select(func.max(trials.c.id)).scalar_subquery()
-        connection.execute(update(trials).where(latest).values(state=TrialState.ABANDONED))
+        connection.execute(update(trials).where(latest).values(state=AttemptState.ABANDONED))
         for table in (frozen, suspicions, counts):
             connection.execute(delete(table))
 

@@ -7,8 +7,8 @@ from dubito.errors import DubitoError
 
 ABSENT_ID = 0
 """Stands for "absent" in a cost of one finding."""
-MOST_COST = 1_000_000
-MOST_TILES = 1024
+MAX_COST = 1_000_000
+MAX_TILES = 1024
 
 
 class Training(StrEnum):
@@ -48,9 +48,9 @@ class Options:
         object.__setattr__(self, "training", Training(self.training))
         listed = sorted((truth, said, float(cost)) for truth, said, cost in self.costs if cost != 1)
         object.__setattr__(self, "costs", tuple(listed))
-        if not all(0 <= cost <= MOST_COST for *_, cost in listed):
-            raise DubitoError(f"A cost is a number from 0 to {MOST_COST:,}.")
+        if not all(0 <= cost <= MAX_COST for *_, cost in listed):
+            raise DubitoError(f"A cost is a number from 0 to {MAX_COST:,}.")
         if self.onset_id is not None and not self.ordered:
             raise DubitoError("Only ordered grades can be read as “this grade or worse”.")
-        if self.tiles is not None and not 1 <= self.tiles <= MOST_TILES:
-            raise DubitoError(f"An image is cut into 1 to {MOST_TILES:,} tiles.")
+        if self.tiles is not None and not 1 <= self.tiles <= MAX_TILES:
+            raise DubitoError(f"An image is cut into 1 to {MAX_TILES:,} tiles.")

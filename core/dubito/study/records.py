@@ -12,7 +12,7 @@ from dubito.geometry import Rect
 from dubito.images.identity import ImageFile
 from dubito.images.info import ImageKind, Planes
 from dubito.study.catalogue.fields import FieldGrid
-from dubito.study.vocabulary import UNREVIEWED, Choice, Origin, Outcome, Split, Status
+from dubito.study.vocabulary import UNREVIEWED, Origin, Outcome, SelectionReason, Split, Status
 
 DISPUTED_BELOW = 0.8
 """Two raters disagree on a mask below this Dice."""
@@ -94,7 +94,7 @@ class Item:
     dhc: float | None
     scored_by: int | None
     """The model version behind `dhc`."""
-    query: Choice | None
+    query: SelectionReason | None
     """Why the Label queue asks, or asked, for it."""
     has_draft: bool
     unfamiliar: bool
@@ -124,16 +124,16 @@ class Item:
     @property
     def is_blind(self) -> bool:
         """Whether it is a check or a second opinion, also while its label is amended."""
-        return self.is_spot_check or self.is_second_opinion or self.query is Choice.RANDOM
+        return self.is_spot_check or self.is_second_opinion or self.query is SelectionReason.RANDOM
 
     @property
-    def choice(self) -> Choice:
+    def choice(self) -> SelectionReason:
         """How it came to be answered now."""
         if self.is_second_opinion:
-            return Choice.SECOND_OPINION
-        if self.is_spot_check and self.query is not Choice.RANDOM:
-            return Choice.SPOT_CHECK
-        return self.query or Choice.REVIEW
+            return SelectionReason.SECOND_OPINION
+        if self.is_spot_check and self.query is not SelectionReason.RANDOM:
+            return SelectionReason.SPOT_CHECK
+        return self.query or SelectionReason.REVIEW
 
     @property
     def is_disputed(self) -> bool:
@@ -189,14 +189,14 @@ class Item:
 
 
 @dataclass(frozen=True)
-class Answer:
+class LabelSubmission:
     """A label as it is submitted."""
 
     marks: np.ndarray | Findings
     """A raster has int16 class ids, negative where not labelled, in pixels of any size."""
     rater: str
     origin: Origin
-    choice: Choice
+    choice: SelectionReason
     version_id: int | None = None
     """The version whose prediction was accepted."""
     prediction_shown: bool = False
@@ -218,7 +218,7 @@ class Revision:
     item_id: int
     rater: str
     origin: Origin
-    choice: Choice
+    choice: SelectionReason
     version_id: int | None
     prediction_shown: bool
     seconds: float
@@ -232,7 +232,7 @@ class Revision:
 
 
 @dataclass(frozen=True)
-class Score:
+class ItemScore:
     dhc: float
     query_score: float
     """Higher for items that should teach the model more."""
@@ -248,7 +248,7 @@ class Score:
 
 
 @dataclass(frozen=True)
-class Figures:
+class RoundMetrics:
     """What a round measured."""
 
     labels: int
@@ -272,5 +272,5 @@ class Version:
     recipe: dict[str, Any]
     """All that the task needs, besides the weights, to repeat this version's predictions."""
     outcome: Outcome
-    figures: Figures
+    figures: RoundMetrics
     created_at: datetime

@@ -19,13 +19,13 @@ from dubito.study.caches.features import FeatureCache
 from dubito.study.caches.maps import MapCache
 from dubito.study.cases.cases import Cases
 from dubito.study.cases.corrections import Corrections
-from dubito.study.cases.detections import Counts
+from dubito.study.cases.detections import Detections
 from dubito.study.cases.signed_results import Results
 from dubito.study.catalogue.catalogue import Catalogue
-from dubito.study.catalogue.failed_files import Unread
+from dubito.study.catalogue.failed_files import FailedFiles
 from dubito.study.catalogue.items import Items
 from dubito.study.catalogue.links import Links
-from dubito.study.catalogue.tiler import Layout
+from dubito.study.catalogue.tiler import Tiler
 from dubito.study.checkpoints.backbones import Backbones
 from dubito.study.checkpoints.versions import Versions
 from dubito.study.classes import Classes
@@ -36,13 +36,13 @@ from dubito.study.db.locking import write_lock
 from dubito.study.db.rereading import reread_images
 from dubito.study.labels.drafts import Drafts
 from dubito.study.labels.finding_drafts import FindingDrafts
-from dubito.study.labels.label_issues import Suspicions
+from dubito.study.labels.label_issues import LabelIssues
 from dubito.study.labels.labels import Labels
 from dubito.study.labels.notes import Notes
 from dubito.study.options import Options
-from dubito.study.ranking.embeddings import Looks
-from dubito.study.ranking.guarantee_attempts import Trials
-from dubito.study.ranking.item_scores import Scores
+from dubito.study.ranking.embeddings import Embeddings
+from dubito.study.ranking.guarantee_attempts import GuaranteeAttempts
+from dubito.study.ranking.item_scores import ItemScores
 from dubito.study.ranking.queues import Queues
 from dubito.study.records import Item, StoredImage, StudyClass
 from dubito.study.settings import Settings, checked_class_names, class_colour
@@ -79,8 +79,8 @@ class Study:
         merges = self.class_list.merges
         self.images = OpenImages()
         self.catalogue = Catalogue(self.database, self.folder, self.settings, row.secret)
-        self.unread = Unread(self.database)
-        self.layout = Layout(self.database, self.settings)
+        self.failed_files = FailedFiles(self.database)
+        self.tiler = Tiler(self.database, self.settings)
         self.links = Links(self.database, self.folder, self.catalogue)
         self.items = Items(self.database, self.folder)
         self.labels = Labels(self.database, merges)
@@ -91,14 +91,14 @@ class Study:
         self.backbones = Backbones(self.folder / "models")
         self.features = FeatureCache(self.folder / "cache")
         self.versions = Versions(self.database, self.folder / "models", merges)
-        self.scores = Scores(self.database)
-        self.trials = Trials(self.database)
-        self.suspicions = Suspicions(self.database)
-        self.looks = Looks(self.database)
+        self.scores = ItemScores(self.database)
+        self.guarantee_attempts = GuaranteeAttempts(self.database)
+        self.label_issues = LabelIssues(self.database)
+        self.embeddings = Embeddings(self.database)
         self.maps = MapCache(self.folder / "cache")
         self.queues = Queues(self.database)
         self.cases = Cases(self.database, self.folder)
-        self.counts = Counts(self.database)
+        self.detections = Detections(self.database)
         self.corrections = Corrections(self.database)
         self.results = Results(self.database)
 

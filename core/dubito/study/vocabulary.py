@@ -34,7 +34,7 @@ UNREVIEWED = Origin.BULK, Origin.MODEL, Origin.PREDICTED
 """These neither train nor measure a model."""
 
 
-class Choice(StrEnum):
+class SelectionReason(StrEnum):
     """How an item came to be labelled."""
 
     FIRST = "first"

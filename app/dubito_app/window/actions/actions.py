@@ -11,7 +11,7 @@ from dubito.errors import DubitoError
 from dubito.study.records import StudyClass
 from dubito.study.settings import Settings
 from dubito_app import theme
-from dubito_app.privacy_mode import DISCRETION
+from dubito_app.privacy_mode import PRIVACY_MODE
 from dubito_app.viewer.canvas import ARROWS, BUTTON_KEY
 from dubito_app.window.actions.table import (
     CASE_TOOLS,
@@ -79,7 +79,7 @@ class Actions:
         """Hide what the study's task has no use for. A hidden action's keys do nothing."""
         self.kind = "cases" if is_scoring else str(settings.task)
         self._shown = {spec.id for spec in specs_for(settings, is_scoring)}
-        self._shown -= NAMING if DISCRETION.is_on else set()
+        self._shown -= NAMING if PRIVACY_MODE.is_on else set()
         self._set_keys()
         for name, action in self._actions.items():
             action.setVisible(name in self._shown)

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from dubito.demo.catalogue import DEMOS, USUAL
+from dubito.demo.catalogue import DEFAULT_DEMO, DEMOS
 from dubito.study.settings import Settings
 
 
@@ -225,7 +225,7 @@ SPECS = (
     Spec("report", "Trust", "Save a report…", (), "file-document-outline"),
 
     Spec("demo", "Demo", "Try the demo", (), "microscope"),
-    *(Spec(f"demo_{key}", "Demo", demo.title, starts_group=key == USUAL)
+    *(Spec(f"demo_{key}", "Demo", demo.title, starts_group=key == DEFAULT_DEMO)
       for key, demo in DEMOS.items()),
     Spec("tour", "Demo", "Take the guided tour", starts_group=True),
     Spec("reset_demo", "Demo", "Reset this demo", (), "restart",

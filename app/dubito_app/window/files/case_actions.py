@@ -13,48 +13,48 @@ from PySide6.QtWidgets import (
 )
 
 from dubito.errors import StorageError
-from dubito.exchange.imports.regions import Use, import_regions, region_names, usual_use
-from dubito.exchange.imports.survey import Survey, survey_files
+from dubito.exchange.imports.regions import RegionUse, import_regions, region_names, usual_use
+from dubito.exchange.imports.survey import ImportSurvey, survey_files
 from dubito.exchange.options import DrawnOn
-from dubito.quantify.protocol import Kind
+from dubito.quantify.protocol import ScoreKind
 from dubito.saving import replacing
-from dubito.scoring.case_loader import Assessor
+from dubito.scoring.case_loader import CaseLoader
 from dubito.steps import Progress
 from dubito.study.cases.cases import Case
-from dubito.study.cases.class_roles import scheme_of
+from dubito.study.cases.class_roles import class_roles_of
 from dubito_app import messages, theme
 from dubito_app.window.files.drawn_on_choice import DrawnOnChoice
 from dubito_app.window.files.export_dialog import CaseExportDialog
-from dubito_app.window.files.file_actions import Result, Transfers
+from dubito_app.window.files.file_actions import FileActions, Result
 from dubito_app.window.widgets import dialogs
 
 _USES = {
-    Use.INCLUDE: "Score it",
-    Use.EXCLUDE: "Leave it out of the score",
-    Use.SKIP: "Do not import",
+    RegionUse.INCLUDE: "Score it",
+    RegionUse.EXCLUDE: "Leave it out of the score",
+    RegionUse.SKIP: "Do not import",
 }
-_MOST_NAMES = 12
+_MAX_NAMES = 12
 
 
 class RegionDialog(QDialog):
-    def __init__(self, parent: QWidget, survey: Survey) -> None:
+    def __init__(self, parent: QWidget, survey: ImportSurvey) -> None:
         super().__init__(parent)
         self.setWindowTitle("Import regions")
         self.setMinimumWidth(460)
         self._names = region_names(survey)
         self.boxes: dict[str, QComboBox] = {}
         form = QFormLayout(verticalSpacing=8)
-        for name, count in self._names.most_common(_MOST_NAMES):
+        for name, count in self._names.most_common(_MAX_NAMES):
             box = self.boxes[name] = QComboBox()
             box.addItems(list(_USES.values()))
-            box.setCurrentText(_USES[usual_use(name) or Use.SKIP])
+            box.setCurrentText(_USES[usual_use(name) or RegionUse.SKIP])
             form.addRow(theme.label(f"{name[:40]} ({count:,})"), box)
         self.drawn_on = DrawnOnChoice()
         self._asks_which_way_up = any(found.drawn_on is None for found in survey.outlines)
         if self._asks_which_way_up:
             form.addRow("Drawn on", self.drawn_on)
         found = f"Found regions for {messages.counted(survey.image_count, 'image')}."
-        found += " Rarer classes are not imported." * (len(self._names) > _MOST_NAMES)
+        found += " Rarer classes are not imported." * (len(self._names) > _MAX_NAMES)
         buttons = theme.dialog_buttons(self, "Import")
         self.setLayout(theme.column(theme.label(found), form, buttons, margin=20, spacing=14))
 
@@ -64,12 +64,12 @@ class RegionDialog(QDialog):
         else:
             super().accept()
 
-    def uses(self) -> dict[str, Use]:
+    def uses(self) -> dict[str, RegionUse]:
         chosen = {name: list(_USES)[box.currentIndex()] for name, box in self.boxes.items()}
-        return dict.fromkeys(self._names, Use.SKIP) | chosen
+        return dict.fromkeys(self._names, RegionUse.SKIP) | chosen
 
 
-class CaseTransfers(Transfers):
+class CaseFileActions(FileActions):
     regions_imported = Signal()
 
     def ask_for_label_files(self) -> None:
@@ -82,13 +82,13 @@ class CaseTransfers(Transfers):
         """Here, annotation files hold regions."""
 
         def bring_in(
-            survey: Survey, uses: dict[str, Use], drawn_on: DrawnOn | None, _: Progress
+            survey: ImportSurvey, uses: dict[str, RegionUse], drawn_on: DrawnOn | None, _: Progress
         ) -> Result:
             self.regions_imported.emit()
             report = import_regions(self._study, survey, uses, drawn_on)
             return messages.imported_regions(report), report.problems
 
-        def ask(survey: Survey) -> None:
+        def ask(survey: ImportSurvey) -> None:
             if self.jobs.cancelled:
                 return
             if not region_names(survey):
@@ -108,24 +108,24 @@ class CaseTransfers(Transfers):
 
     def show_unread(self) -> None:
         def forget(_: Progress) -> Result:
-            self._study.unread.note([problem.path for problem in problems], [])
+            self._study.failed_files.note([problem.path for problem in problems], [])
             return "The list is cleared.", []
 
-        problems, words = self._study.unread.all(), "Add them again once they are whole."
+        problems, words = self._study.failed_files.all(), "Add them again once they are whole."
         message = dialogs.tell(self._window, "Files that could not be read", words, problems)
         if self._study.writable:
             message.offer("Clear this list", partial(self._run, "Clearing the list", forget))
 
     def ask_to_export_cases(self) -> None:
         folder = self._study.folder.with_name(f"{self._study.name} results")
-        has_nuclei = scheme_of(self._study).kind is not Kind.AREAS
+        has_nuclei = class_roles_of(self._study).kind is not ScoreKind.AREAS
         self._export_as_asked(CaseExportDialog(self._window, folder, has_nuclei))
 
     def ask_for_report(self, case: Case) -> None:
         def work(path: Path, _: Progress) -> Result:
             from dubito.reports.case_report import case_report
 
-            content = case_report(self._study, case, Assessor(self._study).sheet(case))
+            content = case_report(self._study, case, CaseLoader(self._study).sheet(case))
             if path.suffix.lower() != ".pdf":
                 path = path.with_name(f"{path.name}.pdf")
             try:

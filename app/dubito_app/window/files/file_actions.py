@@ -9,7 +9,7 @@ from PySide6.QtWidgets import QFileDialog, QWidget
 
 from dubito.exchange.exports.study_export import export_study
 from dubito.exchange.imports.add_images import add_images
-from dubito.exchange.imports.survey import Survey
+from dubito.exchange.imports.survey import ImportSurvey
 from dubito.exchange.options import KEY_FILE
 from dubito.exchange.tables import TABLE_SUFFIXES, MissingColumnsError, Table, read_any_table
 from dubito.images.files import ANNOTATION_SUFFIXES
@@ -35,7 +35,7 @@ SAME_IMAGES = "They are the same images: go by file names"
 _FILES = QFileDialog.FileMode.ExistingFiles
 
 
-class Transfers(QObject):
+class FileActions(QObject):
     reported = Signal(str)
     links_checked = Signal()
     added_one = Signal(int)
@@ -184,7 +184,7 @@ class Transfers(QObject):
                 for i in self._study.catalogue.images()
                 if i.id == image.id or (others and not i.mpp_x)
             ]
-            problems = self._study.layout.set_scale(chosen, mpp, progress)
+            problems = self._study.tiler.set_scale(chosen, mpp, progress)
             choose_queries(self._study)
             return (
                 f"Set the scale of {messages.counted(len(chosen) - len(problems), 'image')}.",
@@ -241,7 +241,7 @@ class Transfers(QObject):
         self._run("Looking for the images", work)
 
     def _offer_other_matches(
-        self, title: str, survey: Survey, paths: list[Path], image: Path | None
+        self, title: str, survey: ImportSurvey, paths: list[Path], image: Path | None
     ) -> None:
         message = dialogs.tell(self._window, title, "Found nothing to import.", survey.problems)
         if survey.contradicted:

@@ -20,14 +20,14 @@ from PySide6.QtWidgets import (
 
 from dubito.exchange.imports import class_mapping
 from dubito.exchange.imports.plan import ImportPlan, Term
-from dubito.exchange.imports.preview import Preview, open_colour, preview, samples
-from dubito.exchange.imports.survey import Survey
+from dubito.exchange.imports.preview import ImportPreview, open_colour, preview, samples
+from dubito.exchange.imports.survey import ImportSurvey
 from dubito.exchange.options import ImportChoices, Unmarked
 from dubito.study.study import Study
 from dubito.study.vocabulary import Origin
 from dubito_app import theme
 from dubito_app.messages import counted
-from dubito_app.privacy_mode import DISCRETION
+from dubito_app.privacy_mode import PRIVACY_MODE
 from dubito_app.window.files.class_table import MAX_ROWS, ClassTable, ClassTableRow
 from dubito_app.window.files.drawn_on_choice import DrawnOnChoice
 from dubito_app.window.widgets import dialogs
@@ -47,7 +47,7 @@ class _PreviewTile(QWidget):
         self.setFixedWidth(_PREVIEW_SIDE)
         self.setLayout(theme.column(self.picture, self.name, self.found, spacing=2))
 
-    def show_preview(self, shown: Preview | None) -> None:
+    def show_preview(self, shown: ImportPreview | None) -> None:
         if shown is None:
             self.picture.clear()
             self.found.setText("It cannot be imported")
@@ -61,7 +61,7 @@ class _PreviewTile(QWidget):
 
 class ImportDialog(QDialog):
     def __init__(
-        self, parent: QWidget, study: Study, survey: Survey, plan: ImportPlan, rater: str
+        self, parent: QWidget, study: Study, survey: ImportSurvey, plan: ImportPlan, rater: str
     ) -> None:
         super().__init__(parent)
         self.setWindowTitle("Import labels")
@@ -70,7 +70,7 @@ class ImportDialog(QDialog):
         self._pool, self._drawing = Pool(self, threads=1), list[Future[Any]]()
         self.finished.connect(self._pool.close)
         # While presenting, no image shows that has not been looked at.
-        self._samples = [] if DISCRETION.is_on else samples(plan, _PREVIEWS)
+        self._samples = [] if PRIVACY_MODE.is_on else samples(plan, _PREVIEWS)
         self.previews = [_PreviewTile() for _ in self._samples]
         near = class_mapping.near_namesakes(plan.unmapped_names(), study.classes)
         self.table = ClassTable(study.classes, has_background=True)
@@ -134,7 +134,7 @@ class ImportDialog(QDialog):
         self._error.setText(words)
         self._error.show()
 
-    def _summary(self, survey: Survey) -> QWidget:
+    def _summary(self, survey: ImportSurvey) -> QWidget:
         said = [record.provenance for found in survey.outlines for record in found.records]
         said += [source.provenance for mask in survey.masks for _, source in mask.sources]
         words = f"Found labels for {counted(survey.image_count, 'image')}."
@@ -157,7 +157,7 @@ class ImportDialog(QDialog):
         summary.setLayout(layout)
         return summary
 
-    def _form(self, survey: Survey) -> QFormLayout:
+    def _form(self, survey: ImportSurvey) -> QFormLayout:
         form = QFormLayout(verticalSpacing=10)
         is_export = [bool(mask.sources) for mask in survey.masks]
         is_export += [any(r.provenance.image for r in found.records) for found in survey.outlines]
@@ -175,11 +175,11 @@ class ImportDialog(QDialog):
         return form
 
     def _redraw(self) -> None:
-        def draw(choices: ImportChoices) -> list[Preview | None]:
+        def draw(choices: ImportChoices) -> list[ImportPreview | None]:
             plan = self._plan.revised(choices)
             return [preview(self._study, plan, place, _PREVIEW_SIDE) for place in self._samples]
 
-        def show(future: Future[list[Preview | None]]) -> None:
+        def show(future: Future[list[ImportPreview | None]]) -> None:
             for tile, shown in zip(self.previews, future.result(), strict=True):
                 tile.show_preview(shown)
 
@@ -200,7 +200,7 @@ def _row(term: Term, plan: ImportPlan, suggestions: dict[str, int]) -> ClassTabl
     amount = counted(term.outlines, "outline")
     if term.masks:
         share = f"{term.share:.0%}" if term.share >= 0.005 else "under 1%"
-        is_alone = term.masks == 1 and not DISCRETION.is_on
+        is_alone = term.masks == 1 and not PRIVACY_MODE.is_on
         amount = f"{share} of {term.first_file if is_alone else counted(term.masks, 'mask')}"
     if term.target is None:
         colour = open_colour(plan, term.key)

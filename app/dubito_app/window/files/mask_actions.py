@@ -7,16 +7,16 @@ from PySide6.QtWidgets import QFileDialog
 
 from dubito.exchange.imports.labels import import_labels
 from dubito.exchange.imports.plan import ImportPlan
-from dubito.exchange.imports.survey import Survey, survey_files
+from dubito.exchange.imports.survey import ImportSurvey, survey_files
 from dubito.exchange.options import ImportChoices
 from dubito.steps import Progress
 from dubito_app import messages
-from dubito_app.window.files.file_actions import Result, Transfers
+from dubito_app.window.files.file_actions import FileActions, Result
 from dubito_app.window.files.import_dialog import ImportDialog
 from dubito_app.window.widgets import dialogs
 
 
-class MaskTransfers(Transfers):
+class MaskFileActions(FileActions):
     def ask_for_label_files(self) -> None:
         dialogs.choose(
             self._window,
@@ -28,11 +28,11 @@ class MaskTransfers(Transfers):
     def import_labels(
         self, paths: list[Path], image: Path | None = None, by_name_alone: bool = False
     ) -> None:
-        def look_through(progress: Progress) -> tuple[Survey, ImportPlan]:
+        def look_through(progress: Progress) -> tuple[ImportSurvey, ImportPlan]:
             survey = survey_files(self._study, paths, image, progress, by_name_alone)
             return survey, ImportPlan(self._study, survey, ImportChoices())
 
-        def ask(found: tuple[Survey, ImportPlan]) -> None:
+        def ask(found: tuple[ImportSurvey, ImportPlan]) -> None:
             survey, plan = found
             if self.jobs.cancelled:
                 return
@@ -45,7 +45,7 @@ class MaskTransfers(Transfers):
 
         self.jobs.start("Reading the files", look_through, ask)
 
-    def _import(self, survey: Survey, dialog: ImportDialog) -> None:
+    def _import(self, survey: ImportSurvey, dialog: ImportDialog) -> None:
         rater, choices = dialog.rater.text().strip() or self._preferences.rater, dialog.choices()
 
         def work(progress: Progress) -> Result:

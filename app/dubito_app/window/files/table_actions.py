@@ -12,8 +12,8 @@ from dubito.exchange.imports.add_images import add_images
 from dubito.exchange.imports.class_folders import folder_table, table_in
 from dubito.exchange.imports.label_tables import (
     BadRowsError,
-    MaybePackedError,
     TableReport,
+    UnknownPatientsError,
     import_tables,
     table_holds,
 )
@@ -25,7 +25,7 @@ from dubito.learning.query_selection.queries import choose_queries
 from dubito.steps import Progress
 from dubito.study.catalogue.catalogue import AddReport
 from dubito_app import messages
-from dubito_app.window.files.file_actions import SAME_IMAGES, Transfers
+from dubito_app.window.files.file_actions import SAME_IMAGES, FileActions
 from dubito_app.window.files.new_patients import ask_about_new_patients
 from dubito_app.window.files.table_dialog import LabelTableDialog
 from dubito_app.window.widgets import dialogs
@@ -33,7 +33,7 @@ from dubito_app.window.widgets import dialogs
 _TITLE = "Import labels"
 
 
-class TableTransfers(Transfers):
+class TableFileActions(FileActions):
     def ask_for_label_files(self) -> None:
         title = "Choose a table of labels: CSV, TSV or Excel"
         dialogs.choose(self._window, title, QFileDialog.FileMode.ExistingFiles, self.import_labels)
@@ -101,17 +101,17 @@ class TableTransfers(Transfers):
         self.jobs.start("Reading the labels", read, ask)
 
     def _import(self, path: Path, rater: str, choices: ImportChoices, others: list[Path]) -> None:
-        def work(_: Progress) -> TableReport | BadRowsError | MaybePackedError:
+        def work(_: Progress) -> TableReport | BadRowsError | UnknownPatientsError:
             try:
                 return import_tables(self._study, [path], rater, choices)
-            except (BadRowsError, MaybePackedError) as error:
+            except (BadRowsError, UnknownPatientsError) as error:
                 return error
 
         def again(**changes: Any) -> None:
             self._import(path, rater, replace(choices, **changes), others)
 
-        def ended(result: TableReport | BadRowsError | MaybePackedError) -> None:
-            if isinstance(result, MaybePackedError):
+        def ended(result: TableReport | BadRowsError | UnknownPatientsError) -> None:
+            if isinstance(result, UnknownPatientsError):
                 ask_about_new_patients(
                     self._window, result.images, partial(again, new_patients=True)
                 )

@@ -27,7 +27,7 @@ from dubito.exchange.tables import Table
 from dubito.study.records import StudyClass
 from dubito_app import theme
 from dubito_app.messages import counted
-from dubito_app.privacy_mode import DISCRETION
+from dubito_app.privacy_mode import PRIVACY_MODE
 from dubito_app.window.files.class_table import ClassTable, ClassTableRow
 
 _ROWS_SHOWN = 3
@@ -52,7 +52,7 @@ class ColumnsDialog(QDialog):
         self._error = theme.label(role="error", wrap=True)
         self._error.hide()
         rows = counted(len(table.rows), "image" if table.path.is_dir() else "row")
-        words = theme.label(DISCRETION.masked(f"“{table.path.name}” has {rows}."), wrap=True)
+        words = theme.label(PRIVACY_MODE.masked(f"“{table.path.name}” has {rows}."), wrap=True)
         self._layout = theme.column(
             words,
             self._form,
@@ -61,7 +61,7 @@ class ColumnsDialog(QDialog):
             margin=20,
             spacing=12,
         )
-        if not table.path.is_dir() and not DISCRETION.is_on:
+        if not table.path.is_dir() and not PRIVACY_MODE.is_on:
             self._layout.insertWidget(1, self._first_rows())
         self.setLayout(self._layout)
 

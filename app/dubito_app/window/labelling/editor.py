@@ -45,7 +45,7 @@ class Editor(QObject):
         """Whether the raters' labels of this item have been shown side by side."""
         self.hides_predictions = False
         self._latest: Predicted | None = None
-        self.afterword = ""
+        self.blind_feedback = ""
         """How the last answer stands to the prediction that was hidden."""
         self._seen_ids: set[int] = set()
         """Items whose prediction has shown, which blind mode cannot take back."""
@@ -79,13 +79,13 @@ class Editor(QObject):
         """Raises StorageError, and stays where it is, if work on the last item is not on disk."""
         raise NotImplementedError
 
-    def offer(self, predicted: Predicted) -> None:
+    def show_prediction(self, predicted: Predicted) -> None:
         raise NotImplementedError
 
-    def hear(self, predicted: Predicted) -> None:
+    def on_prediction(self, predicted: Predicted) -> None:
         if self.item is not None and predicted.item_id == self.item.id:
             self._latest = predicted
-        self.offer(predicted)
+        self.show_prediction(predicted)
 
     def require_saved(self) -> None:
         if self.unsaved:
@@ -96,12 +96,12 @@ class Editor(QObject):
     def withdraw(self, rater: str) -> None:
         if self.item is not None:
             self._study.labels.withdraw(self.item.id, rater)
-            self._let_go()
+            self._close_item()
 
     def _save(self) -> None:
         raise NotImplementedError
 
-    def _let_go(self) -> None:
+    def _close_item(self) -> None:
         """Of an item whose draft has become its label."""
         raise NotImplementedError
 

@@ -15,7 +15,7 @@ from dubito_app.viewer.canvas import Canvas
 from dubito_app.window.labelling.editor import Editor
 from dubito_app.window.labelling.queues.queue_tabs import QueueTabs
 from dubito_app.window.preferences import Place
-from dubito_app.window.training.loop_bridge import Learner
+from dubito_app.window.training.loop_bridge import LoopBridge
 from dubito_app.workers import Pool
 
 _AHEAD = 2
@@ -35,14 +35,14 @@ class Navigator(QObject):
         editor: Editor,
         canvas: Canvas,
         queues: QueueTabs,
-        learner: Learner,
+        loop_bridge: LoopBridge,
     ) -> None:
         super().__init__(parent)
         self._study = study
         self._editor = editor
         self._canvas = canvas
         self._queues = queues
-        self._learner = learner
+        self._loop_bridge = loop_bridge
         self._current_id: int | None = None
         self._trail: deque[int] = deque(maxlen=_LONGEST_TRAIL)
         self._wanted: list[int] = []
@@ -53,7 +53,7 @@ class Navigator(QObject):
         queues.chosen.connect(self.go_to)
         queues.loaded.connect(self._queue_loaded)
         queues.switched.connect(self._queue_switched)
-        learner.predicted.connect(self._predicted)
+        loop_bridge.predicted.connect(self._predicted)
 
     @property
     def can_go_back(self) -> bool:
@@ -130,7 +130,7 @@ class Navigator(QObject):
         if (found := self._study.items.at(image.id, frame, level0)) is not None:
             self._show(found.id, keep_view)
         elif self._study.writable:
-            self._pool.run(partial(self._study.layout.ensure_items, image, [(frame, level0)]), made)
+            self._pool.run(partial(self._study.tiler.ensure_items, image, [(frame, level0)]), made)
 
     def reopen(self) -> None:
         """After the item's label, file or scale may have changed behind the editor."""
@@ -171,7 +171,7 @@ class Navigator(QObject):
         if wanted != self._wanted:
             self._wanted = wanted
             self._ready = {key: value for key, value in self._ready.items() if key in wanted}
-            self._learner.loop.look_at(wanted)
+            self._loop_bridge.loop.predict_items(wanted)
 
     def _queue_switched(self) -> None:
         self._to_head = True
@@ -200,4 +200,4 @@ class Navigator(QObject):
     def _predicted(self, predicted: Predicted) -> None:
         if predicted.item_id in self._wanted:
             self._ready[predicted.item_id] = predicted
-            self._editor.hear(predicted)
+            self._editor.on_prediction(predicted)

@@ -24,7 +24,7 @@ _QUESTIONS = {
 }
 
 
-class Answers(QObject):
+class SubmitActions(QObject):
     labelled = Signal()
     skipped = Signal()
     withdrawn = Signal()

@@ -6,27 +6,27 @@ from functools import partial
 from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QWidget
 
-from dubito.learning.schedule import Pace
+from dubito.learning.schedule import RoundSchedule
 from dubito.study.settings import TaskKind
 from dubito.study.study import Study
 from dubito.study.vocabulary import Status
 from dubito_app import theme
-from dubito_app.privacy_mode import DISCRETION
+from dubito_app.privacy_mode import PRIVACY_MODE
 from dubito_app.window.actions.actions import Actions
-from dubito_app.window.files.file_actions import Transfers
+from dubito_app.window.files.file_actions import FileActions
 from dubito_app.window.labelling.editor import Editor
-from dubito_app.window.labelling.history.actions import History
+from dubito_app.window.labelling.history.actions import HistoryActions
 from dubito_app.window.labelling.navigator import Navigator
 from dubito_app.window.labelling.queues.queue_tabs import QueueTabs
-from dubito_app.window.labelling.submit_actions import Answers
+from dubito_app.window.labelling.submit_actions import SubmitActions
 from dubito_app.window.preferences import Preferences
 from dubito_app.window.study_view import StudyView
 from dubito_app.window.training.learning_panel import LearningPanel
 from dubito_app.window.training.versions_dialog import VersionsDialog
-from dubito_app.window.trust.actions import Trust
+from dubito_app.window.trust.actions import TrustActions
 from dubito_app.window.widgets import dialogs, guidance
 from dubito_app.window.widgets.guidance import Advice
-from dubito_app.window.widgets.image_area import Stage
+from dubito_app.window.widgets.image_area import ImageArea
 from dubito_app.window.widgets.panels import Panels, controls, padded
 from dubito_app.workers import Pool
 
@@ -44,23 +44,25 @@ class Workspace(StudyView):
         study: Study,
         actions: Actions,
         preferences: Preferences,
-        pace: Pace,
+        pace: RoundSchedule,
         editor: Editor,
-        stage: Stage,
-        transfers: type[Transfers],
+        image_area: ImageArea,
+        file_actions: type[FileActions],
     ) -> None:
-        super().__init__(study, actions, preferences, pace, stage, transfers)
+        super().__init__(study, actions, preferences, pace, image_area, file_actions)
         self.counts = study.items.counts()
         self._pool = Pool(self, threads=1)
         self.editor = editor
         editor.setParent(self)
         editor.hides_predictions = preferences.blind
-        self.queues = QueueTabs(study, self.learner, preferences)
-        self.learning = LearningPanel(study, self.learner, actions, preferences)
-        self.navigator = Navigator(self, study, self.editor, self.canvas, self.queues, self.learner)
-        self.answers = Answers(study, editor, self.canvas, preferences)
-        self.trust = Trust(self, study, self.transfers.jobs, preferences)
-        self.history = History(self, study, editor, self.transfers.jobs, preferences)
+        self.queues = QueueTabs(study, self.loop_bridge, preferences)
+        self.learning = LearningPanel(study, self.loop_bridge, actions, preferences)
+        self.navigator = Navigator(
+            self, study, self.editor, self.canvas, self.queues, self.loop_bridge
+        )
+        self.answers = SubmitActions(study, editor, self.canvas, preferences)
+        self.trust = TrustActions(self, study, self.file_actions.jobs, preferences)
+        self.history = HistoryActions(self, study, editor, self.file_actions.jobs, preferences)
 
     @property
     def progress(self) -> str:
@@ -98,7 +100,7 @@ class Workspace(StudyView):
             theme.column(self.learning, margin=10)
         )
         self._take_panels(Panels(self, left, right, side_width))
-        if DISCRETION.is_on and not self.study.settings.whole_images:
+        if PRIVACY_MODE.is_on and not self.study.settings.whole_images:
             self.panels.put_away("Controls")
         self._connect()
         self._bind()
@@ -108,20 +110,20 @@ class Workspace(StudyView):
         self._refresh()
 
     def _connect(self) -> None:
-        self.answers.labelled.connect(self.learner.loop.labels_changed)
-        self.answers.skipped.connect(self.learner.loop.item_skipped)
+        self.answers.labelled.connect(self.loop_bridge.loop.labels_changed)
+        self.answers.skipped.connect(self.loop_bridge.loop.item_skipped)
         self.answers.withdrawn.connect(self._withdrawn)
         self.answers.comparison_wanted.connect(partial(self.history.show_item, self.canvas))
         self.answers.done.connect(self._move_on)
         self.answers.refused.connect(partial(self.notify, urgent=True))
-        self.stage.frames.valueChanged.connect(self.navigator.open_frame)
+        self.image_area.frames.valueChanged.connect(self.navigator.open_frame)
         self.navigator.item_made.connect(self._items_changed)
         self.trust.reported.connect(self.notify)
         for view_wanted in (self.trust.view_wanted, self.history.view_wanted):
             view_wanted.connect(self.queues.show_view)
         self.queues.switched.connect(self.panels.show_queues)
         self.history.restored.connect(self._study_changed)
-        self.history.settled.connect(self.learner.loop.labels_changed)
+        self.history.settled.connect(self.loop_bridge.loop.labels_changed)
         self.history.settled.connect(self._move_on)
         self.counted.connect(self.learning.effort.recount)
         self.trust.item_wanted.connect(self.navigator.go_to)
@@ -133,15 +135,15 @@ class Workspace(StudyView):
         item = self.editor.item
         if item is None:
             return not self.queues.current.is_loading
-        predicted = self.editor.has_prediction or self.learner.failure
-        shown = self.canvas.is_sharp and (self.learner.active_id is None or predicted)
+        predicted = self.editor.has_prediction or self.loop_bridge.failure
+        shown = self.canvas.is_sharp and (self.loop_bridge.active_id is None or predicted)
         return (
-            bool(self.learner.device_name and shown)
+            bool(self.loop_bridge.device_name and shown)
             or item.image.file in self.canvas.pictures.failures
         )
 
     def _bind(self) -> None:
-        loop = self.learner.loop
+        loop = self.loop_bridge.loop
         self._actions.bind(
             {
                 "back": self.navigator.back,
@@ -155,12 +157,12 @@ class Workspace(StudyView):
                 "guarantee": self.trust.show_guarantee,
                 "card": self.trust.show_card,
                 "compare": lambda: self.trust.show_comparison(
-                    self.editor.item, self.learner.opened_with_id
+                    self.editor.item, self.loop_bridge.opened_with_id
                 ),
                 "report": self.trust.ask_for_report,
-                "save_model": self.transfers.ask_to_save_model,
-                "export": lambda: self.transfers.ask_to_export(
-                    bool(self.learner.active_id and self.learner.device_name)
+                "save_model": self.file_actions.ask_to_save_model,
+                "export": lambda: self.file_actions.ask_to_export(
+                    bool(self.loop_bridge.active_id and self.loop_bridge.device_name)
                 ),
             }
         )
@@ -169,8 +171,8 @@ class Workspace(StudyView):
             return
         self._actions.bind(
             {
-                "import_folder": self.transfers.ask_for_label_folder,
-                "import_files": self.transfers.ask_for_label_files,
+                "import_folder": self.file_actions.ask_for_label_folder,
+                "import_files": self.file_actions.ask_for_label_files,
                 "withdraw": self.answers.withdraw,
                 "suspects": self.trust.find_suspects,
                 "skip": partial(self.answers.put_aside, Status.SKIPPED),
@@ -180,7 +182,7 @@ class Workspace(StudyView):
                 "pause": lambda: loop.set_paused(self._actions["pause"].isChecked()),
                 "train": self._train_more,
                 "versions": lambda: dialogs.present(
-                    VersionsDialog(self, self.learner, self.study.settings.metric)
+                    VersionsDialog(self, self.loop_bridge, self.study.settings.metric)
                 ),
             }
         )
@@ -191,8 +193,8 @@ class Workspace(StudyView):
         if self.canvas.item is not None:
             self.items_changed.emit([self.canvas.item.id])
         self.navigator.answered()
-        if words := self.editor.afterword:
-            self.editor.afterword = ""
+        if words := self.editor.blind_feedback:
+            self.editor.blind_feedback = ""
             self.notify(f"{words} Backspace shows both.")
 
     def _switch_blindness(self) -> None:
@@ -202,8 +204,8 @@ class Workspace(StudyView):
 
     def _train_more(self) -> None:
         self._actions["pause"].setChecked(False)
-        self.learner.loop.set_paused(False)
-        self.learner.loop.train(_MORE_SECONDS)
+        self.loop_bridge.loop.set_paused(False)
+        self.loop_bridge.loop.train(_MORE_SECONDS)
 
     def _work_began(self) -> None:
         self.queues.note_work()
@@ -214,23 +216,23 @@ class Workspace(StudyView):
         self.notify("The label is withdrawn, and no longer trains the model.")
 
     def _study_changed(self) -> None:
-        self.learner.failure = None
+        self.loop_bridge.failure = None
         self._items_changed()
-        self.learner.loop.labels_changed()
+        self.loop_bridge.loop.labels_changed()
         self.navigator.reopen()
         self.queues.reload()
 
     def _items_changed(self) -> None:
         self._recount()
         self.items_changed.emit(None)
-        self.learner.loop.items_changed()
+        self.loop_bridge.loop.items_changed()
 
     def _moved(self) -> None:
         item = self.editor.item
         if item is not None:
             self._preferences.remember_place(self.study.folder, self.navigator.place)
         self.displays.follow(item)
-        self.stage.show_frames(*self.navigator.place_in_stack())
+        self.image_area.show_frames(*self.navigator.place_in_stack())
         self.canvas.point_again()
         self.image_panel.show_scale(item.image if item else None)
         self._refresh()
@@ -241,12 +243,12 @@ class Workspace(StudyView):
 
     def _refresh(self) -> None:
         editor, unreadable = self.editor, self._unreadable
-        broken = None if editor.touched else self.transfers.broken
+        broken = None if editor.touched else self.file_actions.broken
         trouble = guidance.unsaved(editor) or guidance.trouble(
-            self.study, self.learner, unreadable, broken
+            self.study, self.loop_bridge, unreadable, broken
         )
         view = self.queues.current.filter().view
-        self.stage.banner.advise(
+        self.image_area.banner.advise(
             (None if editor.unsaved else self._notice)
             or trouble
             or guidance.before_the_task(self.study, editor, self.counts, view)
@@ -261,16 +263,16 @@ class Workspace(StudyView):
             put_back=item is not None and item.status not in (Status.OPEN, Status.LABELLED),
             back=self.navigator.can_go_back,
             train=self.counts.labelled > 0,
-            versions=bool(self.learner.versions),
-            compare=len(self.learner.versions) > 1,
+            versions=bool(self.loop_bridge.versions),
+            compare=len(self.loop_bridge.versions) > 1,
             suspects=self.counts.labelled > 0,
             **dict.fromkeys(
                 ("save_model", "trust", "guarantee", "report", "card"),
-                self.learner.active_id is not None,
+                self.loop_bridge.active_id is not None,
             ),
-            export=self.counts.labelled > 0 or self.learner.active_id is not None,
+            export=self.counts.labelled > 0 or self.loop_bridge.active_id is not None,
             withdraw=bool(item and item.current_id and not item.is_held),
-            **dict.fromkeys(("previous_frame", "next_frame"), self.stage.frames.maximum() > 0),
+            **dict.fromkeys(("previous_frame", "next_frame"), self.image_area.frames.maximum() > 0),
         )
         self._enable_shared(editable)
         self._enable_own(editable)

@@ -19,7 +19,7 @@ _WHY = (
 )
 
 
-class CaptionDialog(QDialog):
+class BurnedInDialog(QDialog):
     """It is accepted once every image has an answer. Each answer is kept as it is given."""
 
     def __init__(self, parent: QWidget, study: Study, suspected: Sequence[StoredImage]) -> None:

@@ -7,12 +7,12 @@ from PySide6.QtWidgets import QCheckBox, QDialog, QPushButton, QWidget
 
 from dubito.editing.draft import Draft, Proposal
 from dubito.editing.raster import blank
-from dubito.evaluation.version_comparison import Comparison, Pair
+from dubito.evaluation.version_comparison import Comparison, VersionPair
 from dubito.learning.tasks.segment.prediction import MaskPrediction
 from dubito.study.study import Study
 from dubito_app import theme
 from dubito_app.messages import counted
-from dubito_app.privacy_mode import DISCRETION
+from dubito_app.privacy_mode import PRIVACY_MODE
 from dubito_app.viewer.canvas import Canvas
 from dubito_app.viewer.colouring import OverlayStyles, Style
 from dubito_app.window.widgets.image_area import canvas_for
@@ -72,7 +72,7 @@ class ComparisonDialog(QDialog):
     def _show_pair(self) -> None:
         pair, count = self._comparison.pairs[self._place], len(self._comparison.pairs)
         order = f", {self._place + 1} of the {count} that changed most" * (count > 1)
-        self._which.setText(DISCRETION.name(pair.item) + order)
+        self._which.setText(PRIVACY_MODE.name(pair.item) + order)
         styles = OverlayStyles(heat=Style(self.doubt.isChecked(), 0.55))
         for side, (canvas, caption) in enumerate(zip(self.canvases, self.captions, strict=True)):
             canvas.show_item(pair.item, keep_view=canvas.item == pair.item)
@@ -85,7 +85,7 @@ class ComparisonDialog(QDialog):
                 canvas.overlay.show_draft(pair.item.level0, draft, said.maps)
                 canvas.overlay.part_objects(said.objects)
 
-    def _caption(self, pair: Pair, side: int) -> str:
+    def _caption(self, pair: VersionPair, side: int) -> str:
         score = pair.predictions[side].score
         said = [f"{self._metric} {pair.quality[side]:.2f} on this item."] if pair.quality else []
         if self._study.settings.whole_images:

@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING
 
 from PySide6.QtCore import QObject
 
-from dubito.demo.catalogue import DEMOS, USUAL
+from dubito.demo.catalogue import DEFAULT_DEMO, DEMOS
 from dubito.demo.studies import demo_in, prepare_demo
 from dubito_app import user_folders
-from dubito_app.privacy_mode import DISCRETION
+from dubito_app.privacy_mode import PRIVACY_MODE
 from dubito_app.window.presentation.tour import Tour
 
 if TYPE_CHECKING:
@@ -30,15 +30,15 @@ class Demos(QObject):
         self._actions.bind(
             {
                 **{f"demo_{name}": partial(self.open, name) for name in DEMOS},
-                "demo": partial(self.open, USUAL),
+                "demo": partial(self.open, DEFAULT_DEMO),
                 "tour": self._take_tour,
                 "present": self._switch_presenting,
             }
         )
-        self._actions["present"].setChecked(DISCRETION.is_on)
+        self._actions["present"].setChecked(PRIVACY_MODE.is_on)
         if key is not None:
             self._actions.bind({"reset_demo": partial(self.open, key, afresh=True)})
-        if key == USUAL:
+        if key == DEFAULT_DEMO:
             self.tour.resume()
 
     def open(self, key: str, afresh: bool = False) -> None:
@@ -46,7 +46,7 @@ class Demos(QObject):
             if afresh:
                 self._window.preferences.forget_place(folder.resolve())
             self._window.open_study(folder)
-            if key == USUAL and self._window.workspace is not None:
+            if key == DEFAULT_DEMO and self._window.workspace is not None:
                 self.tour.begin()
 
         if self._window.close_study():
@@ -55,20 +55,20 @@ class Demos(QObject):
 
     def _take_tour(self) -> None:
         workspace = self._window.workspace
-        if workspace is not None and demo_in(workspace.study.folder) == USUAL:
+        if workspace is not None and demo_in(workspace.study.folder) == DEFAULT_DEMO:
             self.tour.begin()
         else:
-            self.open(USUAL)
+            self.open(DEFAULT_DEMO)
 
     def _switch_presenting(self) -> None:
         def switch() -> None:
-            DISCRETION.is_on = is_on
+            PRIVACY_MODE.is_on = is_on
             if is_on:
                 self._usual_state = window.windowState()
                 window.showFullScreen()
             else:
                 window.setWindowState(self._usual_state)
 
-        window, is_on = self._window, not DISCRETION.is_on
+        window, is_on = self._window, not PRIVACY_MODE.is_on
         window.restyle(switch)
-        self._actions["present"].setChecked(DISCRETION.is_on)
+        self._actions["present"].setChecked(PRIVACY_MODE.is_on)

@@ -9,7 +9,7 @@ from PySide6.QtGui import QImage
 from PySide6.QtWidgets import QWidget
 
 from dubito_app import user_folders
-from dubito_app.privacy_mode import DISCRETION
+from dubito_app.privacy_mode import PRIVACY_MODE
 from dubito_app.viewer.canvas import Canvas
 from dubito_app.window.widgets import dialogs
 
@@ -45,11 +45,11 @@ def ask_to_save_figure(canvas: Canvas, notify: Callable[[str], None]) -> None:
     def save(path: Path) -> None:
         with suppress(OSError):
             path.parent.mkdir(parents=True, exist_ok=True)
-        where = f"{path.stem}, in Documents, Dubito, Figures" if DISCRETION.is_on else f"“{path}”"
+        where = f"{path.stem}, in Documents, Dubito, Figures" if PRIVACY_MODE.is_on else f"“{path}”"
         is_saved = picture.save(str(path))
         notify(f"Saved as {where}." if is_saved else f"The figure could not be saved as {where}.")
 
-    if DISCRETION.is_on:
+    if PRIVACY_MODE.is_on:
         save(usual)
     else:
         dialogs.choose_new_file(canvas, "Save the view as a figure", usual, save)

@@ -6,14 +6,14 @@ from PySide6.QtWidgets import QLabel
 from dubito.images.identity import OpenImages
 from dubito.study.records import Item
 from dubito_app import theme
-from dubito_app.privacy_mode import DISCRETION
+from dubito_app.privacy_mode import PRIVACY_MODE
 from dubito_app.viewer.canvas import Canvas
 from dubito_app.viewer.colouring import Colours
 
 _WORDS = "This image is hidden while you present."
 
 
-class DiscreetCanvas(Canvas):
+class PrivateCanvas(Canvas):
     """The cover lies over the model's outlines and maps too, which could trace the letters."""
 
     cover: QLabel | None = None
@@ -30,6 +30,6 @@ class DiscreetCanvas(Canvas):
 
     def show_item(self, item: Item | None, keep_view: bool = False) -> None:
         if self.cover is not None:
-            self.cover.setVisible(item is not None and DISCRETION.withholds(item.image.file))
+            self.cover.setVisible(item is not None and PRIVACY_MODE.withholds(item.image.file))
             self.cover.raise_()
         super().show_item(item, keep_view)

@@ -9,7 +9,7 @@ from dubito.study.vocabulary import Split, View
 from dubito_app.window.labelling.segment.workspace import MaskWorkspace
 
 ANSWERS = 3
-LEAST_TRAINING_SECONDS = 25
+MIN_TRAINING_SECONDS = 25
 """Before the comparison. On a slow laptop, the first rounds change next to nothing."""
 
 
@@ -81,12 +81,12 @@ def _answer(number: int, workspace: MaskWorkspace) -> None:
 
 
 def _has_learned(workspace: MaskWorkspace) -> bool:
-    active = workspace.learner.active
+    active = workspace.loop_bridge.active
     taught = sorted(_taught(workspace))[:ANSWERS]
-    trained = sum(version.figures.train_seconds for version in workspace.learner.versions)
+    trained = sum(version.figures.train_seconds for version in workspace.loop_bridge.versions)
     return (
         active is not None
-        and trained >= LEAST_TRAINING_SECONDS
+        and trained >= MIN_TRAINING_SECONDS
         and {*taught} <= workspace.study.versions.learned_from(active.id)
     )
 

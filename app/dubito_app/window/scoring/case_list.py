@@ -13,21 +13,25 @@ from PySide6.QtWidgets import (
 )
 
 from dubito.reports import case_text
-from dubito.scoring.worklist import Entry, Need
+from dubito.scoring.worklist import ReviewPriority, WorklistEntry
 from dubito_app import theme
 from dubito_app.messages import counted
-from dubito_app.privacy_mode import DISCRETION
+from dubito_app.privacy_mode import PRIVACY_MODE
 from dubito_app.window.actions.actions import Actions
 from dubito_app.window.labelling.queues.queue_model import Index
-from dubito_app.window.scoring.worklist_controller import Roster
+from dubito_app.window.scoring.worklist_controller import WorklistController
 
-_TONES = {Need.SIGNED: "accent", Need.CLEAR: "muted", Need.UNCOUNTED: "muted"}
+_TONES = {
+    ReviewPriority.SIGNED: "accent",
+    ReviewPriority.CLEAR: "muted",
+    ReviewPriority.UNCOUNTED: "muted",
+}
 
 
 class _Model(QAbstractListModel):
     def __init__(self) -> None:
         super().__init__()
-        self.entries: list[Entry] = []
+        self.entries: list[WorklistEntry] = []
 
     def rowCount(self, parent: Index = QModelIndex()) -> int:  # noqa: B008
         return len(self.entries)
@@ -35,7 +39,7 @@ class _Model(QAbstractListModel):
     def data(self, index: Index, role: int = Qt.ItemDataRole.DisplayRole) -> str | None:
         entry = self.entries[index.row()]
         words = (
-            f"{DISCRETION.name(entry.case)}\n{case_text.in_short(entry)}\n{case_text.need(entry)}"
+            f"{PRIVACY_MODE.name(entry.case)}\n{case_text.in_short(entry)}\n{case_text.need(entry)}"
         )
         roles = {
             Qt.ItemDataRole.DisplayRole: words,
@@ -60,7 +64,7 @@ class _Row(QStyledItemDelegate):
         lower, tone = upper.translated(0, metrics.height() + 2), _TONES.get(entry.need, "warning")
         need = case_text.need(entry)
         room = int(upper.width()) - metrics.horizontalAdvance(need) - 8
-        name = metrics.elidedText(DISCRETION.name(entry.case), Qt.TextElideMode.ElideMiddle, room)
+        name = metrics.elidedText(PRIVACY_MODE.name(entry.case), Qt.TextElideMode.ElideMiddle, room)
         for box, words, colour, side in (
             (upper, name, "text", Qt.AlignmentFlag.AlignLeft),
             (upper, need, tone, Qt.AlignmentFlag.AlignRight),
@@ -68,7 +72,7 @@ class _Row(QStyledItemDelegate):
         ):
             painter.setPen(QColor(theme.COLOURS[colour]))
             painter.drawText(box, side, words)
-        if not entry.case.is_frozen and (index_ := entry.score and entry.score.whole.index):
+        if not entry.case.is_signed and (index_ := entry.score and entry.score.whole.index):
             bar = QRectF(lower.x(), lower.y() + metrics.height() + 5, lower.width(), 4)
 
             def span(low: float, high: float) -> QRectF:
@@ -84,12 +88,14 @@ class _Row(QStyledItemDelegate):
 
 
 class CaseList(QWidget):
-    chosen = Signal(Entry)
+    chosen = Signal(WorklistEntry)
     cut_offs_typed = Signal(str)
 
-    def __init__(self, roster: Roster, actions: Actions, is_graded: bool) -> None:
+    def __init__(
+        self, worklist_controller: WorklistController, actions: Actions, is_graded: bool
+    ) -> None:
         super().__init__()
-        self._roster, self._model, self._current_id = roster, _Model(), 0
+        self._worklist_controller, self._model, self._current_id = worklist_controller, _Model(), 0
         self.cut_offs = QLineEdit(placeholderText="20, or 5; 30")
         self.cut_offs.setAccessibleName("Clinical cut-offs, in percent")
         self.cut_offs.setToolTip("Cases whose interval crosses one come first.")
@@ -117,11 +123,11 @@ class CaseList(QWidget):
         )
         self.setLayout(theme.column(head, self.view, foot, spacing=0))
         head.setVisible(is_graded)
-        checks.setVisible(is_graded and not DISCRETION.is_on)
-        roster.changed.connect(self._follow)
+        checks.setVisible(is_graded and not PRIVACY_MODE.is_on)
+        worklist_controller.changed.connect(self._follow)
 
     @property
-    def entries(self) -> list[Entry]:
+    def entries(self) -> list[WorklistEntry]:
         return self._model.entries
 
     def show_cut_offs(self, cut_offs: tuple[float, ...]) -> None:
@@ -141,7 +147,10 @@ class CaseList(QWidget):
 
     def _follow(self) -> None:
         """Rows do not change places under the pointer."""
-        roster, listed = self._roster, self._roster.entries or []
+        worklist_controller, listed = (
+            self._worklist_controller,
+            self._worklist_controller.entries or [],
+        )
         if self.view.underMouse():
             places = {entry.case.id: k for k, entry in enumerate(self.entries)}
             listed = sorted(listed, key=lambda entry: places.get(entry.case.id, len(places)))
@@ -152,13 +161,15 @@ class CaseList(QWidget):
         self._model.entries = listed
         self._select()
         self.view.viewport().update()
-        doing = "Counting is stopped" if roster.is_stopped else "Counting"
-        self.counting.setText(f"{doing}: {counted(roster.left, 'field')} to go")
-        self._bar.setRange(0, max(1, roster.total))
-        self._bar.setValue(roster.total - roster.left)
-        self._stop.defaultAction().setIconText("Resume" if roster.is_stopped else "Stop")
+        doing = "Counting is stopped" if worklist_controller.is_stopped else "Counting"
+        self.counting.setText(f"{doing}: {counted(worklist_controller.left, 'field')} to go")
+        self._bar.setRange(0, max(1, worklist_controller.total))
+        self._bar.setValue(worklist_controller.total - worklist_controller.left)
+        self._stop.defaultAction().setIconText(
+            "Resume" if worklist_controller.is_stopped else "Stop"
+        )
         for part in (self.counting, self._bar, self._stop):
-            part.setVisible(roster.left > 0 or roster.is_stopped)
+            part.setVisible(worklist_controller.left > 0 or worklist_controller.is_stopped)
 
     def _select(self) -> None:
         row = next((k for k, e in enumerate(self.entries) if e.case.id == self._current_id), -1)

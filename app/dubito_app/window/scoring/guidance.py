@@ -1,9 +1,9 @@
 """What to do next with the case in hand."""
 
-from dubito.quantify.protocol import Kind
-from dubito.quantify.scored_case import Sheet
+from dubito.quantify.protocol import ScoreKind
+from dubito.quantify.scored_case import ScoredCase
 from dubito.reports import case_text
-from dubito.scoring.worklist import Entry, checked_pairs
+from dubito.scoring.worklist import WorklistEntry, checked_pairs
 from dubito.study.cases.cases import Case
 from dubito.study.cases.signed_results import Result
 from dubito_app.messages import counted
@@ -17,15 +17,17 @@ def on_doubt(left: int) -> Advice:
     )
 
 
-def on_signed(case: Case, result: Result, entries: list[Entry]) -> Advice:
+def on_signed(case: Case, result: Result, entries: list[WorklistEntry]) -> Advice:
     if result.score.basis.fingerprint != case.image.file.fingerprint:
         return Advice(f"{case_text.CHANGED} The outlines do not belong to it.", urgent=True)
-    if all(entry.case.is_frozen for entry in entries):
+    if all(entry.case.is_signed for entry in entries):
         return Advice(f"Every case is signed. {_on_checks(entries)}".strip(), "export")
     return Advice(f"{case_text.signed(result)} {_on_checks(entries)}".strip(), "results")
 
 
-def on_open(case: Case, sheet: Sheet, active_id: int | None, cut_offs: tuple[float, ...]) -> Advice:
+def on_open(
+    case: Case, sheet: ScoredCase, active_id: int | None, cut_offs: tuple[float, ...]
+) -> Advice:
     score = sheet.score
     if case.question is not None:
         return Advice(f"Referred. “{case.question}”", urgent=True)
@@ -51,7 +53,7 @@ def on_open(case: Case, sheet: Sheet, active_id: int | None, cut_offs: tuple[flo
             + " Striped fields are still to be counted." * bool(score.whole.uncounted),
             "include",
         )
-    if score.basis.kind is Kind.AREAS:
+    if score.basis.kind is ScoreKind.AREAS:
         return Advice("Check the areas, and sign. To change them, label the fields.", "labelling")
     if score.basis.stains is not None and not cut_offs and not score.corrections:
         return Advice("Type your clinical cut-off on the left. Cases near it then come first.")
@@ -61,7 +63,7 @@ def on_open(case: Case, sheet: Sheet, active_id: int | None, cut_offs: tuple[flo
     )
 
 
-def _on_checks(entries: list[Entry]) -> str:
+def _on_checks(entries: list[WorklistEntry]) -> str:
     if not (pairs := checked_pairs(entries)):
         return ""
     cut_offs = {cut_off for entry in entries for cut_off in entry.cut_offs}

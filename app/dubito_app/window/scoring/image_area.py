@@ -7,14 +7,14 @@ from PySide6.QtWidgets import QBoxLayout
 
 from dubito.quantify.grading import DOUBTFUL_FROM, GRADES
 from dubito.quantify.nuclei import Verdict
-from dubito.quantify.scored_case import Sheet
+from dubito.quantify.scored_case import ScoredCase
 from dubito.reports.overlays import Marking
 from dubito.study.study import Study
 from dubito_app import theme
 from dubito_app.viewer.marks import MarksLayer
 from dubito_app.window.actions.actions import Actions
 from dubito_app.window.actions.table import CASE_TOOLS
-from dubito_app.window.widgets.image_area import Stage, place
+from dubito_app.window.widgets.image_area import ImageArea, place
 
 _TOOLBAR = (
     *("undo", "redo", None, "doubt", "hide", "by_grade", None),
@@ -22,7 +22,7 @@ _TOOLBAR = (
 )
 
 
-class CaseStage(Stage):
+class CaseImageArea(ImageArea):
     def __init__(self, study: Study, actions: Actions) -> None:
         super().__init__(study, actions, _TOOLBAR, "refer")
         for name in ("view_dab", "view_haematoxylin", "doubt"):
@@ -32,10 +32,10 @@ class CaseStage(Stage):
         self.marks = MarksLayer(self.canvas)
         self.canvas.add_layer(self.marks)
         self.marking = Marking(class_colours=tuple(c.colour for c in study.classes))
-        self._sheet: Sheet | None = None
+        self._sheet: ScoredCase | None = None
         self.describe = self._describe
 
-    def show_sheet(self, sheet: Sheet | None) -> None:
+    def show_sheet(self, sheet: ScoredCase | None) -> None:
         self._sheet = sheet
         self.marking = replace(
             self.marking,

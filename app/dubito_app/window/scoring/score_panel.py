@@ -7,14 +7,14 @@ from PySide6.QtWidgets import QFormLayout, QHeaderView, QPushButton, QTreeWidget
 
 from dubito.geometry import Rect
 from dubito.quantify.rois import WHOLE
-from dubito.quantify.scored_case import Sheet
-from dubito.quantify.scores import ZoneScore
+from dubito.quantify.scored_case import ScoredCase
+from dubito.quantify.scores import RegionScore
 from dubito.reports import case_text, overlays
 from dubito.study.cases.signed_results import Decision
 from dubito_app import theme
-from dubito_app.privacy_mode import DISCRETION
-from dubito_app.window.scoring.case_editor import Edits
-from dubito_app.window.scoring.case_session import Desk
+from dubito_app.privacy_mode import PRIVACY_MODE
+from dubito_app.window.scoring.case_editor import CaseEditor
+from dubito_app.window.scoring.case_session import CaseSession
 from dubito_app.window.widgets import dialogs
 
 _HOTSPOT = -1
@@ -25,9 +25,9 @@ _NOTES = case_text.interval_meaning, case_text.method
 class ScorePanel(QWidget):
     place_wanted = Signal(Rect)
 
-    def __init__(self, desk: Desk, edits: Edits) -> None:
+    def __init__(self, case_session: CaseSession, edits: CaseEditor) -> None:
         super().__init__()
-        self._desk, self._edits = desk, edits
+        self._case_session, self._edits = case_session, edits
         self.number, self.meaning = theme.label(role="title"), theme.label(wrap=True)
         self.caveats, self.signed = (
             theme.label(role="error", wrap=True),
@@ -50,7 +50,7 @@ class ScorePanel(QWidget):
         self._zone_caveats = theme.label(role="error", wrap=True)
         self._legend, self._legend_of = theme.column(spacing=2), {"": ""}
         self.notes = theme.label(role="muted", wrap=True)
-        self._zones: dict[int, tuple[str, ZoneScore | None]] = {}
+        self._zones: dict[int, tuple[str, RegionScore | None]] = {}
         self.setLayout(
             theme.column(
                 theme.column(self.number, self.meaning, spacing=0),
@@ -66,7 +66,7 @@ class ScorePanel(QWidget):
                 margin=12,
             )
         )
-        desk.changed.connect(self._follow)
+        case_session.changed.connect(self._follow)
         self._follow()
 
     def show_legend(self, named: dict[str, str]) -> None:
@@ -86,18 +86,18 @@ class ScorePanel(QWidget):
     @property
     def _is_set_aside(self) -> bool:
         """Whether the signer did not accept the count."""
-        case, results = self._desk.case, self._desk.results
+        case, results = self._case_session.case, self._case_session.results
         return bool(
             case
-            and case.is_frozen
+            and case.is_signed
             and results
             and results[-1].signature.decision is not Decision.ACCEPTED
         )
 
     def _follow(self) -> None:
-        sheet, results = self._desk.sheet, self._desk.results
+        sheet, results = self._case_session.sheet, self._case_session.results
         number, meaning = case_text.headline(sheet.score) if sheet else ("–", "")
-        is_frozen = bool(self._desk.case and self._desk.case.is_frozen)
+        is_signed = bool(self._case_session.case and self._case_session.case.is_signed)
         signed = case_text.signed(results[-1]) if results else ""
         if self._is_set_aside:
             number, meaning = (
@@ -107,19 +107,19 @@ class ScorePanel(QWidget):
         self.number.setText(number)
         said = {
             self.meaning: meaning,
-            self.signed: signed if is_frozen or not signed else f"Until you sign again: {signed}",
-            self.caveats: " ".join(case_text.caveats(sheet.score, self._desk.cut_offs))
+            self.signed: signed if is_signed or not signed else f"Until you sign again: {signed}",
+            self.caveats: " ".join(case_text.caveats(sheet.score, self._case_session.cut_offs))
             if sheet
             else "",
             self.notes: "\n\n".join(say(sheet.score) for say in _NOTES) if sheet else "",
         }
         for label, words in said.items():
-            label.setText(DISCRETION.masked(words))
+            label.setText(PRIVACY_MODE.masked(words))
             label.setVisible(bool(words))
         self._list_zones(sheet)
         self._show_zone()
 
-    def _list_zones(self, sheet: Sheet | None) -> None:
+    def _list_zones(self, sheet: ScoredCase | None) -> None:
         chosen, self._zones = self._chosen, {}
         if sheet is not None:
             score, scores = sheet.score, iter(sheet.score.regions)
@@ -134,7 +134,8 @@ class ScorePanel(QWidget):
             for number, (key, (name, zone)) in enumerate(self._zones.items()):
                 row = self.zones.topLevelItem(number) or QTreeWidgetItem(self.zones)
                 row.setText(
-                    0, f"Region {key}" if DISCRETION.is_on and name else zone.name if zone else name
+                    0,
+                    f"Region {key}" if PRIVACY_MODE.is_on and name else zone.name if zone else name,
                 )
                 row.setText(1, case_text.zone_in_short(zone) if zone else "left out")
                 colour = {WHOLE: theme.COLOURS["panel"], _HOTSPOT: overlays.HOTSPOT}.get(key)
@@ -149,7 +150,7 @@ class ScorePanel(QWidget):
         )
 
     def _show_zone(self) -> None:
-        sheet, chosen = self._desk.sheet, self._chosen
+        sheet, chosen = self._case_session.sheet, self._chosen
         zone = None if self._is_set_aside else self._zones.get(chosen, ("", None))[1]
         measures = case_text.measures(sheet.score, zone) if sheet and zone and zone.area_px else {}
         while self._form.rowCount() < len(measures):
@@ -166,15 +167,15 @@ class ScorePanel(QWidget):
         )
         self._zone_caveats.setText(" ".join(said + [case_text.HOTSPOT] * (chosen == _HOTSPOT)))
         self._zone_caveats.setVisible(bool(self._zone_caveats.text()))
-        can_edit = self._desk.is_editable
+        can_edit = self._case_session.is_editable
         for button in (self.rename, self.remove):
             button.setVisible(can_edit and chosen > 0)
         self.find_again.setVisible(can_edit and bool(sheet and sheet.score.is_hotspot_placed))
 
     def _go_there(self) -> None:
-        if (sheet := self._desk.sheet) is None or self._desk.case is None:
+        if (sheet := self._case_session.sheet) is None or self._case_session.case is None:
             return
-        place = self._desk.case.image.bounds
+        place = self._case_session.case.image.bounds
         if self._chosen == _HOTSPOT and (circle := sheet.score.circle):
             place = (
                 Rect(int(circle.x), int(circle.y), 0, 0)

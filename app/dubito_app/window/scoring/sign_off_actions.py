@@ -12,27 +12,32 @@ from dubito.scoring.field_detector import version_for_counting
 from dubito.study.cases.signed_results import Result
 from dubito.study.study import Study
 from dubito_app.window.preferences import Preferences
-from dubito_app.window.scoring.case_session import Desk
+from dubito_app.window.scoring.case_session import CaseSession
 from dubito_app.window.scoring.sign_dialog import SignDialog
 from dubito_app.window.widgets import dialogs
 from dubito_app.window.widgets.jobs import Jobs
 
 
-class Closing(QObject):
+class SignOffActions(QObject):
     changed = Signal()
     done = Signal(str)
     """It is time for the next case."""
     refused = Signal(str)
 
     def __init__(
-        self, window: QWidget, desk: Desk, study: Study, jobs: Jobs, preferences: Preferences
+        self,
+        window: QWidget,
+        case_session: CaseSession,
+        study: Study,
+        jobs: Jobs,
+        preferences: Preferences,
     ) -> None:
         super().__init__(window)
-        self._window, self._desk, self._study = window, desk, study
+        self._window, self._case_session, self._study = window, case_session, study
         self._jobs, self._preferences = jobs, preferences
 
     def ask_to_sign(self) -> None:
-        self._desk.when_settled(self._show_signing)
+        self._case_session.when_settled(self._show_signing)
 
     def ask_to_refer(self) -> None:
         def refer(case_id: int, question: str) -> None:
@@ -40,7 +45,7 @@ class Closing(QObject):
             if self._attempt(partial(self._study.cases.refer, case_id, asked)):
                 self.done.emit("The case is referred, and stays open.")
 
-        if (case := self._desk.case) is not None:
+        if (case := self._case_session.case) is not None:
             words = "Your question, which shows with the case until it is signed:"
             dialogs.ask_text(
                 self._window, "Refer to a colleague", words, "", partial(refer, case.id)
@@ -48,10 +53,10 @@ class Closing(QObject):
 
     def ask_to_amend(self) -> None:
         def amend(case_id: int, reason: str) -> None:
-            signed = self._desk.results[-1].score.basis.thresholds
+            signed = self._case_session.results[-1].score.basis.thresholds
             self._attempt(partial(self._study.cases.amend, case_id, reason, signed))
 
-        if (case := self._desk.case) is not None:
+        if (case := self._case_session.case) is not None:
             words = "Why? The signed result is kept, and stands until you sign again."
             dialogs.ask_text(
                 self._window, "Amend a signed case", words, "", partial(amend, case.id)
@@ -63,41 +68,41 @@ class Closing(QObject):
             self._attempt(partial(self._study.cases.give_up_amending, result.case_id, regions))
 
         words = "The signed result stays. What you have changed since you opened it is undone."
-        agreed = partial(give_up, self._desk.results[-1])
+        agreed = partial(give_up, self._case_session.results[-1])
         dialogs.ask(
             self._window, "Give up the amendment?", words, "Give it up", agreed, lambda: None
         )
 
     def count_again(self) -> None:
-        if (case := self._desk.case) is not None:
+        if (case := self._case_session.case) is not None:
             study = self._study
             self._attempt(
-                lambda: study.counts.begin_afresh(case.id, version_for_counting(study).id)
+                lambda: study.detections.begin_afresh(case.id, version_for_counting(study).id)
             )
 
     def show_results(self) -> None:
         lines = [
             f"Result {result.id}: {case_text.signed(result)}\n{case_text.method(result.score)}\n"
-            for result in reversed(self._desk.results)
+            for result in reversed(self._case_session.results)
         ]
         dialogs.tell_lines(self._window, "Signed results", "The first one stands.", lines)
 
     def _show_signing(self) -> None:
-        case, census = self._desk.case, self._desk.census
-        if case is None or census is None or self._window.findChild(SignDialog):
+        case, scorer = self._case_session.case, self._case_session.scorer
+        if case is None or scorer is None or self._window.findChild(SignDialog):
             return
-        cut_offs, earlier = self._study.cases.rules().cut_offs, self._desk.results
-        said = case_text.caveats(census.sheet.score, cut_offs)
+        cut_offs, earlier = self._study.cases.rules().cut_offs, self._case_session.results
+        said = case_text.caveats(scorer.sheet.score, cut_offs)
         said += [f"It replaces the signed result: {case_text.outcome(r)}." for r in earlier[-1:]]
         dialog = SignDialog(
-            self._window, case.name, census.sheet.score, said, self._preferences.rater
+            self._window, case.name, scorer.sheet.score, said, self._preferences.rater
         )
 
         def sign() -> None:
             signature = dialog.signature()
             self._jobs.start(
                 "Signing",
-                lambda _: self._study.results.sign(case.id, census.sheet, signature, cut_offs),
+                lambda _: self._study.results.sign(case.id, scorer.sheet, signature, cut_offs),
                 lambda _: self.done.emit(f"Signed “{case.name}”."),
             )
 

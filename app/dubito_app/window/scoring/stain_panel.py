@@ -11,11 +11,11 @@ from PySide6.QtGui import QColor, QPainter, QPaintEvent, QShowEvent
 from PySide6.QtWidgets import QCheckBox, QDoubleSpinBox, QFormLayout, QPushButton, QSpinBox, QWidget
 
 from dubito.errors import DubitoError
-from dubito.quantify.protocol import MOST_DENSITY, MOST_NUCLEI, Rules, Thresholds
+from dubito.quantify.protocol import MAX_DENSITY, MAX_NUCLEI, ScoringProtocol, Thresholds
 from dubito.reports import case_text, overlays
 from dubito.study.study import Study
 from dubito_app import theme
-from dubito_app.window.scoring.case_session import Desk
+from dubito_app.window.scoring.case_session import CaseSession
 
 _SHOWN_DENSITY = 1.2
 _BINS = 60
@@ -29,7 +29,7 @@ class _Histogram(QWidget):
         super().__init__()
         self.setFixedHeight(64)
         self.setAccessibleName("How much DAB the nuclei hold")
-        self.heights, self.thresholds = np.zeros(_BINS), Rules().thresholds
+        self.heights, self.thresholds = np.zeros(_BINS), ScoringProtocol().thresholds
 
     def paintEvent(self, event: QPaintEvent) -> None:
         painter, step = QPainter(self), self.width() / _BINS
@@ -45,9 +45,9 @@ class StainPanel(QWidget):
     stored = Signal()
     refused = Signal(str)
 
-    def __init__(self, desk: Desk, study: Study) -> None:
+    def __init__(self, case_session: CaseSession, study: Study) -> None:
         super().__init__()
-        self._desk, self._study = desk, study
+        self._case_session, self._study = case_session, study
         self._histogram = _Histogram()
         self._storing = QTimer(self, singleShot=True, interval=_STORE_AFTER_MILLISECONDS)
         self._storing.timeout.connect(self.store_thresholds)
@@ -58,7 +58,7 @@ class StainPanel(QWidget):
             slider = theme.slider(
                 f"DAB density from which a nucleus is {name}", 1, int(100 * _SHOWN_DENSITY)
             )
-            box = QDoubleSpinBox(minimum=0.01, maximum=MOST_DENSITY, singleStep=0.01)
+            box = QDoubleSpinBox(minimum=0.01, maximum=MAX_DENSITY, singleStep=0.01)
             box.setAccessibleName(slider.accessibleName())
             slider.valueChanged.connect(lambda value, k=number: self._move(k, value / 100))
             box.valueChanged.connect(partial(self._move, number))
@@ -77,7 +77,7 @@ class StainPanel(QWidget):
         self.vectors = theme.label(role="muted", wrap=True)
         numbers = QFormLayout(verticalSpacing=4)
         self.least, self.hotspot = (
-            QSpinBox(minimum=1, maximum=MOST_NUCLEI, singleStep=100) for _ in range(2)
+            QSpinBox(minimum=1, maximum=MAX_NUCLEI, singleStep=100) for _ in range(2)
         )
         self.least.valueChanged.connect(lambda value: self._change(least_nuclei=value))
         self.hotspot.valueChanged.connect(lambda value: self._change(hotspot_nuclei=value))
@@ -87,7 +87,7 @@ class StainPanel(QWidget):
             control.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
             control.installEventFilter(self)
         usual = QPushButton("Back to 0.2, 0.4 and 0.6")
-        usual.clicked.connect(lambda: self._take(Rules().thresholds))
+        usual.clicked.connect(lambda: self._take(ScoringProtocol().thresholds))
         numbers.addRow("Enough for a score", self.least)
         numbers.addRow("In a hotspot", self.hotspot)
         self.setLayout(
@@ -109,7 +109,7 @@ class StainPanel(QWidget):
                 margin=12,
             )
         )
-        desk.changed.connect(self._follow)
+        case_session.changed.connect(self._follow)
 
     def eventFilter(self, watched: QObject, event: QEvent) -> bool:
         """The wheel scrolls the panel. It must not change every case's score in passing."""
@@ -134,12 +134,12 @@ class StainPanel(QWidget):
         return tuple(round(box.value(), 2) for box in self.boxes)
 
     def _follow(self) -> None:
-        sheet, case = self._desk.sheet, self._desk.case
-        self.setEnabled(self._desk.is_editable)
+        sheet, case = self._case_session.sheet, self._case_session.case
+        self.setEnabled(self._case_session.is_editable)
         if sheet is None or case is None or not self.isVisible():
             return
         rules, basis = self._study.cases.rules(), sheet.score.basis
-        if self._moved_case_id is None and (self._desk.is_settled or not self.underMouse()):
+        if self._moved_case_id is None and (self._case_session.is_settled or not self.underMouse()):
             self._show_thresholds(basis.thresholds)
             self.own.setChecked(case.thresholds is not None)
         rows = [f.nuclei for f in sheet.fields if len(f.nuclei)][:_SAMPLED_FIELDS]
@@ -179,17 +179,21 @@ class StainPanel(QWidget):
 
     def _take(self, thresholds: Thresholds) -> None:
         self._show_thresholds(thresholds)
-        self._moved_case_id = self._desk.case.id if self._desk.case else None
+        self._moved_case_id = self._case_session.case.id if self._case_session.case else None
         self._storing.start()
         self.previewed.emit(self._thresholds)
 
     def _switch_own(self, is_own: bool) -> None:
-        if (case := self._desk.case) is not None:
+        if (case := self._case_session.case) is not None:
             own = self._thresholds if is_own else None
             self._store(partial(self._study.cases.set_thresholds, case.id, own))
 
     def _switch_lock(self, is_locked: bool) -> None:
-        stains = self._desk.sheet.score.basis.stains if self._desk.sheet and is_locked else None
+        stains = (
+            self._case_session.sheet.score.basis.stains
+            if self._case_session.sheet and is_locked
+            else None
+        )
         self._change(
             locked_stains=stains and {"haematoxylin": stains.haematoxylin, "dab": stains.dab}
         )

@@ -14,15 +14,15 @@ from dubito_app.viewer.canvas import Canvas, Drag
 from dubito_app.viewer.guides import tool_cursor
 from dubito_app.window.actions.actions import Actions
 from dubito_app.window.actions.table import CASE_TOOLS, SPEC_OF
-from dubito_app.window.scoring.case_editor import Edits
-from dubito_app.window.scoring.case_session import Desk
+from dubito_app.window.scoring.case_editor import CaseEditor
+from dubito_app.window.scoring.case_session import CaseSession
 from dubito_app.window.widgets.image_area import DRAGS
 
 _DRAG_FROM = 5
 _SLACK = 3
 _CLOSING = 10
 """These three are in pixels of the widget."""
-_LEAST_ZOOM = 0.4
+_MIN_ZOOM = 0.4
 """Of the working scale. Farther off, nobody can tell which nucleus a click is on."""
 _OUTLINING = "ignore", "include", "exclude"
 _SHAPE = "Drag around it, or click its corners and press Enter. With Alt, this cuts a hole."
@@ -37,9 +37,16 @@ ADVICE = {
 class CaseTools(QObject):
     changed = Signal()
 
-    def __init__(self, desk: Desk, edits: Edits, canvas: Canvas, actions: Actions) -> None:
-        super().__init__(desk)
-        self._desk, self._edits, self._canvas, self._actions = desk, edits, canvas, actions
+    def __init__(
+        self, case_session: CaseSession, edits: CaseEditor, canvas: Canvas, actions: Actions
+    ) -> None:
+        super().__init__(case_session)
+        self._case_session, self._edits, self._canvas, self._actions = (
+            case_session,
+            edits,
+            canvas,
+            actions,
+        )
         self.name = "pan"
         self.path: list[QPointF] = []
         self._press: tuple[QPointF, QPointF] | None = None
@@ -50,7 +57,7 @@ class CaseTools(QObject):
         canvas.released.connect(self._released)
         canvas.double_clicked.connect(self._double_clicked)
         canvas.pointed.connect(self._pointed)
-        desk.opened.connect(self.cancel)
+        case_session.opened.connect(self.cancel)
         actions.bind({name: partial(self.take, name) for name in (*CASE_TOOLS, *DRAGS)})
         actions.bind({"cancel": self.cancel})
 
@@ -75,7 +82,7 @@ class CaseTools(QObject):
     def finish(self) -> None:
         shape = polygon(np.array([(point.x(), point.y()) for point in self.path]))
         self.cancel()
-        if shape.area > 0 and self._desk.is_editable:
+        if shape.area > 0 and self._case_session.is_editable:
             self._use(shape)
 
     def _use(self, shape: Geometry) -> None:
@@ -88,7 +95,7 @@ class CaseTools(QObject):
     @property
     def _acts(self) -> bool:
         """Whether a drag is the tool's. Any other moves the image."""
-        return self._desk.is_editable and self.name != "correct"
+        return self._case_session.is_editable and self.name != "correct"
 
     def _pressed(self, level0: QPointF, modifiers: Qt.KeyboardModifier) -> None:
         self._press, self._has_dragged = (level0, self._canvas.to_widget(level0)), False
@@ -107,19 +114,19 @@ class CaseTools(QObject):
         if not self._acts:
             self._canvas.pan_by(start - level0)
         elif self.name == "hotspot":
-            self._desk.set_hotspot((level0.x(), level0.y()))
+            self._case_session.set_hotspot((level0.x(), level0.y()))
         else:
             self.path.append(level0)
             self._canvas.guide.show_line(self.path)
 
     def _released(self) -> None:
         press, self._press = self._press, None
-        if press is None or not self._desk.is_editable:
+        if press is None or not self._case_session.is_editable:
             return
-        point, census = press[0], self._desk.census
+        point, scorer = press[0], self._case_session.scorer
         if self.name == "hotspot":
             self._edits.place_hotspot(
-                census.placed if census and self._has_dragged else (point.x(), point.y())
+                scorer.placed if scorer and self._has_dragged else (point.x(), point.y())
             )
         elif self._has_dragged:
             self.finish()
@@ -141,10 +148,10 @@ class CaseTools(QObject):
             self.finish()
 
     def _click(self, point: QPointF) -> None:
-        sheet, zoom, x, y = self._desk.sheet, self._canvas.zoom, point.x(), point.y()
+        sheet, zoom, x, y = self._case_session.sheet, self._canvas.zoom, point.x(), point.y()
         if sheet is None:
             return
-        if zoom * sheet.score.basis.downsample < _LEAST_ZOOM:
+        if zoom * sheet.score.basis.downsample < _MIN_ZOOM:
             self._canvas.zoom_by(1 / (zoom * sheet.score.basis.downsample), point)
             return
         if self._actions["hide"].isChecked():

@@ -5,32 +5,32 @@ from functools import partial
 from PySide6.QtCore import QTimer
 from PySide6.QtWidgets import QAbstractSpinBox, QLineEdit, QTabWidget, QWidget
 
-from dubito.learning.schedule import Pace
+from dubito.learning.schedule import RoundSchedule
 from dubito.quantify.nuclei import Verdict
-from dubito.quantify.protocol import Kind
+from dubito.quantify.protocol import ScoreKind
 from dubito.quantify.stains import Stain, StainView
 from dubito.reports.overlays import HOTSPOT
-from dubito.scoring.case_loader import Assessor
-from dubito.scoring.worklist import Entry
+from dubito.scoring.case_loader import CaseLoader
+from dubito.scoring.worklist import WorklistEntry
 from dubito.study.study import Study
 from dubito_app import theme
-from dubito_app.privacy_mode import DISCRETION
+from dubito_app.privacy_mode import PRIVACY_MODE
 from dubito_app.viewer.pyramid import from_qt
 from dubito_app.window.actions.actions import Actions
-from dubito_app.window.files.case_actions import CaseTransfers
+from dubito_app.window.files.case_actions import CaseFileActions
 from dubito_app.window.preferences import Preferences
 from dubito_app.window.scoring import guidance
-from dubito_app.window.scoring.case_editor import Edits
+from dubito_app.window.scoring.case_editor import CaseEditor
 from dubito_app.window.scoring.case_list import CaseList
-from dubito_app.window.scoring.case_session import Desk
-from dubito_app.window.scoring.image_area import CaseStage
+from dubito_app.window.scoring.case_session import CaseSession
+from dubito_app.window.scoring.image_area import CaseImageArea
 from dubito_app.window.scoring.score_panel import ScorePanel
-from dubito_app.window.scoring.sign_off_actions import Closing
+from dubito_app.window.scoring.sign_off_actions import SignOffActions
 from dubito_app.window.scoring.stain_panel import StainPanel
 from dubito_app.window.scoring.tools import ADVICE, CaseTools
-from dubito_app.window.scoring.uncertain_nuclei import Doubts
-from dubito_app.window.scoring.worklist_actions import Batch
-from dubito_app.window.scoring.worklist_controller import Roster
+from dubito_app.window.scoring.uncertain_nuclei import UncertainNucleusReview
+from dubito_app.window.scoring.worklist_actions import WorklistActions
+from dubito_app.window.scoring.worklist_controller import WorklistController
 from dubito_app.window.study_view import StudyView
 from dubito_app.window.widgets.guidance import NO_IMAGES, Advice, trouble
 from dubito_app.window.widgets.panels import Panels
@@ -40,83 +40,97 @@ _VERDICTS = {"negative": Verdict.NEGATIVE, "positive": Verdict.POSITIVE, "ignore
 
 
 class CaseWorkspace(StudyView):
-    stage: CaseStage
-    transfers: CaseTransfers
+    image_area: CaseImageArea
+    file_actions: CaseFileActions
 
     def __init__(
-        self, study: Study, actions: Actions, preferences: Preferences, pace: Pace
+        self, study: Study, actions: Actions, preferences: Preferences, pace: RoundSchedule
     ) -> None:
         super().__init__(
-            study, actions, preferences, pace, CaseStage(study, actions), CaseTransfers
+            study, actions, preferences, pace, CaseImageArea(study, actions), CaseFileActions
         )
-        assessor = Assessor(study)
-        self._kind = assessor.scheme.kind
-        self.desk = desk = Desk(self, study, assessor)
-        self.edits = Edits(desk, study, preferences)
-        self.roster = Roster(desk, study, assessor, self.learner)
-        self.tools = CaseTools(desk, self.edits, self.canvas, actions)
-        self.doubts = Doubts(desk, self.edits, self.canvas)
-        self.closing = Closing(self, desk, study, self.transfers.jobs, preferences)
-        self.list = CaseList(self.roster, actions, self._kind is Kind.STAINED)
-        self.batch = Batch(desk, study, self.roster, self.list, actions)
-        self.scores, self.stains = ScorePanel(desk, self.edits), StainPanel(desk, study)
+        case_loader = CaseLoader(study)
+        self._kind = case_loader.scheme.kind
+        self.case_session = case_session = CaseSession(self, study, case_loader)
+        self.edits = CaseEditor(case_session, study, preferences)
+        self.worklist_controller = WorklistController(
+            case_session, study, case_loader, self.loop_bridge
+        )
+        self.tools = CaseTools(case_session, self.edits, self.canvas, actions)
+        self.doubts = UncertainNucleusReview(case_session, self.edits, self.canvas)
+        self.closing = SignOffActions(
+            self, case_session, study, self.file_actions.jobs, preferences
+        )
+        self.list = CaseList(self.worklist_controller, actions, self._kind is ScoreKind.STAINED)
+        self.batch = WorklistActions(
+            case_session, study, self.worklist_controller, self.list, actions
+        )
+        self.scores, self.stains = (
+            ScorePanel(case_session, self.edits),
+            StainPanel(case_session, study),
+        )
         pages: dict[str, QWidget] = {
             "Score": self.scores,
             "Stain": self.stains,
             "Image": self.image_panel,
         }
         tabs = theme.fill_with_tabs(QTabWidget(), {k: theme.scrolling(p) for k, p in pages.items()})
-        tabs.setTabVisible(1, self._kind is Kind.STAINED)
+        tabs.setTabVisible(1, self._kind is ScoreKind.STAINED)
         self._take_panels(
             Panels(
-                self, {"Cases": self.list}, {"This case": tabs}, 390 if DISCRETION.is_on else 310
+                self, {"Cases": self.list}, {"This case": tabs}, 390 if PRIVACY_MODE.is_on else 310
             )
         )
-        if DISCRETION.is_on and len(study.cases.all()) == 1:
+        if PRIVACY_MODE.is_on and len(study.cases.all()) == 1:
             self.panels.put_away("Cases")
         self._view_settled = QTimer(self, singleShot=True, interval=250)
         self._connect()
         self._bind()
-        self.list.show_unread(len(study.unread.all()))
-        self.tools.take("pan" if self._kind is Kind.AREAS else "correct")
-        desk.open(study.cases.get(preferences.case_in(study.folder)))
-        self.roster.reload()
+        self.list.show_unread(len(study.failed_files.all()))
+        self.tools.take("pan" if self._kind is ScoreKind.AREAS else "correct")
+        case_session.open(study.cases.get(preferences.case_in(study.folder)))
+        self.worklist_controller.reload()
 
     @property
     def is_ready(self) -> bool:
-        if self.desk.case is None:
-            return self.roster.entries == []
-        sheet, is_held = self.desk.sheet, self.roster.obstacle or self.learner.failure
+        if self.case_session.case is None:
+            return self.worklist_controller.entries == []
+        sheet, is_held = (
+            self.case_session.sheet,
+            self.worklist_controller.obstacle or self.loop_bridge.failure,
+        )
         is_shown = sheet is not None and bool(
-            sheet.score.whole.area_px or is_held or not self.desk.is_editable
+            sheet.score.whole.area_px or is_held or not self.case_session.is_editable
         )
         return bool(self._unreadable) or (is_shown and self.canvas.is_sharp)
 
     @property
     def progress(self) -> str:
         listed = self.list.entries
-        return f"{sum(e.case.is_frozen for e in listed):,} of {len(listed):,} signed"
+        return f"{sum(e.case.is_signed for e in listed):,} of {len(listed):,} signed"
 
     def require_saved(self) -> None:
         self.stains.store_thresholds()
 
     def _show_image(self, image_id: int) -> None:
-        self.desk.open(next(case for case in self.study.cases.all() if case.image.id == image_id))
+        self.case_session.open(
+            next(case for case in self.study.cases.all() if case.image.id == image_id)
+        )
 
     def _connect(self) -> None:
-        desk, roster = self.desk, self.roster
-        desk.opened.connect(self._opened)
-        desk.changed.connect(self._show_sheet)
-        desk.regraded.connect(self._regraded)
-        roster.changed.connect(self._listed)
+        case_session, worklist_controller = self.case_session, self.worklist_controller
+        case_session.opened.connect(self._opened)
+        case_session.changed.connect(self._show_sheet)
+        case_session.regraded.connect(self._regraded)
+        worklist_controller.changed.connect(self._listed)
         self.edits.made.connect(self._clear_notice)
-        self.edits.made.connect(roster.reload_soon)
-        self.edits.regions_changed.connect(roster.order_counting)
+        self.edits.made.connect(worklist_controller.reload_soon)
+        self.edits.regions_changed.connect(worklist_controller.order_counting)
         self.tools.changed.connect(self._refresh)
         self.doubts.changed.connect(self._clear_notice)
         self.doubts.ended.connect(self.notify)
         self.closing.changed.connect(self._study_changed)
-        for outside in (self.closing.changed, self.transfers.regions_imported):
+        for outside in (self.closing.changed, self.file_actions.regions_imported):
             outside.connect(self.edits.forget)
         self.closing.done.connect(self.batch.move_on)
         self.batch.wanted.connect(self._open)
@@ -125,29 +139,31 @@ class CaseWorkspace(StudyView):
         self.batch.said.connect(self.notify)
         self.scores.place_wanted.connect(self.canvas.show_place)
         self.stains.previewed.connect(
-            lambda t: desk.preview(t, from_qt(self.canvas.view.viewRect()))
+            lambda t: case_session.preview(t, from_qt(self.canvas.view.viewRect()))
         )
-        self.stains.stored.connect(desk.reload)
-        self.stains.stored.connect(roster.reload_soon)
+        self.stains.stored.connect(case_session.reload)
+        self.stains.stored.connect(worklist_controller.reload_soon)
         for refused in (self.edits.refused, self.closing.refused, self.stains.refused):
             refused.connect(partial(self.notify, urgent=True))
         self.canvas.view_changed.connect(self._view_settled.start)
         self._view_settled.timeout.connect(
-            lambda: roster.count_first(from_qt(self.canvas.view.viewRect()))
+            lambda: worklist_controller.count_first(from_qt(self.canvas.view.viewRect()))
         )
 
     def _bind(self) -> None:
-        tools, transfers, closing = self.tools, self.transfers, self.closing
+        tools, file_actions, closing = self.tools, self.file_actions, self.closing
         self._actions.bind(
             {
                 **dict.fromkeys(("hide", "by_grade"), self._show_sheet),
                 **{name: partial(self._switch_view, name) for name in _VIEWS},
                 "doubt": self.doubts.visit_next,
-                "unread": transfers.show_unread,
+                "unread": file_actions.show_unread,
                 "results": closing.show_results,
-                "export": transfers.ask_to_export_cases,
+                "export": file_actions.ask_to_export_cases,
                 "case_report": lambda: (
-                    transfers.ask_for_report(self.desk.case) if self.desk.case else None
+                    file_actions.ask_for_report(self.case_session.case)
+                    if self.case_session.case
+                    else None
                 ),
             }
         )
@@ -162,7 +178,7 @@ class CaseWorkspace(StudyView):
                     "amend": closing.ask_to_amend,
                     "unamend": closing.give_up_amending,
                     "recount": closing.count_again,
-                    "import_regions": transfers.ask_for_label_files,
+                    "import_regions": file_actions.ask_for_label_files,
                 }
             )
 
@@ -177,15 +193,15 @@ class CaseWorkspace(StudyView):
         self.canvas.setFocus()
         return is_typing
 
-    def _open(self, entry: Entry) -> None:
+    def _open(self, entry: WorklistEntry) -> None:
         self.require_saved()
-        if self.desk.case is None or entry.case.id != self.desk.case.id:
-            self.desk.open(entry.case)
-            self.roster.reload()
+        if self.case_session.case is None or entry.case.id != self.case_session.case.id:
+            self.case_session.open(entry.case)
+            self.worklist_controller.reload()
         self.canvas.setFocus()
 
     def _opened(self) -> None:
-        item, case, shown = self.desk.item, self.desk.case, self.canvas.item
+        item, case, shown = self.case_session.item, self.case_session.case, self.canvas.item
         is_same = bool(
             item and shown and (item.image.id, item.frame) == (shown.image.id, shown.frame)
         )
@@ -193,22 +209,22 @@ class CaseWorkspace(StudyView):
         self.canvas.prepare([])
         self.displays.follow(item)
         self.image_panel.show_scale(item.image if item else None)
-        self.stage.show_caption(case, None)
+        self.image_area.show_caption(case, None)
         self.list.mark_current(case.id if case else 0)
         if case is not None:
             self._preferences.remember_case(self.study.folder, case.id)
 
     def _listed(self) -> None:
-        if self.desk.case is None and self.roster.entries:
-            self._open(self.roster.entries[0])
+        if self.case_session.case is None and self.worklist_controller.entries:
+            self._open(self.worklist_controller.entries[0])
         self.counted.emit()
         self._refresh()
 
     def _show_sheet(self) -> None:
-        sheet = self.desk.sheet
-        self.stage.show_sheet(sheet)
+        sheet = self.case_session.sheet
+        self.image_area.show_sheet(sheet)
         classes = {study_class.name: study_class.colour for study_class in self.study.classes}
-        legend = classes if self._kind is Kind.AREAS else self.stage.marking.legend
+        legend = classes if self._kind is ScoreKind.AREAS else self.image_area.marking.legend
         self.scores.show_legend(legend)
         spot = {"Hotspot": HOTSPOT} if sheet and sheet.score.circle else {}
         self.canvas.explain({} if self._actions["hide"].isChecked() else legend | spot, None)
@@ -229,39 +245,49 @@ class CaseWorkspace(StudyView):
             )
 
     def _study_changed(self) -> None:
-        self.list.show_unread(len(self.study.unread.all()))
-        self.learner.failure = None
-        self.learner.loop.items_changed()
-        self.desk.reload()
-        self.roster.reload()
-        self.roster.order_counting()
+        self.list.show_unread(len(self.study.failed_files.all()))
+        self.loop_bridge.failure = None
+        self.loop_bridge.loop.items_changed()
+        self.case_session.reload()
+        self.worklist_controller.reload()
+        self.worklist_controller.order_counting()
 
     def _advice(self) -> Advice:
-        desk, entries = self.desk, self.list.entries
-        if desk.case is None:
-            return NO_IMAGES if self.roster.entries == [] else Advice("Reading the cases…")
-        if desk.sheet is None:
+        case_session, entries = self.case_session, self.list.entries
+        if case_session.case is None:
+            return (
+                NO_IMAGES
+                if self.worklist_controller.entries == []
+                else Advice("Reading the cases…")
+            )
+        if case_session.sheet is None:
             return Advice("Reading the case…")
-        if desk.census is None:
-            return guidance.on_signed(desk.case, desk.results[-1], entries)
-        if self.roster.obstacle:
-            return Advice(self.roster.obstacle, "labelling")
+        if case_session.scorer is None:
+            return guidance.on_signed(case_session.case, case_session.results[-1], entries)
+        if self.worklist_controller.obstacle:
+            return Advice(self.worklist_controller.obstacle, "labelling")
         if self.doubts.at is not None:
             return guidance.on_doubt(self.doubts.left)
         if self.tools.name in ADVICE:
             return Advice(ADVICE[self.tools.name])
-        return guidance.on_open(desk.case, desk.sheet, self.learner.active_id, desk.cut_offs)
+        return guidance.on_open(
+            case_session.case, case_session.sheet, self.loop_bridge.active_id, case_session.cut_offs
+        )
 
     def _refresh(self) -> None:
-        desk, sheet, case = self.desk, self.desk.sheet, self.desk.case
-        wrong = trouble(self.study, self.learner, self._unreadable, self.transfers.broken)
-        self.stage.banner.advise(self._notice or wrong or self._advice())
-        editable, has_nuclei = desk.is_editable, self._kind is not Kind.AREAS
-        is_frozen = bool(case and case.is_frozen)
-        self.stage.amend.setVisible(is_frozen)
-        self.stage.sign.setVisible(not is_frozen)
+        case_session, sheet, case = (
+            self.case_session,
+            self.case_session.sheet,
+            self.case_session.case,
+        )
+        wrong = trouble(self.study, self.loop_bridge, self._unreadable, self.file_actions.broken)
+        self.image_area.banner.advise(self._notice or wrong or self._advice())
+        editable, has_nuclei = case_session.is_editable, self._kind is not ScoreKind.AREAS
+        is_signed = bool(case and case.is_signed)
+        self.image_area.amend.setVisible(is_signed)
+        self.image_area.sign.setVisible(not is_signed)
         self._enable_shared(editable)
-        self.batch.enable_actions(self.learner.active_id)
+        self.batch.enable_actions(self.loop_bridge.active_id)
         self._actions.enable(
             **dict.fromkeys(("sign", "refer"), editable),
             **dict.fromkeys(_VERDICTS, editable and self.doubts.at is not None),
@@ -272,8 +298,8 @@ class CaseWorkspace(StudyView):
             cancel=bool(self.tools.path),
             doubt=has_nuclei and sheet is not None,
             hotspot=bool(sheet and sheet.score.circle),
-            amend=is_frozen,
+            amend=is_signed,
             unamend=bool(case and case.amending),
-            results=bool(desk.results),
+            results=bool(case_session.results),
             case_report=sheet is not None,
         )

@@ -15,7 +15,7 @@ from dubito.study.db import backups
 from dubito.study.records import StoredImage
 from dubito.study.study import Study
 from dubito_app import doctor, messages, theme, user_folders
-from dubito_app.window.presentation.burned_in_dialog import CaptionDialog
+from dubito_app.window.presentation.burned_in_dialog import BurnedInDialog
 from dubito_app.window.study.device_dialog import ask_for_device
 from dubito_app.window.widgets import dialogs
 
@@ -44,7 +44,7 @@ class RestoreDialog(QDialog):
         self.setLayout(theme.column(self.words, self.list, buttons, margin=18, spacing=12))
 
 
-class Care(QObject):
+class MaintenanceActions(QObject):
     def __init__(self, window: "MainWindow") -> None:
         super().__init__(window)
         self._window, self._jobs = window, window.jobs
@@ -118,7 +118,7 @@ class Care(QObject):
             if not suspected:
                 then(0)
                 return
-            dialog = CaptionDialog(self._window, study, suspected)
+            dialog = BurnedInDialog(self._window, study, suspected)
             dialog.accepted.connect(lambda: then(len(suspected)))
             dialogs.present(dialog)
 
@@ -135,7 +135,7 @@ class Care(QObject):
             dialogs.tell(self._window, "Check images for names", words)
 
     def _examine(self) -> None:
-        def show(found: list[doctor.Finding]) -> None:
+        def show(found: list[doctor.CheckResult]) -> None:
             is_whole = all(finding.state != "missing" for finding in found)
             words = "Dubito has all that it needs." if is_whole else "Something is missing."
             said = {f"{_STATES[f.state]} {f.name}": f.detail for f in found}

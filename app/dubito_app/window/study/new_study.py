@@ -23,7 +23,7 @@ from PySide6.QtWidgets import (
 from dubito.errors import DubitoError
 from dubito.exchange.tables import TABLE_SUFFIXES, read_any_table
 from dubito.learning.model_io.model_files import SUFFIX, ModelFile, read_model
-from dubito.service.create import found_study, suggested_classes
+from dubito.service.create import create_study, suggested_classes
 from dubito.study.presets import presets
 from dubito.study.settings import Settings, Strategy, TaskKind
 from dubito_app import theme, user_folders
@@ -230,7 +230,7 @@ class NewStudyDialog(QDialog):
                 if not self._images:
                     raise DubitoError("Choose the images that the table is for.")
                 read_any_table(table)
-            found_study(
+            create_study(
                 place / name,
                 self.classes.text().split(","),
                 settings,

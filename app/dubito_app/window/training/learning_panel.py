@@ -13,12 +13,12 @@ from dubito.study.study import Study
 from dubito.study.vocabulary import Outcome
 from dubito_app import messages, theme
 from dubito_app.messages import counted
-from dubito_app.privacy_mode import DISCRETION
+from dubito_app.privacy_mode import PRIVACY_MODE
 from dubito_app.window.actions.actions import Actions
 from dubito_app.window.preferences import Preferences
 from dubito_app.window.training.effort import Effort
 from dubito_app.window.training.learning_curve import LearningCurve
-from dubito_app.window.training.loop_bridge import Learner
+from dubito_app.window.training.loop_bridge import LoopBridge
 
 _DOING = {
     Activity.STARTING: "Getting ready",
@@ -45,12 +45,12 @@ _STANDING = {
 
 class LearningPanel(QWidget):
     def __init__(
-        self, study: Study, learner: Learner, actions: Actions, preferences: Preferences
+        self, study: Study, loop_bridge: LoopBridge, actions: Actions, preferences: Preferences
     ) -> None:
         super().__init__()
         self._study = study
         self._metric = "Accuracy" + f" ({study.settings.metric})" * (not study.settings.exclusive)
-        self._learner = learner
+        self._loop_bridge = loop_bridge
         self.activity = theme.label(role="strong")
         self._bar = QProgressBar(maximum=100, textVisible=False)
         self._bar.setAccessibleName("Progress of learning")
@@ -95,7 +95,7 @@ class LearningPanel(QWidget):
         self._lower.addWidget(self._chart)
         self._lower.setMinimumHeight(50)
         more = "network" if study.settings.whole_images else "train"
-        shown = ("pause", "compare") if DISCRETION.is_on else ("pause", more, "versions")
+        shown = ("pause", "compare") if PRIVACY_MODE.is_on else ("pause", more, "versions")
         buttons = [theme.text_button(actions[name]) for name in shown]
         layout = theme.column(
             self.activity,
@@ -113,8 +113,8 @@ class LearningPanel(QWidget):
         )
         layout.setStretchFactor(self._lower, 1)
         self.setLayout(layout)
-        learner.progressed.connect(self._show_progress)
-        learner.version_changed.connect(self._show_versions)
+        loop_bridge.progressed.connect(self._show_progress)
+        loop_bridge.version_changed.connect(self._show_versions)
         self._show_progress()
         self._show_versions()
 
@@ -123,19 +123,19 @@ class LearningPanel(QWidget):
         self.axis.setVisible(self._lower.height() >= 4 * self.axis.sizeHint().height())
 
     def _show_progress(self) -> None:
-        working = self._learner.working
-        stopped = self._learner.failure and working.activity in (
+        working = self._loop_bridge.working
+        stopped = self._loop_bridge.failure and working.activity in (
             Activity.RESTING,
             Activity.STARTING,
         )
         self.activity.setText("Stopped by a problem" if stopped else _DOING[working.activity])
         self._bar.setValue(round(100 * (working.done or 0)))
-        self.device.setText(self._learner.device_name)
+        self.device.setText(self._loop_bridge.device_name)
 
     def _show_versions(self) -> None:
-        versions = self._learner.versions
-        active = self._learner.active
-        self.preparation.setVisible(active is not None and not DISCRETION.is_on)
+        versions = self._loop_bridge.versions
+        active = self._loop_bridge.active
+        self.preparation.setVisible(active is not None and not PRIVACY_MODE.is_on)
         self.dice.setText(f"{self._metric} on unseen items")
         if active is None:
             self.version.setText("No model yet")

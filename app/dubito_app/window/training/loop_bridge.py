@@ -8,9 +8,9 @@ from PySide6.QtCore import QObject, Qt, Signal
 from dubito.learning import events
 from dubito.learning.events import Activity, Working
 from dubito.learning.loop import LearningLoop
-from dubito.learning.schedule import Pace
+from dubito.learning.schedule import RoundSchedule
 from dubito.learning.tasks.registry import task_for
-from dubito.scoring.field_detector import Counter
+from dubito.scoring.field_detector import FieldDetector
 from dubito.study.records import Problem, Version
 from dubito.study.study import Study
 from dubito_app.workers import yield_to_the_window
@@ -20,9 +20,9 @@ TORCH_THREAD = ThreadPoolExecutor(1, "dubito-learning", yield_to_the_window)
 _STOP_WAIT_SECONDS = 0.4
 
 
-class Learner(QObject):
+class LoopBridge(QObject):
     predicted = Signal(events.Predicted)
-    refitted = Signal(events.Refitted)
+    refitted = Signal(events.QuickFitDone)
     scored = Signal(object)
     counted = Signal(events.Counted)
     queries_chosen = Signal()
@@ -31,7 +31,7 @@ class Learner(QObject):
     progressed = Signal()
     _received = Signal(object)
 
-    def __init__(self, parent: QObject, study: Study, pace: Pace) -> None:
+    def __init__(self, parent: QObject, study: Study, pace: RoundSchedule) -> None:
         super().__init__(parent)
         self._study = study
         self._stopped = False
@@ -43,7 +43,7 @@ class Learner(QObject):
         self.active_id = self.opened_with_id = study.versions.standing().active_id
         self.is_kept = study.versions.is_kept
         self._received.connect(self._receive, Qt.ConnectionType.QueuedConnection)
-        self.loop = LearningLoop(study, self._send, pace, detector=Counter)
+        self.loop = LearningLoop(study, self._send, pace, detector=FieldDetector)
         self._running: Future[None] = Future()
 
     def start(self) -> None:
@@ -74,9 +74,9 @@ class Learner(QObject):
                 if self.failure and self.failure.while_predicting:
                     self.failure = None
                 self.predicted.emit(event)
-            case events.Refitted():
+            case events.QuickFitDone():
                 self.refitted.emit(event)
-            case events.Scored(item_ids):
+            case events.ItemsScored(item_ids):
                 self.scored.emit(item_ids)
             case events.Counted():
                 self.counted.emit(event)

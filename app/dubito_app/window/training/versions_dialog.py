@@ -5,7 +5,7 @@ from PySide6.QtWidgets import QDialog, QDialogButtonBox, QTreeWidgetItem, QWidge
 from dubito.study.vocabulary import Outcome
 from dubito_app import theme
 from dubito_app.messages import counted
-from dubito_app.window.training.loop_bridge import Learner
+from dubito_app.window.training.loop_bridge import LoopBridge
 
 _CHECKS = {
     Outcome.UNCHECKED: "Not yet checked",
@@ -17,12 +17,12 @@ _CHECKS = {
 
 
 class VersionsDialog(QDialog):
-    def __init__(self, parent: QWidget, learner: Learner, metric: str) -> None:
+    def __init__(self, parent: QWidget, loop_bridge: LoopBridge, metric: str) -> None:
         super().__init__(parent)
         self.setWindowTitle("Model versions")
         self.resize(680, 400)
-        self._learner = learner
-        self._versions = learner.versions[::-1]
+        self._loop_bridge = loop_bridge
+        self._versions = loop_bridge.versions[::-1]
         self.table = theme.table(
             "Model versions", "Version", "Made", "Labels", "Check", f"Held-out {metric}"
         )
@@ -30,13 +30,13 @@ class VersionsDialog(QDialog):
             figures = version.figures
             count = counted(figures.audit_count, "item")
             cells = [
-                f"{version.id}{' (in use)' * (version.id == learner.active_id)}",
+                f"{version.id}{' (in use)' * (version.id == loop_bridge.active_id)}",
                 version.created_at.astimezone().strftime("%d %b %Y, %H:%M:%S"),
                 f"{figures.labels:,}",
                 _CHECKS[version.outcome],
                 "–" if figures.audit_mean is None else f"{figures.audit_mean:.3f} on {count}",
             ]
-            QTreeWidgetItem(self.table, cells).setDisabled(not learner.is_kept(version.id))
+            QTreeWidgetItem(self.table, cells).setDisabled(not loop_bridge.is_kept(version.id))
         for number, width in enumerate((100, 170, 70, 165)):
             self.table.setColumnWidth(number, width)
         buttons = QDialogButtonBox(QDialogButtonBox.StandardButton.Close)
@@ -56,5 +56,5 @@ class VersionsDialog(QDialog):
         )
 
     def _roll_back(self) -> None:
-        self._learner.loop.roll_back(self._versions[self.table.currentIndex().row()].id)
+        self._loop_bridge.loop.roll_back(self._versions[self.table.currentIndex().row()].id)
         self.accept()

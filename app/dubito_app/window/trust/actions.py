@@ -11,7 +11,7 @@ from PySide6.QtWidgets import QWidget
 from dubito.errors import DubitoError
 from dubito.evaluation.version_comparison import Comparison, compare
 from dubito.steps import Progress
-from dubito.study.ranking.guarantee_attempts import TrialState
+from dubito.study.ranking.guarantee_attempts import AttemptState
 from dubito.study.records import Item
 from dubito.study.study import Study
 from dubito.study.vocabulary import View
@@ -24,11 +24,11 @@ from dubito_app.window.widgets.jobs import Jobs
 
 if TYPE_CHECKING:
     from dubito.evaluation.guarantee_text import Statement
-    from dubito.evaluation.guarantees import Offer
+    from dubito.evaluation.guarantees import GuaranteeCandidates
     from dubito.reports.assessment import Assessment
 
 
-class Trust(QObject):
+class TrustActions(QObject):
     view_wanted = Signal(View)
     item_wanted = Signal(int)
     reported = Signal(str)
@@ -140,7 +140,7 @@ class Trust(QObject):
         dialog, study = StatementDialog(self._window, standing), self._study
         if not study.writable:
             pass
-        elif standing.state is TrialState.CHECKING:
+        elif standing.state is AttemptState.CHECKING:
             dialog.offer(
                 "Give them up", partial(self._run, lambda _: guarantees.give_up(study), View.ALL)
             )
@@ -153,7 +153,7 @@ class Trust(QObject):
                 dialog.offer(
                     "Take the answers back", partial(self._run, self._take_back, View.LEFT)
                 )
-            if standing.state is TrialState.PASSED:
+            if standing.state is AttemptState.PASSED:
                 dialog.offer("Show what is left", partial(self.view_wanted.emit, View.LEFT))
             if standing.acceptable:
                 title = f"Accept {messages.counted(standing.acceptable, 'answer')}"
@@ -163,19 +163,19 @@ class Trust(QObject):
     def _plan(self) -> None:
         from dubito.evaluation import guarantees
 
-        def work(progress: Progress) -> "Offer":
+        def work(progress: Progress) -> "GuaranteeCandidates":
             from dubito.evaluation.audit_results import informed_offer
 
             return informed_offer(study, progress)
 
-        def ask(offer: "Offer") -> None:
+        def ask(offer: "GuaranteeCandidates") -> None:
             def begin(error: float, checks: int, dice: float) -> None:
                 self._run(
                     lambda _: guarantees.begin(study, offer, error, checks, dice), View.CHECKS
                 )
 
             counts = study.items.counts()
-            dice = None if study.settings.whole_images else guarantees.LEAST_DICE
+            dice = None if study.settings.whole_images else guarantees.MIN_DICE
             dialog = PlanDialog(
                 self._window, offer, counts.items - counts.labelled - counts.skipped, dice
             )

@@ -5,7 +5,7 @@ from PySide6.QtCore import Qt, Signal
 from PySide6.QtGui import QColor
 from PySide6.QtWidgets import QHeaderView, QTableWidget, QTableWidgetItem
 
-from dubito.reports.figures import Plot, Series, Table
+from dubito.reports.figures import FigureTable, Plot, Series
 from dubito_app.theme import COLOURS
 
 _TONES = {
@@ -108,7 +108,7 @@ class PlotView(pg.PlotWidget):
 
 
 class TableView(QTableWidget):
-    def __init__(self, table: Table) -> None:
+    def __init__(self, table: FigureTable) -> None:
         super().__init__(len(table.rows), len(table.header))
         self.setObjectName("matrix")
         self.setAccessibleName("Results")

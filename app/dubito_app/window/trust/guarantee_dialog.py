@@ -18,11 +18,11 @@ from dubito_app import theme
 
 if TYPE_CHECKING:
     from dubito.evaluation.guarantee_text import Statement
-    from dubito.evaluation.guarantees import Offer
+    from dubito.evaluation.guarantees import GuaranteeCandidates
 
 TITLE = "Leave the rest to the model"
 _ERRORS = 0.01, 0.02, 0.05, 0.1, 0.15, 0.2
-_USUAL_ERROR = 0.05
+_DEFAULT_ERROR = 0.05
 
 
 def _foretold(chance: float) -> str:
@@ -36,7 +36,11 @@ class PlanDialog(QDialog):
     """The error, the number of checks, and the least Dice."""
 
     def __init__(
-        self, parent: QWidget, offer: "Offer", open_items: int, least_dice: float | None
+        self,
+        parent: QWidget,
+        offer: "GuaranteeCandidates",
+        open_items: int,
+        least_dice: float | None,
     ) -> None:
         """`least_dice` is None for whole images."""
         super().__init__(parent)
@@ -81,7 +85,7 @@ class PlanDialog(QDialog):
                 self.error.currentData(), self.checks.value(), self.dice.value()
             )
         )
-        self.error.setCurrentIndex(_ERRORS.index(_USUAL_ERROR))
+        self.error.setCurrentIndex(_ERRORS.index(_DEFAULT_ERROR))
 
     def _propose(self) -> None:
         proposed = self._offer.proposed_checks(self.error.currentData())

@@ -7,7 +7,7 @@ from PySide6.QtWidgets import QCheckBox, QComboBox, QDialog, QListWidget, QPushB
 
 from dubito.reports.figures import Plot
 from dubito_app import theme
-from dubito_app.privacy_mode import DISCRETION
+from dubito_app.privacy_mode import PRIVACY_MODE
 from dubito_app.window.trust.charts import PlotView, TableView
 from dubito_app.window.trust.guarantee_dialog import TITLE
 
@@ -47,7 +47,7 @@ class TrustView(QDialog):
             spacing=10,
         )
         report, close = QPushButton("Save as a report…", autoDefault=False), QPushButton("Close")
-        report.setEnabled(not DISCRETION.is_on)
+        report.setEnabled(not PRIVACY_MODE.is_on)
         guarantee = QPushButton(f"{TITLE}…", autoDefault=False)
         middle = theme.row(self.questions, self._page, spacing=20)
         summary = theme.label(" ".join([assessment.summary, *assessment.notes]), "muted", wrap=True)

@@ -23,7 +23,7 @@ from PySide6.QtWidgets import (
 from dubito.study.records import Problem
 from dubito.text import MAX_COMMENT
 from dubito_app import messages, theme
-from dubito_app.privacy_mode import DISCRETION
+from dubito_app.privacy_mode import PRIVACY_MODE
 
 
 def present(dialog: QDialog) -> None:
@@ -38,7 +38,7 @@ class Message(QDialog):
         super().__init__(parent)
         self.setWindowTitle(title)
         self.setMinimumWidth(440 if detail is None else 640)
-        self.words = theme.label(DISCRETION.masked(text), wrap=True)
+        self.words = theme.label(PRIVACY_MODE.masked(text), wrap=True)
         self.detail = detail
         self.buttons = QDialogButtonBox(QDialogButtonBox.StandardButton.Ok)
         self.buttons.accepted.connect(self.accept)
@@ -64,7 +64,7 @@ def tell_lines(parent: QWidget, title: str, text: str, lines: Sequence[str]) -> 
     listing = None
     if lines:
         listing = QPlainTextEdit(readOnly=True)
-        listing.setPlainText("\n".join(map(DISCRETION.masked, lines)))
+        listing.setPlainText("\n".join(map(PRIVACY_MODE.masked, lines)))
     message = Message(parent, title, text, listing)
     present(message)
     return message
@@ -73,7 +73,7 @@ def tell_lines(parent: QWidget, title: str, text: str, lines: Sequence[str]) -> 
 def tell_by_heading(parent: QWidget, title: str, text: str, said: Mapping[str, str]) -> None:
     page, form = QWidget(), QFormLayout(verticalSpacing=10, horizontalSpacing=16)
     for heading, words in said.items():
-        label = theme.label(DISCRETION.masked(words), wrap=True)
+        label = theme.label(PRIVACY_MODE.masked(words), wrap=True)
         label.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
         form.addRow(theme.label(heading, "strong"), label)
     page.setLayout(form)

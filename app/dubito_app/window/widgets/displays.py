@@ -21,7 +21,7 @@ _DRAG_PIXELS = 250
 
 
 @dataclass(frozen=True)
-class Looks:
+class DisplayDefaults:
     """What an image offers, and how it looks when left alone."""
 
     file: ImageFile
@@ -37,12 +37,12 @@ class Looks:
         return self.info.stains or ("CT" if self.info.modality == "CT" else self.file)
 
 
-def _looks(images: OpenImages, item: Item) -> Looks:
+def _looks(images: OpenImages, item: Item) -> DisplayDefaults:
     source, frame = images.get(item.image.file), item.frame
     window = usual_window(source, frame)
     full = Window(0, 255) if source.info.photograph else source.statistics(frame).full
     span = Window(min(full.low, window.low), max(full.high, window.high))
-    return Looks(
+    return DisplayDefaults(
         item.image.file,
         source.info,
         span,
@@ -72,13 +72,13 @@ class Displays(QObject):
         super().__init__(parent)
         self._images = images
         self._pool = Pool(self, threads=1)
-        self._loading: Future[Looks] | None = None
+        self._loading: Future[DisplayDefaults] | None = None
         self._families: dict[ImageFile, object] = {}
         self._chosen: dict[object, Display] = {}
         self._probing: Future[str] | None = None
         self._item: Item | None = None
         self._shown: tuple[ImageFile, int] | None = None
-        self.looks: Looks | None = None
+        self.looks: DisplayDefaults | None = None
 
     def for_file(self, file: ImageFile) -> Display | None:
         return self._chosen.get(self._families.get(file))
@@ -152,7 +152,7 @@ class Displays(QObject):
         read = partial(_value_at, self._images, self._item, pixel)
         self._probing = self._pool.run(read, lambda future: self.probed.emit(future.result()))
 
-    def _loaded(self, future: Future[Looks]) -> None:
+    def _loaded(self, future: Future[DisplayDefaults]) -> None:
         if future is not self._loading:
             return
         try:

@@ -5,21 +5,21 @@ from dataclasses import dataclass
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QFrame, QSizePolicy, QToolButton
 
-from dubito.study.catalogue.items import Counts
+from dubito.study.catalogue.items import ItemCounts
 from dubito.study.catalogue.links import BrokenLinks
 from dubito.study.records import Item
 from dubito.study.study import Study
-from dubito.study.vocabulary import Choice, Origin, Status, View
+from dubito.study.vocabulary import Origin, SelectionReason, Status, View
 from dubito_app import theme
-from dubito_app.privacy_mode import DISCRETION
+from dubito_app.privacy_mode import PRIVACY_MODE
 from dubito_app.window.actions.actions import Actions
 from dubito_app.window.labelling.editor import Editor
-from dubito_app.window.training.loop_bridge import Learner
+from dubito_app.window.training.loop_bridge import LoopBridge
 
-WHY_CHOSEN: dict[Choice | None, str] = {
-    Choice.FIRST: "Chosen at random. ",
-    Choice.DOUBT: "Chosen from among the model’s least sure. ",
-    Choice.COVERAGE: "Chosen to show the model the range of your images. ",
+WHY_CHOSEN: dict[SelectionReason | None, str] = {
+    SelectionReason.FIRST: "Chosen at random. ",
+    SelectionReason.DOUBT: "Chosen from among the model’s least sure. ",
+    SelectionReason.COVERAGE: "Chosen to show the model the range of your images. ",
 }
 
 
@@ -57,7 +57,7 @@ def unsaved(editor: Editor) -> Advice | None:
 
 
 def trouble(
-    study: Study, learner: Learner, unreadable: str | None, broken: BrokenLinks | None
+    study: Study, loop_bridge: LoopBridge, unreadable: str | None, broken: BrokenLinks | None
 ) -> Advice | None:
     if unreadable:
         return Advice(
@@ -68,7 +68,7 @@ def trouble(
             "For viewing only: this study is open in another window, or its folder is read-only.",
             urgent=True,
         )
-    if (failure := learner.failure) and not broken:
+    if (failure := loop_bridge.failure) and not broken:
         then = (
             "It will try again by itself."
             if failure.will_retry
@@ -89,7 +89,7 @@ def trouble(
     return None
 
 
-def before_the_task(study: Study, editor: Editor, counts: Counts, view: View) -> Advice | None:
+def before_the_task(study: Study, editor: Editor, counts: ItemCounts, view: View) -> Advice | None:
     """What comes before any advice on labelling."""
     item = editor.item
     if not counts.items:
@@ -137,7 +137,7 @@ def before_the_task(study: Study, editor: Editor, counts: Counts, view: View) ->
     warning = _UNFAMILIAR if editor.is_unfamiliar and item.revision_id is None else None
     if item.is_blind:
         # An image from an audience may happen to be drawn as a random check.
-        return warning if DISCRETION.is_on or study.settings.synthetic_images else None
+        return warning if PRIVACY_MODE.is_on or study.settings.synthetic_images else None
     if item.suspected is not None:
         named = " + ".join(f"“{c.name}”" for c in study.classes if c.id in item.suspected)
         opinion = (
@@ -150,7 +150,11 @@ def before_the_task(study: Study, editor: Editor, counts: Counts, view: View) ->
             "right.",
             urgent=True,
         )
-    if item.origin is Origin.MODEL and editor.revision and editor.revision.choice is Choice.IMPORT:
+    if (
+        item.origin is Origin.MODEL
+        and editor.revision
+        and editor.revision.choice is SelectionReason.IMPORT
+    ):
         return Advice(
             "This is a model’s answer, from an imported file. Nobody has checked it, and no "
             "guarantee of this study covers it. You can overrule it."
@@ -190,7 +194,7 @@ class Banner(QFrame):
         if advice == self.advice:
             return
         self.advice = advice
-        self._words.setText(self._actions.in_own_keys(DISCRETION.masked(advice.text)))
+        self._words.setText(self._actions.in_own_keys(PRIVACY_MODE.masked(advice.text)))
         self._words.setToolTip(theme.tooltip(self._words.text()))
         for earlier in self._button.actions():
             self._button.removeAction(earlier)

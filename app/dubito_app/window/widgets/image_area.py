@@ -10,24 +10,24 @@ from dubito.study.cases.cases import Case
 from dubito.study.records import Item
 from dubito.study.study import Study
 from dubito_app import theme
-from dubito_app.privacy_mode import DISCRETION
+from dubito_app.privacy_mode import PRIVACY_MODE
 from dubito_app.viewer.canvas import Canvas, Drag
 from dubito_app.window.actions.actions import Actions
 from dubito_app.window.actions.table import POWERS
 from dubito_app.window.labelling.queues.queue_list import DHC_MEANING
-from dubito_app.window.presentation.private_canvas import DiscreetCanvas
+from dubito_app.window.presentation.private_canvas import PrivateCanvas
 from dubito_app.window.widgets.guidance import Banner
 
 DRAGS = {"pan": Drag.PAN, "window": Drag.WINDOW}
 
 
 def canvas_for(study: Study) -> Canvas:
-    canvas = DiscreetCanvas(study.images, study.class_list.colours)
-    canvas.is_synthetic, canvas.line_width = study.is_synthetic, 1 + DISCRETION.is_on
+    canvas = PrivateCanvas(study.images, study.class_list.colours)
+    canvas.is_synthetic, canvas.line_width = study.is_synthetic, 1 + PRIVACY_MODE.is_on
     return canvas
 
 
-class Stage(QWidget):
+class ImageArea(QWidget):
     pointer_described = Signal(str)
 
     def __init__(
@@ -76,7 +76,7 @@ class Stage(QWidget):
         )
 
     def show_caption(self, shown: Item | Case | None, dhc: float | None) -> None:
-        self.title.setText(DISCRETION.name(shown) if shown else "")
+        self.title.setText(PRIVACY_MODE.name(shown) if shown else "")
         self.dhc.setText("" if dhc is None else f"DHC {dhc:.3f}")
 
     def show_frames(self, frame: int, frames: int) -> None:
@@ -101,7 +101,7 @@ class Stage(QWidget):
         more.setToolTip("Empty, unusable, or ask a pathologist")
         more.setMenu(menu := QMenu(more))
         menu.addActions([actions[name] for name in ("empty", "unusable", "ask")])
-        for rare in (more, other) if DISCRETION.is_on else ():
+        for rare in (more, other) if PRIVACY_MODE.is_on else ():
             rare.hide()
         return theme.row(back, skip, more, self.title, self.dhc, other, accept, margin=8)
 

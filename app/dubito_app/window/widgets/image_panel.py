@@ -16,7 +16,7 @@ from dubito_app import theme
 from dubito_app.messages import counted
 from dubito_app.window.actions.actions import Actions
 from dubito_app.window.widgets import dialogs
-from dubito_app.window.widgets.displays import Displays, Looks
+from dubito_app.window.widgets.displays import DisplayDefaults, Displays
 
 _KINDS = {"slide": "Whole slide", "dicom": "DICOM", "tiff": "TIFF", "photo": "Picture"}
 
@@ -44,7 +44,7 @@ class _Range(QDoubleRangeSlider):
 
 
 class _StainRow(QWidget):
-    def __init__(self, displays: Displays, looks: Looks, number: int) -> None:
+    def __init__(self, displays: Displays, looks: DisplayDefaults, number: int) -> None:
         super().__init__()
         self._displays, self._number = displays, number
         name = looks.info.stains[number].name
@@ -179,7 +179,7 @@ def _rounded(value: float) -> str:
     return f"{value:,.0f}" if abs(value) >= 10 else f"{value:.2g}"
 
 
-def _described(looks: Looks) -> str:
+def _described(looks: DisplayDefaults) -> str:
     info = looks.info
     parts = [
         f"{_KINDS[info.kind]} {info.modality}".strip(),

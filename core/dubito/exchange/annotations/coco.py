@@ -10,9 +10,9 @@ from shapely import Geometry
 from dubito.errors import UnreadableFileError
 from dubito.exchange.annotations.notes import ShapeNotes, records_in
 from dubito.exchange.annotations.shapes import (
+    ImageAnnotations,
     Shape,
     ShapeKind,
-    Sheet,
     box,
     name_or_none,
     points,
@@ -23,10 +23,10 @@ from dubito.images.info import refuse_if_too_large
 from dubito.outlines import trace
 from dubito.study.vocabulary import Origin
 
-_MOST_BITS = 35
+_MAX_BITS = 35
 
 
-def read_coco(document: dict[str, Any]) -> list[Sheet]:
+def read_coco(document: dict[str, Any]) -> list[ImageAnnotations]:
     names = {c["id"]: name_or_none(c.get("name")) for c in document.get("categories", [])}
     annotations = defaultdict(list)
     for annotation in document["annotations"]:
@@ -46,7 +46,9 @@ def read_coco(document: dict[str, Any]) -> list[Sheet]:
         ]
         size = (image["width"], image["height"]) if image.get("width") else None
         is_whole, records = image.get("wholly_labelled", True), records_in(image) or notes.records()
-        sheets.append(Sheet(shapes, image["file_name"], size, is_whole, records, frame, detector))
+        sheets.append(
+            ImageAnnotations(shapes, image["file_name"], size, is_whole, records, frame, detector)
+        )
     return sheets
 
 
@@ -97,7 +99,7 @@ def _unpacked(text: str) -> list[int]:
     runs, value, shift = list[int](), 0, 0
     for bits in (ord(character) - ord("0") for character in text):
         value, shift = value | (bits & 0x1F) << shift, shift + 5
-        if not 0 <= bits < 64 or shift > _MOST_BITS:
+        if not 0 <= bits < 64 or shift > _MAX_BITS:
             raise UnreadableFileError("The runs of one of its masks are damaged.")
         if not bits & 0x20:
             value -= bool(bits & 0x10) << shift

@@ -10,18 +10,18 @@ from roifile import ImagejRoi
 
 from dubito.errors import UnreadableFileError, explained_failures
 from dubito.exchange.annotations.imagej_outlines import outline_of
-from dubito.exchange.annotations.shapes import Shape, Sheet
+from dubito.exchange.annotations.shapes import ImageAnnotations, Shape
 
 MAX_UNPACKED_BYTES = 500_000_000
 DAMAGED = "(damaged)"
 """The layer of a set's ROI that cannot be read. It has no area, and its title is its file name."""
 
 
-def read_roi(content: bytes) -> list[Sheet]:
-    return [Sheet([_shape(content)])]
+def read_roi(content: bytes) -> list[ImageAnnotations]:
+    return [ImageAnnotations([_shape(content)])]
 
 
-def read_roi_set(path: Path) -> list[Sheet]:
+def read_roi_set(path: Path) -> list[ImageAnnotations]:
     with zipfile.ZipFile(path) as archive:
         members = [
             member
@@ -41,7 +41,7 @@ def read_roi_set(path: Path) -> list[Sheet]:
     # A caption or an arrow must not make its frame count as one that somebody has labelled.
     first = next((shape for shape in shapes if shape.geometry.area), shapes[0])
     moved = partial(replace, frame=first.frame, plane=first.plane)
-    return [Sheet([shape if shape.geometry.area else moved(shape) for shape in shapes])]
+    return [ImageAnnotations([shape if shape.geometry.area else moved(shape) for shape in shapes])]
 
 
 def _member(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> Shape:

@@ -10,8 +10,8 @@ import shapely
 from shapely import Geometry
 
 from dubito.exchange.annotations.shapes import (
+    ImageAnnotations,
     Shape,
-    Sheet,
     box,
     ellipse,
     name_or_none,
@@ -22,7 +22,7 @@ from dubito.images.readers.photo import open_picture
 from dubito.outlines import trace
 
 
-def read_labelme(document: dict[str, Any]) -> list[Sheet]:
+def read_labelme(document: dict[str, Any]) -> list[ImageAnnotations]:
     """Shapes with one label and one group are one object."""
     objects = defaultdict(list)
     for number, shape in enumerate(document["shapes"]):
@@ -31,7 +31,7 @@ def read_labelme(document: dict[str, Any]) -> list[Sheet]:
         objects[key].append(_geometry(shape))
     shapes = [Shape(shapely.union_all(parts), key[0]) for key, parts in objects.items()]
     size = (document["imageWidth"], document["imageHeight"]) if document.get("imageWidth") else None
-    return [Sheet(shapes, document.get("imagePath"), size)]
+    return [ImageAnnotations(shapes, document.get("imagePath"), size)]
 
 
 def _geometry(shape: dict[str, Any]) -> Geometry:

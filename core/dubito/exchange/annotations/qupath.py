@@ -9,9 +9,9 @@ from shapely import Geometry
 from dubito.errors import UnreadableFileError
 from dubito.exchange.annotations.notes import ShapeNotes, records_in
 from dubito.exchange.annotations.shapes import (
+    ImageAnnotations,
     Shape,
     ShapeKind,
-    Sheet,
     name_or_none,
     points,
     polygon,
@@ -26,10 +26,10 @@ _KINDS = {
 }
 
 
-def read_geojson(document: Any) -> list[Sheet]:
+def read_geojson(document: Any) -> list[ImageAnnotations]:
     notes = ShapeNotes()
     shapes = list(_shapes(document, notes))
-    return [Sheet(shapes, records=records_in(document) or notes.records())]
+    return [ImageAnnotations(shapes, records=records_in(document) or notes.records())]
 
 
 def _shapes(node: Any, notes: ShapeNotes) -> Iterator[Shape]:

@@ -8,7 +8,7 @@ from defusedxml import DefusedXmlException, ElementTree
 
 from dubito.errors import UnreadableFileError, explained_failures
 from dubito.exchange.annotations import coco, imagej, labelme, qupath, slide_xml
-from dubito.exchange.annotations.shapes import AnnotationFile, Sheet
+from dubito.exchange.annotations.shapes import AnnotationFile, ImageAnnotations
 from dubito.images.files import first_bytes
 
 MAX_BYTES = 500_000_000
@@ -45,7 +45,7 @@ def read_annotations(path: Path) -> AnnotationFile:
             raise UnreadableFileError(f"An entry in it lacks its {error}.") from error
 
 
-def _read_json(content: bytes) -> tuple[str, list[Sheet]]:
+def _read_json(content: bytes) -> tuple[str, list[ImageAnnotations]]:
     try:
         document = json.loads(content)
     except UnicodeDecodeError as error:
@@ -63,7 +63,7 @@ def _read_json(content: bytes) -> tuple[str, list[Sheet]]:
     raise UnreadableFileError("It is JSON, but not QuPath GeoJSON, COCO or LabelMe.")
 
 
-def _read_xml(content: bytes) -> tuple[str, list[Sheet]]:
+def _read_xml(content: bytes) -> tuple[str, list[ImageAnnotations]]:
     try:
         root = ElementTree.fromstring(content)
     except ParseError as error:

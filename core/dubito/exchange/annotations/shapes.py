@@ -52,7 +52,7 @@ class Shape:
 
 
 @dataclass(frozen=True)
-class Sheet:
+class ImageAnnotations:
     """The shapes that one file has for one image."""
 
     shapes: list[Shape]
@@ -74,7 +74,7 @@ class Sheet:
 class AnnotationFile:
     path: Path
     kind: str
-    sheets: list[Sheet] = field(default_factory=list)
+    sheets: list[ImageAnnotations] = field(default_factory=list)
 
     @property
     def shapes(self) -> list[Shape]:

@@ -9,8 +9,8 @@ import shapely
 from shapely import Geometry
 
 from dubito.exchange.annotations.shapes import (
+    ImageAnnotations,
     Shape,
-    Sheet,
     box,
     ellipse,
     name_or_none,
@@ -28,7 +28,7 @@ _NO_NAME = re.compile(
 """Such as “7”, “#7”, “Region 7”, “Layer 1” and “0.4 mm²”, but not “3+4” or “Grade 2”."""
 
 
-def read_asap(root: Element) -> list[Sheet]:
+def read_asap(root: Element) -> list[ImageAnnotations]:
     shapes = []
     for annotation in root.iter("Annotation"):
         vertices = sorted(annotation.iter("Coordinate"), key=lambda v: int(v.get("Order", 0)))
@@ -40,10 +40,10 @@ def read_asap(root: Element) -> list[Sheet]:
                 None if group == "None" else name_or_none(group),
             )
         )
-    return [Sheet(shapes)]
+    return [ImageAnnotations(shapes)]
 
 
-def read_imagescope(root: Element) -> list[Sheet]:
+def read_imagescope(root: Element) -> list[ImageAnnotations]:
     """A negative region is a hole in the regions of its layer."""
     shapes = []
     for number, layer in enumerate(root.iter("Annotation"), 1):
@@ -61,7 +61,7 @@ def read_imagescope(root: Element) -> list[Sheet]:
                     f"(layer {layer.get('Id', number)})",
                 )
             )
-    return [Sheet(shapes)]
+    return [ImageAnnotations(shapes)]
 
 
 def _texts_are_classes(layer_name: str | None, regions: list[Element]) -> bool:

@@ -18,7 +18,13 @@ from pydicom.uid import ExplicitVRLittleEndian, SegmentationStorage, generate_ui
 
 from dubito.exchange.dicom_seg.groups import add_frames
 from dubito.exchange.dicom_seg.notes import MANUFACTURER, PARTLY_LABELLED, FrameNote, write_notes
-from dubito.exchange.dicom_seg.parts import LabelledFrame, Layout, algorithm_type, item, reference
+from dubito.exchange.dicom_seg.parts import (
+    LabelledFrame,
+    SegLayout,
+    algorithm_type,
+    item,
+    reference,
+)
 from dubito.study.records import StudyClass
 
 _MAX_LABEL_BYTES = 64
@@ -27,7 +33,7 @@ _ALGORITHM_TYPES = "MANUAL", "SEMIAUTOMATIC", "AUTOMATIC"
 
 
 def segmentation(
-    layout: Layout, frames: list[LabelledFrame], classes: Sequence[StudyClass], for_archive: bool
+    layout: SegLayout, frames: list[LabelledFrame], classes: Sequence[StudyClass], for_archive: bool
 ) -> Dataset:
     """Complete but for its series UID and instance number.
 
@@ -65,7 +71,7 @@ def _short(text: str, limit: int = _MAX_LABEL_BYTES) -> str:
     return encoded[: limit - 3].decode(errors="ignore") + "..."
 
 
-def _general(layout: Layout, frames: list[LabelledFrame]) -> Dataset:
+def _general(layout: SegLayout, frames: list[LabelledFrame]) -> Dataset:
     now, first = datetime.now(), frames[0]
     sources = {frame.identity.instance_uid: reference(frame.identity) for frame in frames}
     series = item(

@@ -13,7 +13,7 @@ from pydicom.uid import generate_uid
 from pydicom.valuerep import format_number_as_ds
 
 from dubito.exchange.dicom_seg.notes import unpacked
-from dubito.exchange.dicom_seg.parts import LabelledFrame, Layout, Tile, item, reference
+from dubito.exchange.dicom_seg.parts import LabelledFrame, SegLayout, SegTile, item, reference
 from dubito.exchange.dicom_seg.planes import Plane
 
 _FUNCTIONAL_GROUPS = {
@@ -29,7 +29,7 @@ _FUNCTIONAL_GROUPS = {
 
 
 def add_frames(
-    seg: Dataset, layout: Layout, frames: list[LabelledFrame], first_numbers: dict[str, int]
+    seg: Dataset, layout: SegLayout, frames: list[LabelledFrame], first_numbers: dict[str, int]
 ) -> list[LabelledFrame]:
     """Returns the source of each stored frame. `first_numbers` are the first class's segments."""
     places = _places(layout, frames)
@@ -61,7 +61,7 @@ def _decimals(values: Iterable[float]) -> list[str]:
     return [format_number_as_ds(float(value)) for value in values]
 
 
-def _places(layout: Layout, frames: list[LabelledFrame]) -> dict[LabelledFrame, dict[str, Any]]:
+def _places(layout: SegLayout, frames: list[LabelledFrame]) -> dict[LabelledFrame, dict[str, Any]]:
     """For each frame, values that tell it from the others and sort it, by indexing attribute."""
     places: dict[LabelledFrame, dict[str, Any]] = {}
     visits: Counter[tuple[float, ...]] = Counter()
@@ -87,7 +87,9 @@ def _on_slide(plane: Plane, corner: tuple[int, int]) -> Dataset:
     return item(XOffsetInSlideCoordinateSystem=x, YOffsetInSlideCoordinateSystem=y)
 
 
-def _groups(layout: Layout, index: dict[str, Any], frame: LabelledFrame, tile: Tile) -> Dataset:
+def _groups(
+    layout: SegLayout, index: dict[str, Any], frame: LabelledFrame, tile: SegTile
+) -> Dataset:
     """The functional groups of one frame of the SEG."""
     source = reference(frame.identity)
     source.PurposeOfReferenceCodeSequence = [
@@ -163,7 +165,7 @@ def _take_shared(groups: list[Dataset]) -> Dataset:
     return shared
 
 
-def _pixel_data(tiles: list[Tile], shape: tuple[int, int]) -> bytes:
+def _pixel_data(tiles: list[SegTile], shape: tuple[int, int]) -> bytes:
     """Frames follow each other bit by bit, so eight at a time end on a whole byte."""
     data = bytearray()
     for first in range(0, len(tiles), 8):

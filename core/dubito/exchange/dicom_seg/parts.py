@@ -11,7 +11,7 @@ from dubito.exchange.dicom_seg.planes import Plane, is_tiled, shape_of
 
 
 @dataclass(frozen=True)
-class Layout:
+class SegLayout:
     """What a SEG takes over from the form of its source."""
 
     shape: tuple[int, int]
@@ -22,7 +22,7 @@ class Layout:
     patient_orientation: list[str]
 
     @classmethod
-    def of(cls, header: Dataset, frames: int) -> "Layout":
+    def of(cls, header: Dataset, frames: int) -> "SegLayout":
         directions = header.get("PatientOrientation") or []
         return cls(
             shape=shape_of(header),
@@ -35,7 +35,7 @@ class Layout:
 
 
 @dataclass(frozen=True)
-class Tile:
+class SegTile:
     """One class on a whole frame, or on a tile of a slide. It becomes one frame of the SEG."""
 
     algorithm: str
@@ -51,7 +51,7 @@ class LabelledFrame:
     identity: Identity
     frame: int
     plane: Plane | None
-    tiles: list[Tile]
+    tiles: list[SegTile]
     provenance: list[dict]
     unlabelled: str | None
 

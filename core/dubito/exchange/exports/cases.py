@@ -10,9 +10,9 @@ from dubito.exchange.exports.reports import ExportReport
 from dubito.exchange.exports.scores import TABLES, UNREAD, write_scores
 from dubito.exchange.names import frame_stem
 from dubito.exchange.options import ExportFormat
-from dubito.quantify.protocol import Kind
+from dubito.quantify.protocol import ScoreKind
 from dubito.reports.case_text import status
-from dubito.scoring.case_loader import Assessor
+from dubito.scoring.case_loader import CaseLoader
 from dubito.scoring.worklist import worklist
 from dubito.steps import Progress, unwatched
 from dubito.study.study import Study
@@ -28,17 +28,17 @@ def export_cases(
     progress: Progress = unwatched,
 ) -> ExportReport:
     """A signed case is given as it was signed, and any other as it stands."""
-    assessor, export = Assessor(study), naming.export_key(form)
-    if form is ExportFormat.NUCLEI and assessor.scheme.kind is Kind.AREAS:
+    case_loader, export = CaseLoader(study), naming.export_key(form)
+    if form is ExportFormat.NUCLEI and case_loader.scheme.kind is ScoreKind.AREAS:
         raise DubitoError("This study measures areas, and has no nuclei. Export it as geojson.")
-    report = ExportReport(unread=len(study.unread.all()))
+    report = ExportReport(unread=len(study.failed_files.all()))
     if form is ExportFormat.SCORES:
         if listed := sorted(worklist(study, progress), key=lambda entry: entry.case.id):
             with writing_into(folder, export, [*TABLES, UNREAD]) as scratch:
                 write_scores(scratch, study, listed, naming)
         report.cases, report.unsigned = len(listed), sum(not entry.result for entry in listed)
         return report
-    counted, signed = study.counts.stamps(), study.results.standing()
+    counted, signed = study.detections.stamps(), study.results.standing()
     cases = study.cases.all()
     files = {
         case: frame_stem(naming.of(case.image).stem, case.frame, case.image.frames)
@@ -52,13 +52,13 @@ def export_cases(
                 raise StoppedError
             if form is ExportFormat.NUCLEI:
                 write_nuclei(
-                    scratch / name, case, assessor.sheet(case), status(case, signed.get(case.id))
+                    scratch / name, case, case_loader.sheet(case), status(case, signed.get(case.id))
                 )
             else:
                 from dubito.reports.case_report import case_report
 
                 pseudonym = naming.of(case.image).short if naming.uses_pseudonyms else None
-                content = case_report(study, case, assessor.sheet(case), pseudonym)
+                content = case_report(study, case, case_loader.sheet(case), pseudonym)
                 (scratch / name).write_bytes(content)
             report.cases += 1
             report.unsigned += case.id not in signed

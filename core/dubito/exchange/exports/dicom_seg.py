@@ -15,10 +15,10 @@ from dubito.errors import UnreadableFileError, explained_failures
 from dubito.exchange.dicom_seg.dataset import segmentation
 from dubito.exchange.dicom_seg.identity import Identities
 from dubito.exchange.dicom_seg.notes import packed
-from dubito.exchange.dicom_seg.parts import LabelledFrame, Layout, Tile, algorithm_type
+from dubito.exchange.dicom_seg.parts import LabelledFrame, SegLayout, SegTile, algorithm_type
 from dubito.exchange.dicom_seg.planes import is_tiled, plane_of, shape_of, source_header
 from dubito.exchange.exports.rasters import WHOLE_UP_TO_PIXELS, is_written_whole
-from dubito.exchange.exports.tiles import Piece, Writer
+from dubito.exchange.exports.tiles import ExportTile, Writer
 from dubito.saving import replacing
 from dubito.study.records import StoredImage, StudyClass
 
@@ -33,21 +33,21 @@ class DicomSegWriter(Writer):
         self._for_archive = for_archive
         self._identities = Identities(for_archive)
         self._names: dict[Hashable, str] = {}
-        self._files: dict[str, tuple[Layout, list[LabelledFrame]]] = {}
+        self._files: dict[str, tuple[SegLayout, list[LabelledFrame]]] = {}
 
     def names(self, stem: str) -> list[str]:
         return [f"{stem}_seg.dcm"]
 
     def write(
-        self, image: StoredImage, stem: str, pieces: Iterable[Piece]
-    ) -> Iterator[tuple[Piece, str]]:
+        self, image: StoredImage, stem: str, pieces: Iterable[ExportTile]
+    ) -> Iterator[tuple[ExportTile, str]]:
         """The slices of a series go into the file of the first. Files are written by `finish`."""
         with explained_failures():
             header = _usable_header(image)
             planes = [plane_of(header, frame) for frame in range(image.frames)]
             is_placed = all(planes)
             identity = self._identities.of(header, is_placed)
-            layout = Layout.of(header, image.frames)
+            layout = SegLayout.of(header, image.frames)
         stack: Hashable = image.id
         if (plane := planes[0]) and image.frames == 1 and not is_tiled(header):
             space = identity.subject.FrameOfReferenceUID
@@ -89,7 +89,7 @@ class DicomSegWriter(Writer):
             with replacing(self.folder / name) as unfinished:
                 seg.save_as(unfinished, enforce_file_format=True)
 
-    def _tiles(self, class_ids: dict[str, np.ndarray], shape: tuple[int, int]) -> Iterator[Tile]:
+    def _tiles(self, class_ids: dict[str, np.ndarray], shape: tuple[int, int]) -> Iterator[SegTile]:
         """Those that hold something. An empty label keeps one, to show that it was looked at."""
         rows, columns = shape
         for algorithm, ids in class_ids.items():
@@ -100,9 +100,9 @@ class DicomSegWriter(Writer):
                 if part.any():
                     found = True
                     padding = (0, rows - part.shape[0]), (0, columns - part.shape[1])
-                    yield Tile(algorithm, index, (top, left), packed(np.pad(part, padding)))
+                    yield SegTile(algorithm, index, (top, left), packed(np.pad(part, padding)))
             if not found:
-                yield Tile(algorithm, 0, (0, 0), packed(np.zeros(shape, bool)))
+                yield SegTile(algorithm, 0, (0, 0), packed(np.zeros(shape, bool)))
 
 
 def _usable_header(image: StoredImage) -> Dataset:

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from dubito.exchange.exports.naming import Naming
-from dubito.exchange.exports.tiles import Piece, Writer
+from dubito.exchange.exports.tiles import ExportTile, Writer
 from dubito.exchange.sidecars import LABELS
 from dubito.exchange.tables import write_table
 from dubito.quantify.objects import centred_in, main_classes, number_objects
@@ -29,8 +29,8 @@ class MeasurementWriter(Writer):
         return [LABELS]
 
     def write(
-        self, image: StoredImage, stem: str, pieces: Iterable[Piece]
-    ) -> Iterator[tuple[Piece, str]]:
+        self, image: StoredImage, stem: str, pieces: Iterable[ExportTile]
+    ) -> Iterator[tuple[ExportTile, str]]:
         mm2 = image.mpp_x * image.mpp_y / 1e6 if image.mpp_x and image.mpp_y else None
         for piece in pieces:
             pixel, said = piece.level0.area / piece.class_ids.size, piece.provenance

@@ -11,7 +11,7 @@ import shapely
 from shapely import affinity
 
 from dubito.quantify.nuclei import Verdict, outlines, perimeters, stable_ids
-from dubito.quantify.scored_case import Sheet
+from dubito.quantify.scored_case import ScoredCase
 from dubito.reports.overlays import BY_GRADE, EXCLUDED, IGNORED, INCLUDED
 from dubito.study.cases.cases import Case
 from dubito.study.vocabulary import Origin
@@ -20,7 +20,7 @@ _CLASSES = "Negative", "1+", "2+", "3+", "Ignore*"
 """QuPath's own names, so that it works out the same percentage and H-score."""
 
 
-def write_nuclei(path: Path, case: Case, sheet: Sheet, status: str) -> None:
+def write_nuclei(path: Path, case: Case, sheet: ScoredCase, status: str) -> None:
     """Feature by feature, since a slide may have a million."""
     with path.open("w", encoding="ascii") as file:
         file.write('{"type":"FeatureCollection","features":[')
@@ -32,7 +32,7 @@ def write_nuclei(path: Path, case: Case, sheet: Sheet, status: str) -> None:
         file.write("]}\n")
 
 
-def _features(case: Case, sheet: Sheet) -> Iterator[dict[str, Any]]:
+def _features(case: Case, sheet: ScoredCase) -> Iterator[dict[str, Any]]:
     image, is_graded = case.image, sheet.score.basis.stains is not None
     z, t = image.planes.depth_and_time(case.frame, image.frames)
     plane = {"plane": {"c": -1, "z": z, "t": t}} if case.frame else {}

@@ -9,7 +9,7 @@ from dubito.errors import DubitoError, UnreadableFileError
 from dubito.exchange.exports.destination import StoppedError, writing_into
 from dubito.exchange.exports.rasters import RasterWriter, is_written_whole
 from dubito.exchange.exports.reports import PredictReport
-from dubito.exchange.exports.tiles import Piece
+from dubito.exchange.exports.tiles import ExportTile
 from dubito.exchange.exports.whole_images import PredictionTable
 from dubito.exchange.names import ExportName, depths_below, export_names
 from dubito.exchange.provenance import Provenance
@@ -28,7 +28,7 @@ from dubito.study.study import Study
 from dubito.study.vocabulary import Origin
 
 if TYPE_CHECKING:
-    from dubito.learning.tasks.whole_image.model import FindingsModel
+    from dubito.learning.tasks.whole_image.model import WholeImageModel
 
 _COLUMNS = (
     *("file", "dhc", "mask", "model_version", "frame", "x", "y", "width", "height", "unfamiliar"),
@@ -59,7 +59,7 @@ def predict_files(
                     continue
                 slides_seen.add(source.info.series)
                 fingerprint = ImageFile.at(file).fingerprint
-                downsample = scales.get(fingerprint) or study.layout.downsample_of(source)
+                downsample = scales.get(fingerprint) or study.tiler.downsample_of(source)
                 output.add(name, fingerprint, source, downsample)
                 report.images += 1
             except UnreadableFileError as error:
@@ -72,7 +72,9 @@ def predict_files(
 class _FindingsOutput:
     NAMES: Sequence[str] = (PREDICTIONS,)
 
-    def __init__(self, study: Study, folder: Path, version_id: int, model: "FindingsModel") -> None:
+    def __init__(
+        self, study: Study, folder: Path, version_id: int, model: "WholeImageModel"
+    ) -> None:
         self._folder, self._model = folder, model
         self._table = PredictionTable(study, version_id)
 
@@ -132,9 +134,9 @@ def _pieces(
     source: ImageSource,
     downsample: float,
     grid: fields.FieldGrid | None,
-) -> Iterator[Piece]:
+) -> Iterator[ExportTile]:
     for frame in range(source.info.frames):
         scaled = ScaledImage(source, frame, downsample)
         for level0 in fields.places_in(source, frame, grid):
             prediction = finish(model.predict(scaled, level0.reduced(downsample)))
-            yield Piece.predicted(frame, level0, prediction, version_id)
+            yield ExportTile.predicted(frame, level0, prediction, version_id)

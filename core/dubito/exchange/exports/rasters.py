@@ -6,7 +6,7 @@ from itertools import groupby
 import numpy as np
 
 from dubito.editing.raster import blank
-from dubito.exchange.exports.tiles import Piece, Writer
+from dubito.exchange.exports.tiles import ExportTile, Writer
 from dubito.exchange.masks.files import not_labelled_value, write_class_mask, write_plane
 from dubito.exchange.names import frame_stem
 from dubito.exchange.provenance import raster_checksum
@@ -33,13 +33,13 @@ class RasterWriter(Writer):
         return self.NAMES
 
     def write(
-        self, image: StoredImage, stem: str, pieces: Iterable[Piece]
-    ) -> Iterator[tuple[Piece, str]]:
+        self, image: StoredImage, stem: str, pieces: Iterable[ExportTile]
+    ) -> Iterator[tuple[ExportTile, str]]:
         return self.write_frames(image.bounds, image.frames, image.grid is not None, stem, pieces)
 
     def write_frames(
-        self, bounds: Rect, frames: int, in_fields: bool, stem: str, pieces: Iterable[Piece]
-    ) -> Iterator[tuple[Piece, str]]:
+        self, bounds: Rect, frames: int, in_fields: bool, stem: str, pieces: Iterable[ExportTile]
+    ) -> Iterator[tuple[ExportTile, str]]:
         for frame, of_frame in groupby(pieces, lambda piece: piece.frame):
             name = frame_stem(stem, frame, frames)
             if not in_fields or is_written_whole(bounds):
@@ -57,8 +57,8 @@ class RasterWriter(Writer):
         write_table(self.folder / CLASSES, ("value", "class"), [(0, "background"), *numbered, gap])
 
     def _write_whole(
-        self, bounds: Rect, name: str, pieces: Iterable[Piece]
-    ) -> Iterator[tuple[Piece, str]]:
+        self, bounds: Rect, name: str, pieces: Iterable[ExportTile]
+    ) -> Iterator[tuple[ExportTile, str]]:
         class_ids, known = blank(bounds.shape), None
         maps: dict[str, np.ndarray] = {}
         pasted = []
@@ -85,8 +85,8 @@ class RasterWriter(Writer):
         class_ids: np.ndarray,
         objects: np.ndarray,
         maps: dict[str, np.ndarray],
-        pieces: list[Piece],
-    ) -> Iterator[tuple[Piece, str]]:
+        pieces: list[ExportTile],
+    ) -> Iterator[tuple[ExportTile, str]]:
         mask, records = f"{MASKS}/{name}.png", [piece.record for piece in pieces]
         write_class_mask(self.folder / mask, class_ids, self.classes, records)
         write_plane(self.folder / OBJECTS / f"{name}.tif", objects, records)

@@ -5,12 +5,12 @@ from pathlib import Path
 
 from dubito.exchange.exports.naming import Naming
 from dubito.exchange.tables import write_table
-from dubito.quantify.protocol import Kind
+from dubito.quantify.protocol import ScoreKind
 from dubito.quantify.scored_case import CaseScore
-from dubito.quantify.scores import ALLRED, DENSITY, H_SCORE, INDEX, Estimate, ZoneScore
+from dubito.quantify.scores import ALLRED, DENSITY, H_SCORE, INDEX, Estimate, RegionScore
 from dubito.reports import case_text
-from dubito.scoring.worklist import Entry
-from dubito.study.cases.class_roles import scheme_of
+from dubito.scoring.worklist import WorklistEntry
+from dubito.study.cases.class_roles import class_roles_of
 from dubito.study.cases.signed_results import Decision
 from dubito.study.study import Study
 
@@ -33,9 +33,11 @@ _BASIS = (
 )
 
 
-def write_scores(folder: Path, study: Study, listed: Sequence[Entry], naming: Naming) -> None:
+def write_scores(
+    folder: Path, study: Study, listed: Sequence[WorklistEntry], naming: Naming
+) -> None:
     measures = [*_COUNTS, *(end for name in _NAMES.values() for end in _ranged(name))]
-    if scheme_of(study).kind is Kind.AREAS:
+    if class_roles_of(study).kind is ScoreKind.AREAS:
         classes = dict.fromkeys(c.name for c in study.classes)
         classes |= {n: None for e in listed if e.result for n in e.result.score.basis.class_names}
         measures = ["nuclei", _NAMES[INDEX]]
@@ -50,7 +52,7 @@ def write_scores(folder: Path, study: Study, listed: Sequence[Entry], naming: Na
         stands = entry.result is None or entry.result.signature.decision is Decision.ACCEPTED
         where["status"] = cases[-1]["status"]
         regions += [where | row for row in _regions(score, stands)] if score else []
-    if (problems := study.unread.all()) and not naming.uses_pseudonyms:
+    if (problems := study.failed_files.all()) and not naming.uses_pseudonyms:
         write_table(
             folder / UNREAD, ["file", "reason"], [(p.path.name, p.reason) for p in problems]
         )
@@ -70,7 +72,7 @@ def _regions(score: CaseScore, stands: bool) -> list[Row]:
     ]
 
 
-def _case(entry: Entry, score: CaseScore | None, is_synthetic: bool) -> Row:
+def _case(entry: WorklistEntry, score: CaseScore | None, is_synthetic: bool) -> Row:
     result, case = entry.result, entry.case
     row: Row = {"status": case_text.status(case, result)}
     if score is None:
@@ -111,13 +113,13 @@ def _case(entry: Entry, score: CaseScore | None, is_synthetic: bool) -> Row:
     return row
 
 
-def _zone(score: CaseScore, zone: ZoneScore) -> Row:
+def _zone(score: CaseScore, zone: RegionScore) -> Row:
     def area(suffix: str, pixels: float) -> Row:
         mm2 = score.mm2(pixels)
         return {f"area_mm2{suffix}": mm2 and float(f"{mm2:.6g}"), f"area_px{suffix}": round(pixels)}
 
     row = area("", zone.area_px) | {"counted_percent": int(1000 * (1 - zone.uncounted)) / 10}
-    if score.basis.kind is Kind.AREAS:
+    if score.basis.kind is ScoreKind.AREAS:
         for k, name in enumerate(score.basis.class_names, 1):
             row |= area(f"_{name}", zone.amounts[k])
             row |= _estimate(f"percent_{name}", zone.estimates.get(str(k)))

@@ -14,7 +14,7 @@ from dubito.exchange.exports.measurements import MeasurementWriter
 from dubito.exchange.exports.naming import Naming
 from dubito.exchange.exports.rasters import RasterWriter
 from dubito.exchange.exports.reports import ExportReport
-from dubito.exchange.exports.tiles import Piece, Writer
+from dubito.exchange.exports.tiles import ExportTile, Writer
 from dubito.exchange.exports.vectors import CocoWriter, GeoJsonWriter
 from dubito.exchange.exports.whole_images import export_findings
 from dubito.exchange.options import ExportChoices, ExportFormat
@@ -76,12 +76,12 @@ def _export_masks(
         by_image[item.image.id].append(item)
     report, done = ExportReport(drafts=study.drafts.count()), count()
 
-    def pieces(items: Iterable[Item]) -> Iterator[Piece]:
+    def pieces(items: Iterable[Item]) -> Iterator[ExportTile]:
         for item in items:
             if not progress(next(done), len(ids)):
                 raise StoppedError
             if with_maps or (item.revision_id is None and choices.with_predictions):
-                piece = Piece.predicted(
+                piece = ExportTile.predicted(
                     item.frame, item.level0, finish(predict_item(study, model, item)), version.id
                 )
                 piece = piece if with_maps else replace(piece, maps={})
@@ -133,7 +133,7 @@ def _writer_for(
     return RasterWriter(folder, study.classes)
 
 
-def _label_of(study: Study, item: Item) -> Piece:
+def _label_of(study: Study, item: Item) -> ExportTile:
     revision = next(r for r in study.labels.history(item.id) if r.id == item.current_id)
     raster = study.labels.raster(revision.id)
     provenance = replace(
@@ -141,10 +141,12 @@ def _label_of(study: Study, item: Item) -> Piece:
         complete=bool(raster.min() >= 0),
         unsure=bool(raster.min() == NOT_SURE),
     )
-    return Piece(item.frame, item.level0, raster, provenance, study.labels.objects(revision.id))
+    return ExportTile(
+        item.frame, item.level0, raster, provenance, study.labels.objects(revision.id)
+    )
 
 
-def _row(name: str, piece: Piece, output: str) -> dict[str, object]:
+def _row(name: str, piece: ExportTile, output: str) -> dict[str, object]:
     said = {k: int(v) if isinstance(v, bool) else v for k, v in asdict(piece.provenance).items()}
     return {
         "file": name,

@@ -16,7 +16,7 @@ from dubito.study.vocabulary import Origin
 
 
 @dataclass(frozen=True)
-class Piece:
+class ExportTile:
     """Its rasters span `level0`, in pixels of any one size."""
 
     frame: int
@@ -34,7 +34,7 @@ class Piece:
     @classmethod
     def predicted(
         cls, frame: int, level0: Rect, prediction: MaskPrediction, version_id: int
-    ) -> "Piece":
+    ) -> "ExportTile":
         provenance = Provenance(Origin.PREDICTED, model_version=version_id)
         mask, objects, maps = prediction.mask, prediction.objects, prediction.maps
         dhc, unfamiliar = prediction.score.dhc, prediction.score.unfamiliar
@@ -44,7 +44,7 @@ class Piece:
     def record(self) -> Record:
         return Record(self.frame, self.level0, self.provenance)
 
-    def written_as(self, checksum: str) -> "Piece":
+    def written_as(self, checksum: str) -> "ExportTile":
         """What a table needs of it, without its rasters."""
         provenance = replace(self.provenance, checksum=checksum)
         return replace(self, provenance=provenance, class_ids=np.empty(0), objects=None, maps={})
@@ -67,8 +67,8 @@ class Writer(ABC):
 
     @abstractmethod
     def write(
-        self, image: StoredImage, stem: str, pieces: Iterable[Piece]
-    ) -> Iterator[tuple[Piece, str]]:
+        self, image: StoredImage, stem: str, pieces: Iterable[ExportTile]
+    ) -> Iterator[tuple[ExportTile, str]]:
         """Yields each piece with the file that it goes into, which is whole once this ends."""
 
     def finish(self) -> None:  # noqa: B027

@@ -15,7 +15,7 @@ from shapely import Geometry, affinity
 
 from dubito.exchange.annotations.notes import image_note, shape_note
 from dubito.exchange.exports.naming import Naming
-from dubito.exchange.exports.tiles import Piece, Writer
+from dubito.exchange.exports.tiles import ExportTile, Writer
 from dubito.exchange.imports.found_outlines import interior
 from dubito.exchange.provenance import Record, outline_checksum
 from dubito.outlines import trace, trace_objects, without_holes
@@ -39,14 +39,14 @@ class _Traced:
     """The labels of one image."""
 
     objects: list[_Object]
-    pieces: list[Piece]
+    pieces: list[ExportTile]
     records: list[Record]
 
     def note_on(self, found: _Object) -> dict[str, str]:
         return shape_note([self.records[k] for k in found.sources])
 
 
-def _traced(pieces: Iterable[Piece], classes: Sequence[StudyClass]) -> _Traced:
+def _traced(pieces: Iterable[ExportTile], classes: Sequence[StudyClass]) -> _Traced:
     objects: list[_Object] = []
     light, gaps = [], []
     for number, piece in enumerate(pieces):
@@ -65,12 +65,12 @@ def _traced(pieces: Iterable[Piece], classes: Sequence[StudyClass]) -> _Traced:
     return _Traced(objects, written, records)
 
 
-def _placement(piece: Piece) -> list[float]:
+def _placement(piece: ExportTile) -> list[float]:
     rect, (height, width) = piece.level0, piece.class_ids.shape
     return [rect.width / width, 0, 0, rect.height / height, rect.x, rect.y]
 
 
-def _objects_of(piece: Piece, number: int) -> Iterator[_Object]:
+def _objects_of(piece: ExportTile, number: int) -> Iterator[_Object]:
     (height, width), placement = piece.class_ids.shape, _placement(piece)
     ids = number_objects(piece.class_ids, piece.objects)
     known = set() if piece.objects is None else set(np.unique(piece.objects[ids == piece.objects]))
@@ -122,8 +122,8 @@ class GeoJsonWriter(Writer):
         return [f"{stem}.geojson"]
 
     def write(
-        self, image: StoredImage, stem: str, pieces: Iterable[Piece]
-    ) -> Iterator[tuple[Piece, str]]:
+        self, image: StoredImage, stem: str, pieces: Iterable[ExportTile]
+    ) -> Iterator[tuple[ExportTile, str]]:
         traced, name = _traced(pieces, self.classes), f"{stem}.geojson"
         classes = {study_class.id: study_class for study_class in self.classes}
         features = [
@@ -169,8 +169,8 @@ class CocoWriter(Writer):
         return [self.FILE]
 
     def write(
-        self, image: StoredImage, stem: str, pieces: Iterable[Piece]
-    ) -> Iterator[tuple[Piece, str]]:
+        self, image: StoredImage, stem: str, pieces: Iterable[ExportTile]
+    ) -> Iterator[tuple[ExportTile, str]]:
         traced, image_ids = _traced(pieces, self.classes), {}
         for frame, of_frame in groupby(traced.records, lambda record: record.frame):
             records = list(of_frame)

@@ -27,7 +27,7 @@ from dubito.exchange.tables import write_table
 from dubito.geometry import Rect
 from dubito.learning.model_io.readiness import model_in_use, unseen_classes
 from dubito.learning.task import each_prediction
-from dubito.learning.tasks.whole_image.prediction import Estimates, FindingsPrediction
+from dubito.learning.tasks.whole_image.prediction import Estimates, WholeImagePrediction
 from dubito.steps import Progress
 from dubito.study.catalogue.image_rows import require_unchanged
 from dubito.study.ranking.queues import Filter
@@ -48,7 +48,7 @@ class PredictionTable:
         self._more: Sequence[str] = ()
         self.rows: list[list[object]] = []
 
-    def add(self, name: str, frame: int, prediction: FindingsPrediction, **more: object) -> None:
+    def add(self, name: str, frame: int, prediction: WholeImagePrediction, **more: object) -> None:
         amounts = self._amounts(prediction.classes, prediction.or_worse)
         more["unfamiliar"] = int(prediction.score.unfamiliar)
         if self._exclusive:
@@ -178,7 +178,7 @@ def _cells(study: Study, findings: Findings, staining: bool) -> Iterable[object]
         yield from (finding and "|".join(sorted(finding.locations)) for finding in each)
 
 
-def _write_maps(path: Path, study: Study, level0: Rect, prediction: FindingsPrediction) -> None:
+def _write_maps(path: Path, study: Study, level0: Rect, prediction: WholeImagePrediction) -> None:
     """Two pages for each class that has a map: the map, and its spread over the passes."""
     rows, columns = level0.reduced(max(1, max(level0.shape) / _MAP_SIDE)).shape
     mapped = [c for c in study.classes if c.id in prediction.maps]

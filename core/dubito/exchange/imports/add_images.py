@@ -39,7 +39,7 @@ def add_images(
     patients = table.patients if table else None
     report = study.catalogue.add(files, patients, split, progress, depths, new_patients)
     added = {image.path for image in study.catalogue.images()} if report.problems else ()
-    study.unread.note(
+    study.failed_files.note(
         [f.resolve() for f in files], [p for p in report.problems if p.path not in added]
     )
     report.problems += masks

@@ -8,9 +8,9 @@ import numpy as np
 
 from dubito.editing.findings import Findings
 from dubito.exchange.provenance import Provenance, trust
-from dubito.study.records import Answer, Revision
+from dubito.study.records import LabelSubmission, Revision
 from dubito.study.study import Study
-from dubito.study.vocabulary import UNREVIEWED, Choice, Origin
+from dubito.study.vocabulary import UNREVIEWED, Origin, SelectionReason
 
 
 @dataclass(frozen=True)
@@ -38,12 +38,14 @@ class Attribution:
         newer = revision.created_at.replace(microsecond=0)
         return self.created_at is not None and self.created_at < newer
 
-    def answer(self, marks: np.ndarray | Findings, objects: np.ndarray | None = None) -> Answer:
-        return Answer(
+    def answer(
+        self, marks: np.ndarray | Findings, objects: np.ndarray | None = None
+    ) -> LabelSubmission:
+        return LabelSubmission(
             marks,
             self.rater,
             self.origin,
-            Choice.IMPORT,
+            SelectionReason.IMPORT,
             version_id=self.version_id,
             prediction_shown=self.prediction_shown,
             objects=objects,
@@ -64,7 +66,7 @@ class ImportCounts:
     """Answers that no person has looked at one by one."""
     unchanged: int = 0
 
-    def count(self, answer: Answer, is_current: bool, was_labelled: bool) -> None:
+    def count(self, answer: LabelSubmission, is_current: bool, was_labelled: bool) -> None:
         if answer.origin in UNREVIEWED:
             self.by_model += 1
             return

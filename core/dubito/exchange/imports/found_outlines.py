@@ -12,7 +12,7 @@ from shapely import Geometry, affinity
 
 from dubito.editing.raster import BACKGROUND, NOT_SURE, UNPAINTED
 from dubito.errors import UnreadableFileError
-from dubito.exchange.annotations.shapes import Shape, ShapeKind, Sheet
+from dubito.exchange.annotations.shapes import ImageAnnotations, Shape, ShapeKind
 from dubito.exchange.imports.attribution import Source
 from dubito.exchange.imports.orientation import Orientation
 from dubito.exchange.options import DrawnOn, ImportChoices, Unmarked
@@ -54,7 +54,7 @@ class FoundOutlines:
 def found_outlines(
     path: Path,
     kind: str,
-    sheet: Sheet,
+    sheet: ImageAnnotations,
     orientation: Orientation,
     image: StoredImage,
 ) -> FoundOutlines:

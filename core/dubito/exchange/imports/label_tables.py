@@ -14,8 +14,8 @@ from dubito.exchange.imports.patients import patients_in
 from dubito.exchange.imports.table_rows import LabelRow, TableRows
 from dubito.exchange.options import ImportChoices
 from dubito.exchange.tables import read_table
-from dubito.study.labels.labels import LabelInForce
-from dubito.study.records import Answer, Problem, Revision
+from dubito.study.labels.labels import CurrentLabel
+from dubito.study.records import LabelSubmission, Problem, Revision
 from dubito.study.study import Study
 from dubito.study.vocabulary import UNREVIEWED
 
@@ -46,7 +46,7 @@ class BadRowsError(DubitoError):
         self.unknown_classes = rows.unknown_classes
 
 
-class MaybePackedError(DubitoError):
+class UnknownPatientsError(DubitoError):
     def __init__(self, images: int) -> None:
         super().__init__(
             "No label was imported. This study came from a pack that does not say who was in it, "
@@ -96,7 +96,7 @@ def import_tables(
         report.without_patient = len({row.path for row in rows.found.values()} - patients.keys())
         grouped = study.catalogue.add([], patients, new_patients=choices.new_patients)
         if grouped.maybe_packed:
-            raise MaybePackedError(len(grouped.maybe_packed))
+            raise UnknownPatientsError(len(grouped.maybe_packed))
         report.moved_to_train, report.dealt_afresh = grouped.moved_to_train, grouped.dealt_afresh
     by_item: dict[int, list[LabelRow]] = defaultdict(list)
     for (item_id, _), row in rows.found.items():
@@ -117,7 +117,7 @@ def _store(study: Study, rows: Mapping[int, LabelRow], report: TableReport) -> N
         standing = (label, revisions[label.revision_id]) if label else None
         if answer := _new_answer(row, standing, imports.get((item_id, row.maker.rater)), exclusive):
             answers[item_id] = answer
-    current = study.labels.bring_in(answers)
+    current = study.labels.import_many(answers)
     report.unchanged += len(rows) - len(answers)
     for item_id, answer in answers.items():
         report.count(answer, item_id in current, item_id in labels)
@@ -125,10 +125,10 @@ def _store(study: Study, rows: Mapping[int, LabelRow], report: TableReport) -> N
 
 def _new_answer(
     row: LabelRow,
-    standing: tuple[LabelInForce, Revision] | None,
+    standing: tuple[CurrentLabel, Revision] | None,
     imported: Findings | None,
     exclusive: bool,
-) -> Answer | None:
+) -> LabelSubmission | None:
     """Importing a table twice must not bury the corrections that people made in between.
 
     `imported` is what the same rater's last import said of the item.

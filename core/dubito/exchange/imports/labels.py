@@ -13,12 +13,12 @@ from dubito.errors import DubitoError, UnreadableFileError
 from dubito.exchange.annotations.shapes import ShapeKind
 from dubito.exchange.imports.attribution import Attribution, Attributor, ImportCounts
 from dubito.exchange.imports.plan import ImportPlan, Raster
-from dubito.exchange.imports.survey import Survey
+from dubito.exchange.imports.survey import ImportSurvey
 from dubito.exchange.options import ImportChoices
 from dubito.steps import Progress, unwatched
-from dubito.study.records import Answer, Item, Problem, Revision
+from dubito.study.records import Item, LabelSubmission, Problem, Revision
 from dubito.study.study import Study
-from dubito.study.vocabulary import UNREVIEWED, Choice, Origin
+from dubito.study.vocabulary import UNREVIEWED, Origin, SelectionReason
 
 _LABELS_PER_TRANSACTION = 16
 _NAMES_LISTED = 12
@@ -45,7 +45,7 @@ class UnmappedClassesError(DubitoError):
 
 def import_labels(
     study: Study,
-    survey: Survey,
+    survey: ImportSurvey,
     rater: str,
     choices: ImportChoices | None = None,
     progress: Progress = unwatched,
@@ -76,7 +76,7 @@ def import_labels(
     return report
 
 
-def _begun_report(survey: Survey, plan: ImportPlan) -> ImportReport:
+def _begun_report(survey: ImportSurvey, plan: ImportPlan) -> ImportReport:
     shapes = [shape for found in survey.outlines for shape in found.shapes]
     with_area = Counter(shape.kind for shape in shapes if shape.geometry.area)
     boxes = with_area[ShapeKind.BOX]
@@ -122,7 +122,7 @@ class _Importer:
         self._labels, self._rater, self._report = study.labels, rater.strip(), report
         self._attributor = Attributor(study, rater)
         self._taken: set[int] = set()
-        self._waiting: list[tuple[Item, Answer]] = []
+        self._waiting: list[tuple[Item, LabelSubmission]] = []
 
     def take(self, raster: Raster) -> None:
         item = raster.item
@@ -150,7 +150,7 @@ class _Importer:
 
     def store(self) -> None:
         waiting, self._waiting = self._waiting, []
-        current = self._labels.bring_in({item.id: answer for item, answer in waiting})
+        current = self._labels.import_many({item.id: answer for item, answer in waiting})
         for item, answer in waiting:
             self._report.count(answer, item.id in current, item.revision_id is not None)
 
@@ -179,7 +179,9 @@ class _Importer:
         led = [r for r in history if r.origin in (Origin.ACCEPTED, *UNREVIEWED)]
         if any(self._has_marks(r, raster) for r in led if r.id == item.revision_id or not is_blank):
             return True
-        imported = [r for r in history if r.choice is Choice.IMPORT and r.rater == maker.rater]
+        imported = [
+            r for r in history if r.choice is SelectionReason.IMPORT and r.rater == maker.rater
+        ]
         if not imported or item.revision_id is None:
             return False
         last = imported[-1].id

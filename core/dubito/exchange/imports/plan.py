@@ -22,7 +22,7 @@ from dubito.exchange.imports.found_outlines import (
     labelling_shapes,
 )
 from dubito.exchange.imports.orientation import WHICH_WAY_UP
-from dubito.exchange.imports.survey import Survey
+from dubito.exchange.imports.survey import ImportSurvey
 from dubito.exchange.masks.meaning import FEW_CODES, MaskSummary, Meaning, meanings
 from dubito.exchange.options import ImportChoices
 from dubito.geometry import Rect
@@ -64,7 +64,7 @@ class Term:
 
 
 class ImportPlan:
-    def __init__(self, study: Study, survey: Survey, choices: ImportChoices) -> None:
+    def __init__(self, study: Study, survey: ImportSurvey, choices: ImportChoices) -> None:
         self._study = study
         by_image = defaultdict(list)
         for found in survey.outlines:
@@ -166,7 +166,7 @@ class ImportPlan:
             places = [(frame, field) for frame in frames for field in image.grid.fields(area)]
             least = 0 if sources else 1
             wanted = [place for place in places if class_ids[part(*place)].max() >= least]
-            self._study.layout.ensure_items(image, wanted)
+            self._study.tiler.ensure_items(image, wanted)
         for item in self._study.items.of_image(image.id):
             if item.frame in frames and item.level0.clipped(area).area:
                 place = part(item.frame, item.level0)
@@ -216,7 +216,7 @@ class ImportPlan:
         tree = shapely.STRtree([interior(field) for field in fields])
         pairs = tree.query(np.array([geometry for _, geometry in marked], object), "intersects")
         places = {(marked[shape][0], fields[field]) for shape, field in pairs.T}
-        self._study.layout.ensure_items(image, sorted(places, key=lambda p: (p[0], p[1].y, p[1].x)))
+        self._study.tiler.ensure_items(image, sorted(places, key=lambda p: (p[0], p[1].y, p[1].x)))
 
 
 def term_keys(summary: MaskSummary, meaning: Meaning) -> dict[int, str]:

@@ -25,7 +25,7 @@ _OPACITY = 0.4
 
 
 @dataclass(frozen=True)
-class Preview:
+class ImportPreview:
     image: StoredImage
     rgb: np.ndarray
     objects: int
@@ -58,7 +58,7 @@ def samples(plan: ImportPlan, count: int) -> list[int]:
     return list(dict.fromkeys([*unlike, *spread]))[:count]
 
 
-def preview(study: Study, plan: ImportPlan, place: int, side: int) -> Preview | None:
+def preview(study: Study, plan: ImportPlan, place: int, side: int) -> ImportPreview | None:
     """At most `side` pixels wide or high. None if it cannot be drawn, which the import reports."""
     try:
         if place < len(plan.mask_groups):
@@ -68,7 +68,7 @@ def preview(study: Study, plan: ImportPlan, place: int, side: int) -> Preview | 
         return None
 
 
-def _of_masks(study: Study, plan: ImportPlan, group: MaskGroup, side: int) -> Preview:
+def _of_masks(study: Study, plan: ImportPlan, group: MaskGroup, side: int) -> ImportPreview:
     masks = []
     for mask, meaning in group:
         keys = term_keys(mask.summary, meaning)
@@ -82,7 +82,7 @@ def _of_masks(study: Study, plan: ImportPlan, group: MaskGroup, side: int) -> Pr
     )
 
 
-def _of_outlines(study: Study, plan: ImportPlan, group: OutlineGroup, side: int) -> Preview:
+def _of_outlines(study: Study, plan: ImportPlan, group: OutlineGroup, side: int) -> ImportPreview:
     targets = {name: _open_id(plan, name) for name in plan.unmapped_names()} | plan.targets
     image, drawing = group[0][0].image, Drawing(group, targets, plan.choices)
     marked, region = list(drawing.marked()), image.bounds
@@ -105,7 +105,7 @@ def _drawn(
     class_ids: np.ndarray,
     objects: np.ndarray | None,
     side: int,
-) -> Preview:
+) -> ImportPreview:
     downsample = max(1, max(level0.shape) / side)
     rgb = render(study.images.get(image.file), frame, level0.reduced(downsample), downsample)
     scale = side / max(rgb.shape[:2])
@@ -129,7 +129,7 @@ def _drawn(
         tint(small == open_id, colour, _OPACITY)
         tint((small == open_id) & is_stripe, colour, 1)
     count = len(np.unique(ids[ids > 0]))
-    return Preview(
+    return ImportPreview(
         image,
         picture.round().astype(np.uint8),
         count,

@@ -9,7 +9,7 @@ from enum import StrEnum
 from dubito.errors import DubitoError
 from dubito.exchange.annotations.shapes import UNCLASSIFIED, Shape, ShapeKind
 from dubito.exchange.imports.orientation import WHICH_WAY_UP
-from dubito.exchange.imports.survey import Survey
+from dubito.exchange.imports.survey import ImportSurvey
 from dubito.exchange.options import DrawnOn
 from dubito.quantify.rois import Region
 from dubito.study.cases.cases import with_regions
@@ -21,7 +21,7 @@ _EXCLUDING = re.compile(r"^(ignor|exclu|n[eé]cro|(tissue )?fold|art[ei]fact)")
 _INCLUDING = re.compile(r"(tumou?r|tumeur|region\*?|roi|include|invasive( \w+)?|carcinoma)")
 
 
-class Use(StrEnum):
+class RegionUse(StrEnum):
     INCLUDE = "include"
     EXCLUDE = "exclude"
     SKIP = "skip"
@@ -35,19 +35,22 @@ class RegionReport:
     problems: list[Problem] = field(default_factory=list)
 
 
-def region_names(survey: Survey) -> Counter[str]:
+def region_names(survey: ImportSurvey) -> Counter[str]:
     return Counter(s.name for found in survey.outlines for s in found.shapes if _is_region(s))
 
 
-def usual_use(name: str) -> Use | None:
+def usual_use(name: str) -> RegionUse | None:
     """None for a name that could mean either."""
     if _EXCLUDING.search(folded(name)):
-        return Use.EXCLUDE
-    return Use.INCLUDE if name == UNCLASSIFIED or _INCLUDING.fullmatch(folded(name)) else None
+        return RegionUse.EXCLUDE
+    return RegionUse.INCLUDE if name == UNCLASSIFIED or _INCLUDING.fullmatch(folded(name)) else None
 
 
 def import_regions(
-    study: Study, survey: Survey, chosen: Mapping[str, Use], drawn_on: DrawnOn | None = None
+    study: Study,
+    survey: ImportSurvey,
+    chosen: Mapping[str, RegionUse],
+    drawn_on: DrawnOn | None = None,
 ) -> RegionReport:
     """They join a case's own regions. One that it has already is not added twice."""
     named = {folded(name): use for name, use in chosen.items()}
@@ -66,11 +69,11 @@ def import_regions(
         files = by_image[case.image.id]
         shapes = [shape for found in files for shape in found.placed(found.shapes, drawn_on)]
         shapes = [shape for shape in shapes if shape.frame == case.frame and _is_region(shape)]
-        shapes = [shape for shape in shapes if uses[shape.name] is not Use.SKIP]
+        shapes = [shape for shape in shapes if uses[shape.name] is not RegionUse.SKIP]
         known = study.cases.regions(case.id)
         outlines = {region.geometry.normalize().wkb for region in known}
         new = [
-            Region(0, _name(shape), uses[shape.name] is Use.INCLUDE, shape.geometry)
+            Region(0, _name(shape), uses[shape.name] is RegionUse.INCLUDE, shape.geometry)
             for shape in shapes
             if shape.geometry.normalize().wkb not in outlines
         ]

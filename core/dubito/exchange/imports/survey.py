@@ -11,7 +11,7 @@ from pathlib import Path
 from dubito.errors import DubitoError, UnreadableFileError
 from dubito.exchange.annotations.imagej import DAMAGED
 from dubito.exchange.annotations.reading import is_annotation_file, read_annotations
-from dubito.exchange.annotations.shapes import Sheet
+from dubito.exchange.annotations.shapes import ImageAnnotations
 from dubito.exchange.imports.attribution import foreign_fingerprint
 from dubito.exchange.imports.folders import telling
 from dubito.exchange.imports.found_masks import FoundMask, MaskReader
@@ -35,7 +35,7 @@ _NO_LABEL = "Only masks and annotation files can label areas."
 
 
 @dataclass
-class Survey:
+class ImportSurvey:
     masks: list[FoundMask] = field(default_factory=list)
     outlines: list[FoundOutlines] = field(default_factory=list)
     problems: list[Problem] = field(default_factory=list)
@@ -66,15 +66,15 @@ def survey_files(
     image: Path | None = None,
     progress: Progress = unwatched,
     by_name_alone: bool = False,
-) -> Survey:
+) -> ImportSurvey:
     """`image` is the one that all the files are for, whatever their names."""
-    surveyor, survey = _Surveyor(study, by_name_alone), Survey()
+    surveyor, survey = _Surveyor(study, by_name_alone), ImportSurvey()
     chosen = surveyor.image_named(image) if image else None
     depths = depths_below({path: list(find_files([path], SIDECAR_SUFFIXES)) for path in paths})
     named, claims = {path.resolve() for path in paths}, list[_Claim]()
     for done, (file, depth) in enumerate(depths.items()):
         if not progress(done, 2 * len(depths)):
-            return Survey()
+            return ImportSurvey()
         try:
             if file in named or not surveyor.is_beside_the_labels(file, depths):
                 claims += surveyor.claims(file, depth)
@@ -87,7 +87,7 @@ def survey_files(
     reasons: dict[Path, list[str]] = defaultdict(list)
     for done, claim in enumerate(claims):
         if not progress(len(claims) + done, 2 * len(claims)):
-            return Survey()
+            return ImportSurvey()
         target = chosen or claim.image
         if isinstance(target, str):
             reasons[claim.path].append(target)
@@ -202,7 +202,9 @@ class _Surveyor:
             claims.append(_Claim(file, image, read))
         return claims
 
-    def _outlines(self, file: Path, kind: str, sheet: Sheet, image: StoredImage) -> FoundOutlines:
+    def _outlines(
+        self, file: Path, kind: str, sheet: ImageAnnotations, image: StoredImage
+    ) -> FoundOutlines:
         if not sheet.records:
             near = self._sidecars.predictions_near(file, image)
             sheet = replace(

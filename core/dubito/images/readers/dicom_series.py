@@ -25,17 +25,17 @@ def is_slide(header: Dataset) -> bool:
 
 
 @dataclass(frozen=True)
-class Tile:
+class SlideTile:
     place: Rect
     optical_path: str
     depth: tuple[float, int]
     """Its height above the slide, and its number among the focal planes of its file."""
-    part: "Part"
+    part: "SlideFile"
     index: int
 
 
 @dataclass(frozen=True, eq=False)
-class Part:
+class SlideFile:
     """One file."""
 
     path: Path
@@ -76,7 +76,7 @@ class Part:
             in dicom_tags.group(self.header, 0, "PlanePositionSlideSequence")
         )
 
-    def tiles(self) -> Iterator[Tile]:
+    def tiles(self) -> Iterator[SlideTile]:
         header, paths = self.header, list(self.optical_paths)
         (down, across), width, height = self.grid, header.Columns, header.Rows
         origin = (header.get("TotalPixelMatrixOriginSequence") or [Dataset()])[0]
@@ -94,14 +94,14 @@ class Part:
                 layer, number = divmod(first + index, down * across)
                 x, y = number % across * width, number // across * height
                 path, depth = paths[layer // planes], (z, layer % planes)
-            yield Tile(Rect(x, y, width, height), path, depth, self, index)
+            yield SlideTile(Rect(x, y, width, height), path, depth, self, index)
 
 
 @dataclass(frozen=True)
 class SlideLevel:
     """The files that show the slide at one size."""
 
-    parts: list[Part]
+    parts: list[SlideFile]
 
     @property
     def header(self) -> Dataset:
@@ -152,7 +152,7 @@ def levels_of(path: Path, header: Dataset) -> list[SlideLevel]:
     return [finest, *(level for level in coarser if not level.missing())]
 
 
-def _missing(parts: list[Part]) -> str | None:
+def _missing(parts: list[SlideFile]) -> str | None:
     """Of one file, or of the files that one was split into."""
     first, header = parts[0], parts[0].header
     numbers = [part.header.get("InConcatenationNumber") or 1 for part in parts]
@@ -167,10 +167,10 @@ def _missing(parts: list[Part]) -> str | None:
     return None
 
 
-def _parts(path: Path, header: Dataset) -> list[Part]:
+def _parts(path: Path, header: Dataset) -> list[SlideFile]:
     """The files beside it that show the tissue of the same series, whatever they are called."""
     series = header.get("SeriesInstanceUID")
-    found: dict[object, Part] = {}
+    found: dict[object, SlideFile] = {}
     for file in sorted(path.parent.iterdir()) if series else [path]:
         if file != path and _series_of(file) != series:
             continue
@@ -181,7 +181,7 @@ def _parts(path: Path, header: Dataset) -> list[Part]:
                 "Another file of this slide is damaged or incomplete. Copy the slide again."
             ) from error
         if is_slide(other) and not dicom_tags.is_side_picture(other):
-            found.setdefault(other.get("SOPInstanceUID") or file, Part(file, other))
+            found.setdefault(other.get("SOPInstanceUID") or file, SlideFile(file, other))
     return list(found.values())
 
 

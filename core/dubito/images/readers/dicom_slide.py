@@ -13,7 +13,7 @@ from dubito.geometry import Rect
 from dubito.images.info import Channel, ImageInfo, ImageKind
 from dubito.images.readers import dicom_tags
 from dubito.images.readers.dicom import FRAME_BYTES, FrameCache, Frames
-from dubito.images.readers.dicom_series import SlideLevel, Tile, is_slide, levels_of
+from dubito.images.readers.dicom_series import SlideLevel, SlideTile, is_slide, levels_of
 from dubito.images.readers.tiled import TiledImage
 from dubito.images.resampling import computable
 from dubito.images.source import Level
@@ -27,7 +27,7 @@ class _Mosaic:
     def __init__(self, level: SlideLevel, cache: FrameCache) -> None:
         self.size, self._side = level.size, level.header.Columns
         self.frames = {part: Frames(part.path, part.header, cache) for part in level.parts}
-        stacks: dict[tuple[str, Rect], list[Tile]] = defaultdict(list)
+        stacks: dict[tuple[str, Rect], list[SlideTile]] = defaultdict(list)
         for part in level.parts:
             for tile in part.tiles():
                 stacks[tile.optical_path, tile.place].append(tile)
@@ -35,7 +35,7 @@ class _Mosaic:
         self.planes = max(map(len, stacks.values()))
         self.optical_paths = sorted({path for path, _ in stacks}, key=lambda k: (len(k), k))
         depths = sorted({tile.depth for stack in stacks.values() for tile in stack})
-        self._tiles: dict[tuple[str, int, Rect], list[Tile]] = defaultdict(list)
+        self._tiles: dict[tuple[str, int, Rect], list[SlideTile]] = defaultdict(list)
         for stack in stacks.values():
             for rank, tile in enumerate(sorted(stack, key=lambda tile: tile.depth)):
                 # Where the focus follows the tissue, each tile has heights of its own.

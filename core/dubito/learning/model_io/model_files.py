@@ -15,11 +15,11 @@ import safetensors.numpy
 
 from dubito.errors import DubitoError, StorageError
 from dubito.learning.model_io.readiness import version_for_results
-from dubito.learning.tasks.segment.config import Recipe
+from dubito.learning.tasks.segment.config import SegmenterConfig
 from dubito.learning.tasks.whole_image.backbones import BackboneFiles, require_supported
-from dubito.learning.tasks.whole_image.config import FindingsRecipe
+from dubito.learning.tasks.whole_image.config import ClassifierConfig
 from dubito.models.segmentation.architecture import WIDTHS
-from dubito.models.segmentation.preprocessing import MOST_SHRINK
+from dubito.models.segmentation.preprocessing import MAX_SHRINK
 from dubito.saving import replacing
 from dubito.study.checkpoints.backbones import FILES
 from dubito.study.settings import MAX_ENSEMBLE, TaskKind, checked_class_names
@@ -37,7 +37,7 @@ _MAX_FEATURES = 100_000
 
 @dataclass(frozen=True)
 class ModelFile:
-    recipe: Recipe | FindingsRecipe
+    recipe: SegmenterConfig | ClassifierConfig
     class_names: list[str]
     """Of the outputs, less background."""
     working_mpp: float | None
@@ -46,7 +46,7 @@ class ModelFile:
 
     @property
     def task(self) -> TaskKind:
-        if isinstance(self.recipe, Recipe):
+        if isinstance(self.recipe, SegmenterConfig):
             return TaskKind.SEGMENT
         return TaskKind.CLASSIFY if self.recipe.exclusive else TaskKind.MULTILABEL
 
@@ -123,12 +123,12 @@ def save_model(study: Study, path: Path) -> Path:
     path = path if path.suffix == SUFFIX else Path(f"{path}{SUFFIX}")
     recipe = _recipe_of(study.settings.task, version.recipe)
     names, backbone = {c.id: c.name for c in study.classes}, None
-    if isinstance(recipe, FindingsRecipe) and (key := recipe.sight.backbone):
+    if isinstance(recipe, ClassifierConfig) and (key := recipe.sight.backbone):
         backbone = BackboneFiles(study.backbones.title(key), study.backbones.contents(key))
     model = ModelFile(
         recipe,
         [names[class_id] for class_id in recipe.class_ids if class_id in names],
-        study.layout.working_mpp(),
+        study.tiler.working_mpp(),
         study.versions.weights(version.id),
         backbone,
     )
@@ -139,8 +139,8 @@ def save_model(study: Study, path: Path) -> Path:
     return path
 
 
-def _recipe_of(task: TaskKind, stored: dict[str, Any]) -> Recipe | FindingsRecipe:
-    return (Recipe if task == TaskKind.SEGMENT else FindingsRecipe).from_stored(stored)
+def _recipe_of(task: TaskKind, stored: dict[str, Any]) -> SegmenterConfig | ClassifierConfig:
+    return (SegmenterConfig if task == TaskKind.SEGMENT else ClassifierConfig).from_stored(stored)
 
 
 def _checksum(description: str, tensors: dict[str, np.ndarray]) -> str:
@@ -153,12 +153,12 @@ def _checksum(description: str, tensors: dict[str, np.ndarray]) -> str:
 def _require_sense(model: ModelFile, tensors: dict[str, np.ndarray]) -> None:
     recipe, classes = model.recipe, len(model.class_names)
     counts = [(recipe.passes, 1, _MAX_PASSES), (recipe.seed, 0, 2**31)]
-    if isinstance(recipe, Recipe):
+    if isinstance(recipe, SegmenterConfig):
         architecture = recipe.architecture
         counts += [
             (architecture.networks, 1, MAX_ENSEMBLE),
             (architecture.channels, 3, _MAX_CHANNELS),
-            (recipe.preparation.shrink, 1, MOST_SHRINK),
+            (recipe.preparation.shrink, 1, MAX_SHRINK),
             (recipe.preparation.smallest_object, 1, 10_000),
             (recipe.preparation.whole_side or 16, 16, 4096),
         ]

@@ -4,17 +4,17 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from dubito.learning.tasks.whole_image.config import Sight
+from dubito.learning.tasks.whole_image.config import FeatureConfig
 from dubito.study.study import Study
 
 _COMPONENTS = 32
 
 
-def looks_of(study: Study, item_ids: Sequence[int]) -> dict[int, np.ndarray]:
+def embeddings_of(study: Study, item_ids: Sequence[int]) -> dict[int, np.ndarray]:
     """Of those that have been described. For whole images, these are the model's own features."""
     if not study.settings.whole_images:
-        return study.looks.of(item_ids)
-    sight = Sight.of(study.options.get())
+        return study.embeddings.of(item_ids)
+    sight = FeatureConfig.of(study.options.get())
     keys = {item.id: sight.key(item) for item in study.items.several(item_ids)}
     stored = study.features.get(list(keys.values()))
     return {

@@ -3,7 +3,7 @@
 from math import inf
 from time import monotonic
 
-from dubito.learning.query_selection.embeddings import looks_of
+from dubito.learning.query_selection.embeddings import embeddings_of
 from dubito.learning.query_selection.strategies import coverage_pool
 from dubito.learning.task import Task
 from dubito.steps import Steps
@@ -19,10 +19,10 @@ def describe_items(study: Study, task: Task, seconds: float = inf) -> Steps[int]
     if study.settings.strategy != Strategy.COVERAGE:
         return 0
     candidates, taught = coverage_pool(study)
-    known = looks_of(study, [*taught, *candidates])
+    known = embeddings_of(study, [*taught, *candidates])
     deadline, described = monotonic() + seconds, 0
     for some in in_chunks([k for k in (*taught, *candidates) if k not in known], _AT_ONCE):
         if monotonic() >= deadline:
             break
-        described += yield from task.describe(some)
+        described += yield from task.embed(some)
     return described

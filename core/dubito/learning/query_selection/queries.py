@@ -2,10 +2,10 @@
 
 from collections.abc import Collection
 
-from dubito.learning.query_selection.strategies import choose_teachers
+from dubito.learning.query_selection.strategies import select_queries
 from dubito.study.ranking.queues import Filter
 from dubito.study.study import Study
-from dubito.study.vocabulary import Choice, Split
+from dubito.study.vocabulary import SelectionReason, Split
 
 QUEUE_LENGTH = 15
 IN_HAND = 3
@@ -24,14 +24,14 @@ def choose_queries(study: Study, afresh: bool = False, keep: Collection[int] = (
     if wanted <= 0:
         return
     asked, asked_at_random = study.queues.asked()
-    teachers = choose_teachers(study, wanted)
+    teachers = select_queries(study, wanted)
     audit, tune = (study.queues.drawn_at_random(s, wanted) for s in (Split.AUDIT, Split.TUNE))
-    chosen: list[tuple[int, Choice]] = []
+    chosen: list[tuple[int, SelectionReason]] = []
     while len(chosen) < wanted and (teachers or audit or tune):
         random_is_due = (asked + len(chosen) + 1) // RANDOM_EVERY > asked_at_random
         if (audit or tune) and (random_is_due or not teachers):
             held_out = (audit or tune) if asked_at_random % 2 == 0 else (tune or audit)
-            chosen.append((held_out.pop(0), Choice.RANDOM))
+            chosen.append((held_out.pop(0), SelectionReason.RANDOM))
             asked_at_random += 1
         else:
             chosen.append(teachers.pop(0))

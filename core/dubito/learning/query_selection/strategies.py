@@ -2,48 +2,50 @@
 
 import numpy as np
 
-from dubito.learning.query_selection.embeddings import condensed, looks_of
+from dubito.learning.query_selection.embeddings import condensed, embeddings_of
 from dubito.study.settings import Strategy
 from dubito.study.study import Study
-from dubito.study.vocabulary import Choice, Split
+from dubito.study.vocabulary import SelectionReason, Split
 
 _DRAWN = 500
-_MOST_DOUBTFUL = 100
-_MOST_TAUGHT = 1000
-_LEAST_TISSUE = 0.25
+_MAX_DOUBTFUL = 100
+_MAX_TAUGHT = 1000
+_MIN_TISSUE = 0.25
 """A field that is mostly glass is asked for last."""
 _UNLIKE = 0.05
 _NEAR_DUPLICATE = 0.02
-_FEWEST_OF_A_KIND = 2.5
-_LEAST_SHARE_OF_A_KIND = 0.005
+_MIN_OF_A_KIND = 2.5
+_MIN_SHARE_OF_A_KIND = 0.005
 _NEAR = 0.3
 """The squared distance at which two directions are 1 / e alike."""
 
 
-def choose_teachers(study: Study, count: int) -> list[tuple[int, Choice]]:
+def select_queries(study: Study, count: int) -> list[tuple[int, SelectionReason]]:
     """Open train items by the study's strategy, and at random where that has too few."""
     strategy, chosen = study.settings.strategy, {}
     if strategy == Strategy.COVERAGE:
-        chosen = dict.fromkeys(_covering(study, count), Choice.COVERAGE)
+        chosen = dict.fromkeys(_covering(study, count), SelectionReason.COVERAGE)
     elif strategy != Strategy.RANDOM:
-        chosen = dict.fromkeys(study.queues.best_teachers(count, _LEAST_TISSUE), Choice.DOUBT)
-    for least_tissue in (_LEAST_TISSUE, 0):
+        chosen = dict.fromkeys(
+            study.queues.top_by_query_score(count, _MIN_TISSUE), SelectionReason.DOUBT
+        )
+    for least_tissue in (_MIN_TISSUE, 0):
         for item_id in study.queues.drawn_at_random(Split.TRAIN, 2 * count, least_tissue):
-            chosen.setdefault(item_id, Choice.FIRST)
+            chosen.setdefault(item_id, SelectionReason.FIRST)
     return list(chosen.items())[:count]
 
 
 def coverage_pool(study: Study) -> tuple[list[int], list[int]]:
     """The items to choose from, and those that teach already or soon will."""
-    drawn = study.queues.drawn_at_random(Split.TRAIN, _DRAWN, _LEAST_TISSUE)
+    drawn = study.queues.drawn_at_random(Split.TRAIN, _DRAWN, _MIN_TISSUE)
     if study.settings.whole_images:
-        drawn += study.queues.best_teachers(_MOST_DOUBTFUL, _LEAST_TISSUE)
-    return list(dict.fromkeys(drawn)), study.queues.taught(_MOST_TAUGHT)
+        drawn += study.queues.top_by_query_score(_MAX_DOUBTFUL, _MIN_TISSUE)
+    return list(dict.fromkeys(drawn)), study.queues.labelled_or_queued(_MAX_TAUGHT)
 
 
 def _covering(study: Study, count: int) -> list[int]:
     candidates, taught = coverage_pool(study)
-    looks = looks_of(study, [*candidates, *taught])
+    looks = embeddings_of(study, [*candidates, *taught])
     if not (candidates := [item_id for item_id in candidates if item_id in looks]):
         return []
     points = np.array([looks[k] for k in (*candidates, *taught) if k in looks])
@@ -67,7 +69,7 @@ def cover_kinds(candidates: np.ndarray, taught: np.ndarray, count: int) -> list[
     width = max(float(np.median(apart)) / 2, 0.3)
     alike = np.exp(-((apart / width) ** 2))
     nearest = _distances(candidates, taught).min(1, initial=np.inf)
-    least = max(_FEWEST_OF_A_KIND, _LEAST_SHARE_OF_A_KIND * len(candidates))
+    least = max(_MIN_OF_A_KIND, _MIN_SHARE_OF_A_KIND * len(candidates))
     chosen: list[int] = []
     for _ in range(min(count, len(candidates))):
         is_new = np.exp(-((nearest / width) ** 2)) < _UNLIKE

@@ -11,7 +11,7 @@ from statistics import fmean
 
 from dubito.editing.raster import BACKGROUND
 from dubito.errors import DubitoError, UnreadableFileError
-from dubito.learning.inference import Scorer
+from dubito.learning.inference import ItemPredictor
 from dubito.learning.query_selection.pool import describe_items
 from dubito.learning.query_selection.queries import choose_queries
 from dubito.learning.rounds import Rounds
@@ -19,22 +19,22 @@ from dubito.learning.task import Model, Task, each_prediction
 from dubito.learning.tasks.registry import task_for
 from dubito.steps import Progress, finish, unwatched
 from dubito.study.db.replicas import unlabelled_replica
-from dubito.study.labels.labels import LabelInForce
+from dubito.study.labels.labels import CurrentLabel
 from dubito.study.ranking.queues import Filter
-from dubito.study.records import Answer
+from dubito.study.records import LabelSubmission
 from dubito.study.settings import Settings, Strategy
 from dubito.study.study import Study
-from dubito.study.vocabulary import Choice, Origin, Outcome, Split
+from dubito.study.vocabulary import Origin, Outcome, SelectionReason, Split
 
-MOST_MEASURED = 200
+MAX_MEASURED = 200
 """Audit items, for masks. Whole images cost little, and get as many as a round checks on."""
-MOST_RUNS_AT_ONCE = 8
+MAX_RUNS_AT_ONCE = 8
 _STEPS_PER_SCORED_ITEM = 5
 """A round scores one item for this many steps of training, much as in the window."""
 
 
 @dataclass(frozen=True)
-class Schedule:
+class SimulationSchedule:
     labels: int = 40
     every: int = 4
     """Labels between rounds."""
@@ -42,7 +42,7 @@ class Schedule:
     """Of training in a round. Counting steps makes a run the same on a slow machine."""
 
     @classmethod
-    def usual(cls, settings: Settings) -> "Schedule":
+    def usual(cls, settings: Settings) -> "SimulationSchedule":
         return cls(labels=200, every=10) if settings.whole_images else cls()
 
 
@@ -56,7 +56,7 @@ class Run:
     """Mean over the audit items, of the version in use."""
 
 
-def require_answers(folder: Path, schedule: Schedule) -> None:
+def require_answers(folder: Path, schedule: SimulationSchedule) -> None:
     with Study(folder, writable=False) as study:
         train = _askable(study, Strategy.RANDOM, Split.TRAIN)
         if not study.labels.in_force(Split.AUDIT, reportable=True):
@@ -75,14 +75,14 @@ def simulate(
     folder: Path,
     strategies: Sequence[Strategy],
     seeds: Sequence[int],
-    schedule: Schedule,
+    schedule: SimulationSchedule,
     progress: Progress = unwatched,
 ) -> list[Run]:
     """The study is only read. Runs share the cores between them, or take turns on a GPU."""
     jobs = [(folder, strategy, seed, schedule) for strategy in strategies for seed in seeds]
     from dubito.models.device import best_device, usable_cores
 
-    workers = 1 if best_device().is_gpu else min(usable_cores(), len(jobs), MOST_RUNS_AT_ONCE)
+    workers = 1 if best_device().is_gpu else min(usable_cores(), len(jobs), MAX_RUNS_AT_ONCE)
     runs: list[Run] = []
     with ProcessPoolExecutor(workers, multiprocessing.get_context("spawn")) as pool:
         spare_cores = usable_cores() - usable_cores() // workers
@@ -97,7 +97,7 @@ def simulate(
 
 
 def play(
-    folder: Path, strategy: Strategy, seed: int, schedule: Schedule, spare_cores: int = 0
+    folder: Path, strategy: Strategy, seed: int, schedule: SimulationSchedule, spare_cores: int = 0
 ) -> Run:
     """From no labels, through the queues and rounds that the window uses."""
     with Study(folder, writable=False) as source, tempfile.TemporaryDirectory() as scratch:
@@ -107,8 +107,8 @@ def play(
             _give_first_model(source, study)
             task, examiner = task_for(study, spare_cores), task_for(source, spare_cores)
             audit = source.labels.in_force(Split.AUDIT, reportable=True)
-            audit = audit[: max(MOST_MEASURED, task.most_checked)]
-            scorer = Scorer(study, task, lambda _: None, count().__next__)
+            audit = audit[: max(MAX_MEASURED, task.most_checked)]
+            scorer = ItemPredictor(study, task, lambda _: None, count().__next__)
             rounds = Rounds(study, task, scorer, lambda _: None, count().__next__)
             finish(describe_items(study, task))
             run = Run(strategy, seed, [], [])
@@ -117,7 +117,7 @@ def play(
                 _answer(source, study, known)
                 if given % schedule.every and given < schedule.labels:
                     continue
-                if task.lacks(study.labels.in_force(Split.TRAIN)) is None:
+                if task.missing_labels(study.labels.in_force(Split.TRAIN)) is None:
                     finish(rounds.run(schedule.steps))
                 if strategy != Strategy.RANDOM and given < schedule.labels:
                     finish(describe_items(study, task))
@@ -129,7 +129,7 @@ def play(
     return run
 
 
-def _askable(study: Study, strategy: Strategy, split: Split) -> list[LabelInForce]:
+def _askable(study: Study, strategy: Strategy, split: Split) -> list[CurrentLabel]:
     """Random choice is spared the empty items, which makes it the harder baseline."""
     labels = study.labels.in_force(split)
     if strategy == Strategy.RANDOM and split is Split.TRAIN and not study.settings.whole_images:
@@ -144,20 +144,20 @@ def _give_first_model(source: Study, study: Study) -> None:
             study.versions.add(weights, first.recipe, first.outcome, first.figures, (), 0)
 
 
-def _answer(source: Study, study: Study, known: dict[int, LabelInForce]) -> None:
+def _answer(source: Study, study: Study, known: dict[int, CurrentLabel]) -> None:
     item = study.items.get(study.queues.label(Filter())[0])
     revision_id = known[item.id].revision_id
-    answer = Answer(
+    answer = LabelSubmission(
         known[item.id].findings or source.labels.raster(revision_id),
         "simulated annotator",
         Origin.DRAWN,
-        item.query or Choice.REVIEW,
+        item.query or SelectionReason.REVIEW,
         objects=source.labels.objects(revision_id),
     )
     study.labels.submit(item.id, answer)
 
 
-def _quality(source: Study, task: Task, model: Model, audit: Sequence[LabelInForce]) -> float:
+def _quality(source: Study, task: Task, model: Model, audit: Sequence[CurrentLabel]) -> float:
     by_item = {label.item_id: label for label in audit}
     qualities = (
         task.quality(model, prediction, by_item[item.id])

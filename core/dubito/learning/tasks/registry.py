@@ -11,9 +11,9 @@ def task_for(study: Study, spare_cores: int = 0) -> Task[Any, Any]:
     from dubito.models.device import best_device
 
     if study.settings.whole_images:
-        from dubito.learning.tasks.whole_image.task import FindingsTask
+        from dubito.learning.tasks.whole_image.task import WholeImageTask
 
-        return FindingsTask(study, best_device(spare_cores))
+        return WholeImageTask(study, best_device(spare_cores))
     from dubito.learning.tasks.segment.task import SegmentTask
 
     return SegmentTask(study, best_device(spare_cores))

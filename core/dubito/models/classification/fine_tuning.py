@@ -20,7 +20,7 @@ from dubito.models.device import Device
 _BACKBONE_RATE = 5e-5
 _HEAD_RATE = 5e-4
 _EPOCHS = 5
-_FEWEST_STEPS = 30
+_MIN_STEPS = 30
 _TILES_IN_A_STEP = 4
 _DEGREES = 10
 _ZOOM = 0.1
@@ -59,7 +59,7 @@ class FineTuner:
 
     def due(self, examples: int, batch: int) -> int:
         """How many examples it should take in all."""
-        return max(_EPOCHS * examples, _FEWEST_STEPS * batch)
+        return max(_EPOCHS * examples, _MIN_STEPS * batch)
 
     def step(self, examples: Sequence[TuningExample], batch: int) -> None:
         share = rate_share(self.seen // batch, self.due(len(examples), batch) // batch + 1)

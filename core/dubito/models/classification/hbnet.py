@@ -20,7 +20,7 @@ MEMBERS = 4
 _WIDTH = 64
 _PLACE_SIZE = 256
 _HOG_COMPONENTS = 32
-_MOST_DEVIATIONS = 5
+_MAX_DEVIATIONS = 5
 _FIRST_WEIGHTS = 0.3
 
 
@@ -51,7 +51,7 @@ class Scaler(nn.Module):
     def forward(self, vectors: Tensor, views: Tensor | slice = slice(None)) -> Tensor:
         """Of (n, views, features), or of (n, features) with the view that each is."""
         scaled = (self._reduced(vectors) - self.centre[views]) / self.spread[views]
-        return scaled.clamp(-_MOST_DEVIATIONS, _MOST_DEVIATIONS)
+        return scaled.clamp(-_MAX_DEVIATIONS, _MAX_DEVIATIONS)
 
     def _reduced(self, vectors: Tensor) -> Tensor:
         others, hog = vectors.float().tensor_split([-HOG_SIZE], -1)

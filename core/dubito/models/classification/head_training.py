@@ -13,7 +13,7 @@ NOISE = 1.0
 _BATCH = 64
 _WARM_UP_STEPS = 10
 _STEPS_AT_ONCE = 8
-_MOST_STEPS = 1500
+_MAX_STEPS = 1500
 
 
 def rate_share(step: int, steps: int) -> float:
@@ -35,7 +35,7 @@ def fit_heads(
 ) -> Steps[None]:
     """Train in place on (n, views, features), for a number of steps that depends only on n."""
     count, views = vectors.shape[:2]
-    steps = min(_MOST_STEPS, 100 + count // 7)
+    steps = min(_MAX_STEPS, 100 + count // 7)
     generator = torch.Generator(vectors.device).manual_seed(seed)
     optimiser = torch.optim.AdamW(network.parameters(), weight_decay=0.1, fused=True)
     for step in range(steps):

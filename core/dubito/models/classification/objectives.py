@@ -7,7 +7,7 @@ from torch import Tensor
 from torch.nn import functional
 
 _ORDER_WEIGHT = 2
-_LEAST_UTILITY = 1e-3
+_MIN_UTILITY = 1e-3
 """As a share of the highest cost. A utility must be above 0."""
 
 
@@ -47,7 +47,7 @@ class Objective:
     def _lost_utility(self, probabilities: Tensor) -> Tensor:
         """−ln Σ_c u(c, h*) p_c, with h* the best decision under the members' mean (section 6.2)."""
         highest = self.costs.amax((1, 2), keepdim=True).clamp_min(1e-6)
-        utility = (1 + _LEAST_UTILITY) * highest - self.costs
+        utility = (1 + _MIN_UTILITY) * highest - self.costs
         gains = torch.einsum("mngc,gch->mngh", probabilities, utility)
         best = gains.detach().mean(0).argmax(-1, keepdim=True)
         return -gains.take_along_dim(best[None], -1)[..., 0].log()

@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 
 from dubito.models.segmentation import stain_augmentation
-from dubito.models.segmentation.preprocessing import STAIN_LEVEL, Preparation, normalise
+from dubito.models.segmentation.preprocessing import STAIN_LEVEL, Preprocessing, normalise
 
 ZOOM = 0.35
 GAIN = 0.3
@@ -68,7 +68,7 @@ class Batch(NamedTuple):
 @dataclass(frozen=True)
 class CropSource:
     channels: int
-    preparation: Preparation
+    preparation: Preprocessing
     rng: np.random.Generator
 
     def batch(self, examples: Sequence[Example], size: int, side: int) -> Batch:

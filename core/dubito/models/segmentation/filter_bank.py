@@ -7,7 +7,7 @@ SIGMAS = (1, 2, 4, 8, 16)
 REACH = 4 * SIGMAS[-1]
 _TEXTURES = {1: 2, 3: 6}
 """The size of an edge, and the size of the area over which its strength is averaged."""
-_MOST_CHANNELS_AT_EVERY_SIZE = 4
+_MAX_CHANNELS_AT_EVERY_SIZE = 4
 
 
 def blur_features(pixels: np.ndarray) -> np.ndarray:
@@ -20,7 +20,7 @@ def blur_features(pixels: np.ndarray) -> np.ndarray:
     channels = pixels.shape[2]
     colours = [pixels[..., k] - grey for k in range(channels - 1)]
     features = _bands(grey, SIGMAS)
-    sigmas = (1, 4, 16) if channels <= _MOST_CHANNELS_AT_EVERY_SIZE else (2,)
+    sigmas = (1, 4, 16) if channels <= _MAX_CHANNELS_AT_EVERY_SIZE else (2,)
     for plane in colours:
         features += _bands(plane, sigmas)[1:]
     for edge, area in _TEXTURES.items():

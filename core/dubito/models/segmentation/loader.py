@@ -11,13 +11,15 @@ from torch import Tensor
 
 from dubito.models.device import Device
 from dubito.models.segmentation.crops import CropSource, Example
-from dubito.models.segmentation.preprocessing import Preparation
+from dubito.models.segmentation.preprocessing import Preprocessing
 
 
 class Loader:
     """The n-th batch of a list of examples is the same with any number of threads."""
 
-    def __init__(self, channels: int, preparation: Preparation, device: Device, seed: int) -> None:
+    def __init__(
+        self, channels: int, preparation: Preprocessing, device: Device, seed: int
+    ) -> None:
         self._channels = channels
         self._preparation = preparation
         self._device = device

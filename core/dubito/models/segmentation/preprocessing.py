@@ -4,14 +4,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-MOST_SHRINK = 16
+MAX_SHRINK = 16
 STAIN_LEVEL = 210.0, -45.0
 """The level of every stained image whose colours are kept. Glass comes out near 0 and stain above
 it, as background and signal do in fluorescence, so that what is learned of one serves the other."""
 
 
 @dataclass(frozen=True)
-class Preparation:
+class Preprocessing:
     keep_colours: bool = True
     """Whether stained images share one level. Any other goes by its own median and spread."""
     shrink: int = 1
@@ -29,7 +29,7 @@ class Preparation:
     def shrink_for(self, image_shape: tuple[int, int]) -> int:
         if self.whole_side is None:
             return self.shrink
-        return min(MOST_SHRINK, max(1, round(max(image_shape) / self.whole_side)))
+        return min(MAX_SHRINK, max(1, round(max(image_shape) / self.whole_side)))
 
 
 def normalise(pixels: np.ndarray, level: tuple[float, float], channels: int) -> np.ndarray:

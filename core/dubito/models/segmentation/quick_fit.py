@@ -23,7 +23,7 @@ PASSES = 4
 STROKE_WORTH = {0: 4, 3000: 40}
 """A painted pixel counts for this many predicted ones, by how many are painted. One touch is a
 correction, and many strokes say that the model is wrong."""
-MOST_AGAINST = 0.2
+MAX_AGAINST = 0.2
 """Strokes that overrule a predicted class weigh this share at most of what is left of it, so that
 painting over one nucleus does not remove its like."""
 MAX_ONE_SIDED = 0.2
@@ -37,7 +37,7 @@ _BAND_PIXELS = 300_000
 
 
 @dataclass(frozen=True)
-class Taught:
+class TrainedHead:
     """A trained head, which reads the first of the features, and its output for each class."""
 
     head: Head
@@ -51,7 +51,9 @@ class QuickFit:
     say nothing, so that one correction does not undo a good prediction.
     """
 
-    def __init__(self, features: Tensor, colours: int, classes: int, taught: Taught | None) -> None:
+    def __init__(
+        self, features: Tensor, colours: int, classes: int, taught: TrainedHead | None
+    ) -> None:
         """`features` is float16 (H, W, n): the trained head's, `colours`, others. It is changed."""
         self._features = features
         flat = features.flatten(0, 1)
@@ -116,7 +118,7 @@ class QuickFit:
             overruled = self._answers.numpy()[target[pixels], said] == 0
             for answer in np.unique(said[said > len(self._answers)]):
                 against = overruled & (said == answer)
-                worth[against] *= min(1, MOST_AGAINST * left[answer] / (worth[against].sum() + 1))
+                worth[against] *= min(1, MAX_AGAINST * left[answer] / (worth[against].sum() + 1))
             worth += 1e-9
             share = worth.sum() / (worth.sum() + unpainted)
             if not (target == 0).any():
@@ -133,7 +135,7 @@ class QuickFit:
 
 
 @torch.no_grad()
-def _widened(taught: Taught | None, features: int, classes: int) -> Head:
+def _widened(taught: TrainedHead | None, features: int, classes: int) -> Head:
     """A head with room for more, which answers as the trained one does."""
     with torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(0)

@@ -21,7 +21,7 @@ _BAND_PIXELS = 150_000
 
 
 @dataclass(frozen=True)
-class Picture:
+class NetworkInput:
     """An image as a trunk takes it. Regions are in pixels `shrink` times smaller than its own."""
 
     read: Callable[[Rect], np.ndarray]
@@ -32,7 +32,7 @@ class Picture:
 
 @torch.inference_mode()
 def trunk_features(
-    network: BRUNet, picture: Picture, tile: Rect, half: torch.dtype | None = None
+    network: BRUNet, picture: NetworkInput, tile: Rect, half: torch.dtype | None = None
 ) -> list[Tensor]:
     """Each member's features of a tile, as (rows, columns, features).
 
@@ -66,7 +66,7 @@ def boundary_of(network: BRUNet, features: list[Tensor]) -> np.ndarray:
 
 
 @dataclass(frozen=True)
-class Survey:
+class TileOutput:
     """What a network makes of one tile, with the means to ask each pass about any of its pixels."""
 
     mask: np.ndarray
@@ -103,7 +103,7 @@ class TiledSegmenter:
     with_information: bool = False
     temperature: float = 1
 
-    def segment(self, picture: Picture, image: Rect, region: Rect) -> Steps[Segmentation]:
+    def segment(self, picture: NetworkInput, image: Rect, region: Rect) -> Steps[Segmentation]:
         """Objects are found with a margin, so that every region agrees on those that it shares."""
         heads = self._heads()
         sampler = Sampler(heads, region, self.with_information)
@@ -128,14 +128,14 @@ class TiledSegmenter:
         mask, ids = objects.found(mask, boundary, around, region, self.smallest_object)
         return replace(sampler.result(), mask=mask, objects=ids)
 
-    def survey(self, picture: Picture, tile: Rect) -> Steps[Survey]:
+    def survey(self, picture: NetworkInput, tile: Rect) -> Steps[TileOutput]:
         heads = self._heads()
         features = trunk_features(self.network, picture, tile, self.half)
         features = [theirs.contiguous() for theirs in features]
         yield
         mask = Sampler(heads, tile, with_information=False).mask_alone(features, tile)
         yield
-        return Survey(mask, boundary_of(self.network, features), heads, features)
+        return TileOutput(mask, boundary_of(self.network, features), heads, features)
 
     def _heads(self) -> list[Passes]:
         return [

@@ -11,8 +11,8 @@ from dubito.models.segmentation.brunet import BRUNet
 from dubito.models.segmentation.crops import Example
 from dubito.models.segmentation.loader import Loader
 from dubito.models.segmentation.loss import boundary_cross_entropy, dice_cross_entropy
-from dubito.models.segmentation.preprocessing import Preparation
-from dubito.models.workload import Workload
+from dubito.models.segmentation.preprocessing import Preprocessing
+from dubito.models.workload import DeviceBudget
 
 ADAM_RATE = 3e-3
 MUON_RATE = 5e-3
@@ -30,7 +30,7 @@ class NetworkTrainer:
     """
 
     def __init__(
-        self, start: BRUNet, preparation: Preparation, workload: Workload, seed: int
+        self, start: BRUNet, preparation: Preprocessing, workload: DeviceBudget, seed: int
     ) -> None:
         self.trunk_rate = self.head_rate = 1.0
         """Shares of the usual learning rate."""

@@ -12,7 +12,7 @@ from sqlalchemy import Connection, delete, exists, func, insert, select, update
 
 from dubito.editing.raster import pack, unpack
 from dubito.errors import DubitoError
-from dubito.quantify.protocol import Rules, Thresholds, checked_thresholds
+from dubito.quantify.protocol import ScoringProtocol, Thresholds, checked_thresholds
 from dubito.quantify.rois import Region
 from dubito.quantify.scored_case import CaseScore
 from dubito.quantify.stains import Stains
@@ -22,8 +22,8 @@ from dubito.study.db.schema import cases, corrections, images, regions, results,
 from dubito.study.records import StoredImage
 from dubito.text import checked_comment
 
-MOST_REGIONS = 2000
-MOST_CORNERS = 2_000_000
+MAX_REGIONS = 2000
+MAX_CORNERS = 2_000_000
 """These two are for one case."""
 
 _SIGNED = exists().where(results.c.case_id == cases.c.id)
@@ -53,7 +53,7 @@ class Case:
     """The reason for which its signed result is being amended."""
     checked_index: float | None
     """Its positive index when it was drawn for a spot check."""
-    is_frozen: bool
+    is_signed: bool
     edits: int
 
     @property
@@ -75,11 +75,11 @@ class Cases:
     def corrected(self) -> list[Case]:
         return self._where(cases.c.id.in_(select(corrections.c.case_id)))
 
-    def rules(self) -> Rules:
+    def rules(self) -> ScoringProtocol:
         with self._database.reading() as connection:
-            return Rules(**connection.scalar(select(study.c.rules)) or {})
+            return ScoringProtocol(**connection.scalar(select(study.c.rules)) or {})
 
-    def set_rules(self, rules: Rules) -> None:
+    def set_rules(self, rules: ScoringProtocol) -> None:
         with self._database.writing() as connection:
             connection.execute(update(study).values(rules=asdict(rules)))
 
@@ -154,9 +154,9 @@ class Cases:
 
     def set_regions(self, case_id: int, wanted: Sequence[Region]) -> None:
         corners = sum(shapely.get_num_coordinates(region.geometry) for region in wanted)
-        if len(wanted) > MOST_REGIONS or corners > MOST_CORNERS:
+        if len(wanted) > MAX_REGIONS or corners > MAX_CORNERS:
             raise DubitoError(
-                f"A case has at most {MOST_REGIONS:,} regions and {MOST_CORNERS:,} corners."
+                f"A case has at most {MAX_REGIONS:,} regions and {MAX_CORNERS:,} corners."
             )
         stored = {region.id: region for region in self.regions(case_id)}
         kept = {region.id for region in wanted if stored.get(region.id) == region}
@@ -182,7 +182,7 @@ class Cases:
 
     def _where(self, *conditions: Any) -> list[Case]:
         light = [column for column in cases.c if column.name not in ("summary", "tissue")]
-        query = select(*light, IS_FROZEN.label("is_frozen")).where(*conditions)
+        query = select(*light, IS_FROZEN.label("is_signed")).where(*conditions)
         theirs = select(images).where(images.c.id.in_(select(cases.c.image_id).where(*conditions)))
         with self._database.reading() as connection:
             rows = connection.execute(query.order_by(cases.c.id)).all()
@@ -199,7 +199,7 @@ class Cases:
                 row.question,
                 row.amending,
                 row.checked_index,
-                bool(row.is_frozen),
+                bool(row.is_signed),
                 row.edits,
             )
             for row in rows

@@ -1,15 +1,17 @@
 """What a study's classes stand for when a case is scored."""
 
 from dubito.errors import DubitoError
-from dubito.quantify.protocol import Scheme
+from dubito.quantify.protocol import ClassRoles
 from dubito.study.presets import presets
 from dubito.study.settings import IHC_PRESET
 from dubito.study.study import Study
 
 
-def scheme_of(study: Study) -> Scheme:
+def class_roles_of(study: Study) -> ClassRoles:
     preset = presets().get(study.settings.preset or "")
     if study.settings.whole_images:
         raise DubitoError("Only a study that outlines structures has cases to score.")
     names = {study_class.id: study_class.name for study_class in study.classes}
-    return Scheme.of(names, bool(preset and preset.starter), study.settings.preset == IHC_PRESET)
+    return ClassRoles.of(
+        names, bool(preset and preset.starter), study.settings.preset == IHC_PRESET
+    )

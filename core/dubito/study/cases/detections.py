@@ -8,7 +8,7 @@ import numpy as np
 from sqlalchemy import Connection, delete, func, insert, select, update
 
 from dubito.geometry import Rect
-from dubito.quantify.fields import Areas, Field, Found
+from dubito.quantify.fields import Areas, Field, FieldDetections
 from dubito.study.cases.cases import Case, note_edit
 from dubito.study.db.database import Database, in_chunks
 from dubito.study.db.schema import cases, counts, items
@@ -17,7 +17,7 @@ from dubito.study.records import Item
 _OF_CASE = (cases.c.image_id == items.c.image_id) & (cases.c.frame == items.c.frame)
 
 
-class Counts:
+class Detections:
     def __init__(self, database: Database) -> None:
         self._database = database
 
@@ -31,7 +31,7 @@ class Counts:
         wanted = [
             row.count_id for row in rows if row.count_id and (row.id, row.count_id) not in same
         ]
-        found: dict[int, Found] = {}
+        found: dict[int, FieldDetections] = {}
         for chunk in in_chunks(wanted, 50):
             with self._database.reading(background=True) as connection:
                 packed = connection.execute(select(counts).where(counts.c.id.in_(chunk))).all()
@@ -64,7 +64,7 @@ class Counts:
         with self._database.reading(background=True) as connection:
             return connection.scalar(query.where(~done))
 
-    def store(self, case: Case, item: Item, version_id: int, found: Found) -> None:
+    def store(self, case: Case, item: Item, version_id: int, found: FieldDetections) -> None:
         """Unless the case has meanwhile been begun afresh, or the item cut afresh."""
         arrays = {
             "nuclei": found.nuclei,
@@ -135,5 +135,5 @@ def areas_in(arrays: dict[str, np.ndarray], suffix: str = "") -> Areas | None:
     return Areas(arrays[f"runs{suffix}"], (rows, columns), arrays[f"by_pass{suffix}"])
 
 
-def _found(arrays: dict[str, np.ndarray]) -> Found:
-    return Found(arrays["nuclei"], areas_in(arrays), *arrays["marks"].tolist())
+def _found(arrays: dict[str, np.ndarray]) -> FieldDetections:
+    return FieldDetections(arrays["nuclei"], areas_in(arrays), *arrays["marks"].tolist())

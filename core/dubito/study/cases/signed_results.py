@@ -12,9 +12,9 @@ from sqlalchemy import func, insert, select
 
 from dubito.errors import DubitoError
 from dubito.geometry import Rect
-from dubito.quantify.fields import frozen
+from dubito.quantify.fields import signed_field
 from dubito.quantify.rois import Region
-from dubito.quantify.scored_case import CaseScore, Sheet
+from dubito.quantify.scored_case import CaseScore, ScoredCase
 from dubito.study.cases.cases import note_edit
 from dubito.study.cases.detections import areas_in, arrays_of, packed, unpacked
 from dubito.study.db.database import Database
@@ -74,7 +74,7 @@ class Results:
         self._database = database
 
     def sign(
-        self, case_id: int, sheet: Sheet, signature: Signature, cut_offs: tuple[float, ...]
+        self, case_id: int, sheet: ScoredCase, signature: Signature, cut_offs: tuple[float, ...]
     ) -> None:
         signature.require_complete(sheet.score)
         values = {
@@ -104,13 +104,13 @@ class Results:
         """The latest of each case that has one."""
         return {result.case_id: result for result in self._where()}
 
-    def sheet(self, result: Result) -> Sheet:
+    def sheet(self, result: Result) -> ScoredCase:
         with self._database.reading(background=True) as connection:
             content = connection.scalar(select(results.c.content).where(results.c.id == result.id))
         arrays = unpacked(content or b"")
         each = np.split(arrays["nuclei"], arrays["lengths"].cumsum()[:-1])
         fields = [
-            frozen(
+            signed_field(
                 Rect.between(*box), nuclei, areas_in(arrays, f" {k}"), bool(arrays["waiting"][k])
             )
             for k, (box, nuclei) in enumerate(zip(arrays["boxes"].tolist(), each, strict=True))
@@ -119,7 +119,7 @@ class Results:
             Region(number, name, includes, shapely.from_wkb(outline))
             for number, name, includes, outline in json.loads(arrays["regions"].tobytes())
         )
-        return Sheet(fields, arrays["boxes"], regions, result.score)
+        return ScoredCase(fields, arrays["boxes"], regions, result.score)
 
     def _where(self, *conditions: Any) -> list[Result]:
         light = [column for column in results.c if column.name != "content"]
@@ -141,7 +141,7 @@ class Results:
         ]
 
 
-def _arrays(sheet: Sheet) -> dict[str, np.ndarray]:
+def _arrays(sheet: ScoredCase) -> dict[str, np.ndarray]:
     regions = [(r.id, r.name, r.includes, r.geometry.wkb_hex) for r in sheet.regions]
     arrays = {
         "nuclei": sheet.nuclei(),

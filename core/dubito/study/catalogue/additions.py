@@ -16,16 +16,16 @@ from dubito.images.files import open_image
 from dubito.images.identity import ImageFile
 from dubito.images.info import ImageInfo
 from dubito.images.scaled import is_sparse
-from dubito.images.signature import Signature, signature_of
+from dubito.images.signature import PerceptualHash, signature_of
 from dubito.images.source import ImageSource
-from dubito.study.catalogue.burned_in import Caption, caption_of, share_suspicion
+from dubito.study.catalogue.burned_in import BurnedInStatus, caption_of, share_suspicion
 from dubito.study.catalogue.image_rows import (
     depth_after_move,
     file_columns,
     shared_ending,
     stored_image,
 )
-from dubito.study.catalogue.tiler import Layout, Plan, nearest_groups
+from dubito.study.catalogue.tiler import Tiler, TilingPlan, nearest_groups
 from dubito.study.db.database import Database, in_chunks
 from dubito.study.db.schema import cases, images, items, signatures, study
 from dubito.study.records import Problem, StoredImage
@@ -66,7 +66,7 @@ class AddReport:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Request:
+class AddRequest:
     patients: Mapping[Path, str]
     folder_depths: Mapping[Path, int]
     split: Split | None
@@ -80,20 +80,20 @@ class Request:
 class _NewImage:
     file: ImageFile
     info: ImageInfo
-    plan: Plan
+    plan: TilingPlan
     series: str | None
-    caption: Caption
-    signature: Signature | None
+    caption: BurnedInStatus
+    signature: PerceptualHash | None
     copies: list[ImageFile]
 
 
 class Addition:
     def __init__(
-        self, database: Database, folder: Path, settings: Settings, request: Request
+        self, database: Database, folder: Path, settings: Settings, request: AddRequest
     ) -> None:
         self._database, self._folder, self._settings = database, folder, settings
         self._request, self.report = request, AddReport()
-        self._layout = Layout(database, settings)
+        self._layout = Tiler(database, settings)
         self._working_mpp = self._layout.working_mpp()
         with database.reading(background=True) as connection:
             self._splitter = splits.Splitter(connection, settings.seed, request.new_patients)
@@ -127,7 +127,10 @@ class Addition:
             return
         if series:
             self._series_seen.add(series)
-        plan, file = Plan(source, info.mpp, self._working_mpp, self._settings), ImageFile.at(path)
+        plan, file = (
+            TilingPlan(source, info.mpp, self._working_mpp, self._settings),
+            ImageFile.at(path),
+        )
         if (index := self._index_for(source)) is None and not self._request.goes_on():
             return
         signature, copies = (None, []) if index is None else _look_up(index, source, file)
@@ -296,7 +299,7 @@ class Addition:
 
 def _look_up(
     index: PictureIndex, source: ImageSource, file: ImageFile
-) -> tuple[Signature | None, list[ImageFile]]:
+) -> tuple[PerceptualHash | None, list[ImageFile]]:
     """Its signature and its copies. It then joins the index."""
     try:
         signature = signature_of(source, file.path)
@@ -307,7 +310,9 @@ def _look_up(
     return signature, copies
 
 
-def _save_signature(connection: Connection, image_id: int, signature: Signature | None) -> None:
+def _save_signature(
+    connection: Connection, image_id: int, signature: PerceptualHash | None
+) -> None:
     if signature is not None:
         connection.execute(insert(signatures), {"image_id": image_id, **vars(signature)})
 

@@ -8,8 +8,8 @@ from sqlalchemy import func, select
 
 from dubito.errors import UnreadableFileError
 from dubito.steps import Progress, unwatched
-from dubito.study.catalogue.additions import FILES_PER_TRANSACTION, Addition, AddReport, Request
-from dubito.study.catalogue.burned_in import Captions
+from dubito.study.catalogue.additions import FILES_PER_TRANSACTION, Addition, AddReport, AddRequest
+from dubito.study.catalogue.burned_in import BurnedInChecks
 from dubito.study.catalogue.image_rows import images_in, require_unchanged
 from dubito.study.catalogue.pseudonyms import image_pseudonyms, keyed_digest
 from dubito.study.db.database import Database
@@ -32,7 +32,7 @@ class Catalogue:
         self._secret = secret
         self.study_id = keyed_digest(secret, "study")[:32]
         """Tells this study's exports from any other's, and says nothing else about it."""
-        self.captions = Captions(database, folder)
+        self.captions = BurnedInChecks(database, folder)
         self.is_learning = False
         """Whether a model in this process may have seen labels that no version lists yet."""
 
@@ -53,7 +53,7 @@ class Catalogue:
         """
         stored = {image.path: image for image in self.images()}
         paths, done = list(dict.fromkeys(file.resolve() for file in files)), 0
-        request = Request(
+        request = AddRequest(
             patients=patients or {},
             folder_depths=folder_depths or {},
             split=split,

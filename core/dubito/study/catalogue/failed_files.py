@@ -10,7 +10,7 @@ from dubito.study.db.schema import unread
 from dubito.study.records import Problem
 
 
-class Unread:
+class FailedFiles:
     def __init__(self, database: Database) -> None:
         self._database = database
 

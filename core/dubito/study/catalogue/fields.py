@@ -20,7 +20,7 @@ MAX_FIELDS = 500_000
 SLIDE_MPP = 0.5
 """The finest working scale that a slide sets by itself: that of a 20× scan."""
 LONGEST_DICOM_SIDE = 1024
-_LEAST_TISSUE = 0.01
+_MIN_TISSUE = 0.01
 _SIZING_SIDE = 2048
 _COARSEST_CAMERA_MPP = 5
 
@@ -153,5 +153,5 @@ def places_in(source: ImageSource, frame: int, grid: FieldGrid | None) -> dict[R
     if not is_sparse(source):
         return dict.fromkeys(fields, 1)
     tissue = find_tissue(source, frame)
-    shares = {field: share for field in fields if (share := tissue.share(field)) >= _LEAST_TISSUE}
+    shares = {field: share for field in fields if (share := tissue.share(field)) >= _MIN_TISSUE}
     return shares or {fields[len(fields) // 2]: 0}

@@ -27,7 +27,7 @@ from dubito.study.db.schema import (
 )
 from dubito.study.labels.revisions import PROPOSAL_ID
 from dubito.study.records import Item, StoredImage
-from dubito.study.vocabulary import Choice, Origin, Split, Status
+from dubito.study.vocabulary import Origin, SelectionReason, Split, Status
 
 _ITEM = select(
     items,
@@ -63,7 +63,7 @@ _ITEM = select(
 
 
 @dataclass(frozen=True)
-class Counts:
+class ItemCounts:
     items: int
     labelled: int
     skipped: int
@@ -111,10 +111,10 @@ class Items:
         with self._database.reading() as connection:
             return list(connection.scalars(query.order_by(images.c.slice_number, images.c.id)))
 
-    def counts(self) -> Counts:
+    def counts(self) -> ItemCounts:
         count = select(func.count()).select_from(items)
         with self._database.reading() as connection:
-            return Counts(
+            return ItemCounts(
                 *(
                     connection.execute(query).scalar_one()
                     for query in (
@@ -149,7 +149,7 @@ class Items:
             second_rater=row.second_rater if row.is_begun else None,
             dhc=row.dhc,
             scored_by=row.version_id,
-            query=Choice(row.choice) if row.choice else None,
+            query=SelectionReason(row.choice) if row.choice else None,
             has_draft=bool(row.is_begun),
             unfamiliar=(row.strangeness or 0) > 1,
             is_spot_check=bool(row.is_blind),

@@ -43,7 +43,7 @@ def working_downsample(
     return fields.downsample_for(source, mpp, working_mpp or fields.first_working_mpp(source, mpp))
 
 
-class Plan:
+class TilingPlan:
     """How an image is to be cut. Making one reads the image, and no database."""
 
     def __init__(
@@ -56,7 +56,7 @@ class Plan:
         self.places = fields.all_places(source, grid)
 
 
-class Layout:
+class Tiler:
     def __init__(self, database: Database, settings: Settings) -> None:
         self._database = database
         self._settings = settings
@@ -101,7 +101,7 @@ class Layout:
                 connection.execute(update(study).values(working_mpp=self._settings.working_mpp))
 
     def _set_scale(self, image: StoredImage, source: ImageSource, mpp: float) -> None:
-        plan = Plan(source, mpp, self.working_mpp(), self._settings)
+        plan = TilingPlan(source, mpp, self.working_mpp(), self._settings)
         theirs = select(items.c.id).where(items.c.image_id == image.id)
         values: dict[str, float | None] = {
             "mpp_x": mpp,

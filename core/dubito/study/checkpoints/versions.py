@@ -19,7 +19,7 @@ from dubito.saving import put_in_place
 from dubito.study.db.backups import backups_in
 from dubito.study.db.database import Database
 from dubito.study.db.schema import cases, drafts, results, study, trials, versions
-from dubito.study.records import Figures, Version
+from dubito.study.records import RoundMetrics, Version
 from dubito.study.vocabulary import Outcome
 
 MAX_OLD, MAX_OLD_BYTES = 20, 200_000_000
@@ -30,7 +30,7 @@ _VERSION = select(*(column for column in versions.c if column.name != "learned_f
 
 
 @dataclass(frozen=True)
-class Standing:
+class TrainingState:
     active_id: int | None
     """The version that predicts."""
     training_id: int | None
@@ -53,7 +53,7 @@ class Versions:
                 connection.execute(_VERSION.order_by(versions.c.id).limit(1)).one(), self._merges
             )
 
-    def standing(self) -> Standing:
+    def standing(self) -> TrainingState:
         columns = (
             study.c.active_version_id,
             study.c.training_version_id,
@@ -61,7 +61,7 @@ class Versions:
             study.c.owed_seconds,
         )
         with self._database.reading() as connection:
-            return Standing(*connection.execute(select(*columns)).one())
+            return TrainingState(*connection.execute(select(*columns)).one())
 
     def active(self) -> Version | None:
         active_id = self.standing().active_id
@@ -109,7 +109,7 @@ class Versions:
         weights: bytes,
         recipe: dict[str, Any],
         outcome: Outcome,
-        figures: Figures,
+        figures: RoundMetrics,
         learned_from: Collection[int],
         newest_revision_id: int,
     ) -> Version:
@@ -138,13 +138,13 @@ class Versions:
         self._prune()
         return self.get(version_id)
 
-    def set_figures(self, version_id: int, figures: Figures) -> None:
+    def set_figures(self, version_id: int, figures: RoundMetrics) -> None:
         with self._database.writing(background=True) as connection:
             connection.execute(
                 update(versions).where(versions.c.id == version_id).values(figures=asdict(figures))
             )
 
-    def owe(self, seconds: float) -> None:
+    def set_pending_seconds(self, seconds: float) -> None:
         with self._database.writing(background=True) as connection:
             connection.execute(update(study).values(owed_seconds=max(0, seconds)))
 
@@ -206,6 +206,6 @@ def _version(row: Row[Any], merges: Merges) -> Version:
         row.id,
         row.recipe | {"class_ids": [merges.get(k, k) for k in row.recipe["class_ids"]]},
         Outcome(row.outcome),
-        Figures(**row.figures),
+        RoundMetrics(**row.figures),
         row.created_at.replace(tzinfo=UTC),
     )

@@ -28,7 +28,7 @@ from dubito.errors import StorageError
 from dubito.images.identity import ImageFile
 from dubito.images.info import ImageKind
 from dubito.study.cases.detections import packed, unpacked
-from dubito.study.catalogue.burned_in import Caption
+from dubito.study.catalogue.burned_in import BurnedInStatus
 from dubito.study.catalogue.image_rows import file_columns
 from dubito.study.db import schema
 from dubito.study.db.database import Database, in_chunks
@@ -166,8 +166,8 @@ def _rename_images(connection: Connection, files: Mapping[int, ImageFile], folde
         own = {"series": None, "stack": stack and stacks.setdefault(stack, f"stack {len(stacks)}")}
         values = file_columns(files[image_id], folder, 0) | own
         connection.execute(update(images).where(images.c.id == image_id).values(values))
-    looked_at = update(images).where(images.c.caption.is_distinct_from(Caption.NONE))
-    connection.execute(looked_at.values(caption=Caption.CLEARED))
+    looked_at = update(images).where(images.c.caption.is_distinct_from(BurnedInStatus.NONE))
+    connection.execute(looked_at.values(caption=BurnedInStatus.CLEARED))
 
 
 def _rename_raters(connection: Connection) -> None:

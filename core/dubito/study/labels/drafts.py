@@ -15,7 +15,7 @@ from dubito.quantify.objects import fresh_id
 from dubito.study.db.database import Database
 from dubito.study.db.schema import drafts, gestures, revisions
 from dubito.study.labels.labels import Labels
-from dubito.study.records import Answer, Item
+from dubito.study.records import Item, LabelSubmission
 
 
 @dataclass
@@ -78,7 +78,7 @@ class Drafts:
         opened.stored_patches = opened.draft.patches[:]
         opened.stored_proposal = opened.draft.proposal
 
-    def submit(self, opened: OpenDraft, answer: Answer) -> None:
+    def submit(self, opened: OpenDraft, answer: LabelSubmission) -> None:
         label = Draft(np.asarray(answer.marks), ids=answer.objects)
         label.patches = opened.draft.history_of(label)
         label.applied = label.anchor = len(label.patches)

@@ -10,7 +10,7 @@ from dubito.study.db.database import Database
 from dubito.study.db.schema import drafts
 from dubito.study.labels.drafts import draft_of
 from dubito.study.labels.labels import Labels
-from dubito.study.records import Answer, Item
+from dubito.study.records import Item, LabelSubmission
 
 
 @dataclass
@@ -44,7 +44,7 @@ class FindingDrafts:
         with self._database.writing() as connection:
             self._write(opened, connection, opened.item.revision_id)
 
-    def submit(self, opened: OpenFindings, answer: Answer) -> None:
+    def submit(self, opened: OpenFindings, answer: LabelSubmission) -> None:
         draft = replace(opened.draft, anchor=opened.draft.applied)
         kept = replace(
             opened, item=replace(opened.item, is_second_opinion=False), draft=draft, seconds=0

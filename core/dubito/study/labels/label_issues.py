@@ -10,7 +10,7 @@ from dubito.study.db.schema import suspicions
 
 
 @dataclass(frozen=True)
-class Suspicion:
+class LabelIssue:
     revision_id: int
     strength: float
     """In 0..1."""
@@ -18,11 +18,11 @@ class Suspicion:
     """The ids of the classes that the model gives a whole image."""
 
 
-class Suspicions:
+class LabelIssues:
     def __init__(self, database: Database) -> None:
         self._database = database
 
-    def replace_all(self, found: Sequence[Suspicion]) -> None:
+    def replace_all(self, found: Sequence[LabelIssue]) -> None:
         with self._database.writing(background=True) as connection:
             connection.execute(delete(suspicions))
             if found:

@@ -15,15 +15,15 @@ from dubito.editing.raster import unpack
 from dubito.study.db.database import Database, in_chunks
 from dubito.study.db.schema import drafts, groups, items, raters, revisions
 from dubito.study.labels.revisions import PROPOSAL_ID, add_revisions, columns_of, marks_of
-from dubito.study.records import Answer, Item, Revision
-from dubito.study.vocabulary import UNREVIEWED, Choice, Origin, Split, Status
+from dubito.study.records import Item, LabelSubmission, Revision
+from dubito.study.vocabulary import UNREVIEWED, Origin, SelectionReason, Split, Status
 
-_MOST_IN_A_DAY = 5000
+_MAX_IN_A_DAY = 5000
 _IN_FORCE = items.join(groups).join(revisions, revisions.c.id == items.c.revision_id)
 
 
 @dataclass(frozen=True)
-class LabelInForce:
+class CurrentLabel:
     """The one label that a round takes for an item."""
 
     item_id: int
@@ -31,14 +31,14 @@ class LabelInForce:
     class_ids: list[int]
     origin: str
     group_id: int
-    is_led: bool
+    is_model_assisted: bool
     """Whether it began as a prediction, or a whole image was labelled in sight of one."""
     findings: Findings
     """Empty for a raster."""
     complete: bool = True
 
 
-def _is_led(table: FromClause) -> Any:
+def _is_model_assisted(table: FromClause) -> Any:
     in_sight = table.c.prediction_shown & table.c.findings.is_not(None)
     return (table.c.origin == Origin.ACCEPTED) | in_sight
 
@@ -49,7 +49,10 @@ class Labels:
         self._merges = merges
 
     def submit(
-        self, item_id: int, answer: Answer, then: Callable[[Connection, int], None] | None = None
+        self,
+        item_id: int,
+        answer: LabelSubmission,
+        then: Callable[[Connection, int], None] | None = None,
     ) -> None:
         """Store a person's answer in place of their draft. `then` gets the new revision's id."""
         values = columns_of(answer)
@@ -59,7 +62,7 @@ class Labels:
             if then is not None:
                 then(connection, connection.execute(select(func.max(revisions.c.id))).scalar_one())
 
-    def bring_in(self, answers: Mapping[int, Answer]) -> set[int]:
+    def import_many(self, answers: Mapping[int, LabelSubmission]) -> set[int]:
         """Store many answers, by item id, all or none. Unfinished drafts are kept.
 
         Returns the items whose `current` revision is now the new one. The other answers only join
@@ -74,25 +77,25 @@ class Labels:
 
     def restore(self, item: Item, revision: Revision, rater: str) -> None:
         """Put an earlier label in force, as a new revision. That settles a disagreement."""
-        answer = Answer(
+        answer = LabelSubmission(
             self.marks(revision.id),
             rater,
             Origin.ACCEPTED if revision.origin in UNREVIEWED else revision.origin,
-            Choice.REVIEW,
+            SelectionReason.REVIEW,
             revision.version_id,
             revision.prediction_shown or revision.origin in UNREVIEWED,
             objects=self.objects(revision.id),
             amends=True,
             restores_id=revision.id,
         )
-        self.bring_in({item.id: answer})
+        self.import_many({item.id: answer})
 
     def withdraw(self, item_id: int, rater: str) -> None:
         self.withdraw_all([item_id], rater, keep_drafts=False)
 
     def withdraw_all(self, item_ids: Sequence[int], rater: str, keep_drafts: bool = True) -> None:
         """Make the items unlabelled again. Each history keeps the label, and gains a blank one."""
-        blank = Answer({}, rater, Origin.DRAWN, Choice.REVIEW)
+        blank = LabelSubmission({}, rater, Origin.DRAWN, SelectionReason.REVIEW)
         values = columns_of(blank, may_be_blank=True)
         reopened = update(items).values(status=Status.OPEN, revision_id=None)
         void = update(revisions).values(is_opinion=False)
@@ -112,7 +115,7 @@ class Labels:
         """Of each answer that was given in the window, among the latest revisions."""
         query = select(revisions.c.seconds, revisions.c.created_at).order_by(revisions.c.id.desc())
         with self._database.reading(background=True) as connection:
-            rows = connection.execute(query.limit(_MOST_IN_A_DAY)).all()
+            rows = connection.execute(query.limit(_MAX_IN_A_DAY)).all()
         return [seconds for seconds, at in rows if seconds and at.replace(tzinfo=UTC) >= start]
 
     def shared_opinions(self) -> list[list[Revision]]:
@@ -131,7 +134,7 @@ class Labels:
     def reviewed_count(self) -> int:
         return self._count(revisions.c.origin.not_in(UNREVIEWED))
 
-    def in_force(self, split: Split | None = None, reportable: bool = False) -> list[LabelInForce]:
+    def in_force(self, split: Split | None = None, reportable: bool = False) -> list[CurrentLabel]:
         """Each labelled item's label, in a fixed random order. `current` adds the proposals.
 
         Those of one split are for training or measuring, and leave out what no person has reviewed.
@@ -146,41 +149,41 @@ class Labels:
             conditions.append(revisions.c.origin.not_in(UNREVIEWED))
         if reportable:
             past = revisions.alias()
-            is_own_work = past.c.origin.not_in(UNREVIEWED) & ~_is_led(past)
-            fair = (past.c.choice == Choice.RANDOM) | (
-                (past.c.choice == Choice.IMPORT) & is_own_work
+            is_own_work = past.c.origin.not_in(UNREVIEWED) & ~_is_model_assisted(past)
+            fair = (past.c.choice == SelectionReason.RANDOM) | (
+                (past.c.choice == SelectionReason.IMPORT) & is_own_work
             )
             conditions += exists().where(past.c.item_id == items.c.id, fair), revisions.c.complete
         return self._labels(items.c.revision_id, *conditions)
 
-    def current(self) -> list[LabelInForce]:
+    def current(self) -> list[CurrentLabel]:
         """For exports: each item's label in force or, failing that, its imported prediction.
 
         For one item, that is `Item.current_id`.
         """
         return self._labels(func.coalesce(items.c.revision_id, PROPOSAL_ID))
 
-    def _labels(self, revision_id: Any, *conditions: Any) -> list[LabelInForce]:
+    def _labels(self, revision_id: Any, *conditions: Any) -> list[CurrentLabel]:
         query = select(
             items.c.id,
             items.c.group_id,
-            _is_led(revisions),
+            _is_model_assisted(revisions),
             *(revisions.c[name] for name in ("id", "class_ids", "origin", "findings", "complete")),
         ).select_from(items.join(groups).join(revisions, revisions.c.id == revision_id))
         with self._database.reading(background=True) as connection:
             rows = connection.execute(query.where(*conditions).order_by(items.c.shuffle)).all()
         return [
-            LabelInForce(
+            CurrentLabel(
                 item_id=item_id,
                 revision_id=label_id,
                 class_ids=self._ids(class_ids),
                 origin=origin,
                 group_id=group_id,
-                is_led=is_led,
+                is_model_assisted=assisted,
                 findings=self._findings(text or "{}"),
                 complete=complete,
             )
-            for item_id, group_id, is_led, label_id, class_ids, origin, text, complete in rows
+            for item_id, group_id, assisted, label_id, class_ids, origin, text, complete in rows
         ]
 
     def newest_id(self) -> int:
@@ -211,7 +214,9 @@ class Labels:
     def latest_imports(self) -> dict[tuple[int, str], Findings]:
         """By item and rater, the findings that were last imported."""
         query = select(revisions.c.item_id, revisions.c.findings, raters.c.name)
-        query = query.join_from(revisions, raters).where(revisions.c.choice == Choice.IMPORT)
+        query = query.join_from(revisions, raters).where(
+            revisions.c.choice == SelectionReason.IMPORT
+        )
         with self._database.reading(background=True) as connection:
             rows = connection.execute(query.order_by(revisions.c.id))
             return {(row.item_id, row.name): self._findings(row.findings) for row in rows}
@@ -239,7 +244,7 @@ class Labels:
                 item_id=row.item_id,
                 rater=row.name,
                 origin=Origin(row.origin),
-                choice=Choice(row.choice),
+                choice=SelectionReason(row.choice),
                 version_id=row.version_id,
                 prediction_shown=row.prediction_shown,
                 seconds=row.seconds,

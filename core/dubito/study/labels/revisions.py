@@ -22,8 +22,8 @@ from dubito.study.caches.maps import THUMBNAIL_SHAPE
 from dubito.study.cases.detections import forget_around
 from dubito.study.db.database import in_chunks
 from dubito.study.db.schema import frozen, items, queries, raters, revisions
-from dubito.study.records import DISPUTED_BELOW, Answer
-from dubito.study.vocabulary import UNREVIEWED, Choice, Origin, Status
+from dubito.study.records import DISPUTED_BELOW, LabelSubmission
+from dubito.study.vocabulary import UNREVIEWED, Origin, SelectionReason, Status
 
 NEWEST_ID = (
     select(func.max(revisions.c.id))
@@ -61,7 +61,7 @@ _STANDING = select(
 )
 
 
-def columns_of(answer: Answer, may_be_blank: bool = False) -> dict[str, Any]:
+def columns_of(answer: LabelSubmission, may_be_blank: bool = False) -> dict[str, Any]:
     if isinstance(marks := answer.marks, np.ndarray):
         values = _raster_columns(marks, answer.objects)
     elif marks or may_be_blank:
@@ -103,7 +103,7 @@ def add_revisions(
         for item in connection.execute(standing).all():
             row = {"item_id": item.id, **by_item[item.id]}
             row["rater_id"] = rater_ids[row.pop("rater")]
-            is_import = row["choice"] == Choice.IMPORT
+            is_import = row["choice"] == SelectionReason.IMPORT
             own = [old.id for old in opinions[item.id] if old.rater_id == row["rater_id"]]
             displaces = _decide(row, item, is_shared=len(opinions[item.id]) > len(own))
             rows.append(row)
@@ -115,7 +115,7 @@ def add_revisions(
                 changed.add(item.id)
             if row["is_opinion"]:
                 replaced += own
-                if opinions[item.id] and item.choice != Choice.SETTLED:
+                if opinions[item.id] and item.choice != SelectionReason.SETTLED:
                     contested.append(item.id)
         if not rows:
             continue
@@ -136,32 +136,36 @@ def _decide(row: dict[str, Any], item: Any, is_shared: bool) -> bool:
 
     `is_shared` is whether another rater has an opinion of the item.
     """
-    amends, is_import = row.pop("amends"), row["choice"] == Choice.IMPORT
+    amends, is_import = row.pop("amends"), row["choice"] == SelectionReason.IMPORT
     row["is_opinion"] = False
     if row["origin"] in UNREVIEWED:
         return _may_stand_unreviewed(row, item)
-    is_led = row["origin"] == Origin.ACCEPTED or row["prediction_shown"]
-    if is_import and is_led and item.is_spot_check:
+    is_model_assisted = row["origin"] == Origin.ACCEPTED or row["prediction_shown"]
+    if is_import and is_model_assisted and item.is_spot_check:
         return False
-    was_settled = item.choice == Choice.SETTLED
+    was_settled = item.choice == SelectionReason.SETTLED
     if amends and is_shared:
         is_disputed = item.agreement is not None and item.agreement < DISPUTED_BELOW
         # Whoever made a file was not shown both opinions.
         if was_settled or (is_disputed and not is_import):
-            row["choice"] = Choice.SETTLED
+            row["choice"] = SelectionReason.SETTLED
         return True
     if row.get("findings") == "{}":
         return True
     row["is_opinion"] = True
     if item.revision_id is None or item.origin in UNREVIEWED:
         return True
-    is_own = row["rater_id"] == item.rater_id and row["choice"] != Choice.SECOND_OPINION
+    is_own = row["rater_id"] == item.rater_id and row["choice"] != SelectionReason.SECOND_OPINION
     return not was_settled and (amends or is_own)
 
 
 def _may_stand_unreviewed(row: dict[str, Any], item: Any) -> bool:
     """Only where no person has answered, and no check waits for one."""
-    if row["origin"] == Origin.PREDICTED or item.is_spot_check or item.query == Choice.RANDOM:
+    if (
+        row["origin"] == Origin.PREDICTED
+        or item.is_spot_check
+        or item.query == SelectionReason.RANDOM
+    ):
         return False
     if item.revision_id is None:
         return item.status in (Status.OPEN, Status.SKIPPED)
@@ -189,7 +193,7 @@ def compare_raters(connection: Connection, item_ids: Sequence[int], merges: Merg
 
 
 def _lowest_agreement(label: Row[Any], opinions: list[Row[Any]], merges: Merges) -> float | None:
-    if not label.is_opinion and label.choice != Choice.IMPORT:
+    if not label.is_opinion and label.choice != SelectionReason.IMPORT:
         # A correction made in the window has dealt with the opinions before it.
         opinions = [opinion for opinion in opinions if opinion.id > label.id]
     if not label.complete and any(opinion.complete for opinion in opinions):

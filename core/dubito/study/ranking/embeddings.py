@@ -9,7 +9,7 @@ from dubito.study.db.database import Database, in_chunks
 from dubito.study.db.schema import items, looks
 
 
-class Looks:
+class Embeddings:
     def __init__(self, database: Database) -> None:
         self._database = database
 

@@ -12,10 +12,10 @@ from dubito.decisions.bounds import Bound
 from dubito.study.db.database import Database
 from dubito.study.db.schema import frozen, items, queries, trials
 from dubito.study.ranking.queues import FREE, GUARANTEED
-from dubito.study.vocabulary import Choice, Status
+from dubito.study.vocabulary import SelectionReason, Status
 
 
-class TrialState(StrEnum):
+class AttemptState(StrEnum):
     CHECKING = "checking"
     PASSED = "passed"
     FAILED = "failed"
@@ -24,7 +24,7 @@ class TrialState(StrEnum):
 
 
 @dataclass(frozen=True)
-class Plan:
+class SamplingPlan:
     """All that is fixed before any answer is seen."""
 
     version_id: int
@@ -45,10 +45,10 @@ class Plan:
 
 
 @dataclass(frozen=True)
-class Trial:
+class GuaranteeAttempt:
     id: int
-    plan: Plan
-    state: TrialState
+    plan: SamplingPlan
+    state: AttemptState
     passed: Bound | None
     stopped: Bound | None
     """The cut-off that failed."""
@@ -59,25 +59,25 @@ class Trial:
 
 
 @dataclass(frozen=True)
-class FrozenItem:
+class AttemptItem:
     item_id: int
     present: list[int] | None
     """The version's answer for a whole image. A mask is predicted again when it is needed."""
 
 
-class Trials:
+class GuaranteeAttempts:
     def __init__(self, database: Database) -> None:
         self._database = database
 
-    def all(self) -> list[Trial]:
+    def all(self) -> list[GuaranteeAttempt]:
         """Oldest first. Only the last keeps its items."""
         with self._database.reading() as connection:
             rows = connection.execute(select(trials).order_by(trials.c.id)).all()
         return [
-            Trial(
+            GuaranteeAttempt(
                 row.id,
-                Plan(**row.plan),
-                TrialState(row.state),
+                SamplingPlan(**row.plan),
+                AttemptState(row.state),
                 row.passed and Bound(**row.passed),
                 row.stopped and Bound(**row.stopped),
                 row.newest_revision_id,
@@ -86,26 +86,30 @@ class Trials:
             for row in rows
         ]
 
-    def latest(self) -> Trial | None:
+    def latest(self) -> GuaranteeAttempt | None:
         return next(reversed(self.all()), None)
 
     @property
     def is_checking(self) -> bool:
-        return (trial := self.latest()) is not None and trial.state is TrialState.CHECKING
+        return (trial := self.latest()) is not None and trial.state is AttemptState.CHECKING
 
-    def begin(self, plan: Plan, ordered: Sequence[FrozenItem]) -> None:
+    def begin(self, plan: SamplingPlan, ordered: Sequence[AttemptItem]) -> None:
         checked = {place for _, place in plan.checks}
         rows = [
             {**vars(item), "place": k, "is_check": k in checked, "is_blind": k in checked}
             for k, item in enumerate(ordered)
         ]
-        values = {"version_id": plan.version_id, "plan": asdict(plan), "state": TrialState.CHECKING}
+        values = {
+            "version_id": plan.version_id,
+            "plan": asdict(plan),
+            "state": AttemptState.CHECKING,
+        }
         with self._database.writing(background=True) as connection:
             connection.execute(delete(frozen))
             connection.execute(insert(trials).values(created_at=datetime.now(UTC), **values))
             connection.execute(insert(frozen).values(is_covered=False), rows)
 
-    def end(self, trial: Trial) -> None:
+    def end(self, trial: GuaranteeAttempt) -> None:
         """Store the latest trial's results. What it covers is no longer asked for, to teach."""
         results = {"passed": trial.passed, "stopped": trial.stopped}
         values = vars(trial) | {name: found and asdict(found) for name, found in results.items()}
@@ -118,38 +122,38 @@ class Trials:
                 update(frozen).values(is_blind=False, is_covered=above & ~frozen.c.is_check)
             )
             waiting = queries.c.item_id.in_(select(items.c.id).where(items.c.status == Status.OPEN))
-            teaches = queries.c.choice != Choice.RANDOM
+            teaches = queries.c.choice != SelectionReason.RANDOM
             connection.execute(delete(queries).where(covered, waiting, teaches))
 
-    def set_state(self, trial_id: int, state: TrialState) -> None:
+    def set_state(self, trial_id: int, state: AttemptState) -> None:
         with self._database.writing(background=True) as connection:
             connection.execute(update(trials).where(trials.c.id == trial_id).values(state=state))
 
-    def checks(self) -> list[FrozenItem]:
+    def checks(self) -> list[AttemptItem]:
         """Less those whose image has been removed or changed."""
         return self._frozen(frozen.c.is_check)
 
-    def checks_above(self, size: int) -> list[FrozenItem]:
+    def checks_above(self, size: int) -> list[AttemptItem]:
         return self._frozen(frozen.c.is_check, frozen.c.place < size)
 
     def open_checks(self) -> int:
         return self._count(frozen.c.is_check, items.c.status.in_([Status.OPEN, Status.REFERRED]))
 
-    def acceptable(self) -> list[FrozenItem]:
+    def acceptable(self) -> list[AttemptItem]:
         return self._frozen(frozen.c.is_covered, FREE)
 
     def covered(self) -> int:
         """How many are acceptable, or have been accepted."""
         return self._count(frozen.c.is_covered, FREE | GUARANTEED)
 
-    def overruled(self) -> list[FrozenItem]:
+    def overruled(self) -> list[AttemptItem]:
         """Those above the cut-off that a person has labelled since."""
         return self._frozen(frozen.c.is_covered, items.c.revision_id.is_not(None), ~GUARANTEED)
 
-    def _frozen(self, *conditions: Any) -> list[FrozenItem]:
+    def _frozen(self, *conditions: Any) -> list[AttemptItem]:
         query = select(frozen.c.item_id, frozen.c.present).join(items).where(*conditions)
         with self._database.reading(background=True) as connection:
-            return [FrozenItem(*row) for row in connection.execute(query.order_by(frozen.c.place))]
+            return [AttemptItem(*row) for row in connection.execute(query.order_by(frozen.c.place))]
 
     def _count(self, *conditions: Any) -> int:
         query = select(func.count()).select_from(frozen.join(items)).where(*conditions)

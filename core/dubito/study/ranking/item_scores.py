@@ -6,15 +6,15 @@ from sqlalchemy import delete, func, insert, select
 
 from dubito.study.db.database import Database, in_chunks
 from dubito.study.db.schema import items, scores
-from dubito.study.records import Score
+from dubito.study.records import ItemScore
 from dubito.study.vocabulary import Status
 
 
-class Scores:
+class ItemScores:
     def __init__(self, database: Database) -> None:
         self._database = database
 
-    def store(self, version_id: int, by_item: Mapping[int, Score]) -> None:
+    def store(self, version_id: int, by_item: Mapping[int, ItemScore]) -> None:
         with self._database.writing(background=True) as connection:
             # An image may have been cut afresh while its items were being scored.
             extant = connection.scalars(select(items.c.id).where(items.c.id.in_(by_item)))

@@ -24,7 +24,7 @@ from dubito.study.db.schema import (
     suspicions,
 )
 from dubito.study.records import DISPUTED_BELOW
-from dubito.study.vocabulary import Choice, Origin, Split, Status, View
+from dubito.study.vocabulary import Origin, SelectionReason, Split, Status, View
 from dubito.text import folded
 
 _PAGE = 2000
@@ -38,7 +38,7 @@ FREE = (
 )
 """Familiar, and nobody has answered it, begun it or been asked to."""
 _LABEL = exists().where(revisions.c.id == items.c.revision_id)
-GUARANTEED = _LABEL.where(revisions.c.choice == Choice.GUARANTEE)
+GUARANTEED = _LABEL.where(revisions.c.choice == SelectionReason.GUARANTEE)
 """By this study. A model's answer that was imported has no guarantee here."""
 _COVERED = exists().where(frozen.c.item_id == items.c.id, frozen.c.is_covered)
 _SUSPICION = (
@@ -116,7 +116,9 @@ class Queues:
         with self._database.reading() as connection:
             return (
                 connection.execute(count).scalar_one(),
-                connection.execute(count.where(queries.c.choice == Choice.RANDOM)).scalar_one(),
+                connection.execute(
+                    count.where(queries.c.choice == SelectionReason.RANDOM)
+                ).scalar_one(),
             )
 
     def drawn_at_random(self, split: Split, limit: int, least_tissue: float = 0) -> list[int]:
@@ -131,7 +133,7 @@ class Queues:
         with self._database.reading(background=True) as connection:
             return list(connection.scalars(query.limit(limit)))
 
-    def taught(self, limit: int) -> list[int]:
+    def labelled_or_queued(self, limit: int) -> list[int]:
         """Train items that are labelled, or are asked for and open: the latest first."""
         promised = (items.c.status == Status.OPEN) & _ASKED
         query = select(items.c.id).where(
@@ -141,7 +143,7 @@ class Queues:
         with self._database.reading(background=True) as connection:
             return list(connection.scalars(query.order_by(latest).limit(limit)))
 
-    def best_teachers(self, limit: int, least_tissue: float) -> list[int]:
+    def top_by_query_score(self, limit: int, least_tissue: float) -> list[int]:
         """Open train items that have not been asked, highest query score first."""
         query = _unasked(Split.TRAIN).where(items.c.tissue >= least_tissue).join(scores)
         with self._database.reading(background=True) as connection:
@@ -167,7 +169,9 @@ class Queues:
             )
             return {row.id: row.dhc for row in rows}
 
-    def ask(self, chosen: Sequence[tuple[int, Choice]], withdraw: Sequence[int] = ()) -> None:
+    def ask(
+        self, chosen: Sequence[tuple[int, SelectionReason]], withdraw: Sequence[int] = ()
+    ) -> None:
         """Put items at the end of the Label queue, after taking others off it."""
         with self._database.writing(background=True) as connection:
             connection.execute(delete(queries).where(queries.c.item_id.in_(withdraw)))
@@ -225,7 +229,7 @@ def _open_to_second_opinion(rater: str) -> Any:
     passed_over = exists().where(notes.c.item_id == items.c.id, notes.c.rater_id.in_(rater_id))
     by_hand = revisions.c.origin.not_in([Origin.MODEL, Origin.PREDICTED])
     is_new = ~has(revisions.c.rater_id.in_(rater_id), by_hand) & ~passed_over
-    settled = revisions.c.id == items.c.revision_id, revisions.c.choice == Choice.SETTLED
+    settled = revisions.c.id == items.c.revision_id, revisions.c.choice == SelectionReason.SETTLED
     amending = (
         drafts.c.item_id == items.c.id,
         drafts.c.is_begun,

@@ -14,7 +14,7 @@ from dubito.errors import UnreadableFileError
 from dubito.images.identity import ImageFile
 from dubito.images.signature import (
     THUMBNAIL_SIDE,
-    Signature,
+    PerceptualHash,
     allowed_error,
     differ_only_by_compression,
 )
@@ -47,7 +47,7 @@ class PictureIndex:
     def is_empty(self) -> bool:
         return not self._shelves
 
-    def add(self, file: ImageFile, signature: Signature) -> None:
+    def add(self, file: ImageFile, signature: PerceptualHash) -> None:
         if signature.digest:
             self._by_digest.setdefault(signature.digest, file)
         if signature.thumbnail:
@@ -56,12 +56,12 @@ class PictureIndex:
             shelf.files.append(file)
             shelf.thumbnails += signature.thumbnail
 
-    def copies(self, source: ImageSource, signature: Signature) -> list[ImageFile]:
+    def copies(self, source: ImageSource, signature: PerceptualHash) -> list[ImageFile]:
         if signature.digest in self._by_digest:
             return [self._by_digest[signature.digest]]
         return [file for file in self._lookalikes(signature) if _is_resaved(source, file)]
 
-    def _lookalikes(self, signature: Signature) -> list[ImageFile]:
+    def _lookalikes(self, signature: PerceptualHash) -> list[ImageFile]:
         if signature.thumbnail is None:
             return []
         own = np.frombuffer(signature.thumbnail, np.float32)
@@ -89,7 +89,7 @@ def stored_pictures(
         if row.image_id is None:
             unsigned.append(image)
         else:
-            index.add(image.file, Signature(row.digest, row.thumbnail, row.is_lossy))
+            index.add(image.file, PerceptualHash(row.digest, row.thumbnail, row.is_lossy))
     return index, unsigned
 
 

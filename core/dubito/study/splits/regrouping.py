@@ -16,7 +16,7 @@ from dubito.study.ranking.queues import BEGUN
 from dubito.study.splits import splits
 from dubito.study.splits.copies import PICTURE_ID
 from dubito.study.splits.splits import Group, Splitter
-from dubito.study.vocabulary import Choice, Split, Status
+from dubito.study.vocabulary import SelectionReason, Split, Status
 
 
 @dataclass(frozen=True)
@@ -181,7 +181,7 @@ class Regrouping:
             for row in self._each(labels, items.c.group_id, self._rows)
             if row.id in learned
             or self._is_learning
-            or (row.split != Split.TRAIN and (learned or row.choice == Choice.RANDOM))
+            or (row.split != Split.TRAIN and (learned or row.choice == SelectionReason.RANDOM))
         }
         # Corrected nuclei teach too, and no version lists them.
         corrected = select(cases.c.image_id).join(corrections)
@@ -224,7 +224,9 @@ class Regrouping:
 
     def _withdraw_queries(self, image_ids: set[int]) -> None:
         """Teachers come from train, and random checks from the other splits."""
-        is_misplaced = (groups.c.split == Split.TRAIN) == (queries.c.choice == Choice.RANDOM)
+        is_misplaced = (groups.c.split == Split.TRAIN) == (
+            queries.c.choice == SelectionReason.RANDOM
+        )
         waiting = select(items.c.id).join_from(items, groups).join(queries)
         waiting = waiting.where(is_misplaced, items.c.status == Status.OPEN, ~BEGUN)
         ids = [row.id for row in self._each(waiting, items.c.image_id, image_ids)]

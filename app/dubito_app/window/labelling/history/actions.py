@@ -18,12 +18,12 @@ from dubito_app.window.widgets import dialogs
 from dubito_app.window.widgets.jobs import Jobs
 
 if TYPE_CHECKING:
-    from dubito.evaluation.rater_agreement import Pair
+    from dubito.evaluation.rater_agreement import RaterPair
 
 _TITLE = "Agreement between raters"
 
 
-class History(QObject):
+class HistoryActions(QObject):
     restored = Signal()
     settled = Signal()
     view_wanted = Signal(View)
@@ -50,12 +50,12 @@ class History(QObject):
             dialogs.present(dialog)
 
     def show_agreement(self) -> None:
-        def work(progress: Progress) -> "list[Pair]":
+        def work(progress: Progress) -> "list[RaterPair]":
             from dubito.evaluation.rater_agreement import rater_pairs
 
             return rater_pairs(self._study, progress)
 
-        def show(pairs: "list[Pair]") -> None:
+        def show(pairs: "list[RaterPair]") -> None:
             words = "\n\n".join(map(messages.agreement, pairs)) or messages.NO_PAIRS
             message = dialogs.tell(self._window, _TITLE, words)
             message.offer("Give second opinions", lambda: self.view_wanted.emit(View.SECOND))

@@ -16,7 +16,7 @@ from dubito.metrics.agreement import agreement
 from dubito.study.labels.notes import Note
 from dubito.study.records import Item, Revision
 from dubito.study.study import Study
-from dubito.study.vocabulary import UNREVIEWED, Choice, Origin
+from dubito.study.vocabulary import UNREVIEWED, Origin, SelectionReason
 from dubito_app import theme
 from dubito_app.viewer.colouring import OverlayStyles, Style
 from dubito_app.window.labelling.history import text
@@ -28,9 +28,9 @@ _STYLES = OverlayStyles(label=Style(opacity=1, filled=False), heat=Style(opacity
 
 def _is_a_model_s(revision: Revision) -> bool:
     """Or came in a file that was made in sight of a model's answer."""
-    is_led = revision.origin is Origin.ACCEPTED or revision.prediction_shown
+    is_model_assisted = revision.origin is Origin.ACCEPTED or revision.prediction_shown
     return revision.origin in UNREVIEWED or (
-        is_led and revision.choice is Choice.IMPORT and not revision.is_opinion
+        is_model_assisted and revision.choice is SelectionReason.IMPORT and not revision.is_opinion
     )
 
 

@@ -6,7 +6,7 @@ from datetime import datetime
 from dubito.editing.findings import Findings, Presence
 from dubito.study.labels.notes import Note
 from dubito.study.records import Revision, StudyClass
-from dubito.study.vocabulary import Choice, Origin, Status
+from dubito.study.vocabulary import Origin, SelectionReason, Status
 
 _ORIGINS = {
     Origin.DRAWN: "Labelled it",
@@ -38,8 +38,8 @@ def deed(event: Revision | Note, numbers: dict[int, int]) -> str:
         f"Restored label {numbers[event.restores_id]}"
         if event.restores_id in numbers
         else _ORIGINS[event.origin],
-        "as a second opinion" * (event.choice is Choice.SECOND_OPINION),
-        "to settle a disagreement" * (event.choice is Choice.SETTLED),
+        "as a second opinion" * (event.choice is SelectionReason.SECOND_OPINION),
+        "to settle a disagreement" * (event.choice is SelectionReason.SETTLED),
         "in part" * (not event.complete),
         f"in {event.seconds:.0f} s" * (event.seconds >= 1),
     ]

@@ -24,8 +24,8 @@ from dubito.study.study import Study
 from dubito.study.vocabulary import Split, Status, View
 from dubito_app import theme
 from dubito_app.messages import counted
-from dubito_app.privacy_mode import DISCRETION
-from dubito_app.viewer.tile_cache import Pictures
+from dubito_app.privacy_mode import PRIVACY_MODE
+from dubito_app.viewer.tile_cache import TileCache
 from dubito_app.window.labelling.queues.queue_model import QueueModel
 from dubito_app.window.labelling.queues.queue_row import ROW_HEIGHT, QueueRow
 from dubito_app.window.preferences import Preferences
@@ -77,7 +77,7 @@ class QueueList(QWidget):
         ordering: Callable[[Filter], list[int]],
         caption: str | None,
         pool: Pool,
-        thumbnails: Pictures,
+        thumbnails: TileCache,
         active_id: Callable[[], int | None],
         preferences: Preferences,
     ) -> None:
@@ -124,8 +124,8 @@ class QueueList(QWidget):
         self.view.setVisible(caption is None)
         self.view.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
         for part in (self.search, self.status, self.split, self.dhc, dhc_heading):
-            part.setVisible(not DISCRETION.is_on)
-        self._summary.setWordWrap(DISCRETION.is_on)
+            part.setVisible(not PRIVACY_MODE.is_on)
+        self._summary.setWordWrap(PRIVACY_MODE.is_on)
         thumbnails.arrived.connect(self._repaint_rows)
 
     @property

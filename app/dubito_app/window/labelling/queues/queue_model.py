@@ -8,11 +8,11 @@ from PySide6.QtCore import QAbstractListModel, QModelIndex, QObject, QPersistent
 from dubito.study.records import Item
 from dubito.study.study import Study
 from dubito_app import theme
-from dubito_app.privacy_mode import DISCRETION
+from dubito_app.privacy_mode import PRIVACY_MODE
 
 Index = QModelIndex | QPersistentModelIndex
 _PAGE = 20
-_MOST_KEPT = 2000
+_MAX_KEPT = 2000
 
 
 class QueueModel(QAbstractListModel):
@@ -39,7 +39,7 @@ class QueueModel(QAbstractListModel):
     def item(self, row: int) -> Item | None:
         """None for an item that has gone since the list was made."""
         if self.ids[row] not in self._items:
-            if len(self._items) > _MOST_KEPT:
+            if len(self._items) > _MAX_KEPT:
                 self._items.clear()
             page = [
                 item_id for item_id in self.ids[row : row + _PAGE] if item_id not in self._items
@@ -62,6 +62,6 @@ class QueueModel(QAbstractListModel):
     def data(self, index: Index, role: int = Qt.ItemDataRole.DisplayRole) -> str | None:
         named = role in (Qt.ItemDataRole.DisplayRole, Qt.ItemDataRole.AccessibleTextRole)
         if (named or role == Qt.ItemDataRole.ToolTipRole) and (item := self.item(index.row())):
-            where = DISCRETION.name(item) if named or DISCRETION.is_on else item.path
+            where = PRIVACY_MODE.name(item) if named or PRIVACY_MODE.is_on else item.path
             return str(where) if named else theme.tooltip(f"{where}\nSplit: {item.split}")
         return None

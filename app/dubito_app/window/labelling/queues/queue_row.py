@@ -7,10 +7,10 @@ from PySide6.QtGui import QColor, QPainter
 from PySide6.QtWidgets import QStyle, QStyledItemDelegate, QStyleOptionViewItem
 
 from dubito.study.records import Item
-from dubito.study.vocabulary import Choice, Origin, Status
-from dubito_app.privacy_mode import DISCRETION, WITHHELD
+from dubito.study.vocabulary import Origin, SelectionReason, Status
+from dubito_app.privacy_mode import PRIVACY_MODE, WITHHELD
 from dubito_app.theme import COLOURS, fitted
-from dubito_app.viewer.tile_cache import Pictures, Pixels, Tile
+from dubito_app.viewer.tile_cache import Pixels, Tile, TileCache
 from dubito_app.window.labelling.queues.queue_model import Index, QueueModel
 
 ROW_HEIGHT = 60
@@ -42,7 +42,7 @@ def status_words(item: Item) -> tuple[str, str]:
         return "Model’s, to check", "warning"
     if item.unfamiliar and not item.is_blind:
         return "Unfamiliar", "warning"
-    return "Random check" if item.query is Choice.RANDOM else "To do", "muted"
+    return "Random check" if item.query is SelectionReason.RANDOM else "To do", "muted"
 
 
 class QueueRow(QStyledItemDelegate):
@@ -50,7 +50,7 @@ class QueueRow(QStyledItemDelegate):
         self,
         parent: QObject,
         model: QueueModel,
-        thumbnails: Pictures,
+        thumbnails: TileCache,
         active_id: Callable[[], int | None],
         as_shown: Callable[[Item], Item],
     ) -> None:
@@ -101,8 +101,8 @@ class QueueRow(QStyledItemDelegate):
 
     def _names(self, item: Item) -> list[str]:
         """The file's and, if it has any to show, its folders': just those that tell it apart."""
-        if DISCRETION.is_on:
-            return [DISCRETION.name(item)]
+        if PRIVACY_MODE.is_on:
+            return [PRIVACY_MODE.name(item)]
         image = item.image
         depth = self._model.namesake_depths.get(image.id) or image.folder_depth
         folders, _, file = image.name_with(depth).rpartition("/")

@@ -8,10 +8,10 @@ from PySide6.QtWidgets import QTabWidget
 from dubito.study.study import Study
 from dubito.study.vocabulary import View
 from dubito_app import theme
-from dubito_app.viewer.tile_cache import Pictures
+from dubito_app.viewer.tile_cache import TileCache
 from dubito_app.window.labelling.queues.queue_list import DHC_MEANING, QueueList
 from dubito_app.window.preferences import Preferences
-from dubito_app.window.training.loop_bridge import Learner
+from dubito_app.window.training.loop_bridge import LoopBridge
 from dubito_app.workers import Pool
 
 _NOT_BY_DHC = View.CHECKS, View.SUSPECTS, View.SECOND, View.DISPUTES
@@ -24,11 +24,11 @@ class QueueTabs(QTabWidget):
     switched = Signal()
     """To another list, which is then worked from its top."""
 
-    def __init__(self, study: Study, learner: Learner, preferences: Preferences) -> None:
+    def __init__(self, study: Study, loop_bridge: LoopBridge, preferences: Preferences) -> None:
         super().__init__()
         self._pool = Pool(self, threads=1)
-        self._thumbnails = Pictures(self, _THUMBNAIL_BYTES)
-        shared = self._pool, self._thumbnails, lambda: learner.active_id, preferences
+        self._thumbnails = TileCache(self, _THUMBNAIL_BYTES)
+        shared = self._pool, self._thumbnails, lambda: loop_bridge.active_id, preferences
         self.label = QueueList(study, study.queues.label, "next to ask", *shared)
         self.review = QueueList(study, study.queues.review, None, *shared)
         theme.fill_with_tabs(self, {"Label": self.label, "Review": self.review})
@@ -44,9 +44,9 @@ class QueueTabs(QTabWidget):
         self.currentChanged.connect(self._switched)
         self.currentChanged.connect(self.switched)
         self.review.view.activated.connect(self.switched)
-        learner.queries_chosen.connect(self.label.reload)
-        learner.scored.connect(self._scored)
-        learner.version_changed.connect(self.update)
+        loop_bridge.queries_chosen.connect(self.label.reload)
+        loop_bridge.scored.connect(self._scored)
+        loop_bridge.version_changed.connect(self.update)
         self.label.reload()
 
     @property

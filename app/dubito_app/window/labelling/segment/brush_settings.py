@@ -5,7 +5,7 @@ from PySide6.QtCore import QObject, Signal
 LARGEST_BRUSH = 200
 
 
-class Pen(QObject):
+class BrushSettings(QObject):
     changed = Signal()
 
     def __init__(self, parent: QObject, value: int) -> None:

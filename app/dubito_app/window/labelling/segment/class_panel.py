@@ -9,9 +9,9 @@ from dubito.editing.raster import BACKGROUND, NOT_SURE
 from dubito.study.records import StudyClass
 from dubito_app import theme
 from dubito_app.window.actions.actions import Actions, key_name
-from dubito_app.window.labelling.segment.brush_settings import Pen
+from dubito_app.window.labelling.segment.brush_settings import BrushSettings
 
-_MOST_ROWS_SHOWN = 7
+_MAX_ROWS_SHOWN = 7
 
 
 def paints(classes: Sequence[StudyClass]) -> list[StudyClass]:
@@ -26,7 +26,7 @@ def paints(classes: Sequence[StudyClass]) -> list[StudyClass]:
 class ClassPanel(QTreeWidget):
     chosen = Signal(int)
 
-    def __init__(self, classes: Sequence[StudyClass], pen: Pen, actions: Actions) -> None:
+    def __init__(self, classes: Sequence[StudyClass], pen: BrushSettings, actions: Actions) -> None:
         super().__init__(columnCount=2)
         self.setHeaderHidden(True)
         self.setRootIsDecorated(False)
@@ -43,7 +43,7 @@ class ClassPanel(QTreeWidget):
         self.header().setStretchLastSection(False)
         self.header().setSectionResizeMode(0, QHeaderView.ResizeMode.Stretch)
         self.resizeColumnToContents(1)
-        self.setFixedHeight(self.sizeHintForRow(0) * min(len(keys), _MOST_ROWS_SHOWN) + 2)
+        self.setFixedHeight(self.sizeHintForRow(0) * min(len(keys), _MAX_ROWS_SHOWN) + 2)
         self._follow_pen()
         self.itemSelectionChanged.connect(self._chosen)
         self.itemClicked.connect(self._chosen)

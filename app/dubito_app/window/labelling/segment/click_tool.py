@@ -11,7 +11,7 @@ from dubito.editing.brush import Point
 from dubito.editing.draft import Draft, Patch
 from dubito.study.records import Item
 from dubito_app.window.labelling.segment.click_worker import ClickWorker
-from dubito_app.window.labelling.segment.tools import Bench, Modifier, Tool
+from dubito_app.window.labelling.segment.tools import Modifier, Tool, ToolContext
 
 _REFINING = Modifier.ShiftModifier | Modifier.AltModifier
 
@@ -33,9 +33,9 @@ class ClickTool(Tool):
     )
 
     def __init__(
-        self, bench: Bench, worker: ClickWorker, ahead: Callable[[], Sequence[Item]]
+        self, context: ToolContext, worker: ClickWorker, ahead: Callable[[], Sequence[Item]]
     ) -> None:
-        super().__init__(bench)
+        super().__init__(context)
         self._worker, self._ahead = worker, ahead
         self._last: _Outline | None = None
 
@@ -66,7 +66,7 @@ class ClickTool(Tool):
             last = _Outline(draft, self._pen.value, points=[(*path[0], True)])
         self._last = last
         if not self._worker.is_ready_for(item):
-            self._bench.say("The image is still being read. The outline follows in some seconds.")
+            self._context.say("The image is still being read. The outline follows in some seconds.")
         prompt = last.points[:], last.box
         self._worker.segment(item, draft.bounds.shape, prompt, partial(self._take, last))
 
@@ -74,12 +74,12 @@ class ClickTool(Tool):
         if (draft := outline.draft) is not self._editor.draft or draft.in_gesture:
             return
         if not mask.any():
-            self._bench.say("Nothing was found there. Try a box around it.")
+            self._context.say("Nothing was found there. Try a box around it.")
             return
         if draft.applied and draft.patches[draft.applied - 1] is outline.patch:
             self._editor.undo()
         before, region = draft.applied, self._spared(draft, regions.tight(mask))
-        self._editor.object_tools(draft).add(region, outline.value, self._bench.may_part)
+        self._editor.object_tools(draft).add(region, outline.value, self._context.may_part)
         draft.mark_outlined(*region)
         self._editor.show_gesture()
         outline.patch = draft.patches[-1] if draft.applied > before else None

@@ -16,7 +16,7 @@ from dubito.learning.model_io.readiness import require_every_class
 from dubito.learning.tasks.segment.prediction import MaskPrediction
 from dubito.metrics.agreement import agreement
 from dubito.study.labels.drafts import OpenDraft
-from dubito.study.records import Answer, Item
+from dubito.study.records import Item, LabelSubmission
 from dubito.study.study import Study
 from dubito.study.vocabulary import Origin
 from dubito_app.window.labelling.editor import Editor
@@ -94,7 +94,7 @@ class MaskEditor(Editor):
         self.end_gesture()
         super().require_saved()
 
-    def offer(self, predicted: Predicted) -> None:
+    def show_prediction(self, predicted: Predicted) -> None:
         if self.item is not None and predicted.item_id == self.item.id:
             self._take(predicted)
             self.changed.emit()
@@ -191,7 +191,7 @@ class MaskEditor(Editor):
             draft.proposal is not None or opened.item.id in self._seen_ids
         )
         self._count_time(opened)
-        answer = Answer(
+        answer = LabelSubmission(
             raster,
             rater,
             Origin.ACCEPTED if accepted or self._owes_to_model else Origin.DRAWN,
@@ -208,8 +208,8 @@ class MaskEditor(Editor):
             and not opened.item.is_second_opinion
             and (dice := agreement(raster, self._withheld.prediction.mask)) is not None
         ):
-            self.afterword = f"Your last outline and the model’s overlap at Dice {dice:.2f}."
-        self._let_go()
+            self.blind_feedback = f"Your last outline and the model’s overlap at Dice {dice:.2f}."
+        self._close_item()
         return True
 
     def withdraw(self, rater: str) -> None:
@@ -231,7 +231,7 @@ class MaskEditor(Editor):
             self.proposals.take(predicted)
             self._seen_ids.add(predicted.item_id)
 
-    def _let_go(self) -> None:
+    def _close_item(self) -> None:
         self._opened, self.unsaved = None, None
 
     def _after_step(self, box: Rect | None) -> None:

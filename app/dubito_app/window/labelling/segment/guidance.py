@@ -4,16 +4,18 @@ from dubito.editing.draft import Draft
 from dubito.editing.raster import classes_in
 from dubito.learning.events import Activity
 from dubito.learning.model_io.readiness import unknown_classes
-from dubito.study.catalogue.items import Counts
+from dubito.study.catalogue.items import ItemCounts
 from dubito.study.records import Item
 from dubito.study.study import Study
-from dubito.study.vocabulary import Choice, Split
+from dubito.study.vocabulary import SelectionReason, Split
 from dubito_app.window.labelling.segment.editor import MaskEditor
-from dubito_app.window.training.loop_bridge import Learner
+from dubito_app.window.training.loop_bridge import LoopBridge
 from dubito_app.window.widgets.guidance import WHY_CHOSEN, Advice
 
 
-def next_step(study: Study, editor: MaskEditor, learner: Learner, counts: Counts) -> Advice:
+def next_step(
+    study: Study, editor: MaskEditor, loop_bridge: LoopBridge, counts: ItemCounts
+) -> Advice:
     draft, item = editor.draft, editor.item
     if draft is None or item is None:
         return Advice("")
@@ -51,22 +53,22 @@ def next_step(study: Study, editor: MaskEditor, learner: Learner, counts: Counts
             "This item is labelled in part. Shift+Enter keeps it so, with any new strokes. "
             "Enter also accepts the prediction for the rest."
         )
-    if draft.proposal and (words := _untaught(study, draft, learner)):
+    if draft.proposal and (words := _untaught(study, draft, loop_bridge)):
         return Advice(f"{words} Paint a few of each class, and the rest will follow.")
-    if editor.proposals.preview is not None and item.query is not Choice.RANDOM:
+    if editor.proposals.preview is not None and item.query is not SelectionReason.RANDOM:
         return Advice(
             "The outline follows your strokes. Paint where it is wrong. Enter accepts it all, "
             "and Shift+Enter submits only your strokes."
         )
     if draft.proposal is not None:
         return Advice(_about_prediction(item))
-    if learner.active_id is not None:
+    if loop_bridge.active_id is not None:
         return Advice("The prediction is on its way.")
-    return _before_any_model(study, learner, counts)
+    return _before_any_model(study, loop_bridge, counts)
 
 
-def _untaught(study: Study, draft: Draft, learner: Learner) -> str:
-    words = unknown_classes(learner.active, study.classes) if learner.active else ""
+def _untaught(study: Study, draft: Draft, loop_bridge: LoopBridge) -> str:
+    words = unknown_classes(loop_bridge.active, study.classes) if loop_bridge.active else ""
     if words and draft.touched:
         painted = classes_in(draft.strokes)
         lacking = [c.name for c in study.classes if c.id not in painted]
@@ -80,7 +82,7 @@ def _about_prediction(item: Item) -> str:
             "A spot check. Correct all of the outline, then press Enter. Skipping it, or "
             "submitting strokes alone, counts against the model."
         )
-    if item.query is Choice.RANDOM:
+    if item.query is SelectionReason.RANDOM:
         return (
             "A random check, which measures the model and does not teach it. Correct all of the "
             "outline, then press Enter. Strokes alone measure nothing."
@@ -97,7 +99,7 @@ def _about_prediction(item: Item) -> str:
     )
 
 
-def _before_any_model(study: Study, learner: Learner, counts: Counts) -> Advice:
+def _before_any_model(study: Study, loop_bridge: LoopBridge, counts: ItemCounts) -> Advice:
     if not counts.labelled:
         first = (
             f"“{study.classes[0].name}” (key 1)"
@@ -108,9 +110,9 @@ def _before_any_model(study: Study, learner: Learner, counts: Counts) -> Advice:
             f"Teach the model: paint a few strokes on {first} and a few on the background "
             "(key 0), and the rest follows. Or outline each structure (P). Then press Enter."
         )
-    if learner.working.activity is Activity.WAITING:
-        return Advice(learner.working.detail)
-    if learner.working.activity is Activity.PAUSED:
+    if loop_bridge.working.activity is Activity.WAITING:
+        return Advice(loop_bridge.working.detail)
+    if loop_bridge.working.activity is Activity.PAUSED:
         return Advice("Learning is paused, so there is no prediction yet.")
     return Advice(
         "The model is learning from your strokes. Its first prediction takes a few seconds."

@@ -1,4 +1,4 @@
-"""The stage with the tools for masks, and what the mask says under the pointer."""
+"""The image area with the tools for masks, and what the mask says under the pointer."""
 
 from collections.abc import Callable
 from typing import Any
@@ -15,10 +15,10 @@ from dubito_app import theme
 from dubito_app.viewer.heatmaps import HEATMAPS
 from dubito_app.window.actions.actions import Actions
 from dubito_app.window.actions.table import OBJECT_TOOLS, PAINTING_TOOLS, VIEWING_TOOLS
-from dubito_app.window.labelling.segment.brush_settings import LARGEST_BRUSH, Pen
+from dubito_app.window.labelling.segment.brush_settings import LARGEST_BRUSH, BrushSettings
 from dubito_app.window.labelling.segment.class_panel import paints
 from dubito_app.window.labelling.segment.editor import MaskEditor
-from dubito_app.window.widgets.image_area import Stage, place
+from dubito_app.window.widgets.image_area import ImageArea, place
 
 _TOOLS = *PAINTING_TOOLS, None, *OBJECT_TOOLS, None, *VIEWING_TOOLS
 _TOOLBAR = (
@@ -27,8 +27,10 @@ _TOOLBAR = (
 )
 
 
-class MaskStage(Stage):
-    def __init__(self, study: Study, editor: MaskEditor, pen: Pen, actions: Actions) -> None:
+class MaskImageArea(ImageArea):
+    def __init__(
+        self, study: Study, editor: MaskEditor, pen: BrushSettings, actions: Actions
+    ) -> None:
         super().__init__(study, actions, _TOOLBAR, "strokes")
         self._editor, self._pen, self._tool = editor, pen, "brush"
         self._paints = {paint.id: paint for paint in paints(study.classes)}

@@ -20,7 +20,7 @@ class _OnObjects(Tool):
         if self._act(self._editor.object_tools(draft), draft, path):
             self._editor.show_gesture()
         else:
-            self._bench.say(self._miss)
+            self._context.say(self._miss)
 
     def _act(self, objects: ObjectTools, draft: Draft, path: list[Point]) -> bool:
         raise NotImplementedError
@@ -39,21 +39,21 @@ class _Lasso(_OnObjects):
         return objects.mostly_in(regions.polygon(path, draft.bounds))
 
 
-class Delete(_Lasso):
+class DeleteTool(_Lasso):
     advice = "Click an object to delete it, or draw around many."
 
     def _act(self, objects: ObjectTools, draft: Draft, path: list[Point]) -> bool:
         return objects.delete(self._chosen(objects, draft, path))
 
 
-class Reclassify(_Lasso):
+class ReclassifyTool(_Lasso):
     advice = "Click an object to give it the chosen class, or draw around many."
 
     def _act(self, objects: ObjectTools, draft: Draft, path: list[Point]) -> bool:
         return objects.reclassify(self._chosen(objects, draft, path), self._pen.value)
 
 
-class Split(_OnObjects):
+class SplitTool(_OnObjects):
     advice = "Draw a line across an object to split it."
     _miss = "Nothing was split. Draw the line right across, from outside to outside."
 
@@ -61,7 +61,7 @@ class Split(_OnObjects):
         return objects.split(path)
 
 
-class Merge(_OnObjects):
+class MergeTool(_OnObjects):
     advice = "Draw a line from one object into another to merge them."
     _miss = "Nothing was merged. The line must touch two objects."
 

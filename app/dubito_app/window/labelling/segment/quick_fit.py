@@ -5,26 +5,26 @@ from PySide6.QtCore import QObject
 
 from dubito.editing.draft import Draft
 from dubito.editing.raster import BACKGROUND, UNPAINTED
-from dubito.learning.events import Refitted
-from dubito.learning.quick_fit import Refit
+from dubito.learning.events import QuickFitDone
+from dubito.learning.quick_fit import QuickFitRequest
 from dubito_app.window.labelling.segment.editor import MaskEditor
-from dubito_app.window.training.loop_bridge import Learner
+from dubito_app.window.training.loop_bridge import LoopBridge
 
 
-class StrokeFollower(QObject):
-    def __init__(self, editor: MaskEditor, learner: Learner, is_on: bool) -> None:
+class QuickFitController(QObject):
+    def __init__(self, editor: MaskEditor, loop_bridge: LoopBridge, is_on: bool) -> None:
         super().__init__(editor)
         self._editor = editor
-        self._learner = learner
+        self._loop_bridge = loop_bridge
         self._is_on = is_on
         self._ticket = 0
         self.is_waiting = False
-        self._answer: Refitted | None = None
+        self._answer: QuickFitDone | None = None
         self._asked: tuple[Draft, object, np.ndarray] | None = None
         editor.strokes_changed.connect(self._ask)
         editor.stroke_began.connect(self._make_ready)
         editor.stroke_ended.connect(self._show)
-        learner.refitted.connect(self._received)
+        loop_bridge.refitted.connect(self._received)
 
     def set_on(self, is_on: bool) -> None:
         """Turning it off leaves the outline as it is."""
@@ -40,7 +40,7 @@ class StrokeFollower(QObject):
         strokes = draft.lessons() if with_strokes else None
         if strokes is not None and self._editor.is_outlined and not (strokes == BACKGROUND).any():
             return False  # Nor does a model that has come since take over the rest.
-        self._learner.loop.refit(Refit(self._ticket, item, version_id, strokes))
+        self._loop_bridge.loop.refit(QuickFitRequest(self._ticket, item, version_id, strokes))
         return True
 
     def _make_ready(self) -> None:
@@ -64,7 +64,7 @@ class StrokeFollower(QObject):
         if draft is not None and not draft.touched:
             self._editor.drop_preview()
 
-    def _received(self, answer: Refitted) -> None:
+    def _received(self, answer: QuickFitDone) -> None:
         if answer.ticket == self._ticket:
             self._answer = answer
             self._show()

@@ -10,18 +10,20 @@ from dubito.study.caches.mosaic import Mosaic
 from dubito.study.study import Study
 from dubito_app.viewer.canvas import Canvas
 from dubito_app.viewer.pyramid import from_qt
-from dubito_app.window.training.loop_bridge import Learner
+from dubito_app.window.training.loop_bridge import LoopBridge
 from dubito_app.workers import Pool
 
 _SETTLE_MILLISECONDS = 200
 
 
-class Coverage(QObject):
-    def __init__(self, parent: QObject, study: Study, canvas: Canvas, learner: Learner) -> None:
+class SlideOverlayUpdater(QObject):
+    def __init__(
+        self, parent: QObject, study: Study, canvas: Canvas, loop_bridge: LoopBridge
+    ) -> None:
         super().__init__(parent)
         self._study = study
         self._canvas = canvas
-        self._learner = learner
+        self._loop_bridge = loop_bridge
         self._pool = Pool(self, threads=1)
         self._showing: object = None
         self._asked: list[int] = []
@@ -29,8 +31,8 @@ class Coverage(QObject):
         self._settled = QTimer(self, singleShot=True, interval=_SETTLE_MILLISECONDS)
         self._settled.timeout.connect(self._ask_for_view)
         canvas.view_changed.connect(self._follow_view)
-        learner.scored.connect(self.refresh)
-        learner.version_changed.connect(self._version_changed)
+        loop_bridge.scored.connect(self.refresh)
+        loop_bridge.version_changed.connect(self._version_changed)
 
     def refresh(self, item_ids: Collection[int] | None = None) -> None:
         """After these items' labels or scores have changed, or any of them."""
@@ -58,15 +60,15 @@ class Coverage(QObject):
         self._settled.start()
 
     def _version_changed(self) -> None:
-        self._canvas.surroundings.show_mosaic(self.mosaic, self._learner.active_id)
+        self._canvas.surroundings.show_mosaic(self.mosaic, self._loop_bridge.active_id)
         self._ask_for_view()
 
     def _refreshed(self, future: Future[None]) -> None:
         future.result()
-        self._canvas.surroundings.show_mosaic(self.mosaic, self._learner.active_id)
+        self._canvas.surroundings.show_mosaic(self.mosaic, self._loop_bridge.active_id)
 
     def _ask_for_view(self) -> None:
-        version_id = self._learner.active_id
+        version_id = self._loop_bridge.active_id
         if self.mosaic is not None and version_id is not None:
             view, step = from_qt(self._canvas.view.viewRect()), 1 / self._canvas.zoom
             self._pool.run(
@@ -79,4 +81,4 @@ class Coverage(QObject):
     def _ask(self, item_ids: list[int]) -> None:
         if item_ids or self._asked:
             self._asked = item_ids
-            self._learner.loop.cover(item_ids)
+            self._loop_bridge.loop.predict_visible_fields(item_ids)

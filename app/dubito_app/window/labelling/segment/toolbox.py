@@ -13,7 +13,7 @@ from dubito_app.viewer.guides import tool_cursor
 from dubito_app.window.actions.actions import Actions
 from dubito_app.window.actions.table import SPEC_OF
 from dubito_app.window.labelling.segment.class_panel import paints
-from dubito_app.window.labelling.segment.tools import Bench, Modifier, Tool
+from dubito_app.window.labelling.segment.tools import Modifier, Tool, ToolContext
 from dubito_app.window.widgets.image_area import DRAGS
 
 _CLASSLESS = "eraser", "delete", "split", "merge"
@@ -24,11 +24,11 @@ class Toolbox(QObject):
     """Another tool is in hand, or a shape has been begun or ended."""
 
     def __init__(
-        self, study: Study, bench: Bench, actions: Actions, tools: Mapping[str, Tool]
+        self, study: Study, context: ToolContext, actions: Actions, tools: Mapping[str, Tool]
     ) -> None:
-        super().__init__(bench.editor)
+        super().__init__(context.editor)
         self._study, self._actions, self._tools = study, actions, tools
-        self._editor, self._pen, self._canvas = bench.editor, bench.pen, bench.canvas
+        self._editor, self._pen, self._canvas = context.editor, context.pen, context.canvas
         self._colours = {paint.id: paint.colour for paint in paints(study.classes)}
         self.name = "pan"
         self._canvas.pressed.connect(self._pressed)

@@ -13,7 +13,7 @@ from dubito.editing.draft import Draft
 from dubito.editing.raster import BACKGROUND, UNPAINTED
 from dubito.editing.regions import Region
 from dubito_app.viewer.canvas import Canvas
-from dubito_app.window.labelling.segment.brush_settings import Pen
+from dubito_app.window.labelling.segment.brush_settings import BrushSettings
 from dubito_app.window.labelling.segment.editor import MaskEditor
 
 Modifier = Qt.KeyboardModifier
@@ -26,11 +26,11 @@ _LOOP_GAP = 2.5
 
 
 @dataclass(frozen=True)
-class Bench:
+class ToolContext:
     """What every tool works with."""
 
     editor: MaskEditor
-    pen: Pen
+    pen: BrushSettings
     canvas: Canvas
     say: Callable[[str], None]
     may_part: bool
@@ -41,8 +41,8 @@ class Tool:
     has_size = False
     advice = ""
 
-    def __init__(self, bench: Bench) -> None:
-        self._bench, self._editor, self._pen = bench, bench.editor, bench.pen
+    def __init__(self, context: ToolContext) -> None:
+        self._context, self._editor, self._pen = context, context.editor, context.pen
         self.path: list[Point] = []
         """Of the gesture under way."""
         self._modifiers = Modifier.NoModifier
@@ -77,14 +77,14 @@ class Tool:
         return bool(self._modifiers & Modifier.AltModifier)
 
     def _is_near(self, a: Point, b: Point) -> bool:
-        ends = (self._bench.canvas.to_widget(self._editor.to_level0(p)).toTuple() for p in (a, b))
+        ends = (self._context.canvas.to_widget(self._editor.to_level0(p)).toTuple() for p in (a, b))
         return dist(next(ends), next(ends)) < _CLICK_PIXELS
 
     def _is_click(self, path: Sequence[Point]) -> bool:
         return all(self._is_near(path[0], point) for point in path)
 
     def _show(self, points: Sequence[Point]) -> None:
-        self._bench.canvas.guide.show_line([self._editor.to_level0(point) for point in points])
+        self._context.canvas.guide.show_line([self._editor.to_level0(point) for point in points])
 
     def _spared(self, draft: Draft, region: Region) -> Region:
         box, where = region
@@ -106,7 +106,7 @@ class Tool:
             self._apply(draft, region)
         else:
             tools, region = self._editor.object_tools(draft), self._spared(draft, region)
-            tools.add(region, self._pen.value, self._bench.may_part)
+            tools.add(region, self._pen.value, self._context.may_part)
         draft.mark_outlined(*region)
         self._editor.show_gesture()
 
@@ -151,7 +151,7 @@ class Brush(Tool):
         self._editor.end_gesture()
 
     def _covered(self, draft: Draft, start: Point, end: Point) -> Region:
-        share = _LIGHTEST + (1 - _LIGHTEST) * self._bench.canvas.pressure
+        share = _LIGHTEST + (1 - _LIGHTEST) * self._context.canvas.pressure
         return swept(start, end, max(1, round(share * self._pen.diameter)), draft.bounds)
 
 
@@ -163,9 +163,9 @@ class Wand(Brush):
     advice = "Click or drag inside a thing. The wand paints what looks alike within its circle."
     _fills_loops = False
 
-    def __init__(self, bench: Bench, pixels: Callable[[], np.ndarray | None]) -> None:
+    def __init__(self, context: ToolContext, pixels: Callable[[], np.ndarray | None]) -> None:
         """`pixels` gives the item as it shows, once that has been read."""
-        super().__init__(bench)
+        super().__init__(context)
         self._pixels = pixels
 
     def make_ready(self) -> None:
@@ -173,7 +173,7 @@ class Wand(Brush):
 
     def _covered(self, draft: Draft, start: Point, end: Point) -> Region:
         if (rgb := self._pixels()) is None:
-            self._bench.say("The wand is still reading the image. Try again in a moment.")
+            self._context.say("The wand is still reading the image. Try again in a moment.")
             return regions.NOWHERE
         return regions.wand(rgb, end, self._pen.diameter)
 

@@ -13,7 +13,7 @@ _LABEL_PIXELS_IN_VIEW = 200
 _SAME_SPOT = 14
 
 
-class DoubtTour:
+class UncertainSpotReview:
     def __init__(self, editor: MaskEditor, canvas: Canvas, say: Callable[[str], None]) -> None:
         self._editor, self._canvas, self._say = editor, canvas, say
         self._visited: list[Point] = []

@@ -4,24 +4,24 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 
-from dubito.learning.schedule import Pace
+from dubito.learning.schedule import RoundSchedule
 from dubito.study.study import Study
 from dubito_app.viewer.colouring import OverlayStyles, Style
 from dubito_app.window.actions.actions import Actions
-from dubito_app.window.files.mask_actions import MaskTransfers
+from dubito_app.window.files.mask_actions import MaskFileActions
 from dubito_app.window.labelling.segment import guidance, object_tools, tools
-from dubito_app.window.labelling.segment.brush_settings import Pen
+from dubito_app.window.labelling.segment.brush_settings import BrushSettings
 from dubito_app.window.labelling.segment.class_panel import ClassPanel
 from dubito_app.window.labelling.segment.click_tool import ClickTool
 from dubito_app.window.labelling.segment.click_worker import ClickWorker
 from dubito_app.window.labelling.segment.editor import MaskEditor
-from dubito_app.window.labelling.segment.image_area import MaskStage
+from dubito_app.window.labelling.segment.image_area import MaskImageArea
 from dubito_app.window.labelling.segment.item_pixels import ItemPixels
 from dubito_app.window.labelling.segment.overlay_panel import OverlayPanel
-from dubito_app.window.labelling.segment.quick_fit import StrokeFollower
-from dubito_app.window.labelling.segment.slide_overlay import Coverage
+from dubito_app.window.labelling.segment.quick_fit import QuickFitController
+from dubito_app.window.labelling.segment.slide_overlay import SlideOverlayUpdater
 from dubito_app.window.labelling.segment.toolbox import Toolbox
-from dubito_app.window.labelling.segment.uncertain_spots import DoubtTour
+from dubito_app.window.labelling.segment.uncertain_spots import UncertainSpotReview
 from dubito_app.window.labelling.workspace import Workspace
 from dubito_app.window.preferences import Preferences
 from dubito_app.window.widgets.guidance import Advice
@@ -34,25 +34,25 @@ def _unless(on_shape: Callable[[], bool], usual: Callable[[], object]) -> Callab
 
 class MaskWorkspace(Workspace):
     editor: MaskEditor
-    transfers: MaskTransfers
-    stage: MaskStage
+    file_actions: MaskFileActions
+    image_area: MaskImageArea
 
     def __init__(
-        self, study: Study, actions: Actions, preferences: Preferences, pace: Pace
+        self, study: Study, actions: Actions, preferences: Preferences, pace: RoundSchedule
     ) -> None:
         editor = MaskEditor(study)
-        pen = Pen(editor, study.classes[0].id)
-        stage = MaskStage(study, editor, pen, actions)
-        super().__init__(study, actions, preferences, pace, editor, stage, MaskTransfers)
+        pen = BrushSettings(editor, study.classes[0].id)
+        image_area = MaskImageArea(study, editor, pen, actions)
+        super().__init__(study, actions, preferences, pace, editor, image_area, MaskFileActions)
         self.pen, self._has_model = pen, False
-        self.quick_fit = StrokeFollower(
-            editor, self.learner, preferences.quick_fit and study.writable
+        self.quick_fit = QuickFitController(
+            editor, self.loop_bridge, preferences.quick_fit and study.writable
         )
         self.overlays = OverlayPanel(actions["hide"])
-        self.coverage = Coverage(self, study, self.canvas, self.learner)
-        self._doubts = DoubtTour(editor, self.canvas, self.notify)
+        self.coverage = SlideOverlayUpdater(self, study, self.canvas, self.loop_bridge)
+        self._doubts = UncertainSpotReview(editor, self.canvas, self.notify)
         self._make_tools()
-        stage.describe_outside = self.coverage.describe
+        image_area.describe_outside = self.coverage.describe
         self.overlays.changed.connect(self._show_styles)
         editor.item_opened.connect(self.overlays.announce)
         self.canvas.field_chosen.connect(self.navigator.open_field)
@@ -65,26 +65,26 @@ class MaskWorkspace(Workspace):
 
     def _make_tools(self) -> None:
         may_part = self.study.settings.preparation.get("separate", True)
-        bench = tools.Bench(self.editor, self.pen, self.canvas, self.notify, may_part)
+        context = tools.ToolContext(self.editor, self.pen, self.canvas, self.notify, may_part)
         pixels = ItemPixels(self.study, self.editor, self.canvas)
-        self.clicks = ClickWorker(self, self.transfers.jobs, pixels)
+        self.clicks = ClickWorker(self, self.file_actions.jobs, pixels)
         every = {
-            "brush": tools.Brush(bench),
-            "eraser": tools.Eraser(bench),
-            "polygon": tools.Polygon(bench),
-            "wand": tools.Wand(bench, pixels.in_hand),
-            "fill": tools.Fill(bench),
-            "click": ClickTool(bench, self.clicks, partial(self.navigator.ahead, 1)),
-            "reclassify": object_tools.Reclassify(bench),
-            "delete": object_tools.Delete(bench),
-            "split": object_tools.Split(bench),
-            "merge": object_tools.Merge(bench),
+            "brush": tools.Brush(context),
+            "eraser": tools.Eraser(context),
+            "polygon": tools.Polygon(context),
+            "wand": tools.Wand(context, pixels.in_hand),
+            "fill": tools.Fill(context),
+            "click": ClickTool(context, self.clicks, partial(self.navigator.ahead, 1)),
+            "reclassify": object_tools.ReclassifyTool(context),
+            "delete": object_tools.DeleteTool(context),
+            "split": object_tools.SplitTool(context),
+            "merge": object_tools.MergeTool(context),
         }
-        self.toolbox = Toolbox(self.study, bench, self._actions, every)
+        self.toolbox = Toolbox(self.study, context, self._actions, every)
         self.toolbox.changed.connect(self._tool_changed)
         for changed in (self.navigator.moved, self.displays.changed, self.clicks.loaded):
             changed.connect(self.toolbox.make_ready)
-        self.clicks.busy_changed.connect(self.learner.loop.give_way)
+        self.clicks.busy_changed.connect(self.loop_bridge.loop.suspend)
         self.clicks.failed.connect(partial(self.notify, urgent=True))
         self.clicks.unavailable.connect(partial(self.toolbox.take, "brush"))
 
@@ -118,14 +118,16 @@ class MaskWorkspace(Workspace):
         is_at_work = self.editor.touched and not self.editor.is_outlined
         if tool is not None and tool.advice and (is_at_work or tool.path):
             return Advice(tool.advice)
-        return guidance.next_step(self.study, self.editor, self.learner, self.counts)
+        return guidance.next_step(self.study, self.editor, self.loop_bridge, self.counts)
 
     def _enable_own(self, editable: bool) -> None:
         draft, item, is_drawing = self.editor.draft, self.editor.item, self.toolbox.is_drawing
-        if self.learner.active_id is not None and not self._has_model:
+        if self.loop_bridge.active_id is not None and not self._has_model:
             self._has_model = True
             self.overlays.announce()
-        self.overlays.marks.setVisible(bool(item and item.image.grid and self.learner.active_id))
+        self.overlays.marks.setVisible(
+            bool(item and item.image.grid and self.loop_bridge.active_id)
+        )
         self._actions.enable(
             undo=bool(draft and draft.applied) or is_drawing,
             redo=bool(draft and draft.applied < len(draft.patches)),
@@ -138,7 +140,7 @@ class MaskWorkspace(Workspace):
 
     def _tool_changed(self) -> None:
         tool = self.toolbox.tool
-        if self.stage.show_tool(self.toolbox.name, bool(tool and tool.has_size)):
+        if self.image_area.show_tool(self.toolbox.name, bool(tool and tool.has_size)):
             if self.toolbox.name != "click":
                 self.clicks.rest()
             if tool is not None and tool.advice:

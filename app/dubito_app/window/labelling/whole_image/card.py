@@ -9,7 +9,7 @@ from PySide6.QtWidgets import (
 
 from dubito.study.records import Item
 from dubito_app import theme
-from dubito_app.privacy_mode import DISCRETION
+from dubito_app.privacy_mode import PRIVACY_MODE
 
 
 class Card(QAbstractButton):
@@ -29,9 +29,9 @@ class Card(QAbstractButton):
         self.item, self.picture = item, None
         self.setEnabled(item is not None)
         self.setChecked(item is not None)
-        self.setAccessibleName(DISCRETION.name(item) if item else "")
+        self.setAccessibleName(PRIVACY_MODE.name(item) if item else "")
         self.setToolTip(
-            theme.tooltip(f"{DISCRETION.name(item)}\nDouble-click to open it.") if item else ""
+            theme.tooltip(f"{PRIVACY_MODE.name(item)}\nDouble-click to open it.") if item else ""
         )
         self.update()
 

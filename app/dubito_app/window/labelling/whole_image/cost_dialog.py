@@ -7,7 +7,7 @@ from PySide6.QtWidgets import QCheckBox, QComboBox, QDialog, QPushButton, QWidge
 
 from dubito.decisions.costs import expected_cost
 from dubito.editing.findings import truth_table
-from dubito.learning.tasks.whole_image.config import FindingsRecipe
+from dubito.learning.tasks.whole_image.config import ClassifierConfig
 from dubito.learning.tasks.whole_image.decider import Decider, answer_ids, cost_matrices
 from dubito.learning.tasks.whole_image.options import with_costs
 from dubito.study.options import Options, Training
@@ -22,7 +22,7 @@ class AuditAnswers:
     """A version's stored probabilities for the audit items, beside their labels."""
 
     def __init__(self, study: Study, version: Version) -> None:
-        self.recipe = FindingsRecipe.from_stored(version.recipe)
+        self.recipe = ClassifierConfig.from_stored(version.recipe)
         labels = study.labels.in_force(Split.AUDIT, reportable=True)
         scored = study.scores.probabilities(version.id, [label.item_id for label in labels])
         labels = [label for label in labels if label.item_id in scored]

@@ -19,16 +19,16 @@ from dubito.editing.findings import (
 )
 from dubito.errors import DubitoError
 from dubito.learning.events import Predicted
-from dubito.learning.tasks.whole_image.prediction import FindingsPrediction
+from dubito.learning.tasks.whole_image.prediction import WholeImagePrediction
 from dubito.study.labels.finding_drafts import OpenFindings
-from dubito.study.records import Answer, Item
+from dubito.study.records import Item, LabelSubmission
 from dubito.study.study import Study
 from dubito.study.vocabulary import Origin
 from dubito_app.window.labelling.editor import JUST_APPEARED, Editor, has_settled
 from dubito_app.window.labelling.history.text import in_words
 
 
-class FindingsEditor(Editor):
+class WholeImageEditor(Editor):
     gestured = Signal()
 
     def __init__(self, study: Study) -> None:
@@ -36,7 +36,7 @@ class FindingsEditor(Editor):
         self._class_ids = [study_class.id for study_class in study.classes]
         self._exclusive = study.settings.exclusive
         self.opened: OpenFindings | None = None
-        self._predicted: Predicted[FindingsPrediction] | None = None
+        self._predicted: Predicted[WholeImagePrediction] | None = None
         self._decided_at = -inf
         self._picked_id: int | None = None
         self._imported_findings: Findings = {}
@@ -59,7 +59,7 @@ class FindingsEditor(Editor):
         return super().is_blind or bool(self.item and self.item.hides_model)
 
     @property
-    def prediction(self) -> FindingsPrediction | None:
+    def prediction(self) -> WholeImagePrediction | None:
         """The one that may be shown."""
         if self.is_blind or self.imported or self._predicted is None:
             return None
@@ -98,7 +98,7 @@ class FindingsEditor(Editor):
         self._active_at = self._decided_at = monotonic()
         self.changed.emit()
 
-    def offer(self, predicted: Predicted) -> None:
+    def show_prediction(self, predicted: Predicted) -> None:
         if self.item is not None and predicted.item_id == self.item.id:
             before, self._predicted = self.answer, predicted
             if self.answer != before:
@@ -184,7 +184,7 @@ class FindingsEditor(Editor):
         if findings == opened.label and not (opened.item.awaits_confirmation or self.touched):
             return False
         self._count_time(opened)
-        answer = Answer(
+        answer = LabelSubmission(
             findings,
             rater,
             Origin.ACCEPTED if version_id or self._owes_to_model else Origin.DRAWN,
@@ -200,8 +200,8 @@ class FindingsEditor(Editor):
             said = in_words(
                 with_present(present, self._class_ids, self._exclusive), self._study.classes
             )
-            self.afterword = f"For the last item, the model said: “{said}”."
-        self._let_go()
+            self.blind_feedback = f"For the last item, the model said: “{said}”."
+        self._close_item()
         return True
 
     def _finding(self, class_id: int) -> Finding:
@@ -226,5 +226,5 @@ class FindingsEditor(Editor):
             self._count_time(opened)
             self._store(lambda: self._study.finding_drafts.save(opened))
 
-    def _let_go(self) -> None:
+    def _close_item(self) -> None:
         self.opened, self.unsaved = None, None

@@ -15,12 +15,12 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
-from dubito.learning.tasks.whole_image.gallery import Pile, confident_piles, confirm
+from dubito.learning.tasks.whole_image.gallery import ConfidentGroup, confident_piles, confirm
 from dubito.study.records import Version
 from dubito.study.study import Study
 from dubito_app import theme
 from dubito_app.messages import counted
-from dubito_app.viewer.tile_cache import Pictures, Pixels, Tile
+from dubito_app.viewer.tile_cache import Pixels, Tile, TileCache
 from dubito_app.window.labelling.editor import has_settled
 from dubito_app.window.labelling.queues.queue_list import DHC_MEANING
 from dubito_app.window.labelling.whole_image.card import Card
@@ -29,8 +29,8 @@ from dubito_app.workers import Pool, close_pools
 _ROWS, _COLUMNS = 3, 6
 _PICTURE_SIDE = 384
 _PICTURE_BYTES = 48_000_000
-_LEAST_DHCS = 0.98, 0.95, 0.9, 0.8, 0.7
-_USUAL_LEAST_DHC = 0.9
+_MIN_DHCS = 0.98, 0.95, 0.9, 0.8, 0.7
+_DEFAULT_LEAST_DHC = 0.9
 
 
 class Gallery(QDialog):
@@ -44,25 +44,25 @@ class Gallery(QDialog):
         self.setWindowTitle("Confirm confident items")
         self.resize(parent.size() * 0.94)
         self._study, self._active, self._rater = study, active, rater
-        self._piles: list[Pile] = []
+        self._piles: list[ConfidentGroup] = []
         self._passed: set[int] = set()
         self._pages: list[tuple[list[int], list[int]]] = []
         """Those that were turned: what each showed, and what of that was confirmed."""
         self._complete_at: float | None = None
         self._pool, self._pictures = (
             Pool(self, threads=1),
-            Pictures(self, _PICTURE_BYTES, threads=2),
+            TileCache(self, _PICTURE_BYTES, threads=2),
         )
-        self._loading: Future[list[Pile]] | None = None
+        self._loading: Future[list[ConfidentGroup]] | None = None
         self.pile, self.least = QComboBox(), QComboBox()
         self.pile.setAccessibleName("What the model says")
         self.pile.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToContents)
         self.pile.setMaximumWidth(480)
         self.least.setAccessibleName("Least DHC")
         self.least.setToolTip(theme.tooltip(DHC_MEANING))
-        for least in _LEAST_DHCS:
+        for least in _MIN_DHCS:
             self.least.addItem(f"DHC {least} or more", least)
-        self.least.setCurrentIndex(self.least.findData(_USUAL_LEAST_DHC))
+        self.least.setCurrentIndex(self.least.findData(_DEFAULT_LEAST_DHC))
         self.words = theme.label(wrap=True)
         self.cards, grid = [Card() for _ in range(_ROWS * _COLUMNS)], QGridLayout()
         for k, card in enumerate(self.cards):
@@ -108,15 +108,15 @@ class Gallery(QDialog):
         if self._loading is None and self.cards[0].item is None:
             self.reload()
 
-    def _loaded(self, future: Future[list[Pile]]) -> None:
+    def _loaded(self, future: Future[list[ConfidentGroup]]) -> None:
         if future is self._loading:
             self._loading, self._piles = None, future.result()
             self._list_piles(self.pile.currentData())
 
-    def _waiting(self, pile: Pile) -> list[int]:
+    def _waiting(self, pile: ConfidentGroup) -> list[int]:
         return [item_id for item_id in pile.item_ids if item_id not in self._passed]
 
-    def _list_piles(self, wanted: Pile | None) -> None:
+    def _list_piles(self, wanted: ConfidentGroup | None) -> None:
         self.pile.clear()
         for pile in self._piles:
             if waiting := self._waiting(pile):
@@ -125,7 +125,7 @@ class Gallery(QDialog):
                     self.pile.setCurrentIndex(self.pile.count() - 1)
         self._show_page()
 
-    def _name(self, pile: Pile) -> str:
+    def _name(self, pile: ConfidentGroup) -> str:
         return (
             " + ".join(c.name for c in self._study.classes if c.id in pile.present) or "No finding"
         )

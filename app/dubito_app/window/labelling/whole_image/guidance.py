@@ -5,12 +5,12 @@ from dubito.learning.model_io.readiness import unseen_classes
 from dubito.study.records import Item
 from dubito.study.study import Study
 from dubito.study.vocabulary import Origin, Split
-from dubito_app.window.labelling.whole_image.editor import FindingsEditor
-from dubito_app.window.training.loop_bridge import Learner
+from dubito_app.window.labelling.whole_image.editor import WholeImageEditor
+from dubito_app.window.training.loop_bridge import LoopBridge
 from dubito_app.window.widgets.guidance import WHY_CHOSEN, Advice
 
 
-def next_step(study: Study, editor: FindingsEditor, learner: Learner) -> Advice:
+def next_step(study: Study, editor: WholeImageEditor, loop_bridge: LoopBridge) -> Advice:
     exclusive, item = study.settings.exclusive, editor.item
     how = (
         "Press the key of its class, or U if you are not sure."
@@ -34,7 +34,7 @@ def next_step(study: Study, editor: FindingsEditor, learner: Learner) -> Advice:
         amend = "press another class’s key" if exclusive else "change a finding and press Enter"
         return Advice(f"This item is labelled. To amend it, {amend}.")
     if editor.prediction is not None:
-        if learner.active and (words := unseen_classes(learner.active, study.classes)):
+        if loop_bridge.active and (words := unseen_classes(loop_bridge.active, study.classes)):
             return Advice(words, urgent=True)
         why = WHY_CHOSEN.get(item.query, "")
         if item.split != Split.TRAIN:
@@ -44,11 +44,11 @@ def next_step(study: Study, editor: FindingsEditor, learner: Learner) -> Advice:
                 f"{why}Enter accepts the model’s choice, or press the key of another class."
             )
         return Advice(f"{why}Correct the findings with their keys (U: unsure), then press Enter.")
-    if learner.active_id is not None:
+    if loop_bridge.active_id is not None:
         return Advice("The prediction is on its way.")
-    if learner.working.activity is Activity.WAITING:
+    if loop_bridge.working.activity is Activity.WAITING:
         return Advice(f"{how} The model begins once it has two different answers to compare.")
-    if learner.working.activity is Activity.PAUSED:
+    if loop_bridge.working.activity is Activity.PAUSED:
         return Advice(f"{how} Learning is paused, so there is no prediction yet.")
     return Advice(f"{how} The model is getting ready.")
 

@@ -11,7 +11,7 @@ from dubito_app import theme
 from dubito_app.viewer.canvas import Canvas
 from dubito_app.viewer.colouring import OverlayStyles, Style
 from dubito_app.viewer.heatmaps import ACTIVATION_MAPS
-from dubito_app.window.labelling.whole_image.editor import FindingsEditor
+from dubito_app.window.labelling.whole_image.editor import WholeImageEditor
 from dubito_app.window.widgets.legend import Legend, heatmap_choice
 
 _SMOOTH_SIDE = 448
@@ -19,7 +19,7 @@ _SMOOTH_SIDE = 448
 
 class MapPanel(QWidget):
     def __init__(
-        self, study: Study, editor: FindingsEditor, canvas: Canvas, hide_all: QAction
+        self, study: Study, editor: WholeImageEditor, canvas: Canvas, hide_all: QAction
     ) -> None:
         super().__init__()
         self._editor, self._canvas, self._hide_all = editor, canvas, hide_all

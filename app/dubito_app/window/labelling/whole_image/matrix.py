@@ -15,12 +15,12 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
-from dubito.study.options import MOST_COST
+from dubito.study.options import MAX_COST
 from dubito_app import theme
 from dubito_app.window.labelling.queues.queue_model import Index
 
 Role = Qt.ItemDataRole
-_MOST_OPEN_EDITORS = 10
+_MAX_OPEN_EDITORS = 10
 
 
 class _Cells(QAbstractTableModel):
@@ -89,7 +89,7 @@ class _CostBox(QDoubleSpinBox):
 class _CostCell(QStyledItemDelegate):
     def createEditor(self, parent: QWidget, option: QStyleOptionViewItem, index: Index) -> QWidget:
         box = _CostBox(parent)
-        box.setRange(0, MOST_COST)
+        box.setRange(0, MAX_COST)
         box.setDecimals(4)
         box.setAlignment(Qt.AlignmentFlag.AlignCenter)
         box.setButtonSymbols(QAbstractSpinBox.ButtonSymbols.NoButtons)
@@ -146,6 +146,6 @@ class Matrix(QWidget):
         self.cells.beginResetModel()
         self.cells.names, self.cells.values, self.cells.before = names, values.copy(), before
         self.cells.endResetModel()
-        if self._editable and len(names) <= _MOST_OPEN_EDITORS:
+        if self._editable and len(names) <= _MAX_OPEN_EDITORS:
             for truth, said in np.argwhere(~np.eye(len(names), dtype=bool)).tolist():
                 self.table.openPersistentEditor(self.cells.index(truth, said))

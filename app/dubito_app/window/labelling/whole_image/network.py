@@ -116,7 +116,7 @@ class NetworkGetter:
         self._jobs.start("Downloading (MB)" if agreed else "Getting the network", work, ended)
 
     def _ask_to_download(self, choice: str, then: Callable[[], None]) -> None:
-        known = published(choice) or backbones.PUBLISHED[backbones.USUAL]
+        known = published(choice) or backbones.PUBLISHED[backbones.DEFAULT_BACKBONE]
         dialogs.ask(
             self._window,
             "Download a pretrained network?",

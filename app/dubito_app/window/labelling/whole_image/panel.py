@@ -12,8 +12,8 @@ from dubito.study.options import Options
 from dubito.study.study import Study
 from dubito_app import theme
 from dubito_app.window.actions.table import CLASS_KEYS
-from dubito_app.window.labelling.whole_image.editor import FindingsEditor
-from dubito_app.window.labelling.whole_image.rows import ClassRow, chip, percent
+from dubito_app.window.labelling.whole_image.editor import WholeImageEditor
+from dubito_app.window.labelling.whole_image.rows import ClassRowWidget, chip, percent
 
 
 def class_keys(study: Study) -> Sequence[str]:
@@ -23,7 +23,7 @@ def class_keys(study: Study) -> Sequence[str]:
 
 
 class _Staining(QWidget):
-    def __init__(self, editor: FindingsEditor) -> None:
+    def __init__(self, editor: WholeImageEditor) -> None:
         super().__init__()
         self._editor = editor
         self.title = theme.eliding_label("muted")
@@ -57,11 +57,11 @@ class FindingsPanel(QWidget):
     """A click on a class, where an item has one."""
     onset_chosen = Signal(object)
 
-    def __init__(self, study: Study, editor: FindingsEditor) -> None:
+    def __init__(self, study: Study, editor: WholeImageEditor) -> None:
         super().__init__()
         self._classes, self._editor = study.classes, editor
         exclusive = study.settings.exclusive
-        self.rows = {c.id: ClassRow(c, exclusive) for c in study.classes}
+        self.rows = {c.id: ClassRowWidget(c, exclusive) for c in study.classes}
         for class_id, row in self.rows.items():
             row.clicked.connect(partial(self.chosen.emit if exclusive else editor.pick, class_id))
             row.marked.connect(partial(editor.mark, class_id))

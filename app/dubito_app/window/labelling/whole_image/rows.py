@@ -62,7 +62,7 @@ class _Bar(QWidget):
             fill(threshold, threshold, 12, "warning")
 
 
-class ClassRow(QFrame):
+class ClassRowWidget(QFrame):
     clicked = Signal()
     marked = Signal(Presence)
 

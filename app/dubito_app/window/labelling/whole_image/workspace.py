@@ -5,17 +5,17 @@ from functools import partial
 from pathlib import Path
 
 from dubito.editing.findings import Location, Presence
-from dubito.learning.schedule import Pace
-from dubito.learning.tasks.whole_image.backbones import USUAL
+from dubito.learning.schedule import RoundSchedule
+from dubito.learning.tasks.whole_image.backbones import DEFAULT_BACKBONE
 from dubito.learning.tasks.whole_image.options import change_options
 from dubito.study.options import Options
 from dubito.study.study import Study
 from dubito_app import theme
 from dubito_app.window.actions.actions import Actions, key_name
-from dubito_app.window.files.table_actions import TableTransfers
+from dubito_app.window.files.table_actions import TableFileActions
 from dubito_app.window.labelling.whole_image import guidance
 from dubito_app.window.labelling.whole_image.cost_dialog import AuditAnswers, CostDialog
-from dubito_app.window.labelling.whole_image.editor import FindingsEditor
+from dubito_app.window.labelling.whole_image.editor import WholeImageEditor
 from dubito_app.window.labelling.whole_image.gallery import Gallery
 from dubito_app.window.labelling.whole_image.map_panel import MapPanel
 from dubito_app.window.labelling.whole_image.network import NetworkGetter
@@ -24,29 +24,29 @@ from dubito_app.window.labelling.workspace import Workspace
 from dubito_app.window.preferences import Preferences
 from dubito_app.window.widgets import dialogs
 from dubito_app.window.widgets.guidance import Advice
-from dubito_app.window.widgets.image_area import DRAGS, Stage
+from dubito_app.window.widgets.image_area import DRAGS, ImageArea
 
 _TOOLS = "pan", "window", None, "hide", "fit", None, "blind", "history"
 
 
-class FindingsWorkspace(Workspace):
-    editor: FindingsEditor
-    transfers: TableTransfers
+class WholeImageWorkspace(Workspace):
+    editor: WholeImageEditor
+    file_actions: TableFileActions
 
     def __init__(
-        self, study: Study, actions: Actions, preferences: Preferences, pace: Pace
+        self, study: Study, actions: Actions, preferences: Preferences, pace: RoundSchedule
     ) -> None:
-        editor, exclusive = FindingsEditor(study), study.settings.exclusive
+        editor, exclusive = WholeImageEditor(study), study.settings.exclusive
         tools = _TOOLS if exclusive else (*_TOOLS, None, "undo", "redo")
-        stage = Stage(study, actions, tools, "not_sure")
-        super().__init__(study, actions, preferences, pace, editor, stage, TableTransfers)
+        image_area = ImageArea(study, actions, tools, "not_sure")
+        super().__init__(study, actions, preferences, pace, editor, image_area, TableFileActions)
         self.findings = FindingsPanel(study, editor)
         self.maps = MapPanel(study, editor, self.canvas, actions["hide"])
         self.maps.visible.setChecked(preferences.activation_map)
         self.maps.visible.toggled.connect(partial(setattr, preferences, "activation_map"))
-        self.network = NetworkGetter(self, study, self.transfers.jobs, self._change_options)
+        self.network = NetworkGetter(self, study, self.file_actions.jobs, self._change_options)
         for name in ("gallery", "costs", "trust"):
-            stage.toolbar.addWidget(theme.button(actions[name], ""))
+            image_area.toolbar.addWidget(theme.button(actions[name], ""))
         self.findings.chosen.connect(self._choose)
         self.findings.onset_chosen.connect(
             lambda onset_id: self._change_options(replace(study.options.get(), onset_id=onset_id))
@@ -62,14 +62,14 @@ class FindingsWorkspace(Workspace):
 
     def fill(self, images: list[Path], table: Path | None) -> None:
         add = (
-            partial(self.transfers.add_with_table, images, table)
+            partial(self.file_actions.add_with_table, images, table)
             if table
             else partial(super().fill, images, None)
         )
         if self.study.versions.all():
             add()
         else:
-            self.network.get(USUAL, add)
+            self.network.get(DEFAULT_BACKBONE, add)
 
     def _bind_own(self) -> None:
         self._actions.bind(
@@ -107,7 +107,7 @@ class FindingsWorkspace(Workspace):
         )
 
     def _next_step(self) -> Advice:
-        return guidance.next_step(self.study, self.editor, self.learner)
+        return guidance.next_step(self.study, self.editor, self.loop_bridge)
 
     def _enable_own(self, editable: bool) -> None:
         draft = self.editor.opened.draft if self.editor.opened else None
@@ -115,7 +115,7 @@ class FindingsWorkspace(Workspace):
         self._actions.enable(
             undo=bool(draft and draft.applied),
             redo=bool(draft and draft.can_redo),
-            gallery=self.learner.active_id is not None and not self.editor.hides_predictions,
+            gallery=self.loop_bridge.active_id is not None and not self.editor.hides_predictions,
             **dict.fromkeys(("accept", "not_sure", "empty", *self._class_actions), editable),
         )
 
@@ -129,7 +129,7 @@ class FindingsWorkspace(Workspace):
         item, prediction = self.editor.item, self.editor.prediction
         if item is not None and self.editor.touched != item.has_draft:
             self.queues.items_changed([item.id])
-        self.stage.show_caption(item, prediction.score.dhc if prediction else None)
+        self.image_area.show_caption(item, prediction.score.dhc if prediction else None)
 
     def _choose(self, class_id: int | None) -> None:
         if self.study.writable:
@@ -142,14 +142,14 @@ class FindingsWorkspace(Workspace):
             self.editor.mark(self.editor.picked_id, Presence.UNSURE)
 
     def _accept(self) -> None:
-        expected = self.learner.active_id is not None and self.learner.failure is None
+        expected = self.loop_bridge.active_id is not None and self.loop_bridge.failure is None
         self.answers.submit(lambda rater: self.editor.accept(rater, expected), as_shown=True)
 
     def _change_options(self, options: Options) -> None:
         if options != self.study.options.get():
             change_options(self.study, options)
-            self.learner.failure = None
-            self.learner.loop.options_changed()
+            self.loop_bridge.failure = None
+            self.loop_bridge.loop.options_changed()
             self.navigator.reopen()
             self.findings.show_options(options)
 
@@ -159,16 +159,18 @@ class FindingsWorkspace(Workspace):
             dialog.accepted.connect(lambda: self._change_options(dialog.options()))
             dialogs.present(dialog)
 
-        version = self.learner.active
+        version = self.loop_bridge.active
         self._pool.run(
             lambda: AuditAnswers(self.study, version) if version else None,
             lambda f: show(f.result()),
         )
 
     def _open_gallery(self) -> None:
-        gallery = Gallery(self, self.study, lambda: self.learner.active, self._preferences.rater)
+        gallery = Gallery(
+            self, self.study, lambda: self.loop_bridge.active, self._preferences.rater
+        )
         gallery.labels_changed.connect(self._recount)
         gallery.item_wanted.connect(self.navigator.go_to)
         gallery.finished.connect(self._study_changed)
-        self.learner.scored.connect(gallery.fill_if_empty)
+        self.loop_bridge.scored.connect(gallery.fill_if_empty)
         dialogs.present(gallery)

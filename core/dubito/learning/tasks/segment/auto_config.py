@@ -10,12 +10,12 @@ from scipy import ndimage, special
 from dubito.editing.raster import classes_in, resized
 from dubito.geometry import Rect
 from dubito.images.info import ImageKind
-from dubito.models.segmentation.preprocessing import Preparation
+from dubito.models.segmentation.preprocessing import Preprocessing
 from dubito.quantify.objects import touching
-from dubito.study.labels.labels import LabelInForce
+from dubito.study.labels.labels import CurrentLabel
 from dubito.study.study import Study
 
-MOST_SURVEYED = 24
+MAX_SURVEYED = 24
 """The choice rests on the first labels, so that it settles."""
 WHOLE_SIDE = 128
 _SURVEY_SIDE = 512
@@ -29,9 +29,9 @@ _ANATOMY_SHARE = 0.04
 _SMALL_RADIUS = 3
 _SMALLEST_OF_SMALL_OBJECTS = 3
 _OFF_CENTRE = 0.08
-_FEWEST_FOR_PLACES = 3
+_MIN_FOR_PLACES = 3
 _BY_CHANCE = 0.0005
-_FEWEST_FOR_NO_PLACES = 8
+_MIN_FOR_NO_PLACES = 8
 
 
 @dataclass(frozen=True)
@@ -52,7 +52,7 @@ class Traits:
     objects_touch: bool
 
 
-def traits_of(study: Study, label: LabelInForce) -> Traits:
+def traits_of(study: Study, label: CurrentLabel) -> Traits:
     item = study.items.get(label.item_id)
     statistics, side = study.image_of(item).statistics(), max(item.working.shape)
     pixel = max(1, side / _SURVEY_SIDE)
@@ -80,7 +80,7 @@ def traits_of(study: Study, label: LabelInForce) -> Traits:
 
 def choose_preparation(
     traits: Sequence[Traits], fixed: Mapping[str, Any], separates: bool = False
-) -> Preparation:
+) -> Preprocessing:
     """`fixed` is what a preset has settled. A model that `separates` objects goes on doing so."""
     colour = [t.bright for t in traits if t.coloured]
     stained = 2 * sum(colour) >= len(colour)
@@ -106,14 +106,14 @@ def choose_preparation(
             chosen["shrink"] = next(fitting, 2 if is_tree else 1)
     if sized and min(radius for radius, *_ in sized) < _SMALL_RADIUS:
         chosen["smallest_object"] = _SMALLEST_OF_SMALL_OBJECTS
-    return Preparation(**chosen)
+    return Preprocessing(**chosen)
 
 
 def _may_be_anatomy(traits: Sequence[Traits]) -> bool:
     """A scan, or grey images of several classes that are too few to show where those lie."""
     whole = [t for t in traits if not t.is_field]
     several = len({k for t in whole for k in t.centres}) > 1
-    is_open = len(whole) < _FEWEST_FOR_NO_PLACES and not any(t.coloured for t in whole)
+    is_open = len(whole) < _MIN_FOR_NO_PLACES and not any(t.coloured for t in whole)
     return (several and is_open) or any(t.is_scan for t in traits)
 
 
@@ -122,7 +122,7 @@ def _has_places(traits: Sequence[Traits]) -> bool:
     whole = [t for t in traits if not t.is_field]
     for class_id in {k for t in whole for k in t.centres}:
         centres = np.array([t.centres[class_id] for t in whole if class_id in t.centres])
-        if (count := len(centres)) >= _FEWEST_FOR_PLACES:
+        if (count := len(centres)) >= _MIN_FOR_PLACES:
             deviations = max(1.5, special.stdtrit(count - 1, 1 - _BY_CHANCE) / count**0.5)
             least = np.maximum(_OFF_CENTRE, deviations * centres.std(0, ddof=1))
             if (abs(centres.mean(0)) > least).any():

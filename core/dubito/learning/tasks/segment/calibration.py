@@ -8,31 +8,33 @@ import torch
 from dubito.decisions.temperature import fitted_temperature
 from dubito.editing.raster import resized
 from dubito.errors import UnreadableFileError
-from dubito.learning.promotion import FEWEST_TUNE_LABELS
+from dubito.learning.promotion import MIN_TUNE_LABELS
 from dubito.learning.tasks.segment.model import SegmentModel
 from dubito.models.segmentation.head import pass_generator
 from dubito.models.segmentation.tiling import trunk_features
 from dubito.steps import Steps
-from dubito.study.labels.labels import LabelInForce
+from dubito.study.labels.labels import CurrentLabel
 from dubito.study.study import Study
 from dubito.study.vocabulary import Split
 
-_MOST_LABELS = 12
+_MAX_LABELS = 12
 _TILE = 256
 _PIXELS = 1000
 
 
 def temperature_of(study: Study, model: SegmentModel) -> Steps[float]:
     """A mask that began as a prediction agrees with it too well, and would make the model surer."""
-    labels = [k for k in study.labels.in_force(Split.TUNE, reportable=True) if not k.is_led]
-    if len(labels) < FEWEST_TUNE_LABELS:
+    labels = [
+        k for k in study.labels.in_force(Split.TUNE, reportable=True) if not k.is_model_assisted
+    ]
+    if len(labels) < MIN_TUNE_LABELS:
         return 1.0
     samples = []
-    for label in labels[:_MOST_LABELS]:
+    for label in labels[:_MAX_LABELS]:
         with suppress(UnreadableFileError):
             samples.append(_sample(study, model, label))
         yield
-    if len(samples) < FEWEST_TUNE_LABELS:
+    if len(samples) < MIN_TUNE_LABELS:
         return 1.0
     logits, truths = zip(*samples, strict=True)
     return fitted_temperature(np.concatenate(logits, 1), np.concatenate(truths))
@@ -40,10 +42,10 @@ def temperature_of(study: Study, model: SegmentModel) -> Steps[float]:
 
 @torch.inference_mode()
 def _sample(
-    study: Study, model: SegmentModel, label: LabelInForce
+    study: Study, model: SegmentModel, label: CurrentLabel
 ) -> tuple[np.ndarray, np.ndarray]:
     """Logits (passes, pixels, classes) and true outputs, from the tile about a random pixel."""
-    item, recipe = study.items.get(label.item_id), model.made_of
+    item, recipe = study.items.get(label.item_id), model.config
     place, rng = item.working, np.random.default_rng(label.item_id)
     tiles = list(place.split(_TILE))
     areas = np.array([tile.area for tile in tiles])

@@ -4,13 +4,13 @@ from dataclasses import asdict, dataclass
 from typing import Any
 
 from dubito.models.segmentation.architecture import Architecture
-from dubito.models.segmentation.preprocessing import Preparation
+from dubito.models.segmentation.preprocessing import Preprocessing
 
 
 @dataclass(frozen=True)
-class Recipe:
+class SegmenterConfig:
     architecture: Architecture
-    preparation: Preparation
+    preparation: Preprocessing
     class_ids: list[int]
     """The class of each output, background first."""
     passes: int
@@ -20,10 +20,10 @@ class Recipe:
     temperature: float = 1
 
     @classmethod
-    def from_stored(cls, stored: dict[str, Any]) -> "Recipe":
+    def from_stored(cls, stored: dict[str, Any]) -> "SegmenterConfig":
         parts = {
             "architecture": Architecture(**stored["architecture"]),
-            "preparation": Preparation(**stored["preparation"]),
+            "preparation": Preprocessing(**stored["preparation"]),
         }
         return cls(**{**stored, **parts})
 

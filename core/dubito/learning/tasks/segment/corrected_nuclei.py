@@ -10,7 +10,7 @@ from dubito.editing.raster import BACKGROUND, blank
 from dubito.errors import UnreadableFileError
 from dubito.geometry import Rect
 from dubito.images.scaled import ScaledImage
-from dubito.learning.tasks.segment.config import Recipe
+from dubito.learning.tasks.segment.config import SegmenterConfig
 from dubito.learning.tasks.segment.model import level_of, shrunk
 from dubito.models.segmentation.crops import Example
 from dubito.models.segmentation.preprocessing import STAIN_LEVEL
@@ -18,22 +18,22 @@ from dubito.outlines import fill, repaired
 from dubito.quantify.corrections import Correction, latest
 from dubito.quantify.nuclei import Verdict, outlines
 from dubito.steps import Steps
-from dubito.study.cases.class_roles import scheme_of
+from dubito.study.cases.class_roles import class_roles_of
 from dubito.study.study import Study
 
-_MOST = 256
+_MAX_CORRECTIONS = 256
 _SIDE = 80
 
 
-def corrected_nuclei(study: Study, recipe: Recipe) -> Steps[Example | None]:
+def corrected_nuclei(study: Study, recipe: SegmenterConfig) -> Steps[Example | None]:
     """Their patches lie side by side. A nucleus that does not count trains as background."""
-    scheme, shrink, patches = scheme_of(study), recipe.preparation.shrink, []
+    scheme, shrink, patches = class_roles_of(study), recipe.preparation.shrink, []
     outputs = {
         Verdict.IGNORED: BACKGROUND,
         Verdict.NEGATIVE: next(iter(scheme.negative_ids), BACKGROUND),
         Verdict.POSITIVE: next(iter(scheme.positive_ids or scheme.negative_ids), BACKGROUND),
     }
-    for case_id, made in study.corrections.recent(_MOST, to_train=True).items():
+    for case_id, made in study.corrections.recent(_MAX_CORRECTIONS, to_train=True).items():
         if (case := study.cases.get(case_id)) is None:
             continue
         with suppress(UnreadableFileError):

@@ -5,32 +5,32 @@ from contextlib import suppress
 
 import numpy as np
 
-from dubito.decisions.ood import MOST, Familiar
+from dubito.decisions.ood import MAX_OOD_POINTS, OodDetector
 from dubito.errors import UnreadableFileError
 from dubito.images.appearance import appearance
 from dubito.steps import Steps
-from dubito.study.labels.labels import LabelInForce
+from dubito.study.labels.labels import CurrentLabel
 from dubito.study.study import Study
 
 
-def describe(study: Study, item_ids: Sequence[int]) -> Steps[dict[int, np.ndarray]]:
+def embed(study: Study, item_ids: Sequence[int]) -> Steps[dict[int, np.ndarray]]:
     found = {}
     for item in study.items.several(item_ids):
         with suppress(UnreadableFileError):
             found[item.id] = appearance(study.image_of(item), item.working)
         yield
     if found and study.writable:
-        study.looks.store(found)
+        study.embeddings.store(found)
     return found
 
 
 def familiar_from(
-    study: Study, labels: Sequence[LabelInForce], given: Familiar | None
-) -> Steps[Familiar | None]:
+    study: Study, labels: Sequence[CurrentLabel], given: OodDetector | None
+) -> Steps[OodDetector | None]:
     """What a model from outside knew stays familiar, each of its images as a patient of its own."""
-    groups = {label.item_id: label.group_id for label in labels[:MOST]}
-    looks = study.looks.of(list(groups))
-    looks |= yield from describe(study, [item_id for item_id in groups if item_id not in looks])
+    groups = {label.item_id: label.group_id for label in labels[:MAX_OOD_POINTS]}
+    looks = study.embeddings.of(list(groups))
+    looks |= yield from embed(study, [item_id for item_id in groups if item_id not in looks])
     theirs = list(given.points) if given else []
     owners = [*(groups[item_id] for item_id in looks), *range(-len(theirs), 0)]
-    return Familiar.of(np.array([*looks.values(), *theirs]), np.array(owners))
+    return OodDetector.of(np.array([*looks.values(), *theirs]), np.array(owners))

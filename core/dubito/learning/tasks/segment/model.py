@@ -7,19 +7,19 @@ import numpy as np
 import safetensors.torch
 import torch
 
-from dubito.decisions.ood import Familiar
+from dubito.decisions.ood import OodDetector
 from dubito.geometry import Rect
 from dubito.images.appearance import appearance
 from dubito.images.scaled import ScaledImage
-from dubito.learning.tasks.segment.config import Recipe
+from dubito.learning.tasks.segment.config import SegmenterConfig
 from dubito.learning.tasks.segment.prediction import MaskPrediction
 from dubito.models.segmentation.brunet import BRUNet
-from dubito.models.segmentation.preprocessing import STAIN_LEVEL, Preparation, normalise
+from dubito.models.segmentation.preprocessing import STAIN_LEVEL, Preprocessing, normalise
 from dubito.models.segmentation.sampling import Segmentation
-from dubito.models.segmentation.tiling import Picture, TiledSegmenter
-from dubito.models.workload import Workload
+from dubito.models.segmentation.tiling import NetworkInput, TiledSegmenter
+from dubito.models.workload import DeviceBudget
 from dubito.steps import Steps
-from dubito.study.records import Score
+from dubito.study.records import ItemScore
 from dubito.study.settings import Strategy
 from dubito.uncertainty.distance import distance_weighted
 
@@ -27,18 +27,18 @@ from dubito.uncertainty.distance import distance_weighted
 @dataclass(frozen=True)
 class SegmentModel:
     network: BRUNet
-    made_of: Recipe
-    workload: Workload
+    config: SegmenterConfig
+    workload: DeviceBudget
     strategy: Strategy = Strategy.COVERAGE
-    familiar: Familiar | None = None
+    familiar: OodDetector | None = None
 
     @property
     def recipe(self) -> dict[str, Any]:
-        return self.made_of.stored()
+        return self.config.stored()
 
     @property
     def aim(self) -> object:
-        return self.made_of.class_ids
+        return self.config.class_ids
 
     def weights(self) -> bytes:
         state = self.network.state_dict()
@@ -46,11 +46,11 @@ class SegmentModel:
             state |= {name: torch.tensor(array) for name, array in self.familiar.arrays().items()}
         return safetensors.torch.save({name: t.cpu().contiguous() for name, t in state.items()})
 
-    def picture(self, image: ScaledImage) -> Picture:
-        return picture_of(image, self.made_of.preparation, self.made_of.architecture.channels)
+    def picture(self, image: ScaledImage) -> NetworkInput:
+        return picture_of(image, self.config.preparation, self.config.architecture.channels)
 
     def segmenter(self, with_objects: bool) -> TiledSegmenter:
-        recipe = self.made_of
+        recipe = self.config
         separate = with_objects and recipe.preparation.separate
         return TiledSegmenter(
             self.network,
@@ -66,11 +66,11 @@ class SegmentModel:
     def predict(
         self, image: ScaledImage, region: Rect, with_objects: bool = True
     ) -> Steps[MaskPrediction]:
-        recipe, segmenter = self.made_of, self.segmenter(with_objects)
+        recipe, segmenter = self.config, self.segmenter(with_objects)
         result = yield from segmenter.segment(self.picture(image), image.bounds, region)
-        score = Score(result.dhc, _query_score(result, self.strategy), result.class_shares)
+        score = ItemScore(result.dhc, _query_score(result, self.strategy), result.class_shares)
         if self.familiar is not None:
-            (strangeness,) = self.familiar.strangeness(appearance(image, region)[None]).tolist()
+            (strangeness,) = self.familiar.score(appearance(image, region)[None]).tolist()
             score = replace(score, strangeness=strangeness)
         if image.damage(region):
             # The model saw a blank there: a person must look, though it would teach nothing.
@@ -78,7 +78,7 @@ class SegmentModel:
         return as_prediction(result, recipe.class_ids, score)
 
 
-def as_prediction(result: Segmentation, class_ids: list[int], score: Score) -> MaskPrediction:
+def as_prediction(result: Segmentation, class_ids: list[int], score: ItemScore) -> MaskPrediction:
     mask = np.array(class_ids, np.int16)[result.mask]
     for array in (mask, result.objects, *result.maps.values()):
         if array is not None:
@@ -86,19 +86,21 @@ def as_prediction(result: Segmentation, class_ids: list[int], score: Score) -> M
     return MaskPrediction(score, mask, result.maps, result.objects)
 
 
-def level_of(image: ScaledImage, preparation: Preparation) -> tuple[float, float]:
+def level_of(image: ScaledImage, preparation: Preprocessing) -> tuple[float, float]:
     keeps = preparation.keep_colours and image.statistics().stained
-    return STAIN_LEVEL if keeps else image.level()
+    return STAIN_LEVEL if keeps else image.normalisation()
 
 
 def shrunk(image: ScaledImage, shrink: int) -> ScaledImage:
     return replace(image, downsample=image.downsample * shrink)
 
 
-def picture_of(image: ScaledImage, preparation: Preparation, channels: int) -> Picture:
+def picture_of(image: ScaledImage, preparation: Preprocessing, channels: int) -> NetworkInput:
     shrink, level = preparation.shrink_for(image.bounds.shape), level_of(image, preparation)
     seen = shrunk(image, shrink)
-    return Picture(lambda rect: normalise(seen.read(rect), level, channels), seen.bounds, shrink)
+    return NetworkInput(
+        lambda rect: normalise(seen.read(rect), level, channels), seen.bounds, shrink
+    )
 
 
 def _query_score(result: Segmentation, strategy: Strategy) -> float:

@@ -9,7 +9,7 @@ from dubito.geometry import Rect
 from dubito.images.scaled import ScaledImage
 from dubito.learning.task import Model
 from dubito.steps import Steps
-from dubito.study.records import Item, Score
+from dubito.study.records import Item, ItemScore
 from dubito.study.study import Study
 
 
@@ -17,7 +17,7 @@ from dubito.study.study import Study
 class MaskPrediction:
     """The arrays are read-only, and cover the region that was asked for."""
 
-    score: Score
+    score: ItemScore
     mask: np.ndarray
     """int16 class ids."""
     maps: dict[str, np.ndarray]
@@ -37,7 +37,7 @@ class MaskModel(Model, Protocol):
     ) -> Steps[MaskPrediction]: ...
 
 
-class Preview(Protocol):
+class QuickFitModel(Protocol):
     """A model made ready to be refitted on one item."""
 
     def refit(self, strokes: np.ndarray) -> Steps[MaskPrediction | None]:
@@ -45,10 +45,12 @@ class Preview(Protocol):
 
 
 @runtime_checkable
-class Previewing(Protocol):
+class QuickFitting(Protocol):
     """A task that has a quick fit."""
 
-    def preview(self, model: Model | None, image: ScaledImage, region: Rect) -> Steps[Preview]: ...
+    def preview(
+        self, model: Model | None, image: ScaledImage, region: Rect
+    ) -> Steps[QuickFitModel]: ...
 
 
 def predict_item(

@@ -11,18 +11,18 @@ from dubito.images.scaled import ScaledImage
 from dubito.learning.tasks.segment.model import SegmentModel, as_prediction
 from dubito.learning.tasks.segment.prediction import MaskPrediction
 from dubito.models.segmentation import filter_bank
-from dubito.models.segmentation.preprocessing import Preparation, normalise
-from dubito.models.segmentation.quick_fit import QuickFit, Taught
+from dubito.models.segmentation.preprocessing import Preprocessing, normalise
+from dubito.models.segmentation.quick_fit import QuickFit, TrainedHead
 from dubito.models.segmentation.tiling import boundary_of, trunk_features
 from dubito.quantify import objects
 from dubito.steps import Steps
-from dubito.study.records import Score
+from dubito.study.records import ItemScore
 
 _TILE = 512
 
 
 @dataclass(frozen=True)
-class SegmentPreview:
+class SegmentQuickFit:
     fit: QuickFit
     class_ids: list[int]
     shape: tuple[int, int]
@@ -48,15 +48,15 @@ class SegmentPreview:
             result = replace(
                 result, mask=objects.found(mask, self.boundary, whole, whole, *rules)[0]
             )
-        return as_prediction(result, self.class_ids, Score(result.dhc, 0, result.class_shares))
+        return as_prediction(result, self.class_ids, ItemScore(result.dhc, 0, result.class_shares))
 
 
 def prepare_preview(
     model: SegmentModel | None, image: ScaledImage, region: Rect, class_ids: list[int]
-) -> Steps[SegmentPreview]:
+) -> Steps[SegmentQuickFit]:
     """Each pixel's features: the first network's, if there is a model, and a pyramid of blurs."""
-    channels, level, features = image.source.info.channels, image.level(), None
-    preparation = model.made_of.preparation if model else Preparation()
+    channels, level, features = image.source.info.channels, image.normalisation(), None
+    preparation = model.config.preparation if model else Preprocessing()
     boundary = np.empty(region.shape, np.float32) if preparation.separate else None
     for tile in region.split(_TILE):
         window = tile.grown(filter_bank.REACH).clipped(image.bounds)
@@ -76,8 +76,8 @@ def prepare_preview(
         yield
     taught = None
     if model is not None:
-        taught = Taught(model.network.members[0].head, model.made_of.outputs_for(class_ids))
+        taught = TrainedHead(model.network.members[0].head, model.config.outputs_for(class_ids))
     fit = QuickFit(torch.as_tensor(features), channels, len(class_ids), taught)
-    return SegmentPreview(
+    return SegmentQuickFit(
         fit, class_ids, region.shape, model is not None, boundary, preparation.smallest_object
     )

@@ -6,29 +6,29 @@ from dataclasses import replace
 
 import safetensors.torch
 
-from dubito.decisions.ood import Familiar
+from dubito.decisions.ood import OodDetector
 from dubito.editing.raster import BACKGROUND, resized
 from dubito.errors import DubitoError, UnreadableFileError
 from dubito.geometry import Rect
 from dubito.images.scaled import ScaledImage
 from dubito.learning.task import NO_LABELS, CrossCheck, Model, Quality
-from dubito.learning.tasks.segment.config import Recipe
-from dubito.learning.tasks.segment.embeddings import describe
+from dubito.learning.tasks.segment.config import SegmenterConfig
+from dubito.learning.tasks.segment.embeddings import embed
 from dubito.learning.tasks.segment.model import SegmentModel
-from dubito.learning.tasks.segment.prediction import MaskPrediction, Preview, predict_item
+from dubito.learning.tasks.segment.prediction import MaskPrediction, QuickFitModel, predict_item
 from dubito.learning.tasks.segment.quick_fit import prepare_preview
 from dubito.learning.tasks.segment.trainer import SegmentTrainer
 from dubito.metrics.masks import overlap
 from dubito.models.device import Device
 from dubito.models.segmentation.architecture import Architecture
 from dubito.models.segmentation.brunet import BRUNet
-from dubito.models.segmentation.preprocessing import Preparation
-from dubito.models.workload import Workload
+from dubito.models.segmentation.preprocessing import Preprocessing
+from dubito.models.workload import DeviceBudget
 from dubito.steps import Steps
 from dubito.study.caches import maps
-from dubito.study.labels.label_issues import Suspicion
-from dubito.study.labels.labels import LabelInForce
-from dubito.study.records import Item, Score, Version
+from dubito.study.labels.label_issues import LabelIssue
+from dubito.study.labels.labels import CurrentLabel
+from dubito.study.records import Item, ItemScore, Version
 from dubito.study.settings import ModelSize
 from dubito.study.study import Study
 from dubito.study.vocabulary import Origin
@@ -45,14 +45,14 @@ class SegmentTask:
     def __init__(self, study: Study, device: Device) -> None:
         self._study = study
         self._device = device
-        self._workload = Workload(device)
+        self._workload = DeviceBudget(device)
         self._class_ids = [BACKGROUND, *(study_class.id for study_class in study.classes)]
 
     @property
     def device_name(self) -> str:
         return self._device.name
 
-    def lacks(self, labels: Sequence[LabelInForce]) -> str | None:
+    def missing_labels(self, labels: Sequence[CurrentLabel]) -> str | None:
         seen = {class_id for label in labels for class_id in label.class_ids}
         if not seen:
             return NO_LABELS
@@ -67,11 +67,11 @@ class SegmentTask:
         return "Only one class is labelled so far. Paint some background too."
 
     def restore(self, version: Version) -> SegmentModel:
-        recipe = Recipe.from_stored(version.recipe)
+        recipe = SegmenterConfig.from_stored(version.recipe)
         network = BRUNet(recipe.architecture, recipe.seed)
         try:
             tensors = safetensors.torch.load(self._study.versions.weights(version.id))
-            familiar = Familiar.taken_from(tensors)
+            familiar = OodDetector.taken_from(tensors)
             network.load_state_dict(tensors)
         except (safetensors.SafetensorError, RuntimeError) as error:
             raise DubitoError(f"The file of model version {version.id} is damaged.") from error
@@ -79,10 +79,10 @@ class SegmentTask:
 
     def trainer(self, start: Model | None, seed: int) -> SegmentTrainer:
         settings = self._study.settings
-        earlier = start.made_of if isinstance(start, SegmentModel) else None
-        recipe = Recipe(
+        earlier = start.config if isinstance(start, SegmentModel) else None
+        recipe = SegmenterConfig(
             self._architecture(earlier.architecture if earlier else None),
-            earlier.preparation if earlier else Preparation(),
+            earlier.preparation if earlier else Preprocessing(),
             self._class_ids,
             settings.passes,
             settings.seed,
@@ -90,7 +90,7 @@ class SegmentTask:
         )
         network = BRUNet(recipe.architecture, settings.seed)
         if isinstance(start, SegmentModel):
-            network.take_weights(start.network, start.made_of.outputs_for(self._class_ids))
+            network.take_weights(start.network, start.config.outputs_for(self._class_ids))
         given = None
         with suppress(DubitoError):  # A damaged first version must not stop the learning.
             given = self.restore(self._study.versions.first()).familiar if recipe.given else None
@@ -98,7 +98,9 @@ class SegmentTask:
             self._study, replace(self._model(network, recipe), familiar=given), seed
         )
 
-    def preview(self, model: Model | None, image: ScaledImage, region: Rect) -> Steps[Preview]:
+    def preview(
+        self, model: Model | None, image: ScaledImage, region: Rect
+    ) -> Steps[QuickFitModel]:
         base = model if isinstance(model, SegmentModel) else None
         return (yield from prepare_preview(base, image, region, self._class_ids))
 
@@ -110,28 +112,30 @@ class SegmentTask:
         except UnreadableFileError as error:
             return [error]
 
-    def keep(self, item: Item, version_id: int, prediction: MaskPrediction) -> Score:
+    def cache_prediction(
+        self, item: Item, version_id: int, prediction: MaskPrediction
+    ) -> ItemScore:
         """A field's maps are kept, for the view of its whole image."""
         if item.image.grid is None or not self._study.writable:
             return prediction.score
         self._study.maps.put(item.id, version_id, maps.stacked(prediction.mask, prediction.maps))
         return replace(prediction.score, thumbnail=maps.thumbnail(prediction.mask, prediction.maps))
 
-    def describe(self, item_ids: Sequence[int]) -> Steps[int]:
-        return len((yield from describe(self._study, item_ids)))
+    def embed(self, item_ids: Sequence[int]) -> Steps[int]:
+        return len((yield from embed(self._study, item_ids)))
 
     def quality(
-        self, model: SegmentModel, prediction: MaskPrediction, label: LabelInForce
+        self, model: SegmentModel, prediction: MaskPrediction, label: CurrentLabel
     ) -> Quality:
         dice = self._dice(prediction, label)
         return Quality(dice, dice)
 
-    def suspicion(self, prediction: MaskPrediction, label: LabelInForce) -> Suspicion:
+    def suspicion(self, prediction: MaskPrediction, label: CurrentLabel) -> LabelIssue:
         """What the masks do not share, by how sure the model is."""
         gap = 1 - self._dice(prediction, label)
-        return Suspicion(label.revision_id, gap * prediction.score.dhc, [])
+        return LabelIssue(label.revision_id, gap * prediction.score.dhc, [])
 
-    def _dice(self, prediction: MaskPrediction, label: LabelInForce) -> float:
+    def _dice(self, prediction: MaskPrediction, label: CurrentLabel) -> float:
         raster = self._study.labels.raster(label.revision_id)
         return overlap(resized(prediction.mask, raster.shape), raster).mean_dice
 
@@ -150,6 +154,6 @@ class SegmentTask:
             size, networks = ModelSize.THESIS, _NETWORKS_ON_A_LARGE_CARD
         return Architecture(size, channels, len(self._class_ids), settings.ensemble or networks)
 
-    def _model(self, network: BRUNet, recipe: Recipe) -> SegmentModel:
+    def _model(self, network: BRUNet, recipe: SegmenterConfig) -> SegmentModel:
         placed = network.placed(self._device.handle)
         return SegmentModel(placed, recipe, self._workload, self._study.settings.strategy)

@@ -12,7 +12,7 @@ from dubito.geometry import Rect
 from dubito.images.scaled import ScaledImage
 from dubito.learning.task import Model
 from dubito.learning.tasks.segment.auto_config import (
-    MOST_SURVEYED,
+    MAX_SURVEYED,
     Traits,
     choose_preparation,
     traits_of,
@@ -26,13 +26,13 @@ from dubito.models.segmentation.tiling import boundary_of, trunk_features
 from dubito.models.segmentation.training import NetworkTrainer
 from dubito.quantify.objects import boundary_target, number_objects
 from dubito.steps import Progress, Steps, unwatched
-from dubito.study.labels.labels import LabelInForce
+from dubito.study.labels.labels import CurrentLabel
 from dubito.study.records import Problem
 from dubito.study.study import Study
 
 _GIVEN_RATE_PER_LABEL = 0.02
 """A trunk from outside learns gently, so that a few labels do not wipe out what it knew."""
-_MOST_GIVEN_RATE = 0.4
+_MAX_GIVEN_RATE = 0.4
 _GIVEN_HEAD_RATE = 2
 _SURROUNDINGS = 32
 
@@ -47,23 +47,23 @@ class SegmentTrainer:
         self._seed = seed
         self._rng = np.random.default_rng(seed)
         self._trainer = self._network_trainer()
-        self._knows_boundaries = start.made_of.preparation.separate
-        self._labels: Sequence[LabelInForce] = ()
+        self._knows_boundaries = start.config.preparation.separate
+        self._labels: Sequence[CurrentLabel] = ()
         self._traits: dict[int, Traits] = {}
         self._examples: dict[int, Example] = {}
         self._corrected: Example | None = None
         self._newest_seen = study.versions.standing().learned_revision_id
 
-    def take(
+    def set_labels(
         self,
-        labels: Sequence[LabelInForce],
+        labels: Sequence[CurrentLabel],
         progress: Progress = unwatched,
         most_masks: int | None = None,
     ) -> Steps[tuple[set[int], list[Problem]]]:
         self._labels = labels
         yield from self._prepare_for(labels)
-        if self._start.made_of.given:
-            self._trainer.trunk_rate = min(_MOST_GIVEN_RATE, _GIVEN_RATE_PER_LABEL * len(labels))
+        if self._start.config.given:
+            self._trainer.trunk_rate = min(_MAX_GIVEN_RATE, _GIVEN_RATE_PER_LABEL * len(labels))
             self._trainer.head_rate = _GIVEN_HEAD_RATE
         shuffled = [labels[k] for k in self._rng.permutation(len(labels))]
         shuffled.sort(key=lambda label: label.revision_id <= self._newest_seen)
@@ -91,7 +91,7 @@ class SegmentTrainer:
             room -= example.nbytes
             if room <= 0:
                 break
-        self._corrected = yield from corrected_nuclei(self._study, self._start.made_of)
+        self._corrected = yield from corrected_nuclei(self._study, self._start.config)
         return set(self._examples), problems
 
     def step(self) -> None:
@@ -101,30 +101,30 @@ class SegmentTrainer:
         familiar = yield from familiar_from(self._study, self._labels, self._start.familiar)
         model = replace(self._start, network=self._trainer.result(), familiar=familiar)
         temperature = yield from temperature_of(self._study, model)
-        return replace(model, made_of=replace(model.made_of, temperature=temperature))
+        return replace(model, config=replace(model.config, temperature=temperature))
 
     def _network_trainer(self) -> NetworkTrainer:
         start = self._start
-        return NetworkTrainer(start.network, start.made_of.preparation, start.workload, self._seed)
+        return NetworkTrainer(start.network, start.config.preparation, start.workload, self._seed)
 
-    def _prepare_for(self, labels: Sequence[LabelInForce]) -> Steps[None]:
-        first = sorted(label.revision_id for label in labels)[:MOST_SURVEYED]
+    def _prepare_for(self, labels: Sequence[CurrentLabel]) -> Steps[None]:
+        first = sorted(label.revision_id for label in labels)[:MAX_SURVEYED]
         for label in labels:
             if label.revision_id <= first[-1] and label.revision_id not in self._traits:
                 with suppress(UnreadableFileError):
                     self._traits[label.revision_id] = traits_of(self._study, label)
                 yield
         self._traits = {k: self._traits[k] for k in first if k in self._traits}
-        recipe, fixed = self._start.made_of, self._study.settings.preparation
+        recipe, fixed = self._start.config, self._study.settings.preparation
         chosen = choose_preparation(list(self._traits.values()), fixed, recipe.preparation.separate)
         if chosen != recipe.preparation:
             recipe = replace(recipe, preparation=chosen)
-            self._start = replace(self._start, network=self._trainer.result(), made_of=recipe)
+            self._start = replace(self._start, network=self._trainer.result(), config=recipe)
             self._trainer, self._examples = self._network_trainer(), {}
 
-    def _load(self, label: LabelInForce) -> Steps[Example]:
+    def _load(self, label: CurrentLabel) -> Steps[Example]:
         """A field comes with some of its surroundings, unlabelled, as it does when predicted."""
-        item, preparation = self._study.items.get(label.item_id), self._start.made_of.preparation
+        item, preparation = self._study.items.get(label.item_id), self._start.config.preparation
         image, place = self._study.image_of(item), item.working
         shrink = preparation.shrink_for(image.bounds.shape)
         region = place.grown(_SURROUNDINGS * shrink).clipped(image.bounds).joined(place)
@@ -134,7 +134,7 @@ class SegmentTrainer:
         inner = place.within(region).slices
         raster = resized(self._study.labels.raster(label.revision_id), place.shape)
         target = np.full(region.shape, UNPAINTED, np.int16)
-        outputs = np.searchsorted(self._start.made_of.class_ids, raster)
+        outputs = np.searchsorted(self._start.config.class_ids, raster)
         target[inner] = np.where(raster >= 0, outputs, UNPAINTED)
         for damaged in seen.damage(region.reduced(shrink)):
             target[damaged.enlarged(shrink).within(region).slices] = UNPAINTED

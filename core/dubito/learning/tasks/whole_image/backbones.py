@@ -34,7 +34,7 @@ PUBLISHED = {
         revision="ed25f3a31f01632728cabb09d1542f84ab7b0056",
     ),
 }
-USUAL, NONE = "resnet-18", "none"
+DEFAULT_BACKBONE, NONE = "resnet-18", "none"
 
 
 @dataclass(frozen=True)

@@ -6,36 +6,38 @@ from dataclasses import replace
 import numpy as np
 
 from dubito.decisions.conformal import least_probability
-from dubito.decisions.ood import MOST, Familiar
+from dubito.decisions.ood import MAX_OOD_POINTS, OodDetector
 from dubito.decisions.temperature import fitted_temperature
 from dubito.decisions.thresholds import best_threshold
 from dubito.editing.findings import truth_table
 from dubito.learning.tasks.whole_image import examples
 from dubito.learning.tasks.whole_image.decider import answers_of
 from dubito.learning.tasks.whole_image.features import Features
-from dubito.learning.tasks.whole_image.model import FindingsModel
-from dubito.models.workload import Workload
+from dubito.learning.tasks.whole_image.model import WholeImageModel
+from dubito.models.workload import DeviceBudget
 from dubito.steps import Steps
-from dubito.study.labels.labels import LabelInForce
+from dubito.study.labels.labels import CurrentLabel
 from dubito.study.study import Study
 from dubito.study.vocabulary import Split
 
-_MOST_TUNE_LABELS = 2000
+_MAX_TUNE_LABELS = 2000
 
 
-def with_familiar(
-    study: Study, model: FindingsModel, taken: Sequence[LabelInForce], workload: Workload
-) -> Steps[FindingsModel]:
+def fit_ood(
+    study: Study, model: WholeImageModel, taken: Sequence[CurrentLabel], workload: DeviceBudget
+) -> Steps[WholeImageModel]:
     """With too few labels, it keeps what the model that it started from knew."""
-    spread_out = taken[:: -(-len(taken) // MOST)]
+    spread_out = taken[:: -(-len(taken) // MAX_OOD_POINTS)]
     labels, vectors, _ = yield from examples.load(study, model.source, spread_out, workload)
     groups = np.array([label.group_id for label in labels])
-    found = Familiar.of(model.network.places(vectors), groups) if labels else None
+    found = OodDetector.of(model.network.places(vectors), groups) if labels else None
     return replace(model, familiar=found or model.familiar)
 
 
-def tuned(study: Study, model: FindingsModel, workload: Workload) -> Steps[FindingsModel]:
-    tune, recipe = study.labels.in_force(Split.TUNE)[:_MOST_TUNE_LABELS], model.made_of
+def calibrate(
+    study: Study, model: WholeImageModel, workload: DeviceBudget
+) -> Steps[WholeImageModel]:
+    tune, recipe = study.labels.in_force(Split.TUNE)[:_MAX_TUNE_LABELS], model.config
     labels, vectors, _ = yield from examples.load(study, model.source, tune, workload)
     if not labels:
         return model
@@ -45,7 +47,7 @@ def tuned(study: Study, model: FindingsModel, workload: Workload) -> Steps[Findi
         logits = model.passes.logits(vectors).cpu().numpy()[:, truth >= 0]
         temperature = fitted_temperature(logits, truth[truth >= 0], recipe.temperature)
         recipe = replace(recipe, temperature=temperature)
-    found = replace(model, made_of=recipe).predictions([*map(Features, vectors.cpu().numpy())])
+    found = replace(model, config=recipe).predictions([*map(Features, vectors.cpu().numpy())])
     probabilities = np.array([prediction.classes.probability for prediction in found])
     if recipe.exclusive:
         recipe = replace(recipe, least_possible=least_probability(probabilities[table == 1]))
@@ -53,4 +55,4 @@ def tuned(study: Study, model: FindingsModel, workload: Workload) -> Steps[Findi
         columns = zip(probabilities.T, table.T, recipe.thresholds, strict=True)
         fitted = [best_threshold(p[t >= 0], t[t >= 0] == 1) or usual for p, t, usual in columns]
         recipe = replace(recipe, thresholds=fitted)
-    return replace(model, made_of=recipe)
+    return replace(model, config=recipe)

@@ -11,7 +11,7 @@ _FEATURE_FORMAT = 1
 
 
 @dataclass(frozen=True)
-class Sight:
+class FeatureConfig:
     """How an image becomes features."""
 
     backbone: str | None
@@ -19,7 +19,7 @@ class Sight:
     tiles: int | None
 
     @classmethod
-    def of(cls, options: Options) -> "Sight":
+    def of(cls, options: Options) -> "FeatureConfig":
         return cls(options.backbone, options.augment, options.tiles)
 
     @property
@@ -32,7 +32,7 @@ class Sight:
 
 
 @dataclass(frozen=True)
-class Aim:
+class TrainingObjective:
     """What a version was trained for."""
 
     training: Training
@@ -40,17 +40,17 @@ class Aim:
     ordered: bool
 
     @classmethod
-    def of(cls, options: Options) -> "Aim":
+    def of(cls, options: Options) -> "TrainingObjective":
         costs = options.costs if options.training.uses_costs else ()
         return cls(options.training, costs, options.ordered)
 
 
 @dataclass(frozen=True)
-class FindingsRecipe:
+class ClassifierConfig:
     exclusive: bool
     class_ids: list[int]
-    sight: Sight
-    aim: Aim
+    sight: FeatureConfig
+    aim: TrainingObjective
     features: int
     members: int
     passes: int
@@ -68,9 +68,9 @@ class FindingsRecipe:
     """How many examples that took, with repeats."""
 
     @classmethod
-    def from_stored(cls, stored: dict[str, Any]) -> "FindingsRecipe":
-        aim = Aim.of(Options(**stored["aim"]))
-        return cls(**{**stored, "sight": Sight(**stored["sight"]), "aim": aim})
+    def from_stored(cls, stored: dict[str, Any]) -> "ClassifierConfig":
+        aim = TrainingObjective.of(Options(**stored["aim"]))
+        return cls(**{**stored, "sight": FeatureConfig(**stored["sight"]), "aim": aim})
 
     def stored(self) -> dict[str, Any]:
         return asdict(self)

@@ -8,7 +8,7 @@ import numpy as np
 
 from dubito.decisions.costs import cheapest, confusion, priced_threshold
 from dubito.editing.findings import UNKNOWN
-from dubito.learning.tasks.whole_image.config import FindingsRecipe
+from dubito.learning.tasks.whole_image.config import ClassifierConfig
 from dubito.study.options import ABSENT_ID, Cost, Options, Training
 
 
@@ -39,7 +39,7 @@ def answers_of(table: np.ndarray, exclusive: bool) -> np.ndarray:
 
 @dataclass(frozen=True)
 class Decider:
-    recipe: FindingsRecipe
+    recipe: ClassifierConfig
     options: Options
 
     @cached_property

@@ -12,24 +12,24 @@ from dubito.learning.tasks.whole_image.features import Features, FeatureSource
 from dubito.learning.tasks.whole_image.pictures import take_pictures
 from dubito.models.classification import handcrafted
 from dubito.models.classification.fine_tuning import TuningExample
-from dubito.models.workload import Workload
+from dubito.models.workload import DeviceBudget
 from dubito.steps import Progress, Steps, unwatched
-from dubito.study.labels.labels import LabelInForce
+from dubito.study.labels.labels import CurrentLabel
 from dubito.study.records import Problem
 from dubito.study.study import Study
 from dubito.study.vocabulary import Split
 
-_FEWEST_FOR_SCALING = 64
-_MOST_FOR_SCALING = 2000
+_MIN_FOR_SCALING = 64
+_MAX_FOR_SCALING = 2000
 
 
 def load(
     study: Study,
     source: FeatureSource,
-    labels: Sequence[LabelInForce],
-    workload: Workload,
+    labels: Sequence[CurrentLabel],
+    workload: DeviceBudget,
     progress: Progress = unwatched,
-) -> Steps[tuple[list[LabelInForce], Tensor, list[Problem]]]:
+) -> Steps[tuple[list[CurrentLabel], Tensor, list[Problem]]]:
     """The labels taken, their (n, views, features), and the images that cannot be read.
 
     It takes as many as fit: the new ones first, and the rest in the order given.
@@ -39,7 +39,7 @@ def load(
     learned = study.versions.standing().learned_revision_id
     chosen = sorted(labels, key=lambda label: label.revision_id <= learned)[:room]
     by_item = {label.item_id: label for label in chosen}
-    taken, problems = list[LabelInForce](), list[Problem]()
+    taken, problems = list[CurrentLabel](), list[Problem]()
     rows = np.empty((len(chosen), *first.shape), np.float16)
     # In this order the same labels give the same model, whichever of them are new.
     for found in source.each(sorted(by_item)):
@@ -54,7 +54,7 @@ def load(
     return taken, torch.from_numpy(rows[: len(taken)]).to(workload.device.handle), problems
 
 
-def _first_readable(source: FeatureSource, labels: Sequence[LabelInForce]) -> Steps[np.ndarray]:
+def _first_readable(source: FeatureSource, labels: Sequence[CurrentLabel]) -> Steps[np.ndarray]:
     for found in source.each([label.item_id for label in labels]):
         if found is None:
             yield
@@ -65,9 +65,9 @@ def _first_readable(source: FeatureSource, labels: Sequence[LabelInForce]) -> St
 
 def for_scaling(study: Study, source: FeatureSource, labelled: Tensor) -> Steps[Tensor]:
     """Vectors of train items. A few labelled ones say too little of how each feature varies."""
-    sample = [labelled[:: 1 + len(labelled) // _MOST_FOR_SCALING]]
-    if len(labelled) < _FEWEST_FOR_SCALING:
-        for found in source.each(study.queues.sample(Split.TRAIN, _FEWEST_FOR_SCALING)):
+    sample = [labelled[:: 1 + len(labelled) // _MAX_FOR_SCALING]]
+    if len(labelled) < _MIN_FOR_SCALING:
+        for found in source.each(study.queues.sample(Split.TRAIN, _MIN_FOR_SCALING)):
             if found is None:
                 yield
             elif isinstance(found[1], Features):
@@ -78,10 +78,10 @@ def for_scaling(study: Study, source: FeatureSource, labelled: Tensor) -> Steps[
 def for_tuning(
     study: Study,
     source: FeatureSource,
-    labels: Sequence[LabelInForce],
+    labels: Sequence[CurrentLabel],
     vectors: Tensor,
     target: Tensor,
-    workload: Workload,
+    workload: DeviceBudget,
 ) -> Steps[list[TuningExample]]:
     """A random draw of as many as fit, with their pictures."""
     examples, room = [], workload.example_bytes

@@ -7,30 +7,30 @@ from functools import lru_cache, partial
 import safetensors.torch
 from torch import Tensor
 
-from dubito.decisions.ood import Familiar
+from dubito.decisions.ood import OodDetector
 from dubito.errors import DubitoError
-from dubito.learning.tasks.whole_image.config import FindingsRecipe, Sight
+from dubito.learning.tasks.whole_image.config import ClassifierConfig, FeatureConfig
 from dubito.learning.tasks.whole_image.features import FeatureSource
-from dubito.learning.tasks.whole_image.model import TUNED, FindingsModel
+from dubito.learning.tasks.whole_image.model import TUNED, WholeImageModel
 from dubito.models.classification.backbone import Backbone
 from dubito.models.classification.hbnet import HBNet
 from dubito.models.device import Device
-from dubito.models.workload import Workload
+from dubito.models.workload import DeviceBudget
 from dubito.study.records import Version
 from dubito.study.study import Study
 from dubito.study.vocabulary import Outcome
 
 
-class Workshop:
+class ClassifierFactory:
     def __init__(self, study: Study, device: Device) -> None:
         self._study = study
-        self.workload = Workload(device)
+        self.workload = DeviceBudget(device)
         self.source = lru_cache(2)(self._source)
         self._pretrained = lru_cache(1)(self._load_pretrained)
         self.given = lru_cache(1)(self._given)
 
-    def restore(self, version: Version) -> FindingsModel:
-        recipe = FindingsRecipe.from_stored(version.recipe)
+    def restore(self, version: Version) -> WholeImageModel:
+        recipe = ClassifierConfig.from_stored(version.recipe)
         if not self._fits(version):
             raise DubitoError(f"Model version {version.id} is of other classes than the study’s.")
         network = self.blank_network(recipe)
@@ -39,46 +39,46 @@ class Workshop:
             tuned = {
                 k.removeprefix(TUNED): tensors.pop(k) for k in [*tensors] if k.startswith(TUNED)
             }
-            familiar = Familiar.taken_from(tensors)
+            familiar = OodDetector.taken_from(tensors)
             network.load_state_dict(tensors)
         except (safetensors.SafetensorError, RuntimeError) as error:
             raise DubitoError(f"The file of model version {version.id} is damaged.") from error
         return replace(self.model(network.requires_grad_(False), recipe, tuned), familiar=familiar)
 
-    def blank_network(self, recipe: FindingsRecipe) -> HBNet:
+    def blank_network(self, recipe: ClassifierConfig) -> HBNet:
         shape = recipe.sight.views, recipe.features
         sizes = shape, len(recipe.class_ids), recipe.exclusive, recipe.members
         return HBNet(*sizes, recipe.seed).to(self.workload.device.handle)
 
     def model(
-        self, network: HBNet, recipe: FindingsRecipe, tuned: dict[str, Tensor] | None = None
-    ) -> FindingsModel:
+        self, network: HBNet, recipe: ClassifierConfig, tuned: dict[str, Tensor] | None = None
+    ) -> WholeImageModel:
         source, study = self.source(recipe.sight), self._study
         if tuned:
             backbone = partial(self._with_weights, recipe.sight, tuned)
             source = FeatureSource(study, recipe.sight, self.workload, backbone, is_tuned=True)
         strategy = study.settings.strategy
-        return FindingsModel(network, recipe, source, study.options.get(), strategy, tuned or {})
+        return WholeImageModel(network, recipe, source, study.options.get(), strategy, tuned or {})
 
     def _fits(self, version: Version) -> bool:
         return bool(version.recipe["class_ids"] == [c.id for c in self._study.classes])
 
-    def _source(self, sight: Sight) -> FeatureSource:
+    def _source(self, sight: FeatureConfig) -> FeatureSource:
         backbone = partial(self._pretrained, sight.backbone) if sight.backbone else None
         return FeatureSource(self._study, sight, self.workload, backbone)
 
     def _load_pretrained(self, key: str) -> Backbone:
         return Backbone(self._study.backbones.folder(key)).to(self.workload.device.handle)
 
-    def _with_weights(self, sight: Sight, tuned: dict[str, Tensor]) -> Backbone:
+    def _with_weights(self, sight: FeatureConfig, tuned: dict[str, Tensor]) -> Backbone:
         backbone = deepcopy(self._pretrained(sight.backbone))
         backbone.load_state_dict(tuned, strict=False)
         return backbone
 
-    def _given(self, sight: Sight) -> FindingsModel | None:
+    def _given(self, sight: FeatureConfig) -> WholeImageModel | None:
         """The model from outside that the study began with, if it sees images in this way."""
         for first in self._study.versions.all()[:1]:
             is_given = first.outcome is Outcome.FROM_FILE and self._fits(first)
-            if is_given and Sight(**first.recipe["sight"]) == sight:
+            if is_given and FeatureConfig(**first.recipe["sight"]) == sight:
                 return self.restore(first)
         return None

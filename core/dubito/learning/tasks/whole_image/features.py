@@ -13,12 +13,12 @@ from dubito.cache import ByteCache
 from dubito.errors import UnreadableFileError
 from dubito.images.scaled import ScaledImage
 from dubito.learning.task import in_batches
-from dubito.learning.tasks.whole_image.config import Sight
-from dubito.learning.tasks.whole_image.pictures import Pictures, take_pictures
+from dubito.learning.tasks.whole_image.config import FeatureConfig
+from dubito.learning.tasks.whole_image.pictures import BackboneInputs, take_pictures
 from dubito.models.classification import handcrafted
 from dubito.models.classification.backbone import Backbone, Pooled
 from dubito.models.classification.tta import viewed
-from dubito.models.workload import Workload
+from dubito.models.workload import DeviceBudget
 from dubito.steps import Steps
 from dubito.study.records import Item
 from dubito.study.study import Study
@@ -44,8 +44,8 @@ class FeatureSource:
     def __init__(
         self,
         study: Study,
-        sight: Sight,
-        workload: Workload,
+        sight: FeatureConfig,
+        workload: DeviceBudget,
         backbone: Callable[[], Backbone] | None,
         is_tuned: bool = False,
     ) -> None:
@@ -99,7 +99,7 @@ class FeatureSource:
         pictures = yield from take_pictures(image, self.sight.tiles)
         return (yield from self._of_pictures(pictures, with_map))
 
-    def _of_pictures(self, pictures: Pictures, with_map: bool) -> Steps[Features]:
+    def _of_pictures(self, pictures: BackboneInputs, with_map: bool) -> Steps[Features]:
         vectors, last_map = [], None
         for view in range(self.sight.views):
             overview, *tiles = (viewed(rgb, view) for rgb in pictures.rgb)
@@ -123,7 +123,7 @@ class FeatureSource:
         return Features(finite.astype(np.float16), pictures.damaged, last_map)
 
 
-def _stitched(last_maps: Sequence[Tensor], pictures: Pictures) -> Tensor:
+def _stitched(last_maps: Sequence[Tensor], pictures: BackboneInputs) -> Tensor:
     """The overview's map, averaged with each tile's where there is one, as the features are."""
     overview, *tiles = last_maps
     if not tiles:

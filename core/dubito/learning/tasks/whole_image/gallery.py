@@ -6,30 +6,30 @@ from dataclasses import dataclass
 import numpy as np
 
 from dubito.editing.findings import with_present
-from dubito.learning.tasks.whole_image.config import FindingsRecipe
+from dubito.learning.tasks.whole_image.config import ClassifierConfig
 from dubito.learning.tasks.whole_image.decider import Decider
-from dubito.study.records import Answer, Version
+from dubito.study.records import LabelSubmission, Version
 from dubito.study.study import Study
-from dubito.study.vocabulary import Choice, Origin, Split, Status
+from dubito.study.vocabulary import Origin, SelectionReason, Split, Status
 
-MOST_OFFERED = 5000
+MAX_OFFERED = 5000
 
 
 @dataclass(frozen=True)
-class Pile:
+class ConfidentGroup:
     version_id: int
     present: tuple[int, ...]
     item_ids: list[int]
     """Highest DHC first."""
 
 
-def confident_piles(study: Study, version: Version, least_dhc: float) -> list[Pile]:
+def confident_piles(study: Study, version: Version, least_dhc: float) -> list[ConfidentGroup]:
     """The largest first. Held-out items are kept unseen, for the random checks."""
-    item_ids = list(study.queues.unreviewed(version.id, Split.TRAIN, least_dhc, MOST_OFFERED))
+    item_ids = list(study.queues.unreviewed(version.id, Split.TRAIN, least_dhc, MAX_OFFERED))
     found = study.scores.probabilities(version.id, item_ids)
     if not (item_ids := [k for k in item_ids if k in found]):
         return []
-    decider = Decider(FindingsRecipe.from_stored(version.recipe), study.options.get())
+    decider = Decider(ClassifierConfig.from_stored(version.recipe), study.options.get())
     probabilities = np.array([found[k] for k in item_ids])
     # A class that wins only by its cost, or by a minority, is no confident answer.
     likeliest = probabilities.argmax(1) == decider.answers(probabilities)[:, 0]
@@ -43,16 +43,19 @@ def confident_piles(study: Study, version: Version, least_dhc: float) -> list[Pi
         if plain:
             piles.setdefault(present, []).append(item_id)
     return sorted(
-        (Pile(version.id, *pile) for pile in piles.items()), key=lambda p: -len(p.item_ids)
+        (ConfidentGroup(version.id, *pile) for pile in piles.items()),
+        key=lambda p: -len(p.item_ids),
     )
 
 
-def confirm(study: Study, pile: Pile, item_ids: Sequence[int], rater: str) -> list[int]:
+def confirm(study: Study, pile: ConfidentGroup, item_ids: Sequence[int], rater: str) -> list[int]:
     """Accept the pile's answer for those of the items that are still open, and return them."""
     class_ids = [study_class.id for study_class in study.classes]
     findings = with_present(pile.present, class_ids, study.settings.exclusive)
-    answer = Answer(findings, rater, Origin.BULK, Choice.REVIEW, pile.version_id, True)
+    answer = LabelSubmission(
+        findings, rater, Origin.BULK, SelectionReason.REVIEW, pile.version_id, True
+    )
     items = study.items.several(item_ids)
     free = [i.id for i in items if i.status is Status.OPEN and not (i.query or i.has_draft)]
-    study.labels.bring_in(dict.fromkeys(free, answer))
+    study.labels.import_many(dict.fromkeys(free, answer))
     return free

@@ -11,48 +11,48 @@ import safetensors.torch
 import torch
 from torch import Tensor
 
-from dubito.decisions.ood import Familiar
-from dubito.learning.tasks.whole_image.config import FindingsRecipe
+from dubito.decisions.ood import OodDetector
+from dubito.learning.tasks.whole_image.config import ClassifierConfig
 from dubito.learning.tasks.whole_image.decider import Decider
 from dubito.learning.tasks.whole_image.features import Features, FeatureSource
-from dubito.learning.tasks.whole_image.prediction import Estimates, FindingsPrediction
+from dubito.learning.tasks.whole_image.prediction import Estimates, WholeImagePrediction
 from dubito.models.classification.hbnet import HBNet, HeadPasses
 from dubito.study.options import Options
-from dubito.study.records import Score
+from dubito.study.records import ItemScore
 from dubito.study.settings import Strategy
 from dubito.uncertainty.dhc import class_dhc, label_dhc, label_margin
 from dubito.uncertainty.passes import PassSummary
 
 TUNED = "tuned."
-_MOST_MAPS = 20
+_MAX_MAPS = 20
 
 
 @dataclass(frozen=True)
-class FindingsModel:
+class WholeImageModel:
     network: HBNet
-    made_of: FindingsRecipe
+    config: ClassifierConfig
     source: FeatureSource
     options: Options
     strategy: Strategy
     tuned: dict[str, Tensor] = field(default_factory=dict)
     """Where the backbone's weights differ from the pretrained ones."""
-    familiar: Familiar | None = None
+    familiar: OodDetector | None = None
 
     @property
     def recipe(self) -> dict[str, Any]:
-        return self.made_of.stored()
+        return self.config.stored()
 
     @property
     def aim(self) -> object:
-        return self.made_of.aim, self.made_of.sight
+        return self.config.aim, self.config.sight
 
     @cached_property
     def decider(self) -> Decider:
-        return Decider(self.made_of, self.options)
+        return Decider(self.config, self.options)
 
     @cached_property
     def passes(self) -> HeadPasses:
-        recipe = self.made_of
+        recipe = self.config
         return HeadPasses(self.network, recipe.passes, recipe.seed, recipe.temperature)
 
     def weights(self) -> bytes:
@@ -63,14 +63,14 @@ class FindingsModel:
             state |= {name: torch.tensor(array) for name, array in self.familiar.arrays().items()}
         return safetensors.torch.save({name: t.cpu().contiguous() for name, t in state.items()})
 
-    def predictions(self, features: Sequence[Features]) -> list[FindingsPrediction]:
+    def predictions(self, features: Sequence[Features]) -> list[WholeImagePrediction]:
         if not features:
             return []
         vectors = torch.from_numpy(np.stack([f.vectors for f in features]))
         vectors = vectors.to(self.network.scaler.centre.device)
         strangeness = [None] * len(features)
         if self.familiar is not None:
-            strangeness = self.familiar.strangeness(self.network.places(vectors)).tolist()
+            strangeness = self.familiar.score(self.network.places(vectors)).tolist()
         found = self._summarised(PassSummary(self.passes.probabilities(vectors).cpu()), strangeness)
         for k, image in enumerate(features):
             if image.damaged:
@@ -82,9 +82,9 @@ class FindingsModel:
 
     def _summarised(
         self, summary: PassSummary, strangeness: Sequence[float | None]
-    ) -> list[FindingsPrediction]:
+    ) -> list[WholeImagePrediction]:
         """Of passes shaped (passes, answers, groups, items)."""
-        recipe, thresholds, or_worse = self.made_of, None, None
+        recipe, thresholds, or_worse = self.config, None, None
         if recipe.exclusive:
             passes = summary.passes[:, :, 0]
             classes = _estimates(passes, torch.tensor(0.5))
@@ -113,8 +113,10 @@ class FindingsModel:
         possible = (classes[:, 0] >= recipe.least_possible) & recipe.exclusive
         entropies, informations = entropy.tolist(), information.tolist()
         return [
-            FindingsPrediction(
-                Score(float(dhc[k]), query_scores[k], classes[k, 0].tolist(), None, strangeness[k]),
+            WholeImagePrediction(
+                ItemScore(
+                    float(dhc[k]), query_scores[k], classes[k, 0].tolist(), None, strangeness[k]
+                ),
                 present,
                 tuple(compress(recipe.class_ids, possible[k])),
                 Estimates(*classes[k]),
@@ -127,16 +129,16 @@ class FindingsModel:
         ]
 
     def _maps(
-        self, vectors: Tensor, last_map: Tensor, prediction: FindingsPrediction
+        self, vectors: Tensor, last_map: Tensor, prediction: WholeImagePrediction
     ) -> dict[int, np.ndarray]:
         """A map peaks at its class's probability, so one scale serves all and absent ones fade."""
         probability = torch.from_numpy(prediction.classes.probability.copy())
-        likeliest = probability.argsort(descending=True)[:_MOST_MAPS]
+        likeliest = probability.argsort(descending=True)[:_MAX_MAPS]
         passes = self.passes.activation_maps(vectors, last_map.to(vectors.device), likeliest).cpu()
         both = torch.stack([passes.mean(0), passes.std(0, correction=0)], 1)
         scales = probability[likeliest] / both[:, 0].amax((1, 2)).clamp_min(1e-6)
         maps = (both * scales[:, None, None, None]).numpy()
-        return {self.made_of.class_ids[k]: m for k, m in zip(likeliest.tolist(), maps, strict=True)}
+        return {self.config.class_ids[k]: m for k, m in zip(likeliest.tolist(), maps, strict=True)}
 
 
 def _estimates(passes: Tensor, thresholds: Tensor) -> np.ndarray:

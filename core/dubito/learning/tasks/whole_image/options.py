@@ -7,7 +7,7 @@ from itertools import pairwise
 
 from dubito.errors import DubitoError
 from dubito.learning.tasks.whole_image.backbones import BackboneFiles
-from dubito.learning.tasks.whole_image.config import Aim, Sight
+from dubito.learning.tasks.whole_image.config import FeatureConfig, TrainingObjective
 from dubito.study.options import Cost, Options
 from dubito.study.study import Study
 from dubito.text import folded
@@ -61,9 +61,9 @@ def change_options(study: Study, new: Options) -> bool:
     if new.onset_id == study.classes[0].id:
         raise DubitoError("Every item is of the first grade or worse. Choose a later one.")
     old = study.options.get()
-    retrains = (Aim.of(old), Sight.of(old), old.fine_tune) != (
-        Aim.of(new),
-        Sight.of(new),
+    retrains = (TrainingObjective.of(old), FeatureConfig.of(old), old.fine_tune) != (
+        TrainingObjective.of(new),
+        FeatureConfig.of(new),
         new.fine_tune,
     )
     # DHC is measured from the threshold, or from the onset.

@@ -17,15 +17,15 @@ from dubito.study.settings import COARSEST_MICROSCOPY_MPP
 _MICROSCOPY_TILES = 36
 _DICOM_TILES = 4
 _OTHER_TILES = 16
-_MOST_ACROSS = 48
-_LEAST_TISSUE = 0.1
+_MAX_ACROSS = 48
+_MIN_TISSUE = 0.1
 _UNADJUSTED = Display(colour_profile=False)
 
 Cell = tuple[int, int]
 
 
 @dataclass(frozen=True)
-class Pictures:
+class BackboneInputs:
     rgb: list[np.ndarray]
     """uint8: the overview, then the tiles."""
     grid: Cell
@@ -35,7 +35,7 @@ class Pictures:
     damaged: bool
 
 
-def take_pictures(image: ScaledImage, most_tiles: int | None) -> Steps[Pictures]:
+def take_pictures(image: ScaledImage, most_tiles: int | None) -> Steps[BackboneInputs]:
     grid, tiles = _tiles(image, most_tiles or _usual_tiles(image))
     source, rgb, damaged = image.source, [], False
     for level0 in (source.info.bounds, *tiles.values()):
@@ -43,7 +43,7 @@ def take_pictures(image: ScaledImage, most_tiles: int | None) -> Steps[Pictures]
         rgb.append(render(source, image.frame, level0.reduced(downsample), downsample, _UNADJUSTED))
         damaged |= bool(source.damage(image.frame, level0, downsample))
         yield
-    return Pictures(rgb, grid, list(tiles), damaged)
+    return BackboneInputs(rgb, grid, list(tiles), damaged)
 
 
 def _usual_tiles(image: ScaledImage) -> int:
@@ -61,7 +61,7 @@ def _has_glass(image: ScaledImage) -> bool:
 def _tiles(image: ScaledImage, most: int) -> tuple[Cell, dict[Cell, Rect]]:
     """At the working scale, or the finest coarser one that needs no more tiles, less glass."""
     bounds = image.source.info.bounds
-    side = max(SIDE * image.downsample, max(bounds.shape) / _MOST_ACROSS)
+    side = max(SIDE * image.downsample, max(bounds.shape) / _MAX_ACROSS)
     tissue = None
     while True:
         rows, columns = (max(1, round(length / side)) for length in bounds.shape)
@@ -74,7 +74,7 @@ def _tiles(image: ScaledImage, most: int) -> tuple[Cell, dict[Cell, Rect]]:
         }
         if _has_glass(image):
             tissue = tissue or find_tissue(image.source, image.frame, side=512)
-            tiles = {k: t for k, t in tiles.items() if tissue.share(t) >= _LEAST_TISSUE} or tiles
+            tiles = {k: t for k, t in tiles.items() if tissue.share(t) >= _MIN_TISSUE} or tiles
         if len(tiles) <= most:
             return (rows, columns), tiles
         side *= 1.1

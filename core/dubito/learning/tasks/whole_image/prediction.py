@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from dubito.study.records import Score
+from dubito.study.records import ItemScore
 
 
 @dataclass(frozen=True)
@@ -19,8 +19,8 @@ class Estimates:
 
 
 @dataclass(frozen=True)
-class FindingsPrediction:
-    score: Score
+class WholeImagePrediction:
+    score: ItemScore
     present: tuple[int, ...]
     """The ids of the classes that are decided for."""
     possible: tuple[int, ...]

@@ -7,36 +7,36 @@ import numpy as np
 from dubito.editing.findings import Presence, having, truth_table
 from dubito.errors import UnreadableFileError
 from dubito.learning.task import NO_LABELS, CrossCheck, Model, Quality
-from dubito.learning.tasks.whole_image.config import Sight
-from dubito.learning.tasks.whole_image.factory import Workshop
+from dubito.learning.tasks.whole_image.config import FeatureConfig
+from dubito.learning.tasks.whole_image.factory import ClassifierFactory
 from dubito.learning.tasks.whole_image.features import AT_ONCE, Features
-from dubito.learning.tasks.whole_image.model import FindingsModel
-from dubito.learning.tasks.whole_image.prediction import FindingsPrediction
-from dubito.learning.tasks.whole_image.trainer import FindingsTrainer
+from dubito.learning.tasks.whole_image.model import WholeImageModel
+from dubito.learning.tasks.whole_image.prediction import WholeImagePrediction
+from dubito.learning.tasks.whole_image.trainer import WholeImageTrainer
 from dubito.metrics.multilabel import item_f1
 from dubito.models.device import Device
 from dubito.steps import Steps
-from dubito.study.labels.label_issues import Suspicion
-from dubito.study.labels.labels import LabelInForce
-from dubito.study.records import Item, Score, Version
+from dubito.study.labels.label_issues import LabelIssue
+from dubito.study.labels.labels import CurrentLabel
+from dubito.study.records import Item, ItemScore, Version
 from dubito.study.study import Study
 
 
-class FindingsTask:
+class WholeImageTask:
     most_checked = 500
     cross_check = CrossCheck(folds=5, steps=0, least_suspicion=0.85)
     at_once = AT_ONCE
 
     def __init__(self, study: Study, device: Device) -> None:
         self._study = study
-        self._workshop = Workshop(study, device)
+        self._factory = ClassifierFactory(study, device)
         self._class_ids = [study_class.id for study_class in study.classes]
 
     @property
     def device_name(self) -> str:
-        return self._workshop.workload.device.name
+        return self._factory.workload.device.name
 
-    def lacks(self, labels: Sequence[LabelInForce]) -> str | None:
+    def missing_labels(self, labels: Sequence[CurrentLabel]) -> str | None:
         if not labels:
             return NO_LABELS
         if self._study.settings.exclusive:
@@ -48,18 +48,18 @@ class FindingsTask:
             return None
         return "Learning begins once a finding is present in one train item and absent in another."
 
-    def restore(self, version: Version) -> FindingsModel:
-        return self._workshop.restore(version)
+    def restore(self, version: Version) -> WholeImageModel:
+        return self._factory.restore(version)
 
-    def trainer(self, start: Model | None, seed: int) -> FindingsTrainer:
+    def trainer(self, start: Model | None, seed: int) -> WholeImageTrainer:
         """It keeps to the study's own seed, so that the same labels give the same model."""
-        return FindingsTrainer(
-            self._study, self._workshop, start if isinstance(start, FindingsModel) else None
+        return WholeImageTrainer(
+            self._study, self._factory, start if isinstance(start, WholeImageModel) else None
         )
 
     def predict_first(
-        self, model: FindingsModel, items: Sequence[Item], in_full: bool = False
-    ) -> Steps[list[FindingsPrediction | UnreadableFileError]]:
+        self, model: WholeImageModel, items: Sequence[Item], in_full: bool = False
+    ) -> Steps[list[WholeImagePrediction | UnreadableFileError]]:
         if in_full:
             try:
                 return [*model.predictions([(yield from model.source.with_map(items[0]))])]
@@ -69,12 +69,16 @@ class FindingsTask:
         made = iter(model.predictions([f for f in found if isinstance(f, Features)]))
         return [next(made) if isinstance(f, Features) else f for f in found]
 
-    def keep(self, item: Item, version_id: int, prediction: FindingsPrediction) -> Score:
+    def cache_prediction(
+        self, item: Item, version_id: int, prediction: WholeImagePrediction
+    ) -> ItemScore:
         return prediction.score
 
-    def describe(self, item_ids: Sequence[int]) -> Steps[int]:
+    def embed(self, item_ids: Sequence[int]) -> Steps[int]:
         described = 0
-        for found in self._workshop.source(Sight.of(self._study.options.get())).each(item_ids):
+        for found in self._factory.source(FeatureConfig.of(self._study.options.get())).each(
+            item_ids
+        ):
             if found is None:
                 yield
             else:
@@ -82,7 +86,7 @@ class FindingsTask:
         return described
 
     def quality(
-        self, model: FindingsModel, prediction: FindingsPrediction, label: LabelInForce
+        self, model: WholeImageModel, prediction: WholeImagePrediction, label: CurrentLabel
     ) -> Quality | None:
         """Accuracy, judged by cost; or for several findings F1, judged by the Brier score."""
         exclusive = self._study.settings.exclusive
@@ -97,11 +101,11 @@ class FindingsTask:
         brier = np.square(probability - truth).mean()
         return Quality(item_f1(truth == 1, said), -float(brier))
 
-    def suspicion(self, prediction: FindingsPrediction, label: LabelInForce) -> Suspicion:
+    def suspicion(self, prediction: WholeImagePrediction, label: CurrentLabel) -> LabelIssue:
         """One less the probability of the label's least likely answer."""
         (truth,) = truth_table([label.findings], self._class_ids, self._study.settings.exclusive)
         gaps = abs(prediction.classes.probability - truth)[truth >= 0]
-        return Suspicion(label.revision_id, float(gaps.max(initial=0)), list(prediction.present))
+        return LabelIssue(label.revision_id, float(gaps.max(initial=0)), list(prediction.present))
 
     def use_less_memory(self) -> None:
-        self._workshop.workload.halve()
+        self._factory.workload.halve()

@@ -11,17 +11,21 @@ from torch import Tensor
 
 from dubito.editing.findings import truth_table
 from dubito.learning.tasks.whole_image import calibration, examples
-from dubito.learning.tasks.whole_image.config import Aim, FindingsRecipe, Sight
+from dubito.learning.tasks.whole_image.config import (
+    ClassifierConfig,
+    FeatureConfig,
+    TrainingObjective,
+)
 from dubito.learning.tasks.whole_image.decider import answers_of, cost_matrices
-from dubito.learning.tasks.whole_image.factory import Workshop
+from dubito.learning.tasks.whole_image.factory import ClassifierFactory
 from dubito.learning.tasks.whole_image.features import FeatureSource
-from dubito.learning.tasks.whole_image.model import FindingsModel
+from dubito.learning.tasks.whole_image.model import WholeImageModel
 from dubito.models.classification.fine_tuning import FineTuner, TuningExample
 from dubito.models.classification.hbnet import MEMBERS, HBNet
 from dubito.models.classification.head_training import RATE, fit_heads, usual_temperature
 from dubito.models.classification.objectives import Objective
 from dubito.steps import Progress, Steps, unwatched
-from dubito.study.labels.labels import LabelInForce
+from dubito.study.labels.labels import CurrentLabel
 from dubito.study.options import Training
 from dubito.study.records import Problem
 from dubito.study.study import Study
@@ -30,123 +34,127 @@ _LABELS_FOR_FULL_RATE = 1000
 """A model from outside learns gently, so that a few labels do not wipe out what it knew."""
 
 
-class FindingsTrainer:
+class WholeImageTrainer:
     remembers = False
 
-    def __init__(self, study: Study, workshop: Workshop, start: FindingsModel | None) -> None:
+    def __init__(
+        self, study: Study, factory: ClassifierFactory, start: WholeImageModel | None
+    ) -> None:
         self._study = study
-        self._workshop = workshop
+        self._factory = factory
         self._class_ids = [study_class.id for study_class in study.classes]
         self._model = start
-        self._taken: list[LabelInForce] = []
+        self._taken: list[CurrentLabel] = []
         self._tuner: FineTuner | None = None
         self._examples: list[TuningExample] = []
 
     @property
     def is_done(self) -> bool:
-        tuner, batch = self._tuner, self._workshop.workload.tuning_batch
+        tuner, batch = self._tuner, self._factory.workload.tuning_batch
         return tuner is None or tuner.seen >= tuner.due(len(self._examples), batch)
 
-    def take(
+    def set_labels(
         self,
-        labels: Sequence[LabelInForce],
+        labels: Sequence[CurrentLabel],
         progress: Progress = unwatched,
         most_masks: int | None = None,
     ) -> Steps[tuple[set[int], list[Problem]]]:
         study, options = self._study, self._study.options.get()
-        workload, source = self._workshop.workload, self._workshop.source(Sight.of(options))
+        workload, source = self._factory.workload, self._factory.source(FeatureConfig.of(options))
         usable = [k for k, row in zip(labels, self._table(labels), strict=True) if row.max() >= 0]
         taken, vectors, problems = yield from examples.load(
             study, source, usable, workload, progress
         )
         if not taken:
             return set(), problems
-        self._taken, table, aim = taken, self._table(taken), Aim.of(options)
+        self._taken, table, aim = taken, self._table(taken), TrainingObjective.of(options)
         target = torch.from_numpy(answers_of(table, study.settings.exclusive)).to(vectors.device)
         objective, revision_ids = self._objective(aim, target), [k.revision_id for k in taken]
         wanted = workload.device.is_gpu if options.fine_tune is None else options.fine_tune
         digest = hashlib.sha256(str(revision_ids).encode()).hexdigest()[:16]
         recipe = self._recipe(source.sight, aim, vectors, table)
         recipe = replace(recipe, tuned_on=digest if wanted and source.backbone else "")
-        if (model := self._model) is None or not _goes_on(model.made_of, recipe):
+        if (model := self._model) is None or not _goes_on(model.config, recipe):
             self._tuner = None
             network = yield from self._fitted(source, recipe, vectors, target, objective)
-            model = self._workshop.model(network.frozen(), recipe)
-        self._model = replace(model, made_of=replace(model.made_of, temperature=recipe.temperature))
+            model = self._factory.model(network.frozen(), recipe)
+        self._model = replace(model, config=replace(model.config, temperature=recipe.temperature))
         if recipe.tuned_on and model.source.backbone and self._tuner is None:
             self._examples = yield from examples.for_tuning(
                 study, source, taken, vectors, target, workload
             )
             parts = model.source.backbone(), model.network, objective, workload.device
-            tuner = FineTuner(*parts, recipe.seed, model.made_of.tuned_for)
+            tuner = FineTuner(*parts, recipe.seed, model.config.tuned_for)
             self._tuner = tuner if self._examples else None
         return set(revision_ids), problems
 
     def step(self) -> None:
         if self._tuner is not None:
-            self._tuner.step(self._examples, self._workshop.workload.tuning_batch)
+            self._tuner.step(self._examples, self._factory.workload.tuning_batch)
 
-    def candidate(self) -> Steps[FindingsModel]:
+    def candidate(self) -> Steps[WholeImageModel]:
         if (model := self._model) is None:
             raise ValueError("No label has been taken.")
         if (tuner := self._tuner) is not None and tuner.seen:
             tuned = {name: w.detach().half() for name, w in tuner.backbone.later_half().items()}
-            recipe = replace(model.made_of, tuned_for=tuner.seen)
-            model = self._workshop.model(tuner.network.frozen(), recipe, tuned)
-        given, workload = self._workshop.given(model.made_of.sight), self._workshop.workload
+            recipe = replace(model.config, tuned_for=tuner.seen)
+            model = self._factory.model(tuner.network.frozen(), recipe, tuned)
+        given, workload = self._factory.given(model.config.sight), self._factory.workload
         model = replace(model, familiar=given.familiar if given else None)
-        model = yield from calibration.with_familiar(self._study, model, self._taken, workload)
-        return (yield from calibration.tuned(self._study, model, workload))
+        model = yield from calibration.fit_ood(self._study, model, self._taken, workload)
+        return (yield from calibration.calibrate(self._study, model, workload))
 
-    def _table(self, labels: Sequence[LabelInForce]) -> np.ndarray:
+    def _table(self, labels: Sequence[CurrentLabel]) -> np.ndarray:
         findings = [label.findings for label in labels]
         return truth_table(findings, self._class_ids, self._study.settings.exclusive)
 
-    def _objective(self, aim: Aim, target: Tensor) -> Objective:
+    def _objective(self, aim: TrainingObjective, target: Tensor) -> Objective:
         costs = cost_matrices(aim.costs, self._class_ids, self._study.settings.exclusive)
         counts = torch.stack([(target == k).sum(0) for k in range(costs.shape[1])], 1)
         shares = counts / counts.sum(1, keepdim=True).clamp_min(1)
         return Objective(aim.training, torch.tensor(costs).to(shares), shares, aim.ordered)
 
-    def _recipe(self, sight: Sight, aim: Aim, vectors: Tensor, table: np.ndarray) -> FindingsRecipe:
-        settings, given = self._study.settings, self._workshop.given(sight)
-        counts = (table == 1).sum(0) + (given.made_of.examples if given else 0)
+    def _recipe(
+        self, sight: FeatureConfig, aim: TrainingObjective, vectors: Tensor, table: np.ndarray
+    ) -> ClassifierConfig:
+        settings, given = self._study.settings, self._factory.given(sight)
+        counts = (table == 1).sum(0) + (given.config.examples if given else 0)
         usual = usual_temperature(len(table), settings.exclusive)
-        usual = given.made_of.temperature if given else usual
-        return FindingsRecipe(
+        usual = given.config.temperature if given else usual
+        return ClassifierConfig(
             exclusive=settings.exclusive,
             class_ids=self._class_ids,
             sight=sight,
             aim=aim,
             features=vectors.shape[2],
-            members=given.made_of.members if given else settings.ensemble or MEMBERS,
+            members=given.config.members if given else settings.ensemble or MEMBERS,
             passes=settings.passes,
             seed=settings.seed,
             examples=counts.tolist(),
-            thresholds=given.made_of.thresholds if given else [0.5] * table.shape[1],
+            thresholds=given.config.thresholds if given else [0.5] * table.shape[1],
             temperature=1 if aim.training == Training.KUKAR else usual,
         )
 
     def _fitted(
         self,
         source: FeatureSource,
-        recipe: FindingsRecipe,
+        recipe: ClassifierConfig,
         vectors: Tensor,
         target: Tensor,
         objective: Objective,
     ) -> Steps[HBNet]:
         rate = RATE
-        if given := self._workshop.given(recipe.sight):
+        if given := self._factory.given(recipe.sight):
             network = deepcopy(given.network).requires_grad_()
             rate *= min(1, len(vectors) / _LABELS_FOR_FULL_RATE)
         else:
-            network = self._workshop.blank_network(recipe)
+            network = self._factory.blank_network(recipe)
             network.scaler.fit((yield from examples.for_scaling(self._study, source, vectors)))
         yield from fit_heads(network, vectors, target, objective, recipe.seed, rate)
         return network
 
 
-def _goes_on(earlier: FindingsRecipe, now: FindingsRecipe) -> bool:
+def _goes_on(earlier: ClassifierConfig, now: ClassifierConfig) -> bool:
     """Fine-tuning goes on from where it was, if nothing that it learns from has changed."""
     same = (earlier.tuned_on, earlier.aim, earlier.sight) == (now.tuned_on, now.aim, now.sight)
     return same and bool(now.tuned_on)
