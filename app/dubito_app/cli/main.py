@@ -22,6 +22,7 @@ from dubito_app.cli import (
     model_commands,
     new_command,
     option_commands,
+    predict_command,
     simulate_command,
     study_commands,
     team_commands,
@@ -85,7 +86,7 @@ app.command()(study_commands.add)
 app.command("import")(import_command.import_)
 app.command()(model_commands.learn)
 app.command()(model_commands.queue)
-app.command()(model_commands.predict)
+app.command()(predict_command.predict)
 app.command()(evaluate_command.evaluate)
 app.command()(trust_commands.report)
 app.command()(trust_commands.guarantee)
@@ -97,7 +98,7 @@ app.command()(option_commands.network)
 app.command()(case_commands.cases)
 app.command()(case_commands.regions)
 app.command()(study_commands.export)
-app.command("save-model")(model_commands.save_model)
+app.command("save-model")(predict_command.save_model)
 app.command()(simulate_command.simulate)
 app.command()(file_commands.inspect)
 app.command()(file_commands.relink)

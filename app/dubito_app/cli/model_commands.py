@@ -1,6 +1,5 @@
 """Commands that train the model or ask it. Each imports only what it needs."""
 
-from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -9,7 +8,7 @@ from dubito.errors import DubitoError
 from dubito.study.vocabulary import Status, View
 from dubito_app import messages, user_folders
 from dubito_app.cli import console
-from dubito_app.cli.arguments import AsJson, OutFolder, Paths, StudyFolder
+from dubito_app.cli.arguments import AsJson, StudyFolder
 
 _LONGEST_SECONDS = 7 * 24 * 3600
 
@@ -106,32 +105,3 @@ def queue(
         console.say(f"{dhc:<7}{item.id:>7}  {name}{' (unfamiliar)' if item.unfamiliar else ''}")
     if any(item.scored_by not in (None, active_id) for item in items):
         console.say("* From another model version than the one in use.")
-
-
-def predict(study: StudyFolder, paths: Paths, out: OutFolder) -> None:
-    """Write the model's answers, with their uncertainty and DHC, for any images."""
-    from dubito.exchange.exports.predictions import predict_files
-    from dubito.study.study import Study
-
-    with Study(study, writable=False) as opened, console.progress_bar("Predicting") as progress:
-        report = predict_files(opened, paths, out, progress)
-    console.list_problems(report.problems)
-    if not report.images:
-        raise DubitoError("No image could be read.")
-    if report.caveat:
-        console.warn(report.caveat)
-    console.say(f"Wrote predictions for {messages.counted(report.images, 'image')} to “{out}”.")
-
-
-def save_model(
-    study: StudyFolder,
-    out: Annotated[
-        Path, typer.Option(metavar="FILE", help="It is given the suffix .dubito-model.")
-    ],
-) -> None:
-    """Save the model in use as one file, for `new --from`."""
-    from dubito.learning.model_io import model_files
-    from dubito.study.study import Study
-
-    with Study(study, writable=False) as opened:
-        console.say(f"Saved the model as “{model_files.save_model(opened, out)}”.")
