@@ -126,7 +126,7 @@ def begin(
         error,
         offered.risk,
         offered.spent,
-        None if study.settings.whole_images else least_dice,
+        least_dice if study.settings.spec.guarantee_needs_dice else None,
         sizes,
         [offered.dhcs[size - 1] for size in sizes],
         [(ids[place], place) for place in places],

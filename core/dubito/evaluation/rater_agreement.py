@@ -57,7 +57,7 @@ def _pair(
     def figure(items: np.ndarray) -> float | None:
         return float(values[items].mean()) if answers is None else _mean_kappa(answers[:, items])
 
-    everything, measure = np.arange(len(each)), "kappa" if study.settings.whole_images else "Dice"
+    everything, measure = np.arange(len(each)), study.settings.spec.agreement_measure
     value, band = (figure(everything), bootstrap(figure, everything)) if each else (None, None)
     interval = (float(band[0]), float(band[1])) if band and band[0] < band[1] else None
     return RaterPair(

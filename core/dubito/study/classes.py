@@ -91,7 +91,7 @@ class Classes:
         return [replace(row, name=" ".join(row.name.split())) for row in rows]
 
     def _void_what_the_model_said(self, connection: Connection, class_ids: list[int]) -> None:
-        """A model of masks goes on from its weights. One of whole images begins afresh."""
+        """A trunk goes on from its weights. A head on a backbone begins afresh."""
         options, known = Options(**connection.scalar(select(study.c.options)) or {}), {*class_ids}
         options = replace(
             options,
@@ -99,7 +99,7 @@ class Classes:
             onset_id=options.onset_id if options.onset_id in class_ids[1:] else None,
         )
         values = {"options": asdict(options), "owed_seconds": _RETRAINING_SECONDS}
-        if self._settings.whole_images:
+        if self._settings.spec.has_backbone:
             values |= dict.fromkeys(("active_version_id", "training_version_id"))
             connection.execute(delete(scores))
         connection.execute(update(study).values(values))

@@ -6,6 +6,7 @@ from enum import StrEnum
 from typing import Any
 
 from dubito.errors import DubitoError
+from dubito.study import task_spec
 from dubito.text import folded
 
 MAX_CLASSES = 1000
@@ -24,12 +25,15 @@ class TaskKind(StrEnum):
     CLASSIFY = "classify"
     MULTILABEL = "multilabel"
 
+    @property
+    def spec(self) -> task_spec.TaskSpec:
+        return _TASK_SPECS[self]
 
-_METRICS = {TaskKind.SEGMENT: "Dice", TaskKind.CLASSIFY: "accuracy", TaskKind.MULTILABEL: "F1"}
-_TOO_FEW = {
-    TaskKind.SEGMENT: "Name at least one class besides background, such as “nucleus”.",
-    TaskKind.CLASSIFY: "Name at least two classes, such as “normal, pneumonia”.",
-    TaskKind.MULTILABEL: "Name at least one finding, such as “effusion”.",
+
+_TASK_SPECS = {
+    TaskKind.SEGMENT: task_spec.SEGMENT,
+    TaskKind.CLASSIFY: task_spec.CLASSIFY,
+    TaskKind.MULTILABEL: task_spec.MULTILABEL,
 }
 
 
@@ -73,28 +77,31 @@ class Settings:
     """How many of its first images a program made, which is said wherever they show."""
 
     @property
+    def spec(self) -> task_spec.TaskSpec:
+        """How this study's task differs from the others."""
+        return _TASK_SPECS[self.task]
+
+    @property
     def whole_images(self) -> bool:
         """Whether a label speaks of a whole image, and not of its pixels."""
         return self.task != TaskKind.SEGMENT
 
     @property
     def exclusive(self) -> bool:
-        """Whether an item has exactly one class."""
-        return self.task == TaskKind.CLASSIFY
+        return self.spec.exclusive
 
     @property
     def metric(self) -> str:
-        """The name of the figure that is shown for a model."""
-        return _METRICS[self.task]
+        return self.spec.metric
 
     def __post_init__(self) -> None:
         if self.ensemble is not None and not 1 <= self.ensemble <= MAX_ENSEMBLE:
             raise DubitoError(f"An ensemble has 1 to {MAX_ENSEMBLE} networks.")
-        if self.whole_images and self.strategy == Strategy.DISTANCE:
+        if not self.spec.has_outlines and self.strategy == Strategy.DISTANCE:
             raise DubitoError("The strategy “distance” needs outlines. Choose another.")
-        if self.whole_images and self.model_size is not None:
+        if self.spec.has_backbone and self.model_size is not None:
             raise DubitoError("A model size is for segmentation. Choose a backbone instead.")
-        if self.staining and self.task != TaskKind.MULTILABEL:
+        if self.staining and not self.spec.allows_staining:
             raise DubitoError("Only the findings of a multilabel study carry staining.")
         if self.working_mpp is not None and not 0 < self.working_mpp <= COARSEST_MICROSCOPY_MPP:
             raise DubitoError(
@@ -105,17 +112,18 @@ class Settings:
 def checked_class_names(names: Sequence[str], task: TaskKind = TaskKind.SEGMENT) -> list[str]:
     """The names without blanks. For `segment`, a leading "background" is implied and dropped."""
     tidy = [" ".join(name.split()) for name in names if name.strip()]
-    seen = {"background"} if task == TaskKind.SEGMENT else set()
+    spec = _TASK_SPECS[task]
+    seen = set(spec.implied_classes)
     if tidy and tidy[0].casefold() in seen:
         del tidy[0]
-    if len(tidy) < 1 + (task == TaskKind.CLASSIFY):
-        raise DubitoError(_TOO_FEW[task])
+    if len(tidy) < spec.min_classes:
+        raise DubitoError(spec.too_few_classes)
     if len(tidy) > MAX_CLASSES:
         raise DubitoError(f"A study has at most {MAX_CLASSES:,} classes.")
     for name in tidy:
         if len(name) > MAX_NAME_LENGTH:
             raise DubitoError(f"A class name has at most {MAX_NAME_LENGTH} characters.")
-        if task != TaskKind.SEGMENT and ("|" in name or folded(name) == "unsure"):
+        if spec.labels_from_tables and ("|" in name or folded(name) == "unsure"):
             raise DubitoError(
                 "In tables “|” parts findings and “unsure” is an answer. Use another name."
             )

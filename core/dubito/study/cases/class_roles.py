@@ -9,7 +9,7 @@ from dubito.study.study import Study
 
 def class_roles_of(study: Study) -> ClassRoles:
     preset = presets().get(study.settings.preset or "")
-    if study.settings.whole_images:
+    if not study.settings.spec.has_cases:
         raise DubitoError("Only a study that outlines structures has cases to score.")
     names = {study_class.id: study_class.name for study_class in study.classes}
     return ClassRoles.of(

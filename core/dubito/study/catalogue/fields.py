@@ -122,7 +122,7 @@ def grid_for(source: ImageSource, downsample: float, settings: Settings) -> Fiel
     bounds = source.info.bounds
     largest_whole = settings.field_side if is_sparse(source) else settings.whole_up_to
     if (
-        settings.whole_images
+        not settings.spec.cuts_into_fields
         or _is_scan(source)
         or max(bounds.reduced(downsample).shape) <= largest_whole
     ):

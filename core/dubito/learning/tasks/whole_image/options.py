@@ -37,7 +37,7 @@ def are_grades(names: Sequence[str]) -> bool:
 
 
 def require_whole_images(study: Study) -> None:
-    if not study.settings.whole_images:
+    if not study.settings.spec.has_backbone:
         raise DubitoError("This is for studies that classify images, and not for segmentation.")
 
 
