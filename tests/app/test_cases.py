@@ -196,7 +196,11 @@ def test_counting_can_be_stopped_and_goes_on_after_a_restart(window, hand, until
     window.open_study(tmp_path / "study")
     until(lambda: 0 < doctor.view.worklist_controller.left < doctor.view.worklist_controller.total)
     doctor.key(Key.Key_P, CTRL)
-    until(lambda: doctor.view.loop_bridge.working.activity != "counting" and doctor.view.is_ready)
+    until(
+        lambda: (
+            doctor.view.loop_bridge.runner.working.activity != "counting" and doctor.view.is_ready
+        )
+    )
     assert "stopped" in doctor.view.list.counting.text()
     assert "not counted" in doctor.view.scores.caveats.text()
     window.close_study()

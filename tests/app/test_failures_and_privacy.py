@@ -264,7 +264,10 @@ def test_views_that_were_left_hold_no_memory(window, opened, trained_folder, unt
     opened(trained_folder)
     left = []
     for is_scoring in (True, False, True):
-        left += map(weakref.ref, (window.workspace.study, window.workspace.loop_bridge.loop))
+        left.append(weakref.ref(window.workspace.displays))
         window.switch_view(is_scoring)
         until(lambda: window.workspace.is_ready)
+    until(lambda: gc.collect() >= 0 and not any(reference() for reference in left))
+    left = [weakref.ref(window.session.study), weakref.ref(window.session.runner.loop)]
+    window.close_study()
     until(lambda: gc.collect() >= 0 and not any(reference() for reference in left))

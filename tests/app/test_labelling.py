@@ -163,7 +163,7 @@ def test_the_review_queue_is_worked_least_confident_first(opened, trained_folder
         hand.key(Key.Key_Return)
     assert len(dhcs) == 6 and dhcs == sorted(dhcs)
     assert "Every item is labelled" in advice(workspace)
-    until(lambda: workspace.loop_bridge.working.activity is Activity.PAUSED)
+    until(lambda: workspace.loop_bridge.runner.working.activity is Activity.PAUSED)
 
 
 def test_rolling_back_from_the_list_of_versions(opened, trained_folder, until, qtbot):

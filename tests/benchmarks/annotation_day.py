@@ -152,7 +152,7 @@ def on_a_slide(day, scratch):
     wait_for(lambda: workspace.is_ready and day.window.isActiveWindow())
     workspace.canvas.setFocus()
     workspace.loop_bridge.loop.train(120)
-    wait_for(lambda: workspace.loop_bridge.working.activity is Activity.TRAINING)
+    wait_for(lambda: workspace.loop_bridge.runner.working.activity is Activity.TRAINING)
     return [time for _ in range(6) for time in day.brush_times(100)]
 
 

@@ -54,7 +54,7 @@ def play(scratch, name, screenshot):
     window = open_window(scratch)
     window.open_study(folder)
     workspace, hand = window.workspace, Annotator(window)
-    wait_for(lambda: workspace.loop_bridge.device_name)
+    wait_for(lambda: workspace.loop_bridge.runner.device_name)
     dropped = perf_counter()
     workspace.file_actions.add([scratch / f"{name}.svs"])
     wait_for(lambda: workspace.editor.item and workspace.canvas.is_sharp, every=0.005)

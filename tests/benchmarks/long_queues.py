@@ -56,7 +56,7 @@ def measure(window, folder):
     opening = until_listed(lambda: window.open_study(folder))
     workspace, review = window.workspace, window.workspace.queues.review
     hand.key(Qt.Key.Key_P, Qt.KeyboardModifier.ControlModifier)
-    wait_for(lambda: workspace.loop_bridge.working.activity is Activity.PAUSED)
+    wait_for(lambda: workspace.loop_bridge.runner.working.activity is Activity.PAUSED)
     sorting = until_listed(lambda: hand.key(Qt.Key.Key_2, Qt.KeyboardModifier.ControlModifier))
     filtering = until_listed(lambda: review.split.setCurrentText("Train"))
     bar = review.table.verticalScrollBar()

@@ -54,7 +54,7 @@ class Sitting:
     def answer_query(self):
         began, workspace = perf_counter(), self.workspace
         wait_for(lambda: workspace.editor.item and workspace.is_ready)
-        if workspace.editor.shown and workspace.loop_bridge.working.activity in BUSY:
+        if workspace.editor.shown and workspace.loop_bridge.runner.working.activity in BUSY:
             began += self._time_frames()
         item = workspace.editor.item
         self.hand.correct(truth_of(item), after_stroke=lambda: rest(0.005))
@@ -73,12 +73,12 @@ class Sitting:
         """The same drag on the same item, paused and then not. Returns the time spent paused."""
         loop_bridge, began = self.workspace.loop_bridge, perf_counter()
         self.toggle_pause()
-        wait_for(lambda: loop_bridge.working.activity is Activity.PAUSED)
+        wait_for(lambda: loop_bridge.runner.working.activity is Activity.PAUSED)
         self.idle_frames += pan_times(self.hand, FRAMES_PER_QUERY)
         self.workspace.canvas.fit()
         self.toggle_pause()
         paused = perf_counter() - began
-        wait_for(lambda: loop_bridge.working.activity is not Activity.PAUSED)
+        wait_for(lambda: loop_bridge.runner.working.activity is not Activity.PAUSED)
         self.busy_frames += pan_times(self.hand, FRAMES_PER_QUERY)
         self.workspace.canvas.fit()
         return paused

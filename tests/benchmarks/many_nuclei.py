@@ -56,7 +56,7 @@ def play(scratch, folder, screenshot):
     case_session, canvas = workspace.case_session, workspace.canvas
     wait_for(lambda: workspace.is_ready)
     opening, counted = perf_counter() - began, case_session.sheet.score.whole.nuclei
-    wait_for(lambda: workspace.loop_bridge.device_name and case_session.is_settled)
+    wait_for(lambda: workspace.loop_bridge.runner.device_name and case_session.is_settled)
 
     frames, alt = [], Qt.KeyboardModifier.AltModifier
     for key in (None, Qt.Key.Key_1, Qt.Key.Key_3, Qt.Key.Key_5, Qt.Key.Key_4):

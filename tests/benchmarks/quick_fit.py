@@ -38,7 +38,7 @@ def paint(hand, workspace, stroke):
     hand.key(Qt.Key(Qt.Key.Key_0 + k))
     hand.stroke(start, end, release=False)
     rest(0.3)
-    in_round, lifted = workspace.loop_bridge.working.activity in BUSY, perf_counter()
+    in_round, lifted = workspace.loop_bridge.runner.working.activity in BUSY, perf_counter()
     hand.release()
     wait_for(lambda: not workspace.quick_fit.is_waiting, every=0.002)
     for _ in range(3):

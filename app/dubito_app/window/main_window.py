@@ -13,12 +13,13 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
-from dubito.errors import DamagedStudyError, DubitoError, StorageError, StudyInUseError
+from dubito.errors import DamagedStudyError, DubitoError, StorageError
 from dubito.exchange.options import PACK_SUFFIX
 from dubito.learning.schedule import RoundSchedule
+from dubito.service.session import Session
 from dubito.study.classes import ClassRow
 from dubito.study.settings import IHC_PRESET
-from dubito.study.study import Study, is_study
+from dubito.study.study import is_study
 from dubito_app import theme
 from dubito_app.privacy_mode import PRIVACY_MODE
 from dubito_app.window.actions.actions import Actions
@@ -33,6 +34,7 @@ from dubito_app.window.study.classes_dialog import ClassesDialog
 from dubito_app.window.study.maintenance_actions import MaintenanceActions
 from dubito_app.window.study.new_study import NewStudyDialog
 from dubito_app.window.study_view import StudyView
+from dubito_app.window.training.loop_bridge import TORCH_THREAD
 from dubito_app.window.welcome import Welcome
 from dubito_app.window.widgets import dialogs
 from dubito_app.window.widgets.drops import accept_paths, are_images
@@ -45,9 +47,10 @@ _FRAME = QSize(20, 50)
 
 
 class MainWindow(QMainWindow):
-    def __init__(self, pace: RoundSchedule | None = None) -> None:
+    def __init__(self, schedule: RoundSchedule | None = None) -> None:
         super().__init__()
-        self._pace, self._is_rebuilding = pace or RoundSchedule(), False
+        self._schedule = schedule or RoundSchedule()
+        self.session: Session | None = None
         self.preferences = Preferences()
         self.commands = Actions(self, self.preferences)
         self.workspace: StudyView | None = None
@@ -76,35 +79,38 @@ class MainWindow(QMainWindow):
         self._show_welcome()
 
     def open_study(self, folder: Path) -> None:
-        if self.workspace is not None and self.workspace.study.folder == folder.resolve():
+        if self.session is not None and self.session.folder == folder.resolve():
             return
         if folder.suffix == PACK_SUFFIX and not folder.is_dir():
             self.care.unpack(folder)
             return
         try:
-            try:
-                study = Study(folder)
-            except StudyInUseError:
-                study = Study(folder, writable=False)
+            session = Session.open_as_allowed(folder)
         except DamagedStudyError as error:
             self.care.offer_backups(folder, str(error))
             return
         except DubitoError as error:
             dialogs.tell(self, "The study cannot be opened", str(error))
             return
-        if self.workspace is not None and not self.close_study():
-            study.close()
+        if self.session is not None and not self.close_study():
+            session.close(back_up=False)
             return
+        self.session = session
+        self._show_session(session, is_new=True)
+
+    def _show_session(self, session: Session, is_new: bool = False) -> None:
         try:
-            self._show_study(study)
+            if is_new:
+                session.learn_in_background(self._schedule, TORCH_THREAD)
+            self._show_study(session)
         except Exception as error:  # The study must not stay locked, whatever went wrong.
-            study.close()
-            self._leave_study()
+            self._leave_study(back_up=False)
             if not isinstance(error, DamagedStudyError):
                 raise
-            self.care.offer_backups(folder, str(error))
+            self.care.offer_backups(session.folder, str(error))
 
-    def _show_study(self, study: Study) -> None:
+    def _show_study(self, session: Session) -> None:
+        study = session.study
         settings = study.settings
         PRIVACY_MODE.harmless = [study_class.name for study_class in study.classes]
         PRIVACY_MODE.may_show_name = study.catalogue.captions.is_suspected
@@ -114,7 +120,7 @@ class MainWindow(QMainWindow):
         self.commands.show_for(settings, is_scoring)
         labelling = WholeImageWorkspace if settings.whole_images else MaskWorkspace
         kind = CaseWorkspace if is_scoring else labelling
-        self.workspace = kind(study, self.commands, self.preferences, self._pace)
+        self.workspace = kind(session, self.commands, self.preferences)
         for name, scores in _VIEWS.items():
             self.commands.bind({name: partial(self.switch_view, scores)})
             self.commands[name].setChecked(scores == is_scoring)
@@ -124,7 +130,7 @@ class MainWindow(QMainWindow):
         self.workspace.counted.connect(self._show_counts)
         self.commands.bind({"close": self.close_study})
         if study.writable:
-            self.commands.bind({"classes": partial(self._edit_classes, study)})
+            self.commands.bind({"classes": partial(self._edit_classes, session)})
         self._pages.setCurrentIndex(self._pages.addWidget(self.workspace))
         self.workspace.canvas.setFocus()
         self.care.bind(study)
@@ -153,16 +159,21 @@ class MainWindow(QMainWindow):
 
         self._rebuild(meanwhile)
 
+    def reopen(self, meanwhile: Callable[[], object]) -> None:
+        """Close the study for a change that its loop cannot follow, and open it again."""
+        session = self.session
+        if self.close_study():
+            try:
+                meanwhile()
+            finally:
+                if session is not None:
+                    self.open_study(session.folder)
+
     def close_study(self) -> bool:
         """False if the study stays open, because closing it would lose a stroke."""
-        if self.workspace is not None:
-            try:
-                self.workspace.require_saved()
-            except StorageError as error:
-                self._ask_about_unsaved(str(error))
-                return False
-        self._leave_study()
-        return True
+        if is_saved := self._is_saved():
+            self._leave_study()
+        return is_saved
 
     def closeEvent(self, event: QCloseEvent) -> None:
         if not PRIVACY_MODE.is_on:
@@ -185,16 +196,30 @@ class MainWindow(QMainWindow):
         else:
             self.workspace.file_actions.take_dropped(paths)
 
-    def _leave_study(self) -> None:
+    def _is_saved(self) -> bool:
+        try:
+            if self.workspace is not None:
+                self.workspace.require_saved()
+        except StorageError as error:
+            self._ask_about_unsaved(str(error))
+            return False
+        return True
+
+    def _leave_view(self) -> None:
         if self.workspace is not None:
             self._pages.removeWidget(self.workspace)
-            self.workspace.shut_down(is_leaving=not self._is_rebuilding)
+            self.workspace.shut_down()
             self.workspace.deleteLater()
             self.workspace = None
-        PRIVACY_MODE.may_show_name = lambda file: False
-        if not self._is_rebuilding:
-            self.demos.tour.end()
         self._show_welcome()
+
+    def _leave_study(self, back_up: bool = True) -> None:
+        self._leave_view()
+        if self.session is not None:
+            self.session.close(back_up)
+            self.session = None
+        PRIVACY_MODE.may_show_name = lambda file: False
+        self.demos.tour.end()
 
     def _show_welcome(self) -> None:
         self.commands.unbind_all()
@@ -227,30 +252,23 @@ class MainWindow(QMainWindow):
         )
 
     def _rebuild(self, meanwhile: Callable[[], object] = lambda: None) -> None:
-        """Close the study and open it again where it was, after a change to all that shows."""
-        folder = self.workspace.study.folder if self.workspace else None
-        was_paused = self.commands["pause"].isChecked()
-        self._is_rebuilding = True
+        """Build the view again, after a change to all that shows. The session goes on."""
+        if not self._is_saved():
+            return
+        self._leave_view()
         try:
-            is_closed = self.close_study()
+            meanwhile()
         finally:
-            self._is_rebuilding = False
-        if is_closed:
-            try:
-                meanwhile()
-            finally:
-                if folder is not None:
-                    self.open_study(folder)
-                if was_paused:
-                    self.commands["pause"].trigger()
+            if self.session is not None:
+                self._show_session(self.session)
 
-    def _edit_classes(self, study: Study) -> None:
+    def _edit_classes(self, session: Session) -> None:
         def change(rows: list[ClassRow]) -> None:
-            with Study(study.folder) as alone:
-                alone.class_list.change(rows)
+            with Session.open(session.folder) as alone:
+                alone.study.class_list.change(rows)
 
-        dialog = ClassesDialog(self, study)
-        dialog.chosen.connect(lambda rows: self._rebuild(partial(change, rows)))
+        dialog = ClassesDialog(self, session.study)
+        dialog.chosen.connect(lambda rows: self.reopen(partial(change, rows)))
         dialogs.present(dialog)
 
     def _edit_keys(self) -> None:

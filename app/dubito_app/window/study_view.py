@@ -9,9 +9,7 @@ from PySide6.QtWidgets import QMainWindow
 
 from dubito.demo.studies import demo_in
 from dubito.errors import StorageError
-from dubito.learning.events import Activity
-from dubito.learning.schedule import RoundSchedule
-from dubito.study.study import Study
+from dubito.service.session import Session
 from dubito_app.privacy_mode import PRIVACY_MODE
 from dubito_app.viewer.instruments import microscope_mpp
 from dubito_app.viewer.tile_cache import Tile
@@ -40,20 +38,20 @@ class StudyView(QMainWindow):
 
     def __init__(
         self,
-        study: Study,
+        session: Session,
         actions: Actions,
         preferences: Preferences,
-        pace: RoundSchedule,
         image_area: ImageArea,
         file_actions: type[FileActions],
     ) -> None:
         super().__init__()
         self.setWindowFlags(Qt.WindowType.Widget)
-        self.study = study
+        self.session = session
+        self.study = study = session.study
         self._is_presenting = PRIVACY_MODE.is_on
         self._actions = actions
         self._preferences = preferences
-        self.loop_bridge = LoopBridge(self, study, pace)
+        self.loop_bridge = LoopBridge(self, session.runner)
         self.image_area, self.canvas = image_area, image_area.canvas
         self.setCentralWidget(image_area)
         self.displays = Displays(self, study.images)
@@ -91,7 +89,7 @@ class StudyView(QMainWindow):
         self._notice_timer.start()
         self._refresh()
 
-    def shut_down(self, is_leaving: bool = False) -> None:
+    def shut_down(self) -> None:
         if not self._is_presenting:
             self._preferences.remember_layout(self._actions.kind, self.panels.state())
         self.loop_bridge.stop()
@@ -99,9 +97,6 @@ class StudyView(QMainWindow):
         for timer in self.findChildren(QTimer):
             timer.stop()
         close_pools(self)
-        if is_leaving and self.study.writable:
-            self.study.backups.make_on_leaving()
-        self.study.close()
 
     def _refresh(self) -> None:
         """Bring the advice, and which actions are enabled, up to date."""
@@ -141,7 +136,6 @@ class StudyView(QMainWindow):
         self.canvas.pictures.arrived.connect(self._picture_arrived)
         self.displays.probed.connect(self.image_area.show_value)
         self.displays.changed.connect(self.canvas.redisplay)
-        self.loop_bridge.progressed.connect(self._note_training)
         self.loop_bridge.progressed.connect(self._refresh)
         self.loop_bridge.left_out.connect(file_actions.check_links_soon)
         file_actions.jobs.ended.connect(self._study_changed)
@@ -182,11 +176,6 @@ class StudyView(QMainWindow):
             relink=bool(self.file_actions.broken),
             **{f"power_{power}": has_power for power in POWERS},
         )
-
-    def _note_training(self) -> None:
-        """A round under way has seen labels, whose items must then stay in train."""
-        if self.loop_bridge.working.activity in (Activity.TRAINING, Activity.CHECKING):
-            self.study.catalogue.is_learning = True
 
     def _picture_arrived(self, tile: Tile) -> None:
         if tile.file in self.canvas.pictures.failures:

@@ -6,9 +6,8 @@ from functools import partial
 from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QWidget
 
-from dubito.learning.schedule import RoundSchedule
+from dubito.service.session import Session
 from dubito.study.settings import TaskKind
-from dubito.study.study import Study
 from dubito.study.vocabulary import Status
 from dubito_app import theme
 from dubito_app.privacy_mode import PRIVACY_MODE
@@ -41,15 +40,15 @@ class Workspace(StudyView):
 
     def __init__(
         self,
-        study: Study,
+        session: Session,
         actions: Actions,
         preferences: Preferences,
-        pace: RoundSchedule,
         editor: Editor,
         image_area: ImageArea,
         file_actions: type[FileActions],
     ) -> None:
-        super().__init__(study, actions, preferences, pace, image_area, file_actions)
+        super().__init__(session, actions, preferences, image_area, file_actions)
+        study = session.study
         self.counts = study.items.counts()
         self._pool = Pool(self, threads=1)
         self.editor = editor
@@ -135,15 +134,16 @@ class Workspace(StudyView):
         item = self.editor.item
         if item is None:
             return not self.queues.current.is_loading
-        predicted = self.editor.has_prediction or self.loop_bridge.failure
+        predicted = self.editor.has_prediction or self.loop_bridge.runner.failure
         shown = self.canvas.is_sharp and (self.loop_bridge.active_id is None or predicted)
         return (
-            bool(self.loop_bridge.device_name and shown)
+            bool(self.loop_bridge.runner.device_name and shown)
             or item.image.file in self.canvas.pictures.failures
         )
 
     def _bind(self) -> None:
-        loop = self.loop_bridge.loop
+        runner = self.loop_bridge.runner
+        self._actions["pause"].setChecked(runner.is_paused)
         self._actions.bind(
             {
                 "back": self.navigator.back,
@@ -157,12 +157,12 @@ class Workspace(StudyView):
                 "guarantee": self.trust.show_guarantee,
                 "card": self.trust.show_card,
                 "compare": lambda: self.trust.show_comparison(
-                    self.editor.item, self.loop_bridge.opened_with_id
+                    self.editor.item, self.loop_bridge.runner.opened_with_id
                 ),
                 "report": self.trust.ask_for_report,
                 "save_model": self.file_actions.ask_to_save_model,
                 "export": lambda: self.file_actions.ask_to_export(
-                    bool(self.loop_bridge.active_id and self.loop_bridge.device_name)
+                    bool(self.loop_bridge.active_id and self.loop_bridge.runner.device_name)
                 ),
             }
         )
@@ -179,7 +179,7 @@ class Workspace(StudyView):
                 "unusable": partial(self.answers.ask_why, Status.UNUSABLE),
                 "put_back": partial(self.answers.ask_why, Status.OPEN),
                 "ask": partial(self.answers.ask_why, Status.REFERRED),
-                "pause": lambda: loop.set_paused(self._actions["pause"].isChecked()),
+                "pause": lambda: runner.set_paused(self._actions["pause"].isChecked()),
                 "train": self._train_more,
                 "versions": lambda: dialogs.present(
                     VersionsDialog(self, self.loop_bridge, self.study.settings.metric)
@@ -204,7 +204,7 @@ class Workspace(StudyView):
 
     def _train_more(self) -> None:
         self._actions["pause"].setChecked(False)
-        self.loop_bridge.loop.set_paused(False)
+        self.loop_bridge.runner.set_paused(False)
         self.loop_bridge.loop.train(_MORE_SECONDS)
 
     def _work_began(self) -> None:
@@ -216,7 +216,7 @@ class Workspace(StudyView):
         self.notify("The label is withdrawn, and no longer trains the model.")
 
     def _study_changed(self) -> None:
-        self.loop_bridge.failure = None
+        self.loop_bridge.runner.failure = None
         self._items_changed()
         self.loop_bridge.loop.labels_changed()
         self.navigator.reopen()

@@ -5,14 +5,13 @@ from functools import partial
 from PySide6.QtCore import QTimer
 from PySide6.QtWidgets import QAbstractSpinBox, QLineEdit, QTabWidget, QWidget
 
-from dubito.learning.schedule import RoundSchedule
 from dubito.quantify.nuclei import Verdict
 from dubito.quantify.protocol import ScoreKind
 from dubito.quantify.stains import Stain, StainView
 from dubito.reports.overlays import HOTSPOT
 from dubito.scoring.case_loader import CaseLoader
 from dubito.scoring.worklist import WorklistEntry
-from dubito.study.study import Study
+from dubito.service.session import Session
 from dubito_app import theme
 from dubito_app.privacy_mode import PRIVACY_MODE
 from dubito_app.viewer.pyramid import from_qt
@@ -43,11 +42,10 @@ class CaseWorkspace(StudyView):
     image_area: CaseImageArea
     file_actions: CaseFileActions
 
-    def __init__(
-        self, study: Study, actions: Actions, preferences: Preferences, pace: RoundSchedule
-    ) -> None:
+    def __init__(self, session: Session, actions: Actions, preferences: Preferences) -> None:
+        study = session.study
         super().__init__(
-            study, actions, preferences, pace, CaseImageArea(study, actions), CaseFileActions
+            session, actions, preferences, CaseImageArea(study, actions), CaseFileActions
         )
         case_loader = CaseLoader(study)
         self._kind = case_loader.scheme.kind
@@ -97,7 +95,7 @@ class CaseWorkspace(StudyView):
             return self.worklist_controller.entries == []
         sheet, is_held = (
             self.case_session.sheet,
-            self.worklist_controller.obstacle or self.loop_bridge.failure,
+            self.worklist_controller.obstacle or self.loop_bridge.runner.failure,
         )
         is_shown = sheet is not None and bool(
             sheet.score.whole.area_px or is_held or not self.case_session.is_editable
@@ -246,7 +244,7 @@ class CaseWorkspace(StudyView):
 
     def _study_changed(self) -> None:
         self.list.show_unread(len(self.study.failed_files.all()))
-        self.loop_bridge.failure = None
+        self.loop_bridge.runner.failure = None
         self.loop_bridge.loop.items_changed()
         self.case_session.reload()
         self.worklist_controller.reload()

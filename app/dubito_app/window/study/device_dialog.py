@@ -47,7 +47,7 @@ def ask_for_device(window: "MainWindow") -> None:
 
     def take(dialog: DeviceDialog) -> None:
         if dialog.choice() != chosen_device():
-            window.restyle(partial(devices.remember, dialog.choice()))
+            window.reopen(partial(devices.remember, dialog.choice()))
 
     def show(offered: dict[str, str]) -> None:
         dialog = DeviceDialog(window, offered)

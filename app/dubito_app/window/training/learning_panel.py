@@ -123,14 +123,14 @@ class LearningPanel(QWidget):
         self.axis.setVisible(self._lower.height() >= 4 * self.axis.sizeHint().height())
 
     def _show_progress(self) -> None:
-        working = self._loop_bridge.working
-        stopped = self._loop_bridge.failure and working.activity in (
+        working = self._loop_bridge.runner.working
+        stopped = self._loop_bridge.runner.failure and working.activity in (
             Activity.RESTING,
             Activity.STARTING,
         )
         self.activity.setText("Stopped by a problem" if stopped else _DOING[working.activity])
         self._bar.setValue(round(100 * (working.done or 0)))
-        self.device.setText(self._loop_bridge.device_name)
+        self.device.setText(self._loop_bridge.runner.device_name)
 
     def _show_versions(self) -> None:
         versions = self._loop_bridge.versions

@@ -1,23 +1,16 @@
-"""The learning loop on its background thread, and what the window knows of it."""
+"""The learning loop's events as Qt signals, for one view."""
 
-from concurrent.futures import Future, ThreadPoolExecutor, wait
-from functools import partial
+from concurrent.futures import ThreadPoolExecutor
 
-from PySide6.QtCore import QObject, Qt, Signal
+from PySide6.QtCore import QObject, Qt, QTimer, Signal
 
 from dubito.learning import events
-from dubito.learning.events import Activity, Working
-from dubito.learning.loop import LearningLoop
-from dubito.learning.schedule import RoundSchedule
-from dubito.learning.tasks.registry import task_for
-from dubito.scoring.field_detector import FieldDetector
-from dubito.study.records import Problem, Version
-from dubito.study.study import Study
+from dubito.service.runner import LoopRunner
+from dubito.study.records import Version
 from dubito_app.workers import yield_to_the_window
 
 TORCH_THREAD = ThreadPoolExecutor(1, "dubito-learning", yield_to_the_window)
 """The one thread that imports and runs torch, for whichever study is open."""
-_STOP_WAIT_SECONDS = 0.4
 
 
 class LoopBridge(QObject):
@@ -31,48 +24,34 @@ class LoopBridge(QObject):
     progressed = Signal()
     _received = Signal(object)
 
-    def __init__(self, parent: QObject, study: Study, pace: RoundSchedule) -> None:
+    def __init__(self, parent: QObject, runner: LoopRunner) -> None:
         super().__init__(parent)
-        self._study = study
-        self._stopped = False
-        self.device_name = ""
-        self.working = Working(Activity.STARTING)
-        self.failure: events.Failed | None = None
-        self._left_out: set[Problem] = set()
-        self.versions = study.versions.all()
-        self.active_id = self.opened_with_id = study.versions.standing().active_id
-        self.is_kept = study.versions.is_kept
+        self.runner, self.loop = runner, runner.loop
+        self._is_listening = False
+        self.versions, self.active_id = runner.versions(), runner.active_id()
         self._received.connect(self._receive, Qt.ConnectionType.QueuedConnection)
-        self.loop = LearningLoop(study, self._send, pace, detector=FieldDetector)
-        self._running: Future[None] = Future()
 
     def start(self) -> None:
-        """Only once the view is whole, since nothing would stop the loop of one that failed."""
-        self._running = TORCH_THREAD.submit(
-            self.loop.run, partial(task_for, self._study, spare_cores=1)
-        )
+        """Only once the view is whole. It may have missed a version while it was being built."""
+        self._is_listening = True
+        self.runner.listen(self._received.emit)
+        if len(self.runner.versions()) > len(self.versions):
+            self._version_changed()
+        QTimer.singleShot(0, self, self.progressed.emit)
+
+    def stop(self) -> None:
+        self._is_listening = False
+        self.runner.forget_view()
 
     @property
     def active(self) -> Version | None:
         return next((version for version in self.versions if version.id == self.active_id), None)
 
-    def stop(self) -> bool:
-        """False if the thread is still within a long step. It stores nothing more either way."""
-        self._stopped = True
-        self.loop.stop()
-        return self._running.cancel() or not wait([self._running], _STOP_WAIT_SECONDS).not_done
-
-    def _send(self, event: events.Event) -> None:
-        if not self._stopped:
-            self._received.emit(event)
-
     def _receive(self, event: events.Event) -> None:
-        if self._stopped:
+        if not self._is_listening:
             return
         match event:
             case events.Predicted():
-                if self.failure and self.failure.while_predicting:
-                    self.failure = None
                 self.predicted.emit(event)
             case events.QuickFitDone():
                 self.refitted.emit(event)
@@ -83,17 +62,11 @@ class LoopBridge(QObject):
             case events.QueriesChosen():
                 self.queries_chosen.emit()
             case events.VersionMade() | events.RolledBack():
-                self.failure = None
-                self.versions = self._study.versions.all()
-                self.active_id = self._study.versions.standing().active_id
-                self.version_changed.emit()
-            case events.Ready(device_name):
-                self.device_name, self.failure = device_name, None
-            case events.Working():
-                self.working = event
-            case events.Unreadable(problem) if problem not in self._left_out:
-                self._left_out.add(problem)
+                self._version_changed()
+            case events.Unreadable():
                 self.left_out.emit()
-            case events.Failed():
-                self.failure = event
         self.progressed.emit()
+
+    def _version_changed(self) -> None:
+        self.versions, self.active_id = self.runner.versions(), self.runner.active_id()
+        self.version_changed.emit()

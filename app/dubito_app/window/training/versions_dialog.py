@@ -36,7 +36,9 @@ class VersionsDialog(QDialog):
                 _CHECKS[version.outcome],
                 "–" if figures.audit_mean is None else f"{figures.audit_mean:.3f} on {count}",
             ]
-            QTreeWidgetItem(self.table, cells).setDisabled(not loop_bridge.is_kept(version.id))
+            QTreeWidgetItem(self.table, cells).setDisabled(
+                not loop_bridge.runner.is_kept(version.id)
+            )
         for number, width in enumerate((100, 170, 70, 165)):
             self.table.setColumnWidth(number, width)
         buttons = QDialogButtonBox(QDialogButtonBox.StandardButton.Close)

@@ -68,7 +68,7 @@ def trouble(
             "For viewing only: this study is open in another window, or its folder is read-only.",
             urgent=True,
         )
-    if (failure := loop_bridge.failure) and not broken:
+    if (failure := loop_bridge.runner.failure) and not broken:
         then = (
             "It will try again by itself."
             if failure.will_retry

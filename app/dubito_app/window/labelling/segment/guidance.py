@@ -110,9 +110,9 @@ def _before_any_model(study: Study, loop_bridge: LoopBridge, counts: ItemCounts)
             f"Teach the model: paint a few strokes on {first} and a few on the background "
             "(key 0), and the rest follows. Or outline each structure (P). Then press Enter."
         )
-    if loop_bridge.working.activity is Activity.WAITING:
-        return Advice(loop_bridge.working.detail)
-    if loop_bridge.working.activity is Activity.PAUSED:
+    if loop_bridge.runner.working.activity is Activity.WAITING:
+        return Advice(loop_bridge.runner.working.detail)
+    if loop_bridge.runner.working.activity is Activity.PAUSED:
         return Advice("Learning is paused, so there is no prediction yet.")
     return Advice(
         "The model is learning from your strokes. Its first prediction takes a few seconds."

@@ -4,8 +4,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 
-from dubito.learning.schedule import RoundSchedule
-from dubito.study.study import Study
+from dubito.service.session import Session
 from dubito_app.viewer.colouring import OverlayStyles, Style
 from dubito_app.window.actions.actions import Actions
 from dubito_app.window.files.mask_actions import MaskFileActions
@@ -37,13 +36,12 @@ class MaskWorkspace(Workspace):
     file_actions: MaskFileActions
     image_area: MaskImageArea
 
-    def __init__(
-        self, study: Study, actions: Actions, preferences: Preferences, pace: RoundSchedule
-    ) -> None:
+    def __init__(self, session: Session, actions: Actions, preferences: Preferences) -> None:
+        study = session.study
         editor = MaskEditor(study)
         pen = BrushSettings(editor, study.classes[0].id)
         image_area = MaskImageArea(study, editor, pen, actions)
-        super().__init__(study, actions, preferences, pace, editor, image_area, MaskFileActions)
+        super().__init__(session, actions, preferences, editor, image_area, MaskFileActions)
         self.pen, self._has_model = pen, False
         self.quick_fit = QuickFitController(
             editor, self.loop_bridge, preferences.quick_fit and study.writable

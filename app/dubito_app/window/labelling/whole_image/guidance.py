@@ -46,9 +46,9 @@ def next_step(study: Study, editor: WholeImageEditor, loop_bridge: LoopBridge) -
         return Advice(f"{why}Correct the findings with their keys (U: unsure), then press Enter.")
     if loop_bridge.active_id is not None:
         return Advice("The prediction is on its way.")
-    if loop_bridge.working.activity is Activity.WAITING:
+    if loop_bridge.runner.working.activity is Activity.WAITING:
         return Advice(f"{how} The model begins once it has two different answers to compare.")
-    if loop_bridge.working.activity is Activity.PAUSED:
+    if loop_bridge.runner.working.activity is Activity.PAUSED:
         return Advice(f"{how} Learning is paused, so there is no prediction yet.")
     return Advice(f"{how} The model is getting ready.")
 

@@ -5,11 +5,10 @@ from functools import partial
 from pathlib import Path
 
 from dubito.editing.findings import Location, Presence
-from dubito.learning.schedule import RoundSchedule
 from dubito.learning.tasks.whole_image.backbones import DEFAULT_BACKBONE
 from dubito.learning.tasks.whole_image.options import change_options
+from dubito.service.session import Session
 from dubito.study.options import Options
-from dubito.study.study import Study
 from dubito_app import theme
 from dubito_app.window.actions.actions import Actions, key_name
 from dubito_app.window.files.table_actions import TableFileActions
@@ -33,13 +32,12 @@ class WholeImageWorkspace(Workspace):
     editor: WholeImageEditor
     file_actions: TableFileActions
 
-    def __init__(
-        self, study: Study, actions: Actions, preferences: Preferences, pace: RoundSchedule
-    ) -> None:
+    def __init__(self, session: Session, actions: Actions, preferences: Preferences) -> None:
+        study = session.study
         editor, exclusive = WholeImageEditor(study), study.settings.exclusive
         tools = _TOOLS if exclusive else (*_TOOLS, None, "undo", "redo")
         image_area = ImageArea(study, actions, tools, "not_sure")
-        super().__init__(study, actions, preferences, pace, editor, image_area, TableFileActions)
+        super().__init__(session, actions, preferences, editor, image_area, TableFileActions)
         self.findings = FindingsPanel(study, editor)
         self.maps = MapPanel(study, editor, self.canvas, actions["hide"])
         self.maps.visible.setChecked(preferences.activation_map)
@@ -142,13 +140,15 @@ class WholeImageWorkspace(Workspace):
             self.editor.mark(self.editor.picked_id, Presence.UNSURE)
 
     def _accept(self) -> None:
-        expected = self.loop_bridge.active_id is not None and self.loop_bridge.failure is None
+        expected = (
+            self.loop_bridge.active_id is not None and self.loop_bridge.runner.failure is None
+        )
         self.answers.submit(lambda rater: self.editor.accept(rater, expected), as_shown=True)
 
     def _change_options(self, options: Options) -> None:
         if options != self.study.options.get():
             change_options(self.study, options)
-            self.loop_bridge.failure = None
+            self.loop_bridge.runner.failure = None
             self.loop_bridge.loop.options_changed()
             self.navigator.reopen()
             self.findings.show_options(options)

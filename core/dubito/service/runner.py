@@ -1,0 +1,89 @@
+"""A study's learning loop on a background thread, and what it last said of itself."""
+
+from collections.abc import Callable
+from concurrent.futures import Executor, Future, wait
+from functools import partial
+
+from dubito.learning import events
+from dubito.learning.events import Activity, Event, Working
+from dubito.learning.loop import LearningLoop
+from dubito.learning.schedule import RoundSchedule
+from dubito.learning.tasks.registry import task_for
+from dubito.scoring.field_detector import FieldDetector
+from dubito.study.records import Problem, Version
+from dubito.study.study import Study
+
+_STOP_WAIT_SECONDS = 0.4
+
+
+class LoopRunner:
+    """It outlives the views that listen to it, so a change of view stops no round."""
+
+    def __init__(self, study: Study, schedule: RoundSchedule, thread: Executor) -> None:
+        self._study = study
+        self._listener: Callable[[Event], None] | None = None
+        self.device_name = ""
+        self.working = Working(Activity.STARTING)
+        self.failure: events.Failed | None = None
+        self.unreadable: set[Problem] = set()
+        self.is_paused = False
+        self.opened_with_id = self.active_id()
+        self.loop = LearningLoop(study, self._on_event, schedule, detector=FieldDetector)
+        self._run = partial(thread.submit, self.loop.run, partial(task_for, study, spare_cores=1))
+        self._running: Future[None] | None = None
+
+    def listen(self, listener: Callable[[Event], None]) -> None:
+        """It is called on the loop's thread. The first listener starts the loop."""
+        self._listener = listener
+        self._running = self._running or self._run()
+
+    def forget_view(self) -> None:
+        """Drop the listener, and all that was asked for because it was on screen."""
+        self._listener = None
+        self.loop.predict_items([])
+        self.loop.predict_visible_fields([])
+        self.loop.count([], are_visible=True)
+        self.loop.count([])
+        self.loop.suspend(False)
+
+    def set_paused(self, is_paused: bool) -> None:
+        self.is_paused = is_paused
+        self.loop.set_paused(is_paused)
+
+    def versions(self) -> list[Version]:
+        return self._study.versions.all()
+
+    def active_id(self) -> int | None:
+        return self._study.versions.standing().active_id
+
+    def is_kept(self, version_id: int) -> bool:
+        return self._study.versions.is_kept(version_id)
+
+    def stop(self) -> None:
+        """The thread may still be within a long step afterwards, but stores nothing more."""
+        self._listener = None
+        self.loop.stop()
+        if self._running is not None and not self._running.cancel():
+            wait([self._running], _STOP_WAIT_SECONDS)
+
+    def _on_event(self, event: Event) -> None:
+        match event:
+            case events.Predicted() if self.failure and self.failure.while_predicting:
+                self.failure = None
+            case events.VersionMade() | events.RolledBack():
+                self.failure = None
+            case events.Ready(device_name):
+                self.device_name, self.failure = device_name, None
+            case Working(activity):
+                self.working = event
+                if activity in (Activity.TRAINING, Activity.CHECKING):
+                    # The round has seen labels, whose items must now stay in train.
+                    self._study.catalogue.is_learning = True
+            case events.Unreadable(problem):
+                if problem in self.unreadable:
+                    return
+                self.unreadable.add(problem)
+            case events.Failed():
+                self.failure = event
+        if (listener := self._listener) is not None:
+            listener(event)
