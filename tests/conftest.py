@@ -1,8 +1,10 @@
 import os
 import shutil
 import sys
+import threading
 from functools import cache
 from pathlib import Path
+from time import monotonic
 
 import pytest
 from huggingface_hub import constants as hub_settings
@@ -21,6 +23,21 @@ from tests.support.training import learn
 os.environ["QT_QPA_PLATFORM"] = "offscreen"
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50, database=None)
 settings.load_profile("seeded")
+LASTING = "dubito-learning", "zarr_", "asyncio_"
+"""The threads of which a process has one set for good: torch's, and the tile reader's."""
+
+
+@pytest.fixture(autouse=True)
+def no_leaked_threads():
+    """Whatever a test opens must end its threads when it is closed."""
+    before = set(threading.enumerate())
+    yield
+    started = [t for t in set(threading.enumerate()) - before if not t.name.startswith(LASTING)]
+    deadline = monotonic() + 30
+    for thread in started:
+        if not thread.name.startswith("Dummy"):  # Python's stand-in for one that a library made.
+            thread.join(max(0, deadline - monotonic()))
+            assert not thread.is_alive(), f"The thread “{thread.name}” is still running."
 
 
 @pytest.fixture(autouse=True)

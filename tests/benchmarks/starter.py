@@ -44,8 +44,8 @@ def results(model, cases):
 def outlined(path):
     shape = data.pixels_of(path).shape[:2]
     objects = np.zeros(shape, np.int32)
-    (sheet,) = read_annotations(DATA / "he-nuclei/annotations" / f"{path.stem}.xml").sheets
-    for number, drawn in enumerate(sheet.shapes, 1):
+    (marks,) = read_annotations(DATA / "he-nuclei/annotations" / f"{path.stem}.xml").per_image
+    for number, drawn in enumerate(marks.shapes, 1):
         objects[fill(drawn.geometry, shape)] = number
     return objects
 

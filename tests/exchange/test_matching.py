@@ -203,6 +203,15 @@ def test_a_mask_that_lies_with_another_image_is_that_one_s(
     assert bring_in(empty_study, [tmp_path / imported]).labels == 0
 
 
+def test_a_copy_in_another_patient_s_folder_is_still_another_patient_s():
+    paths = {ROOT / "p2/001.png": 1}
+    name = Name.written("p1/001.png", fingerprint="same")
+    index = ImageIndex(paths, fingerprints=dict.fromkeys(paths, "same"))
+    assert index.find([name])[name].path is None
+    padded = Name.written("001.png", patient="P002")
+    assert index.find([padded])[padded].path == ROOT / "p2/001.png"
+
+
 def test_a_table_s_place_and_patient_say_which_namesake_it_means(tmp_path):
     paths = [save(tmp_path / f"d/p{k}/1.png", blobs(k)[0]) for k in (1, 2, 3)]
     index, elsewhere = ImageIndex(dict.fromkeys(paths[:2], 1)), tmp_path / "t.csv"

@@ -62,7 +62,8 @@ class NoLabelsError(DubitoError):
 
 def column_name(study_class: StudyClass) -> str:
     """The class's own, unless another column has that."""
-    return "finding_" * (loosely(study_class.name) in _RESERVED) + study_class.name
+    name = study_class.name
+    return f"finding_{name}" if loosely(name) in _RESERVED else name
 
 
 def summary(findings: Findings, classes: Sequence[StudyClass]) -> str:

@@ -36,7 +36,7 @@ def read_coco(document: dict[str, Any]) -> list[ImageAnnotations]:
     # Only a detector's results have scores, though some programs give people's outlines a 1.
     scores = {annotation.get("score") for annotation in document["annotations"]}
     detector = Provenance(Origin.PREDICTED) if scores - {None, 1} else None
-    sheets = []
+    per_image = []
     for image in document["images"]:
         frame = int(image.get("frame", 1)) - 1
         notes = ShapeNotes()
@@ -46,10 +46,10 @@ def read_coco(document: dict[str, Any]) -> list[ImageAnnotations]:
         ]
         size = (image["width"], image["height"]) if image.get("width") else None
         is_whole, records = image.get("wholly_labelled", True), records_in(image) or notes.records()
-        sheets.append(
+        per_image.append(
             ImageAnnotations(shapes, image["file_name"], size, is_whole, records, frame, detector)
         )
-    return sheets
+    return per_image
 
 
 def _shape(

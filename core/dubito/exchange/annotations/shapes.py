@@ -65,7 +65,7 @@ class ImageAnnotations:
     records: Sequence[Record] = ()
     """If Dubito wrote it: where it is labelled, and by whom."""
     frame: int = 0
-    """Of a format that has a sheet for each."""
+    """Of a format that lists each frame as an image."""
     provenance: Provenance | None = None
     """Of where it has no shapes."""
 
@@ -74,11 +74,11 @@ class ImageAnnotations:
 class AnnotationFile:
     path: Path
     kind: str
-    sheets: list[ImageAnnotations] = field(default_factory=list)
+    per_image: list[ImageAnnotations] = field(default_factory=list)
 
     @property
     def shapes(self) -> list[Shape]:
-        return [shape for sheet in self.sheets for shape in sheet.shapes]
+        return [shape for marks in self.per_image for shape in marks.shapes]
 
 
 def name_or_none(written: object) -> str | None:

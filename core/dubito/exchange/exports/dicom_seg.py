@@ -39,7 +39,7 @@ class DicomSegWriter(Writer):
         return [f"{stem}_seg.dcm"]
 
     def write(
-        self, image: StoredImage, stem: str, pieces: Iterable[ExportTile]
+        self, image: StoredImage, stem: str, labels: Iterable[ExportTile]
     ) -> Iterator[tuple[ExportTile, str]]:
         """The slices of a series go into the file of the first. Files are written by `finish`."""
         with explained_failures():
@@ -55,14 +55,14 @@ class DicomSegWriter(Writer):
             stack = identity.series_uid, space, layout.shape, orientation, plane.spacing
         name = self._names.get(stack) or self.names(stem)[0]
         frames = []
-        for frame, of_frame in groupby(pieces, lambda piece: piece.frame):
+        for frame, of_frame in groupby(labels, lambda label: label.frame):
             class_ids: dict[str, np.ndarray] = defaultdict(lambda: blank(layout.shape))
             provenance = []
-            for piece in of_frame:
-                said = asdict(piece.provenance) | {"level0": list(astuple(piece.level0))}
-                piece.paste(piece.class_ids, class_ids[algorithm_type(said)])
+            for label in of_frame:
+                said = asdict(label.provenance) | {"level0": list(astuple(label.level0))}
+                label.paste(label.class_ids, class_ids[algorithm_type(said)])
                 provenance.append(said)
-                yield piece, name
+                yield label, name
             unlabelled = np.all([ids < 0 for ids in class_ids.values()], axis=0)
             frames.append(
                 LabelledFrame(

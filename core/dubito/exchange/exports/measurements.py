@@ -29,29 +29,29 @@ class MeasurementWriter(Writer):
         return [LABELS]
 
     def write(
-        self, image: StoredImage, stem: str, pieces: Iterable[ExportTile]
+        self, image: StoredImage, stem: str, tiles: Iterable[ExportTile]
     ) -> Iterator[tuple[ExportTile, str]]:
         mm2 = image.mpp_x * image.mpp_y / 1e6 if image.mpp_x and image.mpp_y else None
-        for piece in pieces:
-            pixel, said = piece.level0.area / piece.class_ids.size, piece.provenance
-            ids = number_objects(piece.class_ids, piece.objects)
+        for tile in tiles:
+            pixel, said = tile.level0.area / tile.class_ids.size, tile.provenance
+            ids = number_objects(tile.class_ids, tile.objects)
             where = (
                 self._naming.of(image).short,
-                piece.item_id,
-                piece.frame + 1,
-                *vars(piece.level0).values(),
-                piece.split,
+                tile.item_id,
+                tile.frame + 1,
+                *vars(tile.level0).values(),
+                tile.split,
             )
-            labelled = round(pixel * np.count_nonzero(piece.class_ids >= 0))
-            present, classes = main_classes(ids, piece.class_ids)
-            own = classes[centred_in(present, piece.level0.reduced(image.downsample))]
+            labelled = round(pixel * np.count_nonzero(tile.class_ids >= 0))
+            present, classes = main_classes(ids, tile.class_ids)
+            own = classes[centred_in(present, tile.level0.reduced(image.downsample))]
             for study_class in self.classes:
-                area = round(pixel * np.count_nonzero(piece.class_ids == study_class.id))
+                area = round(pixel * np.count_nonzero(tile.class_ids == study_class.id))
                 count = np.count_nonzero(own == study_class.id)
                 amounts = count, area, mm2 and float(f"{area * mm2:.6g}"), labelled
-                source = said.origin, said.rater, said.model_version, said.time, piece.dhc
+                source = said.origin, said.rater, said.model_version, said.time, tile.dhc
                 self._rows.append((*where, study_class.name, *amounts, *source, int(said.disputed)))
-            yield piece, LABELS
+            yield tile, LABELS
 
     def finish(self) -> None:
         write_table(self.folder / LABELS, _COLUMNS, self._rows)

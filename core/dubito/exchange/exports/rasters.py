@@ -25,7 +25,7 @@ def is_written_whole(bounds: Rect) -> bool:
 
 
 class RasterWriter(Writer):
-    """Writes the masks, and the maps too where the pieces have them."""
+    """Writes the masks, and the maps too where the tiles have them."""
 
     NAMES = CLASSES, MASKS, OBJECTS, *MAP_FOLDERS.values()
 
@@ -33,23 +33,23 @@ class RasterWriter(Writer):
         return self.NAMES
 
     def write(
-        self, image: StoredImage, stem: str, pieces: Iterable[ExportTile]
+        self, image: StoredImage, stem: str, tiles: Iterable[ExportTile]
     ) -> Iterator[tuple[ExportTile, str]]:
-        return self.write_frames(image.bounds, image.frames, image.grid is not None, stem, pieces)
+        return self.write_frames(image.bounds, image.frames, image.grid is not None, stem, tiles)
 
     def write_frames(
-        self, bounds: Rect, frames: int, in_fields: bool, stem: str, pieces: Iterable[ExportTile]
+        self, bounds: Rect, frames: int, in_fields: bool, stem: str, tiles: Iterable[ExportTile]
     ) -> Iterator[tuple[ExportTile, str]]:
-        for frame, of_frame in groupby(pieces, lambda piece: piece.frame):
+        for frame, of_frame in groupby(tiles, lambda tile: tile.frame):
             name = frame_stem(stem, frame, frames)
             if not in_fields or is_written_whole(bounds):
                 yield from self._write_whole(bounds, name, of_frame)
                 continue
-            for piece in of_frame:
-                field = f"{name}_x{piece.level0.x}_y{piece.level0.y}"
-                ids = number_objects(piece.class_ids, piece.objects)
-                written = piece.written_as(_checksum(piece.class_ids, ids))
-                yield from self._save(field, piece.class_ids, ids, piece.maps, [written])
+            for tile in of_frame:
+                field = f"{name}_x{tile.level0.x}_y{tile.level0.y}"
+                ids = number_objects(tile.class_ids, tile.objects)
+                written = tile.written_as(_checksum(tile.class_ids, ids))
+                yield from self._save(field, tile.class_ids, ids, tile.maps, [written])
 
     def finish(self) -> None:
         numbered = ((study_class.id, study_class.name) for study_class in self.classes)
@@ -57,25 +57,25 @@ class RasterWriter(Writer):
         write_table(self.folder / CLASSES, ("value", "class"), [(0, "background"), *numbered, gap])
 
     def _write_whole(
-        self, bounds: Rect, name: str, pieces: Iterable[ExportTile]
+        self, bounds: Rect, name: str, tiles: Iterable[ExportTile]
     ) -> Iterator[tuple[ExportTile, str]]:
         class_ids, known = blank(bounds.shape), None
         maps: dict[str, np.ndarray] = {}
         pasted = []
-        for piece in pieces:
-            piece.paste(piece.class_ids, class_ids)
-            if piece.objects is not None:
+        for tile in tiles:
+            tile.paste(tile.class_ids, class_ids)
+            if tile.objects is not None:
                 known = np.zeros(bounds.shape, np.uint32) if known is None else known
-                piece.paste(piece.objects, known)
-            for key, values in piece.maps.items():
+                tile.paste(tile.objects, known)
+            for key, values in tile.maps.items():
                 if key not in maps:
                     maps[key] = np.full(bounds.shape, np.nan, np.float16)
-                piece.paste(values, maps[key])
-            pasted.append(piece.written_as(""))
+                tile.paste(values, maps[key])
+            pasted.append(tile.written_as(""))
         ids = renumbered(number_objects(class_ids, known))
         written = [
-            piece.written_as(_checksum(class_ids[piece.level0.slices], ids[piece.level0.slices]))
-            for piece in pasted
+            tile.written_as(_checksum(class_ids[tile.level0.slices], ids[tile.level0.slices]))
+            for tile in pasted
         ]
         return self._save(name, class_ids, ids, maps, written)
 
@@ -85,14 +85,14 @@ class RasterWriter(Writer):
         class_ids: np.ndarray,
         objects: np.ndarray,
         maps: dict[str, np.ndarray],
-        pieces: list[ExportTile],
+        tiles: list[ExportTile],
     ) -> Iterator[tuple[ExportTile, str]]:
-        mask, records = f"{MASKS}/{name}.png", [piece.record for piece in pieces]
+        mask, records = f"{MASKS}/{name}.png", [tile.record for tile in tiles]
         write_class_mask(self.folder / mask, class_ids, self.classes, records)
         write_plane(self.folder / OBJECTS / f"{name}.tif", objects, records)
         for key, values in maps.items():
             write_plane(self.folder / MAP_FOLDERS[key] / f"{name}.tif", values.astype(np.float32))
-        return ((piece, mask) for piece in pieces)
+        return ((tile, mask) for tile in tiles)
 
 
 def _checksum(class_ids: np.ndarray, objects: np.ndarray) -> str:

@@ -76,19 +76,19 @@ def _export_masks(
         by_image[item.image.id].append(item)
     report, done = ExportReport(drafts=study.drafts.count()), count()
 
-    def pieces(items: Iterable[Item]) -> Iterator[ExportTile]:
+    def tiles(items: Iterable[Item]) -> Iterator[ExportTile]:
         for item in items:
             if not progress(next(done), len(ids)):
                 raise StoppedError
             if with_maps or (item.revision_id is None and choices.with_predictions):
-                piece = ExportTile.predicted(
+                tile = ExportTile.predicted(
                     item.frame, item.level0, finish(predict_item(study, model, item)), version.id
                 )
-                piece = piece if with_maps else replace(piece, maps={})
+                tile = tile if with_maps else replace(tile, maps={})
             else:
-                piece = _label_of(study, item)
-            provenance = naming.stamped(piece.provenance, item.image)
-            yield replace(piece, provenance=provenance, item_id=item.id, split=item.split)
+                tile = _label_of(study, item)
+            provenance = naming.stamped(tile.provenance, item.image)
+            yield replace(tile, provenance=provenance, item_id=item.id, split=item.split)
 
     table, rows = provenance_table(form), []
     stems = {image_id: naming.of(items[0].image).stem for image_id, items in by_image.items()}
@@ -101,8 +101,8 @@ def _export_masks(
             try:
                 if image.path.exists():
                     require_unchanged(image)
-                written = writer.write(image, stems[image_id], pieces(items))
-                rows += [_row(naming.of(image).short, piece, output) for piece, output in written]
+                written = writer.write(image, stems[image_id], tiles(items))
+                rows += [_row(naming.of(image).short, tile, output) for tile, output in written]
             except UnreadableFileError as error:
                 report.problems.append(Problem(image.path, str(error)))
         if rows:
@@ -146,16 +146,16 @@ def _label_of(study: Study, item: Item) -> ExportTile:
     )
 
 
-def _row(name: str, piece: ExportTile, output: str) -> dict[str, object]:
-    said = {k: int(v) if isinstance(v, bool) else v for k, v in asdict(piece.provenance).items()}
+def _row(name: str, tile: ExportTile, output: str) -> dict[str, object]:
+    said = {k: int(v) if isinstance(v, bool) else v for k, v in asdict(tile.provenance).items()}
     return {
         "file": name,
-        "image_path": piece.provenance.image,
+        "image_path": tile.provenance.image,
         "output": output,
-        "item": piece.item_id,
-        "frame": piece.frame + 1,
-        **vars(piece.level0),
-        "split": piece.split,
+        "item": tile.item_id,
+        "frame": tile.frame + 1,
+        **vars(tile.level0),
+        "split": tile.split,
         **said,
-        "dhc": piece.dhc,
+        "dhc": tile.dhc,
     }

@@ -55,7 +55,7 @@ class ExportTile:
 
 
 class Writer(ABC):
-    """One format. It is given the images one by one, and their pieces in order of frame."""
+    """One format. It is given the images one by one, and their tiles in order of frame."""
 
     def __init__(self, folder: Path, classes: Sequence[StudyClass]) -> None:
         self.folder = folder
@@ -67,9 +67,9 @@ class Writer(ABC):
 
     @abstractmethod
     def write(
-        self, image: StoredImage, stem: str, pieces: Iterable[ExportTile]
+        self, image: StoredImage, stem: str, tiles: Iterable[ExportTile]
     ) -> Iterator[tuple[ExportTile, str]]:
-        """Yields each piece with the file that it goes into, which is whole once this ends."""
+        """Yields each tile with the file that it goes into, which is whole once this ends."""
 
     def finish(self) -> None:  # noqa: B027
         """After the last image."""

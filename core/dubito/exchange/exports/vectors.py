@@ -31,7 +31,7 @@ class _Object:
     known_id: int
     at_border: bool
     sources: tuple[int, ...]
-    """The places, among its image's pieces, of those that it lies in."""
+    """The places, among its image's tiles, of those that it lies in."""
 
 
 @dataclass(frozen=True)
@@ -39,47 +39,47 @@ class _Traced:
     """The labels of one image."""
 
     objects: list[_Object]
-    pieces: list[ExportTile]
+    tiles: list[ExportTile]
     records: list[Record]
 
     def note_on(self, found: _Object) -> dict[str, str]:
         return shape_note([self.records[k] for k in found.sources])
 
 
-def _traced(pieces: Iterable[ExportTile], classes: Sequence[StudyClass]) -> _Traced:
+def _traced(tiles: Iterable[ExportTile], classes: Sequence[StudyClass]) -> _Traced:
     objects: list[_Object] = []
     light, gaps = [], []
-    for number, piece in enumerate(pieces):
-        objects += _objects_of(piece, number)
-        gap = None if piece.provenance.complete else trace(piece.class_ids < 0)
-        gaps.append(gap and affinity.affine_transform(gap, _placement(piece)))
-        light.append(piece.written_as(""))
+    for number, tile in enumerate(tiles):
+        objects += _objects_of(tile, number)
+        gap = None if tile.provenance.complete else trace(tile.class_ids < 0)
+        gaps.append(gap and affinity.affine_transform(gap, _placement(tile)))
+        light.append(tile.written_as(""))
     names = {study_class.id: study_class.name for study_class in classes}
     objects, written = _joined(objects), []
     tree = shapely.STRtree([found.geometry for found in objects])
-    for piece in light:
-        near = (objects[k] for k in tree.query(interior(piece.level0), "intersects"))
-        here = [(names[o.class_id], o.geometry) for o in near if o.frame == piece.frame]
-        written.append(piece.written_as(outline_checksum(here)))
+    for tile in light:
+        near = (objects[k] for k in tree.query(interior(tile.level0), "intersects"))
+        here = [(names[o.class_id], o.geometry) for o in near if o.frame == tile.frame]
+        written.append(tile.written_as(outline_checksum(here)))
     records = [replace(p.record, unlabelled=gap) for p, gap in zip(written, gaps, strict=True)]
     return _Traced(objects, written, records)
 
 
-def _placement(piece: ExportTile) -> list[float]:
-    rect, (height, width) = piece.level0, piece.class_ids.shape
+def _placement(tile: ExportTile) -> list[float]:
+    rect, (height, width) = tile.level0, tile.class_ids.shape
     return [rect.width / width, 0, 0, rect.height / height, rect.x, rect.y]
 
 
-def _objects_of(piece: ExportTile, number: int) -> Iterator[_Object]:
-    (height, width), placement = piece.class_ids.shape, _placement(piece)
-    ids = number_objects(piece.class_ids, piece.objects)
-    known = set() if piece.objects is None else set(np.unique(piece.objects[ids == piece.objects]))
-    for class_id in np.unique(piece.class_ids[piece.class_ids > 0]).tolist():
-        for object_id, outline in trace_objects(ids * (piece.class_ids == class_id)):
+def _objects_of(tile: ExportTile, number: int) -> Iterator[_Object]:
+    (height, width), placement = tile.class_ids.shape, _placement(tile)
+    ids = number_objects(tile.class_ids, tile.objects)
+    known = set() if tile.objects is None else set(np.unique(tile.objects[ids == tile.objects]))
+    for class_id in np.unique(tile.class_ids[tile.class_ids > 0]).tolist():
+        for object_id, outline in trace_objects(ids * (tile.class_ids == class_id)):
             left, top, right, bottom = outline.bounds
             yield _Object(
                 affinity.affine_transform(outline, placement),
-                piece.frame,
+                tile.frame,
                 class_id,
                 object_id if object_id in known else 0,
                 left == 0 or top == 0 or right == width or bottom == height,
@@ -122,9 +122,9 @@ class GeoJsonWriter(Writer):
         return [f"{stem}.geojson"]
 
     def write(
-        self, image: StoredImage, stem: str, pieces: Iterable[ExportTile]
+        self, image: StoredImage, stem: str, tiles: Iterable[ExportTile]
     ) -> Iterator[tuple[ExportTile, str]]:
-        traced, name = _traced(pieces, self.classes), f"{stem}.geojson"
+        traced, name = _traced(tiles, self.classes), f"{stem}.geojson"
         classes = {study_class.id: study_class for study_class in self.classes}
         features = [
             _feature(found, image, classes[found.class_id], traced.note_on(found))
@@ -132,7 +132,7 @@ class GeoJsonWriter(Writer):
         ]
         collection = {"type": "FeatureCollection", "features": features}
         _dump(self.folder / name, collection | image_note(traced.records))
-        return ((piece, name) for piece in traced.pieces)
+        return ((tile, name) for tile in traced.tiles)
 
 
 def _feature(
@@ -169,9 +169,9 @@ class CocoWriter(Writer):
         return [self.FILE]
 
     def write(
-        self, image: StoredImage, stem: str, pieces: Iterable[ExportTile]
+        self, image: StoredImage, stem: str, tiles: Iterable[ExportTile]
     ) -> Iterator[tuple[ExportTile, str]]:
-        traced, image_ids = _traced(pieces, self.classes), {}
+        traced, image_ids = _traced(tiles, self.classes), {}
         for frame, of_frame in groupby(traced.records, lambda record: record.frame):
             records = list(of_frame)
             area = sum(record.level0.area for record in records if record.provenance.complete)
@@ -204,7 +204,7 @@ class CocoWriter(Writer):
                     "attributes": traced.note_on(found),
                 }
             )
-        return ((piece, self.FILE) for piece in traced.pieces)
+        return ((tile, self.FILE) for tile in traced.tiles)
 
     def finish(self) -> None:
         document = {

@@ -46,7 +46,8 @@ def add_images(
     if table is None or patient_table is None:
         return report
     if unused := table.unused_lines:
-        lines = ", ".join(map(str, unused[:_LINES_LISTED])) + ", …" * (len(unused) > _LINES_LISTED)
+        lines = ", ".join(map(str, unused[:_LINES_LISTED]))
+        lines += ", …" if len(unused) > _LINES_LISTED else ""
         reason = f"Rows that name no known image, or no patient, were not used: line {lines}."
         report.problems.append(Problem(patient_table, reason))
     if missing := sum(file.resolve() not in table.patients for file in files):

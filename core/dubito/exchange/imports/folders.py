@@ -1,6 +1,5 @@
 """Whether the folders of a name say that it means another image than the one of its file name."""
 
-import filecmp
 import os
 import re
 from collections.abc import Iterable, Sequence
@@ -24,6 +23,7 @@ _SPLIT_WORDS = {
     **dict.fromkeys(("test", "testing", "ts"), "test"),
 }
 _DIGITS = re.compile(r"\d+")
+_SAMPLE_BYTES = 256_000
 LEVELS_COMPARED = 3
 
 
@@ -40,8 +40,10 @@ def _without_roles(folder: str) -> str:
 
 def are_alternatives(first: str, second: str) -> bool:
     """Of two telling folders, such as “patient1” and “patient2”, or “train” and “test”."""
-    are_splits = first in _SPLIT_WORDS and second in _SPLIT_WORDS
-    return first != second and (are_splits or _DIGITS.sub("0", first) == _DIGITS.sub("0", second))
+    if first in _SPLIT_WORDS and second in _SPLIT_WORDS:
+        return first != second
+    numbers = [[digits.lstrip("0") for digits in _DIGITS.findall(f)] for f in (first, second)]
+    return numbers[0] != numbers[1] and _DIGITS.sub("0", first) == _DIGITS.sub("0", second)
 
 
 def in_order(some: Folders, others: Folders) -> bool:
@@ -77,6 +79,16 @@ def has_nearer_namesake(
 
 def _is_another_picture(other: Path, image: Path) -> bool:
     try:
-        return os.path.isfile(other) and not filecmp.cmp(other, image, shallow=False)  # noqa: PTH113
-    except OSError:
+        return _sample(other) != _sample(image)
+    except (OSError, ValueError):
         return False
+
+
+def _sample(path: Path) -> tuple[int, bytes]:
+    """Its size and its middle, which tell a copy from another picture without reading it all."""
+    if not path.is_file():
+        raise FileNotFoundError(path)
+    with path.open("rb") as file:
+        size = file.seek(0, os.SEEK_END)
+        file.seek(max(0, size - _SAMPLE_BYTES) // 2)
+        return size, file.read(_SAMPLE_BYTES)

@@ -54,39 +54,39 @@ class FoundOutlines:
 def found_outlines(
     path: Path,
     kind: str,
-    sheet: ImageAnnotations,
+    marks: ImageAnnotations,
     orientation: Orientation,
     image: StoredImage,
 ) -> FoundOutlines:
-    drawn_on = orientation.by_size(sheet.size, image)
-    if sheet.records or any(shape.provenance for shape in sheet.shapes[:1]):
+    drawn_on = orientation.by_size(marks.size, image)
+    if marks.records or any(shape.provenance for shape in marks.shapes[:1]):
         drawn_on = orientation.shown
     elif drawn_on is None and kind == "labelme":
         drawn_on = DrawnOn.TURNED
     width, height = image.bounds.width, image.bounds.height
     expected = (height, width) if orientation.turn_from(drawn_on).swaps_sides else (width, height)
-    if sheet.size and sheet.size != expected:
+    if marks.size and marks.size != expected:
         raise UnreadableFileError(
-            f"It is for {sheet.size[0]} × {sheet.size[1]} pixels, "
+            f"It is for {marks.size[0]} × {marks.size[1]} pixels, "
             f"but “{image.name}” has {width} × {height}."
         )
-    shapes = [_in_frame(shape, image, kind) for shape in sheet.shapes]
+    shapes = [_in_frame(shape, image, kind) for shape in marks.shapes]
     if any(not 0 <= shape.frame < image.frames for shape in shapes):
         raise UnreadableFileError(f"It marks a frame that “{image.name}” does not have.")
     boxes = [shape.geometry.bounds for shape in shapes if shape.geometry.area]
-    if not boxes and not sheet.exhaustive and not sheet.records:
+    if not boxes and not marks.exhaustive and not marks.records:
         raise UnreadableFileError("It has no outline with an area. Points and lines label nothing.")
     right, bottom = (max(expected),) * 2 if drawn_on is None else expected
     if boxes and not any(
         x0 < right and y0 < bottom and x1 > 0 and y1 > 0 for x0, y0, x1, y1 in boxes
     ):
         raise UnreadableFileError(f"All its outlines lie outside “{image.name}”.")
-    if sheet.exhaustive and not shapes:
+    if marks.exhaustive and not shapes:
         shapes = [
             Shape(
                 shapely.Polygon(),
                 None,
-                frame=min(sheet.frame, image.frames - 1),
+                frame=min(marks.frame, image.frames - 1),
                 kind=ShapeKind.BOX,
             )
         ]
@@ -94,9 +94,9 @@ def found_outlines(
         path=path,
         image=image,
         shapes=shapes,
-        exhaustive=sheet.exhaustive,
-        records=sheet.records,
-        provenance=sheet.provenance,
+        exhaustive=marks.exhaustive,
+        records=marks.records,
+        provenance=marks.provenance,
         orientation=orientation,
         drawn_on=drawn_on,
     )

@@ -133,9 +133,7 @@ class ImageIndex:
         """`by_name_alone` lets nothing contradict a file name that only one image has."""
         self._by_name_alone = by_name_alone
         self._fingerprints = fingerprints or {}
-        self._by_content: dict[tuple[str, str], list[Path]] = defaultdict(list)
-        for path, fingerprint in self._fingerprints.items():
-            self._by_content[folded(path.name), fingerprint].append(path)
+        self._by_content: dict[tuple[str, str | None], list[_Image]] = defaultdict(list)
         self._pseudonyms = pseudonyms or {}
         self._names = export_names(depths)
         self._paths = set(depths)
@@ -147,6 +145,7 @@ class ImageIndex:
         by_alias: dict[str, list[_Image]] = defaultdict(list)
         for path, depth in depths.items():
             image = _Image(path, telling(tail(path, depth)[:-1]), telling(path.parts[1:-1]))
+            self._by_content[folded(path.name), self._fingerprints.get(path)].append(image)
             self._own_folders.update(image.own, image.whole[-1:])
             # Tools name their files after “a.ome.tif” as “a.ome.tif”, “a.ome” or “a”.
             stem = folded(file_stem(path.name))
@@ -193,8 +192,9 @@ class ImageIndex:
             )
         if name.file in self._pseudonyms:
             return Match(self._pseudonyms[name.file])
-        if len(same := self._by_content.get((folded(name.file), name.fingerprint), [])) == 1:
-            return Match(same[0])
+        same = self._by_content.get((folded(name.file), name.fingerprint), [])
+        if len(same) == 1 and in_order(same[0].own, telling(name.folders)):
+            return Match(same[0].path)
         if name.source and not name.above and (beside := self._led_to(name, name.source)):
             return Match(beside)
         name = self._with_plain_folders(name)

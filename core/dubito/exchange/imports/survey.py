@@ -180,37 +180,37 @@ class _Surveyor:
     def _outline_claims(self, file: Path, name: LabelName) -> list[_Claim]:
         found, claims = read_annotations(file), []
         beside = self._sidecars.records(file, is_mask=False)
-        by_sheet: dict[tuple[str, int], list[Record]] = defaultdict(list)
+        by_image: dict[tuple[str, int], list[Record]] = defaultdict(list)
         for record in beside:
             whole = record.provenance.image
             for spelling in {whole, whole.rpartition("/")[2]}:
-                by_sheet[spelling, record.frame].append(record)
-        for sheet in found.sheets:
+                by_image[spelling, record.frame].append(record)
+        for marks in found.per_image:
             image, stem = name.image, file.stem
-            if sheet.image_name:
-                written = Name.written(sheet.image_name, file)
+            if marks.image_name:
+                written = Name.written(marks.image_name, file)
                 stem = file_stem(written.file)
                 # LabelMe's path starts from the file's own folder.
                 is_beside = found.kind == "labelme" and not telling(written.folders)
                 image = replace(image, file=written.file) if is_beside else written
-            if not any(record.provenance.image for record in sheet.records):
-                theirs = by_sheet[sheet.image_name, sheet.frame] if sheet.image_name else beside
-                sheet = replace(sheet, records=theirs or sheet.records)
-            if sheet.records and _is_named_after(stem, sheet.records[0].provenance.image):
-                image = self._exported(sheet.records[0].provenance)
-            read = partial(self._outlines, file, found.kind, sheet)
+            if not any(record.provenance.image for record in marks.records):
+                theirs = by_image[marks.image_name, marks.frame] if marks.image_name else beside
+                marks = replace(marks, records=theirs or marks.records)
+            if marks.records and _is_named_after(stem, marks.records[0].provenance.image):
+                image = self._exported(marks.records[0].provenance)
+            read = partial(self._outlines, file, found.kind, marks)
             claims.append(_Claim(file, image, read))
         return claims
 
     def _outlines(
-        self, file: Path, kind: str, sheet: ImageAnnotations, image: StoredImage
+        self, file: Path, kind: str, marks: ImageAnnotations, image: StoredImage
     ) -> FoundOutlines:
-        if not sheet.records:
+        if not marks.records:
             near = self._sidecars.predictions_near(file, image)
-            sheet = replace(
-                sheet, records=[r for r in near if kind != "coco" or r.frame == sheet.frame]
+            marks = replace(
+                marks, records=[r for r in near if kind != "coco" or r.frame == marks.frame]
             )
-        return found_outlines(file, kind, sheet, self._orientation(image), image)
+        return found_outlines(file, kind, marks, self._orientation(image), image)
 
     def _dicom_claims(self, file: Path, name: LabelName) -> list[_Claim]:
         from dubito.exchange.dicom_seg.reading import is_dicom_seg, read_dicom_seg
