@@ -122,7 +122,7 @@ def test_thresholds_preview_at_once_and_stains_show_alone(doctor, until):
     doctor.view.stains.sliders[0].setValue(110)
     assert not (doctor.view.case_session.sheet.nuclei()["grade"] > 0).any()
     until(lambda: doctor.counts[1] == 0)
-    assert doctor.view.study.cases.rules().thresholds == (1.1, 1.1, 1.1)
+    assert doctor.view.study.cases.protocol().thresholds == (1.1, 1.1, 1.1)
     assert colour_at(doctor.view, blue).min() < 190
     doctor.key(Key.Key_D)
     until(lambda: colour_at(doctor.view, blue).min() > 235)

@@ -58,7 +58,7 @@ def scored(study, paths, rows):
     found = []
     for case in study.cases.all():
         if case.image.path in paths:
-            sheet = CaseLoader(study).sheet(case)
+            sheet = CaseLoader(study).scored_case(case)
             nuclei = sheet.nuclei()
             nuclei = nuclei[(nuclei["grade"] >= 0) & (nuclei["y"] < rows)]
             objects = np.zeros((rows, case.image.bounds.width), np.int32)

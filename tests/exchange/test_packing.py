@@ -74,7 +74,7 @@ def test_a_pack_holds_the_work_and_no_name(counted, tmp_path):
         ]
         assert (study.labels.raster(study.items.get(item.id).revision_id) == 1).all()
         assert study.versions.weights(1) == counted.versions.weights(1)
-        signed = CaseLoader(study).sheet(case := study.cases.get(1))
+        signed = CaseLoader(study).scored_case(case := study.cases.get(1))
         assert signed.regions[0].name == signed.score.regions[0].name == "Region 1"
         assert signed.score.basis.fingerprint == case.image.file.fingerprint
         with study.database.reading() as connection:

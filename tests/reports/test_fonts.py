@@ -91,7 +91,9 @@ def test_wide_letters_are_wrapped_and_cut_by_their_width():
 def test_a_case_s_report_shows_a_region_s_name(counted, tmp_path):
     counted.cases.set_regions(1, [Region(1, SHOWN * 30, True, shapely.box(0, 0, 500, 500))])
     case = counted.cases.get(1)
-    (tmp_path / "case.pdf").write_bytes(case_report(counted, case, CaseLoader(counted).sheet(case)))
+    (tmp_path / "case.pdf").write_bytes(
+        case_report(counted, case, CaseLoader(counted).scored_case(case))
+    )
     if not shutil.which("pdffonts"):
         pytest.skip("needs pdffonts, of Poppler")
     listed = subprocess.run(["pdffonts", tmp_path / "case.pdf"], capture_output=True, text=True)

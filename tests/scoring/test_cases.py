@@ -102,7 +102,7 @@ def test_areas_of_tissue_classes_are_right_at_two_scales(tmp_path, mpp):
         count_cases(study)
         sheet = census_of(study, 1).sheet
         study.results.sign(1, sheet, ACCEPTED, ())
-        signed = CaseLoader(study).sheet(study.cases.get(1))
+        signed = CaseLoader(study).scored_case(study.cases.get(1))
     assert [sheet.score.mm2(a) for a in sheet.score.whole.amounts] == pytest.approx([0, 0.24, 0.12])
     assert sheet.score.whole.estimates["1"].value == pytest.approx(200 / 3)
     assert [f.areas and f.areas.raster().sum() for f in signed.fields] == [
@@ -167,7 +167,7 @@ def test_a_few_lymphocytes_teach_that_the_others_do_not_count(counted):
     left, still_positive = whole(counted, 3)
     assert 0 <= left - (total - len(others)) < 0.15 * len(others) and still_positive == positive
     assert whole(counted, 1) == truth("low")
-    counted.cases.set_rules(ScoringProtocol(learns=False))
+    counted.cases.set_protocol(ScoringProtocol(learns=False))
     assert whole(counted, 3) == (total - 10, positive)
 
 
@@ -191,7 +191,7 @@ def test_a_census_kept_up_is_one_made_afresh(counted, said):
 
 
 def test_the_hotspot_is_the_hottest_circle_and_can_be_moved(counted):
-    counted.cases.set_rules(ScoringProtocol(hotspot_nuclei=60))
+    counted.cases.set_protocol(ScoringProtocol(hotspot_nuclei=60))
     sheet = census_of(counted, 2).sheet
     xy, positive = centroids(sheet.nuclei()), sheet.nuclei()["grade"] > 0
     nearest = np.linalg.norm(xy[:, None] - xy, axis=2).argsort(1)[:, :60]
@@ -208,18 +208,18 @@ def test_thresholds_and_locked_stains_need_no_new_count(counted):
     counted.cases.set_thresholds(2, (1.5, 1.6, 1.7))
     assert whole(counted, 2)[1] == 0 and whole(counted, 1) == truth("low")
     swapped = {"haematoxylin": [0.27, 0.57, 0.78], "dab": [0.65, 0.7, 0.29]}
-    counted.cases.set_rules(ScoringProtocol(locked_stains=swapped))
+    counted.cases.set_protocol(ScoringProtocol(locked_stains=swapped))
     assert whole(counted, 1)[1] > 0.9 * truth("low")[0]
 
 
 def test_cases_that_cross_a_cut_off_come_first_and_signed_ones_last(counted):
-    counted.cases.set_rules(ScoringProtocol(cut_offs=(15,)))
+    counted.cases.set_protocol(ScoringProtocol(cut_offs=(15,)))
     assert worklist(counted)[0].case.id == 2
     assert draw_spot_checks(counted, worklist(counted)) == 2
     before = census_of(counted, 1).sheet
     counted.results.sign(1, before, Signature(Decision.OVERRIDDEN, "signer", "edge", 7), (20,))
     listed = worklist(counted)
-    assert [e.need for e in listed] == [
+    assert [e.priority for e in listed] == [
         ReviewPriority.CROSSES,
         ReviewPriority.SPOT_CHECK,
         ReviewPriority.SIGNED,
@@ -235,12 +235,12 @@ def test_nothing_changes_a_signed_result(counted):
         correct(counted, 1, section("low").cells[0, :2], Verdict.IGNORED)
     with pytest.raises(DubitoError, match="is signed"):
         counted.results.sign(1, sheet, ACCEPTED, ())
-    counted.cases.set_rules(ScoringProtocol((0.01, 0.02, 0.03)))
+    counted.cases.set_protocol(ScoringProtocol((0.01, 0.02, 0.03)))
     label_all(counted, section("low").classes.clip(0, 1) * 2)
     learn(counted)
     counted.tiler.set_scale([counted.cases.get(1).image], 0.25)
     assert counted.links.remove([counted.cases.get(1).image])
-    frozen = CaseLoader(counted).sheet(counted.cases.get(1))
+    frozen = CaseLoader(counted).scored_case(counted.cases.get(1))
     assert (frozen.score, frozen.regions) == (sheet.score, sheet.regions)
     assert frozen.nuclei().tobytes() == sheet.nuclei().tobytes()
 

@@ -67,7 +67,7 @@ def census_of(study, case_id):
 
 
 def whole(study, case_id):
-    zone = CaseLoader(study).sheet(study.cases.get(case_id)).score.whole
+    zone = CaseLoader(study).scored_case(study.cases.get(case_id)).score.whole
     return zone.nuclei, zone.positive
 
 

@@ -1,7 +1,6 @@
 """Commands for scoring cases. Each imports only what it needs."""
 
 from contextlib import ExitStack
-from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -30,21 +29,16 @@ def cases(
 ) -> None:
     """Count every unsigned case, and list the cases in the order of need."""
     from dubito.reports import case_text
-    from dubito.scoring.field_detector import count_cases
-    from dubito.scoring.worklist import worklist
-    from dubito.study.study import Study
+    from dubito.service.cases.counting import count_all_cases
+    from dubito.service.cases.protocol import change_protocol
+    from dubito.service.cases.worklist import list_cases
+    from dubito.service.session import Session
 
-    with Study(study) as opened, console.progress_bar("Counting") as progress:
-        rules = opened.cases.rules()
-        opened.cases.set_rules(
-            replace(
-                rules,
-                cut_offs=tuple(cut_off or rules.cut_offs),
-                thresholds=thresholds or rules.thresholds,
-            )
-        )
-        console.list_problems(count_cases(opened, progress))
-        listed = worklist(opened, progress)
+    with Session.open(study) as session, console.progress_bar("Counting") as progress:
+        given = {"cut_offs": cut_off, "thresholds": thresholds}
+        change_protocol(session, **{name: value for name, value in given.items() if value})
+        console.list_problems(count_all_cases(session, progress))
+        listed = list_cases(session, progress)
     if not listed:
         raise DubitoError("This study has no images yet.")
     rows = [(e.case.name, case_text.in_short(e), case_text.need(e)) for e in listed]
@@ -80,7 +74,8 @@ def regions(
 
 def counted_study(folder: Path) -> "Study":
     """Open it and count its cases, unless a window has the study and does the counting."""
-    from dubito.scoring.field_detector import count_cases
+    from dubito.service.cases.counting import count_all_cases
+    from dubito.service.session import Session
     from dubito.study.study import Study
 
     try:
@@ -90,6 +85,6 @@ def counted_study(folder: Path) -> "Study":
         return Study(folder, writable=False)
     with ExitStack() as on_failure, console.progress_bar("Counting") as progress:
         on_failure.push(study)
-        console.list_problems(count_cases(study, progress))
+        console.list_problems(count_all_cases(Session(study), progress))
         on_failure.pop_all()
     return study

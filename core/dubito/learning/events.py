@@ -71,11 +71,16 @@ class ItemsScored:
 
 @dataclass(frozen=True)
 class Counted:
-    """One more field of a case. Case 0 says that nothing is left."""
+    """One more field of a case."""
 
     case_id: int
     left: int
     """Of the fields that were asked for, in all cases."""
+
+
+@dataclass(frozen=True)
+class CountingFinished:
+    """No field that was asked for is left."""
 
 
 @dataclass(frozen=True)
@@ -107,6 +112,7 @@ Event = (
     | RolledBack
     | ItemsScored
     | Counted
+    | CountingFinished
     | QueriesChosen
     | Unreadable
     | Failed

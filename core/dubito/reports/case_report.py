@@ -77,7 +77,7 @@ def _write_result(
         number, meaning = case_text.outcome(result), f"The count gave {number}: {meaning}"
     page.text(LEFT, top, number, va="top", weight="bold", size=24)
     top = write(page, top - 2.3 * LINE, meaning.replace("\n", "; "), max_lines=2)
-    said = case_text.caveats(score, result.cut_offs if result else study.cases.rules().cut_offs)
+    said = case_text.caveats(score, result.cut_offs if result else study.cases.protocol().cut_offs)
     top = write(page, top, " ".join(said), colour=TONES["bad"], max_lines=3)
     if result is None:
         return write(

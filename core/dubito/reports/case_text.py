@@ -177,7 +177,7 @@ def zone_in_short(zone: RegionScore) -> str:
 def need(entry: WorklistEntry) -> str:
     """In a few words."""
     score = entry.score
-    match entry.need:
+    match entry.priority:
         case ReviewPriority.CROSSES:
             crossed = " and ".join(f"{cut_off:g}%" for cut_off in entry.crossed)
             return f"Crosses {crossed}" + ", referred" * (entry.case.question is not None)
@@ -189,4 +189,4 @@ def need(entry: WorklistEntry) -> str:
             return (
                 "Clear of cut-off" if entry.cut_offs and score and score.whole.index else "Counted"
             )
-    return entry.need.name.capitalize().replace("_", " ")
+    return entry.priority.name.capitalize().replace("_", " ")

@@ -24,7 +24,7 @@ from dubito.study.cases.cases import Case
 from dubito.study.cases.class_roles import class_roles_of
 from dubito.study.study import Study
 
-_MAX_TEACHING = 1000
+_MAX_CORRECTIONS = 1000
 """The latest corrections, of all cases."""
 _MAX_PEERS = 3000
 
@@ -38,22 +38,22 @@ class CorrectionModels:
     @property
     def fingerprint(self) -> str:
         known = filter(None, (self.on_positive, self.on_counting))
-        return hashlib.sha256(b"".join(lesson.weights.tobytes() for lesson in known)).hexdigest()
+        return hashlib.sha256(b"".join(model.weights.tobytes() for model in known)).hexdigest()
 
 
 class CaseLoader:
-    """It keeps what corrections have taught until that changes. Threads may share it."""
+    """It keeps the models fitted to corrections until those change. Threads may share it."""
 
     def __init__(self, study: Study) -> None:
         self._study = study
-        self.scheme = class_roles_of(study)
-        self._teaching = Lock()
-        self._taught: tuple[object, CorrectionModels] = None, CorrectionModels()
+        self.roles = class_roles_of(study)
+        self._fitting = Lock()
+        self._fitted: tuple[object, CorrectionModels] = None, CorrectionModels()
 
-    def sheet(self, case: Case) -> ScoredCase:
+    def scored_case(self, case: Case) -> ScoredCase:
         """As it was signed, if it is. An amendment shows only once that is signed too."""
         signed = self._study.results.of(case.id)
-        return self._study.results.sheet(signed[-1]) if signed else self.scorer(case).sheet
+        return self._study.results.scored_case(signed[-1]) if signed else self.scorer(case).sheet
 
     def scorer(
         self,
@@ -61,53 +61,52 @@ class CaseLoader:
         earlier: CaseScorer | None = None,
         corrections: tuple[Correction, ...] | None = None,
     ) -> CaseScorer:
-        study, rules, image = self._study, self._study.cases.rules(), case.image
-        is_same = earlier is not None and earlier.ground.zones.regions == study.cases.regions(
-            case.id
+        study, protocol, image = self._study, self._study.cases.protocol(), case.image
+        is_same = (
+            earlier is not None
+            and earlier.ground.zones.regions == study.cases.regions(case.id)
+            and earlier.ground.basis.fingerprint == image.file.fingerprint
         )
-        is_same &= (
-            earlier is not None and earlier.ground.basis.fingerprint == image.file.fingerprint
-        )
-        zones = (
+        regions = (
             earlier.ground.zones
             if earlier and is_same
-            else scored_regions_of(study, case, with_tissue=True, kind=self.scheme.kind)
+            else scored_regions_of(study, case, with_tissue=True, kind=self.roles.kind)
         )
         fields = study.detections.fields(case, earlier.ground.fields if earlier else ())
-        if case.stains is None and self.scheme.kind is ScoreKind.STAINED:
+        if case.stains is None and self.roles.kind is ScoreKind.STAINED:
             case = replace(case, stains=self._estimated_stains(case, fields))
-        taught = self.taught()
+        models = self.correction_models()
         grading = replace(
-            _grading(case, rules), on_positive=taught.on_positive, on_counting=taught.on_counting
+            _grading(case, protocol), on_positive=models.on_positive, on_counting=models.on_counting
         )
-        basis = ScoreProvenance(
-            self.scheme.kind,
-            [study_class.name for study_class in study.classes],
-            image.file.fingerprint,
-            case.version_id,
-            image.downsample,
-            (image.mpp_x * image.mpp_y) ** 0.5 if image.mpp_x and image.mpp_y else None,
-            grading.thresholds,
-            grading.stains,
-            rules.locked_stains is not None,
-            rules.least_nuclei,
-            taught.corrections,
+        provenance = ScoreProvenance(
+            kind=self.roles.kind,
+            class_names=[study_class.name for study_class in study.classes],
+            fingerprint=image.file.fingerprint,
+            version_id=case.version_id,
+            downsample=image.downsample,
+            mpp=(image.mpp_x * image.mpp_y) ** 0.5 if image.mpp_x and image.mpp_y else None,
+            thresholds=grading.thresholds,
+            stains=grading.stains,
+            are_stains_locked=protocol.locked_stains is not None,
+            least_nuclei=protocol.least_nuclei,
+            lessons_from=models.corrections,
         )
         corrections = study.corrections.of(case.id) if corrections is None else corrections
-        ground = ScoringInputs(fields, zones, grading, basis, rules.hotspot_nuclei)
-        return CaseScorer(ground, corrections, case.hotspot, earlier)
+        inputs = ScoringInputs(fields, regions, grading, provenance, protocol.hotspot_nuclei)
+        return CaseScorer(inputs, corrections, case.hotspot, earlier)
 
-    def taught(self) -> CorrectionModels:
-        rules, stamp = self._study.cases.rules(), self._study.corrections.stamp()
-        if not rules.learns or stamp[0] < correction_model.MIN_CORRECTIONS:
+    def correction_models(self) -> CorrectionModels:
+        protocol, stamp = self._study.cases.protocol(), self._study.corrections.stamp()
+        if not protocol.learns or stamp[0] < correction_model.MIN_CORRECTIONS:
             return CorrectionModels()
-        gradings = {case.id: _grading(case, rules) for case in self._study.cases.corrected()}
-        with self._teaching:
-            if self._taught[0] != (key := (stamp, gradings)):
-                recent = self._study.corrections.recent(_MAX_TEACHING).items()
+        gradings = {case.id: _grading(case, protocol) for case in self._study.cases.corrected()}
+        with self._fitting:
+            if self._fitted[0] != (key := (stamp, gradings)):
+                recent = self._study.corrections.recent(_MAX_CORRECTIONS).items()
                 by_case = [(gradings[k], latest(made)) for k, made in recent if k in gradings]
-                self._taught = key, _learn(by_case) if by_case else CorrectionModels()
-            return self._taught[1]
+                self._fitted = key, _learn(by_case) if by_case else CorrectionModels()
+            return self._fitted[1]
 
     def _estimated_stains(self, case: Case, fields: tuple[Field, ...]) -> Stains | None:
         """None for an image that is not in red, green and blue, or cannot be read just now."""
@@ -125,11 +124,13 @@ class CaseLoader:
         return stains
 
 
-def _grading(case: Case, rules: ScoringProtocol) -> Grading:
+def _grading(case: Case, protocol: ScoringProtocol) -> Grading:
     stains = case.stains
-    if stains is not None and rules.locked_stains is not None:
-        stains = Stains.from_stored(vars(stains) | rules.locked_stains)
-    return Grading(stains, case.thresholds or rules.thresholds, case.image.downsample, rules.learns)
+    if stains is not None and protocol.locked_stains is not None:
+        stains = Stains.from_stored(vars(stains) | protocol.locked_stains)
+    return Grading(
+        stains, case.thresholds or protocol.thresholds, case.image.downsample, protocol.learns
+    )
 
 
 def _learn(by_case: list[tuple[Grading, list[Correction]]]) -> CorrectionModels:
@@ -146,7 +147,7 @@ def _learn(by_case: list[tuple[Grading, list[Correction]]]) -> CorrectionModels:
         correction_model.learn(stained, verdicts[counts] == Verdict.POSITIVE, stained_peers),
         correction_model.learn(all_cells, counts, cell_peers),
     )
-    return CorrectionModels(*found, len(verdicts) * any(found))
+    return CorrectionModels(*found, len(verdicts) if any(found) else 0)
 
 
 def _examples(

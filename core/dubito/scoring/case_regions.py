@@ -23,16 +23,16 @@ def scored_regions_of(
     """An outlined place is counted even if no tissue was found there, and so gets its fields."""
     image, regions = case.image, study.cases.regions(case.id)
     is_outlined = any(region.includes for region in regions)
-    zones = ScoredRegions(
+    scored = ScoredRegions(
         regions,
         image.bounds,
         _tissue(study, case, kind) if with_tissue and not is_outlined else None,
     )
     if image.grid is not None and is_outlined and study.writable:
-        boxes = (Rect.between(*map(int, r.geometry.bounds)).grown(1) for r in zones.included)
+        boxes = (Rect.between(*map(int, r.geometry.bounds)).grown(1) for r in scored.included)
         near = {field for box in boxes for field in image.grid.fields(box)}
-        study.tiler.ensure_items(image, [(case.frame, f) for f in near if zones.parts_of(f)])
-    return zones
+        study.tiler.ensure_items(image, [(case.frame, f) for f in near if scored.parts_of(f)])
+    return scored
 
 
 def _tissue(study: Study, case: Case, kind: ScoreKind | None) -> np.ndarray | None:

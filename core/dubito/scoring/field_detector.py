@@ -6,7 +6,7 @@ from itertools import chain
 from typing import Any
 
 from dubito.errors import UnreadableFileError
-from dubito.learning.events import Activity, Counted, Event, Unreadable, Working
+from dubito.learning.events import Activity, Counted, CountingFinished, Event, Unreadable, Working
 from dubito.learning.model_io.readiness import version_for_results
 from dubito.learning.task import Task
 from dubito.learning.tasks.registry import task_for
@@ -19,7 +19,7 @@ from dubito.study.records import Problem, Version
 from dubito.study.study import Study
 from dubito.study.vocabulary import Outcome
 
-_FIRST_LOOK = 30
+_FIRST_SAMPLE = 30
 """So many fields of every case are counted before the rest of any, to put the cases in order."""
 _MIN_OF_EACH_GRADE = 2
 """Labels that a model must have learned from before its grades count for more than the stain."""
@@ -35,15 +35,15 @@ def waiting_fields(study: Study, case: Case) -> list[int]:
     """The items that its scores still lack, in random order, so that any part is a fair sample."""
     if case.is_signed:
         return []
-    zones = scored_regions_of(study, case, with_tissue=False)
-    return [k for k, level0 in study.detections.uncounted(case).items() if zones.parts_of(level0)]
+    regions = scored_regions_of(study, case, with_tissue=False)
+    return [k for k, level0 in study.detections.uncounted(case).items() if regions.parts_of(level0)]
 
 
 def counting_order(study: Study, first_id: int | None = None) -> list[int]:
-    """A first look at every case, and then the rest. Regions of the first case go before all."""
+    """A first sample of every case, and then the rest. Regions of the first case go before all."""
     cases = sorted(study.cases.all(), key=lambda case: case.id != first_id)
     each, done = [waiting_fields(study, case) for case in cases], study.detections.stamps()
-    cuts = [max(0, _FIRST_LOOK - done.get(case.id, (0, 0))[0]) for case in cases]
+    cuts = [max(0, _FIRST_SAMPLE - done.get(case.id, (0, 0))[0]) for case in cases]
     if cases and cases[0].id == first_id and study.cases.regions(first_id):
         cuts[0] = len(each[0])
     parts = [(ids[:cut], ids[cut:]) for ids, cut in zip(each, cuts, strict=True)]
@@ -68,7 +68,7 @@ class FieldDetector:
         while self.visible or self.waiting:
             yield from self._count((self.visible or self.waiting).popleft())
             yield
-        self._emit(Counted(0, 0))
+        self._emit(CountingFinished())
 
     def _count(self, item_id: int) -> Steps[None]:
         from dubito.scoring.detection import detect_field
@@ -96,35 +96,36 @@ class FieldDetector:
 
     def _knows_grades(self, version: Version) -> bool:
         """Its outputs for the classes mean nothing until it has seen examples of both."""
-        study, scheme = self._study, class_roles_of(self._study)
+        study, roles = self._study, class_roles_of(self._study)
         first = study.versions.first()
         shown = study.labels.class_ids(sorted(study.versions.learned_from(version.id)))
         if first.outcome is Outcome.FROM_FILE:
             shown += [first.recipe["class_ids"]] * _MIN_OF_EACH_GRADE
         return all(
             sum(bool({*ids} & {*grade}) for ids in shown) >= _MIN_OF_EACH_GRADE
-            for grade in (scheme.negative_ids, scheme.positive_ids)
+            for grade in (roles.negative_ids, roles.positive_ids)
         )
 
 
 def count_cases(study: Study, progress: Progress = unwatched) -> list[Problem]:
     """Bring every unsigned case up to the version in use. Returns the unreadable images."""
-    begin_outdated_afresh(study)
+    restart_outdated(study)
     if not (order := counting_order(study)):
         return []
     events: list[Event] = []
-    counter = FieldDetector(study, task_for(study), events.append)
-    counter.want(order)
+    detector = FieldDetector(study, task_for(study), events.append)
+    detector.want(order)
     problems = []
-    for _ in counter.run():
+    for _ in detector.run():
         problems += [event.problem for event in events if isinstance(event, Unreadable)]
         events.clear()
-        if not progress(len(order) - len(counter.waiting), len(order)):
+        if not progress(len(order) - len(detector.waiting), len(order)):
             break
     return problems
 
 
-def begin_outdated_afresh(study: Study) -> None:
+def restart_outdated(study: Study) -> None:
+    """Drop what other versions have counted in unsigned cases. Regions and corrections stay."""
     version = version_for_counting(study)
     for case in study.cases.all():
         if not case.is_signed and case.version_id not in (None, version.id):

@@ -13,8 +13,8 @@ from dubito.quantify.stains import density
 
 _DEFAULT_RADIUS = 8
 """In working pixels, where there is no nucleus to go by."""
-_FARTHEST = 1.8
-_SMALLEST = 0.25
+_MAX_REACH = 1.8
+_MIN_AREA = 0.25
 """These two are in usual radii, and in usual areas."""
 
 
@@ -36,11 +36,11 @@ def nucleus_at(image: ScaledImage, x: float, y: float, others: np.ndarray) -> np
     is_free[row, column] = True
     down, across = np.indices(around.shape)
     away = np.hypot(down - row, across - column) / radius
-    ground, own = np.median(depth[is_free]), depth[row, column]
-    alike = (depth - ground) * np.sign(own - ground) >= abs(own - ground) / 2
-    parts = connected_parts(alike & is_free & (away <= _FARTHEST))
+    background, own = np.median(depth[is_free]), depth[row, column]
+    alike = (depth - background) * np.sign(own - background) >= abs(own - background) / 2
+    parts = connected_parts(alike & is_free & (away <= _MAX_REACH))
     inside = parts == parts[row, column]
-    if inside.sum() < _SMALLEST * np.pi * radius**2:
+    if inside.sum() < _MIN_AREA * np.pi * radius**2:
         inside = is_free & (away <= 0.8)
     beliefs = np.zeros((PASSES, 3, inside.sum()), np.float32)
     beliefs[:, 0] = 1

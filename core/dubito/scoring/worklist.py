@@ -45,7 +45,7 @@ class WorklistEntry:
         return self.score.crossed(self.cut_offs) if self.score else []
 
     @property
-    def need(self) -> ReviewPriority:
+    def priority(self) -> ReviewPriority:
         case, score = self.case, self.score
         is_counted = score is not None and not score.whole.uncounted
         applies = {
@@ -57,49 +57,52 @@ class WorklistEntry:
             ReviewPriority.UNCOUNTED: not is_counted,
             ReviewPriority.DOUBTFUL: score is not None and flaw(score) is not None,
         }
-        return next((need for need, holds in applies.items() if holds), ReviewPriority.CLEAR)
+        return next(
+            (priority for priority, holds in applies.items() if holds), ReviewPriority.CLEAR
+        )
 
     @property
     def rank(self) -> tuple[ReviewPriority, float]:
-        """Within one need, the nearest to a cut-off by its own interval; else the widest."""
+        """Within one priority, the nearest to a cut-off by its own interval; else the widest."""
         if not (index := self.score and self.score.whole.index) or self.case.is_signed:
-            return self.need, np.inf
+            return self.priority, np.inf
         width = max(index.high - index.low, 1e-6)
-        return self.need, min((abs(index.value - c) / width for c in self.cut_offs), default=-width)
+        return self.priority, min(
+            (abs(index.value - c) / width for c in self.cut_offs), default=-width
+        )
 
 
 def flaw(score: CaseScore) -> str | None:
     """What keeps its number from being taken as it is."""
-    basis = score.basis
+    provenance, stains = score.basis, score.basis.stains
     flaws = {
-        "Not DAB?": basis.stains.is_foreign if basis.stains else basis.kind is ScoreKind.STAINED,
+        "Not DAB?": stains.is_foreign if stains else provenance.kind is ScoreKind.STAINED,
         "Damaged": score.damaged > 0,
-        "Too few nuclei": basis.kind is not ScoreKind.AREAS
-        and score.whole.nuclei < basis.least_nuclei,
+        "Too few nuclei": provenance.kind is not ScoreKind.AREAS
+        and score.whole.nuclei < provenance.least_nuclei,
     }
     return next((words for words, holds in flaws.items() if holds), None)
 
 
-def entries(study: Study, case_loader: CaseLoader) -> list[WorklistEntry]:
+def stored_entries(study: Study, case_loader: CaseLoader) -> list[WorklistEntry]:
     """With the scores that are stored, which `refreshed` brings up to date."""
-    rules, standing, summaries = (
-        study.cases.rules(),
-        study.results.standing(),
-        study.cases.summaries(),
-    )
-    shared = rules, case_loader.taught().fingerprint, study.classes
+    protocol, summaries = study.cases.protocol(), study.cases.summaries()
+    latest = study.results.standing()
+    shared = protocol, case_loader.correction_models().fingerprint, study.classes
     counted, found = study.detections.stamps(), []
     for case in study.cases.all():
-        result, (score, stored) = standing.get(case.id), summaries.get(case.id, (None, None))
+        result, (score, stored) = latest.get(case.id), summaries.get(case.id, (None, None))
         if result is not None and case.is_signed:
             found.append(WorklistEntry(case, result.score, result, result.cut_offs))
             continue
-        own = case.edits, counted.get(case.id), case.image.mpp_x, case.image.downsample
+        own = case.change_count, counted.get(case.id), case.image.mpp_x, case.image.downsample
         stamp = hashlib.sha256(repr((shared, own)).encode()).hexdigest()
         if case.id not in counted:
             score, stored = None, stamp
         found.append(
-            WorklistEntry(case, score, result, rules.cut_offs, stamp if stamp != stored else None)
+            WorklistEntry(
+                case, score, result, protocol.cut_offs, stamp if stamp != stored else None
+            )
         )
     return sorted(found, key=lambda entry: entry.rank)
 
@@ -115,7 +118,7 @@ def refreshed(study: Study, case_loader: CaseLoader, entry: WorklistEntry) -> Wo
 
 def worklist(study: Study, progress: Progress = unwatched) -> list[WorklistEntry]:
     case_loader = CaseLoader(study)
-    stored, fresh = entries(study, case_loader), []
+    stored, fresh = stored_entries(study, case_loader), []
     for done, entry in enumerate(stored):
         if not progress(done, len(stored)):
             return []
@@ -128,7 +131,7 @@ def draw_spot_checks(study: Study, listed: list[WorklistEntry]) -> int:
     clear = [
         (entry.case.id, index.value)
         for entry in sorted(listed, key=lambda entry: entry.case.id)
-        if entry.need is ReviewPriority.CLEAR and entry.score and not entry.score.corrections
+        if entry.priority is ReviewPriority.CLEAR and entry.score and not entry.score.corrections
         if (index := entry.score.whole.index)
     ]
     count = min(len(clear), max(_MIN_CHECKS, ceil(_CHECKED_SHARE * len(clear))))

@@ -125,7 +125,7 @@ class CaseFileActions(FileActions):
         def work(path: Path, _: Progress) -> Result:
             from dubito.reports.case_report import case_report
 
-            content = case_report(self._study, case, CaseLoader(self._study).sheet(case))
+            content = case_report(self._study, case, CaseLoader(self._study).scored_case(case))
             if path.suffix.lower() != ".pdf":
                 path = path.with_name(f"{path.name}.pdf")
             try:

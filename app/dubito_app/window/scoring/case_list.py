@@ -61,7 +61,10 @@ class _Row(QStyledItemDelegate):
         if option.state & QStyle.StateFlag.State_Selected:
             painter.fillRect(option.rect, QColor(theme.COLOURS["selected"]))
         upper = QRectF(option.rect.adjusted(10, 6, -10, 0))
-        lower, tone = upper.translated(0, metrics.height() + 2), _TONES.get(entry.need, "warning")
+        lower, tone = (
+            upper.translated(0, metrics.height() + 2),
+            _TONES.get(entry.priority, "warning"),
+        )
         need = case_text.need(entry)
         room = int(upper.width()) - metrics.horizontalAdvance(need) - 8
         name = metrics.elidedText(PRIVACY_MODE.name(entry.case), Qt.TextElideMode.ElideMiddle, room)

@@ -130,7 +130,7 @@ class CaseSession(QObject):
         item, results = _whole_frame(study, case), study.results.of(case_id)
         if case.is_signed:
             is_shown = shown is not None and earlier is None and known == results
-            sheet = shown if shown and is_shown else study.results.sheet(results[-1])
+            sheet = shown if shown and is_shown else study.results.scored_case(results[-1])
             return _Loaded(case, item, results, sheet, results[-1].cut_offs, None)
         scorer = self._case_loader.scorer(case, earlier, earlier.corrections if earlier else None)
         return _Loaded(
@@ -138,7 +138,7 @@ class CaseSession(QObject):
             item,
             results,
             scorer.sheet,
-            study.cases.rules().cut_offs,
+            study.cases.protocol().cut_offs,
             scorer,
             _regraded(earlier, scorer),
         )

@@ -64,7 +64,7 @@ class SignOffActions(QObject):
 
     def give_up_amending(self) -> None:
         def give_up(result: Result) -> None:
-            regions = self._study.results.sheet(result).regions
+            regions = self._study.results.scored_case(result).regions
             self._attempt(partial(self._study.cases.give_up_amending, result.case_id, regions))
 
         words = "The signed result stays. What you have changed since you opened it is undone."
@@ -91,7 +91,7 @@ class SignOffActions(QObject):
         case, scorer = self._case_session.case, self._case_session.scorer
         if case is None or scorer is None or self._window.findChild(SignDialog):
             return
-        cut_offs, earlier = self._study.cases.rules().cut_offs, self._case_session.results
+        cut_offs, earlier = self._study.cases.protocol().cut_offs, self._case_session.results
         said = case_text.caveats(scorer.sheet.score, cut_offs)
         said += [f"It replaces the signed result: {case_text.outcome(r)}." for r in earlier[-1:]]
         dialog = SignDialog(

@@ -138,7 +138,7 @@ class StainPanel(QWidget):
         self.setEnabled(self._case_session.is_editable)
         if sheet is None or case is None or not self.isVisible():
             return
-        rules, basis = self._study.cases.rules(), sheet.score.basis
+        rules, basis = self._study.cases.protocol(), sheet.score.basis
         if self._moved_case_id is None and (self._case_session.is_settled or not self.underMouse()):
             self._show_thresholds(basis.thresholds)
             self.own.setChecked(case.thresholds is not None)
@@ -200,7 +200,7 @@ class StainPanel(QWidget):
 
     def _change(self, **changes: Any) -> None:
         self._store(
-            lambda: self._study.cases.set_rules(replace(self._study.cases.rules(), **changes))
+            lambda: self._study.cases.set_protocol(replace(self._study.cases.protocol(), **changes))
         )
 
     def _store(self, write: Callable[[], None]) -> None:

@@ -6,7 +6,7 @@ from PySide6.QtCore import QObject, Signal
 
 from dubito.errors import DubitoError
 from dubito.quantify.protocol import typed_numbers
-from dubito.scoring.field_detector import begin_outdated_afresh
+from dubito.scoring.field_detector import restart_outdated
 from dubito.scoring.worklist import ReviewPriority, WorklistEntry, draw_spot_checks
 from dubito.study.study import Study
 from dubito_app.messages import counted
@@ -42,7 +42,7 @@ class WorklistActions(QObject):
         """The cases that have been moved on from."""
         shown.chosen.connect(self.wanted)
         shown.cut_offs_typed.connect(self._take_cut_offs)
-        shown.show_cut_offs(study.cases.rules().cut_offs)
+        shown.show_cut_offs(study.cases.protocol().cut_offs)
         shown.cut_offs.setEnabled(study.writable)
         actions.bind({"next_case": lambda: self._step(1), "previous_case": lambda: self._step(-1)})
         if study.writable:
@@ -65,7 +65,7 @@ class WorklistActions(QObject):
             export=bool(entries),
             recount=case is not None and case.id in outdated,
             recount_all=bool(outdated),
-            check_cases=any(entry.need is ReviewPriority.CLEAR for entry in entries),
+            check_cases=any(entry.priority is ReviewPriority.CLEAR for entry in entries),
         )
 
     def move_on(self, words: str) -> None:
@@ -86,10 +86,10 @@ class WorklistActions(QObject):
     def _take_cut_offs(self, text: str) -> None:
         cases = self._study.cases
         try:
-            cases.set_rules(replace(cases.rules(), cut_offs=typed_numbers(text)))
+            cases.set_protocol(replace(cases.protocol(), cut_offs=typed_numbers(text)))
         except DubitoError as error:
             self.said.emit(str(error), True)
-        self._list.show_cut_offs(cases.rules().cut_offs)
+        self._list.show_cut_offs(cases.protocol().cut_offs)
         self.changed.emit()
 
     def _draw_spot_checks(self) -> None:
@@ -98,5 +98,5 @@ class WorklistActions(QObject):
         self.said.emit(f"Drew {drawn} at random. They now stand higher in the list.", False)
 
     def _count_all_again(self) -> None:
-        begin_outdated_afresh(self._study)
+        restart_outdated(self._study)
         self.changed.emit()

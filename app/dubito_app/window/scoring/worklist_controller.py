@@ -13,7 +13,7 @@ from dubito.learning.events import Counted
 from dubito.quantify.scored_case import touching
 from dubito.scoring.case_loader import CaseLoader
 from dubito.scoring.field_detector import counting_order, version_for_counting
-from dubito.scoring.worklist import WorklistEntry, entries, refreshed
+from dubito.scoring.worklist import WorklistEntry, refreshed, stored_entries
 from dubito.study.study import Study
 from dubito_app.window.scoring.case_session import CaseSession
 from dubito_app.window.training.loop_bridge import LoopBridge
@@ -55,6 +55,7 @@ class WorklistController(QObject):
         self.left = self.total = 0
         """Of the fields to count."""
         loop_bridge.counted.connect(self._counted)
+        loop_bridge.counting_finished.connect(partial(self._show_left, 0))
         loop_bridge.version_changed.connect(self.order_counting)
         case_session.opened.connect(self.order_counting)
         case_session.changed.connect(self._follow_desk)
@@ -62,7 +63,7 @@ class WorklistController(QObject):
     def reload(self) -> None:
         self._soon.stop()
         self._reading = ticket = object()
-        work = partial(entries, self._study, self._case_loader)
+        work = partial(stored_entries, self._study, self._case_loader)
         self._pool.run(work, partial(self._listed, ticket, monotonic()))
 
     def reload_soon(self) -> None:
@@ -107,9 +108,12 @@ class WorklistController(QObject):
         self.changed.emit()
 
     def _counted(self, event: Counted) -> None:
-        self.left = self.left if self.is_stopped else event.left
         if self._case_session.case is not None and self._case_session.case.id == event.case_id:
             self._case_session.reload_soon()
+        self._show_left(event.left)
+
+    def _show_left(self, left: int) -> None:
+        self.left = self.left if self.is_stopped else left
         self.reload_soon()
         self.changed.emit()
 

@@ -48,7 +48,7 @@ class CaseWorkspace(StudyView):
             session, actions, preferences, CaseImageArea(study, actions), CaseFileActions
         )
         case_loader = CaseLoader(study)
-        self._kind = case_loader.scheme.kind
+        self._kind = case_loader.roles.kind
         self.case_session = case_session = CaseSession(self, study, case_loader)
         self.edits = CaseEditor(case_session, study, preferences)
         self.worklist_controller = WorklistController(

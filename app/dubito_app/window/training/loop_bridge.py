@@ -18,6 +18,7 @@ class LoopBridge(QObject):
     refitted = Signal(events.QuickFitDone)
     scored = Signal(object)
     counted = Signal(events.Counted)
+    counting_finished = Signal()
     queries_chosen = Signal()
     version_changed = Signal()
     left_out = Signal()
@@ -59,6 +60,8 @@ class LoopBridge(QObject):
                 self.scored.emit(item_ids)
             case events.Counted():
                 self.counted.emit(event)
+            case events.CountingFinished():
+                self.counting_finished.emit()
             case events.QueriesChosen():
                 self.queries_chosen.emit()
             case events.VersionMade() | events.RolledBack():

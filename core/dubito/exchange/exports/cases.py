@@ -29,7 +29,7 @@ def export_cases(
 ) -> ExportReport:
     """A signed case is given as it was signed, and any other as it stands."""
     case_loader, export = CaseLoader(study), naming.export_key(form)
-    if form is ExportFormat.NUCLEI and case_loader.scheme.kind is ScoreKind.AREAS:
+    if form is ExportFormat.NUCLEI and case_loader.roles.kind is ScoreKind.AREAS:
         raise DubitoError("This study measures areas, and has no nuclei. Export it as geojson.")
     report = ExportReport(unread=len(study.failed_files.all()))
     if form is ExportFormat.SCORES:
@@ -52,13 +52,16 @@ def export_cases(
                 raise StoppedError
             if form is ExportFormat.NUCLEI:
                 write_nuclei(
-                    scratch / name, case, case_loader.sheet(case), status(case, signed.get(case.id))
+                    scratch / name,
+                    case,
+                    case_loader.scored_case(case),
+                    status(case, signed.get(case.id)),
                 )
             else:
                 from dubito.reports.case_report import case_report
 
                 pseudonym = naming.of(case.image).short if naming.uses_pseudonyms else None
-                content = case_report(study, case, case_loader.sheet(case), pseudonym)
+                content = case_report(study, case, case_loader.scored_case(case), pseudonym)
                 (scratch / name).write_bytes(content)
             report.cases += 1
             report.unsigned += case.id not in signed

@@ -26,16 +26,16 @@ MAX_REGIONS = 2000
 MAX_CORNERS = 2_000_000
 """These two are for one case."""
 
-_SIGNED = exists().where(results.c.case_id == cases.c.id)
-IS_FROZEN = _SIGNED & cases.c.amending.is_(None)
+_HAS_RESULT = exists().where(results.c.case_id == cases.c.id)
+_IS_SIGNED = _HAS_RESULT & cases.c.amending.is_(None)
 WORKED_ON = (
-    _SIGNED
+    _HAS_RESULT
     | exists().where(corrections.c.case_id == cases.c.id)
     | exists().where(regions.c.case_id == cases.c.id)
 )
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Case:
     id: int
     image: StoredImage
@@ -54,11 +54,13 @@ class Case:
     checked_index: float | None
     """Its positive index when it was drawn for a spot check."""
     is_signed: bool
-    edits: int
+    change_count: int
+    """It grows with every change to what its scores rest on."""
 
     @property
     def name(self) -> str:
-        return self.image.name + f" · frame {self.frame + 1}" * (self.image.frames > 1)
+        name = self.image.name
+        return f"{name} · frame {self.frame + 1}" if self.image.frames > 1 else name
 
 
 class Cases:
@@ -75,28 +77,28 @@ class Cases:
     def corrected(self) -> list[Case]:
         return self._where(cases.c.id.in_(select(corrections.c.case_id)))
 
-    def rules(self) -> ScoringProtocol:
+    def protocol(self) -> ScoringProtocol:
         with self._database.reading() as connection:
             return ScoringProtocol(**connection.scalar(select(study.c.rules)) or {})
 
-    def set_rules(self, rules: ScoringProtocol) -> None:
+    def set_protocol(self, protocol: ScoringProtocol) -> None:
         with self._database.writing() as connection:
-            connection.execute(update(study).values(rules=asdict(rules)))
+            connection.execute(update(study).values(rules=asdict(protocol)))
 
     def set_thresholds(self, case_id: int, thresholds: Thresholds | None) -> None:
-        self._edit(case_id, thresholds=thresholds and checked_thresholds(thresholds))
+        self._change(case_id, thresholds=thresholds and checked_thresholds(thresholds))
 
     def place_hotspot(self, case_id: int, centre: tuple[float, float] | None) -> None:
-        self._edit(case_id, hotspot=centre)
+        self._change(case_id, hotspot=centre)
 
     def refer(self, case_id: int, question: str | None) -> None:
-        self._edit(case_id, question=question and checked_comment(question))
+        self._change(case_id, question=question and checked_comment(question))
 
     def amend(self, case_id: int, reason: str, signed: Thresholds) -> None:
         """Open a signed case again, with the thresholds that it was signed with."""
         if not (reason := checked_comment(reason)):
             raise DubitoError("An amendment needs a reason.")
-        usual, theirs = self.rules().thresholds, cases.c.id == case_id
+        usual, theirs = self.protocol().thresholds, cases.c.id == case_id
         with self._database.writing() as connection:
             before = dict(
                 connection.execute(select(cases.c.thresholds, cases.c.hotspot).where(theirs))
@@ -107,7 +109,7 @@ class Cases:
             values = {"amending": reason, "unamended": before, "edits": cases.c.edits + 1}
             own = signed if before["thresholds"] or signed != usual else None
             connection.execute(
-                update(cases).where(theirs, IS_FROZEN).values(thresholds=own, **values)
+                update(cases).where(theirs, _IS_SIGNED).values(thresholds=own, **values)
             )
 
     def give_up_amending(self, case_id: int, signed: Sequence[Region]) -> None:
@@ -119,7 +121,7 @@ class Cases:
             ).scalar_one()
             since = corrections.c.case_id == case_id, corrections.c.id > before.pop("correction_id")
             connection.execute(delete(corrections).where(*since))
-            note_edit(connection, case_id, amending=None, **before)
+            note_change(connection, case_id, amending=None, **before)
 
     def tissue(self, case_id: int) -> np.ndarray | None:
         with self._database.reading(background=True) as connection:
@@ -166,15 +168,15 @@ class Cases:
             if r.id not in kept
         ]
         with self._database.writing() as connection:
-            note_edit(connection, case_id)
+            note_change(connection, case_id)
             theirs = regions.c.case_id == case_id
             connection.execute(delete(regions).where(theirs, regions.c.number.not_in(kept)))
             if rows:
                 connection.execute(insert(regions).values(case_id=case_id), rows)
 
-    def _edit(self, case_id: int, **values: object) -> None:
+    def _change(self, case_id: int, **values: object) -> None:
         with self._database.writing() as connection:
-            note_edit(connection, case_id, **values)
+            note_change(connection, case_id, **values)
 
     def _set(self, case_id: int, **values: object) -> None:
         with self._database.writing() as connection:
@@ -182,33 +184,33 @@ class Cases:
 
     def _where(self, *conditions: Any) -> list[Case]:
         light = [column for column in cases.c if column.name not in ("summary", "tissue")]
-        query = select(*light, IS_FROZEN.label("is_signed")).where(*conditions)
+        query = select(*light, _IS_SIGNED.label("is_signed")).where(*conditions)
         theirs = select(images).where(images.c.id.in_(select(cases.c.image_id).where(*conditions)))
         with self._database.reading() as connection:
             rows = connection.execute(query.order_by(cases.c.id)).all()
             stored = {row.id: stored_image(row, self._folder) for row in connection.execute(theirs)}
         return [
             Case(
-                row.id,
-                stored[row.image_id],
-                row.frame,
-                row.version_id,
-                row.stains and Stains.from_stored(row.stains),
-                row.thresholds and tuple(row.thresholds),
-                row.hotspot and tuple(row.hotspot),
-                row.question,
-                row.amending,
-                row.checked_index,
-                bool(row.is_signed),
-                row.edits,
+                id=row.id,
+                image=stored[row.image_id],
+                frame=row.frame,
+                version_id=row.version_id,
+                stains=row.stains and Stains.from_stored(row.stains),
+                thresholds=row.thresholds and tuple(row.thresholds),
+                hotspot=row.hotspot and tuple(row.hotspot),
+                question=row.question,
+                amending=row.amending,
+                checked_index=row.checked_index,
+                is_signed=bool(row.is_signed),
+                change_count=row.edits,
             )
             for row in rows
         ]
 
 
-def note_edit(connection: Connection, case_id: int, **values: object) -> None:
+def note_change(connection: Connection, case_id: int, **values: object) -> None:
     """Every change to what a case's scores rest on comes through here, and none to a signed one."""
-    editing = update(cases).where(cases.c.id == case_id, ~IS_FROZEN)
+    editing = update(cases).where(cases.c.id == case_id, ~_IS_SIGNED)
     if not connection.execute(editing.values(edits=cases.c.edits + 1, **values)).rowcount:
         raise DubitoError("This case is signed. Amend it to change it.")
 

@@ -10,7 +10,7 @@ from dubito.editing.raster import pack, unpack
 from dubito.quantify.corrections import Correction
 from dubito.quantify.nuclei import NUCLEUS, Verdict
 from dubito.quantify.scored_case import joined
-from dubito.study.cases.cases import note_edit
+from dubito.study.cases.cases import note_change
 from dubito.study.db.database import Database
 from dubito.study.db.schema import cases, corrections, groups, items
 from dubito.study.labels.revisions import rater_id
@@ -27,7 +27,7 @@ class Corrections:
             for c in made
         ]
         with self._database.writing() as connection:
-            note_edit(connection, case_id)
+            note_change(connection, case_id)
             shared = {"rater_id": rater_id(connection, rater), "created_at": datetime.now(UTC)}
             connection.execute(insert(corrections).values(case_id=case_id, **shared), rows)
 
@@ -36,19 +36,19 @@ class Corrections:
         last = select(corrections.c.id).where(corrections.c.case_id == case_id)
         last = last.order_by(corrections.c.id.desc()).limit(count)
         with self._database.writing() as connection:
-            note_edit(connection, case_id)
+            note_change(connection, case_id)
             connection.execute(delete(corrections).where(corrections.c.id.in_(last)))
 
     def of(self, case_id: int) -> tuple[Correction, ...]:
         """Oldest first."""
         return tuple(self._by_case(corrections.c.case_id == case_id).get(case_id, ()))
 
-    def recent(self, most: int, to_train: bool = False) -> dict[int, list[Correction]]:
+    def recent(self, limit: int, to_train: bool = False) -> dict[int, list[Correction]]:
         """The study's last ones, by case and oldest first.
 
         `to_train` leaves out any case that has an item which is held out to measure the network.
         """
-        last = select(corrections.c.id).order_by(corrections.c.id.desc()).limit(most)
+        last = select(corrections.c.id).order_by(corrections.c.id.desc()).limit(limit)
         if to_train:
             held_out = select(items.c.image_id).join(groups).where(groups.c.split != Split.TRAIN)
             last = last.join(cases).where(cases.c.image_id.not_in(held_out))

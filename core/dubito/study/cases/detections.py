@@ -9,7 +9,7 @@ from sqlalchemy import Connection, delete, func, insert, select, update
 
 from dubito.geometry import Rect
 from dubito.quantify.fields import Areas, Field, FieldDetections
-from dubito.study.cases.cases import Case, note_edit
+from dubito.study.cases.cases import Case, note_change
 from dubito.study.db.database import Database, in_chunks
 from dubito.study.db.schema import cases, counts, items
 from dubito.study.records import Item
@@ -87,7 +87,7 @@ class Detections:
     def begin_afresh(self, case_id: int, version_id: int) -> None:
         """Regions and corrections stay."""
         with self._database.writing() as connection:
-            note_edit(connection, case_id, version_id=version_id)
+            note_change(connection, case_id, version_id=version_id)
             connection.execute(delete(counts).where(counts.c.case_id == case_id))
 
 

@@ -15,7 +15,7 @@ from dubito.geometry import Rect
 from dubito.quantify.fields import signed_field
 from dubito.quantify.rois import Region
 from dubito.quantify.scored_case import CaseScore, ScoredCase
-from dubito.study.cases.cases import note_edit
+from dubito.study.cases.cases import note_change
 from dubito.study.cases.detections import areas_in, arrays_of, packed, unpacked
 from dubito.study.db.database import Database
 from dubito.study.db.schema import cases, raters, results
@@ -49,7 +49,7 @@ class Signature:
             raise DubitoError("Nothing has been counted, so there is no result to accept.")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Result:
     id: int
     case_id: int
@@ -74,24 +74,24 @@ class Results:
         self._database = database
 
     def sign(
-        self, case_id: int, sheet: ScoredCase, signature: Signature, cut_offs: tuple[float, ...]
+        self, case_id: int, scored: ScoredCase, signature: Signature, cut_offs: tuple[float, ...]
     ) -> None:
-        signature.require_complete(sheet.score)
+        signature.require_complete(scored.score)
         values = {
             "case_id": case_id,
-            "version_id": sheet.score.basis.version_id,
+            "version_id": scored.score.basis.version_id,
             "decision": signature.decision,
             "reason": checked_comment(signature.reason),
             "own_index": signature.own_index,
             "cut_offs": cut_offs,
-            "score": asdict(sheet.score),
-            "content": packed(_arrays(sheet)),
+            "score": asdict(scored.score),
+            "content": packed(_arrays(scored)),
             "created_at": datetime.now(UTC),
         }
         earlier = select(func.max(results.c.id)).where(results.c.case_id == case_id)
         with self._database.writing() as connection:
             why = connection.scalar(select(cases.c.amending).where(cases.c.id == case_id))
-            note_edit(connection, case_id, amending=None, question=None)
+            note_change(connection, case_id, amending=None, question=None)
             values |= {"amends_id": connection.scalar(earlier), "amended": why or ""}
             values["rater_id"] = rater_id(connection, signature.rater.strip())
             connection.execute(insert(results), values)
@@ -104,7 +104,7 @@ class Results:
         """The latest of each case that has one."""
         return {result.case_id: result for result in self._where()}
 
-    def sheet(self, result: Result) -> ScoredCase:
+    def scored_case(self, result: Result) -> ScoredCase:
         with self._database.reading(background=True) as connection:
             content = connection.scalar(select(results.c.content).where(results.c.id == result.id))
         arrays = unpacked(content or b"")
@@ -128,28 +128,28 @@ class Results:
             rows = connection.execute(query.order_by(results.c.id)).all()
         return [
             Result(
-                row.id,
-                row.case_id,
-                Signature(Decision(row.decision), row.name, row.reason, row.own_index),
-                CaseScore.from_stored(row.score),
-                tuple(row.cut_offs),
-                row.amends_id,
-                row.amended,
-                row.created_at.replace(tzinfo=UTC),
+                id=row.id,
+                case_id=row.case_id,
+                signature=Signature(Decision(row.decision), row.name, row.reason, row.own_index),
+                score=CaseScore.from_stored(row.score),
+                cut_offs=tuple(row.cut_offs),
+                amends_id=row.amends_id,
+                amended=row.amended,
+                created_at=row.created_at.replace(tzinfo=UTC),
             )
             for row in rows
         ]
 
 
-def _arrays(sheet: ScoredCase) -> dict[str, np.ndarray]:
-    regions = [(r.id, r.name, r.includes, r.geometry.wkb_hex) for r in sheet.regions]
+def _arrays(scored: ScoredCase) -> dict[str, np.ndarray]:
+    regions = [(r.id, r.name, r.includes, r.geometry.wkb_hex) for r in scored.regions]
     arrays = {
-        "nuclei": sheet.nuclei(),
-        "lengths": np.array([len(field.nuclei) for field in sheet.fields]),
-        "waiting": np.array([field.is_waiting for field in sheet.fields]),
-        "boxes": sheet.boxes,
+        "nuclei": scored.nuclei(),
+        "lengths": np.array([len(field.nuclei) for field in scored.fields]),
+        "waiting": np.array([field.is_waiting for field in scored.fields]),
+        "boxes": scored.boxes,
         "regions": np.frombuffer(json.dumps(regions).encode(), np.uint8),
     }
-    for number, field in enumerate(sheet.fields):
+    for number, field in enumerate(scored.fields):
         arrays |= arrays_of(field.areas, f" {number}")
     return arrays

@@ -1,0 +1,1 @@
+"""Scoring cases: counting them, listing them, and correcting and signing each."""
