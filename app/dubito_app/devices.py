@@ -36,13 +36,9 @@ def working(asked: str) -> str:
     """The choice in its usual spelling. A card is tried first, which imports torch."""
     if (choice := checked_choice(asked)) in ALWAYS_THERE:
         return choice
-    from dubito.models.device import tried_cards
+    from dubito.models.device import require_working
 
-    cards = list(tried_cards(choice))
-    if not cards:
-        raise DubitoError(f"This computer has no device “{choice}”. “dubito doctor” says why.")
-    if all(card.problem for card in cards):
-        raise DubitoError(f"The device “{choice}” does not work here ({cards[0].problem}).")
+    require_working(choice)
     return choice
 
 

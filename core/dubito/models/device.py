@@ -7,11 +7,12 @@ from dataclasses import dataclass
 import torch
 from torch.nn import functional
 
+from dubito.errors import DubitoError
 from dubito.models import device_lock
 from dubito.models.device_choice import AUTO, PROCESSOR, chosen_device
 
 _MAX_LOADERS = 6
-_TRIAL_TOLERANCE = 0.05
+_SELF_TEST_TOLERANCE = 0.05
 """Wide enough for 16 bits. It is there to catch a card that answers with zeros or noise."""
 
 
@@ -60,16 +61,33 @@ def best_device(spare_cores: int = 0) -> Device:
 
     Call it on the thread that will run the networks: torch keeps these settings by thread.
     """
+    torch.set_flush_denormal(True)
+    device = device_for(chosen_device(), spare_cores)
+    if device.handle.type == "cuda":
+        torch.cuda.set_device(device.handle)
+    return device
+
+
+def device_for(choice: str, spare_cores: int = 0) -> Device:
+    """As `best_device`, but it leaves the arithmetic and the default card of its caller alone."""
     cores = max(1, min(torch.get_num_threads(), usable_cores() - spare_cores))
     torch.set_num_threads(cores)
-    torch.set_flush_denormal(True)
-    card = next((card for card in tried_cards(chosen_device()) if card.problem is None), None)
+    card = next((card for card in tried_cards(choice) if card.problem is None), None)
     if card is None:
         return Device(CPU.handle, f"Processor, {cores} {'core' if cores == 1 else 'cores'}")
     handle = torch.device(card.key)
-    if handle.type == "cuda":
-        torch.cuda.set_device(handle)
     return Device(handle, card.name, card.free_bytes, card.half, min(cores, _MAX_LOADERS))
+
+
+def require_working(choice: str) -> None:
+    """A card that was asked for by name must not give way to the processor in silence."""
+    if choice in (AUTO, PROCESSOR):
+        return
+    cards = list(tried_cards(choice))
+    if not cards:
+        raise DubitoError(f"This computer has no device “{choice}”. “dubito doctor” says why.")
+    if all(card.problem for card in cards):
+        raise DubitoError(f"The device “{choice}” does not work here ({cards[0].problem}).")
 
 
 def tried_cards(choice: str = AUTO) -> Iterator[GpuInfo]:
@@ -108,7 +126,7 @@ def _tried(key: str) -> GpuInfo:
 
 def _require_right_answers(handle: torch.device, dtype: torch.dtype) -> None:
     found, expected = _small_step(handle, dtype), _small_step(CPU.handle, torch.float32)
-    if not torch.allclose(found, expected, rtol=_TRIAL_TOLERANCE):
+    if not torch.allclose(found, expected, rtol=_SELF_TEST_TOLERANCE):
         raise ArithmeticError("Its answers differ from the processor’s")
 
 

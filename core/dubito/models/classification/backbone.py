@@ -1,11 +1,12 @@
-"""A pretrained network from a folder, and its maps pooled into one vector for each image."""
+"""A pretrained network, and its maps pooled into one vector for each image."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+import safetensors.torch
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
@@ -64,21 +65,25 @@ class Backbone(nn.Module):
     mean: Tensor
     spread: Tensor
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, files: Path | Mapping[str, bytes]) -> None:
+        """From what transformers saves: a folder, or the contents of its files by name."""
         super().__init__()
         import transformers
+
+        def read(name: str) -> bytes:
+            return (files / name).read_bytes() if isinstance(files, Path) else files[name]
 
         transformers.logging.set_verbosity_error()
         transformers.logging.disable_progress_bar()
         try:
-            levels = json.loads((folder / "preprocessor_config.json").read_text("utf-8"))
+            levels = json.loads(read("preprocessor_config.json"))
             for name, key in {"mean": "image_mean", "spread": "image_std"}.items():
                 self.register_buffer(name, 255 * torch.tensor(levels[key]).view(3, 1, 1))
-            self.network, loaded = transformers.AutoModel.from_pretrained(
-                folder,
-                local_files_only=True,
-                use_safetensors=True,
-                trust_remote_code=False,
+            config = transformers.AutoConfig.for_model(**json.loads(read("config.json")))
+            self.network, loaded = transformers.MODEL_MAPPING[type(config)].from_pretrained(
+                None,
+                config=config,
+                state_dict=safetensors.torch.load(read("model.safetensors")),
                 use_kernels=False,  # They would be downloaded, unasked.
                 dtype=torch.float32,
                 output_loading_info=True,

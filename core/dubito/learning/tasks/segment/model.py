@@ -1,16 +1,15 @@
-"""A segmentation network with its recipe, applied to a study's images."""
+"""A segmentation network with its configuration, applied to images."""
 
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-import safetensors.torch
-import torch
 
 from dubito.decisions.ood import OodDetector
 from dubito.geometry import Rect
 from dubito.images.appearance import appearance
 from dubito.images.scaled import ScaledImage
+from dubito.learning.model_io.weights import dump_weights
 from dubito.learning.tasks.segment.config import SegmenterConfig
 from dubito.learning.tasks.segment.prediction import MaskPrediction
 from dubito.models.segmentation.brunet import BRUNet
@@ -41,41 +40,38 @@ class SegmentModel:
         return self.config.class_ids
 
     def weights(self) -> bytes:
-        state = self.network.state_dict()
-        if self.familiar is not None:
-            state |= {name: torch.tensor(array) for name, array in self.familiar.arrays().items()}
-        return safetensors.torch.save({name: t.cpu().contiguous() for name, t in state.items()})
+        return dump_weights(self.network.state_dict(), self.familiar)
 
     def picture(self, image: ScaledImage) -> NetworkInput:
         return picture_of(image, self.config.preparation, self.config.architecture.channels)
 
     def segmenter(self, with_objects: bool) -> TiledSegmenter:
-        recipe = self.config
-        separate = with_objects and recipe.preparation.separate
+        config = self.config
+        separate = with_objects and config.preparation.separate
         return TiledSegmenter(
             self.network,
-            recipe.passes,
-            recipe.seed,
-            self.workload.tile(recipe.architecture),
+            config.passes,
+            config.seed,
+            self.workload.tile(config.architecture),
             self.workload.device.half,
-            recipe.preparation.smallest_object if separate else None,
+            config.preparation.smallest_object if separate else None,
             with_information=self.strategy == Strategy.BALD,
-            temperature=recipe.temperature,
+            temperature=config.temperature,
         )
 
     def predict(
         self, image: ScaledImage, region: Rect, with_objects: bool = True
     ) -> Steps[MaskPrediction]:
-        recipe, segmenter = self.config, self.segmenter(with_objects)
+        config, segmenter = self.config, self.segmenter(with_objects)
         result = yield from segmenter.segment(self.picture(image), image.bounds, region)
         score = ItemScore(result.dhc, _query_score(result, self.strategy), result.class_shares)
         if self.familiar is not None:
-            (strangeness,) = self.familiar.score(appearance(image, region)[None]).tolist()
-            score = replace(score, strangeness=strangeness)
+            (ood_score,) = self.familiar.score(appearance(image, region)[None]).tolist()
+            score = replace(score, strangeness=ood_score)
         if image.damage(region):
             # The model saw a blank there: a person must look, though it would teach nothing.
             score = replace(score, dhc=0, query_score=0)
-        return as_prediction(result, recipe.class_ids, score)
+        return as_prediction(result, config.class_ids, score)
 
 
 def as_prediction(result: Segmentation, class_ids: list[int], score: ItemScore) -> MaskPrediction:

@@ -4,13 +4,11 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 
-import safetensors.torch
-
-from dubito.decisions.ood import OodDetector
 from dubito.editing.raster import BACKGROUND, resized
 from dubito.errors import DubitoError, UnreadableFileError
 from dubito.geometry import Rect
 from dubito.images.scaled import ScaledImage
+from dubito.learning.model_io.weights import load_weights
 from dubito.learning.task import NO_LABELS, CrossCheck, Model, Quality
 from dubito.learning.tasks.segment.config import SegmenterConfig
 from dubito.learning.tasks.segment.embeddings import embed
@@ -69,12 +67,8 @@ class SegmentTask:
     def restore(self, version: Version) -> SegmentModel:
         recipe = SegmenterConfig.from_stored(version.recipe)
         network = BRUNet(recipe.architecture, recipe.seed)
-        try:
-            tensors = safetensors.torch.load(self._study.versions.weights(version.id))
-            familiar = OodDetector.taken_from(tensors)
-            network.load_state_dict(tensors)
-        except (safetensors.SafetensorError, RuntimeError) as error:
-            raise DubitoError(f"The file of model version {version.id} is damaged.") from error
+        weights = self._study.versions.weights(version.id)
+        familiar, _ = load_weights(network, weights, f"The file of model version {version.id}")
         return replace(self._model(network, recipe), familiar=familiar)
 
     def trainer(self, start: Model | None, seed: int) -> SegmentTrainer:

@@ -4,14 +4,13 @@ from copy import deepcopy
 from dataclasses import replace
 from functools import lru_cache, partial
 
-import safetensors.torch
 from torch import Tensor
 
-from dubito.decisions.ood import OodDetector
 from dubito.errors import DubitoError
+from dubito.learning.model_io.weights import load_weights
 from dubito.learning.tasks.whole_image.config import ClassifierConfig, FeatureConfig
 from dubito.learning.tasks.whole_image.features import FeatureSource
-from dubito.learning.tasks.whole_image.model import TUNED, WholeImageModel
+from dubito.learning.tasks.whole_image.model import WholeImageModel, blank_network
 from dubito.models.classification.backbone import Backbone
 from dubito.models.classification.hbnet import HBNet
 from dubito.models.device import Device
@@ -30,35 +29,32 @@ class ClassifierFactory:
         self.given = lru_cache(1)(self._given)
 
     def restore(self, version: Version) -> WholeImageModel:
-        recipe = ClassifierConfig.from_stored(version.recipe)
+        config = ClassifierConfig.from_stored(version.recipe)
         if not self._fits(version):
             raise DubitoError(f"Model version {version.id} is of other classes than the study’s.")
-        network = self.blank_network(recipe)
-        try:
-            tensors = safetensors.torch.load(self._study.versions.weights(version.id))
-            tuned = {
-                k.removeprefix(TUNED): tensors.pop(k) for k in [*tensors] if k.startswith(TUNED)
-            }
-            familiar = OodDetector.taken_from(tensors)
-            network.load_state_dict(tensors)
-        except (safetensors.SafetensorError, RuntimeError) as error:
-            raise DubitoError(f"The file of model version {version.id} is damaged.") from error
-        return replace(self.model(network.requires_grad_(False), recipe, tuned), familiar=familiar)
+        network = self.blank_network(config)
+        weights = self._study.versions.weights(version.id)
+        familiar, tuned = load_weights(network, weights, f"The file of model version {version.id}")
+        return replace(self.model(network.requires_grad_(False), config, tuned), familiar=familiar)
 
-    def blank_network(self, recipe: ClassifierConfig) -> HBNet:
-        shape = recipe.sight.views, recipe.features
-        sizes = shape, len(recipe.class_ids), recipe.exclusive, recipe.members
-        return HBNet(*sizes, recipe.seed).to(self.workload.device.handle)
+    def blank_network(self, config: ClassifierConfig) -> HBNet:
+        return blank_network(config).to(self.workload.device.handle)
 
     def model(
-        self, network: HBNet, recipe: ClassifierConfig, tuned: dict[str, Tensor] | None = None
+        self, network: HBNet, config: ClassifierConfig, tuned: dict[str, Tensor] | None = None
     ) -> WholeImageModel:
-        source, study = self.source(recipe.sight), self._study
+        source, study = self.source(config.sight), self._study
         if tuned:
-            backbone = partial(self._with_weights, recipe.sight, tuned)
-            source = FeatureSource(study, recipe.sight, self.workload, backbone, is_tuned=True)
-        strategy = study.settings.strategy
-        return WholeImageModel(network, recipe, source, study.options.get(), strategy, tuned or {})
+            backbone = partial(self._with_weights, config.sight, tuned)
+            source = FeatureSource(study, config.sight, self.workload, backbone, is_tuned=True)
+        return WholeImageModel(
+            network=network,
+            config=config,
+            options=study.options.get(),
+            strategy=study.settings.strategy,
+            source=source,
+            tuned=tuned or {},
+        )
 
     def _fits(self, version: Version) -> bool:
         return bool(version.recipe["class_ids"] == [c.id for c in self._study.classes])

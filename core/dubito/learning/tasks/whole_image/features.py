@@ -40,7 +40,46 @@ class Features:
     """The backbone's, (channels, h, w) over the whole image."""
 
 
-class FeatureSource:
+class FeatureExtractor:
+    def __init__(
+        self, sight: FeatureConfig, workload: DeviceBudget, backbone: Callable[[], Backbone] | None
+    ) -> None:
+        """The backbone is loaded when first needed."""
+        self.sight = sight
+        self._workload = workload
+        self.backbone = cache(backbone) if backbone else None
+
+    def of_image(self, image: ScaledImage, with_map: bool) -> Steps[Features]:
+        pictures = yield from take_pictures(image, self.sight.tiles)
+        return (yield from self._of_pictures(pictures, with_map))
+
+    def _of_pictures(self, pictures: BackboneInputs, with_map: bool) -> Steps[Features]:
+        vectors, last_map = [], None
+        for view in range(self.sight.views):
+            overview, *tiles = (viewed(rgb, view) for rgb in pictures.rgb)
+            textures, pooled, last_maps = list[np.ndarray](), [], list[Tensor]()
+            at_once = self._workload.pictures
+            batches = [[overview], *(tiles[k : k + at_once] for k in range(0, len(tiles), at_once))]
+            for batch in batches:
+                textures += map(handcrafted.texture, batch)
+                if self.backbone is not None:
+                    with torch.no_grad():
+                        maps = self.backbone()(np.stack(batch))
+                    pooled.append(Pooled.of(maps))
+                    last_maps += maps[-1].cpu()
+                yield
+            learned = Pooled.together(pooled).vector().cpu().numpy() if pooled else np.empty(0)
+            texture = np.mean(textures[1:] or textures, axis=0)
+            vectors.append(np.concatenate([learned, texture, handcrafted.layout(overview)]))
+            if with_map and last_maps and last_map is None:
+                last_map = _stitched(last_maps, pictures)
+        finite = np.nan_to_num(vectors).clip(-_LARGEST_FLOAT16, _LARGEST_FLOAT16)
+        return Features(finite.astype(np.float16), pictures.damaged, last_map)
+
+
+class FeatureSource(FeatureExtractor):
+    """The features of a study's items, from its cache where they can be."""
+
     def __init__(
         self,
         study: Study,
@@ -49,11 +88,9 @@ class FeatureSource:
         backbone: Callable[[], Backbone] | None,
         is_tuned: bool = False,
     ) -> None:
-        """The backbone is loaded when first needed. A tuned one's features are not stored."""
+        """A tuned backbone's features are not stored."""
+        super().__init__(sight, workload, backbone)
         self._study = study
-        self.sight = sight
-        self._workload = workload
-        self.backbone = cache(backbone) if backbone else None
         self._is_tuned = is_tuned
         self._recent: ByteCache[str, Features] = ByteCache(_RECENT_BYTES)
 
@@ -94,33 +131,6 @@ class FeatureSource:
             size = 0 if features.last_map is None else features.last_map.nbytes
             self._recent.put(key, features, size + features.vectors.nbytes)
         return features
-
-    def of_image(self, image: ScaledImage, with_map: bool) -> Steps[Features]:
-        pictures = yield from take_pictures(image, self.sight.tiles)
-        return (yield from self._of_pictures(pictures, with_map))
-
-    def _of_pictures(self, pictures: BackboneInputs, with_map: bool) -> Steps[Features]:
-        vectors, last_map = [], None
-        for view in range(self.sight.views):
-            overview, *tiles = (viewed(rgb, view) for rgb in pictures.rgb)
-            textures, pooled, last_maps = list[np.ndarray](), [], list[Tensor]()
-            at_once = self._workload.pictures
-            batches = [[overview], *(tiles[k : k + at_once] for k in range(0, len(tiles), at_once))]
-            for batch in batches:
-                textures += map(handcrafted.texture, batch)
-                if self.backbone is not None:
-                    with torch.no_grad():
-                        maps = self.backbone()(np.stack(batch))
-                    pooled.append(Pooled.of(maps))
-                    last_maps += maps[-1].cpu()
-                yield
-            learned = Pooled.together(pooled).vector().cpu().numpy() if pooled else np.empty(0)
-            texture = np.mean(textures[1:] or textures, axis=0)
-            vectors.append(np.concatenate([learned, texture, handcrafted.layout(overview)]))
-            if with_map and last_maps and last_map is None:
-                last_map = _stitched(last_maps, pictures)
-        finite = np.nan_to_num(vectors).clip(-_LARGEST_FLOAT16, _LARGEST_FLOAT16)
-        return Features(finite.astype(np.float16), pictures.damaged, last_map)
 
 
 def _stitched(last_maps: Sequence[Tensor], pictures: BackboneInputs) -> Tensor:

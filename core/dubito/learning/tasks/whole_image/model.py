@@ -1,17 +1,17 @@
-"""HBNet with its recipe, applied to a study's images."""
+"""HBNet with its configuration, applied to images' features."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import compress
 from typing import Any
 
 import numpy as np
-import safetensors.torch
 import torch
 from torch import Tensor
 
 from dubito.decisions.ood import OodDetector
+from dubito.learning.model_io.weights import dump_weights
 from dubito.learning.tasks.whole_image.config import ClassifierConfig
 from dubito.learning.tasks.whole_image.decider import Decider
 from dubito.learning.tasks.whole_image.features import Features, FeatureSource
@@ -23,28 +23,23 @@ from dubito.study.settings import Strategy
 from dubito.uncertainty.dhc import class_dhc, label_dhc, label_margin
 from dubito.uncertainty.passes import PassSummary
 
-TUNED = "tuned."
 _MAX_MAPS = 20
 
 
-@dataclass(frozen=True)
-class WholeImageModel:
+def blank_network(config: ClassifierConfig) -> HBNet:
+    shape = config.sight.views, config.features
+    return HBNet(shape, len(config.class_ids), config.exclusive, config.members, config.seed)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Classifier:
+    """From features to predictions. It needs no study."""
+
     network: HBNet
     config: ClassifierConfig
-    source: FeatureSource
     options: Options
-    strategy: Strategy
-    tuned: dict[str, Tensor] = field(default_factory=dict)
-    """Where the backbone's weights differ from the pretrained ones."""
+    strategy: Strategy = Strategy.COVERAGE
     familiar: OodDetector | None = None
-
-    @property
-    def recipe(self) -> dict[str, Any]:
-        return self.config.stored()
-
-    @property
-    def aim(self) -> object:
-        return self.config.aim, self.config.sight
 
     @cached_property
     def decider(self) -> Decider:
@@ -52,26 +47,18 @@ class WholeImageModel:
 
     @cached_property
     def passes(self) -> HeadPasses:
-        recipe = self.config
-        return HeadPasses(self.network, recipe.passes, recipe.seed, recipe.temperature)
-
-    def weights(self) -> bytes:
-        state = self.network.state_dict()
-        state |= {name: t.half() for name, t in state.items() if name.startswith("members.")}
-        state |= {TUNED + name: t for name, t in self.tuned.items()}
-        if self.familiar is not None:
-            state |= {name: torch.tensor(array) for name, array in self.familiar.arrays().items()}
-        return safetensors.torch.save({name: t.cpu().contiguous() for name, t in state.items()})
+        config = self.config
+        return HeadPasses(self.network, config.passes, config.seed, config.temperature)
 
     def predictions(self, features: Sequence[Features]) -> list[WholeImagePrediction]:
         if not features:
             return []
         vectors = torch.from_numpy(np.stack([f.vectors for f in features]))
         vectors = vectors.to(self.network.scaler.centre.device)
-        strangeness = [None] * len(features)
+        ood_scores = [None] * len(features)
         if self.familiar is not None:
-            strangeness = self.familiar.score(self.network.places(vectors)).tolist()
-        found = self._summarised(PassSummary(self.passes.probabilities(vectors).cpu()), strangeness)
+            ood_scores = self.familiar.score(self.network.places(vectors)).tolist()
+        found = self._summarised(PassSummary(self.passes.probabilities(vectors).cpu()), ood_scores)
         for k, image in enumerate(features):
             if image.damaged:
                 # The model saw a blank there: a person must look, though it would teach nothing.
@@ -81,11 +68,11 @@ class WholeImageModel:
         return found
 
     def _summarised(
-        self, summary: PassSummary, strangeness: Sequence[float | None]
+        self, summary: PassSummary, ood_scores: Sequence[float | None]
     ) -> list[WholeImagePrediction]:
         """Of passes shaped (passes, answers, groups, items)."""
-        recipe, thresholds, or_worse = self.config, None, None
-        if recipe.exclusive:
+        config, thresholds, or_worse = self.config, None, None
+        if config.exclusive:
             passes = summary.passes[:, :, 0]
             classes = _estimates(passes, torch.tensor(0.5))
             first, second = summary.mean[:, 0].topk(2, dim=0).values
@@ -94,7 +81,7 @@ class WholeImageModel:
                 worse = passes.flip(1).cumsum(1).flip(1).clamp_max_(1)
                 or_worse = _estimates(worse, torch.tensor(0.5))
                 if self.options.onset_id is not None:
-                    dhc = or_worse[:, 2, recipe.class_ids.index(self.options.onset_id)]
+                    dhc = or_worse[:, 2, config.class_ids.index(self.options.onset_id)]
         else:
             passes, thresholds = summary.passes[:, 1], self.decider.thresholds
             limits = torch.tensor(thresholds, dtype=torch.float32)[:, None]
@@ -110,15 +97,15 @@ class WholeImageModel:
             Strategy.ENTROPY: entropy,
         }
         query_scores = doubts.get(self.strategy, 1 - dhc).tolist()
-        possible = (classes[:, 0] >= recipe.least_possible) & recipe.exclusive
+        possible = (classes[:, 0] >= config.least_possible) & config.exclusive
         entropies, informations = entropy.tolist(), information.tolist()
         return [
             WholeImagePrediction(
                 ItemScore(
-                    float(dhc[k]), query_scores[k], classes[k, 0].tolist(), None, strangeness[k]
+                    float(dhc[k]), query_scores[k], classes[k, 0].tolist(), None, ood_scores[k]
                 ),
                 present,
-                tuple(compress(recipe.class_ids, possible[k])),
+                tuple(compress(config.class_ids, possible[k])),
                 Estimates(*classes[k]),
                 thresholds,
                 None if or_worse is None else Estimates(*or_worse[k]),
@@ -139,6 +126,28 @@ class WholeImageModel:
         scales = probability[likeliest] / both[:, 0].amax((1, 2)).clamp_min(1e-6)
         maps = (both * scales[:, None, None, None]).numpy()
         return {self.config.class_ids[k]: m for k, m in zip(likeliest.tolist(), maps, strict=True)}
+
+
+@dataclass(frozen=True, kw_only=True)
+class WholeImageModel(Classifier):
+    """A study's classifier, with the source of its items' features."""
+
+    source: FeatureSource
+    tuned: dict[str, Tensor]
+    """Where the backbone's weights differ from the pretrained ones."""
+
+    @property
+    def recipe(self) -> dict[str, Any]:
+        return self.config.stored()
+
+    @property
+    def aim(self) -> object:
+        return self.config.aim, self.config.sight
+
+    def weights(self) -> bytes:
+        state = self.network.state_dict()
+        state |= {name: t.half() for name, t in state.items() if name.startswith("members.")}
+        return dump_weights(state, self.familiar, self.tuned)
 
 
 def _estimates(passes: Tensor, thresholds: Tensor) -> np.ndarray:
