@@ -14,10 +14,11 @@ from dubito.learning.model_io.model_files import read_model, save_model, starter
 from dubito.learning.tasks.registry import task_for
 from dubito.metrics.objects import object_f1
 from dubito.models.segmentation import stain_augmentation
+from dubito.models.segmentation.trunk_registry import ModelSize
 from dubito.service.create import create_study
 from dubito.steps import finish
 from dubito.study.presets import preset_named
-from dubito.study.settings import ModelSize, Settings
+from dubito.study.settings import Settings
 from dubito.study.vocabulary import Outcome, Split
 from tests.support.synthetic import crowd, dice, label, save
 from tests.support.training import learn

@@ -8,6 +8,7 @@ from dubito.models.segmentation.architecture import Architecture
 from dubito.models.segmentation.brunet import BRUNet
 from dubito.models.segmentation.head import Head, Passes, pass_generator
 from dubito.models.segmentation.tiling import NetworkInput, TiledSegmenter
+from dubito.models.segmentation.trunk_registry import TRUNKS
 from dubito.steps import finish
 
 
@@ -57,10 +58,10 @@ def test_stacked_passes_are_the_passes_run_one_by_one(classes):
     torch.testing.assert_close(Passes(head, 5, 7, 2).probabilities(features), torch.stack(singly))
 
 
-@pytest.mark.parametrize("size", ["compact", "thesis"])
+@pytest.mark.parametrize("size", TRUNKS)
 def test_no_pixel_beyond_the_stated_reach_has_any_effect(size):
     net = network(size).double()
-    reach, pixels = net.architecture.reach, torch.from_numpy(noise(16, 288)).double()[None]
+    reach, pixels = net.architecture.trunk.reach, torch.from_numpy(noise(16, 288)).double()[None]
     for column in range(128, 144, 3):
         changed = pixels.clone()
         changed[:, :, : column - reach] = changed[:, :, column + reach + 1 :] = 1000

@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from dubito.errors import DubitoError
+from dubito.models.segmentation.trunk_registry import ModelSize
 from dubito.study.presets import preset_named, presets
-from dubito.study.settings import IHC_PRESET, ModelSize, Settings, Strategy, TaskKind
+from dubito.study.settings import IHC_PRESET, Settings, Strategy, TaskKind
 from dubito_app import messages
 from dubito_app.cli import console
 from dubito_app.cli.arguments import Backbone, Download, FineTune, StudyFolder

@@ -54,14 +54,14 @@ class DeviceBudget:
             per_crop = self.crop**2 * kept_bytes_per_pixel(architecture)
             size = min(_MAX_GPU_BATCH, int(room / per_crop))
         else:
-            size = 4 if architecture.size == "compact" else 2
+            size = architecture.trunk.batch
         return max(2, size >> self.halvings)
 
     def tile(self, architecture: Architecture) -> int:
         if self.device.free_bytes is not None:
             side = 1024 if self.device.free_bytes > 4e9 else 512
         else:
-            side = 704 if architecture.size == "compact" else 256
+            side = architecture.trunk.tile
         return max(64, side >> self.halvings)
 
 

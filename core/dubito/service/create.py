@@ -11,6 +11,7 @@ from dubito.learning.tasks.segment.config import SegmenterConfig
 from dubito.learning.tasks.whole_image.backbones import BackboneFiles
 from dubito.learning.tasks.whole_image.config import ClassifierConfig, FeatureConfig
 from dubito.learning.tasks.whole_image.options import are_grades, with_backbone
+from dubito.models.segmentation.trunk_registry import trunk_named
 from dubito.study.options import Options
 from dubito.study.presets import Preset
 from dubito.study.records import RoundMetrics
@@ -41,6 +42,8 @@ def create_study(
     settings = replace(settings, preset=preset.name if preset else None, working_mpp=scale or None)
     if settings.whole_images:
         return _found_for_images(folder, names, settings, preset, model, backbone)
+    if settings.model_size is not None:
+        trunk_named(settings.model_size)  # An unknown one is refused before the study is made.
     outcome, fixed = Outcome.FROM_FILE, preset.preparation if preset else {}
     if model is None and preset and preset.starter and with_starter:
         model, outcome = starter_model(), Outcome.STARTER

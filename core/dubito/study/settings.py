@@ -37,11 +37,6 @@ _TASK_SPECS = {
 }
 
 
-class ModelSize(StrEnum):
-    COMPACT = "compact"
-    THESIS = "thesis"
-
-
 class Strategy(StrEnum):
     """How the Label queue chooses."""
 
@@ -56,7 +51,8 @@ class Strategy(StrEnum):
 @dataclass(frozen=True)
 class Settings:
     task: TaskKind = TaskKind.SEGMENT
-    model_size: ModelSize | None = None
+    model_size: str | None = None
+    """The name of a trunk."""
     ensemble: int | None = None
     """None, for either, leaves it to the model that it starts from, else to the device."""
     strategy: Strategy = Strategy.COVERAGE

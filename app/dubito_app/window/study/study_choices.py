@@ -1,6 +1,7 @@
 """What the dialog that makes a study offers, in a clinician's words."""
 
-from dubito.study.settings import ModelSize, Strategy, TaskKind
+from dubito.models.segmentation.trunk_registry import ModelSize
+from dubito.study.settings import Strategy, TaskKind
 
 TASKS = {
     "Segment: outline areas or cells": TaskKind.SEGMENT,

@@ -18,8 +18,8 @@ from dubito.learning.model_io.readiness import version_for_results
 from dubito.learning.tasks.segment.config import SegmenterConfig
 from dubito.learning.tasks.whole_image.backbones import BackboneFiles, require_supported
 from dubito.learning.tasks.whole_image.config import ClassifierConfig
-from dubito.models.segmentation.architecture import WIDTHS
 from dubito.models.segmentation.preprocessing import MAX_SHRINK
+from dubito.models.segmentation.trunk_registry import TRUNKS
 from dubito.saving import replacing
 from dubito.study.checkpoints.backbones import FILES
 from dubito.study.settings import MAX_ENSEMBLE, TaskKind, checked_class_names
@@ -163,7 +163,7 @@ def _require_sense(model: ModelFile, tensors: dict[str, np.ndarray]) -> None:
             (recipe.preparation.whole_side or 16, 16, 4096),
         ]
         last = tensors[f"networks.{architecture.networks - 1}.head.output.bias"]
-        fits = architecture.size in WIDTHS and architecture.classes == classes + 1 == len(last)
+        fits = architecture.size in TRUNKS and architecture.classes == classes + 1 == len(last)
     else:
         counts += [(recipe.members, 1, MAX_ENSEMBLE), (recipe.features, 1, _MAX_FEATURES)]
         last = tensors[f"members.{recipe.members - 1}.output.bias"]

@@ -1,11 +1,11 @@
-"""The shape of a network. Importing this module does not import torch."""
+"""The shape of a network."""
 
 from dataclasses import dataclass
 
-WIDTHS = {"compact": (8, 16, 32, 48, 64), "thesis": (24, 48, 96, 192, 384)}
+from dubito.models.segmentation.trunk_registry import TrunkSpec, trunk_named
+
 DROP_RATES = (0.3, 0.2, 0.4, 0.5)
 """Of an ensemble's members, in turn."""
-HEAD_WIDTHS = {"compact": 12, "thesis": 16}
 
 
 @dataclass(frozen=True)
@@ -17,11 +17,5 @@ class Architecture:
     networks: int = 1
 
     @property
-    def stride(self) -> int:
-        """Input sides, and the corners of tiles, must be multiples of this."""
-        return 2 ** (len(WIDTHS[self.size]) - 1)
-
-    @property
-    def reach(self) -> int:
-        """No input pixel farther away than this changes an output pixel."""
-        return (6 if self.size == "compact" else 7) * self.stride
+    def trunk(self) -> TrunkSpec:
+        return trunk_named(self.size)

@@ -1,16 +1,15 @@
 """BRUNet: a residual U-Net whose last layers drop weights (Ghoshal, section 4.5)."""
 
 from collections.abc import Sequence
+from pkgutil import resolve_name
 from typing import Self
 
 import torch
 from torch import Tensor, nn
 
-from dubito.models.segmentation.architecture import DROP_RATES, HEAD_WIDTHS, WIDTHS, Architecture
+from dubito.models.segmentation.architecture import DROP_RATES, Architecture
 from dubito.models.segmentation.head import Head
-from dubito.models.segmentation.trunks import CompactTrunk, ThesisTrunk
 
-_TRUNKS = {"compact": CompactTrunk, "thesis": ThesisTrunk}
 _UNSEEN_CLASS_LOGIT = -3.0
 
 
@@ -19,10 +18,10 @@ class Member(nn.Module):
 
     def __init__(self, architecture: Architecture, rate: float) -> None:
         super().__init__()
-        size, widths = architecture.size, WIDTHS[architecture.size]
-        self.trunk = _TRUNKS[size](architecture.channels, widths)
-        self.head = Head(widths[0], HEAD_WIDTHS[size], architecture.classes, rate)
-        self.boundary = nn.Linear(widths[0], 1)
+        spec = architecture.trunk
+        self.trunk: nn.Module = resolve_name(spec.builder)(architecture.channels)
+        self.head = Head(spec.features, spec.head_width, architecture.classes, rate)
+        self.boundary = nn.Linear(spec.features, 1)
         """A logit that is high at an object's edge and outside it, and low at its core."""
 
     def features(self, pixels: Tensor, half: torch.dtype | None = None) -> Tensor:
@@ -77,5 +76,7 @@ def twins(outputs: Sequence[int | None]) -> list[int]:
 def output_rows(head: Head, outputs: Sequence[int | None]) -> tuple[Tensor, Tensor]:
     """A head's last weights and biases for another list of classes. New ones start less likely."""
     rows = twins(outputs)
-    handicap = head.output.bias.new_tensor([_UNSEEN_CLASS_LOGIT * (k is None) for k in outputs])
+    handicap = head.output.bias.new_tensor(
+        [_UNSEEN_CLASS_LOGIT if k is None else 0 for k in outputs]
+    )
     return head.output.weight.detach()[rows], head.output.bias.detach()[rows] + handicap

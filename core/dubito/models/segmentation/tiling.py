@@ -39,11 +39,11 @@ def trunk_features(
     The tile is read with all the surroundings that can reach it, on the grid of the network's
     pooling, so the result is that of one run over the whole image.
     """
-    architecture, shrink = network.architecture, picture.shrink
+    trunk, shrink = network.architecture.trunk, picture.shrink
     needed = tile.aligned(shrink).reduced(shrink).grown(int(shrink > 1))
     extent = picture.bounds.grown(int(shrink > 1)).clipped(Rect(0, 0, 2**31, 2**31))
     needed = needed.clipped(extent)
-    window = needed.grown(architecture.reach).clipped(extent).aligned(architecture.stride)
+    window = needed.grown(trunk.reach).clipped(extent).aligned(trunk.stride)
     pixels = picture.read(window.clipped(picture.bounds))
     overhang = [(0, want - have) for want, have in zip(window.shape, pixels.shape, strict=False)]
     batch = torch.from_numpy(np.pad(pixels, [*overhang, (0, 0)], mode="edge"))[None]

@@ -21,13 +21,13 @@ from dubito.models.device import Device
 from dubito.models.segmentation.architecture import Architecture
 from dubito.models.segmentation.brunet import BRUNet
 from dubito.models.segmentation.preprocessing import Preprocessing
+from dubito.models.segmentation.trunk_registry import ModelSize
 from dubito.models.workload import DeviceBudget
 from dubito.steps import Steps
 from dubito.study.caches import maps
 from dubito.study.labels.label_issues import LabelIssue
 from dubito.study.labels.labels import CurrentLabel
 from dubito.study.records import Item, ItemScore, Version
-from dubito.study.settings import ModelSize
 from dubito.study.study import Study
 from dubito.study.vocabulary import Origin
 
