@@ -86,6 +86,13 @@ def test_a_loose_stroke_beside_outlines_is_asked_about(blank, hand):
     assert "press G" in advice(blank) and not blank.study.labels.in_force()
 
 
+def test_an_outline_left_wide_open_is_asked_about(blank, hand):
+    blank.pen.resize(3)
+    ring(hand, 40, 40, 280)
+    hand.key(Key.Key_Return)
+    assert "outline is open" in advice(blank) and not blank.study.labels.in_force()
+
+
 def test_undo_after_enter_takes_away_the_quick_fit_and_leaves_the_strokes(blank, hand, until):
     hand.stroke((5, 10), (5, 80))
     hand.key(Key.Key_0)

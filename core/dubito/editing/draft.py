@@ -110,6 +110,10 @@ class Draft:
     def has_outlines(self) -> bool:
         return bool(self._outlined.any())
 
+    def loose_strokes(self) -> np.ndarray:
+        """The paint that lies in no closed shape."""
+        return np.where(self._outlined, UNPAINTED, self.strokes)
+
     def has_loose_strokes(self) -> bool:
         """Whether any patch of a class neither is a closed shape nor touches up one."""
         parts, count = measure.label(self.strokes.clip(0), return_num=True)

@@ -5,7 +5,7 @@ from functools import partial
 
 import cv2
 import numpy as np
-from scipy.ndimage import binary_fill_holes, label
+from scipy.ndimage import binary_fill_holes
 from skimage.filters import threshold_otsu
 from skimage.segmentation import flood
 
@@ -16,8 +16,6 @@ Region = tuple[Rect, np.ndarray]
 NOWHERE: Region = Rect(0, 0, 0, 0), np.zeros((0, 0), bool)
 _MIN_CONTRAST = 8
 """Of 255. The wand takes less than this for noise."""
-_MIN_LOOP_SHARE = 0.5
-"""A loop holds at least this much, for each pixel of its paint."""
 
 
 def _drawn(
@@ -66,18 +64,6 @@ def fill(classes: np.ndarray, point: Point) -> Region:
     """The area of one value about a point. It does not leak between diagonal neighbours."""
     seed = pixel_under(point, Rect.of_shape(classes.shape))
     return NOWHERE if seed is None else tight(flood(classes, seed, connectivity=1))
-
-
-def enclosed(before: np.ndarray, after: np.ndarray) -> np.ndarray:
-    """The inside of loops that new paint closes, but not of a scribble that crosses itself."""
-    bounds = Rect.of_shape(after.shape)
-    box, after = tight(after)
-    if not box.area:
-        return spread(NOWHERE, bounds)
-    holes = binary_fill_holes(after) & ~after & ~binary_fill_holes(before[box.slices])
-    shapes, count = label(after | holes)
-    inside, paint = (np.bincount(shapes[part], minlength=count + 1) for part in (holes, after))
-    return spread((box, holes & (inside >= _MIN_LOOP_SHARE * paint)[shapes]), bounds)
 
 
 def wand(rgb: np.ndarray, point: Point, diameter: int) -> Region:

@@ -7,6 +7,7 @@ from PySide6.QtCore import QPointF, Signal
 
 from dubito.editing.brush import Point
 from dubito.editing.draft import Draft
+from dubito.editing.loops import has_open_outline
 from dubito.editing.object_tools import ObjectTools
 from dubito.editing.raster import BACKGROUND, UNPAINTED, blank, resized
 from dubito.errors import DubitoError
@@ -25,6 +26,10 @@ from dubito_app.window.labelling.segment.proposals import Proposals
 _PARTLY_OUTLINED = (
     "Some of your paint is not inside a closed shape. If everything is painted in full, press G to "
     "make the rest background, then Enter. Shift+Enter submits only your strokes."
+)
+_LEFT_OPEN = (
+    "An outline is open or not filled, so only its rim is labelled. Close it with the brush, and "
+    "fill it (F) if it stays empty. Shift+Enter submits only your strokes."
 )
 
 
@@ -176,6 +181,9 @@ class MaskEditor(Editor):
             return False
         if accepted and accepted.version_id and not draft.has_strokes:
             require_every_class(self._study.versions.get(accepted.version_id), self._study.classes)
+        is_blank = draft.proposal is None and (draft.strokes == UNPAINTED).any()
+        if accept and is_blank and has_open_outline(draft):
+            raise DubitoError(_LEFT_OPEN)
         if accept and self.is_outlined:
             if draft.has_loose_strokes():
                 raise DubitoError(_PARTLY_OUTLINED)

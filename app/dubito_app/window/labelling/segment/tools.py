@@ -10,7 +10,7 @@ from PySide6.QtCore import Qt
 from dubito.editing import regions
 from dubito.editing.brush import Point, swept
 from dubito.editing.draft import Draft
-from dubito.editing.raster import BACKGROUND, UNPAINTED
+from dubito.editing.loops import LoopFiller, Stroke
 from dubito.editing.regions import Region
 from dubito_app.viewer.canvas import Canvas
 from dubito_app.window.labelling.segment.brush_settings import BrushSettings
@@ -21,8 +21,6 @@ _CLICK_PIXELS = 6
 """Of the widget. Points nearer than this are one."""
 _LIGHTEST = 0.2
 """The share of its size that a stylus paints at no pressure."""
-_LOOP_GAP = 2.5
-"""In brush widths. A stroke that ends nearer than this to its start is closed."""
 
 
 @dataclass(frozen=True)
@@ -114,37 +112,32 @@ class Tool:
 class Brush(Tool):
     has_size = True
     _fills_loops = True
-    _start: tuple[Point, np.ndarray] | None = None
-    """Where a stroke that may close a loop began, and its class's paint until then."""
+    _stroke: Stroke | None = None
+    """The one under way, if it may close a loop."""
+    _loops: LoopFiller | None = None
 
     def press(self, draft: Draft, point: Point, modifiers: Modifier) -> None:
         super().press(draft, point, modifiers)
         is_blank = draft.proposal is None and not draft.amends_whole_label
         may_close = self._fills_loops and is_blank and self._pen.value > 0 and not self._erases
-        self._start = (point, draft.strokes == self._pen.value) if may_close else None
+        value, diameter = self._pen.value, self._pen.diameter
+        self._stroke = Stroke([], value, diameter, draft.strokes.copy()) if may_close else None
         self.drag(draft, point)
 
     def finish(self, draft: Draft) -> None:
-        start, path, self._start = self._start, self.path, None
+        """A loop is filled as a gesture of its own, so one undo leaves the ring of a vessel."""
+        stroke, self._stroke = self._stroke, None
         self.cancel()
-        if start is not None and path:
-            self._fill_loop(draft, *start, path[-1])
-
-    def _fill_loop(self, draft: Draft, start: Point, before: np.ndarray, end: Point) -> None:
-        """As a gesture of its own, so that one undo leaves the ring of a gland or a vessel."""
-        paint, diameter = draft.strokes == self._pen.value, self._pen.diameter
-        if dist(start, end) < _LOOP_GAP * diameter:
-            paint |= regions.spread(swept(end, start, diameter, draft.bounds), draft.bounds)
-        inside = regions.enclosed(before, paint)
-        if inside.any() and not (draft.strokes[inside] == BACKGROUND).any():
-            box, where = regions.tight((inside | paint) & (draft.strokes == UNPAINTED))
-            draft.paint(box, where, self._pen.value)
-            draft.mark_outlined(*regions.tight(inside | (paint & ~before)))
+        if self._loops is None or self._loops.draft is not draft:
+            self._loops = LoopFiller(draft)
+        if stroke is not None and self._loops.add(stroke, self._pen.spares_others):
             self._editor.show_gesture()
 
     def drag(self, draft: Draft, point: Point) -> None:
         self._apply(draft, self._covered(draft, self.path[-1], point))
         self.path = [point]
+        if self._stroke is not None:
+            self._stroke.points.append(point)
 
     def cancel(self) -> None:
         self.path = []
