@@ -203,6 +203,32 @@ def test_a_second_opinion_is_unswayed_and_a_disagreement_is_settled(
     )
 
 
+def test_back_after_a_second_opinion_shows_ones_own_and_mends_it(plain, hand, back, until):
+    item_id, labels = plain.editor.item.id, plain.session.study.labels
+    label(plain.session.study, item_id, DISC.astype(np.int16))
+    plain.queues.show_view(View.SECOND)
+    until(lambda: plain.editor.item.is_second_opinion)
+    back()
+    square(hand, 60, 60)
+    hand.key(Key.Key_Return)
+    plain.queues.reload()
+    until(lambda: not plain.queues.review.is_loading)
+    hand.key(Key.Key_Backspace)
+    back()
+    assert plain.editor.is_blind and "your own" in plain.image_area.banner.advice.text
+    assert plain.editor.draft.strokes[65, 65] == 1 and not plain.editor.draft.strokes[DISC].any()
+    hand.key(Key.Key_Z, CTRL)
+    square(hand, 20, 20, 12)
+    hand.key(Key.Key_Return)
+    first, slip, mended = labels.history(item_id)
+    assert (slip.is_opinion, mended.is_opinion) == (False, True)
+    assert mended.choice is SelectionReason.SECOND_OPINION
+    assert plain.session.study.items.get(item_id).revision_id == first.id
+    hand.key(Key.Key_Backspace)
+    plain.queues.show_view(View.DISPUTES)
+    until(lambda: plain.editor.item.is_disputed)
+
+
 def test_blind_mode_shows_the_prediction_only_after_the_answer(
     trained, opened, window, hand, until
 ):

@@ -20,6 +20,7 @@ from dubito_app.viewer.colouring import (
     NOT_SURE_MARK,
     Colours,
     OverlayStyles,
+    Style,
     as_image,
     class_pixels,
     heat_pixels,
@@ -35,6 +36,7 @@ class OverlayLayer(pg.GraphicsObject):
         self._draft: Draft | None = None
         self._maps: dict[str, np.ndarray] = {}
         self._predicted: np.ndarray | None = None
+        self._filled: np.ndarray | None = None
         self._styles = OverlayStyles()
         self.setFlag(QGraphicsItem.GraphicsItemFlag.ItemUsesExtendedStyleOption)
         self.setCacheMode(QGraphicsItem.CacheMode.DeviceCoordinateCache)
@@ -47,6 +49,11 @@ class OverlayLayer(pg.GraphicsObject):
     def part_objects(self, predicted: np.ndarray | None) -> None:
         """A line is drawn wherever two of these object ids, or of the draft's, touch."""
         self._predicted = predicted
+        self.update()
+
+    def fill_in(self, classes: np.ndarray | None) -> None:
+        """Stress a part of the label. Any colour but its classes' own could be another class's."""
+        self._filled = classes
         self.update()
 
     def set_styles(self, styles: OverlayStyles) -> None:
@@ -104,6 +111,8 @@ class OverlayLayer(pg.GraphicsObject):
             )
         if draft is None:
             return layers
+        if self._filled is not None:
+            layers.append(class_pixels(sample(self._filled), self._colours, Style(opacity=0.6)))
         strokes = sample(draft.strokes) if styles.label.visible and draft.has_strokes else None
         own = draft.ids if draft.has_ids else None
         compared = strokes is not None and draft.amends_whole_label

@@ -155,12 +155,14 @@ class Item:
         """By another rater's unfinished second opinion. An item has only one draft."""
         return self.second_rater is not None and not self.is_second_opinion
 
-    def for_second_opinion(self, rater: str) -> "Item":
-        hidden = "revision_id", "origin", "rater", "agreement", "suspected"
+    def for_second_opinion(self, rater: str, own_id: int | None = None) -> "Item":
+        """`own_id` is the opinion that the rater gave before, which then stands as its label."""
+        hidden = "origin", "rater", "agreement", "suspected"
         unknown: dict[str, Any] = dict.fromkeys(hidden)
         return replace(
             self,
             status=Status.OPEN,
+            revision_id=own_id,
             second_rater=rater,
             is_second_opinion=True,
             hides_model=True,

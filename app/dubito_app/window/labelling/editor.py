@@ -126,6 +126,8 @@ class Editor(QObject):
 
     @property
     def _amends(self) -> bool:
+        if self.item is None or self.item.is_second_opinion:
+            return False
         return self.revision is not None and self.revision.origin not in UNREVIEWED
 
     def _store(self, write: Callable[[], None]) -> None:

@@ -9,8 +9,9 @@ from PySide6.QtCore import QObject, QPointF, Signal
 from dubito.errors import StorageError
 from dubito.geometry import Rect
 from dubito.learning.events import Predicted
+from dubito.service.labelling import navigation
+from dubito.service.session import Session
 from dubito.study.records import Item, StoredImage
-from dubito.study.study import Study
 from dubito_app.viewer.canvas import Canvas
 from dubito_app.window.labelling.editor import Editor
 from dubito_app.window.labelling.queues.queue_tabs import QueueTabs
@@ -19,9 +20,9 @@ from dubito_app.window.training.loop_bridge import LoopBridge
 from dubito_app.workers import Pool
 
 _AHEAD = 2
-_SMALLEST_WORKABLE_FIELD = 200
+_MIN_WORKABLE_FIELD = 200
 """In pixels of the screen. A smaller field is zoomed to when it is opened."""
-_LONGEST_TRAIL = 1000
+_MAX_TRAIL = 1000
 
 
 class Navigator(QObject):
@@ -31,20 +32,22 @@ class Navigator(QObject):
     def __init__(
         self,
         parent: QObject,
-        study: Study,
+        session: Session,
         editor: Editor,
         canvas: Canvas,
         queues: QueueTabs,
         loop_bridge: LoopBridge,
     ) -> None:
         super().__init__(parent)
-        self._study = study
+        self._session = session
         self._editor = editor
         self._canvas = canvas
         self._queues = queues
         self._loop_bridge = loop_bridge
         self._current_id: int | None = None
-        self._trail: deque[int] = deque(maxlen=_LONGEST_TRAIL)
+        self._as_second_opinion = False
+        self._trail: deque[tuple[int, bool]] = deque(maxlen=_MAX_TRAIL)
+        """Each item that was left, and whether it was open for a second opinion."""
         self._wanted: list[int] = []
         self._ready: dict[int, Predicted] = {}
         self._to_head = False
@@ -73,9 +76,9 @@ class Navigator(QObject):
         return self._queues.current.following(self._current_id, count)
 
     def go_to(self, item_id: int | None) -> None:
-        leaving = self._current_id
+        leaving, as_second_opinion = self._current_id, self._as_second_opinion
         if item_id != leaving and self._show(item_id) and leaving is not None:
-            self._trail.append(leaving)
+            self._trail.append((leaving, as_second_opinion))
             self.moved.emit()
 
     def advance(self) -> None:
@@ -91,17 +94,19 @@ class Navigator(QObject):
         self.advance()
 
     def back(self) -> None:
-        if self._trail and self._show(self._trail[-1]):
-            self._trail.pop()
-            self.moved.emit()
+        if self._trail:
+            item_id, as_second_opinion = self._trail[-1]
+            if self._show(item_id, as_second_opinion=as_second_opinion):
+                self._trail.pop()
+                self.moved.emit()
 
     def open_field(self, level0: QPointF) -> None:
         """The field at a point of the image on screen."""
         item = self._editor.item
         if item is not None and item.image.grid is not None:
             for field in item.image.grid.fields(Rect(int(level0.x()), int(level0.y()), 1, 1)):
-                near = self._canvas.zoom * field.width > _SMALLEST_WORKABLE_FIELD
-                self._trail.append(item.id)
+                near = self._canvas.zoom * field.width > _MIN_WORKABLE_FIELD
+                self._trail.append((item.id, self._as_second_opinion))
                 self._open_place(item.image, item.frame, field, keep_view=near)
 
     def place_in_stack(self) -> tuple[int, int]:
@@ -109,14 +114,14 @@ class Navigator(QObject):
         item = self._editor.item
         if item is None:
             return 0, 1
-        slices = self._study.items.slices(item)
+        slices = navigation.slices(self._session, item)
         return (slices.index(item.id), len(slices)) if slices else (item.frame, item.image.frames)
 
     def open_frame(self, frame: int) -> None:
         item = self._editor.item
         if item is None:
             return
-        if slices := self._study.items.slices(item):
+        if slices := navigation.slices(self._session, item):
             self._show(slices[frame], keep_view=True)
         else:
             self._open_place(item.image, frame, item.level0, keep_view=True)
@@ -127,21 +132,26 @@ class Navigator(QObject):
             self.item_made.emit()
             self._open_place(image, frame, level0, keep_view)
 
-        if (found := self._study.items.at(image.id, frame, level0)) is not None:
+        if (found := navigation.item_at(self._session, image.id, frame, level0)) is not None:
             self._show(found.id, keep_view)
-        elif self._study.writable:
-            self._pool.run(partial(self._study.tiler.ensure_items, image, [(frame, level0)]), made)
+        elif self._session.writable:
+            self._pool.run(partial(navigation.make_item, self._session, image, frame, level0), made)
 
     def reopen(self) -> None:
         """After the item's label, file or scale may have changed behind the editor."""
         self._ready.clear()
         self._wanted = []
-        self._show(self._current_id, keep_view=True)
+        self._show(self._current_id, keep_view=True, as_second_opinion=self._as_second_opinion)
 
-    def _show(self, item_id: int | None, keep_view: bool = False) -> bool:
-        item = next(iter(self._study.items.several([item_id] if item_id else [])), None)
-        if item is not None and self._is_for_second_opinion(item):
-            item = item.for_second_opinion(self._queues.review.filter().rater)
+    def _show(
+        self, item_id: int | None, keep_view: bool = False, as_second_opinion: bool = False
+    ) -> bool:
+        item, review = None, self._queues.review
+        if item_id:
+            as_second_opinion |= review.wants_second_opinion(item_id)
+            item = navigation.item_for_rater(
+                self._session, item_id, review.filter().rater, as_second_opinion
+            )
         try:
             self._editor.open(item, self._ready.get(item_id or 0))
         except StorageError:
@@ -152,15 +162,21 @@ class Navigator(QObject):
         if self._current_id is not None:
             self._queues.items_changed([self._current_id])
         self._current_id = item.id if item else None
+        self._as_second_opinion = bool(item and item.is_second_opinion)
         self._canvas.show_item(item, keep_view)
         self._queues.mark_current(self._current_id)
         self._look_ahead()
         self.moved.emit()
         return True
 
-    def _is_for_second_opinion(self, item: Item) -> bool:
+    def _is_listed_otherwise(self, item: Item) -> bool:
+        """Whether the list on screen would open it for a second opinion, or no longer would."""
         review = self._queues.review
-        return review.wants_second_opinion(item.id) or item.second_rater == review.filter().rater
+        is_wanted = review.wants_second_opinion(item.id)
+        if not item.is_second_opinion:
+            return is_wanted or item.second_rater == review.filter().rater
+        is_given = item.revision_id is not None
+        return is_given and not is_wanted and item.id in self._queues.current.model.ids
 
     def _look_ahead(self) -> None:
         ahead = self.ahead(_AHEAD)
@@ -188,11 +204,7 @@ class Navigator(QObject):
                 self.go_to(head.id)
         if to_head:
             self._queues.mark_current(self._current_id)
-            if (
-                (item := self._editor.item)
-                and not item.is_second_opinion
-                and self._is_for_second_opinion(item)
-            ):
+            if (item := self._editor.item) and self._is_listed_otherwise(item):
                 self._show(item.id, keep_view=True)
         self._look_ahead()
         self.moved.emit()

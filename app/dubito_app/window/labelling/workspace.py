@@ -57,7 +57,7 @@ class Workspace(StudyView):
         self.queues = QueueTabs(study, self.loop_bridge, preferences)
         self.learning = LearningPanel(study, self.loop_bridge, actions, preferences)
         self.navigator = Navigator(
-            self, study, self.editor, self.canvas, self.queues, self.loop_bridge
+            self, session, self.editor, self.canvas, self.queues, self.loop_bridge
         )
         self.answers = SubmitActions(study, editor, self.canvas, preferences)
         self.trust = TrustActions(self, study, self.file_actions.jobs, preferences)
@@ -271,7 +271,7 @@ class Workspace(StudyView):
                 self.loop_bridge.active_id is not None,
             ),
             export=self.counts.labelled > 0 or self.loop_bridge.active_id is not None,
-            withdraw=bool(item and item.current_id and not item.is_held),
+            withdraw=bool(item and item.current_id and is_open_to_all and not item.is_held),
             **dict.fromkeys(("previous_frame", "next_frame"), self.image_area.frames.maximum() > 0),
         )
         self._enable_shared(editable)

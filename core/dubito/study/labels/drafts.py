@@ -32,6 +32,9 @@ class OpenDraft:
 
 def draft_of(item: Item) -> Select[Any]:
     is_theirs = drafts.c.second_rater.is_not_distinct_from(item.draft_owner)
+    if item.is_second_opinion and item.revision_id is not None:
+        # The gestures that were kept with their opinion name no rater.
+        is_theirs |= drafts.c.amends_id == item.revision_id
     return select(drafts).where(drafts.c.item_id == item.id, is_theirs)
 
 

@@ -23,7 +23,7 @@ from dubito_app.window.labelling.history import text
 from dubito_app.window.widgets.image_area import canvas_for
 from dubito_app.workers import close_pools
 
-_STYLES = OverlayStyles(label=Style(opacity=1, filled=False), heat=Style(opacity=0.9))
+_STYLES = OverlayStyles(label=Style(opacity=1, filled=False))
 
 
 def _is_a_model_s(revision: Revision) -> bool:
@@ -69,11 +69,9 @@ class _Side(QWidget):
         if not isinstance(marks, np.ndarray):
             self.said.setText(text.in_words(marks, self._study.classes))
             return
-        heatmap, maps = _STYLES.heatmap, {}
-        if differences is not None:
-            maps[heatmap.key] = (differences * heatmap.top).astype(np.float16)
         draft = Draft(marks, ids=self._study.labels.objects(self.revision.id))
-        self.canvas.overlay.show_draft(item.level0, draft, maps)
+        self.canvas.overlay.show_draft(item.level0, draft, {})
+        self.canvas.overlay.fill_in(None if differences is None else marks * differences)
 
 
 class HistoryDialog(QDialog):
@@ -106,7 +104,7 @@ class HistoryDialog(QDialog):
         self.agreement = theme.label(
             "" if labels else "Nobody has labelled this item yet.", "strong"
         )
-        self.differences = QCheckBox("Mark in yellow what only that side has")
+        self.differences = QCheckBox("Fill in what only that side has")
         self.differences.setChecked(True)
         close = QPushButton("Close")
         close.clicked.connect(self.reject)

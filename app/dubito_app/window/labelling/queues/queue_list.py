@@ -18,7 +18,7 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
-from dubito.study.ranking.queues import Filter
+from dubito.service.queues import Filter, as_listed
 from dubito.study.records import Item
 from dubito.study.study import Study
 from dubito.study.vocabulary import Split, Status, View
@@ -170,8 +170,7 @@ class QueueList(QWidget):
         return list(islice((item for item in later if not to_do or item.status in waiting), count))
 
     def wants_second_opinion(self, item_id: int) -> bool:
-        is_listed = self.filter().view is View.SECOND and item_id in self.model.ids
-        return is_listed and item_id not in self.answered
+        return self.filter().view is View.SECOND and item_id in self.model.ids
 
     def mark_current(self, item_id: int | None) -> None:
         self._current_id, self._marking = item_id, True
@@ -183,12 +182,9 @@ class QueueList(QWidget):
         self.model.forget(item_ids)
 
     def _as_shown(self, item: Item) -> Item:
-        """Less what a second opinion, or a blind answer, must not be swayed by."""
-        if self.wants_second_opinion(item.id):
-            item = item.for_second_opinion(self._preferences.rater)
-        if self._preferences.blind and item.revision_id is None:
-            item = replace(item, hides_model=True)
-        return item.blinded()
+        rater = self._preferences.rater if self.wants_second_opinion(item.id) else None
+        shown = as_listed(item, rater, self._preferences.blind)
+        return replace(shown, status=item.status) if item.id in self.answered else shown
 
     def _load(self, wanted: Filter) -> list[int]:
         """On the pool."""

@@ -24,6 +24,8 @@ def next_step(
             "Outline everything that belongs to a class, then press Enter: the rest becomes "
             "background. Shift+Enter leaves the rest unlabelled."
         )
+    if item.is_second_opinion and draft.amends_whole_label:
+        return Advice("This is your own second opinion. To amend it, paint and press Enter.")
     if editor.is_blind:
         why = (
             "A second opinion: the other label and the model’s are hidden."

@@ -1,0 +1,53 @@
+"""Finding the item to open, as its rater may see it."""
+
+from dubito.geometry import Rect
+from dubito.service.session import Session
+from dubito.study.records import Item, StoredImage
+from dubito.study.vocabulary import Origin, SelectionReason
+
+
+def item_for_rater(
+    session: Session, item_id: int, rater: str, as_second_opinion: bool = False
+) -> Item | None:
+    """None if it has gone. A second opinion that the rater has begun always goes on as one.
+
+    One that they have given opens with their own answer and still hides the others, until the item
+    is settled.
+    """
+    item = next(iter(session.study.items.several([item_id])), None)
+    if item is None:
+        return None
+    is_begun = item.second_rater == rater
+    if not (is_begun or (as_second_opinion and item.revision_id)):
+        return item
+    history = session.study.labels.history(item.id)
+    own = [
+        r for r in history if r.rater == rater and r.origin not in (Origin.MODEL, Origin.PREDICTED)
+    ]
+    given_id = next((r.id for r in own if r.is_opinion and r.id != item.revision_id), None)
+    is_settled = any(
+        r.id == item.revision_id and r.choice is SelectionReason.SETTLED for r in history
+    )
+    if is_begun or (not is_settled and (given_id or not own)):
+        return item.for_second_opinion(rater, given_id)
+    return item
+
+
+def middle_item(session: Session, image_id: int) -> Item:
+    items = session.study.items.of_image(image_id)
+    return items[len(items) // 2]
+
+
+def slices(session: Session, item: Item) -> list[int]:
+    """The items of a scan that is stored one slice to a file, in order; else none."""
+    return session.study.items.slices(item)
+
+
+def item_at(session: Session, image_id: int, frame: int, level0: Rect) -> Item | None:
+    return session.study.items.at(image_id, frame, level0)
+
+
+def make_item(session: Session, image: StoredImage, frame: int, level0: Rect) -> None:
+    """Of a field or a frame that was passed over when its image was cut."""
+    session.study.tiler.ensure_items(image, [(frame, level0)])
+    session.items_changed()
