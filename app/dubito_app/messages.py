@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING
 
 import dubito
-from dubito.study.options import Training
+from dubito.service import model_text
 from dubito.study.vocabulary import Outcome
 
 if TYPE_CHECKING:
@@ -14,23 +14,14 @@ if TYPE_CHECKING:
     from dubito.exchange.imports.labels import ImportReport
     from dubito.exchange.imports.regions import RegionReport
     from dubito.exchange.packing import PackReport
-    from dubito.study.catalogue.catalogue import AddReport
-    from dubito.study.db.backups import Backup
+    from dubito.service.folders import Backup
+    from dubito.service.images import AddReport
     from dubito.study.records import Version
     from dubito.study.settings import Settings
-    from dubito.study.study import Study
 
 NOT_A_DEVICE = dubito.NOT_A_DEVICE
 UNDO_RESTORE = "The study as it was until then is kept among the backups."
-HAND_CRAFTED = (
-    "The model uses hand-crafted features only, which is less accurate and gives no maps."
-)
-TRAININGS = {
-    Training.PLAIN: ("Plain", "every label counts the same"),
-    Training.WEIGHTED: ("Class-weighted", "rare classes count as much as common ones"),
-    Training.CALIBRATED: ("Loss-calibrated", "it leans towards the decisions that cost least"),
-    Training.KUKAR: ("Cost-sensitive", "the costs are built into its answers (Kukar’s loss)"),
-}
+HAND_CRAFTED, TRAININGS = model_text.HAND_CRAFTED, model_text.TRAININGS
 _DEALT = "Items whose split was drawn again, so that no patient is in two: {}."
 _MOVED = "Items moved to train, so that no patient is in two splits: {}."
 
@@ -173,72 +164,6 @@ def outcome(version: "Version", settings: "Settings") -> str:
         count = counted(figures.audit_count, "item")
         words += f" Held-out {settings.metric} {figures.audit_mean:.3f} on {count}."
     return words
-
-
-def _preparation(version: "Version") -> dict[str, tuple[str, str]]:
-    """For each choice that was made, a few words and a sentence."""
-    made = version.recipe["preparation"]
-    if made["whole_side"]:
-        scale = "whole_side", "Whole image", "takes in each image whole, at low detail"
-    elif made["shrink"] > 1:
-        scale = (
-            "shrink",
-            f"1/{made['shrink']} scale",
-            f"looks at 1/{made['shrink']} of the working scale",
-        )
-    else:
-        scale = "shrink", "Full detail", "looks at every pixel of the working scale"
-    said = {scale[0]: scale[1:]}
-    said["keep_colours"] = (
-        ("true colours", "takes colours as they are, and evens out the contrast of grey images")
-        if made["keep_colours"] and made["vary_stains"]
-        else ("contrast evened", "evens out each image’s brightness and contrast")
-    )
-    said["mirror"] = (
-        ("any way up", "also learns from turned and mirrored copies")
-        if made["mirror"]
-        else ("never mirrored", "never learns from mirrored copies, so left stays left")
-    )
-    if made["vary_stains"]:
-        said["vary_stains"] = "stains varied", "also learns from stronger and weaker staining"
-    if made["separate"]:
-        said["separate"] = "objects parted", "parts objects that touch"
-    return said
-
-
-def _network(version: "Version", study: "Study") -> tuple[str, list[str]]:
-    """Of a version for whole images: a few words, and sentences."""
-    recipe = version.recipe
-    key, aim = recipe["sight"]["backbone"], recipe["aim"]
-    short, sentences = ["Hand-crafted features only"], [HAND_CRAFTED]
-    if key:
-        title = study.backbones.title(key) + ", fine-tuned" * bool(recipe["tuned_for"])
-        short, sentences = [title], [f"The model uses {title}, with hand-crafted features."]
-    if aim["training"] != Training.PLAIN:
-        short.append(f"{TRAININGS[aim['training']][0].lower()} training")
-        sentences.append(f"Its training: {TRAININGS[aim['training']][1]}.")
-    if aim["ordered"]:
-        sentences.append("It takes the classes as grades, mildest first.")
-    return ", ".join(short), sentences
-
-
-def preparation_in_short(version: "Version", study: "Study") -> str:
-    if study.settings.whole_images:
-        return _network(version, study)[0]
-    return ", ".join(short for short, _ in _preparation(version).values())
-
-
-def preparation(version: "Version", study: "Study") -> str:
-    """How a version sees images, a line for each choice, with where the choice came from."""
-    if (settings := study.settings).whole_images:
-        return "\n".join(_network(version, study)[1])
-    by_file = "separate" in settings.preparation and "smallest_object" in settings.preparation
-    settled = "as its file says" if by_file else f"the {settings.preset} preset"
-    unsettled = "the starter" if version.outcome is Outcome.STARTER else "chosen from your labels"
-    return "\n".join(
-        f"The model {sentence} ({settled if key in settings.preparation else unsettled})."
-        for key, (_, sentence) in _preparation(version).items()
-    )
 
 
 def facts(found: dict[str, object]) -> str:

@@ -1,18 +1,13 @@
 """Commands for scoring cases. Each imports only what it needs."""
 
-from contextlib import ExitStack
-from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
-from dubito.errors import DubitoError, StudyInUseError
+from dubito.errors import DubitoError
 from dubito_app import messages
 from dubito_app.cli import console
 from dubito_app.cli.arguments import DrawnOnOption, MatchByName, Paths, StudyFolder
-
-if TYPE_CHECKING:
-    from dubito.study.study import Study
 
 Names = Annotated[list[str] | None, typer.Option(metavar="CLASS", help="May be repeated.")]
 
@@ -70,21 +65,3 @@ def regions(
     if not (report.regions or report.known):
         raise DubitoError("No region was imported.")
     console.say(messages.imported_regions(report))
-
-
-def counted_study(folder: Path) -> "Study":
-    """Open it and count its cases, unless a window has the study and does the counting."""
-    from dubito.service.cases.counting import count_all_cases
-    from dubito.service.session import Session
-    from dubito.study.study import Study
-
-    try:
-        study = Study(folder)
-    except StudyInUseError:
-        console.warn("The study is in use or read-only, so its cases are given as they stand.")
-        return Study(folder, writable=False)
-    with ExitStack() as on_failure, console.progress_bar("Counting") as progress:
-        on_failure.push(study)
-        console.list_problems(count_all_cases(Session(study), progress))
-        on_failure.pop_all()
-    return study

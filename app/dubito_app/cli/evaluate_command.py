@@ -9,28 +9,29 @@ from dubito_app.cli import console
 from dubito_app.cli.arguments import AsJson, StudyFolder
 
 if TYPE_CHECKING:
-    from dubito.evaluation.image_metrics import ImageEvaluation as OfImages
-    from dubito.evaluation.mask_metrics import MaskEvaluation as OfMasks
+    from dubito.evaluation.image_metrics import ImageEvaluation
+    from dubito.evaluation.mask_metrics import MaskEvaluation
 
 
 def evaluate(study: StudyFolder, as_json: AsJson = False) -> None:
     """Measure the model on the audit split."""
-    from dubito.study.study import Study
+    from dubito.evaluation.mask_metrics import MaskEvaluation
+    from dubito.service import evaluation
+    from dubito.service.session import Session
 
-    result: OfImages | OfMasks
-    with Study(study, writable=False) as opened, console.progress_bar("Measuring") as progress:
-        if opened.settings.whole_images:
-            from dubito.evaluation.image_metrics import evaluate as of_images
-
-            lines = _of_images(result := of_images(opened, progress), opened.settings.exclusive)
-        else:
-            from dubito.evaluation.mask_metrics import evaluate as of_masks
-
-            lines = _of_masks(result := of_masks(opened, progress))
+    with (
+        Session.open(study, writable=False) as session,
+        console.progress_bar("Measuring") as progress,
+    ):
+        result = evaluation.evaluate(session, progress)
     if as_json:
         console.print_json(asdict(result))
         return
     console.say(f"Model version {result.version}, on {messages.counted(result.n, 'audit item')}")
+    if isinstance(result, MaskEvaluation):
+        lines = _of_masks(result)
+    else:
+        lines = _of_images(result, session.settings.exclusive)
     for line in (*lines, *result.notes, messages.NOT_A_DEVICE):
         console.say(line)
 
@@ -40,7 +41,7 @@ def _figure(value: float | None, error: float | None = None) -> str:
     return words if error is None else f"{words} (standard error {error:.3f})"
 
 
-def _of_masks(result: "OfMasks") -> Iterator[str]:
+def _of_masks(result: "MaskEvaluation") -> Iterator[str]:
     yield f"Dice {_figure(result.dice, result.dice_standard_error)}"
     yield from (f"  {name}: {dice:.3f}" for name, dice in result.dice_by_class.items())
     yield f"IoU {result.iou:.3f}"
@@ -49,7 +50,7 @@ def _of_masks(result: "OfMasks") -> Iterator[str]:
         yield f"Spearman correlation of DHC with Dice {result.dhc_dice_spearman:.2f}"
 
 
-def _of_images(result: "OfImages", exclusive: bool) -> Iterator[str]:
+def _of_images(result: "ImageEvaluation", exclusive: bool) -> Iterator[str]:
     name = "Accuracy" if exclusive else "Findings answered rightly"
     yield f"{name} {_figure(result.accuracy, result.accuracy_standard_error)}"
     for part in result.accuracy_under_referral[1:]:

@@ -22,7 +22,7 @@ from dubito_app.cli.arguments import (
 )
 
 if TYPE_CHECKING:
-    from dubito.study.study import Study
+    from dubito.service.session import Session
 
 _SAY_WHAT_IT_MEANS = "Say what each means with --map THEIRS=OURS."
 
@@ -73,13 +73,12 @@ def import_(
 ) -> None:
     """Add labels from masks, annotation files, DICOM SEG, tables, or a folder for each class."""
     from dubito.exchange.imports import class_mapping
-    from dubito.learning.query_selection.queries import choose_queries
-    from dubito.study.study import Study
+    from dubito.service.session import Session
 
-    with Study(study) as opened, console.progress_bar("Importing") as progress:
-        of_tables = opened.settings.whole_images
+    with Session.open(study) as session, console.progress_bar("Importing") as progress:
+        of_tables = session.settings.spec.labels_from_tables
         choices = ImportChoices(
-            mapping=class_mapping.parsed(rules or [], opened.classes, not of_tables),
+            mapping=class_mapping.parsed(rules or [], session.classes, not of_tables),
             unmarked=unmarked,
             drawn_on=drawn_on,
             cell_outlines=cell_outlines,
@@ -90,27 +89,28 @@ def import_(
         )
         rater = rater or user_folders.login_name()
         if of_tables:
-            words = _import_tables(opened, paths, rater, choices)
+            words = _import_tables(session, paths, rater, choices)
         else:
-            words = _import_masks(opened, paths, image, rater, choices, progress)
-        choose_queries(opened)
+            words = _import_masks(session, paths, image, rater, choices, progress)
     console.say(words)
 
 
 def _import_masks(
-    study: "Study",
+    session: "Session",
     paths: list[Path],
     image: Path | None,
     rater: str,
     choices: ImportChoices,
     progress: Progress,
 ) -> str:
-    from dubito.exchange.imports.labels import UnmappedClassesError, import_labels
-    from dubito.exchange.imports.survey import survey_files
+    from dubito.exchange.imports.labels import UnmappedClassesError
+    from dubito.service.exchange import imports
 
-    survey = survey_files(study, paths, image, progress, choices.by_name_alone)
+    survey = imports.survey(
+        session, paths, image=image, by_name_alone=choices.by_name_alone, progress=progress
+    )
     try:
-        report = import_labels(study, survey, rater, choices, progress)
+        report = imports.import_surveyed(session, survey, rater, choices, progress)
     except UnmappedClassesError as error:
         raise DubitoError(f"{error} {_SAY_WHAT_IT_MEANS}") from error
     console.list_problems(report.problems)
@@ -128,17 +128,16 @@ def _import_masks(
     return words
 
 
-def _import_tables(study: "Study", paths: list[Path], rater: str, choices: ImportChoices) -> str:
+def _import_tables(
+    session: "Session", paths: list[Path], rater: str, choices: ImportChoices
+) -> str:
     from dubito.exchange.finding_cells import NoLabelsError
-    from dubito.exchange.imports.label_tables import (
-        BadRowsError,
-        UnknownPatientsError,
-        import_tables,
-    )
+    from dubito.exchange.imports.label_tables import BadRowsError, UnknownPatientsError
     from dubito.exchange.tables import MissingColumnsError
+    from dubito.service.exchange.imports import import_tables
 
     try:
-        report = import_tables(study, paths, rater, choices)
+        report = import_tables(session, paths, rater, choices)
     except (MissingColumnsError, NoLabelsError) as error:
         hint = "Name its own with --file-column, --label-column and --patient-column."
         raise DubitoError(f"{error} {hint}") from error

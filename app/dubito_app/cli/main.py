@@ -64,7 +64,7 @@ def start(
 @app.command("open")
 def open_(study: StudyFolder, screenshot: Screenshot = None) -> None:
     """Open a study, or a packed one, in the window."""
-    from dubito.study.study import require_study
+    from dubito.service.folders import require_study
 
     if study.suffix != PACK_SUFFIX and not (study / "backups").is_dir():
         require_study(study)

@@ -19,11 +19,11 @@ def doctor(as_json: AsJson = False) -> None:
 
     found = examine()
     if as_json:
-        console.print_json([asdict(finding) for finding in found])
-    for finding in () if as_json else found:
-        head = f"{finding.state:<9}{finding.name:<15}"
-        console.say(fill(finding.detail, 100, initial_indent=head, subsequent_indent=" " * 24))
-    if any(finding.state == "missing" for finding in found):
+        console.print_json([asdict(check) for check in found])
+    for check in () if as_json else found:
+        head = f"{check.state:<9}{check.name:<15}"
+        console.say(fill(check.detail, 100, initial_indent=head, subsequent_indent=" " * 24))
+    if any(check.state == "missing" for check in found):
         raise typer.Exit(1)
 
 
@@ -40,13 +40,14 @@ def pack(
     ] = False,
 ) -> None:
     """Put a study and its images into one file that names nobody."""
-    from dubito.exchange.packing import pack_study
-    from dubito.study.study import Study
+    from dubito.service.exchange import exports
+    from dubito.service.session import Session
 
-    with Study(study, writable=False) as opened, console.progress_bar("Packing") as progress:
-        if include_burned_in:
-            opened.catalogue.captions.clear(opened.catalogue.captions.suspected())
-        report = pack_study(opened, out, progress)
+    with (
+        Session.open(study, writable=False) as session,
+        console.progress_bar("Packing") as progress,
+    ):
+        report = exports.pack(session, out, include_burned_in=include_burned_in, progress=progress)
     console.list_problems(report.problems)
     console.say(messages.packed(report))
     if report.left_out:
@@ -59,7 +60,7 @@ def pack(
 
 def unpack(file: Annotated[Path, typer.Argument(metavar="FILE")], out: OutFolder) -> None:
     """Make a study of a packed one."""
-    from dubito.exchange.packing import unpack_study
+    from dubito.service.folders import unpack_study
 
     with console.progress_bar("Unpacking") as progress:
         console.say(f"The study is in “{unpack_study(file, out.resolve(), progress)}”.")
@@ -72,15 +73,15 @@ def restore(
     ] = None,
 ) -> None:
     """List a study's backups, or go back to one."""
-    from dubito.study.db import backups
+    from dubito.service import folders
 
-    if not (found := backups.backups_in(study)):
+    if not (found := folders.backups_in(study)):
         raise DubitoError(f"There is no backup in “{study}”.")
     if number is None:
         for place, backup in enumerate(found, 1):
             console.say(f"{place:>3}  {messages.backup(backup)}")
     elif 1 <= number <= len(found):
-        backups.restore(study, found[number - 1])
+        folders.restore(study, found[number - 1])
         console.say(
             f"Restored the backup of {messages.backup(found[number - 1])}. {messages.UNDO_RESTORE}"
         )

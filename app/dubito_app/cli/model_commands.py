@@ -10,8 +10,6 @@ from dubito_app import messages, user_folders
 from dubito_app.cli import console
 from dubito_app.cli.arguments import AsJson, StudyFolder
 
-_LONGEST_SECONDS = 7 * 24 * 3600
-
 
 def learn(
     study: StudyFolder,
@@ -19,39 +17,32 @@ def learn(
 ) -> None:
     """Train, promote the result unless it is worse, and score every item."""
     from dubito.learning import events
-    from dubito.learning.loop import LearningLoop
     from dubito.learning.model_io.readiness import unseen_classes
-    from dubito.learning.tasks.registry import task_for
-    from dubito.study.study import Study
+    from dubito.service.model_text import describe_model
+    from dubito.service.session import Session
+    from dubito.service.training import MAX_SECONDS, train
 
-    if not 0 < seconds <= _LONGEST_SECONDS:
-        raise DubitoError(f"--seconds must be above 0 and at most {_LONGEST_SECONDS:,}.")
-    refusals: list[str] = []
-    with Study(study) as opened, console.progress_bar("Starting") as progress:
+    if not 0 < seconds <= MAX_SECONDS:
+        raise DubitoError(f"--seconds must be above 0 and at most {MAX_SECONDS:,}.")
+    with Session.open(study) as session, console.progress_bar("Starting") as progress:
 
         def follow(event: events.Event) -> None:
             match event:
-                case events.Working(events.Activity.WAITING, _, detail):
-                    refusals.append(detail)
                 case events.Working(activity, done) if done is not None:
                     progress(done, 1, activity.capitalize())
                 case events.VersionMade(version):
                     console.say(
-                        f"Version {version.id}: {messages.outcome(version, opened.settings)}"
+                        f"Version {version.id}: {messages.outcome(version, session.settings)}"
                     )
-                    console.say(messages.preparation(version, opened))
-                    if caveat := unseen_classes(version, opened.classes):
+                    console.say(describe_model(session, version).full)
+                    if caveat := unseen_classes(version, session.classes):
                         console.say(caveat)
                 case events.Unreadable(problem):
                     console.list_problems([problem])
-                case events.Failed(message, will_retry):
-                    (console.warn if will_retry else refusals.append)(message)
+                case events.Failed(message, will_retry=True):
+                    console.warn(message)
 
-        loop = LearningLoop(opened, follow, pace=None)
-        loop.train(seconds)
-        loop.run(lambda: task_for(opened), until_idle=True)
-    if refusals:
-        raise DubitoError(refusals[0])
+        train(session, seconds, follow)
 
 
 def queue(

@@ -1,12 +1,10 @@
 """The command that makes a study. It imports only what it needs."""
 
-from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
-from dubito.errors import DubitoError
 from dubito.models.segmentation.trunk_registry import ModelSize
 from dubito.study.presets import preset_named, presets
 from dubito.study.settings import IHC_PRESET, Settings, Strategy, TaskKind
@@ -14,9 +12,6 @@ from dubito_app import messages
 from dubito_app.cli import console
 from dubito_app.cli.arguments import Backbone, Download, FineTune, StudyFolder
 from dubito_app.cli.option_commands import describe_backbone
-
-if TYPE_CHECKING:
-    from dubito.learning.tasks.whole_image.backbones import BackboneFiles
 
 
 def new(
@@ -62,42 +57,38 @@ def new(
     """Make a study."""
     from dubito.learning.model_io.model_files import read_model
     from dubito.learning.model_io.readiness import unknown_classes
-    from dubito.service.create import create_study
+    from dubito.service.create import default_task, new_study
+    from dubito.service.options import current_options
+    from dubito.service.training import active_version
 
     chosen, saved = preset_named(preset) if preset else None, read_model(start) if start else None
-    task = task or (saved.task if saved else TaskKind(chosen.tasks[0]) if chosen else Settings.task)
+    task = task or default_task(chosen, saved)
     settings = Settings(
         task, model, ensemble, strategy, seed=seed, working_mpp=mpp, staining=staining
     )
-    if not settings.whole_images and (backbone or fine_tune is not None):
-        raise DubitoError("A backbone is for the tasks classify and multilabel.")
-    if ordered and not settings.exclusive:
-        raise DubitoError("Only the classes of a classify study can be ordered grades.")
-    if saved and backbone:
-        raise DubitoError("A saved model brings its own backbone.")
-    files = _backbone_files(backbone, download) if settings.whole_images and not saved else None
-    with create_study(study, classes.split(","), settings, chosen, saved, starter, files) as made:
-        names = ", ".join(study_class.name for study_class in made.classes)
+    with console.progress_bar("Making the study") as progress:
+        session = new_study(
+            study,
+            classes.split(","),
+            settings,
+            preset=chosen,
+            model=saved,
+            with_starter=starter,
+            backbone=backbone,
+            may_download=download,
+            fine_tune=fine_tune,
+            ordered=ordered,
+            progress=progress,
+            warn=console.warn,
+        )
+    with session:
+        names = ", ".join(study_class.name for study_class in session.classes)
         console.say(f"Made the study “{study}” with the classes: {names}.")
-        if settings.whole_images:
-            options = made.options.get()
-            are_grades = options.ordered if ordered is None else ordered
-            made.options.set(replace(options, fine_tune=fine_tune, ordered=are_grades))
-            console.say(describe_backbone(made) + " The classes are taken as grades." * are_grades)
-        if version := made.versions.active():
-            caveat = unknown_classes(version, made.classes)
-            if caveat and made.settings.preset == IHC_PRESET:
+        if settings.spec.has_backbone:
+            grades = " The classes are taken as grades." if current_options(session).ordered else ""
+            console.say(describe_backbone(session) + grades)
+        if version := active_version(session):
+            caveat = unknown_classes(version, session.classes)
+            if caveat and session.settings.preset == IHC_PRESET:
                 caveat = "Until it has learned your classes, cases are graded by their DAB."
             console.say(f"Version 1: {messages.outcome(version, settings)} {caveat}".strip())
-
-
-def _backbone_files(choice: str | None, download: bool) -> "BackboneFiles | None":
-    from dubito.learning.model_io.downloads import NotDownloadedError
-    from dubito.learning.tasks.whole_image.backbones import DEFAULT_BACKBONE, find_backbone
-
-    try:
-        with console.progress_bar("Getting the network") as progress:
-            return find_backbone(choice or DEFAULT_BACKBONE, download, progress)
-    except NotDownloadedError as error:
-        console.warn(str(error))
-        return None

@@ -12,7 +12,7 @@ from dubito_app.cli import console
 from dubito_app.cli.arguments import Backbone, Download, FineTune, StudyFolder
 
 if TYPE_CHECKING:
-    from dubito.study.study import Study
+    from dubito.service.session import Session
 
 _RULE = "CLASS=COST"
 
@@ -40,36 +40,27 @@ def costs(
     ] = None,
 ) -> None:
     """Show or set what each mistake costs, and how the model is trained."""
-    from dubito.exchange import cost_table
-    from dubito.exchange.exports.destination import writing_into
-    from dubito.exchange.tables import write_table
-    from dubito.learning.tasks.whole_image.options import require_whole_images, with_costs
-    from dubito.study.study import Study
+    from dubito.service import options as service
+    from dubito.service.session import Session
 
     changes = miss or false_alarm or table or reset or training or (ordered, onset) != (None, None)
-    with Study(study, writable=bool(changes)) as opened:
-        require_whole_images(opened)
-        of_study, options = (opened.classes, opened.settings.exclusive), opened.options.get()
-        given = cost_table.read_costs(table, *of_study) if table else []
-        for rules, is_miss in ((miss, True), (false_alarm, False)):
-            given += [c for r in rules or () for c in cost_table.parsed_rule(r, is_miss, *of_study)]
-        onset_id = options.onset_id if onset is None and ordered is not False else None
+    with Session.open(study, writable=bool(changes)) as session:
+        options = service.current_options(session)
         options = replace(
-            with_costs(replace(options, costs=()) if reset else options, given),
-            training=training or options.training,
-            ordered=(options.ordered or bool(onset)) if ordered is None else ordered,
-            onset_id=cost_table.class_named(onset, opened.classes) if onset else onset_id,
+            options, costs=() if reset else options.costs, training=training or options.training
         )
+        options = service.with_cost_rules(
+            session, options, table=table, misses=miss or (), false_alarms=false_alarm or ()
+        )
+        options = service.with_grades(session, options, ordered, onset)
         if changes:
-            _change(opened, options)
-        header, *rows = cost_table.cost_rows(options.costs, *of_study)
+            _change(session, options)
         if out is not None:
-            with writing_into(out, "costs", ["costs.csv"]) as scratch:
-                write_table(scratch / "costs.csv", list(map(str, header)), rows)
-        console.print_columns([header, *rows])
+            service.write_costs(session, out)
+        console.print_columns(service.cost_rows(session))
         console.say(f"Training is {options.training}: {messages.TRAININGS[options.training][1]}.")
         if options.ordered:
-            names = [c.name for c in opened.classes if c.id == options.onset_id]
+            names = [c.name for c in session.classes if c.id == options.onset_id]
             reading = "".join(f", read as “{name} or worse”" for name in names)
             console.say(f"The classes are grades{reading}.")
 
@@ -87,14 +78,13 @@ def network(
     ] = None,
 ) -> None:
     """Show or set the pretrained network, and how it looks at images."""
-    from dubito.learning.tasks.whole_image.backbones import DEFAULT_BACKBONE, find_backbone
-    from dubito.learning.tasks.whole_image.options import require_whole_images, with_backbone
-    from dubito.study.study import Study
+    from dubito.learning.tasks.whole_image.backbones import DEFAULT_BACKBONE
+    from dubito.service.options import current_options, with_backbone
+    from dubito.service.session import Session
 
     changes = backbone or download or (fine_tune, augment, tiles) != (None, None, None)
-    with Study(study, writable=bool(changes)) as opened:
-        require_whole_images(opened)
-        options = opened.options.get()
+    with Session.open(study, writable=bool(changes)) as session:
+        options = current_options(session)
         options = replace(
             options,
             fine_tune=options.fine_tune if fine_tune is None else fine_tune,
@@ -103,11 +93,11 @@ def network(
         )
         if backbone or (download and not options.backbone):
             with console.progress_bar("Getting the network") as progress:
-                files = find_backbone(backbone or DEFAULT_BACKBONE, download, progress)
-            options = with_backbone(opened, options, files)
+                choice = backbone or DEFAULT_BACKBONE
+                options = with_backbone(session, options, choice, download, progress)
         if changes:
-            _change(opened, options)
-        console.say(describe_backbone(opened))
+            _change(session, options)
+        console.say(describe_backbone(session))
         tuning = {None: "on a graphics card", True: "on", False: "off"}[options.fine_tune]
         console.say(
             f"Fine-tuning: {tuning}. Enlarged view: {'on' if options.augment else 'off'}. "
@@ -115,22 +105,16 @@ def network(
         )
 
 
-def describe_backbone(study: "Study") -> str:
-    if key := study.options.get().backbone:
-        return f"The model uses {study.backbones.title(key)}, with hand-crafted features."
+def describe_backbone(session: "Session") -> str:
+    from dubito.service.options import backbone_title
+
+    if title := backbone_title(session):
+        return f"The model uses {title}, with hand-crafted features."
     return f"{messages.HAND_CRAFTED} “dubito network STUDY --download” adds a pretrained network."
 
 
-def _change(study: "Study", options: Options) -> None:
-    from dubito.learning.inference import ItemPredictor
-    from dubito.learning.tasks.registry import task_for
-    from dubito.learning.tasks.whole_image.options import change_options
-    from dubito.steps import finish
+def _change(session: "Session", options: Options) -> None:
+    from dubito.service.options import change_options
 
-    retrains = change_options(study, options)
-    if (version := study.versions.active()) is None:
-        return
-    if not study.scores.fresh_count(version.id):
-        finish(ItemPredictor(study, task_for(study), lambda _: None).score())
-    if retrains:
+    if change_options(session, options):
         console.warn("This takes effect in full when the model next learns.")

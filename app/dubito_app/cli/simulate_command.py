@@ -33,10 +33,10 @@ def simulate(
     from dubito.exchange.exports.destination import writing_into
     from dubito.learning.simulation import annotator
     from dubito.learning.simulation.curves import summarise
-    from dubito.study.study import Study
+    from dubito.service.session import Session
 
-    with Study(study, writable=False) as opened:
-        settings = opened.settings
+    with Session.open(study, writable=False) as session:
+        settings = session.settings
     names = [folded(name) for name in (strategies or settings.strategy).split(",")]
     if unknown := [name for name in names if name and name not in list(Strategy)]:
         raise DubitoError(f"There is no strategy “{unknown[0]}”. There are: {', '.join(Strategy)}.")
@@ -55,10 +55,10 @@ def simulate(
         console.print_json([vars(curve) for curve in curves])
         return
     for curve in curves:
-        spread = f" ({curve.least[-1]:.3f} to {curve.most[-1]:.3f})" * (seeds > 1)
+        spread = f" ({curve.least[-1]:.3f} to {curve.most[-1]:.3f})" if seeds > 1 else ""
         needed = curve.labels_to_match_random
         match = "never reaches" if needed is None else f"needs {needed:.0f} labels to reach"
-        against = f", and {match} random choice's" * (curve.strategy != Strategy.RANDOM)
+        against = "" if curve.strategy == Strategy.RANDOM else f", and {match} random choice's"
         console.say(
             f"{curve.strategy}: {settings.metric} {curve.mean[-1]:.3f}{spread} at "
             f"{schedule.labels} labels{against}."

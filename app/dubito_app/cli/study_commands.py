@@ -20,7 +20,6 @@ from dubito_app.cli.arguments import (
     StudyFolder,
     chosen_columns,
 )
-from dubito_app.cli.case_commands import counted_study
 
 
 def add(
@@ -37,19 +36,25 @@ def add(
     new_patients: NewPatients = False,
 ) -> None:
     """Add images. They stay where they are, and are never written to."""
-    from dubito.exchange.imports.add_images import add_images
     from dubito.exchange.tables import MissingColumnsError
-    from dubito.learning.query_selection.queries import choose_queries
-    from dubito.study.study import Study
+    from dubito.service.images import add_images
+    from dubito.service.session import Session
 
-    with Study(study) as opened, console.progress_bar("Adding") as progress:
+    with Session.open(study) as session, console.progress_bar("Adding") as progress:
         columns = chosen_columns(file=file_column, patient=patient_column)
         try:
-            report = add_images(opened, paths, patients, split, progress, columns, new_patients)
+            report = add_images(
+                session,
+                paths,
+                patient_table=patients,
+                split=split,
+                columns=columns,
+                new_patients=new_patients,
+                progress=progress,
+            )
         except MissingColumnsError as error:
             hint = "Name its own with --file-column and --patient-column."
             raise DubitoError(f"{error} {hint}") from error
-        choose_queries(opened, afresh=True)
     console.list_problems(report.problems)
     if not (report.images or report.already_there or report.relinked):
         raise DubitoError(
@@ -83,8 +88,9 @@ def export(
     ] = False,
 ) -> None:
     """Write the study's labels, or its cases' scores, reports or nuclei."""
-    from dubito.exchange.exports.study_export import export_study
-    from dubito.study.study import Study, require_study
+    from dubito.service.exchange import exports
+    from dubito.service.folders import require_study
+    from dubito.service.session import Session
 
     require_study(study)
     is_unasked = pseudonyms is None and not for_archive
@@ -94,15 +100,15 @@ def export(
     choices = ExportChoices(
         with_predictions=predictions, pseudonyms=bool(pseudonyms), for_archive=for_archive
     )
-    opened = counted_study(study) if form and form.of_cases else Study(study, writable=False)
-    with opened, console.progress_bar("Exporting") as progress:
-        form = form or (ExportFormat.CSV if opened.settings.whole_images else ExportFormat.MASKS)
-        report = export_study(opened, form, out, choices, progress)
+    of_cases = form is not None and form.of_cases
+    session = Session.open_as_allowed(study) if of_cases else Session.open(study, writable=False)
+    if of_cases and not session.writable:
+        console.warn("The study is in use or read-only, so its cases are given as they stand.")
+    with session, console.progress_bar("Exporting") as progress:
+        report = exports.export(session, out, form, choices, progress)
     console.list_problems(report.problems)
     if not (report.labels or report.predictions or report.cases):
-        raise DubitoError(
-            "There is no case to export." if form.of_cases else "Nothing was exported."
-        )
+        raise DubitoError("There is no case to export." if of_cases else "Nothing was exported.")
     console.say(messages.exported(report))
     if pseudonyms:
         console.say(f"The key to the pseudonyms is “{study / KEY_FILE}”.")

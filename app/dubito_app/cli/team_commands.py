@@ -12,7 +12,7 @@ from dubito_app.cli import console
 from dubito_app.cli.arguments import AsJson, StudyFolder
 
 if TYPE_CHECKING:
-    from dubito.study.classes import ClassRow
+    from dubito.service.classes import ClassRow
 
 Words = list[str] | None
 
@@ -28,11 +28,11 @@ def classes(
     as_json: AsJson = False,
 ) -> None:
     """List the classes, or change them. No label is lost."""
-    from dubito.study.classes import with_added
-    from dubito.study.study import Study
+    from dubito.service.classes import change_classes, class_rows, with_added
+    from dubito.service.session import Session
 
-    with Study(study, writable=bool(add or rename or colour or merge)) as opened:
-        rows = list(opened.class_list.rows)
+    with Session.open(study, writable=bool(add or rename or colour or merge)) as session:
+        rows = class_rows(session)
         for name in add or ():
             rows = with_added(rows, name)
         for field, rules in {"merged_into": merge, "colour": colour, "name": rename}.items():
@@ -43,9 +43,9 @@ def classes(
                 into = _named(rows, value).id if field == "merged_into" and value else None
                 change: dict[str, Any] = {field: into if field == "merged_into" else value}
                 rows[row.id - 1] = replace(row, **change)
-        if rows != opened.class_list.rows and opened.class_list.change(rows):
+        if change_classes(session, rows):
             console.warn("Let the model learn again.")
-        rows = opened.class_list.rows
+        rows = class_rows(session)
     if as_json:
         console.print_json([asdict(row) for row in rows])
         return
@@ -56,11 +56,14 @@ def classes(
 
 def agreement(study: StudyFolder, as_json: AsJson = False) -> None:
     """Measure how far each two raters agree."""
-    from dubito.evaluation.rater_agreement import rater_pairs
-    from dubito.study.study import Study
+    from dubito.service.evaluation import rater_agreement
+    from dubito.service.session import Session
 
-    with Study(study, writable=False) as opened, console.progress_bar("Comparing") as progress:
-        pairs = rater_pairs(opened, progress)
+    with (
+        Session.open(study, writable=False) as session,
+        console.progress_bar("Comparing") as progress,
+    ):
+        pairs = rater_agreement(session, progress)
     if as_json:
         console.print_json([asdict(pair) for pair in pairs])
     else:

@@ -17,24 +17,24 @@ def report(
     out: Annotated[Path, typer.Option(metavar="FILE", help="Ends in .html or .pdf.")],
 ) -> None:
     """Write the model's card and its figures on the audit split as one file."""
-    from dubito.reports.assessment import assess
-    from dubito.reports.documents import require_report_name, write_report
-    from dubito.study.study import Study
+    from dubito.service.evaluation import ModelReports
+    from dubito.service.session import Session
 
-    require_report_name(out)
-    with Study(study, writable=False) as opened, console.progress_bar("Measuring") as progress:
-        assessment = assess(opened, progress)
-        write_report(opened, assessment, messages.preparation(assessment.version, opened), out)
+    with (
+        Session.open(study, writable=False) as session,
+        console.progress_bar("Measuring") as progress,
+    ):
+        ModelReports(session).write_report(out, progress)
     console.say(f"Saved the report as “{out}”.")
 
 
 def suspects(study: StudyFolder) -> None:
     """Look for labelling mistakes, which `queue --show suspects` then lists."""
-    from dubito.evaluation.label_errors import find_suspects
-    from dubito.study.study import Study
+    from dubito.service.evaluation import find_label_errors
+    from dubito.service.session import Session
 
-    with Study(study) as opened, console.progress_bar("Checking the labels") as progress:
-        count = find_suspects(opened, progress)
+    with Session.open(study) as session, console.progress_bar("Checking the labels") as progress:
+        count = find_label_errors(session, progress)
     console.say(f"Labels that a confident model contradicts: {count:,}.")
 
 
@@ -54,31 +54,27 @@ def guarantee(
     as_json: AsJson = False,
 ) -> None:
     """Find, by spot checks, the DHC above which items need no review."""
-    from dubito.evaluation import guarantees
-    from dubito.evaluation.guarantee_text import statement
-    from dubito.study.study import Study
+    from dubito.service import guarantees
+    from dubito.service.session import Session
 
     if (error is not None) + give_up + accept + take_back > 1 or (checks and error is None):
         raise DubitoError(
             "Give one of --error (with --checks), --give-up, --accept and --take-back."
         )
-    with Study(study) as opened, console.progress_bar("Working") as progress:
+    with Session.open(study) as session, console.progress_bar("Working") as progress:
         if error is not None:
             if not 0.5 <= error < 100:
                 raise DubitoError("--error is in percent, from 0.5 to below 100.")
-            offer = guarantees.offer(opened)
-            checks = checks or offer.proposed_checks(error / 100) or len(offer.item_ids) // 2
-            guarantees.begin(opened, offer, error / 100, checks, least_dice or guarantees.MIN_DICE)
+            guarantees.begin(session, error / 100, checks, least_dice)
         elif give_up:
-            guarantees.give_up(opened)
+            guarantees.give_up(session)
         elif take_back:
             console.warn(
-                messages.taken_back(guarantees.take_back(opened, user_folders.login_name()))
+                messages.taken_back(guarantees.take_back(session, user_folders.login_name()))
             )
-        guarantees.conclude_if_due(opened, progress)
-        if accept:
-            console.warn(messages.accepted(guarantees.accept(opened, progress)))
-        standing = statement(opened)
+        elif accept:
+            console.warn(messages.accepted(guarantees.accept(session, progress)))
+        standing = guarantees.standing(session, progress)
     if as_json:
         console.print_json(asdict(standing))
     else:

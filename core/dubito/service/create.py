@@ -1,17 +1,24 @@
-"""Making a study from a preset or a saved model."""
+"""Making a study, perhaps from a preset, a saved model or a pretrained network."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import asdict, replace
 from pathlib import Path
 
 from dubito.editing.raster import BACKGROUND
 from dubito.errors import DubitoError
+from dubito.learning.model_io.downloads import NotDownloadedError
 from dubito.learning.model_io.model_files import ModelFile, starter_model
 from dubito.learning.tasks.segment.config import SegmenterConfig
-from dubito.learning.tasks.whole_image.backbones import BackboneFiles
+from dubito.learning.tasks.whole_image.backbones import (
+    DEFAULT_BACKBONE,
+    BackboneFiles,
+    find_backbone,
+)
 from dubito.learning.tasks.whole_image.config import ClassifierConfig, FeatureConfig
 from dubito.learning.tasks.whole_image.options import are_grades, with_backbone
 from dubito.models.segmentation.trunk_registry import trunk_named
+from dubito.service.session import Session
+from dubito.steps import Progress, unwatched
 from dubito.study.options import Options
 from dubito.study.presets import Preset
 from dubito.study.records import RoundMetrics
@@ -19,6 +26,53 @@ from dubito.study.settings import Settings, TaskKind, checked_class_names
 from dubito.study.study import Study
 from dubito.study.vocabulary import Outcome
 from dubito.text import folded
+
+
+def new_study(
+    folder: Path,
+    class_names: Sequence[str] = (),
+    settings: Settings | None = None,
+    *,
+    preset: Preset | None = None,
+    model: ModelFile | None = None,
+    with_starter: bool = True,
+    backbone: str | None = None,
+    may_download: bool = False,
+    fine_tune: bool | None = None,
+    ordered: bool | None = None,
+    progress: Progress = unwatched,
+    warn: Callable[[str], object] = lambda _: None,
+) -> Session:
+    """`backbone` is a published network, a folder or "none". Without it, the default is used.
+
+    If the network would have to be downloaded and may not be, `warn` is told, and the study is
+    made without one.
+    """
+    settings = settings or Settings(default_task(preset, model))
+    if not settings.spec.has_backbone and (backbone or fine_tune is not None):
+        raise DubitoError("A backbone is for the tasks classify and multilabel.")
+    if ordered and not settings.exclusive:
+        raise DubitoError("Only the classes of a classify study can be ordered grades.")
+    if model and backbone:
+        raise DubitoError("A saved model brings its own backbone.")
+    files = None
+    if settings.spec.has_backbone and model is None:
+        try:
+            files = find_backbone(backbone or DEFAULT_BACKBONE, may_download, progress)
+        except NotDownloadedError as error:
+            warn(str(error))
+    study = create_study(folder, class_names, settings, preset, model, with_starter, files)
+    if settings.spec.has_backbone:
+        options = study.options.get()
+        ordered = options.ordered if ordered is None else ordered
+        study.options.set(replace(options, fine_tune=fine_tune, ordered=ordered))
+    return Session(study)
+
+
+def default_task(preset: Preset | None, model: ModelFile | None) -> TaskKind:
+    if model:
+        return model.task
+    return TaskKind(preset.tasks[0]) if preset else Settings.task
 
 
 def create_study(
@@ -30,7 +84,7 @@ def create_study(
     with_starter: bool = True,
     backbone: BackboneFiles | None = None,
 ) -> Study:
-    """What `settings` states goes first, then what the model brings, and then the preset."""
+    """Only the store. `settings` goes first, then what the model brings, and then the preset."""
     if model and model.task != settings.task:
         raise DubitoError(f"The model to start from is for the task “{model.task}”.")
     if preset and settings.task not in preset.tasks:
@@ -40,8 +94,8 @@ def create_study(
     names = checked_class_names(class_names, settings.task)
     scale = settings.working_mpp or (model and model.working_mpp) or (preset and preset.working_mpp)
     settings = replace(settings, preset=preset.name if preset else None, working_mpp=scale or None)
-    if settings.whole_images:
-        return _found_for_images(folder, names, settings, preset, model, backbone)
+    if settings.spec.has_backbone:
+        return _create_with_backbone(folder, names, settings, preset, model, backbone)
     if settings.model_size is not None:
         trunk_named(settings.model_size)  # An unknown one is refused before the study is made.
     outcome, fixed = Outcome.FROM_FILE, preset.preparation if preset else {}
@@ -59,8 +113,8 @@ def create_study(
     places = _places(model.class_names, names)
     study = Study.create(folder, names, replace(settings, preparation=fixed))
     class_ids = [BACKGROUND, *(study.classes[place].id for place in places)]
-    recipe = replace(model.recipe, class_ids=class_ids, given=True)
-    study.versions.add(model.weights, recipe.stored(), outcome, RoundMetrics(0, 0), (), 0)
+    config = replace(model.recipe, class_ids=class_ids, given=True)
+    study.versions.add(model.weights, config.stored(), outcome, RoundMetrics(0, 0), (), 0)
     return study
 
 
@@ -70,7 +124,7 @@ def suggested_classes(task: TaskKind, preset: Preset | None, model: ModelFile | 
     return preset.classes if preset and preset.tasks[0] == task else []
 
 
-def _found_for_images(
+def _create_with_backbone(
     folder: Path,
     names: list[str],
     settings: Settings,
@@ -89,14 +143,14 @@ def _found_for_images(
         raise DubitoError(
             f"The study needs the model’s classes, in order: {', '.join(model.class_names)}."
         )
-    recipe = replace(model.recipe, class_ids=list(range(1, len(names) + 1)), tuned_on="")
+    config = replace(model.recipe, class_ids=list(range(1, len(names) + 1)), tuned_on="")
     study = Study.create(folder, names, settings)
     options = with_backbone(
-        study, Options(**vars(recipe.aim), **vars(recipe.sight)), model.backbone
+        study, Options(**vars(config.aim), **vars(config.sight)), model.backbone
     )
     study.options.set(options)
-    recipe = replace(recipe, sight=FeatureConfig.of(options))
-    study.versions.add(model.weights, recipe.stored(), Outcome.FROM_FILE, RoundMetrics(0, 0), (), 0)
+    config = replace(config, sight=FeatureConfig.of(options))
+    study.versions.add(model.weights, config.stored(), Outcome.FROM_FILE, RoundMetrics(0, 0), (), 0)
     return study
 
 

@@ -60,6 +60,10 @@ class Session:
         return self.study.writable
 
     @property
+    def learns_in_background(self) -> bool:
+        return self._runner is not None
+
+    @property
     def runner(self) -> "LoopRunner":
         """Of a session that learns in the background."""
         if self._runner is None:

@@ -55,12 +55,12 @@ class Workspace(StudyView):
         editor.setParent(self)
         editor.hides_predictions = preferences.blind
         self.queues = QueueTabs(study, self.loop_bridge, preferences)
-        self.learning = LearningPanel(study, self.loop_bridge, actions, preferences)
+        self.learning = LearningPanel(session, self.loop_bridge, actions, preferences)
         self.navigator = Navigator(
             self, session, self.editor, self.canvas, self.queues, self.loop_bridge
         )
         self.answers = SubmitActions(study, editor, self.canvas, preferences)
-        self.trust = TrustActions(self, study, self.file_actions.jobs, preferences)
+        self.trust = TrustActions(self, session, self.file_actions.jobs, preferences)
         self.history = HistoryActions(self, study, editor, self.file_actions.jobs, preferences)
 
     @property
@@ -245,13 +245,13 @@ class Workspace(StudyView):
         editor, unreadable = self.editor, self._unreadable
         broken = None if editor.touched else self.file_actions.broken
         trouble = guidance.unsaved(editor) or guidance.trouble(
-            self.study, self.loop_bridge, unreadable, broken
+            self.session, self.loop_bridge, unreadable, broken
         )
         view = self.queues.current.filter().view
         self.image_area.banner.advise(
             (None if editor.unsaved else self._notice)
             or trouble
-            or guidance.before_the_task(self.study, editor, self.counts, view)
+            or guidance.before_the_task(self.session, editor, self.counts, view)
             or self._next_step()
         )
         item = editor.item

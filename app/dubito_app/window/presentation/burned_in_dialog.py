@@ -6,8 +6,9 @@ from PySide6.QtCore import QSignalBlocker
 from PySide6.QtGui import QShowEvent
 from PySide6.QtWidgets import QDialog, QPushButton, QWidget
 
+from dubito.service import images
+from dubito.service.session import Session
 from dubito.study.records import StoredImage
-from dubito.study.study import Study
 from dubito_app import theme
 from dubito_app.window.widgets.image_area import canvas_for
 from dubito_app.workers import close_pools
@@ -22,12 +23,12 @@ _WHY = (
 class BurnedInDialog(QDialog):
     """It is accepted once every image has an answer. Each answer is kept as it is given."""
 
-    def __init__(self, parent: QWidget, study: Study, suspected: Sequence[StoredImage]) -> None:
+    def __init__(self, parent: QWidget, session: Session, suspected: Sequence[StoredImage]) -> None:
         super().__init__(parent)
         self.setWindowTitle("Check images for names")
         self.resize(parent.size() * 0.85)
-        self._study, self._suspected, self._place = study, suspected, 0
-        self.canvas = canvas_for(study)
+        self._session, self._suspected, self._place = session, suspected, 0
+        self.canvas = canvas_for(session)
         self.frames = theme.slider("Frame", 0, 0)
         self._which = theme.eliding_label("muted")
         self.rest = QPushButton("Keep the rest out", autoDefault=False)
@@ -66,7 +67,7 @@ class BurnedInDialog(QDialog):
         of_frames = f", frame {frame + 1} of {image.frames}" if image.frames > 1 else ""
         count = f"{self._place + 1:,} of {len(self._suspected):,}"
         self._which.setText(f"{count}: “{image.name}”{of_frames}")
-        self.canvas.show_item(self._study.items.first_of(image.id, frame))
+        self.canvas.show_item(images.first_item(self._session, image, frame))
         self.canvas.show_whole_image()
         self._enable()
 
@@ -76,7 +77,7 @@ class BurnedInDialog(QDialog):
         self.agree.setEnabled(tile is not None and self.canvas.pictures.cached(tile) is not None)
 
     def _clear(self) -> None:
-        self._study.catalogue.captions.clear([self._suspected[self._place]])
+        images.clear_burned_in_text(self._session, [self._suspected[self._place]])
         self._next()
 
     def _next(self) -> None:

@@ -9,7 +9,7 @@ from dubito.editing.draft import Draft, Proposal
 from dubito.editing.raster import blank
 from dubito.evaluation.version_comparison import Comparison, VersionPair
 from dubito.learning.tasks.segment.prediction import MaskPrediction
-from dubito.study.study import Study
+from dubito.service.session import Session
 from dubito_app import theme
 from dubito_app.messages import counted
 from dubito_app.privacy_mode import PRIVACY_MODE
@@ -20,13 +20,13 @@ from dubito_app.workers import close_pools
 
 
 class ComparisonDialog(QDialog):
-    def __init__(self, parent: QWidget, study: Study, comparison: Comparison) -> None:
+    def __init__(self, parent: QWidget, session: Session, comparison: Comparison) -> None:
         super().__init__(parent)
         self.setWindowTitle("Before and after")
         self.resize(parent.size() * 0.94)
-        self._study, self._comparison, self._place = study, comparison, 0
-        self._metric = study.settings.metric[0].upper() + study.settings.metric[1:]
-        self.canvases: list[Canvas] = [canvas_for(study) for _ in comparison.versions]
+        self._session, self._comparison, self._place = session, comparison, 0
+        self._metric = session.settings.metric[0].upper() + session.settings.metric[1:]
+        self.canvases: list[Canvas] = [canvas_for(session) for _ in comparison.versions]
         self.captions = [theme.label(wrap=True) for _ in comparison.versions]
         sides = [
             theme.column(theme.label(f"{when}: version {version.id}", "question"), caption, canvas)
@@ -38,7 +38,7 @@ class ComparisonDialog(QDialog):
         self._which = theme.eliding_label("muted")
         self.doubt = QCheckBox("Show its doubt")
         self.doubt.setChecked(True)
-        self.doubt.setVisible(not study.settings.whole_images)
+        self.doubt.setVisible(session.settings.spec.has_outlines)
         self.doubt.toggled.connect(self._show_pair)
         following, close = QPushButton("Next item", autoDefault=False), QPushButton("Close")
         following.setEnabled(len(comparison.pairs) > 1)
@@ -71,7 +71,7 @@ class ComparisonDialog(QDialog):
 
     def _show_pair(self) -> None:
         pair, count = self._comparison.pairs[self._place], len(self._comparison.pairs)
-        order = f", {self._place + 1} of the {count} that changed most" * (count > 1)
+        order = f", {self._place + 1} of the {count} that changed most" if count > 1 else ""
         self._which.setText(PRIVACY_MODE.name(pair.item) + order)
         styles = OverlayStyles(heat=Style(self.doubt.isChecked(), 0.55))
         for side, (canvas, caption) in enumerate(zip(self.canvases, self.captions, strict=True)):
@@ -88,8 +88,8 @@ class ComparisonDialog(QDialog):
     def _caption(self, pair: VersionPair, side: int) -> str:
         score = pair.predictions[side].score
         said = [f"{self._metric} {pair.quality[side]:.2f} on this item."] if pair.quality else []
-        if self._study.settings.whole_images:
-            names = {study_class.id: study_class.name for study_class in self._study.classes}
+        if not self._session.settings.spec.has_outlines:
+            names = {study_class.id: study_class.name for study_class in self._session.classes}
             class_ids, chances = (
                 self._comparison.versions[side].recipe["class_ids"],
                 score.class_probabilities,

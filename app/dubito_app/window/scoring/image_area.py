@@ -9,7 +9,7 @@ from dubito.quantify.grading import DOUBTFUL_FROM, GRADES
 from dubito.quantify.nuclei import Verdict
 from dubito.quantify.scored_case import ScoredCase
 from dubito.reports.overlays import Marking
-from dubito.study.study import Study
+from dubito.service.session import Session
 from dubito_app import theme
 from dubito_app.viewer.marks import MarksLayer
 from dubito_app.window.actions.actions import Actions
@@ -23,15 +23,15 @@ _TOOLBAR = (
 
 
 class CaseImageArea(ImageArea):
-    def __init__(self, study: Study, actions: Actions) -> None:
-        super().__init__(study, actions, _TOOLBAR, "refer")
+    def __init__(self, session: Session, actions: Actions) -> None:
+        super().__init__(session, actions, _TOOLBAR, "refer")
         for name in ("view_dab", "view_haematoxylin", "doubt"):
             button = self.toolbar.widgetForAction(actions[name])
             button.setProperty("toolButtonStyle", Qt.ToolButtonStyle.ToolButtonTextBesideIcon)
         self._add_tools((*CASE_TOOLS, None, "pan"))
         self.marks = MarksLayer(self.canvas)
         self.canvas.add_layer(self.marks)
-        self.marking = Marking(class_colours=tuple(c.colour for c in study.classes))
+        self.marking = Marking(class_colours=tuple(c.colour for c in session.classes))
         self._sheet: ScoredCase | None = None
         self.describe = self._describe
 

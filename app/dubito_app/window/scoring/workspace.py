@@ -45,7 +45,7 @@ class CaseWorkspace(StudyView):
     def __init__(self, session: Session, actions: Actions, preferences: Preferences) -> None:
         study = session.study
         super().__init__(
-            session, actions, preferences, CaseImageArea(study, actions), CaseFileActions
+            session, actions, preferences, CaseImageArea(session, actions), CaseFileActions
         )
         case_loader = CaseLoader(study)
         self._kind = case_loader.roles.kind
@@ -278,7 +278,7 @@ class CaseWorkspace(StudyView):
             self.case_session.sheet,
             self.case_session.case,
         )
-        wrong = trouble(self.study, self.loop_bridge, self._unreadable, self.file_actions.broken)
+        wrong = trouble(self.session, self.loop_bridge, self._unreadable, self.file_actions.broken)
         self.image_area.banner.advise(self._notice or wrong or self._advice())
         editable, has_nuclei = case_session.is_editable, self._kind is not ScoreKind.AREAS
         is_signed = bool(case and case.is_signed)

@@ -11,6 +11,7 @@ from PySide6.QtWidgets import QDialog, QFileDialog, QListWidget, QWidget
 from dubito.exchange.inspection import inspect_file
 from dubito.exchange.options import PACK_SUFFIX
 from dubito.exchange.packing import PackReport, pack_study, unpack_study
+from dubito.service.session import Session
 from dubito.study.db import backups
 from dubito.study.records import StoredImage
 from dubito.study.study import Study
@@ -118,7 +119,7 @@ class MaintenanceActions(QObject):
             if not suspected:
                 then(0)
                 return
-            dialog = BurnedInDialog(self._window, study, suspected)
+            dialog = BurnedInDialog(self._window, Session(study), suspected)
             dialog.accepted.connect(lambda: then(len(suspected)))
             dialogs.present(dialog)
 

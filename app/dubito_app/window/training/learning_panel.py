@@ -8,10 +8,11 @@ from PySide6.QtWidgets import QComboBox, QProgressBar, QSizePolicy, QStackedWidg
 
 from dubito.evaluation.plateau import labels_without_gain
 from dubito.learning.events import Activity
+from dubito.service.model_text import describe_model
+from dubito.service.session import Session
 from dubito.study.settings import TaskKind
-from dubito.study.study import Study
 from dubito.study.vocabulary import Outcome
-from dubito_app import messages, theme
+from dubito_app import theme
 from dubito_app.messages import counted
 from dubito_app.privacy_mode import PRIVACY_MODE
 from dubito_app.window.actions.actions import Actions
@@ -45,22 +46,23 @@ _STANDING = {
 
 class LearningPanel(QWidget):
     def __init__(
-        self, study: Study, loop_bridge: LoopBridge, actions: Actions, preferences: Preferences
+        self, session: Session, loop_bridge: LoopBridge, actions: Actions, preferences: Preferences
     ) -> None:
         super().__init__()
-        self._study = study
-        self._metric = "Accuracy" + f" ({study.settings.metric})" * (not study.settings.exclusive)
+        self._session = session
+        settings = session.settings
+        self._metric = "Accuracy" if settings.exclusive else f"Accuracy ({settings.metric})"
         self._loop_bridge = loop_bridge
         self.activity = theme.label(role="strong")
         self._bar = QProgressBar(maximum=100, textVisible=False)
         self._bar.setAccessibleName("Progress of learning")
         self.device = theme.label(role="muted")
         self.version = theme.label(role="muted")
-        self.preparation = theme.label(role="muted", wrap=True)
+        self.description = theme.label(role="muted", wrap=True)
         self.dice = theme.label(wrap=True)
         self.dice.setToolTip(
             theme.tooltip(
-                f"{_MEANINGS[study.settings.task]} It is measured on audit items, which the model "
+                f"{_MEANINGS[settings.task]} It is measured on audit items, which the model "
                 "never learns from. The bars are standard errors.\n"
                 "Labels made by accepting a prediction flatter it, and so do images of one "
                 "patient that were added without a patient table."
@@ -79,7 +81,7 @@ class LearningPanel(QWidget):
         self.axis.currentIndexChanged.connect(self._show_versions)
         self._chart = QWidget()
         self._chart.setLayout(theme.column(self.curve, theme.row(None, self.axis, None), spacing=0))
-        self.effort = Effort(study)
+        self.effort = Effort(session)
         self.hint = theme.label(role="error", wrap=True)
         self.hint.hide()
         waiting = theme.label(
@@ -94,7 +96,7 @@ class LearningPanel(QWidget):
         self._lower.addWidget(waiting)
         self._lower.addWidget(self._chart)
         self._lower.setMinimumHeight(50)
-        more = "network" if study.settings.whole_images else "train"
+        more = "network" if settings.spec.has_backbone else "train"
         shown = ("pause", "compare") if PRIVACY_MODE.is_on else ("pause", more, "versions")
         buttons = [theme.text_button(actions[name]) for name in shown]
         layout = theme.column(
@@ -107,7 +109,7 @@ class LearningPanel(QWidget):
             self.caveat,
             theme.row(*buttons, None),
             self.version,
-            self.preparation,
+            self.description,
             self.device,
             spacing=5,
         )
@@ -135,14 +137,15 @@ class LearningPanel(QWidget):
     def _show_versions(self) -> None:
         versions = self._loop_bridge.versions
         active = self._loop_bridge.active
-        self.preparation.setVisible(active is not None and not PRIVACY_MODE.is_on)
+        self.description.setVisible(active is not None and not PRIVACY_MODE.is_on)
         self.dice.setText(f"{self._metric} on unseen items")
         if active is None:
             self.version.setText("No model yet")
             return
         self.version.setText(f"Version {active.id}, {_STANDING.get(active.outcome, 'checked')}")
-        self.preparation.setText(messages.preparation_in_short(active, self._study))
-        self.preparation.setToolTip(theme.tooltip(messages.preparation(active, self._study)))
+        description = describe_model(self._session, active)
+        self.description.setText(description.short)
+        self.description.setToolTip(theme.tooltip(description.full))
         flat = labels_without_gain([version.figures for version in versions])
         self.hint.setVisible(flat is not None)
         self.hint.setText(f"The last {flat or 0:,} labels have not raised it. More may not help.")

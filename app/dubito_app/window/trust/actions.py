@@ -8,12 +8,11 @@ from typing import TYPE_CHECKING
 from PySide6.QtCore import QObject, Signal
 from PySide6.QtWidgets import QWidget
 
-from dubito.errors import DubitoError
-from dubito.evaluation.version_comparison import Comparison, compare
+from dubito.evaluation.version_comparison import Comparison
+from dubito.service import evaluation
+from dubito.service.session import Session
 from dubito.steps import Progress
-from dubito.study.ranking.guarantee_attempts import AttemptState
 from dubito.study.records import Item
-from dubito.study.study import Study
 from dubito.study.vocabulary import View
 from dubito_app import messages
 from dubito_app.window.preferences import Preferences
@@ -23,9 +22,8 @@ from dubito_app.window.widgets import dialogs
 from dubito_app.window.widgets.jobs import Jobs
 
 if TYPE_CHECKING:
-    from dubito.evaluation.guarantee_text import Statement
-    from dubito.evaluation.guarantees import GuaranteeCandidates
     from dubito.reports.assessment import Assessment
+    from dubito.service.guarantees import GuaranteeCandidates, Statement
 
 
 class TrustActions(QObject):
@@ -33,10 +31,13 @@ class TrustActions(QObject):
     item_wanted = Signal(int)
     reported = Signal(str)
 
-    def __init__(self, window: QWidget, study: Study, jobs: Jobs, preferences: Preferences) -> None:
+    def __init__(
+        self, window: QWidget, session: Session, jobs: Jobs, preferences: Preferences
+    ) -> None:
         super().__init__(window)
-        self._window, self._study, self._jobs, self._preferences = window, study, jobs, preferences
-        self._assessed: tuple[object, Assessment] | None = None
+        self._window, self._session = window, session
+        self._jobs, self._preferences = jobs, preferences
+        self._reports = evaluation.ModelReports(session)
 
     def show_view(self) -> None:
         def show(assessment: "Assessment") -> None:
@@ -50,49 +51,32 @@ class TrustActions(QObject):
             view.report_wanted.connect(self.ask_for_report)
             dialogs.present(view)
 
-        self._jobs.start("Measuring the model", self._assess, show)
+        self._jobs.start("Measuring the model", self._reports.assessment, show)
 
     def show_card(self) -> None:
-        def work(progress: Progress) -> dict[str, str]:
-            from dubito.reports.model_card import model_card
-
-            try:
-                assessment: Assessment | str = self._assess(progress)
-            except DubitoError as error:
-                assessment = str(error)
-            version = self._study.versions.active() or self._study.versions.first()
-            return model_card(
-                self._study,
-                version,
-                messages.preparation_in_short(version, self._study) + ".",
-                assessment,
-            )
-
         words = "What the model in use learned from, and how far it can be trusted."
         show = partial(dialogs.tell_by_heading, self._window, "The model’s card", words)
-        self._jobs.start("Measuring the model", work, show)
+        self._jobs.start("Measuring the model", self._reports.model_card, show)
 
     def show_comparison(self, item: Item | None, earlier_id: int | None) -> None:
         def show(comparison: Comparison) -> None:
-            dialogs.present(ComparisonDialog(self._window, self._study, comparison))
+            dialogs.present(ComparisonDialog(self._window, self._session, comparison))
 
         self._jobs.start(
-            "Comparing the versions", partial(compare, self._study, earlier_id, item), show
+            "Comparing the versions",
+            partial(evaluation.compare_versions, self._session, earlier_id, item),
+            show,
         )
 
     def ask_for_report(self) -> None:
         def write(path: Path, progress: Progress) -> str:
-            from dubito.reports.documents import write_report
-
-            assessment = self._assess(progress)
-            description = messages.preparation(assessment.version, self._study)
-            write_report(self._study, assessment, description, path)
+            self._reports.write_report(path, progress)
             return f"Saved the report as “{path}”."
 
         dialogs.choose_new_file(
             self._window,
             "Save the report",
-            self._study.folder.with_name(f"{self._study.name} report.html"),
+            self._session.folder.with_name(f"{self._session.name} report.html"),
             lambda path: self._jobs.start(
                 "Writing the report", partial(write, path), self.reported.emit
             ),
@@ -100,49 +84,35 @@ class TrustActions(QObject):
         )
 
     def find_suspects(self) -> None:
-        def work(progress: Progress) -> int:
-            from dubito.evaluation.label_errors import find_suspects
-
-            return find_suspects(self._study, progress)
-
         def show(count: int) -> None:
             if count:
                 self.view_wanted.emit(View.SUSPECTS)
             self.reported.emit(f"Labels that a confident model contradicts: {count or 'none'}.")
 
-        self._jobs.start("Checking the labels", work, show)
+        self._jobs.start(
+            "Checking the labels", partial(evaluation.find_label_errors, self._session), show
+        )
 
     def show_guarantee(self) -> None:
         def work(progress: Progress) -> "Statement":
-            from dubito.evaluation import guarantees
-            from dubito.evaluation.guarantee_text import statement
+            from dubito.service import guarantees
 
-            guarantees.conclude_if_due(self._study, progress)
-            return statement(self._study)
+            return guarantees.standing(self._session, progress)
 
         self._jobs.start(TITLE, work, self._show_statement)
 
-    def _assess(self, progress: Progress) -> "Assessment":
-        from dubito.reports.assessment import assess
-
-        study = self._study
-        key = study.versions.standing().active_id, study.labels.newest_id(), study.options.get()
-        if self._assessed is None or self._assessed[0] != key:
-            self._assessed = key, assess(study, progress)
-        return self._assessed[1]
-
     def _show_statement(self, standing: "Statement") -> None:
-        from dubito.evaluation import guarantees
+        from dubito.service import guarantees
 
-        if standing.state is None and not standing.accepted and self._study.writable:
+        if standing.state is None and not standing.accepted and self._session.writable:
             self._plan()
             return
-        dialog, study = StatementDialog(self._window, standing), self._study
-        if not study.writable:
+        dialog, session = StatementDialog(self._window, standing), self._session
+        if not session.writable:
             pass
-        elif standing.state is AttemptState.CHECKING:
+        elif standing.state is guarantees.AttemptState.CHECKING:
             dialog.offer(
-                "Give them up", partial(self._run, lambda _: guarantees.give_up(study), View.ALL)
+                "Give them up", partial(self._run, lambda _: guarantees.give_up(session), View.ALL)
             )
             dialog.offer(
                 "Go on checking", partial(self.view_wanted.emit, View.CHECKS), primary=True
@@ -153,7 +123,7 @@ class TrustActions(QObject):
                 dialog.offer(
                     "Take the answers back", partial(self._run, self._take_back, View.LEFT)
                 )
-            if standing.state is AttemptState.PASSED:
+            if standing.state is guarantees.AttemptState.PASSED:
                 dialog.offer("Show what is left", partial(self.view_wanted.emit, View.LEFT))
             if standing.acceptable:
                 title = f"Accept {messages.counted(standing.acceptable, 'answer')}"
@@ -161,39 +131,31 @@ class TrustActions(QObject):
         dialogs.present(dialog)
 
     def _plan(self) -> None:
-        from dubito.evaluation import guarantees
-
-        def work(progress: Progress) -> "GuaranteeCandidates":
-            from dubito.evaluation.audit_results import informed_offer
-
-            return informed_offer(study, progress)
+        from dubito.service import guarantees
 
         def ask(offer: "GuaranteeCandidates") -> None:
             def begin(error: float, checks: int, dice: float) -> None:
                 self._run(
-                    lambda _: guarantees.begin(study, offer, error, checks, dice), View.CHECKS
+                    lambda _: guarantees.begin(session, error, checks, dice, offer), View.CHECKS
                 )
 
-            counts = study.items.counts()
-            dice = None if study.settings.whole_images else guarantees.MIN_DICE
-            dialog = PlanDialog(
-                self._window, offer, counts.items - counts.labelled - counts.skipped, dice
-            )
+            dice = guarantees.MIN_DICE if session.settings.spec.guarantee_needs_dice else None
+            dialog = PlanDialog(self._window, offer, guarantees.open_item_count(session), dice)
             dialog.planned.connect(begin)
             dialogs.present(dialog)
 
-        study = self._study
-        self._jobs.start(TITLE, work, ask)
+        session = self._session
+        self._jobs.start(TITLE, partial(guarantees.candidates, session), ask)
 
     def _accept(self, progress: Progress) -> str:
-        from dubito.evaluation.guarantees import accept
+        from dubito.service.guarantees import accept
 
-        return messages.accepted(accept(self._study, progress))
+        return messages.accepted(accept(self._session, progress))
 
     def _take_back(self, _: Progress) -> str:
-        from dubito.evaluation.guarantees import take_back
+        from dubito.service.guarantees import take_back
 
-        return messages.taken_back(take_back(self._study, self._preferences.rater))
+        return messages.taken_back(take_back(self._session, self._preferences.rater))
 
     def _run(self, work: Callable[[Progress], str | None], then_show: View) -> None:
         def done(words: str | None) -> None:

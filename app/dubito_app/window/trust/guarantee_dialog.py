@@ -17,8 +17,7 @@ from PySide6.QtWidgets import (
 from dubito_app import theme
 
 if TYPE_CHECKING:
-    from dubito.evaluation.guarantee_text import Statement
-    from dubito.evaluation.guarantees import GuaranteeCandidates
+    from dubito.service.guarantees import GuaranteeCandidates, Statement
 
 TITLE = "Leave the rest to the model"
 _ERRORS = 0.01, 0.02, 0.05, 0.1, 0.15, 0.2
@@ -40,9 +39,9 @@ class PlanDialog(QDialog):
         parent: QWidget,
         offer: "GuaranteeCandidates",
         open_items: int,
-        least_dice: float | None,
+        min_dice: float | None,
     ) -> None:
-        """`least_dice` is None for whole images."""
+        """`min_dice` is None for whole images."""
         super().__init__(parent)
         self.setWindowTitle(TITLE)
         self.setFixedWidth(600)
@@ -52,13 +51,13 @@ class PlanDialog(QDialog):
             self.error.addItem(f"At most {error:.0%} wrong", error)
         self.checks = QSpinBox(minimum=1, maximum=max(1, count - 1), singleStep=10)
         self.dice = QDoubleSpinBox(
-            minimum=0.05, maximum=0.99, singleStep=0.05, value=least_dice or 0.5
+            minimum=0.05, maximum=0.99, singleStep=0.05, value=min_dice or 0.5
         )
         form = QFormLayout(verticalSpacing=10)
         form.addRow("I can accept", self.error)
         form.addRow("A mask is wrong below Dice", self.dice)
         form.addRow("Spot checks", self.checks)
-        form.setRowVisible(self.dice, least_dice is not None)
+        form.setRowVisible(self.dice, min_dice is not None)
         lead = (
             f"You answer some of the {count:,} unreviewed items, drawn at random. Dubito then "
             "says how many of the others need no review, with "
@@ -88,8 +87,9 @@ class PlanDialog(QDialog):
         self.error.setCurrentIndex(_ERRORS.index(_DEFAULT_ERROR))
 
     def _propose(self) -> None:
-        proposed = self._offer.proposed_checks(self.error.currentData())
-        self.checks.setValue(proposed or len(self._offer.item_ids) // 2)
+        from dubito.service.guarantees import default_checks
+
+        self.checks.setValue(default_checks(self._offer, self.error.currentData()))
         self._show_outlook()
 
     def _show_outlook(self) -> None:

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QFrame, QSizePolicy, QToolButton
 
-from dubito.study.catalogue.items import ItemCounts
-from dubito.study.catalogue.links import BrokenLinks
+from dubito.service.images import BrokenLinks
+from dubito.service.queues import ItemCounts
+from dubito.service.session import Session
 from dubito.study.records import Item
-from dubito.study.study import Study
 from dubito.study.vocabulary import Origin, SelectionReason, Status, View
 from dubito_app import theme
 from dubito_app.privacy_mode import PRIVACY_MODE
@@ -57,13 +57,13 @@ def unsaved(editor: Editor) -> Advice | None:
 
 
 def trouble(
-    study: Study, loop_bridge: LoopBridge, unreadable: str | None, broken: BrokenLinks | None
+    session: Session, loop_bridge: LoopBridge, unreadable: str | None, broken: BrokenLinks | None
 ) -> Advice | None:
     if unreadable:
         return Advice(
             f"This image cannot be shown. {unreadable}", "relink" if broken else "skip", urgent=True
         )
-    if not study.writable:
+    if not session.writable:
         return Advice(
             "For viewing only: this study is open in another window, or its folder is read-only.",
             urgent=True,
@@ -89,7 +89,9 @@ def trouble(
     return None
 
 
-def before_the_task(study: Study, editor: Editor, counts: ItemCounts, view: View) -> Advice | None:
+def before_the_task(
+    session: Session, editor: Editor, counts: ItemCounts, view: View
+) -> Advice | None:
     """What comes before any advice on labelling."""
     item = editor.item
     if not counts.items:
@@ -104,7 +106,7 @@ def before_the_task(study: Study, editor: Editor, counts: ItemCounts, view: View
         return Advice(
             "There is nothing more in this list. Change its filters, or try the other queue."
         )
-    if _needs_scale(study, item) and not counts.labelled and not editor.touched:
+    if _needs_scale(session, item) and not counts.labelled and not editor.touched:
         return Advice(
             "This image states no scale, so the model may see it too large or too small. "
             "Give it one before you label.",
@@ -113,7 +115,7 @@ def before_the_task(study: Study, editor: Editor, counts: ItemCounts, view: View
     if item.status is Status.REFERRED:
         return Advice(f"A question for a pathologist: “{item.comment}”", "put_back", urgent=True)
     if item.status is Status.UNUSABLE and not editor.touched:
-        reason = f": “{item.comment}”" * bool(item.comment)
+        reason = f": “{item.comment}”" if item.comment else ""
         return Advice(
             f"Found unusable{reason}. If you answer it, it is used after all.", "put_back"
         )
@@ -137,13 +139,13 @@ def before_the_task(study: Study, editor: Editor, counts: ItemCounts, view: View
     warning = _UNFAMILIAR if editor.is_unfamiliar and item.revision_id is None else None
     if item.is_blind:
         # An image from an audience may happen to be drawn as a random check.
-        return warning if PRIVACY_MODE.is_on or study.settings.synthetic_images else None
+        return warning if PRIVACY_MODE.is_on or session.settings.synthetic_images else None
     if item.suspected is not None:
-        named = " + ".join(f"“{c.name}”" for c in study.classes if c.id in item.suspected)
+        named = " + ".join(f"“{c.name}”" for c in session.classes if c.id in item.suspected)
         opinion = (
-            f"says {named or 'there is no finding'}"
-            if study.settings.whole_images
-            else "draws it otherwise"
+            "draws it otherwise"
+            if session.settings.spec.has_outlines
+            else f"says {named or 'there is no finding'}"
         )
         return Advice(
             f"A model that never saw this label {opinion}. Amend it, or press Enter if it is "
@@ -166,9 +168,9 @@ def before_the_task(study: Study, editor: Editor, counts: ItemCounts, view: View
     return warning
 
 
-def _needs_scale(study: Study, item: Item) -> bool:
+def _needs_scale(session: Session, item: Item) -> bool:
     """A large photograph is likely to be at another power than a preset expects."""
-    is_photograph = item.image.grid is not None and study.settings.working_mpp is not None
+    is_photograph = item.image.grid is not None and session.settings.working_mpp is not None
     return item.image.mpp_x is None and (item.image.kind == "slide" or is_photograph)
 
 

@@ -6,9 +6,11 @@ from functools import partial
 from PySide6.QtCore import QPointF, QSignalBlocker, QSize, Qt, Signal
 from PySide6.QtWidgets import QBoxLayout, QMenu, QToolBar, QToolButton, QWidget
 
+from dubito.service import images
+from dubito.service.classes import class_colours
+from dubito.service.session import Session
 from dubito.study.cases.cases import Case
 from dubito.study.records import Item
-from dubito.study.study import Study
 from dubito_app import theme
 from dubito_app.privacy_mode import PRIVACY_MODE
 from dubito_app.viewer.canvas import Canvas, Drag
@@ -21,9 +23,10 @@ from dubito_app.window.widgets.guidance import Banner
 DRAGS = {"pan": Drag.PAN, "window": Drag.WINDOW}
 
 
-def canvas_for(study: Study) -> Canvas:
-    canvas = PrivateCanvas(study.images, study.class_list.colours)
-    canvas.is_synthetic, canvas.line_width = study.is_synthetic, 1 + PRIVACY_MODE.is_on
+def canvas_for(session: Session) -> Canvas:
+    canvas = PrivateCanvas(images.open_images(session), class_colours(session))
+    canvas.is_synthetic = partial(images.is_synthetic, session)
+    canvas.line_width = 2 if PRIVACY_MODE.is_on else 1
     return canvas
 
 
@@ -31,12 +34,12 @@ class ImageArea(QWidget):
     pointer_described = Signal(str)
 
     def __init__(
-        self, study: Study, actions: Actions, tools: Sequence[str | None], other_answer: str
+        self, session: Session, actions: Actions, tools: Sequence[str | None], other_answer: str
     ) -> None:
         """In `tools`, None is a gap. `other_answer` is the action beside "accept"."""
         super().__init__()
         self._actions = actions
-        self.canvas = canvas_for(study)
+        self.canvas = canvas_for(session)
         self.banner = Banner(actions)
         self.toolbar = self._toolbar(tools)
         self.toolbar.addSeparator()

@@ -13,6 +13,7 @@ from dubito.editing.raster import resized
 from dubito.images.display import Display
 from dubito.images.identity import ImageFile
 from dubito.metrics.agreement import agreement
+from dubito.service.session import Session
 from dubito.study.labels.notes import Note
 from dubito.study.records import Item, Revision
 from dubito.study.study import Study
@@ -47,7 +48,7 @@ class _Side(QWidget):
             who = "a model’s prediction" if label.origin is Origin.PREDICTED else label.rater
             in_force = ", in force" if label.id == item.revision_id else ""
             self.choice.addItem(f"Label {number}: {who}{in_force}")
-        self.canvas = canvas_for(study)
+        self.canvas = canvas_for(Session(study))
         self.canvas.set_styles(_STYLES)
         self.said = theme.label(role="answer", wrap=True)
         self.said.setVisible(study.settings.whole_images)

@@ -10,7 +10,7 @@ from PySide6.QtWidgets import QWidget
 from dubito.editing.draft import Proposal
 from dubito.geometry import Rect
 from dubito.learning.events import Predicted
-from dubito.study.study import Study
+from dubito.service.session import Session
 from dubito_app import theme
 from dubito_app.viewer.heatmaps import HEATMAPS
 from dubito_app.window.actions.actions import Actions
@@ -29,11 +29,11 @@ _TOOLBAR = (
 
 class MaskImageArea(ImageArea):
     def __init__(
-        self, study: Study, editor: MaskEditor, pen: BrushSettings, actions: Actions
+        self, session: Session, editor: MaskEditor, pen: BrushSettings, actions: Actions
     ) -> None:
-        super().__init__(study, actions, _TOOLBAR, "strokes")
+        super().__init__(session, actions, _TOOLBAR, "strokes")
         self._editor, self._pen, self._tool = editor, pen, "brush"
-        self._paints = {paint.id: paint for paint in paints(study.classes)}
+        self._paints = {paint.id: paint for paint in paints(session.classes)}
         self._drawn: tuple[object, Proposal | None, Predicted | None] = None, None, None
         self._add_tools(_TOOLS)
 

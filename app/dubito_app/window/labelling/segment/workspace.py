@@ -40,7 +40,7 @@ class MaskWorkspace(Workspace):
         study = session.study
         editor = MaskEditor(study)
         pen = BrushSettings(editor, study.classes[0].id)
-        image_area = MaskImageArea(study, editor, pen, actions)
+        image_area = MaskImageArea(session, editor, pen, actions)
         super().__init__(session, actions, preferences, editor, image_area, MaskFileActions)
         self.pen, self._has_model = pen, False
         self.quick_fit = QuickFitController(

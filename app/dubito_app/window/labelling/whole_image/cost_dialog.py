@@ -6,33 +6,13 @@ import numpy as np
 from PySide6.QtWidgets import QCheckBox, QComboBox, QDialog, QPushButton, QWidget
 
 from dubito.decisions.costs import expected_cost
-from dubito.editing.findings import truth_table
-from dubito.learning.tasks.whole_image.config import ClassifierConfig
 from dubito.learning.tasks.whole_image.decider import Decider, answer_ids, cost_matrices
 from dubito.learning.tasks.whole_image.options import with_costs
+from dubito.service.options import AuditAnswers
 from dubito.study.options import Options, Training
-from dubito.study.records import Version
 from dubito.study.study import Study
-from dubito.study.vocabulary import Split
 from dubito_app import messages, theme
 from dubito_app.window.labelling.whole_image.matrix import Matrix
-
-
-class AuditAnswers:
-    """A version's stored probabilities for the audit items, beside their labels."""
-
-    def __init__(self, study: Study, version: Version) -> None:
-        self.recipe = ClassifierConfig.from_stored(version.recipe)
-        labels = study.labels.in_force(Split.AUDIT, reportable=True)
-        scored = study.scores.probabilities(version.id, [label.item_id for label in labels])
-        labels = [label for label in labels if label.item_id in scored]
-        self.table = truth_table(
-            [k.findings for k in labels], self.recipe.class_ids, self.recipe.exclusive
-        )
-        self.probabilities = np.array([scored[label.item_id] for label in labels])
-
-    def confusions(self, options: Options) -> np.ndarray:
-        return Decider(self.recipe, options).confusions(self.probabilities, self.table)
 
 
 class CostDialog(QDialog):
@@ -130,7 +110,7 @@ class CostDialog(QDialog):
             + f" Ignoring the costs: {theirs:.3f}, with {plain.trace() / plain.sum():.0%} right."
             * bool((counts != plain).any())
         )
-        decider = Decider(audit.recipe, self._options)
+        decider = Decider(audit.config, self._options)
         note = "In brackets: the change from ignoring the costs."
         if decider.carries_costs:
             note = "This version has its costs built in. New ones show once it has learned again."

@@ -7,13 +7,14 @@ from pathlib import Path
 from dubito.editing.findings import Location, Presence
 from dubito.learning.tasks.whole_image.backbones import DEFAULT_BACKBONE
 from dubito.learning.tasks.whole_image.options import change_options
+from dubito.service.options import AuditAnswers
 from dubito.service.session import Session
 from dubito.study.options import Options
 from dubito_app import theme
 from dubito_app.window.actions.actions import Actions, key_name
 from dubito_app.window.files.table_actions import TableFileActions
 from dubito_app.window.labelling.whole_image import guidance
-from dubito_app.window.labelling.whole_image.cost_dialog import AuditAnswers, CostDialog
+from dubito_app.window.labelling.whole_image.cost_dialog import CostDialog
 from dubito_app.window.labelling.whole_image.editor import WholeImageEditor
 from dubito_app.window.labelling.whole_image.gallery import Gallery
 from dubito_app.window.labelling.whole_image.map_panel import MapPanel
@@ -36,7 +37,7 @@ class WholeImageWorkspace(Workspace):
         study = session.study
         editor, exclusive = WholeImageEditor(study), study.settings.exclusive
         tools = _TOOLS if exclusive else (*_TOOLS, None, "undo", "redo")
-        image_area = ImageArea(study, actions, tools, "not_sure")
+        image_area = ImageArea(session, actions, tools, "not_sure")
         super().__init__(session, actions, preferences, editor, image_area, TableFileActions)
         self.findings = FindingsPanel(study, editor)
         self.maps = MapPanel(study, editor, self.canvas, actions["hide"])
@@ -161,7 +162,7 @@ class WholeImageWorkspace(Workspace):
 
         version = self.loop_bridge.active
         self._pool.run(
-            lambda: AuditAnswers(self.study, version) if version else None,
+            lambda: AuditAnswers(self.session, version) if version else None,
             lambda f: show(f.result()),
         )
 

@@ -1,0 +1,26 @@
+"""A study's classes, with those that were merged, and changing them. No label is lost."""
+
+from collections.abc import Sequence
+
+from dubito.service.session import Session
+from dubito.study.classes import ClassRow, with_added
+
+__all__ = ["ClassRow", "with_added"]
+
+
+def class_rows(session: Session) -> list[ClassRow]:
+    return list(session.study.class_list.rows)
+
+
+def class_colours(session: Session) -> tuple[tuple[int, str], ...]:
+    """By id, of the merged classes too, which cached maps may still hold."""
+    return session.study.class_list.colours
+
+
+def require_valid(session: Session, rows: Sequence[ClassRow]) -> None:
+    session.study.class_list.checked(rows)
+
+
+def change_classes(session: Session, rows: Sequence[ClassRow]) -> bool:
+    """Returns whether the model must learn again. A loop in the background cannot follow this."""
+    return list(rows) != class_rows(session) and session.study.class_list.change(rows)

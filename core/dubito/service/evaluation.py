@@ -1,0 +1,90 @@
+"""Measuring the model, the labels and the raters. Guarantees are in `guarantees`.
+
+The statistics are slow to import, so each function imports its own when it is called.
+"""
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from dubito.errors import DubitoError
+from dubito.evaluation import label_errors
+from dubito.evaluation.version_comparison import Comparison, compare
+from dubito.service.model_text import describe_model
+from dubito.service.session import Session
+from dubito.steps import Progress, unwatched
+from dubito.study.records import Item
+from dubito.study.task_spec import LabelKind
+
+if TYPE_CHECKING:
+    from dubito.evaluation.image_metrics import ImageEvaluation
+    from dubito.evaluation.mask_metrics import MaskEvaluation
+    from dubito.evaluation.rater_agreement import RaterPair
+    from dubito.reports.assessment import Assessment
+
+
+def evaluate(
+    session: Session, progress: Progress = unwatched
+) -> "MaskEvaluation | ImageEvaluation":
+    """The figures of the version in use, on the audit split."""
+    from dubito.evaluation import image_metrics, mask_metrics
+
+    if session.settings.spec.label_kind is LabelKind.MASK:
+        return mask_metrics.evaluate(session.study, progress)
+    return image_metrics.evaluate(session.study, progress)
+
+
+class ModelReports:
+    """What is said of the version in use. It is measured again only after a change."""
+
+    def __init__(self, session: Session) -> None:
+        self._session = session
+        self._cached: tuple[object, Assessment] | None = None
+
+    def assessment(self, progress: Progress = unwatched) -> "Assessment":
+        from dubito.reports.assessment import assess
+
+        study = self._session.study
+        key = study.versions.standing().active_id, study.labels.newest_id(), study.options.get()
+        if self._cached is None or self._cached[0] != key:
+            self._cached = key, assess(study, progress)
+        return self._cached[1]
+
+    def model_card(self, progress: Progress = unwatched) -> dict[str, str]:
+        """Paragraphs by their headings. If the model cannot be measured, the card says why."""
+        from dubito.reports.model_card import model_card
+
+        try:
+            assessment: Assessment | str = self.assessment(progress)
+        except DubitoError as error:
+            assessment = str(error)
+        study = self._session.study
+        version = study.versions.active() or study.versions.first()
+        description = describe_model(self._session, version)
+        return model_card(study, version, f"{description.short}.", assessment)
+
+    def write_report(self, path: Path, progress: Progress = unwatched) -> None:
+        """The card and the figures as one file, whose name ends in .html or .pdf."""
+        from dubito.reports.documents import require_report_name, write_report
+
+        require_report_name(path)
+        assessment = self.assessment(progress)
+        description = describe_model(self._session, assessment.version)
+        write_report(self._session.study, assessment, description.full, path)
+
+
+def find_label_errors(session: Session, progress: Progress = unwatched) -> int:
+    """Put the labels that a confident model contradicts in the Review queue. Returns how many."""
+    return label_errors.find_suspects(session.study, progress)
+
+
+def rater_agreement(session: Session, progress: Progress = unwatched) -> "list[RaterPair]":
+    from dubito.evaluation.rater_agreement import rater_pairs
+
+    return rater_pairs(session.study, progress)
+
+
+def compare_versions(
+    session: Session, earlier_id: int | None, item: Item | None, progress: Progress = unwatched
+) -> Comparison:
+    """With the version in use. Where no held-out item has a label, `item` is shown."""
+    return compare(session.study, earlier_id, item, progress)

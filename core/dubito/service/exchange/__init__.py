@@ -1,0 +1,1 @@
+"""Bringing labels and regions into a study, and writing its contents out."""

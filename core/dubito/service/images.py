@@ -1,0 +1,141 @@
+"""A study's images: adding and removing them, keeping them found, their scale and their pixels."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from dubito.errors import DubitoError
+from dubito.exchange.imports import add_images as adding
+from dubito.images.identity import ImageFile, OpenImages
+from dubito.service.session import Session
+from dubito.steps import Progress, unwatched
+from dubito.study.catalogue.additions import AddReport
+from dubito.study.catalogue.links import BrokenLinks
+from dubito.study.catalogue.tiler import MPP_RANGE
+from dubito.study.records import Item, Problem, StoredImage
+from dubito.study.vocabulary import Split
+
+__all__ = ["MPP_RANGE", "AddReport", "BrokenLinks"]
+
+
+@dataclass(frozen=True)
+class ImagesChanged:
+    count: int
+    problems: list[Problem]
+
+
+def add_images(
+    session: Session,
+    paths: Sequence[Path],
+    *,
+    patient_table: Path | None = None,
+    split: Split | None = None,
+    columns: Mapping[str, str] | None = None,
+    new_patients: bool = False,
+    progress: Progress = unwatched,
+) -> AddReport:
+    """Add files and folders. The patient table may also name images that are there already."""
+    report = adding.add_images(
+        session.study, paths, patient_table, split, progress, columns, new_patients
+    )
+    session.items_changed()
+    return report
+
+
+def all_images(session: Session) -> list[StoredImage]:
+    """In the order in which they were added."""
+    return session.study.catalogue.images()
+
+
+def images_at(session: Session, paths: Sequence[Path]) -> list[StoredImage]:
+    """The study's images that are these files, or lie in these folders."""
+    named = {path.resolve() for path in paths}
+    images = [image for image in all_images(session) if named & {image.path, *image.path.parents}]
+    if not images:
+        raise DubitoError("No image of the study is there.")
+    return images
+
+
+def set_scale(
+    session: Session,
+    images: Sequence[StoredImage],
+    mpp: float,
+    *,
+    with_unscaled: bool = False,
+    progress: Progress = unwatched,
+) -> ImagesChanged:
+    """`with_unscaled` gives the scale also to every image that has none."""
+    ids = {image.id for image in images}
+    chosen = [i for i in all_images(session) if i.id in ids or (with_unscaled and not i.mpp_x)]
+    problems = session.study.tiler.set_scale(chosen, mpp, progress)
+    session.items_changed()
+    return ImagesChanged(len(chosen) - len(problems), problems)
+
+
+def remove_images(session: Session, images: Sequence[StoredImage]) -> ImagesChanged:
+    """Those that have been worked on are refused. The files stay."""
+    problems = session.study.links.remove(images)
+    session.items_changed()
+    return ImagesChanged(len(images) - len(problems), problems)
+
+
+def broken_links(session: Session) -> BrokenLinks:
+    return session.study.links.broken()
+
+
+def relink(
+    session: Session,
+    paths: Sequence[Path],
+    *,
+    accept_changes: bool = False,
+    progress: Progress = unwatched,
+) -> ImagesChanged:
+    """Look under `paths` for moved images. The problems are those still missing or changed."""
+    if found := session.study.links.relink(paths, progress):
+        session.items_changed()
+    refused = accept_changed_files(session) if accept_changes else []
+    by_path = {problem.path: problem for problem in (*broken_links(session).problems(), *refused)}
+    return ImagesChanged(found, list(by_path.values()))
+
+
+def accept_changed_files(session: Session) -> list[Problem]:
+    """Take changed files as they are now. Returns those that cannot be taken."""
+    refused = session.study.links.accept_changes()
+    session.items_changed()
+    return refused
+
+
+def unreadable_files(session: Session) -> list[Problem]:
+    """The files that were meant for the study and could not be added."""
+    return session.study.failed_files.all()
+
+
+def forget_unreadable_files(session: Session, problems: Sequence[Problem]) -> None:
+    session.study.failed_files.note([problem.path for problem in problems], [])
+
+
+def with_burned_in_text(session: Session) -> list[StoredImage]:
+    """The images that may have a name in their pixels, and that nobody has cleared."""
+    return session.study.catalogue.captions.suspected()
+
+
+def may_show_name(session: Session, file: ImageFile) -> bool:
+    return session.study.catalogue.captions.is_suspected(file)
+
+
+def clear_burned_in_text(session: Session, images: Sequence[StoredImage]) -> None:
+    """A person has looked at these, and they name nobody."""
+    session.study.catalogue.captions.clear(images)
+
+
+def open_images(session: Session) -> OpenImages:
+    """The pixels of the study's files. Any thread may read them."""
+    return session.study.images
+
+
+def is_synthetic(session: Session, image: StoredImage) -> bool:
+    return session.study.is_synthetic(image)
+
+
+def first_item(session: Session, image: StoredImage, frame: int) -> Item:
+    return session.study.items.first_of(image.id, frame)

@@ -1,0 +1,55 @@
+"""Training in the foreground, and how the model and the work on it stand."""
+
+from collections.abc import Callable
+from datetime import datetime
+from functools import partial
+
+from dubito.errors import DubitoError
+from dubito.learning import events
+from dubito.learning.loop import LearningLoop
+from dubito.learning.tasks.registry import task_for
+from dubito.service.session import Session
+from dubito.study.records import Version
+
+MAX_SECONDS = 7 * 24 * 3600
+
+
+def train(
+    session: Session, seconds: float, on_event: Callable[[events.Event], None] = lambda _: None
+) -> Version:
+    """Train, promote the result unless it is worse, and score every item.
+
+    Returns the version that was made, whose `outcome` says whether it is in use. Raises
+    DubitoError if there is too little to learn from, or if training fails for good.
+    """
+    if not 0 < seconds <= MAX_SECONDS:
+        raise DubitoError(f"The seconds to train must be above 0 and at most {MAX_SECONDS:,}.")
+    if session.learns_in_background or not session.writable:
+        raise DubitoError("The study is open for viewing only, or is learning already.")
+    made: list[Version] = []
+    refusals: list[str] = []
+
+    def follow(event: events.Event) -> None:
+        match event:
+            case events.VersionMade(version):
+                made.append(version)
+            case events.Working(events.Activity.WAITING, _, reason) | events.Failed(reason, False):
+                refusals.append(reason)
+        on_event(event)
+
+    loop = LearningLoop(session.study, follow, None)
+    loop.train(seconds)
+    loop.run(partial(task_for, session.study), until_idle=True)
+    if refusals or not made:
+        raise DubitoError(refusals[0] if refusals else "No model version was made.")
+    return made[-1]
+
+
+def active_version(session: Session) -> Version | None:
+    return session.study.versions.active()
+
+
+def seconds_per_label_today(session: Session) -> list[float]:
+    """The latest first."""
+    midnight = datetime.now().replace(hour=0, minute=0, second=0, microsecond=0).astimezone()
+    return session.study.labels.seconds_since(midnight)
