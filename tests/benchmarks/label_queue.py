@@ -45,7 +45,7 @@ def main():
     parser.add_argument("--strategies", type=Strategy, nargs="+", default=[Settings.strategy])
     parser.add_argument("--out", type=Path, help="where to draw the curves")
     options = parser.parse_args()
-    parts, schedule = data.nuclei(options.dev), SimulationSchedule()
+    parts, schedule = data.nuclei(options.dev), SimulationSchedule(labels=40, every=4)
     with tempfile.TemporaryDirectory() as scratch:
         with Study.create(Path(scratch), data.CLASSES["nuclei"]) as study:
             data.add_labelled(study, parts.train[TUNE:])

@@ -17,7 +17,7 @@ from sklearn.preprocessing import StandardScaler
 from dubito.editing.findings import truth_table
 from dubito.evaluation.image_metrics import evaluate
 from dubito.exchange.cost_table import parsed_rule
-from dubito.learning.query_selection.embeddings import embeddings_of
+from dubito.learning.tasks.whole_image.coverage import stored_embeddings
 from dubito.learning.tasks.whole_image.decider import cost_matrices
 from dubito.learning.tasks.whole_image.options import change_options, with_costs
 from dubito.models.classification import handcrafted
@@ -53,7 +53,7 @@ def figures_of(result):
 def regression(study, columns, strength):
     def arrays(split):
         labels, ids = study.labels.in_force(split), [c.id for c in study.classes]
-        looks = embeddings_of(study, [label.item_id for label in labels])
+        looks = stored_embeddings(study, [label.item_id for label in labels])
         table = truth_table([k.findings for k in labels], ids, study.settings.exclusive)
         return np.array([looks[label.item_id][columns] for label in labels], float), table
 

@@ -5,10 +5,11 @@ import pytest
 
 from dubito.images.files import open_image
 from dubito.images.scaled import ScaledImage
-from dubito.learning.query_selection.pool import describe_items
+from dubito.learning.query_selection.pool import embed_pool
 from dubito.learning.query_selection.queries import IN_HAND, QUEUE_LENGTH, choose_queries
-from dubito.learning.query_selection.strategies import cover_doubt, cover_kinds
 from dubito.learning.tasks.registry import task_for
+from dubito.learning.tasks.segment.coverage import cover_kinds
+from dubito.learning.tasks.whole_image.coverage import cover_doubt
 from dubito.steps import finish
 from dubito.study.ranking.queues import Filter
 from dubito.study.records import ItemScore
@@ -89,7 +90,7 @@ def test_the_default_queue_asks_early_for_a_rarer_kind_of_image(empty_study, tmp
     study = empty_study
     pale = [save(tmp_path / f"pale{k}.png", 255 - blobs(k)[0]) for k in range(8)]
     study.catalogue.add([*write_blobs(tmp_path, 60), *pale], split=Split.TRAIN)
-    assert finish(describe_items(study, task_for(study))) == 68
+    assert finish(embed_pool(study, task_for(study))) == 68
     choose_queries(study)
     head = study.items.several(study.queues.label(Filter())[:4])
     assert {item.query for item in head} == {SelectionReason.COVERAGE}

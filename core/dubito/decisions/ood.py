@@ -26,7 +26,7 @@ class OodDetector:
         if len(points) < MIN_OOD_POINTS:
             return None
         points, groups = points[:MAX_OOD_POINTS].astype(np.float16), groups[:MAX_OOD_POINTS]
-        apart = _distances(points, points)
+        apart = distances(points, points)
         apart[groups[:, None] == groups] = np.inf
         own = _nearest(apart)
         if len(own := own[np.isfinite(own)]) < MIN_OOD_POINTS:
@@ -47,13 +47,13 @@ class OodDetector:
 
     def score(self, points: np.ndarray) -> np.ndarray:
         """Above 1 for an unfamiliar image."""
-        return _nearest(_distances(points, self.points)) / self.limit
+        return _nearest(distances(points, self.points)) / self.limit
 
 
 def _nearest(apart: np.ndarray) -> np.ndarray:
     return np.partition(apart, _NEIGHBOURS - 1, axis=1)[:, :_NEIGHBOURS].mean(1)
 
 
-def _distances(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+def distances(a: np.ndarray, b: np.ndarray) -> np.ndarray:
     a, b = a.astype(np.float32), b.astype(np.float32)
     return np.sqrt(((a**2).sum(1)[:, None] + (b**2).sum(1) - 2 * a @ b.T).clip(0))

@@ -21,6 +21,7 @@ from dubito.steps import Progress, unwatched
 from dubito.study.labels.labels import CurrentLabel
 from dubito.study.records import Version
 from dubito.study.study import Study
+from dubito.study.task_spec import LabelKind
 from dubito.study.vocabulary import Split
 
 CERTAIN_DHC = 0.9
@@ -48,7 +49,7 @@ class AuditResults:
     groups: np.ndarray
     dhc: np.ndarray
     right: np.ndarray
-    """Whether all of the item is right. A mask is if its Dice reaches LEAST_DICE."""
+    """Whether all of the item is right. A mask is if its Dice reaches MIN_DICE."""
     answers: AuditChoices
     notes: list[str]
 
@@ -87,7 +88,8 @@ class ImageAudit(AuditResults):
 
 
 def gather(study: Study, progress: Progress = unwatched) -> AuditResults:
-    return (of_images if study.settings.whole_images else of_masks)(study, progress)
+    by_kind = {LabelKind.MASK: of_masks, LabelKind.FINDINGS: of_images}
+    return by_kind[study.settings.spec.label_kind](study, progress)
 
 
 def _about(audit: Audit, labels: list[CurrentLabel]) -> tuple[Version, list[int], np.ndarray]:

@@ -1,10 +1,11 @@
-"""Where the latest attempt at a guarantee stands, in words. This does not import torch."""
+"""Where the latest attempt at a guarantee stands, in words."""
 
 from dataclasses import dataclass, replace
 from math import ceil
 
 from dubito.decisions.bounds import Bound
-from dubito.evaluation.guarantees import bound_now, reviewed, still_holds, verdicts
+from dubito.evaluation.frozen_answers import reviewed, verdicts
+from dubito.evaluation.guarantees import bound_now, still_holds
 from dubito.study.ranking.guarantee_attempts import AttemptState, GuaranteeAttempt
 from dubito.study.ranking.queues import Filter
 from dubito.study.study import Study
@@ -29,7 +30,7 @@ def percent(share: float) -> str:
 
 def statement(study: Study) -> Statement:
     earlier, latest = study.guarantee_attempts.all()[:-1], study.guarantee_attempts.latest()
-    standing, accepted = _of_trial(study, latest), study.labels.model_count()
+    standing, accepted = _of_attempt(study, latest), study.labels.model_count()
     details = [
         f"Earlier, answers of model version {t.plan.version_id} were accepted: of up to "
         f"{t.passed.unchecked:,}, at most {t.passed.most_wrong:,} are wrong, with "
@@ -46,11 +47,11 @@ def statement(study: Study) -> Statement:
     )
 
 
-def _of_trial(study: Study, trial: GuaranteeAttempt | None) -> Statement:
-    if trial is None or trial.state is AttemptState.ABANDONED:
+def _of_attempt(study: Study, attempt: GuaranteeAttempt | None) -> Statement:
+    if attempt is None or attempt.state is AttemptState.ABANDONED:
         return Statement(None, "There is no guarantee yet.", [])
-    plan = trial.plan
-    if trial.state is AttemptState.CHECKING:
+    plan = attempt.plan
+    if attempt.state is AttemptState.CHECKING:
         waiting, total = study.guarantee_attempts.open_checks(), len(plan.checks)
         headline = f"{total - waiting:,} of {total:,} spot checks are answered."
         details = [
@@ -59,19 +60,19 @@ def _of_trial(study: Study, trial: GuaranteeAttempt | None) -> Statement:
             "One that you skip, or do not answer surely and in full, counts as the model’s "
             "mistake.",
         ]
-        return Statement(trial.state, headline, details, open_checks=waiting)
-    if trial.passed is None:
+        return Statement(attempt.state, headline, details, open_checks=waiting)
+    if attempt.passed is None:
         return Statement(
-            trial.state, f"No cut-off can be guaranteed at {percent(plan.error)}.", _help(trial)
+            attempt.state, f"No cut-off can be guaranteed at {percent(plan.error)}.", _help(attempt)
         )
-    return _guarantee(study, trial, trial.passed)
+    return _guarantee(study, attempt, attempt.passed)
 
 
-def _help(trial: GuaranteeAttempt) -> list[str]:
-    if (found := trial.stopped) is None or not (found.checks and found.unchecked):
+def _help(attempt: GuaranteeAttempt) -> list[str]:
+    if (found := attempt.stopped) is None or not (found.checks and found.unchecked):
         return ["Too few spot checks fell among the surest items. More would help."]
     possible = percent(ceil(100 * found.most_wrong / found.unchecked) / 100)
-    if found.errors > 0.7 * trial.plan.error * found.checks:
+    if found.errors > 0.7 * attempt.plan.error * found.checks:
         advice = "Teach the model more, or accept a higher error. More checks are unlikely to help."
     else:
         advice = "That is within your limit, but too few checks to be sure. More checks would help."
@@ -82,33 +83,33 @@ def _help(trial: GuaranteeAttempt) -> list[str]:
     ]
 
 
-def _guarantee(study: Study, trial: GuaranteeAttempt, passed: Bound) -> Statement:
-    plan, now = trial.plan, bound_now(study, trial, passed)
+def _guarantee(study: Study, attempt: GuaranteeAttempt, passed: Bound) -> Statement:
+    plan, now = attempt.plan, bound_now(study, attempt, passed)
     covered, left = (
         study.guarantee_attempts.covered(),
         len(study.queues.review(Filter(view=View.LEFT))),
     )
-    if not still_holds(study, trial):
+    if not still_holds(study, attempt):
         details = [
             f"Up to {min(now.most_wrong, covered):,} of its remaining {covered:,} items may be "
             f"wrong. Above its cut-off, {now.errors:,} of {now.checks:,} spot checks now count "
             "against the model."
         ]
         headline = "The guarantee no longer holds, because its items or checks have changed."
-        return Statement(trial.state, headline, details)
+        return Statement(attempt.state, headline, details)
     error = max(plan.error, ceil(1000 * now.most_wrong / max(1, covered)) / 1000)
     others = f"other {covered:,}" if left else f"{covered:,} unchecked items"
     headline = (
-        f"Review these {left:,} items ({left / max(1, left + covered):.0%}). "
-        * bool(left)
-        + f"Of the {others}, at most {percent(error)} are wrong, with "
+        f"Of the {others}, at most {percent(error)} are wrong, with "
         f"{percent(1 - plan.spent)} confidence."
     )
+    if left:
+        headline = f"Review these {left:,} items ({left / (left + covered):.0%}). {headline}"
     details = [
         f"That is at most {now.most_wrong:,} items. The cut-off is DHC "
         f"{plan.dhcs[plan.sizes.index(passed.items)]:.3f}. Above it, {now.errors:,} of "
         f"{now.checks:,} spot checks found the model wrong.",
-        _what_is_wrong(study, trial, passed),
+        _what_is_wrong(study, attempt, passed),
         f"It speaks only of model version {plan.version_id}’s answers for these items, as they "
         "were when the checks began, and not of future patients or items added since.",
     ]
@@ -124,15 +125,15 @@ def _guarantee(study: Study, trial: GuaranteeAttempt, passed: Bound) -> Statemen
         )
     if error > plan.error:
         details.append(f"Such changes have raised it above the {percent(plan.error)} you chose.")
-    return Statement(trial.state, headline, details, acceptable)
+    return Statement(attempt.state, headline, details, acceptable)
 
 
-def _what_is_wrong(study: Study, trial: GuaranteeAttempt, passed: Bound) -> str:
-    plan = trial.plan
+def _what_is_wrong(study: Study, attempt: GuaranteeAttempt, passed: Bound) -> str:
+    plan = attempt.plan
     if plan.least_dice is not None:
         return (
             f"A mask counts as wrong if its Dice with a person’s correction is below "
-            f"{plan.least_dice}. Correcting a prediction flatters it: {trial.untouched:,} of the "
+            f"{plan.least_dice}. Correcting a prediction flatters it: {attempt.untouched:,} of the "
             f"{len(plan.checks):,} checks were accepted as they stood."
         )
     right = verdicts(study, study.guarantee_attempts.checks_above(passed.items))
@@ -143,6 +144,7 @@ def _what_is_wrong(study: Study, trial: GuaranteeAttempt, passed: Bound) -> str:
     }
     worst = sorted(by_class.items(), key=lambda pair: sum(pair[1]) / max(1, len(pair[1])))
     named = [f"{r.count(False)} of {len(r)} with “{name}”" for name, r in worst if not all(r)]
-    return "It does not hold for each class: a rare one may bear most of the mistakes." + (
-        f" In those checks the model was wrong on {', '.join(named[:4])}." * bool(named)
-    )
+    caveat = "It does not hold for each class: a rare one may bear most of the mistakes."
+    if named:
+        caveat += f" In those checks the model was wrong on {', '.join(named[:4])}."
+    return caveat

@@ -1,6 +1,5 @@
 """From an error that is acceptable, through spot checks, to answers that need no review."""
 
-from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from math import ceil
 
@@ -16,33 +15,18 @@ from dubito.decisions.guarantee import (
     proposed_checks,
 )
 from dubito.decisions.ood import MIN_OOD_POINTS
-from dubito.editing.findings import Presence, having, with_present
-from dubito.editing.raster import UNPAINTED, resized
-from dubito.errors import DubitoError, UnreadableFileError
+from dubito.errors import DubitoError
+from dubito.evaluation.frozen_answers import frozen_answers
 from dubito.learning.model_io.readiness import version_for_results
-from dubito.learning.task import each_prediction
-from dubito.learning.tasks.registry import task_for
-from dubito.learning.tasks.segment.prediction import MaskPrediction
-from dubito.learning.tasks.whole_image.config import ClassifierConfig
-from dubito.learning.tasks.whole_image.decider import Decider
-from dubito.metrics.masks import overlap
 from dubito.steps import Progress, unwatched
-from dubito.study.catalogue.image_rows import require_unchanged
-from dubito.study.labels.labels import CurrentLabel
-from dubito.study.ranking.guarantee_attempts import (
-    AttemptItem,
-    AttemptState,
-    GuaranteeAttempt,
-    SamplingPlan,
-)
-from dubito.study.records import Item, LabelSubmission, Version
+from dubito.study.ranking.guarantee_attempts import AttemptState, GuaranteeAttempt, SamplingPlan
+from dubito.study.records import Version
 from dubito.study.study import Study
-from dubito.study.vocabulary import UNREVIEWED, Origin, SelectionReason, Status
+from dubito.study.vocabulary import Origin
 
 RISK = 0.05
 _MIN_TO_FORETELL = 10
 MIN_DICE = 0.8
-_MASKS_AT_ONCE = 16
 _LEEWAY = 1.25
 """As its items change, a guarantee states a higher share of errors, up to this times the first."""
 
@@ -87,8 +71,8 @@ class GuaranteeCandidates:
 def offer(study: Study) -> GuaranteeCandidates:
     """Each attempt since answers were last accepted takes half the risk of the one before."""
     version, earlier = version_for_results(study), list[float]()
-    for trial in study.guarantee_attempts.all():
-        earlier = [] if trial.state is AttemptState.ACCEPTED else [*earlier, trial.plan.risk]
+    for attempt in study.guarantee_attempts.all():
+        earlier = [] if attempt.state is AttemptState.ACCEPTED else [*earlier, attempt.plan.risk]
     if not study.scores.tell_strangeness(version.id):
         raise DubitoError(
             "The model cannot yet tell unfamiliar images, which must never be left to it. That "
@@ -131,17 +115,7 @@ def begin(
         [offered.dhcs[size - 1] for size in sizes],
         [(ids[place], place) for place in places],
     )
-    study.guarantee_attempts.begin(plan, list(map(AttemptItem, ids, _answers(study, offered))))
-
-
-def _answers(study: Study, offered: GuaranteeCandidates) -> Sequence[list[int] | None]:
-    if not study.settings.whole_images:
-        return [None] * len(offered.item_ids)
-    found = study.scores.probabilities(offered.version.id, offered.item_ids)
-    if len(found) < len(offered.item_ids):
-        raise DubitoError("The model has just changed. Try again once it has scored the items.")
-    decider = Decider(ClassifierConfig.from_stored(offered.version.recipe), study.options.get())
-    return [list(ids) for ids in decider.present(np.array([found[k] for k in offered.item_ids]))]
+    study.guarantee_attempts.begin(plan, frozen_answers(study, plan).freeze(ids))
 
 
 def give_up(study: Study) -> None:
@@ -152,29 +126,19 @@ def give_up(study: Study) -> None:
 
 def conclude(study: Study, progress: Progress = unwatched) -> GuaranteeAttempt:
     """A check that is skipped, unsure, only partly labelled or lost counts against the model."""
-    trial = _latest(study, AttemptState.CHECKING)
+    attempt = _latest(study, AttemptState.CHECKING)
     if waiting := study.guarantee_attempts.open_checks():
         raise DubitoError(f"Spot checks that are still to be answered: {waiting:,}.")
-    plan, checks, newest, untouched = (
-        trial.plan,
-        study.guarantee_attempts.checks(),
-        study.labels.newest_id(),
-        0,
-    )
-    if plan.least_dice is None:
-        right = {item_id for item_id, is_right in verdicts(study, checks).items() if is_right}
-    else:
-        dices = _dices(study, plan, checks, progress)
-        right = {item_id for item_id, dice in dices.items() if dice >= plan.least_dice}
-        untouched = sum(dice == 1 for dice in dices.values())
+    plan, checks, newest = attempt.plan, study.guarantee_attempts.checks(), study.labels.newest_id()
+    right, untouched = frozen_answers(study, plan).judge(checks, progress)
     places = np.array([place for _, place in plan.checks])
     wrong = np.array([item_id not in right for item_id, _ in plan.checks])
     passed, stopped = last_to_pass(places, wrong, plan.sizes, plan.error, plan.risk)
     state = AttemptState.PASSED if passed else AttemptState.FAILED
     study.guarantee_attempts.end(
-        trial := GuaranteeAttempt(trial.id, plan, state, passed, stopped, newest, untouched)
+        attempt := GuaranteeAttempt(attempt.id, plan, state, passed, stopped, newest, untouched)
     )
-    return trial
+    return attempt
 
 
 def conclude_if_due(study: Study, progress: Progress = unwatched) -> None:
@@ -186,129 +150,45 @@ def conclude_if_due(study: Study, progress: Progress = unwatched) -> None:
         conclude(study, progress)
 
 
-def reviewed(study: Study) -> dict[int, CurrentLabel]:
-    return {k.item_id: k for k in study.labels.in_force() if k.origin not in UNREVIEWED}
-
-
-def verdicts(study: Study, frozen: Sequence[AttemptItem]) -> dict[int, bool]:
-    """Whether the frozen answer is right, for each whole image with a sure label."""
-    labels, answered = reviewed(study), 1 if study.settings.exclusive else len(study.classes)
-    return {
-        item.item_id: having(label.findings, Presence.PRESENT) == item.present
-        for item in frozen
-        if (label := labels.get(item.item_id))
-        and len(label.findings) == answered
-        and not having(label.findings, Presence.UNSURE)
-    }
-
-
-def _dices(
-    study: Study, plan: SamplingPlan, checks: Sequence[AttemptItem], progress: Progress
-) -> dict[int, float]:
-    labels, dices = reviewed(study), {}
-    checks = [check for check in checks if check.item_id in labels]
-    for done, (item, prediction) in enumerate(_masks(study, plan, checks)):
-        if not progress(done, len(checks)):
-            raise DubitoError("Stopped. The spot checks are kept.")
-        raster = study.labels.raster(labels[item.id].revision_id)
-        if raster.max() >= 0 and not (raster == UNPAINTED).any():
-            dices[item.id] = overlap(resized(prediction.mask, raster.shape), raster).mean_dice
-    return dices
-
-
-def bound_now(study: Study, trial: GuaranteeAttempt, passed: Bound) -> Bound:
+def bound_now(study: Study, attempt: GuaranteeAttempt, passed: Bound) -> Bound:
     """With the checks that were amended since, and less the mistakes that were found since."""
-    checks = study.guarantee_attempts.checks_above(passed.items)
-    if trial.plan.least_dice is None:
-        right = verdicts(study, checks)
-        errors = max(passed.errors, len(checks) - sum(right.values()))
-        found = sum(
-            not is_right
-            for is_right in verdicts(study, study.guarantee_attempts.overruled()).values()
-        )
-    else:
-        counted = trial.newest_revision_id or 0
-        items = study.items.several([check.item_id for check in checks])
-        amended = sum(
-            (item.revision_id or 0) > counted or item.status is Status.OPEN for item in items
-        )
-        errors, found = min(passed.checks, passed.errors + amended), 0
-    now = bound(passed.items, passed.checks, errors, trial.plan.risk)
+    answers = frozen_answers(study, attempt.plan)
+    errors, found = answers.errors_now(passed, attempt.newest_revision_id or 0)
+    now = bound(passed.items, passed.checks, errors, attempt.plan.risk)
     return replace(now, most_wrong=max(0, now.most_wrong - found))
-
-
-def _masks(
-    study: Study, plan: SamplingPlan, wanted: Sequence[AttemptItem]
-) -> Iterator[tuple[Item, MaskPrediction]]:
-    task = task_for(study)
-    model = task.restore(study.versions.get(plan.version_id))
-    found = each_prediction(study, task, model, (k.item_id for k in wanted))
-    for item, prediction in filter(None, found):
-        if not isinstance(prediction, UnreadableFileError):
-            yield item, prediction
 
 
 def accept(study: Study, progress: Progress = unwatched) -> int:
     """Store the frozen version's answers above the cut-off. Returns how many."""
-    trial = _latest(study, AttemptState.PASSED, AttemptState.ACCEPTED)
-    if not still_holds(study, trial):
+    attempt = _latest(study, AttemptState.PASSED, AttemptState.ACCEPTED)
+    if not still_holds(study, attempt):
         raise DubitoError("Too many of its items or checks have changed for the guarantee to hold.")
-    waiting, version_id = study.guarantee_attempts.acceptable(), trial.plan.version_id
-    how = f"Model version {version_id}", Origin.MODEL, SelectionReason.GUARANTEE, version_id
+    waiting = study.guarantee_attempts.acceptable()
     # First, so that no answer of the model's is ever stored without its guarantee.
-    study.guarantee_attempts.set_state(trial.id, AttemptState.ACCEPTED)
-    if study.settings.whole_images:
-        of_study = [c.id for c in study.classes], study.settings.exclusive
-        intact = set(filter(None, map(_intact, study.items.several([k.item_id for k in waiting]))))
-        study.labels.import_many(
-            {
-                k.item_id: LabelSubmission(with_present(k.present or (), *of_study), *how)
-                for k in waiting
-                if k.item_id in intact
-            }
-        )
-        return len(intact)
-    answers, count = {}, 0
-    for item, prediction in _masks(study, trial.plan, waiting):
-        if not progress(count, len(waiting)):
-            break
-        answers[item.id] = LabelSubmission(prediction.mask, *how, objects=prediction.objects)
-        count += 1
-        if len(answers) == _MASKS_AT_ONCE:
-            study.labels.import_many(answers)
-            answers.clear()
-    study.labels.import_many(answers)
-    return count
+    study.guarantee_attempts.set_state(attempt.id, AttemptState.ACCEPTED)
+    return frozen_answers(study, attempt.plan).accept(waiting, progress)
 
 
-def _intact(item: Item) -> int | None:
-    try:
-        require_unchanged(item.image)
-    except UnreadableFileError:
-        return None
-    return item.id
-
-
-def still_holds(study: Study, trial: GuaranteeAttempt) -> bool:
+def still_holds(study: Study, attempt: GuaranteeAttempt) -> bool:
     """The items that have left the set may all have been right."""
-    most_wrong = bound_now(study, trial, trial.passed).most_wrong if trial.passed else np.inf
-    return most_wrong <= _LEEWAY * trial.plan.error * study.guarantee_attempts.covered()
+    most_wrong = bound_now(study, attempt, attempt.passed).most_wrong if attempt.passed else np.inf
+    return most_wrong <= _LEEWAY * attempt.plan.error * study.guarantee_attempts.covered()
 
 
 def take_back(study: Study, rater: str) -> int:
     """Make every item that has the model's answer open again. Returns how many."""
     item_ids = [k.item_id for k in study.labels.in_force() if k.origin == Origin.MODEL]
     study.labels.withdraw_all(item_ids, rater)
-    for trial in study.guarantee_attempts.all():
-        if trial.state is AttemptState.ACCEPTED:
-            study.guarantee_attempts.set_state(trial.id, AttemptState.PASSED)
+    for attempt in study.guarantee_attempts.all():
+        if attempt.state is AttemptState.ACCEPTED:
+            study.guarantee_attempts.set_state(attempt.id, AttemptState.PASSED)
     return len(item_ids)
 
 
 def _latest(study: Study, *states: AttemptState) -> GuaranteeAttempt:
-    if (trial := study.guarantee_attempts.latest()) is None or trial.state not in states:
+    if (attempt := study.guarantee_attempts.latest()) is None or attempt.state not in states:
         missing = (
             "are no spot checks under way" if AttemptState.CHECKING in states else "is no guarantee"
         )
         raise DubitoError(f"There {missing}.")
-    return trial
+    return attempt

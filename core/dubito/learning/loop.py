@@ -3,6 +3,7 @@
 import logging
 from collections import deque
 from collections.abc import Callable, Sequence
+from enum import IntEnum, auto
 from functools import partial
 from math import inf
 from queue import Empty, SimpleQueue
@@ -13,7 +14,7 @@ from dubito.learning import events
 from dubito.learning.events import Activity, Event, Working
 from dubito.learning.failures import explain, is_out_of_memory
 from dubito.learning.inference import ItemPredictor
-from dubito.learning.query_selection.pool import describe_items
+from dubito.learning.query_selection.pool import embed_pool
 from dubito.learning.query_selection.queries import choose_queries
 from dubito.learning.quick_fit import QuickFitRequest, QuickFitRunner
 from dubito.learning.rounds import Rounds
@@ -29,9 +30,24 @@ _SHORTEST_SCORING_SECONDS = 2.0
 _COVERED_AT_ONCE = 9
 """Visible fields that go ahead of training. A whole slide of them would starve it."""
 
-_CHECKING = "Learning waits for the spot checks, so that they show the version under test."
-
 _log = logging.getLogger(__name__)
+
+
+class _Job(IntEnum):
+    """In order of priority."""
+
+    QUICK_FIT = auto()
+    SHOW = auto()
+    COVER = auto()
+    COUNT = auto()
+    ROUND = auto()
+    EMBED = auto()
+    SCORE = auto()
+
+    @property
+    def is_awaited(self) -> bool:
+        """Somebody waits for it on screen, so it goes on in a pause."""
+        return self < _Job.ROUND
 
 
 class Detecting(Protocol):
@@ -67,15 +83,9 @@ class LearningLoop:
         self._requests: SimpleQueue[Callable[[], None]] = SimpleQueue()
         self._held: list[Callable[[], None]] = []
         self._stopped = False
-        self._paused = self._giving_way = False
+        self._paused = self._suspended = False
         self._in_view: Sequence[int] = ()
-        self._refitting: Steps[None] | None = None
-        self._showing: Steps[None] | None = None
-        self._covering: Steps[None] | None = None
-        self._counting: Steps[None] | None = None
-        self._round: Steps[None] | None = None
-        self._scoring: Steps[None] | None = None
-        self._describing: Steps[None] | None = None
+        self._jobs: dict[_Job, Steps[None]] = {}
         self._owed_seconds = 0.0
         """Training that is still due."""
         self._lack: str | None = None
@@ -85,7 +95,7 @@ class LearningLoop:
 
     def predict_items(self, item_ids: Sequence[int]) -> None:
         """Ask for the maps of the item in view and of those that come next."""
-        self._requests.put(partial(self._look_at, tuple(item_ids)))
+        self._requests.put(partial(self._show, tuple(item_ids)))
 
     def predict_visible_fields(self, item_ids: Sequence[int]) -> None:
         """Ask for the maps of the fields that are visible around the item in view, in order."""
@@ -119,9 +129,9 @@ class LearningLoop:
         """While paused, only the items on screen are predicted."""
         self._requests.put(partial(setattr, self, "_paused", paused))
 
-    def suspend(self, is_giving: bool) -> None:
+    def suspend(self, suspended: bool) -> None:
         """As a pause that nobody is told of, while other work needs the processor."""
-        self._requests.put(partial(setattr, self, "_giving_way", is_giving))
+        self._requests.put(partial(setattr, self, "_suspended", suspended))
 
     def roll_back(self, version_id: int) -> None:
         self._requests.put(partial(self._roll_back, version_id))
@@ -154,13 +164,13 @@ class LearningLoop:
 
     def _start(self, task: Task) -> None:
         self._task = task
-        self._scorer = ItemPredictor(self._study, task, self._say)
-        self._rounds = Rounds(self._study, task, self._scorer, self._say, self._clock)
-        self._previews = QuickFitRunner(self._study, task, self._scorer, self._emit)
-        self._counter = self._new_detector and self._new_detector(self._study, task, self._say)
+        self._predictor = ItemPredictor(self._study, task, self._say)
+        self._rounds = Rounds(self._study, task, self._predictor, self._say, self._clock)
+        self._quick_fit = QuickFitRunner(self._study, task, self._predictor, self._emit)
+        self._detector = self._new_detector and self._new_detector(self._study, task, self._say)
         self._emit(events.Ready(task.device_name))
         if self._study.writable:
-            self._scoring, self._describing = self._score_all(), self._describe()
+            self._jobs |= {_Job.EMBED: self._embed(), _Job.SCORE: self._score_all()}
             if self._pace is not None:
                 self._owe(self._study.versions.standing().owed_seconds)
             self._notice_labels()
@@ -171,19 +181,10 @@ class LearningLoop:
             self._guarded(self._held.pop(0))
         while not self._requests.empty():
             self._guarded(self._requests.get())
-        if self._refitting is not None:
-            self._refitting = self._advanced(self._refitting)
+        if self._jobs and min(self._jobs).is_awaited:
+            self._advance(min(self._jobs))
             return True
-        if self._showing is not None:
-            self._showing = self._advanced(self._showing)
-            return True
-        if self._covering is not None:
-            self._covering = self._advanced(self._covering)
-            return True
-        if self._counting is not None:
-            self._counting = self._advanced(self._counting)
-            return True
-        if self._giving_way:
+        if self._suspended:
             return False
         if self._paused:
             self._say(Working(Activity.PAUSED))
@@ -191,21 +192,14 @@ class LearningLoop:
         if monotonic() < self._retry_at:
             self._say(Working(Activity.RESTING))
             return False
-        if self._round is None and self._owed_seconds > 0 and self._lack is None:
-            self._round, self._scoring = self._one_round(), None
-        if self._round is not None:
-            self._round = self._advanced(self._round)
-        elif self._describing is not None:
-            self._describing = self._advanced(self._describing)
-        elif self._scoring is not None:
-            self._scoring = self._advanced(self._scoring)
-        else:
-            self._say(
-                Working(Activity.WAITING, detail=self._lack)
-                if self._lack
-                else Working(Activity.RESTING)
-            )
+        if _Job.ROUND not in self._jobs and self._owed_seconds > 0 and self._lack is None:
+            self._jobs[_Job.ROUND] = self._one_round()
+            self._jobs.pop(_Job.SCORE, None)
+        if not self._jobs:
+            activity = Activity.WAITING if self._lack else Activity.RESTING
+            self._say(Working(activity, detail=self._lack or ""))
             return False
+        self._advance(min(self._jobs))
         return True
 
     def _one_round(self) -> Steps[None]:
@@ -222,53 +216,52 @@ class LearningLoop:
             self._owed_seconds = 0
         self._study.versions.set_pending_seconds(self._owed_seconds)
         self._notice_labels()
-        self._look_at(self._in_view)
+        self._show(self._in_view)
         yield
         if self._pace is not None:
             share = self._pace.scoring_share * seconds
-            yield from describe_items(self._study, self._task, share / 2)
-            yield from self._scorer.score(max(_SHORTEST_SCORING_SECONDS, share))
+            yield from embed_pool(self._study, self._task, share / 2)
+            yield from self._predictor.score(max(_SHORTEST_SCORING_SECONDS, share))
             self._choose_queries(afresh=True)
-        self._scoring = self._score_all()
+        self._jobs[_Job.SCORE] = self._score_all()
 
     def _score_all(self) -> Steps[None]:
-        fresh = self._study.scores.fresh_count(self._scorer.version_id or 0)
+        fresh = self._study.scores.fresh_count(self._predictor.version_id or 0)
         lacking = fresh < self._study.items.counts().items
-        if self._scorer.version_id and (lacking or self._scorer.visible):
-            yield from self._scorer.score()
+        if self._predictor.version_id and (lacking or self._predictor.visible):
+            yield from self._predictor.score()
             self._choose_queries(afresh=True)
 
-    def _describe(self) -> Steps[None]:
-        if (yield from describe_items(self._study, self._task)):
+    def _embed(self) -> Steps[None]:
+        if (yield from embed_pool(self._study, self._task)):
             self._choose_queries(afresh=True)
 
     def _refit(self, request: QuickFitRequest) -> None:
-        self._refitting = self._previews.answer(request)
+        self._jobs[_Job.QUICK_FIT] = self._quick_fit.answer(request)
 
-    def _look_at(self, item_ids: Sequence[int]) -> None:
+    def _show(self, item_ids: Sequence[int]) -> None:
         self._in_view = item_ids
-        self._showing = self._scorer.show(item_ids)
+        self._jobs[_Job.SHOW] = self._predictor.show(item_ids)
 
     def _cover(self, item_ids: Sequence[int]) -> None:
         if self._study.writable:
-            self._scorer.visible = deque(item_ids)
-            self._covering = self._scorer.cover(_COVERED_AT_ONCE)
-            self._scoring = self._scoring or self._score_all()
+            self._predictor.visible = deque(item_ids)
+            self._jobs[_Job.COVER] = self._predictor.cover(_COVERED_AT_ONCE)
+            self._jobs.setdefault(_Job.SCORE, self._score_all())
 
     def _count(self, item_ids: Sequence[int], are_visible: bool) -> None:
-        if self._counter is None:
+        if self._detector is None:
             return
         if are_visible:
-            self._counter.visible = deque(item_ids)
+            self._detector.visible = deque(item_ids)
         else:
-            self._counter.want(item_ids)
-        self._counting = self._counting or self._counter.run()
+            self._detector.want(item_ids)
+        self._jobs.setdefault(_Job.COUNT, self._detector.run())
 
     def _notice_labels(self) -> None:
         self._choose_queries(afresh=False)
-        self._lack = self._task.missing_labels(self._study.labels.in_force(Split.TRAIN))
-        if not self._study.settings.whole_images and self._study.guarantee_attempts.is_checking:
-            self._lack = _CHECKING
+        labels = self._study.labels.in_force(Split.TRAIN)
+        self._lack = self._task.reason_to_wait() or self._task.missing_labels(labels)
         unlearned = (
             self._study.labels.newest_id() > self._study.versions.standing().learned_revision_id
         )
@@ -277,17 +270,17 @@ class LearningLoop:
 
     def _notice_items(self) -> None:
         self._choose_queries(afresh=True)
-        self._scoring, self._describing = self._score_all(), self._describe()
+        self._jobs |= {_Job.EMBED: self._embed(), _Job.SCORE: self._score_all()}
 
     def _notice_options(self) -> None:
         """What is under way goes by the old options, and so is dropped."""
-        self._scorer.forget()
+        self._predictor.forget()
         self._rounds.forget()
         self._study.scores.forget()
-        self._round = None
+        self._jobs.pop(_Job.ROUND, None)
         self._owe(self._study.versions.standing().owed_seconds)
         self._notice_items()
-        self._look_at(self._in_view)
+        self._show(self._in_view)
 
     def _owe(self, seconds: float) -> None:
         if self._study.writable:
@@ -302,34 +295,34 @@ class LearningLoop:
     def _roll_back(self, version_id: int) -> None:
         model = self._task.restore(self._study.versions.get(version_id))
         self._study.versions.roll_back(version_id, self._study.labels.newest_id())
-        self._scorer.use(version_id, model)
+        self._predictor.use(version_id, model)
         self._rounds.forget()
-        self._round, self._owed_seconds = None, 0
-        self._scoring = self._score_all()
+        self._jobs.pop(_Job.ROUND, None)
+        self._owed_seconds = 0
+        self._jobs[_Job.SCORE] = self._score_all()
         self._emit(events.RolledBack(version_id))
-        self._look_at(self._in_view)
+        self._show(self._in_view)
 
-    def _advanced(self, job: Steps[None]) -> Steps[None] | None:
-        """Take one step of a job. None once it has ended, well or badly."""
+    def _advance(self, job: _Job) -> None:
+        """Take one step of a job, and drop it once it has ended, well or badly."""
         try:
-            next(job)
+            next(self._jobs[job])
         except StopIteration:
-            return None
+            del self._jobs[job]
         except Exception as error:  # Whatever went wrong, people must be able to label on.
             self._recover(error, job)
-            return None
-        return job
+            del self._jobs[job]
 
-    def _recover(self, error: Exception, job: Steps[None]) -> None:
+    def _recover(self, error: Exception, job: _Job) -> None:
         short_of_memory = is_out_of_memory(error)
         if short_of_memory:
             self._task.use_less_memory()
-        if job in (self._refitting, self._showing, self._covering, self._counting):
+        if job.is_awaited:
             # It is tried again with the next item or version, and must not hold up the round.
             self._report(error, will_retry=False, while_predicting=True)
             return
         self._rounds.forget()
-        self._scoring = self._score_all()
+        self._jobs[_Job.SCORE] = self._score_all()
         worth_it = short_of_memory or self._pace is not None
         will_retry = worth_it and self._failures < len(RETRY_SECONDS)
         self._retry_at = monotonic() + (RETRY_SECONDS[self._failures] if will_retry else inf)
@@ -339,7 +332,7 @@ class LearningLoop:
     def _guarded(self, request: Callable[[], None]) -> bool:
         try:
             request()
-        except Exception as error:  # As in `_advanced`.
+        except Exception as error:  # As in `_advance`.
             self._report(error, will_retry=False)
             return False
         return True

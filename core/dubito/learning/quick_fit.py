@@ -28,23 +28,23 @@ class QuickFitRequest:
 
 class QuickFitRunner:
     def __init__(
-        self, study: Study, task: Task, scorer: ItemPredictor, emit: Callable[[Event], None]
+        self, study: Study, task: Task, predictor: ItemPredictor, emit: Callable[[Event], None]
     ) -> None:
         self._study = study
         self._task = task
-        self._scorer = scorer
+        self._predictor = predictor
         self._emit = emit
         self._ready: tuple[tuple[object, ...], QuickFitModel] | None = None
 
     def answer(self, request: QuickFitRequest) -> Steps[None]:
         if not isinstance(self._task, QuickFitting):
             return
-        item, version_id = request.item, request.version_id or self._scorer.version_id
+        item, version_id = request.item, request.version_id or self._predictor.version_id
         key = item.id, item.image, version_id
         if self._ready is None or self._ready[0] != key:
             self._ready = None
-            if version_id is None or version_id == self._scorer.version_id:
-                model = self._scorer.model()
+            if version_id is None or version_id == self._predictor.version_id:
+                model = self._predictor.model()
             else:
                 model = self._task.restore(self._study.versions.get(version_id))
             try:

@@ -26,14 +26,14 @@ class Rounds:
         self,
         study: Study,
         task: Task,
-        scorer: ItemPredictor,
+        predictor: ItemPredictor,
         emit: Callable[[Event], None],
         clock: Clock = monotonic,
     ) -> None:
         self._clock = clock
         self._study = study
         self._task = task
-        self._scorer = scorer
+        self._predictor = predictor
         self._emit = emit
         self._trainer: Trainer | None = None
         self._channels = 0
@@ -88,7 +88,7 @@ class Rounds:
             newest_revision_id,
         )
         if outcome is not Outcome.REJECTED:
-            self._scorer.use(version.id, candidate)
+            self._predictor.use(version.id, candidate)
             self._incumbent_results = results
         self._emit(VersionMade(version))
         return version
@@ -127,10 +127,10 @@ class Rounds:
         most = self._task.most_checked
         tune = self._study.labels.in_force(Split.TUNE)
         unswayed = [label for label in tune if not label.is_model_assisted]
-        are_led = len(unswayed) < MIN_TUNE_LABELS
-        tune = (tune if are_led else unswayed)[:most]
+        are_assisted = len(unswayed) < MIN_TUNE_LABELS
+        tune = (tune if are_assisted else unswayed)[:most]
         try:
-            incumbent = self._scorer.model()
+            incumbent = self._predictor.model()
         except DubitoError:
             incumbent = None  # Its file is damaged, so any candidate is better.
         results: dict[int, Quality] = {}
@@ -143,7 +143,7 @@ class Rounds:
             self._incumbent_results |= yield from self._results(incumbent, unknown)
             results = yield from self._results(candidate, tune)
         shared = [key for key in results if key in self._incumbent_results]
-        outcome, gain = (judge_on_assisted if are_led else judge)(
+        outcome, gain = (judge_on_assisted if are_assisted else judge)(
             *(
                 [theirs[key].judged for key in shared]
                 for theirs in (results, self._incumbent_results)
@@ -159,13 +159,7 @@ class Rounds:
         """A model from outside is measured once, to give the learning curve its start."""
         given = self._study.versions.active()
         is_new = given is not None and given.outcome in (Outcome.STARTER, Outcome.FROM_FILE)
-        if (
-            given
-            and is_new
-            and incumbent
-            and now.audit_count
-            and not self._study.settings.whole_images
-        ):
+        if given and is_new and incumbent and now.audit_count and self._task.audits_given_model:
             untaught = RoundMetrics(now.labels - len(self._study.labels.in_force(Split.TRAIN)), 0)
             self._study.versions.set_figures(
                 given.id, (yield from self._audited(incumbent, untaught))
@@ -185,7 +179,7 @@ class Rounds:
 
     def _results(self, model: Model, labels: list[CurrentLabel]) -> Steps[dict[int, Quality]]:
         by_item, results = {label.item_id: label for label in labels}, dict[int, Quality]()
-        for found in self._scorer.predictions(model, list(by_item)):
+        for found in self._predictor.predictions(model, list(by_item)):
             self._emit(Working(Activity.CHECKING, len(results) / len(labels)))
             if found is None:
                 yield

@@ -1,4 +1,4 @@
-"""What a task supplies to the loop. Importing this module does not import torch."""
+"""What a task supplies to the loop."""
 
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -86,12 +86,19 @@ class Task(Protocol[M, P]):
     cross_check: CrossCheck
     at_once: int
     """How many items `predict_first` may have use for."""
+    always_in_full: bool
+    """Whether `in_full` changes the answer itself, so that what is measured must have it too."""
+    audits_given_model: bool
+    """Whether a model from outside is measured, to give the learning curve its start."""
 
     @property
     def device_name(self) -> str: ...
 
     def missing_labels(self, labels: Sequence[CurrentLabel]) -> str | None:
         """What a person must still label before there is anything to learn."""
+
+    def reason_to_wait(self) -> str | None:
+        """Why no round may start now, whatever the labels."""
 
     def restore(self, version: Version) -> M: ...
 
@@ -109,7 +116,7 @@ class Task(Protocol[M, P]):
         """Cache what the window may want of it again, and give what the database keeps."""
 
     def embed(self, item_ids: Sequence[int]) -> Steps[int]:
-        """Work out what `looks_of` gives for them. Returns for how many that succeeded."""
+        """Work out and store their embeddings. Returns for how many that succeeded."""
 
     def quality(self, model: M, prediction: P, label: CurrentLabel) -> Quality | None:
         """None if the label settles nothing."""
@@ -141,7 +148,6 @@ def in_batches(
 def each_prediction(
     study: Study, task: Task[M, P], model: M, item_ids: Iterable[int], in_full: bool = False
 ) -> Iterator[tuple[Item, P | UnreadableFileError] | None]:
-    """Masks always come in full, as they are shown and exported: parting objects changes them."""
-    in_full = in_full or not study.settings.whole_images
+    in_full = in_full or task.always_in_full
     work = partial(task.predict_first, model, in_full=in_full)
     return in_batches(study, item_ids, 1 if in_full else task.at_once, work)

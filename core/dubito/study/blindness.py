@@ -10,6 +10,7 @@ SPOT_CHECK = exists().where(frozen.c.item_id == items.c.id, frozen.c.is_blind).c
 _RANDOM_CHECK = exists().where(
     queries.c.item_id == items.c.id, queries.c.choice == SelectionReason.RANDOM
 )
-_OF_WHOLE_IMAGES = exists().where(study.c.settings["task"].as_string() != TaskKind.SEGMENT)
+_WITHOUT_OUTLINES = [task for task in TaskKind if not task.spec.has_outlines]
+_OF_WHOLE_IMAGES = exists().where(study.c.settings["task"].as_string().in_(_WITHOUT_OUTLINES))
 HIDES_MODEL = SPOT_CHECK | (_OF_WHOLE_IMAGES & _RANDOM_CHECK.correlate(items))
 """Behind `Item.hides_model`. A random check of a mask is corrected from the prediction."""

@@ -24,15 +24,15 @@ def choose_queries(study: Study, afresh: bool = False, keep: Collection[int] = (
     if wanted <= 0:
         return
     asked, asked_at_random = study.queues.asked()
-    teachers = select_queries(study, wanted)
+    selected = select_queries(study, wanted)
     audit, tune = (study.queues.drawn_at_random(s, wanted) for s in (Split.AUDIT, Split.TUNE))
     chosen: list[tuple[int, SelectionReason]] = []
-    while len(chosen) < wanted and (teachers or audit or tune):
+    while len(chosen) < wanted and (selected or audit or tune):
         random_is_due = (asked + len(chosen) + 1) // RANDOM_EVERY > asked_at_random
-        if (audit or tune) and (random_is_due or not teachers):
+        if (audit or tune) and (random_is_due or not selected):
             held_out = (audit or tune) if asked_at_random % 2 == 0 else (tune or audit)
             chosen.append((held_out.pop(0), SelectionReason.RANDOM))
             asked_at_random += 1
         else:
-            chosen.append(teachers.pop(0))
+            chosen.append(selected.pop(0))
     study.queues.ask(chosen)

@@ -9,14 +9,13 @@ from itertools import count
 from pathlib import Path
 from statistics import fmean
 
-from dubito.editing.raster import BACKGROUND
 from dubito.errors import DubitoError, UnreadableFileError
 from dubito.learning.inference import ItemPredictor
-from dubito.learning.query_selection.pool import describe_items
+from dubito.learning.query_selection.pool import embed_pool
 from dubito.learning.query_selection.queries import choose_queries
 from dubito.learning.rounds import Rounds
 from dubito.learning.task import Model, Task, each_prediction
-from dubito.learning.tasks.registry import task_for
+from dubito.learning.tasks.registry import TASKS, task_for
 from dubito.steps import Progress, finish, unwatched
 from dubito.study.db.replicas import unlabelled_replica
 from dubito.study.labels.labels import CurrentLabel
@@ -35,15 +34,16 @@ _STEPS_PER_SCORED_ITEM = 5
 
 @dataclass(frozen=True)
 class SimulationSchedule:
-    labels: int = 40
-    every: int = 4
+    labels: int
+    every: int
     """Labels between rounds."""
     steps: int = 200
     """Of training in a round. Counting steps makes a run the same on a slow machine."""
 
     @classmethod
     def usual(cls, settings: Settings) -> "SimulationSchedule":
-        return cls(labels=200, every=10) if settings.whole_images else cls()
+        task = TASKS[settings.task]
+        return cls(task.simulated_labels, task.simulated_round)
 
 
 @dataclass(frozen=True)
@@ -108,9 +108,9 @@ def play(
             task, examiner = task_for(study, spare_cores), task_for(source, spare_cores)
             audit = source.labels.in_force(Split.AUDIT, reportable=True)
             audit = audit[: max(MAX_MEASURED, task.most_checked)]
-            scorer = ItemPredictor(study, task, lambda _: None, count().__next__)
-            rounds = Rounds(study, task, scorer, lambda _: None, count().__next__)
-            finish(describe_items(study, task))
+            predictor = ItemPredictor(study, task, lambda _: None, count().__next__)
+            rounds = Rounds(study, task, predictor, lambda _: None, count().__next__)
+            finish(embed_pool(study, task))
             run = Run(strategy, seed, [], [])
             for given in range(1, schedule.labels + 1):
                 choose_queries(study)
@@ -120,10 +120,10 @@ def play(
                 if task.missing_labels(study.labels.in_force(Split.TRAIN)) is None:
                     finish(rounds.run(schedule.steps))
                 if strategy != Strategy.RANDOM and given < schedule.labels:
-                    finish(describe_items(study, task))
-                    finish(scorer.score(max(1, schedule.steps // _STEPS_PER_SCORED_ITEM)))
+                    finish(embed_pool(study, task))
+                    finish(predictor.score(max(1, schedule.steps // _STEPS_PER_SCORED_ITEM)))
                     choose_queries(study, afresh=True)
-                model = scorer.model()
+                model = predictor.model()
                 run.labels.append(given)
                 run.quality.append(_quality(source, examiner, model, audit) if model else 0)
     return run
@@ -132,8 +132,8 @@ def play(
 def _askable(study: Study, strategy: Strategy, split: Split) -> list[CurrentLabel]:
     """Random choice is spared the empty items, which makes it the harder baseline."""
     labels = study.labels.in_force(split)
-    if strategy == Strategy.RANDOM and split is Split.TRAIN and not study.settings.whole_images:
-        return [label for label in labels if set(label.class_ids) - {BACKGROUND}]
+    if strategy == Strategy.RANDOM and split is Split.TRAIN:
+        return [label for label in labels if not TASKS[study.settings.task].is_empty(label)]
     return labels
 
 

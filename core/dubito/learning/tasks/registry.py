@@ -1,22 +1,81 @@
-"""The task that runs each kind of study."""
+"""What runs each task. How the tasks differ as plain data is in `dubito.study.task_spec`."""
 
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
+from dubito.editing.raster import BACKGROUND
 from dubito.learning.task import Task
+from dubito.learning.tasks.segment import coverage as segment_coverage
+from dubito.learning.tasks.whole_image import coverage as whole_image_coverage
+from dubito.study.labels.labels import CurrentLabel
+from dubito.study.settings import TaskKind
 from dubito.study.study import Study
+
+
+@dataclass(frozen=True, kw_only=True)
+class TaskEntry:
+    """A task, with those of its parts that are needed before torch has been imported."""
+
+    build: Callable[[Study, int], Task[Any, Any]]
+    """Takes the number of cores to leave free."""
+    stored_embeddings: Callable[[Study, Sequence[int]], dict[int, np.ndarray]]
+    """Of those items that `Task.embed` has been through."""
+    cover: Callable[[Study, list[int], np.ndarray, int], list[int]]
+    """The places of so many candidates to ask for. The points are theirs, then the labelled."""
+    doubtful_candidates: int
+    """How many of the most doubtful items join the random draw that `cover` chooses from."""
+    is_empty: Callable[[CurrentLabel], bool]
+    """Whether a label shows nothing to learn."""
+    simulated_labels: int
+    simulated_round: int
+    """By default, how many labels a simulation gives in all, and between two rounds."""
+
+
+def _segment_task(study: Study, spare_cores: int) -> Task[Any, Any]:
+    from dubito.learning.tasks.segment.task import SegmentTask
+    from dubito.models.device import best_device
+
+    return SegmentTask(study, best_device(spare_cores))
+
+
+def _whole_image_task(study: Study, spare_cores: int) -> Task[Any, Any]:
+    from dubito.learning.tasks.whole_image.task import WholeImageTask
+    from dubito.models.device import best_device
+
+    return WholeImageTask(study, best_device(spare_cores))
+
+
+_SEGMENT = TaskEntry(
+    build=_segment_task,
+    stored_embeddings=segment_coverage.stored_embeddings,
+    cover=segment_coverage.cover,
+    doubtful_candidates=0,
+    is_empty=lambda label: set(label.class_ids) <= {BACKGROUND},
+    simulated_labels=40,
+    simulated_round=4,
+)
+_WHOLE_IMAGE = TaskEntry(
+    build=_whole_image_task,
+    stored_embeddings=whole_image_coverage.stored_embeddings,
+    cover=whole_image_coverage.cover,
+    doubtful_candidates=100,
+    is_empty=lambda label: False,
+    simulated_labels=200,
+    simulated_round=10,
+)
+TASKS = {
+    TaskKind.SEGMENT: _SEGMENT,
+    TaskKind.CLASSIFY: _WHOLE_IMAGE,
+    TaskKind.MULTILABEL: _WHOLE_IMAGE,
+}
 
 
 def task_for(study: Study, spare_cores: int = 0) -> Task[Any, Any]:
     """The study's task. This imports torch, so call it on the thread that will do the work."""
-    from dubito.models.device import best_device
-
-    if study.settings.whole_images:
-        from dubito.learning.tasks.whole_image.task import WholeImageTask
-
-        return WholeImageTask(study, best_device(spare_cores))
-    from dubito.learning.tasks.segment.task import SegmentTask
-
-    return SegmentTask(study, best_device(spare_cores))
+    return TASKS[study.settings.task].build(study, spare_cores)
 
 
 def warm_up() -> None:

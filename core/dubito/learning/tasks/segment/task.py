@@ -39,6 +39,9 @@ class SegmentTask:
     most_checked = 24
     cross_check = CrossCheck(folds=3, steps=800, least_suspicion=0.25)
     at_once = 1
+    always_in_full = True
+    """Parting objects changes a mask."""
+    audits_given_model = True
 
     def __init__(self, study: Study, device: Device) -> None:
         self._study = study
@@ -63,6 +66,11 @@ class SegmentTask:
         if seen == {BACKGROUND}:
             return "Only background is labelled so far. Paint one of your classes too."
         return "Only one class is labelled so far. Paint some background too."
+
+    def reason_to_wait(self) -> str | None:
+        if self._study.guarantee_attempts.is_checking:
+            return "Learning waits for the spot checks, so that they show the version under test."
+        return None
 
     def restore(self, version: Version) -> SegmentModel:
         recipe = SegmenterConfig.from_stored(version.recipe)

@@ -26,6 +26,8 @@ class WholeImageTask:
     most_checked = 500
     cross_check = CrossCheck(folds=5, steps=0, least_suspicion=0.85)
     at_once = AT_ONCE
+    always_in_full = False
+    audits_given_model = False
 
     def __init__(self, study: Study, device: Device) -> None:
         self._study = study
@@ -47,6 +49,9 @@ class WholeImageTask:
         if any(seen.intersection(having(label.findings, Presence.ABSENT)) for label in labels):
             return None
         return "Learning begins once a finding is present in one train item and absent in another."
+
+    def reason_to_wait(self) -> None:
+        """Its answers were frozen when the spot checks began, so learning may go on."""
 
     def restore(self, version: Version) -> WholeImageModel:
         return self._factory.restore(version)
@@ -75,15 +80,15 @@ class WholeImageTask:
         return prediction.score
 
     def embed(self, item_ids: Sequence[int]) -> Steps[int]:
-        described = 0
+        embedded = 0
         for found in self._factory.source(FeatureConfig.of(self._study.options.get())).each(
             item_ids
         ):
             if found is None:
                 yield
             else:
-                described += isinstance(found[1], Features) and not found[1].damaged
-        return described
+                embedded += isinstance(found[1], Features) and not found[1].damaged
+        return embedded
 
     def quality(
         self, model: WholeImageModel, prediction: WholeImagePrediction, label: CurrentLabel
