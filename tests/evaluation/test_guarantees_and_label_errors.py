@@ -117,7 +117,7 @@ def test_a_guarantee_says_when_its_version_or_items_change(sure):
     version_id = checked(sure).plan.version_id
     learn(sure)
     assert "is in use now, and is not covered" in " ".join(statement(sure).details)
-    covered = [k.item_id for k in sure.trials.acceptable()]
+    covered = [k.item_id for k in sure.guarantee_attempts.acceptable()]
     label_truly(sure, covered[:1])
     assert "Items that have left it" in " ".join(statement(sure).details)
     guarantees.accept(sure)
@@ -131,7 +131,7 @@ def test_a_guarantee_says_when_its_version_or_items_change(sure):
 
 def test_amended_checks_count_and_found_mistakes_do_not(sure):
     trial = checked(sure)
-    answer(sure, first := sure.trials.acceptable()[0].item_id, truth(first + 1, True))
+    answer(sure, first := sure.guarantee_attempts.acceptable()[0].item_id, truth(first + 1, True))
     assert guarantees.bound_now(sure, trial, trial.passed).most_wrong == trial.passed.most_wrong - 1
     for item_id, _ in trial.plan.checks[:15]:
         answer(sure, item_id, truth(item_id + 1, True))

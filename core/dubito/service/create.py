@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, replace
+from functools import partial
 from pathlib import Path
 
 from dubito.editing.raster import BACKGROUND
@@ -24,6 +25,7 @@ from dubito.study.presets import Preset
 from dubito.study.records import RoundMetrics
 from dubito.study.settings import Settings, TaskKind, checked_class_names
 from dubito.study.study import Study
+from dubito.study.task_spec import LabelKind
 from dubito.study.vocabulary import Outcome
 from dubito.text import folded
 
@@ -94,8 +96,21 @@ def create_study(
     names = checked_class_names(class_names, settings.task)
     scale = settings.working_mpp or (model and model.working_mpp) or (preset and preset.working_mpp)
     settings = replace(settings, preset=preset.name if preset else None, working_mpp=scale or None)
-    if settings.spec.has_backbone:
-        return _create_with_backbone(folder, names, settings, preset, model, backbone)
+    by_kind = {
+        LabelKind.MASK: partial(_create_with_trunk, with_starter=with_starter),
+        LabelKind.FINDINGS: partial(_create_with_backbone, backbone=backbone),
+    }
+    return by_kind[settings.spec.label_kind](folder, names, settings, preset, model)
+
+
+def _create_with_trunk(
+    folder: Path,
+    names: list[str],
+    settings: Settings,
+    preset: Preset | None,
+    model: ModelFile | None,
+    with_starter: bool,
+) -> Study:
     if settings.model_size is not None:
         trunk_named(settings.model_size)  # An unknown one is refused before the study is made.
     outcome, fixed = Outcome.FROM_FILE, preset.preparation if preset else {}

@@ -28,6 +28,7 @@ from dubito.study.catalogue.image_rows import require_unchanged
 from dubito.study.ranking.queues import Filter
 from dubito.study.records import Item, Problem
 from dubito.study.study import Study
+from dubito.study.task_spec import LabelKind
 from dubito.study.vocabulary import Origin
 
 _COLUMNS = (
@@ -50,9 +51,8 @@ def export_study(
     naming = Naming(study, choices.pseudonyms)
     if form.of_cases:
         return export_cases(study, form, folder, naming, progress)
-    if study.settings.whole_images:
-        return export_findings(study, form, folder, choices.with_predictions, naming, progress)
-    return _export_masks(study, form, folder, choices, naming, progress)
+    by_kind = {LabelKind.MASK: _export_masks, LabelKind.FINDINGS: export_findings}
+    return by_kind[study.settings.spec.label_kind](study, form, folder, choices, naming, progress)
 
 
 def _export_masks(

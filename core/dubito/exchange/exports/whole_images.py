@@ -20,7 +20,7 @@ from dubito.exchange.finding_cells import (
     summary,
 )
 from dubito.exchange.names import frame_stem
-from dubito.exchange.options import ExportFormat
+from dubito.exchange.options import ExportChoices, ExportFormat
 from dubito.exchange.provenance import Provenance
 from dubito.exchange.sidecars import LABELS, PREDICTIONS
 from dubito.exchange.tables import write_table
@@ -90,7 +90,7 @@ def export_findings(
     study: Study,
     form: ExportFormat,
     folder: Path,
-    with_predictions: bool,
+    choices: ExportChoices,
     naming: Naming,
     progress: Progress,
 ) -> ExportReport:
@@ -100,7 +100,7 @@ def export_findings(
     with_maps, report = form is ExportFormat.UNCERTAINTY, ExportReport(drafts=study.drafts.count())
     items = study.items.several(sorted(study.queues.review(Filter(None))))
     labelled = [] if with_maps else [item for item in items if item.revision_id]
-    others = [i for i in items if with_maps or (with_predictions and not i.revision_id)]
+    others = [i for i in items if with_maps or (choices.with_predictions and not i.revision_id)]
     others = [item for item in others if not item.is_spot_check]
     if not labelled and not others:
         raise DubitoError("This study has no labels to export yet.")
