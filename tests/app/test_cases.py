@@ -6,7 +6,8 @@ from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QInputDialog
 
 from dubito.reports import overlays
-from dubito.study.cases.signed_results import Decision
+from dubito.service.cases.counting import fields_to_count
+from dubito.service.cases.signing import Decision
 from dubito_app.window.files.export_dialog import CaseExportDialog
 from dubito_app.window.labelling.segment.workspace import MaskWorkspace
 from dubito_app.window.scoring.sign_dialog import SignDialog
@@ -28,8 +29,8 @@ class Pathologist:
     @property
     def counts(self):
         return (
-            self.view.case_session.sheet.score.whole.nuclei,
-            self.view.case_session.sheet.score.whole.positive,
+            self.view.current.scored.score.whole.nuclei,
+            self.view.current.scored.score.whole.positive,
         )
 
     def open(self, folder):
@@ -37,11 +38,11 @@ class Pathologist:
         self.until(lambda: self.view.is_ready and len(self.view.list.entries))
 
     def settle(self):
-        self.until(lambda: self.view.case_session.is_settled and self.view.case_session.sheet)
+        self.until(lambda: self.view.controller.is_settled and self.view.current.scored)
 
     def go_to(self, name):
         for _ in self.view.list.entries:
-            if self.view.case_session.case.name != f"{name}.svs":
+            if self.view.current.case.name != f"{name}.svs":
                 self.key(Key.Key_PageDown)
         self.settle()
 
@@ -84,7 +85,7 @@ def test_a_click_flips_adds_or_removes_and_the_score_follows(doctor, until):
         assert doctor.counts == expected
     doctor.key(Key.Key_Y, CTRL)
     doctor.drag(second, second + 60)
-    folder = doctor.view.study.folder
+    folder = doctor.view.session.study.folder
     doctor.window.close_study()
     doctor.open(folder)
     assert doctor.counts == (total, positive + 1)
@@ -94,7 +95,7 @@ def test_regions_with_a_hole_and_the_hotspot(doctor, until):
     doctor.go_to("near")
     doctor.key(Key.Key_T)
     doctor.drag((500, 400), (300, 300))
-    assert doctor.view.case_session.sheet.score.circle[:2] == pytest.approx((300, 300), abs=2)
+    assert doctor.view.current.scored.score.circle[:2] == pytest.approx((300, 300), abs=2)
     doctor.key(Key.Key_R)
     doctor.drag((100, 100), (700, 100), (700, 600), (100, 600))
     doctor.drag((200, 200), (300, 200), (300, 300), (200, 300), modifier=ALT)
@@ -103,7 +104,7 @@ def test_regions_with_a_hole_and_the_hotspot(doctor, until):
         doctor.drag(corner)
     doctor.key(Key.Key_Return)
     doctor.settle()
-    assert doctor.view.case_session.sheet.score.whole.area_px == pytest.approx(240_000, rel=0.02)
+    assert doctor.view.current.scored.score.whole.area_px == pytest.approx(240_000, rel=0.02)
     assert "Too few nuclei" in doctor.view.scores.caveats.text()
 
     def line_shows():
@@ -120,9 +121,9 @@ def test_thresholds_preview_at_once_and_stains_show_alone(doctor, until):
     cells = section("near").cells
     blue = QPointF(*cells[cells[:, 2] == 1][200, :2])
     doctor.view.stains.sliders[0].setValue(110)
-    assert not (doctor.view.case_session.sheet.nuclei()["grade"] > 0).any()
+    assert not (doctor.view.current.scored.nuclei()["grade"] > 0).any()
     until(lambda: doctor.counts[1] == 0)
-    assert doctor.view.study.cases.protocol().thresholds == (1.1, 1.1, 1.1)
+    assert doctor.view.session.study.cases.protocol().thresholds == (1.1, 1.1, 1.1)
     assert colour_at(doctor.view, blue).min() < 190
     doctor.key(Key.Key_D)
     until(lambda: colour_at(doctor.view, blue).min() > 235)
@@ -136,14 +137,14 @@ def test_doubts_are_answered_by_key_and_lymphocytes_are_learned(doctor, until):
     until(lambda: doctor.counts[0] < total - 0.8 * len(others))
     assert "learned from your corrections" in doctor.view.image_area.banner.advice.text
     doctor.view.stains.sliders[0].setValue(27)
-    until(lambda: doctor.view.case_session.sheet.score.basis.thresholds[0] == 0.27)
+    until(lambda: doctor.view.current.scored.score.basis.thresholds[0] == 0.27)
     doctor.key(Key.Key_V)
-    ringed = doctor.view.doubts.at
-    assert doctor.view.case_session.sheet.nucleus_at(*ringed)["doubt"] > 0.5
+    ringed = doctor.view.review.at
+    assert doctor.view.current.scored.nucleus_at(*ringed)["doubt"] > 0.5
     doctor.key(Key.Key_3)
     assert (
-        doctor.view.case_session.sheet.nucleus_at(*ringed)["grade"] == -1
-        and doctor.view.doubts.at != ringed
+        doctor.view.current.scored.nucleus_at(*ringed)["grade"] == -1
+        and doctor.view.review.at != ringed
     )
 
 
@@ -161,7 +162,7 @@ def test_from_the_cut_off_to_a_signed_and_amended_export(doctor, until, tmp_path
     assert dialog.error.text() == "Give the reason."
     dialog.decisions[Decision.ACCEPTED].click()
     dialog.accept()
-    until(lambda: view.progress == "1 of 3 signed" and view.case_session.case.id != 2)
+    until(lambda: view.progress == "1 of 3 signed" and view.current.case.id != 2)
     doctor.take_keys()
     doctor.go_to("near")
     doctor.drag(section("near").cells[100, :2])
@@ -171,13 +172,13 @@ def test_from_the_cut_off_to_a_signed_and_amended_export(doctor, until, tmp_path
     question = doctor.dialog(QInputDialog)
     question.setTextValue("recount by eye")
     question.accept()
-    until(lambda: view.case_session.is_editable)
+    until(lambda: view.current.is_editable)
     view.image_area.sign.click()
     dialog = doctor.dialog(SignDialog)
     QTest.keyClicks(dialog.own_index, "22,5")
     dialog.reason.setText("by eye")
     dialog.accept()
-    until(lambda: len(view.study.results.of(2)) == 2 and not view.file_actions.busy)
+    until(lambda: len(view.session.study.results.of(2)) == 2 and not view.file_actions.busy)
 
     doctor.window.commands["export"].trigger()
     dialog = doctor.dialog(CaseExportDialog)
@@ -194,7 +195,7 @@ def test_counting_can_be_stopped_and_goes_on_after_a_restart(window, hand, until
     ki67_study(tmp_path, ["near"], field_side=96).close()
     doctor = Pathologist(window, hand, until)
     window.open_study(tmp_path / "study")
-    until(lambda: 0 < doctor.view.worklist_controller.left < doctor.view.worklist_controller.total)
+    until(lambda: 0 < doctor.view.worklist.left < doctor.view.worklist.total)
     doctor.key(Key.Key_P, CTRL)
     until(
         lambda: (
@@ -208,6 +209,21 @@ def test_counting_can_be_stopped_and_goes_on_after_a_restart(window, hand, until
     until(lambda: doctor.counts == truth("near"))
     doctor.key(Key.Key_F2)
     assert isinstance(window.workspace, MaskWorkspace)
+
+
+def test_counting_stops_when_the_view_is_left_and_goes_on_in_it(window, hand, until, tmp_path):
+    ki67_study(tmp_path, ["near"], field_side=96).close()
+    doctor = Pathologist(window, hand, until)
+    window.open_study(tmp_path / "study")
+    session = window.session
+    until(lambda: 0 < doctor.view.worklist.left < doctor.view.worklist.total)
+    doctor.key(Key.Key_F2)
+    until(lambda: session.runner.working.activity != "counting")
+    assert fields_to_count(session, None)
+    doctor.key(Key.Key_F3)
+    until(lambda: doctor.view.current.scored and doctor.counts == truth("near"))
+    until(lambda: doctor.view.worklist.left == 0)
+    assert window.session is session and not fields_to_count(session, None)
 
 
 def test_scores_with_no_window(dubito, tmp_path):

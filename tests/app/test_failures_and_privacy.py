@@ -168,9 +168,9 @@ def test_odd_names_stay_text_in_the_window_and_in_every_export(
     for name in ("history", "classes", "keys", "scale", "scoring"):
         window.commands[name].trigger()
         check()
-    until(lambda: window.workspace.is_ready and window.workspace.case_session.sheet)
+    until(lambda: window.workspace.is_ready and window.workspace.current.scored)
     window.commands["sign"].trigger()
-    until(lambda: window.workspace.case_session.is_settled)
+    until(lambda: window.workspace.controller.is_settled)
     check()
     window.close_study()
     for form in ("csv", "geojson", "coco", "scores", "reports", "nuclei"):

@@ -145,7 +145,7 @@ def test_presenting_enlarges_and_names_nobody(window, trained, opened, until, pr
     words += all_words(window)
     shown(window, Message).accept()
     window.switch_view(is_scoring=True)
-    until(lambda: window.workspace.case_session.sheet and window.workspace.list.entries)
+    until(lambda: window.workspace.current.scored and window.workspace.list.entries)
     words += all_words(window)
     window.close_study()
     words += all_words(window)

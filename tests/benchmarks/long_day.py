@@ -50,15 +50,15 @@ def label_one(window, hand):
 def score_a_case(window, hand):
     hand.key(Qt.Key.Key_F3)
     view = window.workspace
-    wait_for(lambda: view.case_session.sheet)
-    if view.case_session.case.is_signed:
+    wait_for(lambda: view.current.scored)
+    if view.current.case.is_signed:
         view.study.cases.amend(
-            view.case_session.case.id, "once more", view.case_session.sheet.score.basis.thresholds
+            view.current.case.id, "once more", view.current.scored.score.basis.thresholds
         )
-        view.closing.changed.emit()
-    wait_for(lambda: view.case_session.is_editable and len(view.case_session.sheet.nuclei()) > 500)
+        view.sign_off.changed.emit()
+    wait_for(lambda: view.current.is_editable and len(view.current.scored.nuclei()) > 500)
     hand.key(Qt.Key.Key_4, Qt.KeyboardModifier.AltModifier)
-    for nucleus in view.case_session.sheet.nuclei()[:10]:
+    for nucleus in view.current.scored.nuclei()[:10]:
         view.canvas.centre_on(point := QPointF(float(nucleus["x"]), float(nucleus["y"])))
         for kind, held in (
             (QEvent.Type.MouseButtonPress, LEFT),
@@ -69,7 +69,7 @@ def score_a_case(window, hand):
     hand.key(Qt.Key.Key_Return)
     wait_for(lambda: shown(window, SignDialog))
     shown(window, SignDialog).accept()
-    wait_for(lambda: view.case_session.case.is_signed and not shown(window, QDialog))
+    wait_for(lambda: view.current.case.is_signed and not shown(window, QDialog))
     window.activateWindow()
     wait_for(window.isActiveWindow)
     hand.key(Qt.Key.Key_F2)

@@ -53,10 +53,10 @@ def play(scratch, folder, screenshot):
     began = perf_counter()
     window.open_study(shutil.copytree(folder, copy))
     workspace, hand = window.workspace, Annotator(window)
-    case_session, canvas = workspace.case_session, workspace.canvas
+    current, canvas = workspace.current, workspace.canvas
     wait_for(lambda: workspace.is_ready)
-    opening, counted = perf_counter() - began, case_session.sheet.score.whole.nuclei
-    wait_for(lambda: workspace.loop_bridge.runner.device_name and case_session.is_settled)
+    opening, counted = perf_counter() - began, current.scored.score.whole.nuclei
+    wait_for(lambda: workspace.loop_bridge.runner.device_name and workspace.controller.is_settled)
 
     frames, alt = [], Qt.KeyboardModifier.AltModifier
     for key in (None, Qt.Key.Key_1, Qt.Key.Key_3, Qt.Key.Key_5, Qt.Key.Key_4):
@@ -72,9 +72,9 @@ def play(scratch, folder, screenshot):
             lambda k, r=reach, t=turn: r * QPointF(np.sin(t * k), np.sin(2 * t * k) / 2),
         )
 
-    rows, middle = case_session.sheet.nuclei(), canvas.view.viewRect().center()
+    rows, middle = current.scored.nuclei(), canvas.view.viewRect().center()
     nearest = rows[np.argsort(np.hypot(rows["x"] - middle.x(), rows["y"] - middle.y()))[:FLIPS]]
-    before, flips, undos = case_session.sheet.score.whole, [], []
+    before, flips, undos = current.scored.score.whole, [], []
     del rows
     for number, nucleus in enumerate(nearest):
         place = canvas.to_widget(QPointF(float(nucleus["x"]), float(nucleus["y"])))
@@ -90,12 +90,12 @@ def play(scratch, folder, screenshot):
         hand.key(Qt.Key.Key_Z, Qt.KeyboardModifier.ControlModifier)
         QApplication.processEvents()
         undos.append(1000 * (perf_counter() - began))
-    wait_for(lambda: case_session.is_settled)
-    assert case_session.sheet.score.whole == before
+    wait_for(lambda: workspace.controller.is_settled)
+    assert current.scored.score.whole == before
 
     began = perf_counter()
     workspace.stains.boxes[0].setValue(0.35)
-    wait_for(lambda: case_session.sheet.score.whole != before)
+    wait_for(lambda: current.scored.score.whole != before)
     regrading = perf_counter() - began
     window.close()
     frame = np.median(frames), np.percentile(frames, 99)

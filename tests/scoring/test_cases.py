@@ -18,8 +18,10 @@ from dubito.scoring import detection
 from dubito.scoring.case_loader import CaseLoader
 from dubito.scoring.field_detector import count_cases, counting_order
 from dubito.scoring.manual_nucleus import nucleus_at
-from dubito.scoring.worklist import ReviewPriority, checked_pairs, draw_spot_checks, worklist
+from dubito.scoring.worklist import ReviewPriority, worklist
+from dubito.service.cases.spot_checks import checked_pairs, draw_spot_checks
 from dubito.service.create import create_study
+from dubito.service.session import Session
 from dubito.steps import finish
 from dubito.study.cases.signed_results import Decision, Signature
 from dubito.study.presets import preset_named
@@ -215,7 +217,7 @@ def test_thresholds_and_locked_stains_need_no_new_count(counted):
 def test_cases_that_cross_a_cut_off_come_first_and_signed_ones_last(counted):
     counted.cases.set_protocol(ScoringProtocol(cut_offs=(15,)))
     assert worklist(counted)[0].case.id == 2
-    assert draw_spot_checks(counted, worklist(counted)) == 2
+    assert draw_spot_checks(Session(counted), worklist(counted)) == 2
     before = census_of(counted, 1).sheet
     counted.results.sign(1, before, Signature(Decision.OVERRIDDEN, "signer", "edge", 7), (20,))
     listed = worklist(counted)

@@ -76,11 +76,11 @@ def scoring(folder, say):
     view = window.workspace
     hand.key(Qt.Key.Key_4, Qt.KeyboardModifier.AltModifier)  # From far off, a click only zooms in.
     say("ready")
-    for nucleus in view.case_session.sheet.nuclei():
+    for nucleus in view.current.scored.nuclei():
         place = view.canvas.to_widget(QPointF(float(nucleus["x"]), float(nucleus["y"])))
         hand.mouse(QEvent.Type.MouseButtonPress, place, LEFT, LEFT)
         hand.mouse(QEvent.Type.MouseButtonRelease, place, LEFT, NONE)
-        say((view.case_session.case.id, (float(nucleus["x"]), float(nucleus["y"]))))
+        say((view.current.case.id, (float(nucleus["x"]), float(nucleus["y"]))))
         rest(0.005)
 
 

@@ -50,17 +50,17 @@ def regions(
     match_by_name: MatchByName = False,
 ) -> None:
     """Add regions to score or leave out, from QuPath, ASAP or ImageScope files."""
-    from dubito.exchange.imports.regions import RegionUse, import_regions
-    from dubito.exchange.imports.survey import survey_files
-    from dubito.study.study import Study
+    from dubito.exchange.imports.regions import RegionUse
+    from dubito.service.exchange.imports import import_regions, survey
+    from dubito.service.session import Session
 
     given = zip(RegionUse, (include, exclude, skip), strict=True)
     chosen = {name: use for use, names in given for name in names or ()}
-    with Study(study) as opened, console.progress_bar("Importing") as progress:
-        survey = survey_files(opened, paths, None, progress, match_by_name)
-        report = import_regions(opened, survey, chosen, drawn_on)
+    with Session.open(study) as session, console.progress_bar("Importing") as progress:
+        found = survey(session, paths, by_name_alone=match_by_name, progress=progress)
+        report = import_regions(session, found, chosen, drawn_on)
     console.list_problems(report.problems)
-    if survey.contradicted:
+    if found.contradicted:
         console.warn(messages.MATCH_BY_NAME)
     if not (report.regions or report.known):
         raise DubitoError("No region was imported.")

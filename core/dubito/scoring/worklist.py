@@ -1,9 +1,8 @@
-"""The cases in the order in which they need a person, and spot checks among the others."""
+"""The cases in the order in which they need a person."""
 
 import hashlib
 from dataclasses import dataclass
 from enum import IntEnum
-from math import ceil
 
 import numpy as np
 
@@ -14,9 +13,6 @@ from dubito.steps import Progress, unwatched
 from dubito.study.cases.cases import Case
 from dubito.study.cases.signed_results import Result
 from dubito.study.study import Study
-
-_CHECKED_SHARE = 0.1
-_MIN_CHECKS = 3
 
 
 class ReviewPriority(IntEnum):
@@ -124,26 +120,3 @@ def worklist(study: Study, progress: Progress = unwatched) -> list[WorklistEntry
             return []
         fresh.append(refreshed(study, case_loader, entry))
     return sorted(fresh, key=lambda entry: entry.rank)
-
-
-def draw_spot_checks(study: Study, listed: list[WorklistEntry]) -> int:
-    """At random, from the clear cases that nobody has corrected. Returns how many."""
-    clear = [
-        (entry.case.id, index.value)
-        for entry in sorted(listed, key=lambda entry: entry.case.id)
-        if entry.priority is ReviewPriority.CLEAR and entry.score and not entry.score.corrections
-        if (index := entry.score.whole.index)
-    ]
-    count = min(len(clear), max(_MIN_CHECKS, ceil(_CHECKED_SHARE * len(clear))))
-    for k in np.random.default_rng(study.settings.seed).choice(len(clear), count, replace=False):
-        study.cases.draw_for_check(*clear[k])
-    return count
-
-
-def checked_pairs(listed: list[WorklistEntry]) -> list[tuple[float, float]]:
-    """For each signed spot check, the index before anyone looked, and the one that was signed."""
-    return [
-        (entry.case.checked_index, entry.result.index)
-        for entry in listed
-        if entry.case.checked_index is not None and entry.result and entry.result.index is not None
-    ]

@@ -13,7 +13,7 @@ from PySide6.QtWidgets import (
 )
 
 from dubito.reports import case_text
-from dubito.scoring.worklist import ReviewPriority, WorklistEntry
+from dubito.service.cases.worklist import ReviewPriority, WorklistEntry
 from dubito_app import theme
 from dubito_app.messages import counted
 from dubito_app.privacy_mode import PRIVACY_MODE
@@ -61,16 +61,14 @@ class _Row(QStyledItemDelegate):
         if option.state & QStyle.StateFlag.State_Selected:
             painter.fillRect(option.rect, QColor(theme.COLOURS["selected"]))
         upper = QRectF(option.rect.adjusted(10, 6, -10, 0))
-        lower, tone = (
-            upper.translated(0, metrics.height() + 2),
-            _TONES.get(entry.priority, "warning"),
-        )
-        need = case_text.need(entry)
-        room = int(upper.width()) - metrics.horizontalAdvance(need) - 8
+        lower = upper.translated(0, metrics.height() + 2)
+        tone = _TONES.get(entry.priority, "warning")
+        priority = case_text.need(entry)
+        room = int(upper.width()) - metrics.horizontalAdvance(priority) - 8
         name = metrics.elidedText(PRIVACY_MODE.name(entry.case), Qt.TextElideMode.ElideMiddle, room)
         for box, words, colour, side in (
             (upper, name, "text", Qt.AlignmentFlag.AlignLeft),
-            (upper, need, tone, Qt.AlignmentFlag.AlignRight),
+            (upper, priority, tone, Qt.AlignmentFlag.AlignRight),
             (lower, case_text.in_short(entry), "muted", Qt.AlignmentFlag.AlignLeft),
         ):
             painter.setPen(QColor(theme.COLOURS[colour]))
@@ -94,11 +92,9 @@ class CaseList(QWidget):
     chosen = Signal(WorklistEntry)
     cut_offs_typed = Signal(str)
 
-    def __init__(
-        self, worklist_controller: WorklistController, actions: Actions, is_graded: bool
-    ) -> None:
+    def __init__(self, worklist: WorklistController, actions: Actions, is_graded: bool) -> None:
         super().__init__()
-        self._worklist_controller, self._model, self._current_id = worklist_controller, _Model(), 0
+        self._worklist, self._model, self._current_id = worklist, _Model(), 0
         self.cut_offs = QLineEdit(placeholderText="20, or 5; 30")
         self.cut_offs.setAccessibleName("Clinical cut-offs, in percent")
         self.cut_offs.setToolTip("Cases whose interval crosses one come first.")
@@ -127,7 +123,7 @@ class CaseList(QWidget):
         self.setLayout(theme.column(head, self.view, foot, spacing=0))
         head.setVisible(is_graded)
         checks.setVisible(is_graded and not PRIVACY_MODE.is_on)
-        worklist_controller.changed.connect(self._follow)
+        worklist.changed.connect(self._follow)
 
     @property
     def entries(self) -> list[WorklistEntry]:
@@ -150,10 +146,7 @@ class CaseList(QWidget):
 
     def _follow(self) -> None:
         """Rows do not change places under the pointer."""
-        worklist_controller, listed = (
-            self._worklist_controller,
-            self._worklist_controller.entries or [],
-        )
+        worklist, listed = self._worklist, self._worklist.entries or []
         if self.view.underMouse():
             places = {entry.case.id: k for k, entry in enumerate(self.entries)}
             listed = sorted(listed, key=lambda entry: places.get(entry.case.id, len(places)))
@@ -164,15 +157,13 @@ class CaseList(QWidget):
         self._model.entries = listed
         self._select()
         self.view.viewport().update()
-        doing = "Counting is stopped" if worklist_controller.is_stopped else "Counting"
-        self.counting.setText(f"{doing}: {counted(worklist_controller.left, 'field')} to go")
-        self._bar.setRange(0, max(1, worklist_controller.total))
-        self._bar.setValue(worklist_controller.total - worklist_controller.left)
-        self._stop.defaultAction().setIconText(
-            "Resume" if worklist_controller.is_stopped else "Stop"
-        )
+        doing = "Counting is stopped" if worklist.is_stopped else "Counting"
+        self.counting.setText(f"{doing}: {counted(worklist.left, 'field')} to go")
+        self._bar.setRange(0, max(1, worklist.total))
+        self._bar.setValue(worklist.total - worklist.left)
+        self._stop.defaultAction().setIconText("Resume" if worklist.is_stopped else "Stop")
         for part in (self.counting, self._bar, self._stop):
-            part.setVisible(worklist_controller.left > 0 or worklist_controller.is_stopped)
+            part.setVisible(worklist.left > 0 or worklist.is_stopped)
 
     def _select(self) -> None:
         row = next((k for k, e in enumerate(self.entries) if e.case.id == self._current_id), -1)

@@ -3,9 +3,10 @@
 from dubito.quantify.protocol import ScoreKind
 from dubito.quantify.scored_case import ScoredCase
 from dubito.reports import case_text
-from dubito.scoring.worklist import WorklistEntry, checked_pairs
-from dubito.study.cases.cases import Case
-from dubito.study.cases.signed_results import Result
+from dubito.service.cases.current_case import Case
+from dubito.service.cases.signing import Result
+from dubito.service.cases.spot_checks import checked_pairs
+from dubito.service.cases.worklist import WorklistEntry
 from dubito_app.messages import counted
 from dubito_app.window.widgets.guidance import Advice
 
@@ -26,14 +27,14 @@ def on_signed(case: Case, result: Result, entries: list[WorklistEntry]) -> Advic
 
 
 def on_open(
-    case: Case, sheet: ScoredCase, active_id: int | None, cut_offs: tuple[float, ...]
+    case: Case, scored: ScoredCase, active_id: int | None, cut_offs: tuple[float, ...]
 ) -> Advice:
-    score = sheet.score
+    score = scored.score
     if case.question is not None:
         return Advice(f"Referred. “{case.question}”", urgent=True)
     if case.amending is not None:
         return Advice(f"Being amended: “{case.amending}”. Sign again when it is right.", "unamend")
-    if score.basis.mpp is None and not score.corrections and not sheet.regions:
+    if score.basis.mpp is None and not score.corrections and not scored.regions:
         return Advice(
             "This image states no scale. Give it one, so that nuclei are sought at the right size "
             "and areas come in mm².",
@@ -47,12 +48,9 @@ def on_open(
         )
     if case.checked_index is not None:
         return Advice("A spot check, drawn at random. Look it over as closely as any, and sign it.")
-    if not sheet.regions and case.image.grid is not None and not score.corrections:
-        return Advice(
-            "Outline the tumour to score only that."
-            + " Striped fields are still to be counted." * bool(score.whole.uncounted),
-            "include",
-        )
+    if not scored.regions and case.image.grid is not None and not score.corrections:
+        striped = " Striped fields are still to be counted." if score.whole.uncounted else ""
+        return Advice(f"Outline the tumour to score only that.{striped}", "include")
     if score.basis.kind is ScoreKind.AREAS:
         return Advice("Check the areas, and sign. To change them, label the fields.", "labelling")
     if score.basis.stains is not None and not cut_offs and not score.corrections:

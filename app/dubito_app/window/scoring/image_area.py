@@ -32,17 +32,17 @@ class CaseImageArea(ImageArea):
         self.marks = MarksLayer(self.canvas)
         self.canvas.add_layer(self.marks)
         self.marking = Marking(class_colours=tuple(c.colour for c in session.classes))
-        self._sheet: ScoredCase | None = None
+        self._scored: ScoredCase | None = None
         self.describe = self._describe
 
-    def show_sheet(self, sheet: ScoredCase | None) -> None:
-        self._sheet = sheet
+    def show_scored(self, scored: ScoredCase | None) -> None:
+        self._scored = scored
         self.marking = replace(
             self.marking,
             by_grade=self._actions["by_grade"].isChecked(),
             width=self.canvas.line_width,
         )
-        self.marks.show_sheet(sheet, self.marking, self._actions["hide"].isChecked())
+        self.marks.show_sheet(scored, self.marking, self._actions["hide"].isChecked())
         self.canvas.point_again()
 
     def _answer_row(self, other_answer: str) -> QBoxLayout:
@@ -55,17 +55,19 @@ class CaseImageArea(ImageArea):
         return theme.row(earlier, later, self.title, other, self.amend, self.sign, margin=8)
 
     def _describe(self, level0: QPointF) -> list[str]:
-        sheet, parts = self._sheet, [place(level0)]
-        if sheet is None or (rows := sheet.nucleus_at(level0.x(), level0.y())) is None:
+        scored, parts = self._scored, [place(level0)]
+        if scored is None or (rows := scored.nucleus_at(level0.x(), level0.y())) is None:
             return parts
-        row, basis = rows[0], sheet.score.basis
+        row, provenance = rows[0], scored.score.basis
         parts.append(
             (*GRADES, "Does not count")[row["grade"]] if row["is_inside"] else "Not scored"
         )
-        if basis.stains is not None:
+        if provenance.stains is not None:
             parts.append("Haematoxylin {:.2f}, DAB {:.2f}".format(*row["stains"]))
-        parts.append(
-            f"{row['area'] * (basis.mpp or 1) ** 2:,.0f} {'µm²' if basis.mpp else 'pixels'}"
-        )
-        parts += ["Set by a person"] * int(row["told"] != Verdict.NONE)
-        return parts + ["Doubtful"] * int(row["doubt"] >= DOUBTFUL_FROM)
+        area = row["area"] * (provenance.mpp or 1) ** 2
+        parts.append(f"{area:,.0f} {'µm²' if provenance.mpp else 'pixels'}")
+        if row["told"] != Verdict.NONE:
+            parts.append("Set by a person")
+        if row["doubt"] >= DOUBTFUL_FROM:
+            parts.append("Doubtful")
+        return parts

@@ -5,9 +5,8 @@ from PySide6.QtWidgets import QDialog, QFormLayout, QLineEdit, QRadioButton, QWi
 
 from dubito.errors import DubitoError
 from dubito.quantify.protocol import typed_numbers
-from dubito.quantify.scored_case import CaseScore
 from dubito.reports import case_text
-from dubito.study.cases.signed_results import Decision, Signature
+from dubito.service.cases.signing import Decision, Signature, UnsignedResult
 from dubito.text import MAX_COMMENT
 from dubito_app import theme
 
@@ -18,13 +17,11 @@ _FINAL = (
 
 
 class SignDialog(QDialog):
-    def __init__(
-        self, parent: QWidget, name: str, score: CaseScore, caveats: list[str], rater: str
-    ) -> None:
+    def __init__(self, parent: QWidget, unsigned: UnsignedResult, rater: str) -> None:
         super().__init__(parent)
         self.setWindowTitle("Sign off")
         self.setMinimumWidth(500)
-        self._score = score
+        self._score = score = unsigned.scored.score
         titles = "Accept this result", "Override it with my own", "Not assessable"
         self.decisions = {k: QRadioButton(title) for k, title in zip(Decision, titles, strict=True)}
         self.own_index = QLineEdit(placeholderText="Percent")
@@ -39,9 +36,9 @@ class SignDialog(QDialog):
         form.addRow("Signed by", self.rater)
         self.setLayout(
             theme.column(
-                theme.label(name, "strong", wrap=True),
+                theme.label(unsigned.case.name, "strong", wrap=True),
                 theme.row(theme.label(number, "title"), theme.label(meaning), None, spacing=16),
-                theme.label(" ".join(caveats), "error", wrap=True),
+                theme.label(" ".join(unsigned.caveats), "error", wrap=True),
                 theme.column(accept, theme.row(override, self.own_index, None), give_up),
                 form,
                 theme.label(_FINAL, "muted", wrap=True),

@@ -1,7 +1,6 @@
 """The thresholds that grade nuclei, the stain vectors, and how many nuclei are enough."""
 
 from collections.abc import Callable
-from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -10,12 +9,17 @@ from PySide6.QtCore import QEvent, QObject, QRectF, QSignalBlocker, Qt, QTimer, 
 from PySide6.QtGui import QColor, QPainter, QPaintEvent, QShowEvent
 from PySide6.QtWidgets import QCheckBox, QDoubleSpinBox, QFormLayout, QPushButton, QSpinBox, QWidget
 
-from dubito.errors import DubitoError
 from dubito.quantify.protocol import MAX_DENSITY, MAX_NUCLEI, ScoringProtocol, Thresholds
 from dubito.reports import case_text, overlays
-from dubito.study.study import Study
+from dubito.service.cases.protocol import (
+    change_protocol,
+    lock_stains,
+    protocol_of,
+    set_case_thresholds,
+)
+from dubito.service.session import Session
 from dubito_app import theme
-from dubito_app.window.scoring.case_session import CaseSession
+from dubito_app.window.scoring.case_controller import CaseController
 
 _SHOWN_DENSITY = 1.2
 _BINS = 60
@@ -43,11 +47,10 @@ class _Histogram(QWidget):
 class StainPanel(QWidget):
     previewed = Signal(object)
     stored = Signal()
-    refused = Signal(str)
 
-    def __init__(self, case_session: CaseSession, study: Study) -> None:
+    def __init__(self, session: Session, controller: CaseController) -> None:
         super().__init__()
-        self._case_session, self._study = case_session, study
+        self._session, self._controller, self._current = session, controller, controller.current
         self._histogram = _Histogram()
         self._storing = QTimer(self, singleShot=True, interval=_STORE_AFTER_MILLISECONDS)
         self._storing.timeout.connect(self.store_thresholds)
@@ -76,19 +79,19 @@ class StainPanel(QWidget):
         self._by_model = theme.label(_BY_MODEL, "muted", wrap=True)
         self.vectors = theme.label(role="muted", wrap=True)
         numbers = QFormLayout(verticalSpacing=4)
-        self.least, self.hotspot = (
+        self.enough, self.hotspot = (
             QSpinBox(minimum=1, maximum=MAX_NUCLEI, singleStep=100) for _ in range(2)
         )
-        self.least.valueChanged.connect(lambda value: self._change(least_nuclei=value))
+        self.enough.valueChanged.connect(lambda value: self._change(least_nuclei=value))
         self.hotspot.valueChanged.connect(lambda value: self._change(hotspot_nuclei=value))
-        for typed in (*self.boxes, self.least, self.hotspot):
+        for typed in (*self.boxes, self.enough, self.hotspot):
             typed.setKeyboardTracking(False)
-        for control in (*self.sliders, *self.boxes, self.least, self.hotspot):
+        for control in (*self.sliders, *self.boxes, self.enough, self.hotspot):
             control.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
             control.installEventFilter(self)
         usual = QPushButton("Back to 0.2, 0.4 and 0.6")
         usual.clicked.connect(lambda: self._take(ScoringProtocol().thresholds))
-        numbers.addRow("Enough for a score", self.least)
+        numbers.addRow("Enough for a score", self.enough)
         numbers.addRow("In a hotspot", self.hotspot)
         self.setLayout(
             theme.column(
@@ -109,7 +112,7 @@ class StainPanel(QWidget):
                 margin=12,
             )
         )
-        case_session.changed.connect(self._follow)
+        controller.changed.connect(self._follow)
 
     def eventFilter(self, watched: QObject, event: QEvent) -> bool:
         """The wheel scrolls the panel. It must not change every case's score in passing."""
@@ -125,7 +128,7 @@ class StainPanel(QWidget):
         """Those that have been moved, if any, for the case that they were moved in."""
         case_id, self._moved_case_id = self._moved_case_id, None
         if case_id is not None and self.own.isChecked():
-            self._store(partial(self._study.cases.set_thresholds, case_id, self._thresholds))
+            self._store(set_case_thresholds, case_id, self._thresholds)
         elif case_id is not None:
             self._change(thresholds=self._thresholds)
 
@@ -134,15 +137,15 @@ class StainPanel(QWidget):
         return tuple(round(box.value(), 2) for box in self.boxes)
 
     def _follow(self) -> None:
-        sheet, case = self._case_session.sheet, self._case_session.case
-        self.setEnabled(self._case_session.is_editable)
-        if sheet is None or case is None or not self.isVisible():
+        scored, case = self._current.scored, self._current.case
+        self.setEnabled(self._current.is_editable)
+        if scored is None or case is None or not self.isVisible():
             return
-        rules, basis = self._study.cases.protocol(), sheet.score.basis
-        if self._moved_case_id is None and (self._case_session.is_settled or not self.underMouse()):
-            self._show_thresholds(basis.thresholds)
+        protocol, provenance = protocol_of(self._session), scored.score.basis
+        if self._moved_case_id is None and (self._controller.is_settled or not self.underMouse()):
+            self._show_thresholds(provenance.thresholds)
             self.own.setChecked(case.thresholds is not None)
-        rows = [f.nuclei for f in sheet.fields if len(f.nuclei)][:_SAMPLED_FIELDS]
+        rows = [f.nuclei for f in scored.fields if len(f.nuclei)][:_SAMPLED_FIELDS]
         dab = np.concatenate(
             [[], *(r["stains"][r["is_inside"] & (r["grade"] >= 0), 1] for r in rows)]
         )
@@ -150,12 +153,15 @@ class StainPanel(QWidget):
             dab.clip(0, _SHOWN_DENSITY), _BINS, (0, _SHOWN_DENSITY)
         )[0]
         self._histogram.update()
-        self._by_model.setVisible(sheet.score.is_graded_by_model)
-        self.vectors.setText(case_text.stains(sheet.score))
-        self.learns.setChecked(rules.learns)
-        self.locked.setChecked(rules.locked_stains is not None)
-        self.locked.setEnabled(basis.stains is not None)
-        for box, value in ((self.least, rules.least_nuclei), (self.hotspot, rules.hotspot_nuclei)):
+        self._by_model.setVisible(scored.score.is_graded_by_model)
+        self.vectors.setText(case_text.stains(scored.score))
+        self.learns.setChecked(protocol.learns)
+        self.locked.setChecked(protocol.locked_stains is not None)
+        self.locked.setEnabled(provenance.stains is not None)
+        for box, value in (
+            (self.enough, protocol.least_nuclei),
+            (self.hotspot, protocol.hotspot_nuclei),
+        ):
             if not box.hasFocus():
                 with QSignalBlocker(box):
                     box.setValue(value)
@@ -179,33 +185,22 @@ class StainPanel(QWidget):
 
     def _take(self, thresholds: Thresholds) -> None:
         self._show_thresholds(thresholds)
-        self._moved_case_id = self._case_session.case.id if self._case_session.case else None
+        self._moved_case_id = self._current.case_id
         self._storing.start()
         self.previewed.emit(self._thresholds)
 
     def _switch_own(self, is_own: bool) -> None:
-        if (case := self._case_session.case) is not None:
+        if (case := self._current.case) is not None:
             own = self._thresholds if is_own else None
-            self._store(partial(self._study.cases.set_thresholds, case.id, own))
+            self._store(set_case_thresholds, case.id, own)
 
     def _switch_lock(self, is_locked: bool) -> None:
-        stains = (
-            self._case_session.sheet.score.basis.stains
-            if self._case_session.sheet and is_locked
-            else None
-        )
-        self._change(
-            locked_stains=stains and {"haematoxylin": stains.haematoxylin, "dab": stains.dab}
-        )
+        scored = self._current.scored
+        self._store(lock_stains, scored.score.basis.stains if scored and is_locked else None)
 
     def _change(self, **changes: Any) -> None:
-        self._store(
-            lambda: self._study.cases.set_protocol(replace(self._study.cases.protocol(), **changes))
-        )
+        self._store(partial(change_protocol, **changes))
 
-    def _store(self, write: Callable[[], None]) -> None:
-        try:
-            write()
-        except DubitoError as error:
-            self.refused.emit(str(error))
+    def _store(self, use_case: Callable[..., None], *arguments: object) -> None:
+        self._controller.attempt(use_case, self._session, *arguments)
         self.stored.emit()

@@ -1,6 +1,5 @@
 """What the pointer does to a case."""
 
-from collections.abc import Callable
 from functools import partial
 
 import numpy as np
@@ -14,8 +13,7 @@ from dubito_app.viewer.canvas import Canvas, Drag
 from dubito_app.viewer.guides import tool_cursor
 from dubito_app.window.actions.actions import Actions
 from dubito_app.window.actions.table import CASE_TOOLS, SPEC_OF
-from dubito_app.window.scoring.case_editor import CaseEditor
-from dubito_app.window.scoring.case_session import CaseSession
+from dubito_app.window.scoring.case_controller import CaseController
 from dubito_app.window.widgets.image_area import DRAGS
 
 _DRAG_FROM = 5
@@ -37,16 +35,10 @@ ADVICE = {
 class CaseTools(QObject):
     changed = Signal()
 
-    def __init__(
-        self, case_session: CaseSession, edits: CaseEditor, canvas: Canvas, actions: Actions
-    ) -> None:
-        super().__init__(case_session)
-        self._case_session, self._edits, self._canvas, self._actions = (
-            case_session,
-            edits,
-            canvas,
-            actions,
-        )
+    def __init__(self, controller: CaseController, canvas: Canvas, actions: Actions) -> None:
+        super().__init__(controller)
+        self._controller, self._canvas, self._actions = controller, canvas, actions
+        self._editor, self._current = controller.editor, controller.current
         self.name = "pan"
         self.path: list[QPointF] = []
         self._press: tuple[QPointF, QPointF] | None = None
@@ -57,7 +49,7 @@ class CaseTools(QObject):
         canvas.released.connect(self._released)
         canvas.double_clicked.connect(self._double_clicked)
         canvas.pointed.connect(self._pointed)
-        case_session.opened.connect(self.cancel)
+        controller.opened.connect(self.cancel)
         actions.bind({name: partial(self.take, name) for name in (*CASE_TOOLS, *DRAGS)})
         actions.bind({"cancel": self.cancel})
 
@@ -82,20 +74,20 @@ class CaseTools(QObject):
     def finish(self) -> None:
         shape = polygon(np.array([(point.x(), point.y()) for point in self.path]))
         self.cancel()
-        if shape.area > 0 and self._case_session.is_editable:
+        if shape.area > 0 and self._current.is_editable:
             self._use(shape)
 
     def _use(self, shape: Geometry) -> None:
         if self.name == "ignore":
-            self._edits.ignore_within(shape)
+            self._controller.attempt(self._editor.ignore_within, shape)
         else:
-            change = self._edits.cut_hole if self._with_alt else self._edits.add_region
-            change(shape, self.name == "include")
+            change = self._editor.cut_hole if self._with_alt else self._editor.add_region
+            self._controller.attempt(change, shape, self.name == "include")
 
     @property
     def _acts(self) -> bool:
         """Whether a drag is the tool's. Any other moves the image."""
-        return self._case_session.is_editable and self.name != "correct"
+        return self._current.is_editable and self.name != "correct"
 
     def _pressed(self, level0: QPointF, modifiers: Qt.KeyboardModifier) -> None:
         self._press, self._has_dragged = (level0, self._canvas.to_widget(level0)), False
@@ -110,24 +102,25 @@ class CaseTools(QObject):
             if QLineF(on_widget, self._canvas.to_widget(level0)).length() < _DRAG_FROM:
                 return
             self._has_dragged = True
-            self.path += [start] * (self._acts and self.name in _OUTLINING)
+            if self._acts and self.name in _OUTLINING:
+                self.path.append(start)
         if not self._acts:
             self._canvas.pan_by(start - level0)
         elif self.name == "hotspot":
-            self._case_session.set_hotspot((level0.x(), level0.y()))
+            self._current.set_hotspot((level0.x(), level0.y()))
+            self._controller.changed.emit()
         else:
             self.path.append(level0)
             self._canvas.guide.show_line(self.path)
 
     def _released(self) -> None:
         press, self._press = self._press, None
-        if press is None or not self._case_session.is_editable:
+        if press is None or not self._current.is_editable:
             return
-        point, scorer = press[0], self._case_session.scorer
+        point, scorer = press[0], self._current.scorer
         if self.name == "hotspot":
-            self._edits.place_hotspot(
-                scorer.placed if scorer and self._has_dragged else (point.x(), point.y())
-            )
+            centre = scorer.placed if scorer and self._has_dragged else (point.x(), point.y())
+            self._controller.attempt(self._editor.place_hotspot, centre)
         elif self._has_dragged:
             self.finish()
         elif self.name in ("correct", "ignore"):
@@ -148,27 +141,26 @@ class CaseTools(QObject):
             self.finish()
 
     def _click(self, point: QPointF) -> None:
-        sheet, zoom, x, y = self._case_session.sheet, self._canvas.zoom, point.x(), point.y()
-        if sheet is None:
+        scored, zoom, x, y = self._current.scored, self._canvas.zoom, point.x(), point.y()
+        if scored is None:
             return
-        if zoom * sheet.score.basis.downsample < _MIN_ZOOM:
-            self._canvas.zoom_by(1 / (zoom * sheet.score.basis.downsample), point)
+        if zoom * scored.score.basis.downsample < _MIN_ZOOM:
+            self._canvas.zoom_by(1 / (zoom * scored.score.basis.downsample), point)
             return
         if self._actions["hide"].isChecked():
-            self._edits.refused.emit("The outlines are hidden. Show them to correct a nucleus.")
+            self._controller.refused.emit(
+                "The outlines are hidden. Show them to correct a nucleus."
+            )
             return
-        nucleus, removes = (
-            sheet.nucleus_at(x, y, _SLACK / zoom),
-            self.name == "ignore" or self._with_alt,
-        )
-        change: Callable[[], None] = partial(self._edits.add_nucleus, x, y)
-        if nucleus is not None and nucleus["is_inside"][0]:
-            change = partial(self._edits.flip, nucleus)
-            if removes and nucleus["grade"][0] >= 0:
-                change = partial(self._edits.correct, nucleus, Verdict.IGNORED)
-        elif removes:
-            return
-        change()
+        nucleus = scored.nucleus_at(x, y, _SLACK / zoom)
+        removes = self.name == "ignore" or self._with_alt
+        if nucleus is None or not nucleus["is_inside"][0]:
+            if not removes:
+                self._controller.add_nucleus(x, y)
+        elif removes and nucleus["grade"][0] >= 0:
+            self._controller.attempt(self._editor.correct, nucleus, Verdict.IGNORED)
+        else:
+            self._controller.attempt(self._editor.flip, nucleus)
 
     def _pointed(self, level0: QPointF | None) -> None:
         if self.path and level0 is not None:

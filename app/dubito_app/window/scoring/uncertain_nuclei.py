@@ -5,8 +5,7 @@ from PySide6.QtCore import QObject, QPointF, Signal
 
 from dubito.quantify.nuclei import Verdict, stable_ids
 from dubito_app.viewer.canvas import Canvas
-from dubito_app.window.scoring.case_editor import CaseEditor
-from dubito_app.window.scoring.case_session import CaseSession
+from dubito_app.window.scoring.case_controller import CaseController
 
 _MIN_ZOOM = 2
 """Of the working scale."""
@@ -16,20 +15,20 @@ class UncertainNucleusReview(QObject):
     changed = Signal()
     ended = Signal(str)
 
-    def __init__(self, case_session: CaseSession, edits: CaseEditor, canvas: Canvas) -> None:
-        super().__init__(case_session)
-        self._case_session, self._edits, self._canvas = case_session, edits, canvas
+    def __init__(self, controller: CaseController, canvas: Canvas) -> None:
+        super().__init__(controller)
+        self._controller, self._current, self._canvas = controller, controller.current, canvas
         self._seen: set[int] = set()
         self.at: tuple[float, float] | None = None
         self.left = 0
-        case_session.opened.connect(self._seen.clear)
-        case_session.opened.connect(self.leave)
+        controller.opened.connect(self._seen.clear)
+        controller.opened.connect(self.leave)
         canvas.view_changed.connect(self._leave_if_out_of_view)
 
     def visit_next(self) -> None:
-        if (sheet := self._case_session.sheet) is None:
+        if (scored := self._current.scored) is None:
             return
-        rows = sheet.doubtful()
+        rows = scored.doubtful()
         unseen = rows[~np.isin(stable_ids(rows), list(self._seen))]
         self.leave()
         if not len(unseen):
@@ -40,18 +39,19 @@ class UncertainNucleusReview(QObject):
             return
         self._seen.add(int(stable_ids(unseen[:1])[0]))
         x, y = float(unseen["x"][0]), float(unseen["y"][0])
-        self._canvas.zoom_by(max(1, _MIN_ZOOM / (self._canvas.zoom * sheet.score.basis.downsample)))
+        self._canvas.zoom_by(
+            max(1, _MIN_ZOOM / (self._canvas.zoom * scored.score.basis.downsample))
+        )
         self._canvas.mark_spot(QPointF(x, y))
         self.at, self.left = (x, y), len(unseen) - 1
         self.changed.emit()
 
     def answer(self, verdict: Verdict) -> None:
-        sheet = self._case_session.sheet
-        if sheet and self.at and (nucleus := sheet.nucleus_at(*self.at)) is not None:
-            self._edits.correct(nucleus, verdict)
-            if self._case_session.sheet is sheet:
-                return  # It was not saved, and the banner says why.
-        self.visit_next()
+        scored = self._current.scored
+        nucleus = scored.nucleus_at(*self.at) if scored and self.at else None
+        correct = self._controller.editor.correct
+        if nucleus is None or self._controller.attempt(correct, nucleus, verdict):
+            self.visit_next()
 
     def leave(self) -> None:
         if self.at is not None:

@@ -1,7 +1,6 @@
 """Keeping the list of cases up to date, and telling the model what to count."""
 
 from concurrent.futures import Future
-from dataclasses import replace
 from functools import partial
 from time import monotonic
 
@@ -10,38 +9,26 @@ from PySide6.QtCore import QObject, QTimer, Signal
 from dubito.errors import DubitoError
 from dubito.geometry import Rect
 from dubito.learning.events import Counted
-from dubito.quantify.scored_case import touching
-from dubito.scoring.case_loader import CaseLoader
-from dubito.scoring.field_detector import counting_order, version_for_counting
-from dubito.scoring.worklist import WorklistEntry, refreshed, stored_entries
-from dubito.study.study import Study
-from dubito_app.window.scoring.case_session import CaseSession
+from dubito.service.cases.counting import count_visible_first, fields_to_count
+from dubito.service.cases.worklist import GradualWorklist, WorklistEntry
+from dubito.service.session import Session
+from dubito_app.window.scoring.case_controller import CaseController
 from dubito_app.window.training.loop_bridge import LoopBridge
 from dubito_app.workers import Pool
 
 _MIN_WAIT_SECONDS = 1.5
 _WAIT_PER_WORK = 5
-_MAX_VISIBLE = 24
-"""A wider view is counted in random order, which gives a fair score sooner."""
 
 
 class WorklistController(QObject):
     changed = Signal()
 
     def __init__(
-        self,
-        case_session: CaseSession,
-        study: Study,
-        case_loader: CaseLoader,
-        loop_bridge: LoopBridge,
+        self, session: Session, controller: CaseController, loop_bridge: LoopBridge
     ) -> None:
-        super().__init__(case_session)
-        self._case_session, self._study, self._case_loader, self._loop_bridge = (
-            case_session,
-            study,
-            case_loader,
-            loop_bridge,
-        )
+        super().__init__(controller)
+        self._session, self._controller, self._current = session, controller, controller.current
+        self._worklist, self._loop = GradualWorklist(session, controller.current), loop_bridge.loop
         self._pool, self._orders = Pool(self, threads=1), Pool(self, threads=1)
         self._soon = QTimer(self, singleShot=True)
         self._soon.timeout.connect(self.reload)
@@ -57,14 +44,13 @@ class WorklistController(QObject):
         loop_bridge.counted.connect(self._counted)
         loop_bridge.counting_finished.connect(partial(self._show_left, 0))
         loop_bridge.version_changed.connect(self.order_counting)
-        case_session.opened.connect(self.order_counting)
-        case_session.changed.connect(self._follow_desk)
+        controller.opened.connect(self.order_counting)
+        controller.changed.connect(self._follow_case)
 
     def reload(self) -> None:
         self._soon.stop()
         self._reading = ticket = object()
-        work = partial(stored_entries, self._study, self._case_loader)
-        self._pool.run(work, partial(self._listed, ticket, monotonic()))
+        self._pool.run(self._worklist.stored, partial(self._listed, ticket, monotonic()))
 
     def reload_soon(self) -> None:
         if not self._soon.isActive():
@@ -72,30 +58,20 @@ class WorklistController(QObject):
 
     def set_stopped(self, is_stopped: bool) -> None:
         self.is_stopped = is_stopped
-        self._loop_bridge.loop.count([], are_visible=True)
-        self._loop_bridge.loop.count([])
+        self._loop.count([], are_visible=True)
+        self._loop.count([])
         self.order_counting()
 
     def order_counting(self) -> None:
-        def work() -> list[int]:
-            version_for_counting(self._study)
-            return counting_order(self._study, case.id if case else None)
-
-        case = self._case_session.case
+        work = partial(fields_to_count, self._session, self._current.case_id)
         if self._ordering is not None:
             self._ordering.cancel()
-        if self._study.writable:
+        if self._session.writable:
             self._ordering = self._orders.run(work, self._ordered)
 
     def count_first(self, view: Rect) -> None:
-        scorer = self._case_session.scorer
-        if scorer is None or self.is_stopped or self.obstacle or not self._study.writable:
-            return
-        seen = touching(scorer.sheet.boxes, view)
-        waiting = [
-            scorer.ground.fields[k].item_id for k in seen if scorer.sheet.fields[k].is_waiting
-        ]
-        self._loop_bridge.loop.count(waiting if len(seen) <= _MAX_VISIBLE else [], are_visible=True)
+        if not (self.is_stopped or self.obstacle):
+            count_visible_first(self._session, self._current, view)
 
     def _ordered(self, future: Future[list[int]]) -> None:
         try:
@@ -104,12 +80,12 @@ class WorklistController(QObject):
             order, self.obstacle = [], str(error)
         self.total = self.total - self.left + len(order) if self.left else len(order)
         self.left = len(order)
-        self._loop_bridge.loop.count([] if self.is_stopped else order)
+        self._loop.count([] if self.is_stopped else order)
         self.changed.emit()
 
     def _counted(self, event: Counted) -> None:
-        if self._case_session.case is not None and self._case_session.case.id == event.case_id:
-            self._case_session.reload_soon()
+        if self._current.case_id == event.case_id:
+            self._controller.reload_soon()
         self._show_left(event.left)
 
     def _show_left(self, left: int) -> None:
@@ -117,30 +93,18 @@ class WorklistController(QObject):
         self.reload_soon()
         self.changed.emit()
 
-    def _follow_desk(self) -> None:
+    def _follow_case(self) -> None:
         if self.entries is not None:
             self._publish(self.entries)
 
     def _listed(self, ticket: object, began: float, future: Future[list[WorklistEntry]]) -> None:
-        """Outdated scores are then worked out one by one. The case in hand has its own."""
+        """Outdated scores are then worked out one by one."""
         self._publish(listed := future.result())
         self._took = monotonic() - began
-        in_hand = self._case_session.case.id if self._case_session.case else None
-        outdated = next((e for e in listed if e.stamp and e.case.id != in_hand), None)
-        if outdated is not None and ticket is self._reading:
-
-            def work() -> list[WorklistEntry]:
-                fresh = refreshed(self._study, self._case_loader, outdated)
-                return [fresh if entry is outdated else entry for entry in listed]
-
+        if ticket is self._reading and (outdated := self._worklist.next_outdated(listed)):
+            work = partial(self._worklist.mended, listed, outdated)
             self._pool.run(work, partial(self._listed, ticket, monotonic()))
 
     def _publish(self, listed: list[WorklistEntry]) -> None:
-        case, scorer = self._case_session.case, self._case_session.scorer
-        if case is not None and scorer is not None and scorer.sheet.score.whole.area_px:
-            score = scorer.sheet.score
-            listed = [
-                replace(e, case=case, score=score) if e.case.id == case.id else e for e in listed
-            ]
-        self.entries = sorted(listed, key=lambda entry: (entry.rank, entry.case.id))
+        self.entries = self._worklist.ranked(listed)
         self.changed.emit()

@@ -3,14 +3,14 @@
 from functools import partial
 
 from PySide6.QtCore import QTimer
-from PySide6.QtWidgets import QAbstractSpinBox, QLineEdit, QTabWidget, QWidget
+from PySide6.QtWidgets import QAbstractSpinBox, QLineEdit, QTabWidget
 
 from dubito.quantify.nuclei import Verdict
-from dubito.quantify.protocol import ScoreKind
+from dubito.quantify.protocol import ScoreKind, Thresholds
 from dubito.quantify.stains import Stain, StainView
 from dubito.reports.overlays import HOTSPOT
-from dubito.scoring.case_loader import CaseLoader
-from dubito.scoring.worklist import WorklistEntry
+from dubito.service.cases.worklist import WorklistEntry, all_cases
+from dubito.service.images import unreadable_files
 from dubito.service.session import Session
 from dubito_app import theme
 from dubito_app.privacy_mode import PRIVACY_MODE
@@ -19,9 +19,8 @@ from dubito_app.window.actions.actions import Actions
 from dubito_app.window.files.case_actions import CaseFileActions
 from dubito_app.window.preferences import Preferences
 from dubito_app.window.scoring import guidance
-from dubito_app.window.scoring.case_editor import CaseEditor
+from dubito_app.window.scoring.case_controller import CaseController
 from dubito_app.window.scoring.case_list import CaseList
-from dubito_app.window.scoring.case_session import CaseSession
 from dubito_app.window.scoring.image_area import CaseImageArea
 from dubito_app.window.scoring.score_panel import ScorePanel
 from dubito_app.window.scoring.sign_off_actions import SignOffActions
@@ -43,35 +42,20 @@ class CaseWorkspace(StudyView):
     file_actions: CaseFileActions
 
     def __init__(self, session: Session, actions: Actions, preferences: Preferences) -> None:
-        study = session.study
         super().__init__(
             session, actions, preferences, CaseImageArea(session, actions), CaseFileActions
         )
-        case_loader = CaseLoader(study)
-        self._kind = case_loader.roles.kind
-        self.case_session = case_session = CaseSession(self, study, case_loader)
-        self.edits = CaseEditor(case_session, study, preferences)
-        self.worklist_controller = WorklistController(
-            case_session, study, case_loader, self.loop_bridge
-        )
-        self.tools = CaseTools(case_session, self.edits, self.canvas, actions)
-        self.doubts = UncertainNucleusReview(case_session, self.edits, self.canvas)
-        self.closing = SignOffActions(
-            self, case_session, study, self.file_actions.jobs, preferences
-        )
-        self.list = CaseList(self.worklist_controller, actions, self._kind is ScoreKind.STAINED)
-        self.batch = WorklistActions(
-            case_session, study, self.worklist_controller, self.list, actions
-        )
-        self.scores, self.stains = (
-            ScorePanel(case_session, self.edits),
-            StainPanel(case_session, study),
-        )
-        pages: dict[str, QWidget] = {
-            "Score": self.scores,
-            "Stain": self.stains,
-            "Image": self.image_panel,
-        }
+        self.controller = controller = CaseController(self, session, preferences.rater)
+        self.current = controller.current
+        self._kind = self.current.kind
+        self.worklist = WorklistController(session, controller, self.loop_bridge)
+        self.tools = CaseTools(controller, self.canvas, actions)
+        self.review = UncertainNucleusReview(controller, self.canvas)
+        self.sign_off = SignOffActions(self, session, controller, self.file_actions.jobs)
+        self.list = CaseList(self.worklist, actions, self._kind is ScoreKind.STAINED)
+        self.list_actions = WorklistActions(session, controller, self.worklist, self.list, actions)
+        self.scores, self.stains = ScorePanel(controller), StainPanel(session, controller)
+        pages = {"Score": self.scores, "Stain": self.stains, "Image": self.image_panel}
         tabs = theme.fill_with_tabs(QTabWidget(), {k: theme.scrolling(p) for k, p in pages.items()})
         tabs.setTabVisible(1, self._kind is ScoreKind.STAINED)
         self._take_panels(
@@ -79,26 +63,24 @@ class CaseWorkspace(StudyView):
                 self, {"Cases": self.list}, {"This case": tabs}, 390 if PRIVACY_MODE.is_on else 310
             )
         )
-        if PRIVACY_MODE.is_on and len(study.cases.all()) == 1:
+        if PRIVACY_MODE.is_on and len(all_cases(session)) == 1:
             self.panels.put_away("Cases")
         self._view_settled = QTimer(self, singleShot=True, interval=250)
         self._connect()
         self._bind()
-        self.list.show_unread(len(study.failed_files.all()))
+        self.list.show_unread(len(unreadable_files(session)))
         self.tools.take("pan" if self._kind is ScoreKind.AREAS else "correct")
-        case_session.open(study.cases.get(preferences.case_in(study.folder)))
-        self.worklist_controller.reload()
+        controller.open(preferences.case_in(session.folder))
+        self.worklist.reload()
 
     @property
     def is_ready(self) -> bool:
-        if self.case_session.case is None:
-            return self.worklist_controller.entries == []
-        sheet, is_held = (
-            self.case_session.sheet,
-            self.worklist_controller.obstacle or self.loop_bridge.runner.failure,
-        )
-        is_shown = sheet is not None and bool(
-            sheet.score.whole.area_px or is_held or not self.case_session.is_editable
+        if self.current.case is None:
+            return self.worklist.entries == []
+        scored = self.current.scored
+        is_held = self.worklist.obstacle or self.loop_bridge.runner.failure
+        is_shown = scored is not None and bool(
+            scored.score.whole.area_px or is_held or not self.current.is_editable
         )
         return bool(self._unreadable) or (is_shown and self.canvas.is_sharp)
 
@@ -110,81 +92,82 @@ class CaseWorkspace(StudyView):
     def require_saved(self) -> None:
         self.stains.store_thresholds()
 
+    def rater_changed(self) -> None:
+        self.controller.editor.rater = self._preferences.rater
+
     def _show_image(self, image_id: int) -> None:
-        self.case_session.open(
-            next(case for case in self.study.cases.all() if case.image.id == image_id)
-        )
+        self.controller.open(next(c.id for c in all_cases(self.session) if c.image.id == image_id))
 
     def _connect(self) -> None:
-        case_session, worklist_controller = self.case_session, self.worklist_controller
-        case_session.opened.connect(self._opened)
-        case_session.changed.connect(self._show_sheet)
-        case_session.regraded.connect(self._regraded)
-        worklist_controller.changed.connect(self._listed)
-        self.edits.made.connect(self._clear_notice)
-        self.edits.made.connect(worklist_controller.reload_soon)
-        self.edits.regions_changed.connect(worklist_controller.order_counting)
+        controller, worklist = self.controller, self.worklist
+        controller.opened.connect(self._opened)
+        controller.changed.connect(self._show_scored)
+        controller.regraded.connect(self._regraded)
+        worklist.changed.connect(self._listed)
+        controller.edited.connect(self._clear_notice)
+        controller.edited.connect(worklist.reload_soon)
+        controller.regions_changed.connect(worklist.order_counting)
         self.tools.changed.connect(self._refresh)
-        self.doubts.changed.connect(self._clear_notice)
-        self.doubts.ended.connect(self.notify)
-        self.closing.changed.connect(self._study_changed)
-        for outside in (self.closing.changed, self.file_actions.regions_imported):
-            outside.connect(self.edits.forget)
-        self.closing.done.connect(self.batch.move_on)
-        self.batch.wanted.connect(self._open)
-        self.batch.changed.connect(self._study_changed)
-        self.batch.changed.connect(self.canvas.setFocus)
-        self.batch.said.connect(self.notify)
+        self.review.changed.connect(self._clear_notice)
+        self.review.ended.connect(self.notify)
+        self.sign_off.changed.connect(self._study_changed)
+        for outside in (self.sign_off.changed, self.file_actions.regions_imported):
+            outside.connect(controller.clear_history)
+        self.sign_off.done.connect(self.list_actions.move_on)
+        self.list_actions.wanted.connect(self._open)
+        self.list_actions.changed.connect(self._study_changed)
+        self.list_actions.changed.connect(self.canvas.setFocus)
+        self.list_actions.said.connect(self.notify)
         self.scores.place_wanted.connect(self.canvas.show_place)
-        self.stains.previewed.connect(
-            lambda t: case_session.preview(t, from_qt(self.canvas.view.viewRect()))
-        )
-        self.stains.stored.connect(case_session.reload)
-        self.stains.stored.connect(worklist_controller.reload_soon)
-        for refused in (self.edits.refused, self.closing.refused, self.stains.refused):
-            refused.connect(partial(self.notify, urgent=True))
+        self.stains.previewed.connect(self._preview)
+        self.stains.stored.connect(controller.reload)
+        self.stains.stored.connect(worklist.reload_soon)
+        controller.refused.connect(partial(self.notify, urgent=True))
         self.canvas.view_changed.connect(self._view_settled.start)
         self._view_settled.timeout.connect(
-            lambda: worklist_controller.count_first(from_qt(self.canvas.view.viewRect()))
+            lambda: worklist.count_first(from_qt(self.canvas.view.viewRect()))
         )
 
     def _bind(self) -> None:
-        tools, file_actions, closing = self.tools, self.file_actions, self.closing
+        tools, file_actions, sign_off = self.tools, self.file_actions, self.sign_off
+        attempt, editor = self.controller.attempt, self.controller.editor
         self._actions.bind(
             {
-                **dict.fromkeys(("hide", "by_grade"), self._show_sheet),
+                **dict.fromkeys(("hide", "by_grade"), self._show_scored),
                 **{name: partial(self._switch_view, name) for name in _VIEWS},
-                "doubt": self.doubts.visit_next,
+                "doubt": self.review.visit_next,
                 "unread": file_actions.show_unread,
-                "results": closing.show_results,
+                "results": sign_off.show_results,
                 "export": file_actions.ask_to_export_cases,
                 "case_report": lambda: (
-                    file_actions.ask_for_report(self.case_session.case)
-                    if self.case_session.case
-                    else None
+                    file_actions.ask_for_report(self.current.case) if self.current.case else None
                 ),
             }
         )
-        if self.study.writable:
+        if self.session.writable:
             self._actions.bind(
                 {
-                    **{name: partial(self.doubts.answer, v) for name, v in _VERDICTS.items()},
-                    "undo": lambda: tools.step_back() if tools.path else self.edits.undo(),
-                    "redo": self.edits.redo,
+                    **{name: partial(self.review.answer, v) for name, v in _VERDICTS.items()},
+                    "undo": lambda: tools.step_back() if tools.path else attempt(editor.undo),
+                    "redo": lambda: attempt(editor.redo),
                     "sign": lambda: tools.finish() if tools.path else self._sign(),
-                    "refer": closing.ask_to_refer,
-                    "amend": closing.ask_to_amend,
-                    "unamend": closing.give_up_amending,
-                    "recount": closing.count_again,
+                    "refer": sign_off.ask_to_refer,
+                    "amend": sign_off.ask_to_amend,
+                    "unamend": sign_off.give_up_amending,
+                    "recount": sign_off.count_again,
                     "import_regions": file_actions.ask_for_label_files,
                 }
             )
+
+    def _preview(self, thresholds: Thresholds) -> None:
+        self.current.preview(thresholds, from_qt(self.canvas.view.viewRect()))
+        self.controller.changed.emit()
 
     def _sign(self) -> None:
         """Enter also ends the typing of a number."""
         if not self._finish_typing():
             self.require_saved()
-            self.closing.ask_to_sign()
+            self.sign_off.ask_to_sign()
 
     def _finish_typing(self) -> bool:
         is_typing = isinstance(self.focusWidget(), QLineEdit | QAbstractSpinBox)
@@ -193,13 +176,13 @@ class CaseWorkspace(StudyView):
 
     def _open(self, entry: WorklistEntry) -> None:
         self.require_saved()
-        if self.case_session.case is None or entry.case.id != self.case_session.case.id:
-            self.case_session.open(entry.case)
-            self.worklist_controller.reload()
+        if entry.case.id != self.current.case_id:
+            self.controller.open(entry.case.id)
+            self.worklist.reload()
         self.canvas.setFocus()
 
     def _opened(self) -> None:
-        item, case, shown = self.case_session.item, self.case_session.case, self.canvas.item
+        item, case, shown = self.current.item, self.current.case, self.canvas.item
         is_same = bool(
             item and shown and (item.image.id, item.frame) == (shown.image.id, shown.frame)
         )
@@ -210,23 +193,23 @@ class CaseWorkspace(StudyView):
         self.image_area.show_caption(case, None)
         self.list.mark_current(case.id if case else 0)
         if case is not None:
-            self._preferences.remember_case(self.study.folder, case.id)
+            self._preferences.remember_case(self.session.folder, case.id)
 
     def _listed(self) -> None:
-        if self.case_session.case is None and self.worklist_controller.entries:
-            self._open(self.worklist_controller.entries[0])
+        if self.current.case is None and self.worklist.entries:
+            self._open(self.worklist.entries[0])
         self.counted.emit()
         self._refresh()
 
-    def _show_sheet(self) -> None:
-        sheet = self.case_session.sheet
-        self.image_area.show_sheet(sheet)
-        classes = {study_class.name: study_class.colour for study_class in self.study.classes}
+    def _show_scored(self) -> None:
+        scored = self.current.scored
+        self.image_area.show_scored(scored)
+        classes = {study_class.name: study_class.colour for study_class in self.session.classes}
         legend = classes if self._kind is ScoreKind.AREAS else self.image_area.marking.legend
         self.scores.show_legend(legend)
-        spot = {"Hotspot": HOTSPOT} if sheet and sheet.score.circle else {}
+        spot = {"Hotspot": HOTSPOT} if scored and scored.score.circle else {}
         self.canvas.explain({} if self._actions["hide"].isChecked() else legend | spot, None)
-        stains = sheet.score.basis.stains if sheet else None
+        stains = scored.score.basis.stains if scored else None
         chosen = [stain for name, stain in _VIEWS.items() if self._actions[name].isChecked()]
         self.canvas.recolour(StainView(stains, chosen[0]) if stains and chosen else None)
         self._refresh()
@@ -234,70 +217,62 @@ class CaseWorkspace(StudyView):
     def _switch_view(self, chosen: str) -> None:
         for name in _VIEWS.keys() - {chosen}:
             self._actions[name].setChecked(False)
-        self._show_sheet()
+        self._show_scored()
 
     def _regraded(self, count: int) -> None:
-        if self.doubts.at is None:
+        if self.review.at is None:
             self.notify(
                 f"The model has learned from your corrections, and changed {count:,} more nuclei."
             )
 
     def _study_changed(self) -> None:
-        self.list.show_unread(len(self.study.failed_files.all()))
+        self.list.show_unread(len(unreadable_files(self.session)))
         self.loop_bridge.runner.failure = None
         self.loop_bridge.loop.items_changed()
-        self.case_session.reload()
-        self.worklist_controller.reload()
-        self.worklist_controller.order_counting()
+        self.controller.reload()
+        self.worklist.reload()
+        self.worklist.order_counting()
 
     def _advice(self) -> Advice:
-        case_session, entries = self.case_session, self.list.entries
-        if case_session.case is None:
-            return (
-                NO_IMAGES
-                if self.worklist_controller.entries == []
-                else Advice("Reading the cases…")
-            )
-        if case_session.sheet is None:
+        current, entries = self.current, self.list.entries
+        if current.case is None:
+            return NO_IMAGES if self.worklist.entries == [] else Advice("Reading the cases…")
+        if current.scored is None:
             return Advice("Reading the case…")
-        if case_session.scorer is None:
-            return guidance.on_signed(case_session.case, case_session.results[-1], entries)
-        if self.worklist_controller.obstacle:
-            return Advice(self.worklist_controller.obstacle, "labelling")
-        if self.doubts.at is not None:
-            return guidance.on_doubt(self.doubts.left)
+        if current.scorer is None:
+            return guidance.on_signed(current.case, current.results[-1], entries)
+        if self.worklist.obstacle:
+            return Advice(self.worklist.obstacle, "labelling")
+        if self.review.at is not None:
+            return guidance.on_doubt(self.review.left)
         if self.tools.name in ADVICE:
             return Advice(ADVICE[self.tools.name])
         return guidance.on_open(
-            case_session.case, case_session.sheet, self.loop_bridge.active_id, case_session.cut_offs
+            current.case, current.scored, self.loop_bridge.active_id, current.cut_offs
         )
 
     def _refresh(self) -> None:
-        case_session, sheet, case = (
-            self.case_session,
-            self.case_session.sheet,
-            self.case_session.case,
-        )
+        current, scored, case = self.current, self.current.scored, self.current.case
         wrong = trouble(self.session, self.loop_bridge, self._unreadable, self.file_actions.broken)
         self.image_area.banner.advise(self._notice or wrong or self._advice())
-        editable, has_nuclei = case_session.is_editable, self._kind is not ScoreKind.AREAS
-        is_signed = bool(case and case.is_signed)
+        editable, has_nuclei = current.is_editable, self._kind is not ScoreKind.AREAS
+        is_signed = current.is_signed
         self.image_area.amend.setVisible(is_signed)
         self.image_area.sign.setVisible(not is_signed)
         self._enable_shared(editable)
-        self.batch.enable_actions(self.loop_bridge.active_id)
+        self.list_actions.enable_actions(self.loop_bridge.active_id)
         self._actions.enable(
             **dict.fromkeys(("sign", "refer"), editable),
-            **dict.fromkeys(_VERDICTS, editable and self.doubts.at is not None),
+            **dict.fromkeys(_VERDICTS, editable and self.review.at is not None),
             **dict.fromkeys(("correct", "ignore"), has_nuclei),
-            **dict.fromkeys((*_VIEWS, "by_grade"), bool(sheet and sheet.score.basis.stains)),
-            undo=self.edits.can_undo or bool(self.tools.path),
-            redo=self.edits.can_redo,
+            **dict.fromkeys((*_VIEWS, "by_grade"), bool(scored and scored.score.basis.stains)),
+            undo=self.controller.editor.can_undo or bool(self.tools.path),
+            redo=self.controller.editor.can_redo,
             cancel=bool(self.tools.path),
-            doubt=has_nuclei and sheet is not None,
-            hotspot=bool(sheet and sheet.score.circle),
+            doubt=has_nuclei and scored is not None,
+            hotspot=bool(scored and scored.score.circle),
             amend=is_signed,
             unamend=bool(case and case.amending),
-            results=bool(case_session.results),
-            case_report=sheet is not None,
+            results=bool(current.results),
+            case_report=scored is not None,
         )

@@ -134,7 +134,7 @@ def folder_button(parent: QWidget, title: str, then: Callable[[Path], None]) -> 
 
 
 def ask_text(
-    parent: QWidget, title: str, question: str, text: str, then: Callable[[str], None]
+    parent: QWidget, title: str, question: str, text: str, then: Callable[[str], object]
 ) -> None:
     dialog = QInputDialog(parent)
     dialog.setWindowTitle(title)

@@ -1,0 +1,117 @@
+"""The case in hand for a view: loading it in the background, and telling of its changes."""
+
+from collections.abc import Callable
+from concurrent.futures import Future
+from functools import partial
+from time import monotonic
+from typing import TypeVarTuple
+
+import numpy as np
+from PySide6.QtCore import QObject, QTimer, Signal
+
+from dubito.errors import DubitoError
+from dubito.service.cases.current_case import LoadedCase
+from dubito.service.cases.editing import CaseEditor, CasePart
+from dubito.service.session import Session
+from dubito_app.workers import Pool
+
+Ts = TypeVarTuple("Ts")
+_MIN_WAIT_SECONDS = 0.7
+_WAIT_PER_WORK = 4
+"""While fields come in, working out the case takes a fifth of the time at most."""
+
+
+class CaseController(QObject):
+    opened = Signal()
+    changed = Signal()
+    edited = Signal()
+    regions_changed = Signal()
+    regraded = Signal(int)
+    refused = Signal(str)
+
+    def __init__(self, parent: QObject, session: Session, rater: str) -> None:
+        super().__init__(parent)
+        self.editor = CaseEditor(session, rater, self._edited)
+        self.current = self.editor.current
+        self._pool, self._outlining = Pool(self, threads=1), Pool(self, threads=1)
+        self._soon = QTimer(self, singleShot=True)
+        self._soon.timeout.connect(self.reload)
+        self._loading: Future[LoadedCase | None] | None = None
+        self._is_outdated = False
+        self._took = 0.0
+        self._waiting: list[Callable[[], object]] = []
+
+    @property
+    def is_settled(self) -> bool:
+        return self._loading is None and not self._soon.isActive()
+
+    def open(self, case_id: int | None) -> None:
+        self._waiting = []
+        self.current.select(case_id)
+        self.opened.emit()
+        self.changed.emit()
+        self.reload()
+
+    def reload(self) -> None:
+        self._soon.stop()
+        self._is_outdated = self._loading is not None
+        if self._loading is None and self.current.case is not None:
+            then = partial(self._loaded, self.current.case.id, monotonic())
+            self._loading = self._pool.run(self.current.prepare_loading(), then)
+
+    def reload_soon(self) -> None:
+        if not self._soon.isActive():
+            self._soon.start(round(1000 * max(_MIN_WAIT_SECONDS, _WAIT_PER_WORK * self._took)))
+
+    def when_settled(self, then: Callable[[], object]) -> None:
+        """Once what is on screen follows from all that has been stored."""
+        self._waiting = [then]
+        self.reload()
+
+    def attempt(self, change: Callable[[*Ts], object], *arguments: *Ts) -> bool:
+        """False if it was refused, and then the banner says why."""
+        try:
+            change(*arguments)
+        except DubitoError as error:
+            self.refused.emit(str(error))
+            return False
+        return True
+
+    def clear_history(self) -> None:
+        """A slot of this object, so that a job's signal reaches the editor on this thread."""
+        self.editor.clear_history()
+
+    def add_nucleus(self, x: float, y: float) -> None:
+        def outlined(future: Future[np.ndarray]) -> None:
+            if self.current.is_editable and self.current.case_id == case_id:
+                self.attempt(lambda: self.editor.add_nucleus(future.result()))
+
+        case_id = self.current.case_id
+        self._outlining.run(partial(self.editor.outline_nucleus, x, y), outlined)
+
+    def _edited(self, part: CasePart) -> None:
+        if part is CasePart.REGIONS:
+            self.reload()
+            self.regions_changed.emit()
+        else:
+            self.changed.emit()
+        if part is CasePart.NUCLEI:
+            # Other nuclei are graded again once the person pauses.
+            self._soon.stop()
+            self.reload_soon()
+        self.edited.emit()
+
+    def _loaded(self, case_id: int, began: float, future: Future[LoadedCase | None]) -> None:
+        self._loading, self._took = None, monotonic() - began
+        loaded, is_outdated, item = future.result(), self._is_outdated, self.current.item
+        if self.current.case_id == case_id:
+            self.current.take(loaded, keep_preview=is_outdated)
+            if self.current.item is not item:
+                self.opened.emit()
+            self.changed.emit()
+            if loaded and loaded.regraded:
+                self.regraded.emit(loaded.regraded)
+        if is_outdated:
+            self.reload()
+        while self._waiting and self._loading is None:
+            self._waiting.pop()()

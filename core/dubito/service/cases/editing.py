@@ -1,0 +1,197 @@
+"""Correcting a case. Each change is stored before it shows, and can be undone."""
+
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from enum import Enum, auto
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+import shapely
+from shapely import Geometry
+
+from dubito.errors import DubitoError
+from dubito.geometry import Rect
+from dubito.quantify.corrections import Correction
+from dubito.quantify.grading import IGNORED
+from dubito.quantify.nuclei import Verdict, centroids
+from dubito.quantify.rois import Region
+from dubito.scoring.manual_nucleus import nucleus_at
+from dubito.service.cases.current_case import CurrentCase
+from dubito.service.session import Session
+from dubito.study.cases.cases import with_regions
+
+MAX_AT_ONCE = 500
+
+
+class CasePart(Enum):
+    NUCLEI = auto()
+    REGIONS = auto()
+    HOTSPOT = auto()
+
+
+class _Step(NamedTuple):
+    part: CasePart
+    do: Callable[[], None]
+    undo: Callable[[], None]
+
+
+class CaseEditor:
+    """A change that is refused, or cannot be stored, raises `DubitoError` and leaves no trace."""
+
+    def __init__(
+        self, session: Session, rater: str, on_change: Callable[[CasePart], None] | None = None
+    ) -> None:
+        """`current` is loaded again after each change, unless `on_change` sees to that."""
+        self._study, self.rater, self.current = session.study, rater, CurrentCase(session)
+        self._on_change = on_change or (lambda _: self.current.reload())
+        self._done: dict[int | None, list[_Step]] = defaultdict(list)
+        self._undone: dict[int | None, list[_Step]] = defaultdict(list)
+        """These two are by case."""
+
+    @property
+    def can_undo(self) -> bool:
+        return self.current.is_editable and bool(self._done[self.current.case_id])
+
+    @property
+    def can_redo(self) -> bool:
+        return self.current.is_editable and bool(self._undone[self.current.case_id])
+
+    def undo(self) -> None:
+        if self.can_undo:
+            done = self._done[self.current.case_id]
+            _store(done[-1].undo)
+            self._undone[self.current.case_id].append(step := done.pop())
+            self._on_change(step.part)
+
+    def redo(self) -> None:
+        if self.can_redo:
+            *rest, step = self._undone[self.current.case_id]
+            self._make(step, still_undone=rest)
+
+    def clear_history(self) -> None:
+        """After something else may have changed what the steps would put back."""
+        self._done.clear()
+        self._undone.clear()
+
+    def flip(self, nucleus: np.ndarray) -> None:
+        """One that does not count comes back, with the grade of its stain."""
+        _, scorer = self.current.require_unsigned()
+        if nucleus["grade"][0] == IGNORED:
+            is_positive = nucleus["stains"][0, 1] >= scorer.ground.grading.thresholds[0]
+        else:
+            is_positive = nucleus["grade"][0] == 0
+        self.correct(nucleus, Verdict.POSITIVE if is_positive else Verdict.NEGATIVE)
+
+    def correct(self, nuclei: np.ndarray, verdict: Verdict) -> None:
+        _, scorer = self.current.require_unsigned()
+        if scorer.ground.grading.stains is None and verdict is Verdict.POSITIVE:
+            verdict = Verdict.NEGATIVE
+        made = [scorer.correction(nuclei[k : k + 1], verdict) for k in range(len(nuclei))]
+        add, take_back = partial(self._add, made), partial(self._take_back, len(made))
+        self._make(_Step(CasePart.NUCLEI, add, take_back))
+
+    def ignore_within(self, shape: Geometry) -> None:
+        _, scorer = self.current.require_unsigned()
+        left, top, right, bottom = map(int, shape.bounds)
+        rows = scorer.sheet.nuclei(Rect.between(left, top, right + 1, bottom + 1))
+        rows = rows[rows["is_inside"] & (rows["grade"] != IGNORED)]
+        rows = rows[shapely.intersects_xy(shape, centroids(rows))]
+        if len(rows) > MAX_AT_ONCE:
+            raise DubitoError(
+                f"That is {len(rows):,} nuclei. Exclude so large an area as a region."
+            )
+        if len(rows):
+            self.correct(rows, Verdict.IGNORED)
+
+    def outline_nucleus(self, x: float, y: float) -> np.ndarray:
+        """One that the model missed, to add. This reads the image, and any thread may call it."""
+        (_, scorer), item = self.current.require_unsigned(), self.current.item
+        number = scorer.sheet.field_at(x, y)
+        if item is None or number is None or scorer.ground.fields[number].found is None:
+            raise DubitoError("This place has not been counted, so no nucleus can be added here.")
+        if not scorer.ground.zones.holds(scorer.ground.fields[number].level0, x, y):
+            raise DubitoError("This place is outside the regions that are scored.")
+        near = scorer.sheet.nuclei(Rect(int(x), int(y), 1, 1))
+        return nucleus_at(self._study.image_of(item), x, y, near)
+
+    def add_nucleus(self, nucleus: np.ndarray) -> None:
+        """Unless its place has been taken since it was outlined."""
+        _, scorer = self.current.require_unsigned()
+        if scorer.sheet.nucleus_at(*centroids(nucleus)[0]) is None:
+            is_positive = scorer.ground.grading.untaught(nucleus)[0][0, 0] >= 0
+            self.correct(nucleus, Verdict.POSITIVE if is_positive else Verdict.NEGATIVE)
+
+    def add_region(self, shape: Geometry, includes: bool) -> None:
+        name = "Region" if includes else "Excluded"
+        self._set_regions(with_regions(self._regions, [Region(0, name, includes, shape)]))
+
+    def cut_hole(self, shape: Geometry, includes: bool) -> None:
+        """In every region of that kind. One that is wholly covered goes."""
+        cut = [
+            replace(r, geometry=r.geometry.difference(shape))
+            if r.includes == includes and r.geometry.intersects(shape)
+            else r
+            for r in self._regions
+        ]
+        self._set_regions([region for region in cut if region.geometry.area])
+
+    def remove_region(self, region_id: int) -> None:
+        self._set_regions([region for region in self._regions if region.id != region_id])
+
+    def rename_region(self, region_id: int, name: str) -> None:
+        name = " ".join(name.split())[:100]
+        self._set_regions(
+            [replace(r, name=name) if name and r.id == region_id else r for r in self._regions]
+        )
+
+    def place_hotspot(self, centre: tuple[float, float] | None) -> None:
+        case, _ = self.current.require_unsigned()
+
+        def place(where: tuple[float, float] | None) -> None:
+            self._study.cases.place_hotspot(case.id, where)
+            self.current.set_hotspot(where)
+
+        before = (self._study.cases.get(case.id) or case).hotspot
+        self._make(_Step(CasePart.HOTSPOT, partial(place, centre), partial(place, before)))
+
+    @property
+    def _regions(self) -> tuple[Region, ...]:
+        return self._study.cases.regions(self.current.require_unsigned()[0].id)
+
+    def _set_regions(self, wanted: Sequence[Region]) -> None:
+        store = partial(self._study.cases.set_regions, self.current.require_unsigned()[0].id)
+        if tuple(wanted) != (before := self._regions):
+            self._make(_Step(CasePart.REGIONS, partial(store, wanted), partial(store, before)))
+
+    def _add(self, made: list[Correction]) -> None:
+        case, scorer = self.current.require_unsigned()
+        self._study.corrections.add(case.id, made, self.rater)
+        self.current.set_corrections((*scorer.corrections, *made))
+
+    def _take_back(self, count: int) -> None:
+        case, scorer = self.current.require_unsigned()
+        self._study.corrections.take_back(case.id, count)
+        self.current.set_corrections(scorer.corrections[:-count])
+
+    def _make(self, step: _Step, still_undone: Sequence[_Step] = ()) -> None:
+        _store(step.do)
+        self._done[self.current.case_id].append(step)
+        self._undone[self.current.case_id] = list(still_undone)
+        self._on_change(step.part)
+
+
+def open_case(session: Session, case_id: int, rater: str) -> CaseEditor:
+    """Load a case on this thread. Open it again after it has been signed or amended."""
+    editor = CaseEditor(session, rater)
+    editor.current.select(case_id)
+    editor.current.reload()
+    return editor
+
+
+def _store(change: Callable[[], None]) -> None:
+    try:
+        change()
+    except DubitoError as error:
+        raise DubitoError(f"That was not saved. {error}") from error
