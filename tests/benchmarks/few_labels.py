@@ -35,7 +35,7 @@ def dubito_dice(name, parts, seed, seconds):
         Study.create(Path(scratch), data.CLASSES[name], Settings(seed=seed)) as study,
     ):
         data.add_labelled(study, parts.train)
-        loop = LearningLoop(study, lambda event: None, pace=None)
+        loop = LearningLoop(study, lambda event: None, schedule=None)
         loop.train(seconds)
         loop.run(lambda: task_for(study), until_idle=True)
         version, _, model = model_in_use(study)

@@ -76,7 +76,7 @@ def labelled_study(name, seed, dev, cache, tune_share=0.0, held_out=0.3, rows=No
 
 def learn(study, seconds=60):
     """As `dubito learn` does."""
-    loop = LearningLoop(study, _raise_failures, pace=None)
+    loop = LearningLoop(study, _raise_failures, schedule=None)
     loop.train(seconds)
     loop.run(lambda: task_for(study), until_idle=True)
 

@@ -114,7 +114,7 @@ def fold(name, seed, rows, teach):
 
 def by_labels(study, paths):
     data.add_labelled(study, paths)
-    loop = LearningLoop(study, lambda event: None, pace=None)
+    loop = LearningLoop(study, lambda event: None, schedule=None)
     loop.train(SECONDS)
     loop.run(lambda: task_for(study), until_idle=True)
 

@@ -42,7 +42,7 @@ def make_study(folder):
     with Study.create(folder, ["Nucleus"]) as study:
         study.catalogue.add([save(folder / "generated.png", pixels)])
         label(study, 1, mask.astype(np.int16))
-        loop = LearningLoop(study, lambda event: None, pace=None)
+        loop = LearningLoop(study, lambda event: None, schedule=None)
         loop.train(10)
         loop.run(lambda: task_for(study), until_idle=True)
 

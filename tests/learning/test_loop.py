@@ -28,10 +28,10 @@ BRISK = RoundSchedule(first_round=0.2, longest_round=0.2, least_settle=0.1, most
 class Running:
     """A loop on its own thread, whose events a test can wait for."""
 
-    def __init__(self, study, pace=BRISK):
+    def __init__(self, study, schedule=BRISK):
         self._events = SimpleQueue()
         self.seen = []
-        self.loop = LearningLoop(study, self._events.put, pace)
+        self.loop = LearningLoop(study, self._events.put, schedule)
         self._study = study
 
     def __enter__(self):

@@ -86,7 +86,7 @@ def test_the_overlay_of_a_slide_is_one_prediction_without_seams(trained, tmp_pat
 
     scored = []
     loop = LearningLoop(
-        trained, lambda event: scored.extend(getattr(event, "item_ids", ())), pace=None
+        trained, lambda event: scored.extend(getattr(event, "item_ids", ())), schedule=None
     )
     loop.predict_visible_fields([items[1].id])
     loop.run(lambda: task_for(trained), until_idle=True)

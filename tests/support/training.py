@@ -9,7 +9,7 @@ from dubito.learning.tasks.registry import task_for
 def learn(study, steps=3):
     """Returns the loop's events."""
     seen = []
-    loop = LearningLoop(study, seen.append, pace=None, clock=count().__next__)
+    loop = LearningLoop(study, seen.append, schedule=None, clock=count().__next__)
     loop.train(steps)
     loop.run(lambda: task_for(study), until_idle=True)
     return seen

@@ -1,4 +1,4 @@
-"""What spot checks prove of some items. This imports nothing heavy."""
+"""What spot checks prove of some items."""
 
 from dataclasses import dataclass
 

@@ -1,4 +1,4 @@
-"""The demos that there are. This imports nothing heavy."""
+"""The demos that there are."""
 
 from dataclasses import dataclass, field
 

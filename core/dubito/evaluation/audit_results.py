@@ -178,7 +178,5 @@ def informed_offer(study: Study, progress: Progress = unwatched) -> GuaranteeCan
     offered = offer(study)
     if not study.labels.in_force(Split.AUDIT, reportable=True):
         return offered
-    evidence = gather(study, progress)
-    return replace(
-        offered, audit_wrong=tuple((~evidence.right)[np.argsort(-evidence.dhc)].tolist())
-    )
+    audit = gather(study, progress)
+    return replace(offered, audit_wrong=tuple((~audit.right)[np.argsort(-audit.dhc)].tolist()))

@@ -76,21 +76,21 @@ def evaluate(study: Study, progress: Progress = unwatched) -> ImageEvaluation:
     return evaluation_of(of_images(study, progress), [c.name for c in study.classes])
 
 
-def evaluation_of(evidence: ImageAudit, names: list[str]) -> ImageEvaluation:
-    decider, predictions, table = evidence.decider, evidence.predictions, evidence.table
-    exclusive, probabilities, said = decider.recipe.exclusive, evidence.probabilities, evidence.said
+def evaluation_of(audit: ImageAudit, names: list[str]) -> ImageEvaluation:
+    decider, predictions, table = audit.decider, audit.predictions, audit.table
+    exclusive, probabilities, said = decider.recipe.exclusive, audit.probabilities, audit.said
     truth, decided = answers_of(table, exclusive), decider.answers(probabilities)
     right = (truth == decided).sum(1) / (truth >= 0).sum(1)
     thresholds = [None] * len(names) if exclusive else decider.thresholds.tolist()
     by_class = list(map(_class_figures, table.T, probabilities.T, said.T, thresholds))
     counts = decider.confusions(probabilities, table)
-    dhc = evidence.dhc
+    dhc = audit.dhc
     or_worse = None
     if decider.options.ordered:
         readings = [p.or_worse for p in predictions if p.or_worse]
         or_worse = {names[k]: _or_worse(truth[:, 0], readings, k) for k in range(1, len(names))}
     return ImageEvaluation(
-        version=evidence.version.id,
+        version=audit.version.id,
         n=len(table),
         accuracy=float(right.mean()),
         accuracy_standard_error=standard_error(right.tolist()),
@@ -109,22 +109,22 @@ def evaluation_of(evidence: ImageAudit, names: list[str]) -> ImageEvaluation:
         accuracy_under_referral=[Referred(k, share(right[most_confident(dhc, k)])) for k in KEPT],
         auroc_or_worse=or_worse,
         temperature=decider.recipe.temperature,
-        calibration=calibration(*evidence.choices),
-        error_detection=error_detection(dhc, evidence.right, CERTAIN_DHC),
-        conformal=_conformal(evidence) if exclusive else None,
+        calibration=calibration(*audit.choices),
+        error_detection=error_detection(dhc, audit.right, CERTAIN_DHC),
+        conformal=_conformal(audit) if exclusive else None,
         multilabel=None if exclusive else multilabel(table, decided, probabilities),
         kendall=None
         if exclusive
         else [[None if np.isnan(v) else v for v in row] for row in kendall(table).tolist()],
-        notes=evidence.notes,
+        notes=audit.notes,
     )
 
 
-def _conformal(evidence: ImageAudit) -> dict[str, float]:
+def _conformal(audit: ImageAudit) -> dict[str, float]:
     return {
         "promised": 1 - MISSED,
-        "coverage": float(evidence.sets_hold_truth.mean()),
-        "mean_size": fmean(len(prediction.possible) for prediction in evidence.predictions),
+        "coverage": float(audit.sets_hold_truth.mean()),
+        "mean_size": fmean(len(prediction.possible) for prediction in audit.predictions),
     }
 
 

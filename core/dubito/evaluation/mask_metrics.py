@@ -35,13 +35,13 @@ class MaskEvaluation:
 
 
 def evaluate(study: Study, progress: Progress = unwatched) -> MaskEvaluation:
-    evidence = of_masks(study, progress)
-    overlaps, dhcs, pixels = evidence.overlaps, evidence.dhc, evidence.answers
+    audit = of_masks(study, progress)
+    overlaps, dhcs, pixels = audit.overlaps, audit.dhc, audit.answers
     dices = [result.mean_dice for result in overlaps]
     by_class = {c.name: [o.dice[c.id] for o in overlaps if c.id in o.dice] for c in study.classes}
     can_rank = len(dices) > 2 and len(set(dices)) > 1 and len(set(dhcs)) > 1
     return MaskEvaluation(
-        version=evidence.version.id,
+        version=audit.version.id,
         n=len(dices),
         dice=fmean(dices),
         dice_standard_error=standard_error(dices),
@@ -50,13 +50,13 @@ def evaluate(study: Study, progress: Progress = unwatched) -> MaskEvaluation:
         dhc_dice_spearman=float(spearmanr(dhcs, dices).statistic) if can_rank else None,
         objects=[
             {"iou": level, "f1": f1.mean(), "matched": matched_share(f1).mean()}
-            for level, f1 in zip(IOU_LEVELS, evidence.object_f1.T, strict=True)
+            for level, f1 in zip(IOU_LEVELS, audit.object_f1.T, strict=True)
         ],
-        temperature=evidence.temperature,
+        temperature=audit.temperature,
         ece=None
         if pixels.confidence is None
         else Bins.of(pixels.confidence, pixels.right).mean_gap,
         uce=Bins.of(pixels.doubt, ~pixels.right).mean_gap,
-        error_detection=error_detection(dhcs, evidence.right, CERTAIN_DHC),
-        notes=evidence.notes,
+        error_detection=error_detection(dhcs, audit.right, CERTAIN_DHC),
+        notes=audit.notes,
     )

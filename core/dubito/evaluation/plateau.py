@@ -1,4 +1,4 @@
-"""Whether more labels still help. This does not import torch."""
+"""Whether more labels still help."""
 
 from collections.abc import Sequence
 from statistics import fmean

@@ -1,4 +1,4 @@
-"""The choices that an import or an export offers. This imports nothing heavy."""
+"""The choices that an import or an export offers."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field

@@ -63,7 +63,7 @@ class Detecting(Protocol):
 class LearningLoop:
     """Works in short steps: the quick fit, what is on screen, counting, the round, the scores.
 
-    The methods above `run` may be called from any thread and return at once. With no `pace`,
+    The methods above `run` may be called from any thread and return at once. With no `schedule`,
     rounds start only on request.
     """
 
@@ -71,7 +71,7 @@ class LearningLoop:
         self,
         study: Study,
         emit: Callable[[Event], None],
-        pace: RoundSchedule | None,
+        schedule: RoundSchedule | None,
         clock: Clock = monotonic,
         detector: Callable[[Study, Task, Callable[[Event], None]], Detecting] | None = None,
     ) -> None:
@@ -79,7 +79,7 @@ class LearningLoop:
         self._clock = clock
         self._study = study
         self._emit = emit
-        self._pace = pace
+        self._schedule = schedule
         self._requests: SimpleQueue[Callable[[], None]] = SimpleQueue()
         self._held: list[Callable[[], None]] = []
         self._stopped = False
@@ -171,7 +171,7 @@ class LearningLoop:
         self._emit(events.Ready(task.device_name))
         if self._study.writable:
             self._jobs |= {_Job.EMBED: self._embed(), _Job.SCORE: self._score_all()}
-            if self._pace is not None:
+            if self._schedule is not None:
                 self._owe(self._study.versions.standing().owed_seconds)
             self._notice_labels()
 
@@ -204,11 +204,11 @@ class LearningLoop:
 
     def _one_round(self) -> Steps[None]:
         seconds = self._owed_seconds
-        if self._pace is not None:
+        if self._schedule is not None:
             trained = sum(version.figures.train_seconds for version in self._study.versions.all())
-            seconds = self._pace.round_seconds(trained)
+            seconds = self._schedule.round_seconds(trained)
         version = yield from self._rounds.run(
-            seconds, self._pace.most_masks if self._pace else None
+            seconds, self._schedule.most_masks if self._schedule else None
         )
         self._failures = 0
         self._owed_seconds -= version.figures.train_seconds
@@ -218,8 +218,8 @@ class LearningLoop:
         self._notice_labels()
         self._show(self._in_view)
         yield
-        if self._pace is not None:
-            share = self._pace.scoring_share * seconds
+        if self._schedule is not None:
+            share = self._schedule.scoring_share * seconds
             yield from embed_pool(self._study, self._task, share / 2)
             yield from self._predictor.score(max(_SHORTEST_SCORING_SECONDS, share))
             self._choose_queries(afresh=True)
@@ -265,8 +265,8 @@ class LearningLoop:
         unlearned = (
             self._study.labels.newest_id() > self._study.versions.standing().learned_revision_id
         )
-        if unlearned and self._pace is not None:
-            self._owe(self._pace.settle_seconds(self._study.items.counts().labelled))
+        if unlearned and self._schedule is not None:
+            self._owe(self._schedule.settle_seconds(self._study.items.counts().labelled))
 
     def _notice_items(self) -> None:
         self._choose_queries(afresh=True)
@@ -323,7 +323,7 @@ class LearningLoop:
             return
         self._rounds.forget()
         self._jobs[_Job.SCORE] = self._score_all()
-        worth_it = short_of_memory or self._pace is not None
+        worth_it = short_of_memory or self._schedule is not None
         will_retry = worth_it and self._failures < len(RETRY_SECONDS)
         self._retry_at = monotonic() + (RETRY_SECONDS[self._failures] if will_retry else inf)
         self._failures += 1

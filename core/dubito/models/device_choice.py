@@ -1,4 +1,4 @@
-"""Which device the user wants the networks on. This does not import torch."""
+"""Which device the user wants the networks on."""
 
 import os
 import re

@@ -1,4 +1,4 @@
-"""What a laboratory decides about scoring. This imports nothing heavy."""
+"""What a laboratory decides about scoring."""
 
 import re
 from collections.abc import Mapping

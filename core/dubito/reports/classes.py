@@ -27,19 +27,19 @@ def confusion_matrix(names: Sequence[str], counts: np.ndarray, unit: str, name: 
     return Figure(
         words,
         FigureTable([_CORNER, *names], rows, shades),
-        f"Right: {of_count(right)}." * (unit == "items"),
+        f"Right: {of_count(right)}." if unit == "items" else "",
         name,
     )
 
 
-def masks_by_class(evidence: MaskAudit, names: dict[int, str]) -> Figure:
+def masks_by_class(audit: MaskAudit, names: dict[int, str]) -> Figure:
     rows = []
     for class_id, name in names.items():
-        shown = np.array([class_id in found.dice for found in evidence.overlaps])
+        shown = np.array([class_id in found.dice for found in audit.overlaps])
         dice = np.array(
-            [found.dice[class_id] for found in evidence.overlaps if class_id in found.dice]
+            [found.dice[class_id] for found in audit.overlaps if class_id in found.dice]
         )
-        rows.append([name, f"{len(dice):,}", _mean(dice, evidence.groups[shown])])
+        rows.append([name, f"{len(dice):,}", _mean(dice, audit.groups[shown])])
     return Figure(
         "How well the masks overlap the labels, from 0 to 1, on the items that show each class.",
         FigureTable(["Class", "Items", "Dice (95% interval)"], rows),
@@ -47,13 +47,13 @@ def masks_by_class(evidence: MaskAudit, names: dict[int, str]) -> Figure:
     )
 
 
-def objects_found(evidence: MaskAudit) -> Figure:
+def objects_found(audit: MaskAudit) -> Figure:
     rows = [
-        [f"{level:.2f}", _mean(f1, evidence.groups), _mean(matched_share(f1), evidence.groups)]
-        for level, f1 in zip(IOU_LEVELS, evidence.object_f1.T, strict=True)
+        [f"{level:.2f}", _mean(f1, audit.groups), _mean(matched_share(f1), audit.groups)]
+        for level, f1 in zip(IOU_LEVELS, audit.object_f1.T, strict=True)
     ]
     return Figure(
-        f"How well single objects are found on {len(evidence.dhc):,} items, from 0 to 1. The "
+        f"How well single objects are found on {len(audit.dhc):,} items, from 0 to 1. The "
         "lower rows ask for a closer outline.",
         FigureTable(["Overlap above (IoU)", "F1 (95% interval)", "TP / (TP + FP + FN)"], rows),
         "Means over the items, whatever the objects’ classes.",
@@ -67,12 +67,12 @@ def _mean(values: np.ndarray, groups: np.ndarray) -> str:
     return with_interval(values.mean(), bootstrap(lambda k: values[k].mean(), groups))
 
 
-def by_class(evidence: ImageAudit, names: Sequence[str]) -> Figure:
+def by_class(audit: ImageAudit, names: Sequence[str]) -> Figure:
     rows = []
     for k, name in enumerate(names[:MAX_CLASSES]):
-        known = evidence.table[:, k] >= 0
-        present, said = evidence.table[known, k] == 1, evidence.said[known, k]
-        area = _auroc(present, evidence.probabilities[known, k], evidence.groups[known])
+        known = audit.table[:, k] >= 0
+        present, said = audit.table[known, k] == 1, audit.said[known, k]
+        area = _auroc(present, audit.probabilities[known, k], audit.groups[known])
         rows.append([name, of_count(said[present]), of_count(~said[~present]), area])
     return Figure(
         "How often each class is found where it is present, and excluded where it is not.",
@@ -90,11 +90,11 @@ def _auroc(present: np.ndarray, probability: np.ndarray, groups: np.ndarray) -> 
     return with_interval(area, bootstrap(lambda k: auroc(present[k], probability[k]), groups))
 
 
-def by_staining(evidence: ImageAudit) -> Figure | None:
-    column = {class_id: k for k, class_id in enumerate(evidence.decider.recipe.class_ids)}
+def by_staining(audit: ImageAudit) -> Figure | None:
+    column = {class_id: k for k, class_id in enumerate(audit.decider.recipe.class_ids)}
     stained = [
-        (finding, evidence.said[row, column[class_id]])
-        for row, findings in enumerate(evidence.findings)
+        (finding, audit.said[row, column[class_id]])
+        for row, findings in enumerate(audit.findings)
         for class_id, finding in findings.items()
         if finding.intensity or finding.locations
     ]
@@ -115,8 +115,8 @@ def by_staining(evidence: ImageAudit) -> Figure | None:
     )
 
 
-def findings_together(evidence: ImageAudit) -> Figure:
-    arrays = evidence.table, evidence.said.astype(int), evidence.probabilities
+def findings_together(audit: ImageAudit) -> Figure:
+    arrays = audit.table, audit.said.astype(int), audit.probabilities
     found = {name: value for name, value in multilabel(*arrays).items() if value is not None}
 
     def measures(items: np.ndarray) -> np.ndarray | None:
@@ -124,7 +124,7 @@ def findings_together(evidence: ImageAudit) -> Figure:
         values = [again[name] for name in found]
         return None if None in values else np.array(values)
 
-    band = bootstrap(measures, evidence.groups)
+    band = bootstrap(measures, audit.groups)
     rows = [
         [
             _MULTILABEL_NAMES.get(name, name.replace("_", " ").capitalize()),
@@ -132,13 +132,13 @@ def findings_together(evidence: ImageAudit) -> Figure:
         ]
         for k, (name, value) in enumerate(found.items())
     ]
-    words = f"All findings together, on {len(evidence.dhc):,} items. For a loss, lower is better."
+    words = f"All findings together, on {len(audit.dhc):,} items. For a loss, lower is better."
     return Figure(words, FigureTable(["Measure", "Value (95% interval)"], rows), name="Together")
 
 
-def correlations(evidence: ImageAudit, names: Sequence[str]) -> Figure:
-    names, count = names[:MAX_CLASSES], len(evidence.dhc)
-    found = kendall(evidence.table[:, : len(names)])
+def correlations(audit: ImageAudit, names: Sequence[str]) -> Figure:
+    names, count = names[:MAX_CLASSES], len(audit.dhc)
+    found = kendall(audit.table[:, : len(names)])
     rows = [
         [name, *("–" if np.isnan(value) else f"{value:+.2f}" for value in row)]
         for name, row in zip(names, found, strict=True)

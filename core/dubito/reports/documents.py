@@ -9,7 +9,7 @@ from pathlib import Path
 
 import jinja2
 from matplotlib.backends.backend_pdf import PdfPages
-from matplotlib.figure import Figure as Sheet
+from matplotlib.figure import Figure as Page
 
 from dubito import NOT_A_DEVICE
 from dubito.errors import DubitoError
@@ -56,10 +56,10 @@ def write_report(study: Study, assessment: Assessment, description: str, path: P
 
 def _as_html(report: _Report) -> bytes:
     def picture(plot: Plot) -> str:
-        sheet, content = Sheet((8, 3.6), layout="constrained"), io.BytesIO()
-        draw_plot(sheet.subplots(), plot)
-        choose_fonts(sheet)
-        sheet.savefig(content, format="png", dpi=150)
+        page, content = Page((8, 3.6), layout="constrained"), io.BytesIO()
+        draw_plot(page.subplots(), plot)
+        choose_fonts(page)
+        page.savefig(content, format="png", dpi=150)
         return base64.b64encode(content.getvalue()).decode()
 
     template = jinja2.Template(
@@ -73,30 +73,28 @@ def _as_html(report: _Report) -> bytes:
 def _as_pdf(report: _Report) -> bytes:
     content = io.BytesIO()
     with PdfPages(content) as pdf:
-        sheet, top = new_page(), 0.95
+        page, top = new_page(), 0.95
         for heading, words in {
             report.title: "",
             **report.card,
             "Guarantee": " ".join(report.guarantee),
         }.items():
-            top = write(sheet, write(sheet, top, heading, bold=True), clipped(words, 1200)) - LINE
-        choose_fonts(sheet)
-        pdf.savefig(sheet)
+            top = write(page, write(page, top, heading, bold=True), clipped(words, 1200)) - LINE
+        choose_fonts(page)
+        pdf.savefig(page)
         figures = [(q.title, figure) for q in report.assessment.questions for figure in q.figures]
         for first in range(0, len(figures), 2):
-            sheet = new_page()
+            page = new_page()
             for start, (title, figure) in zip((0.95, 0.49), figures[first:], strict=False):
-                top = write(sheet, start, "  ".join([title, figure.name]), bold=True)
-                top = write(sheet, write(sheet, top, figure.words), figure.statistics)
+                top = write(page, start, "  ".join([title, figure.name]), bold=True)
+                top = write(page, write(page, top, figure.words), figure.statistics)
                 bottom = start - 0.39
                 if isinstance(figure.body, Plot):
-                    draw_plot(
-                        sheet.add_axes((0.15, bottom, 0.54, top - bottom - LINE)), figure.body
-                    )
+                    draw_plot(page.add_axes((0.15, bottom, 0.54, top - bottom - LINE)), figure.body)
                 elif isinstance(figure.body, FigureTable):
                     draw_table(
-                        sheet.add_axes((0.08, bottom, 0.84, top - bottom - LINE)), figure.body
+                        page.add_axes((0.08, bottom, 0.84, top - bottom - LINE)), figure.body
                     )
-            choose_fonts(sheet)
-            pdf.savefig(sheet)
+            choose_fonts(page)
+            pdf.savefig(page)
     return content.getvalue()

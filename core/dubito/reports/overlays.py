@@ -40,14 +40,16 @@ class Marking:
         return named | {"Does not count": IGNORED} | ({"Doubtful": DOUBT} if self.doubts else {})
 
 
-def draw(sheet: ScoredCase, region: Rect, downsample: float, marking: Marking) -> np.ndarray:
+def draw(scored: ScoredCase, region: Rect, downsample: float, marking: Marking) -> np.ndarray:
     """Premultiplied RGBA for a region, whose pixels each span `downsample` level-0 pixels."""
     picture = _Picture(region, downsample)
     level0 = region.grown(4).enlarged(downsample).grown(1)
-    fields = [sheet.fields[k] for k in sheet.near(level0)]
+    fields = [scored.fields[k] for k in scored.near(level0)]
     _draw_fields(picture, fields, marking.class_colours)
-    _draw_nuclei(picture, sheet.nuclei(level0), downsample / sheet.score.basis.downsample, marking)
-    for drawn in sheet.regions:
+    _draw_nuclei(
+        picture, scored.nuclei(level0), downsample / scored.score.basis.downsample, marking
+    )
+    for drawn in scored.regions:
         # Lines that the cut makes lie outside the picture.
         part = shapely.clip_by_rect(drawn.geometry, level0.x, level0.y, level0.right, level0.bottom)
         for polygon in polygons_of(part):
@@ -55,7 +57,7 @@ def draw(sheet: ScoredCase, region: Rect, downsample: float, marking: Marking) -
             if not drawn.includes:
                 picture.fill(rings, EXCLUDED, 0.45)
             picture.line(rings, INCLUDED if drawn.includes else EXCLUDED, marking.width + 1)
-    if circle := sheet.score.circle:
+    if circle := scored.score.circle:
         turn = np.linspace(0, 2 * np.pi, 240)[:, None]
         ring = circle[:2] + circle.radius * np.hstack([np.cos(turn), np.sin(turn)])
         picture.line([ring], HOTSPOT, marking.width + 2)

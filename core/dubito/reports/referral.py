@@ -33,8 +33,8 @@ def _lacks_both(right: np.ndarray) -> Figure | None:
     )
 
 
-def review_curve(evidence: AuditResults) -> Figure:
-    dhc, right = evidence.dhc, evidence.right
+def review_curve(audit: AuditResults) -> Figure:
+    dhc, right = audit.dhc, audit.right
     if lack := _lacks_both(right):
         return lack
 
@@ -42,7 +42,7 @@ def review_curve(evidence: AuditResults) -> Figure:
         kept = np.maximum(1, np.round((1 - _REVIEWED / 100) * len(items))).astype(int)
         return 100 * kept_means(dhc[items], right[items])[kept - 1]
 
-    values, band = curve(np.arange(len(dhc))), bootstrap(curve, evidence.groups)
+    values, band = curve(np.arange(len(dhc))), bootstrap(curve, audit.groups)
     if band is not None:
         # Where there is no mistake to draw, a bootstrap would claim certainty.
         kept = np.maximum(1, np.round((1 - _REVIEWED / 100) * len(dhc)))
@@ -100,8 +100,8 @@ def confidence_map(
     )
 
 
-def right_against_wrong(evidence: AuditResults) -> Figure:
-    dhc, right = evidence.dhc, evidence.right
+def right_against_wrong(audit: AuditResults) -> Figure:
+    dhc, right = audit.dhc, audit.right
     if lack := _lacks_both(right):
         return lack
     edges = np.linspace(min(0.9, np.floor(10 * dhc.min()) / 10), 1, 21)
@@ -117,7 +117,7 @@ def right_against_wrong(evidence: AuditResults) -> Figure:
         for tone, name, part in parts
     ]
     area, certain = auroc(right, dhc), dhc >= CERTAIN_DHC
-    interval = bootstrap(lambda k: auroc(right[k], dhc[k]), evidence.groups)
+    interval = bootstrap(lambda k: auroc(right[k], dhc[k]), audit.groups)
     return Figure(
         f"Of a right and a wrong answer, the wrong one has the lower DHC {area:.0%} of the time. "
         "Guessing would give 50%.",

@@ -13,17 +13,17 @@ _NAMES = {"brier": "Brier score", "sharpness": "Sharpness"}
 
 
 def _diagram(
-    evidence: AuditResults, stated: np.ndarray, happened: np.ndarray, diagonal: str
+    audit: AuditResults, stated: np.ndarray, happened: np.ndarray, diagonal: str
 ) -> tuple[list[Series], str]:
     """With the mean gap and its interval."""
-    owners, bins = evidence.answers.owners, Bins.of(stated, happened)
+    owners, bins = audit.answers.owners, Bins.of(stated, happened)
     gaps, counts = (
-        np.zeros((len(evidence.dhc), BINS)),
-        np.bincount(owners, minlength=len(evidence.dhc)),
+        np.zeros((len(audit.dhc), BINS)),
+        np.bincount(owners, minlength=len(audit.dhc)),
     )
     np.add.at(gaps, (owners, Bins.places(stated)), happened - stated)
     interval = bootstrap(
-        lambda k: abs(gaps[k].sum(0)).sum() / max(1, counts[k].sum()), evidence.groups
+        lambda k: abs(gaps[k].sum(0)).sum() / max(1, counts[k].sum()), audit.groups
     )
     # Pixels of one item err together, so a bin counts as no more than the items in it.
     items = np.bincount(np.unique(owners * BINS + Bins.places(stated)) % BINS)
@@ -43,19 +43,19 @@ def _diagram(
     return series, with_interval(bins.mean_gap, interval)
 
 
-def _counted(evidence: AuditResults) -> str:
-    answers, items = len(evidence.answers.owners), len(evidence.dhc)
-    kind = "answers" if isinstance(evidence, ImageAudit) else "sampled pixels"
-    return f"{answers:,} {kind} of " * (answers != items) + f"{items:,} items"
+def _counted(audit: AuditResults) -> str:
+    answers, items = len(audit.answers.owners), len(audit.dhc)
+    kind = "answers" if isinstance(audit, ImageAudit) else "sampled pixels"
+    return f"{items:,} items" if answers == items else f"{answers:,} {kind} of {items:,} items"
 
 
-def reliability(evidence: AuditResults) -> Figure:
-    confidence, right = evidence.answers.confidence, evidence.answers.right
+def reliability(audit: AuditResults) -> Figure:
+    confidence, right = audit.answers.confidence, audit.answers.right
     if confidence is None:
         return Figure(
             "For masks this is drawn only with one class. See “Doubt”.", name="Probability"
         )
-    series, gap = _diagram(evidence, confidence, right, "A perfect model")
+    series, gap = _diagram(audit, confidence, right, "A perfect model")
     bins, floor = Bins.of(confidence, right), perfect_gap(confidence[:_MAX_FOR_FLOOR])
     lean = "too sure" if confidence.mean() > right.mean() else "too modest"
     verdict = (
@@ -64,22 +64,22 @@ def reliability(evidence: AuditResults) -> Figure:
         else f"It is mostly {lean}."
     )
     return Figure(
-        f"On {_counted(evidence)}, the model’s stated probability is {100 * bins.mean_gap:.1f} "
+        f"On {_counted(audit)}, the model’s stated probability is {100 * bins.mean_gap:.1f} "
         "points from how often it is right. Chance alone gives a perfect model "
         f"{100 * floor:.1f}. {verdict}",
         Plot("The probability that it states (%)", "How often it is right (%)", series),
         f"ECE {gap} in {BINS} bins, with a floor of {floor:.3f}; MCE {bins.largest_gap:.3f}. "
-        f"Temperature {evidence.temperature:.2f}.",
+        f"Temperature {audit.temperature:.2f}.",
         "Probability",
     )
 
 
-def uncertainty_reliability(evidence: AuditResults) -> Figure:
+def uncertainty_reliability(audit: AuditResults) -> Figure:
     series, gap = _diagram(
-        evidence, evidence.answers.doubt, ~evidence.answers.right, "Wrong as often as it doubts"
+        audit, audit.answers.doubt, ~audit.answers.right, "Wrong as often as it doubts"
     )
     return Figure(
-        f"On {_counted(evidence)}: the more doubt, the more often the model should be wrong. "
+        f"On {_counted(audit)}: the more doubt, the more often the model should be wrong. "
         "The dots should rise. Even a perfect model’s lie below the line, since a guess is often "
         "right.",
         Plot("Its doubt (% of the most there can be)", "How often it is wrong (%)", series),
@@ -88,21 +88,21 @@ def uncertainty_reliability(evidence: AuditResults) -> Figure:
     )
 
 
-def all_measures(evidence: ImageAudit) -> Figure:
-    (options, truth), owners = evidence.choices, evidence.answers.owners
+def all_measures(audit: ImageAudit) -> Figure:
+    (options, truth), owners = audit.choices, audit.answers.owners
     by_item = np.split(np.arange(len(owners)), np.flatnonzero(np.diff(owners)) + 1)
 
     def measures(items: np.ndarray) -> np.ndarray:
         answers = np.concatenate([by_item[k] for k in items])
         return np.array(list(calibration(options[answers], truth[answers]).values()))
 
-    found, band = calibration(options, truth), bootstrap(measures, evidence.groups)
+    found, band = calibration(options, truth), bootstrap(measures, audit.groups)
     rows = [
         [_NAMES.get(name, name.upper()), with_interval(value, band and (band[0][k], band[1][k]))]
         for k, (name, value) in enumerate(found.items())
     ]
     return Figure(
-        f"The usual measures, on {_counted(evidence)}. Lower is better, except for PLL.",
+        f"The usual measures, on {_counted(audit)}. Lower is better, except for PLL.",
         FigureTable(["Measure", "Value (95% interval)"], rows),
         "ECE and MCE are the mean and largest gap between probability and accuracy, and UCE and "
         "MUCE between doubt and error. Those with an A use bins with equal numbers of items. PLL "
@@ -112,12 +112,12 @@ def all_measures(evidence: ImageAudit) -> Figure:
     )
 
 
-def conformal_sets(evidence: ImageAudit) -> Figure:
-    recipe = evidence.decider.recipe
-    if not recipe.least_possible:
+def conformal_sets(audit: ImageAudit) -> Figure:
+    config = audit.decider.recipe
+    if not config.least_possible:
         return Figure("It takes nine tune labels before the model can rule out any class.")
-    sizes = np.array([len(p.possible) for p in evidence.predictions])
-    holds = evidence.sets_hold_truth
+    sizes = np.array([len(p.possible) for p in audit.predictions])
+    holds = audit.sets_hold_truth
     rows = [
         [str(size), f"{(sizes == size).sum():,}", of_count(holds[sizes == size])]
         for size in np.unique(sizes)
@@ -126,7 +126,7 @@ def conformal_sets(evidence: ImageAudit) -> Figure:
         "For each item the model lists the classes that it cannot rule out. The list should hold "
         f"the truth for {1 - MISSED:.0%} of items, and does for {of_count(holds)}.",
         FigureTable(["Classes in the list", "Items", "It holds the truth"], rows),
-        f"Conformal sets: the classes with a probability of {recipe.least_possible:.3f} or more. "
+        f"Conformal sets: the classes with a probability of {config.least_possible:.3f} or more. "
         "The promise holds on average over items like those of the tune split, and not for each "
         "class.",
     )

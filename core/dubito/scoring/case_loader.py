@@ -1,4 +1,4 @@
-"""From what a study holds to the scorer of a case. This does not import torch."""
+"""From what a study holds to the scorer of a case."""
 
 import hashlib
 from dataclasses import dataclass, replace

@@ -1,4 +1,4 @@
-"""How a model version sees images, in words. This imports nothing heavy."""
+"""How a model version sees images, in words."""
 
 from dataclasses import dataclass
 from typing import TYPE_CHECKING

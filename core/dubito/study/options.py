@@ -1,4 +1,4 @@
-"""What may be changed at any time in a study of whole images. This imports nothing heavy."""
+"""What may be changed at any time in a study of whole images."""
 
 from dataclasses import dataclass
 from enum import StrEnum

@@ -1,4 +1,4 @@
-"""The most doubtful places of one item. This does not import torch."""
+"""The most doubtful places of one item."""
 
 import cv2
 import numpy as np

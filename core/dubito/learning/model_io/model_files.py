@@ -1,4 +1,4 @@
-"""A model as one file, to start another study with. This does not import torch.
+"""A model as one file, to start another study with.
 
 It is a safetensors file, whose metadata holds a description in JSON and a checksum of both.
 """

@@ -1,4 +1,4 @@
-"""Whether the model knows a study's classes yet. Importing this does not import torch."""
+"""Whether the model knows a study's classes yet."""
 
 from collections.abc import Sequence
 from typing import Any

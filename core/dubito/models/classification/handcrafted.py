@@ -1,4 +1,4 @@
-"""HBNet's hand-crafted features (Ghoshal, section 5.5). This does not import torch."""
+"""HBNet's hand-crafted features (Ghoshal, section 5.5)."""
 
 import cv2
 import numpy as np

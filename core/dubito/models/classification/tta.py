@@ -1,4 +1,4 @@
-"""The ways in which a backbone sees a picture. This does not import torch."""
+"""The ways in which a backbone sees a picture."""
 
 import cv2
 import numpy as np

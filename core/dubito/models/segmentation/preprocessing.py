@@ -1,4 +1,4 @@
-"""How images are prepared for a network. Importing this module does not import torch."""
+"""How images are prepared for a network."""
 
 from dataclasses import dataclass
 

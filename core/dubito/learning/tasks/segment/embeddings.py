@@ -29,8 +29,10 @@ def familiar_from(
 ) -> Steps[OodDetector | None]:
     """What a model from outside knew stays familiar, each of its images as a patient of its own."""
     groups = {label.item_id: label.group_id for label in labels[:MAX_OOD_POINTS]}
-    looks = study.embeddings.of(list(groups))
-    looks |= yield from embed(study, [item_id for item_id in groups if item_id not in looks])
+    embeddings = study.embeddings.of(list(groups))
+    embeddings |= yield from embed(
+        study, [item_id for item_id in groups if item_id not in embeddings]
+    )
     theirs = list(given.points) if given else []
-    owners = [*(groups[item_id] for item_id in looks), *range(-len(theirs), 0)]
-    return OodDetector.of(np.array([*looks.values(), *theirs]), np.array(owners))
+    owners = [*(groups[item_id] for item_id in embeddings), *range(-len(theirs), 0)]
+    return OodDetector.of(np.array([*embeddings.values(), *theirs]), np.array(owners))

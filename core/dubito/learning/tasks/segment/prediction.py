@@ -1,4 +1,4 @@
-"""What the model says of each pixel. This does not import torch."""
+"""What the model says of each pixel."""
 
 from dataclasses import dataclass
 from typing import Protocol, runtime_checkable

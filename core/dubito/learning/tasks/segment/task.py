@@ -73,16 +73,16 @@ class SegmentTask:
         return None
 
     def restore(self, version: Version) -> SegmentModel:
-        recipe = SegmenterConfig.from_stored(version.recipe)
-        network = BRUNet(recipe.architecture, recipe.seed)
+        config = SegmenterConfig.from_stored(version.recipe)
+        network = BRUNet(config.architecture, config.seed)
         weights = self._study.versions.weights(version.id)
         familiar, _ = load_weights(network, weights, f"The file of model version {version.id}")
-        return replace(self._model(network, recipe), familiar=familiar)
+        return replace(self._model(network, config), familiar=familiar)
 
     def trainer(self, start: Model | None, seed: int) -> SegmentTrainer:
         settings = self._study.settings
         earlier = start.config if isinstance(start, SegmentModel) else None
-        recipe = SegmenterConfig(
+        config = SegmenterConfig(
             self._architecture(earlier.architecture if earlier else None),
             earlier.preparation if earlier else Preprocessing(),
             self._class_ids,
@@ -90,14 +90,14 @@ class SegmentTask:
             settings.seed,
             bool(earlier and earlier.given),
         )
-        network = BRUNet(recipe.architecture, settings.seed)
+        network = BRUNet(config.architecture, settings.seed)
         if isinstance(start, SegmentModel):
             network.take_weights(start.network, start.config.outputs_for(self._class_ids))
         given = None
         with suppress(DubitoError):  # A damaged first version must not stop the learning.
-            given = self.restore(self._study.versions.first()).familiar if recipe.given else None
+            given = self.restore(self._study.versions.first()).familiar if config.given else None
         return SegmentTrainer(
-            self._study, replace(self._model(network, recipe), familiar=given), seed
+            self._study, replace(self._model(network, config), familiar=given), seed
         )
 
     def preview(
@@ -156,6 +156,6 @@ class SegmentTask:
             size, networks = ModelSize.THESIS, _NETWORKS_ON_A_LARGE_CARD
         return Architecture(size, channels, len(self._class_ids), settings.ensemble or networks)
 
-    def _model(self, network: BRUNet, recipe: SegmenterConfig) -> SegmentModel:
+    def _model(self, network: BRUNet, config: SegmenterConfig) -> SegmentModel:
         placed = network.placed(self._device.handle)
-        return SegmentModel(placed, recipe, self._workload, self._study.settings.strategy)
+        return SegmentModel(placed, config, self._workload, self._study.settings.strategy)

@@ -115,11 +115,11 @@ class SegmentTrainer:
                     self._traits[label.revision_id] = traits_of(self._study, label)
                 yield
         self._traits = {k: self._traits[k] for k in first if k in self._traits}
-        recipe, fixed = self._start.config, self._study.settings.preparation
-        chosen = choose_preparation(list(self._traits.values()), fixed, recipe.preparation.separate)
-        if chosen != recipe.preparation:
-            recipe = replace(recipe, preparation=chosen)
-            self._start = replace(self._start, network=self._trainer.result(), config=recipe)
+        config, fixed = self._start.config, self._study.settings.preparation
+        chosen = choose_preparation(list(self._traits.values()), fixed, config.preparation.separate)
+        if chosen != config.preparation:
+            config = replace(config, preparation=chosen)
+            self._start = replace(self._start, network=self._trainer.result(), config=config)
             self._trainer, self._examples = self._network_trainer(), {}
 
     def _load(self, label: CurrentLabel) -> Steps[Example]:

@@ -1,4 +1,4 @@
-"""All that decides an image's findings besides the weights. This does not import torch."""
+"""All that decides an image's findings besides the weights."""
 
 from dataclasses import asdict, dataclass
 from typing import Any

@@ -1,4 +1,4 @@
-"""A version's decisions under the study's costs. This does not import torch."""
+"""A version's decisions under the study's costs."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass

@@ -1,4 +1,4 @@
-"""Confident items, gathered by what the model says of them. This does not import torch."""
+"""Confident items, gathered by what the model says of them."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass

@@ -1,4 +1,4 @@
-"""Changing a study's options, and what follows from that. This does not import torch."""
+"""Changing a study's options, and what follows from that."""
 
 import re
 from collections.abc import Sequence

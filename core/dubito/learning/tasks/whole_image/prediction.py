@@ -1,4 +1,4 @@
-"""What the model says of a whole image. This does not import torch."""
+"""What the model says of a whole image."""
 
 from dataclasses import dataclass, field
 
