@@ -29,7 +29,7 @@ def pointwise_trunk(channels):
 
 
 def test_a_new_trunk_takes_one_entry(monkeypatch):
-    spec = replace(TRUNKS["compact"], builder=f"{__name__}:pointwise_trunk", features=6)
+    spec = replace(TRUNKS["compact"], build=pointwise_trunk, features=6)
     monkeypatch.setitem(TRUNKS, "pointwise", spec)
     (member,) = BRUNet(Architecture("pointwise", 3, 2), seed=0).members
     assert member.boundary(member.features(torch.zeros(1, 4, 4, 3))).shape == (1, 4, 4, 1)

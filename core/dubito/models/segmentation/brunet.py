@@ -1,7 +1,6 @@
 """BRUNet: a residual U-Net whose last layers drop weights (Ghoshal, section 4.5)."""
 
 from collections.abc import Sequence
-from pkgutil import resolve_name
 from typing import Self
 
 import torch
@@ -19,7 +18,7 @@ class Member(nn.Module):
     def __init__(self, architecture: Architecture, rate: float) -> None:
         super().__init__()
         spec = architecture.trunk
-        self.trunk: nn.Module = resolve_name(spec.builder)(architecture.channels)
+        self.trunk = spec.build(architecture.channels)
         self.head = Head(spec.features, spec.head_width, architecture.classes, rate)
         self.boundary = nn.Linear(spec.features, 1)
         """A logit that is high at an object's edge and outside it, and low at its core."""

@@ -1,9 +1,14 @@
 """The trunks that a segmentation network can have."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from enum import StrEnum
+from typing import TYPE_CHECKING
 
 from dubito.errors import DubitoError
+
+if TYPE_CHECKING:
+    from torch import nn
 
 
 class ModelSize(StrEnum):
@@ -15,8 +20,8 @@ class ModelSize(StrEnum):
 
 @dataclass(frozen=True, kw_only=True)
 class TrunkSpec:
-    builder: str
-    """The "module:name" that makes it from a number of channels. It is imported on first use."""
+    build: Callable[[int], "nn.Module"]
+    """Takes the number of input channels. Only this may import torch."""
     features: int
     """How many it gives for each pixel."""
     head_width: int
@@ -30,24 +35,24 @@ class TrunkSpec:
     """These two are for a device whose free memory is not known, such as a processor."""
 
 
+def _compact(channels: int) -> "nn.Module":
+    from dubito.models.segmentation.trunks import CompactTrunk
+
+    return CompactTrunk(channels, widths=(8, 16, 32, 48, 64))
+
+
+def _thesis(channels: int) -> "nn.Module":
+    from dubito.models.segmentation.trunks import ThesisTrunk
+
+    return ThesisTrunk(channels, widths=(24, 48, 96, 192, 384))
+
+
 TRUNKS: dict[str, TrunkSpec] = {
     ModelSize.COMPACT: TrunkSpec(
-        builder="dubito.models.segmentation.trunks:CompactTrunk",
-        features=8,
-        head_width=12,
-        stride=16,
-        reach=96,
-        batch=4,
-        tile=704,
+        build=_compact, features=8, head_width=12, stride=16, reach=96, batch=4, tile=704
     ),
     ModelSize.THESIS: TrunkSpec(
-        builder="dubito.models.segmentation.trunks:ThesisTrunk",
-        features=24,
-        head_width=16,
-        stride=16,
-        reach=112,
-        batch=2,
-        tile=256,
+        build=_thesis, features=24, head_width=16, stride=16, reach=112, batch=2, tile=256
     ),
 }
 

@@ -46,7 +46,7 @@ class _Residual(nn.Module):
 class ThesisTrunk(nn.Module):
     """Two convolutions and a shortcut at each level, with the skips joined side by side."""
 
-    def __init__(self, channels: int, widths: Sequence[int] = (24, 48, 96, 192, 384)) -> None:
+    def __init__(self, channels: int, widths: Sequence[int]) -> None:
         super().__init__()
         self.down = nn.ModuleList(_Residual(a, b) for a, b in pairwise((channels, *widths)))
         self.grow = _growers(widths)
@@ -76,7 +76,7 @@ class _Refinement(nn.Module):
 class CompactTrunk(nn.Module):
     """One convolution at full size, where a processor is slowest, and the skips are added."""
 
-    def __init__(self, channels: int, widths: Sequence[int] = (8, 16, 32, 48, 64)) -> None:
+    def __init__(self, channels: int, widths: Sequence[int]) -> None:
         super().__init__()
         self.stem = _convolution(channels, widths[0])
         self.down = nn.ModuleList(
