@@ -16,6 +16,7 @@ import numpy as np
 from PySide6.QtCore import QEvent, QPointF, Qt
 from PySide6.QtWidgets import QDialog
 
+from dubito.service.cases.signing import amend
 from dubito.service.create import create_study
 from dubito.study.checkpoints.versions import MAX_OLD
 from dubito.study.db.backups import backups_in
@@ -52,9 +53,7 @@ def score_a_case(window, hand):
     view = window.workspace
     wait_for(lambda: view.current.scored)
     if view.current.case.is_signed:
-        view.study.cases.amend(
-            view.current.case.id, "once more", view.current.scored.score.basis.thresholds
-        )
+        amend(view.session, view.current.case.id, "once more")
         view.sign_off.changed.emit()
     wait_for(lambda: view.current.is_editable and len(view.current.scored.nuclei()) > 500)
     hand.key(Qt.Key.Key_4, Qt.KeyboardModifier.AltModifier)

@@ -83,7 +83,7 @@ def flaw(score: CaseScore) -> str | None:
 def stored_entries(study: Study, case_loader: CaseLoader) -> list[WorklistEntry]:
     """With the scores that are stored, which `refreshed` brings up to date."""
     protocol, summaries = study.cases.protocol(), study.cases.summaries()
-    latest = study.results.standing()
+    latest = study.results.latest()
     shared = protocol, case_loader.correction_models().fingerprint, study.classes
     counted, found = study.detections.stamps(), []
     for case in study.cases.all():

@@ -38,7 +38,7 @@ def export_cases(
                 write_scores(scratch, study, listed, naming)
         report.cases, report.unsigned = len(listed), sum(not entry.result for entry in listed)
         return report
-    counted, signed = study.detections.stamps(), study.results.standing()
+    counted, signed = study.detections.stamps(), study.results.latest()
     cases = study.cases.all()
     files = {
         case: frame_stem(naming.of(case.image).stem, case.frame, case.image.frames)

@@ -113,7 +113,7 @@ class Cases:
             )
 
     def give_up_amending(self, case_id: int, signed: Sequence[Region]) -> None:
-        """What was changed for it goes too, since it would teach and nobody could see it."""
+        """What was changed for it goes too, since it would grade other nuclei unseen."""
         self.set_regions(case_id, signed)
         with self._database.writing() as connection:
             before = connection.execute(

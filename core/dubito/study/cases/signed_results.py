@@ -100,8 +100,8 @@ class Results:
         """Oldest first. Each amends the one before it."""
         return self._where(results.c.case_id == case_id)
 
-    def standing(self) -> dict[int, Result]:
-        """The latest of each case that has one."""
+    def latest(self) -> dict[int, Result]:
+        """By case, the one that stands."""
         return {result.case_id: result for result in self._where()}
 
     def scored_case(self, result: Result) -> ScoredCase:
