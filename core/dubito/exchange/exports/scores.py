@@ -36,6 +36,17 @@ _BASIS = (
 def write_scores(
     folder: Path, study: Study, listed: Sequence[WorklistEntry], naming: Naming
 ) -> None:
+    for table, (header, rows) in score_tables(study, listed, naming).items():
+        write_table(folder / table, header, ([row.get(name) for name in header] for row in rows))
+    if (problems := study.failed_files.all()) and not naming.uses_pseudonyms:
+        rows_of_unread = [(problem.path.name, problem.reason) for problem in problems]
+        write_table(folder / UNREAD, ["file", "reason"], rows_of_unread)
+
+
+def score_tables(
+    study: Study, listed: Sequence[WorklistEntry], naming: Naming
+) -> dict[str, tuple[list[str], list[Row]]]:
+    """The header and the rows of each of `TABLES`."""
     measures = [*_COUNTS, *(end for name in _NAMES.values() for end in _ranged(name))]
     if class_roles_of(study).kind is ScoreKind.AREAS:
         classes = dict.fromkeys(c.name for c in study.classes)
@@ -52,16 +63,12 @@ def write_scores(
         stands = entry.result is None or entry.result.signature.decision is Decision.ACCEPTED
         where["status"] = cases[-1]["status"]
         regions += [where | row for row in _regions(score, stands)] if score else []
-    if (problems := study.failed_files.all()) and not naming.uses_pseudonyms:
-        write_table(
-            folder / UNREAD, ["file", "reason"], [(p.path.name, p.reason) for p in problems]
-        )
     hotspot = [*_ranged("hotspot_percent"), *_HOTSPOT]
     rest = ["count_percent", *hotspot, "crosses_cut_off", "notes", *_BASIS]
-    headers = ["status", *measures, *rest], ["region", "status", *measures, "notes"]
-    for table, header, rows in zip(TABLES, headers, (cases, regions), strict=True):
-        header = ["file", "frame", *header]
-        write_table(folder / table, header, ([row.get(name) for name in header] for row in rows))
+    return {
+        TABLES[0]: (["file", "frame", "status", *measures, *rest], cases),
+        TABLES[1]: (["file", "frame", "region", "status", *measures, "notes"], regions),
+    }
 
 
 def _regions(score: CaseScore, stands: bool) -> list[Row]:

@@ -1,14 +1,14 @@
 """Whose an imported label is: its file's maker's if untouched, and else the importer's."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 
 import numpy as np
 
 from dubito.editing.findings import Findings
 from dubito.exchange.provenance import Provenance, trust
-from dubito.study.records import LabelSubmission, Revision
+from dubito.study.records import LabelSubmission, Problem, Revision
 from dubito.study.study import Study
 from dubito.study.vocabulary import UNREVIEWED, Origin, SelectionReason
 
@@ -65,6 +65,8 @@ class ImportCounts:
     by_model: int = 0
     """Answers that no person has looked at one by one."""
     unchanged: int = 0
+    problems: list[Problem] = field(default_factory=list)
+    """The files that were left out."""
 
     def count(self, answer: LabelSubmission, is_current: bool, was_labelled: bool) -> None:
         if answer.origin in UNREVIEWED:

@@ -39,6 +39,7 @@ class BadRowsError(DubitoError):
         count = len(rows.bad)
         noun = "row" if count == 1 else "rows"
         super().__init__(f"Nothing was imported, since {count:,} {noun} cannot be used.")
+        self.add_note(rows.bad[0].reason)
         self.rows: list[Problem] = rows.bad
         self.usable = len(rows.found) if rows.unknown_files == count else 0
         """How many rows are left without those that name an unknown file, if that is all."""

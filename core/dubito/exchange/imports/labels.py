@@ -36,7 +36,6 @@ class ImportReport(ImportCounts):
     """Cores of an array, and regions that cells were sought in."""
     guesses: dict[str, str] = field(default_factory=dict)
     """The class that a lone name of the files was taken for."""
-    problems: list[Problem] = field(default_factory=list)
 
 
 class UnmappedClassesError(DubitoError):

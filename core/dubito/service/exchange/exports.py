@@ -2,15 +2,19 @@
 
 from pathlib import Path
 
+from dubito.exchange.exports.naming import Naming
 from dubito.exchange.exports.reports import ExportReport
+from dubito.exchange.exports.scores import TABLES, Row, score_tables
 from dubito.exchange.exports.study_export import export_study
 from dubito.exchange.options import ExportChoices, ExportFormat
 from dubito.exchange.packing import PackReport, pack_study
 from dubito.learning.model_io import model_files
 from dubito.service.cases.counting import count_all_cases
+from dubito.service.cases.worklist import list_cases
 from dubito.service.images import clear_burned_in_text, with_burned_in_text
 from dubito.service.session import Session
 from dubito.steps import Progress, unwatched
+from dubito.study.records import Problem
 
 
 def export(
@@ -42,3 +46,12 @@ def pack(
     if include_burned_in:
         clear_burned_in_text(session, with_burned_in_text(session))
     return pack_study(session.study, path, progress)
+
+
+def case_scores(session: Session) -> tuple[list[Row], list[Problem]]:
+    """The rows of the table of cases, after counting them, and the images that were unreadable."""
+    unreadable = count_all_cases(session)
+    listed = sorted(list_cases(session), key=lambda entry: entry.case.id)
+    naming = Naming(session.study, pseudonyms=False)
+    header, rows = score_tables(session.study, listed, naming)[TABLES[0]]
+    return [{name: row.get(name) for name in header} for row in rows], unreadable

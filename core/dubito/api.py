@@ -1,0 +1,338 @@
+"""The public functions on studies. Each takes plain values, and calls one use case."""
+
+import warnings
+from collections.abc import Mapping, Sequence
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING, TypeVar
+
+from dubito.errors import DubitoError
+from dubito.exchange.imports import class_mapping
+from dubito.exchange.imports.attribution import ImportCounts
+from dubito.exchange.options import (
+    DrawnOn,
+    ExportChoices,
+    ExportFormat,
+    ImportChoices,
+    Unmarked,
+)
+from dubito.learning.model_io.model_files import read_model
+from dubito.service import create, evaluation, images, queues, training
+from dubito.service.exchange import exports, imports
+from dubito.service.session import Session
+from dubito.study.presets import preset_named
+from dubito.study.records import Item, Problem, Version
+from dubito.study.settings import Settings, TaskKind
+from dubito.study.vocabulary import Split
+
+if TYPE_CHECKING:
+    from enum import StrEnum
+
+    from dubito.evaluation.image_metrics import ImageEvaluation
+    from dubito.evaluation.mask_metrics import MaskEvaluation
+    from dubito.exchange.exports.reports import ExportReport
+    from dubito.study.catalogue.additions import AddReport
+
+AnyPath = str | PathLike[str]
+Word = TypeVar("Word", bound="StrEnum")
+
+
+def create_study(
+    folder: AnyPath,
+    classes: Sequence[str] = (),
+    *,
+    task: str | None = None,
+    preset: str | None = None,
+    model: AnyPath | None = None,
+    backbone: str | None = None,
+    download: bool = False,
+    mpp: float | None = None,
+    seed: int = 0,
+) -> Session:
+    """Make a study in a folder, and open it.
+
+    Parameters
+    ----------
+    folder : path
+        Where to keep the study. It must not hold one already.
+    classes : sequence of str, optional
+        The names of the classes. For ``segment``, background is implied. A preset or a model
+        supplies them if they are left out.
+    task : {"segment", "classify", "multilabel"}, optional
+        By default that of the model or the preset, and else ``segment``.
+    preset : str, optional
+        A name such as ``nuclei`` or ``ihc-nuclei``, which sets the scale and the starter model.
+    model : path, optional
+        A model file to begin with.
+    backbone : str, optional
+        For whole images: ``resnet-18`` (the default), ``resnet-50``, ``dinov2``, a folder, or
+        ``none`` for hand-crafted features alone.
+    download : bool, optional
+        Whether the backbone may be downloaded. If it is needed and may not be, the study is made
+        without one, with a warning.
+    mpp : float, optional
+        The working scale, in micrometres per pixel.
+    seed : int, optional
+        Fixes the splits and the first weights.
+
+    Returns
+    -------
+    Session
+        The open study. Close it, or use it in a ``with`` block.
+    """
+    if isinstance(classes, str):
+        raise DubitoError("Give the classes as a list of names.")
+    chosen = preset_named(preset) if preset else None
+    saved = read_model(Path(model)) if model else None
+    kind = _word(TaskKind, task) or create.default_task(chosen, saved)
+    return create.new_study(
+        Path(folder),
+        classes,
+        Settings(kind, seed=seed, working_mpp=mpp),
+        preset=chosen,
+        model=saved,
+        backbone=backbone,
+        may_download=download,
+        warn=lambda words: warnings.warn(words, stacklevel=4),
+    )
+
+
+def open_study(folder: AnyPath, *, writable: bool = True) -> Session:
+    """Open a study.
+
+    Parameters
+    ----------
+    folder : path
+        The study's folder.
+    writable : bool, optional
+        Pass False to read a study that a window or another program has open.
+
+    Returns
+    -------
+    Session
+        The open study. Close it, or use it in a ``with`` block.
+
+    Raises
+    ------
+    StudyInUseError
+        If `writable` is true and something else has the study open for writing.
+    """
+    return Session.open(Path(folder), writable)
+
+
+def add_images(
+    study: Session,
+    paths: AnyPath | Sequence[AnyPath],
+    *,
+    patients: AnyPath | None = None,
+    split: str | None = None,
+) -> "AddReport":
+    """Add image files and folders. The files stay where they are, and are never written to.
+
+    Parameters
+    ----------
+    study : Session
+    paths : path or sequence of paths
+    patients : path, optional
+        A table with the columns ``file`` and ``patient``, which keeps each patient in one split.
+    split : {"train", "tune", "audit"}, optional
+        Put all the images in this split. By default each patient's split is drawn.
+
+    Returns
+    -------
+    AddReport
+        ``images`` and ``items`` count what was added. ``problems`` gives the ``path`` and
+        ``reason`` of each file that was left out, and each is also a warning.
+    """
+    table = Path(patients) if patients else None
+    report = images.add_images(study, _paths(paths), patient_table=table, split=_word(Split, split))
+    _warn_of(report.problems)
+    return report
+
+
+def import_labels(
+    study: Session,
+    paths: AnyPath | Sequence[AnyPath],
+    *,
+    rater: str,
+    mapping: Mapping[str | int, str] | None = None,
+    unmarked: str | None = None,
+    drawn_on: str | None = None,
+    columns: Mapping[str, str] | None = None,
+    match_by_name: bool = False,
+    skip_unknown_files: bool = False,
+) -> ImportCounts:
+    """Import masks, annotation files or tables as labels, as ``dubito import`` does.
+
+    Parameters
+    ----------
+    study : Session
+    paths : path or sequence of paths
+        Files, or folders of them.
+    rater : str
+        Who made the labels. Those that Dubito exported keep their own maker.
+    mapping : mapping, optional
+        From a class name, a mask's value or colour, or ``*``, to the name of one of the study's
+        classes, ``background`` or ``skip``.
+    unmarked : {"background", "unlabelled"}, optional
+        What the areas with no mark are. By default they are background in masks and COCO.
+    drawn_on : {"stored", "turned"}, optional
+        For images whose file asks to be turned: which picture was labelled.
+    columns : mapping, optional
+        A table's own headings for ``file``, ``label`` and ``patient``.
+    match_by_name : bool, optional
+        Whether to go by file names alone, even where folders disagree.
+    skip_unknown_files : bool, optional
+        Whether to leave out a table's rows for other images, and not refuse the table.
+
+    Returns
+    -------
+    ImportCounts
+        ``labels`` counts people's labels, ``by_model`` a model's answers, and ``unchanged`` those
+        that the study had already. Each file that was left out is a warning.
+
+    Raises
+    ------
+    DubitoError
+        If a class or a table's row cannot be understood. Nothing is imported then.
+    """
+    rules = [f"{theirs}={ours}" for theirs, ours in (mapping or {}).items()]
+    has_background = not study.settings.spec.labels_from_tables
+    choices = ImportChoices(
+        mapping=class_mapping.parsed(rules, study.classes, has_background),
+        unmarked=_word(Unmarked, unmarked),
+        drawn_on=_word(DrawnOn, drawn_on),
+        columns=columns or {},
+        by_name_alone=match_by_name,
+        skip_unknown_files=skip_unknown_files,
+    )
+    report = imports.import_labels(study, _paths(paths), rater, choices)
+    _warn_of(report.problems)
+    return report
+
+
+def train(study: Session, seconds: float = 60) -> Version:
+    """Train on the study's labels, put the result in use unless it is worse, and score every item.
+
+    Parameters
+    ----------
+    study : Session
+    seconds : float, optional
+        About how long to train. Scoring the items takes time beyond that.
+
+    Returns
+    -------
+    Version
+        The model version that was made, with its ``id`` and its ``outcome``, which is
+        ``promoted``, ``not yet checked`` or ``rejected``.
+
+    Raises
+    ------
+    DubitoError
+        If there are too few labels to learn from.
+    """
+    return training.train(study, seconds)
+
+
+def queue(study: Session, *, to_label: bool = False) -> list[Item]:
+    """List the unlabelled items that most need a person.
+
+    Parameters
+    ----------
+    study : Session
+    to_label : bool, optional
+        By default this is the Review queue, least confident first. Pass True for the Label queue,
+        which holds the items that should teach the model most.
+
+    Returns
+    -------
+    list of Item
+        Each has an ``id``, a ``name``, a ``path``, a ``split`` and a ``dhc`` in 0..1. ``dhc`` is
+        None until the item has been scored, and for a blind check.
+    """
+    return queues.listed_items(study, queues.Filter(), to_label)
+
+
+def evaluate(study: Session) -> "MaskEvaluation | ImageEvaluation":
+    """Measure the model version in use on the audit split.
+
+    Parameters
+    ----------
+    study : Session
+
+    Returns
+    -------
+    MaskEvaluation or ImageEvaluation
+        Its fields are the keys that ``dubito evaluate --json`` prints, such as ``n``, ``dice`` for
+        masks and ``accuracy`` for whole images.
+    """
+    return evaluation.evaluate(study)
+
+
+def score_cases(study: Session) -> list[dict[str, object]]:
+    """Count every case that is not signed, and give each case's scores.
+
+    Parameters
+    ----------
+    study : Session
+        A segmentation study that has a model.
+
+    Returns
+    -------
+    list of dict
+        The rows of ``scores.csv``, with keys such as ``file``, ``status``, ``nuclei`` and
+        ``positive_percent``. What a case does not have is None.
+    """
+    rows, unreadable = exports.case_scores(study)
+    _warn_of(unreadable)
+    return rows
+
+
+def export(
+    study: Session,
+    folder: AnyPath,
+    format: str | None = None,
+    *,
+    predictions: bool = False,
+    pseudonyms: bool = False,
+) -> "ExportReport":
+    """Write the study's labels or scores into a folder, as ``dubito export`` does.
+
+    Parameters
+    ----------
+    study : Session
+    folder : path
+        An earlier export of this study and format in it is replaced.
+    format : str, optional
+        One of ``masks``, ``geojson``, ``coco``, ``dicom-seg``, ``csv``, ``uncertainty``,
+        ``scores``, ``reports`` and ``nuclei``. By default masks, or csv for whole images.
+    predictions : bool, optional
+        Whether to add the model's answer for each item that has no label.
+    pseudonyms : bool, optional
+        Whether to give the images pseudonyms in place of their file names.
+
+    Returns
+    -------
+    ExportReport
+        ``labels``, ``predictions`` and ``cases`` count what was written. Each image that was left
+        out is a warning.
+    """
+    choices = ExportChoices(with_predictions=predictions, pseudonyms=pseudonyms)
+    report = exports.export(study, Path(folder), _word(ExportFormat, format), choices)
+    _warn_of(report.problems)
+    return report
+
+
+def _paths(given: AnyPath | Sequence[AnyPath]) -> list[Path]:
+    return [Path(given)] if isinstance(given, str | PathLike) else [Path(path) for path in given]
+
+
+def _word(kind: type[Word], given: str | None) -> Word | None:
+    if given is not None and given not in list(kind):
+        raise DubitoError(f"“{given}” must be one of: {', '.join(kind)}.")
+    return None if given is None else kind(given)
+
+
+def _warn_of(problems: Sequence[Problem]) -> None:
+    for problem in problems:
+        warnings.warn(f"{problem.path}: {problem.reason}", stacklevel=3)
