@@ -3,8 +3,8 @@ import gc
 import pytest
 
 from dubito.learning.schedule import RoundSchedule
+from dubito.service.labelling import editor as editing
 from dubito_app import theme
-from dubito_app.window.labelling import editor as editing
 from dubito_app.window.main_window import MainWindow
 from dubito_app.window.training.loop_bridge import TORCH_THREAD
 from tests.support.annotator import Annotator

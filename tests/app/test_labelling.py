@@ -10,9 +10,9 @@ from dubito.editing.raster import NOT_SURE, UNPAINTED
 from dubito.learning.events import Activity
 from dubito.learning.loop import LearningLoop
 from dubito.models.segmentation.training import NetworkTrainer
+from dubito.service.labelling import editor as editing
 from dubito.study.study import Study
 from dubito.study.vocabulary import Origin, Status
-from dubito_app.window.labelling import editor as editing
 from dubito_app.window.training import loop_bridge
 from dubito_app.window.training.versions_dialog import VersionsDialog
 from tests.support.synthetic import dice, label, truth_of

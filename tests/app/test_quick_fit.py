@@ -10,10 +10,10 @@ from scipy import ndimage
 from dubito.editing.raster import UNPAINTED
 from dubito.metrics.objects import object_f1
 from dubito.service.create import create_study
+from dubito.service.labelling import editor as editing
 from dubito.study.presets import preset_named
 from dubito.study.settings import Settings
 from dubito.study.vocabulary import Origin, Outcome
-from dubito_app.window.labelling import editor as editing
 from dubito_app.window.study.new_study import NewStudyDialog
 from tests.app.test_labelling import advice, latest
 from tests.support.annotator import drop
@@ -163,7 +163,7 @@ def test_a_preset_starts_with_outlines_and_its_model_starts_another_study(window
     QTest.keyClick(dialog.classes, Key.Key_Return)
     until(lambda: window.workspace.editor.shown and not window.workspace.file_actions.busy)
     assert "starter" in window.workspace.learning.version.text()
-    assert "objects parted" in window.workspace.learning.preparation.text()
+    assert "objects parted" in window.workspace.learning.description.text()
     mask = window.workspace.editor.draft.proposal.mask
 
     window.commands["save_model"].trigger()

@@ -9,11 +9,11 @@ from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QDialog
 
 from dubito.editing.findings import ABSENT, PRESENT, UNSURE, Finding, Intensity, Location, Presence
+from dubito.service.labelling import editor as editing
 from dubito.study.settings import TaskKind
 from dubito.study.vocabulary import Origin, SelectionReason, Split
 from dubito_app.window.files.export_dialog import ExportDialog
 from dubito_app.window.files.table_dialog import LabelTableDialog
-from dubito_app.window.labelling import editor as editing
 from dubito_app.window.labelling.whole_image.cost_dialog import CostDialog
 from dubito_app.window.labelling.whole_image.gallery import Gallery
 from dubito_app.window.study.new_study import NewStudyDialog
@@ -75,7 +75,7 @@ def test_from_a_new_study_to_an_export_with_no_download(
     until(
         lambda: workspace.loop_bridge.active and workspace.loop_bridge.active.figures.labels == 12
     )
-    assert "Hand-crafted" in workspace.learning.preparation.text()
+    assert "Hand-crafted" in workspace.learning.description.text()
     press((Key.Key_E, Qt.KeyboardModifier.ControlModifier))
     export = shown(window, ExportDialog)
     export.predictions.setChecked(True)
@@ -112,7 +112,7 @@ def test_a_download_is_agreed_to_and_a_table_brings_patients_and_labels(
     next(b for b in refusal.buttons.buttons() if "other 12" in b.text()).click()
     until(lambda: workspace.loop_bridge.active)
     assert set(asked) == {"microsoft/resnet-18"} and workspace.study.items.get(1).by_patient
-    assert workspace.learning.preparation.text() == "ResNet-18"
+    assert workspace.learning.description.text() == "ResNet-18"
 
 
 def test_enter_accepts_a_key_overrules_and_a_random_check_is_blind(

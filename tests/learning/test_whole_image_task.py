@@ -17,11 +17,12 @@ from dubito.learning.query_selection.queries import choose_queries
 from dubito.learning.simulation.annotator import SimulationSchedule, play
 from dubito.learning.tasks.whole_image.backbones import find_backbone
 from dubito.learning.tasks.whole_image.factory import ClassifierFactory
-from dubito.learning.tasks.whole_image.gallery import confident_piles, confirm
 from dubito.learning.tasks.whole_image.options import are_grades, change_options
 from dubito.learning.tasks.whole_image.pictures import take_pictures
 from dubito.models.device import CPU
 from dubito.service.create import create_study
+from dubito.service.labelling.gallery import confident_groups, confirm
+from dubito.service.session import Session
 from dubito.steps import finish
 from dubito.study.options import Training
 from dubito.study.ranking.queues import Filter
@@ -221,14 +222,16 @@ def test_the_gallery_offers_only_confident_items_that_nobody_was_asked_for(tmp_p
         label_truly(study, range(1, 13))
         learn(study)
         choose_queries(study)
-        piles = confident_piles(study, study.versions.active(), 0.8)
-        offered = {k: pile.present for pile in piles for k in pile.item_ids}
+        groups = confident_groups(Session(study), study.versions.active(), 0.8)
+        offered = {k: group.present for group in groups for k in group.item_ids}
         assert len(offered) > 10 and not offered.keys() & set(study.queues.label(Filter()))
         assert all(
             truth(k, True) == said and study.items.get(k).dhc >= 0.8 for k, said in offered.items()
         )
         newest = study.labels.newest_id()
-        assert confirm(study, piles[0], [1, *piles[0].item_ids], "r") == piles[0].item_ids
+        assert (
+            confirm(Session(study), groups[0], [1, *groups[0].item_ids], "r") == groups[0].item_ids
+        )
         assert study.labels.newest_id() == newest and len(study.labels.in_force(Split.TRAIN)) == 12
 
 

@@ -7,7 +7,7 @@ from PySide6.QtCore import QObject, Qt
 from PySide6.QtGui import QImage, QPainter, QRegion
 from PySide6.QtWidgets import QStyleOptionGraphicsItem, QWidget
 
-from dubito.study.caches.mosaic import Coverage, Mosaic
+from dubito.service.labelling.navigation import Coverage, Mosaic
 from dubito_app.viewer.colouring import (
     EDGE,
     NOT_SURE_MARK,

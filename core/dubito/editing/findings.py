@@ -39,6 +39,9 @@ Findings = Mapping[int, Finding]
 """By class id. One that is left out was not answered. A choice of one class names only that."""
 PRESENT, ABSENT, UNSURE = (Finding(presence) for presence in Presence)
 UNKNOWN = -1
+NO_FINDINGS_TEXT = "{}"
+"""The stored form of no answer at all."""
+_NO_ANCHOR = -1
 
 
 def having(findings: Findings, presence: Presence) -> list[int]:
@@ -91,7 +94,7 @@ class FindingDraft:
     states: list[Findings] = field(default_factory=list)
     applied: int = 0
     anchor: int = 0
-    """The state that is no change. Negative if there is none left."""
+    """The state that is no change. _NO_ANCHOR if there is none left."""
 
     @property
     def current(self) -> Findings | None:
@@ -103,7 +106,7 @@ class FindingDraft:
 
     def change(self, before: Findings, after: Findings) -> None:
         self.states[self.applied :] = before, after
-        self.anchor = self.anchor if self.anchor <= self.applied else -1
+        self.anchor = self.anchor if self.anchor <= self.applied else _NO_ANCHOR
         self.applied += 1
 
     def undo(self) -> None:

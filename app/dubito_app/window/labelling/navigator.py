@@ -10,10 +10,10 @@ from dubito.errors import StorageError
 from dubito.geometry import Rect
 from dubito.learning.events import Predicted
 from dubito.service.labelling import navigation
+from dubito.service.labelling.editor import Editor
 from dubito.service.session import Session
 from dubito.study.records import Item, StoredImage
 from dubito_app.viewer.canvas import Canvas
-from dubito_app.window.labelling.editor import Editor
 from dubito_app.window.labelling.queues.queue_tabs import QueueTabs
 from dubito_app.window.preferences import Place
 from dubito_app.window.training.loop_bridge import LoopBridge

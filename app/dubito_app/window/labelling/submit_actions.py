@@ -7,10 +7,9 @@ from functools import partial
 from PySide6.QtCore import QObject, Signal
 
 from dubito.errors import DubitoError
-from dubito.study.study import Study
+from dubito.service.labelling.editor import Editor, UncomparedError
 from dubito.study.vocabulary import Status
 from dubito_app.viewer.canvas import Canvas
-from dubito_app.window.labelling.editor import Editor
 from dubito_app.window.preferences import Preferences
 from dubito_app.window.widgets import dialogs
 
@@ -25,52 +24,28 @@ _QUESTIONS = {
 
 
 class SubmitActions(QObject):
-    labelled = Signal()
-    skipped = Signal()
     withdrawn = Signal()
     done = Signal()
     """It is time for the next item."""
     refused = Signal(str)
     comparison_wanted = Signal()
 
-    def __init__(
-        self, study: Study, editor: Editor, canvas: Canvas, preferences: Preferences
-    ) -> None:
-        super().__init__(editor)
-        self._study = study
+    def __init__(self, editor: Editor, canvas: Canvas, preferences: Preferences) -> None:
+        super().__init__(canvas)
         self._editor = editor
         self._canvas = canvas
         self._preferences = preferences
 
-    def submit(self, store: Callable[[str], bool], as_shown: bool = False) -> None:
-        """`store` takes the rater's name, and says whether that made a new label.
-
-        A disagreement is settled only after a look at both sides, and never by taking the item
-        `as_shown` with no change.
-        """
-        if not self._canvas.pyramid.drawn:
-            return
-        editor = self._editor
-        with self._explained():
-            is_considered = editor.has_compared and (editor.touched or not as_shown)
-            if editor.item is not None and editor.item.is_disputed and not is_considered:
-                editor.require_saved()
-                self.comparison_wanted.emit()
-                return
-            if store(self._preferences.rater):
-                self.labelled.emit()
-            self.done.emit()
+    def submit(self, store: Callable[[str], object]) -> None:
+        """`store` takes the rater's name. Nothing is answered before the image shows."""
+        if self._canvas.pyramid.drawn:
+            with self._explained():
+                store(self._preferences.rater)
+                self.done.emit()
 
     def put_aside(self, status: Status, comment: str = "") -> None:
-        """An unusable item loses its label, which stays in its history."""
         with self._explained():
-            self._editor.require_saved()
-            if (item := self._editor.item) is not None:
-                if status is Status.UNUSABLE and item.revision_id is not None:
-                    self._study.labels.withdraw_all([item.id], self._preferences.rater)
-                    self.labelled.emit()
-                self._study.notes.add(item.id, status, self._preferences.rater, comment)
-            self.skipped.emit()
+            self._editor.put_aside(status, self._preferences.rater, comment)
             self.done.emit()
 
     def ask_why(self, status: Status) -> None:
@@ -86,5 +61,7 @@ class SubmitActions(QObject):
     def _explained(self) -> Iterator[None]:
         try:
             yield
+        except UncomparedError:
+            self.comparison_wanted.emit()
         except DubitoError as error:
             self.refused.emit(str(error))

@@ -6,6 +6,9 @@ from functools import partial
 from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QWidget
 
+from dubito.service import queues
+from dubito.service.labelling.editor import Editor
+from dubito.service.labelling.navigation import middle_item
 from dubito.service.session import Session
 from dubito.study.settings import TaskKind
 from dubito.study.vocabulary import Status
@@ -13,7 +16,6 @@ from dubito_app import theme
 from dubito_app.privacy_mode import PRIVACY_MODE
 from dubito_app.window.actions.actions import Actions
 from dubito_app.window.files.file_actions import FileActions
-from dubito_app.window.labelling.editor import Editor
 from dubito_app.window.labelling.history.actions import HistoryActions
 from dubito_app.window.labelling.navigator import Navigator
 from dubito_app.window.labelling.queues.queue_tabs import QueueTabs
@@ -48,20 +50,18 @@ class Workspace(StudyView):
         file_actions: type[FileActions],
     ) -> None:
         super().__init__(session, actions, preferences, image_area, file_actions)
-        study = session.study
-        self.counts = study.items.counts()
+        self.counts = queues.counts(session)
         self._pool = Pool(self, threads=1)
         self.editor = editor
-        editor.setParent(self)
         editor.hides_predictions = preferences.blind
-        self.queues = QueueTabs(study, self.loop_bridge, preferences)
+        self.queues = QueueTabs(session, self.loop_bridge, preferences)
         self.learning = LearningPanel(session, self.loop_bridge, actions, preferences)
         self.navigator = Navigator(
             self, session, self.editor, self.canvas, self.queues, self.loop_bridge
         )
-        self.answers = SubmitActions(study, editor, self.canvas, preferences)
+        self.answers = SubmitActions(editor, self.canvas, preferences)
         self.trust = TrustActions(self, session, self.file_actions.jobs, preferences)
-        self.history = HistoryActions(self, study, editor, self.file_actions.jobs, preferences)
+        self.history = HistoryActions(self, session, editor, self.file_actions.jobs, preferences)
 
     @property
     def progress(self) -> str:
@@ -78,8 +78,7 @@ class Workspace(StudyView):
         self._study_changed()
 
     def _show_image(self, image_id: int) -> None:
-        items = self.study.items.of_image(image_id)
-        self.navigator.go_to(items[len(items) // 2].id)
+        self.navigator.go_to(middle_item(self.session, image_id).id)
 
     def _next_step(self) -> Advice:
         raise NotImplementedError
@@ -94,23 +93,21 @@ class Workspace(StudyView):
     def _lay_out(self, panels: Mapping[str, QWidget], side_width: int) -> None:
         left: dict[str, QWidget] = {"Queues": self.queues}
         right: dict[str, QWidget] = {"Controls": controls(panels, self.image_panel)}
-        has_tall_tools = self.study.settings.task == TaskKind.MULTILABEL
+        has_tall_tools = self.session.settings.task == TaskKind.MULTILABEL
         (left if has_tall_tools else right)["Learning"] = padded(
             theme.column(self.learning, margin=10)
         )
         self._take_panels(Panels(self, left, right, side_width))
-        if PRIVACY_MODE.is_on and not self.study.settings.whole_images:
+        if PRIVACY_MODE.is_on and self.session.settings.spec.has_outlines:
             self.panels.put_away("Controls")
         self._connect()
         self._bind()
         self._bind_own()
-        if place := self._preferences.place_in(self.study.folder):
+        if place := self._preferences.place_in(self.session.folder):
             self.navigator.resume(place)
         self._refresh()
 
     def _connect(self) -> None:
-        self.answers.labelled.connect(self.loop_bridge.loop.labels_changed)
-        self.answers.skipped.connect(self.loop_bridge.loop.item_skipped)
         self.answers.withdrawn.connect(self._withdrawn)
         self.answers.comparison_wanted.connect(partial(self.history.show_item, self.canvas))
         self.answers.done.connect(self._move_on)
@@ -122,7 +119,6 @@ class Workspace(StudyView):
             view_wanted.connect(self.queues.show_view)
         self.queues.switched.connect(self.panels.show_queues)
         self.history.restored.connect(self._study_changed)
-        self.history.settled.connect(self.loop_bridge.loop.labels_changed)
         self.history.settled.connect(self._move_on)
         self.counted.connect(self.learning.effort.recount)
         self.trust.item_wanted.connect(self.navigator.go_to)
@@ -167,7 +163,7 @@ class Workspace(StudyView):
             }
         )
         self._actions["blind"].setChecked(self._preferences.blind)
-        if not self.study.writable:
+        if not self.session.writable:
             return
         self._actions.bind(
             {
@@ -182,7 +178,7 @@ class Workspace(StudyView):
                 "pause": lambda: runner.set_paused(self._actions["pause"].isChecked()),
                 "train": self._train_more,
                 "versions": lambda: dialogs.present(
-                    VersionsDialog(self, self.loop_bridge, self.study.settings.metric)
+                    VersionsDialog(self, self.loop_bridge, self.session.settings.metric)
                 ),
             }
         )
@@ -230,7 +226,7 @@ class Workspace(StudyView):
     def _moved(self) -> None:
         item = self.editor.item
         if item is not None:
-            self._preferences.remember_place(self.study.folder, self.navigator.place)
+            self._preferences.remember_place(self.session.folder, self.navigator.place)
         self.displays.follow(item)
         self.image_area.show_frames(*self.navigator.place_in_stack())
         self.canvas.point_again()
@@ -238,7 +234,7 @@ class Workspace(StudyView):
         self._refresh()
 
     def _recount(self) -> None:
-        self.counts = self.study.items.counts()
+        self.counts = queues.counts(self.session)
         self.counted.emit()
 
     def _refresh(self) -> None:
@@ -271,7 +267,7 @@ class Workspace(StudyView):
                 self.loop_bridge.active_id is not None,
             ),
             export=self.counts.labelled > 0 or self.loop_bridge.active_id is not None,
-            withdraw=bool(item and item.current_id and is_open_to_all and not item.is_held),
+            withdraw=editor.can_withdraw,
             **dict.fromkeys(("previous_frame", "next_frame"), self.image_area.frames.maximum() > 0),
         )
         self._enable_shared(editable)

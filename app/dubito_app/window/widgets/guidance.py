@@ -6,6 +6,7 @@ from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QFrame, QSizePolicy, QToolButton
 
 from dubito.service.images import BrokenLinks
+from dubito.service.labelling.editor import Editor
 from dubito.service.queues import ItemCounts
 from dubito.service.session import Session
 from dubito.study.records import Item
@@ -13,7 +14,6 @@ from dubito.study.vocabulary import Origin, SelectionReason, Status, View
 from dubito_app import theme
 from dubito_app.privacy_mode import PRIVACY_MODE
 from dubito_app.window.actions.actions import Actions
-from dubito_app.window.labelling.editor import Editor
 from dubito_app.window.training.loop_bridge import LoopBridge
 
 WHY_CHOSEN: dict[SelectionReason | None, str] = {

@@ -2,8 +2,20 @@
 
 from dubito.geometry import Rect
 from dubito.service.session import Session
+from dubito.study.caches.mosaic import Coverage, Mosaic
 from dubito.study.records import Item, StoredImage
 from dubito.study.vocabulary import Origin, SelectionReason
+
+__all__ = [
+    "Coverage",
+    "Mosaic",
+    "item_at",
+    "item_for_rater",
+    "make_item",
+    "middle_item",
+    "mosaic_around",
+    "slices",
+]
 
 
 def item_for_rater(
@@ -36,6 +48,12 @@ def item_for_rater(
 def middle_item(session: Session, image_id: int) -> Item:
     items = session.study.items.of_image(image_id)
     return items[len(items) // 2]
+
+
+def mosaic_around(session: Session, item: Item) -> Mosaic | None:
+    """The labels and predictions of its frame's fields. None if the frame is one item."""
+    grid = item.image.grid
+    return Mosaic(session.study, item.image.id, item.frame, grid) if grid else None
 
 
 def slices(session: Session, item: Item) -> list[int]:

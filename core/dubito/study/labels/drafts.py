@@ -1,12 +1,11 @@
 """Unsubmitted work, stored gesture by gesture. A submitted mask keeps its last ones, for undo."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
 import numpy as np
-from sqlalchemy import Connection, Row, Select, delete, func, insert, select, update
+from sqlalchemy import Connection, Select, delete, func, insert, select, update
 
 from dubito.editing.draft import Draft, Patch, Proposal
 from dubito.editing.merges import Merges, merged_raster
@@ -16,6 +15,9 @@ from dubito.study.db.database import Database
 from dubito.study.db.schema import drafts, gestures, revisions
 from dubito.study.labels.labels import Labels
 from dubito.study.records import Item, LabelSubmission
+
+_FIRST_GESTURE = 0
+"""The number of a draft's first patch. Its dropped patches are numbered up to just below."""
 
 
 @dataclass
@@ -66,7 +68,8 @@ class Drafts:
             )
         draft = self._start(row.amends_id, (row.height, row.width), dict(row.merges))
         start = draft.strokes.copy(), draft.ids.copy()
-        patches, dropped = (_patches(steps, are_dropped) for are_dropped in (False, True))
+        patches = [Patch(s.x, s.y, s.change) for s in steps if s.number >= _FIRST_GESTURE]
+        dropped = [Patch(s.x, s.y, s.change) for s in steps if s.number < _FIRST_GESTURE]
         draft.resume(patches, row.applied, row.anchor, dropped)
         if not is_current:
             return OpenDraft(item, self._carried_over(draft, *start, item), label_id, row.seconds)
@@ -137,7 +140,7 @@ class Drafts:
         if draft.proposal is not opened.stored_proposal or not opened.stored_patches:
             values["proposal"] = pack(draft.proposal.mask) if draft.proposal else None
         numbered = (
-            *enumerate(draft.dropped, -len(draft.dropped)),
+            *enumerate(draft.dropped, _FIRST_GESTURE - len(draft.dropped)),
             *enumerate(draft.patches[same:], same),
         )
         added = [
@@ -147,12 +150,7 @@ class Drafts:
             update(drafts).where(drafts.c.item_id == item_id), values
         ).rowcount:
             connection.execute(insert(drafts), {"item_id": item_id, **values})
-        outdated = ~gestures.c.number.between(0, same - 1)
+        outdated = ~gestures.c.number.between(_FIRST_GESTURE, same - 1)
         connection.execute(delete(gestures).where(gestures.c.item_id == item_id, outdated))
         if added:
             connection.execute(insert(gestures), added)
-
-
-def _patches(steps: Sequence[Row[Any]], are_dropped: bool) -> list[Patch]:
-    """Dropped patches have negative numbers."""
-    return [Patch(s.x, s.y, s.change) for s in steps if (s.number < 0) == are_dropped]

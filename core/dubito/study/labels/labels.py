@@ -7,22 +7,29 @@ from datetime import UTC, datetime
 from typing import Any
 
 import numpy as np
-from sqlalchemy import Connection, FromClause, LargeBinary, delete, exists, func, select, update
+from sqlalchemy import Connection, FromClause, LargeBinary, delete, exists, func, select
 
-from dubito.editing.findings import Findings, from_text
+from dubito.editing.findings import NO_FINDINGS_TEXT, Findings, from_text
 from dubito.editing.merges import Merges, merged_findings, merged_raster
 from dubito.editing.raster import unpack
 from dubito.study.db.database import Database, in_chunks
 from dubito.study.db.schema import drafts, groups, items, raters, revisions
-from dubito.study.labels.revisions import PROPOSAL_ID, add_revisions, columns_of, marks_of
+from dubito.study.labels.revisions import (
+    PROPOSAL_ID,
+    WITHDRAWAL,
+    add_revisions,
+    columns_of,
+    marks_of,
+    withdraw_labels,
+)
 from dubito.study.records import Item, LabelSubmission, Revision
-from dubito.study.vocabulary import UNREVIEWED, Origin, SelectionReason, Split, Status
+from dubito.study.vocabulary import UNREVIEWED, Origin, SelectionReason, Split
 
 _MAX_IN_A_DAY = 5000
 _IN_FORCE = items.join(groups).join(revisions, revisions.c.id == items.c.revision_id)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class CurrentLabel:
     """The one label that a round takes for an item."""
 
@@ -82,8 +89,8 @@ class Labels:
             rater,
             Origin.ACCEPTED if revision.origin in UNREVIEWED else revision.origin,
             SelectionReason.REVIEW,
-            revision.version_id,
-            revision.prediction_shown or revision.origin in UNREVIEWED,
+            version_id=revision.version_id,
+            prediction_shown=revision.prediction_shown or revision.origin in UNREVIEWED,
             objects=self.objects(revision.id),
             amends=True,
             restores_id=revision.id,
@@ -94,18 +101,11 @@ class Labels:
         self.withdraw_all([item_id], rater, keep_drafts=False)
 
     def withdraw_all(self, item_ids: Sequence[int], rater: str, keep_drafts: bool = True) -> None:
-        """Make the items unlabelled again. Each history keeps the label, and gains a blank one."""
-        blank = LabelSubmission({}, rater, Origin.DRAWN, SelectionReason.REVIEW)
-        values = columns_of(blank, may_be_blank=True)
-        reopened = update(items).values(status=Status.OPEN, revision_id=None)
-        void = update(revisions).values(is_opinion=False)
         with self._database.writing() as connection:
-            for chunk in in_chunks(item_ids):
-                add_revisions(connection, dict.fromkeys(chunk, values), self._merges)
-                if not keep_drafts:
+            withdraw_labels(connection, item_ids, rater)
+            if not keep_drafts:
+                for chunk in in_chunks(item_ids):
                     connection.execute(delete(drafts).where(drafts.c.item_id.in_(chunk)))
-                connection.execute(void.where(revisions.c.item_id.in_(chunk)))
-                connection.execute(reopened.where(items.c.id.in_(chunk)))
 
     def seconds_spent(self) -> float:
         with self._database.reading(background=True) as connection:
@@ -180,7 +180,7 @@ class Labels:
                 origin=origin,
                 group_id=group_id,
                 is_model_assisted=assisted,
-                findings=self._findings(text or "{}"),
+                findings=self._findings(text or NO_FINDINGS_TEXT),
                 complete=complete,
             )
             for item_id, group_id, assisted, label_id, class_ids, origin, text, complete in rows
@@ -251,7 +251,7 @@ class Labels:
                 complete=row.complete,
                 is_opinion=row.is_opinion,
                 restores_id=row.restores_id,
-                is_withdrawal=row.findings == "{}",
+                is_withdrawal=row.findings == WITHDRAWAL,
                 created_at=row.created_at.replace(tzinfo=UTC),
             )
             for row in rows

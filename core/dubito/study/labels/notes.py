@@ -7,7 +7,7 @@ from sqlalchemy import case, insert, select, update
 
 from dubito.study.db.database import Database
 from dubito.study.db.schema import items, notes, raters
-from dubito.study.labels.revisions import rater_id
+from dubito.study.labels.revisions import rater_id, withdraw_labels
 from dubito.study.vocabulary import Status
 from dubito.text import checked_comment
 
@@ -24,10 +24,12 @@ class Notes:
     def __init__(self, database: Database) -> None:
         self._database = database
 
-    def add(self, item_id: int, status: Status, rater: str, text: str = "") -> None:
+    def add(
+        self, item_id: int, status: Status, rater: str, text: str = "", withdraws: bool = False
+    ) -> None:
         """The item's draft is kept. One with a label is not put aside, but can be asked about.
 
-        OPEN puts it back as it was.
+        OPEN puts it back as it was. With `withdraws`, it first loses its label: both or neither.
         """
         is_unlabelled = items.c.revision_id.is_(None)
         changing = update(items).where(items.c.id == item_id).values(status=status)
@@ -39,6 +41,8 @@ class Notes:
             changing = changing.where(items.c.status == Status.OPEN)
         note = {"item_id": item_id, "status": status, "text": checked_comment(text)}
         with self._database.writing() as connection:
+            if withdraws:
+                withdraw_labels(connection, [item_id], rater)
             connection.execute(changing)
             by = {"rater_id": rater_id(connection, rater), "created_at": datetime.now(UTC)}
             connection.execute(insert(notes), note | by)

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 from sqlalchemy import Connection, Row, func, insert, select, update
 
-from dubito.editing.findings import Findings, Presence, as_text, from_text, having
+from dubito.editing.findings import NO_FINDINGS_TEXT, Findings, Presence, as_text, from_text, having
 from dubito.editing.merges import Merges, merged_findings, merged_raster
 from dubito.editing.raster import UNPAINTED, classes_in, pack, resized, unpack
 from dubito.errors import DubitoError
@@ -25,6 +25,8 @@ from dubito.study.db.schema import frozen, items, queries, raters, revisions
 from dubito.study.records import DISPUTED_BELOW, LabelSubmission
 from dubito.study.vocabulary import UNREVIEWED, Origin, SelectionReason, Status
 
+WITHDRAWAL = NO_FINDINGS_TEXT
+"""In any task, a revision that withdraws the label has this for its findings."""
 NEWEST_ID = (
     select(func.max(revisions.c.id))
     .where(revisions.c.item_id == items.c.id)
@@ -37,7 +39,7 @@ PROPOSAL_ID = (
     .where(
         items.c.revision_id.is_(None),
         _newest.c.id == NEWEST_ID,
-        _newest.c.findings.is_distinct_from("{}"),
+        _newest.c.findings.is_distinct_from(WITHDRAWAL),
     )
     .correlate(items)
     .scalar_subquery()
@@ -131,6 +133,19 @@ def add_revisions(
     return changed
 
 
+def withdraw_labels(connection: Connection, item_ids: Sequence[int], rater: str) -> None:
+    """Make the items unlabelled again. Each history keeps the label, and gains a blank one."""
+    blank = LabelSubmission({}, rater, Origin.DRAWN, SelectionReason.REVIEW)
+    values = columns_of(blank, may_be_blank=True)
+    reopened = update(items).values(status=Status.OPEN, revision_id=None)
+    void = update(revisions).values(is_opinion=False)
+    for chunk in in_chunks(item_ids):
+        # A withdrawal is compared with no label, so merged classes do not matter.
+        add_revisions(connection, dict.fromkeys(chunk, values), merges={})
+        connection.execute(void.where(revisions.c.item_id.in_(chunk)))
+        connection.execute(reopened.where(items.c.id.in_(chunk)))
+
+
 def _decide(row: dict[str, Any], item: Any, is_shared: bool) -> bool:
     """Fill in what kind of revision it is. Returns whether it comes into force.
 
@@ -150,7 +165,7 @@ def _decide(row: dict[str, Any], item: Any, is_shared: bool) -> bool:
         if was_settled or (is_disputed and not is_import):
             row["choice"] = SelectionReason.SETTLED
         return True
-    if row.get("findings") == "{}":
+    if row.get("findings") == WITHDRAWAL:
         return True
     row["is_opinion"] = True
     if item.revision_id is None or item.origin in UNREVIEWED:
@@ -206,7 +221,7 @@ def _lowest_agreement(label: Row[Any], opinions: list[Row[Any]], merges: Merges)
 def marks_of(raster: bytes | None, findings: str | None, merges: Merges) -> np.ndarray | Findings:
     if raster is not None:
         return merged_raster(unpack(raster), merges)
-    return merged_findings(from_text(findings or "{}"), merges)
+    return merged_findings(from_text(findings or NO_FINDINGS_TEXT), merges)
 
 
 def rater_id(connection: Connection, name: str) -> int:

@@ -13,11 +13,10 @@ from dubito.editing.raster import resized
 from dubito.images.display import Display
 from dubito.images.identity import ImageFile
 from dubito.metrics.agreement import agreement
+from dubito.service.labelling.history import ItemHistory, in_words
 from dubito.service.session import Session
-from dubito.study.labels.notes import Note
-from dubito.study.records import Item, Revision
-from dubito.study.study import Study
-from dubito.study.vocabulary import UNREVIEWED, Origin, SelectionReason
+from dubito.study.records import Revision
+from dubito.study.vocabulary import Origin
 from dubito_app import theme
 from dubito_app.viewer.colouring import OverlayStyles, Style
 from dubito_app.window.labelling.history import text
@@ -27,31 +26,24 @@ from dubito_app.workers import close_pools
 _STYLES = OverlayStyles(label=Style(opacity=1, filled=False))
 
 
-def _is_a_model_s(revision: Revision) -> bool:
-    """Or came in a file that was made in sight of a model's answer."""
-    is_model_assisted = revision.origin is Origin.ACCEPTED or revision.prediction_shown
-    return revision.origin in UNREVIEWED or (
-        is_model_assisted and revision.choice is SelectionReason.IMPORT and not revision.is_opinion
-    )
-
-
 class _Side(QWidget):
-    def __init__(self, study: Study, item: Item, labels: list[Revision], name: str) -> None:
+    def __init__(self, session: Session, history: ItemHistory, name: str) -> None:
         super().__init__()
-        self._study, self._item, self._labels = study, item, labels
+        self._classes, self._history = session.classes, history
+        item = history.item
         self.choice = QComboBox()
         self.choice.setAccessibleName(f"The label on the {name}")
         self.choice.setSizeAdjustPolicy(
             QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon
         )
-        for number, label in enumerate(labels, 1):
+        for number, label in enumerate(history.labels, 1):
             who = "a model’s prediction" if label.origin is Origin.PREDICTED else label.rater
             in_force = ", in force" if label.id == item.revision_id else ""
             self.choice.addItem(f"Label {number}: {who}{in_force}")
-        self.canvas = canvas_for(Session(study))
+        self.canvas = canvas_for(session)
         self.canvas.set_styles(_STYLES)
         self.said = theme.label(role="answer", wrap=True)
-        self.said.setVisible(study.settings.whole_images)
+        self.said.setVisible(not session.settings.spec.has_outlines)
         self.use = QPushButton(
             "Settle on this" if item.is_disputed else "Restore this", autoDefault=False
         )
@@ -61,17 +53,15 @@ class _Side(QWidget):
 
     @property
     def revision(self) -> Revision:
-        return self._labels[self.choice.currentIndex()]
+        return self._history.labels[self.choice.currentIndex()]
 
     def show_marks(self, marks: np.ndarray | Findings, differences: np.ndarray | None) -> None:
-        item = self._item
-        is_other = self.revision.id != item.revision_id or item.is_disputed
-        self.use.setEnabled(self._study.writable and is_other)
+        self.use.setEnabled(self._history.can_restore(self.revision))
         if not isinstance(marks, np.ndarray):
-            self.said.setText(text.in_words(marks, self._study.classes))
+            self.said.setText(in_words(marks, self._classes))
             return
-        draft = Draft(marks, ids=self._study.labels.objects(self.revision.id))
-        self.canvas.overlay.show_draft(item.level0, draft, {})
+        draft = Draft(marks, ids=self._history.objects(self.revision))
+        self.canvas.overlay.show_draft(self._history.item.level0, draft, {})
         self.canvas.overlay.fill_in(None if differences is None else marks * differences)
 
 
@@ -81,27 +71,21 @@ class HistoryDialog(QDialog):
     def __init__(
         self,
         parent: QWidget,
-        study: Study,
-        item: Item,
+        session: Session,
+        history: ItemHistory,
         display_for: Callable[[ImageFile], Display | None],
-        is_blind: bool = False,
     ) -> None:
         super().__init__(parent)
-        self.setWindowTitle(f"History of {item.name}")
-        self._study = study
-        revisions = study.labels.history(item.id)
-        if is_blind:
-            revisions = [r for r in revisions if r.id == item.revision_id or not _is_a_model_s(r)]
-        labels = [revision for revision in revisions if not revision.is_withdrawal]
+        self.setWindowTitle(f"History of {history.item.name}")
+        self._history, labels = history, history.labels
         numbers = {label.id: number for number, label in enumerate(labels, 1)}
         self.events = theme.table("History", "When", "Who", "What")
-        everything: list[Revision | Note] = [*revisions, *study.notes.of(item.id)]
-        for event in sorted(everything, key=lambda e: e.created_at, reverse=True):
+        for event in history.events:
             cells = [text.when(event.created_at), event.rater, text.deed(event, numbers)]
             QTreeWidgetItem(self.events, cells).setToolTip(2, theme.tooltip(cells[2]))
         for column in (0, 1):
             self.events.resizeColumnToContents(column)
-        self.sides = [_Side(study, item, labels, name) for name in ("left", "right") if labels]
+        self.sides = [_Side(session, history, name) for name in ("left", "right") if labels]
         self.agreement = theme.label(
             "" if labels else "Nobody has labelled this item yet.", "strong"
         )
@@ -113,42 +97,28 @@ class HistoryDialog(QDialog):
         bottom = theme.row(self.agreement, None, self.differences, close, spacing=16)
         layout = theme.column(pair, self.events, bottom, margin=14, spacing=10)
         self.setLayout(layout)
-        self.differences.setVisible(bool(labels) and not study.settings.whole_images)
+        self.differences.setVisible(bool(labels) and session.settings.spec.has_outlines)
         self.resize(parent.size() * (0.94 if labels else 0.5))
         self.finished.connect(lambda: close_pools(self))
         if labels:
             layout.setStretchFactor(pair, 1)
             self.events.setFixedHeight(130)
-            shown = self._opposed(item, labels) if item.is_disputed else [0, *range(len(labels))]
-            self._begin(item, shown[-2:], display_for)
+            self._begin(display_for)
 
-    def _opposed(self, item: Item, labels: list[Revision]) -> list[int]:
-        """The places of the label in force, and of the opinion that is furthest from it."""
-        place = next(k for k, label in enumerate(labels) if label.id == item.revision_id)
-        marks = self._study.labels.marks
-        standing = marks(labels[place].id)
-        others = {
-            k: agreement(standing, marks(label.id)) or 0
-            for k, label in enumerate(labels)
-            if label.is_opinion and k != place
-        }
-        return [place, min(others, key=others.__getitem__, default=place)]
-
-    def _begin(
-        self, item: Item, shown: list[int], display_for: Callable[[ImageFile], Display | None]
-    ) -> None:
-        for side, other, place in zip(self.sides, self.sides[::-1], shown, strict=True):
+    def _begin(self, display_for: Callable[[ImageFile], Display | None]) -> None:
+        shown = self._history.pair_to_compare()
+        for side, other, label in zip(self.sides, self.sides[::-1], shown, strict=True):
             side.canvas.display_for = display_for
-            side.canvas.show_item(item)
+            side.canvas.show_item(self._history.item)
             side.canvas.view_changed.connect(partial(other.canvas.follow, side.canvas))
-            side.choice.setCurrentIndex(place)
+            side.choice.setCurrentIndex(self._history.labels.index(label))
             side.choice.currentIndexChanged.connect(self._compare)
             side.use.clicked.connect(partial(self._restore, side))
         self.differences.toggled.connect(self._compare)
         self._compare()
 
     def _compare(self) -> None:
-        a, b = (self._study.labels.marks(side.revision.id) for side in self.sides)
+        a, b = (self._history.marks(side.revision) for side in self.sides)
         value = agreement(a, b)
         own: Sequence[np.ndarray | None] = None, None
         if isinstance(a, np.ndarray) and isinstance(b, np.ndarray):

@@ -18,9 +18,9 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
-from dubito.service.queues import Filter, as_listed
+from dubito.service.queues import Filter, as_listed, folder_depths
+from dubito.service.session import Session
 from dubito.study.records import Item
-from dubito.study.study import Study
 from dubito.study.vocabulary import Split, Status, View
 from dubito_app import theme
 from dubito_app.messages import counted
@@ -73,8 +73,8 @@ class QueueList(QWidget):
 
     def __init__(
         self,
-        study: Study,
-        ordering: Callable[[Filter], list[int]],
+        session: Session,
+        ordering: Callable[[Session, Filter], list[int]],
         caption: str | None,
         pool: Pool,
         thumbnails: TileCache,
@@ -94,7 +94,7 @@ class QueueList(QWidget):
         self.answered: set[int] = set()
         """Since the list was made."""
         self._answered_before: set[int] = set()
-        self.model = QueueModel(self, study)
+        self.model = QueueModel(self, session)
         self.table = self._table(QueueRow(self, self.model, thumbnails, active_id, self._as_shown))
         self.search = _SearchBox(placeholderText="Find by file or folder", clearButtonEnabled=True)
         self.search.setAccessibleName("Find by file or folder")
@@ -188,8 +188,8 @@ class QueueList(QWidget):
 
     def _load(self, wanted: Filter) -> list[int]:
         """On the pool."""
-        self.model.namesake_depths = self.model.study.items.namesakes.depths()
-        return self._ordering(wanted)
+        self.model.namesake_depths = folder_depths(self.model.session)
+        return self._ordering(self.model.session, wanted)
 
     def _show(self, future: Future[list[int]]) -> None:
         if future is not self._loading:

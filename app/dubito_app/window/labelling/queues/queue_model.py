@@ -5,8 +5,9 @@ from itertools import chain
 
 from PySide6.QtCore import QAbstractListModel, QModelIndex, QObject, QPersistentModelIndex, Qt
 
+from dubito.service import queues
+from dubito.service.session import Session
 from dubito.study.records import Item
-from dubito.study.study import Study
 from dubito_app import theme
 from dubito_app.privacy_mode import PRIVACY_MODE
 
@@ -16,9 +17,9 @@ _MAX_KEPT = 2000
 
 
 class QueueModel(QAbstractListModel):
-    def __init__(self, parent: QObject, study: Study) -> None:
+    def __init__(self, parent: QObject, session: Session) -> None:
         super().__init__(parent)
-        self.study = study
+        self.session = session
         self.ids: list[int] = []
         self.namesake_depths: Mapping[int, int] = {}
         self._items: dict[int, Item] = {}
@@ -44,7 +45,7 @@ class QueueModel(QAbstractListModel):
             page = [
                 item_id for item_id in self.ids[row : row + _PAGE] if item_id not in self._items
             ]
-            self._items.update({item.id: item for item in self.study.items.several(page)})
+            self._items.update({item.id: item for item in queues.items(self.session, page)})
         return self._items.get(self.ids[row])
 
     def row_of(self, item_id: int | None) -> int | None:

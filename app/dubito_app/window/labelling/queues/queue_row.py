@@ -6,6 +6,7 @@ from PySide6.QtCore import QObject, QRect, Qt
 from PySide6.QtGui import QColor, QPainter
 from PySide6.QtWidgets import QStyle, QStyledItemDelegate, QStyleOptionViewItem
 
+from dubito.service.images import open_images
 from dubito.study.records import Item
 from dubito.study.vocabulary import Origin, SelectionReason, Status
 from dubito_app.privacy_mode import PRIVACY_MODE, WITHHELD
@@ -59,7 +60,7 @@ class QueueRow(QStyledItemDelegate):
         self._as_shown = as_shown
         self._thumbnails = thumbnails
         self._active_id = active_id
-        self._pixels = Pixels(model.study.images)
+        self._pixels = Pixels(open_images(model.session))
 
     def paint(self, painter: QPainter, option: QStyleOptionViewItem, index: Index) -> None:
         item = self._model.item(index.row())
@@ -96,7 +97,7 @@ class QueueRow(QStyledItemDelegate):
         _write(painter, lower, *(failure if unreadable else status_words(item)))
         if item.dhc is not None and not unreadable:
             stale = item.scored_by != self._active_id()
-            words = f"{'~' * stale}{item.dhc:.3f}"
+            words = f"~{item.dhc:.3f}" if stale else f"{item.dhc:.3f}"
             _write(painter, lower, words, "faint" if stale else "text", Qt.AlignmentFlag.AlignRight)
 
     def _names(self, item: Item) -> list[str]:

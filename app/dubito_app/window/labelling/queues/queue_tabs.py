@@ -5,7 +5,8 @@ from collections.abc import Collection
 from PySide6.QtCore import QTimer, Signal
 from PySide6.QtWidgets import QTabWidget
 
-from dubito.study.study import Study
+from dubito.service.queues import label_queue, review_queue
+from dubito.service.session import Session
 from dubito.study.vocabulary import View
 from dubito_app import theme
 from dubito_app.viewer.tile_cache import TileCache
@@ -24,13 +25,13 @@ class QueueTabs(QTabWidget):
     switched = Signal()
     """To another list, which is then worked from its top."""
 
-    def __init__(self, study: Study, loop_bridge: LoopBridge, preferences: Preferences) -> None:
+    def __init__(self, session: Session, loop_bridge: LoopBridge, preferences: Preferences) -> None:
         super().__init__()
         self._pool = Pool(self, threads=1)
         self._thumbnails = TileCache(self, _THUMBNAIL_BYTES)
         shared = self._pool, self._thumbnails, lambda: loop_bridge.active_id, preferences
-        self.label = QueueList(study, study.queues.label, "next to ask", *shared)
-        self.review = QueueList(study, study.queues.review, None, *shared)
+        self.label = QueueList(session, label_queue, "next to ask", *shared)
+        self.review = QueueList(session, review_queue, None, *shared)
         theme.fill_with_tabs(self, {"Label": self.label, "Review": self.review})
         self.setTabToolTip(0, theme.tooltip("The items that should teach the model most."))
         self.setTabToolTip(1, theme.tooltip(f"Where to find the model’s mistakes.\n{DHC_MEANING}"))

@@ -2,14 +2,14 @@
 
 from PySide6.QtCore import QObject, Signal
 
-LARGEST_BRUSH = 200
+MAX_BRUSH = 200
 
 
 class BrushSettings(QObject):
     changed = Signal()
 
-    def __init__(self, parent: QObject, value: int) -> None:
-        super().__init__(parent)
+    def __init__(self, value: int) -> None:
+        super().__init__()
         self.value = value
         self.spares_others = False
         self.is_wand = False
@@ -25,7 +25,7 @@ class BrushSettings(QObject):
         self.changed.emit()
 
     def resize(self, diameter: int) -> None:
-        self._diameters[self.is_wand] = min(max(diameter, 1), LARGEST_BRUSH)
+        self._diameters[self.is_wand] = min(max(diameter, 1), MAX_BRUSH)
         self.changed.emit()
 
     def grow(self) -> None:

@@ -33,7 +33,7 @@ class ClassPanel(QTreeWidget):
         self.setAccessibleName("Classes")
         self._pen = pen
         self._values = [paint.id for paint in paints(classes)]
-        names = [f"class_{k}" * (k < 10) for k in range(1, len(classes) + 1)]
+        names = [f"class_{k}" if k < 10 else "" for k in range(1, len(classes) + 1)]
         keys = [name and key_name(actions[name]) for name in (*names, "class_0", "not_sure")]
         for paint, key in zip(paints(classes), keys, strict=True):
             row = QTreeWidgetItem(self, [paint.name, key])

@@ -12,7 +12,6 @@ from PySide6.QtCore import QObject, Signal
 from dubito.errors import DubitoError
 from dubito.learning.model_io.downloads import SAM, NotDownloadedError, fetched
 from dubito.steps import Progress, unwatched
-from dubito.study.checkpoints.backbones import WEIGHTS
 from dubito.study.records import Item
 from dubito_app.window.labelling.segment.item_pixels import ItemPixels
 from dubito_app.window.widgets import dialogs
@@ -99,7 +98,7 @@ class ClickWorker(QObject):
     def _get(self, agreed: bool) -> None:
         def work(progress: Progress) -> Path | NotDownloadedError:
             try:
-                return fetched(SAM, agreed, progress)[WEIGHTS].parent
+                return next(iter(fetched(SAM, agreed, progress).values())).parent
             except NotDownloadedError as error:
                 return error
 

@@ -4,17 +4,16 @@ from dubito.editing.draft import Draft
 from dubito.editing.raster import classes_in
 from dubito.learning.events import Activity
 from dubito.learning.model_io.readiness import unknown_classes
-from dubito.study.catalogue.items import ItemCounts
-from dubito.study.records import Item
-from dubito.study.study import Study
+from dubito.service.labelling.mask_editor import MaskEditor
+from dubito.service.queues import ItemCounts
+from dubito.study.records import Item, StudyClass
 from dubito.study.vocabulary import SelectionReason, Split
-from dubito_app.window.labelling.segment.editor import MaskEditor
 from dubito_app.window.training.loop_bridge import LoopBridge
 from dubito_app.window.widgets.guidance import WHY_CHOSEN, Advice
 
 
 def next_step(
-    study: Study, editor: MaskEditor, loop_bridge: LoopBridge, counts: ItemCounts
+    classes: list[StudyClass], editor: MaskEditor, loop_bridge: LoopBridge, counts: ItemCounts
 ) -> Advice:
     draft, item = editor.draft, editor.item
     if draft is None or item is None:
@@ -55,7 +54,7 @@ def next_step(
             "This item is labelled in part. Shift+Enter keeps it so, with any new strokes. "
             "Enter also accepts the prediction for the rest."
         )
-    if draft.proposal and (words := _untaught(study, draft, loop_bridge)):
+    if draft.proposal and (words := _untaught(classes, draft, loop_bridge)):
         return Advice(f"{words} Paint a few of each class, and the rest will follow.")
     if editor.proposals.preview is not None and item.query is not SelectionReason.RANDOM:
         return Advice(
@@ -66,14 +65,14 @@ def next_step(
         return Advice(_about_prediction(item))
     if loop_bridge.active_id is not None:
         return Advice("The prediction is on its way.")
-    return _before_any_model(study, loop_bridge, counts)
+    return _before_any_model(classes, loop_bridge, counts)
 
 
-def _untaught(study: Study, draft: Draft, loop_bridge: LoopBridge) -> str:
-    words = unknown_classes(loop_bridge.active, study.classes) if loop_bridge.active else ""
+def _untaught(classes: list[StudyClass], draft: Draft, loop_bridge: LoopBridge) -> str:
+    words = unknown_classes(loop_bridge.active, classes) if loop_bridge.active else ""
     if words and draft.touched:
         painted = classes_in(draft.strokes)
-        lacking = [c.name for c in study.classes if c.id not in painted]
+        lacking = [c.name for c in classes if c.id not in painted]
         return f"The model has seen no “{lacking[0]}” yet." if lacking else ""
     return words
 
@@ -101,13 +100,11 @@ def _about_prediction(item: Item) -> str:
     )
 
 
-def _before_any_model(study: Study, loop_bridge: LoopBridge, counts: ItemCounts) -> Advice:
+def _before_any_model(
+    classes: list[StudyClass], loop_bridge: LoopBridge, counts: ItemCounts
+) -> Advice:
     if not counts.labelled:
-        first = (
-            f"“{study.classes[0].name}” (key 1)"
-            if len(study.classes) == 1
-            else "each class (keys 1, 2, …)"
-        )
+        first = f"“{classes[0].name}” (key 1)" if len(classes) == 1 else "each class (keys 1, 2, …)"
         return Advice(
             f"Teach the model: paint a few strokes on {first} and a few on the background "
             "(key 0), and the rest follows. Or outline each structure (P). Then press Enter."

@@ -10,14 +10,14 @@ from PySide6.QtWidgets import QWidget
 from dubito.editing.draft import Proposal
 from dubito.geometry import Rect
 from dubito.learning.events import Predicted
+from dubito.service.labelling.mask_editor import MaskEditor
 from dubito.service.session import Session
 from dubito_app import theme
 from dubito_app.viewer.heatmaps import HEATMAPS
 from dubito_app.window.actions.actions import Actions
 from dubito_app.window.actions.table import OBJECT_TOOLS, PAINTING_TOOLS, VIEWING_TOOLS
-from dubito_app.window.labelling.segment.brush_settings import LARGEST_BRUSH, BrushSettings
+from dubito_app.window.labelling.segment.brush_settings import MAX_BRUSH, BrushSettings
 from dubito_app.window.labelling.segment.class_panel import paints
-from dubito_app.window.labelling.segment.editor import MaskEditor
 from dubito_app.window.widgets.image_area import ImageArea, place
 
 _TOOLS = *PAINTING_TOOLS, None, *OBJECT_TOOLS, None, *VIEWING_TOOLS
@@ -37,7 +37,7 @@ class MaskImageArea(ImageArea):
         self._drawn: tuple[object, Proposal | None, Predicted | None] = None, None, None
         self._add_tools(_TOOLS)
 
-        self._slider = theme.slider("Size of the brush or wand", 1, LARGEST_BRUSH)
+        self._slider = theme.slider("Size of the brush or wand", 1, MAX_BRUSH)
         self._slider.setFixedWidth(90)
         self._slider.valueChanged.connect(pen.resize)
         self._size_words = theme.label(role="muted")
@@ -78,7 +78,7 @@ class MaskImageArea(ImageArea):
 
     def _describe(self, level0: QPointF) -> list[str]:
         draft, maps = self._editor.draft, self._editor.proposals.maps
-        x, y = self._editor.to_label(level0)
+        x, y = self._editor.to_label((level0.x(), level0.y()))
         if draft is None or not (0 <= x < draft.bounds.width and 0 <= y < draft.bounds.height):
             return [self.describe_outside(level0)]
 

@@ -9,17 +9,18 @@ from PySide6.QtCore import QObject
 
 from dubito.editing.raster import resized
 from dubito.images.display import Display, render
+from dubito.service.images import open_images
+from dubito.service.labelling.mask_editor import MaskEditor
+from dubito.service.session import Session
 from dubito.study.records import Item
-from dubito.study.study import Study
 from dubito_app.viewer.canvas import Canvas
-from dubito_app.window.labelling.segment.editor import MaskEditor
 from dubito_app.workers import Pool
 
 
 class ItemPixels(QObject):
-    def __init__(self, study: Study, editor: MaskEditor, canvas: Canvas) -> None:
-        super().__init__(editor)
-        self._study, self._editor, self._canvas = study, editor, canvas
+    def __init__(self, session: Session, editor: MaskEditor, canvas: Canvas) -> None:
+        super().__init__(canvas)
+        self._images, self._editor, self._canvas = open_images(session), editor, canvas
         self._pool = Pool(self, threads=1)
         self._latest: tuple[object, Future[np.ndarray]] | None = None
 
@@ -29,7 +30,7 @@ class ItemPixels(QObject):
     def reader(self, item: Item) -> Callable[[], np.ndarray]:
         """For another thread."""
         how = item.frame, item.working, item.image.downsample, self.key(item)[1]
-        return lambda: render(self._study.images.get(item.image.file), *how)
+        return lambda: render(self._images.get(item.image.file), *how)
 
     def in_hand(self) -> np.ndarray | None:
         """None while it is being read, or if it cannot be."""

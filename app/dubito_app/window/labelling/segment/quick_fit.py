@@ -7,13 +7,13 @@ from dubito.editing.draft import Draft
 from dubito.editing.raster import BACKGROUND, UNPAINTED
 from dubito.learning.events import QuickFitDone
 from dubito.learning.quick_fit import QuickFitRequest
-from dubito_app.window.labelling.segment.editor import MaskEditor
+from dubito.service.labelling.mask_editor import MaskEditor
 from dubito_app.window.training.loop_bridge import LoopBridge
 
 
 class QuickFitController(QObject):
     def __init__(self, editor: MaskEditor, loop_bridge: LoopBridge, is_on: bool) -> None:
-        super().__init__(editor)
+        super().__init__(loop_bridge)
         self._editor = editor
         self._loop_bridge = loop_bridge
         self._is_on = is_on

@@ -6,8 +6,8 @@ from functools import partial
 
 from PySide6.QtCore import QObject, QPointF, QRectF, QSizeF, QTimer
 
-from dubito.study.caches.mosaic import Mosaic
-from dubito.study.study import Study
+from dubito.service.labelling.navigation import Mosaic, mosaic_around
+from dubito.service.session import Session
 from dubito_app.viewer.canvas import Canvas
 from dubito_app.viewer.pyramid import from_qt
 from dubito_app.window.training.loop_bridge import LoopBridge
@@ -18,10 +18,10 @@ _SETTLE_MILLISECONDS = 200
 
 class SlideOverlayUpdater(QObject):
     def __init__(
-        self, parent: QObject, study: Study, canvas: Canvas, loop_bridge: LoopBridge
+        self, parent: QObject, session: Session, canvas: Canvas, loop_bridge: LoopBridge
     ) -> None:
         super().__init__(parent)
-        self._study = study
+        self._session = session
         self._canvas = canvas
         self._loop_bridge = loop_bridge
         self._pool = Pool(self, threads=1)
@@ -53,8 +53,8 @@ class SlideOverlayUpdater(QObject):
     def _follow_view(self) -> None:
         item = self._canvas.item
         if item is not None and self._showing != (item.image, item.frame):
-            self._showing, grid = (item.image, item.frame), item.image.grid
-            self.mosaic = Mosaic(self._study, item.image.id, item.frame, grid) if grid else None
+            self._showing = item.image, item.frame
+            self.mosaic = mosaic_around(self._session, item)
             self._canvas.surroundings.show_mosaic(None, None)
             self.refresh()
         self._settled.start()

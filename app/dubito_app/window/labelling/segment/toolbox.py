@@ -5,8 +5,9 @@ from functools import partial
 
 from PySide6.QtCore import QObject, QPointF, Signal
 
+from dubito.editing.brush import Point
 from dubito.editing.raster import BACKGROUND, NOT_SURE
-from dubito.study.study import Study
+from dubito.service.session import Session
 from dubito_app import theme
 from dubito_app.viewer.canvas import Drag
 from dubito_app.viewer.guides import tool_cursor
@@ -24,12 +25,12 @@ class Toolbox(QObject):
     """Another tool is in hand, or a shape has been begun or ended."""
 
     def __init__(
-        self, study: Study, context: ToolContext, actions: Actions, tools: Mapping[str, Tool]
+        self, session: Session, context: ToolContext, actions: Actions, tools: Mapping[str, Tool]
     ) -> None:
-        super().__init__(context.editor)
-        self._study, self._actions, self._tools = study, actions, tools
+        super().__init__(context.canvas)
+        self._actions, self._tools = actions, tools
         self._editor, self._pen, self._canvas = context.editor, context.pen, context.canvas
-        self._colours = {paint.id: paint.colour for paint in paints(study.classes)}
+        self._colours = {paint.id: paint.colour for paint in paints(session.classes)}
         self.name = "pan"
         self._canvas.pressed.connect(self._pressed)
         self._canvas.dragged.connect(self._dragged)
@@ -39,9 +40,11 @@ class Toolbox(QObject):
         self._editor.item_opened.connect(self._drop_path)
         self._editor.item_opened.connect(self._show_ring)
         self._pen.changed.connect(self._show_ring)
-        values = {"class_0": BACKGROUND, "not_sure": NOT_SURE} | actions.name_classes(study.classes)
+        values = {"class_0": BACKGROUND, "not_sure": NOT_SURE} | actions.name_classes(
+            session.classes
+        )
         actions.bind({name: partial(self.take, name) for name in DRAGS})
-        if study.writable:
+        if session.writable:
             actions.bind(
                 {
                     **{name: partial(self.take, name) for name in tools},
@@ -52,7 +55,7 @@ class Toolbox(QObject):
                     "cancel": self.cancel,
                 }
             )
-        self.take("brush" if study.writable else "pan")
+        self.take("brush" if session.writable else "pan")
 
     @property
     def tool(self) -> Tool | None:
@@ -114,12 +117,12 @@ class Toolbox(QObject):
         item, draft = self._editor.item, self._editor.draft
         if self.tool is not None and item and draft and not item.is_held:
             self._editor.stroke_began.emit()
-            self.tool.press(draft, self._editor.to_label(level0), modifiers)
+            self.tool.press(draft, self._to_label(level0), modifiers)
             self.changed.emit()
 
     def _dragged(self, level0: QPointF) -> None:
         if self.tool is not None and self.tool.path and (draft := self._editor.draft) is not None:
-            self.tool.drag(draft, self._editor.to_label(level0))
+            self.tool.drag(draft, self._to_label(level0))
 
     def _released(self) -> None:
         if self.tool is not None and self.tool.path and (draft := self._editor.draft) is not None:
@@ -135,7 +138,10 @@ class Toolbox(QObject):
 
     def _pointed(self, level0: QPointF | None) -> None:
         if self.tool is not None and level0 is not None:
-            self.tool.hover(self._editor.to_label(level0))
+            self.tool.hover(self._to_label(level0))
+
+    def _to_label(self, level0: QPointF) -> Point:
+        return self._editor.to_label((level0.x(), level0.y()))
 
     def _show_ring(self) -> None:
         item, draft = self._editor.item, self._editor.draft

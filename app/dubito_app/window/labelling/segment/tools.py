@@ -5,16 +5,16 @@ from dataclasses import dataclass
 from math import dist
 
 import numpy as np
-from PySide6.QtCore import Qt
+from PySide6.QtCore import QPointF, Qt
 
 from dubito.editing import regions
 from dubito.editing.brush import Point, swept
 from dubito.editing.draft import Draft
 from dubito.editing.loops import LoopFiller, Stroke
 from dubito.editing.regions import Region
+from dubito.service.labelling.mask_editor import MaskEditor
 from dubito_app.viewer.canvas import Canvas
 from dubito_app.window.labelling.segment.brush_settings import BrushSettings
-from dubito_app.window.labelling.segment.editor import MaskEditor
 
 Modifier = Qt.KeyboardModifier
 _CLICK_PIXELS = 6
@@ -74,15 +74,18 @@ class Tool:
     def _erases(self) -> bool:
         return bool(self._modifiers & Modifier.AltModifier)
 
+    def _to_level0(self, point: Point) -> QPointF:
+        return QPointF(*self._editor.to_level0(point))
+
     def _is_near(self, a: Point, b: Point) -> bool:
-        ends = (self._context.canvas.to_widget(self._editor.to_level0(p)).toTuple() for p in (a, b))
+        ends = (self._context.canvas.to_widget(self._to_level0(p)).toTuple() for p in (a, b))
         return dist(next(ends), next(ends)) < _CLICK_PIXELS
 
     def _is_click(self, path: Sequence[Point]) -> bool:
         return all(self._is_near(path[0], point) for point in path)
 
     def _show(self, points: Sequence[Point]) -> None:
-        self._context.canvas.guide.show_line([self._editor.to_level0(point) for point in points])
+        self._context.canvas.guide.show_line([self._to_level0(point) for point in points])
 
     def _spared(self, draft: Draft, region: Region) -> Region:
         box, where = region

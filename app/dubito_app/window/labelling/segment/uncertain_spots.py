@@ -3,11 +3,13 @@
 from collections.abc import Callable
 from math import dist
 
+from PySide6.QtCore import QPointF
+
 from dubito.editing.brush import Point
 from dubito.editing.raster import UNPAINTED, resized
+from dubito.service.labelling.mask_editor import MaskEditor
 from dubito.uncertainty.spots import doubtful_spots
 from dubito_app.viewer.canvas import Canvas
-from dubito_app.window.labelling.segment.editor import MaskEditor
 
 _LABEL_PIXELS_IN_VIEW = 200
 _SAME_SPOT = 14
@@ -39,6 +41,6 @@ class UncertainSpotReview:
             span = _LABEL_PIXELS_IN_VIEW * item.level0.width / draft.bounds.width
             self._canvas.zoom_by(max(1, self._canvas.height() / span / self._canvas.zoom))
         self._visited.append(new[0])
-        self._canvas.mark_spot(self._editor.to_level0((new[0][0] + 0.5, new[0][1] + 0.5)))
+        self._canvas.mark_spot(QPointF(*self._editor.to_level0((new[0][0] + 0.5, new[0][1] + 0.5))))
         count = len(self._visited)
         self._say(f"Doubtful spot {count} of {count + len(new) - 1}.")

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 
+from dubito.service.labelling.mask_editor import MaskEditor
 from dubito.service.session import Session
 from dubito_app.viewer.colouring import OverlayStyles, Style
 from dubito_app.window.actions.actions import Actions
@@ -13,7 +14,6 @@ from dubito_app.window.labelling.segment.brush_settings import BrushSettings
 from dubito_app.window.labelling.segment.class_panel import ClassPanel
 from dubito_app.window.labelling.segment.click_tool import ClickTool
 from dubito_app.window.labelling.segment.click_worker import ClickWorker
-from dubito_app.window.labelling.segment.editor import MaskEditor
 from dubito_app.window.labelling.segment.image_area import MaskImageArea
 from dubito_app.window.labelling.segment.item_pixels import ItemPixels
 from dubito_app.window.labelling.segment.overlay_panel import OverlayPanel
@@ -37,17 +37,16 @@ class MaskWorkspace(Workspace):
     image_area: MaskImageArea
 
     def __init__(self, session: Session, actions: Actions, preferences: Preferences) -> None:
-        study = session.study
-        editor = MaskEditor(study)
-        pen = BrushSettings(editor, study.classes[0].id)
+        editor = MaskEditor(session)
+        pen = BrushSettings(session.classes[0].id)
         image_area = MaskImageArea(session, editor, pen, actions)
         super().__init__(session, actions, preferences, editor, image_area, MaskFileActions)
         self.pen, self._has_model = pen, False
         self.quick_fit = QuickFitController(
-            editor, self.loop_bridge, preferences.quick_fit and study.writable
+            editor, self.loop_bridge, preferences.quick_fit and session.writable
         )
         self.overlays = OverlayPanel(actions["hide"])
-        self.coverage = SlideOverlayUpdater(self, study, self.canvas, self.loop_bridge)
+        self.coverage = SlideOverlayUpdater(self, session, self.canvas, self.loop_bridge)
         self._doubts = UncertainSpotReview(editor, self.canvas, self.notify)
         self._make_tools()
         image_area.describe_outside = self.coverage.describe
@@ -56,15 +55,15 @@ class MaskWorkspace(Workspace):
         self.canvas.field_chosen.connect(self.navigator.open_field)
         editor.stroke_began.connect(self._stroke_began)
         self.items_changed.connect(self.coverage.refresh)
-        classes = ClassPanel(study.classes, pen, actions)
+        classes = ClassPanel(session.classes, pen, actions)
         classes.chosen.connect(self.toolbox.take_class)
         self._lay_out({"CLASSES": classes, "OVERLAYS": self.overlays}, 280)
         self.overlays.announce()
 
     def _make_tools(self) -> None:
-        may_part = self.study.settings.preparation.get("separate", True)
+        may_part = self.session.settings.preparation.get("separate", True)
         context = tools.ToolContext(self.editor, self.pen, self.canvas, self.notify, may_part)
-        pixels = ItemPixels(self.study, self.editor, self.canvas)
+        pixels = ItemPixels(self.session, self.editor, self.canvas)
         self.clicks = ClickWorker(self, self.file_actions.jobs, pixels)
         every = {
             "brush": tools.Brush(context),
@@ -78,7 +77,7 @@ class MaskWorkspace(Workspace):
             "split": object_tools.SplitTool(context),
             "merge": object_tools.MergeTool(context),
         }
-        self.toolbox = Toolbox(self.study, context, self._actions, every)
+        self.toolbox = Toolbox(self.session, context, self._actions, every)
         self.toolbox.changed.connect(self._tool_changed)
         for changed in (self.navigator.moved, self.displays.changed, self.clicks.loaded):
             changed.connect(self.toolbox.make_ready)
@@ -96,7 +95,7 @@ class MaskWorkspace(Workspace):
                 "back": _unless(toolbox.step_back, self.navigator.back),
             }
         )
-        if self.study.writable:
+        if self.session.writable:
             self._actions["quick_fit"].setChecked(self._preferences.quick_fit)
             self._actions.bind(
                 {
@@ -116,7 +115,7 @@ class MaskWorkspace(Workspace):
         is_at_work = self.editor.touched and not self.editor.is_outlined
         if tool is not None and tool.advice and (is_at_work or tool.path):
             return Advice(tool.advice)
-        return guidance.next_step(self.study, self.editor, self.loop_bridge, self.counts)
+        return guidance.next_step(self.session.classes, self.editor, self.loop_bridge, self.counts)
 
     def _enable_own(self, editable: bool) -> None:
         draft, item, is_drawing = self.editor.draft, self.editor.item, self.toolbox.is_drawing
@@ -148,7 +147,7 @@ class MaskWorkspace(Workspace):
     def _show_styles(self, styles: OverlayStyles) -> None:
         self.canvas.set_styles(styles)
         has_classes = (styles.prediction.visible or styles.label.visible) and not styles.hidden
-        classes = {c.name: c.colour for c in self.study.classes if has_classes}
+        classes = {c.name: c.colour for c in self.session.classes if has_classes}
         has_heat = styles.heat.visible and not styles.hidden and self._has_model
         self.canvas.explain(classes, styles.heatmap if has_heat else None)
         unseen, item = Style(visible=False), self.editor.item
@@ -175,7 +174,7 @@ class MaskWorkspace(Workspace):
 
     def _submit(self, accept: bool) -> None:
         shown = self.overlays.prediction.visible.isChecked()
-        self.answers.submit(lambda rater: self.editor.submit(accept, rater, shown), as_shown=True)
+        self.answers.submit(lambda rater: self.editor.submit(rater, accept, shown))
 
     def _switch_quick_fit(self) -> None:
         self._preferences.quick_fit = self._actions["quick_fit"].isChecked()

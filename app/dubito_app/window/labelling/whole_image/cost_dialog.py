@@ -8,27 +8,32 @@ from PySide6.QtWidgets import QCheckBox, QComboBox, QDialog, QPushButton, QWidge
 from dubito.decisions.costs import expected_cost
 from dubito.learning.tasks.whole_image.decider import Decider, answer_ids, cost_matrices
 from dubito.learning.tasks.whole_image.options import with_costs
-from dubito.service.options import AuditAnswers
+from dubito.service.options import AuditAnswers, current_options
+from dubito.service.session import Session
 from dubito.study.options import Options, Training
-from dubito.study.study import Study
 from dubito_app import messages, theme
 from dubito_app.window.labelling.whole_image.matrix import Matrix
 
 
 class CostDialog(QDialog):
-    def __init__(self, parent: QWidget, study: Study, audit: AuditAnswers | None) -> None:
+    def __init__(self, parent: QWidget, session: Session, audit: AuditAnswers | None) -> None:
         super().__init__(parent)
         self.setWindowTitle("Costs of mistakes")
-        self._exclusive, self._class_ids = study.settings.exclusive, [c.id for c in study.classes]
-        self._names = [c.name for c in study.classes] if self._exclusive else ["Absent", "Present"]
+        self._exclusive, self._class_ids = (
+            session.settings.exclusive,
+            [c.id for c in session.classes],
+        )
+        self._names = (
+            [c.name for c in session.classes] if self._exclusive else ["Absent", "Present"]
+        )
         self.resize(
             min(parent.width() - 40, max(760, 360 + 170 * len(self._names))),
             min(660, 330 + 38 * len(self._names)),
         )
-        self._options, self._audit = study.options.get(), audit
+        self._options, self._audit = current_options(session), audit
         self.finding = QComboBox()
         self.finding.setAccessibleName("Finding")
-        self.finding.addItems([] if self._exclusive else [c.name for c in study.classes])
+        self.finding.addItems([] if self._exclusive else [c.name for c in session.classes])
         self.costs = Matrix("What each mistake costs", editable=True)
         count = messages.counted(len(audit.table) if audit else 0, "unseen item")
         self.confusion = Matrix(f"What the model would then say of {count}", editable=False)
@@ -105,11 +110,13 @@ class CostDialog(QDialog):
         plain = audit.confusions(replace(self._options, costs=()))[group]
         self.confusion.show_values(self._names, counts, plain)
         ours, theirs = (expected_cost(c, self._matrix()) for c in (counts, plain))
-        self.outcome.setText(
+        outcome = (
             f"Expected cost {ours:.3f} per item, with {counts.trace() / counts.sum():.0%} right."
-            + f" Ignoring the costs: {theirs:.3f}, with {plain.trace() / plain.sum():.0%} right."
-            * bool((counts != plain).any())
         )
+        if (counts != plain).any():
+            right = plain.trace() / plain.sum()
+            outcome += f" Ignoring the costs: {theirs:.3f}, with {right:.0%} right."
+        self.outcome.setText(outcome)
         decider = Decider(audit.config, self._options)
         note = "In brackets: the change from ignoring the costs."
         if decider.carries_costs:

@@ -15,13 +15,20 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
-from dubito.learning.tasks.whole_image.gallery import ConfidentGroup, confident_piles, confirm
+from dubito.service import queues
+from dubito.service.images import open_images
+from dubito.service.labelling.editor import has_settled
+from dubito.service.labelling.gallery import (
+    ConfidentGroup,
+    confident_groups,
+    confirm,
+    undo_confirmation,
+)
+from dubito.service.session import Session
 from dubito.study.records import Version
-from dubito.study.study import Study
 from dubito_app import theme
 from dubito_app.messages import counted
 from dubito_app.viewer.tile_cache import Pixels, Tile, TileCache
-from dubito_app.window.labelling.editor import has_settled
 from dubito_app.window.labelling.queues.queue_list import DHC_MEANING
 from dubito_app.window.labelling.whole_image.card import Card
 from dubito_app.workers import Pool, close_pools
@@ -30,7 +37,7 @@ _ROWS, _COLUMNS = 3, 6
 _PICTURE_SIDE = 384
 _PICTURE_BYTES = 48_000_000
 _MIN_DHCS = 0.98, 0.95, 0.9, 0.8, 0.7
-_DEFAULT_LEAST_DHC = 0.9
+_DEFAULT_MIN_DHC = 0.9
 
 
 class Gallery(QDialog):
@@ -38,13 +45,13 @@ class Gallery(QDialog):
     item_wanted = Signal(int)
 
     def __init__(
-        self, parent: QWidget, study: Study, active: Callable[[], Version | None], rater: str
+        self, parent: QWidget, session: Session, active: Callable[[], Version | None], rater: str
     ) -> None:
         super().__init__(parent)
         self.setWindowTitle("Confirm confident items")
         self.resize(parent.size() * 0.94)
-        self._study, self._active, self._rater = study, active, rater
-        self._piles: list[ConfidentGroup] = []
+        self._session, self._active, self._rater = session, active, rater
+        self._groups: list[ConfidentGroup] = []
         self._passed: set[int] = set()
         self._pages: list[tuple[list[int], list[int]]] = []
         """Those that were turned: what each showed, and what of that was confirmed."""
@@ -54,15 +61,15 @@ class Gallery(QDialog):
             TileCache(self, _PICTURE_BYTES, threads=2),
         )
         self._loading: Future[list[ConfidentGroup]] | None = None
-        self.pile, self.least = QComboBox(), QComboBox()
-        self.pile.setAccessibleName("What the model says")
-        self.pile.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToContents)
-        self.pile.setMaximumWidth(480)
+        self.group, self.least = QComboBox(), QComboBox()
+        self.group.setAccessibleName("What the model says")
+        self.group.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToContents)
+        self.group.setMaximumWidth(480)
         self.least.setAccessibleName("Least DHC")
         self.least.setToolTip(theme.tooltip(DHC_MEANING))
         for least in _MIN_DHCS:
             self.least.addItem(f"DHC {least} or more", least)
-        self.least.setCurrentIndex(self.least.findData(_DEFAULT_LEAST_DHC))
+        self.least.setCurrentIndex(self.least.findData(_DEFAULT_MIN_DHC))
         self.words = theme.label(wrap=True)
         self.cards, grid = [Card() for _ in range(_ROWS * _COLUMNS)], QGridLayout()
         for k, card in enumerate(self.cards):
@@ -81,7 +88,7 @@ class Gallery(QDialog):
             "muted",
             wrap=True,
         )
-        top = theme.row(theme.label("The model says", "strong"), self.pile, None, self.least)
+        top = theme.row(theme.label("The model says", "strong"), self.group, None, self.least)
         bottom = theme.row(self.back, note, close, self.later, self.confirm, spacing=10)
         bottom.setStretchFactor(note, 1)
         layout = theme.column(top, self.words, grid, bottom, margin=16, spacing=10)
@@ -91,7 +98,7 @@ class Gallery(QDialog):
         self.back.clicked.connect(self._undo)
         self.later.clicked.connect(lambda: self._turn([]))
         self.confirm.clicked.connect(self._confirm)
-        self.pile.activated.connect(self._show_page)
+        self.group.activated.connect(self._show_page)
         self.least.activated.connect(self.reload)
         self._pictures.arrived.connect(self._take_pictures)
         self.finished.connect(lambda: close_pools(self))
@@ -99,7 +106,7 @@ class Gallery(QDialog):
 
     def reload(self) -> None:
         if (version := self._active()) is not None:
-            work = partial(confident_piles, self._study, version, self.least.currentData())
+            work = partial(confident_groups, self._session, version, self.least.currentData())
             self._loading = self._pool.run(work, self._loaded)
         self._show_page()
 
@@ -110,37 +117,38 @@ class Gallery(QDialog):
 
     def _loaded(self, future: Future[list[ConfidentGroup]]) -> None:
         if future is self._loading:
-            self._loading, self._piles = None, future.result()
-            self._list_piles(self.pile.currentData())
+            self._loading, self._groups = None, future.result()
+            self._list_groups(self.group.currentData())
 
-    def _waiting(self, pile: ConfidentGroup) -> list[int]:
-        return [item_id for item_id in pile.item_ids if item_id not in self._passed]
+    def _waiting(self, group: ConfidentGroup) -> list[int]:
+        return [item_id for item_id in group.item_ids if item_id not in self._passed]
 
-    def _list_piles(self, wanted: ConfidentGroup | None) -> None:
-        self.pile.clear()
-        for pile in self._piles:
-            if waiting := self._waiting(pile):
-                self.pile.addItem(f"{self._name(pile)} ({len(waiting):,})", pile)
-                if wanted is not None and pile.present == wanted.present:
-                    self.pile.setCurrentIndex(self.pile.count() - 1)
+    def _list_groups(self, wanted: ConfidentGroup | None) -> None:
+        self.group.clear()
+        for group in self._groups:
+            if waiting := self._waiting(group):
+                self.group.addItem(f"{self._name(group)} ({len(waiting):,})", group)
+                if wanted is not None and group.present == wanted.present:
+                    self.group.setCurrentIndex(self.group.count() - 1)
         self._show_page()
 
-    def _name(self, pile: ConfidentGroup) -> str:
+    def _name(self, group: ConfidentGroup) -> str:
         return (
-            " + ".join(c.name for c in self._study.classes if c.id in pile.present) or "No finding"
+            " + ".join(c.name for c in self._session.classes if c.id in group.present)
+            or "No finding"
         )
 
     def _show_page(self) -> None:
-        pile = None if self._loading else self.pile.currentData()
+        group = None if self._loading else self.group.currentData()
         items = iter(
-            self._study.items.several(self._waiting(pile)[: len(self.cards)] if pile else [])
+            queues.items(self._session, self._waiting(group)[: len(self.cards)] if group else [])
         )
         self._complete_at = None
         for card in self.cards:
             card.show_item(next(items, None))
-        if pile is not None:
+        if group is not None:
             self.words.setText(
-                f"Click any image for which “{self._name(pile)}” is not the whole answer."
+                f"Click any image for which “{self._name(group)}” is not the whole answer."
             )
         else:
             empty = (
@@ -153,7 +161,7 @@ class Gallery(QDialog):
         for card in self.cards:
             if card.item is not None and card.picture is None:
                 tile = Tile.showing(card.item, card.item.level0, _PICTURE_SIDE)
-                card.picture = self._pictures.get(tile, Pixels(self._study.images))
+                card.picture = self._pictures.get(tile, Pixels(open_images(self._session)))
                 if tile.file in self._pictures.failures:
                     card.setChecked(False)
                     card.setEnabled(False)
@@ -175,7 +183,9 @@ class Gallery(QDialog):
     def _confirm(self) -> None:
         """A held key must not confirm a page that nobody has seen."""
         if self._complete_at is not None and has_settled(self._complete_at):
-            self._turn(confirm(self._study, self.pile.currentData(), self._ticked(), self._rater))
+            self._turn(
+                confirm(self._session, self.group.currentData(), self._ticked(), self._rater)
+            )
             self.labels_changed.emit()
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
@@ -186,12 +196,13 @@ class Gallery(QDialog):
         shown = [card.item.id for card in self.cards if card.item]
         self._pages.append((shown, confirmed))
         self._passed.update(shown)
-        self._list_piles(self.pile.currentData())
+        self._list_groups(self.group.currentData())
 
     def _undo(self) -> None:
         shown, confirmed = self._pages[-1]
-        for item_id in confirmed:
-            self._study.labels.withdraw(item_id, self._rater)
+        undo_confirmation(self._session, confirmed, self._rater)
         self._passed.difference_update(self._pages.pop()[0])
-        self._list_piles(next((pile for pile in self._piles if shown[0] in pile.item_ids), None))
+        self._list_groups(
+            next((group for group in self._groups if shown[0] in group.item_ids), None)
+        )
         self.labels_changed.emit()

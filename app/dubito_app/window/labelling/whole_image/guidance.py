@@ -2,16 +2,16 @@
 
 from dubito.learning.events import Activity
 from dubito.learning.model_io.readiness import unseen_classes
+from dubito.service.labelling.whole_image_editor import WholeImageEditor
+from dubito.service.session import Session
 from dubito.study.records import Item
-from dubito.study.study import Study
 from dubito.study.vocabulary import Origin, Split
-from dubito_app.window.labelling.whole_image.editor import WholeImageEditor
 from dubito_app.window.training.loop_bridge import LoopBridge
 from dubito_app.window.widgets.guidance import WHY_CHOSEN, Advice
 
 
-def next_step(study: Study, editor: WholeImageEditor, loop_bridge: LoopBridge) -> Advice:
-    exclusive, item = study.settings.exclusive, editor.item
+def next_step(session: Session, editor: WholeImageEditor, loop_bridge: LoopBridge) -> Advice:
+    exclusive, item = session.settings.exclusive, editor.item
     how = (
         "Press the key of its class, or U if you are not sure."
         if exclusive
@@ -34,7 +34,7 @@ def next_step(study: Study, editor: WholeImageEditor, loop_bridge: LoopBridge) -
         amend = "press another class’s key" if exclusive else "change a finding and press Enter"
         return Advice(f"This item is labelled. To amend it, {amend}.")
     if editor.prediction is not None:
-        if loop_bridge.active and (words := unseen_classes(loop_bridge.active, study.classes)):
+        if loop_bridge.active and (words := unseen_classes(loop_bridge.active, session.classes)):
             return Advice(words, urgent=True)
         why = WHY_CHOSEN.get(item.query, "")
         if item.split != Split.TRAIN:

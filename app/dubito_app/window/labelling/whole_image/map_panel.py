@@ -6,12 +6,12 @@ from PySide6.QtGui import QAction
 from PySide6.QtWidgets import QCheckBox, QComboBox, QSizePolicy, QWidget
 
 from dubito.geometry import Rect
-from dubito.study.study import Study
+from dubito.service.labelling.whole_image_editor import WholeImageEditor
+from dubito.study.records import StudyClass
 from dubito_app import theme
 from dubito_app.viewer.canvas import Canvas
 from dubito_app.viewer.colouring import OverlayStyles, Style
 from dubito_app.viewer.heatmaps import ACTIVATION_MAPS
-from dubito_app.window.labelling.whole_image.editor import WholeImageEditor
 from dubito_app.window.widgets.legend import Legend, heatmap_choice
 
 _SMOOTH_SIDE = 448
@@ -19,7 +19,7 @@ _SMOOTH_SIDE = 448
 
 class MapPanel(QWidget):
     def __init__(
-        self, study: Study, editor: WholeImageEditor, canvas: Canvas, hide_all: QAction
+        self, classes: list[StudyClass], editor: WholeImageEditor, canvas: Canvas, hide_all: QAction
     ) -> None:
         super().__init__()
         self._editor, self._canvas, self._hide_all = editor, canvas, hide_all
@@ -31,7 +31,7 @@ class MapPanel(QWidget):
         self.heatmap = heatmap_choice(ACTIVATION_MAPS)
         self.subject = QComboBox()
         self.subject.setAccessibleName("The class that the heatmap is of")
-        for study_class in study.classes:
+        for study_class in classes:
             self.subject.addItem(study_class.name, study_class.id)
         for box in (self.heatmap, self.subject):
             box.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)

@@ -62,7 +62,7 @@ class _Cells(QAbstractTableModel):
         meaning = f"It is “{self.names[truth]}”, and the model says “{self.names[said]}”."
         roles: dict[int, object] = {
             Role.EditRole: value,
-            Role.DisplayRole: f"{value:g}" + f" ({change:+g})" * bool(change),
+            Role.DisplayRole: f"{value:g} ({change:+g})" if change else f"{value:g}",
             Role.TextAlignmentRole: Qt.AlignmentFlag.AlignCenter,
             Role.BackgroundRole: shade,
             Role.ToolTipRole: theme.tooltip(meaning),

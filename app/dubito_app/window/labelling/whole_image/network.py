@@ -10,11 +10,11 @@ from PySide6.QtWidgets import QCheckBox, QComboBox, QDialog, QFormLayout, QWidge
 from dubito.errors import DubitoError
 from dubito.learning.model_io.downloads import NotDownloadedError
 from dubito.learning.tasks.whole_image import backbones
-from dubito.learning.tasks.whole_image.backbones import find_backbone, published
-from dubito.learning.tasks.whole_image.options import with_backbone
+from dubito.learning.tasks.whole_image.backbones import published
+from dubito.service.options import backbone_title, current_options, with_backbone
+from dubito.service.session import Session
 from dubito.steps import Progress
 from dubito.study.options import Options
-from dubito.study.study import Study
 from dubito_app import messages, theme
 from dubito_app.window.widgets import dialogs
 from dubito_app.window.widgets.jobs import Jobs
@@ -28,14 +28,14 @@ _TUNINGS = {"Only on a graphics card": None, "Always: slow on a processor": True
 
 
 class NetworkDialog(QDialog):
-    def __init__(self, parent: QWidget, study: Study) -> None:
+    def __init__(self, parent: QWidget, session: Session) -> None:
         super().__init__(parent)
         self.setWindowTitle("Pretrained network")
         self.setMinimumWidth(560)
-        options = study.options.get()
+        options = current_options(session)
         self.network, self.tuning = QComboBox(), QComboBox()
-        if options.backbone:
-            self.network.addItem(f"As now: {study.backbones.title(options.backbone)}", None)
+        if title := backbone_title(session):
+            self.network.addItem(f"As now: {title}", None)
         for name, known in backbones.PUBLISHED.items():
             self.network.addItem(f"{known.title}: {_SUITS[name]} ({known.megabytes} MB)", name)
         self.network.addItem("None: hand-crafted features only", backbones.NONE)
@@ -70,16 +70,16 @@ class NetworkDialog(QDialog):
 
 class NetworkGetter:
     def __init__(
-        self, window: QWidget, study: Study, jobs: Jobs, apply: Callable[[Options], None]
+        self, window: QWidget, session: Session, jobs: Jobs, apply: Callable[[Options], None]
     ) -> None:
-        self._window, self._study, self._jobs, self._apply = window, study, jobs, apply
+        self._window, self._session, self._jobs, self._apply = window, session, jobs, apply
 
     def ask(self) -> None:
-        dialog = NetworkDialog(self._window, self._study)
+        dialog = NetworkDialog(self._window, self._session)
 
         def take() -> None:
             options, choice = (
-                dialog.applied_to(self._study.options.get()),
+                dialog.applied_to(current_options(self._session)),
                 dialog.network.currentData(),
             )
             self._apply(options)
@@ -96,8 +96,8 @@ class NetworkGetter:
 
         def work(progress: Progress) -> Options | DubitoError:
             try:
-                files = find_backbone(choice, agreed, progress)
-                return with_backbone(self._study, self._study.options.get(), files)
+                options = current_options(self._session)
+                return with_backbone(self._session, options, choice, agreed, progress)
             except DubitoError as error:
                 return error
 
@@ -108,7 +108,7 @@ class NetworkGetter:
             elif isinstance(result, NotDownloadedError) and not agreed:
                 self._ask_to_download(choice, then)
             else:
-                without = f" {messages.HAND_CRAFTED}" * (not self._study.options.get().backbone)
+                without = "" if backbone_title(self._session) else f" {messages.HAND_CRAFTED}"
                 dialogs.tell(
                     self._window, "Pretrained network", f"{result}{without}"
                 ).finished.connect(lambda: then())

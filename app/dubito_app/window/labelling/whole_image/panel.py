@@ -8,17 +8,18 @@ from PySide6.QtWidgets import QComboBox, QGridLayout, QSizePolicy, QWidget
 
 from dubito.editing.findings import ABSENT, Intensity, Location
 from dubito.learning.tasks.whole_image.options import class_numbers
+from dubito.service.labelling.whole_image_editor import WholeImageEditor
+from dubito.service.options import current_options
+from dubito.service.session import Session
 from dubito.study.options import Options
-from dubito.study.study import Study
 from dubito_app import theme
 from dubito_app.window.actions.table import CLASS_KEYS
-from dubito_app.window.labelling.whole_image.editor import WholeImageEditor
 from dubito_app.window.labelling.whole_image.rows import ClassRowWidget, chip, percent
 
 
-def class_keys(study: Study) -> Sequence[str]:
+def class_keys(session: Session) -> Sequence[str]:
     """A class that is numbered has its own number as its key, so that 2 never gives grade 1."""
-    numbers = class_numbers([study_class.name for study_class in study.classes])
+    numbers = class_numbers([study_class.name for study_class in session.classes])
     return list(map(str, numbers)) if numbers and numbers[-1] < 10 else CLASS_KEYS
 
 
@@ -57,11 +58,11 @@ class FindingsPanel(QWidget):
     """A click on a class, where an item has one."""
     onset_chosen = Signal(object)
 
-    def __init__(self, study: Study, editor: WholeImageEditor) -> None:
+    def __init__(self, session: Session, editor: WholeImageEditor) -> None:
         super().__init__()
-        self._classes, self._editor = study.classes, editor
-        exclusive = study.settings.exclusive
-        self.rows = {c.id: ClassRowWidget(c, exclusive) for c in study.classes}
+        self._classes, self._editor = session.classes, editor
+        exclusive = session.settings.exclusive
+        self.rows = {c.id: ClassRowWidget(c, exclusive) for c in session.classes}
         for class_id, row in self.rows.items():
             row.clicked.connect(partial(self.chosen.emit if exclusive else editor.pick, class_id))
             row.marked.connect(partial(editor.mark, class_id))
@@ -77,10 +78,10 @@ class FindingsPanel(QWidget):
         )
         self.onset.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
         self.onset.addItem("Each grade by itself", None)
-        for study_class in study.classes[1:] if exclusive else ():
+        for study_class in session.classes[1:] if exclusive else ():
             self.onset.addItem(f"{study_class.name} or worse", study_class.id)
         self.onset.activated.connect(lambda: self.onset_chosen.emit(self.onset.currentData()))
-        self.onset.setEnabled(study.writable)
+        self.onset.setEnabled(session.writable)
         self.reading = theme.label(role="strong")
         self._grades = QWidget()
         choice = theme.row(theme.label("Read as", "muted"), self.onset)
@@ -95,9 +96,9 @@ class FindingsPanel(QWidget):
             )
         )
         self.possible.setVisible(exclusive)
-        self.staining.setVisible(study.settings.staining)
+        self.staining.setVisible(session.settings.staining)
         editor.changed.connect(self._follow)
-        self.show_options(study.options.get())
+        self.show_options(current_options(session))
 
     def name_keys(self, keys: Sequence[str]) -> None:
         for row, key in zip(self.rows.values(), keys, strict=False):
@@ -122,7 +123,7 @@ class FindingsPanel(QWidget):
             )
         possible = [c.name for c in self._classes if prediction and c.id in prediction.possible]
         is_telling = 0 < len(possible) < len(self._classes)
-        self.possible.setText(f"Not ruled out: {', '.join(possible)}" * is_telling)
+        self.possible.setText(f"Not ruled out: {', '.join(possible)}" if is_telling else "")
         self.staining.follow(next(c.name for c in self._classes if c.id == picked_id))
         or_worse, onset = prediction.or_worse if prediction else None, self.onset.currentIndex()
         self.reading.setText(

@@ -92,7 +92,9 @@ class ClassRowWidget(QFrame):
         self.figures = theme.label(role="muted")
         self.figures.setAlignment(Qt.AlignmentFlag.AlignRight)
         self.figures.setFixedWidth(
-            self.fontMetrics().horizontalAdvance(">99% ± 50 " + "  ·  DHC 0.00" * (not exclusive))
+            self.fontMetrics().horizontalAdvance(
+                ">99% ± 50 " if exclusive else ">99% ± 50   ·  DHC 0.00"
+            )
         )
         self.figures.setToolTip(theme.tooltip(_MEANING))
         if not exclusive:

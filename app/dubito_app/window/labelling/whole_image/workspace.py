@@ -6,8 +6,8 @@ from pathlib import Path
 
 from dubito.editing.findings import Location, Presence
 from dubito.learning.tasks.whole_image.backbones import DEFAULT_BACKBONE
-from dubito.learning.tasks.whole_image.options import change_options
-from dubito.service.options import AuditAnswers
+from dubito.service.labelling.whole_image_editor import WholeImageEditor
+from dubito.service.options import AuditAnswers, change_options, current_options
 from dubito.service.session import Session
 from dubito.study.options import Options
 from dubito_app import theme
@@ -15,7 +15,6 @@ from dubito_app.window.actions.actions import Actions, key_name
 from dubito_app.window.files.table_actions import TableFileActions
 from dubito_app.window.labelling.whole_image import guidance
 from dubito_app.window.labelling.whole_image.cost_dialog import CostDialog
-from dubito_app.window.labelling.whole_image.editor import WholeImageEditor
 from dubito_app.window.labelling.whole_image.gallery import Gallery
 from dubito_app.window.labelling.whole_image.map_panel import MapPanel
 from dubito_app.window.labelling.whole_image.network import NetworkGetter
@@ -34,25 +33,26 @@ class WholeImageWorkspace(Workspace):
     file_actions: TableFileActions
 
     def __init__(self, session: Session, actions: Actions, preferences: Preferences) -> None:
-        study = session.study
-        editor, exclusive = WholeImageEditor(study), study.settings.exclusive
+        editor, exclusive = WholeImageEditor(session), session.settings.exclusive
         tools = _TOOLS if exclusive else (*_TOOLS, None, "undo", "redo")
         image_area = ImageArea(session, actions, tools, "not_sure")
         super().__init__(session, actions, preferences, editor, image_area, TableFileActions)
-        self.findings = FindingsPanel(study, editor)
-        self.maps = MapPanel(study, editor, self.canvas, actions["hide"])
+        self.findings = FindingsPanel(session, editor)
+        self.maps = MapPanel(session.classes, editor, self.canvas, actions["hide"])
         self.maps.visible.setChecked(preferences.activation_map)
         self.maps.visible.toggled.connect(partial(setattr, preferences, "activation_map"))
-        self.network = NetworkGetter(self, study, self.file_actions.jobs, self._change_options)
+        self.network = NetworkGetter(self, session, self.file_actions.jobs, self._change_options)
         for name in ("gallery", "costs", "trust"):
             image_area.toolbar.addWidget(theme.button(actions[name], ""))
         self.findings.chosen.connect(self._choose)
         self.findings.onset_chosen.connect(
-            lambda onset_id: self._change_options(replace(study.options.get(), onset_id=onset_id))
+            lambda onset_id: self._change_options(
+                replace(current_options(session), onset_id=onset_id)
+            )
         )
         editor.changed.connect(self._show_caption)
         editor.gestured.connect(self._work_began)
-        self._class_actions = actions.name_classes(study.classes, class_keys(study))
+        self._class_actions = actions.name_classes(session.classes, class_keys(session))
         self.findings.name_keys([key_name(actions[name]) for name in self._class_actions])
         self._lay_out(
             {"CLASS" if exclusive else "FINDINGS": self.findings, "HEATMAP": self.maps},
@@ -65,7 +65,7 @@ class WholeImageWorkspace(Workspace):
             if table
             else partial(super().fill, images, None)
         )
-        if self.study.versions.all():
+        if self.loop_bridge.versions:
             add()
         else:
             self.network.get(DEFAULT_BACKBONE, add)
@@ -81,8 +81,8 @@ class WholeImageWorkspace(Workspace):
             }
         )
         self._actions["pan"].setChecked(True)
-        if self.study.writable:
-            self._bind_answers(self.study.settings.exclusive)
+        if self.session.writable:
+            self._bind_answers(self.session.settings.exclusive)
 
     def _bind_answers(self, exclusive: bool) -> None:
         editor, answer = self.editor, self._choose if exclusive else self.editor.toggle
@@ -106,7 +106,7 @@ class WholeImageWorkspace(Workspace):
         )
 
     def _next_step(self) -> Advice:
-        return guidance.next_step(self.study, self.editor, self.loop_bridge)
+        return guidance.next_step(self.session, self.editor, self.loop_bridge)
 
     def _enable_own(self, editable: bool) -> None:
         draft = self.editor.opened.draft if self.editor.opened else None
@@ -131,11 +131,11 @@ class WholeImageWorkspace(Workspace):
         self.image_area.show_caption(item, prediction.score.dhc if prediction else None)
 
     def _choose(self, class_id: int | None) -> None:
-        if self.study.writable:
+        if self.session.writable:
             self.answers.submit(partial(self.editor.choose, class_id))
 
     def _not_sure(self) -> None:
-        if self.study.settings.exclusive:
+        if self.session.settings.exclusive:
             self._choose(None)
         else:
             self.editor.mark(self.editor.picked_id, Presence.UNSURE)
@@ -144,19 +144,17 @@ class WholeImageWorkspace(Workspace):
         expected = (
             self.loop_bridge.active_id is not None and self.loop_bridge.runner.failure is None
         )
-        self.answers.submit(lambda rater: self.editor.accept(rater, expected), as_shown=True)
+        self.answers.submit(lambda rater: self.editor.accept(rater, expected))
 
     def _change_options(self, options: Options) -> None:
-        if options != self.study.options.get():
-            change_options(self.study, options)
-            self.loop_bridge.runner.failure = None
-            self.loop_bridge.loop.options_changed()
+        if options != current_options(self.session):
+            change_options(self.session, options)
             self.navigator.reopen()
             self.findings.show_options(options)
 
     def _edit_costs(self) -> None:
         def show(audit: AuditAnswers | None) -> None:
-            dialog = CostDialog(self, self.study, audit)
+            dialog = CostDialog(self, self.session, audit)
             dialog.accepted.connect(lambda: self._change_options(dialog.options()))
             dialogs.present(dialog)
 
@@ -168,7 +166,7 @@ class WholeImageWorkspace(Workspace):
 
     def _open_gallery(self) -> None:
         gallery = Gallery(
-            self, self.study, lambda: self.loop_bridge.active, self._preferences.rater
+            self, self.session, lambda: self.loop_bridge.active, self._preferences.rater
         )
         gallery.labels_changed.connect(self._recount)
         gallery.item_wanted.connect(self.navigator.go_to)

@@ -10,7 +10,7 @@ from dubito.editing.raster import resized
 from dubito.errors import DubitoError
 from dubito.learning.events import Predicted
 from dubito.learning.tasks.segment.prediction import MaskPrediction
-from dubito_app.window.labelling.editor import JUST_APPEARED, has_settled
+from dubito.service.labelling.editor import JUST_APPEARED, has_settled
 
 
 class Proposals:

@@ -4,8 +4,6 @@ from dataclasses import replace
 from math import inf
 from time import monotonic
 
-from PySide6.QtCore import Signal
-
 from dubito.editing.findings import (
     ABSENT,
     PRESENT,
@@ -20,21 +18,20 @@ from dubito.editing.findings import (
 from dubito.errors import DubitoError
 from dubito.learning.events import Predicted
 from dubito.learning.tasks.whole_image.prediction import WholeImagePrediction
+from dubito.service.labelling.editor import JUST_APPEARED, Editor, has_settled
+from dubito.service.labelling.history import in_words
+from dubito.service.labelling.listeners import Listeners
+from dubito.service.session import Session
 from dubito.study.labels.finding_drafts import OpenFindings
-from dubito.study.records import Item, LabelSubmission
-from dubito.study.study import Study
-from dubito.study.vocabulary import Origin
-from dubito_app.window.labelling.editor import JUST_APPEARED, Editor, has_settled
-from dubito_app.window.labelling.history.text import in_words
+from dubito.study.records import Item
 
 
 class WholeImageEditor(Editor):
-    gestured = Signal()
-
-    def __init__(self, study: Study) -> None:
-        super().__init__(study)
-        self._class_ids = [study_class.id for study_class in study.classes]
-        self._exclusive = study.settings.exclusive
+    def __init__(self, session: Session) -> None:
+        super().__init__(session)
+        self.gestured: Listeners[[]] = Listeners()
+        self._class_ids = [study_class.id for study_class in session.classes]
+        self._exclusive = session.settings.exclusive
         self.opened: OpenFindings | None = None
         self._predicted: Predicted[WholeImagePrediction] | None = None
         self._decided_at = -inf
@@ -148,10 +145,11 @@ class WholeImageEditor(Editor):
         findings = {class_id: PRESENT} if class_id else dict.fromkeys(self._class_ids, UNSURE)
         return self._submit(findings, rater, None)
 
-    def accept(self, rater: str, expects_prediction: bool) -> bool:
+    def accept(self, rater: str, expects_prediction: bool = False) -> bool:
         """Submit `answer`. False if it is the item's label already."""
         if self.opened is None:
             return False
+        self._require_answerable(self.opened.item, as_shown=True)
         if self.own is None and self.prediction is None and self.imported is None:
             if expects_prediction and not self.is_blind:
                 raise DubitoError("The prediction is on its way. Wait for it, or answer yourself.")
@@ -181,18 +179,15 @@ class WholeImageEditor(Editor):
     def _submit(self, findings: Findings, rater: str, version_id: int | None) -> bool:
         if (opened := self.opened) is None:
             return False
+        self._require_answerable(opened.item, as_shown=False)
         if findings == opened.label and not (opened.item.awaits_confirmation or self.touched):
             return False
-        self._count_time(opened)
-        answer = LabelSubmission(
+        answer = self._submission(
+            opened,
             findings,
             rater,
-            Origin.ACCEPTED if version_id or self._owes_to_model else Origin.DRAWN,
-            opened.item.choice,
-            version_id,
-            opened.item.id in self._seen_ids,
-            opened.seconds,
-            amends=self._amends,
+            accepts_prediction=version_id is not None,
+            version_id=version_id,
         )
         self._study.finding_drafts.submit(opened, answer)
         if self.is_blind and not opened.item.is_blind and self._predicted is not None:
@@ -202,6 +197,7 @@ class WholeImageEditor(Editor):
             )
             self.blind_feedback = f"For the last item, the model said: “{said}”."
         self._close_item()
+        self._session.labels_changed()
         return True
 
     def _finding(self, class_id: int) -> Finding:

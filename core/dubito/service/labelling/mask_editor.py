@@ -3,7 +3,6 @@
 from time import monotonic
 
 import numpy as np
-from PySide6.QtCore import QPointF, Signal
 
 from dubito.editing.brush import Point
 from dubito.editing.draft import Draft
@@ -16,12 +15,13 @@ from dubito.learning.events import Predicted
 from dubito.learning.model_io.readiness import require_every_class
 from dubito.learning.tasks.segment.prediction import MaskPrediction
 from dubito.metrics.agreement import agreement
+from dubito.service.labelling.editor import Editor
+from dubito.service.labelling.listeners import Listeners
+from dubito.service.labelling.proposals import Proposals
+from dubito.service.session import Session
 from dubito.study.labels.drafts import OpenDraft
-from dubito.study.records import Item, LabelSubmission
-from dubito.study.study import Study
+from dubito.study.records import Item
 from dubito.study.vocabulary import Origin
-from dubito_app.window.labelling.editor import Editor
-from dubito_app.window.labelling.segment.proposals import Proposals
 
 _PARTLY_OUTLINED = (
     "Some of your paint is not inside a closed shape. If everything is painted in full, press G to "
@@ -33,16 +33,26 @@ _LEFT_OPEN = (
 )
 
 
-class MaskEditor(Editor):
-    item_opened = Signal()
-    pixels_changed = Signal(Rect)
-    stroke_began = Signal()
-    stroke_ended = Signal()
-    strokes_changed = Signal()
-    """By a finished gesture, undo or redo; or they are another item's, or over another version."""
+def _completed_outlines(draft: Draft) -> np.ndarray:
+    """Closed shapes on background. Without any, the strokes as they are."""
+    if has_open_outline(draft):
+        raise DubitoError(_LEFT_OPEN)
+    if not draft.has_outlines:
+        return draft.strokes
+    if draft.has_loose_strokes():
+        raise DubitoError(_PARTLY_OUTLINED)
+    return np.where(draft.strokes == UNPAINTED, np.int16(BACKGROUND), draft.strokes)
 
-    def __init__(self, study: Study) -> None:
-        super().__init__(study)
+
+class MaskEditor(Editor):
+    def __init__(self, session: Session) -> None:
+        super().__init__(session)
+        self.item_opened: Listeners[[]] = Listeners()
+        self.pixels_changed: Listeners[[Rect]] = Listeners()
+        self.stroke_began: Listeners[[]] = Listeners()
+        self.stroke_ended: Listeners[[]] = Listeners()
+        self.strokes_changed: Listeners[[]] = Listeners()
+        """By a gesture, undo or redo; or they are another item's, or over another version."""
         self._opened: OpenDraft | None = None
         self.proposals = Proposals(Draft(blank((1, 1))))
         self._withheld: Predicted | None = None
@@ -117,19 +127,19 @@ class MaskEditor(Editor):
         if self.proposals.drop_preview():
             self._save(by_hand=False)
 
-    def to_label(self, level0: QPointF) -> Point:
+    def to_label(self, level0: Point) -> Point:
         if self._opened is None:
             return -1, -1
         rect, bounds = self._opened.item.level0, self._opened.draft.bounds
-        x, y = (level0.x() - rect.x) / rect.width, (level0.y() - rect.y) / rect.height
+        x, y = (level0[0] - rect.x) / rect.width, (level0[1] - rect.y) / rect.height
         return x * bounds.width, y * bounds.height
 
-    def to_level0(self, point: Point) -> QPointF:
+    def to_level0(self, point: Point) -> Point:
         if self._opened is None:
-            return QPointF()
+            return 0, 0
         rect, bounds = self._opened.item.level0, self._opened.draft.bounds
         x, y = point[0] / bounds.width, point[1] / bounds.height
-        return QPointF(rect.x + x * rect.width, rect.y + y * rect.height)
+        return rect.x + x * rect.width, rect.y + y * rect.height
 
     def object_tools(self, draft: Draft) -> ObjectTools:
         return ObjectTools(draft, self._predicted_objects(draft), self._tidies)
@@ -169,46 +179,38 @@ class MaskEditor(Editor):
             return False
         return draft.has_outlines and bool((draft.strokes == UNPAINTED).any())
 
-    def submit(self, accept: bool, rater: str, prediction_shown: bool) -> bool:
-        """Store the answer. False if it is the item's label already."""
+    def submit(self, rater: str, accept: bool = True, shows_predictions: bool = True) -> bool:
+        """Store the strokes and, with `accept`, what lies under them. False if nothing is new."""
         self.end_gesture()
         if (opened := self._opened) is None:
             return False
-        draft, earlier = opened.draft, self.revision
+        self._require_answerable(opened.item, as_shown=True)
+        draft = opened.draft
         accepted = self.proposals.seen() if accept and self.accepting_uses_prediction() else None
         is_new = draft.touched or accepted or opened.item.awaits_confirmation
         if draft.amends_label and not is_new:
             return False
         if accepted and accepted.version_id and not draft.has_strokes:
             require_every_class(self._study.versions.get(accepted.version_id), self._study.classes)
-        is_blank = draft.proposal is None and (draft.strokes == UNPAINTED).any()
-        if accept and is_blank and has_open_outline(draft):
-            raise DubitoError(_LEFT_OPEN)
-        if accept and self.is_outlined:
-            if draft.has_loose_strokes():
-                raise DubitoError(_PARTLY_OUTLINED)
-            raster = np.where(draft.strokes == UNPAINTED, np.int16(BACKGROUND), draft.strokes)
-        else:
-            raster = draft.corrected(accepted) if accepted else draft.strokes
+        raster = draft.corrected(accepted) if accepted else draft.strokes
+        if accept and draft.proposal is None and (raster == UNPAINTED).any():
+            raster = _completed_outlines(draft)
         if opened.item.is_second_opinion and (raster == UNPAINTED).any():
             raise DubitoError(
                 "A second opinion covers the whole item. G marks the rest as background."
             )
         predicted = self._predicted_objects(draft) if accepted else None
-        was_shown = prediction_shown and (
-            draft.proposal is not None or opened.item.id in self._seen_ids
-        )
-        self._count_time(opened)
-        answer = LabelSubmission(
+        if draft.proposal is not None:
+            self._seen_ids.add(opened.item.id)
+        source = accepted or self.revision
+        answer = self._submission(
+            opened,
             raster,
             rater,
-            Origin.ACCEPTED if accepted or self._owes_to_model else Origin.DRAWN,
-            opened.item.choice,
-            source.version_id if (source := accepted or earlier) else None,
-            was_shown,
-            opened.seconds,
-            draft.objects_in(raster, predicted, self._tidies),
-            self._amends,
+            accepts_prediction=accepted is not None,
+            version_id=source.version_id if source else None,
+            objects=draft.objects_in(raster, predicted, self._tidies),
+            shows_predictions=shows_predictions,
         )
         self._study.drafts.submit(opened, answer)
         if (
@@ -218,6 +220,7 @@ class MaskEditor(Editor):
         ):
             self.blind_feedback = f"Your last outline and the model’s overlap at Dice {dice:.2f}."
         self._close_item()
+        self._session.labels_changed()
         return True
 
     def withdraw(self, rater: str) -> None:

@@ -8,8 +8,8 @@ import numpy as np
 from dubito.editing.findings import with_present
 from dubito.learning.tasks.whole_image.config import ClassifierConfig
 from dubito.learning.tasks.whole_image.decider import Decider
+from dubito.service.session import Session
 from dubito.study.records import LabelSubmission, Version
-from dubito.study.study import Study
 from dubito.study.vocabulary import Origin, SelectionReason, Split, Status
 
 MAX_OFFERED = 5000
@@ -23,9 +23,10 @@ class ConfidentGroup:
     """Highest DHC first."""
 
 
-def confident_piles(study: Study, version: Version, least_dhc: float) -> list[ConfidentGroup]:
+def confident_groups(session: Session, version: Version, min_dhc: float) -> list[ConfidentGroup]:
     """The largest first. Held-out items are kept unseen, for the random checks."""
-    item_ids = list(study.queues.unreviewed(version.id, Split.TRAIN, least_dhc, MAX_OFFERED))
+    study = session.study
+    item_ids = list(study.queues.unreviewed(version.id, Split.TRAIN, min_dhc, MAX_OFFERED))
     found = study.scores.probabilities(version.id, item_ids)
     if not (item_ids := [k for k in item_ids if k in found]):
         return []
@@ -34,28 +35,42 @@ def confident_piles(study: Study, version: Version, least_dhc: float) -> list[Co
     # A class that wins only by its cost, or by a minority, is no confident answer.
     likeliest = probabilities.argmax(1) == decider.answers(probabilities)[:, 0]
     # With an onset, DHC says nothing of the exact grade.
-    least = 0.5 if decider.options.onset_id is None else least_dhc
-    is_plain = likeliest & (probabilities.max(1) > least) | (not study.settings.exclusive)
-    piles: dict[tuple[int, ...], list[int]] = {}
+    min_probability = 0.5 if decider.options.onset_id is None else min_dhc
+    is_plain = likeliest & (probabilities.max(1) > min_probability) | (not study.settings.exclusive)
+    groups: dict[tuple[int, ...], list[int]] = {}
     for item_id, present, plain in zip(
         item_ids, decider.present(probabilities), is_plain, strict=True
     ):
         if plain:
-            piles.setdefault(present, []).append(item_id)
+            groups.setdefault(present, []).append(item_id)
     return sorted(
-        (ConfidentGroup(version.id, *pile) for pile in piles.items()),
+        (ConfidentGroup(version.id, *group) for group in groups.items()),
         key=lambda p: -len(p.item_ids),
     )
 
 
-def confirm(study: Study, pile: ConfidentGroup, item_ids: Sequence[int], rater: str) -> list[int]:
-    """Accept the pile's answer for those of the items that are still open, and return them."""
+def confirm(
+    session: Session, group: ConfidentGroup, item_ids: Sequence[int], rater: str
+) -> list[int]:
+    """Accept the group's answer for those of the items that are still open, and return them."""
+    study = session.study
     class_ids = [study_class.id for study_class in study.classes]
-    findings = with_present(pile.present, class_ids, study.settings.exclusive)
+    findings = with_present(group.present, class_ids, study.settings.exclusive)
     answer = LabelSubmission(
-        findings, rater, Origin.BULK, SelectionReason.REVIEW, pile.version_id, True
+        findings,
+        rater,
+        Origin.BULK,
+        SelectionReason.REVIEW,
+        version_id=group.version_id,
+        prediction_shown=True,
     )
     items = study.items.several(item_ids)
     free = [i.id for i in items if i.status is Status.OPEN and not (i.query or i.has_draft)]
     study.labels.import_many(dict.fromkeys(free, answer))
+    session.labels_changed()
     return free
+
+
+def undo_confirmation(session: Session, item_ids: Sequence[int], rater: str) -> None:
+    session.study.labels.withdraw_all(item_ids, rater, keep_drafts=False)
+    session.labels_changed()

@@ -1,0 +1,203 @@
+"""The item in hand, whatever the task: what its rater may see, and its label's provenance."""
+
+from collections.abc import Callable
+from time import monotonic
+from typing import Protocol
+
+import numpy as np
+
+from dubito.editing.findings import Findings
+from dubito.errors import DubitoError, StorageError
+from dubito.learning.events import Predicted
+from dubito.service.labelling.history import ItemHistory
+from dubito.service.labelling.listeners import Listeners
+from dubito.service.session import Session
+from dubito.study.records import Item, LabelSubmission, Revision
+from dubito.study.vocabulary import UNREVIEWED, Origin, Status
+
+SETTLE_SECONDS = 0.35
+"""A prediction that appeared more recently than this cannot have been looked at."""
+JUST_APPEARED = "This prediction has only just appeared. Look at it, then accept it."
+_MAX_PAUSE_SECONDS = 60
+"""A longer gap between gestures is not counted as time spent."""
+
+
+def has_settled(appeared_at: float) -> bool:
+    return monotonic() - appeared_at >= SETTLE_SECONDS
+
+
+class _Opened(Protocol):
+    item: Item
+    seconds: float
+
+
+class UncomparedError(DubitoError):
+    """Raters disagree on the item, and whoever would settle it has not seen both sides."""
+
+
+class Editor:
+    def __init__(self, session: Session) -> None:
+        self._session, self._study = session, session.study
+        self.changed: Listeners[[]] = Listeners()
+        """Anything but the pixels under a moving brush."""
+        self.unsaved: str | None = None
+        """Why the last gesture is not on disk."""
+        self._active_at = monotonic()
+        self.revision: Revision | None = None
+        """Of the label in force."""
+        self.imported: Revision | None = None
+        """Of the answer from a file that shows in place of a prediction."""
+        self.has_compared = False
+        """Whether the raters' labels of this item have been shown side by side."""
+        self.hides_predictions = False
+        self._latest: Predicted | None = None
+        self.blind_feedback = ""
+        """How the last answer stands to the prediction that was hidden."""
+        self._seen_ids: set[int] = set()
+        """Items whose prediction has shown, which blind mode cannot take back."""
+
+    @property
+    def is_blind(self) -> bool:
+        if (item := self.item) is None:
+            return False
+        return item.is_second_opinion or (self.hides_predictions and item.revision_id is None)
+
+    @property
+    def is_unfamiliar(self) -> bool:
+        """By its latest prediction, or else by its stored score."""
+        if self.item is not None and self._latest and self._latest.item_id == self.item.id:
+            return bool(self._latest.prediction.score.unfamiliar)
+        return self.item is not None and self.item.unfamiliar
+
+    @property
+    def item(self) -> Item | None:
+        raise NotImplementedError
+
+    @property
+    def touched(self) -> bool:
+        raise NotImplementedError
+
+    @property
+    def has_prediction(self) -> bool:
+        raise NotImplementedError
+
+    def open(self, item: Item | None, ready: Predicted | None = None) -> None:
+        """Raises StorageError, and stays where it is, if work on the last item is not on disk."""
+        raise NotImplementedError
+
+    def show_prediction(self, predicted: Predicted) -> None:
+        raise NotImplementedError
+
+    def on_prediction(self, predicted: Predicted) -> None:
+        if self.item is not None and predicted.item_id == self.item.id:
+            self._latest = predicted
+        self.show_prediction(predicted)
+
+    def require_saved(self) -> None:
+        if self.unsaved:
+            self._save()
+        if self.unsaved:
+            raise StorageError(self.unsaved)
+
+    def history(self) -> ItemHistory | None:
+        """For showing to the rater, who may then settle a disagreement. A second rater has none."""
+        if self.item is None or self.item.is_second_opinion:
+            return None
+        self.require_saved()
+        self.has_compared = True
+        return ItemHistory(self._session, self.item.id, self.is_blind)
+
+    @property
+    def can_withdraw(self) -> bool:
+        item = self.item
+        return bool(item and item.current_id and not (item.is_second_opinion or item.is_held))
+
+    def withdraw(self, rater: str) -> None:
+        if self.item is not None and self.can_withdraw:
+            self._study.labels.withdraw(self.item.id, rater)
+            self._close_item()
+            self._session.labels_changed()
+
+    def put_aside(self, status: Status, rater: str, comment: str = "") -> None:
+        """Skip the item, ask about it, or put it back. An unusable item loses its label."""
+        self.require_saved()
+        if (item := self.item) is not None:
+            has_label = item.revision_id is not None and not item.is_second_opinion
+            withdraws = status is Status.UNUSABLE and has_label
+            self._study.notes.add(item.id, status, rater, comment, withdraws)
+            self._session.labels_changed()
+
+    def _save(self) -> None:
+        raise NotImplementedError
+
+    def _close_item(self) -> None:
+        """Of an item whose draft has become its label."""
+        raise NotImplementedError
+
+    def _find_revision(self) -> None:
+        self.revision = self.imported = None
+        self.has_compared = False
+        if (item := self.item) is None or (current_id := item.current_id) is None:
+            return
+        current = self._study.labels.revisions([current_id])[current_id]
+        if item.revision_id:
+            self.revision = current
+        elif not (item.is_blind or self.hides_predictions):
+            self.imported = current
+        if self.imported or (self.revision and current.origin in UNREVIEWED):
+            self._seen_ids.add(item.id)
+
+    def _require_answerable(self, item: Item, as_shown: bool) -> None:
+        """A disagreement is settled only after a look at both sides.
+
+        It is never settled by taking the item `as_shown`, with no change.
+        """
+        if item.is_held:
+            raise DubitoError(f"“{item.second_rater}” has begun a second opinion on this item.")
+        if item.is_disputed and not (self.has_compared and (self.touched or not as_shown)):
+            self.require_saved()
+            raise UncomparedError("Raters disagree on this item. Compare their labels first.")
+
+    def _submission(
+        self,
+        opened: _Opened,
+        marks: np.ndarray | Findings,
+        rater: str,
+        *,
+        accepts_prediction: bool,
+        version_id: int | None,
+        objects: np.ndarray | None = None,
+        shows_predictions: bool = True,
+    ) -> LabelSubmission:
+        """A label with its provenance, which decides what it may train and measure.
+
+        What began as a model's answer stays a model's, however often it is amended.
+        """
+        self._count_time(opened)
+        item, earlier = opened.item, self.revision or self.imported
+        began_as_model = earlier is not None and earlier.origin in (Origin.ACCEPTED, *UNREVIEWED)
+        has_reviewed_label = self.revision is not None and self.revision.origin not in UNREVIEWED
+        return LabelSubmission(
+            marks,
+            rater,
+            origin=Origin.ACCEPTED if accepts_prediction or began_as_model else Origin.DRAWN,
+            choice=item.choice,
+            version_id=version_id,
+            prediction_shown=shows_predictions and item.id in self._seen_ids,
+            seconds=opened.seconds,
+            objects=objects,
+            amends=has_reviewed_label and not item.is_second_opinion,
+        )
+
+    def _store(self, write: Callable[[], None]) -> None:
+        try:
+            write()
+            self.unsaved = None
+        except StorageError as error:
+            self.unsaved = str(error)
+        self.changed.emit()
+
+    def _count_time(self, opened: _Opened) -> None:
+        now = monotonic()
+        opened.seconds += min(now - self._active_at, _MAX_PAUSE_SECONDS)
+        self._active_at = now
