@@ -10,10 +10,10 @@ from dubito.editing.raster import NOT_SURE, UNPAINTED
 from dubito.learning.events import Activity
 from dubito.learning.loop import LearningLoop
 from dubito.models.segmentation.training import NetworkTrainer
+from dubito.service import runner
 from dubito.service.labelling import editor as editing
 from dubito.study.study import Study
 from dubito.study.vocabulary import Origin, Status
-from dubito_app.window.training import loop_bridge
 from dubito_app.window.training.versions_dialog import VersionsDialog
 from tests.support.synthetic import dice, label, truth_of
 
@@ -32,9 +32,7 @@ def latest(workspace, item):
 
 def test_from_no_labels_to_a_measured_model(opened, study, hand, until, monkeypatch):
     thirty_steps_a_second = count(0, 1 / 30).__next__
-    monkeypatch.setattr(
-        loop_bridge, "LearningLoop", partial(LearningLoop, clock=thirty_steps_a_second)
-    )
+    monkeypatch.setattr(runner, "LearningLoop", partial(LearningLoop, clock=thirty_steps_a_second))
     workspace = opened(study)
     assert "Teach the model" in advice(workspace)
     for answered in range(5):
