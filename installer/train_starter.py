@@ -112,7 +112,9 @@ def main() -> None:
     looks = np.array([appearance(image, image.bounds) for image in images])
     familiar = OodDetector.of(looks, np.arange(len(looks)))
     tensors = safetensors.numpy.load(weights) | (familiar.arrays() if familiar else {})
-    ModelFile(RECIPE, ["Nucleus"], None, safetensors.numpy.save(tensors)).write(options.out)
+    weights = safetensors.numpy.save(tensors)
+    model = ModelFile(recipe=RECIPE, class_names=["Nucleus"], working_mpp=None, weights=weights)
+    model.write(options.out)
 
 
 def trained(paths: Sequence[Path], steps: int) -> bytes:

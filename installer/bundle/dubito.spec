@@ -11,6 +11,8 @@ from dubito.demo.catalogue import DEMOS
 root, work = Path(SPECPATH).parents[1], Path(workpath).parent
 datas, binaries, hidden = collect_all("openslide_bin")
 datas += [(str(path), "dubito_resources") for path in (root / "resources").glob("*.*")]
+# The public names are read from this stub when `dubito` is imported.
+datas += [(str(root / "core/dubito/__init__.pyi"), "dubito")]
 # Alembic reads its steps as files.
 datas += [
     (str(path), str(path.parent.relative_to(root / "core")))
@@ -26,7 +28,7 @@ for package in ("imagecodecs", "openjpeg", "numcodecs", "pydicom.pixels"):
     hidden += collect_submodules(package, lambda name: ".tests" not in name)
 for model in ("resnet", "convnext", "dinov2", "sam2", "sam2_video"):
     hidden += collect_submodules(f"transformers.models.{model}")
-hidden += ["jpeg_ls", "PySide6.QtSvg", "matplotlib.backends.backend_pdf"]
+hidden += ["onnx", "jpeg_ls", "PySide6.QtSvg", "matplotlib.backends.backend_pdf"]
 
 analysis = Analysis(
     [str(Path(SPECPATH) / "entry.py")],
@@ -35,7 +37,7 @@ analysis = Analysis(
     datas=datas,
     hiddenimports=hidden,
     # readline is under the GPL, kernels fetches code, and the rest is for developers.
-    excludes="readline kernels tkinter pytest _pytest hypothesis mypy PyInstaller".split(),
+    excludes="readline kernels tkinter pytest _pytest hypothesis onnxruntime mypy PyInstaller".split(),
     hooksconfig={"matplotlib": {"backends": "Agg"}},
 )
 UNUSED = "torch/include/", "torch/test/", "torch/share/", "torch/bin/test_", "torch/bin/protoc"

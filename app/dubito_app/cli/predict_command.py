@@ -6,18 +6,34 @@ from typing import Annotated
 import typer
 
 from dubito.errors import DubitoError
+from dubito.exchange.options import ModelFormat
 from dubito_app import messages
 from dubito_app.cli import console
-from dubito_app.cli.arguments import OutFolder, Paths, StudyFolder
+from dubito_app.cli.arguments import OutFolder, Paths
+
+StudyOrModel = Annotated[
+    Path,
+    typer.Argument(
+        metavar="STUDY|MODEL_FILE",
+        help="A study’s folder, a saved model, or “starter” for Dubito’s own model of nuclei.",
+    ),
+]
 
 
-def predict(study: StudyFolder, paths: Paths, out: OutFolder) -> None:
+def predict(
+    model: StudyOrModel,
+    paths: Paths,
+    out: OutFolder,
+    mpp: Annotated[
+        float | None,
+        typer.Option(metavar="µM", help="Micrometres per pixel, whatever the files say."),
+    ] = None,
+) -> None:
     """Write the model's answers, with their uncertainty and DHC, for any images."""
-    from dubito.exchange.exports.predictions import predict_files
-    from dubito.study.study import Study
+    from dubito.service import prediction
 
-    with Study(study, writable=False) as opened, console.progress_bar("Predicting") as progress:
-        report = predict_files(opened, paths, out, progress)
+    with console.progress_bar("Predicting") as progress:
+        report = prediction.predict(model, paths, out, mpp, progress)
     console.list_problems(report.problems)
     if not report.images:
         raise DubitoError("No image could be read.")
@@ -27,14 +43,18 @@ def predict(study: StudyFolder, paths: Paths, out: OutFolder) -> None:
 
 
 def save_model(
-    study: StudyFolder,
+    model: StudyOrModel,
     out: Annotated[
-        Path, typer.Option(metavar="FILE", help="It is given the suffix .dubito-model.")
+        Path, typer.Option(metavar="FILE", help="It is given the suffix .dubito-model or .onnx.")
     ],
+    form: Annotated[
+        ModelFormat,
+        typer.Option(
+            "--format", case_sensitive=False, help="ONNX is for other programs, and for segmenting."
+        ),
+    ] = ModelFormat.DUBITO,
 ) -> None:
-    """Save the model in use as one file, for `new --from`."""
-    from dubito.learning.model_io import model_files
-    from dubito.study.study import Study
+    """Save the model in use as one file, for `predict`, `new --from` or another program."""
+    from dubito.service import prediction
 
-    with Study(study, writable=False) as opened:
-        console.say(f"Saved the model as “{model_files.save_model(opened, out)}”.")
+    console.say(f"Saved the model as “{prediction.save_model(model, out, form)}”.")

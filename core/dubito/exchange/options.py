@@ -50,6 +50,11 @@ class ExportChoices:
     """Whether a DICOM SEG keeps its source's patient and study."""
 
 
+class ModelFormat(StrEnum):
+    DUBITO = "dubito"
+    ONNX = "onnx"
+
+
 class ExportFormat(StrEnum):
     MASKS = "masks"
     GEOJSON = "geojson"

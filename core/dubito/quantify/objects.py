@@ -16,7 +16,7 @@ MARGIN = 64
 CORE_BELOW = 0.5
 _FOUND = 1 << 30
 _WRAP = 1 << 15
-_CORE_SHARE = 0.4
+CORE_SHARE = 0.4
 """The smallest core, as a share of the smallest object."""
 
 
@@ -96,7 +96,7 @@ def found(
     """
     inside = classes > 0
     cores = connected_parts(inside & (boundary < CORE_BELOW), connectivity=1)
-    cores *= np.bincount(cores.ravel())[cores] >= _CORE_SHARE * smallest
+    cores *= np.bincount(cores.ravel())[cores] >= CORE_SHARE * smallest
     grown = watershed(boundary, cores, mask=inside)
     rest = connected_parts(inside & (grown == 0), connectivity=2)
     rest *= np.bincount(rest.ravel())[rest] >= smallest

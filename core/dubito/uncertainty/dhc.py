@@ -65,17 +65,21 @@ class MaskEvidence:
         return (probability / area.sum()).tolist()
 
     def dhc(self) -> float:
-        """Soft Dice confidence against the passes' disagreement, over the classes present.
+        return float(mask_dhc(*self._totals()))
 
-        A class is present if any pass shows it. With none, all classes count, and the
-        smoothing lets a surely empty field score high.
-        """
-        area, probability, probability_inside, pass_area, pass_overlap = self._totals()
-        present = (pass_area.sum(0) + area) > 0
-        present[0] = False
-        if not present.any():
-            present[1:] = True
-        smooth = SMOOTHING_SHARE * area.sum()
-        margin = (2 * probability_inside + smooth) / (probability + area + smooth)
-        agreement = (2 * pass_overlap + smooth) / (pass_area + area + smooth)
-        return float(dhc(margin[present].mean(), 1 - agreement[:, present].mean()))
+
+def mask_dhc(
+    area: Tensor, probability: Tensor, inside: Tensor, pass_area: Tensor, pass_overlap: Tensor
+) -> Tensor:
+    """Soft Dice confidence against the passes' disagreement, from `MaskEvidence`'s sums.
+
+    It goes by the classes that any pass shows. With none, all classes count, and the smoothing
+    lets a surely empty field score high. It does not branch, so that it can be exported.
+    """
+    present = (pass_area.sum(0) + area)[1:] > 0
+    counted = (present | ~present.any()).to(area.dtype)
+    smooth = SMOOTHING_SHARE * area.sum()
+    margin = (2 * inside + smooth) / (probability + area + smooth)
+    agreement = ((2 * pass_overlap + smooth) / (pass_area + area + smooth)).mean(0)
+    margin, agreement = ((k[1:] * counted).sum() / counted.sum() for k in (margin, agreement))
+    return dhc(margin, 1 - agreement)

@@ -1,9 +1,8 @@
-"""Predicting on image files that need not be in the study."""
+"""Predicting on image files, with a study's model or a model file."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from dubito.errors import DubitoError, UnreadableFileError
 from dubito.exchange.exports.destination import StoppedError, writing_into
@@ -15,20 +14,20 @@ from dubito.exchange.names import ExportName, depths_below, export_names
 from dubito.exchange.provenance import Provenance
 from dubito.exchange.sidecars import PREDICTIONS
 from dubito.exchange.tables import write_table
-from dubito.images.files import find_files, open_image
+from dubito.images.files import find_files
 from dubito.images.identity import ImageFile
 from dubito.images.scaled import ScaledImage
-from dubito.images.source import ImageSource
-from dubito.learning.model_io.readiness import model_in_use, unseen_classes
-from dubito.learning.tasks.segment.prediction import MaskModel
-from dubito.steps import Progress, finish, unwatched
-from dubito.study.catalogue import fields
-from dubito.study.records import Problem
+from dubito.learning.model_io.model_files import ModelFile, model_of
+from dubito.learning.model_io.readiness import version_for_results
+from dubito.models.device import best_device
+from dubito.prediction.inputs import open_image
+from dubito.prediction.runners import MaskRunner, WholeImageRunner, runner_for
+from dubito.steps import Progress, unwatched
+from dubito.study.catalogue.fields import FieldGrid, grid_for
+from dubito.study.records import Problem, StudyClass
+from dubito.study.settings import class_colour
 from dubito.study.study import Study
 from dubito.study.vocabulary import Origin
-
-if TYPE_CHECKING:
-    from dubito.learning.tasks.whole_image.model import WholeImageModel
 
 _COLUMNS = (
     *("file", "dhc", "mask", "model_version", "frame", "x", "y", "width", "height", "unfamiliar"),
@@ -36,107 +35,130 @@ _COLUMNS = (
 )
 
 
+@dataclass(frozen=True, kw_only=True)
+class _Model:
+    """A model, with what only its study knows."""
+
+    file: ModelFile
+    classes: Sequence[StudyClass]
+    study_id: str = ""
+    version_id: int | None = None
+    downsamples: dict[str, float] = field(default_factory=dict)
+    """By fingerprint. A scale that was typed in for one of the study's images holds here too."""
+
+    @classmethod
+    def of(cls, model: Study | ModelFile) -> "_Model":
+        if isinstance(model, ModelFile):
+            named = sorted(model.classes.items())
+            classes = [StudyClass(k, name, class_colour(k - 1)) for k, name in named]
+            return cls(file=model, classes=classes)
+        version = version_for_results(model)
+        return cls(
+            file=model_of(model, version),
+            classes=model.classes,
+            study_id=model.catalogue.study_id,
+            version_id=version.id,
+            downsamples={i.file.fingerprint: i.downsample for i in model.catalogue.images()},
+        )
+
+
 def predict_files(
-    study: Study, paths: Sequence[Path], folder: Path, progress: Progress = unwatched
+    study_or_file: Study | ModelFile,
+    paths: Sequence[Path],
+    folder: Path,
+    progress: Progress = unwatched,
+    mpp: float | None = None,
 ) -> PredictReport:
-    """Write the table of predictions and, for segmentation, masks, objects and uncertainty."""
+    """Write the table of predictions and, for segmentation, masks, objects and uncertainty.
+
+    `mpp` takes the place of every image's own scale.
+    """
     names = export_names(depths_below({path: list(find_files([path])) for path in paths}))
     if not names:
         raise DubitoError("There are no images there.")
-    version, _, model = model_in_use(study)
-    kind = _FindingsOutput if study.settings.whole_images else _MaskOutput
-    # A scale that was typed in for one of the study's images holds here too.
-    scales = {image.file.fingerprint: image.downsample for image in study.catalogue.images()}
-    report, slides_seen = PredictReport(caveat=unseen_classes(version, study.classes)), set()
-    with writing_into(folder, "predict", kind.NAMES) as scratch:
-        output = kind(study, scratch, version.id, model)
+    model = _Model.of(study_or_file)
+    runner = runner_for(model.file, best_device())
+    output = (
+        _MaskOutput(model, runner)
+        if isinstance(runner, MaskRunner)
+        else _FindingsOutput(model, runner)
+    )
+    report, slides_seen = PredictReport(caveat=model.file.caveat), set()
+    with writing_into(folder, "predict", output.NAMES) as scratch:
         for done, (file, name) in enumerate(names.items()):
             if not progress(done, len(names)):
                 raise StoppedError
             try:
-                source = open_image(file)
+                source = open_image(file, mpp=mpp)
                 if source.info.series and source.info.series in slides_seen:
                     continue
                 slides_seen.add(source.info.series)
                 fingerprint = ImageFile.at(file).fingerprint
-                downsample = scales.get(fingerprint) or study.tiler.downsample_of(source)
-                output.add(name, fingerprint, source, downsample)
+                known = model.downsamples.get(fingerprint) if mpp is None else None
+                downsample = known or model.file.downsample_of(source)
+                frames = [ScaledImage(source, k, downsample) for k in range(source.info.frames)]
+                output.add(scratch, name, fingerprint, frames)
                 report.images += 1
             except UnreadableFileError as error:
                 report.problems.append(Problem(file, str(error)))
         if report.images:
-            output.finish()
+            output.finish(scratch)
     return report
 
 
 class _FindingsOutput:
     NAMES: Sequence[str] = (PREDICTIONS,)
 
-    def __init__(
-        self, study: Study, folder: Path, version_id: int, model: "WholeImageModel"
-    ) -> None:
-        self._folder, self._model = folder, model
-        self._table = PredictionTable(study, version_id)
+    def __init__(self, model: _Model, runner: WholeImageRunner) -> None:
+        self._runner = runner
+        exclusive = model.file.task.spec.exclusive
+        self._table = PredictionTable(model.classes, exclusive, model.version_id)
 
     def add(
-        self, name: ExportName, fingerprint: str, source: ImageSource, downsample: float
+        self, folder: Path, name: ExportName, fingerprint: str, frames: Sequence[ScaledImage]
     ) -> None:
-        for frame in range(source.info.frames):
-            image = ScaledImage(source, frame, downsample)
-            features = finish(self._model.source.of_image(image, with_map=False))
-            self._table.add(name.short, frame, *self._model.predictions([features]))
+        for image in frames:
+            self._table.add(name.short, image.frame, self._runner.predict(image))
 
-    def finish(self) -> None:
-        self._table.write(self._folder)
+    def finish(self, folder: Path) -> None:
+        self._table.write(folder)
 
 
 class _MaskOutput:
     NAMES: Sequence[str] = PREDICTIONS, *RasterWriter.NAMES
 
-    def __init__(self, study: Study, folder: Path, version_id: int, model: MaskModel) -> None:
-        self._settings, self._version_id, self._model = study.settings, version_id, model
-        self._writer = RasterWriter(folder, study.classes)
+    def __init__(self, model: _Model, runner: MaskRunner) -> None:
+        self._model, self._runner = model, runner
         self._rows: list[tuple[object, ...]] = []
-        self._study_id = study.catalogue.study_id
 
     def add(
-        self, name: ExportName, fingerprint: str, source: ImageSource, downsample: float
+        self, folder: Path, name: ExportName, fingerprint: str, frames: Sequence[ScaledImage]
     ) -> None:
-        info, grid = source.info, None
-        if not is_written_whole(info.bounds):
-            grid = fields.grid_for(source, downsample, self._settings)
+        model, source, grid = self._model, frames[0].source, None
+        if not is_written_whole(source.info.bounds):
+            grid = grid_for(source, frames[0].downsample, model.file.settings)
         said = Provenance(
             Origin.PREDICTED,
-            model_version=self._version_id,
+            model_version=model.version_id,
             image=name.whole,
             fingerprint=fingerprint,
-            study=self._study_id,
+            study=model.study_id,
         )
-        pieces = _pieces(self._model, self._version_id, source, downsample, grid)
-        stamped = (replace(piece, provenance=said) for piece in pieces)
-        written = self._writer.write_frames(
-            info.bounds, info.frames, bool(grid), name.stem, stamped
+        stamped = (replace(tile, provenance=said) for tile in self._tiles(frames, grid))
+        written = RasterWriter(folder, model.classes).write_frames(
+            source.info.bounds, len(frames), bool(grid), name.stem, stamped
         )
-        for piece, mask in written:
-            answer = round(piece.dhc or 0, 6), mask, self._version_id
-            place = piece.frame + 1, *vars(piece.level0).values()
-            identity = said.image, said.fingerprint, said.study, piece.provenance.checksum
-            self._rows.append((name.short, *answer, *place, int(piece.unfamiliar), *identity))
+        for tile, mask in written:
+            answer = round(tile.dhc or 0, 6), mask, model.version_id
+            place = tile.frame + 1, *vars(tile.level0).values()
+            identity = said.image, said.fingerprint, said.study, tile.provenance.checksum
+            self._rows.append((name.short, *answer, *place, int(tile.unfamiliar), *identity))
 
-    def finish(self) -> None:
-        self._writer.finish()
-        write_table(self._writer.folder / PREDICTIONS, _COLUMNS, self._rows)
+    def finish(self, folder: Path) -> None:
+        RasterWriter(folder, self._model.classes).finish()
+        write_table(folder / PREDICTIONS, _COLUMNS, self._rows)
 
-
-def _pieces(
-    model: MaskModel,
-    version_id: int,
-    source: ImageSource,
-    downsample: float,
-    grid: fields.FieldGrid | None,
-) -> Iterator[ExportTile]:
-    for frame in range(source.info.frames):
-        scaled = ScaledImage(source, frame, downsample)
-        for level0 in fields.places_in(source, frame, grid):
-            prediction = finish(model.predict(scaled, level0.reduced(downsample)))
-            yield ExportTile.predicted(frame, level0, prediction, version_id)
+    def _tiles(self, frames: Sequence[ScaledImage], grid: FieldGrid | None) -> Iterator[ExportTile]:
+        for image in frames:
+            for level0, found in self._runner.predict(image, grid):
+                yield ExportTile.predicted(image.frame, level0, found, self._model.version_id)

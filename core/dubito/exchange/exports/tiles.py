@@ -33,7 +33,7 @@ class ExportTile:
 
     @classmethod
     def predicted(
-        cls, frame: int, level0: Rect, prediction: MaskPrediction, version_id: int
+        cls, frame: int, level0: Rect, prediction: MaskPrediction, version_id: int | None
     ) -> "ExportTile":
         provenance = Provenance(Origin.PREDICTED, model_version=version_id)
         mask, objects, maps = prediction.mask, prediction.objects, prediction.maps

@@ -31,7 +31,7 @@ from dubito.learning.tasks.whole_image.prediction import Estimates, WholeImagePr
 from dubito.steps import Progress
 from dubito.study.catalogue.image_rows import require_unchanged
 from dubito.study.ranking.queues import Filter
-from dubito.study.records import Item, Problem
+from dubito.study.records import Item, Problem, StudyClass
 from dubito.study.study import Study
 from dubito.study.vocabulary import Origin
 
@@ -41,9 +41,11 @@ _CELLS = {Presence.PRESENT: 1, Presence.ABSENT: 0, Presence.UNSURE: UNSURE_WORD}
 
 
 class PredictionTable:
-    def __init__(self, study: Study, version_id: int) -> None:
-        self._classes = study.classes
-        self._exclusive = study.settings.exclusive
+    def __init__(
+        self, classes: Sequence[StudyClass], exclusive: bool, version_id: int | None
+    ) -> None:
+        self._classes = classes
+        self._exclusive = exclusive
         self._version_id = version_id
         self._more: Sequence[str] = ()
         self.rows: list[list[object]] = []
@@ -115,7 +117,7 @@ def export_findings(
             report.disputed = sum(item.is_disputed for item in labelled)
         if not others:
             return report
-        table = PredictionTable(study, version.id)
+        table = PredictionTable(study.classes, study.settings.exclusive, version.id)
         found = each_prediction(study, task, model, (item.id for item in others), with_maps)
         for done, (item, prediction) in enumerate(filter(None, found)):
             if not progress(done, len(others)):

@@ -1,11 +1,11 @@
-"""A model as one file, to start another study with.
+"""A model as one file, to predict with or to start another study with.
 
 It is a safetensors file, whose metadata holds a description in JSON and a checksum of both.
 """
 
 import hashlib
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from importlib.resources import as_file, files
 from pathlib import Path
 from typing import Any
@@ -14,28 +14,37 @@ import numpy as np
 import safetensors.numpy
 
 from dubito.errors import DubitoError, StorageError
-from dubito.learning.model_io.readiness import version_for_results
+from dubito.images.info import MAX_SIDE
+from dubito.images.source import ImageSource
+from dubito.learning.model_io.readiness import unseen_sentence, version_for_results
 from dubito.learning.tasks.segment.config import SegmenterConfig
 from dubito.learning.tasks.whole_image.backbones import BackboneFiles, require_supported
 from dubito.learning.tasks.whole_image.config import ClassifierConfig
 from dubito.models.segmentation.preprocessing import MAX_SHRINK
 from dubito.models.segmentation.trunk_registry import TRUNKS
 from dubito.saving import replacing
+from dubito.study.catalogue.tiler import working_downsample
 from dubito.study.checkpoints.backbones import FILES
-from dubito.study.settings import MAX_ENSEMBLE, TaskKind, checked_class_names
-from dubito.study.study import Study
+from dubito.study.options import ABSENT_ID, Options
+from dubito.study.presets import preset_named
+from dubito.study.records import Version
+from dubito.study.settings import MAX_ENSEMBLE, Settings, TaskKind, checked_class_names
+from dubito.study.study import Study, is_study
 
 SUFFIX = ".dubito-model"
 FORMAT = "1"
 MAX_BYTES = 500_000_000
 STARTER = f"starter-nuclei{SUFFIX}"
+STARTER_NAME = "starter"
 _BACKBONE = "backbone/"
+_KEPT_SETTINGS = "preset", "whole_up_to", "field_side"
+_KEPT_OPTIONS = "costs", "ordered", "onset_id"
 _MAX_CHANNELS = 1000
 _MAX_PASSES = 1000
 _MAX_FEATURES = 100_000
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class ModelFile:
     recipe: SegmenterConfig | ClassifierConfig
     class_names: list[str]
@@ -43,17 +52,38 @@ class ModelFile:
     working_mpp: float | None
     weights: bytes
     backbone: BackboneFiles | None = None
+    settings: Settings = field(default_factory=Settings)
+    """Its study's task, and the settings by which that scales an image and cuts it into fields."""
+    options: Options = field(default_factory=Options)
+    """Its study's costs and grades, by which a model of whole images decides."""
 
     @property
     def task(self) -> TaskKind:
-        if isinstance(self.recipe, SegmenterConfig):
-            return TaskKind.SEGMENT
-        return TaskKind.CLASSIFY if self.recipe.exclusive else TaskKind.MULTILABEL
+        return TaskKind(self.settings.task)
+
+    @property
+    def classes(self) -> dict[int, str]:
+        """Names by the ids that they had in its study, so that its masks are the study's."""
+        class_ids = self.recipe.class_ids[len(self.task.spec.implied_classes) :]
+        return dict(zip(class_ids, self.class_names, strict=True))
+
+    @property
+    def caveat(self) -> str:
+        """What to know before trusting it, if anything."""
+        return unseen_sentence(self.class_names, self.recipe.stored())
+
+    def downsample_of(self, source: ImageSource) -> float:
+        return working_downsample(source, source.info.mpp, self.working_mpp, self.settings)
 
     def write(self, path: Path) -> None:
-        tensors = safetensors.numpy.load(self.weights)
+        try:
+            tensors = safetensors.numpy.load(self.weights)
+        except safetensors.SafetensorError as error:
+            raise DubitoError("The model’s file is damaged.") from error
         about: dict[str, object] = {"classes": self.class_names, "working_mpp": self.working_mpp}
+        about["settings"] = {name: getattr(self.settings, name) for name in _KEPT_SETTINGS}
         if self.task != TaskKind.SEGMENT:
+            about["options"] = {name: getattr(self.options, name) for name in _KEPT_OPTIONS}
             about |= {"task": self.task, "backbone": self.backbone and self.backbone.title}
         for name, content in self.backbone.contents.items() if self.backbone else ():
             tensors[_BACKBONE + name] = np.frombuffer(content, np.uint8)
@@ -63,11 +93,38 @@ class ModelFile:
             "description": description,
             "sha256": _checksum(description, tensors),
         }
-        try:
-            with replacing(path) as unfinished:
-                unfinished.write_bytes(safetensors.numpy.save(tensors, metadata))
-        except OSError as error:
-            raise StorageError(f"Cannot write “{path}”: {error.strerror}.") from error
+        write_file(path, safetensors.numpy.save(tensors, metadata))
+
+
+def write_file(path: Path, content: bytes) -> None:
+    try:
+        with replacing(path) as unfinished:
+            unfinished.write_bytes(content)
+    except OSError as error:
+        raise StorageError(f"Cannot write “{path}”: {error.strerror}.") from error
+
+
+def file_name(path: Path, name: str, suffix: str) -> Path:
+    """Where a model is saved. `name` is used if `path` is a folder."""
+    if path.is_dir():
+        path /= name
+    # With this suffix, it can never take the place of an image or of the study's own files.
+    return path if path.suffix == suffix else Path(f"{path}{suffix}")
+
+
+def names_a_model(path: Path) -> bool:
+    """Rather than a study."""
+    is_named_so = path.suffix == SUFFIX or str(path) == STARTER_NAME
+    return path.is_file() or (is_named_so and not is_study(path))
+
+
+def find_model(path: Path) -> ModelFile:
+    """A file, or by its name the starter, as a study of nuclei begins with it."""
+    if str(path) == STARTER_NAME and not path.is_file():
+        return replace(starter_model(), working_mpp=preset_named("nuclei").working_mpp)
+    if is_study(path):
+        raise DubitoError(f"“{path}” is a study. Save its model first, with “dubito save-model”.")
+    return read_model(path)
 
 
 def read_model(path: Path) -> ModelFile:
@@ -92,12 +149,17 @@ def read_model(path: Path) -> ModelFile:
         if about.get("backbone"):
             contents = {name: tensors.pop(_BACKBONE + name).tobytes() for name in FILES}
             require_supported(backbone := BackboneFiles(str(about["backbone"]), contents))
+        config = _config_of(task, about["recipe"])
+        # A file that states no costs decides by those that it was trained for.
+        trained_for = vars(config.aim) if isinstance(config, ClassifierConfig) else {}
         model = ModelFile(
-            _recipe_of(task, about["recipe"]),
-            checked_class_names(about["classes"], task),
-            about["working_mpp"] and float(about["working_mpp"]),
-            safetensors.numpy.save(tensors),
-            backbone,
+            recipe=config,
+            class_names=checked_class_names(about["classes"], task),
+            working_mpp=about["working_mpp"] and float(about["working_mpp"]),
+            weights=safetensors.numpy.save(tensors),
+            backbone=backbone,
+            settings=Settings(task, **about.get("settings", {})),
+            options=Options(**about.get("options", trained_for)),
         )
         _require_sense(model, tensors)
     except OSError as error:
@@ -114,32 +176,32 @@ def starter_model() -> ModelFile:
         return read_model(path)
 
 
-def save_model(study: Study, path: Path) -> Path:
-    """Write the version in use, with no image, label or rater. Returns the file's full name."""
-    version = version_for_results(study)
-    if path.is_dir():
-        path /= study.folder.resolve().name
-    # With this suffix, it can never take the place of an image or of the study's own files.
-    path = path if path.suffix == SUFFIX else Path(f"{path}{SUFFIX}")
-    recipe = _recipe_of(study.settings.task, version.recipe)
+def model_of(study: Study, version: Version | None = None) -> ModelFile:
+    """The version in use unless another is given, with no image, label or rater."""
+    version = version or version_for_results(study)
+    config = _config_of(study.settings.task, version.recipe)
     names, backbone = {c.id: c.name for c in study.classes}, None
-    if isinstance(recipe, ClassifierConfig) and (key := recipe.sight.backbone):
+    if isinstance(config, ClassifierConfig) and (key := config.sight.backbone):
         backbone = BackboneFiles(study.backbones.title(key), study.backbones.contents(key))
-    model = ModelFile(
-        recipe,
-        [names[class_id] for class_id in recipe.class_ids if class_id in names],
-        study.tiler.working_mpp(),
-        study.versions.weights(version.id),
-        backbone,
+    return ModelFile(
+        recipe=config,
+        class_names=[names[class_id] for class_id in config.class_ids if class_id in names],
+        working_mpp=study.tiler.working_mpp(),
+        weights=study.versions.weights(version.id),
+        backbone=backbone,
+        settings=study.settings,
+        options=study.options.get(),
     )
-    try:
-        model.write(path)
-    except safetensors.SafetensorError as error:
-        raise DubitoError(f"The file of model version {version.id} is damaged.") from error
+
+
+def save_model(study: Study, path: Path) -> Path:
+    """Write the version in use. Returns the file's full name."""
+    path = file_name(path, study.folder.resolve().name, SUFFIX)
+    model_of(study).write(path)
     return path
 
 
-def _recipe_of(task: TaskKind, stored: dict[str, Any]) -> SegmenterConfig | ClassifierConfig:
+def _config_of(task: TaskKind, stored: dict[str, Any]) -> SegmenterConfig | ClassifierConfig:
     return (SegmenterConfig if task == TaskKind.SEGMENT else ClassifierConfig).from_stored(stored)
 
 
@@ -151,27 +213,32 @@ def _checksum(description: str, tensors: dict[str, np.ndarray]) -> str:
 
 
 def _require_sense(model: ModelFile, tensors: dict[str, np.ndarray]) -> None:
-    recipe, classes = model.recipe, len(model.class_names)
-    counts = [(recipe.passes, 1, _MAX_PASSES), (recipe.seed, 0, 2**31)]
-    if isinstance(recipe, SegmenterConfig):
-        architecture = recipe.architecture
+    config, classes = model.recipe, len(model.class_names)
+    counts = [(config.passes, 1, _MAX_PASSES), (config.seed, 0, 2**31)]
+    counts += [(class_id, 1, 2**15 - 1) for class_id in model.classes]
+    counts += [(model.settings.whole_up_to, 1, MAX_SIDE), (model.settings.field_side, 1, MAX_SIDE)]
+    if isinstance(config, SegmenterConfig):
+        architecture = config.architecture
         counts += [
             (architecture.networks, 1, MAX_ENSEMBLE),
             (architecture.channels, 3, _MAX_CHANNELS),
-            (recipe.preparation.shrink, 1, MAX_SHRINK),
-            (recipe.preparation.smallest_object, 1, 10_000),
-            (recipe.preparation.whole_side or 16, 16, 4096),
+            (config.preparation.shrink, 1, MAX_SHRINK),
+            (config.preparation.smallest_object, 1, 10_000),
+            (config.preparation.whole_side or 16, 16, 4096),
         ]
         last = tensors[f"networks.{architecture.networks - 1}.head.output.bias"]
         fits = architecture.size in TRUNKS and architecture.classes == classes + 1 == len(last)
     else:
-        counts += [(recipe.members, 1, MAX_ENSEMBLE), (recipe.features, 1, _MAX_FEATURES)]
-        last = tensors[f"members.{recipe.members - 1}.output.bias"]
-        fits = {len(last), len(recipe.thresholds), len(recipe.examples)} == {classes}
-        fits &= bool(recipe.sight.backbone) == bool(model.backbone)
+        counts += [(config.members, 1, MAX_ENSEMBLE), (config.features, 1, _MAX_FEATURES)]
+        last = tensors[f"members.{config.members - 1}.output.bias"]
+        fits = {len(last), len(config.thresholds), len(config.examples)} == {classes}
+        fits &= bool(config.sight.backbone) == bool(model.backbone)
+        fits &= config.exclusive == model.task.spec.exclusive
+        priced = {class_id for *pair, _ in model.options.costs for class_id in pair}
+        fits &= priced | {model.options.onset_id} <= {*model.classes, ABSENT_ID, None}
     if not (
         fits
-        and 0 < recipe.temperature < np.inf
+        and 0 < config.temperature < np.inf
         and all(isinstance(value, int) and least <= value <= most for value, least, most in counts)
         and all(np.isfinite(values).all() for values in tensors.values())
     ):

@@ -29,8 +29,12 @@ def require_every_class(version: Version, classes: Sequence[StudyClass]) -> None
 
 def unseen_classes(version: Version, classes: Sequence[StudyClass]) -> str:
     """Of a version for whole images: the classes that it has had no example of, as a sentence."""
-    examples = zip(classes, version.recipe.get("examples", ()), strict=False)
-    if not (unseen := [f"“{c.name}”" for c, count in examples if not count]):
+    return unseen_sentence([c.name for c in classes], version.recipe)
+
+
+def unseen_sentence(class_names: Sequence[str], stored_config: dict[str, Any]) -> str:
+    examples = zip(class_names, stored_config.get("examples", ()), strict=False)
+    if not (unseen := [f"“{name}”" for name, count in examples if not count]):
         return ""
     named = " or ".join(unseen[:2]) + f", or of {len(unseen) - 2} more" * (len(unseen) > 2)
     return f"The model has seen no example of {named}, and cannot find what it has not seen."

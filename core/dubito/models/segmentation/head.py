@@ -61,3 +61,10 @@ class Passes:
         both = logits.new_empty(count, 2, pixels)
         torch.sub(1, torch.sigmoid(logits[:, 0], out=both[:, 1]), out=both[:, 0])
         return both
+
+    def one_by_one(self, features: Tensor) -> Tensor:
+        """As `probabilities`, but in plain operations that can be exported, and in less memory."""
+        columns = functional.pad(features.T, (0, 0, 0, 1), value=1)
+        layers = zip(self._hidden, self._output, strict=True)
+        logits = [output @ (hidden @ columns).relu() + self._bias for hidden, output in layers]
+        return torch.stack(logits).softmax(1)

@@ -5,6 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 MAX_SHRINK = 16
+SPREADS_IN_A_UNIT = 1.5
+MAX_DEVIATIONS = 3
+"""In those units. Values beyond it are clipped."""
 STAIN_LEVEL = 210.0, -45.0
 """The level of every stained image whose colours are kept. Glass comes out near 0 and stain above
 it, as background and signal do in fluorescence, so that what is learned of one serves the other."""
@@ -39,8 +42,9 @@ def normalise(pixels: np.ndarray, level: tuple[float, float], channels: int) -> 
     all channels together, so hues survive. Grey fills the first three channels.
     """
     median, spread = level
-    scaled = (pixels[..., :channels].astype(np.float32) - median) / np.float32(1.5 * spread)
-    np.clip(scaled, -3, 3, out=scaled)
+    scaled = pixels[..., :channels].astype(np.float32) - median
+    scaled /= np.float32(SPREADS_IN_A_UNIT * spread)
+    np.clip(scaled, -MAX_DEVIATIONS, MAX_DEVIATIONS, out=scaled)
     if scaled.shape[2] == 1:
         scaled = scaled.repeat(3, axis=2)
     missing = channels - scaled.shape[2]

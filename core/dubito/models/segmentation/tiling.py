@@ -105,7 +105,7 @@ class TiledSegmenter:
 
     def segment(self, picture: NetworkInput, image: Rect, region: Rect) -> Steps[Segmentation]:
         """Objects are found with a margin, so that every region agrees on those that it shares."""
-        heads = self._heads()
+        heads = self.heads()
         sampler = Sampler(heads, region, self.with_information)
         around = region.grown(objects.MARGIN if self.smallest_object else 0).clipped(image)
         mask, boundary = np.empty(around.shape, np.int16), np.empty(around.shape, np.float32)
@@ -129,7 +129,7 @@ class TiledSegmenter:
         return replace(sampler.result(), mask=mask, objects=ids)
 
     def survey(self, picture: NetworkInput, tile: Rect) -> Steps[TileOutput]:
-        heads = self._heads()
+        heads = self.heads()
         features = trunk_features(self.network, picture, tile, self.half)
         features = [theirs.contiguous() for theirs in features]
         yield
@@ -137,7 +137,7 @@ class TiledSegmenter:
         yield
         return TileOutput(mask, boundary_of(self.network, features), heads, features)
 
-    def _heads(self) -> list[Passes]:
+    def heads(self) -> list[Passes]:
         return [
             Passes(member.head, self.passes, self.seed, number, self.temperature)
             for number, member in enumerate(self.network.members)

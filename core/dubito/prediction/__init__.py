@@ -1,0 +1,1 @@
+"""Using a model with no study: from Python, for `dubito predict`, and as ONNX."""

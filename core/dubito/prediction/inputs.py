@@ -1,0 +1,97 @@
+"""The images that a predictor takes: files, arrays, and images that are open already."""
+
+from copy import copy
+from dataclasses import replace
+from os import PathLike
+from pathlib import Path
+
+import numpy as np
+
+from dubito.errors import DubitoError, UnreadableFileError
+from dubito.images import files
+from dubito.images.brightfield import in_colour_if_brightfield
+from dubito.images.info import ImageInfo, ImageKind
+from dubito.images.readers.photo import over_white
+from dubito.images.source import DecodedImage, ImageSource
+from dubito.study.catalogue.tiler import MPP_RANGE
+
+ImageLike = str | PathLike[str] | np.ndarray | ImageSource
+
+
+def open_image(image: ImageLike, *, mpp: float | None = None) -> ImageSource:
+    """Open an image as Dubito sees it, without reading all of a large one.
+
+    Parameters
+    ----------
+    image : str, path-like or (M, N[, C]) ndarray
+        A slide, DICOM, TIFF, PNG or JPEG file, or one frame's pixels: grey, RGB, RGBA or any
+        number of stains, with the channels last. An array may have any real or boolean dtype.
+    mpp : float, optional
+        Micrometres per pixel. It takes the place of the scale that a file states.
+
+    Returns
+    -------
+    source : ImageSource
+        Its ``info`` has ``width``, ``height``, ``channels``, ``frames`` and ``mpp``.
+        ``source.read(frame, source.info.bounds)`` gives a frame as an (M, N, C) array.
+        Brightfield colour comes as uint8 RGB, and anything else as it was measured.
+
+    Raises
+    ------
+    UnreadableFileError
+        If the file is missing, damaged or of a kind that cannot be read.
+    DubitoError
+        If the array is no image, or `mpp` is out of range.
+    """
+    if mpp is not None and not MPP_RANGE[0] <= mpp <= MPP_RANGE[1]:
+        raise DubitoError(f"A pixel size lies between {MPP_RANGE[0]} and {MPP_RANGE[1]:,} µm.")
+    if isinstance(image, ImageSource):
+        source = image
+    elif isinstance(image, np.ndarray):
+        source = _from_array(image)
+    elif isinstance(image, str | PathLike):
+        source = files.open_image(Path(image))
+    else:
+        raise TypeError(f"An image is a path or a NumPy array, not {type(image).__name__}.")
+    if mpp is not None:
+        source = copy(source)
+        source.info = replace(source.info, mpp_x=float(mpp), mpp_y=float(mpp))
+    return source
+
+
+def _from_array(array: np.ndarray) -> ImageSource:
+    """Just as a file of these pixels would be read."""
+    _require_image(array)
+    pixels = np.atleast_3d(np.ascontiguousarray(array))
+    if pixels.dtype == bool:
+        pixels = pixels * np.uint8(255)
+    if _has_alpha(pixels):
+        pixels = over_white(pixels)
+    height, width, channels = pixels.shape
+    is_photograph = pixels.dtype == np.uint8 and channels in (1, 3)
+    try:
+        info = ImageInfo(ImageKind.TIFF, width, height, channels, photograph=is_photograph)
+        return in_colour_if_brightfield(DecodedImage(info, pixels[None]))
+    except UnreadableFileError as error:
+        raise DubitoError(f"The array of shape {array.shape} is no image. {error}") from error
+
+
+def _require_image(array: np.ndarray) -> None:
+    if array.dtype.kind not in "biuf":
+        raise DubitoError(f"Pixels must be real numbers, and this array holds {array.dtype}.")
+    is_channels_first = array.ndim == 3 and array.shape[2] >= max(5, min(array.shape[:2]))
+    if array.ndim not in (2, 3) or not array.size or is_channels_first:
+        raise DubitoError(
+            "An image has the shape (rows, columns) or (rows, columns, channels), and this array "
+            f"has {array.shape}. Put the channels last, and give one frame at a time."
+        )
+    if not np.isfinite(array).any():
+        raise DubitoError("The array holds no finite number.")
+
+
+def _has_alpha(pixels: np.ndarray) -> bool:
+    """An array does not say. But alpha is mostly opaque where it is not 0, and a stain is not."""
+    if pixels.shape[2] not in (2, 4):
+        return False
+    last, top = pixels[..., -1], 1 if pixels.dtype.kind == "f" else np.iinfo(pixels.dtype).max
+    return bool(last.max() == top and 2 * np.count_nonzero(last == top) > np.count_nonzero(last))

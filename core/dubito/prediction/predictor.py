@@ -1,0 +1,179 @@
+"""A saved model, ready to answer for any image."""
+
+import warnings
+from collections.abc import Iterator
+from functools import cached_property
+from os import PathLike
+from pathlib import Path
+
+from dubito.errors import DubitoError
+from dubito.images.scaled import ScaledImage
+from dubito.learning.model_io.model_files import ModelFile, find_model
+from dubito.models.device import device_for, require_working
+from dubito.models.device_choice import checked_choice, chosen_device
+from dubito.prediction.inputs import ImageLike, open_image
+from dubito.prediction.results import ClassificationResult, SegmentationResult
+from dubito.prediction.runners import MaskRunner, WholeImageRunner, runner_for
+from dubito.study.catalogue.fields import grid_for
+
+MAX_WHOLE_PIXELS = 64_000_000
+"""The arrays of a result of this size take a gigabyte."""
+
+
+class Predictor:
+    """A model that needs no study. Get one from `load_model`.
+
+    The same image always gets the same answer. A predictor can be pickled: it carries its weights
+    with it, and loads them in the other process when it is first used there.
+
+    Attributes
+    ----------
+    task : {"segment", "classify", "multilabel"}
+    classes : dict of int to str
+        Each class's name, by the value that stands for it in a mask. Background is not listed.
+    working_mpp : float or None
+        The micrometres per pixel at which the model works, if it learned from calibrated images.
+    """
+
+    def __init__(self, file: ModelFile, device: str | None = None) -> None:
+        self._file = file
+        self._device = None if device is None else checked_choice(device)
+        self.task: str = file.task.value
+        self.classes: dict[int, str] = file.classes
+        self.working_mpp: float | None = file.working_mpp
+
+    def __repr__(self) -> str:
+        return f"<Predictor: {self.task}, {', '.join(self.classes.values())}>"
+
+    def __reduce__(self) -> tuple[type["Predictor"], tuple[ModelFile, str | None]]:
+        return type(self), (self._file, self._device)
+
+    def predict(
+        self, image: ImageLike, *, mpp: float | None = None, frame: int | None = None
+    ) -> SegmentationResult | ClassificationResult:
+        """Predict for one image, and say how sure the model is.
+
+        Parameters
+        ----------
+        image : str, path-like or (M, N[, C]) ndarray
+            Anything that `open_image` takes or returns. Colour is in the order red, green, blue.
+            The same pixels get the same answer from a file as from an array.
+        mpp : float, optional
+            Micrometres per pixel, by which the image is brought to the model's scale. It takes
+            the place of the scale that a file states.
+        frame : int, optional
+            Which frame of a stack or series, counted from 0. A file with several needs it.
+
+        Returns
+        -------
+        result : SegmentationResult or ClassificationResult
+            By the model's `task`. A segmentation's arrays have the image's own shape (M, N).
+
+        Raises
+        ------
+        UnreadableFileError
+            If the file is missing, damaged or of a kind that cannot be read.
+        DubitoError
+            If the array is no image, if the frame is not named, or if an image to be segmented
+            has over 64 million pixels. Use `predict_fields` for those.
+        """
+        scaled = self._scaled(image, mpp, frame)
+        if isinstance(self._runner, WholeImageRunner):
+            return ClassificationResult._of(self._runner.predict(scaled), self.classes)
+        bounds = scaled.source.info.bounds
+        if bounds.area > MAX_WHOLE_PIXELS:
+            raise DubitoError(
+                f"An image of {bounds.width:,} × {bounds.height:,} pixels is too large for one "
+                "mask. Use predict_fields, which gives it field by field."
+            )
+        ((_, found),) = self._runner.predict(scaled, grid=None)
+        return SegmentationResult._of(found, bounds, scaled.downsample, bounds.shape)
+
+    def predict_fields(
+        self, image: ImageLike, *, mpp: float | None = None, frame: int | None = None
+    ) -> Iterator[SegmentationResult]:
+        """Segment a slide, or any large image, one field at a time and without seams.
+
+        Parameters
+        ----------
+        image, mpp, frame
+            As for `predict`.
+
+        Returns
+        -------
+        results : iterator of SegmentationResult
+            One for each field that holds tissue, worked out when it is asked for. Its arrays are
+            at the model's working scale, and its ``region`` says which part of the image they
+            cover. A small image is one field.
+
+        Raises
+        ------
+        DubitoError
+            As for `predict`, and if the model's task is not ``segment``.
+        """
+        if not isinstance(self._runner, MaskRunner):
+            raise DubitoError("This model speaks of whole images, not of fields. Use predict.")
+        scaled = self._scaled(image, mpp, frame)
+        grid = grid_for(scaled.source, scaled.downsample, self._file.settings)
+        return (
+            SegmentationResult._of(found, level0, scaled.downsample, found.mask.shape)
+            for level0, found in self._runner.predict(scaled, grid)
+        )
+
+    @cached_property
+    def _runner(self) -> MaskRunner | WholeImageRunner:
+        if self._device is not None:
+            require_working(self._device)
+        return runner_for(self._file, device_for(self._device or chosen_device()))
+
+    def _scaled(self, image: ImageLike, mpp: float | None, frame: int | None) -> ScaledImage:
+        source = open_image(image, mpp=mpp)
+        frames = source.info.frames
+        if frame is None and frames > 1:
+            raise DubitoError(
+                f"The image has {frames} frames. Name one, with frame=0 to frame={frames - 1}."
+            )
+        if frame is not None and frame not in range(frames):
+            raise DubitoError(f"There is no frame {frame}. They run from 0 to {frames - 1}.")
+        return ScaledImage(source, int(frame or 0), self._file.downsample_of(source))
+
+
+def load_model(path: str | PathLike[str], *, device: str | None = None) -> Predictor:
+    """Load a model that Dubito has saved.
+
+    Parameters
+    ----------
+    path : str or path-like
+        A ``.dubito-model`` file, as ``dubito save-model`` writes it, or ``"starter"`` for the
+        model of nuclei that comes with Dubito. The file is not needed again afterwards.
+    device : {"auto", "cpu", "cuda", "cuda:NUMBER", "mps"}, optional
+        Where the model runs. The default is the environment variable ``DUBITO_DEVICE``, or else
+        ``"auto"``: a graphics card if one works.
+
+    Returns
+    -------
+    predictor : Predictor
+
+    Raises
+    ------
+    DubitoError
+        If the file is missing, damaged or no model, or if the named device does not work.
+
+    Warns
+    -----
+    UserWarning
+        If the model has seen no example of one of its classes.
+
+    Examples
+    --------
+    >>> import dubito, skimage.data
+    >>> result = dubito.load_model("starter").predict(skimage.data.immunohistochemistry())
+    >>> result.mask.shape
+    (512, 512)
+    """
+    file = find_model(Path(path))
+    predictor = Predictor(file, device)
+    _ = predictor._runner  # So that damaged weights and a missing device show at once.
+    if file.caveat:
+        warnings.warn(file.caveat, stacklevel=2)
+    return predictor

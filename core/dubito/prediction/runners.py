@@ -1,0 +1,69 @@
+"""A model file's networks on a device. The API and `dubito predict` both run these."""
+
+from collections.abc import Iterator
+from functools import partial
+
+from torch import Tensor
+
+from dubito.geometry import Rect
+from dubito.images.scaled import ScaledImage
+from dubito.learning.model_io.model_files import ModelFile
+from dubito.learning.model_io.weights import load_weights
+from dubito.learning.tasks.segment.config import SegmenterConfig
+from dubito.learning.tasks.segment.model import SegmentModel
+from dubito.learning.tasks.segment.prediction import MaskPrediction
+from dubito.learning.tasks.whole_image.backbones import BackboneFiles
+from dubito.learning.tasks.whole_image.config import ClassifierConfig
+from dubito.learning.tasks.whole_image.features import FeatureExtractor
+from dubito.learning.tasks.whole_image.model import Classifier, blank_network
+from dubito.learning.tasks.whole_image.prediction import WholeImagePrediction
+from dubito.models.classification.backbone import Backbone
+from dubito.models.device import Device
+from dubito.models.segmentation.brunet import BRUNet
+from dubito.models.workload import DeviceBudget
+from dubito.steps import finish
+from dubito.study.catalogue.fields import FieldGrid, places_in
+
+_SUBJECT = "The model’s file"
+
+
+class MaskRunner:
+    def __init__(self, file: ModelFile, config: SegmenterConfig, device: Device) -> None:
+        network = BRUNet(config.architecture, config.seed)
+        ood, _ = load_weights(network, file.weights, _SUBJECT)
+        network = network.placed(device.handle)
+        self.model = SegmentModel(network, config, DeviceBudget(device), familiar=ood)
+
+    def predict(
+        self, image: ScaledImage, grid: FieldGrid | None
+    ) -> Iterator[tuple[Rect, MaskPrediction]]:
+        """Each field that holds tissue, or with no grid the whole frame, in level-0 pixels."""
+        for level0 in places_in(image.source, image.frame, grid):
+            yield level0, finish(self.model.predict(image, level0.reduced(image.downsample)))
+
+
+class WholeImageRunner:
+    def __init__(self, file: ModelFile, config: ClassifierConfig, device: Device) -> None:
+        network = blank_network(config).requires_grad_(False)
+        ood, tuned = load_weights(network, file.weights, _SUBJECT)
+        self._classifier = Classifier(
+            network=network.to(device.handle), config=config, options=file.options, familiar=ood
+        )
+        backbone = partial(_backbone, file.backbone, tuned, device) if file.backbone else None
+        self._extractor = FeatureExtractor(config.sight, DeviceBudget(device), backbone)
+
+    def predict(self, image: ScaledImage) -> WholeImagePrediction:
+        features = finish(self._extractor.of_image(image, with_map=False))
+        return self._classifier.predictions([features])[0]
+
+
+def runner_for(file: ModelFile, device: Device) -> MaskRunner | WholeImageRunner:
+    if isinstance(file.recipe, SegmenterConfig):
+        return MaskRunner(file, file.recipe, device)
+    return WholeImageRunner(file, file.recipe, device)
+
+
+def _backbone(files: BackboneFiles, tuned: dict[str, Tensor], device: Device) -> Backbone:
+    backbone = Backbone(files.contents)
+    backbone.load_state_dict(tuned, strict=False)
+    return backbone.to(device.handle)

@@ -1,0 +1,24 @@
+"""The examples in the Python guide."""
+
+import re
+from functools import cache
+from pathlib import Path
+
+GUIDE = Path(__file__).parents[2] / "docs" / "reference" / "python.md"
+
+
+def examples():
+    """Each block's language and code, in order."""
+    return re.findall(r"^```(\w+)\n(.*?)^```", GUIDE.read_text("utf-8"), re.DOTALL | re.MULTILINE)
+
+
+@cache
+def _onnx_example():
+    names = {}
+    exec(next(code for _, code in examples() if "def run_onnx" in code), names)
+    return names["run_onnx"]
+
+
+def run_onnx(session, pixels, mpp=None):
+    """The guide's own preprocessing, so that what is measured is what a reader would run."""
+    return _onnx_example()(session, pixels, mpp)
