@@ -12,7 +12,7 @@ from pathlib import Path
 import system_libraries
 from computer import Computer, torch_backend, usable_pins
 
-DEV = "[dev]"
+GUI, DEV = "[gui]", "[dev]"
 _NEWEST_PYTHON_FOR_PYJPEGLS = 3, 13
 _OWN_SOURCE = re.compile(r"^\S+\.(index-url|no-index|find-links)=", re.MULTILINE)
 _FAILED = (

@@ -23,11 +23,11 @@ def main() -> int:
     sys.path.append(str(ROOT / "app"))
     import system_libraries
     from computer import refusal, this_computer
-    from environment import DEV, Environment
+    from environment import DEV, GUI, Environment
 
     arguments = sys.argv[1:]
     testing = arguments[:1] == ["test"]
-    environment, extras = Environment(ROOT), DEV if testing else ""
+    environment, extras = Environment(ROOT), DEV if testing else GUI
     computer = None if environment.is_current(extras) else this_computer()
     why = refusal(computer) if computer else None
     if why:

@@ -33,6 +33,11 @@ LACKS_HIGHDICOM = (
     "Exporting DICOM SEG needs highdicom, which pip leaves out on Python 3.14 and later. To add "
     "it, run “pip install --no-deps highdicom” in Dubito’s environment."
 )
+LACKS_GUI = (
+    "Dubito was installed without its window, and every other command works as it is. To add the "
+    'window, run “pip install ".[gui]"” in the folder that Dubito was installed from.'
+)
+_GUI_MODULES = "PySide6", "pyqtgraph", "qtawesome", "superqt"
 _DICOM_PACKAGES = {
     "JPEGBaseline8Bit": "pillow",
     "JPEGExtended12Bit": "imagecodecs",
@@ -119,6 +124,18 @@ def _device() -> tuple[State, str]:
     return "note", f"None. Everything works without one ({device.name}). {why} {_CUDA}"
 
 
+def has_gui() -> bool:
+    """Whether the extra that brings the window is installed."""
+    try:
+        return all(map(find_spec, _GUI_MODULES))
+    except ImportError:
+        return False
+
+
+def window_problem() -> str | None:
+    return (display_problem() or qt_problem()) if has_gui() else LACKS_GUI
+
+
 def qt_problem() -> str | None:
     try:
         from PySide6 import QtWidgets  # noqa: F401
@@ -136,6 +153,8 @@ def qt_problem() -> str | None:
 
 
 def _qt() -> tuple[State, str]:
+    if not has_gui():
+        return "note", LACKS_GUI
     if problem := qt_problem():
         return "missing", problem
     from PySide6.QtCore import qVersion
@@ -151,7 +170,7 @@ def _uses_x11() -> bool:
 def _display() -> tuple[State, str]:
     if problem := display_problem():
         return "note", problem
-    return "ok", "The window can open."
+    return "ok", "The window can open." if has_gui() else "There is one."
 
 
 def display_problem() -> str | None:

@@ -22,10 +22,10 @@ The icons are Material Design Icons (Apache 2.0), as QtAwesome carries them.
 """
 
 
-def needed(name: str = "dubito") -> list[Distribution]:
+def needed(name: str = "dubito", extra: str = "gui") -> list[Distribution]:
     """Every distribution that it requires on this system, however indirectly."""
     found: dict[str, Distribution] = {}
-    waiting, seen = [Requirement(name)], set()
+    waiting, seen = [Requirement(f"{name}[{extra}]")], set()
     while waiting:
         wanted = waiting.pop()
         key = canonicalize_name(wanted.name)

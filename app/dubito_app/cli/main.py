@@ -118,7 +118,7 @@ def _open_window(
 
     if screenshot is not None and not doctor.has_display():
         os.environ["QT_QPA_PLATFORM"] = "offscreen"
-    if problem := doctor.display_problem() or doctor.qt_problem():
+    if problem := doctor.window_problem():
         raise DubitoError(problem)
     from dubito_app.window.launch import launch
 
