@@ -93,7 +93,7 @@ def _itself() -> tuple[State, str]:
 
 
 def _database() -> tuple[State, str]:
-    from dubito.study.db.database import sqlite_problem
+    from dubito.service.folders import sqlite_problem
 
     if problem := sqlite_problem():
         return "missing", problem

@@ -27,7 +27,7 @@ _MOVED = "Items moved to train, so that no patient is in two splits: {}."
 
 
 def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 def _sentences(first: str, *others: tuple[int | bool, str]) -> str:
@@ -36,7 +36,7 @@ def _sentences(first: str, *others: tuple[int | bool, str]) -> str:
 
 
 def added(report: "AddReport") -> str:
-    items = f" as {counted(report.items, 'item')}" * (report.items != report.images)
+    items = f" as {counted(report.items, 'item')}" if report.items != report.images else ""
     return _sentences(
         f"Added {counted(report.images, 'image')}{items}.",
         (report.already_there, "The study already had {}."),
@@ -110,7 +110,7 @@ def backup(made: "Backup") -> str:
 def exported(report: "ExportReport") -> str:
     amounts = (report.labels, "label"), (report.predictions, "prediction"), (report.cases, "case")
     what = " and ".join(counted(*amount) for amount in amounts if amount[0])
-    return _sentences(
+    words = _sentences(
         f"Exported {what or 'nothing'}.",
         (report.unsigned, "Not signed: {}."),
         (report.unread, "Files that could not be read, and are no case: {}."),
@@ -119,7 +119,8 @@ def exported(report: "ExportReport") -> str:
         (report.disputed, "Labels that another rater disagrees with, marked “disputed”: {}."),
         (report.partial, "In {}, some pixels are not labelled."),
         (report.drafts, "Items with work that was not submitted, and is left out: {}."),
-    ) + f" {report.caveat}" * bool(report.caveat)
+    )
+    return f"{words} {report.caveat}" if report.caveat else words
 
 
 MATCH_BY_NAME = "If they are the same images all the same, add --match-by-name."

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from dubito.images.identity import ImageFile
-    from dubito.study.cases.cases import Case
+    from dubito.service.cases.current_case import Case
     from dubito.study.records import Item
 
 WITHHELD = "It may have a name burned into its pixels, so it stays hidden while you present."

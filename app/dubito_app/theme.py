@@ -82,10 +82,9 @@ def apply_theme(app: QApplication, is_light: bool = False, is_large: bool = Fals
     font.setPointSizeF(scale * font.pointSizeF())
     app.setFont(font)
     sheet = re.sub(r"([\d.]+)pt", lambda size: f"{scale * float(size[1]):g}pt", sheet)
-    app.setStyleSheet(
-        Template(sheet).substitute(COLOURS)
-        + f"QWidget {{ font-size: {font.pointSizeF()}pt; }}" * is_large
-    )
+    if is_large:
+        sheet += f"QWidget {{ font-size: {font.pointSizeF()}pt; }}"
+    app.setStyleSheet(Template(sheet).substitute(COLOURS))
     app.setWindowIcon(logo())
     pg.setConfigOptions(imageAxisOrder="row-major", foreground=COLOURS["muted"])
 

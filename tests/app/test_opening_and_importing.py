@@ -103,7 +103,7 @@ def test_window_presets_and_frames_change_the_screen_and_not_the_model(
     hand.key(Key.Key_Period)
     assert workspace.editor.item.frame == 1
     shows(192)
-    until(lambda: workspace.displays.looks)
+    until(lambda: workspace.displays.defaults)
     hand.hover(30, 30)
     until(lambda: "140 HU" in workspace.window().status.pointer.text())
     workspace.image_panel.presets.textActivated.emit("Lung")

@@ -47,4 +47,4 @@ def test_the_contrast_controls_follow_the_frame(opened, empty_study, tmp_path, h
     displays = opened(empty_study).findChild(Displays)
     for key, level in ((Qt.Key.Key_Period, 150), (Qt.Key.Key_Comma, 40)):
         hand.key(key)
-        until(lambda level=level: displays.looks and displays.current.window.level == level)
+        until(lambda level=level: displays.defaults and displays.current.window.level == level)

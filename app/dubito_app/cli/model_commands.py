@@ -54,19 +54,18 @@ def queue(
     as_json: AsJson = False,
 ) -> None:
     """Print the Review queue: the unlabelled items, least confident first."""
-    from dubito.study.catalogue.namesakes import file_name
-    from dubito.study.ranking.queues import Filter
-    from dubito.study.study import Study
+    from dubito.service import queues
+    from dubito.service.images import file_name
+    from dubito.service.session import Session
+    from dubito.service.training import active_version
 
-    with Study(study, writable=False) as opened:
-        wanted = Filter() if label else Filter(view=show, rater=user_folders.login_name())
-        ids = opened.queues.label(wanted) if label else opened.queues.review(wanted)
-        items = opened.items.several(ids)
-        if wanted.view is View.SECOND:
-            items = [item.for_second_opinion(wanted.rater) for item in items]
-        items = [item.blinded() for item in items]
-        depths = opened.items.namesakes.depths()
-        active_id = opened.versions.standing().active_id
+    with Session.open(study, writable=False) as session:
+        rater = user_folders.login_name()
+        wanted = queues.Filter() if label else queues.Filter(view=show, rater=rater)
+        items = queues.listed_items(session, wanted, to_label=label)
+        depths = queues.folder_depths(session)
+        active = active_version(session)
+    active_id = active.id if active else None
     if as_json:
         console.print_json(
             [

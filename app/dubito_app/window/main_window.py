@@ -16,10 +16,12 @@ from PySide6.QtWidgets import (
 from dubito.errors import DamagedStudyError, DubitoError, StorageError
 from dubito.exchange.options import PACK_SUFFIX
 from dubito.learning.schedule import RoundSchedule
+from dubito.service.classes import ClassRow, change_classes
+from dubito.service.folders import is_study
+from dubito.service.images import may_show_name
 from dubito.service.session import Session
-from dubito.study.classes import ClassRow
 from dubito.study.settings import IHC_PRESET
-from dubito.study.study import is_study
+from dubito.study.task_spec import LabelKind
 from dubito_app import theme
 from dubito_app.privacy_mode import PRIVACY_MODE
 from dubito_app.window.actions.actions import Actions
@@ -28,9 +30,11 @@ from dubito_app.window.labelling.segment.workspace import MaskWorkspace
 from dubito_app.window.labelling.whole_image.workspace import WholeImageWorkspace
 from dubito_app.window.preferences import Preferences
 from dubito_app.window.presentation.demos import Demos
+from dubito_app.window.presentation.tour import Tour
 from dubito_app.window.scoring.workspace import CaseWorkspace
 from dubito_app.window.status import StatusLine
 from dubito_app.window.study.classes_dialog import ClassesDialog
+from dubito_app.window.study.device_dialog import ask_for_device
 from dubito_app.window.study.maintenance_actions import MaintenanceActions
 from dubito_app.window.study.new_study import NewStudyDialog
 from dubito_app.window.study_view import StudyView
@@ -41,6 +45,7 @@ from dubito_app.window.widgets.drops import accept_paths, are_images
 from dubito_app.window.widgets.jobs import Jobs
 
 _VIEWS = {"labelling": False, "scoring": True}
+_WORKSPACES = {LabelKind.MASK: MaskWorkspace, LabelKind.FINDINGS: WholeImageWorkspace}
 _DEFAULT_SIZE = QSize(1400, 840)
 _FRAME = QSize(20, 50)
 """Room for the title bar and borders, which the size of a window does not count."""
@@ -55,13 +60,21 @@ class MainWindow(QMainWindow):
         self.commands = Actions(self, self.preferences)
         self.workspace: StudyView | None = None
         self.jobs = Jobs(self)
-        self.demos, self.care = Demos(self), MaintenanceActions(self)
+        self._usual_state = self.windowState()
+        tour = Tour(self.commands, lambda: self.workspace)
+        tour.view_wanted.connect(self.switch_view)
+        self.demos = Demos(
+            tour, self.commands, self.jobs, self.preferences, self.open_study, self.close_study
+        )
+        self.maintenance = MaintenanceActions(
+            self, self.commands, self.jobs, self.open_study, self.close_study
+        )
         self.welcome = Welcome(self.commands)
         self.welcome.study_chosen.connect(self.open_study)
         self._pages = QStackedWidget()
         self._pages.addWidget(self.welcome)
         self.setCentralWidget(middle := QWidget())
-        middle.setLayout(theme.column(self.demos.tour, self._pages, spacing=0))
+        middle.setLayout(theme.column(tour, self._pages, spacing=0))
         self.status = StatusLine()
         self.status.rater.clicked.connect(self._ask_rater)
         self.setStatusBar(self.status)
@@ -82,16 +95,19 @@ class MainWindow(QMainWindow):
         if self.session is not None and self.session.folder == folder.resolve():
             return
         if folder.suffix == PACK_SUFFIX and not folder.is_dir():
-            self.care.unpack(folder)
+            self.maintenance.unpack(folder)
             return
         try:
             session = Session.open_as_allowed(folder)
         except DamagedStudyError as error:
-            self.care.offer_backups(folder, str(error))
+            self.maintenance.offer_backups(folder, str(error))
             return
         except DubitoError as error:
             dialogs.tell(self, "The study cannot be opened", str(error))
             return
+        self._take_session(session)
+
+    def _take_session(self, session: Session) -> None:
         if self.session is not None and not self.close_study():
             session.close(back_up=False)
             return
@@ -107,42 +123,40 @@ class MainWindow(QMainWindow):
             self._leave_study(back_up=False)
             if not isinstance(error, DamagedStudyError):
                 raise
-            self.care.offer_backups(session.folder, str(error))
+            self.maintenance.offer_backups(session.folder, str(error))
 
     def _show_study(self, session: Session) -> None:
-        study = session.study
-        settings = study.settings
-        PRIVACY_MODE.harmless = [study_class.name for study_class in study.classes]
-        PRIVACY_MODE.may_show_name = study.catalogue.captions.is_suspected
+        settings = session.settings
+        PRIVACY_MODE.harmless = [study_class.name for study_class in session.classes]
+        PRIVACY_MODE.may_show_name = partial(may_show_name, session)
         is_for_cases = settings.preset == IHC_PRESET and not settings.synthetic_images
-        is_scoring = self.preferences.was_scoring(study.folder, is_for_cases)
-        is_scoring &= not settings.whole_images
+        is_scoring = self.preferences.was_scoring(session.folder, is_for_cases)
+        is_scoring &= settings.spec.has_cases
         self.commands.show_for(settings, is_scoring)
-        labelling = WholeImageWorkspace if settings.whole_images else MaskWorkspace
-        kind = CaseWorkspace if is_scoring else labelling
+        kind = CaseWorkspace if is_scoring else _WORKSPACES[settings.spec.label_kind]
         self.workspace = kind(session, self.commands, self.preferences)
         for name, scores in _VIEWS.items():
             self.commands.bind({name: partial(self.switch_view, scores)})
             self.commands[name].setChecked(scores == is_scoring)
-        self._views.setVisible(not settings.whole_images)
+        self._views.setVisible(settings.spec.has_cases)
         self.workspace.image_area.pointer_described.connect(self.status.pointer.setText)
         self.workspace.loop_bridge.start()
         self.workspace.counted.connect(self._show_counts)
         self.commands.bind({"close": self.close_study})
-        if study.writable:
+        if session.writable:
             self.commands.bind({"classes": partial(self._edit_classes, session)})
         self._pages.setCurrentIndex(self._pages.addWidget(self.workspace))
         self.workspace.canvas.setFocus()
-        self.care.bind(study)
-        self.demos.bind(study.folder)
-        name = "Presentation" if PRIVACY_MODE.is_on else study.name
-        self.setWindowTitle(f"{name}{'' if study.writable else ' (viewing only)'} – Dubito")
-        self.preferences.remember_study(study.folder)
+        self.maintenance.bind(session)
+        self.demos.bind(session.folder)
+        name = "Presentation" if PRIVACY_MODE.is_on else session.name
+        self.setWindowTitle(f"{name}{'' if session.writable else ' (viewing only)'} – Dubito")
+        self.preferences.remember_study(session.folder)
         self._show_counts()
 
     def switch_view(self, is_scoring: bool) -> None:
         if self.workspace is not None and is_scoring != isinstance(self.workspace, CaseWorkspace):
-            folder = self.workspace.study.folder
+            folder = self.workspace.session.folder
             self._rebuild(partial(self.preferences.remember_scoring, folder, is_scoring))
         for name, scores in _VIEWS.items():
             self.commands[name].setChecked(scores == isinstance(self.workspace, CaseWorkspace))
@@ -234,13 +248,16 @@ class MainWindow(QMainWindow):
                 "quit": self.close,
                 "keys": self._edit_keys,
                 "light": self._switch_theme,
+                "present": self._switch_presenting,
+                "device": partial(ask_for_device, self, self.jobs, self.reopen),
                 "starter_card": partial(dialogs.show_starter_card, self),
                 "about": partial(dialogs.show_about, self),
             }
         )
-        self.care.bind(None)
+        self.maintenance.bind(None)
         self.demos.bind(None)
         self.commands["light"].setChecked(self.preferences.light)
+        self.commands["present"].setChecked(PRIVACY_MODE.is_on)
         self.setWindowTitle("Dubito")
         self.welcome.list_recent(self.preferences.recent_studies())
         self.status.pointer.setText("")
@@ -265,9 +282,9 @@ class MainWindow(QMainWindow):
     def _edit_classes(self, session: Session) -> None:
         def change(rows: list[ClassRow]) -> None:
             with Session.open(session.folder) as alone:
-                alone.study.class_list.change(rows)
+                change_classes(alone, rows)
 
-        dialog = ClassesDialog(self, session.study)
+        dialog = ClassesDialog(self, session)
         dialog.chosen.connect(lambda rows: self.reopen(partial(change, rows)))
         dialogs.present(dialog)
 
@@ -281,14 +298,26 @@ class MainWindow(QMainWindow):
             partial(setattr, self.preferences, "light", self.commands["light"].isChecked())
         )
 
+    def _switch_presenting(self) -> None:
+        def switch() -> None:
+            PRIVACY_MODE.is_on = not PRIVACY_MODE.is_on
+            if PRIVACY_MODE.is_on:
+                self._usual_state = self.windowState()
+                self.showFullScreen()
+            else:
+                self.setWindowState(self._usual_state)
+
+        self.restyle(switch)
+        self.commands["present"].setChecked(PRIVACY_MODE.is_on)
+
     def _new_study(self, images: list[Path]) -> None:
         dialog = NewStudyDialog(self, self.preferences, images)
         dialog.made.connect(self._fill_new_study)
         dialogs.present(dialog)
 
-    def _fill_new_study(self, folder: Path, images: list[Path], table: Path | None) -> None:
-        self.open_study(folder)
-        if self.workspace is not None and self.workspace.study.folder == folder.resolve():
+    def _fill_new_study(self, session: Session, images: list[Path], table: Path | None) -> None:
+        self._take_session(session)
+        if self.workspace is not None and self.session is session:
             self.workspace.fill(images, table)
 
     def _ask_rater(self) -> None:

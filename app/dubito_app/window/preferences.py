@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from PySide6.QtCore import QByteArray, QSettings
 
-from dubito.study.study import is_study
+from dubito.service.folders import is_study
 from dubito.study.vocabulary import View
 from dubito_app import user_folders
 

@@ -9,6 +9,8 @@ from PySide6.QtWidgets import QMainWindow
 
 from dubito.demo.studies import demo_in
 from dubito.errors import StorageError
+from dubito.service.folders import back_up_if_due
+from dubito.service.images import open_images
 from dubito.service.session import Session
 from dubito_app.privacy_mode import PRIVACY_MODE
 from dubito_app.viewer.instruments import microscope_mpp
@@ -47,17 +49,17 @@ class StudyView(QMainWindow):
         super().__init__()
         self.setWindowFlags(Qt.WindowType.Widget)
         self.session = session
-        self.study = study = session.study
+        self.study = session.study
         self._is_presenting = PRIVACY_MODE.is_on
         self._actions = actions
         self._preferences = preferences
         self.loop_bridge = LoopBridge(self, session.runner)
         self.image_area, self.canvas = image_area, image_area.canvas
         self.setCentralWidget(image_area)
-        self.displays = Displays(self, study.images)
+        self.displays = Displays(self, open_images(session))
         self.image_panel = ImagePanel(self.displays, actions)
         self.file_actions = file_actions(
-            self, study, preferences, lambda: self.canvas.item.image if self.canvas.item else None
+            self, session, preferences, lambda: self.canvas.item.image if self.canvas.item else None
         )
         self._notice: Advice | None = None
         self._notice_timer = QTimer(self, singleShot=True, interval=_NOTICE_MILLISECONDS)
@@ -117,7 +119,7 @@ class StudyView(QMainWindow):
 
         def look_again() -> None:
             timer.start(_BACKUP_CHECK_MILLISECONDS)
-            pool.run(self.study.backups.make_if_due, report)
+            pool.run(partial(back_up_if_due, self.session), report)
 
         pool, timer = Pool(self, threads=1), QTimer(self, singleShot=True)
         timer.timeout.connect(look_again)
@@ -141,14 +143,14 @@ class StudyView(QMainWindow):
         file_actions.jobs.ended.connect(self._study_changed)
         file_actions.reported.connect(self.notify)
         file_actions.links_checked.connect(self._refresh)
-        if self._is_presenting or demo_in(self.study.folder):
+        if self._is_presenting or demo_in(self.session.folder):
             file_actions.added_one.connect(self._clear_notice)
             file_actions.added_one.connect(self._show_image)
         figure = partial(ask_to_save_figure, self.canvas, self.notify)
         self._actions.bind(
             {"panels": panels.toggle_all, "reset_panels": panels.reset, "figure": figure}
         )
-        if self.study.writable:
+        if self.session.writable:
             self._keep_backups()
             self._actions.bind(
                 {

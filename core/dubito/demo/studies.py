@@ -17,6 +17,7 @@ from dubito.errors import DubitoError, StorageError
 from dubito.learning.query_selection.queries import choose_queries
 from dubito.saving import put_in_place
 from dubito.service.create import create_study
+from dubito.service.session import Session
 from dubito.study.db.locking import write_lock
 from dubito.study.db.schema import groups
 from dubito.study.presets import preset_named
@@ -32,7 +33,7 @@ _MARKER = ".dubito-demo"
 _TRUTH_FILE = ".truth"
 _SPLITS = Split.TRAIN, Split.AUDIT, Split.TRAIN, Split.TUNE, Split.TRAIN, Split.AUDIT, Split.TRAIN
 _SHAPE = 1600, 2240
-_RECIPE = synthetic.SlideSpec(positive=0.14, hot=0.4, lymphocytes=0.42, trouble=0.9, is_oval=True)
+_SLIDE = synthetic.SlideSpec(positive=0.14, hot=0.4, lymphocytes=0.42, trouble=0.9, is_oval=True)
 
 
 def demo_in(folder: Path) -> str | None:
@@ -65,12 +66,30 @@ def prepare_demo(home: Path, key: str, afresh: bool = False) -> Path:
         raise StorageError(f"The demo cannot be made in “{home}”: {error.strerror}.") from error
 
 
-def answer_truly(study: Study, item: Item) -> None:
+def taught(session: Session) -> set[int]:
+    """The revision ids of the labels that the model may learn from."""
+    return {label.revision_id for label in session.study.labels.in_force(Split.TRAIN)}
+
+
+def has_learned_first(session: Session, version_id: int, count: int) -> bool:
+    """Whether a version has learned from the first so many labels that it was taught."""
+    return {*sorted(taught(session))[:count]} <= session.study.versions.learned_from(version_id)
+
+
+def can_answer(session: Session, item: Item) -> bool:
+    """Of a field of the generated slide that would teach the model, and that nobody has begun."""
+    study = session.study
+    is_generated = item.split is Split.TRAIN and study.is_synthetic(item.image)
+    return is_generated and not item.revision_id and not study.drafts.open(item).draft.patches
+
+
+def answer_truly(session: Session, item: Item) -> None:
     """Label a field of the generated slide as the generator drew it."""
-    if not study.is_synthetic(item.image):
+    if not session.study.is_synthetic(item.image):
         raise DubitoError("Only the generated slide has a known truth.")
-    truth = unpack((study.folder / _TRUTH_FILE).read_bytes())
-    study.labels.submit(item.id, _answer(truth, item, item.choice))
+    truth = unpack((session.folder / _TRUTH_FILE).read_bytes())
+    session.study.labels.submit(item.id, _answer(truth, item, item.choice))
+    session.labels_changed()
 
 
 def _answer(truth: np.ndarray, item: Item, choice: SelectionReason) -> LabelSubmission:
@@ -106,7 +125,7 @@ def _make(folder: Path, demo: Demo) -> None:
 
 def _add_generated_slide(study: Study) -> None:
     """Its held-out fields get their true labels, so that the model can be measured at once."""
-    section, path = synthetic.generate(_SHAPE, 0, _RECIPE), study.folder / "Synthetic Ki-67.tif"
+    section, path = synthetic.generate(_SHAPE, 0, _SLIDE), study.folder / "Synthetic Ki-67.tif"
     per_cm = 1e4 / synthetic.MPP
     tifffile.imwrite(
         path,

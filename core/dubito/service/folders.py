@@ -3,9 +3,18 @@
 from dubito.exchange.packing import unpack_study
 from dubito.service.session import Session
 from dubito.study.db.backups import Backup, backups_in, restore
+from dubito.study.db.database import sqlite_problem
 from dubito.study.study import is_study, require_study
 
-__all__ = ["Backup", "backups_in", "is_study", "require_study", "restore", "unpack_study"]
+__all__ = [
+    "Backup",
+    "backups_in",
+    "is_study",
+    "require_study",
+    "restore",
+    "sqlite_problem",
+    "unpack_study",
+]
 
 
 def back_up_if_due(session: Session) -> None:

@@ -11,11 +11,12 @@ from dubito.service.session import Session
 from dubito.steps import Progress, unwatched
 from dubito.study.catalogue.additions import AddReport
 from dubito.study.catalogue.links import BrokenLinks
+from dubito.study.catalogue.namesakes import file_name
 from dubito.study.catalogue.tiler import MPP_RANGE
 from dubito.study.records import Item, Problem, StoredImage
 from dubito.study.vocabulary import Split
 
-__all__ = ["MPP_RANGE", "AddReport", "BrokenLinks"]
+__all__ = ["MPP_RANGE", "AddReport", "BrokenLinks", "file_name"]
 
 
 @dataclass(frozen=True)

@@ -277,7 +277,7 @@ NAMING = {
 def specs_for(settings: Settings, is_scoring: bool = False) -> list[Spec]:
     if is_scoring:
         return [spec for spec in SPECS if spec.id not in _NOT_FOR_CASES]
-    left_out = _ONLY_FOR_MASKS if settings.whole_images else _ONLY_FOR_IMAGES
+    left_out = _ONLY_FOR_IMAGES if settings.spec.has_outlines else _ONLY_FOR_MASKS
     left_out = left_out if settings.staining else left_out | _ONLY_FOR_STAINING
     left_out = left_out | {"empty"} if settings.exclusive else left_out
     return [spec for spec in SPECS if spec.id not in left_out | _ONLY_FOR_CASES]

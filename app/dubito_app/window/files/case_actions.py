@@ -12,16 +12,13 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
-from dubito.errors import StorageError
-from dubito.exchange.imports.regions import RegionUse, import_regions, region_names, usual_use
-from dubito.exchange.imports.survey import ImportSurvey, survey_files
+from dubito.exchange.imports.regions import RegionUse, region_names, usual_use
+from dubito.exchange.imports.survey import ImportSurvey
 from dubito.exchange.options import DrawnOn
-from dubito.quantify.protocol import ScoreKind
-from dubito.saving import replacing
-from dubito.scoring.case_loader import CaseLoader
+from dubito.service import images
+from dubito.service.cases.current_case import Case
+from dubito.service.exchange import exports, imports
 from dubito.steps import Progress
-from dubito.study.cases.cases import Case
-from dubito.study.cases.class_roles import class_roles_of
 from dubito_app import messages, theme
 from dubito_app.window.files.drawn_on_choice import DrawnOnChoice
 from dubito_app.window.files.export_dialog import CaseExportDialog
@@ -54,7 +51,8 @@ class RegionDialog(QDialog):
         if self._asks_which_way_up:
             form.addRow("Drawn on", self.drawn_on)
         found = f"Found regions for {messages.counted(survey.image_count, 'image')}."
-        found += " Rarer classes are not imported." * (len(self._names) > _MAX_NAMES)
+        if len(self._names) > _MAX_NAMES:
+            found += " Rarer classes are not imported."
         buttons = theme.dialog_buttons(self, "Import")
         self.setLayout(theme.column(theme.label(found), form, buttons, margin=20, spacing=14))
 
@@ -85,7 +83,7 @@ class CaseFileActions(FileActions):
             survey: ImportSurvey, uses: dict[str, RegionUse], drawn_on: DrawnOn | None, _: Progress
         ) -> Result:
             self.regions_imported.emit()
-            report = import_regions(self._study, survey, uses, drawn_on)
+            report = imports.import_regions(self._session, survey, uses, drawn_on)
             return messages.imported_regions(report), report.problems
 
         def ask(survey: ImportSurvey) -> None:
@@ -103,39 +101,35 @@ class CaseFileActions(FileActions):
             )
             dialogs.present(dialog)
 
-        look_through = partial(survey_files, self._study, paths, image, by_name_alone=by_name_alone)
+        def look_through(progress: Progress) -> ImportSurvey:
+            return imports.survey(
+                self._session, paths, image=image, by_name_alone=by_name_alone, progress=progress
+            )
+
         self.jobs.start("Reading the files", look_through, ask)
 
     def show_unread(self) -> None:
         def forget(_: Progress) -> Result:
-            self._study.failed_files.note([problem.path for problem in problems], [])
+            images.forget_unreadable_files(self._session, problems)
             return "The list is cleared.", []
 
-        problems, words = self._study.failed_files.all(), "Add them again once they are whole."
+        problems = images.unreadable_files(self._session)
+        words = "Add them again once they are whole."
         message = dialogs.tell(self._window, "Files that could not be read", words, problems)
-        if self._study.writable:
+        if self._session.writable:
             message.offer("Clear this list", partial(self._run, "Clearing the list", forget))
 
     def ask_to_export_cases(self) -> None:
-        folder = self._study.folder.with_name(f"{self._study.name} results")
-        has_nuclei = class_roles_of(self._study).kind is not ScoreKind.AREAS
-        self._export_as_asked(CaseExportDialog(self._window, folder, has_nuclei))
+        folder = self._session.folder.with_name(f"{self._session.name} results")
+        offered = exports.case_formats(self._session)
+        self._export_as_asked(CaseExportDialog(self._window, folder, offered))
 
     def ask_for_report(self, case: Case) -> None:
         def work(path: Path, _: Progress) -> Result:
-            from dubito.reports.case_report import case_report
+            saved = exports.save_case_report(self._session, case, path)
+            return f"Saved the report as “{saved}”.", []
 
-            content = case_report(self._study, case, CaseLoader(self._study).scored_case(case))
-            if path.suffix.lower() != ".pdf":
-                path = path.with_name(f"{path.name}.pdf")
-            try:
-                with replacing(path) as unfinished:
-                    unfinished.write_bytes(content)
-            except OSError as error:
-                raise StorageError(f"Cannot write “{path}”: {error.strerror}.") from error
-            return f"Saved the report as “{path}”.", []
-
-        usual = self._study.folder.with_name(f"{case.image.path.stem}.pdf")
+        usual = self._session.folder.with_name(f"{case.image.path.stem}.pdf")
         dialogs.choose_new_file(
             self._window,
             "Save this case’s report",

@@ -1,6 +1,6 @@
 """The choice of what to export, under which names, and where."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -15,6 +15,7 @@ from PySide6.QtWidgets import (
 )
 
 from dubito.exchange.options import ExportChoices, ExportFormat
+from dubito.study.task_spec import LabelKind
 from dubito_app import theme
 from dubito_app.window.widgets import dialogs
 
@@ -30,6 +31,7 @@ _OF_WHOLE_IMAGES = {
     ExportFormat.CSV: "Table: each image’s label, as CSV",
     ExportFormat.UNCERTAINTY: "Uncertainty: the model’s probabilities and heatmaps for every item",
 }
+_OF_LABELS = {LabelKind.MASK: _OF_MASKS, LabelKind.FINDINGS: _OF_WHOLE_IMAGES}
 _OF_CASES = {
     ExportFormat.SCORES: "Table: a row for each case, and one for each region, as CSV",
     ExportFormat.REPORTS: "Reports: a page for each case, as PDF",
@@ -100,9 +102,8 @@ class BaseExportDialog(QDialog):
 
 
 class ExportDialog(BaseExportDialog):
-    def __init__(self, parent: QWidget, folder: Path, has_model: bool, whole_images: bool) -> None:
-        titles = _OF_WHOLE_IMAGES if whole_images else _OF_MASKS
-        forms = {form: QRadioButton(title) for form, title in titles.items()}
+    def __init__(self, parent: QWidget, folder: Path, has_model: bool, kind: LabelKind) -> None:
+        forms = {form: QRadioButton(title) for form, title in _OF_LABELS[kind].items()}
         predictions = QCheckBox("Add the model’s predictions for items with no label")
         note = "Each export says who made each label, how, and with which model version."
         super().__init__(parent, folder, forms, note, predictions)
@@ -118,12 +119,8 @@ class ExportDialog(BaseExportDialog):
 
 
 class CaseExportDialog(BaseExportDialog):
-    def __init__(self, parent: QWidget, folder: Path, has_nuclei: bool) -> None:
-        forms = {
-            form: QCheckBox(title)
-            for form, title in _OF_CASES.items()
-            if has_nuclei or form is not ExportFormat.NUCLEI
-        }
+    def __init__(self, parent: QWidget, folder: Path, offered: Sequence[ExportFormat]) -> None:
+        forms = {form: QCheckBox(_OF_CASES[form]) for form in offered}
         for form in (ExportFormat.SCORES, ExportFormat.REPORTS):
             forms[form].setChecked(True)
         note = "A signed case is given as it was signed. Any other says that it is not."

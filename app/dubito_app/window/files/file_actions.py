@@ -1,25 +1,24 @@
 """The window's dealings with files: add, import, export, inspect, relink and set the scale."""
 
 from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import Future
 from functools import partial
 from pathlib import Path
 
 from PySide6.QtCore import QObject, QTimer, Signal
 from PySide6.QtWidgets import QFileDialog, QWidget
 
-from dubito.exchange.exports.study_export import export_study
-from dubito.exchange.imports.add_images import add_images
 from dubito.exchange.imports.survey import ImportSurvey
 from dubito.exchange.options import KEY_FILE
 from dubito.exchange.tables import TABLE_SUFFIXES, MissingColumnsError, Table, read_any_table
 from dubito.images.files import ANNOTATION_SUFFIXES
-from dubito.learning.model_io.model_files import SUFFIX, save_model
-from dubito.learning.query_selection.queries import choose_queries
+from dubito.learning.model_io.model_files import SUFFIX
+from dubito.service import images
+from dubito.service.exchange import exports
+from dubito.service.images import AddReport, BrokenLinks
+from dubito.service.session import Session
 from dubito.steps import Progress
-from dubito.study.catalogue.catalogue import AddReport
-from dubito.study.catalogue.links import BrokenLinks
 from dubito.study.records import Problem, StoredImage
-from dubito.study.study import Study
 from dubito_app import messages
 from dubito_app.window.files.export_dialog import BaseExportDialog, ExportDialog
 from dubito_app.window.files.new_patients import ask_about_new_patients
@@ -44,18 +43,19 @@ class FileActions(QObject):
     def __init__(
         self,
         parent: QWidget,
-        study: Study,
+        session: Session,
         preferences: Preferences,
         on_screen: Callable[[], StoredImage | None],
     ) -> None:
         super().__init__(parent)
         self._window = parent
-        self._study = study
+        self._session = session
         self._preferences = preferences
         self._on_screen = on_screen
         self._checker = Pool(self, threads=1)
         self.jobs = Jobs(parent)
         self.broken = BrokenLinks([], [])
+        self.has_imported_predictions = False
         self._soon = QTimer(self, singleShot=True, interval=300)
         self._soon.timeout.connect(self.check_links)
         self.jobs.ended.connect(self.check_links)
@@ -89,7 +89,7 @@ class FileActions(QObject):
 
     def ask_for_label_folder(self) -> None:
         title = "Choose a folder of masks or annotation files"
-        if self._study.settings.whole_images:
+        if self._session.settings.spec.labels_from_tables:
             title = "Choose a folder that has a subfolder of images for each class"
         dialogs.choose_folder(self._window, title, lambda path: self.import_labels([path]))
 
@@ -110,15 +110,18 @@ class FileActions(QObject):
     ) -> None:
         def work(progress: Progress) -> AddReport | Table:
             try:
-                report = add_images(
-                    self._study, paths, patient_table, None, progress, columns, new_patients
+                return images.add_images(
+                    self._session,
+                    paths,
+                    patient_table=patient_table,
+                    columns=columns,
+                    new_patients=new_patients,
+                    progress=progress,
                 )
             except MissingColumnsError:
                 if patient_table is None or columns:
                     raise
                 return read_any_table(patient_table)
-            choose_queries(self._study)
-            return report
 
         def done(report: AddReport | Table) -> None:
             if isinstance(report, Table):
@@ -128,7 +131,7 @@ class FileActions(QObject):
                 return
             self._report_added(report, partial(self.add, paths, patient_table, columns, True))
             if report.images == 1:
-                self.added_one.emit(self._study.catalogue.images()[-1].id)
+                self.added_one.emit(images.all_images(self._session)[-1].id)
 
         self.jobs.start("Adding images", work, done)
 
@@ -140,9 +143,9 @@ class FileActions(QObject):
             ask_about_new_patients(self._window, len(waiting), as_new_patients)
 
     def ask_to_export(self, has_model: bool) -> None:
-        folder = self._study.folder.with_name(f"{self._study.name} export")
+        folder = self._session.folder.with_name(f"{self._session.name} export")
         self._export_as_asked(
-            ExportDialog(self._window, folder, has_model, self._study.settings.whole_images)
+            ExportDialog(self._window, folder, has_model, self._session.settings.spec.label_kind)
         )
 
     def _export_as_asked(self, dialog: BaseExportDialog) -> None:
@@ -150,7 +153,9 @@ class FileActions(QObject):
             forms, into, choices = dialog.chosen_forms(), dialog.chosen_folder(), dialog.choices()
 
             def work(progress: Progress) -> Result:
-                reports = [export_study(self._study, f, into, choices, progress) for f in forms]
+                reports = [
+                    exports.export(self._session, into, form, choices, progress) for form in forms
+                ]
                 words = f"{messages.exported(reports[0])} See “{into}”."
                 if choices.pseudonyms:
                     words += f" The key to the pseudonyms is “{KEY_FILE}”, in the study’s folder."
@@ -163,9 +168,9 @@ class FileActions(QObject):
 
     def ask_to_save_model(self) -> None:
         def work(path: Path, _: Progress) -> Result:
-            return f"Saved the model as “{save_model(self._study, path)}”.", []
+            return f"Saved the model as “{exports.save_model(self._session, path)}”.", []
 
-        usual = self._study.folder.with_name(self._study.name + SUFFIX)
+        usual = self._session.folder.with_name(self._session.name + SUFFIX)
         dialogs.choose_new_file(
             self._window,
             "Save the model",
@@ -179,17 +184,10 @@ class FileActions(QObject):
         dialog = ScaleDialog(self._window, image)
 
         def set_scale(mpp: float, others: bool, progress: Progress) -> Result:
-            chosen = [
-                i
-                for i in self._study.catalogue.images()
-                if i.id == image.id or (others and not i.mpp_x)
-            ]
-            problems = self._study.tiler.set_scale(chosen, mpp, progress)
-            choose_queries(self._study)
-            return (
-                f"Set the scale of {messages.counted(len(chosen) - len(problems), 'image')}.",
-                problems,
+            scaled = images.set_scale(
+                self._session, [image], mpp, with_unscaled=others, progress=progress
             )
+            return f"Set the scale of {messages.counted(scaled.count, 'image')}.", scaled.problems
 
         dialog.accepted.connect(
             lambda: self._run(
@@ -200,9 +198,8 @@ class FileActions(QObject):
 
     def remove_image(self) -> None:
         def work(image: StoredImage, _: Progress) -> Result:
-            problems = self._study.links.remove([image])
-            choose_queries(self._study)
-            return f"Removed {messages.counted(1 - len(problems), 'image')}.", problems
+            removed = images.remove_images(self._session, [image])
+            return f"Removed {messages.counted(removed.count, 'image')}.", removed.problems
 
         if (image := self._on_screen()) is not None:
             self._run("Removing the image", partial(work, image))
@@ -212,11 +209,16 @@ class FileActions(QObject):
         self._soon.start()
 
     def check_links(self) -> None:
-        def checked(broken: BrokenLinks) -> None:
-            self.broken = broken
+        def check() -> tuple[BrokenLinks, bool]:
+            return images.broken_links(self._session), exports.has_imported_predictions(
+                self._session
+            )
+
+        def checked(future: Future[tuple[BrokenLinks, bool]]) -> None:
+            self.broken, self.has_imported_predictions = future.result()
             self.links_checked.emit()
 
-        self._checker.run(self._study.links.broken, lambda future: checked(future.result()))
+        self._checker.run(check, checked)
 
     def offer_relinking(self) -> None:
         words = "Your labels are safe. Show Dubito where the images are now, under any name."
@@ -232,11 +234,8 @@ class FileActions(QObject):
 
     def relink(self, folder: Path) -> None:
         def work(progress: Progress) -> Result:
-            found = self._study.links.relink([folder], progress)
-            return (
-                f"Found {messages.counted(found, 'image')} again.",
-                self._study.links.broken().problems(),
-            )
+            found = images.relink(self._session, [folder], progress=progress)
+            return f"Found {messages.counted(found.count, 'image')} again.", found.problems
 
         self._run("Looking for the images", work)
 
@@ -252,13 +251,15 @@ class FileActions(QObject):
 
     def _accept_changes(self) -> None:
         words = "The study now takes the changed files as they are."
-        self._run("Checking the images", lambda _: (words, self._study.links.accept_changes()))
+        self._run(
+            "Checking the images", lambda _: (words, images.accept_changed_files(self._session))
+        )
 
     def _run(self, title: str, work: Callable[[Progress], Result]) -> None:
         self.jobs.start(title, work, partial(self._report, title))
 
     def _report(self, title: str, result: Result) -> None:
-        words = "Stopped. " * self.jobs.cancelled + result[0]
+        words = f"Stopped. {result[0]}" if self.jobs.cancelled else result[0]
         self.reported.emit(words)
         if result[1]:
             dialogs.tell(self._window, title, words, result[1])

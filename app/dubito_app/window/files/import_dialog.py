@@ -20,10 +20,11 @@ from PySide6.QtWidgets import (
 
 from dubito.exchange.imports import class_mapping
 from dubito.exchange.imports.plan import ImportPlan, Term
-from dubito.exchange.imports.preview import ImportPreview, open_colour, preview, samples
+from dubito.exchange.imports.preview import ImportPreview, open_colour, samples
 from dubito.exchange.imports.survey import ImportSurvey
 from dubito.exchange.options import ImportChoices, Unmarked
-from dubito.study.study import Study
+from dubito.service.exchange import imports
+from dubito.service.session import Session
 from dubito.study.vocabulary import Origin
 from dubito_app import theme
 from dubito_app.messages import counted
@@ -61,19 +62,19 @@ class _PreviewTile(QWidget):
 
 class ImportDialog(QDialog):
     def __init__(
-        self, parent: QWidget, study: Study, survey: ImportSurvey, plan: ImportPlan, rater: str
+        self, parent: QWidget, session: Session, survey: ImportSurvey, plan: ImportPlan, rater: str
     ) -> None:
         super().__init__(parent)
         self.setWindowTitle("Import labels")
         self.setMinimumWidth(760)
-        self._study, self._plan, self._terms = study, plan, plan.terms()
+        self._session, self._plan, self._terms = session, plan, plan.terms()
         self._pool, self._drawing = Pool(self, threads=1), list[Future[Any]]()
         self.finished.connect(self._pool.close)
         # While presenting, no image shows that has not been looked at.
         self._samples = [] if PRIVACY_MODE.is_on else samples(plan, _PREVIEWS)
         self.previews = [_PreviewTile() for _ in self._samples]
-        near = class_mapping.near_namesakes(plan.unmapped_names(), study.classes)
-        self.table = ClassTable(study.classes, has_background=True)
+        near = class_mapping.near_namesakes(plan.unmapped_names(), session.classes)
+        self.table = ClassTable(session.classes, has_background=True)
         self.table.show_rows([_row(term, plan, near) for term in self._terms])
         self.background = QRadioButton("Background: everything of these classes was marked")
         self.unlabelled = QRadioButton("Not labelled: only some things were marked")
@@ -177,7 +178,7 @@ class ImportDialog(QDialog):
     def _redraw(self) -> None:
         def draw(choices: ImportChoices) -> list[ImportPreview | None]:
             plan = self._plan.revised(choices)
-            return [preview(self._study, plan, place, _PREVIEW_SIDE) for place in self._samples]
+            return imports.previews(self._session, plan, self._samples, _PREVIEW_SIDE)
 
         def show(future: Future[list[ImportPreview | None]]) -> None:
             for tile, shown in zip(self.previews, future.result(), strict=True):

@@ -5,10 +5,9 @@ from pathlib import Path
 
 from PySide6.QtWidgets import QFileDialog
 
-from dubito.exchange.imports.labels import import_labels
 from dubito.exchange.imports.plan import ImportPlan
-from dubito.exchange.imports.survey import ImportSurvey, survey_files
-from dubito.exchange.options import ImportChoices
+from dubito.exchange.imports.survey import ImportSurvey
+from dubito.service.exchange import imports
 from dubito.steps import Progress
 from dubito_app import messages
 from dubito_app.window.files.file_actions import FileActions, Result
@@ -29,8 +28,10 @@ class MaskFileActions(FileActions):
         self, paths: list[Path], image: Path | None = None, by_name_alone: bool = False
     ) -> None:
         def look_through(progress: Progress) -> tuple[ImportSurvey, ImportPlan]:
-            survey = survey_files(self._study, paths, image, progress, by_name_alone)
-            return survey, ImportPlan(self._study, survey, ImportChoices())
+            survey = imports.survey(
+                self._session, paths, image=image, by_name_alone=by_name_alone, progress=progress
+            )
+            return survey, imports.default_plan(self._session, survey)
 
         def ask(found: tuple[ImportSurvey, ImportPlan]) -> None:
             survey, plan = found
@@ -39,7 +40,9 @@ class MaskFileActions(FileActions):
             if not survey.image_count:
                 self._offer_other_matches("Import labels", survey, paths, image)
                 return
-            dialog = ImportDialog(self._window, self._study, survey, plan, self._preferences.rater)
+            dialog = ImportDialog(
+                self._window, self._session, survey, plan, self._preferences.rater
+            )
             dialog.accepted.connect(partial(self._import, survey, dialog))
             dialogs.present(dialog)
 
@@ -49,7 +52,7 @@ class MaskFileActions(FileActions):
         rater, choices = dialog.rater.text().strip() or self._preferences.rater, dialog.choices()
 
         def work(progress: Progress) -> Result:
-            report = import_labels(self._study, survey, rater, choices, progress)
+            report = imports.import_surveyed(self._session, survey, rater, choices, progress)
             return messages.imported(report), report.problems
 
         self._run("Importing labels", work)

@@ -7,23 +7,17 @@ from typing import Any
 
 from PySide6.QtWidgets import QFileDialog
 
-from dubito.exchange.finding_cells import NoLabelsError
-from dubito.exchange.imports.add_images import add_images
-from dubito.exchange.imports.class_folders import folder_table, table_in
+from dubito.exchange.imports.class_folders import table_in
 from dubito.exchange.imports.label_tables import (
     BadRowsError,
     TableReport,
     UnknownPatientsError,
-    import_tables,
-    table_holds,
 )
-from dubito.exchange.imports.matching import ImageIndex
-from dubito.exchange.imports.table_rows import with_file_column
 from dubito.exchange.options import ImportChoices, Unmarked
-from dubito.exchange.tables import TABLE_SUFFIXES, MissingColumnsError, Table, read_any_table
-from dubito.learning.query_selection.queries import choose_queries
+from dubito.exchange.tables import TABLE_SUFFIXES, Table
+from dubito.service.exchange import imports
+from dubito.service.images import AddReport
 from dubito.steps import Progress
-from dubito.study.catalogue.catalogue import AddReport
 from dubito_app import messages
 from dubito_app.window.files.file_actions import SAME_IMAGES, FileActions
 from dubito_app.window.files.new_patients import ask_about_new_patients
@@ -45,33 +39,18 @@ class TableFileActions(FileActions):
             super().take_dropped(paths)
 
     def add_with_table(self, paths: list[Path], table: Path, new_patients: bool = False) -> None:
-        """Its patients go in with the images, so that the splits are drawn by patient."""
-
         def work(progress: Progress) -> tuple[AddReport | None, bool]:
-            try:
-                has_patients, has_labels = table_holds(self._study, table)
-            except (MissingColumnsError, NoLabelsError):
-                has_patients, has_labels = False, True  # A person will say which column is which.
-            if has_labels and not paths:
-                return None, True
-            report = add_images(
-                self._study,
-                paths,
-                table if has_patients else None,
-                progress=progress,
-                new_patients=new_patients,
+            return imports.add_with_table(
+                self._session, paths, table, new_patients=new_patients, progress=progress
             )
-            choose_queries(self._study)
-            return report, has_labels
 
         def added(result: tuple[AddReport | None, bool]) -> None:
             report, has_labels = result
             if has_labels and not self.jobs.cancelled and not (report and report.maybe_packed):
                 self.import_labels([table])
             if report is not None:
-                others = [p for p in report.problems if not (has_labels and p.path == table)]
                 again = partial(self.add_with_table, paths, table, new_patients=True)
-                self._report_added(replace(report, problems=others), again)
+                self._report_added(report, again)
 
         self.jobs.start("Adding images" if paths else "Reading the table", work, added)
 
@@ -81,15 +60,10 @@ class TableFileActions(FileActions):
         """Tables may differ in their columns, so each is asked about in turn."""
         path, *others = map(table_in, paths)
 
-        def read(_: Progress) -> Table:
-            if path.is_dir():
-                return folder_table(self._study, path, ImportChoices())
-            return with_file_column(read_any_table(path), ImageIndex.of(self._study))
-
         def ask(table: Table) -> None:
-            study, rater = self._study, self._preferences.rater
+            session, rater = self._session, self._preferences.rater
             dialog = LabelTableDialog(
-                self._window, table, study.classes, study.settings.exclusive, rater
+                self._window, table, session.classes, session.settings.exclusive, rater
             )
             dialog.accepted.connect(
                 lambda: self._import(
@@ -98,12 +72,14 @@ class TableFileActions(FileActions):
             )
             dialogs.present(dialog)
 
-        self.jobs.start("Reading the labels", read, ask)
+        self.jobs.start(
+            "Reading the labels", lambda _: imports.read_label_table(self._session, path), ask
+        )
 
     def _import(self, path: Path, rater: str, choices: ImportChoices, others: list[Path]) -> None:
         def work(_: Progress) -> TableReport | BadRowsError | UnknownPatientsError:
             try:
-                return import_tables(self._study, [path], rater, choices)
+                return imports.import_tables(self._session, [path], rater, choices)
             except (BadRowsError, UnknownPatientsError) as error:
                 return error
 

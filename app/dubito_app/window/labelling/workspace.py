@@ -266,7 +266,9 @@ class Workspace(StudyView):
                 ("save_model", "trust", "guarantee", "report", "card"),
                 self.loop_bridge.active_id is not None,
             ),
-            export=self.counts.labelled > 0 or self.loop_bridge.active_id is not None,
+            export=self.counts.labelled > 0
+            or self.file_actions.has_imported_predictions
+            or self.loop_bridge.active_id is not None,
             withdraw=editor.can_withdraw,
             **dict.fromkeys(("previous_frame", "next_frame"), self.image_area.frames.maximum() > 0),
         )

@@ -4,8 +4,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
-from dubito.demo.studies import answer_truly
-from dubito.study.vocabulary import Split, View
+from dubito.demo.studies import answer_truly, can_answer, has_learned_first, taught
+from dubito.study.vocabulary import View
 from dubito_app.window.labelling.segment.workspace import MaskWorkspace
 
 ANSWERS = 3
@@ -54,11 +54,7 @@ def _teach(workspace: MaskWorkspace) -> None:
     workspace.queues.setCurrentWidget(workspace.queues.label)
 
 
-def _taught(workspace: MaskWorkspace) -> set[int]:
-    return {label.revision_id for label in workspace.study.labels.in_force(Split.TRAIN)}
-
-
-def _can_answer(workspace: MaskWorkspace) -> bool:
+def _is_ready(workspace: MaskWorkspace) -> bool:
     return workspace.editor.item is not None and not workspace.queues.current.is_loading
 
 
@@ -67,32 +63,28 @@ def _answer(number: int, workspace: MaskWorkspace) -> None:
 
     A field that the presenter has begun to correct is left alone.
     """
-    study, queue = workspace.study, workspace.queues.label
-    if len(_taught(workspace)) >= number or not study.writable:
+    session = workspace.session
+    if len(taught(session)) >= number or not session.writable:
         return
-    waiting = [
-        i for i in (workspace.editor.item, *queue.following(None, 15)) if i and not i.revision_id
-    ]
-    generated = (i for i in waiting if i.split is Split.TRAIN and study.is_synthetic(i.image))
-    if item := next((i for i in generated if not study.drafts.open(i).draft.patches), None):
+    waiting = workspace.editor.item, *workspace.queues.label.following(None, 15)
+    if item := next((i for i in waiting if i and can_answer(session, i)), None):
         workspace.navigator.go_to(item.id)
-        answer_truly(study, item)
+        answer_truly(session, item)
         workspace.labelled_elsewhere()
 
 
 def _has_learned(workspace: MaskWorkspace) -> bool:
     active = workspace.loop_bridge.active
-    taught = sorted(_taught(workspace))[:ANSWERS]
     trained = sum(version.figures.train_seconds for version in workspace.loop_bridge.versions)
     return (
         active is not None
         and trained >= MIN_TRAINING_SECONDS
-        and {*taught} <= workspace.study.versions.learned_from(active.id)
+        and has_learned_first(workspace.session, active.id, ANSWERS)
     )
 
 
 def first_words(workspace: MaskWorkspace) -> str:
-    if _taught(workspace):
+    if taught(workspace.session):
         return "This demo has been taught already. Press Reset to begin with the untaught model."
     return STEPS[0].words
 
@@ -136,7 +128,7 @@ STEPS = (
             "Unless you have answered yourself, the generator’s own truth labels a field. The "
             "model learns from it.",
             partial(_answer, number),
-            _can_answer,
+            _is_ready,
         )
         for number in range(1, ANSWERS + 1)
     ),

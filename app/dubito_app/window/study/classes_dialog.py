@@ -18,9 +18,9 @@ from PySide6.QtWidgets import (
 )
 
 from dubito.errors import DubitoError
-from dubito.study.classes import ClassRow, with_added
+from dubito.service.classes import ClassRow, class_rows, require_valid, with_added
+from dubito.service.session import Session
 from dubito.study.settings import MAX_NAME_LENGTH, TaskKind
-from dubito.study.study import Study
 from dubito_app import theme
 from dubito_app.window.widgets import dialogs
 
@@ -36,11 +36,11 @@ _ENDS = "Adding or merging trains the model again, and ends a guarantee."
 class ClassesDialog(QDialog):
     chosen = Signal(list)
 
-    def __init__(self, parent: QWidget, study: Study) -> None:
+    def __init__(self, parent: QWidget, session: Session) -> None:
         super().__init__(parent)
         self.setWindowTitle("Classes")
         self.resize(620, 460)
-        self._study, self.rows = study, list(study.class_list.rows)
+        self._session, self.rows = session, class_rows(session)
         self.names: list[QLineEdit] = []
         self.merges: list[QComboBox] = []
         self._grid = QGridLayout()
@@ -50,7 +50,7 @@ class ClassesDialog(QDialog):
         self.add.clicked.connect(self._add)
         page.setLayout(theme.column(self._grid, theme.row(self.add, None), None))
         self.problem = theme.label(role="error", wrap=True)
-        words = f"{_KEPT} {_OF_A_NEW_CLASS[study.settings.task]} {_ENDS}"
+        words = f"{_KEPT} {_OF_A_NEW_CLASS[session.settings.task]} {_ENDS}"
         parts = theme.label(words, "muted", wrap=True), theme.scrolling(page), self.problem
         self.setLayout(
             theme.column(*parts, theme.dialog_buttons(self, "Apply"), margin=16, spacing=12)
@@ -60,14 +60,15 @@ class ClassesDialog(QDialog):
         self._list_targets()
 
     def accept(self) -> None:
-        kept = [row for row in self.rows if row.name or row.id <= len(self._study.class_list.rows)]
+        stored = class_rows(self._session)
+        kept = [row for row in self.rows if row.name or row.id <= len(stored)]
         try:
-            self._study.class_list.checked(kept)
+            require_valid(self._session, kept)
         except DubitoError as error:
             self.problem.setText(str(error))
             return
         super().accept()
-        if kept != self._study.class_list.rows:
+        if kept != stored:
             self.chosen.emit(kept)
 
     def _add(self) -> None:

@@ -1,16 +1,14 @@
 """Choosing where the model runs."""
 
+from collections.abc import Callable
 from functools import partial
-from typing import TYPE_CHECKING
 
 from PySide6.QtWidgets import QDialog, QRadioButton, QWidget
 
 from dubito.models.device_choice import AUTO, chosen_device
 from dubito_app import devices, theme
 from dubito_app.window.widgets import dialogs
-
-if TYPE_CHECKING:
-    from dubito_app.window.main_window import MainWindow
+from dubito_app.window.widgets.jobs import Jobs
 
 _WITH_CARD = "The model learns faster on a graphics card. Your choice holds for every study."
 _WITHOUT_CARD = (
@@ -42,16 +40,18 @@ class DeviceDialog(QDialog):
         return next(key for key, option in self.options.items() if option.isChecked())
 
 
-def ask_for_device(window: "MainWindow") -> None:
+def ask_for_device(
+    window: QWidget, jobs: Jobs, reopen: Callable[[Callable[[], object]], None]
+) -> None:
     """A change opens the study again, so that its networks move at once."""
 
     def take(dialog: DeviceDialog) -> None:
         if dialog.choice() != chosen_device():
-            window.reopen(partial(devices.remember, dialog.choice()))
+            reopen(partial(devices.remember, dialog.choice()))
 
     def show(offered: dict[str, str]) -> None:
         dialog = DeviceDialog(window, offered)
         dialog.accepted.connect(lambda: take(dialog))
         dialogs.present(dialog)
 
-    window.jobs.start("Looking for graphics cards", lambda _: devices.offered(), show)
+    jobs.start("Looking for graphics cards", lambda _: devices.offered(), show)

@@ -3,25 +3,23 @@
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from PySide6.QtCore import QObject
 from PySide6.QtWidgets import QDialog, QFileDialog, QListWidget, QWidget
 
 from dubito.exchange.inspection import inspect_file
 from dubito.exchange.options import PACK_SUFFIX
-from dubito.exchange.packing import PackReport, pack_study, unpack_study
+from dubito.exchange.packing import PackReport
+from dubito.service import folders, images
+from dubito.service.exchange import exports
 from dubito.service.session import Session
-from dubito.study.db import backups
+from dubito.steps import Progress
 from dubito.study.records import StoredImage
-from dubito.study.study import Study
 from dubito_app import doctor, messages, theme, user_folders
+from dubito_app.window.actions.actions import Actions
 from dubito_app.window.presentation.burned_in_dialog import BurnedInDialog
-from dubito_app.window.study.device_dialog import ask_for_device
 from dubito_app.window.widgets import dialogs
-
-if TYPE_CHECKING:
-    from dubito_app.window.main_window import MainWindow
+from dubito_app.window.widgets.jobs import Jobs
 
 _PACKED = (
     "One file will hold the images, labels, results and models. Names of files, patients and "
@@ -32,7 +30,7 @@ _STATES = {"ok": "✓", "note": "–", "missing": "✗"}
 
 
 class RestoreDialog(QDialog):
-    def __init__(self, parent: QWidget, found: list[backups.Backup], why: str) -> None:
+    def __init__(self, parent: QWidget, found: list[folders.Backup], why: str) -> None:
         super().__init__(parent)
         self.setWindowTitle("Restore a backup")
         self.setMinimumWidth(520)
@@ -46,40 +44,47 @@ class RestoreDialog(QDialog):
 
 
 class MaintenanceActions(QObject):
-    def __init__(self, window: "MainWindow") -> None:
+    def __init__(
+        self,
+        window: QWidget,
+        actions: Actions,
+        jobs: Jobs,
+        open_study: Callable[[Path], None],
+        close_study: Callable[[], bool],
+    ) -> None:
         super().__init__(window)
-        self._window, self._jobs = window, window.jobs
+        self._window, self._actions, self._jobs = window, actions, jobs
+        self._open_study, self._close_study = open_study, close_study
 
-    def bind(self, study: Study | None) -> None:
-        actions = self._window.commands
+    def bind(self, session: Session | None) -> None:
+        actions = self._actions
         actions.bind(
             {
                 "inspect": partial(
                     self._ask_for_file, "Inspect an image or annotation file", self._inspect
                 ),
                 "unpack": partial(self._ask_for_file, "Choose a packed study", self.unpack),
-                "device": partial(ask_for_device, self._window),
                 "doctor": self._examine,
             }
         )
-        if study is not None:
-            actions.bind({"pack": partial(self._ask_to_pack, study)})
-            actions.bind({"captions": partial(self._check_captions, study, self._tell_if_none)})
-        if study is not None and study.writable:
-            actions.bind({"restore": partial(self.offer_backups, study.folder)})
+        if session is not None:
+            actions.bind({"pack": partial(self._ask_to_pack, session)})
+            actions.bind({"captions": partial(self._check_burned_in, session, self._tell_if_none)})
+        if session is not None and session.writable:
+            actions.bind({"restore": partial(self.offer_backups, session.folder)})
 
     def unpack(self, path: Path) -> None:
-        work = partial(unpack_study, path, user_folders.studies() / path.stem)
-        self._jobs.start("Unpacking the study", work, self._window.open_study)
+        work = partial(folders.unpack_study, path, user_folders.studies() / path.stem)
+        self._jobs.start("Unpacking the study", work, self._open_study)
 
     def offer_backups(self, folder: Path, why: str = "") -> None:
         def restore() -> None:
             chosen = found[dialog.list.currentRow()]
-            if self._window.close_study():
-                work = lambda _: backups.restore(folder, chosen)  # noqa: E731
-                self._jobs.start("Restoring", work, lambda _: self._window.open_study(folder))
+            if self._close_study():
+                work = lambda _: folders.restore(folder, chosen)  # noqa: E731
+                self._jobs.start("Restoring", work, lambda _: self._open_study(folder))
 
-        if not (found := backups.backups_in(folder)):
+        if not (found := folders.backups_in(folder)):
             dialogs.tell(self._window, "Restore a backup", f"{why} It has no backup.".strip())
             return
         dialog = RestoreDialog(self._window, found, why)
@@ -98,34 +103,35 @@ class MaintenanceActions(QObject):
 
         self._jobs.start("Reading the file", lambda _: inspect_file(path), show)
 
-    def _ask_to_pack(self, study: Study) -> None:
+    def _ask_to_pack(self, session: Session) -> None:
         def show(report: PackReport) -> None:
             dialogs.tell(
                 self._window, "The study is packed", messages.packed(report), report.problems
             )
 
         def pack(path: Path) -> None:
-            self._jobs.start("Packing the study", partial(pack_study, study, path), show)
+            def work(progress: Progress) -> PackReport:
+                return exports.pack(session, path, progress=progress)
 
-        usual = study.folder.with_name(f"Packed study{PACK_SUFFIX}")
+            self._jobs.start("Packing the study", work, show)
+
+        usual = session.folder.with_name(f"Packed study{PACK_SUFFIX}")
         choose = partial(dialogs.choose_new_file, self._window, "Pack the study as", usual, pack)
-        go_on = partial(self._check_captions, study, lambda _: choose())
+        go_on = partial(self._check_burned_in, session, lambda _: choose())
         dialogs.ask(self._window, "Pack the study", _PACKED, "Continue…", go_on, lambda: None)
 
-    def _check_captions(self, study: Study, then: Callable[[int], object]) -> None:
+    def _check_burned_in(self, session: Session, then: Callable[[int], object]) -> None:
         """`then` is told how many images were in doubt."""
 
         def show(suspected: list[StoredImage]) -> None:
             if not suspected:
                 then(0)
                 return
-            dialog = BurnedInDialog(self._window, Session(study), suspected)
+            dialog = BurnedInDialog(self._window, session, suspected)
             dialog.accepted.connect(lambda: then(len(suspected)))
             dialogs.present(dialog)
 
-        self._jobs.start(
-            "Checking the images", lambda _: study.catalogue.captions.suspected(), show
-        )
+        self._jobs.start("Checking the images", lambda _: images.with_burned_in_text(session), show)
 
     def _tell_if_none(self, in_doubt: int) -> None:
         if not in_doubt:
@@ -137,7 +143,7 @@ class MaintenanceActions(QObject):
 
     def _examine(self) -> None:
         def show(found: list[doctor.CheckResult]) -> None:
-            is_whole = all(finding.state != "missing" for finding in found)
+            is_whole = all(check.state != "missing" for check in found)
             words = "Dubito has all that it needs." if is_whole else "Something is missing."
             said = {f"{_STATES[f.state]} {f.name}": f.detail for f in found}
             dialogs.tell_by_heading(self._window, "This computer", words, said)

@@ -23,7 +23,9 @@ from PySide6.QtWidgets import (
 from dubito.errors import DubitoError
 from dubito.exchange.tables import TABLE_SUFFIXES, read_any_table
 from dubito.learning.model_io.model_files import SUFFIX, ModelFile, read_model
-from dubito.service.create import create_study, suggested_classes
+from dubito.learning.tasks.whole_image import backbones
+from dubito.service.create import new_study, suggested_classes
+from dubito.service.session import Session
 from dubito.study.presets import presets
 from dubito.study.settings import Settings, Strategy, TaskKind
 from dubito_app import theme, user_folders
@@ -48,8 +50,8 @@ def _choice(titles: Iterable[str]) -> QComboBox:
 
 
 class NewStudyDialog(QDialog):
-    made = Signal(Path, list, object)
-    """The study's folder, the paths to add to it, and perhaps a table that goes with them."""
+    made = Signal(Session, list, object)
+    """The open study, the paths to add to it, and perhaps a table that goes with them."""
 
     def __init__(self, parent: QWidget, preferences: Preferences, images: list[Path]) -> None:
         super().__init__(parent)
@@ -230,17 +232,20 @@ class NewStudyDialog(QDialog):
                 if not self._images:
                     raise DubitoError("Choose the images that the table is for.")
                 read_any_table(table)
-            create_study(
+            model = self._saved if self.start.currentData() == "file" else None
+            session = new_study(
                 place / name,
                 self.classes.text().split(","),
                 settings,
-                self._presets.get(self.preset.currentText()),
-                self._saved if self.start.currentData() == "file" else None,
+                preset=self._presets.get(self.preset.currentText()),
+                model=model,
                 with_starter=self.start.currentData() == "starter",
-            ).close()
+                # The workspace gets it in the background, and asks before any download.
+                backbone=backbones.NONE if settings.spec.has_backbone and not model else None,
+            )
         except DubitoError as error:
             self.error.setText(str(error))
             return
         self._preferences.rater = self.rater.text()
         super().accept()
-        self.made.emit(place / name, self._images, table)
+        self.made.emit(session, self._images, table)

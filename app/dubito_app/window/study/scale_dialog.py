@@ -2,7 +2,7 @@
 
 from PySide6.QtWidgets import QCheckBox, QComboBox, QDialog, QLineEdit, QWidget
 
-from dubito.study.catalogue.tiler import MPP_RANGE
+from dubito.service.images import MPP_RANGE
 from dubito.study.records import StoredImage
 from dubito_app import theme
 

@@ -30,7 +30,9 @@ class VersionsDialog(QDialog):
             figures = version.figures
             count = counted(figures.audit_count, "item")
             cells = [
-                f"{version.id}{' (in use)' * (version.id == loop_bridge.active_id)}",
+                f"{version.id} (in use)"
+                if version.id == loop_bridge.active_id
+                else f"{version.id}",
                 version.created_at.astimezone().strftime("%d %b %Y, %H:%M:%S"),
                 f"{figures.labels:,}",
                 _CHECKS[version.outcome],

@@ -37,7 +37,7 @@ class DisplayDefaults:
         return self.info.stains or ("CT" if self.info.modality == "CT" else self.file)
 
 
-def _looks(images: OpenImages, item: Item) -> DisplayDefaults:
+def _defaults_of(images: OpenImages, item: Item) -> DisplayDefaults:
     source, frame = images.get(item.image.file), item.frame
     window = usual_window(source, frame)
     full = Window(0, 255) if source.info.photograph else source.statistics(frame).full
@@ -78,7 +78,7 @@ class Displays(QObject):
         self._probing: Future[str] | None = None
         self._item: Item | None = None
         self._shown: tuple[ImageFile, int] | None = None
-        self.looks: DisplayDefaults | None = None
+        self.defaults: DisplayDefaults | None = None
 
     def for_file(self, file: ImageFile) -> Display | None:
         return self._chosen.get(self._families.get(file))
@@ -86,13 +86,13 @@ class Displays(QObject):
     @property
     def current(self) -> Display:
         """With everything filled in that was left to the image."""
-        if self.looks is None:
+        if self.defaults is None:
             return Display()
-        chosen = self.for_file(self.looks.file) or Display()
+        chosen = self.for_file(self.defaults.file) or Display()
         return replace(
             chosen,
-            window=chosen.window or self.looks.window,
-            stains=chosen.stains or self.looks.stains,
+            window=chosen.window or self.defaults.window,
+            stains=chosen.stains or self.defaults.stains,
         )
 
     def follow(self, item: Item | None) -> None:
@@ -103,18 +103,20 @@ class Displays(QObject):
             self._loading.cancel()
         self._shown = shown
         self._loading = (
-            self._pool.run(partial(_looks, self._images, item), self._loaded) if item else None
+            self._pool.run(partial(_defaults_of, self._images, item), self._loaded)
+            if item
+            else None
         )
         if item is None:
-            self.looks = None
+            self.defaults = None
             self.image_changed.emit()
 
     def choose(self, display: Display | None) -> None:
         """None leaves it to the image again."""
-        if self.looks is not None:
-            self._chosen.pop(self.looks.family, None)
+        if self.defaults is not None:
+            self._chosen.pop(self.defaults.family, None)
             if display is not None:
-                self._chosen[self.looks.family] = display
+                self._chosen[self.defaults.family] = display
             self.changed.emit()
 
     def set_window(self, window: Window) -> None:
@@ -134,8 +136,8 @@ class Displays(QObject):
             )
 
         now = self.current
-        if self.looks is not None and now.window is not None:
-            least = self.looks.span.width / 5000
+        if self.defaults is not None and now.window is not None:
+            least = self.defaults.span.width / 5000
             stains = tuple(
                 replace(s, window=dragged(s.window)) if s.visible else s for s in now.stains
             )
@@ -145,7 +147,12 @@ class Displays(QObject):
         """Read the measured value at a point. A photograph's colours are no measurement."""
         if self._probing is not None:
             self._probing.cancel()
-        if level0 is None or self._item is None or self.looks is None or self.looks.info.photograph:
+        if (
+            level0 is None
+            or self._item is None
+            or self.defaults is None
+            or self.defaults.info.photograph
+        ):
             self.probed.emit("")
             return
         pixel = Rect(floor(level0.x()), floor(level0.y()), 1, 1)
@@ -156,10 +163,10 @@ class Displays(QObject):
         if future is not self._loading:
             return
         try:
-            self.looks = future.result()
-            self._families[self.looks.file] = self.looks.family
+            self.defaults = future.result()
+            self._families[self.defaults.file] = self.defaults.family
         except UnreadableFileError:
-            self.looks = None  # The viewer says why.
+            self.defaults = None  # The viewer says why.
         self.image_changed.emit()
-        if self.looks and self.for_file(self.looks.file):
+        if self.defaults and self.for_file(self.defaults.file):
             self.changed.emit()

@@ -7,9 +7,9 @@ from PySide6.QtCore import QPointF, QSignalBlocker, QSize, Qt, Signal
 from PySide6.QtWidgets import QBoxLayout, QMenu, QToolBar, QToolButton, QWidget
 
 from dubito.service import images
+from dubito.service.cases.current_case import Case
 from dubito.service.classes import class_colours
 from dubito.service.session import Session
-from dubito.study.cases.cases import Case
 from dubito.study.records import Item
 from dubito_app import theme
 from dubito_app.privacy_mode import PRIVACY_MODE
@@ -56,12 +56,12 @@ class ImageArea(QWidget):
         self._described: list[str] = []
         self._value = ""
         self.describe: Callable[[QPointF], list[str]] = lambda level0: [place(level0)]
-        answers = self._answer_row(other_answer)
-        answers.setStretchFactor(self.title, 1)
+        buttons = self._button_row(other_answer)
+        buttons.setStretchFactor(self.title, 1)
         self._middle = theme.row(self.canvas, spacing=0)
         self.setLayout(
             theme.column(
-                self.toolbar, self.banner, self._middle, self._frame_row, answers, spacing=0
+                self.toolbar, self.banner, self._middle, self._frame_row, buttons, spacing=0
             )
         )
         self.canvas.pointed.connect(self._pointed)
@@ -94,7 +94,7 @@ class ImageArea(QWidget):
         self._value = words
         self._announce()
 
-    def _answer_row(self, other_answer: str) -> QBoxLayout:
+    def _button_row(self, other_answer: str) -> QBoxLayout:
         actions = self._actions
         accept = theme.text_button(actions["accept"], "primary")
         back, skip, other = (theme.text_button(actions[k]) for k in ("back", "skip", other_answer))

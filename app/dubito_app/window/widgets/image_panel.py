@@ -44,10 +44,10 @@ class _Range(QDoubleRangeSlider):
 
 
 class _StainRow(QWidget):
-    def __init__(self, displays: Displays, looks: DisplayDefaults, number: int) -> None:
+    def __init__(self, displays: Displays, defaults: DisplayDefaults, number: int) -> None:
         super().__init__()
         self._displays, self._number = displays, number
-        name = looks.info.stains[number].name
+        name = defaults.info.stains[number].name
         self.visible = QCheckBox(name[:24].replace("&", "&&"))
         self.visible.clicked.connect(lambda on: self._change(visible=on))
         self.colour = QToolButton()
@@ -55,7 +55,7 @@ class _StainRow(QWidget):
         self.colour.setToolTip("Change the colour")
         self.colour.clicked.connect(self._ask_colour)
         self.range = _Range(
-            f"Contrast of {name}", looks.span, lambda window: self._change(window=window)
+            f"Contrast of {name}", defaults.span, lambda window: self._change(window=window)
         )
         self.setLayout(
             theme.column(theme.row(self.visible, None, self.colour), self.range, spacing=0)
@@ -130,29 +130,29 @@ class ImagePanel(QWidget):
             return
         unit, factor = ("mm", 1000) if image.mpp_x >= 100 else ("µm", 1)
         sides = dict.fromkeys(f"{mpp / factor:.3g}" for mpp in (image.mpp_x, image.mpp_y))
-        working = f" The model works at {image.mpp_x * image.downsample / factor:.3g} {unit}."
-        self.scale.setText(
-            f"{' × '.join(sides)} {unit} per pixel.{working * (image.downsample != 1)}"
-        )
+        words = f"{' × '.join(sides)} {unit} per pixel."
+        if image.downsample != 1:
+            words += f" The model works at {image.mpp_x * image.downsample / factor:.3g} {unit}."
+        self.scale.setText(words)
 
     def _rebuild(self) -> None:
-        looks = self._displays.looks
-        self.presets.setVisible(looks is not None and looks.info.modality == "CT")
-        self.profile.setVisible(looks is not None and looks.has_profile)
-        self.facts.setText("" if looks is None else _described(looks))
-        if self._built_for != (needed := looks and (looks.span, looks.info.stains)):
+        defaults = self._displays.defaults
+        self.presets.setVisible(defaults is not None and defaults.info.modality == "CT")
+        self.profile.setVisible(defaults is not None and defaults.has_profile)
+        self.facts.setText("" if defaults is None else _described(defaults))
+        if self._built_for != (needed := defaults and (defaults.span, defaults.info.stains)):
             self._built_for = needed
             for widget in (*self.stains, *([self._range] if self._range else [])):
                 widget.hide()
                 widget.deleteLater()
             self.stains = (
-                [_StainRow(self._displays, looks, k) for k in range(len(looks.stains))]
-                if looks
+                [_StainRow(self._displays, defaults, k) for k in range(len(defaults.stains))]
+                if defaults
                 else []
             )
             self._range = (
-                _Range("Contrast", looks.span, self._displays.set_window)
-                if looks and not self.stains
+                _Range("Contrast", defaults.span, self._displays.set_window)
+                if defaults and not self.stains
                 else None
             )
             for widget in (*self.stains, *([self._range] if self._range else [])):
@@ -179,12 +179,14 @@ def _rounded(value: float) -> str:
     return f"{value:,.0f}" if abs(value) >= 10 else f"{value:.2g}"
 
 
-def _described(looks: DisplayDefaults) -> str:
-    info = looks.info
+def _described(defaults: DisplayDefaults) -> str:
+    info = defaults.info
     parts = [
         f"{_KINDS[info.kind]} {info.modality}".strip(),
         f"{info.width:,} × {info.height:,} pixels",
     ]
-    parts += [counted(len(info.stains), "channel")] * bool(info.stains)
-    parts += [counted(info.frames, "frame")] * (info.frames > 1)
+    if info.stains:
+        parts.append(counted(len(info.stains), "channel"))
+    if info.frames > 1:
+        parts.append(counted(info.frames, "frame"))
     return ", ".join(parts)

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from dubito.errors import StorageError
 from dubito.exchange.exports.naming import Naming
 from dubito.exchange.exports.reports import ExportReport
 from dubito.exchange.exports.scores import TABLES, Row, score_tables
@@ -9,11 +10,16 @@ from dubito.exchange.exports.study_export import export_study
 from dubito.exchange.options import ExportChoices, ExportFormat
 from dubito.exchange.packing import PackReport, pack_study
 from dubito.learning.model_io import model_files
+from dubito.quantify.protocol import ScoreKind
+from dubito.saving import replacing
+from dubito.scoring.case_loader import CaseLoader
 from dubito.service.cases.counting import count_all_cases
 from dubito.service.cases.worklist import list_cases
 from dubito.service.images import clear_burned_in_text, with_burned_in_text
 from dubito.service.session import Session
 from dubito.steps import Progress, unwatched
+from dubito.study.cases.cases import Case
+from dubito.study.cases.class_roles import class_roles_of
 from dubito.study.records import Problem
 
 
@@ -32,6 +38,34 @@ def export(
     report = export_study(session.study, form, folder, choices, progress)
     report.problems[:0] = unreadable
     return report
+
+
+def has_imported_predictions(session: Session) -> bool:
+    """Masks that another model predicted are no labels, but are exported without a model."""
+    return session.settings.spec.has_outlines and session.study.items.any_has_proposal()
+
+
+def case_formats(session: Session) -> list[ExportFormat]:
+    """A study that measures areas has no nuclei to export."""
+    formats = [form for form in ExportFormat if form.of_cases]
+    if class_roles_of(session.study).kind is ScoreKind.AREAS:
+        formats.remove(ExportFormat.NUCLEI)
+    return formats
+
+
+def save_case_report(session: Session, case: Case, path: Path) -> Path:
+    """One page as PDF. Returns the path with its suffix."""
+    from dubito.reports.case_report import case_report
+
+    content = case_report(session.study, case, CaseLoader(session.study).scored_case(case))
+    if path.suffix.lower() != ".pdf":
+        path = path.with_name(f"{path.name}.pdf")
+    try:
+        with replacing(path) as unfinished:
+            unfinished.write_bytes(content)
+    except OSError as error:
+        raise StorageError(f"Cannot write “{path}”: {error.strerror}.") from error
+    return path
 
 
 def save_model(session: Session, path: Path) -> Path:

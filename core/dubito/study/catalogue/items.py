@@ -125,6 +125,11 @@ class Items:
                 )
             )
 
+    def any_has_proposal(self) -> bool:
+        query = select(items.c.id).where(PROPOSAL_ID.is_not(None)).limit(1)
+        with self._database.reading(background=True) as connection:
+            return connection.scalar(query) is not None
+
     def _where(self, *conditions: Any) -> list[Item]:
         with self._database.reading() as connection:
             rows = connection.execute(_ITEM.where(*conditions).order_by(items.c.id)).all()
