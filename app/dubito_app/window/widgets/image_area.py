@@ -56,7 +56,7 @@ class ImageArea(QWidget):
         self._described: list[str] = []
         self._value = ""
         self.describe: Callable[[QPointF], list[str]] = lambda level0: [place(level0)]
-        buttons = self._button_row(other_answer)
+        buttons = self._answer_row(other_answer)
         buttons.setStretchFactor(self.title, 1)
         self._middle = theme.row(self.canvas, spacing=0)
         self.setLayout(
@@ -94,7 +94,7 @@ class ImageArea(QWidget):
         self._value = words
         self._announce()
 
-    def _button_row(self, other_answer: str) -> QBoxLayout:
+    def _answer_row(self, other_answer: str) -> QBoxLayout:
         actions = self._actions
         accept = theme.text_button(actions["accept"], "primary")
         back, skip, other = (theme.text_button(actions[k]) for k in ("back", "skip", other_answer))
