@@ -43,6 +43,7 @@ from dubito_app.window.welcome import Welcome
 from dubito_app.window.widgets import dialogs
 from dubito_app.window.widgets.drops import accept_paths, are_images
 from dubito_app.window.widgets.jobs import Jobs
+from dubito_app.workers import close_pools
 
 _VIEWS = {"labelling": False, "scoring": True}
 _WORKSPACES = {LabelKind.MASK: MaskWorkspace, LabelKind.FINDINGS: WholeImageWorkspace}
@@ -193,6 +194,8 @@ class MainWindow(QMainWindow):
         if not PRIVACY_MODE.is_on:
             self.preferences.remember_layout("window", self.saveGeometry())
         event.setAccepted(self.close_study())
+        if event.isAccepted():
+            close_pools(self)
 
     def dragEnterEvent(self, event: QDragEnterEvent) -> None:
         accept_paths(event)
