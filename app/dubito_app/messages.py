@@ -3,7 +3,6 @@
 from typing import TYPE_CHECKING
 
 import dubito
-from dubito.service import model_text
 from dubito.study.vocabulary import Outcome
 
 if TYPE_CHECKING:
@@ -21,7 +20,6 @@ if TYPE_CHECKING:
 
 NOT_A_DEVICE = dubito.NOT_A_DEVICE
 UNDO_RESTORE = "The study as it was until then is kept among the backups."
-HAND_CRAFTED, TRAININGS = model_text.HAND_CRAFTED, model_text.TRAININGS
 _DEALT = "Items whose split was drawn again, so that no patient is in two: {}."
 _MOVED = "Items moved to train, so that no patient is in two splits: {}."
 

@@ -54,7 +54,7 @@ def test_each_real_demo_opens_with_no_label(window, until, key):
 def test_a_clicker_steps_through_the_tour_and_the_learning_is_real(
     window, hand, until, tmp_path, monkeypatch
 ):
-    monkeypatch.setattr(window, "_pace", RoundSchedule())
+    monkeypatch.setattr(window, "_schedule", RoundSchedule())
     monkeypatch.setattr(tour_steps, "MIN_TRAINING_SECONDS", 5)
     tour = window.demos.tour
 

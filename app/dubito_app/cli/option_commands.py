@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from dubito.service.model_text import HAND_CRAFTED, TRAININGS
 from dubito.study.options import Options, Training
-from dubito_app import messages
 from dubito_app.cli import console
 from dubito_app.cli.arguments import Backbone, Download, FineTune, StudyFolder
 
@@ -58,7 +58,7 @@ def costs(
         if out is not None:
             service.write_costs(session, out)
         console.print_columns(service.cost_rows(session))
-        console.say(f"Training is {options.training}: {messages.TRAININGS[options.training][1]}.")
+        console.say(f"Training is {options.training}: {TRAININGS[options.training][1]}.")
         if options.ordered:
             names = [c.name for c in session.classes if c.id == options.onset_id]
             reading = "".join(f", read as “{name} or worse”" for name in names)
@@ -110,7 +110,7 @@ def describe_backbone(session: "Session") -> str:
 
     if title := backbone_title(session):
         return f"The model uses {title}, with hand-crafted features."
-    return f"{messages.HAND_CRAFTED} “dubito network STUDY --download” adds a pretrained network."
+    return f"{HAND_CRAFTED} “dubito network STUDY --download” adds a pretrained network."
 
 
 def _change(session: "Session", options: Options) -> None:

@@ -16,6 +16,7 @@ from dubito.learning.model_io.model_files import SUFFIX
 from dubito.service import images
 from dubito.service.exchange import exports
 from dubito.service.images import AddReport, BrokenLinks
+from dubito.service.prediction import save_model
 from dubito.service.session import Session
 from dubito.steps import Progress
 from dubito.study.records import Problem, StoredImage
@@ -168,7 +169,7 @@ class FileActions(QObject):
 
     def ask_to_save_model(self) -> None:
         def work(path: Path, _: Progress) -> Result:
-            return f"Saved the model as “{exports.save_model(self._session, path)}”.", []
+            return f"Saved the model as “{save_model(self._session.folder, path)}”.", []
 
         usual = self._session.folder.with_name(self._session.name + SUFFIX)
         dialogs.choose_new_file(

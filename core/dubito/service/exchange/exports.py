@@ -1,4 +1,4 @@
-"""Writing out a study's labels, predictions and cases, its model, or all of it as a pack."""
+"""Writing out a study's labels, predictions and cases, or all of it as a pack."""
 
 from pathlib import Path
 
@@ -9,7 +9,6 @@ from dubito.exchange.exports.scores import TABLES, Row, score_tables
 from dubito.exchange.exports.study_export import export_study
 from dubito.exchange.options import ExportChoices, ExportFormat
 from dubito.exchange.packing import PackReport, pack_study
-from dubito.learning.model_io import model_files
 from dubito.quantify.protocol import ScoreKind
 from dubito.saving import replacing
 from dubito.scoring.case_loader import CaseLoader
@@ -66,11 +65,6 @@ def save_case_report(session: Session, case: Case, path: Path) -> Path:
     except OSError as error:
         raise StorageError(f"Cannot write “{path}”: {error.strerror}.") from error
     return path
-
-
-def save_model(session: Session, path: Path) -> Path:
-    """The version in use, as one file. Returns the path with its suffix."""
-    return model_files.save_model(session.study, path)
 
 
 def pack(

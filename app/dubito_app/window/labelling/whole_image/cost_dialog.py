@@ -8,6 +8,7 @@ from PySide6.QtWidgets import QCheckBox, QComboBox, QDialog, QPushButton, QWidge
 from dubito.decisions.costs import expected_cost
 from dubito.learning.tasks.whole_image.decider import Decider, answer_ids, cost_matrices
 from dubito.learning.tasks.whole_image.options import with_costs
+from dubito.service.model_text import TRAININGS
 from dubito.service.options import AuditAnswers, current_options
 from dubito.service.session import Session
 from dubito.study.options import Options, Training
@@ -41,9 +42,9 @@ class CostDialog(QDialog):
         self.note = theme.label(role="muted", wrap=True)
         self.training = QComboBox()
         self.training.setAccessibleName("Training")
-        for training, (title, meaning) in messages.TRAININGS.items():
+        for training, (title, meaning) in TRAININGS.items():
             self.training.addItem(f"{title}: {meaning}", training)
-        self.training.setCurrentIndex(list(messages.TRAININGS).index(self._options.training))
+        self.training.setCurrentIndex(list(TRAININGS).index(self._options.training))
         self.ordered = QCheckBox("The classes are grades, mildest first")
         self.ordered.setChecked(self._options.ordered)
         reset = QPushButton("Make all equal", autoDefault=False)

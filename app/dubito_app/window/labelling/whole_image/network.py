@@ -11,11 +11,12 @@ from dubito.errors import DubitoError
 from dubito.learning.model_io.downloads import NotDownloadedError
 from dubito.learning.tasks.whole_image import backbones
 from dubito.learning.tasks.whole_image.backbones import published
+from dubito.service.model_text import HAND_CRAFTED
 from dubito.service.options import backbone_title, current_options, with_backbone
 from dubito.service.session import Session
 from dubito.steps import Progress
 from dubito.study.options import Options
-from dubito_app import messages, theme
+from dubito_app import theme
 from dubito_app.window.widgets import dialogs
 from dubito_app.window.widgets.jobs import Jobs
 
@@ -108,7 +109,7 @@ class NetworkGetter:
             elif isinstance(result, NotDownloadedError) and not agreed:
                 self._ask_to_download(choice, then)
             else:
-                without = "" if backbone_title(self._session) else f" {messages.HAND_CRAFTED}"
+                without = "" if backbone_title(self._session) else f" {HAND_CRAFTED}"
                 dialogs.tell(
                     self._window, "Pretrained network", f"{result}{without}"
                 ).finished.connect(lambda: then())
