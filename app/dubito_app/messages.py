@@ -21,6 +21,10 @@ if TYPE_CHECKING:
 NOT_A_DEVICE = dubito.NOT_A_DEVICE
 UNDO_RESTORE = "The study as it was until then is kept among the backups."
 _DEALT = "Items whose split was drawn again, so that no patient is in two: {}."
+_COMMON = (
+    "Copies of a picture that many patients share, such as a title card: {}. Each stays with its "
+    "own patient, so remove them if they show anything to learn from."
+)
 _MOVED = "Items moved to train, so that no patient is in two splits: {}."
 
 
@@ -39,6 +43,7 @@ def added(report: "AddReport") -> str:
         f"Added {counted(report.images, 'image')}{items}.",
         (report.already_there, "The study already had {}."),
         (report.copies, "Copies of another image, which share its split: {}."),
+        (report.common_copies, _COMMON),
         (report.relinked, "Found {} again that had moved."),
         (report.uncalibrated_slides, "Slides that state no scale: {}. Set it before you label."),
         (report.dealt_afresh, _DEALT),

@@ -1,7 +1,7 @@
 """Brightfield colour as 8-bit RGB, whatever depth and layout it was stored in.
 
 Files seldom say how they were lit: converters write fluorescence as RGB and colour as three
-channels. So the names of the channels and the pixels themselves decide.
+channels. So where a file is silent, the names of the channels and the pixels themselves decide.
 """
 
 import re
@@ -11,8 +11,10 @@ from itertools import product
 import numpy as np
 
 from dubito.geometry import Rect
+from dubito.images.bit_depth import eight_bit_step
 from dubito.images.info import Channel
 from dubito.images.margins import filled
+from dubito.images.scaled import ScaledImage
 from dubito.images.source import ImageSource
 
 _DYES = re.compile(
@@ -20,10 +22,17 @@ _DYES = re.compile(
     r"|rhodamin|phalloidin|fluor",
     re.IGNORECASE,
 )
-_PRIMARIES = "red", "green", "blue"
+_NUMBERED_MARKER = re.compile(r"(cd|ck) ?\d+\w?|[3-8]\d\d( ?nm)?", re.IGNORECASE)
+_PRIMARIES = (
+    {"r", "red", "rot", "rouge", "rojo", "rosso"},
+    {"g", "green", "grün", "vert", "verde"},
+    {"b", "blue", "blau", "bleu", "azul", "blu"},
+)
 _WHITES = 255, 1023, 4095, 16383, 65535
 _FLOAT_OVERSHOOT = 1.25
 """Flat-field correction leaves floats a little above white."""
+_DIM_BELOW, _USUAL_WHITE, _DARK_BELOW = 190, 210, 64
+"""Of 255, for the brightest values of a picture. Cameras leave some room above the glass."""
 _PATCH_SIDE, _PATCHES_ACROSS = 128, 6
 _BLANK_CONTRAST = 0.1
 
@@ -43,24 +52,27 @@ class _Limits:
 
 
 _SAID_TO_BE_RGB = _Limits(min_median=0.3, min_position=0.25, max_tail=0.45, min_correlation=0.1)
-_UNDECLARED = _Limits(min_median=0.45, min_position=0.35, max_tail=0.33, min_correlation=0.5)
+_UNDECLARED = (
+    _Limits(min_median=0.45, min_position=0.35, max_tail=0.35, min_correlation=0.7),
+    _Limits(min_median=0.5, min_position=0.38, max_tail=0.33, min_correlation=0.5),
+    _Limits(min_median=0.6, min_position=0.41, max_tail=0.4, min_correlation=0.2),
+)
+"""The less alike the channels are, as where eosin fills the field, the brighter it must be."""
+_DARK = _Limits(min_median=0.65, min_position=0.5, max_tail=0.25, min_correlation=0.5)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Encoding:
-    order: tuple[int, ...]
+    order: tuple[int, ...] = 0, 1, 2
     """The stored channels that are red, green and blue."""
-    white: int
+    step: float
+    """In stored values, of one 8-bit level."""
+    rounding: float = 0.5
     opaque: float = 0
     """The value of a fourth channel, which is alpha, that hides nothing. 0 if there is none."""
 
     def to_rgb(self, stored: np.ndarray) -> np.ndarray:
-        values = stored[..., self.order].astype(np.float32)
-        # Dropping the low bits gives 8-bit values back, whether they were shifted or stretched.
-        values = values * 255 + 0.5 if self.white == 1 else values * (256 / (self.white + 1))
-        if self.white == 255:
-            values += 0.5
-        values = values.clip(0, 255)
+        values = (stored[..., self.order] / np.float32(self.step) + self.rounding).clip(0, 255)
         if self.opaque:
             values += (255 - values) * (1 - (stored[..., 3:] / np.float32(self.opaque)).clip(0, 1))
         return np.ascontiguousarray(values, np.uint8)
@@ -74,6 +86,7 @@ class BrightfieldImage(ImageSource):
         pixel = stored.read_level(0, 0, Rect(0, 0, 1, 1))
         self.was_8_bit_rgb = pixel.dtype == np.uint8 and stored.info.channels == 3
         self.nbytes, self.colour_profile = stored.nbytes, stored.colour_profile
+        self.is_lossy = stored.is_lossy
 
     def read_level(self, frame: int, level: int, rect: Rect) -> np.ndarray:
         return self._encoding.to_rgb(self._stored.read_level(frame, level, rect))
@@ -86,7 +99,7 @@ def in_colour_if_brightfield(source: ImageSource) -> ImageSource:
     info = source.info
     if info.photograph or info.channels not in (3, 4):
         return source
-    if any(_DYES.search(stain.name) for stain in info.stains):
+    if _is_said_to_glow(info.stains):
         return source
     patches = _patches(source)
     opaque = _opaque(patches) if info.channels == 4 else 0
@@ -95,12 +108,43 @@ def in_colour_if_brightfield(source: ImageSource) -> ImageSource:
     unscanned = filled([np.count_nonzero(patch, axis=2) == 0 for patch in patches])
     sample = np.concatenate([patch[~mask] for patch, mask in zip(patches, unscanned, strict=True)])
     sample = (sample[sample[:, 3] > opaque / 2] if opaque else sample)[:, :3]
-    white = _white(sample)
-    named = _named_order(info.stains)
-    if white is None or not _is_lit_from_behind(sample, white, bool(named or not info.stains)):
+    # A margin or a hot pixel may be at the top of 16 bits, in a picture that has fewer.
+    below_top = sample[(sample < _WHITES[-1]).all(axis=1)]
+    values = below_top if below_top.size else sample
+    if (white := _white(values)) is None:
         return source
-    order = named or _coloured_order(info.stains) or (0, 1, 2)
-    return BrightfieldImage(source, Encoding(order, white, opaque))
+    encoding, named = _encoding(values, white), _named_order(info.stains)
+    is_said_rgb = bool(named) or all(stain.is_fluorescent is False for stain in info.stains)
+    is_dark = _brightest(values) < _DARK_BELOW * encoding.step
+    if not _is_lit_from_behind(sample, white, is_said_rgb, is_dark):
+        return source
+    order = named or _coloured_order(info.stains) or encoding.order
+    return BrightfieldImage(source, replace(encoding, order=order, opaque=opaque))
+
+
+def brightened(image: ScaledImage) -> ScaledImage | None:
+    """8-bit brightfield colour at the usual exposure. None if it is not dim, or is not that."""
+    statistics = image.statistics()
+    brightest = statistics.usual.high
+    is_brightfield = image.source.info.photograph and statistics.coloured
+    if not is_brightfield or not 0 < brightest < min(_DIM_BELOW, 2 * statistics.median):
+        return None
+    encoding = Encoding(step=brightest / _USUAL_WHITE)
+    source = BrightfieldImage(image.source, encoding)
+    # Measuring a slide again for each of its fields would be slow.
+    source.model_statistics[image.frame] = statistics.times(1 / encoding.step)
+    return replace(image, source=source)
+
+
+def _is_said_to_glow(stains: tuple[Channel, ...]) -> bool:
+    """By the instrument, by a dye's name, or since each channel is named for its own marker."""
+    if any(stain.is_fluorescent or _DYES.search(stain.name) for stain in stains):
+        return True
+    if not stains or _named_order(stains) or stains[0].is_fluorescent is False:
+        return False
+    names = [stain.name.lower() for stain in stains[:3] if not stain.name.startswith("Channel ")]
+    wordings = {tuple(re.findall("[a-z]{2,}", name)) for name in names}
+    return len(wordings) > 1 or any(map(_NUMBERED_MARKER.fullmatch, names))
 
 
 def _patches(source: ImageSource) -> list[np.ndarray]:
@@ -127,23 +171,41 @@ def _white(sample: np.ndarray) -> int | None:
     """The least usual full scale that holds the values. Cameras put 12 bits into 16 unmarked."""
     if not sample.size:
         return None
-    is_float = sample.dtype.kind == "f"
-    # A margin or a hot pixel may be at the top of 16 bits, in a picture that has fewer.
-    values = sample[(sample < _WHITES[-1]).all(axis=1)]
-    high = np.percentile(values if values.size else sample, 99.9)
-    if is_float:
+    high = _brightest(sample)
+    if sample.dtype.kind == "f":
         return next((w for w in (1, *_WHITES) if high <= w * _FLOAT_OVERSHOOT), None)
     return next(white for white in _WHITES if high <= white)
 
 
-def _is_lit_from_behind(sample: np.ndarray, white: int, is_said_rgb: bool) -> bool:
+def _brightest(sample: np.ndarray) -> float:
+    return float(np.percentile(sample, 99.9))
+
+
+def _encoding(sample: np.ndarray, white: int) -> Encoding:
+    """A picture that was 8-bit gets its values back. Any other must be neither dim nor clipped."""
+    if sample.dtype == np.uint8:
+        return Encoding(step=1)
+    if step := eight_bit_step(sample):
+        return Encoding(step=step)
+    high = _brightest(sample)
+    if high > 0 and not _DIM_BELOW / 255 <= high / white <= 1:
+        return Encoding(step=high / _USUAL_WHITE)
+    # Dropping the low bits gives 8-bit values back, whether they were shifted or stretched.
+    if white > 255:
+        return Encoding(step=(white + 1) / 256, rounding=0)
+    return Encoding(step=white / 255)
+
+
+def _is_lit_from_behind(sample: np.ndarray, white: int, is_said_rgb: bool, is_dark: bool) -> bool:
     shares = (sample / np.float32(white)).clip(0, 1)
-    limits = _SAID_TO_BE_RGB if is_said_rgb else _UNDECLARED
+    kinds = [_SAID_TO_BE_RGB] if is_said_rgb else _UNDECLARED
     # A camera's dark level can be as near to a white of 10 bits as bare glass is.
     may_be_glass = is_said_rgb or white in (1, _WHITES[-1]) or sample.dtype == np.uint8
     unclipped = shares[(shares < 1).any(axis=1)]
-    return _fits(shares, limits, may_be_glass) or (
-        len(unclipped) > len(shares) / 4 and _fits(unclipped, limits, may_be_glass)
+    parts = [shares, unclipped] if len(unclipped) > len(shares) / 4 else [shares]
+    return any(
+        _fits(part, limits, may_be_glass)
+        for part, limits in product(parts, [_DARK] if is_dark else kinds)
     )
 
 
@@ -161,8 +223,8 @@ def _fits(shares: np.ndarray, limits: _Limits, may_be_glass: bool) -> bool:
 
 
 def _named_order(stains: tuple[Channel, ...]) -> tuple[int, ...] | None:
-    words = [set(re.findall("[a-z]+", stain.name.lower())) for stain in stains[:3]]
-    return _order([[name in w or name[0] in w for w in words] for name in _PRIMARIES])
+    words = [set(re.findall("[a-zü]+", stain.name.lower())) for stain in stains[:3]]
+    return _order([[bool(names & w) for w in words] for names in _PRIMARIES])
 
 
 def _coloured_order(stains: tuple[Channel, ...]) -> tuple[int, ...] | None:

@@ -16,6 +16,10 @@ MAX_DECODED_BYTES = 2_000_000_000
 MAX_COARSEST_PIXELS = 1_000_000_000
 """A tiled image needs a level this small, since finding its tissue reads all of one."""
 LABEL_PICTURE = "It is a slide’s label or overview picture, and is left out."
+CAPTIONED_MODALITIES = frozenset(
+    {"US", "IVUS", "BDUS", "ES", "RF", "XA", "OP", "OPT", "OPV", "XC", "ECG", "OT", "SC", "DOC"}
+)
+"""Ultrasound, endoscopy, fluoroscopy, pictures of the eye, photographs, screens and documents."""
 
 
 class ImageKind(StrEnum):
@@ -29,6 +33,8 @@ class ImageKind(StrEnum):
 class Channel:
     name: str
     colour: tuple[int, int, int] | None = None
+    is_fluorescent: bool | None = None
+    """None if the file does not say how it was lit."""
 
 
 @dataclass(frozen=True)
@@ -89,7 +95,7 @@ class ImageInfo:
     """Other images in the same file."""
     patient_id: str = field(default="", repr=False)
     burned_in: bool = False
-    """Whether the file says that text which may name the patient is drawn into its pixels."""
+    """Whether the file gives a sign that text which names the patient may be in its pixels."""
 
     def __post_init__(self) -> None:
         for what, value, most in (

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import cv2
 import numpy as np
 
-NEARLY = 5
-"""Of 255 levels."""
+from dubito.images.borders import NEARLY, with_plain_borders
+
 _FLAT_SIDE = 15
 """A fill holds a square this large, which may stick out over the picture's edge."""
 _SOLID_SIDE = 49
@@ -20,6 +20,8 @@ def find_margins(patches: Sequence[np.ndarray]) -> list[np.ndarray]:
 
     A margin is black, white, or a flat grey that is brighter than the rest of the picture.
     """
+    if len(patches) == 1:
+        patches = [with_plain_borders(patches[0])]
     darkest = [_darkest(patch) for patch in patches]
     brightest = [~_darkest(~patch) for patch in patches]
     black = filled([plane <= NEARLY for plane in brightest])

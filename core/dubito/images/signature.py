@@ -2,17 +2,15 @@
 
 import hashlib
 from dataclasses import dataclass
-from pathlib import Path
 
 import cv2
 import numpy as np
 
-from dubito.images.files import first_bytes
+from dubito.images.bit_depth import eight_bit_step
 from dubito.images.info import ImageKind
 from dubito.images.source import ImageSource
 
 THUMBNAIL_SIDE = 8
-_JPEG_START = b"\xff\xd8\xff"
 _MAX_WHOLE_PIXELS = 16_000_000
 _REDUCED_SIDE = 512
 _JPEG_BLOCK = 8
@@ -30,14 +28,13 @@ class PerceptualHash:
     is_lossy: bool
 
 
-def signature_of(source: ImageSource, path: Path) -> PerceptualHash:
+def signature_of(source: ImageSource) -> PerceptualHash:
     """A stack is known by its first, middle and last frames."""
     info = source.info
     frames = [_pixels(source, k) for k in sorted({0, info.frames // 2, info.frames - 1})]
     is_whole = info.bounds.area <= _MAX_WHOLE_PIXELS
     # A pack holds slides and large pictures as JPEG, whatever they were.
-    is_lossy = not is_whole or info.kind is ImageKind.SLIDE
-    is_lossy = is_lossy or first_bytes(path).startswith(_JPEG_START)
+    is_lossy = source.is_lossy or not is_whole or info.kind is ImageKind.SLIDE
     if all(_is_blank(pixels) for pixels in frames):
         return PerceptualHash(None, None, is_lossy)
     digest = hashlib.sha256()
@@ -75,10 +72,8 @@ def _pixels(source: ImageSource, frame: int) -> np.ndarray:
     if pixels.dtype == np.uint8:
         return pixels
     values = np.nan_to_num(pixels.astype(np.float32), copy=False, posinf=0, neginf=0)
-    top = values.max()
-    scaled = values * np.float32(255 if top <= 1 else 1 if top <= 255 else 1 / 257)
-    narrow = np.rint(scaled).clip(0, 255)
-    return narrow.astype(np.uint8) if np.abs(scaled - narrow).max() < 0.001 else values
+    step = eight_bit_step(values)
+    return np.rint(values / step).astype(np.uint8) if step else values
 
 
 def _is_grey(pixels: np.ndarray) -> bool:

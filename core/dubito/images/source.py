@@ -11,7 +11,7 @@ from dubito.errors import UnreadableFileError
 from dubito.geometry import Rect
 from dubito.images.info import MAX_COARSEST_PIXELS, ImageInfo, ImageKind
 from dubito.images.resampling import NOT_A_NUMBER, averaged, computable, interpolated
-from dubito.images.statistics import Statistics, measure
+from dubito.images.statistics import Statistics, measure, no_data_values
 from dubito.images.windows import Window
 
 _SAMPLE_SIDE = 512
@@ -37,6 +37,8 @@ class ImageSource(ABC):
     nbytes = 16_000_000
     """Roughly the memory that keeping it open takes."""
     colour_profile: bytes | None = None
+    is_lossy = False
+    """Whether its compression may have changed its values."""
     padding: tuple[tuple[float, float], ...] = ()
     """Ranges of values that only fill places where nothing was measured."""
 
@@ -105,25 +107,30 @@ class ImageSource(ABC):
         return self._statistics[frame]
 
     def _measure(self, frame: int) -> Statistics:
-        whole = measure(self.overview(frame, _SAMPLE_SIDE)[0])
-        sample = self._less_padding(frame) if self.padding else None
+        is_signed = self.read_level(frame, len(self.levels) - 1, Rect(0, 0, 1, 1)).dtype.kind != "u"
+        may_hide_gaps = is_signed and self.info.kind is not ImageKind.DICOM
+        sample = self._less_padding(frame, may_hide_gaps) if self.padding or may_hide_gaps else None
         if sample is None:
-            return whole
+            return measure(self.overview(frame, _SAMPLE_SIDE)[0])
         found = measure(sample)
         if self.info.kind is ImageKind.DICOM:
             # Models of scans learn with the padding in sight, as part of the background.
+            whole = measure(self.overview(frame, _SAMPLE_SIDE)[0])
             return replace(found, median=whole.median, spread=whole.spread)
         return found
 
-    def _less_padding(self, frame: int) -> np.ndarray | None:
+    def _less_padding(self, frame: int, may_hide_gaps: bool) -> np.ndarray | None:
         """Single pixels, since a mean would mix padding in. None if none or all are padding."""
         number = self.level_for(max(self.info.bounds.shape) / _SAMPLE_SIDE)
         bounds = self.levels[number].bounds
         step = ceil(max(bounds.shape) / _SAMPLE_SIDE)
         pieces = (self.read_level(frame, number, piece) for piece in bounds.split(_PIECE_SIDE))
         sample = np.concatenate([p[::step, ::step].reshape(-1, p.shape[2]) for p in pieces])
-        inside = [(sample >= low) & (sample <= high) for low, high in self.padding]
-        kept = sample[~np.any(inside, axis=(0, 2))]
+        kept = sample
+        for low, high in self.padding:
+            kept = kept[~((kept >= low) & (kept <= high)).any(axis=1)]
+        if may_hide_gaps:
+            kept = kept[~np.isin(kept, no_data_values(kept)).any(axis=1)]
         return kept if 0 < len(kept) < len(sample) else None
 
     def _averaged(self, frame: int, number: int, box: int, boxes: Rect) -> np.ndarray:

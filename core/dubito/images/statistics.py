@@ -1,6 +1,6 @@
 """How an image's values are spread."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -8,6 +8,7 @@ from dubito.images.windows import Window
 
 _MIN_8_BIT_SPREAD = 3
 _DARKEST_STAINED = 50
+_MIN_NO_DATA = 999
 
 
 @dataclass(frozen=True)
@@ -28,6 +29,13 @@ class Statistics:
         """Whether it is in colour and lit from behind, unlike fluorescence or a fundus."""
         return self.coloured and self.median > _DARKEST_STAINED
 
+    def times(self, gain: float) -> "Statistics":
+        full, usual, *by_channel = (
+            Window(gain * w.low, gain * w.high) for w in (self.full, self.usual, *self.by_channel)
+        )
+        windows = replace(self, full=full, usual=usual, by_channel=tuple(by_channel))
+        return replace(windows, median=gain * self.median, spread=gain * self.spread)
+
 
 def measure(sample: np.ndarray) -> Statistics:
     """`sample` has channels on its last axis."""
@@ -44,6 +52,17 @@ def measure(sample: np.ndarray) -> Statistics:
             least and len(channels) == 3 and (np.ptp(channels, axis=0) > 1).mean() > 0.01
         ),
     )
+
+
+def no_data_values(sample: np.ndarray) -> list[float]:
+    """Values such as -9999, which lie alone and far from the rest, and stand for no measurement."""
+    levels = np.unique(sample).astype(float)
+    if len(levels) < 4:
+        return []
+    span = levels[-2] - levels[1]
+    # A bright object may well be far above its background, so the top must stand out more.
+    ends = (levels[0], levels[1] - levels[0], span), (levels[-1], levels[-1] - levels[-2], 5 * span)
+    return [value for value, gap, least in ends if abs(value) >= _MIN_NO_DATA and gap > least]
 
 
 def _usual(sample: np.ndarray, narrowest: float) -> Window:

@@ -7,7 +7,8 @@ import cv2
 import numpy as np
 
 from dubito.geometry import Rect
-from dubito.images.margins import NEARLY, broad, find_margins
+from dubito.images.borders import NEARLY
+from dubito.images.margins import broad, find_margins
 from dubito.images.source import ImageSource
 
 _SIDE = 2048

@@ -11,7 +11,8 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from dubito.geometry import Rect
-from dubito.images.margins import NEARLY, find_margins, with_fringe
+from dubito.images.borders import NEARLY
+from dubito.images.margins import find_margins, with_fringe
 from dubito.images.source import ImageSource, Level
 from dubito.images.statistics import Statistics
 

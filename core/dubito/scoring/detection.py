@@ -7,6 +7,7 @@ import numpy as np
 
 from dubito.geometry import Rect
 from dubito.images.appearance import appearance
+from dubito.images.brightfield import brightened
 from dubito.images.scaled import ScaledImage
 from dubito.images.trimmed import TrimmedImage, trim_of
 from dubito.learning.tasks.segment.model import SegmentModel
@@ -42,13 +43,15 @@ def detect_field(
         )
     else:
         rows = yield from _nuclei_in_field(model, image, region, side, painted, scheme)
-    is_strange = model.familiar and model.familiar.score(appearance(image, region)[None]) > 1
+    is_unfamiliar = model.familiar and model.familiar.score(appearance(image, region)[None]) > 1
     is_labelled = painted is not None and bool(
         (painted.classes[region.within(painted.place).slices] >= 0).any()
     )
     if not knows_grades:
         rows["positive"] = np.nan
-    return FieldDetections(rows, areas, bool(image.damage(region)), bool(is_strange), is_labelled)
+    return FieldDetections(
+        rows, areas, bool(image.damage(region)), bool(is_unfamiliar), is_labelled
+    )
 
 
 def _nuclei_in_field(
@@ -68,14 +71,27 @@ def _nuclei_in_field(
         region = region.within(working).clipped(bounds)
         painted = painted and replace(painted, place=painted.place.within(working))
     nuclei = [no_nuclei()]
+    picture = model.picture(_as_best_known(model, image, region) if region.area else image)
     for tile in region.split(side) if region.area else ():
         around = tile.grown(objects.MARGIN).clipped(bounds)
-        survey = yield from model.segmenter(True).survey(model.picture(image), around)
+        survey = yield from model.segmenter(True).survey(picture, around)
         nuclei.append(_nuclei(model, survey, image, around, tile, painted, scheme))
     rows = joined(nuclei, NUCLEUS)
     rows["x"] += place.x
     rows["y"] += place.y
     return rows
+
+
+def _as_best_known(model: SegmentModel, image: ScaledImage, region: Rect) -> ScaledImage:
+    """A model misses pale nuclei in a dim picture, unless it has learned from such pictures."""
+    if (brighter := brightened(image)) is None:
+        return image
+    if model.familiar is None:
+        return brighter
+    as_it_is, changed = model.familiar.score(
+        np.stack([appearance(image, region), appearance(brighter, region)])
+    )
+    return image if as_it_is <= min(changed, 1) else brighter
 
 
 def _nuclei(

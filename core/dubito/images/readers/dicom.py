@@ -28,6 +28,7 @@ FrameCache = ByteCache[tuple[Path, int], np.ndarray]
 FRAME_BYTES = 32_000_000
 _BELOW_AIR = -1e9, -1100.0
 """In Hounsfield units. Scanners fill the corners with such values, and often do not say so."""
+_LOSSY_SYNTAXES = uid.JPEGBaseline8Bit, uid.JPEGExtended12Bit, uid.JPEGLSNearLossless, uid.JPEG2000
 _NOT_IMAGES = {
     "SR": "a structured report",
     "PR": "a presentation state",
@@ -136,12 +137,16 @@ class DicomImage(ImageSource):
             slice_number=number if isinstance(number := header.get("InstanceNumber"), int) else 0,
             examination=header.get("StudyInstanceUID", ""),
             patient_id=header.get("PatientID", ""),
-            burned_in=dicom_tags.is_burned_in(header),
+            burned_in=dicom_tags.may_show_text(header),
         )
         super().__init__(info)
         if not coloured:
             self.window(0)  # Which shows that it can be read.
             self.padding = self._padding()
+        self.is_lossy = (
+            header.get("LossyImageCompression") == "01"
+            or header.file_meta.TransferSyntaxUID in _LOSSY_SYNTAXES
+        )
         self.colour_profile = header.get("ICCProfile")
         last = self._frames[info.frames - 1]  # Which also shows that the file is whole.
         self.nbytes = last.nbytes + min(last.nbytes * info.frames, max(last.nbytes, FRAME_BYTES))

@@ -105,7 +105,7 @@ class DicomSlide(TiledImage):
 
 
 def shows_text(levels: Sequence[SlideLevel]) -> bool:
-    return any(dicom_tags.is_burned_in(part.header) for level in levels for part in level.parts)
+    return any(dicom_tags.may_show_text(part.header) for level in levels for part in level.parts)
 
 
 def finest_level(path: Path, header: Dataset) -> Dataset:

@@ -1,16 +1,24 @@
 """What a DICOM header says, whether at its top level or in functional groups."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from pydicom import Dataset
+from pydicom import Dataset, uid
 
-from dubito.images.info import calibrated
+from dubito.images.info import CAPTIONED_MODALITIES, calibrated
 from dubito.images.windows import Window
 
 _SIDE_PICTURES = {"LABEL", "OVERVIEW", "THUMBNAIL", "LOCALIZER"}
+_CAPTIONED_CLASSES = re.compile("Ultrasound|Angiographic|Radiofluoroscopic|Endoscopic|Photograph")
+_COPIED_MEDIA = {"DF", "DV", "SD", "SI", "DRW"}
+"""Conversion types: digitised film and video, scanned documents and pictures, and drawings."""
+_SCREEN = re.compile(
+    r"SCREEN[ _]?(SAVE|SHOT|CAP)|DOSE[ _]?(INFO|REP|REC|SUM)|PATIENT PROTOCOL|CT_SOM\d PROT"
+)
+_SCANNERS = {"CT", "MR", "PT"}
 
 
 def group(header: Dataset, frame: int, sequence: str) -> Dataset:
@@ -29,9 +37,34 @@ def is_side_picture(header: Dataset) -> bool:
     return is_of_slide and bool(_SIDE_PICTURES & set(header.get("ImageType") or ()))
 
 
-def is_burned_in(header: Dataset) -> bool:
-    said = (header.get(keyword) for keyword in ("BurnedInAnnotation", "SpecimenLabelInImage"))
-    return any(str(value).strip().upper() == "YES" for value in said)
+def may_show_text(header: Dataset) -> bool:
+    """Where the file does not say, its kind decides."""
+    if "YES" in (_text(header, "BurnedInAnnotation"), _text(header, "SpecimenLabelInImage")):
+        return True
+    if _text(header, "BurnedInAnnotation") == "NO":
+        return False
+    storage = uid.UID(header.get("SOPClassUID") or "").name
+    return bool(
+        _text(header, "Modality") in CAPTIONED_MODALITIES
+        or _CAPTIONED_CLASSES.search(storage)
+        or _text(header, "ConversionType") in _COPIED_MEDIA
+        or _SCREEN.search(_text(header, "ImageType") + _text(header, "SeriesDescription"))
+        or ("Secondary Capture" in storage and _is_of_a_screen(header))
+    )
+
+
+def _is_of_a_screen(header: Dataset) -> bool:
+    """Of a secondary capture. Converters store ordinary images so too, and say "workstation"."""
+    modality, image_type = _text(header, "Modality"), _text(header, "ImageType")
+    is_coloured = not _text(header, "PhotometricInterpretation").startswith("MONOCHROME")
+    if not modality or (is_coloured and modality not in ("GM", "SM")):
+        return True
+    is_remade = "SECONDARY" in image_type or (modality in _SCANNERS and not image_type)
+    return is_remade and _text(header, "ConversionType") == "WSD"
+
+
+def _text(header: Dataset, keyword: str) -> str:
+    return str(header.get(keyword) or "").strip().upper()
 
 
 def pixel_size(header: Dataset) -> tuple[float | None, float | None]:

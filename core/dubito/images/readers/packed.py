@@ -96,7 +96,7 @@ class PackedImage(TiledImage):
             info,
             kind=ImageKind(info.kind),
             stains=tuple(
-                Channel(s["name"], s["colour"] and tuple(s["colour"]))
+                Channel(s["name"], s["colour"] and tuple(s["colour"]), s.get("is_fluorescent"))
                 for s in about["info"]["stains"]
             ),
             origin=(info.origin[0], info.origin[1]),

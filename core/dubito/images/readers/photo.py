@@ -40,6 +40,7 @@ def open_photo(path: Path) -> DecodedImage:
         )
         source = DecodedImage(info, pixels[None])
         source.colour_profile = picture.info.get("icc_profile") if channels == 3 else None
+        source.is_lossy = picture.format in ("JPEG", "MPO")
         return source
 
 

@@ -17,6 +17,7 @@ from dubito.images.readers.tiff_series import (
     alike_series,
     count_unread,
     is_one_pyramid,
+    may_show_label,
     specimen_series,
 )
 from dubito.images.readers.tiled import TiledImage
@@ -25,6 +26,7 @@ from dubito.images.source import DecodedImage, ImageSource, Level
 
 DECODE_WHOLE_BYTES = 64_000_000
 _JPEG = (COMPRESSION.JPEG, COMPRESSION.OJPEG, COMPRESSION.ALT_JPEG, COMPRESSION.JPEG_LOSSY)
+_LOSSY = (*_JPEG, COMPRESSION.JPEG2000, COMPRESSION.JPEGXL, COMPRESSION.JPEGXR, COMPRESSION.WEBP)
 
 # Its warnings name files, and would be printed beside Dubito's own account of the fault.
 logging.getLogger("tifffile").disabled = True
@@ -53,6 +55,9 @@ def open_tiff(path: Path) -> ImageSource:
         else:
             source = _LargeTiff(path, info, file.series.index(series))
         source.colour_profile = series.keyframe.iccprofile
+        source.is_lossy = series.keyframe.compression in _LOSSY
+        if "GDAL_NODATA" in series.keyframe.tags:
+            source.padding += ((float(series.keyframe.nodata),) * 2,)
     return source
 
 
@@ -162,6 +167,7 @@ def _describe(file: TiffFile, alike: list[TiffPageSeries]) -> ImageInfo:
         if len(alike) == 1
         else Planes(),
         unread_series=count_unread(file, alike),
+        burned_in=may_show_label(file, alike),
     )
 
 

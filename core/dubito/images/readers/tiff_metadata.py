@@ -1,6 +1,7 @@
 """A TIFF's scale and channels, from wherever its dialect keeps them."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import lru_cache
 from xml.etree.ElementTree import Element
 
@@ -59,7 +60,7 @@ def stains(file: TiffFile, series: TiffPageSeries, count: int) -> tuple[Channel,
         found = [_qpi_channel(page.aspage().description) for page in series[:count] if page]
     if len(found) != count:
         found = [Channel("")] * count
-    return tuple(Channel(c.name or f"Channel {k}", c.colour) for k, c in enumerate(found, 1))
+    return tuple(replace(c, name=c.name or f"Channel {k}") for k, c in enumerate(found, 1))
 
 
 def file_set(file: TiffFile) -> str:
@@ -88,7 +89,17 @@ def _ome_images(xml: str) -> list[Element]:
 def _ome_channel(channel: Element) -> Channel:
     red, green, blue, _ = (int(channel.get("Color", -1)) & 0xFFFFFFFF).to_bytes(4)
     name = channel.get("Name") or channel.get("Fluor", "")
-    return Channel(name, None if red == green == blue else (red, green, blue))
+    colour = None if red == green == blue else (red, green, blue)
+    return Channel(name, colour, _is_fluorescent(channel))
+
+
+def _is_fluorescent(channel: Element) -> bool | None:
+    method = channel.get("IlluminationType", "") + channel.get("ContrastMethod", "")
+    if "Transmitted" in method or "Brightfield" in method:
+        return False
+    method += channel.get("AcquisitionMode", "")
+    has_dye = any(channel.get(k) for k in ("Fluor", "EmissionWavelength", "ExcitationWavelength"))
+    return has_dye or any(w in method.lower() for w in ("fluor", "confocal", "photon")) or None
 
 
 def _qpi_channel(description: str) -> Channel:

@@ -2,6 +2,7 @@
 
 import re
 
+import numpy as np
 from tifffile import TiffFile, TiffPageSeries
 
 from dubito.errors import UnreadableFileError
@@ -13,20 +14,42 @@ _PREVIEW_FACTOR = 4
 """A picture with so many times fewer pixels than another is taken for its preview."""
 _SIDE_PICTURE = re.compile(
     r"(?P<prefix>.*[-_#:/] *|.*\.\w+ +)?(slide[ _]?)?"
-    r"((?P<label>label|macro|barcode)|overview|thumbnail|preview)"
-    r"([ _]?(image|picture))?[ _#]*(\d*|\d+x\d+.*)",
+    r"((?P<label>label|ma[ck]ro|bar ?code|etikett?e?|[eé]tiquet(te|a)|etichetta)"
+    r"|overview|übersicht|thumbnail|preview|vorschau)"
+    r"([ _-]?(image|img|picture|photo|area|scan|bild))?[ _#]*(\d*|\d+x\d+.*)",
     re.IGNORECASE,
 )
+_MAX_LABEL_PIXELS = 16_000_000
+_MAX_LABEL_PAGES = 4
+_MIN_PAPER, _MIN_PAPER_SHARE, _MIN_INK_SHARE = 150, 0.6, 0.0005
 
 
 def specimen_series(file: TiffFile) -> list[TiffPageSeries]:
     """The first picture of the specimen, and those like it, such as other stage positions."""
-    likely = candidates = _candidates(file)
-    if len(candidates) > 1:
-        likely = [s for s in candidates if _is_micrograph(file, s)] or candidates
-    largest = max(map(_area, likely))
-    first = next(s for s in likely if _PREVIEW_FACTOR * _area(s) > largest)
-    return alike_series(first, candidates)
+    likely = _likely(file)
+    if len(likely) == 1:
+        return likely
+    unwritten = [series for series in likely if not _shows_writing(series)] or likely
+    largest = max(map(_area, unwritten))
+    first = next(s for s in unwritten if _PREVIEW_FACTOR * _area(s) > largest)
+    return alike_series(first, likely)
+
+
+def may_show_label(file: TiffFile, read: list[TiffPageSeries]) -> bool:
+    """Whether taking what is read for the specimen, and not for the slide's label, is a guess."""
+    first, likely = read[0], _likely(file)
+    if not _could_be_label(first) or (len(likely) == 1 and len(first) == 1):
+        return False
+    if any(map(_shows_writing, read)):
+        return True
+    if len(read) > 1 and "S" in first.axes and not _is_micrograph(file, first):
+        return True
+    return any(
+        _area(other) > _area(first)
+        or (_PREVIEW_FACTOR * _area(other) > _area(first) and not _shows_writing(other))
+        for other in likely
+        if other not in read
+    )
 
 
 def alike_series(first: TiffPageSeries, among: list[TiffPageSeries]) -> list[TiffPageSeries]:
@@ -53,8 +76,41 @@ def is_one_pyramid(file: TiffFile) -> bool:
     read = specimen_series(file)
     return (
         read[0] is first
-        and not (read[1:] or count_unread(file, read))
+        and not (read[1:] or count_unread(file, read) or may_show_label(file, read))
         and not any(other.keyframe.is_tiled and _side_picture(other) for other in others)
+    )
+
+
+def _likely(file: TiffFile) -> list[TiffPageSeries]:
+    """By their names and scales."""
+    candidates = _candidates(file)
+    if len(candidates) == 1:
+        return candidates
+    return [series for series in candidates if _is_micrograph(file, series)] or candidates
+
+
+def _could_be_label(series: TiffPageSeries) -> bool:
+    return _area(series) <= _MAX_LABEL_PIXELS and len(series) <= _MAX_LABEL_PAGES
+
+
+def _shows_writing(series: TiffPageSeries) -> bool:
+    """Whether a page is even, pale paper with black ink, and with next to no other colour."""
+    if series.dtype != np.uint8 or not _could_be_label(series) or not all(series):
+        return False
+    axes = [series.axes.index(axis) for axis in "YXS" if axis in series.axes]
+    pages = np.moveaxis(series.asarray(), axes, range(-len(axes), 0))
+    pages = pages.reshape(-1, _area(series), series.keyframe.samplesperpixel)
+    return any(_is_writing(page[:: 1 + len(page) // 100_000, :3]) for page in pages)
+
+
+def _is_writing(pixels: np.ndarray) -> bool:
+    paper = np.median(pixels, axis=0)
+    marks = pixels[abs(pixels - paper).max(axis=1) > 25]
+    ink = np.count_nonzero((marks.max(axis=1) < 0.4 * paper.max()) & (np.ptp(marks, axis=1) < 25))
+    return bool(
+        paper.max() > _MIN_PAPER
+        and len(marks) < (1 - _MIN_PAPER_SHARE) * len(pixels)
+        and ink > max(_MIN_INK_SHARE * len(pixels), len(marks) / 3)
     )
 
 

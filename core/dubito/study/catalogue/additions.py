@@ -31,13 +31,20 @@ from dubito.study.db.schema import cases, images, items, signatures, study
 from dubito.study.records import Problem, StoredImage
 from dubito.study.settings import Settings
 from dubito.study.splits import splits
-from dubito.study.splits.copies import PictureIndex, mark_copies, stored_pictures
+from dubito.study.splits.copies import (
+    PictureIndex,
+    copies_groups,
+    is_common,
+    mark_copies,
+    stored_pictures,
+)
 from dubito.study.splits.regrouping import Regrouping
 from dubito.study.splits.splits import Group, MaybePackedError
 from dubito.study.vocabulary import Split
 
 FILES_PER_TRANSACTION = 32
 _GROWN = "The study has this image at another size. Remove it there, and add it again."
+_UNREAD = "Other images in this file, which are not read: {:,}. Save those you need separately."
 _BLOCKS_ACROSS = 6
 _Size = tuple[int, int, int]
 
@@ -50,6 +57,8 @@ class AddReport:
     relinked: int = 0
     copies: int = 0
     """Of the images, those that show the same picture as another, and share its split."""
+    common_copies: int = 0
+    """Those that show a picture which many patients share, and stay with their own patient."""
     uncalibrated_slides: int = 0
     moved_to_train: int = 0
     dealt_afresh: int = 0
@@ -220,7 +229,12 @@ class Addition:
         own = self._groups(image)
         is_blank = image.signature is not None and image.signature.thumbnail is None
         copies = [] if is_blank else _ids_of(connection, [image.file, *image.copies])
-        if copies:
+        stays_apart = (
+            bool(copies)
+            and (own[0].is_patient or own[0].is_visit)
+            and is_common(connection, [*copies_groups(connection, copies[0]), own[0]])
+        )
+        if copies and not stays_apart:
             group_ids = nearest_groups(connection, copies[0], plan.places)
             known = splits.stored_group(connection, own[0].key)
             for group_id in {*group_ids, *([known.id] if known else [])}:
@@ -234,12 +248,14 @@ class Addition:
         connection.execute(insert(cases), frames)
         _save_signature(connection, image_id, image.signature)
         if copies:
+            share_suspicion(connection, mark_copies(connection, [image_id, *copies]))
+        if stays_apart:
+            self.report.common_copies += 1
+        elif copies:
             self._join_copies(connection, image_id, copies, own[0])
         report = self.report
         if info.unread_series:
-            reason = (
-                f"Only its first image is read. Save the other {info.unread_series} separately."
-            )
+            reason = _UNREAD.format(info.unread_series)
             report.problems.append(Problem(image.file.path, reason))
         report.images += 1
         report.items += len(plan.places)
@@ -249,7 +265,6 @@ class Addition:
         self, connection: Connection, image_id: int, copies: list[int], own: Group
     ) -> None:
         """It has begun in the groups of the first."""
-        share_suspicion(connection, mark_copies(connection, [image_id, *copies]))
         is_shared = own.is_patient or own.is_visit
         are_apart = _group_ids(connection, copies) != _group_ids(connection, copies[:1])
         wanted = {image_id: own if is_shared else None}
@@ -302,7 +317,7 @@ def _look_up(
 ) -> tuple[PerceptualHash | None, list[ImageFile]]:
     """Its signature and its copies. It then joins the index."""
     try:
-        signature = signature_of(source, file.path)
+        signature = signature_of(source)
     except UnreadableFileError:
         return None, []
     copies = index.copies(source, signature)

@@ -6,17 +6,14 @@ from pathlib import Path
 
 from sqlalchemy import Connection, select, update
 
-from dubito.errors import UnreadableFileError, explained_failures
+from dubito.errors import UnreadableFileError
 from dubito.images.files import first_bytes, is_dicom
 from dubito.images.identity import ImageFile
-from dubito.images.info import ImageInfo
+from dubito.images.info import CAPTIONED_MODALITIES, ImageInfo
 from dubito.study.catalogue.image_rows import stored_image
 from dubito.study.db.database import Database, in_chunks
 from dubito.study.db.schema import images
 from dubito.study.records import StoredImage
-
-_OFTEN_CAPTIONED = {"US", "IVUS", "BDUS", "ES", "RF", "XC", "OT", "SC", "DOC"}
-"""Ultrasound, endoscopy, fluoroscopy, photographs, captured screens and scanned documents."""
 
 
 class BurnedInStatus(StrEnum):
@@ -27,7 +24,10 @@ class BurnedInStatus(StrEnum):
 
 
 def caption_of(info: ImageInfo, path: Path) -> BurnedInStatus:
-    is_suspected = info.burned_in or (info.modality in _OFTEN_CAPTIONED and not _denies_it(path))
+    # A packed image keeps its modality, but not a tag that denied the text.
+    is_suspected = info.burned_in or (
+        info.modality in CAPTIONED_MODALITIES and not is_dicom(first_bytes(path))
+    )
     return BurnedInStatus.SUSPECTED if is_suspected else BurnedInStatus.NONE
 
 
@@ -88,11 +88,3 @@ class BurnedInChecks:
                 same = select(images.c.fingerprint).where(images.c.id.in_(chunk)).correlate(None)
                 theirs = update(images).where(images.c.fingerprint.in_(same))
                 connection.execute(theirs.values(caption=caption))
-
-
-def _denies_it(path: Path) -> bool:
-    from dubito.images.readers.dicom import read_header
-
-    with explained_failures():
-        said = read_header(path).get("BurnedInAnnotation") if is_dicom(first_bytes(path)) else ""
-    return str(said).strip().upper() == "NO"

@@ -18,6 +18,7 @@ from dubito.images.readers.dicom_slide import DicomSlide
 from dubito.images.source import ImageSource
 from dubito.images.trimmed import trim_of
 from dubito.study.cases.detections import forget_image
+from dubito.study.catalogue.burned_in import BurnedInStatus
 from dubito.study.catalogue.fields import all_places
 from dubito.study.catalogue.image_rows import stored_image
 from dubito.study.catalogue.tiler import add_missing_items
@@ -56,6 +57,8 @@ def _opened(row: Row[Any], folder: Path) -> ImageSource | None:
 
 def _follow(connection: Connection, row: Row[Any], source: ImageSource, is_counted: bool) -> None:
     info, this = source.info, update(images).where(images.c.id == row.id)
+    if info.burned_in:
+        connection.execute(this.values(caption=BurnedInStatus.SUSPECTED))
     # A scale that a person has typed in is the same both ways.
     if row.mpp_x != row.mpp_y:
         connection.execute(this.values(mpp_x=info.mpp_x, mpp_y=info.mpp_y))

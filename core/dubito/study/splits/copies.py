@@ -20,12 +20,16 @@ from dubito.images.signature import (
 )
 from dubito.images.source import ImageSource
 from dubito.study.catalogue.image_rows import stored_image
-from dubito.study.db.schema import images, signatures
+from dubito.study.db.database import in_chunks
+from dubito.study.db.schema import groups, images, items, signatures
 from dubito.study.records import StoredImage
+from dubito.study.splits.splits import Group
 
 PICTURE_ID = func.coalesce(images.c.copy_of, images.c.id)
 """Shared by an image and its copies."""
 _MAX_COMPARED = 3
+MAX_PATIENTS_OF_A_PICTURE = 5
+"""One that more of them share is a title card or the like, and ties none of them together."""
 
 
 @dataclass
@@ -41,6 +45,7 @@ class PictureIndex:
 
     def __init__(self) -> None:
         self._by_digest: dict[str, ImageFile] = {}
+        self._lossy_digests: set[str] = set()
         self._shelves: dict[tuple[bool, int], _Shelf] = defaultdict(_Shelf)
 
     @property
@@ -48,8 +53,12 @@ class PictureIndex:
         return not self._shelves
 
     def add(self, file: ImageFile, signature: PerceptualHash) -> None:
+        if self._adds_nothing(signature):
+            return
         if signature.digest:
             self._by_digest.setdefault(signature.digest, file)
+        if signature.digest and signature.is_lossy:
+            self._lossy_digests.add(signature.digest)
         if signature.thumbnail:
             brightness = floor(np.frombuffer(signature.thumbnail, np.float32).mean())
             shelf = self._shelves[signature.is_lossy, brightness]
@@ -57,9 +66,16 @@ class PictureIndex:
             shelf.thumbnails += signature.thumbnail
 
     def copies(self, source: ImageSource, signature: PerceptualHash) -> list[ImageFile]:
-        if signature.digest in self._by_digest:
-            return [self._by_digest[signature.digest]]
-        return [file for file in self._lookalikes(signature) if _is_resaved(source, file)]
+        same = [self._by_digest[signature.digest]] if signature.digest in self._by_digest else []
+        if self._adds_nothing(signature):
+            return same
+        others = [file for file in self._lookalikes(signature) if file not in same]
+        return same + [file for file in others if _is_resaved(source, file)]
+
+    def _adds_nothing(self, signature: PerceptualHash) -> bool:
+        """A JPEG adds to its own PNG that the same pixels may have an original."""
+        known = self._lossy_digests if signature.is_lossy else self._by_digest
+        return signature.digest in known
 
     def _lookalikes(self, signature: PerceptualHash) -> list[ImageFile]:
         if signature.thumbnail is None:
@@ -101,6 +117,30 @@ def mark_copies(connection: Connection, image_ids: Collection[int]) -> list[int]
     connection.execute(update(images).where(theirs, images.c.id != first).values(copy_of=first))
     together = (images.c.id == first) | (images.c.copy_of == first)
     return list(connection.scalars(select(images.c.id).where(together).order_by(images.c.id)))
+
+
+def copies_groups(connection: Connection, image_id: int) -> list[int]:
+    """A group for each image that shows this one's picture."""
+    picture = connection.scalar(select(PICTURE_ID).where(images.c.id == image_id))
+    theirs = (images.c.id == picture) | (images.c.copy_of == picture)
+    query = select(func.min(items.c.group_id)).join_from(images, items).where(theirs)
+    return list(connection.scalars(query.group_by(images.c.id)))
+
+
+def is_common(connection: Connection, owners: Collection[int | Group]) -> bool:
+    """Whether too many patients share a picture. Each copy has a group, or the id of one."""
+    if len(owners) <= MAX_PATIENTS_OF_A_PICTURE:
+        return False
+    keys = {owner.key for owner in owners if isinstance(owner, Group)}
+    for chunk in in_chunks(list({owner for owner in owners if isinstance(owner, int)})):
+        joined = select(groups).where(groups.c.id.in_(chunk) | groups.c.merged_into.in_(chunk))
+        # A patient's group has swallowed those that the patient's images began in.
+        keys |= {
+            row.key
+            for row in connection.execute(joined)
+            if not (row.is_patient and row.key.startswith(("image ", "block ")))
+        }
+    return len(keys) > MAX_PATIENTS_OF_A_PICTURE
 
 
 def _is_resaved(source: ImageSource, file: ImageFile) -> bool:

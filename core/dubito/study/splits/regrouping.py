@@ -14,7 +14,7 @@ from dubito.study.db.database import in_chunks
 from dubito.study.db.schema import cases, corrections, groups, images, items, queries, revisions
 from dubito.study.ranking.queues import BEGUN
 from dubito.study.splits import splits
-from dubito.study.splits.copies import PICTURE_ID
+from dubito.study.splits.copies import PICTURE_ID, is_common
 from dubito.study.splits.splits import Group, Splitter
 from dubito.study.vocabulary import SelectionReason, Split, Status
 
@@ -100,6 +100,7 @@ class Regrouping:
         named = {image_id: group for image_id, group in wanted.items() if group is not None}
         picture_of = self._with_copies(wanted)
         parts = self._parts(items.c.image_id, picture_of)
+        picture_of = self._less_common(picture_of, {p.image_id: p.group_id for p in parts} | named)
         self._load({part.group_id for part in parts})
         stored = {g: splits.stored_group(self._connection, g.key) for g in set(named.values())}
         self._rows |= {row.id: row for row in stored.values() if row is not None}
@@ -223,7 +224,7 @@ class Regrouping:
                 connection.execute(statement, values)
 
     def _withdraw_queries(self, image_ids: set[int]) -> None:
-        """Teachers come from train, and random checks from the other splits."""
+        """Items to label come from train, and random checks from the other splits."""
         is_misplaced = (groups.c.split == Split.TRAIN) == (
             queries.c.choice == SelectionReason.RANDOM
         )
@@ -239,6 +240,16 @@ class Regrouping:
         pictures = {row.picture for row in self._each(query, images.c.id, image_ids)}
         found = (self._each(query, column, pictures) for column in (images.c.id, images.c.copy_of))
         return {row.id: row.picture for rows in found for row in rows}
+
+    def _less_common(
+        self, picture_of: Mapping[int, int], owner_of: Mapping[int, int | Group]
+    ) -> dict[int, int]:
+        """Each copy of a picture that many patients share becomes a picture of its own."""
+        owners = defaultdict(list)
+        for image_id, owner in owner_of.items():
+            owners[picture_of[image_id]].append(owner)
+        common = {picture for picture in owners if is_common(self._connection, owners[picture])}
+        return {k: k if picture in common else picture for k, picture in picture_of.items()}
 
     def _parts(self, column: Any, ids: Iterable[int]) -> set[_Part]:
         place = items.c.image_id, items.c.group_id
