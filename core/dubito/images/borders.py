@@ -60,8 +60,9 @@ def _wipe_top_strip(rgb: np.ndarray, frame: int) -> None:
         depth = blank[-1] + 1 if blank[-1] + _RINGING < len(lines) else 0
     if not depth and not all(greys[2:]):
         depth = blank[blank < greys.index(False, 2)].max(initial=-1) + 1
-    # A dark line at the very edge of bare glass is no mark.
-    has_ink = depth >= _RINGING and (abs(lines[2:depth] - paper) > _MIN_INK).any()
+    # A dark line along the whole edge of bare glass is no mark.
+    marked = lines[:depth][np.array(shares[:depth]) > 0]
+    has_ink = depth >= _RINGING and (abs(marked - paper) > _MIN_INK).any()
     if has_ink and np.mean(shares[:depth]) > 0.6:
         rgb[: frame + depth] = paper
 
