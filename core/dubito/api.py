@@ -14,10 +14,11 @@ from dubito.exchange.options import (
     ExportChoices,
     ExportFormat,
     ImportChoices,
+    ModelFormat,
     Unmarked,
 )
 from dubito.learning.model_io.model_files import read_model
-from dubito.service import create, evaluation, images, queues, training
+from dubito.service import create, evaluation, images, prediction, queues, training
 from dubito.service.exchange import exports, imports
 from dubito.service.session import Session
 from dubito.study.presets import preset_named
@@ -321,6 +322,26 @@ def export(
     report = exports.export(study, Path(folder), _word(ExportFormat, format), choices)
     _warn_of(report.problems)
     return report
+
+
+def save_model(study: Session, path: AnyPath, format: str | None = None) -> Path:
+    """Save the model version in use as one file, which holds no image, label or rater.
+
+    Parameters
+    ----------
+    study : Session
+    path : path
+        The file's name. Its suffix is added if it is missing.
+    format : {"dubito", "onnx"}, optional
+        By default a file that `load_model` reads.
+
+    Returns
+    -------
+    pathlib.Path
+        The file that was written.
+    """
+    form = _word(ModelFormat, format) or ModelFormat.DUBITO
+    return prediction.save_model(study.folder, Path(path), form)
 
 
 def _paths(given: AnyPath | Sequence[AnyPath]) -> list[Path]:

@@ -81,7 +81,7 @@ def test_no_list_or_gallery_draws_them_while_presenting(
     present()
     until(lambda: window.workspace.editor.item and window.workspace.is_ready)
     until(lambda: "stays hidden" in window.workspace.image_area.banner.advice.text)
-    study = window.workspace.study
+    study = window.workspace.session.study
     for item in study.items.several([1, 2]):
         with pytest.raises(UnreadableFileError, match="stays hidden"):
             Pixels(study.images).draw(Tile.showing(item, item.level0, 64))

@@ -101,7 +101,7 @@ def test_images_and_caches_that_fail_while_in_use(window, until, tmp_path, qtbot
     until(lambda: window.workspace.editor.item and window.workspace.is_ready)
     view = window.workspace
     view.navigator.go_to(5)
-    until(lambda: view.study.maps.get(4, 1) is not None)
+    until(lambda: view.session.study.maps.get(4, 1) is not None)
 
     paths[1].unlink()
     window.switch_view(is_scoring=True)

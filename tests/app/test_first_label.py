@@ -69,7 +69,7 @@ def test_strokes_of_classes_alone_claim_nothing_and_train_no_first_model(blank, 
     assert blank.editor.draft.proposal is None
     hand.key(Key.Key_Return)
     assert (latest(blank, item)[1] == UNPAINTED).mean() > 0.7
-    study = blank.study
+    study = blank.session.study
     assert "background" in task_for(study).missing_labels(study.labels.in_force())
     whole = LabelSubmission(
         np.eye(96, dtype=np.int16) + 1, "A", Origin.DRAWN, SelectionReason.REVIEW
@@ -83,14 +83,14 @@ def test_a_loose_stroke_beside_outlines_is_asked_about(blank, hand):
     hand.key(Key.Key_B)
     hand.stroke((80, 10), (80, 80))
     hand.key(Key.Key_Return)
-    assert "press G" in advice(blank) and not blank.study.labels.in_force()
+    assert "press G" in advice(blank) and not blank.session.study.labels.in_force()
 
 
 def test_an_outline_left_wide_open_is_asked_about(blank, hand):
     blank.pen.resize(3)
     ring(hand, 40, 40, 280)
     hand.key(Key.Key_Return)
-    assert "outline is open" in advice(blank) and not blank.study.labels.in_force()
+    assert "outline is open" in advice(blank) and not blank.session.study.labels.in_force()
 
 
 def test_undo_after_enter_takes_away_the_quick_fit_and_leaves_the_strokes(blank, hand, until):

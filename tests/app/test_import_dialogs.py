@@ -43,8 +43,10 @@ def test_an_inverted_mask_is_shown_and_asked_about_and_the_others_are_left_alone
     until(lambda: f"{truths[0].mean():.0%}" in dialog.previews[0].found.text())
     dialog.accept()
     until(lambda: workspace.counts.labelled == 2)
-    for item in workspace.study.items.several([1, 2]):
-        assert np.array_equal(workspace.study.labels.raster(item.revision_id), truths[item.id - 1])
+    for item in workspace.session.study.items.several([1, 2]):
+        assert np.array_equal(
+            workspace.session.study.labels.raster(item.revision_id), truths[item.id - 1]
+        )
 
 
 def whole_images(tmp_path, *names):
@@ -73,8 +75,8 @@ def test_a_table_s_own_headings_and_names_are_chosen(opened, tmp_path, until, wi
     dialog.table.boxes["krank"].setCurrentText("sick")
     dialog.accept()
     until(lambda: workspace.counts.labelled == 2)
-    assert classes_of(workspace.study) == {1: {2: PRESENT}, 2: {1: PRESENT}}
-    assert workspace.study.items.get(1).by_patient
+    assert classes_of(workspace.session.study) == {1: {2: PRESENT}, 2: {1: PRESENT}}
+    assert workspace.session.study.items.get(1).by_patient
 
 
 def test_folders_give_the_classes(opened, tmp_path, until, window):
@@ -86,7 +88,7 @@ def test_folders_give_the_classes(opened, tmp_path, until, window):
     dialog.table.boxes["healthy"].setCurrentText("well")
     dialog.accept()
     until(lambda: workspace.counts.labelled == 2)
-    assert classes_of(workspace.study) == {1: {2: PRESENT}, 2: {1: PRESENT}}
+    assert classes_of(workspace.session.study) == {1: {2: PRESENT}, 2: {1: PRESENT}}
 
 
 def test_a_patient_table_with_other_headings(opened, study, tmp_path, until, window):
@@ -98,7 +100,7 @@ def test_a_patient_table_with_other_headings(opened, study, tmp_path, until, win
     dialog.boxes["file"].setCurrentText("Bild")
     dialog.boxes["patient"].setCurrentText("Fall")
     dialog.accept()
-    until(lambda: workspace.study.items.get(1).by_patient)
+    until(lambda: workspace.session.study.items.get(1).by_patient)
 
 
 def test_no_name_goes_out_before_a_person_has_chosen(opened, study, tmp_path, until, window):

@@ -16,8 +16,8 @@ def test_a_round_that_never_ran_is_made_up(trained, opened, until):
     label(trained, 4)
     workspace = opened(trained)
     until(lambda: workspace.loop_bridge.versions[-1].figures.labels == 7)
-    learned = workspace.study.versions.learned_from(workspace.loop_bridge.versions[-1].id)
-    assert workspace.study.items.get(4).revision_id in learned
+    learned = workspace.session.study.versions.learned_from(workspace.loop_bridge.versions[-1].id)
+    assert workspace.session.study.items.get(4).revision_id in learned
 
 
 def test_a_study_of_the_first_format_opens_whole(trained):

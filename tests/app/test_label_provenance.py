@@ -55,13 +55,13 @@ def test_an_imported_prediction_is_marked_and_becomes_an_accepted_label(
     for item_id in (4, 5, 7):
         imported(study, item_id, one, origin=Origin.PREDICTED)
     workspace = opened(study)
-    labels = workspace.study.labels
+    labels = workspace.session.study.labels
     go_to(4)
     assert "a model’s, from an imported file" in advice(workspace)
     hand.key(Key.Key_Return)
-    assert np.array_equal(labels.marks(workspace.study.items.get(4).revision_id), one)
+    assert np.array_equal(labels.marks(workspace.session.study.items.get(4).revision_id), one)
     go_to(5)
-    if workspace.study.settings.whole_images:
+    if workspace.session.settings.task != "segment":
         hand.key(Key.Key_2)
     else:
         hand.stroke((40, 40))
@@ -86,11 +86,11 @@ def test_enter_settles_nothing_but_shows_both_opinions(
     hand.key(Key.Key_Return)
     dialog = shown(window, HistoryDialog)
     assert [side.revision.rater for side in dialog.sides] == ["A", "B"]
-    assert workspace.study.items.get(4).is_disputed
+    assert workspace.session.study.items.get(4).is_disputed
     QTest.mouseClick(dialog.sides[1].use, LEFT)
-    item = workspace.study.items.get(4)
+    item = workspace.session.study.items.get(4)
     assert not item.is_disputed
-    assert np.array_equal(workspace.study.labels.marks(item.revision_id), other)
+    assert np.array_equal(workspace.session.study.labels.marks(item.revision_id), other)
 
 
 def test_a_second_opinion_on_a_mask_is_given_without_the_prediction(trained, opened, hand, until):
@@ -100,11 +100,11 @@ def test_a_second_opinion_on_a_mask_is_given_without_the_prediction(trained, ope
     item = workspace.editor.item
     assert workspace.editor.draft.proposal is None and not workspace.image_area.dhc.text()
     hand.key(Key.Key_Return)
-    assert len(workspace.study.labels.history(item.id)) == 1
+    assert len(workspace.session.study.labels.history(item.id)) == 1
     hand.key(Key.Key_E, Qt.KeyboardModifier.ShiftModifier)
-    first, second = workspace.study.labels.history(item.id)
+    first, second = workspace.session.study.labels.history(item.id)
     assert (second.origin, second.prediction_shown) == (Origin.DRAWN, False)
-    assert workspace.study.items.get(item.id).revision_id == first.id
+    assert workspace.session.study.items.get(item.id).revision_id == first.id
 
 
 @pytest.mark.parametrize("task", ["classify", "multilabel"])

@@ -26,8 +26,8 @@ def advice(workspace):
 
 
 def latest(workspace, item):
-    revision = workspace.study.labels.history(item.id)[-1]
-    return revision, workspace.study.labels.raster(revision.id)
+    revision = workspace.session.study.labels.history(item.id)[-1]
+    return revision, workspace.session.study.labels.raster(revision.id)
 
 
 def test_from_no_labels_to_a_measured_model(opened, study, hand, until, monkeypatch):
@@ -98,14 +98,14 @@ def test_erase_undo_redo_skip_and_amend(opened, study, hand, until):
     skipped = workspace.editor.item
     hand.key(Key.Key_S)
     resume_at = workspace.editor.item
-    assert workspace.study.items.get(skipped.id).status is Status.SKIPPED
+    assert workspace.session.study.items.get(skipped.id).status is Status.SKIPPED
 
     hand.key(Key.Key_Backspace)
     hand.key(Key.Key_Backspace)
     until(lambda: workspace.is_ready)
     hand.stroke((30, 5))
     hand.key(Key.Key_Return)
-    assert len(workspace.study.labels.history(first.id)) == 2
+    assert len(workspace.session.study.labels.history(first.id)) == 2
     assert latest(workspace, first)[1][[5, 30], 30].tolist() == [1, 1]
     assert workspace.editor.item.id == resume_at.id
 
@@ -114,9 +114,11 @@ def test_a_label_can_be_withdrawn(opened, trained_folder, window):
     workspace = opened(trained_folder)
     workspace.navigator.go_to(1)
     window.commands["withdraw"].trigger()
-    assert workspace.study.items.get(1).status is Status.OPEN
+    assert workspace.session.study.items.get(1).status is Status.OPEN
     assert not workspace.editor.draft.has_strokes
-    assert workspace.study.labels.raster(workspace.study.labels.history(1)[0].id).any()
+    assert workspace.session.study.labels.raster(
+        workspace.session.study.labels.history(1)[0].id
+    ).any()
 
 
 def test_nothing_unseen_is_accepted(opened, trained_folder, hand, monkeypatch, until):
@@ -131,7 +133,7 @@ def test_nothing_unseen_is_accepted(opened, trained_folder, hand, monkeypatch, u
     monkeypatch.setattr(editing, "SETTLE_SECONDS", 600)
     hand.key(Key.Key_Return)
     assert "only just appeared" in advice(workspace)
-    assert workspace.study.labels.history(item.id) == []
+    assert workspace.session.study.labels.history(item.id) == []
 
 
 def test_a_new_version_never_changes_the_mask_being_edited(opened, trained_folder, hand, until):
@@ -194,7 +196,7 @@ def test_a_full_disk_is_shown_at_once_and_the_strokes_are_saved_later(opened, st
     item = workspace.editor.item
 
     def limit_pages(count):
-        with workspace.study.database.reading() as connection:
+        with workspace.session.study.database.reading() as connection:
             connection.exec_driver_sql(f"PRAGMA max_page_count = {count}")
 
     limit_pages(1)
@@ -208,7 +210,7 @@ def test_a_full_disk_is_shown_at_once_and_the_strokes_are_saved_later(opened, st
     limit_pages(10**6)
     hand.key(Key.Key_PageDown)
     assert workspace.editor.item.id != item.id
-    assert np.array_equal(workspace.study.drafts.open(item).draft.strokes, strokes)
+    assert np.array_equal(workspace.session.study.drafts.open(item).draft.strokes, strokes)
 
 
 def test_a_second_window_only_looks(window, trained, hand, until):

@@ -57,7 +57,7 @@ def test_a_slide_from_the_whole_to_a_field_in_place(showing, tmp_path, hand, unt
     until(lambda: workspace.is_ready)
     hand.stroke((20, 60), (100, 60))
     hand.key(Key.Key_Return)
-    assert workspace.study.labels.raster(1).shape == (128, 128)
+    assert workspace.session.study.labels.raster(1).shape == (128, 128)
     hand.key(Key.Key_O)
     until(lambda: colour_at(workspace, QPointF(768 + 120, 512 + 121))[0] < 180)
 
@@ -72,10 +72,12 @@ def test_the_visible_fields_are_computed_and_the_rest_is_marked(
     trained.close()
     workspace = opened(trained.folder)
     hand.key(Key.Key_P, Qt.KeyboardModifier.ControlModifier)
-    far = next(f for f in fields[4:] if workspace.study.items.get(f.id).dhc is None)
+    far = next(f for f in fields[4:] if workspace.session.study.items.get(f.id).dhc is None)
     workspace.navigator.go_to(far.id)
-    until(lambda: workspace.study.items.get(far.id - 1).dhc is not None)
-    assert workspace.study.scores.fresh_count(workspace.loop_bridge.active_id) < 12 + len(fields)
+    until(lambda: workspace.session.study.items.get(far.id - 1).dhc is not None)
+    assert workspace.session.study.scores.fresh_count(workspace.loop_bridge.active_id) < 12 + len(
+        fields
+    )
     assert workspace.overlays.marks.isVisible()
 
 
@@ -93,7 +95,7 @@ def test_window_presets_and_frames_change_the_screen_and_not_the_model(
     )
     workspace = showing(path)
     workspace.image_area.frames.setValue(0)
-    seen = workspace.study.image_of(workspace.editor.item)
+    seen = workspace.session.study.image_of(workspace.editor.item)
     before = seen.read(seen.bounds).copy(), seen.normalisation()
 
     def shows(grey):
@@ -190,4 +192,4 @@ def test_moved_images_are_offered_for_relinking(opened, study, tmp_path, until):
     until(lambda: workspace.image_area.banner.advice.action == "relink")
     workspace.file_actions.relink(tmp_path)
     until(lambda: workspace.canvas.is_sharp and not workspace.file_actions.broken)
-    assert np.array_equal(workspace.study.labels.raster(1), blobs(0)[1])
+    assert np.array_equal(workspace.session.study.labels.raster(1), blobs(0)[1])

@@ -75,9 +75,9 @@ def test_a_clicker_steps_through_the_tour_and_the_learning_is_real(
     begun = window.workspace.editor.item
     hand.stroke((2, 2), (30, 2))
     go_to("Before and after")
-    assert window.workspace.study.items.get(begun.id).revision_id is None
+    assert window.workspace.session.study.items.get(begun.id).revision_id is None
     until(lambda: shown(window, ComparisonDialog))
-    study = window.workspace.study
+    study = window.workspace.session.study
     assert "Dice went from 0.8" in shown(window, ComparisonDialog).summary.text()
     assert study.versions.learned_from(study.versions.active().id) == {
         label.revision_id for label in study.labels.in_force(Split.TRAIN)
@@ -109,7 +109,7 @@ def test_a_clicker_steps_through_the_tour_and_the_learning_is_real(
     window.commands["reset_demo"].trigger()
     until(lambda: tour.isVisible() and "A program drew" in tour.words.text())
     assert (
-        not window.workspace.study.labels.in_force(Split.TRAIN)
+        not window.workspace.session.study.labels.in_force(Split.TRAIN)
         and len(window.workspace.loop_bridge.versions) == 1
     )
 
@@ -170,7 +170,7 @@ def test_a_figure_has_its_legend_and_scale_bar(
     assert figure.size() == canvas.size() * 2 and not canvas.legend.isVisible()
     swatch = canvas.legend.pos() + canvas.legend.rect().topLeft()
     colours = {figure.pixelColor(2 * swatch.x() + 24, 2 * swatch.y() + y).name() for y in range(40)}
-    assert window.workspace.study.classes[0].colour in colours
+    assert window.workspace.session.study.classes[0].colour in colours
     bar = canvas.scale_bar.geometry()
     assert figure.pixelColor(2 * bar.left() + 22, 2 * bar.bottom() - 16).lightness() > 200
     presenting()

@@ -55,7 +55,7 @@ def test_two_dabs_outline_the_rest_before_there_is_any_model(previewed, hand):
     item, draft = previewed.editor.item, previewed.editor.draft
     assert dice(draft.corrected(), truth_of(item)) > 0.7 and "follows" in advice(previewed)
     assert (draft.strokes == UNPAINTED).mean() > 0.9
-    assert previewed.study.versions.all() == [] and previewed.editor.proposals.maps
+    assert previewed.session.study.versions.all() == [] and previewed.editor.proposals.maps
     shown = draft.corrected()
     hand.key(Key.Key_Return)
     revision, raster = latest(previewed, item)
@@ -88,7 +88,7 @@ def test_nothing_moves_under_the_brush_or_once_it_is_turned_off(previewed, hand,
     hand.stroke((62, 62))
     assert draft.proposal is before and not previewed.quick_fit.is_waiting
     assert (
-        previewed.study.drafts.open(previewed.editor.item).draft.proposal.mask.tolist()
+        previewed.session.study.drafts.open(previewed.editor.item).draft.proposal.mask.tolist()
         == before.mask.tolist()
     )
 
@@ -122,14 +122,14 @@ def test_strokes_teach_the_starter_a_second_class(opened, tmp_path, dab, hand):
     workspace = opened(tmp_path / "s")
     hand.key(Key.Key_Return)
     assert "cannot tell your classes apart" in advice(workspace)
-    assert not workspace.study.labels.in_force()
+    assert not workspace.session.study.labels.in_force()
     dab(Key.Key_1, deepest(ids == 1))
     dab(Key.Key_2, deepest(ids == 3))
     item = workspace.editor.item
     hand.key(Key.Key_Return)
     revision, raster = latest(workspace, item)
     assert dice(raster == 2, positive * ids) > 0.8 and dice(raster == 1, ~positive * ids) > 0.8
-    assert object_f1(workspace.study.labels.objects(revision.id), ids) > 0.9
+    assert object_f1(workspace.session.study.labels.objects(revision.id), ids) > 0.9
 
 
 @pytest.mark.parametrize("key", [Key.Key_E, Key.Key_0])

@@ -87,8 +87,11 @@ def test_objects_are_drawn_split_merged_changed_and_still_undone_after_enter(pla
     hand.key(Key.Key_2)
     hand.stroke((5, 5), (22, 5), (22, 35), (5, 35))
     hand.key(Key.Key_Return)
-    revision_id = plain.study.items.get(item_id).revision_id
-    raster, ids = plain.study.labels.raster(revision_id), plain.study.labels.objects(revision_id)
+    revision_id = plain.session.study.items.get(item_id).revision_id
+    raster, ids = (
+        plain.session.study.labels.raster(revision_id),
+        plain.session.study.labels.objects(revision_id),
+    )
     assert (raster[20, [15, 40, 70]] == [2, 1, 0]).all() and len(np.unique(ids)) == 3
     back()
     hand.key(Key.Key_Backspace)
@@ -151,7 +154,7 @@ def test_a_stroke_with_no_mouse(plain, hand):
 
 
 def test_empty_unusable_and_a_question_are_different_answers(plain, hand, window, back, until):
-    study, ids = plain.study, []
+    study, ids = plain.session.study, []
     for key, words in ((Key.Key_E, None), (Key.Key_U, "Blurred"), (Key.Key_A, "<b>Fold?")):
         back()
         ids.append(plain.editor.item.id)
@@ -173,7 +176,7 @@ def test_a_second_opinion_is_unswayed_and_a_disagreement_is_settled(
     plain, hand, window, back, until
 ):
     item_id = plain.editor.item.id
-    label(plain.study, item_id, DISC.astype(np.int16))
+    label(plain.session.study, item_id, DISC.astype(np.int16))
     plain.queues.show_view(View.SECOND)
     until(lambda: plain.editor.item.is_second_opinion)
     back()
@@ -181,7 +184,7 @@ def test_a_second_opinion_is_unswayed_and_a_disagreement_is_settled(
         plain.editor.draft.strokes.max() == UNPAINTED and not window.commands["history"].isEnabled()
     )
     square(hand, 20, 20, 12)
-    plain.editor.open(plain.study.items.get(item_id))
+    plain.editor.open(plain.session.study.items.get(item_id))
     square(hand, 60, 60)
     assert not plain.editor.touched and not window.commands["accept"].isEnabled()
     plain.navigator.reopen()
@@ -196,10 +199,10 @@ def test_a_second_opinion_is_unswayed_and_a_disagreement_is_settled(
     history = shown(window, HistoryDialog)
     assert f"Dice {288 / (144 + DISC.sum()):.2f}" in history.agreement.text()
     QTest.mouseClick(history.sides[0].use, LEFT)
-    *_, settled = plain.study.labels.history(item_id)
+    *_, settled = plain.session.study.labels.history(item_id)
     assert (
         settled.choice is SelectionReason.SETTLED
-        and (plain.study.labels.raster(settled.id) == DISC).all()
+        and (plain.session.study.labels.raster(settled.id) == DISC).all()
     )
 
 
@@ -238,7 +241,7 @@ def test_blind_mode_shows_the_prediction_only_after_the_answer(
     assert workspace.editor.draft.proposal is None and not workspace.image_area.dhc.text()
     hand.key(Key.Key_E, SHIFT)
     assert "Dice 0.00" in workspace.image_area.banner.advice.text
-    assert not workspace.study.labels.history(item_id)[0].prediction_shown
+    assert not workspace.session.study.labels.history(item_id)[0].prediction_shown
     hand.key(Key.Key_Backspace)
     until(lambda: workspace.editor.draft.proposal)
 
@@ -264,7 +267,7 @@ def test_classes_change_around_unfinished_work(plain, hand, window, back):
     QTest.keyClicks(dialog.names[2], " more\r")
     back()
     workspace = window.workspace
-    assert [c.name for c in workspace.study.classes] == ["two", "Two more"]
+    assert [c.name for c in workspace.session.study.classes] == ["two", "Two more"]
     assert (
         workspace.editor.item.id == item_id and (workspace.editor.draft.strokes == 2).sum() == 400
     )
@@ -292,7 +295,7 @@ def test_keys_theme_panels_and_the_place_are_remembered(plain, hand, window, bac
     assert workspace.findChild(QDockWidget, "Learning").isHidden()
     square(hand, 10, 10)
     hand.key(Key.Key_S)
-    assert workspace.study.items.get(item_id).status is Status.LABELLED
+    assert workspace.session.study.items.get(item_id).status is Status.LABELLED
 
 
 def test_every_control_has_a_name_and_all_fits_a_small_screen(plain, window):

@@ -55,7 +55,7 @@ def test_from_an_accepted_error_to_accepted_answers(window, opened, well_taught,
         until(lambda: workspace.canvas.pyramid.drawn and window.isActiveWindow())
         item_id = workspace.editor.item.id
         hand.key(Qt.Key(Qt.Key.Key_0 + truth(item_id, True)[0]))
-        (revision,) = workspace.study.labels.history(item_id)
+        (revision,) = workspace.session.study.labels.history(item_id)
         assert revision.choice in (SelectionReason.SPOT_CHECK, SelectionReason.RANDOM)
         assert not revision.prediction_shown
     result = ask(StatementDialog)
@@ -105,7 +105,7 @@ def test_a_suspected_label_that_is_confirmed_leaves_the_list(
     window.activateWindow()
     until(window.isActiveWindow)
     hand.key(Qt.Key.Key_2)
-    assert not workspace.study.queues.review(Filter(view=View.SUSPECTS))
+    assert not workspace.session.study.queues.review(Filter(view=View.SUSPECTS))
 
 
 def test_the_commands(dubito, well_taught, tmp_path):

@@ -111,7 +111,7 @@ def test_a_download_is_agreed_to_and_a_table_brings_patients_and_labels(
     assert "Line 14" in refusal.detail.toPlainText() and workspace.counts.labelled == 0
     next(b for b in refusal.buttons.buttons() if "other 12" in b.text()).click()
     until(lambda: workspace.loop_bridge.active)
-    assert set(asked) == {"microsoft/resnet-18"} and workspace.study.items.get(1).by_patient
+    assert set(asked) == {"microsoft/resnet-18"} and workspace.session.study.items.get(1).by_patient
     assert workspace.learning.description.text() == "ResNet-18"
 
 
@@ -119,7 +119,7 @@ def test_enter_accepts_a_key_overrules_and_a_random_check_is_blind(
     taught, until, press, monkeypatch
 ):
     workspace = taught(CLASSIFY)
-    editor, study, blind = workspace.editor, workspace.study, 0
+    editor, study, blind = workspace.editor, workspace.session.study, 0
     workspace.loop_bridge.loop.set_paused(True)
     for turn in range(6):
         item = editor.item
@@ -159,7 +159,7 @@ def test_findings_are_corrected_by_keys_and_the_draft_survives_closing(
     shift, control = Qt.KeyboardModifier.ShiftModifier, Qt.KeyboardModifier.ControlModifier
     press(Key.Key_2, Key.Key_I, Key.Key_I, (Key.Key_M, shift), Key.Key_3, Key.Key_U, Key.Key_1)
     window.close_study()
-    workspace = opened(workspace.study.folder)
+    workspace = opened(workspace.session.study.folder)
     workspace.navigator.go_to(17)
     stained = Finding(Presence.PRESENT, Intensity.MODERATE, frozenset({Location.MEMBRANE}))
     assert workspace.editor.answer == {1: ABSENT, 2: stained, 3: UNSURE}
@@ -167,8 +167,12 @@ def test_findings_are_corrected_by_keys_and_the_draft_survives_closing(
     assert workspace.findings.rows[1].chips[Presence.PRESENT].isChecked()
     QTest.mouseClick(workspace.findings.rows[3].chips[Presence.ABSENT], LEFT)
     press(Key.Key_Return)
-    revision = workspace.study.labels.history(17)[-1]
-    assert workspace.study.labels.findings(revision.id) == {1: PRESENT, 2: stained, 3: ABSENT}
+    revision = workspace.session.study.labels.history(17)[-1]
+    assert workspace.session.study.labels.findings(revision.id) == {
+        1: PRESENT,
+        2: stained,
+        3: ABSENT,
+    }
     assert (revision.origin, revision.version_id) == (Origin.ACCEPTED, 1)
 
 
@@ -203,7 +207,7 @@ def test_a_cost_changes_the_matrix_as_it_is_typed_and_then_the_decision(taught, 
 def test_a_page_of_the_gallery_is_confirmed_less_one_and_undone(taught, window, until):
     workspace = taught(CLASSIFY, count=60)
     window.commands["gallery"].trigger()
-    gallery, study = shown(window, Gallery), workspace.study
+    gallery, study = shown(window, Gallery), workspace.session.study
     until(gallery.confirm.isEnabled)
     spared, *others = [card.item.id for card in gallery.cards if card.item]
     QTest.mouseClick(gallery.cards[0], LEFT)

@@ -104,7 +104,7 @@ def main():
                 f"{(monotonic() - began) / 60:3.0f} minutes: {np.median(readings):.3f} GB",
                 flush=True,
             )
-        study = window.workspace.study
+        study = window.workspace.session.study
         early, late = (np.median(np.concatenate(memory[k : k + 2])) for k in (2, SPELLS - 2))
         measures = [
             Measure("Labels", [study.items.counts().labelled]),

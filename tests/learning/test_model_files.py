@@ -10,7 +10,7 @@ from dubito.errors import DubitoError
 from dubito.images.files import open_image
 from dubito.images.scaled import ScaledImage
 from dubito.learning.model_io import model_files
-from dubito.learning.model_io.model_files import read_model, save_model, starter_model
+from dubito.learning.model_io.model_files import read_model, starter_model
 from dubito.learning.tasks.registry import task_for
 from dubito.metrics.objects import object_f1
 from dubito.models.segmentation import stain_augmentation
@@ -21,7 +21,7 @@ from dubito.study.presets import preset_named
 from dubito.study.settings import Settings
 from dubito.study.vocabulary import Outcome, Split
 from tests.support.synthetic import crowd, dice, label, save
-from tests.support.training import learn
+from tests.support.training import learn, save_model
 
 
 def predict(study, path):

@@ -11,7 +11,7 @@ from dubito.evaluation.image_metrics import evaluate
 from dubito.images.files import open_image
 from dubito.images.scaled import ScaledImage
 from dubito.learning import events
-from dubito.learning.model_io.model_files import read_model, save_model
+from dubito.learning.model_io.model_files import read_model
 from dubito.learning.model_io.readiness import model_in_use, unseen_classes
 from dubito.learning.query_selection.queries import choose_queries
 from dubito.learning.simulation.annotator import SimulationSchedule, play
@@ -31,7 +31,7 @@ from dubito.study.settings import Settings, Strategy, TaskKind
 from dubito.study.vocabulary import Origin, Outcome, SelectionReason, Split
 from tests.support.marked import NAMES, label_truly, marked, marked_study, truth
 from tests.support.synthetic import save
-from tests.support.training import learn
+from tests.support.training import learn, save_model
 
 CLASSIFY, MULTILABEL = TaskKind.CLASSIFY, TaskKind.MULTILABEL
 LABELLED = [*range(1, 19), *range(25, 37)]

@@ -22,6 +22,11 @@ def test_every_example_runs(dubito, trained_folder, well_taught, tmp_path, monke
     stack = np.stack([crowd(1)[0], crowd(2)[0]])
     tifffile.imwrite("stack.tif", stack, imagej=True, metadata={"axes": "ZYX"})
     write_slide(folder / "slide.svs", section("near").pixels[:256, :256])
+    for seed in range(24):
+        pixels, objects = crowd(seed, (64, 64))
+        save(folder / "images" / f"{seed}.png", pixels)
+        if seed < 18:
+            save(folder / "masks" / f"{seed}.png", np.uint8(255 * (objects > 0)))
     shutil.copytree(trained_folder, "cells-study")
     dubito("save-model", well_taught("classify"), "--out", "findings")
     names = {"__name__": "__main__"}
@@ -31,6 +36,10 @@ def test_every_example_runs(dubito, trained_folder, well_taught, tmp_path, monke
         for line in code.splitlines() if language == "sh" else ():
             dubito(*shlex.split(line)[1:])
     assert names["result"].object_count == names["results"][0].object_count == 18
+    assert (names["added"].images, names["imported"].labels) == (24, 18)
+    assert names["exported"].labels == 18 and len(names["least_sure"]) == 3
+    assert api.load_model("my-model.dubito-model").classes == {1: "nucleus"}
+    assert names["case"]["nuclei"] > 10
     assert names["counts"] == [18, 18] and names["total"] > 10
     assert names["answer"].decision == ("$green^$",)
 

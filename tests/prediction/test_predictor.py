@@ -12,7 +12,7 @@ import tifffile
 from PIL import Image
 
 from dubito import DubitoError, UnreadableFileError, load_model
-from dubito.learning.model_io.model_files import model_of, save_model
+from dubito.learning.model_io.model_files import model_of
 from dubito.learning.model_io.readiness import model_in_use
 from dubito.learning.tasks.whole_image.options import change_options
 from dubito.prediction import predictor
@@ -23,7 +23,7 @@ from tests.support.clinical import write_slide
 from tests.support.ki67 import ki67_study, section
 from tests.support.marked import label_truly, marked, marked_study
 from tests.support.synthetic import crowd, save
-from tests.support.training import learn
+from tests.support.training import learn, save_model
 
 GREY = crowd(0, (90, 131))[0]
 MAPS = "uncertainty", "aleatoric", "epistemic"

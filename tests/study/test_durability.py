@@ -10,12 +10,12 @@ from pathlib import Path, PureWindowsPath
 import pytest
 
 import dubito
-from dubito.learning.model_io.model_files import save_model
 from dubito.study.checkpoints import versions
 from dubito.study.checkpoints.backbones import FILES, WEIGHTS
 from dubito.study.db import backups
 from dubito.study.vocabulary import Outcome
 from tests.support.synthetic import label
+from tests.support.training import save_model
 
 
 def add_version(study):

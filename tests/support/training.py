@@ -4,6 +4,7 @@ from itertools import count
 
 from dubito.learning.loop import LearningLoop
 from dubito.learning.tasks.registry import task_for
+from dubito.service import prediction
 
 
 def learn(study, steps=3):
@@ -13,3 +14,7 @@ def learn(study, steps=3):
     loop.train(steps)
     loop.run(lambda: task_for(study), until_idle=True)
     return seen
+
+
+def save_model(study, path):
+    return prediction.save_model(study.folder, path)

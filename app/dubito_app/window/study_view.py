@@ -49,7 +49,6 @@ class StudyView(QMainWindow):
         super().__init__()
         self.setWindowFlags(Qt.WindowType.Widget)
         self.session = session
-        self.study = session.study
         self._is_presenting = PRIVACY_MODE.is_on
         self._actions = actions
         self._preferences = preferences

@@ -118,9 +118,6 @@ class LearningLoop:
     def options_changed(self) -> None:
         self._requests.put(self._notice_options)
 
-    def item_skipped(self) -> None:
-        self._requests.put(partial(self._choose_queries, afresh=False))
-
     def train(self, seconds: float) -> None:
         """Train for this long, whether or not there are new labels."""
         self._requests.put(partial(self._owe, seconds))

@@ -78,11 +78,6 @@ class Settings:
         return _TASK_SPECS[self.task]
 
     @property
-    def whole_images(self) -> bool:
-        """Whether a label speaks of a whole image, and not of its pixels."""
-        return self.task != TaskKind.SEGMENT
-
-    @property
     def exclusive(self) -> bool:
         return self.spec.exclusive
 

@@ -15,8 +15,9 @@ from dubito_app.workers import close_pools
 
 _QUESTION = "Does this image show a patient’s name, id or date of birth?"
 _WHY = (
-    "Its file says that text is burned into its pixels, or it is of a kind that often has some. "
-    "Until you agree, it is left out of packs, and hidden while you present."
+    "Its file says that text is burned into its pixels, or it is of a kind that often has some, "
+    "or it may be a slide’s label. Until you agree, it is left out of packs, and hidden while "
+    "you present."
 )
 
 

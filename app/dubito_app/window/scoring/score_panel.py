@@ -1,6 +1,5 @@
 """The scores of the case in hand, and of its hotspot and regions."""
 
-
 from PySide6.QtCore import QSignalBlocker, Qt, Signal
 from PySide6.QtWidgets import QFormLayout, QHeaderView, QPushButton, QTreeWidgetItem, QWidget
 

@@ -44,6 +44,17 @@ _STANDING = {
 }
 
 
+class _Chart(QWidget):
+    def __init__(self, curve: QWidget, axis: QWidget) -> None:
+        super().__init__()
+        self._axis = axis
+        self.setLayout(theme.column(curve, theme.row(None, axis, None), spacing=0))
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        """Where room is short, the curve has it all."""
+        self._axis.setVisible(self.height() >= 4 * self._axis.sizeHint().height())
+
+
 class LearningPanel(QWidget):
     def __init__(
         self, session: Session, loop_bridge: LoopBridge, actions: Actions, preferences: Preferences
@@ -79,8 +90,7 @@ class LearningPanel(QWidget):
         self.axis.setCurrentIndex(preferences.by_minutes)
         self.axis.currentIndexChanged.connect(partial(setattr, preferences, "by_minutes"))
         self.axis.currentIndexChanged.connect(self._show_versions)
-        self._chart = QWidget()
-        self._chart.setLayout(theme.column(self.curve, theme.row(None, self.axis, None), spacing=0))
+        self._chart = _Chart(self.curve, self.axis)
         self.effort = Effort(session)
         self.hint = theme.label(role="error", wrap=True)
         self.hint.hide()
@@ -119,10 +129,6 @@ class LearningPanel(QWidget):
         loop_bridge.version_changed.connect(self._show_versions)
         self._show_progress()
         self._show_versions()
-
-    def resizeEvent(self, event: QResizeEvent) -> None:
-        """Where room is short, the curve has it all."""
-        self.axis.setVisible(self._lower.height() >= 4 * self.axis.sizeHint().height())
 
     def _show_progress(self) -> None:
         working = self._loop_bridge.runner.working

@@ -17,7 +17,7 @@ from dubito.exchange.annotations.shapes import (
     points,
     polygon,
 )
-from dubito.exchange.annotations.strokes import Stroke, joined
+from dubito.exchange.annotations.strokes import PenStroke, joined
 
 _WITH_AREA = _PEN, _RECTANGLE, _ELLIPSE = "0", "1", "2"
 _NO_NAME = re.compile(
@@ -93,7 +93,7 @@ def _outlines(regions: list[Element], by_text: bool) -> list[tuple[Geometry, str
         if kind not in _WITH_AREA or len(vertices) < 2:  # An arrow, a ruler or a dot.
             outlines.append((shapely.Polygon(), None))
         elif kind == _PEN:
-            strokes.append(Stroke(vertices, text))
+            strokes.append(PenStroke(vertices, text))
         elif kind == _ELLIPSE:
             outlines.append((ellipse(vertices), text))
         else:

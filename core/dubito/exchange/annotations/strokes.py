@@ -16,7 +16,7 @@ Links = dict[int, int]
 
 
 @dataclass(frozen=True, eq=False)
-class Stroke:
+class PenStroke:
     vertices: np.ndarray
     """(n, 2), with n at least 2."""
     class_name: str | None = None
@@ -35,7 +35,7 @@ class Stroke:
         return self.is_loop and self._gap <= MAX_GAP_PIXELS
 
 
-def joined(strokes: Sequence[Stroke]) -> list[Stroke]:
+def joined(strokes: Sequence[PenStroke]) -> list[PenStroke]:
     """Strokes whose ends meet become one, whatever their order and direction.
 
     Neighbouring outlines that are each complete stay apart, as do strokes of different classes.
@@ -51,11 +51,11 @@ def joined(strokes: Sequence[Stroke]) -> list[Stroke]:
     for ends in _chains(len(strokes), links):
         parts = [strokes[end // 2].vertices[:: -1 if end % 2 else 1] for end in ends]
         names = (strokes[end // 2].class_name for end in ends)
-        outlines.append(Stroke(np.concatenate(parts), next(filter(None, names), None)))
+        outlines.append(PenStroke(np.concatenate(parts), next(filter(None, names), None)))
     return outlines
 
 
-def _nearest_links(strokes: Sequence[Stroke]) -> Links:
+def _nearest_links(strokes: Sequence[PenStroke]) -> Links:
     links: Links = {}
     groups = DisjointSet(range(len(strokes)))
     names = [stroke.class_name for stroke in strokes]
@@ -73,7 +73,7 @@ def _nearest_links(strokes: Sequence[Stroke]) -> Links:
     return links
 
 
-def _meeting_ends(strokes: Sequence[Stroke]) -> list[tuple[int, int]]:
+def _meeting_ends(strokes: Sequence[PenStroke]) -> list[tuple[int, int]]:
     """The nearest first. Of equally near pairs, those of one stroke, then those drawn in a row."""
     if not strokes:
         return []

@@ -194,13 +194,6 @@ def model_of(study: Study, version: Version | None = None) -> ModelFile:
     )
 
 
-def save_model(study: Study, path: Path) -> Path:
-    """Write the version in use. Returns the file's full name."""
-    path = file_name(path, study.folder.resolve().name, SUFFIX)
-    model_of(study).write(path)
-    return path
-
-
 def _config_of(task: TaskKind, stored: dict[str, Any]) -> SegmenterConfig | ClassifierConfig:
     return (SegmenterConfig if task == TaskKind.SEGMENT else ClassifierConfig).from_stored(stored)
 
