@@ -7,6 +7,7 @@ from pathlib import Path
 
 from dubito.errors import UnreadableFileError, explained_failures
 from dubito.images.brightfield import in_colour_if_brightfield
+from dubito.images.signatures import PHOTO_STARTS, TIFF_STARTS, first_bytes, is_dicom
 from dubito.images.source import ImageSource
 
 STUDY_MARKER = "study.db"
@@ -33,9 +34,6 @@ SIDECAR_SUFFIXES = frozenset(
         ".xlsx",
     }
 )
-TIFF_STARTS = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
-PHOTO_STARTS = (b"\x89PNG", b"\xff\xd8\xff", b"GIF8", b"BM")
-_BARE_DICOM_STARTS = (b"\x08\x00", b"\x02\x00")
 _CONVERT = "Export it as OME-TIFF from the instrument’s software, or with Bio-Formats."
 _OTHER_FORMATS = {
     b"ZISRAWFILE": f"It is a kind of Zeiss CZI file that OpenSlide cannot read. {_CONVERT}",
@@ -72,20 +70,6 @@ def find_files(
                     and Path(name).suffix.lower() not in ignored
                 ):
                     yield Path(folder, name)
-
-
-def first_bytes(path: Path) -> bytes:
-    if path.exists() and not path.is_file():
-        raise UnreadableFileError("It is not an ordinary file.")
-    with path.open("rb") as file:
-        start = file.read(132)
-    if not start:
-        raise UnreadableFileError("The file is empty.")
-    return start
-
-
-def is_dicom(start: bytes) -> bool:
-    return start[128:] == b"DICM" or start.startswith(_BARE_DICOM_STARTS)
 
 
 def open_image(path: Path) -> ImageSource:
