@@ -7,7 +7,7 @@ from pathlib import Path
 
 from dubito.errors import UnreadableFileError, explained_failures
 from dubito.images.brightfield import in_colour_if_brightfield
-from dubito.images.signatures import PHOTO_STARTS, TIFF_STARTS, first_bytes, is_dicom
+from dubito.images.file_types import PHOTO_STARTS, TIFF_STARTS, first_bytes, is_dicom
 from dubito.images.source import ImageSource
 
 STUDY_MARKER = "study.db"

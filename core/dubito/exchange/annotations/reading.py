@@ -9,7 +9,7 @@ from defusedxml import DefusedXmlException, ElementTree
 from dubito.errors import UnreadableFileError, explained_failures
 from dubito.exchange.annotations import coco, imagej, labelme, qupath, slide_xml
 from dubito.exchange.annotations.shapes import AnnotationFile, ImageAnnotations
-from dubito.images.signatures import first_bytes
+from dubito.images.file_types import first_bytes
 
 MAX_BYTES = 500_000_000
 _MARKS_AND_BLANKS = b"\xef\xbb\xbf\xfe\xff\0 \t\r\n"

@@ -7,10 +7,10 @@ import numpy as np
 from pydicom import Dataset
 
 from dubito.geometry import Rect
+from dubito.images.file_types import first_bytes, is_dicom
 from dubito.images.readers import dicom_tags
 from dubito.images.readers.dicom import read_header
 from dubito.images.readers.dicom_slide import finest_level, is_slide
-from dubito.images.signatures import first_bytes, is_dicom
 from dubito.study.records import StoredImage
 
 _TOLERANCE_PIXELS = 0.1

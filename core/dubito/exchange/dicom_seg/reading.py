@@ -29,10 +29,10 @@ from dubito.exchange.dicom_seg.planes import (
     shape_of,
     source_header,
 )
+from dubito.images.file_types import first_bytes, is_dicom
 from dubito.images.info import refuse_if_too_large
 from dubito.images.readers import dicom_tags
 from dubito.images.readers.dicom import read_header
-from dubito.images.signatures import first_bytes, is_dicom
 from dubito.study.records import StoredImage
 
 NOT_LABELLED = -1

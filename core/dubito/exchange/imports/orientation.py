@@ -10,8 +10,8 @@ from shapely import Geometry, affinity
 
 from dubito.errors import explained_failures
 from dubito.exchange.options import DrawnOn
+from dubito.images.file_types import PHOTO_STARTS, TIFF_STARTS, first_bytes
 from dubito.images.readers.photo import open_picture
-from dubito.images.signatures import PHOTO_STARTS, TIFF_STARTS, first_bytes
 from dubito.study.records import StoredImage
 
 WHICH_WAY_UP = (

@@ -23,9 +23,9 @@ from dubito.exchange.masks.files import read_note
 from dubito.exchange.names import depths_below, file_stem
 from dubito.exchange.provenance import Provenance, Record
 from dubito.exchange.sidecars import MASKS, OBJECTS, Sidecars
+from dubito.images.file_types import first_bytes, is_dicom
 from dubito.images.files import SIDECAR_SUFFIXES, find_files
 from dubito.images.identity import ImageFile
-from dubito.images.signatures import first_bytes, is_dicom
 from dubito.steps import Progress, unwatched
 from dubito.study.catalogue.image_rows import require_unchanged
 from dubito.study.records import Problem, StoredImage

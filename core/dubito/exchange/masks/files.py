@@ -16,9 +16,9 @@ from dubito.errors import UnreadableFileError, explained_failures
 from dubito.exchange.masks.soft_edges import rgb_codes, sharpened, varies_like_a_photograph
 from dubito.exchange.options import DrawnOn
 from dubito.exchange.provenance import NOTE, Record, note_text
+from dubito.images.file_types import PHOTO_STARTS, TIFF_STARTS, first_bytes
 from dubito.images.readers.photo import open_picture, upright
 from dubito.images.readers.tiff import read_planes
-from dubito.images.signatures import PHOTO_STARTS, TIFF_STARTS, first_bytes
 from dubito.study.records import StudyClass
 
 TRANSPARENT = -3

@@ -12,10 +12,10 @@ from pydicom import Dataset
 
 from dubito.errors import UnreadableFileError
 from dubito.geometry import Rect
+from dubito.images.file_types import first_bytes, is_dicom
 from dubito.images.info import LABEL_PICTURE
 from dubito.images.readers import dicom_tags
 from dubito.images.readers.dicom import read_header
-from dubito.images.signatures import first_bytes, is_dicom
 
 _KEEP_TOGETHER = "Keep all the files of one slide in one folder."
 

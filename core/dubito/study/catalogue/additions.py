@@ -15,8 +15,8 @@ from dubito.geometry import Rect
 from dubito.images.files import open_image
 from dubito.images.identity import ImageFile
 from dubito.images.info import ImageInfo
+from dubito.images.perceptual_hash import PerceptualHash, signature_of
 from dubito.images.scaled import is_sparse
-from dubito.images.signature import PerceptualHash, signature_of
 from dubito.images.source import ImageSource
 from dubito.study.catalogue.burned_in import BurnedInStatus, caption_of, share_suspicion
 from dubito.study.catalogue.image_rows import (

@@ -7,9 +7,9 @@ from pathlib import Path
 from sqlalchemy import Connection, select, update
 
 from dubito.errors import UnreadableFileError
+from dubito.images.file_types import first_bytes, is_dicom
 from dubito.images.identity import ImageFile
 from dubito.images.info import CAPTIONED_MODALITIES, ImageInfo
-from dubito.images.signatures import first_bytes, is_dicom
 from dubito.study.catalogue.image_rows import stored_image
 from dubito.study.db.database import Database, in_chunks
 from dubito.study.db.schema import images

@@ -12,7 +12,7 @@ from sqlalchemy import Connection, func, select, update
 
 from dubito.errors import UnreadableFileError
 from dubito.images.identity import ImageFile
-from dubito.images.signature import (
+from dubito.images.perceptual_hash import (
     THUMBNAIL_SIDE,
     PerceptualHash,
     allowed_error,
