@@ -113,7 +113,7 @@ def main() -> None:
     familiar = OodDetector.of(looks, np.arange(len(looks)))
     tensors = safetensors.numpy.load(weights) | (familiar.arrays() if familiar else {})
     weights = safetensors.numpy.save(tensors)
-    model = ModelFile(recipe=RECIPE, class_names=["Nucleus"], working_mpp=None, weights=weights)
+    model = ModelFile(config=RECIPE, class_names=["Nucleus"], working_mpp=None, weights=weights)
     model.write(options.out)
 
 

@@ -39,7 +39,7 @@ def dubito_dice(name, parts, seed, seconds):
         loop.train(seconds)
         loop.run(lambda: task_for(study), until_idle=True)
         version, _, model = model_in_use(study)
-        print(f"{name}, seed {seed}:", version.recipe["preparation"], flush=True)
+        print(f"{name}, seed {seed}:", version.config["preparation"], flush=True)
         return mean_dice(parts.held_out, lambda path: data.predicted(model, path).mask)
 
 

@@ -58,13 +58,13 @@ def scored(study, paths, rows):
     found = []
     for case in study.cases.all():
         if case.image.path in paths:
-            sheet = CaseLoader(study).scored_case(case)
-            nuclei = sheet.nuclei()
+            scored_case = CaseLoader(study).scored_case(case)
+            nuclei = scored_case.nuclei()
             nuclei = nuclei[(nuclei["grade"] >= 0) & (nuclei["y"] < rows)]
             objects = np.zeros((rows, case.image.bounds.width), np.int32)
             for number, corners in enumerate(outlines(nuclei), 1):
                 cv2.fillPoly(objects, [(corners - 0.5).round().astype(np.int32)], number)
-            _, low, high = sheet.score.whole.index
+            _, low, high = scored_case.score.whole.index
             holds = low <= reference(case.image.path, None)[2] <= high
             found.append((*compared(case.image.path, rows, objects, nuclei["grade"] > 0), holds))
     return found
@@ -94,7 +94,7 @@ def answer_doubts(study, paths):
     for case in study.cases.all():
         if case.image.path in paths:
             scorer, classes = CaseLoader(study).scorer(case), data.objects_of(case.image.path)
-            rows = scorer.sheet.doubtful()[:CORRECTED]
+            rows = scorer.scored_case.doubtful()[:CORRECTED]
             said = classes[rows["y"].astype(int), rows["x"].astype(int)]
             made = [scorer.correction(rows[k : k + 1], Verdict(v or 3)) for k, v in enumerate(said)]
             study.corrections.add(case.id, made, "data set")

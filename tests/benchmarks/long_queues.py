@@ -39,7 +39,7 @@ def make_study(folder, rows, columns):
             lambda: finish(task_for(study, 1).trainer(None, 0).candidate())
         ).result()
         study.versions.add(
-            model.weights(), model.recipe, Outcome.UNCHECKED, RoundMetrics(0, 0), (), 0
+            model.weights(), model.stored_config, Outcome.UNCHECKED, RoundMetrics(0, 0), (), 0
         )
         for ids in in_chunks(range(1, rows * columns + 1), 5000):
             study.scores.store(1, {k: ItemScore(rng.random(), rng.random(), []) for k in ids})

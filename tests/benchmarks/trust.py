@@ -66,7 +66,7 @@ def calibrated(seed, options, cache):
         return {
             "ECE": calibration(*evidence.choices)["ece"],
             "ECE of a perfect model": perfect_gap(evidence.answers.confidence),
-            "temperature": evidence.decider.recipe.temperature,
+            "temperature": evidence.decider.config.temperature,
             "conformal sets that hold the truth": evidence.sets_hold_truth.mean(),
             "familiar X-rays flagged": np.mean([p.score.unfamiliar for p in evidence.predictions]),
             "MRI flagged": foreign(study, "brain-mri"),
@@ -157,11 +157,11 @@ def nuclei(seed, options, cache):
     with TemporaryDirectory() as scratch, Study.create(Path(scratch), ["Nucleus"]) as study:
         data.add_labelled(study, list(np.random.default_rng(seed).permutation(parts.train)[:200]))
         learn(study, steps=1)
-        familiar = model_in_use(study)[-1].familiar
+        ood_detector = model_in_use(study)[-1].ood_detector
 
     def flagged(paths):
         images = [ScaledImage(open_image(path)) for path in paths]
-        return np.mean(familiar.score(np.array([appearance(i, i.bounds) for i in images])) > 1)
+        return np.mean(ood_detector.score(np.array([appearance(i, i.bounds) for i in images])) > 1)
 
     return {
         "familiar nuclei flagged": flagged(parts.held_out),

@@ -61,10 +61,10 @@ def sure(well_taught):
 @pytest.mark.parametrize("task", ["classify", "multilabel"])
 def test_accepted_answers_are_the_model_s_and_can_be_taken_back(well_taught, task):
     with Study(well_taught(task)) as study:
-        trial, newest = checked(study), study.labels.newest_id()
+        attempt, newest = checked(study), study.labels.newest_id()
         before = [study.labels.in_force(split) for split in Split]
         assert "at most 20% are wrong, with 95% confidence" in statement(study).headline
-        assert guarantees.accept(study) == trial.passed.unchecked == len(by_model(study)) > 20
+        assert guarantees.accept(study) == attempt.passed.unchecked == len(by_model(study)) > 20
         assert all(
             tuple(k.class_ids) == truth(k.item_id, task == "classify") for k in by_model(study)
         )
@@ -72,7 +72,7 @@ def test_accepted_answers_are_the_model_s_and_can_be_taken_back(well_taught, tas
         assert study.labels.newest_id() == newest
         assert listed(study, View.ALL) == listed(study, View.LEFT)
         answer(study, corrected := by_model(study)[0].item_id, (1,))
-        assert guarantees.take_back(study, "test") == trial.passed.unchecked - 1
+        assert guarantees.take_back(study, "test") == attempt.passed.unchecked - 1
         assert not by_model(study) and study.items.get(corrected).revision_id
 
 
@@ -130,10 +130,13 @@ def test_a_guarantee_says_when_its_version_or_items_change(sure):
 
 
 def test_amended_checks_count_and_found_mistakes_do_not(sure):
-    trial = checked(sure)
+    attempt = checked(sure)
     answer(sure, first := sure.guarantee_attempts.acceptable()[0].item_id, truth(first + 1, True))
-    assert guarantees.bound_now(sure, trial, trial.passed).most_wrong == trial.passed.most_wrong - 1
-    for item_id, _ in trial.plan.checks[:15]:
+    assert (
+        guarantees.bound_now(sure, attempt, attempt.passed).most_wrong
+        == attempt.passed.most_wrong - 1
+    )
+    for item_id, _ in attempt.plan.checks[:15]:
         answer(sure, item_id, truth(item_id + 1, True))
     assert "no longer holds" in statement(sure).headline
 

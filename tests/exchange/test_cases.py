@@ -32,7 +32,7 @@ def test_the_table_gives_what_was_signed(counted, tmp_path):
         1: Signature(Decision.OVERRIDDEN, "@signer", "by eye", 12.5),
         3: Signature(Decision.NOT_ASSESSABLE, "signer", "crushed"),
     }.items():
-        counted.results.sign(case_id, census_of(counted, case_id).sheet, signature, ())
+        counted.results.sign(case_id, census_of(counted, case_id).scored_case, signature, ())
     export_study(counted, ExportFormat.SCORES, tmp_path / "out")
     tables = [
         (tmp_path / "out" / name).read_text("utf-8") for name in ("scores.csv", "regions.csv")
@@ -52,7 +52,7 @@ def test_a_report_is_one_page_however_much_there_is_to_say(counted, tmp_path):
     ]
     counted.cases.set_regions(1, regions)
     counted.results.sign(
-        1, census_of(counted, 1).sheet, Signature(Decision.ACCEPTED, "s", "x " * 999), ()
+        1, census_of(counted, 1).scored_case, Signature(Decision.ACCEPTED, "s", "x " * 999), ()
     )
     assert export_study(counted, ExportFormat.REPORTS, tmp_path / "out").cases == 3
     assert re.search(rb"/Count (\d+)", (tmp_path / "out" / "low.pdf").read_bytes())[1] == b"1"

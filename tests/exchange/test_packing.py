@@ -53,7 +53,7 @@ def test_a_pack_holds_the_work_and_no_name(counted, tmp_path):
     counted.notes.add(item.id, Status.REFERRED, SECRET, SECRET)
     counted.cases.set_regions(1, [Region(1, SECRET, True, shapely.box(0, 0, 400, 400))])
     counted.results.sign(
-        1, census_of(counted, 1).sheet, Signature(Decision.ACCEPTED, SECRET, SECRET), ()
+        1, census_of(counted, 1).scored_case, Signature(Decision.ACCEPTED, SECRET, SECRET), ()
     )
     counted.cases.refer(2, SECRET)
 

@@ -41,8 +41,8 @@ def test_deep_colour_that_fills_little_of_its_range_goes_by_its_own_white(tmp_pa
 
 def test_a_dim_picture_scores_as_a_bright_one(tmp_path, rgb):
     plain, *others = scores_of(tmp_path, [(rgb * k).astype(np.uint8) for k in (1, 0.6, 0.35)])
-    for zone in others:
-        assert (zone.nuclei, zone.positive) == pytest.approx((plain.nuclei, plain.positive), abs=2)
+    for roi in others:
+        assert (roi.nuclei, roi.positive) == pytest.approx((plain.nuclei, plain.positive), abs=2)
 
 
 @pytest.mark.parametrize(

@@ -94,7 +94,7 @@ def last_prediction(study):
 )
 def test_with_no_preset_the_images_and_labels_decide(tmp_path, draw, count, expected):
     with taught(tmp_path, draw, count) as study:
-        assert Preprocessing(**study.versions.active().recipe["preparation"]) == expected
+        assert Preprocessing(**study.versions.active().config["preparation"]) == expected
 
 
 @pytest.mark.parametrize("count", [3, 5, 12])
@@ -113,7 +113,7 @@ def test_classes_that_lie_anywhere_are_seldom_taken_for_anatomy(count):
 def test_what_a_preset_says_holds_whatever_the_labels(tmp_path, name):
     with taught(tmp_path, lungs, 1, preset=preset_named(name.upper())) as study:
         assert (
-            study.versions.active().recipe["preparation"].items()
+            study.versions.active().config["preparation"].items()
             >= presets()[name].preparation.items()
         )
         assert study.tiler.working_mpp() == presets()[name].working_mpp

@@ -76,8 +76,8 @@ def test_a_damaged_or_foreign_file_is_refused(saved, spoil, cause):
 @pytest.mark.parametrize("change", [{"networks": 2}, {"size": "huge"}, {"channels": 10**9}])
 def test_a_description_that_does_not_fit_is_refused(saved, change):
     model = read_model(saved)
-    recipe = replace(model.recipe, architecture=replace(model.recipe.architecture, **change))
-    replace(model, recipe=recipe).write(saved)
+    config = replace(model.config, architecture=replace(model.config.architecture, **change))
+    replace(model, config=config).write(saved)
     with pytest.raises(DubitoError, match="not a model saved by Dubito"):
         read_model(saved)
 
@@ -148,4 +148,4 @@ def test_the_starter_is_small_and_has_its_card():
     resources = files("dubito_resources")
     assert len((resources / model_files.STARTER).read_bytes()) < 10_000_000
     assert "Caicedo" in (resources / "starter-nuclei.md").read_text("utf-8")
-    assert starter_model().recipe.preparation.separate
+    assert starter_model().config.preparation.separate

@@ -171,7 +171,7 @@ def test_fine_tuning_changes_the_backbone_goes_on_and_is_stored(tmp_path, small_
         change(study, fine_tune=True, augment=False)
         learn(study, steps=4)
         learn(study, steps=1000)
-        assert [v.recipe["tuned_for"] for v in study.versions.all()] == [32, 240]
+        assert [v.config["tuned_for"] for v in study.versions.all()] == [32, 240]
         model = model_in_use(study)[-1]
         item = study.items.get(20)
         pretrained = ClassifierFactory(study, CPU).source(model.config.sight)

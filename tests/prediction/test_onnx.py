@@ -19,7 +19,7 @@ from tests.support.synthetic import crowd
 def variant(preprocessing, **architecture):
     """The starter, with a second class that is mixed with its first inside each nucleus."""
     file = starter_model()
-    config, starter = file.recipe, BRUNet(file.recipe.architecture, 0)
+    config, starter = file.config, BRUNet(file.config.architecture, 0)
     load_weights(starter, file.weights, "The starter")
     network = BRUNet(replace(config.architecture, classes=3, **architecture), 0)
     if network.architecture.size == config.architecture.size:
@@ -33,7 +33,7 @@ def variant(preprocessing, **architecture):
         temperature=1.3,
     )
     weights = dump_weights(network.state_dict(), None)
-    return replace(file, recipe=config, class_names=["a", "b"], weights=weights, working_mpp=0.5)
+    return replace(file, config=config, class_names=["a", "b"], weights=weights, working_mpp=0.5)
 
 
 @pytest.mark.parametrize(

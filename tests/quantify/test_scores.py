@@ -139,5 +139,5 @@ def test_words_are_no_numbers():
         (("Tumour", "Deposit"), ClassRoles(ScoreKind.AREAS)),
     ],
 )
-def test_classes_are_known_by_their_names(names, scheme):
-    assert ClassRoles.of(dict(enumerate(names, 1)), False, False) == scheme
+def test_classes_are_known_by_their_names(names, class_roles):
+    assert ClassRoles.of(dict(enumerate(names, 1)), False, False) == class_roles

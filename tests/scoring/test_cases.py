@@ -52,7 +52,7 @@ def test_the_count_does_not_depend_on_tiles_or_fields(
     with ki67_study(tmp_path, ["near"], field_side=field_side) as study:
         count_cases(study)
         ours, theirs = (
-            np.sort(c.sheet.nuclei(), order=["y", "x"])
+            np.sort(c.scored_case.nuclei(), order=["y", "x"])
             for c in (census_of(study, 1), census_of(counted, 2))
         )
     assert len(ours) == truth("near")[0]
@@ -73,15 +73,15 @@ def test_regions_and_sizes_are_right_at_two_scales(tmp_path, finer):
         study.catalogue.add([write_slide(tmp_path / "a.svs", pixels, 0.5 / finer)])
         study.cases.set_regions(1, regions)
         count_cases(study)
-        sheet = census_of(study, 1).sheet
-    score, scored = sheet.score, ring.difference(shapes[1])
+        scored_case = census_of(study, 1).scored_case
+    score, scored = scored_case.score, ring.difference(shapes[1])
     assert score.mm2(score.whole.area_px) == pytest.approx(240_000 * 0.25e-6)
     assert score.mm2(score.regions[1].area_px) == pytest.approx(25_000 * 0.25e-6)
     inside = truth("low", lambda x, y: shapely.contains_xy(scored, x, y))[0]
     assert score.whole.nuclei == pytest.approx(inside, abs=2)
     assert score.whole.estimates["density"].value == pytest.approx(score.whole.nuclei / 0.06)
     drawn = np.bincount(section("low").objects.ravel())[1:].mean()
-    assert sheet.nuclei()["area"].mean() / finer**2 == pytest.approx(drawn, rel=0.12)
+    assert scored_case.nuclei()["area"].mean() / finer**2 == pytest.approx(drawn, rel=0.12)
 
 
 @pytest.mark.parametrize("mpp", [2, 1])
@@ -102,13 +102,15 @@ def test_areas_of_tissue_classes_are_right_at_two_scales(tmp_path, mpp):
             1, [Region(1, "half", True, shapely.box(0, 0, 600 / mpp, 600 / mpp))]
         )
         count_cases(study)
-        sheet = census_of(study, 1).sheet
-        study.results.sign(1, sheet, ACCEPTED, ())
+        scored_case = census_of(study, 1).scored_case
+        study.results.sign(1, scored_case, ACCEPTED, ())
         signed = CaseLoader(study).scored_case(study.cases.get(1))
-    assert [sheet.score.mm2(a) for a in sheet.score.whole.amounts] == pytest.approx([0, 0.24, 0.12])
-    assert sheet.score.whole.estimates["1"].value == pytest.approx(200 / 3)
+    assert [scored_case.score.mm2(a) for a in scored_case.score.whole.amounts] == pytest.approx(
+        [0, 0.24, 0.12]
+    )
+    assert scored_case.score.whole.estimates["1"].value == pytest.approx(200 / 3)
     assert [f.areas and f.areas.raster().sum() for f in signed.fields] == [
-        f.areas and f.areas.raster().sum() for f in sheet.fields
+        f.areas and f.areas.raster().sum() for f in scored_case.fields
     ]
 
 
@@ -129,7 +131,7 @@ def test_labels_count_in_place_of_the_model_and_once_across_borders(tmp_path):
 def test_counting_stops_and_resumes(tmp_path):
     with ki67_study(tmp_path, ["low"], field_side=256) as study:
         count_cases(study, lambda done, total: done < 4)
-        score = census_of(study, 1).sheet.score
+        score = census_of(study, 1).scored_case.score
     assert "of the area is not counted" in caveats(score)[0] and "Too few" in caveats(score)[1]
     with Study(study.folder) as study:
         assert len(counting_order(study)) == 6
@@ -144,12 +146,12 @@ def test_corrections_survive_a_count_by_another_version(counted):
     correct(counted, 1, negatives[:2], Verdict.POSITIVE)
     correct(counted, 1, negatives[1:3], Verdict.IGNORED)
     scorer, item = census_of(counted, 1), counted.items.first_of(1, 0)
-    added = nucleus_at(counted.image_of(item), 762, 4, scorer.sheet.nuclei())
+    added = nucleus_at(counted.image_of(item), 762, 4, scorer.scored_case.nuclei())
     counted.corrections.add(1, [scorer.correction(added, Verdict.POSITIVE)], "test")
     assert whole(counted, 1) == (total - 1, positive + 2)
 
-    recipe = SegmenterConfig.from_stored(counted.versions.active().recipe)
-    target = finish(corrected_nuclei(counted, replace(recipe, class_ids=[0, 1, 2]))).target
+    config = SegmenterConfig.from_stored(counted.versions.active().config)
+    target = finish(corrected_nuclei(counted, replace(config, class_ids=[0, 1, 2]))).target
     assert set(np.unique(target)) == {-2, 0, 2} and (target >= 0).mean() < 0.05
 
     first = counted.items.of_image(2)[0]
@@ -176,7 +178,7 @@ def test_a_few_lymphocytes_teach_that_the_others_do_not_count(counted):
 @pytest.mark.parametrize("chosen", [np.s_[::15], np.s_[100:150]])
 def test_corrections_with_nothing_in_common_teach_next_to_nothing(counted, chosen):
     correct(counted, 1, section("low").cells[chosen, :2], Verdict.IGNORED)
-    assert len(census_of(counted, 2).sheet.doubtful()) < 40
+    assert len(census_of(counted, 2).scored_case.doubtful()) < 40
     assert whole(counted, 2) == pytest.approx(truth("near"), abs=3)
 
 
@@ -185,24 +187,27 @@ def test_corrections_with_nothing_in_common_teach_next_to_nothing(counted, chose
 def test_a_census_kept_up_is_one_made_afresh(counted, said):
     counted.cases.place_hotspot(2, centre := (500.0, 400.0))
     scorer = census_of(counted, 2)
-    rows = scorer.sheet.nuclei()[::90]
+    rows = scorer.scored_case.nuclei()[::90]
     for number, verdict in said:
         made = scorer.correction(rows[number : number + 1], verdict)
-        scorer = CaseScorer(scorer.ground, (*scorer.corrections, made), centre, scorer)
-    assert scorer.sheet.score == CaseScorer(scorer.ground, scorer.corrections, centre).sheet.score
+        scorer = CaseScorer(scorer.inputs, (*scorer.corrections, made), centre, scorer)
+    assert (
+        scorer.scored_case.score
+        == CaseScorer(scorer.inputs, scorer.corrections, centre).scored_case.score
+    )
 
 
 def test_the_hotspot_is_the_hottest_circle_and_can_be_moved(counted):
     counted.cases.set_protocol(ScoringProtocol(hotspot_nuclei=60))
-    sheet = census_of(counted, 2).sheet
-    xy, positive = centroids(sheet.nuclei()), sheet.nuclei()["grade"] > 0
+    scored_case = census_of(counted, 2).scored_case
+    xy, positive = centroids(scored_case.nuclei()), scored_case.nuclei()["grade"] > 0
     nearest = np.linalg.norm(xy[:, None] - xy, axis=2).argsort(1)[:, :60]
-    assert (sheet.score.hotspot.nuclei, sheet.score.hotspot.positive) == (
+    assert (scored_case.score.hotspot.nuclei, scored_case.score.hotspot.positive) == (
         60,
         positive[nearest].sum(1).max(),
     )
     counted.cases.place_hotspot(2, (100, 700))
-    moved = census_of(counted, 2).sheet.score.hotspot
+    moved = census_of(counted, 2).scored_case.score.hotspot
     assert moved.positive == positive[np.hypot(*(xy - (100, 700)).T).argsort()[:60]].sum()
 
 
@@ -218,7 +223,7 @@ def test_cases_that_cross_a_cut_off_come_first_and_signed_ones_last(counted):
     counted.cases.set_protocol(ScoringProtocol(cut_offs=(15,)))
     assert worklist(counted)[0].case.id == 2
     assert draw_spot_checks(Session(counted), worklist(counted)) == 2
-    before = census_of(counted, 1).sheet
+    before = census_of(counted, 1).scored_case
     counted.results.sign(1, before, Signature(Decision.OVERRIDDEN, "signer", "edge", 7), (20,))
     listed = worklist(counted)
     assert [e.priority for e in listed] == [
@@ -231,53 +236,58 @@ def test_cases_that_cross_a_cut_off_come_first_and_signed_ones_last(counted):
 
 def test_nothing_changes_a_signed_result(counted):
     counted.cases.set_regions(1, [Region(1, "Tumour", True, shapely.box(0, 0, 500, 700))])
-    sheet = census_of(counted, 1).sheet
-    counted.results.sign(1, sheet, ACCEPTED, (20,))
+    scored_case = census_of(counted, 1).scored_case
+    counted.results.sign(1, scored_case, ACCEPTED, (20,))
     with pytest.raises(DubitoError, match="is signed"):
         correct(counted, 1, section("low").cells[0, :2], Verdict.IGNORED)
     with pytest.raises(DubitoError, match="is signed"):
-        counted.results.sign(1, sheet, ACCEPTED, ())
+        counted.results.sign(1, scored_case, ACCEPTED, ())
     counted.cases.set_protocol(ScoringProtocol((0.01, 0.02, 0.03)))
     label_all(counted, section("low").classes.clip(0, 1) * 2)
     learn(counted)
     counted.tiler.set_scale([counted.cases.get(1).image], 0.25)
     assert counted.links.remove([counted.cases.get(1).image])
     frozen = CaseLoader(counted).scored_case(counted.cases.get(1))
-    assert (frozen.score, frozen.regions) == (sheet.score, sheet.regions)
-    assert frozen.nuclei().tobytes() == sheet.nuclei().tobytes()
+    assert (frozen.score, frozen.regions) == (scored_case.score, scored_case.regions)
+    assert frozen.nuclei().tobytes() == scored_case.nuclei().tobytes()
 
     with pytest.raises(DubitoError, match="needs a reason"):
         counted.cases.amend(1, " ", ())
-    counted.cases.amend(1, "wrong region", sheet.score.basis.thresholds)
+    counted.cases.amend(1, "wrong region", scored_case.score.basis.thresholds)
     assert counted.cases.get(1).thresholds == (0.2, 0.4, 0.6)
-    counted.results.sign(1, sheet, Signature(Decision.NOT_ASSESSABLE, "other", "crushed"), ())
+    counted.results.sign(1, scored_case, Signature(Decision.NOT_ASSESSABLE, "other", "crushed"), ())
     first, second = counted.results.of(1)
     assert (second.amends_id, second.amended, second.index) == (first.id, "wrong region", None)
-    assert first.score == sheet.score and counted.cases.get(1).is_signed
+    assert first.score == scored_case.score and counted.cases.get(1).is_signed
 
 
 def test_an_amendment_that_is_given_up_leaves_nothing_behind(counted):
     correct(counted, 1, section("low").cells[0, :2], Verdict.IGNORED)
-    sheet = census_of(counted, 1).sheet
-    counted.results.sign(1, sheet, ACCEPTED, ())
-    counted.cases.amend(1, "try", sheet.score.basis.thresholds)
+    scored_case = census_of(counted, 1).scored_case
+    counted.results.sign(1, scored_case, ACCEPTED, ())
+    counted.cases.amend(1, "try", scored_case.score.basis.thresholds)
     correct(counted, 1, section("low").cells[1:9, :2], Verdict.POSITIVE)
     counted.cases.set_regions(1, [Region(1, "Region", True, shapely.box(0, 0, 300, 300))])
     counted.cases.place_hotspot(1, (5, 5))
-    counted.cases.give_up_amending(1, sheet.regions)
-    assert counted.cases.get(1).is_signed and census_of(counted, 1).sheet.score == sheet.score
+    counted.cases.give_up_amending(1, scored_case.regions)
+    assert (
+        counted.cases.get(1).is_signed
+        and census_of(counted, 1).scored_case.score == scored_case.score
+    )
 
 
 def test_the_area_is_the_tissue_with_its_pale_stroma_and_without_glass(counted, tmp_path):
-    assert census_of(counted, 2).sheet.score.whole.area_px == pytest.approx(768 * 1024, rel=0.04)
+    assert census_of(counted, 2).scored_case.score.whole.area_px == pytest.approx(
+        768 * 1024, rel=0.04
+    )
     pixels = np.full((1500, 1500, 3), 243, np.uint8)
     pixels[100:868, 200:968] = section("low").pixels
     with ki67_study(tmp_path / "glass", []) as study:
         study.catalogue.add([write_slide(tmp_path / "glass.svs", pixels)])
         count_cases(study)
-        areas = [census_of(study, 1).sheet.score.whole.area_px]
+        areas = [census_of(study, 1).scored_case.score.whole.area_px]
         for includes, box in ((False, (200, 100, 584, 868)), (True, (0, 0, 1400, 1400))):
             study.cases.set_regions(1, [Region(1, "r", includes, shapely.box(*box))])
             count_cases(study)
-            areas.append(census_of(study, 1).sheet.score.whole.area_px)
+            areas.append(census_of(study, 1).scored_case.score.whole.area_px)
     assert areas == pytest.approx([768**2, 768**2 / 2, 1400**2], rel=0.04)

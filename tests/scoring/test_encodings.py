@@ -24,12 +24,12 @@ def sheets_of(folder, paths):
     with ki67_study(folder, []) as study:
         assert not study.catalogue.add(paths).problems
         count_cases(study)
-        return [census_of(study, k).sheet for k in range(1, len(paths) + 1)]
+        return [census_of(study, k).scored_case for k in range(1, len(paths) + 1)]
 
 
 def scores_of(folder, pictures):
     paths = [encode(folder / f"{k}", rgb, "8", "interleaved") for k, rgb in enumerate(pictures)]
-    return [sheet.score.whole for sheet in sheets_of(folder, paths)]
+    return [scored_case.score.whole for scored_case in sheets_of(folder, paths)]
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -39,11 +39,9 @@ def test_a_picture_scores_alike_in_every_encoding(tmp_path, seed):
     rgb = (rgb * rng.uniform(0.7, 1, 3)).astype(np.uint8)
     chosen = [("8", "interleaved"), *rng.permutation(ENCODINGS)[:8]]
     paths = [encode(tmp_path / f"{k}", rgb, *how) for k, how in enumerate(chosen)]
-    zones = [sheet.score.whole for sheet in sheets_of(tmp_path, paths)]
-    assert 0 < zones[0].positive < zones[0].nuclei
-    assert {(zone.nuclei, zone.positive) for zone in zones} == {
-        (zones[0].nuclei, zones[0].positive)
-    }
+    rois = [scored_case.score.whole for scored_case in sheets_of(tmp_path, paths)]
+    assert 0 < rois[0].positive < rois[0].nuclei
+    assert {(roi.nuclei, roi.positive) for roi in rois} == {(rois[0].nuclei, rois[0].positive)}
 
 
 def test_a_margin_changes_no_count_and_no_area(tmp_path):
@@ -59,9 +57,9 @@ def test_a_margin_changes_no_count_and_no_area(tmp_path):
         ],
     )
     assert 0 < plain.positive < plain.nuclei
-    for zone in others:
-        assert (zone.nuclei, zone.positive) == (plain.nuclei, plain.positive)
-        assert zone.area_px == pytest.approx(plain.area_px)
+    for roi in others:
+        assert (roi.nuclei, roi.positive) == (plain.nuclei, plain.positive)
+        assert roi.area_px == pytest.approx(plain.area_px)
 
 
 def test_a_white_background_is_no_margin(tmp_path):
@@ -70,8 +68,8 @@ def test_a_white_background_is_no_margin(tmp_path):
         cv2.circle(
             rgb, (25 + 50 * x, 25 + 50 * y), 9, (90, 100, 170) if k % 4 else (120, 70, 40), -1
         )
-    (zone,) = scores_of(tmp_path, [rgb])
-    assert (zone.nuclei, zone.positive, zone.area_px) == (16, 4, 200**2)
+    (roi,) = scores_of(tmp_path, [rgb])
+    assert (roi.nuclei, roi.positive, roi.area_px) == (16, 4, 200**2)
 
 
 def test_white_glass_stays_and_a_strip_beside_it_goes(tmp_path):
@@ -90,8 +88,8 @@ def test_an_unscanned_corner_leaves_the_other_nuclei_as_they_are(tmp_path, fill)
     pictures = rgb, padded(cut, fill, 77, 0, 300)
     paths = [write_slide(tmp_path / f"{k}.svs", pixels) for k, pixels in enumerate(pictures)]
     found = []
-    for sheet, corner in zip(sheets_of(tmp_path, paths), ((0, 0), (300, 77)), strict=True):
-        rows = sheet.nuclei()
+    for scored_case, corner in zip(sheets_of(tmp_path, paths), ((0, 0), (300, 77)), strict=True):
+        rows = scored_case.nuclei()
         away = (centroids(rows) - corner).max(axis=1)
         found.append(np.bincount(rows["grade"][away > 215] > 0).tolist())
     assert found[0] == found[1]
@@ -107,13 +105,13 @@ def test_a_label_is_counted_in_its_place_beside_a_margin(tmp_path):
         label(study, 1, classes)
         count_cases(study)
         assert whole(study, 1)[0] == 1
-        assert centroids(census_of(study, 1).sheet.nuclei()).tolist() == [[155, 105]]
+        assert centroids(census_of(study, 1).scored_case.nuclei()).tolist() == [[155, 105]]
 
 
 def test_a_margin_changes_nothing_on_a_real_field(tmp_path, shared_data):
     rgb = np.asarray(Image.open(shared_data / "ihc-ki67/full/images/caseA_f28.jpg"))[:512, :512]
-    zones = scores_of(tmp_path, [rgb, padded(rgb, 255, right=100), padded(rgb, 255, 31, 0, 250)])
-    assert len({(zone.nuclei, zone.positive) for zone in zones}) == 1
+    rois = scores_of(tmp_path, [rgb, padded(rgb, 255, right=100), padded(rgb, 255, 31, 0, 250)])
+    assert len({(roi.nuclei, roi.positive) for roi in rois}) == 1
 
 
 @pytest.mark.parametrize("is_slide", [False, True])

@@ -21,7 +21,7 @@ from tests.support.training import save_model
 def add_version(study):
     active = study.versions.active()
     weights = study.versions.weights(active.id)
-    return study.versions.add(weights, active.recipe, Outcome.PROMOTED, active.figures, [], 0)
+    return study.versions.add(weights, active.config, Outcome.PROMOTED, active.figures, [], 0)
 
 
 def test_a_commit_is_synced_to_its_end(study):

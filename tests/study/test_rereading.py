@@ -67,8 +67,8 @@ def test_a_model_that_knows_only_deep_colour_keeps_its_level(tmp_path, depths, k
             label(study, item_id, np.zeros((64, 64), np.int16))
         reread(study, update(schema.versions).values(outcome=Outcome.PROMOTED))
         with study.database.reading() as connection:
-            recipe = connection.scalar(select(schema.versions.c.recipe))
-    assert recipe["preparation"]["keep_colours"] is keeps
+            config = connection.scalar(select(schema.versions.c.recipe))
+    assert config["preparation"]["keep_colours"] is keeps
 
 
 def test_the_half_of_a_slide_that_was_blank_gets_its_fields(empty_study, tmp_path):

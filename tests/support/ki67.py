@@ -67,11 +67,11 @@ def census_of(study, case_id):
 
 
 def whole(study, case_id):
-    zone = CaseLoader(study).scored_case(study.cases.get(case_id)).score.whole
-    return zone.nuclei, zone.positive
+    roi = CaseLoader(study).scored_case(study.cases.get(case_id)).score.whole
+    return roi.nuclei, roi.positive
 
 
 def correct(study, case_id, places, verdict):
     scorer = census_of(study, case_id)
-    rows = [scorer.sheet.nucleus_at(*place) for place in np.reshape(places, (-1, 2))]
+    rows = [scorer.scored_case.nucleus_at(*place) for place in np.reshape(places, (-1, 2))]
     study.corrections.add(case_id, [scorer.correction(row, verdict) for row in rows], "test")

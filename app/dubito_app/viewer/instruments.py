@@ -67,14 +67,14 @@ class OverviewMap(QWidget):
     """The level-0 point that was clicked or dragged to."""
 
     def __init__(
-        self, parent: QWidget, pictures: TileCache, recipe_for: Callable[[Tile], TileRenderer]
+        self, parent: QWidget, pictures: TileCache, renderer_for: Callable[[Tile], TileRenderer]
     ) -> None:
         super().__init__(parent)
         self.setAccessibleName("Overview of the image")
         self.setAttribute(Qt.WidgetAttribute.WA_OpaquePaintEvent)
         self.setCursor(Qt.CursorShape.PointingHandCursor)
         self._pictures = pictures
-        self._recipe_for = recipe_for
+        self._renderer_for = renderer_for
         self._item: Item | None = None
         self._view = QRectF()
         self.tile: Tile | None = None
@@ -102,7 +102,7 @@ class OverviewMap(QWidget):
         if self._item is None or self.tile is None:
             return
         painter.setRenderHint(QPainter.RenderHint.SmoothPixmapTransform)
-        if (picture := self._pictures.get(self.tile, self._recipe_for(self.tile))) is not None:
+        if (picture := self._pictures.get(self.tile, self._renderer_for(self.tile))) is not None:
             painter.drawImage(self.rect(), picture)
         seen = self._to_map(self._item).mapRect(self._view).adjusted(-2, -2, 2, 2)
         for colour, width in (("canvas", 4), ("on_canvas", 2)):

@@ -20,13 +20,13 @@ _FINEST_LEVEL = -4
 class _Marks:
     stamp: object
     marking: Marking
-    sheet: ref[ScoredCase] = field(compare=False)
+    scored_case: ref[ScoredCase] = field(compare=False)
     """Weak, since a cached tile would otherwise keep every earlier state of the case alive."""
 
     def draw(self, tile: Tile) -> QImage:
-        if (sheet := self.sheet()) is None:
+        if (scored_case := self.scored_case()) is None:
             raise CancelledError
-        rgba = draw(sheet, tile.region, tile.downsample, self.marking)
+        rgba = draw(scored_case, tile.region, tile.downsample, self.marking)
         form = QImage.Format.Format_RGBA8888_Premultiplied
         picture = QImage(rgba.data, tile.region.width, tile.region.height, form)
         return picture.convertToFormat(QImage.Format.Format_ARGB32_Premultiplied)
@@ -34,21 +34,25 @@ class _Marks:
 
 class MarksLayer(PyramidLayer):
     def __init__(self, parent: QObject) -> None:
-        super().__init__(TileCache(parent, _TILE_BYTES), self._recipe, _FINEST_LEVEL)
-        self._sheet: ScoredCase | None = None
+        super().__init__(TileCache(parent, _TILE_BYTES), self._renderer, _FINEST_LEVEL)
+        self._scored_case: ScoredCase | None = None
         self._marking = Marking()
-        self._recipes: dict[Tile, _Marks] = {}
+        self._renderers: dict[Tile, _Marks] = {}
 
-    def show_sheet(self, sheet: ScoredCase | None, marking: Marking, is_hidden: bool) -> None:
-        if sheet is not self._sheet or marking != self._marking:
-            self._sheet, self._marking, self._recipes = sheet, marking, {}
+    def show_case(self, scored_case: ScoredCase | None, marking: Marking, is_hidden: bool) -> None:
+        if scored_case is not self._scored_case or marking != self._marking:
+            self._scored_case, self._marking, self._renderers = scored_case, marking, {}
             self.update()
-        self.setVisible(sheet is not None and not is_hidden)
+        self.setVisible(scored_case is not None and not is_hidden)
 
-    def _recipe(self, tile: Tile) -> _Marks:
-        if (sheet := self._sheet) is None:
-            raise RuntimeError("Nothing is painted without a sheet.")
-        if tile not in self._recipes:
-            stamp = sheet.stamp(from_qt(tile.level0)), sheet.score.circle, id(sheet.regions)
-            self._recipes[tile] = _Marks(stamp, self._marking, ref(sheet))
-        return self._recipes[tile]
+    def _renderer(self, tile: Tile) -> _Marks:
+        if (scored_case := self._scored_case) is None:
+            raise RuntimeError("Nothing is painted without a case.")
+        if tile not in self._renderers:
+            stamp = (
+                scored_case.stamp(from_qt(tile.level0)),
+                scored_case.score.circle,
+                id(scored_case.regions),
+            )
+            self._renderers[tile] = _Marks(stamp, self._marking, ref(scored_case))
+        return self._renderers[tile]

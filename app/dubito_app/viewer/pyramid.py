@@ -55,11 +55,14 @@ class PyramidLayer(pg.GraphicsObject):
     """Covers the whole frame that an item belongs to, in level-0 coordinates."""
 
     def __init__(
-        self, pictures: TileCache, recipe_for: Callable[[Tile], TileRenderer], finest_level: int = 0
+        self,
+        pictures: TileCache,
+        renderer_for: Callable[[Tile], TileRenderer],
+        finest_level: int = 0,
     ) -> None:
         super().__init__()
         self.pictures = pictures
-        self._recipe_for = recipe_for
+        self._renderer_for = renderer_for
         self._finest_level = finest_level
         self._item: Item | None = None
         self.drawn = False
@@ -96,7 +99,7 @@ class PyramidLayer(pg.GraphicsObject):
         )
         level = self._level(self._item, zoom)
         for tile in tiles_over(self._item, option.exposedRect, level):
-            if (picture := self.pictures.get(tile, self._recipe_for(tile))) is not None:
+            if (picture := self.pictures.get(tile, self._renderer_for(tile))) is not None:
                 painter.drawImage(on_whole_pixels(tile.level0, painter), picture)
                 self.drawn = True
             else:

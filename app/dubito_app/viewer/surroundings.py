@@ -69,7 +69,7 @@ class _Overlays:
 
 class SurroundingsLayer(PyramidLayer):
     def __init__(self, parent: QObject, colours: Colours) -> None:
-        super().__init__(TileCache(parent, _TILE_BYTES), self._recipe, _FINEST_LEVEL)
+        super().__init__(TileCache(parent, _TILE_BYTES), self._renderer, _FINEST_LEVEL)
         self._colours = colours
         self._styles = OverlayStyles()
         self._mosaic: Mosaic | None = None
@@ -99,7 +99,7 @@ class SurroundingsLayer(PyramidLayer):
         painter.setWorldTransform(to_widget)
         super().paint(painter, option, widget)
 
-    def _recipe(self, tile: Tile) -> _Overlays:
+    def _renderer(self, tile: Tile) -> _Overlays:
         if self._mosaic is None:
             raise RuntimeError("Nothing is painted without a mosaic.")
         stamp = self._mosaic.stamp(from_qt(tile.level0).grown(1))

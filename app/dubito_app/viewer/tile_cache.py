@@ -39,7 +39,7 @@ class Tile:
 
 
 class TileRenderer(Protocol):
-    """How to draw a tile. Equal recipes draw equal pictures."""
+    """How to draw a tile. Equal renderers draw equal pictures."""
 
     def draw(self, tile: Tile) -> QImage: ...
 
@@ -77,12 +77,12 @@ class TileCache(QObject):
         found = self._ready.get(tile)
         return found[1] if found else None
 
-    def get(self, tile: Tile, recipe: TileRenderer) -> QImage | None:
-        """What there is now, even by another recipe, while the right picture is being drawn."""
+    def get(self, tile: Tile, renderer: TileRenderer) -> QImage | None:
+        """What there is now, even by another renderer, while the right picture is being drawn."""
         drawn_by, picture = self._ready.get(tile) or (None, None)
-        if drawn_by != recipe and tile not in self._pending and tile.file not in self.failures:
+        if drawn_by != renderer and tile not in self._pending and tile.file not in self.failures:
             self._pending[tile] = self._pool.run(
-                partial(recipe.draw, tile), partial(self._keep, tile, recipe)
+                partial(renderer.draw, tile), partial(self._keep, tile, renderer)
             )
         return picture
 
@@ -94,13 +94,13 @@ class TileCache(QObject):
     def keep_only(self, files: Collection[ImageFile]) -> None:
         self._ready.keep_only(lambda tile: tile.file in files)
 
-    def _keep(self, tile: Tile, recipe: TileRenderer, future: Future[QImage]) -> None:
+    def _keep(self, tile: Tile, renderer: TileRenderer, future: Future[QImage]) -> None:
         del self._pending[tile]
         try:
             picture = future.result()
-            self._ready.put(tile, (recipe, picture), picture.sizeInBytes())
+            self._ready.put(tile, (renderer, picture), picture.sizeInBytes())
         except CancelledError:
-            pass  # Its recipe is out of date, and the repaint asks for the next.
+            pass  # Its renderer is out of date, and the repaint asks for the next.
         except UnreadableFileError as error:
             self.failures[tile.file] = str(error)
         except Exception:

@@ -38,28 +38,28 @@ class Section:
     """(n, 3): x, y and kind."""
 
 
-def generate(shape: tuple[int, int], seed: int, recipe: SlideSpec) -> Section:
+def generate(shape: tuple[int, int], seed: int, spec: SlideSpec) -> Section:
     rng = np.random.default_rng(seed)
     y, x = (
         axis.astype(np.float32) / side
         for axis, side in zip(np.ogrid[: shape[0], : shape[1]], shape, strict=True)
     )
     inside = np.ones(shape, np.float32)
-    if recipe.is_oval:
+    if spec.is_oval:
         inside = (60 * (0.47 - np.hypot(x - 0.5, y - 0.5) + 0.012 * _noise(shape, 200, rng))).clip(
             0, 1
         )
     blur, faint, haze = (
-        (1.3 * _noise(shape, 260, rng) - 0.4).clip(0, 1) * recipe.trouble for _ in range(3)
+        (1.3 * _noise(shape, 260, rng) - 0.4).clip(0, 1) * spec.trouble for _ in range(3)
     )
-    chance = recipe.positive + recipe.hot * np.exp(-((x - 0.62) ** 2 + (y - 0.4) ** 2) / 0.02)
+    chance = spec.positive + spec.hot * np.exp(-((x - 0.62) ** 2 + (y - 0.4) ** 2) / 0.02)
     objects, cells = np.zeros(shape, np.int32), []
     amounts = [(0.0, 0.0)]
     for cx, cy in _centres(shape, rng):
         if inside[cy, cx] < 1:
             continue
         kind = POSITIVE if rng.random() < chance[cy, cx] else NEGATIVE
-        kind = LYMPHOCYTE if rng.random() < recipe.lymphocytes else kind
+        kind = LYMPHOCYTE if rng.random() < spec.lymphocytes else kind
         radius, stretch = rng.uniform(7.3, 8.8), rng.uniform(1, 1.25)
         amounts.append((rng.uniform(0.3, 0.5), 0))
         if kind == POSITIVE:

@@ -55,7 +55,7 @@ class AuditResults:
 
     @property
     def temperature(self) -> float:
-        return float(self.version.recipe["temperature"])
+        return float(self.version.config["temperature"])
 
 
 @dataclass(frozen=True)
@@ -83,7 +83,7 @@ class ImageAudit(AuditResults):
     @property
     def sets_hold_truth(self) -> np.ndarray:
         """For a choice of one class: whether each item's conformal set does."""
-        true_ids = np.array(self.decider.recipe.class_ids)[self.table.argmax(1)]
+        true_ids = np.array(self.decider.config.class_ids)[self.table.argmax(1)]
         return np.array([k in p.possible for k, p in zip(true_ids, self.predictions, strict=True)])
 
 
@@ -101,7 +101,7 @@ def of_images(study: Study, progress: Progress = unwatched) -> ImageAudit:
     pairs, decider = list(audit.pairs(progress)), audit.model.decider
     labels, predictions = [label for label, _ in pairs], [found for _, found in pairs]
     findings = [label.findings for label in labels]
-    table = truth_table(findings, decider.recipe.class_ids, exclusive)
+    table = truth_table(findings, decider.config.class_ids, exclusive)
     probabilities = np.array([p.classes.probability for p in predictions], float)
     truth, decided = answers_of(table, exclusive), decider.answers(probabilities)
     known = truth >= 0

@@ -116,7 +116,7 @@ class _FrozenFindings(FrozenAnswers):
         found = self.study.scores.probabilities(version.id, item_ids)
         if len(found) < len(item_ids):
             raise DubitoError("The model has just changed. Try again once it has scored the items.")
-        decider = Decider(ClassifierConfig.from_stored(version.recipe), self.study.options.get())
+        decider = Decider(ClassifierConfig.from_stored(version.config), self.study.options.get())
         present = decider.present(np.array([found[k] for k in item_ids]))
         return [AttemptItem(k, list(ids)) for k, ids in zip(item_ids, present, strict=True)]
 

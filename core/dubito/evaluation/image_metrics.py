@@ -78,7 +78,7 @@ def evaluate(study: Study, progress: Progress = unwatched) -> ImageEvaluation:
 
 def evaluation_of(audit: ImageAudit, names: list[str]) -> ImageEvaluation:
     decider, predictions, table = audit.decider, audit.predictions, audit.table
-    exclusive, probabilities, said = decider.recipe.exclusive, audit.probabilities, audit.said
+    exclusive, probabilities, said = decider.config.exclusive, audit.probabilities, audit.said
     truth, decided = answers_of(table, exclusive), decider.answers(probabilities)
     right = (truth == decided).sum(1) / (truth >= 0).sum(1)
     thresholds = [None] * len(names) if exclusive else decider.thresholds.tolist()
@@ -108,7 +108,7 @@ def evaluation_of(audit: ImageAudit, names: list[str]) -> ImageEvaluation:
         else dict(zip(names, counts.tolist(), strict=True)),
         accuracy_under_referral=[Referred(k, share(right[most_confident(dhc, k)])) for k in KEPT],
         auroc_or_worse=or_worse,
-        temperature=decider.recipe.temperature,
+        temperature=decider.config.temperature,
         calibration=calibration(*audit.choices),
         error_detection=error_detection(dhc, audit.right, CERTAIN_DHC),
         conformal=_conformal(audit) if exclusive else None,

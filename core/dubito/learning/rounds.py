@@ -81,7 +81,7 @@ class Rounds:
         )
         version = self._study.versions.add(
             candidate.weights(),
-            candidate.recipe,
+            candidate.stored_config,
             outcome,
             figures,
             self._learned_from,

@@ -29,7 +29,7 @@ class Model(Protocol):
     """Fixed weights, and all else that decides a prediction."""
 
     @property
-    def recipe(self) -> dict[str, Any]: ...
+    def stored_config(self) -> dict[str, Any]: ...
 
     @property
     def aim(self) -> object:

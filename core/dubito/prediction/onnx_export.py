@@ -50,7 +50,7 @@ _PREPROCESSING = (
 
 
 def write_onnx(file: ModelFile, path: Path) -> None:
-    if not isinstance(config := file.recipe, SegmenterConfig):
+    if not isinstance(config := file.config, SegmenterConfig):
         raise DubitoError(
             "Only a model that segments can be saved as ONNX. A model of whole images also relies "
             "on tiles and texture measures that Dubito works out itself, so an ONNX file would "

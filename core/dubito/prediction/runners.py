@@ -32,7 +32,7 @@ class MaskRunner:
         network = BRUNet(config.architecture, config.seed)
         ood, _ = load_weights(network, file.weights, _SUBJECT)
         network = network.placed(device.handle)
-        self.model = SegmentModel(network, config, DeviceBudget(device), familiar=ood)
+        self.model = SegmentModel(network, config, DeviceBudget(device), ood_detector=ood)
 
     def predict(
         self, image: ScaledImage, grid: FieldGrid | None
@@ -47,7 +47,7 @@ class WholeImageRunner:
         network = blank_network(config).requires_grad_(False)
         ood, tuned = load_weights(network, file.weights, _SUBJECT)
         self._classifier = Classifier(
-            network=network.to(device.handle), config=config, options=file.options, familiar=ood
+            network=network.to(device.handle), config=config, options=file.options, ood_detector=ood
         )
         backbone = partial(_backbone, file.backbone, tuned, device) if file.backbone else None
         self._extractor = FeatureExtractor(config.sight, DeviceBudget(device), backbone)
@@ -58,9 +58,9 @@ class WholeImageRunner:
 
 
 def runner_for(file: ModelFile, device: Device) -> MaskRunner | WholeImageRunner:
-    if isinstance(file.recipe, SegmenterConfig):
-        return MaskRunner(file, file.recipe, device)
-    return WholeImageRunner(file, file.recipe, device)
+    if isinstance(file.config, SegmenterConfig):
+        return MaskRunner(file, file.config, device)
+    return WholeImageRunner(file, file.config, device)
 
 
 def _backbone(files: BackboneFiles, tuned: dict[str, Tensor], device: Device) -> Backbone:

@@ -36,7 +36,7 @@ class ScoringInputs:
     """All that decides a case's scores, besides its corrections and the hotspot's place."""
 
     fields: tuple[Field, ...]
-    zones: ScoredRegions
+    rois: ScoredRegions
     grading: Grading
     basis: ScoreProvenance
     hotspot_nuclei: int
@@ -47,16 +47,16 @@ class CaseScorer:
 
     def __init__(
         self,
-        ground: ScoringInputs,
+        inputs: ScoringInputs,
         corrections: tuple[Correction, ...],
         placed: tuple[float, float] | None,
         earlier: "CaseScorer | None" = None,
     ) -> None:
-        """The hotspot is `placed`, or else stays where it was found in the same `ground`."""
-        self.ground, self.corrections, self.placed = ground, corrections, placed
-        same = earlier if earlier and earlier.ground is ground else None
+        """The hotspot is `placed`, or else stays where it was found in the same `inputs`."""
+        self.inputs, self.corrections, self.placed = inputs, corrections, placed
+        same = earlier if earlier and earlier.inputs is inputs else None
         self._boxes: np.ndarray = (
-            same._boxes if same else boxes_of([f.level0 for f in ground.fields])
+            same._boxes if same else boxes_of([f.level0 for f in inputs.fields])
         )
         self._zones: dict[int, dict[int, float]] = same._zones if same else self._zone_areas()
         self._places: dict[Correction, Place | None] = dict(same._places) if same else {}
@@ -71,10 +71,10 @@ class CaseScorer:
                     self._fields[number] = self._scored(number)
                     changed |= self._fields[number].tallies.keys()
         self._scores: dict[int, RegionScore] = dict(same._scores) if same else {}
-        self._scores |= {zone: self._zone_score(zone) for zone in changed}
+        self._scores |= {roi: self._zone_score(roi) for roi in changed}
         self._hottest: tuple[float, float] | None = same._hottest if same else self._search()
-        self.sheet: ScoredCase = ScoredCase(
-            self._fields, self._boxes, ground.zones.regions, self._score()
+        self.scored_case: ScoredCase = ScoredCase(
+            self._fields, self._boxes, inputs.rois.regions, self._score()
         )
 
     def previewed(self, thresholds: Thresholds, level0: Rect) -> ScoredCase:
@@ -82,16 +82,16 @@ class CaseScorer:
         fields, numbers = list(self._fields), touching(self._boxes, level0).tolist()
         for number in numbers if len(numbers) <= _MAX_PREVIEWED else ():
             fields[number] = self._scored(
-                number, replace(self.ground.grading, thresholds=thresholds)
+                number, replace(self.inputs.grading, thresholds=thresholds)
             )
-        return replace(self.sheet, fields=fields)
+        return replace(self.scored_case, fields=fields)
 
     def correction(self, nucleus: np.ndarray, verdict: Verdict) -> Correction:
         """Of a graded row that is shown, or of a measured one that is to be added."""
         x, y = xy = float(nucleus["x"][0]), float(nucleus["y"][0])
         if nucleus.dtype != NUCLEUS:
             number, row = self._locate(xy) or (0, None)
-            found = self.ground.fields[number].found
+            found = self.inputs.fields[number].found
             if found is not None and row is not None:
                 nucleus = found.nuclei[row : row + 1].copy()
             else:
@@ -99,7 +99,7 @@ class CaseScorer:
         return Correction(verdict, nucleus, self._peers(np.random.default_rng([int(x), int(y)])))
 
     def _peers(self, rng: np.random.Generator) -> np.ndarray:
-        each = [f.found.nuclei for k in self._zones[WHOLE] if (f := self.ground.fields[k]).found]
+        each = [f.found.nuclei for k in self._zones[WHOLE] if (f := self.inputs.fields[k]).found]
         ends = np.cumsum([0, *map(len, each)])
         drawn = rng.integers(ends[-1], size=PEERS) if ends[-1] else np.zeros(0, int)
         owners = np.searchsorted(ends, drawn, "right") - 1
@@ -107,15 +107,15 @@ class CaseScorer:
         return joined(rows, NUCLEUS)
 
     def _locate(self, xy: tuple[float, float]) -> Place | None:
-        return locate(xy, self.ground.fields, self._boxes, reach(self.ground.basis.downsample))
+        return locate(xy, self.inputs.fields, self._boxes, reach(self.inputs.basis.downsample))
 
     def _zone_areas(self) -> dict[int, dict[int, float]]:
-        """By zone and field."""
-        zones = self.ground.zones
-        areas: dict[int, dict[int, float]] = {zone: {} for zone in zones.geometries}
-        for number, field in enumerate(self.ground.fields):
-            for part in zones.parts_of(field.level0):
-                areas[part.zone][number] = part.assessed
+        """By ROI and field."""
+        rois = self.inputs.rois
+        areas: dict[int, dict[int, float]] = {roi: {} for roi in rois.geometries}
+        for number, field in enumerate(self.inputs.fields):
+            for part in rois.parts_of(field.level0):
+                areas[part.roi][number] = part.assessed
         return areas
 
     def _said_by_field(self) -> dict[int, list[tuple[Correction, int | None]]]:
@@ -128,37 +128,37 @@ class CaseScorer:
         return dict(said)
 
     def _scored_afresh(self, earlier: "CaseScorer | None") -> list[GradedField]:
-        ground, kept = self.ground, {}
-        if earlier and (earlier.ground.zones, earlier.ground.grading) == (
-            ground.zones,
-            ground.grading,
+        inputs, kept = self.inputs, {}
+        if earlier and (earlier.inputs.rois, earlier.inputs.grading) == (
+            inputs.rois,
+            inputs.grading,
         ):
-            pairs = enumerate(zip(earlier.ground.fields, earlier._fields, strict=True))
+            pairs = enumerate(zip(earlier.inputs.fields, earlier._fields, strict=True))
             kept = {field: (earlier._said.get(k), scored) for k, (field, scored) in pairs}
         return [
             kept[field][1]
             if field in kept and kept[field][0] == self._said.get(k)
             else self._scored(k)
-            for k, field in enumerate(ground.fields)
+            for k, field in enumerate(inputs.fields)
         ]
 
     def _scored(self, number: int, grading: Grading | None = None) -> GradedField:
-        field = self.ground.fields[number]
-        parts = self.ground.zones.parts_of(field.level0)
+        field = self.inputs.fields[number]
+        parts = self.inputs.rois.parts_of(field.level0)
         if field.found is None:
             return unscored(field.level0, is_waiting=bool(parts))
         if field.found.areas is not None:
             return score_areas(field.level0, field.found.areas, parts)
         nuclei = corrected(field.found.nuclei, self._said.get(number, ()))
-        return score_nuclei(field.level0, nuclei, parts, grading or self.ground.grading)
+        return score_nuclei(field.level0, nuclei, parts, grading or self.inputs.grading)
 
-    def _zone_score(self, zone: int) -> RegionScore:
-        basis, areas = self.ground.basis, self._zones[zone]
-        counted = [k for k in areas if zone in self._fields[k].tallies]
+    def _zone_score(self, roi: int) -> RegionScore:
+        basis, areas = self.inputs.basis, self._zones[roi]
+        counted = [k for k in areas if roi in self._fields[k].tallies]
         categories = 1 + len(basis.class_names) if basis.kind is ScoreKind.AREAS else len(GRADES)
-        tallies = np.array([self._fields[k].tallies[zone] for k in counted], float)
-        whole = "All regions" if self.ground.zones.included else "Whole case"
-        name = next((r.name for r in self.ground.zones.included if r.id == zone), whole)
+        tallies = np.array([self._fields[k].tallies[roi] for k in counted], float)
+        whole = "All regions" if self.inputs.rois.included else "Whole case"
+        name = next((r.name for r in self.inputs.rois.included if r.id == roi), whole)
         score = self._score_of(
             name, tallies.reshape(-1, 1 + PASSES, categories), np.array([areas[k] for k in counted])
         )
@@ -167,7 +167,7 @@ class CaseScorer:
         return replace(score, uncounted=max(1e-6, 1 - score.area_px / max(1, sum(areas.values()))))
 
     def _score_of(self, name: str, tallies: np.ndarray, areas_px: np.ndarray) -> RegionScore:
-        basis = self.ground.basis
+        basis = self.inputs.basis
         if basis.kind is ScoreKind.AREAS:
             estimates = scores.of_areas(tallies)
         else:
@@ -178,34 +178,34 @@ class CaseScorer:
         )
 
     def _search(self) -> tuple[float, float] | None:
-        if self.ground.basis.stains is None:
+        if self.inputs.basis.stains is None:
             return None
-        return hotspot.hottest(self._fields, self.ground.hotspot_nuclei)
+        return hotspot.hottest(self._fields, self.inputs.hotspot_nuclei)
 
     def _hotspot(self) -> tuple[RegionScore | None, Circle | None]:
-        centre, size = self._hottest and (self.placed or self._hottest), self.ground.hotspot_nuclei
+        centre, size = self._hottest and (self.placed or self._hottest), self.inputs.hotspot_nuclei
         if not centre or not (found := hotspot.about(self._fields, self._boxes, centre, size)):
             return None, None
         circle, tally = found
         square = Rect(int(circle.x), int(circle.y), 1, 1).grown(ceil(circle.radius))
         counted = [
-            f.level0 for k in touching(self._boxes, square) if (f := self.ground.fields[k]).found
+            f.level0 for k in touching(self._boxes, square) if (f := self.inputs.fields[k]).found
         ]
-        area = self.ground.zones.area_in(shapely.Point(centre).buffer(circle.radius, 64), counted)
+        area = self.inputs.rois.area_in(shapely.Point(centre).buffer(circle.radius, 64), counted)
         return self._score_of("Hotspot", tally[None], np.array([area])), circle
 
     def _score(self) -> CaseScore:
-        found = [f for k in self._zones[WHOLE] if (f := self.ground.fields[k].found)]
+        found = [f for k in self._zones[WHOLE] if (f := self.inputs.fields[k].found)]
         sample = next((f.nuclei for f in found if len(f.nuclei)), None)
         knows = sample is not None and not np.isnan(sample["positive"][0, 0])
         return CaseScore(
-            self.ground.basis,
+            self.inputs.basis,
             self._scores[WHOLE],
-            [self._scores[region.id] for region in self.ground.zones.included],
+            [self._scores[region.id] for region in self.inputs.rois.included],
             *self._hotspot(),
             is_hotspot_placed=self.placed is not None,
             corrections=len(latest(self.corrections)),
-            is_graded_by_model=knows and self.ground.grading.trusts_model,
+            is_graded_by_model=knows and self.inputs.grading.trusts_model,
             damaged=sum(f.is_damaged for f in found) / max(1, len(found)),
             labelled=sum(f.is_labelled for f in found) / max(1, len(found)),
             unfamiliar=sum(f.is_unfamiliar for f in found) / max(1, len(found)),

@@ -1,4 +1,4 @@
-"""One field of a case: what was found in it, and what that adds to each zone."""
+"""One field of a case: what was found in it, and what that adds to each ROI."""
 
 from dataclasses import dataclass
 from itertools import count
@@ -70,7 +70,7 @@ class GradedField:
     is_waiting: bool
     """Whether it is to be counted, and has not been."""
     tallies: dict[int, np.ndarray]
-    """By zone: (1 + passes, categories)."""
+    """By ROI: (1 + passes, categories)."""
     grades: np.ndarray | None = None
     stamp: int = 0
     """Differs from that of every other."""
@@ -90,9 +90,9 @@ def score_nuclei(
     level0: Rect, nuclei: np.ndarray, parts: tuple[FieldOverlap, ...], grading: Grading
 ) -> GradedField:
     rows, grades = grading.grade(nuclei)
-    held = {part.zone: part.holds(centroids(rows)) for part in parts}
-    rows["is_inside"] = held[parts[0].zone] if parts else False
-    tallies = {zone: tally(grades[inside]) for zone, inside in held.items()}
+    held = {part.roi: part.holds(centroids(rows)) for part in parts}
+    rows["is_inside"] = held[parts[0].roi] if parts else False
+    tallies = {roi: tally(grades[inside]) for roi, inside in held.items()}
     return GradedField(level0, rows, None, False, tallies, grades, next(_STAMPS))
 
 
@@ -113,5 +113,5 @@ def score_areas(level0: Rect, areas: Areas, parts: tuple[FieldOverlap, ...]) -> 
         shares = pixels / max(1, pixels.sum())
         amounts = part.area * np.vstack([shares, (shares + areas.by_pass).clip(0)])
         amounts[:, 0] = part.assessed - amounts[:, 1:].sum(1)  # Glass is not even background.
-        tallies[part.zone] = amounts
+        tallies[part.roi] = amounts
     return GradedField(level0, np.zeros(0, GRADED), areas, False, tallies, stamp=next(_STAMPS))

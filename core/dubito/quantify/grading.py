@@ -37,7 +37,7 @@ class Grading:
     def grade(self, nuclei: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """GRADED rows, and int8 grades (n, 1 + passes), of which the first is the result."""
         amounts, told = self._amounts(nuclei), nuclei["told"][:, None]
-        positive, counts = self.untaught(nuclei)
+        positive, counts = self.uncorrected(nuclei)
         if self.on_positive is not None:
             positive += _with_mean(self.on_positive.shift(self.stain_features(nuclei)))
         if self.on_counting is not None:
@@ -60,7 +60,7 @@ class Grading:
         rows["grade"], rows["stains"] = grades[:, 0], amounts
         return rows, grades
 
-    def untaught(self, nuclei: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def uncorrected(self, nuclei: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Logits (n, 1 + passes) of being positive, and of counting, before any correction."""
         by_stain = ((self._dab(nuclei) - self.thresholds[0]) / _DENSITY_PER_LOGIT).clip(-SURE, SURE)
         by_model, counts = _with_mean(nuclei["positive"]), _with_mean(nuclei["counts"])

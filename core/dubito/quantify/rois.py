@@ -29,9 +29,9 @@ class Region:
 
 @dataclass(frozen=True, eq=False)
 class FieldOverlap:
-    """What one zone has of one field."""
+    """What one ROI has of one field."""
 
-    zone: int
+    roi: int
     area: float
     geometry: Geometry | None
     """None for all of the field."""

@@ -35,7 +35,7 @@ class RegionScore:
     area_px: float
     """That has been counted."""
     uncounted: float
-    """The share of the zone that has not."""
+    """The share of the ROI that has not."""
     estimates: dict[str, Estimate] = field(default_factory=dict)
     """In percent, points, and nuclei for each mm². A class's share goes by its place, from "1"."""
 

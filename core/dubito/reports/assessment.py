@@ -95,7 +95,7 @@ def _of_images(audit: ImageAudit, names: list[str]) -> dict[str, list[Figure]]:
         )
         right, item_ids = present == audit.said[known, k], np.array(audit.item_ids)[known]
         maps.append(referral.confidence_map(item_ids, dhc, right, name))
-    if audit.decider.recipe.exclusive:
+    if audit.decider.config.exclusive:
         found["What does it confuse?"] = [classes.confusion_matrix(names, counts[0], "items")]
         last = {"What can it rule out?": [reliability.conformal_sets(audit)]}
     else:

@@ -90,15 +90,15 @@ def _write_result(
 
 
 def _write_table(page: Figure, top: float, score: CaseScore) -> float:
-    zones = [score.whole, *filter(None, [score.hotspot]), *score.regions[:_MAX_REGIONS]]
+    rois = [score.whole, *filter(None, [score.hotspot]), *score.regions[:_MAX_REGIONS]]
     names = [n for n in case_text.measures(score, score.whole) if n != "1+ / 2+ / 3+"]
     names = names[: 1 + _MAX_CLASSES] if score.basis.kind is ScoreKind.AREAS else names
     rows = []
-    for zone in zones:
-        said = case_text.measures(score, zone)
-        mark = " *" if case_text.zone_caveats(score, zone) else ""
+    for roi in rois:
+        said = case_text.measures(score, roi)
+        mark = " *" if case_text.roi_caveats(score, roi) else ""
         cells = [said[name].replace(" (", "\n(").replace(", ", "\n") for name in names]
-        rows.append([clipped(zone.name, 18) + mark, *cells])
+        rows.append([clipped(roi.name, 18) + mark, *cells])
     height = (2.6 if score.basis.kind is ScoreKind.AREAS else 1.9) * LINE * (len(rows) + 1)
     table = FigureTable(["", *(clipped(name, 24) for name in names)], rows)
     draw_table(page.add_axes((LEFT, top - height, WIDTH, height)), table, fills=True)

@@ -58,38 +58,38 @@ def headline(score: CaseScore) -> tuple[str, str]:
     )
 
 
-def measures(score: CaseScore, zone: RegionScore) -> dict[str, str]:
-    """Every zone of a case has the same ones."""
-    found, assessed = zone.estimates, {"Area assessed": area(score, zone.area_px)}
+def measures(score: CaseScore, roi: RegionScore) -> dict[str, str]:
+    """Every ROI of a case has the same ones."""
+    found, assessed = roi.estimates, {"Area assessed": area(score, roi.area_px)}
     if score.basis.kind is ScoreKind.AREAS:
         return assessed | {
-            name: f"{area(score, zone.amounts[k])}, {ranged(found.get(str(k)), unit='%')}"
+            name: f"{area(score, roi.amounts[k])}, {ranged(found.get(str(k)), unit='%')}"
             for k, name in enumerate(score.basis.class_names, 1)
         }
-    said = {"Nuclei": f"{zone.nuclei:,}"}
+    said = {"Nuclei": f"{roi.nuclei:,}"}
     if score.basis.stains is not None:
         said |= {
-            "Positive index": ranged(zone.index, unit="%"),
-            "1+ / 2+ / 3+": " / ".join(f"{count:,.0f}" for count in zone.amounts[1:]),
+            "Positive index": ranged(roi.index, unit="%"),
+            "1+ / 2+ / 3+": " / ".join(f"{count:,.0f}" for count in roi.amounts[1:]),
             "H-score": ranged(found.get(H_SCORE), _FORMS[H_SCORE]),
             "Allred": ranged(found.get(ALLRED), _FORMS[ALLRED]),
         }
     return said | {"Nuclei per mm²": ranged(found.get(DENSITY), _FORMS[DENSITY])} | assessed
 
 
-def zone_caveats(score: CaseScore, zone: RegionScore) -> list[str]:
+def roi_caveats(score: CaseScore, roi: RegionScore) -> list[str]:
     said = []
-    if zone.uncounted:
-        said.append(f"{min(100, ceil(100 * zone.uncounted))}% of the area is not counted.")
+    if roi.uncounted:
+        said.append(f"{min(100, ceil(100 * roi.uncounted))}% of the area is not counted.")
     least = score.basis.least_nuclei
-    if score.basis.kind is not ScoreKind.AREAS and zone.nuclei < least and zone.uncounted < 1:
-        said.append(f"Too few nuclei: {zone.nuclei:,} of the {least:,} wanted.")
+    if score.basis.kind is not ScoreKind.AREAS and roi.nuclei < least and roi.uncounted < 1:
+        said.append(f"Too few nuclei: {roi.nuclei:,} of the {least:,} wanted.")
     return said
 
 
 def caveats(score: CaseScore, cut_offs: Sequence[float] = ()) -> list[str]:
     """What must stand beside the number."""
-    basis, said = score.basis, zone_caveats(score, score.whole)
+    basis, said = score.basis, roi_caveats(score, score.whole)
     said += [f"The interval crosses the cut-off of {c:g}%." for c in score.crossed(cut_offs)]
     if basis.mpp is None:
         said.append("The image has no scale, so nothing is given in mm².")
@@ -165,16 +165,16 @@ def in_short(entry: WorklistEntry) -> str:
         return outcome(entry.result)
     if entry.score is None:
         return ""
-    return zone_in_short(entry.score.whole)
+    return roi_in_short(entry.score.whole)
 
 
-def zone_in_short(zone: RegionScore) -> str:
-    if estimate := zone.index or zone.estimates.get("1"):
+def roi_in_short(roi: RegionScore) -> str:
+    if estimate := roi.index or roi.estimates.get("1"):
         return ranged(estimate, unit="%")
-    return f"{zone.nuclei:,} nuclei" if zone.nuclei else "–"
+    return f"{roi.nuclei:,} nuclei" if roi.nuclei else "–"
 
 
-def need(entry: WorklistEntry) -> str:
+def priority_in_words(entry: WorklistEntry) -> str:
     """In a few words."""
     score = entry.score
     match entry.priority:

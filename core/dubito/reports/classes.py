@@ -91,7 +91,7 @@ def _auroc(present: np.ndarray, probability: np.ndarray, groups: np.ndarray) -> 
 
 
 def by_staining(audit: ImageAudit) -> Figure | None:
-    column = {class_id: k for k, class_id in enumerate(audit.decider.recipe.class_ids)}
+    column = {class_id: k for k, class_id in enumerate(audit.decider.config.class_ids)}
     stained = [
         (finding, audit.said[row, column[class_id]])
         for row, findings in enumerate(audit.findings)

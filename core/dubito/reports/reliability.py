@@ -113,7 +113,7 @@ def all_measures(audit: ImageAudit) -> Figure:
 
 
 def conformal_sets(audit: ImageAudit) -> Figure:
-    config = audit.decider.recipe
+    config = audit.decider.config
     if not config.least_possible:
         return Figure("It takes nine tune labels before the model can rule out any class.")
     sizes = np.array([len(p.possible) for p in audit.predictions])

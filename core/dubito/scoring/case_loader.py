@@ -53,7 +53,9 @@ class CaseLoader:
     def scored_case(self, case: Case) -> ScoredCase:
         """As it was signed, if it is. An amendment shows only once that is signed too."""
         signed = self._study.results.of(case.id)
-        return self._study.results.scored_case(signed[-1]) if signed else self.scorer(case).sheet
+        return (
+            self._study.results.scored_case(signed[-1]) if signed else self.scorer(case).scored_case
+        )
 
     def scorer(
         self,
@@ -64,15 +66,15 @@ class CaseLoader:
         study, protocol, image = self._study, self._study.cases.protocol(), case.image
         is_same = (
             earlier is not None
-            and earlier.ground.zones.regions == study.cases.regions(case.id)
-            and earlier.ground.basis.fingerprint == image.file.fingerprint
+            and earlier.inputs.rois.regions == study.cases.regions(case.id)
+            and earlier.inputs.basis.fingerprint == image.file.fingerprint
         )
         regions = (
-            earlier.ground.zones
+            earlier.inputs.rois
             if earlier and is_same
             else scored_regions_of(study, case, with_tissue=True, kind=self.roles.kind)
         )
-        fields = study.detections.fields(case, earlier.ground.fields if earlier else ())
+        fields = study.detections.fields(case, earlier.inputs.fields if earlier else ())
         if case.stains is None and self.roles.kind is ScoreKind.STAINED:
             case = replace(case, stains=self._estimated_stains(case, fields))
         models = self.correction_models()
@@ -155,7 +157,7 @@ def _examples(
 ) -> tuple[CorrectionExamples, CorrectionExamples]:
     """Of being positive, and of counting."""
     columns = [
-        (g.stain_features(rows), g.cell_features(rows), *(a[:, 0] for a in g.untaught(rows)))
+        (g.stain_features(rows), g.cell_features(rows), *(a[:, 0] for a in g.uncorrected(rows)))
         for g, rows in by_case
     ]
     stain, cell, positive, counts = map(np.concatenate, zip(*columns, strict=True))

@@ -29,21 +29,23 @@ _LATTICE = 4
 
 
 def detect_field(
-    study: Study, item: Item, scheme: ClassRoles, model: SegmentModel, knows_grades: bool
+    study: Study, item: Item, class_roles: ClassRoles, model: SegmentModel, knows_grades: bool
 ) -> Steps[FieldDetections]:
     """A person's complete labels take the model's place wherever they say something."""
     image, region = study.image_of(item), item.working
     painted = painted_over(study, item, region.grown(objects.MARGIN).clipped(image.bounds))
     side = min(TILE, model.workload.tile(model.config.architecture))
     rows, areas = no_nuclei(), None
-    if scheme.kind is ScoreKind.AREAS:
+    if class_roles.kind is ScoreKind.AREAS:
         class_ids = [0, *(study_class.id for study_class in study.classes)]
         areas = yield from _areas(
             model, image, region, list(region.split(side)), painted, class_ids
         )
     else:
-        rows = yield from _nuclei_in_field(model, image, region, side, painted, scheme)
-    is_unfamiliar = model.familiar and model.familiar.score(appearance(image, region)[None]) > 1
+        rows = yield from _nuclei_in_field(model, image, region, side, painted, class_roles)
+    is_unfamiliar = (
+        model.ood_detector and model.ood_detector.score(appearance(image, region)[None]) > 1
+    )
     is_labelled = painted is not None and bool(
         (painted.classes[region.within(painted.place).slices] >= 0).any()
     )
@@ -60,7 +62,7 @@ def _nuclei_in_field(
     region: Rect,
     side: int,
     painted: LabelOverrides | None,
-    scheme: ClassRoles,
+    class_roles: ClassRoles,
 ) -> Steps[np.ndarray]:
     """They are sought in the picture less its margins, as if that were all of it."""
     place, bounds = image.source.info.bounds, image.bounds
@@ -75,7 +77,7 @@ def _nuclei_in_field(
     for tile in region.split(side) if region.area else ():
         around = tile.grown(objects.MARGIN).clipped(bounds)
         survey = yield from model.segmenter(True).survey(picture, around)
-        nuclei.append(_nuclei(model, survey, image, around, tile, painted, scheme))
+        nuclei.append(_nuclei(model, survey, image, around, tile, painted, class_roles))
     rows = joined(nuclei, NUCLEUS)
     rows["x"] += place.x
     rows["y"] += place.y
@@ -86,9 +88,9 @@ def _as_best_known(model: SegmentModel, image: ScaledImage, region: Rect) -> Sca
     """A model misses pale nuclei in a dim picture, unless it has learned from such pictures."""
     if (brighter := brightened(image)) is None:
         return image
-    if model.familiar is None:
+    if model.ood_detector is None:
         return brighter
-    as_it_is, changed = model.familiar.score(
+    as_it_is, changed = model.ood_detector.score(
         np.stack([appearance(image, region), appearance(brighter, region)])
     )
     return image if as_it_is <= min(changed, 1) else brighter
@@ -101,7 +103,7 @@ def _nuclei(
     around: Rect,
     tile: Rect,
     painted: LabelOverrides | None,
-    scheme: ClassRoles,
+    class_roles: ClassRoles,
 ) -> np.ndarray:
     """Those whose centroid lies in the tile."""
     preparation, class_ids = model.config.preparation, np.array(model.config.class_ids)
@@ -113,7 +115,9 @@ def _nuclei(
         ids, classes = painted.laid_over(ids, around)
     numbers = _centred_in(ids, tile.within(around))
 
-    groups = np.array([np.isin(class_ids, k) for k in (scheme.negative_ids, scheme.positive_ids)])
+    groups = np.array(
+        [np.isin(class_ids, k) for k in (class_roles.negative_ids, class_roles.positive_ids)]
+    )
     groups = np.vstack([groups, (class_ids > 0) & ~groups.any(0)])
     if len(class_ids) == 2:  # The starter's one class is any nucleus, whatever it stands for.
         groups = np.array([[0, 1], [0, 0], [0, 0]])
@@ -122,7 +126,7 @@ def _nuclei(
     rgb = pixels if pixels.shape[2] == 3 else np.repeat(pixels[..., :1], 3, axis=2)
     rows = measure(numbers, rgb, around, image.downsample, beliefs)
     if classes.any():
-        _tell(rows, objects.main_classes(numbers, classes)[1], scheme)
+        _tell(rows, objects.main_classes(numbers, classes)[1], class_roles)
     is_small = rows["area"] < 2 * preparation.smallest_object * image.downsample**2
     return rows[~is_small | (rows["presence"] >= _SURE_OF_A_SPECK)]
 
@@ -138,12 +142,12 @@ def _centred_in(ids: np.ndarray, own: Rect) -> np.ndarray:
     return numbers
 
 
-def _tell(rows: np.ndarray, class_ids: np.ndarray, scheme: ClassRoles) -> None:
+def _tell(rows: np.ndarray, class_ids: np.ndarray, class_roles: ClassRoles) -> None:
     """With one class for all that count, a label leaves the grade to the stain."""
     rows["told"][class_ids > 0] = Verdict.IGNORED
-    rows["told"][np.isin(class_ids, scheme.positive_ids)] = Verdict.POSITIVE
-    counted = np.isin(class_ids, scheme.negative_ids)
-    rows["told"][counted] = Verdict.NEGATIVE if scheme.positive_ids else Verdict.NONE
+    rows["told"][np.isin(class_ids, class_roles.positive_ids)] = Verdict.POSITIVE
+    counted = np.isin(class_ids, class_roles.negative_ids)
+    rows["told"][counted] = Verdict.NEGATIVE if class_roles.positive_ids else Verdict.NONE
     rows["counts"][counted], rows["presence"][class_ids > 0] = SURE, 1
 
 

@@ -100,7 +100,7 @@ class FieldDetector:
         first = study.versions.first()
         shown = study.labels.class_ids(sorted(study.versions.learned_from(version.id)))
         if first.outcome is Outcome.FROM_FILE:
-            shown += [first.recipe["class_ids"]] * _MIN_OF_EACH_GRADE
+            shown += [first.config["class_ids"]] * _MIN_OF_EACH_GRADE
         return all(
             sum(bool({*ids} & {*grade}) for ids in shown) >= _MIN_OF_EACH_GRADE
             for grade in (roles.negative_ids, roles.positive_ids)

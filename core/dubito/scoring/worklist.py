@@ -106,7 +106,7 @@ def stored_entries(study: Study, case_loader: CaseLoader) -> list[WorklistEntry]
 def refreshed(study: Study, case_loader: CaseLoader, entry: WorklistEntry) -> WorklistEntry:
     if entry.stamp is None:
         return entry
-    score = case_loader.scorer(entry.case).sheet.score
+    score = case_loader.scorer(entry.case).scored_case.score
     if study.writable:
         study.cases.keep_summary(entry.case.id, score, entry.stamp)
     return WorklistEntry(entry.case, score, entry.result, entry.cut_offs)

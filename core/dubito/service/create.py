@@ -116,19 +116,19 @@ def _create_with_trunk(
     outcome, fixed = Outcome.FROM_FILE, preset.preparation if preset else {}
     if model is None and preset and preset.starter and with_starter:
         model, outcome = starter_model(), Outcome.STARTER
-    if model is None or not isinstance(model.recipe, SegmenterConfig):
+    if model is None or not isinstance(model.config, SegmenterConfig):
         return Study.create(folder, names, replace(settings, preparation=fixed))
     if outcome is Outcome.FROM_FILE:
-        fixed = asdict(model.recipe.preparation)
-    if settings.model_size not in (None, model.recipe.architecture.size):
+        fixed = asdict(model.config.preparation)
+    if settings.model_size not in (None, model.config.architecture.size):
         raise DubitoError(
-            f"The model to start from is of the {model.recipe.architecture.size} size, and cannot "
+            f"The model to start from is of the {model.config.architecture.size} size, and cannot "
             "begin one of another. Leave the size automatic, or start from nothing."
         )
     places = _places(model.class_names, names)
     study = Study.create(folder, names, replace(settings, preparation=fixed))
     class_ids = [BACKGROUND, *(study.classes[place].id for place in places)]
-    config = replace(model.recipe, class_ids=class_ids, given=True)
+    config = replace(model.config, class_ids=class_ids, given=True)
     study.versions.add(model.weights, config.stored(), outcome, RoundMetrics(0, 0), (), 0)
     return study
 
@@ -148,7 +148,7 @@ def _create_with_backbone(
     backbone: BackboneFiles | None,
 ) -> Study:
     settings = replace(settings, staining=settings.staining or bool(preset and preset.staining))
-    if model is None or not isinstance(model.recipe, ClassifierConfig):
+    if model is None or not isinstance(model.config, ClassifierConfig):
         ordered = settings.exclusive and are_grades(names)
         options = Options(ordered=ordered, tiles=preset.tiles if preset else None)
         study = Study.create(folder, names, settings, options)
@@ -158,7 +158,7 @@ def _create_with_backbone(
         raise DubitoError(
             f"The study needs the model’s classes, in order: {', '.join(model.class_names)}."
         )
-    config = replace(model.recipe, class_ids=list(range(1, len(names) + 1)), tuned_on="")
+    config = replace(model.config, class_ids=list(range(1, len(names) + 1)), tuned_on="")
     study = Study.create(folder, names, settings)
     options = with_backbone(
         study, Options(**vars(config.aim), **vars(config.sight)), model.backbone

@@ -35,7 +35,7 @@ def describe_model(session: "Session", version: "Version") -> ModelDescription:
 
 
 def _of_backbone(session: "Session", version: "Version") -> tuple[list[str], list[str]]:
-    config = version.recipe
+    config = version.config
     key, objective = config["sight"]["backbone"], config["aim"]
     phrases, sentences = ["Hand-crafted features only"], [HAND_CRAFTED]
     if key:
@@ -65,7 +65,7 @@ def _of_preprocessing(session: "Session", version: "Version") -> tuple[list[str]
 
 def _preprocessing_choices(version: "Version") -> dict[str, tuple[str, str]]:
     """For each choice that was made, a few words and a sentence."""
-    made = version.recipe["preparation"]
+    made = version.config["preparation"]
     if made["whole_side"]:
         scale = "whole_side", "Whole image", "takes in each image whole, at low detail"
     elif made["shrink"] > 1:

@@ -271,7 +271,7 @@ class RoundMetrics:
 @dataclass(frozen=True)
 class Version:
     id: int
-    recipe: dict[str, Any]
+    config: dict[str, Any]
     """All that the task needs, besides the weights, to repeat this version's predictions."""
     outcome: Outcome
     figures: RoundMetrics

@@ -91,7 +91,7 @@ class ComparisonDialog(QDialog):
         if not self._session.settings.spec.has_outlines:
             names = {study_class.id: study_class.name for study_class in self._session.classes}
             class_ids, chances = (
-                self._comparison.versions[side].recipe["class_ids"],
+                self._comparison.versions[side].config["class_ids"],
                 score.class_probabilities,
             )
             said += [

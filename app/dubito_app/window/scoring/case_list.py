@@ -38,9 +38,8 @@ class _Model(QAbstractListModel):
 
     def data(self, index: Index, role: int = Qt.ItemDataRole.DisplayRole) -> str | None:
         entry = self.entries[index.row()]
-        words = (
-            f"{PRIVACY_MODE.name(entry.case)}\n{case_text.in_short(entry)}\n{case_text.need(entry)}"
-        )
+        score, priority = case_text.in_short(entry), case_text.priority_in_words(entry)
+        words = f"{PRIVACY_MODE.name(entry.case)}\n{score}\n{priority}"
         roles = {
             Qt.ItemDataRole.DisplayRole: words,
             Qt.ItemDataRole.ToolTipRole: theme.tooltip(words),
@@ -63,7 +62,7 @@ class _Row(QStyledItemDelegate):
         upper = QRectF(option.rect.adjusted(10, 6, -10, 0))
         lower = upper.translated(0, metrics.height() + 2)
         tone = _TONES.get(entry.priority, "warning")
-        priority = case_text.need(entry)
+        priority = case_text.priority_in_words(entry)
         room = int(upper.width()) - metrics.horizontalAdvance(priority) - 8
         name = metrics.elidedText(PRIVACY_MODE.name(entry.case), Qt.TextElideMode.ElideMiddle, room)
         for box, words, colour, side in (

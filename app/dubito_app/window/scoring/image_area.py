@@ -42,7 +42,7 @@ class CaseImageArea(ImageArea):
             by_grade=self._actions["by_grade"].isChecked(),
             width=self.canvas.line_width,
         )
-        self.marks.show_sheet(scored, self.marking, self._actions["hide"].isChecked())
+        self.marks.show_case(scored, self.marking, self._actions["hide"].isChecked())
         self.canvas.point_again()
 
     def _answer_row(self, other_answer: str) -> QBoxLayout:

@@ -126,7 +126,7 @@ class ScorePanel(QWidget):
                 row = self.regions.topLevelItem(number) or QTreeWidgetItem(self.regions)
                 shown = part.name if part else name
                 row.setText(0, f"Region {key}" if PRIVACY_MODE.is_on and name else shown)
-                row.setText(1, case_text.zone_in_short(part) if part else "left out")
+                row.setText(1, case_text.roi_in_short(part) if part else "left out")
                 colour = {WHOLE: theme.COLOURS["panel"], _HOTSPOT: overlays.HOTSPOT}.get(key)
                 row.setIcon(
                     0, theme.swatch(colour or (overlays.INCLUDED if part else overlays.IGNORED))
@@ -154,9 +154,7 @@ class ScorePanel(QWidget):
                 if (cell := self._form.itemAt(number, role)) and (label := cell.widget()):
                     label.setProperty("text", words if role is roles[1] else words[:20])
         said = (
-            case_text.zone_caveats(scored.score, part)
-            if scored and part and chosen != WHOLE
-            else []
+            case_text.roi_caveats(scored.score, part) if scored and part and chosen != WHOLE else []
         )
         if chosen == _HOTSPOT:
             said.append(case_text.HOTSPOT)

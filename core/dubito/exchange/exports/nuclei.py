@@ -20,11 +20,11 @@ _CLASSES = "Negative", "1+", "2+", "3+", "Ignore*"
 """QuPath's own names, so that it works out the same percentage and H-score."""
 
 
-def write_nuclei(path: Path, case: Case, sheet: ScoredCase, status: str) -> None:
+def write_nuclei(path: Path, case: Case, scored_case: ScoredCase, status: str) -> None:
     """Feature by feature, since a slide may have a million."""
     with path.open("w", encoding="ascii") as file:
         file.write('{"type":"FeatureCollection","features":[')
-        for number, feature in enumerate(_features(case, sheet)):
+        for number, feature in enumerate(_features(case, scored_case)):
             is_found = feature["properties"]["objectType"] == "detection"
             origin = {"origin": Origin.PREDICTED} if is_found else {}
             feature["properties"]["metadata"] = {"result": status, **origin}
@@ -32,8 +32,8 @@ def write_nuclei(path: Path, case: Case, sheet: ScoredCase, status: str) -> None
         file.write("]}\n")
 
 
-def _features(case: Case, sheet: ScoredCase) -> Iterator[dict[str, Any]]:
-    image, is_graded = case.image, sheet.score.basis.stains is not None
+def _features(case: Case, scored_case: ScoredCase) -> Iterator[dict[str, Any]]:
+    image, is_graded = case.image, scored_case.score.basis.stains is not None
     z, t = image.planes.depth_and_time(case.frame, image.frames)
     plane = {"plane": {"c": -1, "z": z, "t": t}} if case.frame else {}
 
@@ -44,14 +44,14 @@ def _features(case: Case, sheet: ScoredCase) -> Iterator[dict[str, Any]]:
         properties = {"objectType": kind, "classification": classification, **more}
         return {"type": "Feature", "geometry": {**geometry, **plane}, "properties": properties}
 
-    for region in sheet.regions:
+    for region in scored_case.regions:
         # QuPath counts from the corner of the scanned area.
         moved = affinity.translate(region.geometry, -image.origin[0], -image.origin[1])
         look = ("Region*", INCLUDED) if region.includes else (_CLASSES[-1], EXCLUDED)
         yield feature(shapely.geometry.mapping(moved), "annotation", *look, name=region.name)
-    for field in sheet.fields:
+    for field in scored_case.fields:
         rows = field.nuclei[field.nuclei["is_inside"]]
-        measured = _measurements(rows, sheet.score.basis.mpp, is_graded)
+        measured = _measurements(rows, scored_case.score.basis.mpp, is_graded)
         values = np.transpose(list(measured.values())).astype(float).round(4).tolist()
         columns = _outlines(rows, image.origin), rows["grade"].tolist(), stable_ids(rows).tolist()
         for geometry, grade, key, numbers in zip(*columns, values, strict=True):

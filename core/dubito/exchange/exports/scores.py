@@ -73,9 +73,9 @@ def score_tables(
 
 def _regions(score: CaseScore, stands: bool) -> list[Row]:
     return [
-        {"region": zone.name, "notes": " ".join(case_text.zone_caveats(score, zone))}
-        | (_zone(score, zone) if stands else {})
-        for zone in score.regions
+        {"region": roi.name, "notes": " ".join(case_text.roi_caveats(score, roi))}
+        | (_roi(score, roi) if stands else {})
+        for roi in score.regions
     ]
 
 
@@ -99,7 +99,7 @@ def _case(entry: WorklistEntry, score: CaseScore | None, is_synthetic: bool) -> 
         row["graded_by"] = "model" if score.is_graded_by_model else "DAB threshold"
         row |= dict(zip(_BASIS[2:5], basis.thresholds, strict=True))
     if result is None or result.signature.decision is Decision.ACCEPTED:
-        row |= _zone(score, score.whole)
+        row |= _roi(score, score.whole)
         if score.hotspot and score.circle:
             row |= _estimate("hotspot_percent", score.hotspot.index)
             row |= dict(
@@ -120,21 +120,21 @@ def _case(entry: WorklistEntry, score: CaseScore | None, is_synthetic: bool) -> 
     return row
 
 
-def _zone(score: CaseScore, zone: RegionScore) -> Row:
+def _roi(score: CaseScore, roi: RegionScore) -> Row:
     def area(suffix: str, pixels: float) -> Row:
         mm2 = score.mm2(pixels)
         return {f"area_mm2{suffix}": mm2 and float(f"{mm2:.6g}"), f"area_px{suffix}": round(pixels)}
 
-    row = area("", zone.area_px) | {"counted_percent": int(1000 * (1 - zone.uncounted)) / 10}
+    row = area("", roi.area_px) | {"counted_percent": int(1000 * (1 - roi.uncounted)) / 10}
     if score.basis.kind is ScoreKind.AREAS:
         for k, name in enumerate(score.basis.class_names, 1):
-            row |= area(f"_{name}", zone.amounts[k])
-            row |= _estimate(f"percent_{name}", zone.estimates.get(str(k)))
+            row |= area(f"_{name}", roi.amounts[k])
+            row |= _estimate(f"percent_{name}", roi.estimates.get(str(k)))
         return row
-    counts = [zone.nuclei, zone.positive, *map(round, zone.amounts)]
+    counts = [roi.nuclei, roi.positive, *map(round, roi.amounts)]
     row |= dict(zip(_COUNTS, counts if score.basis.stains else counts[:1], strict=False))
     for key, name in _NAMES.items():
-        row |= _estimate(name, zone.estimates.get(key))
+        row |= _estimate(name, roi.estimates.get(key))
     return row
 
 

@@ -46,7 +46,7 @@ _MAX_FEATURES = 100_000
 
 @dataclass(frozen=True, kw_only=True)
 class ModelFile:
-    recipe: SegmenterConfig | ClassifierConfig
+    config: SegmenterConfig | ClassifierConfig
     class_names: list[str]
     """Of the outputs, less background."""
     working_mpp: float | None
@@ -64,13 +64,13 @@ class ModelFile:
     @property
     def classes(self) -> dict[int, str]:
         """Names by the ids that they had in its study, so that its masks are the study's."""
-        class_ids = self.recipe.class_ids[len(self.task.spec.implied_classes) :]
+        class_ids = self.config.class_ids[len(self.task.spec.implied_classes) :]
         return dict(zip(class_ids, self.class_names, strict=True))
 
     @property
     def caveat(self) -> str:
         """What to know before trusting it, if anything."""
-        return unseen_sentence(self.class_names, self.recipe.stored())
+        return unseen_sentence(self.class_names, self.config.stored())
 
     def downsample_of(self, source: ImageSource) -> float:
         return working_downsample(source, source.info.mpp, self.working_mpp, self.settings)
@@ -87,7 +87,7 @@ class ModelFile:
             about |= {"task": self.task, "backbone": self.backbone and self.backbone.title}
         for name, content in self.backbone.contents.items() if self.backbone else ():
             tensors[_BACKBONE + name] = np.frombuffer(content, np.uint8)
-        description = json.dumps({**about, "recipe": self.recipe.stored()})
+        description = json.dumps({**about, "recipe": self.config.stored()})
         metadata = {
             "dubito_format": FORMAT,
             "description": description,
@@ -153,7 +153,7 @@ def read_model(path: Path) -> ModelFile:
         # A file that states no costs decides by those that it was trained for.
         trained_for = vars(config.aim) if isinstance(config, ClassifierConfig) else {}
         model = ModelFile(
-            recipe=config,
+            config=config,
             class_names=checked_class_names(about["classes"], task),
             working_mpp=about["working_mpp"] and float(about["working_mpp"]),
             weights=safetensors.numpy.save(tensors),
@@ -179,12 +179,12 @@ def starter_model() -> ModelFile:
 def model_of(study: Study, version: Version | None = None) -> ModelFile:
     """The version in use unless another is given, with no image, label or rater."""
     version = version or version_for_results(study)
-    config = _config_of(study.settings.task, version.recipe)
+    config = _config_of(study.settings.task, version.config)
     names, backbone = {c.id: c.name for c in study.classes}, None
     if isinstance(config, ClassifierConfig) and (key := config.sight.backbone):
         backbone = BackboneFiles(study.backbones.title(key), study.backbones.contents(key))
     return ModelFile(
-        recipe=config,
+        config=config,
         class_names=[names[class_id] for class_id in config.class_ids if class_id in names],
         working_mpp=study.tiler.working_mpp(),
         weights=study.versions.weights(version.id),
@@ -206,7 +206,7 @@ def _checksum(description: str, tensors: dict[str, np.ndarray]) -> str:
 
 
 def _require_sense(model: ModelFile, tensors: dict[str, np.ndarray]) -> None:
-    config, classes = model.recipe, len(model.class_names)
+    config, classes = model.config, len(model.class_names)
     counts = [(config.passes, 1, _MAX_PASSES), (config.seed, 0, 2**31)]
     counts += [(class_id, 1, 2**15 - 1) for class_id in model.classes]
     counts += [(model.settings.whole_up_to, 1, MAX_SIDE), (model.settings.field_side, 1, MAX_SIDE)]

@@ -12,7 +12,7 @@ from dubito.study.study import Study
 
 def unknown_classes(version: Version, classes: Sequence[StudyClass]) -> str:
     """What the version cannot do, as a sentence, or nothing if it gives every class."""
-    known = version.recipe["class_ids"]
+    known = version.config["class_ids"]
     if not (unknown := [c.name for c in classes if c.id not in known]):
         return ""
     if len(known) == 2:
@@ -29,7 +29,7 @@ def require_every_class(version: Version, classes: Sequence[StudyClass]) -> None
 
 def unseen_classes(version: Version, classes: Sequence[StudyClass]) -> str:
     """Of a version for whole images: the classes that it has had no example of, as a sentence."""
-    return unseen_sentence([c.name for c in classes], version.recipe)
+    return unseen_sentence([c.name for c in classes], version.config)
 
 
 def unseen_sentence(class_names: Sequence[str], stored_config: dict[str, Any]) -> str:
@@ -44,7 +44,7 @@ def version_for_results(study: Study) -> Version:
     if (version := study.versions.active()) is None:
         raise DubitoError("This study has no model yet. Label some items and let it learn first.")
     require_every_class(version, study.classes)
-    if len(set(known := version.recipe["class_ids"])) < len(known):
+    if len(set(known := version.config["class_ids"])) < len(known):
         raise DubitoError("Classes have been merged since the model learned. Let it learn again.")
     return version
 

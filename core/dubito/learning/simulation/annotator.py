@@ -141,7 +141,7 @@ def _give_first_model(source: Study, study: Study) -> None:
     for first in source.versions.all()[:1]:
         if first.outcome in (Outcome.STARTER, Outcome.FROM_FILE):
             weights = source.versions.weights(first.id)
-            study.versions.add(weights, first.recipe, first.outcome, first.figures, (), 0)
+            study.versions.add(weights, first.config, first.outcome, first.figures, (), 0)
 
 
 def _answer(source: Study, study: Study, known: dict[int, CurrentLabel]) -> None:

@@ -30,8 +30,8 @@ def fields_to_count(session: Session, first_case_id: int | None) -> list[int]:
 
 def count_visible_first(session: Session, current: CurrentCase, view: Rect) -> None:
     if (scorer := current.scorer) is not None and session.writable:
-        seen, fields = touching(scorer.sheet.boxes, view), scorer.ground.fields
-        waiting = [fields[k].item_id for k in seen if scorer.sheet.fields[k].is_waiting]
+        seen, fields = touching(scorer.scored_case.boxes, view), scorer.inputs.fields
+        waiting = [fields[k].item_id for k in seen if scorer.scored_case.fields[k].is_waiting]
         session.runner.loop.count(waiting if len(seen) <= _MAX_VISIBLE else [], are_visible=True)
 
 

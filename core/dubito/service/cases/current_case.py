@@ -91,7 +91,7 @@ class CurrentCase:
         if scorer is None:
             self.scorer, self.scored = None, loaded.scored
         elif mine and (mine.corrections, mine.placed) != (scorer.corrections, scorer.placed):
-            self._show(CaseScorer(scorer.ground, mine.corrections, mine.placed, scorer))
+            self._show(CaseScorer(scorer.inputs, mine.corrections, mine.placed, scorer))
         else:
             self._show(scorer)
 
@@ -103,17 +103,19 @@ class CurrentCase:
     def set_corrections(self, corrections: tuple[Correction, ...]) -> None:
         """They are on disk. Their effect on other nuclei follows with the next loading."""
         if (scorer := self.scorer) is not None:
-            self._show(CaseScorer(scorer.ground, corrections, scorer.placed, scorer))
+            self._show(CaseScorer(scorer.inputs, corrections, scorer.placed, scorer))
 
     def set_hotspot(self, centre: tuple[float, float] | None) -> None:
         if (scorer := self.scorer) is not None:
-            self._show(CaseScorer(scorer.ground, scorer.corrections, centre, scorer))
+            self._show(CaseScorer(scorer.inputs, scorer.corrections, centre, scorer))
 
     def _show(self, scorer: CaseScorer) -> None:
         self.scorer = scorer
-        if self._previewing and self._previewing[0] == scorer.ground.grading.thresholds:
+        if self._previewing and self._previewing[0] == scorer.inputs.grading.thresholds:
             self._previewing = None
-        self.scored = scorer.previewed(*self._previewing) if self._previewing else scorer.sheet
+        self.scored = (
+            scorer.previewed(*self._previewing) if self._previewing else scorer.scored_case
+        )
 
     def _load(
         self,
@@ -133,7 +135,9 @@ class CurrentCase:
             return loaded(scored=scored, cut_offs=results[-1].cut_offs)
         scorer = self.loader.scorer(case, earlier, earlier.corrections if earlier else None)
         cut_offs, regraded = study.cases.protocol().cut_offs, _regraded(earlier, scorer)
-        return loaded(scored=scorer.sheet, cut_offs=cut_offs, scorer=scorer, regraded=regraded)
+        return loaded(
+            scored=scorer.scored_case, cut_offs=cut_offs, scorer=scorer, regraded=regraded
+        )
 
     def _whole_frame(self, case: Case) -> Item:
         item = self._study.items.first_of(case.image.id, case.frame)
@@ -143,10 +147,10 @@ class CurrentCase:
 def _regraded(before: CaseScorer | None, after: CaseScorer) -> int:
     if before is None or before.corrections != after.corrections:
         return 0
-    old, new = before.ground.grading, after.ground.grading
+    old, new = before.inputs.grading, after.inputs.grading
     if old == new or replace(old, on_positive=new.on_positive, on_counting=new.on_counting) != new:
         return 0
-    pairs = zip(before.sheet.fields, after.sheet.fields, strict=False)
+    pairs = zip(before.scored_case.fields, after.scored_case.fields, strict=False)
     return sum(
         int(((a.nuclei["grade"] != b.nuclei["grade"]) & b.nuclei["is_inside"]).sum())
         for a, b in pairs

@@ -79,14 +79,14 @@ class CaseEditor:
         """One that does not count comes back, with the grade of its stain."""
         _, scorer = self.current.require_unsigned()
         if nucleus["grade"][0] == IGNORED:
-            is_positive = nucleus["stains"][0, 1] >= scorer.ground.grading.thresholds[0]
+            is_positive = nucleus["stains"][0, 1] >= scorer.inputs.grading.thresholds[0]
         else:
             is_positive = nucleus["grade"][0] == 0
         self.correct(nucleus, Verdict.POSITIVE if is_positive else Verdict.NEGATIVE)
 
     def correct(self, nuclei: np.ndarray, verdict: Verdict) -> None:
         _, scorer = self.current.require_unsigned()
-        if scorer.ground.grading.stains is None and verdict is Verdict.POSITIVE:
+        if scorer.inputs.grading.stains is None and verdict is Verdict.POSITIVE:
             verdict = Verdict.NEGATIVE
         made = [scorer.correction(nuclei[k : k + 1], verdict) for k in range(len(nuclei))]
         add, take_back = partial(self._add, made), partial(self._take_back, len(made))
@@ -95,7 +95,7 @@ class CaseEditor:
     def ignore_within(self, shape: Geometry) -> None:
         _, scorer = self.current.require_unsigned()
         left, top, right, bottom = map(int, shape.bounds)
-        rows = scorer.sheet.nuclei(Rect.between(left, top, right + 1, bottom + 1))
+        rows = scorer.scored_case.nuclei(Rect.between(left, top, right + 1, bottom + 1))
         rows = rows[rows["is_inside"] & (rows["grade"] != IGNORED)]
         rows = rows[shapely.intersects_xy(shape, centroids(rows))]
         if len(rows) > MAX_AT_ONCE:
@@ -108,19 +108,19 @@ class CaseEditor:
     def outline_nucleus(self, x: float, y: float) -> np.ndarray:
         """One that the model missed, to add. This reads the image, and any thread may call it."""
         (_, scorer), item = self.current.require_unsigned(), self.current.item
-        number = scorer.sheet.field_at(x, y)
-        if item is None or number is None or scorer.ground.fields[number].found is None:
+        number = scorer.scored_case.field_at(x, y)
+        if item is None or number is None or scorer.inputs.fields[number].found is None:
             raise DubitoError("This place has not been counted, so no nucleus can be added here.")
-        if not scorer.ground.zones.holds(scorer.ground.fields[number].level0, x, y):
+        if not scorer.inputs.rois.holds(scorer.inputs.fields[number].level0, x, y):
             raise DubitoError("This place is outside the regions that are scored.")
-        near = scorer.sheet.nuclei(Rect(int(x), int(y), 1, 1))
+        near = scorer.scored_case.nuclei(Rect(int(x), int(y), 1, 1))
         return nucleus_at(self._study.image_of(item), x, y, near)
 
     def add_nucleus(self, nucleus: np.ndarray) -> None:
         """Unless its place has been taken since it was outlined."""
         _, scorer = self.current.require_unsigned()
-        if scorer.sheet.nucleus_at(*centroids(nucleus)[0]) is None:
-            is_positive = scorer.ground.grading.untaught(nucleus)[0][0, 0] >= 0
+        if scorer.scored_case.nucleus_at(*centroids(nucleus)[0]) is None:
+            is_positive = scorer.inputs.grading.uncorrected(nucleus)[0][0, 0] >= 0
             self.correct(nucleus, Verdict.POSITIVE if is_positive else Verdict.NEGATIVE)
 
     def add_region(self, shape: Geometry, includes: bool) -> None:

@@ -24,10 +24,10 @@ class UnsignedResult:
 
 def result_to_sign(current: CurrentCase) -> UnsignedResult:
     case, scorer = current.require_unsigned()
-    caveats = case_text.caveats(scorer.sheet.score, current.cut_offs)
+    caveats = case_text.caveats(scorer.scored_case.score, current.cut_offs)
     if current.results:
         caveats.append(f"It replaces the signed result: {case_text.outcome(current.results[-1])}.")
-    return UnsignedResult(case, scorer.sheet, current.cut_offs, caveats)
+    return UnsignedResult(case, scorer.scored_case, current.cut_offs, caveats)
 
 
 def sign(session: Session, unsigned: UnsignedResult, signature: Signature) -> None:

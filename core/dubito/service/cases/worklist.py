@@ -45,8 +45,8 @@ class GradualWorklist:
     def ranked(self, listed: list[WorklistEntry]) -> list[WorklistEntry]:
         """With the case in hand as it is shown."""
         case, scorer = self._current.case, self._current.scorer
-        if case is not None and scorer is not None and scorer.sheet.score.whole.area_px:
-            score = scorer.sheet.score
+        if case is not None and scorer is not None and scorer.scored_case.score.whole.area_px:
+            score = scorer.scored_case.score
             listed = [
                 replace(e, case=case, score=score) if e.case.id == case.id else e for e in listed
             ]

@@ -30,7 +30,7 @@ def confident_groups(session: Session, version: Version, min_dhc: float) -> list
     found = study.scores.probabilities(version.id, item_ids)
     if not (item_ids := [k for k in item_ids if k in found]):
         return []
-    decider = Decider(ClassifierConfig.from_stored(version.recipe), study.options.get())
+    decider = Decider(ClassifierConfig.from_stored(version.config), study.options.get())
     probabilities = np.array([found[k] for k in item_ids])
     # A class that wins only by its cost, or by a minority, is no confident answer.
     likeliest = probabilities.argmax(1) == decider.answers(probabilities)[:, 0]

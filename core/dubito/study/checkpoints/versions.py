@@ -107,7 +107,7 @@ class Versions:
     def add(
         self,
         weights: bytes,
-        recipe: dict[str, Any],
+        config: dict[str, Any],
         outcome: Outcome,
         figures: RoundMetrics,
         learned_from: Collection[int],
@@ -126,7 +126,7 @@ class Versions:
             connection.execute(
                 insert(versions).values(
                     id=version_id,
-                    recipe=recipe,
+                    recipe=config,
                     outcome=outcome,
                     figures=asdict(figures),
                     learned_from=pack(np.array(sorted(learned_from), np.int64)),

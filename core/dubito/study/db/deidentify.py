@@ -195,8 +195,6 @@ def _drop_typed_words(connection: Connection) -> None:
         ]
         arrays["regions"] = np.frombuffer(json.dumps(drawn).encode(), np.uint8)
         names = [name for _, name, includes, _ in drawn if includes]
-        zones = [
-            zone | {"name": name} for zone, name in zip(row.score["regions"], names, strict=True)
-        ]
-        values = {"content": packed(arrays), "score": row.score | {"regions": zones}}
+        rois = [roi | {"name": name} for roi, name in zip(row.score["regions"], names, strict=True)]
+        values = {"content": packed(arrays), "score": row.score | {"regions": rois}}
         connection.execute(update(results).where(results.c.id == result_id).values(values))

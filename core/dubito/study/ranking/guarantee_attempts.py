@@ -91,7 +91,7 @@ class GuaranteeAttempts:
 
     @property
     def is_checking(self) -> bool:
-        return (trial := self.latest()) is not None and trial.state is AttemptState.CHECKING
+        return (attempt := self.latest()) is not None and attempt.state is AttemptState.CHECKING
 
     def begin(self, plan: SamplingPlan, ordered: Sequence[AttemptItem]) -> None:
         checked = {place for _, place in plan.checks}
@@ -109,15 +109,15 @@ class GuaranteeAttempts:
             connection.execute(insert(trials).values(created_at=datetime.now(UTC), **values))
             connection.execute(insert(frozen).values(is_covered=False), rows)
 
-    def end(self, trial: GuaranteeAttempt) -> None:
-        """Store the latest trial's results. What it covers is no longer asked for, to teach."""
-        results = {"passed": trial.passed, "stopped": trial.stopped}
-        values = vars(trial) | {name: found and asdict(found) for name, found in results.items()}
+    def end(self, attempt: GuaranteeAttempt) -> None:
+        """Store the latest attempt's results. What it covers is no longer asked for, to teach."""
+        results = {"passed": attempt.passed, "stopped": attempt.stopped}
+        values = vars(attempt) | {name: found and asdict(found) for name, found in results.items()}
         del values["plan"]
-        above = frozen.c.place < (trial.passed.items if trial.passed else 0)
+        above = frozen.c.place < (attempt.passed.items if attempt.passed else 0)
         covered = queries.c.item_id.in_(select(frozen.c.item_id).where(frozen.c.is_covered))
         with self._database.writing(background=True) as connection:
-            connection.execute(update(trials).where(trials.c.id == trial.id).values(values))
+            connection.execute(update(trials).where(trials.c.id == attempt.id).values(values))
             connection.execute(
                 update(frozen).values(is_blind=False, is_covered=above & ~frozen.c.is_check)
             )

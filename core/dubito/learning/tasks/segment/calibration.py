@@ -45,7 +45,7 @@ def _sample(
     study: Study, model: SegmentModel, label: CurrentLabel
 ) -> tuple[np.ndarray, np.ndarray]:
     """Logits (passes, pixels, classes) and true outputs, from the tile about a random pixel."""
-    item, recipe = study.items.get(label.item_id), model.config
+    item, config = study.items.get(label.item_id), model.config
     place, rng = item.working, np.random.default_rng(label.item_id)
     tiles = list(place.split(_TILE))
     areas = np.array([tile.area for tile in tiles])
@@ -56,8 +56,8 @@ def _sample(
     picture = model.picture(study.image_of(item))
     features = trunk_features(model.network, picture, tile, model.workload.device.half)
     logits = [
-        member.head(theirs.flatten(0, 1)[drawn], pass_generator(recipe.seed, k, number))
+        member.head(theirs.flatten(0, 1)[drawn], pass_generator(config.seed, k, number))
         for k, (member, theirs) in enumerate(zip(model.network.members, features, strict=True))
-        for number in range(recipe.passes)
+        for number in range(config.passes)
     ]
-    return torch.stack(logits).cpu().numpy(), np.searchsorted(recipe.class_ids, truth[drawn])
+    return torch.stack(logits).cpu().numpy(), np.searchsorted(config.class_ids, truth[drawn])

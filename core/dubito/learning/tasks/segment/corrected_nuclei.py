@@ -25,13 +25,15 @@ _MAX_CORRECTIONS = 256
 _SIDE = 80
 
 
-def corrected_nuclei(study: Study, recipe: SegmenterConfig) -> Steps[Example | None]:
+def corrected_nuclei(study: Study, config: SegmenterConfig) -> Steps[Example | None]:
     """Their patches lie side by side. A nucleus that does not count trains as background."""
-    scheme, shrink, patches = class_roles_of(study), recipe.preparation.shrink, []
+    class_roles, shrink, patches = class_roles_of(study), config.preparation.shrink, []
     outputs = {
         Verdict.IGNORED: BACKGROUND,
-        Verdict.NEGATIVE: next(iter(scheme.negative_ids), BACKGROUND),
-        Verdict.POSITIVE: next(iter(scheme.positive_ids or scheme.negative_ids), BACKGROUND),
+        Verdict.NEGATIVE: next(iter(class_roles.negative_ids), BACKGROUND),
+        Verdict.POSITIVE: next(
+            iter(class_roles.positive_ids or class_roles.negative_ids), BACKGROUND
+        ),
     }
     for case_id, made in study.corrections.recent(_MAX_CORRECTIONS, to_train=True).items():
         if (case := study.cases.get(case_id)) is None:
@@ -42,10 +44,10 @@ def corrected_nuclei(study: Study, recipe: SegmenterConfig) -> Steps[Example | N
             )
             if (
                 image.source.info.channels == 3
-                and level_of(image, recipe.preparation) == STAIN_LEVEL
+                and level_of(image, config.preparation) == STAIN_LEVEL
             ):
                 for correction in latest(made):
-                    output = recipe.class_ids.index(outputs[correction.verdict])
+                    output = config.class_ids.index(outputs[correction.verdict])
                     patches.append(_patch(image, shrink, correction, output))
                     yield
     if not patches:

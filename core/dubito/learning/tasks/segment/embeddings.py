@@ -24,7 +24,7 @@ def embed(study: Study, item_ids: Sequence[int]) -> Steps[dict[int, np.ndarray]]
     return found
 
 
-def familiar_from(
+def fit_ood_detector(
     study: Study, labels: Sequence[CurrentLabel], given: OodDetector | None
 ) -> Steps[OodDetector | None]:
     """What a model from outside knew stays familiar, each of its images as a patient of its own."""

@@ -29,10 +29,10 @@ class SegmentModel:
     config: SegmenterConfig
     workload: DeviceBudget
     strategy: Strategy = Strategy.COVERAGE
-    familiar: OodDetector | None = None
+    ood_detector: OodDetector | None = None
 
     @property
-    def recipe(self) -> dict[str, Any]:
+    def stored_config(self) -> dict[str, Any]:
         return self.config.stored()
 
     @property
@@ -40,7 +40,7 @@ class SegmentModel:
         return self.config.class_ids
 
     def weights(self) -> bytes:
-        return dump_weights(self.network.state_dict(), self.familiar)
+        return dump_weights(self.network.state_dict(), self.ood_detector)
 
     def picture(self, image: ScaledImage) -> NetworkInput:
         return picture_of(image, self.config.preparation, self.config.architecture.channels)
@@ -65,8 +65,8 @@ class SegmentModel:
         config, segmenter = self.config, self.segmenter(with_objects)
         result = yield from segmenter.segment(self.picture(image), image.bounds, region)
         score = ItemScore(result.dhc, _query_score(result, self.strategy), result.class_shares)
-        if self.familiar is not None:
-            (ood_score,) = self.familiar.score(appearance(image, region)[None]).tolist()
+        if self.ood_detector is not None:
+            (ood_score,) = self.ood_detector.score(appearance(image, region)[None]).tolist()
             score = replace(score, strangeness=ood_score)
         if image.damage(region):
             # The model saw a blank there: a person must look, though it would teach nothing.

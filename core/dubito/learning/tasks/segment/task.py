@@ -73,11 +73,11 @@ class SegmentTask:
         return None
 
     def restore(self, version: Version) -> SegmentModel:
-        config = SegmenterConfig.from_stored(version.recipe)
+        config = SegmenterConfig.from_stored(version.config)
         network = BRUNet(config.architecture, config.seed)
         weights = self._study.versions.weights(version.id)
-        familiar, _ = load_weights(network, weights, f"The file of model version {version.id}")
-        return replace(self._model(network, config), familiar=familiar)
+        ood_detector, _ = load_weights(network, weights, f"The file of model version {version.id}")
+        return replace(self._model(network, config), ood_detector=ood_detector)
 
     def trainer(self, start: Model | None, seed: int) -> SegmentTrainer:
         settings = self._study.settings
@@ -95,9 +95,11 @@ class SegmentTask:
             network.take_weights(start.network, start.config.outputs_for(self._class_ids))
         given = None
         with suppress(DubitoError):  # A damaged first version must not stop the learning.
-            given = self.restore(self._study.versions.first()).familiar if config.given else None
+            given = (
+                self.restore(self._study.versions.first()).ood_detector if config.given else None
+            )
         return SegmentTrainer(
-            self._study, replace(self._model(network, config), familiar=given), seed
+            self._study, replace(self._model(network, config), ood_detector=given), seed
         )
 
     def preview(

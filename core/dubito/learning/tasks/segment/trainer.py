@@ -19,7 +19,7 @@ from dubito.learning.tasks.segment.auto_config import (
 )
 from dubito.learning.tasks.segment.calibration import temperature_of
 from dubito.learning.tasks.segment.corrected_nuclei import corrected_nuclei
-from dubito.learning.tasks.segment.embeddings import familiar_from
+from dubito.learning.tasks.segment.embeddings import fit_ood_detector
 from dubito.learning.tasks.segment.model import SegmentModel, level_of, shrunk
 from dubito.models.segmentation.crops import Example
 from dubito.models.segmentation.tiling import boundary_of, trunk_features
@@ -98,8 +98,10 @@ class SegmentTrainer:
         self._trainer.step([*self._examples.values(), *filter(None, [self._corrected])])
 
     def candidate(self) -> Steps[Model]:
-        familiar = yield from familiar_from(self._study, self._labels, self._start.familiar)
-        model = replace(self._start, network=self._trainer.result(), familiar=familiar)
+        ood_detector = yield from fit_ood_detector(
+            self._study, self._labels, self._start.ood_detector
+        )
+        model = replace(self._start, network=self._trainer.result(), ood_detector=ood_detector)
         temperature = yield from temperature_of(self._study, model)
         return replace(model, config=replace(model.config, temperature=temperature))
 

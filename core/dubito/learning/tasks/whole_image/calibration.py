@@ -31,28 +31,28 @@ def fit_ood(
     labels, vectors, _ = yield from examples.load(study, model.source, spread_out, workload)
     groups = np.array([label.group_id for label in labels])
     found = OodDetector.of(model.network.places(vectors), groups) if labels else None
-    return replace(model, familiar=found or model.familiar)
+    return replace(model, ood_detector=found or model.ood_detector)
 
 
 def calibrate(
     study: Study, model: WholeImageModel, workload: DeviceBudget
 ) -> Steps[WholeImageModel]:
-    tune, recipe = study.labels.in_force(Split.TUNE)[:_MAX_TUNE_LABELS], model.config
+    tune, config = study.labels.in_force(Split.TUNE)[:_MAX_TUNE_LABELS], model.config
     labels, vectors, _ = yield from examples.load(study, model.source, tune, workload)
     if not labels:
         return model
-    table = truth_table([label.findings for label in labels], recipe.class_ids, recipe.exclusive)
-    truth = answers_of(table, recipe.exclusive)
+    table = truth_table([label.findings for label in labels], config.class_ids, config.exclusive)
+    truth = answers_of(table, config.exclusive)
     if not model.decider.carries_costs:
         logits = model.passes.logits(vectors).cpu().numpy()[:, truth >= 0]
-        temperature = fitted_temperature(logits, truth[truth >= 0], recipe.temperature)
-        recipe = replace(recipe, temperature=temperature)
-    found = replace(model, config=recipe).predictions([*map(Features, vectors.cpu().numpy())])
+        temperature = fitted_temperature(logits, truth[truth >= 0], config.temperature)
+        config = replace(config, temperature=temperature)
+    found = replace(model, config=config).predictions([*map(Features, vectors.cpu().numpy())])
     probabilities = np.array([prediction.classes.probability for prediction in found])
-    if recipe.exclusive:
-        recipe = replace(recipe, least_possible=least_probability(probabilities[table == 1]))
+    if config.exclusive:
+        config = replace(config, least_possible=least_probability(probabilities[table == 1]))
     else:
-        columns = zip(probabilities.T, table.T, recipe.thresholds, strict=True)
+        columns = zip(probabilities.T, table.T, config.thresholds, strict=True)
         fitted = [best_threshold(p[t >= 0], t[t >= 0] == 1) or usual for p, t, usual in columns]
-        recipe = replace(recipe, thresholds=fitted)
-    return replace(model, config=recipe)
+        config = replace(config, thresholds=fitted)
+    return replace(model, config=config)

@@ -39,31 +39,31 @@ def answers_of(table: np.ndarray, exclusive: bool) -> np.ndarray:
 
 @dataclass(frozen=True)
 class Decider:
-    recipe: ClassifierConfig
+    config: ClassifierConfig
     options: Options
 
     @cached_property
     def costs(self) -> np.ndarray:
-        return cost_matrices(self.options.costs, self.recipe.class_ids, self.recipe.exclusive)
+        return cost_matrices(self.options.costs, self.config.class_ids, self.config.exclusive)
 
     @property
     def carries_costs(self) -> bool:
         """Whether the outputs hold costs already, which must not be applied twice."""
-        return self.recipe.aim.training == Training.KUKAR
+        return self.config.aim.training == Training.KUKAR
 
     @cached_property
     def thresholds(self) -> np.ndarray:
         """For each finding, the version's own as its costs move it."""
         if self.carries_costs:
-            priced = {k for truth, said, _ in self.recipe.aim.costs for k in (truth, said)}
+            priced = {k for truth, said, _ in self.config.aim.costs for k in (truth, said)}
             return np.where(
-                np.isin(self.recipe.class_ids, list(priced)), 0.5, self.recipe.thresholds
+                np.isin(self.config.class_ids, list(priced)), 0.5, self.config.thresholds
             )
-        return np.array(list(map(priced_threshold, self.recipe.thresholds, self.costs)))
+        return np.array(list(map(priced_threshold, self.config.thresholds, self.costs)))
 
     def answers(self, probabilities: np.ndarray) -> np.ndarray:
         """From the probability of each class (items, classes): (items, groups)."""
-        if not self.recipe.exclusive:
+        if not self.config.exclusive:
             return (probabilities > self.thresholds).astype(int)
         if self.carries_costs or not self.options.costs:
             return probabilities.argmax(1)[:, None]
@@ -71,14 +71,14 @@ class Decider:
 
     def present(self, probabilities: np.ndarray) -> list[tuple[int, ...]]:
         """For each item, the ids of the classes that are decided for."""
-        ids, answers = np.array(self.recipe.class_ids), self.answers(probabilities)
-        if self.recipe.exclusive:
+        ids, answers = np.array(self.config.class_ids), self.answers(probabilities)
+        if self.config.exclusive:
             return [(class_id,) for class_id in ids[answers[:, 0]].tolist()]
         return [tuple(ids[row > 0].tolist()) for row in answers]
 
     def confusions(self, probabilities: np.ndarray, table: np.ndarray) -> np.ndarray:
         """Counts (groups, truth, decision), wherever the truth table knows."""
-        truth, decided = answers_of(table, self.recipe.exclusive), self.answers(probabilities)
+        truth, decided = answers_of(table, self.config.exclusive), self.answers(probabilities)
         size = self.costs.shape[1]
         return np.array(
             [confusion(t[t >= 0], d[t >= 0], size) for t, d in zip(truth.T, decided.T, strict=True)]

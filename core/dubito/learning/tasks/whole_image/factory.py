@@ -29,13 +29,17 @@ class ClassifierFactory:
         self.given = lru_cache(1)(self._given)
 
     def restore(self, version: Version) -> WholeImageModel:
-        config = ClassifierConfig.from_stored(version.recipe)
+        config = ClassifierConfig.from_stored(version.config)
         if not self._fits(version):
             raise DubitoError(f"Model version {version.id} is of other classes than the study’s.")
         network = self.blank_network(config)
         weights = self._study.versions.weights(version.id)
-        familiar, tuned = load_weights(network, weights, f"The file of model version {version.id}")
-        return replace(self.model(network.requires_grad_(False), config, tuned), familiar=familiar)
+        ood_detector, tuned = load_weights(
+            network, weights, f"The file of model version {version.id}"
+        )
+        return replace(
+            self.model(network.requires_grad_(False), config, tuned), ood_detector=ood_detector
+        )
 
     def blank_network(self, config: ClassifierConfig) -> HBNet:
         return blank_network(config).to(self.workload.device.handle)
@@ -57,7 +61,7 @@ class ClassifierFactory:
         )
 
     def _fits(self, version: Version) -> bool:
-        return bool(version.recipe["class_ids"] == [c.id for c in self._study.classes])
+        return bool(version.config["class_ids"] == [c.id for c in self._study.classes])
 
     def _source(self, sight: FeatureConfig) -> FeatureSource:
         backbone = partial(self._pretrained, sight.backbone) if sight.backbone else None
@@ -75,6 +79,6 @@ class ClassifierFactory:
         """The model from outside that the study began with, if it sees images in this way."""
         for first in self._study.versions.all()[:1]:
             is_given = first.outcome is Outcome.FROM_FILE and self._fits(first)
-            if is_given and FeatureConfig(**first.recipe["sight"]) == sight:
+            if is_given and FeatureConfig(**first.config["sight"]) == sight:
                 return self.restore(first)
         return None

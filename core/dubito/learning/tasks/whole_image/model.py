@@ -39,7 +39,7 @@ class Classifier:
     config: ClassifierConfig
     options: Options
     strategy: Strategy = Strategy.COVERAGE
-    familiar: OodDetector | None = None
+    ood_detector: OodDetector | None = None
 
     @cached_property
     def decider(self) -> Decider:
@@ -56,8 +56,8 @@ class Classifier:
         vectors = torch.from_numpy(np.stack([f.vectors for f in features]))
         vectors = vectors.to(self.network.scaler.centre.device)
         ood_scores = [None] * len(features)
-        if self.familiar is not None:
-            ood_scores = self.familiar.score(self.network.places(vectors)).tolist()
+        if self.ood_detector is not None:
+            ood_scores = self.ood_detector.score(self.network.places(vectors)).tolist()
         found = self._summarised(PassSummary(self.passes.probabilities(vectors).cpu()), ood_scores)
         for k, image in enumerate(features):
             if image.damaged:
@@ -137,7 +137,7 @@ class WholeImageModel(Classifier):
     """Where the backbone's weights differ from the pretrained ones."""
 
     @property
-    def recipe(self) -> dict[str, Any]:
+    def stored_config(self) -> dict[str, Any]:
         return self.config.stored()
 
     @property
@@ -147,7 +147,7 @@ class WholeImageModel(Classifier):
     def weights(self) -> bytes:
         state = self.network.state_dict()
         state |= {name: t.half() for name, t in state.items() if name.startswith("members.")}
-        return dump_weights(state, self.familiar, self.tuned)
+        return dump_weights(state, self.ood_detector, self.tuned)
 
 
 def _estimates(passes: Tensor, thresholds: Tensor) -> np.ndarray:

@@ -72,19 +72,19 @@ class WholeImageTrainer:
         objective, revision_ids = self._objective(aim, target), [k.revision_id for k in taken]
         wanted = workload.device.is_gpu if options.fine_tune is None else options.fine_tune
         digest = hashlib.sha256(str(revision_ids).encode()).hexdigest()[:16]
-        recipe = self._recipe(source.sight, aim, vectors, table)
-        recipe = replace(recipe, tuned_on=digest if wanted and source.backbone else "")
-        if (model := self._model) is None or not _goes_on(model.config, recipe):
+        config = self._config(source.sight, aim, vectors, table)
+        config = replace(config, tuned_on=digest if wanted and source.backbone else "")
+        if (model := self._model) is None or not _goes_on(model.config, config):
             self._tuner = None
-            network = yield from self._fitted(source, recipe, vectors, target, objective)
-            model = self._factory.model(network.frozen(), recipe)
-        self._model = replace(model, config=replace(model.config, temperature=recipe.temperature))
-        if recipe.tuned_on and model.source.backbone and self._tuner is None:
+            network = yield from self._fitted(source, config, vectors, target, objective)
+            model = self._factory.model(network.frozen(), config)
+        self._model = replace(model, config=replace(model.config, temperature=config.temperature))
+        if config.tuned_on and model.source.backbone and self._tuner is None:
             self._examples = yield from examples.for_tuning(
                 study, source, taken, vectors, target, workload
             )
             parts = model.source.backbone(), model.network, objective, workload.device
-            tuner = FineTuner(*parts, recipe.seed, model.config.tuned_for)
+            tuner = FineTuner(*parts, config.seed, model.config.tuned_for)
             self._tuner = tuner if self._examples else None
         return set(revision_ids), problems
 
@@ -97,10 +97,10 @@ class WholeImageTrainer:
             raise ValueError("No label has been taken.")
         if (tuner := self._tuner) is not None and tuner.seen:
             tuned = {name: w.detach().half() for name, w in tuner.backbone.later_half().items()}
-            recipe = replace(model.config, tuned_for=tuner.seen)
-            model = self._factory.model(tuner.network.frozen(), recipe, tuned)
+            config = replace(model.config, tuned_for=tuner.seen)
+            model = self._factory.model(tuner.network.frozen(), config, tuned)
         given, workload = self._factory.given(model.config.sight), self._factory.workload
-        model = replace(model, familiar=given.familiar if given else None)
+        model = replace(model, ood_detector=given.ood_detector if given else None)
         model = yield from calibration.fit_ood(self._study, model, self._taken, workload)
         return (yield from calibration.calibrate(self._study, model, workload))
 
@@ -114,7 +114,7 @@ class WholeImageTrainer:
         shares = counts / counts.sum(1, keepdim=True).clamp_min(1)
         return Objective(aim.training, torch.tensor(costs).to(shares), shares, aim.ordered)
 
-    def _recipe(
+    def _config(
         self, sight: FeatureConfig, aim: TrainingObjective, vectors: Tensor, table: np.ndarray
     ) -> ClassifierConfig:
         settings, given = self._study.settings, self._factory.given(sight)
@@ -138,19 +138,19 @@ class WholeImageTrainer:
     def _fitted(
         self,
         source: FeatureSource,
-        recipe: ClassifierConfig,
+        config: ClassifierConfig,
         vectors: Tensor,
         target: Tensor,
         objective: Objective,
     ) -> Steps[HBNet]:
         rate = RATE
-        if given := self._factory.given(recipe.sight):
+        if given := self._factory.given(config.sight):
             network = deepcopy(given.network).requires_grad_()
             rate *= min(1, len(vectors) / _LABELS_FOR_FULL_RATE)
         else:
-            network = self._factory.blank_network(recipe)
+            network = self._factory.blank_network(config)
             network.scaler.fit((yield from examples.for_scaling(self._study, source, vectors)))
-        yield from fit_heads(network, vectors, target, objective, recipe.seed, rate)
+        yield from fit_heads(network, vectors, target, objective, config.seed, rate)
         return network
 
 
