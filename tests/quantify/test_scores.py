@@ -132,7 +132,7 @@ def test_words_are_no_numbers():
 
 
 @pytest.mark.parametrize(
-    ("names", "scheme"),
+    ("names", "class_roles"),
     [
         (("POSITIVE", "Négatif", "Stroma"), ClassRoles(ScoreKind.STAINED, (2,), (1,))),
         (("Ki67-", "Ki67+"), ClassRoles(ScoreKind.STAINED, (1,), (2,))),
