@@ -63,8 +63,11 @@ def _imported(counts: "ImportCounts") -> str:
 
 
 def imported(report: "ImportReport") -> str:
+    said = _imported(report)
+    if lost := ", ".join(f"“{name}”" for name in report.lost_classes):
+        said += f" The new labels have no {lost}. To keep every class, import all files together."
     return _sentences(
-        _imported(report),
+        said,
         (report.withdrawn, "Fields of an earlier import that are now blank, and unlabelled: {}."),
         (report.partial, "In {}, unmarked areas count as not labelled, not as background."),
         (report.without_area, "Points, lines and text, which label nothing: {}."),

@@ -203,6 +203,28 @@ def test_a_mask_that_lies_with_another_image_is_that_one_s(
     assert bring_in(empty_study, [tmp_path / imported]).labels == 0
 
 
+@pytest.mark.parametrize("theirs_are_here", [True, False])
+def test_masks_of_another_site_are_not_given_to_this_site_s_patients(
+    empty_study, tmp_path, theirs_are_here
+):
+    save(tmp_path / "images/east/p1/1.png", blobs(0)[0])
+    add_images(empty_study, [tmp_path / "images/east"])
+    if theirs_are_here:
+        save(tmp_path / "images/west/p1/1.tif", blobs(1)[0])
+    folder = tmp_path / ("from a colleague" if theirs_are_here else "masks")
+    save(folder / "west/p1/1.png", blobs(1)[1])
+    assert bring_in(empty_study, [folder]).labels == 0
+    save(folder / "east/p1/1.png", blobs(0)[1])
+    assert bring_in(empty_study, [folder]).labels == 1
+
+
+def test_an_export_goes_to_a_converted_copy_only_in_the_same_folders():
+    paths = {ROOT / "east/p1/1.png": 1}
+    index = ImageIndex(paths, fingerprints=dict.fromkeys(paths, "of the copy"))
+    names = [Name.written(f"{site}/p1/1.tif", fingerprint="other") for site in ("east", "west")]
+    assert [index.find([name])[name].path for name in names] == [*paths, None]
+
+
 def test_a_copy_in_another_patient_s_folder_is_still_another_patient_s():
     paths = {ROOT / "p2/001.png": 1}
     name = Name.written("p1/001.png", fingerprint="same")

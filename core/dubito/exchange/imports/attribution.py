@@ -1,7 +1,7 @@
 """Whose an imported label is: its file's maker's if untouched, and else the importer's."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 
 import numpy as np
@@ -37,6 +37,18 @@ class Attribution:
         """Exports give the time in whole seconds."""
         newer = revision.created_at.replace(microsecond=0)
         return self.created_at is not None and self.created_at < newer
+
+    def building_on(self, revision: Revision) -> "Attribution":
+        """For a label that keeps part of that one, and so owes as much to a prediction."""
+        was_prediction = revision.origin in (Origin.ACCEPTED, *UNREVIEWED)
+        return replace(
+            self,
+            origin=Origin.ACCEPTED
+            if was_prediction and self.origin not in UNREVIEWED
+            else self.origin,
+            version_id=self.version_id or revision.version_id,
+            prediction_shown=self.prediction_shown or revision.prediction_shown or was_prediction,
+        )
 
     def answer(
         self, marks: np.ndarray | Findings, objects: np.ndarray | None = None

@@ -14,6 +14,7 @@ _ROLE = (
     r"(?:jpe?g|png|tiff?)?(?:images?|imgs?)|masks?|labels?|annotations?|ann|gt|ground ?truths?"
     r"|truths?|segs?|segmentations?(?:class|object)?|outlines?|rois?|objects|scans?|slides?"
     r"|pictures?|photos?|raw|originals?|data|files|dicom|geojson|json|xml"
+    r"|jpe?gs?|pngs?|tiff?s?"
 )
 _ROLE_WORDS = re.compile(rf"\b(?:{_ROLE})(?=t[rs]\b|\b)")
 """They say what a folder holds, and not whose it is."""
@@ -23,6 +24,7 @@ _SPLIT_WORDS = {
     **dict.fromkeys(("test", "testing", "ts"), "test"),
 }
 _DIGITS = re.compile(r"\d+")
+_PICTURE_SUFFIXES = frozenset({".png", ".jpg", ".jpeg", ".tif", ".tiff"})
 _SAMPLE_BYTES = 256_000
 LEVELS_COMPARED = 3
 
@@ -75,6 +77,22 @@ def has_nearer_namesake(
         ]
     others = {place / image.name for place in places} - {image, label}
     return any(_is_another_picture(other, image) for other in others)
+
+
+def has_sibling_namesake(image: Path, folders: Sequence[str], source: Path) -> bool:
+    """Whether one of a name's folders lies beside one of the image's, and has its own such picture.
+
+    “Leeds/p1/a.png” is not “York/p1/a.png” if the disk has both. `source` has the name in it.
+    """
+    theirs = [folder for folder in folders if telling([folder]) and folder not in image.parts]
+    twins = (
+        sibling / image.relative_to(ours)
+        for ours in image.parents[: 1 + LEVELS_COMPARED]
+        for sibling in map(ours.parent.joinpath, theirs)
+        if sibling.is_dir() and not source.is_relative_to(sibling)
+    )
+    suffixes = _PICTURE_SUFFIXES | {image.suffix}
+    return any(_is_another_picture(t.with_suffix(s), image) for t in twins for s in suffixes)
 
 
 def _is_another_picture(other: Path, image: Path) -> bool:

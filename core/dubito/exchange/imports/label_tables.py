@@ -147,12 +147,16 @@ def _new_answer(
         return None
     together = _laid_over(label.findings, findings, exclusive)
     is_partial = together.keys() != findings.keys()
-    if together == label.findings and (is_own or is_partial or row.is_own_export):
+    if together == label.findings and (is_own or row.is_own_export):
         return None
-    only_adds = not exclusive and all(together[k] == old for k, old in label.findings.items())
-    if is_own or maker.amends or (is_partial and only_adds):
-        return replace(maker, amends=maker.amends or is_partial).answer(together)
-    return maker.answer(findings)
+    only_adds = together != label.findings and all(
+        together.get(k) == old for k, old in label.findings.items()
+    )
+    if is_partial and (is_own or maker.amends or only_adds):
+        return replace(maker.building_on(revision), amends=True).answer(together)
+    if is_own or maker.amends:
+        return maker.answer(together)
+    return maker.answer(_laid_over(imported or {}, findings, exclusive))
 
 
 def _laid_over(old: Findings, new: Findings, exclusive: bool) -> Findings:

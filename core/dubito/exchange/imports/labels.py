@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from dubito.editing.raster import UNPAINTED, resized
+from dubito.editing.raster import UNPAINTED, classes_in, resized
 from dubito.errors import DubitoError, UnreadableFileError
 from dubito.exchange.annotations.shapes import ShapeKind
 from dubito.exchange.imports.attribution import Attribution, Attributor, ImportCounts
@@ -36,6 +36,8 @@ class ImportReport(ImportCounts):
     """Cores of an array, and regions that cells were sought in."""
     guesses: dict[str, str] = field(default_factory=dict)
     """The class that a lone name of the files was taken for."""
+    lost_classes: list[str] = field(default_factory=list)
+    """Those that the replaced labels had, and the new ones lack."""
 
 
 class UnmappedClassesError(DubitoError):
@@ -72,6 +74,8 @@ def import_labels(
                 report.problems.append(Problem(path, str(error)))
     finally:
         importer.store()
+    lost = importer.earlier_classes - importer.new_classes
+    report.lost_classes = [name for class_id, name in names.items() if class_id in lost]
     return report
 
 
@@ -108,19 +112,14 @@ def _jobs(
     return jobs
 
 
-def _with_other_classes(raster: Raster, earlier: np.ndarray) -> Raster:
-    """Masks of one class leave the rater's other classes as they were."""
-    earlier = resized(earlier, raster.class_ids.shape)
-    is_other = (earlier > 0) & ~np.isin(earlier, list(raster.only_classes or ()))
-    kept = np.where(is_other & (raster.class_ids <= 0), earlier, raster.class_ids)
-    return replace(raster, class_ids=kept)
-
-
 class _Importer:
     def __init__(self, study: Study, rater: str, report: ImportReport) -> None:
         self._labels, self._rater, self._report = study.labels, rater.strip(), report
         self._attributor = Attributor(study, rater)
         self._taken: set[int] = set()
+        self.earlier_classes: set[int] = set()
+        self.new_classes: set[int] = set()
+        """Of the labels that take the place of the same rater's."""
         self._waiting: list[tuple[Item, LabelSubmission]] = []
 
     def take(self, raster: Raster) -> None:
@@ -133,8 +132,14 @@ class _Importer:
             raise UnreadableFileError("Another of these files already labels that image.")
         self._taken.add(item.id)
         maker = self._attributor.attribute(raster.sources)
-        if raster.only_classes and item.revision_id and item.rater == maker.rater:
-            raster = _with_other_classes(raster, self._labels.raster(item.revision_id))
+        own = [r for r in history if r.rater == maker.rater]
+        own = [r for r in own if r.id == item.revision_id or r.is_opinion]
+        if own and raster.only_classes:
+            earlier = resized(self._labels.raster(own[-1].id), raster.class_ids.shape)
+            is_other = (earlier > 0) & ~np.isin(earlier, list(raster.only_classes))
+            if (kept := is_other & (raster.class_ids <= 0)).any():
+                raster = replace(raster, class_ids=np.where(kept, earlier, raster.class_ids))
+                maker = maker.building_on(own[-1])
         if self._is_known(raster, maker, history):
             self._report.unchanged += 1
             return
@@ -142,6 +147,9 @@ class _Importer:
             # It was most likely exported, and corrected in another program.
             version_id = next(r.version_id for r in history if r.id == item.revision_id)
             maker = replace(maker, origin=Origin.ACCEPTED, version_id=version_id)
+        if own:
+            self.earlier_classes.update(*self._labels.class_ids([own[-1].id]))
+            self.new_classes.update(classes_in(raster.class_ids))
         self._waiting.append((item, maker.answer(raster.class_ids, raster.objects)))
         self._report.partial += bool((raster.class_ids == UNPAINTED).any())
         if len(self._waiting) >= _LABELS_PER_TRANSACTION:

@@ -16,6 +16,7 @@ from dubito.exchange.imports.folders import (
     Folders,
     are_alternatives,
     has_nearer_namesake,
+    has_sibling_namesake,
     in_order,
     telling,
 )
@@ -270,11 +271,14 @@ class ImageIndex:
         return refused
 
     def _checked(self, name: Name, match: Match) -> Match:
-        """A copy in another format has other bytes, and is still the same image."""
+        """A copy in another format has other bytes, so it is known by all its folders."""
         if match.path is None or not name.fingerprint or self._by_name_alone:
             return match
         is_same_format = folded(name.file) == folded(match.path.name)
-        if is_same_format and self._fingerprints.get(match.path) != name.fingerprint:
+        is_converted = not is_same_format and in_order(
+            telling(name.folders), telling(match.path.parts)
+        )
+        if not is_converted and self._fingerprints.get(match.path) != name.fingerprint:
             reason = f"“{name}” is not in the study. Its image of that name is another picture."
             return Match(None, reason, is_contradicted=True)
         return match
@@ -315,6 +319,10 @@ class ImageIndex:
                 return True
             if not name.above and any(a == b for a, b in aligned[level + 1 :]):
                 return True  # “train/jones” for “train/smith”.
+            is_parallel = len(telling(theirs[shared:])) == len(telling(ours[shared:]))
+            is_under_roles = not telling((theirs[shared], ours[shared]))
+            if name.above and level and is_parallel and is_under_roles:
+                return True  # “masks/Leeds/p1” for “images/York/p1”.
         stated = telling(name.folders[-1:]) if name.is_relative else ()
         parent = telling(ours[-1:])
         if stated and parent and stated[0] not in image.whole and parent[0] not in their_folders:
@@ -331,6 +339,8 @@ class ImageIndex:
         written = () if name.above else name.folders
         if written and in_order(telling(written), image.whole):
             return False
+        if has_sibling_namesake(image.path, theirs[shared:], name.source):
+            return True
         return has_nearer_namesake(image.path, name.source.parent, written, name.source)
 
     def _nearest(self, name: Name, whole: Folders, images: list[_Image]) -> list[_Image]:

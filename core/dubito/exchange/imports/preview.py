@@ -1,5 +1,6 @@
 """A few of an import's labels over their images, just as they would be stored."""
 
+import re
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -21,6 +22,7 @@ _NOT_LABELLED_COLOUR = "#c4c9d0"
 _OPEN_COLOURS = "#ffd400", "#0072ff", "#ff5a1f", "#00e5ff", "#ffffff", "#8a2be2"
 _FIRST_OPEN_ID = 30_000
 """Above every class id. What is still open is drawn as if it were a class from here on."""
+_MAX_OPEN_COLOURS = 64
 _OPACITY = 0.4
 
 
@@ -35,11 +37,13 @@ class ImportPreview:
 
 def open_colour(plan: ImportPlan, key: str) -> str:
     """In which a value or name is striped until a person has said what it is."""
-    return _OPEN_COLOURS[_open_id(plan, key) - _FIRST_OPEN_ID]
+    if re.fullmatch("#[0-9a-f]{6}", key) and key != "#000000":
+        return key
+    return _OPEN_COLOURS[plan.open_keys.index(key) % len(_OPEN_COLOURS)]
 
 
 def _open_id(plan: ImportPlan, key: str) -> int:
-    return _FIRST_OPEN_ID + plan.open_keys.index(key) % len(_OPEN_COLOURS)
+    return _FIRST_OPEN_ID + min(plan.open_keys.index(key), _MAX_OPEN_COLOURS - 1)
 
 
 def samples(plan: ImportPlan, count: int) -> list[int]:
@@ -78,7 +82,7 @@ def _of_masks(study: Study, plan: ImportPlan, group: MaskGroup, side: int) -> Im
     first, fullest = group[0][0], int((class_ids > 0).sum(axis=(1, 2)).argmax())
     own = None if objects is None else objects[fullest]
     return _drawn(
-        study, first.image, first.frames[fullest], first.area, class_ids[fullest], own, side
+        study, plan, first.image, first.frames[fullest], first.area, class_ids[fullest], own, side
     )
 
 
@@ -93,12 +97,13 @@ def _of_outlines(study: Study, plan: ImportPlan, group: OutlineGroup, side: int)
         around = around.grown(max(side, *around.shape) // 4).clipped(region)
         region = around if around.area else region
     shape = region.reduced(max(1, max(region.shape) / (4 * side))).shape
-    shown = _drawn(study, image, frame, region, *drawing.rasters(frame, region, shape), side)
+    shown = _drawn(study, plan, image, frame, region, *drawing.rasters(frame, region, shape), side)
     return replace(shown, objects=drawing.object_count(frame))
 
 
 def _drawn(
     study: Study,
+    plan: ImportPlan,
     image: StoredImage,
     frame: int,
     level0: Rect,
@@ -125,7 +130,8 @@ def _drawn(
         tint(small == study_class.id, study_class.colour, _OPACITY)
         tint((small == study_class.id) & is_edge, study_class.colour, 1)
     tint((small < 0) & is_stripe, _NOT_LABELLED_COLOUR, 0.7)
-    for open_id, colour in enumerate(_OPEN_COLOURS, _FIRST_OPEN_ID):
+    for open_id, key in enumerate(plan.open_keys[:_MAX_OPEN_COLOURS], _FIRST_OPEN_ID):
+        colour = open_colour(plan, key)
         tint(small == open_id, colour, _OPACITY)
         tint((small == open_id) & is_stripe, colour, 1)
     count = len(np.unique(ids[ids > 0]))
