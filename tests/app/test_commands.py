@@ -8,10 +8,10 @@ import pytest
 import tifffile
 from PIL import Image
 
-from dubito.metrics.objects import object_f1
 from dubito.service.create import create_study
 from dubito.study.presets import preset_named
 from dubito.study.settings import Settings
+from tests.support.matching import object_f1
 from tests.support.synthetic import blobs, crowd, dice, save, write_blobs
 
 

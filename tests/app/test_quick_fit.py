@@ -8,7 +8,6 @@ from PySide6.QtWidgets import QFileDialog
 from scipy import ndimage
 
 from dubito.editing.raster import UNPAINTED
-from dubito.metrics.objects import object_f1
 from dubito.service.create import create_study
 from dubito.service.labelling import editor as editing
 from dubito.study.presets import preset_named
@@ -17,6 +16,7 @@ from dubito.study.vocabulary import Origin, Outcome
 from dubito_app.window.study.new_study import NewStudyDialog
 from tests.app.test_labelling import advice, latest
 from tests.support.annotator import drop
+from tests.support.matching import object_f1
 from tests.support.synthetic import crowd, dice, save, truth_of
 
 Key = Qt.Key

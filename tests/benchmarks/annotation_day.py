@@ -18,7 +18,6 @@ from PySide6.QtCore import QEvent, QPointF, Qt
 from dubito.learning.events import Activity
 from dubito.learning.model_io.downloads import SAM, fetched
 from dubito.learning.model_io.readiness import model_in_use
-from dubito.metrics.objects import object_f1
 from dubito.service.create import create_study
 from dubito.steps import unwatched
 from dubito.study.presets import preset_named
@@ -37,6 +36,7 @@ from tests.benchmarks.harness import (
 )
 from tests.support.annotator import LEFT, NONE, Annotator
 from tests.support.clinical import write_huge_slide
+from tests.support.matching import object_f1
 
 Key, CTRL = Qt.Key, Qt.KeyboardModifier.ControlModifier
 LOOKING_SECONDS = 1.0

@@ -13,7 +13,7 @@ from dubito.editing import regions
 from dubito.editing.draft import Draft, Proposal
 from dubito.editing.object_tools import ObjectTools
 from dubito.editing.raster import blank
-from dubito.metrics.objects import object_f1
+from tests.support.matching import object_f1
 
 GOAL = 0.95
 Key = Qt.Key

@@ -19,7 +19,6 @@ from skimage.segmentation import watershed
 
 from dubito.learning.loop import LearningLoop
 from dubito.learning.tasks.registry import task_for
-from dubito.metrics.objects import object_f1
 from dubito.quantify.nuclei import Verdict, outlines
 from dubito.quantify.objects import main_classes, number_objects
 from dubito.quantify.stains import density, estimate
@@ -30,6 +29,7 @@ from dubito.study.presets import preset_named
 from dubito.study.settings import Settings
 from tests.benchmarks import data
 from tests.benchmarks.harness import Measure, report
+from tests.support.matching import object_f1
 
 SECONDS = 60
 CORRECTED = 40

@@ -17,13 +17,13 @@ from dubito.exchange.annotations.reading import read_annotations
 from dubito.learning.model_io.model_files import read_model, starter_model
 from dubito.learning.model_io.readiness import model_in_use
 from dubito.metrics.masks import overlap, standard_error
-from dubito.metrics.objects import object_f1
 from dubito.outlines import fill
 from dubito.quantify.objects import number_objects
 from dubito.service.create import create_study
 from dubito.study.settings import Settings
 from tests.benchmarks import data
 from tests.benchmarks.harness import DATA, Measure, report
+from tests.support.matching import object_f1
 from tests.support.synthetic import save
 
 SEEDS = (0, 1, 2)

@@ -5,7 +5,6 @@ from dubito.learning.tasks.registry import task_for
 from dubito.learning.tasks.segment.auto_config import Traits, choose_preparation
 from dubito.learning.tasks.segment.prediction import predict_item
 from dubito.metrics.masks import overlap
-from dubito.metrics.objects import object_f1
 from dubito.models.segmentation.preprocessing import Preprocessing
 from dubito.service.create import create_study
 from dubito.steps import finish
@@ -13,6 +12,7 @@ from dubito.study.presets import preset_named, presets
 from dubito.study.records import LabelSubmission
 from dubito.study.settings import Settings
 from dubito.study.vocabulary import Origin, SelectionReason, Split
+from tests.support.matching import object_f1
 from tests.support.synthetic import blobs, crowd, save
 from tests.support.training import learn
 

@@ -12,7 +12,6 @@ from dubito.images.scaled import ScaledImage
 from dubito.learning.model_io import model_files
 from dubito.learning.model_io.model_files import read_model, starter_model
 from dubito.learning.tasks.registry import task_for
-from dubito.metrics.objects import object_f1
 from dubito.models.segmentation import stain_augmentation
 from dubito.models.segmentation.trunk_registry import ModelSize
 from dubito.service.create import create_study
@@ -20,6 +19,7 @@ from dubito.steps import finish
 from dubito.study.presets import preset_named
 from dubito.study.settings import Settings
 from dubito.study.vocabulary import Outcome, Split
+from tests.support.matching import object_f1
 from tests.support.synthetic import crowd, dice, label, save
 from tests.support.training import learn, save_model
 

@@ -4,8 +4,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from dubito.geometry import Rect
-from dubito.metrics.objects import object_f1
 from dubito.quantify import objects
+from tests.support.matching import object_f1
 from tests.support.synthetic import crowd
 
 

@@ -3,7 +3,7 @@ import shapely
 
 from dubito.errors import DubitoError
 from dubito.service.cases import signing
-from dubito.service.cases.editing import open_case
+from dubito.service.cases.editing import CaseEditor
 from dubito.service.cases.signing import Decision, Signature
 from dubito.service.cases.worklist import ReviewPriority, list_cases
 from dubito.service.session import Session
@@ -16,6 +16,14 @@ ACCEPTED = Signature(Decision.ACCEPTED, "signer")
 def session(counted_folder):
     with Session.open(counted_folder) as opened:
         yield opened
+
+
+def open_case(session, case_id, rater):
+    """Load a case on this thread. Open it again after it has been signed or amended."""
+    editor = CaseEditor(session, rater)
+    editor.current.select(case_id)
+    editor.current.reload()
+    return editor
 
 
 def counts(editor):

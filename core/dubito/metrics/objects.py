@@ -5,10 +5,6 @@ import numpy as np
 IOU_LEVELS = np.arange(50, 100, 5) / 100
 
 
-def object_f1(predicted: np.ndarray, label: np.ndarray, least_iou: float = 0.5) -> float:
-    return float(object_f1s(predicted, label, np.array([least_iou]))[0])
-
-
 def object_f1s(
     predicted: np.ndarray, label: np.ndarray, levels: np.ndarray = IOU_LEVELS
 ) -> np.ndarray:

@@ -182,14 +182,6 @@ class CaseEditor:
         self._on_change(step.part)
 
 
-def open_case(session: Session, case_id: int, rater: str) -> CaseEditor:
-    """Load a case on this thread. Open it again after it has been signed or amended."""
-    editor = CaseEditor(session, rater)
-    editor.current.select(case_id)
-    editor.current.reload()
-    return editor
-
-
 def _store(change: Callable[[], None]) -> None:
     try:
         change()
