@@ -10,7 +10,7 @@ from sqlalchemy import Connection, delete, func, insert, select, update
 from dubito.geometry import Rect
 from dubito.quantify.fields import Areas, Field, FieldDetections
 from dubito.study.cases.cases import Case, note_change
-from dubito.study.db.database import Database, in_chunks
+from dubito.study.db.database import Database
 from dubito.study.db.schema import cases, counts, items
 from dubito.study.records import Item
 
@@ -31,11 +31,8 @@ class Detections:
         wanted = [
             row.count_id for row in rows if row.count_id and (row.id, row.count_id) not in same
         ]
-        found: dict[int, FieldDetections] = {}
-        for chunk in in_chunks(wanted, 50):
-            with self._database.reading(background=True) as connection:
-                packed = connection.execute(select(counts).where(counts.c.id.in_(chunk))).all()
-            found |= {row.id: _found(unpacked(row.content)) for row in packed}
+        stored = self._database.rows_in(select(counts), counts.c.id, wanted, at_once=50)
+        found = {row.id: _found(unpacked(row.content)) for row in stored}
         return tuple(
             same.get((r.id, r.count_id))
             or Field(r.id, r.count_id, Rect(r.x, r.y, r.width, r.height), found.get(r.count_id))

@@ -7,7 +7,7 @@ from pathlib import Path
 from threading import Condition
 from typing import Any, TypeVar
 
-from sqlalchemy import Connection, Engine, StaticPool, create_engine, inspect, text
+from sqlalchemy import Connection, Engine, Row, Select, StaticPool, create_engine, inspect, text
 from sqlalchemy.exc import DBAPIError, IntegrityError
 
 from dubito.errors import DamagedStudyError, DubitoError, StorageError, StudyInUseError
@@ -74,6 +74,15 @@ class Database:
             raise StudyInUseError("This study is open for viewing only.")
         with self._transaction("BEGIN IMMEDIATE", background) as connection:
             yield connection
+
+    def rows_in(
+        self, query: Select[Any], column: Any, values: Sequence[Any], at_once: int = 500
+    ) -> Iterator[Row[Any]]:
+        """Those whose `column` is one of `values`, read in parts so that no gesture waits."""
+        for chunk in in_chunks(values, at_once):
+            with self.reading(background=True) as connection:
+                rows = connection.execute(query.where(column.in_(chunk))).all()
+            yield from rows
 
     @contextmanager
     def _transaction(self, begin: str, background: bool) -> Iterator[Connection]:

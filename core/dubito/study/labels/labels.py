@@ -194,12 +194,8 @@ class Labels:
 
     def class_ids(self, revision_ids: Sequence[int]) -> list[list[int]]:
         """The classes that each of these shows."""
-        found: list[list[int]] = []
-        for chunk in in_chunks(revision_ids):
-            with self._database.reading(background=True) as connection:
-                query = select(revisions.c.class_ids).where(revisions.c.id.in_(chunk))
-                found += map(self._ids, connection.scalars(query))
-        return found
+        rows = self._database.rows_in(select(revisions.c.class_ids), revisions.c.id, revision_ids)
+        return [self._ids(row.class_ids) for row in rows]
 
     def raster(self, revision_id: int) -> np.ndarray:
         return merged_raster(unpack(self._cell(revision_id, "raster")), self._merges)

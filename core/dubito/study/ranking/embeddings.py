@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 from sqlalchemy import delete, insert, select
 
-from dubito.study.db.database import Database, in_chunks
+from dubito.study.db.database import Database
 from dubito.study.db.schema import items, looks
 
 
@@ -15,12 +15,8 @@ class Embeddings:
 
     def of(self, item_ids: Sequence[int]) -> dict[int, np.ndarray]:
         """Of those that have been described."""
-        found = {}
-        for chunk in in_chunks(item_ids):
-            with self._database.reading(background=True) as connection:
-                rows = connection.execute(select(looks).where(looks.c.item_id.in_(chunk))).all()
-            found.update({row.item_id: np.frombuffer(row.vector, "<f4") for row in rows})
-        return found
+        rows = self._database.rows_in(select(looks), looks.c.item_id, item_ids)
+        return {row.item_id: np.frombuffer(row.vector, "<f4") for row in rows}
 
     def store(self, by_item: Mapping[int, np.ndarray]) -> None:
         with self._database.writing(background=True) as connection:

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 
 from sqlalchemy import delete, func, insert, select
 
-from dubito.study.db.database import Database, in_chunks
+from dubito.study.db.database import Database
 from dubito.study.db.schema import items, scores
 from dubito.study.records import ItemScore
 from dubito.study.vocabulary import Status
@@ -24,23 +24,16 @@ class ItemScores:
                 connection.execute(insert(scores), rows)
 
     def query_scores(self, item_ids: Sequence[int]) -> dict[int, float]:
-        found: dict[int, float] = {}
-        for chunk in in_chunks(item_ids):
-            query = select(scores.c.item_id, scores.c.query_score)
-            with self._database.reading(background=True) as connection:
-                rows = connection.execute(query.where(scores.c.item_id.in_(chunk)))
-                found.update((row.item_id, row.query_score) for row in rows)
-        return found
+        query = select(scores.c.item_id, scores.c.query_score)
+        rows = self._database.rows_in(query, scores.c.item_id, item_ids)
+        return {row.item_id: row.query_score for row in rows}
 
     def probabilities(self, version_id: int, item_ids: Sequence[int]) -> dict[int, list[float]]:
         """Of the items that this version has scored."""
-        found: dict[int, list[float]] = {}
         query = select(scores.c.item_id, scores.c.class_probabilities)
-        for chunk in in_chunks(item_ids):
-            theirs = query.where(scores.c.version_id == version_id, scores.c.item_id.in_(chunk))
-            with self._database.reading(background=True) as connection:
-                found.update((row[0], row[1]) for row in connection.execute(theirs))
-        return found
+        theirs = query.where(scores.c.version_id == version_id)
+        rows = self._database.rows_in(theirs, scores.c.item_id, item_ids)
+        return {row.item_id: row.class_probabilities for row in rows}
 
     def forget(self) -> None:
         with self._database.writing(background=True) as connection:
