@@ -73,10 +73,7 @@ class ImageEvaluation:
 
 
 def evaluate(study: Study, progress: Progress = unwatched) -> ImageEvaluation:
-    return evaluation_of(of_images(study, progress), [c.name for c in study.classes])
-
-
-def evaluation_of(audit: ImageAudit, names: list[str]) -> ImageEvaluation:
+    audit, names = of_images(study, progress), [c.name for c in study.classes]
     decider, predictions, table = audit.decider, audit.predictions, audit.table
     exclusive, probabilities, said = decider.config.exclusive, audit.probabilities, audit.said
     truth, decided = answers_of(table, exclusive), decider.answers(probabilities)

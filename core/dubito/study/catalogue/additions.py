@@ -25,7 +25,7 @@ from dubito.study.catalogue.image_rows import (
     shared_ending,
     stored_image,
 )
-from dubito.study.catalogue.tiler import Tiler, TilingPlan, nearest_groups
+from dubito.study.catalogue.tiler import Tiler, TilingPlan, insert_items, nearest_groups
 from dubito.study.db.database import Database, in_chunks
 from dubito.study.db.schema import cases, images, items, signatures, study
 from dubito.study.records import Problem, StoredImage
@@ -102,8 +102,7 @@ class Addition:
     ) -> None:
         self._database, self._folder, self._settings = database, folder, settings
         self._request, self.report = request, AddReport()
-        self._layout = Tiler(database, settings)
-        self._working_mpp = self._layout.working_mpp()
+        self._working_mpp = Tiler(database, settings).working_mpp()
         with database.reading(background=True) as connection:
             self._splitter = splits.Splitter(connection, settings.seed, request.new_patients)
         self.waiting: list[_NewImage] = []
@@ -243,7 +242,8 @@ class Addition:
             ids = {g: self._splitter.group_id(connection, g, wanted) for g in dict.fromkeys(own)}
             group_ids = [ids[group] for group in own]
         image_id = connection.execute(insert(images), self._columns(image)).lastrowid
-        self._layout.insert(connection, image_id, image.file.fingerprint, plan.places, group_ids)
+        seed, fingerprint = self._settings.seed, image.file.fingerprint
+        insert_items(connection, seed, image_id, fingerprint, plan.places, group_ids)
         frames = [{"image_id": image_id, "frame": k, "edits": 0} for k in range(info.frames)]
         connection.execute(insert(cases), frames)
         _save_signature(connection, image_id, image.signature)

@@ -116,20 +116,11 @@ class Tiler:
             group_ids = nearest_groups(connection, image.id, plan.places)
             differs = plan.field_side != (image.grid.side if image.grid else None)
             if differs and clear_items(connection, image.id):
-                self.insert(connection, image.id, image.file.fingerprint, plan.places, group_ids)
+                seed, fingerprint = self._settings.seed, image.file.fingerprint
+                insert_items(connection, seed, image.id, fingerprint, plan.places, group_ids)
                 values["field_side"] = plan.field_side
             connection.execute(update(images).where(images.c.id == image.id).values(values))
             connection.execute(update(study).values(working_mpp=plan.working_mpp))
-
-    def insert(
-        self,
-        connection: Connection,
-        image_id: int,
-        fingerprint: str,
-        places: Mapping[Place, float],
-        group_ids: Sequence[int],
-    ) -> None:
-        _insert_items(connection, self._settings.seed, image_id, fingerprint, places, group_ids)
 
 
 def add_missing_items(
@@ -140,10 +131,10 @@ def add_missing_items(
     new = {p: tissue for p, tissue in places.items() if (p[0], p[1].x, p[1].y) not in known}
     if new:
         group_ids = nearest_groups(connection, image.id, new)
-        _insert_items(connection, seed, image.id, image.file.fingerprint, new, group_ids)
+        insert_items(connection, seed, image.id, image.file.fingerprint, new, group_ids)
 
 
-def _insert_items(
+def insert_items(
     connection: Connection,
     seed: int,
     image_id: int,
