@@ -65,10 +65,6 @@ class Tiler:
         with self._database.reading() as connection:
             return connection.scalar(select(study.c.working_mpp))
 
-    def downsample_of(self, source: ImageSource) -> float:
-        """What the image would be given if it were added now."""
-        return working_downsample(source, source.info.mpp, self.working_mpp(), self._settings)
-
     def ensure_items(self, image: StoredImage, places: Sequence[Place]) -> None:
         """Make items of these fields of the image, where no tissue was found in them."""
         with self._database.writing(background=True) as connection:
