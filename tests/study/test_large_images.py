@@ -62,11 +62,11 @@ def test_a_typed_scale_cuts_afresh_until_there_are_labels(slides, tmp_path):
     )
     assert slides.catalogue.add([known, unknown], split=Split.AUDIT).uncalibrated_slides == 1
     assert len(slides.items.of_image(2)) == 20
-    slides.layout.set_scale(slides.catalogue.images()[1:], 0.25)
+    slides.tiler.set_scale(slides.catalogue.images()[1:], 0.25)
     items = slides.items.of_image(2)
     assert len(items) == 6 and {item.split for item in items} == {Split.AUDIT}
     label(slides, items[0].id, np.ones((64, 64), np.int16))
-    slides.layout.set_scale(slides.catalogue.images()[1:], 0.5)
+    slides.tiler.set_scale(slides.catalogue.images()[1:], 0.5)
     again = slides.items.of_image(2)
     assert [(i.id, i.level0) for i in again] == [(i.id, i.level0) for i in items]
     assert again[0].working.shape == (128, 128)
@@ -169,8 +169,8 @@ def test_the_files_of_one_ome_tiff_are_one_image(empty_study, tmp_path):
 def test_correcting_a_mistyped_scale_corrects_the_working_scale(slides, tmp_path):
     slides.catalogue.add([write_slide(tmp_path / "a.svs", on_glass(2), None)])
     for mpp in (25, 0.25):
-        slides.layout.set_scale(slides.catalogue.images(), mpp)
-    assert (slides.layout.working_mpp(), slides.items.counts().items) == (0.5, 6)
+        slides.tiler.set_scale(slides.catalogue.images(), mpp)
+    assert (slides.tiler.working_mpp(), slides.items.counts().items) == (0.5, 6)
 
 
 def test_a_folder_of_masks_beside_the_images_is_not_added(study, tmp_path):
