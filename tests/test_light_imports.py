@@ -32,7 +32,7 @@ WITHOUT_TORCH = (
     "dubito.learning.tasks.segment.prediction",
     "dubito.learning.tasks.whole_image.config",
     "dubito.learning.tasks.whole_image.decider",
-    "dubito.learning.tasks.whole_image.gallery",
+    "dubito.service.labelling.gallery",
     "dubito.learning.tasks.whole_image.options",
     "dubito.learning.tasks.whole_image.prediction",
     "dubito.models.classification.handcrafted",

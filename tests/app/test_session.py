@@ -1,5 +1,6 @@
 """The session owns the study and its loop, and a view only looks at them."""
 
+from dubito.images.windows import Window
 from dubito.learning.events import Activity
 
 
@@ -25,3 +26,18 @@ def test_a_pause_outlasts_the_view(window, opened, trained_folder, until):
     window.switch_view(is_scoring=False)
     assert window.commands["pause"].isChecked()
     until(lambda: window.session.runner.working.activity is Activity.PAUSED)
+
+
+def test_stopped_counting_and_display_settings_outlast_the_view(
+    window, opened, trained_folder, until
+):
+    opened(trained_folder)
+    window.switch_view(is_scoring=True)
+    window.commands["stop_counting"].trigger()
+    until(lambda: window.workspace.displays.defaults)
+    window.workspace.displays.set_window(Window(10, 90))
+    window.commands["light"].trigger()
+    window.commands["light"].trigger()
+    until(lambda: window.workspace.displays.defaults)
+    assert window.workspace.worklist.is_stopped
+    assert window.workspace.displays.current.window == Window(10, 90)

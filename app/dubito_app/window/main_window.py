@@ -235,6 +235,7 @@ class MainWindow(QMainWindow):
         if self.session is not None:
             self.session.close(back_up)
             self.session = None
+        self.preferences.displays.clear()
         PRIVACY_MODE.may_show_name = lambda file: False
         self.demos.tour.end()
 

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from PySide6.QtCore import QByteArray, QSettings
 
+from dubito.images.display import Display
 from dubito.service.folders import is_study
 from dubito.study.vocabulary import View
 from dubito_app import user_folders
@@ -44,6 +45,8 @@ class Preferences:
         self._file = QSettings(
             str(user_folders.home() / "preferences.ini"), QSettings.Format.IniFormat
         )
+        self.displays: dict[object, Display] = {}
+        """How the open study's images are shown. It is not stored."""
 
     @property
     def rater(self) -> str:

@@ -55,7 +55,7 @@ class StudyView(QMainWindow):
         self.loop_bridge = LoopBridge(self, session.runner)
         self.image_area, self.canvas = image_area, image_area.canvas
         self.setCentralWidget(image_area)
-        self.displays = Displays(self, open_images(session))
+        self.displays = Displays(self, open_images(session), preferences.displays)
         self.image_panel = ImagePanel(self.displays, actions)
         self.file_actions = file_actions(
             self, session, preferences, lambda: self.canvas.item.image if self.canvas.item else None
@@ -127,10 +127,11 @@ class StudyView(QMainWindow):
     def _take_panels(self, panels: Panels) -> None:
         """Call it once all the parts exist."""
         self.panels, file_actions = panels, self.file_actions
-        if self._is_presenting or not self.restoreState(
-            self._preferences.layout(self._actions.kind)
-        ):
-            QTimer.singleShot(50, self, panels.resize)
+        restore = partial(self.restoreState, self._preferences.layout(self._actions.kind))
+        # Once more when the view has its own size, since Qt scales the panels until then.
+        QTimer.singleShot(
+            50, self, restore if not self._is_presenting and restore() else panels.resize
+        )
         self.canvas.display_for = self.displays.for_file
         self.canvas.pointed.connect(self.displays.probe)
         self.canvas.window_dragged.connect(self.displays.drag)

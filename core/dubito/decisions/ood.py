@@ -1,4 +1,4 @@
-"""How far an image lies from those that a model learned from."""
+"""Out-of-distribution (OOD) detection: how far an image lies from those a model learned from."""
 
 from dataclasses import dataclass
 from typing import Any

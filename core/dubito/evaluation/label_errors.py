@@ -1,4 +1,4 @@
-"""Finding likely labelling mistakes, with models that never saw the label's patient."""
+"""Finding label noise: likely labelling mistakes, by models that never saw the label's patient."""
 
 from dubito.errors import DubitoError, UnreadableFileError
 from dubito.learning.task import each_prediction

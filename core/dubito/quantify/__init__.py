@@ -1,1 +1,1 @@
-"""Objects: telling them apart, and counting each once."""
+"""From masks and pixels to objects, stains, grades and scores. It knows nothing of a study."""

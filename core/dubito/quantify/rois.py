@@ -1,4 +1,4 @@
-"""The parts of a slide that are scored: regions to include, less those to exclude."""
+"""Regions of interest (ROIs): the parts of a slide to include, less those to exclude."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace

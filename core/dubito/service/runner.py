@@ -26,7 +26,7 @@ class LoopRunner:
         self.working = Working(Activity.STARTING)
         self.failure: events.Failed | None = None
         self.unreadable: set[Problem] = set()
-        self.is_paused = False
+        self.is_paused = self.is_counting_stopped = False
         self.opened_with_id = self.active_id()
         self.loop = LearningLoop(study, self._on_event, schedule, detector=FieldDetector)
         self._run = partial(thread.submit, self.loop.run, partial(task_for, study, spare_cores=1))
@@ -42,13 +42,20 @@ class LoopRunner:
         self._listener = None
         self.loop.predict_items([])
         self.loop.predict_visible_fields([])
-        self.loop.count([], are_visible=True)
-        self.loop.count([])
+        self._drop_counting()
         self.loop.suspend(False)
 
     def set_paused(self, is_paused: bool) -> None:
         self.is_paused = is_paused
         self.loop.set_paused(is_paused)
+
+    def train_more(self, seconds: float) -> None:
+        self.set_paused(False)
+        self.loop.train(seconds)
+
+    def set_counting_stopped(self, is_stopped: bool) -> None:
+        self.is_counting_stopped = is_stopped
+        self._drop_counting()
 
     def versions(self) -> list[Version]:
         return self._study.versions.all()
@@ -65,6 +72,10 @@ class LoopRunner:
         self.loop.stop()
         if self._running is not None and not self._running.cancel():
             wait([self._running], _STOP_WAIT_SECONDS)
+
+    def _drop_counting(self) -> None:
+        self.loop.count([], are_visible=True)
+        self.loop.count([])
 
     def _on_event(self, event: Event) -> None:
         match event:

@@ -200,8 +200,7 @@ class Workspace(StudyView):
 
     def _train_more(self) -> None:
         self._actions["pause"].setChecked(False)
-        self.loop_bridge.runner.set_paused(False)
-        self.loop_bridge.loop.train(_MORE_SECONDS)
+        self.session.runner.train_more(_MORE_SECONDS)
 
     def _work_began(self) -> None:
         self.queues.note_work()
@@ -244,11 +243,12 @@ class Workspace(StudyView):
             self.session, self.loop_bridge, unreadable, broken
         )
         view = self.queues.current.filter().view
+        advice = guidance.before_the_task(self.session, editor, self.counts, view)
+        if advice is None or advice is guidance.UNFAMILIAR:
+            step = self._next_step()
+            advice = step if step.urgent else advice or step
         self.image_area.banner.advise(
-            (None if editor.unsaved else self._notice)
-            or trouble
-            or guidance.before_the_task(self.session, editor, self.counts, view)
-            or self._next_step()
+            (None if editor.unsaved else self._notice) or trouble or advice
         )
         item = editor.item
         editable = item is not None and not (unreadable or item.is_held)

@@ -36,7 +36,6 @@ class WorklistController(QObject):
         self._ordering: Future[list[int]] | None = None
         self._took = 0.0
         self.entries: list[WorklistEntry] | None = None
-        self.is_stopped = False
         self.obstacle = ""
         """Why nothing can be counted."""
         self.left = self.total = 0
@@ -56,10 +55,12 @@ class WorklistController(QObject):
         if not self._soon.isActive():
             self._soon.start(round(1000 * max(_MIN_WAIT_SECONDS, _WAIT_PER_WORK * self._took)))
 
+    @property
+    def is_stopped(self) -> bool:
+        return self._session.runner.is_counting_stopped
+
     def set_stopped(self, is_stopped: bool) -> None:
-        self.is_stopped = is_stopped
-        self._loop.count([], are_visible=True)
-        self._loop.count([])
+        self._session.runner.set_counting_stopped(is_stopped)
         self.order_counting()
 
     def order_counting(self) -> None:

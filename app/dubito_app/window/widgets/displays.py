@@ -68,13 +68,14 @@ class Displays(QObject):
     changed = Signal()
     probed = Signal(str)
 
-    def __init__(self, parent: QObject, images: OpenImages) -> None:
+    def __init__(self, parent: QObject, images: OpenImages, chosen: dict[object, Display]) -> None:
+        """`chosen` holds each family's settings, and outlives the view."""
         super().__init__(parent)
         self._images = images
         self._pool = Pool(self, threads=1)
         self._loading: Future[DisplayDefaults] | None = None
         self._families: dict[ImageFile, object] = {}
-        self._chosen: dict[object, Display] = {}
+        self._chosen = chosen
         self._probing: Future[str] | None = None
         self._item: Item | None = None
         self._shown: tuple[ImageFile, int] | None = None

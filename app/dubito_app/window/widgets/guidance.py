@@ -43,7 +43,7 @@ _IF_EMPTY = {
 }
 
 
-_UNFAMILIAR = Advice(
+UNFAMILIAR = Advice(
     "This image is unlike those that the model learned from, so do not go by its confidence. Check "
     "all of its answer, correct it, and press Enter.",
     urgent=True,
@@ -136,7 +136,7 @@ def before_the_task(
         )
     if editor.touched or editor.is_blind or editor.imported:
         return None
-    warning = _UNFAMILIAR if editor.is_unfamiliar and item.revision_id is None else None
+    warning = UNFAMILIAR if editor.is_unfamiliar and item.revision_id is None else None
     if item.is_blind:
         # An image from an audience may happen to be drawn as a random check.
         return warning if PRIVACY_MODE.is_on or session.settings.synthetic_images else None

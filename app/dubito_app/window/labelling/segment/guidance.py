@@ -55,7 +55,7 @@ def next_step(
             "Enter also accepts the prediction for the rest."
         )
     if draft.proposal and (words := _untaught(classes, draft, loop_bridge)):
-        return Advice(f"{words} Paint a few of each class, and the rest will follow.")
+        return Advice(f"{words} Paint a few of each class, and the rest will follow.", urgent=True)
     if editor.proposals.preview is not None and item.query is not SelectionReason.RANDOM:
         return Advice(
             "The outline follows your strokes. Paint where it is wrong. Enter accepts it all, "
