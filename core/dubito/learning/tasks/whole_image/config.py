@@ -7,7 +7,7 @@ from dubito.models.classification.tta import SIDES
 from dubito.study.options import Cost, Options, Training
 from dubito.study.records import Item
 
-_FEATURE_FORMAT = 1
+_FEATURE_FORMAT = 2
 
 
 @dataclass(frozen=True)

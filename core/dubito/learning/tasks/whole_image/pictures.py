@@ -1,11 +1,13 @@
 """An image as the pictures that a backbone takes: an overview and, if it is large, tiles."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import product
 
 import numpy as np
 
 from dubito.geometry import Rect
+from dubito.images.bit_depth import eight_bit_step
+from dubito.images.brightfield import BrightfieldImage, Encoding
 from dubito.images.display import Display, render
 from dubito.images.info import ImageKind
 from dubito.images.scaled import ScaledImage, is_sparse
@@ -19,6 +21,8 @@ _DICOM_TILES = 4
 _OTHER_TILES = 16
 _MAX_ACROSS = 48
 _MIN_TISSUE = 0.1
+_PIECE_SIDE, _MAX_PIECES = 1024, 64
+_CAST_STEPS = 1, 1 / 255, 257
 _UNADJUSTED = Display(colour_profile=False)
 
 Cell = tuple[int, int]
@@ -36,6 +40,7 @@ class BackboneInputs:
 
 
 def take_pictures(image: ScaledImage, most_tiles: int | None) -> Steps[BackboneInputs]:
+    image = _in_8_bits(image)
     grid, tiles = _tiles(image, most_tiles or _usual_tiles(image))
     source, rgb, damaged = image.source, [], False
     for level0 in (source.info.bounds, *tiles.values()):
@@ -44,6 +49,33 @@ def take_pictures(image: ScaledImage, most_tiles: int | None) -> Steps[BackboneI
         damaged |= bool(source.damage(image.frame, level0, downsample))
         yield
     return BackboneInputs(rgb, grid, list(tiles), damaged)
+
+
+def _in_8_bits(image: ScaledImage) -> ScaledImage:
+    """8-bit values in a wider type as uint8, which is not stretched as deep values are."""
+    info = image.source.info
+    if info.photograph or info.stains or info.kind is ImageKind.DICOM:
+        return image
+    if (step := _eight_bit_step(image)) is None:
+        return image
+    encoding = Encoding(order=tuple(range(info.channels)), step=step)
+    source = BrightfieldImage(image.source, encoding)
+    source.info = replace(source.info, channels=info.channels)
+    return replace(image, source=source)
+
+
+def _eight_bit_step(image: ScaledImage) -> float | None:
+    """From pixels in full detail, since a reduced level holds means."""
+    pieces, levels = list(image.source.info.bounds.split(_PIECE_SIDE)), np.empty(0)
+    for piece in pieces[:: 1 + len(pieces) // _MAX_PIECES]:
+        levels = np.union1d(levels, np.unique(image.source.read_level(image.frame, 0, piece)))
+        if len(levels) > 256:
+            return None
+    # A picture that skips levels, as after equalising, hides its step. So plain casts go first.
+    for step in _CAST_STEPS:
+        if np.allclose(levels / step, np.rint(levels / step).clip(0, 255), rtol=1e-3, atol=0):
+            return step
+    return eight_bit_step(levels)
 
 
 def _usual_tiles(image: ScaledImage) -> int:
