@@ -1,7 +1,8 @@
 """The public functions on studies. Each takes plain values, and calls one use case."""
 
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from numbers import Integral, Real
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
@@ -17,8 +18,10 @@ from dubito.exchange.options import (
     ModelFormat,
     Unmarked,
 )
-from dubito.learning.model_io.model_files import read_model
+from dubito.learning.model_io.model_files import find_model
+from dubito.prediction.arguments import AnyPath, as_path, require_type
 from dubito.service import create, evaluation, images, prediction, queues, training
+from dubito.service.cases.worklist import list_cases
 from dubito.service.exchange import exports, imports
 from dubito.service.session import Session
 from dubito.study.presets import preset_named
@@ -34,7 +37,6 @@ if TYPE_CHECKING:
     from dubito.exchange.exports.reports import ExportReport
     from dubito.study.catalogue.additions import AddReport
 
-AnyPath = str | PathLike[str]
 Word = TypeVar("Word", bound="StrEnum")
 
 
@@ -64,7 +66,7 @@ def create_study(
     preset : str, optional
         A name such as ``nuclei`` or ``ihc-nuclei``, which sets the scale and the starter model.
     model : path, optional
-        A model file to begin with.
+        A model file to begin with, or ``"starter"``.
     backbone : str, optional
         For whole images: ``resnet-18`` (the default), ``resnet-50``, ``dinov2``, a folder, or
         ``none`` for hand-crafted features alone.
@@ -81,18 +83,23 @@ def create_study(
     Session
         The open study. Close it, or use it in a ``with`` block.
     """
-    if isinstance(classes, str):
+    if isinstance(classes, str) or not isinstance(classes, Iterable):
         raise DubitoError("Give the classes as a list of names.")
+    for name in (names := list(classes)):
+        require_type(name, str, "A class’s name must be a string")
+    require_type(seed, Integral, "seed must be a whole number")
+    if mpp is not None:
+        require_type(mpp, Real, "mpp must be one number")
     chosen = preset_named(preset) if preset else None
-    saved = read_model(Path(model)) if model else None
+    saved = find_model(as_path(model)) if model else None
     kind = _word(TaskKind, task) or create.default_task(chosen, saved)
     return create.new_study(
-        Path(folder),
-        classes,
-        Settings(kind, seed=seed, working_mpp=mpp),
+        as_path(folder),
+        names,
+        Settings(kind, seed=int(seed), working_mpp=mpp and float(mpp)),
         preset=chosen,
         model=saved,
-        backbone=backbone,
+        backbone=backbone and str(as_path(backbone)),
         may_download=download,
         warn=lambda words: warnings.warn(words, stacklevel=4),
     )
@@ -118,7 +125,7 @@ def open_study(folder: AnyPath, *, writable: bool = True) -> Session:
     StudyInUseError
         If `writable` is true and something else has the study open for writing.
     """
-    return Session.open(Path(folder), writable)
+    return Session.open(as_path(folder), writable)
 
 
 def add_images(
@@ -145,7 +152,8 @@ def add_images(
         ``images`` and ``items`` count what was added. ``problems`` gives the ``path`` and
         ``reason`` of each file that was left out, and each is also a warning.
     """
-    table = Path(patients) if patients else None
+    _require_open(study)
+    table = as_path(patients) if patients else None
     report = images.add_images(study, _paths(paths), patient_table=table, split=_word(Split, split))
     _warn_of(report.problems)
     return report
@@ -197,6 +205,8 @@ def import_labels(
     DubitoError
         If a class or a table's row cannot be understood. Nothing is imported then.
     """
+    _require_open(study)
+    require_type(rater, str, "rater must be a name")
     rules = [f"{theirs}={ours}" for theirs, ours in (mapping or {}).items()]
     has_background = not study.settings.spec.labels_from_tables
     choices = ImportChoices(
@@ -232,6 +242,8 @@ def train(study: Session, seconds: float = 60) -> Version:
     DubitoError
         If there are too few labels to learn from.
     """
+    _require_open(study)
+    require_type(seconds, Real, "seconds must be a number")
     return training.train(study, seconds)
 
 
@@ -251,6 +263,7 @@ def queue(study: Session, *, to_label: bool = False) -> list[Item]:
         Each has an ``id``, a ``name``, a ``path``, a ``split`` and a ``dhc`` in 0..1. ``dhc`` is
         None until the item has been scored, and for a blind check.
     """
+    _require_open(study)
     return queues.listed_items(study, queues.Filter(), to_label)
 
 
@@ -267,6 +280,7 @@ def evaluate(study: Session) -> "MaskEvaluation | ImageEvaluation":
         Its fields are the keys that ``dubito evaluate --json`` prints, such as ``n``, ``dice`` for
         masks and ``accuracy`` for whole images.
     """
+    _require_open(study)
     return evaluation.evaluate(study)
 
 
@@ -276,7 +290,8 @@ def score_cases(study: Session) -> list[dict[str, object]]:
     Parameters
     ----------
     study : Session
-        A segmentation study that has a model.
+        A segmentation study that has a model. If it is open only for reading, nothing is counted,
+        and a warning says how many cases lack their count.
 
     Returns
     -------
@@ -284,8 +299,10 @@ def score_cases(study: Session) -> list[dict[str, object]]:
         The rows of ``scores.csv``, with keys such as ``file``, ``status``, ``nuclei`` and
         ``positive_percent``. What a case does not have is None.
     """
+    _require_open(study)
     rows, unreadable = exports.case_scores(study)
     _warn_of(unreadable)
+    _warn_of_uncounted(study)
     return rows
 
 
@@ -318,9 +335,13 @@ def export(
         ``labels``, ``predictions`` and ``cases`` count what was written. Each image that was left
         out is a warning.
     """
+    _require_open(study)
+    form = _word(ExportFormat, format)
     choices = ExportChoices(with_predictions=predictions, pseudonyms=pseudonyms)
-    report = exports.export(study, Path(folder), _word(ExportFormat, format), choices)
+    report = exports.export(study, as_path(folder), form, choices)
     _warn_of(report.problems)
+    if form and form.of_cases:
+        _warn_of_uncounted(study)
     return report
 
 
@@ -333,25 +354,42 @@ def save_model(study: Session, path: AnyPath, format: str | None = None) -> Path
     path : path
         The file's name. Its suffix is added if it is missing.
     format : {"dubito", "onnx"}, optional
-        By default a file that `load_model` reads.
+        By default ONNX if the name ends in ``.onnx``, and else a file that `load_model` reads.
 
     Returns
     -------
     pathlib.Path
         The file that was written.
     """
-    form = _word(ModelFormat, format) or ModelFormat.DUBITO
-    return prediction.save_model(study.folder, Path(path), form)
+    _require_open(study)
+    return prediction.save_model(study.folder, as_path(path), _word(ModelFormat, format))
+
+
+def _require_open(study: Session) -> None:
+    require_type(study, Session, "The study must be what open_study or create_study returns")
+    study.require_open()
 
 
 def _paths(given: AnyPath | Sequence[AnyPath]) -> list[Path]:
-    return [Path(given)] if isinstance(given, str | PathLike) else [Path(path) for path in given]
+    return (
+        [as_path(given)] if isinstance(given, str | PathLike) else [as_path(path) for path in given]
+    )
 
 
 def _word(kind: type[Word], given: str | None) -> Word | None:
     if given is not None and given not in list(kind):
         raise DubitoError(f"“{given}” must be one of: {', '.join(kind)}.")
     return None if given is None else kind(given)
+
+
+def _warn_of_uncounted(study: Session) -> None:
+    unsigned = [] if study.writable else [entry for entry in list_cases(study) if not entry.result]
+    if lacking := sum(not entry.score or entry.score.whole.uncounted > 0 for entry in unsigned):
+        warnings.warn(
+            f"The study is open for viewing only, so nothing was counted. Cases that lack all or "
+            f"part of their count: {lacking}. Open it with writable=True to count them.",
+            stacklevel=3,
+        )
 
 
 def _warn_of(problems: Sequence[Problem]) -> None:

@@ -5,7 +5,7 @@ import onnx
 import onnxruntime
 import pytest
 
-from dubito import Predictor
+from dubito import DubitoError, Predictor, load_model
 from dubito.editing.raster import resized
 from dubito.learning.model_io.model_files import starter_model
 from dubito.learning.model_io.weights import dump_weights, load_weights
@@ -60,7 +60,7 @@ def test_onnxruntime_gives_dubitos_answers_at_any_size(tmp_path, preprocessing, 
         stains,
         np.tile(grey[:33], 5),
     ):
-        ours, theirs = predictor.predict(pixels), run_onnx(session, pixels)
+        ours, theirs = predictor.predict(pixels), run_onnx(session, pixels, stains=pixels is stains)
         assert (ours.mask == theirs["mask"]).mean() >= 0.999
         assert ours.object_count == theirs["objects"].max()
         assert theirs["dhc"].shape == () and theirs["dhc"] == pytest.approx(ours.dhc, abs=1e-3)
@@ -78,6 +78,20 @@ def test_the_command_writes_a_standard_file_that_states_its_preprocessing(dubito
     for mpp in (0.24, 0.35, 0.8):
         mask = resized(run_onnx(session, rgb, mpp)["mask"], rgb.shape[:2])
         assert (mask == predictor.predict(rgb, mpp=mpp).mask).mean() >= 0.999
+
+
+def test_colour_that_dubito_would_convert_is_refused(dubito, tmp_path):
+    dubito("save-model", "starter", "--out", tmp_path / "m.onnx")
+    session, rgb = onnxruntime.InferenceSession(tmp_path / "m.onnx"), section("near").pixels[:40]
+    rgba = np.dstack([rgb, np.full(rgb.shape[:2], 255, np.uint8)])
+    for pixels in (rgba, rgba[..., 2:], rgb / 255, rgb.astype(np.uint16) * 257):
+        with pytest.raises(ValueError, match="uint8 RGB"):
+            run_onnx(session, pixels)
+    for pixels in (rgba, rgb.transpose(2, 0, 1)):
+        with pytest.raises(Exception, match="out of data bounds"):
+            session.run(None, {"image": np.float32(pixels), "normalisation": np.float32([9, 9])})
+    with pytest.raises(DubitoError, match="for other programs"):
+        load_model(tmp_path / "m.onnx")
 
 
 def test_a_model_of_whole_images_is_refused(dubito, well_taught, tmp_path):

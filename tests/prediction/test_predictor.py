@@ -11,7 +11,7 @@ import pytest
 import tifffile
 from PIL import Image
 
-from dubito import DubitoError, UnreadableFileError, load_model
+from dubito import DubitoError, Predictor, UnreadableFileError, load_model
 from dubito.learning.model_io.model_files import model_of
 from dubito.learning.model_io.readiness import model_in_use
 from dubito.learning.tasks.whole_image.options import change_options
@@ -75,6 +75,17 @@ def test_an_array_gets_the_answer_of_its_file(starter, rgb, tmp_path, suffix, ma
     assert np.array_equal(before, pixels, equal_nan=True)
 
 
+@pytest.mark.parametrize("dtype", [np.float32, np.int64, np.uint16])
+def test_alpha_is_known_after_a_cast(starter, dtype):
+    opaque = np.full(GREY.shape, 255, np.uint8)
+    with_hole = np.where(np.tri(*GREY.shape, -80), 0, opaque)
+    for planes in ([GREY] * 3 + [opaque], [GREY, opaque], [GREY, with_hole]):
+        pixels = np.dstack(planes)
+        assert np.array_equal(
+            starter.predict(pixels.astype(dtype)).mask, starter.predict(pixels).mask
+        )
+
+
 def test_a_fourth_stain_is_not_taken_for_transparency(starter):
     three = np.dstack([GREY] * 3)
     assert starter.predict(np.dstack([three, GREY[::-1]])).object_count == 6 * 2
@@ -101,6 +112,8 @@ def test_a_scale_is_given_or_read_and_the_answer_has_the_images_size(starter, rg
         (np.full((9, 9), np.nan), {}, "no finite number"),
         (GREY, {"mpp": 0}, "pixel size"),
         (GREY, {"mpp": np.nan}, "pixel size"),
+        (GREY, {"mpp": (0.5, 0.5)}, "one number, not tuple"),
+        (GREY, {"mpp": "0.5"}, "one number, not str"),
         (GREY, {"frame": -1}, "no frame -1"),
     ],
 )
@@ -110,10 +123,12 @@ def test_what_is_no_image_is_refused(starter, image, options, words):
 
 
 def test_what_cannot_be_loaded_is_refused(starter, trained_folder, tmp_path):
-    with pytest.raises(UnreadableFileError, match="not there"):
+    with pytest.raises(UnreadableFileError, match=r"none\.png.*not there"):
         starter.predict(tmp_path / "none.png")
     with pytest.raises(TypeError, match="path or a NumPy array"):
         starter.predict([[1, 2]])
+    with pytest.raises(DubitoError, match="load_model"):
+        Predictor("starter")
     with pytest.raises(DubitoError, match="is a study"):
         load_model(trained_folder)
     with pytest.raises(DubitoError, match="no device “cuda:99”"):

@@ -19,6 +19,6 @@ def _onnx_example():
     return names["run_onnx"]
 
 
-def run_onnx(session, pixels, mpp=None):
+def run_onnx(session, pixels, mpp=None, stains=False):
     """The guide's own preprocessing, so that what is measured is what a reader would run."""
-    return _onnx_example()(session, pixels, mpp)
+    return _onnx_example()(session, pixels, mpp, stains)

@@ -55,13 +55,13 @@ def new(
     ] = False,
 ) -> None:
     """Make a study."""
-    from dubito.learning.model_io.model_files import read_model
+    from dubito.learning.model_io.model_files import find_model
     from dubito.learning.model_io.readiness import unknown_classes
     from dubito.service.create import default_task, new_study
     from dubito.service.options import current_options
     from dubito.service.training import active_version
 
-    chosen, saved = preset_named(preset) if preset else None, read_model(start) if start else None
+    chosen, saved = preset_named(preset) if preset else None, find_model(start) if start else None
     task = task or default_task(chosen, saved)
     settings = Settings(
         task, model, ensemble, strategy, seed=seed, working_mpp=mpp, staining=staining

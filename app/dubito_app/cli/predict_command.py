@@ -45,14 +45,17 @@ def predict(
 def save_model(
     model: StudyOrModel,
     out: Annotated[
-        Path, typer.Option(metavar="FILE", help="It is given the suffix .dubito-model or .onnx.")
+        Path,
+        typer.Option(
+            metavar="FILE", help="Its suffix, .dubito-model or .onnx, chooses the format."
+        ),
     ],
     form: Annotated[
-        ModelFormat,
+        ModelFormat | None,
         typer.Option(
             "--format", case_sensitive=False, help="ONNX is for other programs, and for segmenting."
         ),
-    ] = ModelFormat.DUBITO,
+    ] = None,
 ) -> None:
     """Save the model in use as one file, for `predict`, `new --from` or another program."""
     from dubito.service import prediction

@@ -2,20 +2,23 @@
 
 from copy import copy
 from dataclasses import replace
+from numbers import Real
 from os import PathLike
-from pathlib import Path
 
 import numpy as np
 
 from dubito.errors import DubitoError, UnreadableFileError
 from dubito.images import files
 from dubito.images.brightfield import in_colour_if_brightfield
-from dubito.images.info import ImageInfo, ImageKind
+from dubito.images.info import Channel, ImageInfo, ImageKind
 from dubito.images.readers.photo import over_white
 from dubito.images.source import DecodedImage, ImageSource
+from dubito.prediction.arguments import as_path, require_type
 from dubito.study.catalogue.tiler import MPP_RANGE
 
 ImageLike = str | PathLike[str] | np.ndarray | ImageSource
+_OPAQUE = 1, 255, 65535
+"""Alpha keeps its scale when an array is cast to another type."""
 
 
 def open_image(image: ImageLike, *, mpp: float | None = None) -> ImageSource:
@@ -43,14 +46,19 @@ def open_image(image: ImageLike, *, mpp: float | None = None) -> ImageSource:
     DubitoError
         If the array is no image, or `mpp` is out of range.
     """
-    if mpp is not None and not MPP_RANGE[0] <= mpp <= MPP_RANGE[1]:
-        raise DubitoError(f"A pixel size lies between {MPP_RANGE[0]} and {MPP_RANGE[1]:,} µm.")
+    if mpp is not None:
+        require_type(mpp, Real, "mpp must be one number")
+        if not MPP_RANGE[0] <= mpp <= MPP_RANGE[1]:
+            raise DubitoError(f"A pixel size lies between {MPP_RANGE[0]} and {MPP_RANGE[1]:,} µm.")
     if isinstance(image, ImageSource):
         source = image
     elif isinstance(image, np.ndarray):
         source = _from_array(image)
     elif isinstance(image, str | PathLike):
-        source = files.open_image(Path(image))
+        try:
+            source = files.open_image(path := as_path(image))
+        except UnreadableFileError as error:
+            raise UnreadableFileError(f"Cannot read “{path}”. {error}") from error
     else:
         raise TypeError(f"An image is a path or a NumPy array, not {type(image).__name__}.")
     if mpp is not None:
@@ -65,15 +73,18 @@ def _from_array(array: np.ndarray) -> ImageSource:
     pixels = np.atleast_3d(np.ascontiguousarray(array))
     if pixels.dtype == bool:
         pixels = pixels * np.uint8(255)
-    if _has_alpha(pixels):
-        pixels = over_white(pixels)
+    pixels = _less_alpha(pixels)
     height, width, channels = pixels.shape
     is_photograph = pixels.dtype == np.uint8 and channels in (1, 3)
     try:
         info = ImageInfo(ImageKind.TIFF, width, height, channels, photograph=is_photograph)
-        return in_colour_if_brightfield(DecodedImage(info, pixels[None]))
+        source = in_colour_if_brightfield(DecodedImage(info, pixels[None]))
     except UnreadableFileError as error:
         raise DubitoError(f"The array of shape {array.shape} is no image. {error}") from error
+    if source.info.channels not in (1, 3):
+        stains = tuple(Channel(f"Channel {k + 1}") for k in range(channels))
+        source.info = replace(source.info, stains=stains)
+    return source
 
 
 def _require_image(array: np.ndarray) -> None:
@@ -89,9 +100,18 @@ def _require_image(array: np.ndarray) -> None:
         raise DubitoError("The array holds no finite number.")
 
 
-def _has_alpha(pixels: np.ndarray) -> bool:
+def _less_alpha(pixels: np.ndarray) -> np.ndarray:
     """An array does not say. But alpha is mostly opaque where it is not 0, and a stain is not."""
     if pixels.shape[2] not in (2, 4):
-        return False
-    last, top = pixels[..., -1], 1 if pixels.dtype.kind == "f" else np.iinfo(pixels.dtype).max
-    return bool(last.max() == top and 2 * np.count_nonzero(last == top) > np.count_nonzero(last))
+        return pixels
+    last, top = pixels[..., -1], float(pixels[..., -1].max())
+    type_top = 1 if pixels.dtype.kind == "f" else np.iinfo(pixels.dtype).max
+    if top not in (*_OPAQUE, type_top):
+        return pixels
+    if last.min() == top:
+        return pixels[..., :-1]
+    is_full_scale = top == type_top or pixels.max() == top
+    if not is_full_scale or 2 * np.count_nonzero(last == top) <= np.count_nonzero(last):
+        return pixels
+    blended = over_white(pixels / np.float32(top)) * top
+    return (blended.round() if top > 1 else blended).astype(pixels.dtype)

@@ -94,7 +94,8 @@ class SegmentationGraph(nn.Module):
         given, wanted = _tensor(pixels.shape[2]), torch.arange(self._config.architecture.channels)
         sources = torch.minimum(wanted, given) * ~((given == 1) & (wanted < 3))
         padded = functional.pad(scaled.clamp(-MAX_DEVIATIONS, MAX_DEVIATIONS), (0, 1))
-        return padded.index_select(2, sources)
+        # ONNX has no assertion, but an index out of range stops a run that has too many channels.
+        return padded.index_select(2, sources + (given + 1) * (given > len(wanted)))
 
 
 def _tensor(side: int | Tensor) -> Tensor:

@@ -4,13 +4,13 @@ import warnings
 from collections.abc import Iterator
 from functools import cached_property
 from os import PathLike
-from pathlib import Path
 
 from dubito.errors import DubitoError
 from dubito.images.scaled import ScaledImage
 from dubito.learning.model_io.model_files import ModelFile, find_model
 from dubito.models.device import device_for, require_working
 from dubito.models.device_choice import checked_choice, chosen_device
+from dubito.prediction.arguments import as_path
 from dubito.prediction.inputs import ImageLike, open_image
 from dubito.prediction.results import ClassificationResult, SegmentationResult
 from dubito.prediction.runners import MaskRunner, WholeImageRunner, runner_for
@@ -36,6 +36,8 @@ class Predictor:
     """
 
     def __init__(self, file: ModelFile, device: str | None = None) -> None:
+        if not isinstance(file, ModelFile):
+            raise DubitoError("Get a predictor from dubito.load_model(path).")
         self._file = file
         self._device = None if device is None else checked_choice(device)
         self.task: str = file.task.value
@@ -171,7 +173,7 @@ def load_model(path: str | PathLike[str], *, device: str | None = None) -> Predi
     >>> result.mask.shape
     (512, 512)
     """
-    file = find_model(Path(path))
+    file = find_model(as_path(path))
     predictor = Predictor(file, device)
     _ = predictor._runner  # So that damaged weights and a missing device show at once.
     if file.caveat:

@@ -26,8 +26,9 @@ def predict(
         return predict_files(session.study, paths, folder, progress, mpp)
 
 
-def save_model(model: Path, path: Path, form: ModelFormat = ModelFormat.DUBITO) -> Path:
-    """`model` is as for `predict`. Returns the file's full name."""
+def save_model(model: Path, path: Path, form: ModelFormat | None = None) -> Path:
+    """`model` is as for `predict`. With no `form` the suffix chooses. Returns the file's name."""
+    form = form or (ModelFormat.ONNX if path.suffix.lower() == ".onnx" else ModelFormat.DUBITO)
     if model_files.names_a_model(model):
         file, name = model_files.find_model(model), model.stem
     else:

@@ -70,6 +70,12 @@ class Session:
             raise RuntimeError("Call learn_in_background first.")
         return self._runner
 
+    def require_open(self, for_writing: bool = False) -> None:
+        """Raises at once what the store would raise partway through."""
+        database = self.study.database
+        with database.writing() if for_writing else database.reading():
+            pass
+
     def learn_in_background(self, schedule: RoundSchedule, thread: Executor) -> None:
         """`thread` has one worker, which alone runs torch."""
         from dubito.service.runner import LoopRunner

@@ -24,8 +24,9 @@ def train(
     """
     if not 0 < seconds <= MAX_SECONDS:
         raise DubitoError(f"The seconds to train must be above 0 and at most {MAX_SECONDS:,}.")
-    if session.learns_in_background or not session.writable:
-        raise DubitoError("The study is open for viewing only, or is learning already.")
+    session.require_open(for_writing=True)
+    if session.learns_in_background:
+        raise DubitoError("The study is learning already.")
     made: list[Version] = []
     refusals: list[str] = []
 

@@ -130,6 +130,11 @@ def find_model(path: Path) -> ModelFile:
 def read_model(path: Path) -> ModelFile:
     if not path.is_file():
         raise DubitoError(f"There is no file “{path}”.")
+    if path.suffix.lower() == ".onnx":
+        raise DubitoError(
+            f"“{path.name}” is an ONNX file, which is for other programs. Dubito loads a model "
+            f"that was saved as {SUFFIX}."
+        )
     if path.stat().st_size > MAX_BYTES:
         raise DubitoError(
             f"“{path.name}” is over {MAX_BYTES // 10**6} MB, so it is no Dubito model."
