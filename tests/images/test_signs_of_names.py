@@ -35,9 +35,9 @@ def test_a_captured_screen_or_film_is_suspected(empty_study, tmp_path, tags, is_
     assert len(empty_study.catalogue.captions.suspected()) == is_suspected
 
 
-def written(side):
+def written(side, ink=(20, 20, 20)):
     label = np.full((side, side, 3), (240, 230, 170), np.uint8)
-    return cv2.putText(label, "A-1234", (10, side // 2), 0, side / 200, (20, 20, 20), 3)
+    return cv2.putText(label, "A-1234", (10, side // 2), 0, side / 200, ink, 3)
 
 
 def opened(path, *pictures):
@@ -68,3 +68,18 @@ def test_a_label_is_known_by_its_name_or_its_lack_of_a_scale(tmp_path, name):
     said = SCALED if name == "Image1" else {}
     pictures = (255 - TISSUE, {"Name": name}), (TISSUE, said)
     assert opened(tmp_path / "a.tif", *pictures) == (True, False)
+
+
+@pytest.mark.parametrize("ink", [(20, 30, 160), (200, 20, 20), (90, 90, 90)])
+@pytest.mark.parametrize("gain", [np.uint8(1), np.uint16(16), np.uint16(257)])
+def test_a_label_is_known_in_any_ink_and_at_any_depth(tmp_path, ink, gain):
+    path, tissue = tmp_path / "a.tif", (TISSUE, None)
+    assert opened(path, (written(200, ink) * gain, None), tissue) == (True, False)
+    grey_pages = written(256, ink)[..., 1] * gain, TISSUE[..., 1] * gain
+    assert opened(path, *((page, None) for page in grey_pages))[1]
+
+
+def test_a_few_colour_pages_that_only_follow_one_another_are_suspected(tmp_path):
+    assert opened(tmp_path / "a.tif", (255 - written(256), None), (TISSUE, None))[1]
+    tifffile.imwrite(tmp_path / "b.tif", np.stack([TISSUE] * 2), metadata={"axes": "ZYXS"})
+    assert not open_image(tmp_path / "b.tif").info.burned_in

@@ -31,7 +31,7 @@ def _frame_width(rgb: np.ndarray) -> int:
     for width in range(_MAX_FRAME + 1):
         rest = rgb[width : len(rgb) - width, width : rgb.shape[1] - width]
         sides = rest[0], rest[-1], rest[:, 0], rest[:, -1]
-        shares = [_is_near(side, colour).mean() for side in sides]
+        shares = [is_near(side, colour).mean() for side in sides]
         if min(shares) < 1:
             # A flat background goes on between the cells.
             return width if min(shares) < 0.5 else 0
@@ -49,14 +49,14 @@ def _wipe_top_strip(rgb: np.ndarray, frame: int) -> None:
         return
     shares, greys, depth = [], [], 0
     for line in lines:
-        shares.append(_is_near(line, paper).mean())
+        shares.append(is_near(line, paper).mean())
         greys.append(np.ptp(line, axis=1).max() <= _MAX_TINT)
         if shares[-1] < 0.2 and not greys[-1] and len(shares) > 2:
             break
     # Bare glass is never as even as what a program has drawn.
     blank = np.flatnonzero((np.ptp(lines[: len(shares)], axis=1) <= 1).all(axis=1))
     blank = blank[np.array(shares)[blank] == 1]
-    if blank.size and _is_near(lines[blank[-1] :][_RINGING:][:1], paper).sum() < len(lines[0]) / 20:
+    if blank.size and is_near(lines[blank[-1] :][_RINGING:][:1], paper).sum() < len(lines[0]) / 20:
         depth = blank[-1] + 1 if blank[-1] + _RINGING < len(lines) else 0
     if not depth and not all(greys[2:]):
         depth = blank[blank < greys.index(False, 2)].max(initial=-1) + 1
@@ -67,5 +67,5 @@ def _wipe_top_strip(rgb: np.ndarray, frame: int) -> None:
         rgb[: frame + depth] = paper
 
 
-def _is_near(pixels: np.ndarray, colour: np.ndarray) -> np.ndarray:
-    return np.asarray((abs(pixels - colour) <= NEARLY).all(axis=-1))
+def is_near(pixels: np.ndarray, colour: np.ndarray, tolerance: int = NEARLY) -> np.ndarray:
+    return np.asarray((abs(pixels - colour) <= tolerance).all(axis=-1))

@@ -12,8 +12,9 @@ import numpy as np
 
 from dubito.geometry import Rect
 from dubito.images.bit_depth import eight_bit_step
+from dubito.images.boxes import flat
 from dubito.images.info import Channel
-from dubito.images.margins import filled
+from dubito.images.margins import filled, with_fringe
 from dubito.images.scaled import ScaledImage
 from dubito.images.source import ImageSource
 
@@ -35,6 +36,9 @@ _DIM_BELOW, _USUAL_WHITE, _DARK_BELOW = 190, 210, 64
 """Of 255, for the brightest values of a picture. Cameras leave some room above the glass."""
 _PATCH_SIDE, _PATCHES_ACROSS = 128, 6
 _BLANK_CONTRAST = 0.1
+_MAX_GLASS = 4
+"""As a multiple of the picture's median."""
+_PAPER_SIDE, _LETTERING_SIDE = 7, 31
 
 
 @dataclass(frozen=True)
@@ -105,8 +109,7 @@ def in_colour_if_brightfield(source: ImageSource) -> ImageSource:
     opaque = _opaque(patches) if info.channels == 4 else 0
     if opaque is None:
         return source
-    unscanned = filled([np.count_nonzero(patch, axis=2) == 0 for patch in patches])
-    sample = np.concatenate([patch[~mask] for patch, mask in zip(patches, unscanned, strict=True)])
+    sample = _own_pixels(patches)
     sample = (sample[sample[:, 3] > opaque / 2] if opaque else sample)[:, :3]
     # A margin or a hot pixel may be at the top of 16 bits, in a picture that has fewer.
     below_top = sample[(sample < _WHITES[-1]).all(axis=1)]
@@ -159,6 +162,21 @@ def _patches(source: ImageSource) -> list[np.ndarray]:
     )
     squares = (Rect(x, y, _PATCH_SIDE, _PATCH_SIDE) for y, x in product(ys, xs))
     return [source.read_level(frame, level, square.clipped(bounds)) for square in squares]
+
+
+def _own_pixels(patches: list[np.ndarray]) -> np.ndarray:
+    """Less black margins, and the paper or letters of a box that are far brighter than glass."""
+    blacks = [np.count_nonzero(patch, axis=2) == 0 for patch in patches]
+    lit = np.concatenate([p[~black][:, :3] for p, black in zip(patches, blacks, strict=True)])
+    ceiling = _MAX_GLASS * np.median(lit) if lit.size else 0
+    own = []
+    for patch, black, margin in zip(patches, blacks, filled(blacks), strict=True):
+        colours = patch[..., :3].astype(np.float32)
+        glaring = (colours > ceiling).any(axis=2)
+        paper = flat(colours, _PAPER_SIDE) & (glaring | black)
+        drawn = glaring & with_fringe(paper, _LETTERING_SIDE)
+        own.append(patch[~margin & ~with_fringe(drawn)])
+    return np.concatenate(own)
 
 
 def _opaque(patches: list[np.ndarray]) -> float | None:

@@ -6,6 +6,7 @@ import cv2
 import numpy as np
 
 from dubito.images.borders import NEARLY, with_plain_borders
+from dubito.images.boxes import find_boxes
 
 _FLAT_SIDE = 15
 """A fill holds a square this large, which may stick out over the picture's edge."""
@@ -18,10 +19,17 @@ _MAX_SHARE_AS_BRIGHT = 0.01
 def find_margins(patches: Sequence[np.ndarray]) -> list[np.ndarray]:
     """A bool mask for each uint8 (H, W, 3) patch of one brightfield picture.
 
-    A margin is black, white, or a flat grey that is brighter than the rest of the picture.
+    A margin is a drawn box of any colour, or it reaches an edge and is black, white, or a flat
+    grey that is brighter than the rest of the picture.
     """
-    if len(patches) == 1:
-        patches = [with_plain_borders(patches[0])]
+    if len(patches) != 1:
+        return _fills(patches)
+    plain = with_plain_borders(patches[0])
+    boxes = find_boxes(plain)
+    return [boxes | _fills([np.where(boxes[..., None], np.uint8(0), plain)])[0]]
+
+
+def _fills(patches: Sequence[np.ndarray]) -> list[np.ndarray]:
     darkest = [_darkest(patch) for patch in patches]
     brightest = [~_darkest(~patch) for patch in patches]
     black = filled([plane <= NEARLY for plane in brightest])
@@ -36,9 +44,9 @@ def find_margins(patches: Sequence[np.ndarray]) -> list[np.ndarray]:
     return wider if _stand_out(wider, darkest, top) else margins
 
 
-def with_fringe(margins: np.ndarray) -> np.ndarray:
+def with_fringe(margins: np.ndarray, side: int = _FRINGE_SIDE) -> np.ndarray:
     """Resampling and JPEG blur a margin's edge."""
-    square = np.ones((_FRINGE_SIDE, _FRINGE_SIDE), np.uint8)
+    square = np.ones((side, side), np.uint8)
     return cv2.dilate(margins.astype(np.uint8), square).astype(bool)
 
 

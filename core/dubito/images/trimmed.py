@@ -76,6 +76,7 @@ class TrimmedImage(ImageSource):
             return pixels
         near, pixels = pixels[is_near].astype(np.int16), pixels.copy()
         is_fill = (near.max(axis=1) <= NEARLY) | (near > trim.glass + 2 * NEARLY).any(axis=1)
+        is_fill |= trim.margins[np.ix_(rows, columns)][is_near]
         pixels[is_near] = np.where(is_fill[:, None], trim.glass, near)
         return pixels
 
@@ -93,7 +94,8 @@ def _find_trim(source: ImageSource, frame: int) -> Trim | None:
         return None
     near = with_fringe(margins)
     sample = pixels[::2, ::2][~near[::2, ::2]]
-    if np.median(sample) < _DARKEST_MEDIAN:
+    # Fluorescence has lights far above its median, which a dim section lacks.
+    if not sample.size or np.median(sample) < min(_DARKEST_MEDIAN, np.percentile(sample, 99.9) / 2):
         return None
     brightness = sample.min(axis=1)
     glass = np.median(sample[brightness >= np.percentile(brightness, 90)], axis=0)

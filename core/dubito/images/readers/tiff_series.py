@@ -1,7 +1,9 @@
 """Which of the pictures in a TIFF is the specimen."""
 
 import re
+from math import ceil, sqrt
 
+import cv2
 import numpy as np
 from tifffile import TiffFile, TiffPageSeries
 
@@ -21,7 +23,14 @@ _SIDE_PICTURE = re.compile(
 )
 _MAX_LABEL_PIXELS = 16_000_000
 _MAX_LABEL_PAGES = 4
-_MIN_PAPER, _MIN_PAPER_SHARE, _MIN_INK_SHARE = 150, 0.6, 0.0005
+_MIN_PAPER, _MIN_PAPER_SHARE, _MIN_INK_SHARE = 0.6, 0.6, 0.0005
+_MARK_CONTRAST, _INK_CONTRAST = 0.12, 0.4
+_MAX_INK_SPREAD = 1.2
+_MIN_STROKE = 12
+"""Of a mark's area to the square of its half-width. A disc has π."""
+_MAX_PEN = 0.03
+"""A stroke's half-width, as a share of the page."""
+_WRITING_PIXELS = 1_000_000
 
 
 def specimen_series(file: TiffFile) -> list[TiffPageSeries]:
@@ -42,7 +51,8 @@ def may_show_label(file: TiffFile, read: list[TiffPageSeries]) -> bool:
         return False
     if any(map(_shows_writing, read)):
         return True
-    if len(read) > 1 and "S" in first.axes and not _is_micrograph(file, first):
+    are_unrelated = len(read) > 1 or first.axes[0] == "I"  # Pages that only follow one another.
+    if are_unrelated and "S" in first.axes and not _is_micrograph(file, first):
         return True
     return any(
         _area(other) > _area(first)
@@ -94,24 +104,35 @@ def _could_be_label(series: TiffPageSeries) -> bool:
 
 
 def _shows_writing(series: TiffPageSeries) -> bool:
-    """Whether a page is even, pale paper with black ink, and with next to no other colour."""
-    if series.dtype != np.uint8 or not _could_be_label(series) or not all(series):
+    """Whether a page is even, pale paper with strokes of ink, in any colour and at any depth."""
+    if not _could_be_label(series) or not all(series):
         return False
     axes = [series.axes.index(axis) for axis in "YXS" if axis in series.axes]
     pages = np.moveaxis(series.asarray(), axes, range(-len(axes), 0))
-    pages = pages.reshape(-1, _area(series), series.keyframe.samplesperpixel)
-    return any(_is_writing(page[:: 1 + len(page) // 100_000, :3]) for page in pages)
-
-
-def _is_writing(pixels: np.ndarray) -> bool:
-    paper = np.median(pixels, axis=0)
-    marks = pixels[abs(pixels - paper).max(axis=1) > 25]
-    ink = np.count_nonzero((marks.max(axis=1) < 0.4 * paper.max()) & (np.ptp(marks, axis=1) < 25))
-    return bool(
-        paper.max() > _MIN_PAPER
-        and len(marks) < (1 - _MIN_PAPER_SHARE) * len(pixels)
-        and ink > max(_MIN_INK_SHARE * len(pixels), len(marks) / 3)
+    pages = pages.reshape(
+        -1, series.sizes["height"], series.sizes["width"], series.sizes.get("sample", 1)
     )
+    step = ceil(sqrt(_area(series) / _WRITING_PIXELS))
+    return any(_is_writing(page[::step, ::step, :3].astype(np.float32)) for page in pages)
+
+
+def _is_writing(page: np.ndarray) -> bool:
+    paper = np.median(page[::3, ::3], axis=(0, 1))
+    if not paper.max() > _MIN_PAPER * page.max() > 0:
+        return False
+    contrast = abs(page - paper).max(axis=2) / paper.max()
+    marks, ink = contrast > _MARK_CONTRAST, contrast > _INK_CONTRAST
+    if marks.mean() > 1 - _MIN_PAPER_SHARE or ink.mean() <= max(_MIN_INK_SHARE, marks.mean() / 3):
+        return False
+    # Stained tissue may be as dark, but its shades vary, and it is round or broad.
+    if np.percentile(contrast[ink], 95) > _MAX_INK_SPREAD * np.percentile(contrast[ink], 70):
+        return False
+    depths = cv2.distanceTransform(marks.astype(np.uint8), cv2.DIST_L2, 3)
+    count, parts = cv2.connectedComponents(marks.astype(np.uint8))
+    radii, areas = np.zeros(count), np.bincount(parts[marks], minlength=count)
+    np.maximum.at(radii, parts[marks], depths[marks])
+    is_stroke = (areas > _MIN_STROKE * radii**2) & (radii < _MAX_PEN * max(marks.shape))
+    return bool(is_stroke[parts[ink]].mean() > 0.5)
 
 
 def _candidates(file: TiffFile) -> list[TiffPageSeries]:
