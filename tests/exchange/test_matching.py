@@ -15,7 +15,7 @@ from dubito.exchange.imports.matching import ImageIndex, Name
 from dubito.exchange.names import export_names
 from dubito.study.study import Study
 from dubito.text import folded
-from tests.support.synthetic import blobs, label, save
+from tests.support.synthetic import blobs, crowd, label, save
 from tests.support.transfers import bring_in, items_of, send_out
 
 ROOT = Path("/nowhere/cohort/images").resolve()
@@ -245,3 +245,13 @@ def test_a_table_s_place_and_patient_say_which_namesake_it_means(tmp_path):
     assert [index.find([name])[name].path for name in names] == [paths[1], paths[0], None]
     beside_another = Name.written("1.png", tmp_path / "d/p3/t.csv")
     assert ImageIndex({paths[0]: 0}).find([beside_another])[beside_another].is_contradicted
+
+
+def test_an_export_does_not_change_what_the_masks_in_its_folder_mean(empty_study, tmp_path):
+    pixels, objects = crowd(0)
+    add_images(empty_study, [save(tmp_path / "a.png", pixels)])
+    mask = save(tmp_path / "masks/a.png", np.uint8(objects))
+    bring_in(empty_study, [mask])
+    send_out(empty_study, mask.parent)
+    report = bring_in(empty_study, [mask], "second")
+    assert (report.labels, report.problems) == (1, [])

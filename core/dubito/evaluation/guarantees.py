@@ -73,7 +73,7 @@ def offer(study: Study) -> GuaranteeCandidates:
     version, earlier = version_for_results(study), list[float]()
     for attempt in study.guarantee_attempts.all():
         earlier = [] if attempt.state is AttemptState.ACCEPTED else [*earlier, attempt.plan.risk]
-    if not study.scores.tell_strangeness(version.id):
+    if not study.scores.has_ood_scores(version.id):
         raise DubitoError(
             "The model cannot yet tell unfamiliar images, which must never be left to it. That "
             f"takes {MIN_OOD_POINTS} train labels of several patients or images, and their scores."

@@ -38,6 +38,8 @@ class Sidecars:
 
     def records(self, file: Path, is_mask: bool) -> list[Record]:
         """They hold for a file that another program has saved again, even in another format."""
+        if is_mask and self._lies_outside_export(file):
+            return []
         folders = [file.parent]
         if is_mask and file.parent.name in (MASKS, OBJECTS):
             folders.append(file.parent.parent)
@@ -62,6 +64,8 @@ class Sidecars:
 
     def number_names(self, mask: Path) -> dict[int, str]:
         """An export's masks of objects hold ids, and not these numbers."""
+        if self._lies_outside_export(mask):
+            return {}
         if mask.parent.name == MASKS:
             return self._numbers_in(mask.parent) or self._numbers_in(mask.parent.parent)
         return self._numbers_in(mask.parent)
@@ -73,6 +77,10 @@ class Sidecars:
             return (folder.parent / "SegmentationClass" / file.name).is_file()
         is_beside = folder.name in (OBJECTS, *MAP_FOLDERS.values())
         return is_beside and bool(self._records_in(folder.parent))
+
+    def _lies_outside_export(self, mask: Path) -> bool:
+        """The tables of an export into a folder of masks speak only of the export's subfolder."""
+        return bool(self._records_in(mask.parent)) and (mask.parent / MASKS).is_dir()
 
 
 def _records_in(folder: Path) -> dict[tuple[str, bool], list[Record]]:

@@ -14,6 +14,8 @@ from dubito.images.info import ImageKind, Planes
 from dubito.study.catalogue.fields import FieldGrid
 from dubito.study.vocabulary import UNREVIEWED, Origin, Outcome, SelectionReason, Split, Status
 
+OOD_ABOVE = 1
+"""An item whose OOD score, stored as `strangeness`, is higher is unfamiliar."""
 DISPUTED_BELOW = 0.8
 """Two raters disagree on a mask below this Dice."""
 
@@ -246,7 +248,7 @@ class ItemScore:
 
     @property
     def unfamiliar(self) -> bool:
-        return (self.strangeness or 0) > 1
+        return (self.strangeness or 0) > OOD_ABOVE
 
 
 @dataclass(frozen=True)

@@ -26,7 +26,7 @@ from dubito.study.db.schema import (
     suspicions,
 )
 from dubito.study.labels.revisions import PROPOSAL_ID
-from dubito.study.records import Item, StoredImage
+from dubito.study.records import OOD_ABOVE, Item, StoredImage
 from dubito.study.vocabulary import Origin, SelectionReason, Split, Status
 
 _ITEM = select(
@@ -156,7 +156,7 @@ class Items:
             scored_by=row.version_id,
             query=SelectionReason(row.choice) if row.choice else None,
             has_draft=bool(row.is_begun),
-            unfamiliar=(row.strangeness or 0) > 1,
+            unfamiliar=(row.strangeness or 0) > OOD_ABOVE,
             is_spot_check=bool(row.is_blind),
             suspected=row.instead,
             proposal_id=row.proposal_id,

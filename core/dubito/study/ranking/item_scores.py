@@ -44,7 +44,7 @@ class ItemScores:
             query = select(func.count()).where(scores.c.version_id == version_id)
             return connection.execute(query).scalar_one()
 
-    def tell_strangeness(self, version_id: int) -> bool:
+    def has_ood_scores(self, version_id: int) -> bool:
         query = select(scores.c.strangeness).where(scores.c.version_id == version_id).limit(1)
         with self._database.reading(background=True) as connection:
             return connection.scalar(query) is not None

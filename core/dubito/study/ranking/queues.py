@@ -23,7 +23,7 @@ from dubito.study.db.schema import (
     scores,
     suspicions,
 )
-from dubito.study.records import DISPUTED_BELOW
+from dubito.study.records import DISPUTED_BELOW, OOD_ABOVE
 from dubito.study.vocabulary import Origin, SelectionReason, Split, Status, View
 from dubito.text import folded
 
@@ -34,7 +34,9 @@ FREE = (
     (items.c.status == Status.OPEN)
     & ~BEGUN
     & ~_ASKED
-    & ~exists().where(scores.c.item_id == items.c.id, scores.c.strangeness > 1).correlate(items)
+    & ~exists()
+    .where(scores.c.item_id == items.c.id, scores.c.strangeness > OOD_ABOVE)
+    .correlate(items)
 )
 """Familiar, and nobody has answered it, begun it or been asked to."""
 _LABEL = exists().where(revisions.c.id == items.c.revision_id)
@@ -52,7 +54,7 @@ _VIEWS = {
     View.QUESTIONS: _REFERRED,
     View.DISPUTES: items.c.agreement < DISPUTED_BELOW,
     View.SUSPECTS: _SUSPICION.is_not(None),
-    View.UNFAMILIAR: (scores.c.strangeness > 1) & ~HIDES_MODEL,
+    View.UNFAMILIAR: (scores.c.strangeness > OOD_ABOVE) & ~HIDES_MODEL,
 }
 _OPEN_DHC = case((_REFERRED, -1), (~HIDES_MODEL, scores.c.dhc))
 """Questions come first. A blind check's place in a list must not give its DHC away."""
