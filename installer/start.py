@@ -39,7 +39,10 @@ def main() -> int:
         environment.install(computer, extras)
     python = str(environment.python)
     if testing:
-        return subprocess.call([python, "-m", "pytest", *arguments[1:]], cwd=ROOT)
+        # The whole suite runs in two processes, with one core each.
+        options = arguments[1:] or ["--numprocesses=2", "--dist=loadfile"]
+        one_core = {**os.environ, "OMP_NUM_THREADS": "1"}
+        return subprocess.call([python, "-m", "pytest", *options], cwd=ROOT, env=one_core)
     # Run from wherever the user is, with that folder's files kept off the import path.
     command = [python, "-P", "-m", "dubito_app", *arguments]
     if os.name != "nt":

@@ -60,7 +60,9 @@ def _is_drawn(rgb: np.ndarray, box: Rect, colour: np.ndarray, tolerance: int) ->
     may_be_glass = colour.min() > _DARKEST_GLASS and (not is_white or surround.max() <= NEARLY)
     if may_be_glass and is_near(ring, surround).mean() > 0.9:
         return False
-    return bool(is_near(rgb[box.slices], colour, tolerance).mean() > 0.5)
+    share = is_near(rgb[box.slices], colour, tolerance).mean()
+    # A coloured area with nothing written on it may be evenly stained tissue, or a phantom.
+    return bool(share > 0.5 and (share < 1 or np.ptp(colour) <= _JPEG_STEP))
 
 
 def _sides(rgb: np.ndarray, box: Rect) -> list[np.ndarray]:

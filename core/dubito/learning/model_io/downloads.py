@@ -108,6 +108,8 @@ class _Download:
         receive = self._receive
 
         class Watched(tqdm):
+            monitor_interval = 0  # Or each download leaves a thread running.
+
             def __init__(self, **options: Any) -> None:
                 super().__init__(**{**options, "disable": True})
 
