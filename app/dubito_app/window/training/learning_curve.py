@@ -2,6 +2,7 @@
 
 import numpy as np
 import pyqtgraph as pg
+from PySide6.QtCore import QSize
 
 from dubito.study.records import Version
 from dubito_app import theme
@@ -28,6 +29,13 @@ class LearningCurve(pg.PlotWidget):
             symbolPen=None,
             antialias=True,
         )
+
+    def sizeHint(self) -> QSize:
+        """Small, since the panel stretches it wherever there is room."""
+        return QSize(0, 90)
+
+    def minimumSizeHint(self) -> QSize:
+        return self.sizeHint()
 
     def draw(self, versions: list[Version], by_minutes: bool) -> None:
         latest = {version.figures.labels: version.figures for version in versions}

@@ -3,8 +3,7 @@
 from functools import partial
 
 from PySide6.QtCore import Qt
-from PySide6.QtGui import QResizeEvent
-from PySide6.QtWidgets import QComboBox, QProgressBar, QSizePolicy, QStackedWidget, QWidget
+from PySide6.QtWidgets import QComboBox, QProgressBar, QWidget
 
 from dubito.evaluation.plateau import labels_without_gain
 from dubito.learning.events import Activity
@@ -44,17 +43,6 @@ _STANDING = {
 }
 
 
-class _Chart(QWidget):
-    def __init__(self, curve: QWidget, axis: QWidget) -> None:
-        super().__init__()
-        self._axis = axis
-        self.setLayout(theme.column(curve, theme.row(None, axis, None), spacing=0))
-
-    def resizeEvent(self, event: QResizeEvent) -> None:
-        """Where room is short, the curve has it all."""
-        self._axis.setVisible(self.height() >= 4 * self._axis.sizeHint().height())
-
-
 class LearningPanel(QWidget):
     def __init__(
         self, session: Session, loop_bridge: LoopBridge, actions: Actions, preferences: Preferences
@@ -90,22 +78,19 @@ class LearningPanel(QWidget):
         self.axis.setCurrentIndex(preferences.by_minutes)
         self.axis.currentIndexChanged.connect(partial(setattr, preferences, "by_minutes"))
         self.axis.currentIndexChanged.connect(self._show_versions)
-        self._chart = _Chart(self.curve, self.axis)
+        self._chart = QWidget()
+        self._chart.setLayout(theme.column(self.curve, theme.row(None, self.axis, None), spacing=0))
+        self._chart.hide()
         self.effort = Effort(session)
         self.hint = theme.label(role="error", wrap=True)
         self.hint.hide()
-        waiting = theme.label(
+        self._waiting = theme.label(
             "It appears here once the model has learned, and a random check or another held-out "
             "item is labelled in full.",
             "muted",
             wrap=True,
         )
-        waiting.setAlignment(Qt.AlignmentFlag.AlignTop)
-        self._lower = QStackedWidget()
-        self._lower.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Ignored)
-        self._lower.addWidget(waiting)
-        self._lower.addWidget(self._chart)
-        self._lower.setMinimumHeight(50)
+        self._waiting.setAlignment(Qt.AlignmentFlag.AlignTop)
         more = "network" if settings.spec.has_backbone else "train"
         shown = ("pause", "compare") if PRIVACY_MODE.is_on else ("pause", more, "versions")
         buttons = [theme.text_button(actions[name]) for name in shown]
@@ -115,7 +100,8 @@ class LearningPanel(QWidget):
             self.effort,
             self.dice,
             self.hint,
-            self._lower,
+            self._waiting,
+            self._chart,
             self.caveat,
             theme.row(*buttons, None),
             self.version,
@@ -123,7 +109,8 @@ class LearningPanel(QWidget):
             self.device,
             spacing=5,
         )
-        layout.setStretchFactor(self._lower, 1)
+        layout.setStretchFactor(self._waiting, 1)
+        layout.setStretchFactor(self._chart, 1)
         self.setLayout(layout)
         loop_bridge.progressed.connect(self._show_progress)
         loop_bridge.version_changed.connect(self._show_versions)
@@ -162,5 +149,5 @@ class LearningPanel(QWidget):
             self.dice.setText(f"{self._metric} {figures.audit_mean:.2f} on {count}")
         if measured := [version for version in versions if version.figures.audit_mean is not None]:
             self.curve.draw(measured, bool(self.axis.currentIndex()))
-            self._lower.setCurrentWidget(self._chart)
-            self._lower.setMinimumHeight(130)
+            self._waiting.hide()
+            self._chart.show()
