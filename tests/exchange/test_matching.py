@@ -218,6 +218,21 @@ def test_masks_of_another_site_are_not_given_to_this_site_s_patients(
     assert bring_in(empty_study, [folder]).labels == 1
 
 
+@pytest.mark.parametrize(("folder", "is_clear"), [("masks/blob", True), ("masks/v2", False)])
+def test_a_folder_that_may_be_another_site_is_asked_about(empty_study, tmp_path, folder, is_clear):
+    for k in (1, 2):
+        save(tmp_path / f"images/20x/p{k}/1.png", blobs(k)[0])
+        save(tmp_path / folder / f"p{k}/1.png", blobs(k)[1])
+    add_images(empty_study, [tmp_path / "images/20x"])
+    report = bring_in(empty_study, [tmp_path / folder])
+    assert report.labels == 2 * is_clear
+    if not is_clear:
+        assert "“v2/p1/1” is not in the study. “20x/p1/1.png” is" in report.problems[0].reason
+        assert bring_in(empty_study, [tmp_path / folder], by_name_alone=True).labels == 2
+    for k, item in enumerate(items_of(empty_study), 1):
+        assert np.array_equal(empty_study.labels.raster(item.revision_id) > 0, blobs(k)[1] > 0)
+
+
 def test_an_export_goes_to_a_converted_copy_only_in_the_same_folders():
     paths = {ROOT / "east/p1/1.png": 1}
     index = ImageIndex(paths, fingerprints=dict.fromkeys(paths, "of the copy"))

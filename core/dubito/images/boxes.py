@@ -12,6 +12,8 @@ _MAX_SEEDS = 48
 _MIN_SIDES = 3, 32
 _OUTLINE = 2
 """A box may have a blurred edge or a line around it, which is this wide."""
+_MAX_BLANK_STRIP = 0.2
+"""As a share of the picture's side."""
 _DARKEST_GLASS = 150
 _JPEG_STEP = 12
 """JPEG makes flat blocks of glass, which may differ by this much from the next."""
@@ -62,7 +64,9 @@ def _is_drawn(rgb: np.ndarray, box: Rect, colour: np.ndarray, tolerance: int) ->
         return False
     share = is_near(rgb[box.slices], colour, tolerance).mean()
     # A coloured area with nothing written on it may be evenly stained tissue, or a phantom.
-    return bool(share > 0.5 and (share < 1 or np.ptp(colour) <= _JPEG_STEP))
+    narrow, long = sorted(np.divide(box.shape, rgb.shape[:2]))
+    is_strip = long == 1 and narrow <= _MAX_BLANK_STRIP
+    return bool(share > 0.5 and (share < 1 or is_strip or np.ptp(colour) <= _JPEG_STEP))
 
 
 def _sides(rgb: np.ndarray, box: Rect) -> list[np.ndarray]:

@@ -48,6 +48,12 @@ def are_alternatives(first: str, second: str) -> bool:
     return numbers[0] != numbers[1] and _DIGITS.sub("0", first) == _DIGITS.sub("0", second)
 
 
+def follows_role(folders: Sequence[str], level: int) -> bool:
+    """Whether the telling folder that is so many from the last lies in one such as “images”."""
+    place = [k for k, folder in enumerate(folders) if telling([folder])][-1 - level]
+    return place > 0 and not telling([folders[place - 1]])
+
+
 def in_order(some: Folders, others: Folders) -> bool:
     rest = iter(others)
     return all(folder in rest for folder in some)

@@ -15,6 +15,7 @@ from dubito.exchange.imports.folders import (
     LEVELS_COMPARED,
     Folders,
     are_alternatives,
+    follows_role,
     has_nearer_namesake,
     has_sibling_namesake,
     in_order,
@@ -130,8 +131,10 @@ class ImageIndex:
         pseudonyms: Mapping[str, Path] | None = None,
         fingerprints: Mapping[Path, str] | None = None,
         by_name_alone: bool = False,
+        class_names: Sequence[str] = (),
     ) -> None:
-        """`by_name_alone` lets nothing contradict a file name that only one image has."""
+        """`by_name_alone` lets nothing contradict a name that fits only one image."""
+        self._class_folders = set(telling(class_names))
         self._by_name_alone = by_name_alone
         self._fingerprints = fingerprints or {}
         self._by_content: dict[tuple[str, str | None], list[_Image]] = defaultdict(list)
@@ -164,6 +167,7 @@ class ImageIndex:
             {pseudonyms[image.id]: image.path for image in images},
             {image.path: image.file.fingerprint for image in images},
             by_name_alone,
+            [study_class.name for study_class in study.classes],
         )
 
     def knows(self, file: str) -> bool:
@@ -209,15 +213,17 @@ class ImageIndex:
         if key not in self._namesakes:
             self._namesakes[key] = _Namesakes(self._by_key[key])
         namesakes, whole = self._namesakes[key], telling((*name.above, *folders))
-        if self._by_name_alone and len(namesakes.images) == 1:
-            return Match(namesakes.images[0].path)
+        agreeing = namesakes.agreeing(telling(folders), whole)
+        closest = agreeing or namesakes.images
+        if self._by_name_alone and len(closest) == 1:
+            return Match(closest[0].path)
         found = [
             image
-            for image in namesakes.agreeing(telling(folders), whole)
+            for image in agreeing
             if not self._is_another_s(replace(name, folders=folders), image, in_use)
         ]
         if not found:
-            return self._contradiction(name, [image.path for image in namesakes.images[:2]])
+            return self._contradiction(name, [image.path for image in closest[:2]])
         if len(best := self._nearest(name, whole, found)) == 1:
             return Match(best[0].path)
         reason = (
@@ -240,7 +246,8 @@ class ImageIndex:
         return replace(name, folders=folders)
 
     def _contradiction(self, name: Name, namesakes: Sequence[Path]) -> Match:
-        place = "/".join((*(name.folders or name.above[-1:]), name.file))
+        home = name.above[-1:] if telling(name.above[-1:]) or not name.folders else ()
+        place = "/".join((*home, *name.folders, name.file))
         if len(namesakes) > 1:
             return Match(
                 None, f"“{place}” is not in the study. Its namesakes lie in other folders."
@@ -319,9 +326,8 @@ class ImageIndex:
                 return True
             if not name.above and any(a == b for a, b in aligned[level + 1 :]):
                 return True  # “train/jones” for “train/smith”.
-            is_parallel = len(telling(theirs[shared:])) == len(telling(ours[shared:]))
-            is_under_roles = not telling((theirs[shared], ours[shared]))
-            if name.above and level and is_parallel and is_under_roles:
+            is_parallel = all(follows_role(path[shared:], level) for path in (theirs, ours))
+            if level and is_parallel and name.is_relative and their not in self._class_folders:
                 return True  # “masks/Leeds/p1” for “images/York/p1”.
         stated = telling(name.folders[-1:]) if name.is_relative else ()
         parent = telling(ours[-1:])
