@@ -23,8 +23,8 @@ from tests.support.training import learn
 os.environ["QT_QPA_PLATFORM"] = "offscreen"
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50, database=None)
 settings.load_profile("seeded")
-LASTING = "dubito-learning", "zarr_", "asyncio_"
-"""The threads of which a process has one set for good: torch's, and the tile reader's."""
+LASTING = "dubito-learning", "zarr_", "asyncio_", "tqdm_monitor"
+"""Threads that a process starts once, for good: torch's, the tile reader's and transformers'."""
 
 
 @pytest.fixture(autouse=True)
