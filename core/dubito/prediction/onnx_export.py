@@ -13,13 +13,14 @@ import torch
 
 from dubito import NOT_A_DEVICE
 from dubito.errors import DubitoError
-from dubito.learning.model_io.model_files import ModelFile, write_file
+from dubito.learning.model_io.model_files import ModelFile
 from dubito.learning.tasks.segment.config import SegmenterConfig
 from dubito.models.device import CPU
 from dubito.models.segmentation.preprocessing import STAIN_LEVEL
 from dubito.prediction import onnx_objects
 from dubito.prediction.onnx_graph import INPUTS, OUTPUTS, SegmentationGraph
 from dubito.prediction.runners import MaskRunner
+from dubito.saving import write_file
 from dubito.study.settings import IHC_PRESET
 
 _PREPROCESSING = (

@@ -21,7 +21,7 @@ from dubito.reports.fonts import choose_fonts
 from dubito.reports.lines import clipped
 from dubito.reports.model_card import model_card
 from dubito.reports.pages import LINE, as_plain_text, new_page, write
-from dubito.saving import replacing
+from dubito.saving import write_file
 from dubito.study.study import Study
 
 
@@ -47,11 +47,7 @@ def write_report(study: Study, assessment: Assessment, description: str, path: P
     report = _Report(title, card, [standing.headline, *standing.details], assessment)
     with as_plain_text():
         content = _as_pdf(report) if path.suffix.lower() == ".pdf" else _as_html(report)
-    try:
-        with replacing(path) as unfinished:
-            unfinished.write_bytes(content)
-    except OSError as error:
-        raise DubitoError(f"Cannot write “{path}”: {error.strerror}.") from error
+    write_file(path, content)
 
 
 def _as_html(report: _Report) -> bytes:

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 import safetensors.numpy
 
-from dubito.errors import DubitoError, StorageError
+from dubito.errors import DubitoError
 from dubito.images.info import MAX_SIDE
 from dubito.images.source import ImageSource
 from dubito.learning.model_io.readiness import unseen_sentence, version_for_results
@@ -22,7 +22,7 @@ from dubito.learning.tasks.whole_image.backbones import BackboneFiles, require_s
 from dubito.learning.tasks.whole_image.config import ClassifierConfig
 from dubito.models.segmentation.preprocessing import MAX_SHRINK
 from dubito.models.segmentation.trunk_registry import TRUNKS
-from dubito.saving import replacing
+from dubito.saving import write_file
 from dubito.study.catalogue.tiler import working_downsample
 from dubito.study.checkpoints.backbones import FILES
 from dubito.study.options import ABSENT_ID, Options
@@ -94,14 +94,6 @@ class ModelFile:
             "sha256": _checksum(description, tensors),
         }
         write_file(path, safetensors.numpy.save(tensors, metadata))
-
-
-def write_file(path: Path, content: bytes) -> None:
-    try:
-        with replacing(path) as unfinished:
-            unfinished.write_bytes(content)
-    except OSError as error:
-        raise StorageError(f"Cannot write “{path}”: {error.strerror}.") from error
 
 
 def file_name(path: Path, name: str, suffix: str) -> Path:

@@ -2,7 +2,6 @@
 
 from pathlib import Path
 
-from dubito.errors import StorageError
 from dubito.exchange.exports.naming import Naming
 from dubito.exchange.exports.reports import ExportReport
 from dubito.exchange.exports.scores import TABLES, Row, score_tables
@@ -10,7 +9,7 @@ from dubito.exchange.exports.study_export import export_study
 from dubito.exchange.options import ExportChoices, ExportFormat
 from dubito.exchange.packing import PackReport, pack_study
 from dubito.quantify.protocol import ScoreKind
-from dubito.saving import replacing
+from dubito.saving import write_file
 from dubito.scoring.case_loader import CaseLoader
 from dubito.service.cases.counting import count_all_cases
 from dubito.service.cases.worklist import list_cases
@@ -59,11 +58,7 @@ def save_case_report(session: Session, case: Case, path: Path) -> Path:
     content = case_report(session.study, case, CaseLoader(session.study).scored_case(case))
     if path.suffix.lower() != ".pdf":
         path = path.with_name(f"{path.name}.pdf")
-    try:
-        with replacing(path) as unfinished:
-            unfinished.write_bytes(content)
-    except OSError as error:
-        raise StorageError(f"Cannot write “{path}”: {error.strerror}.") from error
+    write_file(path, content)
     return path
 
 
