@@ -233,6 +233,14 @@ def test_a_folder_that_may_be_another_site_is_asked_about(empty_study, tmp_path,
         assert np.array_equal(empty_study.labels.raster(item.revision_id) > 0, blobs(k)[1] > 0)
 
 
+def test_a_leading_folder_must_not_contradict_the_one_that_was_added():
+    index = index_of("p1/1.png", root=ROOT / "York")
+    for row in ("Leeds/p1/1.png", "C:/work/images/Leeds/p1/1.png"):
+        assert meant(index, row) == [None]
+    for row in ("p1/1.png", "York-2024/p1/1.png", "D:/scans/p1/1.png"):
+        assert meant(index, row) == ["York/p1/1.png"]
+
+
 def test_an_export_goes_to_a_converted_copy_only_in_the_same_folders():
     paths = {ROOT / "east/p1/1.png": 1}
     index = ImageIndex(paths, fingerprints=dict.fromkeys(paths, "of the copy"))

@@ -48,10 +48,19 @@ def are_alternatives(first: str, second: str) -> bool:
     return numbers[0] != numbers[1] and _DIGITS.sub("0", first) == _DIGITS.sub("0", second)
 
 
-def follows_role(folders: Sequence[str], level: int) -> bool:
-    """Whether the telling folder that is so many from the last lies in one such as “images”."""
-    place = [k for k, folder in enumerate(folders) if telling([folder])][-1 - level]
-    return place > 0 and not telling([folders[place - 1]])
+def are_parallel(first: Sequence[str], second: Sequence[str], level: int) -> bool:
+    """Whether two paths have their telling folder of that level, from the end, in the same role.
+
+    That is so of “masks/Leeds/p1” and “images/York/p1”, and of “Leeds/masks/p1” and
+    “York/images/p1”.
+    """
+
+    def neighbours(folders: Sequence[str]) -> tuple[bool, bool]:
+        is_role = [not telling([folder]) for folder in folders]
+        place = [k for k, role in enumerate(is_role) if not role][-1 - level]
+        return place > 0 and is_role[place - 1], place == 0 and is_role[1]
+
+    return any(a and b for a, b in zip(neighbours(first), neighbours(second), strict=True))
 
 
 def in_order(some: Folders, others: Folders) -> bool:

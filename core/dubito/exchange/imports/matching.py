@@ -15,7 +15,7 @@ from dubito.exchange.imports.folders import (
     LEVELS_COMPARED,
     Folders,
     are_alternatives,
-    follows_role,
+    are_parallel,
     has_nearer_namesake,
     has_sibling_namesake,
     in_order,
@@ -326,9 +326,13 @@ class ImageIndex:
                 return True
             if not name.above and any(a == b for a, b in aligned[level + 1 :]):
                 return True  # “train/jones” for “train/smith”.
-            is_parallel = all(follows_role(path[shared:], level) for path in (theirs, ours))
-            if level and is_parallel and name.is_relative and their not in self._class_folders:
-                return True  # “masks/Leeds/p1” for “images/York/p1”.
+            if level and their not in self._class_folders:
+                if are_parallel(theirs[shared:], ours[shared:], level):
+                    return True  # “masks/Leeds/p1” for “images/York/p1”.
+                is_added_folder = level == len(image.own) and telling(self._roots[image.path][-1:])
+                is_renamed = set(their.split()) & set(our.split())
+                if is_added_folder and name.is_relative and not (name.above or is_renamed):
+                    return True  # The row “Leeds/p1”, where the folder “York” was added.
         stated = telling(name.folders[-1:]) if name.is_relative else ()
         parent = telling(ours[-1:])
         if stated and parent and stated[0] not in image.whole and parent[0] not in their_folders:
