@@ -124,6 +124,8 @@ def test_strokes_teach_the_starter_a_second_class(opened, tmp_path, dab, hand):
     assert "cannot tell your classes apart" in advice(workspace)
     assert not workspace.session.study.labels.in_force()
     dab(Key.Key_1, deepest(ids == 1))
+    hand.key(Key.Key_Return)
+    assert "at least two" in advice(workspace) and not workspace.session.study.labels.in_force()
     dab(Key.Key_2, deepest(ids == 3))
     item = workspace.editor.item
     hand.key(Key.Key_Return)

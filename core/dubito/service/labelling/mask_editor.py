@@ -8,7 +8,7 @@ from dubito.editing.brush import Point
 from dubito.editing.draft import Draft
 from dubito.editing.loops import has_open_outline
 from dubito.editing.object_tools import ObjectTools
-from dubito.editing.raster import BACKGROUND, UNPAINTED, blank, resized
+from dubito.editing.raster import BACKGROUND, UNPAINTED, blank, classes_in, resized
 from dubito.errors import DubitoError
 from dubito.geometry import Rect
 from dubito.learning.events import Predicted
@@ -190,8 +190,8 @@ class MaskEditor(Editor):
         is_new = draft.touched or accepted or opened.item.awaits_confirmation
         if draft.amends_label and not is_new:
             return False
-        if accepted and accepted.version_id and not draft.has_strokes:
-            require_every_class(self._study.versions.get(accepted.version_id), self._study.classes)
+        if accepted and accepted.version_id:
+            self._require_classes_told_apart(accepted.version_id, draft)
         raster = draft.corrected(accepted) if accepted else draft.strokes
         if accept and draft.proposal is None and (raster == UNPAINTED).any():
             raster = _completed_outlines(draft)
@@ -222,6 +222,19 @@ class MaskEditor(Editor):
         self._close_item()
         self._session.labels_changed()
         return True
+
+    def _require_classes_told_apart(self, version_id: int, draft: Draft) -> None:
+        """A model of one class gives all its objects to whichever class alone has been painted."""
+        version = self._study.versions.get(version_id)
+        painted = set(classes_in(draft.strokes)) - {BACKGROUND}
+        has_one_class = len(version.config["class_ids"]) == 2
+        if not draft.has_strokes:
+            require_every_class(version, self._study.classes)
+        elif has_one_class and len(self._study.classes) > 1 and len(painted) < 2:
+            raise DubitoError(
+                "The model cannot tell your classes apart yet. Paint at least two of them, or "
+                "press Shift+Enter to submit only your strokes."
+            )
 
     def withdraw(self, rater: str) -> None:
         self.end_gesture()
