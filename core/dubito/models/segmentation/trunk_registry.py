@@ -15,6 +15,7 @@ class ModelSize(StrEnum):
     """The name of a trunk, as it is stored in studies and model files."""
 
     COMPACT = "compact"
+    MEDIUM = "medium"
     THESIS = "thesis"
 
 
@@ -41,6 +42,12 @@ def _compact(channels: int) -> "nn.Module":
     return CompactTrunk(channels, widths=(8, 16, 32, 48, 64))
 
 
+def _medium(channels: int) -> "nn.Module":
+    from dubito.models.segmentation.trunks import CompactTrunk
+
+    return CompactTrunk(channels, widths=(16, 32, 48, 80, 128))
+
+
 def _thesis(channels: int) -> "nn.Module":
     from dubito.models.segmentation.trunks import ThesisTrunk
 
@@ -50,6 +57,9 @@ def _thesis(channels: int) -> "nn.Module":
 TRUNKS: dict[str, TrunkSpec] = {
     ModelSize.COMPACT: TrunkSpec(
         build=_compact, features=8, head_width=12, stride=16, reach=96, batch=4, tile=704
+    ),
+    ModelSize.MEDIUM: TrunkSpec(
+        build=_medium, features=16, head_width=16, stride=16, reach=96, batch=4, tile=704
     ),
     ModelSize.THESIS: TrunkSpec(
         build=_thesis, features=24, head_width=16, stride=16, reach=112, batch=2, tile=256
