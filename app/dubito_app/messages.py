@@ -1,8 +1,10 @@
 """Sentences that the window and the command line share."""
 
+from collections import Counter
 from typing import TYPE_CHECKING
 
 import dubito
+from dubito.images.channel_choice import AUTO
 from dubito.study.vocabulary import Outcome
 
 if TYPE_CHECKING:
@@ -13,6 +15,7 @@ if TYPE_CHECKING:
     from dubito.exchange.imports.labels import ImportReport
     from dubito.exchange.imports.regions import RegionReport
     from dubito.exchange.packing import PackReport
+    from dubito.images.nuclear_channel import NuclearChannel
     from dubito.service.folders import Backup
     from dubito.service.images import AddReport
     from dubito.study.records import Version
@@ -26,6 +29,7 @@ _COMMON = (
     "own patient, so remove them if they show anything to learn from."
 )
 _MOVED = "Items moved to train, so that no patient is in two splits: {}."
+CHANNEL_CHANGED = "Cases that are not signed are counted afresh. Labels and signed cases stay."
 
 
 def counted(number: int, noun: str) -> str:
@@ -50,6 +54,26 @@ def added(report: "AddReport") -> str:
         (report.moved_to_train, _MOVED),
         (report.none_held_out, "So far, no patient or image is held out to measure the model."),
     )
+
+
+def channel(found: "NuclearChannel") -> str:
+    return f"“{found.name}”, {found.source}"
+
+
+def channel_choice(choice: str | None) -> str:
+    if choice is None:
+        return "No nuclear channel is chosen, so the model reads all channels as they are stored."
+    if choice == AUTO:
+        return "The nuclear channel is found in each fluorescence image."
+    return f"The nuclear channel of fluorescence images is “{choice}”."
+
+
+def channels_taken(tally: "Counter[NuclearChannel]") -> str:
+    by_words = Counter[str]()
+    for found, images in tally.items():
+        by_words[channel(found)] += images
+    parts = [f"{words} ({counted(images, 'image')})" for words, images in by_words.most_common()]
+    return f"Nuclei are sought in {'; '.join(parts)}."
 
 
 def _imported(counts: "ImportCounts") -> str:

@@ -1,4 +1,5 @@
 from .api import add_images as add_images
+from .api import choose_channel as choose_channel
 from .api import create_study as create_study
 from .api import evaluate as evaluate
 from .api import export as export
@@ -13,6 +14,7 @@ from .errors import DubitoError as DubitoError
 from .errors import StorageError as StorageError
 from .errors import StudyInUseError as StudyInUseError
 from .errors import UnreadableFileError as UnreadableFileError
+from .prediction.cells import measure_cells as measure_cells
 from .prediction.inputs import open_image as open_image
 from .prediction.predictor import Predictor as Predictor
 from .prediction.predictor import load_model as load_model

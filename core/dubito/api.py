@@ -20,7 +20,7 @@ from dubito.exchange.options import (
 )
 from dubito.learning.model_io.model_files import find_model
 from dubito.prediction.arguments import AnyPath, as_path, require_type
-from dubito.service import create, evaluation, images, prediction, queues, training
+from dubito.service import channels, create, evaluation, images, prediction, queues, training
 from dubito.service.cases.worklist import list_cases
 from dubito.service.exchange import exports, imports
 from dubito.service.session import Session
@@ -50,6 +50,7 @@ def create_study(
     backbone: str | None = None,
     download: bool = False,
     mpp: float | None = None,
+    channel: str | int | None = None,
     seed: int = 0,
 ) -> Session:
     """Make a study in a folder, and open it.
@@ -75,6 +76,9 @@ def create_study(
         without one, with a warning.
     mpp : float, optional
         The working scale, in micrometres per pixel.
+    channel : str or int, optional
+        The nuclear channel of fluorescence images, as for `choose_channel`. By default a study
+        of nuclei finds it in each image.
     seed : int, optional
         Fixes the splits and the first weights.
 
@@ -101,6 +105,7 @@ def create_study(
         model=saved,
         backbone=backbone and str(as_path(backbone)),
         may_download=download,
+        channel=channel,
         warn=lambda words: warnings.warn(words, stacklevel=4),
     )
 
@@ -157,6 +162,36 @@ def add_images(
     report = images.add_images(study, _paths(paths), patient_table=table, split=_word(Split, split))
     _warn_of(report.problems)
     return report
+
+
+def choose_channel(study: Session, channel: str | int) -> dict[str, str]:
+    """Choose the channel of fluorescence images in which the study's model finds nuclei.
+
+    The model becomes a new version with the same weights. Labels and signed cases stay as they
+    are, and other cases are counted afresh.
+
+    Parameters
+    ----------
+    study : Session
+    channel : str or int
+        A channel's name, or its number counted from 1. ``"auto"`` finds it in each image, and
+        ``"all"`` has the model read the channels as they are stored.
+
+    Returns
+    -------
+    dict of str to str
+        The name of the nuclear channel, by the name of each image that has one. Each image that
+        lacks the channel is a warning, and the model leaves it out.
+
+    Raises
+    ------
+    DubitoError
+        If none of the study's fluorescence images has the channel.
+    """
+    _require_open(study)
+    survey = channels.choose_channel(study, channel)
+    _warn_of(survey.lacking)
+    return {image.name: found.name for image, found in survey.found.items()}
 
 
 def import_labels(

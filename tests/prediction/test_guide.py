@@ -8,6 +8,7 @@ import tifffile
 import dubito as api
 from dubito.prediction import predictor
 from tests.support.clinical import write_slide
+from tests.support.fluorescence import write_panel
 from tests.support.guide import GUIDE, examples
 from tests.support.ki67 import section
 from tests.support.marked import marked
@@ -21,6 +22,8 @@ def test_every_example_runs(dubito, trained_folder, well_taught, tmp_path, monke
     save(folder / "photo.png", marked(1, [2]))
     stack = np.stack([crowd(1)[0], crowd(2)[0]])
     tifffile.imwrite("stack.tif", stack, imagej=True, metadata={"axes": "ZYX"})
+    write_panel(tmp_path / "panel" / "a.tif")
+    (tmp_path / "panel" / "a.tif").rename("panel.ome.tif")
     write_slide(folder / "slide.svs", section("near").pixels[:256, :256])
     for seed in range(24):
         pixels, objects = crowd(seed, (64, 64))

@@ -60,7 +60,10 @@ def test_onnxruntime_gives_dubitos_answers_at_any_size(tmp_path, preprocessing, 
         stains,
         np.tile(grey[:33], 5),
     ):
-        ours, theirs = predictor.predict(pixels), run_onnx(session, pixels, stains=pixels is stains)
+        ours, theirs = (
+            predictor.predict(pixels, channel="all"),
+            run_onnx(session, pixels, stains=pixels is stains),
+        )
         assert (ours.mask == theirs["mask"]).mean() >= 0.999
         assert ours.object_count == theirs["objects"].max()
         assert theirs["dhc"].shape == () and theirs["dhc"] == pytest.approx(ours.dhc, abs=1e-3)

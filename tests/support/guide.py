@@ -16,9 +16,13 @@ def examples():
 def _onnx_example():
     names = {}
     exec(next(code for _, code in examples() if "def run_onnx" in code), names)
-    return names["run_onnx"]
+    return names
 
 
 def run_onnx(session, pixels, mpp=None, stains=False):
     """The guide's own preprocessing, so that what is measured is what a reader would run."""
-    return _onnx_example()(session, pixels, mpp, stains)
+    return _onnx_example()["run_onnx"](session, pixels, mpp, stains)
+
+
+def run_onnx_on_fluorescence(*arguments):
+    return _onnx_example()["run_onnx_on_fluorescence"](*arguments)

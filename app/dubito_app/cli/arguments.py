@@ -48,6 +48,11 @@ DrawnOnOption = Annotated[
         help="For images whose file asks to be turned: which picture the labels were drawn on.",
     ),
 ]
+CHANNEL_HELP = (
+    "The nuclear channel of fluorescence: a name, a number from 1, “auto” to find it in each "
+    "image, or “all” to read the channels as they are stored."
+)
+Channel = Annotated[str | None, typer.Option("--channel", metavar="CHANNEL", help=CHANNEL_HELP)]
 
 
 def chosen_columns(**headings: str | None) -> dict[str, str]:

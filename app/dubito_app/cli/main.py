@@ -13,6 +13,7 @@ from dubito.exchange.options import PACK_SUFFIX
 from dubito_app import devices, log, messages
 from dubito_app.cli import (
     case_commands,
+    channel_command,
     console,
     device_command,
     evaluate_command,
@@ -103,6 +104,7 @@ app.command()(simulate_command.simulate)
 app.command()(file_commands.inspect)
 app.command()(file_commands.relink)
 app.command()(file_commands.scale)
+app.command()(channel_command.channel)
 app.command()(file_commands.remove)
 app.command()(maintenance_commands.pack)
 app.command()(maintenance_commands.unpack)

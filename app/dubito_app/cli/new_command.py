@@ -10,7 +10,7 @@ from dubito.study.presets import preset_named, presets
 from dubito.study.settings import IHC_PRESET, Settings, Strategy, TaskKind
 from dubito_app import messages
 from dubito_app.cli import console
-from dubito_app.cli.arguments import Backbone, Download, FineTune, StudyFolder
+from dubito_app.cli.arguments import Backbone, Channel, Download, FineTune, StudyFolder
 from dubito_app.cli.option_commands import describe_backbone
 
 
@@ -43,6 +43,7 @@ def new(
         float | None,
         typer.Option(help="The working scale in µm per pixel. Default: 0.5 for slides."),
     ] = None,
+    channel: Channel = None,
     backbone: Backbone = None,
     download: Download = False,
     fine_tune: FineTune = None,
@@ -78,6 +79,7 @@ def new(
             may_download=download,
             fine_tune=fine_tune,
             ordered=ordered,
+            channel=channel,
             progress=progress,
             warn=console.warn,
         )

@@ -9,7 +9,7 @@ from dubito.errors import DubitoError
 from dubito.exchange.options import ModelFormat
 from dubito_app import messages
 from dubito_app.cli import console
-from dubito_app.cli.arguments import OutFolder, Paths
+from dubito_app.cli.arguments import Channel, OutFolder, Paths
 
 StudyOrModel = Annotated[
     Path,
@@ -28,17 +28,20 @@ def predict(
         float | None,
         typer.Option(metavar="µM", help="Micrometres per pixel, whatever the files say."),
     ] = None,
+    channel: Channel = None,
 ) -> None:
     """Write the model's answers, with their uncertainty and DHC, for any images."""
     from dubito.service import prediction
 
     with console.progress_bar("Predicting") as progress:
-        report = prediction.predict(model, paths, out, mpp, progress)
+        report = prediction.predict(model, paths, out, mpp, progress, channel)
     console.list_problems(report.problems)
     if not report.images:
-        raise DubitoError("No image could be read.")
+        raise DubitoError("No image could be used." if channel else "No image could be read.")
     if report.caveat:
         console.warn(report.caveat)
+    if report.channels:
+        console.say(messages.channels_taken(report.channels))
     console.say(f"Wrote predictions for {messages.counted(report.images, 'image')} to “{out}”.")
 
 

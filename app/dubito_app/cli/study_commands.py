@@ -20,6 +20,7 @@ from dubito_app.cli.arguments import (
     StudyFolder,
     chosen_columns,
 )
+from dubito_app.cli.channel_command import report_channels
 
 
 def add(
@@ -37,6 +38,7 @@ def add(
 ) -> None:
     """Add images. They stay where they are, and are never written to."""
     from dubito.exchange.tables import MissingColumnsError
+    from dubito.service.channels import survey_added
     from dubito.service.images import add_images
     from dubito.service.session import Session
 
@@ -55,12 +57,14 @@ def add(
         except MissingColumnsError as error:
             hint = "Name its own with --file-column and --patient-column."
             raise DubitoError(f"{error} {hint}") from error
+        survey = survey_added(session, report.images, progress)
     console.list_problems(report.problems)
     if not (report.images or report.already_there or report.relinked):
         raise DubitoError(
             "No image was added." if report.problems else "There are no images there."
         )
     console.say(messages.added(report))
+    report_channels(survey)
 
 
 def export(

@@ -14,6 +14,7 @@ SPARSE_ABOVE_PIXELS = 16_000_000
 _CT_LEVEL = 0.0, 200.0
 _PATCHES = 16
 _PATCH_SIDE = 96
+_SAMPLE_SIDE = 512
 
 
 def is_sparse(source: ImageSource) -> bool:
@@ -48,6 +49,12 @@ class ScaledImage:
                 measure(np.concatenate(patches)) if patches else self.source.statistics(self.frame)
             )
         return self.source.model_statistics[self.frame]
+
+    def sample(self) -> np.ndarray:
+        """Values (pixels, channels) from all over the frame or, in a slide, its tissue."""
+        patches = self._tissue_patches() if is_sparse(self.source) else []
+        parts = patches or [self.source.overview(self.frame, _SAMPLE_SIDE)[0]]
+        return np.concatenate(parts).reshape(-1, self.source.info.channels)
 
     def normalisation(self) -> tuple[float, float]:
         """The median and spread to normalise by. The spread is negative if low values are white."""

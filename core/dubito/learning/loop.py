@@ -133,6 +133,10 @@ class LearningLoop:
     def roll_back(self, version_id: int) -> None:
         self._requests.put(partial(self._roll_back, version_id))
 
+    def replace_version(self, change: Callable[[], int | None]) -> None:
+        """Between steps, make a change that may add a version, and go on from the one it names."""
+        self._requests.put(partial(self._replace_version, change))
+
     def stop(self) -> None:
         self._stopped = True
         self._requests.put(lambda: None)
@@ -289,9 +293,18 @@ class LearningLoop:
             choose_queries(self._study, afresh, keep=self._in_view)
             self._emit(events.QueriesChosen())
 
+    def _replace_version(self, change: Callable[[], int | None]) -> None:
+        self._rounds.forget()
+        self._jobs.pop(_Job.ROUND, None)
+        if (version_id := change()) is not None:
+            self._roll_back(version_id)
+
     def _roll_back(self, version_id: int) -> None:
         model = self._task.restore(self._study.versions.get(version_id))
+        channel = self._study.nuclear_channel
         self._study.versions.roll_back(version_id, self._study.labels.newest_id())
+        if channel != self._study.nuclear_channel:
+            self._study.embeddings.forget()
         self._predictor.use(version_id, model)
         self._rounds.forget()
         self._jobs.pop(_Job.ROUND, None)

@@ -67,6 +67,18 @@ def open_image(image: ImageLike, *, mpp: float | None = None) -> ImageSource:
     return source
 
 
+def frame_of(source: ImageSource, frame: int | None) -> int:
+    """The frame that a caller has named, which an image with only one does not need."""
+    frames = source.info.frames
+    if frame is None and frames > 1:
+        raise DubitoError(
+            f"The image has {frames} frames. Name one, with frame=0 to frame={frames - 1}."
+        )
+    if frame is not None and frame not in range(frames):
+        raise DubitoError(f"There is no frame {frame}. They run from 0 to {frames - 1}.")
+    return int(frame or 0)
+
+
 def _from_array(array: np.ndarray) -> ImageSource:
     """Just as a file of these pixels would be read."""
     _require_image(array)

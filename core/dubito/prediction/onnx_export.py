@@ -48,6 +48,13 @@ _PREPROCESSING = (
     "5. Dubito reduces a DICOM scan by ceil(longest side / 1024). If scales_by_nuclei is true, it "
     "also reduces an image of unknown scale whose nuclei are large, so give such an image its "
     "scale.\n"
+    "6. If nuclear_channel is not null, take the nuclear stain out of a fluorescence image before "
+    "step 1, and go on with it as a grey image. It is the channel of that name or number from 1, "
+    "and for 'auto' the one that Dubito reports. If there are markers, work out step 2 for each "
+    "channel by itself, and give (value - centre) / spread as the image, with the normalisation "
+    "[0, 1]: the nuclear stain three times, and then each marker in order, or zeros for one that "
+    "the image lacks. Markers with no name are the other channels in their order. A marker's "
+    "spread is its standard deviation, but at least its min_spread if the pixels have its dtype.\n"
     "The graph does the rest: it scales and clips values, pads, runs the passes and parts objects."
 )
 
@@ -70,6 +77,8 @@ def write_onnx(file: ModelFile, path: Path) -> None:
         "working_mpp": file.working_mpp,
         "scales_by_nuclei": file.settings.preset == IHC_PRESET,
         "stained_normalisation": STAIN_LEVEL if config.preparation.keep_colours else None,
+        "nuclear_channel": config.nuclear_channel,
+        "markers": config.stored()["markers"],
     }
     metadata = {name: json.dumps(value) for name, value in facts.items()}
     onnx.helper.set_model_props(model, metadata | {"preprocessing": _PREPROCESSING})

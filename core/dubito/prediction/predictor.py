@@ -6,12 +6,14 @@ from functools import cached_property
 from os import PathLike
 
 from dubito.errors import DubitoError
+from dubito.images.channel_choice import checked_channel
+from dubito.images.nuclear_channel import nuclear_channel, require_channel
 from dubito.images.scaled import ScaledImage
 from dubito.learning.model_io.model_files import ModelFile, find_model
 from dubito.models.device import device_for, require_working
 from dubito.models.device_choice import checked_choice, chosen_device
 from dubito.prediction.arguments import as_path
-from dubito.prediction.inputs import ImageLike, open_image
+from dubito.prediction.inputs import ImageLike, frame_of, open_image
 from dubito.prediction.results import ClassificationResult, SegmentationResult
 from dubito.prediction.runners import MaskRunner, WholeImageRunner, runner_for
 from dubito.study.catalogue.fields import grid_for
@@ -51,7 +53,12 @@ class Predictor:
         return type(self), (self._file, self._device)
 
     def predict(
-        self, image: ImageLike, *, mpp: float | None = None, frame: int | None = None
+        self,
+        image: ImageLike,
+        *,
+        mpp: float | None = None,
+        frame: int | None = None,
+        channel: str | int | None = None,
     ) -> SegmentationResult | ClassificationResult:
         """Predict for one image, and say how sure the model is.
 
@@ -65,6 +72,10 @@ class Predictor:
             the place of the scale that a file states.
         frame : int, optional
             Which frame of a stack or series, counted from 0. A file with several needs it.
+        channel : str or int, optional
+            The nuclear channel of a fluorescence image, by its name or by its number counted
+            from 1. By default it is the one that was chosen for the model, and a model of nuclei
+            with no such choice finds it. The result's ``nuclear_channel`` says which was taken.
 
         Returns
         -------
@@ -76,10 +87,12 @@ class Predictor:
         UnreadableFileError
             If the file is missing, damaged or of a kind that cannot be read.
         DubitoError
-            If the array is no image, if the frame is not named, or if an image to be segmented
-            has over 64 million pixels. Use `predict_fields` for those.
+            If the array is no image, if the frame is not named, if the image lacks the channel,
+            or if an image to be segmented has over 64 million pixels. Use `predict_fields`
+            for those.
         """
         scaled = self._scaled(image, mpp, frame)
+        choice = self._choice(scaled, channel)
         if isinstance(self._runner, WholeImageRunner):
             return ClassificationResult._of(self._runner.predict(scaled), self.classes)
         bounds = scaled.source.info.bounds
@@ -88,17 +101,23 @@ class Predictor:
                 f"An image of {bounds.width:,} × {bounds.height:,} pixels is too large for one "
                 "mask. Use predict_fields, which gives it field by field."
             )
-        ((_, found),) = self._runner.predict(scaled, grid=None)
-        return SegmentationResult._of(found, bounds, scaled.downsample, bounds.shape)
+        ((_, found),) = self._runner.reading(choice).predict(scaled, grid=None)
+        nuclear = nuclear_channel(scaled.source, choice)
+        return SegmentationResult._of(found, bounds, scaled.downsample, bounds.shape, nuclear)
 
     def predict_fields(
-        self, image: ImageLike, *, mpp: float | None = None, frame: int | None = None
+        self,
+        image: ImageLike,
+        *,
+        mpp: float | None = None,
+        frame: int | None = None,
+        channel: str | int | None = None,
     ) -> Iterator[SegmentationResult]:
         """Segment a slide, or any large image, one field at a time and without seams.
 
         Parameters
         ----------
-        image, mpp, frame
+        image, mpp, frame, channel
             As for `predict`.
 
         Returns
@@ -116,10 +135,12 @@ class Predictor:
         if not isinstance(self._runner, MaskRunner):
             raise DubitoError("This model speaks of whole images, not of fields. Use predict.")
         scaled = self._scaled(image, mpp, frame)
+        choice = self._choice(scaled, channel)
+        nuclear = nuclear_channel(scaled.source, choice)
         grid = grid_for(scaled.source, scaled.downsample, self._file.settings)
         return (
-            SegmentationResult._of(found, level0, scaled.downsample, found.mask.shape)
-            for level0, found in self._runner.predict(scaled, grid)
+            SegmentationResult._of(found, level0, scaled.downsample, found.mask.shape, nuclear)
+            for level0, found in self._runner.reading(choice).predict(scaled, grid)
         )
 
     @cached_property
@@ -128,16 +149,16 @@ class Predictor:
             require_working(self._device)
         return runner_for(self._file, device_for(self._device or chosen_device()))
 
+    def _choice(self, image: ScaledImage, channel: str | int | None) -> str | None:
+        if channel is None:
+            return self._file.nuclear_channel
+        choice = self._file.with_nuclear_channel(checked_channel(channel)).nuclear_channel
+        require_channel(image.source, choice)
+        return choice
+
     def _scaled(self, image: ImageLike, mpp: float | None, frame: int | None) -> ScaledImage:
         source = open_image(image, mpp=mpp)
-        frames = source.info.frames
-        if frame is None and frames > 1:
-            raise DubitoError(
-                f"The image has {frames} frames. Name one, with frame=0 to frame={frames - 1}."
-            )
-        if frame is not None and frame not in range(frames):
-            raise DubitoError(f"There is no frame {frame}. They run from 0 to {frames - 1}.")
-        return ScaledImage(source, int(frame or 0), self._file.downsample_of(source))
+        return ScaledImage(source, frame_of(source, frame), self._file.downsample_of(source))
 
 
 def load_model(path: str | PathLike[str], *, device: str | None = None) -> Predictor:

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from dubito.editing.raster import resized
 from dubito.geometry import Rect
+from dubito.images.nuclear_channel import NuclearChannel
 from dubito.learning.tasks.segment.prediction import MaskPrediction
 from dubito.learning.tasks.whole_image.prediction import WholeImagePrediction
 from dubito.quantify.objects import centred_in, number_objects, renumbered
@@ -37,6 +38,8 @@ class SegmentationResult:
         Whether the image is unlike those that the model learned from. If so, distrust `dhc`.
     region : Rect
         The ``x``, ``y``, ``width`` and ``height`` that the arrays cover, in the image's pixels.
+    nuclear_channel : str or None
+        The name of the channel in which nuclei were sought. None for a grey or brightfield image.
     """
 
     mask: NDArray[np.int16] = field(repr=False)
@@ -48,10 +51,16 @@ class SegmentationResult:
     dhc: float
     unfamiliar: bool
     region: Rect
+    nuclear_channel: str | None
 
     @classmethod
     def _of(
-        cls, found: MaskPrediction, level0: Rect, downsample: float, shape: tuple[int, ...]
+        cls,
+        found: MaskPrediction,
+        level0: Rect,
+        downsample: float,
+        shape: tuple[int, ...],
+        nuclear: NuclearChannel | None,
     ) -> Self:
         mask = resized(found.mask, shape).copy()
         ids = number_objects(mask, None if found.objects is None else resized(found.objects, shape))
@@ -66,6 +75,7 @@ class SegmentationResult:
             dhc=float(found.score.dhc),
             unfamiliar=found.score.unfamiliar,
             region=level0,
+            nuclear_channel=nuclear.name if nuclear else None,
         )
 
 

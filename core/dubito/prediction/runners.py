@@ -1,6 +1,8 @@
 """A model file's networks on a device. The API and `dubito predict` both run these."""
 
 from collections.abc import Iterator
+from copy import copy
+from dataclasses import replace
 from functools import partial
 
 from torch import Tensor
@@ -33,6 +35,12 @@ class MaskRunner:
         ood, _ = load_weights(network, file.weights, _SUBJECT)
         network = network.placed(device.handle)
         self.model = SegmentModel(network, config, DeviceBudget(device), ood_detector=ood)
+
+    def reading(self, nuclear_channel: str | None) -> "MaskRunner":
+        """The same network, which takes its nuclei from this channel."""
+        other, config = copy(self), self.model.config.with_nuclear_channel(nuclear_channel)
+        other.model = replace(self.model, config=config)
+        return other
 
     def predict(
         self, image: ScaledImage, grid: FieldGrid | None

@@ -7,6 +7,7 @@ from threading import Lock
 import numpy as np
 
 from dubito.errors import UnreadableFileError
+from dubito.images.fluorescence import is_fluorescence
 from dubito.images.scaled import ScaledImage
 from dubito.quantify import correction_model
 from dubito.quantify.case_scorer import CaseScorer, ScoringInputs
@@ -111,10 +112,10 @@ class CaseLoader:
             return self._fitted[1]
 
     def _estimated_stains(self, case: Case, fields: tuple[Field, ...]) -> Stains | None:
-        """None for an image that is not in red, green and blue, or cannot be read just now."""
+        """None for an image that is no brightfield colour picture, or cannot be read just now."""
         try:
             source = self._study.images.get(case.image.file)
-            if source.info.channels != 3 or not source.info.photograph:
+            if source.info.channels != 3 or not source.info.photograph or is_fluorescence(source):
                 return None
             image = ScaledImage(source, case.frame, case.image.downsample)
             sample = stain_sample(image, [field.level0 for field in fields])

@@ -19,7 +19,7 @@ from dubito.quantify.protocol import ClassRoles, ScoreKind
 from dubito.quantify.scored_case import joined
 from dubito.scoring.label_overrides import LabelOverrides, painted_over
 from dubito.steps import Steps
-from dubito.study.records import Item
+from dubito.study.records import OOD_ABOVE, Item
 from dubito.study.study import Study
 
 TILE = 640
@@ -43,9 +43,7 @@ def detect_field(
         )
     else:
         rows = yield from _nuclei_in_field(model, image, region, side, painted, class_roles)
-    is_unfamiliar = (
-        model.ood_detector and model.ood_detector.score(appearance(image, region)[None]) > 1
-    )
+    is_unfamiliar = (model.ood_score(image, region) or 0) > OOD_ABOVE
     is_labelled = painted is not None and bool(
         (painted.classes[region.within(painted.place).slices] >= 0).any()
     )
@@ -65,6 +63,7 @@ def _nuclei_in_field(
     class_roles: ClassRoles,
 ) -> Steps[np.ndarray]:
     """They are sought in the picture less its margins, as if that were all of it."""
+    image = model.config.view(image)
     place, bounds = image.source.info.bounds, image.bounds
     if trim := trim_of(image.source, image.frame):
         place, working = trim.place, trim.place.reduced(image.downsample)

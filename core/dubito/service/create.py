@@ -7,8 +7,9 @@ from pathlib import Path
 
 from dubito.editing.raster import BACKGROUND
 from dubito.errors import DubitoError
+from dubito.images.channel_choice import AUTO, checked_channel
 from dubito.learning.model_io.downloads import NotDownloadedError
-from dubito.learning.model_io.model_files import ModelFile, starter_model
+from dubito.learning.model_io.model_files import ONLY_FOR_OUTLINES, ModelFile, starter_model
 from dubito.learning.tasks.segment.config import SegmenterConfig
 from dubito.learning.tasks.whole_image.backbones import (
     DEFAULT_BACKBONE,
@@ -42,13 +43,14 @@ def new_study(
     may_download: bool = False,
     fine_tune: bool | None = None,
     ordered: bool | None = None,
+    channel: str | int | None = None,
     progress: Progress = unwatched,
     warn: Callable[[str], object] = lambda _: None,
 ) -> Session:
     """`backbone` is a published network, a folder or "none". Without it, the default is used.
 
     If the network would have to be downloaded and may not be, `warn` is told, and the study is
-    made without one.
+    made without one. `channel` is the nuclear one, as `checked_channel` takes it.
     """
     settings = settings or Settings(default_task(preset, model))
     if not settings.spec.has_backbone and (backbone or fine_tune is not None):
@@ -57,13 +59,15 @@ def new_study(
         raise DubitoError("Only the classes of a classify study can be ordered grades.")
     if model and backbone:
         raise DubitoError("A saved model brings its own backbone.")
+    if channel is not None and not settings.spec.has_outlines:
+        raise DubitoError(ONLY_FOR_OUTLINES)
     files = None
     if settings.spec.has_backbone and model is None:
         try:
             files = find_backbone(backbone or DEFAULT_BACKBONE, may_download, progress)
         except NotDownloadedError as error:
             warn(str(error))
-    study = create_study(folder, class_names, settings, preset, model, with_starter, files)
+    study = create_study(folder, class_names, settings, preset, model, with_starter, files, channel)
     if settings.spec.has_backbone:
         options = study.options.get()
         ordered = options.ordered if ordered is None else ordered
@@ -85,6 +89,7 @@ def create_study(
     model: ModelFile | None = None,
     with_starter: bool = True,
     backbone: BackboneFiles | None = None,
+    channel: str | int | None = None,
 ) -> Study:
     """Only the store. `settings` goes first, then what the model brings, and then the preset."""
     if model and model.task != settings.task:
@@ -97,7 +102,7 @@ def create_study(
     scale = settings.working_mpp or (model and model.working_mpp) or (preset and preset.working_mpp)
     settings = replace(settings, preset=preset.name if preset else None, working_mpp=scale or None)
     by_kind = {
-        LabelKind.MASK: partial(_create_with_trunk, with_starter=with_starter),
+        LabelKind.MASK: partial(_create_with_trunk, with_starter=with_starter, channel=channel),
         LabelKind.FINDINGS: partial(_create_with_backbone, backbone=backbone),
     }
     return by_kind[settings.spec.label_kind](folder, names, settings, preset, model)
@@ -110,14 +115,23 @@ def _create_with_trunk(
     preset: Preset | None,
     model: ModelFile | None,
     with_starter: bool,
+    channel: str | int | None,
 ) -> Study:
     if settings.model_size is not None:
         trunk_named(settings.model_size)  # An unknown one is refused before the study is made.
     outcome, fixed = Outcome.FROM_FILE, preset.preparation if preset else {}
     if model is None and preset and preset.starter and with_starter:
         model, outcome = starter_model(), Outcome.STARTER
+    if channel is not None:
+        choice = checked_channel(channel)
+    elif model and model.nuclear_channel:
+        choice = model.nuclear_channel
+    else:
+        choice = AUTO if model is None and preset and preset.starter else None
     if model is None or not isinstance(model.config, SegmenterConfig):
-        return Study.create(folder, names, replace(settings, preparation=fixed))
+        settings = replace(settings, preparation=fixed)
+        return Study.create(folder, names, settings, Options(nuclear_channel=choice))
+    config = model.config.with_nuclear_channel(choice)
     if outcome is Outcome.FROM_FILE:
         fixed = asdict(model.config.preparation)
     if settings.model_size not in (None, model.config.architecture.size):
@@ -128,7 +142,7 @@ def _create_with_trunk(
     places = _places(model.class_names, names)
     study = Study.create(folder, names, replace(settings, preparation=fixed))
     class_ids = [BACKGROUND, *(study.classes[place].id for place in places)]
-    config = replace(model.config, class_ids=class_ids, given=True)
+    config = replace(config, class_ids=class_ids, given=True)
     study.versions.add(model.weights, config.stored(), outcome, RoundMetrics(0, 0), (), 0)
     return study
 

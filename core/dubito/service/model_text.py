@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
+from dubito.images.channel_choice import AUTO
 from dubito.study.options import Training
 from dubito.study.vocabulary import Outcome
 
@@ -57,10 +58,18 @@ def _of_preprocessing(session: "Session", version: "Version") -> tuple[list[str]
     by_file = "separate" in settings.preparation and "smallest_object" in settings.preparation
     fixed = "as its file says" if by_file else f"the {settings.preset} preset"
     free = "the starter" if version.outcome is Outcome.STARTER else "chosen from your labels"
-    return [phrase for phrase, _ in choices.values()], [
+    phrases = [phrase for phrase, _ in choices.values()]
+    sentences = [
         f"The model {sentence} ({fixed if key in settings.preparation else free})."
         for key, (_, sentence) in choices.items()
     ]
+    if (channel := version.config.get("nuclear_channel")) not in (None, AUTO):
+        phrases.append(f"channel “{channel}”")
+        sentences.append(f"In fluorescence it finds nuclei in the channel “{channel}”, as chosen.")
+    if markers := version.config.get("markers"):
+        names = ", ".join(f"“{marker['name']}”" for marker in markers if marker["name"])
+        sentences.append(f"To tell your classes apart it reads {names or 'the other channels'}.")
+    return phrases, sentences
 
 
 def _preprocessing_choices(version: "Version") -> dict[str, tuple[str, str]]:

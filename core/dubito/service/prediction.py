@@ -16,14 +16,15 @@ def predict(
     folder: Path,
     mpp: float | None = None,
     progress: Progress = unwatched,
+    channel: str | None = None,
 ) -> PredictReport:
     """`model` is a study's folder, a model file or the starter's name."""
     from dubito.exchange.exports.predictions import predict_files
 
     if model_files.names_a_model(model):
-        return predict_files(model_files.find_model(model), paths, folder, progress, mpp)
+        return predict_files(model_files.find_model(model), paths, folder, progress, mpp, channel)
     with Session.open(model, writable=False) as session:
-        return predict_files(session.study, paths, folder, progress, mpp)
+        return predict_files(session.study, paths, folder, progress, mpp, channel)
 
 
 def save_model(model: Path, path: Path, form: ModelFormat | None = None) -> Path:

@@ -1,4 +1,4 @@
-"""What may be changed at any time in a study of whole images."""
+"""What may be changed at any time in a study. Most of it is for whole images."""
 
 from dataclasses import dataclass
 from enum import StrEnum
@@ -43,6 +43,8 @@ class Options:
     """Whether each image is also seen enlarged, in training and in half of the passes."""
     tiles: int | None = None
     """The most that one image is cut into. None leaves it to the kind of image."""
+    nuclear_channel: str | None = None
+    """For the first model of a study that has none yet. Each version then has its own."""
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "training", Training(self.training))

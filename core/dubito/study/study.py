@@ -161,6 +161,13 @@ class Study:
     def writable(self) -> bool:
         return self.database.writable
 
+    @property
+    def nuclear_channel(self) -> str | None:
+        """As `SegmenterConfig` has it, of the version in use or else of the first to come."""
+        if (version := self.versions.active()) is None:
+            return self.options.get().nuclear_channel
+        return version.config.get("nuclear_channel")
+
     def is_synthetic(self, image: StoredImage) -> bool:
         return image.id <= self.settings.synthetic_images
 

@@ -13,6 +13,7 @@ from dubito.exchange.options import ExportFormat
 from dubito.quantify.protocol import ScoreKind
 from dubito.reports.case_text import status
 from dubito.scoring.case_loader import CaseLoader
+from dubito.scoring.cell_measurer import CellMeasurer
 from dubito.scoring.worklist import worklist
 from dubito.steps import Progress, unwatched
 from dubito.study.study import Study
@@ -56,6 +57,7 @@ def export_cases(
                     case,
                     case_loader.scored_case(case),
                     status(case, signed.get(case.id)),
+                    CellMeasurer.of_stored(study.images, case.image),
                 )
             else:
                 from dubito.reports.case_report import case_report

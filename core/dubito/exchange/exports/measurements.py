@@ -1,15 +1,18 @@
-"""A table of how much of each class each item holds."""
+"""A table of how much of each class each item holds, and one of fluorescence's cells."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
 
+from dubito.exchange.exports.cell_table import CellTable
 from dubito.exchange.exports.naming import Naming
 from dubito.exchange.exports.tiles import ExportTile, Writer
 from dubito.exchange.sidecars import LABELS
 from dubito.exchange.tables import write_table
+from dubito.images.identity import OpenImages
 from dubito.quantify.objects import centred_in, main_classes, number_objects
+from dubito.scoring.cell_measurer import CellMeasurer
 from dubito.study.records import StoredImage, StudyClass
 
 _COLUMNS = (
@@ -20,9 +23,12 @@ _COLUMNS = (
 
 
 class MeasurementWriter(Writer):
-    def __init__(self, folder: Path, classes: Sequence[StudyClass], naming: Naming) -> None:
+    def __init__(
+        self, folder: Path, classes: Sequence[StudyClass], naming: Naming, images: OpenImages
+    ) -> None:
         super().__init__(folder, classes)
-        self._naming = naming
+        self._naming, self._images = naming, images
+        self._cells = CellTable(classes)
         self._rows: list[tuple[object, ...]] = []
 
     def names(self, stem: str) -> list[str]:
@@ -32,7 +38,8 @@ class MeasurementWriter(Writer):
         self, image: StoredImage, stem: str, tiles: Iterable[ExportTile]
     ) -> Iterator[tuple[ExportTile, str]]:
         mm2 = image.mpp_x * image.mpp_y / 1e6 if image.mpp_x and image.mpp_y else None
-        for tile in tiles:
+        measurer = CellMeasurer.of_stored(self._images, image)
+        for tile in self._cells.measuring(self._naming.of(image).short, measurer, tiles):
             pixel, said = tile.level0.area / tile.class_ids.size, tile.provenance
             ids = number_objects(tile.class_ids, tile.objects)
             where = (
@@ -55,3 +62,4 @@ class MeasurementWriter(Writer):
 
     def finish(self) -> None:
         write_table(self.folder / LABELS, _COLUMNS, self._rows)
+        self._cells.write(self.folder)

@@ -13,6 +13,7 @@ from shapely import affinity
 from dubito.quantify.nuclei import Verdict, outlines, perimeters, stable_ids
 from dubito.quantify.scored_case import ScoredCase
 from dubito.reports.overlays import BY_GRADE, EXCLUDED, IGNORED, INCLUDED
+from dubito.scoring.cell_measurer import CellMeasurer
 from dubito.study.cases.cases import Case
 from dubito.study.vocabulary import Origin
 
@@ -20,11 +21,13 @@ _CLASSES = "Negative", "1+", "2+", "3+", "Ignore*"
 """QuPath's own names, so that it works out the same percentage and H-score."""
 
 
-def write_nuclei(path: Path, case: Case, scored_case: ScoredCase, status: str) -> None:
+def write_nuclei(
+    path: Path, case: Case, scored_case: ScoredCase, status: str, measurer: CellMeasurer | None
+) -> None:
     """Feature by feature, since a slide may have a million."""
     with path.open("w", encoding="ascii") as file:
         file.write('{"type":"FeatureCollection","features":[')
-        for number, feature in enumerate(_features(case, scored_case)):
+        for number, feature in enumerate(_features(case, scored_case, measurer)):
             is_found = feature["properties"]["objectType"] == "detection"
             origin = {"origin": Origin.PREDICTED} if is_found else {}
             feature["properties"]["metadata"] = {"result": status, **origin}
@@ -32,7 +35,9 @@ def write_nuclei(path: Path, case: Case, scored_case: ScoredCase, status: str) -
         file.write("]}\n")
 
 
-def _features(case: Case, scored_case: ScoredCase) -> Iterator[dict[str, Any]]:
+def _features(
+    case: Case, scored_case: ScoredCase, measurer: CellMeasurer | None
+) -> Iterator[dict[str, Any]]:
     image, is_graded = case.image, scored_case.score.basis.stains is not None
     z, t = image.planes.depth_and_time(case.frame, image.frames)
     plane = {"plane": {"c": -1, "z": z, "t": t}} if case.frame else {}
@@ -54,9 +59,12 @@ def _features(case: Case, scored_case: ScoredCase) -> Iterator[dict[str, Any]]:
         measured = _measurements(rows, scored_case.score.basis.mpp, is_graded)
         values = np.transpose(list(measured.values())).astype(float).round(4).tolist()
         columns = _outlines(rows, image.origin), rows["grade"].tolist(), stable_ids(rows).tolist()
-        for geometry, grade, key, numbers in zip(*columns, values, strict=True):
+        means: list[dict[str, float]] = [{}] * len(rows)
+        if measurer is not None:
+            means = measurer.in_counted(case.frame, rows, scored_case).means_by_cell()
+        for geometry, grade, key, numbers, more in zip(*columns, values, means, strict=True):
             name = _CLASSES[grade] if is_graded or grade < 0 else "Nucleus"
-            own = dict(zip(measured, numbers, strict=True))
+            own = dict(zip(measured, numbers, strict=True)) | more
             made = feature(
                 geometry, "detection", name, (*BY_GRADE, IGNORED)[grade], measurements=own
             )

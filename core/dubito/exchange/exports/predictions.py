@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from dubito.errors import DubitoError, UnreadableFileError
+from dubito.exchange.exports.cell_table import CellTable
 from dubito.exchange.exports.destination import StoppedError, writing_into
 from dubito.exchange.exports.rasters import RasterWriter, is_written_whole
 from dubito.exchange.exports.reports import PredictReport
@@ -14,14 +15,17 @@ from dubito.exchange.names import ExportName, depths_below, export_names
 from dubito.exchange.provenance import Provenance
 from dubito.exchange.sidecars import PREDICTIONS
 from dubito.exchange.tables import write_table
+from dubito.images.channel_choice import checked_channel
 from dubito.images.files import find_files
 from dubito.images.identity import ImageFile
+from dubito.images.nuclear_channel import nuclear_channel, require_channel
 from dubito.images.scaled import ScaledImage
 from dubito.learning.model_io.model_files import ModelFile, model_of
 from dubito.learning.model_io.readiness import version_for_results
 from dubito.models.device import best_device
 from dubito.prediction.inputs import open_image
 from dubito.prediction.runners import MaskRunner, WholeImageRunner, runner_for
+from dubito.scoring.cell_measurer import CellMeasurer
 from dubito.steps import Progress, unwatched
 from dubito.study.catalogue.fields import FieldGrid, grid_for
 from dubito.study.records import Problem, StudyClass
@@ -31,7 +35,7 @@ from dubito.study.vocabulary import Origin
 
 _COLUMNS = (
     *("file", "dhc", "mask", "model_version", "frame", "x", "y", "width", "height", "unfamiliar"),
-    *("image_path", "fingerprint", "study", "checksum"),
+    *("image_path", "fingerprint", "study", "checksum", "nuclear_channel"),
 )
 
 
@@ -68,15 +72,18 @@ def predict_files(
     folder: Path,
     progress: Progress = unwatched,
     mpp: float | None = None,
+    channel: str | None = None,
 ) -> PredictReport:
     """Write the table of predictions and, for segmentation, masks, objects and uncertainty.
 
-    `mpp` takes the place of every image's own scale.
+    `mpp` takes the place of every image's own scale, and `channel` of the model's nuclear one.
     """
     names = export_names(depths_below({path: list(find_files([path])) for path in paths}))
     if not names:
         raise DubitoError("There are no images there.")
     model = _Model.of(study_or_file)
+    if channel is not None:
+        model = replace(model, file=model.file.with_nuclear_channel(checked_channel(channel)))
     runner = runner_for(model.file, best_device())
     output = (
         _MaskOutput(model, runner)
@@ -93,12 +100,16 @@ def predict_files(
                 if source.info.series and source.info.series in slides_seen:
                     continue
                 slides_seen.add(source.info.series)
+                if channel is not None:
+                    require_channel(source, model.file.nuclear_channel)
+                nuclear = nuclear_channel(source, model.file.nuclear_channel)
                 fingerprint = ImageFile.at(file).fingerprint
                 known = model.downsamples.get(fingerprint) if mpp is None else None
                 downsample = known or model.file.downsample_of(source)
                 frames = [ScaledImage(source, k, downsample) for k in range(source.info.frames)]
                 output.add(scratch, name, fingerprint, frames)
                 report.images += 1
+                report.channels.update([nuclear] if nuclear else [])
             except UnreadableFileError as error:
                 report.problems.append(Problem(file, str(error)))
         if report.images:
@@ -130,6 +141,7 @@ class _MaskOutput:
     def __init__(self, model: _Model, runner: MaskRunner) -> None:
         self._model, self._runner = model, runner
         self._rows: list[tuple[object, ...]] = []
+        self._cells = CellTable(model.classes)
 
     def add(
         self, folder: Path, name: ExportName, fingerprint: str, frames: Sequence[ScaledImage]
@@ -145,18 +157,32 @@ class _MaskOutput:
             study=model.study_id,
         )
         stamped = (replace(tile, provenance=said) for tile in self._tiles(frames, grid))
+        measured = self._cells.measuring(
+            name.short, CellMeasurer.of(source, source.info.mpp), stamped
+        )
+        nuclear = nuclear_channel(source, model.file.nuclear_channel)
         written = RasterWriter(folder, model.classes).write_frames(
-            source.info.bounds, len(frames), bool(grid), name.stem, stamped
+            source.info.bounds, len(frames), bool(grid), name.stem, measured
         )
         for tile, mask in written:
             answer = round(tile.dhc or 0, 6), mask, model.version_id
             place = tile.frame + 1, *vars(tile.level0).values()
             identity = said.image, said.fingerprint, said.study, tile.provenance.checksum
-            self._rows.append((name.short, *answer, *place, int(tile.unfamiliar), *identity))
+            self._rows.append(
+                (
+                    name.short,
+                    *answer,
+                    *place,
+                    int(tile.unfamiliar),
+                    *identity,
+                    nuclear and nuclear.name,
+                )
+            )
 
     def finish(self, folder: Path) -> None:
         RasterWriter(folder, self._model.classes).finish()
         write_table(folder / PREDICTIONS, _COLUMNS, self._rows)
+        self._cells.write(folder)
 
     def _tiles(self, frames: Sequence[ScaledImage], grid: FieldGrid | None) -> Iterator[ExportTile]:
         for image in frames:

@@ -1,7 +1,9 @@
 """What an export did."""
 
+from collections import Counter
 from dataclasses import dataclass, field
 
+from dubito.images.nuclear_channel import NuclearChannel
 from dubito.study.records import Problem
 
 
@@ -30,5 +32,7 @@ class ExportReport:
 @dataclass
 class PredictReport:
     images: int = 0
+    channels: Counter[NuclearChannel] = field(default_factory=Counter)
+    """In how many images each was taken for the nuclear one."""
     caveat: str = ""
     problems: list[Problem] = field(default_factory=list)

@@ -125,11 +125,11 @@ def _writer_for(
 
             return DicomSegWriter(folder, study.classes, choices.for_archive)
         case ExportFormat.GEOJSON:
-            return GeoJsonWriter(folder, study.classes)
+            return GeoJsonWriter(folder, study.classes, study.images)
         case ExportFormat.COCO:
             return CocoWriter(folder, study.classes, naming)
         case ExportFormat.CSV:
-            return MeasurementWriter(folder, study.classes, naming)
+            return MeasurementWriter(folder, study.classes, naming, study.images)
     return RasterWriter(folder, study.classes)
 
 

@@ -18,17 +18,21 @@ from dubito.exchange.exports.naming import Naming
 from dubito.exchange.exports.tiles import ExportTile, Writer
 from dubito.exchange.imports.found_outlines import interior
 from dubito.exchange.provenance import Record, outline_checksum
+from dubito.images.identity import OpenImages
 from dubito.outlines import trace, trace_objects, without_holes
 from dubito.quantify.objects import number_objects
+from dubito.scoring.cell_measurer import CellMeasurer
 from dubito.study.records import StoredImage, StudyClass
 
 
 @dataclass(frozen=True)
-class _Object:
+class TracedObject:
     geometry: Geometry
     frame: int
     class_id: int
+    object_id: int
     known_id: int
+    """The same, if it holds across the image, and else 0."""
     at_border: bool
     sources: tuple[int, ...]
     """The places, among its image's tiles, of those that it lies in."""
@@ -38,24 +42,24 @@ class _Object:
 class _Traced:
     """The labels of one image."""
 
-    objects: list[_Object]
+    objects: list[TracedObject]
     tiles: list[ExportTile]
     records: list[Record]
 
-    def note_on(self, found: _Object) -> dict[str, str]:
+    def note_on(self, found: TracedObject) -> dict[str, str]:
         return shape_note([self.records[k] for k in found.sources])
 
 
 def _traced(tiles: Iterable[ExportTile], classes: Sequence[StudyClass]) -> _Traced:
-    objects: list[_Object] = []
+    objects: list[TracedObject] = []
     light, gaps = [], []
     for number, tile in enumerate(tiles):
-        objects += _objects_of(tile, number)
+        objects += objects_of(tile, number)
         gap = None if tile.provenance.complete else trace(tile.class_ids < 0)
         gaps.append(gap and affinity.affine_transform(gap, _placement(tile)))
         light.append(tile.written_as(""))
     names = {study_class.id: study_class.name for study_class in classes}
-    objects, written = _joined(objects), []
+    objects, written = joined_objects(objects), []
     tree = shapely.STRtree([found.geometry for found in objects])
     for tile in light:
         near = (objects[k] for k in tree.query(interior(tile.level0), "intersects"))
@@ -70,24 +74,25 @@ def _placement(tile: ExportTile) -> list[float]:
     return [rect.width / width, 0, 0, rect.height / height, rect.x, rect.y]
 
 
-def _objects_of(tile: ExportTile, number: int) -> Iterator[_Object]:
+def objects_of(tile: ExportTile, number: int) -> Iterator[TracedObject]:
     (height, width), placement = tile.class_ids.shape, _placement(tile)
     ids = number_objects(tile.class_ids, tile.objects)
     known = set() if tile.objects is None else set(np.unique(tile.objects[ids == tile.objects]))
     for class_id in np.unique(tile.class_ids[tile.class_ids > 0]).tolist():
         for object_id, outline in trace_objects(ids * (tile.class_ids == class_id)):
             left, top, right, bottom = outline.bounds
-            yield _Object(
+            yield TracedObject(
                 affinity.affine_transform(outline, placement),
                 tile.frame,
                 class_id,
+                object_id,
                 object_id if object_id in known else 0,
                 left == 0 or top == 0 or right == width or bottom == height,
                 (number,),
             )
 
 
-def _joined(objects: list[_Object]) -> list[_Object]:
+def joined_objects(objects: list[TracedObject]) -> list[TracedObject]:
     """Put together the parts of each object that a field's border had cut."""
     cut = [found for found in objects if found.at_border]
     if not cut:
@@ -97,7 +102,7 @@ def _joined(objects: list[_Object]) -> list[_Object]:
     kinds = np.array([(found.frame, found.class_id, found.known_id) for found in cut])
     pairs = pairs[:, (kinds[pairs[0]] == kinds[pairs[1]]).all(1)]
     links = coo_array((np.ones(pairs.shape[1]), tuple(pairs)), (len(cut), len(cut)))
-    parts: dict[int, list[_Object]] = {}
+    parts: dict[int, list[TracedObject]] = {}
     for found, whole in zip(cut, connected_components(links, directed=False)[1], strict=True):
         parts.setdefault(whole, []).append(found)
     wholes = [
@@ -118,6 +123,10 @@ def _dump(path: Path, document: object) -> None:
 
 
 class GeoJsonWriter(Writer):
+    def __init__(self, folder: Path, classes: Sequence[StudyClass], images: OpenImages) -> None:
+        super().__init__(folder, classes)
+        self._images = images
+
     def names(self, stem: str) -> list[str]:
         return [f"{stem}.geojson"]
 
@@ -130,13 +139,19 @@ class GeoJsonWriter(Writer):
             _feature(found, image, classes[found.class_id], traced.note_on(found))
             for found in traced.objects
         ]
+        if measurer := CellMeasurer.of_stored(self._images, image):
+            for frame in {found.frame for found in traced.objects}:
+                own = [k for k, found in enumerate(traced.objects) if found.frame == frame]
+                measured = measurer.in_outlines(frame, [traced.objects[k].geometry for k in own])
+                for k, means in zip(own, measured.means_by_cell(), strict=True):
+                    features[k]["properties"]["measurements"] = means
         collection = {"type": "FeatureCollection", "features": features}
         _dump(self.folder / name, collection | image_note(traced.records))
         return ((tile, name) for tile in traced.tiles)
 
 
 def _feature(
-    found: _Object, image: StoredImage, study_class: StudyClass, note: dict[str, str]
+    found: TracedObject, image: StoredImage, study_class: StudyClass, note: dict[str, str]
 ) -> dict[str, Any]:
     # QuPath counts from the corner of the scanned area.
     moved = affinity.translate(found.geometry, -image.origin[0], -image.origin[1])

@@ -1,5 +1,6 @@
 """A TIFF's scale and channels, from wherever its dialect keeps them."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import lru_cache
@@ -27,6 +28,9 @@ _RESOLUTION_UNITS = {
     RESUNIT.MILLIMETER: 1e3,
     RESUNIT.MICROMETER: 1,
 }
+_IMAGEJ_PLANE = re.compile(r"[czt]:\d+")
+"""How Bio-Formats begins a label that gives only a plane's place, such as “c:1/6 - title”."""
+_FILE_SUFFIX = re.compile(r"\.[a-z][a-z0-9]{1,4}$", re.IGNORECASE)
 
 
 def pixel_size(file: TiffFile, series: TiffPageSeries) -> tuple[float | None, float | None]:
@@ -58,6 +62,8 @@ def stains(file: TiffFile, series: TiffPageSeries, count: int) -> tuple[Channel,
         found = [_ome_channel(channel) for channel in pixels.findall("{*}Channel")]
     elif file.is_qpi:
         found = [_qpi_channel(page.aspage().description) for page in series[:count] if page]
+    elif file.is_imagej:
+        found = [Channel(name) for name in _imagej_names(file, count)]
     if len(found) != count:
         found = [Channel("")] * count
     return tuple(replace(c, name=c.name or f"Channel {k}") for k, c in enumerate(found, 1))
@@ -100,6 +106,24 @@ def _is_fluorescent(channel: Element) -> bool | None:
     method += channel.get("AcquisitionMode", "")
     has_dye = any(channel.get(k) for k in ("Fluor", "EmissionWavelength", "ExcitationWavelength"))
     return has_dye or any(w in method.lower() for w in ("fluor", "confocal", "photon")) or None
+
+
+def _imagej_names(file: TiffFile, count: int) -> list[str]:
+    """ImageJ labels a slice with its channel, or with the title of the file that it came from.
+
+    Of a title only the words that tell the channels apart are kept, since it may name a patient.
+    """
+    labels = (file.imagej_metadata or {}).get("Labels")
+    if not isinstance(labels, list) or len(labels) < count:
+        return []
+    names = [str(label).partition("\n")[0].strip() for label in labels[:count]]
+    if any(_IMAGEJ_PLANE.match(name) for name in names):
+        return []
+    if any(_FILE_SUFFIX.search(name) for name in names):
+        words = [re.findall(r"[^\W_]+", _FILE_SUFFIX.sub("", name)) for name in names]
+        shared = set.intersection(*map(set, words))
+        names = [" ".join(word for word in own if word not in shared) for own in words]
+    return names
 
 
 def _qpi_channel(description: str) -> Channel:

@@ -14,6 +14,8 @@ import numpy as np
 import safetensors.numpy
 
 from dubito.errors import DubitoError
+from dubito.images.channel_choice import AUTO
+from dubito.images.channel_views import GREY_PLANES
 from dubito.images.info import MAX_SIDE
 from dubito.images.source import ImageSource
 from dubito.learning.model_io.readiness import unseen_sentence, version_for_results
@@ -36,6 +38,7 @@ FORMAT = "1"
 MAX_BYTES = 500_000_000
 STARTER = f"starter-nuclei{SUFFIX}"
 STARTER_NAME = "starter"
+ONLY_FOR_OUTLINES = "A nuclear channel is for the task “segment”, which outlines structures."
 _BACKBONE = "backbone/"
 _KEPT_SETTINGS = "preset", "whole_up_to", "field_side"
 _KEPT_OPTIONS = "costs", "ordered", "onset_id"
@@ -71,6 +74,15 @@ class ModelFile:
     def caveat(self) -> str:
         """What to know before trusting it, if anything."""
         return unseen_sentence(self.class_names, self.config.stored())
+
+    @property
+    def nuclear_channel(self) -> str | None:
+        return self.config.nuclear_channel if isinstance(self.config, SegmenterConfig) else None
+
+    def with_nuclear_channel(self, choice: str | None) -> "ModelFile":
+        if not isinstance(self.config, SegmenterConfig):
+            raise DubitoError(ONLY_FOR_OUTLINES)
+        return replace(self, config=self.config.with_nuclear_channel(choice))
 
     def downsample_of(self, source: ImageSource) -> float:
         return working_downsample(source, source.info.mpp, self.working_mpp, self.settings)
@@ -170,7 +182,7 @@ def read_model(path: Path) -> ModelFile:
 
 def starter_model() -> ModelFile:
     with as_file(files("dubito_resources") / STARTER) as path:
-        return read_model(path)
+        return read_model(path).with_nuclear_channel(AUTO)
 
 
 def model_of(study: Study, version: Version | None = None) -> ModelFile:
@@ -218,6 +230,9 @@ def _require_sense(model: ModelFile, tensors: dict[str, np.ndarray]) -> None:
         ]
         last = tensors[f"networks.{architecture.networks - 1}.head.output.bias"]
         fits = architecture.size in TRUNKS and architecture.classes == classes + 1 == len(last)
+        fits &= GREY_PLANES + len(config.markers) <= architecture.channels
+        fits &= isinstance(config.nuclear_channel, str | None)
+        fits &= all(isinstance(m.name, str) and 0 <= m.min_spread < np.inf for m in config.markers)
     else:
         counts += [(config.members, 1, MAX_ENSEMBLE), (config.features, 1, _MAX_FEATURES)]
         last = tensors[f"members.{config.members - 1}.output.bias"]

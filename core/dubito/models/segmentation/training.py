@@ -11,6 +11,7 @@ from dubito.models.segmentation.brunet import BRUNet
 from dubito.models.segmentation.crops import Example
 from dubito.models.segmentation.loader import Loader
 from dubito.models.segmentation.loss import boundary_cross_entropy, dice_cross_entropy
+from dubito.models.segmentation.marker_training import MarkerOptimiser
 from dubito.models.segmentation.preprocessing import Preprocessing
 from dubito.models.workload import DeviceBudget
 
@@ -41,6 +42,9 @@ class NetworkTrainer:
         device = workload.device
         trunks = [w for member in self._network.members for w in member.trunk.parameters()]
         kernels = {w: None for w in trunks if w.ndim == 4 and w.shape[1] >= _NARROWEST_FOR_MUON}
+        self._markers = MarkerOptimiser(self._network)
+        for kernel in self._markers.kernels:
+            kernels.pop(kernel, None)
         gentle = [w for w in trunks if w not in kernels]
         gentle += [w for member in self._network.members for w in member.boundary.parameters()]
         heads = [w for member in self._network.members for w in member.head.parameters()]
@@ -77,6 +81,7 @@ class NetworkTrainer:
         for optimiser in self._optimisers:
             self._scaler.step(optimiser)
         self._scaler.update()
+        self._markers.step()
         torch._foreach_lerp_(*self._moving, 1 / min(1 + self._steps / 10, _LONGEST_AVERAGE))
 
     def _clip(self) -> None:

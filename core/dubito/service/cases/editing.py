@@ -13,6 +13,7 @@ from shapely import Geometry
 
 from dubito.errors import DubitoError
 from dubito.geometry import Rect
+from dubito.images.channel_views import nuclear_view
 from dubito.quantify.corrections import Correction
 from dubito.quantify.grading import IGNORED
 from dubito.quantify.nuclei import Verdict, centroids
@@ -114,7 +115,8 @@ class CaseEditor:
         if not scorer.inputs.rois.holds(scorer.inputs.fields[number].level0, x, y):
             raise DubitoError("This place is outside the regions that are scored.")
         near = scorer.scored_case.nuclei(Rect(int(x), int(y), 1, 1))
-        return nucleus_at(self._study.image_of(item), x, y, near)
+        image = nuclear_view(self._study.image_of(item), self._study.nuclear_channel)
+        return nucleus_at(image, x, y, near)
 
     def add_nucleus(self, nucleus: np.ndarray) -> None:
         """Unless its place has been taken since it was outlined."""

@@ -12,6 +12,7 @@ from sqlalchemy import Connection, Row, delete, or_, select, update
 
 from dubito.errors import UnreadableFileError, explained_failures
 from dubito.images.brightfield import BrightfieldImage
+from dubito.images.fluorescence import is_fluorescence
 from dubito.images.info import ImageKind
 from dubito.images.readers import dicom, dicom_tags
 from dubito.images.readers.dicom_slide import DicomSlide
@@ -70,6 +71,10 @@ def _follow(connection: Connection, row: Row[Any], source: ImageSource, is_count
         forget_image(connection, row.id)
     elif is_counted:
         with suppress(UnreadableFileError):
+            if is_fluorescence(source):  # Its false colours were taken for DAB.
+                connection.execute(
+                    update(cases).where(cases.c.image_id == row.id).values(stains=None)
+                )
             if any(trim_of(source, frame) for frame in range(info.frames)):
                 forget_image(connection, row.id)
 

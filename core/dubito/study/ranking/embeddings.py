@@ -18,6 +18,10 @@ class Embeddings:
         rows = self._database.rows_in(select(looks), looks.c.item_id, item_ids)
         return {row.item_id: np.frombuffer(row.vector, "<f4") for row in rows}
 
+    def forget(self) -> None:
+        with self._database.writing(background=True) as connection:
+            connection.execute(delete(looks))
+
     def store(self, by_item: Mapping[int, np.ndarray]) -> None:
         with self._database.writing(background=True) as connection:
             extant = connection.scalars(select(items.c.id).where(items.c.id.in_(by_item)))

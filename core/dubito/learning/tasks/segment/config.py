@@ -1,8 +1,11 @@
 """All that decides a segmentation besides the weights."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
+from dubito.errors import DubitoError
+from dubito.images.channel_views import Marker, nuclear_view
+from dubito.images.scaled import ScaledImage
 from dubito.models.segmentation.architecture import Architecture
 from dubito.models.segmentation.preprocessing import Preprocessing
 
@@ -18,17 +21,34 @@ class SegmenterConfig:
     given: bool = False
     """Whether it began as a model from outside the study."""
     temperature: float = 1
+    nuclear_channel: str | None = None
+    """Of fluorescence: a name, a number from 1, or `AUTO`. None reads the channels as stored."""
+    markers: tuple[Marker, ...] = ()
+    """The other channels that it reads, in the order of its inputs."""
 
     @classmethod
     def from_stored(cls, stored: dict[str, Any]) -> "SegmenterConfig":
         parts = {
             "architecture": Architecture(**stored["architecture"]),
             "preparation": Preprocessing(**stored["preparation"]),
+            "markers": tuple(Marker(**marker) for marker in stored.get("markers", ())),
         }
         return cls(**{**stored, **parts})
 
     def stored(self) -> dict[str, Any]:
         return asdict(self)
+
+    def with_nuclear_channel(self, choice: str | None) -> "SegmenterConfig":
+        if choice is None and self.markers:
+            raise DubitoError(
+                "The model has learned its classes from a nuclear channel and markers, and cannot "
+                "read the channels as they are stored. Choose a channel."
+            )
+        return replace(self, nuclear_channel=choice)
+
+    def view(self, image: ScaledImage) -> ScaledImage:
+        """The image with the channels that the network reads."""
+        return nuclear_view(image, self.nuclear_channel, self.markers)
 
     def outputs_for(self, class_ids: list[int]) -> list[int | None]:
         """The output that stands for each of these classes, if one does."""

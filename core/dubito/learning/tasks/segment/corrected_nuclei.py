@@ -42,6 +42,7 @@ def corrected_nuclei(study: Study, config: SegmenterConfig) -> Steps[Example | N
             image = ScaledImage(
                 study.images.get(case.image.file), case.frame, case.image.downsample
             )
+            image = config.view(image)
             if (
                 image.source.info.channels == 3
                 and level_of(image, config.preparation) == STAIN_LEVEL

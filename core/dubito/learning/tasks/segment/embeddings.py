@@ -8,16 +8,17 @@ import numpy as np
 from dubito.decisions.ood import MAX_OOD_POINTS, OodDetector
 from dubito.errors import UnreadableFileError
 from dubito.images.appearance import appearance
+from dubito.images.channel_views import nuclear_view
 from dubito.steps import Steps
 from dubito.study.labels.labels import CurrentLabel
 from dubito.study.study import Study
 
 
 def embed(study: Study, item_ids: Sequence[int]) -> Steps[dict[int, np.ndarray]]:
-    found = {}
+    found, channel = {}, study.nuclear_channel
     for item in study.items.several(item_ids):
         with suppress(UnreadableFileError):
-            found[item.id] = appearance(study.image_of(item), item.working)
+            found[item.id] = appearance(nuclear_view(study.image_of(item), channel), item.working)
         yield
     if found and study.writable:
         study.embeddings.store(found)

@@ -8,6 +8,7 @@ import numpy as np
 from dubito.decisions.ood import OodDetector
 from dubito.geometry import Rect
 from dubito.images.appearance import appearance
+from dubito.images.channel_views import GREY_PLANES, Marker, lacks_markers, nuclear_view
 from dubito.images.scaled import ScaledImage
 from dubito.learning.model_io.weights import dump_weights
 from dubito.learning.tasks.segment.config import SegmenterConfig
@@ -18,9 +19,12 @@ from dubito.models.segmentation.sampling import Segmentation
 from dubito.models.segmentation.tiling import NetworkInput, TiledSegmenter
 from dubito.models.workload import DeviceBudget
 from dubito.steps import Steps
-from dubito.study.records import ItemScore
+from dubito.study.records import OOD_ABOVE, ItemScore
 from dubito.study.settings import Strategy
 from dubito.uncertainty.distance import distance_weighted
+
+_WITHOUT_MARKERS = 2 * OOD_ABOVE
+"""The OOD score of an image that has none of the markers by which the model tells its classes."""
 
 
 @dataclass(frozen=True)
@@ -43,7 +47,28 @@ class SegmentModel:
         return dump_weights(self.network.state_dict(), self.ood_detector)
 
     def picture(self, image: ScaledImage) -> NetworkInput:
-        return picture_of(image, self.config.preparation, self.config.architecture.channels)
+        config = self.config
+        return picture_of(config.view(image), config.preparation, config.architecture.channels)
+
+    def ood_score(self, image: ScaledImage, region: Rect) -> float | None:
+        """Above 1 for an unfamiliar region. None if the model has too few images to go by."""
+        config = self.config
+        if lacks_markers(image.source, config.nuclear_channel, config.markers):
+            return _WITHOUT_MARKERS
+        if self.ood_detector is None:
+            return None
+        embedding = appearance(nuclear_view(image, config.nuclear_channel), region)
+        return float(self.ood_detector.score(embedding[None])[0])
+
+    def with_markers(self, markers: tuple[Marker, ...]) -> "SegmentModel":
+        """Inputs for new markers have no effect until they are trained."""
+        config = replace(self.config, markers=markers)
+        if (channels := GREY_PLANES + len(markers)) <= config.architecture.channels:
+            return replace(self, config=config)
+        config = replace(config, architecture=replace(config.architecture, channels=channels))
+        network = BRUNet(config.architecture, config.seed)
+        network.take_weights(self.network, range(len(config.class_ids)))
+        return replace(self, network=network.placed(self.network.device), config=config)
 
     def segmenter(self, with_objects: bool) -> TiledSegmenter:
         config = self.config
@@ -65,9 +90,7 @@ class SegmentModel:
         config, segmenter = self.config, self.segmenter(with_objects)
         result = yield from segmenter.segment(self.picture(image), image.bounds, region)
         score = ItemScore(result.dhc, _query_score(result, self.strategy), result.class_shares)
-        if self.ood_detector is not None:
-            (ood_score,) = self.ood_detector.score(appearance(image, region)[None]).tolist()
-            score = replace(score, strangeness=ood_score)
+        score = replace(score, strangeness=self.ood_score(image, region))
         if image.damage(region):
             # The model saw a blank there: a person must look, though it would teach nothing.
             score = replace(score, dhc=0, query_score=0)

@@ -7,7 +7,9 @@ import torch
 
 from dubito.editing.raster import BACKGROUND, UNPAINTED, classes_in, resized
 from dubito.geometry import Rect
+from dubito.images.channel_views import markers_in, nuclear_view
 from dubito.images.scaled import ScaledImage
+from dubito.learning.tasks.segment.markers import needs_markers
 from dubito.learning.tasks.segment.model import SegmentModel, as_prediction
 from dubito.learning.tasks.segment.prediction import MaskPrediction
 from dubito.models.segmentation import filter_bank
@@ -52,15 +54,21 @@ class SegmentQuickFit:
 
 
 def prepare_preview(
-    model: SegmentModel | None, image: ScaledImage, region: Rect, class_ids: list[int]
+    model: SegmentModel | None,
+    image: ScaledImage,
+    region: Rect,
+    class_ids: list[int],
+    nuclear_channel: str | None = None,
 ) -> Steps[SegmentQuickFit]:
     """Each pixel's features: the first network's, if there is a model, and a pyramid of blurs."""
-    channels, level, features = image.source.info.channels, image.normalisation(), None
+    markers = markers_in(image, nuclear_channel) if needs_markers(class_ids) else []
+    plain = nuclear_view(image, nuclear_channel, markers, grey_planes=1)
+    channels, level, features = plain.source.info.channels, plain.normalisation(), None
     preparation = model.config.preparation if model else Preprocessing()
     boundary = np.empty(region.shape, np.float32) if preparation.separate else None
     for tile in region.split(_TILE):
         window = tile.grown(filter_bank.REACH).clipped(image.bounds)
-        pixels = normalise(image.read(window), level, max(3, channels))[..., :channels]
+        pixels = normalise(plain.read(window), level, max(3, channels))[..., :channels]
         parts = [torch.from_numpy(filter_bank.blur_features(pixels)[tile.within(window).slices])]
         if model is not None:
             yield

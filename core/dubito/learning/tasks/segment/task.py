@@ -7,6 +7,7 @@ from dataclasses import replace
 from dubito.editing.raster import BACKGROUND, resized
 from dubito.errors import DubitoError, UnreadableFileError
 from dubito.geometry import Rect
+from dubito.images.channel_views import GREY_PLANES
 from dubito.images.scaled import ScaledImage
 from dubito.learning.model_io.weights import load_weights
 from dubito.learning.task import NO_LABELS, CrossCheck, Model, Quality
@@ -82,13 +83,16 @@ class SegmentTask:
     def trainer(self, start: Model | None, seed: int) -> SegmentTrainer:
         settings = self._study.settings
         earlier = start.config if isinstance(start, SegmentModel) else None
+        channel = earlier.nuclear_channel if earlier else self._study.nuclear_channel
         config = SegmenterConfig(
-            self._architecture(earlier.architecture if earlier else None),
+            self._architecture(earlier.architecture if earlier else None, channel),
             earlier.preparation if earlier else Preprocessing(),
             self._class_ids,
             settings.passes,
             settings.seed,
             bool(earlier and earlier.given),
+            nuclear_channel=channel,
+            markers=earlier.markers if earlier else (),
         )
         network = BRUNet(config.architecture, settings.seed)
         if isinstance(start, SegmentModel):
@@ -106,7 +110,8 @@ class SegmentTask:
         self, model: Model | None, image: ScaledImage, region: Rect
     ) -> Steps[QuickFitModel]:
         base = model if isinstance(model, SegmentModel) else None
-        return (yield from prepare_preview(base, image, region, self._class_ids))
+        channel = base.config.nuclear_channel if base else self._study.nuclear_channel
+        return (yield from prepare_preview(base, image, region, self._class_ids, channel))
 
     def predict_first(
         self, model: SegmentModel, items: Sequence[Item], in_full: bool = False
@@ -146,9 +151,13 @@ class SegmentTask:
     def use_less_memory(self) -> None:
         self._workload.halve()
 
-    def _architecture(self, earlier: Architecture | None) -> Architecture:
+    def _architecture(
+        self, earlier: Architecture | None, nuclear_channel: str | None
+    ) -> Architecture:
         settings, size, networks = self._study.settings, str(ModelSize.COMPACT), 1
-        channels = max(3, self._study.catalogue.most_channels())
+        channels = GREY_PLANES
+        if nuclear_channel is None:
+            channels = max(channels, self._study.catalogue.most_channels())
         if earlier is not None:
             size, networks = earlier.size, earlier.networks
             channels = max(channels, earlier.channels)

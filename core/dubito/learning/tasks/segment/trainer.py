@@ -20,6 +20,7 @@ from dubito.learning.tasks.segment.auto_config import (
 from dubito.learning.tasks.segment.calibration import temperature_of
 from dubito.learning.tasks.segment.corrected_nuclei import corrected_nuclei
 from dubito.learning.tasks.segment.embeddings import fit_ood_detector
+from dubito.learning.tasks.segment.markers import markers_for
 from dubito.learning.tasks.segment.model import SegmentModel, level_of, shrunk
 from dubito.models.segmentation.crops import Example
 from dubito.models.segmentation.tiling import boundary_of, trunk_features
@@ -119,15 +120,18 @@ class SegmentTrainer:
         self._traits = {k: self._traits[k] for k in first if k in self._traits}
         config, fixed = self._start.config, self._study.settings.preparation
         chosen = choose_preparation(list(self._traits.values()), fixed, config.preparation.separate)
-        if chosen != config.preparation:
+        new_labels = [label for label in labels if label.revision_id not in self._examples]
+        markers = yield from markers_for(self._study, new_labels, config)
+        if (chosen, markers) != (config.preparation, config.markers):
             config = replace(config, preparation=chosen)
             self._start = replace(self._start, network=self._trainer.result(), config=config)
+            self._start = self._start.with_markers(markers)
             self._trainer, self._examples = self._network_trainer(), {}
 
     def _load(self, label: CurrentLabel) -> Steps[Example]:
         """A field comes with some of its surroundings, unlabelled, as it does when predicted."""
         item, preparation = self._study.items.get(label.item_id), self._start.config.preparation
-        image, place = self._study.image_of(item), item.working
+        image, place = self._start.config.view(self._study.image_of(item)), item.working
         shrink = preparation.shrink_for(image.bounds.shape)
         region = place.grown(_SURROUNDINGS * shrink).clipped(image.bounds).joined(place)
         region = region.aligned(shrink)
