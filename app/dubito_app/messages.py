@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from dubito.exchange.packing import PackReport
     from dubito.images.nuclear_channel import NuclearChannel
     from dubito.service.folders import Backup
-    from dubito.service.images import AddReport
+    from dubito.service.images import AddReport, ImagesChanged
     from dubito.study.records import Version
     from dubito.study.settings import Settings
 
@@ -44,7 +44,7 @@ def _sentences(first: str, *others: tuple[int | bool, str]) -> str:
 def added(report: "AddReport") -> str:
     items = f" as {counted(report.items, 'item')}" if report.items != report.images else ""
     return _sentences(
-        f"Added {counted(report.images, 'image')}{items}.",
+        " ".join([f"Added {counted(report.images, 'image')}{items}.", *report.scales.sentences()]),
         (report.already_there, "The study already had {}."),
         (report.copies, "Copies of another image, which share its split: {}."),
         (report.common_copies, _COMMON),
@@ -74,6 +74,11 @@ def channels_taken(tally: "Counter[NuclearChannel]") -> str:
         by_words[channel(found)] += images
     parts = [f"{words} ({counted(images, 'image')})" for words, images in by_words.most_common()]
     return f"Nuclei are sought in {'; '.join(parts)}."
+
+
+def scale_set(changed: "ImagesChanged") -> str:
+    done = f"Set the scale of {counted(changed.count, 'image')}."
+    return " ".join([done, *changed.scales.warnings()])
 
 
 def _imported(counts: "ImportCounts") -> str:

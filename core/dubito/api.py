@@ -155,12 +155,15 @@ def add_images(
     -------
     AddReport
         ``images`` and ``items`` count what was added. ``problems`` gives the ``path`` and
-        ``reason`` of each file that was left out, and each is also a warning.
+        ``reason`` of each file that was left out, and each is also a warning. ``scales``
+        names the images that were ``resized`` by their nuclei, or whose scale was ``rejected``.
     """
     _require_open(study)
     table = as_path(patients) if patients else None
     report = images.add_images(study, _paths(paths), patient_table=table, split=_word(Split, split))
     _warn_of(report.problems)
+    for sentence in report.scales.warnings():
+        warnings.warn(sentence, stacklevel=2)
     return report
 
 

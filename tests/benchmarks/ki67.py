@@ -17,6 +17,7 @@ from scipy import ndimage
 from skimage.feature import peak_local_max
 from skimage.segmentation import watershed
 
+from dubito.exchange.imports.add_images import add_images
 from dubito.learning.loop import LearningLoop
 from dubito.learning.tasks.registry import task_for
 from dubito.quantify.nuclei import Verdict, outlines
@@ -108,7 +109,7 @@ def fold(name, seed, rows, teach):
         create_study(Path(scratch), [], Settings(seed=seed), preset_named("ihc-nuclei")) as study,
     ):
         teach(study, [path for path in paths if path not in own])
-        study.catalogue.add(own)
+        add_images(study, own)
         return scored(study, own, rows)
 
 
@@ -120,7 +121,7 @@ def by_labels(study, paths):
 
 
 def by_corrections(study, paths):
-    study.catalogue.add(paths)
+    add_images(study, paths)
     answer_doubts(study, paths)
 
 

@@ -94,10 +94,10 @@ def test_a_fourth_stain_is_not_taken_for_transparency(starter):
 def test_a_scale_is_given_or_read_and_the_answer_has_the_images_size(starter, rgb, tmp_path):
     large = cv2.resize(rgb, None, fx=2, fy=2, interpolation=cv2.INTER_NEAREST)
     given = starter.predict(large, mpp=0.25)
-    assert np.array_equal(given.objects[::2, ::2], starter.predict(rgb).objects)
+    assert np.array_equal(given.objects[::2, ::2], starter.predict(rgb, mpp=0.5).objects)
     tifffile.imwrite(tmp_path / "a.tif", large, resolution=(4e4, 4e4), resolutionunit="CENTIMETER")
     assert are_same(given, starter.predict(tmp_path / "a.tif"))
-    assert are_same(starter.predict(large), starter.predict(tmp_path / "a.tif", mpp=0.5))
+    assert are_same(starter.predict(large, mpp=0.5), starter.predict(tmp_path / "a.tif", mpp=0.5))
 
 
 @pytest.mark.parametrize(

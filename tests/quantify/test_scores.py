@@ -10,9 +10,7 @@ from dubito.geometry import Rect
 from dubito.quantify import scores
 from dubito.quantify.nuclei import PASSES, measure, outlines, perimeters
 from dubito.quantify.protocol import ClassRoles, ScoreKind, typed_numbers
-from dubito.quantify.sizes import suited_downsample
 from dubito.quantify.stains import Stain, Stains, StainView, density, estimate
-from tests.support.clinical import stained
 from tests.support.ki67 import section
 
 
@@ -108,12 +106,6 @@ def test_an_ellipse_is_measured():
     assert np.allclose(rows["density"], 1) and np.allclose(
         np.ptp(outlines(rows)[0], axis=0), (80, 40), atol=3
     )
-
-
-def test_only_plainly_large_nuclei_change_the_working_scale():
-    pixels = section("near").pixels[:256, :256]
-    assert suited_downsample(pixels) == suited_downsample(stained((64, 64))[0] * 0) == 1
-    assert suited_downsample(pixels.repeat(4, 0).repeat(4, 1)) == 3
 
 
 @pytest.mark.parametrize(

@@ -64,7 +64,7 @@ def scale(
         named = images.images_at(session, paths) if paths else []
         scaled = images.set_scale(session, named, mpp, with_unscaled=not paths, progress=progress)
     console.list_problems(scaled.problems)
-    console.say(f"Set the scale of {messages.counted(scaled.count, 'image')}.")
+    console.say(messages.scale_set(scaled))
 
 
 def remove(study: StudyFolder, paths: Paths) -> None:

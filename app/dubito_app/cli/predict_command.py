@@ -42,6 +42,9 @@ def predict(
         console.warn(report.caveat)
     if report.channels:
         console.say(messages.channels_taken(report.channels))
+    if sentences := report.scales.sentences():
+        hint = [] if mpp else ["If you know the scale, give it with --mpp."]
+        console.say(" ".join(sentences + hint))
     console.say(f"Wrote predictions for {messages.counted(report.images, 'image')} to “{out}”.")
 
 

@@ -64,6 +64,8 @@ def add(
             "No image was added." if report.problems else "There are no images there."
         )
     console.say(messages.added(report))
+    if report.scales.resized or report.scales.rejected:
+        console.say("Sizes stay in pixels. If you know the scale, set it with “dubito scale”.")
     report_channels(survey)
 
 

@@ -37,6 +37,8 @@ class ImageSource(ABC):
     nbytes = 16_000_000
     """Roughly the memory that keeping it open takes."""
     colour_profile: bytes | None = None
+    is_scale_typed = False
+    """Whether a person gave its scale, in place of the file's."""
     is_lossy = False
     """Whether its compression may have changed its values."""
     padding: tuple[tuple[float, float], ...] = ()

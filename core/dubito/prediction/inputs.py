@@ -64,6 +64,7 @@ def open_image(image: ImageLike, *, mpp: float | None = None) -> ImageSource:
     if mpp is not None:
         source = copy(source)
         source.info = replace(source.info, mpp_x=float(mpp), mpp_y=float(mpp))
+        source.is_scale_typed = True
     return source
 
 

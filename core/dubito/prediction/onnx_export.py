@@ -21,7 +21,6 @@ from dubito.prediction import onnx_objects
 from dubito.prediction.onnx_graph import INPUTS, OUTPUTS, SegmentationGraph
 from dubito.prediction.runners import MaskRunner
 from dubito.saving import write_file
-from dubito.study.settings import IHC_PRESET
 
 _PREPROCESSING = (
     "To reduce an image by n, take the mean of each block of n x n pixels, repeating the last row "
@@ -46,8 +45,8 @@ _PREPROCESSING = (
     "result bilinearly at the centres of round(side / factor) pixels, factor / n apart. The "
     "outputs have that size, and go back to the image's by nearest neighbour.\n"
     "5. Dubito reduces a DICOM scan by ceil(longest side / 1024). If scales_by_nuclei is true, it "
-    "also reduces an image of unknown scale whose nuclei are large, so give such an image its "
-    "scale.\n"
+    "also resizes an image with no credible scale by the size of its nuclei, so give such an image "
+    "its scale.\n"
     "6. If nuclear_channel is not null, take the nuclear stain out of a fluorescence image before "
     "step 1, and go on with it as a grey image. It is the channel of that name or number from 1, "
     "and for 'auto' the one that Dubito reports. If there are markers, work out step 2 for each "
@@ -75,7 +74,7 @@ def write_onnx(file: ModelFile, path: Path) -> None:
         "channels": config.architecture.channels,
         "passes": config.passes * config.architecture.networks,
         "working_mpp": file.working_mpp,
-        "scales_by_nuclei": file.settings.preset == IHC_PRESET,
+        "scales_by_nuclei": file.settings.goes_by_nuclei,
         "stained_normalisation": STAIN_LEVEL if config.preparation.keep_colours else None,
         "nuclear_channel": config.nuclear_channel,
         "markers": config.stored()["markers"],

@@ -15,7 +15,8 @@ from dubito.models.device_choice import checked_choice, chosen_device
 from dubito.prediction.arguments import as_path
 from dubito.prediction.inputs import ImageLike, frame_of, open_image
 from dubito.prediction.results import ClassificationResult, SegmentationResult
-from dubito.prediction.runners import MaskRunner, WholeImageRunner, runner_for
+from dubito.prediction.runners import MaskRunner, WholeImageRunner, runner_for, scale_for
+from dubito.study.catalogue import scale_text
 from dubito.study.catalogue.fields import grid_for
 
 MAX_WHOLE_PIXELS = 64_000_000
@@ -69,7 +70,8 @@ class Predictor:
             The same pixels get the same answer from a file as from an array.
         mpp : float, optional
             Micrometres per pixel, by which the image is brought to the model's scale. It takes
-            the place of the scale that a file states.
+            the place of the scale that a file states. Where there is neither, or the file's cannot
+            be right, a model of nuclei goes by the size of the nuclei.
         frame : int, optional
             Which frame of a stack or series, counted from 0. A file with several needs it.
         channel : str or int, optional
@@ -90,9 +92,13 @@ class Predictor:
             If the array is no image, if the frame is not named, if the image lacks the channel,
             or if an image to be segmented has over 64 million pixels. Use `predict_fields`
             for those.
+
+        Warns
+        -----
+        UserWarning
+            If the file's scale is not used, or `mpp` looks wrong for the nuclei.
         """
-        scaled = self._scaled(image, mpp, frame)
-        choice = self._choice(scaled, channel)
+        scaled, choice = self._prepared(image, mpp, frame, channel)
         if isinstance(self._runner, WholeImageRunner):
             return ClassificationResult._of(self._runner.predict(scaled), self.classes)
         bounds = scaled.source.info.bounds
@@ -134,8 +140,7 @@ class Predictor:
         """
         if not isinstance(self._runner, MaskRunner):
             raise DubitoError("This model speaks of whole images, not of fields. Use predict.")
-        scaled = self._scaled(image, mpp, frame)
-        choice = self._choice(scaled, channel)
+        scaled, choice = self._prepared(image, mpp, frame, channel)
         nuclear = nuclear_channel(scaled.source, choice)
         grid = grid_for(scaled.source, scaled.downsample, self._file.settings)
         return (
@@ -149,16 +154,19 @@ class Predictor:
             require_working(self._device)
         return runner_for(self._file, device_for(self._device or chosen_device()))
 
-    def _choice(self, image: ScaledImage, channel: str | int | None) -> str | None:
-        if channel is None:
-            return self._file.nuclear_channel
-        choice = self._file.with_nuclear_channel(checked_channel(channel)).nuclear_channel
-        require_channel(image.source, choice)
-        return choice
-
-    def _scaled(self, image: ImageLike, mpp: float | None, frame: int | None) -> ScaledImage:
-        source = open_image(image, mpp=mpp)
-        return ScaledImage(source, frame_of(source, frame), self._file.downsample_of(source))
+    def _prepared(
+        self, image: ImageLike, mpp: float | None, frame: int | None, channel: str | int | None
+    ) -> tuple[ScaledImage, str | None]:
+        """The frame at the model's scale, and the choice of nuclear channel."""
+        source, file = open_image(image, mpp=mpp), self._file
+        frame = frame_of(source, frame)
+        if channel is not None:
+            file = file.with_nuclear_channel(checked_channel(channel))
+            require_channel(source, file.nuclear_channel)
+        scale = scale_for(file, source)
+        if doubt := scale_text.doubt(scale):
+            warnings.warn(doubt, stacklevel=3)
+        return ScaledImage(source, frame, scale.downsample), file.nuclear_channel
 
 
 def load_model(path: str | PathLike[str], *, device: str | None = None) -> Predictor:

@@ -40,6 +40,8 @@ class SegmentationResult:
         The ``x``, ``y``, ``width`` and ``height`` that the arrays cover, in the image's pixels.
     nuclear_channel : str or None
         The name of the channel in which nuclei were sought. None for a grey or brightfield image.
+    downsample : float
+        How many times the image was reduced for the model. Below 1, it was enlarged.
     """
 
     mask: NDArray[np.int16] = field(repr=False)
@@ -52,6 +54,7 @@ class SegmentationResult:
     unfamiliar: bool
     region: Rect
     nuclear_channel: str | None
+    downsample: float
 
     @classmethod
     def _of(
@@ -76,6 +79,7 @@ class SegmentationResult:
             unfamiliar=found.score.unfamiliar,
             region=level0,
             nuclear_channel=nuclear.name if nuclear else None,
+            downsample=downsample,
         )
 
 

@@ -9,10 +9,12 @@ from torch import Tensor
 
 from dubito.geometry import Rect
 from dubito.images.scaled import ScaledImage
+from dubito.images.source import ImageSource
 from dubito.learning.model_io.model_files import ModelFile
 from dubito.learning.model_io.weights import load_weights
 from dubito.learning.tasks.segment.config import SegmenterConfig
 from dubito.learning.tasks.segment.model import SegmentModel
+from dubito.learning.tasks.segment.nuclear_size import measure_nuclei
 from dubito.learning.tasks.segment.prediction import MaskPrediction
 from dubito.learning.tasks.whole_image.backbones import BackboneFiles
 from dubito.learning.tasks.whole_image.config import ClassifierConfig
@@ -25,6 +27,8 @@ from dubito.models.segmentation.brunet import BRUNet
 from dubito.models.workload import DeviceBudget
 from dubito.steps import finish
 from dubito.study.catalogue.fields import FieldGrid, places_in
+from dubito.study.catalogue.scales import ScaleChooser
+from dubito.study.records import ImageScale
 
 _SUBJECT = "The model’s file"
 
@@ -63,6 +67,12 @@ class WholeImageRunner:
     def predict(self, image: ScaledImage) -> WholeImagePrediction:
         features = finish(self._extractor.of_image(image, with_map=False))
         return self._classifier.predictions([features])[0]
+
+
+def scale_for(file: ModelFile, source: ImageSource) -> ImageScale:
+    """By this image alone, so that its answer does not depend on what was predicted before it."""
+    measure = partial(measure_nuclei, channel=file.nuclear_channel)
+    return ScaleChooser(file.settings, measure).choose(source, file.working_mpp)
 
 
 def runner_for(file: ModelFile, device: Device) -> MaskRunner | WholeImageRunner:

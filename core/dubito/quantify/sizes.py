@@ -1,50 +1,80 @@
-"""How large an image's nuclei are in pixels, for an image that states no scale."""
+"""How large an image's nuclei are, and what that says of its scale."""
 
-import cv2
+from dataclasses import dataclass
+from math import log
+
 import numpy as np
-from scipy import ndimage
 
-_DIAMETERS = 8 * 2 ** (np.arange(14) / 3)
-_MIN_CONTRAST = 0.01
-_MIN_NUCLEI = 12
-_SUITED = 23
-"""The diameter that the starter model knows best."""
-_LARGEST_LEFT_ALONE = 45
-
-
-def suited_downsample(rgb: np.ndarray) -> int:
-    """What brings nuclei that are plainly too large to a size that a model can find."""
-    diameter = usual_diameter(rgb) or 0
-    return round(diameter / _SUITED) if diameter > _LARGEST_LEFT_ALONE else 1
+REFERENCE_MPP = 0.5
+"""The working scale for which the sizes in pixels below are meant."""
+PLAUSIBLE_DIAMETERS_UM = 3.5, 30
+"""From below a small lymphocyte's nucleus to above that of a cell spread in culture."""
+_SAME_MAGNIFICATION = 1.35
+_SAME_CERTAINTY = 0.85
+_DOWNSAMPLES = 0.5, 1.5, 2, 3, 4, 6, 8, 12, 16
+"""Few and far apart, so that images of one magnification seldom differ."""
 
 
-def usual_diameter(rgb: np.ndarray) -> float | None:
-    """Of the round, dark spots in uint8 (H, W, 3) pixels. None if there are too few to tell.
+@dataclass(frozen=True)
+class PatchNuclei:
+    """The objects that a network finds in a patch, one value for each."""
 
-    Each spot counts at the size that fits it best, by its contrast and its width. One that lies
-    within a plainer one does not count.
-    """
-    density = -np.log10(np.maximum(rgb, 1).mean(2, dtype=np.float32) / 255)
-    found = []
-    for diameter in _DIAMETERS[min(density.shape) / 5 >= _DIAMETERS]:
-        step = diameter / _DIAMETERS[0]
-        small = cv2.resize(density, None, fx=1 / step, fy=1 / step, interpolation=cv2.INTER_AREA)
-        strength = _roundness(small, _DIAMETERS[0] / 8**0.5)
-        peaks = (strength == ndimage.maximum_filter(strength, 5)) & (strength > _MIN_CONTRAST)
-        found += [(strength[y, x], diameter, y * step, x * step) for y, x in np.argwhere(peaks)]
-    taken, kept = np.zeros(density.shape, np.uint8), []
-    for contrast, diameter, y, x in sorted(found, reverse=True):
-        if not taken[int(y), int(x)]:
-            cv2.circle(taken, (int(x), int(y)), int(0.7 * diameter), 1, -1)
-            kept.append((diameter, contrast * diameter))
-    if len(kept) < _MIN_NUCLEI:
-        return None
-    diameters, weights = np.transpose(kept)
-    return float(np.exp(np.average(np.log(diameters), weights=weights)))
+    diameters: np.ndarray
+    """Of circles of their areas, in level-0 pixels."""
+    certainties: np.ndarray
+    is_whole: np.ndarray
 
 
-def _roundness(plane: np.ndarray, sigma: float) -> np.ndarray:
-    """The lesser curvature, which an edge or a fibre lacks, in the units of the plane."""
-    blurred = cv2.GaussianBlur(plane, (0, 0), sigma)
-    xx, yy, xy = (cv2.Sobel(blurred, -1, *order) / 4 for order in ((2, 0), (0, 2), (1, 1)))
-    return -(sigma**2) * ((xx + yy) / 2 + np.hypot((xx - yy) / 2, xy))
+@dataclass(frozen=True)
+class NuclearSize:
+    diameter: float
+    """Of a typical nucleus, in level-0 pixels."""
+    count: int
+    """How many were measured."""
+    certainty: float
+    """From 0 to 1: how sure a network was of them. It compares only with that network's others."""
+    is_stained: bool
+
+    def is_like(self, earlier: "NuclearSize") -> bool:
+        """Whether these are about as large, and were found about as surely."""
+        is_as_sure = self.certainty > _SAME_CERTAINTY * earlier.certainty
+        return is_as_sure and are_alike(self.diameter, earlier.diameter)
+
+
+@dataclass(frozen=True)
+class _Diameters:
+    """In working pixels. Those from the smallest to the largest are left as they are."""
+
+    smallest: float
+    best: float
+    largest: float
+
+
+_IN_TISSUE = _Diameters(7.5, 14, 21)
+_IN_FLUORESCENCE = _Diameters(7.5, 28, 40)
+"""Enlarged chromatin breaks a stained nucleus into pieces, while a glowing one stays whole."""
+
+
+def suited_downsample(diameter: float, is_stained: bool, working_mpp: float | None = None) -> float:
+    """Level-0 pixels for each working pixel, for nuclei that are `diameter` of them across."""
+    suited = _IN_TISSUE if is_stained else _IN_FLUORESCENCE
+    diameter *= (working_mpp or REFERENCE_MPP) / REFERENCE_MPP
+    if suited.smallest <= diameter <= suited.largest:
+        return 1
+    return min(_DOWNSAMPLES, key=lambda downsample: abs(log(diameter / downsample / suited.best)))
+
+
+def are_alike(diameter: float, other: float) -> bool:
+    """Whether they differ less than one objective's would from the next."""
+    return abs(log(diameter / other)) < log(_SAME_MAGNIFICATION)
+
+
+def is_plausible(mpp: float, diameter: float) -> bool:
+    """Whether nuclei can be `diameter` pixels across, at so many micrometres per pixel."""
+    smallest, largest = PLAUSIBLE_DIAMETERS_UM
+    return smallest <= mpp * diameter <= largest
+
+
+def typical_diameter(diameters: np.ndarray) -> float:
+    """The median, with each object weighted by its diameter so that scraps count for little."""
+    return float(np.quantile(diameters, 0.5, weights=diameters, method="inverted_cdf"))

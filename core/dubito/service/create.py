@@ -100,7 +100,13 @@ def create_study(
         class_names = suggested_classes(settings.task, preset, model)
     names = checked_class_names(class_names, settings.task)
     scale = settings.working_mpp or (model and model.working_mpp) or (preset and preset.working_mpp)
-    settings = replace(settings, preset=preset.name if preset else None, working_mpp=scale or None)
+    is_of_nuclei = bool(preset and preset.starter) or bool(model and model.settings.goes_by_nuclei)
+    settings = replace(
+        settings,
+        preset=preset.name if preset else None,
+        working_mpp=scale or None,
+        scales_by_nuclei=is_of_nuclei,
+    )
     by_kind = {
         LabelKind.MASK: partial(_create_with_trunk, with_starter=with_starter, channel=channel),
         LabelKind.FINDINGS: partial(_create_with_backbone, backbone=backbone),

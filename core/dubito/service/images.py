@@ -1,7 +1,7 @@
 """A study's images: adding and removing them, keeping them found, their scale and their pixels."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from dubito.errors import DubitoError
@@ -9,20 +9,23 @@ from dubito.exchange.imports import add_images as adding
 from dubito.images.identity import ImageFile, OpenImages
 from dubito.service.session import Session
 from dubito.steps import Progress, unwatched
+from dubito.study.catalogue import scale_text
 from dubito.study.catalogue.additions import AddReport
 from dubito.study.catalogue.links import BrokenLinks
 from dubito.study.catalogue.namesakes import file_name
+from dubito.study.catalogue.scale_text import ScaleNotes
 from dubito.study.catalogue.tiler import MPP_RANGE
 from dubito.study.records import Item, Problem, StoredImage
 from dubito.study.vocabulary import Split
 
-__all__ = ["MPP_RANGE", "AddReport", "BrokenLinks", "file_name"]
+__all__ = ["MPP_RANGE", "AddReport", "BrokenLinks", "ScaleNotes", "file_name", "scale_text"]
 
 
 @dataclass(frozen=True)
 class ImagesChanged:
     count: int
     problems: list[Problem]
+    scales: ScaleNotes = field(default_factory=ScaleNotes)
 
 
 def add_images(
@@ -70,7 +73,12 @@ def set_scale(
     chosen = [i for i in all_images(session) if i.id in ids or (with_unscaled and not i.mpp_x)]
     problems = session.study.tiler.set_scale(chosen, mpp, progress)
     session.items_changed()
-    return ImagesChanged(len(chosen) - len(problems), problems)
+    changed = ImagesChanged(len(chosen) - len(problems), problems)
+    done = {image.path for image in chosen} - {problem.path for problem in problems}
+    for image in all_images(session):
+        if image.path in done:
+            changed.scales.add(image.path.name, image.scale)
+    return changed
 
 
 def remove_images(session: Session, images: Sequence[StoredImage]) -> ImagesChanged:

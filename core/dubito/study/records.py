@@ -11,6 +11,7 @@ from dubito.editing.findings import Findings
 from dubito.geometry import Rect
 from dubito.images.identity import ImageFile
 from dubito.images.info import ImageKind, Planes
+from dubito.quantify.sizes import is_plausible
 from dubito.study.catalogue.fields import FieldGrid
 from dubito.study.vocabulary import UNREVIEWED, Origin, Outcome, SelectionReason, Split, Status
 
@@ -35,6 +36,29 @@ class Problem:
     reason: str
 
 
+@dataclass(frozen=True, kw_only=True)
+class ImageScale:
+    """How an image is resized for the model, and why."""
+
+    downsample: float
+    mpp: float | None = None
+    """As stated or typed in, and never an estimate."""
+    nuclear_diameter: float | None = None
+    """In level-0 pixels, if nuclei were sought and enough were found."""
+    rejected_mpp: float | None = None
+    """What the file states, if that cannot be right."""
+
+    @property
+    def is_estimated(self) -> bool:
+        return self.mpp is None and self.nuclear_diameter is not None
+
+    @property
+    def is_doubtful(self) -> bool:
+        """Only a typed scale can be, since such a one in a file is rejected."""
+        mpp, diameter = self.mpp, self.nuclear_diameter
+        return mpp is not None and diameter is not None and not is_plausible(mpp, diameter)
+
+
 @dataclass(frozen=True)
 class StoredImage:
     id: int
@@ -54,10 +78,21 @@ class StoredImage:
     grid: FieldGrid | None
     """None if each frame is one item."""
     folder_depth: int = 0
+    nuclear_diameter: float | None = None
+    rejected_mpp: float | None = None
 
     @property
     def path(self) -> Path:
         return self.file.path
+
+    @property
+    def scale(self) -> ImageScale:
+        return ImageScale(
+            downsample=self.downsample,
+            mpp=(self.mpp_x * self.mpp_y) ** 0.5 if self.mpp_x and self.mpp_y else None,
+            nuclear_diameter=self.nuclear_diameter,
+            rejected_mpp=self.rejected_mpp,
+        )
 
     @property
     def pixel_aspect(self) -> float:

@@ -66,6 +66,8 @@ class Settings:
     field_side: int = 512
     working_mpp: float | None = None
     """Micrometres per working pixel. None leaves it to the first calibrated microscopy image."""
+    scales_by_nuclei: bool = False
+    """Whether an image with no credible scale is resized by the size of its nuclei."""
     staining: bool = False
     """Whether findings are asked for with their intensity and location."""
 
@@ -76,6 +78,11 @@ class Settings:
     def spec(self) -> task_spec.TaskSpec:
         """How this study's task differs from the others."""
         return _TASK_SPECS[self.task]
+
+    @property
+    def goes_by_nuclei(self) -> bool:
+        """Studies and models of format 2 lack the setting, and did so with one preset only."""
+        return self.scales_by_nuclei or self.preset == IHC_PRESET
 
     @property
     def exclusive(self) -> bool:

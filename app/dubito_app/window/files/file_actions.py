@@ -188,7 +188,7 @@ class FileActions(QObject):
             scaled = images.set_scale(
                 self._session, [image], mpp, with_unscaled=others, progress=progress
             )
-            return f"Set the scale of {messages.counted(scaled.count, 'image')}.", scaled.problems
+            return messages.scale_set(scaled), scaled.problems
 
         dialog.accepted.connect(
             lambda: self._run(

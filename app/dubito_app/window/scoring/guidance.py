@@ -7,8 +7,10 @@ from dubito.service.cases.current_case import Case
 from dubito.service.cases.signing import Result
 from dubito.service.cases.spot_checks import checked_pairs
 from dubito.service.cases.worklist import WorklistEntry
+from dubito.service.images import scale_text
+from dubito.study.records import StoredImage
 from dubito_app.messages import counted
-from dubito_app.window.widgets.guidance import Advice
+from dubito_app.window.widgets.guidance import Advice, on_doubtful_scale
 
 
 def on_doubt(left: int) -> Advice:
@@ -34,12 +36,8 @@ def on_open(
         return Advice(f"Referred. “{case.question}”", urgent=True)
     if case.amending is not None:
         return Advice(f"Being amended: “{case.amending}”. Sign again when it is right.", "unamend")
-    if score.basis.mpp is None and not score.corrections and not scored.regions:
-        return Advice(
-            "This image states no scale. Give it one, so that nuclei are sought at the right size "
-            "and areas come in mm².",
-            "scale",
-        )
+    if not score.corrections and not scored.regions and (advice := _on_scale(case.image)):
+        return advice
     if case.version_id not in (None, active_id):
         return Advice(
             f"Counted by model version {case.version_id}, and version {active_id} is in use now. "
@@ -58,6 +56,22 @@ def on_open(
     return Advice(
         "Click a nucleus to flip it, or an empty place to add one. Alt-click one that does not "
         "count. {doubt} goes to the next doubtful one, and {sign} signs."
+    )
+
+
+def _on_scale(image: StoredImage) -> Advice | None:
+    if (advice := on_doubtful_scale(image)) or image.mpp_x:
+        return advice
+    if image.scale.is_estimated:
+        return Advice(
+            f"This image states no scale. {scale_text.estimate(image.scale)} Give it one to have "
+            "areas in mm².",
+            "scale",
+        )
+    return Advice(
+        "This image states no scale. Give it one, so that nuclei are sought at the right size "
+        "and areas come in mm².",
+        "scale",
     )
 
 

@@ -2,7 +2,7 @@
 
 from PySide6.QtWidgets import QCheckBox, QComboBox, QDialog, QLineEdit, QWidget
 
-from dubito.service.images import MPP_RANGE
+from dubito.service.images import MPP_RANGE, scale_text
 from dubito.study.records import StoredImage
 from dubito_app import theme
 
@@ -25,9 +25,11 @@ class ScaleDialog(QDialog):
         self.others = QCheckBox("Also for all other images that have no scale")
         self._error = theme.label(role="error")
         hint = "A slide scanned at 40× has about 0.25 µm per pixel, and one at 20× about 0.5."
+        found = f"{scale_text.doubt(image.scale)} {scale_text.estimate(image.scale)}".strip()
         self.setLayout(
             theme.column(
                 theme.label(image.path.name, "strong", wrap=True),
+                *([theme.label(found, wrap=True)] if found else []),
                 theme.row(self.size_box, self.unit),
                 theme.label("" if in_mm else hint, "muted", wrap=True),
                 self.others,

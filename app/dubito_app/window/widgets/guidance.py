@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QFrame, QSizePolicy, QToolButton
 
-from dubito.service.images import BrokenLinks
+from dubito.service.images import BrokenLinks, scale_text
 from dubito.service.labelling.editor import Editor
 from dubito.service.queues import ItemCounts
 from dubito.service.session import Session
-from dubito.study.records import Item
+from dubito.study.records import Item, StoredImage
 from dubito.study.vocabulary import Origin, SelectionReason, Status, View
 from dubito_app import theme
 from dubito_app.privacy_mode import PRIVACY_MODE
@@ -106,12 +106,8 @@ def before_the_task(
         return Advice(
             "There is nothing more in this list. Change its filters, or try the other queue."
         )
-    if _needs_scale(session, item) and not counts.labelled and not editor.touched:
-        return Advice(
-            "This image states no scale, so the model may see it too large or too small. "
-            "Give it one before you label.",
-            "scale",
-        )
+    if not counts.labelled and not editor.touched and (advice := _on_scale(session, item)):
+        return advice
     if item.status is Status.REFERRED:
         return Advice(f"A question for a pathologist: “{item.comment}”", "put_back", urgent=True)
     if item.status is Status.UNUSABLE and not editor.touched:
@@ -168,10 +164,24 @@ def before_the_task(
     return warning
 
 
-def _needs_scale(session: Session, item: Item) -> bool:
-    """A large photograph is likely to be at another power than a preset expects."""
-    is_photograph = item.image.grid is not None and session.settings.working_mpp is not None
-    return item.image.mpp_x is None and (item.image.kind == "slide" or is_photograph)
+def on_doubtful_scale(image: StoredImage) -> Advice | None:
+    doubt = scale_text.doubt(image.scale)
+    return Advice(doubt, "scale", urgent=image.scale.is_doubtful) if doubt else None
+
+
+def _on_scale(session: Session, item: Item) -> Advice | None:
+    image = item.image
+    if advice := on_doubtful_scale(image):
+        return advice
+    # A large photograph is likely to be at another power than a preset expects.
+    is_photograph = image.grid is not None and session.settings.working_mpp is not None
+    if image.mpp_x or image.scale.is_estimated or not (image.kind == "slide" or is_photograph):
+        return None
+    return Advice(
+        "This image states no scale, so the model may see it too large or too small. "
+        "Give it one before you label.",
+        "scale",
+    )
 
 
 class Banner(QFrame):

@@ -11,6 +11,7 @@ from PySide6.QtWidgets import QCheckBox, QColorDialog, QComboBox, QPushButton, Q
 from superqt import QDoubleRangeSlider
 
 from dubito.images.windows import CT_PRESETS, Window
+from dubito.service.images import scale_text
 from dubito.study.records import StoredImage
 from dubito_app import theme
 from dubito_app.messages import counted
@@ -19,6 +20,20 @@ from dubito_app.window.widgets import dialogs
 from dubito_app.window.widgets.displays import DisplayDefaults, Displays
 
 _KINDS = {"slide": "Whole slide", "dicom": "DICOM", "tiff": "TIFF", "photo": "Picture"}
+
+
+def _scale_words(image: StoredImage) -> str:
+    doubt = scale_text.doubt(image.scale)
+    if not (image.mpp_x and image.mpp_y):
+        estimate = scale_text.estimate(image.scale)
+        caveat = estimate and "That is an estimate, so sizes are given in pixels."
+        return f"{doubt or 'The file states no scale.'} {estimate} {caveat}".strip()
+    unit, factor = ("mm", 1000) if image.mpp_x >= 100 else ("µm", 1)
+    sides = dict.fromkeys(f"{mpp / factor:.3g}" for mpp in (image.mpp_x, image.mpp_y))
+    words = f"{' × '.join(sides)} {unit} per pixel."
+    if image.downsample != 1:
+        words += f" The model works at {image.mpp_x * image.downsample / factor:.3g} {unit}."
+    return f"{words} {doubt}".strip()
 
 
 class _Range(QDoubleRangeSlider):
@@ -125,15 +140,7 @@ class ImagePanel(QWidget):
         self._rebuild()
 
     def show_scale(self, image: StoredImage | None) -> None:
-        if image is None or not (image.mpp_x and image.mpp_y):
-            self.scale.setText("The file states no scale." if image else "")
-            return
-        unit, factor = ("mm", 1000) if image.mpp_x >= 100 else ("µm", 1)
-        sides = dict.fromkeys(f"{mpp / factor:.3g}" for mpp in (image.mpp_x, image.mpp_y))
-        words = f"{' × '.join(sides)} {unit} per pixel."
-        if image.downsample != 1:
-            words += f" The model works at {image.mpp_x * image.downsample / factor:.3g} {unit}."
-        self.scale.setText(words)
+        self.scale.setText(_scale_words(image) if image else "")
 
     def _rebuild(self) -> None:
         defaults = self._displays.defaults

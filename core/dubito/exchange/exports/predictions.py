@@ -24,11 +24,11 @@ from dubito.learning.model_io.model_files import ModelFile, model_of
 from dubito.learning.model_io.readiness import version_for_results
 from dubito.models.device import best_device
 from dubito.prediction.inputs import open_image
-from dubito.prediction.runners import MaskRunner, WholeImageRunner, runner_for
+from dubito.prediction.runners import MaskRunner, WholeImageRunner, runner_for, scale_for
 from dubito.scoring.cell_measurer import CellMeasurer
 from dubito.steps import Progress, unwatched
 from dubito.study.catalogue.fields import FieldGrid, grid_for
-from dubito.study.records import Problem, StudyClass
+from dubito.study.records import ImageScale, Problem, StudyClass
 from dubito.study.settings import class_colour
 from dubito.study.study import Study
 from dubito.study.vocabulary import Origin
@@ -47,8 +47,8 @@ class _Model:
     classes: Sequence[StudyClass]
     study_id: str = ""
     version_id: int | None = None
-    downsamples: dict[str, float] = field(default_factory=dict)
-    """By fingerprint. A scale that was typed in for one of the study's images holds here too."""
+    scales: dict[str, ImageScale] = field(default_factory=dict)
+    """By fingerprint. Each of the study's own images keeps the scale that it has there."""
 
     @classmethod
     def of(cls, model: Study | ModelFile) -> "_Model":
@@ -62,7 +62,7 @@ class _Model:
             classes=model.classes,
             study_id=model.catalogue.study_id,
             version_id=version.id,
-            downsamples={i.file.fingerprint: i.downsample for i in model.catalogue.images()},
+            scales={i.file.fingerprint: i.scale for i in model.catalogue.images()},
         )
 
 
@@ -104,10 +104,12 @@ def predict_files(
                     require_channel(source, model.file.nuclear_channel)
                 nuclear = nuclear_channel(source, model.file.nuclear_channel)
                 fingerprint = ImageFile.at(file).fingerprint
-                known = model.downsamples.get(fingerprint) if mpp is None else None
-                downsample = known or model.file.downsample_of(source)
-                frames = [ScaledImage(source, k, downsample) for k in range(source.info.frames)]
+                known = model.scales.get(fingerprint) if mpp is None else None
+                scale = known or scale_for(model.file, source)
+                numbers = range(source.info.frames)
+                frames = [ScaledImage(source, k, scale.downsample) for k in numbers]
                 output.add(scratch, name, fingerprint, frames)
+                report.scales.add(name.short, scale)
                 report.images += 1
                 report.channels.update([nuclear] if nuclear else [])
             except UnreadableFileError as error:

@@ -4,6 +4,7 @@ from collections import Counter
 from dataclasses import dataclass, field
 
 from dubito.images.nuclear_channel import NuclearChannel
+from dubito.study.catalogue.scale_text import ScaleNotes
 from dubito.study.records import Problem
 
 
@@ -35,4 +36,5 @@ class PredictReport:
     channels: Counter[NuclearChannel] = field(default_factory=Counter)
     """In how many images each was taken for the nuclear one."""
     caveat: str = ""
+    scales: ScaleNotes = field(default_factory=ScaleNotes)
     problems: list[Problem] = field(default_factory=list)

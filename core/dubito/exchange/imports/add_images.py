@@ -1,6 +1,7 @@
 """Adding files and folders to a study, as the window and the command line both do."""
 
 from collections.abc import Mapping, Sequence
+from functools import partial
 from pathlib import Path
 
 from dubito.exchange.imports.label_names import image_stem_of_mask, is_mask_folder
@@ -8,6 +9,7 @@ from dubito.exchange.imports.matching import ImageIndex, without_image_word
 from dubito.exchange.imports.patients import read_patients
 from dubito.exchange.names import depths_below, depths_of, file_stem
 from dubito.images.files import find_files
+from dubito.learning.tasks.segment.nuclear_size import measure_nuclei
 from dubito.steps import Progress, unwatched
 from dubito.study.catalogue.catalogue import AddReport
 from dubito.study.records import Problem
@@ -37,7 +39,8 @@ def add_images(
         index = ImageIndex(depths | depths_of(study.catalogue.images()))
         table = read_patients(patient_table, index, columns)
     patients = table.patients if table else None
-    report = study.catalogue.add(files, patients, split, progress, depths, new_patients)
+    measure = partial(measure_nuclei, channel=study.nuclear_channel)
+    report = study.catalogue.add(files, patients, split, progress, depths, new_patients, measure)
     added = {image.path for image in study.catalogue.images()} if report.problems else ()
     study.failed_files.note(
         [f.resolve() for f in files], [p for p in report.problems if p.path not in added]

@@ -17,7 +17,6 @@ from dubito.errors import DubitoError
 from dubito.images.channel_choice import AUTO
 from dubito.images.channel_views import GREY_PLANES
 from dubito.images.info import MAX_SIDE
-from dubito.images.source import ImageSource
 from dubito.learning.model_io.readiness import unseen_sentence, version_for_results
 from dubito.learning.tasks.segment.config import SegmenterConfig
 from dubito.learning.tasks.whole_image.backbones import BackboneFiles, require_supported
@@ -25,7 +24,6 @@ from dubito.learning.tasks.whole_image.config import ClassifierConfig
 from dubito.models.segmentation.preprocessing import MAX_SHRINK
 from dubito.models.segmentation.trunk_registry import TRUNKS
 from dubito.saving import write_file
-from dubito.study.catalogue.tiler import working_downsample
 from dubito.study.checkpoints.backbones import FILES
 from dubito.study.options import ABSENT_ID, Options
 from dubito.study.presets import preset_named
@@ -40,7 +38,7 @@ STARTER = f"starter-nuclei{SUFFIX}"
 STARTER_NAME = "starter"
 ONLY_FOR_OUTLINES = "A nuclear channel is for the task “segment”, which outlines structures."
 _BACKBONE = "backbone/"
-_KEPT_SETTINGS = "preset", "whole_up_to", "field_side"
+_KEPT_SETTINGS = "preset", "whole_up_to", "field_side", "scales_by_nuclei"
 _KEPT_OPTIONS = "costs", "ordered", "onset_id"
 _MAX_CHANNELS = 1000
 _MAX_PASSES = 1000
@@ -84,9 +82,6 @@ class ModelFile:
             raise DubitoError(ONLY_FOR_OUTLINES)
         return replace(self, config=self.config.with_nuclear_channel(choice))
 
-    def downsample_of(self, source: ImageSource) -> float:
-        return working_downsample(source, source.info.mpp, self.working_mpp, self.settings)
-
     def write(self, path: Path) -> None:
         try:
             tensors = safetensors.numpy.load(self.weights)
@@ -125,7 +120,9 @@ def names_a_model(path: Path) -> bool:
 def find_model(path: Path) -> ModelFile:
     """A file, or by its name the starter, as a study of nuclei begins with it."""
     if str(path) == STARTER_NAME and not path.is_file():
-        return replace(starter_model(), working_mpp=preset_named("nuclei").working_mpp)
+        starter = starter_model()
+        settings = replace(starter.settings, scales_by_nuclei=True)
+        return replace(starter, working_mpp=preset_named("nuclei").working_mpp, settings=settings)
     if is_study(path):
         raise DubitoError(f"“{path}” is a study. Save its model first, with “dubito save-model”.")
     return read_model(path)

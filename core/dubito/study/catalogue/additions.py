@@ -25,6 +25,8 @@ from dubito.study.catalogue.image_rows import (
     shared_ending,
     stored_image,
 )
+from dubito.study.catalogue.scale_text import ScaleNotes
+from dubito.study.catalogue.scales import ScaleChooser
 from dubito.study.catalogue.tiler import Tiler, TilingPlan, insert_items, nearest_groups
 from dubito.study.db.database import Database, in_chunks
 from dubito.study.db.schema import cases, images, items, signatures, study
@@ -60,6 +62,7 @@ class AddReport:
     common_copies: int = 0
     """Those that show a picture which many patients share, and stay with their own patient."""
     uncalibrated_slides: int = 0
+    scales: ScaleNotes = field(default_factory=ScaleNotes)
     moved_to_train: int = 0
     dealt_afresh: int = 0
     """These two count items that changed split, so that no patient is in two."""
@@ -81,6 +84,7 @@ class AddRequest:
     split: Split | None
     new_patients: bool
     few_images: bool
+    scales: ScaleChooser
     is_learning: Callable[[], bool]
     goes_on: Callable[[], bool]
 
@@ -135,10 +139,9 @@ class Addition:
             return
         if series:
             self._series_seen.add(series)
-        plan, file = (
-            TilingPlan(source, info.mpp, self._working_mpp, self._settings),
-            ImageFile.at(path),
-        )
+        scale = self._request.scales.choose(source, self._working_mpp, path.parent)
+        plan = TilingPlan(source, scale, self._working_mpp, self._settings)
+        file = ImageFile.at(path)
         if (index := self._index_for(source)) is None and not self._request.goes_on():
             return
         signature, copies = (None, []) if index is None else _look_up(index, source, file)
@@ -259,7 +262,10 @@ class Addition:
             report.problems.append(Problem(image.file.path, reason))
         report.images += 1
         report.items += len(plan.places)
-        report.uncalibrated_slides += info.kind == "slide" and info.mpp is None
+        report.uncalibrated_slides += (
+            info.kind == "slide" and plan.scale.mpp is None and not plan.scale.is_estimated
+        )
+        report.scales.add(image.file.path.name, plan.scale)
 
     def _join_copies(
         self, connection: Connection, image_id: int, copies: list[int], own: Group
@@ -281,12 +287,17 @@ class Addition:
 
     def _columns(self, image: _NewImage) -> dict[str, object]:
         info, depth = image.info, self._request.folder_depths.get(image.file.path, 0)
+        scale = image.plan.scale
         return {
             **file_columns(image.file, self._folder, depth),
             **{
                 name: getattr(info, name)
-                for name in ("kind", "width", "height", "channels", "frames", "mpp_x", "mpp_y")
+                for name in ("kind", "width", "height", "channels", "frames")
             },
+            "mpp_x": scale.mpp and info.mpp_x,
+            "mpp_y": scale.mpp and info.mpp_y,
+            "nuclear_diameter": scale.nuclear_diameter,
+            "rejected_mpp": scale.rejected_mpp,
             "series": image.series,
             "stack": _digest(info.stack),
             "slice_number": int(info.slice_number),

@@ -10,8 +10,10 @@ from dubito.errors import UnreadableFileError
 from dubito.steps import Progress, unwatched
 from dubito.study.catalogue.additions import FILES_PER_TRANSACTION, Addition, AddReport, AddRequest
 from dubito.study.catalogue.burned_in import BurnedInChecks
+from dubito.study.catalogue.cameras import MeasureNuclei
 from dubito.study.catalogue.image_rows import images_in, require_unchanged
 from dubito.study.catalogue.pseudonyms import image_pseudonyms, keyed_digest
+from dubito.study.catalogue.scales import ScaleChooser
 from dubito.study.db.database import Database
 from dubito.study.db.schema import groups, images, items
 from dubito.study.records import StoredImage
@@ -44,12 +46,14 @@ class Catalogue:
         progress: Progress = unwatched,
         folder_depths: Mapping[Path, int] | None = None,
         new_patients: bool = False,
+        measure_nuclei: MeasureNuclei | None = None,
     ) -> AddReport:
         """Add the readable files, and list the others. A moved image is relinked, not added.
 
         `patients` is keyed by resolved path, and may name images that are already in the study.
         `folder_depths` says, by the same keys, how far each lies below the folder that was added.
         `new_patients` is a person's word that none was in the pack that this study came from.
+        Without `measure_nuclei`, each image is taken at the scale that it states, or as it is.
         """
         stored = {image.path: image for image in self.images()}
         paths, done = list(dict.fromkeys(file.resolve() for file in files)), 0
@@ -59,6 +63,7 @@ class Catalogue:
             split=split,
             new_patients=new_patients,
             few_images=len(stored.keys() | paths) <= FIRST_TRAIN_GROUPS,
+            scales=ScaleChooser(self._settings, measure_nuclei, stored.values()),
             is_learning=lambda: self.is_learning,
             goes_on=lambda: progress(done, len(paths)),
         )

@@ -12,8 +12,6 @@ from dubito.images.info import ImageKind
 from dubito.images.scaled import is_sparse
 from dubito.images.source import ImageSource
 from dubito.images.tissue import find_tissue
-from dubito.images.trimmed import TrimmedImage, trim_of
-from dubito.quantify.sizes import suited_downsample
 from dubito.study.settings import COARSEST_MICROSCOPY_MPP, Settings
 
 MAX_FIELDS = 500_000
@@ -21,7 +19,6 @@ SLIDE_MPP = 0.5
 """The finest working scale that a slide sets by itself: that of a 20× scan."""
 LONGEST_DICOM_SIDE = 1024
 _MIN_TISSUE = 0.01
-_SIZING_SIDE = 2048
 _COARSEST_CAMERA_MPP = 5
 
 
@@ -80,7 +77,7 @@ def _count(length: int, side: int) -> int:
     return max(1, ceil(length / side - 0.25))
 
 
-def _is_scan(source: ImageSource) -> bool:
+def is_scan(source: ImageSource) -> bool:
     """A colour micrograph is treated alike in DICOM and in any other container."""
     info = source.info
     is_magnified = info.modality in ("GM", "SM") or 0 < (info.mpp or 0) <= _COARSEST_CAMERA_MPP
@@ -89,25 +86,14 @@ def _is_scan(source: ImageSource) -> bool:
 
 def first_working_mpp(source: ImageSource, mpp: float | None) -> float | None:
     """The working scale that this image sets, if the study has none yet."""
-    if mpp is None or mpp > COARSEST_MICROSCOPY_MPP or _is_scan(source):
+    if mpp is None or mpp > COARSEST_MICROSCOPY_MPP or is_scan(source):
         return None
     return max(mpp, SLIDE_MPP) if is_sparse(source) else mpp
 
 
-def downsample_by_nuclei(source: ImageSource) -> int:
-    """For a micrograph with no scale. It gives the image none: sizes stay in pixels."""
-    if not source.info.photograph or source.info.channels != 3 or is_sparse(source):
-        return 1
-    if trim := trim_of(source, 0):
-        source = TrimmedImage(source, trim)
-    bounds = source.info.bounds
-    middle = Rect(bounds.width // 2, bounds.height // 2, 0, 0).grown(_SIZING_SIDE // 2)
-    return suited_downsample(source.read(0, middle.clipped(bounds)))
-
-
 def downsample_for(source: ImageSource, mpp: float | None, working_mpp: float | None) -> float:
     """Level-0 pixels for each working pixel, in eighths so that fields start on whole pixels."""
-    if _is_scan(source):
+    if is_scan(source):
         return ceil(max(source.info.bounds.shape) / LONGEST_DICOM_SIDE)
     if working_mpp is None or mpp is None or mpp > COARSEST_MICROSCOPY_MPP:
         return 1
@@ -123,7 +109,7 @@ def grid_for(source: ImageSource, downsample: float, settings: Settings) -> Fiel
     largest_whole = settings.field_side if is_sparse(source) else settings.whole_up_to
     if (
         not settings.spec.cuts_into_fields
-        or _is_scan(source)
+        or is_scan(source)
         or max(bounds.reduced(downsample).shape) <= largest_whole
     ):
         return None

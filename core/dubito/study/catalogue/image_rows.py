@@ -39,6 +39,8 @@ def stored_image(row: Row[Any], folder: Path) -> StoredImage:
         downsample=row.downsample,
         grid=FieldGrid(bounds, row.field_side) if row.field_side else None,
         folder_depth=row.folder_depth,
+        nuclear_diameter=row.nuclear_diameter,
+        rejected_mpp=row.rejected_mpp,
     )
 
 

@@ -12,6 +12,7 @@ from dubito.images.source import ImageSource
 from dubito.steps import Progress, unwatched
 from dubito.study.cases.detections import forget_image
 from dubito.study.catalogue import fields
+from dubito.study.catalogue.scales import stated_scale
 from dubito.study.db.database import Database
 from dubito.study.db.schema import (
     drafts,
@@ -24,8 +25,8 @@ from dubito.study.db.schema import (
     scores,
     study,
 )
-from dubito.study.records import Problem, StoredImage
-from dubito.study.settings import COARSEST_MICROSCOPY_MPP, IHC_PRESET, Settings
+from dubito.study.records import ImageScale, Problem, StoredImage
+from dubito.study.settings import COARSEST_MICROSCOPY_MPP, Settings
 from dubito.study.splits.splits import seeded_draw
 from dubito.study.vocabulary import Status
 
@@ -34,23 +35,14 @@ Place = tuple[int, Rect]
 MPP_RANGE = 0.001, 100_000
 
 
-def working_downsample(
-    source: ImageSource, mpp: float | None, working_mpp: float | None, settings: Settings
-) -> float:
-    """Level-0 pixels for each pixel that the model sees, whether or not the image is in a study."""
-    if mpp is None and settings.preset == IHC_PRESET:
-        return fields.downsample_by_nuclei(source)
-    return fields.downsample_for(source, mpp, working_mpp or fields.first_working_mpp(source, mpp))
-
-
 class TilingPlan:
     """How an image is to be cut. Making one reads the image, and no database."""
 
     def __init__(
-        self, source: ImageSource, mpp: float | None, working_mpp: float | None, settings: Settings
+        self, source: ImageSource, scale: ImageScale, working_mpp: float | None, settings: Settings
     ) -> None:
-        self.working_mpp = working_mpp or fields.first_working_mpp(source, mpp)
-        self.downsample = working_downsample(source, mpp, working_mpp, settings)
+        self.working_mpp = working_mpp or fields.first_working_mpp(source, scale.mpp)
+        self.scale, self.downsample = scale, scale.downsample
         grid = fields.grid_for(source, self.downsample, settings)
         self.field_side = grid.side if grid else None
         self.places = fields.all_places(source, grid)
@@ -97,12 +89,15 @@ class Tiler:
                 connection.execute(update(study).values(working_mpp=self._settings.working_mpp))
 
     def _set_scale(self, image: StoredImage, source: ImageSource, mpp: float) -> None:
-        plan = TilingPlan(source, mpp, self.working_mpp(), self._settings)
+        working_mpp = self.working_mpp()
+        scale = stated_scale(source, mpp, working_mpp)
+        plan = TilingPlan(source, scale, working_mpp, self._settings)
         theirs = select(items.c.id).where(items.c.image_id == image.id)
         values: dict[str, float | None] = {
             "mpp_x": mpp,
             "mpp_y": mpp * source.info.pixel_aspect,
             "downsample": plan.downsample,
+            "rejected_mpp": None,
         }
         with self._database.writing(background=True) as connection:
             if plan.downsample != image.downsample:

@@ -102,6 +102,10 @@ images = Table(
     Column("mpp_x", Float),
     Column("mpp_y", Float),
     _required("downsample", Float),
+    # In level-0 pixels. With no `mpp_x`, the downsample follows from it.
+    Column("nuclear_diameter", Float),
+    # The scale that the file states, if that cannot be right.
+    Column("rejected_mpp", Float),
     Column("field_side", Integer),
     # The id of the first image that shows the same picture, if that is another.
     Column("copy_of", Integer, index=True),

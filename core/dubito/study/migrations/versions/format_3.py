@@ -47,6 +47,8 @@ def _add_columns() -> None:
     )
     op.add_column("images", sa.Column("copy_of", sa.Integer()))
     op.add_column("images", sa.Column("caption", sa.Text()))
+    for name in ("nuclear_diameter", "rejected_mpp"):
+        op.add_column("images", sa.Column(name, sa.Float()))
     op.create_index("ix_images_copy_of", "images", ["copy_of"])
     op.create_index("ix_images_size", "images", ["width", "height"])
     image = sa.ForeignKey("images.id", ondelete="CASCADE")
