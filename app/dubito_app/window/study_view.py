@@ -4,7 +4,7 @@ from concurrent.futures import Future
 from functools import partial
 from pathlib import Path
 
-from PySide6.QtCore import Qt, QTimer, Signal
+from PySide6.QtCore import QPointF, Qt, QTimer, Signal
 from PySide6.QtWidgets import QMainWindow
 
 from dubito.demo.studies import demo_in
@@ -21,6 +21,7 @@ from dubito_app.window.files.file_actions import FileActions
 from dubito_app.window.preferences import Preferences
 from dubito_app.window.presentation.figure import ask_to_save_figure
 from dubito_app.window.training.loop_bridge import LoopBridge
+from dubito_app.window.widgets.channel_panel import ChannelPanel, Measuring
 from dubito_app.window.widgets.displays import Displays
 from dubito_app.window.widgets.guidance import Advice
 from dubito_app.window.widgets.image_area import ImageArea
@@ -56,7 +57,8 @@ class StudyView(QMainWindow):
         self.image_area, self.canvas = image_area, image_area.canvas
         self.setCentralWidget(image_area)
         self.displays = Displays(self, open_images(session), preferences.displays)
-        self.image_panel = ImagePanel(self.displays, actions)
+        self.channel_panel = ChannelPanel(session, actions, self._cell_at)
+        self.image_panel = ImagePanel(self.displays, actions, self.channel_panel)
         self.file_actions = file_actions(
             self, session, preferences, lambda: self.canvas.item.image if self.canvas.item else None
         )
@@ -109,6 +111,13 @@ class StudyView(QMainWindow):
     def _show_image(self, image_id: int) -> None:
         raise NotImplementedError
 
+    def _cell_at(self, level0: QPointF) -> Measuring | None:
+        """The work that measures the cell at a point, in a view that has cells."""
+        return None
+
+    def _follow_channels(self) -> None:
+        self.channel_panel.follow(self.canvas.item.image if self.canvas.item else None)
+
     def _keep_backups(self) -> None:
         def report(future: Future[None]) -> None:
             try:
@@ -138,6 +147,12 @@ class StudyView(QMainWindow):
         self.canvas.pictures.arrived.connect(self._picture_arrived)
         self.displays.probed.connect(self.image_area.show_value)
         self.displays.changed.connect(self.canvas.redisplay)
+        self.canvas.pointed.connect(self.channel_panel.point_at)
+        self.channel_panel.announced.connect(self.notify)
+        self.channel_panel.changed.connect(self._refresh)
+        self.displays.image_changed.connect(self._follow_channels)
+        self.loop_bridge.rolled_back.connect(self._follow_channels)
+        file_actions.jobs.ended.connect(self._follow_channels)
         self.loop_bridge.progressed.connect(self._refresh)
         self.loop_bridge.left_out.connect(file_actions.check_links_soon)
         file_actions.jobs.ended.connect(self._study_changed)
@@ -158,6 +173,7 @@ class StudyView(QMainWindow):
                     "add_files": file_actions.ask_for_files,
                     "patients": file_actions.ask_for_patients,
                     "scale": file_actions.ask_for_scale,
+                    "channel": lambda: file_actions.ask_for_channel(self.channel_panel.channels),
                     "remove": file_actions.remove_image,
                     "relink": file_actions.offer_relinking,
                 }
@@ -174,6 +190,7 @@ class StudyView(QMainWindow):
         has_power = bool(item and microscope_mpp(item.image))
         self._actions.enable(
             scale=editable,
+            channel=self.channel_panel.channels is not None,
             **dict.fromkeys(("remove", "figure"), item is not None),
             relink=bool(self.file_actions.broken),
             **{f"power_{power}": has_power for power in POWERS},

@@ -17,6 +17,7 @@ from dubito.images.fluorescence import MissingChannelError, fluorescence_channel
 from dubito.images.nuclear_channel import NuclearChannel, nuclear_channel
 from dubito.learning.model_io.model_files import ONLY_FOR_OUTLINES
 from dubito.learning.tasks.segment.channel_change import change_nuclear_channel
+from dubito.learning.tasks.segment.config import SegmenterConfig
 from dubito.outlines import trace_objects
 from dubito.quantify.cells import CellMeasurements, ring_pixels
 from dubito.quantify.scored_case import ScoredCase
@@ -79,7 +80,7 @@ def survey_channels(
     survey = ChannelSurvey()
     for done, image in enumerate(images if choice else ()):
         if not progress(done, len(images)):
-            break
+            raise DubitoError("Stopped. The nuclear channel is as it was.")
         try:
             if found := nuclear_channel(session.study.images.get(image.file), choice):
                 survey.found[image] = found
@@ -118,12 +119,17 @@ def choose_channel(
         return survey
     if study.guarantee_attempts.is_checking:
         raise DubitoError("Finish the spot checks first. They test the model version in use.")
+    active = study.versions.active()
+    if active is None:
+        _change(study, choice)
+    else:  # A refusal must reach the caller, and not the loop.
+        SegmenterConfig.from_stored(active.config).with_nuclear_channel(choice)
     if session.learns_in_background:
         loop = session.runner.loop
         loop.replace_version(partial(_change, study, choice))
-        if (active := study.versions.active()) and study.versions.learned_from(active.id):
+        if active and study.versions.learned_from(active.id):
             loop.train(_RELEARNING_SECONDS)
-    else:
+    elif active is not None:
         _change(study, choice)
     session.items_changed()
     return survey

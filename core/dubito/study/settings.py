@@ -13,6 +13,7 @@ MAX_CLASSES = 1000
 MAX_NAME_LENGTH = 100
 MAX_ENSEMBLE = 10
 COARSEST_MICROSCOPY_MPP = 50
+NUCLEI_PRESET = "nuclei"
 IHC_PRESET = "ihc-nuclei"
 
 # Each is the farthest from those before it, and from haematoxylin and DAB, for every kind of

@@ -47,6 +47,8 @@ SPECS = (
     Spec("restore", "Study", "Restore a backup…", (), "backup-restore"),
     Spec("inspect", "Study", "Inspect a file…", starts_group=True),
     Spec("scale", "Study", "Set this image’s scale…", (), "ruler", short="Set the scale…"),
+    Spec("channel", "Study", "Choose the nuclear channel…", short="Choose…",
+         help="For fluorescence with several channels."),
     Spec("remove", "Study", "Remove this image from the study",
          help="Only if it has no labels. The file stays where it is."),
     Spec("relink", "Study", "Find missing images…", short="Find them…"),

@@ -11,9 +11,11 @@ from PySide6.QtWidgets import QFileDialog, QWidget
 from dubito.exchange.imports.survey import ImportSurvey
 from dubito.exchange.options import KEY_FILE
 from dubito.exchange.tables import TABLE_SUFFIXES, MissingColumnsError, Table, read_any_table
+from dubito.images.channel_choice import checked_channel
 from dubito.images.files import ANNOTATION_SUFFIXES
 from dubito.learning.model_io.model_files import SUFFIX
 from dubito.service import images
+from dubito.service.channels import ImageChannels, choose_channel
 from dubito.service.exchange import exports
 from dubito.service.images import AddReport, BrokenLinks
 from dubito.service.prediction import save_model
@@ -25,6 +27,7 @@ from dubito_app.window.files.export_dialog import BaseExportDialog, ExportDialog
 from dubito_app.window.files.new_patients import ask_about_new_patients
 from dubito_app.window.files.table_dialog import ColumnsDialog
 from dubito_app.window.preferences import Preferences
+from dubito_app.window.study.channel_dialog import ChannelDialog
 from dubito_app.window.study.scale_dialog import ScaleDialog
 from dubito_app.window.widgets import dialogs
 from dubito_app.window.widgets.jobs import Jobs
@@ -196,6 +199,18 @@ class FileActions(QObject):
             )
         )
         dialogs.present(dialog)
+
+    def ask_for_channel(self, channels: ImageChannels | None) -> None:
+        def choose(choice: str, progress: Progress) -> Result:
+            survey = choose_channel(self._session, choice, progress)
+            return messages.channel_choice(checked_channel(choice)), survey.lacking
+
+        if channels is not None:
+            dialog = ChannelDialog(self._window, channels)
+            dialog.accepted.connect(
+                lambda: self._run("Choosing the channel", partial(choose, dialog.choice()))
+            )
+            dialogs.present(dialog)
 
     def remove_image(self) -> None:
         def work(image: StoredImage, _: Progress) -> Result:

@@ -59,8 +59,9 @@ class CaseImageArea(ImageArea):
         if scored is None or (rows := scored.nucleus_at(level0.x(), level0.y())) is None:
             return parts
         row, provenance = rows[0], scored.score.basis
+        grades = GRADES if provenance.stains else ("Nucleus",) * len(GRADES)
         parts.append(
-            (*GRADES, "Does not count")[row["grade"]] if row["is_inside"] else "Not scored"
+            (*grades, "Does not count")[row["grade"]] if row["is_inside"] else "Not scored"
         )
         if provenance.stains is not None:
             parts.append("Haematoxylin {:.2f}, DAB {:.2f}".format(*row["stains"]))

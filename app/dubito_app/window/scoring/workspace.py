@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from PySide6.QtCore import QTimer
+from PySide6.QtCore import QPointF, QTimer
 from PySide6.QtWidgets import QAbstractSpinBox, QLineEdit, QTabWidget
 
 from dubito.quantify.nuclei import Verdict
@@ -10,6 +10,7 @@ from dubito.quantify.protocol import ScoreKind, Thresholds
 from dubito.quantify.stains import Stain, StainView
 from dubito.reports.overlays import HOTSPOT
 from dubito.service.cases.worklist import WorklistEntry, all_cases
+from dubito.service.channels import measure_counted_cell
 from dubito.service.images import unreadable_files
 from dubito.service.session import Session
 from dubito_app import theme
@@ -30,6 +31,7 @@ from dubito_app.window.scoring.uncertain_nuclei import UncertainNucleusReview
 from dubito_app.window.scoring.worklist_actions import WorklistActions
 from dubito_app.window.scoring.worklist_controller import WorklistController
 from dubito_app.window.study_view import StudyView
+from dubito_app.window.widgets.channel_panel import Measuring
 from dubito_app.window.widgets.guidance import NO_IMAGES, Advice, trouble
 from dubito_app.window.widgets.panels import Panels
 
@@ -98,10 +100,20 @@ class CaseWorkspace(StudyView):
     def _show_image(self, image_id: int) -> None:
         self.controller.open(next(c.id for c in all_cases(self.session) if c.image.id == image_id))
 
+    def _cell_at(self, level0: QPointF) -> Measuring | None:
+        item, scored = self.current.item, self.current.scored
+        if item is None or scored is None:
+            return None
+        if (nucleus := scored.nucleus_at(level0.x(), level0.y())) is None:
+            return None
+        return partial(measure_counted_cell, self.session, item, scored, nucleus)
+
     def _connect(self) -> None:
         controller, worklist = self.controller, self.worklist
         controller.opened.connect(self._opened)
         controller.changed.connect(self._show_scored)
+        self.loop_bridge.rolled_back.connect(controller.reload)
+        self.loop_bridge.rolled_back.connect(worklist.reload)
         controller.regraded.connect(self._regraded)
         worklist.changed.connect(self._listed)
         controller.edited.connect(self._clear_notice)

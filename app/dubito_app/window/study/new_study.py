@@ -27,7 +27,7 @@ from dubito.learning.tasks.whole_image import backbones
 from dubito.service.create import new_study, suggested_classes
 from dubito.service.session import Session
 from dubito.study.presets import presets
-from dubito.study.settings import Settings, Strategy, TaskKind
+from dubito.study.settings import NUCLEI_PRESET, Settings, Strategy, TaskKind
 from dubito_app import theme, user_folders
 from dubito_app.messages import counted
 from dubito_app.window.preferences import Preferences
@@ -74,7 +74,10 @@ class NewStudyDialog(QDialog):
         self.start = QComboBox()
         self.start.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
         self.preset.currentIndexChanged.connect(self._offer)
+        self.preset.currentIndexChanged.connect(self._show_rows)
         self.start.currentIndexChanged.connect(self._suggest_classes)
+        self.channel = QLineEdit(placeholderText="Automatic. Or a name, such as DAPI, or a number")
+        self.channel.setToolTip("For fluorescence with several channels. It can be changed later.")
         self.rater = QLineEdit(preferences.rater)
         self.place = QLineEdit(str(user_folders.studies()))
         self.error = theme.label(role="error", wrap=True)
@@ -96,6 +99,7 @@ class NewStudyDialog(QDialog):
         form.addRow("Start from", theme.row(self.start, saved))
         form.addRow("Classes", theme.column(self.classes, self._hint, spacing=3))
         form.addRow("", self.staining)
+        form.addRow("Nuclear channel", self.channel)
         form.addRow("Images", drop)
         tables = QPushButton("Choose…", autoDefault=False)
         tables.clicked.connect(partial(self._ask_for_file, "Choose a table", self._take_table))
@@ -156,6 +160,9 @@ class NewStudyDialog(QDialog):
         for choice in (self.detail, self.strategy):
             self._form.setRowVisible(choice, more)
         self._form.setRowVisible(self.model, more and self._task is TaskKind.SEGMENT)
+        preset = self._presets.get(self.preset.currentText())
+        has_channel = more or (preset is not None and preset.name == NUCLEI_PRESET)
+        self._form.setRowVisible(self.channel, has_channel and self._task is TaskKind.SEGMENT)
         self._form.setRowVisible(self.staining, self._task is TaskKind.MULTILABEL)
 
     def take_model(self, path: Path) -> None:
@@ -240,6 +247,7 @@ class NewStudyDialog(QDialog):
                 preset=self._presets.get(self.preset.currentText()),
                 model=model,
                 with_starter=self.start.currentData() == "starter",
+                channel=(self.channel.text().strip() or None) if is_segment else None,
                 # The workspace gets it in the background, and asks before any download.
                 backbone=backbones.NONE if settings.spec.has_backbone and not model else None,
             )

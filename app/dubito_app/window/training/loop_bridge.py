@@ -21,6 +21,7 @@ class LoopBridge(QObject):
     counting_finished = Signal()
     queries_chosen = Signal()
     version_changed = Signal()
+    rolled_back = Signal()
     left_out = Signal()
     progressed = Signal()
     _received = Signal(object)
@@ -64,8 +65,11 @@ class LoopBridge(QObject):
                 self.counting_finished.emit()
             case events.QueriesChosen():
                 self.queries_chosen.emit()
-            case events.VersionMade() | events.RolledBack():
+            case events.VersionMade():
                 self._version_changed()
+            case events.RolledBack():
+                self._version_changed()
+                self.rolled_back.emit()
             case events.Unreadable():
                 self.left_out.emit()
         self.progressed.emit()

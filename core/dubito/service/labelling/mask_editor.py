@@ -15,6 +15,7 @@ from dubito.learning.events import Predicted
 from dubito.learning.model_io.readiness import require_every_class
 from dubito.learning.tasks.segment.prediction import MaskPrediction
 from dubito.metrics.agreement import agreement
+from dubito.quantify.objects import number_objects
 from dubito.service.labelling.editor import Editor
 from dubito.service.labelling.listeners import Listeners
 from dubito.service.labelling.proposals import Proposals
@@ -143,6 +144,12 @@ class MaskEditor(Editor):
 
     def object_tools(self, draft: Draft) -> ObjectTools:
         return ObjectTools(draft, self._predicted_objects(draft), self._tidies)
+
+    def objects(self, draft: Draft) -> np.ndarray:
+        """Each pixel's object, as accepting would store it."""
+        raster = draft.corrected()
+        known = draft.objects_in(raster, self._predicted_objects(draft), self._tidies)
+        return number_objects(raster, known)
 
     def end_gesture(self) -> None:
         if self.draft is not None and self.draft.end_gesture():

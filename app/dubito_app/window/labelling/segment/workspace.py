@@ -4,6 +4,10 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 
+import numpy as np
+from PySide6.QtCore import QPointF
+
+from dubito.service.channels import measure_labelled_cell
 from dubito.service.labelling.mask_editor import MaskEditor
 from dubito.service.session import Session
 from dubito_app.viewer.colouring import OverlayStyles, Style
@@ -23,6 +27,7 @@ from dubito_app.window.labelling.segment.toolbox import Toolbox
 from dubito_app.window.labelling.segment.uncertain_spots import UncertainSpotReview
 from dubito_app.window.labelling.workspace import Workspace
 from dubito_app.window.preferences import Preferences
+from dubito_app.window.widgets.channel_panel import Measuring
 from dubito_app.window.widgets.guidance import Advice
 
 
@@ -42,6 +47,8 @@ class MaskWorkspace(Workspace):
         image_area = MaskImageArea(session, editor, pen, actions)
         super().__init__(session, actions, preferences, editor, image_area, MaskFileActions)
         self.pen, self._has_model = pen, False
+        self._objects: np.ndarray | None = None
+        editor.changed.connect(self._forget_objects)
         self.quick_fit = QuickFitController(
             editor, self.loop_bridge, preferences.quick_fit and session.writable
         )
@@ -109,6 +116,22 @@ class MaskWorkspace(Workspace):
                     "empty": self._answer_empty,
                 }
             )
+
+    def _cell_at(self, level0: QPointF) -> Measuring | None:
+        item, draft = self.editor.item, self.editor.draft
+        x, y = self.editor.to_label((level0.x(), level0.y()))
+        if item is None or draft is None or draft.in_gesture:
+            return None
+        if not (0 <= x < draft.bounds.width and 0 <= y < draft.bounds.height):
+            return None
+        if self._objects is None:
+            self._objects = self.editor.objects(draft)
+        if not (number := int(self._objects[int(y), int(x)])):
+            return None
+        return partial(measure_labelled_cell, self.session, item, self._objects, number)
+
+    def _forget_objects(self) -> None:
+        self._objects = None
 
     def _next_step(self) -> Advice:
         tool = self.toolbox.tool
