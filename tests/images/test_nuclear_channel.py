@@ -4,9 +4,11 @@ import skimage.data
 import tifffile
 
 import dubito
+from dubito.geometry import Rect
 from dubito.images.channel_choice import AUTO
 from dubito.images.fluorescence import fluorescence_channels, is_fluorescence
 from dubito.images.nuclear_channel import ChannelSource, nuclear_channel
+from dubito.images.tissue import find_tissue
 from tests.support.fluorescence import PANEL, stack, stains
 from tests.support.pixel_formats import ome
 
@@ -83,6 +85,12 @@ def test_imagej_labels_name_channels_and_no_patient(tmp_path, labels, names):
     said = {"axes": "CYX", "Labels": labels}
     tifffile.imwrite(tmp_path / "a.tif", planes, imagej=True, metadata=said)
     assert fluorescence_channels(dubito.open_image(tmp_path / "a.tif")) == names
+
+
+def test_tissue_is_where_dim_nuclei_are_and_not_only_where_a_marker_is():
+    pixels = stack(stains()[0], ["CD3", "DAPI"])
+    pixels[:, 40:, 0] = 500
+    assert find_tissue(dubito.open_image(pixels), 0).share(Rect(64, 0, 64, 128)) > 0.2
 
 
 def test_a_real_core_shows_its_dapi_without_the_name(shared_data):

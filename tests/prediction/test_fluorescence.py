@@ -14,6 +14,8 @@ from skimage.segmentation import expand_labels
 import dubito as api
 from dubito.learning.model_io.model_files import starter_model
 from dubito.learning.tasks.registry import task_for
+from dubito.service.cases import signing
+from dubito.service.cases.editing import CaseEditor
 from dubito.service.create import create_study
 from dubito.service.session import Session
 from dubito.steps import finish
@@ -142,10 +144,20 @@ def test_a_later_choice_is_a_new_version_and_leaves_the_old_one(dubito, tmp_path
     with api.open_study(folder) as study:
         after = api.score_cases(study)[0]
         assert study.study.versions.first() == first
-        assert api.choose_channel(study, 3) == {"a.tif": "DAPI"}
-        assert api.load_model(api.save_model(study, tmp_path / "m")).predict(
-            stack(stains()[0], PANEL[::-1])
-        ).nuclear_channel == ("Channel 3")
+        current = CaseEditor(study, "AB").current
+        current.select(1)
+        current.reload()
+        accepted = signing.Signature(signing.Decision.ACCEPTED, "AB")
+        signing.sign(study, signing.result_to_sign(current), accepted)
+        signed = api.score_cases(study)
+        assert api.choose_channel(study, 2) == {"a.tif": "Keratin"}
+        assert api.score_cases(study) == signed
+        assert (
+            api.load_model(api.save_model(study, tmp_path / "m"))
+            .predict(stack(stains()[0], PANEL[::-1]))
+            .nuclear_channel
+            == "Channel 2"
+        )
     assert (before["model_version"], after["model_version"]) == (1, 2)
     assert after["nuclei"] == pytest.approx(18, abs=3) and before["nuclei"] != after["nuclei"]
 

@@ -58,6 +58,7 @@ def new(
     """Make a study."""
     from dubito.learning.model_io.model_files import find_model
     from dubito.learning.model_io.readiness import unknown_classes
+    from dubito.service.channels import chosen_channel
     from dubito.service.create import default_task, new_study
     from dubito.service.options import current_options
     from dubito.service.training import active_version
@@ -89,6 +90,8 @@ def new(
         if settings.spec.has_backbone:
             grades = " The classes are taken as grades." if current_options(session).ordered else ""
             console.say(describe_backbone(session) + grades)
+        if channel is not None:
+            console.say(messages.channel_choice(chosen_channel(session)))
         if version := active_version(session):
             caveat = unknown_classes(version, session.classes)
             if caveat and session.settings.preset == IHC_PRESET:

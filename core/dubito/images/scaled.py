@@ -66,7 +66,7 @@ class ScaledImage:
 
     def _tissue_patches(self) -> list[np.ndarray]:
         """So that a slide's level does not depend on how much glass was scanned with it."""
-        tissue = find_tissue(self.source, self.frame, side=512)
+        tissue = find_tissue(self.source, self.frame, side=512, with_nuclei=False)
         places = np.argwhere(tissue.mask)
         patches = []
         for y, x in places[np.linspace(0, len(places) - 1, min(_PATCHES, len(places)), dtype=int)]:

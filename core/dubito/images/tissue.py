@@ -8,7 +8,9 @@ import numpy as np
 
 from dubito.geometry import Rect
 from dubito.images.borders import NEARLY
+from dubito.images.channel_choice import AUTO
 from dubito.images.margins import broad, find_margins
+from dubito.images.nuclear_channel import nuclear_channel
 from dubito.images.source import ImageSource
 
 _SIDE = 2048
@@ -39,8 +41,13 @@ def tissue_outline(source: ImageSource, frame: int, cell_pixels: float) -> np.nd
     return closed[reach:-reach, reach:-reach] | found.mask
 
 
-def find_tissue(source: ImageSource, frame: int, side: int = _SIDE) -> Tissue:
-    """It errs towards tissue: a needless field costs little, and a lost one is not seen."""
+def find_tissue(
+    source: ImageSource, frame: int, side: int = _SIDE, with_nuclei: bool = True
+) -> Tissue:
+    """It errs towards tissue: a needless field costs little, and a lost one is not seen.
+
+    `with_nuclei` adds where the nuclear stain of fluorescence is, however dim beside the others.
+    """
     pixels, downsample = source.overview(frame, side)
     planes = np.moveaxis(pixels, 2, 0)
     darkest, brightest = reduce(np.minimum, planes), reduce(np.maximum, planes)
@@ -56,9 +63,15 @@ def find_tissue(source: ImageSource, frame: int, side: int = _SIDE) -> Tissue:
             glass = own if bare.sum() > _MIN_BARE_GLASS * lit.sum() else glass
         mask = lit & ((darkest < glass - 12) | (brightest - darkest > 20))
     else:
-        dark, bright = np.percentile(brightest, [5, 99.9])
-        mask = brightest > dark + 0.08 * (bright - dark)
+        mask = _above_background(brightest)
+        if with_nuclei and (nuclear := nuclear_channel(source, AUTO)):
+            mask |= _above_background(planes[nuclear.index])
     return Tissue(cv2.medianBlur(mask.astype(np.uint8), 3).astype(bool), downsample)
+
+
+def _above_background(plane: np.ndarray) -> np.ndarray:
+    dark, bright = np.percentile(plane, [5, 99.9])
+    return plane > dark + 0.08 * (bright - dark)
 
 
 def _glass(darkest: np.ndarray, among: np.ndarray) -> float:

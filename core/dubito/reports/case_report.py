@@ -131,7 +131,7 @@ def _draw_pictures(page: Figure, top: float, study: Study, case: Case, scored: S
         axes.imshow(overlays.laid_over(render(source, case.frame, region, downsample), marks))
         axes.set_title(title, size=9)
         _draw_scale_bar(axes, region, downsample, score.basis.mpp)
-    named = marking.legend
+    named = marking.legend(score)
     if score.basis.kind is ScoreKind.AREAS:
         named = dict(
             zip(score.basis.class_names[:_MAX_CLASSES], marking.class_colours, strict=False)

@@ -12,7 +12,7 @@ from dubito.outlines import polygons_of
 from dubito.quantify.fields import GradedField
 from dubito.quantify.grading import DOUBTFUL_FROM, GRADES
 from dubito.quantify.nuclei import centroids, outlines
-from dubito.quantify.scored_case import ScoredCase
+from dubito.quantify.scored_case import CaseScore, ScoredCase
 
 NEGATIVE, POSITIVE, IGNORED = "#00d9a3", "#f01840", "#6b7583"
 BY_GRADE = NEGATIVE, "#ffd400", "#ff7ac8", POSITIVE
@@ -33,10 +33,11 @@ class Marking:
     """Of lines, in drawn pixels."""
     class_colours: tuple[str, ...] = ()
 
-    @property
-    def legend(self) -> dict[str, str]:
+    def legend(self, score: CaseScore | None) -> dict[str, str]:
         grades = zip(GRADES, BY_GRADE, strict=True)
         named = dict(grades) if self.by_grade else {"Negative": NEGATIVE, "Positive": POSITIVE}
+        if score is not None and score.basis.stains is None and not score.whole.positive:
+            named = {"Nucleus": NEGATIVE}
         return named | {"Does not count": IGNORED} | ({"Doubtful": DOUBT} if self.doubts else {})
 
 

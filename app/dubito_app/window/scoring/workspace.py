@@ -217,7 +217,8 @@ class CaseWorkspace(StudyView):
         scored = self.current.scored
         self.image_area.show_scored(scored)
         classes = {study_class.name: study_class.colour for study_class in self.session.classes}
-        legend = classes if self._kind is ScoreKind.AREAS else self.image_area.marking.legend
+        of_nuclei = self.image_area.marking.legend(scored.score if scored else None)
+        legend = classes if self._kind is ScoreKind.AREAS else of_nuclei
         self.scores.show_legend(legend)
         spot = {"Hotspot": HOTSPOT} if scored and scored.score.circle else {}
         self.canvas.explain({} if self._actions["hide"].isChecked() else legend | spot, None)

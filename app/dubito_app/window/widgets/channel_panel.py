@@ -61,8 +61,8 @@ class ChannelPanel(QWidget):
         self.hide()
 
     def follow(self, image: StoredImage | None) -> None:
-        for future in filter(None, (self._reading, self._measuring)):
-            future.cancel()
+        if self._reading is not None:
+            self._reading.cancel()
         self._measuring = None
         work = partial(channels_of, self._session, image) if image else lambda: None
         self._reading = self._pool.run(work, self._show_channels)
