@@ -199,6 +199,8 @@ def outcome(version: "Version", settings: "Settings") -> str:
     if figures.audit_mean is not None:
         count = counted(figures.audit_count, "item")
         words += f" Held-out {settings.metric} {figures.audit_mean:.3f} on {count}."
+    if figures.steps_due == 0:
+        words += " It has learned all it can from these labels."
     return words
 
 

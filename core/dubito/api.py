@@ -267,7 +267,8 @@ def train(study: Session, seconds: float = 60) -> Version:
     ----------
     study : Session
     seconds : float, optional
-        About how long to train. Scoring the items takes time beyond that.
+        About how long to train. It stops sooner once the labels have no more to teach. Scoring
+        the items takes time beyond that.
 
     Returns
     -------

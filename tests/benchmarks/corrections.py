@@ -19,14 +19,14 @@ GOAL = 0.95
 Key = Qt.Key
 
 
-def gestures_from_blank(truth):
+def gestures_from_blank(truth, goal=GOAL):
     """One flawless outline for each object, of only as many as the goal needs."""
-    return ceil(len(np.unique(truth[truth > 0])) * GOAL / (2 - GOAL))
+    return ceil(len(np.unique(truth[truth > 0])) * goal / (2 - goal))
 
 
-def next_gesture(ids, truth, tried):
+def next_gesture(ids, truth, tried, goal=GOAL):
     """The key of a tool and a path, or None if the goal is met or all has been tried."""
-    if object_f1(ids, truth) >= GOAL:
+    if object_f1(ids, truth) >= goal:
         return None
     for what, key, path in _gestures(ids, truth):
         if what not in tried:
@@ -35,11 +35,15 @@ def next_gesture(ids, truth, tried):
     return None
 
 
-def gestures_to_mend(prediction, truth):
-    """With the same tools and no window."""
+def gestures_to_mend(prediction, truth, goal=GOAL):
+    return mended(prediction, truth, goal)[1]
+
+
+def mended(prediction, truth, goal):
+    """The draft and the count of its gestures, with the same tools and no window."""
     draft, tried = Draft(blank(truth.shape), Proposal(1, prediction.mask)), set()
     while gesture := next_gesture(
-        (tools := ObjectTools(draft, prediction.objects)).ids, truth, tried
+        (tools := ObjectTools(draft, prediction.objects)).ids, truth, tried, goal
     ):
         key, path = gesture
         shape = regions.polygon(path, draft.bounds)
@@ -50,7 +54,7 @@ def gestures_to_mend(prediction, truth):
         else:
             (tools.split if key == Key.Key_K else tools.merge)(path)
         draft.end_gesture()
-    return len(tried)
+    return draft, len(tried)
 
 
 def _gestures(ids, truth):

@@ -189,7 +189,7 @@ def test_classes_that_differ_only_in_a_marker_are_learned_in_any_order(tmp_path)
         assert _agreement(finish(fit.refit(strokes)).mask[64:], stains(0)[2][64:]) > 0.8
         for seed, item in enumerate(items):
             label(study, item.id, stains(seed)[2].astype(np.int16))
-        learn(study, steps=60)
+        learn(study, steps=120)
         predictor = api.load_model(api.save_model(session, tmp_path / "m"))
         api.save_model(session, tmp_path / "m.onnx")
     planes, _, classes = write_panel(path := tmp_path / "new" / "a.tif", 9, PANEL[::-1])

@@ -13,7 +13,7 @@ from dubito_app.cli.arguments import AsJson, StudyFolder
 
 def learn(
     study: StudyFolder,
-    seconds: Annotated[float, typer.Option(help="How long to train.")] = 60,
+    seconds: Annotated[float, typer.Option(help="How long to train, at most.")] = 60,
 ) -> None:
     """Train, promote the result unless it is worse, and score every item."""
     from dubito.learning import events

@@ -44,7 +44,7 @@ class Rounds:
 
     @property
     def is_done(self) -> bool:
-        """Whether another round on the same labels would change nothing."""
+        """Whether another round on the same labels would gain nothing."""
         return self._trainer is not None and self._trainer.is_done
 
     def forget(self) -> None:
@@ -77,7 +77,7 @@ class Rounds:
 
         candidate = yield from trainer.candidate()
         outcome, figures, results = yield from self._check(
-            candidate, replace(figures, train_seconds=spent)
+            candidate, trainer.with_progress(replace(figures, train_seconds=spent))
         )
         version = self._study.versions.add(
             candidate.weights(),
@@ -103,23 +103,24 @@ class Rounds:
     def _resumed_trainer(self) -> Trainer:
         channels = self._study.catalogue.most_channels()
         if self._trainer is None or channels != self._channels:
-            start, self._learned_from = self._latest_readable()
+            version, start = self._latest_readable()
+            self._learned_from = self._study.versions.learned_from(version.id) if version else set()
             seed = self._study.settings.seed + 1000 * len(self._study.versions.all())
             self._trainer, self._channels = self._task.trainer(start, seed), channels
+            if version is not None:
+                self._trainer.resume(version.figures, self._learned_from)
         return self._trainer
 
-    def _latest_readable(self) -> tuple[Model | None, set[int]]:
+    def _latest_readable(self) -> tuple[Version | None, Model | None]:
         """The version to go on from or, if its file is damaged, the nearest one before it."""
         training_id = self._study.versions.standing().training_id or 0
         for version in reversed(self._study.versions.all()):
             if version.id <= training_id and self._study.versions.is_kept(version.id):
                 try:
-                    return self._task.restore(version), self._study.versions.learned_from(
-                        version.id
-                    )
+                    return version, self._task.restore(version)
                 except DubitoError as error:
                     _log.warning("A version cannot be read", exc_info=error)
-        return None, set()
+        return None, None
 
     def _check(
         self, candidate: Model, figures: RoundMetrics

@@ -10,7 +10,7 @@ from dubito.errors import UnreadableFileError
 from dubito.steps import Progress, Steps
 from dubito.study.labels.label_issues import LabelIssue
 from dubito.study.labels.labels import CurrentLabel
-from dubito.study.records import Item, ItemScore, Problem, Version
+from dubito.study.records import Item, ItemScore, Problem, RoundMetrics, Version
 from dubito.study.study import Study
 
 NO_LABELS = "There is no label to train on yet. The Label queue asks for items that train."
@@ -61,7 +61,13 @@ class Trainer(Protocol):
 
     @property
     def is_done(self) -> bool:
-        """Whether more steps on these labels would change nothing."""
+        """Whether more steps on these labels would gain nothing."""
+
+    def resume(self, figures: RoundMetrics, learned_from: set[int]) -> None:
+        """Take up the work where the round that made its starting model left it."""
+
+    def with_progress(self, figures: RoundMetrics) -> RoundMetrics:
+        """A round's figures, with what `resume` will need."""
 
     def set_labels(
         self,

@@ -303,6 +303,10 @@ class RoundMetrics:
     """Of the audit labels, those that were corrected from a prediction."""
     minutes: float = 0
     """That people had spent on labelling."""
+    steps_due: int | None = None
+    """The training steps that its labels still have use for, if the task counts them."""
+    trained_on: str = ""
+    """A digest of what it had to learn from, where `steps_due` is counted."""
 
 
 @dataclass(frozen=True)

@@ -124,6 +124,10 @@ class LearningPanel(QWidget):
             Activity.STARTING,
         )
         self.activity.setText("Stopped by a problem" if stopped else _DOING[working.activity])
+        active = self._loop_bridge.active
+        is_spent = active is not None and active.figures.steps_due == 0
+        if working.activity is Activity.RESTING and is_spent and not stopped:
+            self.activity.setText("Nothing more to learn for now")
         self._bar.setValue(round(100 * (working.done or 0)))
         self.device.setText(self._loop_bridge.runner.device_name)
 

@@ -2,10 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from math import exp
 from typing import NamedTuple
 
 import cv2
 import numpy as np
+from skimage.measure import block_reduce
 
 from dubito.models.segmentation import stain_augmentation
 from dubito.models.segmentation.preprocessing import STAIN_LEVEL, Preprocessing, normalise
@@ -13,9 +15,14 @@ from dubito.models.segmentation.preprocessing import STAIN_LEVEL, Preprocessing,
 ZOOM = 0.35
 GAIN = 0.3
 BY_CLASS = 0.5
+_STRETCH = 0.15
+_CONTRAST = 0.3
+_SATURATION = 0.5, 1.4
+_MAX_NOISE = 0.1
 _UPRIGHT_ZOOM = 0.2
 _UPRIGHT_DEGREES = 10
 _ANCHORS_PER_CLASS = 512
+_BLOCK = 16
 
 
 class Example:
@@ -50,6 +57,10 @@ class Example:
             rng.choice(np.flatnonzero(target == k), _ANCHORS_PER_CLASS) for k in classes
         ]
         """For each class present, a sample of its pixels as flat indices."""
+        self.is_partial = bool(2 * counts.sum() < target.size)
+        blocks = block_reduce(target >= 0, _BLOCK, np.any)
+        self.area = float(blocks.mean() * target.size / shrink)
+        """How much it has to teach: its pixels near a labelled one, and fewer if it is shrunk."""
 
     @property
     def nbytes(self) -> int:
@@ -96,20 +107,17 @@ class CropSource:
             return cv2.warpAffine(plane, matrix, (side, side), flags=flags, borderMode=beyond)
 
         pixels = np.dstack([warp(plane, of_pixels) for plane in example.planes])
-        if (
-            self.preparation.vary_stains
-            and example.level == STAIN_LEVEL
-            and self.rng.random() < 0.5
-        ):
-            pixels = stain_augmentation.varied(pixels, self.rng)
+        if self.preparation.vary_stains and example.level == STAIN_LEVEL:
+            pixels = self._restain(pixels)
         target = warp(example.target, of_label, cv2.INTER_NEAREST)
         boundary = np.full(target.shape, -1, np.float32)
         if example.boundary is not None:
             np.divide(warp(example.boundary, of_label), 255, out=boundary, where=target >= 0)
-        return self._recolour(normalise(pixels, example.level, self.channels)), target, boundary
+        pixels = normalise(pixels, example.level, self.channels)
+        return self._recolour(self._rescan(pixels)), target, boundary
 
     def _placement(self, anchor: np.ndarray, side: int) -> np.ndarray:
-        """An affine map that turns, zooms and mirrors about a point, and puts it in the crop."""
+        """An affine map that turns, stretches and mirrors about a point, and puts it in a crop."""
         mirror = self.preparation.mirror
         degrees, zoom = (180, ZOOM) if mirror else (_UPRIGHT_DEGREES, _UPRIGHT_ZOOM)
         matrix = cv2.getRotationMatrix2D(
@@ -117,9 +125,32 @@ class CropSource:
         )
         if mirror and self.rng.random() < 0.5:
             matrix[0] *= -1
+        matrix *= np.exp(self.rng.uniform(-_STRETCH, _STRETCH) * np.array([[1], [-1]]))
         margin = 0.1 if mirror else 0.3
         matrix[:, 2] = self.rng.uniform(margin, 1 - margin, 2) * side - matrix[:, :2] @ anchor
         return matrix
+
+    def _restain(self, rgb: np.ndarray) -> np.ndarray:
+        if self.rng.random() < 0.5:
+            rgb = stain_augmentation.varied(rgb, self.rng)
+        if self.rng.random() < 0.5:
+            grey = rgb.mean(2, np.float32, keepdims=True)
+            rgb = grey + (rgb - grey) * self.rng.uniform(*_SATURATION)
+        return rgb
+
+    def _rescan(self, pixels: np.ndarray) -> np.ndarray:
+        """As another camera might have seen it: in sharpness, contrast and noise."""
+        rng = self.rng
+        if rng.random() < 0.5:
+            blurred = cv2.GaussianBlur(pixels, (0, 0), 1).reshape(pixels.shape)
+            pixels = pixels + rng.uniform(-1, 1) * (blurred - pixels)
+        if rng.random() < 0.5:
+            mean = pixels.mean((0, 1))
+            pixels = mean + (pixels - mean) * exp(rng.uniform(-_CONTRAST, _CONTRAST))
+        if rng.random() < 0.25:
+            noise = rng.standard_normal((*pixels.shape[:2], 1), np.float32)
+            pixels = pixels + rng.uniform(0, _MAX_NOISE) * noise
+        return pixels
 
     def _recolour(self, pixels: np.ndarray) -> np.ndarray:
         gain = np.exp(self.rng.uniform(-GAIN, GAIN) + self.rng.normal(0, 0.04, self.channels))

@@ -6,8 +6,9 @@ from skimage.color import hed_from_rgb, rgb_from_hed
 
 HAEMATOXYLIN, EOSIN, DAB = rgb_from_hed.astype(np.float32)
 """The optical density of each stain in red, green and blue (Ruifrok and Johnston 2001)."""
-_STRENGTH = 0.15
-_HUE = 0.025
+_STRENGTHS = np.array([[0.5], [0.5], [0.15]])
+"""DAB varies least, since its strength may be what tells two classes apart."""
+_HUES = np.array([[0.07], [0.07], [0.04]])
 
 
 def density(rgb: np.ndarray) -> np.ndarray:
@@ -20,6 +21,6 @@ def colour(optical_density: np.ndarray) -> np.ndarray:
 
 def varied(rgb: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """As another laboratory might have stained it: each stain stronger or weaker, and off-hue."""
-    strengths = np.exp(rng.uniform(-_STRENGTH, _STRENGTH, (3, 1)))
-    theirs = strengths * rgb_from_hed + rng.normal(0, _HUE, (3, 3))
+    strengths = np.exp(rng.uniform(-_STRENGTHS, _STRENGTHS))
+    theirs = strengths * rgb_from_hed + rng.normal(0, _HUES, (3, 3))
     return colour(cv2.transform(density(rgb), (hed_from_rgb @ theirs).T))

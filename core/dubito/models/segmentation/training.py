@@ -5,8 +5,10 @@ from copy import deepcopy
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional
 
 from dubito.models.muon import Muon
+from dubito.models.segmentation.anchor import Anchor
 from dubito.models.segmentation.brunet import BRUNet
 from dubito.models.segmentation.crops import Example
 from dubito.models.segmentation.loader import Loader
@@ -18,6 +20,8 @@ from dubito.models.workload import DeviceBudget
 ADAM_RATE = 3e-3
 MUON_RATE = 5e-3
 BOUNDARY_WEIGHT = 2
+_ANCHOR_WEIGHT = 0.2
+"""Of the anchor's answers on unlabelled pixels, beside the labels."""
 _WARM_UP_STEPS = 10
 _LONGEST_AVERAGE = 200
 _NARROWEST_FOR_MUON = 8
@@ -28,14 +32,25 @@ class NetworkTrainer:
 
     The learning rate stays level, since more labels may come at any time. A running average of
     the weights takes the place of a falling rate.
+
+    With an `anchor`, batch norm keeps its statistics, the trunk decays towards the anchor's, and
+    the anchor's answers stand in for what partial labels leave out.
     """
 
     def __init__(
-        self, start: BRUNet, preparation: Preprocessing, workload: DeviceBudget, seed: int
+        self,
+        start: BRUNet,
+        preparation: Preprocessing,
+        workload: DeviceBudget,
+        seed: int,
+        anchor: Anchor | None = None,
     ) -> None:
         self.trunk_rate = self.head_rate = 1.0
         """Shares of the usual learning rate."""
-        self._network = deepcopy(start).train()
+        self.pull = 0.0
+        """The share of the way back to the anchor that each step takes."""
+        self._anchor = anchor
+        self._network = deepcopy(start).train(anchor is None)
         self._average = deepcopy(start).eval()
         self._preparation = preparation
         self._workload = workload
@@ -63,14 +78,10 @@ class NetworkTrainer:
         size, side = self._workload.batch(self._network.architecture), self._workload.crop
         self._steps += 1
         self._network.zero_grad()
-        for member in self._network.members:
-            pixels, target, boundary = self._loader.next(examples, size, side)
-            features = member.features(pixels, self._workload.device.half)
-            loss = dice_cross_entropy(member.head(features, self._masks), target)
-            if self._preparation.separate:
-                logits = member.boundary(features)[..., 0]
-                loss = loss + BOUNDARY_WEIGHT * boundary_cross_entropy(logits, boundary)
-            self._scaler.scale(loss).backward()
+        teacher = self._anchor if any(example.is_partial for example in examples) else None
+        for number in range(len(self._network.members)):
+            batch = self._loader.next(examples, size, side)
+            self._scaler.scale(self._loss(number, batch, teacher)).backward()
         rates = MUON_RATE * self.trunk_rate, ADAM_RATE * self.trunk_rate, ADAM_RATE * self.head_rate
         groups = [group for optimiser in self._optimisers for group in optimiser.param_groups]
         for group, rate in zip(groups, rates, strict=True):
@@ -82,7 +93,27 @@ class NetworkTrainer:
             self._scaler.step(optimiser)
         self._scaler.update()
         self._markers.step()
+        if self._anchor is not None:
+            self._anchor.pull(self._network, self.pull)
         torch._foreach_lerp_(*self._moving, 1 / min(1 + self._steps / 10, _LONGEST_AVERAGE))
+
+    def _loss(self, number: int, batch: list[Tensor], teacher: Anchor | None) -> Tensor:
+        member, half = self._network.members[number], self._workload.device.half
+        pixels, target, boundary = batch
+        features = member.features(pixels, half)
+        logits, edges = member.head(features, self._masks), member.boundary(features)[..., 0]
+        loss = dice_cross_entropy(logits, target)
+        if self._preparation.separate:
+            loss = loss + BOUNDARY_WEIGHT * boundary_cross_entropy(edges, boundary)
+        if teacher is None:
+            return loss
+        their_classes, their_edges = teacher.answers(number, pixels, half, self._masks)
+        drift = teacher.disagreement(logits, their_classes)
+        if self._preparation.separate:
+            drift = drift + BOUNDARY_WEIGHT * functional.binary_cross_entropy_with_logits(
+                edges, their_edges, reduction="none"
+            )
+        return loss + _ANCHOR_WEIGHT * (drift * (target < 0)).mean()
 
     def _clip(self) -> None:
         """After an overflow the scaler skips only the optimiser that met it. The other gets 0."""

@@ -18,12 +18,14 @@ from dubito.learning.tasks.segment.prediction import MaskPrediction, QuickFitMod
 from dubito.learning.tasks.segment.quick_fit import prepare_preview
 from dubito.learning.tasks.segment.trainer import SegmentTrainer
 from dubito.metrics.masks import overlap
+from dubito.metrics.objects import object_f1s
 from dubito.models.device import Device
 from dubito.models.segmentation.architecture import Architecture
 from dubito.models.segmentation.brunet import BRUNet
 from dubito.models.segmentation.preprocessing import Preprocessing
 from dubito.models.segmentation.trunk_registry import ModelSize
 from dubito.models.workload import DeviceBudget
+from dubito.quantify.objects import number_objects
 from dubito.steps import Steps
 from dubito.study.caches import maps
 from dubito.study.labels.label_issues import LabelIssue
@@ -97,14 +99,14 @@ class SegmentTask:
         network = BRUNet(config.architecture, settings.seed)
         if isinstance(start, SegmentModel):
             network.take_weights(start.network, start.config.outputs_for(self._class_ids))
-        given = None
+        model = self._model(network, config)
+        if not config.given:
+            return SegmentTrainer(self._study, model, None, seed)
+        given = model
         with suppress(DubitoError):  # A damaged first version must not stop the learning.
-            given = (
-                self.restore(self._study.versions.first()).ood_detector if config.given else None
-            )
-        return SegmentTrainer(
-            self._study, replace(self._model(network, config), ood_detector=given), seed
-        )
+            given = self.restore(self._study.versions.first())
+        model = replace(model, ood_detector=given.ood_detector)
+        return SegmentTrainer(self._study, model, given, seed)
 
     def preview(
         self, model: Model | None, image: ScaledImage, region: Rect
@@ -136,8 +138,15 @@ class SegmentTask:
     def quality(
         self, model: SegmentModel, prediction: MaskPrediction, label: CurrentLabel
     ) -> Quality:
-        dice = self._dice(prediction, label)
-        return Quality(dice, dice)
+        """Where a person's own label tells objects apart, promotion goes by object F1 too."""
+        dice, objects = self._dice(prediction, label), self._study.labels.objects(label.revision_id)
+        if objects is None or label.is_model_assisted or not label.complete:
+            return Quality(dice, dice)
+        raster = self._study.labels.raster(label.revision_id)
+        found = number_objects(prediction.mask, prediction.objects)
+        found = resized(found, raster.shape) * (raster >= 0)
+        f1 = float(object_f1s(found, number_objects(raster, objects))[0])
+        return Quality(dice, (dice + f1) / 2)
 
     def suspicion(self, prediction: MaskPrediction, label: CurrentLabel) -> LabelIssue:
         """What the masks do not share, by how sure the model is."""

@@ -1,5 +1,6 @@
 """Training a segmentation model on a study's labels."""
 
+import hashlib
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -21,30 +22,39 @@ from dubito.learning.tasks.segment.calibration import temperature_of
 from dubito.learning.tasks.segment.corrected_nuclei import corrected_nuclei
 from dubito.learning.tasks.segment.embeddings import fit_ood_detector
 from dubito.learning.tasks.segment.markers import markers_for
-from dubito.learning.tasks.segment.model import SegmentModel, level_of, shrunk
+from dubito.learning.tasks.segment.model import SegmentModel, level_of, picture_of, shrunk
+from dubito.learning.tasks.segment.step_budget import StepBudget
+from dubito.models.segmentation.anchor import Anchor
 from dubito.models.segmentation.crops import Example
 from dubito.models.segmentation.tiling import boundary_of, trunk_features
 from dubito.models.segmentation.training import NetworkTrainer
 from dubito.quantify.objects import boundary_target, number_objects
 from dubito.steps import Progress, Steps, unwatched
 from dubito.study.labels.labels import CurrentLabel
-from dubito.study.records import Problem
+from dubito.study.records import Problem, RoundMetrics
 from dubito.study.study import Study
 
-_GIVEN_RATE_PER_LABEL = 0.02
-"""A trunk from outside learns gently, so that a few labels do not wipe out what it knew."""
-_MAX_GIVEN_RATE = 0.4
+_GIVEN_RATE_PER_STEP = 1e-4
+"""A trunk from outside learns gently, and faster the more steps its labels have use for."""
+_MIN_GIVEN_RATE, _MAX_GIVEN_RATE = 0.1, 0.4
+_PULL_OVER_ALL_STEPS = 3
+"""Over those steps, a change that no label upholds falls to e to the minus this."""
 _GIVEN_HEAD_RATE = 2
 _SURROUNDINGS = 32
 
 
 class SegmentTrainer:
-    remembers = True
-    is_done = False
+    """`given` is the model from outside that the study began with, which training keeps near."""
 
-    def __init__(self, study: Study, start: SegmentModel, seed: int) -> None:
+    remembers = True
+
+    def __init__(
+        self, study: Study, start: SegmentModel, given: SegmentModel | None, seed: int
+    ) -> None:
         self._study = study
         self._start = start
+        self._given = given
+        self._budget = StepBudget(given is not None)
         self._seed = seed
         self._rng = np.random.default_rng(seed)
         self._trainer = self._network_trainer()
@@ -55,6 +65,18 @@ class SegmentTrainer:
         self._corrected: Example | None = None
         self._newest_seen = study.versions.standing().learned_revision_id
 
+    @property
+    def is_done(self) -> bool:
+        return self._budget.due <= 0
+
+    def resume(self, figures: RoundMetrics, learned_from: set[int]) -> None:
+        if figures.steps_due is not None:
+            self._budget.due, self._budget.digest = figures.steps_due, figures.trained_on
+            self._budget.credited = set(learned_from)
+
+    def with_progress(self, figures: RoundMetrics) -> RoundMetrics:
+        return replace(figures, steps_due=self._budget.due, trained_on=self._budget.digest)
+
     def set_labels(
         self,
         labels: Sequence[CurrentLabel],
@@ -63,9 +85,6 @@ class SegmentTrainer:
     ) -> Steps[tuple[set[int], list[Problem]]]:
         self._labels = labels
         yield from self._prepare_for(labels)
-        if self._start.config.given:
-            self._trainer.trunk_rate = min(_MAX_GIVEN_RATE, _GIVEN_RATE_PER_LABEL * len(labels))
-            self._trainer.head_rate = _GIVEN_HEAD_RATE
         shuffled = [labels[k] for k in self._rng.permutation(len(labels))]
         shuffled.sort(key=lambda label: label.revision_id <= self._newest_seen)
         self._newest_seen = max(label.revision_id for label in labels)
@@ -93,10 +112,13 @@ class SegmentTrainer:
             if room <= 0:
                 break
         self._corrected = yield from corrected_nuclei(self._study, self._start.config)
+        if self._examples:
+            self._plan()
         return set(self._examples), problems
 
     def step(self) -> None:
         self._trainer.step([*self._examples.values(), *filter(None, [self._corrected])])
+        self._budget.due -= 1
 
     def candidate(self) -> Steps[Model]:
         ood_detector = yield from fit_ood_detector(
@@ -107,8 +129,25 @@ class SegmentTrainer:
         return replace(model, config=replace(model.config, temperature=temperature))
 
     def _network_trainer(self) -> NetworkTrainer:
-        start = self._start
-        return NetworkTrainer(start.network, start.config.preparation, start.workload, self._seed)
+        start, config, anchor = self._start, self._start.config, None
+        if self._given is not None:
+            outputs = self._given.config.outputs_for(config.class_ids)
+            anchor = Anchor(self._given.network, outputs, config.architecture)
+        return NetworkTrainer(start.network, config.preparation, start.workload, self._seed, anchor)
+
+    def _plan(self) -> None:
+        """The steps that are due, and how far a given model may move, follow from the labels."""
+        revision_ids = sorted(label.revision_id for label in self._labels)
+        digest = hashlib.sha256(str((revision_ids, self._start.config.class_ids)).encode())
+        if self._corrected is not None:
+            digest.update(self._corrected.target.tobytes())
+        areas = {revision_id: example.area for revision_id, example in self._examples.items()}
+        self._budget.update(areas, len(revision_ids), digest.hexdigest()[:16])
+        if self._given is not None:
+            rate = _GIVEN_RATE_PER_STEP * self._budget.total
+            self._trainer.trunk_rate = min(_MAX_GIVEN_RATE, max(_MIN_GIVEN_RATE, rate))
+            self._trainer.head_rate = _GIVEN_HEAD_RATE
+            self._trainer.pull = _PULL_OVER_ALL_STEPS / self._budget.total
 
     def _prepare_for(self, labels: Sequence[CurrentLabel]) -> Steps[None]:
         first = sorted(label.revision_id for label in labels)[:MAX_SURVEYED]
@@ -127,6 +166,7 @@ class SegmentTrainer:
             self._start = replace(self._start, network=self._trainer.result(), config=config)
             self._start = self._start.with_markers(markers)
             self._trainer, self._examples = self._network_trainer(), {}
+            self._budget.credited.clear()
 
     def _load(self, label: CurrentLabel) -> Steps[Example]:
         """A field comes with some of its surroundings, unlabelled, as it does when predicted."""
@@ -156,9 +196,15 @@ class SegmentTrainer:
         return Example(pixels, level_of(image, preparation), target, boundary, shrink)
 
     def _own_boundary(self, image: ScaledImage, region: Rect) -> Steps[np.ndarray]:
-        """Where a label does not tell objects apart, the model keeps its own view of them."""
-        network, boundary = self._start.network, np.empty(region.shape, np.float32)
-        picture = self._start.picture(image)
+        """Where a label does not tell objects apart, the model keeps its own view of them.
+
+        That is the given model's, since each version would otherwise learn the last one's faults.
+        """
+        model = self._start
+        if self._given is not None and self._given.config.preparation.separate:
+            model = self._given
+        network, boundary = model.network, np.empty(region.shape, np.float32)
+        picture = picture_of(image, self._start.config.preparation, network.architecture.channels)
         for tile in region.split(self._start.workload.tile(network.architecture)):
             features = trunk_features(network, picture, tile)
             boundary[tile.within(region).slices] = boundary_of(network, features)

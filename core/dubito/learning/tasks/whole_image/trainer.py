@@ -27,7 +27,7 @@ from dubito.models.classification.objectives import Objective
 from dubito.steps import Progress, Steps, unwatched
 from dubito.study.labels.labels import CurrentLabel
 from dubito.study.options import Training
-from dubito.study.records import Problem
+from dubito.study.records import Problem, RoundMetrics
 from dubito.study.study import Study
 
 _LABELS_FOR_FULL_RATE = 1000
@@ -52,6 +52,12 @@ class WholeImageTrainer:
     def is_done(self) -> bool:
         tuner, batch = self._tuner, self._factory.workload.tuning_batch
         return tuner is None or tuner.seen >= tuner.due(len(self._examples), batch)
+
+    def resume(self, figures: RoundMetrics, learned_from: set[int]) -> None:
+        """The model itself records what it was tuned on."""
+
+    def with_progress(self, figures: RoundMetrics) -> RoundMetrics:
+        return figures
 
     def set_labels(
         self,
