@@ -22,6 +22,15 @@ def repaired(geometry: Geometry) -> Geometry:
     return shapely.make_valid(geometry, method="structure", keep_collapsed=False)
 
 
+def with_area(polygon: Polygon) -> Polygon:
+    """One valid ring, as QuPath needs: the hull of one that crosses itself, or that is flat.
+
+    A hull of less than a pixel is widened by half a pixel on every side.
+    """
+    hull = polygon if polygon.is_valid else polygon.convex_hull
+    return hull if hull.area >= 1 else hull.convex_hull.buffer(0.5, 1, cap_style="square")
+
+
 def fill(geometry: Geometry, shape: tuple[int, int]) -> np.ndarray:
     """The pixels inside a valid geometry, as bool. It may reach outside the array."""
     rings = shapely.get_rings(polygons_of(geometry))

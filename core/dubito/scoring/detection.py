@@ -13,10 +13,12 @@ from dubito.images.trimmed import TrimmedImage, trim_of
 from dubito.learning.tasks.segment.model import SegmentModel
 from dubito.models.segmentation.tiling import TileOutput
 from dubito.quantify import objects
+from dubito.quantify.artefacts import without_artefacts
 from dubito.quantify.fields import Areas, FieldDetections
 from dubito.quantify.nuclei import NUCLEUS, PASSES, SURE, Verdict, measure, no_nuclei
 from dubito.quantify.protocol import ClassRoles, ScoreKind
 from dubito.quantify.scored_case import joined
+from dubito.scoring.ink import ink_in
 from dubito.scoring.label_overrides import LabelOverrides, painted_over
 from dubito.steps import Steps
 from dubito.study.records import OOD_ABOVE, Item
@@ -107,8 +109,11 @@ def _nuclei(
     """Those whose centroid lies in the tile."""
     preparation, class_ids = model.config.preparation, np.array(model.config.class_ids)
     boundary = survey.boundary if preparation.separate else np.ones_like(survey.boundary)
-    inside = (survey.mask > 0).astype(np.int16)
+    pixels = image.read(around)
+    ink = ink_in(image, pixels, may_have_eosin=class_roles.kind is not ScoreKind.STAINED)
+    inside = ((survey.mask > 0) & ~ink).astype(np.int16)
     _, ids = objects.found(inside, boundary, around, around, preparation.smallest_object)
+    ids = without_artefacts(ids, ink)
     classes = np.zeros(around.shape, np.int16)
     if painted is not None:
         ids, classes = painted.laid_over(ids, around)
@@ -121,7 +126,6 @@ def _nuclei(
     if len(class_ids) == 2:  # The starter's one class is any nucleus, whatever it stands for.
         groups = np.array([[0, 1], [0, 0], [0, 0]])
     beliefs = survey.passes_at(numbers > 0, PASSES, groups)
-    pixels = image.read(around)
     rgb = pixels if pixels.shape[2] == 3 else np.repeat(pixels[..., :1], 3, axis=2)
     rows = measure(numbers, rgb, around, image.downsample, beliefs)
     if classes.any():

@@ -10,6 +10,7 @@ import numpy as np
 import shapely
 from shapely import affinity
 
+from dubito.outlines import with_area
 from dubito.quantify.nuclei import Verdict, outlines, perimeters, stable_ids
 from dubito.quantify.scored_case import ScoredCase
 from dubito.reports.overlays import BY_GRADE, EXCLUDED, IGNORED, INCLUDED
@@ -72,15 +73,11 @@ def _features(
 
 
 def _outlines(rows: np.ndarray, origin: tuple[int, int]) -> list[dict[str, Any]]:
-    """A ring that crosses itself gives way to its hull, since QuPath needs valid ones."""
     rings = (outlines(rows) - origin).round(2)
     polygons = shapely.polygons(rings) if len(rings) else []
     return [
-        {
-            "type": "Polygon",
-            "coordinates": [shapely.get_coordinates(p if is_valid else p.convex_hull).tolist()],
-        }
-        for p, is_valid in zip(polygons, shapely.is_valid(polygons), strict=True)
+        {"type": "Polygon", "coordinates": [shapely.get_coordinates(with_area(p)).tolist()]}
+        for p in polygons
     ]
 
 

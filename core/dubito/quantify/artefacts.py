@@ -1,0 +1,193 @@
+"""What a network may take for nuclei, though none looks so: lines, scale bars, lettering and pen.
+
+Colour alone never decides, since a strong positive can be black and a counterstain as blue as ink.
+Sizes are in working pixels, in which a nucleus is 10 to 30 across.
+"""
+
+from collections.abc import Iterator
+
+import cv2
+import numpy as np
+from scipy import ndimage
+from skimage.measure import label as connected_parts
+
+_Box = tuple[slice, slice]
+
+_BLACK, _LIGHT = 0.33, 0.6
+"""As shares of the glass."""
+_MAX_TINT, _PURE_WITHIN, _WHITE = 24, 70, 248
+"""Of 255 levels."""
+_MAX_BROWN_RIM = 0.25
+_MAX_WHITE_SHARE = 0.03
+
+_THIN_BELOW = 11
+_MIN_STROKE_AREA = 6
+_MIN_SLENDERNESS, _MIN_LONE_SLENDERNESS = 6, 18
+"""Area over the square of the half-width. It is π for a disc."""
+_LETTER_GAP, _MIN_WORD_LENGTH = 11, 40
+_MAX_STAINED = 0.12
+_MIN_CONTRAST, _MIN_ABRUPT_SHARE = 0.4, 0.65
+"""A stroke differs by that share of the glass from this share of what lies just beside it."""
+
+_MIN_BAND_WIDTH, _MIN_STRAIGHT, _DIRECTIONS = 7, 37, 12
+_MIN_STRAIGHT_SHARE = 0.75
+_MIN_PEN_LENGTH = 111
+
+_BLUR, _SURROUNDINGS = 3, 9
+_MAX_SHARE_BY_INK = 0.6
+_MAX_ELONGATION = 20
+_MIN_BAR_ELONGATION, _MIN_BAR_LENGTH = 3, 20
+
+
+def find_ink(rgb: np.ndarray, glass: float, may_have_eosin: bool) -> np.ndarray:
+    """A bool mask for a brightfield picture, uint8 (H, W, 3), whose bare `glass` is so bright."""
+    red, green, blue = (plane.astype(np.int16) for plane in cv2.split(rgb))
+    low, high = np.minimum(np.minimum(red, green), blue), np.maximum(np.maximum(red, green), blue)
+    black = high < _BLACK * glass
+    brown = (red - blue > _MAX_TINT) & (green >= blue) & (blue < _LIGHT * glass)
+    middle = red + green + blue - low - high
+    pure = (low < _PURE_WITHIN) & (high > 255 - _PURE_WITHIN)
+    pure &= (middle < _PURE_WITHIN) | (middle > 255 - _PURE_WITHIN)
+
+    tinted = brown | (black & (high - low > _MAX_TINT))
+    ink = _strokes(black, rgb, _MIN_CONTRAST * glass, tinted)
+    ink |= _strokes(pure, rgb, _MIN_CONTRAST * glass, brown & ~_grown(pure, 5))
+    ink |= _ruled_lines(black)
+    hues = [
+        np.zeros_like(black),
+        blue > 1.8 * np.maximum(red, green),
+        (green > 1.5 * red) & (green > blue),
+    ]
+    if not may_have_eosin:
+        hues.append((red > 1.5 * blue) & (red > 2 * green) & (1.25 * blue >= green))
+    for hue in hues:
+        # Red ink fades through a colour like DAB's, but DAB is never bright and red at once.
+        rims = brown & ~_grown(hue & (high > _LIGHT * glass), _MIN_BAND_WIDTH)
+        ink |= _bands(black | (hue & (low < _BLACK * glass)), rims)
+    return _grown(ink, _BLUR) | find_white_ink(rgb)
+
+
+def find_white_ink(rgb: np.ndarray) -> np.ndarray:
+    """In any colour picture that has no white of its own, which would shade off into grey."""
+    low = np.minimum.reduce(cv2.split(rgb))
+    white, nothing = low >= _WHITE, np.zeros(low.shape, bool)
+    pale = (low >= _WHITE - _MAX_TINT // 2) & ~white
+    if not pale.mean() < white.mean() < _MAX_WHITE_SHARE:
+        return nothing
+    return _grown(_strokes(white, rgb, _MAX_TINT, nothing), _BLUR)
+
+
+def without_artefacts(ids: np.ndarray, ink: np.ndarray) -> np.ndarray:
+    """A raster of objects, less the lines, the bars, and the scraps between strokes of ink."""
+    by_ink, kept = _grown(ink, _SURROUNDINGS), ids.copy()
+    numbers = connected_parts(ids, connectivity=2)
+    for number, box in enumerate(ndimage.find_objects(numbers), 1):
+        inside = numbers[box] == number
+        is_line = max(inside.shape) ** 2 > _MAX_ELONGATION * np.count_nonzero(inside)
+        if is_line or _is_bar(inside) or by_ink[box][inside].mean() > _MAX_SHARE_BY_INK:
+            kept[box][inside] = 0
+    return kept
+
+
+def _is_bar(part: np.ndarray) -> bool:
+    """Whether it is an upright rectangle, and a long one."""
+    width, length = sorted(cv2.boundingRect(part.astype(np.uint8))[2:])
+    is_long = length >= max(_MIN_BAR_LENGTH, _MIN_BAR_ELONGATION * width)
+    return bool(is_long and np.count_nonzero(part) > 0.95 * width * length)
+
+
+def _strokes(mask: np.ndarray, rgb: np.ndarray, contrast: float, stained: np.ndarray) -> np.ndarray:
+    """The bars, and the slender parts that end abruptly, as letters and lines do.
+
+    One that is as short and stout as a thin nucleus must stand in a row with others.
+    """
+    found, slender, thick = np.zeros_like(mask), np.zeros_like(mask), _opened(mask, _THIN_BELOW)
+
+    def is_drawn(box: _Box, part: np.ndarray) -> bool:
+        edge = _grown(part, 3)
+        if stained[box][edge].mean() > _MAX_STAINED:
+            return False
+        beside = rgb[box][_grown(part, 5) & ~edge]
+        steps = abs(beside - np.median(rgb[box][part], axis=0)).max(axis=1)
+        return bool((steps > contrast).sum() > _MIN_ABRUPT_SHARE * len(steps))
+
+    for box, part in _parts(mask, _MIN_BAR_LENGTH):
+        if _is_bar(part) or (_slenderness(part) >= _MIN_LONE_SLENDERNESS and is_drawn(box, part)):
+            found[box] |= part
+    for box, part in _parts(mask & ~thick, _MIN_STROKE_AREA):
+        slenderness = _slenderness(part)
+        if slenderness >= _MIN_SLENDERNESS and is_drawn(box, part):
+            slender[box] |= part
+            found[box] |= part & (slenderness >= _MIN_LONE_SLENDERNESS)
+    for box, word in _parts(_grown(slender, _LETTER_GAP), 1):
+        found[box] |= word & slender[box] & (max(word.shape) >= _MIN_WORD_LENGTH)
+    return found
+
+
+def _ruled_lines(mask: np.ndarray) -> np.ndarray:
+    """Those that are level or upright, and thin or right across, whatever lies beside them."""
+    thin = (mask & ~_opened(mask, _THIN_BELOW)).astype(np.uint8)
+    found = np.zeros_like(mask)
+    for axis, shape in enumerate(((_MIN_PEN_LENGTH, 1), (1, _MIN_PEN_LENGTH))):
+        if mask.shape[axis] >= _MIN_PEN_LENGTH:
+            found |= mask.all(axis, keepdims=True)
+            found |= cv2.morphologyEx(thin, cv2.MORPH_OPEN, np.ones(shape, np.uint8)) > 0
+    return found
+
+
+def _bands(mask: np.ndarray, brown: np.ndarray) -> np.ndarray:
+    """The long parts that run on with no waist, unlike a row or a heap of nuclei."""
+    found = np.zeros_like(mask)
+    for box, part in _parts(_opened(mask, _MIN_BAND_WIDTH), _MIN_PEN_LENGTH * _MIN_BAND_WIDTH):
+        if max(part.shape) < _MIN_PEN_LENGTH or _has_rim(part, brown[box]):
+            continue
+        middle = cv2.erode(part.astype(np.uint8), _disc(_MIN_BAND_WIDTH))
+        straight = _grown(_straight(middle), _MIN_BAND_WIDTH + 2) & part
+        if straight.sum() > _MIN_STRAIGHT_SHARE * part.sum():
+            found[box] |= part
+    return found
+
+
+def _straight(mask: np.ndarray) -> np.ndarray:
+    """The pixels that lie on a straight line within a uint8 mask."""
+    found, half = np.zeros_like(mask), _MIN_STRAIGHT // 2
+    for angle in np.arange(_DIRECTIONS) * np.pi / _DIRECTIONS:
+        line = np.zeros((_MIN_STRAIGHT, _MIN_STRAIGHT), np.uint8)
+        steps = np.outer((np.sin(angle), np.cos(angle)), np.arange(-half, half + 1))
+        line[tuple(half + steps.round().astype(int))] = 1
+        found |= cv2.morphologyEx(mask, cv2.MORPH_OPEN, line)
+    return found
+
+
+def _has_rim(part: np.ndarray, brown: np.ndarray) -> bool:
+    """A black nucleus fades through brown, where ink only darkens what lies beside it."""
+    rim = _grown(part, 3) & ~part
+    return bool(brown[rim].sum() > _MAX_BROWN_RIM * rim.sum())
+
+
+def _parts(mask: np.ndarray, min_area: int) -> Iterator[tuple[_Box, np.ndarray]]:
+    """Each connected one, in its box with two pixels to spare."""
+    if not mask.any():
+        return
+    _, parts, stats, _ = cv2.connectedComponentsWithStats(mask.astype(np.uint8))
+    for number in 1 + np.flatnonzero(stats[1:, cv2.CC_STAT_AREA] >= min_area):
+        x, y, width, height, _ = stats[number]
+        box = slice(max(y - 2, 0), y + height + 2), slice(max(x - 2, 0), x + width + 2)
+        yield box, parts[box] == number
+
+
+def _slenderness(part: np.ndarray) -> float:
+    depths = cv2.distanceTransform(np.pad(part, 1).astype(np.uint8), cv2.DIST_L2, 5)
+    return float(part.sum() / depths.max() ** 2)
+
+
+def _disc(side: int) -> np.ndarray:
+    return cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (side, side))
+
+
+def _opened(mask: np.ndarray, side: int) -> np.ndarray:
+    return cv2.morphologyEx(mask.astype(np.uint8), cv2.MORPH_OPEN, _disc(side)).astype(bool)
+
+
+def _grown(mask: np.ndarray, side: int) -> np.ndarray:
+    return cv2.dilate(mask.astype(np.uint8), np.ones((side, side), np.uint8)).astype(bool)
