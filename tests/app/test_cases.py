@@ -3,7 +3,7 @@ import csv
 import pytest
 from PySide6.QtCore import QEvent, QPointF, Qt
 from PySide6.QtTest import QTest
-from PySide6.QtWidgets import QInputDialog
+from PySide6.QtWidgets import QInputDialog, QTabWidget
 
 from dubito.reports import overlays
 from dubito.service.cases.counting import fields_to_count
@@ -235,3 +235,17 @@ def test_scores_with_no_window(dubito, tmp_path):
     assert (int(row["nuclei"]), int(row["positive"])) == truth("low")
     assert "Crosses 4%" in dubito("cases", study, "--cut-off", 4).out
     assert "rising" in dubito("cases", study, "--thresholds", 0.5, 0.4, 0.6, status=1).err
+
+
+def test_the_first_threshold_stays_automatic_until_it_is_moved(doctor, until):
+    doctor.go_to("near")
+    panel, cases = doctor.view.stains, doctor.view.session.study.cases
+    next(
+        tabs for tabs in doctor.view.findChildren(QTabWidget) if tabs.isAncestorOf(panel)
+    ).setCurrentIndex(1)
+    panel.sliders[2].setValue(70)
+    until(lambda: cases.protocol().thresholds == (None, 0.4, 0.7))
+    panel.sliders[0].setValue(25)
+    until(lambda: cases.protocol().thresholds == (0.25, 0.4, 0.7))
+    panel.defaults.click()
+    until(lambda: cases.protocol().thresholds == (None, 0.4, 0.6))

@@ -22,7 +22,8 @@ from dubito.learning.loop import LearningLoop
 from dubito.learning.tasks.registry import task_for
 from dubito.quantify.nuclei import Verdict, outlines
 from dubito.quantify.objects import main_classes, number_objects
-from dubito.quantify.stains import density, estimate
+from dubito.quantify.stain_estimation import estimate
+from dubito.quantify.stains import density
 from dubito.scoring.case_loader import CaseLoader
 from dubito.scoring.field_detector import count_cases
 from dubito.service.create import create_study

@@ -10,7 +10,8 @@ from dubito.geometry import Rect
 from dubito.quantify import scores
 from dubito.quantify.nuclei import PASSES, measure, outlines, perimeters
 from dubito.quantify.protocol import ClassRoles, ScoreKind, typed_numbers
-from dubito.quantify.stains import Stain, Stains, StainView, density, estimate
+from dubito.quantify.stain_estimation import estimate
+from dubito.quantify.stains import Stain, Stains, StainView, density
 from tests.support.ki67 import section
 
 

@@ -254,7 +254,7 @@ def test_nothing_changes_a_signed_result(counted):
     with pytest.raises(DubitoError, match="needs a reason"):
         counted.cases.amend(1, " ", ())
     counted.cases.amend(1, "wrong region", scored_case.score.basis.thresholds)
-    assert counted.cases.get(1).thresholds == (0.2, 0.4, 0.6)
+    assert counted.cases.get(1).thresholds == scored_case.score.basis.thresholds
     counted.results.sign(1, scored_case, Signature(Decision.NOT_ASSESSABLE, "other", "crushed"), ())
     first, second = counted.results.of(1)
     assert (second.amends_id, second.amended, second.index) == (first.id, "wrong region", None)

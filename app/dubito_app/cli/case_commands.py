@@ -18,8 +18,11 @@ def cases(
         list[float] | None, typer.Option(metavar="PERCENT", help="A clinical one. May be repeated.")
     ] = None,
     thresholds: Annotated[
-        tuple[float, float, float] | None,
-        typer.Option(metavar="1+ 2+ 3+", help="DAB densities. Default: 0.2 0.4 0.6."),
+        tuple[str, float, float] | None,
+        typer.Option(
+            metavar="1+ 2+ 3+",
+            help="DAB densities. Default: auto 0.4 0.6, where auto follows each slide's stains.",
+        ),
     ] = None,
 ) -> None:
     """Count every unsigned case, and list the cases in the order of need."""
@@ -30,7 +33,8 @@ def cases(
     from dubito.service.session import Session
 
     with Session.open(study) as session, console.progress_bar("Counting") as progress:
-        given = {"cut_offs": cut_off, "thresholds": thresholds}
+        chosen = thresholds and (_first_threshold(thresholds[0]), *thresholds[1:])
+        given = {"cut_offs": cut_off, "thresholds": chosen}
         change_protocol(session, **{name: value for name, value in given.items() if value})
         console.list_problems(count_all_cases(session, progress))
         listed = list_cases(session, progress)
@@ -38,6 +42,13 @@ def cases(
         raise DubitoError("This study has no images yet.")
     rows = [(e.case.name, case_text.in_short(e), case_text.priority_in_words(e)) for e in listed]
     console.print_columns([("case", "score", "need"), *rows])
+
+
+def _first_threshold(typed: str) -> float | None:
+    try:
+        return None if typed.lower() == "auto" else float(typed)
+    except ValueError:
+        raise DubitoError(f"The first threshold is a number or auto, not “{typed}”.") from None
 
 
 def regions(

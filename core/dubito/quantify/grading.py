@@ -19,6 +19,7 @@ GRADED = np.dtype(
 """`doubt` is 1 for a toss-up. `is_inside` tells whether it lies in the area that is scored."""
 
 _DENSITY_PER_LOGIT = 0.03
+"""Or less under a low threshold, so that a nucleus with no DAB is still surely negative."""
 _SHARPER = 4
 """Corrections of ordinary nuclei, as by a lasso, lower every other's odds of counting to 2 to 1.
 That must not make them all doubtful."""
@@ -62,7 +63,9 @@ class Grading:
 
     def uncorrected(self, nuclei: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Logits (n, 1 + passes) of being positive, and of counting, before any correction."""
-        by_stain = ((self._dab(nuclei) - self.thresholds[0]) / _DENSITY_PER_LOGIT).clip(-SURE, SURE)
+        weak = self.thresholds[0]
+        step = min(_DENSITY_PER_LOGIT, weak / SURE)
+        by_stain = ((self._dab(nuclei) - weak) / step).clip(-SURE, SURE)
         by_model, counts = _with_mean(nuclei["positive"]), _with_mean(nuclei["counts"])
         if not self.trusts_model:
             return by_stain, np.full_like(counts, SURE)

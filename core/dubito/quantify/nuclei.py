@@ -18,6 +18,7 @@ CORNERS = 16
 SURE = 4.0
 """No logit counts for more, so that corrections can still outweigh it."""
 _REACH_UNITS = 127
+_RIM_DEPTH = 0.25
 
 MEASURED = [
     *((name, "<f4") for name in ("x", "y", "area", "reach")),
@@ -75,7 +76,8 @@ def measure(
 
     densities = density(rgb[y, x])
     total = densities.sum(1)
-    rows["density"] = np.stack([mean(channel) for channel in densities.T], axis=1)
+    depth = _depth(numbers)[y, x]
+    rows["density"] = np.stack([mean(depth * own) / mean(depth) for own in densities.T], axis=1)
     rows["texture"] = np.sqrt(mean((total - mean(total)[owners]) ** 2)) / 3
     present = beliefs.sum(1) + 1e-6
     rows["presence"] = mean(present.mean(0))
@@ -127,6 +129,16 @@ def at_point(rows: np.ndarray, x: float, y: float, slack: float = 0) -> int | No
         for corners in outlines(rows[near])
     ]
     return int(near[np.argmax(depths)]) if depths and max(depths) >= -slack else None
+
+
+def _depth(numbers: np.ndarray) -> np.ndarray:
+    """How far each pixel lies inside its object, as its weight in the object's density.
+
+    The rim, which is blurred with the ground, then counts for little, however the outline runs.
+    """
+    is_inner = ndimage.maximum_filter(numbers, 3) == ndimage.minimum_filter(numbers, 3)
+    inner = np.pad(is_inner & (numbers > 0), 1).astype(np.uint8)
+    return cv2.distanceTransform(inner, cv2.DIST_L2, 3)[1:-1, 1:-1] + _RIM_DEPTH
 
 
 def _corners(inside: np.ndarray) -> np.ndarray:

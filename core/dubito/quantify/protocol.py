@@ -7,6 +7,7 @@ from enum import StrEnum
 from itertools import pairwise
 
 from dubito.errors import DubitoError
+from dubito.quantify.stains import Stains
 from dubito.text import folded
 
 MAX_DENSITY = 2.0
@@ -15,6 +16,8 @@ MAX_NUCLEI = 100_000
 
 Thresholds = tuple[float, ...]
 """The DAB densities from which a nucleus is weakly, moderately and strongly positive."""
+ChosenThresholds = tuple[float | None, ...]
+"""The first may be None, which leaves it to each slide's counterstain and ground."""
 
 _NEGATIVE = re.compile(r"\bn[eé]g|\bunstained|[-−–]$")
 _POSITIVE = re.compile(r"\bpos|\+$")
@@ -51,7 +54,7 @@ class ClassRoles:
 
 @dataclass(frozen=True)
 class ScoringProtocol:
-    thresholds: Thresholds = 0.2, 0.4, 0.6
+    thresholds: ChosenThresholds = None, 0.4, 0.6
     cut_offs: tuple[float, ...] = ()
     """Clinical ones, in percent of positive nuclei."""
     least_nuclei: int = 500
@@ -69,10 +72,17 @@ class ScoringProtocol:
         if not all(1 <= n <= MAX_NUCLEI for n in (self.least_nuclei, self.hotspot_nuclei)):
             raise DubitoError(f"A number of nuclei lies between 1 and {MAX_NUCLEI:,}.")
 
+    def thresholds_for(self, stains: Stains | None) -> Thresholds:
+        given = tuple(value for value in self.thresholds if value is not None)
+        if self.thresholds[0] is not None:
+            return given
+        return min((stains or Stains()).visible_dab, given[0]), *given
 
-def checked_thresholds(values: Thresholds) -> Thresholds:
-    rising = all(a <= b for a, b in pairwise(values))
-    if len(values) != 3 or not rising or not all(0 < value <= MAX_DENSITY for value in values):
+
+def checked_thresholds(values: ChosenThresholds) -> ChosenThresholds:
+    given = [value or 0 for k, value in enumerate(values) if k or value is not None]
+    rising = all(a <= b for a, b in pairwise(given))
+    if len(values) != 3 or not rising or not all(0 < value <= MAX_DENSITY for value in given):
         raise DubitoError(
             f"Give three rising DAB thresholds above 0 and up to {MAX_DENSITY:g}, such as "
             "0.2 0.4 0.6."

@@ -1,7 +1,7 @@
 """From what a study holds to the scorer of a case."""
 
 import hashlib
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from threading import Lock
 
 import numpy as np
@@ -18,7 +18,8 @@ from dubito.quantify.grading import Grading
 from dubito.quantify.nuclei import NUCLEUS, Verdict
 from dubito.quantify.protocol import ScoreKind, ScoringProtocol
 from dubito.quantify.scored_case import ScoredCase, ScoreProvenance, joined
-from dubito.quantify.stains import Stains, estimate
+from dubito.quantify.stain_estimation import estimate
+from dubito.quantify.stains import Stains
 from dubito.scoring.case_regions import scored_regions_of
 from dubito.scoring.stain_sampling import stain_sample
 from dubito.study.cases.cases import Case
@@ -130,10 +131,9 @@ class CaseLoader:
 def _grading(case: Case, protocol: ScoringProtocol) -> Grading:
     stains = case.stains
     if stains is not None and protocol.locked_stains is not None:
-        stains = Stains.from_stored(vars(stains) | protocol.locked_stains)
-    return Grading(
-        stains, case.thresholds or protocol.thresholds, case.image.downsample, protocol.learns
-    )
+        stains = Stains.from_stored(asdict(stains) | protocol.locked_stains)
+    thresholds = case.thresholds or protocol.thresholds_for(stains)
+    return Grading(stains, thresholds, case.image.downsample, protocol.learns)
 
 
 def _learn(by_case: list[tuple[Grading, list[Correction]]]) -> CorrectionModels:

@@ -26,6 +26,7 @@ _BINS = 60
 _SAMPLED_FIELDS = 60
 _STORE_AFTER_MILLISECONDS = 150
 _BY_MODEL = "The model tells positive from negative here, so the first threshold is not used."
+_AUTOMATIC = "1+ follows each slide’s counterstain and background, until you move it."
 
 
 class _Histogram(QWidget):
@@ -33,7 +34,7 @@ class _Histogram(QWidget):
         super().__init__()
         self.setFixedHeight(64)
         self.setAccessibleName("How much DAB the nuclei hold")
-        self.heights, self.thresholds = np.zeros(_BINS), ScoringProtocol().thresholds
+        self.heights, self.thresholds = np.zeros(_BINS), ScoringProtocol().thresholds_for(None)
 
     def paintEvent(self, event: QPaintEvent) -> None:
         painter, step = QPainter(self), self.width() / _BINS
@@ -55,6 +56,7 @@ class StainPanel(QWidget):
         self._storing = QTimer(self, singleShot=True, interval=_STORE_AFTER_MILLISECONDS)
         self._storing.timeout.connect(self.store_thresholds)
         self._moved_case_id: int | None = None
+        self._is_automatic = False
         form = QFormLayout(verticalSpacing=4)
         self.sliders, self.boxes = [], []
         for number, name in enumerate(("1+", "2+", "3+")):
@@ -77,6 +79,7 @@ class StainPanel(QWidget):
         self.learns.clicked.connect(lambda is_on: self._change(learns=is_on))
         self.locked.clicked.connect(self._switch_lock)
         self._by_model = theme.label(_BY_MODEL, "muted", wrap=True)
+        self._automatic = theme.label(_AUTOMATIC, "muted", wrap=True)
         self.vectors = theme.label(role="muted", wrap=True)
         numbers = QFormLayout(verticalSpacing=4)
         self.enough, self.hotspot = (
@@ -89,8 +92,8 @@ class StainPanel(QWidget):
         for control in (*self.sliders, *self.boxes, self.enough, self.hotspot):
             control.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
             control.installEventFilter(self)
-        usual = QPushButton("Back to 0.2, 0.4 and 0.6")
-        usual.clicked.connect(lambda: self._take(ScoringProtocol().thresholds))
+        self.defaults = QPushButton("Back to the defaults")
+        self.defaults.clicked.connect(self._take_defaults)
         numbers.addRow("Enough for a score", self.enough)
         numbers.addRow("In a hotspot", self.hotspot)
         self.setLayout(
@@ -100,7 +103,8 @@ class StainPanel(QWidget):
                     self._histogram,
                     form,
                 ),
-                *(theme.row(usual, None), self._by_model, self.own, self.learns),
+                *(self._automatic, theme.row(self.defaults, None)),
+                *(self._by_model, self.own, self.learns),
                 *(theme.label("STAIN COLOURS", "heading"), self.vectors, self.locked),
                 *(theme.label("NUCLEI", "heading"), numbers),
                 theme.label(
@@ -130,7 +134,8 @@ class StainPanel(QWidget):
         if case_id is not None and self.own.isChecked():
             self._store(set_case_thresholds, case_id, self._thresholds)
         elif case_id is not None:
-            self._change(thresholds=self._thresholds)
+            weak, *others = self._thresholds
+            self._change(thresholds=(None if self._is_automatic else weak, *others))
 
     @property
     def _thresholds(self) -> Thresholds:
@@ -145,6 +150,7 @@ class StainPanel(QWidget):
         if self._moved_case_id is None and (self._controller.is_settled or not self.underMouse()):
             self._show_thresholds(provenance.thresholds)
             self.own.setChecked(case.thresholds is not None)
+            self._is_automatic = (case.thresholds or protocol.thresholds)[0] is None
         rows = [f.nuclei for f in scored.fields if len(f.nuclei)][:_SAMPLED_FIELDS]
         dab = np.concatenate(
             [[], *(r["stains"][r["is_inside"] & (r["grade"] >= 0), 1] for r in rows)]
@@ -154,6 +160,7 @@ class StainPanel(QWidget):
         )[0]
         self._histogram.update()
         self._by_model.setVisible(scored.score.is_graded_by_model)
+        self._automatic.setVisible(self._is_automatic and not scored.score.is_graded_by_model)
         self.vectors.setText(case_text.stains(scored.score))
         self.learns.setChecked(protocol.learns)
         self.locked.setChecked(protocol.locked_stains is not None)
@@ -176,12 +183,17 @@ class StainPanel(QWidget):
 
     def _move(self, moved: int, value: float) -> None:
         """It pushes the others along."""
+        self._is_automatic &= moved > 0
         self._take(
             tuple(
                 value if k == moved else (min if k < moved else max)(other, value)
                 for k, other in enumerate(self._thresholds)
             )
         )
+
+    def _take_defaults(self) -> None:
+        scored, self._is_automatic = self._current.scored, True
+        self._take(ScoringProtocol().thresholds_for(scored.score.basis.stains if scored else None))
 
     def _take(self, thresholds: Thresholds) -> None:
         self._show_thresholds(thresholds)

@@ -98,7 +98,8 @@ class Cases:
         """Open a signed case again, with the thresholds that it was signed with."""
         if not (reason := checked_comment(reason)):
             raise DubitoError("An amendment needs a reason.")
-        usual, theirs = self.protocol().thresholds, cases.c.id == case_id
+        case, theirs = self.get(case_id), cases.c.id == case_id
+        usual = self.protocol().thresholds_for(case.stains if case else None)
         with self._database.writing() as connection:
             before = dict(
                 connection.execute(select(cases.c.thresholds, cases.c.hotspot).where(theirs))

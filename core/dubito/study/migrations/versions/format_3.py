@@ -22,6 +22,11 @@ def upgrade() -> None:
     _name_images_below_their_common_folder()
     _part_the_secrets()
     _find_given_splits()
+    # Format 2's default thresholds were fixed, and its studies go on scoring by them.
+    op.execute(
+        """UPDATE study SET rules = '{"thresholds": [0.2, 0.4, 0.6]}' """
+        "WHERE rules IS NULL OR rules = 'null'"
+    )
     op.execute(
         "UPDATE images SET copy_of = (SELECT min(id) FROM images AS earlier "
         "WHERE earlier.fingerprint = images.fingerprint AND earlier.id < images.id)"
