@@ -29,6 +29,11 @@ class Parts:
     held_out: list
 
 
+def table_in(path):
+    with path.open(encoding="utf-8-sig", newline="") as file:
+        return list(csv.DictReader(file))
+
+
 def images_in(folder):
     return sorted((DATA / folder / "images").iterdir())
 

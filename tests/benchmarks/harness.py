@@ -3,6 +3,7 @@
 import multiprocessing
 import os
 import resource
+import subprocess
 import sys
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
@@ -18,6 +19,11 @@ from dubito_app.window.main_window import MainWindow
 
 DATA = Path(__file__).parents[3] / "shared" / "data"
 FRAME_SECONDS = 1 / 60
+
+
+def run_dubito(*words):
+    command = [sys.executable, "-m", "dubito_app", *words]
+    subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
 
 
 def open_window(scratch):

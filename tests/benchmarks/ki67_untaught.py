@@ -8,8 +8,6 @@ nuclei, and whether a case is unfamiliar, are then read from that study. `--half
 """
 
 import argparse
-import csv
-import subprocess
 import sys
 import tempfile
 from dataclasses import dataclass
@@ -24,7 +22,7 @@ from dubito.quantify.objects import main_classes, number_objects
 from dubito.scoring.case_loader import CaseLoader
 from dubito.study.study import Study
 from tests.benchmarks import data
-from tests.benchmarks.harness import DATA, Measure, report
+from tests.benchmarks.harness import DATA, Measure, report, run_dubito
 
 MIN_POINTS = 30
 """A field with fewer has no index worth comparing."""
@@ -39,22 +37,13 @@ class Scored:
     nuclei: np.ndarray
 
 
-def table_in(path):
-    with path.open(encoding="utf-8-sig", newline="") as file:
-        return list(csv.DictReader(file))
-
-
 def scored(paths):
     with tempfile.TemporaryDirectory() as scratch:
         folder, out = Path(scratch, "study"), Path(scratch, "out")
-        for words in (
-            ("new", folder, "--preset", "ihc-nuclei"),
-            ("add", folder, *paths),
-            ("export", folder, "--format", "scores", "--file-names", "--out", out),
-        ):
-            command = [sys.executable, "-m", "dubito_app", *words]
-            subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
-        rows = {row["file"]: row for row in table_in(out / "scores.csv")}
+        run_dubito("new", folder, "--preset", "ihc-nuclei")
+        run_dubito("add", folder, *paths)
+        run_dubito("export", folder, "--format", "scores", "--file-names", "--out", out)
+        rows = {row["file"]: row for row in data.table_in(out / "scores.csv")}
         with Study(folder, writable=False) as study:
             cases = {c.image.path: CaseLoader(study).scored_case(c) for c in study.cases.all()}
     return [
@@ -150,7 +139,9 @@ def scanners(half):
 def with_points(name, half, radius):
     """Where the set has `regions`, only the nuclei inside them count."""
     cases, compared = scored(data.images_in(name)[half]), []
-    marks = [row for row in table_in(DATA / name / "points.csv") if "lymph" not in row["label"]]
+    marks = [
+        row for row in data.table_in(DATA / name / "points.csv") if "lymph" not in row["label"]
+    ]
     for case in cases:
         own = [row for row in marks if row["file"] == case.path.name]
         points = np.array([(r["x"], r["y"], int(r["label"] == "positive")) for r in own], float)

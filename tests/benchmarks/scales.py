@@ -9,7 +9,6 @@ and false scales, and a folder from one camera is added with and without measuri
 """
 
 import argparse
-import csv
 import sys
 import tempfile
 from collections import Counter, defaultdict
@@ -52,15 +51,10 @@ SETS = {
 }
 
 
-def rows_of(path):
-    with path.open() as table:
-        return list(csv.DictReader(table))
-
-
 def images(half):
     """Each one's set, path and µm per pixel."""
     for name, (column, mpp) in SETS.items():
-        rows = rows_of(DATA / name / "groups.csv")
+        rows = data.table_in(DATA / name / "groups.csv")
         groups = sorted({row[column] for row in rows})[half::2]
         rows = [row for row in rows if row[column] in groups]
         for row in rows[:: max(1, len(rows) // MAX_IMAGES)][:MAX_IMAGES]:
@@ -79,7 +73,9 @@ def scorer(name, path, window, mpp):
         truth = label(truth) if name == "ihc-ki67" else truth
         return lambda ids: object_f1(resized(ids, truth.shape), truth)
     corner, side = np.array([s.start for s in window]), window[0].stop - window[0].start
-    points = [(float(r["y"]), float(r["x"])) for r in rows_of(table) if r["file"] == path.name]
+    points = [
+        (float(r["y"]), float(r["x"])) for r in data.table_in(table) if r["file"] == path.name
+    ]
     points = np.reshape(points, (-1, 2)) - corner
     marked = KDTree(mpp * points[((points >= 0) & (points < side)).all(axis=1)])
 

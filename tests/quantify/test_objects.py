@@ -5,6 +5,7 @@ from hypothesis import strategies as st
 
 from dubito.geometry import Rect
 from dubito.quantify import objects
+from dubito.quantify.parting import Parting
 from tests.support.matching import object_f1
 from tests.support.synthetic import crowd
 
@@ -17,8 +18,8 @@ def found(truth, region=None, image_corner=(0, 0)):
     without_ties = (
         objects.boundary_target(truth) + np.random.default_rng(0).random(truth.shape) / 99
     )
-    rasters = (truth > 0).astype(np.int16)[place], without_ties[place]
-    return objects.found(*rasters, around, region or image, smallest=10)
+    inside = (truth > 0).astype(np.int16)[place]
+    return objects.found(inside, inside, without_ties[place], around, region or image, Parting(10))
 
 
 @given(st.integers(0, 1000))
@@ -52,8 +53,25 @@ def test_an_object_wider_than_the_margin_is_still_one_across_fields():
 def test_specks_are_dropped_from_the_mask_too():
     classes, image = np.zeros((20, 20), np.int16), Rect(0, 0, 20, 20)
     classes[2:4, 2:4] = classes[10:15, 10:15] = 2
-    kept, ids = objects.found(classes, np.ones((20, 20), np.float32), image, image, smallest=10)
+    kept, ids = objects.found(classes, classes > 0, np.ones((20, 20)), image, image, Parting(10))
     assert kept.sum() == 2 * 25 and np.array_equal(ids > 0, kept > 0)
+
+
+def test_a_doubtful_object_is_background_unless_it_is_painted_or_wide():
+    ids = np.zeros((30, 200), int)
+    ids[5:17, 5:17], ids[5:17, 17:29], ids[5:25, 40:160] = 1, 2, 3
+    foreground, painted = np.array([0, 0.9, 0.6, 0.6])[ids], np.zeros(ids.shape, bool)
+    image, parting = Rect.of_shape(ids.shape), Parting(10, min_confidence=0.75)
+
+    def kept():
+        rasters = (ids > 0).astype(np.int16), foreground, objects.boundary_target(ids)
+        mask, numbers = objects.found(*rasters, image, image, parting, painted)
+        assert np.array_equal(mask > 0, numbers > 0)
+        return [k for k in (1, 2, 3) if mask[ids == k].mean() > 0.5]
+
+    assert kept() == [1, 3]
+    painted[10, 22] = True
+    assert kept() == [1, 2, 3]
 
 
 def test_a_nucleus_takes_the_class_of_its_core_or_of_its_paint():
@@ -64,7 +82,8 @@ def test_a_nucleus_takes_the_class_of_its_core_or_of_its_paint():
     painted = np.zeros(ids.shape, bool)
 
     def result():
-        return objects.found(classes, objects.boundary_target(ids), image, image, 10, painted)[0]
+        rasters = classes, classes > 0, objects.boundary_target(ids)
+        return objects.found(*rasters, image, image, Parting(10), painted)[0]
 
     assert (result()[ids == 1] == 2).all()
     assert np.array_equal(result()[ids == 2], classes[ids == 2])

@@ -8,6 +8,7 @@ from dubito.images.scaled import ScaledImage
 
 _LARGEST_SIDE = 512
 _OCTAVES = 5
+_MAX_GREY_HUE = 0.02
 
 
 def appearance(image: ScaledImage, region: Rect) -> np.ndarray:
@@ -44,3 +45,8 @@ def appearance(image: ScaledImage, region: Rect) -> np.ndarray:
             *0.7 * np.log(np.array(detail) / spread + 0.02),
         ]
     )
+
+
+def is_grey(appearances: np.ndarray) -> np.ndarray:
+    """For each of some results of `appearance`."""
+    return abs(appearances[..., 1:4]).max(-1) < _MAX_GREY_HUE

@@ -39,8 +39,9 @@ class SegmentationGraph(nn.Module):
             pairs = zip(self.network.members, features, strict=True)
             boundary = torch.stack([m.boundary(f).sigmoid() for m, f in pairs]).mean(0)
             classes, labels = foreground.parted(
+                1 - summary.mean[0].view(rows, columns),
                 boundary.view(rows, columns),
-                config.preparation.smallest_object,
+                config.preparation.parting,
                 len(config.class_ids),
             )
         else:

@@ -12,7 +12,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from dubito.quantify.objects import CORE_BELOW, CORE_SHARE, MARGIN
+from dubito.quantify.objects import MARGIN
+from dubito.quantify.parting import Parting
 
 OPSET = 18
 DOMAIN = "dubito"
@@ -114,10 +115,13 @@ class Foreground:
         labels: Tensor = _Call.apply("Spread", links[0], links)
         return labels * (self._sizes(labels)[labels] >= min_size)
 
-    def parted(self, boundary: Tensor, min_size: int, outputs: int) -> tuple[Tensor, Tensor]:
+    def parted(
+        self, probability: Tensor, boundary: Tensor, parting: Parting, outputs: int
+    ) -> tuple[Tensor, Tensor]:
         """Each node's class and label, once the cores have grown until they meet."""
         heights, is_node = self.values_of(boundary), self.nodes > 0
-        cores = self.parts(((heights < CORE_BELOW) & is_node).long(), False, CORE_SHARE * min_size)
+        is_core = (heights < parting.core_below) & is_node
+        cores = self.parts(is_core.long(), False, parting.smallest_core)
         is_open = (cores == 0) & is_node
         ceiling = torch.tensor(_UNREACHED)
         labels = _Call.apply(
@@ -129,12 +133,16 @@ class Foreground:
             is_open.float() * _STEP,
             ceiling,
         )
-        labels = labels + self.parts(((labels == 0) & is_node).long(), True, min_size)
+        labels = labels + self.parts(((labels == 0) & is_node).long(), True, parting.smallest)
+        is_small = self._is_small(labels)
+        spare = self.values_of(probability) - parting.min_confidence
+        is_doubtful = torch.zeros_like(spare).scatter_add(0, labels, spare)[labels] < 0
+        labels = labels * ~(is_small & is_doubtful)
         votes = heights.new_zeros(self.nodes.shape[0] * outputs).scatter_add(
             0, labels * outputs + self.classes, (1.01 - heights) ** 2
         )
         voted = votes.view(-1, outputs).argmax(1)[labels]
-        return torch.where(self._is_small(labels), voted, self.classes) * (labels > 0), labels
+        return torch.where(is_small, voted, self.classes) * (labels > 0), labels
 
     def _sizes(self, labels: Tensor) -> Tensor:
         return torch.zeros_like(labels).scatter_add(0, labels, torch.ones_like(labels))

@@ -4,20 +4,19 @@ An object that a model finds takes its id from the place of its centre in the im
 that shows a part of it then gives it the same id, and can tell whether the centre is its own.
 """
 
+import cv2
 import numpy as np
 from scipy import ndimage
 from skimage.measure import label as connected_parts
 from skimage.segmentation import watershed
 
 from dubito.geometry import Rect
+from dubito.quantify.parting import Parting
 
 MARGIN = 64
 """An object this wide is not parted from its neighbours where it crosses a field's edge."""
-CORE_BELOW = 0.5
 _FOUND = 1 << 30
 _WRAP = 1 << 15
-CORE_SHARE = 0.4
-"""The smallest core, as a share of the smallest object."""
 
 
 def number_objects(classes: np.ndarray, known: np.ndarray | None = None) -> np.ndarray:
@@ -67,39 +66,46 @@ def touching(ids: np.ndarray) -> np.ndarray:
     return found & (ids > 0)
 
 
+def depth_of(ids: np.ndarray) -> np.ndarray:
+    """float32: how far each pixel lies within its object, from 0.5 at the edge. 0 outside."""
+    numbers, square = ids.astype(np.float64), np.ones((3, 3), np.uint8)
+    inner = (ids > 0) & (cv2.dilate(numbers, square) == cv2.erode(numbers, square))
+    depth = cv2.distanceTransform(inner.astype(np.uint8), cv2.DIST_L2, cv2.DIST_MASK_PRECISE)
+    return (np.minimum(depth, max(ids.shape)) + 0.5) * (ids > 0)
+
+
 def boundary_target(ids: np.ndarray) -> np.ndarray:
     """float32: 1 outside and at each object's edge, falling to 0 at its deepest pixel."""
     compact = connected_parts(ids, connectivity=2)
-    edge = ndimage.grey_dilation(compact, 3) != ndimage.grey_erosion(compact, 3)
-    inner = (compact > 0) & ~edge
-    if inner.all():
-        return np.zeros(ids.shape, np.float32)
-    depth = (ndimage.distance_transform_edt(inner) + 0.5) * (compact > 0)
-    deepest = np.ones(compact.max() + 1)
-    np.maximum.at(deepest, compact, depth)
-    return (1 - depth / deepest[compact]).astype(np.float32)
+    depth = depth_of(compact)
+    deepest = np.ones(compact.max() + 1, np.float32)
+    np.maximum.at(deepest, compact.ravel(), depth.ravel())
+    return 1 - depth / deepest[compact]
 
 
 def found(
     classes: np.ndarray,
+    foreground: np.ndarray,
     boundary: np.ndarray,
     around: Rect,
     region: Rect,
-    smallest: int,
+    parting: Parting,
     painted: np.ndarray | None = None,
 ) -> tuple[np.ndarray, np.ndarray]:
     """The classes and objects in `region`, from rasters over it and a `MARGIN` `around` it.
 
-    Each core grows until it meets another. A part of the mask with no core is one object, or
-    background if it has under `smallest` pixels. An object narrower than the margin takes one
-    class: that of any `painted` pixels in it, else the one that holds most of its core.
+    `foreground` is the probability of any class but background. Each core grows until it meets
+    another. A part of the mask with no core is one object, or background if it is too small.
+
+    An object narrower than the margin takes one class: that of any `painted` pixels in it, else
+    the one that holds most of its core. If it is too doubtful and unpainted, it is background.
     """
     inside = classes > 0
-    cores = connected_parts(inside & (boundary < CORE_BELOW), connectivity=1)
-    cores *= np.bincount(cores.ravel())[cores] >= CORE_SHARE * smallest
+    cores = connected_parts(inside & (boundary < parting.core_below), connectivity=1)
+    cores *= np.bincount(cores.ravel())[cores] >= parting.smallest_core
     grown = watershed(boundary, cores, mask=inside)
     rest = connected_parts(inside & (grown == 0), connectivity=2)
-    rest *= np.bincount(rest.ravel())[rest] >= smallest
+    rest *= np.bincount(rest.ravel())[rest] >= parting.smallest
     rest[rest > 0] += cores.max()
     grown += rest
     cores += rest
@@ -117,6 +123,13 @@ def found(
             if not is_small[number]:
                 extent = Rect.between(columns.start, rows.start, columns.stop, rows.stop)
                 ids[number] *= extent.clipped(own) == extent
+    if parting.min_confidence:
+        members = grown[inside]
+        spare = np.bincount(members, foreground[inside] - parting.min_confidence, count)
+        is_doubtful = is_small & (spare < 0)
+        if painted is not None:
+            is_doubtful[grown[painted]] = False
+        grown[is_doubtful[grown]] = 0
     if classes.max() > 1:
         classes = _one_class_each(classes, grown, is_small, boundary, painted)
     grown = grown[own.slices]

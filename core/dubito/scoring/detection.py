@@ -112,7 +112,7 @@ def _nuclei(
     pixels = image.read(around)
     ink = ink_in(image, pixels, may_have_eosin=class_roles.kind is not ScoreKind.STAINED)
     inside = ((survey.mask > 0) & ~ink).astype(np.int16)
-    _, ids = objects.found(inside, boundary, around, around, preparation.smallest_object)
+    _, ids = objects.found(inside, survey.foreground, boundary, around, around, preparation.parting)
     ids = without_artefacts(ids, ink)
     classes = np.zeros(around.shape, np.int16)
     if painted is not None:

@@ -30,6 +30,9 @@ from dubito.study.task_spec import LabelKind
 from dubito.study.vocabulary import Outcome
 from dubito.text import folded
 
+_OF_THE_STARTER = "core_below", "min_confidence"
+"""What was tuned for its outputs, and stays with the models that go on from it."""
+
 
 def new_study(
     folder: Path,
@@ -140,6 +143,8 @@ def _create_with_trunk(
     config = model.config.with_nuclear_channel(choice)
     if outcome is Outcome.FROM_FILE:
         fixed = asdict(model.config.preparation)
+    else:
+        fixed = fixed | {name: getattr(model.config.preparation, name) for name in _OF_THE_STARTER}
     if settings.model_size not in (None, model.config.architecture.size):
         raise DubitoError(
             f"The model to start from is of the {model.config.architecture.size} size, and cannot "

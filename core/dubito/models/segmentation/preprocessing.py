@@ -4,6 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from dubito.quantify.parting import Parting
+
 MAX_SHRINK = 16
 SPREADS_IN_A_UNIT = 1.5
 MAX_DEVIATIONS = 3
@@ -27,7 +29,13 @@ class Preprocessing:
     separate: bool = False
     """Whether the boundary output is trained, and parts the objects that touch."""
     smallest_object: int = 20
-    """In working pixels. Where objects are parted, a smaller speck is not one."""
+    core_below: float = 0.5
+    min_confidence: float = 0
+    """These three are those of `Parting`, in working pixels."""
+
+    @property
+    def parting(self) -> Parting:
+        return Parting(self.smallest_object, self.core_below, self.min_confidence)
 
     def shrink_for(self, image_shape: tuple[int, int]) -> int:
         if self.whole_side is None:

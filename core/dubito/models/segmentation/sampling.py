@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -18,12 +19,21 @@ _CPU_VALUES = 2_000_000
 _GPU_VALUES = 60_000_000
 
 
+class Decision(NamedTuple):
+    """As in `Segmentation`."""
+
+    mask: np.ndarray
+    foreground: np.ndarray
+
+
 @dataclass(frozen=True)
 class Segmentation:
     """Arrays have the region's shape. The variance maps are summed over classes."""
 
     mask: np.ndarray
     """int16 output indices; 0 is background."""
+    foreground: np.ndarray
+    """float32 probability of any class but background."""
     maps: dict[str, np.ndarray]
     """float16 `entropy`, `aleatoric` and `epistemic`."""
     dhc: float
@@ -41,15 +51,17 @@ class Sampler:
         self._region = region
         self._evidence = MaskEvidence()
         self._mask = np.empty(region.shape, np.int16)
+        self._foreground = np.empty(region.shape, np.float32)
         self._maps = np.empty((len(MAP_NAMES), *region.shape), np.float16)
         self._information = 0.0 if with_information else None
 
     @torch.inference_mode()
-    def add(self, features: Sequence[Tensor], part: Rect) -> np.ndarray:
-        """`features` are each head's (rows, columns, features) over `part`. Returns its mask."""
-        masks, maps, information = [], [], []
+    def add(self, features: Sequence[Tensor], part: Rect) -> Decision:
+        """`features` are each head's (rows, columns, features) over `part`."""
+        masks, background, maps, information = [], [], [], []
         for summary in self._summaries(features):
             masks.append(_likeliest(summary.mean))
+            background.append(summary.mean[0])
             self._evidence.add(summary, masks[-1])
             variances = summary.aleatoric.sum(0), summary.epistemic.sum(0)
             maps.append(torch.stack([summary.entropy, *variances]).half())
@@ -58,19 +70,21 @@ class Sampler:
         if self._information is not None:
             self._information += float(sum(information)) / self._region.area
         rows, columns = part.within(self._region).slices
-        self._mask[rows, columns] = torch.cat(masks).view(part.shape).cpu().numpy()
+        decision = _decision(masks, background, part)
+        self._mask[rows, columns], self._foreground[rows, columns] = decision
         self._maps[:, rows, columns] = torch.cat(maps, 1).view(-1, *part.shape).cpu().numpy()
-        return self._mask[rows, columns]
+        return decision
 
     @torch.inference_mode()
-    def mask_alone(self, features: Sequence[Tensor], part: Rect) -> np.ndarray:
+    def decide(self, features: Sequence[Tensor], part: Rect) -> Decision:
         """For a part outside the region, which counts for nothing."""
-        masks = [_likeliest(summary.mean) for summary in self._summaries(features)]
-        return torch.cat(masks).view(part.shape).cpu().numpy()
+        means = [summary.mean for summary in self._summaries(features)]
+        return _decision([*map(_likeliest, means)], [mean[0] for mean in means], part)
 
     def result(self) -> Segmentation:
         return Segmentation(
             self._mask,
+            self._foreground,
             dict(zip(MAP_NAMES, self._maps, strict=True)),
             self._evidence.dhc(),
             self._evidence.class_shares(),
@@ -84,6 +98,11 @@ class Sampler:
         for pixels in zip(*(f.flatten(0, 1).split(at_once) for f in features), strict=True):
             drawn = [head.probabilities(p) for head, p in zip(self._heads, pixels, strict=True)]
             yield PassSummary(torch.cat(drawn) if len(drawn) > 1 else drawn[0])
+
+
+def _decision(masks: list[Tensor], background: list[Tensor], part: Rect) -> Decision:
+    flat = torch.cat(masks), 1 - torch.cat(background)
+    return Decision(*(values.view(part.shape).cpu().numpy() for values in flat))
 
 
 def _likeliest(probabilities: Tensor) -> Tensor:

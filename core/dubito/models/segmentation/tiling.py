@@ -13,6 +13,7 @@ from dubito.models.segmentation.brunet import BRUNet
 from dubito.models.segmentation.head import Passes
 from dubito.models.segmentation.sampling import Sampler, Segmentation
 from dubito.quantify import objects
+from dubito.quantify.parting import Parting
 from dubito.steps import Steps
 
 _SURVEYED_PIXELS = 10_000
@@ -70,6 +71,7 @@ class TileOutput:
     """What a network makes of one tile, with the means to ask each pass about any of its pixels."""
 
     mask: np.ndarray
+    foreground: np.ndarray
     boundary: np.ndarray
     heads: list[Passes]
     features: list[Tensor]
@@ -98,8 +100,8 @@ class TiledSegmenter:
     seed: int
     tile: int
     half: torch.dtype | None = None
-    smallest_object: int | None = None
-    """In pixels. None finds no objects."""
+    parting: Parting | None = None
+    """None finds no objects."""
     with_information: bool = False
     temperature: float = 1
 
@@ -107,25 +109,28 @@ class TiledSegmenter:
         """Objects are found with a margin, so that every region agrees on those that it shares."""
         heads = self.heads()
         sampler = Sampler(heads, region, self.with_information)
-        around = region.grown(objects.MARGIN if self.smallest_object else 0).clipped(image)
-        mask, boundary = np.empty(around.shape, np.int16), np.empty(around.shape, np.float32)
+        around = region.grown(objects.MARGIN if self.parting else 0).clipped(image)
+        mask = np.empty(around.shape, np.int16)
+        foreground, boundary = np.empty((2, *around.shape), np.float32)
         on_cpu = self.network.device.type == "cpu"
         for tile in around.split(self.tile):
             features = trunk_features(self.network, picture, tile, self.half)
-            if self.smallest_object:
+            if self.parting:
                 boundary[tile.within(around).slices] = boundary_of(self.network, features)
             yield
             inside = tile.clipped(region)
             for part in tile.without(inside):
                 some = [f[part.within(tile).slices] for f in features]
-                mask[part.within(around).slices] = sampler.mask_alone(some, part)
+                place = part.within(around).slices
+                mask[place], foreground[place] = sampler.decide(some, part)
             for part in inside.bands(_BAND_PIXELS // len(heads) if on_cpu else tile.area):
                 some = [f[part.within(tile).slices] for f in features]
-                mask[part.within(around).slices] = sampler.add(some, part)
+                place = part.within(around).slices
+                mask[place], foreground[place] = sampler.add(some, part)
                 yield
-        if not self.smallest_object:
+        if not self.parting:
             return sampler.result()
-        mask, ids = objects.found(mask, boundary, around, region, self.smallest_object)
+        mask, ids = objects.found(mask, foreground, boundary, around, region, self.parting)
         return replace(sampler.result(), mask=mask, objects=ids)
 
     def survey(self, picture: NetworkInput, tile: Rect) -> Steps[TileOutput]:
@@ -133,9 +138,9 @@ class TiledSegmenter:
         features = trunk_features(self.network, picture, tile, self.half)
         features = [theirs.contiguous() for theirs in features]
         yield
-        mask = Sampler(heads, tile, with_information=False).mask_alone(features, tile)
+        decision = Sampler(heads, tile, with_information=False).decide(features, tile)
         yield
-        return TileOutput(mask, boundary_of(self.network, features), heads, features)
+        return TileOutput(*decision, boundary_of(self.network, features), heads, features)
 
     def heads(self) -> list[Passes]:
         return [

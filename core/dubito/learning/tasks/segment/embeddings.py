@@ -28,12 +28,13 @@ def embed(study: Study, item_ids: Sequence[int]) -> Steps[dict[int, np.ndarray]]
 def fit_ood_detector(
     study: Study, labels: Sequence[CurrentLabel], given: OodDetector | None
 ) -> Steps[OodDetector | None]:
-    """What a model from outside knew stays familiar, each of its images as a patient of its own."""
+    """What a model from outside knew stays familiar."""
     groups = {label.item_id: label.group_id for label in labels[:MAX_OOD_POINTS]}
     embeddings = study.embeddings.of(list(groups))
     embeddings |= yield from embed(
         study, [item_id for item_id in groups if item_id not in embeddings]
     )
-    theirs = list(given.points) if given else []
-    owners = [*(groups[item_id] for item_id in embeddings), *range(-len(theirs), 0)]
-    return OodDetector.of(np.array([*embeddings.values(), *theirs]), np.array(owners))
+    if not embeddings:
+        return given
+    points, owners = np.array([*embeddings.values()]), np.array([groups[k] for k in embeddings])
+    return given.extended(points, owners) if given else OodDetector.of(points, owners)

@@ -7,7 +7,7 @@ import numpy as np
 
 from dubito.decisions.ood import OodDetector
 from dubito.geometry import Rect
-from dubito.images.appearance import appearance
+from dubito.images.appearance import appearance, is_grey
 from dubito.images.channel_views import GREY_PLANES, Marker, lacks_markers, nuclear_view
 from dubito.images.scaled import ScaledImage
 from dubito.learning.model_io.weights import dump_weights
@@ -58,7 +58,10 @@ class SegmentModel:
         if self.ood_detector is None:
             return None
         embedding = appearance(nuclear_view(image, config.nuclear_channel), region)
-        return float(self.ood_detector.score(embedding[None])[0])
+        detector = self.ood_detector
+        if is_grey(embedding):  # A radiograph is not familiar for being like a faded section.
+            detector = detector.among(is_grey(detector.points))
+        return float(detector.score(embedding[None])[0])
 
     def with_markers(self, markers: tuple[Marker, ...]) -> "SegmentModel":
         """Inputs for new markers have no effect until they are trained."""
@@ -79,7 +82,7 @@ class SegmentModel:
             config.seed,
             self.workload.tile(config.architecture),
             self.workload.device.half,
-            config.preparation.smallest_object if separate else None,
+            config.preparation.parting if separate else None,
             with_information=self.strategy == Strategy.BALD,
             temperature=config.temperature,
         )

@@ -17,6 +17,7 @@ from dubito.models.segmentation.preprocessing import Preprocessing, normalise
 from dubito.models.segmentation.quick_fit import QuickFit, TrainedHead
 from dubito.models.segmentation.tiling import boundary_of, trunk_features
 from dubito.quantify import objects
+from dubito.quantify.parting import Parting
 from dubito.steps import Steps
 from dubito.study.records import ItemScore
 
@@ -31,7 +32,7 @@ class SegmentQuickFit:
     has_model: bool
     boundary: np.ndarray | None
     """Of a model that parts objects."""
-    smallest_object: int
+    parting: Parting
 
     def refit(self, strokes: np.ndarray) -> Steps[MaskPrediction | None]:
         strokes = resized(strokes, self.shape)
@@ -46,10 +47,9 @@ class SegmentQuickFit:
         result = yield from self.fit.segment(target)
         if self.boundary is not None:
             whole, mask = Rect.of_shape(self.shape), np.where(target >= 0, target, result.mask)
-            rules = self.smallest_object, target > 0
-            result = replace(
-                result, mask=objects.found(mask, self.boundary, whole, whole, *rules)[0]
-            )
+            rasters = mask, result.foreground, self.boundary
+            mask, _ = objects.found(*rasters, whole, whole, self.parting, painted=target > 0)
+            result = replace(result, mask=mask)
         return as_prediction(result, self.class_ids, ItemScore(result.dhc, 0, result.class_shares))
 
 
@@ -87,5 +87,5 @@ def prepare_preview(
         taught = TrainedHead(model.network.members[0].head, model.config.outputs_for(class_ids))
     fit = QuickFit(torch.as_tensor(features), channels, len(class_ids), taught)
     return SegmentQuickFit(
-        fit, class_ids, region.shape, model is not None, boundary, preparation.smallest_object
+        fit, class_ids, region.shape, model is not None, boundary, preparation.parting
     )
