@@ -6,6 +6,7 @@ from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
+from skimage.measure import label as connected_parts
 
 from dubito.editing.raster import UNPAINTED, resized
 from dubito.errors import UnreadableFileError
@@ -28,7 +29,8 @@ from dubito.models.segmentation.anchor import Anchor
 from dubito.models.segmentation.crops import Example
 from dubito.models.segmentation.tiling import boundary_of, trunk_features
 from dubito.models.segmentation.training import NetworkTrainer
-from dubito.quantify.objects import boundary_target, number_objects
+from dubito.quantify.objects import boundary_target, found, number_objects
+from dubito.quantify.parting import Parting
 from dubito.steps import Progress, Steps, unwatched
 from dubito.study.labels.labels import CurrentLabel
 from dubito.study.records import Problem, RoundMetrics
@@ -192,7 +194,10 @@ class SegmentTrainer:
                 boundary[inner] = boundary_target(ids)
             elif self._knows_boundaries:
                 boundary = np.ones(region.shape, np.float32)
-                boundary[inner] = yield from self._own_boundary(image, place)
+                own = yield from self._own_boundary(image, place)
+                if label.complete:
+                    own = boundary_target(_parted(raster, own, preparation.parting))
+                boundary[inner] = own
         return Example(pixels, level_of(image, preparation), target, boundary, shrink)
 
     def _own_boundary(self, image: ScaledImage, region: Rect) -> Steps[np.ndarray]:
@@ -210,3 +215,10 @@ class SegmentTrainer:
             boundary[tile.within(region).slices] = boundary_of(network, features)
             yield
         return boundary
+
+
+def _parted(raster: np.ndarray, boundary: np.ndarray, parting: Parting) -> np.ndarray:
+    """Object ids that keep a label's outlines and classes, with its clumps parted by `boundary`."""
+    whole, inside = Rect.of_shape(raster.shape), raster > 0
+    _, ids = found(inside.astype(np.int16), inside.astype(float), boundary, whole, whole, parting)
+    return connected_parts((ids.astype(np.int64) << 16 | raster) * inside, connectivity=2)
