@@ -55,7 +55,8 @@ class _Layout:
             self.count += 1
             self.objects[box][inside] = self.count
             self.layers[box] += inside
-            taken[box] |= cv2.polylines(inside.astype(np.uint8), points, True, 1, int(2 * gap) + 1)
+            taken[box] |= inside
+            cv2.polylines(taken[box], points, True, 1, int(2 * gap) + 1)
 
     def _outline(self, radius: float, aspect: float, angle: float) -> np.ndarray:
         heights = self._rng.normal(0, 2 * self._irregularity, (len(_WAVES), 1)) / _WAVES**1.5
@@ -91,25 +92,10 @@ def drawn_section(rng: Generator) -> Section:
         stroma, lymphocytes, radius=0.55 * radius, spread=0.13, aspect=1.25, disorder=3, gap=0
     )
     cytoplasm = solid * (nests * cytoplasm + (1 - nests) * _stroma(rng))
-    if chance(rng, 0.6):
-        holes = _holes(rng, layout.objects)
-        cytoplasm = (cytoplasm + rng.uniform(0, 1.2) * membranes_of(rng, holes)) * (
-            1 - rng.uniform(0.75, 1) * blurred(holes > 0, 0.8)
-        )
-        membranes *= holes == 0
     chromatin = blurred(layout.layers ** rng.uniform(0, 0.8) * (layout.layers > 0), 0.7)
     chromatin += log_uniform(rng, 0.08, 0.45) * cytoplasm * (1 - chromatin.clip(0, 1))
     planes = as_planes(chromatin, cytoplasm, solid * membranes)
     return Section(objects=layout.objects, planes=planes)
-
-
-def _holes(rng: Generator, nuclei: np.ndarray) -> np.ndarray:
-    """Ids of round vacuoles and fat cells, which a hollow nucleus must be told from."""
-    layout = _Layout(rng)
-    layout.objects[nuclei > 0] = np.iinfo(np.uint16).max
-    tries, radius = log_uniform(rng, 40, 600), log_uniform(rng, 5, 18)
-    layout.scatter(nuclei == 0, tries, radius=radius, spread=0.5, aspect=1.3, disorder=3, gap=0)
-    return layout.objects * (nuclei == 0)
 
 
 def _epithelium(rng: Generator, cells: np.ndarray, distance: np.ndarray) -> np.ndarray:

@@ -14,7 +14,7 @@ from dubito.models.segmentation.preprocessing import STAIN_LEVEL, normalise
 from starter_data import imaging, sections
 from starter_data.drawn_tissue import drawn_section
 from starter_data.sections import PLANE_UNIT, Section
-from starter_data.staining import Tissue, restained_he
+from starter_data.staining import Tissue, add_vacuoles, restained_he
 from starter_data.textures import blurred, chance, log_uniform, noise
 
 MICROSCOPY_SHARE = 0.32
@@ -155,10 +155,13 @@ def _stained(rng: Generator, section: Section, view: _View, glowing: float = 0.0
 
 
 def _of_tissue(rng: Generator, section: Section, side: int) -> Crop:
-    view = _View(rng, section, side, log_uniform(rng, *_TISSUE_ZOOMS))
+    enlargement = rng.uniform(1, 1.6) if chance(rng, 0.15) else 1
+    view = _View(rng, section, side, enlargement * log_uniform(rng, *_TISSUE_ZOOMS))
     densities = _stained(rng, section, view)
     if densities.ndim == 2:
         return _fluorescent(rng, densities, view)
+    if chance(rng, 0.35):
+        add_vacuoles(rng, densities, view.objects)
     hidden = imaging.with_flaws(rng, densities)
     pixels = imaging.photographed(rng, densities)
     if chance(rng, 0.07):

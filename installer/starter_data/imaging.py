@@ -105,7 +105,7 @@ def with_marks(rng: Generator, pixels: np.ndarray) -> np.ndarray:
             font, size = int(rng.choice([0, 2, 3])), log_uniform(rng, 0.4, 1.4)
             text, thickness = str(rng.choice(_CAPTIONS)), int(rng.integers(1, 4))
             cv2.putText(marks, text, (x // 2, y), font, size, 255, thickness, cv2.LINE_AA)
-    cover = np.rot90(marks, rng.integers(4))[..., None] / np.float32(255)
+    cover = np.rot90(marks, int(rng.integers(4)))[..., None] / np.float32(255)
     ink = 255 if chance(rng, 0.25) else rng.uniform(0, 40)
     pixels[:] = pixels * (1 - cover) + ink * cover
     return cover[..., 0] > 0.5

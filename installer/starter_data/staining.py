@@ -9,7 +9,7 @@ from numpy.random import Generator
 
 from dubito.models.segmentation.stain_augmentation import DAB, density
 from dubito.quantify.objects import depth_of
-from starter_data.textures import blurred, chance, log_uniform, noise, ramp
+from starter_data.textures import blurred, chance, log_uniform, noise, ramp, wobbled
 
 _COUNTERSTAINS = np.array(
     [
@@ -21,7 +21,9 @@ _COUNTERSTAINS = np.array(
     ]
 )
 """Violet, blue, grey-blue, sky blue and cyan."""
-_BROWNS = np.array([DAB, [0.25, 0.68, 0.68], [0.42, 0.58, 0.70], [0.20, 0.50, 0.84]])
+_BROWNS = np.array(
+    [DAB, [0.25, 0.68, 0.68], [0.42, 0.58, 0.70], [0.20, 0.50, 0.84], [0.45, 0.67, 0.6]]
+)
 _EOSINS = np.array([[0.07, 0.99, 0.11], [0.15, 0.85, 0.5], [0.4, 0.85, 0.33]])
 
 
@@ -55,15 +57,16 @@ class Tissue:
         rng = self._rng
         blue = log_uniform(rng, 0.6, 2.4) * self.haematoxylin()
         pink = log_uniform(rng, 0.3, 1.6) * self._cytoplasm
-        pink *= 1 - rng.uniform(0.2, 0.9) * self._inside
+        pink *= 1 - rng.uniform(0.1, 0.65) * self._inside
         return self._coloured((blue, _COUNTERSTAINS[:2]), (pink, _EOSINS))
 
     def as_ihc(self) -> np.ndarray:
         rng = self._rng
-        strength = log_uniform(rng, 0.22, 1.5)
+        has_membranes = chance(rng, 0.4)
+        strength = log_uniform(rng, 0.4 if has_membranes else 0.22, 1.5)
         haze = strength * rng.uniform(0, 0.25) * self._cytoplasm * (1 - 0.6 * self._inside)
         brown = np.zeros(self._shape, np.float32)
-        if has_membranes := chance(rng, 0.4):
+        if has_membranes:
             brown += self._brown_cells()
         if chance(rng, 0.15 if has_membranes else 0.85):
             brown += self._brown_nuclei()
@@ -93,23 +96,23 @@ class Tissue:
     def _brown_nuclei(self) -> np.ndarray:
         """From barely tinted to black, evenly or in grains."""
         rng = self._rng
-        is_positive = rng.random(self._count) < rng.random() ** 1.5
-        levels = is_positive * 0.2 * 22 ** (rng.random(self._count) ** rng.uniform(0.4, 1.3))
+        is_positive = rng.random(self._count) < rng.random() ** 1.5 * np.exp(0.5 * self._sizes)
+        levels = is_positive * 0.2 * 26 ** (rng.random(self._count) ** rng.uniform(0.4, 1.3))
         levels[0] = 0
         grain = np.exp(rng.uniform(0.05, 0.45) * noise(rng, self._shape, rng.uniform(1.5, 5)))
         body = self._inside * (self._chromatin * self._texture).clip(0.05) ** rng.uniform(0.2, 1)
-        return blurred(self._each(levels) * body * grain, log_uniform(rng, 0.4, 1.6))
+        return blurred(self._each(levels) * body * grain, log_uniform(rng, 0.4, 2))
 
     def _brown_cells(self) -> np.ndarray:
         rng, shape = self._rng, self._shape
         near = blurred(self._membranes + self._inside, 3)
         cytoplasm = self._cytoplasm * (ramp(near, 0.03, 0.2) if chance(rng, 0.7) else 1)
         broken = np.exp(rng.uniform(0.2, 0.7) * noise(rng, shape, rng.uniform(3, 10)))
-        brown = log_uniform(rng, 0.08, 1.2) * cytoplasm
+        brown = log_uniform(rng, 0.1, 1.8) * cytoplasm
         brown += max(0, rng.uniform(-0.5, 2)) * self._membranes * broken
         patches = ramp(noise(rng, shape, 40) + rng.uniform(-0.5, 2), -0.5, 0.5)
         grain = np.exp(rng.uniform(0.05, 0.3) * noise(rng, shape, rng.uniform(1.3, 3)))
-        return brown * patches * grain * (1 - rng.uniform(0.65, 1) * self._inside)
+        return brown * patches * grain * (1 - min(1, rng.uniform(0.35, 1.2)) * self._inside)
 
     def _brown_scraps(self) -> np.ndarray:
         """Threads and grains of stain that belong to no nucleus."""
@@ -137,3 +140,24 @@ def restained_he(rng: Generator, pixels: np.ndarray, objects: np.ndarray) -> np.
     usual = max(float(np.median(densities[objects > 0, 0])), 0.2) if objects.any() else 1.2
     gain = (log_uniform(rng, 0.5, 1.9) / usual) ** rng.uniform(0.3, 1)
     return cv2.transform(densities, gain * (np.eye(3) + rng.normal(0, 0.09, (3, 3))))
+
+
+def add_vacuoles(rng: Generator, densities: np.ndarray, objects: np.ndarray) -> None:
+    """Empty ovals between the nuclei, such as fat and mucin, to be told from hollow nuclei."""
+    taken, holes = objects > 0, np.zeros(objects.shape, bool)
+    radius = log_uniform(rng, 4, 17)
+    for x, y in rng.integers(0, len(objects), (int(log_uniform(rng, 4, 40)), 2)):
+        axes = radius * np.exp(rng.normal(0, 0.25, 2))
+        oval = cv2.ellipse2Poly(
+            (x, y), axes.astype(int).tolist(), int(rng.integers(180)), 0, 360, 15
+        )
+        hole = cv2.fillConvexPoly(np.zeros(objects.shape, np.uint8), np.array(oval), 1) > 0
+        if not taken[y, x] and taken[hole].mean() < 0.12:
+            holes |= hole & ~taken
+            taken = taken | hole
+    empty = blurred(wobbled(rng, holes.astype(np.float32), 8, 0.7), log_uniform(rng, 0.5, 1.3))
+    rim = rng.uniform(0, 2) * blurred(empty, 1.5)
+    left = rng.uniform(0, 0.25) * blurred(densities, 3)
+    left *= np.exp(0.3 * noise(rng, objects.shape, 3))[..., None]
+    densities += (empty * (objects == 0))[..., None] * (left - densities)
+    densities *= 1 + (rim * (1 - empty) * (objects == 0))[..., None]

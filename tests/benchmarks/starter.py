@@ -56,7 +56,7 @@ def predicted(paths, model):
     """Each image's objects, and the share of images that are called unfamiliar."""
     with tempfile.TemporaryDirectory() as scratch:
         study, out = Path(scratch, "study"), Path(scratch, "out")
-        run_dubito("new", study, "--preset", "nuclei", *(("--model", model) if model else ()))
+        run_dubito("new", study, "--preset", "nuclei", *(("--from", model) if model else ()))
         run_dubito("predict", study, *paths, "--out", out)
         objects = {path: tifffile.imread(out / "objects" / f"{path.stem}.tif") for path in paths}
         flags = [int(row["unfamiliar"]) for row in data.table_in(out / "predictions.csv")]

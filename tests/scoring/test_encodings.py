@@ -8,6 +8,7 @@ from PIL import Image
 
 from dubito.demo.synthetic import SlideSpec, generate
 from dubito.exchange.exports.predictions import predict_files
+from dubito.exchange.imports.add_images import add_images
 from dubito.quantify.nuclei import centroids
 from dubito.scoring.field_detector import count_cases
 from tests.support.clinical import write_slide
@@ -122,7 +123,7 @@ def test_predicting_gives_the_same_before_and_after_adding(tmp_path, is_slide):
     )
     with ki67_study(tmp_path, [], ["Nucleus"]) as study:
         predict_files(study, [path], tmp_path / "before")
-        study.catalogue.add([path])
+        add_images(study, [path])
         assert study.catalogue.images()[0].downsample > 1
         predict_files(study, [path], tmp_path / "after")
     before, after = (tifffile.imread(tmp_path / k / "objects/a.tif") for k in ("before", "after"))

@@ -1,6 +1,7 @@
 """The model's card: what it is, what it learned from, how good it is, and its limits."""
 
 from dubito import NOT_A_DEVICE
+from dubito.models.segmentation.trunk_registry import ModelSize
 from dubito.reports.assessment import CALIBRATION, Assessment
 from dubito.study.records import Version
 from dubito.study.study import Study
@@ -10,11 +11,12 @@ _LIMITS = (
     "The figures hold for images like the audit items. Another scanner, stain or population can "
     "make the model wrong while it seems sure. DHC orders items, and is not a probability."
 )
-_BEGINNINGS = {
-    Outcome.STARTER: "It began as the starter model, which learned from 544 public images of "
-    "nuclei (BBBC038, Broad Institute).",
-    Outcome.FROM_FILE: "It began as a model from another study.",
+_STARTERS_DATA: dict[str, str] = {
+    ModelSize.COMPACT: "544 public images of nuclei (BBBC038, Broad Institute)",
+    ModelSize.MEDIUM: "public images of nuclei (BBBC038, Broad Institute) and of H&E sections "
+    "(NuInsSeg, Mahbod et al. 2024; TNBC, Naylor et al. 2019)",
 }
+"""By the starter's size, since a study keeps the one that it began with."""
 
 
 def model_card(
@@ -25,7 +27,7 @@ def model_card(
     images, learned = len(study.catalogue.images()), len(study.versions.learned_from(version.id))
     data = (
         f"Labels of this study that it has learned from: {learned:,}.",
-        _BEGINNINGS.get(study.versions.first().outcome, ""),
+        _beginning(study.versions.first()),
         "The slide is synthetic, and its labels are the generator’s own."
         * bool(study.settings.synthetic_images),
     )
@@ -45,3 +47,10 @@ def model_card(
         card["Accuracy"] = " ".join([assessment.summary, *assessment.notes])
         card["Calibration"] = f"{figure.words} {figure.statistics}"
     return card | {"Limits": f"{_LIMITS} {NOT_A_DEVICE}"}
+
+
+def _beginning(first: Version) -> str:
+    if first.outcome is Outcome.STARTER:
+        data = _STARTERS_DATA[first.config["architecture"]["size"]]
+        return f"It began as the starter model, which learned from {data}."
+    return "It began as a model from another study." if first.outcome is Outcome.FROM_FILE else ""

@@ -18,7 +18,7 @@ from dubito.learning.tasks.whole_image.backbones import (
 )
 from dubito.learning.tasks.whole_image.config import ClassifierConfig, FeatureConfig
 from dubito.learning.tasks.whole_image.options import are_grades, with_backbone
-from dubito.models.segmentation.trunk_registry import trunk_named
+from dubito.models.segmentation.trunk_registry import ModelSize, trunk_named
 from dubito.service.session import Session
 from dubito.steps import Progress, unwatched
 from dubito.study.options import Options
@@ -145,7 +145,10 @@ def _create_with_trunk(
         fixed = asdict(model.config.preparation)
     else:
         fixed = fixed | {name: getattr(model.config.preparation, name) for name in _OF_THE_STARTER}
-    if settings.model_size not in (None, model.config.architecture.size):
+    sizes = [None, model.config.architecture.size]
+    if outcome is Outcome.STARTER:
+        sizes.append(ModelSize.COMPACT)  # The starter has the compact trunk, only wider.
+    if settings.model_size not in sizes:
         raise DubitoError(
             f"The model to start from is of the {model.config.architecture.size} size, and cannot "
             "begin one of another. Leave the size automatic, or start from nothing."

@@ -26,6 +26,7 @@ MODELS: dict[str, tuple[ModelSize | None, int | None]] = {
     "Automatic: to suit this computer": (None, None),
     "Compact: right for a laptop": (ModelSize.COMPACT, 1),
     "Compact, three networks: steadier, three times slower": (ModelSize.COMPACT, 3),
+    "Medium: finer, twice as slow": (ModelSize.MEDIUM, 1),
     "Large: needs a graphics card": (ModelSize.THESIS, 1),
     "Large, three networks: needs a graphics card": (ModelSize.THESIS, 3),
 }
