@@ -29,7 +29,7 @@ def crowded_study(folder, classes):
     return study
 
 
-def test_dabs_in_nuclei_alone_leave_the_background_and_batch_norm_as_they_were(tmp_path):
+def test_dabs_in_nuclei_alone_leave_background_parting_and_batch_norm_as_they_were(tmp_path):
     with crowded_study(tmp_path, ["Odd", "Even"]) as study:
         starter, ids = task_for(study).restore(study.versions.first()), crowd(0)[1]
         dabs = np.where(boundary_target(ids) < 0.4, 1 + ids % 2, UNPAINTED)
@@ -37,6 +37,7 @@ def test_dabs_in_nuclei_alone_leave_the_background_and_batch_norm_as_they_were(t
         learn(study, steps=60)
         model = model_in_use(study)[-1]
         assert dice(finish(predict_item(study, model, study.items.get(2))).mask, crowd(1)[1]) > 0.8
+    assert model.config.preparation.parting == starter.config.preparation.parting
     for ours, theirs in zip(model.network.buffers(), starter.network.buffers(), strict=True):
         assert torch.equal(ours, theirs)
 

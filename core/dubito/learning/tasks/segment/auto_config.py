@@ -79,9 +79,10 @@ def traits_of(study: Study, label: CurrentLabel) -> Traits:
 
 
 def choose_preparation(
-    traits: Sequence[Traits], fixed: Mapping[str, Any], separates: bool = False
+    traits: Sequence[Traits], fixed: Mapping[str, Any], earlier: Preprocessing | None = None
 ) -> Preprocessing:
-    """`fixed` is what a preset has settled. A model that `separates` objects goes on doing so."""
+    """`fixed` is what a preset has settled. Objects go on being parted as they were `earlier`."""
+    earlier = earlier or Preprocessing()
     colour = [t.bright for t in traits if t.coloured]
     stained = 2 * sum(colour) >= len(colour)
     has_places = _has_places(traits)
@@ -89,8 +90,10 @@ def choose_preparation(
         "keep_colours": stained,
         "vary_stains": stained and bool(colour),
         "mirror": not (has_places or _may_be_anatomy(traits)),
+        "core_below": earlier.core_below,
+        "min_confidence": earlier.min_confidence,
         **fixed,
-        "separate": fixed.get("separate", separates or any(t.objects_touch for t in traits)),
+        "separate": fixed.get("separate", earlier.separate or any(t.objects_touch for t in traits)),
     }
     sized = [(t.radius, t.radius / t.side, t.length) for t in traits if t.radius is not None]
     is_free = not {"shrink", "whole_side"} & fixed.keys()

@@ -160,7 +160,7 @@ class SegmentTrainer:
                 yield
         self._traits = {k: self._traits[k] for k in first if k in self._traits}
         config, fixed = self._start.config, self._study.settings.preparation
-        chosen = choose_preparation(list(self._traits.values()), fixed, config.preparation.separate)
+        chosen = choose_preparation(list(self._traits.values()), fixed, config.preparation)
         new_labels = [label for label in labels if label.revision_id not in self._examples]
         markers = yield from markers_for(self._study, new_labels, config)
         if (chosen, markers) != (config.preparation, config.markers):
