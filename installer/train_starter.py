@@ -37,7 +37,7 @@ from dubito.quantify.objects import boundary_target, touching
 
 CONFIG = SegmenterConfig(
     Architecture("medium", channels=3, classes=2),
-    Preprocessing(vary_stains=True, separate=True, core_below=0.65, min_confidence=0.75),
+    Preprocessing(vary_stains=True, separate=True, core_below=0.65, discounts_doubt=True),
     class_ids=[0, 1],
     passes=10,
     seed=0,

@@ -60,8 +60,8 @@ def test_specks_are_dropped_from_the_mask_too():
 def test_a_doubtful_object_is_background_unless_it_is_painted_or_wide():
     ids = np.zeros((30, 200), int)
     ids[5:17, 5:17], ids[5:17, 17:29], ids[5:25, 40:160] = 1, 2, 3
-    foreground, painted = np.array([0, 0.9, 0.6, 0.6])[ids], np.zeros(ids.shape, bool)
-    image, parting = Rect.of_shape(ids.shape), Parting(10, min_confidence=0.75)
+    foreground, painted = np.array([0, 0.7, 0.6, 0.501])[ids], np.zeros(ids.shape, bool)
+    image, parting = Rect.of_shape(ids.shape), Parting(40, discounts_doubt=True)
 
     def kept():
         rasters = (ids > 0).astype(np.int16), foreground, objects.boundary_target(ids)

@@ -135,9 +135,10 @@ class Foreground:
         )
         labels = labels + self.parts(((labels == 0) & is_node).long(), True, parting.smallest)
         is_small = self._is_small(labels)
-        spare = self.values_of(probability) - parting.min_confidence
-        is_doubtful = torch.zeros_like(spare).scatter_add(0, labels, spare)[labels] < 0
-        labels = labels * ~(is_small & is_doubtful)
+        if parting.discounts_doubt:
+            each = 2 * self.values_of(probability) - 1
+            worth = torch.zeros_like(each).scatter_add(0, labels, each)[labels]
+            labels = labels * ~(is_small & (worth < parting.smallest))
         votes = heights.new_zeros(self.nodes.shape[0] * outputs).scatter_add(
             0, labels * outputs + self.classes, (1.01 - heights) ** 2
         )

@@ -123,10 +123,9 @@ def found(
             if not is_small[number]:
                 extent = Rect.between(columns.start, rows.start, columns.stop, rows.stop)
                 ids[number] *= extent.clipped(own) == extent
-    if parting.min_confidence:
-        members = grown[inside]
-        spare = np.bincount(members, foreground[inside] - parting.min_confidence, count)
-        is_doubtful = is_small & (spare < 0)
+    if parting.discounts_doubt:
+        worth = np.bincount(grown[inside], 2 * foreground[inside] - 1, count)
+        is_doubtful = is_small & (worth < parting.smallest)
         if painted is not None:
             is_doubtful[grown[painted]] = False
         grown[is_doubtful[grown]] = 0

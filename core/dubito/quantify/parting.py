@@ -11,8 +11,9 @@ class Parting:
     """In pixels. A smaller part of the mask is no object, unless it has a core."""
     core_below: float = 0.5
     """An object's core is where the boundary output is lower than this."""
-    min_confidence: float = 0
-    """The least mean probability, over an object's pixels, that they are not background."""
+    discounts_doubt: bool = False
+    """Whether every object must be worth `smallest` sure pixels. One of probability p is worth
+    2p − 1, so a small object must be sure, while a large, pale nucleus need not be."""
 
     @property
     def smallest_core(self) -> float:

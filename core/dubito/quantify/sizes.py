@@ -50,8 +50,8 @@ class _Diameters:
     largest: float
 
 
-_IN_TISSUE = _Diameters(7.5, 14, 21)
-_IN_FLUORESCENCE = _Diameters(7.5, 28, 40)
+_IN_TISSUE = _Diameters(8, 18, 25)
+_IN_FLUORESCENCE = _Diameters(8, 40, 66)
 """Enlarged chromatin breaks a stained nucleus into pieces, while a glowing one stays whole."""
 
 

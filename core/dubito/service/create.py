@@ -30,9 +30,6 @@ from dubito.study.task_spec import LabelKind
 from dubito.study.vocabulary import Outcome
 from dubito.text import folded
 
-_OF_THE_STARTER = "core_below", "min_confidence"
-"""What was tuned for its outputs, and stays with the models that go on from it."""
-
 
 def new_study(
     folder: Path,
@@ -143,8 +140,6 @@ def _create_with_trunk(
     config = model.config.with_nuclear_channel(choice)
     if outcome is Outcome.FROM_FILE:
         fixed = asdict(model.config.preparation)
-    else:
-        fixed = fixed | {name: getattr(model.config.preparation, name) for name in _OF_THE_STARTER}
     sizes = [None, model.config.architecture.size]
     if outcome is Outcome.STARTER:
         sizes.append(ModelSize.COMPACT)  # The starter has the compact trunk, only wider.

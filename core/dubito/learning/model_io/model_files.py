@@ -227,8 +227,7 @@ def _require_sense(model: ModelFile, tensors: dict[str, np.ndarray]) -> None:
         ]
         last = tensors[f"networks.{architecture.networks - 1}.head.output.bias"]
         fits = architecture.size in TRUNKS and architecture.classes == classes + 1 == len(last)
-        shares = config.preparation.core_below, config.preparation.min_confidence
-        fits &= all(0 <= share < 1 for share in shares)
+        fits &= 0 < config.preparation.core_below < 1
         fits &= GREY_PLANES + len(config.markers) <= architecture.channels
         fits &= isinstance(config.nuclear_channel, str | None)
         fits &= all(isinstance(m.name, str) and 0 <= m.min_spread < np.inf for m in config.markers)

@@ -30,12 +30,12 @@ class Preprocessing:
     """Whether the boundary output is trained, and parts the objects that touch."""
     smallest_object: int = 20
     core_below: float = 0.5
-    min_confidence: float = 0
+    discounts_doubt: bool = False
     """These three are those of `Parting`, in working pixels."""
 
     @property
     def parting(self) -> Parting:
-        return Parting(self.smallest_object, self.core_below, self.min_confidence)
+        return Parting(self.smallest_object, self.core_below, self.discounts_doubt)
 
     def shrink_for(self, image_shape: tuple[int, int]) -> int:
         if self.whole_side is None:

@@ -91,7 +91,7 @@ def choose_preparation(
         "vary_stains": stained and bool(colour),
         "mirror": not (has_places or _may_be_anatomy(traits)),
         "core_below": earlier.core_below,
-        "min_confidence": earlier.min_confidence,
+        "discounts_doubt": earlier.discounts_doubt,
         **fixed,
         "separate": fixed.get("separate", earlier.separate or any(t.objects_touch for t in traits)),
     }

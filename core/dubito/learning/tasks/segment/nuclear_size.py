@@ -5,6 +5,7 @@ and where they are too small it finds clumps, and it doubts both.
 """
 
 from copy import copy
+from itertools import pairwise
 from math import log
 
 import numpy as np
@@ -30,6 +31,7 @@ _AMPLE_NUCLEI = 40
 _MIN_CERTAINTY = 0.2
 _MIN_MEAN_CERTAINTY = 0.45
 """What is found in noise, or in tissue at too low a power to show nuclei, stays below this."""
+_AS_SURE_WITHIN = 0.12
 _PRIOR_COUNT = 3
 """So many objects of the least certainty are added to each scale's, lest one lucky object win."""
 
@@ -51,8 +53,7 @@ def measure_nuclei(
     glance = like and survey.size(survey.suited_to(like), _FEW_NUCLEI, max_patches=2)
     if like and glance and glance.is_like(like):
         return glance
-    surest = max(survey.downsamples, key=survey.certainty)
-    if (size := survey.size(surest, _FEW_NUCLEI)) is None:
+    if (size := survey.size(survey.surest(), _FEW_NUCLEI)) is None:
         return None
     size = survey.size(survey.suited_to(size), _AMPLE_NUCLEI) or size
     return size if size.certainty >= _MIN_MEAN_CERTAINTY else None
@@ -74,6 +75,15 @@ class _Survey:
 
     def suited_to(self, size: NuclearSize) -> float:
         return min(self.downsamples, key=lambda d: abs(log(size.diameter / d / _MEASURED_AT)))
+
+    def surest(self) -> float:
+        """Of two peaks that are about as high, the coarser shows whole cells and not nuclei."""
+        each = [*map(self.certainty, self.downsamples), 0]
+        return next(
+            downsample
+            for downsample, (own, coarser) in zip(self.downsamples, pairwise(each), strict=True)
+            if own >= max(coarser, max(each) - _AS_SURE_WITHIN)
+        )
 
     def certainty(self, downsample: float) -> float:
         patches = self._patches(downsample, 3 if is_sparse(self._source) else 1)

@@ -25,7 +25,7 @@ def nuclei_in(image: ScaledImage, patch: Rect) -> PatchNuclei:
     model, bounds = _starter(), patch.within(patch)
     pixels = model.picture(image).read(patch)
     picture = NetworkInput(lambda rect: pixels[rect.slices], bounds)
-    with_doubtful = replace(model.config.preparation.parting, min_confidence=0)
+    with_doubtful = replace(model.config.preparation.parting, discounts_doubt=False)
     segmenter = replace(model.segmenter(True), passes=1, half=None, parting=with_doubtful)
     result = finish(segmenter.segment(picture, bounds, bounds))
     ids = result.objects
