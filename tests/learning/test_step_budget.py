@@ -23,8 +23,9 @@ def steps_taken(study, asked):
 
 def test_separate_runs_share_the_steps_and_then_change_nothing(study, few_steps):
     label(study, 1)
-    assert [steps_taken(study, 4) for _ in range(3)] == [4, 2, 0]
-    assert study.versions.weights(3) == study.versions.weights(2) != study.versions.weights(1)
+    assert [steps_taken(study, 4) for _ in range(2)] == [4, 2]
+    learn(study, 4)
+    assert len(study.versions.all()) == 2
     label(study, 10)
     assert steps_taken(study, 50) == 0, "An audit label teaches nothing."
     label(study, 2)
@@ -37,6 +38,7 @@ def test_the_command_says_why_it_stopped_early(study, few_steps, dubito):
     label(study, 1)
     study.close()
     assert "all it can from these labels" in dubito("learn", study.folder, "--seconds", 600).out
+    assert "Version 1 has learned all it can" in dubito("learn", study.folder).out
 
 
 def test_a_change_with_no_new_label_earns_some_steps():

@@ -36,10 +36,10 @@ def added(folder, paths, preset="nuclei"):
     [
         (6, False, {0.5}),
         (14, False, {1}),
-        (28, False, {2}),
-        (58, False, {4}),
+        (34, False, {2}),
+        (70, False, {4}),
         (28, True, {1}),
-        (90, True, {3, 4}),
+        (90, True, {2, 3}),
     ],
 )
 def test_nuclei_of_any_size_are_counted(diameter, glowing, downsamples):
@@ -49,8 +49,8 @@ def test_nuclei_of_any_size_are_counted(diameter, glowing, downsamples):
 
 
 def test_fluorescence_is_measured_in_its_nuclear_channel():
-    large = nuclei(60, glowing=True)
-    small = np.tile(nuclei(15, glowing=True), (4, 4))
+    large = nuclei(80, glowing=True)
+    small = np.tile(nuclei(20, glowing=True), (4, 4))
     model, stains = api.load_model("starter"), np.dstack([small, large]).astype(np.uint16)
     assert [model.predict(stains, channel=k).downsample for k in (1, 2)] == [1, 2]
 
@@ -64,13 +64,13 @@ def test_glass_and_a_lone_nucleus_get_no_estimate(tmp_path):
 
 
 def test_only_studies_of_nuclei_go_by_them(tmp_path):
-    _, (scale,) = added(tmp_path, [save(tmp_path / "a.png", nuclei(28))], "tissue")
+    _, (scale,) = added(tmp_path, [save(tmp_path / "a.png", nuclei(35))], "tissue")
     assert (scale.downsample, scale.nuclear_diameter) == (1, None)
 
 
 def test_a_stated_scale_stands_unless_nuclei_cannot_be_that_size(tmp_path):
     stated = 0.5, 0.25, 0.00025, 0.06, 3.45, 25400 / 300
-    paths = [with_scale(tmp_path / f"{k}.tif", nuclei(28), mpp) for k, mpp in enumerate(stated)]
+    paths = [with_scale(tmp_path / f"{k}.tif", nuclei(35), mpp) for k, mpp in enumerate(stated)]
     report, scales = added(tmp_path, paths)
     assert [s.mpp for s in scales] == [0.5, 0.25, None, None, None, None]
     assert [s.downsample for s in scales] == [1, 2, 2, 2, 2, 2]
@@ -82,14 +82,14 @@ def test_a_stated_scale_stands_unless_nuclei_cannot_be_that_size(tmp_path):
 
 def test_a_slide_is_measured_on_its_tissue(tmp_path):
     pixels = np.full((2048, 2048, 3), 240, np.uint8)
-    tissue = np.tile(nuclei(28), (2, 2, 1))
+    tissue = np.tile(nuclei(35), (2, 2, 1))
     pixels[-len(tissue) :, : len(tissue)] = tissue
     report, (scale,) = added(tmp_path, [write_slide(tmp_path / "a.svs", pixels, mpp=None)])
     assert (scale.downsample, scale.mpp, report.uncalibrated_slides) == (2, None, 0)
 
 
 def test_the_commands_say_what_they_did_and_a_typed_scale_wins(dubito, tmp_path):
-    study, picture = tmp_path / "study", save(tmp_path / "a.png", nuclei(42))
+    study, picture = tmp_path / "study", save(tmp_path / "a.png", nuclei(52))
     dubito("new", study, "--preset", "nuclei")
     dubito("save-model", study, "--out", tmp_path / "m")
     dubito("new", tmp_path / "next", "--from", tmp_path / "m.dubito-model")
@@ -108,6 +108,33 @@ def test_the_commands_say_what_they_did_and_a_typed_scale_wins(dubito, tmp_path)
         assert api.load_model("starter").predict(picture, mpp=0.05).downsample == 10
 
 
+def test_another_nuclear_channel_gives_another_estimate(dubito, tmp_path):
+    planes = np.tile(nuclei(20, glowing=True), (4, 4)), nuclei(80, glowing=True)
+    stains = np.stack([np.squeeze(plane) for plane in planes]).astype(np.uint16)
+    tifffile.imwrite(path := tmp_path / "a.ome.tif", stains, metadata={"axes": "CYX"})
+    dubito("new", study := tmp_path / "study", "--preset", "nuclei", "--channel", 1)
+    dubito("add", study, path)
+    dubito("channel", study, 2)
+    with api.open_study(study) as session:
+        (image,) = session.study.catalogue.images()
+    assert image.downsample == 2 and image.nuclear_diameter == pytest.approx(80, rel=0.2)
+
+
+def test_cells_are_not_measured_by_a_scale_that_was_rejected(dubito, tmp_path):
+    stains = np.stack([np.squeeze(nuclei(20, glowing=True))] * 2).astype(np.uint16)
+    said = {"axes": "CYX", "PhysicalSizeX": 10, "PhysicalSizeY": 10}
+    tifffile.imwrite(path := tmp_path / "a.ome.tif", stains, metadata=said)
+    dubito("predict", "starter", path, "--out", out := tmp_path / "out")
+    objects = tifffile.imread(next((out / "objects").glob("*.tif")))
+    unscaled = api.measure_cells(np.moveaxis(stains, 0, 2), objects)
+    with (out / "cells.csv").open(encoding="utf-8-sig") as table:
+        means = [float(row["Cell: Channel 1 mean"]) for row in csv.DictReader(table)]
+    assert means == pytest.approx(unscaled["Cell: Channel 1 mean"], rel=1e-5)
+    assert means == pytest.approx(
+        api.measure_cells(path, objects)["Cell: Channel 1 mean"], rel=1e-5
+    )
+
+
 def chosen(diameters):
     """The downsamples of one camera's images, and how many of them were measured."""
     source, measured = api.open_image(np.zeros((8, 8), np.uint8)), []
@@ -123,11 +150,11 @@ def chosen(diameters):
 
 
 def test_a_camera_keeps_one_scale_for_each_objective():
-    assert chosen([44, 51, 14, 46, 53, 19, 22, 49])[0] == [3, 3, 1, 3, 3, 1, 1, 3]
+    assert chosen([56, 65, 18, 59, 68, 23, 26, 62])[0] == [3, 3, 1, 3, 3, 1, 1, 3]
 
 
 def test_a_long_run_at_one_magnification_is_sampled_until_it_changes():
-    downsamples, measured = chosen([28] * 1000 + [14] * 100)
+    downsamples, measured = chosen([36] * 1000 + [18] * 100)
     assert measured < SETTLED_AFTER + 1000 / SAMPLED_ONE_IN + 100
     assert set(downsamples[:1000]) == {2} and set(downsamples[1000 + SAMPLED_ONE_IN :]) == {1}
-    assert chosen([28, 28, 28, 14] * 100) == ([2, 2, 2, 1] * 100, 400)
+    assert chosen([36, 36, 36, 18] * 100) == ([2, 2, 2, 1] * 100, 400)

@@ -24,6 +24,7 @@ def learn(
 
     if not 0 < seconds <= MAX_SECONDS:
         raise DubitoError(f"--seconds must be above 0 and at most {MAX_SECONDS:,}.")
+    made: set[int] = set()
     with Session.open(study) as session, console.progress_bar("Starting") as progress:
 
         def follow(event: events.Event) -> None:
@@ -31,6 +32,7 @@ def learn(
                 case events.Working(activity, done) if done is not None:
                     progress(done, 1, activity.capitalize())
                 case events.VersionMade(version):
+                    made.add(version.id)
                     console.say(
                         f"Version {version.id}: {messages.outcome(version, session.settings)}"
                     )
@@ -42,7 +44,8 @@ def learn(
                 case events.Failed(message, will_retry=True):
                     console.warn(message)
 
-        train(session, seconds, follow)
+        if (latest := train(session, seconds, follow)).id not in made:
+            console.say(f"Version {latest.id} has learned all it can from these labels.")
 
 
 def queue(

@@ -61,7 +61,8 @@ def nuclear_channel(source: ImageSource, choice: str | None) -> NuclearChannel |
         return None
     names = fluorescence_channels(source)
     if not names and source.info.channels == len(RGB) and choice.title() in RGB:
-        names = RGB
+        # One colour of a brightfield section would give a score that means nothing.
+        names = () if source.statistics(0).stained else RGB
     if not names:
         return None
     if choice != AUTO:
@@ -80,7 +81,7 @@ def require_channel(source: ImageSource, choice: str | None) -> None:
     if source.info.channels > 1:
         raise MissingChannelError(
             f"It has no channel “{choice}”, because it is no fluorescence image with separate "
-            "stains. To take one of its colours, give “Red”, “Green” or “Blue”."
+            "stains. To take one colour of a dark picture, give “Red”, “Green” or “Blue”."
         )
     find_channel(["Channel 1"], str(choice))
 

@@ -53,7 +53,10 @@ class Rounds:
         self._incumbent_results = {}
 
     def run(self, seconds: float, most_masks: int | None = None) -> Steps[Version]:
-        """With no limit on the masks, nobody is waiting, so all the audit items are measured."""
+        """With no limit on the masks, nobody is waiting, so all the audit items are measured.
+
+        If nothing is left to learn or to check, no version is made, and the last is returned.
+        """
         self._max_audited = None if most_masks is None else self._task.most_checked
         newest_revision_id = self._study.labels.newest_id()
         minutes = self._study.labels.seconds_spent() / 60
@@ -67,6 +70,10 @@ class Rounds:
         if not taken:
             raise DubitoError("None of the labelled images can be read. Were they moved?")
         self._learned_from = taken | self._learned_from if trainer.remembers else taken
+        standing = self._study.versions.standing()
+        is_unchanged = standing.learned_revision_id == newest_revision_id
+        if trainer.remembers and trainer.is_done and is_unchanged and standing.training_id:
+            return self._study.versions.get(standing.training_id)
         spent = 0.0
         while spent < seconds and not trainer.is_done:
             began = self._clock()

@@ -6,6 +6,7 @@ from dubito.errors import DubitoError
 from dubito.images.fluorescence import RGB, fluorescence_channels
 from dubito.prediction.arguments import require_type
 from dubito.prediction.inputs import ImageLike, frame_of, open_image
+from dubito.quantify.sizes import is_plausible, typical_diameter
 from dubito.scoring.cell_measurer import CellMeasurer
 
 
@@ -15,6 +16,7 @@ def measure_cells(
     """Measure every channel in each nucleus and in a ring around it, in the image's own values.
 
     The ring is 5 µm wide, or 10 pixels in an image with no scale. It stops halfway to a neighbour.
+    A scale in the file at which the objects could not be nuclei is not used, unless it is `mpp`.
 
     Parameters
     ----------
@@ -44,6 +46,9 @@ def measure_cells(
         )
     ids = np.union1d(np.zeros(1, objects.dtype), objects)
     names = fluorescence_channels(source) or (RGB if source.info.channels > 1 else ["Channel 1"])
-    measurer = CellMeasurer(source, names, source.info.mpp)
-    measured = measurer.in_raster(frame_of(source, frame), np.searchsorted(ids, objects))
+    numbers, scale = np.searchsorted(ids, objects), source.info.mpp
+    diameters = 2 * np.sqrt(np.bincount(numbers.ravel())[1:] / np.pi)
+    if scale and len(diameters) and not source.is_scale_typed:
+        scale = scale if is_plausible(scale, typical_diameter(diameters)) else None
+    measured = CellMeasurer(source, names, scale).in_raster(frame_of(source, frame), numbers)
     return {"object": ids[1:], **measured.columns()}

@@ -43,6 +43,7 @@ class ScoreProvenance:
     least_nuclei: int
     lessons_from: int
     """How many corrections, of all the study's cases, took part in grading other nuclei."""
+    is_scale_doubtful: bool = False
 
 
 @dataclass(frozen=True)

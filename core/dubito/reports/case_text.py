@@ -93,13 +93,15 @@ def caveats(score: CaseScore, cut_offs: Sequence[float] = ()) -> list[str]:
     said += [f"The interval crosses the cut-off of {c:g}%." for c in score.crossed(cut_offs)]
     if basis.mpp is None:
         said.append("The image has no scale, so nothing is given in mm².")
+    if basis.is_scale_doubtful:
+        said.append("Its nuclei cannot be as large or small as its scale says. Check the scale.")
     if basis.kind is ScoreKind.STAINED and basis.stains is None and score.whole.area_px:
         said.append("It is not a colour picture of DAB, so nuclei are counted and not graded.")
     if basis.stains and basis.stains.is_foreign:
         said.append("Its colours are not those of haematoxylin and DAB, so its grades mean little.")
     if score.damaged:
         said.append(f"{ceil(100 * score.damaged)}% of the fields are damaged in the file.")
-    if score.unfamiliar > 0.5 and (score.is_graded_by_model or basis.kind is ScoreKind.AREAS):
+    if score.unfamiliar > 0.5:
         said.append(_UNFAMILIAR)
     return said
 
@@ -120,8 +122,6 @@ def method(score: CaseScore) -> str:
             f"{score.labelled:.0%} of the fields are counted from their labels, and not by the "
             "model."
         )
-    if score.unfamiliar > 0.5 and _UNFAMILIAR not in caveats(score):
-        said.append(_UNFAMILIAR)
     if score.corrections:
         said.append(f"Nuclei corrected by a person: {score.corrections:,}.")
     if basis.lessons_from:

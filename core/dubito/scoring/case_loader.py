@@ -89,7 +89,8 @@ class CaseLoader:
             fingerprint=image.file.fingerprint,
             version_id=case.version_id,
             downsample=image.downsample,
-            mpp=(image.mpp_x * image.mpp_y) ** 0.5 if image.mpp_x and image.mpp_y else None,
+            mpp=image.scale.mpp,
+            is_scale_doubtful=image.scale.is_doubtful,
             thresholds=grading.thresholds,
             stains=grading.stains,
             are_stains_locked=protocol.locked_stains is not None,
@@ -119,6 +120,8 @@ class CaseLoader:
             if source.info.channels != 3 or not source.info.photograph or is_fluorescence(source):
                 return None
             image = ScaledImage(source, case.frame, case.image.downsample)
+            if not image.statistics().coloured:
+                return None
             sample = stain_sample(image, [field.level0 for field in fields])
         except UnreadableFileError:
             return None

@@ -17,7 +17,9 @@ def stain_sample(image: ScaledImage, fields: Sequence[Rect]) -> np.ndarray:
     """uint8 (n, 3), with no margin or ink in it. `fields` are at level 0, and in random order."""
     patches = _of_slide(image, fields) if is_sparse(image.source) else [_of_picture(image)]
     kept = [~with_fringe(margins) for margins in find_margins(patches)]
-    clean = [k & ~ink_in(image, p, may_have_eosin=True) for p, k in zip(patches, kept, strict=True)]
+    clean = [
+        k & ~ink_in(image, p, may_have_eosin=False) for p, k in zip(patches, kept, strict=True)
+    ]
     kept = clean if any(mask[::2, ::2].any() for mask in clean) else kept
     return np.concatenate([p[::2, ::2][k[::2, ::2]] for p, k in zip(patches, kept, strict=True)])
 

@@ -74,6 +74,8 @@ def flaw(score: CaseScore) -> str | None:
     flaws = {
         "Not DAB?": stains.is_foreign if stains else provenance.kind is ScoreKind.STAINED,
         "Damaged": score.damaged > 0,
+        "Wrong scale?": provenance.is_scale_doubtful,
+        "Unfamiliar": score.unfamiliar > 0.5,
         "Too few nuclei": provenance.kind is not ScoreKind.AREAS
         and score.whole.nuclei < provenance.least_nuclei,
     }

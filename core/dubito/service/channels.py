@@ -18,6 +18,7 @@ from dubito.images.nuclear_channel import NuclearChannel, nuclear_channel
 from dubito.learning.model_io.model_files import ONLY_FOR_OUTLINES
 from dubito.learning.tasks.segment.channel_change import change_nuclear_channel
 from dubito.learning.tasks.segment.config import SegmenterConfig
+from dubito.learning.tasks.segment.nuclear_size import measure_nuclei
 from dubito.outlines import trace_objects
 from dubito.quantify.cells import CellMeasurements, ring_pixels
 from dubito.quantify.scored_case import ScoredCase
@@ -124,6 +125,7 @@ def choose_channel(
         _change(study, choice)
     else:  # A refusal must reach the caller, and not the loop.
         SegmenterConfig.from_stored(active.config).with_nuclear_channel(choice)
+    study.tiler.estimate_afresh(list(survey.found), partial(measure_nuclei, channel=choice))
     if session.learns_in_background:
         loop = session.runner.loop
         loop.replace_version(partial(_change, study, choice))

@@ -19,21 +19,20 @@ def train(
 ) -> Version:
     """Train, promote the result unless it is worse, and score every item.
 
-    Returns the version that was made, whose `outcome` says whether it is in use. Raises
-    DubitoError if there is too little to learn from, or if training fails for good.
+    Returns the version that was made, whose `outcome` says whether it is in use, or the latest
+    one if the labels have nothing more to teach.
+
+    Raises DubitoError if there is too little to learn from, or if training fails for good.
     """
     if not 0 < seconds <= MAX_SECONDS:
         raise DubitoError(f"The seconds to train must be above 0 and at most {MAX_SECONDS:,}.")
     session.require_open(for_writing=True)
     if session.learns_in_background:
         raise DubitoError("The study is learning already.")
-    made: list[Version] = []
     refusals: list[str] = []
 
     def follow(event: events.Event) -> None:
         match event:
-            case events.VersionMade(version):
-                made.append(version)
             case events.Working(events.Activity.WAITING, _, reason) | events.Failed(reason, False):
                 refusals.append(reason)
         on_event(event)
@@ -41,9 +40,10 @@ def train(
     loop = LearningLoop(session.study, follow, None)
     loop.train(seconds)
     loop.run(partial(task_for, session.study), until_idle=True)
-    if refusals or not made:
+    latest_id = session.study.versions.standing().training_id
+    if refusals or latest_id is None:
         raise DubitoError(refusals[0] if refusals else "No model version was made.")
-    return made[-1]
+    return session.study.versions.get(latest_id)
 
 
 def active_version(session: Session) -> Version | None:

@@ -20,6 +20,7 @@ from dubito.images.files import find_files
 from dubito.images.identity import ImageFile
 from dubito.images.nuclear_channel import nuclear_channel, require_channel
 from dubito.images.scaled import ScaledImage
+from dubito.images.source import ImageSource
 from dubito.learning.model_io.model_files import ModelFile, model_of
 from dubito.learning.model_io.readiness import version_for_results
 from dubito.models.device import best_device
@@ -106,9 +107,7 @@ def predict_files(
                 fingerprint = ImageFile.at(file).fingerprint
                 known = model.scales.get(fingerprint) if mpp is None else None
                 scale = known or scale_for(model.file, source)
-                numbers = range(source.info.frames)
-                frames = [ScaledImage(source, k, scale.downsample) for k in numbers]
-                output.add(scratch, name, fingerprint, frames)
+                output.add(scratch, name, fingerprint, source, scale)
                 report.scales.add(name.short, scale)
                 report.images += 1
                 report.channels.update([nuclear] if nuclear else [])
@@ -117,6 +116,10 @@ def predict_files(
         if report.images:
             output.finish(scratch)
     return report
+
+
+def _frames(source: ImageSource, scale: ImageScale) -> list[ScaledImage]:
+    return [ScaledImage(source, k, scale.downsample) for k in range(source.info.frames)]
 
 
 class _FindingsOutput:
@@ -128,9 +131,14 @@ class _FindingsOutput:
         self._table = PredictionTable(model.classes, exclusive, model.version_id)
 
     def add(
-        self, folder: Path, name: ExportName, fingerprint: str, frames: Sequence[ScaledImage]
+        self,
+        folder: Path,
+        name: ExportName,
+        fingerprint: str,
+        source: ImageSource,
+        scale: ImageScale,
     ) -> None:
-        for image in frames:
+        for image in _frames(source, scale):
             self._table.add(name.short, image.frame, self._runner.predict(image))
 
     def finish(self, folder: Path) -> None:
@@ -146,11 +154,16 @@ class _MaskOutput:
         self._cells = CellTable(model.classes)
 
     def add(
-        self, folder: Path, name: ExportName, fingerprint: str, frames: Sequence[ScaledImage]
+        self,
+        folder: Path,
+        name: ExportName,
+        fingerprint: str,
+        source: ImageSource,
+        scale: ImageScale,
     ) -> None:
-        model, source, grid = self._model, frames[0].source, None
+        model, frames, grid = self._model, _frames(source, scale), None
         if not is_written_whole(source.info.bounds):
-            grid = grid_for(source, frames[0].downsample, model.file.settings)
+            grid = grid_for(source, scale.downsample, model.file.settings)
         said = Provenance(
             Origin.PREDICTED,
             model_version=model.version_id,
@@ -159,9 +172,7 @@ class _MaskOutput:
             study=model.study_id,
         )
         stamped = (replace(tile, provenance=said) for tile in self._tiles(frames, grid))
-        measured = self._cells.measuring(
-            name.short, CellMeasurer.of(source, source.info.mpp), stamped
-        )
+        measured = self._cells.measuring(name.short, CellMeasurer.of(source, scale.mpp), stamped)
         nuclear = nuclear_channel(source, model.file.nuclear_channel)
         written = RasterWriter(folder, model.classes).write_frames(
             source.info.bounds, len(frames), bool(grid), name.stem, measured

@@ -84,6 +84,12 @@ class Cases:
     def set_protocol(self, protocol: ScoringProtocol) -> None:
         with self._database.writing() as connection:
             connection.execute(update(study).values(rules=asdict(protocol)))
+            if protocol.thresholds[0] is None:
+                # Stains that were estimated with no threshold of their own are estimated again.
+                lacks_threshold = func.json_extract(cases.c.stains, "$.visible_dab").is_(None)
+                connection.execute(
+                    update(cases).where(lacks_threshold, ~_HAS_RESULT).values(stains=None)
+                )
 
     def set_thresholds(self, case_id: int, thresholds: Thresholds | None) -> None:
         self._change(case_id, thresholds=thresholds and checked_thresholds(thresholds))

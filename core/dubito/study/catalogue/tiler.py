@@ -1,6 +1,7 @@
 """Which items an image has: at first, when a field is wanted later, and when its scale is given."""
 
 from collections.abc import Collection, Mapping, Sequence
+from contextlib import suppress
 
 import numpy as np
 from sqlalchemy import Connection, delete, exists, insert, select, update
@@ -12,7 +13,8 @@ from dubito.images.source import ImageSource
 from dubito.steps import Progress, unwatched
 from dubito.study.cases.detections import forget_image
 from dubito.study.catalogue import fields
-from dubito.study.catalogue.scales import stated_scale
+from dubito.study.catalogue.cameras import MeasureNuclei
+from dubito.study.catalogue.scales import ScaleChooser, stated_scale
 from dubito.study.db.database import Database
 from dubito.study.db.schema import (
     drafts,
@@ -74,10 +76,21 @@ class Tiler:
             if not progress(done, len(chosen)):
                 break
             try:
-                self._set_scale(image, image.file.open(), mpp)
+                source = image.file.open()
+                scale = stated_scale(source, mpp, self.working_mpp(), image.nuclear_diameter)
+                self._rescale(image, source, scale)
             except UnreadableFileError as error:
                 problems.append(Problem(image.path, str(error)))
         return problems
+
+    def estimate_afresh(self, chosen: Sequence[StoredImage], measure: MeasureNuclei) -> None:
+        """For those with no scale in force, once their nuclei are to be found another way."""
+        chooser = ScaleChooser(self._settings, measure)
+        for image in chosen:
+            if image.mpp_x is None:
+                with suppress(UnreadableFileError):
+                    source = image.file.open()
+                    self._rescale(image, source, chooser.choose(source, self.working_mpp()))
 
     def _forget_working_scale_set_by(self, image_ids: set[int]) -> None:
         """So that correcting a mistyped scale also corrects the working scale that it set."""
@@ -88,16 +101,15 @@ class Tiler:
             if set(connection.scalars(select(images.c.id).where(calibrated))) <= image_ids:
                 connection.execute(update(study).values(working_mpp=self._settings.working_mpp))
 
-    def _set_scale(self, image: StoredImage, source: ImageSource, mpp: float) -> None:
-        working_mpp = self.working_mpp()
-        scale = stated_scale(source, mpp, working_mpp)
-        plan = TilingPlan(source, scale, working_mpp, self._settings)
+    def _rescale(self, image: StoredImage, source: ImageSource, scale: ImageScale) -> None:
+        plan = TilingPlan(source, scale, self.working_mpp(), self._settings)
         theirs = select(items.c.id).where(items.c.image_id == image.id)
         values: dict[str, float | None] = {
-            "mpp_x": mpp,
-            "mpp_y": mpp * source.info.pixel_aspect,
+            "mpp_x": scale.mpp,
+            "mpp_y": scale.mpp and scale.mpp * source.info.pixel_aspect,
             "downsample": plan.downsample,
-            "rejected_mpp": None,
+            "nuclear_diameter": scale.nuclear_diameter,
+            "rejected_mpp": scale.rejected_mpp,
         }
         with self._database.writing(background=True) as connection:
             if plan.downsample != image.downsample:
