@@ -11,13 +11,16 @@ from skimage.measure import label as connected_parts
 
 from dubito.images.statistics import measure
 from dubito.models.segmentation.preprocessing import STAIN_LEVEL, normalise
+from dubito.models.segmentation.stain_augmentation import DAB, HAEMATOXYLIN, colour
 from starter_data import imaging, sections
 from starter_data.drawn_tissue import drawn_section
 from starter_data.sections import PLANE_UNIT, Section
 from starter_data.staining import Tissue, add_vacuoles, restained_he
 from starter_data.textures import blurred, chance, log_uniform, noise
 
-MICROSCOPY_SHARE = 0.32
+FLAT_SHARE = 0.06
+MICROSCOPY_SHARE = 0.34
+"""Of the rest."""
 DRAWN_SHARE = 0.25
 """Of the tissue."""
 _TISSUE_ZOOMS = 0.45, 1.25
@@ -61,6 +64,9 @@ class Examples:
         self._drawn = [drawn_section(rng) for _ in range(drawn)]
 
     def crop(self, rng: Generator, side: int) -> Crop:
+        if chance(rng, FLAT_SHARE):
+            cells = self._microscopy.members[self._microscopy.index(rng)]
+            return _flat(rng, cells if chance(rng, 0.6) else self._some_tissue(rng), side)
         if chance(rng, MICROSCOPY_SHARE):
             index = self._microscopy.index(rng)
             return _of_microscopy(rng, self._microscopy.members[index], self._levels[index], side)
@@ -134,6 +140,10 @@ def _of_microscopy(rng: Generator, section: Section, level: tuple[float, float],
         if chance(rng, 0.2):
             grain = rng.normal(0, rng.uniform(0, 0.25) * level[1], (side, side, 1))
             pixels = (pixels + grain).clip(0, 255).round().astype(np.uint8)
+        if level[0] < 50 and chance(rng, 0.08):
+            overexposure = 255 / max(level[0] + rng.uniform(1, 4) * level[1], 1)
+            pixels = (pixels * np.float32(max(1, overexposure))).clip(0, 255).astype(np.uint8)
+            level = _level(pixels)
         if chance(rng, 0.08):
             pixels, level = 255 - pixels, (255 - level[0], level[1])
     objects = view.objects
@@ -179,6 +189,30 @@ def _fluorescent(rng: Generator, chromatin: np.ndarray, view: _View) -> Crop:
     glow += log_uniform(rng, 0.01, 0.12) * noise(rng, glow.shape, 1)
     pixels = (10 + log_uniform(rng, 30, 120) * glow[..., None]).clip(0, 255).astype(np.uint8)
     return Crop(pixels, _level(pixels), view.objects, view.is_clump)
+
+
+def _flat(rng: Generator, section: Section, side: int) -> Crop:
+    """Nuclei with no texture, as when they are saturated. Only their shape tells them from ink."""
+    view = _View(rng, section, side, log_uniform(rng, 0.6, 1.3))
+    count = int(view.objects.max()) + 1
+    objects = view.objects * (rng.random(count) < rng.uniform(0.3, 1.5))[view.objects]
+    if chance(rng, 0.45):
+        shades = np.minimum(rng.uniform(80, 330) * rng.uniform(0.7, 1, (count, 1)), 255)
+        shades[0] = max(0, rng.uniform(-20, 30))
+    else:
+        hues = np.array([HAEMATOXYLIN, DAB])[(rng.random(count) < rng.random()).astype(int)]
+        strengths = log_uniform(rng, 0.7, 2.2) * rng.uniform(0.8, 1.3, (count, 1))
+        shades = colour(strengths * (hues + rng.normal(0, 0.07, 3)))
+        shades[0] = np.minimum(rng.uniform(215, 275) - rng.uniform(0, 25, 3), 255)
+    drawn = shades[objects].astype(np.float32)
+    if chance(rng, 0.4):
+        drawn = np.atleast_3d(blurred(drawn, rng.uniform(0.4, 1.2)))
+    drawn += max(0, rng.uniform(-6, 8)) * rng.standard_normal((side, side, 1), np.float32)
+    pixels = drawn.clip(0, 255).astype(np.uint8)
+    if chance(rng, 0.15):
+        objects = objects * ~imaging.with_marks(rng, pixels)
+    level = STAIN_LEVEL if pixels.shape[2] == 3 else _level(pixels)
+    return Crop(pixels, level, objects, view.is_clump)
 
 
 def _with_rims(objects: np.ndarray) -> np.ndarray:

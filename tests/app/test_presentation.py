@@ -1,3 +1,5 @@
+import re
+
 import numpy as np
 import pytest
 from PySide6.QtCore import Qt
@@ -78,7 +80,8 @@ def test_a_clicker_steps_through_the_tour_and_the_learning_is_real(
     assert window.workspace.session.study.items.get(begun.id).revision_id is None
     until(lambda: shown(window, ComparisonDialog))
     study = window.workspace.session.study
-    assert "Dice went from 0.8" in shown(window, ComparisonDialog).summary.text()
+    before, after = re.findall(r"0\.\d+", shown(window, ComparisonDialog).summary.text())[:2]
+    assert float(after) > float(before) + 0.03
     assert study.versions.learned_from(study.versions.active().id) == {
         label.revision_id for label in study.labels.in_force(Split.TRAIN)
     }

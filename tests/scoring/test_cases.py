@@ -81,7 +81,8 @@ def test_regions_and_sizes_are_right_at_two_scales(tmp_path, finer):
     assert score.whole.nuclei == pytest.approx(inside, abs=2)
     assert score.whole.estimates["density"].value == pytest.approx(score.whole.nuclei / 0.06)
     drawn = np.bincount(section("low").objects.ravel())[1:].mean()
-    assert scored_case.nuclei()["area"].mean() / finer**2 == pytest.approx(drawn, rel=0.12)
+    found = scored_case.nuclei()["area"].mean() / finer**2
+    assert 0 < np.sqrt(found / np.pi) - np.sqrt(drawn / np.pi) < 1, "Outlines take in the rim."
 
 
 @pytest.mark.parametrize("mpp", [2, 1])

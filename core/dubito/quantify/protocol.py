@@ -5,11 +5,15 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from enum import StrEnum
 from itertools import pairwise
+from typing import TYPE_CHECKING
 
 from dubito.errors import DubitoError
-from dubito.quantify.stains import Stains
 from dubito.text import folded
 
+if TYPE_CHECKING:
+    from dubito.quantify.stains import Stains
+
+_USUAL_WEAK = 0.2
 MAX_DENSITY = 2.0
 MAX_CUT_OFFS = 5
 MAX_NUCLEI = 100_000
@@ -72,11 +76,11 @@ class ScoringProtocol:
         if not all(1 <= n <= MAX_NUCLEI for n in (self.least_nuclei, self.hotspot_nuclei)):
             raise DubitoError(f"A number of nuclei lies between 1 and {MAX_NUCLEI:,}.")
 
-    def thresholds_for(self, stains: Stains | None) -> Thresholds:
+    def thresholds_for(self, stains: "Stains | None") -> Thresholds:
         given = tuple(value for value in self.thresholds if value is not None)
         if self.thresholds[0] is not None:
             return given
-        return min((stains or Stains()).visible_dab, given[0]), *given
+        return min(stains.visible_dab if stains else _USUAL_WEAK, given[0]), *given
 
 
 def checked_thresholds(values: ChosenThresholds) -> ChosenThresholds:

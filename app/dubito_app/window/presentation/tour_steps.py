@@ -98,8 +98,8 @@ STEPS = (
     ),
     Step(
         "From the slide to its nuclei",
-        "The starter model outlines them with no teaching. It warns that it knows no such images, "
-        "and wrongly takes the small, dark lymphocytes for tumour.",
+        "The starter model outlines them with no teaching. It does not yet know that the small, "
+        "dark lymphocytes are no tumour.",
         _nuclei,
     ),
     Step(

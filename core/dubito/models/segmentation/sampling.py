@@ -19,7 +19,7 @@ _CPU_VALUES = 2_000_000
 _GPU_VALUES = 60_000_000
 
 
-class Decision(NamedTuple):
+class PixelDecision(NamedTuple):
     """As in `Segmentation`."""
 
     mask: np.ndarray
@@ -56,7 +56,7 @@ class Sampler:
         self._information = 0.0 if with_information else None
 
     @torch.inference_mode()
-    def add(self, features: Sequence[Tensor], part: Rect) -> Decision:
+    def add(self, features: Sequence[Tensor], part: Rect) -> PixelDecision:
         """`features` are each head's (rows, columns, features) over `part`."""
         masks, background, maps, information = [], [], [], []
         for summary in self._summaries(features):
@@ -76,7 +76,7 @@ class Sampler:
         return decision
 
     @torch.inference_mode()
-    def decide(self, features: Sequence[Tensor], part: Rect) -> Decision:
+    def decide(self, features: Sequence[Tensor], part: Rect) -> PixelDecision:
         """For a part outside the region, which counts for nothing."""
         means = [summary.mean for summary in self._summaries(features)]
         return _decision([*map(_likeliest, means)], [mean[0] for mean in means], part)
@@ -100,9 +100,9 @@ class Sampler:
             yield PassSummary(torch.cat(drawn) if len(drawn) > 1 else drawn[0])
 
 
-def _decision(masks: list[Tensor], background: list[Tensor], part: Rect) -> Decision:
+def _decision(masks: list[Tensor], background: list[Tensor], part: Rect) -> PixelDecision:
     flat = torch.cat(masks), 1 - torch.cat(background)
-    return Decision(*(values.view(part.shape).cpu().numpy() for values in flat))
+    return PixelDecision(*(values.view(part.shape).cpu().numpy() for values in flat))
 
 
 def _likeliest(probabilities: Tensor) -> Tensor:
