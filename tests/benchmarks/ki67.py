@@ -29,6 +29,7 @@ from dubito.scoring.field_detector import count_cases
 from dubito.service.create import create_study
 from dubito.study.presets import preset_named
 from dubito.study.settings import Settings
+from dubito.study.vocabulary import Split
 from tests.benchmarks import data
 from tests.benchmarks.harness import Measure, report
 from tests.support.matching import object_f1
@@ -115,6 +116,7 @@ def fold(name, seed, rows, teach):
 
 
 def by_labels(study, paths):
+    add_images(study, paths, split=Split.TRAIN)  # This estimates their scale.
     data.add_labelled(study, paths)
     loop = LearningLoop(study, lambda event: None, schedule=None)
     loop.train(SECONDS)

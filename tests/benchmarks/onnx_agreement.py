@@ -32,6 +32,8 @@ TRAINED = {
 
 
 def agreement(name, file, paths, scratch, mpp=None):
+    """Images are given a scale, since the graph does not estimate one from their nuclei."""
+    mpp = mpp or file.working_mpp
     write_onnx(file, scratch / "model.onnx")
     session, predictor = (
         onnxruntime.InferenceSession(scratch / "model.onnx"),
