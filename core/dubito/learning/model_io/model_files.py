@@ -14,7 +14,6 @@ import numpy as np
 import safetensors.numpy
 
 from dubito.errors import DubitoError
-from dubito.images.channel_choice import AUTO
 from dubito.images.channel_views import GREY_PLANES
 from dubito.images.info import MAX_SIDE
 from dubito.learning.model_io.readiness import unseen_sentence, version_for_results
@@ -179,7 +178,7 @@ def read_model(path: Path) -> ModelFile:
 
 def starter_model() -> ModelFile:
     with as_file(files("dubito_resources") / STARTER) as path:
-        return read_model(path).with_nuclear_channel(AUTO)
+        return read_model(path)
 
 
 def model_of(study: Study, version: Version | None = None) -> ModelFile:
