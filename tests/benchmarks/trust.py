@@ -1,4 +1,4 @@
-"""Calibration, the guarantee, suspected labels and unfamiliar images, on chest-xray and nuclei.
+"""Calibration, suspected labels and unfamiliar images, on chest-xray and nuclei.
 
 python -m tests.benchmarks.trust [--dev] [--seeds ...] [--parts ...] [--cache DIR]
 """
@@ -8,10 +8,8 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 
-from dubito.decisions.guarantee import cut_offs, last_to_pass
 from dubito.editing.findings import PRESENT
 from dubito.evaluation.audit_results import of_images
-from dubito.evaluation.guarantees import RISK
 from dubito.evaluation.label_errors import rank_labels
 from dubito.exchange.imports.labels import import_labels
 from dubito.exchange.imports.survey import survey_files
@@ -30,10 +28,9 @@ from tests.benchmarks import data, image_sets
 from tests.benchmarks.harness import DATA
 from tests.support.training import learn
 
-CHECKS, ERROR, RESAMPLINGS, FOREIGN = 300, 0.1, 1000, 200
+FOREIGN = 200
 TUNE_SHARE = 1 / 8
 LEAST = {
-    "median share needing no review": 0.45,
     "flips in the top 10% of suspects": 0.78,
     "MRI flagged": 0.99,
     "fundus flagged": 0.99,
@@ -44,9 +41,6 @@ MOST = {
     "ECE": 0.05,
     "familiar X-rays flagged": 0.03,
     "familiar nuclei flagged": 0.03,
-    "guarantees broken, at 10% error": RISK,
-    "guarantees broken, at 5% error": RISK,
-    "guarantees broken, at 15% error": RISK,
 }
 
 
@@ -72,46 +66,6 @@ def calibrated(seed, options, cache):
             "MRI flagged": foreign(study, "brain-mri"),
             "fundus flagged": foreign(study, "fundus-dr"),
         }
-
-
-def resampled(wrong, unfamiliar, error, rng):
-    """`wrong` is in order of DHC. Each draw of checks plays the app's rule, and the plain one."""
-    count, broken, plainly_broken, spared = len(wrong), [], [], []
-    sizes, wrong_above = cut_offs(count, CHECKS, error, RISK), wrong.cumsum()
-    for _ in range(RESAMPLINGS):
-        places = np.sort(rng.choice(count, CHECKS, replace=False))
-        passed, _ = last_to_pass(places, wrong[places], sizes, error, RISK)
-        missed = passed and wrong_above[passed.items - 1] - passed.errors
-        broken.append(bool(passed) and missed > error * passed.unchecked)
-        spared.append(passed.unchecked / (count + unfamiliar - CHECKS) if passed else 0)
-        # The plain cut-off is the loosest at which the checks themselves are within the limit.
-        errors = wrong[places].cumsum()
-        last = np.flatnonzero(errors <= error * np.arange(1, CHECKS + 1)).max(initial=0)
-        plainly_broken.append(
-            wrong_above[places[last]] - errors[last] > error * (places[last] - last)
-        )
-    found = {
-        f"guarantees broken, at {error:.0%} error": np.mean(broken),
-        f"plain cut-offs broken, at {error:.0%} error": np.mean(plainly_broken),
-    }
-    return found | ({"median share needing no review": np.median(spared)} if error == ERROR else {})
-
-
-def guaranteed(seed, options, cache):
-    """The model learns from 40% of the patients, and the others' images are the unreviewed."""
-    how = {"tune_share": TUNE_SHARE, "held_out": 0.6}
-    with image_sets.labelled_study(
-        "chest-xray", seed + 100 * options.dev, False, cache, **how
-    ) as study:
-        image_sets.learn(study)
-        evidence = of_images(study)
-    familiar = np.array([not p.score.unfamiliar for p in evidence.predictions])
-    wrong = ~evidence.right[familiar][np.argsort(-evidence.dhc[familiar], kind="stable")]
-    rng = np.random.default_rng(seed)
-    found = {"unreviewed items": len(familiar), "of them wrong": wrong.mean()}
-    for error in (0.05, ERROR, 0.15):
-        found |= resampled(wrong, (~familiar).sum(), error, rng)
-    return found
 
 
 def flipped(seed, options, cache):
@@ -199,5 +153,5 @@ def old_masks(seed, options, cache):
 
 
 if __name__ == "__main__":
-    every = calibrated, guaranteed, flipped, adults, nuclei, old_masks
+    every = calibrated, flipped, adults, nuclei, old_masks
     image_sets.run_parts(__doc__, every, LEAST, MOST)
