@@ -1,13 +1,14 @@
 """HBNet's heads and their rivals, on the same cached features."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
 from sklearn.gaussian_process import GaussianProcessClassifier
-from sklearn.gaussian_process.kernels import ConstantKernel, Kernel
+from sklearn.gaussian_process.kernels import ConstantKernel
 
 from dubito.editing.findings import truth_table
+from dubito.learning.model_io.readiness import model_in_use
 from dubito.learning.tasks.whole_image import examples
 from dubito.learning.tasks.whole_image.config import FeatureConfig
 from dubito.learning.tasks.whole_image.decider import answers_of
@@ -21,8 +22,10 @@ from dubito.models.segmentation.head import Head
 from dubito.steps import finish
 from dubito.study.vocabulary import Split
 from tests.benchmarks import image_sets
+from tests.benchmarks.gaussian_process import ArcSine
 
 PASSES = 40
+TUNE_SHARE = 1 / 8
 
 
 @dataclass(frozen=True)
@@ -34,14 +37,26 @@ class Part:
 
 def parts_of(name, seed, options, cache, rows=None):
     """Train, tune and audit."""
-    with image_sets.labelled_study(name, seed, options.dev, cache, 1 / 8, rows=rows) as study:
-        factory, exclusive = ClassifierFactory(study, best_device()), study.settings.exclusive
-        source, parts = factory.source(FeatureConfig.of(study.options.get())), []
-        for labels in map(study.labels.in_force, Split):
-            taken, vectors, _ = finish(examples.load(study, source, labels, factory.workload))
-            ids = [c.id for c in study.classes]
-            table = truth_table([label.findings for label in taken], ids, exclusive)
-            parts.append(Part(vectors.cpu(), answers_of(table, exclusive).astype(int)))
+    with image_sets.labelled_study(name, seed, options.dev, cache, TUNE_SHARE, rows=rows) as study:
+        return parts_in(study)
+
+
+def parts_and_model(name, seed, options, cache):
+    """The same parts, and the model that `dubito learn` makes of them, on the processor."""
+    with image_sets.labelled_study(name, seed, options.dev, cache, TUNE_SHARE) as study:
+        image_sets.learn(study)
+        model = model_in_use(study)[-1]
+        return parts_in(study), replace(model, network=model.network.cpu())
+
+
+def parts_in(study):
+    factory, exclusive = ClassifierFactory(study, best_device()), study.settings.exclusive
+    source, parts = factory.source(FeatureConfig.of(study.options.get())), []
+    for labels in map(study.labels.in_force, Split):
+        taken, vectors, _ = finish(examples.load(study, source, labels, factory.workload))
+        ids = [c.id for c in study.classes]
+        table = truth_table([label.findings for label in taken], ids, exclusive)
+        parts.append(Part(vectors.cpu(), answers_of(table, exclusive).astype(int)))
     return parts
 
 
@@ -106,25 +121,6 @@ def flat(train, *others):
     """Each part's scaled features, as the mean of its views."""
     scaler = scaler_for(train)
     return [scaler(part.vectors).mean(1).double().numpy() for part in (train, *others)]
-
-
-class ArcSine(Kernel):
-    """Leibig's, with Σ the identity over the number of features."""
-
-    def __init__(self):
-        pass
-
-    def __call__(self, X, Y=None, eval_gradient=False):
-        a, b = (np.c_[np.ones(len(x)), x] / x.shape[1] ** 0.5 for x in (X, X if Y is None else Y))
-        lengths = np.outer(1 + 2 * (a**2).sum(1), 1 + 2 * (b**2).sum(1))
-        k = 2 / np.pi * np.arcsin(2 * a @ b.T / np.sqrt(lengths))
-        return (k, np.empty((*k.shape, 0))) if eval_gradient else k
-
-    def diag(self, X):
-        return np.diag(self(X))
-
-    def is_stationary(self):
-        return False
 
 
 def gaussian_process(train, audit):
