@@ -14,17 +14,24 @@ WIDTH, STEPS, BATCH, PASSES = 50, 3000, 128, 200
 RATES = 0.005, 0.01, 0.05, 0.1
 
 
-def rmse(x, y, train, test, rate, seed):
-    generator = torch.manual_seed(seed)
-    x, centre, spread = (x - x[train].mean(0)) / x[train].std(0), y[train].mean(), y[train].std()
-    network, scaled = Head(x.shape[1], WIDTH, 1, rate), (y - centre) / spread
+def trained(x, y, width, rate, generator):
+    """On scaled x (rows, inputs) and y."""
+    network = Head(x.shape[1], width, 1, rate)
     optimiser = torch.optim.AdamW(network.parameters(), fused=True)
     for step in range(STEPS):
         optimiser.param_groups[0]["lr"] = 0.02 * rate_share(step, STEPS)
-        drawn = train[torch.randint(len(train), (BATCH,))]
+        drawn = torch.randint(len(x), (BATCH,))
         optimiser.zero_grad()
-        (network(x[drawn], generator)[:, 0] - scaled[drawn]).square().mean().backward()
+        (network(x[drawn], generator)[:, 0] - y[drawn]).square().mean().backward()
         optimiser.step()
+    return network
+
+
+def rmse(x, y, train, test, rate, seed):
+    generator = torch.manual_seed(seed)
+    x, centre, spread = (x - x[train].mean(0)) / x[train].std(0), y[train].mean(), y[train].std()
+    scaled = (y - centre) / spread
+    network = trained(x[train], scaled[train], WIDTH, rate, generator)
     with torch.no_grad():
         mean = torch.stack([network(x[test], generator)[:, 0] for _ in range(PASSES)]).mean(0)
     return float(spread * (mean - scaled[test]).square().mean().sqrt())
