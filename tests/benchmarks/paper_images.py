@@ -54,6 +54,11 @@ def summary_of(passes):
     return summary, summary.mean.T.double().numpy()
 
 
+def matthews_thresholds(probabilities, part):
+    columns = zip(probabilities.T, part.truth.T == 1, strict=True)
+    return np.array([best_threshold(*column) or 0.5 for column in columns])
+
+
 def methods(seed, options, cache):
     found = {}
     for name in ("chest-xray", "fundus-dr"):
@@ -150,8 +155,7 @@ def features(seed, options, cache):
     each["SVM"] = [1 / (1 + np.exp(-svm.decision_function(other))) for other in others]
     found, limits = {}, {}
     for name, (tuned, p) in each.items():
-        columns = zip(tuned.T, tune.truth.T == 1, strict=True)
-        limits[name] = np.array([best_threshold(*column) or 0.5 for column in columns])
+        limits[name] = matthews_thresholds(tuned, tune)
         figures = multilabel(audit.truth, (p > limits[name]).astype(int), p)
         found |= named(name, figures | {"mAP": average_precision_score(audit.truth, p)})
     return found | cut_offs(passes, limits["hybrid"], tune, audit)
