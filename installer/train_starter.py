@@ -20,7 +20,7 @@ from torch import Tensor
 from torch.nn import functional
 from torch.utils.data import DataLoader, Dataset
 
-from dubito.decisions.ood import OodDetector
+from dubito.decisions.ood import OodDetector, neighbour_distances
 from dubito.images.appearance import appearance, is_grey
 from dubito.images.channel_choice import AUTO
 from dubito.images.scaled import ScaledImage
@@ -121,12 +121,14 @@ def familiar_images(examples: Examples) -> OodDetector:
     pictures = examples.sound_pictures(np.random.default_rng(CONFIG.seed), _FAMILIAR_TISSUE)
     images = (ScaledImage(open_image(pixels)) for pixels in pictures)
     points = np.array([appearance(image, image.bounds) for image in images])
-    grey, coloured = (
-        OodDetector.of(kind, np.arange(len(kind)), _FALSE_ALARMS)
-        for kind in (points[is_grey(points)], points[~is_grey(points)])
-    )
-    assert grey is not None and coloured is not None
-    return grey.joined(coloured)
+    return _detector(points[is_grey(points)]).joined(_detector(points[~is_grey(points)]))
+
+
+def _detector(points: np.ndarray) -> OodDetector:
+    """These hold no odd picture, and are of so many kinds that the robust limit is too wide."""
+    points = points.astype(np.float16)
+    own = neighbour_distances(points, np.arange(len(points)))
+    return OodDetector(points, np.full(len(points), float(np.quantile(own, 1 - _FALSE_ALARMS))))
 
 
 def main() -> None:

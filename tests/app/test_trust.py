@@ -127,7 +127,7 @@ def test_the_commands(dubito, well_taught, tmp_path):
     dubito("predict", folder, *paths, "--out", tmp_path / "p")
     with (tmp_path / "p/predictions.csv").open(encoding="utf-8") as file:
         assert [row["unfamiliar"] for row in csv.DictReader(file)] == ["0", "1"]
-    assert "contradicts: 1." in dubito("suspects", mislabelled(folder, 9)).out
+    assert "disputes: 1." in dubito("suspects", mislabelled(folder, 9)).out
 
 
 @pytest.mark.parametrize("task", ["classify", "multilabel"])

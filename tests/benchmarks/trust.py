@@ -1,4 +1,4 @@
-"""Calibration, suspected labels and unfamiliar images, on chest-xray and nuclei.
+"""Calibration, disputed labels and unfamiliar images, on chest-xray and nuclei.
 
 python -m tests.benchmarks.trust [--dev] [--seeds ...] [--parts ...] [--cache DIR]
 """
@@ -8,17 +8,18 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 
+from dubito.decisions.ood import OodDetector
 from dubito.editing.findings import PRESENT
 from dubito.evaluation.audit_results import of_images
 from dubito.evaluation.label_errors import rank_labels
 from dubito.exchange.imports.labels import import_labels
 from dubito.exchange.imports.survey import survey_files
 from dubito.images.appearance import appearance
-from dubito.images.files import open_image
 from dubito.images.scaled import ScaledImage
 from dubito.learning.model_io.readiness import model_in_use
 from dubito.metrics.calibration import calibration, perfect_gap
 from dubito.metrics.masks import overlap
+from dubito.prediction.inputs import open_image
 from dubito.steps import finish
 from dubito.study.records import LabelSubmission
 from dubito.study.settings import Settings
@@ -57,11 +58,14 @@ def calibrated(seed, options, cache):
     with image_sets.labelled_study("chest-xray", seed, options.dev, cache, TUNE_SHARE) as study:
         image_sets.learn(study)
         evidence = of_images(study)
+        holds, names = evidence.sets_hold_truth, [c.name for c in study.classes]
         return {
             "ECE": calibration(*evidence.choices)["ece"],
             "ECE of a perfect model": perfect_gap(evidence.answers.confidence),
             "temperature": evidence.decider.config.temperature,
-            "conformal sets that hold the truth": evidence.sets_hold_truth.mean(),
+            "conformal sets that hold the truth": holds.mean(),
+            **{f"  of {n}": holds[evidence.table[:, k] == 1].mean() for k, n in enumerate(names)},
+            "classes in a set": np.mean([len(p.possible) for p in evidence.predictions]),
             "familiar X-rays flagged": np.mean([p.score.unfamiliar for p in evidence.predictions]),
             "MRI flagged": foreign(study, "brain-mri"),
             "fundus flagged": foreign(study, "fundus-dr"),
@@ -114,8 +118,7 @@ def nuclei(seed, options, cache):
         ood_detector = model_in_use(study)[-1].ood_detector
 
     def flagged(paths):
-        images = [ScaledImage(open_image(path)) for path in paths]
-        return np.mean(ood_detector.score(np.array([appearance(i, i.bounds) for i in images])) > 1)
+        return np.mean(ood_detector.score(_appearances(paths)) > 1)
 
     return {
         "familiar nuclei flagged": flagged(parts.held_out),
@@ -123,6 +126,24 @@ def nuclei(seed, options, cache):
             [*data.images_in("chest-xray")[::8], *data.images_in("chest-anatomy")]
         ),
     }
+
+
+def glass(seed, options, cache):
+    """30 labels with no starter, of which one is bare glass."""
+    rng, found = np.random.default_rng(seed), {}
+    radiographs = _appearances(data.images_in("chest-xray")[::8])
+    blank = _appearances([rng.normal(242, 1.5, (512, 512, 3)).astype(np.uint8)])
+    for name in ("ihc-ki67", "nuinsseg", "nuclei/train"):
+        points = _appearances(rng.permutation(data.images_in(name))[:100])
+        detector = OodDetector.of(np.vstack([points[:29], blank]), np.arange(30))
+        found[f"{name} with glass: radiographs flagged"] = np.mean(detector.score(radiographs) > 1)
+        found[f"{name} with glass: its own flagged"] = np.mean(detector.score(points[29:]) > 1)
+    return found
+
+
+def _appearances(paths_or_pixels):
+    images = (ScaledImage(open_image(each)) for each in paths_or_pixels)
+    return np.array([appearance(image, image.bounds) for image in images])
 
 
 def old_masks(seed, options, cache):
@@ -153,5 +174,5 @@ def old_masks(seed, options, cache):
 
 
 if __name__ == "__main__":
-    every = calibrated, flipped, adults, nuclei, old_masks
+    every = calibrated, flipped, adults, nuclei, glass, old_masks
     image_sets.run_parts(__doc__, every, LEAST, MOST)

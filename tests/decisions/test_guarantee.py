@@ -6,7 +6,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.special import softmax
 
-from dubito.decisions.conformal import least_probability
 from dubito.decisions.guarantee import (
     bound,
     cut_offs,
@@ -71,14 +70,6 @@ def test_the_temperature_that_sharpened_the_logits_is_found():
     truth = np.array([rng.choice(3, p=p) for p in softmax(logits, 1)])
     assert fitted_temperature(2.5 * logits[None], truth) == pytest.approx(2.5, rel=0.06)
     assert fitted_temperature(logits[None, :2], logits[:2].argmax(1), 3) > 2.5
-
-
-def test_conformal_sets_keep_their_promise():
-    rng = np.random.default_rng(0)
-    assert least_probability(np.arange(1, 20) / 20) == 0.1
-    assert least_probability(np.ones(8)) == 0
-    held = [1 - least_probability(rng.random(29)) for _ in range(2000)]
-    assert np.mean(held) == pytest.approx(0.9, abs=0.005)
 
 
 def test_what_is_far_from_every_patient_is_unfamiliar():

@@ -1,6 +1,7 @@
 import numpy as np
+import pytest
 
-from dubito.decisions.ood import OodDetector
+from dubito.decisions.ood import OodDetector, robust_limit
 
 
 def cloud(seed, centre, spread, count=100):
@@ -9,6 +10,24 @@ def cloud(seed, centre, spread, count=100):
 
 def detector(points):
     return OodDetector.of(points, np.arange(len(points)))
+
+
+def test_the_limit_is_two_and_a_half_deviations_above_the_median_of_the_logarithms():
+    own = np.random.default_rng(0).lognormal(1, 0.2, 100_000)
+    assert robust_limit(own) == pytest.approx(np.exp(1 + 2.5 * 0.2), rel=0.01)
+
+
+@pytest.mark.parametrize("odd", [1, 2, 3])
+def test_a_few_odd_images_among_thirty_make_nothing_else_familiar(odd):
+    with_glass = detector(np.vstack([cloud(0, 0, 1, 30 - odd), cloud(1, -40, 0.01, odd)]))
+    assert (with_glass.score(cloud(2, 5, 1)) > 1).all()
+    assert with_glass.limits == pytest.approx(detector(cloud(0, 0, 1, 30)).limits, rel=0.25)
+
+
+def test_tissue_stays_familiar_where_most_labels_are_of_blank_fields():
+    mostly_blank = detector(np.vstack([cloud(0, 0, 1, 40), np.full((60, 4), 9)]))
+    assert (mostly_blank.score(cloud(1, 0, 1)) > 1).mean() < 0.5
+    assert (mostly_blank.score(cloud(2, 5, 0.5)) > 1).all()
 
 
 def test_joined_detectors_keep_their_own_limits():

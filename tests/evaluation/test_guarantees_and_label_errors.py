@@ -204,7 +204,7 @@ def test_masks_are_guaranteed_by_dice(trained, tmp_path):
 def test_a_shifted_mask_is_the_first_suspect(empty_study, tmp_path, monkeypatch):
     monkeypatch.setattr(SegmentTask, "cross_check", CrossCheck(2, 80, 0.25))
     empty_study.catalogue.add(write_blobs(tmp_path, 20), split=Split.TRAIN)
-    with pytest.raises(DubitoError, match="at least 20 labels"):
+    with pytest.raises(DubitoError, match="at least 20 of them"):
         rank_labels(empty_study)
     for k in range(1, 21):
         label(empty_study, k, np.roll(truth_of(empty_study.items.get(k)), 20 * (k == 7), 0))

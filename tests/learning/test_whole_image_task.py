@@ -15,6 +15,7 @@ from dubito.learning.model_io.model_files import read_model
 from dubito.learning.model_io.readiness import model_in_use, unseen_classes
 from dubito.learning.query_selection.queries import choose_queries
 from dubito.learning.simulation.annotator import SimulationSchedule, play
+from dubito.learning.tasks.registry import task_for
 from dubito.learning.tasks.whole_image.backbones import find_backbone
 from dubito.learning.tasks.whole_image.factory import ClassifierFactory
 from dubito.learning.tasks.whole_image.options import are_grades, change_options
@@ -142,6 +143,27 @@ def test_a_finding_s_threshold_follows_tune_labels_and_then_its_costs(tmp_path):
         assert predicted(study, 1).thresholds == pytest.approx(
             [fitted[0], min(0.1, fitted[1]), fitted[2]]
         )
+
+
+def test_only_labels_that_were_imported_or_given_blind_calibrate(tmp_path):
+    def config_after(item_ids, origin, choice, shown):
+        for k in item_ids:
+            marks = {truth(k, True)[0]: PRESENT}
+            study.labels.submit(k, LabelSubmission(marks, "A", origin, choice, None, shown))
+        trainer = task_for(study).trainer(None, 0)
+        finish(trainer.set_labels(study.labels.in_force(Split.TRAIN)))
+        return finish(trainer.candidate()).config
+
+    with marked_study(tmp_path, CLASSIFY, count=64, held_out=26) as study:
+        label_truly(study, range(1, 13))
+        tune, drawn = range(13, 39), Origin.DRAWN
+        untuned = config_after([], drawn, SelectionReason.REVIEW, False)
+        assert config_after(tune, drawn, SelectionReason.REVIEW, False) == untuned
+        assert config_after(tune, drawn, SelectionReason.RANDOM, True) == untuned
+        tuned = config_after(tune, drawn, SelectionReason.RANDOM, False)
+    assert tuned.temperature != untuned.temperature
+    # The first class has eight tune items, and the others nine.
+    assert [limit > 0 for limit in tuned.least_possible] == [False, True, True]
 
 
 def test_grades_add_up_and_an_onset_gives_the_dhc(taught):

@@ -29,13 +29,13 @@ def report(
 
 
 def suspects(study: StudyFolder) -> None:
-    """Look for labelling mistakes, which `queue --show suspects` then lists."""
+    """Find labels that the model disputes, which `queue --show suspects` then lists."""
     from dubito.service.evaluation import find_label_errors
     from dubito.service.session import Session
 
     with Session.open(study) as session, console.progress_bar("Checking the labels") as progress:
         count = find_label_errors(session, progress)
-    console.say(f"Labels that a confident model contradicts: {count:,}.")
+    console.say(f"Labels that the model disputes: {count:,}.")
 
 
 def guarantee(

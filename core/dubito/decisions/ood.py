@@ -10,7 +10,11 @@ MIN_OOD_POINTS = 20
 MAX_OOD_POINTS = 1000
 _POINTS, _LIMIT = "familiar.points", "familiar.limit"
 _NEIGHBOURS = 3
-_FALSE_ALARMS = 0.015
+_DEVIATIONS = 2.5
+_DEVIATION_PER_MAD = 1.4826
+_PAST_THE_FARTHEST = 1.25
+_ALWAYS_FAMILIAR = 0.85
+_LEAST_DISTANCE = 1e-6
 
 
 @dataclass(frozen=True)
@@ -21,22 +25,15 @@ class OodDetector:
     """How far from each of them an image is still familiar."""
 
     @classmethod
-    def of(
-        cls, points: np.ndarray, groups: np.ndarray, false_alarms: float = _FALSE_ALARMS
-    ) -> "OodDetector | None":
-        """The limit is what each of `points` shows against those of other patients."""
+    def of(cls, points: np.ndarray, groups: np.ndarray) -> "OodDetector | None":
+        """The limit follows from how far each of `points` lies from those of other patients."""
         if len(points) < MIN_OOD_POINTS:
             return None
         points, groups = points[:MAX_OOD_POINTS].astype(np.float16), groups[:MAX_OOD_POINTS]
-        apart = distances(points, points)
-        apart[groups[:, None] == groups] = np.inf
-        own = _nearest(apart)
+        own = neighbour_distances(points, groups)
         if len(own := own[np.isfinite(own)]) < MIN_OOD_POINTS:
             return None
-        # With few images the quantile lies beyond the farthest, and is reached by a longer step.
-        beyond = max(0, np.log(1 / false_alarms / len(own))) * own.std()
-        limit = max(float(np.quantile(own, 1 - false_alarms) + beyond), 1e-6)
-        return cls(points, np.full(len(points), limit))
+        return cls(points, np.full(len(points), robust_limit(own)))
 
     @classmethod
     def taken_from(cls, stored: dict[str, Any]) -> "OodDetector | None":
@@ -71,6 +68,25 @@ class OodDetector:
     def score(self, points: np.ndarray) -> np.ndarray:
         """Above 1 for an unfamiliar image."""
         return _nearest(distances(points, self.points) / self.limits)
+
+
+def neighbour_distances(points: np.ndarray, groups: np.ndarray) -> np.ndarray:
+    """From each point to the nearest ones of other groups. Infinite if there are too few."""
+    apart = distances(points, points)
+    apart[groups[:, None] == groups] = np.inf
+    return _nearest(apart)
+
+
+def robust_limit(own: np.ndarray) -> float:
+    """The median of the log distances plus 2.5 robust deviations, which no odd image can move."""
+    own = own.clip(_LEAST_DISTANCE)
+    logs = np.log(own, dtype=float)
+    middle = np.median(logs)
+    highest = middle + _DEVIATIONS * _DEVIATION_PER_MAD * np.median(abs(logs - middle))
+    # A few images of several kinds spread so widely that the limit would lie far beyond them all.
+    limit = min(np.exp(highest), _PAST_THE_FARTHEST * own[logs <= highest].max())
+    # If most are blank and so alike, the median says nothing of the others.
+    return float(max(limit, np.quantile(own, _ALWAYS_FAMILIAR)))
 
 
 def _nearest(apart: np.ndarray) -> np.ndarray:

@@ -44,6 +44,14 @@ class Referred:
 
 
 @dataclass(frozen=True)
+class ConformalFigures:
+    promised: float
+    coverage: float
+    mean_size: float
+    coverage_by_class: dict[str, float | None]
+
+
+@dataclass(frozen=True)
 class ImageEvaluation:
     version: int
     n: int
@@ -66,7 +74,7 @@ class ImageEvaluation:
     calibration: dict[str, float]
     """For several findings, each answer counts as an item."""
     error_detection: dict[str, float | None]
-    conformal: dict[str, float] | None
+    conformal: ConformalFigures | None
     multilabel: dict[str, float | None] | None
     kendall: list[list[float | None]] | None
     notes: list[str]
@@ -108,7 +116,7 @@ def evaluate(study: Study, progress: Progress = unwatched) -> ImageEvaluation:
         temperature=decider.config.temperature,
         calibration=calibration(*audit.choices),
         error_detection=error_detection(dhc, audit.right, CERTAIN_DHC),
-        conformal=_conformal(audit) if exclusive else None,
+        conformal=_conformal(audit, names) if exclusive else None,
         multilabel=None if exclusive else multilabel(table, decided, probabilities),
         kendall=None
         if exclusive
@@ -117,12 +125,14 @@ def evaluate(study: Study, progress: Progress = unwatched) -> ImageEvaluation:
     )
 
 
-def _conformal(audit: ImageAudit) -> dict[str, float]:
-    return {
-        "promised": 1 - MISSED,
-        "coverage": float(audit.sets_hold_truth.mean()),
-        "mean_size": fmean(len(prediction.possible) for prediction in audit.predictions),
-    }
+def _conformal(audit: ImageAudit, names: Sequence[str]) -> ConformalFigures:
+    holds = audit.sets_hold_truth
+    return ConformalFigures(
+        promised=1 - MISSED,
+        coverage=float(holds.mean()),
+        mean_size=fmean(len(prediction.possible) for prediction in audit.predictions),
+        coverage_by_class={n: share(holds[audit.table[:, k] == 1]) for k, n in enumerate(names)},
+    )
 
 
 def _class_figures(

@@ -1,4 +1,4 @@
-"""Finding label noise: likely labelling mistakes, by models that never saw the label's patient."""
+"""Finding labels that the model disputes, by models that never saw the label's patient."""
 
 from dubito.errors import DubitoError, UnreadableFileError
 from dubito.learning.task import each_prediction
@@ -19,7 +19,7 @@ def rank_labels(study: Study, progress: Progress = unwatched) -> list[LabelIssue
     folds, steps = task.cross_check.folds, task.cross_check.steps
     if len(labels) < MIN_LABELS or len(groups) < folds:
         raise DubitoError(
-            f"Looking for mistakes takes at least {MIN_LABELS} labels, from {folds} patients or "
+            f"Checking the labels takes at least {MIN_LABELS} of them, from {folds} patients or "
             f"images. There are {len(labels):,}, from {len(groups):,}."
         )
     fold_of = {group: k % folds for k, group in enumerate(groups)}
@@ -27,7 +27,7 @@ def rank_labels(study: Study, progress: Progress = unwatched) -> list[LabelIssue
 
     def advance(*_: int) -> bool:
         if not progress(done, total):
-            raise DubitoError("Stopped. The list of likely mistakes is as it was.")
+            raise DubitoError("Stopped. The list of labels that the model disputes is as it was.")
         return True
 
     for fold in range(folds):
@@ -50,7 +50,7 @@ def rank_labels(study: Study, progress: Progress = unwatched) -> list[LabelIssue
 
 
 def find_suspects(study: Study, progress: Progress = unwatched) -> int:
-    """Put the labels that a confident model contradicts in the Review queue. Returns how many."""
+    """Put the labels that the model disputes in the Review queue. Returns how many."""
     if study.guarantee_attempts.is_checking:
         raise DubitoError("Finish the spot checks first, which the model’s opinion must not sway.")
     least = task_for(study).cross_check.least_suspicion

@@ -97,7 +97,8 @@ def _of_images(audit: ImageAudit, names: list[str]) -> dict[str, list[Figure]]:
         maps.append(referral.confidence_map(item_ids, dhc, right, name))
     if audit.decider.config.exclusive:
         found["What does it confuse?"] = [classes.confusion_matrix(names, counts[0], "items")]
-        last = {"What can it rule out?": [reliability.conformal_sets(audit)]}
+        sets = reliability.conformal_sets(audit, names)
+        last = {"What can it rule out?": [sets]} if sets else {}
     else:
         found["Where are its mistakes?"] = maps
         found["What does it confuse?"] = [

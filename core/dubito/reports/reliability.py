@@ -2,10 +2,11 @@
 
 import numpy as np
 
-from dubito.decisions.conformal import MISSED
+from dubito.decisions.conformal import MIN_OF_A_CLASS, MISSED
 from dubito.evaluation.audit_results import AuditResults, ImageAudit
 from dubito.metrics.calibration import BINS, Bins, calibration, perfect_gap
 from dubito.metrics.intervals import bootstrap, exact
+from dubito.reports.classes import MAX_CLASSES
 from dubito.reports.figures import Figure, FigureTable, Plot, Series, line, of_count, with_interval
 
 _MAX_FOR_FLOOR = 20_000
@@ -112,21 +113,31 @@ def all_measures(audit: ImageAudit) -> Figure:
     )
 
 
-def conformal_sets(audit: ImageAudit) -> Figure:
-    config = audit.decider.config
-    if not config.least_possible:
-        return Figure("It takes nine tune labels before the model can rule out any class.")
-    sizes = np.array([len(p.possible) for p in audit.predictions])
-    holds = audit.sets_hold_truth
+def conformal_sets(audit: ImageAudit, names: list[str]) -> Figure | None:
+    """None while it rules nothing out."""
+    limits = np.broadcast_to(audit.decider.config.least_possible, len(names))
+    if not limits.any():
+        return None
+    sizes, holds = np.array([len(p.possible) for p in audit.predictions]), audit.sets_hold_truth
     rows = [
-        [str(size), f"{(sizes == size).sum():,}", of_count(holds[sizes == size])]
-        for size in np.unique(sizes)
+        [
+            name,
+            of_count(holds[theirs]),
+            f"{sizes[theirs].mean():.1f}" if theirs.any() else "–",
+            f"{limit:.2%}" if limit else "Never: too few labels",
+        ]
+        for name, theirs, limit in zip(
+            names[:MAX_CLASSES], audit.table.T == 1, limits, strict=False
+        )
     ]
     return Figure(
         "For each item the model lists the classes that it cannot rule out. The list should hold "
-        f"the truth for {1 - MISSED:.0%} of items, and does for {of_count(holds)}.",
-        FigureTable(["Classes in the list", "Items", "It holds the truth"], rows),
-        f"Conformal sets: the classes with a probability of {config.least_possible:.3f} or more. "
-        "The promise holds on average over items like those of the tune split, and not for each "
-        "class.",
+        f"the truth for {1 - MISSED:.0%} of each class. Over all items it does for "
+        f"{of_count(holds)}.",
+        FigureTable(
+            ["It truly is", "The list holds it", "Classes in the list", "Ruled out below"], rows
+        ),
+        "Conformal sets. The promise holds on average, for items like those of the tune split. A "
+        f"class is ruled out only once {MIN_OF_A_CLASS} tune items have it, by labels that were "
+        "imported or given blind.",
     )

@@ -73,7 +73,7 @@ class ModelReports:
 
 
 def find_label_errors(session: Session, progress: Progress = unwatched) -> int:
-    """Put the labels that a confident model contradicts in the Review queue. Returns how many."""
+    """Put the labels that the model disputes in the Review queue. Returns how many."""
     return label_errors.find_suspects(session.study, progress)
 
 

@@ -138,7 +138,7 @@ class Item:
     is_spot_check: bool
     """Of an attempt that has not ended."""
     suspected: list[int] | None
-    """If its label is a likely mistake: the classes that the model gives it."""
+    """If the model disputes its label: the classes that the model gives it."""
     is_second_opinion: bool = False
     """Whether it is being labelled afresh, out of sight of its label."""
     proposal_id: int | None = None

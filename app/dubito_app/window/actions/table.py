@@ -221,7 +221,7 @@ SPECS = (
          "Its accuracy and its doubt, on items that it never learned from.", "Trust"),
     Spec("guarantee", "Trust", "Leave the rest to the model…", (), "",
          "Spot checks find the items that need no review.", "Spot checks…"),
-    Spec("suspects", "Trust", "Look for labelling mistakes", (), "",
+    Spec("suspects", "Trust", "Find labels that the model disputes", (), "",
          "Models that never saw a label are asked about it."),
     Spec("card", "Trust", "The model’s card…", (), "card-text-outline", starts_group=True),
     Spec("report", "Trust", "Save a report…", (), "file-document-outline"),

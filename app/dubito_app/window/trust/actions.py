@@ -87,7 +87,7 @@ class TrustActions(QObject):
         def show(count: int) -> None:
             if count:
                 self.view_wanted.emit(View.SUSPECTS)
-            self.reported.emit(f"Labels that a confident model contradicts: {count or 'none'}.")
+            self.reported.emit(f"Labels that the model disputes: {count or 'none'}.")
 
         self._jobs.start(
             "Checking the labels", partial(evaluation.find_label_errors, self._session), show

@@ -33,7 +33,7 @@ class Advice:
 _IF_EMPTY = {
     View.CHECKS: Advice("No spot check is waiting. See where the guarantee stands.", "guarantee"),
     View.SUSPECTS: Advice(
-        "No label here is in doubt. Dubito can look through them again.", "suspects"
+        "The model disputes no label here. Dubito can look through them again.", "suspects"
     ),
     View.QUESTIONS: Advice("No question is waiting. Choose another list, or the other queue."),
     View.SECOND: Advice(

@@ -234,6 +234,7 @@ def _require_sense(model: ModelFile, tensors: dict[str, np.ndarray]) -> None:
         counts += [(config.members, 1, MAX_ENSEMBLE), (config.features, 1, _MAX_FEATURES)]
         last = tensors[f"members.{config.members - 1}.output.bias"]
         fits = {len(last), len(config.thresholds), len(config.examples)} == {classes}
+        fits &= np.asarray(config.least_possible, float).shape in ((), (classes,))
         fits &= bool(config.sight.backbone) == bool(model.backbone)
         fits &= config.exclusive == model.task.spec.exclusive
         priced = {class_id for *pair, _ in model.options.costs for class_id in pair}

@@ -50,7 +50,7 @@ _VIEWS = {
     "Spot checks": (View.CHECKS, "in random order"),
     "Left for a person": (View.LEFT, "least sure first"),
     "Accepted from the model": (View.ACCEPTED, "least sure first"),
-    "Likely labelling mistakes": (View.SUSPECTS, "likeliest first"),
+    "Labels that the model disputes": (View.SUSPECTS, "most firmly first"),
     "Unfamiliar images": (View.UNFAMILIAR, "strangest first"),
 }
 _SPLITS = {"Any split": None, **{split.capitalize(): split for split in Split}}

@@ -28,7 +28,7 @@ def status_words(item: Item) -> tuple[str, str]:
     if item.has_draft:
         return "In progress", "warning"
     if item.suspected is not None:
-        return "Likely mistake", "warning"
+        return "Model disputes", "warning"
     if item.origin is Origin.MODEL:
         return "Model’s answer", "muted"
     if item.is_disputed:

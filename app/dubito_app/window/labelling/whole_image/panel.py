@@ -69,7 +69,7 @@ class FindingsPanel(QWidget):
         self.staining = _Staining(editor)
         self.possible = theme.label(role="muted", wrap=True)
         self.possible.setToolTip(
-            theme.tooltip("For nine items in ten, the true class is among these.")
+            theme.tooltip("For nine in ten items of each class, the true class is among these.")
         )
         self.onset = QComboBox()
         self.onset.setAccessibleName("How to read the grades")

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from dubito.decisions.conformal import least_probability
+from dubito.decisions.conformal import least_probabilities
 from dubito.decisions.ood import MAX_OOD_POINTS, OodDetector
 from dubito.decisions.temperature import fitted_temperature
 from dubito.decisions.thresholds import best_threshold
@@ -37,7 +37,9 @@ def fit_ood(
 def calibrate(
     study: Study, model: WholeImageModel, workload: DeviceBudget
 ) -> Steps[WholeImageModel]:
-    tune, config = study.labels.in_force(Split.TUNE)[:_MAX_TUNE_LABELS], model.config
+    """What came up in review is harder than the rest, and what was seen first sways a label."""
+    fair = study.labels.in_force(Split.TUNE, reportable=True)
+    tune, config = [k for k in fair if not k.is_model_assisted][:_MAX_TUNE_LABELS], model.config
     labels, vectors, _ = yield from examples.load(study, model.source, tune, workload)
     if not labels:
         return model
@@ -50,7 +52,7 @@ def calibrate(
     found = replace(model, config=config).predictions([*map(Features, vectors.cpu().numpy())])
     probabilities = np.array([prediction.classes.probability for prediction in found])
     if config.exclusive:
-        config = replace(config, least_possible=least_probability(probabilities[table == 1]))
+        config = replace(config, least_possible=least_probabilities(probabilities, table == 1))
     else:
         columns = zip(probabilities.T, table.T, config.thresholds, strict=True)
         fitted = [best_threshold(p[t >= 0], t[t >= 0] == 1) or usual for p, t, usual in columns]

@@ -60,8 +60,8 @@ class ClassifierConfig:
     thresholds: list[float]
     """For each finding, by Matthews correlation. A choice of one class has no use for them."""
     temperature: float = 1
-    least_possible: float = 0
-    """The probability from which a class is in the conformal set."""
+    least_possible: list[float] | float = 0
+    """The probability from which each class is in the conformal set, or one for them all."""
     tuned_on: str = ""
     """A digest of the labels on which the backbone was fine-tuned, if it was."""
     tuned_for: int = 0

@@ -97,7 +97,7 @@ class Classifier:
             Strategy.ENTROPY: entropy,
         }
         query_scores = doubts.get(self.strategy, 1 - dhc).tolist()
-        possible = (classes[:, 0] >= config.least_possible) & config.exclusive
+        possible = (classes[:, 0] >= np.asarray(config.least_possible)) & config.exclusive
         entropies, informations = entropy.tolist(), information.tolist()
         return [
             WholeImagePrediction(
