@@ -77,7 +77,7 @@ def test_the_heatmap_and_the_values_under_the_pointer(opened, trained_folder, ha
     workspace.overlays.prediction.visible.setChecked(False)
     hot = hand.colour_of(x, y)
     workspace.overlays.heat.visible.setChecked(False)
-    assert hot[0] > hand.colour_of(x, y)[0]
+    assert abs(hot - hand.colour_of(x, y)).max() > 20
     hand.hover(x, y)
     assert f"x {x}, y {y}" in window.status.pointer.text()
     assert f"Overall doubt {entropy[y, x]:.2f}" in window.status.pointer.text()

@@ -1,22 +1,23 @@
 """Words that float over the image: its legend, and the mark on a synthetic one."""
 
+import numpy as np
 from PySide6.QtCore import QRect, QSize, Qt
-from PySide6.QtGui import QColor, QLinearGradient, QPainter, QPaintEvent
+from PySide6.QtGui import QColor, QPainter, QPaintEvent
 from PySide6.QtWidgets import QWidget
 
 from dubito_app.theme import COLOURS
-from dubito_app.viewer.heatmaps import RAMP, Heatmap
+from dubito_app.viewer.colouring import as_image
+from dubito_app.viewer.heatmaps import Heatmap, colour_table, hatched
 
 _MAX_COLOURS = 8
 _PAD = 8
 
 
 def paint_ramp(painter: QPainter, bar: QRect) -> None:
-    ramp = QLinearGradient(bar.topLeft(), bar.topRight())
-    for stop, rgba in RAMP:
-        ramp.setColorAt(stop, QColor(*rgba))
+    shares = np.tile(np.linspace(0, 1, bar.width(), dtype=np.float16), (bar.height(), 1))
+    pixels = hatched(colour_table(1, 1).take(shares.view(np.uint16)))
     painter.fillRect(bar, QColor(COLOURS["canvas"]))
-    painter.fillRect(bar, ramp)
+    painter.drawImage(bar, as_image(pixels))
 
 
 class Caption(QWidget):

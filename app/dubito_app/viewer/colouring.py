@@ -9,7 +9,7 @@ from PySide6.QtGui import QColor, QImage
 
 from dubito.editing.raster import BACKGROUND, NOT_SURE
 from dubito_app.theme import BACKGROUND_COLOUR, NOT_SURE_COLOUR
-from dubito_app.viewer.heatmaps import HEATMAPS, Heatmap, colour_table, premultiplied
+from dubito_app.viewer.heatmaps import HEATMAPS, Heatmap, colour_table, hatched, premultiplied
 
 EDGE = 4
 """The widest outline, in pixels."""
@@ -31,14 +31,14 @@ class Style:
 class OverlayStyles:
     prediction: Style = field(default_factory=lambda: Style(opacity=0.12))
     label: Style = field(default_factory=Style)
-    heat: Style = field(default_factory=lambda: Style(opacity=0.55))
+    heat: Style = field(default_factory=lambda: Style(opacity=0.65))
     heatmap: Heatmap = HEATMAPS[0]
     hidden: bool = False
 
 
-def heat_pixels(bits: np.ndarray, styles: OverlayStyles) -> np.ndarray:
-    """`bits` is a float16 map seen as uint16."""
-    return colour_table(styles.heatmap.top, styles.heat.opacity).take(bits)
+def heat_pixels(bits: np.ndarray, styles: OverlayStyles, left: int, top: int) -> np.ndarray:
+    """`bits` is a float16 map seen as uint16. Its place keeps the hatching of its parts in line."""
+    return hatched(colour_table(styles.heatmap.top, styles.heat.opacity).take(bits), left, top)
 
 
 def class_pixels(

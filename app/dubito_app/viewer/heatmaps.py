@@ -5,6 +5,7 @@ from functools import lru_cache
 from math import log
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 
 @dataclass(frozen=True)
@@ -66,13 +67,25 @@ ACTIVATION_MAPS = (
 )
 
 RAMP = (
-    (0.0, (150, 40, 200, 0)),
-    (0.2, (170, 40, 200, 60)),
-    (0.5, (235, 50, 150, 190)),
-    (0.8, (255, 140, 70, 240)),
-    (1.0, (255, 240, 110, 255)),
+    (0.0, (70, 170, 0, 0)),
+    (0.2, (80, 185, 0, 60)),
+    (0.5, (120, 220, 0, 190)),
+    (0.8, (160, 245, 0, 240)),
+    (1.0, (190, 255, 0, 255)),
 )
-"""Share of the scale to RGBA. It grows lighter as it rises, so it needs no colour vision."""
+"""Share of the scale to RGBA, in the lime green that no usual stain has. It grows lighter."""
+_HATCH = np.array([0xFF000000] * 2 + [0xFFFFFFFF] * 4, np.uint32)
+"""What is kept of each pixel across the lines: on a line, only its opacity."""
+
+
+def hatched(pixels: np.ndarray, left: int = 0, top: int = 0) -> np.ndarray:
+    """Rules dark lines across premultiplied pixels, whose corner is at this place in the pattern.
+
+    To a colour-blind eye every hue is like some stain or class, but none of those is hatched.
+    """
+    height, width = pixels.shape
+    across = _HATCH[(np.arange(1 - height, width) + left - top) % len(_HATCH)]
+    return pixels & sliding_window_view(across, width)[::-1]
 
 
 def premultiplied(rgba: np.ndarray) -> np.ndarray:

@@ -106,9 +106,8 @@ class OverlayLayer(pg.GraphicsObject):
 
         styles, layers = self._styles, []
         if styles.heat.visible and self._maps:
-            layers.append(
-                heat_pixels(sample(self._maps[styles.heatmap.key].view(np.uint16)), styles)
-            )
+            bits, corner = sample(self._maps[styles.heatmap.key].view(np.uint16)), from_qt(whole)
+            layers.append(heat_pixels(bits, styles, sampled.x - corner.x, sampled.y - corner.y))
         if draft is None:
             return layers
         if self._filled is not None:

@@ -42,7 +42,7 @@ class _Overlays:
         outlined = self.mosaic.grid.side / tile.downsample >= _OUTLINES_FROM_FIELD_PIXELS
         layers = []
         if styles.heat.visible:
-            layers.append(heat_pixels(sample.heat_bits, styles))
+            layers.append(heat_pixels(sample.heat_bits, styles, region.x, region.y))
         if styles.prediction.visible:
             mask = sample.mask * (sample.label < 0) if styles.label.visible else sample.mask
             style = styles.prediction if outlined else replace(styles.prediction, filled=True)

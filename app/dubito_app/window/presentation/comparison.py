@@ -1,5 +1,6 @@
 """An earlier model and the one in use, side by side on the same item."""
 
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -14,7 +15,7 @@ from dubito_app import theme
 from dubito_app.messages import counted
 from dubito_app.privacy_mode import PRIVACY_MODE
 from dubito_app.viewer.canvas import Canvas
-from dubito_app.viewer.colouring import OverlayStyles, Style
+from dubito_app.viewer.colouring import OverlayStyles
 from dubito_app.window.widgets.image_area import canvas_for
 from dubito_app.workers import close_pools
 
@@ -73,7 +74,7 @@ class ComparisonDialog(QDialog):
         pair, count = self._comparison.pairs[self._place], len(self._comparison.pairs)
         order = f", {self._place + 1} of the {count} that changed most" if count > 1 else ""
         self._which.setText(PRIVACY_MODE.name(pair.item) + order)
-        styles = OverlayStyles(heat=Style(self.doubt.isChecked(), 0.55))
+        styles = OverlayStyles(heat=replace(OverlayStyles().heat, visible=self.doubt.isChecked()))
         for side, (canvas, caption) in enumerate(zip(self.canvases, self.captions, strict=True)):
             canvas.show_item(pair.item, keep_view=canvas.item == pair.item)
             canvas.set_styles(styles)
