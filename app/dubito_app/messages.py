@@ -28,6 +28,7 @@ _COMMON = (
     "Copies of a picture that many patients share, such as a title card: {}. Each stays with its "
     "own patient, so remove them if they show anything to learn from."
 )
+_SITES = "Sites in the table: {}."
 _MOVED = "Items moved to train, so that no patient is in two splits: {}."
 CHANNEL_CHANGED = "Cases that are not signed are counted afresh. Labels and signed cases stay."
 
@@ -50,6 +51,7 @@ def added(report: "AddReport") -> str:
         (report.common_copies, _COMMON),
         (report.relinked, "Found {} again that had moved."),
         (report.uncalibrated_slides, "Slides that state no scale: {}. Set it before you label."),
+        (len(report.sites), _SITES),
         (report.dealt_afresh, _DEALT),
         (report.moved_to_train, _MOVED),
         (report.none_held_out, "So far, no patient or image is held out to measure the model."),
@@ -121,6 +123,7 @@ def imported_rows(report: "TableReport") -> str:
         ),
         (report.with_patient, "Images with a patient id: {}."),
         (report.without_patient, "Images with none, which each count as a patient: {}."),
+        (len(report.sites), _SITES),
         (report.dealt_afresh, _DEALT),
         (report.moved_to_train, _MOVED),
     )

@@ -34,6 +34,9 @@ FileColumn = Annotated[
 PatientColumn = Annotated[
     str | None, typer.Option(metavar="HEADING", help="The table's column of patient ids.")
 ]
+SiteColumn = Annotated[
+    str | None, typer.Option(metavar="HEADING", help="The table's column of sites, if it has one.")
+]
 NewPatients = Annotated[
     bool, typer.Option("--new-patients", help="In an unpacked study: none of them was in the pack.")
 ]

@@ -17,6 +17,7 @@ from dubito_app.cli.arguments import (
     NewPatients,
     Paths,
     PatientColumn,
+    SiteColumn,
     StudyFolder,
     chosen_columns,
 )
@@ -65,6 +66,7 @@ def import_(
         str | None, typer.Option(metavar="HEADING", help="The table's column of labels.")
     ] = None,
     patient_column: PatientColumn = None,
+    site_column: SiteColumn = None,
     new_patients: NewPatients = False,
     skip_unknown_files: Annotated[
         bool,
@@ -83,7 +85,9 @@ def import_(
             drawn_on=drawn_on,
             cell_outlines=cell_outlines,
             by_name_alone=match_by_name,
-            columns=chosen_columns(file=file_column, label=label_column, patient=patient_column),
+            columns=chosen_columns(
+                file=file_column, label=label_column, patient=patient_column, site=site_column
+            ),
             new_patients=new_patients,
             skip_unknown_files=skip_unknown_files,
         )

@@ -17,6 +17,7 @@ from dubito_app.cli.arguments import (
     OutFolder,
     Paths,
     PatientColumn,
+    SiteColumn,
     StudyFolder,
     chosen_columns,
 )
@@ -27,13 +28,15 @@ def add(
     study: StudyFolder,
     paths: Paths,
     patients: Annotated[
-        Path | None, typer.Option(metavar="CSV", help="A table with “file” and “patient” columns.")
+        Path | None,
+        typer.Option(metavar="CSV", help="A table with “file”, “patient” and perhaps “site”."),
     ] = None,
     split: Annotated[
         Split | None, typer.Option(case_sensitive=False, help="Put them all in this split.")
     ] = None,
     file_column: FileColumn = None,
     patient_column: PatientColumn = None,
+    site_column: SiteColumn = None,
     new_patients: NewPatients = False,
 ) -> None:
     """Add images. They stay where they are, and are never written to."""
@@ -43,7 +46,7 @@ def add(
     from dubito.service.session import Session
 
     with Session.open(study) as session, console.progress_bar("Adding") as progress:
-        columns = chosen_columns(file=file_column, patient=patient_column)
+        columns = chosen_columns(file=file_column, patient=patient_column, site=site_column)
         try:
             report = add_images(
                 session,

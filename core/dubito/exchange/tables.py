@@ -30,6 +30,15 @@ _OTHER_NAMES = {
         *("image filename", "dicom id", "id code", "slide", "slide name", "slide id"),
     ),
     "patient": ("patient id", "patientid", "subject id", "subject"),
+    "site": tuple(
+        f"{kind}{place}{detail}"
+        for place in (
+            *("site", "centre", "center", "hospital", "institution", "institute", "clinic"),
+            *("laboratory", "lab", "facility"),
+        )
+        for kind in ("", "study ", "clinical ", "medical ")
+        for detail in ("", " name", "name", " id", "id", " code", " no", " no.", " number")
+    ),
     "label": (
         *("labels", "class", "grade", "diagnosis", "finding labels", "findings", "finding"),
         *("class name", "category", "dx"),
@@ -59,8 +68,10 @@ class Table:
         """By its name in any letter case, else by another usual name for it."""
         names = [self.chosen[name]] if name in self.chosen else [name, *_OTHER_NAMES.get(name, ())]
         for spelling in (folded, loosely):
+            header = list(map(spelling, self.header))
             for wanted in filter(None, names):
-                found = [k for k, h in enumerate(self.header) if spelling(h) == spelling(wanted)]
+                spelt = spelling(wanted)
+                found = [k for k, heading in enumerate(header) if heading == spelt]
                 if len(found) > 1:
                     raise DubitoError(f"“{self.path.name}” has two columns called “{wanted}”.")
                 if found:

@@ -25,6 +25,7 @@ from dubito.study.catalogue.catalogue import Catalogue
 from dubito.study.catalogue.failed_files import FailedFiles
 from dubito.study.catalogue.items import Items
 from dubito.study.catalogue.links import Links
+from dubito.study.catalogue.sites import Sites
 from dubito.study.catalogue.tiler import Tiler
 from dubito.study.checkpoints.backbones import Backbones
 from dubito.study.checkpoints.versions import Versions
@@ -80,6 +81,7 @@ class Study:
         self.images = OpenImages()
         self.catalogue = Catalogue(self.database, self.folder, self.settings, row.secret)
         self.failed_files = FailedFiles(self.database)
+        self.sites = Sites(self.database)
         self.tiler = Tiler(self.database, self.settings)
         self.links = Links(self.database, self.folder, self.catalogue)
         self.items = Items(self.database, self.folder)

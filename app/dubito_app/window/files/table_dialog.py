@@ -31,22 +31,29 @@ from dubito_app.privacy_mode import PRIVACY_MODE
 from dubito_app.window.files.class_table import ClassTable, ClassTableRow
 
 _ROWS_SHOWN = 3
-_ROLES = {"file": "Images are named in", "label": "Labels are in", "patient": "Patients are in"}
-_WITHOUT = {"label": "A column for each class", "patient": "No column"}
+_ROLES = {
+    "file": "Images are named in",
+    "label": "Labels are in",
+    "patient": "Patients are in",
+    "site": "Sites are in",
+}
+_WITHOUT = {"label": "A column for each class", "patient": "No column", "site": "No column"}
 
 
 class ColumnsDialog(QDialog):
     """For a table of patients."""
 
     def __init__(
-        self, parent: QWidget, table: Table, roles: Sequence[str] = ("file", "patient")
+        self, parent: QWidget, table: Table, roles: Sequence[str] = ("file", "patient", "site")
     ) -> None:
         super().__init__(parent)
         self.setWindowTitle("Import patients")
         self.setMinimumWidth(720)
         self._table = table
         self._form = QFormLayout(verticalSpacing=8)
-        self.boxes = {role: self._column_box(role, len(roles) > 2) for role in roles}
+        self.boxes = {
+            role: self._column_box(role, "label" in roles or role == "site") for role in roles
+        }
         for role, box in self.boxes.items():
             self._form.addRow(_ROLES[role], box)
         self._error = theme.label(role="error", wrap=True)

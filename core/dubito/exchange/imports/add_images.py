@@ -7,6 +7,7 @@ from pathlib import Path
 from dubito.exchange.imports.label_names import image_stem_of_mask, is_mask_folder
 from dubito.exchange.imports.matching import ImageIndex, without_image_word
 from dubito.exchange.imports.patients import read_patients
+from dubito.exchange.imports.sites import store_sites
 from dubito.exchange.names import depths_below, depths_of, file_stem
 from dubito.images.files import find_files
 from dubito.learning.tasks.segment.nuclear_size import measure_nuclei
@@ -48,12 +49,14 @@ def add_images(
     report.problems += masks
     if table is None or patient_table is None:
         return report
+    report.sites = store_sites(study, table.sites)
     if unused := table.unused_lines:
         lines = ", ".join(map(str, unused[:_LINES_LISTED]))
         lines += ", …" if len(unused) > _LINES_LISTED else ""
         reason = f"Rows that name no known image, or no patient, were not used: line {lines}."
         report.problems.append(Problem(patient_table, reason))
-    if missing := sum(file.resolve() not in table.patients for file in files):
+    missing = sum(file.resolve() not in table.patients for file in files)
+    if missing and table.patients:
         reason = f"It gives no patient for {missing:,} of the files, so each counts as its own."
         report.problems.append(Problem(patient_table, reason))
     return report

@@ -11,6 +11,7 @@ from dubito.exchange.finding_cells import NoLabelsError, RowReader
 from dubito.exchange.imports.attribution import ImportCounts
 from dubito.exchange.imports.class_folders import tables_from
 from dubito.exchange.imports.patients import patients_in
+from dubito.exchange.imports.sites import sites_in, store_sites
 from dubito.exchange.imports.table_rows import LabelRow, TableRows
 from dubito.exchange.options import ImportChoices
 from dubito.exchange.tables import read_table
@@ -29,6 +30,7 @@ class TableReport(ImportCounts):
     without_patient: int = 0
     moved_to_train: int = 0
     dealt_afresh: int = 0
+    sites: list[str] = field(default_factory=list)
     blanks_as_absent: bool = False
     unanswered: list[str] = field(default_factory=list)
     """Findings that have no column."""
@@ -57,13 +59,13 @@ class UnknownPatientsError(DubitoError):
 
 
 def table_holds(study: Study, path: Path) -> tuple[bool, bool]:
-    """Whether it has patients, and whether it has labels. One with neither is refused."""
+    """Whether it has patients or sites, and whether it has labels. One with neither is refused."""
     table = read_table(path, ["file"])
     has_patients = table.column("patient") is not None
     try:
         RowReader(table, study.classes, study.settings.exclusive, {})
     except NoLabelsError:
-        if not has_patients:
+        if not (has_patients or table.column("site") is not None):
             raise
         return True, False
     return has_patients, True
@@ -89,9 +91,11 @@ def import_tables(
         raise DubitoError("No row gives a label for an image of this study.")
     report.blank, report.unknown_files = rows.blank, rows.unknown_files
     patients: dict[Path, str] = {}
+    sites: dict[Path, str] = {}
     for table in tables:
         if table.column("patient") is not None:
             patients |= patients_in(table, rows.index).patients
+        sites |= sites_in(table, rows.index)
     if patients:
         report.with_patient = len(patients)
         report.without_patient = len({row.path for row in rows.found.values()} - patients.keys())
@@ -99,6 +103,7 @@ def import_tables(
         if grouped.maybe_packed:
             raise UnknownPatientsError(len(grouped.maybe_packed))
         report.moved_to_train, report.dealt_afresh = grouped.moved_to_train, grouped.dealt_afresh
+    report.sites = store_sites(study, sites)
     by_item: dict[int, list[LabelRow]] = defaultdict(list)
     for (item_id, _), row in rows.found.items():
         by_item[item_id].append(row)

@@ -67,6 +67,8 @@ class AddReport:
     dealt_afresh: int = 0
     """These two count items that changed split, so that no patient is in two."""
     none_held_out: bool = False
+    sites: list[str] = field(default_factory=list)
+    """Those that the table of patients gave."""
     maybe_packed: list[Path] = field(default_factory=list)
     """Of the problems, those that `new_patients` settles."""
     problems: list[Problem] = field(default_factory=list)

@@ -79,6 +79,7 @@ def write_anonymous(copy: Connection, files: Mapping[int, ImageFile], path: Path
     _carry_fingerprints(copy, files)
     _rename_images(copy, files, path.parent)
     _rename_raters(copy)
+    _rename_sites(copy)
     _drop_typed_words(copy)
     # Only rows are written, and not the freed pages that still hold the old values.
     try:
@@ -178,6 +179,14 @@ def _rename_raters(connection: Connection) -> None:
     )
     for word in (secrets.token_hex(8), "Rater "):  # One of them may be called so already.
         connection.execute(update(raters).values(name=_numbered(word, raters.c.id)))
+
+
+def _rename_sites(connection: Connection) -> None:
+    query = select(images.c.id, images.c.site).where(images.c.site.is_not(None))
+    numbered: dict[str, str] = {}
+    for image_id, site in connection.execute(query.order_by(images.c.id)).all():
+        name = numbered.setdefault(site, f"Site {len(numbered) + 1}")
+        connection.execute(update(images).where(images.c.id == image_id).values(site=name))
 
 
 def _drop_typed_words(connection: Connection) -> None:

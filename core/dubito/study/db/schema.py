@@ -111,6 +111,8 @@ images = Table(
     Column("copy_of", Integer, index=True),
     # A `Caption`, or null until the file has been asked.
     Column("caption", Text),
+    # The hospital or laboratory that a table gives for it.
+    Column("site", Text),
     Index("ix_images_size", "width", "height"),
     sqlite_autoincrement=True,
 )

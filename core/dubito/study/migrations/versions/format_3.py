@@ -52,6 +52,7 @@ def _add_columns() -> None:
     )
     op.add_column("images", sa.Column("copy_of", sa.Integer()))
     op.add_column("images", sa.Column("caption", sa.Text()))
+    op.add_column("images", sa.Column("site", sa.Text()))
     for name in ("nuclear_diameter", "rejected_mpp"):
         op.add_column("images", sa.Column(name, sa.Float()))
     op.create_index("ix_images_copy_of", "images", ["copy_of"])
