@@ -70,7 +70,7 @@ def test_an_imported_prediction_is_marked_and_becomes_an_accepted_label(
     go_to(7)
     assert workspace.editor.imported is None
     window.commands["history"].trigger()
-    assert not shown(window, HistoryDialog).sides
+    assert not shown(window, HistoryDialog)
 
 
 @pytest.mark.parametrize("rater", ["A", "B"])

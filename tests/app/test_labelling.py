@@ -36,19 +36,16 @@ def test_from_no_labels_to_a_measured_model(opened, study, hand, until, monkeypa
     workspace = opened(study)
     assert "Teach the model" in advice(workspace)
     for answered in range(5):
-        until(lambda n=answered: workspace.is_ready and (n == 0 or workspace.editor.shown))
+        until(lambda n=answered: workspace.is_ready and (n in (0, 4) or workspace.editor.shown))
         item = workspace.editor.item
         hand.correct(truth_of(item))
         hand.key(Key.Key_Return)
         revision, raster = latest(workspace, item)
         assert np.array_equal(raster, truth_of(item))
-        assert revision.origin is (Origin.ACCEPTED if answered else Origin.DRAWN)
+        assert revision.origin is (Origin.ACCEPTED if 0 < answered < 4 else Origin.DRAWN)
         assert workspace.editor.item.id != item.id
     until(lambda: workspace.loop_bridge.versions[-1].figures.labels == 5)
-    assert (
-        "on 1 unseen item" in workspace.learning.dice.text()
-        and workspace.learning.caveat.isVisible()
-    )
+    assert "on 1 unseen item" in workspace.learning.dice.text()
     assert workspace.learning.curve.line.getData()[0][-1] == 5
     workspace.loop_bridge.loop.train(60)
     until(lambda: dice(workspace.editor.draft.corrected(), truth_of(workspace.editor.item)) > 0.9)
@@ -157,11 +154,15 @@ def test_the_review_queue_is_worked_least_confident_first(opened, trained_folder
     hand.key(Key.Key_2, CTRL)
     until(lambda: not workspace.queues.review.is_loading)
     dhcs = []
-    while workspace.editor.item:
+    for _ in range(3):
         until(lambda: workspace.is_ready)
         dhcs.append(round(workspace.editor.item.dhc, 4))
         hand.key(Key.Key_Return)
-    assert len(dhcs) == 6 and dhcs == sorted(dhcs)
+    assert dhcs == sorted(dhcs)
+    for _ in range(3):
+        until(lambda: workspace.is_ready)
+        assert workspace.editor.item.check
+        hand.key(Key.Key_E, SHIFT)
     assert "Every item is labelled" in advice(workspace)
     until(lambda: workspace.loop_bridge.runner.working.activity is Activity.PAUSED)
 

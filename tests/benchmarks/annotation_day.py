@@ -77,7 +77,7 @@ class Day:
         while editor.item.id == item.id:
             rest(0.4)
             pressed = perf_counter()
-            hand.key(Key.Key_Return)
+            hand.enter()
         wait_for(lambda: self.workspace.is_ready, every=0.002)
         self.log["seconds"].append(perf_counter() - pressed + stroke)
         self.log["memory"].append(memory_gb())

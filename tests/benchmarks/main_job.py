@@ -61,10 +61,11 @@ class Sitting:
         rest(max(0.6, began + SECONDS_PER_QUERY - perf_counter()))
         while workspace.editor.item.id == item.id:
             # If nothing needed painting, a new version may have changed the prediction since.
-            if not np.array_equal(workspace.editor.draft.corrected(), truth_of(item)):
+            shown = workspace.editor.draft.corrected()
+            if not (item.crop or np.array_equal(shown, truth_of(item))):
                 self.hand.correct(truth_of(item))
             pressed = perf_counter()
-            self.hand.key(Qt.Key.Key_Return)
+            self.hand.enter()
             while not workspace.canvas.pyramid.drawn:
                 QApplication.processEvents()
         self.enters.append(1000 * (perf_counter() - pressed))

@@ -44,7 +44,7 @@ def test_a_class_added_to_an_accepted_prediction_leaves_it_a_prediction(bones, t
     bring_in(bones, [tmp_path / "cartilage"])
     (label,) = bones.labels.in_force()
     assert (label.origin, label.class_ids) == (Origin.ACCEPTED, [0, 1, 2])
-    assert bones.labels.in_force(reportable=True) == []
+    assert bones.checks.answers([label.item_id]) == {}
 
 
 def test_a_class_that_an_import_replaces_is_named(bones, tmp_path):

@@ -9,7 +9,7 @@ from sklearn.calibration import calibration_curve
 from dubito.metrics.calibration import Bins, calibration, perfect_gap
 from dubito.metrics.intervals import bootstrap, exact
 from dubito.metrics.multilabel import kendall, multilabel
-from dubito.metrics.objects import matched_share, object_f1s
+from dubito.metrics.objects import object_f1s
 from dubito.metrics.referral import error_detection, kept_means
 
 seeded = given(st.integers(0, 10**6).map(np.random.default_rng))
@@ -83,4 +83,4 @@ def test_copies_of_a_patient_do_not_narrow_an_interval():
 
 def test_objects_stop_matching_above_their_overlap():
     label, predicted = np.array([[1] * 10 + [2]]), np.array([[7] * 8 + [0] * 3])
-    assert matched_share(object_f1s(predicted, label)) == pytest.approx([0.5] * 6 + [0] * 4)
+    assert object_f1s(predicted, label) == pytest.approx([2 / 3] * 6 + [0] * 4)

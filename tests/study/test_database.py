@@ -64,11 +64,12 @@ def test_an_amendment_is_a_new_revision_and_replaces_the_old_in_training(study):
 
 
 def test_only_complete_imported_or_random_labels_support_a_figure(study):
+    study.queues.ask([(10, SelectionReason.RANDOM), (12, SelectionReason.RANDOM)])
     label(study, 10, choice=SelectionReason.RANDOM)
     label(study, 10, choice=SelectionReason.REVIEW)
     label(study, 11, choice=SelectionReason.REVIEW)
     label(study, 12, np.where(np.eye(64), 0, -2), SelectionReason.RANDOM)
-    assert [found.item_id for found in study.labels.in_force(Split.AUDIT, reportable=True)] == [10]
+    assert [found.item_id for found in study.checks.sample(Split.AUDIT).labels] == [10]
 
 
 @settings(suppress_health_check=[HealthCheck.function_scoped_fixture], max_examples=25)
@@ -142,6 +143,7 @@ def test_the_review_queue_is_least_confident_first_and_filters(trained):
     dhcs = {4: 0.9, 5: 0.2, 6: 0.5, 7: 0.1, 8: 0.95, 9: 0.3}
     trained.scores.store(1, {key: ItemScore(dhc, 1 - dhc, []) for key, dhc in dhcs.items()})
     trained.notes.add(9, Status.SKIPPED, "test")
+    trained.queues.ask([], withdraw=list(dhcs))
     review = trained.queues.review
     assert review(Filter()) == [7, 5, 6, 4, 8]
     assert review(Filter(split=Split.TUNE)) == [7, 8]

@@ -63,7 +63,7 @@ def test_what_nobody_reviewed_displaces_no_label_and_measures_nothing(labelling,
         assert not imported(study, audit, other, origin=origin, amends=amends)
     item = study.items.get(audit)
     assert item.current_id == label_id and not item.is_disputed
-    assert not study.labels.in_force(Split.AUDIT, reportable=True)
+    assert not study.checks.sample(Split.AUDIT).labels
 
     study.queues.ask([(check, SelectionReason.RANDOM)])
     imported(study, check, one, origin=origin)
@@ -75,7 +75,7 @@ def test_a_corrected_prediction_from_a_file_trains_but_is_not_reported(labelling
     for split in (Split.TRAIN, Split.AUDIT):
         imported(study, first_of(study, split), one, origin=Origin.ACCEPTED)
     assert len(study.labels.in_force(Split.TRAIN)) == 1
-    assert not study.labels.in_force(Split.AUDIT, reportable=True)
+    assert not study.checks.sample(Split.AUDIT).labels
 
 
 @pytest.mark.parametrize(

@@ -22,6 +22,15 @@ class Annotator:
     def key(self, key, modifier=PLAIN):
         QTest.keyClick(QApplication.focusWidget() or self.window, key, modifier)
 
+    def enter(self):
+        """Submit a mask. A check with nothing in it takes a key of its own."""
+        item, draft = self.editor.item, self.editor.draft
+        box = (item.crop or item.level0).within(item.level0).reduced(item.image.downsample)
+        if item.check and not (draft.strokes[box.slices] > 0).any():
+            self.key(Qt.Key.Key_E, Qt.KeyboardModifier.ShiftModifier)
+        else:
+            self.key(Qt.Key.Key_Return)
+
     def mouse(self, kind, position, button, held, modifier=PLAIN):
         viewport = self.window.workspace.canvas.viewport()
         event = QMouseEvent(kind, position, viewport.mapToGlobal(position), button, held, modifier)

@@ -57,7 +57,11 @@ def labelling(folder, say):
             hand.stroke((5, row), (55, row))
             say((item.id, row))
             rest(0.03)
-        hand.key(Qt.Key.Key_Return, Qt.KeyboardModifier.ShiftModifier)
+        if item.check:
+            hand.key(Qt.Key.Key_G)
+            hand.enter()
+        else:
+            hand.key(Qt.Key.Key_Return, Qt.KeyboardModifier.ShiftModifier)
         say((item.id, None))
     rest(LONGEST)
 

@@ -27,32 +27,34 @@ def evaluate(study: StudyFolder, as_json: AsJson = False) -> None:
     if as_json:
         console.print_json(asdict(result))
         return
-    console.say(f"Model version {result.version}, on {messages.counted(result.n, 'audit item')}")
+    unit = "check" if isinstance(result, MaskEvaluation) and result.crops else "audit item"
+    console.say(f"Model version {result.version}, on {messages.counted(result.n, unit)}")
     if isinstance(result, MaskEvaluation):
         lines = _of_masks(result)
     else:
         lines = _of_images(result, session.settings.exclusive)
-    for line in (*lines, *result.notes, messages.NOT_A_DEVICE):
+    remarks = filter(None, [result.no_interval, *result.notes, result.next_step])
+    for line in (*lines, *remarks, messages.NOT_A_DEVICE):
         console.say(line)
 
 
-def _figure(value: float | None, error: float | None = None) -> str:
+def _figure(value: float | None, interval: tuple[float, float] | None = None) -> str:
     words = "–" if value is None else f"{value:.3f}"
-    return words if error is None else f"{words} (standard error {error:.3f})"
+    return f"{words} (95% interval {interval[0]:.3f} to {interval[1]:.3f})" if interval else words
 
 
 def _of_masks(result: "MaskEvaluation") -> Iterator[str]:
-    yield f"Dice {_figure(result.dice, result.dice_standard_error)}"
+    yield f"Dice {_figure(result.dice, result.dice_interval)}"
     yield from (f"  {name}: {dice:.3f}" for name, dice in result.dice_by_class.items())
     yield f"IoU {result.iou:.3f}"
-    yield f"Object F1 at IoU 0.5 {result.objects[0]['f1']:.3f}"
+    yield f"Object F1 at IoU 0.5 {_figure(result.objects[0]['f1'], result.object_f1_interval)}"
     if result.dhc_dice_spearman is not None:
         yield f"Spearman correlation of DHC with Dice {result.dhc_dice_spearman:.2f}"
 
 
 def _of_images(result: "ImageEvaluation", exclusive: bool) -> Iterator[str]:
     name = "Accuracy" if exclusive else "Findings answered rightly"
-    yield f"{name} {_figure(result.accuracy, result.accuracy_standard_error)}"
+    yield f"{name} {_figure(result.accuracy, result.accuracy_interval)}"
     for part in result.accuracy_under_referral[1:]:
         yield f"  on the {part.kept:.0%} with the highest DHC: {_figure(part.value)}"
     if result.item_f1 is not None:

@@ -100,7 +100,7 @@ class Scene(pg.GraphicsView):
         self.pictures.failures.pop(item.image.file, None)
         self._follow_aspect()
         self.overview.show_item(item, self._aspect)
-        self._frame.setRect(to_qt(item.level0))
+        self._frame.setRect(to_qt(item.crop or item.level0))
         if not keep_view:
             self.fit()
         self._view_changed()
@@ -233,12 +233,13 @@ class Scene(pg.GraphicsView):
         return Pixels(self._images, self.display_for(tile.file))
 
     def _home(self, item: Item) -> QRectF:
-        """The view that fits an item. A field keeps some of its surroundings."""
-        if item.image.grid is None:
+        """The view that fits an item. A field or a check's crop keeps some of its surroundings."""
+        if item.image.grid is None and item.crop is None:
             return self._around(to_qt(item.level0), 1.03)
-        view = self._around(to_qt(item.level0), 1.2)
+        framed = item.crop or item.level0
+        view = self._around(to_qt(framed), 1.4 if item.crop else 1.2)
         # It moves to the left, as far as there is room, out from under the overview map.
-        pixel, beside = view.width() / max(1, self.width()), (view.width() - item.level0.width) / 2
+        pixel, beside = view.width() / max(1, self.width()), (view.width() - framed.width) / 2
         overlap = (MAP_SIDE + 2 * _MARGIN) * pixel - beside
         return view.translated(max(0, min(overlap, beside - _MARGIN * pixel)), 0)
 
@@ -279,14 +280,14 @@ class Scene(pg.GraphicsView):
         self.view_changed.emit()
 
     def _shade_around_field(self) -> None:
-        """Only while the field fills much of the view, and is what is being looked at."""
+        """Always around a crop. A field must fill much of the view, as what is being looked at."""
         item, view = self.item, self.view.viewRect()
-        is_field = item is not None and item.image.grid is not None
+        is_field = item is not None and bool(item.image.grid or item.crop)
         self._frame.setVisible(is_field and not self._styles.hidden)
         outside = QPainterPath()
         if item is not None and self._frame.isVisible():
-            seen = to_qt(item.level0).intersected(view)
-            if seen.width() * seen.height() > 0.3 * view.width() * view.height():
+            seen = self._frame.rect().intersected(view)
+            if item.crop or seen.width() * seen.height() > 0.3 * view.width() * view.height():
                 outside.addRect(to_qt(item.image.bounds).intersected(view))
                 outside.addRect(seen)
         self._shade.setPath(outside)

@@ -8,15 +8,14 @@ from dubito.decisions.costs import confusion
 from dubito.editing.findings import Findings, truth_table
 from dubito.editing.raster import resized
 from dubito.evaluation.audit import Audit
+from dubito.evaluation.audit_text import next_step, why_no_interval
 from dubito.evaluation.guarantees import MIN_DICE, GuaranteeCandidates, offer
 from dubito.learning.model_io.readiness import unseen_classes
-from dubito.learning.tasks.segment.prediction import MaskPrediction
 from dubito.learning.tasks.whole_image.decider import Decider, answers_of
 from dubito.learning.tasks.whole_image.prediction import WholeImagePrediction
 from dubito.metrics.calibration import relative_entropy
-from dubito.metrics.masks import Overlap, overlap
-from dubito.metrics.objects import object_f1s
-from dubito.quantify.objects import number_objects
+from dubito.metrics.mask_counts import MaskCounts, compare_masks
+from dubito.metrics.mask_sample import MaskSample
 from dubito.steps import Progress, unwatched
 from dubito.study.labels.labels import CurrentLabel
 from dubito.study.records import Version
@@ -52,6 +51,15 @@ class AuditResults:
     """Whether all of the item is right. A mask is if its Dice reaches MIN_DICE."""
     answers: AuditChoices
     notes: list[str]
+    unusable: int
+    """Checks that could not be answered, and are in none of the above."""
+    next_step: str | None
+    """What a person can do for firmer figures."""
+
+    @property
+    def no_interval(self) -> str | None:
+        """Why there is none, if so."""
+        return why_no_interval(self.groups)
 
     @property
     def temperature(self) -> float:
@@ -60,9 +68,9 @@ class AuditResults:
 
 @dataclass(frozen=True)
 class MaskAudit(AuditResults):
-    overlaps: list[Overlap]
-    object_f1: np.ndarray
-    """(items, IOU_LEVELS)."""
+    """It has an entry for each check, so an item with several crops is there several times."""
+
+    sample: MaskSample
     confusion: np.ndarray
     """Of the sampled pixels, background first."""
 
@@ -120,6 +128,8 @@ def of_images(study: Study, progress: Progress = unwatched) -> ImageAudit:
             relative_entropy(options),
         ),
         [*audit.notes(), *filter(None, [unseen_classes(audit.version, study.classes)])],
+        audit.sample.unusable,
+        next_step(study, audit.sample),
         decider,
         findings,
         predictions,
@@ -132,14 +142,14 @@ def of_images(study: Study, progress: Progress = unwatched) -> ImageAudit:
 
 def of_masks(study: Study, progress: Progress = unwatched) -> MaskAudit:
     audit, rng = Audit(study), np.random.default_rng(0)
-    labels, overlaps, dhc, samples = list[CurrentLabel](), list[Overlap](), [], []
-    object_f1 = []
+    labels, counts, dhc, samples = list[CurrentLabel](), list[MaskCounts](), [], []
     for label, prediction in audit.pairs(progress):
         raster = study.labels.raster(label.revision_id)
         mask, maps = resized(prediction.mask, raster.shape), prediction.maps
-        overlaps.append(overlap(mask, raster))
-        object_f1.append(_matched(prediction, raster, study.labels.objects(label.revision_id)))
-        audit.caveats["are empty and predicted so, which counts as Dice 1"] += not overlaps[-1].dice
+        objects = study.labels.objects(label.revision_id)
+        counts.append(compare_masks(prediction.mask, prediction.objects, raster, objects))
+        is_empty = not (counts[-1].pixels or label.is_crop)
+        audit.caveats["are empty and predicted so, which counts as Dice 1"] += is_empty
         drawn = rng.permutation(np.flatnonzero(raster >= 0))[:_PIXELS_PER_ITEM]
         planes = raster, mask, maps["entropy"], maps["aleatoric"] + maps["epistemic"]
         values = [resized(plane, raster.shape).ravel()[drawn] for plane in planes]
@@ -155,28 +165,22 @@ def of_masks(study: Study, progress: Progress = unwatched) -> MaskAudit:
     return MaskAudit(
         *_about(audit, labels),
         np.array(dhc),
-        np.array([found.mean_dice >= MIN_DICE for found in overlaps]),
+        np.array([found.dice >= MIN_DICE for found in counts]),
         AuditChoices(
             owners.astype(int), truth == said, confidence, (entropy / np.log(len(ids))).clip(0, 1)
         ),
         audit.notes(),
-        overlaps,
-        np.array(object_f1),
+        audit.sample.unusable,
+        next_step(study, audit.sample),
+        MaskSample(counts, *_about(audit, labels)[1:]),
         confusion(places[0], places[1], len(ids)),
     )
-
-
-def _matched(prediction: MaskPrediction, raster: np.ndarray, ids: np.ndarray | None) -> np.ndarray:
-    """A label that does not tell objects apart is compared by connected parts on both sides."""
-    found = None if ids is None else prediction.objects
-    ours = resized(number_objects(prediction.mask, found), raster.shape) * (raster >= 0)
-    return object_f1s(ours, number_objects(raster, ids))
 
 
 def informed_offer(study: Study, progress: Progress = unwatched) -> GuaranteeCandidates:
     """With what the audit split foretells, if it has labels."""
     offered = offer(study)
-    if not study.labels.in_force(Split.AUDIT, reportable=True):
+    if not study.checks.sample(Split.AUDIT).labels:
         return offered
     audit = gather(study, progress)
     return replace(offered, audit_wrong=tuple((~audit.right)[np.argsort(-audit.dhc)].tolist()))

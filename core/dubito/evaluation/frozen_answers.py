@@ -8,7 +8,7 @@ import numpy as np
 
 from dubito.decisions.bounds import Bound
 from dubito.editing.findings import Findings, Presence, having, with_present
-from dubito.editing.raster import UNPAINTED, resized
+from dubito.editing.raster import resized
 from dubito.errors import DubitoError, UnreadableFileError
 from dubito.learning.task import each_prediction
 from dubito.learning.tasks.registry import task_for
@@ -69,22 +69,25 @@ class _FrozenMasks(FrozenAnswers):
         return [AttemptItem(item_id, None) for item_id in item_ids]
 
     def judge(self, checks: Sequence[AttemptItem], progress: Progress) -> tuple[set[int], int]:
-        labels, dices = reviewed(self.study), {}
+        labels, dices = self.study.checks.answers([check.item_id for check in checks]), {}
         checks = [check for check in checks if check.item_id in labels]
         for done, (item, prediction) in enumerate(self._masks(checks)):
             if not progress(done, len(checks)):
                 raise DubitoError("Stopped. The spot checks are kept.")
             raster = self.study.labels.raster(labels[item.id].revision_id)
-            if raster.max() >= 0 and not (raster == UNPAINTED).any():
-                dices[item.id] = overlap(resized(prediction.mask, raster.shape), raster).mean_dice
+            dices[item.id] = overlap(resized(prediction.mask, raster.shape), raster).mean_dice
         right = {item_id for item_id, dice in dices.items() if dice >= (self.plan.least_dice or 1)}
         return right, sum(dice == 1 for dice in dices.values())
 
     def errors_now(self, passed: Bound, counted_revision_id: int) -> tuple[int, int]:
         checks = self.study.guarantee_attempts.checks_above(passed.items)
+        item_ids = [check.item_id for check in checks]
+        answers = self.study.checks.answers(item_ids)
         amended = sum(
-            (item.revision_id or 0) > counted_revision_id or item.status is Status.OPEN
-            for item in self.study.items.several([check.item_id for check in checks])
+            answers[item.id].revision_id > counted_revision_id
+            if item.id in answers
+            else item.status is Status.OPEN
+            for item in self.study.items.several(item_ids)
         )
         return min(passed.checks, passed.errors + amended), 0
 

@@ -13,6 +13,7 @@ from dubito.learning.tasks.whole_image.decider import answers_of
 from dubito.learning.tasks.whole_image.prediction import Estimates
 from dubito.metrics.calibration import calibration
 from dubito.metrics.findings import auroc, average_precision, matthews, most_confident, share
+from dubito.metrics.intervals import mean_estimate
 from dubito.metrics.masks import standard_error
 from dubito.metrics.multilabel import item_f1, kendall, multilabel
 from dubito.metrics.referral import error_detection
@@ -58,6 +59,12 @@ class ImageEvaluation:
     accuracy: float
     """For several findings, the share of each item's answers that are right, over the items."""
     accuracy_standard_error: float | None
+    """As if the items were independent. The interval allows for those that share a patient."""
+    accuracy_interval: tuple[float, float] | None
+    no_interval: str | None
+    """Why there is none."""
+    unusable: int
+    next_step: str | None
     item_f1: float | None
     """For several findings: the mean over the items, which is the figure that a round gives."""
     auroc: float | None
@@ -86,6 +93,7 @@ def evaluate(study: Study, progress: Progress = unwatched) -> ImageEvaluation:
     exclusive, probabilities, said = decider.config.exclusive, audit.probabilities, audit.said
     truth, decided = answers_of(table, exclusive), decider.answers(probabilities)
     right = (truth == decided).sum(1) / (truth >= 0).sum(1)
+    accuracy = mean_estimate(right, audit.groups)
     thresholds = [None] * len(names) if exclusive else decider.thresholds.tolist()
     by_class = list(map(_class_figures, table.T, probabilities.T, said.T, thresholds))
     counts = decider.confusions(probabilities, table)
@@ -97,8 +105,12 @@ def evaluate(study: Study, progress: Progress = unwatched) -> ImageEvaluation:
     return ImageEvaluation(
         version=audit.version.id,
         n=len(table),
-        accuracy=float(right.mean()),
+        accuracy=accuracy.value,
         accuracy_standard_error=standard_error(right.tolist()),
+        accuracy_interval=accuracy.interval,
+        no_interval=audit.no_interval,
+        unusable=audit.unusable,
+        next_step=audit.next_step,
         item_f1=None if exclusive else fmean(map(item_f1, table == 1, said & (table >= 0))),
         auroc=_mean(figures.auroc for figures in by_class),
         mean_average_precision=_mean(figures.average_precision for figures in by_class),

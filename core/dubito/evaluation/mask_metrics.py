@@ -1,14 +1,13 @@
 """The figures of a segmentation model, on the audit split."""
 
-from dataclasses import dataclass
-from statistics import fmean
+from dataclasses import dataclass, replace
 
+import numpy as np
 from scipy.stats import spearmanr
 
 from dubito.evaluation.audit_results import CERTAIN_DHC, of_masks
 from dubito.metrics.calibration import Bins
-from dubito.metrics.masks import standard_error
-from dubito.metrics.objects import IOU_LEVELS, matched_share
+from dubito.metrics.objects import IOU_LEVELS
 from dubito.metrics.referral import error_detection
 from dubito.steps import Progress, unwatched
 from dubito.study.study import Study
@@ -18,14 +17,23 @@ from dubito.study.study import Study
 class MaskEvaluation:
     version: int
     n: int
+    """Checks, of whole items and of crops."""
+    crops: int
+    unusable: int
     dice: float
-    """Mean over items of the mean over the classes that each shows."""
+    """Mean over the classes shown. Whole items are averaged, and crops are pooled."""
     dice_standard_error: float | None
+    """As if the checks were independent. The interval allows for those that share a patient."""
+    dice_interval: tuple[float, float] | None
+    object_f1_interval: tuple[float, float] | None
+    no_interval: str | None
+    """Why there is none."""
+    next_step: str | None
     iou: float
     dice_by_class: dict[str, float]
     dhc_dice_spearman: float | None
     objects: list[dict[str, float]]
-    """Means over the items, at each IoU that a match must exceed."""
+    """At each IoU that a match must exceed."""
     temperature: float
     ece: float | None
     uce: float
@@ -36,21 +44,27 @@ class MaskEvaluation:
 
 def evaluate(study: Study, progress: Progress = unwatched) -> MaskEvaluation:
     audit = of_masks(study, progress)
-    overlaps, dhcs, pixels = audit.overlaps, audit.dhc, audit.answers
-    dices = [result.mean_dice for result in overlaps]
-    by_class = {c.name: [o.dice[c.id] for o in overlaps if c.id in o.dice] for c in study.classes}
+    sample, dhcs, pixels = audit.sample, audit.dhc, audit.answers
+    dices, dice = [counts.dice for counts in sample.counts], sample.dice()
+    by_class = {c.name: sample.showing(c.id) for c in study.classes}
     can_rank = len(dices) > 2 and len(set(dices)) > 1 and len(set(dhcs)) > 1
     return MaskEvaluation(
         version=audit.version.id,
         n=len(dices),
-        dice=fmean(dices),
-        dice_standard_error=standard_error(dices),
-        iou=fmean(result.mean_iou for result in overlaps),
-        dice_by_class={name: fmean(values) for name, values in by_class.items() if values},
+        crops=sum(counts.is_crop for counts in sample.counts),
+        unusable=audit.unusable,
+        dice=dice.value,
+        dice_standard_error=replace(sample, groups=np.arange(len(dices))).dice().standard_error,
+        dice_interval=dice.interval,
+        object_f1_interval=sample.object_f1().interval,
+        no_interval=audit.no_interval,
+        next_step=audit.next_step,
+        iou=sample.iou().value,
+        dice_by_class={name: its.dice().value for name, its in by_class.items() if its.counts},
         dhc_dice_spearman=float(spearmanr(dhcs, dices).statistic) if can_rank else None,
         objects=[
-            {"iou": level, "f1": f1.mean(), "matched": matched_share(f1).mean()}
-            for level, f1 in zip(IOU_LEVELS, audit.object_f1.T, strict=True)
+            {"iou": iou, "f1": sample.object_f1(k).value, "matched": sample.matched_share(k).value}
+            for k, iou in enumerate(IOU_LEVELS)
         ],
         temperature=audit.temperature,
         ece=None

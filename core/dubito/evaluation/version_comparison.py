@@ -1,10 +1,10 @@
 """Two model versions side by side, on held-out items that neither has learned from."""
 
 from dataclasses import dataclass
-from statistics import fmean
 from typing import Any
 
 from dubito.errors import DubitoError, UnreadableFileError
+from dubito.learning.task import overall
 from dubito.learning.tasks.registry import task_for
 from dubito.steps import Progress, finish
 from dubito.study.records import Item, Version
@@ -49,8 +49,9 @@ def compare(
         )
         return None if any(isinstance(one, UnreadableFileError) for one in found) else found
 
-    labels = study.labels.in_force(Split.AUDIT, reportable=True)[: min(100, task.most_checked)]
+    labels = study.checks.sample(Split.AUDIT).labels[: min(100, task.most_checked)]
     pairs, qualities = list[VersionPair](), []
+    measured = []
     for done, label in enumerate(labels):
         if not progress(done, len(labels)):
             raise DubitoError("Stopped before the versions were compared.")
@@ -58,14 +59,18 @@ def compare(
         if found := predictions(held_out):
             rated = [task.quality(m, p, label) for m, p in zip(models, found, strict=True)]
             if all(rated):
-                qualities.append(tuple(quality.shown for quality in rated if quality))
-                pairs.append(VersionPair(held_out, found, qualities[-1]))
+                qualities.append([quality for quality in rated if quality])
+                measured.append(label)
+                if all(pair.item.id != held_out.id for pair in pairs):
+                    pairs.append(
+                        VersionPair(held_out, found, tuple(q.shown for q in qualities[-1]))
+                    )
                 pairs = sorted(pairs, key=_change, reverse=True)[:_MAX_SHOWN]
     if not pairs and item is not None and (found := predictions(item)):
         pairs = [VersionPair(item, found, None)]
     if not pairs:
         raise DubitoError("There is no item to compare them on.")
-    means = tuple(map(fmean, zip(*qualities, strict=True))) or None
+    means = tuple(overall(each, measured).value for each in zip(*qualities, strict=True)) or None
     return Comparison(versions, pairs, len(qualities), means)
 
 

@@ -3,15 +3,13 @@
 import logging
 from collections.abc import Callable
 from dataclasses import replace
-from statistics import fmean
 from time import monotonic
 
 from dubito.errors import DubitoError
 from dubito.learning.events import Activity, Event, Unreadable, VersionMade, Working
 from dubito.learning.inference import ItemPredictor
 from dubito.learning.promotion import MIN_TUNE_LABELS, judge, judge_on_assisted
-from dubito.learning.task import Model, Quality, Task, Trainer
-from dubito.metrics.masks import standard_error
+from dubito.learning.task import Model, Quality, Task, Trainer, by_item, overall
 from dubito.steps import Clock, Steps
 from dubito.study.labels.labels import CurrentLabel
 from dubito.study.records import RoundMetrics, Version
@@ -60,7 +58,8 @@ class Rounds:
         self._max_audited = None if most_masks is None else self._task.most_checked
         newest_revision_id = self._study.labels.newest_id()
         minutes = self._study.labels.seconds_spent() / 60
-        figures = RoundMetrics(self._study.labels.reviewed_count(), 0, minutes=minutes)
+        answers = self._study.labels.reviewed_count() + self._study.checks.count_beside_labels()
+        figures = RoundMetrics(answers, 0, minutes=minutes)
         self._emit(Working(Activity.TRAINING, 0))
         trainer = self._resumed_trainer()
         labels = self._study.labels.in_force(Split.TRAIN)
@@ -134,7 +133,9 @@ class Rounds:
     ) -> Steps[tuple[Outcome, RoundMetrics, dict[int, Quality]]]:
         most = self._task.most_checked
         tune = self._study.labels.in_force(Split.TUNE)
-        unswayed = [label for label in tune if not label.is_model_assisted]
+        unswayed = self._study.checks.sample(Split.TUNE).labels
+        checked = {label.item_id for label in unswayed}
+        unswayed += [k for k in tune if not (k.is_model_assisted or k.item_id in checked)]
         are_assisted = len(unswayed) < MIN_TUNE_LABELS
         tune = (tune if are_assisted else unswayed)[:most]
         try:
@@ -174,23 +175,27 @@ class Rounds:
             )
 
     def _audited(self, model: Model, figures: RoundMetrics) -> Steps[RoundMetrics]:
-        audit = self._study.labels.in_force(Split.AUDIT, reportable=True)[: self._max_audited]
-        if not (values := [q.shown for q in (yield from self._results(model, audit)).values()]):
+        sample = self._study.checks.sample(Split.AUDIT)
+        results = yield from self._results(model, sample.labels[: self._max_audited])
+        if not (labels := [label for label in sample.labels if label.revision_id in results]):
             return figures
+        found = overall([results[label.revision_id] for label in labels], labels)
         return replace(
             figures,
-            audit_count=len(values),
-            audit_accepted=sum(label.is_model_assisted for label in audit),
-            audit_mean=fmean(values),
-            audit_error=standard_error(values),
+            audit_count=len(labels),
+            audit_mean=found.value,
+            audit_error=found.standard_error if found.interval else None,
+            audit_unusable=sample.unusable,
         )
 
     def _results(self, model: Model, labels: list[CurrentLabel]) -> Steps[dict[int, Quality]]:
-        by_item, results = {label.item_id: label for label in labels}, dict[int, Quality]()
-        for found in self._predictor.predictions(model, list(by_item)):
+        theirs, results = by_item(labels), dict[int, Quality]()
+        for found in self._predictor.predictions(model, list(theirs)):
             self._emit(Working(Activity.CHECKING, len(results) / len(labels)))
             if found is None:
                 yield
-            elif quality := self._task.quality(model, found[1], label := by_item[found[0].id]):
-                results[label.revision_id] = quality
+                continue
+            for label in theirs[found[0].id]:
+                if quality := self._task.quality(model, found[1], label):
+                    results[label.revision_id] = quality
         return results

@@ -6,7 +6,12 @@ from functools import partial
 from itertools import islice
 from typing import Any, NamedTuple, Protocol, TypeVar
 
+import numpy as np
+
 from dubito.errors import UnreadableFileError
+from dubito.metrics.intervals import SampleFigure, mean_estimate
+from dubito.metrics.mask_counts import MaskCounts
+from dubito.metrics.mask_sample import MaskSample
 from dubito.steps import Progress, Steps
 from dubito.study.labels.label_issues import LabelIssue
 from dubito.study.labels.labels import CurrentLabel
@@ -45,6 +50,24 @@ class Quality(NamedTuple):
     """The task's metric, in 0..1."""
     judged: float
     """What promotion goes by."""
+    counts: MaskCounts | None = None
+    """Of a mask, since crops are pooled."""
+
+
+def overall(qualities: Sequence[Quality], labels: Sequence[CurrentLabel]) -> SampleFigure:
+    """The task's metric over a sample, given the quality on each of its labels."""
+    groups = np.array([label.group_id for label in labels])
+    if counts := [quality.counts for quality in qualities if quality.counts]:
+        return MaskSample(counts, [label.item_id for label in labels], groups).dice()
+    return mean_estimate(np.array([quality.shown for quality in qualities]), groups)
+
+
+def by_item(labels: Iterable[CurrentLabel]) -> dict[int, list[CurrentLabel]]:
+    """An item that was checked on several crops is predicted once."""
+    found: dict[int, list[CurrentLabel]] = {}
+    for label in labels:
+        found.setdefault(label.item_id, []).append(label)
+    return found
 
 
 class CrossCheck(NamedTuple):

@@ -1,18 +1,67 @@
 """95% intervals."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 
 import numpy as np
-from scipy.stats import beta
+from scipy.special import betaincinv, stdtrit
 
+MIN_GROUPS = 10
+"""With fewer patients, or other groups of items that are alike, no interval holds as it says."""
 _RESAMPLINGS = 300
 
 
-def exact(hits: np.ndarray | int, count: np.ndarray | int) -> tuple[np.ndarray, np.ndarray]:
+@dataclass(frozen=True)
+class SampleFigure:
+    """Of a figure in 0..1."""
+
+    value: float
+    standard_error: float | None
+    """None for a single group."""
+    interval: tuple[float, float] | None
+    """None below `MIN_GROUPS`."""
+
+
+def exact(hits: np.ndarray | float, count: np.ndarray | float) -> tuple[np.ndarray, np.ndarray]:
     """Of a share, after Clopper and Pearson."""
     misses = np.subtract(count, hits)
-    low, high = beta.ppf(0.025, hits, misses + 1), beta.ppf(0.975, np.add(hits, 1), misses)
-    return np.nan_to_num(low, nan=0), np.nan_to_num(high, nan=1)
+    low, high = betaincinv(hits, misses + 1, 0.025), betaincinv(np.add(hits, 1), misses, 0.975)
+    return np.where(np.greater(hits, 0), low, 0.0), np.where(misses > 0, high, 1.0)
+
+
+def estimate(
+    figure: Callable[[np.ndarray], np.ndarray],
+    rows: np.ndarray,
+    groups: np.ndarray,
+    most: float = np.inf,
+) -> SampleFigure:
+    """`figure` turns sums (..., columns) of the items' `rows` into values (...) in 0..1.
+
+    The error is a jackknife's, which leaves out one group at a time. The interval is the exact one
+    of as many independent answers as would give that error, up to `most` (Korn and Graubard 1998).
+    """
+    names, owners = np.unique(groups, return_inverse=True)
+    sums = np.zeros((count := len(names), rows.shape[1]))
+    np.add.at(sums, owners, rows)
+    value = float(figure(sums.sum(0)))
+    if count < 2:
+        return SampleFigure(value, None, None)
+    error = float(np.sqrt((count - 1) * np.var(figure(sums.sum(0) - sums))))
+    if count < MIN_GROUPS:
+        return SampleFigure(value, error, None)
+    size = float(count)
+    if error > 1e-9 and 0 < value < 1:
+        size = min(most, value * (1 - value) / error**2)
+        size *= (stdtrit(most - 1, 0.975) / stdtrit(count - 1, 0.975)) ** 2
+    low, high = exact(value * size, size)
+    return SampleFigure(value, error, (float(low), float(high)))
+
+
+def mean_estimate(values: np.ndarray, groups: np.ndarray) -> SampleFigure:
+    """Of the mean of values in 0..1, such as whether each item is right."""
+    rows = np.column_stack([values, np.ones(len(values))])
+    most = len(values) if np.isin(values, (0, 1)).all() else np.inf
+    return estimate(lambda sums: sums[..., 0] / sums[..., 1], rows, groups, most)
 
 
 def bootstrap(
@@ -20,15 +69,17 @@ def bootstrap(
 ) -> tuple[np.ndarray, np.ndarray] | None:
     """`figure` takes the indices of items. Patients are drawn whole, since their images are alike.
 
-    None if the figure is mostly not defined.
+    None below `MIN_GROUPS`, or if the figure is mostly not defined.
     """
     order = np.argsort(groups, kind="stable")
     members = np.split(order, np.flatnonzero(np.diff(groups[order])) + 1)
+    if len(members) < MIN_GROUPS:
+        return None
     rng = np.random.default_rng(0)
     draws = (rng.integers(len(members), size=len(members)) for _ in range(_RESAMPLINGS))
     values = [figure(np.concatenate([members[k] for k in drawn])) for drawn in draws]
     known = [value for value in values if value is not None]
-    if len(members) < 2 or len(known) < _RESAMPLINGS / 2:
+    if len(known) < _RESAMPLINGS / 2:
         return None
     low, high = np.percentile(np.array(known, float), [2.5, 97.5], axis=0)
     return low, high

@@ -7,9 +7,9 @@ import numpy as np
 from dubito.editing.findings import Intensity, Location
 from dubito.evaluation.audit_results import ImageAudit, MaskAudit
 from dubito.metrics.findings import auroc
-from dubito.metrics.intervals import bootstrap
+from dubito.metrics.intervals import SampleFigure, bootstrap
 from dubito.metrics.multilabel import kendall, multilabel
-from dubito.metrics.objects import IOU_LEVELS, matched_share
+from dubito.metrics.objects import IOU_LEVELS
 from dubito.reports.figures import Figure, FigureTable, of_count, with_interval
 
 MAX_CLASSES = 20
@@ -35,11 +35,8 @@ def confusion_matrix(names: Sequence[str], counts: np.ndarray, unit: str, name: 
 def masks_by_class(audit: MaskAudit, names: dict[int, str]) -> Figure:
     rows = []
     for class_id, name in names.items():
-        shown = np.array([class_id in found.dice for found in audit.overlaps])
-        dice = np.array(
-            [found.dice[class_id] for found in audit.overlaps if class_id in found.dice]
-        )
-        rows.append([name, f"{len(dice):,}", _mean(dice, audit.groups[shown])])
+        its = audit.sample.showing(class_id)
+        rows.append([name, f"{len(its.counts):,}", _said(its.dice()) if its.counts else "–"])
     return Figure(
         "How well the masks overlap the labels, from 0 to 1, on the items that show each class.",
         FigureTable(["Class", "Items", "Dice (95% interval)"], rows),
@@ -49,22 +46,20 @@ def masks_by_class(audit: MaskAudit, names: dict[int, str]) -> Figure:
 
 def objects_found(audit: MaskAudit) -> Figure:
     rows = [
-        [f"{level:.2f}", _mean(f1, audit.groups), _mean(matched_share(f1), audit.groups)]
-        for level, f1 in zip(IOU_LEVELS, audit.object_f1.T, strict=True)
+        [f"{level:.2f}", _said(audit.sample.object_f1(k)), _said(audit.sample.matched_share(k))]
+        for k, level in enumerate(IOU_LEVELS)
     ]
     return Figure(
         f"How well single objects are found on {len(audit.dhc):,} items, from 0 to 1. The "
         "lower rows ask for a closer outline.",
         FigureTable(["Overlap above (IoU)", "F1 (95% interval)", "TP / (TP + FP + FN)"], rows),
-        "Means over the items, whatever the objects’ classes.",
+        "Whatever the objects’ classes. Whole items are averaged, and crops are pooled.",
         "Objects",
     )
 
 
-def _mean(values: np.ndarray, groups: np.ndarray) -> str:
-    if not len(values):
-        return "–"
-    return with_interval(values.mean(), bootstrap(lambda k: values[k].mean(), groups))
+def _said(found: SampleFigure) -> str:
+    return with_interval(found.value, found.interval)
 
 
 def by_class(audit: ImageAudit, names: Sequence[str]) -> Figure:

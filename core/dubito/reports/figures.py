@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
@@ -72,7 +72,7 @@ def of_count(hits: np.ndarray) -> str:
     return f"{hits.mean():.0%} ({100 * low:.0f} to {high:.0%}, n = {len(hits):,})"
 
 
-def with_interval(value: float | None, interval: tuple[np.ndarray, np.ndarray] | None) -> str:
+def with_interval(value: float | None, interval: tuple[Any, Any] | None) -> str:
     if value is None:
         return "–"
     if interval is None or interval[0] == interval[1]:

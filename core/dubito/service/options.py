@@ -111,7 +111,7 @@ class AuditAnswers:
     def __init__(self, session: Session, version: Version) -> None:
         study = session.study
         self.config = ClassifierConfig.from_stored(version.config)
-        labels = study.labels.in_force(Split.AUDIT, reportable=True)
+        labels = study.checks.sample(Split.AUDIT).labels
         scored = study.scores.probabilities(version.id, [label.item_id for label in labels])
         labels = [label for label in labels if label.item_id in scored]
         self.table = truth_table(

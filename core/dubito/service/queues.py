@@ -43,6 +43,7 @@ def as_listed(item: Item, second_rater: str | None = None, blind_mode: bool = Fa
     """Less what a second opinion, a check or an answer in blind mode must not be swayed by."""
     if second_rater is not None:
         item = item.for_second_opinion(second_rater)
+    item = item.as_check()
     if blind_mode and item.revision_id is None:
         item = replace(item, hides_model=True)
     return item.blinded()

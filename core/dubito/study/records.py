@@ -110,6 +110,17 @@ class StoredImage:
 
 
 @dataclass(frozen=True)
+class Check:
+    """What a person is asked to answer out of sight of the model, and of the item's label."""
+
+    number: int
+    crop: Rect | None
+    """At level 0. None if the whole item is checked."""
+    answer_id: int | None = None
+    """The revision that covers the crop, once it is drawn."""
+
+
+@dataclass(frozen=True)
 class Item:
     id: int
     image: StoredImage
@@ -148,6 +159,13 @@ class Item:
     """
     hides_model: bool = False
     """Whether no list or export may give away the model's DHC or answer for it."""
+    check: Check | None = None
+    """The random check or spot check as which it opens."""
+
+    @property
+    def crop(self) -> Rect | None:
+        """The part that its check covers, at level 0. None if that is all, or it is no check."""
+        return self.check.crop if self.check else None
 
     @property
     def current_id(self) -> int | None:
@@ -203,6 +221,25 @@ class Item:
             second_rater=rater,
             is_second_opinion=True,
             hides_model=True,
+            check=None,
+            **unknown,
+        )
+
+    def as_check(self) -> "Item":
+        """As its check shows it, if it has one: with no label but the check's own answer."""
+        if self.check is None:
+            return self
+        unknown: dict[str, Any] = dict.fromkeys(
+            ("origin", "rater", "agreement", "suspected", "proposal_id")
+        )
+        keeps_status = self.is_spot_check or self.status is Status.REFERRED
+        status = self.status if keeps_status else Status.OPEN
+        return replace(
+            self,
+            status=Status.LABELLED if self.check.answer_id else status,
+            revision_id=self.check.answer_id,
+            query=self.query if self.is_spot_check else SelectionReason.RANDOM,
+            hides_model=True,
             **unknown,
         )
 
@@ -247,6 +284,8 @@ class LabelSubmission:
     restores_id: int | None = None
     created_at: datetime | None = None
     """When it was made, if it comes from a file that says so."""
+    check_number: int | None = None
+    """Set if it answers only that check of the item, and is to stand beside its label."""
 
 
 @dataclass(frozen=True)
@@ -291,7 +330,7 @@ class RoundMetrics:
     """What a round measured."""
 
     labels: int
-    """Labelled items in all splits when the round began."""
+    """Labelled items and checked crops in all splits when the round began."""
     train_seconds: float
     tune_count: int = 0
     tune_gain: float | None = None
@@ -300,7 +339,9 @@ class RoundMetrics:
     audit_mean: float | None = None
     audit_error: float | None = None
     audit_accepted: int = 0
-    """Of the audit labels, those that were corrected from a prediction."""
+    """Of the audit labels, those that were corrected from a prediction. Release 0.1.0 took such."""
+    audit_unusable: int = 0
+    """Checks that could not be answered, and so are not among `audit_count`."""
     minutes: float = 0
     """That people had spent on labelling."""
     steps_due: int | None = None

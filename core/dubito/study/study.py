@@ -35,6 +35,7 @@ from dubito.study.db.backups import Backups, backups_in
 from dubito.study.db.database import DAMAGED, Database
 from dubito.study.db.locking import write_lock
 from dubito.study.db.rereading import reread_images
+from dubito.study.labels.checks import Checks
 from dubito.study.labels.drafts import Drafts
 from dubito.study.labels.finding_drafts import FindingDrafts
 from dubito.study.labels.label_issues import LabelIssues
@@ -84,8 +85,9 @@ class Study:
         self.sites = Sites(self.database)
         self.tiler = Tiler(self.database, self.settings)
         self.links = Links(self.database, self.folder, self.catalogue)
-        self.items = Items(self.database, self.folder)
+        self.items = Items(self.database, self.folder, self.settings)
         self.labels = Labels(self.database, merges)
+        self.checks = Checks(self.database, self.labels, self.items)
         self.notes = Notes(self.database)
         self.drafts = Drafts(self.database, self.labels, merges)
         self.finding_drafts = FindingDrafts(self.database, self.labels, merges)

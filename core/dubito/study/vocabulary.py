@@ -66,6 +66,7 @@ class View(StrEnum):
 
     ALL = "all"
     CHECKS = "checks"
+    RANDOM_CHECKS = "random-checks"
     LEFT = "left"
     """What no guarantee covers."""
     ACCEPTED = "accepted"

@@ -219,6 +219,8 @@ SPECS = (
 
     Spec("trust", "Trust", "How far the model can be trusted…", ("Ctrl+T",), "shield-check-outline",
          "Its accuracy and its doubt, on items that it never learned from.", "Trust"),
+    Spec("checks", "Trust", "Answer random checks", (), "",
+         "Your blind answers measure the model. They do not teach it.", "More checks"),
     Spec("guarantee", "Trust", "Leave the rest to the model…", (), "",
          "Spot checks find the items that need no review.", "Spot checks…"),
     Spec("suspects", "Trust", "Find labels that the model disputes", (), "",

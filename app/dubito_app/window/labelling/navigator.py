@@ -12,7 +12,7 @@ from dubito.learning.events import Predicted
 from dubito.service.labelling import navigation
 from dubito.service.labelling.editor import Editor
 from dubito.service.session import Session
-from dubito.study.records import Item, StoredImage
+from dubito.study.records import Check, Item, StoredImage
 from dubito_app.viewer.canvas import Canvas
 from dubito_app.window.labelling.queues.queue_tabs import QueueTabs
 from dubito_app.window.preferences import Place
@@ -46,8 +46,9 @@ class Navigator(QObject):
         self._loop_bridge = loop_bridge
         self._current_id: int | None = None
         self._as_second_opinion = False
-        self._trail: deque[tuple[int, bool]] = deque(maxlen=_MAX_TRAIL)
-        """Each item that was left, and whether it was open for a second opinion."""
+        self._check: Check | None = None
+        self._trail: deque[tuple[int, bool, Check | None]] = deque(maxlen=_MAX_TRAIL)
+        """Each item that was left, whether it was open for a second opinion, and its check."""
         self._wanted: list[int] = []
         self._ready: dict[int, Predicted] = {}
         self._to_head = False
@@ -76,9 +77,9 @@ class Navigator(QObject):
         return self._queues.current.following(self._current_id, count)
 
     def go_to(self, item_id: int | None) -> None:
-        leaving, as_second_opinion = self._current_id, self._as_second_opinion
+        leaving, how = self._current_id, (self._as_second_opinion, self._check)
         if item_id != leaving and self._show(item_id) and leaving is not None:
-            self._trail.append((leaving, as_second_opinion))
+            self._trail.append((leaving, *how))
             self.moved.emit()
 
     def advance(self) -> None:
@@ -95,8 +96,8 @@ class Navigator(QObject):
 
     def back(self) -> None:
         if self._trail:
-            item_id, as_second_opinion = self._trail[-1]
-            if self._show(item_id, as_second_opinion=as_second_opinion):
+            item_id, as_second_opinion, check = self._trail[-1]
+            if self._show(item_id, as_second_opinion=as_second_opinion, check=check):
                 self._trail.pop()
                 self.moved.emit()
 
@@ -106,7 +107,7 @@ class Navigator(QObject):
         if item is not None and item.image.grid is not None:
             for field in item.image.grid.fields(Rect(int(level0.x()), int(level0.y()), 1, 1)):
                 near = self._canvas.zoom * field.width > _MIN_WORKABLE_FIELD
-                self._trail.append((item.id, self._as_second_opinion))
+                self._trail.append((item.id, self._as_second_opinion, self._check))
                 self._open_place(item.image, item.frame, field, keep_view=near)
 
     def place_in_stack(self) -> tuple[int, int]:
@@ -144,13 +145,17 @@ class Navigator(QObject):
         self._show(self._current_id, keep_view=True, as_second_opinion=self._as_second_opinion)
 
     def _show(
-        self, item_id: int | None, keep_view: bool = False, as_second_opinion: bool = False
+        self,
+        item_id: int | None,
+        keep_view: bool = False,
+        as_second_opinion: bool = False,
+        check: Check | None = None,
     ) -> bool:
         item, review = None, self._queues.review
         if item_id:
             as_second_opinion |= review.wants_second_opinion(item_id)
             item = navigation.item_for_rater(
-                self._session, item_id, review.filter().rater, as_second_opinion
+                self._session, item_id, review.filter().rater, as_second_opinion, check
             )
         try:
             self._editor.open(item, self._ready.get(item_id or 0))
@@ -163,6 +168,7 @@ class Navigator(QObject):
             self._queues.items_changed([self._current_id])
         self._current_id = item.id if item else None
         self._as_second_opinion = bool(item and item.is_second_opinion)
+        self._check = item.check if item and item.crop else None
         self._canvas.show_item(item, keep_view)
         self._queues.mark_current(self._current_id)
         self._look_ahead()

@@ -7,11 +7,12 @@ from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QWidget
 
 from dubito.service import queues
+from dubito.service.checks import ask_for_checks
 from dubito.service.labelling.editor import Editor
 from dubito.service.labelling.navigation import middle_item
 from dubito.service.session import Session
 from dubito.study.settings import TaskKind
-from dubito.study.vocabulary import Status
+from dubito.study.vocabulary import Status, View
 from dubito_app import theme
 from dubito_app.privacy_mode import PRIVACY_MODE
 from dubito_app.window.actions.actions import Actions
@@ -153,7 +154,8 @@ class Workspace(StudyView):
                 "guarantee": self.trust.show_guarantee,
                 "card": self.trust.show_card,
                 "compare": lambda: self.trust.show_comparison(
-                    self.editor.item, self.loop_bridge.runner.opened_with_id
+                    None if self.editor.is_blind else self.editor.item,
+                    self.loop_bridge.runner.opened_with_id,
                 ),
                 "report": self.trust.ask_for_report,
                 "save_model": self.file_actions.ask_to_save_model,
@@ -169,6 +171,7 @@ class Workspace(StudyView):
             {
                 "import_folder": self.file_actions.ask_for_label_folder,
                 "import_files": self.file_actions.ask_for_label_files,
+                "checks": self._show_checks,
                 "withdraw": self.answers.withdraw,
                 "suspects": self.trust.find_suspects,
                 "skip": partial(self.answers.put_aside, Status.SKIPPED),
@@ -188,10 +191,21 @@ class Workspace(StudyView):
         self._recount()
         if self.canvas.item is not None:
             self.items_changed.emit([self.canvas.item.id])
+        is_checking = self.queues.current.filter().view is View.RANDOM_CHECKS
+        if is_checking:
+            ask_for_checks(self.session, beyond_enough=False)
         self.navigator.answered()
+        if is_checking:
+            self.queues.reload()
         if words := self.editor.blind_feedback:
             self.editor.blind_feedback = ""
             self.notify(f"{words} Backspace shows both.")
+
+    def _show_checks(self) -> None:
+        if ask_for_checks(self.session):
+            self.queues.show_view(View.RANDOM_CHECKS)
+        else:
+            self.notify("Every audit item is checked. More images would give firmer figures.")
 
     def _switch_blindness(self) -> None:
         self._preferences.blind = self.editor.hides_predictions = self._actions["blind"].isChecked()
@@ -255,7 +269,8 @@ class Workspace(StudyView):
         is_open_to_all = item is not None and not item.is_second_opinion
         self._actions.enable(
             **dict.fromkeys(("skip", "ask"), item is not None),
-            **dict.fromkeys(("unusable", "history"), is_open_to_all),
+            unusable=is_open_to_all,
+            history=is_open_to_all and not (item and item.check),
             put_back=item is not None and item.status not in (Status.OPEN, Status.LABELLED),
             back=self.navigator.can_go_back,
             train=self.counts.labelled > 0,

@@ -32,6 +32,7 @@ class Advice:
 
 _IF_EMPTY = {
     View.CHECKS: Advice("No spot check is waiting. See where the guarantee stands.", "guarantee"),
+    View.RANDOM_CHECKS: Advice("No random check is waiting. See how the model fares.", "trust"),
     View.SUSPECTS: Advice(
         "The model disputes no label here. Dubito can look through them again.", "suspects"
     ),

@@ -23,16 +23,17 @@ def choose_queries(study: Study, afresh: bool = False, keep: Collection[int] = (
     wanted = QUEUE_LENGTH - len(waiting)
     if wanted <= 0:
         return
-    asked, asked_at_random = study.queues.asked()
+    last_split, since_check = study.queues.last_check()
+    is_audits_turn = last_split is not Split.AUDIT
     selected = select_queries(study, wanted)
-    audit, tune = (study.queues.drawn_at_random(s, wanted) for s in (Split.AUDIT, Split.TUNE))
+    audit, tune = (study.checks.due(s, wanted) for s in (Split.AUDIT, Split.TUNE))
     chosen: list[tuple[int, SelectionReason]] = []
     while len(chosen) < wanted and (selected or audit or tune):
-        random_is_due = (asked + len(chosen) + 1) // RANDOM_EVERY > asked_at_random
-        if (audit or tune) and (random_is_due or not selected):
-            held_out = (audit or tune) if asked_at_random % 2 == 0 else (tune or audit)
+        since_check += 1
+        if (audit or tune) and (since_check >= RANDOM_EVERY or not selected):
+            held_out = (audit or tune) if is_audits_turn else (tune or audit)
             chosen.append((held_out.pop(0), SelectionReason.RANDOM))
-            asked_at_random += 1
+            is_audits_turn, since_check = not is_audits_turn, 0
         else:
             chosen.append(selected.pop(0))
     study.queues.ask(chosen)

@@ -59,7 +59,7 @@ class Run:
 def require_answers(folder: Path, schedule: SimulationSchedule) -> None:
     with Study(folder, writable=False) as study:
         train = _askable(study, Strategy.RANDOM, Split.TRAIN)
-        if not study.labels.in_force(Split.AUDIT, reportable=True):
+        if not study.checks.sample(Split.AUDIT).labels:
             raise DubitoError(
                 "No audit item has a complete label that was imported or drawn at random, so "
                 "there is nothing to measure on. Import more labels first."
@@ -106,7 +106,7 @@ def play(
         with unlabelled_replica(source, Path(scratch, "study"), settings, known) as study:
             _give_first_model(source, study)
             task, examiner = task_for(study, spare_cores), task_for(source, spare_cores)
-            audit = source.labels.in_force(Split.AUDIT, reportable=True)
+            audit = source.checks.sample(Split.AUDIT).labels
             audit = audit[: max(MAX_MEASURED, task.most_checked)]
             predictor = ItemPredictor(study, task, lambda _: None, count().__next__)
             rounds = Rounds(study, task, predictor, lambda _: None, count().__next__)

@@ -6,7 +6,7 @@ from typing import Protocol
 
 import numpy as np
 
-from dubito.editing.findings import Findings
+from dubito.editing.findings import Findings, Presence, having
 from dubito.errors import DubitoError, StorageError
 from dubito.learning.events import Predicted
 from dubito.service.labelling.history import ItemHistory
@@ -60,7 +60,7 @@ class Editor:
     def is_blind(self) -> bool:
         if (item := self.item) is None:
             return False
-        return item.is_second_opinion or (self.hides_predictions and item.revision_id is None)
+        return item.is_blind or (self.hides_predictions and item.revision_id is None)
 
     @property
     def is_unfamiliar(self) -> bool:
@@ -100,8 +100,8 @@ class Editor:
             raise StorageError(self.unsaved)
 
     def history(self) -> ItemHistory | None:
-        """For showing to the rater, who may then settle a disagreement. A second rater has none."""
-        if self.item is None or self.item.is_second_opinion:
+        """For showing to the rater, who may then settle a disagreement. A blind answer has none."""
+        if self.item is None or self.item.is_second_opinion or self.item.check:
             return None
         self.require_saved()
         self.has_compared = True
@@ -110,7 +110,8 @@ class Editor:
     @property
     def can_withdraw(self) -> bool:
         item = self.item
-        return bool(item and item.current_id and not (item.is_second_opinion or item.is_held))
+        is_free = item is not None and not (item.is_second_opinion or item.is_held or item.check)
+        return bool(item and item.current_id and is_free)
 
     def withdraw(self, rater: str) -> None:
         if self.item is not None and self.can_withdraw:
@@ -119,13 +120,31 @@ class Editor:
             self._session.labels_changed()
 
     def put_aside(self, status: Status, rater: str, comment: str = "") -> None:
-        """Skip the item, ask about it, or put it back. An unusable item loses its label."""
+        """Skip the item, ask about it, or put it back. An unusable item loses its label.
+
+        A random check that is skipped stays in the queue. An unusable one costs no label.
+        """
         self.require_saved()
-        if (item := self.item) is not None:
-            has_label = item.revision_id is not None and not item.is_second_opinion
-            withdraws = status is Status.UNUSABLE and has_label
-            self._study.notes.add(item.id, status, rater, comment, withdraws)
-            self._session.labels_changed()
+        if (item := self.item) is None:
+            return
+        if item.check and status is Status.SKIPPED and not item.is_spot_check:
+            return
+        has_label = item.revision_id is not None and not (item.is_second_opinion or item.check)
+        withdraws = status is Status.UNUSABLE and has_label
+        self._study.notes.add(item.id, status, rater, comment, withdraws)
+        if item.check and status is Status.UNUSABLE and self._is_labelled(item):
+            self._study.checks.find_unusable(item, item.check, rater)
+        self._session.labels_changed()
+
+    def _as_opened(self, item: Item | None) -> Item | None:
+        """A check begins afresh, whatever was shown of its item before."""
+        if item is not None and item.check and item.check.answer_id is None:
+            self._seen_ids.discard(item.id)
+        return item and item.as_check()
+
+    def _is_labelled(self, item: Item) -> bool:
+        """Also by a label that its check hides."""
+        return self._study.items.get(item.id).revision_id is not None
 
     def _save(self) -> None:
         raise NotImplementedError
@@ -177,6 +196,10 @@ class Editor:
         item, earlier = opened.item, self.revision or self.imported
         began_as_model = earlier is not None and earlier.origin in (Origin.ACCEPTED, *UNREVIEWED)
         has_reviewed_label = self.revision is not None and self.revision.origin not in UNREVIEWED
+        is_unsure = not isinstance(marks, np.ndarray) and len(
+            having(marks, Presence.UNSURE)
+        ) == len(marks)
+        stands_beside = item.crop or (is_unsure and self._is_labelled(item))
         return LabelSubmission(
             marks,
             rater,
@@ -187,6 +210,7 @@ class Editor:
             seconds=opened.seconds,
             objects=objects,
             amends=has_reviewed_label and not item.is_second_opinion,
+            check_number=item.check.number if item.check and stands_beside else None,
         )
 
     def _store(self, write: Callable[[], None]) -> None:

@@ -6,7 +6,6 @@ import numpy as np
 
 from dubito.editing.brush import Point
 from dubito.editing.draft import Draft
-from dubito.editing.loops import has_open_outline
 from dubito.editing.object_tools import ObjectTools
 from dubito.editing.raster import BACKGROUND, UNPAINTED, blank, classes_in, resized
 from dubito.errors import DubitoError
@@ -16,6 +15,7 @@ from dubito.learning.model_io.readiness import require_every_class
 from dubito.learning.tasks.segment.prediction import MaskPrediction
 from dubito.metrics.agreement import agreement
 from dubito.quantify.objects import number_objects
+from dubito.service.labelling.completion import checked_answer, completed_outlines
 from dubito.service.labelling.editor import Editor
 from dubito.service.labelling.listeners import Listeners
 from dubito.service.labelling.proposals import Proposals
@@ -23,26 +23,6 @@ from dubito.service.session import Session
 from dubito.study.labels.drafts import OpenDraft
 from dubito.study.records import Item
 from dubito.study.vocabulary import Origin
-
-_PARTLY_OUTLINED = (
-    "Some of your paint is not inside a closed shape. If everything is painted in full, press G to "
-    "make the rest background, then Enter. Shift+Enter submits only your strokes."
-)
-_LEFT_OPEN = (
-    "An outline is open or not filled, so only its rim is labelled. Close it with the brush, and "
-    "fill it (F) if it stays empty. Shift+Enter submits only your strokes."
-)
-
-
-def _completed_outlines(draft: Draft) -> np.ndarray:
-    """Closed shapes on background. Without any, the strokes as they are."""
-    if has_open_outline(draft):
-        raise DubitoError(_LEFT_OPEN)
-    if not draft.has_outlines:
-        return draft.strokes
-    if draft.has_loose_strokes():
-        raise DubitoError(_PARTLY_OUTLINED)
-    return np.where(draft.strokes == UNPAINTED, np.int16(BACKGROUND), draft.strokes)
 
 
 class MaskEditor(Editor):
@@ -89,6 +69,7 @@ class MaskEditor(Editor):
 
     def open(self, item: Item | None, ready: Predicted | None = None) -> None:
         self.require_saved()
+        item = self._as_opened(item)
         self._opened = self._study.drafts.open(item) if item else None
         if item and self.draft and (item.is_second_opinion or not self.draft.touched):
             self.draft.proposal = None
@@ -165,7 +146,8 @@ class MaskEditor(Editor):
 
     def mark_as_background(self, everything: bool = False) -> None:
         if (draft := self.draft) is not None and not draft.in_gesture:
-            draft.paint(draft.bounds, (draft.strokes == UNPAINTED) | everything, BACKGROUND)
+            box = self._asked_box(draft)
+            draft.paint(box, (draft.strokes[box.slices] == UNPAINTED) | everything, BACKGROUND)
             self.show_gesture()
 
     def undo(self) -> None:
@@ -186,7 +168,18 @@ class MaskEditor(Editor):
             return False
         return draft.has_outlines and bool((draft.strokes == UNPAINTED).any())
 
-    def submit(self, rater: str, accept: bool = True, shows_predictions: bool = True) -> bool:
+    def submit_empty(self, rater: str, shows_predictions: bool = True) -> bool:
+        """Say that there is nothing to find. Only so can a check be answered with nothing."""
+        self.mark_as_background(everything=True)
+        return self.submit(rater, False, shows_predictions, is_empty=True)
+
+    def submit(
+        self,
+        rater: str,
+        accept: bool = True,
+        shows_predictions: bool = True,
+        is_empty: bool = False,
+    ) -> bool:
         """Store the strokes and, with `accept`, what lies under them. False if nothing is new."""
         self.end_gesture()
         if (opened := self._opened) is None:
@@ -200,8 +193,10 @@ class MaskEditor(Editor):
         if accepted and accepted.version_id:
             self._require_classes_told_apart(accepted.version_id, draft)
         raster = draft.corrected(accepted) if accepted else draft.strokes
-        if accept and draft.proposal is None and (raster == UNPAINTED).any():
-            raster = _completed_outlines(draft)
+        if opened.item.is_blind and not opened.item.is_second_opinion and draft.proposal is None:
+            raster = checked_answer(draft, self._asked_box(draft), is_empty)
+        elif accept and draft.proposal is None and (raster == UNPAINTED).any():
+            raster = completed_outlines(draft)
         if opened.item.is_second_opinion and (raster == UNPAINTED).any():
             raise DubitoError(
                 "A second opinion covers the whole item. G marks the rest as background."
@@ -222,13 +217,20 @@ class MaskEditor(Editor):
         self._study.drafts.submit(opened, answer)
         if (
             self._withheld
-            and not opened.item.is_second_opinion
+            and not opened.item.is_blind
             and (dice := agreement(raster, self._withheld.prediction.mask)) is not None
         ):
             self.blind_feedback = f"Your last outline and the model’s overlap at Dice {dice:.2f}."
         self._close_item()
         self._session.labels_changed()
         return True
+
+    def _asked_box(self, draft: Draft) -> Rect:
+        """The part of the draft that is to be answered."""
+        if self.item is None or (crop := self.item.crop) is None:
+            return draft.bounds
+        corners = *self.to_label((crop.x, crop.y)), *self.to_label((crop.right, crop.bottom))
+        return Rect.between(*map(round, corners))
 
     def _require_classes_told_apart(self, version_id: int, draft: Draft) -> None:
         """A model of one class gives all its objects to whichever class alone has been painted."""

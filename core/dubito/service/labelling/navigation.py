@@ -3,7 +3,7 @@
 from dubito.geometry import Rect
 from dubito.service.session import Session
 from dubito.study.caches.mosaic import Coverage, Mosaic
-from dubito.study.records import Item, StoredImage
+from dubito.study.records import Check, Item, StoredImage
 from dubito.study.vocabulary import Origin, SelectionReason
 
 __all__ = [
@@ -19,16 +19,22 @@ __all__ = [
 
 
 def item_for_rater(
-    session: Session, item_id: int, rater: str, as_second_opinion: bool = False
+    session: Session,
+    item_id: int,
+    rater: str,
+    as_second_opinion: bool = False,
+    check: Check | None = None,
 ) -> Item | None:
     """None if it has gone. A second opinion that the rater has begun always goes on as one.
 
     One that they have given opens with their own answer and still hides the others, until the item
-    is settled.
+    is settled. `check` is one that they have just drawn, and go back to.
     """
     item = next(iter(session.study.items.several([item_id])), None)
     if item is None:
         return None
+    if check is not None:
+        return session.study.checks.reopened(item, check)
     is_begun = item.second_rater == rater
     if not (is_begun or (as_second_opinion and item.revision_id)):
         return item

@@ -52,10 +52,6 @@ class WholeImageEditor(Editor):
         return self._predicted is not None or self.imported is not None
 
     @property
-    def is_blind(self) -> bool:
-        return super().is_blind or bool(self.item and self.item.hides_model)
-
-    @property
     def prediction(self) -> WholeImagePrediction | None:
         """The one that may be shown."""
         if self.is_blind or self.imported or self._predicted is None:
@@ -87,6 +83,7 @@ class WholeImageEditor(Editor):
 
     def open(self, item: Item | None, ready: Predicted | None = None) -> None:
         self.require_saved()
+        item = self._as_opened(item)
         self.opened = self._study.finding_drafts.open(item) if item else None
         self._find_revision()
         imported = self.imported

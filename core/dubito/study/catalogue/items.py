@@ -1,14 +1,15 @@
 """Looking up items."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from sqlalchemy import Row, func, select
+from sqlalchemy import Row, case, func, select
 
 from dubito.geometry import Rect
-from dubito.study.blindness import HIDES_MODEL
+from dubito.study.blindness import CHECK_NUMBER, HIDES_MODEL, LABEL_IS_CHECK, OPENS_AS_CHECK
+from dubito.study.catalogue.check_crops import check_crops
 from dubito.study.catalogue.image_rows import stored_image
 from dubito.study.catalogue.namesakes import Namesakes
 from dubito.study.db.database import Database, in_chunks
@@ -24,9 +25,11 @@ from dubito.study.db.schema import (
     revisions,
     scores,
     suspicions,
+    versions,
 )
 from dubito.study.labels.revisions import PROPOSAL_ID
-from dubito.study.records import OOD_ABOVE, Item, StoredImage
+from dubito.study.records import OOD_ABOVE, Check, Item, StoredImage
+from dubito.study.settings import Settings
 from dubito.study.vocabulary import Origin, SelectionReason, Split, Status
 
 _ITEM = select(
@@ -50,6 +53,8 @@ _ITEM = select(
     suspicions.c.instead,
     PROPOSAL_ID.label("proposal_id"),
     HIDES_MODEL.label("hides_model"),
+    LABEL_IS_CHECK.label("label_is_check"),
+    case((OPENS_AS_CHECK, CHECK_NUMBER)).label("check_number"),
 ).select_from(
     items.join(groups)
     .outerjoin(revisions, revisions.c.id == items.c.revision_id)
@@ -59,6 +64,9 @@ _ITEM = select(
     .outerjoin(frozen)
     .outerjoin(suspicions, suspicions.c.revision_id == items.c.revision_id)
     .outerjoin(drafts, drafts.c.item_id == items.c.id)
+)
+_SEES_WHOLE_IMAGES = select(versions.c.id).where(
+    versions.c.recipe["preparation", "whole_side"].as_integer().is_not(None)
 )
 
 
@@ -71,8 +79,9 @@ class ItemCounts:
 
 
 class Items:
-    def __init__(self, database: Database, folder: Path) -> None:
+    def __init__(self, database: Database, folder: Path, settings: Settings) -> None:
         self._database = database
+        self._settings = settings
         self._folder = folder
         self.namesakes = Namesakes(database)
 
@@ -130,6 +139,38 @@ class Items:
         with self._database.reading(background=True) as connection:
             return connection.scalar(query) is not None
 
+    def crops(self, item_id: int) -> list[Rect]:
+        """Those on which it is checked, in order. Empty if it is checked whole."""
+        with self._database.reading() as connection:
+            shuffle = connection.execute(select(items.c.shuffle).where(items.c.id == item_id))
+            place = shuffle.scalar_one()
+        item = self.get(item_id)
+        return self._crops(item.image, item.level0, place)
+
+    def answer_id(self, item_id: int, check: Check) -> int | None:
+        """The latest drawing of a check's crop."""
+        query = select(func.max(revisions.c.id)).where(
+            revisions.c.item_id == item_id,
+            revisions.c.check_number == check.number,
+            revisions.c.raster.is_not(None),
+        )
+        with self._database.reading() as connection:
+            return connection.scalar(query)
+
+    def _crops(self, image: StoredImage, level0: Rect, shuffle: float) -> list[Rect]:
+        """A model that has come to take in whole images has found that they show anatomy."""
+        if not (crops := check_crops(self._settings, image, level0, shuffle)):
+            return []
+        with self._database.reading() as connection:
+            return [] if connection.scalar(_SEES_WHOLE_IMAGES) else crops
+
+    def _check(self, row: Row[Any], image: StoredImage, level0: Rect) -> Check | None:
+        if row.check_number is None:
+            return None
+        crops = self._crops(image, level0, row.shuffle)
+        check = Check(row.check_number, crops[row.check_number % len(crops)] if crops else None)
+        return replace(check, answer_id=self.answer_id(row.id, check)) if row.is_blind else check
+
     def _where(self, *conditions: Any) -> list[Item]:
         with self._database.reading() as connection:
             rows = connection.execute(_ITEM.where(*conditions).order_by(items.c.id)).all()
@@ -138,11 +179,15 @@ class Items:
         return [self._item(row, stored[row.image_id]) for row in rows]
 
     def _item(self, row: Row[Any], image: StoredImage) -> Item:
+        level0 = Rect(row.x, row.y, row.width, row.height)
+        check = self._check(row, image, level0)
+        # A random check that is over, or has to wait, leaves an ordinary item.
+        is_ordinary = row.choice == SelectionReason.RANDOM and not (check or row.label_is_check)
         return Item(
             id=row.id,
             image=image,
             frame=row.frame,
-            level0=Rect(row.x, row.y, row.width, row.height),
+            level0=level0,
             split=Split(row.split),
             by_patient=row.is_patient,
             status=Status(row.status),
@@ -154,11 +199,12 @@ class Items:
             second_rater=row.second_rater if row.is_begun else None,
             dhc=row.dhc,
             scored_by=row.version_id,
-            query=SelectionReason(row.choice) if row.choice else None,
+            query=SelectionReason(row.choice) if row.choice and not is_ordinary else None,
             has_draft=bool(row.is_begun),
             unfamiliar=(row.strangeness or 0) > OOD_ABOVE,
             is_spot_check=bool(row.is_blind),
             suspected=row.instead,
             proposal_id=row.proposal_id,
             hides_model=bool(row.hides_model),
+            check=check,
         )

@@ -177,6 +177,8 @@ revisions = Table(
     _required("class_ids", JSON),
     _required("is_opinion", Boolean),
     Column("restores_id", Integer),
+    # Set if it answers only that check of the item, and so is never in force.
+    Column("check_number", Integer),
     _required("created_at", DateTime),
     # Findings for a whole image, or else a raster with its thumbnail.
     Column("findings", Text),
@@ -249,6 +251,8 @@ queries = Table(
     _id(),
     _required("item_id", ForeignKey("items.id"), unique=True),
     _required("choice", Text),
+    # Of a random check: how many of the item's crops were asked for before this one.
+    _required("check_number", Integer, server_default="0"),
 )
 
 trials = Table(

@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 from typing import Any
 
 import numpy as np
-from sqlalchemy import Connection, FromClause, LargeBinary, delete, exists, func, select
+from sqlalchemy import Connection, FromClause, LargeBinary, delete, func, select
 
 from dubito.editing.findings import NO_FINDINGS_TEXT, Findings, from_text
 from dubito.editing.merges import Merges, merged_findings, merged_raster
@@ -26,6 +26,7 @@ from dubito.study.records import Item, LabelSubmission, Revision
 from dubito.study.vocabulary import UNREVIEWED, Origin, SelectionReason, Split
 
 _MAX_IN_A_DAY = 5000
+_IS_REVIEWED = revisions.c.origin.not_in(UNREVIEWED)
 _IN_FORCE = items.join(groups).join(revisions, revisions.c.id == items.c.revision_id)
 
 
@@ -43,6 +44,13 @@ class CurrentLabel:
     findings: Findings
     """Empty for a raster."""
     complete: bool = True
+    check_number: int | None = None
+    """Set if it answers only that check of its item."""
+
+    @property
+    def is_crop(self) -> bool:
+        """Whether it is a mask that covers one crop, and is unpainted elsewhere."""
+        return self.check_number is not None and bool(self.class_ids)
 
 
 def _is_model_assisted(table: FromClause) -> Any:
@@ -132,63 +140,53 @@ class Labels:
         return self._count(revisions.c.origin == Origin.MODEL)
 
     def reviewed_count(self) -> int:
-        return self._count(revisions.c.origin.not_in(UNREVIEWED))
+        return self._count(_IS_REVIEWED)
 
-    def in_force(self, split: Split | None = None, reportable: bool = False) -> list[CurrentLabel]:
+    def in_force(self, split: Split | None = None) -> list[CurrentLabel]:
         """Each labelled item's label, in a fixed random order. `current` adds the proposals.
 
-        Those of one split are for training or measuring, and leave out what no person has reviewed.
-        `reportable` keeps the complete labels of items that were drawn at random, or for which a
-        person's own work was imported. What the Review queue brought up is harder than the rest,
-        and strokes are easier.
+        Those of one split leave out what no person has reviewed. To measure or calibrate a model,
+        take `Checks.sample` instead.
         """
-        conditions: list[Any] = []
-        if split is not None:
-            conditions.append(groups.c.split == split)
-        if split is not None or reportable:
-            conditions.append(revisions.c.origin.not_in(UNREVIEWED))
-        if reportable:
-            past = revisions.alias()
-            is_own_work = past.c.origin.not_in(UNREVIEWED) & ~_is_model_assisted(past)
-            fair = (past.c.choice == SelectionReason.RANDOM) | (
-                (past.c.choice == SelectionReason.IMPORT) & is_own_work
-            )
-            conditions += exists().where(past.c.item_id == items.c.id, fair), revisions.c.complete
-        return self._labels(items.c.revision_id, *conditions)
+        of_split = () if split is None else (groups.c.split == split, _IS_REVIEWED)
+        return self.matching(revisions.c.id == items.c.revision_id, *of_split)
 
     def current(self) -> list[CurrentLabel]:
         """For exports: each item's label in force or, failing that, its imported prediction.
 
         For one item, that is `Item.current_id`.
         """
-        return self._labels(func.coalesce(items.c.revision_id, PROPOSAL_ID))
+        return self.matching(revisions.c.id == func.coalesce(items.c.revision_id, PROPOSAL_ID))
 
-    def _labels(self, revision_id: Any, *conditions: Any) -> list[CurrentLabel]:
+    def matching(self, *conditions: Any) -> list[CurrentLabel]:
+        """Revisions, in their items' fixed random order. Of an item's, the one in force is last."""
+        names = "id", "item_id", "class_ids", "origin", "findings", "complete", "check_number"
         query = select(
-            items.c.id,
             items.c.group_id,
-            _is_model_assisted(revisions),
-            *(revisions.c[name] for name in ("id", "class_ids", "origin", "findings", "complete")),
-        ).select_from(items.join(groups).join(revisions, revisions.c.id == revision_id))
+            _is_model_assisted(revisions).label("is_assisted"),
+            *(revisions.c[name] for name in names),
+        ).select_from(items.join(groups).join(revisions, revisions.c.item_id == items.c.id))
+        order = items.c.shuffle, revisions.c.id == items.c.revision_id, revisions.c.id
         with self._database.reading(background=True) as connection:
-            rows = connection.execute(query.where(*conditions).order_by(items.c.shuffle)).all()
+            rows = connection.execute(query.where(*conditions).order_by(*order)).all()
         return [
             CurrentLabel(
-                item_id=item_id,
-                revision_id=label_id,
-                class_ids=self._ids(class_ids),
-                origin=origin,
-                group_id=group_id,
-                is_model_assisted=assisted,
-                findings=self._findings(text or NO_FINDINGS_TEXT),
-                complete=complete,
+                item_id=row.item_id,
+                revision_id=row.id,
+                class_ids=self._ids(row.class_ids),
+                origin=row.origin,
+                group_id=row.group_id,
+                is_model_assisted=row.is_assisted,
+                findings=self._findings(row.findings or NO_FINDINGS_TEXT),
+                complete=row.complete,
+                check_number=row.check_number,
             )
-            for item_id, group_id, assisted, label_id, class_ids, origin, text, complete in rows
+            for row in rows
         ]
 
     def newest_id(self) -> int:
         """Of the revisions that a model may learn from."""
-        query = select(func.max(revisions.c.id)).where(revisions.c.origin.not_in(UNREVIEWED))
+        query = select(func.max(revisions.c.id)).where(_IS_REVIEWED)
         with self._database.reading() as connection:
             return connection.scalar(query) or 0
 
@@ -222,8 +220,10 @@ class Labels:
         return None if packed is None else unpack(packed)
 
     def history(self, item_id: int) -> list[Revision]:
-        """Oldest first."""
-        return self._revisions(revisions.c.item_id == item_id)
+        """Oldest first, less the checks that stand beside its label."""
+        return self._revisions(
+            (revisions.c.item_id == item_id) & revisions.c.check_number.is_(None)
+        )
 
     def revisions(self, revision_ids: Sequence[int]) -> dict[int, Revision]:
         found = (self._revisions(revisions.c.id.in_(chunk)) for chunk in in_chunks(revision_ids))

@@ -11,17 +11,18 @@ from itertools import combinations
 from typing import Any
 
 import numpy as np
-from sqlalchemy import Connection, Row, func, insert, select, update
+from sqlalchemy import Connection, Row, case, func, insert, select, update
 
 from dubito.editing.findings import NO_FINDINGS_TEXT, Findings, Presence, as_text, from_text, having
 from dubito.editing.merges import Merges, merged_findings, merged_raster
 from dubito.editing.raster import UNPAINTED, classes_in, pack, resized, unpack
 from dubito.errors import DubitoError
 from dubito.metrics.agreement import agreement
+from dubito.study.blindness import OPEN_RANDOM_CHECK
 from dubito.study.caches.maps import THUMBNAIL_SHAPE
 from dubito.study.cases.detections import forget_around
 from dubito.study.db.database import in_chunks
-from dubito.study.db.schema import frozen, items, queries, raters, revisions
+from dubito.study.db.schema import frozen, items, raters, revisions
 from dubito.study.records import DISPUTED_BELOW, LabelSubmission
 from dubito.study.vocabulary import UNREVIEWED, Origin, SelectionReason, Status
 
@@ -29,7 +30,7 @@ WITHDRAWAL = NO_FINDINGS_TEXT
 """In any task, a revision that withdraws the label has this for its findings."""
 NEWEST_ID = (
     select(func.max(revisions.c.id))
-    .where(revisions.c.item_id == items.c.id)
+    .where(revisions.c.item_id == items.c.id, revisions.c.check_number.is_(None))
     .correlate(items)
     .scalar_subquery()
 )
@@ -55,11 +56,11 @@ _STANDING = select(
     revisions.c.choice,
     revisions.c.rater_id,
     frozen.c.is_blind.label("is_spot_check"),
-    queries.c.choice.label("query"),
+    OPEN_RANDOM_CHECK.label("is_random_check"),
 ).select_from(
-    items.outerjoin(revisions, revisions.c.id == items.c.revision_id)
-    .outerjoin(frozen, frozen.c.item_id == items.c.id)
-    .outerjoin(queries, queries.c.item_id == items.c.id)
+    items.outerjoin(revisions, revisions.c.id == items.c.revision_id).outerjoin(
+        frozen, frozen.c.item_id == items.c.id
+    )
 )
 
 
@@ -85,6 +86,7 @@ def columns_of(answer: LabelSubmission, may_be_blank: bool = False) -> dict[str,
         "seconds": answer.seconds,
         "amends": answer.amends,
         "restores_id": answer.restores_id,
+        "check_number": answer.check_number,
         "created_at": (answer.created_at or datetime.now(UTC)).astimezone(UTC),
         **values,
     }
@@ -100,7 +102,7 @@ def add_revisions(
     changed = set()
     for chunk in in_chunks(list(by_item)):
         opinions = _opinions(connection, chunk)
-        rows, displacing, resolved, contested, replaced = [], [], [], [], []
+        rows, displacing, resolved, contested, replaced, checked = [], [], [], [], [], []
         standing = _STANDING.where(items.c.id.in_(chunk)).order_by(items.c.id)
         for item in connection.execute(standing).all():
             row = {"item_id": item.id, **by_item[item.id]}
@@ -109,6 +111,8 @@ def add_revisions(
             own = [old.id for old in opinions[item.id] if old.rater_id == row["rater_id"]]
             displaces = _decide(row, item, is_shared=len(opinions[item.id]) > len(own))
             rows.append(row)
+            if row["choice"] == SelectionReason.RANDOM or row["check_number"] is not None:
+                checked.append(item.id)
             if displaces:
                 displacing.append(item.id)
             if displaces and (row["is_opinion"] or not is_import):
@@ -125,12 +129,21 @@ def add_revisions(
             update(revisions).where(revisions.c.id.in_(replaced)), {"is_opinion": False}
         )
         connection.execute(insert(revisions), rows)
+        _close_questions(connection, checked)
         labelled = update(items).values(status=Status.LABELLED, revision_id=NEWEST_ID)
         connection.execute(labelled.where(items.c.id.in_(displacing)))
         connection.execute(update(items).where(items.c.id.in_(resolved)).values(agreement=None))
         forget_around(connection, displacing)
         compare_raters(connection, contested, merges)
     return changed
+
+
+def _close_questions(connection: Connection, item_ids: Sequence[int]) -> None:
+    """Whoever answers a check has dealt with any question about it."""
+    status = case((items.c.revision_id.is_(None), Status.OPEN), else_=Status.LABELLED)
+    asked_about = items.c.id.in_(item_ids), items.c.status == Status.REFERRED
+    if item_ids:
+        connection.execute(update(items).where(*asked_about).values(status=status))
 
 
 def withdraw_labels(connection: Connection, item_ids: Sequence[int], rater: str) -> None:
@@ -153,6 +166,8 @@ def _decide(row: dict[str, Any], item: Any, is_shared: bool) -> bool:
     """
     amends, is_import = row.pop("amends"), row["choice"] == SelectionReason.IMPORT
     row["is_opinion"] = False
+    if row["check_number"] is not None:
+        return False
     if row["origin"] in UNREVIEWED:
         return _may_stand_unreviewed(row, item)
     is_model_assisted = row["origin"] == Origin.ACCEPTED or row["prediction_shown"]
@@ -176,11 +191,7 @@ def _decide(row: dict[str, Any], item: Any, is_shared: bool) -> bool:
 
 def _may_stand_unreviewed(row: dict[str, Any], item: Any) -> bool:
     """Only where no person has answered, and no check waits for one."""
-    if (
-        row["origin"] == Origin.PREDICTED
-        or item.is_spot_check
-        or item.query == SelectionReason.RANDOM
-    ):
+    if row["origin"] == Origin.PREDICTED or item.is_spot_check or item.is_random_check:
         return False
     if item.revision_id is None:
         return item.status in (Status.OPEN, Status.SKIPPED)

@@ -9,6 +9,7 @@ from typing import Any
 from sqlalchemy import delete, func, insert, select, update
 
 from dubito.decisions.bounds import Bound
+from dubito.study.blindness import OPEN_SPOT_CHECK
 from dubito.study.db.database import Database
 from dubito.study.db.schema import frozen, items, queries, trials
 from dubito.study.ranking.queues import FREE, GUARANTEED
@@ -137,7 +138,7 @@ class GuaranteeAttempts:
         return self._frozen(frozen.c.is_check, frozen.c.place < size)
 
     def open_checks(self) -> int:
-        return self._count(frozen.c.is_check, items.c.status.in_([Status.OPEN, Status.REFERRED]))
+        return self._count(OPEN_SPOT_CHECK)
 
     def acceptable(self) -> list[AttemptItem]:
         return self._frozen(frozen.c.is_covered, FREE)

@@ -2,13 +2,19 @@
 
 import json
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-from sqlalchemy import Select, case, delete, exists, false, func, insert, select
+from sqlalchemy import Connection, Select, case, delete, exists, false, func, insert, select
 
-from dubito.study.blindness import HIDES_MODEL, SPOT_CHECK
+from dubito.study.blindness import (
+    CHECK_STATUS,
+    HIDES_MODEL,
+    OPEN_RANDOM_CHECK,
+    RANDOM_CHECK,
+    SPOT_CHECK,
+)
 from dubito.study.db.database import Database
 from dubito.study.db.schema import (
     drafts,
@@ -47,8 +53,21 @@ _SUSPICION = (
     select(suspicions.c.strength).where(suspicions.c.revision_id == items.c.revision_id)
 ).scalar_subquery()
 _REFERRED = items.c.status == Status.REFERRED
+_RANDOM = SelectionReason.RANDOM
+_later = queries.alias("later")
+_LAST_ANSWERED = (
+    select(func.coalesce(func.max(_later.c.id), 0))
+    .join_from(_later, items)
+    .where(_later.c.choice == _RANDOM, ~OPEN_RANDOM_CHECK)
+    .scalar_subquery()
+)
+_CAN_GO = (queries.c.choice != _RANDOM) | (
+    (queries.c.check_number == 0) & (queries.c.id > _LAST_ANSWERED)
+)
+"""A check that was passed over keeps its place, or the hard ones would drop out of the sample."""
 _VIEWS = {
     View.CHECKS: SPOT_CHECK,
+    View.RANDOM_CHECKS: RANDOM_CHECK,
     View.LEFT: ~(_COVERED & FREE),
     View.ACCEPTED: _LABEL.where(revisions.c.origin == Origin.MODEL),
     View.QUESTIONS: _REFERRED,
@@ -60,6 +79,9 @@ _OPEN_DHC = case((_REFERRED, -1), (~HIDES_MODEL, scores.c.dhc))
 """Questions come first. A blind check's place in a list must not give its DHC away."""
 _ORDERS = {
     View.CHECKS: items.c.shuffle,
+    View.RANDOM_CHECKS: select(queries.c.id)
+    .where(queries.c.item_id == items.c.id)
+    .scalar_subquery(),
     View.SECOND: items.c.shuffle,
     View.DISPUTES: items.c.agreement,
     View.SUSPECTS: -_SUSPICION,
@@ -96,9 +118,9 @@ class Queues:
             return self.review(wanted)
         if wanted.status is Status.OPEN:
             query = (
-                _filtered(wanted, queries.c.id)
+                _filtered(replace(wanted, status=None), queries.c.id)
                 .join(queries)
-                .where(~_REFERRED)
+                .where(CHECK_STATUS == Status.OPEN)
                 .order_by(queries.c.id)
             )
             with self._database.reading() as connection:
@@ -112,16 +134,14 @@ class Queues:
         order = np.lexsort((shuffle, np.nan_to_num(scored_by)))
         return ids[order[scored_by[order] != version_id]].tolist()
 
-    def asked(self) -> tuple[int, int]:
-        """How many queries there have been, open ones included, and how many were random."""
-        count = select(func.count()).select_from(queries)
+    def last_check(self) -> tuple[Split | None, int]:
+        """The split of the latest random check, and how many queries have come after it."""
+        checks = select(queries.c.id, groups.c.split).select_from(queries.join(items).join(groups))
+        latest = checks.where(queries.c.choice == _RANDOM).order_by(queries.c.id.desc()).limit(1)
         with self._database.reading() as connection:
-            return (
-                connection.execute(count).scalar_one(),
-                connection.execute(
-                    count.where(queries.c.choice == SelectionReason.RANDOM)
-                ).scalar_one(),
-            )
+            last_id, split = connection.execute(latest).first() or (0, None)
+            later = select(func.count()).where(queries.c.id > last_id)
+            return split and Split(split), connection.execute(later).scalar_one()
 
     def drawn_at_random(self, split: Split, limit: int, least_tissue: float = 0) -> list[int]:
         """Open items of a split that have not been asked, in the study's fixed random order."""
@@ -174,15 +194,24 @@ class Queues:
     def ask(
         self, chosen: Sequence[tuple[int, SelectionReason]], withdraw: Sequence[int] = ()
     ) -> None:
-        """Put items at the end of the Label queue, after taking others off it."""
+        """Put items at the end of the Label queue, after taking others off it.
+
+        An item whose random check is answered is asked for its next crop.
+        """
         with self._database.writing(background=True) as connection:
-            connection.execute(delete(queries).where(queries.c.item_id.in_(withdraw)))
+            connection.execute(delete(queries).where(queries.c.item_id.in_(withdraw), _CAN_GO))
+            numbers = _take_off_answered(connection, [k for k, why in chosen if why is _RANDOM])
             # Another thread may have asked for one, or cut its image afresh, in the meantime.
             askable = select(items.c.id).where(
                 items.c.id.in_([item_id for item_id, _ in chosen]), ~_ASKED
             )
             free = set(connection.scalars(askable))
-            if rows := [{"item_id": k, "choice": choice} for k, choice in chosen if k in free]:
+            rows = [
+                {"item_id": k, "choice": choice, "check_number": numbers.get(k, 0)}
+                for k, choice in chosen
+                if k in free
+            ]
+            if rows:
                 connection.execute(insert(queries), rows)
 
     def _columns(self, wanted: Filter, *columns: Any) -> tuple[np.ndarray, ...]:
@@ -203,6 +232,15 @@ class Queues:
         return ids.astype(int), *others
 
 
+def _take_off_answered(connection: Connection, item_ids: Sequence[int]) -> dict[int, int]:
+    """Returns the number of each one's next check."""
+    answered = select(items.c.id).where(items.c.id.in_(item_ids), RANDOM_CHECK, ~OPEN_RANDOM_CHECK)
+    query = select(queries.c.item_id, queries.c.check_number).where(queries.c.item_id.in_(answered))
+    numbers = {row.item_id: row.check_number + 1 for row in connection.execute(query)}
+    connection.execute(delete(queries).where(queries.c.item_id.in_(numbers)))
+    return numbers
+
+
 def _filtered(wanted: Filter, *columns: Any) -> Select[Any]:
     query = select(items.c.id, *columns).select_from(items.outerjoin(scores))
     if wanted.view is View.SECOND:
@@ -211,7 +249,10 @@ def _filtered(wanted: Filter, *columns: Any) -> Select[Any]:
         query = query.where(_VIEWS[wanted.view])
     if wanted.status is not None and not wanted.view.of_labels:
         is_to_do = _REFERRED if wanted.status is Status.OPEN else false()
-        query = query.where((items.c.status == wanted.status) | is_to_do)
+        status = (
+            CHECK_STATUS if wanted.view in (View.CHECKS, View.RANDOM_CHECKS) else items.c.status
+        )
+        query = query.where((status == wanted.status) | is_to_do)
     if wanted.split is not None:
         query = query.where(_in_split(wanted.split))
     if wanted.name:
@@ -245,6 +286,6 @@ def _in_split(split: Split) -> Any:
 
 
 def _unasked(split: Split) -> Select[Any]:
-    """A guarantee's items are left alone, but random checks must be drawn from all."""
-    query = select(items.c.id).where(items.c.status == Status.OPEN, _in_split(split), ~_ASKED)
-    return query.where(~_COVERED) if split is Split.TRAIN else query
+    """A guarantee's items are left alone."""
+    is_open = items.c.status == Status.OPEN
+    return select(items.c.id).where(is_open, _in_split(split), ~_ASKED, ~_COVERED)

@@ -9,6 +9,7 @@ from typing import Any
 from sqlalchemy import Connection, Row, bindparam, delete, func, insert, select, update
 
 from dubito.editing.raster import unpack
+from dubito.study.blindness import CHECK_STATUS
 from dubito.study.db import schema
 from dubito.study.db.database import in_chunks
 from dubito.study.db.schema import cases, corrections, groups, images, items, queries, revisions
@@ -229,7 +230,7 @@ class Regrouping:
             queries.c.choice == SelectionReason.RANDOM
         )
         waiting = select(items.c.id).join_from(items, groups).join(queries)
-        waiting = waiting.where(is_misplaced, items.c.status == Status.OPEN, ~BEGUN)
+        waiting = waiting.where(is_misplaced, CHECK_STATUS == Status.OPEN, ~BEGUN)
         ids = [row.id for row in self._each(waiting, items.c.image_id, image_ids)]
         for chunk in in_chunks(ids):
             self._connection.execute(delete(queries).where(queries.c.item_id.in_(chunk)))

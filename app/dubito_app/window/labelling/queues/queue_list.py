@@ -47,6 +47,7 @@ _VIEWS = {
     "Questions for a pathologist": (View.QUESTIONS, "waiting"),
     "Second opinions to give": (View.SECOND, "in random order"),
     "Disagreements": (View.DISPUTES, "widest first"),
+    "Random checks": (View.RANDOM_CHECKS, "to answer in this order"),
     "Spot checks": (View.CHECKS, "in random order"),
     "Left for a person": (View.LEFT, "least sure first"),
     "Accepted from the model": (View.ACCEPTED, "least sure first"),
@@ -167,7 +168,11 @@ class QueueList(QWidget):
             for item in later
             if item.id not in self.answered or wanted.status is not Status.OPEN
         )
-        return list(islice((item for item in later if not to_do or item.status in waiting), count))
+        return list(
+            islice(
+                (item for item in later if not to_do or item.as_check().status in waiting), count
+            )
+        )
 
     def wants_second_opinion(self, item_id: int) -> bool:
         return self.filter().view is View.SECOND and item_id in self.model.ids

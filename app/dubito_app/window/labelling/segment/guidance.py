@@ -7,7 +7,7 @@ from dubito.learning.model_io.readiness import unknown_classes
 from dubito.service.labelling.mask_editor import MaskEditor
 from dubito.service.queues import ItemCounts
 from dubito.study.records import Item, StudyClass
-from dubito.study.vocabulary import SelectionReason, Split
+from dubito.study.vocabulary import Split
 from dubito_app.window.training.loop_bridge import LoopBridge
 from dubito_app.window.widgets.guidance import WHY_CHOSEN, Advice
 
@@ -18,6 +18,8 @@ def next_step(
     draft, item = editor.draft, editor.item
     if draft is None or item is None:
         return Advice("")
+    if editor.is_blind and item.is_blind and not item.is_second_opinion:
+        return Advice(_about_check(item))
     if editor.is_outlined:
         return Advice(
             "Outline everything that belongs to a class, then press Enter: the rest becomes "
@@ -56,7 +58,7 @@ def next_step(
         )
     if draft.proposal and (words := _untaught(classes, draft, loop_bridge)):
         return Advice(f"{words} Paint a few of each class, and the rest will follow.", urgent=True)
-    if editor.proposals.preview is not None and item.query is not SelectionReason.RANDOM:
+    if editor.proposals.preview is not None:
         return Advice(
             "The outline follows your strokes. Paint where it is wrong. Enter accepts it all, "
             "and Shift+Enter submits only your strokes."
@@ -77,17 +79,18 @@ def _untaught(classes: list[StudyClass], draft: Draft, loop_bridge: LoopBridge) 
     return words
 
 
+def _about_check(item: Item) -> str:
+    kind = "spot" if item.is_spot_check else "random"
+    where = "in the frame, even in part," if item.crop else "in this image,"
+    if item.revision_id is not None:
+        return f"This is your answer to a {kind} check. To amend it, paint and press Enter."
+    return (
+        f"A {kind} check, with the model hidden. Outline everything that lies {where} then "
+        "press Enter. If there is nothing, press {empty}."
+    )
+
+
 def _about_prediction(item: Item) -> str:
-    if item.is_spot_check:
-        return (
-            "A spot check. Correct all of the outline, then press Enter. Skipping it, or "
-            "submitting strokes alone, counts against the model."
-        )
-    if item.query is SelectionReason.RANDOM:
-        return (
-            "A random check, which measures the model and does not teach it. Correct all of the "
-            "outline, then press Enter. Strokes alone measure nothing."
-        )
     if item.split != Split.TRAIN:
         return (
             "Correct the outline and press Enter. This item is held out, so "

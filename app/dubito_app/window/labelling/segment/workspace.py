@@ -155,7 +155,8 @@ class MaskWorkspace(Workspace):
             cancel=is_drawing,
             newer=self.editor.newer is not None,
             doubt=bool(self.editor.proposals.maps),
-            **dict.fromkeys(("rest_background", "accept", "strokes", "empty"), editable),
+            strokes=editable and not (item and item.check),
+            **dict.fromkeys(("rest_background", "accept", "empty"), editable),
         )
 
     def _tool_changed(self) -> None:
@@ -172,6 +173,7 @@ class MaskWorkspace(Workspace):
         has_classes = (styles.prediction.visible or styles.label.visible) and not styles.hidden
         classes = {c.name: c.colour for c in self.session.classes if has_classes}
         has_heat = styles.heat.visible and not styles.hidden and self._has_model
+        has_heat &= not self.editor.is_blind
         self.canvas.explain(classes, styles.heatmap if has_heat else None)
         unseen, item = Style(visible=False), self.editor.item
         if self.editor.hides_predictions or self.editor.is_blind:
@@ -192,8 +194,8 @@ class MaskWorkspace(Workspace):
     def _answer_empty(self) -> None:
         if self.canvas.pyramid.drawn:
             self.toolbox.cancel()
-            self.editor.mark_as_background(everything=True)
-            self._submit(accept=False)
+            shown = self.overlays.prediction.visible.isChecked()
+            self.answers.submit(partial(self.editor.submit_empty, shows_predictions=shown))
 
     def _submit(self, accept: bool) -> None:
         shown = self.overlays.prediction.visible.isChecked()

@@ -6,7 +6,7 @@ import numpy as np
 import torch
 
 from dubito.decisions.temperature import fitted_temperature
-from dubito.editing.raster import resized
+from dubito.editing.raster import UNPAINTED, resized
 from dubito.errors import UnreadableFileError
 from dubito.learning.promotion import MIN_TUNE_LABELS
 from dubito.learning.tasks.segment.model import SegmentModel
@@ -24,9 +24,7 @@ _PIXELS = 1000
 
 def temperature_of(study: Study, model: SegmentModel) -> Steps[float]:
     """A mask that began as a prediction agrees with it too well, and would make the model surer."""
-    labels = [
-        k for k in study.labels.in_force(Split.TUNE, reportable=True) if not k.is_model_assisted
-    ]
+    labels = study.checks.sample(Split.TUNE).labels
     if len(labels) < MIN_TUNE_LABELS:
         return 1.0
     samples = []
@@ -48,9 +46,9 @@ def _sample(
     item, config = study.items.get(label.item_id), model.config
     place, rng = item.working, np.random.default_rng(label.item_id)
     tiles = list(place.split(_TILE))
-    areas = np.array([tile.area for tile in tiles])
-    tile = tiles[rng.choice(len(tiles), p=areas / areas.sum())]
     raster = resized(study.labels.raster(label.revision_id), place.shape)
+    areas = np.array([(raster[tile.within(place).slices] != UNPAINTED).sum() for tile in tiles])
+    tile = tiles[rng.choice(len(tiles), p=areas / areas.sum())]
     truth = raster[tile.within(place).slices].ravel()
     drawn = rng.permutation(np.flatnonzero(truth >= 0))[:_PIXELS]
     picture = model.picture(study.image_of(item))

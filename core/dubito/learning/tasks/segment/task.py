@@ -17,15 +17,14 @@ from dubito.learning.tasks.segment.model import SegmentModel
 from dubito.learning.tasks.segment.prediction import MaskPrediction, QuickFitModel, predict_item
 from dubito.learning.tasks.segment.quick_fit import prepare_preview
 from dubito.learning.tasks.segment.trainer import SegmentTrainer
+from dubito.metrics.mask_counts import compare_masks
 from dubito.metrics.masks import overlap
-from dubito.metrics.objects import object_f1s
 from dubito.models.device import Device
 from dubito.models.segmentation.architecture import Architecture
 from dubito.models.segmentation.brunet import BRUNet
 from dubito.models.segmentation.preprocessing import Preprocessing
 from dubito.models.segmentation.trunk_registry import ModelSize
 from dubito.models.workload import DeviceBudget
-from dubito.quantify.objects import number_objects
 from dubito.steps import Steps
 from dubito.study.caches import maps
 from dubito.study.labels.label_issues import LabelIssue
@@ -139,14 +138,12 @@ class SegmentTask:
         self, model: SegmentModel, prediction: MaskPrediction, label: CurrentLabel
     ) -> Quality:
         """Where a person's own label tells objects apart, promotion goes by object F1 too."""
-        dice, objects = self._dice(prediction, label), self._study.labels.objects(label.revision_id)
-        if objects is None or label.is_model_assisted or not label.complete:
-            return Quality(dice, dice)
+        objects = self._study.labels.objects(label.revision_id)
         raster = self._study.labels.raster(label.revision_id)
-        found = number_objects(prediction.mask, prediction.objects)
-        found = resized(found, raster.shape) * (raster >= 0)
-        f1 = float(object_f1s(found, number_objects(raster, objects))[0])
-        return Quality(dice, (dice + f1) / 2)
+        counts = compare_masks(prediction.mask, prediction.objects, raster, objects)
+        if objects is None or label.is_model_assisted or not (label.complete or label.is_crop):
+            return Quality(counts.dice, counts.dice, counts)
+        return Quality(counts.dice, (counts.dice + counts.object_f1) / 2, counts)
 
     def suspicion(self, prediction: MaskPrediction, label: CurrentLabel) -> LabelIssue:
         """What the masks do not share, by how sure the model is."""

@@ -38,8 +38,7 @@ def calibrate(
     study: Study, model: WholeImageModel, workload: DeviceBudget
 ) -> Steps[WholeImageModel]:
     """What came up in review is harder than the rest, and what was seen first sways a label."""
-    fair = study.labels.in_force(Split.TUNE, reportable=True)
-    tune, config = [k for k in fair if not k.is_model_assisted][:_MAX_TUNE_LABELS], model.config
+    tune, config = study.checks.sample(Split.TUNE).labels[:_MAX_TUNE_LABELS], model.config
     labels, vectors, _ = yield from examples.load(study, model.source, tune, workload)
     if not labels:
         return model

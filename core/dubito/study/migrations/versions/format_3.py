@@ -55,6 +55,10 @@ def _add_columns() -> None:
     op.add_column("images", sa.Column("site", sa.Text()))
     for name in ("nuclear_diameter", "rejected_mpp"):
         op.add_column("images", sa.Column(name, sa.Float()))
+    op.add_column("revisions", sa.Column("check_number", sa.Integer()))
+    op.add_column(
+        "queries", sa.Column("check_number", sa.Integer(), nullable=False, server_default="0")
+    )
     op.create_index("ix_images_copy_of", "images", ["copy_of"])
     op.create_index("ix_images_size", "images", ["width", "height"])
     image = sa.ForeignKey("images.id", ondelete="CASCADE")

@@ -1,0 +1,60 @@
+"""What is said of the audit sample: what it lacks, and what to do about that."""
+
+import numpy as np
+
+from dubito.metrics.intervals import MIN_GROUPS
+from dubito.study.labels.checks import MORE_CHECKS, CheckSample
+from dubito.study.splits.splits import SHARES
+from dubito.study.study import Study
+from dubito.study.vocabulary import Split
+
+_HOW = "Choose Trust > Answer random checks."
+
+
+def sample_notes(sample: CheckSample) -> list[str]:
+    notes = []
+    if crops := sum(label.is_crop for label in sample.labels):
+        items = len({label.item_id for label in sample.labels if label.is_crop})
+        notes.append(f"Checks drawn blind on a small crop: {crops:,}, in {_items(items)}.")
+    if sample.unusable:
+        notes.append(
+            f"Checks found unusable or answered “not sure”: {sample.unusable:,} of "
+            f"{sample.unusable + len(sample.labels):,}. The figures say nothing of such images."
+        )
+    if sample.held_back:
+        notes.append(
+            f"Answers that do not count until an earlier check is answered: {sample.held_back:,}. "
+            + _HOW
+        )
+    return notes
+
+
+def why_no_interval(groups: np.ndarray) -> str | None:
+    if (count := len(set(groups))) >= MIN_GROUPS:
+        return None
+    return (
+        f"There is no interval, because the checks come from only {count} "
+        f"{'patient or image' if count == 1 else 'patients or images'}. From fewer than "
+        f"{MIN_GROUPS}, an interval misses the truth too often."
+    )
+
+
+def next_step(study: Study, sample: CheckSample) -> str | None:
+    """How to come by firmer figures. None if the sample is large enough."""
+    groups = len({label.group_id for label in sample.labels})
+    if groups >= MIN_GROUPS and not sample.lacking:
+        return None
+    steps = []
+    if count := min(study.checks.to_come(Split.AUDIT), sample.lacking or MORE_CHECKS):
+        steps.append(f"Answer {count} more random {'check' if count == 1 else 'checks'}. {_HOW}")
+    if (held := study.checks.group_count(Split.AUDIT)) < MIN_GROUPS:
+        more = round((MIN_GROUPS - held) / SHARES[Split.AUDIT])
+        steps.append(
+            f"For an interval, add images of about {more} more patients: one in five goes to the "
+            "audit split."
+        )
+    return " ".join(steps) or None
+
+
+def _items(count: int) -> str:
+    return "1 item" if count == 1 else f"{count:,} items"
