@@ -152,6 +152,10 @@ class WholeImageEditor(Editor):
                 raise DubitoError("The prediction is on its way. Wait for it, or answer yourself.")
             if self._exclusive:
                 raise DubitoError("There is no prediction to accept. Press the key of a class.")
+            if self.opened.item.check:
+                raise DubitoError(
+                    "No finding is marked in this check. If there is truly none, press {empty}."
+                )
         if self.own is None and not has_settled(self._decided_at):
             raise DubitoError(
                 JUST_APPEARED if self.prediction or self.imported else "Look at the image first."

@@ -1,0 +1,45 @@
+"""A blind check of a mask, in the window."""
+
+import numpy as np
+from PySide6.QtCore import Qt
+
+from dubito.editing.raster import UNPAINTED
+from dubito.study.vocabulary import Split, View
+from dubito_app.viewer.pyramid import to_qt
+from tests.support.checks import write_fields
+
+Key = Qt.Key
+
+
+def test_a_crop_is_framed_drawn_blind_and_amended(opened, trained, tmp_path, hand, until, window):
+    trained.catalogue.add(write_fields(tmp_path / "more", 1), split=Split.AUDIT)
+    workspace = opened(trained)
+    editor, checks = workspace.editor, workspace.session.study.checks
+    hand.key(Key.Key_P, Qt.KeyboardModifier.ControlModifier)
+    window.commands["checks"].trigger()
+    assert workspace.queues.current.filter().view is View.RANDOM_CHECKS
+    until(lambda: not workspace.queues.current.is_loading)
+    workspace.navigator.go_to(13)
+    until(lambda: workspace.is_ready)
+    crop, view = editor.item.crop, workspace.canvas.view.viewRect()
+    assert view.contains(to_qt(crop)) and min(view.width(), view.height()) < 2 * crop.width
+    assert editor.has_prediction and not (editor.draft.proposal or editor.proposals.maps)
+    assert not workspace.image_area.dhc.text()
+
+    for _ in range(2):
+        hand.key(Key.Key_Return)
+    assert "Nothing is outlined" in workspace.image_area.banner.advice.text and editor.item.crop == crop
+    x, y = crop.x + 20, crop.y + 20
+    hand.stroke((x, y), (x + 40, y), (x + 40, y + 40), (x, y + 40), (x, y))
+    assert not workspace.quick_fit.is_waiting
+    hand.key(Key.Key_Return)
+    raster = workspace.session.study.labels.raster(checks.answers([13])[13].revision_id)
+    assert raster[y + 20, x + 20] == 1 and (raster != UNPAINTED).sum() == crop.area
+
+    hand.key(Key.Key_Backspace)
+    assert editor.item.crop == crop and np.array_equal(editor.draft.strokes, raster)
+    assert editor.draft.proposal is None
+    hand.key(Key.Key_E, Qt.KeyboardModifier.ShiftModifier)
+    assert checks.answers([13])[13].class_ids == [0]
+    workspace.navigator.go_to(13)
+    assert editor.item.crop not in (None, crop)
