@@ -185,6 +185,12 @@ def accepted(count: int) -> str:
     return f"Accepted {counted(count, 'answer')} as the model’s. They neither train nor measure it."
 
 
+def given_up(has_spent: bool) -> str:
+    if has_spent:
+        return "The spot checks are given up. The next attempt will have a lower confidence."
+    return "The spot checks are given up. None was answered, so no confidence is lost."
+
+
 def taken_back(count: int) -> str:
     return f"Took back {counted(count, 'answer')} of the model’s."
 

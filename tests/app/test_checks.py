@@ -28,7 +28,10 @@ def test_a_crop_is_framed_drawn_blind_and_amended(opened, trained, tmp_path, han
 
     for _ in range(2):
         hand.key(Key.Key_Return)
-    assert "Nothing is outlined" in workspace.image_area.banner.advice.text and editor.item.crop == crop
+    assert (
+        "Nothing is outlined" in workspace.image_area.banner.advice.text
+        and editor.item.crop == crop
+    )
     x, y = crop.x + 20, crop.y + 20
     hand.stroke((x, y), (x + 40, y), (x + 40, y + 40), (x, y + 40), (x, y))
     assert not workspace.quick_fit.is_waiting

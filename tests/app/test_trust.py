@@ -14,10 +14,9 @@ from dubito.study.ranking.queues import Filter
 from dubito.study.records import LabelSubmission
 from dubito.study.study import Study
 from dubito.study.vocabulary import Origin, SelectionReason, View
-from dubito_app.window.trust.guarantee_dialog import PlanDialog, StatementDialog
 from dubito_app.window.trust.view import TrustView
 from tests.support.annotator import LEFT, shown
-from tests.support.marked import label_truly, marked, truth
+from tests.support.marked import marked, truth
 from tests.support.synthetic import blobs, save
 
 
@@ -29,42 +28,6 @@ def mislabelled(folder, *item_ids):
             {k: LabelSubmission(findings, *how) for k, findings in wrong.items()}
         )
     return folder
-
-
-def test_from_an_accepted_error_to_accepted_answers(window, opened, well_taught, until, hand):
-    workspace = opened(well_taught("classify"))
-
-    def ask(kind):
-        until(lambda: not workspace.file_actions.busy)
-        workspace.trust.show_guarantee()
-        until(lambda: shown(window, kind))
-        return shown(window, kind)
-
-    workspace.loop_bridge.loop.set_paused(True)
-    plan = ask(PlanDialog)
-    QTest.keyClick(plan.error, Qt.Key.Key_Home)
-    assert not plan.begin.isEnabled() and "prove nothing" in plan.outlook.text()
-    QTest.keyClick(plan.error, Qt.Key.Key_End)
-    checks = plan.checks.value()
-    QTest.mouseClick(plan.begin, LEFT)
-    window.activateWindow()
-    for _ in range(checks):
-        until(
-            lambda: (item := workspace.editor.item) and item.is_spot_check and not item.revision_id
-        )
-        until(lambda: workspace.canvas.pyramid.drawn and window.isActiveWindow())
-        item_id = workspace.editor.item.id
-        hand.key(Qt.Key(Qt.Key.Key_0 + truth(item_id, True)[0]))
-        (revision,) = workspace.session.study.labels.history(item_id)
-        assert revision.choice in (SelectionReason.SPOT_CHECK, SelectionReason.RANDOM)
-        assert not revision.prediction_shown
-    result = ask(StatementDialog)
-    assert "at most 20% are wrong, with 95% confidence" in result.headline.text()
-    before, (title, accept) = workspace.counts.labelled, list(result.buttons.items())[-1]
-    QTest.mouseClick(accept, LEFT)
-    until(lambda: workspace.counts.labelled == before + int(title.split()[1]))
-    QTest.mouseClick(ask(StatementDialog).buttons["Take the answers back"], LEFT)
-    until(lambda: workspace.counts.labelled == before)
 
 
 @pytest.mark.parametrize("task", ["classify", "multilabel"])
@@ -110,19 +73,6 @@ def test_a_suspected_label_that_is_confirmed_leaves_the_list(
 
 def test_the_commands(dubito, well_taught, tmp_path):
     folder = well_taught("classify")
-    assert "prove nothing" in dubito("guarantee", folder, "--error", 1, status=1).err
-    assert "0 of 40" in dubito("guarantee", folder, "--error", 20, "--checks", 40).out
-    checks = json.loads(dubito("queue", folder, "--show", "checks", "--json").out)
-    assert len(checks) == 40 and not any(row["dhc"] for row in checks)
-    with Study(folder) as study:
-        label_truly(study, [row["item"] for row in checks])
-    standing = json.loads(dubito("guarantee", folder, "--json").out)
-    assert str(standing["acceptable"]) in dubito("guarantee", folder, "--accept").err
-    dubito("export", folder, "--format", "csv", "--out", tmp_path / "e")
-    with (tmp_path / "e/labels.csv").open(encoding="utf-8") as file:
-        assert (
-            sum(row["origin"] == "model" for row in csv.DictReader(file)) == standing["acceptable"]
-        )
     paths = save(tmp_path / "a.png", marked(999, [1])), save(tmp_path / "b.png", blobs(0)[0])
     dubito("predict", folder, *paths, "--out", tmp_path / "p")
     with (tmp_path / "p/predictions.csv").open(encoding="utf-8") as file:

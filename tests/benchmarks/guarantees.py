@@ -1,60 +1,148 @@
 """How much review a guarantee spares, and how often it is broken.
 
 python -m tests.benchmarks.guarantees [--dev] [--seeds ...] [--parts ...] [--cache DIR]
+
+No set has 9,000 images, so each pool is resampled from the shipped model's held-out predictions.
 """
+
+from dataclasses import dataclass
 
 import numpy as np
 
-from dubito.decisions.guarantee import cut_offs, last_to_pass
+from dubito.decisions.guarantee import last_to_pass
+from dubito.decisions.guarantee_design import GuaranteeLimits, design, proposed_design
 from dubito.evaluation.audit_results import of_images
-from dubito.evaluation.guarantees import RISK
+from dubito.evaluation.guarantee_offer import RISK, GuaranteeTerms, image_subjects
 from tests.benchmarks import image_sets
 
-CHECKS, ERROR, RESAMPLINGS = 300, 0.1, 1000
+POOL, CHECKS, HELD_OUT_LABELS = 9000, 300, 100
+POOLS, DRAWS = 4, 50
 TUNE_SHARE = 1 / 8
-LEAST = {"median share needing no review": 0.45}
-MOST = {f"guarantees broken, at {error}% error": RISK for error in (5, 10, 15)}
+USUAL = GuaranteeTerms()
+LEAST = {
+    "X-rays at 10%: spared": 0.55,
+    "X-rays at 5%: spared": 0.3,
+    "findings at 10%: spared": 0.3,
+}
+MOST = {name.replace("spared", "broken"): RISK for name in LEAST}
 
 
-def resampled(wrong, unfamiliar, error, rng):
-    """`wrong` is in order of DHC. Each draw of checks plays the app's rule, and the plain one."""
-    count, broken, plainly_broken, spared = len(wrong), [], [], []
-    sizes, wrong_above = cut_offs(count, CHECKS, error, RISK), wrong.cumsum()
-    for _ in range(RESAMPLINGS):
-        places = np.sort(rng.choice(count, CHECKS, replace=False))
-        passed, _ = last_to_pass(places, wrong[places], sizes, error, RISK)
-        missed = passed and wrong_above[passed.items - 1] - passed.errors
-        broken.append(bool(passed) and missed > error * passed.unchecked)
-        spared.append(passed.unchecked / (count + unfamiliar - CHECKS) if passed else 0)
-        # The plain cut-off is the loosest at which the checks themselves are within the limit.
-        errors = wrong[places].cumsum()
-        last = np.flatnonzero(errors <= error * np.arange(1, CHECKS + 1)).max(initial=0)
-        plainly_broken.append(
-            wrong_above[places[last]] - errors[last] > error * (places[last] - last)
+@dataclass(frozen=True)
+class Pool:
+    """For each test: its `DoubtedAnswers`, and which of them are truly wrong or miss a class."""
+
+    answers: list
+    wrong: list
+    missed: list
+    size: int
+    """With the unfamiliar items, which are never spared."""
+
+
+def outcomes(pool, plan, rng, waved=0.0):
+    """Of each draw: the share spared, and whether any stated count is false.
+
+    `waved` is the share of checks in which a reader who saw the prediction took it on trust.
+    """
+    for _ in range(DRAWS if plan.can_pass else 0):
+        drawn, spared, broken = rng.choice(plan.drawn_from, plan.checks, replace=False), 0, False
+        looked = rng.random(plan.checks) >= waved
+        for test, answers, wrong, missed in zip(
+            plan.tests, pool.answers, pool.wrong, pool.missed, strict=True
+        ):
+            missed = missed[:, : len(test.most_missed)]
+            seen = wrong[drawn] & looked, missed[drawn] & looked[:, None]
+            if passed := last_to_pass(test, answers.places[drawn], *seen)[0]:
+                left = np.setdiff1d(answers.order[: passed.items], drawn)
+                spared += len(left)
+                broken |= wrong[left].sum() > passed.most_wrong
+                broken |= (missed[left].sum(0) > passed.most_missed).any()
+        yield spared / pool.size / len(plan.tests), broken
+    yield from [(0, False)] * (0 if plan.can_pass else DRAWS)
+
+
+def measured(name, pools, error, rng, checks=CHECKS, waved=0.0, missed=USUAL.missed):
+    """With no number of checks, Dubito proposes one."""
+    limits, found, foretold, counts = GuaranteeLimits(error, missed, RISK), [], [], []
+    for pool in pools:
+        plan = (
+            design(pool.answers, limits, checks)
+            if checks
+            else proposed_design(pool.answers, limits)
         )
-    found = {
-        f"guarantees broken, at {error:.0%} error": np.mean(broken),
-        f"plain cut-offs broken, at {error:.0%} error": np.mean(plainly_broken),
+        found += outcomes(pool, plan, rng, waved)
+        foretold.append(plan.expected / pool.size / len(plan.tests))
+        counts.append(plan.checks)
+    spared, broken = np.transpose(found)
+    figures = {
+        "spared": spared.mean(),
+        "foretold": np.mean(foretold),
+        "passed": (spared > 0).mean(),
+        "broken": broken.mean(),
     }
-    return found | ({"median share needing no review": np.median(spared)} if error == ERROR else {})
+    figures |= {} if checks else {"checks": np.mean(counts)}
+    return {f"{name}: {measure}": value for measure, value in figures.items()}
 
 
-def guaranteed(seed, options, cache):
-    """The model learns from 40% of the patients, and the others' images are the unreviewed."""
-    how = {"tune_share": TUNE_SHARE, "held_out": 0.6}
-    with image_sets.labelled_study(
-        "chest-xray", seed + 100 * options.dev, False, cache, **how
-    ) as study:
+def pools_of(audit, rng, size=POOL):
+    """The forecast is compared with held-out items that are not resampled into the pool."""
+    config, truth = audit.decider.config, audit.table == 1
+    familiar = np.array([not p.score.unfamiliar for p in audit.predictions])
+    pools = []
+    for _ in range(POOLS):
+        labelled, others = np.split(
+            rng.permutation(len(truth)), [min(HELD_OUT_LABELS, len(truth) // 6)]
+        )
+        items = rng.choice(others, size)
+        items = items[familiar[items]]
+        rows = np.append(items, labelled)
+        subjects = image_subjects(
+            audit.probabilities[rows],
+            audit.said[rows],
+            audit.table[labelled],
+            config.class_ids,
+            config.exclusive,
+        )
+        columns = [np.isin(config.class_ids, subject.class_ids) for subject in subjects]
+        wrong = [(audit.said != truth)[items][:, k].any(1) for k in columns]
+        missed = [(truth & ~audit.said)[items][:, k] for k in columns]
+        pools.append(Pool([subject.answers for subject in subjects], wrong, missed, size))
+    return pools
+
+
+def held_out(name, seed, options, cache):
+    with image_sets.labelled_study(name, seed, options.dev, cache, TUNE_SHARE) as study:
         image_sets.learn(study)
-        evidence = of_images(study)
-    familiar = np.array([not p.score.unfamiliar for p in evidence.predictions])
-    wrong = ~evidence.right[familiar][np.argsort(-evidence.dhc[familiar], kind="stable")]
+        return of_images(study)
+
+
+def x_rays(seed, options, cache):
+    audit, rng = held_out("chest-xray", seed, options, cache), np.random.default_rng(seed)
+    pools = pools_of(audit, rng)
+    return {
+        **measured("X-rays at 10%", pools, 0.1, rng),
+        **measured("X-rays at 5%", pools, 0.05, rng),
+        **measured("a fifth waved through, if not blind", pools, 0.1, rng, waved=0.2),
+        **measured("defaults, on 9,000", pools, USUAL.error, rng, None),
+        **measured("defaults, on 600", pools_of(audit, rng, 600), USUAL.error, rng, None),
+    }
+
+
+def findings(seed, options, cache):
+    audit, rng = held_out("fundus-multilabel", seed, options, cache), np.random.default_rng(seed)
+    return measured("findings at 10%", pools_of(audit, rng), 0.1, rng)
+
+
+def rare_disease(seed, options, cache):
+    """A generated pool with disease in 1% of its items, and a model that never finds it."""
     rng = np.random.default_rng(seed)
-    found = {"unreviewed items": len(familiar), "of them wrong": wrong.mean()}
-    for error in (0.05, ERROR, 0.15):
-        found |= resampled(wrong, (~familiar).sum(), error, rng)
-    return found
+    chances, diseased = rng.beta(2, 198, (POOL, 1)), rng.random((POOL, 1)) < 0.01
+    (subject,) = image_subjects(chances, chances > 0.5, np.empty((0, 1)), [1], False)
+    pools = [Pool([subject.answers], [diseased[:, 0]], [diseased], POOL)]
+    return {
+        **measured("finds nothing", pools, 0.05, rng),
+        **measured("finds nothing, with no limit on misses", pools, 0.05, rng, missed=None),
+    }
 
 
 if __name__ == "__main__":
-    image_sets.run_parts(__doc__, [guaranteed], LEAST, MOST)
+    image_sets.run_parts(__doc__, [x_rays, findings, rare_disease], LEAST, MOST, range(10))

@@ -6,12 +6,12 @@ import numpy as np
 import pytest
 
 from dubito.editing.findings import PRESENT, UNSURE
-from dubito.evaluation import guarantees
 from dubito.study.ranking.queues import Filter
 from dubito.study.records import LabelSubmission
 from dubito.study.settings import TaskKind
 from dubito.study.study import Study
 from dubito.study.vocabulary import UNREVIEWED, Origin, SelectionReason, Split, Status, View
+from tests.support.guarantees import begun
 from tests.support.marked import marked_study, truth
 
 
@@ -85,8 +85,7 @@ def test_a_corrected_prediction_from_a_file_trains_but_is_not_reported(labelling
 )
 def test_a_spot_check_takes_nothing_that_owes_to_a_model(well_taught, how):
     with Study(well_taught("classify")) as study:
-        guarantees.begin(study, guarantees.offer(study), 0.2, 30)
-        checks = [check.item_id for check in study.guarantee_attempts.checks()]
+        checks = begun(study, 30)
         for item_id in checks:
             imported(study, item_id, dict.fromkeys(truth(item_id, True), PRESENT), **how)
         assert study.guarantee_attempts.open_checks() == 30

@@ -67,7 +67,7 @@ def queue(
         wanted = queues.Filter() if label else queues.Filter(view=show, rater=rater)
         items = queues.listed_items(session, wanted, to_label=label)
         depths = queues.folder_depths(session)
-        active = active_version(session)
+        active, classes = active_version(session), session.classes
     active_id = active.id if active else None
     if as_json:
         console.print_json(
@@ -79,6 +79,7 @@ def queue(
                     "stale": item.scored_by not in (None, active_id),
                     "unfamiliar": item.unfamiliar,
                     "question": item.comment if item.status is Status.REFERRED else None,
+                    "guaranteed": [c.name for c in classes if c.id in item.accepted_ids],
                     "split": item.split,
                     "path": str(item.path),
                     "frame": item.frame + 1,

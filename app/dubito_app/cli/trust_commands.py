@@ -1,8 +1,8 @@
 """Commands on when the model can be left alone. Each imports only what it needs."""
 
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -10,6 +10,9 @@ from dubito.errors import DubitoError
 from dubito_app import messages, user_folders
 from dubito_app.cli import console
 from dubito_app.cli.arguments import AsJson, StudyFolder
+
+if TYPE_CHECKING:
+    from dubito.service.guarantees import GuaranteeTerms, Outlook, Statement
 
 
 def report(
@@ -45,37 +48,79 @@ def guarantee(
         typer.Option(metavar="PERCENT", help="Begin spot checks, accepting this share of errors."),
     ] = None,
     checks: Annotated[int | None, typer.Option(min=1, help="Default: as many as proposed.")] = None,
+    missed: Annotated[
+        str | None,
+        typer.Option(
+            metavar="PERCENT",
+            help="The most missed of a class for every 100 found, or “any”. Default: 50.",
+        ),
+    ] = None,
     least_dice: Annotated[
         float | None, typer.Option(help="Below which a mask is wrong. Default: 0.8.")
     ] = None,
+    forecast: Annotated[
+        bool, typer.Option("--forecast", help="Only say what the checks are likely to spare.")
+    ] = False,
     give_up: Annotated[bool, typer.Option("--give-up", help="End the spot checks.")] = False,
     accept: Annotated[bool, typer.Option("--accept", help="Take the covered answers.")] = False,
     take_back: Annotated[bool, typer.Option("--take-back", help="Undo --accept.")] = False,
     as_json: AsJson = False,
 ) -> None:
-    """Find, by spot checks, the DHC above which items need no review."""
+    """Find, by spot checks, the answers that need no review."""
     from dubito.service import guarantees
     from dubito.service.session import Session
 
-    if (error is not None) + give_up + accept + take_back > 1 or (checks and error is None):
+    plans = forecast or error is not None
+    has_terms = (checks, missed, least_dice) != (None, None, None)
+    if plans + give_up + accept + take_back > 1 or (has_terms and not plans):
         raise DubitoError(
-            "Give one of --error (with --checks), --give-up, --accept and --take-back."
+            "Give one of --error, --forecast, --give-up, --accept and --take-back. Only the first "
+            "two take --checks, --missed and --least-dice."
         )
-    with Session.open(study) as session, console.progress_bar("Working") as progress:
-        if error is not None:
-            if not 0.5 <= error < 100:
-                raise DubitoError("--error is in percent, from 0.5 to below 100.")
-            guarantees.begin(session, error / 100, checks, least_dice)
+    terms = _terms(error, missed, least_dice)
+    with (
+        Session.open(study, writable=not forecast) as session,
+        console.progress_bar("Working") as progress,
+    ):
+        if plans:
+            offered = guarantees.candidates(session, progress)
+            outlook = guarantees.outlook(offered, terms, checks)
+            if forecast:
+                _show(as_json, outlook, [outlook.headline, *outlook.details])
+                return
+            guarantees.begin(session, offered, terms, outlook.checks)
+            console.warn(" ".join([outlook.headline, *outlook.details]))
         elif give_up:
-            guarantees.give_up(session)
+            console.warn(messages.given_up(guarantees.give_up(session)))
         elif take_back:
             console.warn(
                 messages.taken_back(guarantees.take_back(session, user_folders.login_name()))
             )
         elif accept:
             console.warn(messages.accepted(guarantees.accept(session, progress)))
-        standing = guarantees.standing(session, progress)
+        standing = guarantees.result(session, progress).statement
+    advice = ["Run this again with --take-back to do so."] if standing.uncovered else []
+    _show(as_json, standing, [*standing.lines, *advice])
+
+
+def _terms(error: float | None, missed: str | None, least_dice: float | None) -> "GuaranteeTerms":
+    from dubito.service.guarantees import GuaranteeTerms
+
+    terms = GuaranteeTerms()
+    if error is not None:
+        if not 0.5 <= error < 100:
+            raise DubitoError("--error is in percent, from 0.5 to below 100.")
+        terms = replace(terms, error=error / 100)
+    if missed is not None:
+        try:
+            terms = replace(terms, missed=None if missed == "any" else float(missed) / 100)
+        except ValueError:
+            raise DubitoError("--missed is a percentage, or “any”.") from None
+    return terms if least_dice is None else replace(terms, least_dice=least_dice)
+
+
+def _show(as_json: bool, found: "Outlook | Statement", lines: list[str]) -> None:
     if as_json:
-        console.print_json(asdict(standing))
+        console.print_json(asdict(found))
     else:
-        console.say("\n".join([standing.headline, *standing.details]))
+        console.say("\n".join(lines))

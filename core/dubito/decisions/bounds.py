@@ -1,6 +1,20 @@
-"""What spot checks prove of some items."""
+"""What is tested by spot checks, and what they prove of some answers."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+
+
+@dataclass(frozen=True)
+class CutOffTest:
+    """One fixed sequence of tests. It depends on no spot check."""
+
+    sizes: list[int]
+    """The cut-offs from strict to loose, as numbers of the surest items."""
+    error: float
+    """The share of the unchecked answers that may be wrong."""
+    risk: float
+    """That it passes although a limit is broken."""
+    most_missed: list[int] = field(default_factory=list)
+    """For each class, how many of those answers may overlook it. Empty for no such limit."""
 
 
 @dataclass(frozen=True)
@@ -12,10 +26,11 @@ class Bound:
     errors: int
     most_wrong: int
     """Among those that were not checked."""
+    misses: list[int] = field(default_factory=list)
+    """For each class that has a limit, the checks in which it was overlooked."""
+    most_missed: list[int] = field(default_factory=list)
+    """The same among those that were not checked, at most."""
 
     @property
     def unchecked(self) -> int:
         return self.items - self.checks
-
-    def holds(self, error: float) -> bool:
-        return self.unchecked > 0 and self.most_wrong <= error * self.unchecked + 1e-9

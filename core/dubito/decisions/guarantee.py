@@ -1,87 +1,97 @@
-"""A DHC cut-off above which few unchecked items are wrong, from spot checks drawn uniformly.
+"""A cut-off above which few unchecked answers are wrong, from spot checks drawn uniformly.
 
-Items are taken in order of DHC, highest first, so a cut-off is a number of items.
+Items are taken surest first, so a cut-off is a number of items. It passes only if the errors and
+every class's misses are all within their limits. Such a joint test needs no share of the risk
+for each part.
 """
 
-from bisect import bisect
-from collections.abc import Sequence
+from dataclasses import replace
 from functools import lru_cache
-from math import ceil, floor
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy.stats import hypergeom
 
-from dubito.decisions.bounds import Bound
-
-_STEPS = 40
-_FIRST_TOLERANCE = 0.4
-"""The first cut-off can pass with this share of the accepted error among its checks."""
-_EARLY_TOLERANCE = 0.5
-_FIRST_SHARE = 0.4
-"""The checks that are proposed let the test begin at this share of the items. An earlier start
-spares few items and can lose all, so it needs the higher tolerance."""
+from dubito.decisions.bounds import Bound, CutOffTest
 
 
 @lru_cache(2**14)
-def bound(items: int, checks: int, errors: int, risk: float) -> Bound:
-    """With confidence 1 − `risk`, by the hypergeometric distribution."""
-    low, high = errors, items - (checks - errors)
+def upper_bound(items: int, checks: int, hits: int, risk: float) -> int:
+    """The most hits among the unchecked items, with confidence 1 − `risk` (hypergeometric)."""
+    low, high = hits, items - (checks - hits)
     while low < high:
         middle = (low + high + 1) // 2
-        if not checks or hypergeom.cdf(errors, items, middle, checks) > risk:
+        if not checks or hypergeom.cdf(hits, items, middle, checks) > risk:
             low = middle
         else:
             high = middle - 1
-    return Bound(items, checks, errors, low - errors)
+    return low - hits
 
 
-def _has_power(size: int, items: int, all_checks: int, error: float, risk: float) -> bool:
-    """One that passes only with no errors would usually stop the test at its first step."""
-    checks = size * all_checks // items
-    tolerance = _FIRST_TOLERANCE if size >= _FIRST_SHARE * items else _EARLY_TOLERANCE
-    tolerated = max(1, floor(tolerance * error * checks))
-    return checks >= tolerated and bound(size, checks, tolerated, risk).holds(error)
+def allowance(unchecked: ArrayLike, error: float) -> np.ndarray:
+    """How many may be wrong. The share then still holds when one item in 200 has left."""
+    count = np.asarray(unchecked)
+    return np.floor(error * (count - count // 200) + 1e-9).astype(int)
 
 
-def cut_offs(items: int, checks: int, error: float, risk: float) -> list[int]:
-    """From strict to loose. They depend on no answer. None if so few checks can prove nothing."""
-    sizes = sorted({ceil(items * k / _STEPS) for k in range(1, _STEPS + 1)})
-    able = (k for k, n in enumerate(sizes) if _has_power(n, items, checks, error, risk))
-    last_resort = -1 if errors_allowed(items, checks, error, risk) >= 0 else len(sizes)
-    return sizes[next(able, last_resort) :]
+def bound_of(items: int, checks: int, errors: int, misses: list[int], risk: float) -> Bound:
+    most_wrong, *most_missed = (upper_bound(items, checks, k, risk) for k in (errors, *misses))
+    return Bound(items, checks, errors, most_wrong, misses, most_missed)
 
 
-def errors_allowed(items: int, checks: int, error: float, risk: float) -> int:
-    """The most with which a cut-off still passes, or −1."""
-    return (
-        bisect(range(checks), False, key=lambda k: not bound(items, checks, k, risk).holds(error))
-        - 1
-    )
+def has_few_errors(found: Bound, test: CutOffTest) -> bool:
+    return found.unchecked > 0 and bool(found.most_wrong <= allowance(found.unchecked, test.error))
 
 
-def proposed_checks(items: int, error: float, risk: float) -> int | None:
-    """At most half of the items. None if even that many can prove nothing."""
-    first, most = ceil(_FIRST_SHARE * items), items // 2
-    for checks in sorted({10 * round(1.07**k) for k in range(130)}):
-        if checks > most:
-            break
-        if _has_power(first, items, checks, error, risk):
-            return checks
-    return most if most and cut_offs(items, most, error, risk) else None
+def overlooked(found: Bound, test: CutOffTest) -> list[int]:
+    """The places of the classes that may be missed too often."""
+    return [k for k, most in enumerate(test.most_missed) if found.most_missed[k] > most]
+
+
+def passes(found: Bound, test: CutOffTest) -> bool:
+    return has_few_errors(found, test) and not overlooked(found, test)
 
 
 def last_to_pass(
-    places: np.ndarray, wrong: np.ndarray, sizes: Sequence[int], error: float, risk: float
+    test: CutOffTest, places: np.ndarray, wrong: np.ndarray, missed: np.ndarray
 ) -> tuple[Bound | None, Bound | None]:
-    """The last cut-off that passed, and the one that stopped the test.
+    """What is proved at the last cut-off that passed, and what was found at the one that failed.
 
-    `places` are the checked items' places in the order, from 0, and `wrong` is bool for each.
+    `places` are the checked items' places in the order, from 0. `wrong` is bool (checks), and
+    `missed` is bool (checks, classes).
     """
-    passed = None
-    for size in sizes:
-        above = places < size
-        found = bound(size, int(above.sum()), int(wrong[above].sum()), risk)
-        if not found.holds(error):
-            return passed, found
-        passed = found
-    return passed, None
+    sizes = np.array(test.sizes, int)
+    above = (places < sizes[:, None]).astype(int)
+    checks, hits = above.sum(1), above @ np.column_stack([wrong, missed])
+    most_missed = np.tile(np.array(test.most_missed, int), (len(sizes), 1))
+    limits = np.column_stack([allowance(sizes - checks, test.error), most_missed])
+    within = _is_within(sizes[:, None], checks[:, None], hits, limits, test.risk).all(1)
+    first_failure = int(np.append(within & (checks < sizes), False).argmin())
+
+    def found_at(k: int) -> Bound:
+        errors, *misses = hits[k].tolist()
+        return bound_of(test.sizes[k], int(checks[k]), errors, misses, test.risk)
+
+    return (
+        proved(found_at(first_failure - 1), test) if first_failure else None,
+        found_at(first_failure) if first_failure < len(sizes) else None,
+    )
+
+
+def _is_within(
+    items: np.ndarray, checks: np.ndarray, hits: np.ndarray, limit: np.ndarray, risk: float
+) -> np.ndarray:
+    """`upper_bound(...) <= limit`, for many at once."""
+    too_many = np.minimum(items, limit + hits + 1)
+    return (limit >= items - checks) | (hypergeom.cdf(hits, items, too_many, checks) <= risk)
+
+
+def proved(found: Bound, test: CutOffTest) -> Bound:
+    """The checks chose the cut-off, so only the limits that were tested may be stated of it.
+
+    After the loosest cut-off the sequence can go on to ever fewer errors, at no further risk.
+    """
+    is_last = found.items == test.sizes[-1]
+    most_wrong = found.most_wrong if is_last else int(allowance(found.unchecked, test.error))
+    most_missed = [min(most, most_wrong) for most in test.most_missed]
+    return replace(found, most_wrong=most_wrong, most_missed=most_missed)

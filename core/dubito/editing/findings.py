@@ -33,6 +33,8 @@ class Finding:
     presence: Presence
     intensity: Intensity | None = None
     locations: frozenset[Location] = frozenset()
+    by_model: bool = False
+    """Whether it was accepted unseen, in a label that is not all the model's. It never trains."""
 
 
 Findings = Mapping[int, Finding]
@@ -48,6 +50,14 @@ def having(findings: Findings, presence: Presence) -> list[int]:
     return sorted(k for k, finding in findings.items() if finding.presence == presence)
 
 
+def by_model(findings: Findings) -> Findings:
+    return {k: finding for k, finding in findings.items() if finding.by_model}
+
+
+def by_people(findings: Findings) -> Findings:
+    return {k: finding for k, finding in findings.items() if not finding.by_model}
+
+
 def with_present(present: Iterable[int], class_ids: Sequence[int], exclusive: bool) -> Findings:
     return ({} if exclusive else dict.fromkeys(class_ids, ABSENT)) | dict.fromkeys(present, PRESENT)
 
@@ -60,7 +70,7 @@ def truth_table(
     table = np.full((len(labels), len(class_ids)), UNKNOWN, np.int8)
     for row, findings in zip(table, labels, strict=True):
         for class_id, finding in findings.items():
-            if finding.presence != Presence.UNSURE:
+            if finding.presence != Presence.UNSURE and not finding.by_model:
                 row[column[class_id]] = finding.presence == Presence.PRESENT
     if exclusive:
         table[(table == 1).any(1, keepdims=True) & (table != 1)] = 0
@@ -68,7 +78,10 @@ def truth_table(
 
 
 def as_text(findings: Findings) -> str:
-    cells = {k: [f.presence, f.intensity, sorted(f.locations)] for k, f in findings.items()}
+    cells = {
+        k: [f.presence, f.intensity, sorted(f.locations), *(["model"] if f.by_model else [])]
+        for k, f in findings.items()
+    }
     return json.dumps(cells, sort_keys=True, separators=(",", ":"))
 
 
@@ -81,8 +94,9 @@ def from_text(text: str) -> Findings:
                 Presence(presence),
                 strength and Intensity(strength),
                 frozenset(map(Location, where)),
+                bool(source),
             )
-            for k, (presence, strength, where) in json.loads(text).items()
+            for k, (presence, strength, where, *source) in json.loads(text).items()
         }
     )
 

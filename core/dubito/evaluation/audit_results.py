@@ -1,6 +1,6 @@
 """What the version in use says of each audit item, beside the truth."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -9,7 +9,7 @@ from dubito.editing.findings import Findings, truth_table
 from dubito.editing.raster import resized
 from dubito.evaluation.audit import Audit
 from dubito.evaluation.audit_text import next_step, why_no_interval
-from dubito.evaluation.guarantees import MIN_DICE, GuaranteeCandidates, offer
+from dubito.evaluation.guarantees import MIN_DICE
 from dubito.learning.model_io.readiness import unseen_classes
 from dubito.learning.tasks.whole_image.decider import Decider, answers_of
 from dubito.learning.tasks.whole_image.prediction import WholeImagePrediction
@@ -21,7 +21,6 @@ from dubito.study.labels.labels import CurrentLabel
 from dubito.study.records import Version
 from dubito.study.study import Study
 from dubito.study.task_spec import LabelKind
-from dubito.study.vocabulary import Split
 
 CERTAIN_DHC = 0.9
 _PIXELS_PER_ITEM = 1000
@@ -175,12 +174,3 @@ def of_masks(study: Study, progress: Progress = unwatched) -> MaskAudit:
         MaskSample(counts, *_about(audit, labels)[1:]),
         confusion(places[0], places[1], len(ids)),
     )
-
-
-def informed_offer(study: Study, progress: Progress = unwatched) -> GuaranteeCandidates:
-    """With what the audit split foretells, if it has labels."""
-    offered = offer(study)
-    if not study.checks.sample(Split.AUDIT).labels:
-        return offered
-    audit = gather(study, progress)
-    return replace(offered, audit_wrong=tuple((~audit.right)[np.argsort(-audit.dhc)].tolist()))

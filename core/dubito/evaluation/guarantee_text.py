@@ -1,15 +1,67 @@
 """Where the latest attempt at a guarantee stands, in words."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from math import ceil
 
 from dubito.decisions.bounds import Bound
-from dubito.evaluation.frozen_answers import reviewed, verdicts
-from dubito.evaluation.guarantees import bound_now, still_holds
-from dubito.study.ranking.guarantee_attempts import AttemptState, GuaranteeAttempt
+from dubito.decisions.guarantee import has_few_errors, overlooked
+from dubito.evaluation.guarantee_outlook import percent
+from dubito.evaluation.guarantee_standing import CoveredAnswers, GuaranteeStanding
+from dubito.evaluation.guarantees import answer_count, model_answers, standings
+from dubito.steps import Progress, unwatched
+from dubito.study.ranking.guarantee_attempts import (
+    AttemptState,
+    GuaranteeAttempt,
+    PlannedTest,
+    SamplingPlan,
+)
 from dubito.study.ranking.queues import Filter
 from dubito.study.study import Study
 from dubito.study.vocabulary import View
+
+_NEAR_THE_LIMIT = 0.7
+"""If the checks find more than this share of the accepted error, more of them seldom help."""
+_KEPT = "Your answers are kept as labels."
+
+
+@dataclass(frozen=True)
+class MissedPositives:
+    name: str
+    found: int
+    """The unreviewed items in which the model is expected to have found it rightly."""
+    most_missed: int
+    """Among the answers that are left to the model."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class StatedCutOff:
+    finding: str | None
+    """None for whole answers."""
+    level: float | None = None
+    """None if no cut-off passed, so that all of these answers stay with people."""
+    answers: int = 0
+    most_wrong: int = 0
+    checks: int = 0
+    errors: int = 0
+    missed: list[MissedPositives] = field(default_factory=list)
+
+    @property
+    def lines(self) -> list[str]:
+        missed = [
+            f"“{k.name}” is missed in at most {k.most_missed:,} of them, beside about "
+            f"{k.found:,} items in which the model finds it."
+            for k in self.missed
+        ]
+        if self.finding is None:
+            return missed
+        if self.level is None:
+            return [f"“{self.finding}” has no cut-off, and stays with you."]
+        words = (
+            f"“{self.finding}” has its cut-off at {self.level:.3f}, with {self.answers:,} answers "
+            f"above it, of which at most {self.most_wrong:,} are wrong."
+        )
+        return [" ".join([words, *missed])]
 
 
 @dataclass(frozen=True)
@@ -22,129 +74,270 @@ class Statement:
     open_checks: int = 0
     accepted: int = 0
     """Answers of the model's that stand as labels, under this guarantee or an earlier one."""
+    uncovered: int = 0
+    """Of those, the ones whose guarantee has ended."""
+    cut_offs: list[StatedCutOff] = field(default_factory=list)
+    """Of a guarantee that holds."""
+
+    @property
+    def lines(self) -> list[str]:
+        """All of it, for where there is no table of the cut-offs."""
+        return [self.headline, *self.details, *(line for k in self.cut_offs for line in k.lines)]
 
 
-def percent(share: float) -> str:
-    return f"{round(100 * share, 1):g}%"
+def statement(study: Study, progress: Progress = unwatched) -> Statement:
+    return stated(study, standings(study, progress))
 
 
-def statement(study: Study) -> Statement:
-    earlier, latest = study.guarantee_attempts.all()[:-1], study.guarantee_attempts.latest()
-    standing, accepted = _of_attempt(study, latest), study.labels.model_count()
-    details = [
-        f"Earlier, answers of model version {t.plan.version_id} were accepted: of up to "
-        f"{t.passed.unchecked:,}, at most {t.passed.most_wrong:,} are wrong, with "
-        f"{percent(1 - t.plan.spent)} confidence."
-        for t in earlier
-        if t.passed and t.state is AttemptState.ACCEPTED
-    ]
-    if accepted:
+def stated(study: Study, known: list[GuaranteeStanding]) -> Statement:
+    latest = study.guarantee_attempts.latest()
+    names = {c.id: c.name for c in study.classes}
+    own = next((k for k in known if latest and k.attempt.id == latest.id), None)
+    if own is None:
+        standing = _without_guarantee(study, latest, names)
+    else:
+        left = len(study.queues.review(Filter(view=View.LEFT)))
+        standing = of_guarantee(own, names, left, study.versions.standing().active_id)
+    accepted = answer_count(model_answers(study).values())
+    uncovered = sum(each.accepted for each in known if not each.holds)
+    details = [*standing.details, *(line for k in known if k is not own for line in _earlier(k))]
+    if uncovered:
+        details.append(
+            f"Accepted answers that no guarantee covers any more: {uncovered:,}. Take them back, "
+            "so that a person reviews them."
+        )
+    elif accepted:
         details.append(f"Answers of the model’s that now stand as labels: {accepted:,}.")
-    headline = "There is no newer guarantee." if accepted and not standing.state else None
-    details = standing.details + details
-    return replace(
-        standing, headline=headline or standing.headline, details=details, accepted=accepted
-    )
+    if accepted and not standing.state:
+        standing = replace(standing, headline="There is no newer guarantee.")
+    return replace(standing, details=details, accepted=accepted, uncovered=uncovered)
 
 
-def _of_attempt(study: Study, attempt: GuaranteeAttempt | None) -> Statement:
+def _earlier(standing: GuaranteeStanding) -> list[str]:
+    plan, passed = standing.attempt.plan, list(filter(None, standing.attempt.passed))
+    if not standing.holds:
+        return [f"An earlier guarantee, of model version {plan.version_id}, has ended."]
+    return [
+        f"Earlier, answers of model version {plan.version_id} were accepted: of up to "
+        f"{sum(k.unchecked for k in passed):,}, at most {sum(k.most_wrong for k in passed):,} "
+        f"are wrong, with {percent(1 - plan.spent)} confidence."
+    ]
+
+
+def _without_guarantee(
+    study: Study, attempt: GuaranteeAttempt | None, names: Mapping[int, str]
+) -> Statement:
     if attempt is None or attempt.state is AttemptState.ABANDONED:
         return Statement(None, "There is no guarantee yet.", [])
     plan = attempt.plan
-    if attempt.state is AttemptState.CHECKING:
-        waiting, total = study.guarantee_attempts.open_checks(), len(plan.checks)
-        headline = f"{total - waiting:,} of {total:,} spot checks are answered."
-        details = [
-            f"They test model version {plan.version_id}. The result shows only after the last, "
-            "since stopping at a lucky moment would make it untrue.",
-            "One that you skip, or do not answer surely and in full, counts as the model’s "
-            "mistake.",
-        ]
-        return Statement(attempt.state, headline, details, open_checks=waiting)
-    if attempt.passed is None:
-        return Statement(
-            attempt.state, f"No cut-off can be guaranteed at {percent(plan.error)}.", _help(attempt)
-        )
-    return _guarantee(study, attempt, attempt.passed)
-
-
-def _help(attempt: GuaranteeAttempt) -> list[str]:
-    if (found := attempt.stopped) is None or not (found.checks and found.unchecked):
-        return ["Too few spot checks fell among the surest items. More would help."]
-    possible = percent(ceil(100 * found.most_wrong / found.unchecked) / 100)
-    if found.errors > 0.7 * attempt.plan.error * found.checks:
-        advice = "Teach the model more, or accept a higher error. More checks are unlikely to help."
-    else:
-        advice = "That is within your limit, but too few checks to be sure. More checks would help."
-    return [
-        f"Among the {found.items:,} surest items, {found.errors:,} of {found.checks:,} spot checks "
-        f"found the model wrong, so up to {possible} of the others may be.",
-        f"{advice} Your answers are kept as labels.",
-    ]
-
-
-def _guarantee(study: Study, attempt: GuaranteeAttempt, passed: Bound) -> Statement:
-    plan, now = attempt.plan, bound_now(study, attempt, passed)
-    covered, left = (
-        study.guarantee_attempts.covered(),
-        len(study.queues.review(Filter(view=View.LEFT))),
-    )
-    if not still_holds(study, attempt):
-        details = [
-            f"Up to {min(now.most_wrong, covered):,} of its remaining {covered:,} items may be "
-            f"wrong. Above its cut-off, {now.errors:,} of {now.checks:,} spot checks now count "
-            "against the model."
-        ]
-        headline = "The guarantee no longer holds, because its items or checks have changed."
-        return Statement(attempt.state, headline, details)
-    error = max(plan.error, ceil(1000 * now.most_wrong / max(1, covered)) / 1000)
-    others = f"other {covered:,}" if left else f"{covered:,} unchecked items"
-    headline = (
-        f"Of the {others}, at most {percent(error)} are wrong, with "
-        f"{percent(1 - plan.spent)} confidence."
-    )
-    if left:
-        headline = f"Review these {left:,} items ({left / (left + covered):.0%}). {headline}"
+    if attempt.state is not AttemptState.CHECKING:
+        return of_failure(attempt, names)
+    waiting, total = study.guarantee_attempts.open_checks(), len(plan.check_ids)
     details = [
-        f"That is at most {now.most_wrong:,} items. The cut-off is DHC "
-        f"{plan.dhcs[plan.sizes.index(passed.items)]:.3f}. Above it, {now.errors:,} of "
-        f"{now.checks:,} spot checks found the model wrong.",
-        _what_is_wrong(study, attempt, passed),
-        f"It speaks only of model version {plan.version_id}’s answers for these items, as they "
-        "were when the checks began, and not of future patients or items added since.",
+        f"They test model version {plan.version_id}. The result shows only after the last, "
+        "since stopping at a lucky moment would make it untrue.",
+        "One that you skip, or do not answer surely and in full, counts as the model’s mistake.",
     ]
-    acceptable = len(study.guarantee_attempts.acceptable())
-    if acceptable and (active_id := study.versions.standing().active_id) != plan.version_id:
+    headline = f"{total - waiting:,} of {total:,} spot checks are answered."
+    return Statement(attempt.state, headline, details, open_checks=waiting)
+
+
+def of_failure(attempt: GuaranteeAttempt, names: Mapping[int, str]) -> Statement:
+    details = []
+    for test, stopped in zip(attempt.plan.tests, attempt.stopped, strict=True):
+        about = "" if test.finding_id is None else f"“{names[test.finding_id]}”: "
+        details.append(about + _why_it_failed(test, stopped, names))
+    headline = f"No cut-off can be guaranteed at {percent(attempt.plan.error)}."
+    return Statement(attempt.state, headline, [*details, _KEPT])
+
+
+def _why_it_failed(test: PlannedTest, found: Bound | None, names: Mapping[int, str]) -> str:
+    limits = test.cut_offs
+    if found is None:
+        return "The model is too unsure of it, or finds it too seldom, for a test."
+    if not (found.checks and found.unchecked):
+        return "The spot checks fell too unevenly among the surest items. Try again with more."
+    among = f"Among the {found.items:,} surest items,"
+    if has_few_errors(found, limits) and (classes := overlooked(found, limits)):
+        k = classes[0]
+        (class_id, count), most = test.found[k], found.most_missed[k]
+        return (
+            f"{among} the model missed “{names[class_id]}” in {found.misses[k]:,} of "
+            f"{found.checks:,} spot checks, so it may miss it in up to {most:,} others. Your "
+            f"limit is {limits.most_missed[k]:,}, beside about {count:,} that it finds. Teach the "
+            "model more, check more items, or accept more missed positives."
+        )
+    possible = found.most_wrong / found.unchecked
+    verdict = f"which is too near your limit of {percent(limits.error)}"
+    if possible > limits.error + 1e-9:
+        possible = ceil(1000 * possible) / 1000
+        verdict = f"which is more than your limit of {percent(limits.error)}"
+    advice = "The checks were too few to tell. More of them would help."
+    if found.errors > _NEAR_THE_LIMIT * limits.error * found.checks:
+        advice = "Teach the model more, or accept a higher error. More checks are unlikely to help."
+    return (
+        f"{among} {found.errors:,} of {found.checks:,} spot checks found the model wrong. Up to "
+        f"{percent(possible)} of the others may be, {verdict}. {advice}"
+    )
+
+
+def of_guarantee(
+    standing: GuaranteeStanding, names: Mapping[int, str], left: int, active_id: int | None
+) -> Statement:
+    """`left` is how many items need a person."""
+    plan, state, covered = standing.attempt.plan, standing.attempt.state, standing.covered
+    if not standing.holds:
+        return _ended(standing, names)
+    if not (count := sum(each.count for each in covered)):
+        return Statement(state, "The guarantee has no answers left to cover.", [])
+    shares = [each.most_wrong / each.count for each in covered if each.count]
+    error = plan.error if max(shares) <= plan.error + 1e-9 else ceil(1000 * max(shares)) / 1000
+    promise = f"at most {percent(error)} are wrong, with {percent(1 - plan.spent)} confidence."
+    if plan.tests[0].finding_id is not None:
+        headline, details = _of_findings(plan, count, promise)
+    else:
+        headline, details = _of_whole_answers(plan, covered[0], left, promise)
+    if not any(test.found for test in plan.tests):
+        details.append(
+            "It sets no limit on missed positives: all of the mistakes may fall on one rare class."
+        )
+    details.append(
+        f"It speaks only of model version {plan.version_id}’s answers for these items, as they "
+        "were when the checks began, and not of future patients or items added since."
+    )
+    acceptable = sum(len(each.waiting) for each in covered)
+    if acceptable and active_id != plan.version_id:
         details.append(
             f"Version {active_id} is in use now, and is not covered. Accepting takes the answers "
             f"of version {plan.version_id}, which may differ from those on screen."
         )
-    if gone := passed.unchecked - covered:
-        details.append(
-            f"Items that have left it, being answered, asked for, unfamiliar or removed: {gone:,}."
-        )
+    details += _changes(standing, count)
     if error > plan.error:
         details.append(f"Such changes have raised it above the {percent(plan.error)} you chose.")
-    return Statement(attempt.state, headline, details, acceptable)
-
-
-def _what_is_wrong(study: Study, attempt: GuaranteeAttempt, passed: Bound) -> str:
-    plan = attempt.plan
+    by_finding = {each.test.finding_id: each for each in covered}
+    cut_offs = [
+        _stated_cut_off(test, by_finding.get(test.finding_id), names) for test in plan.tests
+    ]
     if plan.least_dice is not None:
+        details.insert(1, _about_masks(standing))
+    return Statement(state, headline, details, acceptable, cut_offs=cut_offs)
+
+
+def _of_whole_answers(
+    plan: SamplingPlan, covered: CoveredAnswers, left: int, promise: str
+) -> tuple[str, list[str]]:
+    count, bound = covered.count, covered.bound
+    headline = f"Of the {count:,} unchecked items, {promise}"
+    if left:
+        share = left / (left + count)
+        headline = f"Review these {left:,} items ({share:.0%}). Of the other {count:,}, {promise}"
+    return headline, [
+        f"That is at most {covered.most_wrong:,} items. The cut-off is at a {plan.measure} of "
+        f"{covered.level:.3f}. Above it, {bound.errors:,} of {bound.checks:,} spot checks found "
+        "the model wrong."
+    ]
+
+
+def _of_findings(plan: SamplingPlan, count: int, promise: str) -> tuple[str, list[str]]:
+    answers = plan.items * len(plan.tests)
+    headline = (
+        f"The model can take {count:,} of {answers:,} answers on single findings "
+        f"({count / answers:.0%}). Of those for each finding, {promise}"
+    )
+    return headline, [
+        "Each finding has a cut-off of its own, in the probability of the model’s yes or no. Once "
+        "you accept, an image asks you only for the findings below their cut-offs."
+    ]
+
+
+def _about_masks(standing: GuaranteeStanding) -> str:
+    attempt, plan = standing.attempt, standing.attempt.plan
+    if not plan.is_blind:
+        count = f"{attempt.untouched} of the {len(plan.check_ids)} checks"
+        untouched = "" if attempt.untouched is None else f": {count} were accepted as they stood"
         return (
-            f"A mask counts as wrong if its Dice with a person’s correction is below "
-            f"{plan.least_dice}. Correcting a prediction flatters it: {attempt.untouched:,} of the "
-            f"{len(plan.checks):,} checks were accepted as they stood."
+            "A mask counts as wrong if its Dice with a person’s correction is below "
+            f"{plan.least_dice:g}. Correcting a prediction flatters it{untouched}."
         )
-    right = verdicts(study, study.guarantee_attempts.checks_above(passed.items))
-    labels = reviewed(study)
-    by_class = {
-        c.name: [is_right for k, is_right in right.items() if c.id in labels[k].class_ids]
-        for c in study.classes
-    }
-    worst = sorted(by_class.items(), key=lambda pair: sum(pair[1]) / max(1, len(pair[1])))
-    named = [f"{r.count(False)} of {len(r)} with “{name}”" for name, r in worst if not all(r)]
-    caveat = "It does not hold for each class: a rare one may bear most of the mistakes."
-    if named:
-        caveat += f" In those checks the model was wrong on {', '.join(named[:4])}."
-    return caveat
+    if not standing.is_on_crops:
+        return (
+            f"A mask counts as wrong if its Dice with a person’s own outline is below "
+            f"{plan.least_dice:g}. Dice measures area, and says nothing of counts or scores."
+        )
+    return (
+        "A mask counts as wrong, or as missing a class, by one small square of it, drawn at "
+        "random. It is wrong if its Dice there with a person’s own outline is below "
+        f"{plan.least_dice:g}, and right if both find nothing. So the guarantee says how much of "
+        "the area is well outlined. It does not say that a mask is right throughout, nor that "
+        "counts or scores are."
+    )
+
+
+def _changes(standing: GuaranteeStanding, count: int) -> list[str]:
+    covered, lines = standing.covered, []
+    if gone := sum(each.bound.unchecked for each in covered) - count:
+        lines.append(
+            f"Items that have left it, being answered, asked for, unfamiliar or removed: {gone:,}."
+            if standing.attempt.plan.tests[0].finding_id is None
+            else f"Answers that have left it, being given by a person or asked for: {gone:,}."
+        )
+    if answered := sum(each.answered for each in covered):
+        mistakes = sum(each.mistakes for each in covered)
+        lines[-1] += f" Of the {answered:,} that people answered, {mistakes:,} were wrong."
+    return lines
+
+
+def _stated_cut_off(
+    test: PlannedTest, covered: CoveredAnswers | None, names: Mapping[int, str]
+) -> StatedCutOff:
+    finding = None if test.finding_id is None else names[test.finding_id]
+    if covered is None:
+        return StatedCutOff(finding=finding)
+    return StatedCutOff(
+        finding=finding,
+        level=covered.level,
+        answers=covered.count,
+        most_wrong=covered.most_wrong,
+        checks=covered.bound.checks,
+        errors=covered.bound.errors,
+        missed=[
+            MissedPositives(names[class_id], found, most)
+            for (class_id, found), most in zip(test.found, covered.most_missed, strict=True)
+        ],
+    )
+
+
+def _ended(standing: GuaranteeStanding, names: Mapping[int, str]) -> Statement:
+    details = []
+    for each in standing.covered:
+        about = "" if each.test.finding_id is None else f"“{names[each.test.finding_id]}”: "
+        details += [about + words for words in _why_it_ended(each, names)]
+    headline = "The guarantee no longer holds, because too many of its items have changed."
+    if standing.is_disproved:
+        headline = "The guarantee no longer holds, because later answers have disproved it."
+    return Statement(standing.attempt.state, headline, details)
+
+
+def _why_it_ended(covered: CoveredAnswers, names: Mapping[int, str]) -> list[str]:
+    bound, used_up = covered.bound, covered.used_up
+    if not covered.is_supported:
+        return [
+            f"Spot checks have been amended. Above its cut-off, {bound.errors:,} of "
+            f"{bound.checks:,} now count against the model, and the test no longer passes."
+        ]
+    if None in used_up:
+        return [
+            f"People have found {covered.mistakes:,} mistakes in {covered.answered:,} of its "
+            f"answers. It allowed {bound.most_wrong:,} in all {bound.unchecked:,}."
+        ]
+    if not used_up and covered.has_lapsed:
+        return [
+            f"Up to {covered.most_wrong:,} of its remaining {covered.count:,} answers may be "
+            "wrong, since those that have left may all have been right."
+        ]
+    return [
+        f"People have found “{names[covered.test.found[k][0]]}” missed in {covered.misses[k]:,} "
+        f"of its answers. It allowed {bound.most_missed[k]:,}."
+        for k in used_up
+        if k is not None
+    ]

@@ -1,143 +1,118 @@
 """From an error that is acceptable, through spot checks, to answers that need no review."""
 
-from dataclasses import dataclass, replace
-from math import ceil
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import replace
 
 import numpy as np
-from scipy.stats import betabinom
 
-from dubito.decisions.bounds import Bound
-from dubito.decisions.guarantee import (
-    bound,
-    cut_offs,
-    errors_allowed,
-    last_to_pass,
-    proposed_checks,
-)
-from dubito.decisions.ood import MIN_OOD_POINTS
+from dubito.decisions.guarantee import last_to_pass
+from dubito.editing.findings import by_model, by_people
 from dubito.errors import DubitoError
 from dubito.evaluation.frozen_answers import frozen_answers
-from dubito.learning.model_io.readiness import version_for_results
+from dubito.evaluation.guarantee_offer import GuaranteeCandidates, GuaranteeTerms
+from dubito.evaluation.guarantee_outlook import obstacle
+from dubito.evaluation.guarantee_standing import GuaranteeStanding, check_results, standing_of
 from dubito.steps import Progress, unwatched
-from dubito.study.ranking.guarantee_attempts import AttemptState, GuaranteeAttempt, SamplingPlan
-from dubito.study.records import Version
+from dubito.study.labels.labels import CurrentLabel
+from dubito.study.ranking.guarantee_attempts import (
+    AttemptItem,
+    AttemptState,
+    GuaranteeAttempt,
+    PlannedTest,
+    SamplingPlan,
+)
+from dubito.study.records import LabelSubmission
 from dubito.study.study import Study
-from dubito.study.vocabulary import Origin
+from dubito.study.vocabulary import UNREVIEWED, Origin, SelectionReason
 
-RISK = 0.05
-_MIN_TO_FORETELL = 10
 MIN_DICE = 0.8
-_LEEWAY = 1.25
-"""As its items change, a guarantee states a higher share of errors, up to this times the first."""
-
-
-@dataclass(frozen=True)
-class GuaranteeCandidates:
-    """What an attempt would be made on, if it began now."""
-
-    version: Version
-    item_ids: list[int]
-    """Highest DHC first."""
-    dhcs: list[float]
-    risk: float
-    spent: float
-    audit_wrong: tuple[bool, ...] = ()
-    """For each audit item, highest DHC first."""
-
-    def proposed_checks(self, error: float) -> int | None:
-        return proposed_checks(len(self.item_ids), error, self.risk)
-
-    def cut_offs(self, checks: int, error: float) -> list[int]:
-        count = len(self.item_ids)
-        return cut_offs(count, checks, error, self.risk) if 0 < checks < count else []
-
-    def first_hurdle(self, checks: int, error: float) -> tuple[float, int, int] | None:
-        """The first cut-off's share of the items, its likely checks, and the errors allowed."""
-        if not (sizes := self.cut_offs(checks, error)):
-            return None
-        above = sizes[0] * checks // sizes[-1]
-        return sizes[0] / sizes[-1], above, errors_allowed(sizes[0], above, error, self.risk)
-
-    def chance(self, checks: int, error: float) -> float | None:
-        """Of passing the first cut-off, by the audit items that are as sure."""
-        hurdle = self.first_hurdle(checks, error)
-        if hurdle is None or len(self.audit_wrong) < _MIN_TO_FORETELL:
-            return None
-        share, above, allowed = hurdle
-        wrong = self.audit_wrong[: ceil(share * len(self.audit_wrong))]
-        return float(betabinom.cdf(allowed, above, 0.5 + sum(wrong), 0.5 + wrong.count(False)))
-
-
-def offer(study: Study) -> GuaranteeCandidates:
-    """Each attempt since answers were last accepted takes half the risk of the one before."""
-    version, earlier = version_for_results(study), list[float]()
-    for attempt in study.guarantee_attempts.all():
-        earlier = [] if attempt.state is AttemptState.ACCEPTED else [*earlier, attempt.plan.risk]
-    if not study.scores.has_ood_scores(version.id):
-        raise DubitoError(
-            "The model cannot yet tell unfamiliar images, which must never be left to it. That "
-            f"takes {MIN_OOD_POINTS} train labels of several patients or images, and their scores."
-        )
-    risk = RISK / 2 ** len(earlier)
-    scored = study.queues.unreviewed(version.id)
-    return GuaranteeCandidates(
-        version, list(scored), list(scored.values()), risk, risk + sum(earlier)
-    )
+_TAKEN_BACK = "The model’s answers for some findings were taken back. Answer those that are blank."
 
 
 def begin(
     study: Study,
     offered: GuaranteeCandidates,
-    error: float,
-    checks: int,
-    least_dice: float = MIN_DICE,
+    terms: GuaranteeTerms,
+    checks: int | None = None,
+    seed: int | None = None,
 ) -> None:
-    """Freeze the version's answers, and draw the spot checks where nobody can foresee them."""
+    """Freeze the version's answers, and draw the spot checks where nobody can foresee them.
+
+    A `seed` makes them foreseeable, and is only for simulations.
+    """
     if study.guarantee_attempts.is_checking:
         raise DubitoError("Spot checks are under way. Finish them, or give them up.")
-    if not (0 < error < 1 and 0 < least_dice < 1):
-        raise DubitoError("The error is between 0 and 100%, and the least Dice between 0 and 1.")
-    if not (sizes := offered.cut_offs(checks, error)):
-        raise DubitoError(
-            f"{checks:,} spot checks among {len(offered.item_ids):,} scored, unreviewed items can "
-            f"prove nothing at {error:.1%}. Accept more error, or check more items."
+    design, subjects = offered.design(terms, checks), offered.subjects(terms)
+    if not design.can_pass:
+        raise DubitoError(obstacle(offered, terms, design))
+    drawn = np.random.default_rng(seed).choice(design.drawn_from, design.checks, replace=False)
+    tests = [
+        PlannedTest(
+            finding_id=subject.finding_id,
+            cut_offs=test,
+            levels=[float(subject.levels[subject.answers.order[n - 1]]) for n in test.sizes],
+            places=subject.answers.places[drawn].tolist(),
+            check_levels=subject.levels[drawn].tolist(),
+            found=list(zip(subject.class_ids, map(int, subject.answers.found), strict=True))
+            if test.most_missed
+            else [],
         )
-    ids = offered.item_ids
-    places = np.random.default_rng().choice(len(ids), checks, replace=False).tolist()
+        for subject, test in zip(subjects, design.tests, strict=True)
+    ]
     plan = SamplingPlan(
-        offered.version.id,
-        len(ids),
-        error,
-        offered.risk,
-        offered.spent,
-        least_dice if study.settings.spec.guarantee_needs_dice else None,
-        sizes,
-        [offered.dhcs[size - 1] for size in sizes],
-        [(ids[place], place) for place in places],
+        version_id=offered.version.id,
+        items=len(offered.item_ids),
+        error=terms.error,
+        risk=offered.risk,
+        spent=offered.spent,
+        least_dice=terms.least_dice if study.settings.spec.guarantee_needs_dice else None,
+        measure=offered.measure,
+        is_blind=True,
+        check_ids=[offered.item_ids[k] for k in drawn],
+        tests=tests,
     )
-    study.guarantee_attempts.begin(plan, frozen_answers(study, plan).freeze(ids))
+    is_check = set(drawn.tolist())
+    frozen = [
+        AttemptItem(
+            item_id=offered.item_ids[k],
+            places=[int(subject.answers.places[k]) for subject in subjects],
+            present=offered.present(k),
+            is_check=k in is_check,
+        )
+        for k in design.drawn_from.tolist()
+    ]
+    study.guarantee_attempts.begin(plan, frozen)
 
 
-def give_up(study: Study) -> None:
-    study.guarantee_attempts.end(
-        replace(_latest(study, AttemptState.CHECKING), state=AttemptState.ABANDONED)
-    )
+def give_up(study: Study) -> bool:
+    """Returns whether the attempt has spent its risk, as it does once anything was seen."""
+    attempt = _latest(study, AttemptState.CHECKING)
+    if attempt.plan.is_blind and not study.guarantee_attempts.has_any_answer():
+        study.guarantee_attempts.discard_latest()
+        return False
+    study.guarantee_attempts.end(replace(attempt, state=AttemptState.ABANDONED))
+    return True
 
 
 def conclude(study: Study, progress: Progress = unwatched) -> GuaranteeAttempt:
-    """A check that is skipped, unsure, only partly labelled or lost counts against the model."""
     attempt = _latest(study, AttemptState.CHECKING)
     if waiting := study.guarantee_attempts.open_checks():
         raise DubitoError(f"Spot checks that are still to be answered: {waiting:,}.")
-    plan, checks, newest = attempt.plan, study.guarantee_attempts.checks(), study.labels.newest_id()
-    right, untouched = frozen_answers(study, plan).judge(checks, progress)
-    places = np.array([place for _, place in plan.checks])
-    wrong = np.array([item_id not in right for item_id, _ in plan.checks])
-    passed, stopped = last_to_pass(places, wrong, plan.sizes, plan.error, plan.risk)
-    state = AttemptState.PASSED if passed else AttemptState.FAILED
-    study.guarantee_attempts.end(
-        attempt := GuaranteeAttempt(attempt.id, plan, state, passed, stopped, newest, untouched)
-    )
+    checks = [item for item in study.guarantee_attempts.items_of(attempt.id) if item.is_check]
+    judged = frozen_answers(study, attempt).judge(checks, progress)
+    results = [
+        last_to_pass(
+            test.cut_offs,
+            np.array(test.places),
+            *check_results(test, attempt.plan.check_ids, checks, judged),
+        )
+        for test in attempt.plan.tests
+    ]
+    passed, stopped = [found for found, _ in results], [found for _, found in results]
+    state = AttemptState.PASSED if any(passed) else AttemptState.FAILED
+    attempt = replace(attempt, state=state, passed=passed, stopped=stopped)
+    study.guarantee_attempts.end(attempt)
     return attempt
 
 
@@ -150,39 +125,90 @@ def conclude_if_due(study: Study, progress: Progress = unwatched) -> None:
         conclude(study, progress)
 
 
-def bound_now(study: Study, attempt: GuaranteeAttempt, passed: Bound) -> Bound:
-    """With the checks that were amended since, and less the mistakes that were found since."""
-    answers = frozen_answers(study, attempt.plan)
-    errors, found = answers.errors_now(passed, attempt.newest_revision_id or 0)
-    now = bound(passed.items, passed.checks, errors, attempt.plan.risk)
-    return replace(now, most_wrong=max(0, now.most_wrong - found))
-
-
 def accept(study: Study, progress: Progress = unwatched) -> int:
-    """Store the frozen version's answers above the cut-off. Returns how many."""
-    attempt = _latest(study, AttemptState.PASSED, AttemptState.ACCEPTED)
-    if not still_holds(study, attempt):
-        raise DubitoError("Too many of its items or checks have changed for the guarantee to hold.")
-    waiting = study.guarantee_attempts.acceptable()
+    """Store the frozen version's answers above the cut-offs. Returns how many."""
+    attempt = _latest(study, AttemptState.PASSED, AttemptState.ACCEPTED, AttemptState.DISPROVED)
+    standing = standing_of(study, attempt, progress)
+    if standing.is_disproved:
+        raise DubitoError("The guarantee has ended, because later answers disproved it.")
+    if not standing.holds:
+        raise DubitoError("Too many of its items have changed for the guarantee to hold.")
+    items, finding_ids = {}, defaultdict(list)
+    for covered in standing.covered:
+        for item in covered.waiting:
+            items[item.item_id] = item
+            finding_ids[item.item_id].append(covered.test.finding_id)
     # First, so that no answer of the model's is ever stored without its guarantee.
     study.guarantee_attempts.set_state(attempt.id, AttemptState.ACCEPTED)
-    return frozen_answers(study, attempt.plan).accept(waiting, progress)
+    waiting = [(item, finding_ids[item_id]) for item_id, item in items.items()]
+    return frozen_answers(study, attempt).accept(waiting, progress)
 
 
-def still_holds(study: Study, attempt: GuaranteeAttempt) -> bool:
-    """The items that have left the set may all have been right."""
-    most_wrong = bound_now(study, attempt, attempt.passed).most_wrong if attempt.passed else np.inf
-    return most_wrong <= _LEEWAY * attempt.plan.error * study.guarantee_attempts.covered()
+def standings(study: Study, progress: Progress = unwatched) -> list[GuaranteeStanding]:
+    """Of the latest attempt if it passed, and of earlier ones whose answers were accepted."""
+    attempts = study.guarantee_attempts.all()
+    return [
+        standing_of(study, attempt, progress)
+        for attempt in attempts
+        if attempt.state in (AttemptState.ACCEPTED, AttemptState.DISPROVED)
+        or (attempt.state is AttemptState.PASSED and attempt is attempts[-1])
+    ]
+
+
+def model_answers(study: Study) -> dict[int, CurrentLabel]:
+    """By item id, the labels that are the model's, wholly or in some findings."""
+    return {
+        label.item_id: label
+        for label in study.labels.current()
+        if label.origin == Origin.MODEL or by_model(label.findings)
+    }
+
+
+def answer_count(labels: Iterable[CurrentLabel]) -> int:
+    """Of the model's answers in those labels. Each finding is an answer."""
+    return sum(len(by_model(label.findings)) or len(label.findings) or 1 for label in labels)
 
 
 def take_back(study: Study, rater: str) -> int:
-    """Make every item that has the model's answer open again. Returns how many."""
-    item_ids = [k.item_id for k in study.labels.in_force() if k.origin == Origin.MODEL]
-    study.labels.withdraw_all(item_ids, rater)
-    for attempt in study.guarantee_attempts.all():
-        if attempt.state is AttemptState.ACCEPTED:
-            study.guarantee_attempts.set_state(attempt.id, AttemptState.PASSED)
-    return len(item_ids)
+    """Open the model's answers to review again. Returns how many.
+
+    If a guarantee that has ended still has answers standing, only those are taken.
+    """
+    labels, known = model_answers(study), standings(study)
+    if ended := [each for each in known if each.accepted and not each.holds]:
+        known = ended
+        theirs = {k.item_id for each in ended for part in each.covered for k in part.accepted}
+        labels = {k: label for k, label in labels.items() if k in theirs}
+    shared = {k: label for k, label in labels.items() if _is_shared(label)}
+    study.labels.withdraw_all([k for k in labels if k not in shared], rater)
+    _keep_own_findings(study, shared, rater)
+    for each in known:
+        if each.attempt.state is AttemptState.ACCEPTED:
+            study.guarantee_attempts.set_state(each.attempt.id, AttemptState.PASSED)
+    return answer_count(labels.values())
+
+
+def _is_shared(label: CurrentLabel) -> bool:
+    return label.origin not in UNREVIEWED and bool(by_people(label.findings))
+
+
+def _keep_own_findings(study: Study, labels: dict[int, CurrentLabel], rater: str) -> None:
+    """What people said stays in force, and the items return to the head of the Review queue."""
+    revisions = study.labels.revisions([label.revision_id for label in labels.values()])
+    kept = {}
+    for item_id, label in labels.items():
+        revision = revisions[label.revision_id]
+        kept[item_id] = LabelSubmission(
+            by_people(label.findings),
+            revision.rater,
+            revision.origin,
+            SelectionReason.REVIEW,
+            version_id=revision.version_id,
+            prediction_shown=revision.prediction_shown,
+            amends=True,
+        )
+    study.labels.import_many(kept)
+    study.notes.refer_all(list(kept), rater, _TAKEN_BACK)
 
 
 def _latest(study: Study, *states: AttemptState) -> GuaranteeAttempt:

@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 
 from dubito.editing.findings import (
@@ -27,12 +27,14 @@ from dubito.text import folded
 
 AS_EXPORTED = "as_exported"
 """The column that repeats an export's label, so that a row that was edited since is noticed."""
+BY_MODEL = "model_findings"
+"""The column that names the findings that are the model's, where a row has others too."""
 PROVENANCE_COLUMNS = (
     *("frame", "item", "split", "origin", "rater", "model_version", "time", "disputed"),
     *("prediction_shown", "image_path", "fingerprint", "study", AS_EXPORTED),
 )
 UNSURE_WORD = "unsure"
-_RESERVED = {loosely(name) for name in ("file", "patient", "label", *PROVENANCE_COLUMNS)}
+_RESERVED = {loosely(name) for name in ("file", "patient", "label", BY_MODEL, *PROVENANCE_COLUMNS)}
 _BLANKS = {"", "na", "n/a", "#n/a", "nan", "null"}
 _NOTHING = {"none", "no finding", "no findings", "normal", "negative"}
 _WORDS = {
@@ -199,6 +201,20 @@ class RowReader:
         if together != {**findings, **earlier} or (self.exclusive and findings != earlier):
             raise CellError("Its image was given another label further up.")
         return together
+
+    def attributed(self, findings: Findings, named: str, exported: str) -> Findings:
+        """Those that the BY_MODEL cell names stay the model's, unless they were changed since."""
+        marked = dict(findings)
+        for columns in self._columns if named else ():
+            name, finding = columns.name.removeprefix("finding_"), findings.get(columns.class_id)
+            was = Presence.PRESENT if f"|{name}|" in f"|{exported}|" else Presence.ABSENT
+            if (
+                finding
+                and f"|{name}|" in f"|{named}|"
+                and (finding.presence is was or not exported)
+            ):
+                marked[columns.class_id] = replace(finding, by_model=True)
+        return marked
 
     def differs(self, findings: Findings, exported: str) -> bool:
         """Whether a row says something else than its AS_EXPORTED cell, if it has one."""

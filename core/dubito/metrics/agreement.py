@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from dubito.editing.findings import Findings, Presence, having
+from dubito.editing.findings import Findings, Presence, by_people, having
 from dubito.editing.raster import UNPAINTED, resized
 from dubito.metrics.masks import overlap
 
@@ -16,7 +16,7 @@ def agreement(a: np.ndarray | Findings, b: np.ndarray | Findings) -> float | Non
         return overlap(a, b).mean_dice if b.max() >= 0 else None
     if isinstance(a, np.ndarray) or isinstance(b, np.ndarray):
         raise TypeError("A mask cannot be compared with findings.")
-    sure_a, sure_b = (f.keys() - having(f, Presence.UNSURE) for f in (a, b))
+    sure_a, sure_b = (by_people(f).keys() - having(f, Presence.UNSURE) for f in (a, b))
     if shared := sure_a & sure_b:
         return float(all(a[k].presence == b[k].presence for k in shared))
     # A choice of one class names only that class.

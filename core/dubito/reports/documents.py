@@ -44,7 +44,7 @@ def write_report(study: Study, assessment: Assessment, description: str, path: P
     card = model_card(study, assessment.version, description, assessment)
     standing = statement(study)
     title = f"{study.name}: how far the model can be trusted, {date.today()}"
-    report = _Report(title, card, [standing.headline, *standing.details], assessment)
+    report = _Report(title, card, standing.lines, assessment)
     with as_plain_text():
         content = _as_pdf(report) if path.suffix.lower() == ".pdf" else _as_html(report)
     write_file(path, content)

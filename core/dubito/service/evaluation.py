@@ -3,6 +3,7 @@
 The statistics are slow to import, so each function imports its own when it is called.
 """
 
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -47,7 +48,7 @@ class ModelReports:
         key = study.versions.standing().active_id, study.labels.newest_id(), study.options.get()
         if self._cached is None or self._cached[0] != key:
             self._cached = key, assess(study, progress)
-        return self._cached[1]
+        return _with_guarantee(self._session, self._cached[1], progress)
 
     def model_card(self, progress: Progress = unwatched) -> dict[str, str]:
         """Paragraphs by their headings. If the model cannot be measured, the card says why."""
@@ -70,6 +71,21 @@ class ModelReports:
         assessment = self.assessment(progress)
         description = describe_model(self._session, assessment.version)
         write_report(self._session.study, assessment, description.full, path)
+
+
+def _with_guarantee(session: Session, assessment: "Assessment", progress: Progress) -> "Assessment":
+    from dubito.reports.figures import Question
+    from dubito.service.guarantees import result
+
+    if not (figures := result(session, progress).figures):
+        return assessment
+    question = Question("Where are the cut-offs?", figures)
+    return replace(assessment, questions=[*assessment.questions, question])
+
+
+def has_accepted_answers(session: Session) -> bool:
+    """Whether a guarantee has been relied on. It is quick to ask."""
+    return session.study.guarantee_attempts.any_accepted()
 
 
 def find_label_errors(session: Session, progress: Progress = unwatched) -> int:

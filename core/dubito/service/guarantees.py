@@ -1,25 +1,47 @@
-"""Finding, by spot checks, the DHC above which items need no review. It is slow to import."""
+"""Finding, by spot checks, the answers that need no review. It is slow to import."""
+
+from dataclasses import dataclass
 
 from dubito.evaluation import guarantees
-from dubito.evaluation.audit_results import informed_offer
-from dubito.evaluation.guarantee_text import Statement, statement
-from dubito.evaluation.guarantees import MIN_DICE, GuaranteeCandidates
+from dubito.evaluation.guarantee_offer import GuaranteeCandidates, GuaranteeTerms, offer
+from dubito.evaluation.guarantee_outlook import Outlook, outlook
+from dubito.evaluation.guarantee_text import Statement, stated
+from dubito.reports.figures import Figure
+from dubito.reports.guarantee import cut_off_figures
 from dubito.service.session import Session
 from dubito.steps import Progress, unwatched
 from dubito.study.ranking.guarantee_attempts import AttemptState
 
-__all__ = ["MIN_DICE", "AttemptState", "GuaranteeCandidates", "Statement"]
+__all__ = [
+    "AttemptState",
+    "GuaranteeCandidates",
+    "GuaranteeTerms",
+    "Outlook",
+    "Statement",
+    "outlook",
+]
 
 
-def standing(session: Session, progress: Progress = unwatched) -> Statement:
+@dataclass(frozen=True)
+class GuaranteeResult:
+    statement: Statement
+    figures: list[Figure]
+    """A table of its cut-offs, and a confidence map for each."""
+
+
+def result(session: Session, progress: Progress = unwatched) -> GuaranteeResult:
     """Where the latest attempt stands. It is concluded first if its checks are all answered."""
-    guarantees.conclude_if_due(session.study, progress)
-    return statement(session.study)
+    study = session.study
+    guarantees.conclude_if_due(study, progress)
+    known = guarantees.standings(study, progress)
+    statement = stated(study, known)
+    figures = cut_off_figures(statement, known[-1], study.classes) if known else []
+    return GuaranteeResult(statement, figures)
 
 
 def candidates(session: Session, progress: Progress = unwatched) -> GuaranteeCandidates:
-    """The items that a guarantee could cover, with what the audit split foretells."""
-    return informed_offer(session.study, progress)
+    """The items that a guarantee could cover."""
+    return offer(session.study, progress)
 
 
 def open_item_count(session: Session) -> int:
@@ -27,25 +49,16 @@ def open_item_count(session: Session) -> int:
     return counts.items - counts.labelled - counts.skipped
 
 
-def default_checks(offered: GuaranteeCandidates, error: float) -> int:
-    return offered.proposed_checks(error) or len(offered.item_ids) // 2
-
-
 def begin(
-    session: Session,
-    error: float,
-    checks: int | None = None,
-    min_dice: float | None = None,
-    offered: GuaranteeCandidates | None = None,
+    session: Session, offered: GuaranteeCandidates, terms: GuaranteeTerms, checks: int | None = None
 ) -> None:
-    """`error` is the acceptable share of wrong answers. `offered` is what a person was shown."""
-    offered = offered or guarantees.offer(session.study)
-    checks = checks or default_checks(offered, error)
-    guarantees.begin(session.study, offered, error, checks, min_dice or MIN_DICE)
+    """With no number of checks, as many are drawn as `outlook` proposes."""
+    guarantees.begin(session.study, offered, terms, checks)
 
 
-def give_up(session: Session) -> None:
-    guarantees.give_up(session.study)
+def give_up(session: Session) -> bool:
+    """Returns whether the attempt has spent its risk, as it does once anything was seen."""
+    return guarantees.give_up(session.study)
 
 
 def accept(session: Session, progress: Progress = unwatched) -> int:
@@ -57,7 +70,7 @@ def accept(session: Session, progress: Progress = unwatched) -> int:
 
 
 def take_back(session: Session, rater: str) -> int:
-    """Make every item that has the model's answer open again. Returns how many."""
+    """Open the model's answers to review again. Returns how many."""
     count = guarantees.take_back(session.study, rater)
     session.labels_changed()
     return count

@@ -9,6 +9,7 @@ from sqlalchemy import Connection, delete, func, insert, select, update
 from dubito.errors import DubitoError
 from dubito.study.db.database import Database, in_chunks
 from dubito.study.db.schema import (
+    attempt_items,
     cases,
     classes,
     counts,
@@ -106,7 +107,7 @@ class Classes:
         connection.execute(update(cases).values(version_id=None))
         latest = trials.c.id == select(func.max(trials.c.id)).scalar_subquery()
         connection.execute(update(trials).where(latest).values(state=AttemptState.ABANDONED))
-        for table in (frozen, suspicions, counts):
+        for table in (attempt_items, frozen, suspicions, counts):
             connection.execute(delete(table))
 
 

@@ -157,6 +157,8 @@ class Item:
 
     That is a prediction, or what owes something to a model and so cannot answer a check.
     """
+    accepted_ids: tuple[int, ...] = ()
+    """While it has no label: the findings that a guarantee has answered, so that nobody need."""
     hides_model: bool = False
     """Whether no list or export may give away the model's DHC or answer for it."""
     check: Check | None = None
@@ -245,7 +247,9 @@ class Item:
 
     def blinded(self) -> "Item":
         """As lists show it: less what the model says of it, where that must stay hidden."""
-        return replace(self, dhc=None, unfamiliar=False) if self.hides_model else self
+        return (
+            replace(self, dhc=None, unfamiliar=False, accepted_ids=()) if self.hides_model else self
+        )
 
     @property
     def working(self) -> Rect:

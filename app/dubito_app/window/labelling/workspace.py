@@ -191,6 +191,9 @@ class Workspace(StudyView):
         self._recount()
         if self.canvas.item is not None:
             self.items_changed.emit([self.canvas.item.id])
+        if self.editor.has_overruled:
+            self.editor.has_overruled = False
+            self.trust.guarantee.watch()
         is_checking = self.queues.current.filter().view is View.RANDOM_CHECKS
         if is_checking:
             ask_for_checks(self.session, beyond_enough=False)
@@ -230,6 +233,7 @@ class Workspace(StudyView):
         self.loop_bridge.loop.labels_changed()
         self.navigator.reopen()
         self.queues.reload()
+        self.trust.guarantee.watch()
 
     def _items_changed(self) -> None:
         self._recount()

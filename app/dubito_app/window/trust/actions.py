@@ -1,6 +1,5 @@
 """What the Trust menu does. The work, and its slow imports, happen in the background."""
 
-from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -14,16 +13,14 @@ from dubito.service.session import Session
 from dubito.steps import Progress
 from dubito.study.records import Item
 from dubito.study.vocabulary import View
-from dubito_app import messages
 from dubito_app.window.preferences import Preferences
 from dubito_app.window.presentation.comparison import ComparisonDialog
-from dubito_app.window.trust.guarantee_dialog import TITLE, PlanDialog, StatementDialog
+from dubito_app.window.trust.guarantee_actions import GuaranteeActions
 from dubito_app.window.widgets import dialogs
 from dubito_app.window.widgets.jobs import Jobs
 
 if TYPE_CHECKING:
     from dubito.reports.assessment import Assessment
-    from dubito.service.guarantees import GuaranteeCandidates, Statement
 
 
 class TrustActions(QObject):
@@ -36,8 +33,12 @@ class TrustActions(QObject):
     ) -> None:
         super().__init__(window)
         self._window, self._session = window, session
-        self._jobs, self._preferences = jobs, preferences
+        self._jobs = jobs
         self._reports = evaluation.ModelReports(session)
+        self.guarantee = GuaranteeActions(window, session, jobs, preferences)
+        self.guarantee.view_wanted.connect(self.view_wanted)
+        self.guarantee.item_wanted.connect(self.item_wanted)
+        self.guarantee.reported.connect(self.reported)
 
     def show_view(self) -> None:
         def show(assessment: "Assessment") -> None:
@@ -94,73 +95,4 @@ class TrustActions(QObject):
         )
 
     def show_guarantee(self) -> None:
-        def work(progress: Progress) -> "Statement":
-            from dubito.service import guarantees
-
-            return guarantees.standing(self._session, progress)
-
-        self._jobs.start(TITLE, work, self._show_statement)
-
-    def _show_statement(self, standing: "Statement") -> None:
-        from dubito.service import guarantees
-
-        if standing.state is None and not standing.accepted and self._session.writable:
-            self._plan()
-            return
-        dialog, session = StatementDialog(self._window, standing), self._session
-        if not session.writable:
-            pass
-        elif standing.state is guarantees.AttemptState.CHECKING:
-            dialog.offer(
-                "Give them up", partial(self._run, lambda _: guarantees.give_up(session), View.ALL)
-            )
-            dialog.offer(
-                "Go on checking", partial(self.view_wanted.emit, View.CHECKS), primary=True
-            )
-        else:
-            dialog.offer("Try afresh…", self._plan)
-            if standing.accepted:
-                dialog.offer(
-                    "Take the answers back", partial(self._run, self._take_back, View.LEFT)
-                )
-            if standing.state is guarantees.AttemptState.PASSED:
-                dialog.offer("Show what is left", partial(self.view_wanted.emit, View.LEFT))
-            if standing.acceptable:
-                title = f"Accept {messages.counted(standing.acceptable, 'answer')}"
-                dialog.offer(title, partial(self._run, self._accept, View.LEFT), primary=True)
-        dialogs.present(dialog)
-
-    def _plan(self) -> None:
-        from dubito.service import guarantees
-
-        def ask(offer: "GuaranteeCandidates") -> None:
-            def begin(error: float, checks: int, dice: float) -> None:
-                self._run(
-                    lambda _: guarantees.begin(session, error, checks, dice, offer), View.CHECKS
-                )
-
-            dice = guarantees.MIN_DICE if session.settings.spec.guarantee_needs_dice else None
-            dialog = PlanDialog(self._window, offer, guarantees.open_item_count(session), dice)
-            dialog.planned.connect(begin)
-            dialogs.present(dialog)
-
-        session = self._session
-        self._jobs.start(TITLE, partial(guarantees.candidates, session), ask)
-
-    def _accept(self, progress: Progress) -> str:
-        from dubito.service.guarantees import accept
-
-        return messages.accepted(accept(self._session, progress))
-
-    def _take_back(self, _: Progress) -> str:
-        from dubito.service.guarantees import take_back
-
-        return messages.taken_back(take_back(self._session, self._preferences.rater))
-
-    def _run(self, work: Callable[[Progress], str | None], then_show: View) -> None:
-        def done(words: str | None) -> None:
-            self.view_wanted.emit(then_show)
-            if words:
-                self.reported.emit(words)
-
-        self._jobs.start(TITLE, work, done)
+        self.guarantee.show()

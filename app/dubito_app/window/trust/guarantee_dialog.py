@@ -1,9 +1,11 @@
 """Asking for a guarantee, and what can be done at each stage of one."""
 
 from collections.abc import Callable
+from concurrent.futures import Future
+from functools import partial
 from typing import TYPE_CHECKING
 
-from PySide6.QtCore import Signal
+from PySide6.QtCore import Qt, Signal
 from PySide6.QtWidgets import (
     QComboBox,
     QDialog,
@@ -11,118 +13,154 @@ from PySide6.QtWidgets import (
     QFormLayout,
     QPushButton,
     QSpinBox,
+    QTabWidget,
     QWidget,
 )
 
+from dubito.reports.figures import Figure, FigureTable, Plot
 from dubito_app import theme
+from dubito_app.window.trust.charts import PlotView, TableView
+from dubito_app.workers import Pool
 
 if TYPE_CHECKING:
-    from dubito.service.guarantees import GuaranteeCandidates, Statement
+    from dubito.service.guarantees import (
+        GuaranteeCandidates,
+        GuaranteeResult,
+        GuaranteeTerms,
+        Outlook,
+    )
 
 TITLE = "Leave the rest to the model"
 _ERRORS = 0.01, 0.02, 0.05, 0.1, 0.15, 0.2
-_DEFAULT_ERROR = 0.05
-
-
-def _foretold(chance: float) -> str:
-    if chance < 0.1:
-        return "By the audit items, it will most likely fail. Teach the model more first."
-    return f"By the audit items, its chance of success is about {min(9, round(10 * chance))} in 10."
+_MISSED = {
+    "At most 1 missed for every 10 found": 0.1,
+    "At most 1 missed for every 4 found": 0.25,
+    "At most 1 missed for every 2 found": 0.5,
+    "At most as many missed as found": 1.0,
+    "No limit": None,
+}
 
 
 class PlanDialog(QDialog):
-    planned = Signal(float, int, float)
-    """The error, the number of checks, and the least Dice."""
+    planned = Signal(object, int)
+    """The terms, and the number of checks."""
 
     def __init__(
-        self,
-        parent: QWidget,
-        offer: "GuaranteeCandidates",
-        open_items: int,
-        min_dice: float | None,
+        self, parent: QWidget, offer: "GuaranteeCandidates", open_items: int, of_masks: bool
     ) -> None:
-        """`min_dice` is None for whole images."""
+        from dubito.service.guarantees import GuaranteeTerms
+
         super().__init__(parent)
         self.setWindowTitle(TITLE)
-        self.setFixedWidth(600)
-        self._offer, count = offer, len(offer.item_ids)
-        self.error = QComboBox()
+        self.setFixedWidth(620)
+        self._offer, count, usual = offer, len(offer.item_ids), GuaranteeTerms()
+        self._pool, self._asked = Pool(self, threads=1), Future["Outlook"]()
+        self.error, self.missed = QComboBox(), QComboBox()
         for error in _ERRORS:
             self.error.addItem(f"At most {error:.0%} wrong", error)
+        for words, share in _MISSED.items():
+            self.missed.addItem(words, share)
+        self.error.setCurrentIndex(self.error.findData(usual.error))
+        self.missed.setCurrentIndex(self.missed.findData(usual.missed))
+        self.missed.setToolTip(
+            theme.tooltip("Where a class is rare, a model that never finds it is seldom wrong.")
+        )
         self.checks = QSpinBox(minimum=1, maximum=max(1, count - 1), singleStep=10)
         self.dice = QDoubleSpinBox(
-            minimum=0.05, maximum=0.99, singleStep=0.05, value=min_dice or 0.5
+            minimum=0.05, maximum=0.99, singleStep=0.05, value=usual.least_dice
         )
         form = QFormLayout(verticalSpacing=10)
         form.addRow("I can accept", self.error)
+        form.addRow("Of each class", self.missed)
         form.addRow("A mask is wrong below Dice", self.dice)
         form.addRow("Spot checks", self.checks)
-        form.setRowVisible(self.dice, min_dice is not None)
+        form.setRowVisible(self.dice, of_masks)
         lead = (
-            f"You answer some of the {count:,} unreviewed items, drawn at random. Dubito then "
-            "says how many of the others need no review, with "
-            f"{round(100 - 100 * offer.spent, 1):g}% confidence."
+            f"You answer a random sample of the {count:,} unreviewed items, without seeing the "
+            "model’s opinion. Dubito then says which of the others need no review, with "
+            f"{round(100 - 100 * offer.spent, 1):g}% confidence. The number of checks cannot "
+            "change once you begin."
         )
         if count < open_items:
             lead += (
-                f" Another {open_items - count:,} stay with you: they are unfamiliar, begun, in "
-                f"the Label queue, or not yet scored by model version {offer.version.id}."
+                f" Another {open_items - count:,} items stay with you: they are unfamiliar, begun, "
+                f"in the Label queue, or not yet scored by model version {offer.version.id}."
             )
+        self.forecast = theme.label(role="strong", wrap=True)
         self.outlook = theme.label(role="muted", wrap=True)
-        self.outlook.setMinimumHeight(5 * self.fontMetrics().lineSpacing())
+        self.outlook.setAlignment(Qt.AlignmentFlag.AlignTop)
+        self.outlook.setMinimumHeight(6 * self.fontMetrics().lineSpacing())
         buttons = theme.dialog_buttons(self, "Begin the spot checks")
         self.begin = next(b for b in buttons.buttons() if b.property("role") == "primary")
-        self.setLayout(
-            theme.column(
-                theme.label(lead, wrap=True), form, self.outlook, buttons, margin=20, spacing=14
-            )
+        parts = theme.label(lead, wrap=True), form, theme.column(self.forecast, self.outlook)
+        self.setLayout(theme.column(*parts, buttons, margin=20, spacing=14))
+        for changed in (
+            self.error.currentIndexChanged,
+            self.missed.currentIndexChanged,
+            self.dice.valueChanged,
+        ):
+            changed.connect(lambda: self._foretell(None))
+        self.checks.valueChanged.connect(self._foretell)
+        self.accepted.connect(lambda: self.planned.emit(self._terms(), self.checks.value()))
+        self.finished.connect(self._pool.close)
+        self._foretell(None)
+
+    def _terms(self) -> "GuaranteeTerms":
+        from dubito.service.guarantees import GuaranteeTerms
+
+        return GuaranteeTerms(
+            self.error.currentData(), self.missed.currentData(), self.dice.value()
         )
-        self.error.currentIndexChanged.connect(self._propose)
-        self.checks.valueChanged.connect(self._show_outlook)
-        self.accepted.connect(
-            lambda: self.planned.emit(
-                self.error.currentData(), self.checks.value(), self.dice.value()
-            )
+
+    def _foretell(self, checks: int | None) -> None:
+        """With no number of checks, one is proposed."""
+        from dubito.service.guarantees import outlook
+
+        self.begin.setEnabled(False)
+        self.checks.setEnabled(checks is not None)
+        self.forecast.setText("Working out what this is likely to spare…")
+        self.outlook.clear()
+        self._asked.cancel()
+        self._asked = self._pool.run(
+            partial(outlook, self._offer, self._terms(), checks), self._show_outlook
         )
-        self.error.setCurrentIndex(_ERRORS.index(_DEFAULT_ERROR))
 
-    def _propose(self) -> None:
-        from dubito.service.guarantees import default_checks
-
-        self.checks.setValue(default_checks(self._offer, self.error.currentData()))
-        self._show_outlook()
-
-    def _show_outlook(self) -> None:
-        hurdle = self._offer.first_hurdle(self.checks.value(), self.error.currentData())
-        self.begin.setEnabled(hurdle is not None)
-        if hurdle is None:
-            self.outlook.setText(
-                "So few checks can prove nothing, however good the model is. Accept more error, "
-                "check more items, or review them all."
-            )
+    def _show_outlook(self, done: "Future[Outlook]") -> None:
+        if done is not self._asked:
             return
-        share, checks, allowed = hurdle
-        chance = self._offer.chance(self.checks.value(), self.error.currentData())
-        foretold = "" if chance is None else f"\n\n{_foretold(chance)}"
-        most = f"at most {allowed:,}" if allowed else "none"
-        among = f"about {checks:,} checks on its surest {share:.0%} of the items"
-        self.outlook.setText(
-            f"This succeeds if the model is wrong in {most} "
-            f"of {among if share < 1 else 'the checks'}. More checks make success likelier. Their "
-            f"number cannot change once you begin.{foretold}"
-        )
+        found = done.result()
+        if not self.checks.isEnabled():
+            self.checks.blockSignals(True)
+            self.checks.setValue(found.checks)
+            self.checks.blockSignals(False)
+            self.checks.setEnabled(True)
+        self.forecast.setText(found.headline)
+        self.outlook.setText(" ".join(found.details))
+        self.begin.setEnabled(found.can_pass)
 
 
 class StatementDialog(QDialog):
-    def __init__(self, parent: QWidget, statement: "Statement") -> None:
+    item_chosen = Signal(int)
+
+    def __init__(self, parent: QWidget, result: "GuaranteeResult") -> None:
         super().__init__(parent)
         self.setWindowTitle(TITLE)
-        self.setFixedWidth(680)
-        self.headline = theme.label(statement.headline, "question", wrap=True)
-        self.details = theme.label("\n\n".join(statement.details), wrap=True)
+        self.headline = theme.label(result.statement.headline, "question", wrap=True)
+        self.details = theme.label("\n\n".join(result.statement.details), wrap=True)
+        self.details.setAlignment(Qt.AlignmentFlag.AlignTop)
         self.buttons: dict[str, QPushButton] = {}
+        self.tabs = QTabWidget(self)
         self._row = theme.row(None)
-        self.setLayout(theme.column(self.headline, self.details, self._row, margin=20, spacing=16))
+        body: QWidget = self.details
+        if result.figures or len(result.statement.details) > 5:
+            body = theme.fill_with_tabs(self.tabs, self._pages(result.figures))
+            self.resize(860, 560)
+        else:
+            self.tabs.hide()
+            self.setFixedWidth(680)
+        layout = theme.column(self.headline, body, self._row, margin=20, spacing=16)
+        layout.setStretchFactor(body, 1)
+        self.setLayout(layout)
         self.offer("Close", lambda: None)
 
     def offer(self, title: str, then: Callable[[], object], primary: bool = False) -> None:
@@ -131,3 +169,46 @@ class StatementDialog(QDialog):
         button.clicked.connect(self.accept)
         button.clicked.connect(lambda: then())
         self._row.addWidget(button)
+
+    def _pages(self, figures: list[Figure]) -> dict[str, QWidget]:
+        self.details.setMargin(10)
+        pages: dict[str, QWidget] = {"What it says": theme.scrolling(self.details)}
+        for figure in figures:
+            if isinstance(figure.body, FigureTable):
+                pages[figure.name] = page = QWidget()
+                words = theme.label(figure.words, "muted", wrap=True)
+                page.setLayout(theme.column(TableView(figure.body), words, margin=10))
+        if maps := [figure for figure in figures if isinstance(figure.body, Plot)]:
+            pages["Confidence map"] = page = _Maps(maps)
+            page.item_chosen.connect(self.item_chosen)
+            page.item_chosen.connect(self.accept)
+        return pages
+
+
+class _Maps(QWidget):
+    item_chosen = Signal(int)
+
+    def __init__(self, maps: list[Figure]) -> None:
+        super().__init__()
+        self._maps, self._plot = maps, QWidget()
+        choice = QComboBox()
+        choice.setAccessibleName("Which finding")
+        choice.addItems([figure.name for figure in maps])
+        self._words = theme.label(role="muted", wrap=True)
+        self._page = theme.column(theme.row(choice, None), self._plot, self._words, margin=10)
+        self.setLayout(self._page)
+        choice.setVisible(len(maps) > 1)
+        choice.currentIndexChanged.connect(self._show)
+        self._show(0)
+
+    def _show(self, index: int) -> None:
+        figure = self._maps[index]
+        if isinstance(figure.body, Plot):
+            plot = PlotView(figure.body)
+            plot.item_chosen.connect(self.item_chosen)
+            self._page.replaceWidget(self._plot, plot)
+            self._page.setStretchFactor(plot, 1)
+            self._plot.hide()
+            self._plot.deleteLater()
+            self._plot = plot
+            self._words.setText(figure.words)

@@ -7,13 +7,14 @@ import cv2
 import numpy as np
 import tifffile
 
-from dubito.editing.findings import Findings, Presence, having
+from dubito.editing.findings import Findings, Presence, by_model, having
 from dubito.errors import DubitoError, UnreadableFileError
 from dubito.exchange.exports.destination import StoppedError, writing_into
 from dubito.exchange.exports.naming import Naming
 from dubito.exchange.exports.reports import ExportReport
 from dubito.exchange.finding_cells import (
     AS_EXPORTED,
+    BY_MODEL,
     PROVENANCE_COLUMNS,
     UNSURE_WORD,
     column_name,
@@ -101,7 +102,9 @@ def export_findings(
         raise DubitoError("A study of whole images is exported as csv, or as uncertainty.")
     with_maps, report = form is ExportFormat.UNCERTAINTY, ExportReport(drafts=study.drafts.count())
     items = study.items.several(sorted(study.queues.review(Filter(None))))
-    labelled = [] if with_maps else [item for item in items if item.revision_id]
+    labelled = (
+        [] if with_maps else [item for item in items if item.revision_id or item.accepted_ids]
+    )
     others = [i for i in items if with_maps or (choices.with_predictions and not i.revision_id)]
     others = [item for item in others if not item.is_spot_check]
     if not labelled and not others:
@@ -113,7 +116,7 @@ def export_findings(
         if labelled:
             _write_labels(study, scratch, labelled, naming)
             report.labels = len(labelled)
-            report.by_model = sum(item.origin is Origin.MODEL for item in labelled)
+            report.by_model = sum(item.origin in (Origin.MODEL, None) for item in labelled)
             report.disputed = sum(item.is_disputed for item in labelled)
         if not others:
             return report
@@ -140,12 +143,14 @@ def export_findings(
 
 
 def _write_labels(study: Study, folder: Path, items: list[Item], naming: Naming) -> None:
-    labels = {label.item_id: label for label in study.labels.in_force()}
+    labels = {label.item_id: label for label in study.labels.current()}
     revisions = study.labels.revisions([label.revision_id for label in labels.values()])
     findings = (f for label in labels.values() for f in label.findings.values())
     staining = study.settings.staining or any(f.intensity or f.locations for f in findings)
     parts = ("", "_intensity", "_location") if staining else ("",)
     header = [column_name(c) + part for part in parts for c in study.classes]
+    is_shared = any(by_model(label.findings) for label in labels.values())
+    last = (*PROVENANCE_COLUMNS, BY_MODEL) if is_shared else PROVENANCE_COLUMNS
     rows = []
     for item in items:
         if (label := labels.get(item.id)) is None:
@@ -161,11 +166,12 @@ def _write_labels(study: Study, folder: Path, items: list[Item], naming: Naming)
             "prediction_shown": int(said.prediction_shown),
             "image_path": said.image,
             AS_EXPORTED: summary(label.findings, study.classes),
+            BY_MODEL: "|".join(c.name for c in study.classes if c.id in by_model(label.findings)),
         }
         cells = _cells(study, label.findings, staining)
-        rows.append((naming.of(item.image).short, *cells, *(about[k] for k in PROVENANCE_COLUMNS)))
+        rows.append((naming.of(item.image).short, *cells, *(about[k] for k in last)))
     columns = ["label"] if study.settings.exclusive else header
-    write_table(folder / LABELS, ("file", *columns, *PROVENANCE_COLUMNS), rows)
+    write_table(folder / LABELS, ("file", *columns, *last), rows)
 
 
 def _cells(study: Study, findings: Findings, staining: bool) -> Iterable[object]:

@@ -4,9 +4,10 @@ from collections import defaultdict
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from dubito.editing.findings import Findings
+from dubito.editing.findings import Findings, by_people
 from dubito.exchange.finding_cells import (
     AS_EXPORTED,
+    BY_MODEL,
     CellError,
     RowReader,
     UnknownClassError,
@@ -19,6 +20,7 @@ from dubito.exchange.tables import Table, number
 from dubito.study.ranking.queues import Filter
 from dubito.study.records import Item, Problem
 from dubito.study.study import Study
+from dubito.study.vocabulary import UNREVIEWED
 
 _SAID = "origin", "rater", "model_version", "time", "prediction_shown", "study", "fingerprint"
 
@@ -54,7 +56,7 @@ class TableRows:
         reader = RowReader(
             table, study.classes, study.settings.exclusive, choices.mapping, choices.unmarked
         )
-        columns = "file", "frame", "image_path", "patient", AS_EXPORTED, *_SAID
+        columns = "file", "frame", "image_path", "patient", AS_EXPORTED, BY_MODEL, *_SAID
         rows = [dict(zip(columns, cells, strict=True)) for _, cells in table.cells(*columns)]
         said = [Provenance.parsed(row) if is_provenance(row) else None for row in rows]
         source = table.path.resolve()
@@ -112,8 +114,10 @@ class TableRows:
         if not findings:
             self.blank += 1
             return
+        findings = reader.attributed(findings, row[BY_MODEL], row[AS_EXPORTED])
         if said is not None:
-            source = Source(said, reader.differs(findings, row[AS_EXPORTED]))
+            is_filled_in = said.origin in UNREVIEWED and row[BY_MODEL] and by_people(findings)
+            source = Source(said, bool(is_filled_in) or reader.differs(findings, row[AS_EXPORTED]))
             maker = self._attributor.attribute([source])
         else:
             maker = (

@@ -53,6 +53,8 @@ class Editor:
         self._latest: Predicted | None = None
         self.blind_feedback = ""
         """How the last answer stands to the prediction that was hidden."""
+        self.has_overruled = False
+        """Whether the last answer took the place of one that was accepted under a guarantee."""
         self._seen_ids: set[int] = set()
         """Items whose prediction has shown, which blind mode cannot take back."""
 
@@ -195,6 +197,7 @@ class Editor:
         self._count_time(opened)
         item, earlier = opened.item, self.revision or self.imported
         began_as_model = earlier is not None and earlier.origin in (Origin.ACCEPTED, *UNREVIEWED)
+        self.has_overruled = earlier is not None and earlier.origin is Origin.MODEL
         has_reviewed_label = self.revision is not None and self.revision.origin not in UNREVIEWED
         is_unsure = not isinstance(marks, np.ndarray) and len(
             having(marks, Presence.UNSURE)

@@ -13,6 +13,7 @@ from dubito.editing.findings import (
     Intensity,
     Location,
     Presence,
+    by_model,
     with_present,
 )
 from dubito.errors import DubitoError
@@ -37,6 +38,7 @@ class WholeImageEditor(Editor):
         self._decided_at = -inf
         self._picked_id: int | None = None
         self._imported_findings: Findings = {}
+        self._accepted: Findings = {}
         self.changed.connect(self._note_sight)
 
     @property
@@ -61,7 +63,9 @@ class WholeImageEditor(Editor):
     @property
     def own(self) -> Findings | None:
         """What a person has said: the draft, else the label."""
-        return (self.opened.draft.current or self.opened.label) if self.opened else None
+        said = (self.opened.draft.current or self.opened.label) if self.opened else None
+        # A draft may outlive the model's answers that it began with.
+        return said and {k: f for k, f in said.items() if not f.by_model or k in self._accepted}
 
     @property
     def answer(self) -> Findings:
@@ -70,15 +74,21 @@ class WholeImageEditor(Editor):
         return (
             self.own
             or self._imported_findings
-            or with_present(present, self._class_ids, self._exclusive)
+            or {**with_present(present, self._class_ids, self._exclusive), **self._accepted}
         )
+
+    @property
+    def accepted_ids(self) -> set[int]:
+        """The findings that a guarantee has answered, and that nobody has overruled."""
+        return set(by_model(self.answer))
 
     @property
     def picked_id(self) -> int:
         """The class whose map shows, and that "unsure" and staining apply to."""
         if self._picked_id is not None or (prediction := self.prediction) is None:
             return self._picked_id or self._class_ids[0]
-        likeliest = self._class_ids[int(prediction.classes.probability.argmax())]
+        chances = dict(zip(self._class_ids, prediction.classes.probability, strict=True))
+        likeliest = max(chances, key=lambda k: (k not in self._accepted, chances[k]))
         return prediction.present[0] if self._exclusive else likeliest
 
     def open(self, item: Item | None, ready: Predicted | None = None) -> None:
@@ -88,6 +98,12 @@ class WholeImageEditor(Editor):
         self._find_revision()
         imported = self.imported
         self._imported_findings = self._study.labels.findings(imported.id) if imported else {}
+        self._accepted = by_model(self.opened.label or {}) if self.opened else {}
+        if item is not None and by_model(self._imported_findings):
+            # The Label queue wants all of an item's findings, to learn from.
+            if item.accepted_ids and item.query is None:
+                self._accepted = self._imported_findings
+            self.imported, self._imported_findings = None, {}
         self._predicted, self._picked_id = ready, None
         self._active_at = self._decided_at = monotonic()
         self.changed.emit()
@@ -114,7 +130,10 @@ class WholeImageEditor(Editor):
 
     def mark(self, class_id: int, presence: Presence) -> None:
         finding = self._finding(class_id)
-        self._change(class_id, finding if finding.presence is presence else Finding(presence))
+        own = (
+            replace(finding, by_model=False) if finding.presence is presence else Finding(presence)
+        )
+        self._change(class_id, own)
 
     def set_intensity(self, intensity: Intensity | None) -> None:
         self._change(self.picked_id, replace(self._stained(), intensity=intensity))
@@ -165,7 +184,8 @@ class WholeImageEditor(Editor):
 
     def choose_none(self, rater: str) -> bool:
         """Submit every finding as absent."""
-        return self._submit(with_present((), self._class_ids, exclusive=False), rater, None)
+        kept = {k: f for k, f in by_model(self.answer).items() if f.presence is Presence.ABSENT}
+        return self._submit({**dict.fromkeys(self._class_ids, ABSENT), **kept}, rater, None)
 
     def _note_sight(self) -> None:
         if self.item is not None and self.prediction is not None:
@@ -190,6 +210,7 @@ class WholeImageEditor(Editor):
             accepts_prediction=version_id is not None,
             version_id=version_id,
         )
+        self.has_overruled |= by_model(findings) != self._accepted
         self._study.finding_drafts.submit(opened, answer)
         if self.is_blind and not opened.item.is_blind and self._predicted is not None:
             present = self._predicted.prediction.present
@@ -205,7 +226,7 @@ class WholeImageEditor(Editor):
         return self.answer.get(class_id, UNSURE)
 
     def _stained(self) -> Finding:
-        return replace(self._finding(self.picked_id), presence=Presence.PRESENT)
+        return replace(self._finding(self.picked_id), presence=Presence.PRESENT, by_model=False)
 
     def _change(self, class_id: int, finding: Finding) -> None:
         self._picked_id = class_id

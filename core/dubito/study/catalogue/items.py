@@ -7,6 +7,7 @@ from typing import Any
 
 from sqlalchemy import Row, case, func, select
 
+from dubito.editing.findings import NO_FINDINGS_TEXT, by_model, from_text
 from dubito.geometry import Rect
 from dubito.study.blindness import CHECK_NUMBER, HIDES_MODEL, LABEL_IS_CHECK, OPENS_AS_CHECK
 from dubito.study.catalogue.check_crops import check_crops
@@ -32,6 +33,10 @@ from dubito.study.records import OOD_ABOVE, Check, Item, StoredImage
 from dubito.study.settings import Settings
 from dubito.study.vocabulary import Origin, SelectionReason, Split, Status
 
+_proposals = revisions.alias("proposals")
+_ACCEPTED_FINDINGS = select(_proposals.c.findings).where(
+    _proposals.c.id == PROPOSAL_ID, _proposals.c.choice == SelectionReason.GUARANTEE
+)
 _ITEM = select(
     items,
     revisions.c.origin,
@@ -52,6 +57,7 @@ _ITEM = select(
     frozen.c.is_blind,
     suspicions.c.instead,
     PROPOSAL_ID.label("proposal_id"),
+    _ACCEPTED_FINDINGS.label("accepted_findings"),
     HIDES_MODEL.label("hides_model"),
     LABEL_IS_CHECK.label("label_is_check"),
     case((OPENS_AS_CHECK, CHECK_NUMBER)).label("check_number"),
@@ -205,6 +211,7 @@ class Items:
             is_spot_check=bool(row.is_blind),
             suspected=row.instead,
             proposal_id=row.proposal_id,
+            accepted_ids=tuple(by_model(from_text(row.accepted_findings or NO_FINDINGS_TEXT))),
             hides_model=bool(row.hides_model),
             check=check,
         )

@@ -23,7 +23,16 @@ from dubito.study.catalogue.image_rows import (
 )
 from dubito.study.catalogue.tiler import clear_items
 from dubito.study.db.database import Database, in_chunks
-from dubito.study.db.schema import cases, frozen, images, items, looks, scores, signatures
+from dubito.study.db.schema import (
+    attempt_items,
+    cases,
+    frozen,
+    images,
+    items,
+    looks,
+    scores,
+    signatures,
+)
 from dubito.study.records import Problem, StoredImage
 
 
@@ -130,6 +139,6 @@ class Links:
             connection.execute(update(images).where(images.c.id == image.id).values(values))
             connection.execute(delete(signatures).where(signatures.c.image_id == image.id))
             theirs = select(items.c.id).where(items.c.image_id == image.id)
-            for table in (scores, frozen, looks):
+            for table in (scores, attempt_items, frozen, looks):
                 connection.execute(delete(table).where(table.c.item_id.in_(theirs)))
             forget_image(connection, image.id)

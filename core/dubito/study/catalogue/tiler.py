@@ -17,6 +17,7 @@ from dubito.study.catalogue.cameras import MeasureNuclei
 from dubito.study.catalogue.scales import ScaleChooser, stated_scale
 from dubito.study.db.database import Database
 from dubito.study.db.schema import (
+    attempt_items,
     drafts,
     frozen,
     images,
@@ -113,7 +114,7 @@ class Tiler:
         }
         with self._database.writing(background=True) as connection:
             if plan.downsample != image.downsample:
-                for table in (scores, frozen, looks):
+                for table in (scores, attempt_items, frozen, looks):
                     connection.execute(delete(table).where(table.c.item_id.in_(theirs)))
                 forget_image(connection, image.id)
             group_ids = nearest_groups(connection, image.id, plan.places)

@@ -269,13 +269,22 @@ trials = Table(
     _required("created_at", DateTime),
 )
 
+attempt_items = Table(
+    "attempt_items",
+    metadata,
+    Column("trial_id", ForeignKey("trials.id"), primary_key=True),
+    Column("item_id", ForeignKey("items.id", ondelete="CASCADE"), primary_key=True, index=True),
+    _required("places", JSON),
+    Column("present", JSON),
+    _required("is_check", Boolean),
+    Column("comparison", JSON),
+)
+
+# What the queues must know of the latest attempt: its open checks, or the items it wholly covers.
 frozen = Table(
     "frozen",
     metadata,
     Column("item_id", ForeignKey("items.id", ondelete="CASCADE"), primary_key=True),
-    _required("place", Integer),
-    Column("present", JSON),
-    _required("is_check", Boolean),
     _required("is_blind", Boolean),
     _required("is_covered", Boolean),
 )

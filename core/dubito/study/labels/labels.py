@@ -135,10 +135,6 @@ class Labels:
             by_item[revision.item_id].append(revision)
         return list(by_item.values())
 
-    def model_count(self) -> int:
-        """Of the labels that were accepted unseen."""
-        return self._count(revisions.c.origin == Origin.MODEL)
-
     def reviewed_count(self) -> int:
         return self._count(_IS_REVIEWED)
 

@@ -1,11 +1,12 @@
 """Answers that are no label: skipped, unusable, or a question for a pathologist."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
 from sqlalchemy import case, insert, select, update
 
-from dubito.study.db.database import Database
+from dubito.study.db.database import Database, in_chunks
 from dubito.study.db.schema import items, notes, raters
 from dubito.study.labels.revisions import rater_id, withdraw_labels
 from dubito.study.vocabulary import Status
@@ -46,6 +47,16 @@ class Notes:
             connection.execute(changing)
             by = {"rater_id": rater_id(connection, rater), "created_at": datetime.now(UTC)}
             connection.execute(insert(notes), note | by)
+
+    def refer_all(self, item_ids: Sequence[int], rater: str, text: str) -> None:
+        """Ask the same of many items. Their labels stay in force."""
+        with self._database.writing(background=True) as connection:
+            for chunk in in_chunks(item_ids):
+                by = {"rater_id": rater_id(connection, rater), "created_at": datetime.now(UTC)}
+                note = insert(notes).values(status=Status.REFERRED, text=text, **by)
+                connection.execute(note, [{"item_id": item_id} for item_id in chunk])
+                referred = update(items).values(status=Status.REFERRED)
+                connection.execute(referred.where(items.c.id.in_(chunk)))
 
     def of(self, item_id: int) -> list[Note]:
         """Oldest first."""

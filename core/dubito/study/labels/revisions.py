@@ -13,7 +13,16 @@ from typing import Any
 import numpy as np
 from sqlalchemy import Connection, Row, case, func, insert, select, update
 
-from dubito.editing.findings import NO_FINDINGS_TEXT, Findings, Presence, as_text, from_text, having
+from dubito.editing.findings import (
+    NO_FINDINGS_TEXT,
+    Findings,
+    Presence,
+    as_text,
+    by_model,
+    by_people,
+    from_text,
+    having,
+)
 from dubito.editing.merges import Merges, merged_findings, merged_raster
 from dubito.editing.raster import UNPAINTED, classes_in, pack, resized, unpack
 from dubito.errors import DubitoError
@@ -45,7 +54,7 @@ PROPOSAL_ID = (
     .correlate(items)
     .scalar_subquery()
 )
-"""Of an unlabelled item: the imported answer that waits for a person, if there is one."""
+"""Of an unlabelled item: an imported answer, or some accepted findings, that wait for a person."""
 
 _STANDING = select(
     items.c.id,
@@ -68,9 +77,10 @@ def columns_of(answer: LabelSubmission, may_be_blank: bool = False) -> dict[str,
     if isinstance(marks := answer.marks, np.ndarray):
         values = _raster_columns(marks, answer.objects)
     elif marks or may_be_blank:
+        own = by_people(marks)
         values = {
-            "complete": any(finding.presence != Presence.UNSURE for finding in marks.values()),
-            "class_ids": having(marks, Presence.PRESENT),
+            "complete": any(finding.presence != Presence.UNSURE for finding in own.values()),
+            "class_ids": having(own, Presence.PRESENT),
             "findings": as_text(marks),
         }
     else:
@@ -190,8 +200,12 @@ def _decide(row: dict[str, Any], item: Any, is_shared: bool) -> bool:
 
 
 def _may_stand_unreviewed(row: dict[str, Any], item: Any) -> bool:
-    """Only where no person has answered, and no check waits for one."""
-    if row["origin"] == Origin.PREDICTED or item.is_spot_check or item.is_random_check:
+    """Only where no person has answered, and no check waits for one.
+
+    The model's answers for only some findings leave the item open for the others.
+    """
+    is_part = by_model(from_text(row.get("findings") or NO_FINDINGS_TEXT))
+    if row["origin"] == Origin.PREDICTED or is_part or item.is_spot_check or item.is_random_check:
         return False
     if item.revision_id is None:
         return item.status in (Status.OPEN, Status.SKIPPED)

@@ -39,7 +39,9 @@ def status_words(item: Item) -> tuple[str, str]:
         return "Skipped", "muted"
     if item.is_spot_check:
         return "Spot check", "muted"
-    if item.proposal_id and not item.is_blind:
+    if item.accepted_ids and item.query is None:
+        return "Partly answered", "muted"
+    if item.proposal_id and not item.accepted_ids and not item.is_blind:
         return "Model’s, to check", "warning"
     if item.unfamiliar and not item.is_blind:
         return "Unfamiliar", "warning"

@@ -33,6 +33,9 @@ def next_step(session: Session, editor: WholeImageEditor, loop_bridge: LoopBridg
             )
         amend = "press another class’s key" if exclusive else "change a finding and press Enter"
         return Advice(f"This item is labelled. To amend it, {amend}.")
+    if accepted_ids := editor.accepted_ids:
+        asked = ", ".join(f"“{c.name}”" for c in session.classes if c.id not in accepted_ids)
+        return Advice(f"Look only for {asked}, then press Enter. The guarantee has the others.")
     if editor.prediction is not None:
         if loop_bridge.active and (words := unseen_classes(loop_bridge.active, session.classes)):
             return Advice(words, urgent=True)

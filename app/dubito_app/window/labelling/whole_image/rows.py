@@ -4,7 +4,7 @@ from functools import partial
 
 from PySide6.QtCore import QRectF, Qt, Signal
 from PySide6.QtGui import QColor, QMouseEvent, QPainter, QPaintEvent
-from PySide6.QtWidgets import QFrame, QToolButton, QWidget
+from PySide6.QtWidgets import QFrame, QGraphicsOpacityEffect, QToolButton, QWidget
 
 from dubito.editing.findings import Finding, Presence
 from dubito.learning.tasks.whole_image.prediction import Estimates
@@ -103,7 +103,12 @@ class ClassRowWidget(QFrame):
         top.setStretchFactor(name, 1)
         bottom = theme.row(self._bar, self.figures)
         bottom.setContentsMargins(26, 0, 0, 0)
-        self.setLayout(theme.column(top, bottom, margin=3, spacing=1))
+        self._estimate = QWidget()
+        self._estimate.setLayout(bottom)
+        self.setLayout(theme.column(top, self._estimate, margin=3, spacing=1))
+        self._fading = QGraphicsOpacityEffect(self, opacity=0.55)
+        self._fading.setEnabled(False)
+        self.setGraphicsEffect(self._fading)
 
     def show_answer(self, finding: Finding | None, is_own: bool, is_picked: bool) -> None:
         presence = finding.presence if finding else None
@@ -112,11 +117,14 @@ class ClassRowWidget(QFrame):
         if self._exclusive:
             is_picked = presence is Presence.PRESENT
             self.tag.setText(("Label" if is_own else "Model’s choice") * is_picked)
+        elif finding is not None and finding.by_model:
+            self.tag.setText("Guaranteed")
         elif finding is not None:
             places = "".join(place[0].upper() for place in sorted(finding.locations))
             self.tag.setText(" ".join(filter(None, (finding.intensity, places))))
         else:
             self.tag.setText("")
+        self._show_as_settled(finding is not None and finding.by_model)
         if self.property("picked") != is_picked:
             self.setProperty("picked", is_picked)
             self.style().polish(self)
@@ -140,6 +148,11 @@ class ClassRowWidget(QFrame):
 
     def mousePressEvent(self, event: QMouseEvent) -> None:
         event.accept()
+
+    def _show_as_settled(self, is_settled: bool) -> None:
+        """What a guarantee has answered shrinks and fades, so that the others stand out."""
+        self._estimate.setVisible(not is_settled)
+        self._fading.setEnabled(is_settled)
 
     def _mark(self, presence: Presence) -> None:
         self.marked.emit(presence)

@@ -4,6 +4,7 @@ import hashlib
 import json
 from itertools import takewhile
 from pathlib import PurePosixPath
+from typing import Any
 
 import sqlalchemy as sa
 from alembic import op
@@ -22,6 +23,8 @@ def upgrade() -> None:
     _name_images_below_their_common_folder()
     _part_the_secrets()
     _find_given_splits()
+    _keep_items_by_attempt()
+    _restate_attempts()
     # Format 2's default thresholds were fixed, and its studies go on scoring by them.
     op.execute(
         """UPDATE study SET rules = '{"thresholds": [0.2, 0.4, 0.6]}' """
@@ -119,3 +122,62 @@ def _find_given_splits() -> None:
         if is_checkable and split != split_of_draw(seeded_draw(seed, key)):
             op.execute("UPDATE groups SET is_given = 1")
             return
+
+
+def _keep_items_by_attempt() -> None:
+    """Format 2 kept only the latest attempt's items, and of its masks only how many were wrong."""
+    item = sa.ForeignKey("items.id", ondelete="CASCADE")
+    op.create_table(
+        "attempt_items",
+        sa.Column("trial_id", sa.Integer(), sa.ForeignKey("trials.id"), primary_key=True),
+        sa.Column("item_id", sa.Integer(), item, primary_key=True),
+        sa.Column("places", sa.JSON(), nullable=False),
+        sa.Column("present", sa.JSON()),
+        sa.Column("is_check", sa.Boolean(), nullable=False),
+        sa.Column("comparison", sa.JSON()),
+    )
+    op.create_index("ix_attempt_items_item_id", "attempt_items", ["item_id"])
+    # So many of the checks stand as wrong, and the others as right, until they are amended.
+    op.execute(
+        """INSERT INTO attempt_items
+        SELECT trials.id, item_id, json_array(place), present, is_check,
+            CASE WHEN is_check AND revision_id <= newest_revision_id THEN json_object(
+                'revision_id', revision_id, 'missed', json_array(), 'dice',
+                row_number() OVER (PARTITION BY is_check ORDER BY place)
+                    > coalesce(json_extract(passed, '$.errors'), 0)
+            ) END
+        FROM frozen JOIN items ON items.id = item_id
+        JOIN trials ON trials.id = (SELECT max(id) FROM trials)"""
+    )
+    op.execute("DELETE FROM frozen WHERE NOT (is_blind OR is_covered)")
+    with op.batch_alter_table("frozen", recreate="always") as table:
+        for name in ("place", "present", "is_check"):
+            table.drop_column(name)
+
+
+def _restate_attempts() -> None:
+    """Format 2 had one test, of whole answers in order of DHC, and no limit on missed positives."""
+    connection = op.get_bind()
+    for row in connection.execute(sa.text("SELECT id, plan, passed, stopped FROM trials")).all():
+        plan: dict[str, Any] = json.loads(row.plan)
+        checks = plan.pop("checks")
+        test = {
+            "finding_id": None,
+            "cut_offs": {"sizes": plan.pop("sizes"), "error": plan["error"], "risk": plan["risk"]},
+            "levels": plan.pop("dhcs"),
+            "places": [place for _, place in checks],
+            "check_levels": [],
+            "found": [],
+        }
+        plan |= {
+            "measure": "DHC",
+            "is_blind": plan["least_dice"] is None,
+            "check_ids": [item_id for item_id, _ in checks],
+            "tests": [test],
+        }
+        results = [json.loads(cell or "null") for cell in (row.passed, row.stopped)]
+        passed, stopped = (json.dumps([found] if any(results) else []) for found in results)
+        connection.execute(
+            sa.text("UPDATE trials SET plan = :plan, passed = :a, stopped = :b WHERE id = :id"),
+            {"plan": json.dumps(plan), "a": passed, "b": stopped, "id": row.id},
+        )

@@ -1,0 +1,211 @@
+"""The unreviewed answers that a guarantee could cover, and how likely each is to be wrong."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import ClassVar
+
+import numpy as np
+
+from dubito.decisions.error_forecast import ErrorForecast
+from dubito.decisions.guarantee_design import (
+    CheckDesign,
+    DoubtedAnswers,
+    GuaranteeLimits,
+    design,
+    proposed_design,
+)
+from dubito.decisions.ood import MIN_OOD_POINTS
+from dubito.editing.findings import truth_table
+from dubito.errors import DubitoError
+from dubito.learning.model_io.readiness import version_for_results
+from dubito.learning.tasks.whole_image.config import ClassifierConfig
+from dubito.learning.tasks.whole_image.decider import Decider
+from dubito.steps import Progress, unwatched
+from dubito.study.labels.labels import CurrentLabel
+from dubito.study.ranking.guarantee_attempts import AttemptState
+from dubito.study.records import Version
+from dubito.study.study import Study
+from dubito.study.task_spec import LabelKind
+from dubito.study.vocabulary import Split
+
+RISK = 0.05
+_MAX_HELD_OUT = 2000
+_JUST_CHANGED = "The model has just changed. Try again once it has scored the items."
+
+
+@dataclass(frozen=True)
+class GuaranteeTerms:
+    """What a person can accept."""
+
+    error: float = 0.1
+    """The share of wrong answers."""
+    missed: float | None = 0.5
+    """How often a class is missed, as a share of how often it is found. None for no limit."""
+    least_dice: float = 0.8
+    """Below which a mask is wrong."""
+
+    def __post_init__(self) -> None:
+        if not (0 < self.error < 1 and 0 < self.least_dice < 1):
+            raise DubitoError(
+                "The error is between 0 and 100%, and the least Dice between 0 and 1."
+            )
+        if self.missed is not None and not 0 < self.missed < np.inf:
+            raise DubitoError("The limit on missed positives must be above 0.")
+
+
+@dataclass(frozen=True)
+class Subject:
+    """What one test is about."""
+
+    finding_id: int | None
+    """None for whole answers."""
+    class_ids: list[int]
+    """Those that its answers can miss."""
+    levels: np.ndarray
+    """How sure the model is of each item's answer."""
+    answers: DoubtedAnswers
+
+
+@dataclass(frozen=True, kw_only=True)
+class GuaranteeCandidates(ABC):
+    """What an attempt would be made on, if it began now."""
+
+    measure: ClassVar[str]
+    version: Version
+    item_ids: list[int]
+    risk: float
+    spent: float
+    held_out: int
+    """How many labels the forecast has been compared with."""
+    names: dict[int, str]
+    """Of the classes, by id."""
+
+    @abstractmethod
+    def subjects(self, terms: GuaranteeTerms) -> list[Subject]: ...
+
+    def present(self, index: int) -> list[int] | None:
+        """What is frozen of that item's answer."""
+        return None
+
+    def design(self, terms: GuaranteeTerms, checks: int | None = None) -> CheckDesign:
+        """With no number of checks, one is proposed."""
+        answers = [subject.answers for subject in self.subjects(terms)]
+        limits = GuaranteeLimits(terms.error, terms.missed, self.risk)
+        return design(answers, limits, checks) if checks else proposed_design(answers, limits)
+
+
+@dataclass(frozen=True, kw_only=True)
+class _ImageCandidates(GuaranteeCandidates):
+    measure: ClassVar[str] = "probability"
+    said: np.ndarray
+    """bool (items, classes)."""
+    tested: list[Subject] = field(default_factory=list)
+
+    def subjects(self, terms: GuaranteeTerms) -> list[Subject]:
+        return self.tested
+
+    def present(self, index: int) -> list[int]:
+        return [k for k, said in zip(self.names, self.said[index], strict=True) if said]
+
+
+@dataclass(frozen=True, kw_only=True)
+class _MaskCandidates(GuaranteeCandidates):
+    measure: ClassVar[str] = "DHC"
+    levels: np.ndarray
+
+    def subjects(self, terms: GuaranteeTerms) -> list[Subject]:
+        forecast = ErrorForecast.fitted(np.empty(0), np.empty(0, bool))
+        answers = DoubtedAnswers(
+            1 - self.levels, np.empty((len(self.levels), 0)), np.empty(0), forecast
+        )
+        return [Subject(None, [], self.levels, answers)]
+
+
+def offer(study: Study, progress: Progress = unwatched) -> GuaranteeCandidates:
+    """Each attempt since answers were last accepted takes half the risk of the one before."""
+    version, earlier = version_for_results(study), list[float]()
+    for attempt in study.guarantee_attempts.all():
+        earlier = [] if attempt.state is AttemptState.ACCEPTED else [*earlier, attempt.plan.risk]
+    if not study.scores.has_ood_scores(version.id):
+        raise DubitoError(
+            "The model cannot yet tell unfamiliar images, which must never be left to it. That "
+            f"takes {MIN_OOD_POINTS} train labels of several patients or images, and their scores."
+        )
+    # A DHC of 0 sends an item to a person, as when its image is damaged.
+    scored = {k: dhc for k, dhc in study.queues.unreviewed(version.id).items() if dhc > 0}
+    if not scored:
+        raise DubitoError("No scored, familiar item is waiting for review.")
+    risk = RISK / 2 ** len(earlier)
+    shared = {
+        "version": version,
+        "item_ids": list(scored),
+        "risk": risk,
+        "spent": risk + sum(earlier),
+    }
+    if study.settings.spec.label_kind is LabelKind.MASK:
+        names = {c.id: c.name for c in study.classes}
+        levels = np.array(list(scored.values()))
+        return _MaskCandidates(**shared, names=names, held_out=0, levels=levels)
+    return _of_images(study, **shared)
+
+
+def _held_out(study: Study, most: int) -> list[CurrentLabel]:
+    samples = (study.checks.sample(split).labels for split in (Split.AUDIT, Split.TUNE))
+    return [label for sample in samples for label in sample][:most]
+
+
+def _of_images(
+    study: Study, version: Version, item_ids: list[int], risk: float, spent: float
+) -> GuaranteeCandidates:
+    decider = Decider(ClassifierConfig.from_stored(version.config), study.options.get())
+    class_ids, exclusive = decider.config.class_ids, decider.config.exclusive
+    labels = _held_out(study, _MAX_HELD_OUT)
+    stored = study.scores.probabilities(version.id, [*item_ids, *(k.item_id for k in labels)])
+    if not stored.keys() >= set(item_ids):
+        raise DubitoError(_JUST_CHANGED)
+    labels = [label for label in labels if label.item_id in stored]
+    probabilities = np.array([stored[k] for k in (*item_ids, *(k.item_id for k in labels))])
+    decided = decider.answers(probabilities)
+    said = decided == np.arange(len(class_ids)) if exclusive else decided == 1
+    truth = truth_table([label.findings for label in labels], class_ids, exclusive)
+    names = {c.id: c.name for c in study.classes}
+    return _ImageCandidates(
+        version=version,
+        item_ids=item_ids,
+        risk=risk,
+        spent=spent,
+        held_out=len(labels),
+        names={k: names[k] for k in class_ids},
+        said=said,
+        tested=image_subjects(probabilities, said, truth, class_ids, exclusive),
+    )
+
+
+def image_subjects(
+    probabilities: np.ndarray,
+    said: np.ndarray,
+    truth: np.ndarray,
+    class_ids: Sequence[int],
+    exclusive: bool,
+) -> list[Subject]:
+    """One for a choice of class, or else one for each finding.
+
+    `probabilities` and bool `said` are (items, classes). They end with the held-out items, whose
+    truth table is `truth`.
+    """
+    count, subjects = len(said) - len(truth), []
+    for columns in [slice(None)] if exclusive else [slice(k, k + 1) for k in range(len(class_ids))]:
+        chances, chosen, known = probabilities[:, columns], said[:, columns], truth[:, columns]
+        found, passed_over = chances * chosen, chances * ~chosen
+        sure = found.sum(1) if exclusive else np.where(chosen, chances, 1 - chances)[:, 0]
+        wrong, is_known = (chosen[count:] != (known == 1)).any(1), (known >= 0).all(1)
+        answers = DoubtedAnswers(
+            1 - sure[:count],
+            (passed_over / np.maximum(1 - sure, 1e-9)[:, None])[:count],
+            found[:count].sum(0).round(),
+            ErrorForecast.fitted(1 - sure[count:][is_known], wrong[is_known]),
+        )
+        ids = list(class_ids[columns])
+        subjects.append(Subject(None if exclusive else ids[0], ids, sure[:count], answers))
+    return subjects

@@ -1,0 +1,92 @@
+"""A guarantee's cut-offs as a table, and each as a line on its confidence map."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from dubito.evaluation.guarantee_standing import CoveredAnswers, GuaranteeStanding
+from dubito.evaluation.guarantee_text import StatedCutOff, Statement
+from dubito.reports.figures import Figure, FigureTable, Plot, Series, line
+from dubito.study.ranking.guarantee_attempts import SamplingPlan
+from dubito.study.records import StudyClass
+
+_FOUND = (
+    "“Found” is how often the model is expected to find it rightly among all the unreviewed items. "
+    "You will find more in those that you review."
+)
+
+
+def cut_off_figures(
+    statement: Statement, standing: GuaranteeStanding, classes: Sequence[StudyClass]
+) -> list[Figure]:
+    """Of the guarantee that the statement is about. None if it does not hold."""
+    if not statement.cut_offs:
+        return []
+    names = {c.id: c.name for c in classes}
+    first = statement.cut_offs[0]
+    table = _by_class(first) if first.finding is None else _by_finding(statement.cut_offs)
+    maps = [
+        _confidence_map(standing.attempt.plan, each, names.get(each.test.finding_id or 0))
+        for each in standing.covered
+        if each.test.check_levels
+    ]
+    return [table, *maps] if table else maps
+
+
+def _by_class(cut_off: StatedCutOff) -> Figure | None:
+    if not cut_off.missed:
+        return None
+    rows = [[k.name, f"{k.found:,}", f"{k.most_missed:,}"] for k in cut_off.missed]
+    return Figure(
+        f"How often each class can be missed among the {cut_off.answers:,} answers that are left "
+        f"to the model. {_FOUND}",
+        FigureTable(["Class", "Found, about", "Missed, at most"], rows),
+        name="Missed positives",
+    )
+
+
+def _by_finding(cut_offs: Sequence[StatedCutOff]) -> Figure:
+    header = ["Finding", "Cut-off", "Left to the model", "Wrong, at most"]
+    if has_limits := any(each.missed for each in cut_offs):
+        header += "Found, about", "Missed, at most"
+    rows = []
+    for each in cut_offs:
+        counts = [
+            each.answers,
+            each.most_wrong,
+            *(n for k in each.missed for n in (k.found, k.most_missed)),
+        ]
+        cells = (
+            ["none"] if each.level is None else [f"{each.level:.3f}", *(f"{n:,}" for n in counts)]
+        )
+        rows.append([each.finding or "", *cells, *["–"] * (len(header) - 1 - len(cells))])
+    words = "A finding with no cut-off stays with you on every image."
+    return Figure(
+        f"{words} {_FOUND}" if has_limits else words, FigureTable(header, rows), name="All findings"
+    )
+
+
+def _confidence_map(plan: SamplingPlan, covered: CoveredAnswers, finding: str | None) -> Figure:
+    """After Ghoshal, Fig. 5.13, with the spot checks as its marks."""
+    order = np.argsort(covered.test.places)[::-1]
+    levels, wrong = np.array(covered.test.check_levels)[order], np.array(covered.check_wrong)[order]
+    ranks, item_ids = np.arange(1, len(order) + 1), np.array(plan.check_ids)[order]
+    edge, lowest = len(order) - covered.bound.checks + 0.5, float(np.floor(20 * levels.min()) / 20)
+    lowest = min(lowest, 0.95)
+    series = [
+        Series(
+            "dots", "good", "Right", ranks[~wrong], levels[~wrong], None, item_ids[~wrong].tolist()
+        ),
+        Series(
+            "crosses", "bad", "Wrong", ranks[wrong], levels[wrong], None, item_ids[wrong].tolist()
+        ),
+        line("second", f"Cut-off: {covered.level:.3f}", (edge, lowest), (edge, 1)),
+    ]
+    y_label = plan.measure[0].upper() + plan.measure[1:]
+    return Figure(
+        f"Each mark is one of the {len(order):,} spot checks. Answers as sure as those to the "
+        f"right of the line are left to the model. There, {covered.bound.errors:,} of "
+        f"{covered.bound.checks:,} checks found it wrong.",
+        Plot("Spot checks, least sure first", y_label, series, (0, len(order) + 1), (lowest, 1)),
+        name="Confidence map" if finding is None else f"Confidence map: {finding}",
+    )
