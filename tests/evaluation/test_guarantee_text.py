@@ -34,7 +34,7 @@ def attempts(draw, most_wrong):
         draw(st.sampled_from([None, 1])),
     )
     places = rng.choice(items, draw(st.integers(10, min(200, items // 2))), replace=False)
-    wrong = rng.random(len(places)) < error * draw(st.floats(0, most_wrong))
+    wrong = rng.random(len(places)) < error * most_wrong * draw(st.integers(0, 10)) / 10
     found = draw(st.lists(st.integers(0, items), max_size=1))
     cut_offs = CutOffTest([items // 2, 3 * items // 4, items], error, 0.05, [n // 2 for n in found])
     missed = (wrong & (rng.random(len(places)) < 0.7))[:, None][:, : len(found)]
