@@ -27,6 +27,7 @@ from dubito.images.scaled import ScaledImage
 from dubito.learning.model_io.model_files import ModelFile
 from dubito.learning.model_io.weights import dump_weights
 from dubito.learning.tasks.segment.config import SegmenterConfig
+from dubito.learning.tasks.segment.model import picture_of
 from dubito.models.device import Device, best_device
 from dubito.models.muon import Muon
 from dubito.models.segmentation.architecture import Architecture
@@ -34,6 +35,7 @@ from dubito.models.segmentation.brunet import BRUNet, Member
 from dubito.models.segmentation.preprocessing import Preprocessing
 from dubito.prediction.inputs import open_image
 from dubito.quantify.objects import boundary_target, touching
+from dubito.uncertainty.novelty import MAX_PATCHES, PatchBank
 
 CONFIG = SegmenterConfig(
     Architecture("medium", channels=3, classes=2),
@@ -55,6 +57,8 @@ _WARM_UP_STEPS = 50
 _FAMILIAR_TISSUE = 700
 _FALSE_ALARMS = 0.04
 _DRAWN_SECTIONS = 1600
+_PATCH_WIDTH = 2.5
+"""The familiar pictures are a thin sample of all that the network has seen."""
 
 
 class Batches(Dataset):
@@ -131,6 +135,18 @@ def _detector(points: np.ndarray) -> OodDetector:
     return OodDetector(points, np.full(len(points), float(np.quantile(own, 1 - _FALSE_ALARMS))))
 
 
+def familiar_patches(examples: Examples) -> PatchBank:
+    """Room is left for a study's own."""
+    bank = PatchBank.empty()
+    for pixels in examples.sound_pictures(np.random.default_rng(CONFIG.seed), _FAMILIAR_TISSUE):
+        image = ScaledImage(open_image(pixels))
+        seen = picture_of(image, CONFIG.preparation, CONFIG.architecture.channels)
+        bank = bank.extended(seen.read(image.bounds), np.ones(image.bounds.shape, bool))
+    points = bank.thinned(MAX_PATCHES * 5 // 8).points
+    points[:, -1] *= _PATCH_WIDTH
+    return PatchBank(points)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
@@ -162,7 +178,8 @@ def main() -> None:
             if options.snapshots:
                 path = options.snapshots / f"{len(losses)}.safetensors"
                 path.write_bytes(dump_weights(network.state_dict(), None))
-    weights = dump_weights(network.state_dict(), familiar_images(examples))
+    patches = familiar_patches(examples)
+    weights = dump_weights(network.state_dict(), familiar_images(examples), patches=patches)
     model = ModelFile(config=CONFIG, class_names=["Nucleus"], working_mpp=None, weights=weights)
     model.write(options.out)
 

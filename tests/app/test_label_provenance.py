@@ -98,7 +98,9 @@ def test_a_second_opinion_on_a_mask_is_given_without_the_prediction(trained, ope
     workspace.queues.show_view(View.SECOND)
     until(lambda: workspace.editor.item.is_second_opinion and workspace.is_ready)
     item = workspace.editor.item
-    assert workspace.editor.draft.proposal is None and not workspace.image_area.dhc.text()
+    assert (
+        workspace.editor.draft.proposal is None and not workspace.image_area.confidence.dhc.text()
+    )
     hand.key(Key.Key_Return)
     assert len(workspace.session.study.labels.history(item.id)) == 1
     hand.key(Key.Key_E, Qt.KeyboardModifier.ShiftModifier)

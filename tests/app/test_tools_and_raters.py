@@ -238,7 +238,9 @@ def test_blind_mode_shows_the_prediction_only_after_the_answer(
     window.preferences.blind = True
     workspace = opened(trained)
     item_id = workspace.editor.item.id
-    assert workspace.editor.draft.proposal is None and not workspace.image_area.dhc.text()
+    assert (
+        workspace.editor.draft.proposal is None and not workspace.image_area.confidence.dhc.text()
+    )
     hand.key(Key.Key_E, SHIFT)
     assert "Dice 0.00" in workspace.image_area.banner.advice.text
     assert not workspace.session.study.labels.history(item_id)[0].prediction_shown

@@ -124,7 +124,9 @@ def test_enter_accepts_a_key_overrules_and_a_random_check_is_blind(
     for turn in range(6):
         item = editor.item
         until(lambda: editor.has_prediction)
-        figures = workspace.findings.rows[1].figures.text() + workspace.image_area.dhc.text()
+        figures = (
+            workspace.findings.rows[1].figures.text() + workspace.image_area.confidence.dhc.text()
+        )
         if item.query is SelectionReason.RANDOM:
             blind += 1
             press(Key.Key_Return)

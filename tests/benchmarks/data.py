@@ -93,6 +93,6 @@ def add_labelled(study, paths, split=Split.TRAIN):
     assert not report.problems, report.problems
 
 
-def predicted(model, path, with_objects=True):
+def predicted(model, path):
     image = ScaledImage(open_image(path))
-    return finish(model.predict(image, image.bounds, with_objects))
+    return finish(model.predict(image, image.bounds))

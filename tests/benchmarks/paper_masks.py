@@ -47,7 +47,7 @@ def study_of(folder, seed, dev):
 
 def measured(model, paths, passes):
     model = replace(model, config=replace(model.config, passes=passes, temperature=1))
-    found = [(data.predicted(model, path, False), data.classes_of(path)) for path in paths]
+    found = [(data.predicted(model, path), data.classes_of(path)) for path in paths]
     wrong = np.ravel([(p.mask != truth)[::4, ::4] for p, truth in found])
     maps = {
         n: np.ravel([p.maps[n][::4, ::4] for p, _ in found]).astype(float) for n in found[0][0].maps

@@ -48,7 +48,7 @@ def timed(*works, repeats=REPEATS):
 def scoring(model, image, passes):
     """As the queues are scored: from the file's pixels to the mask, the maps and DHC."""
     model = replace(model, config=replace(model.config, passes=passes))
-    return lambda: finish(model.predict(image, image.bounds, with_objects=False))
+    return lambda: finish(model.predict(image, image.bounds))
 
 
 def with_baal(member, pixels, passes, cached):

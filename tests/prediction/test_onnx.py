@@ -20,7 +20,7 @@ def variant(preprocessing, **architecture):
     """The starter, with a second class that is mixed with its first inside each nucleus."""
     file = starter_model()
     config, starter = file.config, BRUNet(file.config.architecture, 0)
-    load_weights(starter, file.weights, "The starter")
+    patches = load_weights(starter, file.weights, "The starter").patches.thinned(40)
     network = BRUNet(replace(config.architecture, classes=3, **architecture), 0)
     if network.architecture.size == config.architecture.size:
         network.take_weights(starter, [0, 1, 1])
@@ -31,8 +31,9 @@ def variant(preprocessing, **architecture):
         class_ids=[0, 5, 2],
         passes=3,
         temperature=1.3,
+        forecast_shift=-0.4,
     )
-    weights = dump_weights(network.state_dict(), None)
+    weights = dump_weights(network.state_dict(), None, patches=patches)
     return replace(file, config=config, class_names=["a", "b"], weights=weights, working_mpp=0.5)
 
 
@@ -67,6 +68,7 @@ def test_onnxruntime_gives_dubitos_answers_at_any_size(tmp_path, preprocessing, 
         assert (ours.mask == theirs["mask"]).mean() >= 0.999
         assert ours.object_count == theirs["objects"].max()
         assert theirs["dhc"].shape == () and theirs["dhc"] == pytest.approx(ours.dhc, abs=1e-3)
+        assert theirs["expected_quality"] == pytest.approx(ours.expected_quality, abs=1e-3)
         for name in ("uncertainty", "aleatoric", "epistemic"):
             assert np.allclose(getattr(ours, name), theirs[name], atol=2e-3)
 

@@ -17,12 +17,12 @@ def random_passes(seed, classes=3, shape=(6, 8), passes=5):
     return np.moveaxis(drawn, -1, 1)
 
 
-def mask_dhc(passes, cuts=()):
+def mask_dhc(passes, cuts=(), object_f1=None):
     evidence = MaskEvidence()
     for tile in np.split(passes, cuts, axis=3):
         summary = PassSummary(torch.tensor(tile).flatten(2))
-        evidence.add(summary, summary.mean.argmax(0))
-    return evidence.dhc()
+        evidence.add(summary.mean, summary.mean.argmax(0), summary.passes)
+    return float(evidence.confidence().dhc(object_f1))
 
 
 def test_the_worked_example():
@@ -68,9 +68,14 @@ def test_mask_dhc_matches_its_definition_however_it_is_tiled(seed):
 
     margin = np.mean([soft_dice(mean[k], mean.argmax(0) == k) for k in (1, 2)])
     agreements = [soft_dice(p.argmax(0) == k, mean.argmax(0) == k) for p in passes for k in (1, 2)]
-    expected = margin / (margin + 1 - np.mean(agreements))
+    disagreement = 1 - np.mean(agreements)
+    expected = margin / (margin + (1 - margin) + disagreement)
     assert mask_dhc(passes) == pytest.approx(expected)
     assert mask_dhc(passes, cuts=[3, 4]) == pytest.approx(expected)
+    inside = mean[:, mean.argmax(0) > 0]
+    certainty = (inside.max(0).sum() + smooth) / (inside[1:].sum() + smooth)
+    of_objects = mask_dhc(passes, cuts=[3], object_f1=torch.tensor(0.6))
+    assert of_objects == pytest.approx(0.6 * certainty / (1 + disagreement))
 
 
 def test_a_surely_empty_field_scores_high_and_a_disputed_one_low():

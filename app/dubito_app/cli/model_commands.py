@@ -58,6 +58,7 @@ def queue(
 ) -> None:
     """Print the Review queue: the unlabelled items, least confident first."""
     from dubito.service import queues
+    from dubito.service.confidence_text import forecast_words
     from dubito.service.images import file_name
     from dubito.service.session import Session
     from dubito.service.training import active_version
@@ -68,6 +69,7 @@ def queue(
         items = queues.listed_items(session, wanted, to_label=label)
         depths = queues.folder_depths(session)
         active, classes = active_version(session), session.classes
+        of_nuclei = session.settings.goes_by_nuclei
     active_id = active.id if active else None
     if as_json:
         console.print_json(
@@ -76,6 +78,7 @@ def queue(
                     "file": file_name(item.image, depths),
                     "item": item.id,
                     "dhc": item.dhc,
+                    "expected_quality": item.expected_quality,
                     "stale": item.scored_by not in (None, active_id),
                     "unfamiliar": item.unfamiliar,
                     "question": item.comment if item.status is Status.REFERRED else None,
@@ -96,6 +99,7 @@ def queue(
         name = item.name
         if item.image.id in depths:
             name = file_name(item.image, depths) + item.part
-        console.say(f"{dhc:<7}{item.id:>7}  {name}{' (unfamiliar)' if item.unfamiliar else ''}")
+        remarks = "(unfamiliar)" * item.unfamiliar, forecast_words(item, of_nuclei)
+        console.say("  ".join([f"{dhc:<7}{item.id:>7}", name, *filter(None, remarks)]))
     if any(item.scored_by not in (None, active_id) for item in items):
         console.say("* From another model version than the one in use.")

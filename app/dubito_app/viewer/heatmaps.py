@@ -42,7 +42,8 @@ HEATMAPS = (
         "Settled",
         "Unsettled",
         0.1,
-        "Where the model changes its mind between passes (epistemic variance).",
+        "Where the model changes its mind between passes, as on tissue unlike any that is "
+        "labelled (epistemic variance).",
     ),
 )
 

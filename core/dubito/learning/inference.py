@@ -88,6 +88,8 @@ class ItemPredictor:
         model, version_id = self.model(), self.version_id
         if model is None or version_id is None:
             return
+        if self._study.settings.spec.has_outlines and self._study.writable:
+            self._study.scores.forget_without_forecast()
         waiting = self._in_order(self._study.queues.unscored_first(version_id))
         total = self._study.items.counts().items
         unstored: dict[int, ItemScore] = {}

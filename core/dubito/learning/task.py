@@ -115,8 +115,6 @@ class Task(Protocol[M, P]):
     cross_check: CrossCheck
     at_once: int
     """How many items `predict_first` may have use for."""
-    always_in_full: bool
-    """Whether `in_full` changes the answer itself, so that what is measured must have it too."""
     audits_given_model: bool
     """Whether a model from outside is measured, to give the learning curve its start."""
 
@@ -177,6 +175,5 @@ def in_batches(
 def each_prediction(
     study: Study, task: Task[M, P], model: M, item_ids: Iterable[int], in_full: bool = False
 ) -> Iterator[tuple[Item, P | UnreadableFileError] | None]:
-    in_full = in_full or task.always_in_full
     work = partial(task.predict_first, model, in_full=in_full)
     return in_batches(study, item_ids, 1 if in_full else task.at_once, work)

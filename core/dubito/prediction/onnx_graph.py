@@ -4,10 +4,15 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from dubito.decisions.recalibration import LEAST_SHARE
 from dubito.learning.tasks.segment.model import SegmentModel
 from dubito.models.segmentation.preprocessing import MAX_DEVIATIONS, MAX_SHRINK, SPREADS_IN_A_UNIT
+from dubito.models.segmentation.sampling import maps_of
+from dubito.models.segmentation.tiling import stride_of
 from dubito.prediction.onnx_objects import Foreground
-from dubito.uncertainty.dhc import mask_dhc
+from dubito.uncertainty.dhc import MaskConfidence, mask_confidence
+from dubito.uncertainty.novelty import CELL
+from dubito.uncertainty.object_forecast import shipped_forecaster
 from dubito.uncertainty.passes import PassSummary
 
 _RASTER = {0: "rows", 1: "columns"}
@@ -16,6 +21,7 @@ OUTPUTS = {
     **dict.fromkeys(("mask", "objects", "uncertainty", "aleatoric", "epistemic"), _RASTER),
     "probabilities": _RASTER,
     "dhc": {},
+    "expected_quality": {},
 }
 """Each with its axes that vary."""
 
@@ -26,56 +32,65 @@ class SegmentationGraph(nn.Module):
     def __init__(self, model: SegmentModel) -> None:
         super().__init__()
         self.network, self._config = model.network, model.config
-        self._heads = model.segmenter(with_objects=True).heads()
+        self._heads, self._patches = model.segmenter().heads(), model.patches
+        self.forecaster = shipped_forecaster()
 
     def forward(self, image: Tensor, normalisation: Tensor) -> tuple[Tensor, ...]:
         config, (rows, columns) = self._config, image.shape[:2]
-        features = self._features(image, normalisation)
-        drawn = [head.one_by_one(f) for head, f in zip(self._heads, features, strict=True)]
-        summary = PassSummary(torch.cat(drawn))
-        likeliest = summary.mean.argmax(0)
+        features, spread = self._features(image, normalisation)
+        drawn = [h.one_by_one(f, spread) for h, f in zip(self._heads, features, strict=True)]
+        plain, wide = (PassSummary(torch.cat(passes)) for passes in zip(*drawn, strict=True))
+        likeliest, object_f1 = plain.mean.argmax(0), None
         foreground = Foreground(likeliest.view(rows, columns))
         if config.preparation.separate:
             pairs = zip(self.network.members, features, strict=True)
             boundary = torch.stack([m.boundary(f).sigmoid() for m, f in pairs]).mean(0)
-            classes, labels = foreground.parted(
-                1 - summary.mean[0].view(rows, columns),
-                boundary.view(rows, columns),
-                config.preparation.parting,
-                len(config.class_ids),
-            )
+            outputs = 1 - plain.mean[0].view(rows, columns), boundary.view(rows, columns)
+            parting = config.preparation.parting
+            classes, labels = foreground.parted(*outputs, parting, len(config.class_ids))
+            objects = foreground.raster(foreground.numbered(labels))
+            object_f1 = self.forecaster(objects, *outputs)
         else:
             classes = foreground.classes
             labels = foreground.parts(classes, with_corners=True)
-        maps = summary.entropy, summary.aleatoric.sum(0), summary.epistemic.sum(0)
+            objects = foreground.raster(foreground.numbered(labels))
+        confidence = _confidence(plain.mean, likeliest, wide.passes)
+        odds = confidence.forecast(object_f1).logit(LEAST_SHARE) + config.forecast_shift
         return (
             foreground.raster(torch.tensor(config.class_ids)[classes]).int(),
-            foreground.raster(foreground.numbered(labels)).int(),
-            *(values.view(rows, columns) for values in maps),
-            summary.mean.T.reshape(rows, columns, len(config.class_ids)),
-            _dhc(summary, likeliest),
+            objects.int(),
+            *(values.view(rows, columns) for values in maps_of(plain, wide)),
+            plain.mean.T.reshape(rows, columns, len(config.class_ids)),
+            # Else these have the shape (1,).
+            confidence.dhc(object_f1).sum(),
+            odds.sigmoid().sum(),
         )
 
-    def _features(self, image: Tensor, normalisation: Tensor) -> list[Tensor]:
-        """Each member's, as (pixels, features)."""
+    def _features(self, image: Tensor, normalisation: Tensor) -> tuple[list[Tensor], Tensor]:
+        """Each member's, as (pixels, features), and each pixel's spread from its novelty."""
         preprocessing, (rows, columns) = self._config.preparation, image.shape[:2]
         shrink = torch.tensor(preprocessing.shrink)
         if preprocessing.whole_side is not None:
             longest = torch.stack([_tensor(rows), _tensor(columns)]).max()
             shrink = (longest / preprocessing.whole_side).round().clamp(1, MAX_SHRINK).long()
         pixels = self._normalised(self._shrunk(image, shrink), normalisation)
-        found = []
-        for member in self.network.members:
-            planes = member.trunk(pixels.permute(2, 0, 1)[None])
+
+        def by_pixel(planes: Tensor) -> Tensor:
             if preprocessing.shrink > 1 or preprocessing.whole_side is not None:
                 size = [side * shrink for side in planes.shape[2:]]
                 planes = functional.interpolate(planes, size, mode="bilinear")
-            found.append(planes[0, :, :rows, :columns].flatten(1).T)
-        return found
+            return planes[0, :, :rows, :columns].flatten(1).T
+
+        features = [by_pixel(m.trunk(pixels.permute(2, 0, 1)[None])) for m in self.network.members]
+        if not self._patches:
+            return features, torch.zeros(())
+        cells = self._patches.spread(pixels)[None, None]
+        spread = functional.interpolate(cells, scale_factor=CELL, mode="bilinear")
+        return features, by_pixel(spread)[:, 0]
 
     def _shrunk(self, image: Tensor, shrink: Tensor) -> Tensor:
         """The mean of each block, with the last ones repeated up to the trunk's stride."""
-        stride, pixels, sides = self._config.architecture.trunk.stride, image, []
+        stride, pixels, sides = stride_of(self.network), image, []
         for axis in (0, 1):
             length = _tensor(image.shape[axis])
             blocks = (length / shrink).round().clamp_min(1).long()
@@ -104,9 +119,8 @@ def _tensor(side: int | Tensor) -> Tensor:
     return side if isinstance(side, Tensor) else torch.tensor(side)
 
 
-def _dhc(summary: PassSummary, likeliest: Tensor) -> Tensor:
-    passes, mean = summary.passes, summary.mean
+def _confidence(mean: Tensor, likeliest: Tensor, passes: Tensor) -> MaskConfidence:
     chosen = (torch.arange(len(mean))[:, None] == likeliest).float()
     votes = (passes >= passes.amax(1, keepdim=True)).float()
-    sums = chosen, mean, mean * chosen, votes, votes * chosen
-    return mask_dhc(*(values.sum(-1) for values in sums)).sum()  # Else it has the shape (1,).
+    sums = chosen, mean, mean * chosen, mean[:1] * chosen, votes, votes * chosen
+    return mask_confidence(*(values.sum(-1) for values in sums))

@@ -29,11 +29,15 @@ class SegmentationResult:
     aleatoric : (M, N) ndarray of float32
         The variance that comes from the image, summed over the classes, from 0 to 1.
     epistemic : (M, N) ndarray of float32
-        The variance between the passes, summed over the classes, from 0 to 1.
+        The variance between the passes, summed over the classes, from 0 to 1. It is high where
+        the image is unlike every labelled one.
     object_count : int
         How many objects have their centre here, so that adding up fields counts each once.
     dhc : float
         The confidence in the whole mask, from 0 to 1. It is 0 if part of the file is damaged.
+    expected_quality : float
+        The forecast of the object F1 against a person's outlines, or of the Dice if the model
+        does not part objects, from 0 to 1.
     unfamiliar : bool
         Whether the image is unlike those that the model learned from. If so, distrust `dhc`.
     region : Rect
@@ -51,6 +55,7 @@ class SegmentationResult:
     epistemic: NDArray[np.float32] = field(repr=False)
     object_count: int
     dhc: float
+    expected_quality: float
     unfamiliar: bool
     region: Rect
     nuclear_channel: str | None
@@ -76,6 +81,7 @@ class SegmentationResult:
             epistemic=maps["epistemic"],
             object_count=int(centred_in(np.unique(ids[ids > 0]), level0.reduced(downsample)).sum()),
             dhc=float(found.score.dhc),
+            expected_quality=found.score.expected_quality or 0.0,
             unfamiliar=found.score.unfamiliar,
             region=level0,
             nuclear_channel=nuclear.name if nuclear else None,

@@ -23,7 +23,6 @@ from dubito.learning.tasks.whole_image.model import Classifier, blank_network
 from dubito.learning.tasks.whole_image.prediction import WholeImagePrediction
 from dubito.models.classification.backbone import Backbone
 from dubito.models.device import Device
-from dubito.models.segmentation.brunet import BRUNet
 from dubito.models.workload import DeviceBudget
 from dubito.steps import finish
 from dubito.study.catalogue.fields import FieldGrid, places_in
@@ -35,10 +34,7 @@ _SUBJECT = "The model’s file"
 
 class MaskRunner:
     def __init__(self, file: ModelFile, config: SegmenterConfig, device: Device) -> None:
-        network = BRUNet(config.architecture, config.seed)
-        ood, _ = load_weights(network, file.weights, _SUBJECT)
-        network = network.placed(device.handle)
-        self.model = SegmentModel(network, config, DeviceBudget(device), ood_detector=ood)
+        self.model = SegmentModel.loaded(config, file.weights, _SUBJECT, DeviceBudget(device))
 
     def reading(self, nuclear_channel: str | None) -> "MaskRunner":
         """The same network, which takes its nuclei from this channel."""
@@ -57,7 +53,7 @@ class MaskRunner:
 class WholeImageRunner:
     def __init__(self, file: ModelFile, config: ClassifierConfig, device: Device) -> None:
         network = blank_network(config).requires_grad_(False)
-        ood, tuned = load_weights(network, file.weights, _SUBJECT)
+        ood, tuned, _ = load_weights(network, file.weights, _SUBJECT)
         self._classifier = Classifier(
             network=network.to(device.handle), config=config, options=file.options, ood_detector=ood
         )

@@ -28,6 +28,15 @@ def number_objects(classes: np.ndarray, known: np.ndarray | None = None) -> np.n
     return np.where(added > 0, added + (fresh_id(kept) - 1), kept)
 
 
+def numbered_from_1(classes: np.ndarray, known: np.ndarray) -> np.ndarray:
+    """int64 numbers with no gap, for the objects of `number_objects`."""
+    if ((known > 0) != (inside := classes > 0)).any():
+        known = number_objects(classes, known)
+    numbers = np.zeros(classes.shape, np.int64)
+    numbers[inside] = np.unique(known[inside], return_inverse=True)[1] + 1
+    return numbers
+
+
 def fresh_id(ids: np.ndarray) -> int:
     """For an object that a person makes."""
     return int(ids.max(initial=0, where=ids < _FOUND)) + 1

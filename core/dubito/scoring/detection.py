@@ -77,7 +77,7 @@ def _nuclei_in_field(
     picture = model.picture(_as_best_known(model, image, region) if region.area else image)
     for tile in region.split(side) if region.area else ():
         around = tile.grown(objects.MARGIN).clipped(bounds)
-        survey = yield from model.segmenter(True).survey(picture, around)
+        survey = yield from model.segmenter().survey(picture, around)
         nuclei.append(_nuclei(model, survey, image, around, tile, painted, class_roles))
     rows = joined(nuclei, NUCLEUS)
     rows["x"] += place.x
@@ -165,7 +165,7 @@ def _areas(
     groups = np.equal.outer(class_ids, model.config.class_ids)
     places, by_pass = np.zeros(region.shape, np.int16), np.zeros((PASSES, len(class_ids)))
     for tile in tiles:
-        survey = yield from model.segmenter(False).survey(model.picture(image), tile)
+        survey = yield from model.segmenter().survey(model.picture(image), tile)
         mask, asked = groups.argmax(0)[survey.mask], np.zeros(tile.shape, bool)
         asked[::_LATTICE, ::_LATTICE] = True
         if painted is not None:

@@ -161,6 +161,9 @@ class Item:
     """While it has no label: the findings that a guarantee has answered, so that nobody need."""
     hides_model: bool = False
     """Whether no list or export may give away the model's DHC or answer for it."""
+    expected_quality: float | None = None
+    object_count: int | None = None
+    """These two are as in `ItemScore`."""
     check: Check | None = None
     """The random check or spot check as which it opens."""
 
@@ -247,9 +250,10 @@ class Item:
 
     def blinded(self) -> "Item":
         """As lists show it: less what the model says of it, where that must stay hidden."""
-        return (
-            replace(self, dhc=None, unfamiliar=False, accepted_ids=()) if self.hides_model else self
-        )
+        if not self.hides_model:
+            return self
+        unknown: dict[str, Any] = dict.fromkeys(("dhc", "expected_quality", "object_count"))
+        return replace(self, unfamiliar=False, accepted_ids=(), **unknown)
 
     @property
     def working(self) -> Rect:
@@ -323,6 +327,10 @@ class ItemScore:
     """A field's maps in small, for the view of its whole image."""
     strangeness: float | None = None
     """Above 1 for an unfamiliar image. None if the model has too few images to go by."""
+    expected_quality: float | None = None
+    """Of a mask: the forecast object F1, or Dice where objects are not parted."""
+    object_count: int | None = None
+    """Of a mask whose objects are parted."""
 
     @property
     def unfamiliar(self) -> bool:

@@ -29,6 +29,7 @@ class CaseImageArea(ImageArea):
             button = self.toolbar.widgetForAction(actions[name])
             button.setProperty("toolButtonStyle", Qt.ToolButtonStyle.ToolButtonTextBesideIcon)
         self._add_tools((*CASE_TOOLS, None, "pan"))
+        self.confidence.hide()
         self.marks = MarksLayer(self.canvas)
         self.canvas.add_layer(self.marks)
         self.marking = Marking(class_colours=tuple(c.colour for c in session.classes))

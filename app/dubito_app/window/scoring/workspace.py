@@ -202,7 +202,7 @@ class CaseWorkspace(StudyView):
         self.canvas.prepare([])
         self.displays.follow(item)
         self.image_panel.show_scale(item.image if item else None)
-        self.image_area.show_caption(case, None)
+        self.image_area.show_caption(case)
         self.list.mark_current(case.id if case else 0)
         if case is not None:
             self._preferences.remember_case(self.session.folder, case.id)

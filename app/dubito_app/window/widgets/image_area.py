@@ -10,14 +10,14 @@ from dubito.service import images
 from dubito.service.cases.current_case import Case
 from dubito.service.classes import class_colours
 from dubito.service.session import Session
-from dubito.study.records import Item
+from dubito.study.records import Item, ItemScore
 from dubito_app import theme
 from dubito_app.privacy_mode import PRIVACY_MODE
 from dubito_app.viewer.canvas import Canvas, Drag
 from dubito_app.window.actions.actions import Actions
 from dubito_app.window.actions.table import POWERS
-from dubito_app.window.labelling.queues.queue_list import DHC_MEANING
 from dubito_app.window.presentation.private_canvas import PrivateCanvas
+from dubito_app.window.widgets.confidence_line import ConfidenceLine
 from dubito_app.window.widgets.guidance import Banner
 
 DRAGS = {"pan": Drag.PAN, "window": Drag.WINDOW}
@@ -46,8 +46,7 @@ class ImageArea(QWidget):
         self.title = theme.eliding_label("strong")
         self.title.setAlignment(Qt.AlignmentFlag.AlignCenter)
         self.title.setElideMode(Qt.TextElideMode.ElideMiddle)
-        self.dhc = theme.label(role="muted")
-        self.dhc.setToolTip(theme.tooltip(DHC_MEANING))
+        self.confidence = ConfidenceLine(session)
         self.frames = theme.slider("Frame (, and .)", 0, 0)
         self._frame_words = theme.label(role="muted")
         self._frame_row = QWidget()
@@ -61,7 +60,13 @@ class ImageArea(QWidget):
         self._middle = theme.row(self.canvas, spacing=0)
         self.setLayout(
             theme.column(
-                self.toolbar, self.banner, self._middle, self._frame_row, buttons, spacing=0
+                self.toolbar,
+                self.banner,
+                self._middle,
+                self._frame_row,
+                self.confidence,
+                buttons,
+                spacing=0,
             )
         )
         self.canvas.pointed.connect(self._pointed)
@@ -78,9 +83,12 @@ class ImageArea(QWidget):
             }
         )
 
-    def show_caption(self, shown: Item | Case | None, dhc: float | None) -> None:
+    def show_caption(self, shown: Item | Case | None, score: ItemScore | None = None) -> None:
         self.title.setText(PRIVACY_MODE.name(shown) if shown else "")
-        self.dhc.setText("" if dhc is None else f"DHC {dhc:.3f}")
+        if isinstance(shown, Item) and score is not None:
+            self.confidence.show_score(shown.id, score)
+        else:
+            self.confidence.clear()
 
     def show_frames(self, frame: int, frames: int) -> None:
         self._frame_row.setVisible(frames > 1)
@@ -106,7 +114,7 @@ class ImageArea(QWidget):
         menu.addActions([actions[name] for name in ("empty", "unusable", "ask")])
         for rare in (more, other) if PRIVACY_MODE.is_on else ():
             rare.hide()
-        return theme.row(back, skip, more, self.title, self.dhc, other, accept, margin=8)
+        return theme.row(back, skip, more, self.title, other, accept, margin=8)
 
     def _add_tools(self, names: Sequence[str | None]) -> None:
         """Beside the image."""

@@ -36,7 +36,7 @@ from dubito.study.vocabulary import Origin
 
 _COLUMNS = (
     *("file", "dhc", "mask", "model_version", "frame", "x", "y", "width", "height", "unfamiliar"),
-    *("image_path", "fingerprint", "study", "checksum", "nuclear_channel"),
+    *("image_path", "fingerprint", "study", "checksum", "nuclear_channel", "expected_quality"),
 )
 
 
@@ -189,6 +189,7 @@ class _MaskOutput:
                     int(tile.unfamiliar),
                     *identity,
                     nuclear and nuclear.name,
+                    round(tile.expected_quality or 0, 4),
                 )
             )
 

@@ -35,6 +35,7 @@ _COLUMNS = (
     *("file", "output", "item", "frame", "x", "y", "width", "height", "split"),
     *("origin", "rater", "model_version", "time", "complete", "dhc", "disputed"),
     *("prediction_shown", "unsure", "image_path", "fingerprint", "study", "checksum"),
+    "expected_quality",
 )
 
 
@@ -158,4 +159,5 @@ def _row(name: str, tile: ExportTile, output: str) -> dict[str, object]:
         "split": tile.split,
         **said,
         "dhc": tile.dhc,
+        "expected_quality": tile.expected_quality,
     }

@@ -30,6 +30,7 @@ class ExportTile:
     item_id: int | None = None
     split: str | None = None
     unfamiliar: bool = False
+    expected_quality: float | None = None
 
     @classmethod
     def predicted(
@@ -37,8 +38,9 @@ class ExportTile:
     ) -> "ExportTile":
         provenance = Provenance(Origin.PREDICTED, model_version=version_id)
         mask, objects, maps = prediction.mask, prediction.objects, prediction.maps
-        dhc, unfamiliar = prediction.score.dhc, prediction.score.unfamiliar
-        return cls(frame, level0, mask, provenance, objects, maps, dhc, unfamiliar=unfamiliar)
+        score = prediction.score
+        tile = cls(frame, level0, mask, provenance, objects, maps, score.dhc)
+        return replace(tile, unfamiliar=score.unfamiliar, expected_quality=score.expected_quality)
 
     @property
     def record(self) -> Record:

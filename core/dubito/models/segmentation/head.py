@@ -38,6 +38,7 @@ class Passes:
         self._hidden = torch.cat([hidden, bias], dim=2)
         output = torch.stack([head.output.drawn(generator) for generator in generators])
         self._output, self._bias = output / temperature, head.output.bias[:, None] / temperature
+        self._offsets = _offsets(count, len(self._bias)).to(hidden.device)
         self._room = hidden.new_empty(0)
         """For the hidden units. Fresh memory at each call would cost more than the sums."""
 
@@ -49,6 +50,24 @@ class Passes:
 
     def probabilities(self, features: Tensor) -> Tensor:
         """(pixels, features) to (passes, classes, pixels)."""
+        return _probabilities(self._logits(features))
+
+    def plain_and_spread(self, features: Tensor, spread: Tensor) -> tuple[Tensor, Tensor]:
+        """The `probabilities`, and the same once each pixel's logits vary by `spread` more."""
+        logits = self._logits(features)
+        offsets = self._offsets[:, -logits.shape[1] :]
+        return _probabilities(logits), _probabilities(logits.addcmul_(offsets, spread))
+
+    def one_by_one(self, features: Tensor, spread: Tensor) -> tuple[Tensor, Tensor]:
+        """As `plain_and_spread`, but in operations that can be exported, and in less memory."""
+        columns = functional.pad(features.T, (0, 0, 0, 1), value=1)
+        layers = zip(self._hidden, self._output, strict=True)
+        each = [output @ (hidden @ columns).relu() + self._bias for hidden, output in layers]
+        logits = torch.stack(each)
+        return logits.softmax(1), (logits + self._offsets * spread).softmax(1)
+
+    def _logits(self, features: Tensor) -> Tensor:
+        """(passes, classes, pixels). Of two classes, only the second's lead over the first."""
         (count, width, classes), pixels = self.shape, len(features)
         columns = functional.pad(features.float().T, (0, 0, 0, 1), value=1).contiguous()
         if len(self._room) < (size := count * width * pixels):
@@ -56,15 +75,24 @@ class Passes:
         hidden = self._room[:size].view(count, width, pixels)
         torch.bmm(self._hidden, columns.expand(count, -1, -1), out=hidden).relu_()
         if classes > 2:
-            return self._output.bmm(hidden).add_(self._bias).softmax(1)
-        logits = self._output.diff(dim=1).bmm(hidden).add_(self._bias.diff(dim=0))
-        both = logits.new_empty(count, 2, pixels)
-        torch.sub(1, torch.sigmoid(logits[:, 0], out=both[:, 1]), out=both[:, 0])
-        return both
+            return self._output.bmm(hidden).add_(self._bias)
+        return self._output.diff(dim=1).bmm(hidden).add_(self._bias.diff(dim=0))
 
-    def one_by_one(self, features: Tensor) -> Tensor:
-        """As `probabilities`, but in plain operations that can be exported, and in less memory."""
-        columns = functional.pad(features.T, (0, 0, 0, 1), value=1)
-        layers = zip(self._hidden, self._output, strict=True)
-        logits = [output @ (hidden @ columns).relu() + self._bias for hidden, output in layers]
-        return torch.stack(logits).softmax(1)
+
+def _probabilities(logits: Tensor) -> Tensor:
+    count, classes, pixels = logits.shape
+    if classes > 1:
+        return logits.softmax(1)
+    both = logits.new_empty(count, 2, pixels)
+    torch.sub(1, torch.sigmoid(logits[:, 0], out=both[:, 1]), out=both[:, 0])
+    return both
+
+
+def _offsets(passes: int, classes: int) -> Tensor:
+    """(passes, classes, 1): the normal quantiles, in another order for each class but background.
+
+    Random draws would be lopsided, and so lean every novel region towards one class.
+    """
+    quantiles = torch.special.ndtri((torch.arange(passes) + 0.5) / passes)
+    orders = [np.random.default_rng(k).permutation(passes) for k in range(1, classes)]
+    return torch.stack([torch.zeros(passes), *(quantiles[k] for k in orders)], 1)[..., None]

@@ -10,7 +10,7 @@ from torch import Tensor
 
 from dubito.geometry import Rect
 from dubito.models.segmentation.head import Passes
-from dubito.uncertainty.dhc import MaskEvidence
+from dubito.uncertainty.dhc import MaskConfidence, MaskEvidence
 from dubito.uncertainty.passes import PassSummary
 
 MAP_NAMES = ("entropy", "aleatoric", "epistemic")
@@ -36,11 +36,23 @@ class Segmentation:
     """float32 probability of any class but background."""
     maps: dict[str, np.ndarray]
     """float16 `entropy`, `aleatoric` and `epistemic`."""
-    dhc: float
+    confidence: MaskConfidence
     class_shares: list[float]
     information: float | None = None
     """Mean mutual information, if it was asked for."""
     objects: np.ndarray | None = None
+    object_count: int | None = None
+    object_f1: Tensor | None = None
+    """The forecast. These three come from a model that parts objects."""
+
+    @property
+    def dhc(self) -> float:
+        return float(self.confidence.dhc(self.object_f1))
+
+    @property
+    def forecast(self) -> float:
+        """Of object F1, or of Dice where objects are not parted. It is not yet recalibrated."""
+        return float(self.confidence.forecast(self.object_f1).nan_to_num(0))
 
 
 class Sampler:
@@ -56,17 +68,21 @@ class Sampler:
         self._information = 0.0 if with_information else None
 
     @torch.inference_mode()
-    def add(self, features: Sequence[Tensor], part: Rect) -> PixelDecision:
-        """`features` are each head's (rows, columns, features) over `part`."""
+    def add(
+        self, features: Sequence[Tensor], part: Rect, spread: Tensor | None = None
+    ) -> PixelDecision:
+        """`features` are each head's (rows, columns, features) over `part`.
+
+        `spread` is what each pixel's novelty adds to the passes. It changes no decision.
+        """
         masks, background, maps, information = [], [], [], []
-        for summary in self._summaries(features):
-            masks.append(_likeliest(summary.mean))
-            background.append(summary.mean[0])
-            self._evidence.add(summary, masks[-1])
-            variances = summary.aleatoric.sum(0), summary.epistemic.sum(0)
-            maps.append(torch.stack([summary.entropy, *variances]).half())
+        for plain, wide in self._summaries(features, spread):
+            masks.append(_likeliest(plain.mean))
+            background.append(plain.mean[0])
+            self._evidence.add(plain.mean, masks[-1], wide.passes)
+            maps.append(torch.stack(maps_of(plain, wide)).half())
             if self._information is not None:
-                information.append(summary.information.sum())
+                information.append(wide.information.sum())
         if self._information is not None:
             self._information += float(sum(information)) / self._region.area
         rows, columns = part.within(self._region).slices
@@ -78,7 +94,7 @@ class Sampler:
     @torch.inference_mode()
     def decide(self, features: Sequence[Tensor], part: Rect) -> PixelDecision:
         """For a part outside the region, which counts for nothing."""
-        means = [summary.mean for summary in self._summaries(features)]
+        means = [plain.mean for plain, _ in self._summaries(features, None)]
         return _decision([*map(_likeliest, means)], [mean[0] for mean in means], part)
 
     def result(self) -> Segmentation:
@@ -86,18 +102,38 @@ class Sampler:
             self._mask,
             self._foreground,
             dict(zip(MAP_NAMES, self._maps, strict=True)),
-            self._evidence.dhc(),
+            self._evidence.confidence(),
             self._evidence.class_shares(),
             self._information,
         )
 
-    def _summaries(self, features: Sequence[Tensor]) -> Iterator[PassSummary]:
+    def _summaries(
+        self, features: Sequence[Tensor], spread: Tensor | None
+    ) -> Iterator[tuple[PassSummary, PassSummary]]:
+        """Of the passes as the dropped weights make them, and with the spread."""
         passes, width, classes = self._heads[0].shape
         room = _CPU_VALUES if features[0].device.type == "cpu" else _GPU_VALUES
         at_once = max(64, room // (passes * (width + 2 * classes * len(self._heads))))
-        for pixels in zip(*(f.flatten(0, 1).split(at_once) for f in features), strict=True):
-            drawn = [head.probabilities(p) for head, p in zip(self._heads, pixels, strict=True)]
-            yield PassSummary(torch.cat(drawn) if len(drawn) > 1 else drawn[0])
+        flat = [theirs.flatten(0, 1) for theirs in features]
+        spread = None if spread is None else spread.flatten()
+        for start in range(0, len(flat[0]), at_once):
+            some = slice(start, start + at_once)
+            pairs = zip(self._heads, flat, strict=True)
+            if spread is None:
+                plain = _summary([head.probabilities(f[some]) for head, f in pairs])
+                yield plain, plain
+            else:
+                both = [head.plain_and_spread(f[some], spread[some]) for head, f in pairs]
+                yield _summary([plain for plain, _ in both]), _summary([wide for _, wide in both])
+
+
+def maps_of(plain: PassSummary, wide: PassSummary) -> list[Tensor]:
+    """In the order of `MAP_NAMES`. Novelty is no fault of the image, and so not aleatoric."""
+    return [wide.entropy, plain.aleatoric.sum(0), wide.epistemic.sum(0)]
+
+
+def _summary(drawn: list[Tensor]) -> PassSummary:
+    return PassSummary(torch.cat(drawn) if len(drawn) > 1 else drawn[0])
 
 
 def _decision(masks: list[Tensor], background: list[Tensor], part: Rect) -> PixelDecision:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from math import lcm
 
 import numpy as np
 import torch
@@ -15,6 +16,9 @@ from dubito.models.segmentation.sampling import Sampler, Segmentation
 from dubito.quantify import objects
 from dubito.quantify.parting import Parting
 from dubito.steps import Steps
+from dubito.uncertainty import novelty
+from dubito.uncertainty.novelty import PatchBank
+from dubito.uncertainty.object_forecast import shipped_forecaster
 
 _SURVEYED_PIXELS = 10_000
 _BAND_PIXELS = 150_000
@@ -31,32 +35,58 @@ class NetworkInput:
     shrink: int = 1
 
 
-@torch.inference_mode()
+class TileInput:
+    """A tile with all the surroundings that can reach it, on the grid of the network's pooling.
+
+    What is made of it is therefore what one run over the whole image gives.
+    """
+
+    def __init__(self, network: BRUNet, picture: NetworkInput, tile: Rect) -> None:
+        trunk, shrink = network.architecture.trunk, picture.shrink
+        needed = tile.aligned(shrink).reduced(shrink).grown(int(shrink > 1))
+        extent = picture.bounds.grown(int(shrink > 1)).clipped(Rect(0, 0, 2**31, 2**31))
+        needed = needed.clipped(extent)
+        window = needed.grown(max(trunk.reach, novelty.REACH)).clipped(extent)
+        window = window.aligned(stride_of(network))
+        pixels = picture.read(window.clipped(picture.bounds))
+        overhang = [(0, a - b) for a, b in zip(window.shape, pixels.shape, strict=False)]
+        padded = np.pad(pixels, [*overhang, (0, 0)], mode="edge")
+        self._pixels = torch.from_numpy(padded).to(network.device)
+        self._network, self._shrink = network, shrink
+        self._tile, self._needed, self._window = tile, needed, window
+
+    @torch.inference_mode()
+    def features(self, half: torch.dtype | None = None) -> list[Tensor]:
+        """Each member's, as (rows, columns, features)."""
+        needed, members = self._needed.within(self._window).slices, self._network.members
+        return [self._on_tile(m.features(self._pixels[None], half)[0][needed]) for m in members]
+
+    @torch.inference_mode()
+    def spread(self, patches: PatchBank) -> Tensor:
+        """(rows, columns), as `PatchBank.spread` gives it for cells."""
+        spread = _enlarged(patches.spread(self._pixels)[..., None], novelty.CELL)
+        return self._on_tile(spread[self._needed.within(self._window).slices])[..., 0]
+
+    def _on_tile(self, values: Tensor) -> Tensor:
+        if self._shrink == 1:
+            return values
+        place = self._tile.within(self._needed.enlarged(self._shrink))
+        return _enlarged(values, self._shrink)[place.slices]
+
+
+def stride_of(network: BRUNet) -> int:
+    return lcm(network.architecture.trunk.stride, novelty.CELL)
+
+
+def _enlarged(values: Tensor, times: int) -> Tensor:
+    planes = values[None].permute(0, 3, 1, 2)
+    return functional.interpolate(planes, scale_factor=times, mode="bilinear")[0].permute(1, 2, 0)
+
+
 def trunk_features(
     network: BRUNet, picture: NetworkInput, tile: Rect, half: torch.dtype | None = None
 ) -> list[Tensor]:
-    """Each member's features of a tile, as (rows, columns, features).
-
-    The tile is read with all the surroundings that can reach it, on the grid of the network's
-    pooling, so the result is that of one run over the whole image.
-    """
-    trunk, shrink = network.architecture.trunk, picture.shrink
-    needed = tile.aligned(shrink).reduced(shrink).grown(int(shrink > 1))
-    extent = picture.bounds.grown(int(shrink > 1)).clipped(Rect(0, 0, 2**31, 2**31))
-    needed = needed.clipped(extent)
-    window = needed.grown(trunk.reach).clipped(extent).aligned(trunk.stride)
-    pixels = picture.read(window.clipped(picture.bounds))
-    overhang = [(0, want - have) for want, have in zip(window.shape, pixels.shape, strict=False)]
-    batch = torch.from_numpy(np.pad(pixels, [*overhang, (0, 0)], mode="edge"))[None]
-    batch, found = batch.to(network.device), []
-    for member in network.members:
-        features = member.features(batch, half)[0][needed.within(window).slices]
-        if shrink > 1:
-            planes = features[None].permute(0, 3, 1, 2)
-            planes = functional.interpolate(planes, scale_factor=shrink, mode="bilinear")
-            features = planes[0].permute(1, 2, 0)[tile.within(needed.enlarged(shrink)).slices]
-        found.append(features)
-    return found
+    return TileInput(network, picture, tile).features(half)
 
 
 @torch.inference_mode()
@@ -104,6 +134,8 @@ class TiledSegmenter:
     """None finds no objects."""
     with_information: bool = False
     temperature: float = 1
+    patches: PatchBank | None = None
+    """With none, the passes take no account of novelty."""
 
     def segment(self, picture: NetworkInput, image: Rect, region: Rect) -> Steps[Segmentation]:
         """Objects are found with a margin, so that every region agrees on those that it shares."""
@@ -114,7 +146,9 @@ class TiledSegmenter:
         foreground, boundary = np.empty((2, *around.shape), np.float32)
         on_cpu = self.network.device.type == "cpu"
         for tile in around.split(self.tile):
-            features = trunk_features(self.network, picture, tile, self.half)
+            seen = TileInput(self.network, picture, tile)
+            features = seen.features(self.half)
+            spread = seen.spread(self.patches) if self.patches else None
             if self.parting:
                 boundary[tile.within(around).slices] = boundary_of(self.network, features)
             yield
@@ -124,14 +158,21 @@ class TiledSegmenter:
                 place = part.within(around).slices
                 mask[place], foreground[place] = sampler.decide(some, part)
             for part in inside.bands(_BAND_PIXELS // len(heads) if on_cpu else tile.area):
-                some = [f[part.within(tile).slices] for f in features]
-                place = part.within(around).slices
-                mask[place], foreground[place] = sampler.add(some, part)
+                own, place = part.within(tile).slices, part.within(around).slices
+                some, theirs = [f[own] for f in features], None if spread is None else spread[own]
+                mask[place], foreground[place] = sampler.add(some, part, theirs)
                 yield
         if not self.parting:
             return sampler.result()
         mask, ids = objects.found(mask, foreground, boundary, around, region, self.parting)
-        return replace(sampler.result(), mask=mask, objects=ids)
+        yield
+        labels, own = objects.numbered_from_1(mask, ids), region.within(around).slices
+        with torch.inference_mode():
+            f1 = shipped_forecaster()(
+                *map(torch.from_numpy, (labels, foreground[own], boundary[own]))
+            )
+        count = int(labels.max())
+        return replace(sampler.result(), mask=mask, objects=ids, object_count=count, object_f1=f1)
 
     def survey(self, picture: NetworkInput, tile: Rect) -> Steps[TileOutput]:
         heads = self.heads()

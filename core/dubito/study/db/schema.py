@@ -236,6 +236,8 @@ scores = Table(
     _required("class_probabilities", JSON),
     Column("strangeness", Float),
     Column("thumbnail", LargeBinary),
+    Column("expected_quality", Float),
+    Column("object_count", Integer),
 )
 
 looks = Table(

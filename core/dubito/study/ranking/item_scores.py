@@ -39,6 +39,18 @@ class ItemScores:
         with self._database.writing(background=True) as connection:
             connection.execute(delete(scores))
 
+    def forget_without_forecast(self) -> None:
+        """Release 0.1.0 gave masks a DHC on another scale, which must not be ranked with these."""
+        with self._database.writing(background=True) as connection:
+            connection.execute(delete(scores).where(scores.c.expected_quality.is_(None)))
+
+    def rank(self, item_id: int, dhc: float) -> tuple[int, int]:
+        """An item's place from the least sure with this DHC, and how many are ranked."""
+        others = select(func.count()).select_from(scores).where(scores.c.item_id != item_id)
+        with self._database.reading() as connection:
+            below = connection.execute(others.where(scores.c.dhc < dhc)).scalar_one()
+            return below + 1, connection.execute(others).scalar_one() + 1
+
     def fresh_count(self, version_id: int) -> int:
         with self._database.reading(background=True) as connection:
             query = select(func.count()).where(scores.c.version_id == version_id)

@@ -55,7 +55,10 @@ _VIEWS = {
     "Unfamiliar images": (View.UNFAMILIAR, "strangest first"),
 }
 _SPLITS = {"Any split": None, **{split.capitalize(): split for split in Split}}
-_DHC_LIMITS = {"Any DHC": None, **{f"< {limit}": limit for limit in (0.98, 0.95, 0.9, 0.8, 0.5)}}
+_DHC_LIMITS = {
+    "Any DHC": None,
+    **{f"< {limit}": limit for limit in (0.95, 0.9, 0.8, 0.7, 0.6, 0.5)},
+}
 
 
 class _SearchBox(QLineEdit):

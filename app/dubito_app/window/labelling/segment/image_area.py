@@ -73,7 +73,7 @@ class MaskImageArea(ImageArea):
         self.canvas.overlay.show_draft(level0, draft, proposals.maps)
         self.canvas.overlay.part_objects(proposals.objects)
         is_open = item is not None and not item.hides_model
-        self.show_caption(item, shown.prediction.score.dhc if shown and is_open else None)
+        self.show_caption(item, shown.prediction.score if shown and is_open else None)
         self.canvas.point_again()
 
     def _describe(self, level0: QPointF) -> list[str]:

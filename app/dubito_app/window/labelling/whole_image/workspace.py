@@ -128,7 +128,7 @@ class WholeImageWorkspace(Workspace):
         item, prediction = self.editor.item, self.editor.prediction
         if item is not None and self.editor.touched != item.has_draft:
             self.queues.items_changed([item.id])
-        self.image_area.show_caption(item, prediction.score.dhc if prediction else None)
+        self.image_area.show_caption(item, prediction.score if prediction else None)
 
     def _choose(self, class_id: int | None) -> None:
         if self.session.writable:

@@ -21,6 +21,8 @@ class SegmenterConfig:
     given: bool = False
     """Whether it began as a model from outside the study."""
     temperature: float = 1
+    forecast_shift: float = 0
+    """What the study's checks add to the logit of the forecast quality."""
     nuclear_channel: str | None = None
     """Of fluorescence: a name, a number from 1, or `AUTO`. None reads the channels as stored."""
     markers: tuple[Marker, ...] = ()

@@ -6,11 +6,12 @@ from typing import Any
 import numpy as np
 
 from dubito.decisions.ood import OodDetector
+from dubito.decisions.recalibration import shifted
 from dubito.geometry import Rect
 from dubito.images.appearance import appearance, is_grey
 from dubito.images.channel_views import GREY_PLANES, Marker, lacks_markers, nuclear_view
 from dubito.images.scaled import ScaledImage
-from dubito.learning.model_io.weights import dump_weights
+from dubito.learning.model_io.weights import dump_weights, load_weights
 from dubito.learning.tasks.segment.config import SegmenterConfig
 from dubito.learning.tasks.segment.prediction import MaskPrediction
 from dubito.models.segmentation.brunet import BRUNet
@@ -22,6 +23,7 @@ from dubito.steps import Steps
 from dubito.study.records import OOD_ABOVE, ItemScore
 from dubito.study.settings import Strategy
 from dubito.uncertainty.distance import distance_weighted
+from dubito.uncertainty.novelty import PatchBank
 
 _WITHOUT_MARKERS = 2 * OOD_ABOVE
 """The OOD score of an image that has none of the markers by which the model tells its classes."""
@@ -34,6 +36,18 @@ class SegmentModel:
     workload: DeviceBudget
     strategy: Strategy = Strategy.COVERAGE
     ood_detector: OodDetector | None = None
+    patches: PatchBank | None = None
+    """What it has learned from. A model of release 0.1.0 has no record of that."""
+
+    @classmethod
+    def loaded(
+        cls, config: SegmenterConfig, weights: bytes, subject: str, workload: DeviceBudget
+    ) -> "SegmentModel":
+        """`subject` names the weights if they are damaged."""
+        network = BRUNet(config.architecture, config.seed)
+        ood_detector, _, patches = load_weights(network, weights, subject)
+        placed = network.placed(workload.device.handle)
+        return cls(placed, config, workload, ood_detector=ood_detector, patches=patches)
 
     @property
     def stored_config(self) -> dict[str, Any]:
@@ -44,7 +58,7 @@ class SegmentModel:
         return self.config.class_ids
 
     def weights(self) -> bytes:
-        return dump_weights(self.network.state_dict(), self.ood_detector)
+        return dump_weights(self.network.state_dict(), self.ood_detector, patches=self.patches)
 
     def picture(self, image: ScaledImage) -> NetworkInput:
         config = self.config
@@ -73,30 +87,33 @@ class SegmentModel:
         network.take_weights(self.network, range(len(config.class_ids)))
         return replace(self, network=network.placed(self.network.device), config=config)
 
-    def segmenter(self, with_objects: bool) -> TiledSegmenter:
+    def segmenter(self) -> TiledSegmenter:
         config = self.config
-        separate = with_objects and config.preparation.separate
         return TiledSegmenter(
             self.network,
             config.passes,
             config.seed,
             self.workload.tile(config.architecture),
             self.workload.device.half,
-            config.preparation.parting if separate else None,
+            config.preparation.parting if config.preparation.separate else None,
             with_information=self.strategy == Strategy.BALD,
             temperature=config.temperature,
+            patches=self.patches,
         )
 
-    def predict(
-        self, image: ScaledImage, region: Rect, with_objects: bool = True
-    ) -> Steps[MaskPrediction]:
-        config, segmenter = self.config, self.segmenter(with_objects)
+    def predict(self, image: ScaledImage, region: Rect) -> Steps[MaskPrediction]:
+        config, segmenter = self.config, self.segmenter()
         result = yield from segmenter.segment(self.picture(image), image.bounds, region)
         score = ItemScore(result.dhc, _query_score(result, self.strategy), result.class_shares)
-        score = replace(score, strangeness=self.ood_score(image, region))
+        score = replace(
+            score,
+            strangeness=self.ood_score(image, region),
+            expected_quality=float(shifted(result.forecast, config.forecast_shift)),
+            object_count=result.object_count,
+        )
         if image.damage(region):
             # The model saw a blank there: a person must look, though it would teach nothing.
-            score = replace(score, dhc=0, query_score=0)
+            score = replace(score, dhc=0, query_score=0, expected_quality=0)
         return as_prediction(result, config.class_ids, score)
 
 

@@ -9,11 +9,9 @@ import numpy as np
 from dubito.geometry import Rect
 from dubito.images.scaled import ScaledImage
 from dubito.learning.model_io.model_files import starter_model
-from dubito.learning.model_io.weights import load_weights
 from dubito.learning.tasks.segment.config import SegmenterConfig
 from dubito.learning.tasks.segment.model import SegmentModel
 from dubito.models.device import CPU
-from dubito.models.segmentation.brunet import BRUNet
 from dubito.models.segmentation.tiling import NetworkInput
 from dubito.models.workload import DeviceBudget
 from dubito.quantify.sizes import PatchNuclei
@@ -22,11 +20,11 @@ from dubito.steps import finish
 
 def nuclei_in(image: ScaledImage, patch: Rect) -> PatchNuclei:
     """The patch is segmented as an image by itself, since its surroundings would cost far more."""
-    model, bounds = _starter(), patch.within(patch)
+    model, bounds = starter_on_processor(), patch.within(patch)
     pixels = model.picture(image).read(patch)
     picture = NetworkInput(lambda rect: pixels[rect.slices], bounds)
     with_doubtful = replace(model.config.preparation.parting, discounts_doubt=False)
-    segmenter = replace(model.segmenter(True), passes=1, half=None, parting=with_doubtful)
+    segmenter = replace(model.segmenter(), passes=1, half=None, parting=with_doubtful, patches=None)
     result = finish(segmenter.segment(picture, bounds, bounds))
     ids = result.objects
     assert ids is not None
@@ -37,11 +35,9 @@ def nuclei_in(image: ScaledImage, patch: Rect) -> PatchNuclei:
 
 
 @cache
-def _starter() -> SegmentModel:
+def starter_on_processor() -> SegmentModel:
     """On the processor, so that an image gets the same scale whatever the device."""
     file = starter_model().with_nuclear_channel(None)
     config = file.config
     assert isinstance(config, SegmenterConfig)
-    network = BRUNet(config.architecture, config.seed)
-    load_weights(network, file.weights, "The starter’s file")
-    return SegmentModel(network.placed(CPU.handle), config, DeviceBudget(CPU))
+    return SegmentModel.loaded(config, file.weights, "The starter’s file", DeviceBudget(CPU))

@@ -32,9 +32,7 @@ class MaskPrediction:
 
 
 class MaskModel(Model, Protocol):
-    def predict(
-        self, image: ScaledImage, region: Rect, with_objects: bool = True
-    ) -> Steps[MaskPrediction]: ...
+    def predict(self, image: ScaledImage, region: Rect) -> Steps[MaskPrediction]: ...
 
 
 class QuickFitModel(Protocol):
@@ -53,7 +51,5 @@ class QuickFitting(Protocol):
     ) -> Steps[QuickFitModel]: ...
 
 
-def predict_item(
-    study: Study, model: MaskModel, item: Item, with_objects: bool = True
-) -> Steps[MaskPrediction]:
-    return (yield from model.predict(study.image_of(item), item.working, with_objects))
+def predict_item(study: Study, model: MaskModel, item: Item) -> Steps[MaskPrediction]:
+    return (yield from model.predict(study.image_of(item), item.working))

@@ -9,7 +9,6 @@ from dubito.errors import DubitoError, UnreadableFileError
 from dubito.geometry import Rect
 from dubito.images.channel_views import GREY_PLANES
 from dubito.images.scaled import ScaledImage
-from dubito.learning.model_io.weights import load_weights
 from dubito.learning.task import NO_LABELS, CrossCheck, Model, Quality
 from dubito.learning.tasks.segment.config import SegmenterConfig
 from dubito.learning.tasks.segment.embeddings import embed
@@ -41,8 +40,6 @@ class SegmentTask:
     most_checked = 24
     cross_check = CrossCheck(folds=3, steps=800, least_suspicion=0.25)
     at_once = 1
-    always_in_full = True
-    """Parting objects changes a mask."""
     audits_given_model = True
 
     def __init__(self, study: Study, device: Device) -> None:
@@ -76,10 +73,10 @@ class SegmentTask:
 
     def restore(self, version: Version) -> SegmentModel:
         config = SegmenterConfig.from_stored(version.config)
-        network = BRUNet(config.architecture, config.seed)
         weights = self._study.versions.weights(version.id)
-        ood_detector, _ = load_weights(network, weights, f"The file of model version {version.id}")
-        return replace(self._model(network, config), ood_detector=ood_detector)
+        subject = f"The file of model version {version.id}"
+        model = SegmentModel.loaded(config, weights, subject, self._workload)
+        return replace(model, strategy=self._study.settings.strategy)
 
     def trainer(self, start: Model | None, seed: int) -> SegmentTrainer:
         settings = self._study.settings
@@ -99,6 +96,8 @@ class SegmentTask:
         if isinstance(start, SegmentModel):
             network.take_weights(start.network, start.config.outputs_for(self._class_ids))
         model = self._model(network, config)
+        if isinstance(start, SegmentModel):
+            model = replace(model, patches=start.patches)
         if not config.given:
             return SegmentTrainer(self._study, model, None, seed)
         given = model
@@ -118,7 +117,7 @@ class SegmentTask:
         self, model: SegmentModel, items: Sequence[Item], in_full: bool = False
     ) -> Steps[list[MaskPrediction | UnreadableFileError]]:
         try:
-            return [(yield from predict_item(self._study, model, items[0], with_objects=in_full))]
+            return [(yield from predict_item(self._study, model, items[0]))]
         except UnreadableFileError as error:
             return [error]
 

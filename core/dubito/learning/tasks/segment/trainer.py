@@ -11,6 +11,7 @@ from skimage.measure import label as connected_parts
 from dubito.editing.raster import UNPAINTED, resized
 from dubito.errors import UnreadableFileError
 from dubito.geometry import Rect
+from dubito.images.channel_views import GREY_PLANES
 from dubito.images.scaled import ScaledImage
 from dubito.learning.task import Model
 from dubito.learning.tasks.segment.auto_config import (
@@ -27,6 +28,7 @@ from dubito.learning.tasks.segment.model import SegmentModel, level_of, picture_
 from dubito.learning.tasks.segment.step_budget import StepBudget
 from dubito.models.segmentation.anchor import Anchor
 from dubito.models.segmentation.crops import Example
+from dubito.models.segmentation.preprocessing import normalise
 from dubito.models.segmentation.tiling import boundary_of, trunk_features
 from dubito.models.segmentation.training import NetworkTrainer
 from dubito.quantify.objects import boundary_target, found, number_objects
@@ -35,6 +37,7 @@ from dubito.steps import Progress, Steps, unwatched
 from dubito.study.labels.labels import CurrentLabel
 from dubito.study.records import Problem, RoundMetrics
 from dubito.study.study import Study
+from dubito.uncertainty.novelty import PatchBank
 
 _GIVEN_RATE_PER_STEP = 1e-4
 """A trunk from outside learns gently, and faster the more steps its labels have use for."""
@@ -65,6 +68,7 @@ class SegmentTrainer:
         self._traits: dict[int, Traits] = {}
         self._examples: dict[int, Example] = {}
         self._corrected: Example | None = None
+        self._patches = start.patches or PatchBank.empty()
         self._newest_seen = study.versions.standing().learned_revision_id
 
     @property
@@ -127,6 +131,7 @@ class SegmentTrainer:
             self._study, self._labels, self._start.ood_detector
         )
         model = replace(self._start, network=self._trainer.result(), ood_detector=ood_detector)
+        model = replace(model, patches=self._patches or None)
         temperature = yield from temperature_of(self._study, model)
         return replace(model, config=replace(model.config, temperature=temperature))
 
@@ -169,6 +174,7 @@ class SegmentTrainer:
             self._start = self._start.with_markers(markers)
             self._trainer, self._examples = self._network_trainer(), {}
             self._budget.credited.clear()
+            self._patches = (self._given and self._given.patches) or PatchBank.empty()
 
     def _load(self, label: CurrentLabel) -> Steps[Example]:
         """A field comes with some of its surroundings, unlabelled, as it does when predicted."""
@@ -198,7 +204,10 @@ class SegmentTrainer:
                 if label.complete:
                     own = boundary_target(_parted(raster, own, preparation.parting))
                 boundary[inner] = own
-        return Example(pixels, level_of(image, preparation), target, boundary, shrink)
+        level, (rows, columns) = level_of(image, preparation), pixels.shape[:2]
+        labelled = resized(target, (rows, columns)) >= 0
+        self._patches = self._patches.extended(normalise(pixels, level, GREY_PLANES), labelled)
+        return Example(pixels, level, target, boundary, shrink)
 
     def _own_boundary(self, image: ScaledImage, region: Rect) -> Steps[np.ndarray]:
         """Where a label does not tell objects apart, the model keeps its own view of them.

@@ -34,7 +34,7 @@ class ClassifierFactory:
             raise DubitoError(f"Model version {version.id} is of other classes than the study’s.")
         network = self.blank_network(config)
         weights = self._study.versions.weights(version.id)
-        ood_detector, tuned = load_weights(
+        ood_detector, tuned, _ = load_weights(
             network, weights, f"The file of model version {version.id}"
         )
         return replace(

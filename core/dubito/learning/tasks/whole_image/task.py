@@ -26,7 +26,6 @@ class WholeImageTask:
     most_checked = 500
     cross_check = CrossCheck(folds=5, steps=0, least_suspicion=0.85)
     at_once = AT_ONCE
-    always_in_full = False
     audits_given_model = False
 
     def __init__(self, study: Study, device: Device) -> None:

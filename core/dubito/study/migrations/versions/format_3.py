@@ -62,6 +62,8 @@ def _add_columns() -> None:
     op.add_column(
         "queries", sa.Column("check_number", sa.Integer(), nullable=False, server_default="0")
     )
+    op.add_column("scores", sa.Column("expected_quality", sa.Float()))
+    op.add_column("scores", sa.Column("object_count", sa.Integer()))
     op.create_index("ix_images_copy_of", "images", ["copy_of"])
     op.create_index("ix_images_size", "images", ["width", "height"])
     image = sa.ForeignKey("images.id", ondelete="CASCADE")

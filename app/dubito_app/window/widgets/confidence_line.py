@@ -1,0 +1,37 @@
+"""The line under the image that says how far to trust the model's answer for it."""
+
+from PySide6.QtWidgets import QWidget
+
+from dubito.service.confidence_text import forecast_words, rank_words
+from dubito.service.session import Session
+from dubito.study.records import ItemScore
+from dubito_app import theme
+from dubito_app.window.labelling.queues.queue_list import DHC_MEANING
+
+_FORECAST_MEANING = (
+    "The model’s own forecast, which counts missed, merged and split objects too. The study’s "
+    "blind checks correct it as they come in. It does not say which outlines are wrong."
+)
+
+
+class ConfidenceLine(QWidget):
+    def __init__(self, session: Session) -> None:
+        super().__init__()
+        self._session = session
+        self.forecast = theme.eliding_label("strong")
+        self.forecast.setToolTip(theme.tooltip(_FORECAST_MEANING))
+        self.dhc = theme.label(role="muted")
+        self.dhc.setToolTip(theme.tooltip(DHC_MEANING))
+        row = theme.row(self.forecast, self.dhc)
+        row.setStretchFactor(self.forecast, 1)
+        row.setContentsMargins(10, 6, 10, 0)
+        self.setLayout(row)
+
+    def show_score(self, item_id: int, score: ItemScore) -> None:
+        rank = rank_words(self._session, item_id, score.dhc)
+        self.forecast.setText(forecast_words(score, self._session.settings.goes_by_nuclei))
+        self.dhc.setText(" · ".join(filter(None, [f"DHC {score.dhc:.3f}", rank])))
+
+    def clear(self) -> None:
+        self.forecast.setText("")
+        self.dhc.setText("")
