@@ -49,7 +49,7 @@ def test_missed_merged_and_split_objects_each_lower_the_forecast():
     rows = np.arange(120)[:, None] % 40
     split = np.where(truth > 0, 2 * truth - (rows < 20), 0)
     assert right > 0.8
-    assert max(forecast(wrong, truth) for wrong in (missed, merged, split)) < right - 0.1
+    assert all(1 - forecast(wrong, truth) > 3 * (1 - right) for wrong in (missed, merged, split))
 
 
 def test_an_empty_field_is_right_unless_something_seems_to_be_there():

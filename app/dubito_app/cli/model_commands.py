@@ -69,7 +69,7 @@ def queue(
         items = queues.listed_items(session, wanted, to_label=label)
         depths = queues.folder_depths(session)
         active, classes = active_version(session), session.classes
-        of_nuclei = session.settings.goes_by_nuclei
+        of_nuclei = session.settings.is_of_nuclei
     active_id = active.id if active else None
     if as_json:
         console.print_json(

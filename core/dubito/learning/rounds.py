@@ -9,7 +9,7 @@ from dubito.errors import DubitoError
 from dubito.learning.events import Activity, Event, Unreadable, VersionMade, Working
 from dubito.learning.inference import ItemPredictor
 from dubito.learning.promotion import MIN_TUNE_LABELS, judge, judge_on_assisted
-from dubito.learning.task import Model, Quality, Task, Trainer, by_item, overall
+from dubito.learning.task import Forecasting, Model, Quality, Task, Trainer, by_item, overall
 from dubito.steps import Clock, Steps
 from dubito.study.labels.labels import CurrentLabel
 from dubito.study.records import RoundMetrics, Version
@@ -85,6 +85,8 @@ class Rounds:
         outcome, figures, results = yield from self._check(
             candidate, trainer.with_progress(replace(figures, train_seconds=spent))
         )
+        if isinstance(candidate, Forecasting):
+            candidate = candidate.recalibrated((yield from self._on_checks(candidate, results)))
         version = self._study.versions.add(
             candidate.weights(),
             candidate.stored_config,
@@ -163,6 +165,13 @@ class Rounds:
             figures = yield from self._audited(candidate, figures)
             yield from self._audit_given(incumbent, figures)
         return outcome, figures, results
+
+    def _on_checks(self, model: Model, known: dict[int, Quality]) -> Steps[list[Quality]]:
+        """How it fares on the tune split's blind checks. Promotion has mostly found that out."""
+        labels = self._study.checks.sample(Split.TUNE).labels[: self._task.most_checked]
+        unknown = [label for label in labels if label.revision_id not in known]
+        known = known | (yield from self._results(model, unknown))
+        return [known[label.revision_id] for label in labels if label.revision_id in known]
 
     def _audit_given(self, incumbent: Model | None, now: RoundMetrics) -> Steps[None]:
         """A model from outside is measured once, to give the learning curve its start."""

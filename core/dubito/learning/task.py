@@ -4,7 +4,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from itertools import islice
-from typing import Any, NamedTuple, Protocol, TypeVar
+from typing import Any, NamedTuple, Protocol, TypeVar, runtime_checkable
 
 import numpy as np
 
@@ -52,6 +52,16 @@ class Quality(NamedTuple):
     """What promotion goes by."""
     counts: MaskCounts | None = None
     """Of a mask, since crops are pooled."""
+    expected: float | None = None
+    """Of a mask: the model's own forecast for the whole item."""
+
+
+@runtime_checkable
+class Forecasting(Protocol):
+    """A model that forecasts its own quality."""
+
+    def recalibrated(self, checks: Sequence[Quality]) -> Model:
+        """With its forecast corrected by how it fared on blind checks."""
 
 
 def overall(qualities: Sequence[Quality], labels: Sequence[CurrentLabel]) -> SampleFigure:

@@ -30,6 +30,11 @@ class MaskCounts:
         return self.overlap.mean_dice
 
     @property
+    def foreground(self) -> int:
+        """Predicted and true pixels together, of all classes but background."""
+        return int(sum(counts[1:].sum() for k, counts in self.pixels.items() if k > 0))
+
+    @property
     def object_f1(self) -> float:
         """At an IoU of 0.5."""
         return float(self.objects.f1s[0])

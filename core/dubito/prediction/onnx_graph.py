@@ -78,7 +78,7 @@ class SegmentationGraph(nn.Module):
         def by_pixel(planes: Tensor) -> Tensor:
             if preprocessing.shrink > 1 or preprocessing.whole_side is not None:
                 size = [side * shrink for side in planes.shape[2:]]
-                planes = functional.interpolate(planes, size, mode="bilinear")
+                planes = functional.interpolate(planes, size, mode="bilinear")  # type: ignore[arg-type]
             return planes[0, :, :rows, :columns].flatten(1).T
 
         features = [by_pixel(m.trunk(pixels.permute(2, 0, 1)[None])) for m in self.network.members]

@@ -86,6 +86,10 @@ class Settings:
         return self.scales_by_nuclei or self.preset == IHC_PRESET
 
     @property
+    def is_of_nuclei(self) -> bool:
+        return self.goes_by_nuclei or self.preset == NUCLEI_PRESET
+
+    @property
     def exclusive(self) -> bool:
         return self.spec.exclusive
 

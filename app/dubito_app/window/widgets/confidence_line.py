@@ -29,7 +29,7 @@ class ConfidenceLine(QWidget):
 
     def show_score(self, item_id: int, score: ItemScore) -> None:
         rank = rank_words(self._session, item_id, score.dhc)
-        self.forecast.setText(forecast_words(score, self._session.settings.goes_by_nuclei))
+        self.forecast.setText(forecast_words(score, self._session.settings.is_of_nuclei))
         self.dhc.setText(" · ".join(filter(None, [f"DHC {score.dhc:.3f}", rank])))
 
     def clear(self) -> None:

@@ -5,7 +5,7 @@ from math import ceil
 from dubito.geometry import Rect
 from dubito.images.info import ImageKind
 from dubito.study.records import StoredImage
-from dubito.study.settings import NUCLEI_PRESET, Settings
+from dubito.study.settings import Settings
 from dubito.study.splits.splits import seeded_draw
 
 _SIDE = 112
@@ -22,10 +22,9 @@ def check_crops(settings: Settings, image: StoredImage, level0: Rect, shuffle: f
     """
     longest = max(level0.reduced(image.downsample).shape)
     is_scan = image.kind is ImageKind.DICOM and image.grid is None
-    of_nuclei = settings.goes_by_nuclei or settings.preset == NUCLEI_PRESET
     is_anatomy = settings.preparation.get("whole_side") or (is_scan and settings.preset is None)
     if not settings.spec.has_outlines or is_anatomy or longest <= 1.5 * _SIDE:
         return []
-    side = _SIDE if of_nuclei else max(_SIDE, longest / _ACROSS)
+    side = _SIDE if settings.is_of_nuclei else max(_SIDE, longest / _ACROSS)
     crops = level0.split(ceil(side * image.downsample))
     return sorted(crops, key=lambda crop: seeded_draw(settings.seed, shuffle, crop.x, crop.y))

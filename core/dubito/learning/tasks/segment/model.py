@@ -1,17 +1,19 @@
 """A segmentation network with its configuration, applied to images."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from dubito.decisions.ood import OodDetector
-from dubito.decisions.recalibration import shifted
+from dubito.decisions.recalibration import fitted_shift, shifted
 from dubito.geometry import Rect
 from dubito.images.appearance import appearance, is_grey
 from dubito.images.channel_views import GREY_PLANES, Marker, lacks_markers, nuclear_view
 from dubito.images.scaled import ScaledImage
 from dubito.learning.model_io.weights import dump_weights, load_weights
+from dubito.learning.task import Quality
 from dubito.learning.tasks.segment.config import SegmenterConfig
 from dubito.learning.tasks.segment.prediction import MaskPrediction
 from dubito.models.segmentation.brunet import BRUNet
@@ -86,6 +88,21 @@ class SegmentModel:
         network = BRUNet(config.architecture, config.seed)
         network.take_weights(self.network, range(len(config.class_ids)))
         return replace(self, network=network.placed(self.network.device), config=config)
+
+    def recalibrated(self, checks: Sequence[Quality]) -> "SegmentModel":
+        """Each check counts by how much it shows, since a bare crop says little of its field."""
+        rows = [
+            (check.expected, counts.object_f1, counts.objects.predicted + counts.objects.true)
+            if self.config.preparation.separate
+            else (check.expected, counts.dice, counts.foreground)
+            for check in checks
+            if (counts := check.counts) and check.expected
+        ]
+        forecasts, measured, sizes = np.array(rows, float).reshape(-1, 3).T
+        if not sizes.any():
+            return self
+        shift = self.config.forecast_shift + fitted_shift(forecasts, measured, sizes / sizes.mean())
+        return replace(self, config=replace(self.config, forecast_shift=shift))
 
     def segmenter(self) -> TiledSegmenter:
         config = self.config

@@ -140,9 +140,10 @@ class SegmentTask:
         objects = self._study.labels.objects(label.revision_id)
         raster = self._study.labels.raster(label.revision_id)
         counts = compare_masks(prediction.mask, prediction.objects, raster, objects)
+        judged = (counts.dice + counts.object_f1) / 2
         if objects is None or label.is_model_assisted or not (label.complete or label.is_crop):
-            return Quality(counts.dice, counts.dice, counts)
-        return Quality(counts.dice, (counts.dice + counts.object_f1) / 2, counts)
+            judged = counts.dice
+        return Quality(counts.dice, judged, counts, prediction.score.expected_quality)
 
     def suspicion(self, prediction: MaskPrediction, label: CurrentLabel) -> LabelIssue:
         """What the masks do not share, by how sure the model is."""
