@@ -57,7 +57,7 @@ def test_an_empty_field_is_right_unless_something_seems_to_be_there():
     assert forecast(nothing, nothing) > 0.9 and forecast(nothing, some) < 0.1
 
 
-@given(st.integers(0, 10**6), st.floats(-2, 2))
+@given(st.integers(0, 10**6), st.floats(-2, 2, allow_subnormal=False))
 def test_many_checks_find_the_true_shift_and_few_go_part_of_the_way(seed, shift):
     logits = np.random.default_rng(seed).normal(1, 1, 400)
     forecasts, measured, weights = expit(logits), expit(logits + shift), np.ones(400)
