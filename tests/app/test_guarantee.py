@@ -100,7 +100,7 @@ def test_an_image_asks_only_for_the_findings_that_are_left(opened, well_taught, 
         item_id = covered_ids(study)[0]
     go_to(workspace := opened(folder), item_id)
     assert "Look only for “<b>red</b>”," in workspace.image_area.banner.advice.text
-    assert [row.tag.text() for row in workspace.findings.rows.values()] == ["", *["Guaranteed"] * 2]
+    assert [row.tag.text() for row in workspace.findings.rows.values()] == ["", *["Accepted"] * 2]
     hand.key(Qt.Key.Key_1)
     hand.key(Qt.Key.Key_Return)
     study = workspace.session.study

@@ -94,6 +94,11 @@ def test_checks_are_drawn_from_the_longest_run_within_the_error():
     assert 0.0995 < doubt[drawn_from].mean() <= 0.1
 
 
+def test_sure_answers_do_not_carry_one_that_is_probably_wrong():
+    doubt = np.append(np.full(990, 0.001), np.full(10, 0.7))
+    assert len(design([doubted(doubt)], TEN_PERCENT, 100).drawn_from) == 990
+
+
 def test_findings_share_the_risk_and_the_checks():
     rising = np.linspace(0, 0.3, 3000)
     found = design(

@@ -44,8 +44,12 @@ class DoubtedAnswers:
         return np.argsort(self.order)
 
     def narrowed(self, error: float) -> int:
-        """The longest run of surest items whose mean forecast error is within `error`."""
-        errors = self.forecast.typical(self.doubt[self.order]).cumsum()
+        """The longest run of surest items whose mean forecast error is within `error`.
+
+        However good the others are, it ends before an answer that is more likely wrong than right.
+        """
+        errors = self.forecast.typical(self.doubt[self.order])
+        errors = errors[errors <= 0.5].cumsum()
         within = errors <= error * np.arange(1, len(errors) + 1)
         return int(np.flatnonzero(within).max(initial=-1)) + 1
 

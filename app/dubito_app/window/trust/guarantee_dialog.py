@@ -154,7 +154,7 @@ class StatementDialog(QDialog):
         body: QWidget = self.details
         if result.figures or len(result.statement.details) > 5:
             body = theme.fill_with_tabs(self.tabs, self._pages(result.figures))
-            self.resize(860, 560)
+            self.resize(860, 620)
         else:
             self.tabs.hide()
             self.setFixedWidth(680)
@@ -171,13 +171,15 @@ class StatementDialog(QDialog):
         self._row.addWidget(button)
 
     def _pages(self, figures: list[Figure]) -> dict[str, QWidget]:
-        self.details.setMargin(10)
-        pages: dict[str, QWidget] = {"What it says": theme.scrolling(self.details)}
+        summary, parts = QWidget(), list[QWidget]([self.details])
         for figure in figures:
             if isinstance(figure.body, FigureTable):
-                pages[figure.name] = page = QWidget()
-                words = theme.label(figure.words, "muted", wrap=True)
-                page.setLayout(theme.column(TableView(figure.body), words, margin=10))
+                table = TableView(figure.body)
+                table.verticalHeader().setDefaultSectionSize(28)
+                table.setFixedHeight(28 * (table.rowCount() + 1) + 6)
+                parts += table, theme.label(figure.words, "muted", wrap=True)
+        summary.setLayout(theme.column(*parts, None, margin=10, spacing=10))
+        pages: dict[str, QWidget] = {"What it says": theme.scrolling(summary)}
         if maps := [figure for figure in figures if isinstance(figure.body, Plot)]:
             pages["Confidence map"] = page = _Maps(maps)
             page.item_chosen.connect(self.item_chosen)

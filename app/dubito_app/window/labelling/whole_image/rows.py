@@ -118,7 +118,7 @@ class ClassRowWidget(QFrame):
             is_picked = presence is Presence.PRESENT
             self.tag.setText(("Label" if is_own else "Model’s choice") * is_picked)
         elif finding is not None and finding.by_model:
-            self.tag.setText("Guaranteed")
+            self.tag.setText("Accepted")
         elif finding is not None:
             places = "".join(place[0].upper() for place in sorted(finding.locations))
             self.tag.setText(" ".join(filter(None, (finding.intensity, places))))
