@@ -10,6 +10,7 @@ from dubito.study.records import ItemScore
     ("quality", "count", "words"),
     [
         (0.85, 80, "About 12 of 80 nuclei need correcting"),
+        (0.716, 1369, "About 390 of 1,369 nuclei need correcting"),
         (0.9, 10, "About 1 of 10 nuclei needs correcting"),
         (0.97, 9, "9 nuclei found, probably with nothing to correct"),
         (0.4, 1, "1 nucleus found, with some doubt"),

@@ -41,7 +41,7 @@ HEATMAPS = (
         "Needs more labels",
         "Settled",
         "Unsettled",
-        0.1,
+        0.2,
         "Where the model changes its mind between passes, as on tissue unlike any that is "
         "labelled (epistemic variance).",
     ),

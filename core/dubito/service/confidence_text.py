@@ -24,6 +24,8 @@ def forecast_words(score: Item | ItemScore, of_nuclei: bool) -> str:
         return ""
     if score.dhc == 0:
         return "The model could not judge this image"
+    if score.unfamiliar:
+        return "No forecast: the model has learned from nothing like this image"
     if count is None:
         return f"Likely overlap with a person’s outline: {min(quality, 0.99):.0%}"
     if count == 0:
@@ -34,6 +36,7 @@ def forecast_words(score: Item | ItemScore, of_nuclei: bool) -> str:
     if count <= _FEW_OBJECTS or wrong == 0:
         outlook = "probably with nothing to correct" if quality >= _LIKELY else "with some doubt"
         return f"{found} found, {outlook}"
+    wrong = min(count, round(wrong, 2 - len(str(wrong))))  # Two figures are more than it knows.
     return f"About {wrong:,} of {found} {'needs' if wrong == 1 else 'need'} correcting"
 
 

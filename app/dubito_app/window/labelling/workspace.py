@@ -114,6 +114,7 @@ class Workspace(StudyView):
         self.answers.done.connect(self._move_on)
         self.answers.refused.connect(partial(self.notify, urgent=True))
         self.image_area.frames.valueChanged.connect(self.navigator.open_frame)
+        self.loop_bridge.scored.connect(self.image_area.confidence.rank_again)
         self.navigator.item_made.connect(self._items_changed)
         self.trust.reported.connect(self.notify)
         for view_wanted in (self.trust.view_wanted, self.history.view_wanted):

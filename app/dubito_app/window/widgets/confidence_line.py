@@ -18,6 +18,7 @@ class ConfidenceLine(QWidget):
     def __init__(self, session: Session) -> None:
         super().__init__()
         self._session = session
+        self._shown: tuple[int, ItemScore] | None = None
         self.forecast = theme.eliding_label("strong")
         self.forecast.setToolTip(theme.tooltip(_FORECAST_MEANING))
         self.dhc = theme.label(role="muted")
@@ -28,10 +29,17 @@ class ConfidenceLine(QWidget):
         self.setLayout(row)
 
     def show_score(self, item_id: int, score: ItemScore) -> None:
+        self._shown = item_id, score
         rank = rank_words(self._session, item_id, score.dhc)
         self.forecast.setText(forecast_words(score, self._session.settings.is_of_nuclei))
         self.dhc.setText(" · ".join(filter(None, [f"DHC {score.dhc:.3f}", rank])))
 
+    def rank_again(self) -> None:
+        """After other items have been scored."""
+        if self._shown is not None:
+            self.show_score(*self._shown)
+
     def clear(self) -> None:
+        self._shown = None
         self.forecast.setText("")
         self.dhc.setText("")
