@@ -7,6 +7,7 @@ import re
 import pytest
 from PySide6.QtCore import QPointF, Qt
 from PySide6.QtTest import QTest
+from PySide6.QtWidgets import QLabel
 
 from dubito import NOT_A_DEVICE
 from dubito.editing.findings import with_present
@@ -14,6 +15,7 @@ from dubito.study.ranking.queues import Filter
 from dubito.study.records import LabelSubmission
 from dubito.study.study import Study
 from dubito.study.vocabulary import Origin, SelectionReason, View
+from dubito_app.privacy_mode import PRIVACY_MODE
 from dubito_app.window.trust.view import TrustView
 from tests.support.annotator import LEFT, shown
 from tests.support.marked import marked, truth
@@ -30,33 +32,59 @@ def mislabelled(folder, *item_ids):
     return folder
 
 
+def trust_view(window, workspace, until):
+    workspace.trust.show_view()
+    until(lambda: shown(window, TrustView))
+    return shown(window, TrustView)
+
+
 @pytest.mark.parametrize("task", ["classify", "multilabel"])
 def test_the_view_answers_each_question_and_opens_a_mistake(
     window, opened, well_taught, until, task
 ):
-    workspace = opened(mislabelled(well_taught(task), 210))
-    workspace.trust.show_view()
-    until(lambda: shown(window, TrustView))
-    view = shown(window, TrustView)
-    plot, words = view.body, view.words.text()
+    workspace = opened(mislabelled(well_taught(task), *range(206, 211)))
+    view = trust_view(window, workspace, until)
+    page = view.page
+    assert "right on 75% (" in view.overview.headline.text() and not page.isVisible()
+    QTest.mouseClick(view.overview.links["How much needs a person?"], LEFT)
+    plot, words = page.body, page.words.text()
     until(plot.isVisible)
 
     def at(x, y):
         return plot.mapFromScene(plot.getViewBox().mapViewToScene(QPointF(x, y)))
 
     plot.cursor_line.setValue(60)
-    assert "sure 28%" in words and "sure 60%" in view.words.text()
-    for row in range(view.questions.count()):
+    assert "sure 28%" in words and "sure 60%" in page.words.text()
+    for row in range(1, view.questions.count()):
         view.questions.setCurrentRow(row)
-        for _ in range(view.variant.count()):
-            said = view.words.text() + view.statistics.text()
-            assert said and not re.search(r"\bnan", said)
-            QTest.keyClick(view.variant, Qt.Key.Key_Down)
-    view.questions.setCurrentRow(1)
-    plot = view.body
+        for _ in range(page.variant.count()):
+            said = page.words.text() + page.statistics.text()
+            assert said and not re.search(r"\bnan|retinopathy", said)
+            QTest.keyClick(page.variant, Qt.Key.Key_Down)
+    view.choose("Where are its mistakes?")
+    plot = page.body
     until(lambda: plot.isVisible() and plot.getViewBox().width() > 300)
     QTest.mouseClick(plot.viewport(), LEFT, pos=at(*(a[0] for a in plot.marks[1].getData())))
-    until(lambda: workspace.editor.item.id == 210)
+    until(lambda: workspace.editor.item.id in range(206, 211))
+
+
+def test_presenting_hides_the_names_of_sites(window, opened, well_taught, until, monkeypatch):
+    with Study(folder := mislabelled(well_taught("classify"), *range(201, 211))) as study:
+        study.sites.store({k: "<b>Whitby" if k > 200 else "Staithes" for k in range(1, 211)})
+    workspace = opened(folder)
+
+    def all_text():
+        view = trust_view(window, workspace, until)
+        view.choose("Is it as good at every site?")
+        cells = [view.page.body.item(row, 0) for row in range(2)]
+        said = " ".join(each.text() for each in [*view.findChildren(QLabel), *cells])
+        view.reject()
+        return said
+
+    assert all_text().count("<b>Whitby") == 3
+    monkeypatch.setattr(PRIVACY_MODE, "is_on", True)
+    said = all_text()
+    assert "worse at “Site 1”" in said and not re.search("Whitby|Staithes", said)
 
 
 def test_a_suspected_label_that_is_confirmed_leaves_the_list(
@@ -87,7 +115,7 @@ def test_a_report_is_one_file_in_which_names_stay_text(dubito, well_taught, tmp_
     for name in ("r.html", "r.pdf"):
         dubito("report", folder, "--out", tmp_path / name)
     page = re.sub(r'src="data:[^"]*"', "", (tmp_path / "r.html").read_text("utf-8"))
-    assert "&lt;b&gt;red" in page and NOT_A_DEVICE in page and "n = 20" in page
+    assert "&lt;b&gt;red" in page and NOT_A_DEVICE in page and "on 20 items" in page
     assert not re.search(r"<b>|src=|href=|\bnan|m\d\d\d", page)
     assert (tmp_path / "r.pdf").read_bytes().startswith(b"%PDF")
     figures = json.loads(dubito("evaluate", folder, "--json").out, parse_constant=pytest.fail)

@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from scipy.stats import norm
 
 from dubito.decisions.ood import OodDetector, robust_limit
 
@@ -13,8 +14,13 @@ def detector(points):
 
 
 def test_the_limit_is_two_and_a_half_deviations_above_the_median_of_the_logarithms():
-    own = np.random.default_rng(0).lognormal(1, 0.2, 100_000)
-    assert robust_limit(own) == pytest.approx(np.exp(1 + 2.5 * 0.2), rel=0.01)
+    logs = norm.ppf((np.arange(199) + 0.5) / 199, 1, 0.2)
+    assert robust_limit(np.exp(logs)) == pytest.approx(np.exp(1 + 2.5 * 0.2), rel=0.01)
+
+
+def test_among_many_images_the_limit_takes_in_no_more_than_nearly_all():
+    own = np.random.default_rng(0).uniform(1, 2, 1000)
+    assert (own > robust_limit(own)).sum() == 15
 
 
 @pytest.mark.parametrize("odd", [1, 2, 3])

@@ -70,8 +70,7 @@ def test_noisy_tune_masks_make_a_model_less_sure(trained):
 
 
 def test_the_report_on_masks_says_that_there_was_no_mistake(trained, tmp_path):
-    with pytest.raises(DubitoError, match="takes 10 audit labels"):
-        assess(trained)
+    assert "only a first impression" in assess(trained).headline
     paths = write_blobs(tmp_path / "more", 8, first=20)
     empty = save(tmp_path / "more/images/empty.png", 0 * blobs(0)[0])
     save(tmp_path / "more/masks/empty.png", 0 * blobs(0)[0])
@@ -80,4 +79,4 @@ def test_the_report_on_masks_says_that_there_was_no_mistake(trained, tmp_path):
         label(trained, item_id)
     write_report(trained, assess(trained), "", tmp_path / "r.html")
     words = re.sub(r'src="[^"]*"', "", (tmp_path / "r.html").read_text("utf-8"))
-    assert "n = 12" in words and "made no mistake" in words and not re.search(r"\bnan", words)
+    assert "on 12 items" in words and "made no mistake" in words and not re.search(r"\bnan", words)

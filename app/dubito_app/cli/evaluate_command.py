@@ -34,13 +34,20 @@ def evaluate(study: StudyFolder, as_json: AsJson = False) -> None:
     else:
         lines = _of_images(result, session.settings.exclusive)
     remarks = filter(None, [result.no_interval, *result.notes, result.next_step])
-    for line in (*lines, *remarks, messages.NOT_A_DEVICE):
+    for line in (*lines, *_of_sites(result), *remarks, messages.NOT_A_DEVICE):
         console.say(line)
 
 
 def _figure(value: float | None, interval: tuple[float, float] | None = None) -> str:
     words = "–" if value is None else f"{value:.3f}"
     return f"{words} (95% interval {interval[0]:.3f} to {interval[1]:.3f})" if interval else words
+
+
+def _of_sites(result: "MaskEvaluation | ImageEvaluation") -> Iterator[str]:
+    for name, of in (result.by_site or {}).items():
+        key = "dice" if "dice" in of else "accuracy"
+        figure = _figure(of[key], of[f"{key}_interval"])
+        yield f"{key.capitalize()} at the site “{name}” (n = {of['n']:,}): {figure}"
 
 
 def _of_masks(result: "MaskEvaluation") -> Iterator[str]:

@@ -14,6 +14,8 @@ _DEVIATIONS = 2.5
 _DEVIATION_PER_MAD = 1.4826
 _PAST_THE_FARTHEST = 1.25
 _ALWAYS_FAMILIAR = 0.85
+_MANY, _MOST_FAMILIAR = 200, 0.985
+"""Among so many images, that quantile is safe from a few odd ones, and may be the stricter."""
 _LEAST_DISTANCE = 1e-6
 
 
@@ -85,6 +87,8 @@ def robust_limit(own: np.ndarray) -> float:
     highest = middle + _DEVIATIONS * _DEVIATION_PER_MAD * np.median(abs(logs - middle))
     # A few images of several kinds spread so widely that the limit would lie far beyond them all.
     limit = min(np.exp(highest), _PAST_THE_FARTHEST * own[logs <= highest].max())
+    if len(own) >= _MANY:
+        limit = min(limit, np.quantile(own, _MOST_FAMILIAR))
     # If most are blank and so alike, the median says nothing of the others.
     return float(max(limit, np.quantile(own, _ALWAYS_FAMILIAR)))
 

@@ -38,6 +38,9 @@ class AuditChoices:
     """Its probability. A mask's maps give that only with one class."""
     doubt: np.ndarray
     """Entropy, as a share of the most that it can be."""
+    aleatoric: np.ndarray
+    epistemic: np.ndarray
+    """These two are summed over its options, as a mask's maps are."""
 
 
 @dataclass(frozen=True)
@@ -54,6 +57,11 @@ class AuditResults:
     """Checks that could not be answered, and are in none of the above."""
     next_step: str | None
     """What a person can do for firmer figures."""
+
+    @property
+    def noun(self) -> str:
+        """What its entries are called."""
+        return "items"
 
     @property
     def no_interval(self) -> str | None:
@@ -73,6 +81,10 @@ class MaskAudit(AuditResults):
     confusion: np.ndarray
     """Of the sampled pixels, background first."""
 
+    @property
+    def noun(self) -> str:
+        return "checks" if any(one.is_crop for one in self.sample.counts) else "items"
+
 
 @dataclass(frozen=True)
 class ImageAudit(AuditResults):
@@ -86,6 +98,13 @@ class ImageAudit(AuditResults):
     """These two have the table's shape."""
     choices: tuple[np.ndarray, np.ndarray]
     """For each of `answers`, the probabilities of its options, and the true one."""
+
+    @property
+    def shares_right(self) -> np.ndarray:
+        """Of each item's answers: its one class, or the findings that its label knows."""
+        if self.decider.config.exclusive:
+            return self.right.astype(float)
+        return (self.said == self.table).sum(1) / (self.table >= 0).sum(1)
 
     @property
     def sets_hold_truth(self) -> np.ndarray:
@@ -116,6 +135,8 @@ def of_images(study: Study, progress: Progress = unwatched) -> ImageAudit:
         probabilities[:, None] if exclusive else np.stack([1 - probabilities, probabilities], 2)
     )
     options, true = grouped[known], truth[known].astype(int)
+    variance = np.array([p.classes.spread for p in predictions], float) ** 2
+    epistemic = (variance.sum(1, keepdims=True) if exclusive else 2 * variance)[known]
     return ImageAudit(
         *_about(audit, labels),
         np.array([p.score.dhc for p in predictions]),
@@ -125,6 +146,8 @@ def of_images(study: Study, progress: Progress = unwatched) -> ImageAudit:
             options.argmax(1) == true,
             options.max(1),
             relative_entropy(options),
+            ((options * (1 - options)).sum(1) - epistemic).clip(0),
+            epistemic,
         ),
         [*audit.notes(), *filter(None, [unseen_classes(audit.version, study.classes)])],
         audit.sample.unusable,
@@ -150,13 +173,14 @@ def of_masks(study: Study, progress: Progress = unwatched) -> MaskAudit:
         is_empty = not (counts[-1].pixels or label.is_crop)
         audit.caveats["are empty and predicted so, which counts as Dice 1"] += is_empty
         drawn = rng.permutation(np.flatnonzero(raster >= 0))[:_PIXELS_PER_ITEM]
-        planes = raster, mask, maps["entropy"], maps["aleatoric"] + maps["epistemic"]
+        planes = raster, mask, maps["entropy"], maps["aleatoric"], maps["epistemic"]
         values = [resized(plane, raster.shape).ravel()[drawn] for plane in planes]
         samples.append(np.array([np.full(len(drawn), len(labels)), *values], float))
         labels.append(label)
         dhc.append(prediction.score.dhc)
     pixels: np.ndarray = np.hstack(samples)
-    owners, truth, said, entropy, impurity = (pixels[k] for k in range(5))
+    owners, truth, said, entropy, aleatoric, epistemic = (pixels[k] for k in range(6))
+    impurity = aleatoric + epistemic
     ids = np.array([0, *(c.id for c in study.classes)])
     places = np.searchsorted(ids, np.array([truth, said]))
     # With two answers, the sum of p(1 − p) gives the larger p.
@@ -166,7 +190,12 @@ def of_masks(study: Study, progress: Progress = unwatched) -> MaskAudit:
         np.array(dhc),
         np.array([found.dice >= MIN_DICE for found in counts]),
         AuditChoices(
-            owners.astype(int), truth == said, confidence, (entropy / np.log(len(ids))).clip(0, 1)
+            owners.astype(int),
+            truth == said,
+            confidence,
+            (entropy / np.log(len(ids))).clip(0, 1),
+            aleatoric,
+            epistemic,
         ),
         audit.notes(),
         audit.sample.unusable,

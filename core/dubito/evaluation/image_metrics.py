@@ -3,14 +3,16 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from statistics import fmean
+from typing import Any
 
 import numpy as np
 
 from dubito.decisions.conformal import MISSED
 from dubito.decisions.costs import expected_cost
+from dubito.evaluation import readings
 from dubito.evaluation.audit_results import CERTAIN_DHC, ImageAudit, of_images
-from dubito.learning.tasks.whole_image.decider import answers_of
-from dubito.learning.tasks.whole_image.prediction import Estimates
+from dubito.evaluation.readings import Reading
+from dubito.evaluation.sites import figures_by_site
 from dubito.metrics.calibration import calibration
 from dubito.metrics.findings import auroc, average_precision, matthews, most_confident, share
 from dubito.metrics.intervals import mean_estimate
@@ -25,6 +27,14 @@ KEPT = 1.0, 0.9, 0.8, 0.72, 0.5
 
 
 @dataclass(frozen=True)
+class Referred:
+    """A figure on the share of the items that have the highest DHC."""
+
+    kept: float
+    value: float | None
+
+
+@dataclass(frozen=True)
 class ClassFigures:
     n: int
     """Items that have it."""
@@ -34,14 +44,8 @@ class ClassFigures:
     auroc: float | None
     average_precision: float | None
     threshold: float | None
-
-
-@dataclass(frozen=True)
-class Referred:
-    """A figure on the share of the items that have the highest DHC."""
-
-    kept: float
-    value: float | None
+    auroc_under_referral: list[Referred]
+    """With referral by the DHC of this class."""
 
 
 @dataclass(frozen=True)
@@ -84,24 +88,21 @@ class ImageEvaluation:
     conformal: ConformalFigures | None
     multilabel: dict[str, float | None] | None
     kendall: list[list[float | None]] | None
+    by_site: dict[str, dict[str, Any]] | None
     notes: list[str]
 
 
 def evaluate(study: Study, progress: Progress = unwatched) -> ImageEvaluation:
     audit, names = of_images(study, progress), [c.name for c in study.classes]
-    decider, predictions, table = audit.decider, audit.predictions, audit.table
+    decider, table = audit.decider, audit.table
     exclusive, probabilities, said = decider.config.exclusive, audit.probabilities, audit.said
-    truth, decided = answers_of(table, exclusive), decider.answers(probabilities)
-    right = (truth == decided).sum(1) / (truth >= 0).sum(1)
+    decided, right = decider.answers(probabilities), audit.shares_right
     accuracy = mean_estimate(right, audit.groups)
     thresholds = [None] * len(names) if exclusive else decider.thresholds.tolist()
-    by_class = list(map(_class_figures, table.T, probabilities.T, said.T, thresholds))
+    by_class = list(map(_class_figures, readings.of_classes(audit, names), thresholds))
     counts = decider.confusions(probabilities, table)
     dhc = audit.dhc
-    or_worse = None
-    if decider.options.ordered:
-        readings = [p.or_worse for p in predictions if p.or_worse]
-        or_worse = {names[k]: _or_worse(truth[:, 0], readings, k) for k in range(1, len(names))}
+    or_worse = {one.name: _under_referral(one) for one in readings.of_grades(audit, names)}
     return ImageEvaluation(
         version=audit.version.id,
         n=len(table),
@@ -124,7 +125,7 @@ def evaluate(study: Study, progress: Progress = unwatched) -> ImageEvaluation:
         if exclusive
         else dict(zip(names, counts.tolist(), strict=True)),
         accuracy_under_referral=[Referred(k, share(right[most_confident(dhc, k)])) for k in KEPT],
-        auroc_or_worse=or_worse,
+        auroc_or_worse=or_worse or None,
         temperature=decider.config.temperature,
         calibration=calibration(*audit.choices),
         error_detection=error_detection(dhc, audit.right, CERTAIN_DHC),
@@ -133,6 +134,7 @@ def evaluate(study: Study, progress: Progress = unwatched) -> ImageEvaluation:
         kendall=None
         if exclusive
         else [[None if np.isnan(v) else v for v in row] for row in kendall(table).tolist()],
+        by_site=figures_by_site(study, audit),
         notes=audit.notes,
     )
 
@@ -147,11 +149,8 @@ def _conformal(audit: ImageAudit, names: Sequence[str]) -> ConformalFigures:
     )
 
 
-def _class_figures(
-    truth: np.ndarray, probabilities: np.ndarray, said: np.ndarray, threshold: float | None
-) -> ClassFigures:
-    known = truth >= 0
-    present, probabilities, said = truth[known] == 1, probabilities[known], said[known]
+def _class_figures(reading: Reading, threshold: float | None) -> ClassFigures:
+    present, probabilities, said = reading.present, reading.probability, reading.said
     return ClassFigures(
         int(present.sum()),
         share(said[present]),
@@ -160,14 +159,12 @@ def _class_figures(
         auroc(present, probabilities),
         average_precision(present, probabilities),
         threshold,
+        _under_referral(reading),
     )
 
 
-def _or_worse(grades: np.ndarray, readings: Sequence[Estimates], onset: int) -> list[Referred]:
-    probabilities = np.array([reading.probability[onset] for reading in readings])
-    dhc = np.array([reading.dhc[onset] for reading in readings])
-    kept = {part: most_confident(dhc, part) for part in KEPT}
-    return [Referred(part, auroc(grades[k] >= onset, probabilities[k])) for part, k in kept.items()]
+def _under_referral(reading: Reading) -> list[Referred]:
+    return [Referred(part, reading.auroc(part)) for part in KEPT]
 
 
 def _mean(values: Iterable[float | None]) -> float | None:

@@ -1,11 +1,13 @@
 """The figures of a segmentation model, on the audit split."""
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 from scipy.stats import spearmanr
 
 from dubito.evaluation.audit_results import CERTAIN_DHC, of_masks
+from dubito.evaluation.sites import figures_by_site
 from dubito.metrics.calibration import Bins
 from dubito.metrics.objects import IOU_LEVELS
 from dubito.metrics.referral import error_detection
@@ -39,6 +41,7 @@ class MaskEvaluation:
     uce: float
     """These two are of a sample of pixels."""
     error_detection: dict[str, float | None]
+    by_site: dict[str, dict[str, Any]] | None
     notes: list[str]
 
 
@@ -72,5 +75,6 @@ def evaluate(study: Study, progress: Progress = unwatched) -> MaskEvaluation:
         else Bins.of(pixels.confidence, pixels.right).mean_gap,
         uce=Bins.of(pixels.doubt, ~pixels.right).mean_gap,
         error_detection=error_detection(dhcs, audit.right, CERTAIN_DHC),
+        by_site=figures_by_site(study, audit),
         notes=audit.notes,
     )

@@ -1,131 +1,156 @@
 """The questions that a clinician would ask of the model, each with its figures."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from dubito.errors import DubitoError
+from dubito.evaluation import readings
 from dubito.evaluation.audit_results import AuditResults, ImageAudit, MaskAudit, gather
+from dubito.evaluation.audit_text import next_step
 from dubito.evaluation.guarantees import MIN_DICE
-from dubito.reports import classes, referral, reliability
+from dubito.evaluation.sites import by_site
+from dubito.learning.model_io.readiness import unseen_classes, version_for_results
+from dubito.reports import classes, forecast, referral, reliability, screening, summary
 from dubito.reports.classes import MAX_CLASSES
-from dubito.reports.figures import Figure, Question, of_count
+from dubito.reports.figures import Figure, Question
+from dubito.reports.sites import compared_sites
+from dubito.reports.uncertainties import uncertainties
 from dubito.steps import Progress, unwatched
 from dubito.study.records import Version
-from dubito.study.settings import TaskKind
 from dubito.study.study import Study
+from dubito.study.vocabulary import Split
 
-MIN_ITEMS = 10
 CALIBRATION = "Do its probabilities come true?"
+_FORECAST = "Does its forecast come true?"
+_UNLABELLED = "What about the unlabelled items?"
+_REVIEW = "How much needs a person?"
+_MISTAKES = "Where are its mistakes?"
+_CONFUSION = "What does it confuse?"
+_CLASSES = "How does each class fare?"
+_SITES = "Is it as good at every site?"
+_SCREENING = "Would it do for screening?"
+_RULED_OUT = "What can it rule out?"
+_KNOWING = "Does it know when it is wrong?"
+_REFERRAL = "Does referral beat chance?"
+_PASSES = "Where do its passes differ?"
+_DOUBTS = "What kind of doubt is it?"
+_TOGETHER = "Which findings go together?"
+_PLAIN = _REVIEW, _MISTAKES, _CLASSES, _CONFUSION, _SITES, _FORECAST, _UNLABELLED, _SCREENING
+_TECHNICAL = _KNOWING, CALIBRATION, _RULED_OUT, _REFERRAL, _PASSES, _DOUBTS, _TOGETHER
+_Figures = dict[str, Sequence[Figure | None]]
+"""By question. None stands for a figure that the labels are too few to give."""
 
 
 @dataclass(frozen=True)
 class Assessment:
     version: Version
-    summary: str
+    headline: str
+    basis: str
+    """What the headline rests on."""
+    next_steps: list[str]
     notes: list[str]
     questions: list[Question]
+    """Those that can be answered so far."""
+    wants_checks: bool
+    """Whether random checks are left that would make the figures firmer."""
 
 
 def assess(study: Study, progress: Progress = unwatched) -> Assessment:
-    """Of the version in use, on the audit split alone."""
-    audit = gather(study, progress)
-    if (count := len(audit.dhc)) < MIN_ITEMS:
-        raise DubitoError(
-            f"It takes {MIN_ITEMS} audit labels to say anything, and there are {count}. Answer "
-            "more of the Label queue, where one query in ten is such a check, or import labels."
-        )
-    item_ids, names = np.array(audit.item_ids), [c.name for c in study.classes]
-    whole = referral.confidence_map(item_ids, audit.dhc, audit.right, "Whole items")
-    questions = {
-        "How much needs a person?": [referral.review_curve(audit)],
-        "Where are its mistakes?": [whole],
-        "Does it know when it is wrong?": [referral.right_against_wrong(audit)],
-        CALIBRATION: [
-            reliability.reliability(audit),
-            reliability.uncertainty_reliability(audit),
-        ],
-    }
-    meaning = ""
-    if study.settings.task == TaskKind.MULTILABEL and isinstance(audit, ImageAudit):
-        singly = (audit.said == audit.table)[audit.table >= 0].mean()
-        meaning = f"That takes all of an item’s findings. Singly, {singly:.0%} of them are right."
-    if isinstance(audit, MaskAudit):
-        meaning = f"A mask is right if its Dice with the label is {MIN_DICE} or more."
-        by_id = {c.id: c.name for c in study.classes}
-        confusion = classes.confusion_matrix(
-            ["Background", *names], audit.confusion, "sampled pixels"
-        )
-        questions["What does it confuse?"] = [confusion]
-        questions["How does each class fare?"] = [
-            classes.masks_by_class(audit, by_id),
-            classes.objects_found(audit),
-        ]
-    elif isinstance(audit, ImageAudit):
-        for title, figures in _of_images(audit, names).items():
-            questions.setdefault(title, []).extend(figures)
-    summary = (
-        f"Model version {audit.version.id} is right on {of_count(audit.right)} of the audit "
-        f"items, which it never learned from. {meaning} DHC is its confidence, from 0 to 1."
-    )
+    """Of the version in use. What is measured comes from the audit split alone."""
+    sample, version = study.checks.sample(Split.AUDIT), version_for_results(study)
+    audit = gather(study, progress) if sample.labels else None
+    version = audit.version if audit else version
+    figures = _measured(study, audit) if audit else {}
+    figures[_UNLABELLED] = [forecast.of_unlabelled(study, version)]
+    questions = [
+        Question(title, found, is_technical=title in _TECHNICAL)
+        for title in (*_PLAIN, *_TECHNICAL)
+        if (found := [figure for figure in figures.get(title, ()) if figure])
+    ]
+    step = next_step(study, sample)
     return Assessment(
-        audit.version, summary, _notes(audit), [Question(*q) for q in questions.items()]
+        version,
+        *summary.headline(version, audit),
+        next_steps=[words for words in (step, summary.advice(study)) if words],
+        notes=audit.notes if audit else [*filter(None, [unseen_classes(version, study.classes)])],
+        questions=questions,
+        wants_checks=bool(step and study.checks.to_come(Split.AUDIT)),
     )
 
 
-def _notes(audit: AuditResults) -> list[str]:
-    shared = len(audit.groups) - len(set(audit.groups))
-    note = "Some audit items share a patient or image, so exact intervals are too narrow."
-    return [*audit.notes, note] if shared else audit.notes
+def _measured(study: Study, audit: AuditResults) -> _Figures:
+    item_ids, names = np.array(audit.item_ids), [c.name for c in study.classes]
+    review = referral.review_curve(audit)
+    mistakes = referral.confidence_map(item_ids, audit.dhc, audit.right, "Whole items", audit.noun)
+    figures: _Figures = {
+        _REVIEW: [review],
+        _MISTAKES: [replace(mistakes, answer="") if review and mistakes else mistakes],
+        _SITES: [compared_sites(audit, by_site(study, audit))],
+        _KNOWING: [referral.right_against_wrong(audit)],
+        CALIBRATION: [reliability.reliability(audit), reliability.uncertainty_reliability(audit)],
+        _DOUBTS: uncertainties(audit),
+    }
+    if isinstance(audit, MaskAudit):
+        for title in (_REVIEW, _MISTAKES, _KNOWING):
+            figures[title] = [figure and _with_meaning(figure) for figure in figures[title]]
+        return figures | _of_masks(audit, {c.id: c.name for c in study.classes})
+    for title, more in _of_images(audit, names).items() if isinstance(audit, ImageAudit) else ():
+        figures[title] = [*figures.get(title, ()), *more]
+    return figures
 
 
-def _of_images(audit: ImageAudit, names: list[str]) -> dict[str, list[Figure]]:
+def _with_meaning(figure: Figure) -> Figure:
+    meaning = f"A mask counts as a mistake if its Dice with the label is below {MIN_DICE}."
+    answer = figure.answer and f"{figure.answer} {meaning}"
+    return replace(figure, words=f"{figure.words} {meaning}", answer=answer)
+
+
+def _of_masks(audit: MaskAudit, names: dict[int, str]) -> _Figures:
+    confused = ["Background", *names.values()], audit.confusion, "sampled pixels"
+    return {
+        _CONFUSION: [classes.confusion_matrix(*confused)],
+        _CLASSES: [classes.masks_by_class(audit, names), classes.objects_found(audit)],
+    }
+
+
+def _of_images(audit: ImageAudit, names: list[str]) -> _Figures:
     counts = audit.decider.confusions(audit.probabilities, audit.table)
-    found = {CALIBRATION: [reliability.all_measures(audit)]}
-    fares = [classes.by_class(audit, names)]
-    curves, maps = _grade_curves(audit, names), []
-    class_dhc = np.array([p.classes.dhc for p in audit.predictions])
-    for k, name in enumerate(names[:MAX_CLASSES]):
-        known = audit.table[:, k] >= 0
-        present, dhc = audit.table[known, k] == 1, class_dhc[known, k]
-        curves.append(
-            referral.roc_under_referral(
-                name, present, audit.probabilities[known, k], dhc, audit.groups[known]
-            )
-        )
-        right, item_ids = present == audit.said[known, k], np.array(audit.item_ids)[known]
-        maps.append(referral.confidence_map(item_ids, dhc, right, name))
+    of_classes = readings.of_classes(audit, names)
+    shown = of_classes[:MAX_CLASSES]
+    of_grades = readings.of_grades(audit, names)[:MAX_CLASSES]
+    curves = [*filter(None, map(screening.ReferralCurve.of, of_grades or shown))]
+    if not of_grades:
+        curves.sort(key=lambda curve: curve.areas[0])
+    figures: _Figures = {
+        _CLASSES: [classes.by_class(of_classes)],
+        _SCREENING: [
+            screening.roc_under_referral(one, screening.is_of_retinopathy(one.reading, names))
+            for one in curves
+        ],
+        CALIBRATION: [reliability.all_measures(audit)],
+        _REFERRAL: [*map(screening.auc_under_referral, curves)],
+        _PASSES: [*map(screening.mean_against_spread, of_grades or shown)],
+    }
     if audit.decider.config.exclusive:
-        found["What does it confuse?"] = [classes.confusion_matrix(names, counts[0], "items")]
-        sets = reliability.conformal_sets(audit, names)
-        last = {"What can it rule out?": [sets]} if sets else {}
-    else:
-        found["Where are its mistakes?"] = maps
-        found["What does it confuse?"] = [
+        return figures | {
+            _CONFUSION: [classes.confusion_matrix(names, counts[0], "items")],
+            _RULED_OUT: [reliability.conformal_sets(audit, names)],
+        }
+    return figures | {
+        _MISTAKES: [
+            referral.confidence_map(one.item_ids, one.dhc, one.said == one.present, one.name)
+            for one in shown
+        ],
+        _CONFUSION: [
             classes.confusion_matrix(["Absent", "Present"], theirs, "items", name)
             for name, theirs in zip(names[:MAX_CLASSES], counts, strict=False)
-        ]
-        fares += filter(None, [classes.by_staining(audit), classes.findings_together(audit)])
-        last = {"Which findings go together?": [classes.correlations(audit, names)]}
-    return {
-        **found,
-        "How does each class fare?": fares,
-        "Would it do for screening?": curves,
-        **last,
+            if theirs.any()
+        ],
+        _CLASSES: [
+            *figures[_CLASSES],
+            classes.by_staining(audit),
+            classes.findings_together(audit),
+        ],
+        _TOGETHER: [classes.correlations(audit, names)],
     }
-
-
-def _grade_curves(audit: ImageAudit, names: list[str]) -> list[Figure]:
-    if not (readings := [p.or_worse for p in audit.predictions if p.or_worse]):
-        return []
-    grades = audit.table.argmax(1)
-    probability, dhc = (
-        np.array([r.probability for r in readings]),
-        np.array([r.dhc for r in readings]),
-    )
-    return [
-        referral.roc_under_referral(
-            f"{name} or worse", grades >= k, probability[:, k], dhc[:, k], audit.groups
-        )
-        for k, name in enumerate(names[1:-1][:MAX_CLASSES], 1)
-    ]

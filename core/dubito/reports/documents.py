@@ -32,6 +32,10 @@ class _Report:
     guarantee: list[str]
     assessment: Assessment
 
+    @property
+    def answers(self) -> list[str]:
+        return [q.figures[0].answer for q in self.assessment.questions if q.figures[0].answer]
+
 
 def require_report_name(path: Path) -> None:
     if path.suffix.lower() not in (".html", ".pdf"):
@@ -62,22 +66,33 @@ def _as_html(report: _Report) -> bytes:
         (files("dubito_resources") / "report.html").read_text("utf-8"), autoescape=True
     )
     return template.render(
-        **vars(report), picture=picture, shade=shade, footer=NOT_A_DEVICE
+        **vars(report), answers=report.answers, picture=picture, shade=shade, footer=NOT_A_DEVICE
     ).encode()
+
+
+def _write_sections(pdf: PdfPages, sections: dict[str, list[str]]) -> None:
+    page, top = new_page(), 0.95
+    for heading, paragraphs in sections.items():
+        top = write(page, top, heading, bold=True)
+        for words in paragraphs:
+            top = write(page, top, clipped(words, 1200)) - LINE / 2
+        top -= LINE / 2
+    choose_fonts(page)
+    pdf.savefig(page)
 
 
 def _as_pdf(report: _Report) -> bytes:
     content = io.BytesIO()
     with PdfPages(content) as pdf:
-        page, top = new_page(), 0.95
-        for heading, words in {
-            report.title: "",
-            **report.card,
-            "Guarantee": " ".join(report.guarantee),
-        }.items():
-            top = write(page, write(page, top, heading, bold=True), clipped(words, 1200)) - LINE
-        choose_fonts(page)
-        pdf.savefig(page)
+        assessment = report.assessment
+        opening = {
+            report.title: [],
+            assessment.headline: [assessment.basis, *report.answers],
+            "What to do next": assessment.next_steps,
+            "Guarantee": report.guarantee,
+        }
+        _write_sections(pdf, {k: v for k, v in opening.items() if v or k == report.title})
+        _write_sections(pdf, {heading: [words] for heading, words in report.card.items()})
         figures = [(q.title, figure) for q in report.assessment.questions for figure in q.figures]
         for first in range(0, len(figures), 2):
             page = new_page()

@@ -43,6 +43,9 @@ def draw_plot(axes: Axes, plot: Plot) -> None:
                 axes.vlines(s.x, *s.interval, color=colour, lw=1)
     for limit, (low, high) in ((axes.set_xlim, plot.x_range), (axes.set_ylim, plot.y_range)):
         limit(low - 0.03 * (high - low), high + 0.03 * (high - low))
+    for axis, ticks in ((axes.xaxis, plot.x_ticks), (axes.yaxis, plot.y_ticks)):
+        if ticks:
+            axis.set_ticks([*ticks], [*ticks.values()])
     axes.set(xlabel=plot.x_label, ylabel=plot.y_label)
     axes.spines[["top", "right"]].set_visible(False)
     axes.grid(alpha=0.2)

@@ -1,14 +1,16 @@
 """A figure as plain data, which the window and the report each draw in their own way."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Literal
 
 import numpy as np
 
-from dubito.metrics.intervals import exact
+from dubito.metrics.intervals import SampleFigure, mean_estimate
 
 Tone = Literal["good", "bad", "plain", "second", "third"]
+MIN_FOR_A_CURVE = 20
+"""With fewer items, a curve or a histogram shows little but chance."""
 
 
 @dataclass(frozen=True)
@@ -33,6 +35,11 @@ class Plot:
     y_range: tuple[float, float] = 0, 100
     cursor: tuple[float, Callable[[float], str]] | None = None
     """Where a line that can be dragged begins, and what to say of any place for it."""
+    x_ticks: dict[float, str] = field(default_factory=dict)
+    y_ticks: dict[float, str] = field(default_factory=dict)
+    """In place of the usual numbers."""
+    legend: Literal["top left", "top right", "bottom right"] = "bottom right"
+    """The corner that is likeliest to be empty."""
 
 
 @dataclass(frozen=True)
@@ -47,34 +54,93 @@ class FigureTable:
 @dataclass(frozen=True)
 class Figure:
     words: str
-    """What it shows, or what is missing."""
+    """What it shows."""
     body: Plot | FigureTable | None = None
     statistics: str = ""
     name: str = ""
     """Among several for one question."""
+    answer: str = ""
+    """Its point in a sentence, if that belongs in the summary."""
+    anonymous: "Figure | None" = None
+    """What presentation mode shows in its place, if it names sites."""
 
 
 @dataclass(frozen=True)
 class Question:
     title: str
     figures: list[Figure]
+    is_technical: bool = False
 
 
 def line(tone: Tone, name: str, start: tuple[float, float], end: tuple[float, float]) -> Series:
     return Series("dashes", tone, name, *np.transpose([start, end]))
 
 
-def of_count(hits: np.ndarray) -> str:
-    """A share of bools with its interval and its n."""
-    if not len(hits):
-        return "no items"
-    low, high = exact(int(hits.sum()), len(hits))
-    return f"{hits.mean():.0%} ({100 * low:.0f} to {high:.0%}, n = {len(hits):,})"
+def right_and_wrong(
+    x: np.ndarray, y: np.ndarray, right: np.ndarray, item_ids: np.ndarray | None = None
+) -> list[Series]:
+    def ids(part: np.ndarray) -> list[int]:
+        return [] if item_ids is None else item_ids[part].tolist()
+
+    return [
+        Series("dots", "good", "Right", x[right], y[right], None, ids(right)),
+        Series("crosses", "bad", "Wrong", x[~right], y[~right], None, ids(~right)),
+    ]
 
 
-def with_interval(value: float | None, interval: tuple[Any, Any] | None) -> str:
+def histograms(values: np.ndarray, right: np.ndarray, edges: np.ndarray) -> list[Series]:
+    """Of the right and of the wrong answers, each in per cent of its own number."""
+    parts: list[tuple[Tone, str, np.ndarray]] = [("good", "Right", right), ("bad", "Wrong", ~right)]
+    values = values.clip(edges[0], edges[-1])
+    return [
+        Series(
+            "steps",
+            tone,
+            f"{name} (n = {part.sum():,})",
+            edges,
+            100 * np.histogram(values[part], edges)[0] / part.sum(),
+        )
+        for tone, name, part in parts
+    ]
+
+
+def span(values: np.ndarray) -> tuple[float, float]:
+    """An axis in 0..1 that these values fill."""
+    margin = max(0.05 * float(np.ptp(values)), 0.005)
+    return max(0, float(values.min()) - margin), min(1, float(values.max()) + margin)
+
+
+def rank_ticks(count: int) -> dict[float, str]:
+    """An axis of a few ranks would otherwise be marked in halves."""
+    return {rank: str(rank) for rank in range(1, count + 1)} if count < MIN_FOR_A_CURVE else {}
+
+
+def of_count(hits: np.ndarray, groups: np.ndarray | None = None) -> str:
+    """A share of bools with its interval and its n, or the plain count if it can have no interval.
+
+    Without `groups`, each item is a patient of its own.
+    """
+    if not (count := len(hits)):
+        return "–"
+    found = mean_estimate(hits.astype(float), np.arange(count) if groups is None else groups)
+    if found.interval is None:
+        return f"{hits.sum():,} of {count:,}"
+    return f"{as_percent(found).removesuffix(')')}, n = {count:,})"
+
+
+def as_percent(found: SampleFigure) -> str:
+    if found.interval is None:
+        return f"{found.value:.0%}"
+    return f"{found.value:.0%} ({100 * found.interval[0]:.0f} to {found.interval[1]:.0%})"
+
+
+def as_score(found: SampleFigure) -> str:
+    return with_interval(found.value, found.interval, digits=2)
+
+
+def with_interval(value: float | None, interval: tuple[Any, Any] | None, digits: int = 3) -> str:
     if value is None:
         return "–"
     if interval is None or interval[0] == interval[1]:
-        return f"{value:.3f} (no interval)"
-    return f"{value:.3f} ({interval[0]:.3f} to {interval[1]:.3f})"
+        return f"{value:.{digits}f}"
+    return f"{value:.{digits}f} ({interval[0]:.{digits}f} to {interval[1]:.{digits}f})"

@@ -42,10 +42,12 @@ def model_card(
     if isinstance(assessment, str):
         card["Accuracy and calibration"] = f"Not measured. {assessment}"
     else:
-        calibration = next(q for q in assessment.questions if q.title == CALIBRATION).figures
-        figure = next((figure for figure in calibration if figure.body), calibration[0])
-        card["Accuracy"] = " ".join([assessment.summary, *assessment.notes])
-        card["Calibration"] = f"{figure.words} {figure.statistics}"
+        card["Accuracy"] = " ".join([assessment.headline, assessment.basis, *assessment.notes])
+        for question in assessment.questions:
+            if question.title == CALIBRATION:
+                card["Calibration"] = (
+                    f"{question.figures[0].words} {question.figures[0].statistics}"
+                )
     return card | {"Limits": f"{_LIMITS} {NOT_A_DEVICE}"}
 
 

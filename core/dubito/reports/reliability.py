@@ -7,9 +7,19 @@ from dubito.evaluation.audit_results import AuditResults, ImageAudit
 from dubito.metrics.calibration import BINS, Bins, calibration, perfect_gap
 from dubito.metrics.intervals import bootstrap, exact
 from dubito.reports.classes import MAX_CLASSES
-from dubito.reports.figures import Figure, FigureTable, Plot, Series, line, of_count, with_interval
+from dubito.reports.figures import (
+    MIN_FOR_A_CURVE,
+    Figure,
+    FigureTable,
+    Plot,
+    Series,
+    line,
+    of_count,
+    with_interval,
+)
 
 _MAX_FOR_FLOOR = 20_000
+_MIN_MASKS = 5
 _NAMES = {"brier": "Brier score", "sharpness": "Sharpness"}
 
 
@@ -44,18 +54,22 @@ def _diagram(
     return series, with_interval(bins.mean_gap, interval)
 
 
-def _counted(audit: AuditResults) -> str:
+def counted_choices(audit: AuditResults) -> str:
     answers, items = len(audit.answers.owners), len(audit.dhc)
     kind = "answers" if isinstance(audit, ImageAudit) else "sampled pixels"
-    return f"{items:,} items" if answers == items else f"{answers:,} {kind} of {items:,} items"
+    checked = f"{items:,} {audit.noun}"
+    return checked if answers == items else f"{answers:,} {kind} of {checked}"
 
 
-def reliability(audit: AuditResults) -> Figure:
+def _has_a_diagram(audit: AuditResults, stated: np.ndarray) -> bool:
+    least = MIN_FOR_A_CURVE if isinstance(audit, ImageAudit) else _MIN_MASKS
+    return len(audit.dhc) >= least and len(np.unique(Bins.places(stated))) > 1
+
+
+def reliability(audit: AuditResults) -> Figure | None:
     confidence, right = audit.answers.confidence, audit.answers.right
-    if confidence is None:
-        return Figure(
-            "For masks this is drawn only with one class. See “Doubt”.", name="Probability"
-        )
+    if confidence is None or not _has_a_diagram(audit, confidence):
+        return None
     series, gap = _diagram(audit, confidence, right, "A perfect model")
     bins, floor = Bins.of(confidence, right), perfect_gap(confidence[:_MAX_FOR_FLOOR])
     lean = "too sure" if confidence.mean() > right.mean() else "too modest"
@@ -65,31 +79,45 @@ def reliability(audit: AuditResults) -> Figure:
         else f"It is mostly {lean}."
     )
     return Figure(
-        f"On {_counted(audit)}, the model’s stated probability is {100 * bins.mean_gap:.1f} "
+        f"On {counted_choices(audit)}, the model’s stated probability is {100 * bins.mean_gap:.1f} "
         "points from how often it is right. Chance alone gives a perfect model "
         f"{100 * floor:.1f}. {verdict}",
-        Plot("The probability that it states (%)", "How often it is right (%)", series),
+        Plot(
+            "The probability that it states (%)",
+            "How often it is right (%)",
+            series,
+            legend="top left",
+        ),
         f"ECE {gap} in {BINS} bins, with a floor of {floor:.3f}; MCE {bins.largest_gap:.3f}. "
         f"Temperature {audit.temperature:.2f}.",
         "Probability",
     )
 
 
-def uncertainty_reliability(audit: AuditResults) -> Figure:
+def uncertainty_reliability(audit: AuditResults) -> Figure | None:
+    if not _has_a_diagram(audit, audit.answers.doubt):
+        return None
     series, gap = _diagram(
         audit, audit.answers.doubt, ~audit.answers.right, "Wrong as often as it doubts"
     )
     return Figure(
-        f"On {_counted(audit)}: the more doubt, the more often the model should be wrong. "
+        f"On {counted_choices(audit)}: the more doubt, the more often the model should be wrong. "
         "The dots should rise. Even a perfect model’s lie below the line, since a guess is often "
         "right.",
-        Plot("Its doubt (% of the most there can be)", "How often it is wrong (%)", series),
+        Plot(
+            "Its doubt (% of the most there can be)",
+            "How often it is wrong (%)",
+            series,
+            legend="top left",
+        ),
         f"UCE {gap}. Doubt is the entropy over the logarithm of the number of answers.",
         "Doubt",
     )
 
 
-def all_measures(audit: ImageAudit) -> Figure:
+def all_measures(audit: ImageAudit) -> Figure | None:
+    if len(audit.dhc) < MIN_FOR_A_CURVE:
+        return None
     (options, truth), owners = audit.choices, audit.answers.owners
     by_item = np.split(np.arange(len(owners)), np.flatnonzero(np.diff(owners)) + 1)
 
@@ -103,7 +131,7 @@ def all_measures(audit: ImageAudit) -> Figure:
         for k, (name, value) in enumerate(found.items())
     ]
     return Figure(
-        f"The usual measures, on {_counted(audit)}. Lower is better, except for PLL.",
+        f"The usual measures, on {counted_choices(audit)}. Lower is better, except for PLL.",
         FigureTable(["Measure", "Value (95% interval)"], rows),
         "ECE and MCE are the mean and largest gap between probability and accuracy, and UCE and "
         "MUCE between doubt and error. Those with an A use bins with equal numbers of items. PLL "
@@ -122,7 +150,7 @@ def conformal_sets(audit: ImageAudit, names: list[str]) -> Figure | None:
     rows = [
         [
             name,
-            of_count(holds[theirs]),
+            of_count(holds[theirs], audit.groups[theirs]),
             f"{sizes[theirs].mean():.1f}" if theirs.any() else "–",
             f"{limit:.2%}" if limit else "Never: too few labels",
         ]
@@ -133,7 +161,7 @@ def conformal_sets(audit: ImageAudit, names: list[str]) -> Figure | None:
     return Figure(
         "For each item the model lists the classes that it cannot rule out. The list should hold "
         f"the truth for {1 - MISSED:.0%} of each class. Over all items it does for "
-        f"{of_count(holds)}.",
+        f"{of_count(holds, audit.groups)}.",
         FigureTable(
             ["It truly is", "The list holds it", "Classes in the list", "Ruled out below"], rows
         ),

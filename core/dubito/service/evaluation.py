@@ -45,7 +45,11 @@ class ModelReports:
         from dubito.reports.assessment import assess
 
         study = self._session.study
-        key = study.versions.standing().active_id, study.labels.newest_id(), study.options.get()
+        version_id = study.versions.standing().active_id or 0
+        key = (
+            (version_id, study.scores.fresh_count(version_id), study.options.get()),
+            (study.labels.newest_id(), study.items.counts(), study.sites.by_image()),
+        )
         if self._cached is None or self._cached[0] != key:
             self._cached = key, assess(study, progress)
         return _with_guarantee(self._session, self._cached[1], progress)

@@ -123,6 +123,7 @@ class Workspace(StudyView):
         self.history.restored.connect(self._study_changed)
         self.history.settled.connect(self._move_on)
         self.counted.connect(self.learning.effort.recount)
+        self.trust.checks_wanted.connect(self._show_checks)
         self.trust.item_wanted.connect(self.navigator.go_to)
         self.navigator.moved.connect(self._moved)
         self.editor.changed.connect(self._refresh)

@@ -26,6 +26,7 @@ if TYPE_CHECKING:
 class TrustActions(QObject):
     view_wanted = Signal(View)
     item_wanted = Signal(int)
+    checks_wanted = Signal()
     reported = Signal(str)
 
     def __init__(
@@ -44,11 +45,13 @@ class TrustActions(QObject):
         def show(assessment: "Assessment") -> None:
             from dubito_app.window.trust.view import TrustView
 
-            view = TrustView(self._window, assessment)
-            for leaving in (view.item_chosen, view.report_wanted, view.guarantee_wanted):
+            view = TrustView(self._window, assessment, self._session.writable)
+            wishes = view.report_wanted, view.guarantee_wanted, view.checks_wanted
+            for leaving in (view.item_chosen, *wishes):
                 leaving.connect(view.accept)
             view.item_chosen.connect(self.item_wanted)
             view.guarantee_wanted.connect(self.show_guarantee)
+            view.checks_wanted.connect(self.checks_wanted)
             view.report_wanted.connect(self.ask_for_report)
             dialogs.present(view)
 

@@ -15,6 +15,7 @@ _TONES = {
     "second": "second",
     "third": "third",
 }
+_CORNERS = {"top left": (12, 12), "top right": (-12, 12), "bottom right": (-12, -12)}
 
 
 def _faint(tone: str, opacity: float) -> QColor:
@@ -38,8 +39,11 @@ class PlotView(pg.PlotWidget):
         for side, words in {"bottom": plot.x_label, "left": plot.y_label}.items():
             self.setLabel(side, words)
             self.getAxis(side).enableAutoSIPrefix(False)
-        is_free_at_top = plot.series[0].kind in ("steps", "dashes")
-        self.addLegend(offset=(12, 12) if is_free_at_top else (-12, -12), brush=COLOURS["panel"])
+        for side, ticks in {"bottom": plot.x_ticks, "left": plot.y_ticks}.items():
+            if ticks:
+                self.getAxis(side).setTicks([[*ticks.items()]])
+        if len(plot.series) > 1:
+            self.addLegend(offset=_CORNERS[plot.legend], brush=COLOURS["panel"])
         self.marks: list[pg.ScatterPlotItem] = []
         for series in plot.series:
             self._draw(series)

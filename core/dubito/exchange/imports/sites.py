@@ -1,5 +1,6 @@
 """The column of a table that says which site, such as a hospital, each image came from."""
 
+import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
 from pathlib import Path
@@ -54,7 +55,8 @@ def store_sites(study: Study, sites: Mapping[Path, str]) -> list[str]:
 
 def _tidied(written: str) -> str:
     """Blank for a placeholder, such as N/A."""
-    return " ".join((known_patient(written) or "").split())[:_LONGEST_NAME]
+    spaced = " ".join((known_patient(written) or "").split())
+    return "".join(c for c in spaced if unicodedata.category(c) != "Cc")[:_LONGEST_NAME]
 
 
 def _key(site: str) -> str:

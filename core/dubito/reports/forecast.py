@@ -1,0 +1,83 @@
+"""Figures on what the model expects of its own answers."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from dubito.learning.tasks.whole_image.config import ClassifierConfig
+from dubito.learning.tasks.whole_image.decider import Decider
+from dubito.reports.figures import Figure, Plot, Series, Tone, rank_ticks, span
+from dubito.study.ranking.queues import Filter
+from dubito.study.records import Item, Version
+from dubito.study.study import Study
+from dubito.study.vocabulary import Status
+
+_MAX_MARKS = 1000
+_MIN_MARKS = 3
+_FLAT = 0.01
+
+
+def of_unlabelled(study: Study, version: Version) -> Figure | None:
+    """It needs no checks. Items that wait for a blind answer are not given away."""
+    waiting = study.queues.review(Filter(Status.OPEN))
+    spaced = study.items.several(waiting[:: 1 + len(waiting) // _MAX_MARKS])
+    items = [item for item in spaced if item.scored_by == version.id and not item.hides_model]
+    if len(items) < _MIN_MARKS or study.settings.spec.has_outlines:
+        return None
+    return _of_images(study, version, items)
+
+
+def _of_images(study: Study, version: Version, items: Sequence[Item]) -> Figure | None:
+    decider = Decider(ClassifierConfig.from_stored(version.config), study.options.get())
+    stored = study.scores.probabilities(version.id, [item.id for item in items])
+    if decider.carries_costs or not (items := [item for item in items if item.id in stored]):
+        return None
+    probabilities = np.array([stored[item.id] for item in items])
+    answers = decider.answers(probabilities)
+    if decider.config.exclusive:
+        chances, expects = np.take_along_axis(probabilities, answers, 1)[:, 0], "to be right on"
+    else:
+        chances = np.where(answers, probabilities, 1 - probabilities).prod(1)
+        expects = "to get every finding right on"
+    answer = f"The model expects {expects} {chances.mean():.0%} of the unlabelled items."
+    return _spread(answer, items, chances, "Forecast chance of being right")
+
+
+def _spread(answer: str, items: Sequence[Item], values: np.ndarray, axis: str) -> Figure:
+    answer += " That is its own forecast, and no measurement."
+    order = np.argsort(values, kind="stable")
+    values, item_ids = values[order], np.array([item.id for item in items])[order]
+    ranks, is_odd = np.arange(1, len(order) + 1), np.array([i.unfamiliar for i in items])[order]
+    if is_odd.any():
+        answer += (
+            f" It may be far out for the {is_odd.sum():,} of {len(items):,} that look unfamiliar."
+        )
+    statistics = (
+        f"Over {len(items):,} items, the median is {np.median(values):.2f}, and the range "
+        f"{values[0]:.2f} to {values[-1]:.2f}. A large study is shown by a sample. Items that wait "
+        "for a blind check are left out."
+    )
+    if np.ptp(values) < _FLAT:
+        return Figure(f"{answer} It is alike for every item.", None, statistics, answer=answer)
+    kinds: list[tuple[Tone, str, np.ndarray]] = [
+        ("second", "Unlabelled item", ~is_odd),
+        ("bad", "Unfamiliar image", is_odd),
+    ]
+    series = [
+        Series("dots", tone, name, ranks[part], values[part], None, item_ids[part].tolist())
+        for tone, name, part in kinds
+        if part.any()
+    ]
+    return Figure(
+        f"{answer} Look first at the items on the left.",
+        Plot(
+            "Items, worst forecast first",
+            axis,
+            series,
+            (0, len(order) + 1),
+            span(values),
+            x_ticks=rank_ticks(len(order)),
+        ),
+        statistics,
+        answer=answer,
+    )

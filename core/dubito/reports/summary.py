@@ -1,0 +1,62 @@
+"""What the Trust view and the report say first: how good the model is, and what to do next."""
+
+from dubito.evaluation.audit_results import AuditResults, ImageAudit, MaskAudit
+from dubito.metrics.intervals import mean_estimate
+from dubito.reports.figures import as_percent, as_score
+from dubito.study.records import Version
+from dubito.study.study import Study
+
+_TOO_FEW_TO_GUARANTEE = 150
+"""Spot checks would take most of so few items."""
+
+
+def headline(version: Version, audit: AuditResults | None) -> tuple[str, str]:
+    """The answer, and what it rests on."""
+    if audit is None:
+        return "The model has not been measured yet.", (
+            f"Version {version.id} can be measured only on items that it never learned from, by "
+            "labels that were imported or given without seeing its answer. There are none so far."
+        )
+    words, basis = _measured(version, audit)
+    return words + " That is only a first impression." * bool(audit.no_interval), basis
+
+
+def _measured(version: Version, audit: AuditResults) -> tuple[str, str]:
+    count, groups = len(audit.dhc), audit.groups
+    noun = audit.noun if count > 1 else audit.noun.removesuffix("s")
+    basis = f"Version {version.id} was measured on {count:,} {noun} that it never learned from. "
+    basis += audit.no_interval or "Ranges in brackets are 95% intervals."
+    if isinstance(audit, MaskAudit):
+        words = (
+            f"The model’s outlines match people’s with a Dice of {as_score(audit.sample.dice())}."
+        )
+        return words, (
+            "Dice runs from 0 for no overlap to 1 for the same outline. For finding each object "
+            f"once, the score (object F1) is {as_score(audit.sample.object_f1())}. {basis}"
+        )
+    whole = f"{audit.right.sum():,} of the {count:,} checked items"
+    if (share := mean_estimate(audit.right, groups)).interval:
+        whole = f"{as_percent(share)} of the checked items"
+    if not isinstance(audit, ImageAudit) or audit.decider.config.exclusive:
+        return f"The model is right on {whole}.", basis
+    singly = mean_estimate(audit.shares_right, groups)
+    return f"The model gets every finding right on {whole}.", (
+        f"Taken singly, {as_percent(singly)} of its answers are right, counting those that say a "
+        f"finding is absent. {basis}"
+    )
+
+
+def advice(study: Study) -> str | None:
+    """On the items that have no label."""
+    counts = study.items.counts()
+    if (waiting := counts.items - counts.labelled - counts.skipped) <= 0:
+        return None
+    if waiting < _TOO_FEW_TO_GUARANTEE:
+        return (
+            "Go through the unlabelled items in the Review queue, which puts the least sure first. "
+            f"With only {waiting} left, that is quicker than the spot checks for a guarantee."
+        )
+    return (
+        "Go through the least sure items in the Review queue. To accept the surest ones unseen, "
+        "choose Trust > Leave the rest to the model."
+    )
