@@ -70,7 +70,7 @@ def test_a_clicker_steps_through_the_tour_and_the_learning_is_real(
     assert window.workspace.canvas.mark.isVisible()
     go_to("Does doubt find the mistakes?")
     until(lambda: shown(window, TrustView))
-    assert "where chance would catch" in shown(window, TrustView).words.text()
+    assert "where chance would catch" in shown(window, TrustView).page.words.text()
 
     go_to("Teach it")
     until(lambda: window.workspace.editor.item.split is Split.TRAIN and window.workspace.is_ready)

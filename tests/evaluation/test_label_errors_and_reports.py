@@ -7,6 +7,8 @@ import pytest
 
 from dubito.editing.findings import with_present
 from dubito.errors import DubitoError
+from dubito.evaluation.audit_results import of_masks
+from dubito.evaluation.forecasts import CheckedForecasts
 from dubito.evaluation.label_errors import find_suspects, rank_labels
 from dubito.evaluation.mask_metrics import evaluate
 from dubito.learning.task import CrossCheck
@@ -77,6 +79,12 @@ def test_the_report_on_masks_says_that_there_was_no_mistake(trained, tmp_path):
     trained.catalogue.add([*paths, empty], split=Split.AUDIT)
     for item_id in range(13, 22):
         label(trained, item_id)
+    checked = CheckedForecasts.of(of_masks(trained))
+    assert len(checked.item_ids) == 12 and checked.measured.mean() == pytest.approx(
+        checked.overall.value
+    )
+    assert evaluate(trained).expected_quality["forecast"] == pytest.approx(checked.forecast.mean())
     write_report(trained, assess(trained), "", tmp_path / "r.html")
     words = re.sub(r'src="[^"]*"', "", (tmp_path / "r.html").read_text("utf-8"))
-    assert "on 12 items" in words and "made no mistake" in words and not re.search(r"\bnan", words)
+    assert "on 12 items" in words and "made no mistake" in words
+    assert "Does its forecast come true?" in words and not re.search(r"\bnan", words)

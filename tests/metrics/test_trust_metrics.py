@@ -6,7 +6,7 @@ from scipy.stats import binomtest
 from sklearn import metrics as reference
 from sklearn.calibration import calibration_curve
 
-from dubito.metrics.calibration import Bins, calibration, perfect_gap
+from dubito.metrics.calibration import Bins, calibration, larger_of_two, perfect_gap
 from dubito.metrics.intervals import bootstrap, exact
 from dubito.metrics.multilabel import kendall, multilabel
 from dubito.metrics.objects import object_f1s
@@ -84,3 +84,9 @@ def test_copies_of_a_patient_do_not_narrow_an_interval():
 def test_objects_stop_matching_above_their_overlap():
     label, predicted = np.array([[1] * 10 + [2]]), np.array([[7] * 8 + [0] * 3])
     assert object_f1s(predicted, label) == pytest.approx([2 / 3] * 6 + [0] * 4)
+
+
+def test_the_likelier_of_two_answers_follows_from_their_entropy():
+    assert larger_of_two(np.array([0, 0.673012, np.log(2)])) == pytest.approx(
+        [1, 0.6, 0.5], abs=1e-4
+    )

@@ -13,7 +13,7 @@ from dubito.evaluation.guarantees import MIN_DICE
 from dubito.learning.model_io.readiness import unseen_classes
 from dubito.learning.tasks.whole_image.decider import Decider, answers_of
 from dubito.learning.tasks.whole_image.prediction import WholeImagePrediction
-from dubito.metrics.calibration import relative_entropy
+from dubito.metrics.calibration import larger_of_two, relative_entropy
 from dubito.metrics.mask_counts import MaskCounts, compare_masks
 from dubito.metrics.mask_sample import MaskSample
 from dubito.steps import Progress, unwatched
@@ -80,6 +80,8 @@ class MaskAudit(AuditResults):
     sample: MaskSample
     confusion: np.ndarray
     """Of the sampled pixels, background first."""
+    expected_quality: dict[int, float]
+    """By item id."""
 
     @property
     def noun(self) -> str:
@@ -165,7 +167,9 @@ def of_images(study: Study, progress: Progress = unwatched) -> ImageAudit:
 def of_masks(study: Study, progress: Progress = unwatched) -> MaskAudit:
     audit, rng = Audit(study), np.random.default_rng(0)
     labels, counts, dhc, samples = list[CurrentLabel](), list[MaskCounts](), [], []
+    expected_quality = {}
     for label, prediction in audit.pairs(progress):
+        expected_quality[label.item_id] = prediction.score.expected_quality
         raster = study.labels.raster(label.revision_id)
         mask, maps = resized(prediction.mask, raster.shape), prediction.maps
         objects = study.labels.objects(label.revision_id)
@@ -180,11 +184,9 @@ def of_masks(study: Study, progress: Progress = unwatched) -> MaskAudit:
         dhc.append(prediction.score.dhc)
     pixels: np.ndarray = np.hstack(samples)
     owners, truth, said, entropy, aleatoric, epistemic = (pixels[k] for k in range(6))
-    impurity = aleatoric + epistemic
     ids = np.array([0, *(c.id for c in study.classes)])
     places = np.searchsorted(ids, np.array([truth, said]))
-    # With two answers, the sum of p(1 − p) gives the larger p.
-    confidence = (1 + np.sqrt((1 - 2 * impurity).clip(0))) / 2 if len(ids) == 2 else None
+    confidence = larger_of_two(entropy) if len(ids) == 2 else None
     return MaskAudit(
         *_about(audit, labels),
         np.array(dhc),
@@ -202,4 +204,5 @@ def of_masks(study: Study, progress: Progress = unwatched) -> MaskAudit:
         next_step(study, audit.sample),
         MaskSample(counts, *_about(audit, labels)[1:]),
         confusion(places[0], places[1], len(ids)),
+        expected_quality,
     )

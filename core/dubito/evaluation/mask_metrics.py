@@ -7,6 +7,7 @@ import numpy as np
 from scipy.stats import spearmanr
 
 from dubito.evaluation.audit_results import CERTAIN_DHC, of_masks
+from dubito.evaluation.forecasts import CheckedForecasts
 from dubito.evaluation.sites import figures_by_site
 from dubito.metrics.calibration import Bins
 from dubito.metrics.objects import IOU_LEVELS
@@ -41,6 +42,7 @@ class MaskEvaluation:
     uce: float
     """These two are of a sample of pixels."""
     error_detection: dict[str, float | None]
+    expected_quality: dict[str, float] | None
     by_site: dict[str, dict[str, Any]] | None
     notes: list[str]
 
@@ -50,6 +52,7 @@ def evaluate(study: Study, progress: Progress = unwatched) -> MaskEvaluation:
     sample, dhcs, pixels = audit.sample, audit.dhc, audit.answers
     dices, dice = [counts.dice for counts in sample.counts], sample.dice()
     by_class = {c.name: sample.showing(c.id) for c in study.classes}
+    forecasts = CheckedForecasts.of(audit)
     can_rank = len(dices) > 2 and len(set(dices)) > 1 and len(set(dhcs)) > 1
     return MaskEvaluation(
         version=audit.version.id,
@@ -75,6 +78,7 @@ def evaluate(study: Study, progress: Progress = unwatched) -> MaskEvaluation:
         else Bins.of(pixels.confidence, pixels.right).mean_gap,
         uce=Bins.of(pixels.doubt, ~pixels.right).mean_gap,
         error_detection=error_detection(dhcs, audit.right, CERTAIN_DHC),
+        expected_quality=forecasts.figures if forecasts else None,
         by_site=figures_by_site(study, audit),
         notes=audit.notes,
     )

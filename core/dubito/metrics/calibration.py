@@ -45,6 +45,12 @@ def relative_entropy(probabilities: np.ndarray) -> np.ndarray:
     return entr(probabilities).sum(-1) / np.log(probabilities.shape[-1])
 
 
+def larger_of_two(entropy: np.ndarray) -> np.ndarray:
+    """The probability of the likelier of two answers, from their entropy in nats."""
+    larger = np.linspace(1, 0.5, 2001)
+    return np.interp(entropy, entr(larger) + entr(1 - larger), larger)
+
+
 def perfect_gap(confidence: np.ndarray) -> float:
     """The ECE that chance alone gives a perfectly calibrated model on these items."""
     rng = np.random.default_rng(0)

@@ -24,7 +24,7 @@ from dubito.study.vocabulary import Split
 CALIBRATION = "Do its probabilities come true?"
 _FORECAST = "Does its forecast come true?"
 _UNLABELLED = "What about the unlabelled items?"
-_REVIEW = "How much needs a person?"
+REVIEW = "How much needs a person?"
 _MISTAKES = "Where are its mistakes?"
 _CONFUSION = "What does it confuse?"
 _CLASSES = "How does each class fare?"
@@ -36,7 +36,7 @@ _REFERRAL = "Does referral beat chance?"
 _PASSES = "Where do its passes differ?"
 _DOUBTS = "What kind of doubt is it?"
 _TOGETHER = "Which findings go together?"
-_PLAIN = _REVIEW, _MISTAKES, _CLASSES, _CONFUSION, _SITES, _FORECAST, _UNLABELLED, _SCREENING
+_PLAIN = REVIEW, _MISTAKES, _CLASSES, _CONFUSION, _SITES, _FORECAST, _UNLABELLED, _SCREENING
 _TECHNICAL = _KNOWING, CALIBRATION, _RULED_OUT, _REFERRAL, _PASSES, _DOUBTS, _TOGETHER
 _Figures = dict[str, Sequence[Figure | None]]
 """By question. None stands for a figure that the labels are too few to give."""
@@ -84,7 +84,7 @@ def _measured(study: Study, audit: AuditResults) -> _Figures:
     review = referral.review_curve(audit)
     mistakes = referral.confidence_map(item_ids, audit.dhc, audit.right, "Whole items", audit.noun)
     figures: _Figures = {
-        _REVIEW: [review],
+        REVIEW: [review],
         _MISTAKES: [replace(mistakes, answer="") if review and mistakes else mistakes],
         _SITES: [compared_sites(audit, by_site(study, audit))],
         _KNOWING: [referral.right_against_wrong(audit)],
@@ -92,7 +92,7 @@ def _measured(study: Study, audit: AuditResults) -> _Figures:
         _DOUBTS: uncertainties(audit),
     }
     if isinstance(audit, MaskAudit):
-        for title in (_REVIEW, _MISTAKES, _KNOWING):
+        for title in (REVIEW, _MISTAKES, _KNOWING):
             figures[title] = [figure and _with_meaning(figure) for figure in figures[title]]
         return figures | _of_masks(audit, {c.id: c.name for c in study.classes})
     for title, more in _of_images(audit, names).items() if isinstance(audit, ImageAudit) else ():
@@ -109,6 +109,7 @@ def _with_meaning(figure: Figure) -> Figure:
 def _of_masks(audit: MaskAudit, names: dict[int, str]) -> _Figures:
     confused = ["Background", *names.values()], audit.confusion, "sampled pixels"
     return {
+        _FORECAST: [forecast.against_measured(audit)],
         _CONFUSION: [classes.confusion_matrix(*confused)],
         _CLASSES: [classes.masks_by_class(audit, names), classes.objects_found(audit)],
     }

@@ -4,9 +4,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from dubito.evaluation.audit_results import MaskAudit
+from dubito.evaluation.forecasts import CheckedForecasts, forecasts_objects
 from dubito.learning.tasks.whole_image.config import ClassifierConfig
 from dubito.learning.tasks.whole_image.decider import Decider
-from dubito.reports.figures import Figure, Plot, Series, Tone, rank_ticks, span
+from dubito.reports.figures import Figure, Plot, Series, Tone, line, rank_ticks, span
 from dubito.study.ranking.queues import Filter
 from dubito.study.records import Item, Version
 from dubito.study.study import Study
@@ -22,9 +24,63 @@ def of_unlabelled(study: Study, version: Version) -> Figure | None:
     waiting = study.queues.review(Filter(Status.OPEN))
     spaced = study.items.several(waiting[:: 1 + len(waiting) // _MAX_MARKS])
     items = [item for item in spaced if item.scored_by == version.id and not item.hides_model]
-    if len(items) < _MIN_MARKS or study.settings.spec.has_outlines:
+    if len(items) < _MIN_MARKS:
         return None
+    if study.settings.spec.has_outlines:
+        return _of_masks(version, items)
     return _of_images(study, version, items)
+
+
+def against_measured(audit: MaskAudit) -> Figure | None:
+    if (found := CheckedForecasts.of(audit)) is None or len(found.item_ids) < _MIN_MARKS:
+        return None
+    measure, figures, overall = _measure(audit.version), found.figures, found.overall
+    answer = (
+        f"For the checked items it forecast {_with_article(measure)} of {figures['forecast']:.2f}, "
+        f"and the labels give {overall.value:.2f}."
+    )
+    if overall.interval and figures["forecast"] > overall.interval[1]:
+        answer += " Its forecast is too hopeful."
+    elif overall.interval and figures["forecast"] < overall.interval[0]:
+        answer += " Its forecast is too modest."
+    words = f"{answer} A mark below the line is an item that is worse than the model thinks."
+    if audit.noun != "items":
+        words += " The marks scatter partly by chance, since a check covers only a small crop."
+    low, high = limits = span(np.r_[found.forecast, found.measured])
+    series = [
+        line("plain", "As forecast", (low, low), (high, high)),
+        Series(
+            "dots", "good", "Checked item", found.forecast, found.measured, None, found.item_ids
+        ),
+    ]
+    return Figure(
+        words,
+        Plot(
+            f"Forecast {measure}", f"Measured {measure}", series, limits, limits, legend="top left"
+        ),
+        f"Over {len(found.item_ids):,} items, the forecast is out by {figures['mean_error']:.2f} "
+        "on average. It is corrected from the checks of the tune split, and never from these.",
+        answer=answer,
+    )
+
+
+def _measure(version: Version) -> str:
+    return "object F1" if forecasts_objects(version) else "Dice"
+
+
+def _with_article(measure: str) -> str:
+    return "a Dice" if measure == "Dice" else f"an {measure}"
+
+
+def _of_masks(version: Version, items: Sequence[Item]) -> Figure | None:
+    if not (items := [item for item in items if item.expected_quality is not None]):
+        return None
+    values, measure = np.array([item.expected_quality for item in items]), _measure(version)
+    answer = (
+        f"On the unlabelled items the model expects {_with_article(measure)} of "
+        f"{values.mean():.2f}, from {values.min():.2f} on the worst to {values.max():.2f} on the best."
+    )
+    return _spread(answer, items, values, f"Forecast {measure} (1 is perfect)")
 
 
 def _of_images(study: Study, version: Version, items: Sequence[Item]) -> Figure | None:

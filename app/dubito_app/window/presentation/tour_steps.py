@@ -114,7 +114,7 @@ STEPS = (
     Step(
         "Does doubt find the mistakes?",
         "Measured now, on fields that the model never learns from.",
-        lambda workspace: workspace.trust.show_view(),
+        lambda workspace: workspace.trust.show_view(at_review=True),
     ),
     Step(
         "Teach it",

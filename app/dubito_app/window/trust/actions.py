@@ -41,8 +41,11 @@ class TrustActions(QObject):
         self.guarantee.item_wanted.connect(self.item_wanted)
         self.guarantee.reported.connect(self.reported)
 
-    def show_view(self) -> None:
+    def show_view(self, *, at_review: bool = False) -> None:
+        """`at_review` opens it on the curve of review against accuracy, if there is one."""
+
         def show(assessment: "Assessment") -> None:
+            from dubito.reports.assessment import REVIEW
             from dubito_app.window.trust.view import TrustView
 
             view = TrustView(self._window, assessment, self._session.writable)
@@ -53,6 +56,8 @@ class TrustActions(QObject):
             view.guarantee_wanted.connect(self.show_guarantee)
             view.checks_wanted.connect(self.checks_wanted)
             view.report_wanted.connect(self.ask_for_report)
+            if at_review:
+                view.choose(REVIEW)
             dialogs.present(view)
 
         self._jobs.start("Measuring the model", self._reports.assessment, show)

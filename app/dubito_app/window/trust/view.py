@@ -57,7 +57,8 @@ class TrustView(QDialog):
         self.questions.setCurrentRow(0)
 
     def choose(self, title: str) -> None:
-        self.questions.setCurrentItem(self.questions.findItems(title, Qt.MatchFlag.MatchExactly)[0])
+        for found in self.questions.findItems(title, Qt.MatchFlag.MatchExactly):
+            self.questions.setCurrentItem(found)
 
     def _list(self) -> QListWidget:
         view, questions = QListWidget(), self._questions.values()
