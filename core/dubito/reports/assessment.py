@@ -111,7 +111,10 @@ def _of_masks(audit: MaskAudit, names: dict[int, str]) -> _Figures:
     return {
         _FORECAST: [forecast.against_measured(audit)],
         _CONFUSION: [classes.confusion_matrix(*confused)],
-        _CLASSES: [classes.masks_by_class(audit, names), classes.objects_found(audit)],
+        _CLASSES: [
+            classes.masks_by_class(audit, names) if len(names) > 1 else None,
+            classes.objects_found(audit),
+        ],
     }
 
 

@@ -78,7 +78,8 @@ def _of_masks(version: Version, items: Sequence[Item]) -> Figure | None:
     values, measure = np.array([item.expected_quality for item in items]), _measure(version)
     answer = (
         f"On the unlabelled items the model expects {_with_article(measure)} of "
-        f"{values.mean():.2f}, from {values.min():.2f} on the worst to {values.max():.2f} on the best."
+        f"{values.mean():.2f}, from {values.min():.2f} on the worst to {values.max():.2f} on the "
+        "best."
     )
     return _spread(answer, items, values, f"Forecast {measure} (1 is perfect)")
 

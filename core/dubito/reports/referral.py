@@ -123,6 +123,8 @@ def _where_mistakes_lie(ranks: np.ndarray, count: int, noun: str) -> str:
     low = int((ranks <= (count + 1) // 2).sum())
     if len(ranks) == 1:
         return f"Its one mistake is in the {'less' if low else 'more'} sure half of the {noun}."
+    if low == len(ranks):
+        return f"Its {low:,} mistakes all lie in the less sure half of the {noun}."
     lie = "lies" if low == 1 else "lie"
     return f"Of its {len(ranks):,} mistakes, {low:,} {lie} in the less sure half of the {noun}."
 

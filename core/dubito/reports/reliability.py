@@ -19,7 +19,8 @@ from dubito.reports.figures import (
 )
 
 _MAX_FOR_FLOOR = 20_000
-_MIN_MASKS = 5
+_MIN_MASKS = 10
+_CLOSE = 0.02
 _NAMES = {"brier": "Brier score", "sharpness": "Sharpness"}
 
 
@@ -73,11 +74,9 @@ def reliability(audit: AuditResults) -> Figure | None:
     series, gap = _diagram(audit, confidence, right, "A perfect model")
     bins, floor = Bins.of(confidence, right), perfect_gap(confidence[:_MAX_FOR_FLOOR])
     lean = "too sure" if confidence.mean() > right.mean() else "too modest"
-    verdict = (
-        "That is about as close as so few items can show."
-        if bins.mean_gap <= 1.5 * floor
-        else f"It is mostly {lean}."
-    )
+    verdict = "That is close." if bins.mean_gap < _CLOSE else f"It is mostly {lean}."
+    if bins.mean_gap <= 1.5 * floor:
+        verdict = "That is about as close as so few items can show."
     return Figure(
         f"On {counted_choices(audit)}, the model’s stated probability is {100 * bins.mean_gap:.1f} "
         "points from how often it is right. Chance alone gives a perfect model "

@@ -59,7 +59,7 @@ def _distribution(name: str, values: np.ndarray, right: np.ndarray, counted: str
         return None
     kind, meaning, number = _MEANINGS[name]
     series, area = histograms(logs, right, np.linspace(*limits, 21)), auroc(~right, values)
-    top = 1.15 * max(s.y.max() for s in series)
+    top = 1.3 * max(s.y.max() for s in series)
     return Figure(
         f"“{name}” is {meaning}. Of a right and a wrong answer, the wrong one has more of it "
         f"{area:.0%} of the time. Guessing would give 50%.",
@@ -89,7 +89,7 @@ def _joint(answers: AuditChoices, counted: str) -> Figure | None:
     shown = np.r_[*(order[answers.right[order] == side][:_MOST_MARKS] for side in (True, False))]
     return Figure(
         "Each mark is one answer. Mistakes should gather at the top right, where both kinds of "
-        "doubt are high. Those that lie above the rest are the likeliest to yield to more labels.",
+        "doubt are high.",
         Plot(
             _axis(_ALEATORIC),
             _axis(_EPISTEMIC),
