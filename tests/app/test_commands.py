@@ -22,7 +22,9 @@ def test_the_main_job(dubito, tmp_path):
     dubito("add", study, paths[0], "--split", "audit")
     added = dubito("add", study, tmp_path / "images")
     assert "Added 7 images" in added.out and "torn.png: The file is damaged" in added.err
-    assert len(json.loads(dubito("queue", study, "--label", "--json").out)) == 8
+    asked = json.loads(dubito("queue", study, "--label", "--json").out)
+    assert len(asked) == 8 and asked[1]["reason"] == "Chosen at random."
+    assert dubito("queue", study, "--label").out.splitlines()[2].endswith("  Chosen at random.")
     dubito("import", study, *sorted((tmp_path / "masks").iterdir())[:3], "--rater", "r")
     assert "Version 1" in dubito("learn", study, "--seconds", "1").out
     queue = json.loads(dubito("queue", study, "--json").out)
@@ -150,10 +152,13 @@ def test_a_model_goes_from_one_study_to_another(dubito, trained, tmp_path):
 
 def test_simulate_draws_each_strategy_beside_random_choice(dubito, trained, tmp_path):
     words = "--labels", 3, "--every", 2, "--steps", 5, "--seeds", 2, "--out", tmp_path / "out"
-    curves = json.loads(dubito("simulate", trained.folder, *words, "--json").out)
+    curves = json.loads(
+        dubito("simulate", trained.folder, *words, "--measure", "balanced", "--json").out
+    )
     assert [(c["strategy"], c["labels"]) for c in curves] == [
         ("coverage", [2, 3]),
         ("random", [2, 3]),
     ]
     assert len((tmp_path / "out/curves.csv").read_text().splitlines()) == 1 + 2 * 2 * 2
     assert Image.open(tmp_path / "out/curves.png").width > 600
+    assert curves[0]["measure"] == "Dice by class" and curves[0]["gestures"][0] > 2

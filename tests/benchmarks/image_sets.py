@@ -43,14 +43,18 @@ def split(rows, seed, dev, held_out=0.3):
 
 
 @contextmanager
-def labelled_study(name, seed, dev, cache, tune_share=0.0, held_out=0.3, rows=None):
-    """With the shipped defaults. Studies share the features in `cache`, which know no label."""
+def labelled_study(name, seed, dev, cache, tune_share=0.0, held_out=0.3, rows=None, thin=list):
+    """With the shipped defaults. Studies share the features in `cache`, which know no label.
+
+    `thin` chooses among the rows that are not held out.
+    """
     rows = rows or rows_of(name)
     if "label" in rows[0]:
         task, classes = TaskKind.CLASSIFY, sorted({row["label"] for row in rows})
     else:
         task, classes = TaskKind.MULTILABEL, list(rows[0])[2:]
     train, audit = split(rows, seed, dev, held_out)
+    train = thin(train)
     patients = sorted({row.get("patient", row["file"]) for row in train})
     drawn = set(
         np.random.default_rng(seed).permutation(patients)[: int(tune_share * len(patients))]

@@ -83,7 +83,7 @@ def queries(seed, options, _):
         study.close()
         for strategy in (Strategy.DISTANCE, Strategy.RANDOM):
             run = play(study.folder, strategy, seed, SimulationSchedule(labels=24, every=4))
-            points = zip(run.labels[1::2], run.quality[1::2], strict=True)
+            points = zip(run.labels[1::2], run.quality()[1::2], strict=True)
             found |= {f"{strategy}: Dice at {labels} labels": dice for labels, dice in points}
     return found
 

@@ -2,18 +2,24 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from sklearn.gaussian_process import GaussianProcessRegressor
+from sklearn.gaussian_process.kernels import RBF
 
+from dubito.images.emptiness import is_empty
 from dubito.images.files import open_image
 from dubito.images.scaled import ScaledImage
+from dubito.learning.query_selection.coverage import cover
 from dubito.learning.query_selection.pool import embed_pool
 from dubito.learning.query_selection.queries import IN_HAND, QUEUE_LENGTH, choose_queries
 from dubito.learning.tasks.registry import task_for
-from dubito.learning.tasks.segment.coverage import cover_kinds
-from dubito.learning.tasks.whole_image.coverage import cover_doubt
+from dubito.learning.tasks.segment.coverage import similarity
+from dubito.service.query_text import why_chosen
+from dubito.service.queues import as_listed
 from dubito.steps import finish
 from dubito.study.ranking.queues import Filter
 from dubito.study.records import ItemScore
-from dubito.study.settings import Strategy
+from dubito.study.settings import Settings, Strategy
+from dubito.study.study import Study
 from dubito.study.vocabulary import SelectionReason, Split, Status
 from tests.support.synthetic import blobs, label, save, write_blobs
 
@@ -66,38 +72,104 @@ def kinds(*counts):
     return 5 * np.eye(len(counts))[kind] + noise, kind
 
 
+def chosen(points, doubt, count):
+    """The points after those that have a doubt are labelled."""
+    return [choice.row for choice in cover(similarity(points), np.array(doubt, float), count)]
+
+
 def test_the_first_batch_takes_one_of_each_kind_and_no_oddity():
-    points, _ = kinds(60, 50, 40, 1)
-    assert cover_kinds(points, points[:0], 6) == [0, 60, 110, 1, 2, 3]
+    points, kind = kinds(60, 50, 40, 1)
+    choices = cover(similarity(points), np.full(len(points), np.nan), 6)
+    assert [kind[choice.row] for choice in choices] == [0, 1, 2, 0, 1, 2]
+    assert [choice.is_new for choice in choices] == [True] * 3 + [False] * 3
 
 
-def test_near_duplicates_are_asked_for_last():
-    points = np.eye(3) / 10
-    assert cover_kinds(points[[0, 0, 0, 1, 1, 2]], points[:0], 4) == [0, 3, 5, 1]
+@pytest.mark.parametrize("seed", range(5))
+def test_each_choice_leaves_the_least_variance_by_scikit_learn(seed):
+    rng = np.random.default_rng(seed)
+    points, doubt, labelled = rng.normal(size=(15, 2)), rng.random(12), [12, 13, 14]
+
+    def variance_left(known):
+        process = GaussianProcessRegressor(RBF(1), alpha=0.3, optimizer=None)
+        process.fit(points[known], np.zeros(len(known)))
+        return process.predict(points[:12], return_std=True)[1] ** 2 @ doubt
+
+    for choice in cover(RBF(1)(points), doubt, 3, focus=0):
+        others = [k for k in range(12) if k not in labelled]
+        assert choice.row == min(others, key=lambda k: variance_left([*labelled, k]))
+        labelled.append(choice.row)
 
 
-def test_coverage_turns_from_what_is_labelled_to_what_is_doubtful():
+def test_duplicates_are_asked_for_last_however_doubtful():
+    points = np.eye(3)[[0, 0, 0, 1, 1, 2]]
+    assert set(chosen(points, [9, 9, 9, 1, 1, 0.1], 3)) == {0, 3, 5}
+
+
+def test_doubt_spreads_from_the_scored_items_to_those_like_them():
     points, kind = kinds(50, 50, 50)
-    assert set(kind[cover_kinds(points, points[:5], 2)]) == {1, 2}
-    points /= np.linalg.norm(points, axis=1, keepdims=True)
-    assert set(kind[cover_doubt(points, points[:5], np.full(150, np.nan), 2)]) == {1, 2}
-    doubt = np.where(kind == 2, 0.3, 0.01)
-    doubt[::2] = np.nan
-    assert kind[cover_doubt(points, points[:0], doubt, 1)] == 2
+    doubt = np.full(150, np.nan)
+    doubt[[0, 50, 100]] = 0.1, 0.1, 1
+    assert list(kind[chosen(points, doubt, 3)]) == [2, 2, 2]
+    assert set(kind[chosen(np.vstack([points, points[:5]]), np.ones(150), 2)]) == {1, 2}
 
 
-def test_the_default_queue_asks_early_for_a_rarer_kind_of_image(empty_study, tmp_path):
-    study = empty_study
-    pale = [save(tmp_path / f"pale{k}.png", 255 - blobs(k)[0]) for k in range(8)]
-    study.catalogue.add([*write_blobs(tmp_path, 60), *pale], split=Split.TRAIN)
-    assert finish(embed_pool(study, task_for(study))) == 68
+def head_of(study, count=QUEUE_LENGTH):
+    study.queues.ask([], withdraw=study.queues.label(Filter()))
     choose_queries(study)
-    head = study.items.several(study.queues.label(Filter())[:4])
-    assert {item.query for item in head} == {SelectionReason.COVERAGE}
-    assert sum(item.path.name.startswith("pale") for item in head) == 1
+    return study.items.several(study.queues.label(Filter())[:count])
 
 
-@pytest.mark.parametrize("strategy", [Strategy.DHC, Strategy.DISTANCE, Strategy.BALD, "entropy"])
+def test_the_default_asks_for_a_rarer_kind_and_then_for_what_the_model_doubts(trained, tmp_path):
+    pale = [save(tmp_path / f"pale{k}.png", 255 - blobs(k)[0]) for k in range(20)]
+    trained.catalogue.add([*write_blobs(tmp_path, 40, first=100), *pale], split=Split.TRAIN)
+    finish(embed_pool(trained, task_for(trained)))
+    (first,) = head_of(trained, 1)
+    assert first.path in pale and "nothing like it" in why_chosen(first).line
+
+    candidates = trained.queues.drawn_at_random(Split.TRAIN, 100)
+    for doubted in candidates[:3]:
+        scores = {k: ItemScore(0.5, 1 if k == doubted else 0.1, []) for k in candidates}
+        trained.scores.store(1, scores)
+        (first,) = head_of(trained, 1)
+        assert first.id == doubted and "unsure" in why_chosen(first).line
+        assert "unsure" not in why_chosen(as_listed(first, blind_mode=True)).line
+
+
+def glass(seed, level=235, shape=(64, 64)):
+    """With noise, and light that falls off to one side."""
+    noise = np.random.default_rng(seed).normal(0, 2, (*shape, 3))
+    return (level - np.linspace(0, 12, shape[1])[:, None] + noise).astype(np.uint8)
+
+
+def test_one_dim_nucleus_is_something_and_a_speck_of_dust_is_not():
+    dark, dusty = glass(0, 24, (256, 256)), glass(1, shape=(256, 256))
+    assert is_empty(dark) and is_empty(dark.astype(np.uint16) * 200) and is_empty(dark * 0.0)
+    assert not is_empty(dusty // np.array([1, 2, 1], np.uint8))  # Even stain.
+    dark[100:108, 100:108, 2] += 10
+    dusty[100:108, 100:108] = 60
+    assert not is_empty(dark) and not is_empty(dark.astype(np.uint16) * 200) and is_empty(dusty)
+
+
+@pytest.mark.parametrize("strategy", [Strategy.COVERAGE, Strategy.DHC, Strategy.RANDOM])
+def test_glass_is_never_asked_for_even_when_nothing_else_is_left(empty_study, tmp_path, strategy):
+    study, tissue = empty_study, write_blobs(tmp_path, 8)
+    study.settings = replace(study.settings, strategy=strategy)
+    study.catalogue.add([*tissue, *(save(tmp_path / f"{k}.png", glass(k)) for k in range(20))])
+    assert {item.path for item in head_of(study)} == set(tissue)
+    finish(embed_pool(study, task_for(study)))
+    assert {item.path for item in head_of(study)} == set(tissue)
+
+
+def test_a_large_picture_is_asked_for_only_where_it_has_tissue(tmp_path):
+    picture = glass(0, shape=(128, 256))
+    picture[:, :70] = blobs(0, (128, 70))[0][..., None] // np.array([1, 2, 1], np.uint8)
+    with Study.create(tmp_path / "s", ["Cell"], Settings(whole_up_to=64, field_side=64)) as study:
+        study.catalogue.add([save(tmp_path / "edge.png", picture)], split=Split.TRAIN)
+        assert study.items.counts().items == 8
+        assert [item.level0.x for item in head_of(study)] == [0, 0]
+
+
+@pytest.mark.parametrize("strategy", [s for s in Strategy if s != Strategy.RANDOM])
 def test_every_strategy_scores_a_murky_image_above_a_plain_one(trained, tmp_path, strategy):
     plain = blobs(40)[0]
     murky = (plain / 6 + np.random.default_rng(0).normal(100, 25, plain.shape)).astype(np.uint8)

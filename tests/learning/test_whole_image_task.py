@@ -4,8 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from sklearn.metrics import average_precision_score, balanced_accuracy_score
 
-from dubito.editing.findings import ABSENT, PRESENT, UNSURE
+from dubito.editing.findings import ABSENT, PRESENT, UNSURE, with_present
 from dubito.errors import DubitoError
 from dubito.evaluation.image_metrics import evaluate
 from dubito.images.files import open_image
@@ -15,6 +16,8 @@ from dubito.learning.model_io.model_files import read_model
 from dubito.learning.model_io.readiness import model_in_use, unseen_classes
 from dubito.learning.query_selection.queries import choose_queries
 from dubito.learning.simulation.annotator import SimulationSchedule, play
+from dubito.learning.simulation.examiner import Examiner
+from dubito.learning.simulation.measures import Measure
 from dubito.learning.tasks.registry import task_for
 from dubito.learning.tasks.whole_image.backbones import find_backbone
 from dubito.learning.tasks.whole_image.factory import ClassifierFactory
@@ -275,4 +278,37 @@ def test_a_saved_model_starts_another_study_with_its_backbone(tmp_path, small_ba
 
 def test_a_simulated_annotator_learns_whole_images(taught):
     run = play(taught.folder, Strategy.COVERAGE, 0, SimulationSchedule(labels=8, every=4))
-    assert run.labels == [4, 8] and run.quality[-1] == 1
+    assert run.labels == [4, 8] and run.figures[-1] == dict.fromkeys(Measure, 1)
+
+
+@pytest.mark.parametrize("task", [CLASSIFY, MULTILABEL])
+def test_a_simulation_s_balanced_figure_is_scikit_learn_s(tmp_path, task):
+    """Some audit labels are wrong, and the classes are uneven."""
+    with marked_study(tmp_path, task) as study:
+        label_truly(study, range(1, 19))
+        learn(study)
+        given = dict(zip(range(31, 37), [(2,), (3,), (1,), (1,), (1,), (1,)], strict=True))
+        for item_id, present in given.items():
+            findings = with_present(present, [1, 2, 3], task == CLASSIFY)
+            answer = LabelSubmission(findings, "r", Origin.IMPORTED, SelectionReason.IMPORT)
+            study.labels.submit(item_id, answer)
+        _, runner, model = model_in_use(study)
+        figures = Examiner(study, runner).figures(model)
+        said = np.array([predicted(study, k).classes.probability for k in given])
+    truths = np.array([*given.values()])[:, 0] - 1
+    if task == CLASSIFY:
+        expected = balanced_accuracy_score(truths, said.argmax(1))
+    else:
+        expected = average_precision_score(np.eye(3)[truths], said)
+    assert figures[Measure.BALANCED] == pytest.approx(expected)
+    assert figures[Measure.BALANCED] != pytest.approx(figures[Measure.PLAIN])
+
+
+def test_the_label_queue_hunts_for_a_class_with_few_labels(tmp_path):
+    with marked_study(tmp_path, CLASSIFY, count=60) as study:
+        label_truly(study, [2, *(k for k in range(1, 25) if k % 3 != 2)])
+        learn(study)
+        study.queues.ask([], withdraw=study.queues.label(Filter()))
+        choose_queries(study)
+        first = study.items.get(study.queues.label(Filter())[0])
+        assert truth(first.id, True) == (3,) and first.query is SelectionReason.RARE

@@ -46,13 +46,11 @@ def test_20x_and_40x_slides_give_the_same_fields_of_tissue(slides, tmp_path):
     assert np.array_equal(*seen)
 
 
-def test_fields_that_are_mostly_glass_are_asked_for_last(slides, tmp_path):
+def test_fields_that_are_mostly_glass_are_not_asked_for(slides, tmp_path):
     slides.catalogue.add([write_slide(tmp_path / "a.svs", on_glass())], split=Split.TRAIN)
     choose_queries(slides)
-    assert [item.level0.x for item in slides.items.several(slides.queues.label(Filter()))][4:] == [
-        192,
-        192,
-    ]
+    asked = slides.items.several(slides.queues.label(Filter()))
+    assert len(asked) == 4 and 192 not in [item.level0.x for item in asked]
 
 
 def test_a_typed_scale_cuts_afresh_until_there_are_labels(slides, tmp_path):

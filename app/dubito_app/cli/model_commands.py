@@ -60,6 +60,7 @@ def queue(
     from dubito.service import queues
     from dubito.service.confidence_text import forecast_words
     from dubito.service.images import file_name
+    from dubito.service.query_text import why_chosen
     from dubito.service.session import Session
     from dubito.service.training import active_version
 
@@ -71,6 +72,7 @@ def queue(
         active, classes = active_version(session), session.classes
         of_nuclei = session.settings.is_of_nuclei
     active_id = active.id if active else None
+    reasons = {item.id: reason.line for item in items if (reason := why_chosen(item))}
     if as_json:
         console.print_json(
             [
@@ -83,6 +85,7 @@ def queue(
                     "unfamiliar": item.unfamiliar,
                     "question": item.comment if item.status is Status.REFERRED else None,
                     "guaranteed": [c.name for c in classes if c.id in item.accepted_ids],
+                    "reason": reasons.get(item.id),
                     "split": item.split,
                     "path": str(item.path),
                     "frame": item.frame + 1,
@@ -99,7 +102,8 @@ def queue(
         name = item.name
         if item.image.id in depths:
             name = file_name(item.image, depths) + item.part
-        remarks = "(unfamiliar)" * item.unfamiliar, forecast_words(item, of_nuclei)
+        why = reasons.get(item.id) if label else None
+        remarks = "(unfamiliar)" * item.unfamiliar, forecast_words(item, of_nuclei), why
         console.say("  ".join([f"{dhc:<7}{item.id:>7}", name, *filter(None, remarks)]))
     if any(item.scored_by not in (None, active_id) for item in items):
         console.say("* From another model version than the one in use.")

@@ -1,14 +1,18 @@
 """The command that compares ways of choosing queries. It imports only what it needs."""
 
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from dubito.errors import DubitoError
+from dubito.learning.simulation.measures import Measure
 from dubito.study.settings import Strategy
 from dubito.text import folded
 from dubito_app.cli import console
 from dubito_app.cli.arguments import AsJson, OutFolder, StudyFolder
+
+if TYPE_CHECKING:
+    from dubito.learning.simulation.curves import Curve
 
 
 def simulate(
@@ -26,6 +30,13 @@ def simulate(
         int | None, typer.Option(min=1, help="Labels between rounds: 4, or 10 for whole images.")
     ] = None,
     steps: Annotated[int, typer.Option(min=1, help="Training steps in a round.")] = 200,
+    measure: Annotated[
+        Measure,
+        typer.Option(
+            case_sensitive=False,
+            help="The mean over items, over classes (balanced accuracy or mAP), or over folders.",
+        ),
+    ] = Measure.PLAIN,
     as_json: AsJson = False,
 ) -> None:
     """Replay a labelled study from no labels, and draw learning curves beside random choice."""
@@ -49,18 +60,32 @@ def simulate(
         console.progress_bar("Simulating") as progress,
     ):
         runs = annotator.simulate(study, chosen, range(seeds), schedule, progress)
-        curves = summarise(runs)
-        write_curves(scratch, runs, curves, settings.metric)
+        write_curves(scratch, runs, settings, measure)
     if as_json:
-        console.print_json([vars(curve) for curve in curves])
+        name = measure.name_in(settings)
+        console.print_json([vars(curve) | {"measure": name} for curve in summarise(runs, measure)])
         return
-    for curve in curves:
-        spread = f" ({curve.least[-1]:.3f} to {curve.most[-1]:.3f})" if seeds > 1 else ""
-        needed = curve.labels_to_match_random
-        match = "never reaches" if needed is None else f"needs {needed:.0f} labels to reach"
-        against = "" if curve.strategy == Strategy.RANDOM else f", and {match} random choice's"
-        console.say(
-            f"{curve.strategy}: {settings.metric} {curve.mean[-1]:.3f}{spread} at "
-            f"{schedule.labels} labels{against}."
-        )
+    said = []
+    for each in dict.fromkeys([measure, *Measure]):
+        curves = summarise(runs, each)
+        # With one class, or one folder, a measure says nothing new.
+        if (means := [round(value, 3) for curve in curves for value in curve.mean]) not in said:
+            said.append(means)
+            for curve in curves:
+                console.say(_outcome(curve, each.name_in(settings), settings.spec.has_outlines))
     console.say(f"The annotator was simulated. See curves.png and curves.csv in “{out}”.")
+
+
+def _outcome(curve: "Curve", metric: str, with_gestures: bool) -> str:
+    def cost(labels: float, gestures: float | None) -> str:
+        return f"{labels:.0f} labels" + (f" ({gestures:,.0f} gestures)" if with_gestures else "")
+
+    spread = f" ({curve.least[-1]:.3f} to {curve.most[-1]:.3f})" if curve.seeds > 1 else ""
+    spent = cost(curve.labels[-1], curve.gestures[-1])
+    words = f"{curve.strategy}: {metric} {curve.mean[-1]:.3f}{spread} at {spent}"
+    if curve.strategy == Strategy.RANDOM:
+        return f"{words}."
+    if (needed := curve.labels_to_match_random) is None:
+        return f"{words}, and never reaches random choice’s."
+    spent = cost(needed, curve.gestures_to_match_random)
+    return f"{words}, and reaches random choice’s at {spent}."

@@ -109,10 +109,9 @@ class ItemPredictor:
         self._store(version_id, unstored)
 
     def _in_order(self, stale: list[int]) -> deque[int]:
-        heads = [
-            *self._study.queues.label(Filter())[:_HEAD],
-            *self._study.scores.least_confident(_HEAD),
-        ]
+        """Queries that were chosen on a guess of the model's doubt are soon put to the test."""
+        asked = self._study.queues.label(Filter())
+        heads = [*asked[:_HEAD], *self._study.scores.least_confident(_HEAD), *asked[_HEAD:]]
         waiting = set(stale)
         return deque(dict.fromkeys([*(item_id for item_id in heads if item_id in waiting), *stale]))
 

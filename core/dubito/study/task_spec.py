@@ -25,6 +25,8 @@ class TaskSpec:
     label_kind: LabelKind
     metric: str
     """The name of the figure that is shown for a model."""
+    balanced_metric: str
+    """The name of its counterpart in which every class counts alike."""
     agreement_measure: str
     """The name of the figure that says how well two raters agree."""
     default_export: str
@@ -61,6 +63,7 @@ class TaskSpec:
 SEGMENT = TaskSpec(
     label_kind=LabelKind.MASK,
     metric="Dice",
+    balanced_metric="Dice by class",
     agreement_measure="Dice",
     default_export="masks",
     labels_from_tables=False,
@@ -75,6 +78,7 @@ SEGMENT = TaskSpec(
 CLASSIFY = TaskSpec(
     label_kind=LabelKind.FINDINGS,
     metric="accuracy",
+    balanced_metric="balanced accuracy",
     agreement_measure="kappa",
     default_export="csv",
     labels_from_tables=True,
@@ -90,6 +94,7 @@ CLASSIFY = TaskSpec(
 MULTILABEL = replace(
     CLASSIFY,
     metric="F1",
+    balanced_metric="mAP",
     exclusive=False,
     allows_staining=True,
     min_classes=1,

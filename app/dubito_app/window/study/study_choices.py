@@ -31,7 +31,7 @@ MODELS: dict[str, tuple[ModelSize | None, int | None]] = {
     "Large, three networks: needs a graphics card": (ModelSize.THESIS, 3),
 }
 STRATEGIES = {
-    "Across the range of the images": Strategy.COVERAGE,
+    "Doubtful images, across their range": Strategy.COVERAGE,
     "Lowest DHC first": Strategy.DHC,
     "Most doubt away from outlines first": Strategy.DISTANCE,
     "Most disagreement between passes first (BALD)": Strategy.BALD,

@@ -7,6 +7,7 @@ from PySide6.QtWidgets import QFrame, QSizePolicy, QToolButton
 
 from dubito.service.images import BrokenLinks, scale_text
 from dubito.service.labelling.editor import Editor
+from dubito.service.query_text import why_chosen
 from dubito.service.queues import ItemCounts
 from dubito.service.session import Session
 from dubito.study.records import Item, StoredImage
@@ -15,12 +16,6 @@ from dubito_app import theme
 from dubito_app.privacy_mode import PRIVACY_MODE
 from dubito_app.window.actions.actions import Actions
 from dubito_app.window.training.loop_bridge import LoopBridge
-
-WHY_CHOSEN: dict[SelectionReason | None, str] = {
-    SelectionReason.FIRST: "Chosen at random. ",
-    SelectionReason.DOUBT: "Chosen from among the model’s least sure. ",
-    SelectionReason.COVERAGE: "Chosen to show the model the range of your images. ",
-}
 
 
 @dataclass(frozen=True)
@@ -50,6 +45,12 @@ UNFAMILIAR = Advice(
     urgent=True,
 )
 NO_IMAGES = Advice("This study has no images yet. Drop a folder on this window.", "add_folder")
+
+
+def with_reason(item: Item, words: str) -> str:
+    """After the line that says why the Label queue chose the item, if it did."""
+    reason = why_chosen(item) if item.revision_id is None else None
+    return f"{reason.line} {words}" if reason else words
 
 
 def unsaved(editor: Editor) -> Advice | None:

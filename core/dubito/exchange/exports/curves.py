@@ -7,20 +7,27 @@ from matplotlib.figure import Figure
 
 from dubito.exchange.tables import write_table
 from dubito.learning.simulation.annotator import Run
-from dubito.learning.simulation.curves import Curve
-from dubito.study.settings import Strategy
+from dubito.learning.simulation.curves import Curve, summarise
+from dubito.learning.simulation.measures import Measure
+from dubito.study.settings import Settings, Strategy
 
 FILES = PICTURE, TABLE = "curves.png", "curves.csv"
 _COLOURS = "#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#555555"
 
 
-def write_curves(folder: Path, runs: Sequence[Run], curves: Sequence[Curve], metric: str) -> None:
+def write_curves(folder: Path, runs: Sequence[Run], settings: Settings, measure: Measure) -> None:
+    """The table has every measure, and the picture has one."""
+    names = [each.name_in(settings).lower().replace(" ", "_") for each in Measure]
     rows = [
-        (run.strategy, run.seed, labels, round(quality, 5))
+        (run.strategy, run.seed, labels, *(round(figures[m], 5) for m in Measure), round(gestures))
         for run in runs
-        for labels, quality in zip(run.labels, run.quality, strict=True)
+        for labels, figures, gestures in zip(run.labels, run.figures, run.gestures, strict=True)
     ]
-    write_table(folder / TABLE, ("strategy", "seed", "labels", metric.lower()), rows)
+    write_table(folder / TABLE, ("strategy", "seed", "labels", *names, "gestures"), rows)
+    _draw(folder / PICTURE, summarise(runs, measure), measure.name_in(settings))
+
+
+def _draw(path: Path, curves: Sequence[Curve], metric: str) -> None:
     figure = Figure((7.5, 4.6), dpi=130, layout="constrained")
     axes = figure.subplots()
     for curve in curves:
@@ -33,10 +40,10 @@ def write_curves(folder: Path, runs: Sequence[Run], curves: Sequence[Curve], met
     low = min(min(curve.least[len(curve.least) // 4 :]) for curve in curves)
     high = max(max(curve.most) for curve in curves)
     axes.set_ylim(max(0, low - (high - low) / 2 - 0.002), high + (high - low) / 10 + 0.002)
-    axes.set(xlabel="Labels, with the random checks", ylabel=f"Mean {metric} on the audit split")
+    axes.set(xlabel="Labels, with the random checks", ylabel=f"Audit split: {metric}")
     axes.set_title(f"Simulated annotator: mean and range over seeds (n = {curves[0].seeds})")
     axes.xaxis.get_major_locator().set_params(integer=True)  # type: ignore[call-arg]
     axes.spines[["top", "right"]].set_visible(False)
     axes.grid(axis="y", alpha=0.25)
     axes.legend(title="Label queue", loc="lower right", frameon=False)
-    figure.savefig(folder / PICTURE)
+    figure.savefig(path)

@@ -2,31 +2,29 @@
 
 import multiprocessing
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from concurrent.futures import ProcessPoolExecutor
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import count
 from pathlib import Path
-from statistics import fmean
 
-from dubito.errors import DubitoError, UnreadableFileError
+from dubito.errors import DubitoError
 from dubito.learning.inference import ItemPredictor
 from dubito.learning.query_selection.pool import embed_pool
-from dubito.learning.query_selection.queries import choose_queries
+from dubito.learning.query_selection.queries import IN_HAND, choose_queries
 from dubito.learning.rounds import Rounds
-from dubito.learning.task import Model, Task, each_prediction
+from dubito.learning.simulation.examiner import Examiner
+from dubito.learning.simulation.measures import Measure
 from dubito.learning.tasks.registry import TASKS, task_for
 from dubito.steps import Progress, finish, unwatched
 from dubito.study.db.replicas import unlabelled_replica
 from dubito.study.labels.labels import CurrentLabel
 from dubito.study.ranking.queues import Filter
-from dubito.study.records import LabelSubmission
+from dubito.study.records import Item, LabelSubmission
 from dubito.study.settings import Settings, Strategy
 from dubito.study.study import Study
 from dubito.study.vocabulary import Origin, Outcome, SelectionReason, Split
 
-MAX_MEASURED = 200
-"""Audit items, for masks. Whole images cost little, and get as many as a round checks on."""
 MAX_RUNS_AT_ONCE = 8
 _STEPS_PER_SCORED_ITEM = 5
 """A round scores one item for this many steps of training, much as in the window."""
@@ -39,6 +37,8 @@ class SimulationSchedule:
     """Labels between rounds."""
     steps: int = 200
     """Of training in a round. Counting steps makes a run the same on a slow machine."""
+    measured_at: Collection[int] | None = None
+    """The counts of labels whose rounds are measured, if not all."""
 
     @classmethod
     def usual(cls, settings: Settings) -> "SimulationSchedule":
@@ -50,10 +50,15 @@ class SimulationSchedule:
 class Run:
     strategy: Strategy
     seed: int
-    labels: list[int]
+    labels: list[int] = field(default_factory=list)
     """Every answer counts, the random checks too."""
-    quality: list[float]
-    """Mean over the audit items, of the version in use."""
+    figures: list[dict[Measure, float]] = field(default_factory=list)
+    """On the audit items, of the version in use."""
+    gestures: list[float] = field(default_factory=list)
+    """What the answers have cost so far."""
+
+    def quality(self, measure: Measure = Measure.PLAIN) -> list[float]:
+        return [figures[measure] for figures in self.figures]
 
 
 def require_answers(folder: Path, schedule: SimulationSchedule) -> None:
@@ -105,16 +110,16 @@ def play(
         settings = replace(source.settings, strategy=strategy, seed=seed)
         with unlabelled_replica(source, Path(scratch, "study"), settings, known) as study:
             _give_first_model(source, study)
-            task, examiner = task_for(study, spare_cores), task_for(source, spare_cores)
-            audit = source.checks.sample(Split.AUDIT).labels
-            audit = audit[: max(MAX_MEASURED, task.most_checked)]
+            task = task_for(study, spare_cores)
+            examiner = Examiner(source, task_for(source, spare_cores))
             predictor = ItemPredictor(study, task, lambda _: None, count().__next__)
             rounds = Rounds(study, task, predictor, lambda _: None, count().__next__)
             finish(embed_pool(study, task))
-            run = Run(strategy, seed, [], [])
+            run, gestures = Run(strategy, seed), 0.0
             for given in range(1, schedule.labels + 1):
-                choose_queries(study)
-                _answer(source, study, known)
+                item = _next_query(study)
+                gestures += examiner.gestures(predictor.model(), item, known[item.id])
+                _answer(source, study, item, known[item.id])
                 if given % schedule.every and given < schedule.labels:
                     continue
                 if task.missing_labels(study.labels.in_force(Split.TRAIN)) is None:
@@ -123,9 +128,10 @@ def play(
                     finish(embed_pool(study, task))
                     finish(predictor.score(max(1, schedule.steps // _STEPS_PER_SCORED_ITEM)))
                     choose_queries(study, afresh=True)
-                model = predictor.model()
-                run.labels.append(given)
-                run.quality.append(_quality(source, examiner, model, audit) if model else 0)
+                if schedule.measured_at is None or given in schedule.measured_at:
+                    run.labels.append(given)
+                    run.figures.append(examiner.figures(predictor.model()))
+                    run.gestures.append(gestures)
     return run
 
 
@@ -144,26 +150,21 @@ def _give_first_model(source: Study, study: Study) -> None:
             study.versions.add(weights, first.config, first.outcome, first.figures, (), 0)
 
 
-def _answer(source: Study, study: Study, known: dict[int, CurrentLabel]) -> None:
-    item = study.items.get(study.queues.label(Filter())[0])
-    revision_id = known[item.id].revision_id
+def _next_query(study: Study) -> Item:
+    """Topping the queue up any sooner would only choose items that the next round withdraws."""
+    if len(study.queues.label(Filter())) <= IN_HAND + 1:
+        choose_queries(study)
+    if not (waiting := study.queues.label(Filter())):
+        raise DubitoError("Only empty fields are left to ask for. Ask for fewer labels.")
+    return study.items.get(waiting[0])
+
+
+def _answer(source: Study, study: Study, item: Item, label: CurrentLabel) -> None:
     answer = LabelSubmission(
-        known[item.id].findings or source.labels.raster(revision_id),
+        label.findings or source.labels.raster(label.revision_id),
         "simulated annotator",
         Origin.DRAWN,
         item.query or SelectionReason.REVIEW,
-        objects=source.labels.objects(revision_id),
+        objects=source.labels.objects(label.revision_id),
     )
     study.labels.submit(item.id, answer)
-
-
-def _quality(source: Study, task: Task, model: Model, audit: Sequence[CurrentLabel]) -> float:
-    by_item = {label.item_id: label for label in audit}
-    qualities = (
-        task.quality(model, prediction, by_item[item.id])
-        for item, prediction in filter(None, each_prediction(source, task, model, by_item))
-        if not isinstance(prediction, UnreadableFileError)
-    )
-    if not (values := [quality.shown for quality in qualities if quality]):
-        raise DubitoError("None of the audit images can be read. Were they moved?")
-    return fmean(values)

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from dubito.learning.simulation.annotator import Run
+from dubito.learning.simulation.measures import Measure
 from dubito.study.settings import Strategy
 
 
@@ -19,26 +20,41 @@ class Curve:
     most: list[float]
     labels_to_match_random: float | None
     """Where the mean first reaches the mean at which random choice ends. None if it never does."""
+    gestures: list[float]
+    """The mean cost of the labels so far."""
+    gestures_to_match_random: float | None
 
 
-def summarise(runs: Sequence[Run]) -> list[Curve]:
-    """The runs share one schedule, and some are of random choice."""
-    goal = float(np.mean([run.quality[-1] for run in runs if run.strategy == Strategy.RANDOM]))
+def summarise(runs: Sequence[Run], measure: Measure = Measure.PLAIN) -> list[Curve]:
+    """The runs of a strategy share one schedule, and some are of random choice."""
+    goal = np.mean([run.quality(measure)[-1] for run in runs if run.strategy == Strategy.RANDOM])
     curves = []
     for strategy in dict.fromkeys(run.strategy for run in runs):
-        labels = runs[0].labels
-        values = np.array([run.quality for run in runs if run.strategy == strategy])
+        theirs = [run for run in runs if run.strategy == strategy]
+        labels, gestures = theirs[0].labels, np.mean([run.gestures for run in theirs], 0).tolist()
+        values = np.array([run.quality(measure) for run in theirs])
         mean, least, most = (f(values, axis=0).tolist() for f in (np.mean, np.min, np.max))
-        needed = labels_to_reach(labels, mean, goal)
-        curves.append(Curve(strategy, len(values), labels, mean, least, most, needed))
+        curves.append(
+            Curve(
+                strategy=strategy,
+                seeds=len(theirs),
+                labels=labels,
+                mean=mean,
+                least=least,
+                most=most,
+                labels_to_match_random=cost_to_reach(labels, mean, float(goal)),
+                gestures=gestures,
+                gestures_to_match_random=cost_to_reach(gestures, mean, float(goal)),
+            )
+        )
     return curves
 
 
-def labels_to_reach(labels: Sequence[int], quality: Sequence[float], goal: float) -> float | None:
+def cost_to_reach(costs: Sequence[float], quality: Sequence[float], goal: float) -> float | None:
     """The first crossing, along straight lines between the rounds."""
     for k, value in enumerate(quality):
         if value >= goal - 1e-12:
             if k == 0:
-                return labels[0]
-            return float(np.interp(goal, quality[k - 1 : k + 1], labels[k - 1 : k + 1]))
+                return costs[0]
+            return float(np.interp(goal, quality[k - 1 : k + 1], costs[k - 1 : k + 1]))
     return None

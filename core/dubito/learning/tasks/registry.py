@@ -23,10 +23,12 @@ class TaskEntry:
     """Takes the number of cores to leave free."""
     stored_embeddings: Callable[[Study, Sequence[int]], dict[int, np.ndarray]]
     """Of those items that `Task.embed` has been through."""
-    cover: Callable[[Study, list[int], np.ndarray, int], list[int]]
-    """The places of so many candidates to ask for. The points are theirs, then the labelled."""
-    doubtful_candidates: int
-    """How many of the most doubtful items join the random draw that `cover` chooses from."""
+    similarity: Callable[[np.ndarray], np.ndarray]
+    """From embeddings (n, features) to a kernel matrix (n, n), with 1 for items that look alike."""
+    focus: float
+    """How much more an item's own doubt counts than that of its like, as a power."""
+    may_be_rare: Callable[[Study, Sequence[int]], set[int]]
+    """Of some items, those whose query score a class with few labels has raised."""
     is_empty: Callable[[CurrentLabel], bool]
     """Whether a label shows nothing to learn."""
     simulated_labels: int
@@ -51,8 +53,9 @@ def _whole_image_task(study: Study, spare_cores: int) -> Task[Any, Any]:
 _SEGMENT = TaskEntry(
     build=_segment_task,
     stored_embeddings=segment_coverage.stored_embeddings,
-    cover=segment_coverage.cover,
-    doubtful_candidates=0,
+    similarity=segment_coverage.similarity,
+    focus=3,  # One crowded, hard field teaches more than several typical ones.
+    may_be_rare=lambda study, item_ids: set(),
     is_empty=lambda label: set(label.class_ids) <= {BACKGROUND},
     simulated_labels=40,
     simulated_round=4,
@@ -60,8 +63,9 @@ _SEGMENT = TaskEntry(
 _WHOLE_IMAGE = TaskEntry(
     build=_whole_image_task,
     stored_embeddings=whole_image_coverage.stored_embeddings,
-    cover=whole_image_coverage.cover,
-    doubtful_candidates=100,
+    similarity=whole_image_coverage.similarity,
+    focus=1,
+    may_be_rare=whole_image_coverage.may_be_rare,
     is_empty=lambda label: False,
     simulated_labels=200,
     simulated_round=10,

@@ -1,5 +1,6 @@
 """The scale at which an image is worked on, and the fields that a large one is cut into."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from math import ceil, log2
@@ -8,6 +9,7 @@ import numpy as np
 
 from dubito.errors import UnreadableFileError
 from dubito.geometry import Rect
+from dubito.images.emptiness import is_empty
 from dubito.images.info import ImageKind
 from dubito.images.scaled import is_sparse
 from dubito.images.source import ImageSource
@@ -20,6 +22,7 @@ SLIDE_MPP = 0.5
 LONGEST_DICOM_SIDE = 1024
 _MIN_TISSUE = 0.01
 _COARSEST_CAMERA_MPP = 5
+_SURVEYED_SIDE = 1024
 
 
 @dataclass(frozen=True)
@@ -123,11 +126,25 @@ def grid_for(source: ImageSource, downsample: float, settings: Settings) -> Fiel
 
 
 def all_places(source: ImageSource, grid: FieldGrid | None) -> dict[tuple[int, Rect], float]:
-    """As `places_in`, by frame and rectangle."""
+    """As `places_in`, by frame and rectangle, and measured where that keeps every place."""
+    places: dict[tuple[int, Rect], float] = {}
+    for frame in range(source.info.frames):
+        shares = places_in(source, frame, grid)
+        if not (is_sparse(source) or is_scan(source)):
+            with suppress(UnreadableFileError):  # It is reported once somebody looks at it.
+                shares = _measured(source, frame, list(shares))
+        places |= {(frame, rect): share for rect, share in shares.items()}
+    return places
+
+
+def _measured(source: ImageSource, frame: int, places: list[Rect]) -> dict[Rect, float]:
+    """The share of tissue is 0 where there is nothing, and otherwise 1 for a whole frame."""
+    pixels, downsample = source.overview(frame, _SURVEYED_SIDE)
+    tissue = find_tissue(source, frame) if len(places) > 1 else None
+    shares = {place: tissue.share(place) if tissue else 1 for place in places}
     return {
-        (frame, rect): tissue
-        for frame in range(source.info.frames)
-        for rect, tissue in places_in(source, frame, grid).items()
+        place: 0 if is_empty(pixels[place.reduced(downsample).slices]) else share
+        for place, share in shares.items()
     }
 
 

@@ -11,6 +11,7 @@ from dubito.study.blindness import IS_IMPORTED, OPEN_RANDOM_CHECK, is_blind_answ
 from dubito.study.catalogue.items import Items
 from dubito.study.db.database import Database, in_chunks
 from dubito.study.db.schema import groups, items, queries, revisions
+from dubito.study.glass import WORTH_CHECKING
 from dubito.study.labels.labels import CurrentLabel, Labels
 from dubito.study.labels.revisions import add_revisions, columns_of
 from dubito.study.records import Check, Item, LabelSubmission
@@ -125,7 +126,8 @@ class Checks:
 
     def _unasked(self, split: Split, limit: int) -> list[int]:
         query = select(items.c.id).join(groups).where(groups.c.split == split)
-        query = query.where(~_ASKED, ~IS_IMPORTED).order_by(items.c.shuffle).limit(limit)
+        query = query.where(~_ASKED, ~IS_IMPORTED, WORTH_CHECKING)
+        query = query.order_by(items.c.shuffle).limit(limit)
         with self._database.reading(background=True) as connection:
             return list(connection.scalars(query))
 

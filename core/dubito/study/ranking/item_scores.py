@@ -23,10 +23,11 @@ class ItemScores:
             if rows:
                 connection.execute(insert(scores), rows)
 
-    def query_scores(self, item_ids: Sequence[int]) -> dict[int, float]:
-        query = select(scores.c.item_id, scores.c.query_score)
+    def query_scores(self, item_ids: Sequence[int]) -> dict[int, tuple[int, float]]:
+        """Of the items that have one, each after the id of the version that gave it."""
+        query = select(scores.c.item_id, scores.c.version_id, scores.c.query_score)
         rows = self._database.rows_in(query, scores.c.item_id, item_ids)
-        return {row.item_id: row.query_score for row in rows}
+        return {row.item_id: (row.version_id, row.query_score) for row in rows}
 
     def probabilities(self, version_id: int, item_ids: Sequence[int]) -> dict[int, list[float]]:
         """Of the items that this version has scored."""

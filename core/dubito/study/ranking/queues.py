@@ -29,6 +29,7 @@ from dubito.study.db.schema import (
     scores,
     suspicions,
 )
+from dubito.study.glass import WORTH_TEACHING
 from dubito.study.records import DISPUTED_BELOW, OOD_ABOVE
 from dubito.study.vocabulary import Origin, SelectionReason, Split, Status, View
 from dubito.text import folded
@@ -143,10 +144,10 @@ class Queues:
             later = select(func.count()).where(queries.c.id > last_id)
             return split and Split(split), connection.execute(later).scalar_one()
 
-    def drawn_at_random(self, split: Split, limit: int, least_tissue: float = 0) -> list[int]:
+    def drawn_at_random(self, split: Split, limit: int) -> list[int]:
         """Open items of a split that have not been asked, in the study's fixed random order."""
         with self._database.reading(background=True) as connection:
-            query = _unasked(split).where(items.c.tissue >= least_tissue)
+            query = _unasked(split).where(WORTH_TEACHING)
             return list(connection.scalars(query.order_by(items.c.shuffle).limit(limit)))
 
     def sample(self, split: Split, limit: int) -> list[int]:
@@ -165,9 +166,9 @@ class Queues:
         with self._database.reading(background=True) as connection:
             return list(connection.scalars(query.order_by(latest).limit(limit)))
 
-    def top_by_query_score(self, limit: int, least_tissue: float) -> list[int]:
+    def top_by_query_score(self, limit: int) -> list[int]:
         """Open train items that have not been asked, highest query score first."""
-        query = _unasked(Split.TRAIN).where(items.c.tissue >= least_tissue).join(scores)
+        query = _unasked(Split.TRAIN).where(WORTH_TEACHING).join(scores)
         with self._database.reading(background=True) as connection:
             return list(
                 connection.scalars(query.order_by(scores.c.query_score.desc()).limit(limit))

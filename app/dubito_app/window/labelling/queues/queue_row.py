@@ -7,8 +7,9 @@ from PySide6.QtGui import QColor, QPainter
 from PySide6.QtWidgets import QStyle, QStyledItemDelegate, QStyleOptionViewItem
 
 from dubito.service.images import open_images
+from dubito.service.query_text import why_chosen
 from dubito.study.records import Item
-from dubito.study.vocabulary import Origin, SelectionReason, Status
+from dubito.study.vocabulary import Origin, Status
 from dubito_app.privacy_mode import PRIVACY_MODE, WITHHELD
 from dubito_app.theme import COLOURS, fitted
 from dubito_app.viewer.tile_cache import Pixels, Tile, TileCache
@@ -45,7 +46,7 @@ def status_words(item: Item) -> tuple[str, str]:
         return "Model’s, to check", "warning"
     if item.unfamiliar and not item.is_blind:
         return "Unfamiliar", "warning"
-    return "Random check" if item.query is SelectionReason.RANDOM else "To do", "muted"
+    return reason.brief if (reason := why_chosen(item)) else "To do", "muted"
 
 
 class QueueRow(QStyledItemDelegate):

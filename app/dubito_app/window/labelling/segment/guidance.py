@@ -9,7 +9,7 @@ from dubito.service.queues import ItemCounts
 from dubito.study.records import Item, StudyClass
 from dubito.study.vocabulary import Split
 from dubito_app.window.training.loop_bridge import LoopBridge
-from dubito_app.window.widgets.guidance import WHY_CHOSEN, Advice
+from dubito_app.window.widgets.guidance import Advice, with_reason
 
 
 def next_step(
@@ -67,7 +67,8 @@ def next_step(
         return Advice(_about_prediction(item))
     if loop_bridge.active_id is not None:
         return Advice("The prediction is on its way.")
-    return _before_any_model(classes, loop_bridge, counts)
+    advice = _before_any_model(classes, loop_bridge, counts)
+    return Advice(with_reason(item, advice.text)) if counts.labelled else advice
 
 
 def _untaught(classes: list[StudyClass], draft: Draft, loop_bridge: LoopBridge) -> str:
@@ -96,10 +97,10 @@ def _about_prediction(item: Item) -> str:
             "Correct the outline and press Enter. This item is held out, so "
             "the model will not learn from it."
         )
-    return (
-        WHY_CHOSEN.get(item.query, "")
-        + "Correct the outline and press Enter to accept it. If it is still poor, paint a few "
-        "strokes and press Shift+Enter."
+    return with_reason(
+        item,
+        "Correct the outline and press Enter. If it is still poor, paint a few strokes and press "
+        "Shift+Enter.",
     )
 
 

@@ -7,7 +7,7 @@ from dubito.service.session import Session
 from dubito.study.records import Item
 from dubito.study.vocabulary import Origin, Split
 from dubito_app.window.training.loop_bridge import LoopBridge
-from dubito_app.window.widgets.guidance import WHY_CHOSEN, Advice
+from dubito_app.window.widgets.guidance import Advice, with_reason
 
 
 def next_step(session: Session, editor: WholeImageEditor, loop_bridge: LoopBridge) -> Advice:
@@ -39,16 +39,17 @@ def next_step(session: Session, editor: WholeImageEditor, loop_bridge: LoopBridg
     if editor.prediction is not None:
         if loop_bridge.active and (words := unseen_classes(loop_bridge.active, session.classes)):
             return Advice(words, urgent=True)
-        why = WHY_CHOSEN.get(item.query, "")
+        correct = (
+            "Enter accepts the model’s choice, or press the key of another class."
+            if exclusive
+            else "Correct the findings with their keys (U: unsure), then press Enter."
+        )
         if item.split != Split.TRAIN:
-            why = "This item is held out, so the model will not learn from it. "
-        if exclusive:
-            return Advice(
-                f"{why}Enter accepts the model’s choice, or press the key of another class."
-            )
-        return Advice(f"{why}Correct the findings with their keys (U: unsure), then press Enter.")
+            return Advice(f"This item is held out, so the model will not learn from it. {correct}")
+        return Advice(with_reason(item, correct))
     if loop_bridge.active_id is not None:
         return Advice("The prediction is on its way.")
+    how = with_reason(item, how)
     if loop_bridge.runner.working.activity is Activity.WAITING:
         return Advice(f"{how} The model begins once it has two different answers to compare.")
     if loop_bridge.runner.working.activity is Activity.PAUSED:

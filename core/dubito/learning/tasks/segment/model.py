@@ -166,6 +166,6 @@ def _query_score(result: Segmentation, strategy: Strategy) -> float:
             return distance_weighted(deviation, result.mask > 0)
         case Strategy.BALD:
             return result.information or 0
-        case Strategy.ENTROPY:
+        case Strategy.ENTROPY | Strategy.COVERAGE:
             return float(result.maps["entropy"].mean(dtype=np.float64))
     return 1 - result.dhc

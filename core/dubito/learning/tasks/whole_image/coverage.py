@@ -1,4 +1,4 @@
-"""How the Label queue spreads its queries over the images that the model doubts."""
+"""How alike whole images are, and which may show a rare class, for the Label queue."""
 
 from collections.abc import Sequence
 
@@ -9,8 +9,9 @@ from dubito.learning.tasks.whole_image.config import FeatureConfig
 from dubito.study.study import Study
 
 _COMPONENTS = 32
-_NEAR = 0.3
-"""The squared distance at which two directions are 1 / e alike."""
+_RARE_BELOW = 0.6
+"""A class is rare if it has under this share of the labels that the average class has."""
+_POSSIBLE_FROM = 0.25
 
 
 def stored_embeddings(study: Study, item_ids: Sequence[int]) -> dict[int, np.ndarray]:
@@ -25,34 +26,31 @@ def stored_embeddings(study: Study, item_ids: Sequence[int]) -> dict[int, np.nda
     }
 
 
-def cover(study: Study, candidates: list[int], points: np.ndarray, count: int) -> list[int]:
-    scores = study.scores.query_scores(candidates)
-    doubt = np.array([scores.get(item_id, np.nan) for item_id in candidates])
-    points = condensed(points)
-    return cover_doubt(points[: len(candidates)], points[len(candidates) :], doubt, count)
+def similarity(features: np.ndarray) -> np.ndarray:
+    directions = _condensed(features)
+    return np.exp(-np.square(distances(directions, directions)))
 
 
-def cover_doubt(
-    candidates: np.ndarray, taught: np.ndarray, doubt: np.ndarray, count: int
-) -> list[int]:
-    """Choose rows of `candidates` that bring the most doubt closer to a label than it was.
-
-    Rows are of length 1. `doubt` is NaN where it is not known.
-    """
-    alike = np.exp(-(distances(candidates, candidates) ** 2) / _NEAR)
-    reached = np.exp(-(distances(candidates, taught) ** 2) / _NEAR).max(1, initial=0)
-    known = np.isfinite(doubt)
-    doubt = np.where(known, doubt, doubt[known].mean() if known.any() else 1).astype(np.float32)
-    chosen: list[int] = []
-    for _ in range(min(count, len(candidates))):
-        gain = (alike - reached).clip(0) @ doubt
-        gain[chosen] = -np.inf
-        chosen.append(int(gain.argmax()))
-        reached = np.maximum(reached, alike[chosen[-1]])
-    return chosen
+def rarity(examples: Sequence[int]) -> np.ndarray:
+    """What a doubt about each class counts for, from its number of labels. The mean is 1."""
+    weights = (np.array(examples, np.float32) + 1) ** -0.5
+    return weights / weights.mean()
 
 
-def condensed(vectors: np.ndarray) -> np.ndarray:
+def may_be_rare(study: Study, item_ids: Sequence[int]) -> set[int]:
+    """Those to which the version in use gives a fair chance of a class with few labels."""
+    if (version := study.versions.active()) is None:
+        return set()
+    examples = np.array(version.config["examples"])
+    is_rare = examples < _RARE_BELOW * examples.mean()
+    return {
+        item_id
+        for item_id, probabilities in study.scores.probabilities(version.id, item_ids).items()
+        if np.array(probabilities)[is_rare].max(initial=0) >= _POSSIBLE_FROM
+    }
+
+
+def _condensed(vectors: np.ndarray) -> np.ndarray:
     """Rows of many features as directions among their main components, by a randomised PCA."""
     scaled = vectors.astype(np.float32)
     scaled = ((scaled - scaled.mean(0)) / (scaled.std(0) + 1e-3)).clip(-5, 5)

@@ -13,6 +13,7 @@ from torch import Tensor
 from dubito.decisions.ood import OodDetector
 from dubito.learning.model_io.weights import dump_weights
 from dubito.learning.tasks.whole_image.config import ClassifierConfig
+from dubito.learning.tasks.whole_image.coverage import rarity
 from dubito.learning.tasks.whole_image.decider import Decider
 from dubito.learning.tasks.whole_image.features import Features, FeatureSource
 from dubito.learning.tasks.whole_image.prediction import Estimates, WholeImagePrediction
@@ -20,7 +21,7 @@ from dubito.models.classification.hbnet import HBNet, HeadPasses
 from dubito.study.options import Options
 from dubito.study.records import ItemScore
 from dubito.study.settings import Strategy
-from dubito.uncertainty.dhc import class_dhc, label_dhc, label_margin
+from dubito.uncertainty.dhc import class_dhc, label_dhc
 from dubito.uncertainty.passes import PassSummary
 
 _MAX_MAPS = 20
@@ -72,11 +73,13 @@ class Classifier:
     ) -> list[WholeImagePrediction]:
         """Of passes shaped (passes, answers, groups, items)."""
         config, thresholds, or_worse = self.config, None, None
+        weights = torch.from_numpy(rarity(config.examples))
         if config.exclusive:
             passes = summary.passes[:, :, 0]
             classes = _estimates(passes, torch.tensor(0.5))
             first, second = summary.mean[:, 0].topk(2, dim=0).values
-            dhc, margin = class_dhc(summary)[0].numpy(), first - second
+            dhc = class_dhc(summary)[0].numpy()
+            doubt = (1 - first + second) * (weights @ summary.mean[:, 0])
             if self.options.ordered:
                 worse = passes.flip(1).cumsum(1).flip(1).clamp_max_(1)
                 or_worse = _estimates(worse, torch.tensor(0.5))
@@ -86,13 +89,13 @@ class Classifier:
             passes, thresholds = summary.passes[:, 1], self.decider.thresholds
             limits = torch.tensor(thresholds, dtype=torch.float32)[:, None]
             classes = _estimates(passes, limits)
-            dhc, margin = classes[:, 2].min(1), label_margin(passes.mean(0), limits).mean(0)
+            dhc, doubt = classes[:, 2].min(1), weights @ (1 - abs(2 * passes.mean(0) - 1))
         entropy, information = (
             summary.jackknifed_entropy.sum(0),
             summary.corrected_information.sum(0),
         )
         doubts = {
-            Strategy.COVERAGE: 1 - margin,
+            Strategy.COVERAGE: doubt,
             Strategy.BALD: information,
             Strategy.ENTROPY: entropy,
         }
