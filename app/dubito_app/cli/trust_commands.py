@@ -56,7 +56,7 @@ def guarantee(
         ),
     ] = None,
     least_dice: Annotated[
-        float | None, typer.Option(help="Below which a mask is wrong. Default: 0.8.")
+        float | None, typer.Option(help="Below which a mask is wrong. Default: 0.7.")
     ] = None,
     forecast: Annotated[
         bool, typer.Option("--forecast", help="Only say what the checks are likely to spare.")

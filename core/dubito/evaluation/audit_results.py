@@ -9,7 +9,6 @@ from dubito.editing.findings import Findings, truth_table
 from dubito.editing.raster import resized
 from dubito.evaluation.audit import Audit
 from dubito.evaluation.audit_text import next_step, why_no_interval
-from dubito.evaluation.guarantees import MIN_DICE
 from dubito.learning.model_io.readiness import unseen_classes
 from dubito.learning.tasks.whole_image.decider import Decider, answers_of
 from dubito.learning.tasks.whole_image.prediction import WholeImagePrediction
@@ -23,6 +22,7 @@ from dubito.study.study import Study
 from dubito.study.task_spec import LabelKind
 
 CERTAIN_DHC = 0.9
+MIN_DICE = 0.8
 _PIXELS_PER_ITEM = 1000
 
 

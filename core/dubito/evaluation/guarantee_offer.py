@@ -1,11 +1,13 @@
 """The unreviewed answers that a guarantee could cover, and how likely each is to be wrong."""
 
 from abc import ABC, abstractmethod
+from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import ClassVar
 
 import numpy as np
+from scipy.special import expit
 
 from dubito.decisions.error_forecast import ErrorForecast
 from dubito.decisions.guarantee_design import (
@@ -18,6 +20,7 @@ from dubito.decisions.guarantee_design import (
 from dubito.decisions.ood import MIN_OOD_POINTS
 from dubito.editing.findings import truth_table
 from dubito.errors import DubitoError
+from dubito.evaluation.frozen_answers import compare_mask, predicted_masks
 from dubito.learning.model_io.readiness import version_for_results
 from dubito.learning.tasks.whole_image.config import ClassifierConfig
 from dubito.learning.tasks.whole_image.decider import Decider
@@ -31,6 +34,14 @@ from dubito.study.vocabulary import Split
 
 RISK = 0.05
 _MAX_HELD_OUT = 2000
+_MAX_HELD_OUT_MASKS = 40
+_STEEPNESS, _OFFSET = 10, -1.3
+"""Log odds that a crop's Dice is below a level, against that level less the forecast quality.
+
+They were fitted on the starter's development images. A study's own checks correct them.
+"""
+_WHOLLY_MISSED = 0.1
+"""Of wrong crops, the share that lack a class which the mask shows elsewhere."""
 _JUST_CHANGED = "The model has just changed. Try again once it has scored the items."
 
 
@@ -42,8 +53,8 @@ class GuaranteeTerms:
     """The share of wrong answers."""
     missed: float | None = 0.5
     """How often a class is missed, as a share of how often it is found. None for no limit."""
-    least_dice: float = 0.8
-    """Below which a mask is wrong."""
+    least_dice: float = 0.7
+    """Below which a mask is wrong. Two people's outlines often agree at only 0.8."""
 
     def __post_init__(self) -> None:
         if not (0 < self.error < 1 and 0 < self.least_dice < 1):
@@ -100,7 +111,7 @@ class _ImageCandidates(GuaranteeCandidates):
     measure: ClassVar[str] = "probability"
     said: np.ndarray
     """bool (items, classes)."""
-    tested: list[Subject] = field(default_factory=list)
+    tested: list[Subject]
 
     def subjects(self, terms: GuaranteeTerms) -> list[Subject]:
         return self.tested
@@ -111,15 +122,20 @@ class _ImageCandidates(GuaranteeCandidates):
 
 @dataclass(frozen=True, kw_only=True)
 class _MaskCandidates(GuaranteeCandidates):
-    measure: ClassVar[str] = "DHC"
-    levels: np.ndarray
+    measure: ClassVar[str] = "forecast quality"
+    quality: np.ndarray
+    """(items): the forecast object F1, or Dice."""
+    shown: np.ndarray
+    """bool (items, classes): whether the mask shows the class."""
+    measured: np.ndarray
+    """(held-out labels, 2): the forecast quality, and the Dice with the label."""
 
     def subjects(self, terms: GuaranteeTerms) -> list[Subject]:
-        forecast = ErrorForecast.fitted(np.empty(0), np.empty(0, bool))
-        answers = DoubtedAnswers(
-            1 - self.levels, np.empty((len(self.levels), 0)), np.empty(0), forecast
-        )
-        return [Subject(None, [], self.levels, answers)]
+        return [
+            mask_subject(
+                self.quality, self.shown, self.measured, list(self.names), terms.least_dice
+            )
+        ]
 
 
 def offer(study: Study, progress: Progress = unwatched) -> GuaranteeCandidates:
@@ -133,21 +149,12 @@ def offer(study: Study, progress: Progress = unwatched) -> GuaranteeCandidates:
             f"takes {MIN_OOD_POINTS} train labels of several patients or images, and their scores."
         )
     # A DHC of 0 sends an item to a person, as when its image is damaged.
-    scored = {k: dhc for k, dhc in study.queues.unreviewed(version.id).items() if dhc > 0}
+    scored = [k for k, dhc in study.queues.unreviewed(version.id).items() if dhc > 0]
     if not scored:
         raise DubitoError("No scored, familiar item is waiting for review.")
     risk = RISK / 2 ** len(earlier)
-    shared = {
-        "version": version,
-        "item_ids": list(scored),
-        "risk": risk,
-        "spent": risk + sum(earlier),
-    }
-    if study.settings.spec.label_kind is LabelKind.MASK:
-        names = {c.id: c.name for c in study.classes}
-        levels = np.array(list(scored.values()))
-        return _MaskCandidates(**shared, names=names, held_out=0, levels=levels)
-    return _of_images(study, **shared)
+    of_kind = _BY_KIND[study.settings.spec.label_kind]
+    return of_kind(study, version, scored, risk, risk + sum(earlier), progress)
 
 
 def _held_out(study: Study, most: int) -> list[CurrentLabel]:
@@ -156,7 +163,12 @@ def _held_out(study: Study, most: int) -> list[CurrentLabel]:
 
 
 def _of_images(
-    study: Study, version: Version, item_ids: list[int], risk: float, spent: float
+    study: Study,
+    version: Version,
+    item_ids: list[int],
+    risk: float,
+    spent: float,
+    progress: Progress,
 ) -> GuaranteeCandidates:
     decider = Decider(ClassifierConfig.from_stored(version.config), study.options.get())
     class_ids, exclusive = decider.config.class_ids, decider.config.exclusive
@@ -209,3 +221,57 @@ def image_subjects(
         ids = list(class_ids[columns])
         subjects.append(Subject(None if exclusive else ids[0], ids, sure[:count], answers))
     return subjects
+
+
+def _of_masks(
+    study: Study,
+    version: Version,
+    item_ids: list[int],
+    risk: float,
+    spent: float,
+    progress: Progress,
+) -> GuaranteeCandidates:
+    names, stored = {c.id: c.name for c in study.classes}, study.scores.masks(version.id, item_ids)
+    if len(stored) < len(item_ids):
+        raise DubitoError(_JUST_CHANGED)
+    labels, measured = defaultdict(list), []
+    for label in _held_out(study, _MAX_HELD_OUT_MASKS):
+        labels[label.item_id].append(label)
+    for done, (item, prediction) in enumerate(predicted_masks(study, version.id, list(labels))):
+        if not progress(done, len(labels)):
+            raise DubitoError("Stopped before the forecast was made.")
+        for label in labels[item.id]:
+            found = compare_mask(study, item, label, prediction, on_crop=True)
+            measured.append((prediction.score.expected_quality, found.dice))
+    return _MaskCandidates(
+        version=version,
+        item_ids=item_ids,
+        risk=risk,
+        spent=spent,
+        held_out=len(measured),
+        names=names,
+        quality=np.array([stored[k][0] for k in item_ids]),
+        shown=np.array([np.isin(list(names), stored[k][1]) for k in item_ids]),
+        measured=np.array(measured, float).reshape(-1, 2),
+    )
+
+
+def mask_subject(
+    quality: np.ndarray,
+    shown: np.ndarray,
+    measured: np.ndarray,
+    class_ids: list[int],
+    least_dice: float,
+) -> Subject:
+    """The arrays are those of `_MaskCandidates`."""
+
+    def doubt(forecast: np.ndarray) -> np.ndarray:
+        return expit(_STEEPNESS * (least_dice - forecast) + _OFFSET)
+
+    forecast = ErrorForecast.fitted(doubt(measured[:, 0]), measured[:, 1] < least_dice)
+    miss_shares = np.where(shown, _WHOLLY_MISSED, 1)
+    answers = DoubtedAnswers(doubt(quality), miss_shares, shown.sum(0), forecast)
+    return Subject(None, class_ids, quality, answers)
+
+
+_BY_KIND = {LabelKind.MASK: _of_masks, LabelKind.FINDINGS: _of_images}

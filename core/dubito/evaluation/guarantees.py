@@ -26,7 +26,6 @@ from dubito.study.records import LabelSubmission
 from dubito.study.study import Study
 from dubito.study.vocabulary import UNREVIEWED, Origin, SelectionReason
 
-MIN_DICE = 0.8
 _TAKEN_BACK = "The model’s answers for some findings were taken back. Answer those that are blank."
 
 

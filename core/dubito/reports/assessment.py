@@ -6,9 +6,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from dubito.evaluation import readings
-from dubito.evaluation.audit_results import AuditResults, ImageAudit, MaskAudit, gather
+from dubito.evaluation.audit_results import MIN_DICE, AuditResults, ImageAudit, MaskAudit, gather
 from dubito.evaluation.audit_text import next_step
-from dubito.evaluation.guarantees import MIN_DICE
 from dubito.evaluation.sites import by_site
 from dubito.learning.model_io.readiness import unseen_classes, version_for_results
 from dubito.reports import classes, forecast, referral, reliability, screening, summary

@@ -331,6 +331,8 @@ class ItemScore:
     """Of a mask: the forecast object F1, or Dice where objects are not parted."""
     object_count: int | None = None
     """Of a mask whose objects are parted."""
+    shown_ids: list[int] | None = None
+    """Of a mask: the classes that it shows anywhere."""
 
     @property
     def unfamiliar(self) -> bool:

@@ -238,6 +238,7 @@ scores = Table(
     Column("thumbnail", LargeBinary),
     Column("expected_quality", Float),
     Column("object_count", Integer),
+    Column("shown_ids", JSON),
 )
 
 looks = Table(

@@ -36,6 +36,15 @@ class ItemScores:
         rows = self._database.rows_in(theirs, scores.c.item_id, item_ids)
         return {row.item_id: row.class_probabilities for row in rows}
 
+    def masks(self, version_id: int, item_ids: Sequence[int]) -> dict[int, tuple[float, list[int]]]:
+        """Of the masks that this version has scored: their expected quality and classes."""
+        query = select(scores.c.item_id, scores.c.expected_quality, scores.c.shown_ids)
+        theirs = query.where(scores.c.version_id == version_id)
+        rows = self._database.rows_in(theirs, scores.c.item_id, item_ids)
+        return {
+            k.item_id: (k.expected_quality, k.shown_ids) for k in rows if k.shown_ids is not None
+        }
+
     def forget(self) -> None:
         with self._database.writing(background=True) as connection:
             connection.execute(delete(scores))

@@ -127,6 +127,7 @@ class SegmentModel:
             strangeness=self.ood_score(image, region),
             expected_quality=float(shifted(result.forecast, config.forecast_shift)),
             object_count=result.object_count,
+            shown_ids=[k for place, k in enumerate(config.class_ids) if k and place in result.mask],
         )
         if image.damage(region):
             # The model saw a blank there: a person must look, though it would teach nothing.

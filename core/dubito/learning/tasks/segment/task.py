@@ -68,7 +68,7 @@ class SegmentTask:
 
     def reason_to_wait(self) -> str | None:
         if self._study.guarantee_attempts.is_checking:
-            return "Learning waits for the spot checks, so that they show the version under test."
+            return "Learning waits for the spot checks, which test the version in use."
         return None
 
     def restore(self, version: Version) -> SegmentModel:
