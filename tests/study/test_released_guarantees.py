@@ -10,9 +10,11 @@ from dubito.evaluation import guarantees
 from dubito.evaluation.guarantee_text import statement
 from dubito.study.ranking.guarantee_attempts import AttemptState
 from dubito.study.study import Study
+from dubito.study.vocabulary import Split, Status
 from tests.study.test_released import stored_in
 from tests.support.guarantees import contradict
 from tests.support.marked import label_truly, truth
+from tests.support.synthetic import label, write_blobs
 
 ORDER = range(71, 171)
 CHECKS = ORDER[::2]
@@ -31,31 +33,37 @@ PASSED = {"items": 80, "checks": 40, "errors": 0, "most_wrong": 4}
 STOPPED = {"items": 60, "checks": 30, "errors": 3, "most_wrong": 8}
 
 
+def stored(study, plan, state, passed, stopped, present):
+    """Closes it. `present` has the frozen answers by item id, surest first."""
+    checks, covered = [k for k, _ in plan["checks"]], passed["items"] if passed else 0
+    cells = json.dumps(plan), state, json.dumps(passed), json.dumps(stopped)
+    rows = [
+        (
+            k,
+            place,
+            json.dumps(present[k]),
+            k in checks,
+            k in checks and state == "checking",
+            k not in checks and place < covered,
+        )
+        for place, k in enumerate(present)
+    ]
+    folder = stored_in("2", study)
+    with closing(sqlite3.connect(folder / "study.db")) as connection, connection:
+        connection.execute(
+            "INSERT INTO trials VALUES (1, 1, ?, ?, ?, ?, 999, 2, '2026-01-01')", cells
+        )
+        connection.executemany("INSERT INTO frozen VALUES (?, ?, ?, ?, ?, ?)", rows)
+    return Study(folder)
+
+
 @pytest.fixture
 def released(well_taught):
-    def with_attempt(state, passed=None, stopped=None, **plan):
+    def with_attempt(state, passed=None, stopped=None):
         study = Study(well_taught("classify"))
         study.queues.ask([], withdraw=ORDER)
         label_truly(study, CHECKS[1:] if state == "checking" else CHECKS)
-        cells = json.dumps(PLAN | plan), state, json.dumps(passed), json.dumps(stopped)
-        rows = [
-            (
-                k,
-                k - 71,
-                json.dumps(truth(k, True)),
-                k in CHECKS,
-                k in CHECKS and state == "checking",
-                bool(passed) and k not in CHECKS and k < 151,
-            )
-            for k in ORDER
-        ]
-        folder = stored_in("2", study)
-        with closing(sqlite3.connect(folder / "study.db")) as connection, connection:
-            connection.execute(
-                "INSERT INTO trials VALUES (1, 1, ?, ?, ?, ?, 999, 0, '2026-01-01')", cells
-            )
-            connection.executemany("INSERT INTO frozen VALUES (?, ?, ?, ?, ?, ?)", rows)
-        return Study(folder)
+        return stored(study, PLAN, state, passed, stopped, {k: truth(k, True) for k in ORDER})
 
     return with_attempt
 
@@ -83,3 +91,18 @@ def test_spot_checks_that_were_under_way_go_on(released):
         assert statement(study).headline == "49 of 50 spot checks are answered."
         label_truly(study, CHECKS[:1])
         assert guarantees.conclude(study).passed[0].items == 100
+
+
+def test_masks_keep_their_count_of_errors_with_a_skipped_check_among_them(trained, tmp_path):
+    trained.catalogue.add(write_blobs(tmp_path / "more", 20, first=20), split=Split.TRAIN)
+    trained.queues.ask([], withdraw=(order := range(13, 33)))
+    for item_id in order[:9]:
+        label(trained, item_id)
+    trained.notes.add(order[9], Status.SKIPPED, "test")
+    plan = PLAN | {"error": 0.6, "least_dice": 0.8, "sizes": [20], "dhcs": [0.9]}
+    plan["checks"] = [[item_id, item_id - 13] for item_id in order[:10]]
+    passed = {"items": 20, "checks": 10, "errors": 2, "most_wrong": 6}
+    with stored(trained, plan, "passed", passed, None, dict.fromkeys(order)) as study:
+        said = " ".join(statement(study).lines)
+    assert "at most 60% are wrong" in said and "2 of 10 spot checks found" in said
+    assert "flatters it: 2 of the 10 checks were accepted as they stood" in said

@@ -140,14 +140,20 @@ def _keep_items_by_attempt() -> None:
         sa.Column("comparison", sa.JSON()),
     )
     op.create_index("ix_attempt_items_item_id", "attempt_items", ["item_id"])
-    # So many of the checks stand as wrong, and the others as right, until they are amended.
+    # So many checks above the cut-off stand as wrong until they are amended, the unanswered first.
     op.execute(
         """INSERT INTO attempt_items
         SELECT trials.id, item_id, json_array(place), present, is_check,
             CASE WHEN is_check AND revision_id <= newest_revision_id THEN json_object(
                 'revision_id', revision_id, 'missed', json_array(), 'dice',
-                row_number() OVER (PARTITION BY is_check ORDER BY place)
-                    > coalesce(json_extract(passed, '$.errors'), 0)
+                coalesce(json_extract(passed, '$.errors'), 0) < row_number() OVER (
+                    PARTITION BY is_check ORDER BY
+                    place >= json_extract(passed, '$.items'),
+                    EXISTS (SELECT 1 FROM revisions
+                        WHERE item_id = items.id AND id > newest_revision_id),
+                    EXISTS (SELECT 1 FROM revisions WHERE id = revision_id AND complete),
+                    place
+                )
             ) END
         FROM frozen JOIN items ON items.id = item_id
         JOIN trials ON trials.id = (SELECT max(id) FROM trials)"""
