@@ -15,8 +15,8 @@ from dubito.uncertainty.dhc import class_dhc, label_dhc
 from dubito.uncertainty.passes import PassSummary
 from tests.benchmarks import image_sets
 from tests.benchmarks.gaussian_process import ArcSine, ExpectationPropagation
-from tests.benchmarks.paper_images import named
-from tests.benchmarks.rivals import flat, parts_and_model
+from tests.benchmarks.paper_images import named, summary_of
+from tests.benchmarks.rivals import Part, flat, heads, parts_and_model
 
 ONSETS = 1, 2
 SHARES = 1, 0.9, 0.8, 0.7, 0.5
@@ -39,7 +39,14 @@ def aurocs(present, probabilities, *orders):
     }
 
 
-def at_onset(onset, grades, train, audit, rng):
+def of_two_classes(train, train_present, audit, seed):
+    """Probabilities and DHC from Dubito's heads, taught only the Gaussian process's question."""
+    two_classes = Part(train.vectors, train_present[:, None].astype(int))
+    summary, probabilities = summary_of(heads(two_classes, seed)(audit))
+    return probabilities[:, 1], class_dhc(summary).numpy()
+
+
+def at_onset(onset, grades, train, audit, seed, rng):
     """`grades` (passes, grades, items) are Dubito's probabilities for the audit items."""
     train_present, present = (part.truth[:, 0] >= onset for part in (train, audit))
     (x, x_audit), passes = flat(train, audit), grades[:, onset:].sum(1).clamp_max(1)
@@ -58,6 +65,8 @@ def at_onset(onset, grades, train, audit, rng):
     of_grade = class_dhc(PassSummary(grades)).numpy()
     found |= named("Dubito by the grade's DHC", aurocs(present, ours, of_grade))
     found |= named("Dubito by σ", aurocs(present, ours, -sigma.numpy()))
+    two_classes = of_two_classes(train, train_present, audit, seed)
+    found |= named("two classes by DHC", aurocs(present, *two_classes))
     for name, p in models.items():
         fit = calibration(np.c_[1 - p, p], present.astype(int))
         found |= named(f"{name} by entropy", aurocs(present, p, -entropies[name]))
@@ -79,7 +88,7 @@ def referral(seed, options, cache):
     grades = model.passes.probabilities(audit.vectors)[:, :, 0]
     found, rng = {}, np.random.default_rng(seed)
     for onset in ONSETS:
-        found |= named(f"onset {onset}", at_onset(onset, grades, train, audit, rng))
+        found |= named(f"onset {onset}", at_onset(onset, grades, train, audit, seed, rng))
     return found
 
 
