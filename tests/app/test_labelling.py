@@ -45,7 +45,7 @@ def test_from_no_labels_to_a_measured_model(opened, study, hand, until, monkeypa
         assert revision.origin is (Origin.ACCEPTED if 0 < answered < 4 else Origin.DRAWN)
         assert workspace.editor.item.id != item.id
     until(lambda: workspace.loop_bridge.versions[-1].figures.labels == 5)
-    assert "on 1 unseen item" in workspace.learning.dice.text()
+    assert "on 1 check" in workspace.learning.dice.text()
     assert workspace.learning.curve.line.getData()[0][-1] == 5
     workspace.loop_bridge.loop.train(60)
     until(lambda: dice(workspace.editor.draft.corrected(), truth_of(workspace.editor.item)) > 0.9)

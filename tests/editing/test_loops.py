@@ -90,3 +90,12 @@ def test_a_loop_covers_what_it_cuts_and_keeps_what_it_surrounds(loops):
     strokes, (y, x) = loops.draft.strokes, np.indices((400, 400))
     assert set(strokes[np.hypot(x - 230, y - 240) < 70]) == {2, 3}
     assert (strokes[200, 120], strokes[240, 250]) == (1, 3)
+
+
+def test_touching_loops_of_a_check_are_objects_of_their_own_and_a_wider_loop_is_none():
+    loops = LoopFiller(Draft(blank((400, 400))), parts_objects=True)
+    for centre, radius in (((100, 100), 10), ((120, 100), 10), ((100, 100), 13)):
+        assert draw(loops, arc(centre=centre, radii=(radius, radius)), diameter=2)
+    ids = loops.draft.ids
+    assert np.array_equal(ids > 0, loops.draft.strokes == 1)
+    assert ids[100, 88] == ids[100, 100] != ids[100, 120] and len(np.unique(ids)) == 3

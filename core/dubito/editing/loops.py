@@ -14,6 +14,7 @@ from dubito.editing.brush import Point, swept
 from dubito.editing.draft import Draft
 from dubito.editing.raster import BACKGROUND, UNPAINTED
 from dubito.geometry import Rect
+from dubito.quantify.objects import MARGIN, fresh_id
 
 _MAX_RUN = 12
 """Of strokes that wait for the rest of their loop."""
@@ -43,8 +44,10 @@ class Stroke:
 class LoopFiller:
     """Follows the strokes on one draft."""
 
-    def __init__(self, draft: Draft) -> None:
+    def __init__(self, draft: Draft, parts_objects: bool = False) -> None:
+        """With `parts_objects`, each small loop is an object, also where it touches another."""
         self.draft = draft
+        self._parts_objects = parts_objects
         self._open: list[Stroke] = []
 
     def add(self, stroke: Stroke, spares_others: bool = False) -> bool:
@@ -95,8 +98,18 @@ class LoopFiller:
             held = np.bincount(parts[inside | rim], minlength=len(sizes))
             free |= (parts > 0) & (held < _MIN_SURROUNDED * sizes)[parts]
         draft.paint(*regions.tight(inside & free), value)
-        draft.mark_outlined(*regions.tight(inside | (rim & (draft.strokes == value))))
+        box, where = regions.tight(inside | (rim & (draft.strokes == value)))
+        draft.mark_outlined(box, where)
+        if self._parts_objects and max(box.shape) < MARGIN:
+            self._number(box, where & (draft.strokes[box.slices] == value), value)
         return True
+
+    def _number(self, box: Rect, where: np.ndarray, value: int) -> None:
+        """A loop that goes round most of an earlier object widens that one."""
+        draft, ids = self.draft, self.draft.ids[box.slices]
+        held, sizes = np.unique(ids[where & (ids > 0)], return_counts=True)
+        widened = (k for k, n in zip(held, sizes, strict=True) if 2 * n > (draft.ids == k).sum())
+        draft.paint(box, where & (ids == 0), value, next(widened, fresh_id(draft.ids)))
 
 
 def _shape_of(

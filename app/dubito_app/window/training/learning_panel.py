@@ -9,6 +9,7 @@ from dubito.evaluation.plateau import labels_without_gain
 from dubito.learning.events import Activity
 from dubito.service.model_text import describe_model
 from dubito.service.session import Session
+from dubito.study.records import RoundMetrics
 from dubito.study.settings import TaskKind
 from dubito.study.vocabulary import Outcome
 from dubito_app import theme
@@ -43,6 +44,17 @@ _STANDING = {
 }
 
 
+def _caveat(figures: RoundMetrics) -> str:
+    if figures.audit_accepted:
+        return "Measured on accepted predictions, which flatters it."
+    remarks = []
+    if figures.audit_count and figures.audit_error is None:
+        remarks.append("Too few patients for a margin of error.")
+    if figures.audit_unusable:
+        remarks.append(f"Left out: {counted(figures.audit_unusable, 'unusable check')}.")
+    return " ".join(remarks)
+
+
 class LearningPanel(QWidget):
     def __init__(
         self, session: Session, loop_bridge: LoopBridge, actions: Actions, preferences: Preferences
@@ -62,14 +74,12 @@ class LearningPanel(QWidget):
         self.dice.setToolTip(
             theme.tooltip(
                 f"{_MEANINGS[settings.task]} It is measured on audit items, which the model "
-                "never learns from. The bars are standard errors.\n"
-                "Labels made by accepting a prediction flatter it, and so do images of one "
-                "patient that were added without a patient table."
+                "never learns from, by imported labels and blind checks. The bars are standard "
+                "errors, and take checks of ten patients.\n"
+                "Images of one patient flatter it if they were added without a patient table."
             )
         )
-        self.caveat = theme.label(
-            "Measured on accepted predictions, which flatters it.", "muted", wrap=True
-        )
+        self.caveat = theme.label(role="muted", wrap=True)
         self.caveat.hide()
         self.curve = LearningCurve()
         self.axis = QComboBox()
@@ -85,8 +95,7 @@ class LearningPanel(QWidget):
         self.hint = theme.label(role="error", wrap=True)
         self.hint.hide()
         self._waiting = theme.label(
-            "It appears here once the model has learned, and a random check or another held-out "
-            "item is labelled in full.",
+            "It appears here once the model has learned, and you have answered a random check.",
             "muted",
             wrap=True,
         )
@@ -147,9 +156,10 @@ class LearningPanel(QWidget):
         self.hint.setVisible(flat is not None)
         self.hint.setText(f"The last {flat or 0:,} labels have not raised it. More may not help.")
         figures = active.figures
-        self.caveat.setVisible(figures.audit_accepted > 0)
+        self.caveat.setText(_caveat(figures))
+        self.caveat.setVisible(bool(self.caveat.text()))
         if figures.audit_mean is not None:
-            count = counted(figures.audit_count, "unseen item")
+            count = counted(figures.audit_count, "check")
             self.dice.setText(f"{self._metric} {figures.audit_mean:.2f} on {count}")
         if measured := [version for version in versions if version.figures.audit_mean is not None]:
             self.curve.draw(measured, bool(self.axis.currentIndex()))

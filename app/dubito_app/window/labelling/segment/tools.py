@@ -132,7 +132,8 @@ class Brush(Tool):
         stroke, self._stroke = self._stroke, None
         self.cancel()
         if self._loops is None or self._loops.draft is not draft:
-            self._loops = LoopFiller(draft)
+            is_check = bool(self._editor.item and self._editor.item.check)
+            self._loops = LoopFiller(draft, parts_objects=is_check and self._context.may_part)
         if stroke is not None and self._loops.add(stroke, self._pen.spares_others):
             self._editor.show_gesture()
 
