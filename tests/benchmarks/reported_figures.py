@@ -1,4 +1,4 @@
-"""Whether the reported accuracy is unbiased after review and after accepting, and its interval holds.
+"""Whether reported figures stay unbiased after review and accepting, and their intervals hold.
 
 python -m tests.benchmarks.reported_figures [--dev] [--seeds ...] [--parts ...] [--cache DIR]
 """
@@ -33,7 +33,7 @@ from dubito.study.settings import Settings
 from dubito.study.vocabulary import Split, View
 from tests.benchmarks import data, image_sets, readers
 
-RUNS, RESAMPLINGS = 25, 1000
+RUNS, RESAMPLINGS = 30, 2000
 REVIEWED = 0.3
 SIZES = (10, 30), (30, 30), (100, 100)
 """Groups in the audit split, and checks of them."""

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import betaincinv, stdtrit
+from scipy.special import betaincinv, ndtri, stdtrit
 
 MIN_GROUPS = 10
 """With fewer patients, or other groups of items that are alike, no interval holds as it says."""
@@ -33,12 +33,13 @@ def estimate(
     figure: Callable[[np.ndarray], np.ndarray],
     rows: np.ndarray,
     groups: np.ndarray,
-    most: float = np.inf,
+    answers: int | None = None,
 ) -> SampleFigure:
     """`figure` turns sums (..., columns) of the items' `rows` into values (...) in 0..1.
 
     The error is a jackknife's, which leaves out one group at a time. The interval is the exact one
-    of as many independent answers as would give that error, up to `most` (Korn and Graubard 1998).
+    of as many independent answers as would give that error (Korn and Graubard 1998). Give `answers`
+    if the figure is a share of so many, each of which is right or wrong.
     """
     names, owners = np.unique(groups, return_inverse=True)
     sums = np.zeros((count := len(names), rows.shape[1]))
@@ -46,22 +47,39 @@ def estimate(
     value = float(figure(sums.sum(0)))
     if count < 2:
         return SampleFigure(value, None, None)
-    error = float(np.sqrt((count - 1) * np.var(figure(sums.sum(0) - sums))))
+    left_out = figure(sums.sum(0) - sums)
+    error = float(np.sqrt((count - 1) * np.var(left_out)))
     if count < MIN_GROUPS:
         return SampleFigure(value, error, None)
-    size = float(count)
-    if error > 1e-9 and 0 < value < 1:
-        size = min(most, value * (1 - value) / error**2)
-        size *= (stdtrit(most - 1, 0.975) / stdtrit(count - 1, 0.975)) ** 2
+    if error < 1e-9 or not 0 < value < 1:
+        size = float(count)
+    elif answers is not None:
+        size = min(answers, value * (1 - value) / error**2)
+        size *= (stdtrit(answers - 1, 0.975) / stdtrit(count - 1, 0.975)) ** 2
+    else:
+        size = _size_for_scores(value, error, left_out)
     low, high = exact(value * size, size)
     return SampleFigure(value, error, (float(low), float(high)))
+
+
+def _size_for_scores(value: float, error: float, left_out: np.ndarray) -> float:
+    """Most groups score well and a few badly, so a small sample often understates the error.
+
+    A floor allows for a poor group that was not drawn. Where a few groups make most of the error,
+    it has fewer degrees of freedom (Satterthwaite).
+    """
+    count, gaps = len(left_out), left_out - left_out.mean()
+    kurtosis = np.mean(gaps**4) / np.var(gaps) ** 2
+    freedom = min(count - 1, 2 * count / max(kurtosis - 1, 1))
+    size = 1 / (error**2 / (value * (1 - value)) + 1 / (2 * count) ** 2)
+    return float(size * (ndtri(0.975) / stdtrit(freedom, 0.975)) ** 2)
 
 
 def mean_estimate(values: np.ndarray, groups: np.ndarray) -> SampleFigure:
     """Of the mean of values in 0..1, such as whether each item is right."""
     rows = np.column_stack([values, np.ones(len(values))])
-    most = len(values) if np.isin(values, (0, 1)).all() else np.inf
-    return estimate(lambda sums: sums[..., 0] / sums[..., 1], rows, groups, most)
+    answers = len(values) if np.isin(values, (0, 1)).all() else None
+    return estimate(lambda sums: sums[..., 0] / sums[..., 1], rows, groups, answers)
 
 
 def bootstrap(

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 IOU_LEVELS = np.arange(50, 100, 5) / 100
+_UNMATCHED_WEIGHT = 2
+"""Of a cut object that was missed. An edge also hides mistakes, such as half a merged pair."""
 
 
 @dataclass(frozen=True)
@@ -63,7 +65,7 @@ def _shares_seen(
     edge = unseen[:-2, 1:-1] | unseen[2:, 1:-1] | unseen[1:-1, :-2] | unseen[1:-1, 2:]
     is_cut = np.isin(ids, label[edge & seen])
     whole = usual if is_cut.all() else areas[~is_cut]
-    shares = (areas / whole.mean()).clip(max=1) if len(whole) else 0.5
+    shares = (_UNMATCHED_WEIGHT * areas / whole.mean()).clip(max=1) if len(whole) else 0.5
     return np.where(is_cut, shares, 1.0)
 
 

@@ -162,6 +162,8 @@ class LearningPanel(QWidget):
             count = counted(figures.audit_count, "check")
             self.dice.setText(f"{self._metric} {figures.audit_mean:.2f} on {count}")
         if measured := [version for version in versions if version.figures.audit_mean is not None]:
-            self.curve.draw(measured, bool(self.axis.currentIndex()))
+            # Figures from corrected predictions would make a false fall of the blind ones.
+            blind = [version for version in measured if not version.figures.audit_accepted]
+            self.curve.draw(blind or measured, bool(self.axis.currentIndex()))
             self._waiting.hide()
             self._chart.show()

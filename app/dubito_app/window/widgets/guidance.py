@@ -135,9 +135,6 @@ def before_the_task(
     if editor.touched or editor.is_blind or editor.imported:
         return None
     warning = UNFAMILIAR if editor.is_unfamiliar and item.revision_id is None else None
-    if item.is_blind:
-        # An image from an audience may happen to be drawn as a random check.
-        return warning if PRIVACY_MODE.is_on or session.settings.synthetic_images else None
     if item.suspected is not None:
         named = " + ".join(f"“{c.name}”" for c in session.classes if c.id in item.suspected)
         opinion = (
