@@ -33,7 +33,9 @@ from dubito.study.settings import Settings
 from dubito.study.vocabulary import Split, View
 from tests.benchmarks import data, image_sets, readers
 
-RUNS, RESAMPLINGS = 30, 2000
+RUNS = {"accuracy": 150, "dice": 30}
+"""For each reader and stage, by the figure."""
+RESAMPLINGS = 2000
 REVIEWED = 0.3
 SIZES = (10, 30), (30, 30), (100, 100)
 """Groups in the audit split, and checks of them."""
@@ -97,15 +99,16 @@ def reported(pool, reader, rng):
 
 def played(pool, everyone, terms, spot_checks, figure, truth, rng):
     """Each reader works the Review queue, and then accepts what a guarantee covers."""
-    study, found, held = pool.session.study, {}, []
+    study, found, held, runs = pool.session.study, {}, [], RUNS[figure]
 
     def measure(reader, stage):
-        values, intervals = zip(
-            *(figure(reported(pool, reader, rng)) for _ in range(RUNS)), strict=True
+        results = [vars(reported(pool, reader, rng)) for _ in range(runs)]
+        values, intervals = (
+            [one[key] for one in results] for key in (figure, f"{figure}_interval")
         )
         held.extend(low <= truth <= high for low, high in intervals)
         found[f"bias {stage}: {reader.name}"] = np.mean(values) - truth
-        found[f"  its standard error, {stage}: {reader.name}"] = np.std(values, ddof=1) / RUNS**0.5
+        found[f"  its standard error, {stage}: {reader.name}"] = np.std(values, ddof=1) / runs**0.5
 
     for reader in everyone:
         with restored(study), patch.object(editor, "SETTLE_SECONDS", 0):
@@ -162,7 +165,7 @@ def radiographs(seed, options, cache):
             (readers.CAREFUL, readers.WAVES_THROUGH),
             GuaranteeTerms(0.2, missed=None),
             80,
-            lambda found: (found.accuracy, found.accuracy_interval),
+            "accuracy",
             truth,
             rng,
         ) | resampled(pool, {"accuracy": (truth, accuracy)}, rng)
@@ -210,27 +213,19 @@ def counts_of(pool, item_id):
 
 
 def true_figures(counts):
-    """From whole fields, whose objects no crop cuts. Each field weighs as one of its crops does."""
-    table = np.array(
-        [
-            np.array(
-                [
-                    *whole.pixels[1],
-                    whole.objects.matched[0],
-                    whole.objects.predicted,
-                    whole.objects.true,
-                ]
-            )
-            / len(crops)
-            for whole, crops in counts
-            if whole.pixels and crops[0].is_crop
-        ]
-    ).sum(0)
-    small = np.array(
-        [(whole.dice, whole.object_f1) for whole, crops in counts if not crops[0].is_crop]
-    )
-    of_crops = np.array([2 * table[k] / (table[k + 1] + table[k + 2]) for k in (0, 3)])
-    return (small.sum(0) + (len(counts) - len(small)) * of_crops) / len(counts)
+    """Dice and object F1 from whole fields, whose objects no crop cuts.
+
+    A field weighs as one of its crops does.
+    """
+    totals, small = np.zeros((2, 3)), []
+    for whole, crops in counts:
+        if crops[0].is_crop:
+            objects = whole.objects.matched[0], whole.objects.predicted, whole.objects.true
+            totals += np.array([whole.pixels.get(1, (0, 0, 0)), objects]) / len(crops)
+        else:
+            small.append((whole.dice, whole.object_f1))
+    of_crops = 2 * totals[:, 0] / totals[:, 1:].sum(1)
+    return (np.sum(small, axis=0) + (len(counts) - len(small)) * of_crops) / len(counts)
 
 
 def nuclei(seed, options, cache):
@@ -261,7 +256,7 @@ def measured_masks(pool, rng):
         (readers.CAREFUL, readers.LEAVES_OUTLINES, readers.WAVES_THROUGH),
         GuaranteeTerms(0.4, missed=None),
         30,
-        lambda found: (found.dice, found.dice_interval),
+        "dice",
         dice,
         rng,
     ) | resampled(pool, estimators, rng)

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from dubito.editing.findings import PRESENT
 from dubito.editing.raster import UNPAINTED
 from dubito.errors import DubitoError
 from dubito.geometry import Rect
@@ -10,13 +11,15 @@ from dubito.learning.query_selection.queries import choose_queries
 from dubito.service.checks import ask_for_checks
 from dubito.service.labelling.mask_editor import MaskEditor
 from dubito.service.labelling.navigation import item_for_rater
+from dubito.service.labelling.whole_image_editor import WholeImageEditor
 from dubito.service.session import Session
 from dubito.study.ranking.queues import Filter
 from dubito.study.records import LabelSubmission
-from dubito.study.settings import Settings
+from dubito.study.settings import Settings, TaskKind
 from dubito.study.study import Study
 from dubito.study.vocabulary import Origin, SelectionReason, Split, Status, View
 from tests.support.checks import draw_check, write_fields
+from tests.support.marked import marked_study
 from tests.support.synthetic import label, truth_of
 
 
@@ -160,3 +163,18 @@ def test_work_begun_on_a_label_is_finished_before_its_item_is_checked(session):
     assert editor.touched and editor.item.check is None
     editor.submit("A")
     assert session.study.items.get(1).crop and not sample(session).labels
+
+
+def test_a_check_of_findings_hides_the_label_and_takes_no_bare_enter(tmp_path):
+    with marked_study(tmp_path, TaskKind.MULTILABEL) as study:
+        session, item_id = Session(study), study.queues.sample(Split.AUDIT, 1)[0]
+        waved = LabelSubmission({1: PRESENT}, "A", Origin.ACCEPTED, SelectionReason.REVIEW)
+        study.labels.submit(item_id, waved)
+        ask_for_checks(session)
+        editor = WholeImageEditor(session)
+        editor.open(study.items.get(item_id))
+        assert editor.is_blind and editor.own is None
+        with pytest.raises(DubitoError, match="No finding is marked"):
+            editor.accept("A")
+        editor.choose_none("A")
+        assert [(k.item_id, k.class_ids) for k in sample(session).labels] == [(item_id, [])]

@@ -26,7 +26,9 @@ def choose_queries(study: Study, afresh: bool = False, keep: Collection[int] = (
     last_split, since_check = study.queues.last_check()
     is_audits_turn = last_split is not Split.AUDIT
     selected = select_queries(study, wanted)
-    audit, tune = (study.checks.due(s, wanted) for s in (Split.AUDIT, Split.TUNE))
+    # A demo's held-out labels come with it, and an image from its audience must show the model.
+    checks = 0 if study.settings.synthetic_images else wanted
+    audit, tune = (study.checks.due(s, checks) for s in (Split.AUDIT, Split.TUNE))
     chosen: list[tuple[int, SelectionReason]] = []
     while len(chosen) < wanted and (selected or audit or tune):
         since_check += 1
