@@ -24,7 +24,8 @@ def test_a_crop_is_framed_drawn_blind_and_amended(opened, trained, tmp_path, han
     crop, view = editor.item.crop, workspace.canvas.view.viewRect()
     assert view.contains(to_qt(crop)) and min(view.width(), view.height()) < 2 * crop.width
     assert editor.has_prediction and not (editor.draft.proposal or editor.proposals.maps)
-    assert not workspace.image_area.dhc.text()
+    line = workspace.image_area.confidence
+    assert not (line.dhc.text() or line.forecast.text())
 
     for _ in range(2):
         hand.key(Key.Key_Return)

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 IOU_LEVELS = np.arange(50, 100, 5) / 100
-_UNMATCHED_WEIGHT = 2
-"""Of a cut object that was missed. An edge also hides mistakes, such as half a merged pair."""
+_MISMATCH_WEIGHT = 2
+"""Of a cut object that was found but does not match. An edge hides some such mistakes, as when it
+leaves one half of a merged pair. It hides no object that was missed outright."""
 
 
 @dataclass(frozen=True)
@@ -49,6 +50,7 @@ def object_counts(
 
     our_shares = our_areas / full_areas[np.searchsorted(every, ours)]
     their_shares = _shares_seen(label, theirs, their_areas, seen, full_areas)
+    their_shares[b] = (_MISMATCH_WEIGHT * their_shares[b]).clip(max=1)
     paired = is_match.any(0)
     their_shares[b[paired]] = our_shares[a[paired]]
     return ObjectCounts(is_match @ our_shares[a], our_shares.sum(), their_shares.sum())
@@ -65,7 +67,7 @@ def _shares_seen(
     edge = unseen[:-2, 1:-1] | unseen[2:, 1:-1] | unseen[1:-1, :-2] | unseen[1:-1, 2:]
     is_cut = np.isin(ids, label[edge & seen])
     whole = usual if is_cut.all() else areas[~is_cut]
-    shares = (_UNMATCHED_WEIGHT * areas / whole.mean()).clip(max=1) if len(whole) else 0.5
+    shares = (areas / whole.mean()).clip(max=1) if len(whole) else 0.5
     return np.where(is_cut, shares, 1.0)
 
 
