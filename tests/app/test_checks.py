@@ -34,7 +34,9 @@ def test_a_crop_is_framed_drawn_blind_and_amended(opened, trained, tmp_path, han
         and editor.item.crop == crop
     )
     x, y = crop.x + 20, crop.y + 20
-    hand.stroke((x, y), (x + 40, y), (x + 40, y + 40), (x, y + 40), (x, y))
+    hand.key(Key.Key_P)
+    turn = np.linspace(0, 2 * np.pi, 30)
+    hand.stroke(*zip(x + 20 + 20 * np.cos(turn), y + 20 + 20 * np.sin(turn), strict=True))
     assert not workspace.quick_fit.is_waiting
     hand.key(Key.Key_Return)
     raster = workspace.session.study.labels.raster(checks.answers([13])[13].revision_id)
@@ -42,6 +44,7 @@ def test_a_crop_is_framed_drawn_blind_and_amended(opened, trained, tmp_path, han
 
     hand.key(Key.Key_Backspace)
     assert editor.item.crop == crop and np.array_equal(editor.draft.strokes, raster)
+    until(lambda: workspace.is_ready)
     assert editor.draft.proposal is None
     hand.key(Key.Key_E, Qt.KeyboardModifier.ShiftModifier)
     assert checks.answers([13])[13].class_ids == [0]

@@ -86,8 +86,8 @@ def _about_check(item: Item) -> str:
     if item.revision_id is not None:
         return f"This is your answer to a {kind} check. To amend it, paint and press Enter."
     return (
-        f"A {kind} check, with the model hidden. Outline everything that lies {where} then "
-        "press Enter. If there is nothing, press {empty}."
+        f"A {kind} check, with the model hidden. Outline (P) everything {where} then press "
+        "Enter. If there is nothing, press {empty}."
     )
 
 
