@@ -12,9 +12,9 @@ from functools import partial
 
 import numpy as np
 
-from dubito.learning.simulation.annotator import SimulationSchedule, simulate
 from dubito.learning.simulation.curves import summarise
 from dubito.learning.simulation.measures import Measure as Figure
+from dubito.learning.simulation.replay import SimulationSchedule, simulate
 from dubito.metrics.masks import standard_error
 from dubito.study.settings import Settings, Strategy, TaskKind
 from dubito.study.study import Study

@@ -11,7 +11,7 @@ from unittest.mock import patch
 import numpy as np
 
 from dubito.learning.model_io.readiness import model_in_use
-from dubito.learning.simulation.annotator import SimulationSchedule, play
+from dubito.learning.simulation.replay import SimulationSchedule, play
 from dubito.metrics.findings import auroc
 from dubito.metrics.masks import overlap
 from dubito.models.segmentation import brunet

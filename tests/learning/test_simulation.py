@@ -1,8 +1,8 @@
 import pytest
 
-from dubito.learning.simulation.annotator import Run, SimulationSchedule, play
 from dubito.learning.simulation.curves import cost_to_reach, summarise
 from dubito.learning.simulation.measures import Measure
+from dubito.learning.simulation.replay import Run, SimulationSchedule, play
 from dubito.study.settings import Strategy
 from tests.support.synthetic import label
 

@@ -15,9 +15,9 @@ from dubito.learning import events
 from dubito.learning.model_io.model_files import read_model
 from dubito.learning.model_io.readiness import model_in_use, unseen_classes
 from dubito.learning.query_selection.queries import choose_queries
-from dubito.learning.simulation.annotator import SimulationSchedule, play
 from dubito.learning.simulation.examiner import Examiner
 from dubito.learning.simulation.measures import Measure
+from dubito.learning.simulation.replay import SimulationSchedule, play
 from dubito.learning.tasks.registry import task_for
 from dubito.learning.tasks.whole_image.backbones import find_backbone
 from dubito.learning.tasks.whole_image.factory import ClassifierFactory

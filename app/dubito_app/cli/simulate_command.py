@@ -42,7 +42,7 @@ def simulate(
     """Replay a labelled study from no labels, and draw learning curves beside random choice."""
     from dubito.exchange.exports.curves import FILES, write_curves
     from dubito.exchange.exports.destination import writing_into
-    from dubito.learning.simulation import annotator
+    from dubito.learning.simulation import replay
     from dubito.learning.simulation.curves import summarise
     from dubito.service.session import Session
 
@@ -52,14 +52,14 @@ def simulate(
     if unknown := [name for name in names if name and name not in list(Strategy)]:
         raise DubitoError(f"There is no strategy “{unknown[0]}”. There are: {', '.join(Strategy)}.")
     chosen = [Strategy(name) for name in dict.fromkeys([*names, Strategy.RANDOM]) if name]
-    usual = annotator.SimulationSchedule.usual(settings)
-    schedule = annotator.SimulationSchedule(labels or usual.labels, every or usual.every, steps)
-    annotator.require_answers(study, schedule)
+    usual = replay.SimulationSchedule.usual(settings)
+    schedule = replay.SimulationSchedule(labels or usual.labels, every or usual.every, steps)
+    replay.require_answers(study, schedule)
     with (
         writing_into(out, "simulate", FILES) as scratch,
         console.progress_bar("Simulating") as progress,
     ):
-        runs = annotator.simulate(study, chosen, range(seeds), schedule, progress)
+        runs = replay.simulate(study, chosen, range(seeds), schedule, progress)
         write_curves(scratch, runs, settings, measure)
     if as_json:
         name = measure.name_in(settings)

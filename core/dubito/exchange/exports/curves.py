@@ -6,9 +6,9 @@ from pathlib import Path
 from matplotlib.figure import Figure
 
 from dubito.exchange.tables import write_table
-from dubito.learning.simulation.annotator import Run
 from dubito.learning.simulation.curves import Curve, summarise
 from dubito.learning.simulation.measures import Measure
+from dubito.learning.simulation.replay import Run
 from dubito.study.settings import Settings, Strategy
 
 FILES = PICTURE, TABLE = "curves.png", "curves.csv"

@@ -1,170 +1,55 @@
 """A simulated annotator, who answers the Label queue from labels that a study already has."""
 
-import multiprocessing
-import tempfile
-from collections.abc import Collection, Sequence
-from concurrent.futures import ProcessPoolExecutor
-from dataclasses import dataclass, field, replace
-from itertools import count
-from pathlib import Path
+import numpy as np
 
-from dubito.errors import DubitoError
-from dubito.learning.inference import ItemPredictor
-from dubito.learning.query_selection.pool import embed_pool
-from dubito.learning.query_selection.queries import IN_HAND, choose_queries
-from dubito.learning.rounds import Rounds
-from dubito.learning.simulation.examiner import Examiner
-from dubito.learning.simulation.measures import Measure
-from dubito.learning.tasks.registry import TASKS, task_for
-from dubito.steps import Progress, finish, unwatched
-from dubito.study.db.replicas import unlabelled_replica
+from dubito.editing.raster import UNPAINTED
+from dubito.errors import UnreadableFileError
+from dubito.learning.task import Model, Task
+from dubito.learning.tasks.segment.prediction import MaskPrediction
+from dubito.metrics.mask_counts import compare_masks
+from dubito.quantify.objects import number_objects
+from dubito.steps import finish
 from dubito.study.labels.labels import CurrentLabel
-from dubito.study.ranking.queues import Filter
 from dubito.study.records import Item, LabelSubmission
-from dubito.study.settings import Settings, Strategy
 from dubito.study.study import Study
-from dubito.study.vocabulary import Origin, Outcome, SelectionReason, Split
-
-MAX_RUNS_AT_ONCE = 8
-_STEPS_PER_SCORED_ITEM = 5
-"""A round scores one item for this many steps of training, much as in the window."""
+from dubito.study.vocabulary import Origin, SelectionReason
 
 
-@dataclass(frozen=True)
-class SimulationSchedule:
-    labels: int
-    every: int
-    """Labels between rounds."""
-    steps: int = 200
-    """Of training in a round. Counting steps makes a run the same on a slow machine."""
-    measured_at: Collection[int] | None = None
-    """The counts of labels whose rounds are measured, if not all."""
+class SimulatedAnnotator:
+    def __init__(self, source: Study, task: Task) -> None:
+        self._source = source
+        self._task = task
 
-    @classmethod
-    def usual(cls, settings: Settings) -> "SimulationSchedule":
-        task = TASKS[settings.task]
-        return cls(task.simulated_labels, task.simulated_round)
+    def answer(
+        self, item: Item, label: CurrentLabel, model: Model | None
+    ) -> tuple[LabelSubmission, float]:
+        """The answer and its cost in gestures, of which one submits it."""
+        how = "simulated annotator", Origin.DRAWN, item.query or SelectionReason.REVIEW
+        if label.findings:
+            return LabelSubmission(label.findings, *how), 1
+        shown = None if model is None or item.is_blind else self._prediction(item, model)
+        raster = self.drawn(item, self._source.labels.raster(label.revision_id), shown)
+        objects = self._source.labels.objects(label.revision_id)
+        objects = None if objects is None else objects * (raster != UNPAINTED)
+        share = (item.crop or item.level0).area / item.level0.area
+        gestures = 1 + share * objects_to_mend(shown, raster, objects)
+        return LabelSubmission(raster, *how, objects=objects), gestures
 
+    def drawn(self, item: Item, raster: np.ndarray, shown: MaskPrediction | None) -> np.ndarray:
+        """As much of the true label as this annotator gives, which is all."""
+        return raster
 
-@dataclass(frozen=True)
-class Run:
-    strategy: Strategy
-    seed: int
-    labels: list[int] = field(default_factory=list)
-    """Every answer counts, the random checks too."""
-    figures: list[dict[Measure, float]] = field(default_factory=list)
-    """On the audit items, of the version in use."""
-    gestures: list[float] = field(default_factory=list)
-    """What the answers have cost so far."""
-
-    def quality(self, measure: Measure = Measure.PLAIN) -> list[float]:
-        return [figures[measure] for figures in self.figures]
+    def _prediction(self, item: Item, model: Model) -> MaskPrediction | None:
+        (found,) = finish(self._task.predict_first(model, [item], in_full=True))
+        return None if isinstance(found, UnreadableFileError) else found
 
 
-def require_answers(folder: Path, schedule: SimulationSchedule) -> None:
-    with Study(folder, writable=False) as study:
-        train = _askable(study, Strategy.RANDOM, Split.TRAIN)
-        if not study.checks.sample(Split.AUDIT).labels:
-            raise DubitoError(
-                "No audit item has a complete label that was imported or drawn at random, so "
-                "there is nothing to measure on. Import more labels first."
-            )
-        if len(train) < schedule.labels:
-            raise DubitoError(
-                f"Only {len(train):,} train items have a label with one of your classes, which is "
-                f"too few to choose {schedule.labels:,} from. Import more, or ask for fewer labels."
-            )
-
-
-def simulate(
-    folder: Path,
-    strategies: Sequence[Strategy],
-    seeds: Sequence[int],
-    schedule: SimulationSchedule,
-    progress: Progress = unwatched,
-) -> list[Run]:
-    """The study is only read. Runs share the cores between them, or take turns on a GPU."""
-    jobs = [(folder, strategy, seed, schedule) for strategy in strategies for seed in seeds]
-    from dubito.models.device import best_device, usable_cores
-
-    workers = 1 if best_device().is_gpu else min(usable_cores(), len(jobs), MAX_RUNS_AT_ONCE)
-    runs: list[Run] = []
-    with ProcessPoolExecutor(workers, multiprocessing.get_context("spawn")) as pool:
-        spare_cores = usable_cores() - usable_cores() // workers
-        waiting = [pool.submit(play, *job, spare_cores) for job in jobs]
-        try:
-            for future in waiting:
-                progress(len(runs), len(jobs))
-                runs.append(future.result())
-        finally:
-            pool.shutdown(cancel_futures=True)
-    return runs
-
-
-def play(
-    folder: Path, strategy: Strategy, seed: int, schedule: SimulationSchedule, spare_cores: int = 0
-) -> Run:
-    """From no labels, through the queues and rounds that the window uses."""
-    with Study(folder, writable=False) as source, tempfile.TemporaryDirectory() as scratch:
-        known = {k.item_id: k for split in Split for k in _askable(source, strategy, split)}
-        settings = replace(source.settings, strategy=strategy, seed=seed)
-        with unlabelled_replica(source, Path(scratch, "study"), settings, known) as study:
-            _give_first_model(source, study)
-            task = task_for(study, spare_cores)
-            examiner = Examiner(source, task_for(source, spare_cores))
-            predictor = ItemPredictor(study, task, lambda _: None, count().__next__)
-            rounds = Rounds(study, task, predictor, lambda _: None, count().__next__)
-            finish(embed_pool(study, task))
-            run, gestures = Run(strategy, seed), 0.0
-            for given in range(1, schedule.labels + 1):
-                item = _next_query(study)
-                gestures += examiner.gestures(predictor.model(), item, known[item.id])
-                _answer(source, study, item, known[item.id])
-                if given % schedule.every and given < schedule.labels:
-                    continue
-                if task.missing_labels(study.labels.in_force(Split.TRAIN)) is None:
-                    finish(rounds.run(schedule.steps))
-                if strategy != Strategy.RANDOM and given < schedule.labels:
-                    finish(embed_pool(study, task))
-                    finish(predictor.score(max(1, schedule.steps // _STEPS_PER_SCORED_ITEM)))
-                    choose_queries(study, afresh=True)
-                if schedule.measured_at is None or given in schedule.measured_at:
-                    run.labels.append(given)
-                    run.figures.append(examiner.figures(predictor.model()))
-                    run.gestures.append(gestures)
-    return run
-
-
-def _askable(study: Study, strategy: Strategy, split: Split) -> list[CurrentLabel]:
-    """Random choice is spared the empty items, which makes it the harder baseline."""
-    labels = study.labels.in_force(split)
-    if strategy == Strategy.RANDOM and split is Split.TRAIN:
-        return [label for label in labels if not TASKS[study.settings.task].is_empty(label)]
-    return labels
-
-
-def _give_first_model(source: Study, study: Study) -> None:
-    for first in source.versions.all()[:1]:
-        if first.outcome in (Outcome.STARTER, Outcome.FROM_FILE):
-            weights = source.versions.weights(first.id)
-            study.versions.add(weights, first.config, first.outcome, first.figures, (), 0)
-
-
-def _next_query(study: Study) -> Item:
-    """Topping the queue up any sooner would only choose items that the next round withdraws."""
-    if len(study.queues.label(Filter())) <= IN_HAND + 1:
-        choose_queries(study)
-    if not (waiting := study.queues.label(Filter())):
-        raise DubitoError("Only empty fields are left to ask for. Ask for fewer labels.")
-    return study.items.get(waiting[0])
-
-
-def _answer(source: Study, study: Study, item: Item, label: CurrentLabel) -> None:
-    answer = LabelSubmission(
-        label.findings or source.labels.raster(label.revision_id),
-        "simulated annotator",
-        Origin.DRAWN,
-        item.query or SelectionReason.REVIEW,
-        objects=source.labels.objects(label.revision_id),
-    )
-    study.labels.submit(item.id, answer)
+def objects_to_mend(
+    shown: MaskPrediction | None, raster: np.ndarray, objects: np.ndarray | None
+) -> float:
+    """Those to draw, redraw or delete. An outline that is drawn replaces the wrong one under it."""
+    if shown is None:
+        ids = number_objects(raster, objects)
+        return len(np.unique(ids[ids > 0]))
+    counts = compare_masks(shown.mask, shown.objects, raster, objects).objects
+    return float(max(counts.true, counts.predicted) - counts.matched[0])

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from dubito.learning.simulation.annotator import Run
 from dubito.learning.simulation.measures import Measure
+from dubito.learning.simulation.replay import Run
 from dubito.study.settings import Strategy
 
 

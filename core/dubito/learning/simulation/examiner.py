@@ -13,9 +13,7 @@ from dubito.errors import DubitoError, UnreadableFileError
 from dubito.learning.simulation.measures import Measure
 from dubito.learning.task import Model, Quality, Task, by_item, each_prediction
 from dubito.metrics.findings import average_precision
-from dubito.quantify.objects import number_objects
 from dubito.study.labels.labels import CurrentLabel
-from dubito.study.records import Item
 from dubito.study.study import Study
 from dubito.study.vocabulary import Split
 
@@ -40,7 +38,7 @@ class Examiner:
     def figures(self, model: Model | None) -> dict[Measure, float]:
         if model is None:
             return dict.fromkeys(Measure, 0)
-        if not (results := self._results(model, self._audit)):
+        if not (results := self._results(model)):
             raise DubitoError("None of the audit images can be read. Were they moved?")
         plain = fmean(result.quality.shown for result in results)
         return {
@@ -49,24 +47,8 @@ class Examiner:
             Measure.FOLDERS: fmean(_means((r.folder, r.quality.shown) for r in results)),
         }
 
-    def gestures(self, model: Model | None, item: Item, label: CurrentLabel) -> float:
-        """One to submit, and for a mask one for each object to outline, redraw or delete.
-
-        A check is drawn from nothing, on its crop alone.
-        """
-        if not self._source.settings.spec.has_outlines:
-            return 1
-        if model is not None and not item.is_blind:
-            for result in self._results(model, [label]):
-                if result.quality.counts:
-                    objects = result.quality.counts.objects
-                    return 1 + float(max(objects.true, objects.predicted) - objects.matched[0])
-        labels, revision_id = self._source.labels, label.revision_id
-        ids = number_objects(labels.raster(revision_id), labels.objects(revision_id))
-        return 1 + len(np.unique(ids[ids > 0])) * (item.crop or item.level0).area / item.level0.area
-
-    def _results(self, model: Model, sample: Sequence[CurrentLabel]) -> list[_Result]:
-        labels, results = by_item(sample), []
+    def _results(self, model: Model) -> list[_Result]:
+        labels, results = by_item(self._audit), []
         for item, found in filter(None, each_prediction(self._source, self._task, model, labels)):
             if isinstance(found, UnreadableFileError):
                 continue
