@@ -22,6 +22,7 @@ from dubito.study.settings import Settings, Strategy
 from dubito.study.study import Study
 from dubito.study.vocabulary import SelectionReason, Split, Status
 from tests.support.synthetic import blobs, label, save, write_blobs
+from tests.support.training import learn
 
 
 def test_every_fifth_query_is_held_out_and_the_head_never_moves(empty_study, tmp_path):
@@ -133,6 +134,15 @@ def test_the_default_asks_for_a_rarer_kind_and_then_for_what_the_model_doubts(tr
         (first,) = head_of(trained, 1)
         assert first.id == doubted and "unsure" in why_chosen(first).line
         assert "unsure" not in why_chosen(as_listed(first, blind_mode=True)).line
+
+
+def test_learning_with_no_window_replaces_the_queries_that_stood_in(trained, tmp_path):
+    trained.catalogue.add(write_blobs(tmp_path, 6, first=100), split=Split.TRAIN)
+    stand_ins = [(item_id, SelectionReason.FIRST) for item_id in range(13, 19)]
+    trained.queues.ask(stand_ins, withdraw=trained.queues.label(Filter()))
+    learn(trained, steps=1)
+    asked = trained.items.several(trained.queues.label(Filter()))
+    assert len(asked) >= 6 and SelectionReason.FIRST not in {item.query for item in asked}
 
 
 def glass(seed, level=235, shape=(64, 64)):

@@ -231,7 +231,7 @@ class LearningLoop:
         lacking = fresh < self._study.items.counts().items
         if self._predictor.version_id and (lacking or self._predictor.visible):
             yield from self._predictor.score()
-            self._choose_queries(afresh=True)
+            self._choose_queries(afresh=True, is_watched=self._schedule is not None)
 
     def _embed(self) -> Steps[None]:
         if (yield from embed_pool(self._study, self._task)):
@@ -288,9 +288,9 @@ class LearningLoop:
             self._owed_seconds = max(self._owed_seconds, seconds)
             self._retry_at = 0
 
-    def _choose_queries(self, afresh: bool) -> None:
+    def _choose_queries(self, afresh: bool, is_watched: bool = True) -> None:
         if self._study.writable:
-            choose_queries(self._study, afresh, keep=self._in_view)
+            choose_queries(self._study, afresh, self._in_view, is_watched)
             self._emit(events.QueriesChosen())
 
     def _replace_version(self, change: Callable[[], int | None]) -> None:

@@ -13,11 +13,17 @@ IN_HAND = 3
 RANDOM_EVERY = 5
 
 
-def choose_queries(study: Study, afresh: bool = False, keep: Collection[int] = ()) -> None:
-    """Fill the Label queue. `afresh` first withdraws what is neither in hand, begun nor kept."""
+def choose_queries(
+    study: Study, afresh: bool = False, keep: Collection[int] = (), is_watched: bool = True
+) -> None:
+    """Fill the Label queue. `afresh` first withdraws what is neither in hand, begun nor kept.
+
+    If nobody watches the queue, what was drawn at random for want of a model is not in hand.
+    """
     waiting = study.items.several(study.queues.label(Filter()))
     if afresh:
-        idle = [item.id for item in waiting[IN_HAND:] if not item.has_draft and item.id not in keep]
+        held = [k for k in waiting[:IN_HAND] if is_watched or k.query is not SelectionReason.FIRST]
+        idle = [k.id for k in waiting if not (k in held or k.has_draft or k.id in keep)]
         study.queues.ask([], withdraw=idle)
         waiting = [item for item in waiting if item.id not in idle]
     wanted = QUEUE_LENGTH - len(waiting)
