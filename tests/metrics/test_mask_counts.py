@@ -34,6 +34,17 @@ def test_the_crops_of_a_field_add_up_to_the_field(seed):
     )
 
 
+def test_a_study_s_only_class_has_the_study_s_dice():
+    truth = np.zeros((20, 20), int)
+    truth[:8, :8] = 1
+    crops = [on_crop(np.roll(truth, 2, 0), truth, crop) for crop in Rect(0, 0, 20, 20).split(10)]
+    sample = MaskSample(
+        [*crops, on_crop(truth, truth, Rect(0, 0, 10, 10))], [1, 1, 1, 1, 2], np.arange(5)
+    )
+    assert sample.showing(1).dice().value == sample.dice().value
+    assert not sample.showing(2).counts
+
+
 def test_a_sliver_that_nobody_drew_costs_only_its_share():
     found = np.zeros((40, 40), int)
     found[5:15, 5:15], found[5:15, 19:29] = 1, 2

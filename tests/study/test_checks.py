@@ -6,6 +6,7 @@ import pytest
 from dubito.editing.findings import PRESENT
 from dubito.editing.raster import UNPAINTED
 from dubito.errors import DubitoError
+from dubito.evaluation.audit_text import next_step
 from dubito.geometry import Rect
 from dubito.learning.query_selection.queries import choose_queries
 from dubito.service.checks import ask_for_checks
@@ -114,12 +115,14 @@ def test_a_skipped_check_holds_back_later_answers_and_an_unusable_one_is_counted
 
 def test_a_small_split_is_checked_on_further_crops_until_there_are_enough(session):
     drawn = []
+    assert next_step(session.study, sample(session)).startswith("Answer 30 more random checks")
     while ask_for_checks(session, beyond_enough=False):
         item = session.study.items.get(waiting(session)[0])
         drawn.append((item.id, item.crop))
         draw_check(session, item.id)
     assert len(set(drawn)) == len(sample(session).labels) == 30
     assert sorted(np.bincount([item_id for item_id, _ in drawn])[1:]) == [7, 7, 8, 8]
+    assert next_step(session.study, sample(session)).startswith("For an interval, add images")
 
 
 def test_an_imported_mask_counts_whole_and_its_correction_in_sight_of_a_model_does_not(session):

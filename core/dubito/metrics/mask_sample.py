@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -22,11 +22,19 @@ class MaskSample:
     groups: np.ndarray
 
     def showing(self, class_id: int) -> "MaskSample":
-        """The checks in which the label or the prediction has the class, and that class alone."""
-        kept = [k for k, one in enumerate(self.counts) if class_id in one.pixels]
-        theirs = [self.counts[k] for k in kept]
+        """That class alone, less the whole items in which neither side has it."""
+        in_crops = any(one.is_crop and class_id in one.pixels for one in self.counts)
+        kept = [
+            k
+            for k, one in enumerate(self.counts)
+            if (in_crops if one.is_crop else class_id in one.pixels)
+        ]
+        theirs = (self.counts[k] for k in kept)
         return MaskSample(
-            [MaskCounts({class_id: c.pixels[class_id]}, c.objects, c.is_crop) for c in theirs],
+            [
+                replace(c, pixels={k: n for k, n in c.pixels.items() if k == class_id})
+                for c in theirs
+            ],
             [self.item_ids[k] for k in kept],
             self.groups[kept],
         )

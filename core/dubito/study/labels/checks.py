@@ -95,8 +95,9 @@ class Checks:
         asked, enough = self._asked(split), ENOUGH_CHECKS[split]
         further = dict.fromkeys(self._unasked(split, enough), 0)
         count = len(further) + sum(row.is_open for row in asked)
-        if len(asked) < enough:
-            further |= {row.id: row.check_number for row in self._with_crops_left(asked)}
+        if len(asked) >= enough or not self.sample(split).lacking:
+            return min(count, enough)
+        further |= {row.id: row.check_number for row in self._with_crops_left(asked)}
         count += sum(max(0, len(self._items.crops(k)) - 1 - n) for k, n in further.items())
         return min(count, enough)
 
