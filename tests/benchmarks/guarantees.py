@@ -6,16 +6,33 @@ No set has 9,000 images, so each pool is resampled from the shipped model's held
 """
 
 from dataclasses import dataclass
+from unittest.mock import patch
 
 import numpy as np
 
 from dubito.decisions.guarantee import last_to_pass
 from dubito.decisions.guarantee_design import GuaranteeLimits, design, proposed_design
+from dubito.evaluation import guarantees
 from dubito.evaluation.audit_results import of_images
-from dubito.evaluation.guarantee_offer import RISK, GuaranteeTerms, image_subjects
+from dubito.evaluation.frozen_answers import frozen_answers
+from dubito.evaluation.guarantee_offer import (
+    RISK,
+    GuaranteeTerms,
+    image_subjects,
+    mask_subject,
+    offer,
+)
+from dubito.evaluation.guarantee_standing import check_results
+from dubito.service.labelling import editor
+from dubito.steps import unwatched
+from dubito.study.ranking.queues import Filter
+from dubito.study.vocabulary import Split, View
 from tests.benchmarks import image_sets
+from tests.benchmarks.readers import CAREFUL, LEAVES_OUTLINES, WAVES_THROUGH
+from tests.benchmarks.reported_figures import counts_of, nuclei_pool, pool_of, restored
 
 POOL, CHECKS, HELD_OUT_LABELS = 9000, 300, 100
+MASK_POOL = 2000
 POOLS, DRAWS = 4, 50
 TUNE_SHARE = 1 / 8
 USUAL = GuaranteeTerms()
@@ -144,5 +161,78 @@ def rare_disease(seed, options, cache):
     }
 
 
+def masks(seed, options, cache):
+    """The starter's nuclei. Each item of a pool is a field with one of its crops."""
+    rng, rows = np.random.default_rng(seed), []
+    with nuclei_pool(seed, options.dev) as fields:
+        for item_id, prediction in fields.predictions.items():
+            whole, crops = counts_of(fields, item_id)
+            score = prediction.score
+            for crop in crops:
+                _, found, true = crop.pixels.get(1, (0, 0, 0))
+                row = score.expected_quality, crop.dice, true > 0 == found, whole.dice
+                rows.append((*row, bool(score.shown_ids), score.unfamiliar, 1 / len(crops)))
+        figures = through_the_editor("masks", fields, rng, 60, _mask_is_wrong(fields))
+    quality, dice, is_missed, whole, shown, unfamiliar, weight = np.array(rows, float).T
+    pools = []
+    for _ in range(POOLS):
+        items, labelled = np.split(
+            rng.choice(len(rows), MASK_POOL + 30, p=weight / weight.sum()), [MASK_POOL]
+        )
+        items = items[unfamiliar[items] == 0]
+        held = np.column_stack([quality, dice])[labelled]
+        subject = mask_subject(quality[items], shown[items, None] > 0, held, [1], USUAL.least_dice)
+        pools.append(
+            Pool(
+                [subject.answers],
+                [dice[items] < USUAL.least_dice],
+                [is_missed[items, None] > 0],
+                MASK_POOL,
+            )
+        )
+    return figures | {
+        "crops that are wrong": np.average(dice < USUAL.least_dice, weights=weight),
+        "whole masks that are wrong": np.average(whole < USUAL.least_dice, weights=weight),
+        **measured("defaults, on 2,000 masks", pools, USUAL.error, rng, None),
+    }
+
+
+def _mask_is_wrong(fields):
+    return lambda item_id: counts_of(fields, item_id)[1][0].dice < USUAL.least_dice
+
+
+def readers(seed, options, cache):
+    """The X-rays' spot checks, answered as in the window."""
+    with image_sets.labelled_study("chest-xray", seed, options.dev, cache, TUNE_SHARE) as study:
+        image_sets.learn(study)
+        truths = {k.item_id: k.class_ids[0] for k in study.labels.in_force(Split.AUDIT)}
+        study.labels.withdraw_all(list(truths), "nobody")
+        pool = pool_of(study, truths)
+
+        def is_wrong(item_id):
+            return pool.predictions[item_id].present != (truths[item_id],)
+
+        return through_the_editor("X-rays", pool, np.random.default_rng(seed), 150, is_wrong)
+
+
+def through_the_editor(name, pool, rng, checks, is_wrong):
+    """The other rates hold for a reader if the test sees every mistake among its checks."""
+    study, figures, seed = pool.session.study, {}, rng.integers(2**32)
+    for reader in (CAREFUL, LEAVES_OUTLINES, WAVES_THROUGH):
+        with restored(study), patch.object(editor, "SETTLE_SECONDS", 0):
+            guarantees.begin(study, offer(study), GuaranteeTerms(0.2, None), checks, seed)
+            pool.answer(reader, study.queues.review(Filter(view=View.CHECKS)), rng)
+            attempt = study.guarantee_attempts.latest()
+            frozen = [k for k in study.guarantee_attempts.items_of(attempt.id) if k.is_check]
+            judged = frozen_answers(study, attempt).judge(frozen, unwatched)
+            seen, _ = check_results(attempt.plan.tests[0], attempt.plan.check_ids, frozen, judged)
+            wrong = np.array([is_wrong(item_id) for item_id in attempt.plan.check_ids])
+            figures[f"{name}: mistakes among the checks"] = wrong.sum()
+            figures[f"{name}: unseen, {reader.name}"] = (wrong & ~seen).sum()
+    return figures
+
+
 if __name__ == "__main__":
-    image_sets.run_parts(__doc__, [x_rays, findings, rare_disease], LEAST, MOST, range(10))
+    image_sets.run_parts(
+        __doc__, [x_rays, findings, rare_disease, readers, masks], LEAST, MOST, range(10)
+    )
