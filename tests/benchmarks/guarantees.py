@@ -36,6 +36,8 @@ MASK_POOL = 2000
 POOLS, DRAWS = 4, 50
 TUNE_SHARE = 1 / 8
 USUAL = GuaranteeTerms()
+STRICT = GuaranteeTerms(0.5, None, 0.88)
+"""Under these, the checks hold many mistakes that a careless reader could hide."""
 LEAST = {
     "X-rays at 10%: spared": 0.55,
     "X-rays at 5%: spared": 0.3,
@@ -198,7 +200,7 @@ def masks(seed, options, cache):
 
 
 def _mask_is_wrong(fields):
-    return lambda item_id: counts_of(fields, item_id)[1][0].dice < USUAL.least_dice
+    return lambda item_id: counts_of(fields, item_id)[1][0].dice < STRICT.least_dice
 
 
 def readers(seed, options, cache):
@@ -220,7 +222,7 @@ def through_the_editor(name, pool, rng, checks, is_wrong):
     study, figures, seed = pool.session.study, {}, rng.integers(2**32)
     for reader in (CAREFUL, LEAVES_OUTLINES, WAVES_THROUGH):
         with restored(study), patch.object(editor, "SETTLE_SECONDS", 0):
-            guarantees.begin(study, offer(study), GuaranteeTerms(0.2, None), checks, seed)
+            guarantees.begin(study, offer(study), STRICT, checks, seed)
             pool.answer(reader, study.queues.review(Filter(view=View.CHECKS)), rng)
             attempt = study.guarantee_attempts.latest()
             frozen = [k for k in study.guarantee_attempts.items_of(attempt.id) if k.is_check]
