@@ -1,4 +1,4 @@
-"""Suspected labels and reports, on whole studies."""
+"""Labels that the model disputes, and reports, on whole studies."""
 
 import re
 

@@ -24,6 +24,8 @@ from dubito.reports.pages import LINE, as_plain_text, new_page, write
 from dubito.saving import write_file
 from dubito.study.study import Study
 
+_ROOM_FOR_A_PARAGRAPH = 0.28
+
 
 @dataclass(frozen=True)
 class _Report:
@@ -75,6 +77,10 @@ def _write_sections(pdf: PdfPages, sections: dict[str, list[str]]) -> None:
     for heading, paragraphs in sections.items():
         top = write(page, top, heading, bold=True)
         for words in paragraphs:
+            if top < _ROOM_FOR_A_PARAGRAPH:
+                choose_fonts(page)
+                pdf.savefig(page)
+                page, top = new_page(), 0.95
             top = write(page, top, clipped(words, 1200)) - LINE / 2
         top -= LINE / 2
     choose_fonts(page)
@@ -93,11 +99,15 @@ def _as_pdf(report: _Report) -> bytes:
         }
         _write_sections(pdf, {k: v for k, v in opening.items() if v or k == report.title})
         _write_sections(pdf, {heading: [words] for heading, words in report.card.items()})
-        figures = [(q.title, figure) for q in report.assessment.questions for figure in q.figures]
+        figures = [
+            (f"{q.title}  {figure.name}" if len(q.figures) > 1 else q.title, figure)
+            for q in assessment.questions
+            for figure in q.figures
+        ]
         for first in range(0, len(figures), 2):
             page = new_page()
             for start, (title, figure) in zip((0.95, 0.49), figures[first:], strict=False):
-                top = write(page, start, "  ".join([title, figure.name]), bold=True)
+                top = write(page, start, title, bold=True)
                 top = write(page, write(page, top, figure.words), figure.statistics)
                 bottom = start - 0.39
                 if isinstance(figure.body, Plot):

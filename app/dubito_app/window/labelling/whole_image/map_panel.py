@@ -27,7 +27,7 @@ class MapPanel(QWidget):
         self.visible = QCheckBox("Show")
         self.visible.setChecked(True)
         self.opacity = theme.slider("Heatmap opacity", 10, 100)
-        self.opacity.setValue(35)
+        self.opacity.setValue(45)
         self.heatmap = heatmap_choice(ACTIVATION_MAPS)
         self.subject = QComboBox()
         self.subject.setAccessibleName("The class that the heatmap is of")
