@@ -1,4 +1,5 @@
 import numpy as np
+import pytest
 
 from dubito.learning.model_io.readiness import model_in_use
 from dubito.learning.tasks.segment.prediction import predict_item
@@ -12,36 +13,38 @@ from tests.support.training import learn
 TUNE = 7, 8, 9
 
 
-def with_tune_labels(study, origin, choice):
-    """A stricter hand has left out half of each image's objects. Gives the forecast's mean gap."""
+def with_tune_labels(study, origin, choice, steps):
+    """A stricter hand has left out half of each object's pixels. Gives the forecast's mean gap."""
     labels = {}
     for item in study.items.several(TUNE):
         labels[item.id] = raster = (truth_of(item) > 0).astype(np.int16)
         raster[:, ::2] = 0
         study.labels.submit(item.id, LabelSubmission(raster, "reader", origin, choice))
-    learn(study)
+    learn(study, steps)
     model, gaps = model_in_use(study)[-1], []
     for item in study.items.several(TUNE):
         found = finish(predict_item(study, model, item))
         counts = compare_masks(found.mask, found.objects, labels[item.id], None)
         measured = counts.dice if found.objects is None else counts.object_f1
+        assert item.expected_quality == pytest.approx(found.score.expected_quality, abs=1e-4)
         gaps.append(found.score.expected_quality - measured)
     return model, np.mean(gaps)
 
 
-def test_independent_tune_labels_correct_the_forecast(trained):
-    _, gap = with_tune_labels(trained, Origin.IMPORTED, SelectionReason.IMPORT)
+@pytest.mark.parametrize("steps", [0, 3])
+def test_independent_tune_labels_correct_the_forecast_with_or_without_a_round(trained, steps):
+    _, gap = with_tune_labels(trained, Origin.IMPORTED, SelectionReason.IMPORT, steps)
     assert abs(gap) < 0.06
 
 
 def test_labels_from_the_review_queue_do_not(trained):
-    model, gap = with_tune_labels(trained, Origin.ACCEPTED, SelectionReason.REVIEW)
+    model, gap = with_tune_labels(trained, Origin.ACCEPTED, SelectionReason.REVIEW, 0)
     assert model.config.forecast_shift == 0 and gap > 0.15
 
 
 def test_scores_of_the_first_release_are_made_again_and_then_ranked(trained):
     trained.scores.store(trained.versions.active().id, {4: ItemScore(0.9999, 0, [1, 0])})
-    learn(trained)
+    learn(trained, steps=0)
     items = sorted(trained.items.several(range(1, 13)), key=lambda item: item.dhc)
     assert all(0 < item.expected_quality < 1 for item in items)
     assert [trained.scores.rank(k.id, k.dhc) for k in items] == [(n, 12) for n in range(1, 13)]

@@ -9,7 +9,7 @@ from typing import Any, TypeGuard
 from dubito.cache import ByteCache
 from dubito.errors import UnreadableFileError
 from dubito.learning.events import Activity, Event, ItemsScored, Predicted, Unreadable, Working
-from dubito.learning.task import Model, Prediction, Task, each_prediction
+from dubito.learning.task import Forecasting, Model, Prediction, Quality, Task, each_prediction
 from dubito.steps import Clock, Steps
 from dubito.study.ranking.queues import Filter
 from dubito.study.records import Item, ItemScore, Problem
@@ -47,6 +47,15 @@ class ItemPredictor:
     def forget(self) -> None:
         """After the options that the model decides by have changed."""
         self._model, self._shown = None, ByteCache(_MAP_BYTES, _MAX_MAPS)
+
+    def recalibrate(self, checks: Sequence[Quality]) -> None:
+        """Correct the forecast of the version in use, and the forecasts that it has made."""
+        model, version_id = self.model(), self.version_id
+        if isinstance(model, Forecasting) and version_id is not None:
+            better = model.recalibrated(checks)
+            self._study.versions.shift_forecast(version_id, better.forecast_shift)
+            self.forget()
+            self._model = better
 
     def predictions(
         self, model: Model, item_ids: Sequence[int]
@@ -88,8 +97,6 @@ class ItemPredictor:
         model, version_id = self.model(), self.version_id
         if model is None or version_id is None:
             return
-        if self._study.settings.spec.has_outlines and self._study.writable:
-            self._study.scores.forget_without_forecast()
         waiting = self._in_order(self._study.queues.unscored_first(version_id))
         total = self._study.items.counts().items
         unstored: dict[int, ItemScore] = {}

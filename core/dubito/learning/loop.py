@@ -41,6 +41,7 @@ class _Job(IntEnum):
     COVER = auto()
     COUNT = auto()
     ROUND = auto()
+    RECALIBRATE = auto()
     EMBED = auto()
     SCORE = auto()
 
@@ -171,6 +172,8 @@ class LearningLoop:
         self._detector = self._new_detector and self._new_detector(self._study, task, self._say)
         self._emit(events.Ready(task.device_name))
         if self._study.writable:
+            if self._study.settings.spec.has_outlines:
+                self._study.scores.forget_without_forecast()
             self._jobs |= {_Job.EMBED: self._embed(), _Job.SCORE: self._score_all()}
             if self._schedule is not None:
                 self._owe(self._study.versions.standing().owed_seconds)
@@ -216,6 +219,7 @@ class LearningLoop:
         if self._rounds.is_done:
             self._owed_seconds = 0
         self._study.versions.set_pending_seconds(self._owed_seconds)
+        yield from self._rounds.recalibrate()
         self._notice_labels()
         self._show(self._in_view)
         yield
@@ -232,6 +236,11 @@ class LearningLoop:
         if self._predictor.version_id and (lacking or self._predictor.visible):
             yield from self._predictor.score()
             self._choose_queries(afresh=True, is_watched=self._schedule is not None)
+
+    def _recalibrate(self) -> Steps[None]:
+        if (yield from self._rounds.recalibrate()):
+            self._jobs[_Job.SCORE] = self._score_all()
+            self._show(self._in_view)
 
     def _embed(self) -> Steps[None]:
         if (yield from embed_pool(self._study, self._task)):
@@ -261,6 +270,8 @@ class LearningLoop:
 
     def _notice_labels(self) -> None:
         self._choose_queries(afresh=False)
+        if self._study.writable:
+            self._jobs[_Job.RECALIBRATE] = self._recalibrate()
         labels = self._study.labels.in_force(Split.TRAIN)
         self._lack = self._task.reason_to_wait() or self._task.missing_labels(labels)
         unlearned = (
@@ -309,7 +320,7 @@ class LearningLoop:
         self._rounds.forget()
         self._jobs.pop(_Job.ROUND, None)
         self._owed_seconds = 0
-        self._jobs[_Job.SCORE] = self._score_all()
+        self._jobs |= {_Job.RECALIBRATE: self._recalibrate(), _Job.SCORE: self._score_all()}
         self._emit(events.RolledBack(version_id))
         self._show(self._in_view)
 

@@ -85,8 +85,6 @@ class Rounds:
         outcome, figures, results = yield from self._check(
             candidate, trainer.with_progress(replace(figures, train_seconds=spent))
         )
-        if isinstance(candidate, Forecasting):
-            candidate = candidate.recalibrated((yield from self._on_checks(candidate, results)))
         version = self._study.versions.add(
             candidate.weights(),
             candidate.stored_config,
@@ -100,6 +98,28 @@ class Rounds:
             self._incumbent_results = results
         self._emit(VersionMade(version))
         return version
+
+    def recalibrate(self) -> Steps[bool]:
+        """Correct the forecast of the version in use by any new blind checks of the tune split.
+
+        That changes no answer and no DHC, and so makes no version. Returns whether it was done.
+        """
+        version = self._study.versions.active()
+        if version is None or not self._study.settings.spec.has_outlines:
+            return False
+        labels = self._study.checks.sample(Split.TUNE).labels[: self._task.most_checked]
+        revision_ids = sorted(label.revision_id for label in labels)
+        if revision_ids == version.figures.recalibrated_on:
+            return False
+        model = self._predictor.model()
+        if not isinstance(model, Forecasting):
+            return False
+        known = self._incumbent_results
+        known |= yield from self._results(model, [k for k in labels if k.revision_id not in known])
+        self._predictor.recalibrate([known[k] for k in revision_ids if k in known])
+        figures = self._study.versions.get(version.id).figures
+        self._study.versions.set_figures(version.id, replace(figures, recalibrated_on=revision_ids))
+        return True
 
     def _reading(self, done: int, total: int) -> bool:
         is_over = done >= total
@@ -165,13 +185,6 @@ class Rounds:
             figures = yield from self._audited(candidate, figures)
             yield from self._audit_given(incumbent, figures)
         return outcome, figures, results
-
-    def _on_checks(self, model: Model, known: dict[int, Quality]) -> Steps[list[Quality]]:
-        """How it fares on the tune split's blind checks. Promotion has mostly found that out."""
-        labels = self._study.checks.sample(Split.TUNE).labels[: self._task.most_checked]
-        unknown = [label for label in labels if label.revision_id not in known]
-        known = known | (yield from self._results(model, unknown))
-        return [known[label.revision_id] for label in labels if label.revision_id in known]
 
     def _audit_given(self, incumbent: Model | None, now: RoundMetrics) -> Steps[None]:
         """A model from outside is measured once, to give the learning curve its start."""

@@ -53,15 +53,18 @@ class Quality(NamedTuple):
     counts: MaskCounts | None = None
     """Of a mask, since crops are pooled."""
     expected: float | None = None
-    """Of a mask: the model's own forecast for the whole item."""
+    """Of a mask: the model's own forecast for the whole item, before any recalibration."""
 
 
 @runtime_checkable
-class Forecasting(Protocol):
+class Forecasting(Model, Protocol):
     """A model that forecasts its own quality."""
 
-    def recalibrated(self, checks: Sequence[Quality]) -> Model:
-        """With its forecast corrected by how it fared on blind checks."""
+    @property
+    def forecast_shift(self) -> float: ...
+
+    def recalibrated(self, checks: Sequence[Quality]) -> "Forecasting":
+        """With its forecast corrected by how it fared on these blind checks, and no others."""
 
 
 def overall(qualities: Sequence[Quality], labels: Sequence[CurrentLabel]) -> SampleFigure:

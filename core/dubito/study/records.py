@@ -1,6 +1,6 @@
 """The immutable values that the store hands out. Any thread may hold them."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from pathlib import Path
 from typing import Any
@@ -354,6 +354,8 @@ class RoundMetrics:
     audit_error: float | None = None
     audit_accepted: int = 0
     """Of the audit labels, those that were corrected from a prediction. Release 0.1.0 took such."""
+    recalibrated_on: list[int] = field(default_factory=list)
+    """The revisions of the checks by which its forecast of quality was last corrected."""
     audit_unusable: int = 0
     """Checks that could not be answered, and so are not among `audit_count`."""
     minutes: float = 0

@@ -6,6 +6,7 @@ from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import asdict, dataclass
 from datetime import UTC, datetime
+from math import exp
 from pathlib import Path
 from typing import Any
 
@@ -18,7 +19,7 @@ from dubito.errors import DubitoError, StorageError
 from dubito.saving import put_in_place
 from dubito.study.db.backups import backups_in
 from dubito.study.db.database import Database
-from dubito.study.db.schema import cases, drafts, results, study, trials, versions
+from dubito.study.db.schema import cases, drafts, results, scores, study, trials, versions
 from dubito.study.records import RoundMetrics, Version
 from dubito.study.vocabulary import Outcome
 
@@ -142,6 +143,20 @@ class Versions:
         with self._database.writing(background=True) as connection:
             connection.execute(
                 update(versions).where(versions.c.id == version_id).values(figures=asdict(figures))
+            )
+
+    def shift_forecast(self, version_id: int, shift: float) -> None:
+        """Set what is added to the logit of its forecasts, those that it has made included."""
+        is_it = versions.c.id == version_id
+        with self._database.writing(background=True) as connection:
+            config = connection.execute(select(versions.c.recipe).where(is_it)).scalar_one()
+            quality, odds = scores.c.expected_quality, exp(shift - config.get("forecast_shift", 0))
+            shifted = config | {"forecast_shift": shift}
+            connection.execute(update(versions).where(is_it).values(recipe=shifted))
+            connection.execute(
+                update(scores)
+                .where(scores.c.version_id == version_id)
+                .values(expected_quality=quality * odds / (1 - quality + quality * odds))
             )
 
     def set_pending_seconds(self, seconds: float) -> None:

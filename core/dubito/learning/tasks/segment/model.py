@@ -89,6 +89,10 @@ class SegmentModel:
         network.take_weights(self.network, range(len(config.class_ids)))
         return replace(self, network=network.placed(self.network.device), config=config)
 
+    @property
+    def forecast_shift(self) -> float:
+        return self.config.forecast_shift
+
     def recalibrated(self, checks: Sequence[Quality]) -> "SegmentModel":
         """Each check counts by how much it shows, since a bare crop says little of its field."""
         rows = [
@@ -99,9 +103,7 @@ class SegmentModel:
             if (counts := check.counts) and check.expected
         ]
         forecasts, measured, sizes = np.array(rows, float).reshape(-1, 3).T
-        if not sizes.any():
-            return self
-        shift = self.config.forecast_shift + fitted_shift(forecasts, measured, sizes / sizes.mean())
+        shift = fitted_shift(forecasts, measured, sizes / sizes.mean()) if sizes.any() else 0
         return replace(self, config=replace(self.config, forecast_shift=shift))
 
     def segmenter(self) -> TiledSegmenter:

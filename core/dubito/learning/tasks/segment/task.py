@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 
+from dubito.decisions.recalibration import shifted
 from dubito.editing.raster import BACKGROUND, resized
 from dubito.errors import DubitoError, UnreadableFileError
 from dubito.geometry import Rect
@@ -143,7 +144,9 @@ class SegmentTask:
         judged = (counts.dice + counts.object_f1) / 2
         if objects is None or label.is_model_assisted or not (label.complete or label.is_crop):
             judged = counts.dice
-        return Quality(counts.dice, judged, counts, prediction.score.expected_quality)
+        expected = prediction.score.expected_quality
+        unshifted = expected and float(shifted(expected, -model.forecast_shift))
+        return Quality(counts.dice, judged, counts, unshifted)
 
     def suspicion(self, prediction: MaskPrediction, label: CurrentLabel) -> LabelIssue:
         """What the masks do not share, by how sure the model is."""
