@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import torch
@@ -8,7 +10,11 @@ from skimage.draw import ellipse
 from skimage.measure import regionprops
 
 from dubito.decisions.recalibration import fitted_shift, shifted
+from dubito.geometry import Rect
+from dubito.learning.tasks.segment.patch_nuclei import starter_on_processor
+from dubito.models.segmentation.tiling import NetworkInput
 from dubito.quantify.objects import boundary_target
+from dubito.steps import finish
 from dubito.uncertainty.object_features import object_features
 from dubito.uncertainty.object_forecast import shipped_forecaster
 
@@ -29,7 +35,7 @@ def rasters(labels, truth):
 
 
 def forecast(labels, truth):
-    return float(shipped_forecaster()(*rasters(labels, truth)))
+    return float(shipped_forecaster()(*rasters(labels, truth)).f1)
 
 
 def test_shapes_agree_with_scikit_image():
@@ -65,3 +71,13 @@ def test_many_checks_find_the_true_shift_and_few_go_part_of_the_way(seed, shift)
     assert shifted(forecasts, shift) == pytest.approx(measured, abs=1e-6)
     few = fitted_shift(forecasts[:2], measured[:2], weights[:2])
     assert abs(few) <= abs(shift) + 1e-9 and few * shift >= -1e-9
+
+
+def test_the_sliver_of_a_neighbours_nucleus_does_not_make_a_bare_field_doubtful():
+    pixels = np.zeros((120, 130, 3), np.float32)
+    pixels[drawn((60, 60, 9, 9)) > 0] = 2
+    whole = Rect.of_shape(pixels.shape[:2])
+    picture = NetworkInput(lambda rect: pixels[rect.slices], whole)
+    segmenter = replace(starter_on_processor().segmenter(), patches=None)
+    bare = finish(segmenter.segment(picture, whole, Rect(0, 0, 54, 120)))
+    assert bare.mask.any() and bare.object_count == 0 and bare.dhc > 0.9

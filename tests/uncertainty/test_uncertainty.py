@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.stats import entropy
 
-from dubito.uncertainty.dhc import SMOOTHING_SHARE, MaskEvidence, class_dhc, dhc
+from dubito.uncertainty.dhc import SMOOTHING_SHARE, MaskEvidence, ObjectForecast, class_dhc, dhc
 from dubito.uncertainty.distance import distance_weighted
 from dubito.uncertainty.passes import PassSummary
 
@@ -17,12 +17,12 @@ def random_passes(seed, classes=3, shape=(6, 8), passes=5):
     return np.moveaxis(drawn, -1, 1)
 
 
-def mask_dhc(passes, cuts=(), object_f1=None):
+def mask_dhc(passes, cuts=(), objects=None):
     evidence = MaskEvidence()
     for tile in np.split(passes, cuts, axis=3):
         summary = PassSummary(torch.tensor(tile).flatten(2))
         evidence.add(summary.mean, summary.mean.argmax(0), summary.passes)
-    return float(evidence.confidence().dhc(object_f1))
+    return float(evidence.confidence().dhc(objects))
 
 
 def test_the_worked_example():
@@ -74,7 +74,7 @@ def test_mask_dhc_matches_its_definition_however_it_is_tiled(seed):
     assert mask_dhc(passes, cuts=[3, 4]) == pytest.approx(expected)
     inside = mean[:, mean.argmax(0) > 0]
     certainty = (inside.max(0).sum() + smooth) / (inside[1:].sum() + smooth)
-    of_objects = mask_dhc(passes, cuts=[3], object_f1=torch.tensor(0.6))
+    of_objects = mask_dhc(passes, cuts=[3], objects=ObjectForecast(*torch.tensor([0.5, 8])))
     assert of_objects == pytest.approx(0.6 * certainty / (1 + disagreement))
 
 

@@ -40,7 +40,7 @@ class SegmentationGraph(nn.Module):
         features, spread = self._features(image, normalisation)
         drawn = [h.one_by_one(f, spread) for h, f in zip(self._heads, features, strict=True)]
         plain, wide = (PassSummary(torch.cat(passes)) for passes in zip(*drawn, strict=True))
-        likeliest, object_f1 = plain.mean.argmax(0), None
+        likeliest, of_objects = plain.mean.argmax(0), None
         foreground = Foreground(likeliest.view(rows, columns))
         if config.preparation.separate:
             pairs = zip(self.network.members, features, strict=True)
@@ -49,20 +49,20 @@ class SegmentationGraph(nn.Module):
             parting = config.preparation.parting
             classes, labels = foreground.parted(*outputs, parting, len(config.class_ids))
             objects = foreground.raster(foreground.numbered(labels))
-            object_f1 = self.forecaster(objects, *outputs)
+            of_objects = self.forecaster(objects, *outputs)
         else:
             classes = foreground.classes
             labels = foreground.parts(classes, with_corners=True)
             objects = foreground.raster(foreground.numbered(labels))
         confidence = _confidence(plain.mean, likeliest, wide.passes)
-        odds = confidence.forecast(object_f1).logit(LEAST_SHARE) + config.forecast_shift
+        odds = confidence.forecast(of_objects).logit(LEAST_SHARE) + config.forecast_shift
         return (
             foreground.raster(torch.tensor(config.class_ids)[classes]).int(),
             objects.int(),
             *(values.view(rows, columns) for values in maps_of(plain, wide)),
             plain.mean.T.reshape(rows, columns, len(config.class_ids)),
             # Else these have the shape (1,).
-            confidence.dhc(object_f1).sum(),
+            confidence.dhc(of_objects).sum(),
             odds.sigmoid().sum(),
         )
 

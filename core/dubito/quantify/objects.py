@@ -30,7 +30,7 @@ def number_objects(classes: np.ndarray, known: np.ndarray | None = None) -> np.n
 
 def numbered_from_1(classes: np.ndarray, known: np.ndarray) -> np.ndarray:
     """int64 numbers with no gap, for the objects of `number_objects`."""
-    if ((known > 0) != (inside := classes > 0)).any():
+    if ((inside := classes > 0) & (known == 0)).any():
         known = number_objects(classes, known)
     numbers = np.zeros(classes.shape, np.int64)
     numbers[inside] = np.unique(known[inside], return_inverse=True)[1] + 1

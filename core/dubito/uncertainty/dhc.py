@@ -10,6 +10,7 @@ from dubito.uncertainty.passes import PassSummary
 
 SMOOTHING_SHARE = 0.001
 """Added to both sides of each Dice ratio, as a share of the item's area."""
+SMOOTHING_OBJECTS = 2
 
 
 def dhc(margin: Tensor, sigma: Tensor) -> Tensor:
@@ -33,6 +34,17 @@ def label_dhc(mean: Tensor, sigma: Tensor, threshold: Tensor) -> Tensor:
     return dhc(label_margin(mean, threshold), sigma)
 
 
+class ObjectForecast(NamedTuple):
+    f1: Tensor
+    at_stake: Tensor
+    """The objects that were found, and those that are thought to be missed."""
+
+    @property
+    def margin(self) -> Tensor:
+        """The F1 beside a few sure objects, so that one odd nucleus on glass heads no queue."""
+        return 1 - (1 - self.f1) * self.at_stake / (self.at_stake + SMOOTHING_OBJECTS)
+
+
 class MaskConfidence(NamedTuple):
     """What a mask's pixels say of it, each in 0..1."""
 
@@ -43,12 +55,12 @@ class MaskConfidence(NamedTuple):
     disagreement: Tensor
     """1 less the mean Dice of each pass's mask with it."""
 
-    def forecast(self, object_f1: Tensor | None) -> Tensor:
-        return self.soft_dice if object_f1 is None else object_f1
+    def forecast(self, objects: ObjectForecast | None) -> Tensor:
+        return self.soft_dice if objects is None else objects.f1
 
-    def dhc(self, object_f1: Tensor | None) -> Tensor:
+    def dhc(self, objects: ObjectForecast | None) -> Tensor:
         """m is the share that should be right. σ is the rest, and the passes' disagreement."""
-        margin = self.soft_dice if object_f1 is None else object_f1 * self.class_certainty
+        margin = self.soft_dice if objects is None else objects.margin * self.class_certainty
         return dhc(margin, 1 - margin + self.disagreement)
 
 

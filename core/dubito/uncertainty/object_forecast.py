@@ -9,6 +9,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from dubito.uncertainty.dhc import ObjectForecast
 from dubito.uncertainty.object_features import FEATURES, object_features
 
 FORECASTER = "object-forecast.safetensors"
@@ -46,12 +47,13 @@ class ObjectForecaster(nn.Module):
         logits = self.layers(scaled)
         return ObjectOutlook(logits[:, 0] + 1.5, logits[:, 1] - 2)
 
-    def forward(self, labels: Tensor, foreground: Tensor, boundary: Tensor) -> Tensor:
-        """The forecast F1, from the rasters that `object_features` takes."""
+    def forward(self, labels: Tensor, foreground: Tensor, boundary: Tensor) -> ObjectForecast:
+        """From the rasters that `object_features` takes."""
         each, left_over = object_features(labels, foreground, boundary)
         outlook = self.outlook(with_context(each))
         missed = functional.softplus(outlook.unmatched).sum() + left_over * self.missed_rate.exp()
-        return expected_f1(labels.max().float(), outlook.right.sigmoid().sum(), missed)
+        found, right = labels.max().float(), outlook.right.sigmoid().sum()
+        return ObjectForecast(expected_f1(found, right, missed), found + missed)
 
 
 def with_context(each: Tensor) -> Tensor:

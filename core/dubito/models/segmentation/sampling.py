@@ -10,7 +10,7 @@ from torch import Tensor
 
 from dubito.geometry import Rect
 from dubito.models.segmentation.head import Passes
-from dubito.uncertainty.dhc import MaskConfidence, MaskEvidence
+from dubito.uncertainty.dhc import MaskConfidence, MaskEvidence, ObjectForecast
 from dubito.uncertainty.passes import PassSummary
 
 MAP_NAMES = ("entropy", "aleatoric", "epistemic")
@@ -42,17 +42,17 @@ class Segmentation:
     """Mean mutual information, if it was asked for."""
     objects: np.ndarray | None = None
     object_count: int | None = None
-    object_f1: Tensor | None = None
-    """The forecast. These three come from a model that parts objects."""
+    object_forecast: ObjectForecast | None = None
+    """These three come from a model that parts objects."""
 
     @property
     def dhc(self) -> float:
-        return float(self.confidence.dhc(self.object_f1))
+        return float(self.confidence.dhc(self.object_forecast))
 
     @property
     def forecast(self) -> float:
         """Of object F1, or of Dice where objects are not parted. It is not yet recalibrated."""
-        return float(self.confidence.forecast(self.object_f1).nan_to_num(0))
+        return float(self.confidence.forecast(self.object_forecast).nan_to_num(0))
 
 
 class Sampler:

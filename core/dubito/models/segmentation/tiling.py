@@ -166,13 +166,14 @@ class TiledSegmenter:
             return sampler.result()
         mask, ids = objects.found(mask, foreground, boundary, around, region, self.parting)
         yield
-        labels, own = objects.numbered_from_1(mask, ids), region.within(around).slices
+        # The sliver of a neighbouring field's object would pass for a doubtful one.
+        is_own, inner = objects.centred_in(ids, region), region.within(around).slices
+        labels = objects.numbered_from_1(mask * is_own, ids)
+        rasters = labels, foreground[inner] * is_own, boundary[inner]
         with torch.inference_mode():
-            f1 = shipped_forecaster()(
-                *map(torch.from_numpy, (labels, foreground[own], boundary[own]))
-            )
-        count = int(labels.max())
-        return replace(sampler.result(), mask=mask, objects=ids, object_count=count, object_f1=f1)
+            forecast = shipped_forecaster()(*map(torch.from_numpy, rasters))
+        result = replace(sampler.result(), mask=mask, objects=ids)
+        return replace(result, object_count=int(labels.max()), object_forecast=forecast)
 
     def survey(self, picture: NetworkInput, tile: Rect) -> Steps[TileOutput]:
         heads = self.heads()
