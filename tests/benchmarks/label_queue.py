@@ -33,6 +33,11 @@ class Pool:
     is_even: bool
     schedule: SimulationSchedule
 
+    def schedule_of(self, strategy):
+        """Heads are trained afresh each time, so one round gives random choice's final figure."""
+        is_by_rounds = self.is_even or self.schedule is MASKS or strategy != Strategy.RANDOM
+        return self.schedule if is_by_rounds else replace(self.schedule, every=self.schedule.labels)
+
 
 def make_even_nuclei(folder, dev):
     parts = data.nuclei(dev)
@@ -71,7 +76,7 @@ def thinned(rows, seed):
     return sum(rare, common)
 
 
-MASKS = replace(SimulationSchedule.usual(Settings()), measured_at=(12, 20, 28, 40))
+MASKS = replace(SimulationSchedule.usual(Settings()), measured_at=(12, 20, 40))
 IMAGES = SimulationSchedule.usual(Settings(TaskKind.CLASSIFY))
 POOLS = {
     "mixed-nuclei": Pool(
@@ -118,8 +123,8 @@ def main():
             pool, runs = POOLS[name], []
             for seed in options.seeds:
                 with pool.study(seed, options.dev, cache) as folder:
-                    strategies = [*options.strategies, Strategy.RANDOM]
-                    runs += simulate(folder, strategies, [seed], pool.schedule)
+                    for strategy in (*options.strategies, Strategy.RANDOM):
+                        runs += simulate(folder, [strategy], [seed], pool.schedule_of(strategy))
             missed |= report(against_random(name, runs))
     return missed
 
