@@ -35,7 +35,7 @@ def _is_plain(stored: np.ndarray) -> bool:
     plane = np.nan_to_num(stored.astype(np.float32), copy=False, posinf=0, neginf=0)
     smooth = cv2.medianBlur(cv2.pyrDown(plane), 3)
     blocks = cv2.resize(smooth, (_BLOCKS_ACROSS,) * 2, interpolation=cv2.INTER_AREA)
-    noise = np.median(abs(np.diff(plane[::8], axis=1)))
+    noise = float(np.median(abs(np.diff(plane[::8], axis=1))))
     least, dust = 1e-3 * abs(blocks).max(), 0.0
     if stored.dtype == np.uint8:
         is_bright, noise = blocks.mean() > _DARKEST_GLASS, min(noise, _MAX_8_BIT_NOISE)
