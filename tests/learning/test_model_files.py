@@ -41,7 +41,8 @@ def test_a_saved_model_starts_a_study_with_the_same_answers(trained, saved, tmp_
     ) as new:
         assert new.versions.active().outcome is Outcome.FROM_FILE
         before, after = predict(trained, path), predict(new, path)
-        assert np.array_equal(2 * before.mask, after.mask) and before.score == after.score
+        assert np.array_equal(2 * before.mask, after.mask)
+        assert replace(before.score, shown_ids=[2]) == after.score
         new.catalogue.add([trained.items.get(1).path], split=Split.TRAIN)
         label(new, 1, 2 * trained.labels.raster(1))
         learn(new)

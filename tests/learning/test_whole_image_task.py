@@ -162,6 +162,7 @@ def test_only_labels_that_were_imported_or_given_blind_calibrate(tmp_path):
         tune, drawn = range(13, 39), Origin.DRAWN
         untuned = config_after([], drawn, SelectionReason.REVIEW, False)
         assert config_after(tune, drawn, SelectionReason.REVIEW, False) == untuned
+        study.queues.ask([(k, SelectionReason.RANDOM) for k in tune])
         assert config_after(tune, drawn, SelectionReason.RANDOM, True) == untuned
         tuned = config_after(tune, drawn, SelectionReason.RANDOM, False)
     assert tuned.temperature != untuned.temperature
