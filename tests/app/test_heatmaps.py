@@ -22,6 +22,7 @@ def test_the_colours_are_far_from_the_stains_and_from_the_first_classes():
 def test_a_map_is_hatched_only_where_it_shows_and_its_parts_join_up():
     doubt = np.tile(np.float16([0] * 12 + [0.69] * 24), (20, 1))
     whole = heat_pixels(doubt.view(np.uint16), OverlayStyles(), 0, 0)
-    assert not whole[:, :12].any() and (whole[:, 12:] & 0xFFFFFF == 0).mean() == 1 / 3
+    assert not whole[:, :12].any() and (whole[:, 12:] & 0xFFFFFF == 0).any()
+    assert np.median(whole[:, 12:] >> 24) < 0.3 * (whole >> 24).max()
     part = heat_pixels(doubt[5:, 13:].view(np.uint16), OverlayStyles(), 13, 5)
     assert np.array_equal(part, whole[5:, 13:])

@@ -10,19 +10,19 @@ from dubito.study.vocabulary import Origin, SelectionReason
 from tests.support.synthetic import truth_of
 from tests.support.training import learn
 
-TUNE = 7, 8, 9
+HELD_OUT = range(7, 13)
 
 
-def with_tune_labels(study, origin, choice, steps):
+def with_held_out_labels(study, origin, choice, steps):
     """A stricter hand has left out half of each object's pixels. Gives the forecast's mean gap."""
     labels = {}
-    for item in study.items.several(TUNE):
+    for item in study.items.several(HELD_OUT):
         labels[item.id] = raster = (truth_of(item) > 0).astype(np.int16)
         raster[:, ::2] = 0
-        study.labels.submit(item.id, LabelSubmission(raster, "reader", origin, choice))
+        study.labels.submit(item.id, LabelSubmission(raster, "test", origin, choice))
     learn(study, steps)
     model, gaps = model_in_use(study)[-1], []
-    for item in study.items.several(TUNE):
+    for item in study.items.several(HELD_OUT):
         found = finish(predict_item(study, model, item))
         counts = compare_masks(found.mask, found.objects, labels[item.id], None)
         measured = counts.dice if found.objects is None else counts.object_f1
@@ -32,14 +32,15 @@ def with_tune_labels(study, origin, choice, steps):
 
 
 @pytest.mark.parametrize("steps", [0, 3])
-def test_independent_tune_labels_correct_the_forecast_with_or_without_a_round(trained, steps):
-    _, gap = with_tune_labels(trained, Origin.IMPORTED, SelectionReason.IMPORT, steps)
+def test_independent_labels_correct_the_forecast_with_or_without_a_round(trained, steps):
+    _, gap = with_held_out_labels(trained, Origin.IMPORTED, SelectionReason.IMPORT, steps)
     assert abs(gap) < 0.06
 
 
 def test_labels_from_the_review_queue_do_not(trained):
-    model, gap = with_tune_labels(trained, Origin.ACCEPTED, SelectionReason.REVIEW, 0)
-    assert model.config.forecast_shift == 0 and gap > 0.15
+    before = model_in_use(trained)[-1].config.forecast_shift
+    model, gap = with_held_out_labels(trained, Origin.ACCEPTED, SelectionReason.REVIEW, 0)
+    assert model.config.forecast_shift == before and gap > 0.15
 
 
 def test_scores_of_the_first_release_are_made_again_and_then_ranked(trained):

@@ -161,9 +161,10 @@ def test_only_labels_that_were_imported_or_given_blind_calibrate(tmp_path):
         label_truly(study, range(1, 13))
         tune, drawn = range(13, 39), Origin.DRAWN
         untuned = config_after([], drawn, SelectionReason.REVIEW, False)
-        assert config_after(tune, drawn, SelectionReason.REVIEW, False) == untuned
-        study.queues.ask([(k, SelectionReason.RANDOM) for k in tune])
-        assert config_after(tune, drawn, SelectionReason.RANDOM, True) == untuned
+        assert config_after(tune[:13], drawn, SelectionReason.REVIEW, False) == untuned
+        study.queues.ask([(k, SelectionReason.RANDOM) for k in tune[13:]])
+        assert config_after(tune[13:], drawn, SelectionReason.RANDOM, True) == untuned
+        study.queues.ask([(k, SelectionReason.RANDOM) for k in tune[:13]])
         tuned = config_after(tune, drawn, SelectionReason.RANDOM, False)
     assert tuned.temperature != untuned.temperature
     # The first class has eight tune items, and the others nine.

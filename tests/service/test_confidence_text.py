@@ -2,7 +2,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from dubito.service.confidence_text import forecast_words, rank_words
+from dubito.service.confidence_text import ForecastText, rank_words
 from dubito.study.records import ItemScore
 
 
@@ -21,8 +21,15 @@ from dubito.study.records import ItemScore
     ],
 )
 def test_a_forecast_in_words(quality, count, words):
-    score = ItemScore(0.5, 0, [], expected_quality=quality, object_count=count)
-    assert forecast_words(score, of_nuclei=True) == words
+    score = ItemScore(0.9, 0, [], expected_quality=quality, object_count=count)
+    assert ForecastText(of_nuclei=True, has_classes=False, is_checked=True).words(score) == words
+
+
+def test_a_forecast_does_not_reassure_beyond_what_it_knows():
+    text = ForecastText(of_nuclei=False, has_classes=True, is_checked=False)
+    assert "No forecast until" in text.words(ItemScore(0.9, 0, [], expected_quality=0.93))
+    torn_between_classes = ItemScore(0.53, 0, [], expected_quality=0.98, object_count=13)
+    assert text.words(torn_between_classes) == "13 objects found, with some doubt"
 
 
 @pytest.mark.parametrize(

@@ -58,7 +58,7 @@ def queue(
 ) -> None:
     """Print the Review queue: the unlabelled items, least confident first."""
     from dubito.service import queues
-    from dubito.service.confidence_text import forecast_words
+    from dubito.service.confidence_text import ForecastText
     from dubito.service.images import file_name
     from dubito.service.query_text import why_chosen
     from dubito.service.session import Session
@@ -70,7 +70,7 @@ def queue(
         items = queues.listed_items(session, wanted, to_label=label)
         depths = queues.folder_depths(session)
         active, classes = active_version(session), session.classes
-        of_nuclei = session.settings.is_of_nuclei
+        forecast = ForecastText.of(session)
     active_id = active.id if active else None
     reasons = {item.id: reason.line for item in items if (reason := why_chosen(item))}
     if as_json:
@@ -103,7 +103,7 @@ def queue(
         if item.image.id in depths:
             name = file_name(item.image, depths) + item.part
         why = reasons.get(item.id) if label else None
-        remarks = "(unfamiliar)" * item.unfamiliar, forecast_words(item, of_nuclei), why
+        remarks = "(unfamiliar)" * item.unfamiliar, forecast.words(item), why
         console.say("  ".join([f"{dhc:<7}{item.id:>7}", name, *filter(None, remarks)]))
     if any(item.scored_by not in (None, active_id) for item in items):
         console.say("* From another model version than the one in use.")

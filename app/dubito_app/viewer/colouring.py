@@ -31,7 +31,7 @@ class Style:
 class OverlayStyles:
     prediction: Style = field(default_factory=lambda: Style(opacity=0.12))
     label: Style = field(default_factory=Style)
-    heat: Style = field(default_factory=lambda: Style(opacity=0.65))
+    heat: Style = field(default_factory=lambda: Style(opacity=0.5))
     heatmap: Heatmap = HEATMAPS[0]
     hidden: bool = False
 

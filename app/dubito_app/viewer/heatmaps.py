@@ -75,18 +75,21 @@ RAMP = (
     (1.0, (190, 255, 0, 255)),
 )
 """Share of the scale to RGBA, in the lime green that no usual stain has. It grows lighter."""
-_HATCH = np.array([0xFF000000] * 2 + [0xFFFFFFFF] * 4, np.uint32)
-"""What is kept of each pixel across the lines: on a line, only its opacity."""
+_LINES = np.array([0xFF000000, 0xFFFFFFFF, 0xFFFFFFFF, 0, 0, 0, 0], np.uint32)
+"""What is kept of each pixel across the hatching: a dark line, and a bright one beside it."""
+_BETWEEN = np.where(_LINES, 0, 0x3F3F3F3F).astype(np.uint32)
+"""Between the lines a quarter is kept, so that the tissue shows even where all is in doubt."""
 
 
 def hatched(pixels: np.ndarray, left: int = 0, top: int = 0) -> np.ndarray:
-    """Rules dark lines across premultiplied pixels, whose corner is at this place in the pattern.
+    """Rules lines across premultiplied pixels, whose corner is at this place in the pattern.
 
     To a colour-blind eye every hue is like some stain or class, but none of those is hatched.
     """
     height, width = pixels.shape
-    across = _HATCH[(np.arange(1 - height, width) + left - top) % len(_HATCH)]
-    return pixels & sliding_window_view(across, width)[::-1]
+    across = (np.arange(1 - height, width) + left - top) % len(_LINES)
+    lines, between = (sliding_window_view(k[across], width)[::-1] for k in (_LINES, _BETWEEN))
+    return pixels & lines | pixels >> 2 & between
 
 
 def premultiplied(rgba: np.ndarray) -> np.ndarray:

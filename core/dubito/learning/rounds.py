@@ -38,7 +38,7 @@ class Rounds:
         self._max_audited: int | None = None
         self._learned_from: set[int] = set()
         self._incumbent_results: dict[int, Quality] = {}
-        """On tune labels, by revision."""
+        """On held-out labels, by revision."""
 
     @property
     def is_done(self) -> bool:
@@ -100,14 +100,15 @@ class Rounds:
         return version
 
     def recalibrate(self) -> Steps[bool]:
-        """Correct the forecast of the version in use by any new blind checks of the tune split.
+        """Correct the forecast of the version in use by any new blind checks, tune ones first.
 
         That changes no answer and no DHC, and so makes no version. Returns whether it was done.
         """
         version = self._study.versions.active()
         if version is None or not self._study.settings.spec.has_outlines:
             return False
-        labels = self._study.checks.sample(Split.TUNE).labels[: self._task.most_checked]
+        tune, audit = (self._study.checks.sample(k).labels for k in (Split.TUNE, Split.AUDIT))
+        labels = [*tune, *audit][: self._task.most_checked]
         revision_ids = sorted(label.revision_id for label in labels)
         if revision_ids == version.figures.recalibrated_on:
             return False
@@ -182,7 +183,7 @@ class Rounds:
         )
         figures = replace(figures, tune_count=len(shared), tune_gain=gain)
         if outcome is not Outcome.REJECTED:
-            figures = yield from self._audited(candidate, figures)
+            figures = yield from self._audited(candidate, figures, results)
             yield from self._audit_given(incumbent, figures)
         return outcome, figures, results
 
@@ -193,12 +194,15 @@ class Rounds:
         if given and is_new and incumbent and now.audit_count and self._task.audits_given_model:
             untaught = RoundMetrics(now.labels - len(self._study.labels.in_force(Split.TRAIN)), 0)
             self._study.versions.set_figures(
-                given.id, (yield from self._audited(incumbent, untaught))
+                given.id, (yield from self._audited(incumbent, untaught, {}))
             )
 
-    def _audited(self, model: Model, figures: RoundMetrics) -> Steps[RoundMetrics]:
+    def _audited(
+        self, model: Model, figures: RoundMetrics, results: dict[int, Quality]
+    ) -> Steps[RoundMetrics]:
+        """What it finds is added to `results`."""
         sample = self._study.checks.sample(Split.AUDIT)
-        results = yield from self._results(model, sample.labels[: self._max_audited])
+        results |= yield from self._results(model, sample.labels[: self._max_audited])
         if not (labels := [label for label in sample.labels if label.revision_id in results]):
             return figures
         found = overall([results[label.revision_id] for label in labels], labels)

@@ -59,7 +59,7 @@ def against_measured(audit: MaskAudit) -> Figure | None:
             f"Forecast {measure}", f"Measured {measure}", series, limits, limits, legend="top left"
         ),
         f"Over {len(found.item_ids):,} items, the forecast is out by {figures['mean_error']:.2f} "
-        "on average. It is corrected from the checks of the tune split, and never from these.",
+        "on average. Its level is corrected from the study’s checks, these among them.",
         answer=answer,
     )
 

@@ -2,7 +2,7 @@
 
 from PySide6.QtWidgets import QWidget
 
-from dubito.service.confidence_text import forecast_words, rank_words
+from dubito.service.confidence_text import ForecastText, rank_words
 from dubito.service.session import Session
 from dubito.study.records import ItemScore
 from dubito_app import theme
@@ -31,7 +31,7 @@ class ConfidenceLine(QWidget):
     def show_score(self, item_id: int, score: ItemScore) -> None:
         self._shown = item_id, score
         rank = rank_words(self._session, item_id, score.dhc)
-        self.forecast.setText(forecast_words(score, self._session.settings.is_of_nuclei))
+        self.forecast.setText(ForecastText.of(self._session).words(score))
         self.dhc.setText(" · ".join(filter(None, [f"DHC {score.dhc:.3f}", rank])))
 
     def rank_again(self) -> None:
