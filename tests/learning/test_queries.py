@@ -114,6 +114,14 @@ def test_doubt_spreads_from_the_scored_items_to_those_like_them():
     assert set(kind[chosen(np.vstack([points, points[:5]]), np.ones(150), 2)]) == {1, 2}
 
 
+def test_a_rare_kind_gets_a_label_but_not_all_of_them_however_doubtful():
+    points, kind = kinds(90, 10)
+    doubt = np.where(kind == 1, 10.0, 1)
+    free, held = (cover(similarity(points), doubt, 10, 3, quota) for quota in (np.inf, 1.5))
+    assert sum(kind[choice.row] for choice in free) > 5
+    assert [k for k, choice in enumerate(held) if kind[choice.row]] == [0, 7]
+
+
 def head_of(study, count=QUEUE_LENGTH):
     study.queues.ask([], withdraw=study.queues.label(Filter()))
     choose_queries(study)
@@ -128,7 +136,7 @@ def test_the_default_asks_for_a_rarer_kind_and_then_for_what_the_model_doubts(tr
     assert first.path in pale and "nothing like it" in why_chosen(first).line
 
     candidates = trained.queues.drawn_at_random(Split.TRAIN, 100)
-    for doubted in candidates[:3]:
+    for doubted in [item.id for item in trained.items.several(candidates) if item.path in pale][:3]:
         scores = {k: ItemScore(0.5, 1 if k == doubted else 0.1, []) for k in candidates}
         trained.scores.store(1, scores)
         (first,) = head_of(trained, 1)

@@ -40,7 +40,7 @@ def _covering(study: Study, count: int) -> dict[int, SelectionReason]:
         return {}
     points = np.array([embeddings[k] for k in (*candidates, *taught) if k in embeddings])
     doubt = _relative_doubt(study, candidates)
-    choices = cover(task.similarity(points), doubt, count, task.focus)
+    choices = cover(task.similarity(points), doubt, count, task.focus, task.quota)
     rare = task.may_be_rare(study, [candidates[choice.row] for choice in choices])
     reasons = {}
     for row, is_new in choices:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from math import inf
 from typing import Any
 
 import numpy as np
@@ -27,6 +28,8 @@ class TaskEntry:
     """From embeddings (n, features) to a kernel matrix (n, n), with 1 for items that look alike."""
     focus: float
     """How much more an item's own doubt counts than that of its like, as a power."""
+    quota: float
+    """How many times its share of the study a kind of image may have of the labels."""
     may_be_rare: Callable[[Study, Sequence[int]], set[int]]
     """Of some items, those whose query score a class with few labels has raised."""
     is_empty: Callable[[CurrentLabel], bool]
@@ -55,6 +58,7 @@ _SEGMENT = TaskEntry(
     stored_embeddings=segment_coverage.stored_embeddings,
     similarity=segment_coverage.similarity,
     focus=3,  # One crowded, hard field teaches more than several typical ones.
+    quota=1.5,  # Labels share the training steps, so any more would cost the common kinds.
     may_be_rare=lambda study, item_ids: set(),
     is_empty=lambda label: set(label.class_ids) <= {BACKGROUND},
     simulated_labels=40,
@@ -65,6 +69,7 @@ _WHOLE_IMAGE = TaskEntry(
     stored_embeddings=whole_image_coverage.stored_embeddings,
     similarity=whole_image_coverage.similarity,
     focus=1,
+    quota=inf,
     may_be_rare=whole_image_coverage.may_be_rare,
     is_empty=lambda label: False,
     simulated_labels=200,
