@@ -74,7 +74,7 @@ def test_mask_dhc_matches_its_definition_however_it_is_tiled(seed):
     assert mask_dhc(passes, cuts=[3, 4]) == pytest.approx(expected)
     inside = mean[:, mean.argmax(0) > 0]
     certainty = (inside.max(0).sum() + smooth) / (inside[1:].sum() + smooth)
-    of_objects = mask_dhc(passes, cuts=[3], objects=ObjectForecast(*torch.tensor([0.5, 8])))
+    of_objects = mask_dhc(passes, cuts=[3], objects=ObjectForecast(*torch.tensor([0.5, 4])))
     assert of_objects == pytest.approx(0.6 * certainty / (1 + disagreement))
 
 

@@ -10,7 +10,7 @@ from dubito.uncertainty.passes import PassSummary
 
 SMOOTHING_SHARE = 0.001
 """Added to both sides of each Dice ratio, as a share of the item's area."""
-SMOOTHING_OBJECTS = 2
+FEWEST_OBJECTS = 5
 
 
 def dhc(margin: Tensor, sigma: Tensor) -> Tensor:
@@ -41,8 +41,8 @@ class ObjectForecast(NamedTuple):
 
     @property
     def margin(self) -> Tensor:
-        """The F1 beside a few sure objects, so that one odd nucleus on glass heads no queue."""
-        return 1 - (1 - self.f1) * self.at_stake / (self.at_stake + SMOOTHING_OBJECTS)
+        """The F1, with sure objects added to very few, so that a speck on glass heads no queue."""
+        return 1 - (1 - self.f1) * (self.at_stake / FEWEST_OBJECTS).clamp_max(1)
 
 
 class MaskConfidence(NamedTuple):
