@@ -155,3 +155,11 @@ def test_what_is_far_from_every_patient_is_unfamiliar():
     assert (familiar.score(rng.normal(4, 1, (100, 8))) > 1).all()
     assert OodDetector.of(rng.normal(size=(19, 8)), np.arange(19)) is None
     assert OodDetector.of(rng.normal(size=(50, 8)), np.zeros(50)) is None
+
+
+def test_an_answer_that_is_shown_as_less_likely_than_not_is_never_tested():
+    doubt = np.linspace(0.01, 0.7, 300)
+    never_wrong = ErrorForecast.fitted(doubt, np.zeros(300, bool))
+    answers = DoubtedAnswers(doubt, np.ones((300, 1)), np.array([100]), never_wrong)
+    assert never_wrong.typical(doubt).max() < 0.5
+    assert answers.narrowed(0.3) == (doubt <= 0.5).sum()

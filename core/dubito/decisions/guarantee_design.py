@@ -46,10 +46,12 @@ class DoubtedAnswers:
     def narrowed(self, error: float) -> int:
         """The longest run of surest items whose mean forecast error is within `error`.
 
-        However good the others are, it ends before an answer that is more likely wrong than right.
+        However good the others are, it ends before an answer that is more likely wrong than right,
+        by the forecast or by the probability that people are shown.
         """
-        errors = self.forecast.typical(self.doubt[self.order])
-        errors = errors[errors <= 0.5].cumsum()
+        doubt = self.doubt[self.order]
+        errors = self.forecast.typical(doubt)
+        errors = errors[np.maximum(errors, doubt) <= 0.5].cumsum()
         within = errors <= error * np.arange(1, len(errors) + 1)
         return int(np.flatnonzero(within).max(initial=-1)) + 1
 
