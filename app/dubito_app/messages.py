@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 import dubito
 from dubito.images.channel_choice import AUTO
 from dubito.study.vocabulary import Outcome
+from dubito.text import counted as counted
 
 if TYPE_CHECKING:
     from dubito.evaluation.rater_agreement import RaterPair
@@ -28,13 +29,13 @@ _COMMON = (
     "Copies of a picture that many patients share, such as a title card: {}. Each stays with its "
     "own patient, so remove them if they show anything to learn from."
 )
+_WITHHELD = (
+    "Predictions left out, since their items wait for a blind check: {}. Answer the checks, and "
+    "export again."
+)
 _SITES = "Sites in the table: {}."
 _MOVED = "Items moved to train, so that no patient is in two splits: {}."
 CHANNEL_CHANGED = "Cases that are not signed are counted afresh. Labels and signed cases stay."
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 def _sentences(first: str, *others: tuple[int | bool, str]) -> str:
@@ -156,12 +157,14 @@ def exported(report: "ExportReport") -> str:
         (report.by_model, "Labels that are the model’s own answers, with the origin “model”: {}."),
         (report.disputed, "Labels that another rater disagrees with, marked “disputed”: {}."),
         (report.partial, "In {}, some pixels are not labelled."),
+        (report.withheld, _WITHHELD),
         (report.drafts, "Items with work that was not submitted, and is left out: {}."),
     )
     return f"{words} {report.caveat}" if report.caveat else words
 
 
 MATCH_BY_NAME = "If they are the same images all the same, add --match-by-name."
+SEE_GUARANTEE = "“dubito guarantee” says more, and its --take-back undoes accepting."
 NO_PAIRS = (
     "No item has been labelled by two raters yet. A second rater can give second opinions under "
     "their own name, or import their labels under it."

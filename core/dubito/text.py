@@ -1,4 +1,4 @@
-"""Comparing and checking what people have typed."""
+"""Comparing and checking what people have typed, and wording a count."""
 
 import unicodedata
 
@@ -11,6 +11,10 @@ def folded(text: str) -> str:
     """The same for spellings that differ only in case, spacing, encoding or unseen characters."""
     spaced = " ".join(unicodedata.normalize("NFKC", text).split())
     return "".join(c for c in spaced if unicodedata.category(c) not in ("Cc", "Cf")).casefold()
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 def checked_comment(text: str) -> str:

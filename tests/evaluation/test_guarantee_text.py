@@ -1,6 +1,7 @@
 """No statement contradicts itself, whatever the checks and later answers were."""
 
 import re
+from dataclasses import replace
 
 import numpy as np
 from hypothesis import given, settings
@@ -11,6 +12,7 @@ from dubito.decisions.guarantee import last_to_pass
 from dubito.evaluation.guarantee_standing import CoveredAnswers, GuaranteeStanding
 from dubito.evaluation.guarantee_text import of_failure, of_guarantee
 from dubito.study.ranking.guarantee_attempts import (
+    AttemptItem,
     AttemptState,
     GuaranteeAttempt,
     PlannedTest,
@@ -18,6 +20,7 @@ from dubito.study.ranking.guarantee_attempts import (
 )
 
 NAMES = {1: "tumour"}
+ITEM = AttemptItem(item_id=1, places=[0], present=[1], is_check=False)
 
 
 def numbers(pattern, text):
@@ -95,22 +98,28 @@ def test_a_guarantee_s_figures_agree_or_it_has_ended(attempt, data):
         bound=bound,
         is_supported=True,
         check_wrong=[],
-        waiting=[None] * (count := bound.unchecked - answered),
+        waiting=[ITEM] * (count := bound.unchecked - answered),
         accepted=[],
         answered=answered,
         mistakes=mistakes,
         misses=misses,
-        deducts=data.draw(st.booleans()),
     )
     said = of_guarantee(GuaranteeStanding(attempt, [covered]), NAMES, 10, 1)
     text, limit = " ".join(said.lines), 100 * attempt.plan.error
     if mistakes > bound.most_wrong or np.greater(misses, bound.most_missed).any():
         assert "disproved" in said.headline
+    elif "used up" in said.headline:
+        assert "as many as it allowed" in text and "more than" not in text
+    assert not re.search(r"(?<![\d,.])1 (were|items|mistakes|answers|times)", text)
     if not said.cut_offs:
         assert not said.acceptable and "confidence" not in text
         return
-    (share,), (cut_off,) = numbers("at most #% are wrong", said.headline), said.cut_offs
+    (share,), (cut_off,) = numbers("at most #% are wrong", text), said.cut_offs
     assert 100 * cut_off.most_wrong / count <= share + 1e-9 and share <= 1.25 * limit + 0.1
     assert (share > limit) == ("raised it above" in text) and (answered or share == limit)
     assert all(0 <= k.most_missed <= min(cut_off.most_wrong, k.found) for k in cut_off.missed)
-    assert cut_off.most_wrong > 0 or not mistakes
+    faultless = replace(covered, mistakes=0, misses=[0] * len(misses))
+    assert (
+        said.cut_offs
+        == of_guarantee(GuaranteeStanding(attempt, [faultless]), NAMES, 10, 1).cut_offs
+    )

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import pytest
 
-from dubito.editing.findings import UNKNOWN, UNSURE, Presence, by_model, truth_table
+from dubito.editing.findings import PRESENT, UNKNOWN, UNSURE, Presence, by_model, truth_table
 from dubito.errors import DubitoError
 from dubito.evaluation import guarantees
 from dubito.evaluation.guarantee_offer import GuaranteeTerms, offer
@@ -14,9 +14,12 @@ from dubito.evaluation.guarantee_text import statement
 from dubito.evaluation.label_errors import find_suspects
 from dubito.exchange.exports.study_export import export_study
 from dubito.exchange.imports.label_tables import import_tables
-from dubito.exchange.options import ExportFormat
+from dubito.exchange.options import ExportChoices, ExportFormat
+from dubito.reports.summary import advice
+from dubito.service.checks import ask_for_checks
 from dubito.service.labelling.whole_image_editor import WholeImageEditor
 from dubito.service.session import Session
+from dubito.steps import unwatched
 from dubito.study.ranking.guarantee_attempts import AttemptState
 from dubito.study.ranking.queues import Filter
 from dubito.study.records import LabelSubmission
@@ -156,11 +159,15 @@ def test_a_guarantee_says_when_its_version_or_items_change(sure):
         guarantees.accept(sure)
 
 
-def test_found_mistakes_come_off_the_bound_until_they_disprove_it(sure):
+def test_found_mistakes_use_up_the_bound_until_they_disprove_it(sure):
     allowed, count = checked(sure).passed[0].most_wrong, guarantees.accept(sure)
     found = covered_ids(sure)[: allowed + 1]
     contradict(sure, found[:1])
-    assert statement(sure).cut_offs[0].most_wrong == allowed - 1
+    stated = statement(sure)
+    assert stated.cut_offs[0].most_wrong == allowed and not stated.warning
+    assert f"That uses up 1 of the {allowed} that it allows in all {count}." in " ".join(
+        stated.lines
+    )
     contradict(sure, found[1:])
     ended = statement(sure)
     assert ended.state is AttemptState.DISPROVED and "disproved" in ended.headline
@@ -264,3 +271,102 @@ def test_accepted_findings_stay_the_model_s_through_a_spreadsheet(partly, tmp_pa
     labels = {label.item_id: label.findings for label in partly.labels.in_force()}
     assert labels[first] == own and third not in labels
     assert set(labels[second]) - set(by_model(labels[second])) == {1}
+
+
+def table_of(folder, heading, cells):
+    rows = [f"file,{heading}", *(f"m{k:03d}.png,{cell}" for k, cell in cells.items())]
+    (path := folder / "table.csv").write_text("\n".join(rows), encoding="utf-8")
+    return path
+
+
+def rows_of(path):
+    with path.open(encoding="utf-8-sig", newline="") as file:
+        return list(csv.DictReader(file))
+
+
+def test_the_commands_warn_of_a_guarantee_in_doubt_and_of_its_end(well_taught, dubito, tmp_path):
+    with Study(folder := well_taught("classify")) as study:
+        allowed = checked(study, 20).passed[0].most_wrong
+        guarantees.accept(study)
+        wrong = [(k, study.classes[truth(k + 1, True)[0] - 1].name) for k in covered_ids(study)]
+
+    def imported(count):
+        return dubito("import", folder, table_of(tmp_path, "label", dict(wrong[:count]))).err
+
+    assert "guarantee" not in imported(1)
+    assert "is in doubt" in imported(allowed - 1)
+    assert dubito("guarantee", folder).out.startswith("The guarantee is in doubt")
+    assert "are used up" in imported(allowed)
+    assert "no longer holds" in dubito("export", folder, "--out", tmp_path / "out").err
+
+
+def test_found_and_missed_are_counted_among_the_same_answers(sure):
+    checked(sure)
+    guarantees.accept(sure)
+    (cut_off,) = statement(sure).cut_offs
+    found = [sum(label.class_ids == [k] for label in of_model(sure)) for k in (1, 2, 3)]
+    assert [k.found_in_answers for k in cut_off.missed] == found
+    assert f"finds it in {found[0]}. Among all {cut_off.unreviewed} items" in cut_off.lines[0]
+
+
+def test_a_guarantee_is_advised_only_while_one_could_pass(sure, monkeypatch):
+    monkeypatch.setattr("dubito.reports.summary._TOO_FEW_TO_GUARANTEE", 0)
+    assert "Leave the rest" in advice(sure, unwatched)
+    label_truly(sure, [k for k in listed(sure, View.ALL) if truth(k, True) == (3,)])
+    assert "Leave the rest" not in advice(sure, unwatched)
+    checked(sure, 30, missed=None)
+    guarantees.accept(sure)
+    sure.labels.withdraw(1, "test")
+    assert "has left" in advice(sure, unwatched)
+
+
+def test_importing_one_finding_keeps_the_accepted_ones_and_the_open_ones(partly, tmp_path):
+    item_id = covered_ids(partly)[0]
+    accepted = partly.labels.findings(partly.items.get(item_id).current_id)
+    import_tables(partly, [table_of(tmp_path, "blue", {item_id: 1})], "A")
+    assert partly.labels.findings(partly.items.get(item_id).revision_id) == {
+        2: accepted[2],
+        3: PRESENT,
+    }
+    assert item_id in listed(partly, View.LEFT) and item_id in listed(partly, View.ALL)
+    import_tables(partly, [table_of(tmp_path, "<b>red</b>", {item_id: 1})], "B")
+    findings = partly.labels.findings(partly.items.get(item_id).revision_id)
+    assert findings == {1: PRESENT, 2: accepted[2], 3: PRESENT}
+    assert item_id not in listed(partly, View.ALL)
+
+
+def test_importing_one_finding_keeps_the_rest_of_a_wholly_accepted_item(well_taught, tmp_path):
+    with Study(well_taught("multilabel")) as study:
+        checked(study)
+        count, item_id = guarantees.accept(study), of_model(study)[0].item_id
+        import_tables(study, [table_of(tmp_path, "blue", {item_id: 1})], "A")
+        assert statement(study).accepted == count - 1 and item_id not in listed(study, View.ALL)
+
+
+def test_accepted_findings_come_out_of_another_study_as_they_went_in(partly, tmp_path):
+    export_study(partly, ExportFormat.CSV, tmp_path / "first")
+    with Study.create(
+        tmp_path / "other", [c.name for c in partly.classes], partly.settings
+    ) as other:
+        other.catalogue.add([image.path for image in partly.catalogue.images()])
+        import_tables(other, [tmp_path / "first/labels.csv"], "A")
+        export_study(other, ExportFormat.CSV, tmp_path / "second")
+        assert "has no guarantee" in statement(other).headline
+    first, second = (
+        {k["file"]: (k["blue"], k["origin"], k["model_findings"]) for k in rows_of(path)}
+        for path in (tmp_path / "first/labels.csv", tmp_path / "second/labels.csv")
+    )
+    assert first == second
+
+
+def test_an_export_withholds_the_predictions_of_open_checks_only(sure, tmp_path):
+    sure.labels.withdraw_all(sure.queues.sample(Split.AUDIT, 3), "test")
+    assert ask_for_checks(Session(sure)) == 3
+    answered, *waiting = listed(sure, View.RANDOM_CHECKS)
+    label_truly(sure, [answered])
+    report = export_study(
+        sure, ExportFormat.CSV, tmp_path / "out", ExportChoices(with_predictions=True)
+    )
+    names = {row["file"] for row in rows_of(tmp_path / "out/predictions.csv")}
+    assert names == {f"m{k:03d}.png" for k in listed(sure, View.ALL) if k not in waiting}
+    assert report.withheld == 2

@@ -59,3 +59,8 @@ def test_a_pack_keeps_sites_apart_without_their_names(study, tmp_path):
         kept = copy.exec_driver_sql("SELECT site FROM images ORDER BY id").scalars().all()
     assert kept == ["Site 1", "Site 2", "Site 1", None, None]
     assert b"Whitby" not in (tmp_path / "p.db").read_bytes()
+
+
+def test_a_site_is_the_same_without_its_accents(study):
+    rows = "1;Zürich", "2;Zürich", "3;Zurich"
+    assert sites_after(study, "file;patient;site", *rows)[:3] == ["Zürich"] * 3

@@ -10,7 +10,7 @@ from dubito.evaluation.image_metrics import evaluate
 from dubito.evaluation.readings import Reading
 from dubito.learning.model_io.readiness import model_in_use
 from dubito.reports.assessment import assess
-from dubito.reports.figures import Plot, of_count
+from dubito.reports.figures import Plot, of_count, of_the
 from dubito.reports.screening import ReferralCurve, auc_under_referral, is_of_retinopathy
 from dubito.study.settings import TaskKind
 from tests.support.marked import label_truly, marked_study
@@ -46,6 +46,9 @@ def test_the_auc_of_the_items_kept_is_drawn_beside_random_referral():
         ("No DR", None, False),
         ("hypertensive_retinopathy", None, False),
         ("HLA-DR", None, False),
+        ("HLA DR", None, False),
+        ("HLA_DR", None, False),
+        ("ROP retinopathy", None, False),
         ("drusen", None, False),
         ("2_moderate", "0_none 1_mild 2_moderate 3_severe 4_proliferative", True),
         ("moderate", "none mild moderate severe", False),
@@ -53,6 +56,11 @@ def test_the_auc_of_the_items_kept_is_drawn_beside_random_referral():
 )
 def test_the_standards_for_retinopathy_are_for_nothing_else(name, scale, is_shown):
     assert is_of_retinopathy(reading(name, bool(scale)), (scale or name).split()) == is_shown
+
+
+def test_a_count_in_a_sentence_reads_as_english():
+    assert of_the(np.arange(9) > 0, np.arange(9), "mistake") == "8 of the 9 mistakes"
+    assert of_the(np.arange(40) > 9, np.arange(40), "item").endswith("n = 40) of the items")
 
 
 def test_a_share_of_few_patients_is_a_count_with_no_interval():

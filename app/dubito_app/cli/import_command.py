@@ -75,6 +75,7 @@ def import_(
 ) -> None:
     """Add labels from masks, annotation files, DICOM SEG, tables, or a folder for each class."""
     from dubito.exchange.imports import class_mapping
+    from dubito.service.evaluation import guarantee_warning
     from dubito.service.session import Session
 
     with Session.open(study) as session, console.progress_bar("Importing") as progress:
@@ -96,7 +97,10 @@ def import_(
             words = _import_tables(session, paths, rater, choices)
         else:
             words = _import_masks(session, paths, image, rater, choices, progress)
+        warning = guarantee_warning(session, progress)
     console.say(words)
+    if warning:
+        console.warn(f"{warning} {messages.SEE_GUARANTEE}")
 
 
 def _import_masks(

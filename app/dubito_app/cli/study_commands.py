@@ -97,6 +97,7 @@ def export(
     ] = False,
 ) -> None:
     """Write the study's labels, or its cases' scores, reports or nuclei."""
+    from dubito.service.evaluation import guarantee_warning
     from dubito.service.exchange import exports
     from dubito.service.folders import require_study
     from dubito.service.session import Session
@@ -115,10 +116,13 @@ def export(
         console.warn("The study is in use or read-only, so its cases are given as they stand.")
     with session, console.progress_bar("Exporting") as progress:
         report = exports.export(session, out, form, choices, progress)
+        warning = guarantee_warning(session, progress) if report.labels else None
     console.list_problems(report.problems)
     if not (report.labels or report.predictions or report.cases):
         raise DubitoError("There is no case to export." if of_cases else "Nothing was exported.")
     console.say(messages.exported(report))
+    if warning:
+        console.warn(f"{warning} {messages.SEE_GUARANTEE}")
     if pseudonyms:
         console.say(f"The key to the pseudonyms is “{study / KEY_FILE}”.")
     elif is_unasked:

@@ -52,7 +52,8 @@ def guarantee(
         str | None,
         typer.Option(
             metavar="PERCENT",
-            help="The most missed of a class for every 100 found, or “any”. Default: 50.",
+            help="The most missed of a class among the accepted answers, for every 100 found among "
+            "all unreviewed items, or “any”. Default: 50.",
         ),
     ] = None,
     least_dice: Annotated[

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from dubito.errors import DubitoError, UnreadableFileError
-from dubito.evaluation.audit_text import next_step, sample_notes
+from dubito.evaluation.audit_text import left_out_note, next_step, sample_notes
 from dubito.learning.model_io.readiness import model_in_use
 from dubito.learning.task import by_item, each_prediction
 from dubito.steps import Progress
@@ -19,10 +19,11 @@ class Audit:
         self._study = study
         self.sample = study.checks.sample(Split.AUDIT)
         if not self.sample.labels and study.versions.active():
-            raise DubitoError(
-                "No audit item has a label that was imported or given blind, so there is nothing "
-                f"to measure on. {next_step(study, self.sample) or 'Add more images.'}"
-            )
+            why = left_out_note(self.sample, Split.AUDIT) or [
+                "No audit item has a label that was imported or given blind."
+            ]
+            step = next_step(study, self.sample) or "Add more images."
+            raise DubitoError(f"There is nothing to measure on. {why[0]} {step}")
         self.version, self._task, self.model = model_in_use(study)
         self.caveats: Counter[str] = Counter()
         """How many of the sample's labels each remark is true of."""
@@ -50,6 +51,7 @@ class Audit:
         labels = self.sample.labels
         of_all = f"of {len(labels)} {'checks' if any(k.is_crop for k in labels) else 'audit items'}"
         notes = sample_notes(self.sample)
+        notes += left_out_note(self._study.checks.sample(Split.TUNE), Split.TUNE)
         notes += [f"{n} {of_all} {text}." for text, n in self.caveats.items() if n]
         if self._study.versions.first().outcome is Outcome.FROM_FILE:
             notes.append(

@@ -7,6 +7,7 @@ from dubito.study.labels.checks import MORE_CHECKS, CheckSample
 from dubito.study.splits.splits import SHARES
 from dubito.study.study import Study
 from dubito.study.vocabulary import Split
+from dubito.text import counted
 
 _HOW = "Choose Trust > Answer random checks."
 
@@ -15,7 +16,7 @@ def sample_notes(sample: CheckSample) -> list[str]:
     notes = []
     if crops := sum(label.is_crop for label in sample.labels):
         items = len({label.item_id for label in sample.labels if label.is_crop})
-        notes.append(f"Checks drawn blind on a small crop: {crops:,}, in {_items(items)}.")
+        notes.append(f"Checks drawn blind on a small crop: {crops:,}, in {counted(items, 'item')}.")
     if sample.unusable:
         notes.append(
             f"Checks found unusable or answered “not sure”: {sample.unusable:,} of "
@@ -26,7 +27,18 @@ def sample_notes(sample: CheckSample) -> list[str]:
             f"Answers that do not count until an earlier check is answered: {sample.held_back:,}. "
             + _HOW
         )
-    return notes
+    return notes + left_out_note(sample, Split.AUDIT)
+
+
+def left_out_note(sample: CheckSample, split: Split) -> list[str]:
+    if not sample.left_out:
+        return []
+    use = "measure" if split is Split.AUDIT else "calibrate"
+    return [
+        f"Imported labels of {split} items that do not {use} the model: {sample.left_out:,}. It "
+        "was more or less sure of these than of the others, as in the Review queue or among spot "
+        "checks, so they would bias the result. Each counts once the random checks come to it."
+    ]
 
 
 def why_no_interval(groups: np.ndarray) -> str | None:
@@ -54,7 +66,3 @@ def next_step(study: Study, sample: CheckSample) -> str | None:
             "audit split."
         )
     return " ".join(steps) or None
-
-
-def _items(count: int) -> str:
-    return "1 item" if count == 1 else f"{count:,} items"

@@ -151,7 +151,10 @@ def offer(study: Study, progress: Progress = unwatched) -> GuaranteeCandidates:
     # A DHC of 0 sends an item to a person, as when its image is damaged.
     scored = [k for k, dhc in study.queues.unreviewed(version.id).items() if dhc > 0]
     if not scored:
-        raise DubitoError("No scored, familiar item is waiting for review.")
+        raise DubitoError(
+            "No item could be left to the model. A guarantee leaves out those that are labelled, "
+            "in the Label queue, begun, unfamiliar, or not yet scored by the version in use."
+        )
     risk = RISK / 2 ** len(earlier)
     of_kind = _BY_KIND[study.settings.spec.label_kind]
     return of_kind(study, version, scored, risk, risk + sum(earlier), progress)

@@ -6,6 +6,7 @@ import numpy as np
 
 from dubito.decisions.guarantee_design import CheckDesign
 from dubito.evaluation.guarantee_offer import GuaranteeCandidates, GuaranteeTerms
+from dubito.text import counted
 
 _HOPELESS = 0.1
 
@@ -30,6 +31,10 @@ def percent(share: float) -> str:
     return f"{round(100 * share, 1):g}%"
 
 
+def is_promising(design: CheckDesign) -> bool:
+    return design.can_pass and design.chance >= _HOPELESS and design.expected >= 1
+
+
 def outlook(
     offered: GuaranteeCandidates, terms: GuaranteeTerms, checks: int | None = None
 ) -> Outlook:
@@ -44,7 +49,7 @@ def outlook(
     )
     if not design.can_pass:
         headline, details = "No guarantee is possible.", [obstacle(offered, terms, design)]
-    elif design.chance < _HOPELESS or not spared:
+    elif not is_promising(design):
         headline = f"{design.checks:,} spot checks will most likely spare nothing."
         details = [_hindrance(offered, terms, design), basis]
     else:
@@ -77,10 +82,11 @@ def obstacle(offered: GuaranteeCandidates, terms: GuaranteeTerms, design: CheckD
     """Why a design could not pass even if its checks found no mistake."""
     count, narrowed = len(offered.item_ids), len(design.drawn_from)
     if narrowed <= max(design.checks, 1) and narrowed < count:
+        few = f"only {narrowed:,}" if narrowed else "none"
         return (
-            f"The model is sure enough for {percent(terms.error)} error on only {narrowed:,} of "
-            f"{count:,} items, so spot checks can prove nothing. Teach it more, or accept more "
-            "error."
+            f"The model is sure enough for {percent(terms.error)} error on {few} of the "
+            f"{counted(count, 'item')}, so spot checks can prove nothing. Teach it more, or accept "
+            "more error."
         )
     if design.checks >= narrowed:
         return (

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy.stats import hypergeom
 
 from dubito.decisions.bounds import Bound
 from dubito.decisions.guarantee import bound_of, passes, proved
@@ -19,6 +20,17 @@ from dubito.study.study import Study
 
 _LEEWAY = 1.25
 """As its items leave, a guarantee states a higher share of errors, up to this times the first."""
+_FAR_MORE, _BY_CHANCE = 2, 0.001
+
+
+@dataclass(frozen=True)
+class Limit:
+    """How many mistakes of one kind a guarantee allows, and how many people have found."""
+
+    class_id: int | None
+    """The class that is missed. None for all errors."""
+    allowed: int
+    found: int
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -39,8 +51,6 @@ class CoveredAnswers:
     """Among those."""
     misses: list[int]
     """The same for each class that has a limit."""
-    deducts: bool
-    """Whether these are of the kind that the bound counts, and so come off it."""
 
     @property
     def level(self) -> float:
@@ -51,29 +61,47 @@ class CoveredAnswers:
     def count(self) -> int:
         return len(self.waiting) + len(self.accepted)
 
+    def times_found(self, class_id: int) -> int | None:
+        """In how many of the `count` answers the model finds it. None for masks."""
+        answers = [item.present for item in (*self.waiting, *self.accepted)]
+        return None if None in answers else sum(class_id in (k or ()) for k in answers)
+
     @property
     def most_wrong(self) -> int:
-        """Among the `count` answers."""
-        return min(self.count, self.bound.most_wrong - (self.mistakes if self.deducts else 0))
+        """Among the `count` answers. Mistakes that were found do not come off it.
+
+        They may as well mean that the bound is false, so they must never make it tighter.
+        """
+        return min(self.count, self.bound.most_wrong)
 
     @property
     def most_missed(self) -> list[int]:
+        return [min(self.most_wrong, most) for most in self.bound.most_missed]
+
+    @property
+    def limits(self) -> list[Limit]:
+        """On all errors, and then on each class's misses."""
+        of_classes = zip(self.test.found, self.bound.most_missed, self.misses, strict=True)
         return [
-            min(self.most_wrong, most - (found if self.deducts else 0))
-            for most, found in zip(self.bound.most_missed, self.misses, strict=True)
+            Limit(None, self.bound.most_wrong, self.mistakes),
+            *(Limit(class_id, most, found) for (class_id, _), most, found in of_classes),
         ]
 
     @property
-    def used_up(self) -> list[int | None]:
-        """The limits that the mistakes have reached: None for all errors, or a class's place.
+    def used_up(self) -> list[Limit]:
+        """Going on at a limit would mean promising that no other answer is wrong."""
+        return [limit for limit in self.limits if limit.found >= max(1, limit.allowed)]
 
-        Going on at the limit would mean promising that no other answer is wrong.
-        """
-        limits = [self.bound.most_wrong, *self.bound.most_missed]
-        found = zip(
-            [None, *range(len(self.misses))], [self.mistakes, *self.misses], limits, strict=True
-        )
-        return [k for k, count, most in found if count >= max(1, most)]
+    @property
+    def in_doubt(self) -> list[Limit]:
+        """Those whose mistakes turn up far more often than they would among random answers."""
+        whole, seen = self.bound.unchecked, self.answered
+        return [
+            limit
+            for limit in self.limits
+            if limit.found * whole > _FAR_MORE * limit.allowed * seen
+            and hypergeom.sf(limit.found - 1, whole, limit.allowed, seen) < _BY_CHANCE
+        ]
 
     @property
     def is_disproved(self) -> bool:
@@ -181,5 +209,4 @@ def _covered(
         answered=len(later),
         mistakes=sum(found.is_wrong(test.finding_id) for found in later),
         misses=[sum(class_id in found.missed for found in later) for class_id, _ in test.found],
-        deducts=not answers.is_on_crops,
     )

@@ -7,7 +7,7 @@ from math import ceil
 from dubito.decisions.bounds import Bound
 from dubito.decisions.guarantee import has_few_errors, overlooked
 from dubito.evaluation.guarantee_outlook import percent
-from dubito.evaluation.guarantee_standing import CoveredAnswers, GuaranteeStanding
+from dubito.evaluation.guarantee_standing import CoveredAnswers, GuaranteeStanding, Limit
 from dubito.evaluation.guarantees import answer_count, model_answers, standings
 from dubito.steps import Progress, unwatched
 from dubito.study.ranking.guarantee_attempts import (
@@ -19,6 +19,7 @@ from dubito.study.ranking.guarantee_attempts import (
 from dubito.study.ranking.queues import Filter
 from dubito.study.study import Study
 from dubito.study.vocabulary import View
+from dubito.text import counted
 
 _NEAR_THE_LIMIT = 0.7
 """If the checks find more than this share of the accepted error, more of them seldom help."""
@@ -29,9 +30,11 @@ _KEPT = "Your answers are kept as labels."
 class MissedPositives:
     name: str
     found: int
-    """The unreviewed items in which the model is expected to have found it rightly."""
+    """Among all the items that were unreviewed: how often it is expected to be found rightly."""
+    found_in_answers: int | None
+    """Among the answers that are left to the model: how many name it. None for masks."""
     most_missed: int
-    """Among the answers that are left to the model."""
+    """Among those same answers."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -44,24 +47,33 @@ class StatedCutOff:
     most_wrong: int = 0
     checks: int = 0
     errors: int = 0
+    unreviewed: int = 0
+    """All the items that waited when the checks began, above the cut-off or not."""
     missed: list[MissedPositives] = field(default_factory=list)
 
     @property
     def lines(self) -> list[str]:
-        missed = [
-            f"“{k.name}” is missed in at most {k.most_missed:,} of them, beside about "
-            f"{k.found:,} items in which the model finds it."
-            for k in self.missed
-        ]
+        missed = [self._about(k) for k in self.missed]
         if self.finding is None:
             return missed
         if self.level is None:
             return [f"“{self.finding}” has no cut-off, and stays with you."]
         words = (
-            f"“{self.finding}” has its cut-off at {self.level:.3f}, with {self.answers:,} answers "
-            f"above it, of which at most {self.most_wrong:,} are wrong."
+            f"“{self.finding}” has its cut-off at {self.level:.3f}, with "
+            f"{counted(self.answers, 'answer')} above it, of which at most {self.most_wrong:,} "
+            "may be wrong."
         )
         return [" ".join([words, *missed])]
+
+    def _about(self, missed: MissedPositives) -> str:
+        words = f"misses “{missed.name}” in at most {missed.most_missed:,}"
+        if missed.found_in_answers is not None:
+            words += f", and finds it in {missed.found_in_answers:,}"
+        return (
+            f"Among the {counted(self.answers, 'answer')} left to it, the model {words}. Among all "
+            f"{self.unreviewed:,} items that were unreviewed, it should find it rightly in about "
+            f"{missed.found:,}."
+        )
 
 
 @dataclass(frozen=True)
@@ -78,6 +90,8 @@ class Statement:
     """Of those, the ones whose guarantee has ended."""
     cut_offs: list[StatedCutOff] = field(default_factory=list)
     """Of a guarantee that holds."""
+    warning: str | None = None
+    """That a guarantee which people may rely on has ended, or is in doubt."""
 
     @property
     def lines(self) -> list[str]:
@@ -100,28 +114,45 @@ def stated(study: Study, known: list[GuaranteeStanding]) -> Statement:
         standing = of_guarantee(own, names, left, study.versions.standing().active_id)
     accepted = answer_count(model_answers(study).values())
     uncovered = sum(each.accepted for each in known if not each.holds)
-    details = [*standing.details, *(line for k in known if k is not own for line in _earlier(k))]
+    details = [
+        *standing.details,
+        *(line for k in known if k is not own for line in _earlier(k, names)),
+    ]
+    warnings = [words for k in known if k.holds for words in _doubts(k, names)]
     if uncovered:
         details.append(
             f"Accepted answers that no guarantee covers any more: {uncovered:,}. Take them back, "
             "so that a person reviews them."
         )
+        warnings = [
+            _why_no_longer(next(k for k in known if k.accepted and not k.holds)),
+            details[-1],
+        ]
     elif accepted:
         details.append(f"Answers of the model’s that now stand as labels: {accepted:,}.")
     if accepted and not standing.state:
-        standing = replace(standing, headline="There is no newer guarantee.")
-    return replace(standing, details=details, accepted=accepted, uncovered=uncovered)
+        imported = "This study has no guarantee. The model’s answers in it were imported."
+        standing = replace(standing, headline="There is no newer guarantee." if known else imported)
+    warning = " ".join(warnings) or None
+    return replace(
+        standing, details=details, accepted=accepted, uncovered=uncovered, warning=warning
+    )
 
 
-def _earlier(standing: GuaranteeStanding) -> list[str]:
+def _earlier(standing: GuaranteeStanding, names: Mapping[int, str]) -> list[str]:
     plan, passed = standing.attempt.plan, list(filter(None, standing.attempt.passed))
     if not standing.holds:
         return [f"An earlier guarantee, of model version {plan.version_id}, has ended."]
     return [
         f"Earlier, answers of model version {plan.version_id} were accepted: of up to "
         f"{sum(k.unchecked for k in passed):,}, at most {sum(k.most_wrong for k in passed):,} "
-        f"are wrong, with {percent(1 - plan.spent)} confidence."
+        f"may be wrong, with {percent(1 - plan.spent)} confidence.",
+        *_doubts(standing, names),
     ]
+
+
+def _about(test: PlannedTest, names: Mapping[int, str]) -> str:
+    return "" if test.finding_id is None else f"“{names[test.finding_id]}”: "
 
 
 def _without_guarantee(
@@ -145,13 +176,15 @@ def _without_guarantee(
 def of_failure(attempt: GuaranteeAttempt, names: Mapping[int, str]) -> Statement:
     details = []
     for test, stopped in zip(attempt.plan.tests, attempt.stopped, strict=True):
-        about = "" if test.finding_id is None else f"“{names[test.finding_id]}”: "
-        details.append(about + _why_it_failed(test, stopped, names))
+        why = _why_it_failed(test, stopped, names, attempt.plan.items)
+        details.append(_about(test, names) + why)
     headline = f"No cut-off can be guaranteed at {percent(attempt.plan.error)}."
     return Statement(attempt.state, headline, [*details, _KEPT])
 
 
-def _why_it_failed(test: PlannedTest, found: Bound | None, names: Mapping[int, str]) -> str:
+def _why_it_failed(
+    test: PlannedTest, found: Bound | None, names: Mapping[int, str], unreviewed: int
+) -> str:
     limits = test.cut_offs
     if found is None:
         return "The model is too unsure of it, or finds it too seldom, for a test."
@@ -164,8 +197,9 @@ def _why_it_failed(test: PlannedTest, found: Bound | None, names: Mapping[int, s
         return (
             f"{among} the model missed “{names[class_id]}” in {found.misses[k]:,} of "
             f"{found.checks:,} spot checks, so it may miss it in up to {most:,} others. Your "
-            f"limit is {limits.most_missed[k]:,}, beside about {count:,} that it finds. Teach the "
-            "model more, check more items, or accept more missed positives."
+            f"limit is {limits.most_missed[k]:,}, since it should find it in about {count:,} of "
+            f"all {unreviewed:,} unreviewed items. Teach the model more, check more items, or "
+            "accept more missed positives."
         )
     possible = found.most_wrong / found.unchecked
     verdict = f"which is too near your limit of {percent(limits.error)}"
@@ -211,15 +245,18 @@ def of_guarantee(
             f"Version {active_id} is in use now, and is not covered. Accepting takes the answers "
             f"of version {plan.version_id}, which may differ from those on screen."
         )
-    details += _changes(standing, count)
+    details += _changes(standing, count, names)
     if error > plan.error:
         details.append(f"Such changes have raised it above the {percent(plan.error)} you chose.")
     by_finding = {each.test.finding_id: each for each in covered}
     cut_offs = [
-        _stated_cut_off(test, by_finding.get(test.finding_id), names) for test in plan.tests
+        _stated_cut_off(test, by_finding.get(test.finding_id), names, plan.items)
+        for test in plan.tests
     ]
     if plan.least_dice is not None:
         details.insert(1, _about_masks(standing))
+    if doubts := _doubts(standing, names):
+        headline, details = doubts[0], [*doubts[1:], f"It states: {headline}", *details]
     return Statement(state, headline, details, acceptable, cut_offs=cut_offs)
 
 
@@ -229,12 +266,12 @@ def _of_whole_answers(
     count, bound = covered.count, covered.bound
     headline = f"Of the {count:,} unchecked items, {promise}"
     if left:
-        share = left / (left + count)
-        headline = f"Review these {left:,} items ({share:.0%}). Of the other {count:,}, {promise}"
+        share, these = left / (left + count), f"these {left:,} items" if left > 1 else "1 item"
+        headline = f"Review {these} ({share:.0%}). Of the other {count:,}, {promise}"
     return headline, [
-        f"That is at most {covered.most_wrong:,} items. The cut-off is at a {plan.measure} of "
-        f"{covered.level:.3f}. Above it, {bound.errors:,} of {bound.checks:,} spot checks found "
-        "the model wrong."
+        f"That is at most {counted(covered.most_wrong, 'item')}. The cut-off is at a "
+        f"{plan.measure} of {covered.level:.3f}. Above it, {bound.errors:,} of {bound.checks:,} "
+        "spot checks found the model wrong."
     ]
 
 
@@ -273,7 +310,7 @@ def _about_masks(standing: GuaranteeStanding) -> str:
     )
 
 
-def _changes(standing: GuaranteeStanding, count: int) -> list[str]:
+def _changes(standing: GuaranteeStanding, count: int, names: Mapping[int, str]) -> list[str]:
     covered, lines = standing.covered, []
     if gone := sum(each.bound.unchecked for each in covered) - count:
         lines.append(
@@ -281,14 +318,44 @@ def _changes(standing: GuaranteeStanding, count: int) -> list[str]:
             if standing.attempt.plan.tests[0].finding_id is None
             else f"Answers that have left it, being given by a person or asked for: {gone:,}."
         )
-    if answered := sum(each.answered for each in covered):
-        mistakes = sum(each.mistakes for each in covered)
-        lines[-1] += f" Of the {answered:,} that people answered, {mistakes:,} were wrong."
-    return lines
+    answered = sum(each.answered for each in covered)
+    if answered and not any(each.mistakes for each in covered):
+        lines[-1] += f" People have answered {answered:,}, and found no mistake."
+    return lines + [
+        f"{_about(each.test, names)}{_found(each, limit, names)} That uses up {limit.found:,} of "
+        f"the {limit.allowed:,} that it allows in all {each.bound.unchecked:,}."
+        for each in covered
+        for limit in each.limits
+        if limit.found
+    ]
+
+
+def _found(covered: CoveredAnswers, limit: Limit, names: Mapping[int, str]) -> str:
+    what = counted(limit.found, "mistake")
+    if limit.class_id is not None:
+        what = f"“{names[limit.class_id]}” missed {counted(limit.found, 'time')}"
+    return f"People have found {what} in {covered.answered:,} of its answers."
+
+
+def _doubts(standing: GuaranteeStanding, names: Mapping[int, str]) -> list[str]:
+    """A warning, and then its grounds. Nothing if there are none."""
+    grounds = [
+        f"{_about(each.test, names)}{_found(each, limit, names)} It allows about "
+        f"{percent(limit.allowed / each.bound.unchecked)}."
+        for each in standing.covered
+        for limit in each.in_doubt[:1]
+    ]
+    if not grounds:
+        return []
+    return [
+        "The guarantee is in doubt: mistakes are turning up far more often than it allows.",
+        *grounds,
+        "Unless somebody sought out just the wrong answers, do not rely on it.",
+    ]
 
 
 def _stated_cut_off(
-    test: PlannedTest, covered: CoveredAnswers | None, names: Mapping[int, str]
+    test: PlannedTest, covered: CoveredAnswers | None, names: Mapping[int, str], unreviewed: int
 ) -> StatedCutOff:
     finding = None if test.finding_id is None else names[test.finding_id]
     if covered is None:
@@ -300,22 +367,32 @@ def _stated_cut_off(
         most_wrong=covered.most_wrong,
         checks=covered.bound.checks,
         errors=covered.bound.errors,
+        unreviewed=unreviewed,
         missed=[
-            MissedPositives(names[class_id], found, most)
+            MissedPositives(names[class_id], found, covered.times_found(class_id), most)
             for (class_id, found), most in zip(test.found, covered.most_missed, strict=True)
         ],
     )
 
 
 def _ended(standing: GuaranteeStanding, names: Mapping[int, str]) -> Statement:
-    details = []
-    for each in standing.covered:
-        about = "" if each.test.finding_id is None else f"“{names[each.test.finding_id]}”: "
-        details += [about + words for words in _why_it_ended(each, names)]
-    headline = "The guarantee no longer holds, because too many of its items have changed."
-    if standing.is_disproved:
-        headline = "The guarantee no longer holds, because later answers have disproved it."
-    return Statement(standing.attempt.state, headline, details)
+    details = [
+        _about(each.test, names) + words
+        for each in standing.covered
+        for words in _why_it_ended(each, names)
+    ]
+    return Statement(standing.attempt.state, _why_no_longer(standing), details)
+
+
+def _why_no_longer(standing: GuaranteeStanding) -> str:
+    used_up = [limit for each in standing.covered for limit in each.used_up]
+    is_supported = all(each.is_supported for each in standing.covered)
+    why = "later answers have disproved it"
+    if not standing.is_disproved:
+        why = "too many of its items have changed"
+    elif is_supported and used_up and all(k.found == k.allowed for k in used_up):
+        why = "the mistakes that it allowed are used up"
+    return f"The guarantee no longer holds, because {why}."
 
 
 def _why_it_ended(covered: CoveredAnswers, names: Mapping[int, str]) -> list[str]:
@@ -325,19 +402,18 @@ def _why_it_ended(covered: CoveredAnswers, names: Mapping[int, str]) -> list[str
             f"Spot checks have been amended. Above its cut-off, {bound.errors:,} of "
             f"{bound.checks:,} now count against the model, and the test no longer passes."
         ]
-    if None in used_up:
-        return [
-            f"People have found {covered.mistakes:,} mistakes in {covered.answered:,} of its "
-            f"answers. It allowed {bound.most_wrong:,} in all {bound.unchecked:,}."
-        ]
     if not used_up and covered.has_lapsed:
         return [
-            f"Up to {covered.most_wrong:,} of its remaining {covered.count:,} answers may be "
-            "wrong, since those that have left may all have been right."
+            f"It allowed {counted(bound.most_wrong, 'mistake')} in {bound.unchecked:,} answers. "
+            f"That is too many for the {covered.count:,} that it still covers."
         ]
-    return [
-        f"People have found “{names[covered.test.found[k][0]]}” missed in {covered.misses[k]:,} "
-        f"of its answers. It allowed {bound.most_missed[k]:,}."
-        for k in used_up
-        if k is not None
-    ]
+    lines = []
+    for limit in used_up[:1] if used_up and used_up[0].class_id is None else used_up:
+        verdict = f"more than the {limit.allowed:,} that it allowed in all {bound.unchecked:,}."
+        if limit.found == limit.allowed:
+            verdict = (
+                f"as many as it allowed in all {bound.unchecked:,}, so it would hold only if "
+                "there were not one more."
+            )
+        lines.append(f"{_found(covered, limit, names)} That is {verdict}")
+    return lines

@@ -7,7 +7,7 @@ import numpy as np
 
 from dubito.evaluation import readings
 from dubito.evaluation.audit_results import MIN_DICE, AuditResults, ImageAudit, MaskAudit, gather
-from dubito.evaluation.audit_text import next_step
+from dubito.evaluation.audit_text import left_out_note, next_step
 from dubito.evaluation.sites import by_site
 from dubito.learning.model_io.readiness import unseen_classes, version_for_results
 from dubito.reports import classes, forecast, referral, reliability, screening, summary
@@ -68,11 +68,12 @@ def assess(study: Study, progress: Progress = unwatched) -> Assessment:
         if (found := [figure for figure in figures.get(title, ()) if figure])
     ]
     step = next_step(study, sample)
+    notes = [*left_out_note(sample, Split.AUDIT), unseen_classes(version, study.classes)]
     return Assessment(
         version,
         *summary.headline(version, audit),
-        next_steps=[words for words in (step, summary.advice(study)) if words],
-        notes=audit.notes if audit else [*filter(None, [unseen_classes(version, study.classes)])],
+        next_steps=[words for words in (step, summary.advice(study, progress)) if words],
+        notes=audit.notes if audit else [*filter(None, notes)],
         questions=questions,
         wants_checks=bool(step and study.checks.to_come(Split.AUDIT)),
     )

@@ -7,8 +7,10 @@ from typing import Any, Literal
 import numpy as np
 
 from dubito.metrics.intervals import SampleFigure, mean_estimate
+from dubito.text import counted
 
 Tone = Literal["good", "bad", "plain", "second", "third"]
+
 MIN_FOR_A_CURVE = 20
 """With fewer items, a curve or a histogram shows little but chance."""
 
@@ -126,6 +128,13 @@ def of_count(hits: np.ndarray, groups: np.ndarray | None = None) -> str:
     if found.interval is None:
         return f"{hits.sum():,} of {count:,}"
     return f"{as_percent(found).removesuffix(')')}, n = {count:,})"
+
+
+def of_the(hits: np.ndarray, groups: np.ndarray, noun: str) -> str:
+    """As `of_count`, in a sentence that names what is counted."""
+    if len(hits) and mean_estimate(hits.astype(float), groups).interval:
+        return f"{of_count(hits, groups)} of the {noun}s"
+    return f"{hits.sum():,} of the {counted(len(hits), noun)}"
 
 
 def as_percent(found: SampleFigure) -> str:

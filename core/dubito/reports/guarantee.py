@@ -5,15 +5,13 @@ from collections.abc import Sequence
 import numpy as np
 
 from dubito.evaluation.guarantee_standing import CoveredAnswers, GuaranteeStanding
-from dubito.evaluation.guarantee_text import StatedCutOff, Statement
+from dubito.evaluation.guarantee_text import MissedPositives, StatedCutOff, Statement
 from dubito.reports.figures import Figure, FigureTable, Plot, Series, line
 from dubito.study.ranking.guarantee_attempts import SamplingPlan
 from dubito.study.records import StudyClass
+from dubito.text import counted
 
-_FOUND = (
-    "“Found” is how often the model is expected to find it rightly among all the unreviewed items. "
-    "You will find more in those that you review."
-)
+_POSITIVES = "Found", "Missed, at most", "Found in all, about"
 
 
 def cut_off_figures(
@@ -36,33 +34,41 @@ def cut_off_figures(
 def _by_class(cut_off: StatedCutOff) -> Figure | None:
     if not cut_off.missed:
         return None
-    rows = [[k.name, f"{k.found:,}", f"{k.most_missed:,}"] for k in cut_off.missed]
+    rows = [[k.name, *_positives(k)] for k in cut_off.missed]
     return Figure(
-        f"How often each class can be missed among the {cut_off.answers:,} answers that are left "
-        f"to the model. {_FOUND}",
-        FigureTable(["Class", "Found, about", "Missed, at most"], rows),
+        f"“Found” and “Missed” count among the {counted(cut_off.answers, 'answer')} left to the "
+        f"model. {_about_all(cut_off)}",
+        FigureTable(["Class", *_POSITIVES], rows),
         name="Missed positives",
     )
 
 
 def _by_finding(cut_offs: Sequence[StatedCutOff]) -> Figure:
     header = ["Finding", "Cut-off", "Left to the model", "Wrong, at most"]
-    if has_limits := any(each.missed for each in cut_offs):
-        header += "Found, about", "Missed, at most"
+    words = "A finding with no cut-off stays with you on every image."
+    if limited := next((each for each in cut_offs if each.missed), None):
+        header += _POSITIVES
+        words += " “Found” and “Missed” count among the answers left to the model. "
+        words += _about_all(limited)
     rows = []
     for each in cut_offs:
-        counts = [
-            each.answers,
-            each.most_wrong,
-            *(n for k in each.missed for n in (k.found, k.most_missed)),
-        ]
-        cells = (
-            ["none"] if each.level is None else [f"{each.level:.3f}", *(f"{n:,}" for n in counts)]
-        )
+        cells = ["none"]
+        if each.level is not None:
+            cells = [f"{each.level:.3f}", f"{each.answers:,}", f"{each.most_wrong:,}"]
+            cells += [cell for k in each.missed for cell in _positives(k)]
         rows.append([each.finding or "", *cells, *["–"] * (len(header) - 1 - len(cells))])
-    words = "A finding with no cut-off stays with you on every image."
-    return Figure(
-        f"{words} {_FOUND}" if has_limits else words, FigureTable(header, rows), name="All findings"
+    return Figure(words, FigureTable(header, rows), name="All findings")
+
+
+def _positives(missed: MissedPositives) -> list[str]:
+    counts = missed.found_in_answers, missed.most_missed, missed.found
+    return ["–" if count is None else f"{count:,}" for count in counts]
+
+
+def _about_all(cut_off: StatedCutOff) -> str:
+    return (
+        "The last column is how often it should find each rightly among all "
+        f"{cut_off.unreviewed:,} items that were unreviewed, with those that you review."
     )
 
 

@@ -16,6 +16,7 @@ from dubito.reports.figures import (
     histograms,
     line,
     of_count,
+    of_the,
     rank_ticks,
     right_and_wrong,
     span,
@@ -85,7 +86,7 @@ def _reviewing(audit: AuditResults, percent: float) -> str:
     kept = most_confident(dhc, 1 - percent / 100)
     return (
         f"Reviewing the least sure {percent:.0f}%, with DHC below {dhc[kept[-1]]:.3f}, catches "
-        f"{of_count(_caught(audit, percent), groups[~right])} of the mistakes, where chance would "
+        f"{of_the(_caught(audit, percent), groups[~right], 'mistake')}, where chance would "
         f"catch {percent:.0f}%. Of the rest, {of_count(right[kept], groups[kept])} are right."
     )
 

@@ -17,11 +17,12 @@ from dubito.reports.figures import (
     Series,
     Tone,
     line,
-    of_count,
+    of_the,
     right_and_wrong,
     span,
     with_interval,
 )
+from dubito.text import counted
 
 _MIN_OF_EACH = 5
 _PERCENTS_KEPT = range(100, 49, -5)
@@ -31,7 +32,9 @@ _STANDARDS = (
     Series("crosses", "bad", "NHS: 85% found, 20% false", np.array([20]), np.array([85])),
 )
 _RETINOPATHY = re.compile(r"retinopath|(?<![a-z-])(r|st|vt|n?p)?dr(?![a-z.])")
-_OTHER_RETINOPATHY = re.compile(r"hypertens|prematur|chorio|serous|sickle|radiation")
+_OTHER_RETINOPATHY = re.compile(
+    r"hypertens|prematur|chorio|serous|sickle|radiation|(?<![a-z])(hla|rop)(?![a-z])"
+)
 _NEGATED = re.compile(r"(?<![a-z])(no|not|without|non(?!.?prolif))(?![a-z])")
 _RETINOPATHY_SCALE = "mild", "moderate", "proliferative"
 
@@ -41,7 +44,7 @@ def is_of_retinopathy(reading: Reading, class_names: Sequence[str]) -> bool:
     name, names = reading.name.casefold(), " ".join(class_names).casefold()
     if reading.is_or_worse:
         is_scale = all(grade in names for grade in _RETINOPATHY_SCALE)
-        return is_scale or _names_retinopathy(names)
+        return (is_scale and not _OTHER_RETINOPATHY.search(names)) or _names_retinopathy(names)
     return _names_retinopathy(name) and not _NEGATED.search(name)
 
 
@@ -96,16 +99,20 @@ def roc_under_referral(curve: ReferralCurve, with_standards: bool) -> Figure:
         series.append(Series("line", _TONES[percent], name, 100 * false, 100 * true))
     present, groups, title = reading.present, reading.groups, title_of(reading)
     words = (
-        f"The model finds {of_count(reading.said[present], groups[present])} of the items with "
+        f"The model finds {of_the(reading.said[present], groups[present], 'item')} with "
         f"“{title}”, and raises a false alarm in "
-        f"{of_count(reading.said[~present], groups[~present])} of the others. The curves show what "
+        f"{of_the(reading.said[~present], groups[~present], 'other')}. The curves show what "
         "other thresholds would give, once the least sure items have gone to a person."
     )
     statistics = "Area under the curve. " + "; ".join(map(curve.said_at, shown)) + "."
     if with_standards:
         series += _STANDARDS
-        words += " The two marks are British standards for screening for diabetic retinopathy."
-        statistics += " BDA: British Diabetic Association. Both are for sight-threatening disease."
+        words += (
+            " The two marks are British standards for finding sight-threatening diabetic "
+            "retinopathy. Where milder disease counts too, they are only a point of comparison."
+        )
+        statistics += " BDA: British Diabetic Association. Leibig et al. mark both for mild and "
+        statistics += "for moderate disease."
     return Figure(words, Plot("False alarms (%)", "Found (%)", series), statistics, title)
 
 
@@ -143,7 +150,7 @@ def mean_against_spread(reading: Reading) -> Figure | None:
     if len(right) < MIN_FOR_A_CURVE or not np.ptp(spread) or not reading.present.any():
         return None
     medians = [
-        f"{np.median(spread[part]):.3f} for the {part.sum():,} {name} answers"
+        f"{np.median(spread[part]):.3f} for the {counted(part.sum(), f'{name} answer')}"
         for name, part in (("right", right), ("wrong", ~right))
         if part.any()
     ]

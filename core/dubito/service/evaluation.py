@@ -13,6 +13,7 @@ from dubito.evaluation.version_comparison import Comparison, compare
 from dubito.service.model_text import describe_model
 from dubito.service.session import Session
 from dubito.steps import Progress, unwatched
+from dubito.study.ranking.guarantee_attempts import AttemptState
 from dubito.study.records import Item
 from dubito.study.task_spec import LabelKind
 
@@ -49,6 +50,7 @@ class ModelReports:
         key = (
             (version_id, study.scores.fresh_count(version_id), study.options.get()),
             (study.labels.newest_id(), study.items.counts(), study.sites.by_image()),
+            [attempt.state for attempt in study.guarantee_attempts.all()],
         )
         if self._cached is None or self._cached[0] != key:
             self._cached = key, assess(study, progress)
@@ -90,6 +92,19 @@ def _with_guarantee(session: Session, assessment: "Assessment", progress: Progre
 def has_accepted_answers(session: Session) -> bool:
     """Whether a guarantee has been relied on. It is quick to ask."""
     return session.study.guarantee_attempts.any_accepted()
+
+
+def guarantee_warning(session: Session, progress: Progress = unwatched) -> str | None:
+    """If a guarantee that people may rely on has ended, or is in doubt."""
+    latest = session.study.guarantee_attempts.latest()
+    had_passed = latest is not None and latest.state is AttemptState.PASSED
+    if not (had_passed or has_accepted_answers(session)):
+        return None
+    from dubito.evaluation.guarantee_text import statement
+
+    found = statement(session.study, progress)
+    has_just_ended = had_passed and found.state is AttemptState.DISPROVED
+    return found.warning or (found.headline if has_just_ended else None)
 
 
 def find_label_errors(session: Session, progress: Progress = unwatched) -> int:

@@ -35,6 +35,10 @@ def is_blind_answer(table: FromClause) -> Any:
     )
 
 
+def is_blind_import(table: FromClause) -> Any:
+    return is_blind_answer(table) & (table.c.choice == SelectionReason.IMPORT)
+
+
 _asked, _answer, _label = queries.alias("asked"), revisions.alias("answer"), revisions.alias("own")
 _draft, _frozen = drafts.alias("begun"), frozen.alias("spot")
 _IS_RANDOM = _asked.c.item_id == items.c.id, _asked.c.choice == SelectionReason.RANDOM
@@ -51,7 +55,9 @@ IS_ANSWERED = (
     .where(*_ANSWERS, _answer.c.check_number.is_(None) | (_answer.c.check_number == CHECK_NUMBER))
     .correlate(items)
 )
-IS_IMPORTED = exists().where(*_ANSWERS, _answer.c.choice == SelectionReason.IMPORT).correlate(items)
+IS_IMPORTED = (
+    exists().where(_answer.c.item_id == items.c.id, is_blind_import(_answer)).correlate(items)
+)
 OPEN_RANDOM_CHECK = RANDOM_CHECK & (items.c.status != Status.UNUSABLE) & ~IS_ANSWERED
 """It stays open whether its item is reviewed, accepted from the model or skipped."""
 OPEN_SPOT_CHECK = SPOT_CHECK & items.c.status.in_([Status.OPEN, Status.REFERRED]) & ~IS_ANSWERED

@@ -160,7 +160,7 @@ class Item:
     accepted_ids: tuple[int, ...] = ()
     """While it has no label: the findings that a guarantee has answered, so that nobody need."""
     hides_model: bool = False
-    """Whether no list or export may give away the model's DHC or answer for it."""
+    """Whether no list may give away the model's DHC or answer for it."""
     expected_quality: float | None = None
     object_count: int | None = None
     """These two are as in `ItemScore`."""
@@ -185,6 +185,11 @@ class Item:
     def is_blind(self) -> bool:
         """Whether it is a check or a second opinion, also while its label is amended."""
         return self.is_spot_check or self.is_second_opinion or self.query is SelectionReason.RANDOM
+
+    @property
+    def is_open_check(self) -> bool:
+        """Whether a blind answer is awaited, so that no export may hold its prediction."""
+        return self.is_spot_check or self.check is not None
 
     @property
     def choice(self) -> SelectionReason:

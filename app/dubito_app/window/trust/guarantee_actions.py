@@ -38,13 +38,13 @@ class GuaranteeActions(QObject):
         self._window, self._session = window, session
         self._jobs, self._preferences = jobs, preferences
         self._pool, self._watching = Pool(self, threads=1), Future["GuaranteeResult"]()
-        self._has_warned = False
+        self._has_warned = self._has_doubted = False
 
     def show(self) -> None:
         self._jobs.start(TITLE, self._result, self._show_result)
 
     def watch(self) -> None:
-        """After labels that may contradict accepted answers. Speaks up once if they end it."""
+        """After labels that may contradict it. Warns once of doubt, once of an end."""
         if not self._has_warned and evaluation.has_accepted_answers(self._session):
             self._watching.cancel()
             self._watching = self._pool.run(self._result, self._warn)
@@ -53,7 +53,8 @@ class GuaranteeActions(QObject):
         is_quiet = self._has_warned or self._jobs.dialog or done is not self._watching
         if is_quiet or isinstance(done.exception(), DubitoError):
             return
-        if done.result().statement.uncovered:
+        standing = done.result().statement
+        if standing.uncovered or (standing.warning and not self._has_doubted):
             self._show_result(done.result())
 
     def _result(self, progress: Progress = unwatched) -> "GuaranteeResult":
@@ -68,7 +69,7 @@ class GuaranteeActions(QObject):
         if standing.state is None and not standing.accepted and is_writable:
             self._plan()
             return
-        self._has_warned = bool(standing.uncovered)
+        self._has_warned, self._has_doubted = bool(standing.uncovered), bool(standing.warning)
         dialog = StatementDialog(self._window, result)
         dialog.item_chosen.connect(self.item_wanted)
         take_back = partial(self._run, self._take_back, View.LEFT)
@@ -81,12 +82,14 @@ class GuaranteeActions(QObject):
         elif is_writable:
             dialog.offer("Try afresh…", self._plan)
             if standing.accepted:
-                dialog.offer(_TAKE_BACK, take_back, primary=bool(standing.uncovered))
+                dialog.offer(_TAKE_BACK, take_back, primary=bool(standing.warning))
             if standing.cut_offs and standing.state is AttemptState.PASSED:
                 dialog.offer("Show what is left", partial(self.view_wanted.emit, View.LEFT))
             if standing.acceptable:
                 title = f"Accept {messages.counted(standing.acceptable, 'answer')}"
-                dialog.offer(title, partial(self._run, self._accept, View.LEFT), primary=True)
+                dialog.offer(
+                    title, partial(self._run, self._accept, View.LEFT), primary=not standing.warning
+                )
         dialogs.present(dialog)
 
     def _plan(self) -> None:

@@ -102,11 +102,10 @@ def export_findings(
         raise DubitoError("A study of whole images is exported as csv, or as uncertainty.")
     with_maps, report = form is ExportFormat.UNCERTAINTY, ExportReport(drafts=study.drafts.count())
     items = study.items.several(sorted(study.queues.review(Filter(None))))
-    labelled = (
-        [] if with_maps else [item for item in items if item.revision_id or item.accepted_ids]
-    )
+    labelled = [] if with_maps else [item for item in items if item.current_id]
     others = [i for i in items if with_maps or (choices.with_predictions and not i.revision_id)]
-    others = [item for item in others if not item.is_spot_check]
+    report.withheld = sum(item.is_open_check for item in others)
+    others = [item for item in others if not item.is_open_check]
     if not labelled and not others:
         raise DubitoError("This study has no labels to export yet.")
     if others:

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from dubito.editing.findings import PRESENT, Findings, Presence
+from dubito.editing.findings import PRESENT, Findings, Presence, by_model, by_people, having
 from dubito.errors import DubitoError
 from dubito.exchange.finding_cells import NoLabelsError, RowReader
 from dubito.exchange.imports.attribution import ImportCounts
@@ -18,7 +18,9 @@ from dubito.exchange.tables import read_table
 from dubito.study.labels.labels import CurrentLabel
 from dubito.study.records import LabelSubmission, Problem, Revision
 from dubito.study.study import Study
-from dubito.study.vocabulary import UNREVIEWED
+from dubito.study.vocabulary import UNREVIEWED, Origin
+
+_STILL_BLANK = "An import answered only some of its findings. Answer those that are blank."
 
 
 @dataclass
@@ -117,16 +119,39 @@ def _store(study: Study, rows: Mapping[int, LabelRow], report: TableReport) -> N
     labels = {label.item_id: label for label in study.labels.in_force() if label.item_id in rows}
     revisions = study.labels.revisions([label.revision_id for label in labels.values()])
     imports, exclusive = study.labels.latest_imports(), study.settings.exclusive
-    answers = {}
+    accepted, answers = {} if exclusive else _accepted_findings(study), {}
     for item_id, row in rows.items():
         label = labels.get(item_id)
+        if item_id in accepted and row.maker.origin not in UNREVIEWED:
+            row = replace(row, findings={**accepted[item_id], **row.findings})
         standing = (label, revisions[label.revision_id]) if label else None
         if answer := _new_answer(row, standing, imports.get((item_id, row.maker.rater)), exclusive):
             answers[item_id] = answer
     current = study.labels.import_many(answers)
+    _keep_in_review(study, {k: answers[k] for k in current})
     report.unchanged += len(rows) - len(answers)
     for item_id, answer in answers.items():
         report.count(answer, item_id in current, item_id in labels)
+
+
+def _accepted_findings(study: Study) -> dict[int, Findings]:
+    """Of the items that only a model has answered. What a row does not speak of stays its."""
+    return {
+        label.item_id: {k: replace(found, by_model=True) for k, found in label.findings.items()}
+        for label in study.labels.current()
+        if label.origin == Origin.MODEL
+    }
+
+
+def _keep_in_review(study: Study, answers: Mapping[int, LabelSubmission]) -> None:
+    """The findings that a guarantee has left to people still need one."""
+    unfinished, count = defaultdict(list), len(study.classes)
+    for item_id, answer in answers.items():
+        said = answer.marks
+        if isinstance(said, Mapping) and by_model(said) and by_people(said) and len(said) < count:
+            unfinished[answer.rater].append(item_id)
+    for rater, item_ids in unfinished.items():
+        study.notes.refer_all(item_ids, rater, _STILL_BLANK)
 
 
 def _new_answer(
@@ -155,7 +180,7 @@ def _new_answer(
     if together == label.findings and (is_own or row.is_own_export):
         return None
     only_adds = together != label.findings and all(
-        together.get(k) == old for k, old in label.findings.items()
+        together.get(k) == old for k, old in by_people(label.findings).items()
     )
     if is_partial and (is_own or maker.amends or only_adds):
         return replace(maker.building_on(revision), amends=True).answer(together)
@@ -168,5 +193,5 @@ def _laid_over(old: Findings, new: Findings, exclusive: bool) -> Findings:
     """The findings and the staining that a row does not speak of stay as they were."""
     if exclusive:
         return new
-    is_kept = {k for k in old if new.get(k) == PRESENT and old[k].presence is Presence.PRESENT}
+    is_kept = {k for k in having(by_people(old), Presence.PRESENT) if new.get(k) == PRESENT}
     return {**old, **{k: finding for k, finding in new.items() if k not in is_kept}}

@@ -1,5 +1,6 @@
 """The column of a table that says which site, such as a hospital, each image came from."""
 
+import re
 import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
@@ -12,6 +13,7 @@ from dubito.study.study import Study
 from dubito.text import folded
 
 _LONGEST_NAME = 100
+_LATIN_ACCENTS = re.compile("(?<=[A-Za-z])[\u0300-\u036f]+")
 
 
 def sites_in(table: Table, index: ImageIndex) -> dict[Path, str]:
@@ -60,9 +62,10 @@ def _tidied(written: str) -> str:
 
 
 def _key(site: str) -> str:
-    """The same for "St. Mary’s" and "st marys", and for 01 and a spreadsheet's 1."""
+    """The same for "St. Mary’s" and "st marys", "Zürich" and "Zurich", and 01 and 1."""
     if (value := number(site)) is not None and value.is_integer():
         return f"{value:.0f}"
+    site = _LATIN_ACCENTS.sub("", unicodedata.normalize("NFD", site))
     return loosely(
         site.translate(dict.fromkeys(map(ord, "'’")) | dict.fromkeys(map(ord, ".,"), " "))
     )

@@ -35,7 +35,7 @@ from dubito.study.vocabulary import Origin, SelectionReason, Split, Status
 
 _proposals = revisions.alias("proposals")
 _ACCEPTED_FINDINGS = select(_proposals.c.findings).where(
-    _proposals.c.id == PROPOSAL_ID, _proposals.c.choice == SelectionReason.GUARANTEE
+    _proposals.c.id == PROPOSAL_ID, _proposals.c.origin == Origin.MODEL
 )
 _ITEM = select(
     items,

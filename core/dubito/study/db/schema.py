@@ -179,6 +179,10 @@ revisions = Table(
     Column("restores_id", Integer),
     # Set if it answers only that check of the item, and so is never in force.
     Column("check_number", Integer),
+    # Of an import for a held-out item that had a score: where its DHC then ranked, from 0 to 1.
+    Column("dhc_percentile", Float),
+    # Whether it was imported while its item was a spot check.
+    _required("was_spot_check", Boolean, server_default="0"),
     _required("created_at", DateTime),
     # Findings for a whole image, or else a raster with its thumbnail.
     Column("findings", Text),

@@ -7,12 +7,13 @@ from typing import Any
 
 from sqlalchemy import exists, func, select
 
-from dubito.study.blindness import IS_IMPORTED, OPEN_RANDOM_CHECK, is_blind_answer
+from dubito.study.blindness import CHECK_NUMBER, IS_IMPORTED, OPEN_RANDOM_CHECK, is_blind_answer
 from dubito.study.catalogue.items import Items
 from dubito.study.db.database import Database, in_chunks
 from dubito.study.db.schema import groups, items, queries, revisions
 from dubito.study.glass import WORTH_CHECKING
 from dubito.study.labels.labels import CurrentLabel, Labels
+from dubito.study.labels.late_imports import first_imports, seem_chosen
 from dubito.study.labels.revisions import add_revisions, columns_of
 from dubito.study.records import Check, Item, LabelSubmission
 from dubito.study.vocabulary import Origin, SelectionReason, Split, Status
@@ -22,6 +23,7 @@ ENOUGH_CHECKS = {Split.TUNE: 12, Split.AUDIT: 30}
 MORE_CHECKS = 10
 """How many are asked for at a time, once there are enough."""
 _ASKED = exists().where(queries.c.item_id == items.c.id)
+_UNASKED = ~_ASKED & ~IS_IMPORTED & WORTH_CHECKING
 _WHOLE = None
 _Answers = dict[int | None, CurrentLabel]
 """An item's, by the number of the crop."""
@@ -41,6 +43,8 @@ class CheckSample:
     """Answers that do not count until a check before them is answered."""
     lacking: int
     """How many more answers it takes to have `ENOUGH_CHECKS`."""
+    left_out: int
+    """Imported labels that do not count, since the model seems to have chosen their items."""
 
 
 class Checks:
@@ -50,16 +54,13 @@ class Checks:
         self._items = all_items
 
     def sample(self, split: Split) -> CheckSample:
-        """People's imported labels, and the random checks up to the first that is still open.
+        """Imports that no model chose, and the random checks up to the first that is still open.
 
         Leaving out a check that is hard to answer would flatter the model.
         """
         answers, asked = self._answers(groups.c.split == split), self._asked(split)
-        imported = select(items.c.id).join(groups).where(groups.c.split == split, IS_IMPORTED)
-        with self._database.reading(background=True) as connection:
-            taken: dict[int, Sequence[int | None]] = dict.fromkeys(
-                connection.scalars(imported), (_WHOLE,)
-            )
+        fair, chosen = self._imports(split)
+        taken: dict[int, Sequence[int | None]] = dict.fromkeys(fair, (_WHOLE,))
         waiting = held_back = 0
         for row in asked:
             if row.id not in taken:
@@ -75,7 +76,9 @@ class Checks:
         labels = [label for *_, label in sorted(found, key=lambda entry: entry[:2])]
         unusable = sum(map(len, taken.values())) - len(labels)
         lacking = max(0, ENOUGH_CHECKS[split] - len(labels) - held_back)
-        return CheckSample(labels, unusable, waiting, held_back, lacking)
+        return CheckSample(
+            labels, unusable, waiting, held_back, lacking, len(chosen - taken.keys())
+        )
 
     def answers(self, item_ids: Sequence[int]) -> dict[int, CurrentLabel]:
         """By item, the blind answer to its first check, if it has a usable one."""
@@ -125,10 +128,27 @@ class Checks:
                 select(func.count()).select_from(crops.subquery())
             ).scalar_one()
 
+    def _imports(self, split: Split) -> tuple[set[int], set[int]]:
+        """The items whose imported labels count, and those that the model seems to have chosen.
+
+        Whoever chose it, a label counts once the fixed order has come to its item.
+        """
+        is_gap = _UNASKED | (OPEN_RANDOM_CHECK & (CHECK_NUMBER == 0))
+        gaps = select(items.c.shuffle).join(groups).where(groups.c.split == split, is_gap)
+        with self._database.reading(background=True) as connection:
+            rows = first_imports(connection, split)
+            late = [row for row in rows if row.was_spot_check or row.dhc_percentile is not None]
+            gap = connection.scalar(gaps.order_by(items.c.shuffle).limit(1)) if late else None
+            ahead = [row for row in late if gap is not None and row.shuffle > gap]
+            chosen = {row.id for row in ahead if row.was_spot_check}
+            tested = {row.id: row.dhc_percentile for row in ahead if not row.was_spot_check}
+            if tested and seem_chosen(connection, split, tested):
+                chosen.update(tested)
+        return {row.id for row in rows} - chosen, chosen
+
     def _unasked(self, split: Split, limit: int) -> list[int]:
         query = select(items.c.id).join(groups).where(groups.c.split == split)
-        query = query.where(~_ASKED, ~IS_IMPORTED, WORTH_CHECKING)
-        query = query.order_by(items.c.shuffle).limit(limit)
+        query = query.where(_UNASKED).order_by(items.c.shuffle).limit(limit)
         with self._database.reading(background=True) as connection:
             return list(connection.scalars(query))
 

@@ -32,6 +32,7 @@ from dubito.study.caches.maps import THUMBNAIL_SHAPE
 from dubito.study.cases.detections import forget_around
 from dubito.study.db.database import in_chunks
 from dubito.study.db.schema import frozen, items, raters, revisions
+from dubito.study.labels.late_imports import dhc_percentiles
 from dubito.study.records import DISPUTED_BELOW, LabelSubmission
 from dubito.study.vocabulary import UNREVIEWED, Origin, SelectionReason, Status
 
@@ -109,7 +110,8 @@ def add_revisions(
     rater_ids = {
         name: rater_id(connection, name) for name in {v["rater"] for v in by_item.values()}
     }
-    changed = set()
+    imported = [k for k, row in by_item.items() if row["choice"] == SelectionReason.IMPORT]
+    percentiles, changed = dhc_percentiles(connection, imported), set()
     for chunk in in_chunks(list(by_item)):
         opinions = _opinions(connection, chunk)
         rows, displacing, resolved, contested, replaced, checked = [], [], [], [], [], []
@@ -118,6 +120,8 @@ def add_revisions(
             row = {"item_id": item.id, **by_item[item.id]}
             row["rater_id"] = rater_ids[row.pop("rater")]
             is_import = row["choice"] == SelectionReason.IMPORT
+            row["dhc_percentile"] = percentiles.get(item.id)
+            row["was_spot_check"] = is_import and bool(item.is_spot_check)
             own = [old.id for old in opinions[item.id] if old.rater_id == row["rater_id"]]
             displaces = _decide(row, item, is_shared=len(opinions[item.id]) > len(own))
             rows.append(row)

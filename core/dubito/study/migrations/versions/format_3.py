@@ -59,6 +59,10 @@ def _add_columns() -> None:
     for name in ("nuclear_diameter", "rejected_mpp"):
         op.add_column("images", sa.Column(name, sa.Float()))
     op.add_column("revisions", sa.Column("check_number", sa.Integer()))
+    op.add_column("revisions", sa.Column("dhc_percentile", sa.Float()))
+    op.add_column(
+        "revisions", sa.Column("was_spot_check", sa.Boolean(), nullable=False, server_default="0")
+    )
     op.add_column(
         "queries", sa.Column("check_number", sa.Integer(), nullable=False, server_default="0")
     )
