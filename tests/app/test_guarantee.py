@@ -88,7 +88,7 @@ def test_the_answer_that_disproves_it_brings_the_offer_to_take_back(
     hand.key(Qt.Key(Qt.Key.Key_0 + truth(last + 1, True)[0]))
     until(lambda: shown(window, StatementDialog))
     result = shown(window, StatementDialog)
-    assert "disproved" in result.headline.text()
+    assert "no longer holds" in result.headline.text()
     QTest.mouseClick(list(result.buttons.values())[-1], LEFT)
     until(lambda: not guarantees.model_answers(workspace.session.study))
 
@@ -129,4 +129,4 @@ def test_the_commands(dubito, well_taught, tmp_path):
         )
     dubito("report", folder, "--out", tmp_path / "r.html")
     page = (tmp_path / "r.html").read_text("utf-8")
-    assert "Where are the cut-offs?" in page and "“&lt;b&gt;red&lt;/b&gt;” is missed in" in page
+    assert "Where are the cut-offs?" in page and "misses “&lt;b&gt;red&lt;/b&gt;” in" in page

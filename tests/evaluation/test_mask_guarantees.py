@@ -63,7 +63,7 @@ def test_whole_masks_are_guaranteed_by_dice_until_corrections_disprove_it(ready,
     opened.draft.end_gesture()
     ready.drafts.save(opened)
     shifted(ready, others[:2], 1, SelectionReason.REVIEW)
-    assert "Of the 2 that people answered, 0 were wrong" in " ".join(statement(ready).details)
+    assert "People have answered 2, and found no mistake" in " ".join(statement(ready).details)
     shifted(ready, others[: passed.most_wrong + 1], 12, SelectionReason.REVIEW)
     assert statement(ready).state is AttemptState.DISPROVED
     guarantees.take_back(ready, "test")

@@ -197,6 +197,7 @@ def stripped(out):
     ],
 )
 def test_a_prediction_never_comes_back_as_a_person_s(trained, other, tmp_path, form, journey):
+    trained.queues.ask([], withdraw=range(1, 13))
     send_out(trained, tmp_path / "out", form, predictions=True)
     folder, mapping = journey(tmp_path / "out"), {"255": 1}
     for study in (trained, other):
@@ -216,6 +217,7 @@ def test_what_predict_writes_is_a_prediction_in_any_study(trained, other, tmp_pa
 
 
 def test_a_mask_that_was_corrected_elsewhere_is_the_importer_s(trained, tmp_path):
+    trained.queues.ask([], withdraw=range(1, 13))
     send_out(trained, tmp_path / "out", predictions=True)
     for name in ("blob000.png", "blob004.png"):
         values = np.array(Image.open(tmp_path / "out/masks" / name))

@@ -63,7 +63,10 @@ class PlanDialog(QDialog):
         self.error.setCurrentIndex(self.error.findData(usual.error))
         self.missed.setCurrentIndex(self.missed.findData(usual.missed))
         self.missed.setToolTip(
-            theme.tooltip("Where a class is rare, a model that never finds it is seldom wrong.")
+            theme.tooltip(
+                "Where a class is rare, a model that never finds it is seldom wrong. “Missed” "
+                "counts among the answers that you accept, and “found” among all unreviewed items."
+            )
         )
         self.checks = QSpinBox(minimum=1, maximum=max(1, count - 1), singleStep=10)
         self.dice = QDoubleSpinBox(

@@ -5,7 +5,7 @@ from collections.abc import Hashable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
-from sqlalchemy import Connection, Row, exists, select
+from sqlalchemy import Connection, exists, select
 
 from dubito.study.blindness import IS_IMPORTED, is_blind_import
 from dubito.study.db.database import in_chunks
@@ -40,7 +40,7 @@ def dhc_percentiles(connection: Connection, item_ids: Sequence[int]) -> dict[int
     return found
 
 
-def first_imports(connection: Connection, split: Split) -> list[Row[Any]]:
+def first_imports(connection: Connection, split: Split) -> list[Any]:
     """Of each item that has a blind one. A corrected table does not choose its items anew."""
     query = select(
         items.c.id, items.c.shuffle, revisions.c.dhc_percentile, revisions.c.was_spot_check
