@@ -35,9 +35,9 @@ def left_out_note(sample: CheckSample, split: Split) -> list[str]:
         return []
     use = "measure" if split is Split.AUDIT else "calibrate"
     return [
-        f"Imported labels of {split} items that do not {use} the model: {sample.left_out:,}. It "
-        "was more or less sure of these than of the others, as in the Review queue or among spot "
-        "checks, so they would bias the result. Each counts once the random checks come to it."
+        f"Imported labels of {split} items that do not {use} the model: {sample.left_out:,}. They "
+        "seem to have been picked by its confidence, as the Review queue and spot checks are, and "
+        "would bias the result. Each counts once the random checks come to it."
     ]
 
 

@@ -11,7 +11,7 @@ from dubito.study.ranking.guarantee_attempts import SamplingPlan
 from dubito.study.records import StudyClass
 from dubito.text import counted
 
-_POSITIVES = "Found", "Missed, at most", "Found in all, about"
+_POSITIVES = "Found", "Missed, at most", "Found in all"
 
 
 def cut_off_figures(
@@ -44,7 +44,7 @@ def _by_class(cut_off: StatedCutOff) -> Figure | None:
 
 
 def _by_finding(cut_offs: Sequence[StatedCutOff]) -> Figure:
-    header = ["Finding", "Cut-off", "Left to the model", "Wrong, at most"]
+    header = ["Finding", "Cut-off", "Answers left", "Wrong, at most"]
     words = "A finding with no cut-off stays with you on every image."
     if limited := next((each for each in cut_offs if each.missed), None):
         header += _POSITIVES
@@ -67,7 +67,7 @@ def _positives(missed: MissedPositives) -> list[str]:
 
 def _about_all(cut_off: StatedCutOff) -> str:
     return (
-        "The last column is how often it should find each rightly among all "
+        "The last column forecasts how often it finds each rightly among all "
         f"{cut_off.unreviewed:,} items that were unreviewed, with those that you review."
     )
 
