@@ -30,7 +30,7 @@ _COMMON = (
     "own patient, so remove them if they show anything to learn from."
 )
 _WITHHELD = (
-    "Predictions left out, since their items wait for a blind check: {}. Answer the checks, and "
+    "Predictions left out, since their items are spot checks: {}. Finish the checks, and "
     "export again."
 )
 _SITES = "Sites in the table: {}."

@@ -14,9 +14,8 @@ from dubito.evaluation.guarantee_text import statement
 from dubito.evaluation.label_errors import find_suspects
 from dubito.exchange.exports.study_export import export_study
 from dubito.exchange.imports.label_tables import import_tables
-from dubito.exchange.options import ExportChoices, ExportFormat
+from dubito.exchange.options import ExportFormat
 from dubito.reports.summary import advice
-from dubito.service.checks import ask_for_checks
 from dubito.service.labelling.whole_image_editor import WholeImageEditor
 from dubito.service.session import Session
 from dubito.steps import unwatched
@@ -357,16 +356,3 @@ def test_accepted_findings_come_out_of_another_study_as_they_went_in(partly, tmp
         for path in (tmp_path / "first/labels.csv", tmp_path / "second/labels.csv")
     )
     assert first == second
-
-
-def test_an_export_withholds_the_predictions_of_open_checks_only(sure, tmp_path):
-    sure.labels.withdraw_all(sure.queues.sample(Split.AUDIT, 3), "test")
-    assert ask_for_checks(Session(sure)) == 3
-    answered, *waiting = listed(sure, View.RANDOM_CHECKS)
-    label_truly(sure, [answered])
-    report = export_study(
-        sure, ExportFormat.CSV, tmp_path / "out", ExportChoices(with_predictions=True)
-    )
-    names = {row["file"] for row in rows_of(tmp_path / "out/predictions.csv")}
-    assert names == {f"m{k:03d}.png" for k in listed(sure, View.ALL) if k not in waiting}
-    assert report.withheld == 2

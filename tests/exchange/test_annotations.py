@@ -307,15 +307,7 @@ def test_a_large_slide_goes_out_and_in_field_by_field_with_whole_objects(tmp_pat
     assert sum(float(row["area_mm2"]) for row in rows) == pytest.approx(600 * 0.25**2 / 1e6)
 
 
-def test_a_mask_is_not_exported_while_its_item_waits_for_a_check(trained, tmp_path):
-    waiting = {item.path.name for item in trained.items.several(range(1, 13)) if item.check}
-    report = send_out(trained, tmp_path / "out", predictions=True)
-    assert report.withheld == len(waiting) == 6 - report.predictions > 0
-    assert not waiting & {path.name for path in (tmp_path / "out/masks").iterdir()}
-
-
 def test_predictions_are_exported_as_the_model_s(trained, tmp_path):
-    trained.queues.ask([], withdraw=range(1, 13))
     report = send_out(trained, tmp_path / "out", "geojson", predictions=True)
     assert (report.labels, report.predictions) == (6, 6)
     said = json.loads((tmp_path / "out/blob004.geojson").read_text())["features"][0]["properties"]

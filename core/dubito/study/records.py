@@ -187,11 +187,6 @@ class Item:
         return self.is_spot_check or self.is_second_opinion or self.query is SelectionReason.RANDOM
 
     @property
-    def is_open_check(self) -> bool:
-        """Whether a blind answer is awaited, so that no export may hold its prediction."""
-        return self.is_spot_check or self.check is not None
-
-    @property
     def choice(self) -> SelectionReason:
         """How it came to be answered now."""
         if self.is_second_opinion:

@@ -17,7 +17,7 @@ class ExportReport:
     """Of the labels, those that another rater disagrees with."""
     predictions: int = 0
     withheld: int = 0
-    """Predictions that are left out, since their items wait for a blind check."""
+    """Predictions that are left out, since their items are spot checks."""
     partial: int = 0
     """Labels in which some pixels are not labelled."""
     drafts: int = 0

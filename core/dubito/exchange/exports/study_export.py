@@ -70,25 +70,18 @@ def _export_masks(
         version, _, model = model_in_use(study)
     elif not (ids := [label.item_id for label in study.labels.current()]):
         raise DubitoError("This study has no labels to export yet.")
-    report, done = ExportReport(drafts=study.drafts.count()), count()
-
-    def wants_prediction(item: Item) -> bool:
-        return with_maps or (item.revision_id is None and choices.with_predictions)
-
     by_image: dict[int, list[Item]] = defaultdict(list)
     for item in sorted(
         study.items.several(ids), key=lambda i: (i.image.id, i.frame, i.level0.y, i.level0.x)
     ):
-        if wants_prediction(item) and item.is_open_check:
-            report.withheld += 1
-        else:
-            by_image[item.image.id].append(item)
+        by_image[item.image.id].append(item)
+    report, done = ExportReport(drafts=study.drafts.count()), count()
 
     def tiles(items: Iterable[Item]) -> Iterator[ExportTile]:
         for item in items:
             if not progress(next(done), len(ids)):
                 raise StoppedError
-            if wants_prediction(item):
+            if with_maps or (item.revision_id is None and choices.with_predictions):
                 tile = ExportTile.predicted(
                     item.frame, item.level0, finish(predict_item(study, model, item)), version.id
                 )

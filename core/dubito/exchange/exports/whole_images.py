@@ -104,8 +104,8 @@ def export_findings(
     items = study.items.several(sorted(study.queues.review(Filter(None))))
     labelled = [] if with_maps else [item for item in items if item.current_id]
     others = [i for i in items if with_maps or (choices.with_predictions and not i.revision_id)]
-    report.withheld = sum(item.is_open_check for item in others)
-    others = [item for item in others if not item.is_open_check]
+    report.withheld = sum(item.is_spot_check for item in others)
+    others = [item for item in others if not item.is_spot_check]
     if not labelled and not others:
         raise DubitoError("This study has no labels to export yet.")
     if others:
