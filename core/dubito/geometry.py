@@ -87,6 +87,14 @@ class Rect:
         """The same rectangle, counted from the corner of `outer`."""
         return Rect(self.x - outer.x, self.y - outer.y, self.width, self.height)
 
+    def in_raster(self, outer: "Rect", shape: tuple[int, ...]) -> "Rect":
+        """In the pixels of an array of `shape` that spans `outer`, to the nearest."""
+        left, right = (round((x - outer.x) * shape[1] / outer.width) for x in (self.x, self.right))
+        top, bottom = (
+            round((y - outer.y) * shape[0] / outer.height) for y in (self.y, self.bottom)
+        )
+        return Rect.between(left, top, right, bottom)
+
     def split(self, side: int) -> Iterator["Rect"]:
         """Cut into near-equal parts of at most `side` pixels each way, row by row."""
         for top, bottom in pairwise(_cuts(self.y, self.height, side)):

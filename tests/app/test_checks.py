@@ -4,7 +4,8 @@ import numpy as np
 from PySide6.QtCore import Qt
 
 from dubito.editing.raster import UNPAINTED
-from dubito.study.vocabulary import Split, View
+from dubito.service.labelling.navigation import item_for_rater
+from dubito.study.vocabulary import SelectionReason, Split, View
 from dubito_app.viewer.pyramid import to_qt
 from tests.support.checks import write_fields
 
@@ -50,3 +51,23 @@ def test_a_crop_is_framed_drawn_blind_and_amended(opened, trained, tmp_path, han
     assert checks.answers([13])[13].class_ids == [0]
     workspace.navigator.go_to(13)
     assert editor.item.crop not in (None, crop)
+
+
+def test_a_check_is_not_amended_once_the_model_has_been_seen(
+    opened, trained, tmp_path, hand, until, window
+):
+    trained.catalogue.add(write_fields(tmp_path / "more", 1), split=Split.TUNE)
+    trained.queues.ask([(13, SelectionReason.RANDOM)])
+    workspace = opened(trained)
+    editor = workspace.editor
+    workspace.navigator.go_to(13)
+    until(lambda: workspace.is_ready)
+    check = editor.item.check
+    editor.submit_empty("reader")
+    editor.open(workspace.session.study.items.get(13))
+    workspace.navigator.reopen()
+    until(lambda: editor.draft.proposal is not None)
+    editor.open(item_for_rater(workspace.session, 13, "reader", check=check))
+    hand.stroke((check.crop.x + 9, check.crop.y + 9), (check.crop.x + 40, check.crop.y + 40))
+    assert not editor.touched and not window.commands["accept"].isEnabled()
+    assert "cannot be changed" in workspace.image_area.banner.advice.text

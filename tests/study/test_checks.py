@@ -181,3 +181,44 @@ def test_a_check_of_findings_hides_the_label_and_takes_no_bare_enter(tmp_path):
             editor.accept("A")
         editor.choose_none("A")
         assert [(k.item_id, k.class_ids) for k in sample(session).labels] == [(item_id, [])]
+
+
+def paint(editor, box):
+    editor.draft.paint(box, np.ones(box.shape, bool), 1)
+    editor.end_gesture()
+    return editor.draft.strokes.copy()
+
+
+def test_a_check_and_its_item_keep_their_own_drafts(session):
+    study, editor = session.study, MaskEditor(session)
+    editor.open(study.items.get(1))
+    corrections = paint(editor, Rect(0, 0, 300, 9))
+    ask_for_checks(session)
+    editor.open(item := study.items.get(1))
+    assert item.crop and not editor.touched
+    paint(editor, item.crop)
+    editor.submit("reader")
+
+    editor.open(study.items.get(1))
+    assert editor.item.check is None and np.array_equal(editor.draft.strokes, corrections)
+    more = paint(editor, Rect(0, 20, 300, 9))
+    editor.open(item_for_rater(session, 1, "reader", check=item.check))
+    assert (editor.draft.strokes == 1).sum() == item.crop.area
+    editor.submit_empty("reader")
+    assert study.checks.answers([1])[1].class_ids == [0]
+
+    editor.open(study.items.get(1))
+    assert np.array_equal(editor.draft.strokes, more)
+    editor.undo()
+    assert np.array_equal(editor.draft.strokes, corrections)
+
+
+def test_an_unusable_crop_closes_only_its_check(session):
+    study, editor = session.study, MaskEditor(session)
+    ask_for_checks(session)
+    editor.open(study.items.get(first := waiting(session)[0]))
+    editor.put_aside(Status.UNUSABLE, "reader", "A fold")
+    item = study.items.get(first)
+    assert (item.status, item.check, item.comment) == (Status.OPEN, None, "")
+    assert sample(session).unusable == 1 and first not in waiting(session)
+    assert "A fold" in study.notes.of(first)[0].text

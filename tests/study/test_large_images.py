@@ -15,7 +15,7 @@ from dubito.study.caches.mosaic import Coverage, Mosaic
 from dubito.study.ranking.queues import Filter
 from dubito.study.settings import Settings
 from dubito.study.study import Study
-from dubito.study.vocabulary import Split
+from dubito.study.vocabulary import SelectionReason, Split
 from tests.support.clinical import GLASS, PATIENT_ID, stained, write_dicom, write_slide
 from tests.support.synthetic import blobs, label, save
 from tests.support.transfers import items_of
@@ -104,6 +104,19 @@ def test_the_overlay_of_a_slide_is_one_prediction_without_seams(trained, tmp_pat
     assert far.heat_bits.view(np.float16).mean(dtype=float) > whole.maps["entropy"].mean(
         dtype=float
     )
+
+    hidden, stamp = items[0].level0, mosaic.stamp(items[0].level0)
+    assert sample.mask[hidden.slices].any()
+    trained.queues.ask([], withdraw=[items[0].id])
+    trained.queues.ask([(items[0].id, SelectionReason.RANDOM)])
+    mosaic.refresh(())
+    assert mosaic.stamp(hidden) != stamp
+    for step in (1, 32):
+        seen = mosaic.sample(image.bounds.reduced(step), step, "entropy", version.id)
+        inside = hidden.reduced(step).slices
+        assert not (seen.mask[inside].any() or seen.heat_bits[inside].any())
+        assert seen.heat_bits.any()
+
     shutil.rmtree(trained.folder / "cache")
     assert len(mosaic.wanting(image.bounds, 1, version.id)) == 2
 

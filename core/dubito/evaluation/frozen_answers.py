@@ -10,7 +10,6 @@ import numpy as np
 from dubito.editing.findings import Findings, Presence, by_model, truth_table, with_present
 from dubito.editing.raster import blank, resized
 from dubito.errors import DubitoError, UnreadableFileError
-from dubito.geometry import Rect
 from dubito.learning.task import each_prediction
 from dubito.learning.tasks.registry import task_for
 from dubito.learning.tasks.segment.prediction import MaskPrediction
@@ -181,16 +180,11 @@ def compare_mask(
     raster = study.labels.raster(label.revision_id)
     if on_crop and not label.is_crop and (crops := study.items.crops(item.id)):
         whole, raster = raster, blank(raster.shape)
-        inside = _in_raster(crops[0], item.level0, raster.shape).slices
+        inside = crops[0].in_raster(item.level0, raster.shape).slices
         raster[inside] = whole[inside]
     mask = resized(prediction.mask, raster.shape)
     missed = np.setdiff1d(raster[raster > 0], mask[raster >= 0])
     return MaskComparison(label.revision_id, overlap(mask, raster).mean_dice, missed.tolist())
-
-
-def _in_raster(crop: Rect, level0: Rect, shape: tuple[int, ...]) -> Rect:
-    corners = np.array([[crop.x, crop.y], [crop.right, crop.bottom]]) - (level0.x, level0.y)
-    return Rect.between(*np.round(corners * shape[::-1] / level0.shape[::-1]).astype(int).flat)
 
 
 class _FrozenFindings(FrozenAnswers):

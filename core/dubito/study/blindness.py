@@ -10,6 +10,7 @@ from sqlalchemy import FromClause, case, exists, func, select
 
 from dubito.editing.findings import NO_FINDINGS_TEXT
 from dubito.study.db.schema import drafts, frozen, items, queries, revisions
+from dubito.study.records import OWN_SLOT
 from dubito.study.vocabulary import Origin, SelectionReason, Status
 
 _CHECKS = SelectionReason.RANDOM, SelectionReason.SPOT_CHECK
@@ -74,6 +75,7 @@ CHECK_STATUS = case(
 
 _BEGUN_IN_SIGHT = exists().where(
     _draft.c.item_id == items.c.id,
+    _draft.c.slot == OWN_SLOT,
     _draft.c.is_begun,
     _draft.c.proposal.is_not(None)
     | _draft.c.version_id.is_not(None)
@@ -83,7 +85,7 @@ _BEGUN_IN_SIGHT = exists().where(
 OPENS_AS_CHECK = (OPEN_RANDOM_CHECK | (SPOT_CHECK & items.c.revision_id.is_(None))) & (
     ~_BEGUN_IN_SIGHT.correlate(items)
 )
-"""Work that was begun on a prediction or a label is finished first, since an item has one draft."""
+"""Work that was begun on a prediction or a label is finished first."""
 LABEL_IS_CHECK = (
     exists()
     .where(

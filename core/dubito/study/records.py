@@ -17,6 +17,8 @@ from dubito.study.vocabulary import UNREVIEWED, Origin, Outcome, SelectionReason
 
 OOD_ABOVE = 1
 """An item whose OOD score, stored as `strangeness`, is higher is unfamiliar."""
+OWN_SLOT = 0
+"""Of the draft that becomes an item's label."""
 DISPUTED_BELOW = 0.8
 """Two raters disagree on a mask below this Dice."""
 
@@ -118,6 +120,8 @@ class Check:
     """At level 0. None if the whole item is checked."""
     answer_id: int | None = None
     """The revision that covers the crop, once it is drawn."""
+    is_unusable: bool = False
+    """Whether its latest answer says that the crop cannot be judged."""
 
 
 @dataclass(frozen=True)
@@ -211,8 +215,13 @@ class Item:
         return self.second_rater if self.is_second_opinion else None
 
     @property
+    def draft_slot(self) -> int:
+        """Each crop that is checked has a draft of its own, beside the item's."""
+        return self.check.number + 1 if self.check and self.check.crop else OWN_SLOT
+
+    @property
     def is_held(self) -> bool:
-        """By another rater's unfinished second opinion. An item has only one draft."""
+        """By another rater's unfinished second opinion, which takes the item's own draft."""
         return self.second_rater is not None and not self.is_second_opinion
 
     def for_second_opinion(self, rater: str, own_id: int | None = None) -> "Item":
@@ -239,6 +248,8 @@ class Item:
         )
         keeps_status = self.is_spot_check or self.status is Status.REFERRED
         status = self.status if keeps_status else Status.OPEN
+        if self.check.is_unusable:
+            status = Status.UNUSABLE
         return replace(
             self,
             status=Status.LABELLED if self.check.answer_id else status,

@@ -85,6 +85,10 @@ class View(StrEnum):
     DISPUTES = "disagreements"
 
     @property
+    def of_checks(self) -> bool:
+        return self in (View.CHECKS, View.RANDOM_CHECKS)
+
+    @property
     def of_labels(self) -> bool:
         """Whether it lists labelled items, whatever status is asked for."""
         return self in (View.ACCEPTED, View.SUSPECTS, View.SECOND, View.DISPUTES)

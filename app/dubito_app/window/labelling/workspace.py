@@ -196,11 +196,11 @@ class Workspace(StudyView):
         if self.editor.has_overruled:
             self.editor.has_overruled = False
             self.trust.guarantee.watch()
-        is_checking = self.queues.current.filter().view is View.RANDOM_CHECKS
-        if is_checking:
+        view = self.queues.current.filter().view
+        if view is View.RANDOM_CHECKS:
             ask_for_checks(self.session, beyond_enough=False)
         self.navigator.answered()
-        if is_checking:
+        if view.of_checks:
             self.queues.reload()
         if words := self.editor.blind_feedback:
             self.editor.blind_feedback = ""
@@ -271,13 +271,15 @@ class Workspace(StudyView):
             (None if editor.unsaved else self._notice) or trouble or advice
         )
         item = editor.item
-        editable = item is not None and not (unreadable or item.is_held)
+        editable = item is not None and not (unreadable or item.is_held or editor.is_closed_check)
         is_open_to_all = item is not None and not item.is_second_opinion
         self._actions.enable(
             **dict.fromkeys(("skip", "ask"), item is not None),
-            unusable=is_open_to_all,
+            unusable=is_open_to_all and not editor.is_closed_check,
             history=is_open_to_all and not (item and item.check),
-            put_back=item is not None and item.status not in (Status.OPEN, Status.LABELLED),
+            put_back=item is not None
+            and item.status not in (Status.OPEN, Status.LABELLED)
+            and not (item.check and item.check.is_unusable),
             back=self.navigator.can_go_back,
             train=self.counts.labelled > 0,
             versions=bool(self.loop_bridge.versions),

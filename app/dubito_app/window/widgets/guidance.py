@@ -6,7 +6,7 @@ from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QFrame, QSizePolicy, QToolButton
 
 from dubito.service.images import BrokenLinks, scale_text
-from dubito.service.labelling.editor import Editor
+from dubito.service.labelling.editor import CLOSED_CHECK, Editor
 from dubito.service.query_text import why_chosen
 from dubito.service.queues import ItemCounts
 from dubito.service.session import Session
@@ -108,6 +108,10 @@ def before_the_task(
         return Advice(
             "There is nothing more in this list. Change its filters, or try the other queue."
         )
+    if editor.is_closed_check:
+        return Advice(CLOSED_CHECK)
+    if item.check and item.check.is_unusable and not editor.touched:
+        return Advice("This frame was found unusable. If you answer it, it is used after all.")
     if not counts.labelled and not editor.touched and (advice := _on_scale(session, item)):
         return advice
     if item.status is Status.REFERRED:

@@ -18,6 +18,10 @@ from dubito.study.vocabulary import UNREVIEWED, Origin, Status
 SETTLE_SECONDS = 0.35
 """A prediction that appeared more recently than this cannot have been looked at."""
 JUST_APPEARED = "This prediction has only just appeared. Look at it, then accept it."
+CLOSED_CHECK = (
+    "This is your answer to a check. It cannot be changed, because you have since seen the model’s "
+    "outline of this item."
+)
 _MAX_PAUSE_SECONDS = 60
 """A longer gap between gestures is not counted as time spent."""
 
@@ -63,6 +67,17 @@ class Editor:
         if (item := self.item) is None:
             return False
         return item.is_blind or (self.hides_predictions and item.revision_id is None)
+
+    @property
+    def is_closed_check(self) -> bool:
+        """Whether it is a crop that was answered, and can no longer be amended blind."""
+        item = self.item
+        return bool(item and item.crop and item.id in self._seen_ids)
+
+    def note_seen(self, item_id: int) -> None:
+        """Its prediction has been shown elsewhere."""
+        self._seen_ids.add(item_id)
+        self.changed.emit()
 
     @property
     def is_unfamiliar(self) -> bool:
@@ -124,12 +139,20 @@ class Editor:
     def put_aside(self, status: Status, rater: str, comment: str = "") -> None:
         """Skip the item, ask about it, or put it back. An unusable item loses its label.
 
-        A random check that is skipped stays in the queue. An unusable one costs no label.
+        A random check that is skipped stays in the queue. An unusable one costs no label, and
+        an unusable crop closes only its check.
         """
         self.require_saved()
         if (item := self.item) is None:
             return
         if item.check and status is Status.SKIPPED and not item.is_spot_check:
+            return
+        if item.check and item.crop and status is Status.UNUSABLE:
+            self._require_answerable(item, as_shown=False)
+            note = f"Only the frame of a check. {comment}".strip()
+            self._study.notes.record(item.id, status, rater, note)
+            self._study.checks.find_unusable(item, item.check, rater)
+            self._session.labels_changed()
             return
         has_label = item.revision_id is not None and not (item.is_second_opinion or item.check)
         withdraws = status is Status.UNUSABLE and has_label
@@ -140,7 +163,7 @@ class Editor:
 
     def _as_opened(self, item: Item | None) -> Item | None:
         """A check begins afresh, whatever was shown of its item before."""
-        if item is not None and item.check and item.check.answer_id is None:
+        if item is not None and item.check and not (item.check.answer_id or item.check.is_unusable):
             self._seen_ids.discard(item.id)
         return item and item.as_check()
 
@@ -173,6 +196,8 @@ class Editor:
 
         It is never settled by taking the item `as_shown`, with no change.
         """
+        if self.is_closed_check:
+            raise DubitoError(CLOSED_CHECK)
         if item.is_held:
             raise DubitoError(f"“{item.second_rater}” has begun a second opinion on this item.")
         if item.is_disputed and not (self.has_compared and (self.touched or not as_shown)):

@@ -229,8 +229,7 @@ class MaskEditor(Editor):
         """The part of the draft that is to be answered."""
         if self.item is None or (crop := self.item.crop) is None:
             return draft.bounds
-        corners = *self.to_label((crop.x, crop.y)), *self.to_label((crop.right, crop.bottom))
-        return Rect.between(*map(round, corners))
+        return crop.in_raster(self.item.level0, draft.bounds.shape)
 
     def _require_classes_told_apart(self, version_id: int, draft: Draft) -> None:
         """A model of one class gives all its objects to whichever class alone has been painted."""

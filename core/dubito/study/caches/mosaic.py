@@ -9,10 +9,11 @@ from sqlalchemy import select
 
 from dubito.editing.raster import UNPAINTED, unpack
 from dubito.geometry import Rect
+from dubito.study.blindness import HIDES_MODEL, OPEN_RANDOM_CHECK
 from dubito.study.caches.maps import MAP_NAMES, THUMBNAIL_SHAPE
 from dubito.study.catalogue.fields import FieldGrid
 from dubito.study.db.database import in_chunks
-from dubito.study.db.schema import items, revisions, scores
+from dubito.study.db.schema import frozen, items, queries, revisions, scores
 from dubito.study.study import Study
 
 _DETAIL_FROM_SAMPLES = 48
@@ -50,9 +51,11 @@ class Mosaic:
         """By slot: the mask, the maps and the label. Fields with none of them share slot 0."""
         self._slots_used = 1
         self._clock = 0
+        self._hides_model, self._hides_label = (np.zeros(grid.shape, bool) for _ in range(2))
 
     def refresh(self, item_ids: Collection[int] | None = None) -> None:
-        """Read these items again, or all of the frame's."""
+        """Read these items again, or all of the frame's, and which fields a check hides."""
+        self._refresh_checks()
         if item_ids is None:
             with self._study.database.reading(background=True) as connection:
                 item_ids = connection.scalars(select(items.c.id).where(self._of_frame)).all()
@@ -80,6 +83,20 @@ class Mosaic:
                 self.item_ids[cell], self._revision_ids[cell] = item_id, revision_id or 0
                 self._version_ids[cell], self._stamps[cell] = version_id or 0, self._clock
 
+    def _refresh_checks(self) -> None:
+        asked = select(queries.c.item_id).union(select(frozen.c.item_id).where(frozen.c.is_blind))
+        query = select(items.c.x, items.c.y, OPEN_RANDOM_CHECK)
+        query = query.where(items.c.id.in_(asked), self._of_frame, HIDES_MODEL)
+        model, label = (np.zeros(self.grid.shape, bool) for _ in range(2))
+        with self._study.database.reading(background=True) as connection:
+            for x, y, is_open in connection.execute(query):
+                cell = y // self.grid.side, x // self.grid.side
+                model[cell], label[cell] = True, is_open
+        changed = (model != self._hides_model) | (label != self._hides_label)
+        self._hides_model, self._hides_label = model, label
+        self._clock += 1
+        self._stamps[changed] = self._clock
+
     def _thumbnails_of(self, cell: tuple[int, int]) -> np.ndarray:
         if not self._slots[cell]:
             if self._slots_used == len(self._thumbnails):
@@ -96,6 +113,9 @@ class Mosaic:
 
     def item_at(self, x: int, y: int) -> int | None:
         return int(self.item_ids[self.grid.cells(Rect(x, y, 1, 1)).slices].sum()) or None
+
+    def hides_model_at(self, x: int, y: int) -> bool:
+        return bool(self._hides_model[self.grid.cells(Rect(x, y, 1, 1)).slices].any())
 
     def wanting(self, level0: Rect, step: float, version_id: int) -> list[int]:
         """The fields in a view that lack this version's maps.
@@ -139,6 +159,10 @@ class Mosaic:
                     ys, xs = np.flatnonzero(rows == row), np.flatnonzero(columns == column)
                     place = slice(ys[0], ys[-1] + 1), slice(xs[0], xs[-1] + 1)
                     self._sharpen(sample, (row, column), place, down[ys], across[xs], plane)
+        hidden = self._hides_model[cells]
+        sample.mask[hidden] = sample.heat_bits[hidden] = 0
+        sample.coverage[hidden] = Coverage.NOT_COMPUTED
+        sample.label[self._hides_label[cells]] = UNPAINTED
         return sample
 
     def _sharpen(

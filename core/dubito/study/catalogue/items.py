@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from sqlalchemy import Row, case, func, select
+from sqlalchemy import Row, case, exists, func, select
 
 from dubito.editing.findings import NO_FINDINGS_TEXT, by_model, from_text
 from dubito.geometry import Rect
@@ -29,7 +29,7 @@ from dubito.study.db.schema import (
     versions,
 )
 from dubito.study.labels.revisions import PROPOSAL_ID
-from dubito.study.records import OOD_ABOVE, Check, Item, StoredImage
+from dubito.study.records import OOD_ABOVE, OWN_SLOT, Check, Item, StoredImage
 from dubito.study.settings import Settings
 from dubito.study.vocabulary import Origin, SelectionReason, Split, Status
 
@@ -37,12 +37,17 @@ _proposals = revisions.alias("proposals")
 _ACCEPTED_FINDINGS = select(_proposals.c.findings).where(
     _proposals.c.id == PROPOSAL_ID, _proposals.c.origin == Origin.MODEL
 )
+_of_crop = drafts.alias("of_crop")
+_CROP_IS_BEGUN = exists().where(
+    _of_crop.c.item_id == items.c.id, _of_crop.c.slot != OWN_SLOT, _of_crop.c.is_begun
+)
 _ITEM = select(
     items,
     revisions.c.origin,
     raters.c.name,
     select(notes.c.text)
     .where(notes.c.item_id == items.c.id, notes.c.status != Status.SKIPPED)
+    .where((notes.c.status != Status.UNUSABLE) | (items.c.status == Status.UNUSABLE))
     .order_by(notes.c.id.desc())
     .limit(1)
     .label("comment"),
@@ -54,6 +59,7 @@ _ITEM = select(
     scores.c.version_id,
     queries.c.choice,
     drafts.c.is_begun,
+    _CROP_IS_BEGUN.label("crop_is_begun"),
     drafts.c.second_rater,
     scores.c.strangeness,
     frozen.c.is_blind,
@@ -71,7 +77,7 @@ _ITEM = select(
     .outerjoin(queries)
     .outerjoin(frozen)
     .outerjoin(suspicions, suspicions.c.revision_id == items.c.revision_id)
-    .outerjoin(drafts, drafts.c.item_id == items.c.id)
+    .outerjoin(drafts, (drafts.c.item_id == items.c.id) & (drafts.c.slot == OWN_SLOT))
 )
 _SEES_WHOLE_IMAGES = select(versions.c.id).where(
     versions.c.recipe["preparation", "whole_side"].as_integer().is_not(None)
@@ -155,15 +161,16 @@ class Items:
         item = self.get(item_id)
         return self._crops(item.image, item.level0, place)
 
-    def answer_id(self, item_id: int, check: Check) -> int | None:
-        """The latest drawing of a check's crop."""
-        query = select(func.max(revisions.c.id)).where(
-            revisions.c.item_id == item_id,
-            revisions.c.check_number == check.number,
-            revisions.c.raster.is_not(None),
+    def with_answer(self, item_id: int, check: Check) -> Check:
+        """With the latest that was said of its crop."""
+        query = select(revisions.c.id, revisions.c.raster.is_(None).label("is_blank")).where(
+            revisions.c.item_id == item_id, revisions.c.check_number == check.number
         )
         with self._database.reading() as connection:
-            return connection.scalar(query)
+            row = connection.execute(query.order_by(revisions.c.id.desc()).limit(1)).first()
+        if row is None or check.crop is None:
+            return check
+        return replace(check, answer_id=None if row.is_blank else row.id, is_unusable=row.is_blank)
 
     def _crops(self, image: StoredImage, level0: Rect, shuffle: float) -> list[Rect]:
         """A model that has come to take in whole images has found that they show anatomy."""
@@ -177,7 +184,7 @@ class Items:
             return None
         crops = self._crops(image, level0, row.shuffle)
         check = Check(row.check_number, crops[row.check_number % len(crops)] if crops else None)
-        return replace(check, answer_id=self.answer_id(row.id, check)) if row.is_blind else check
+        return self.with_answer(row.id, check) if row.is_blind else check
 
     def _where(self, *conditions: Any) -> list[Item]:
         with self._database.reading() as connection:
@@ -210,7 +217,7 @@ class Items:
             object_count=row.object_count,
             scored_by=row.version_id,
             query=SelectionReason(row.choice) if row.choice and not is_ordinary else None,
-            has_draft=bool(row.is_begun),
+            has_draft=bool(row.is_begun or (check and row.crop_is_begun)),
             unfamiliar=(row.strangeness or 0) > OOD_ABOVE,
             is_spot_check=bool(row.is_blind),
             suspected=row.instead,

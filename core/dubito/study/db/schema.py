@@ -11,6 +11,7 @@ from sqlalchemy import (
     DateTime,
     Float,
     ForeignKey,
+    ForeignKeyConstraint,
     Index,
     Integer,
     LargeBinary,
@@ -195,6 +196,7 @@ drafts = Table(
     "drafts",
     metadata,
     Column("item_id", ForeignKey("items.id"), primary_key=True),
+    Column("slot", Integer, primary_key=True, server_default="0"),
     Column("amends_id", ForeignKey("revisions.id")),
     Column("version_id", ForeignKey("versions.id")),
     _required("applied", Integer),
@@ -212,11 +214,15 @@ drafts = Table(
 gestures = Table(
     "gestures",
     metadata,
-    Column("item_id", ForeignKey("drafts.item_id", ondelete="CASCADE"), primary_key=True),
+    Column("item_id", Integer, primary_key=True),
+    Column("slot", Integer, primary_key=True, server_default="0"),
     Column("number", Integer, primary_key=True),
     _required("x", Integer),
     _required("y", Integer),
     _required("change", LargeBinary),
+    ForeignKeyConstraint(
+        ["item_id", "slot"], ["drafts.item_id", "drafts.slot"], ondelete="CASCADE"
+    ),
 )
 
 notes = Table(

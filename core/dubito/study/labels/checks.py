@@ -89,6 +89,11 @@ class Checks:
             if (label := _answer_to(theirs, 0))
         }
 
+    def answers_of(self, item_id: int) -> list[CurrentLabel]:
+        """The usable blind answers to all of its checks."""
+        theirs = self._answers(items.c.id == item_id).get(item_id, {})
+        return [label for number in theirs if (label := _answer_to(theirs, number))]
+
     def due(self, split: Split, limit: int) -> list[int]:
         """The items to check next, in the fixed random order, whatever has become of them."""
         return self._unasked(split, limit) or self._due_again(split)[:limit]
@@ -111,7 +116,7 @@ class Checks:
 
     def reopened(self, item: Item, check: Check) -> Item:
         """With the answer that this check of it was given, for amending."""
-        return replace(item, check=replace(check, answer_id=self._items.answer_id(item.id, check)))
+        return replace(item, check=self._items.with_answer(item.id, check))
 
     def find_unusable(self, item: Item, check: Check, rater: str) -> None:
         """Close a check that cannot be answered. Its item keeps its label."""

@@ -5,7 +5,7 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from sqlalchemy import Connection, Select, delete, func, insert, select, update
+from sqlalchemy import Connection, Select, Table, delete, func, insert, select, update
 
 from dubito.editing.draft import Draft, Patch, Proposal
 from dubito.editing.merges import Merges, merged_raster
@@ -14,7 +14,7 @@ from dubito.quantify.objects import fresh_id
 from dubito.study.db.database import Database
 from dubito.study.db.schema import drafts, gestures, revisions
 from dubito.study.labels.labels import Labels
-from dubito.study.records import Item, LabelSubmission
+from dubito.study.records import OWN_SLOT, Item, LabelSubmission
 
 _FIRST_GESTURE = 0
 """The number of a draft's first patch. Its dropped patches are numbered up to just below."""
@@ -37,7 +37,11 @@ def draft_of(item: Item) -> Select[Any]:
     if item.is_second_opinion and item.revision_id is not None:
         # The gestures that were kept with their opinion name no rater.
         is_theirs |= drafts.c.amends_id == item.revision_id
-    return select(drafts).where(drafts.c.item_id == item.id, is_theirs)
+    return select(drafts).where(_in_slot(drafts, item), is_theirs)
+
+
+def _in_slot(table: Table, item: Item) -> Any:
+    return (table.c.item_id == item.id) & (table.c.slot == item.draft_slot)
 
 
 class Drafts:
@@ -47,15 +51,17 @@ class Drafts:
         self._merges = merges
 
     def count(self) -> int:
+        """Of the items whose label is begun, and not submitted."""
+        begun = select(func.count()).where(drafts.c.is_begun, drafts.c.slot == OWN_SLOT)
         with self._database.reading() as connection:
-            return connection.execute(select(func.count()).where(drafts.c.is_begun)).scalar_one()
+            return connection.execute(begun).scalar_one()
 
     def open(self, item: Item) -> OpenDraft:
         """The item's draft as it was left, or a new one that starts from its label."""
         with self._database.reading() as connection:
             row = connection.execute(draft_of(item)).first()
             steps = connection.execute(
-                select(gestures).where(gestures.c.item_id == item.id).order_by(gestures.c.number)
+                select(gestures).where(_in_slot(gestures, item)).order_by(gestures.c.number)
             ).all()
         label_id = item.revision_id
         is_current = row is not None and (row.amends_id, dict(row.merges)) == (
@@ -89,7 +95,7 @@ class Drafts:
         label.patches = opened.draft.history_of(label)
         label.applied = label.anchor = len(label.patches)
         keep = partial(self._keep, opened.item, label) if label.patches else None
-        self._labels.submit(opened.item.id, answer, keep)
+        self._labels.submit(opened.item.id, answer, keep, opened.item.draft_slot)
 
     def _keep(self, item: Item, label: Draft, connection: Connection, revision_id: int) -> None:
         self._write(
@@ -119,7 +125,8 @@ class Drafts:
         return draft
 
     def _write(self, opened: OpenDraft, connection: Connection) -> None:
-        draft, item_id = opened.draft, opened.item.id
+        draft, item = opened.draft, opened.item
+        key = {"item_id": item.id, "slot": item.draft_slot}
         same = 0
         for stored, current in zip(opened.stored_patches, draft.patches, strict=False):
             if stored is not current:
@@ -143,14 +150,10 @@ class Drafts:
             *enumerate(draft.dropped, _FIRST_GESTURE - len(draft.dropped)),
             *enumerate(draft.patches[same:], same),
         )
-        added = [
-            {"item_id": item_id, "number": number, **vars(patch)} for number, patch in numbered
-        ]
-        if not connection.execute(
-            update(drafts).where(drafts.c.item_id == item_id), values
-        ).rowcount:
-            connection.execute(insert(drafts), {"item_id": item_id, **values})
+        added = [{**key, "number": number, **vars(patch)} for number, patch in numbered]
+        if not connection.execute(update(drafts).where(_in_slot(drafts, item)), values).rowcount:
+            connection.execute(insert(drafts), {**key, **values})
         outdated = ~gestures.c.number.between(_FIRST_GESTURE, same - 1)
-        connection.execute(delete(gestures).where(gestures.c.item_id == item_id, outdated))
+        connection.execute(delete(gestures).where(_in_slot(gestures, item), outdated))
         if added:
             connection.execute(insert(gestures), added)

@@ -22,7 +22,7 @@ from dubito.study.labels.revisions import (
     marks_of,
     withdraw_labels,
 )
-from dubito.study.records import Item, LabelSubmission, Revision
+from dubito.study.records import OWN_SLOT, Item, LabelSubmission, Revision
 from dubito.study.vocabulary import UNREVIEWED, Origin, SelectionReason, Split
 
 _MAX_IN_A_DAY = 5000
@@ -68,12 +68,14 @@ class Labels:
         item_id: int,
         answer: LabelSubmission,
         then: Callable[[Connection, int], None] | None = None,
+        draft_slot: int = OWN_SLOT,
     ) -> None:
         """Store a person's answer in place of their draft. `then` gets the new revision's id."""
         values = columns_of(answer)
         with self._database.writing() as connection:
             add_revisions(connection, {item_id: values}, self._merges)
-            connection.execute(delete(drafts).where(drafts.c.item_id == item_id))
+            theirs = drafts.c.item_id == item_id, drafts.c.slot == draft_slot
+            connection.execute(delete(drafts).where(*theirs))
             if then is not None:
                 then(connection, connection.execute(select(func.max(revisions.c.id))).scalar_one())
 
@@ -113,7 +115,8 @@ class Labels:
             withdraw_labels(connection, item_ids, rater)
             if not keep_drafts:
                 for chunk in in_chunks(item_ids):
-                    connection.execute(delete(drafts).where(drafts.c.item_id.in_(chunk)))
+                    theirs = drafts.c.item_id.in_(chunk), drafts.c.slot == OWN_SLOT
+                    connection.execute(delete(drafts).where(*theirs))
 
     def seconds_spent(self) -> float:
         with self._database.reading(background=True) as connection:

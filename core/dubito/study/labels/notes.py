@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
-from sqlalchemy import case, insert, select, update
+from sqlalchemy import Connection, case, insert, select, update
 
 from dubito.study.db.database import Database, in_chunks
 from dubito.study.db.schema import items, notes, raters
@@ -40,13 +40,16 @@ class Notes:
             changing = changing.where(is_unlabelled)
         if status is Status.SKIPPED:
             changing = changing.where(items.c.status == Status.OPEN)
-        note = {"item_id": item_id, "status": status, "text": checked_comment(text)}
         with self._database.writing() as connection:
             if withdraws:
                 withdraw_labels(connection, [item_id], rater)
             connection.execute(changing)
-            by = {"rater_id": rater_id(connection, rater), "created_at": datetime.now(UTC)}
-            connection.execute(insert(notes), note | by)
+            _write(connection, item_id, status, rater, text)
+
+    def record(self, item_id: int, status: Status, rater: str, text: str) -> None:
+        """In the item's history only. Its status stays."""
+        with self._database.writing() as connection:
+            _write(connection, item_id, status, rater, text)
 
     def refer_all(self, item_ids: Sequence[int], rater: str, text: str) -> None:
         """Ask the same of many items. Their labels stay in force."""
@@ -67,3 +70,9 @@ class Notes:
             Note(Status(row.status), row.name, row.text, row.created_at.replace(tzinfo=UTC))
             for row in rows
         ]
+
+
+def _write(connection: Connection, item_id: int, status: Status, rater: str, text: str) -> None:
+    note = {"item_id": item_id, "status": status, "text": checked_comment(text)}
+    by = {"rater_id": rater_id(connection, rater), "created_at": datetime.now(UTC)}
+    connection.execute(insert(notes), note | by)

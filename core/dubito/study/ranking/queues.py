@@ -30,16 +30,17 @@ from dubito.study.db.schema import (
     suspicions,
 )
 from dubito.study.glass import WORTH_TEACHING
-from dubito.study.records import DISPUTED_BELOW, OOD_ABOVE
+from dubito.study.records import DISPUTED_BELOW, OOD_ABOVE, OWN_SLOT
 from dubito.study.vocabulary import Origin, SelectionReason, Split, Status, View
 from dubito.text import folded
 
 _PAGE = 2000
 _ASKED = exists().where(queries.c.item_id == items.c.id)
 BEGUN = exists().where(drafts.c.item_id == items.c.id, drafts.c.is_begun)
+_IS_OWN_DRAFT = drafts.c.slot == OWN_SLOT
 FREE = (
     (items.c.status == Status.OPEN)
-    & ~BEGUN
+    & ~BEGUN.where(_IS_OWN_DRAFT)
     & ~_ASKED
     & ~exists()
     .where(scores.c.item_id == items.c.id, scores.c.strangeness > OOD_ABOVE)
@@ -250,9 +251,7 @@ def _filtered(wanted: Filter, *columns: Any) -> Select[Any]:
         query = query.where(_VIEWS[wanted.view])
     if wanted.status is not None and not wanted.view.of_labels:
         is_to_do = _REFERRED if wanted.status is Status.OPEN else false()
-        status = (
-            CHECK_STATUS if wanted.view in (View.CHECKS, View.RANDOM_CHECKS) else items.c.status
-        )
+        status = CHECK_STATUS if wanted.view.of_checks else items.c.status
         query = query.where((status == wanted.status) | is_to_do)
     if wanted.split is not None:
         query = query.where(_in_split(wanted.split))
@@ -276,6 +275,7 @@ def _open_to_second_opinion(rater: str) -> Any:
     settled = revisions.c.id == items.c.revision_id, revisions.c.choice == SelectionReason.SETTLED
     amending = (
         drafts.c.item_id == items.c.id,
+        _IS_OWN_DRAFT,
         drafts.c.is_begun,
         drafts.c.second_rater.is_distinct_from(rater),
     )

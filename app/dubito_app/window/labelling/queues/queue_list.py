@@ -98,6 +98,8 @@ class QueueList(QWidget):
         self.answered: set[int] = set()
         """Since the list was made."""
         self._answered_before: set[int] = set()
+        self._checked: set[int] = set()
+        """In a list of checks, those that are answered, whatever its filter of status."""
         self.model = QueueModel(self, session)
         self.table = self._table(QueueRow(self, self.model, thumbnails, active_id, self._as_shown))
         self.search = _SearchBox(placeholderText="Find by file or folder", clearButtonEnabled=True)
@@ -192,11 +194,17 @@ class QueueList(QWidget):
     def _as_shown(self, item: Item) -> Item:
         rater = self._preferences.rater if self.wants_second_opinion(item.id) else None
         shown = as_listed(item, rater, self._preferences.blind)
-        return replace(shown, status=item.status) if item.id in self.answered else shown
+        if self.filter().view.of_checks and item.id in self._checked and not shown.check:
+            return replace(shown, status=Status.LABELLED)
+        is_stale = item.id in self.answered and item.check is None
+        return replace(shown, status=item.status) if is_stale else shown
 
     def _load(self, wanted: Filter) -> list[int]:
         """On the pool."""
         self.model.namesake_depths = folder_depths(self.model.session)
+        if wanted.view.of_checks:
+            answered = replace(wanted, status=Status.LABELLED)
+            self._checked = set(self._ordering(self.model.session, answered))
         return self._ordering(self.model.session, wanted)
 
     def _show(self, future: Future[list[int]]) -> None:
@@ -215,7 +223,10 @@ class QueueList(QWidget):
             if count > 1 and wanted.status is Status.OPEN and not wanted.name
             else ""
         )
-        self._summary.setText(counted(count, "item") + caption)
+        summary = counted(count, "item") + caption
+        if wanted.view.of_checks and wanted.status is Status.OPEN and self._checked:
+            summary = f"{len(self._checked):,} answered, {count:,} to do"
+        self._summary.setText(summary)
         self.loaded.emit()
 
     def _table(self, delegate: QueueRow) -> QTableView:

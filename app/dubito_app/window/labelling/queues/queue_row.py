@@ -35,7 +35,7 @@ def status_words(item: Item) -> tuple[str, str]:
     if item.is_disputed:
         return "Raters disagree", "warning"
     if item.status is Status.LABELLED:
-        return "Labelled", "accent"
+        return "Labelled" if item.origin or item.is_second_opinion else "Checked", "accent"
     if item.status is Status.SKIPPED:
         return "Skipped", "muted"
     if item.is_spot_check:

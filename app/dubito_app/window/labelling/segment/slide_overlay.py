@@ -46,6 +46,8 @@ class SlideOverlayUpdater(QObject):
             or not self.mosaic.grid.cells(from_qt(QRectF(level0, QSizeF(1, 1)))).area
         ):
             return ""
+        if self.mosaic.hides_model_at(int(level0.x()), int(level0.y())):
+            return "This field is a blind check, so the model is hidden. Double-click to open it."
         if self.mosaic.item_at(int(level0.x()), int(level0.y())):
             return "Double-click to work on this field."
         return "No tissue was found here. Double-click to label it all the same."

@@ -115,7 +115,12 @@ class Toolbox(QObject):
 
     def _pressed(self, level0: QPointF, modifiers: Modifier) -> None:
         item, draft = self._editor.item, self._editor.draft
-        if self.tool is not None and item and draft and not item.is_held:
+        if (
+            self.tool is not None
+            and item
+            and draft
+            and not (item.is_held or self._editor.is_closed_check)
+        ):
             self._editor.stroke_began.emit()
             self.tool.press(draft, self._to_label(level0), modifiers)
             self.changed.emit()

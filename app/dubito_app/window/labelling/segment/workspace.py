@@ -62,6 +62,7 @@ class MaskWorkspace(Workspace):
         self.canvas.field_chosen.connect(self.navigator.open_field)
         editor.stroke_began.connect(self._stroke_began)
         self.items_changed.connect(self.coverage.refresh)
+        self.queues.loaded.connect(partial(self.coverage.refresh, ()))  # Checks may be new.
         classes = ClassPanel(session.classes, pen, actions)
         classes.chosen.connect(self.toolbox.take_class)
         self._lay_out({"CLASSES": classes, "OVERLAYS": self.overlays}, 280)

@@ -25,6 +25,7 @@ def upgrade() -> None:
     _find_given_splits()
     _keep_items_by_attempt()
     _restate_attempts()
+    _give_drafts_slots()
     # Format 2's default thresholds were fixed, and its studies go on scoring by them.
     op.execute(
         """UPDATE study SET rules = '{"thresholds": [0.2, 0.4, 0.6]}' """
@@ -194,3 +195,30 @@ def _restate_attempts() -> None:
             sa.text("UPDATE trials SET plan = :plan, passed = :a, stopped = :b WHERE id = :id"),
             {"plan": json.dumps(plan), "a": passed, "b": stopped, "id": row.id},
         )
+
+
+def _give_drafts_slots() -> None:
+    """Format 2 had one draft for each item, which becomes the item's own."""
+
+    def slot() -> sa.Column[int]:
+        return sa.Column("slot", sa.Integer(), primary_key=True, server_default="0")
+
+    op.execute("CREATE TABLE kept_gestures AS SELECT * FROM gestures")
+    op.drop_table("gestures")
+    with op.batch_alter_table("drafts", recreate="always") as table:
+        table.add_column(slot(), insert_after="item_id")
+        table.create_primary_key("pk_drafts", ["item_id", "slot"])
+    op.create_table(
+        "gestures",
+        sa.Column("item_id", sa.Integer(), primary_key=True),
+        slot(),
+        sa.Column("number", sa.Integer(), primary_key=True),
+        sa.Column("x", sa.Integer(), nullable=False),
+        sa.Column("y", sa.Integer(), nullable=False),
+        sa.Column("change", sa.LargeBinary(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["item_id", "slot"], ["drafts.item_id", "drafts.slot"], ondelete="CASCADE"
+        ),
+    )
+    op.execute("INSERT INTO gestures SELECT item_id, 0, number, x, y, change FROM kept_gestures")
+    op.drop_table("kept_gestures")
