@@ -2,12 +2,17 @@
 
 import numpy as np
 from PySide6.QtCore import Qt
+from PySide6.QtWidgets import QLabel
 
 from dubito.editing.raster import UNPAINTED
+from dubito.service.evaluation import compare_checks
 from dubito.service.labelling.navigation import item_for_rater
 from dubito.study.vocabulary import SelectionReason, Split, View
 from dubito_app.viewer.pyramid import to_qt
-from tests.support.checks import write_fields
+from dubito_app.window.trust.check_dialog import CheckDialog
+from dubito_app.window.trust.view import TrustView
+from tests.support.annotator import shown
+from tests.support.checks import draw_check, write_fields
 
 Key = Qt.Key
 
@@ -71,3 +76,31 @@ def test_a_check_is_not_amended_once_the_model_has_been_seen(
     hand.stroke((check.crop.x + 9, check.crop.y + 9), (check.crop.x + 40, check.crop.y + 40))
     assert not editor.touched and not window.commands["accept"].isEnabled()
     assert "cannot be changed" in workspace.image_area.banner.advice.text
+
+
+def test_checks_show_their_progress_and_are_inspected_from_the_trust_view(
+    opened, trained, tmp_path, until, window
+):
+    trained.catalogue.add(write_fields(tmp_path / "more", 1), split=Split.AUDIT)
+    trained.queues.ask([(13, SelectionReason.RANDOM)])
+    workspace = opened(trained)
+    workspace.loop_bridge.loop.set_paused(True)
+    crop = workspace.session.study.items.get(13).crop
+    draw_check(workspace.session, 13)
+    workspace.queues.show_view(View.RANDOM_CHECKS)
+    until(lambda: not workspace.queues.review.is_loading)
+    labels = workspace.queues.review.findChildren(QLabel)
+    assert any(label.text().startswith("1 answered, ") for label in labels)
+
+    until(lambda: not workspace.file_actions.busy)
+    workspace.trust.show_view()
+    until(lambda: shown(window, TrustView))
+    shown(window, TrustView).check_chosen.emit(13, workspace.loop_bridge.active_id)
+    until(lambda: shown(window, CheckDialog))
+    dialog = shown(window, CheckDialog)
+    assert [canvas.item.crop for canvas in dialog.canvases] == [crop, crop]
+    (check,) = compare_checks(workspace.session, 13, workspace.loop_bridge.active_id)
+    assert [(raster != UNPAINTED).sum() for raster in check.rasters] == [crop.area] * 2
+    assert f"Dice {check.dice:.2f}" in dialog.summary.text()
+    dialog.open_item.click()
+    assert workspace.editor.item.id == 13 and not shown(window, TrustView)

@@ -1,6 +1,8 @@
 """Guarantees on masks, which are checked blind, and on crops where the items are large."""
 
 import shutil
+from concurrent.futures import ThreadPoolExecutor, wait
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -13,12 +15,15 @@ from dubito.exchange.exports.study_export import export_study
 from dubito.exchange.imports.labels import import_labels
 from dubito.exchange.imports.survey import survey_files
 from dubito.exchange.options import ExportFormat
+from dubito.learning.query_selection import queries
+from dubito.service.evaluation import ModelReports
 from dubito.service.labelling.mask_editor import MaskEditor
+from dubito.service.queues import as_listed
 from dubito.service.session import Session
 from dubito.study.catalogue import check_crops
 from dubito.study.ranking.guarantee_attempts import AttemptState
 from dubito.study.study import Study
-from dubito.study.vocabulary import SelectionReason, Split
+from dubito.study.vocabulary import SelectionReason, Split, Status
 from tests.support.checks import draw_check
 from tests.support.guarantees import begun, covered_ids
 from tests.support.synthetic import label, truth_of, write_blobs
@@ -80,6 +85,11 @@ def test_a_guarantee_from_crops_says_so_and_has_no_outline_to_leave_alone(ready,
     with pytest.raises(DubitoError):
         editor.submit("a reader who leaves outlines alone")
     shifted(ready, checks[:2], 0)
+    editor.open(ready.items.get(unusable := checks[2]))
+    editor.put_aside(Status.UNUSABLE, "reader")
+    assert ready.items.get(unusable).status is Status.OPEN
+    assert as_listed(ready.items.get(unusable)).status is Status.UNUSABLE
+    assert ready.guarantee_attempts.open_checks() == 21
     for item in ready.items.several(checks[2:]):
         if truth_of(item)[item.crop.slices].any():
             draw_check(session, item.id)
@@ -88,6 +98,27 @@ def test_a_guarantee_from_crops_says_so_and_has_no_outline_to_leave_alone(ready,
             editor.submit_empty("reader")
     assert guarantees.conclude(ready).state is AttemptState.PASSED
     assert "one small square" in " ".join(statement(ready).details)
+    found = ModelReports(session).assessment()
+    assert found.leads[-1][0] == f"A guarantee stands. {statement(ready).headline}"
+    assert len(replace(found, is_measured=False).leads) == 1
+    table = found.questions[-1].figures[0]
+    assert "not objects" in table.words and "no pixel" in table.words
+    assert all("Items" in title for title in table.body.header[1:])
     before = statement(ready).cut_offs
     shifted(ready, checks[2:], 12, SelectionReason.REVIEW)
     assert statement(ready).cut_offs == before
+
+
+def test_no_pool_is_taken_while_the_label_queue_is_being_refilled(ready, monkeypatch):
+    queries.choose_queries(ready)
+    before, select, asked = len(offer(ready).item_ids), queries.select_queries, []
+
+    def select_while_asked(study, wanted):
+        asked.append(pool.submit(offer, ready))
+        wait(asked, timeout=0.3)
+        return select(study, wanted)
+
+    monkeypatch.setattr(queries, "select_queries", select_while_asked)
+    with ThreadPoolExecutor(1) as pool:
+        queries.choose_queries(ready, afresh=True)
+    assert len(asked[0].result().item_ids) == before

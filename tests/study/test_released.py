@@ -216,3 +216,8 @@ def test_a_scale_that_the_release_misread_is_right_on_opening(empty_study, tmp_p
         connection.execute(update(schema.images).values(mpp_x=100, mpp_y=100))
     with Study(stored_in("2", empty_study), writable) as study:
         assert study.items.get(1).image.mpp_x == pytest.approx(80)
+
+
+def test_the_learning_figures_of_the_release_are_known_to_be_measured_otherwise(released):
+    with Study(released / "segment") as study:
+        assert study.versions.active().figures.audit_before_objects

@@ -149,7 +149,8 @@ def offer(study: Study, progress: Progress = unwatched) -> GuaranteeCandidates:
             f"takes {MIN_OOD_POINTS} train labels of several patients or images, and their scores."
         )
     # A DHC of 0 sends an item to a person, as when its image is damaged.
-    scored = [k for k, dhc in study.queues.unreviewed(version.id).items() if dhc > 0]
+    with study.queues.refilling:
+        scored = [k for k, dhc in study.queues.unreviewed(version.id).items() if dhc > 0]
     if not scored:
         raise DubitoError(
             "No item could be left to the model. A guarantee leaves out those that are labelled, "

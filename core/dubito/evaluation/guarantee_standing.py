@@ -138,7 +138,9 @@ def standing_of(
     study: Study, attempt: GuaranteeAttempt, progress: Progress = unwatched
 ) -> GuaranteeStanding:
     """Of an attempt that has passed. If it is found disproved, that is stored for good."""
-    answers, frozen = frozen_answers(study, attempt), study.guarantee_attempts.items_of(attempt.id)
+    answers = frozen_answers(study, attempt)
+    with study.queues.refilling:
+        frozen = study.guarantee_attempts.items_of(attempt.id)
     bounds = list(enumerate(attempt.passed))
     relevant = [k for k in frozen if k.is_check or any(k.is_covered(*each) for each in bounds)]
     judged = answers.judge(relevant, progress)

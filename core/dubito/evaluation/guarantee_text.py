@@ -50,12 +50,14 @@ class StatedCutOff:
     unreviewed: int = 0
     """All the items that waited when the checks began, above the cut-off or not."""
     missed: list[MissedPositives] = field(default_factory=list)
+    missing_means: str = ""
+    """Of masks: when a class counts as missed."""
 
     @property
     def lines(self) -> list[str]:
         missed = [self._about(k) for k in self.missed]
         if self.finding is None:
-            return missed
+            return [*missed, self.missing_means] if missed and self.missing_means else missed
         if self.level is None:
             return [f"“{self.finding}” has no cut-off, and stays with you."]
         words = (
@@ -66,6 +68,13 @@ class StatedCutOff:
         return [" ".join([words, *missed])]
 
     def _about(self, missed: MissedPositives) -> str:
+        if self.missing_means:
+            return (
+                f"Of the {counted(self.answers, 'item')} (images or fields) left to the model, "
+                f"“{missed.name}” is wholly missed in at most {missed.most_missed:,}. The model "
+                f"expects to outline it in about {missed.found:,} of all {self.unreviewed:,} items "
+                "that were unreviewed."
+            )
         words = f"misses “{missed.name}” in at most {missed.most_missed:,}"
         if missed.found_in_answers is not None:
             words += f", and finds it in {missed.found_in_answers:,}"
@@ -255,6 +264,7 @@ def of_guarantee(
     ]
     if plan.least_dice is not None:
         details.insert(1, _about_masks(standing))
+        cut_offs = [replace(k, missing_means=_missing_means(standing)) for k in cut_offs]
     if doubts := _doubts(standing, names):
         headline, details = doubts[0], [*doubts[1:], f"It states: {headline}", *details]
     return Statement(state, headline, details, acceptable, cut_offs=cut_offs)
@@ -285,6 +295,14 @@ def _of_findings(plan: SamplingPlan, count: int, promise: str) -> tuple[str, lis
         "Each finding has a cut-off of its own, in the probability of the model’s yes or no. Once "
         "you accept, an image asks you only for the findings below their cut-offs."
     ]
+
+
+def _missing_means(standing: GuaranteeStanding) -> str:
+    where = "a random square of the item" if standing.is_on_crops else "the item"
+    return (
+        f"“Wholly missed” means that {where} holds the class, and the model marks no pixel of it "
+        "there. It sets no limit on single objects that are missed beside others that are found."
+    )
 
 
 def _about_masks(standing: GuaranteeStanding) -> str:

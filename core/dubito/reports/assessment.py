@@ -8,6 +8,7 @@ import numpy as np
 from dubito.evaluation import readings
 from dubito.evaluation.audit_results import MIN_DICE, AuditResults, ImageAudit, MaskAudit, gather
 from dubito.evaluation.audit_text import left_out_note, next_step
+from dubito.evaluation.guarantee_offer import GuaranteeTerms
 from dubito.evaluation.sites import by_site
 from dubito.learning.model_io.readiness import unseen_classes, version_for_results
 from dubito.reports import classes, forecast, referral, reliability, screening, summary
@@ -37,6 +38,10 @@ _DOUBTS = "What kind of doubt is it?"
 _TOGETHER = "Which findings go together?"
 _PLAIN = REVIEW, _MISTAKES, _CLASSES, _CONFUSION, _SITES, _FORECAST, _UNLABELLED, _SCREENING
 _TECHNICAL = _KNOWING, CALIBRATION, _RULED_OUT, _REFERRAL, _PASSES, _DOUBTS, _TOGETHER
+_OF_CHECKS = _MISTAKES, _FORECAST
+_ONLY_SPOT_CHECKS = (
+    "Spot checks test only the guarantee. Figures for the model as a whole take random checks."
+)
 _Figures = dict[str, Sequence[Figure | None]]
 """By question. None stands for a figure that the labels are too few to give."""
 
@@ -53,6 +58,21 @@ class Assessment:
     """Those that can be answered so far."""
     wants_checks: bool
     """Whether random checks are left that would make the figures firmer."""
+    is_measured: bool
+    """On audit items."""
+    guarantee: tuple[str, str] | None = None
+    """One that holds or has ended: what it says, and what that rests on."""
+
+    @property
+    def leads(self) -> list[tuple[str, str]]:
+        """The headlines of the first page, each with its basis."""
+        measured = self.headline, self.basis
+        if self.guarantee is None:
+            return [measured]
+        if self.is_measured:
+            return [measured, self.guarantee]
+        words, basis = self.guarantee
+        return [(words, f"{basis} {_ONLY_SPOT_CHECKS}")]
 
 
 def assess(study: Study, progress: Progress = unwatched) -> Assessment:
@@ -63,7 +83,7 @@ def assess(study: Study, progress: Progress = unwatched) -> Assessment:
     figures = _measured(study, audit) if audit else {}
     figures[_UNLABELLED] = [forecast.of_unlabelled(study, version)]
     questions = [
-        Question(title, found, is_technical=title in _TECHNICAL)
+        Question(title, found, title in _TECHNICAL, version.id if title in _OF_CHECKS else None)
         for title in (*_PLAIN, *_TECHNICAL)
         if (found := [figure for figure in figures.get(title, ()) if figure])
     ]
@@ -76,6 +96,7 @@ def assess(study: Study, progress: Progress = unwatched) -> Assessment:
         notes=audit.notes if audit else [*filter(None, notes)],
         questions=questions,
         wants_checks=bool(step and study.checks.to_come(Split.AUDIT)),
+        is_measured=audit is not None,
     )
 
 
@@ -101,9 +122,13 @@ def _measured(study: Study, audit: AuditResults) -> _Figures:
 
 
 def _with_meaning(figure: Figure) -> Figure:
-    meaning = f"A mask counts as a mistake if its Dice with the label is below {MIN_DICE}."
+    meaning = f"Here a mask counts as a mistake if its Dice with the label is below {MIN_DICE}."
     answer = figure.answer and f"{figure.answer} {meaning}"
-    return replace(figure, words=f"{figure.words} {meaning}", answer=answer)
+    stricter = (
+        "That is strict, so as to show weak outlines too. A guarantee has a level of its own, "
+        f"which is {GuaranteeTerms().least_dice} unless you choose another."
+    )
+    return replace(figure, words=f"{figure.words} {meaning} {stricter}", answer=answer)
 
 
 def _of_masks(audit: MaskAudit, names: dict[int, str]) -> _Figures:

@@ -93,7 +93,8 @@ def _as_pdf(report: _Report) -> bytes:
         assessment = report.assessment
         opening = {
             report.title: [],
-            assessment.headline: [assessment.basis, *report.answers],
+            **{words: [basis] for words, basis in assessment.leads},
+            "What it shows": report.answers,
             "What to do next": assessment.next_steps,
             "Guarantee": report.guarantee,
         }

@@ -72,6 +72,8 @@ class Question:
     title: str
     figures: list[Figure]
     is_technical: bool = False
+    checked_version_id: int | None = None
+    """Set if its marks are checks: the version that they were compared with."""
 
 
 def line(tone: Tone, name: str, start: tuple[float, float], end: tuple[float, float]) -> Series:

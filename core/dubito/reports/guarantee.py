@@ -31,14 +31,51 @@ def cut_off_figures(
     return [table, *maps] if table else maps
 
 
+def in_short(statement: Statement, standing: GuaranteeStanding) -> tuple[str, str]:
+    """A headline and its basis. `standing` is of the latest attempt that passed."""
+    plan = standing.attempt.plan
+    basis = (
+        f"This rests on {counted(len(plan.check_ids), 'spot check')} of version {plan.version_id}."
+    )
+    if not statement.cut_offs:
+        return statement.headline, " ".join(statement.details)
+    words = f"A guarantee {'is in doubt' if statement.warning else 'stands'}. {statement.headline}"
+    if plan.least_dice is not None:
+        where = " in a random square of it" * standing.is_on_crops
+        basis += f" By its terms, a mask is wrong if its Dice{where} is below {plan.least_dice:g}."
+    if statement.accepted:
+        basis += f" You have accepted {counted(statement.accepted, 'answer')} of the model’s."
+    return words, " ".join(filter(None, [statement.warning, basis]))
+
+
 def _by_class(cut_off: StatedCutOff) -> Figure | None:
     if not cut_off.missed:
         return None
+    if cut_off.missing_means:
+        return _of_masks(cut_off)
     rows = [[k.name, *_positives(k)] for k in cut_off.missed]
     return Figure(
         f"“Found” and “Missed” count among the {counted(cut_off.answers, 'answer')} left to the "
         f"model. {_about_all(cut_off)}",
         FigureTable(["Class", *_POSITIVES], rows),
+        name="Missed positives",
+    )
+
+
+def _of_masks(cut_off: StatedCutOff) -> Figure:
+    header = ["Class", "Items where it is wholly missed", "Items where it is outlined"]
+    rows = [
+        [
+            k.name,
+            f"at most {k.most_missed:,} of the {cut_off.answers:,} left to the model",
+            f"about {k.found:,} of all {cut_off.unreviewed:,} unreviewed",
+        ]
+        for k in cut_off.missed
+    ]
+    return Figure(
+        f"These count items (images or fields), and not objects. {cut_off.missing_means} The last "
+        "column is the model’s own forecast.",
+        FigureTable(header, rows),
         name="Missed positives",
     )
 

@@ -18,10 +18,12 @@ from dubito.study.records import Item
 from dubito.study.task_spec import LabelKind
 
 if TYPE_CHECKING:
+    from dubito.evaluation.check_comparison import ComparedCheck
     from dubito.evaluation.image_metrics import ImageEvaluation
     from dubito.evaluation.mask_metrics import MaskEvaluation
     from dubito.evaluation.rater_agreement import RaterPair
     from dubito.reports.assessment import Assessment
+    from dubito.service.guarantees import GuaranteeResult
 
 
 def evaluate(
@@ -44,8 +46,10 @@ class ModelReports:
 
     def assessment(self, progress: Progress = unwatched) -> "Assessment":
         from dubito.reports.assessment import assess
+        from dubito.service import guarantees
 
         study = self._session.study
+        guarantee = guarantees.result(self._session, progress)  # It may conclude the attempt.
         version_id = study.versions.standing().active_id or 0
         key = (
             (version_id, study.scores.fresh_count(version_id), study.options.get()),
@@ -54,7 +58,7 @@ class ModelReports:
         )
         if self._cached is None or self._cached[0] != key:
             self._cached = key, assess(study, progress)
-        return _with_guarantee(self._session, self._cached[1], progress)
+        return _with_guarantee(self._cached[1], guarantee)
 
     def model_card(self, progress: Progress = unwatched) -> dict[str, str]:
         """Paragraphs by their headings. If the model cannot be measured, the card says why."""
@@ -79,14 +83,20 @@ class ModelReports:
         write_report(self._session.study, assessment, description.full, path)
 
 
-def _with_guarantee(session: Session, assessment: "Assessment", progress: Progress) -> "Assessment":
+def _with_guarantee(assessment: "Assessment", guarantee: "GuaranteeResult") -> "Assessment":
     from dubito.reports.figures import Question
-    from dubito.service.guarantees import result
 
-    if not (figures := result(session, progress).figures):
-        return assessment
-    question = Question("Where are the cut-offs?", figures)
-    return replace(assessment, questions=[*assessment.questions, question])
+    questions = assessment.questions[:]
+    if figures := guarantee.figures:
+        questions.append(Question("Where are the cut-offs?", figures, False, guarantee.version_id))
+    return replace(assessment, questions=questions, guarantee=guarantee.summary)
+
+
+def compare_checks(session: Session, item_id: int, version_id: int) -> "list[ComparedCheck]":
+    """An item's checked outlines beside that version's, worst first."""
+    from dubito.evaluation.check_comparison import compared_checks
+
+    return compared_checks(session.study, item_id, version_id)
 
 
 def has_accepted_answers(session: Session) -> bool:

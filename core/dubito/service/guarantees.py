@@ -7,7 +7,7 @@ from dubito.evaluation.guarantee_offer import GuaranteeCandidates, GuaranteeTerm
 from dubito.evaluation.guarantee_outlook import Outlook, outlook
 from dubito.evaluation.guarantee_text import Statement, stated
 from dubito.reports.figures import Figure
-from dubito.reports.guarantee import cut_off_figures
+from dubito.reports.guarantee import cut_off_figures, in_short
 from dubito.service.session import Session
 from dubito.steps import Progress, unwatched
 from dubito.study.ranking.guarantee_attempts import AttemptState
@@ -27,6 +27,10 @@ class GuaranteeResult:
     statement: Statement
     figures: list[Figure]
     """A table of its cut-offs, and a confidence map for each."""
+    version_id: int | None = None
+    """Whose answers its spot checks tested."""
+    summary: tuple[str, str] | None = None
+    """For a first page: a headline and its basis, if it holds or has ended."""
 
 
 def result(session: Session, progress: Progress = unwatched) -> GuaranteeResult:
@@ -35,8 +39,12 @@ def result(session: Session, progress: Progress = unwatched) -> GuaranteeResult:
     guarantees.conclude_if_due(study, progress)
     known = guarantees.standings(study, progress)
     statement = stated(study, known)
-    figures = cut_off_figures(statement, known[-1], study.classes) if known else []
-    return GuaranteeResult(statement, figures)
+    if not known:
+        return GuaranteeResult(statement, [])
+    figures = cut_off_figures(statement, known[-1], study.classes)
+    return GuaranteeResult(
+        statement, figures, known[-1].attempt.plan.version_id, in_short(statement, known[-1])
+    )
 
 
 def candidates(session: Session, progress: Progress = unwatched) -> GuaranteeCandidates:

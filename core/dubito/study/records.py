@@ -365,6 +365,8 @@ class RoundMetrics:
     audit_error: float | None = None
     audit_accepted: int = 0
     """Of the audit labels, those that were corrected from a prediction. Release 0.1.0 took such."""
+    audit_before_objects: bool = False
+    """Release 0.1.0 measured a round's masks before each object was given one class."""
     recalibrated_on: list[int] = field(default_factory=list)
     """The revisions of the checks by which its forecast of quality was last corrected."""
     audit_unusable: int = 0

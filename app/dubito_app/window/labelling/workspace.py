@@ -61,7 +61,7 @@ class Workspace(StudyView):
             self, session, self.editor, self.canvas, self.queues, self.loop_bridge
         )
         self.answers = SubmitActions(editor, self.canvas, preferences)
-        self.trust = TrustActions(self, session, self.file_actions.jobs, preferences)
+        self.trust = TrustActions(self, session, self.file_actions.jobs, preferences, self.canvas)
         self.history = HistoryActions(self, session, editor, self.file_actions.jobs, preferences)
 
     @property
@@ -124,6 +124,7 @@ class Workspace(StudyView):
         self.history.settled.connect(self._move_on)
         self.counted.connect(self.learning.effort.recount)
         self.trust.checks_wanted.connect(self._show_checks)
+        self.trust.prediction_shown.connect(self.editor.note_seen)
         self.trust.item_wanted.connect(self.navigator.go_to)
         self.navigator.moved.connect(self._moved)
         self.editor.changed.connect(self._refresh)

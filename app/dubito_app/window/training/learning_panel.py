@@ -47,6 +47,11 @@ _STANDING = {
 def _caveat(figures: RoundMetrics) -> str:
     if figures.audit_accepted:
         return "Measured on accepted predictions, which flatters it."
+    if figures.audit_before_objects:
+        return (
+            "Measured by an earlier release, before each object was given one class. The Trust "
+            "view measures the finished outlines."
+        )
     remarks = []
     if figures.audit_count and figures.audit_error is None:
         remarks.append("Too few patients for a margin of error.")
@@ -75,7 +80,8 @@ class LearningPanel(QWidget):
             theme.tooltip(
                 f"{_MEANINGS[settings.task]} It is measured on audit items, which the model "
                 "never learns from, by imported labels and blind checks. The bars are standard "
-                "errors, and take checks of ten patients.\n"
+                "errors, and take checks of ten patients. The Trust view also counts the checks "
+                "that were answered since the last training.\n"
                 "Images of one patient flatter it if they were added without a patient table."
             )
         )
@@ -160,10 +166,16 @@ class LearningPanel(QWidget):
         self.caveat.setVisible(bool(self.caveat.text()))
         if figures.audit_mean is not None:
             count = counted(figures.audit_count, "check")
-            self.dice.setText(f"{self._metric} {figures.audit_mean:.2f} on {count}")
+            self.dice.setText(
+                f"{self._metric} {figures.audit_mean:.2f} on {count}, at last training"
+            )
         if measured := [version for version in versions if version.figures.audit_mean is not None]:
-            # Figures from corrected predictions would make a false fall of the blind ones.
-            blind = [version for version in measured if not version.figures.audit_accepted]
-            self.curve.draw(blind or measured, bool(self.axis.currentIndex()))
+            # Figures that were measured otherwise would make a false fall or rise.
+            alike = [
+                version
+                for version in measured
+                if not (version.figures.audit_accepted or version.figures.audit_before_objects)
+            ]
+            self.curve.draw(alike or measured, bool(self.axis.currentIndex()))
             self._waiting.hide()
             self._chart.show()

@@ -5,7 +5,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from PySide6.QtCore import QObject, Signal
-from PySide6.QtWidgets import QWidget
+from PySide6.QtWidgets import QDialog, QWidget
+from shiboken6 import isValid
 
 from dubito.evaluation.version_comparison import Comparison
 from dubito.service import evaluation
@@ -13,32 +14,41 @@ from dubito.service.session import Session
 from dubito.steps import Progress
 from dubito.study.records import Item
 from dubito.study.vocabulary import View
+from dubito_app.viewer.canvas import Canvas
 from dubito_app.window.preferences import Preferences
 from dubito_app.window.presentation.comparison import ComparisonDialog
+from dubito_app.window.trust.check_dialog import CheckDialog
 from dubito_app.window.trust.guarantee_actions import GuaranteeActions
 from dubito_app.window.widgets import dialogs
 from dubito_app.window.widgets.jobs import Jobs
 
 if TYPE_CHECKING:
+    from dubito.evaluation.check_comparison import ComparedCheck
     from dubito.reports.assessment import Assessment
 
 
 class TrustActions(QObject):
     view_wanted = Signal(View)
     item_wanted = Signal(int)
+    prediction_shown = Signal(int)
     checks_wanted = Signal()
     reported = Signal(str)
 
     def __init__(
-        self, window: QWidget, session: Session, jobs: Jobs, preferences: Preferences
+        self,
+        window: QWidget,
+        session: Session,
+        jobs: Jobs,
+        preferences: Preferences,
+        canvas: Canvas,
     ) -> None:
         super().__init__(window)
         self._window, self._session = window, session
-        self._jobs = jobs
+        self._jobs, self._canvas = jobs, canvas
         self._reports = evaluation.ModelReports(session)
         self.guarantee = GuaranteeActions(window, session, jobs, preferences)
         self.guarantee.view_wanted.connect(self.view_wanted)
-        self.guarantee.item_wanted.connect(self.item_wanted)
+        self.guarantee.check_chosen.connect(self._show_check)
         self.guarantee.reported.connect(self.reported)
 
     def show_view(self, *, at_review: bool = False) -> None:
@@ -53,6 +63,7 @@ class TrustActions(QObject):
             for leaving in (view.item_chosen, *wishes):
                 leaving.connect(view.accept)
             view.item_chosen.connect(self.item_wanted)
+            view.check_chosen.connect(partial(self._show_check, view))
             view.guarantee_wanted.connect(self.show_guarantee)
             view.checks_wanted.connect(self.checks_wanted)
             view.report_wanted.connect(self.ask_for_report)
@@ -61,6 +72,34 @@ class TrustActions(QObject):
             dialogs.present(view)
 
         self._jobs.start("Measuring the model", self._reports.assessment, show)
+
+    def _show_check(self, source: QDialog, item_id: int, version_id: int) -> None:
+        """Over the chart in which it was chosen. With no outlines to compare, its item opens."""
+
+        def open_item() -> None:
+            source.accept()
+            self.item_wanted.emit(item_id)
+
+        def show(checks: "list[ComparedCheck]") -> None:
+            if not isValid(source):
+                return
+            if not checks:
+                open_item()
+                return
+            self.prediction_shown.emit(item_id)
+            dialog = CheckDialog(source, session, checks, version_id, self._canvas.display_for)
+            dialog.item_wanted.connect(open_item)
+            dialogs.present(dialog)
+
+        session = self._session
+        if not session.settings.spec.has_outlines:
+            open_item()
+            return
+        self._jobs.start(
+            "Comparing the check with the model",
+            lambda _: evaluation.compare_checks(session, item_id, version_id),
+            show,
+        )
 
     def show_card(self) -> None:
         words = "What the model in use learned from, and how far it can be trusted."

@@ -6,7 +6,7 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from PySide6.QtCore import QObject, Signal
-from PySide6.QtWidgets import QWidget
+from PySide6.QtWidgets import QDialog, QWidget
 
 from dubito.errors import DubitoError
 from dubito.service import evaluation
@@ -28,7 +28,8 @@ _TAKE_BACK = "Take the answers back"
 
 class GuaranteeActions(QObject):
     view_wanted = Signal(View)
-    item_wanted = Signal(int)
+    check_chosen = Signal(QDialog, int, int)
+    """Where, the item, and the version that was tested."""
     reported = Signal(str)
 
     def __init__(
@@ -71,7 +72,7 @@ class GuaranteeActions(QObject):
             return
         self._has_warned, self._has_doubted = bool(standing.uncovered), bool(standing.warning)
         dialog = StatementDialog(self._window, result)
-        dialog.item_chosen.connect(self.item_wanted)
+        dialog.item_chosen.connect(lambda k: self.check_chosen.emit(dialog, k, result.version_id))
         take_back = partial(self._run, self._take_back, View.LEFT)
         if is_writable and standing.state is AttemptState.CHECKING:
             if standing.uncovered:

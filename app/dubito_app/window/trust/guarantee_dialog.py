@@ -186,7 +186,6 @@ class StatementDialog(QDialog):
         if maps := [figure for figure in figures if isinstance(figure.body, Plot)]:
             pages["Confidence map"] = page = _Maps(maps)
             page.item_chosen.connect(self.item_chosen)
-            page.item_chosen.connect(self.accept)
         return pages
 
 

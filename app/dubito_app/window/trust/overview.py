@@ -23,7 +23,12 @@ class Overview(QWidget):
         self, assessment: "Assessment", questions: Sequence[Question], may_check: bool
     ) -> None:
         super().__init__()
-        self.headline = theme.label(assessment.headline, "question", wrap=True)
+        leads = [
+            theme.label(words, role, wrap=True)
+            for lead in assessment.leads
+            for words, role in zip(lead, ("question", "muted"), strict=True)
+        ]
+        self.headline = leads[0]
         self.check = QPushButton("Answer random checks", autoDefault=False)
         self.check.setProperty("role", "primary")
         self.check.clicked.connect(self.checks_wanted)
@@ -32,8 +37,7 @@ class Overview(QWidget):
         if may_check and assessment.wants_checks:
             steps.insertLayout(1, theme.row(self.check, None))
         parts: list[QWidget | QLayout] = [
-            self.headline,
-            theme.label(assessment.basis, "muted", wrap=True),
+            *leads,
             *_section("WHAT IT SHOWS", self._answers(questions)),
             *_section("WHAT TO DO NEXT", steps),
             *_section("BEAR IN MIND", _paragraphs(assessment.notes, "muted")),

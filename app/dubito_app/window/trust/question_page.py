@@ -52,7 +52,7 @@ class QuestionPage(QWidget):
             body.described.connect(self.words.setText)
             body.item_chosen.connect(self.item_chosen)
             if any(series.item_ids for series in figure.body.series):
-                self.words.setText(f"{figure.words} Click a mark to open its item.")
+                self.words.setText(f"{figure.words} Click a mark to look at it.")
         elif figure.body is not None:
             body = TableView(figure.body)
         self._layout.replaceWidget(self.body, body)

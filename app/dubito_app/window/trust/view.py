@@ -27,6 +27,8 @@ if TYPE_CHECKING:
 
 class TrustView(QDialog):
     item_chosen = Signal(int)
+    check_chosen = Signal(int, int)
+    """The item, and the version that it was compared with."""
     report_wanted = Signal()
     guarantee_wanted = Signal()
     checks_wanted = Signal()
@@ -50,7 +52,7 @@ class TrustView(QDialog):
         self.questions.currentTextChanged.connect(self._show)
         self.overview.question_chosen.connect(self.choose)
         self.overview.checks_wanted.connect(self.checks_wanted)
-        self.page.item_chosen.connect(self.item_chosen)
+        self.page.item_chosen.connect(self._mark_chosen)
         report.clicked.connect(self.report_wanted)
         guarantee.clicked.connect(self.guarantee_wanted)
         close.clicked.connect(self.reject)
@@ -59,6 +61,13 @@ class TrustView(QDialog):
     def choose(self, title: str) -> None:
         for found in self.questions.findItems(title, Qt.MatchFlag.MatchExactly):
             self.questions.setCurrentItem(found)
+
+    def _mark_chosen(self, item_id: int) -> None:
+        question = self._questions[self.questions.currentItem().text()]
+        if question.checked_version_id is None:
+            self.item_chosen.emit(item_id)
+        else:
+            self.check_chosen.emit(item_id, question.checked_version_id)
 
     def _list(self) -> QListWidget:
         view, questions = QListWidget(), self._questions.values()

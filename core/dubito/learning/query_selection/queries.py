@@ -1,6 +1,7 @@
 """Choosing what the Label queue asks for."""
 
 from collections.abc import Collection
+from contextlib import nullcontext
 
 from dubito.learning.query_selection.strategies import select_queries
 from dubito.study.ranking.queues import Filter
@@ -20,6 +21,11 @@ def choose_queries(
 
     If nobody watches the queue, what was drawn at random for want of a model is not in hand.
     """
+    with study.queues.refilling if afresh else nullcontext():
+        _fill(study, afresh, keep, is_watched)
+
+
+def _fill(study: Study, afresh: bool, keep: Collection[int], is_watched: bool) -> None:
     waiting = study.items.several(study.queues.label(Filter()))
     if afresh:
         held = [k for k in waiting[:IN_HAND] if is_watched or k.query is not SelectionReason.FIRST]

@@ -75,7 +75,9 @@ class Editor:
         return bool(item and item.crop and item.id in self._seen_ids)
 
     def note_seen(self, item_id: int) -> None:
-        """Its prediction has been shown elsewhere."""
+        """The model's outline of its answered checks has been shown. An open one stays blind."""
+        if (item := self.item) and item.id == item_id and item.check and not item.check.answer_id:
+            return
         self._seen_ids.add(item_id)
         self.changed.emit()
 

@@ -221,6 +221,14 @@ def _version(row: Row[Any], merges: Merges) -> Version:
         row.id,
         row.recipe | {"class_ids": [merges.get(k, k) for k in row.recipe["class_ids"]]},
         Outcome(row.outcome),
-        RoundMetrics(**row.figures),
+        _figures(row.figures, row.recipe),
         row.created_at.replace(tzinfo=UTC),
     )
+
+
+def _figures(stored: dict[str, Any], config: dict[str, Any]) -> RoundMetrics:
+    """Those of release 0.1.0 are known by their lack of `audit_unusable`."""
+    is_parted = config.get("preparation", {}).get("separate") and len(config["class_ids"]) > 2
+    if is_parted and stored.get("audit_count") and "audit_unusable" not in stored:
+        return RoundMetrics(**stored, audit_before_objects=True)
+    return RoundMetrics(**stored)

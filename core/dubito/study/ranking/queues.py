@@ -2,7 +2,9 @@
 
 import json
 from collections.abc import Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
+from threading import RLock
 from typing import Any
 
 import numpy as np
@@ -105,10 +107,13 @@ class Filter:
 class Queues:
     def __init__(self, database: Database) -> None:
         self._database = database
+        self.refilling = RLock()
+        """Held from when queries are withdrawn until others are asked, as they look free then."""
 
     def review(self, wanted: Filter) -> list[int]:
         """Least confident first and unscored last, unless the view has an order of its own."""
-        ids, keys = self._columns(wanted, _ORDERS.get(wanted.view, _OPEN_DHC).label("key"))
+        with self.refilling if wanted.view is View.LEFT else nullcontext():
+            ids, keys = self._columns(wanted, _ORDERS.get(wanted.view, _OPEN_DHC).label("key"))
         return ids[np.argsort(keys, kind="stable")].tolist()
 
     def label(self, wanted: Filter) -> list[int]:
