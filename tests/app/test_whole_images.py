@@ -202,8 +202,8 @@ def test_a_cost_changes_the_matrix_as_it_is_typed_and_then_the_decision(taught, 
         QTest.keyClicks(box, "1000000")
     assert dialog.confusion.cells.values[:, 1].sum() == 4 and "cost 0.750" in dialog.outcome.text()
     dialog.accept()
-    until(lambda: workspace.editor.prediction)
-    assert workspace.editor.prediction.present == (2,) and len(workspace.loop_bridge.versions) == 1
+    until(lambda: workspace.editor.prediction and workspace.editor.prediction.present == (2,))
+    assert len(workspace.loop_bridge.versions) == 1
 
 
 def test_a_page_of_the_gallery_is_confirmed_less_one_and_undone(taught, window, until):
