@@ -101,6 +101,6 @@ def test_checks_show_their_progress_and_are_inspected_from_the_trust_view(
     assert [canvas.item.crop for canvas in dialog.canvases] == [crop, crop]
     (check,) = compare_checks(workspace.session, 13, workspace.loop_bridge.active_id)
     assert [(raster != UNPAINTED).sum() for raster in check.rasters] == [crop.area] * 2
-    assert f"Dice {check.dice:.2f}" in dialog.summary.text()
+    assert f"Dice {check.dice:.3f}" in dialog.summary.text()
     dialog.open_item.click()
     assert workspace.editor.item.id == 13 and not shown(window, TrustView)

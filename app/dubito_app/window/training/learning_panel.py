@@ -174,7 +174,8 @@ class LearningPanel(QWidget):
             alike = [
                 version
                 for version in measured
-                if not (version.figures.audit_accepted or version.figures.audit_before_objects)
+                if not version.figures.audit_accepted
+                and (figures.audit_before_objects or not version.figures.audit_before_objects)
             ]
             self.curve.draw(alike or measured, bool(self.axis.currentIndex()))
             self._waiting.hide()

@@ -77,7 +77,7 @@ class CheckDialog(QDialog):
     def _show_check(self) -> None:
         check, count = self._checks[self._place], len(self._checks)
         order = f" This is frame {self._place + 1} of {count}, worst first." if count > 1 else ""
-        self.summary.setText(f"They overlap at Dice {check.dice:.2f}.{order}")
+        self.summary.setText(f"They overlap at Dice {check.dice:.3f}.{order}")
         self._which.setText(PRIVACY_MODE.name(check.item))
         differs = check.rasters[0] != check.rasters[1]
         for canvas, raster, objects in zip(
