@@ -11,6 +11,7 @@ from PIL import Image
 from dubito.service.create import create_study
 from dubito.study.presets import preset_named
 from dubito.study.settings import Settings
+from dubito.study.vocabulary import Split
 from tests.support.matching import object_f1
 from tests.support.synthetic import blobs, crowd, dice, save, write_blobs
 
@@ -162,3 +163,5 @@ def test_simulate_draws_each_strategy_beside_random_choice(dubito, trained, tmp_
     assert len((tmp_path / "out/curves.csv").read_text().splitlines()) == 1 + 2 * 2 * 2
     assert Image.open(tmp_path / "out/curves.png").width > 600
     assert curves[0]["measure"] == "Dice by class" and curves[0]["gestures"][0] > 2
+    audit = trained.checks.sample(Split.AUDIT).labels
+    assert curves[0]["audit_items"] == len({label.item_id for label in audit})

@@ -110,13 +110,18 @@ def test_a_guarantee_s_figures_agree_or_it_has_ended(attempt, data):
         assert "disproved" in said.headline
     elif "used up" in said.headline:
         assert "as many as it allowed" in text and "more than" not in text
+    elif "too few" in said.headline:
+        assert numbers("found # mistakes? in # of", text) == [mistakes, answered]
+        assert numbers("covers only #", text) == [count]
     assert not re.search(r"(?<![\d,.])1 (were|items|mistakes|answers|times)", text)
     if not said.cut_offs:
         assert not said.acceptable and "confidence" not in text
         return
     (share,), (cut_off,) = numbers("at most #% are wrong", text), said.cut_offs
     assert 100 * cut_off.most_wrong / count <= share + 1e-9 and share <= 1.25 * limit + 0.1
-    assert (share > limit) == ("raised it above" in text) and (answered or share == limit)
+    assert (share > limit) == ("fewer answers, so the share" in text) and (
+        answered or share == limit
+    )
     assert all(0 <= k.most_missed <= min(cut_off.most_wrong, k.found) for k in cut_off.missed)
     faultless = replace(covered, mistakes=0, misses=[0] * len(misses))
     assert (

@@ -73,6 +73,51 @@ def test_an_arbitrary_half_counts(scored):
     assert counted(study) == set(half) and not study.checks.sample(Split.AUDIT).left_out
 
 
+@pytest.mark.parametrize("count", [2, 10, 20])
+def test_the_head_of_the_queue_neither_joins_an_honest_import_nor_spoils_it(scored, count):
+    study, item_ids = scored
+    label_truly(study, half := item_ids[::2])
+    label_truly(study, head := item_ids[1::2][:count])
+    assert counted(study) == set(half) | in_order(study, {*half, *head})
+
+
+def test_small_imports_are_left_out_until_they_can_be_judged_together(scored):
+    study, item_ids = scored
+    spread = item_ids[3 :: len(item_ids) // 14]
+    label_truly(study, first := spread[::2])
+    assert counted(study) == in_order(study, first)
+    label_truly(study, second := spread[1::2])
+    assert counted(study) == {*first, *second}
+
+
+def test_what_is_left_after_a_chosen_import_is_no_random_part(scored):
+    study, item_ids = scored
+    label_truly(study, head := item_ids[:30])
+    label_truly(study, rest := item_ids[30::2])
+    assert counted(study) == in_order(study, {*head, *rest})
+
+
+def test_an_import_that_is_stored_in_parts_is_judged_whole(scored):
+    study, item_ids = scored
+    findings, import_id = study.labels.in_force()[0].findings, study.labels.next_import_id()
+    answer = LabelSubmission(findings, "test", Origin.IMPORTED, SelectionReason.IMPORT)
+    half = item_ids[::2]
+    for part in half[:15], half[15:]:
+        study.labels.import_many(dict.fromkeys(part, answer), import_id)
+    assert counted(study) == set(half)
+
+
+def test_labels_of_accepted_items_count_only_in_the_fixed_order(scored):
+    study, item_ids = scored
+    findings = study.labels.in_force()[0].findings
+    accepted = LabelSubmission(findings, "Model", Origin.MODEL, SelectionReason.GUARANTEE)
+    study.labels.import_many(dict.fromkeys(half := item_ids[::2], accepted))
+    label_truly(study, half)
+    assert counted(study) == in_order(study, half)
+    label_truly(study, item_ids[1::2])
+    assert counted(study) == set(item_ids)
+
+
 def test_random_checks_bring_in_the_imports_that_they_pass(scored):
     study, item_ids = scored
     label_truly(study, head := item_ids[:25])

@@ -7,7 +7,7 @@ import typer
 from dubito.errors import DubitoError
 from dubito.learning.simulation.measures import Measure
 from dubito.study.settings import Strategy
-from dubito.text import folded
+from dubito.text import counted, folded
 from dubito_app.cli import console
 from dubito_app.cli.arguments import AsJson, OutFolder, StudyFolder
 
@@ -65,6 +65,7 @@ def simulate(
         name = measure.name_in(settings)
         console.print_json([vars(curve) | {"measure": name} for curve in summarise(runs, measure)])
         return
+    console.say(_grounds(max(run.audit_items for run in runs), seeds))
     said = []
     for each in dict.fromkeys([measure, *Measure]):
         curves = summarise(runs, each)
@@ -74,6 +75,16 @@ def simulate(
             for curve in curves:
                 console.say(_outcome(curve, each.name_in(settings), settings.spec.has_outlines))
     console.say(f"The annotator was simulated. See curves.png and curves.csv in “{out}”.")
+
+
+def _grounds(audit_items: int, seeds: int) -> str:
+    caveat = "Brackets give the lowest and highest seed."
+    if seeds == 1:
+        caveat = "Another seed may rank the strategies differently."
+    return (
+        f"These figures rest on {counted(audit_items, 'held-out audit item')} and "
+        f"{counted(seeds, 'seed')} for each strategy. {caveat}"
+    )
 
 
 def _outcome(curve: "Curve", metric: str, with_gestures: bool) -> str:

@@ -36,8 +36,9 @@ def left_out_note(sample: CheckSample, split: Split) -> list[str]:
     use = "measure" if split is Split.AUDIT else "calibrate"
     return [
         f"Imported labels of {split} items that do not {use} the model: {sample.left_out:,}. They "
-        "seem to have been picked by its confidence, as the Review queue and spot checks are, and "
-        "would bias the result. Each counts once the random checks come to it."
+        "seem to have been picked by its confidence, as the Review queue and a guarantee’s items "
+        "are, or are too few to rule that out, and could bias the result. Each counts once the "
+        "random checks come to it."
     ]
 
 

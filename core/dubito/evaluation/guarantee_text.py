@@ -6,8 +6,16 @@ from math import ceil
 
 from dubito.decisions.bounds import Bound
 from dubito.decisions.guarantee import has_few_errors, overlooked
+from dubito.evaluation.guarantee_changes import (
+    about_finding,
+    departures,
+    doubts_about,
+    mistakes_found,
+    why_it_ended,
+    why_no_longer,
+)
 from dubito.evaluation.guarantee_outlook import percent
-from dubito.evaluation.guarantee_standing import CoveredAnswers, GuaranteeStanding, Limit
+from dubito.evaluation.guarantee_standing import CoveredAnswers, GuaranteeStanding
 from dubito.evaluation.guarantees import answer_count, model_answers, standings
 from dubito.steps import Progress, unwatched
 from dubito.study.ranking.guarantee_attempts import (
@@ -127,14 +135,14 @@ def stated(study: Study, known: list[GuaranteeStanding]) -> Statement:
         *standing.details,
         *(line for k in known if k is not own for line in _earlier(k, names)),
     ]
-    warnings = [words for k in known if k.holds for words in _doubts(k, names)]
+    warnings = [words for k in known if k.holds for words in doubts_about(k, names)]
     if uncovered:
         details.append(
             f"Accepted answers that no guarantee covers any more: {uncovered:,}. Take them back, "
             "so that a person reviews them."
         )
         warnings = [
-            _why_no_longer(next(k for k in known if k.accepted and not k.holds)),
+            why_no_longer(next(k for k in known if k.accepted and not k.holds)),
             details[-1],
         ]
     elif accepted:
@@ -156,12 +164,8 @@ def _earlier(standing: GuaranteeStanding, names: Mapping[int, str]) -> list[str]
         f"Earlier, answers of model version {plan.version_id} were accepted: of up to "
         f"{sum(k.unchecked for k in passed):,}, at most {sum(k.most_wrong for k in passed):,} "
         f"may be wrong, with {percent(1 - plan.spent)} confidence.",
-        *_doubts(standing, names),
+        *doubts_about(standing, names),
     ]
-
-
-def _about(test: PlannedTest, names: Mapping[int, str]) -> str:
-    return "" if test.finding_id is None else f"“{names[test.finding_id]}”: "
 
 
 def _without_guarantee(
@@ -186,7 +190,7 @@ def of_failure(attempt: GuaranteeAttempt, names: Mapping[int, str]) -> Statement
     details = []
     for test, stopped in zip(attempt.plan.tests, attempt.stopped, strict=True):
         why = _why_it_failed(test, stopped, names, attempt.plan.items)
-        details.append(_about(test, names) + why)
+        details.append(about_finding(test, names) + why)
     headline = f"No cut-off can be guaranteed at {percent(attempt.plan.error)}."
     return Statement(attempt.state, headline, [*details, _KEPT])
 
@@ -254,9 +258,13 @@ def of_guarantee(
             f"Version {active_id} is in use now, and is not covered. Accepting takes the answers "
             f"of version {plan.version_id}, which may differ from those on screen."
         )
-    details += _changes(standing, count, names)
+    details += departures(standing, count)
     if error > plan.error:
-        details.append(f"Such changes have raised it above the {percent(plan.error)} you chose.")
+        details.append(
+            "It allows the same number of mistakes among fewer answers, so the share is now above "
+            f"the {percent(plan.error)} you chose."
+        )
+    details += mistakes_found(standing, names)
     by_finding = {each.test.finding_id: each for each in covered}
     cut_offs = [
         _stated_cut_off(test, by_finding.get(test.finding_id), names, plan.items)
@@ -265,7 +273,7 @@ def of_guarantee(
     if plan.least_dice is not None:
         details.insert(1, _about_masks(standing))
         cut_offs = [replace(k, missing_means=_missing_means(standing)) for k in cut_offs]
-    if doubts := _doubts(standing, names):
+    if doubts := doubts_about(standing, names):
         headline, details = doubts[0], [*doubts[1:], f"It states: {headline}", *details]
     return Statement(state, headline, details, acceptable, cut_offs=cut_offs)
 
@@ -328,50 +336,6 @@ def _about_masks(standing: GuaranteeStanding) -> str:
     )
 
 
-def _changes(standing: GuaranteeStanding, count: int, names: Mapping[int, str]) -> list[str]:
-    covered, lines = standing.covered, []
-    if gone := sum(each.bound.unchecked for each in covered) - count:
-        lines.append(
-            f"Items that have left it, being answered, asked for, unfamiliar or removed: {gone:,}."
-            if standing.attempt.plan.tests[0].finding_id is None
-            else f"Answers that have left it, being given by a person or asked for: {gone:,}."
-        )
-    answered = sum(each.answered for each in covered)
-    if answered and not any(each.mistakes for each in covered):
-        lines[-1] += f" People have answered {answered:,}, and found no mistake."
-    return lines + [
-        f"{_about(each.test, names)}{_found(each, limit, names)} That uses up {limit.found:,} of "
-        f"the {limit.allowed:,} that it allows in all {each.bound.unchecked:,}."
-        for each in covered
-        for limit in each.limits
-        if limit.found
-    ]
-
-
-def _found(covered: CoveredAnswers, limit: Limit, names: Mapping[int, str]) -> str:
-    what = counted(limit.found, "mistake")
-    if limit.class_id is not None:
-        what = f"“{names[limit.class_id]}” missed {counted(limit.found, 'time')}"
-    return f"People have found {what} in {covered.answered:,} of its answers."
-
-
-def _doubts(standing: GuaranteeStanding, names: Mapping[int, str]) -> list[str]:
-    """A warning, and then its grounds. Nothing if there are none."""
-    grounds = [
-        f"{_about(each.test, names)}{_found(each, limit, names)} It allows about "
-        f"{percent(limit.allowed / each.bound.unchecked)}."
-        for each in standing.covered
-        for limit in each.in_doubt[:1]
-    ]
-    if not grounds:
-        return []
-    return [
-        "The guarantee is in doubt: mistakes are turning up far more often than it allows.",
-        *grounds,
-        "Unless somebody sought out just the wrong answers, do not rely on it.",
-    ]
-
-
 def _stated_cut_off(
     test: PlannedTest, covered: CoveredAnswers | None, names: Mapping[int, str], unreviewed: int
 ) -> StatedCutOff:
@@ -395,43 +359,8 @@ def _stated_cut_off(
 
 def _ended(standing: GuaranteeStanding, names: Mapping[int, str]) -> Statement:
     details = [
-        _about(each.test, names) + words
+        about_finding(each.test, names) + words
         for each in standing.covered
-        for words in _why_it_ended(each, names)
+        for words in why_it_ended(each, names)
     ]
-    return Statement(standing.attempt.state, _why_no_longer(standing), details)
-
-
-def _why_no_longer(standing: GuaranteeStanding) -> str:
-    used_up = [limit for each in standing.covered for limit in each.used_up]
-    is_supported = all(each.is_supported for each in standing.covered)
-    why = "later answers have disproved it"
-    if not standing.is_disproved:
-        why = "too many of its items have changed"
-    elif is_supported and used_up and all(k.found == k.allowed for k in used_up):
-        why = "the mistakes that it allowed are used up"
-    return f"The guarantee no longer holds, because {why}."
-
-
-def _why_it_ended(covered: CoveredAnswers, names: Mapping[int, str]) -> list[str]:
-    bound, used_up = covered.bound, covered.used_up
-    if not covered.is_supported:
-        return [
-            f"Spot checks have been amended. Above its cut-off, {bound.errors:,} of "
-            f"{bound.checks:,} now count against the model, and the test no longer passes."
-        ]
-    if not used_up and covered.has_lapsed:
-        return [
-            f"It allowed {counted(bound.most_wrong, 'mistake')} in {bound.unchecked:,} answers. "
-            f"That is too many for the {covered.count:,} that it still covers."
-        ]
-    lines = []
-    for limit in used_up[:1] if used_up and used_up[0].class_id is None else used_up:
-        verdict = f"more than the {limit.allowed:,} that it allowed in all {bound.unchecked:,}."
-        if limit.found == limit.allowed:
-            verdict = (
-                f"as many as it allowed in all {bound.unchecked:,}, so it would hold only if "
-                "there were not one more."
-            )
-        lines.append(f"{_found(covered, limit, names)} That is {verdict}")
-    return lines
+    return Statement(standing.attempt.state, why_no_longer(standing), details)

@@ -131,7 +131,7 @@ def accept(study: Study, progress: Progress = unwatched) -> int:
     if standing.is_disproved:
         raise DubitoError("The guarantee has ended, because later answers disproved it.")
     if not standing.holds:
-        raise DubitoError("Too many of its items have changed for the guarantee to hold.")
+        raise DubitoError("Too few of its answers are left for the guarantee to hold.")
     items, finding_ids = {}, defaultdict(list)
     for covered in standing.covered:
         for item in covered.waiting:

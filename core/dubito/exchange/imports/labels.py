@@ -116,6 +116,7 @@ class _Importer:
     def __init__(self, study: Study, rater: str, report: ImportReport) -> None:
         self._labels, self._rater, self._report = study.labels, rater.strip(), report
         self._attributor = Attributor(study, rater)
+        self._import_id = study.labels.next_import_id()
         self._taken: set[int] = set()
         self.earlier_classes: set[int] = set()
         self.new_classes: set[int] = set()
@@ -157,7 +158,8 @@ class _Importer:
 
     def store(self) -> None:
         waiting, self._waiting = self._waiting, []
-        current = self._labels.import_many({item.id: answer for item, answer in waiting})
+        answers = {item.id: answer for item, answer in waiting}
+        current = self._labels.import_many(answers, self._import_id)
         for item, answer in waiting:
             self._report.count(answer, item.id in current, item.revision_id is not None)
 

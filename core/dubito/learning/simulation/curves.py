@@ -14,6 +14,7 @@ from dubito.study.settings import Strategy
 class Curve:
     strategy: Strategy
     seeds: int
+    audit_items: int
     labels: list[int]
     mean: list[float]
     least: list[float]
@@ -38,6 +39,7 @@ def summarise(runs: Sequence[Run], measure: Measure = Measure.PLAIN) -> list[Cur
             Curve(
                 strategy=strategy,
                 seeds=len(theirs),
+                audit_items=max(run.audit_items for run in theirs),
                 labels=labels,
                 mean=mean,
                 least=least,

@@ -34,12 +34,15 @@ class Examiner:
         self._task = task
         most = max(_MAX_MEASURED, task.most_checked)
         self._audit = source.checks.sample(Split.AUDIT).labels[:most]
+        self.measured_items = 0
+        """How many the latest model was measured on."""
 
     def figures(self, model: Model | None) -> dict[Measure, float]:
         if model is None:
             return dict.fromkeys(Measure, 0)
         if not (results := self._results(model)):
             raise DubitoError("None of the audit images can be read. Were they moved?")
+        self.measured_items = len({result.label.item_id for result in results})
         plain = fmean(result.quality.shown for result in results)
         return {
             Measure.PLAIN: plain,

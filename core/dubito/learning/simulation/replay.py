@@ -58,6 +58,8 @@ class Run:
     """On the audit items, of the version in use."""
     gestures: list[float] = field(default_factory=list)
     """What the answers have cost so far."""
+    audit_items: int = 0
+    """How many the last figures rest on."""
 
     def quality(self, measure: Measure = Measure.PLAIN) -> list[float]:
         return [figures[measure] for figures in self.figures]
@@ -140,7 +142,7 @@ def play(
                     run.labels.append(given)
                     run.figures.append(examiner.figures(predictor.model()))
                     run.gestures.append(gestures)
-    return run
+    return replace(run, audit_items=examiner.measured_items)
 
 
 def _askable(study: Study, strategy: Strategy, split: Split) -> list[CurrentLabel]:

@@ -182,6 +182,8 @@ revisions = Table(
     Column("check_number", Integer),
     # Of an import for a held-out item that had a score: where its DHC then ranked, from 0 to 1.
     Column("dhc_percentile", Float),
+    # Shared by the labels of one import.
+    Column("import_id", Integer),
     # Whether it was imported while its item was a spot check.
     _required("was_spot_check", Boolean, server_default="0"),
     _required("created_at", DateTime),

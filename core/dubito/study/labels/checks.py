@@ -13,7 +13,7 @@ from dubito.study.db.database import Database, in_chunks
 from dubito.study.db.schema import groups, items, queries, revisions
 from dubito.study.glass import WORTH_CHECKING
 from dubito.study.labels.labels import CurrentLabel, Labels
-from dubito.study.labels.late_imports import first_imports, seem_chosen
+from dubito.study.labels.late_imports import chosen_imports, first_imports
 from dubito.study.labels.revisions import add_revisions, columns_of
 from dubito.study.records import Check, Item, LabelSubmission
 from dubito.study.vocabulary import Origin, SelectionReason, Split, Status
@@ -44,7 +44,7 @@ class CheckSample:
     lacking: int
     """How many more answers it takes to have `ENOUGH_CHECKS`."""
     left_out: int
-    """Imported labels that do not count, since the model seems to have chosen their items."""
+    """Imported labels that do not count, since the model may have chosen their items."""
 
 
 class Checks:
@@ -134,7 +134,7 @@ class Checks:
             ).scalar_one()
 
     def _imports(self, split: Split) -> tuple[set[int], set[int]]:
-        """The items whose imported labels count, and those that the model seems to have chosen.
+        """The items whose imported labels count, and those that the model may have chosen.
 
         Whoever chose it, a label counts once the fixed order has come to its item.
         """
@@ -142,13 +142,10 @@ class Checks:
         gaps = select(items.c.shuffle).join(groups).where(groups.c.split == split, is_gap)
         with self._database.reading(background=True) as connection:
             rows = first_imports(connection, split)
-            late = [row for row in rows if row.was_spot_check or row.dhc_percentile is not None]
+            late = [row for row in rows if row.guarantee_chose or row.dhc_percentile is not None]
             gap = connection.scalar(gaps.order_by(items.c.shuffle).limit(1)) if late else None
             ahead = [row for row in late if gap is not None and row.shuffle > gap]
-            chosen = {row.id for row in ahead if row.was_spot_check}
-            tested = {row.id: row.dhc_percentile for row in ahead if not row.was_spot_check}
-            if tested and seem_chosen(connection, split, tested):
-                chosen.update(tested)
+            chosen = chosen_imports(connection, split, ahead)
         return {row.id for row in rows} - chosen, chosen
 
     def _unasked(self, split: Split, limit: int) -> list[int]:

@@ -20,6 +20,7 @@ from dubito.study.labels.revisions import (
     add_revisions,
     columns_of,
     marks_of,
+    next_import_id,
     withdraw_labels,
 )
 from dubito.study.records import OWN_SLOT, Item, LabelSubmission, Revision
@@ -79,7 +80,14 @@ class Labels:
             if then is not None:
                 then(connection, connection.execute(select(func.max(revisions.c.id))).scalar_one())
 
-    def import_many(self, answers: Mapping[int, LabelSubmission]) -> set[int]:
+    def next_import_id(self) -> int:
+        """For an import that is stored in several parts."""
+        with self._database.reading(background=True) as connection:
+            return next_import_id(connection)
+
+    def import_many(
+        self, answers: Mapping[int, LabelSubmission], import_id: int | None = None
+    ) -> set[int]:
         """Store many answers, by item id, all or none. Unfinished drafts are kept.
 
         Returns the items whose `current` revision is now the new one. The other answers only join
@@ -90,7 +98,7 @@ class Labels:
         if not answers:
             return set()
         with self._database.writing(background=True) as connection:
-            return add_revisions(connection, values, self._merges)
+            return add_revisions(connection, values, self._merges, import_id)
 
     def restore(self, item: Item, revision: Revision, rater: str) -> None:
         """Put an earlier label in force, as a new revision. That settles a disagreement."""

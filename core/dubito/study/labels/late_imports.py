@@ -1,7 +1,7 @@
 """Labels that were imported once a model had scored their items, and so may be its choice."""
 
-from collections import defaultdict
-from collections.abc import Hashable, Mapping, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Sequence
 from typing import Any
 
 import numpy as np
@@ -10,18 +10,25 @@ from sqlalchemy import Connection, exists, select
 from dubito.study.blindness import IS_IMPORTED, is_blind_import
 from dubito.study.db.database import in_chunks
 from dubito.study.db.schema import groups, items, revisions, scores
-from dubito.study.vocabulary import Split
+from dubito.study.vocabulary import Origin, Split
 
 _Z_LIMIT = 1.96
 _UNIFORM_VARIANCE = 1 / 12
-_ANSWERED_SPOT_CHECK = exists().where(revisions.c.item_id == items.c.id, revisions.c.was_spot_check)
+_FEWEST_JUDGED = 10
+"""Among fewer independent items, the test would miss even a plain choice."""
+_accepted = revisions.alias("accepted")
+_WAS_ACCEPTED = exists().where(
+    _accepted.c.item_id == revisions.c.item_id,
+    _accepted.c.id < revisions.c.id,
+    _accepted.c.origin == Origin.MODEL,
+)
 
 
 def dhc_percentiles(connection: Connection, item_ids: Sequence[int]) -> dict[int, float]:
     """From 0 to 1, for those that are held out and have a score.
 
-    Each is ranked among the items of its split that have no imported label yet. Those that were
-    reviewed, accepted or spot-checked stay among them: what is left after these is no random part.
+    Each is ranked among the items of its split that have no fairly imported label yet. Those that
+    were reviewed, accepted or chosen stay among them: what is left after these is no random part.
     """
     scored = select(items.c.id, groups.c.split, scores.c.dhc)
     scored = scored.select_from(items.join(groups).join(scores))
@@ -32,8 +39,11 @@ def dhc_percentiles(connection: Connection, item_ids: Sequence[int]) -> dict[int
         for row in connection.execute(held_out.where(items.c.id.in_(chunk)))
     ]
     for split in {row.split for row in rows}:
-        peers = scored.where(groups.c.split == split, ~IS_IMPORTED | _ANSWERED_SPOT_CHECK)
-        dhcs = np.sort([row.dhc for row in connection.execute(peers)])
+        chosen = chosen_imports(connection, split, first_imports(connection, split))
+        peers = scored.add_columns(IS_IMPORTED.label("is_imported")).where(groups.c.split == split)
+        dhcs = np.sort(
+            [k.dhc for k in connection.execute(peers) if not k.is_imported or k.id in chosen]
+        )
         for row in (row for row in rows if row.split == split):
             ends = dhcs.searchsorted(row.dhc, "left") + dhcs.searchsorted(row.dhc, "right")
             found[row.id] = float(ends / (2 * len(dhcs))) if len(dhcs) else 0.5
@@ -43,28 +53,71 @@ def dhc_percentiles(connection: Connection, item_ids: Sequence[int]) -> dict[int
 def first_imports(connection: Connection, split: Split) -> list[Any]:
     """Of each item that has a blind one. A corrected table does not choose its items anew."""
     query = select(
-        items.c.id, items.c.shuffle, revisions.c.dhc_percentile, revisions.c.was_spot_check
+        items.c.id,
+        items.c.shuffle,
+        revisions.c.import_id,
+        revisions.c.dhc_percentile,
+        (revisions.c.was_spot_check | _WAS_ACCEPTED).label("guarantee_chose"),
     ).select_from(items.join(groups).join(revisions, revisions.c.item_id == items.c.id))
     query = query.where(groups.c.split == split, is_blind_import(revisions))
     rows = connection.execute(query.order_by(revisions.c.id.desc()))
     return list({row.id: row for row in rows}.values())
 
 
-def seem_chosen(connection: Connection, split: Split, percentiles: Mapping[int, float]) -> bool:
-    """Whether these items' mean percentile is too far from a half for chance, on either side.
+def chosen_imports(connection: Connection, split: Split, rows: Sequence[Any]) -> set[int]:
+    """The items, among these `first_imports`, that a model may have chosen.
 
-    The fields of an image are alike, and so are a patient's images. Each of those that was
-    imported whole therefore counts once.
+    Each import is judged by itself. Those that are too small for that are judged together.
     """
-    query = select(items.c.id, items.c.image_id, items.c.group_id).join(groups)
-    rows = connection.execute(query.where(groups.c.split == split)).all()
-    chosen = [row for row in rows if row.id in percentiles]
-    others = [row for row in rows if row.id not in percentiles]
-    part_groups, part_images = {k.group_id for k in others}, {k.image_id for k in others}
-    units: dict[Hashable, list[float]] = defaultdict(list)
-    for row in chosen:
-        image = None if row.group_id not in part_groups else row.image_id
-        field = row.id if row.image_id in part_images else None
-        units[row.group_id, image, field].append(percentiles[row.id])
-    means = np.array([np.mean(unit) for unit in units.values()])
-    return bool(abs((means - 0.5).sum()) > _Z_LIMIT * np.sqrt(_UNIFORM_VARIANCE * len(means)))
+    chosen = {row.id for row in rows if row.guarantee_chose}
+    imports = defaultdict(list)
+    for row in rows:
+        if row.dhc_percentile is not None and not row.guarantee_chose:
+            imports[row.import_id].append(row)
+    if not imports:
+        return chosen
+    units, large, pool = _Units(connection, split), [], []
+    for theirs in imports.values():
+        if len(units.percentiles(theirs)) >= _FEWEST_JUDGED:
+            large.append(theirs)
+        else:
+            pool += theirs
+    for theirs in (*large, pool):
+        if not _seem_random(units.percentiles(theirs)):
+            chosen.update(row.id for row in theirs)
+    return chosen
+
+
+def _seem_random(percentiles: np.ndarray) -> bool:
+    """Whether there are enough to tell, and their mean is as near to a half as chance allows."""
+    limit = _Z_LIMIT * np.sqrt(_UNIFORM_VARIANCE * len(percentiles))
+    return len(percentiles) >= _FEWEST_JUDGED and bool(abs((percentiles - 0.5).sum()) <= limit)
+
+
+class _Units:
+    """The fields of an image are alike, and so are a patient's images.
+
+    Each of those that was imported whole therefore counts once.
+    """
+
+    def __init__(self, connection: Connection, split: Split) -> None:
+        query = select(items.c.id, items.c.image_id, items.c.group_id).join(groups)
+        self._items = {k.id: k for k in connection.execute(query.where(groups.c.split == split))}
+        self._in_group = Counter(k.group_id for k in self._items.values())
+        self._in_image = Counter((k.group_id, k.image_id) for k in self._items.values())
+
+    def percentiles(self, rows: Sequence[Any]) -> np.ndarray:
+        """The mean of each unit."""
+        theirs = [self._items[row.id] for row in rows]
+        in_group = Counter(k.group_id for k in theirs)
+        in_image = Counter((k.group_id, k.image_id) for k in theirs)
+        units: dict[Hashable, list[float]] = defaultdict(list)
+        for row, item in zip(rows, theirs, strict=True):
+            group, image = item.group_id, (item.group_id, item.image_id)
+            unit: Hashable = (*image, item.id)
+            if in_group[group] == self._in_group[group]:
+                unit = group
+            elif in_image[image] == self._in_image[image]:
+                unit = image
+            units[unit].append(row.dhc_percentile)
+        return np.array([np.mean(each) for each in units.values()])

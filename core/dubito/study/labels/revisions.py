@@ -103,8 +103,16 @@ def columns_of(answer: LabelSubmission, may_be_blank: bool = False) -> dict[str,
     }
 
 
+def next_import_id(connection: Connection) -> int:
+    """An import is numbered after its first revision."""
+    return (connection.scalar(select(func.max(revisions.c.id))) or 0) + 1
+
+
 def add_revisions(
-    connection: Connection, by_item: Mapping[int, dict[str, Any]], merges: Merges
+    connection: Connection,
+    by_item: Mapping[int, dict[str, Any]],
+    merges: Merges,
+    import_id: int | None = None,
 ) -> set[int]:
     """Returns the items on which the new revision is in force, or else waits as a proposal."""
     rater_ids = {
@@ -112,6 +120,7 @@ def add_revisions(
     }
     imported = [k for k, row in by_item.items() if row["choice"] == SelectionReason.IMPORT]
     percentiles, changed = dhc_percentiles(connection, imported), set()
+    import_id = import_id or next_import_id(connection)
     for chunk in in_chunks(list(by_item)):
         opinions = _opinions(connection, chunk)
         rows, displacing, resolved, contested, replaced, checked = [], [], [], [], [], []
@@ -121,6 +130,7 @@ def add_revisions(
             row["rater_id"] = rater_ids[row.pop("rater")]
             is_import = row["choice"] == SelectionReason.IMPORT
             row["dhc_percentile"] = percentiles.get(item.id)
+            row["import_id"] = import_id if is_import else None
             row["was_spot_check"] = is_import and bool(item.is_spot_check)
             own = [old.id for old in opinions[item.id] if old.rater_id == row["rater_id"]]
             displaces = _decide(row, item, is_shared=len(opinions[item.id]) > len(own))

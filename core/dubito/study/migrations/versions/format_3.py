@@ -61,6 +61,7 @@ def _add_columns() -> None:
         op.add_column("images", sa.Column(name, sa.Float()))
     op.add_column("revisions", sa.Column("check_number", sa.Integer()))
     op.add_column("revisions", sa.Column("dhc_percentile", sa.Float()))
+    op.add_column("revisions", sa.Column("import_id", sa.Integer()))
     op.add_column(
         "revisions", sa.Column("was_spot_check", sa.Boolean(), nullable=False, server_default="0")
     )
