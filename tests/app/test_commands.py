@@ -81,6 +81,11 @@ def test_bad_input_gets_one_plain_message(dubito, study, words, cause):
     assert cause in printed.err and not printed.out
 
 
+def test_an_unknown_choice_is_refused_in_plain_words(dubito, study):
+    refused = dubito("simulate", study.folder, "--out", "out", "--measure", "x", status=2)
+    assert "'--measure': 'x' is not one of 'plain'" in refused.err
+
+
 def test_a_command_cannot_write_to_an_open_study(dubito, study):
     assert "another Dubito window" in dubito("learn", study.folder, status=1).err
 

@@ -113,6 +113,8 @@ def test_a_guarantee_s_figures_agree_or_it_has_ended(attempt, data):
     elif "too few" in said.headline:
         assert numbers("found # mistakes? in # of", text) == [mistakes, answered]
         assert numbers("covers only #", text) == [count]
+        earlier = GuaranteeStanding(replace(attempt, state=AttemptState.DISPROVED), [covered])
+        assert "within the limit" not in " ".join(of_guarantee(earlier, NAMES, 10, 1).lines)
     assert not re.search(r"(?<![\d,.])1 (were|items|mistakes|answers|times)", text)
     if not said.cut_offs:
         assert not said.acceptable and "confidence" not in text

@@ -3,9 +3,10 @@
 import os
 import sys
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperGroup
 
 from dubito.demo.catalogue import DEFAULT_DEMO, DEMOS, demo_key
 from dubito.errors import DubitoError
@@ -31,7 +32,19 @@ from dubito_app.cli import (
 )
 from dubito_app.cli.arguments import Screenshot, StudyFolder
 
+
+class _Commands(TyperGroup):
+    def invoke(self, ctx: Any) -> Any:
+        """Typer begins its refusal of an unknown choice with the name of an exception."""
+        try:
+            return super().invoke(ctx)
+        except typer.BadParameter as error:
+            error.message = error.message.removeprefix("Value error, ")
+            raise
+
+
 app = typer.Typer(
+    cls=_Commands,
     add_completion=False,
     pretty_exceptions_enable=False,
     rich_markup_mode=None,

@@ -79,11 +79,12 @@ def why_it_ended(covered: CoveredAnswers, names: Mapping[int, str]) -> list[str]
             f"{bound.checks:,} now count against the model, and the test no longer passes."
         ]
     if not used_up and covered.has_lapsed:
-        found = f"{_found(covered, covered.limits[0], names)} " if covered.answered else ""
+        words = f"It allowed {counted(bound.most_wrong, 'mistake')} in {bound.unchecked:,} answers."
+        if covered.answered:
+            words += f" {_found(covered, covered.limits[0], names)} That is within the limit."
         return [
-            f"It allowed {counted(bound.most_wrong, 'mistake')} in {bound.unchecked:,} answers. "
-            f"{found}It is not disproved, but it now covers only {covered.count:,}, which "
-            f"is too few to promise that at most {percent(covered.test.cut_offs.error)} are wrong."
+            f"{words} But it now covers only {covered.count:,}, which is too few to promise that "
+            f"at most {percent(covered.test.cut_offs.error)} of them are wrong."
         ]
     lines = []
     for limit in used_up[:1] if used_up and used_up[0].class_id is None else used_up:

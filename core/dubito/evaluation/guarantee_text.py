@@ -363,4 +363,6 @@ def _ended(standing: GuaranteeStanding, names: Mapping[int, str]) -> Statement:
         for each in standing.covered
         for words in why_it_ended(each, names)
     ]
+    if standing.is_disproved and not any(each.is_disproved for each in standing.covered):
+        details = ["Those answers have changed since, but a disproved guarantee stays ended."]
     return Statement(standing.attempt.state, why_no_longer(standing), details)
