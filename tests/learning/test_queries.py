@@ -1,5 +1,6 @@
 from dataclasses import replace
 
+import cv2
 import numpy as np
 import pytest
 from sklearn.gaussian_process import GaussianProcessRegressor
@@ -133,14 +134,14 @@ def test_the_default_asks_for_a_rarer_kind_and_then_for_what_the_model_doubts(tr
     trained.catalogue.add([*write_blobs(tmp_path, 40, first=100), *pale], split=Split.TRAIN)
     finish(embed_pool(trained, task_for(trained)))
     (first,) = head_of(trained, 1)
-    assert first.path in pale and "nothing like it" in why_chosen(first).line
+    assert first.path in pale and "no recent label was like it" in why_chosen(first).line
 
     candidates = trained.queues.drawn_at_random(Split.TRAIN, 100)
     for doubted in [item.id for item in trained.items.several(candidates) if item.path in pale][:3]:
         scores = {k: ItemScore(0.5, 1 if k == doubted else 0.1, []) for k in candidates}
         trained.scores.store(1, scores)
         (first,) = head_of(trained, 1)
-        assert first.id == doubted and "unsure" in why_chosen(first).line
+        assert first.id == doubted and "was unsure of it then" in why_chosen(first).line
         assert "unsure" not in why_chosen(as_listed(first, blind_mode=True)).line
 
 
@@ -166,6 +167,35 @@ def test_one_dim_nucleus_is_something_and_a_speck_of_dust_is_not():
     dark[100:108, 100:108, 2] += 10
     dusty[100:108, 100:108] = 60
     assert not is_empty(dark) and not is_empty(dark.astype(np.uint16) * 200) and is_empty(dusty)
+
+
+@pytest.mark.parametrize("colour", [(110, 70, 40), (195, 200, 225)], ids=["DAB", "haematoxylin"])
+@pytest.mark.parametrize("centre", [(500, 500), (30, 950)])
+def test_one_stained_nucleus_on_glass_is_something(colour, centre):
+    assert not is_empty(cv2.circle(glass(0, shape=(1000, 1000)), centre, 4, colour, -1))
+
+
+def test_one_nucleus_in_a_picture_without_colour_is_something():
+    grey = glass(0, shape=(384, 384))[..., 0].copy()
+    assert is_empty(grey[..., None])
+    assert not is_empty(cv2.circle(grey, (90, 70), 5, 150, -1)[..., None])
+
+
+@pytest.mark.parametrize("flaw", ["dust", "yellow", "bar", "eyepiece", "smudge", "coverslip"])
+def test_flawed_glass_is_empty_until_it_holds_a_nucleus(flaw):
+    picture, (y, x) = glass(0, shape=(256, 256)), np.mgrid[:256, :256]
+    radius = np.hypot(y - 128, x - 128)
+    where, passed = {
+        "dust": ((y % 60 > 54) & (x % 60 > 54), 0.5),
+        "yellow": (y >= 0, (1, 0.9, 0.7)),
+        "bar": ((abs(y - 240) < 3) & (abs(x - 200) < 30), 0),
+        "eyepiece": (radius > 135, 0),
+        "smudge": (radius < 15, 0.9),
+        "coverslip": (abs(x - 70 - y / 30) < 1, 0.6),
+    }[flaw]
+    picture[where] = picture[where] * np.array(passed)
+    assert is_empty(picture)
+    assert not is_empty(cv2.circle(picture, (40, 150), 5, (110, 70, 40), -1))
 
 
 @pytest.mark.parametrize("strategy", [Strategy.COVERAGE, Strategy.DHC, Strategy.RANDOM])

@@ -1,4 +1,8 @@
-"""Why the Label queue asks for an item, in words that give no answer of the model away."""
+"""Why the Label queue asks for an item, in words that give no answer of the model away.
+
+A reason is stored when the item is chosen and the model moves on, so the words are in the past.
+Only the latest labels are compared with an item.
+"""
 
 from typing import NamedTuple
 
@@ -14,19 +18,22 @@ class Reason(NamedTuple):
 
 _REASONS = {
     SelectionReason.FIRST: Reason("To do", "Chosen at random."),
-    SelectionReason.DOUBT: Reason("Model unsure", "Chosen because the model is least sure of it."),
-    SelectionReason.COVERAGE: Reason(
-        "Typical", "Chosen because it stands for many others that have no label."
+    SelectionReason.DOUBT: Reason(
+        "Model unsure", "Chosen because the model was least sure of it then."
     ),
-    SelectionReason.NEW_KIND: Reason("New kind", "Chosen because nothing like it has a label yet."),
+    SelectionReason.COVERAGE: Reason(
+        "Typical", "Chosen because it stood for many others that had no label."
+    ),
+    SelectionReason.NEW_KIND: Reason("New kind", "Chosen because no recent label was like it."),
     SelectionReason.DOUBT_OF_KIND: Reason(
-        "Model unsure", "Chosen because the model is unsure of it, and others look like it."
+        "Model unsure", "Chosen because the model was unsure of it then, and others look like it."
     ),
     SelectionReason.DOUBT_OF_NEW_KIND: Reason(
-        "New kind", "Chosen because the model is unsure of it, and nothing like it has a label."
+        "New kind",
+        "Chosen because the model was unsure of it then, and no recent label was like it.",
     ),
     SelectionReason.RARE: Reason(
-        "Rare class?", "Chosen because it may show a class that has few labels."
+        "Rare class?", "Chosen because it may show a class that had few labels."
     ),
     SelectionReason.RANDOM: Reason(
         "Random check", "Drawn at random, to measure the model and not to teach it."
