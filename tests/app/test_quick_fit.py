@@ -12,7 +12,7 @@ from dubito.service.create import create_study
 from dubito.service.labelling import editor as editing
 from dubito.study.presets import preset_named
 from dubito.study.settings import Settings
-from dubito.study.vocabulary import Origin, Outcome
+from dubito.study.vocabulary import Origin, Outcome, SelectionReason, Split
 from dubito_app.window.study.new_study import NewStudyDialog
 from tests.app.test_labelling import advice, latest
 from tests.support.annotator import drop
@@ -110,6 +110,21 @@ def test_one_correction_leaves_a_good_prediction_good(opened, trained_folder, da
     dab(Key.Key_0, deepest(1 - truth))
     assert draft.proposal is not before and draft.proposal.version_id == before.version_id
     assert dice(draft.proposal.mask, before.mask) > 0.95
+
+
+@pytest.mark.parametrize(
+    ("preset", "warning"), [("ihc-nuclei", "classes apart"), ("nuclei", "unfamiliar")]
+)
+def test_a_warning_keeps_the_reason_for_the_query_in_sight(
+    opened, tmp_path, monkeypatch, until, preset, warning
+):
+    monkeypatch.setattr(editing.Editor, "is_unfamiliar", True)
+    with create_study(tmp_path / "s", [], Settings(), preset_named(preset)) as study:
+        study.catalogue.add([save(tmp_path / "a.png", crowd(0)[0])], split=Split.TRAIN)
+        study.queues.ask([(1, SelectionReason.DOUBT_OF_NEW_KIND)])
+    workspace = opened(tmp_path / "s")
+    until(lambda: warning in advice(workspace))
+    assert advice(workspace).startswith("Chosen because the model was unsure")
 
 
 def test_strokes_teach_the_starter_a_second_class(opened, tmp_path, dab, hand):

@@ -266,6 +266,10 @@ class Workspace(StudyView):
         view = self.queues.current.filter().view
         advice = guidance.before_the_task(self.session, editor, self.counts, view)
         if advice is None or advice is guidance.UNFAMILIAR:
+            if advice and editor.item:
+                advice = guidance.Advice(
+                    guidance.with_reason(editor.item, advice.text), urgent=True
+                )
             step = self._next_step()
             advice = step if step.urgent else advice or step
         self.image_area.banner.advise(

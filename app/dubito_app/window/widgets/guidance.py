@@ -40,8 +40,8 @@ _IF_EMPTY = {
 
 
 UNFAMILIAR = Advice(
-    "This image is unlike those that the model learned from, so do not go by its confidence. Check "
-    "all of its answer, correct it, and press Enter.",
+    "This image is unfamiliar to the model, so do not go by its confidence. Check all of its "
+    "answer, then press Enter.",
     urgent=True,
 )
 NO_IMAGES = Advice("This study has no images yet. Drop a folder on this window.", "add_folder")

@@ -57,7 +57,8 @@ def next_step(
             "Enter also accepts the prediction for the rest."
         )
     if draft.proposal and (words := _untaught(classes, draft, loop_bridge)):
-        return Advice(f"{words} Paint a few of each class, and the rest will follow.", urgent=True)
+        words += " Paint a few of each class, and the rest will follow."
+        return Advice(with_reason(item, words), urgent=True)
     if editor.proposals.preview is not None:
         return Advice(
             "The outline follows your strokes. Paint where it is wrong. Enter accepts it all, "

@@ -38,7 +38,7 @@ def next_step(session: Session, editor: WholeImageEditor, loop_bridge: LoopBridg
         return Advice(f"Look only for {asked}, then press Enter. The guarantee has the others.")
     if editor.prediction is not None:
         if loop_bridge.active and (words := unseen_classes(loop_bridge.active, session.classes)):
-            return Advice(words, urgent=True)
+            return Advice(with_reason(item, words), urgent=True)
         correct = (
             "Enter accepts the model’s choice, or press the key of another class."
             if exclusive
