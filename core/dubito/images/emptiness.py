@@ -55,7 +55,7 @@ def _is_glass(rgb: np.ndarray) -> bool:
     noise = min(_noise(rgb.astype(np.int16)), _MAX_8_BIT_NOISE)
     contrast = max(_MIN_CONTRAST_ON_GLASS, _MIN_CONTRAST_TO_NOISE * noise)
     smooth = cv2.GaussianBlur(rgb, (5, 5), 0)
-    if (abs(np.diff(smooth[::8, ::8].astype(np.int16), axis=1)) > contrast).mean() > _MAX_EDGES:
+    if (abs(np.diff(smooth[::8, ::8].astype(np.float32), axis=1)) > contrast).mean() > _MAX_EDGES:
         return False
     # Margins are slow to find. Cells in the middle, or clean glass, settle it without them.
     middle = smooth[tuple(slice(side // 4, -side // 4) for side in rgb.shape[:2])]
