@@ -154,7 +154,7 @@ def test_a_guarantee_says_when_its_version_or_items_change(sure):
     guarantees.take_back(sure, "test")
     label_truly(sure, covered[3:])
     assert "no longer holds" in statement(sure).headline
-    with pytest.raises(DubitoError, match="have changed"):
+    with pytest.raises(DubitoError, match="Too few of its answers are left"):
         guarantees.accept(sure)
 
 
