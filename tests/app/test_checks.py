@@ -2,15 +2,19 @@
 
 import numpy as np
 from PySide6.QtCore import Qt
+from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QLabel
 
+from dubito.editing.draft import Proposal
 from dubito.editing.raster import UNPAINTED
+from dubito.geometry import Rect
 from dubito.service.evaluation import compare_checks
 from dubito.service.labelling.navigation import item_for_rater
 from dubito.study.vocabulary import SelectionReason, Split, View
 from dubito_app.viewer.pyramid import to_qt
 from dubito_app.window.trust.check_dialog import CheckDialog
 from dubito_app.window.trust.view import TrustView
+from dubito_app.window.widgets.dialogs import Message
 from tests.support.annotator import shown
 from tests.support.checks import draw_check, write_fields
 
@@ -76,6 +80,41 @@ def test_a_check_is_not_amended_once_the_model_has_been_seen(
     hand.stroke((check.crop.x + 9, check.crop.y + 9), (check.crop.x + 40, check.crop.y + 40))
     assert not editor.touched and not window.commands["accept"].isEnabled()
     assert "cannot be changed" in workspace.image_area.banner.advice.text
+    editor.undo()
+    assert not editor.touched and not window.commands["undo"].isEnabled()
+
+    queue = workspace.queues.review
+    workspace.queues.setCurrentWidget(queue)
+    until(lambda: not queue.is_loading)
+    workspace.navigator.go_to(13)
+    editor.open(item_for_rater(workspace.session, 13, "reader", check=check))
+    queue.table.clicked.emit(queue.table.currentIndex())
+    assert editor.item.id == 13 and editor.item.crop is None
+
+
+def test_keys_meant_for_a_check_do_not_label_an_unfinished_item(
+    opened, trained, tmp_path, until, window
+):
+    trained.catalogue.add(write_fields(tmp_path / "more", 1), split=Split.AUDIT)
+    begun = trained.drafts.open(trained.items.get(13))
+    begun.draft.proposal = Proposal(None, np.zeros_like(begun.draft.strokes))
+    begun.draft.paint(Rect(0, 0, 5, 5), np.ones((5, 5), bool), 1)
+    begun.draft.end_gesture()
+    trained.drafts.save(begun)
+    trained.queues.ask([(13, SelectionReason.RANDOM)])
+    workspace = opened(trained)
+    study = workspace.session.study
+    workspace.navigator.go_to(13)
+    until(lambda: workspace.is_ready)
+    assert "This is not a check" in workspace.image_area.banner.advice.text
+    for command in ("empty", "accept"):
+        window.commands[command].trigger()
+        QTest.keyClick(shown(window, Message), Key.Key_Return)
+        assert not shown(window, Message) and study.items.get(13).revision_id is None
+    window.commands["strokes"].trigger()
+    (label,) = (b for b in shown(window, Message).buttons.buttons() if "whole" in b.text())
+    label.click()
+    assert study.items.get(13).revision_id and study.items.get(13).crop
 
 
 def test_checks_show_their_progress_and_are_inspected_from_the_trust_view(
@@ -87,20 +126,26 @@ def test_checks_show_their_progress_and_are_inspected_from_the_trust_view(
     workspace.loop_bridge.loop.set_paused(True)
     crop = workspace.session.study.items.get(13).crop
     draw_check(workspace.session, 13)
+    workspace.session.study.queues.ask([(13, SelectionReason.RANDOM)])
+    crops = [crop, workspace.session.study.items.get(13).crop]
+    draw_check(workspace.session, 13)
+    workspace.session.study.queues.ask([(13, SelectionReason.RANDOM)])
     workspace.queues.show_view(View.RANDOM_CHECKS)
     until(lambda: not workspace.queues.review.is_loading)
     labels = workspace.queues.review.findChildren(QLabel)
-    assert any(label.text().startswith("1 answered, ") for label in labels)
+    assert any(label.text().startswith("2 answered, ") for label in labels)
 
     until(lambda: not workspace.file_actions.busy)
     workspace.trust.show_view()
     until(lambda: shown(window, TrustView))
-    shown(window, TrustView).check_chosen.emit(13, workspace.loop_bridge.active_id)
+    _, check = compare_checks(workspace.session, 13, workspace.loop_bridge.active_id)
+    crop, view = crops[check.number], shown(window, TrustView)
+    view.check_chosen.emit(13, workspace.loop_bridge.active_id, check.number)
     until(lambda: shown(window, CheckDialog))
     dialog = shown(window, CheckDialog)
     assert [canvas.item.crop for canvas in dialog.canvases] == [crop, crop]
-    (check,) = compare_checks(workspace.session, 13, workspace.loop_bridge.active_id)
     assert [(raster != UNPAINTED).sum() for raster in check.rasters] == [crop.area] * 2
     assert f"Dice {check.dice:.3f}" in dialog.summary.text()
+    assert dialog.open_item.text() == "Answer its next check"
     dialog.open_item.click()
     assert workspace.editor.item.id == 13 and not shown(window, TrustView)

@@ -27,7 +27,7 @@ from tests.benchmarks.harness import Measure, in_own_process, open_window, repor
 from tests.support.annotator import Annotator
 from tests.support.synthetic import save
 
-BUSY = (Activity.TRAINING, Activity.CHECKING, Activity.SCORING)
+BUSY = (Activity.TRAINING, Activity.CHECKING, Activity.RECALIBRATING, Activity.SCORING)
 SECONDS_PER_STROKE = 0.7
 FOREST_TIMED_EVERY = 6
 

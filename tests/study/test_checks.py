@@ -9,7 +9,7 @@ from dubito.errors import DubitoError
 from dubito.evaluation.audit_text import next_step
 from dubito.geometry import Rect
 from dubito.learning.query_selection.queries import choose_queries
-from dubito.service.checks import ask_for_checks
+from dubito.service.checks import ask_for_checks, check_progress
 from dubito.service.labelling.mask_editor import MaskEditor
 from dubito.service.labelling.navigation import item_for_rater
 from dubito.service.labelling.whole_image_editor import WholeImageEditor
@@ -166,6 +166,29 @@ def test_work_begun_on_a_label_is_finished_before_its_item_is_checked(session):
     assert editor.touched and editor.item.check is None
     editor.submit("A")
     assert session.study.items.get(1).crop and not sample(session).labels
+
+
+def test_progress_counts_every_crop(session):
+    ask_for_checks(session)
+    _, total = check_progress(session)
+    for answered in range(1, total + 1):
+        draw_check(session, waiting(session)[0])
+        ask_for_checks(session, beyond_enough=False)
+        assert check_progress(session) == (answered, total - answered)
+    assert total > 4 and not waiting(session)
+
+
+def test_a_change_left_on_one_crop_does_not_mark_the_next_as_begun(session):
+    ask_for_checks(session)
+    first = session.study.items.get(1)
+    for item_id in waiting(session):
+        draw_check(session, item_id)
+    editor = MaskEditor(session)
+    editor.open(item_for_rater(session, 1, "A", check=first.check))
+    editor.undo()
+    ask_for_checks(session)
+    later = session.study.items.get(1)
+    assert editor.touched and later.check.number == 1 and not later.has_draft
 
 
 def test_a_check_of_findings_hides_the_label_and_takes_no_bare_enter(tmp_path):

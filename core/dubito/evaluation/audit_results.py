@@ -82,6 +82,8 @@ class MaskAudit(AuditResults):
     """Of the sampled pixels, background first."""
     expected_quality: dict[int, float]
     """By item id."""
+    check_numbers: list[int]
+    """Which of its item's crops each entry is."""
 
     @property
     def noun(self) -> str:
@@ -205,4 +207,5 @@ def of_masks(study: Study, progress: Progress = unwatched) -> MaskAudit:
         MaskSample(counts, *_about(audit, labels)[1:]),
         confusion(places[0], places[1], len(ids)),
         expected_quality,
+        [label.check_number or 0 for label in labels],
     )

@@ -19,12 +19,16 @@ class ComparedCheck:
     """The answer and the model's mask. Both span the item, and are unpainted outside the crop."""
     objects: tuple[np.ndarray | None, np.ndarray | None]
     dice: float
+    number: int
+    another_waits: bool
+    """Whether its item would open as a check that is still to be answered."""
 
 
 def compared_checks(study: Study, item_id: int, version_id: int) -> list[ComparedCheck]:
     """Worst first. Empty where opening the item shows as much."""
-    is_hidden = study.items.get(item_id).hides_model
-    labels = [k for k in study.checks.answers_of(item_id) if k.is_crop or is_hidden]
+    now = study.items.get(item_id)
+    another_waits = now.check is not None and now.check.answer_id is None
+    labels = [k for k in study.checks.answers_of(item_id) if k.is_crop or now.hides_model]
     found = []
     for item, prediction in predicted_masks(study, version_id, [item_id] if labels else []):
         crops = study.items.crops(item_id)
@@ -43,6 +47,8 @@ def compared_checks(study: Study, item_id: int, version_id: int) -> list[Compare
                     (answer, mask),
                     (study.labels.objects(label.revision_id), objects),
                     overlap(mask, answer).mean_dice,
+                    number,
+                    another_waits,
                 )
             )
     return sorted(found, key=lambda check: check.dice)

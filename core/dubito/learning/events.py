@@ -16,6 +16,8 @@ class Activity(StrEnum):
     READING = "reading"
     TRAINING = "training"
     CHECKING = "checking"
+    RECALIBRATING = "recalibrating"
+    """The version in use, by new blind checks."""
     SCORING = "scoring"
     COUNTING = "counting"
     RESTING = "resting"

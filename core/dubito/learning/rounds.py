@@ -116,7 +116,8 @@ class Rounds:
         if not isinstance(model, Forecasting):
             return False
         known = self._incumbent_results
-        known |= yield from self._results(model, [k for k in labels if k.revision_id not in known])
+        new = [k for k in labels if k.revision_id not in known]
+        known |= yield from self._results(model, new, Activity.RECALIBRATING)
         self._predictor.recalibrate([known[k] for k in revision_ids if k in known])
         figures = self._study.versions.get(version.id).figures
         self._study.versions.set_figures(version.id, replace(figures, recalibrated_on=revision_ids))
@@ -214,10 +215,12 @@ class Rounds:
             audit_unusable=sample.unusable,
         )
 
-    def _results(self, model: Model, labels: list[CurrentLabel]) -> Steps[dict[int, Quality]]:
+    def _results(
+        self, model: Model, labels: list[CurrentLabel], activity: Activity = Activity.CHECKING
+    ) -> Steps[dict[int, Quality]]:
         theirs, results = by_item(labels), dict[int, Quality]()
         for found in self._predictor.predictions(model, list(theirs)):
-            self._emit(Working(Activity.CHECKING, len(results) / len(labels)))
+            self._emit(Working(activity, len(results) / len(labels)))
             if found is None:
                 yield
                 continue

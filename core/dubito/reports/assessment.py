@@ -103,7 +103,10 @@ def assess(study: Study, progress: Progress = unwatched) -> Assessment:
 def _measured(study: Study, audit: AuditResults) -> _Figures:
     item_ids, names = np.array(audit.item_ids), [c.name for c in study.classes]
     review = referral.review_curve(audit)
-    mistakes = referral.confidence_map(item_ids, audit.dhc, audit.right, "Whole items", audit.noun)
+    numbers = np.array(audit.check_numbers) if isinstance(audit, MaskAudit) else None
+    mistakes = referral.confidence_map(
+        item_ids, audit.dhc, audit.right, "Whole items", audit.noun, numbers
+    )
     figures: _Figures = {
         REVIEW: [review],
         _MISTAKES: [replace(mistakes, answer="") if review and mistakes else mistakes],

@@ -26,6 +26,8 @@ class Series:
     """A band about a line, or bars about dots."""
     item_ids: Sequence[int] = ()
     """Of each dot, if it stands for one."""
+    check_numbers: Sequence[int] = ()
+    """Of each dot, if it stands for one of its item's checks."""
 
 
 @dataclass(frozen=True)
@@ -81,14 +83,20 @@ def line(tone: Tone, name: str, start: tuple[float, float], end: tuple[float, fl
 
 
 def right_and_wrong(
-    x: np.ndarray, y: np.ndarray, right: np.ndarray, item_ids: np.ndarray | None = None
+    x: np.ndarray,
+    y: np.ndarray,
+    right: np.ndarray,
+    item_ids: np.ndarray | None = None,
+    check_numbers: np.ndarray | None = None,
 ) -> list[Series]:
-    def ids(part: np.ndarray) -> list[int]:
-        return [] if item_ids is None else item_ids[part].tolist()
+    def ids(part: np.ndarray) -> list[list[int]]:
+        return [
+            [] if of_all is None else of_all[part].tolist() for of_all in (item_ids, check_numbers)
+        ]
 
     return [
-        Series("dots", "good", "Right", x[right], y[right], None, ids(right)),
-        Series("crosses", "bad", "Wrong", x[~right], y[~right], None, ids(~right)),
+        Series("dots", "good", "Right", x[right], y[right], None, *ids(right)),
+        Series("crosses", "bad", "Wrong", x[~right], y[~right], None, *ids(~right)),
     ]
 
 

@@ -92,7 +92,12 @@ def _reviewing(audit: AuditResults, percent: float) -> str:
 
 
 def confidence_map(
-    item_ids: np.ndarray, dhc: np.ndarray, right: np.ndarray, name: str = "", noun: str = "items"
+    item_ids: np.ndarray,
+    dhc: np.ndarray,
+    right: np.ndarray,
+    name: str = "",
+    noun: str = "items",
+    check_numbers: np.ndarray | None = None,
 ) -> Figure | None:
     """After Ghoshal, Fig. 5.13."""
     if len(dhc) < _MIN_MARKS or not np.ptp(dhc):
@@ -105,7 +110,7 @@ def confidence_map(
         Plot(
             f"{noun.capitalize()}, least sure first",
             "Confidence (DHC)",
-            right_and_wrong(ranks, dhc, right, item_ids),
+            right_and_wrong(ranks, dhc, right, item_ids, check_numbers),
             (0, len(dhc) + 1),
             span(dhc),
             x_ticks=rank_ticks(len(dhc)),

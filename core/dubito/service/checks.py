@@ -17,3 +17,12 @@ def ask_for_checks(session: Session, beyond_enough: bool = True) -> int:
         if not (due := study.checks.due(Split.AUDIT, max(0, wanted - sample.waiting))):
             return sample.waiting
         study.queues.ask([(item_id, SelectionReason.RANDOM) for item_id in due])
+
+
+def check_progress(session: Session) -> tuple[int, int]:
+    """How many random checks are answered, and how many wait or have yet to be asked for."""
+    checks = session.study.checks
+    answered, waiting = checks.count_asked()
+    audit = checks.sample(Split.AUDIT)
+    to_come = min(audit.lacking, checks.to_come(Split.AUDIT))
+    return answered, waiting + max(0, to_come - audit.waiting)

@@ -170,6 +170,8 @@ class Item:
     """These two are as in `ItemScore`."""
     check: Check | None = None
     """The random check or spot check as which it opens."""
+    defers_check: bool = False
+    """Whether its random check waits until the work that was begun on it is finished."""
 
     @property
     def crop(self) -> Rect | None:
@@ -236,6 +238,7 @@ class Item:
             is_second_opinion=True,
             hides_model=True,
             check=None,
+            defers_check=False,
             **unknown,
         )
 

@@ -77,8 +77,11 @@ class Navigator(QObject):
         return self._queues.current.following(self._current_id, count)
 
     def go_to(self, item_id: int | None) -> None:
+        """A check that can no longer be changed gives way to its own item too."""
         leaving, how = self._current_id, (self._as_second_opinion, self._check)
-        if item_id != leaving and self._show(item_id) and leaving is not None:
+        if (item_id == leaving and not self._editor.is_closed_check) or not self._show(item_id):
+            return
+        if leaving is not None and (item_id != leaving or self._check != how[1]):
             self._trail.append((leaving, *how))
             self.moved.emit()
 

@@ -27,6 +27,7 @@ _DOING = {
     Activity.READING: "Reading the labelled images",
     Activity.TRAINING: "Learning from the labels",
     Activity.CHECKING: "Checking the new version",
+    Activity.RECALIBRATING: "Correcting its forecast",
     Activity.SCORING: "Scoring the items",
     Activity.COUNTING: "Counting",
     Activity.RESTING: "Up to date",

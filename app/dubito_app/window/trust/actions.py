@@ -73,7 +73,9 @@ class TrustActions(QObject):
 
         self._jobs.start("Measuring the model", self._reports.assessment, show)
 
-    def _show_check(self, source: QDialog, item_id: int, version_id: int) -> None:
+    def _show_check(
+        self, source: QDialog, item_id: int, version_id: int, number: int | None = None
+    ) -> None:
         """Over the chart in which it was chosen. With no outlines to compare, its item opens."""
 
         def open_item() -> None:
@@ -87,7 +89,9 @@ class TrustActions(QObject):
                 open_item()
                 return
             self.prediction_shown.emit(item_id)
-            dialog = CheckDialog(source, session, checks, version_id, self._canvas.display_for)
+            dialog = CheckDialog(
+                source, session, checks, version_id, self._canvas.display_for, number
+            )
             dialog.item_wanted.connect(open_item)
             dialogs.present(dialog)
 

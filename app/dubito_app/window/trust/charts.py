@@ -27,7 +27,8 @@ def _faint(tone: str, opacity: float) -> QColor:
 class PlotView(pg.PlotWidget):
     """Its labels are read as markup, so a plot holds no text of the user's."""
 
-    item_chosen = Signal(int)
+    item_chosen = Signal(int, object)
+    """With the number of its check, if the mark stands for one."""
     described = Signal(str)
 
     def __init__(self, plot: Plot) -> None:
@@ -104,11 +105,13 @@ class PlotView(pg.PlotWidget):
             )
             if series.item_ids:
                 marks.opts.update(hoverable=True, hoverSize=16, tip=lambda **_: "Click to open it")
-                marks.sigClicked.connect(
-                    lambda _, spots: self.item_chosen.emit(series.item_ids[spots[0].index()])
-                )
+                marks.sigClicked.connect(lambda _, spots: self._choose(series, spots[0].index()))
             self.addItem(marks)
             self.marks.append(marks)
+
+    def _choose(self, series: Series, mark: int) -> None:
+        number = series.check_numbers[mark] if series.check_numbers else None
+        self.item_chosen.emit(series.item_ids[mark], number)
 
 
 class TableView(QTableWidget):

@@ -33,11 +33,14 @@ class CheckDialog(QDialog):
         checks: "Sequence[ComparedCheck]",
         version_id: int,
         display_for: Callable[[ImageFile], Display | None],
+        number: int | None = None,
     ) -> None:
+        """It opens on the check of that `number`, or else on the first."""
         super().__init__(parent)
         self.setWindowTitle("A check beside the model")
         self.resize(parent.size() * 0.94)
-        self._checks, self._place = checks, 0
+        self._checks = checks
+        self._place = next((k for k, check in enumerate(checks) if check.number == number), 0)
         self.canvases = canvas_for(session), canvas_for(session)
         titles = "The answer to the check", f"The model, version {version_id}"
         sides = [
@@ -48,13 +51,17 @@ class CheckDialog(QDialog):
             canvas.display_for = display_for
             canvas.set_styles(_STYLES)
             canvas.view_changed.connect(partial(other.follow, canvas))
-        self.summary, self._which = theme.label(role="answer"), theme.eliding_label("muted")
+        self.summary, self._which = (
+            theme.label(role="answer", wrap=True),
+            theme.eliding_label("muted"),
+        )
         self._differences = QCheckBox("Fill in what only that side has")
         self._differences.setChecked(True)
         self._differences.toggled.connect(self._show_check)
         self.following = QPushButton("Next frame", autoDefault=False)
+        opening = "Answer its next check" if checks[0].another_waits else "Open the item"
         self.open_item, close = (
-            QPushButton("Open the item", autoDefault=False),
+            QPushButton(opening, autoDefault=False),
             QPushButton("Close"),
         )
         self.following.clicked.connect(self._next)
@@ -77,7 +84,10 @@ class CheckDialog(QDialog):
     def _show_check(self) -> None:
         check, count = self._checks[self._place], len(self._checks)
         order = f" This is frame {self._place + 1} of {count}, worst first." if count > 1 else ""
-        self.summary.setText(f"They overlap at Dice {check.dice:.3f}.{order}")
+        waits = (
+            " The whole item stays hidden until its next check is answered." * check.another_waits
+        )
+        self.summary.setText(f"They overlap at Dice {check.dice:.3f}.{order}{waits}")
         self._which.setText(PRIVACY_MODE.name(check.item))
         differs = check.rasters[0] != check.rasters[1]
         for canvas, raster, objects in zip(

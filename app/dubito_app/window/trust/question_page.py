@@ -9,7 +9,7 @@ from dubito_app.window.trust.charts import PlotView, TableView
 
 
 class QuestionPage(QWidget):
-    item_chosen = Signal(int)
+    item_chosen = Signal(int, object)
 
     def __init__(self) -> None:
         super().__init__()

@@ -27,8 +27,8 @@ if TYPE_CHECKING:
 
 class TrustView(QDialog):
     item_chosen = Signal(int)
-    check_chosen = Signal(int, int)
-    """The item, and the version that it was compared with."""
+    check_chosen = Signal(int, int, object)
+    """The item, the version that it was compared with, and the number of the check, or None."""
     report_wanted = Signal()
     guarantee_wanted = Signal()
     checks_wanted = Signal()
@@ -62,12 +62,12 @@ class TrustView(QDialog):
         for found in self.questions.findItems(title, Qt.MatchFlag.MatchExactly):
             self.questions.setCurrentItem(found)
 
-    def _mark_chosen(self, item_id: int) -> None:
+    def _mark_chosen(self, item_id: int, check_number: int | None) -> None:
         question = self._questions[self.questions.currentItem().text()]
         if question.checked_version_id is None:
             self.item_chosen.emit(item_id)
         else:
-            self.check_chosen.emit(item_id, question.checked_version_id)
+            self.check_chosen.emit(item_id, question.checked_version_id, check_number)
 
     def _list(self) -> QListWidget:
         view, questions = QListWidget(), self._questions.values()

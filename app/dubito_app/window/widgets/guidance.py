@@ -127,6 +127,12 @@ def before_the_task(
             "until that is submitted or undone, under their name.",
             urgent=True,
         )
+    if item.defers_check:
+        return Advice(
+            "This is not a check, but a whole item that you left unfinished. Finish and submit it. "
+            "Its check comes afterwards, with the model hidden.",
+            urgent=True,
+        )
     if item.comment and item.status is Status.OPEN and not item.is_second_opinion:
         return Advice(f"A reply about this item: “{item.comment}”", "history")
     if item.is_disputed and not (editor.touched and editor.has_compared):

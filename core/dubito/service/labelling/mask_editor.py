@@ -145,16 +145,18 @@ class MaskEditor(Editor):
             self.end_gesture()
 
     def mark_as_background(self, everything: bool = False) -> None:
-        if (draft := self.draft) is not None and not draft.in_gesture:
+        if (draft := self.draft) is not None and not (draft.in_gesture or self.is_closed_check):
             box = self._asked_box(draft)
             draft.paint(box, (draft.strokes[box.slices] == UNPAINTED) | everything, BACKGROUND)
             self.show_gesture()
 
     def undo(self) -> None:
-        self._after_step(self.draft.undo() if self.draft else None)
+        if self.draft and not self.is_closed_check:
+            self._after_step(self.draft.undo())
 
     def redo(self) -> None:
-        self._after_step(self.draft.redo() if self.draft else None)
+        if self.draft and not self.is_closed_check:
+            self._after_step(self.draft.redo())
 
     def accepting_uses_prediction(self) -> bool:
         draft = self.draft

@@ -39,7 +39,7 @@ _ACCEPTED_FINDINGS = select(_proposals.c.findings).where(
 )
 _of_crop = drafts.alias("of_crop")
 _CROP_IS_BEGUN = exists().where(
-    _of_crop.c.item_id == items.c.id, _of_crop.c.slot != OWN_SLOT, _of_crop.c.is_begun
+    _of_crop.c.item_id == items.c.id, _of_crop.c.slot == CHECK_NUMBER + 1, _of_crop.c.is_begun
 )
 _ITEM = select(
     items,
@@ -225,4 +225,5 @@ class Items:
             accepted_ids=tuple(by_model(from_text(row.accepted_findings or NO_FINDINGS_TEXT))),
             hides_model=bool(row.hides_model),
             check=check,
+            defers_check=bool(is_ordinary and row.hides_model and not row.is_blind),
         )

@@ -109,6 +109,12 @@ class Checks:
         count += sum(max(0, len(self._items.crops(k)) - 1 - n) for k, n in further.items())
         return min(count, enough)
 
+    def count_asked(self) -> tuple[int, int]:
+        """The random checks that are closed, and those that are open. Each crop counts."""
+        asked = [row for split in Split for row in self._asked(split)]
+        waiting = sum(row.is_open for row in asked)
+        return sum(row.check_number + 1 for row in asked) - waiting, waiting
+
     def group_count(self, split: Split) -> int:
         query = select(func.count(items.c.group_id.distinct())).join(groups)
         with self._database.reading(background=True) as connection:

@@ -18,6 +18,7 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
+from dubito.service.checks import check_progress
 from dubito.service.queues import Filter, as_listed, folder_depths
 from dubito.service.session import Session
 from dubito.study.records import Item
@@ -100,6 +101,8 @@ class QueueList(QWidget):
         self._answered_before: set[int] = set()
         self._checked: set[int] = set()
         """In a list of checks, those that are answered, whatever its filter of status."""
+        self._progress = 0, 0
+        """How many random checks are answered, and how many are to do."""
         self.model = QueueModel(self, session)
         self.table = self._table(QueueRow(self, self.model, thumbnails, active_id, self._as_shown))
         self.search = _SearchBox(placeholderText="Find by file or folder", clearButtonEnabled=True)
@@ -205,6 +208,8 @@ class QueueList(QWidget):
         if wanted.view.of_checks:
             answered = replace(wanted, status=Status.LABELLED)
             self._checked = set(self._ordering(self.model.session, answered))
+        if wanted.view is View.RANDOM_CHECKS:
+            self._progress = check_progress(self.model.session)
         return self._ordering(self.model.session, wanted)
 
     def _show(self, future: Future[list[int]]) -> None:
@@ -224,8 +229,12 @@ class QueueList(QWidget):
             else ""
         )
         summary = counted(count, "item") + caption
-        if wanted.view.of_checks and wanted.status is Status.OPEN and self._checked:
-            summary = f"{len(self._checked):,} answered, {count:,} to do"
+        done, to_do = len(self._checked), count
+        if wanted.view is View.RANDOM_CHECKS:
+            done, to_do = self._progress
+        is_whole_list = wanted == Filter(view=wanted.view, rater=wanted.rater)
+        if wanted.view.of_checks and is_whole_list and done:
+            summary = f"{done:,} answered, {to_do:,} to do"
         self._summary.setText(summary)
         self.loaded.emit()
 
@@ -243,6 +252,7 @@ class QueueList(QWidget):
         table.verticalHeader().setDefaultSectionSize(ROW_HEIGHT)
         table.verticalHeader().hide()
         table.selectionModel().selectionChanged.connect(self._selected)
+        table.clicked.connect(self._clicked)
         table.verticalScrollBar().valueChanged.connect(self._drop_unseen_thumbnails)
         return table
 
@@ -257,6 +267,11 @@ class QueueList(QWidget):
         rows = self.table.selectionModel().selectedIndexes()
         if rows and not self._marking:
             self.chosen.emit(self.model.ids[rows[0].row()])
+
+    def _clicked(self, index: QModelIndex) -> None:
+        """A click on the highlighted row changes no selection."""
+        if self.model.ids[index.row()] == self._current_id:
+            self.chosen.emit(self._current_id)
 
     def _repaint_rows(self) -> None:
         self.table.viewport().update()

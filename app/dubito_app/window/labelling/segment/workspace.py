@@ -27,6 +27,7 @@ from dubito_app.window.labelling.segment.toolbox import Toolbox
 from dubito_app.window.labelling.segment.uncertain_spots import UncertainSpotReview
 from dubito_app.window.labelling.workspace import Workspace
 from dubito_app.window.preferences import Preferences
+from dubito_app.window.widgets import dialogs
 from dubito_app.window.widgets.channel_panel import Measuring
 from dubito_app.window.widgets.guidance import Advice
 
@@ -149,9 +150,10 @@ class MaskWorkspace(Workspace):
         self.overlays.marks.setVisible(
             bool(item and item.image.grid and self.loop_bridge.active_id)
         )
+        steps = None if self.editor.is_closed_check else draft
         self._actions.enable(
-            undo=bool(draft and draft.applied) or is_drawing,
-            redo=bool(draft and draft.applied < len(draft.patches)),
+            undo=bool(steps and steps.applied) or is_drawing,
+            redo=bool(steps and steps.applied < len(steps.patches)),
             back=self.navigator.can_go_back or is_drawing,
             cancel=is_drawing,
             newer=self.editor.newer is not None,
@@ -196,11 +198,22 @@ class MaskWorkspace(Workspace):
         if self.canvas.pyramid.drawn:
             self.toolbox.cancel()
             shown = self.overlays.prediction.visible.isChecked()
-            self.answers.submit(partial(self.editor.submit_empty, shows_predictions=shown))
+            self._answer(partial(self.editor.submit_empty, shows_predictions=shown))
 
     def _submit(self, accept: bool) -> None:
         shown = self.overlays.prediction.visible.isChecked()
-        self.answers.submit(lambda rater: self.editor.submit(rater, accept, shown))
+        self._answer(lambda rater: self.editor.submit(rater, accept, shown))
+
+    def _answer(self, store: Callable[[str], object]) -> None:
+        """A key that was meant for a check must not label the whole item."""
+        submit = partial(self.answers.submit, store)
+        if self.editor.item and self.editor.item.defers_check:
+            words = "This is not a check. Your answer would become the label of the whole item."
+            message = dialogs.tell(self, "Label the whole item?", words)
+            message.buttons.buttons()[0].setText("Go on correcting")
+            message.offer("Label the whole item", submit)
+        else:
+            submit()
 
     def _switch_quick_fit(self) -> None:
         self._preferences.quick_fit = self._actions["quick_fit"].isChecked()
