@@ -1,7 +1,11 @@
 import numpy as np
 import pytest
 
+from dubito.learning.events import Activity, Working
+from dubito.learning.inference import ItemPredictor
 from dubito.learning.model_io.readiness import model_in_use
+from dubito.learning.rounds import Rounds
+from dubito.learning.tasks.registry import task_for
 from dubito.learning.tasks.segment.prediction import predict_item
 from dubito.metrics.mask_counts import compare_masks
 from dubito.steps import finish
@@ -49,3 +53,15 @@ def test_scores_of_the_first_release_are_made_again_and_then_ranked(trained):
     items = sorted(trained.items.several(range(1, 13)), key=lambda item: item.dhc)
     assert all(0 < item.expected_quality < 1 for item in items)
     assert [trained.scores.rank(k.id, k.dhc) for k in items] == [(n, 12) for n in range(1, 13)]
+
+
+def test_correcting_the_forecast_is_not_called_checking_a_version(trained):
+    for item in trained.items.several(HELD_OUT):
+        raster = (truth_of(item) > 0).astype(np.int16)
+        trained.labels.submit(
+            item.id, LabelSubmission(raster, "A", Origin.IMPORTED, SelectionReason.IMPORT)
+        )
+    events, task = [], task_for(trained)
+    rounds = Rounds(trained, task, ItemPredictor(trained, task, events.append), events.append)
+    assert finish(rounds.recalibrate())
+    assert {k.activity for k in events if isinstance(k, Working)} == {Activity.RECALIBRATING}
