@@ -97,7 +97,7 @@ def test_a_clicker_steps_through_the_tour_and_the_learning_is_real(
     until(
         lambda: (
             window.workspace.editor.item.image.id == 2
-            and "unlike" in window.workspace.image_area.banner.advice.text
+            and "unfamiliar" in window.workspace.image_area.banner.advice.text
         )
     )
     assert not window.workspace.canvas.mark.isVisible()
