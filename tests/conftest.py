@@ -10,7 +10,7 @@ import pytest
 from huggingface_hub import constants as hub_settings
 from hypothesis import settings
 
-from dubito.scoring.field_detector import count_cases
+from dubito.scoring.field_detector import count_slides
 from dubito.study.settings import TaskKind
 from dubito.study.study import Study
 from dubito.study.vocabulary import Split
@@ -125,7 +125,7 @@ def trained(trained_folder):
 def _counted_once(tmp_path_factory):
     folder = tmp_path_factory.mktemp("counted")
     with ki67_study(folder, list(SECTIONS)) as study:
-        count_cases(study)
+        count_slides(study)
     return folder / "study"
 
 

@@ -40,7 +40,7 @@ WITHOUT_TORCH = (
     "dubito.models.device_choice",
     "dubito.models.segmentation.architecture",
     "dubito.models.segmentation.preprocessing",
-    "dubito.scoring.case_loader",
+    "dubito.scoring.slide_loader",
     "dubito.uncertainty.spots",
     "dubito_app.window.launch",
 )

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from dubito.images.identity import ImageFile
-    from dubito.service.cases.current_case import Case
+    from dubito.service.cases.current_slide import Slide
     from dubito.study.records import Item
 
 WITHHELD = "It may have a name burned into its pixels, so it stays hidden while you present."
@@ -26,7 +26,7 @@ class PrivacyMode:
     def withholds(self, file: "ImageFile") -> bool:
         return self.is_on and self.may_show_name(file)
 
-    def name(self, shown: "Item | Case") -> str:
+    def name(self, shown: "Item | Slide") -> str:
         own = shown.image.name
         return shown.name.replace(own, f"Image {shown.image.id}", 1) if self.is_on else shown.name
 

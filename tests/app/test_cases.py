@@ -42,7 +42,7 @@ class Pathologist:
 
     def go_to(self, name):
         for _ in self.view.list.entries:
-            if self.view.current.case.name != f"{name}.svs":
+            if self.view.current.slide.name != f"{name}.svs":
                 self.key(Key.Key_PageDown)
         self.settle()
 
@@ -123,7 +123,7 @@ def test_thresholds_preview_at_once_and_stains_show_alone(doctor, until):
     doctor.view.stains.sliders[0].setValue(110)
     assert not (doctor.view.current.scored.nuclei()["grade"] > 0).any()
     until(lambda: doctor.counts[1] == 0)
-    assert doctor.view.session.study.cases.protocol().thresholds == (1.1, 1.1, 1.1)
+    assert doctor.view.session.study.protocols.of().thresholds == (1.1, 1.1, 1.1)
     assert colour_at(doctor.view, blue).min() < 190
     doctor.key(Key.Key_D)
     until(lambda: colour_at(doctor.view, blue).min() > 235)
@@ -162,7 +162,7 @@ def test_from_the_cut_off_to_a_signed_and_amended_export(doctor, until, tmp_path
     assert dialog.error.text() == "Give the reason."
     dialog.decisions[Decision.ACCEPTED].click()
     dialog.accept()
-    until(lambda: view.progress == "1 of 3 signed" and view.current.case.id != 2)
+    until(lambda: view.progress == "1 of 3 signed" and view.current.slide.id != 2)
     doctor.take_keys()
     doctor.go_to("near")
     doctor.drag(section("near").cells[100, :2])
@@ -239,13 +239,13 @@ def test_scores_with_no_window(dubito, tmp_path):
 
 def test_the_first_threshold_stays_automatic_until_it_is_moved(doctor, until):
     doctor.go_to("near")
-    panel, cases = doctor.view.stains, doctor.view.session.study.cases
+    panel = doctor.view.stains
     next(
         tabs for tabs in doctor.view.findChildren(QTabWidget) if tabs.isAncestorOf(panel)
     ).setCurrentIndex(1)
     panel.sliders[2].setValue(70)
-    until(lambda: cases.protocol().thresholds == (None, 0.4, 0.7))
+    until(lambda: doctor.view.session.study.protocols.of().thresholds == (None, 0.4, 0.7))
     panel.sliders[0].setValue(25)
-    until(lambda: cases.protocol().thresholds == (0.25, 0.4, 0.7))
+    until(lambda: doctor.view.session.study.protocols.of().thresholds == (0.25, 0.4, 0.7))
     panel.defaults.click()
-    until(lambda: cases.protocol().thresholds == (None, 0.4, 0.6))
+    until(lambda: doctor.view.session.study.protocols.of().thresholds == (None, 0.4, 0.6))

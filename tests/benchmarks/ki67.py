@@ -24,8 +24,8 @@ from dubito.quantify.nuclei import Verdict, outlines
 from dubito.quantify.objects import main_classes, number_objects
 from dubito.quantify.stain_estimation import estimate
 from dubito.quantify.stains import density
-from dubito.scoring.case_loader import CaseLoader
-from dubito.scoring.field_detector import count_cases
+from dubito.scoring.field_detector import count_slides
+from dubito.scoring.slide_loader import SlideLoader
 from dubito.service.create import create_study
 from dubito.study.presets import preset_named
 from dubito.study.settings import Settings
@@ -57,17 +57,17 @@ def compared(path, rows, objects, is_positive):
 
 def scored(study, paths, rows):
     """For each field: those three, and whether the interval holds the reference."""
-    count_cases(study)
+    count_slides(study)
     found = []
-    for case in study.cases.all():
+    for case in study.slides.all():
         if case.image.path in paths:
-            scored_case = CaseLoader(study).scored_case(case)
-            nuclei = scored_case.nuclei()
+            scored_slide = SlideLoader(study).scored_slide(case)
+            nuclei = scored_slide.nuclei()
             nuclei = nuclei[(nuclei["grade"] >= 0) & (nuclei["y"] < rows)]
             objects = np.zeros((rows, case.image.bounds.width), np.int32)
             for number, corners in enumerate(outlines(nuclei), 1):
                 cv2.fillPoly(objects, [(corners - 0.5).round().astype(np.int32)], number)
-            _, low, high = scored_case.score.whole.index
+            _, low, high = scored_slide.score.whole.index
             holds = low <= reference(case.image.path, None)[2] <= high
             found.append((*compared(case.image.path, rows, objects, nuclei["grade"] > 0), holds))
     return found
@@ -93,11 +93,11 @@ def classical(path, rows):
 
 def answer_doubts(study, paths):
     """As the reference would: what it does not outline does not count."""
-    count_cases(study)
-    for case in study.cases.all():
+    count_slides(study)
+    for case in study.slides.all():
         if case.image.path in paths:
-            scorer, classes = CaseLoader(study).scorer(case), data.objects_of(case.image.path)
-            rows = scorer.scored_case.doubtful()[:CORRECTED]
+            scorer, classes = SlideLoader(study).scorer(case), data.objects_of(case.image.path)
+            rows = scorer.scored_slide.doubtful()[:CORRECTED]
             said = classes[rows["y"].astype(int), rows["x"].astype(int)]
             made = [scorer.correction(rows[k : k + 1], Verdict(v or 3)) for k, v in enumerate(said)]
             study.corrections.add(case.id, made, "data set")

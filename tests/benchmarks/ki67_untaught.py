@@ -19,7 +19,7 @@ from scipy.spatial import KDTree
 
 from dubito.quantify.nuclei import centroids
 from dubito.quantify.objects import main_classes, number_objects
-from dubito.scoring.case_loader import CaseLoader
+from dubito.scoring.slide_loader import SlideLoader
 from dubito.study.study import Study
 from tests.benchmarks import data
 from tests.benchmarks.harness import DATA, Measure, report, run_dubito
@@ -45,7 +45,7 @@ def scored(paths):
         run_dubito("export", folder, "--format", "scores", "--file-names", "--out", out)
         rows = {row["file"]: row for row in data.table_in(out / "scores.csv")}
         with Study(folder, writable=False) as study:
-            cases = {c.image.path: CaseLoader(study).scored_case(c) for c in study.cases.all()}
+            cases = {c.image.path: SlideLoader(study).scored_slide(c) for c in study.slides.all()}
     return [
         Scored(
             path,

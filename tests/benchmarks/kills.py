@@ -10,7 +10,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from dubito.scoring.field_detector import count_cases
+from dubito.scoring.field_detector import count_slides
 from dubito.study.study import Study
 from dubito.study.vocabulary import Split
 from tests.benchmarks.harness import Measure, report
@@ -32,7 +32,7 @@ def main():
                 label(blobs, item_id)
             learn(blobs, steps=30)
         with ki67_study(scratch, ["near"]) as cases:
-            count_cases(cases)
+            count_slides(cases)
         for kind in KINDS:
             checked = kill_repeatedly(
                 kind, (cases if kind == "scoring" else blobs).folder, scratch, each

@@ -16,7 +16,7 @@ import numpy as np
 from PySide6.QtCore import QEvent, QPointF, Qt
 from PySide6.QtWidgets import QApplication
 
-from dubito.scoring.field_detector import count_cases
+from dubito.scoring.field_detector import count_slides
 from dubito.service.create import create_study
 from dubito.study.presets import preset_named
 from dubito.study.settings import Settings
@@ -42,7 +42,7 @@ def make(folder, across):
     if not folder.exists():
         with create_study(folder, [], Settings(), preset_named("ihc-nuclei")) as study:
             study.catalogue.add([write_repeated(folder / "generated.svs", across)])
-            count_cases(study)
+            count_slides(study)
     return truth("block")[0] * across**2
 
 

@@ -11,7 +11,7 @@ from dubito.exchange.imports.regions import RegionUse, import_regions
 from dubito.exchange.imports.survey import survey_files
 from dubito.exchange.options import ExportFormat
 from dubito.quantify.rois import Region
-from dubito.scoring.field_detector import count_cases
+from dubito.scoring.field_detector import count_slides
 from dubito.study.cases.signed_results import Decision, Signature
 from tests.support.clinical import write_offset_slide
 from tests.support.ki67 import census_of, ki67_study, section, truth
@@ -27,12 +27,12 @@ def feature(shape, name, kind="annotation"):
 
 
 def test_the_table_gives_what_was_signed(counted, tmp_path):
-    counted.cases.set_regions(3, [Region(1, "=1+1", True, shapely.box(0, 0, 300, 300))])
-    for case_id, signature in {
+    counted.slides.set_regions(3, [Region(1, "=1+1", True, shapely.box(0, 0, 300, 300))])
+    for slide_id, signature in {
         1: Signature(Decision.OVERRIDDEN, "@signer", "by eye", 12.5),
         3: Signature(Decision.NOT_ASSESSABLE, "signer", "crushed"),
     }.items():
-        counted.results.sign(case_id, census_of(counted, case_id).scored_case, signature, ())
+        counted.results.sign(slide_id, census_of(counted, slide_id).scored_slide, signature, ())
     export_study(counted, ExportFormat.SCORES, tmp_path / "out")
     tables = [
         (tmp_path / "out" / name).read_text("utf-8") for name in ("scores.csv", "regions.csv")
@@ -50,9 +50,9 @@ def test_a_report_is_one_page_however_much_there_is_to_say(counted, tmp_path):
     regions = [
         Region(k, "$\\x$" * 20, True, shapely.box(20 * k, 0, 20 * k + 9, 700)) for k in range(1, 30)
     ]
-    counted.cases.set_regions(1, regions)
+    counted.slides.set_regions(1, regions)
     counted.results.sign(
-        1, census_of(counted, 1).scored_case, Signature(Decision.ACCEPTED, "s", "x " * 999), ()
+        1, census_of(counted, 1).scored_slide, Signature(Decision.ACCEPTED, "s", "x " * 999), ()
     )
     assert export_study(counted, ExportFormat.REPORTS, tmp_path / "out").cases == 3
     assert re.search(rb"/Count (\d+)", (tmp_path / "out" / "low.pdf").read_bytes())[1] == b"1"
@@ -73,8 +73,8 @@ def test_regions_and_nuclei_go_to_and_from_qupath_in_place(tmp_path):
             for _ in "12"
         ]
         assert [(r.regions, r.known) for r in reports] == [(1, 0), (0, 1)]
-        assert study.cases.regions(1)[0].geometry.bounds == (1000, 2000, 1400, 2400)
-        count_cases(study)
+        assert study.slides.regions(1)[0].geometry.bounds == (1000, 2000, 1400, 2400)
+        count_slides(study)
         export_study(study, ExportFormat.NUCLEI, tmp_path / "out")
         exported = tmp_path / "out" / "offset.nuclei.geojson"
         assert import_regions(study, survey_files(study, [exported]), {}).known == 1

@@ -103,9 +103,9 @@ def test_an_export_never_overwrites_a_data_set_s_own_masks(study, tmp_path):
 
 
 def test_namesakes_are_told_apart_by_their_folders(empty_study, tmp_path):
-    for seed, case in enumerate(("caseA", "caseB")):
-        empty_study.catalogue.add([save(tmp_path / "i" / case / "1.png", blobs(seed)[0])])
-        save(tmp_path / "m" / case / "1.png", blobs(seed)[1])
+    for seed, slide in enumerate(("caseA", "caseB")):
+        empty_study.catalogue.add([save(tmp_path / "i" / slide / "1.png", blobs(seed)[0])])
+        save(tmp_path / "m" / slide / "1.png", blobs(seed)[1])
     bring_in(empty_study, [tmp_path / "m"])
     send_out(empty_study, tmp_path / "out")
     assert np.array_equal(Image.open(tmp_path / "out/masks/caseB_1.png"), blobs(1)[1])

@@ -13,7 +13,7 @@ from dubito.images.display import render
 from dubito.images.files import open_image
 from dubito.images.readers.packed import write_packed
 from dubito.quantify.rois import Region
-from dubito.scoring.case_loader import CaseLoader
+from dubito.scoring.slide_loader import SlideLoader
 from dubito.study.cases.detections import unpacked
 from dubito.study.cases.signed_results import Decision, Signature
 from dubito.study.records import LabelSubmission
@@ -51,11 +51,11 @@ def test_a_pack_holds_the_work_and_no_name(counted, tmp_path):
         LabelSubmission(np.ones((8, 8), np.int16), SECRET, Origin.DRAWN, SelectionReason.REVIEW),
     )
     counted.notes.add(item.id, Status.REFERRED, SECRET, SECRET)
-    counted.cases.set_regions(1, [Region(1, SECRET, True, shapely.box(0, 0, 400, 400))])
+    counted.slides.set_regions(1, [Region(1, SECRET, True, shapely.box(0, 0, 400, 400))])
     counted.results.sign(
-        1, census_of(counted, 1).scored_case, Signature(Decision.ACCEPTED, SECRET, SECRET), ()
+        1, census_of(counted, 1).scored_slide, Signature(Decision.ACCEPTED, SECRET, SECRET), ()
     )
-    counted.cases.refer(2, SECRET)
+    counted.slides.refer(2, SECRET)
 
     path = pack_study(counted, tmp_path / "talk").path
     for secret in (
@@ -74,14 +74,14 @@ def test_a_pack_holds_the_work_and_no_name(counted, tmp_path):
         ]
         assert (study.labels.raster(study.items.get(item.id).revision_id) == 1).all()
         assert study.versions.weights(1) == counted.versions.weights(1)
-        signed = CaseLoader(study).scored_case(case := study.cases.get(1))
+        signed = SlideLoader(study).scored_slide(slide := study.slides.get(1))
         assert signed.regions[0].name == signed.score.regions[0].name == "Region 1"
-        assert signed.score.basis.fingerprint == case.image.file.fingerprint
+        assert signed.score.basis.fingerprint == slide.image.file.fingerprint
         with study.database.reading() as connection:
             content = connection.exec_driver_sql("SELECT content FROM results").scalar()
         assert SECRET.encode() not in unpacked(content)["regions"].tobytes()
         assert_same(open_image(scan), open_image(study.items.get(item.id).path), 0)
-        assert_same(open_image(counted.cases.get(1).image.path), open_image(case.image.path), 4)
+        assert_same(open_image(counted.slides.get(1).image.path), open_image(slide.image.path), 4)
     assert unpack_study(path, tmp_path / "elsewhere").name == "elsewhere 2"
 
 

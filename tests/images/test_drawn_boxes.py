@@ -45,8 +45,8 @@ def test_an_inset_box_changes_no_other_nucleus(tmp_path, rgb, gain, paper, ink):
         save(tmp_path / "boxed.png", with_scale_bar(plain, INSET, paper, ink)),
     ]
     found = []
-    for scored_case in sheets_of(tmp_path, paths):
-        rows = scored_case.nuclei()
+    for scored_slide in sheets_of(tmp_path, paths):
+        rows = scored_slide.nuclei()
         beyond = (centroids(rows) - (INSET.x, INSET.y)).min(axis=1)
         found.append(np.bincount(rows["grade"][beyond < -10] > 0).tolist())
     assert found[1] == pytest.approx(found[0], abs=1)

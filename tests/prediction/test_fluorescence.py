@@ -15,7 +15,7 @@ import dubito as api
 from dubito.learning.model_io.model_files import starter_model
 from dubito.learning.tasks.registry import task_for
 from dubito.service.cases import signing
-from dubito.service.cases.editing import CaseEditor
+from dubito.service.cases.editing import SlideEditor
 from dubito.service.create import create_study
 from dubito.service.session import Session
 from dubito.steps import finish
@@ -123,9 +123,9 @@ def test_false_colours_are_counted_and_never_graded(tmp_path):
     write_panel(tmp_path / "images" / "panel.tif")
     with api.create_study(tmp_path / "s", preset="ihc-nuclei") as study:
         api.add_images(study, tmp_path / "images")
-        for case in api.score_cases(study):
-            assert case["nuclei"] == pytest.approx(nuclei.max(), abs=3)
-            assert case["positive_percent"] is case["h_score"] is case["graded_by"] is None
+        for slide in api.score_cases(study):
+            assert slide["nuclei"] == pytest.approx(nuclei.max(), abs=3)
+            assert slide["positive_percent"] is slide["h_score"] is slide["graded_by"] is None
         api.export(study, tmp_path / "out", "nuclei")
     found = json.loads((tmp_path / "out" / "panel.nuclei.geojson").read_text())["features"]
     means = [feature["properties"]["measurements"]["Nucleus: Blank mean"] for feature in found]
@@ -144,7 +144,7 @@ def test_a_later_choice_is_a_new_version_and_leaves_the_old_one(dubito, tmp_path
     with api.open_study(folder) as study:
         after = api.score_cases(study)[0]
         assert study.study.versions.first() == first
-        current = CaseEditor(study, "AB").current
+        current = SlideEditor(study, "AB").current
         current.select(1)
         current.reload()
         accepted = signing.Signature(signing.Decision.ACCEPTED, "AB")

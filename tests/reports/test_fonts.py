@@ -16,7 +16,7 @@ from dubito.reports.drawing import draw_plot, draw_table
 from dubito.reports.figures import FigureTable, Plot, Series
 from dubito.reports.lines import clipped, width_of, wrapped
 from dubito.reports.pages import new_page, write
-from dubito.scoring.case_loader import CaseLoader
+from dubito.scoring.slide_loader import SlideLoader
 
 pytestmark = pytest.mark.filterwarnings("error:Glyph .* missing")
 SHOWN, UNKNOWN = "\U00030123", "\U00030124"
@@ -89,10 +89,10 @@ def test_wide_letters_are_wrapped_and_cut_by_their_width():
 
 
 def test_a_case_s_report_shows_a_region_s_name(counted, tmp_path):
-    counted.cases.set_regions(1, [Region(1, SHOWN * 30, True, shapely.box(0, 0, 500, 500))])
-    case = counted.cases.get(1)
+    counted.slides.set_regions(1, [Region(1, SHOWN * 30, True, shapely.box(0, 0, 500, 500))])
+    slide = counted.slides.get(1)
     (tmp_path / "case.pdf").write_bytes(
-        case_report(counted, case, CaseLoader(counted).scored_case(case))
+        case_report(counted, slide, SlideLoader(counted).scored_slide(slide))
     )
     if not shutil.which("pdffonts"):
         pytest.skip("needs pdffonts, of Poppler")

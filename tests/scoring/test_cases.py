@@ -9,15 +9,15 @@ from hypothesis import strategies as st
 from dubito.errors import DubitoError
 from dubito.learning.tasks.segment.config import SegmenterConfig
 from dubito.learning.tasks.segment.corrected_nuclei import corrected_nuclei
-from dubito.quantify.case_scorer import CaseScorer
 from dubito.quantify.nuclei import Verdict, centroids
 from dubito.quantify.protocol import ScoringProtocol
 from dubito.quantify.rois import Region
+from dubito.quantify.slide_scorer import SlideScorer
 from dubito.reports.case_text import caveats
 from dubito.scoring import detection
-from dubito.scoring.case_loader import CaseLoader
-from dubito.scoring.field_detector import count_cases, counting_order
+from dubito.scoring.field_detector import count_slides, counting_order
 from dubito.scoring.manual_nucleus import nucleus_at
+from dubito.scoring.slide_loader import SlideLoader
 from dubito.scoring.worklist import ReviewPriority, worklist
 from dubito.service.cases.spot_checks import checked_pairs, draw_spot_checks
 from dubito.service.create import create_study
@@ -50,9 +50,9 @@ def test_the_count_does_not_depend_on_tiles_or_fields(
 ):
     monkeypatch.setattr(detection, "TILE", tile)
     with ki67_study(tmp_path, ["near"], field_side=field_side) as study:
-        count_cases(study)
+        count_slides(study)
         ours, theirs = (
-            np.sort(c.scored_case.nuclei(), order=["y", "x"])
+            np.sort(c.scored_slide.nuclei(), order=["y", "x"])
             for c in (census_of(study, 1), census_of(counted, 2))
         )
     assert len(ours) == truth("near")[0]
@@ -71,17 +71,17 @@ def test_regions_and_sizes_are_right_at_two_scales(tmp_path, finer):
     ]
     with create_study(tmp_path / "s", [], Settings(), preset_named("ihc-nuclei")) as study:
         study.catalogue.add([write_slide(tmp_path / "a.svs", pixels, 0.5 / finer)])
-        study.cases.set_regions(1, regions)
-        count_cases(study)
-        scored_case = census_of(study, 1).scored_case
-    score, scored = scored_case.score, ring.difference(shapes[1])
+        study.slides.set_regions(1, regions)
+        count_slides(study)
+        scored_slide = census_of(study, 1).scored_slide
+    score, scored = scored_slide.score, ring.difference(shapes[1])
     assert score.mm2(score.whole.area_px) == pytest.approx(240_000 * 0.25e-6)
     assert score.mm2(score.regions[1].area_px) == pytest.approx(25_000 * 0.25e-6)
     inside = truth("low", lambda x, y: shapely.contains_xy(scored, x, y))[0]
     assert score.whole.nuclei == pytest.approx(inside, abs=2)
     assert score.whole.estimates["density"].value == pytest.approx(score.whole.nuclei / 0.06)
     drawn = np.bincount(section("low").objects.ravel())[1:].mean()
-    found = scored_case.nuclei()["area"].mean() / finer**2
+    found = scored_slide.nuclei()["area"].mean() / finer**2
     assert 0 < np.sqrt(found / np.pi) - np.sqrt(drawn / np.pi) < 1, "Outlines take in the rim."
 
 
@@ -96,22 +96,22 @@ def test_areas_of_tissue_classes_are_right_at_two_scales(tmp_path, mpp):
     ) as study:
         study.catalogue.add([write_slide(tmp_path / "a.svs", pixels, mpp)])
         with pytest.raises(DubitoError, match="no model yet"):
-            count_cases(study)
+            count_slides(study)
         label_all(study, classes)
         learn(study)
-        study.cases.set_regions(
+        study.slides.set_regions(
             1, [Region(1, "half", True, shapely.box(0, 0, 600 / mpp, 600 / mpp))]
         )
-        count_cases(study)
-        scored_case = census_of(study, 1).scored_case
-        study.results.sign(1, scored_case, ACCEPTED, ())
-        signed = CaseLoader(study).scored_case(study.cases.get(1))
-    assert [scored_case.score.mm2(a) for a in scored_case.score.whole.amounts] == pytest.approx(
+        count_slides(study)
+        scored_slide = census_of(study, 1).scored_slide
+        study.results.sign(1, scored_slide, ACCEPTED, ())
+        signed = SlideLoader(study).scored_slide(study.slides.get(1))
+    assert [scored_slide.score.mm2(a) for a in scored_slide.score.whole.amounts] == pytest.approx(
         [0, 0.24, 0.12]
     )
-    assert scored_case.score.whole.estimates["1"].value == pytest.approx(200 / 3)
+    assert scored_slide.score.whole.estimates["1"].value == pytest.approx(200 / 3)
     assert [f.areas and f.areas.raster().sum() for f in signed.fields] == [
-        f.areas and f.areas.raster().sum() for f in scored_case.fields
+        f.areas and f.areas.raster().sum() for f in scored_slide.fields
     ]
 
 
@@ -119,24 +119,24 @@ def test_labels_count_in_place_of_the_model_and_once_across_borders(tmp_path):
     swapped = np.array([0, 2, 1], np.int16)[section("low").classes]
     total, positive = truth("low")
     with ki67_study(tmp_path, ["low"], field_side=256) as study:
-        count_cases(study)
+        count_slides(study)
         middle = study.items.of_image(1)[4]
         label(study, middle.id, swapped[middle.level0.slices])
-        count_cases(study)
+        count_slides(study)
         assert whole(study, 1)[0] == total and whole(study, 1)[1] > positive + 50
         label_all(study, swapped)
-        count_cases(study)
+        count_slides(study)
         assert whole(study, 1) == (total, total - positive)
 
 
 def test_counting_stops_and_resumes(tmp_path):
     with ki67_study(tmp_path, ["low"], field_side=256) as study:
-        count_cases(study, lambda done, total: done < 4)
-        score = census_of(study, 1).scored_case.score
+        count_slides(study, lambda done, total: done < 4)
+        score = census_of(study, 1).scored_slide.score
     assert "of the area is not counted" in caveats(score)[0] and "Too few" in caveats(score)[1]
     with Study(study.folder) as study:
         assert len(counting_order(study)) == 6
-        count_cases(study)
+        count_slides(study)
         assert whole(study, 1) == truth("low")
 
 
@@ -147,7 +147,7 @@ def test_corrections_survive_a_count_by_another_version(counted):
     correct(counted, 1, negatives[:2], Verdict.POSITIVE)
     correct(counted, 1, negatives[1:3], Verdict.IGNORED)
     scorer, item = census_of(counted, 1), counted.items.first_of(1, 0)
-    added = nucleus_at(counted.image_of(item), 762, 4, scorer.scored_case.nuclei())
+    added = nucleus_at(counted.image_of(item), 762, 4, scorer.scored_slide.nuclei())
     counted.corrections.add(1, [scorer.correction(added, Verdict.POSITIVE)], "test")
     assert whole(counted, 1) == (total - 1, positive + 2)
 
@@ -158,8 +158,8 @@ def test_corrections_survive_a_count_by_another_version(counted):
     first = counted.items.of_image(2)[0]
     label(counted, first.id, section("near").classes[first.level0.slices])
     learn(counted)
-    count_cases(counted)
-    assert counted.cases.get(1).version_id == 2
+    count_slides(counted)
+    assert counted.slides.get(1).version_id == 2
     assert whole(counted, 1) == (total - 1, positive + 2)
 
 
@@ -172,59 +172,59 @@ def test_a_few_lymphocytes_teach_that_the_others_do_not_count(counted):
     left, still_positive = whole(counted, 3)
     assert 0 <= left - (total - len(others)) < 0.15 * len(others) and still_positive == positive
     assert whole(counted, 1) == truth("low")
-    counted.cases.set_protocol(ScoringProtocol(learns=False))
+    counted.protocols.set("", ScoringProtocol(learns=False))
     assert whole(counted, 3) == (total - 10, positive)
 
 
 @pytest.mark.parametrize("chosen", [np.s_[::15], np.s_[100:150]])
 def test_corrections_with_nothing_in_common_teach_next_to_nothing(counted, chosen):
     correct(counted, 1, section("low").cells[chosen, :2], Verdict.IGNORED)
-    assert len(census_of(counted, 2).scored_case.doubtful()) < 40
+    assert len(census_of(counted, 2).scored_slide.doubtful()) < 40
     assert whole(counted, 2) == pytest.approx(truth("near"), abs=3)
 
 
 @settings(suppress_health_check=[HealthCheck.function_scoped_fixture], max_examples=10)
 @given(st.lists(st.tuples(st.integers(0, 5), st.sampled_from(list(Verdict)[1:])), max_size=8))
 def test_a_census_kept_up_is_one_made_afresh(counted, said):
-    counted.cases.place_hotspot(2, centre := (500.0, 400.0))
+    counted.slides.place_hotspot(2, centre := (500.0, 400.0))
     scorer = census_of(counted, 2)
-    rows = scorer.scored_case.nuclei()[::90]
+    rows = scorer.scored_slide.nuclei()[::90]
     for number, verdict in said:
         made = scorer.correction(rows[number : number + 1], verdict)
-        scorer = CaseScorer(scorer.inputs, (*scorer.corrections, made), centre, scorer)
+        scorer = SlideScorer(scorer.inputs, (*scorer.corrections, made), centre, scorer)
     assert (
-        scorer.scored_case.score
-        == CaseScorer(scorer.inputs, scorer.corrections, centre).scored_case.score
+        scorer.scored_slide.score
+        == SlideScorer(scorer.inputs, scorer.corrections, centre).scored_slide.score
     )
 
 
 def test_the_hotspot_is_the_hottest_circle_and_can_be_moved(counted):
-    counted.cases.set_protocol(ScoringProtocol(hotspot_nuclei=60))
-    scored_case = census_of(counted, 2).scored_case
-    xy, positive = centroids(scored_case.nuclei()), scored_case.nuclei()["grade"] > 0
+    counted.protocols.set("", ScoringProtocol(hotspot_nuclei=60))
+    scored_slide = census_of(counted, 2).scored_slide
+    xy, positive = centroids(scored_slide.nuclei()), scored_slide.nuclei()["grade"] > 0
     nearest = np.linalg.norm(xy[:, None] - xy, axis=2).argsort(1)[:, :60]
-    assert (scored_case.score.hotspot.nuclei, scored_case.score.hotspot.positive) == (
+    assert (scored_slide.score.hotspot.nuclei, scored_slide.score.hotspot.positive) == (
         60,
         positive[nearest].sum(1).max(),
     )
-    counted.cases.place_hotspot(2, (100, 700))
-    moved = census_of(counted, 2).scored_case.score.hotspot
+    counted.slides.place_hotspot(2, (100, 700))
+    moved = census_of(counted, 2).scored_slide.score.hotspot
     assert moved.positive == positive[np.hypot(*(xy - (100, 700)).T).argsort()[:60]].sum()
 
 
 def test_thresholds_and_locked_stains_need_no_new_count(counted):
-    counted.cases.set_thresholds(2, (1.5, 1.6, 1.7))
+    counted.slides.set_thresholds(2, (1.5, 1.6, 1.7))
     assert whole(counted, 2)[1] == 0 and whole(counted, 1) == truth("low")
     swapped = {"haematoxylin": [0.27, 0.57, 0.78], "dab": [0.65, 0.7, 0.29]}
-    counted.cases.set_protocol(ScoringProtocol(locked_stains=swapped))
+    counted.protocols.set("", ScoringProtocol(locked_stains=swapped))
     assert whole(counted, 1)[1] > 0.9 * truth("low")[0]
 
 
 def test_cases_that_cross_a_cut_off_come_first_and_signed_ones_last(counted):
-    counted.cases.set_protocol(ScoringProtocol(cut_offs=(15,)))
-    assert worklist(counted)[0].case.id == 2
+    counted.protocols.set("", ScoringProtocol(cut_offs=(15,)))
+    assert worklist(counted)[0].slide.id == 2
     assert draw_spot_checks(Session(counted), worklist(counted)) == 2
-    before = census_of(counted, 1).scored_case
+    before = census_of(counted, 1).scored_slide
     counted.results.sign(1, before, Signature(Decision.OVERRIDDEN, "signer", "edge", 7), (20,))
     listed = worklist(counted)
     assert [e.priority for e in listed] == [
@@ -236,59 +236,61 @@ def test_cases_that_cross_a_cut_off_come_first_and_signed_ones_last(counted):
 
 
 def test_nothing_changes_a_signed_result(counted):
-    counted.cases.set_regions(1, [Region(1, "Tumour", True, shapely.box(0, 0, 500, 700))])
-    scored_case = census_of(counted, 1).scored_case
-    counted.results.sign(1, scored_case, ACCEPTED, (20,))
+    counted.slides.set_regions(1, [Region(1, "Tumour", True, shapely.box(0, 0, 500, 700))])
+    scored_slide = census_of(counted, 1).scored_slide
+    counted.results.sign(1, scored_slide, ACCEPTED, (20,))
     with pytest.raises(DubitoError, match="is signed"):
         correct(counted, 1, section("low").cells[0, :2], Verdict.IGNORED)
     with pytest.raises(DubitoError, match="is signed"):
-        counted.results.sign(1, scored_case, ACCEPTED, ())
-    counted.cases.set_protocol(ScoringProtocol((0.01, 0.02, 0.03)))
+        counted.results.sign(1, scored_slide, ACCEPTED, ())
+    counted.protocols.set("", ScoringProtocol(thresholds=(0.01, 0.02, 0.03)))
     label_all(counted, section("low").classes.clip(0, 1) * 2)
     learn(counted)
-    counted.tiler.set_scale([counted.cases.get(1).image], 0.25)
-    assert counted.links.remove([counted.cases.get(1).image])
-    frozen = CaseLoader(counted).scored_case(counted.cases.get(1))
-    assert (frozen.score, frozen.regions) == (scored_case.score, scored_case.regions)
-    assert frozen.nuclei().tobytes() == scored_case.nuclei().tobytes()
+    counted.tiler.set_scale([counted.slides.get(1).image], 0.25)
+    assert counted.links.remove([counted.slides.get(1).image])
+    frozen = SlideLoader(counted).scored_slide(counted.slides.get(1))
+    assert (frozen.score, frozen.regions) == (scored_slide.score, scored_slide.regions)
+    assert frozen.nuclei().tobytes() == scored_slide.nuclei().tobytes()
 
     with pytest.raises(DubitoError, match="needs a reason"):
-        counted.cases.amend(1, " ", ())
-    counted.cases.amend(1, "wrong region", scored_case.score.basis.thresholds)
-    assert counted.cases.get(1).thresholds == scored_case.score.basis.thresholds
-    counted.results.sign(1, scored_case, Signature(Decision.NOT_ASSESSABLE, "other", "crushed"), ())
+        counted.slides.amend(1, " ", ())
+    counted.slides.amend(1, "wrong region", scored_slide.score.basis.thresholds)
+    assert counted.slides.get(1).thresholds == scored_slide.score.basis.thresholds
+    counted.results.sign(
+        1, scored_slide, Signature(Decision.NOT_ASSESSABLE, "other", "crushed"), ()
+    )
     first, second = counted.results.of(1)
     assert (second.amends_id, second.amended, second.index) == (first.id, "wrong region", None)
-    assert first.score == scored_case.score and counted.cases.get(1).is_signed
+    assert first.score == scored_slide.score and counted.slides.get(1).is_signed
 
 
 def test_an_amendment_that_is_given_up_leaves_nothing_behind(counted):
     correct(counted, 1, section("low").cells[0, :2], Verdict.IGNORED)
-    scored_case = census_of(counted, 1).scored_case
-    counted.results.sign(1, scored_case, ACCEPTED, ())
-    counted.cases.amend(1, "try", scored_case.score.basis.thresholds)
+    scored_slide = census_of(counted, 1).scored_slide
+    counted.results.sign(1, scored_slide, ACCEPTED, ())
+    counted.slides.amend(1, "try", scored_slide.score.basis.thresholds)
     correct(counted, 1, section("low").cells[1:9, :2], Verdict.POSITIVE)
-    counted.cases.set_regions(1, [Region(1, "Region", True, shapely.box(0, 0, 300, 300))])
-    counted.cases.place_hotspot(1, (5, 5))
-    counted.cases.give_up_amending(1, scored_case.regions)
+    counted.slides.set_regions(1, [Region(1, "Region", True, shapely.box(0, 0, 300, 300))])
+    counted.slides.place_hotspot(1, (5, 5))
+    counted.slides.give_up_amending(1, scored_slide.regions)
     assert (
-        counted.cases.get(1).is_signed
-        and census_of(counted, 1).scored_case.score == scored_case.score
+        counted.slides.get(1).is_signed
+        and census_of(counted, 1).scored_slide.score == scored_slide.score
     )
 
 
 def test_the_area_is_the_tissue_with_its_pale_stroma_and_without_glass(counted, tmp_path):
-    assert census_of(counted, 2).scored_case.score.whole.area_px == pytest.approx(
+    assert census_of(counted, 2).scored_slide.score.whole.area_px == pytest.approx(
         768 * 1024, rel=0.04
     )
     pixels = np.full((1500, 1500, 3), 243, np.uint8)
     pixels[100:868, 200:968] = section("low").pixels
     with ki67_study(tmp_path / "glass", []) as study:
         study.catalogue.add([write_slide(tmp_path / "glass.svs", pixels)])
-        count_cases(study)
-        areas = [census_of(study, 1).scored_case.score.whole.area_px]
+        count_slides(study)
+        areas = [census_of(study, 1).scored_slide.score.whole.area_px]
         for includes, box in ((False, (200, 100, 584, 868)), (True, (0, 0, 1400, 1400))):
-            study.cases.set_regions(1, [Region(1, "r", includes, shapely.box(*box))])
-            count_cases(study)
-            areas.append(census_of(study, 1).scored_case.score.whole.area_px)
+            study.slides.set_regions(1, [Region(1, "r", includes, shapely.box(*box))])
+            count_slides(study)
+            areas.append(census_of(study, 1).scored_slide.score.whole.area_px)
     assert areas == pytest.approx([768**2, 768**2 / 2, 1400**2], rel=0.04)

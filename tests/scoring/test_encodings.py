@@ -10,7 +10,7 @@ from dubito.demo.synthetic import SlideSpec, generate
 from dubito.exchange.exports.predictions import predict_files
 from dubito.exchange.imports.add_images import add_images
 from dubito.quantify.nuclei import centroids
-from dubito.scoring.field_detector import count_cases
+from dubito.scoring.field_detector import count_slides
 from tests.support.clinical import write_slide
 from tests.support.ki67 import census_of, ki67_study, section, whole
 from tests.support.pixel_formats import ENCODINGS, encode
@@ -24,13 +24,13 @@ def padded(rgb, fill, top=0, bottom=0, left=0, right=0):
 def sheets_of(folder, paths):
     with ki67_study(folder, []) as study:
         assert not study.catalogue.add(paths).problems
-        count_cases(study)
-        return [census_of(study, k).scored_case for k in range(1, len(paths) + 1)]
+        count_slides(study)
+        return [census_of(study, k).scored_slide for k in range(1, len(paths) + 1)]
 
 
 def scores_of(folder, pictures):
     paths = [encode(folder / f"{k}", rgb, "8", "interleaved") for k, rgb in enumerate(pictures)]
-    return [scored_case.score.whole for scored_case in sheets_of(folder, paths)]
+    return [scored_slide.score.whole for scored_slide in sheets_of(folder, paths)]
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -40,7 +40,7 @@ def test_a_picture_scores_alike_in_every_encoding(tmp_path, seed):
     rgb = (rgb * rng.uniform(0.7, 1, 3)).astype(np.uint8)
     chosen = [("8", "interleaved"), *rng.permutation(ENCODINGS)[:8]]
     paths = [encode(tmp_path / f"{k}", rgb, *how) for k, how in enumerate(chosen)]
-    rois = [scored_case.score.whole for scored_case in sheets_of(tmp_path, paths)]
+    rois = [scored_slide.score.whole for scored_slide in sheets_of(tmp_path, paths)]
     assert 0 < rois[0].positive < rois[0].nuclei
     assert {(roi.nuclei, roi.positive) for roi in rois} == {(rois[0].nuclei, rois[0].positive)}
 
@@ -89,8 +89,8 @@ def test_an_unscanned_corner_leaves_the_other_nuclei_as_they_are(tmp_path, fill)
     pictures = rgb, padded(cut, fill, 77, 0, 300)
     paths = [write_slide(tmp_path / f"{k}.svs", pixels) for k, pixels in enumerate(pictures)]
     found = []
-    for scored_case, corner in zip(sheets_of(tmp_path, paths), ((0, 0), (300, 77)), strict=True):
-        rows = scored_case.nuclei()
+    for scored_slide, corner in zip(sheets_of(tmp_path, paths), ((0, 0), (300, 77)), strict=True):
+        rows = scored_slide.nuclei()
         away = (centroids(rows) - corner).max(axis=1)
         found.append(np.bincount(rows["grade"][away > 215] > 0).tolist())
     assert found[0] == found[1]
@@ -104,9 +104,9 @@ def test_a_label_is_counted_in_its_place_beside_a_margin(tmp_path):
     with ki67_study(tmp_path, []) as study:
         study.catalogue.add([encode(tmp_path / "a", rgb, "8", "interleaved")])
         label(study, 1, classes)
-        count_cases(study)
+        count_slides(study)
         assert whole(study, 1)[0] == 1
-        assert centroids(census_of(study, 1).scored_case.nuclei()).tolist() == [[155, 105]]
+        assert centroids(census_of(study, 1).scored_slide.nuclei()).tolist() == [[155, 105]]
 
 
 def test_a_margin_changes_nothing_on_a_real_field(tmp_path, shared_data):

@@ -9,7 +9,7 @@ from dubito.exchange.imports.add_images import add_images
 from dubito.images.nuclear_channel import nuclear_channel
 from dubito.prediction.inputs import open_image
 from dubito.reports.case_text import caveats
-from dubito.scoring.field_detector import count_cases
+from dubito.scoring.field_detector import count_slides
 from dubito.scoring.worklist import flaw
 from dubito.study.db.schema import cases
 from tests.support.ki67 import census_of, ki67_study, section
@@ -21,8 +21,8 @@ def picture():
 
 
 def score_of(study):
-    count_cases(study)
-    return census_of(study, 1).scored_case.score
+    count_slides(study)
+    return census_of(study, 1).scored_slide.score
 
 
 def test_a_chosen_colour_is_not_taken_from_a_brightfield_section():
@@ -48,8 +48,8 @@ def test_the_automatic_threshold_reaches_cases_whose_stains_had_none(tmp_path):
         add_images(study, [save(tmp_path / "a.png", picture())])
         stains = score_of(study).basis.stains
         earlier = {k: v for k, v in asdict(stains).items() if k != "visible_dab"}
-        with study.cases._database.writing() as connection:
+        with study.slides._database.writing() as connection:
             connection.execute(update(cases).values(stains=earlier | {"is_foreign": True}))
         assert flaw(score_of(study)) == "Not DAB?"
-        study.cases.set_protocol(replace(study.cases.protocol(), thresholds=(None, 0.4, 0.6)))
+        study.protocols.set("", replace(study.protocols.of(), thresholds=(None, 0.4, 0.6)))
         assert score_of(study).basis.stains == stains

@@ -3,7 +3,7 @@ import shapely
 
 from dubito.errors import DubitoError
 from dubito.service.cases import signing
-from dubito.service.cases.editing import CaseEditor
+from dubito.service.cases.editing import SlideEditor
 from dubito.service.cases.signing import Decision, Signature
 from dubito.service.cases.worklist import ReviewPriority, list_cases
 from dubito.service.session import Session
@@ -18,10 +18,10 @@ def session(counted_folder):
         yield opened
 
 
-def open_case(session, case_id, rater):
+def open_case(session, slide_id, rater):
     """Load a case on this thread. Open it again after it has been signed or amended."""
-    editor = CaseEditor(session, rater)
-    editor.current.select(case_id)
+    editor = SlideEditor(session, rater)
+    editor.current.select(slide_id)
     editor.current.reload()
     return editor
 
@@ -95,5 +95,5 @@ def test_a_signed_case_changes_only_by_an_amendment(session):
 def test_a_referred_case_comes_first_with_its_question(session):
     signing.refer(session, 3, "rater", " ")
     first = list_cases(session)[0]
-    assert (first.case.id, first.priority) == (3, ReviewPriority.REFERRED)
-    assert first.case.question == "rater: Please have a look."
+    assert (first.slide.id, first.priority) == (3, ReviewPriority.REFERRED)
+    assert first.slide.question == "rater: Please have a look."

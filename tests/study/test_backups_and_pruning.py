@@ -104,7 +104,7 @@ def test_old_model_files_go_unless_something_cites_them(counted, monkeypatch):
     monkeypatch.setattr(versions, "MAX_OLD", 2)
     counted.detections.begin_afresh(1, add_version(counted).id)
     counted.results.sign(
-        1, census_of(counted, 1).scored_case, Signature(Decision.NOT_ASSESSABLE, "s", "why"), ()
+        1, census_of(counted, 1).scored_slide, Signature(Decision.NOT_ASSESSABLE, "s", "why"), ()
     )
     add_version(counted)
     counted.backups.make()

@@ -6,7 +6,7 @@ import tifffile
 from pydicom import uid
 from sqlalchemy import delete, select, update
 
-from dubito.scoring.field_detector import count_cases
+from dubito.scoring.field_detector import count_slides
 from dubito.study.db import schema
 from dubito.study.db.rereading import reread_images
 from dubito.study.vocabulary import Outcome
@@ -50,12 +50,12 @@ def test_only_counts_of_misread_pictures_are_made_again(tmp_path):
     kinds = (rgb, "8"), (rgb, "16"), (margined, "8")
     with ki67_study(tmp_path, []) as study:
         study.catalogue.add([encode(tmp_path / f"{k}", *kinds[k], "planar") for k in range(3)])
-        count_cases(study)
-        for case_id in (1, 2, 3):
-            census_of(study, case_id)
+        count_slides(study)
+        for slide_id in (1, 2, 3):
+            census_of(study, slide_id)
         reread(study)
         assert list(study.detections.stamps()) == [1]
-        assert [study.cases.get(k).stains is None for k in (1, 2, 3)] == [False, True, True]
+        assert [study.slides.get(k).stains is None for k in (1, 2, 3)] == [False, True, True]
 
 
 @pytest.mark.parametrize(("depths", "keeps"), [(["16", "12"], False), (["16", "8"], True)])
@@ -85,7 +85,7 @@ def test_the_half_of_a_slide_that_was_blank_gets_its_fields(empty_study, tmp_pat
 def test_an_image_that_is_read_at_another_size_says_what_to_do(tmp_path):
     with ki67_study(tmp_path, []) as study:
         study.catalogue.add([encode(tmp_path / "a", stained((64, 64))[0], "8", "ome")])
-        count_cases(study)
+        count_slides(study)
         reread(study, stored_as(1, width=20))
-        (problem,) = count_cases(study)
+        (problem,) = count_slides(study)
         assert "add it again" in problem.reason and not study.detections.stamps()

@@ -195,7 +195,7 @@ def _read(path, folder):
         with Study(folder / "masks") as study:
             survey = survey_files(study, [path], folder / "a.png")
             import_regions(study, survey, dict.fromkeys(region_names(survey), RegionUse.INCLUDE))
-            study.cases.set_regions(1, [])
+            study.slides.set_regions(1, [])
             import_labels(study, survey, "x", ImportChoices(mapping={"*": 1}))
         inspect_file(path)
 

@@ -7,7 +7,7 @@ import imagecodecs
 import numpy as np
 
 from dubito.demo.synthetic import LYMPHOCYTE, POSITIVE, SlideSpec, generate
-from dubito.scoring.case_loader import CaseLoader
+from dubito.scoring.slide_loader import SlideLoader
 from dubito.service.create import create_study
 from dubito.study.presets import preset_named
 from dubito.study.settings import Settings
@@ -62,16 +62,16 @@ def ki67_study(folder, names, classes=(), **settings):
     return study
 
 
-def census_of(study, case_id):
-    return CaseLoader(study).scorer(study.cases.get(case_id))
+def census_of(study, slide_id):
+    return SlideLoader(study).scorer(study.slides.get(slide_id))
 
 
-def whole(study, case_id):
-    roi = CaseLoader(study).scored_case(study.cases.get(case_id)).score.whole
+def whole(study, slide_id):
+    roi = SlideLoader(study).scored_slide(study.slides.get(slide_id)).score.whole
     return roi.nuclei, roi.positive
 
 
-def correct(study, case_id, places, verdict):
-    scorer = census_of(study, case_id)
-    rows = [scorer.scored_case.nucleus_at(*place) for place in np.reshape(places, (-1, 2))]
-    study.corrections.add(case_id, [scorer.correction(row, verdict) for row in rows], "test")
+def correct(study, slide_id, places, verdict):
+    scorer = census_of(study, slide_id)
+    rows = [scorer.scored_slide.nucleus_at(*place) for place in np.reshape(places, (-1, 2))]
+    study.corrections.add(slide_id, [scorer.correction(row, verdict) for row in rows], "test")

@@ -84,13 +84,13 @@ def scoring(folder, say):
         place = view.canvas.to_widget(QPointF(float(nucleus["x"]), float(nucleus["y"])))
         hand.mouse(QEvent.Type.MouseButtonPress, place, LEFT, LEFT)
         hand.mouse(QEvent.Type.MouseButtonRelease, place, LEFT, NONE)
-        say((view.current.case.id, (float(nucleus["x"]), float(nucleus["y"]))))
+        say((view.current.slide.id, (float(nucleus["x"]), float(nucleus["y"]))))
         rest(0.005)
 
 
 def check_scoring(study, said):
     stored = {k: {c.xy for c in made} for k, made in study.corrections.recent(10_000).items()}
-    assert all(xy in stored[case_id] for case_id, xy in said)
+    assert all(xy in stored[slide_id] for slide_id, xy in said)
 
 
 def importing(folder, say):
@@ -136,7 +136,7 @@ def migrating(folder, say):
 
 
 def check_migrating(study, said):
-    assert len(study.cases.all()) == study.items.counts().items and backups_in(study.folder)
+    assert len(study.slides.all()) == study.items.counts().items and backups_in(study.folder)
     check_importing(study, said)
 
 

@@ -27,7 +27,7 @@ def cases(
 ) -> None:
     """Count every unsigned case, and list the cases in the order of need."""
     from dubito.reports import case_text
-    from dubito.service.cases.counting import count_all_cases
+    from dubito.service.cases.counting import count_all_slides
     from dubito.service.cases.protocol import change_protocol
     from dubito.service.cases.worklist import list_cases
     from dubito.service.session import Session
@@ -35,12 +35,12 @@ def cases(
     with Session.open(study) as session, console.progress_bar("Counting") as progress:
         chosen = thresholds and (_first_threshold(thresholds[0]), *thresholds[1:])
         given = {"cut_offs": cut_off, "thresholds": chosen}
-        change_protocol(session, **{name: value for name, value in given.items() if value})
-        console.list_problems(count_all_cases(session, progress))
+        change_protocol(session, "", **{name: value for name, value in given.items() if value})
+        console.list_problems(count_all_slides(session, progress))
         listed = list_cases(session, progress)
     if not listed:
         raise DubitoError("This study has no images yet.")
-    rows = [(e.case.name, case_text.in_short(e), case_text.priority_in_words(e)) for e in listed]
+    rows = [(e.slide.name, case_text.in_short(e), case_text.priority_in_words(e)) for e in listed]
     console.print_columns([("case", "score", "need"), *rows])
 
 

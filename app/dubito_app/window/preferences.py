@@ -86,13 +86,13 @@ class Preferences:
         for ending in ("", " case", " scoring"):
             self._file.remove(_place_key(folder) + ending)
 
-    def case_in(self, folder: Path) -> int:
+    def slide_in(self, folder: Path) -> int:
         """The id of the case where scoring stopped, or 0."""
         stored = str(self._file.value(f"{_place_key(folder)} case"))
         return int(stored) if stored.isdecimal() else 0
 
-    def remember_case(self, folder: Path, case_id: int) -> None:
-        self._file.setValue(f"{_place_key(folder)} case", case_id)
+    def remember_slide(self, folder: Path, slide_id: int) -> None:
+        self._file.setValue(f"{_place_key(folder)} case", slide_id)
 
     def was_scoring(self, folder: Path, usual: bool) -> bool:
         return bool(self._file.value(f"{_place_key(folder)} scoring", usual, bool))

@@ -132,9 +132,9 @@ def _open_slide_or_tiff(path: Path, start: bytes) -> ImageSource:
 def _try_slide(path: Path) -> ImageSource | None:
     from openslide import OpenSlideError
 
-    from dubito.images.readers.slide import Slide
+    from dubito.images.readers.slide import OpenSlideImage
 
     try:
-        return Slide(path)
+        return OpenSlideImage(path)
     except OpenSlideError:
         return None

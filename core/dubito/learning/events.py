@@ -75,7 +75,7 @@ class ItemsScored:
 class Counted:
     """One more field of a case."""
 
-    case_id: int
+    slide_id: int
     left: int
     """Of the fields that were asked for, in all cases."""
 

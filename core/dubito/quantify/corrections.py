@@ -8,7 +8,7 @@ import numpy as np
 from dubito.geometry import Rect
 from dubito.quantify.fields import Field
 from dubito.quantify.nuclei import NUCLEUS, Verdict, at_point
-from dubito.quantify.scored_case import joined, touching
+from dubito.quantify.scored_slide import joined, touching
 
 Place = tuple[int, int | None]
 """A field's number, and the row in it. None stands for a nucleus that the model did not find."""
@@ -20,7 +20,7 @@ class Correction:
     nucleus: np.ndarray
     """One row, as it was measured then."""
     peers: np.ndarray
-    """Rows drawn at random from the case, against which it teaches."""
+    """Rows drawn at random from the slide, against which it teaches."""
 
     @property
     def xy(self) -> tuple[float, float]:
@@ -28,7 +28,7 @@ class Correction:
 
 
 def latest(corrections: Iterable[Correction]) -> list[Correction]:
-    """The last word on each nucleus, of one case."""
+    """The last word on each nucleus, of one slide."""
     return list({correction.xy: correction for correction in corrections}.values())
 
 

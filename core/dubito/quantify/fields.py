@@ -1,4 +1,4 @@
-"""One field of a case: what was found in it, and what that adds to each ROI."""
+"""One field of a slide: what was found in it, and what that adds to each ROI."""
 
 from dataclasses import dataclass
 from itertools import count

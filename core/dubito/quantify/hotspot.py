@@ -7,7 +7,7 @@ from scipy.spatial import KDTree
 
 from dubito.quantify.fields import GradedField, tally
 from dubito.quantify.nuclei import centroids
-from dubito.quantify.scored_case import Circle
+from dubito.quantify.scored_slide import Circle
 
 _NEIGHBOURS_SEARCHED = 1_500_000
 _CENTRES_PER_CIRCLE = 4
@@ -15,7 +15,7 @@ _REFINED = 8
 
 
 def hottest(fields: Sequence[GradedField], size: int) -> tuple[float, float] | None:
-    """Its centre, or None if the case has fewer nuclei. Circles are tried about nuclei."""
+    """Its centre, or None if the slide has fewer nuclei. Circles are tried about nuclei."""
     counted = [(field.nuclei, _counts(field.nuclei)) for field in fields if len(field.nuclei)]
     if sum(inside.sum() for _, inside in counted) < size:
         return None

@@ -28,11 +28,28 @@ _POSITIVE = re.compile(r"\bpos|\+$")
 
 
 class ScoreKind(StrEnum):
-    """What a study's cases are scored for."""
+    """What a study's slides are scored for."""
 
     STAINED = "stained nuclei"
     NUCLEI = "nuclei"
     AREAS = "areas"
+
+
+class Compartment(StrEnum):
+    """Where in the cell a marker stains."""
+
+    NUCLEUS = "nucleus"
+    MEMBRANE = "membrane"
+
+
+class Score(StrEnum):
+    """What a protocol may report."""
+
+    INDEX = "index"
+    HOTSPOT = "hotspot"
+    H_SCORE = "h_score"
+    ALLRED = "allred"
+    HER2 = "her2"
 
 
 @dataclass(frozen=True)
@@ -56,8 +73,10 @@ class ClassRoles:
         return cls(ScoreKind.AREAS)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class ScoringProtocol:
+    compartment: Compartment = Compartment.NUCLEUS
+    scores: tuple[Score, ...] = Score.INDEX, Score.HOTSPOT, Score.H_SCORE
     thresholds: ChosenThresholds = None, 0.4, 0.6
     cut_offs: tuple[float, ...] = ()
     """Clinical ones, in percent of positive nuclei."""
@@ -69,6 +88,8 @@ class ScoringProtocol:
     """Vectors for every slide, in place of each one's own."""
 
     def __post_init__(self) -> None:
+        object.__setattr__(self, "compartment", Compartment(self.compartment))
+        object.__setattr__(self, "scores", tuple(s for s in Score if s in self.scores))
         object.__setattr__(self, "thresholds", checked_thresholds(self.thresholds))
         object.__setattr__(self, "cut_offs", tuple(sorted(set(self.cut_offs))))
         if len(self.cut_offs) > MAX_CUT_OFFS or not all(0 < c < 100 for c in self.cut_offs):

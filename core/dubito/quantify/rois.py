@@ -11,7 +11,7 @@ from shapely import Geometry
 from dubito.geometry import Rect
 
 WHOLE = 0
-"""Stands for the whole case where a region's id would."""
+"""Stands for the whole slide where a region's id would."""
 
 _LATTICE = 32
 _ASKING = Lock()
@@ -70,7 +70,7 @@ class ScoredRegions:
         self._parts: dict[Rect, tuple[FieldOverlap, ...]] = {}
 
     def parts_of(self, field: Rect) -> tuple[FieldOverlap, ...]:
-        """The whole case's comes first. There are none if the field is not scored."""
+        """The whole slide's comes first. There are none if the field is not scored."""
         if field not in self._parts:
             parts = self._cut(field) if self.regions else (FieldOverlap(WHOLE, field.area, None),)
             self._parts[field] = tuple(

@@ -27,7 +27,7 @@ class Estimate(NamedTuple):
 
 @dataclass(frozen=True)
 class RegionScore:
-    """Of a whole case, one region, or the hotspot."""
+    """Of a whole slide, one region, or the hotspot."""
 
     name: str
     amounts: list[float]

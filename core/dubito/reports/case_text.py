@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from math import ceil
 
 from dubito.quantify.protocol import ScoreKind
-from dubito.quantify.scored_case import CaseScore
+from dubito.quantify.scored_slide import SlideScore
 from dubito.quantify.scores import ALLRED, DENSITY, H_SCORE, INDEX, Estimate, RegionScore
 from dubito.scoring.worklist import ReviewPriority, WorklistEntry, flaw
-from dubito.study.cases.cases import Case
 from dubito.study.cases.signed_results import Decision, Result
+from dubito.study.cases.slides import Slide
 
 _INTERVAL = {
     True: "Ranges are 95% intervals. They cover the chance in which cells were counted, and the "
@@ -24,7 +24,7 @@ HOTSPOT = "A hotspot is chosen for being high, so it overstates the level there.
 _FORMS = {INDEX: ".1f", H_SCORE: ".0f", ALLRED: ".0f", DENSITY: ",.0f"}
 
 
-def interval_meaning(score: CaseScore) -> str:
+def interval_meaning(score: SlideScore) -> str:
     return _INTERVAL[score.basis.kind is not ScoreKind.AREAS]
 
 
@@ -34,12 +34,12 @@ def ranged(estimate: Estimate | None, form: str = ".1f", unit: str = "") -> str:
     return f"{estimate.value:{form}}{unit} ({estimate.low:{form}} to {estimate.high:{form}})"
 
 
-def area(score: CaseScore, pixels: float) -> str:
+def area(score: SlideScore, pixels: float) -> str:
     mm2 = score.mm2(pixels)
     return f"{pixels:,.0f} pixels" if mm2 is None else f"{mm2:,.{3 if mm2 < 10 else 1}f} mm²"
 
 
-def headline(score: CaseScore) -> tuple[str, str]:
+def headline(score: SlideScore) -> tuple[str, str]:
     """The one number, and what it is."""
     whole = score.whole
     if whole.index:
@@ -58,7 +58,7 @@ def headline(score: CaseScore) -> tuple[str, str]:
     )
 
 
-def measures(score: CaseScore, roi: RegionScore) -> dict[str, str]:
+def measures(score: SlideScore, roi: RegionScore) -> dict[str, str]:
     """Every ROI of a case has the same ones."""
     found, assessed = roi.estimates, {"Area assessed": area(score, roi.area_px)}
     if score.basis.kind is ScoreKind.AREAS:
@@ -77,7 +77,7 @@ def measures(score: CaseScore, roi: RegionScore) -> dict[str, str]:
     return said | {"Nuclei per mm²": ranged(found.get(DENSITY), _FORMS[DENSITY])} | assessed
 
 
-def roi_caveats(score: CaseScore, roi: RegionScore) -> list[str]:
+def roi_caveats(score: SlideScore, roi: RegionScore) -> list[str]:
     said = []
     if roi.uncounted:
         said.append(f"{min(100, ceil(100 * roi.uncounted))}% of the area is not counted.")
@@ -87,7 +87,7 @@ def roi_caveats(score: CaseScore, roi: RegionScore) -> list[str]:
     return said
 
 
-def caveats(score: CaseScore, cut_offs: Sequence[float] = ()) -> list[str]:
+def caveats(score: SlideScore, cut_offs: Sequence[float] = ()) -> list[str]:
     """What must stand beside the number."""
     basis, said = score.basis, roi_caveats(score, score.whole)
     said += [f"The interval crosses the cut-off of {c:g}%." for c in score.crossed(cut_offs)]
@@ -106,7 +106,7 @@ def caveats(score: CaseScore, cut_offs: Sequence[float] = ()) -> list[str]:
     return said
 
 
-def method(score: CaseScore) -> str:
+def method(score: SlideScore) -> str:
     basis = score.basis
     said = [f"Found by model version {basis.version_id}." if basis.version_id else "Not counted."]
     if basis.stains is not None:
@@ -129,7 +129,7 @@ def method(score: CaseScore) -> str:
     return " ".join(said)
 
 
-def stains(score: CaseScore) -> str:
+def stains(score: SlideScore) -> str:
     if (found := score.basis.stains) is None:
         return ""
     blue, brown = (" ".join(f"{v:.3f}" for v in c) for c in (found.haematoxylin, found.dab))
@@ -154,14 +154,14 @@ def signed(result: Result) -> str:
     return said + f" Amended because: “{result.amended}”" * bool(result.amends_id)
 
 
-def status(case: Case, result: Result | None) -> str:
+def status(slide: Slide, result: Result | None) -> str:
     if result is not None:
         return result.signature.decision.value
-    return "not signed" if case.question is None else "referred"
+    return "not signed" if slide.question is None else "referred"
 
 
 def in_short(entry: WorklistEntry) -> str:
-    if entry.case.is_signed and entry.result:
+    if entry.slide.is_signed and entry.result:
         return outcome(entry.result)
     if entry.score is None:
         return ""
@@ -180,7 +180,7 @@ def priority_in_words(entry: WorklistEntry) -> str:
     match entry.priority:
         case ReviewPriority.CROSSES:
             crossed = " and ".join(f"{cut_off:g}%" for cut_off in entry.crossed)
-            return f"Crosses {crossed}" + ", referred" * (entry.case.question is not None)
+            return f"Crosses {crossed}" + ", referred" * (entry.slide.question is not None)
         case ReviewPriority.DOUBTFUL:
             return (score and flaw(score)) or ""
         case ReviewPriority.UNCOUNTED:

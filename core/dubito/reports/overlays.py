@@ -12,7 +12,7 @@ from dubito.outlines import polygons_of
 from dubito.quantify.fields import GradedField
 from dubito.quantify.grading import DOUBTFUL_FROM, GRADES
 from dubito.quantify.nuclei import centroids, outlines
-from dubito.quantify.scored_case import CaseScore, ScoredCase
+from dubito.quantify.scored_slide import ScoredSlide, SlideScore
 
 NEGATIVE, POSITIVE, IGNORED = "#00d9a3", "#f01840", "#6b7583"
 BY_GRADE = NEGATIVE, "#ffd400", "#ff7ac8", POSITIVE
@@ -33,7 +33,7 @@ class Marking:
     """Of lines, in drawn pixels."""
     class_colours: tuple[str, ...] = ()
 
-    def legend(self, score: CaseScore | None) -> dict[str, str]:
+    def legend(self, score: SlideScore | None) -> dict[str, str]:
         grades = zip(GRADES, BY_GRADE, strict=True)
         named = dict(grades) if self.by_grade else {"Negative": NEGATIVE, "Positive": POSITIVE}
         if score is not None and score.basis.stains is None and not score.whole.positive:
@@ -41,7 +41,7 @@ class Marking:
         return named | {"Does not count": IGNORED} | ({"Doubtful": DOUBT} if self.doubts else {})
 
 
-def draw(scored: ScoredCase, region: Rect, downsample: float, marking: Marking) -> np.ndarray:
+def draw(scored: ScoredSlide, region: Rect, downsample: float, marking: Marking) -> np.ndarray:
     """Premultiplied RGBA for a region, whose pixels each span `downsample` level-0 pixels."""
     picture = _Picture(region, downsample)
     level0 = region.grown(4).enlarged(downsample).grown(1)

@@ -17,7 +17,7 @@ from dubito.images.source import ImageSource
 from dubito.outlines import fill
 from dubito.quantify.cells import CellMeasurements, CellSums, ring_pixels
 from dubito.quantify.nuclei import outlines, stable_ids
-from dubito.quantify.scored_case import ScoredCase
+from dubito.quantify.scored_slide import ScoredSlide
 from dubito.study.records import StoredImage
 
 _PIECE_SIDE = 768
@@ -67,11 +67,11 @@ class CellMeasurer:
         reach = _box_of(nuclei).grown(ceil(ring_pixels(self.mpp))).clipped(self.source.info.bounds)
         return self._measure(frame, len(nuclei), reach.split(_PIECE_SIDE), numbers_in)
 
-    def in_counted(self, frame: int, rows: np.ndarray, case: ScoredCase) -> CellMeasurements:
-        """Of some of a case's nuclei, which lie near one another."""
+    def in_counted(self, frame: int, rows: np.ndarray, slide: ScoredSlide) -> CellMeasurements:
+        """Of some of a slide's nuclei, which lie near one another."""
         own = _polygons(rows)
         reach = _box_of(own).grown(2 * ceil(ring_pixels(self.mpp)))
-        near = case.nuclei(reach)
+        near = slide.nuclei(reach)
         others = _polygons(near[~np.isin(stable_ids(near), stable_ids(rows))])
         return self.in_outlines(frame, own, others)
 

@@ -17,7 +17,7 @@ from dubito.quantify.artefacts import without_artefacts
 from dubito.quantify.fields import Areas, FieldDetections
 from dubito.quantify.nuclei import NUCLEUS, PASSES, SURE, Verdict, measure, no_nuclei
 from dubito.quantify.protocol import ClassRoles, ScoreKind
-from dubito.quantify.scored_case import joined
+from dubito.quantify.scored_slide import joined
 from dubito.scoring.ink import ink_in
 from dubito.scoring.label_overrides import LabelOverrides, painted_over
 from dubito.steps import Steps

@@ -11,16 +11,16 @@ from dubito.learning.model_io.readiness import version_for_results
 from dubito.learning.task import Task
 from dubito.learning.tasks.registry import task_for
 from dubito.quantify.protocol import ScoreKind
-from dubito.scoring.case_regions import scored_regions_of
+from dubito.scoring.slide_regions import scored_regions_of
 from dubito.steps import Progress, Steps, unwatched
-from dubito.study.cases.cases import Case
 from dubito.study.cases.class_roles import class_roles_of
+from dubito.study.cases.slides import Slide
 from dubito.study.records import Problem, Version
 from dubito.study.study import Study
 from dubito.study.vocabulary import Outcome
 
 _FIRST_SAMPLE = 30
-"""So many fields of every case are counted before the rest of any, to put the cases in order."""
+"""So many fields of every slide are counted before the rest of any, to put the slides in order."""
 _MIN_OF_EACH_GRADE = 2
 """Labels that a model must have learned from before its grades count for more than the stain."""
 
@@ -31,20 +31,22 @@ def version_for_counting(study: Study) -> Version:
     return version or version_for_results(study)
 
 
-def waiting_fields(study: Study, case: Case) -> list[int]:
+def waiting_fields(study: Study, slide: Slide) -> list[int]:
     """The items that its scores still lack, in random order, so that any part is a fair sample."""
-    if case.is_signed:
+    if slide.is_signed:
         return []
-    regions = scored_regions_of(study, case, with_tissue=False)
-    return [k for k, level0 in study.detections.uncounted(case).items() if regions.parts_of(level0)]
+    regions = scored_regions_of(study, slide, with_tissue=False)
+    return [
+        k for k, level0 in study.detections.uncounted(slide).items() if regions.parts_of(level0)
+    ]
 
 
 def counting_order(study: Study, first_id: int | None = None) -> list[int]:
-    """A first sample of every case, and then the rest. Regions of the first case go before all."""
-    cases = sorted(study.cases.all(), key=lambda case: case.id != first_id)
-    each, done = [waiting_fields(study, case) for case in cases], study.detections.stamps()
-    cuts = [max(0, _FIRST_SAMPLE - done.get(case.id, (0, 0))[0]) for case in cases]
-    if cases and cases[0].id == first_id and study.cases.regions(first_id):
+    """A first sample of every slide, and then the rest. The first slide's regions lead."""
+    slides = sorted(study.slides.all(), key=lambda slide: slide.id != first_id)
+    each, done = [waiting_fields(study, slide) for slide in slides], study.detections.stamps()
+    cuts = [max(0, _FIRST_SAMPLE - done.get(slide.id, (0, 0))[0]) for slide in slides]
+    if slides and slides[0].id == first_id and study.slides.regions(first_id):
         cuts[0] = len(each[0])
     parts = [(ids[:cut], ids[cut:]) for ids, cut in zip(each, cuts, strict=True)]
     return list(chain(*(first for first, _ in parts), *(rest for _, rest in parts)))
@@ -74,25 +76,25 @@ class FieldDetector:
         from dubito.scoring.detection import detect_field
 
         study = self._study
-        case_id = study.detections.wanting(item_id)
-        if case_id is None or case_id in self._unreadable:
+        slide_id = study.detections.wanting(item_id)
+        if slide_id is None or slide_id in self._unreadable:
             return
-        case, item = study.cases.get(case_id), study.items.get(item_id)
-        if case is None or case.is_signed:
+        slide, item = study.slides.get(slide_id), study.items.get(item_id)
+        if slide is None or slide.is_signed:
             return
         self._emit(Working(Activity.COUNTING))
-        version_id = case.version_id or version_for_counting(study).id
+        version_id = slide.version_id or version_for_counting(study).id
         if self._restored is None or self._restored[0] != version_id:
             version = study.versions.get(version_id)
             self._restored = version_id, self._task.restore(version), self._knows_grades(version)
         try:
             found = yield from detect_field(study, item, class_roles_of(study), *self._restored[1:])
         except UnreadableFileError as error:
-            self._unreadable.add(case.id)
+            self._unreadable.add(slide.id)
             self._emit(Unreadable(Problem(item.path, str(error))))
             return
-        study.detections.store(case, item, version_id, found)
-        self._emit(Counted(case.id, len(self.waiting)))
+        study.detections.store(slide, item, version_id, found)
+        self._emit(Counted(slide.id, len(self.waiting)))
 
     def _knows_grades(self, version: Version) -> bool:
         """Its outputs for the classes mean nothing until it has seen examples of both."""
@@ -107,8 +109,8 @@ class FieldDetector:
         )
 
 
-def count_cases(study: Study, progress: Progress = unwatched) -> list[Problem]:
-    """Bring every unsigned case up to the version in use. Returns the unreadable images."""
+def count_slides(study: Study, progress: Progress = unwatched) -> list[Problem]:
+    """Bring every unsigned slide up to the version in use. Returns the unreadable images."""
     restart_outdated(study)
     if not (order := counting_order(study)):
         return []
@@ -125,8 +127,8 @@ def count_cases(study: Study, progress: Progress = unwatched) -> list[Problem]:
 
 
 def restart_outdated(study: Study) -> None:
-    """Drop what other versions have counted in unsigned cases. Regions and corrections stay."""
+    """Drop what other versions have counted in unsigned slides. Regions and corrections stay."""
     version = version_for_counting(study)
-    for case in study.cases.all():
-        if not case.is_signed and case.version_id not in (None, version.id):
-            study.detections.begin_afresh(case.id, version.id)
+    for slide in study.slides.all():
+        if not slide.is_signed and slide.version_id not in (None, version.id):
+            study.detections.begin_afresh(slide.id, version.id)

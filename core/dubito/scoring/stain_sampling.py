@@ -1,4 +1,4 @@
-"""The pixels that a case's white and its stains are estimated from."""
+"""The pixels that a slide's white and its stains are estimated from."""
 
 from collections.abc import Sequence
 

@@ -1,4 +1,4 @@
-"""The cases in the order in which they need a person."""
+"""The slides in the order in which they need a person."""
 
 import hashlib
 from dataclasses import dataclass
@@ -7,11 +7,11 @@ from enum import IntEnum
 import numpy as np
 
 from dubito.quantify.protocol import ScoreKind
-from dubito.quantify.scored_case import CaseScore
-from dubito.scoring.case_loader import CaseLoader
+from dubito.quantify.scored_slide import SlideScore
+from dubito.scoring.slide_loader import SlideLoader
 from dubito.steps import Progress, unwatched
-from dubito.study.cases.cases import Case
 from dubito.study.cases.signed_results import Result
+from dubito.study.cases.slides import Slide
 from dubito.study.study import Study
 
 
@@ -29,8 +29,8 @@ class ReviewPriority(IntEnum):
 
 @dataclass(frozen=True)
 class WorklistEntry:
-    case: Case
-    score: CaseScore | None
+    slide: Slide
+    score: SlideScore | None
     result: Result | None
     cut_offs: tuple[float, ...]
     stamp: str | None = None
@@ -42,14 +42,14 @@ class WorklistEntry:
 
     @property
     def priority(self) -> ReviewPriority:
-        case, score = self.case, self.score
+        slide, score = self.slide, self.score
         is_counted = score is not None and not score.whole.uncounted
         applies = {
-            ReviewPriority.SIGNED: case.is_signed,
+            ReviewPriority.SIGNED: slide.is_signed,
             ReviewPriority.CROSSES: bool(self.crossed),
-            ReviewPriority.REFERRED: case.question is not None,
-            ReviewPriority.AMENDING: case.amending is not None,
-            ReviewPriority.SPOT_CHECK: case.checked_index is not None,
+            ReviewPriority.REFERRED: slide.question is not None,
+            ReviewPriority.AMENDING: slide.amending is not None,
+            ReviewPriority.SPOT_CHECK: slide.checked_index is not None,
             ReviewPriority.UNCOUNTED: not is_counted,
             ReviewPriority.DOUBTFUL: score is not None and flaw(score) is not None,
         }
@@ -60,7 +60,7 @@ class WorklistEntry:
     @property
     def rank(self) -> tuple[ReviewPriority, float]:
         """Within one priority, the nearest to a cut-off by its own interval; else the widest."""
-        if not (index := self.score and self.score.whole.index) or self.case.is_signed:
+        if not (index := self.score and self.score.whole.index) or self.slide.is_signed:
             return self.priority, np.inf
         width = max(index.high - index.low, 1e-6)
         return self.priority, min(
@@ -68,7 +68,7 @@ class WorklistEntry:
         )
 
 
-def flaw(score: CaseScore) -> str | None:
+def flaw(score: SlideScore) -> str | None:
     """What keeps its number from being taken as it is."""
     provenance, stains = score.basis, score.basis.stains
     flaws = {
@@ -82,43 +82,44 @@ def flaw(score: CaseScore) -> str | None:
     return next((words for words, holds in flaws.items() if holds), None)
 
 
-def stored_entries(study: Study, case_loader: CaseLoader) -> list[WorklistEntry]:
+def stored_entries(study: Study, slide_loader: SlideLoader) -> list[WorklistEntry]:
     """With the scores that are stored, which `refreshed` brings up to date."""
-    protocol, summaries = study.cases.protocol(), study.cases.summaries()
+    protocols, summaries = study.protocols.all(), study.slides.summaries()
     latest = study.results.latest()
-    shared = protocol, case_loader.correction_models().fingerprint, study.classes
+    shared = slide_loader.correction_models().fingerprint, study.classes
     counted, found = study.detections.stamps(), []
-    for case in study.cases.all():
-        result, (score, stored) = latest.get(case.id), summaries.get(case.id, (None, None))
-        if result is not None and case.is_signed:
-            found.append(WorklistEntry(case, result.score, result, result.cut_offs))
+    for slide in study.slides.all():
+        result, (score, stored) = latest.get(slide.id), summaries.get(slide.id, (None, None))
+        if result is not None and slide.is_signed:
+            found.append(WorklistEntry(slide, result.score, result, result.cut_offs))
             continue
-        own = case.change_count, counted.get(case.id), case.image.mpp_x, case.image.downsample
-        stamp = hashlib.sha256(repr((shared, own)).encode()).hexdigest()
-        if case.id not in counted:
+        protocol = protocols[slide.marker]
+        own = slide.change_count, counted.get(slide.id), slide.image.mpp_x, slide.image.downsample
+        stamp = hashlib.sha256(repr((shared, protocol, own)).encode()).hexdigest()
+        if slide.id not in counted:
             score, stored = None, stamp
         found.append(
             WorklistEntry(
-                case, score, result, protocol.cut_offs, stamp if stamp != stored else None
+                slide, score, result, protocol.cut_offs, stamp if stamp != stored else None
             )
         )
     return sorted(found, key=lambda entry: entry.rank)
 
 
-def refreshed(study: Study, case_loader: CaseLoader, entry: WorklistEntry) -> WorklistEntry:
+def refreshed(study: Study, slide_loader: SlideLoader, entry: WorklistEntry) -> WorklistEntry:
     if entry.stamp is None:
         return entry
-    score = case_loader.scorer(entry.case).scored_case.score
+    score = slide_loader.scorer(entry.slide).scored_slide.score
     if study.writable:
-        study.cases.keep_summary(entry.case.id, score, entry.stamp)
-    return WorklistEntry(entry.case, score, entry.result, entry.cut_offs)
+        study.slides.keep_summary(entry.slide.id, score, entry.stamp)
+    return WorklistEntry(entry.slide, score, entry.result, entry.cut_offs)
 
 
 def worklist(study: Study, progress: Progress = unwatched) -> list[WorklistEntry]:
-    case_loader = CaseLoader(study)
-    stored, fresh = stored_entries(study, case_loader), []
+    slide_loader = SlideLoader(study)
+    stored, fresh = stored_entries(study, slide_loader), []
     for done, entry in enumerate(stored):
         if not progress(done, len(stored)):
             return []
-        fresh.append(refreshed(study, case_loader, entry))
+        fresh.append(refreshed(study, slide_loader, entry))
     return sorted(fresh, key=lambda entry: entry.rank)

@@ -21,7 +21,7 @@ from dubito.learning.tasks.segment.config import SegmenterConfig
 from dubito.learning.tasks.segment.nuclear_size import measure_nuclei
 from dubito.outlines import trace_objects
 from dubito.quantify.cells import CellMeasurements, ring_pixels
-from dubito.quantify.scored_case import ScoredCase
+from dubito.quantify.scored_slide import ScoredSlide
 from dubito.scoring.cell_measurer import CellMeasurer
 from dubito.scoring.field_detector import restart_outdated
 from dubito.service.session import Session
@@ -138,10 +138,10 @@ def choose_channel(
 
 
 def measure_counted_cell(
-    session: Session, item: Item, case: ScoredCase, nucleus: np.ndarray
+    session: Session, item: Item, slide: ScoredSlide, nucleus: np.ndarray
 ) -> CellMeasurements | None:
     measurer = CellMeasurer.of_stored(session.study.images, item.image)
-    return measurer.in_counted(item.frame, nucleus, case) if measurer else None
+    return measurer.in_counted(item.frame, nucleus, slide) if measurer else None
 
 
 def measure_labelled_cell(

@@ -17,10 +17,11 @@ from dubito.images.scaled import ScaledImage
 from dubito.saving import put_in_place
 from dubito.study.caches.features import FeatureCache
 from dubito.study.caches.maps import MapCache
-from dubito.study.cases.cases import Cases
 from dubito.study.cases.corrections import Corrections
 from dubito.study.cases.detections import Detections
+from dubito.study.cases.protocols import Protocols
 from dubito.study.cases.signed_results import Results
+from dubito.study.cases.slides import Slides
 from dubito.study.catalogue.catalogue import Catalogue
 from dubito.study.catalogue.failed_files import FailedFiles
 from dubito.study.catalogue.items import Items
@@ -101,7 +102,8 @@ class Study:
         self.embeddings = Embeddings(self.database)
         self.maps = MapCache(self.folder / "cache")
         self.queues = Queues(self.database)
-        self.cases = Cases(self.database, self.folder)
+        self.protocols = Protocols(self.database)
+        self.slides = Slides(self.database, self.folder, self.protocols)
         self.detections = Detections(self.database)
         self.corrections = Corrections(self.database)
         self.results = Results(self.database)

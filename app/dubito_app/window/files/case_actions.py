@@ -16,7 +16,7 @@ from dubito.exchange.imports.regions import RegionUse, region_names, usual_use
 from dubito.exchange.imports.survey import ImportSurvey
 from dubito.exchange.options import DrawnOn
 from dubito.service import images
-from dubito.service.cases.current_case import Case
+from dubito.service.cases.current_slide import Slide
 from dubito.service.exchange import exports, imports
 from dubito.steps import Progress
 from dubito_app import messages, theme
@@ -124,12 +124,12 @@ class CaseFileActions(FileActions):
         offered = exports.case_formats(self._session)
         self._export_as_asked(CaseExportDialog(self._window, folder, offered))
 
-    def ask_for_report(self, case: Case) -> None:
+    def ask_for_report(self, slide: Slide) -> None:
         def work(path: Path, _: Progress) -> Result:
-            saved = exports.save_case_report(self._session, case, path)
+            saved = exports.save_case_report(self._session, slide, path)
             return f"Saved the report as “{saved}”.", []
 
-        usual = self._session.folder.with_name(f"{case.image.path.stem}.pdf")
+        usual = self._session.folder.with_name(f"{slide.image.path.stem}.pdf")
         dialogs.choose_new_file(
             self._window,
             "Save this case’s report",

@@ -39,7 +39,7 @@ class _Model(QAbstractListModel):
     def data(self, index: Index, role: int = Qt.ItemDataRole.DisplayRole) -> str | None:
         entry = self.entries[index.row()]
         score, priority = case_text.in_short(entry), case_text.priority_in_words(entry)
-        words = f"{PRIVACY_MODE.name(entry.case)}\n{score}\n{priority}"
+        words = f"{PRIVACY_MODE.name(entry.slide)}\n{score}\n{priority}"
         roles = {
             Qt.ItemDataRole.DisplayRole: words,
             Qt.ItemDataRole.ToolTipRole: theme.tooltip(words),
@@ -64,7 +64,9 @@ class _Row(QStyledItemDelegate):
         tone = _TONES.get(entry.priority, "warning")
         priority = case_text.priority_in_words(entry)
         room = int(upper.width()) - metrics.horizontalAdvance(priority) - 8
-        name = metrics.elidedText(PRIVACY_MODE.name(entry.case), Qt.TextElideMode.ElideMiddle, room)
+        name = metrics.elidedText(
+            PRIVACY_MODE.name(entry.slide), Qt.TextElideMode.ElideMiddle, room
+        )
         for box, words, colour, side in (
             (upper, name, "text", Qt.AlignmentFlag.AlignLeft),
             (upper, priority, tone, Qt.AlignmentFlag.AlignRight),
@@ -72,7 +74,7 @@ class _Row(QStyledItemDelegate):
         ):
             painter.setPen(QColor(theme.COLOURS[colour]))
             painter.drawText(box, side, words)
-        if not entry.case.is_signed and (index_ := entry.score and entry.score.whole.index):
+        if not entry.slide.is_signed and (index_ := entry.score and entry.score.whole.index):
             bar = QRectF(lower.x(), lower.y() + metrics.height() + 5, lower.width(), 4)
 
             def span(low: float, high: float) -> QRectF:
@@ -135,8 +137,8 @@ class CaseList(QWidget):
         self._unread.defaultAction().setIconText(f"{counted(count, 'file')} could not be read…")
         self._unread.setVisible(count > 0)
 
-    def mark_current(self, case_id: int) -> None:
-        self._current_id = case_id
+    def mark_current(self, slide_id: int) -> None:
+        self._current_id = slide_id
         self._select()
         self.view.scrollTo(self.view.currentIndex())
 
@@ -147,8 +149,8 @@ class CaseList(QWidget):
         """Rows do not change places under the pointer."""
         worklist, listed = self._worklist, self._worklist.entries or []
         if self.view.underMouse():
-            places = {entry.case.id: k for k, entry in enumerate(self.entries)}
-            listed = sorted(listed, key=lambda entry: places.get(entry.case.id, len(places)))
+            places = {entry.slide.id: k for k, entry in enumerate(self.entries)}
+            listed = sorted(listed, key=lambda entry: places.get(entry.slide.id, len(places)))
         if len(listed) != len(self.entries):
             self._model.beginResetModel()
             self._model.entries = listed
@@ -165,6 +167,6 @@ class CaseList(QWidget):
             part.setVisible(worklist.left > 0 or worklist.is_stopped)
 
     def _select(self) -> None:
-        row = next((k for k, e in enumerate(self.entries) if e.case.id == self._current_id), -1)
+        row = next((k for k, e in enumerate(self.entries) if e.slide.id == self._current_id), -1)
         self.view.setAutoScroll(False)
         self.view.setCurrentIndex(self._model.index(row))

@@ -1,9 +1,9 @@
-"""What to do next with the case in hand."""
+"""What to do next with the slide in hand."""
 
 from dubito.quantify.protocol import ScoreKind
-from dubito.quantify.scored_case import ScoredCase
+from dubito.quantify.scored_slide import ScoredSlide
 from dubito.reports import case_text
-from dubito.service.cases.current_case import Case
+from dubito.service.cases.current_slide import Slide
 from dubito.service.cases.signing import Result
 from dubito.service.cases.spot_checks import checked_pairs
 from dubito.service.cases.worklist import WorklistEntry
@@ -20,33 +20,33 @@ def on_doubt(left: int) -> Advice:
     )
 
 
-def on_signed(case: Case, result: Result, entries: list[WorklistEntry]) -> Advice:
-    if result.score.basis.fingerprint != case.image.file.fingerprint:
+def on_signed(slide: Slide, result: Result, entries: list[WorklistEntry]) -> Advice:
+    if result.score.basis.fingerprint != slide.image.file.fingerprint:
         return Advice(f"{case_text.CHANGED} The outlines do not belong to it.", urgent=True)
-    if all(entry.case.is_signed for entry in entries):
+    if all(entry.slide.is_signed for entry in entries):
         return Advice(f"Every case is signed. {_on_checks(entries)}".strip(), "export")
     return Advice(f"{case_text.signed(result)} {_on_checks(entries)}".strip(), "results")
 
 
 def on_open(
-    case: Case, scored: ScoredCase, active_id: int | None, cut_offs: tuple[float, ...]
+    slide: Slide, scored: ScoredSlide, active_id: int | None, cut_offs: tuple[float, ...]
 ) -> Advice:
     score = scored.score
-    if case.question is not None:
-        return Advice(f"Referred. “{case.question}”", urgent=True)
-    if case.amending is not None:
-        return Advice(f"Being amended: “{case.amending}”. Sign again when it is right.", "unamend")
-    if not score.corrections and not scored.regions and (advice := _on_scale(case.image)):
+    if slide.question is not None:
+        return Advice(f"Referred. “{slide.question}”", urgent=True)
+    if slide.amending is not None:
+        return Advice(f"Being amended: “{slide.amending}”. Sign again when it is right.", "unamend")
+    if not score.corrections and not scored.regions and (advice := _on_scale(slide.image)):
         return advice
-    if case.version_id not in (None, active_id):
+    if slide.version_id not in (None, active_id):
         return Advice(
-            f"Counted by model version {case.version_id}, and version {active_id} is in use now. "
+            f"Counted by model version {slide.version_id}, and version {active_id} is in use now. "
             "Counting again keeps your corrections and regions.",
             "recount",
         )
-    if case.checked_index is not None:
+    if slide.checked_index is not None:
         return Advice("A spot check, drawn at random. Look it over as closely as any, and sign it.")
-    if not scored.regions and case.image.grid is not None and not score.corrections:
+    if not scored.regions and slide.image.grid is not None and not score.corrections:
         striped = " Striped fields are still to be counted." if score.whole.uncounted else ""
         return Advice(f"Outline the tumour to score only that.{striped}", "include")
     if score.basis.kind is ScoreKind.AREAS:

@@ -1,4 +1,4 @@
-"""The middle of the view of cases: the image with its marks, and the buttons that end a case."""
+"""The middle of the view of slides: the image with its marks, and the buttons that end a slide."""
 
 from dataclasses import replace
 
@@ -7,7 +7,7 @@ from PySide6.QtWidgets import QBoxLayout
 
 from dubito.quantify.grading import DOUBTFUL_FROM, GRADES
 from dubito.quantify.nuclei import Verdict
-from dubito.quantify.scored_case import ScoredCase
+from dubito.quantify.scored_slide import ScoredSlide
 from dubito.reports.overlays import Marking
 from dubito.service.session import Session
 from dubito_app import theme
@@ -22,7 +22,7 @@ _TOOLBAR = (
 )
 
 
-class CaseImageArea(ImageArea):
+class SlideImageArea(ImageArea):
     def __init__(self, session: Session, actions: Actions) -> None:
         super().__init__(session, actions, _TOOLBAR, "refer")
         for name in ("view_dab", "view_haematoxylin", "doubt"):
@@ -33,17 +33,17 @@ class CaseImageArea(ImageArea):
         self.marks = MarksLayer(self.canvas)
         self.canvas.add_layer(self.marks)
         self.marking = Marking(class_colours=tuple(c.colour for c in session.classes))
-        self._scored: ScoredCase | None = None
+        self._scored: ScoredSlide | None = None
         self.describe = self._describe
 
-    def show_scored(self, scored: ScoredCase | None) -> None:
+    def show_scored(self, scored: ScoredSlide | None) -> None:
         self._scored = scored
         self.marking = replace(
             self.marking,
             by_grade=self._actions["by_grade"].isChecked(),
             width=self.canvas.line_width,
         )
-        self.marks.show_case(scored, self.marking, self._actions["hide"].isChecked())
+        self.marks.show_slide(scored, self.marking, self._actions["hide"].isChecked())
         self.canvas.point_again()
 
     def _answer_row(self, other_answer: str) -> QBoxLayout:

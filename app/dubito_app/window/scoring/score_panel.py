@@ -1,17 +1,17 @@
-"""The scores of the case in hand, and of its hotspot and regions."""
+"""The scores of the slide in hand, and of its hotspot and regions."""
 
 from PySide6.QtCore import QSignalBlocker, Qt, Signal
 from PySide6.QtWidgets import QFormLayout, QHeaderView, QPushButton, QTreeWidgetItem, QWidget
 
 from dubito.geometry import Rect
 from dubito.quantify.rois import WHOLE
-from dubito.quantify.scored_case import ScoredCase
+from dubito.quantify.scored_slide import ScoredSlide
 from dubito.quantify.scores import RegionScore
 from dubito.reports import case_text, overlays
 from dubito.service.cases.signing import Decision
 from dubito_app import theme
 from dubito_app.privacy_mode import PRIVACY_MODE
-from dubito_app.window.scoring.case_controller import CaseController
+from dubito_app.window.scoring.slide_controller import SlideController
 from dubito_app.window.widgets import dialogs
 
 _HOTSPOT = -1
@@ -22,7 +22,7 @@ _NOTES = case_text.interval_meaning, case_text.method
 class ScorePanel(QWidget):
     place_wanted = Signal(Rect)
 
-    def __init__(self, controller: CaseController) -> None:
+    def __init__(self, controller: SlideController) -> None:
         super().__init__()
         self._controller, self._current, editor = controller, controller.current, controller.editor
         self.number, self.meaning = theme.label(role="title"), theme.label(wrap=True)
@@ -110,7 +110,7 @@ class ScorePanel(QWidget):
         self._list_regions(scored)
         self._show_region()
 
-    def _list_regions(self, scored: ScoredCase | None) -> None:
+    def _list_regions(self, scored: ScoredSlide | None) -> None:
         chosen, self._rows = self._chosen, {}
         if scored is not None:
             score, scores = scored.score, iter(scored.score.regions)
@@ -166,9 +166,9 @@ class ScorePanel(QWidget):
         self.find_again.setVisible(can_edit and bool(scored and scored.score.is_hotspot_placed))
 
     def _go_there(self) -> None:
-        if (scored := self._current.scored) is None or self._current.case is None:
+        if (scored := self._current.scored) is None or self._current.slide is None:
             return
-        place = self._current.case.image.bounds
+        place = self._current.slide.image.bounds
         if self._chosen == _HOTSPOT and (circle := scored.score.circle):
             place = (
                 Rect(int(circle.x), int(circle.y), 0, 0)

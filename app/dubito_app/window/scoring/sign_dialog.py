@@ -1,4 +1,4 @@
-"""Signing a case: accept its count, override it, or find it not assessable."""
+"""Signing a slide: accept its count, override it, or find it not assessable."""
 
 from PySide6.QtGui import QKeyEvent
 from PySide6.QtWidgets import QDialog, QFormLayout, QLineEdit, QRadioButton, QWidget
@@ -36,7 +36,7 @@ class SignDialog(QDialog):
         form.addRow("Signed by", self.rater)
         self.setLayout(
             theme.column(
-                theme.label(unsigned.case.name, "strong", wrap=True),
+                theme.label(unsigned.slide.name, "strong", wrap=True),
                 theme.row(theme.label(number, "title"), theme.label(meaning), None, spacing=16),
                 theme.label(" ".join(unsigned.caveats), "error", wrap=True),
                 theme.column(accept, theme.row(override, self.own_index, None), give_up),

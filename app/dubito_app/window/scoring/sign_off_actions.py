@@ -1,4 +1,4 @@
-"""The dialogs that end a case, and that open a signed one again."""
+"""The dialogs that end a slide, and that open a signed one again."""
 
 from collections.abc import Callable
 from functools import partial
@@ -10,8 +10,8 @@ from dubito.reports import case_text
 from dubito.service.cases import signing
 from dubito.service.cases.counting import restart_counting
 from dubito.service.session import Session
-from dubito_app.window.scoring.case_controller import CaseController
 from dubito_app.window.scoring.sign_dialog import SignDialog
+from dubito_app.window.scoring.slide_controller import SlideController
 from dubito_app.window.widgets import dialogs
 from dubito_app.window.widgets.jobs import Jobs
 
@@ -19,10 +19,10 @@ from dubito_app.window.widgets.jobs import Jobs
 class SignOffActions(QObject):
     changed = Signal()
     done = Signal(str)
-    """It is time for the next case."""
+    """It is time for the next slide."""
 
     def __init__(
-        self, window: QWidget, session: Session, controller: CaseController, jobs: Jobs
+        self, window: QWidget, session: Session, controller: SlideController, jobs: Jobs
     ) -> None:
         super().__init__(window)
         self._window, self._session, self._jobs = window, session, jobs
@@ -33,27 +33,27 @@ class SignOffActions(QObject):
 
     def ask_to_refer(self) -> None:
         def refer(question: str) -> None:
-            if self._change(signing.refer, case_id, self._controller.editor.rater, question):
+            if self._change(signing.refer, slide_id, self._controller.editor.rater, question):
                 self.done.emit("The case is referred, and stays open.")
 
-        case_id = self._current.case_id
+        slide_id = self._current.slide_id
         words = "Your question, which shows with the case until it is signed:"
         dialogs.ask_text(self._window, "Refer to a colleague", words, "", refer)
 
     def ask_to_amend(self) -> None:
         words = "Why? The signed result is kept, and stands until you sign again."
-        amend = partial(self._change, signing.amend, self._current.case_id)
+        amend = partial(self._change, signing.amend, self._current.slide_id)
         dialogs.ask_text(self._window, "Amend a signed case", words, "", amend)
 
     def give_up_amending(self) -> None:
         words = "The signed result stays. What you have changed since you opened it is undone."
-        agreed = partial(self._change, signing.give_up_amending, self._current.case_id)
+        agreed = partial(self._change, signing.give_up_amending, self._current.slide_id)
         dialogs.ask(
             self._window, "Give up the amendment?", words, "Give it up", agreed, lambda: None
         )
 
     def count_again(self) -> None:
-        self._change(restart_counting, self._current.case_id)
+        self._change(restart_counting, self._current.slide_id)
 
     def show_results(self) -> None:
         lines = [
@@ -73,14 +73,14 @@ class SignOffActions(QObject):
             self._jobs.start(
                 "Signing",
                 lambda _: signing.sign(self._session, unsigned, signature),
-                lambda _: self.done.emit(f"Signed “{unsigned.case.name}”."),
+                lambda _: self.done.emit(f"Signed “{unsigned.slide.name}”."),
             )
 
         dialog.accepted.connect(sign)
         dialogs.present(dialog)
 
-    def _change(self, use_case: Callable[..., None], case_id: int | None, *words: str) -> bool:
-        if not (case_id and self._controller.attempt(use_case, self._session, case_id, *words)):
+    def _change(self, use_case: Callable[..., None], slide_id: int | None, *words: str) -> bool:
+        if not (slide_id and self._controller.attempt(use_case, self._session, slide_id, *words)):
             return False
         self.changed.emit()
         return True

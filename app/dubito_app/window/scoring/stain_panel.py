@@ -15,11 +15,11 @@ from dubito.service.cases.protocol import (
     change_protocol,
     lock_stains,
     protocol_of,
-    set_case_thresholds,
+    set_slide_thresholds,
 )
 from dubito.service.session import Session
 from dubito_app import theme
-from dubito_app.window.scoring.case_controller import CaseController
+from dubito_app.window.scoring.slide_controller import SlideController
 
 _SHOWN_DENSITY = 1.2
 _BINS = 60
@@ -49,13 +49,13 @@ class StainPanel(QWidget):
     previewed = Signal(object)
     stored = Signal()
 
-    def __init__(self, session: Session, controller: CaseController) -> None:
+    def __init__(self, session: Session, controller: SlideController) -> None:
         super().__init__()
         self._session, self._controller, self._current = session, controller, controller.current
         self._histogram = _Histogram()
         self._storing = QTimer(self, singleShot=True, interval=_STORE_AFTER_MILLISECONDS)
         self._storing.timeout.connect(self.store_thresholds)
-        self._moved_case_id: int | None = None
+        self._moved_slide_id: int | None = None
         self._is_automatic = False
         form = QFormLayout(verticalSpacing=4)
         self.sliders, self.boxes = [], []
@@ -119,7 +119,7 @@ class StainPanel(QWidget):
         controller.changed.connect(self._follow)
 
     def eventFilter(self, watched: QObject, event: QEvent) -> bool:
-        """The wheel scrolls the panel. It must not change every case's score in passing."""
+        """The wheel scrolls the panel. It must not change every slide's score in passing."""
         if event.type() != QEvent.Type.Wheel:
             return False
         event.ignore()
@@ -129,11 +129,11 @@ class StainPanel(QWidget):
         self._follow()
 
     def store_thresholds(self) -> None:
-        """Those that have been moved, if any, for the case that they were moved in."""
-        case_id, self._moved_case_id = self._moved_case_id, None
-        if case_id is not None and self.own.isChecked():
-            self._store(set_case_thresholds, case_id, self._thresholds)
-        elif case_id is not None:
+        """Those that have been moved, if any, for the slide that they were moved in."""
+        slide_id, self._moved_slide_id = self._moved_slide_id, None
+        if slide_id is not None and self.own.isChecked():
+            self._store(set_slide_thresholds, slide_id, self._thresholds)
+        elif slide_id is not None:
             weak, *others = self._thresholds
             self._change(thresholds=(None if self._is_automatic else weak, *others))
 
@@ -142,15 +142,15 @@ class StainPanel(QWidget):
         return tuple(round(box.value(), 2) for box in self.boxes)
 
     def _follow(self) -> None:
-        scored, case = self._current.scored, self._current.case
+        scored, slide = self._current.scored, self._current.slide
         self.setEnabled(self._current.is_editable)
-        if scored is None or case is None or not self.isVisible():
+        if scored is None or slide is None or not self.isVisible():
             return
         protocol, provenance = protocol_of(self._session), scored.score.basis
-        if self._moved_case_id is None and (self._controller.is_settled or not self.underMouse()):
+        if self._moved_slide_id is None and (self._controller.is_settled or not self.underMouse()):
             self._show_thresholds(provenance.thresholds)
-            self.own.setChecked(case.thresholds is not None)
-            self._is_automatic = (case.thresholds or protocol.thresholds)[0] is None
+            self.own.setChecked(slide.thresholds is not None)
+            self._is_automatic = (slide.thresholds or protocol.thresholds)[0] is None
         rows = [f.nuclei for f in scored.fields if len(f.nuclei)][:_SAMPLED_FIELDS]
         dab = np.concatenate(
             [[], *(r["stains"][r["is_inside"] & (r["grade"] >= 0), 1] for r in rows)]
@@ -197,18 +197,18 @@ class StainPanel(QWidget):
 
     def _take(self, thresholds: Thresholds) -> None:
         self._show_thresholds(thresholds)
-        self._moved_case_id = self._current.case_id
+        self._moved_slide_id = self._current.slide_id
         self._storing.start()
         self.previewed.emit(self._thresholds)
 
     def _switch_own(self, is_own: bool) -> None:
-        if (case := self._current.case) is not None:
+        if (slide := self._current.slide) is not None:
             own = self._thresholds if is_own else None
-            self._store(set_case_thresholds, case.id, own)
+            self._store(set_slide_thresholds, slide.id, own)
 
     def _switch_lock(self, is_locked: bool) -> None:
         scored = self._current.scored
-        self._store(lock_stains, scored.score.basis.stains if scored and is_locked else None)
+        self._store(lock_stains, "", scored.score.basis.stains if scored and is_locked else None)
 
     def _change(self, **changes: Any) -> None:
         self._store(partial(change_protocol, **changes))

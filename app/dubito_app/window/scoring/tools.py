@@ -1,4 +1,4 @@
-"""What the pointer does to a case."""
+"""What the pointer does to a slide."""
 
 from functools import partial
 
@@ -13,7 +13,7 @@ from dubito_app.viewer.canvas import Canvas, Drag
 from dubito_app.viewer.guides import tool_cursor
 from dubito_app.window.actions.actions import Actions
 from dubito_app.window.actions.table import CASE_TOOLS, SPEC_OF
-from dubito_app.window.scoring.case_controller import CaseController
+from dubito_app.window.scoring.slide_controller import SlideController
 from dubito_app.window.widgets.image_area import DRAGS
 
 _DRAG_FROM = 5
@@ -32,10 +32,10 @@ ADVICE = {
 }
 
 
-class CaseTools(QObject):
+class SlideTools(QObject):
     changed = Signal()
 
-    def __init__(self, controller: CaseController, canvas: Canvas, actions: Actions) -> None:
+    def __init__(self, controller: SlideController, canvas: Canvas, actions: Actions) -> None:
         super().__init__(controller)
         self._controller, self._canvas, self._actions = controller, canvas, actions
         self._editor, self._current = controller.editor, controller.current

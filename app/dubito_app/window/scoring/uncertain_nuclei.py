@@ -5,7 +5,7 @@ from PySide6.QtCore import QObject, QPointF, Signal
 
 from dubito.quantify.nuclei import Verdict, stable_ids
 from dubito_app.viewer.canvas import Canvas
-from dubito_app.window.scoring.case_controller import CaseController
+from dubito_app.window.scoring.slide_controller import SlideController
 
 _MIN_ZOOM = 2
 """Of the working scale."""
@@ -15,7 +15,7 @@ class UncertainNucleusReview(QObject):
     changed = Signal()
     ended = Signal(str)
 
-    def __init__(self, controller: CaseController, canvas: Canvas) -> None:
+    def __init__(self, controller: SlideController, canvas: Canvas) -> None:
         super().__init__(controller)
         self._controller, self._current, self._canvas = controller, controller.current, canvas
         self._seen: set[int] = set()

@@ -1,4 +1,4 @@
-"""What is done to the cases as a whole: going through them, cut-offs, spot checks, recounting."""
+"""What is done to the slides as a whole: going through them, cut-offs, spot checks, recounting."""
 
 from PySide6.QtCore import QObject, Signal
 
@@ -10,8 +10,8 @@ from dubito.service.cases.worklist import ReviewPriority, WorklistEntry
 from dubito.service.session import Session
 from dubito_app.messages import counted
 from dubito_app.window.actions.actions import Actions
-from dubito_app.window.scoring.case_controller import CaseController
 from dubito_app.window.scoring.case_list import CaseList
+from dubito_app.window.scoring.slide_controller import SlideController
 from dubito_app.window.scoring.worklist_controller import WorklistController
 
 
@@ -23,7 +23,7 @@ class WorklistActions(QObject):
     def __init__(
         self,
         session: Session,
-        controller: CaseController,
+        controller: SlideController,
         worklist: WorklistController,
         shown: CaseList,
         actions: Actions,
@@ -32,7 +32,7 @@ class WorklistActions(QObject):
         self._session, self._controller, self._current = session, controller, controller.current
         self._worklist, self._list, self._actions = worklist, shown, actions
         self._passed: set[int | None] = set()
-        """The cases that have been moved on from."""
+        """The slides that have been moved on from."""
         shown.chosen.connect(self.wanted)
         shown.cut_offs_typed.connect(self._take_cut_offs)
         shown.show_cut_offs(protocol_of(session).cut_offs)
@@ -48,28 +48,28 @@ class WorklistActions(QObject):
             )
 
     def enable_actions(self, active_id: int | None) -> None:
-        entries, case = self._list.entries, self._current.case
-        unsigned = [entry.case for entry in entries if not entry.case.is_signed]
+        entries, slide = self._list.entries, self._current.slide
+        unsigned = [entry.slide for entry in entries if not entry.slide.is_signed]
         outdated = {c.id for c in unsigned if c.version_id not in (None, active_id)}
         self._actions.enable(
             **dict.fromkeys(("next_case", "previous_case"), len(entries) > 1),
             export=bool(entries),
-            recount=case is not None and case.id in outdated,
+            recount=slide is not None and slide.id in outdated,
             recount_all=bool(outdated),
             check_cases=any(entry.priority is ReviewPriority.CLEAR for entry in entries),
         )
 
     def move_on(self, words: str) -> None:
-        """To the case of highest priority, but not back to one that was put aside."""
-        self._passed.add(self._current.case_id)
-        waiting = (entry for entry in self._worklist.entries or () if not entry.case.is_signed)
-        if entry := next((e for e in waiting if e.case.id not in self._passed), None):
+        """To the slide of highest priority, but not back to one that was put aside."""
+        self._passed.add(self._current.slide_id)
+        waiting = (entry for entry in self._worklist.entries or () if not entry.slide.is_signed)
+        if entry := next((e for e in waiting if e.slide.id not in self._passed), None):
             self.wanted.emit(entry)
         self.said.emit(words)
 
     def _step(self, by: int) -> None:
-        listed, case = self._list.entries, self._current.case
-        place = next((k for k, e in enumerate(listed) if case and e.case.id == case.id), -1)
+        listed, slide = self._list.entries, self._current.slide
+        place = next((k for k, e in enumerate(listed) if slide and e.slide.id == slide.id), -1)
         self.wanted.emit(listed[(place + by) % len(listed)])
 
     def _take_cut_offs(self, text: str) -> None:

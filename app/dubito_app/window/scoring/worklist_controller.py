@@ -1,4 +1,4 @@
-"""Keeping the list of cases up to date, and telling the model what to count."""
+"""Keeping the list of slides up to date, and telling the model what to count."""
 
 from concurrent.futures import Future
 from functools import partial
@@ -12,7 +12,7 @@ from dubito.learning.events import Counted
 from dubito.service.cases.counting import count_visible_first, fields_to_count
 from dubito.service.cases.worklist import GradualWorklist, WorklistEntry
 from dubito.service.session import Session
-from dubito_app.window.scoring.case_controller import CaseController
+from dubito_app.window.scoring.slide_controller import SlideController
 from dubito_app.window.training.loop_bridge import LoopBridge
 from dubito_app.workers import Pool
 
@@ -24,7 +24,7 @@ class WorklistController(QObject):
     changed = Signal()
 
     def __init__(
-        self, session: Session, controller: CaseController, loop_bridge: LoopBridge
+        self, session: Session, controller: SlideController, loop_bridge: LoopBridge
     ) -> None:
         super().__init__(controller)
         self._session, self._controller, self._current = session, controller, controller.current
@@ -64,7 +64,7 @@ class WorklistController(QObject):
         self.order_counting()
 
     def order_counting(self) -> None:
-        work = partial(fields_to_count, self._session, self._current.case_id)
+        work = partial(fields_to_count, self._session, self._current.slide_id)
         if self._ordering is not None:
             self._ordering.cancel()
         if self._session.writable:
@@ -85,7 +85,7 @@ class WorklistController(QObject):
         self.changed.emit()
 
     def _counted(self, event: Counted) -> None:
-        if self._current.case_id == event.case_id:
+        if self._current.slide_id == event.slide_id:
             self._controller.reload_soon()
         self._show_left(event.left)
 

@@ -9,7 +9,7 @@ from dubito.quantify.nuclei import Verdict
 from dubito.quantify.protocol import ScoreKind, Thresholds
 from dubito.quantify.stains import Stain, StainView
 from dubito.reports.overlays import HOTSPOT
-from dubito.service.cases.worklist import WorklistEntry, all_cases
+from dubito.service.cases.worklist import WorklistEntry, all_slides
 from dubito.service.channels import measure_counted_cell
 from dubito.service.images import unreadable_files
 from dubito.service.session import Session
@@ -20,13 +20,13 @@ from dubito_app.window.actions.actions import Actions
 from dubito_app.window.files.case_actions import CaseFileActions
 from dubito_app.window.preferences import Preferences
 from dubito_app.window.scoring import guidance
-from dubito_app.window.scoring.case_controller import CaseController
 from dubito_app.window.scoring.case_list import CaseList
-from dubito_app.window.scoring.image_area import CaseImageArea
+from dubito_app.window.scoring.image_area import SlideImageArea
 from dubito_app.window.scoring.score_panel import ScorePanel
 from dubito_app.window.scoring.sign_off_actions import SignOffActions
+from dubito_app.window.scoring.slide_controller import SlideController
 from dubito_app.window.scoring.stain_panel import StainPanel
-from dubito_app.window.scoring.tools import ADVICE, CaseTools
+from dubito_app.window.scoring.tools import ADVICE, SlideTools
 from dubito_app.window.scoring.uncertain_nuclei import UncertainNucleusReview
 from dubito_app.window.scoring.worklist_actions import WorklistActions
 from dubito_app.window.scoring.worklist_controller import WorklistController
@@ -40,18 +40,18 @@ _VERDICTS = {"negative": Verdict.NEGATIVE, "positive": Verdict.POSITIVE, "ignore
 
 
 class CaseWorkspace(StudyView):
-    image_area: CaseImageArea
+    image_area: SlideImageArea
     file_actions: CaseFileActions
 
     def __init__(self, session: Session, actions: Actions, preferences: Preferences) -> None:
         super().__init__(
-            session, actions, preferences, CaseImageArea(session, actions), CaseFileActions
+            session, actions, preferences, SlideImageArea(session, actions), CaseFileActions
         )
-        self.controller = controller = CaseController(self, session, preferences.rater)
+        self.controller = controller = SlideController(self, session, preferences.rater)
         self.current = controller.current
         self._kind = self.current.kind
         self.worklist = WorklistController(session, controller, self.loop_bridge)
-        self.tools = CaseTools(controller, self.canvas, actions)
+        self.tools = SlideTools(controller, self.canvas, actions)
         self.review = UncertainNucleusReview(controller, self.canvas)
         self.sign_off = SignOffActions(self, session, controller, self.file_actions.jobs)
         self.list = CaseList(self.worklist, actions, self._kind is ScoreKind.STAINED)
@@ -65,19 +65,19 @@ class CaseWorkspace(StudyView):
                 self, {"Cases": self.list}, {"This case": tabs}, 390 if PRIVACY_MODE.is_on else 310
             )
         )
-        if PRIVACY_MODE.is_on and len(all_cases(session)) == 1:
+        if PRIVACY_MODE.is_on and len(all_slides(session)) == 1:
             self.panels.put_away("Cases")
         self._view_settled = QTimer(self, singleShot=True, interval=250)
         self._connect()
         self._bind()
         self.list.show_unread(len(unreadable_files(session)))
         self.tools.take("pan" if self._kind is ScoreKind.AREAS else "correct")
-        controller.open(preferences.case_in(session.folder))
+        controller.open(preferences.slide_in(session.folder))
         self.worklist.reload()
 
     @property
     def is_ready(self) -> bool:
-        if self.current.case is None:
+        if self.current.slide is None:
             return self.worklist.entries == []
         scored = self.current.scored
         is_held = self.worklist.obstacle or self.loop_bridge.runner.failure
@@ -89,7 +89,7 @@ class CaseWorkspace(StudyView):
     @property
     def progress(self) -> str:
         listed = self.list.entries
-        return f"{sum(e.case.is_signed for e in listed):,} of {len(listed):,} signed"
+        return f"{sum(e.slide.is_signed for e in listed):,} of {len(listed):,} signed"
 
     def require_saved(self) -> None:
         self.stains.store_thresholds()
@@ -98,7 +98,7 @@ class CaseWorkspace(StudyView):
         self.controller.editor.rater = self._preferences.rater
 
     def _show_image(self, image_id: int) -> None:
-        self.controller.open(next(c.id for c in all_cases(self.session) if c.image.id == image_id))
+        self.controller.open(next(c.id for c in all_slides(self.session) if c.image.id == image_id))
 
     def _cell_at(self, level0: QPointF) -> Measuring | None:
         item, scored = self.current.item, self.current.scored
@@ -152,7 +152,7 @@ class CaseWorkspace(StudyView):
                 "results": sign_off.show_results,
                 "export": file_actions.ask_to_export_cases,
                 "case_report": lambda: (
-                    file_actions.ask_for_report(self.current.case) if self.current.case else None
+                    file_actions.ask_for_report(self.current.slide) if self.current.slide else None
                 ),
             }
         )
@@ -188,13 +188,13 @@ class CaseWorkspace(StudyView):
 
     def _open(self, entry: WorklistEntry) -> None:
         self.require_saved()
-        if entry.case.id != self.current.case_id:
-            self.controller.open(entry.case.id)
+        if entry.slide.id != self.current.slide_id:
+            self.controller.open(entry.slide.id)
             self.worklist.reload()
         self.canvas.setFocus()
 
     def _opened(self) -> None:
-        item, case, shown = self.current.item, self.current.case, self.canvas.item
+        item, slide, shown = self.current.item, self.current.slide, self.canvas.item
         is_same = bool(
             item and shown and (item.image.id, item.frame) == (shown.image.id, shown.frame)
         )
@@ -202,13 +202,13 @@ class CaseWorkspace(StudyView):
         self.canvas.prepare([])
         self.displays.follow(item)
         self.image_panel.show_scale(item.image if item else None)
-        self.image_area.show_caption(case)
-        self.list.mark_current(case.id if case else 0)
-        if case is not None:
-            self._preferences.remember_case(self.session.folder, case.id)
+        self.image_area.show_caption(slide)
+        self.list.mark_current(slide.id if slide else 0)
+        if slide is not None:
+            self._preferences.remember_slide(self.session.folder, slide.id)
 
     def _listed(self) -> None:
-        if self.current.case is None and self.worklist.entries:
+        if self.current.slide is None and self.worklist.entries:
             self._open(self.worklist.entries[0])
         self.counted.emit()
         self._refresh()
@@ -248,12 +248,12 @@ class CaseWorkspace(StudyView):
 
     def _advice(self) -> Advice:
         current, entries = self.current, self.list.entries
-        if current.case is None:
+        if current.slide is None:
             return NO_IMAGES if self.worklist.entries == [] else Advice("Reading the cases…")
         if current.scored is None:
             return Advice("Reading the case…")
         if current.scorer is None:
-            return guidance.on_signed(current.case, current.results[-1], entries)
+            return guidance.on_signed(current.slide, current.results[-1], entries)
         if self.worklist.obstacle:
             return Advice(self.worklist.obstacle, "labelling")
         if self.review.at is not None:
@@ -261,11 +261,11 @@ class CaseWorkspace(StudyView):
         if self.tools.name in ADVICE:
             return Advice(ADVICE[self.tools.name])
         return guidance.on_open(
-            current.case, current.scored, self.loop_bridge.active_id, current.cut_offs
+            current.slide, current.scored, self.loop_bridge.active_id, current.cut_offs
         )
 
     def _refresh(self) -> None:
-        current, scored, case = self.current, self.current.scored, self.current.case
+        current, scored, slide = self.current, self.current.scored, self.current.slide
         wrong = trouble(self.session, self.loop_bridge, self._unreadable, self.file_actions.broken)
         self.image_area.banner.advise(self._notice or wrong or self._advice())
         editable, has_nuclei = current.is_editable, self._kind is not ScoreKind.AREAS
@@ -285,7 +285,7 @@ class CaseWorkspace(StudyView):
             doubt=has_nuclei and scored is not None,
             hotspot=bool(scored and scored.score.circle),
             amend=is_signed,
-            unamend=bool(case and case.amending),
+            unamend=bool(slide and slide.amending),
             results=bool(current.results),
             case_report=scored is not None,
         )

@@ -7,7 +7,7 @@ from PySide6.QtCore import QPointF, QSignalBlocker, QSize, Qt, Signal
 from PySide6.QtWidgets import QBoxLayout, QMenu, QToolBar, QToolButton, QWidget
 
 from dubito.service import images
-from dubito.service.cases.current_case import Case
+from dubito.service.cases.current_slide import Slide
 from dubito.service.classes import class_colours
 from dubito.service.session import Session
 from dubito.study.records import Item, ItemScore
@@ -83,7 +83,7 @@ class ImageArea(QWidget):
             }
         )
 
-    def show_caption(self, shown: Item | Case | None, score: ItemScore | None = None) -> None:
+    def show_caption(self, shown: Item | Slide | None, score: ItemScore | None = None) -> None:
         self.title.setText(PRIVACY_MODE.name(shown) if shown else "")
         if isinstance(shown, Item) and score is not None:
             self.confidence.show_score(shown.id, score)

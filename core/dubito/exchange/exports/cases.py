@@ -12,8 +12,8 @@ from dubito.exchange.names import frame_stem
 from dubito.exchange.options import ExportFormat
 from dubito.quantify.protocol import ScoreKind
 from dubito.reports.case_text import status
-from dubito.scoring.case_loader import CaseLoader
 from dubito.scoring.cell_measurer import CellMeasurer
+from dubito.scoring.slide_loader import SlideLoader
 from dubito.scoring.worklist import worklist
 from dubito.steps import Progress, unwatched
 from dubito.study.study import Study
@@ -29,43 +29,43 @@ def export_cases(
     progress: Progress = unwatched,
 ) -> ExportReport:
     """A signed case is given as it was signed, and any other as it stands."""
-    case_loader, export = CaseLoader(study), naming.export_key(form)
-    if form is ExportFormat.NUCLEI and case_loader.roles.kind is ScoreKind.AREAS:
+    slide_loader, export = SlideLoader(study), naming.export_key(form)
+    if form is ExportFormat.NUCLEI and slide_loader.roles.kind is ScoreKind.AREAS:
         raise DubitoError("This study measures areas, and has no nuclei. Export it as geojson.")
     report = ExportReport(unread=len(study.failed_files.all()))
     if form is ExportFormat.SCORES:
-        if listed := sorted(worklist(study, progress), key=lambda entry: entry.case.id):
+        if listed := sorted(worklist(study, progress), key=lambda entry: entry.slide.id):
             with writing_into(folder, export, [*TABLES, UNREAD]) as scratch:
                 write_scores(scratch, study, listed, naming)
         report.cases, report.unsigned = len(listed), sum(not entry.result for entry in listed)
         return report
     counted, signed = study.detections.stamps(), study.results.latest()
-    cases = study.cases.all()
+    cases = study.slides.all()
     files = {
-        case: frame_stem(naming.of(case.image).stem, case.frame, case.image.frames)
+        slide: frame_stem(naming.of(slide.image).stem, slide.frame, slide.image.frames)
         + _SUFFIXES[form]
-        for case in cases
-        if case.id in counted or case.id in signed
+        for slide in cases
+        if slide.id in counted or slide.id in signed
     }
     with writing_into(folder, export, files.values()) as scratch:
-        for case, name in files.items():
+        for slide, name in files.items():
             if not progress(report.cases, len(files)):
                 raise StoppedError
             if form is ExportFormat.NUCLEI:
                 write_nuclei(
                     scratch / name,
-                    case,
-                    case_loader.scored_case(case),
-                    status(case, signed.get(case.id)),
-                    CellMeasurer.of_stored(study.images, case.image),
+                    slide,
+                    slide_loader.scored_slide(slide),
+                    status(slide, signed.get(slide.id)),
+                    CellMeasurer.of_stored(study.images, slide.image),
                 )
             else:
                 from dubito.reports.case_report import case_report
 
-                pseudonym = naming.of(case.image).short if naming.uses_pseudonyms else None
-                content = case_report(study, case, case_loader.scored_case(case), pseudonym)
+                pseudonym = naming.of(slide.image).short if naming.uses_pseudonyms else None
+                content = case_report(study, slide, slide_loader.scored_slide(slide), pseudonym)
                 (scratch / name).write_bytes(content)
             report.cases += 1
-            report.unsigned += case.id not in signed
+            report.unsigned += slide.id not in signed
     report.uncounted = len(cases) - len(files)
     return report

@@ -12,10 +12,10 @@ from shapely import affinity
 
 from dubito.outlines import with_area
 from dubito.quantify.nuclei import Verdict, outlines, perimeters, stable_ids
-from dubito.quantify.scored_case import ScoredCase
+from dubito.quantify.scored_slide import ScoredSlide
 from dubito.reports.overlays import BY_GRADE, EXCLUDED, IGNORED, INCLUDED
 from dubito.scoring.cell_measurer import CellMeasurer
-from dubito.study.cases.cases import Case
+from dubito.study.cases.slides import Slide
 from dubito.study.vocabulary import Origin
 
 _CLASSES = "Negative", "1+", "2+", "3+", "Ignore*"
@@ -23,12 +23,12 @@ _CLASSES = "Negative", "1+", "2+", "3+", "Ignore*"
 
 
 def write_nuclei(
-    path: Path, case: Case, scored_case: ScoredCase, status: str, measurer: CellMeasurer | None
+    path: Path, slide: Slide, scored_slide: ScoredSlide, status: str, measurer: CellMeasurer | None
 ) -> None:
     """Feature by feature, since a slide may have a million."""
     with path.open("w", encoding="ascii") as file:
         file.write('{"type":"FeatureCollection","features":[')
-        for number, feature in enumerate(_features(case, scored_case, measurer)):
+        for number, feature in enumerate(_features(slide, scored_slide, measurer)):
             is_found = feature["properties"]["objectType"] == "detection"
             origin = {"origin": Origin.PREDICTED} if is_found else {}
             feature["properties"]["metadata"] = {"result": status, **origin}
@@ -37,11 +37,11 @@ def write_nuclei(
 
 
 def _features(
-    case: Case, scored_case: ScoredCase, measurer: CellMeasurer | None
+    slide: Slide, scored_slide: ScoredSlide, measurer: CellMeasurer | None
 ) -> Iterator[dict[str, Any]]:
-    image, is_graded = case.image, scored_case.score.basis.stains is not None
-    z, t = image.planes.depth_and_time(case.frame, image.frames)
-    plane = {"plane": {"c": -1, "z": z, "t": t}} if case.frame else {}
+    image, is_graded = slide.image, scored_slide.score.basis.stains is not None
+    z, t = image.planes.depth_and_time(slide.frame, image.frames)
+    plane = {"plane": {"c": -1, "z": z, "t": t}} if slide.frame else {}
 
     def feature(
         geometry: Any, kind: str, name: str, colour: str, /, **more: object
@@ -50,26 +50,26 @@ def _features(
         properties = {"objectType": kind, "classification": classification, **more}
         return {"type": "Feature", "geometry": {**geometry, **plane}, "properties": properties}
 
-    for region in scored_case.regions:
+    for region in scored_slide.regions:
         # QuPath counts from the corner of the scanned area.
         moved = affinity.translate(region.geometry, -image.origin[0], -image.origin[1])
         look = ("Region*", INCLUDED) if region.includes else (_CLASSES[-1], EXCLUDED)
         yield feature(shapely.geometry.mapping(moved), "annotation", *look, name=region.name)
-    for field in scored_case.fields:
+    for field in scored_slide.fields:
         rows = field.nuclei[field.nuclei["is_inside"]]
-        measured = _measurements(rows, scored_case.score.basis.mpp, is_graded)
+        measured = _measurements(rows, scored_slide.score.basis.mpp, is_graded)
         values = np.transpose(list(measured.values())).astype(float).round(4).tolist()
         columns = _outlines(rows, image.origin), rows["grade"].tolist(), stable_ids(rows).tolist()
         means: list[dict[str, float]] = [{}] * len(rows)
         if measurer is not None:
-            means = measurer.in_counted(case.frame, rows, scored_case).means_by_cell()
+            means = measurer.in_counted(slide.frame, rows, scored_slide).means_by_cell()
         for geometry, grade, key, numbers, more in zip(*columns, values, means, strict=True):
             name = _CLASSES[grade] if is_graded or grade < 0 else "Nucleus"
             own = dict(zip(measured, numbers, strict=True)) | more
             made = feature(
                 geometry, "detection", name, (*BY_GRADE, IGNORED)[grade], measurements=own
             )
-            yield {"id": str(UUID(int=case.id << 64 | key)), **made}
+            yield {"id": str(UUID(int=slide.id << 64 | key)), **made}
 
 
 def _outlines(rows: np.ndarray, origin: tuple[int, int]) -> list[dict[str, Any]]:

@@ -6,7 +6,7 @@ from pathlib import Path
 from dubito.exchange.exports.naming import Naming
 from dubito.exchange.tables import write_table
 from dubito.quantify.protocol import ScoreKind
-from dubito.quantify.scored_case import CaseScore
+from dubito.quantify.scored_slide import SlideScore
 from dubito.quantify.scores import ALLRED, DENSITY, H_SCORE, INDEX, Estimate, RegionScore
 from dubito.reports import case_text
 from dubito.scoring.worklist import WorklistEntry
@@ -57,9 +57,9 @@ def score_tables(
     measures += ["area_mm2", "area_px", "counted_percent"]
     cases, regions = [], []
     for entry in listed:
-        where: Row = {"file": naming.of(entry.case.image).short, "frame": entry.case.frame + 1}
+        where: Row = {"file": naming.of(entry.slide.image).short, "frame": entry.slide.frame + 1}
         score = entry.result.score if entry.result else entry.score
-        cases.append(where | _case(entry, score, study.is_synthetic(entry.case.image)))
+        cases.append(where | _case(entry, score, study.is_synthetic(entry.slide.image)))
         stands = entry.result is None or entry.result.signature.decision is Decision.ACCEPTED
         where["status"] = cases[-1]["status"]
         regions += [where | row for row in _regions(score, stands)] if score else []
@@ -71,7 +71,7 @@ def score_tables(
     }
 
 
-def _regions(score: CaseScore, stands: bool) -> list[Row]:
+def _regions(score: SlideScore, stands: bool) -> list[Row]:
     return [
         {"region": roi.name, "notes": " ".join(case_text.roi_caveats(score, roi))}
         | (_roi(score, roi) if stands else {})
@@ -79,9 +79,9 @@ def _regions(score: CaseScore, stands: bool) -> list[Row]:
     ]
 
 
-def _case(entry: WorklistEntry, score: CaseScore | None, is_synthetic: bool) -> Row:
-    result, case = entry.result, entry.case
-    row: Row = {"status": case_text.status(case, result)}
+def _case(entry: WorklistEntry, score: SlideScore | None, is_synthetic: bool) -> Row:
+    result, slide = entry.result, entry.slide
+    row: Row = {"status": case_text.status(slide, result)}
     if score is None:
         return row | {"counted_percent": 0, "notes": "Not counted."}
     basis, index = score.basis, score.whole.index
@@ -90,7 +90,7 @@ def _case(entry: WorklistEntry, score: CaseScore | None, is_synthetic: bool) -> 
     row |= {
         "count_percent": index and round(index.value, 2),
         "crosses_cut_off": "; ".join(f"{c:g}" for c in score.crossed(cut_offs)),
-        "notes": " ".join(notes + ["It is being amended."] * (case.amending is not None)),
+        "notes": " ".join(notes + ["It is being amended."] * (slide.amending is not None)),
         "model_version": basis.version_id,
         "corrections": score.corrections,
         "learned_from_corrections": basis.lessons_from,
@@ -120,7 +120,7 @@ def _case(entry: WorklistEntry, score: CaseScore | None, is_synthetic: bool) -> 
     return row
 
 
-def _roi(score: CaseScore, roi: RegionScore) -> Row:
+def _roi(score: SlideScore, roi: RegionScore) -> Row:
     def area(suffix: str, pixels: float) -> Row:
         mm2 = score.mm2(pixels)
         return {f"area_mm2{suffix}": mm2 and float(f"{mm2:.6g}"), f"area_px{suffix}": round(pixels)}

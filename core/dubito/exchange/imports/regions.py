@@ -12,7 +12,7 @@ from dubito.exchange.imports.orientation import WHICH_WAY_UP
 from dubito.exchange.imports.survey import ImportSurvey
 from dubito.exchange.options import DrawnOn
 from dubito.quantify.rois import Region
-from dubito.study.cases.cases import with_regions
+from dubito.study.cases.slides import with_regions
 from dubito.study.records import Problem
 from dubito.study.study import Study
 from dubito.text import folded
@@ -65,12 +65,12 @@ def import_regions(
             by_image[found.image.id].append(found)
         else:
             report.problems.append(Problem(found.path, WHICH_WAY_UP))
-    for case in study.cases.all():
-        files = by_image[case.image.id]
+    for slide in study.slides.all():
+        files = by_image[slide.image.id]
         shapes = [shape for found in files for shape in found.placed(found.shapes, drawn_on)]
-        shapes = [shape for shape in shapes if shape.frame == case.frame and _is_region(shape)]
+        shapes = [shape for shape in shapes if shape.frame == slide.frame and _is_region(shape)]
         shapes = [shape for shape in shapes if uses[shape.name] is not RegionUse.SKIP]
-        known = study.cases.regions(case.id)
+        known = study.slides.regions(slide.id)
         outlines = {region.geometry.normalize().wkb for region in known}
         new = [
             Region(0, _name(shape), uses[shape.name] is RegionUse.INCLUDE, shape.geometry)
@@ -80,7 +80,7 @@ def import_regions(
         report.known += len(shapes) - len(new)
         try:
             if new:
-                study.cases.set_regions(case.id, with_regions(known, new))
+                study.slides.set_regions(slide.id, with_regions(known, new))
                 report.regions += len(new)
                 report.cases += 1
         except DubitoError as error:

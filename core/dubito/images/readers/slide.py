@@ -15,7 +15,7 @@ from dubito.images.source import Level
 _DECODED_TILES = openslide.OpenSlideCache(48_000_000)
 
 
-class Slide(TiledImage):
+class OpenSlideImage(TiledImage):
     def __init__(self, path: Path) -> None:
         self._path = path
         self.reopen()

@@ -1,14 +1,14 @@
-"""Having the model count the cases' nuclei or areas."""
+"""Having the model count the slides' nuclei or areas."""
 
 from dubito.geometry import Rect
-from dubito.quantify.scored_case import touching
+from dubito.quantify.scored_slide import touching
 from dubito.scoring.field_detector import (
-    count_cases,
+    count_slides,
     counting_order,
     restart_outdated,
     version_for_counting,
 )
-from dubito.service.cases.current_case import CurrentCase
+from dubito.service.cases.current_slide import CurrentSlide
 from dubito.service.session import Session
 from dubito.steps import Progress, unwatched
 from dubito.study.records import Problem
@@ -17,27 +17,27 @@ _MAX_VISIBLE = 24
 """A wider view is counted in random order, which gives a fair score sooner."""
 
 
-def count_all_cases(session: Session, progress: Progress = unwatched) -> list[Problem]:
+def count_all_slides(session: Session, progress: Progress = unwatched) -> list[Problem]:
     """On this thread. Returns the unreadable images. A session for viewing counts nothing."""
-    return count_cases(session.study, progress) if session.writable else []
+    return count_slides(session.study, progress) if session.writable else []
 
 
-def fields_to_count(session: Session, first_case_id: int | None) -> list[int]:
+def fields_to_count(session: Session, first_slide_id: int | None) -> list[int]:
     """Item ids for the loop, in order. Raises `DubitoError` if no model can count them."""
     version_for_counting(session.study)
-    return counting_order(session.study, first_case_id)
+    return counting_order(session.study, first_slide_id)
 
 
-def count_visible_first(session: Session, current: CurrentCase, view: Rect) -> None:
+def count_visible_first(session: Session, current: CurrentSlide, view: Rect) -> None:
     if (scorer := current.scorer) is not None and session.writable:
-        seen, fields = touching(scorer.scored_case.boxes, view), scorer.inputs.fields
-        waiting = [fields[k].item_id for k in seen if scorer.scored_case.fields[k].is_waiting]
+        seen, fields = touching(scorer.scored_slide.boxes, view), scorer.inputs.fields
+        waiting = [fields[k].item_id for k in seen if scorer.scored_slide.fields[k].is_waiting]
         session.runner.loop.count(waiting if len(seen) <= _MAX_VISIBLE else [], are_visible=True)
 
 
-def restart_counting(session: Session, case_id: int | None = None) -> None:
-    """With the version in use: of one case, or else of all that another version has counted."""
-    if case_id is None:
+def restart_counting(session: Session, slide_id: int | None = None) -> None:
+    """With the version in use: of one slide, or else of all that another version has counted."""
+    if slide_id is None:
         restart_outdated(session.study)
     else:
-        session.study.detections.begin_afresh(case_id, version_for_counting(session.study).id)
+        session.study.detections.begin_afresh(slide_id, version_for_counting(session.study).id)

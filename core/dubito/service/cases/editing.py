@@ -1,4 +1,4 @@
-"""Correcting a case. Each change is stored before it shows, and can be undone."""
+"""Correcting a slide. Each change is stored before it shows, and can be undone."""
 
 from collections import defaultdict
 from collections.abc import Callable, Sequence
@@ -19,56 +19,56 @@ from dubito.quantify.grading import IGNORED
 from dubito.quantify.nuclei import Verdict, centroids
 from dubito.quantify.rois import Region
 from dubito.scoring.manual_nucleus import nucleus_at
-from dubito.service.cases.current_case import CurrentCase
+from dubito.service.cases.current_slide import CurrentSlide
 from dubito.service.session import Session
-from dubito.study.cases.cases import with_regions
+from dubito.study.cases.slides import with_regions
 
 MAX_AT_ONCE = 500
 
 
-class CasePart(Enum):
+class SlidePart(Enum):
     NUCLEI = auto()
     REGIONS = auto()
     HOTSPOT = auto()
 
 
 class _Step(NamedTuple):
-    part: CasePart
+    part: SlidePart
     do: Callable[[], None]
     undo: Callable[[], None]
 
 
-class CaseEditor:
+class SlideEditor:
     """A change that is refused, or cannot be stored, raises `DubitoError` and leaves no trace."""
 
     def __init__(
-        self, session: Session, rater: str, on_change: Callable[[CasePart], None] | None = None
+        self, session: Session, rater: str, on_change: Callable[[SlidePart], None] | None = None
     ) -> None:
         """`current` is loaded again after each change, unless `on_change` sees to that."""
-        self._study, self.rater, self.current = session.study, rater, CurrentCase(session)
+        self._study, self.rater, self.current = session.study, rater, CurrentSlide(session)
         self._on_change = on_change or (lambda _: self.current.reload())
         self._done: dict[int | None, list[_Step]] = defaultdict(list)
         self._undone: dict[int | None, list[_Step]] = defaultdict(list)
-        """These two are by case."""
+        """These two are by slide."""
 
     @property
     def can_undo(self) -> bool:
-        return self.current.is_editable and bool(self._done[self.current.case_id])
+        return self.current.is_editable and bool(self._done[self.current.slide_id])
 
     @property
     def can_redo(self) -> bool:
-        return self.current.is_editable and bool(self._undone[self.current.case_id])
+        return self.current.is_editable and bool(self._undone[self.current.slide_id])
 
     def undo(self) -> None:
         if self.can_undo:
-            done = self._done[self.current.case_id]
+            done = self._done[self.current.slide_id]
             _store(done[-1].undo)
-            self._undone[self.current.case_id].append(step := done.pop())
+            self._undone[self.current.slide_id].append(step := done.pop())
             self._on_change(step.part)
 
     def redo(self) -> None:
         if self.can_redo:
-            *rest, step = self._undone[self.current.case_id]
+            *rest, step = self._undone[self.current.slide_id]
             self._make(step, still_undone=rest)
 
     def clear_history(self) -> None:
@@ -91,12 +91,12 @@ class CaseEditor:
             verdict = Verdict.NEGATIVE
         made = [scorer.correction(nuclei[k : k + 1], verdict) for k in range(len(nuclei))]
         add, take_back = partial(self._add, made), partial(self._take_back, len(made))
-        self._make(_Step(CasePart.NUCLEI, add, take_back))
+        self._make(_Step(SlidePart.NUCLEI, add, take_back))
 
     def ignore_within(self, shape: Geometry) -> None:
         _, scorer = self.current.require_unsigned()
         left, top, right, bottom = map(int, shape.bounds)
-        rows = scorer.scored_case.nuclei(Rect.between(left, top, right + 1, bottom + 1))
+        rows = scorer.scored_slide.nuclei(Rect.between(left, top, right + 1, bottom + 1))
         rows = rows[rows["is_inside"] & (rows["grade"] != IGNORED)]
         rows = rows[shapely.intersects_xy(shape, centroids(rows))]
         if len(rows) > MAX_AT_ONCE:
@@ -109,19 +109,19 @@ class CaseEditor:
     def outline_nucleus(self, x: float, y: float) -> np.ndarray:
         """One that the model missed, to add. This reads the image, and any thread may call it."""
         (_, scorer), item = self.current.require_unsigned(), self.current.item
-        number = scorer.scored_case.field_at(x, y)
+        number = scorer.scored_slide.field_at(x, y)
         if item is None or number is None or scorer.inputs.fields[number].found is None:
             raise DubitoError("This place has not been counted, so no nucleus can be added here.")
         if not scorer.inputs.rois.holds(scorer.inputs.fields[number].level0, x, y):
             raise DubitoError("This place is outside the regions that are scored.")
-        near = scorer.scored_case.nuclei(Rect(int(x), int(y), 1, 1))
+        near = scorer.scored_slide.nuclei(Rect(int(x), int(y), 1, 1))
         image = nuclear_view(self._study.image_of(item), self._study.nuclear_channel)
         return nucleus_at(image, x, y, near)
 
     def add_nucleus(self, nucleus: np.ndarray) -> None:
         """Unless its place has been taken since it was outlined."""
         _, scorer = self.current.require_unsigned()
-        if scorer.scored_case.nucleus_at(*centroids(nucleus)[0]) is None:
+        if scorer.scored_slide.nucleus_at(*centroids(nucleus)[0]) is None:
             is_positive = scorer.inputs.grading.uncorrected(nucleus)[0][0, 0] >= 0
             self.correct(nucleus, Verdict.POSITIVE if is_positive else Verdict.NEGATIVE)
 
@@ -149,38 +149,38 @@ class CaseEditor:
         )
 
     def place_hotspot(self, centre: tuple[float, float] | None) -> None:
-        case, _ = self.current.require_unsigned()
+        slide, _ = self.current.require_unsigned()
 
         def place(where: tuple[float, float] | None) -> None:
-            self._study.cases.place_hotspot(case.id, where)
+            self._study.slides.place_hotspot(slide.id, where)
             self.current.set_hotspot(where)
 
-        before = (self._study.cases.get(case.id) or case).hotspot
-        self._make(_Step(CasePart.HOTSPOT, partial(place, centre), partial(place, before)))
+        before = (self._study.slides.get(slide.id) or slide).hotspot
+        self._make(_Step(SlidePart.HOTSPOT, partial(place, centre), partial(place, before)))
 
     @property
     def _regions(self) -> tuple[Region, ...]:
-        return self._study.cases.regions(self.current.require_unsigned()[0].id)
+        return self._study.slides.regions(self.current.require_unsigned()[0].id)
 
     def _set_regions(self, wanted: Sequence[Region]) -> None:
-        store = partial(self._study.cases.set_regions, self.current.require_unsigned()[0].id)
+        store = partial(self._study.slides.set_regions, self.current.require_unsigned()[0].id)
         if tuple(wanted) != (before := self._regions):
-            self._make(_Step(CasePart.REGIONS, partial(store, wanted), partial(store, before)))
+            self._make(_Step(SlidePart.REGIONS, partial(store, wanted), partial(store, before)))
 
     def _add(self, made: list[Correction]) -> None:
-        case, scorer = self.current.require_unsigned()
-        self._study.corrections.add(case.id, made, self.rater)
+        slide, scorer = self.current.require_unsigned()
+        self._study.corrections.add(slide.id, made, self.rater)
         self.current.set_corrections((*scorer.corrections, *made))
 
     def _take_back(self, count: int) -> None:
-        case, scorer = self.current.require_unsigned()
-        self._study.corrections.take_back(case.id, count)
+        slide, scorer = self.current.require_unsigned()
+        self._study.corrections.take_back(slide.id, count)
         self.current.set_corrections(scorer.corrections[:-count])
 
     def _make(self, step: _Step, still_undone: Sequence[_Step] = ()) -> None:
         _store(step.do)
-        self._done[self.current.case_id].append(step)
-        self._undone[self.current.case_id] = list(still_undone)
+        self._done[self.current.slide_id].append(step)
+        self._undone[self.current.slide_id] = list(still_undone)
         self._on_change(step.part)
 
 

@@ -8,21 +8,21 @@ from dubito.quantify.stains import Stains
 from dubito.service.session import Session
 
 
-def protocol_of(session: Session) -> ScoringProtocol:
-    return session.study.cases.protocol()
+def protocol_of(session: Session, marker: str = "") -> ScoringProtocol:
+    return session.study.protocols.of(marker)
 
 
-def change_protocol(session: Session, **changes: Any) -> None:
-    """Give fields of `ScoringProtocol` new values, for every unsigned case."""
-    session.study.cases.set_protocol(replace(protocol_of(session), **changes))
+def change_protocol(session: Session, marker: str = "", **changes: Any) -> None:
+    """Give fields of `ScoringProtocol` new values, for every unsigned slide of that marker."""
+    session.study.protocols.set(marker, replace(protocol_of(session, marker), **changes))
 
 
-def lock_stains(session: Session, stains: Stains | None) -> None:
-    """Use these colours for every case. With None, each case has its own."""
+def lock_stains(session: Session, marker: str, stains: Stains | None) -> None:
+    """Use these colours for every slide of that marker. With None, each has its own."""
     vectors = stains and {"haematoxylin": stains.haematoxylin, "dab": stains.dab}
-    change_protocol(session, locked_stains=vectors)
+    change_protocol(session, marker, locked_stains=vectors)
 
 
-def set_case_thresholds(session: Session, case_id: int, thresholds: Thresholds | None) -> None:
-    """With None, the case follows the protocol."""
-    session.study.cases.set_thresholds(case_id, thresholds)
+def set_slide_thresholds(session: Session, slide_id: int, thresholds: Thresholds | None) -> None:
+    """With None, the slide follows the protocol."""
+    session.study.slides.set_thresholds(slide_id, thresholds)

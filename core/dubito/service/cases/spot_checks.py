@@ -1,4 +1,4 @@
-"""Spot checks: clear cases, drawn at random, that a person looks over as closely as any."""
+"""Spot checks: clear slides, drawn at random, that a person looks over as closely as any."""
 
 from math import ceil
 
@@ -12,23 +12,23 @@ _MIN_CHECKS = 3
 
 
 def draw_spot_checks(session: Session, listed: list[WorklistEntry]) -> int:
-    """At random, from the clear cases that nobody has corrected. Returns how many."""
+    """At random, from the clear slides that nobody has corrected. Returns how many."""
     clear = [
-        (entry.case.id, index.value)
-        for entry in sorted(listed, key=lambda entry: entry.case.id)
+        (entry.slide.id, index.value)
+        for entry in sorted(listed, key=lambda entry: entry.slide.id)
         if entry.priority is ReviewPriority.CLEAR and entry.score and not entry.score.corrections
         if (index := entry.score.whole.index)
     ]
     count = min(len(clear), max(_MIN_CHECKS, ceil(_CHECKED_SHARE * len(clear))))
     for k in np.random.default_rng(session.settings.seed).choice(len(clear), count, replace=False):
-        session.study.cases.draw_for_check(*clear[k])
+        session.study.slides.draw_for_check(*clear[k])
     return count
 
 
 def checked_pairs(listed: list[WorklistEntry]) -> list[tuple[float, float]]:
     """For each signed spot check, the index before anyone looked, and the one that was signed."""
     return [
-        (entry.case.checked_index, entry.result.index)
+        (entry.slide.checked_index, entry.result.index)
         for entry in listed
-        if entry.case.checked_index is not None and entry.result and entry.result.index is not None
+        if entry.slide.checked_index is not None and entry.result and entry.result.index is not None
     ]

@@ -1,4 +1,4 @@
-"""The study's cases, in the order in which they need a person."""
+"""The study's slides, in the order in which they need a person."""
 
 from dataclasses import replace
 
@@ -9,15 +9,15 @@ from dubito.scoring.worklist import (
     stored_entries,
     worklist,
 )
-from dubito.service.cases.current_case import Case, CurrentCase
+from dubito.service.cases.current_slide import CurrentSlide, Slide
 from dubito.service.session import Session
 from dubito.steps import Progress, unwatched
 
-__all__ = ["GradualWorklist", "ReviewPriority", "WorklistEntry", "all_cases", "list_cases"]
+__all__ = ["GradualWorklist", "ReviewPriority", "WorklistEntry", "all_slides", "list_cases"]
 
 
-def all_cases(session: Session) -> list[Case]:
-    return session.study.cases.all()
+def all_slides(session: Session) -> list[Slide]:
+    return session.study.slides.all()
 
 
 def list_cases(session: Session, progress: Progress = unwatched) -> list[WorklistEntry]:
@@ -28,26 +28,27 @@ def list_cases(session: Session, progress: Progress = unwatched) -> list[Worklis
 class GradualWorklist:
     """For a view: the stored scores come at once, and outdated ones are mended one by one."""
 
-    def __init__(self, session: Session, current: CurrentCase) -> None:
+    def __init__(self, session: Session, current: CurrentSlide) -> None:
         self._study, self._current = session.study, current
 
     def stored(self) -> list[WorklistEntry]:
         return stored_entries(self._study, self._current.loader)
 
     def next_outdated(self, listed: list[WorklistEntry]) -> WorklistEntry | None:
-        """The case in hand has its own score."""
-        return next((e for e in listed if e.stamp and e.case.id != self._current.case_id), None)
+        """The slide in hand has its own score."""
+        return next((e for e in listed if e.stamp and e.slide.id != self._current.slide_id), None)
 
     def mended(self, listed: list[WorklistEntry], outdated: WorklistEntry) -> list[WorklistEntry]:
         fresh = refreshed(self._study, self._current.loader, outdated)
         return [fresh if entry is outdated else entry for entry in listed]
 
     def ranked(self, listed: list[WorklistEntry]) -> list[WorklistEntry]:
-        """With the case in hand as it is shown."""
-        case, scorer = self._current.case, self._current.scorer
-        if case is not None and scorer is not None and scorer.scored_case.score.whole.area_px:
-            score = scorer.scored_case.score
+        """With the slide in hand as it is shown."""
+        slide, scorer = self._current.slide, self._current.scorer
+        if slide is not None and scorer is not None and scorer.scored_slide.score.whole.area_px:
+            score = scorer.scored_slide.score
             listed = [
-                replace(e, case=case, score=score) if e.case.id == case.id else e for e in listed
+                replace(e, slide=slide, score=score) if e.slide.id == slide.id else e
+                for e in listed
             ]
-        return sorted(listed, key=lambda entry: (entry.rank, entry.case.id))
+        return sorted(listed, key=lambda entry: (entry.rank, entry.slide.id))

@@ -10,14 +10,14 @@ from dubito.exchange.options import ExportChoices, ExportFormat
 from dubito.exchange.packing import PackReport, pack_study
 from dubito.quantify.protocol import ScoreKind
 from dubito.saving import write_file
-from dubito.scoring.case_loader import CaseLoader
-from dubito.service.cases.counting import count_all_cases
+from dubito.scoring.slide_loader import SlideLoader
+from dubito.service.cases.counting import count_all_slides
 from dubito.service.cases.worklist import list_cases
 from dubito.service.images import clear_burned_in_text, with_burned_in_text
 from dubito.service.session import Session
 from dubito.steps import Progress, unwatched
-from dubito.study.cases.cases import Case
 from dubito.study.cases.class_roles import class_roles_of
+from dubito.study.cases.slides import Slide
 from dubito.study.records import Problem
 
 
@@ -32,7 +32,7 @@ def export(
     form = form or ExportFormat(session.settings.spec.default_export)
     unreadable = []
     if form.of_cases and not session.learns_in_background:
-        unreadable = count_all_cases(session, progress)
+        unreadable = count_all_slides(session, progress)
     report = export_study(session.study, form, folder, choices, progress)
     report.problems[:0] = unreadable
     return report
@@ -51,11 +51,11 @@ def case_formats(session: Session) -> list[ExportFormat]:
     return formats
 
 
-def save_case_report(session: Session, case: Case, path: Path) -> Path:
+def save_case_report(session: Session, slide: Slide, path: Path) -> Path:
     """One page as PDF. Returns the path with its suffix."""
     from dubito.reports.case_report import case_report
 
-    content = case_report(session.study, case, CaseLoader(session.study).scored_case(case))
+    content = case_report(session.study, slide, SlideLoader(session.study).scored_slide(slide))
     if path.suffix.lower() != ".pdf":
         path = path.with_name(f"{path.name}.pdf")
     write_file(path, content)
@@ -73,8 +73,8 @@ def pack(
 
 def case_scores(session: Session) -> tuple[list[Row], list[Problem]]:
     """The rows of the table of cases, after counting them, and the images that were unreadable."""
-    unreadable = count_all_cases(session)
-    listed = sorted(list_cases(session), key=lambda entry: entry.case.id)
+    unreadable = count_all_slides(session)
+    listed = sorted(list_cases(session), key=lambda entry: entry.slide.id)
     naming = Naming(session.study, pseudonyms=False)
     header, rows = score_tables(session.study, listed, naming)[TABLES[0]]
     return [{name: row.get(name) for name in header} for row in rows], unreadable

@@ -1,4 +1,4 @@
-"""What a study's classes stand for when a case is scored."""
+"""What a study's classes stand for when a slide is scored."""
 
 from dubito.errors import DubitoError
 from dubito.quantify.protocol import ClassRoles

@@ -9,8 +9,8 @@ from sqlalchemy import delete, func, insert, select
 from dubito.editing.raster import pack, unpack
 from dubito.quantify.corrections import Correction
 from dubito.quantify.nuclei import NUCLEUS, Verdict
-from dubito.quantify.scored_case import joined
-from dubito.study.cases.cases import note_change
+from dubito.quantify.scored_slide import joined
+from dubito.study.cases.slides import note_change
 from dubito.study.db.database import Database
 from dubito.study.db.schema import cases, corrections, groups, items
 from dubito.study.labels.revisions import rater_id
@@ -21,38 +21,38 @@ class Corrections:
     def __init__(self, database: Database) -> None:
         self._database = database
 
-    def add(self, case_id: int, made: list[Correction], rater: str) -> None:
+    def add(self, slide_id: int, made: list[Correction], rater: str) -> None:
         rows = [
             {"verdict": c.verdict.value, "nuclei": pack(joined([c.nucleus, c.peers], NUCLEUS))}
             for c in made
         ]
         with self._database.writing() as connection:
-            note_change(connection, case_id)
+            note_change(connection, slide_id)
             shared = {"rater_id": rater_id(connection, rater), "created_at": datetime.now(UTC)}
-            connection.execute(insert(corrections).values(case_id=case_id, **shared), rows)
+            connection.execute(insert(corrections).values(case_id=slide_id, **shared), rows)
 
-    def take_back(self, case_id: int, count: int) -> None:
-        """The case's last ones."""
-        last = select(corrections.c.id).where(corrections.c.case_id == case_id)
+    def take_back(self, slide_id: int, count: int) -> None:
+        """The slide's last ones."""
+        last = select(corrections.c.id).where(corrections.c.case_id == slide_id)
         last = last.order_by(corrections.c.id.desc()).limit(count)
         with self._database.writing() as connection:
-            note_change(connection, case_id)
+            note_change(connection, slide_id)
             connection.execute(delete(corrections).where(corrections.c.id.in_(last)))
 
-    def of(self, case_id: int) -> tuple[Correction, ...]:
+    def of(self, slide_id: int) -> tuple[Correction, ...]:
         """Oldest first."""
-        return tuple(self._by_case(corrections.c.case_id == case_id).get(case_id, ()))
+        return tuple(self._by_slide(corrections.c.case_id == slide_id).get(slide_id, ()))
 
     def recent(self, limit: int, to_train: bool = False) -> dict[int, list[Correction]]:
-        """The study's last ones, by case and oldest first.
+        """The study's last ones, by slide and oldest first.
 
-        `to_train` leaves out any case that has an item which is held out to measure the network.
+        `to_train` leaves out any slide that has an item which is held out to measure the network.
         """
         last = select(corrections.c.id).order_by(corrections.c.id.desc()).limit(limit)
         if to_train:
             held_out = select(items.c.image_id).join(groups).where(groups.c.split != Split.TRAIN)
             last = last.join(cases).where(cases.c.image_id.not_in(held_out))
-        return self._by_case(corrections.c.id.in_(last))
+        return self._by_slide(corrections.c.id.in_(last))
 
     def stamp(self) -> tuple[int, int]:
         """It changes with any of them."""
@@ -62,7 +62,7 @@ class Corrections:
             ).one()
         return count, newest or 0
 
-    def _by_case(self, condition: Any) -> dict[int, list[Correction]]:
+    def _by_slide(self, condition: Any) -> dict[int, list[Correction]]:
         with self._database.reading(background=True) as connection:
             rows = connection.execute(select(corrections).where(condition).order_by("id")).all()
         found = defaultdict(list)

@@ -9,22 +9,22 @@ from sqlalchemy import Connection, delete, func, insert, select, update
 
 from dubito.geometry import Rect
 from dubito.quantify.fields import Areas, Field, FieldDetections
-from dubito.study.cases.cases import Case, note_change
+from dubito.study.cases.slides import Slide, note_change
 from dubito.study.db.database import Database
 from dubito.study.db.schema import cases, counts, items
 from dubito.study.records import Item
 
-_OF_CASE = (cases.c.image_id == items.c.image_id) & (cases.c.frame == items.c.frame)
+_OF_SLIDE = (cases.c.image_id == items.c.image_id) & (cases.c.frame == items.c.frame)
 
 
 class Detections:
     def __init__(self, database: Database) -> None:
         self._database = database
 
-    def fields(self, case: Case, known: Sequence[Field] = ()) -> tuple[Field, ...]:
+    def fields(self, slide: Slide, known: Sequence[Field] = ()) -> tuple[Field, ...]:
         """In the study's fixed random order. What is `known`, and still holds, is not read."""
         query = select(items, counts.c.id.label("count_id")).outerjoin(counts)
-        query = query.where(items.c.image_id == case.image.id, items.c.frame == case.frame)
+        query = query.where(items.c.image_id == slide.image.id, items.c.frame == slide.frame)
         with self._database.reading(background=True) as connection:
             rows = connection.execute(query.order_by(items.c.shuffle)).all()
         same = {(field.item_id, field.count_id): field for field in known}
@@ -39,53 +39,53 @@ class Detections:
             for r in rows
         )
 
-    def uncounted(self, case: Case) -> dict[int, Rect]:
+    def uncounted(self, slide: Slide) -> dict[int, Rect]:
         """By item id, in that order too."""
         query = select(items).outerjoin(counts).where(counts.c.id.is_(None))
-        query = query.where(items.c.image_id == case.image.id, items.c.frame == case.frame)
+        query = query.where(items.c.image_id == slide.image.id, items.c.frame == slide.frame)
         with self._database.reading(background=True) as connection:
             rows = connection.execute(query.order_by(items.c.shuffle))
             return {row.id: Rect(row.x, row.y, row.width, row.height) for row in rows}
 
     def stamps(self) -> dict[int, tuple[int, int]]:
-        """By case: two numbers, which change when any of its counts does."""
+        """By slide: two numbers, which change when any of its counts does."""
         query = select(counts.c.case_id, func.count(), func.max(counts.c.id))
         with self._database.reading(background=True) as connection:
             rows = connection.execute(query.group_by(counts.c.case_id))
-            return {case_id: (number, newest) for case_id, number, newest in rows}
+            return {slide_id: (number, newest) for slide_id, number, newest in rows}
 
     def wanting(self, item_id: int) -> int | None:
-        """The id of the item's case, unless the item is counted."""
-        query = select(cases.c.id).join_from(items, cases, _OF_CASE).where(items.c.id == item_id)
+        """The id of the item's slide, unless the item is counted."""
+        query = select(cases.c.id).join_from(items, cases, _OF_SLIDE).where(items.c.id == item_id)
         done = select(counts.c.id).where(counts.c.item_id == item_id).exists()
         with self._database.reading(background=True) as connection:
             return connection.scalar(query.where(~done))
 
-    def store(self, case: Case, item: Item, version_id: int, found: FieldDetections) -> None:
-        """Unless the case has meanwhile been begun afresh, or the item cut afresh."""
+    def store(self, slide: Slide, item: Item, version_id: int, found: FieldDetections) -> None:
+        """Unless the slide has meanwhile been begun afresh, or the item cut afresh."""
         arrays = {
             "nuclei": found.nuclei,
             "marks": np.array([found.is_damaged, found.is_unfamiliar, found.is_labelled]),
         }
         content = packed(arrays | arrays_of(found.areas))
-        is_current = select(cases.c.id).join_from(items, cases, _OF_CASE)
+        is_current = select(cases.c.id).join_from(items, cases, _OF_SLIDE)
         is_current = is_current.where(
-            items.c.id == item.id, cases.c.version_id.is_not_distinct_from(case.version_id)
+            items.c.id == item.id, cases.c.version_id.is_not_distinct_from(slide.version_id)
         )
         with self._database.writing(background=True) as connection:
             if connection.scalar(is_current):
                 connection.execute(delete(counts).where(counts.c.item_id == item.id))
-                values = {"item_id": item.id, "case_id": case.id, "content": content}
+                values = {"item_id": item.id, "case_id": slide.id, "content": content}
                 connection.execute(insert(counts), values)
                 connection.execute(
-                    update(cases).where(cases.c.id == case.id).values(version_id=version_id)
+                    update(cases).where(cases.c.id == slide.id).values(version_id=version_id)
                 )
 
-    def begin_afresh(self, case_id: int, version_id: int) -> None:
+    def begin_afresh(self, slide_id: int, version_id: int) -> None:
         """Regions and corrections stay."""
         with self._database.writing() as connection:
-            note_change(connection, case_id, version_id=version_id)
-            connection.execute(delete(counts).where(counts.c.case_id == case_id))
+            note_change(connection, slide_id, version_id=version_id)
+            connection.execute(delete(counts).where(counts.c.case_id == slide_id))
 
 
 def forget_image(connection: Connection, image_id: int) -> None:

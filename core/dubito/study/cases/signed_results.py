@@ -14,9 +14,9 @@ from dubito.errors import DubitoError
 from dubito.geometry import Rect
 from dubito.quantify.fields import signed_field
 from dubito.quantify.rois import Region
-from dubito.quantify.scored_case import CaseScore, ScoredCase
-from dubito.study.cases.cases import note_change
+from dubito.quantify.scored_slide import ScoredSlide, SlideScore
 from dubito.study.cases.detections import areas_in, arrays_of, packed, unpacked
+from dubito.study.cases.slides import note_change
 from dubito.study.db.database import Database
 from dubito.study.db.schema import cases, raters, results
 from dubito.study.labels.revisions import rater_id
@@ -37,7 +37,7 @@ class Signature:
     own_index: float | None = None
     """The signer's percentage, which overrides the count's."""
 
-    def require_complete(self, score: CaseScore) -> None:
+    def require_complete(self, score: SlideScore) -> None:
         if not self.rater.strip():
             raise DubitoError("Give your name.")
         if self.decision is not Decision.ACCEPTED and not checked_comment(self.reason):
@@ -52,9 +52,9 @@ class Signature:
 @dataclass(frozen=True, kw_only=True)
 class Result:
     id: int
-    case_id: int
+    slide_id: int
     signature: Signature
-    score: CaseScore
+    score: SlideScore
     cut_offs: tuple[float, ...]
     amends_id: int | None
     amended: str
@@ -74,11 +74,11 @@ class Results:
         self._database = database
 
     def sign(
-        self, case_id: int, scored: ScoredCase, signature: Signature, cut_offs: tuple[float, ...]
+        self, slide_id: int, scored: ScoredSlide, signature: Signature, cut_offs: tuple[float, ...]
     ) -> None:
         signature.require_complete(scored.score)
         values = {
-            "case_id": case_id,
+            "case_id": slide_id,
             "version_id": scored.score.basis.version_id,
             "decision": signature.decision,
             "reason": checked_comment(signature.reason),
@@ -88,23 +88,23 @@ class Results:
             "content": packed(_arrays(scored)),
             "created_at": datetime.now(UTC),
         }
-        earlier = select(func.max(results.c.id)).where(results.c.case_id == case_id)
+        earlier = select(func.max(results.c.id)).where(results.c.case_id == slide_id)
         with self._database.writing() as connection:
-            why = connection.scalar(select(cases.c.amending).where(cases.c.id == case_id))
-            note_change(connection, case_id, amending=None, question=None)
+            why = connection.scalar(select(cases.c.amending).where(cases.c.id == slide_id))
+            note_change(connection, slide_id, amending=None, question=None)
             values |= {"amends_id": connection.scalar(earlier), "amended": why or ""}
             values["rater_id"] = rater_id(connection, signature.rater.strip())
             connection.execute(insert(results), values)
 
-    def of(self, case_id: int) -> list[Result]:
+    def of(self, slide_id: int) -> list[Result]:
         """Oldest first. Each amends the one before it."""
-        return self._where(results.c.case_id == case_id)
+        return self._where(results.c.case_id == slide_id)
 
     def latest(self) -> dict[int, Result]:
-        """By case, the one that stands."""
-        return {result.case_id: result for result in self._where()}
+        """By slide, the one that stands."""
+        return {result.slide_id: result for result in self._where()}
 
-    def scored_case(self, result: Result) -> ScoredCase:
+    def scored_slide(self, result: Result) -> ScoredSlide:
         with self._database.reading(background=True) as connection:
             content = connection.scalar(select(results.c.content).where(results.c.id == result.id))
         arrays = unpacked(content or b"")
@@ -119,7 +119,7 @@ class Results:
             Region(number, name, includes, shapely.from_wkb(outline))
             for number, name, includes, outline in json.loads(arrays["regions"].tobytes())
         )
-        return ScoredCase(fields, arrays["boxes"], regions, result.score)
+        return ScoredSlide(fields, arrays["boxes"], regions, result.score)
 
     def _where(self, *conditions: Any) -> list[Result]:
         light = [column for column in results.c if column.name != "content"]
@@ -129,9 +129,9 @@ class Results:
         return [
             Result(
                 id=row.id,
-                case_id=row.case_id,
+                slide_id=row.case_id,
                 signature=Signature(Decision(row.decision), row.name, row.reason, row.own_index),
-                score=CaseScore.from_stored(row.score),
+                score=SlideScore.from_stored(row.score),
                 cut_offs=tuple(row.cut_offs),
                 amends_id=row.amends_id,
                 amended=row.amended,
@@ -141,7 +141,7 @@ class Results:
         ]
 
 
-def _arrays(scored: ScoredCase) -> dict[str, np.ndarray]:
+def _arrays(scored: ScoredSlide) -> dict[str, np.ndarray]:
     regions = [(r.id, r.name, r.includes, r.geometry.wkb_hex) for r in scored.regions]
     arrays = {
         "nuclei": scored.nuclei(),

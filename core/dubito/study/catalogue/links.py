@@ -12,8 +12,8 @@ from dubito.errors import UnreadableFileError
 from dubito.images.files import find_files, open_image
 from dubito.images.identity import CHANGED, ImageFile
 from dubito.steps import Progress, unwatched
-from dubito.study.cases.cases import WORKED_ON
 from dubito.study.cases.detections import forget_image
+from dubito.study.cases.slides import WORKED_ON
 from dubito.study.catalogue.catalogue import Catalogue
 from dubito.study.catalogue.image_rows import (
     depth_after_move,

@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 from sqlalchemy import (
+    Column,
     ColumnElement,
     Connection,
     StaticPool,
@@ -79,7 +80,8 @@ def write_anonymous(copy: Connection, files: Mapping[int, ImageFile], path: Path
     _carry_fingerprints(copy, files)
     _rename_images(copy, files, path.parent)
     _rename_raters(copy)
-    _rename_sites(copy)
+    _number(copy, images.c.site, "Site")
+    _number(copy, cases.c.patient, "Case")
     _drop_typed_words(copy)
     # Only rows are written, and not the freed pages that still hold the old values.
     try:
@@ -181,12 +183,14 @@ def _rename_raters(connection: Connection) -> None:
         connection.execute(update(raters).values(name=_numbered(word, raters.c.id)))
 
 
-def _rename_sites(connection: Connection) -> None:
-    query = select(images.c.id, images.c.site).where(images.c.site.is_not(None))
+def _number(connection: Connection, column: Column[str], word: str) -> None:
+    """Each name in the column gives way to the word and a number."""
+    table = column.table
+    query = select(table.c.id, column).where(column != "").order_by(table.c.id)
     numbered: dict[str, str] = {}
-    for image_id, site in connection.execute(query.order_by(images.c.id)).all():
-        name = numbered.setdefault(site, f"Site {len(numbered) + 1}")
-        connection.execute(update(images).where(images.c.id == image_id).values(site=name))
+    for row_id, own in connection.execute(query).all():
+        name = numbered.setdefault(own, f"{word} {len(numbered) + 1}")
+        connection.execute(update(table).where(table.c.id == row_id).values({column: name}))
 
 
 def _drop_typed_words(connection: Connection) -> None:

@@ -46,6 +46,7 @@ study = Table(
     _required("learned_revision_id", Integer),
     _required("owed_seconds", Float),
     Column("working_mpp", Float),
+    # The scoring protocols that have been changed, by marker.
     Column("rules", JSON),
     # Turns a patient's id into a group's key. Unlike `secret`, it may go into a pack.
     Column("patient_salt", LargeBinary, default=lambda: token_bytes(32)),
@@ -323,6 +324,8 @@ cases = Table(
     _id(),
     _required("image_id", ForeignKey("images.id", ondelete="CASCADE"), index=True),
     _required("frame", Integer),
+    _required("patient", Text, server_default="", index=True),
+    _required("marker", Text, server_default=""),
     # The one version that counts all of its fields.
     Column("version_id", ForeignKey("versions.id")),
     Column("stains", JSON),

@@ -35,12 +35,12 @@ def corrected_nuclei(study: Study, config: SegmenterConfig) -> Steps[Example | N
             iter(class_roles.positive_ids or class_roles.negative_ids), BACKGROUND
         ),
     }
-    for case_id, made in study.corrections.recent(_MAX_CORRECTIONS, to_train=True).items():
-        if (case := study.cases.get(case_id)) is None:
+    for slide_id, made in study.corrections.recent(_MAX_CORRECTIONS, to_train=True).items():
+        if (slide := study.slides.get(slide_id)) is None:
             continue
         with suppress(UnreadableFileError):
             image = ScaledImage(
-                study.images.get(case.image.file), case.frame, case.image.downsample
+                study.images.get(slide.image.file), slide.frame, slide.image.downsample
             )
             image = config.view(image)
             if (

@@ -26,11 +26,7 @@ def upgrade() -> None:
     _keep_items_by_attempt()
     _restate_attempts()
     _give_drafts_slots()
-    # Format 2's default thresholds were fixed, and its studies go on scoring by them.
-    op.execute(
-        """UPDATE study SET rules = '{"thresholds": [0.2, 0.4, 0.6]}' """
-        "WHERE rules IS NULL OR rules = 'null'"
-    )
+    _give_slides_markers()
     op.execute(
         "UPDATE images SET copy_of = (SELECT min(id) FROM images AS earlier "
         "WHERE earlier.fingerprint = images.fingerprint AND earlier.id < images.id)"
@@ -223,3 +219,15 @@ def _give_drafts_slots() -> None:
     )
     op.execute("INSERT INTO gestures SELECT item_id, 0, number, x, y, change FROM kept_gestures")
     op.drop_table("kept_gestures")
+
+
+def _give_slides_markers() -> None:
+    """Format 2 had one protocol, which becomes that of the slides with no marker."""
+    for name in ("patient", "marker"):
+        op.add_column("cases", sa.Column(name, sa.Text(), nullable=False, server_default=""))
+    op.create_index("ix_cases_patient", "cases", ["patient"])
+    connection = op.get_bind()
+    chosen = json.loads(connection.scalar(sa.text("SELECT rules FROM study")) or "null")
+    usual = {"thresholds": [0.2, 0.4, 0.6], "scores": ["index", "hotspot", "h_score", "allred"]}
+    rules = json.dumps({"": usual | (chosen or {})})
+    connection.execute(sa.text("UPDATE study SET rules = :rules"), {"rules": rules})

@@ -1,4 +1,4 @@
-"""The case in hand for a view: loading it in the background, and telling of its changes."""
+"""The slide in hand for a view: loading it in the background, and telling of its changes."""
 
 from collections.abc import Callable
 from concurrent.futures import Future
@@ -10,18 +10,18 @@ import numpy as np
 from PySide6.QtCore import QObject, QTimer, Signal
 
 from dubito.errors import DubitoError
-from dubito.service.cases.current_case import LoadedCase
-from dubito.service.cases.editing import CaseEditor, CasePart
+from dubito.service.cases.current_slide import LoadedSlide
+from dubito.service.cases.editing import SlideEditor, SlidePart
 from dubito.service.session import Session
 from dubito_app.workers import Pool
 
 Ts = TypeVarTuple("Ts")
 _MIN_WAIT_SECONDS = 0.7
 _WAIT_PER_WORK = 4
-"""While fields come in, working out the case takes a fifth of the time at most."""
+"""While fields come in, working out the slide takes a fifth of the time at most."""
 
 
-class CaseController(QObject):
+class SlideController(QObject):
     opened = Signal()
     changed = Signal()
     edited = Signal()
@@ -31,12 +31,12 @@ class CaseController(QObject):
 
     def __init__(self, parent: QObject, session: Session, rater: str) -> None:
         super().__init__(parent)
-        self.editor = CaseEditor(session, rater, self._edited)
+        self.editor = SlideEditor(session, rater, self._edited)
         self.current = self.editor.current
         self._pool, self._outlining = Pool(self, threads=1), Pool(self, threads=1)
         self._soon = QTimer(self, singleShot=True)
         self._soon.timeout.connect(self.reload)
-        self._loading: Future[LoadedCase | None] | None = None
+        self._loading: Future[LoadedSlide | None] | None = None
         self._is_outdated = False
         self._took = 0.0
         self._waiting: list[Callable[[], object]] = []
@@ -45,9 +45,9 @@ class CaseController(QObject):
     def is_settled(self) -> bool:
         return self._loading is None and not self._soon.isActive()
 
-    def open(self, case_id: int | None) -> None:
+    def open(self, slide_id: int | None) -> None:
         self._waiting = []
-        self.current.select(case_id)
+        self.current.select(slide_id)
         self.opened.emit()
         self.changed.emit()
         self.reload()
@@ -55,8 +55,8 @@ class CaseController(QObject):
     def reload(self) -> None:
         self._soon.stop()
         self._is_outdated = self._loading is not None
-        if self._loading is None and self.current.case is not None:
-            then = partial(self._loaded, self.current.case.id, monotonic())
+        if self._loading is None and self.current.slide is not None:
+            then = partial(self._loaded, self.current.slide.id, monotonic())
             self._loading = self._pool.run(self.current.prepare_loading(), then)
 
     def reload_soon(self) -> None:
@@ -83,28 +83,28 @@ class CaseController(QObject):
 
     def add_nucleus(self, x: float, y: float) -> None:
         def outlined(future: Future[np.ndarray]) -> None:
-            if self.current.is_editable and self.current.case_id == case_id:
+            if self.current.is_editable and self.current.slide_id == slide_id:
                 self.attempt(lambda: self.editor.add_nucleus(future.result()))
 
-        case_id = self.current.case_id
+        slide_id = self.current.slide_id
         self._outlining.run(partial(self.editor.outline_nucleus, x, y), outlined)
 
-    def _edited(self, part: CasePart) -> None:
-        if part is CasePart.REGIONS:
+    def _edited(self, part: SlidePart) -> None:
+        if part is SlidePart.REGIONS:
             self.reload()
             self.regions_changed.emit()
         else:
             self.changed.emit()
-        if part is CasePart.NUCLEI:
+        if part is SlidePart.NUCLEI:
             # Other nuclei are graded again once the person pauses.
             self._soon.stop()
             self.reload_soon()
         self.edited.emit()
 
-    def _loaded(self, case_id: int, began: float, future: Future[LoadedCase | None]) -> None:
+    def _loaded(self, slide_id: int, began: float, future: Future[LoadedSlide | None]) -> None:
         self._loading, self._took = None, monotonic() - began
         loaded, is_outdated, item = future.result(), self._is_outdated, self.current.item
-        if self.current.case_id == case_id:
+        if self.current.slide_id == slide_id:
             self.current.take(loaded, keep_preview=is_outdated)
             if self.current.item is not item:
                 self.opened.emit()

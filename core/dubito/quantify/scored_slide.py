@@ -1,4 +1,4 @@
-"""A case's scored fields and its scores: all that is shown, signed and exported."""
+"""A slide's scored fields and its scores: all that is shown, signed and exported."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -11,7 +11,7 @@ from dubito.geometry import Rect
 from dubito.quantify.fields import GradedField
 from dubito.quantify.grading import DOUBTFUL_FROM, GRADED
 from dubito.quantify.nuclei import at_point
-from dubito.quantify.protocol import ScoreKind, Thresholds
+from dubito.quantify.protocol import Compartment, Score, ScoreKind, Thresholds
 from dubito.quantify.rois import Region
 from dubito.quantify.scores import RegionScore
 from dubito.quantify.stains import Stains
@@ -28,7 +28,7 @@ class Circle(NamedTuple):
 
 @dataclass(frozen=True)
 class ScoreProvenance:
-    """How a case's scores came about."""
+    """How a slide's scores came about."""
 
     kind: ScoreKind
     class_names: list[str]
@@ -42,12 +42,16 @@ class ScoreProvenance:
     are_stains_locked: bool
     least_nuclei: int
     lessons_from: int
-    """How many corrections, of all the study's cases, took part in grading other nuclei."""
+    """How many corrections, of all the study's slides, took part in grading other nuclei."""
     is_scale_doubtful: bool = False
+    marker: str = ""
+    compartment: Compartment = Compartment.NUCLEUS
+    scores: tuple[Score, ...] = Score.INDEX, Score.HOTSPOT, Score.H_SCORE, Score.ALLRED
+    """The defaults are those of the results that release 0.1.0 signed."""
 
 
 @dataclass(frozen=True)
-class CaseScore:
+class SlideScore:
     basis: ScoreProvenance
     whole: RegionScore
     regions: list[RegionScore]
@@ -63,13 +67,16 @@ class CaseScore:
     """These three are shares of the counted fields."""
 
     @classmethod
-    def from_stored(cls, stored: dict[str, Any]) -> "CaseScore":
+    def from_stored(cls, stored: dict[str, Any]) -> "SlideScore":
         basis = stored["basis"]
         own = {
             "kind": ScoreKind(basis["kind"]),
             "thresholds": tuple(basis["thresholds"]),
             "stains": basis["stains"] and Stains.from_stored(basis["stains"]),
         }
+        if "scores" in basis:
+            own["compartment"] = Compartment(basis["compartment"])
+            own["scores"] = tuple(map(Score, basis["scores"]))
         parts: dict[str, Any] = {
             "basis": ScoreProvenance(**basis | own),
             "whole": RegionScore.from_stored(stored["whole"]),
@@ -91,14 +98,14 @@ class CaseScore:
 
 
 @dataclass(frozen=True, eq=False)
-class ScoredCase:
+class ScoredSlide:
     """Immutable, so any thread may draw or export it."""
 
     fields: Sequence[GradedField]
     boxes: np.ndarray
     """(fields, 4): left, top, right and bottom."""
     regions: tuple[Region, ...]
-    score: CaseScore
+    score: SlideScore
 
     @cached_property
     def _stamps(self) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""The case in hand, as it is shown. A correction is worked out at once, and all else by loading."""
+"""The slide in hand, as it is shown. A correction is worked out at once, the rest by loading."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -6,49 +6,49 @@ from functools import partial
 
 from dubito.errors import DubitoError
 from dubito.geometry import Rect
-from dubito.quantify.case_scorer import CaseScorer
 from dubito.quantify.corrections import Correction
 from dubito.quantify.protocol import Thresholds
-from dubito.quantify.scored_case import ScoredCase
-from dubito.scoring.case_loader import CaseLoader
+from dubito.quantify.scored_slide import ScoredSlide
+from dubito.quantify.slide_scorer import SlideScorer
+from dubito.scoring.slide_loader import SlideLoader
 from dubito.service.session import Session
-from dubito.study.cases.cases import Case
 from dubito.study.cases.signed_results import Result
+from dubito.study.cases.slides import Slide
 from dubito.study.records import Item
 
-__all__ = ["Case", "CurrentCase", "LoadedCase"]
+__all__ = ["CurrentSlide", "LoadedSlide", "Slide"]
 
 
 @dataclass(frozen=True, kw_only=True)
-class LoadedCase:
-    case: Case
+class LoadedSlide:
+    slide: Slide
     item: Item
     results: list[Result]
-    scored: ScoredCase
+    scored: ScoredSlide
     cut_offs: tuple[float, ...]
-    scorer: CaseScorer | None = None
+    scorer: SlideScorer | None = None
     regraded: int = 0
     """How many other nuclei the corrections have given another grade."""
 
 
-class CurrentCase:
+class CurrentSlide:
     def __init__(self, session: Session) -> None:
         self._study = session.study
-        self.loader = CaseLoader(session.study)
+        self.loader = SlideLoader(session.study)
         self.kind = self.loader.roles.kind
         self._previewing: tuple[Thresholds, Rect] | None = None
-        self.case: Case | None = None
+        self.slide: Slide | None = None
         self.item: Item | None = None
-        """All of the case's frame, as the canvas takes it."""
+        """All of the slide's frame, as the canvas takes it."""
         self.results: list[Result] = []
         self.cut_offs: tuple[float, ...] = ()
-        self.scorer: CaseScorer | None = None
-        """None for a signed case."""
-        self.scored: ScoredCase | None = None
+        self.scorer: SlideScorer | None = None
+        """None for a signed slide."""
+        self.scored: ScoredSlide | None = None
 
     @property
-    def case_id(self) -> int | None:
-        return self.case.id if self.case else None
+    def slide_id(self) -> int | None:
+        return self.slide.id if self.slide else None
 
     @property
     def is_editable(self) -> bool:
@@ -56,33 +56,33 @@ class CurrentCase:
 
     @property
     def is_signed(self) -> bool:
-        return self.case is not None and self.case.is_signed
+        return self.slide is not None and self.slide.is_signed
 
-    def require_unsigned(self) -> tuple[Case, CaseScorer]:
-        if self.case is None or self.scorer is None:
+    def require_unsigned(self) -> tuple[Slide, SlideScorer]:
+        if self.slide is None or self.scorer is None:
             raise DubitoError("This case is signed, or is still being read.")
-        return self.case, self.scorer
+        return self.slide, self.scorer
 
-    def select(self, case_id: int | None) -> None:
+    def select(self, slide_id: int | None) -> None:
         """It has no scores until it is loaded."""
-        self.case = None if case_id is None else self._study.cases.get(case_id)
-        self.item = self._whole_frame(self.case) if self.case else None
+        self.slide = None if slide_id is None else self._study.slides.get(slide_id)
+        self.item = self._whole_frame(self.slide) if self.slide else None
         self.scorer, self.scored, self.results, self._previewing = None, None, [], None
 
     def reload(self) -> None:
-        """After anything that the case rests on may have changed."""
+        """After anything that the slide rests on may have changed."""
         self.take(self.prepare_loading()())
 
-    def prepare_loading(self) -> Callable[[], LoadedCase | None]:
-        """The slow half of `reload`, which any thread may run. None if the case is gone."""
-        return partial(self._load, self.case_id, self.scorer, self.scored, self.results)
+    def prepare_loading(self) -> Callable[[], LoadedSlide | None]:
+        """The slow half of `reload`, which any thread may run. None if the slide is gone."""
+        return partial(self._load, self.slide_id, self.scorer, self.scored, self.results)
 
-    def take(self, loaded: LoadedCase | None, keep_preview: bool = False) -> None:
+    def take(self, loaded: LoadedSlide | None, keep_preview: bool = False) -> None:
         """The quick half. Corrections that were made in between stay."""
         if loaded is None:
             self.select(None)
             return
-        self.case, self.results, self.cut_offs = loaded.case, loaded.results, loaded.cut_offs
+        self.slide, self.results, self.cut_offs = loaded.slide, loaded.results, loaded.cut_offs
         if self.item is None or self.item.image != loaded.item.image:
             self.item = loaded.item
         if not keep_preview:
@@ -91,7 +91,7 @@ class CurrentCase:
         if scorer is None:
             self.scorer, self.scored = None, loaded.scored
         elif mine and (mine.corrections, mine.placed) != (scorer.corrections, scorer.placed):
-            self._show(CaseScorer(scorer.inputs, mine.corrections, mine.placed, scorer))
+            self._show(SlideScorer(scorer.inputs, mine.corrections, mine.placed, scorer))
         else:
             self._show(scorer)
 
@@ -103,54 +103,54 @@ class CurrentCase:
     def set_corrections(self, corrections: tuple[Correction, ...]) -> None:
         """They are on disk. Their effect on other nuclei follows with the next loading."""
         if (scorer := self.scorer) is not None:
-            self._show(CaseScorer(scorer.inputs, corrections, scorer.placed, scorer))
+            self._show(SlideScorer(scorer.inputs, corrections, scorer.placed, scorer))
 
     def set_hotspot(self, centre: tuple[float, float] | None) -> None:
         if (scorer := self.scorer) is not None:
-            self._show(CaseScorer(scorer.inputs, scorer.corrections, centre, scorer))
+            self._show(SlideScorer(scorer.inputs, scorer.corrections, centre, scorer))
 
-    def _show(self, scorer: CaseScorer) -> None:
+    def _show(self, scorer: SlideScorer) -> None:
         self.scorer = scorer
         if self._previewing and self._previewing[0] == scorer.inputs.grading.thresholds:
             self._previewing = None
         self.scored = (
-            scorer.previewed(*self._previewing) if self._previewing else scorer.scored_case
+            scorer.previewed(*self._previewing) if self._previewing else scorer.scored_slide
         )
 
     def _load(
         self,
-        case_id: int | None,
-        earlier: CaseScorer | None,
-        shown: ScoredCase | None,
+        slide_id: int | None,
+        earlier: SlideScorer | None,
+        shown: ScoredSlide | None,
         known: list[Result],
-    ) -> LoadedCase | None:
+    ) -> LoadedSlide | None:
         study = self._study
-        if case_id is None or (case := study.cases.get(case_id)) is None:
+        if slide_id is None or (slide := study.slides.get(slide_id)) is None:
             return None
-        results = study.results.of(case_id)
-        loaded = partial(LoadedCase, case=case, item=self._whole_frame(case), results=results)
-        if case.is_signed:
+        results = study.results.of(slide_id)
+        loaded = partial(LoadedSlide, slide=slide, item=self._whole_frame(slide), results=results)
+        if slide.is_signed:
             is_shown = earlier is None and known == results
-            scored = shown if shown and is_shown else study.results.scored_case(results[-1])
+            scored = shown if shown and is_shown else study.results.scored_slide(results[-1])
             return loaded(scored=scored, cut_offs=results[-1].cut_offs)
-        scorer = self.loader.scorer(case, earlier, earlier.corrections if earlier else None)
-        cut_offs, regraded = study.cases.protocol().cut_offs, _regraded(earlier, scorer)
+        scorer = self.loader.scorer(slide, earlier, earlier.corrections if earlier else None)
+        cut_offs, regraded = study.protocols.of(slide.marker).cut_offs, _regraded(earlier, scorer)
         return loaded(
-            scored=scorer.scored_case, cut_offs=cut_offs, scorer=scorer, regraded=regraded
+            scored=scorer.scored_slide, cut_offs=cut_offs, scorer=scorer, regraded=regraded
         )
 
-    def _whole_frame(self, case: Case) -> Item:
-        item = self._study.items.first_of(case.image.id, case.frame)
-        return replace(item, level0=case.image.bounds, image=replace(case.image, grid=None))
+    def _whole_frame(self, slide: Slide) -> Item:
+        item = self._study.items.first_of(slide.image.id, slide.frame)
+        return replace(item, level0=slide.image.bounds, image=replace(slide.image, grid=None))
 
 
-def _regraded(before: CaseScorer | None, after: CaseScorer) -> int:
+def _regraded(before: SlideScorer | None, after: SlideScorer) -> int:
     if before is None or before.corrections != after.corrections:
         return 0
     old, new = before.inputs.grading, after.inputs.grading
     if old == new or replace(old, on_positive=new.on_positive, on_counting=new.on_counting) != new:
         return 0
-    pairs = zip(before.scored_case.fields, after.scored_case.fields, strict=False)
+    pairs = zip(before.scored_slide.fields, after.scored_slide.fields, strict=False)
     return sum(
         int(((a.nuclei["grade"] != b.nuclei["grade"]) & b.nuclei["is_inside"]).sum())
         for a, b in pairs

@@ -1,4 +1,4 @@
-"""Scoring a case. A change is worked out again only for the fields that it touches."""
+"""Scoring a slide. A change is worked out again only for the fields that it touches."""
 
 from collections import defaultdict
 from dataclasses import dataclass, replace
@@ -15,11 +15,11 @@ from dubito.quantify.grading import GRADES, Grading
 from dubito.quantify.nuclei import NUCLEUS, PASSES, Verdict
 from dubito.quantify.protocol import ScoreKind, Thresholds
 from dubito.quantify.rois import WHOLE, ScoredRegions
-from dubito.quantify.scored_case import (
-    CaseScore,
+from dubito.quantify.scored_slide import (
     Circle,
-    ScoredCase,
+    ScoredSlide,
     ScoreProvenance,
+    SlideScore,
     boxes_of,
     joined,
     reach,
@@ -33,7 +33,7 @@ _MAX_PREVIEWED = 40
 
 @dataclass(frozen=True, eq=False)
 class ScoringInputs:
-    """All that decides a case's scores, besides its corrections and the hotspot's place."""
+    """All that decides a slide's scores, besides its corrections and the hotspot's place."""
 
     fields: tuple[Field, ...]
     rois: ScoredRegions
@@ -42,15 +42,15 @@ class ScoringInputs:
     hotspot_nuclei: int
 
 
-class CaseScorer:
-    """Immutable. `earlier` is one of the same case, whose work is used where it still holds."""
+class SlideScorer:
+    """Immutable. `earlier` is one of the same slide, whose work is used where it still holds."""
 
     def __init__(
         self,
         inputs: ScoringInputs,
         corrections: tuple[Correction, ...],
         placed: tuple[float, float] | None,
-        earlier: "CaseScorer | None" = None,
+        earlier: "SlideScorer | None" = None,
     ) -> None:
         """The hotspot is `placed`, or else stays where it was found in the same `inputs`."""
         self.inputs, self.corrections, self.placed = inputs, corrections, placed
@@ -73,18 +73,18 @@ class CaseScorer:
         self._scores: dict[int, RegionScore] = dict(same._scores) if same else {}
         self._scores |= {roi: self._zone_score(roi) for roi in changed}
         self._hottest: tuple[float, float] | None = same._hottest if same else self._search()
-        self.scored_case: ScoredCase = ScoredCase(
+        self.scored_slide: ScoredSlide = ScoredSlide(
             self._fields, self._boxes, inputs.rois.regions, self._score()
         )
 
-    def previewed(self, thresholds: Thresholds, level0: Rect) -> ScoredCase:
+    def previewed(self, thresholds: Thresholds, level0: Rect) -> ScoredSlide:
         """With the few fields in a view graded by other thresholds, ahead of all the rest."""
         fields, numbers = list(self._fields), touching(self._boxes, level0).tolist()
         for number in numbers if len(numbers) <= _MAX_PREVIEWED else ():
             fields[number] = self._scored(
                 number, replace(self.inputs.grading, thresholds=thresholds)
             )
-        return replace(self.scored_case, fields=fields)
+        return replace(self.scored_slide, fields=fields)
 
     def correction(self, nucleus: np.ndarray, verdict: Verdict) -> Correction:
         """Of a graded row that is shown, or of a measured one that is to be added."""
@@ -127,7 +127,7 @@ class CaseScorer:
                 said[place[0]].append((correction, place[1]))
         return dict(said)
 
-    def _scored_afresh(self, earlier: "CaseScorer | None") -> list[GradedField]:
+    def _scored_afresh(self, earlier: "SlideScorer | None") -> list[GradedField]:
         inputs, kept = self.inputs, {}
         if earlier and (earlier.inputs.rois, earlier.inputs.grading) == (
             inputs.rois,
@@ -194,11 +194,11 @@ class CaseScorer:
         area = self.inputs.rois.area_in(shapely.Point(centre).buffer(circle.radius, 64), counted)
         return self._score_of("Hotspot", tally[None], np.array([area])), circle
 
-    def _score(self) -> CaseScore:
+    def _score(self) -> SlideScore:
         found = [f for k in self._zones[WHOLE] if (f := self.inputs.fields[k].found)]
         sample = next((f.nuclei for f in found if len(f.nuclei)), None)
         knows = sample is not None and not np.isnan(sample["positive"][0, 0])
-        return CaseScore(
+        return SlideScore(
             self.inputs.basis,
             self._scores[WHOLE],
             [self._scores[region.id] for region in self.inputs.rois.included],

@@ -1,4 +1,7 @@
-"""Cases, which are the frames of a study's images, and what people have set for them."""
+"""Slides, which are the frames of a study's images, and what people have set for them.
+
+Their table is called `cases`.
+"""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -12,19 +15,21 @@ from sqlalchemy import Connection, delete, exists, func, insert, select, update
 
 from dubito.editing.raster import pack, unpack
 from dubito.errors import DubitoError
-from dubito.quantify.protocol import ScoringProtocol, Thresholds, checked_thresholds
+from dubito.quantify.markers import marker_named
+from dubito.quantify.protocol import Thresholds, checked_thresholds
 from dubito.quantify.rois import Region
-from dubito.quantify.scored_case import CaseScore
+from dubito.quantify.scored_slide import SlideScore
 from dubito.quantify.stains import Stains
+from dubito.study.cases.protocols import Protocols
 from dubito.study.catalogue.image_rows import stored_image
 from dubito.study.db.database import Database
-from dubito.study.db.schema import cases, corrections, images, regions, results, study
+from dubito.study.db.schema import cases, corrections, images, regions, results
 from dubito.study.records import StoredImage
 from dubito.text import checked_comment
 
 MAX_REGIONS = 2000
 MAX_CORNERS = 2_000_000
-"""These two are for one case."""
+"""These two are for one slide."""
 
 _HAS_RESULT = exists().where(results.c.case_id == cases.c.id)
 _IS_SIGNED = _HAS_RESULT & cases.c.amending.is_(None)
@@ -36,10 +41,14 @@ WORKED_ON = (
 
 
 @dataclass(frozen=True, kw_only=True)
-class Case:
+class Slide:
     id: int
     image: StoredImage
     frame: int
+    patient: str
+    """The patient or accession, as it was given. Empty if it is not known."""
+    marker: str
+    """It names the protocol. Empty if it is not known."""
     version_id: int | None
     stains: Stains | None
     """Its own, once they have been estimated."""
@@ -63,49 +72,45 @@ class Case:
         return f"{name} · frame {self.frame + 1}" if self.image.frames > 1 else name
 
 
-class Cases:
-    def __init__(self, database: Database, folder: Path) -> None:
+class Slides:
+    def __init__(self, database: Database, folder: Path, protocols: Protocols) -> None:
+        self._protocols = protocols
         self._database = database
         self._folder = folder
 
-    def all(self) -> list[Case]:
+    def all(self) -> list[Slide]:
         return self._where()
 
-    def get(self, case_id: int) -> Case | None:
-        return next(iter(self._where(cases.c.id == case_id)), None)
+    def get(self, slide_id: int) -> Slide | None:
+        return next(iter(self._where(cases.c.id == slide_id)), None)
 
-    def corrected(self) -> list[Case]:
+    def corrected(self) -> list[Slide]:
         return self._where(cases.c.id.in_(select(corrections.c.case_id)))
 
-    def protocol(self) -> ScoringProtocol:
-        with self._database.reading() as connection:
-            return ScoringProtocol(**connection.scalar(select(study.c.rules)) or {})
+    def pool_of(self, slide: Slide) -> list[Slide]:
+        """Its patient's slides of its marker, itself among them. They give one score."""
+        if not (slide.patient and slide.marker):
+            return [slide]
+        return self._where(cases.c.patient == slide.patient, cases.c.marker == slide.marker)
 
-    def set_protocol(self, protocol: ScoringProtocol) -> None:
-        with self._database.writing() as connection:
-            connection.execute(update(study).values(rules=asdict(protocol)))
-            if protocol.thresholds[0] is None:
-                # Stains that were estimated with no threshold of their own are estimated again.
-                lacks_threshold = func.json_extract(cases.c.stains, "$.visible_dab").is_(None)
-                connection.execute(
-                    update(cases).where(lacks_threshold, ~_HAS_RESULT).values(stains=None)
-                )
+    def assign(self, slide_id: int, patient: str, marker: str) -> None:
+        self._change(slide_id, patient=patient, marker=marker_named(marker))
 
-    def set_thresholds(self, case_id: int, thresholds: Thresholds | None) -> None:
-        self._change(case_id, thresholds=thresholds and checked_thresholds(thresholds))
+    def set_thresholds(self, slide_id: int, thresholds: Thresholds | None) -> None:
+        self._change(slide_id, thresholds=thresholds and checked_thresholds(thresholds))
 
-    def place_hotspot(self, case_id: int, centre: tuple[float, float] | None) -> None:
-        self._change(case_id, hotspot=centre)
+    def place_hotspot(self, slide_id: int, centre: tuple[float, float] | None) -> None:
+        self._change(slide_id, hotspot=centre)
 
-    def refer(self, case_id: int, question: str | None) -> None:
-        self._change(case_id, question=question and checked_comment(question))
+    def refer(self, slide_id: int, question: str | None) -> None:
+        self._change(slide_id, question=question and checked_comment(question))
 
-    def amend(self, case_id: int, reason: str, signed: Thresholds) -> None:
-        """Open a signed case again, with the thresholds that it was signed with."""
+    def amend(self, slide_id: int, reason: str, signed: Thresholds) -> None:
+        """Open a signed slide again, with the thresholds that it was signed with."""
         if not (reason := checked_comment(reason)):
             raise DubitoError("An amendment needs a reason.")
-        case, theirs = self.get(case_id), cases.c.id == case_id
-        usual = self.protocol().thresholds_for(case.stains if case else None)
+        slide, theirs = self.get(slide_id), cases.c.id == slide_id
+        usual = slide and self._protocols.of(slide.marker).thresholds_for(slide.stains)
         with self._database.writing() as connection:
             before = dict(
                 connection.execute(select(cases.c.thresholds, cases.c.hotspot).where(theirs))
@@ -119,55 +124,58 @@ class Cases:
                 update(cases).where(theirs, _IS_SIGNED).values(thresholds=own, **values)
             )
 
-    def give_up_amending(self, case_id: int, signed: Sequence[Region]) -> None:
+    def give_up_amending(self, slide_id: int, signed: Sequence[Region]) -> None:
         """What was changed for it goes too, since it would grade other nuclei unseen."""
-        self.set_regions(case_id, signed)
+        self.set_regions(slide_id, signed)
         with self._database.writing() as connection:
             before = connection.execute(
-                select(cases.c.unamended).where(cases.c.id == case_id)
+                select(cases.c.unamended).where(cases.c.id == slide_id)
             ).scalar_one()
-            since = corrections.c.case_id == case_id, corrections.c.id > before.pop("correction_id")
+            since = (
+                corrections.c.case_id == slide_id,
+                corrections.c.id > before.pop("correction_id"),
+            )
             connection.execute(delete(corrections).where(*since))
-            note_change(connection, case_id, amending=None, **before)
+            note_change(connection, slide_id, amending=None, **before)
 
-    def tissue(self, case_id: int) -> np.ndarray | None:
+    def tissue(self, slide_id: int) -> np.ndarray | None:
         with self._database.reading(background=True) as connection:
-            stored = connection.scalar(select(cases.c.tissue).where(cases.c.id == case_id))
+            stored = connection.scalar(select(cases.c.tissue).where(cases.c.id == slide_id))
         return None if stored is None else unpack(stored)
 
-    def keep_tissue(self, case_id: int, mask: np.ndarray) -> None:
-        self._set(case_id, tissue=pack(mask))
+    def keep_tissue(self, slide_id: int, mask: np.ndarray) -> None:
+        self._set(slide_id, tissue=pack(mask))
 
-    def draw_for_check(self, case_id: int, index: float) -> None:
-        self._set(case_id, checked_index=index)
+    def draw_for_check(self, slide_id: int, index: float) -> None:
+        self._set(slide_id, checked_index=index)
 
-    def keep_stains(self, case_id: int, stains: Stains) -> None:
-        self._set(case_id, stains=asdict(stains))
+    def keep_stains(self, slide_id: int, stains: Stains) -> None:
+        self._set(slide_id, stains=asdict(stains))
 
-    def keep_summary(self, case_id: int, score: CaseScore, stamp: str) -> None:
-        self._set(case_id, summary=asdict(score), summary_stamp=stamp)
+    def keep_summary(self, slide_id: int, score: SlideScore, stamp: str) -> None:
+        self._set(slide_id, summary=asdict(score), summary_stamp=stamp)
 
-    def summaries(self) -> dict[int, tuple[CaseScore, str]]:
+    def summaries(self) -> dict[int, tuple[SlideScore, str]]:
         query = select(cases.c.id, cases.c.summary, cases.c.summary_stamp)
         with self._database.reading(background=True) as connection:
             rows = connection.execute(query.where(cases.c.summary_stamp.is_not(None))).all()
-        return {case_id: (CaseScore.from_stored(score), stamp) for case_id, score, stamp in rows}
+        return {slide_id: (SlideScore.from_stored(score), stamp) for slide_id, score, stamp in rows}
 
-    def regions(self, case_id: int) -> tuple[Region, ...]:
-        query = select(regions).where(regions.c.case_id == case_id).order_by(regions.c.number)
+    def regions(self, slide_id: int) -> tuple[Region, ...]:
+        query = select(regions).where(regions.c.case_id == slide_id).order_by(regions.c.number)
         with self._database.reading() as connection:
             rows = connection.execute(query).all()
         return tuple(
             Region(r.number, r.name, r.includes, shapely.from_wkb(r.outline)) for r in rows
         )
 
-    def set_regions(self, case_id: int, wanted: Sequence[Region]) -> None:
+    def set_regions(self, slide_id: int, wanted: Sequence[Region]) -> None:
         corners = sum(shapely.get_num_coordinates(region.geometry) for region in wanted)
         if len(wanted) > MAX_REGIONS or corners > MAX_CORNERS:
             raise DubitoError(
                 f"A case has at most {MAX_REGIONS:,} regions and {MAX_CORNERS:,} corners."
             )
-        stored = {region.id: region for region in self.regions(case_id)}
+        stored = {region.id: region for region in self.regions(slide_id)}
         kept = {region.id for region in wanted if stored.get(region.id) == region}
         rows = [
             {"number": r.id, "name": r.name, "includes": r.includes, "outline": r.geometry.wkb}
@@ -175,21 +183,21 @@ class Cases:
             if r.id not in kept
         ]
         with self._database.writing() as connection:
-            note_change(connection, case_id)
-            theirs = regions.c.case_id == case_id
+            note_change(connection, slide_id)
+            theirs = regions.c.case_id == slide_id
             connection.execute(delete(regions).where(theirs, regions.c.number.not_in(kept)))
             if rows:
-                connection.execute(insert(regions).values(case_id=case_id), rows)
+                connection.execute(insert(regions).values(case_id=slide_id), rows)
 
-    def _change(self, case_id: int, **values: object) -> None:
+    def _change(self, slide_id: int, **values: object) -> None:
         with self._database.writing() as connection:
-            note_change(connection, case_id, **values)
+            note_change(connection, slide_id, **values)
 
-    def _set(self, case_id: int, **values: object) -> None:
+    def _set(self, slide_id: int, **values: object) -> None:
         with self._database.writing() as connection:
-            connection.execute(update(cases).where(cases.c.id == case_id).values(values))
+            connection.execute(update(cases).where(cases.c.id == slide_id).values(values))
 
-    def _where(self, *conditions: Any) -> list[Case]:
+    def _where(self, *conditions: Any) -> list[Slide]:
         light = [column for column in cases.c if column.name not in ("summary", "tissue")]
         query = select(*light, _IS_SIGNED.label("is_signed")).where(*conditions)
         theirs = select(images).where(images.c.id.in_(select(cases.c.image_id).where(*conditions)))
@@ -197,10 +205,12 @@ class Cases:
             rows = connection.execute(query.order_by(cases.c.id)).all()
             stored = {row.id: stored_image(row, self._folder) for row in connection.execute(theirs)}
         return [
-            Case(
+            Slide(
                 id=row.id,
                 image=stored[row.image_id],
                 frame=row.frame,
+                patient=row.patient,
+                marker=row.marker,
                 version_id=row.version_id,
                 stains=row.stains and Stains.from_stored(row.stains),
                 thresholds=row.thresholds and tuple(row.thresholds),
@@ -215,9 +225,9 @@ class Cases:
         ]
 
 
-def note_change(connection: Connection, case_id: int, **values: object) -> None:
-    """Every change to what a case's scores rest on comes through here, and none to a signed one."""
-    editing = update(cases).where(cases.c.id == case_id, ~_IS_SIGNED)
+def note_change(connection: Connection, slide_id: int, **values: object) -> None:
+    """Every change to what a slide's scores rest on comes through here. A signed one refuses."""
+    editing = update(cases).where(cases.c.id == slide_id, ~_IS_SIGNED)
     if not connection.execute(editing.values(edits=cases.c.edits + 1, **values)).rowcount:
         raise DubitoError("This case is signed. Amend it to change it.")
 

@@ -1,0 +1,43 @@
+"""The markers that Dubito knows, with the protocol that each starts from."""
+
+import re
+
+from dubito.errors import DubitoError
+from dubito.quantify.protocol import Compartment, Score, ScoringProtocol
+from dubito.text import folded
+
+MAX_MARKER_LETTERS = 40
+
+_RECEPTOR = Score.INDEX, Score.ALLRED, Score.H_SCORE
+STANDARD_PROTOCOLS = {
+    "Ki-67": ScoringProtocol(scores=(Score.INDEX, Score.HOTSPOT), cut_offs=(20,)),
+    "ER": ScoringProtocol(scores=_RECEPTOR, cut_offs=(1, 10), least_nuclei=100),
+    "PR": ScoringProtocol(scores=_RECEPTOR, cut_offs=(1,), least_nuclei=100),
+    "HER2": ScoringProtocol(
+        compartment=Compartment.MEMBRANE, scores=(Score.HER2,), least_nuclei=100
+    ),
+}
+_SPELLINGS = {
+    "Ki-67": r"m?ki67|mib1",
+    "ER": r"er(alpha|a)?|esr1|o?estrogen(receptor)?",
+    "PR": r"pg?r|progesterone?(receptor)?",
+    "HER2": r"her2(neu)?|c?erbb2",
+}
+
+
+def known_marker(words: str) -> str | None:
+    """One of `STANDARD_PROTOCOLS`, however it is spelt."""
+    bare = re.sub(r"[\W_]", "", folded(words))
+    return next((name for name, form in _SPELLINGS.items() if re.fullmatch(form, bare)), None)
+
+
+def marker_named(words: str) -> str:
+    """The name under which a marker is stored. Empty for none."""
+    name = known_marker(words) or " ".join(words.split())
+    if len(name) > MAX_MARKER_LETTERS:
+        raise DubitoError(f"A marker’s name has at most {MAX_MARKER_LETTERS} letters.")
+    return name
+
+
+def standard_protocol(marker: str) -> ScoringProtocol:
+    return STANDARD_PROTOCOLS.get(marker, ScoringProtocol())

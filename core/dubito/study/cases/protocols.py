@@ -1,0 +1,42 @@
+"""The study's scoring protocols: one for each marker, and one for slides that have none."""
+
+from dataclasses import asdict
+
+from sqlalchemy import exists, func, select, update
+
+from dubito.quantify.markers import standard_protocol
+from dubito.quantify.protocol import ScoringProtocol
+from dubito.study.db.database import Database
+from dubito.study.db.schema import cases, results, study
+
+
+class Protocols:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def of(self, marker: str = "") -> ScoringProtocol:
+        """The standard one, until the laboratory has changed it."""
+        return self._changed().get(marker) or standard_protocol(marker)
+
+    def all(self) -> dict[str, ScoringProtocol]:
+        """By marker, of those that a slide has or that have been changed."""
+        with self._database.reading() as connection:
+            used = connection.scalars(select(cases.c.marker).distinct()).all()
+        found = {marker: standard_protocol(marker) for marker in used} | self._changed()
+        return dict(sorted(found.items()))
+
+    def set(self, marker: str, protocol: ScoringProtocol) -> None:
+        with self._database.writing() as connection:
+            stored = connection.scalar(select(study.c.rules)) or {}
+            connection.execute(update(study).values(rules=stored | {marker: asdict(protocol)}))
+            if protocol.thresholds[0] is None:
+                # Stains that were estimated with no threshold of their own are estimated again.
+                lacks_threshold = func.json_extract(cases.c.stains, "$.visible_dab").is_(None)
+                has_result = exists().where(results.c.case_id == cases.c.id)
+                theirs = update(cases).where(cases.c.marker == marker, lacks_threshold, ~has_result)
+                connection.execute(theirs.values(stains=None))
+
+    def _changed(self) -> dict[str, ScoringProtocol]:
+        with self._database.reading() as connection:
+            stored = connection.scalar(select(study.c.rules)) or {}
+        return {marker: ScoringProtocol(**rules) for marker, rules in stored.items()}
