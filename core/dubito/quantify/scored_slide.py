@@ -65,6 +65,9 @@ class SlideScore:
     labelled: float
     unfamiliar: float
     """These three are shares of the counted fields."""
+    dhc: float | None = None
+    """The model's confidence in what is scored, in 0..1. None until something is counted, and in
+    a result of release 0.1.0."""
 
     @classmethod
     def from_stored(cls, stored: dict[str, Any]) -> "SlideScore":
