@@ -10,6 +10,7 @@ from dubito.geometry import Rect
 from dubito.outlines import fill
 from dubito.quantify.grading import GRADED, GRADES, Grading
 from dubito.quantify.nuclei import centroids
+from dubito.quantify.protocol import Compartment
 from dubito.quantify.rois import FieldOverlap
 
 _STAMPS = count(1)
@@ -48,6 +49,8 @@ class FieldDetections:
     is_damaged: bool = False
     is_unfamiliar: bool = False
     is_labelled: bool = False
+    compartment: Compartment = Compartment.NUCLEUS
+    """What it was counted for."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -28,9 +28,12 @@ MEASURED = [
     ("texture", "<f2"),
     ("presence", "<f2"),
     ("told", "i1"),
+    ("membrane", "<f2", CORNERS),
 ]
 """`corners` lie about the centroid, in 127ths of `reach`. `presence` is the model's belief that
-there is a nucleus, and `told` is a `Verdict`."""
+there is a nucleus, and `told` is a `Verdict`. `membrane` is its DAB density in each direction."""
+NOT_MEASURED: dict[str, float] = {"membrane": np.nan}
+"""What a row holds in a column that its count lacks. See `stored_rows.py`."""
 NUCLEUS = np.dtype([*MEASURED, *((name, "<f2", PASSES) for name in ("gain", "positive", "counts"))])
 """For each pass: its outline's density over the mean one's; the logit of positive against
 negative, or NaN from a model that cannot tell; and that of counting against any other class."""
@@ -46,7 +49,14 @@ class Verdict(IntEnum):
 
 
 def no_nuclei() -> np.ndarray:
-    return np.zeros(0, NUCLEUS)
+    return blank_rows(0)
+
+
+def blank_rows(number: int, kind: np.dtype = NUCLEUS) -> np.ndarray:
+    rows = np.zeros(number, kind)
+    for name in NOT_MEASURED.keys() & set(kind.names or ()):
+        rows[name] = NOT_MEASURED[name]
+    return rows
 
 
 def measure(
@@ -58,7 +68,7 @@ def measure(
     (PASSES, 3, n): for the objects' pixels in row order, the probabilities of a negative nucleus,
     a positive one, and one that does not count.
     """
-    rows = np.zeros(numbers.max(initial=0), NUCLEUS)
+    rows = blank_rows(numbers.max(initial=0))
     y, x = np.nonzero(numbers)
     owners = numbers[y, x] - 1
     area = np.bincount(owners, minlength=len(rows))

@@ -161,6 +161,8 @@ def reach(downsample: float) -> int:
 
 def joined(parts: Sequence[np.ndarray], kind: np.dtype) -> np.ndarray:
     """As bytes, since NumPy compares and copies rows column by column."""
+    if any(part.dtype != kind for part in parts):
+        raise TypeError("Rows with other columns cannot be joined.")
     return np.concatenate([np.zeros(0, np.uint8), *(part.view(np.uint8) for part in parts)]).view(
         kind
     )

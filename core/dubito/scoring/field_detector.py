@@ -2,6 +2,7 @@
 
 from collections import deque
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 from itertools import chain
 from typing import Any
 
@@ -93,6 +94,7 @@ class FieldDetector:
             self._unreadable.add(slide.id)
             self._emit(Unreadable(Problem(item.path, str(error))))
             return
+        found = replace(found, compartment=study.protocols.of(slide.marker).compartment)
         study.detections.store(slide, item, version_id, found)
         self._emit(Counted(slide.id, len(self.waiting)))
 

@@ -104,7 +104,7 @@ class Study:
         self.queues = Queues(self.database)
         self.protocols = Protocols(self.database)
         self.slides = Slides(self.database, self.folder, self.protocols)
-        self.detections = Detections(self.database)
+        self.detections = Detections(self.database, self.protocols)
         self.corrections = Corrections(self.database)
         self.results = Results(self.database)
 

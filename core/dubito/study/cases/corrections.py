@@ -6,10 +6,11 @@ from typing import Any
 
 from sqlalchemy import delete, func, insert, select
 
-from dubito.editing.raster import pack, unpack
 from dubito.quantify.corrections import Correction
 from dubito.quantify.nuclei import NUCLEUS, Verdict
 from dubito.quantify.scored_slide import joined
+from dubito.quantify.stored_rows import rows_in, stored_rows
+from dubito.study.cases.detections import packed, unpacked
 from dubito.study.cases.slides import note_change
 from dubito.study.db.database import Database
 from dubito.study.db.schema import cases, corrections, groups, items
@@ -23,7 +24,10 @@ class Corrections:
 
     def add(self, slide_id: int, made: list[Correction], rater: str) -> None:
         rows = [
-            {"verdict": c.verdict.value, "nuclei": pack(joined([c.nucleus, c.peers], NUCLEUS))}
+            {
+                "verdict": c.verdict.value,
+                "nuclei": packed(stored_rows(joined([c.nucleus, c.peers], NUCLEUS))),
+            }
             for c in made
         ]
         with self._database.writing() as connection:
@@ -67,6 +71,6 @@ class Corrections:
             rows = connection.execute(select(corrections).where(condition).order_by("id")).all()
         found = defaultdict(list)
         for row in rows:
-            nuclei = unpack(row.nuclei)
+            nuclei = rows_in(unpacked(row.nuclei), NUCLEUS)
             found[row.case_id].append(Correction(Verdict(row.verdict), nuclei[:1], nuclei[1:]))
         return dict(found)

@@ -5,10 +5,14 @@ from collections.abc import Sequence
 
 import imagecodecs
 import numpy as np
-from sqlalchemy import Connection, delete, func, insert, select, update
+from sqlalchemy import ColumnElement, Connection, delete, func, insert, select, update
 
 from dubito.geometry import Rect
 from dubito.quantify.fields import Areas, Field, FieldDetections
+from dubito.quantify.nuclei import NUCLEUS
+from dubito.quantify.protocol import Compartment
+from dubito.quantify.stored_rows import rows_in, stored_rows
+from dubito.study.cases.protocols import Protocols
 from dubito.study.cases.slides import Slide, note_change
 from dubito.study.db.database import Database
 from dubito.study.db.schema import cases, counts, items
@@ -18,12 +22,13 @@ _OF_SLIDE = (cases.c.image_id == items.c.image_id) & (cases.c.frame == items.c.f
 
 
 class Detections:
-    def __init__(self, database: Database) -> None:
+    def __init__(self, database: Database, protocols: Protocols) -> None:
         self._database = database
+        self._protocols = protocols
 
     def fields(self, slide: Slide, known: Sequence[Field] = ()) -> tuple[Field, ...]:
         """In the study's fixed random order. What is `known`, and still holds, is not read."""
-        query = select(items, counts.c.id.label("count_id")).outerjoin(counts)
+        query = select(items, counts.c.id.label("count_id")).outerjoin(counts, self._of_item(slide))
         query = query.where(items.c.image_id == slide.image.id, items.c.frame == slide.frame)
         with self._database.reading(background=True) as connection:
             rows = connection.execute(query.order_by(items.c.shuffle)).all()
@@ -32,7 +37,7 @@ class Detections:
             row.count_id for row in rows if row.count_id and (row.id, row.count_id) not in same
         ]
         stored = self._database.rows_in(select(counts), counts.c.id, wanted, at_once=50)
-        found = {row.id: _found(unpacked(row.content)) for row in stored}
+        found = {row.id: _found(unpacked(row.content), row.compartment) for row in stored}
         return tuple(
             same.get((r.id, r.count_id))
             or Field(r.id, r.count_id, Rect(r.x, r.y, r.width, r.height), found.get(r.count_id))
@@ -41,7 +46,7 @@ class Detections:
 
     def uncounted(self, slide: Slide) -> dict[int, Rect]:
         """By item id, in that order too."""
-        query = select(items).outerjoin(counts).where(counts.c.id.is_(None))
+        query = select(items).outerjoin(counts, self._of_item(slide)).where(counts.c.id.is_(None))
         query = query.where(items.c.image_id == slide.image.id, items.c.frame == slide.frame)
         with self._database.reading(background=True) as connection:
             rows = connection.execute(query.order_by(items.c.shuffle))
@@ -50,6 +55,7 @@ class Detections:
     def stamps(self) -> dict[int, tuple[int, int]]:
         """By slide: two numbers, which change when any of its counts does."""
         query = select(counts.c.case_id, func.count(), func.max(counts.c.id))
+        query = query.join_from(counts, cases).where(self._is_as_needed())
         with self._database.reading(background=True) as connection:
             rows = connection.execute(query.group_by(counts.c.case_id))
             return {slide_id: (number, newest) for slide_id, number, newest in rows}
@@ -57,14 +63,13 @@ class Detections:
     def wanting(self, item_id: int) -> int | None:
         """The id of the item's slide, unless the item is counted."""
         query = select(cases.c.id).join_from(items, cases, _OF_SLIDE).where(items.c.id == item_id)
-        done = select(counts.c.id).where(counts.c.item_id == item_id).exists()
+        done = select(counts.c.id).where(counts.c.item_id == item_id, self._is_as_needed()).exists()
         with self._database.reading(background=True) as connection:
             return connection.scalar(query.where(~done))
 
     def store(self, slide: Slide, item: Item, version_id: int, found: FieldDetections) -> None:
         """Unless the slide has meanwhile been begun afresh, or the item cut afresh."""
-        arrays = {
-            "nuclei": found.nuclei,
+        arrays = stored_rows(found.nuclei) | {
             "marks": np.array([found.is_damaged, found.is_unfamiliar, found.is_labelled]),
         }
         content = packed(arrays | arrays_of(found.areas))
@@ -76,7 +81,7 @@ class Detections:
             if connection.scalar(is_current):
                 connection.execute(delete(counts).where(counts.c.item_id == item.id))
                 values = {"item_id": item.id, "case_id": slide.id, "content": content}
-                connection.execute(insert(counts), values)
+                connection.execute(insert(counts), values | {"compartment": found.compartment})
                 connection.execute(
                     update(cases).where(cases.c.id == slide.id).values(version_id=version_id)
                 )
@@ -86,6 +91,16 @@ class Detections:
         with self._database.writing() as connection:
             note_change(connection, slide_id, version_id=version_id)
             connection.execute(delete(counts).where(counts.c.case_id == slide_id))
+
+    def _of_item(self, slide: Slide) -> ColumnElement[bool]:
+        """A count for another compartment lacks what the slide needs, and so is none."""
+        needed = self._protocols.of(slide.marker).compartment
+        return (counts.c.item_id == items.c.id) & (counts.c.compartment == needed)
+
+    def _is_as_needed(self) -> ColumnElement[bool]:
+        """Likewise, for a query of both counts and slides."""
+        on_membranes = cases.c.marker.in_(self._protocols.markers_of(Compartment.MEMBRANE))
+        return (counts.c.compartment == Compartment.MEMBRANE) == on_membranes
 
 
 def forget_image(connection: Connection, image_id: int) -> None:
@@ -118,7 +133,9 @@ def packed(arrays: dict[str, np.ndarray]) -> bytes:
 
 
 def unpacked(content: bytes) -> dict[str, np.ndarray]:
-    return dict(np.load(io.BytesIO(imagecodecs.zstd_decode(content)), allow_pickle=False))
+    """Release 0.1.0 kept a correction as one array of nuclei, with no name."""
+    found = np.load(io.BytesIO(imagecodecs.zstd_decode(content)), allow_pickle=False)
+    return {"nuclei": found} if isinstance(found, np.ndarray) else dict(found)
 
 
 def arrays_of(areas: Areas | None, suffix: str = "") -> dict[str, np.ndarray]:
@@ -132,5 +149,7 @@ def areas_in(arrays: dict[str, np.ndarray], suffix: str = "") -> Areas | None:
     return Areas(arrays[f"runs{suffix}"], (rows, columns), arrays[f"by_pass{suffix}"])
 
 
-def _found(arrays: dict[str, np.ndarray]) -> FieldDetections:
-    return FieldDetections(arrays["nuclei"], areas_in(arrays), *arrays["marks"].tolist())
+def _found(arrays: dict[str, np.ndarray], compartment: str) -> FieldDetections:
+    damaged, unfamiliar, labelled = arrays["marks"].tolist()
+    nuclei, areas = rows_in(arrays, NUCLEUS), areas_in(arrays)
+    return FieldDetections(nuclei, areas, damaged, unfamiliar, labelled, Compartment(compartment))

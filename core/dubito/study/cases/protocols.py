@@ -4,8 +4,8 @@ from dataclasses import asdict
 
 from sqlalchemy import exists, func, select, update
 
-from dubito.quantify.markers import standard_protocol
-from dubito.quantify.protocol import ScoringProtocol
+from dubito.quantify.markers import STANDARD_PROTOCOLS, standard_protocol
+from dubito.quantify.protocol import Compartment, ScoringProtocol
 from dubito.study.db.database import Database
 from dubito.study.db.schema import cases, results, study
 
@@ -24,6 +24,11 @@ class Protocols:
             used = connection.scalars(select(cases.c.marker).distinct()).all()
         found = {marker: standard_protocol(marker) for marker in used} | self._changed()
         return dict(sorted(found.items()))
+
+    def markers_of(self, compartment: Compartment) -> list[str]:
+        """Of those that are standard or have been changed. Any other stains the nucleus."""
+        known = STANDARD_PROTOCOLS | self._changed()
+        return [marker for marker, own in known.items() if own.compartment is compartment]
 
     def set(self, marker: str, protocol: ScoringProtocol) -> None:
         with self._database.writing() as connection:

@@ -13,8 +13,10 @@ from sqlalchemy import func, insert, select
 from dubito.errors import DubitoError
 from dubito.geometry import Rect
 from dubito.quantify.fields import signed_field
+from dubito.quantify.grading import GRADED
 from dubito.quantify.rois import Region
 from dubito.quantify.scored_slide import ScoredSlide, SlideScore
+from dubito.quantify.stored_rows import rows_in, stored_rows
 from dubito.study.cases.detections import areas_in, arrays_of, packed, unpacked
 from dubito.study.cases.slides import note_change
 from dubito.study.db.database import Database
@@ -108,7 +110,7 @@ class Results:
         with self._database.reading(background=True) as connection:
             content = connection.scalar(select(results.c.content).where(results.c.id == result.id))
         arrays = unpacked(content or b"")
-        each = np.split(arrays["nuclei"], arrays["lengths"].cumsum()[:-1])
+        each = np.split(rows_in(arrays, GRADED), arrays["lengths"].cumsum()[:-1])
         fields = [
             signed_field(
                 Rect.between(*box), nuclei, areas_in(arrays, f" {k}"), bool(arrays["waiting"][k])
@@ -143,8 +145,7 @@ class Results:
 
 def _arrays(scored: ScoredSlide) -> dict[str, np.ndarray]:
     regions = [(r.id, r.name, r.includes, r.geometry.wkb_hex) for r in scored.regions]
-    arrays = {
-        "nuclei": scored.nuclei(),
+    arrays = stored_rows(scored.nuclei()) | {
         "lengths": np.array([len(field.nuclei) for field in scored.fields]),
         "waiting": np.array([field.is_waiting for field in scored.fields]),
         "boxes": scored.boxes,

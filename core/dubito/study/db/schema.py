@@ -362,6 +362,7 @@ counts = Table(
     _id(),
     _required("item_id", ForeignKey("items.id", ondelete="CASCADE"), index=True),
     _case_id("CASCADE"),
+    _required("compartment", Text, server_default="nucleus"),
     _required("content", LargeBinary),
     sqlite_autoincrement=True,
 )

@@ -67,6 +67,9 @@ def _add_columns() -> None:
     op.add_column("scores", sa.Column("expected_quality", sa.Float()))
     op.add_column("scores", sa.Column("object_count", sa.Integer()))
     op.add_column("scores", sa.Column("shown_ids", sa.JSON()))
+    op.add_column(
+        "counts", sa.Column("compartment", sa.Text(), nullable=False, server_default="nucleus")
+    )
     op.create_index("ix_images_copy_of", "images", ["copy_of"])
     op.create_index("ix_images_size", "images", ["width", "height"])
     image = sa.ForeignKey("images.id", ondelete="CASCADE")
