@@ -153,7 +153,7 @@ def test_from_the_cut_off_to_a_signed_and_amended_export(doctor, until, tmp_path
     view.list.cut_offs.setFocus()
     QTest.keyClicks(view.list.cut_offs, "15%")
     doctor.key(Key.Key_Return)
-    until(lambda: view.list.entries[0].crossed == [15])
+    until(lambda: view.list.entries[0].cut_offs == (15,))
     doctor.go_to("near")
     doctor.key(Key.Key_Return)
     dialog = doctor.dialog(SignDialog)
@@ -233,7 +233,7 @@ def test_scores_with_no_window(dubito, tmp_path):
     dubito("export", study, "--format", "scores", "--out", tmp_path / "out")
     (row,) = csv.DictReader((tmp_path / "out" / "scores.csv").read_text("utf-8").splitlines())
     assert (int(row["nuclei"]), int(row["positive"])) == truth("low")
-    assert "Crosses 4%" in dubito("cases", study, "--cut-off", 4).out
+    assert "Not checked" in dubito("cases", study, "--cut-off", 4).out
     assert "rising" in dubito("cases", study, "--thresholds", 0.5, 0.4, 0.6, status=1).err
 
 

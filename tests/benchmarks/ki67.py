@@ -56,7 +56,7 @@ def compared(path, rows, objects, is_positive):
 
 
 def scored(study, paths, rows):
-    """For each field: those three, and whether the interval holds the reference."""
+    """For each field: those three."""
     count_slides(study)
     found = []
     for case in study.slides.all():
@@ -67,9 +67,7 @@ def scored(study, paths, rows):
             objects = np.zeros((rows, case.image.bounds.width), np.int32)
             for number, corners in enumerate(outlines(nuclei), 1):
                 cv2.fillPoly(objects, [(corners - 0.5).round().astype(np.int32)], number)
-            _, low, high = scored_slide.score.whole.index
-            holds = low <= reference(case.image.path, None)[2] <= high
-            found.append((*compared(case.image.path, rows, objects, nuclei["grade"] > 0), holds))
+            found.append(compared(case.image.path, rows, objects, nuclei["grade"] > 0))
     return found
 
 
@@ -88,7 +86,7 @@ def classical(path, rows):
     objects = watershed(-depth, markers, mask=inside)
     objects = np.unique(objects, return_inverse=True)[1]
     is_positive = ndimage.mean(brown, objects, np.arange(1, objects.max() + 1)) >= 0.2
-    return *compared(path, rows, objects.repeat(3, 0).repeat(3, 1), is_positive), np.nan
+    return compared(path, rows, objects.repeat(3, 0).repeat(3, 1), is_positive)
 
 
 def answer_doubts(study, paths):
@@ -148,7 +146,7 @@ def main():
     }
     measures = [Measure(f"Reference, {path.stem}", [reference(path, rows)[2]]) for path in paths]
     for name, found in runs.items():
-        errors, f1, by_class, holds = np.moveaxis(np.array(found, float), 2, 0)
+        errors, f1, by_class = np.moveaxis(np.array(found, float), 2, 0)
         slack = 0 if name == "Labels" else np.inf
         measures += [
             Measure(f"{name}: error on {p.stem}", errors[:, k]) for k, p in enumerate(paths)
@@ -160,8 +158,6 @@ def main():
             Measure("  object F1 of the worst field", f1.min(1)),
             Measure("  object F1, with the class right too", by_class.mean(1)),
         ]
-        if not np.isnan(holds).any():
-            measures.append(Measure("  intervals that hold the reference, of 5", holds.sum(1)))
     return report(measures)
 
 

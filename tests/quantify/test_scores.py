@@ -2,7 +2,6 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy.stats import binomtest
 from skimage.color import separate_stains
 
 from dubito.errors import DubitoError
@@ -13,11 +12,6 @@ from dubito.quantify.protocol import ClassRoles, ScoreKind, typed_numbers
 from dubito.quantify.stain_estimation import estimate
 from dubito.quantify.stains import Stain, Stains, StainView, density
 from tests.support.ki67 import section
-
-
-def tallies(*fields):
-    """In which every pass agrees."""
-    return np.repeat(np.array(fields, float)[:, None], 1 + PASSES, axis=1)
 
 
 @pytest.mark.parametrize(
@@ -33,37 +27,12 @@ def tallies(*fields):
     ],
 )
 def test_scores_by_hand(grades, index, h_score, allred):
-    found = scores.of_nuclei(tallies(grades), np.array([0.5]), True)
+    found = scores.of_nuclei(np.array(grades), 0.5, True)
     assert [found[k].value for k in ("index", "h_score", "allred")] == pytest.approx(
         [index, h_score, allred]
     )
     assert found["density"].value == 2 * sum(grades)
-
-
-@pytest.mark.parametrize(("positive", "total"), [(0, 200), (200, 200), (100, 500), (900, 3000)])
-def test_the_interval_of_one_field_is_the_binomial_one(positive, total):
-    index = scores.of_nuclei(tallies((total - positive, positive, 0, 0)), None, True)["index"]
-    exact = binomtest(positive, total).proportion_ci()
-    assert (index.low, index.high) == pytest.approx((100 * exact.low, 100 * exact.high), abs=0.45)
-
-
-@pytest.mark.parametrize("fields", [40, 600])
-def test_the_interval_holds_the_truth_when_fields_differ(fields):
-    rng, held = np.random.default_rng(0), []
-    for _ in range(150):
-        positive = rng.binomial(100, rng.beta(2, 8, fields))
-        index = scores.of_nuclei(tallies(*((100 - k, k, 0, 0) for k in positive)), None, True)[
-            "index"
-        ]
-        held.append(index.low <= 20 <= index.high)
-    assert 0.88 <= np.mean(held) < 1
-
-
-def test_passes_that_disagree_widen_the_interval():
-    sure, unsure = tallies((8000, 2000, 0, 0)), tallies((8000, 2000, 0, 0))
-    unsure[0, 1:, :2] += np.outer(np.linspace(-500, 500, PASSES), (1, -1))
-    narrow, wide = (scores.of_nuclei(t, None, True)["index"] for t in (sure, unsure))
-    assert narrow.value == wide.value and wide.low < 15.5 < 19 < narrow.low and wide.high > 24.5
+    assert not any(estimate.interval for estimate in found.values())
 
 
 @given(*[st.floats(0, 1, allow_subnormal=False)] * 2, st.integers(200, 255))

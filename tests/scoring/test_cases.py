@@ -19,9 +19,7 @@ from dubito.scoring.field_detector import count_slides, counting_order
 from dubito.scoring.manual_nucleus import nucleus_at
 from dubito.scoring.slide_loader import SlideLoader
 from dubito.scoring.worklist import ReviewPriority, worklist
-from dubito.service.cases.spot_checks import checked_pairs, draw_spot_checks
 from dubito.service.create import create_study
-from dubito.service.session import Session
 from dubito.steps import finish
 from dubito.study.cases.signed_results import Decision, Signature
 from dubito.study.presets import preset_named
@@ -220,19 +218,18 @@ def test_thresholds_and_locked_stains_need_no_new_count(counted):
     assert whole(counted, 1)[1] > 0.9 * truth("low")[0]
 
 
-def test_cases_that_cross_a_cut_off_come_first_and_signed_ones_last(counted):
+def test_counts_near_a_cut_off_come_first_and_signed_ones_last(counted):
     counted.protocols.set("", ScoringProtocol(cut_offs=(15,)))
     assert worklist(counted)[0].slide.id == 2
-    assert draw_spot_checks(Session(counted), worklist(counted)) == 2
     before = census_of(counted, 1).scored_slide
     counted.results.sign(1, before, Signature(Decision.OVERRIDDEN, "signer", "edge", 7), (20,))
     listed = worklist(counted)
     assert [e.priority for e in listed] == [
-        ReviewPriority.CROSSES,
-        ReviewPriority.SPOT_CHECK,
+        ReviewPriority.UNCHECKED,
+        ReviewPriority.UNCHECKED,
         ReviewPriority.SIGNED,
     ]
-    assert checked_pairs(listed) == [(before.score.whole.index.value, 7)]
+    assert not listed[1].score.is_clear_of([15]) and listed[1].score.index.interval is None
 
 
 def test_nothing_changes_a_signed_result(counted):

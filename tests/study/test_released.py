@@ -122,7 +122,11 @@ def test_masks_lie_on_the_same_pixels(dubito, released, tmp_path):
 
 def test_cases_keep_their_scores_and_signatures(dubito, released, tmp_path):
     dubito("export", released / "segment", "--format", "scores", "--out", tmp_path)
-    assert_holds(table_in(tmp_path / "scores.csv"), table_in(released / "segment-scores.csv"))
+    stored = table_in(released / "segment-scores.csv")
+    for row in stored:
+        if not row["signed_by"]:  # Only a signed count keeps its intervals.
+            row |= {key: "" for key in row if key.endswith(("_low", "_high", "crosses_cut_off"))}
+    assert_holds(table_in(tmp_path / "scores.csv"), stored)
 
 
 def test_the_pack_opens_with_its_figures_and_results(dubito, released, tmp_path):

@@ -13,7 +13,7 @@ from dubito.quantify.grading import DOUBTFUL_FROM, GRADED
 from dubito.quantify.nuclei import at_point
 from dubito.quantify.protocol import Compartment, Score, ScoreKind, Thresholds
 from dubito.quantify.rois import Region
-from dubito.quantify.scores import RegionScore
+from dubito.quantify.scores import AuditedIndex, Estimate, RegionScore
 from dubito.quantify.stains import Stains
 
 _WIDEST_NUCLEUS = 128
@@ -68,6 +68,8 @@ class SlideScore:
     dhc: float | None = None
     """The model's confidence in what is scored, in 0..1. None until something is counted, and in
     a result of release 0.1.0."""
+    audit: AuditedIndex | None = None
+    """Only the score of a whole pool has one. All else here is the model's count."""
 
     @classmethod
     def from_stored(cls, stored: dict[str, Any]) -> "SlideScore":
@@ -86,15 +88,26 @@ class SlideScore:
             "regions": list(map(RegionScore.from_stored, stored["regions"])),
             "hotspot": stored["hotspot"] and RegionScore.from_stored(stored["hotspot"]),
             "circle": stored["circle"] and Circle(*stored["circle"]),
+            "audit": stored.get("audit") and AuditedIndex.from_stored(stored["audit"]),
         }
         return cls(**stored | parts)
 
+    @property
+    def index(self) -> Estimate | None:
+        """The result: the audited index, or else the model's count."""
+        return self.audit.estimate if self.audit else self.whole.index
+
+    @property
+    def has_resampled_intervals(self) -> bool:
+        """As those have that release 0.1.0 signed."""
+        return any(estimate.interval for estimate in self.whole.estimates.values())
+
     def crossed(self, cut_offs: Sequence[float]) -> list[float]:
-        return [
-            cut_off
-            for cut_off in cut_offs
-            if self.whole.index and self.whole.index.crosses(cut_off)
-        ]
+        return [cut_off for cut_off in cut_offs if self.index and self.index.crosses(cut_off)]
+
+    def is_clear_of(self, cut_offs: Sequence[float]) -> bool:
+        """A count that has not been audited never is."""
+        return self.audit is not None and not self.crossed(cut_offs)
 
     def mm2(self, pixels: float) -> float | None:
         return self.basis.mpp and pixels * self.basis.mpp**2 / 1e6

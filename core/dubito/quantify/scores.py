@@ -1,7 +1,7 @@
-"""Scores with their intervals, from tallies of (fields, 1 + passes, categories).
+"""Scores, from the nuclei of each grade or the pixels of background and of each class.
 
-Row 0 of a field's tally is the result, and the others are the passes. For nuclei the categories
-are the four grades. For areas they are the pixels of background and of each class.
+A count has no interval, because resampling it would say nothing of the model's own mistakes. Only
+an audit gives one.
 """
 
 from dataclasses import dataclass, field
@@ -10,19 +10,52 @@ from typing import Any, NamedTuple
 import numpy as np
 
 INDEX, H_SCORE, ALLRED, DENSITY = "index", "h_score", "allred", "density"
-MIN_FIELDS = 10
-"""With fewer, the nuclei are resampled in place of the fields."""
-_RESAMPLINGS = 200
-_MAX_GROUPS = 256
 
 
 class Estimate(NamedTuple):
     value: float
-    low: float
-    high: float
+    low: float | None = None
+    high: float | None = None
+    """The ends are given by an audit, and in every result that release 0.1.0 signed."""
+
+    @property
+    def interval(self) -> tuple[float, float] | None:
+        return None if self.low is None or self.high is None else (self.low, self.high)
 
     def crosses(self, cut_off: float) -> bool:
-        return self.low < cut_off <= self.high
+        return self.interval is not None and self.interval[0] < cut_off <= self.interval[1]
+
+
+@dataclass(frozen=True, kw_only=True)
+class AuditedIndex:
+    """The positive index that a person would get by counting every tumour cell of a pool."""
+
+    estimate: Estimate
+    """In percent, with its interval."""
+    level: float
+    """Of the interval, in percent."""
+    frames: int
+    cells: int
+    """All that were looked at: the nuclei that were shown, and those that were added."""
+    tumour_cells: int
+    positives: int
+    """These two are what the person counted in the frames."""
+    raters: tuple[str, ...]
+    """Who answered. Nobody did if the answers came from a table of marked cells."""
+
+    @classmethod
+    def from_stored(cls, stored: dict[str, Any]) -> "AuditedIndex":
+        own: dict[str, Any] = {"estimate": Estimate(*stored["estimate"]), "raters": tuple(stored["raters"])}
+        return cls(**stored | own)
+
+    @property
+    def is_from_table(self) -> bool:
+        return not self.raters
+
+    @property
+    def confirms_positive(self) -> bool:
+        """Whether a person has seen a positive tumour cell."""
+        return self.positives > 0 and not self.is_from_table
 
 
 @dataclass(frozen=True)
@@ -74,71 +107,18 @@ def allred(grades: np.ndarray) -> np.ndarray:
     return proportion + np.floor(mean_grade + 0.5)
 
 
-def of_nuclei(
-    tallies: np.ndarray, areas_mm2: np.ndarray | None, is_graded: bool
-) -> dict[str, Estimate]:
-    total = tallies[:, 0].sum(0)
-    if not total.sum():
+def of_nuclei(grades: np.ndarray, area_mm2: float | None, is_graded: bool) -> dict[str, Estimate]:
+    """From the four counts."""
+    if not grades.sum():
         return {}
-    areas = np.ones(len(tallies)) if areas_mm2 is None else areas_mm2
-    if np.count_nonzero(tallies[:, 0].any(1)) >= MIN_FIELDS:
-        draws, drawn_areas = _resampled_fields(tallies, areas)
-    else:
-        means = tallies[:, 1:].sum(0)
-        draws = np.random.default_rng(0).poisson(means, (_RESAMPLINGS, *means.shape))
-        drawn_areas = areas.sum()
-    found = {}
-    if areas_mm2 is not None and areas.sum() > 0:
-        found[DENSITY] = _estimate(total.sum() / areas.sum(), draws.sum(-1) / drawn_areas)
+    found = {DENSITY: grades.sum() / area_mm2} if area_mm2 else {}
     if is_graded:
-        draws = np.concatenate([draws[draws.any(-1)], total[None]])
-        for name, score in {INDEX: positive_index, H_SCORE: h_score, ALLRED: allred}.items():
-            estimate = _estimate(float(score(total)), score(draws))
-            ends = [*estimate, *score(_unseen(total))]
-            found[name] = Estimate(estimate.value, float(min(ends)), float(max(ends)))
-    return found
+        found |= {INDEX: positive_index(grades), H_SCORE: h_score(grades), ALLRED: allred(grades)}
+    return {name: Estimate(float(value)) for name, value in found.items()}
 
 
-def of_areas(tallies: np.ndarray) -> dict[str, Estimate]:
+def of_areas(pixels: np.ndarray) -> dict[str, Estimate]:
     """Each class's share of all the classes or, if there is only one, of the whole area."""
-    first = int(tallies.shape[2] > 2)
-    total = tallies[:, 0].sum(0).clip(0)
-    if not total[first:].sum():
+    if not (total := pixels[int(len(pixels) > 2) :].sum()):
         return {}
-    draws = tallies[:, 1:].sum(0)
-    if len(tallies) >= MIN_FIELDS:
-        draws = _resampled_fields(tallies, np.ones(len(tallies)))[0].reshape(-1, len(total))
-    draws = np.concatenate([draws[(draws[:, first:] > 0).any(1)].clip(0), total[None]])
-    shares = 100 * draws / draws[:, first:].sum(1, keepdims=True)
-    return {str(k): _estimate(shares[-1, k], shares[:, k]) for k in range(1, len(total))}
-
-
-def _resampled_fields(tallies: np.ndarray, areas: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Sums (resamplings, passes, categories), and their areas.
-
-    Very many fields are first dealt at random into groups, which spread alike and cost less.
-    """
-    rng, table = np.random.default_rng(0), tallies[:, 1:].reshape(len(tallies), -1)
-    table = np.column_stack([table, areas])
-    if len(table) > _MAX_GROUPS:
-        starts = np.arange(_MAX_GROUPS) * len(table) // _MAX_GROUPS
-        table = np.add.reduceat(rng.permutation(table), starts)
-    sums = (
-        rng.multinomial(len(table), np.full(len(table), 1 / len(table)), _RESAMPLINGS * 5) @ table
-    )
-    return sums[:, :-1].reshape(len(sums), -1, tallies.shape[2]), sums[:, -1:]
-
-
-def _unseen(total: np.ndarray) -> np.ndarray:
-    """No resampling yields what was never seen. The exact bound on it takes its place."""
-    share = 1 - 0.025 ** (1 / total.sum())
-    if not total[1:].any():
-        return np.array([[1 - share, share, 0, 0]])
-    if not total[0]:
-        return np.array([[share, *(1 - share) * total[1:] / total.sum()]])
-    return total[None]
-
-
-def _estimate(value: float, draws: np.ndarray) -> Estimate:
-    low, high = np.percentile(draws, [2.5, 97.5], method="nearest")
-    return Estimate(float(value), float(min(low, value)), float(max(high, value)))
+    return {str(k): Estimate(float(100 * pixels[k] / total)) for k in range(1, len(pixels))}

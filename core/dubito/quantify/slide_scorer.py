@@ -167,15 +167,14 @@ class SlideScorer:
         return replace(score, uncounted=max(1e-6, 1 - score.area_px / max(1, sum(areas.values()))))
 
     def _score_of(self, name: str, tallies: np.ndarray, areas_px: np.ndarray) -> RegionScore:
-        basis = self.inputs.basis
+        basis, area_px = self.inputs.basis, float(areas_px.sum())
+        amounts = tallies[:, 0].sum(0).clip(0)
         if basis.kind is ScoreKind.AREAS:
-            estimates = scores.of_areas(tallies)
+            estimates = scores.of_areas(amounts)
         else:
-            areas_mm2 = areas_px * basis.mpp**2 / 1e6 if basis.mpp else None
-            estimates = scores.of_nuclei(tallies, areas_mm2, basis.stains is not None)
-        return RegionScore(
-            name, tallies[:, 0].sum(0).clip(0).tolist(), float(areas_px.sum()), 0, estimates
-        )
+            area_mm2 = basis.mpp and area_px * basis.mpp**2 / 1e6
+            estimates = scores.of_nuclei(amounts, area_mm2, basis.stains is not None)
+        return RegionScore(name, amounts.tolist(), area_px, 0, estimates)
 
     def _search(self) -> tuple[float, float] | None:
         if self.inputs.basis.stains is None:

@@ -5,12 +5,27 @@ from math import ceil
 
 from dubito.quantify.protocol import ScoreKind
 from dubito.quantify.scored_slide import SlideScore
-from dubito.quantify.scores import ALLRED, DENSITY, H_SCORE, INDEX, Estimate, RegionScore
+from dubito.quantify.scores import (
+    ALLRED,
+    DENSITY,
+    H_SCORE,
+    INDEX,
+    AuditedIndex,
+    Estimate,
+    RegionScore,
+)
 from dubito.scoring.worklist import ReviewPriority, WorklistEntry, flaw
 from dubito.study.cases.signed_results import Decision, Result
 from dubito.study.cases.slides import Slide
 
-_INTERVAL = {
+UNCHECKED = "Model’s count, not checked"
+FROM_TABLE = "answered from a table of marked cells"
+_AUDITED = (
+    "The interval is for the index that a count of every tumour cell in the scored regions would "
+    "give. It covers the model’s mistakes. It does not cover the staining, the choice of regions, "
+    "or differences between pathologists. The other figures are the model’s count."
+)
+_RESAMPLED = {
     True: "Ranges are 95% intervals. They cover the chance in which cells were counted, and the "
     "model’s uncertainty in grading them. They do not cover nuclei that it missed, the staining, "
     "or the choice of regions and thresholds.",
@@ -25,13 +40,28 @@ _FORMS = {INDEX: ".1f", H_SCORE: ".0f", ALLRED: ".0f", DENSITY: ",.0f"}
 
 
 def interval_meaning(score: SlideScore) -> str:
-    return _INTERVAL[score.basis.kind is not ScoreKind.AREAS]
+    if score.has_resampled_intervals:
+        return _RESAMPLED[score.basis.kind is not ScoreKind.AREAS]
+    return _AUDITED if score.audit else "The model’s own figures have no interval."
+
+
+def audited_by(audit: AuditedIndex) -> str:
+    who = "checked by " + " and ".join(f"“{name}”" for name in audit.raters)
+    frames = f"{audit.frames} random frame{'s' * (audit.frames != 1)}"
+    return f"{frames} with {audit.cells:,} cells, {FROM_TABLE if audit.is_from_table else who}"
+
+
+def _interval(estimate: Estimate, level: float = 95) -> str:
+    if estimate.interval is None:
+        return UNCHECKED
+    return f"{level:.3g}% interval {estimate.low:.1f} to {estimate.high:.1f}%"
 
 
 def ranged(estimate: Estimate | None, form: str = ".1f", unit: str = "") -> str:
     if estimate is None:
         return "–"
-    return f"{estimate.value:{form}}{unit} ({estimate.low:{form}} to {estimate.high:{form}})"
+    ends = f" ({estimate.low:{form}} to {estimate.high:{form}})" if estimate.interval else ""
+    return f"{estimate.value:{form}}{unit}{ends}"
 
 
 def area(score: SlideScore, pixels: float) -> str:
@@ -42,19 +72,23 @@ def area(score: SlideScore, pixels: float) -> str:
 def headline(score: SlideScore) -> tuple[str, str]:
     """The one number, and what it is."""
     whole = score.whole
+    if audit := score.audit:
+        return f"{audit.estimate.value:.1f}%", (
+            f"{_interval(audit.estimate, audit.level)}\nFrom {audited_by(audit)}"
+        )
     if whole.index:
         return f"{whole.index.value:.1f}%", (
-            f"{whole.positive:,} positive of {whole.nuclei:,} nuclei\n"
-            f"95% interval {whole.index.low:.1f} to {whole.index.high:.1f}%"
+            f"{whole.positive:,} positive of {whole.nuclei:,} nuclei\n{_interval(whole.index)}"
         )
     if score.basis.kind is not ScoreKind.AREAS:
-        return (f"{whole.nuclei:,}", "nuclei counted") if whole.area_px else ("–", "")
+        checked = "" if score.has_resampled_intervals else f"\n{UNCHECKED}"
+        return (f"{whole.nuclei:,}", f"nuclei counted{checked}") if whole.area_px else ("–", "")
     if (share := whole.estimates.get("1")) is None:
         return "–", ""
     names = score.basis.class_names
     return f"{share.value:.1f}%", (
         f"{names[0]}, of {'all the classes’' if len(names) > 1 else 'the assessed'} area\n"
-        f"95% interval {share.low:.1f} to {share.high:.1f}%"
+        f"{_interval(share)}"
     )
 
 
@@ -69,7 +103,7 @@ def measures(score: SlideScore, roi: RegionScore) -> dict[str, str]:
     said = {"Nuclei": f"{roi.nuclei:,}"}
     if score.basis.stains is not None:
         said |= {
-            "Positive index": ranged(roi.index, unit="%"),
+            "Model’s index" if score.audit else "Positive index": ranged(roi.index, unit="%"),
             "1+ / 2+ / 3+": " / ".join(f"{count:,.0f}" for count in roi.amounts[1:]),
             "H-score": ranged(found.get(H_SCORE), _FORMS[H_SCORE]),
             "Allred": ranged(found.get(ALLRED), _FORMS[ALLRED]),
@@ -165,6 +199,8 @@ def in_short(entry: WorklistEntry) -> str:
         return outcome(entry.result)
     if entry.score is None:
         return ""
+    if audit := entry.score.audit:
+        return ranged(audit.estimate, unit="%") + ", from a table" * audit.is_from_table
     return roi_in_short(entry.score.whole)
 
 
@@ -185,8 +221,8 @@ def priority_in_words(entry: WorklistEntry) -> str:
             return (score and flaw(score)) or ""
         case ReviewPriority.UNCOUNTED:
             return f"{int(100 - 100 * score.whole.uncounted)}% counted" if score else "Not counted"
+        case ReviewPriority.UNCHECKED:
+            return "Not checked"
         case ReviewPriority.CLEAR:
-            return (
-                "Clear of cut-off" if entry.cut_offs and score and score.whole.index else "Counted"
-            )
+            return "Clear of cut-off" if entry.cut_offs else "Checked"
     return entry.priority.name.capitalize().replace("_", " ")

@@ -19,9 +19,10 @@ class ReviewPriority(IntEnum):
     CROSSES = 0
     REFERRED = 1
     AMENDING = 2
-    SPOT_CHECK = 3
-    DOUBTFUL = 4
+    DOUBTFUL = 3
     """It has a `flaw`."""
+    UNCHECKED = 4
+    """It is the model's count, with no audit."""
     UNCOUNTED = 5
     CLEAR = 6
     SIGNED = 7
@@ -49,9 +50,9 @@ class WorklistEntry:
             ReviewPriority.CROSSES: bool(self.crossed),
             ReviewPriority.REFERRED: slide.question is not None,
             ReviewPriority.AMENDING: slide.amending is not None,
-            ReviewPriority.SPOT_CHECK: slide.checked_index is not None,
             ReviewPriority.UNCOUNTED: not is_counted,
             ReviewPriority.DOUBTFUL: score is not None and flaw(score) is not None,
+            ReviewPriority.UNCHECKED: score is not None and score.audit is None,
         }
         return next(
             (priority for priority, holds in applies.items() if holds), ReviewPriority.CLEAR
@@ -59,13 +60,10 @@ class WorklistEntry:
 
     @property
     def rank(self) -> tuple[ReviewPriority, float]:
-        """Within one priority, the nearest to a cut-off by its own interval; else the widest."""
-        if not (index := self.score and self.score.whole.index) or self.slide.is_signed:
+        """Within one priority, the nearest to a cut-off."""
+        if not (index := self.score and self.score.index) or self.slide.is_signed:
             return self.priority, np.inf
-        width = max(index.high - index.low, 1e-6)
-        return self.priority, min(
-            (abs(index.value - c) / width for c in self.cut_offs), default=-width
-        )
+        return self.priority, min((abs(index.value - c) for c in self.cut_offs), default=np.inf)
 
 
 def flaw(score: SlideScore) -> str | None:

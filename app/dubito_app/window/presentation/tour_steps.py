@@ -152,7 +152,7 @@ STEPS = (
     ),
     Step(
         "From outlines to a score",
-        "The positive index with its interval, and the hotspot. Click a nucleus to flip it. Reset "
+        "The model’s positive index, and the hotspot. Click a nucleus to flip it. Reset "
         "puts the demo back for the next audience.",
         is_scoring=True,
     ),

@@ -24,6 +24,7 @@ from dubito_app.window.scoring.worklist_controller import WorklistController
 _TONES = {
     ReviewPriority.SIGNED: "accent",
     ReviewPriority.CLEAR: "muted",
+    ReviewPriority.UNCHECKED: "muted",
     ReviewPriority.UNCOUNTED: "muted",
 }
 
@@ -74,7 +75,7 @@ class _Row(QStyledItemDelegate):
         ):
             painter.setPen(QColor(theme.COLOURS[colour]))
             painter.drawText(box, side, words)
-        if not entry.slide.is_signed and (index_ := entry.score and entry.score.whole.index):
+        if not entry.slide.is_signed and (index_ := entry.score and entry.score.index):
             bar = QRectF(lower.x(), lower.y() + metrics.height() + 5, lower.width(), 4)
 
             def span(low: float, high: float) -> QRectF:
@@ -82,7 +83,8 @@ class _Row(QStyledItemDelegate):
                 return QRectF(left - 1, bar.y(), right - left + 2, bar.height())
 
             painter.fillRect(bar, QColor(theme.COLOURS["line"]))
-            painter.fillRect(span(index_.low, index_.high), QColor(theme.COLOURS[tone]))
+            ends = index_.interval or (index_.value, index_.value)
+            painter.fillRect(span(*ends), QColor(theme.COLOURS[tone]))
             for cut_off in entry.cut_offs:
                 painter.fillRect(
                     span(cut_off, cut_off).adjusted(0, -2, 0, 2), QColor(theme.COLOURS["text"])
@@ -98,7 +100,7 @@ class CaseList(QWidget):
         self._worklist, self._model, self._current_id = worklist, _Model(), 0
         self.cut_offs = QLineEdit(placeholderText="20, or 5; 30")
         self.cut_offs.setAccessibleName("Clinical cut-offs, in percent")
-        self.cut_offs.setToolTip("Cases whose interval crosses one come first.")
+        self.cut_offs.setToolTip("Cases near one come first.")
         self.cut_offs.editingFinished.connect(
             lambda: self.cut_offs_typed.emit(self.cut_offs.text())
         )
@@ -112,18 +114,16 @@ class CaseList(QWidget):
         self._bar = QProgressBar(textVisible=False)
         self._bar.setAccessibleName("Progress of counting")
         self._stop = theme.text_button(actions["stop_counting"])
-        checks = theme.text_button(actions["check_cases"])
         self._unread = theme.text_button(actions["unread"])
         head = QWidget()
         head.setLayout(
             theme.row(theme.label("Cut-off"), self.cut_offs, theme.label("%"), margin=10)
         )
         foot = theme.column(
-            self._unread, self.counting, self._bar, theme.row(self._stop, checks, None), margin=10
+            self._unread, self.counting, self._bar, theme.row(self._stop, None), margin=10
         )
         self.setLayout(theme.column(head, self.view, foot, spacing=0))
         head.setVisible(is_graded)
-        checks.setVisible(is_graded and not PRIVACY_MODE.is_on)
         worklist.changed.connect(self._follow)
 
     @property

@@ -5,11 +5,9 @@ from dubito.quantify.scored_slide import ScoredSlide
 from dubito.reports import case_text
 from dubito.service.cases.current_slide import Slide
 from dubito.service.cases.signing import Result
-from dubito.service.cases.spot_checks import checked_pairs
 from dubito.service.cases.worklist import WorklistEntry
 from dubito.service.images import scale_text
 from dubito.study.records import StoredImage
-from dubito_app.messages import counted
 from dubito_app.window.widgets.guidance import Advice, on_doubtful_scale
 
 
@@ -24,8 +22,8 @@ def on_signed(slide: Slide, result: Result, entries: list[WorklistEntry]) -> Adv
     if result.score.basis.fingerprint != slide.image.file.fingerprint:
         return Advice(f"{case_text.CHANGED} The outlines do not belong to it.", urgent=True)
     if all(entry.slide.is_signed for entry in entries):
-        return Advice(f"Every case is signed. {_on_checks(entries)}".strip(), "export")
-    return Advice(f"{case_text.signed(result)} {_on_checks(entries)}".strip(), "results")
+        return Advice("Every case is signed.", "export")
+    return Advice(case_text.signed(result), "results")
 
 
 def on_open(
@@ -44,8 +42,6 @@ def on_open(
             "Counting again keeps your corrections and regions.",
             "recount",
         )
-    if slide.checked_index is not None:
-        return Advice("A spot check, drawn at random. Look it over as closely as any, and sign it.")
     if not scored.regions and slide.image.grid is not None and not score.corrections:
         striped = " Striped fields are still to be counted." if score.whole.uncounted else ""
         return Advice(f"Outline the tumour to score only that.{striped}", "include")
@@ -72,15 +68,4 @@ def _on_scale(image: StoredImage) -> Advice | None:
         "This image states no scale. Give it one, so that nuclei are sought at the right size "
         "and areas come in mm².",
         "scale",
-    )
-
-
-def _on_checks(entries: list[WorklistEntry]) -> str:
-    if not (pairs := checked_pairs(entries)):
-        return ""
-    cut_offs = {cut_off for entry in entries for cut_off in entry.cut_offs}
-    moved = sum(any((a >= c) != (b >= c) for c in cut_offs) for a, b in pairs)
-    return (
-        f"In {counted(len(pairs), 'spot check')} the score moved by "
-        f"{max(abs(a - b) for a, b in pairs):.1f} points at most, and {moved} changed sides."
     )

@@ -1,14 +1,12 @@
-"""What is done to the slides as a whole: going through them, cut-offs, spot checks, recounting."""
+"""What is done to the slides as a whole: going through them, cut-offs, recounting."""
 
 from PySide6.QtCore import QObject, Signal
 
 from dubito.quantify.protocol import typed_numbers
 from dubito.service.cases.counting import restart_counting
 from dubito.service.cases.protocol import change_protocol, protocol_of
-from dubito.service.cases.spot_checks import draw_spot_checks
-from dubito.service.cases.worklist import ReviewPriority, WorklistEntry
+from dubito.service.cases.worklist import WorklistEntry
 from dubito.service.session import Session
-from dubito_app.messages import counted
 from dubito_app.window.actions.actions import Actions
 from dubito_app.window.scoring.case_list import CaseList
 from dubito_app.window.scoring.slide_controller import SlideController
@@ -43,7 +41,6 @@ class WorklistActions(QObject):
                 {
                     "recount_all": self._count_all_again,
                     "stop_counting": lambda: worklist.set_stopped(not worklist.is_stopped),
-                    "check_cases": self._draw_spot_checks,
                 }
             )
 
@@ -56,7 +53,6 @@ class WorklistActions(QObject):
             export=bool(entries),
             recount=slide is not None and slide.id in outdated,
             recount_all=bool(outdated),
-            check_cases=any(entry.priority is ReviewPriority.CLEAR for entry in entries),
         )
 
     def move_on(self, words: str) -> None:
@@ -78,11 +74,6 @@ class WorklistActions(QObject):
         )
         self._list.show_cut_offs(protocol_of(self._session).cut_offs)
         self.changed.emit()
-
-    def _draw_spot_checks(self) -> None:
-        drawn = counted(draw_spot_checks(self._session, self._list.entries), "clear case")
-        self.changed.emit()
-        self.said.emit(f"Drew {drawn} at random. They now stand higher in the list.")
 
     def _count_all_again(self) -> None:
         restart_counting(self._session)

@@ -7,7 +7,15 @@ from dubito.exchange.exports.naming import Naming
 from dubito.exchange.tables import write_table
 from dubito.quantify.protocol import ScoreKind
 from dubito.quantify.scored_slide import SlideScore
-from dubito.quantify.scores import ALLRED, DENSITY, H_SCORE, INDEX, Estimate, RegionScore
+from dubito.quantify.scores import (
+    ALLRED,
+    DENSITY,
+    H_SCORE,
+    INDEX,
+    AuditedIndex,
+    Estimate,
+    RegionScore,
+)
 from dubito.reports import case_text
 from dubito.scoring.worklist import WorklistEntry
 from dubito.study.cases.class_roles import class_roles_of
@@ -26,6 +34,7 @@ _NAMES = {
 }
 _COUNTS = "nuclei", "positive", "negative", "weak", "moderate", "strong"
 _HOTSPOT = "hotspot_nuclei", "hotspot_x", "hotspot_y"
+_AUDIT = "audit", "audit_level", "audit_frames", "audit_cells", "audited_by"
 _BASIS = (
     *("model_version", "graded_by", "weak_from", "moderate_from", "strong_from", "corrections"),
     "learned_from_corrections",
@@ -64,7 +73,7 @@ def score_tables(
         where["status"] = cases[-1]["status"]
         regions += [where | row for row in _regions(score, stands)] if score else []
     hotspot = [*_ranged("hotspot_percent"), *_HOTSPOT]
-    rest = ["count_percent", *hotspot, "crosses_cut_off", "notes", *_BASIS]
+    rest = ["count_percent", *_AUDIT, *hotspot, "crosses_cut_off", "notes", *_BASIS]
     return {
         TABLES[0]: (["file", "frame", "status", *measures, *rest], cases),
         TABLES[1]: (["file", "frame", "region", "status", *measures, "notes"], regions),
@@ -99,7 +108,7 @@ def _case(entry: WorklistEntry, score: SlideScore | None, is_synthetic: bool) ->
         row["graded_by"] = "model" if score.is_graded_by_model else "DAB threshold"
         row |= dict(zip(_BASIS[2:5], basis.thresholds, strict=True))
     if result is None or result.signature.decision is Decision.ACCEPTED:
-        row |= _roi(score, score.whole)
+        row |= _roi(score, score.whole) | _audit(score.audit)
         if score.hotspot and score.circle:
             row |= _estimate("hotspot_percent", score.hotspot.index)
             row |= dict(
@@ -118,6 +127,14 @@ def _case(entry: WorklistEntry, score: SlideScore | None, is_synthetic: bool) ->
             "amended_because": result.amended,
         }
     return row
+
+
+def _audit(audit: AuditedIndex | None) -> Row:
+    if audit is None:
+        return {"audit": "not checked"}
+    source = case_text.FROM_TABLE if audit.is_from_table else "checked by a person"
+    cells = source, round(audit.level, 1), audit.frames, audit.cells, "; ".join(audit.raters)
+    return dict(zip(_AUDIT, cells, strict=True)) | _estimate(_NAMES[INDEX], audit.estimate)
 
 
 def _roi(score: SlideScore, roi: RegionScore) -> Row:
@@ -143,4 +160,5 @@ def _ranged(name: str) -> tuple[str, str, str]:
 
 
 def _estimate(name: str, estimate: Estimate | None) -> Row:
-    return dict(zip(_ranged(name), (round(end, 2) for end in estimate or ()), strict=False))
+    known = (round(number, 2) for number in estimate or () if number is not None)
+    return dict(zip(_ranged(name), known, strict=False))

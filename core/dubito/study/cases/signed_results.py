@@ -68,7 +68,7 @@ class Result:
         """The percentage that was signed."""
         if self.signature.decision is not Decision.ACCEPTED:
             return self.signature.own_index
-        return self.score.whole.index and self.score.whole.index.value
+        return self.score.index and self.score.index.value
 
 
 class Results:

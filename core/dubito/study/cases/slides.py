@@ -60,8 +60,6 @@ class Slide:
     """Of whoever referred it."""
     amending: str | None
     """The reason for which its signed result is being amended."""
-    checked_index: float | None
-    """Its positive index when it was drawn for a spot check."""
     is_signed: bool
     change_count: int
     """It grows with every change to what its scores rest on."""
@@ -146,9 +144,6 @@ class Slides:
     def keep_tissue(self, slide_id: int, mask: np.ndarray) -> None:
         self._set(slide_id, tissue=pack(mask))
 
-    def draw_for_check(self, slide_id: int, index: float) -> None:
-        self._set(slide_id, checked_index=index)
-
     def keep_stains(self, slide_id: int, stains: Stains) -> None:
         self._set(slide_id, stains=asdict(stains))
 
@@ -217,7 +212,6 @@ class Slides:
                 hotspot=row.hotspot and tuple(row.hotspot),
                 question=row.question,
                 amending=row.amending,
-                checked_index=row.checked_index,
                 is_signed=bool(row.is_signed),
                 change_count=row.edits,
             )

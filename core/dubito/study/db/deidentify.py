@@ -209,5 +209,8 @@ def _drop_typed_words(connection: Connection) -> None:
         arrays["regions"] = np.frombuffer(json.dumps(drawn).encode(), np.uint8)
         names = [name for _, name, includes, _ in drawn if includes]
         rois = [roi | {"name": name} for roi, name in zip(row.score["regions"], names, strict=True)]
-        values = {"content": packed(arrays), "score": row.score | {"regions": rois}}
+        score = row.score | {"regions": rois}
+        if audit := score.get("audit"):
+            score["audit"] = audit | {"raters": [_LEFT_OUT for _ in audit["raters"]]}
+        values = {"content": packed(arrays), "score": score}
         connection.execute(update(results).where(results.c.id == result_id).values(values))

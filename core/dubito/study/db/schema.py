@@ -335,6 +335,7 @@ cases = Table(
     Column("amending", Text),
     # What an amendment that is given up goes back to.
     Column("unamended", JSON),
+    # Only release 0.1.0 wrote this.
     Column("checked_index", Float),
     Column("tissue", LargeBinary),
     _required("edits", Integer),

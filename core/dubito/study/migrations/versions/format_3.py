@@ -27,6 +27,8 @@ def upgrade() -> None:
     _restate_attempts()
     _give_drafts_slots()
     _give_slides_markers()
+    # The unsigned scores that format 2 kept for the list have intervals that no audit gave.
+    op.execute("UPDATE cases SET summary = NULL, summary_stamp = NULL")
     op.execute(
         "UPDATE images SET copy_of = (SELECT min(id) FROM images AS earlier "
         "WHERE earlier.fingerprint = images.fingerprint AND earlier.id < images.id)"
