@@ -45,7 +45,10 @@ class AuditedIndex:
 
     @classmethod
     def from_stored(cls, stored: dict[str, Any]) -> "AuditedIndex":
-        own: dict[str, Any] = {"estimate": Estimate(*stored["estimate"]), "raters": tuple(stored["raters"])}
+        own: dict[str, Any] = {
+            "estimate": Estimate(*stored["estimate"]),
+            "raters": tuple(stored["raters"]),
+        }
         return cls(**stored | own)
 
     @property
