@@ -53,14 +53,23 @@ class ScoredRegions:
     """With no region to include, the whole image is. Where regions overlap, it counts once."""
 
     def __init__(
-        self, regions: Sequence[Region], bounds: Rect, tissue: np.ndarray | None = None
+        self,
+        regions: Sequence[Region],
+        bounds: Rect,
+        tissue: np.ndarray | None = None,
+        within: Geometry | None = None,
     ) -> None:
-        """`tissue` is a mask that spans the bounds. What a person has outlined is all tissue."""
+        """`tissue` is a mask that spans the bounds. What a person has outlined is all tissue.
+
+        Nothing is scored outside `within`, which is the outline of a core.
+        """
+        self.within = within
         self.regions = tuple(regions)
         self.included = [region for region in regions if region.includes]
         self._bounds, self._tissue = bounds, None if self.included else tissue
         excluded = shapely.union_all([r.geometry for r in regions if not r.includes])
         allowed = _box(bounds).difference(excluded)
+        allowed = allowed if within is None else allowed.intersection(within)
         each = {region.id: region.geometry.intersection(allowed) for region in self.included}
         self.geometries = {
             WHOLE: shapely.union_all(list(each.values())) if each else allowed
@@ -72,7 +81,8 @@ class ScoredRegions:
     def parts_of(self, field: Rect) -> tuple[FieldOverlap, ...]:
         """The whole slide's comes first. There are none if the field is not scored."""
         if field not in self._parts:
-            parts = self._cut(field) if self.regions else (FieldOverlap(WHOLE, field.area, None),)
+            is_cut = self.regions or self.within is not None
+            parts = self._cut(field) if is_cut else (FieldOverlap(WHOLE, field.area, None),)
             self._parts[field] = tuple(
                 replace(p, tissue=self._tissue_in(p.geometry or _box(field))) for p in parts
             )

@@ -114,7 +114,7 @@ def _write_table(page: Figure, top: float, score: SlideScore) -> float:
 def _draw_pictures(
     page: Figure, top: float, study: Study, slide: Slide, scored: ScoredSlide
 ) -> None:
-    score, bounds = scored.score, slide.image.bounds
+    score, bounds = scored.score, slide.bounds
     marking = overlays.Marking(doubts=False, class_colours=tuple(c.colour for c in study.classes))
     counted = [f.level0 for f in scored.fields if f.areas or f.nuclei["is_inside"].any()] or [
         bounds
@@ -125,7 +125,10 @@ def _draw_pictures(
         else (counted[0].x + counted[0].width / 2, counted[0].y + counted[0].height / 2)
     )
     close = Rect(int(x), int(y), 0, 0).grown(round(_CLOSE_UP * score.basis.downsample / 2))
-    views = {"Whole image": bounds, "Hotspot, close up" if score.circle else "Close up": close}
+    views = {
+        "Whole core" if slide.core else "Whole image": bounds,
+        "Hotspot, close up" if score.circle else "Close up": close,
+    }
     source = study.images.get(slide.image.file)
     for number, (title, level0) in enumerate(views.items()):
         downsample = max(level0.shape) / _PICTURE_SIDE

@@ -1,6 +1,6 @@
 """Counting fields, one by one, on the thread that runs the model."""
 
-from collections import deque
+from collections import defaultdict, deque
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 from itertools import chain
@@ -16,7 +16,7 @@ from dubito.scoring.slide_regions import scored_regions_of
 from dubito.steps import Progress, Steps, unwatched
 from dubito.study.cases.class_roles import class_roles_of
 from dubito.study.cases.slides import Slide
-from dubito.study.records import Problem, Version
+from dubito.study.records import Item, Problem, Version
 from dubito.study.study import Study
 from dubito.study.vocabulary import Outcome
 
@@ -50,7 +50,8 @@ def counting_order(study: Study, first_id: int | None = None) -> list[int]:
     if slides and slides[0].id == first_id and study.slides.regions(first_id):
         cuts[0] = len(each[0])
     parts = [(ids[:cut], ids[cut:]) for ids, cut in zip(each, cuts, strict=True)]
-    return list(chain(*(first for first, _ in parts), *(rest for _, rest in parts)))
+    in_order = chain(*(first for first, _ in parts), *(rest for _, rest in parts))
+    return list(dict.fromkeys(in_order))
 
 
 class FieldDetector:
@@ -74,29 +75,37 @@ class FieldDetector:
         self._emit(CountingFinished())
 
     def _count(self, item_id: int) -> Steps[None]:
+        """The cores that share a field share one look at it, if they are counted alike."""
+        study = self._study
+        if (item := next(iter(study.items.several([item_id])), None)) is None:
+            return
+        done = study.detections.counted_for(item_id) | self._unreadable
+        alike = defaultdict(list)
+        for slide in study.slides.touching(item.image.id, item.frame, item.level0):
+            if slide.id not in done and not slide.is_signed:
+                version_id = slide.version_id or version_for_counting(study).id
+                alike[version_id, study.protocols.of(slide.marker).compartment].append(slide)
+        for (version_id, _), slides in alike.items():
+            yield from self._count_for(slides, item, version_id)
+
+    def _count_for(self, slides: list[Slide], item: Item, version_id: int) -> Steps[None]:
         from dubito.scoring.detection import detect_field
 
         study = self._study
-        slide_id = study.detections.wanting(item_id)
-        if slide_id is None or slide_id in self._unreadable:
-            return
-        slide, item = study.slides.get(slide_id), study.items.get(item_id)
-        if slide is None or slide.is_signed:
-            return
         self._emit(Working(Activity.COUNTING))
-        version_id = slide.version_id or version_for_counting(study).id
         if self._restored is None or self._restored[0] != version_id:
             version = study.versions.get(version_id)
             self._restored = version_id, self._task.restore(version), self._knows_grades(version)
         try:
             found = yield from detect_field(study, item, class_roles_of(study), *self._restored[1:])
         except UnreadableFileError as error:
-            self._unreadable.add(slide.id)
+            self._unreadable.update(slide.id for slide in slides)
             self._emit(Unreadable(Problem(item.path, str(error))))
             return
-        found = replace(found, compartment=study.protocols.of(slide.marker).compartment)
-        study.detections.store(slide, item, version_id, found)
-        self._emit(Counted(slide.id, len(self.waiting)))
+        found = replace(found, compartment=study.protocols.of(slides[0].marker).compartment)
+        for slide in slides:
+            study.detections.store(slide, item, version_id, found)
+            self._emit(Counted(slide.id, len(self.waiting)))
 
     def _knows_grades(self, version: Version) -> bool:
         """Its outputs for the classes mean nothing until it has seen examples of both."""

@@ -71,6 +71,7 @@ class SlideLoader:
         is_same = (
             earlier is not None
             and earlier.inputs.rois.regions == study.slides.regions(slide.id)
+            and earlier.inputs.rois.within == slide.outline
             and earlier.inputs.basis.fingerprint == image.file.fingerprint
         )
         regions = (
@@ -125,7 +126,18 @@ class SlideLoader:
             return self._fitted[1]
 
     def _estimated_stains(self, slide: Slide, fields: tuple[Field, ...]) -> Stains | None:
-        """None for an image that is no brightfield colour picture, or cannot be read just now."""
+        """None for an image that is no brightfield colour picture, or cannot be read just now.
+
+        The cores of an array were stained together, and so share one estimate.
+        """
+        if slide.core is not None:
+            whole = self._study.slides.whole_of(slide)
+            stains = whole.stains or self._estimated_stains(
+                whole, self._study.detections.fields(whole)
+            )
+            if stains and self._study.writable:
+                self._study.slides.keep_stains(slide.id, stains)
+            return stains
         try:
             source = self._study.images.get(slide.image.file)
             if source.info.channels != 3 or not source.info.photograph or is_fluorescence(source):

@@ -27,6 +27,7 @@ def scored_regions_of(
         regions,
         image.bounds,
         _tissue(study, slide, kind) if with_tissue and not is_outlined else None,
+        slide.outline,
     )
     if image.grid is not None and is_outlined and study.writable:
         boxes = (Rect.between(*map(int, r.geometry.bounds)).grown(1) for r in scored.included)

@@ -17,6 +17,7 @@ from dubito.images.scaled import ScaledImage
 from dubito.saving import put_in_place
 from dubito.study.caches.features import FeatureCache
 from dubito.study.caches.maps import MapCache
+from dubito.study.cases.cores import Cores
 from dubito.study.cases.corrections import Corrections
 from dubito.study.cases.detections import Detections
 from dubito.study.cases.protocols import Protocols
@@ -104,6 +105,7 @@ class Study:
         self.queues = Queues(self.database)
         self.protocols = Protocols(self.database)
         self.slides = Slides(self.database, self.folder, self.protocols)
+        self.cores = Cores(self.database, self.slides, self.tiler)
         self.detections = Detections(self.database, self.protocols)
         self.corrections = Corrections(self.database)
         self.results = Results(self.database)

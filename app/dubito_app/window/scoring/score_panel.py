@@ -168,7 +168,7 @@ class ScorePanel(QWidget):
     def _go_there(self) -> None:
         if (scored := self._current.scored) is None or self._current.slide is None:
             return
-        place = self._current.slide.image.bounds
+        place = self._current.slide.bounds
         if self._chosen == _HOTSPOT and (circle := scored.score.circle):
             place = (
                 Rect(int(circle.x), int(circle.y), 0, 0)

@@ -199,6 +199,8 @@ class CaseWorkspace(StudyView):
             item and shown and (item.image.id, item.frame) == (shown.image.id, shown.frame)
         )
         self.canvas.show_item(item, keep_view=is_same)
+        if slide is not None and slide.core is not None:
+            self.canvas.show_place(slide.bounds)
         self.canvas.prepare([])
         self.displays.follow(item)
         self.image_panel.show_scale(item.image if item else None)

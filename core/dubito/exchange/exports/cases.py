@@ -43,6 +43,7 @@ def export_cases(
     cases = study.slides.all()
     files = {
         slide: frame_stem(naming.of(slide.image).stem, slide.frame, slide.image.frames)
+        + (f"_{slide.core.name}" if slide.core else "")
         + _SUFFIXES[form]
         for slide in cases
         if slide.id in counted or slide.id in signed

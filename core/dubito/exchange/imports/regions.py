@@ -70,6 +70,8 @@ def import_regions(
         shapes = [shape for found in files for shape in found.placed(found.shapes, drawn_on)]
         shapes = [shape for shape in shapes if shape.frame == slide.frame and _is_region(shape)]
         shapes = [shape for shape in shapes if uses[shape.name] is not RegionUse.SKIP]
+        if slide.outline is not None:
+            shapes = [shape for shape in shapes if shape.geometry.intersects(slide.outline)]
         known = study.slides.regions(slide.id)
         outlines = {region.geometry.normalize().wkb for region in known}
         new = [

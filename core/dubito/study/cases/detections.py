@@ -2,18 +2,21 @@
 
 import io
 from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
 
 import imagecodecs
 import numpy as np
-from sqlalchemy import ColumnElement, Connection, delete, func, insert, select, update
+import shapely
+from sqlalchemy import ColumnElement, Connection, Row, delete, func, insert, select, update
 
 from dubito.geometry import Rect
 from dubito.quantify.fields import Areas, Field, FieldDetections
-from dubito.quantify.nuclei import NUCLEUS
+from dubito.quantify.nuclei import NUCLEUS, centroids
 from dubito.quantify.protocol import Compartment
 from dubito.quantify.stored_rows import rows_in, stored_rows
 from dubito.study.cases.protocols import Protocols
-from dubito.study.cases.slides import Slide, note_change
+from dubito.study.cases.slides import IS_SCORED, Slide, note_change
 from dubito.study.db.database import Database
 from dubito.study.db.schema import cases, counts, items
 from dubito.study.records import Item
@@ -28,10 +31,7 @@ class Detections:
 
     def fields(self, slide: Slide, known: Sequence[Field] = ()) -> tuple[Field, ...]:
         """In the study's fixed random order. What is `known`, and still holds, is not read."""
-        query = select(items, counts.c.id.label("count_id")).outerjoin(counts, self._of_item(slide))
-        query = query.where(items.c.image_id == slide.image.id, items.c.frame == slide.frame)
-        with self._database.reading(background=True) as connection:
-            rows = connection.execute(query.order_by(items.c.shuffle)).all()
+        rows = self._items_of(slide)
         same = {(field.item_id, field.count_id): field for field in known}
         wanted = [
             row.count_id for row in rows if row.count_id and (row.id, row.count_id) not in same
@@ -46,11 +46,8 @@ class Detections:
 
     def uncounted(self, slide: Slide) -> dict[int, Rect]:
         """By item id, in that order too."""
-        query = select(items).outerjoin(counts, self._of_item(slide)).where(counts.c.id.is_(None))
-        query = query.where(items.c.image_id == slide.image.id, items.c.frame == slide.frame)
-        with self._database.reading(background=True) as connection:
-            rows = connection.execute(query.order_by(items.c.shuffle))
-            return {row.id: Rect(row.x, row.y, row.width, row.height) for row in rows}
+        rows = self._items_of(slide, counts.c.id.is_(None))
+        return {row.id: Rect(row.x, row.y, row.width, row.height) for row in rows}
 
     def stamps(self) -> dict[int, tuple[int, int]]:
         """By slide: two numbers, which change when any of its counts does."""
@@ -60,26 +57,36 @@ class Detections:
             rows = connection.execute(query.group_by(counts.c.case_id))
             return {slide_id: (number, newest) for slide_id, number, newest in rows}
 
-    def wanting(self, item_id: int) -> int | None:
-        """The id of the item's slide, unless the item is counted."""
-        query = select(cases.c.id).join_from(items, cases, _OF_SLIDE).where(items.c.id == item_id)
-        done = select(counts.c.id).where(counts.c.item_id == item_id, self._is_as_needed()).exists()
+    def counted_for(self, item_id: int) -> set[int]:
+        """The ids of the slides that have their count of it."""
+        query = select(counts.c.case_id).join_from(counts, cases).where(self._is_as_needed())
         with self._database.reading(background=True) as connection:
-            return connection.scalar(query.where(~done))
+            return set(connection.scalars(query.where(counts.c.item_id == item_id)))
 
     def store(self, slide: Slide, item: Item, version_id: int, found: FieldDetections) -> None:
-        """Unless the slide has meanwhile been begun afresh, or the item cut afresh."""
+        """Unless the slide has meanwhile been begun afresh, or the item cut afresh.
+
+        A core keeps only the nuclei whose centroids lie in it.
+        """
+        if slide.outline is not None:
+            is_own = shapely.contains_xy(slide.outline, centroids(found.nuclei))
+            found = replace(found, nuclei=found.nuclei[is_own])
         arrays = stored_rows(found.nuclei) | {
             "marks": np.array([found.is_damaged, found.is_unfamiliar, found.is_labelled]),
         }
         content = packed(arrays | arrays_of(found.areas))
         is_current = select(cases.c.id).join_from(items, cases, _OF_SLIDE)
         is_current = is_current.where(
-            items.c.id == item.id, cases.c.version_id.is_not_distinct_from(slide.version_id)
+            items.c.id == item.id,
+            cases.c.id == slide.id,
+            IS_SCORED,
+            cases.c.version_id.is_not_distinct_from(slide.version_id),
+            cases.c.outline.is_not_distinct_from(slide.outline and slide.outline.wkb),
         )
         with self._database.writing(background=True) as connection:
             if connection.scalar(is_current):
-                connection.execute(delete(counts).where(counts.c.item_id == item.id))
+                theirs = counts.c.item_id == item.id, counts.c.case_id == slide.id
+                connection.execute(delete(counts).where(*theirs))
                 values = {"item_id": item.id, "case_id": slide.id, "content": content}
                 connection.execute(insert(counts), values | {"compartment": found.compartment})
                 connection.execute(
@@ -92,10 +99,24 @@ class Detections:
             note_change(connection, slide_id, version_id=version_id)
             connection.execute(delete(counts).where(counts.c.case_id == slide_id))
 
+    def _items_of(self, slide: Slide, *conditions: Any) -> Sequence[Row[Any]]:
+        query = select(items, counts.c.id.label("count_id")).outerjoin(counts, self._of_item(slide))
+        query = query.where(items.c.image_id == slide.image.id, items.c.frame == slide.frame)
+        if slide.core is not None:
+            box, side = slide.bounds, slide.image.grid.side if slide.image.grid else 0
+            query = query.where(
+                items.c.y.between(box.y - 2 * side if side else 0, box.bottom - 1),
+                items.c.y + items.c.height > box.y,
+                items.c.x.between(box.x - items.c.width + 1, box.right - 1),
+            )
+        with self._database.reading(background=True) as connection:
+            return connection.execute(query.where(*conditions).order_by(items.c.shuffle)).all()
+
     def _of_item(self, slide: Slide) -> ColumnElement[bool]:
         """A count for another compartment lacks what the slide needs, and so is none."""
         needed = self._protocols.of(slide.marker).compartment
-        return (counts.c.item_id == items.c.id) & (counts.c.compartment == needed)
+        is_own = (counts.c.item_id == items.c.id) & (counts.c.case_id == slide.id)
+        return is_own & (counts.c.compartment == needed)
 
     def _is_as_needed(self) -> ColumnElement[bool]:
         """Likewise, for a query of both counts and slides."""

@@ -1,4 +1,4 @@
-"""Slides, which are the frames of a study's images, and what people have set for them.
+"""Slides, which are frames of images or cores of microarrays, and what people have set for them.
 
 Their table is called `cases`.
 """
@@ -6,16 +6,20 @@ Their table is called `cases`.
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
+from enum import StrEnum
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import shapely
+from shapely import Geometry
 from sqlalchemy import Connection, delete, exists, func, insert, select, update
 
 from dubito.editing.raster import pack, unpack
 from dubito.errors import DubitoError
+from dubito.geometry import Rect
 from dubito.quantify.markers import marker_named
+from dubito.quantify.microarray.cores import Core
 from dubito.quantify.protocol import Thresholds, checked_thresholds
 from dubito.quantify.rois import Region
 from dubito.quantify.scored_slide import SlideScore
@@ -38,6 +42,17 @@ WORKED_ON = (
     | exists().where(corrections.c.case_id == cases.c.id)
     | exists().where(regions.c.case_id == cases.c.id)
 )
+
+
+class Standing(StrEnum):
+    SCORED = "scored"
+    MISSING = "missing"
+    """A place in a microarray that has no tissue. It shows only in the tables."""
+    SET_ASIDE = "set aside"
+    """An array that is scored by its cores, or a core that was removed."""
+
+
+IS_SCORED = cases.c.standing == Standing.SCORED
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -63,11 +78,24 @@ class Slide:
     is_signed: bool
     change_count: int
     """It grows with every change to what its scores rest on."""
+    core: Core | None = None
+    outline: Geometry | None = None
+    """Of a core: all that is its own. No two overlap."""
+    standing: Standing = Standing.SCORED
 
     @property
     def name(self) -> str:
-        name = self.image.name
-        return f"{name} · frame {self.frame + 1}" if self.image.frames > 1 else name
+        frame = f" · frame {self.frame + 1}" if self.image.frames > 1 else ""
+        return self.image.name + frame + (f" · {self.core.name}" if self.core else "")
+
+    @property
+    def core_name(self) -> str:
+        return self.core.name if self.core else ""
+
+    @property
+    def bounds(self) -> Rect:
+        """What a view of it shows: its core, or else all of the image."""
+        return self.core.bounds.clipped(self.image.bounds) if self.core else self.image.bounds
 
 
 class Slides:
@@ -81,6 +109,28 @@ class Slides:
 
     def get(self, slide_id: int) -> Slide | None:
         return next(iter(self._where(cases.c.id == slide_id)), None)
+
+    def touching(self, image_id: int, frame: int, level0: Rect) -> list[Slide]:
+        """Those that have a part of a rectangle. A field may span several cores."""
+        x, y, radius = (cases.c.core[name].as_float() for name in ("x", "y", "radius"))
+        is_near = x.between(level0.x - radius, level0.right + radius) & y.between(
+            level0.y - radius, level0.bottom + radius
+        )
+        theirs = cases.c.image_id == image_id, cases.c.frame == frame
+        box = shapely.box(level0.x, level0.y, level0.right, level0.bottom)
+        near = self._where(*theirs, cases.c.outline.is_(None) | is_near)
+        return [slide for slide in near if slide.outline is None or slide.outline.intersects(box)]
+
+    def whole_of(self, slide: Slide) -> Slide:
+        """All of its frame: the array that a core is part of, and for any other slide itself."""
+        return self._read(cases.c.id == _first_of_frame(slide.id))[0] if slide.core else slide
+
+    def of_frame(self, slide: Slide) -> list[Slide]:
+        """Whatever their standing. The whole frame comes first, and then any cores."""
+        return self._read(cases.c.image_id == slide.image.id, cases.c.frame == slide.frame)
+
+    def missing(self) -> list[Slide]:
+        return self._read(cases.c.standing == Standing.MISSING)
 
     def corrected(self) -> list[Slide]:
         return self._where(cases.c.id.in_(select(corrections.c.case_id)))
@@ -137,12 +187,16 @@ class Slides:
             note_change(connection, slide_id, amending=None, **before)
 
     def tissue(self, slide_id: int) -> np.ndarray | None:
+        """It spans the frame, and so the cores of an array share one."""
+        query = select(cases.c.tissue).where(cases.c.id == _first_of_frame(slide_id))
         with self._database.reading(background=True) as connection:
-            stored = connection.scalar(select(cases.c.tissue).where(cases.c.id == slide_id))
+            stored = connection.scalar(query)
         return None if stored is None else unpack(stored)
 
     def keep_tissue(self, slide_id: int, mask: np.ndarray) -> None:
-        self._set(slide_id, tissue=pack(mask))
+        keeping = update(cases).where(cases.c.id == _first_of_frame(slide_id))
+        with self._database.writing() as connection:
+            connection.execute(keeping.values(tissue=pack(mask)))
 
     def keep_stains(self, slide_id: int, stains: Stains) -> None:
         self._set(slide_id, stains=asdict(stains))
@@ -193,6 +247,9 @@ class Slides:
             connection.execute(update(cases).where(cases.c.id == slide_id).values(values))
 
     def _where(self, *conditions: Any) -> list[Slide]:
+        return self._read(IS_SCORED, *conditions)
+
+    def _read(self, *conditions: Any) -> list[Slide]:
         light = [column for column in cases.c if column.name not in ("summary", "tissue")]
         query = select(*light, _IS_SIGNED.label("is_signed")).where(*conditions)
         theirs = select(images).where(images.c.id.in_(select(cases.c.image_id).where(*conditions)))
@@ -214,9 +271,19 @@ class Slides:
                 amending=row.amending,
                 is_signed=bool(row.is_signed),
                 change_count=row.edits,
+                core=row.core and Core.from_stored(row.core),
+                outline=row.outline and shapely.from_wkb(row.outline),
+                standing=Standing(row.standing),
             )
             for row in rows
         ]
+
+
+def _first_of_frame(slide_id: int) -> Any:
+    own, other = cases.alias(), cases.alias()
+    is_beside = (other.c.image_id == own.c.image_id) & (other.c.frame == own.c.frame)
+    query = select(func.min(other.c.id)).join_from(own, other, is_beside)
+    return query.where(own.c.id == slide_id).scalar_subquery()
 
 
 def note_change(connection: Connection, slide_id: int, **values: object) -> None:

@@ -326,6 +326,10 @@ cases = Table(
     _required("frame", Integer),
     _required("patient", Text, server_default="", index=True),
     _required("marker", Text, server_default=""),
+    # Of one core of a microarray: its `Core`, and the part of the frame that is its own.
+    Column("core", JSON),
+    Column("outline", LargeBinary),
+    _required("standing", Text, server_default="scored"),
     # The one version that counts all of its fields.
     Column("version_id", ForeignKey("versions.id")),
     Column("stains", JSON),

@@ -29,6 +29,7 @@ def upgrade() -> None:
     _give_slides_markers()
     # The unsigned scores that format 2 kept for the list have intervals that no audit gave.
     op.execute("UPDATE cases SET summary = NULL, summary_stamp = NULL")
+    _let_slides_be_cores()
     op.execute(
         "UPDATE images SET copy_of = (SELECT min(id) FROM images AS earlier "
         "WHERE earlier.fingerprint = images.fingerprint AND earlier.id < images.id)"
@@ -224,6 +225,14 @@ def _give_drafts_slots() -> None:
     )
     op.execute("INSERT INTO gestures SELECT item_id, 0, number, x, y, change FROM kept_gestures")
     op.drop_table("kept_gestures")
+
+
+def _let_slides_be_cores() -> None:
+    op.add_column("cases", sa.Column("core", sa.JSON()))
+    op.add_column("cases", sa.Column("outline", sa.LargeBinary()))
+    op.add_column(
+        "cases", sa.Column("standing", sa.Text(), nullable=False, server_default="scored")
+    )
 
 
 def _give_slides_markers() -> None:

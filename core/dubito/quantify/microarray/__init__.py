@@ -1,0 +1,1 @@
+"""Tissue microarrays: finding their cores, and naming them."""
