@@ -26,7 +26,8 @@ class Core:
 
     @classmethod
     def from_stored(cls, stored: dict[str, Any]) -> "Core":
-        return cls(**stored | {"place": stored["place"] and tuple(stored["place"])})
+        own: dict[str, Any] = {"place": stored["place"] and tuple(stored["place"])}
+        return cls(**stored | own)
 
     @property
     def bounds(self) -> Rect:

@@ -14,10 +14,12 @@ import shapely
 from shapely import Geometry
 from sqlalchemy import Connection, delete, insert, select, update
 
-from dubito.editing.raster import unpack
 from dubito.errors import DubitoError
 from dubito.quantify.markers import marker_named
 from dubito.quantify.microarray.cores import Core, outlines_of
+from dubito.quantify.nuclei import NUCLEUS
+from dubito.quantify.stored_rows import rows_in
+from dubito.study.cases.detections import unpacked
 from dubito.study.cases.slides import Slide, Slides, Standing, note_change
 from dubito.study.catalogue.tiler import Tiler
 from dubito.study.db.database import Database
@@ -59,10 +61,10 @@ class Cores:
         known, signed = self._slides.of_frame(whole)[1:], self.with_results(whole)
         earlier = same_cores(wanted, known)
         fixed = {s.id: s for s in known if s.id in signed}
-        for slide in fixed.values():
-            if not any(e is slide and e.core == c for e, c in zip(earlier, wanted, strict=True)):
+        for held in fixed.values():
+            if not any(e is held and e.core == c for e, c in zip(earlier, wanted, strict=True)):
                 raise DubitoError(
-                    f"Core {slide.core_name} has a signed result, so it must stay as it is."
+                    f"Core {held.core_name} has a signed result, so it must stay as it is."
                 )
         taken = shapely.union_all([slide.outline for slide in fixed.values()])
         outlines = [o.difference(taken) if o.intersects(taken) else o for o in outlines_of(wanted)]
@@ -181,7 +183,7 @@ def _hand_over_corrections(
     for giver in givers:
         theirs = select(corrections).where(corrections.c.case_id == giver)
         for row in connection.execute(theirs).all():
-            nucleus = unpack(row.nuclei)[0]
+            nucleus = rows_in(unpacked(row.nuclei), NUCLEUS)[0]
             holders = tree.query(shapely.Point(nucleus["x"], nucleus["y"]), "within")
             if len(holders) and (taker := ids[holders[0]]) != giver:
                 moving = update(corrections).where(corrections.c.id == row.id)
