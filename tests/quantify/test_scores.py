@@ -8,7 +8,7 @@ from dubito.errors import DubitoError
 from dubito.geometry import Rect
 from dubito.quantify import scores
 from dubito.quantify.nuclei import PASSES, measure, outlines, perimeters
-from dubito.quantify.protocol import ClassRoles, ScoreKind, typed_numbers
+from dubito.quantify.protocol import typed_numbers
 from dubito.quantify.stain_estimation import estimate
 from dubito.quantify.stains import Stain, Stains, StainView, density
 from tests.support.ki67 import section
@@ -91,15 +91,3 @@ def test_words_are_no_numbers():
         typed_numbers("high")
     with pytest.raises(DubitoError, match="one number or two"):
         typed_numbers("15,30")
-
-
-@pytest.mark.parametrize(
-    ("names", "class_roles"),
-    [
-        (("POSITIVE", "Négatif", "Stroma"), ClassRoles(ScoreKind.STAINED, (2,), (1,))),
-        (("Ki67-", "Ki67+"), ClassRoles(ScoreKind.STAINED, (1,), (2,))),
-        (("Tumour", "Deposit"), ClassRoles(ScoreKind.AREAS)),
-    ],
-)
-def test_classes_are_known_by_their_names(names, class_roles):
-    assert ClassRoles.of(dict(enumerate(names, 1)), False, False) == class_roles

@@ -196,7 +196,8 @@ def test_a_census_kept_up_is_one_made_afresh(counted, said):
     )
 
 
-def test_the_hotspot_is_the_hottest_circle_and_can_be_moved(counted):
+def test_the_hotspot_is_the_hottest_circle_and_can_be_moved(counted, monkeypatch):
+    monkeypatch.setattr("dubito.quantify.protocol.MIN_HOTSPOT_NUCLEI", 60)
     counted.protocols.set("", ScoringProtocol(hotspot_nuclei=60))
     scored_slide = census_of(counted, 2).scored_slide
     xy, positive = centroids(scored_slide.nuclei()), scored_slide.nuclei()["grade"] > 0

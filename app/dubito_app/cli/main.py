@@ -25,6 +25,7 @@ from dubito_app.cli import (
     new_command,
     option_commands,
     predict_command,
+    protocol_command,
     simulate_command,
     study_commands,
     team_commands,
@@ -109,6 +110,7 @@ app.command()(team_commands.classes)
 app.command()(team_commands.agreement)
 app.command()(option_commands.costs)
 app.command()(option_commands.network)
+app.command()(protocol_command.protocol)
 app.command()(case_commands.cases)
 app.command()(case_commands.regions)
 app.command()(study_commands.export)

@@ -1,17 +1,21 @@
 """The command that makes a study. It imports only what it needs."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from dubito.models.segmentation.trunk_registry import ModelSize
+from dubito.quantify.protocol import Role
 from dubito.study.presets import preset_named, presets
 from dubito.study.settings import IHC_PRESET, Settings, Strategy, TaskKind
 from dubito_app import messages
 from dubito_app.cli import console
 from dubito_app.cli.arguments import Backbone, Channel, Download, FineTune, StudyFolder
 from dubito_app.cli.option_commands import describe_backbone
+
+if TYPE_CHECKING:
+    from dubito.service.classes import ClassRow
 
 
 def new(
@@ -59,6 +63,7 @@ def new(
     from dubito.learning.model_io.model_files import find_model
     from dubito.learning.model_io.readiness import unknown_classes
     from dubito.service.channels import chosen_channel
+    from dubito.service.classes import class_rows
     from dubito.service.create import default_task, new_study
     from dubito.service.options import current_options
     from dubito.service.training import active_version
@@ -87,6 +92,8 @@ def new(
     with session:
         names = ", ".join(study_class.name for study_class in session.classes)
         console.say(f"Made the study “{study}” with the classes: {names}.")
+        if session.settings.preset == IHC_PRESET:
+            console.say(_roles_in_words(class_rows(session)))
         if settings.spec.has_backbone:
             grades = " The classes are taken as grades." if current_options(session).ordered else ""
             console.say(describe_backbone(session) + grades)
@@ -97,3 +104,10 @@ def new(
             if caveat and session.settings.preset == IHC_PRESET:
                 caveat = "Until it has learned your classes, cases are graded by their DAB."
             console.say(f"Version 1: {messages.outcome(version, settings)} {caveat}".strip())
+
+
+def _roles_in_words(classes: list["ClassRow"]) -> str:
+    counted = [f"“{row.name}”" for row in classes if row.role not in (None, Role.IGNORED)]
+    if not counted:
+        return "Say which classes count, with “dubito protocol STUDY --negative A --positive B”."
+    return f"Cells of {' and '.join(counted)} count towards a score."

@@ -3,7 +3,7 @@
 import re
 
 from dubito.errors import DubitoError
-from dubito.quantify.protocol import Compartment, Score, ScoringProtocol
+from dubito.quantify.protocol import SCORES_OF, Compartment, Score, ScoringProtocol
 from dubito.text import folded
 
 MAX_MARKER_LETTERS = 40
@@ -41,3 +41,9 @@ def marker_named(words: str) -> str:
 
 def standard_protocol(marker: str) -> ScoringProtocol:
     return STANDARD_PROTOCOLS.get(marker, ScoringProtocol())
+
+
+def scores_offered(marker: str, compartment: Compartment) -> tuple[Score, ...]:
+    """Allred is for ER and PR alone, which a slide with no marker may be."""
+    has_allred = marker in ("", "ER", "PR")
+    return tuple(s for s in SCORES_OF[compartment] if has_allred or s is not Score.ALLRED)

@@ -1,14 +1,13 @@
 """What a laboratory decides about scoring."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from enum import StrEnum
 from itertools import pairwise
 from typing import TYPE_CHECKING
 
 from dubito.errors import DubitoError
-from dubito.text import folded
 
 if TYPE_CHECKING:
     from dubito.quantify.stains import Stains
@@ -17,14 +16,12 @@ _USUAL_WEAK = 0.2
 MAX_DENSITY = 2.0
 MAX_CUT_OFFS = 5
 MAX_NUCLEI = 100_000
+MIN_HOTSPOT_NUCLEI = 500
 
 Thresholds = tuple[float, ...]
 """The DAB densities from which a nucleus is weakly, moderately and strongly positive."""
 ChosenThresholds = tuple[float | None, ...]
 """The first may be None, which leaves it to each slide's counterstain and ground."""
-
-_NEGATIVE = re.compile(r"\bn[eé]g|\bunstained|[-−–]$")
-_POSITIVE = re.compile(r"\bpos|\+$")
 
 
 class ScoreKind(StrEnum):
@@ -52,25 +49,61 @@ class Score(StrEnum):
     HER2 = "her2"
 
 
+SCORES_OF = {
+    Compartment.NUCLEUS: (Score.INDEX, Score.HOTSPOT, Score.H_SCORE, Score.ALLRED),
+    Compartment.MEMBRANE: (Score.HER2,),
+}
+"""Those that a compartment offers. It always gives the first."""
+
+
+class Role(StrEnum):
+    """What the cells of one of a study's classes are to a score."""
+
+    NEGATIVE = "negative"
+    POSITIVE = "positive"
+    COUNTED = "counted"
+    """They count, and their stain says whether they are positive."""
+    IGNORED = "ignored"
+
+
 @dataclass(frozen=True)
 class ClassRoles:
     kind: ScoreKind
     negative_ids: tuple[int, ...] = ()
+    """With no `positive_ids`, these are all the classes that count."""
     positive_ids: tuple[int, ...] = ()
     """Nuclei of any other class do not count."""
+    are_stated: bool = True
+    """Until they are, every class counts, which is right only while nothing tells them apart."""
 
     @classmethod
-    def of(cls, names: Mapping[int, str], of_nuclei: bool, is_ihc: bool) -> "ClassRoles":
-        """Classes are known by their names. Where those say nothing, the first class counts."""
-        negative = tuple(k for k, name in names.items() if _NEGATIVE.search(folded(name)))
-        positive = tuple(
-            k for k, name in names.items() if _POSITIVE.search(folded(name)) and k not in negative
-        )
+    def of(cls, roles: Mapping[int, Role | None], of_nuclei: bool, is_ihc: bool) -> "ClassRoles":
+        def ids(*wanted: Role) -> tuple[int, ...]:
+            return tuple(k for k, role in roles.items() if role in wanted)
+
+        negative, positive = ids(Role.NEGATIVE), ids(Role.POSITIVE)
+        counted = ids(Role.NEGATIVE, Role.POSITIVE, Role.COUNTED)
+        if not (is_ihc or negative or positive):
+            is_counted = bool(counted) or of_nuclei
+            return cls(ScoreKind.NUCLEI if is_counted else ScoreKind.AREAS, counted)
+        if not counted:
+            return cls(ScoreKind.STAINED, tuple(roles), are_stated=False)
         if negative and positive:
             return cls(ScoreKind.STAINED, negative, positive)
-        if is_ihc or of_nuclei:
-            return cls(ScoreKind.STAINED if is_ihc else ScoreKind.NUCLEI, tuple(names)[:1])
-        return cls(ScoreKind.AREAS)
+        return cls(ScoreKind.STAINED, counted)
+
+
+def require_consistent(roles: Collection[Role | None]) -> None:
+    graded = {Role.NEGATIVE, Role.POSITIVE} & {*roles}
+    if None in roles:
+        raise DubitoError("Give every class its role.")
+    if len(graded) == 1 or (graded and Role.COUNTED in roles):
+        raise DubitoError(
+            "Either have both a negative and a positive class, or let the stain grade every class "
+            "that counts."
+        )
+    if not graded and Role.COUNTED not in roles:
+        raise DubitoError("At least one class must count.")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -94,8 +127,18 @@ class ScoringProtocol:
         object.__setattr__(self, "cut_offs", tuple(sorted(set(self.cut_offs))))
         if len(self.cut_offs) > MAX_CUT_OFFS or not all(0 < c < 100 for c in self.cut_offs):
             raise DubitoError(f"Give up to {MAX_CUT_OFFS} cut-offs, each between 0 and 100%.")
-        if not all(1 <= n <= MAX_NUCLEI for n in (self.least_nuclei, self.hotspot_nuclei)):
-            raise DubitoError(f"A number of nuclei lies between 1 and {MAX_NUCLEI:,}.")
+        if not 1 <= self.least_nuclei <= MAX_NUCLEI:
+            raise DubitoError(f"A score needs between 1 and {MAX_NUCLEI:,} cells.")
+        if not MIN_HOTSPOT_NUCLEI <= self.hotspot_nuclei <= MAX_NUCLEI:
+            raise DubitoError(f"A hotspot holds {MIN_HOTSPOT_NUCLEI} to {MAX_NUCLEI:,} nuclei.")
+        offered = SCORES_OF[self.compartment]
+        if offered[0] not in self.scores or not {*self.scores} <= {*offered}:
+            raise DubitoError(
+                f"A stain of the {self.compartment} gives {offered[0]}"
+                + (f", and may give {', '.join(offered[1:])}." if offered[1:] else " alone.")
+            )
+        if self.cut_offs and Score.INDEX not in self.scores:
+            raise DubitoError("Cut-offs are for a percentage of positive nuclei.")
 
     def thresholds_for(self, stains: "Stains | None") -> Thresholds:
         given = tuple(value for value in self.thresholds if value is not None)

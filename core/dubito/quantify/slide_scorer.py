@@ -13,7 +13,7 @@ from dubito.quantify.corrections import Correction, Place, corrected, latest, lo
 from dubito.quantify.fields import Field, GradedField, score_areas, score_nuclei, unscored
 from dubito.quantify.grading import GRADES, Grading
 from dubito.quantify.nuclei import NUCLEUS, PASSES, Verdict
-from dubito.quantify.protocol import ScoreKind, Thresholds
+from dubito.quantify.protocol import Score, ScoreKind, Thresholds
 from dubito.quantify.rois import WHOLE, ScoredRegions
 from dubito.quantify.scored_slide import (
     Circle,
@@ -177,7 +177,7 @@ class SlideScorer:
         return RegionScore(name, amounts.tolist(), area_px, 0, estimates)
 
     def _search(self) -> tuple[float, float] | None:
-        if self.inputs.basis.stains is None:
+        if self.inputs.basis.stains is None or Score.HOTSPOT not in self.inputs.basis.scores:
             return None
         return hotspot.hottest(self._fields, self.inputs.hotspot_nuclei)
 

@@ -14,7 +14,7 @@ from dubito.learning.tasks.registry import task_for
 from dubito.quantify.protocol import ScoreKind
 from dubito.scoring.slide_regions import scored_regions_of
 from dubito.steps import Progress, Steps, unwatched
-from dubito.study.cases.class_roles import class_roles_of
+from dubito.study.cases.class_roles import class_roles_of, require_stated_roles
 from dubito.study.cases.slides import Slide
 from dubito.study.records import Item, Problem, Version
 from dubito.study.study import Study
@@ -125,6 +125,7 @@ def count_slides(study: Study, progress: Progress = unwatched) -> list[Problem]:
     restart_outdated(study)
     if not (order := counting_order(study)):
         return []
+    require_stated_roles(study)
     events: list[Event] = []
     detector = FieldDetector(study, task_for(study), events.append)
     detector.want(order)

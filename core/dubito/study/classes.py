@@ -1,12 +1,13 @@
 """A study's classes, and changing them in mid-study. No label is rewritten."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 
 from sqlalchemy import Connection, delete, func, insert, select, update
 
 from dubito.errors import DubitoError
+from dubito.quantify.protocol import Role, require_consistent
 from dubito.study.db.database import Database, in_chunks
 from dubito.study.db.schema import (
     attempt_items,
@@ -24,7 +25,8 @@ from dubito.study.labels.revisions import compare_raters
 from dubito.study.options import ABSENT_ID, Options
 from dubito.study.ranking.guarantee_attempts import AttemptState
 from dubito.study.records import StudyClass
-from dubito.study.settings import Settings, checked_class_names, class_colour
+from dubito.study.settings import IHC_PRESET, Settings, checked_class_names, class_colour
+from dubito.text import folded
 
 _RETRAINING_SECONDS = 60
 
@@ -35,6 +37,19 @@ class ClassRow:
     name: str
     colour: str
     merged_into: int | None = None
+    role: Role | None = None
+    """A new name leaves it as it is. One that is added has none, and so does not count."""
+
+
+def first_roles(names: Sequence[str], settings: Settings) -> list[Role | None]:
+    """A new study's. Classes that are called by their roles have them, and no others are read."""
+    words = [folded(name) for name in names]
+    graded = Role.NEGATIVE, Role.POSITIVE
+    if settings.spec.has_cases and all(role in words for role in graded):
+        return [Role(word) if word in graded else Role.IGNORED for word in words]
+    if settings.is_of_nuclei and (len(names) == 1 or settings.preset != IHC_PRESET):
+        return [Role.COUNTED, *[Role.IGNORED] * (len(names) - 1)]
+    return [None] * len(names)
 
 
 def with_added(rows: Sequence[ClassRow], name: str) -> list[ClassRow]:
@@ -48,8 +63,12 @@ class Classes:
         self.merges: dict[int, int] = {}
         """The other parts of the store share it."""
         with database.reading() as connection:
+            rows = connection.execute(select(classes).order_by("id"))
             self._take(
-                [ClassRow(*row) for row in connection.execute(select(classes).order_by("id"))]
+                [
+                    ClassRow(r.id, r.name, r.colour, r.merged_into, r.role and Role(r.role))
+                    for r in rows
+                ]
             )
 
     @property
@@ -73,6 +92,20 @@ class Classes:
                     compare_raters(connection, chunk, merges)
         self._take(rows)
         return is_other
+
+    def set_roles(self, roles: Mapping[int, Role]) -> None:
+        """By class id. What was counted by other roles is counted again."""
+        rows = [replace(row, role=roles.get(row.id, row.role)) for row in self.rows]
+        require_consistent([row.role for row in rows if not row.merged_into])
+        if rows == self.rows:
+            return
+        with self._database.writing() as connection:
+            for row in rows:
+                theirs = update(classes).where(classes.c.id == row.id)
+                connection.execute(theirs.values(role=row.role))
+            connection.execute(update(cases).values(version_id=None))
+            connection.execute(delete(counts))
+        self._take(rows)
 
     def _take(self, rows: list[ClassRow]) -> None:
         self.rows = rows

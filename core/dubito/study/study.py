@@ -31,7 +31,7 @@ from dubito.study.catalogue.sites import Sites
 from dubito.study.catalogue.tiler import Tiler
 from dubito.study.checkpoints.backbones import Backbones
 from dubito.study.checkpoints.versions import Versions
-from dubito.study.classes import Classes
+from dubito.study.classes import Classes, first_roles
 from dubito.study.db import schema
 from dubito.study.db.backups import Backups, backups_in
 from dubito.study.db.database import DAMAGED, Database
@@ -151,7 +151,10 @@ class Study:
             )
             connection.execute(
                 insert(schema.classes),
-                [{"name": name, "colour": class_colour(k)} for k, name in enumerate(names)],
+                [
+                    {"name": names[k], "colour": class_colour(k), "role": role}
+                    for k, role in enumerate(first_roles(names, settings))
+                ],
             )
         database.close()
         put_in_place(unfinished, folder / STUDY_MARKER)

@@ -157,6 +157,8 @@ SPECS = (
     Spec("case_report", "Case", "Save this case’s report…", ("Ctrl+R",), "file-document-outline"),
     Spec("next_case", "Case", "Next case", ("PgDown",), short="Next", starts_group=True),
     Spec("previous_case", "Case", "Previous case", ("PgUp",), short="Previous"),
+    Spec("protocols", "Case", "Protocols and cut-offs…", (), "clipboard-text-outline",
+         "How each marker is scored, and which classes count.", "Protocols…"),
     Spec("unread", "Case", "Files that could not be read…"),
     Spec("stop_counting", "Case", "Stop or resume counting", ("Ctrl+P",), starts_group=True),
     Spec("recount", "Case", "Count this case with the model in use", short="Count again"),

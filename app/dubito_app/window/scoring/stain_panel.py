@@ -1,18 +1,20 @@
-"""The thresholds that grade nuclei, the stain vectors, and how many nuclei are enough."""
+"""The thresholds that grade nuclei, and the stain vectors."""
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any
 
 import numpy as np
 from PySide6.QtCore import QEvent, QObject, QRectF, QSignalBlocker, Qt, QTimer, Signal
-from PySide6.QtGui import QColor, QPainter, QPaintEvent, QShowEvent
-from PySide6.QtWidgets import QCheckBox, QDoubleSpinBox, QFormLayout, QPushButton, QSpinBox, QWidget
+from PySide6.QtGui import QAction, QColor, QPainter, QPaintEvent, QShowEvent
+from PySide6.QtWidgets import QCheckBox, QDoubleSpinBox, QFormLayout, QPushButton, QWidget
 
-from dubito.quantify.protocol import MAX_DENSITY, MAX_NUCLEI, ScoringProtocol, Thresholds
+from dubito.quantify.markers import standard_protocol
+from dubito.quantify.protocol import MAX_DENSITY, ScoringProtocol, Thresholds
 from dubito.reports import case_text, overlays
+from dubito.service.cases.current_slide import Slide
 from dubito.service.cases.protocol import (
     change_protocol,
+    changed,
     lock_stains,
     protocol_of,
     set_slide_thresholds,
@@ -27,6 +29,7 @@ _SAMPLED_FIELDS = 60
 _STORE_AFTER_MILLISECONDS = 150
 _BY_MODEL = "The model tells positive from negative here, so the first threshold is not used."
 _AUTOMATIC = "1+ follows each slide’s counterstain and background, until you move it."
+_AMENDING = "While you amend a result, thresholds change for this slide alone."
 
 
 class _Histogram(QWidget):
@@ -49,13 +52,14 @@ class StainPanel(QWidget):
     previewed = Signal(object)
     stored = Signal()
 
-    def __init__(self, session: Session, controller: SlideController) -> None:
+    def __init__(self, session: Session, controller: SlideController, protocols: QAction) -> None:
         super().__init__()
         self._session, self._controller, self._current = session, controller, controller.current
         self._histogram = _Histogram()
         self._storing = QTimer(self, singleShot=True, interval=_STORE_AFTER_MILLISECONDS)
         self._storing.timeout.connect(self.store_thresholds)
-        self._moved_slide_id: int | None = None
+        self._moved: Slide | None = None
+        """The slide whose thresholds have been moved, and are not stored yet."""
         self._is_automatic = False
         form = QFormLayout(verticalSpacing=4)
         self.sliders, self.boxes = [], []
@@ -72,46 +76,35 @@ class StainPanel(QWidget):
             self.boxes.append(box)
         self.own, self.learns, self.locked = map(
             QCheckBox,
-            ("For this case only", "Learn from labels and corrections", "Use these for all cases"),
+            (
+                "For this slide only",
+                "Learn from labels and corrections",
+                "Use these for the whole marker",
+            ),
         )
         self.learns.setToolTip("Without it, only the thresholds grade what you have not corrected.")
         self.own.clicked.connect(self._switch_own)
-        self.learns.clicked.connect(lambda is_on: self._change(learns=is_on))
+        self.learns.clicked.connect(self._switch_learning)
         self.locked.clicked.connect(self._switch_lock)
         self._by_model = theme.label(_BY_MODEL, "muted", wrap=True)
         self._automatic = theme.label(_AUTOMATIC, "muted", wrap=True)
         self.vectors = theme.label(role="muted", wrap=True)
-        numbers = QFormLayout(verticalSpacing=4)
-        self.enough, self.hotspot = (
-            QSpinBox(minimum=1, maximum=MAX_NUCLEI, singleStep=100) for _ in range(2)
-        )
-        self.enough.valueChanged.connect(lambda value: self._change(least_nuclei=value))
-        self.hotspot.valueChanged.connect(lambda value: self._change(hotspot_nuclei=value))
-        for typed in (*self.boxes, self.enough, self.hotspot):
-            typed.setKeyboardTracking(False)
-        for control in (*self.sliders, *self.boxes, self.enough, self.hotspot):
+        for box in self.boxes:
+            box.setKeyboardTracking(False)
+        for control in (*self.sliders, *self.boxes):
             control.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
             control.installEventFilter(self)
         self.defaults = QPushButton("Back to the defaults")
         self.defaults.clicked.connect(self._take_defaults)
-        numbers.addRow("Enough for a score", self.enough)
-        numbers.addRow("In a hotspot", self.hotspot)
+        self._heading, self._scope = theme.label(role="heading"), theme.label("", "muted", True)
         self.setLayout(
             theme.column(
-                *(
-                    theme.label("DAB OPTICAL DENSITY OF A NUCLEUS", "heading"),
-                    self._histogram,
-                    form,
-                ),
+                *(self._heading, self._histogram, form),
                 *(self._automatic, theme.row(self.defaults, None)),
                 *(self._by_model, self.own, self.learns),
                 *(theme.label("STAIN COLOURS", "heading"), self.vectors, self.locked),
-                *(theme.label("NUCLEI", "heading"), numbers),
-                theme.label(
-                    "These apply to every unsigned case. A signed one keeps its own.",
-                    "muted",
-                    wrap=True,
-                ),
+                self._scope,
+                theme.row(theme.text_button(protocols), None),
                 None,
                 margin=12,
             )
@@ -130,12 +123,15 @@ class StainPanel(QWidget):
 
     def store_thresholds(self) -> None:
         """Those that have been moved, if any, for the slide that they were moved in."""
-        slide_id, self._moved_slide_id = self._moved_slide_id, None
-        if slide_id is not None and self.own.isChecked():
-            self._store(set_slide_thresholds, slide_id, self._thresholds)
-        elif slide_id is not None:
+        slide, self._moved = self._moved, None
+        if slide is None:
+            return
+        if self.own.isChecked() or slide.amending is not None:
+            self._store(set_slide_thresholds, slide.id, self._thresholds)
+        else:
             weak, *others = self._thresholds
-            self._change(thresholds=(None if self._is_automatic else weak, *others))
+            chosen = None if self._is_automatic else weak, *others
+            self._store(partial(change_protocol, thresholds=chosen), slide.marker)
 
     @property
     def _thresholds(self) -> Thresholds:
@@ -146,8 +142,8 @@ class StainPanel(QWidget):
         self.setEnabled(self._current.is_editable)
         if scored is None or slide is None or not self.isVisible():
             return
-        protocol, provenance = protocol_of(self._session), scored.score.basis
-        if self._moved_slide_id is None and (self._controller.is_settled or not self.underMouse()):
+        protocol, provenance = protocol_of(self._session, slide.marker), scored.score.basis
+        if self._moved is None and (self._controller.is_settled or not self.underMouse()):
             self._show_thresholds(provenance.thresholds)
             self.own.setChecked(slide.thresholds is not None)
             self._is_automatic = (slide.thresholds or protocol.thresholds)[0] is None
@@ -164,14 +160,13 @@ class StainPanel(QWidget):
         self.vectors.setText(case_text.stains(scored.score))
         self.learns.setChecked(protocol.learns)
         self.locked.setChecked(protocol.locked_stains is not None)
-        self.locked.setEnabled(provenance.stains is not None)
-        for box, value in (
-            (self.enough, protocol.least_nuclei),
-            (self.hotspot, protocol.hotspot_nuclei),
-        ):
-            if not box.hasFocus():
-                with QSignalBlocker(box):
-                    box.setValue(value)
+        is_amending = slide.amending is not None
+        self.locked.setEnabled(provenance.stains is not None and not is_amending)
+        for shared in (self.own, self.learns):
+            shared.setEnabled(not is_amending)
+        self._heading.setText(f"DAB OPTICAL DENSITY OF A {protocol.compartment.upper()}")
+        whose = f"{slide.marker} slide" if slide.marker else "slide that has no marker"
+        self._scope.setText(_AMENDING if is_amending else f"These apply to every unsigned {whose}.")
 
     def _show_thresholds(self, thresholds: Thresholds) -> None:
         self._histogram.thresholds = thresholds
@@ -192,12 +187,15 @@ class StainPanel(QWidget):
         )
 
     def _take_defaults(self) -> None:
-        scored, self._is_automatic = self._current.scored, True
-        self._take(ScoringProtocol().thresholds_for(scored.score.basis.stains if scored else None))
+        if (scored := self._current.scored) is not None:
+            basis = scored.score.basis
+            usual = changed(standard_protocol(basis.marker), compartment=basis.compartment)
+            self._is_automatic = usual.thresholds[0] is None
+            self._take(usual.thresholds_for(basis.stains))
 
     def _take(self, thresholds: Thresholds) -> None:
         self._show_thresholds(thresholds)
-        self._moved_slide_id = self._current.slide_id
+        self._moved = self._current.slide
         self._storing.start()
         self.previewed.emit(self._thresholds)
 
@@ -207,11 +205,13 @@ class StainPanel(QWidget):
             self._store(set_slide_thresholds, slide.id, own)
 
     def _switch_lock(self, is_locked: bool) -> None:
-        scored = self._current.scored
-        self._store(lock_stains, "", scored.score.basis.stains if scored and is_locked else None)
+        if (scored := self._current.scored) is not None:
+            basis = scored.score.basis
+            self._store(lock_stains, basis.marker, basis.stains if is_locked else None)
 
-    def _change(self, **changes: Any) -> None:
-        self._store(partial(change_protocol, **changes))
+    def _switch_learning(self, learns: bool) -> None:
+        if (slide := self._current.slide) is not None:
+            self._store(partial(change_protocol, learns=learns), slide.marker)
 
     def _store(self, use_case: Callable[..., None], *arguments: object) -> None:
         self._controller.attempt(use_case, self._session, *arguments)

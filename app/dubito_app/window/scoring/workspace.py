@@ -9,6 +9,7 @@ from dubito.quantify.nuclei import Verdict
 from dubito.quantify.protocol import ScoreKind, Thresholds
 from dubito.quantify.stains import Stain, StainView
 from dubito.reports.overlays import HOTSPOT
+from dubito.service.cases.protocol import are_roles_stated
 from dubito.service.cases.worklist import WorklistEntry, all_slides
 from dubito.service.channels import measure_counted_cell
 from dubito.service.images import unreadable_files
@@ -22,6 +23,7 @@ from dubito_app.window.preferences import Preferences
 from dubito_app.window.scoring import guidance
 from dubito_app.window.scoring.case_list import CaseList
 from dubito_app.window.scoring.image_area import SlideImageArea
+from dubito_app.window.scoring.protocol_dialog import ProtocolDialog
 from dubito_app.window.scoring.score_panel import ScorePanel
 from dubito_app.window.scoring.sign_off_actions import SignOffActions
 from dubito_app.window.scoring.slide_controller import SlideController
@@ -31,6 +33,7 @@ from dubito_app.window.scoring.uncertain_nuclei import UncertainNucleusReview
 from dubito_app.window.scoring.worklist_actions import WorklistActions
 from dubito_app.window.scoring.worklist_controller import WorklistController
 from dubito_app.window.study_view import StudyView
+from dubito_app.window.widgets import dialogs
 from dubito_app.window.widgets.channel_panel import Measuring
 from dubito_app.window.widgets.guidance import NO_IMAGES, Advice, trouble
 from dubito_app.window.widgets.panels import Panels
@@ -56,7 +59,8 @@ class CaseWorkspace(StudyView):
         self.sign_off = SignOffActions(self, session, controller, self.file_actions.jobs)
         self.list = CaseList(self.worklist, actions, self._kind is ScoreKind.STAINED)
         self.list_actions = WorklistActions(session, controller, self.worklist, self.list, actions)
-        self.scores, self.stains = ScorePanel(controller), StainPanel(session, controller)
+        self.scores = ScorePanel(controller)
+        self.stains = StainPanel(session, controller, actions["protocols"])
         pages = {"Score": self.scores, "Stain": self.stains, "Image": self.image_panel}
         tabs = theme.fill_with_tabs(QTabWidget(), {k: theme.scrolling(p) for k, p in pages.items()})
         tabs.setTabVisible(1, self._kind is ScoreKind.STAINED)
@@ -163,6 +167,7 @@ class CaseWorkspace(StudyView):
                     "undo": lambda: tools.step_back() if tools.path else attempt(editor.undo),
                     "redo": lambda: attempt(editor.redo),
                     "sign": lambda: tools.finish() if tools.path else self._sign(),
+                    "protocols": self._ask_for_protocols,
                     "refer": sign_off.ask_to_refer,
                     "amend": sign_off.ask_to_amend,
                     "unamend": sign_off.give_up_amending,
@@ -170,6 +175,13 @@ class CaseWorkspace(StudyView):
                     "import_regions": file_actions.ask_for_label_files,
                 }
             )
+
+    def _ask_for_protocols(self) -> None:
+        self.require_saved()
+        slide = self.current.slide
+        dialog = ProtocolDialog(self, self.session, slide.marker if slide else "")
+        dialog.accepted.connect(self._study_changed)
+        dialogs.present(dialog)
 
     def _preview(self, thresholds: Thresholds) -> None:
         self.current.preview(thresholds, from_qt(self.canvas.view.viewRect()))
@@ -257,7 +269,10 @@ class CaseWorkspace(StudyView):
         if current.scorer is None:
             return guidance.on_signed(current.slide, current.results[-1], entries)
         if self.worklist.obstacle:
-            return Advice(self.worklist.obstacle, "labelling")
+            return Advice(
+                self.worklist.obstacle,
+                "labelling" if are_roles_stated(self.session) else "protocols",
+            )
         if self.review.at is not None:
             return guidance.on_doubt(self.review.left)
         if self.tools.name in ADVICE:
@@ -286,6 +301,7 @@ class CaseWorkspace(StudyView):
             cancel=bool(self.tools.path),
             doubt=has_nuclei and scored is not None,
             hotspot=bool(scored and scored.score.circle),
+            protocols=self._kind is ScoreKind.STAINED and self.session.writable,
             amend=is_signed,
             unamend=bool(slide and slide.amending),
             results=bool(current.results),

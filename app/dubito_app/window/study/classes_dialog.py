@@ -26,7 +26,8 @@ from dubito_app.window.widgets import dialogs
 
 _KEPT = "No label is lost, and a merge can be undone here."
 _OF_A_NEW_CLASS = {
-    TaskKind.SEGMENT: "Where earlier masks call a new class something else, amend them.",
+    TaskKind.SEGMENT: "Where earlier masks call a new class something else, amend them. Its "
+    "cells do not count towards a score until you give it a role under Case > Protocols.",
     TaskKind.CLASSIFY: "Amend earlier labels that belong to a new class.",
     TaskKind.MULTILABEL: "Earlier labels count as unsure of a new finding.",
 }

@@ -11,6 +11,7 @@ from dubito.scoring.field_detector import (
 from dubito.service.cases.current_slide import CurrentSlide
 from dubito.service.session import Session
 from dubito.steps import Progress, unwatched
+from dubito.study.cases.class_roles import require_stated_roles
 from dubito.study.records import Problem
 
 _MAX_VISIBLE = 24
@@ -25,6 +26,7 @@ def count_all_slides(session: Session, progress: Progress = unwatched) -> list[P
 def fields_to_count(session: Session, first_slide_id: int | None) -> list[int]:
     """Item ids for the loop, in order. Raises `DubitoError` if no model can count them."""
     version_for_counting(session.study)
+    require_stated_roles(session.study)
     return counting_order(session.study, first_slide_id)
 
 

@@ -1,11 +1,22 @@
-"""What the laboratory decides about scoring: thresholds, cut-offs and stain colours."""
+"""What the laboratory decides about scoring: each marker's protocol, and the classes' roles."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-from dubito.quantify.protocol import ScoringProtocol, Thresholds
+from dubito.errors import DubitoError
+from dubito.quantify.markers import STANDARD_PROTOCOLS, standard_protocol
+from dubito.quantify.protocol import SCORES_OF, Compartment, Role, ScoringProtocol, Thresholds
 from dubito.quantify.stains import Stains
 from dubito.service.session import Session
+from dubito.study.cases.class_roles import class_roles_of
+
+
+def protocols(session: Session) -> dict[str, ScoringProtocol]:
+    """By marker: the standard ones, the study's own, and that of slides with no marker."""
+    class_roles_of(session.study)
+    found = {**STANDARD_PROTOCOLS, **session.study.protocols.all()}
+    return {name: own for name, own in found.items() if name} | {"": protocol_of(session)}
 
 
 def protocol_of(session: Session, marker: str = "") -> ScoringProtocol:
@@ -14,7 +25,32 @@ def protocol_of(session: Session, marker: str = "") -> ScoringProtocol:
 
 def change_protocol(session: Session, marker: str = "", **changes: Any) -> None:
     """Give fields of `ScoringProtocol` new values, for every unsigned slide of that marker."""
-    session.study.protocols.set(marker, replace(protocol_of(session, marker), **changes))
+    session.study.protocols.set(marker, changed(protocol_of(session, marker), **changes))
+
+
+def changed(protocol: ScoringProtocol, **changes: Any) -> ScoringProtocol:
+    """Another compartment brings its own scores and thresholds, and no cut-off."""
+    if (compartment := changes.get("compartment", protocol.compartment)) != protocol.compartment:
+        usual = standard_protocol("HER2" if compartment is Compartment.MEMBRANE else "")
+        protocol = replace(usual, learns=protocol.learns, locked_stains=protocol.locked_stains)
+    if "scores" in changes:
+        changes["scores"] = (SCORES_OF[protocol.compartment][0], *changes["scores"])
+    return replace(protocol, **changes)
+
+
+def store_protocols(
+    session: Session, by_marker: Mapping[str, ScoringProtocol], roles: Mapping[int, Role]
+) -> None:
+    """`roles` go by class id. If they change, unsigned slides are counted again."""
+    if roles:
+        session.study.class_list.set_roles(roles)
+    for marker, protocol in by_marker.items():
+        if protocol != protocol_of(session, marker):
+            session.study.protocols.set(marker, protocol)
+
+
+def are_roles_stated(session: Session) -> bool:
+    return class_roles_of(session.study).are_stated
 
 
 def lock_stains(session: Session, marker: str, stains: Stains | None) -> None:
@@ -25,4 +61,7 @@ def lock_stains(session: Session, marker: str, stains: Stains | None) -> None:
 
 def set_slide_thresholds(session: Session, slide_id: int, thresholds: Thresholds | None) -> None:
     """With None, the slide follows the protocol."""
+    slide = session.study.slides.get(slide_id)
+    if slide is not None and slide.amending is not None and thresholds is None:
+        raise DubitoError("A slide that is being amended keeps thresholds of its own.")
     session.study.slides.set_thresholds(slide_id, thresholds)

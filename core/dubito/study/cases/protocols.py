@@ -4,7 +4,8 @@ from dataclasses import asdict
 
 from sqlalchemy import exists, func, select, update
 
-from dubito.quantify.markers import STANDARD_PROTOCOLS, standard_protocol
+from dubito.errors import DubitoError
+from dubito.quantify.markers import STANDARD_PROTOCOLS, scores_offered, standard_protocol
 from dubito.quantify.protocol import Compartment, ScoringProtocol
 from dubito.study.db.database import Database
 from dubito.study.db.schema import cases, results, study
@@ -31,6 +32,8 @@ class Protocols:
         return [marker for marker, own in known.items() if own.compartment is compartment]
 
     def set(self, marker: str, protocol: ScoringProtocol) -> None:
+        if not {*protocol.scores} <= {*scores_offered(marker, protocol.compartment)}:
+            raise DubitoError("The Allred score is for ER and PR only.")
         with self._database.writing() as connection:
             stored = connection.scalar(select(study.c.rules)) or {}
             connection.execute(update(study).values(rules=stored | {marker: asdict(protocol)}))

@@ -154,11 +154,10 @@ class Slides:
         self._change(slide_id, question=question and checked_comment(question))
 
     def amend(self, slide_id: int, reason: str, signed: Thresholds) -> None:
-        """Open a signed slide again, with the thresholds that it was signed with."""
+        """Open a signed slide again, with the thresholds that it was signed with as its own."""
         if not (reason := checked_comment(reason)):
             raise DubitoError("An amendment needs a reason.")
-        slide, theirs = self.get(slide_id), cases.c.id == slide_id
-        usual = slide and self._protocols.of(slide.marker).thresholds_for(slide.stains)
+        theirs = cases.c.id == slide_id
         with self._database.writing() as connection:
             before = dict(
                 connection.execute(select(cases.c.thresholds, cases.c.hotspot).where(theirs))
@@ -167,9 +166,8 @@ class Slides:
             )
             before["correction_id"] = connection.scalar(select(func.max(corrections.c.id))) or 0
             values = {"amending": reason, "unamended": before, "edits": cases.c.edits + 1}
-            own = signed if before["thresholds"] or signed != usual else None
             connection.execute(
-                update(cases).where(theirs, _IS_SIGNED).values(thresholds=own, **values)
+                update(cases).where(theirs, _IS_SIGNED).values(thresholds=signed, **values)
             )
 
     def give_up_amending(self, slide_id: int, signed: Sequence[Region]) -> None:

@@ -61,6 +61,8 @@ classes = Table(
     _required("name", Text),
     _required("colour", Text),
     Column("merged_into", Integer),
+    # What its cells are to a score, or null until that is stated.
+    Column("role", Text),
 )
 
 groups = Table(

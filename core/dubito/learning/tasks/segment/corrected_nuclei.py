@@ -28,6 +28,8 @@ _SIDE = 80
 def corrected_nuclei(study: Study, config: SegmenterConfig) -> Steps[Example | None]:
     """Their patches lie side by side. A nucleus that does not count trains as background."""
     class_roles, shrink, patches = class_roles_of(study), config.preparation.shrink, []
+    if not class_roles.are_stated:
+        return None
     outputs = {
         Verdict.IGNORED: BACKGROUND,
         Verdict.NEGATIVE: next(iter(class_roles.negative_ids), BACKGROUND),

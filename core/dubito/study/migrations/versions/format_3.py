@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import re
 from itertools import takewhile
 from pathlib import PurePosixPath
 from typing import Any
@@ -27,6 +28,7 @@ def upgrade() -> None:
     _restate_attempts()
     _give_drafts_slots()
     _give_slides_markers()
+    _store_class_roles()
     # The unsigned scores that format 2 kept for the list have intervals that no audit gave.
     op.execute("UPDATE cases SET summary = NULL, summary_stamp = NULL")
     _let_slides_be_cores()
@@ -242,6 +244,35 @@ def _give_slides_markers() -> None:
     op.create_index("ix_cases_patient", "cases", ["patient"])
     connection = op.get_bind()
     chosen = json.loads(connection.scalar(sa.text("SELECT rules FROM study")) or "null")
-    usual = {"thresholds": [0.2, 0.4, 0.6], "scores": ["index", "hotspot", "h_score", "allred"]}
-    rules = json.dumps({"": usual | (chosen or {})})
+    scores = ["index", "hotspot", "h_score", "allred"]
+    usual: dict[str, Any] = {"thresholds": [0.2, 0.4, 0.6], "scores": scores}
+    usual |= chosen or {}
+    rules = json.dumps({"": usual | {"hotspot_nuclei": max(500, usual.get("hotspot_nuclei", 0))}})
     connection.execute(sa.text("UPDATE study SET rules = :rules"), {"rules": rules})
+
+
+def _store_class_roles() -> None:
+    """Format 2 read them from the names. Where two had one role, a person has to say."""
+    op.add_column("classes", sa.Column("role", sa.Text()))
+    connection = op.get_bind()
+    settings = json.loads(connection.scalar(sa.text("SELECT settings FROM study")) or "{}")
+    rows = connection.execute(sa.text("SELECT id, name FROM classes WHERE merged_into IS NULL"))
+    names = {row.id: folded(row.name) for row in rows}
+    negative = [k for k, name in names.items() if re.search(r"\bn[eé]g|\bunstained|[-−–]$", name)]
+    positive = [k for k in names if re.search(r"\bpos|\+$", names[k]) and k not in negative]
+    roles = dict.fromkeys(names, "ignored")
+    if settings.get("task") != "segment":
+        return
+    if negative and positive:
+        roles |= {negative[0]: "negative", positive[0]: "positive"}
+        if negative[1:] or positive[1:]:
+            op.execute("DELETE FROM counts")
+            return
+    elif settings.get("preset") in ("nuclei", "ihc-nuclei"):
+        roles[min(names)] = "counted"
+    else:
+        return
+    connection.execute(
+        sa.text("UPDATE classes SET role = :role WHERE id = :id"),
+        [{"id": class_id, "role": role} for class_id, role in roles.items()],
+    )
