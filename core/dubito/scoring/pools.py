@@ -1,0 +1,124 @@
+"""A pool, which is a patient's slides of one marker: its one score and its one signed result."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+
+from dubito.quantify.pooling import best_hotspot, pooled
+from dubito.quantify.scored_slide import SlideScore
+from dubito.study.cases.signed_results import Decision, Result
+from dubito.study.cases.slides import Slide
+
+
+@dataclass(frozen=True)
+class PoolMember:
+    slide: Slide
+    score: SlideScore | None
+    """Its own: as it was signed if it is signed, and None if nothing is counted."""
+    result: Result | None
+    """Its last."""
+    stamp: str | None = None
+    """If its score is out of date: what a fresh one would rest on."""
+
+    @property
+    def is_left_out(self) -> bool:
+        """Whether it is set aside, or was signed as not assessable."""
+        if self.slide.is_signed and self.result is not None:
+            return self.result.signature.decision is Decision.NOT_ASSESSABLE
+        return self.slide.set_aside is not None
+
+
+@dataclass(frozen=True)
+class SlidePool:
+    members: tuple[PoolMember, ...]
+    """In the order in which they were added."""
+
+    @cached_property
+    def assessed(self) -> tuple[PoolMember, ...]:
+        return tuple(member for member in self.members if not member.is_left_out)
+
+    @property
+    def slides(self) -> list[Slide]:
+        return [member.slide for member in self.members]
+
+    @property
+    def slide(self) -> Slide:
+        """The one to show first. It gives the patient and the marker."""
+        return (self.unsigned or self.assessed or self.members)[0].slide
+
+    @cached_property
+    def result(self) -> Result | None:
+        """The one that stands, also while it is amended and after other slides have joined."""
+        results = [m.result for m in self.members if m.result and not m.slide.has_moved]
+        return max(results, key=lambda r: (r.signing_id, r.id == r.signing_id), default=None)
+
+    @cached_property
+    def unsigned(self) -> tuple[PoolMember, ...]:
+        """The slides that count, and that no signature in force covers."""
+        covered = self.result.slide_ids if self.result else ()
+        return tuple(m for m in self.assessed if not (m.slide.is_signed and m.slide.id in covered))
+
+    @property
+    def is_amending(self) -> bool:
+        return any(member.slide.amending is not None for member in self.members)
+
+    @cached_property
+    def has_other_slides(self) -> bool:
+        """Whether slides have joined it or left it since its result was signed."""
+        if self.result is None:
+            return False
+        covered, present = set(self.result.slide_ids), {m.slide.id for m in self.members}
+        return not {m.slide.id for m in self.assessed} <= covered <= present
+
+    @property
+    def is_signed(self) -> bool:
+        return self.result is not None and not self.is_amending and not self.has_other_slides
+
+    @property
+    def is_set_aside(self) -> bool:
+        """Whether none of it is to be scored, as with H&E."""
+        return not self.assessed and self.result is None
+
+    @cached_property
+    def count(self) -> SlideScore | None:
+        """Of the slides that count now, whatever was signed."""
+        each = [member.score for member in self.assessed if member.score]
+        if len(self.members) == 1 or not each:
+            return next(iter(each), None)
+        return pooled(each, waiting=len(self.assessed) - len(each))
+
+    @property
+    def score(self) -> SlideScore | None:
+        """As it was signed, unless it is being amended."""
+        return self.result.pool_score if self.result and not self.is_amending else self.count
+
+    @property
+    def hotspot_slide(self) -> Slide | None:
+        """The one on which the hotspot of its result lies, or of its count if it has no result."""
+        signing_id = self.result and self.result.signing_id
+        scored = [
+            (m.slide, m.result.score)
+            for m in self.members
+            if m.result and m.result.signing_id == signing_id
+            if m.result.signature.decision is not Decision.NOT_ASSESSABLE
+        ]
+        if self.result is None:
+            scored = [(m.slide, m.score) for m in self.assessed if m.score]
+        best = best_hotspot([score for _, score in scored])
+        return None if best is None else scored[best][0]
+
+    @property
+    def question(self) -> str | None:
+        """Of whoever referred it."""
+        return next(filter(None, (member.slide.question for member in self.members)), None)
+
+
+def in_pools(members: Iterable[PoolMember]) -> list[tuple[PoolMember, ...]]:
+    """A slide that lacks a patient or a marker is a pool of its own."""
+    pools: dict[object, list[PoolMember]] = defaultdict(list)
+    for member in members:
+        slide = member.slide
+        key = (slide.patient, slide.marker) if slide.patient and slide.marker else slide.id
+        pools[key].append(member)
+    return [tuple(pool) for pool in pools.values()]
