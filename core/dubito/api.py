@@ -422,7 +422,9 @@ def _word(kind: type[Word], given: str | None) -> Word | None:
 
 
 def _warn_of_uncounted(study: Session) -> None:
-    unsigned = [] if study.writable else [entry for entry in list_cases(study) if not entry.result]
+    unsigned = (
+        [] if study.writable else [e for e in list_cases(study) if e.is_open and not e.result]
+    )
     if lacking := sum(not entry.score or entry.score.whole.uncounted > 0 for entry in unsigned):
         warnings.warn(
             f"The study is open for viewing only, so nothing was counted. Cases that lack all or "

@@ -40,7 +40,10 @@ def cases(
         listed = list_cases(session, progress)
     if not listed:
         raise DubitoError("This study has no images yet.")
-    rows = [(e.slide.name, case_text.in_short(e), case_text.priority_in_words(e)) for e in listed]
+    rows = [
+        (case_text.title(e.slide), case_text.in_short(e), case_text.priority_in_words(e))
+        for e in listed
+    ]
     console.print_columns([("case", "score", "need"), *rows])
 
 

@@ -14,7 +14,7 @@ from dubito.quantify.scores import (
     Estimate,
     RegionScore,
 )
-from dubito.scoring.worklist import ReviewPriority, WorklistEntry, flaw
+from dubito.scoring.worklist import TOO_FEW, ReviewPriority, WorklistEntry, flaw
 from dubito.study.cases.signed_results import Decision, Result
 from dubito.study.cases.slides import Slide
 
@@ -36,6 +36,8 @@ _RESAMPLED = {
 _UNFAMILIAR = "The model learned from images unlike this one. Check its outlines."
 CHANGED = "The image file is no longer the one that was signed."
 HOTSPOT = "A hotspot is chosen for being high, so it overstates the level there."
+OTHER_SLIDES = "Its slides have changed since it was signed, and its result has not."
+_LEAST_FOR_PERCENT = 100
 _FORMS = {INDEX: ".1f", H_SCORE: ".0f", ALLRED: ".0f", DENSITY: ",.0f"}
 
 
@@ -178,7 +180,7 @@ def outcome(result: Result) -> str:
         return "Not assessable"
     if signature.decision is Decision.OVERRIDDEN:
         return f"{signature.own_index:g}%, overridden"
-    return f"{headline(result.score)[0]}, accepted"
+    return f"{headline(result.pool_score)[0]}, accepted"
 
 
 def signed(result: Result) -> str:
@@ -194,14 +196,30 @@ def status(slide: Slide, result: Result | None) -> str:
     return "not signed" if slide.question is None else "referred"
 
 
+def title(slide: Slide) -> str:
+    """Of its pool."""
+    return " · ".join(filter(None, (slide.patient or slide.name, slide.marker)))
+
+
 def in_short(entry: WorklistEntry) -> str:
-    if entry.slide.is_signed and entry.result:
+    if entry.result and not entry.is_amending:
         return outcome(entry.result)
-    if entry.score is None:
-        return ""
-    if audit := entry.score.audit:
+    return count_in_short(entry.score) if entry.score else ""
+
+
+def count_in_short(score: SlideScore) -> str:
+    """A count that may have failed gives no percentage, which would be taken for a result."""
+    if audit := score.audit:
         return ranged(audit.estimate, unit="%") + ", from a table" * audit.is_from_table
-    return roi_in_short(entry.score.whole)
+    whole, found = score.whole, flaw(score)
+    nuclei = "1 nucleus" if whole.nuclei == 1 else f"{whole.nuclei:,} nuclei"
+    if found is None:
+        return roi_in_short(whole)
+    if found != TOO_FEW:
+        return "No score"
+    if whole.index and whole.nuclei >= _LEAST_FOR_PERCENT:
+        return f"{roi_in_short(whole)} of only {nuclei}"
+    return nuclei
 
 
 def roi_in_short(roi: RegionScore) -> str:
@@ -215,9 +233,10 @@ def priority_in_words(entry: WorklistEntry) -> str:
     score = entry.score
     match entry.priority:
         case ReviewPriority.CROSSES:
-            crossed = " and ".join(f"{cut_off:g}%" for cut_off in entry.crossed)
-            return f"Crosses {crossed}" + ", referred" * (entry.slide.question is not None)
-        case ReviewPriority.DOUBTFUL:
+            return "Crosses " + " and ".join(f"{cut_off:g}%" for cut_off in entry.crossed)
+        case ReviewPriority.OTHER_SLIDES:
+            return "New slide" if entry.unsigned else "Slide moved"
+        case ReviewPriority.DOUBTFUL | ReviewPriority.TOO_FEW:
             return (score and flaw(score)) or ""
         case ReviewPriority.UNCOUNTED:
             return f"{int(100 - 100 * score.whole.uncounted)}% counted" if score else "Not counted"

@@ -34,7 +34,7 @@ def version_for_counting(study: Study) -> Version:
 
 def waiting_fields(study: Study, slide: Slide) -> list[int]:
     """The items that its scores still lack, in random order, so that any part is a fair sample."""
-    if slide.is_signed:
+    if slide.is_signed or slide.left_out is not None:
         return []
     regions = scored_regions_of(study, slide, with_tissue=False)
     return [

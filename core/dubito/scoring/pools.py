@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from dubito.quantify.pooling import best_hotspot, pooled
@@ -23,10 +23,10 @@ class PoolMember:
 
     @property
     def is_left_out(self) -> bool:
-        """Whether it is set aside, or was signed as not assessable."""
+        """Whether a person has left it out, or has signed it as not assessable."""
         if self.slide.is_signed and self.result is not None:
             return self.result.signature.decision is Decision.NOT_ASSESSABLE
-        return self.slide.set_aside is not None
+        return self.slide.left_out is not None
 
 
 @dataclass(frozen=True)
@@ -76,7 +76,7 @@ class SlidePool:
         return self.result is not None and not self.is_amending and not self.has_other_slides
 
     @property
-    def is_set_aside(self) -> bool:
+    def is_not_scored(self) -> bool:
         """Whether none of it is to be scored, as with H&E."""
         return not self.assessed and self.result is None
 
@@ -94,17 +94,21 @@ class SlidePool:
         return self.result.pool_score if self.result and not self.is_amending else self.count
 
     @property
-    def hotspot_slide(self) -> Slide | None:
-        """The one on which the hotspot of its result lies, or of its count if it has no result."""
-        signing_id = self.result and self.result.signing_id
-        scored = [
-            (m.slide, m.result.score)
-            for m in self.members
-            if m.result and m.result.signing_id == signing_id
-            if m.result.signature.decision is not Decision.NOT_ASSESSABLE
-        ]
+    def scored_members(self) -> list[PoolMember]:
+        """Those that its result rests on, as they were signed, or else those of its count."""
         if self.result is None:
-            scored = [(m.slide, m.score) for m in self.assessed if m.score]
+            return list(self.assessed)
+        return [
+            replace(m, score=m.result.score)
+            for m in self.members
+            if m.result and m.result.signing_id == self.result.signing_id
+            if m.result.signature.decision is self.result.signature.decision
+        ]
+
+    @property
+    def hotspot_slide(self) -> Slide | None:
+        """Of the `scored_members`, the one on which the hotspot lies."""
+        scored = [(m.slide, m.score) for m in self.scored_members if m.score]
         best = best_hotspot([score for _, score in scored])
         return None if best is None else scored[best][0]
 

@@ -1,69 +1,107 @@
-"""The slides in the order in which they need a person."""
+"""The pools in the order in which they need a person, and the cases that they belong to."""
 
 import hashlib
-from dataclasses import dataclass
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 from enum import IntEnum
+from functools import cached_property
 
 import numpy as np
 
-from dubito.quantify.protocol import ScoreKind
+from dubito.quantify.protocol import ScoreKind, ScoringProtocol
 from dubito.quantify.scored_slide import SlideScore
+from dubito.scoring.pools import PoolMember, SlidePool, in_pools
 from dubito.scoring.slide_loader import SlideLoader
 from dubito.steps import Progress, unwatched
-from dubito.study.cases.signed_results import Result
-from dubito.study.cases.slides import Slide
 from dubito.study.study import Study
+
+TOO_FEW = "Too few nuclei"
 
 
 class ReviewPriority(IntEnum):
-    CROSSES = 0
+    OTHER_SLIDES = 0
+    """It is signed, and slides have joined it or left it since."""
     REFERRED = 1
     AMENDING = 2
-    DOUBTFUL = 3
-    """It has a `flaw`."""
-    UNCHECKED = 4
+    CROSSES = 3
+    DOUBTFUL = 4
+    """Its count may have failed: it has a `flaw` other than its size."""
+    UNCHECKED = 5
     """It is the model's count, with no audit."""
-    UNCOUNTED = 5
-    CLEAR = 6
-    SIGNED = 7
+    UNCOUNTED = 6
+    CLEAR = 7
+    TOO_FEW = 8
+    SIGNED = 9
+    NOT_SCORED = 10
 
 
 @dataclass(frozen=True)
-class WorklistEntry:
-    slide: Slide
-    score: SlideScore | None
-    result: Result | None
-    cut_offs: tuple[float, ...]
-    stamp: str | None = None
-    """If its score is out of date: what a fresh one would rest on."""
+class WorklistEntry(SlidePool):
+    protocol: ScoringProtocol
+
+    @property
+    def cut_offs(self) -> tuple[float, ...]:
+        is_fixed = self.result is not None and not self.is_amending
+        return self.result.cut_offs if self.result and is_fixed else self.protocol.cut_offs
 
     @property
     def crossed(self) -> list[float]:
         return self.score.crossed(self.cut_offs) if self.score else []
 
     @property
+    def is_outdated(self) -> bool:
+        """Whether `refreshed` has work to do."""
+        return any(member.stamp for member in self.members)
+
+    @property
+    def is_open(self) -> bool:
+        """Whether it still needs a signature."""
+        return not (self.is_signed or self.is_not_scored)
+
+    @cached_property
     def priority(self) -> ReviewPriority:
-        slide, score = self.slide, self.score
-        is_counted = score is not None and not score.whole.uncounted
+        score = self.score
+        found = score and flaw(score)
         applies = {
-            ReviewPriority.SIGNED: slide.is_signed,
+            ReviewPriority.SIGNED: self.is_signed,
+            ReviewPriority.REFERRED: self.question is not None,
+            ReviewPriority.AMENDING: self.is_amending,
+            ReviewPriority.NOT_SCORED: self.is_not_scored,
+            ReviewPriority.OTHER_SLIDES: self.has_other_slides,
+            ReviewPriority.UNCOUNTED: score is None or score.whole.uncounted > 0,
+            ReviewPriority.TOO_FEW: found == TOO_FEW,
+            ReviewPriority.DOUBTFUL: found is not None,
             ReviewPriority.CROSSES: bool(self.crossed),
-            ReviewPriority.REFERRED: slide.question is not None,
-            ReviewPriority.AMENDING: slide.amending is not None,
-            ReviewPriority.UNCOUNTED: not is_counted,
-            ReviewPriority.DOUBTFUL: score is not None and flaw(score) is not None,
             ReviewPriority.UNCHECKED: score is not None and score.audit is None,
         }
         return next(
             (priority for priority, holds in applies.items() if holds), ReviewPriority.CLEAR
         )
 
-    @property
-    def rank(self) -> tuple[ReviewPriority, float]:
-        """Within one priority, the nearest to a cut-off."""
-        if not (index := self.score and self.score.index) or self.slide.is_signed:
-            return self.priority, np.inf
-        return self.priority, min((abs(index.value - c) for c in self.cut_offs), default=np.inf)
+    @cached_property
+    def rank(self) -> tuple[ReviewPriority, float, float, int]:
+        """Within one priority, the least confident, and then the nearest to a cut-off."""
+        score, first_id = self.score if self.is_open else None, self.members[0].slide.id
+        dhc = np.inf if score is None or score.dhc is None else score.dhc
+        index = score and score.index
+        gaps = [abs(index.value - cut_off) for cut_off in self.cut_offs] if index else []
+        return self.priority, dhc, min(gaps, default=np.inf), first_id
+
+
+@dataclass(frozen=True)
+class Case:
+    patient: str
+    """Empty for a slide that has none, which is a case of its own."""
+    pools: tuple[WorklistEntry, ...]
+
+
+def cases_of(entries: Iterable[WorklistEntry]) -> list[Case]:
+    """Each stands where the first of its pools stood. Its pools keep their order."""
+    found: dict[str | int, list[WorklistEntry]] = defaultdict(list)
+    for entry in entries:
+        found[entry.slide.patient or entry.slide.id].append(entry)
+    return [Case(pools[0].slide.patient, tuple(pools)) for pools in found.values()]
 
 
 def flaw(score: SlideScore) -> str | None:
@@ -74,43 +112,55 @@ def flaw(score: SlideScore) -> str | None:
         "Damaged": score.damaged > 0,
         "Wrong scale?": provenance.is_scale_doubtful,
         "Unfamiliar": score.unfamiliar > 0.5,
-        "Too few nuclei": provenance.kind is not ScoreKind.AREAS
+        TOO_FEW: provenance.kind is not ScoreKind.AREAS
         and score.whole.nuclei < provenance.least_nuclei,
     }
     return next((words for words, holds in flaws.items() if holds), None)
 
 
+def entries_of(study: Study, members: Iterable[PoolMember]) -> list[WorklistEntry]:
+    """Every entry is made here: those that are listed and exported, and the one that is signed."""
+    protocols = study.protocols.all()
+    return [
+        WorklistEntry(pool, protocols.get(marker) or study.protocols.of(marker))
+        for pool in in_pools(members)
+        for marker in [pool[0].slide.marker]
+    ]
+
+
 def stored_entries(study: Study, slide_loader: SlideLoader) -> list[WorklistEntry]:
     """With the scores that are stored, which `refreshed` brings up to date."""
-    protocols, summaries = study.protocols.all(), study.slides.summaries()
-    latest = study.results.latest()
+    slides, summaries = study.slides.all(), study.slides.summaries()
+    latest, protocols = study.results.latest(), study.protocols.all()
     shared = slide_loader.correction_models().fingerprint, study.classes
     counted, found = study.detections.stamps(), []
-    for slide in study.slides.all():
+    for slide in slides:
         result, (score, stored) = latest.get(slide.id), summaries.get(slide.id, (None, None))
         if result is not None and slide.is_signed:
-            found.append(WorklistEntry(slide, result.score, result, result.cut_offs))
+            found.append(PoolMember(slide, result.score, result))
             continue
-        protocol = protocols[slide.marker]
+        protocol = protocols.get(slide.marker)
         own = slide.change_count, counted.get(slide.id), slide.image.mpp_x, slide.image.downsample
         stamp = hashlib.sha256(repr((shared, protocol, own)).encode()).hexdigest()
-        if slide.id not in counted:
+        if slide.id not in counted or slide.left_out is not None:
             score, stored = None, stamp
-        found.append(
-            WorklistEntry(
-                slide, score, result, protocol.cut_offs, stamp if stamp != stored else None
-            )
-        )
-    return sorted(found, key=lambda entry: entry.rank)
+        found.append(PoolMember(slide, score, result, stamp if stamp != stored else None))
+    return sorted(entries_of(study, found), key=lambda entry: entry.rank)
 
 
 def refreshed(study: Study, slide_loader: SlideLoader, entry: WorklistEntry) -> WorklistEntry:
-    if entry.stamp is None:
+    if not entry.is_outdated:
         return entry
-    score = slide_loader.scorer(entry.slide).scored_slide.score
+    return replace(entry, members=tuple(_fresh(study, slide_loader, m) for m in entry.members))
+
+
+def _fresh(study: Study, slide_loader: SlideLoader, member: PoolMember) -> PoolMember:
+    if member.stamp is None:
+        return member
+    score = slide_loader.scorer(member.slide).scored_slide.score
     if study.writable:
-        study.slides.keep_summary(entry.slide.id, score, entry.stamp)
-    return WorklistEntry(entry.slide, score, entry.result, entry.cut_offs)
+        study.slides.keep_summary(member.slide.id, score, member.stamp)
+    return PoolMember(member.slide, score, member.result)
 
 
 def worklist(study: Study, progress: Progress = unwatched) -> list[WorklistEntry]:

@@ -1,4 +1,4 @@
-"""Signing a slide: accept its count, override it, or find it not assessable."""
+"""Signing a pool: accept its count, override it, or find it not assessable."""
 
 from PySide6.QtGui import QKeyEvent
 from PySide6.QtWidgets import QDialog, QFormLayout, QLineEdit, QRadioButton, QWidget
@@ -21,7 +21,7 @@ class SignDialog(QDialog):
         super().__init__(parent)
         self.setWindowTitle("Sign off")
         self.setMinimumWidth(500)
-        self._score = score = unsigned.scored.score
+        self._score = score = unsigned.score
         titles = "Accept this result", "Override it with my own", "Not assessable"
         self.decisions = {k: QRadioButton(title) for k, title in zip(Decision, titles, strict=True)}
         self.own_index = QLineEdit(placeholderText="Percent")
@@ -36,7 +36,7 @@ class SignDialog(QDialog):
         form.addRow("Signed by", self.rater)
         self.setLayout(
             theme.column(
-                theme.label(unsigned.slide.name, "strong", wrap=True),
+                theme.label(case_text.title(unsigned.slide), "strong", wrap=True),
                 theme.row(theme.label(number, "title"), theme.label(meaning), None, spacing=16),
                 theme.label(" ".join(unsigned.caveats), "error", wrap=True),
                 theme.column(accept, theme.row(override, self.own_index, None), give_up),
@@ -51,7 +51,8 @@ class SignDialog(QDialog):
         for button in self.decisions.values():
             button.toggled.connect(self._follow)
         self.own_index.textEdited.connect(lambda: override.setChecked(True))
-        accept.setEnabled(any(score.whole.amounts))
+        accept.setEnabled(any(score.whole.amounts) and Decision.ACCEPTED not in unsigned.refusals)
+        self.error.setText(unsigned.refusals.get(Decision.ACCEPTED, ""))
         (accept if accept.isEnabled() else give_up).setChecked(True)
 
     def signature(self) -> Signature:

@@ -99,11 +99,11 @@ class WorklistController(QObject):
             self._publish(self.entries)
 
     def _listed(self, ticket: object, began: float, future: Future[list[WorklistEntry]]) -> None:
-        """Outdated scores are then worked out one by one."""
+        """Outdated scores are then worked out, a few at a time."""
         self._publish(listed := future.result())
         self._took = monotonic() - began
-        if ticket is self._reading and (outdated := self._worklist.next_outdated(listed)):
-            work = partial(self._worklist.mended, listed, outdated)
+        if ticket is self._reading and any(map(self._worklist.needs_mending, listed)):
+            work = partial(self._worklist.mended, listed)
             self._pool.run(work, partial(self._listed, ticket, monotonic()))
 
     def _publish(self, listed: list[WorklistEntry]) -> None:

@@ -34,10 +34,11 @@ def export_cases(
         raise DubitoError("This study measures areas, and has no nuclei. Export it as geojson.")
     report = ExportReport(unread=len(study.failed_files.all()))
     if form is ExportFormat.SCORES:
-        if listed := sorted(worklist(study, progress), key=lambda entry: entry.slide.id):
+        if listed := sorted(worklist(study, progress), key=lambda entry: entry.slides[0].id):
             with writing_into(folder, export, [*TABLES, UNREAD]) as scratch:
                 write_scores(scratch, study, listed, naming)
-        report.cases, report.unsigned = len(listed), sum(not entry.result for entry in listed)
+        report.cases = len(listed)
+        report.unsigned = sum(not (entry.result or entry.is_not_scored) for entry in listed)
         return report
     counted, signed = study.detections.stamps(), study.results.latest()
     cases = study.slides.all()

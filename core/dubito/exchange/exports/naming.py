@@ -8,6 +8,7 @@ from dubito.exchange.options import KEY_FILE
 from dubito.exchange.provenance import Provenance
 from dubito.exchange.tables import write_table
 from dubito.saving import replacing
+from dubito.study.cases.slides import Slide
 from dubito.study.records import StoredImage
 from dubito.study.study import Study
 
@@ -20,13 +21,22 @@ class Naming:
         images = study.catalogue.images()
         own = export_names(depths_of(images))
         self._names = {image.id: own[image.path] for image in images}
+        self._patients: dict[str, str] = {}
         if pseudonyms:
             given = study.catalogue.pseudonyms()
             _write_key(study, [(given[i.id], own[i.path].whole, str(i.path)) for i in images])
             self._names = {k: ExportName(name, name, name) for k, name in given.items()}
+            for slide in study.slides.all():
+                self._patients.setdefault(slide.patient, f"case-{given[slide.image.id]}-{slide.id}")
 
     def of(self, image: StoredImage) -> ExportName:
         return self._names[image.id]
+
+    def patient_of(self, slide: Slide) -> str:
+        """A patient's pseudonym is made from that of their first slide."""
+        if not (self.uses_pseudonyms and slide.patient):
+            return slide.patient
+        return self._patients.get(slide.patient, "")
 
     def stamped(self, provenance: Provenance, image: StoredImage) -> Provenance:
         """With what lets an import find the image, and know this study."""

@@ -1,4 +1,4 @@
-"""The tables of scores: a row for each case, and one for each region."""
+"""The tables of scores: a row for each pool, for each slide, and for each region."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -17,12 +17,14 @@ from dubito.quantify.scores import (
     RegionScore,
 )
 from dubito.reports import case_text
+from dubito.scoring.pools import PoolMember
 from dubito.scoring.worklist import WorklistEntry
 from dubito.study.cases.class_roles import class_roles_of
-from dubito.study.cases.signed_results import Decision
+from dubito.study.cases.signed_results import Decision, Result
+from dubito.study.cases.slides import Slide
 from dubito.study.study import Study
 
-TABLES = "scores.csv", "regions.csv"
+TABLES = "scores.csv", "regions.csv", "slides.csv"
 UNREAD = "unread.csv"
 
 Row = dict[str, object]
@@ -32,6 +34,7 @@ _NAMES = {
     ALLRED: "allred",
     DENSITY: "nuclei_per_mm2",
 }
+_WHERE = "file", "frame", "patient", "marker"
 _COUNTS = "nuclei", "positive", "negative", "weak", "moderate", "strong"
 _HOTSPOT = "hotspot_nuclei", "hotspot_x", "hotspot_y"
 _AUDIT = "audit", "audit_level", "audit_frames", "audit_cells", "audited_by"
@@ -64,20 +67,69 @@ def score_tables(
         for name in classes:
             measures += [f"area_mm2_{name}", f"area_px_{name}", *_ranged(f"percent_{name}")]
     measures += ["area_mm2", "area_px", "counted_percent"]
-    cases, regions = [], []
+    pools, slides, regions = [], [], []
     for entry in listed:
-        where: Row = {"file": naming.of(entry.slide.image).short, "frame": entry.slide.frame + 1}
-        score = entry.result.score if entry.result else entry.score
-        cases.append(where | _case(entry, score, study.is_synthetic(entry.slide.image)))
-        stands = entry.result is None or entry.result.signature.decision is Decision.ACCEPTED
-        where["status"] = cases[-1]["status"]
-        regions += [where | row for row in _regions(score, stands)] if score else []
+        pools.append(_pool(study, entry, naming))
+        for member in entry.members:
+            slides.append(row := _slide(study, entry, member, naming))
+            result = member.result
+            stands = result is None or result.signature.decision is Decision.ACCEPTED
+            where = {name: row[name] for name in (*_WHERE, "status")}
+            if score := result.score if result else member.score:
+                regions += [where | region for region in _regions(score, stands)]
     hotspot = [*_ranged("hotspot_percent"), *_HOTSPOT]
     rest = ["count_percent", *_AUDIT, *hotspot, "crosses_cut_off", "notes", *_BASIS]
+    first, last = _WHERE[:2], _WHERE[2:]
     return {
-        TABLES[0]: (["file", "frame", "status", *measures, *rest], cases),
-        TABLES[1]: (["file", "frame", "region", "status", *measures, "notes"], regions),
+        TABLES[0]: ([*first, "status", *measures, *rest, *last, "slides", "hotspot_file"], pools),
+        TABLES[1]: ([*first, "region", "status", *measures, "notes", *last], regions),
+        TABLES[2]: ([*_WHERE, "status", *measures, *rest], slides),
     }
+
+
+def _where(slide: Slide, naming: Naming) -> Row:
+    cells = naming.of(slide.image).short, slide.frame + 1, naming.patient_of(slide), slide.marker
+    return dict(zip(_WHERE, cells, strict=True))
+
+
+def _pool(study: Study, entry: WorklistEntry, naming: Naming) -> Row:
+    """`file` names the slides that its score rests on."""
+    result, hottest = entry.result, entry.hotspot_slide
+    slides = [member.slide for member in entry.scored_members or entry.members]
+    notes = ["Synthetic."] * any(study.is_synthetic(slide.image) for slide in slides)
+    notes += [case_text.OTHER_SLIDES] * entry.has_other_slides
+    notes += ["It is being amended."] * entry.is_amending
+    score = result.pool_score if result else entry.score
+    row = _where(slides[0], naming) | _scores(score, result, entry.cut_offs, notes)
+    row |= {"status": case_text.status(entry.slide, result), "slides": len(slides)}
+    if result is None and entry.question is not None:
+        row["status"] = "referred"
+    if entry.is_not_scored:
+        row |= {"status": "not scored", "notes": None, "reason": entry.slide.left_out}
+    if hottest is not None and row.get("hotspot_nuclei"):
+        row["hotspot_file"] = naming.of(hottest.image).short
+    if len(slides) > 1:
+        names = dict.fromkeys(naming.of(slide.image).short for slide in slides)
+        # Each slide has its own threshold for 1+.
+        row |= {"file": "; ".join(names), "frame": None, "weak_from": None}
+    return row
+
+
+def _slide(study: Study, entry: WorklistEntry, member: PoolMember, naming: Naming) -> Row:
+    """A slide of several gives its own count, and never the percentage of its pool."""
+    slide, result = member.slide, member.result
+    notes = ["Synthetic."] * study.is_synthetic(slide.image)
+    notes += ["It is being amended."] * (slide.amending is not None)
+    score = result.score if result else member.score
+    if result is None and len(entry.members) == 1:
+        score = entry.score
+    row = _where(slide, naming) | _scores(score, result, entry.cut_offs, notes)
+    row["status"] = case_text.status(slide, result)
+    if result and len(result.slide_ids) > 1 and result.signature.decision is not Decision.ACCEPTED:
+        row[_NAMES[INDEX]] = None
+    if slide.left_out is not None and result is None:
+        row |= {"status": "left out", "notes": None, "reason": slide.left_out}
+    return row
 
 
 def _regions(score: SlideScore, stands: bool) -> list[Row]:
@@ -88,18 +140,17 @@ def _regions(score: SlideScore, stands: bool) -> list[Row]:
     ]
 
 
-def _case(entry: WorklistEntry, score: SlideScore | None, is_synthetic: bool) -> Row:
-    result, slide = entry.result, entry.slide
-    row: Row = {"status": case_text.status(slide, result)}
+def _scores(
+    score: SlideScore | None, result: Result | None, cut_offs: Sequence[float], notes: list[str]
+) -> Row:
     if score is None:
-        return row | {"counted_percent": 0, "notes": "Not counted."}
+        return {"counted_percent": 0, "notes": "Not counted."}
     basis, index = score.basis, score.whole.index
-    cut_offs = result.cut_offs if result else entry.cut_offs
-    notes = ["Synthetic."] * is_synthetic + case_text.caveats(score)
-    row |= {
+    cut_offs = result.cut_offs if result else cut_offs
+    row: Row = {
         "count_percent": index and round(index.value, 2),
         "crosses_cut_off": "; ".join(f"{c:g}" for c in score.crossed(cut_offs)),
-        "notes": " ".join(notes + ["It is being amended."] * (slide.amending is not None)),
+        "notes": " ".join(notes + case_text.caveats(score)),
         "model_version": basis.version_id,
         "corrections": score.corrections,
         "learned_from_corrections": basis.lessons_from,
@@ -122,7 +173,7 @@ def _case(entry: WorklistEntry, score: SlideScore | None, is_synthetic: bool) ->
             "signed_by": result.signature.rater,
             "signed_at": result.created_at.isoformat(timespec="seconds"),
             "reason": result.signature.reason,
-            "result": result.id,
+            "result": result.signing_id,
             "amends_result": result.amends_id,
             "amended_because": result.amended,
         }

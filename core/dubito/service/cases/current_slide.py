@@ -33,7 +33,7 @@ class LoadedSlide:
 
 class CurrentSlide:
     def __init__(self, session: Session) -> None:
-        self._study = session.study
+        self.session, self._study = session, session.study
         self.loader = SlideLoader(session.study)
         self.kind = self.loader.roles.kind
         self._previewing: tuple[Thresholds, Rect] | None = None

@@ -1,57 +1,178 @@
-"""Signing a slide, which accepts or overrides its count; referring it; and amending it."""
+"""Signing a pool, which accepts or overrides its count; referring it; and amending it."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 
-from dubito.errors import DubitoError
-from dubito.quantify.scored_slide import ScoredSlide
+from dubito.errors import DubitoError, UnreadableFileError
+from dubito.quantify.scored_slide import SlideScore
+from dubito.quantify.slide_scorer import SlideScorer
 from dubito.reports import case_text
+from dubito.scoring.pools import PoolMember
+from dubito.scoring.slide_loader import SlideLoader
+from dubito.scoring.worklist import WorklistEntry, entries_of
 from dubito.service.cases.current_slide import CurrentSlide, Slide
 from dubito.service.session import Session
-from dubito.study.cases.signed_results import Decision, Result, Signature
+from dubito.study.cases.signed_results import (
+    CHANGED_MEANWHILE,
+    Decision,
+    PoolSigning,
+    Result,
+    Signature,
+)
+from dubito.study.catalogue.image_rows import require_unchanged
+from dubito.study.study import Study
 
 __all__ = ["Decision", "Result", "Signature"]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class UnsignedResult:
-    """What the signer is shown. Just this is signed, though counting may go on meanwhile."""
+    """What the signer is shown. It can be signed only for as long as it holds."""
 
-    slide: Slide
-    scored: ScoredSlide
-    cut_offs: tuple[float, ...]
-    caveats: list[str]
+    pool: WorklistEntry
+    scorers: Mapping[int, SlideScorer]
+    """By slide, of those that the signature will freeze."""
+    loader: SlideLoader
+    refusals: Mapping[Decision, str]
+    """Why a decision cannot be taken just now."""
+
+    @property
+    def slide(self) -> Slide:
+        return self.pool.slide
+
+    @property
+    def score(self) -> SlideScore:
+        return self.pool.count or next(iter(self.scorers.values())).scored_slide.score
+
+    @property
+    def cut_offs(self) -> tuple[float, ...]:
+        return self.pool.protocol.cut_offs
+
+    @property
+    def caveats(self) -> list[str]:
+        said = case_text.caveats(self.score, self.cut_offs)
+        if self.pool.result is not None:
+            said.append(f"It replaces the signed result: {case_text.outcome(self.pool.result)}.")
+        return said
 
 
 def result_to_sign(current: CurrentSlide) -> UnsignedResult:
+    """Of the pool of the slide in hand, from all that is stored. Any thread may call it."""
     slide, scorer = current.require_unsigned()
-    caveats = case_text.caveats(scorer.scored_slide.score, current.cut_offs)
-    if current.results:
-        caveats.append(f"It replaces the signed result: {case_text.outcome(current.results[-1])}.")
-    return UnsignedResult(slide, scorer.scored_slide, current.cut_offs, caveats)
+    return _unsigned(current.session.study, current.loader, slide.id, {slide.id: scorer})
 
 
 def sign(session: Session, unsigned: UnsignedResult, signature: Signature) -> None:
-    session.study.results.sign(unsigned.slide.id, unsigned.scored, signature, unsigned.cut_offs)
+    """All of the pool's slides, or none. It refuses if what was shown no longer holds."""
+    study = session.study
+    now = _unsigned(study, unsigned.loader, next(iter(unsigned.scorers)), unsigned.scorers)
+    is_accepted = signature.decision is Decision.ACCEPTED
+    if _settings(now) != _settings(unsigned) or (is_accepted and now.score != unsigned.score):
+        raise DubitoError(CHANGED_MEANWHILE)
+    if refusal := now.refusals.get(signature.decision):
+        raise DubitoError(refusal)
+    scored = {k: scorer.scored_slide for k, scorer in unsigned.scorers.items()}
+    slides = sorted(
+        (slide for slide in now.pool.slides if slide.id in scored),
+        key=lambda slide: slide.left_out is not None,
+    )
+    first_id = slides[0].id
+    pool = PoolSigning(slides, scored, unsigned.score)
+    study.results.sign(first_id, scored[first_id], signature, unsigned.cut_offs, pool)
 
 
 def refer(session: Session, slide_id: int, rater: str, question: str) -> None:
-    """The question shows with the slide until it is signed."""
+    """The question shows with the slide's pool until that is signed."""
     session.study.slides.refer(slide_id, f"{rater}: {question.strip() or 'Please have a look.'}")
 
 
 def amend(session: Session, slide_id: int, reason: str) -> None:
-    """The signed result stands until the slide is signed again."""
-    thresholds = _signed_result(session, slide_id).score.basis.thresholds
-    session.study.slides.amend(slide_id, reason, thresholds)
+    """Open the slide's pool again. The signed result stands until it is signed again."""
+    pool = _signed_pool(session.study, slide_id)
+    covered = pool.result.slide_ids if pool.result else ()
+    for member in pool.members:
+        slide = member.slide
+        is_meant = slide.id in (slide_id, *covered) or not member.is_left_out
+        if member.result is not None and slide.is_signed and is_meant:
+            session.study.slides.amend(slide.id, reason, member.result.score.basis.thresholds)
 
 
 def give_up_amending(session: Session, slide_id: int) -> None:
-    """All that was changed since the slide was opened again is undone."""
-    signed = session.study.results.scored_slide(_signed_result(session, slide_id))
-    session.study.slides.give_up_amending(slide_id, signed.regions)
+    """All that was changed since the pool was opened again is undone, on each of its slides."""
+    study, pool = session.study, _signed_pool(session.study, slide_id)
+    own = study.results.of(slide_id)
+    covered = own[-1].slide_ids if own else ()
+    for other_id in {*covered, *(m.slide.id for m in pool.members if not m.slide.has_moved)}:
+        if (slide := study.slides.get(other_id)) is not None and slide.amending is not None:
+            signed = study.results.scored_slide(study.results.of(other_id)[-1])
+            study.slides.give_up_amending(other_id, signed.regions)
 
 
-def _signed_result(session: Session, slide_id: int) -> Result:
-    if not (results := session.study.results.of(slide_id)):
+def _members(study: Study, slide_id: int) -> list[PoolMember]:
+    """Those that are not signed have no score yet."""
+    if (slide := study.slides.get(slide_id)) is None:
+        raise DubitoError("This slide is no longer in the study.")
+    members = []
+    for other in study.slides.pool_of(slide):
+        result = next(reversed(study.results.of(other.id)), None)
+        score = result.score if result and other.is_signed else None
+        members.append(PoolMember(other, score, result))
+    return members
+
+
+def _signed_pool(study: Study, slide_id: int) -> WorklistEntry:
+    members = _members(study, slide_id)
+    if not any(member.result for member in members):
         raise DubitoError("This case has not been signed.")
-    return results[-1]
+    return entries_of(study, members)[0]
+
+
+def _unsigned(
+    study: Study, loader: SlideLoader, slide_id: int, earlier: Mapping[int, SlideScorer]
+) -> UnsignedResult:
+    members = _members(study, slide_id)
+    if signed := [m.slide.id for m in members if m.slide.is_signed]:
+        if slide_id in signed:
+            raise DubitoError("This case is signed. Amend it to change it.")
+        if any(m.slide.is_signed and not m.is_left_out for m in members):
+            raise DubitoError(
+                "This patient’s other slides of this marker are signed. Amend their result to "
+                "take this slide in, or leave this slide out."
+            )
+    scorers = {
+        m.slide.id: loader.scorer(m.slide, earlier.get(m.slide.id))
+        for m in members
+        if not m.slide.is_signed
+    }
+    scores = {k: scorer.scored_slide.score for k, scorer in scorers.items()}
+    (pool,) = entries_of(study, (replace(m, score=scores.get(m.slide.id)) for m in members))
+    refusals = _refusals(study, pool)
+    return UnsignedResult(pool=pool, scorers=scorers, loader=loader, refusals=refusals)
+
+
+def _refusals(study: Study, pool: WorklistEntry) -> dict[Decision, str]:
+    """A person's own percentage needs no count, but it does need the slides."""
+    needing_slides = Decision.ACCEPTED, Decision.OVERRIDDEN
+    if (score := pool.count) is None:
+        return dict.fromkeys(needing_slides, "Every slide is left out, so there is no score.")
+    for member in pool.assessed:
+        try:
+            require_unchanged(member.slide.image)
+        except UnreadableFileError:
+            what = "has changed" if member.slide.image.path.exists() else "is missing"
+            said = f"The file of “{member.slide.name}” {what}. Put it back, or leave it out."
+            return dict.fromkeys(needing_slides, said)
+    active = study.versions.active()
+    versions = {member.slide.version_id for member in pool.assessed} - {None, active and active.id}
+    # An audit measures the count that it was made on, whichever model gave that.
+    if versions and score.audit is None:
+        return {Decision.ACCEPTED: "Another version of the model is in use now. Count it again."}
+    if score.whole.uncounted:
+        return {Decision.ACCEPTED: "It is only partly counted. Wait until the count is finished."}
+    return {}
+
+
+def _settings(unsigned: UnsignedResult) -> object:
+    """All that people have set for the pool. Counting does not change it."""
+    slides = [(slide.id, slide.change_count, slide.image) for slide in unsigned.pool.slides]
+    return slides, unsigned.pool.protocol

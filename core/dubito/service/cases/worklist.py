@@ -1,10 +1,14 @@
-"""The study's slides, in the order in which they need a person."""
+"""The study's pools and cases, in the order in which they need a person."""
 
 from dataclasses import replace
+from time import monotonic
 
+from dubito.scoring.pools import PoolMember
 from dubito.scoring.worklist import (
+    Case,
     ReviewPriority,
     WorklistEntry,
+    cases_of,
     refreshed,
     stored_entries,
     worklist,
@@ -13,7 +17,19 @@ from dubito.service.cases.current_slide import CurrentSlide, Slide
 from dubito.service.session import Session
 from dubito.steps import Progress, unwatched
 
-__all__ = ["GradualWorklist", "ReviewPriority", "WorklistEntry", "all_slides", "list_cases"]
+__all__ = [
+    "Case",
+    "GradualWorklist",
+    "PoolMember",
+    "ReviewPriority",
+    "WorklistEntry",
+    "all_slides",
+    "cases_of",
+    "entry_of",
+    "list_cases",
+]
+
+_SECONDS_AT_ONCE = 0.5
 
 
 def all_slides(session: Session) -> list[Slide]:
@@ -25,8 +41,13 @@ def list_cases(session: Session, progress: Progress = unwatched) -> list[Worklis
     return worklist(session.study, progress)
 
 
+def entry_of(listed: list[WorklistEntry], slide_id: int | None) -> WorklistEntry | None:
+    """The slide's pool."""
+    return next((e for e in listed for member in e.members if member.slide.id == slide_id), None)
+
+
 class GradualWorklist:
-    """For a view: the stored scores come at once, and outdated ones are mended one by one."""
+    """For a view: the stored scores come at once, and outdated ones are mended a few at a time."""
 
     def __init__(self, session: Session, current: CurrentSlide) -> None:
         self._study, self._current = session.study, current
@@ -34,21 +55,28 @@ class GradualWorklist:
     def stored(self) -> list[WorklistEntry]:
         return stored_entries(self._study, self._current.loader)
 
-    def next_outdated(self, listed: list[WorklistEntry]) -> WorklistEntry | None:
+    def needs_mending(self, entry: WorklistEntry) -> bool:
         """The slide in hand has its own score."""
-        return next((e for e in listed if e.stamp and e.slide.id != self._current.slide_id), None)
+        return any(m.stamp and m.slide.id != self._current.slide_id for m in entry.members)
 
-    def mended(self, listed: list[WorklistEntry], outdated: WorklistEntry) -> list[WorklistEntry]:
-        fresh = refreshed(self._study, self._current.loader, outdated)
-        return [fresh if entry is outdated else entry for entry in listed]
+    def mended(self, listed: list[WorklistEntry]) -> list[WorklistEntry]:
+        """The first that need it, as many as take a moment."""
+        fresh, until = list(listed), monotonic() + _SECONDS_AT_ONCE
+        for place, entry in enumerate(listed):
+            if self.needs_mending(entry):
+                fresh[place] = refreshed(self._study, self._current.loader, entry)
+                if monotonic() > until:
+                    break
+        return fresh
 
     def ranked(self, listed: list[WorklistEntry]) -> list[WorklistEntry]:
         """With the slide in hand as it is shown."""
         slide, scorer = self._current.slide, self._current.scorer
-        if slide is not None and scorer is not None and scorer.scored_slide.score.whole.area_px:
-            score = scorer.scored_slide.score
-            listed = [
-                replace(e, slide=slide, score=score) if e.slide.id == slide.id else e
-                for e in listed
-            ]
-        return sorted(listed, key=lambda entry: (entry.rank, entry.slide.id))
+        own = entry_of(listed, self._current.slide_id)
+        if own and slide and scorer and (score := scorer.scored_slide.score).whole.area_px:
+            members = tuple(
+                replace(m, slide=slide, score=score) if m.slide.id == slide.id else m
+                for m in own.members
+            )
+            listed = [replace(e, members=members) if e is own else e for e in listed]
+        return sorted(listed, key=lambda entry: entry.rank)

@@ -74,7 +74,7 @@ def pack(
 def case_scores(session: Session) -> tuple[list[Row], list[Problem]]:
     """The rows of the table of cases, after counting them, and the images that were unreadable."""
     unreadable = count_all_slides(session)
-    listed = sorted(list_cases(session), key=lambda entry: entry.slide.id)
+    listed = sorted(list_cases(session), key=lambda entry: entry.slides[0].id)
     naming = Naming(session.study, pseudonyms=False)
     header, rows = score_tables(session.study, listed, naming)[TABLES[0]]
     return [{name: row.get(name) for name in header} for row in rows], unreadable

@@ -1,6 +1,8 @@
 """Signed results. Each holds all that was on screen, and is never changed or deleted."""
 
 import json
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
 from datetime import UTC, datetime
 from enum import StrEnum
@@ -8,7 +10,7 @@ from typing import Any
 
 import numpy as np
 import shapely
-from sqlalchemy import func, insert, select
+from sqlalchemy import Connection, func, insert, or_, select
 
 from dubito.errors import DubitoError
 from dubito.geometry import Rect
@@ -18,11 +20,14 @@ from dubito.quantify.rois import Region
 from dubito.quantify.scored_slide import ScoredSlide, SlideScore
 from dubito.quantify.stored_rows import rows_in, stored_rows
 from dubito.study.cases.detections import areas_in, arrays_of, packed, unpacked
-from dubito.study.cases.slides import note_change
+from dubito.study.cases.slides import Slide, note_change
 from dubito.study.db.database import Database
 from dubito.study.db.schema import cases, raters, results
 from dubito.study.labels.revisions import rater_id
 from dubito.text import checked_comment
+
+CHANGED_MEANWHILE = "The case has changed since its result was shown. Look at it again, and sign."
+_SIGNING_ID = func.coalesce(results.c.signed_with, results.c.id)
 
 
 class Decision(StrEnum):
@@ -51,12 +56,31 @@ class Signature:
             raise DubitoError("Nothing has been counted, so there is no result to accept.")
 
 
+@dataclass(frozen=True)
+class PoolSigning:
+    """All that one signature covers."""
+
+    slides: Sequence[Slide]
+    """As they were when they were shown."""
+    scored: Mapping[int, ScoredSlide]
+    score: SlideScore
+
+
 @dataclass(frozen=True, kw_only=True)
 class Result:
+    """One slide's part in a signature. One that was left out of it is not assessable."""
+
     id: int
     slide_id: int
     signature: Signature
     score: SlideScore
+    """The slide's own."""
+    pool_score: SlideScore
+    """The one that was signed."""
+    signing_id: int
+    """The id of the first of the results that were signed together."""
+    slide_ids: tuple[int, ...]
+    """Of all those."""
     cut_offs: tuple[float, ...]
     amends_id: int | None
     amended: str
@@ -68,7 +92,7 @@ class Result:
         """The percentage that was signed."""
         if self.signature.decision is not Decision.ACCEPTED:
             return self.signature.own_index
-        return self.score.index and self.score.index.value
+        return self.pool_score.index and self.pool_score.index.value
 
 
 class Results:
@@ -76,31 +100,46 @@ class Results:
         self._database = database
 
     def sign(
-        self, slide_id: int, scored: ScoredSlide, signature: Signature, cut_offs: tuple[float, ...]
+        self,
+        slide_id: int,
+        scored: ScoredSlide,
+        signature: Signature,
+        cut_offs: tuple[float, ...],
+        pool: PoolSigning | None = None,
     ) -> None:
-        signature.require_complete(scored.score)
-        values = {
-            "case_id": slide_id,
-            "version_id": scored.score.basis.version_id,
-            "decision": signature.decision,
-            "reason": checked_comment(signature.reason),
-            "own_index": signature.own_index,
-            "cut_offs": cut_offs,
-            "score": asdict(scored.score),
-            "content": packed(_arrays(scored)),
-            "created_at": datetime.now(UTC),
-        }
-        earlier = select(func.max(results.c.id)).where(results.c.case_id == slide_id)
+        """One slide and, in the same transaction, the other slides of its `pool`."""
+        score, slides = (pool.score, pool.slides) if pool else (scored.score, ())
+        signature.require_complete(score)
+        others = [
+            _values(slide.id, pool.scored[slide.id], _part_in(signature, slide))
+            for slide in slides
+            if pool and slide.id != slide_id
+        ]
+        first = _values(slide_id, scored, signature)
+        is_alone = not others and score.basis == scored.score.basis
+        first["score" if is_alone else "pool_score"] = asdict(score)
+        ids = [row["case_id"] for row in (first, *others)]
         with self._database.writing() as connection:
-            why = connection.scalar(select(cases.c.amending).where(cases.c.id == slide_id))
-            note_change(connection, slide_id, amending=None, question=None)
-            values |= {"amends_id": connection.scalar(earlier), "amended": why or ""}
-            values["rater_id"] = rater_id(connection, signature.rater.strip())
-            connection.execute(insert(results), values)
+            _require_as_shown(connection, slides)
+            why = connection.scalar(select(func.max(cases.c.amending)).where(cases.c.id.in_(ids)))
+            shared = {
+                "cut_offs": cut_offs,
+                "created_at": datetime.now(UTC),
+                "amends_id": _last_signing(connection, ids),
+                "amended": why or "",
+                "rater_id": rater_id(connection, signature.rater.strip()),
+            }
+            for signed_id in ids:
+                note_change(connection, signed_id, amending=None, question=None)
+            first_id = connection.execute(insert(results), first | shared).lastrowid
+            for row in others:
+                connection.execute(insert(results), row | shared | {"signed_with": first_id})
 
     def of(self, slide_id: int) -> list[Result]:
         """Oldest first. Each amends the one before it."""
-        return self._where(results.c.case_id == slide_id)
+        theirs = select(_SIGNING_ID).where(results.c.case_id == slide_id).correlate(None)
+        together = self._where(or_(results.c.id.in_(theirs), results.c.signed_with.in_(theirs)))
+        return [result for result in together if result.slide_id == slide_id]
 
     def latest(self) -> dict[int, Result]:
         """By slide, the one that stands."""
@@ -124,16 +163,25 @@ class Results:
         return ScoredSlide(fields, arrays["boxes"], regions, result.score)
 
     def _where(self, *conditions: Any) -> list[Result]:
+        """The conditions must keep together the rows that were signed together."""
         light = [column for column in results.c if column.name != "content"]
         query = select(*light, raters.c.name).join_from(results, raters).where(*conditions)
         with self._database.reading() as connection:
             rows = connection.execute(query.order_by(results.c.id)).all()
+        scores = {row.id: SlideScore.from_stored(row.score) for row in rows}
+        pooled = {row.id: SlideScore.from_stored(row.pool_score) for row in rows if row.pool_score}
+        together: dict[int, tuple[int, ...]] = defaultdict(tuple)
+        for row in rows:
+            together[row.signed_with or row.id] += (row.case_id,)
         return [
             Result(
                 id=row.id,
                 slide_id=row.case_id,
                 signature=Signature(Decision(row.decision), row.name, row.reason, row.own_index),
-                score=SlideScore.from_stored(row.score),
+                score=scores[row.id],
+                pool_score=pooled.get(row.signed_with or row.id, scores[row.id]),
+                signing_id=row.signed_with or row.id,
+                slide_ids=together[row.signed_with or row.id],
                 cut_offs=tuple(row.cut_offs),
                 amends_id=row.amends_id,
                 amended=row.amended,
@@ -141,6 +189,35 @@ class Results:
             )
             for row in rows
         ]
+
+
+def _part_in(signature: Signature, slide: Slide) -> Signature:
+    if slide.left_out is None:
+        return signature
+    return Signature(Decision.NOT_ASSESSABLE, signature.rater, slide.left_out)
+
+
+def _values(slide_id: int, scored: ScoredSlide, signature: Signature) -> dict[str, Any]:
+    return {
+        "case_id": slide_id,
+        "version_id": scored.score.basis.version_id,
+        "decision": signature.decision,
+        "reason": checked_comment(signature.reason),
+        "own_index": signature.own_index,
+        "score": asdict(scored.score),
+        "content": packed(_arrays(scored)),
+    }
+
+
+def _require_as_shown(connection: Connection, slides: Sequence[Slide]) -> None:
+    for slide in slides:
+        edits = connection.scalar(select(cases.c.edits).where(cases.c.id == slide.id))
+        if edits != slide.change_count:
+            raise DubitoError(CHANGED_MEANWHILE)
+
+
+def _last_signing(connection: Connection, slide_ids: Sequence[int]) -> int | None:
+    return connection.scalar(select(func.max(_SIGNING_ID)).where(results.c.case_id.in_(slide_ids)))
 
 
 def _arrays(scored: ScoredSlide) -> dict[str, np.ndarray]:

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 import shapely
 from shapely import Geometry
-from sqlalchemy import Connection, delete, exists, func, insert, select, update
+from sqlalchemy import Connection, Row, delete, exists, func, insert, select, update
 
 from dubito.editing.raster import pack, unpack
 from dubito.errors import DubitoError
@@ -64,6 +64,10 @@ class Slide:
     """The patient or accession, as it was given. Empty if it is not known."""
     marker: str
     """It names the protocol. Empty if it is not known."""
+    left_out: str | None = None
+    """Why it is not counted, and has no part in its pool's score."""
+    has_moved: bool = False
+    """Whether an amendment has given it another patient or marker than it was signed with."""
     version_id: int | None
     stains: Stains | None
     """Its own, once they have been estimated."""
@@ -261,6 +265,8 @@ class Slides:
                 frame=row.frame,
                 patient=row.patient,
                 marker=row.marker,
+                left_out=row.left_out,
+                has_moved=_has_moved(row),
                 version_id=row.version_id,
                 stains=row.stains and Stains.from_stored(row.stains),
                 thresholds=row.thresholds and tuple(row.thresholds),
@@ -282,6 +288,15 @@ def _first_of_frame(slide_id: int) -> Any:
     is_beside = (other.c.image_id == own.c.image_id) & (other.c.frame == own.c.frame)
     query = select(func.min(other.c.id)).join_from(own, other, is_beside)
     return query.where(own.c.id == slide_id).scalar_subquery()
+
+
+def _has_moved(row: Row[Any]) -> bool:
+    before = row.unamended if row.amending is not None and row.unamended else {}
+    return any(before.get(name, now) != now for name, now in _place(row).items())
+
+
+def _place(row: Row[Any]) -> dict[str, str]:
+    return {"patient": row.patient, "marker": row.marker}
 
 
 def note_change(connection: Connection, slide_id: int, **values: object) -> None:

@@ -195,7 +195,7 @@ def _number(connection: Connection, column: Column[str], word: str) -> None:
 
 def _drop_typed_words(connection: Connection) -> None:
     texts = notes.c.text, cases.c.question, cases.c.amending, results.c.reason, results.c.amended
-    for column in texts:
+    for column in (*texts, cases.c.left_out):
         connection.execute(update(column.table).where(column != "").values({column: _LEFT_OUT}))
     connection.execute(delete(unread))
     connection.execute(update(cases).values(summary=None, summary_stamp=None))

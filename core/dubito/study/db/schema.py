@@ -337,6 +337,8 @@ cases = Table(
     Column("stains", JSON),
     Column("thresholds", JSON),
     Column("hotspot", JSON),
+    # Why it is left out of its pool's score.
+    Column("left_out", Text),
     Column("question", Text),
     Column("amending", Text),
     # What an amendment that is given up goes back to.
@@ -403,4 +405,8 @@ results = Table(
     _required("score", JSON),
     _required("created_at", DateTime),
     _required("content", LargeBinary),
+    # Slides that are signed together have a row each. The others name the first, which holds the
+    # score of them all.
+    Column("signed_with", Integer, index=True),
+    Column("pool_score", JSON(none_as_null=True)),
 )

@@ -242,6 +242,10 @@ def _give_slides_markers() -> None:
     for name in ("patient", "marker"):
         op.add_column("cases", sa.Column(name, sa.Text(), nullable=False, server_default=""))
     op.create_index("ix_cases_patient", "cases", ["patient"])
+    op.add_column("cases", sa.Column("left_out", sa.Text()))
+    op.add_column("results", sa.Column("signed_with", sa.Integer()))
+    op.add_column("results", sa.Column("pool_score", sa.JSON()))
+    op.create_index("ix_results_signed_with", "results", ["signed_with"])
     connection = op.get_bind()
     chosen = json.loads(connection.scalar(sa.text("SELECT rules FROM study")) or "null")
     scores = ["index", "hotspot", "h_score", "allred"]
