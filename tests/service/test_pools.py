@@ -6,7 +6,7 @@ from dataclasses import replace
 import pytest
 
 from dubito.exchange.exports.study_export import export_study
-from dubito.exchange.options import ExportFormat
+from dubito.exchange.options import ExportChoices, ExportFormat
 from dubito.quantify.pooling import best_hotspot, pooled
 from dubito.quantify.scores import RegionScore
 from dubito.service.cases import signing
@@ -36,7 +36,7 @@ def shown(session, slide_id):
 
 
 def tables(session, folder, **options):
-    export_study(session.study, ExportFormat.SCORES, folder, **options)
+    export_study(session.study, ExportFormat.SCORES, folder, ExportChoices(**options))
     texts = [(folder / name).read_text("utf-8") for name in ("scores.csv", "slides.csv")]
     return [list(csv.DictReader(text.splitlines())) for text in texts]
 

@@ -22,7 +22,7 @@ def pooled(each: Sequence[SlideScore], waiting: int = 0) -> SlideScore:
     sizes = np.array([_pixel_area(score.basis, basis) for score in each])
     areas = sizes * [score.whole.area_px for score in each]
     spot = None if best is None else each[best]
-    hotspot = spot and spot.hotspot
+    hotspot = spot.hotspot if spot else None
     if best is not None and hotspot is not None:
         hotspot = replace(hotspot, area_px=float(hotspot.area_px * sizes[best]))
     return SlideScore(
@@ -30,7 +30,7 @@ def pooled(each: Sequence[SlideScore], waiting: int = 0) -> SlideScore:
         whole=_added([score.whole for score in each], sizes, basis, waiting),
         regions=[],
         hotspot=hotspot,
-        circle=spot and spot.circle,
+        circle=spot.circle if spot else None,
         is_hotspot_placed=spot is not None and spot.is_hotspot_placed,
         corrections=sum(score.corrections for score in each),
         is_graded_by_model=any(score.is_graded_by_model for score in each),

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 import shapely
 from shapely import Geometry
-from sqlalchemy import Connection, Row, delete, exists, func, insert, select, update
+from sqlalchemy import Connection, RowMapping, delete, exists, func, insert, select, update
 
 from dubito.editing.raster import pack, unpack
 from dubito.errors import DubitoError
@@ -266,7 +266,7 @@ class Slides:
                 patient=row.patient,
                 marker=row.marker,
                 left_out=row.left_out,
-                has_moved=_has_moved(row),
+                has_moved=_has_moved(row._mapping),
                 version_id=row.version_id,
                 stains=row.stains and Stains.from_stored(row.stains),
                 thresholds=row.thresholds and tuple(row.thresholds),
@@ -290,13 +290,9 @@ def _first_of_frame(slide_id: int) -> Any:
     return query.where(own.c.id == slide_id).scalar_subquery()
 
 
-def _has_moved(row: Row[Any]) -> bool:
-    before = row.unamended if row.amending is not None and row.unamended else {}
-    return any(before.get(name, now) != now for name, now in _place(row).items())
-
-
-def _place(row: Row[Any]) -> dict[str, str]:
-    return {"patient": row.patient, "marker": row.marker}
+def _has_moved(row: RowMapping) -> bool:
+    before = (row["unamended"] or {}) if row["amending"] is not None else {}
+    return any(before.get(name, row[name]) != row[name] for name in ("patient", "marker"))
 
 
 def note_change(connection: Connection, slide_id: int, **values: object) -> None:
