@@ -2,8 +2,16 @@
 
 from enum import Enum, auto
 
-from PySide6.QtCore import QEvent, QPointF, QRectF, Qt, Signal
-from PySide6.QtGui import QCursor, QFocusEvent, QKeyEvent, QMouseEvent, QTabletEvent, QWheelEvent
+from PySide6.QtCore import QEvent, QLineF, QPointF, QRectF, Qt, Signal
+from PySide6.QtGui import (
+    QCursor,
+    QFocusEvent,
+    QKeyEvent,
+    QMouseEvent,
+    QNativeGestureEvent,
+    QTabletEvent,
+    QWheelEvent,
+)
 
 from dubito.images.identity import OpenImages
 from dubito_app.viewer.colouring import Colours
@@ -19,12 +27,15 @@ _STEP, _LONG_STEP = 4, 40
 _SMALLEST_KEY_RING = 8
 _SPOT_SIZE = 90
 """These four are in pixels of the widget."""
+_DEGREES_PER_NOTCH = 5
+_SHIFT = Qt.KeyboardModifier.ShiftModifier
 
 
 class Drag(Enum):
     TOOL = auto()
     PAN = auto()
     WINDOW = auto()
+    TURN = auto()
 
 
 _CURSORS = {Drag.PAN: Qt.CursorShape.OpenHandCursor, Drag.WINDOW: Qt.CursorShape.SizeAllCursor}
@@ -84,6 +95,12 @@ class Canvas(Scene):
             self.pressure = event.pressure() if event.buttons() else 1.0
             event.ignore()
             return False
+        if (
+            isinstance(event, QNativeGestureEvent)
+            and event.gestureType() == Qt.NativeGestureType.RotateNativeGesture
+        ):
+            self.turn_by(event.value())
+            return True
         return bool(super().viewportEvent(event))
 
     def mousePressEvent(self, event: QMouseEvent) -> None:
@@ -109,11 +126,15 @@ class Canvas(Scene):
         self._release(event.button())
 
     def wheelEvent(self, event: QWheelEvent) -> None:
-        self.zoom_by(1.0018 ** event.angleDelta().y(), self.to_level0(event.position()))
+        rolled = event.angleDelta()
+        if event.modifiers() & _SHIFT:  # With which some systems report the wheel as sideways.
+            self.turn_by(-_DEGREES_PER_NOTCH * (rolled.y() or rolled.x()) / 120)
+        else:
+            self.zoom_by(1.0018 ** rolled.y(), self.to_level0(event.position()))
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
         if event.key() in ARROWS:
-            is_long = event.modifiers() & Qt.KeyboardModifier.ShiftModifier
+            is_long = event.modifiers() & _SHIFT
             self._step(QPointF(*ARROWS[Key(event.key())]), _LONG_STEP if is_long else _STEP)
         else:
             self._follow_key(event, held=True)
@@ -134,6 +155,7 @@ class Canvas(Scene):
 
     def _press(self, button: Qt.MouseButton | Key, modifiers: Qt.KeyboardModifier) -> None:
         drag = self._left_drag() if button in (Qt.MouseButton.LeftButton, BUTTON_KEY) else Drag.PAN
+        drag = Drag.TURN if drag is Drag.PAN and modifiers & _SHIFT else drag
         self._dragging = drag, button
         if drag is Drag.TOOL:
             self.pressed.emit(self.to_level0(self._last_position), modifiers)
@@ -144,6 +166,10 @@ class Canvas(Scene):
         if drag is Drag.PAN:
             self.ring.hide()
             self.pan_on_screen(-moved)
+        elif drag is Drag.TURN:
+            middle = QRectF(self.rect()).center()
+            self.ring.hide()
+            self.turn_by(QLineF(middle, position).angleTo(QLineF(middle, position - moved)))
         elif drag is Drag.WINDOW:
             self.window_dragged.emit(moved)
         else:

@@ -1,10 +1,10 @@
-"""What floats over the image: the scale bar, and the overview map."""
+"""What floats over the image: the scale bar, the compass, and the overview map."""
 
 from collections.abc import Callable
 from math import ceil
 
 from PySide6.QtCore import QPointF, QRectF, QSize, Qt, Signal
-from PySide6.QtGui import QColor, QMouseEvent, QPainter, QPaintEvent, QPen, QTransform
+from PySide6.QtGui import QColor, QMouseEvent, QPainter, QPaintEvent, QPen, QPolygonF, QTransform
 from PySide6.QtWidgets import QWidget
 
 from dubito.images.info import ImageKind
@@ -19,6 +19,7 @@ MPP_AT_1X = 10
 """By the scanners' convention, 20× is 0.5 µm for each pixel of the screen."""
 _LONGEST_BAR = 120
 MAP_SIDE = 130
+_SMALLEST_MARK = 6
 
 
 def microscope_mpp(image: StoredImage) -> float | None:
@@ -62,6 +63,47 @@ class ScaleBar(QWidget):
             )
 
 
+class Compass(QWidget):
+    """The angle of a view that is turned, and a needle that points to the top of the image."""
+
+    clicked = Signal()
+
+    def __init__(self, parent: QWidget) -> None:
+        super().__init__(parent)
+        self.setCursor(Qt.CursorShape.PointingHandCursor)
+        self.setToolTip("The image is turned. Click to set it upright.")
+        side = 18 + self.fontMetrics().height()
+        self.setFixedSize(side + self.fontMetrics().horizontalAdvance("359°") + 8, side)
+        self._angle, self.words = 0.0, ""
+        self.hide()
+
+    def show_angle(self, degrees: float) -> None:
+        self.setVisible(degrees != 0)
+        if degrees != self._angle:
+            self._angle, self.words = degrees, f"{round(degrees) % 360}°"
+            self.setAccessibleName(f"Turned by {self.words}")
+            self.update()
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        painter, middle = QPainter(self), self.height() / 2
+        painter.fillRect(self.rect(), QColor(16, 19, 23, 200))
+        painter.setPen(QColor(COLOURS["on_canvas"]))
+        beside = self.rect().adjusted(self.height(), 0, 0, 0)
+        painter.drawText(beside, Qt.AlignmentFlag.AlignVCenter, self.words)
+        painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+        painter.setBrush(QColor(COLOURS["on_canvas"]))
+        painter.translate(middle, middle)
+        painter.rotate(self._angle)
+        needle = (0, -0.6), (0.35, 0.5), (0, 0.25), (-0.35, 0.5)
+        painter.drawPolygon([QPointF(x, y) * middle for x, y in needle])
+
+    def mousePressEvent(self, event: QMouseEvent) -> None:
+        self.clicked.emit()
+
+    def mouseReleaseEvent(self, event: QMouseEvent) -> None:
+        """It is not the image's."""
+
+
 class OverviewMap(QWidget):
     chosen = Signal(QPointF)
     """The level-0 point that was clicked or dragged to."""
@@ -76,7 +118,7 @@ class OverviewMap(QWidget):
         self._pictures = pictures
         self._renderer_for = renderer_for
         self._item: Item | None = None
-        self._view = QRectF()
+        self._view = QPolygonF()
         self.tile: Tile | None = None
         pictures.arrived.connect(self._arrived)
 
@@ -88,12 +130,11 @@ class OverviewMap(QWidget):
         )
         self.setFixedSize(size.expandedTo(QSize(8, 8)))
 
-    def show_view(self, view: QRectF) -> None:
-        """It hides while all of the image is in view."""
+    def show_view(self, view: QPolygonF) -> None:
+        """It hides while all of the image is in view. It stays upright when the view turns."""
         self._view = view
-        self.setVisible(
-            self._item is not None and not view.contains(to_qt(self._item.image.bounds))
-        )
+        corners = QPolygonF(to_qt(self._item.image.bounds)).toList() if self._item else []
+        self.setVisible(not all(view.containsPoint(c, Qt.FillRule.OddEvenFill) for c in corners))
         self.update()
 
     def paintEvent(self, event: QPaintEvent) -> None:
@@ -104,10 +145,14 @@ class OverviewMap(QWidget):
         painter.setRenderHint(QPainter.RenderHint.SmoothPixmapTransform)
         if (picture := self._pictures.get(self.tile, self._renderer_for(self.tile))) is not None:
             painter.drawImage(self.rect(), picture)
-        seen = self._to_map(self._item).mapRect(self._view).adjusted(-2, -2, 2, 2)
+        seen = self._to_map(self._item).map(self._view)
+        if (around := seen.boundingRect()).width() < _SMALLEST_MARK:
+            seen = QPolygonF(around.adjusted(-2, -2, 2, 2))
+        painter.setRenderHint(QPainter.RenderHint.Antialiasing)
         for colour, width in (("canvas", 4), ("on_canvas", 2)):
             painter.setPen(QPen(QColor(COLOURS[colour]), width))
-            painter.drawRect(seen)
+            painter.drawPolygon(seen)
+        painter.setRenderHint(QPainter.RenderHint.Antialiasing, False)
         painter.setPen(QColor(COLOURS["faint"]))
         painter.drawRect(self.rect().adjusted(0, 0, -1, -1))
 

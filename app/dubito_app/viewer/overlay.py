@@ -7,7 +7,7 @@ image's size, and outlines stay thin at any zoom. Qt keeps the result while the 
 import numpy as np
 import pyqtgraph as pg
 from PySide6.QtCore import QRectF
-from PySide6.QtGui import QPainter
+from PySide6.QtGui import QPainter, QTransform
 from PySide6.QtWidgets import QGraphicsItem, QStyleOptionGraphicsItem, QWidget
 
 from dubito.editing.draft import Draft
@@ -26,6 +26,7 @@ from dubito_app.viewer.colouring import (
     heat_pixels,
 )
 from dubito_app.viewer.pyramid import from_qt, to_qt
+from dubito_app.viewer.view_box import zooms
 
 
 class OverlayLayer(pg.GraphicsObject):
@@ -39,7 +40,12 @@ class OverlayLayer(pg.GraphicsObject):
         self._filled: np.ndarray | None = None
         self._styles = OverlayStyles()
         self.setFlag(QGraphicsItem.GraphicsItemFlag.ItemUsesExtendedStyleOption)
-        self.setCacheMode(QGraphicsItem.CacheMode.DeviceCoordinateCache)
+        self.follow_angle(0)
+
+    def follow_angle(self, degrees: float) -> None:
+        """At a slant Qt would draw its whole cache afresh for each move of the brush."""
+        modes = QGraphicsItem.CacheMode
+        self.setCacheMode(modes.NoCache if degrees % 90 else modes.DeviceCoordinateCache)
 
     def show_draft(self, level0: Rect, draft: Draft | None, maps: dict[str, np.ndarray]) -> None:
         self.prepareGeometryChange()
@@ -78,8 +84,14 @@ class OverlayLayer(pg.GraphicsObject):
         if (self._draft is None and not self._maps) or self._styles.hidden:
             return
         to_screen = painter.deviceTransform()
-        whole = to_screen.mapRect(self.boundingRect())
-        area = from_qt(to_screen.mapRect(option.exposedRect).intersected(whole))
+        if is_turned := to_screen.m11() <= 0 or to_screen.m12() != 0:
+            # It is sampled upright, at pixels as large as the screen's, and the painter turns it.
+            is_slanting = bool(to_screen.m11() and to_screen.m12())
+            painter.setRenderHint(QPainter.RenderHint.SmoothPixmapTransform, is_slanting)
+            to_screen = QTransform.fromScale(*zooms(to_screen))
+        whole, spare = to_screen.mapRect(self.boundingRect()), 2 * is_turned
+        exposed = to_screen.mapRect(option.exposedRect).adjusted(-spare, -spare, spare, spare)
+        area = from_qt(exposed.intersected(whole))
         if not area.area:
             return
         sampled = area.grown(EDGE)

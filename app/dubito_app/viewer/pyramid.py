@@ -11,9 +11,12 @@ from PySide6.QtWidgets import QGraphicsItem, QStyleOptionGraphicsItem, QWidget
 from dubito.geometry import Rect
 from dubito.study.records import Item
 from dubito_app.viewer.tile_cache import Tile, TileCache, TileRenderer
+from dubito_app.viewer.view_box import zooms
 
 TILE = 512
 _SHOW_PIXELS_FROM_ZOOM = 8
+_OVERLAP = 0.25
+"""In pixels of the screen."""
 _LEVEL_BIAS = 0.25
 """A tile may be stretched by a fifth before the next finer level, four times the work, is read."""
 
@@ -44,9 +47,15 @@ def tiles_over(item: Item, level0: QRectF, level: int) -> Iterator[Tile]:
         yield Tile(item.image.file, item.frame, square.clipped(bounds), downsample)
 
 
-def on_whole_pixels(area: QRectF, painter: QPainter) -> QRectF:
-    """Left to itself, Qt can round two neighbours' edges apart, which leaves a dark seam."""
+def on_whole_pixels(area: QRectF, painter: QPainter, is_opaque: bool = True) -> QRectF:
+    """Left to itself, Qt can round two neighbours' edges apart, which leaves a dark seam.
+
+    Slanting edges follow no row of pixels, so there opaque tiles overlap a little instead.
+    """
     to_screen = painter.deviceTransform()
+    if to_screen.m11() and to_screen.m12():
+        across, down = (_OVERLAP * is_opaque / zoom for zoom in zooms(to_screen))
+        return area.adjusted(-across, -down, across, down)
     left, top, right, bottom = map(round, to_screen.mapRect(area).getCoords())  # type: ignore[call-overload]
     return to_screen.inverted()[0].mapRect(QRectF(left, top, right - left, bottom - top))
 
@@ -93,14 +102,17 @@ class PyramidLayer(pg.GraphicsObject):
     ) -> None:
         if self._item is None:
             return
-        zoom = max(painter.deviceTransform().m11(), painter.deviceTransform().m22())
+        zoom, view = max(zooms(painter.deviceTransform())), self.getViewBox()
         painter.setRenderHint(
             QPainter.RenderHint.SmoothPixmapTransform, zoom < _SHOW_PIXELS_FROM_ZOOM
         )
         level = self._level(self._item, zoom)
         for tile in tiles_over(self._item, option.exposedRect, level):
+            if view.misses(tile.level0):
+                continue
             if (picture := self.pictures.get(tile, self._renderer_for(tile))) is not None:
-                painter.drawImage(on_whole_pixels(tile.level0, painter), picture)
+                area = on_whole_pixels(tile.level0, painter, not picture.hasAlphaChannel())
+                painter.drawImage(area, picture)
                 self.drawn = True
             else:
                 self._paint_stand_in(painter, self._item, tile.level0, level)

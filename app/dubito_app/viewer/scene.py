@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 import pyqtgraph as pg
 from PySide6.QtCore import QPoint, QPointF, QRectF, Qt, Signal
-from PySide6.QtGui import QColor, QPainterPath, QResizeEvent
+from PySide6.QtGui import QColor, QPainterPath, QResizeEvent, QTransform
 from PySide6.QtWidgets import QGraphicsPathItem, QGraphicsRectItem
 
 from dubito.geometry import Rect
@@ -18,11 +18,19 @@ from dubito_app.theme import COLOURS
 from dubito_app.viewer.captions import Caption
 from dubito_app.viewer.colouring import Colours, OverlayStyles
 from dubito_app.viewer.heatmaps import Heatmap
-from dubito_app.viewer.instruments import MAP_SIDE, MPP_AT_1X, OverviewMap, ScaleBar, microscope_mpp
+from dubito_app.viewer.instruments import (
+    MAP_SIDE,
+    MPP_AT_1X,
+    Compass,
+    OverviewMap,
+    ScaleBar,
+    microscope_mpp,
+)
 from dubito_app.viewer.overlay import OverlayLayer
 from dubito_app.viewer.pyramid import PyramidLayer, to_qt
 from dubito_app.viewer.surroundings import SurroundingsLayer
 from dubito_app.viewer.tile_cache import Pixels, Tile, TileCache
+from dubito_app.viewer.view_box import Pose, RotatingViewBox
 
 _TILE_BYTES = 96_000_000
 _RECENT_FILES = 60
@@ -35,6 +43,9 @@ _SQUARE_WITHIN = 0.005
 
 class Scene(pg.GraphicsView):
     view_changed = Signal()
+    turned = Signal()
+    """The image on screen has been given another angle."""
+    is_resizing = False
 
     def __init__(self, images: OpenImages, colours: Colours) -> None:
         self.item: Item | None = None
@@ -49,6 +60,7 @@ class Scene(pg.GraphicsView):
         self._recolour: Callable[[np.ndarray], np.ndarray] | None = None
         self.line_width = 1
         self.is_synthetic: Callable[[StoredImage], bool] = lambda image: False
+        self.angle_for: Callable[[StoredImage], float] = lambda image: 0.0
         self.pictures = TileCache(self, _TILE_BYTES, threads=2)
         self.pyramid = PyramidLayer(self.pictures, self._pixels)
         self.surroundings = SurroundingsLayer(self, colours)
@@ -59,12 +71,13 @@ class Scene(pg.GraphicsView):
         self._shade.setPen(Qt.PenStyle.NoPen)
         self._frame = QGraphicsRectItem()
         self._frame.setPen(pg.mkPen(COLOURS["second"], width=2))
-        self.view = pg.ViewBox(lockAspect=True, invertY=True, enableMouse=False, enableMenu=False)
-        self.view.disableAutoRange()
+        self.view = RotatingViewBox()
         self.setCentralItem(self.view)
         for layer in (self.pyramid, self.surroundings, self.overlay, self._shade, self._frame):
             self.view.addItem(layer, ignoreBounds=True)
         self.scale_bar = ScaleBar(self)
+        self.compass = Compass(self)
+        self.compass.clicked.connect(self.set_upright)
         self.legend, self.mark = Caption(self), Caption(self)
         self.mark.say({"SYNTHETIC IMAGE": None})
         self.mark.move(_MARGIN, _MARGIN)
@@ -79,12 +92,21 @@ class Scene(pg.GraphicsView):
     @property
     def zoom(self) -> float:
         """Pixels of the widget for the width of each level-0 pixel."""
-        return max(1, self.width()) / self.view.viewRect().width()
+        return max(1, self.width()) / self.view.upright_rect().width()
+
+    @property
+    def angle(self) -> float:
+        """In degrees clockwise."""
+        return self.view.angle
+
+    @property
+    def pose(self) -> Pose:
+        return Pose(self.view.upright_rect().center(), self.zoom, self.angle)
 
     @property
     def is_sharp(self) -> bool:
         """Whether every tile in view has come."""
-        in_view = self._tiles(self.pyramid, self.item, self.view.viewRect()) if self.item else []
+        in_view = self._tiles_in_view(self.pyramid, self.item) if self.item else []
         return self.pyramid.drawn and all(self.pictures.cached(tile) for tile in in_view)
 
     def show_item(self, item: Item | None, keep_view: bool = False) -> None:
@@ -96,12 +118,14 @@ class Scene(pg.GraphicsView):
             part.setVisible(item is not None)
         self.mark.setVisible(item is not None and self.is_synthetic(item.image))
         if item is None:
+            self.compass.hide()
             return
         self.pictures.failures.pop(item.image.file, None)
         self._follow_aspect()
         self.overview.show_item(item, self._aspect)
         self._frame.setRect(to_qt(item.crop or item.level0))
         if not keep_view:
+            self._set_angle(self.angle_for(item.image))
             self.fit()
         self._view_changed()
 
@@ -146,7 +170,8 @@ class Scene(pg.GraphicsView):
 
     def prepare(self, items: Sequence[Item]) -> None:
         """Read ahead what these items will show."""
-        tiles = [t for item in items for t in self._tiles(self.pyramid, item, self._home(item))]
+        homes = [(item, self._home(item)) for item in items]
+        tiles = [t for i, v in homes for t in self.pyramid.tiles_in(i, v, self._screen_zoom(v))]
         self._upcoming = set(tiles)
         self._recent_files.extend(item.image.file for item in filter(None, (*items, self.item)))
         self.pictures.keep_only(set(self._recent_files))
@@ -184,17 +209,47 @@ class Scene(pg.GraphicsView):
 
     def pan_on_screen(self, moved: QPointF) -> None:
         """By so many pixels of the widget."""
-        self.pan_by(QPointF(moved.x(), moved.y() / self._aspect) / self.zoom)
+        self.pan_by(self._along_image(moved) / self.zoom)
 
     def centre_on(self, level0: QPointF) -> None:
         self.pan_by(level0 - self.view.viewRect().center())
+
+    def turn_by(self, degrees: float) -> None:
+        """Clockwise, about the middle of the view."""
+        self._fitted = False
+        self.turn_to(self.angle + degrees)
+
+    def turn_to(self, degrees: float) -> None:
+        """An item that was fitted to the view is fitted again."""
+        if self.item is not None:
+            self._set_angle(degrees)
+            if self._fitted:
+                self.fit()
+            self._view_changed()
+            self.turned.emit()
+
+    def set_upright(self) -> None:
+        self.turn_to(0)
+
+    def take_pose(self, pose: Pose) -> None:
+        view = QRectF(0, 0, max(1, self.width()), max(1, self.height()) / self._aspect)
+        view.setSize(view.size() / pose.zoom)
+        view.moveCenter(pose.centre)
+        before, self._fitted = self.angle, False
+        self._set_angle(pose.angle)
+        self.view.setRange(view, padding=0)
+        if self.angle != before:
+            self.turn_to(self.angle)
+
+    def is_in_view(self, level0: QPointF) -> bool:
+        return QRectF(self.rect()).contains(self.to_widget(level0))
 
     def follow(self, other: "Scene") -> None:
         """Show what another scene does, once a person has moved that one."""
         if other._fitted or other._is_following:
             return
-        self._is_following, self._fitted = True, False
-        self.view.setRange(other.view.viewRect(), padding=0)
+        self._is_following = True
+        self.take_pose(other.pose)
         self._is_following = False
 
     def to_level0(self, position: QPointF) -> QPointF:
@@ -204,11 +259,22 @@ class Scene(pg.GraphicsView):
         return self.viewportTransform().map(self.view.mapViewToScene(level0))
 
     def resizeEvent(self, event: QResizeEvent | None) -> None:
+        self.is_resizing = True
         super().resizeEvent(event)
         if self.item is not None:
             if self._fitted:
                 self.fit()
             self._view_changed()
+        self.is_resizing = False
+
+    def _set_angle(self, degrees: float) -> None:
+        self.view.set_angle(degrees)
+        self.overlay.follow_angle(self.angle)
+
+    def _along_image(self, on_screen: QPointF) -> QPointF:
+        """A step across the screen, as a step of the same length along the image's axes."""
+        step = QTransform().rotate(-self.angle).map(on_screen)
+        return QPointF(step.x(), step.y() / self._aspect)
 
     def _follow_aspect(self) -> None:
         """That of an image with no scale is known only once its file is open."""
@@ -239,14 +305,20 @@ class Scene(pg.GraphicsView):
         framed = item.crop or item.level0
         view = self._around(to_qt(framed), 1.4 if item.crop else 1.2)
         # It moves to the left, as far as there is room, out from under the overview map.
-        pixel, beside = view.width() / max(1, self.width()), (view.width() - framed.width) / 2
+        pixel = view.width() / max(1, self.width())
+        beside = (view.width() - self._as_turned(to_qt(framed)).width()) / 2
         overlap = (MAP_SIDE + 2 * _MARGIN) * pixel - beside
-        return view.translated(max(0, min(overlap, beside - _MARGIN * pixel)), 0)
+        shift = max(0, min(overlap, beside - _MARGIN * pixel))
+        return view.translated(self._along_image(QPointF(shift, 0)))
+
+    def _as_turned(self, level0: QRectF) -> QRectF:
+        """The room that it takes on the screen, in widths of a level-0 pixel."""
+        return QTransform().rotate(self.angle).scale(1, self._aspect).mapRect(level0)
 
     def _around(self, rect: QRectF, margin: float) -> QRectF:
-        width, height = max(1, self.width()), max(1, self.height()) / self._aspect
-        scale = margin * max(rect.width() / width, rect.height() / height)
-        view = QRectF(0, 0, width * scale, height * scale)
+        width, height, room = max(1, self.width()), max(1, self.height()), self._as_turned(rect)
+        scale = margin * max(room.width() / width, room.height() / height)
+        view = QRectF(0, 0, width * scale, height * scale / self._aspect)
         view.moveCenter(rect.center())
         return view
 
@@ -254,26 +326,30 @@ class Scene(pg.GraphicsView):
         across = max(1, self.width()) * self.devicePixelRatioF() / view.width()
         return across * max(1, self._aspect)
 
-    def _tiles(self, layer: PyramidLayer, item: Item, view: QRectF) -> list[Tile]:
-        return layer.tiles_in(item, view, self._screen_zoom(view))
+    def _tiles_in_view(self, layer: PyramidLayer, item: Item) -> list[Tile]:
+        view = self.view
+        around = layer.tiles_in(item, view.viewRect(), self._screen_zoom(view.upright_rect()))
+        return [tile for tile in around if not view.misses(tile.level0)]
 
     def _view_changed(self) -> None:
         item, view = self.item, self.view.viewRect()
         if item is None:
             return
-        coarse = self.pyramid.stand_ins(item, view, self._screen_zoom(view))
-        wanted = {*coarse, *self._tiles(self.pyramid, item, view), *self._upcoming}
+        coarse = self.pyramid.stand_ins(item, view, self._screen_zoom(self.view.upright_rect()))
+        wanted = {*coarse, *self._tiles_in_view(self.pyramid, item), *self._upcoming}
         self.pictures.cancel_all_but(
             wanted | ({self.overview.tile} if self.overview.tile else set())
         )
         for layer in (self.surroundings, *self._layers):
-            layer.pictures.cancel_all_but(self._tiles(layer, item, view))
+            layer.pictures.cancel_all_but(self._tiles_in_view(layer, item))
         for tile in coarse:
             if self.pictures.cached(tile) is None:
                 self.pictures.get(tile, self._pixels(tile))
         self.scale_bar.measure(item.image, self.zoom)
         self.scale_bar.move(_MARGIN, self.height() - self.scale_bar.height() - _MARGIN)
-        self.overview.show_view(view)
+        self.compass.show_angle(self.angle)
+        self.compass.move(self.scale_bar.geometry().topRight() + QPoint(_MARGIN // 2, 0))
+        self.overview.show_view(self.view.outline())
         self.overview.move(self.width() - self.overview.width() - _MARGIN, _MARGIN)
         self._place_legend()
         self._shade_around_field()
@@ -286,8 +362,8 @@ class Scene(pg.GraphicsView):
         self._frame.setVisible(is_field and not self._styles.hidden)
         outside = QPainterPath()
         if item is not None and self._frame.isVisible():
-            seen = self._frame.rect().intersected(view)
-            if item.crop or seen.width() * seen.height() > 0.3 * view.width() * view.height():
+            seen, size = self._frame.rect().intersected(view), self.view.upright_rect().size()
+            if item.crop or seen.width() * seen.height() > 0.3 * size.width() * size.height():
                 outside.addRect(to_qt(item.image.bounds).intersected(view))
                 outside.addRect(seen)
         self._shade.setPath(outside)

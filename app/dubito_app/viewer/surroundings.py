@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 from PySide6.QtCore import QObject, Qt
-from PySide6.QtGui import QImage, QPainter, QRegion
+from PySide6.QtGui import QImage, QPainter, QPolygonF, QRegion
 from PySide6.QtWidgets import QStyleOptionGraphicsItem, QWidget
 
 from dubito.service.labelling.navigation import Coverage, Mosaic
@@ -91,10 +91,11 @@ class SurroundingsLayer(PyramidLayer):
         # The item in hand has a layer of its own.
         to_widget = painter.worldTransform()
         exposed = to_widget.mapRect(option.exposedRect).adjusted(-1, -1, 1, 1)
-        in_hand = to_widget.mapRect(to_qt(self._item.level0)).intersected(exposed)
+        near = to_widget.inverted()[0].mapRect(exposed)
+        in_hand = to_widget.map(QPolygonF(to_qt(self._item.level0).intersected(near)))
         painter.resetTransform()
         painter.setClipRegion(
-            QRegion(exposed.toRect()) - QRegion(in_hand.toRect()), Qt.ClipOperation.IntersectClip
+            QRegion(exposed.toRect()) - QRegion(in_hand.toPolygon()), Qt.ClipOperation.IntersectClip
         )
         painter.setWorldTransform(to_widget)
         super().paint(painter, option, widget)

@@ -184,6 +184,11 @@ SPECS = (
     Spec("zoom_out", "View", "Zoom out", ("-",), "magnify-minus-outline", repeats=True),
     *(Spec(f"power_{power}", "View", f"Magnify {power}×", (f"Alt+{key}",), starts_group=key == 1)
       for key, power in enumerate(POWERS, 1)),
+    Spec("turn_right", "View", "Turn right by 90°", ("Ctrl+Right",), "rotate-right",
+         "For any angle, hold Shift and roll the wheel.", starts_group=True),
+    Spec("turn_left", "View", "Turn left by 90°", ("Ctrl+Left",), "rotate-left",
+         "For any angle, hold Shift and roll the wheel."),
+    Spec("upright", "View", "Set the image upright", ("Ctrl+Up",)),
     Spec("previous_frame", "View", "Previous frame", (",",), repeats=True, starts_group=True),
     Spec("next_frame", "View", "Next frame", (".",), repeats=True),
     Spec("label_queue", "View", "Label queue", ("Ctrl+1",), starts_group=True),

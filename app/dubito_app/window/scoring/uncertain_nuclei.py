@@ -61,5 +61,5 @@ class UncertainNucleusReview(QObject):
 
     def _leave_if_out_of_view(self) -> None:
         """So that no key answers for a nucleus that nobody sees."""
-        if self.at and not self._canvas.view.viewRect().contains(QPointF(*self.at)):
+        if self.at and not self._canvas.is_in_view(QPointF(*self.at)):
             self.leave()

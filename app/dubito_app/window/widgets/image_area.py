@@ -78,6 +78,9 @@ class ImageArea(QWidget):
                 "to_image": self.canvas.setFocus,
                 "whole": self.canvas.show_whole_image,
                 "fit": self.canvas.fit,
+                "turn_right": lambda: self.canvas.turn_to(self.canvas.angle + 90),
+                "turn_left": lambda: self.canvas.turn_to(self.canvas.angle - 90),
+                "upright": self.canvas.set_upright,
                 "zoom_in": partial(self.canvas.zoom_by, 1.4),
                 "zoom_out": partial(self.canvas.zoom_by, 1 / 1.4),
             }
