@@ -6,7 +6,7 @@ from skimage.color import separate_stains
 
 from dubito.errors import DubitoError
 from dubito.geometry import Rect
-from dubito.quantify import scores
+from dubito.quantify import receptors, scores
 from dubito.quantify.nuclei import PASSES, measure, outlines, perimeters
 from dubito.quantify.protocol import typed_numbers
 from dubito.quantify.stain_estimation import estimate
@@ -17,20 +17,21 @@ from tests.support.ki67 import section
 @pytest.mark.parametrize(
     ("grades", "index", "h_score", "allred"),
     [
-        ((100, 0, 0, 0), 0, 0, 0),
-        ((995, 0, 0, 5), 0.5, 1.5, 4),
-        ((90, 10, 0, 0), 10, 10, 3),
-        ((67, 0, 33, 0), 33, 66, 5),
-        ((34, 33, 33, 0), 66, 99, 6),
-        ((10, 20, 30, 40), 90, 200, 7),
-        ((0, 0, 0, 9), 100, 300, 8),
+        ((100, 0, 0, 0), 0, 0, (0, 0)),
+        ((995, 0, 0, 5), 0.5, 1.5, None),
+        ((99, 1, 0, 0), 1, 1, (2, 1)),
+        ((90, 10, 0, 0), 10, 10, (2, 1)),
+        ((2, 0, 1, 0), 100 / 3, 200 / 3, (3, 2)),
+        ((1, 1, 1, 0), 200 / 3, 100, (4, 2)),
+        ((10, 20, 30, 40), 90, 200, (5, 2)),
+        ((0, 0, 0, 9), 100, 300, (5, 3)),
     ],
 )
 def test_scores_by_hand(grades, index, h_score, allred):
     found = scores.of_nuclei(np.array(grades), 0.5, True)
-    assert [found[k].value for k in ("index", "h_score", "allred")] == pytest.approx(
-        [index, h_score, allred]
-    )
+    percent = found["index"].value
+    assert (percent, receptors.h_score(percent, grades[1:])) == pytest.approx((index, h_score))
+    assert receptors.allred(percent, grades[1:], []) == allred
     assert found["density"].value == 2 * sum(grades)
     assert not any(estimate.interval for estimate in found.values())
 

@@ -6,13 +6,14 @@ import pytest
 
 from dubito.errors import DubitoError
 from dubito.quantify.markers import marker_named
+from dubito.quantify.nuclei import Verdict
 from dubito.quantify.protocol import ClassRoles, Role, ScoreKind
 from dubito.service.create import create_study
 from dubito.study.cases.class_roles import class_roles_of, require_stated_roles
 from dubito.study.presets import preset_named
 from dubito.study.settings import Settings
 from dubito.study.study import Study
-from tests.support.ki67 import census_of, truth, whole
+from tests.support.ki67 import census_of, correct, truth, whole
 from tests.support.kills import in_first_format
 from tests.support.synthetic import label, write_blobs
 
@@ -97,3 +98,17 @@ def test_a_marker_s_protocol_is_for_its_slides_alone(dubito, counted_folder):
     assert [shown["protocols"][marker]["cut_offs"] for marker in ("ER", "")] == [[5], []]
     with Study(counted_folder) as study:
         assert [census_of(study, k).scored_slide.score.whole.positive > 0 for k in (1, 2)] == [0, 1]
+
+
+def test_allred_under_one_percent_waits_for_a_person(counted):
+    assert census_of(counted, 1).scored_slide.score.basis.scores == ("index", "hotspot", "h_score")
+    counted.slides.assign(1, "B1", "ER")
+    darkest = np.sort(census_of(counted, 1).scored_slide.nuclei()["stains"][:, 1])[-3]
+    counted.slides.set_thresholds(1, (float(darkest), 1.9, 2))
+    scored = census_of(counted, 1).scored_slide
+    assert 0 < scored.score.index.value < 1 and scored.score.hotspot is None
+    assert scored.score.awaits_positive and scored.score.allred(scored.score.whole) is None
+    speck = next(row for row in scored.doubtful() if row["grade"] > 0)
+    correct(counted, 1, (speck["x"], speck["y"]), Verdict.POSITIVE)
+    score = census_of(counted, 1).scored_slide.score
+    assert score.allred(score.whole) == (1, 1) and not score.awaits_positive

@@ -51,7 +51,7 @@ def test_counts_are_added_up_and_percentages_are_not_averaged(counted):
     each = [slide([10, 0, 0, 90], 0.5, [1, 4, 0, 0]), slide([890, 10, 0, 0], 1, [200, 300, 0, 0])]
     score = pooled(each)
     found = {name: estimate.value for name, estimate in score.whole.estimates.items()}
-    assert (found["index"], found["h_score"], found["density"]) == pytest.approx((10, 28, 200))
+    assert (found["index"], found["density"]) == pytest.approx((10, 200))
     assert score.mm2(score.whole.area_px) == pytest.approx(5)
     assert (best_hotspot(each), score.hotspot.nuclei) == (1, 500)
     assert pooled(each, waiting=2).whole.uncounted == 0.5

@@ -33,6 +33,7 @@ def pooled(each: Sequence[SlideScore], waiting: int = 0) -> SlideScore:
         circle=spot.circle if spot else None,
         is_hotspot_placed=spot is not None and spot.is_hotspot_placed,
         corrections=sum(score.corrections for score in each),
+        confirmed=np.sum([score.confirmed for score in each], 0).tolist(),
         is_graded_by_model=any(score.is_graded_by_model for score in each),
         damaged=_mean([score.damaged for score in each], areas),
         labelled=_mean([score.labelled for score in each], areas),

@@ -1,19 +1,21 @@
 """A slide's scored fields and its scores: all that is shown, signed and exported."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from dubito.geometry import Rect
+from dubito.quantify import receptors
 from dubito.quantify.fields import GradedField
 from dubito.quantify.grading import DOUBTFUL_FROM, GRADED
 from dubito.quantify.nuclei import at_point
 from dubito.quantify.protocol import Compartment, Score, ScoreKind, Thresholds
+from dubito.quantify.receptors import Allred
 from dubito.quantify.rois import Region
-from dubito.quantify.scores import AuditedIndex, Estimate, RegionScore
+from dubito.quantify.scores import H_SCORE, AuditedIndex, Estimate, RegionScore
 from dubito.quantify.stains import Stains
 
 _WIDEST_NUCLEUS = 128
@@ -70,6 +72,8 @@ class SlideScore:
     a result of release 0.1.0."""
     audit: AuditedIndex | None = None
     """Only the score of a whole pool has one. All else here is the model's count."""
+    confirmed: list[int] = field(default_factory=lambda: [0, 0, 0])
+    """The weak, moderate and strong nuclei that a person has called positive."""
 
     @classmethod
     def from_stored(cls, stored: dict[str, Any]) -> "SlideScore":
@@ -102,6 +106,32 @@ class SlideScore:
         """As those have that release 0.1.0 signed."""
         return any(estimate.interval for estimate in self.whole.estimates.values())
 
+    def h_score(self, roi: RegionScore) -> Estimate | None:
+        if self.has_resampled_intervals:
+            return roi.estimates.get(H_SCORE)
+        if Score.H_SCORE not in self.basis.scores or (index := self._index_of(roi)) is None:
+            return None
+        return Estimate(receptors.h_score(index.value, roi.amounts[1:]))
+
+    def allred(self, roi: RegionScore) -> Allred | None:
+        """None also in a result of release 0.1.0, which has only the total among its estimates."""
+        index = self._index_of(roi)
+        if Score.ALLRED not in self.basis.scores or index is None or self.has_resampled_intervals:
+            return None
+        confirmed = self.confirmed if roi is self.whole else []
+        if roi is self.whole and self.audit and self.audit.confirms_positive and not any(confirmed):
+            confirmed = [*map(round, roi.amounts[1:])] if roi.positive else [1]
+        return receptors.allred(index.value, roi.amounts[1:], confirmed)
+
+    @property
+    def awaits_positive(self) -> bool:
+        """Whether its Allred score waits for a person to confirm a positive tumour cell."""
+        has_allred = Score.ALLRED in self.basis.scores and not self.has_resampled_intervals
+        return has_allred and self.index is not None and self.allred(self.whole) is None
+
+    def _index_of(self, roi: RegionScore) -> Estimate | None:
+        return self.index if roi is self.whole else roi.index
+
     def crossed(self, cut_offs: Sequence[float]) -> list[float]:
         return [cut_off for cut_off in cut_offs if self.index and self.index.crosses(cut_off)]
 
@@ -125,7 +155,7 @@ class ScoredSlide:
 
     @cached_property
     def _stamps(self) -> np.ndarray:
-        return np.array([field.stamp for field in self.fields], np.int64)
+        return np.array([each.stamp for each in self.fields], np.int64)
 
     def near(self, level0: Rect) -> np.ndarray:
         """The fields whose nuclei may reach into a rectangle."""
@@ -137,7 +167,7 @@ class ScoredSlide:
 
     def nuclei(self, level0: Rect | None = None) -> np.ndarray:
         chosen = self.fields if level0 is None else [self.fields[k] for k in self.near(level0)]
-        return joined([field.nuclei for field in chosen], GRADED)
+        return joined([each.nuclei for each in chosen], GRADED)
 
     def nucleus_at(self, x: float, y: float, slack: float = 0) -> np.ndarray | None:
         """Its row, as an array of one."""
@@ -150,11 +180,13 @@ class ScoredSlide:
 
     def doubtful(self) -> np.ndarray:
         """The rows that a person should look at, most doubtful first."""
-        chosen = [
-            f.nuclei[f.nuclei["is_inside"] & (f.nuclei["doubt"] >= DOUBTFUL_FROM)]
-            for f in self.fields
-        ]
-        rows = joined(chosen, GRADED)
+        with_positives = self.score.awaits_positive
+
+        def wanted(rows: np.ndarray) -> np.ndarray:
+            is_doubtful = (rows["doubt"] >= DOUBTFUL_FROM) | (with_positives & (rows["grade"] > 0))
+            return rows[rows["is_inside"] & is_doubtful]
+
+        rows = joined([wanted(each.nuclei) for each in self.fields], GRADED)
         return rows[np.argsort(-rows["doubt"], kind="stable")]
 
 

@@ -93,30 +93,13 @@ class RegionScore:
         return self.estimates.get(INDEX)
 
 
-def positive_index(grades: np.ndarray) -> np.ndarray:
-    """In percent, from counts (..., 4), as are the next two."""
-    return 100 * grades[..., 1:].sum(-1) / grades.sum(-1)
-
-
-def h_score(grades: np.ndarray) -> np.ndarray:
-    return 100 * (grades @ np.arange(4)) / grades.sum(-1)
-
-
-def allred(grades: np.ndarray) -> np.ndarray:
-    """The intensity is that of the average positive nucleus, with halves going up."""
-    index = positive_index(grades)
-    proportion = (index > 0).astype(int) + (index >= 1) + (index > 10) + (index > 33) + (index > 66)
-    mean_grade = (grades @ np.arange(4)) / np.maximum(grades[..., 1:].sum(-1), 1e-9)
-    return proportion + np.floor(mean_grade + 0.5)
-
-
 def of_nuclei(grades: np.ndarray, area_mm2: float | None, is_graded: bool) -> dict[str, Estimate]:
     """From the four counts."""
     if not grades.sum():
         return {}
     found = {DENSITY: grades.sum() / area_mm2} if area_mm2 else {}
     if is_graded:
-        found |= {INDEX: positive_index(grades), H_SCORE: h_score(grades), ALLRED: allred(grades)}
+        found[INDEX] = 100 * grades[1:].sum() / grades.sum()
     return {name: Estimate(float(value)) for name, value in found.items()}
 
 

@@ -11,7 +11,7 @@ from dubito.geometry import Rect
 from dubito.quantify import hotspot, scores
 from dubito.quantify.corrections import Correction, Place, corrected, latest, locate
 from dubito.quantify.fields import Field, GradedField, score_areas, score_nuclei, unscored
-from dubito.quantify.grading import GRADES, Grading
+from dubito.quantify.grading import GRADED, GRADES, Grading
 from dubito.quantify.nuclei import NUCLEUS, PASSES, Verdict
 from dubito.quantify.protocol import Score, ScoreKind, Thresholds
 from dubito.quantify.rois import WHOLE, ScoredRegions
@@ -193,6 +193,13 @@ class SlideScorer:
         area = self.inputs.rois.area_in(shapely.Point(centre).buffer(circle.radius, 64), counted)
         return self._score_of("Hotspot", tally[None], np.array([area])), circle
 
+    def _confirmed(self) -> list[int]:
+        found = (field.found for field in self.inputs.fields)
+        told = {k for k, own in enumerate(found) if own and own.is_labelled} | self._said.keys()
+        rows = joined([self._fields[k].nuclei for k in told], GRADED)
+        grades = rows["grade"][rows["is_inside"] & (rows["told"] == Verdict.POSITIVE)]
+        return [int((grades == grade).sum()) for grade in (1, 2, 3)]
+
     def _score(self) -> SlideScore:
         found = [f for k in self._zones[WHOLE] if (f := self.inputs.fields[k].found)]
         sample = next((f.nuclei for f in found if len(f.nuclei)), None)
@@ -202,6 +209,7 @@ class SlideScorer:
             self._scores[WHOLE],
             [self._scores[region.id] for region in self.inputs.rois.included],
             *self._hotspot(),
+            confirmed=self._confirmed(),
             is_hotspot_placed=self.placed is not None,
             corrections=len(latest(self.corrections)),
             is_graded_by_model=knows and self.inputs.grading.trusts_model,

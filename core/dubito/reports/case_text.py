@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from math import ceil
 
-from dubito.quantify.protocol import ScoreKind
+from dubito.quantify.protocol import Score, ScoreKind
 from dubito.quantify.scored_slide import SlideScore
 from dubito.quantify.scores import (
     ALLRED,
@@ -23,7 +23,7 @@ FROM_TABLE = "answered from a table of marked cells"
 _AUDITED = (
     "The interval is for the index that a count of every tumour cell in the scored regions would "
     "give. It covers the model’s mistakes. It does not cover the staining, the choice of regions, "
-    "or differences between pathologists. The other figures are the model’s count."
+    "or differences between pathologists. Intensities and other figures are the model’s."
 )
 _RESAMPLED = {
     True: "Ranges are 95% intervals. They cover the chance in which cells were counted, and the "
@@ -34,8 +34,9 @@ _RESAMPLED = {
     "regions.",
 }
 _UNFAMILIAR = "The model learned from images unlike this one. Check its outlines."
+UNCONFIRMED = "Under 1% are positive, so Allred waits until a person has confirmed a positive cell."
 CHANGED = "The image file is no longer the one that was signed."
-HOTSPOT = "A hotspot is chosen for being high, so it overstates the level there."
+HOTSPOT = "The hotspot is the highest of many circles, so chance alone raises it."
 OTHER_SLIDES = "Its slides have changed since it was signed, and its result has not."
 _LEAST_FOR_PERCENT = 100
 _FORMS = {INDEX: ".1f", H_SCORE: ".0f", ALLRED: ".0f", DENSITY: ",.0f"}
@@ -107,10 +108,18 @@ def measures(score: SlideScore, roi: RegionScore) -> dict[str, str]:
         said |= {
             "Model’s index" if score.audit else "Positive index": ranged(roi.index, unit="%"),
             "1+ / 2+ / 3+": " / ".join(f"{count:,.0f}" for count in roi.amounts[1:]),
-            "H-score": ranged(found.get(H_SCORE), _FORMS[H_SCORE]),
-            "Allred": ranged(found.get(ALLRED), _FORMS[ALLRED]),
         }
+        if Score.H_SCORE in score.basis.scores:
+            said["H-score"] = ranged(score.h_score(roi), _FORMS[H_SCORE])
+        if Score.ALLRED in score.basis.scores:
+            said["Allred"] = allred(score, roi)
     return said | {"Nuclei per mm²": ranged(found.get(DENSITY), _FORMS[DENSITY])} | assessed
+
+
+def allred(score: SlideScore, roi: RegionScore) -> str:
+    if (parts := score.allred(roi)) is None:
+        return ranged(roi.estimates.get(ALLRED), _FORMS[ALLRED])
+    return f"{parts.total} of 8 (proportion {parts.proportion}, intensity {parts.intensity})"
 
 
 def roi_caveats(score: SlideScore, roi: RegionScore) -> list[str]:
@@ -127,6 +136,8 @@ def caveats(score: SlideScore, cut_offs: Sequence[float] = ()) -> list[str]:
     """What must stand beside the number."""
     basis, said = score.basis, roi_caveats(score, score.whole)
     said += [f"The interval crosses the cut-off of {c:g}%." for c in score.crossed(cut_offs)]
+    if score.awaits_positive:
+        said.append(UNCONFIRMED)
     if basis.mpp is None:
         said.append("The image has no scale, so nothing is given in mm².")
     if basis.is_scale_doubtful:
@@ -169,7 +180,11 @@ def stains(score: SlideScore) -> str:
     if (found := score.basis.stains) is None:
         return ""
     blue, brown = (" ".join(f"{v:.3f}" for v in c) for c in (found.haematoxylin, found.dab))
-    whose = "Locked for all cases" if score.basis.are_stains_locked else "Estimated from this slide"
+    whose = (
+        "The same for the whole marker"
+        if score.basis.are_stains_locked
+        else "Estimated from this slide"
+    )
     white = " ".join(f"{value:.0f}" for value in found.white)
     return f"{whose}: haematoxylin {blue}, DAB {brown}. White is {white}."
 

@@ -47,8 +47,10 @@ def on_open(
         return Advice(f"Outline the tumour to score only that.{striped}", "include")
     if score.basis.kind is ScoreKind.AREAS:
         return Advice("Check the areas, and sign. To change them, label the fields.", "labelling")
-    if score.basis.stains is not None and not cut_offs and not score.corrections:
-        return Advice("Type your clinical cut-off on the left. Cases near it then come first.")
+    if score.awaits_positive:
+        return Advice("Under 1% are positive. Confirm that one of them is a tumour cell.", "doubt")
+    if score.whole.index and not cut_offs and not score.corrections:
+        return Advice("Give the marker, or a clinical cut-off to compare with.", "protocols")
     return Advice(
         "Click a nucleus to flip it, or an empty place to add one. Alt-click one that does not "
         "count. {doubt} goes to the next doubtful one, and {sign} signs."

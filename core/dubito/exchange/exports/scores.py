@@ -36,6 +36,7 @@ _NAMES = {
 }
 _WHERE = "file", "frame", "patient", "marker"
 _COUNTS = "nuclei", "positive", "negative", "weak", "moderate", "strong"
+_ALLRED_PARTS = "allred_proportion", "allred_intensity"
 _HOTSPOT = "hotspot_nuclei", "hotspot_x", "hotspot_y"
 _AUDIT = "audit", "audit_level", "audit_frames", "audit_cells", "audited_by"
 _BASIS = (
@@ -60,6 +61,7 @@ def score_tables(
 ) -> dict[str, tuple[list[str], list[Row]]]:
     """The header and the rows of each of `TABLES`."""
     measures = [*_COUNTS, *(end for name in _NAMES.values() for end in _ranged(name))]
+    measures += _ALLRED_PARTS
     if class_roles_of(study).kind is ScoreKind.AREAS:
         classes = dict.fromkeys(c.name for c in study.classes)
         classes |= {n: None for e in listed if e.result for n in e.result.score.basis.class_names}
@@ -203,6 +205,11 @@ def _roi(score: SlideScore, roi: RegionScore) -> Row:
     row |= dict(zip(_COUNTS, counts if score.basis.stains else counts[:1], strict=False))
     for key, name in _NAMES.items():
         row |= _estimate(name, roi.estimates.get(key))
+    row |= _estimate(_NAMES[H_SCORE], score.h_score(roi))
+    if parts := score.allred(roi):
+        row |= dict(
+            zip((_NAMES[ALLRED], *_ALLRED_PARTS), (float(parts.total), *parts), strict=True)
+        )
     return row
 
 
