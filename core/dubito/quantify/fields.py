@@ -1,6 +1,6 @@
 """One field of a slide: what was found in it, and what that adds to each ROI."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import count
 
 import numpy as np
@@ -8,6 +8,8 @@ from shapely import affinity
 
 from dubito.geometry import Rect
 from dubito.outlines import fill
+from dubito.quantify import confidence
+from dubito.quantify.confidence import NO_DOUBT_KEPT, CountEvidence, FieldDoubt
 from dubito.quantify.grading import GRADED, GRADES, Grading
 from dubito.quantify.nuclei import centroids
 from dubito.quantify.protocol import Compartment
@@ -51,6 +53,7 @@ class FieldDetections:
     is_labelled: bool = False
     compartment: Compartment = Compartment.NUCLEUS
     """What it was counted for."""
+    doubt: FieldDoubt = NO_DOUBT_KEPT
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,6 +80,10 @@ class GradedField:
     grades: np.ndarray | None = None
     stamp: int = 0
     """Differs from that of every other."""
+    maps: bytes = b""
+    """Those of its `FieldDoubt`."""
+    evidence: CountEvidence | None = None
+    """Behind the DHC of its scored part. None if it has none, and in a signed result."""
 
 
 def unscored(level0: Rect, is_waiting: bool) -> GradedField:
@@ -84,9 +91,26 @@ def unscored(level0: Rect, is_waiting: bool) -> GradedField:
 
 
 def signed_field(
-    level0: Rect, nuclei: np.ndarray, areas: Areas | None, is_waiting: bool
+    level0: Rect, nuclei: np.ndarray, areas: Areas | None, is_waiting: bool, maps: bytes
 ) -> GradedField:
-    return GradedField(level0, nuclei, areas, is_waiting, {}, stamp=next(_STAMPS))
+    return GradedField(level0, nuclei, areas, is_waiting, {}, stamp=next(_STAMPS), maps=maps)
+
+
+def with_confidence(
+    field: GradedField, found: FieldDetections, parts: tuple[FieldOverlap, ...]
+) -> GradedField:
+    if not parts:
+        return field
+    if field.grades is None:
+        evidence = confidence.of_areas(found.doubt, parts[0].assessed)
+    else:
+        inside, share = field.nuclei["is_inside"], parts[0].area / field.level0.area
+        evidence = confidence.of_nuclei(
+            field.nuclei[inside], field.grades[inside], found.doubt, share
+        )
+    if evidence and found.is_damaged:
+        evidence = confidence.of_damage(evidence)
+    return replace(field, maps=found.doubt.maps, evidence=evidence)
 
 
 def score_nuclei(

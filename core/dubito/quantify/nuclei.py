@@ -29,10 +29,14 @@ MEASURED = [
     ("presence", "<f2"),
     ("told", "i1"),
     ("membrane", "<f2", CORNERS),
+    ("right", "<f2"),
+    ("missed", "<f2"),
 ]
 """`corners` lie about the centroid, in 127ths of `reach`. `presence` is the model's belief that
-there is a nucleus, and `told` is a `Verdict`. `membrane` is its DAB density in each direction."""
-NOT_MEASURED: dict[str, float] = {"membrane": np.nan}
+there is a nucleus, and `told` is a `Verdict`. `membrane` is its DAB density in each direction.
+`right` is the forecast chance that it is one true nucleus, and `missed` is how many true ones it
+should hold or lie beside that nothing matches."""
+NOT_MEASURED: dict[str, float] = {"membrane": np.nan, "right": np.nan, "missed": np.nan}
 """What a row holds in a column that its count lacks. See `stored_rows.py`."""
 NUCLEUS = np.dtype([*MEASURED, *((name, "<f2", PASSES) for name in ("gain", "positive", "counts"))])
 """For each pass: its outline's density over the mean one's; the logit of positive against

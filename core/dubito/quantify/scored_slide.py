@@ -178,6 +178,11 @@ class ScoredSlide:
     def field_at(self, x: float, y: float) -> int | None:
         return next(iter(touching(self.boxes, Rect(int(x // 1), int(y // 1), 1, 1))), None)
 
+    def least_confident(self) -> list[tuple[float, Rect]]:
+        """Each scored field's DHC and place, the lowest first."""
+        each = [(f.evidence.dhc, f.level0) for f in self.fields if f.evidence]
+        return sorted(each, key=lambda field: field[0])
+
     def doubtful(self) -> np.ndarray:
         """The rows that a person should look at, most doubtful first."""
         with_positives = self.score.awaits_positive

@@ -9,8 +9,16 @@ import shapely
 
 from dubito.geometry import Rect
 from dubito.quantify import hotspot, scores
+from dubito.quantify.confidence import CountEvidence
 from dubito.quantify.corrections import Correction, Place, corrected, latest, locate
-from dubito.quantify.fields import Field, GradedField, score_areas, score_nuclei, unscored
+from dubito.quantify.fields import (
+    Field,
+    GradedField,
+    score_areas,
+    score_nuclei,
+    unscored,
+    with_confidence,
+)
 from dubito.quantify.grading import GRADED, GRADES, Grading
 from dubito.quantify.nuclei import NUCLEUS, PASSES, Verdict
 from dubito.quantify.protocol import Score, ScoreKind, Thresholds
@@ -148,9 +156,11 @@ class SlideScorer:
         if field.found is None:
             return unscored(field.level0, is_waiting=bool(parts))
         if field.found.areas is not None:
-            return score_areas(field.level0, field.found.areas, parts)
-        nuclei = corrected(field.found.nuclei, self._said.get(number, ()))
-        return score_nuclei(field.level0, nuclei, parts, grading or self.inputs.grading)
+            graded = score_areas(field.level0, field.found.areas, parts)
+        else:
+            nuclei = corrected(field.found.nuclei, self._said.get(number, ()))
+            graded = score_nuclei(field.level0, nuclei, parts, grading or self.inputs.grading)
+        return with_confidence(graded, field.found, parts)
 
     def _zone_score(self, roi: int) -> RegionScore:
         basis, areas = self.inputs.basis, self._zones[roi]
@@ -204,6 +214,7 @@ class SlideScorer:
         found = [f for k in self._zones[WHOLE] if (f := self.inputs.fields[k].found)]
         sample = next((f.nuclei for f in found if len(f.nuclei)), None)
         knows = sample is not None and not np.isnan(sample["positive"][0, 0])
+        evidence = [field.evidence for field in self._fields if field.evidence]
         return SlideScore(
             self.inputs.basis,
             self._scores[WHOLE],
@@ -216,4 +227,5 @@ class SlideScorer:
             damaged=sum(f.is_damaged for f in found) / max(1, len(found)),
             labelled=sum(f.is_labelled for f in found) / max(1, len(found)),
             unfamiliar=sum(f.is_unfamiliar for f in found) / max(1, len(found)),
+            dhc=CountEvidence.total(evidence).dhc if evidence else None,
         )

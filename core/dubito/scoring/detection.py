@@ -18,6 +18,7 @@ from dubito.quantify.fields import Areas, FieldDetections
 from dubito.quantify.nuclei import NUCLEUS, PASSES, SURE, Verdict, measure, no_nuclei
 from dubito.quantify.protocol import ClassRoles, ScoreKind
 from dubito.quantify.scored_slide import joined
+from dubito.scoring.field_doubt import DoubtGatherer
 from dubito.scoring.ink import ink_in
 from dubito.scoring.label_overrides import LabelOverrides, painted_over
 from dubito.steps import Steps
@@ -37,22 +38,25 @@ def detect_field(
     image, region = study.image_of(item), item.working
     painted = painted_over(study, item, region.grown(objects.MARGIN).clipped(image.bounds))
     side = min(TILE, model.workload.tile(model.config.architecture))
-    rows, areas = no_nuclei(), None
+    rows, areas, doubt = no_nuclei(), None, DoubtGatherer(region)
     if class_roles.kind is ScoreKind.AREAS:
         class_ids = [0, *(study_class.id for study_class in study.classes)]
         areas = yield from _areas(
-            model, image, region, list(region.split(side)), painted, class_ids
+            model, image, region, list(region.split(side)), painted, class_ids, doubt
         )
     else:
-        rows = yield from _nuclei_in_field(model, image, region, side, painted, class_roles)
+        rows = yield from _nuclei_in_field(model, image, region, side, painted, class_roles, doubt)
     is_unfamiliar = (model.ood_score(image, region) or 0) > OOD_ABOVE
-    is_labelled = painted is not None and bool(
-        (painted.classes[region.within(painted.place).slices] >= 0).any()
-    )
+    is_labelled = bool(_labelled(painted, region).any())
     if not knows_grades:
         rows["positive"] = np.nan
     return FieldDetections(
-        rows, areas, bool(image.damage(region)), bool(is_unfamiliar), is_labelled
+        rows,
+        areas,
+        bool(image.damage(region)),
+        bool(is_unfamiliar),
+        is_labelled,
+        doubt=doubt.result(),
     )
 
 
@@ -63,6 +67,7 @@ def _nuclei_in_field(
     side: int,
     painted: LabelOverrides | None,
     class_roles: ClassRoles,
+    doubt: DoubtGatherer,
 ) -> Steps[np.ndarray]:
     """They are sought in the picture less its margins, as if that were all of it."""
     image = model.config.view(image)
@@ -71,14 +76,15 @@ def _nuclei_in_field(
         place, working = trim.place, trim.place.reduced(image.downsample)
         image = replace(image, source=TrimmedImage(image.source, trim))
         bounds = bounds.within(working).clipped(image.bounds)
-        region = region.within(working).clipped(bounds)
+        doubt.field = region.within(working)
+        region = doubt.field.clipped(bounds)
         painted = painted and replace(painted, place=painted.place.within(working))
     nuclei = [no_nuclei()]
     picture = model.picture(_as_best_known(model, image, region) if region.area else image)
     for tile in region.split(side) if region.area else ():
         around = tile.grown(objects.MARGIN).clipped(bounds)
         survey = yield from model.segmenter().survey(picture, around)
-        nuclei.append(_nuclei(model, survey, image, around, tile, painted, class_roles))
+        nuclei.append(_nuclei(model, survey, image, around, tile, painted, class_roles, doubt))
     rows = joined(nuclei, NUCLEUS)
     rows["x"] += place.x
     rows["y"] += place.y
@@ -105,6 +111,7 @@ def _nuclei(
     tile: Rect,
     painted: LabelOverrides | None,
     class_roles: ClassRoles,
+    doubt: DoubtGatherer,
 ) -> np.ndarray:
     """Those whose centroid lies in the tile."""
     preparation, class_ids = model.config.preparation, np.array(model.config.class_ids)
@@ -128,10 +135,24 @@ def _nuclei(
     beliefs = survey.passes_at(numbers > 0, PASSES, groups)
     rgb = pixels if pixels.shape[2] == 3 else np.repeat(pixels[..., :1], 3, axis=2)
     rows = measure(numbers, rgb, around, image.downsample, beliefs)
+    is_settled = ink | _labelled(painted, around)
+    doubt.add(survey, around, tile, is_settled)
+    if preparation.separate:
+        is_free = np.zeros(around.shape, bool)
+        is_free[tile.within(around).slices] = True
+        is_free &= (ids == 0) & ~is_settled
+        rows["right"], rows["missed"], unfound = survey.forecast(numbers, is_free | (numbers > 0))
+        doubt.unfound += float(unfound)
     if classes.any():
         _tell(rows, objects.main_classes(numbers, classes)[1], class_roles)
     is_small = rows["area"] < 2 * preparation.smallest_object * image.downsample**2
     return rows[~is_small | (rows["presence"] >= _SURE_OF_A_SPECK)]
+
+
+def _labelled(painted: LabelOverrides | None, part: Rect) -> np.ndarray:
+    if painted is None:
+        return np.zeros(part.shape, bool)
+    return painted.classes[part.within(painted.place).slices] >= 0
 
 
 def _centred_in(ids: np.ndarray, own: Rect) -> np.ndarray:
@@ -152,6 +173,7 @@ def _tell(rows: np.ndarray, class_ids: np.ndarray, class_roles: ClassRoles) -> N
     counted = np.isin(class_ids, class_roles.negative_ids)
     rows["told"][counted] = Verdict.NEGATIVE if class_roles.positive_ids else Verdict.NONE
     rows["counts"][counted], rows["presence"][class_ids > 0] = SURE, 1
+    rows["right"][class_ids > 0], rows["missed"][class_ids > 0] = 1, 0
 
 
 def _areas(
@@ -161,6 +183,7 @@ def _areas(
     tiles: Sequence[Rect],
     painted: LabelOverrides | None,
     class_ids: list[int],
+    doubt: DoubtGatherer,
 ) -> Steps[Areas]:
     groups = np.equal.outer(class_ids, model.config.class_ids)
     places, by_pass = np.zeros(region.shape, np.int16), np.zeros((PASSES, len(class_ids)))
@@ -168,6 +191,7 @@ def _areas(
         survey = yield from model.segmenter().survey(model.picture(image), tile)
         mask, asked = groups.argmax(0)[survey.mask], np.zeros(tile.shape, bool)
         asked[::_LATTICE, ::_LATTICE] = True
+        doubt.add(survey, tile, tile, _labelled(painted, tile))
         if painted is not None:
             theirs = painted.classes[tile.within(painted.place).slices]
             mask = np.where(theirs >= 0, np.searchsorted(class_ids, theirs), mask)

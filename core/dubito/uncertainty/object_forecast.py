@@ -49,11 +49,17 @@ class ObjectForecaster(nn.Module):
 
     def forward(self, labels: Tensor, foreground: Tensor, boundary: Tensor) -> ObjectForecast:
         """From the rasters that `object_features` takes."""
-        each, left_over = object_features(labels, foreground, boundary)
-        outlook = self.outlook(with_context(each))
-        missed = functional.softplus(outlook.unmatched).sum() + left_over * self.missed_rate.exp()
-        found, right = labels.max().float(), outlook.right.sigmoid().sum()
-        return ObjectForecast(expected_f1(found, right, missed), found + missed)
+        right, beside, elsewhere = self.each(labels, foreground, boundary)
+        found, missed = labels.max().float(), beside.sum() + elsewhere
+        return ObjectForecast(expected_f1(found, right.sum(), missed), found + missed)
+
+    def each(
+        self, labels: Tensor, foreground: Tensor, boundary: Tensor
+    ) -> tuple[Tensor, Tensor, Tensor]:
+        """Each object's chance of being right, the objects missed at each, and those elsewhere."""
+        features, left_over = object_features(labels, foreground, boundary)
+        right, unmatched = self.outlook(with_context(features))
+        return right.sigmoid(), functional.softplus(unmatched), left_over * self.missed_rate.exp()
 
 
 def with_context(each: Tensor) -> Tensor:

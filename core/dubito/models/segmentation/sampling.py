@@ -10,10 +10,10 @@ from torch import Tensor
 
 from dubito.geometry import Rect
 from dubito.models.segmentation.head import Passes
+from dubito.quantify.doubt_maps import MAP_NAMES
 from dubito.uncertainty.dhc import MaskConfidence, MaskEvidence, ObjectForecast
 from dubito.uncertainty.passes import PassSummary
 
-MAP_NAMES = ("entropy", "aleatoric", "epistemic")
 _CPU_VALUES = 2_000_000
 """Held at once over all passes: few enough to stay in a processor's cache."""
 _GPU_VALUES = 60_000_000

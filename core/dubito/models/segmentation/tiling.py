@@ -105,6 +105,22 @@ class TileOutput:
     boundary: np.ndarray
     heads: list[Passes]
     features: list[Tensor]
+    spread: Tensor | None
+
+    def sampled(self, part: Rect, step: int) -> Segmentation:
+        """Of every `step`-th pixel of a part each way, with its maps and its confidence."""
+        lattice = np.s_[part.y : part.bottom : step, part.x : part.right : step]
+        features = [theirs[lattice] for theirs in self.features]
+        region = Rect.of_shape(features[0].shape)
+        sampler = Sampler(self.heads, region, with_information=False)
+        sampler.add(features, region, None if self.spread is None else self.spread[lattice])
+        return sampler.result()
+
+    @torch.inference_mode()
+    def forecast(self, numbers: np.ndarray, where: np.ndarray) -> list[np.ndarray]:
+        """As `ObjectForecaster.each`, of objects numbered from 1, and of what else is `where`."""
+        rasters = numbers.astype(np.int64), self.foreground * where, self.boundary
+        return [v.numpy() for v in shipped_forecaster().each(*map(torch.from_numpy, rasters))]
 
     @torch.inference_mode()
     def passes_at(self, where: np.ndarray, count: int, groups: np.ndarray) -> np.ndarray:
@@ -177,12 +193,13 @@ class TiledSegmenter:
 
     def survey(self, picture: NetworkInput, tile: Rect) -> Steps[TileOutput]:
         heads = self.heads()
-        features = trunk_features(self.network, picture, tile, self.half)
-        features = [theirs.contiguous() for theirs in features]
+        seen = TileInput(self.network, picture, tile)
+        features = [theirs.contiguous() for theirs in seen.features(self.half)]
+        spread = seen.spread(self.patches) if self.patches else None
         yield
         decision = Sampler(heads, tile, with_information=False).decide(features, tile)
         yield
-        return TileOutput(*decision, boundary_of(self.network, features), heads, features)
+        return TileOutput(*decision, boundary_of(self.network, features), heads, features, spread)
 
     def heads(self) -> list[Passes]:
         return [

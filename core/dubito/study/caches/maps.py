@@ -8,9 +8,9 @@ import cv2
 import numpy as np
 
 from dubito.editing.raster import pack, resized, unpack
+from dubito.quantify.doubt_maps import MAP_NAMES
 from dubito.saving import replacing
 
-MAP_NAMES = ("entropy", "aleatoric", "epistemic")
 CACHE_BYTES = 1_000_000_000
 THUMBNAIL_SHAPE = 16, 16
 _KEPT_BITS = np.uint16(0xFFE0)

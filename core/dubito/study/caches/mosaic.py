@@ -9,8 +9,9 @@ from sqlalchemy import select
 
 from dubito.editing.raster import UNPAINTED, unpack
 from dubito.geometry import Rect
+from dubito.quantify.doubt_maps import MAP_NAMES
 from dubito.study.blindness import HIDES_MODEL, OPEN_RANDOM_CHECK
-from dubito.study.caches.maps import MAP_NAMES, THUMBNAIL_SHAPE
+from dubito.study.caches.maps import THUMBNAIL_SHAPE
 from dubito.study.catalogue.fields import FieldGrid
 from dubito.study.db.database import in_chunks
 from dubito.study.db.schema import frozen, items, queries, revisions, scores

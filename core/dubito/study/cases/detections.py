@@ -11,6 +11,7 @@ import shapely
 from sqlalchemy import ColumnElement, Connection, Row, delete, func, insert, select, update
 
 from dubito.geometry import Rect
+from dubito.quantify.confidence import NO_DOUBT_KEPT, FieldDoubt
 from dubito.quantify.fields import Areas, Field, FieldDetections
 from dubito.quantify.nuclei import NUCLEUS, centroids
 from dubito.quantify.protocol import Compartment
@@ -71,8 +72,11 @@ class Detections:
         if slide.outline is not None:
             is_own = shapely.contains_xy(slide.outline, centroids(found.nuclei))
             found = replace(found, nuclei=found.nuclei[is_own])
+        doubt = found.doubt
         arrays = stored_rows(found.nuclei) | {
             "marks": np.array([found.is_damaged, found.is_unfamiliar, found.is_labelled]),
+            "doubt": np.array([doubt.soft_dice, doubt.disagreement, doubt.unfound]),
+            "maps": np.frombuffer(doubt.maps, np.uint8),
         }
         content = packed(arrays | arrays_of(found.areas))
         is_current = select(cases.c.id).join_from(items, cases, _OF_SLIDE)
@@ -173,4 +177,10 @@ def areas_in(arrays: dict[str, np.ndarray], suffix: str = "") -> Areas | None:
 def _found(arrays: dict[str, np.ndarray], compartment: str) -> FieldDetections:
     damaged, unfamiliar, labelled = arrays["marks"].tolist()
     nuclei, areas = rows_in(arrays, NUCLEUS), areas_in(arrays)
-    return FieldDetections(nuclei, areas, damaged, unfamiliar, labelled, Compartment(compartment))
+    doubt = NO_DOUBT_KEPT
+    if "doubt" in arrays:
+        soft_dice, disagreement, unfound = arrays["doubt"].tolist()
+        doubt = FieldDoubt(soft_dice, disagreement, unfound, arrays["maps"].tobytes())
+    return FieldDetections(
+        nuclei, areas, damaged, unfamiliar, labelled, Compartment(compartment), doubt
+    )

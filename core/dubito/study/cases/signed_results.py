@@ -152,7 +152,11 @@ class Results:
         each = np.split(rows_in(arrays, GRADED), arrays["lengths"].cumsum()[:-1])
         fields = [
             signed_field(
-                Rect.between(*box), nuclei, areas_in(arrays, f" {k}"), bool(arrays["waiting"][k])
+                Rect.between(*box),
+                nuclei,
+                areas_in(arrays, f" {k}"),
+                bool(arrays["waiting"][k]),
+                bytes(arrays.get(f"maps {k}", b"")),
             )
             for k, (box, nuclei) in enumerate(zip(arrays["boxes"].tolist(), each, strict=True))
         ]
@@ -230,4 +234,6 @@ def _arrays(scored: ScoredSlide) -> dict[str, np.ndarray]:
     }
     for number, field in enumerate(scored.fields):
         arrays |= arrays_of(field.areas, f" {number}")
+        if field.maps:
+            arrays[f"maps {number}"] = np.frombuffer(field.maps, np.uint8)
     return arrays

@@ -1,0 +1,58 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import shapely
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+
+from dubito.quantify.confidence import CountEvidence
+from dubito.quantify.nuclei import Verdict, centroids
+from dubito.quantify.rois import Region
+from dubito.study.cases.signed_results import Decision, Signature
+from dubito.uncertainty.dhc import MaskConfidence, ObjectForecast
+from dubito.uncertainty.object_forecast import expected_f1
+from tests.support.ki67 import census_of, correct
+
+shares = st.floats(0, 1)
+
+
+@given(st.integers(5, 1000), shares, shares, shares, shares)
+def test_the_dhc_of_a_count_is_that_of_a_mask(found, right, missed, misgraded, disputed):
+    evidence = CountEvidence(found, *(found * s for s in (right, missed, misgraded, disputed)))
+    sums = torch.tensor(evidence[:3], dtype=torch.float64)
+    mask = MaskConfidence(*torch.tensor([1, 1 - misgraded, disputed], dtype=torch.float64))
+    expected = mask.dhc(ObjectForecast(expected_f1(*sums), sums[0] + sums[2]))
+    assert evidence.dhc == pytest.approx(float(expected), abs=1e-5)
+
+
+def test_bare_glass_is_sure_unless_nuclei_seem_to_be_missed():
+    assert CountEvidence().dhc == 1
+    assert CountEvidence(found=1, right=0.2).dhc > 0.8
+    assert CountEvidence(missed=8).dhc < 0.01
+
+
+def test_doubtful_grades_lower_the_dhc_and_answers_raise_it(counted):
+    clear = census_of(counted, 2).scored_slide
+    dab = float(np.median(clear.nuclei()["stains"][clear.nuclei()["grade"] > 0, 1]))
+    protocol = replace(counted.protocols.of(""), thresholds=(dab, 1.9, 2), learns=False)
+    counted.protocols.set("", protocol)
+    unclear = census_of(counted, 2).scored_slide
+    assert 0.5 < unclear.score.dhc < clear.score.dhc < 1
+    correct(counted, 2, centroids(unclear.doubtful()), Verdict.POSITIVE)
+    assert census_of(counted, 2).scored_slide.score.dhc > unclear.score.dhc
+
+
+def test_only_what_is_scored_has_a_say_and_signing_keeps_it(counted):
+    dhc, field = census_of(counted, 2).scored_slide.least_confident()[0]
+    box = shapely.box(field.x, field.y, field.right, field.bottom)
+    counted.slides.set_regions(2, [Region(1, "Tumour", True, box)])
+    scored = census_of(counted, 2).scored_slide
+    assert [place for _, place in scored.least_confident()] == [field]
+    assert scored.score.dhc == pytest.approx(dhc, abs=0.005)
+    counted.results.sign(2, scored, Signature(Decision.ACCEPTED, "signer"), ())
+    signed = counted.results.scored_slide(counted.results.of(2)[0])
+    assert signed.score.dhc == scored.score.dhc
+    assert [f.maps for f in signed.fields] == [f.maps for f in scored.fields]
+    assert any(f.maps for f in signed.fields)
