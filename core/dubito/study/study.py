@@ -51,6 +51,8 @@ from dubito.study.ranking.queues import Queues
 from dubito.study.records import Item, StoredImage, StudyClass
 from dubito.study.settings import Settings, checked_class_names, class_colour
 from dubito.study.stored_options import StoredOptions
+from dubito.study.viewing.lines import LineAnnotations
+from dubito.study.viewing.placements import Placements
 
 _LAST_FORMAT_OF_OLD_READERS = 2
 
@@ -91,6 +93,8 @@ class Study:
         self.labels = Labels(self.database, merges)
         self.checks = Checks(self.database, self.labels, self.items)
         self.notes = Notes(self.database)
+        self.lines = LineAnnotations(self.database)
+        self.placements = Placements(self.database)
         self.drafts = Drafts(self.database, self.labels, merges)
         self.finding_drafts = FindingDrafts(self.database, self.labels, merges)
         self.options = StoredOptions(self.database)

@@ -4,6 +4,7 @@ from pathlib import Path
 
 from dubito.errors import DubitoError
 from dubito.exchange.exports.destination import StoppedError, writing_into
+from dubito.exchange.exports.lines import line_features
 from dubito.exchange.exports.naming import Naming
 from dubito.exchange.exports.nuclei import write_nuclei
 from dubito.exchange.exports.reports import ExportReport
@@ -60,6 +61,7 @@ def export_cases(
                     slide_loader.scored_slide(slide),
                     status(slide, signed.get(slide.id)),
                     CellMeasurer.of_stored(study.images, slide.image),
+                    line_features(study.lines.of_slide(slide), slide.image, naming),
                 )
             else:
                 from dubito.reports.case_report import case_report

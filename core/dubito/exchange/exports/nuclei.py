@@ -1,7 +1,8 @@
 """A case's regions and nuclei, with their measurements, as GeoJSON that QuPath opens."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from itertools import chain
 from pathlib import Path
 from typing import Any
 from uuid import UUID
@@ -23,15 +24,20 @@ _CLASSES = "Negative", "1+", "2+", "3+", "Ignore*"
 
 
 def write_nuclei(
-    path: Path, slide: Slide, scored_slide: ScoredSlide, status: str, measurer: CellMeasurer | None
+    path: Path,
+    slide: Slide,
+    scored_slide: ScoredSlide,
+    status: str,
+    measurer: CellMeasurer | None,
+    lines: Iterable[dict[str, Any]] = (),
 ) -> None:
-    """Feature by feature, since a slide may have a million."""
+    """Feature by feature, since a slide may have a million. `lines` are features too."""
     with path.open("w", encoding="ascii") as file:
         file.write('{"type":"FeatureCollection","features":[')
-        for number, feature in enumerate(_features(slide, scored_slide, measurer)):
+        for number, feature in enumerate(chain(_features(slide, scored_slide, measurer), lines)):
             is_found = feature["properties"]["objectType"] == "detection"
             origin = {"origin": Origin.PREDICTED} if is_found else {}
-            feature["properties"]["metadata"] = {"result": status, **origin}
+            feature["properties"].setdefault("metadata", {"result": status, **origin})
             file.write(",\n"[not number :] + json.dumps(feature, separators=(",", ":")))
         file.write("]}\n")
 

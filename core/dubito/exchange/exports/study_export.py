@@ -126,7 +126,7 @@ def _writer_for(
 
             return DicomSegWriter(folder, study.classes, choices.for_archive)
         case ExportFormat.GEOJSON:
-            return GeoJsonWriter(folder, study.classes, study.images)
+            return GeoJsonWriter(folder, study, naming)
         case ExportFormat.COCO:
             return CocoWriter(folder, study.classes, naming)
         case ExportFormat.CSV:

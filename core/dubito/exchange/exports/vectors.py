@@ -14,15 +14,16 @@ from scipy.sparse.csgraph import connected_components
 from shapely import Geometry, affinity
 
 from dubito.exchange.annotations.notes import image_note, shape_note
+from dubito.exchange.exports.lines import line_features
 from dubito.exchange.exports.naming import Naming
 from dubito.exchange.exports.tiles import ExportTile, Writer
 from dubito.exchange.imports.found_outlines import interior
 from dubito.exchange.provenance import Record, outline_checksum
-from dubito.images.identity import OpenImages
 from dubito.outlines import trace, trace_objects, without_holes
 from dubito.quantify.objects import number_objects
 from dubito.scoring.cell_measurer import CellMeasurer
 from dubito.study.records import StoredImage, StudyClass
+from dubito.study.study import Study
 
 
 @dataclass(frozen=True)
@@ -123,9 +124,9 @@ def _dump(path: Path, document: object) -> None:
 
 
 class GeoJsonWriter(Writer):
-    def __init__(self, folder: Path, classes: Sequence[StudyClass], images: OpenImages) -> None:
-        super().__init__(folder, classes)
-        self._images = images
+    def __init__(self, folder: Path, study: Study, naming: Naming) -> None:
+        super().__init__(folder, study.classes)
+        self._images, self._lines, self._naming = study.images, study.lines, naming
 
     def names(self, stem: str) -> list[str]:
         return [f"{stem}.geojson"]
@@ -145,6 +146,7 @@ class GeoJsonWriter(Writer):
                 measured = measurer.in_outlines(frame, [traced.objects[k].geometry for k in own])
                 for k, means in zip(own, measured.means_by_cell(), strict=True):
                     features[k]["properties"]["measurements"] = means
+        features += line_features(self._lines.on(image.id), image, self._naming)
         collection = {"type": "FeatureCollection", "features": features}
         _dump(self.folder / name, collection | image_note(traced.records))
         return ((tile, name) for tile in traced.tiles)

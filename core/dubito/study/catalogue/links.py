@@ -29,6 +29,7 @@ from dubito.study.db.schema import (
     frozen,
     images,
     items,
+    lines,
     looks,
     scores,
     signatures,
@@ -108,7 +109,11 @@ class Links:
             with self._database.writing(background=True) as connection:
                 for image in chunk:
                     scored = select(cases.c.id).where(cases.c.image_id == image.id, WORKED_ON)
-                    if not connection.scalar(scored) and clear_items(connection, image.id):
+                    noted = select(lines.c.id).where(
+                        lines.c.image_id == image.id, lines.c.note != ""
+                    )
+                    is_kept = connection.scalar(scored) or connection.scalar(noted)
+                    if not is_kept and clear_items(connection, image.id):
                         connection.execute(delete(images).where(images.c.id == image.id))
                     else:
                         problems.append(

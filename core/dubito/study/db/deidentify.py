@@ -39,6 +39,7 @@ from dubito.study.db.schema import (
     groups,
     images,
     items,
+    lines,
     notes,
     raters,
     regions,
@@ -51,6 +52,7 @@ from dubito.study.db.schema import (
 )
 from dubito.study.splits.split_lookup import SplitLookup
 from dubito.study.splits.splits import FORGOTTEN, stored_group
+from dubito.study.viewing.lines import LineKind
 from dubito.study.vocabulary import Split
 
 _LEFT_OUT = "(left out)"
@@ -198,6 +200,7 @@ def _drop_typed_words(connection: Connection) -> None:
     for column in (*texts, cases.c.left_out):
         connection.execute(update(column.table).where(column != "").values({column: _LEFT_OUT}))
     connection.execute(delete(unread))
+    connection.execute(delete(lines).where(lines.c.kind == LineKind.ARROW))
     connection.execute(update(cases).values(summary=None, summary_stamp=None))
     connection.execute(update(regions).values(name=_numbered("Region ", regions.c.number)))
     for result_id in connection.scalars(select(results.c.id)).all():

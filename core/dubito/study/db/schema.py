@@ -307,6 +307,38 @@ frozen = Table(
     _required("is_covered", Boolean),
 )
 
+# Rulers and arrows.
+lines = Table(
+    "lines",
+    metadata,
+    _id(),
+    _required("image_id", ForeignKey("images.id", ondelete="CASCADE"), index=True),
+    _required("frame", Integer),
+    _required("kind", Text),
+    *(_required(name, Float) for name in ("start_x", "start_y", "end_x", "end_y")),
+    _required("note", Text),
+    _required("rater_id", ForeignKey("raters.id")),
+    _required("created_at", DateTime),
+    # One that is deleted gets its id back when that is undone.
+    sqlite_autoincrement=True,
+)
+
+angles = Table(
+    "angles",
+    metadata,
+    Column("image_id", ForeignKey("images.id", ondelete="CASCADE"), primary_key=True),
+    _required("degrees", Float),
+)
+
+alignments = Table(
+    "alignments",
+    metadata,
+    Column("case_id", ForeignKey("cases.id", ondelete="CASCADE"), primary_key=True),
+    # The greater id of the two.
+    Column("other_id", ForeignKey("cases.id", ondelete="CASCADE"), primary_key=True),
+    _required("offset", JSON),
+)
+
 suspicions = Table(
     "suspicions",
     metadata,

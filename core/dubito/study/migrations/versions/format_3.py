@@ -27,6 +27,7 @@ def upgrade() -> None:
     _keep_items_by_attempt()
     _restate_attempts()
     _give_drafts_slots()
+    _add_lines_and_placements()
     _give_slides_markers()
     _store_class_roles()
     # The unsigned scores that format 2 kept for the list have intervals that no audit gave.
@@ -200,6 +201,37 @@ def _restate_attempts() -> None:
             sa.text("UPDATE trials SET plan = :plan, passed = :a, stopped = :b WHERE id = :id"),
             {"plan": json.dumps(plan), "a": passed, "b": stopped, "id": row.id},
         )
+
+
+def _add_lines_and_placements() -> None:
+    def link(name: str, table: str, **options: Any) -> sa.Column[int]:
+        key = sa.ForeignKey(f"{table}.id", ondelete="CASCADE")
+        return sa.Column(name, sa.Integer(), key, nullable=False, **options)
+
+    ends = "start_x", "start_y", "end_x", "end_y"
+    op.create_table(
+        "lines",
+        sa.Column("id", sa.Integer(), primary_key=True),
+        link("image_id", "images", index=True),
+        sa.Column("frame", sa.Integer(), nullable=False),
+        sa.Column("kind", sa.Text(), nullable=False),
+        *(sa.Column(name, sa.Float(), nullable=False) for name in ends),
+        sa.Column("note", sa.Text(), nullable=False),
+        sa.Column("rater_id", sa.Integer(), sa.ForeignKey("raters.id"), nullable=False),
+        sa.Column("created_at", sa.DateTime(), nullable=False),
+        sqlite_autoincrement=True,
+    )
+    op.create_table(
+        "angles",
+        link("image_id", "images", primary_key=True),
+        sa.Column("degrees", sa.Float(), nullable=False),
+    )
+    op.create_table(
+        "alignments",
+        link("case_id", "cases", primary_key=True),
+        link("other_id", "cases", primary_key=True),
+        sa.Column("offset", sa.JSON(), nullable=False),
+    )
 
 
 def _give_drafts_slots() -> None:

@@ -1,0 +1,1 @@
+"""Measuring, pointing, turning and comparing. None of it changes a label or a score."""

@@ -1,0 +1,98 @@
+"""The angle of each image, and two slides that are looked at together."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from dubito.errors import UnreadableFileError
+from dubito.images.alignment import Alignment, Section, match_sections
+from dubito.images.tissue import find_tissue
+from dubito.service.session import Session
+from dubito.study.cases.slides import Slide
+from dubito.study.records import StoredImage
+
+
+def angle_of(session: Session, image: StoredImage) -> float:
+    return session.study.placements.angle(image.id)
+
+
+def keep_angle(session: Session, image: StoredImage, degrees: float) -> None:
+    session.study.placements.set_angle(image.id, degrees)
+
+
+def is_same_patient(slide: Slide, other: Slide) -> bool:
+    return bool(slide.patient) and slide.patient == other.patient
+
+
+def companions(slide: Slide, slides: Sequence[Slide]) -> list[Slide]:
+    """All the others: its patient's other markers, then its own marker's, and then the rest."""
+
+    def rank(other: Slide) -> int:
+        return int(other.marker == slide.marker) if is_same_patient(slide, other) else 2
+
+    return sorted((other for other in slides if other.id != slide.id), key=rank)
+
+
+def next_companion(
+    slide: Slide, slides: Sequence[Slide], earlier: tuple[Slide, Slide] | None
+) -> Slide | None:
+    """What to show beside a slide, given the pair that was last on screen.
+
+    It is another patient's only if a person has put that one there, as they would a control.
+    """
+    if earlier is not None and slide.id == earlier[1].id:
+        return earlier[0]
+    if earlier is not None and (slide.id == earlier[0].id or not is_same_patient(*earlier)):
+        return earlier[1]
+    own = [other for other in companions(slide, slides) if is_same_patient(slide, other)]
+    markers = [shown.marker for shown in (earlier or ())[::-1] if shown.marker != slide.marker]
+    alike = [other for marker in markers for other in own if other.marker == marker]
+    return next(iter(alike + own), None)
+
+
+def kept_alignment(session: Session, slide: Slide, other: Slide) -> Alignment | None:
+    """As a person has set it."""
+    kept = session.study.placements.alignment(slide.id, other.id)
+    return kept and at_true_scale(kept, slide, other)
+
+
+def keep_alignment(
+    session: Session, slide: Slide, other: Slide, alignment: Alignment | None
+) -> None:
+    session.study.placements.set_alignment(slide.id, other.id, alignment)
+
+
+def at_true_scale(alignment: Alignment, slide: Slide, other: Slide) -> Alignment:
+    """Only where a scale is missing does the zoom that a person chose stand."""
+    if slide.image.mpp_x and other.image.mpp_x:
+        return replace(alignment, pixel_ratio=_pixel_ratio(slide, other))
+    return alignment
+
+
+def centred(slide: Slide, other: Slide, degrees: float) -> Alignment:
+    """The middle of one on the middle of the other."""
+    here, there = (
+        (box.x + box.width / 2, box.y + box.height / 2) for box in (slide.bounds, other.bounds)
+    )
+    return Alignment(
+        here=here, there=there, degrees=degrees, pixel_ratio=_pixel_ratio(slide, other)
+    )
+
+
+def align_by_tissue(session: Session, slide: Slide, other: Slide) -> Alignment | None:
+    """None if no fit is clear. This reads both images, and any thread may call it."""
+
+    def section(of: Slide, pixel: float) -> Section:
+        tissue = find_tissue(session.study.images.get(of.image.file), of.frame)
+        return Section(tissue, of.bounds, (pixel, pixel * of.image.pixel_aspect))
+
+    try:
+        return match_sections(section(slide, 1), section(other, _pixel_ratio(slide, other)))
+    except UnreadableFileError:
+        return None  # The view of that slide says why.
+
+
+def _pixel_ratio(slide: Slide, other: Slide) -> float:
+    """Without both scales, they are shown at the sizes at which the model sees them."""
+    if slide.image.mpp_x and other.image.mpp_x:
+        return other.image.mpp_x / slide.image.mpp_x
+    return slide.image.downsample / other.image.downsample
