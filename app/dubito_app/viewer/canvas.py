@@ -36,8 +36,11 @@ class Drag(Enum):
     PAN = auto()
     WINDOW = auto()
     TURN = auto()
+    RULER = auto()
+    ARROW = auto()
 
 
+_LINES = Drag.RULER, Drag.ARROW
 _CURSORS = {Drag.PAN: Qt.CursorShape.OpenHandCursor, Drag.WINDOW: Qt.CursorShape.SizeAllCursor}
 
 
@@ -47,6 +50,10 @@ class Canvas(Scene):
     released = Signal()
     double_clicked = Signal()
     """These four are for the tool. A double click is followed by its own `pressed`."""
+    line_pressed, line_dragged = Signal(QPointF), Signal(QPointF)
+    line_released, line_double_clicked = Signal(), Signal()
+    """The same four, while the ruler or the arrow is in hand."""
+    tool_changed = Signal()
     window_dragged = Signal(QPointF)
     """By how many pixels of the widget."""
     field_chosen = Signal(QPointF)
@@ -60,7 +67,7 @@ class Canvas(Scene):
         super().__init__(images, colours)
         self.guide, self._spot, self.ring = (Guide(self.view) for _ in range(3))
         self.ring.hide()
-        self._tool, self._diameter = Drag.PAN, 0.0
+        self.tool, self._diameter = Drag.PAN, 0.0
         self._cursor = QCursor(Qt.CursorShape.CrossCursor)
         self._space_held = self._hovered = False
         self._dragging: tuple[Drag, Qt.MouseButton | Key] | None = None
@@ -68,8 +75,9 @@ class Canvas(Scene):
         self._update_cursor()
 
     def set_tool(self, tool: Drag, cursor: QCursor | None = None) -> None:
-        self._tool, self._cursor = tool, cursor or self._cursor
+        self.tool, self._cursor = tool, cursor or self._cursor
         self._update_cursor()
+        self.tool_changed.emit()
 
     def set_ring(self, diameter_level0: float, colour: str) -> None:
         self._diameter = diameter_level0
@@ -112,6 +120,10 @@ class Canvas(Scene):
     def mouseDoubleClickEvent(self, event: QMouseEvent) -> None:
         point, item = self.to_level0(event.position()), self.item
         is_in_image = item is not None and to_qt(item.image.bounds).contains(point)
+        if self._left_drag() in _LINES and event.button() == Qt.MouseButton.LeftButton:
+            self.mousePressEvent(event)
+            self.line_double_clicked.emit()
+            return
         if item and is_in_image and not to_qt(item.level0).contains(point):
             self.field_chosen.emit(point)
             return
@@ -159,6 +171,8 @@ class Canvas(Scene):
         self._dragging = drag, button
         if drag is Drag.TOOL:
             self.pressed.emit(self.to_level0(self._last_position), modifiers)
+        elif drag in _LINES:
+            self.line_pressed.emit(self.to_level0(self._last_position))
 
     def _move(self, position: QPointF, least_ring: float = 0) -> None:
         drag = self._dragging[0] if self._dragging else None
@@ -176,9 +190,12 @@ class Canvas(Scene):
             point = self.to_level0(position)
             if drag is Drag.TOOL:
                 self.dragged.emit(point)
+            elif drag in _LINES:
+                self.line_dragged.emit(point)
             self.ring.show_circle(max(self._diameter, least_ring / self.zoom))
             self.ring.setPos(point)
-            self.ring.setVisible(self._left_drag() is Drag.TOOL and self.item is not None)
+            is_tool = self._left_drag() in (Drag.TOOL, *_LINES)
+            self.ring.setVisible(is_tool and self.item is not None)
             self.pointed.emit(point)
 
     def _release(self, button: Qt.MouseButton | Key) -> None:
@@ -186,6 +203,8 @@ class Canvas(Scene):
             drag, self._dragging = self._dragging[0], None
             if drag is Drag.TOOL:
                 self.released.emit()
+            elif drag in _LINES:
+                self.line_released.emit()
 
     def _step(self, direction: QPointF, length: int) -> None:
         """The arrows move the tool, and the image once the tool is at the edge."""
@@ -214,7 +233,7 @@ class Canvas(Scene):
             self._press(BUTTON_KEY, event.modifiers())
 
     def _left_drag(self) -> Drag:
-        return Drag.PAN if self._space_held else self._tool
+        return Drag.PAN if self._space_held else self.tool
 
     def _update_cursor(self) -> None:
         self.viewport().setCursor(_CURSORS.get(self._left_drag(), self._cursor))

@@ -31,6 +31,14 @@ class Guide(QGraphicsPathItem):
             path.addEllipse(QPointF(), diameter / 2, diameter / 2)
         self._show(path)
 
+    def show_cross(self, side: float) -> None:
+        """With a gap in the middle, so that what it marks stays in sight."""
+        path = QPainterPath()
+        for arm in (QPointF(1, 0), QPointF(-1, 0), QPointF(0, 1), QPointF(0, -1)):
+            path.moveTo(arm * side / 5)
+            path.lineTo(arm * side / 2)
+        self._show(path)
+
     def show_line(self, points: Sequence[QPointF]) -> None:
         path = QPainterPath()
         path.addPolygon(QPolygonF(list(points)))

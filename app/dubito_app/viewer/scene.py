@@ -26,6 +26,7 @@ from dubito_app.viewer.instruments import (
     ScaleBar,
     microscope_mpp,
 )
+from dubito_app.viewer.line_layer import LineLayer
 from dubito_app.viewer.overlay import OverlayLayer
 from dubito_app.viewer.pyramid import PyramidLayer, to_qt
 from dubito_app.viewer.surroundings import SurroundingsLayer
@@ -43,6 +44,7 @@ _SQUARE_WITHIN = 0.005
 
 class Scene(pg.GraphicsView):
     view_changed = Signal()
+    item_leaving, item_shown = Signal(), Signal()
     turned = Signal()
     """The image on screen has been given another angle."""
     is_resizing = False
@@ -50,7 +52,7 @@ class Scene(pg.GraphicsView):
     def __init__(self, images: OpenImages, colours: Colours) -> None:
         self.item: Item | None = None
         self._fitted, self._is_following = True, False
-        self._aspect = 1.0
+        self.aspect = 1.0
         """A pixel's height over its width."""
         super().__init__(background=COLOURS["canvas"])
         self.setAccessibleName("Image")
@@ -75,10 +77,12 @@ class Scene(pg.GraphicsView):
         self.setCentralItem(self.view)
         for layer in (self.pyramid, self.surroundings, self.overlay, self._shade, self._frame):
             self.view.addItem(layer, ignoreBounds=True)
+        self.lines = LineLayer(self.to_widget)
+        self.addItem(self.lines)
         self.scale_bar = ScaleBar(self)
         self.compass = Compass(self)
         self.compass.clicked.connect(self.set_upright)
-        self.legend, self.mark = Caption(self), Caption(self)
+        self.legend, self.mark, self.title = (Caption(self) for _ in range(3))
         self.mark.say({"SYNTHETIC IMAGE": None})
         self.mark.move(_MARGIN, _MARGIN)
         self.overview = OverviewMap(self, self.pictures, self._pixels)
@@ -110,6 +114,7 @@ class Scene(pg.GraphicsView):
         return self.pyramid.drawn and all(self.pictures.cached(tile) for tile in in_view)
 
     def show_item(self, item: Item | None, keep_view: bool = False) -> None:
+        self.item_leaving.emit()
         self.item = item
         for layer in (self.pyramid, *self._layers):
             layer.show_item(item)
@@ -119,15 +124,17 @@ class Scene(pg.GraphicsView):
         self.mark.setVisible(item is not None and self.is_synthetic(item.image))
         if item is None:
             self.compass.hide()
+            self.item_shown.emit()
             return
         self.pictures.failures.pop(item.image.file, None)
         self._follow_aspect()
-        self.overview.show_item(item, self._aspect)
+        self.overview.show_item(item, self.aspect)
         self._frame.setRect(to_qt(item.crop or item.level0))
         if not keep_view:
             self._set_angle(self.angle_for(item.image))
             self.fit()
         self._view_changed()
+        self.item_shown.emit()
 
     def set_styles(self, styles: OverlayStyles) -> None:
         self._styles = styles = self.widened(styles)
@@ -145,9 +152,17 @@ class Scene(pg.GraphicsView):
         """The legend, which shows with the wide outlines of a presentation, and in figures."""
         self.legend.say(dict(colours), heatmap)
         self.legend.setVisible(self.line_width > 1 and bool(colours or heatmap))
-        self._place_legend()
+        self._place_captions()
 
-    def _place_legend(self) -> None:
+    def entitle(self, lines: Sequence[str]) -> None:
+        """Words in the top left corner, which tell this image from one beside it."""
+        self.title.say(dict.fromkeys(lines))
+        self.title.setVisible(bool(lines))
+        self._place_captions()
+
+    def _place_captions(self) -> None:
+        below_mark = 0 if self.mark.isHidden() else self.mark.height() + _MARGIN // 2
+        self.title.move(_MARGIN, _MARGIN + below_mark)
         self.legend.move(
             self.rect().bottomRight() - self.legend.rect().bottomRight() - QPoint(_MARGIN, _MARGIN)
         )
@@ -232,7 +247,7 @@ class Scene(pg.GraphicsView):
         self.turn_to(0)
 
     def take_pose(self, pose: Pose) -> None:
-        view = QRectF(0, 0, max(1, self.width()), max(1, self.height()) / self._aspect)
+        view = QRectF(0, 0, max(1, self.width()), max(1, self.height()) / self.aspect)
         view.setSize(view.size() / pose.zoom)
         view.moveCenter(pose.centre)
         before, self._fitted = self.angle, False
@@ -274,7 +289,7 @@ class Scene(pg.GraphicsView):
     def _along_image(self, on_screen: QPointF) -> QPointF:
         """A step across the screen, as a step of the same length along the image's axes."""
         step = QTransform().rotate(-self.angle).map(on_screen)
-        return QPointF(step.x(), step.y() / self._aspect)
+        return QPointF(step.x(), step.y() / self.aspect)
 
     def _follow_aspect(self) -> None:
         """That of an image with no scale is known only once its file is open."""
@@ -286,8 +301,8 @@ class Scene(pg.GraphicsView):
             aspect = image.mpp_y / image.mpp_x
         aspect = min(max(aspect, 1 / _MAX_ASPECT), _MAX_ASPECT)
         aspect = 1 if abs(aspect - 1) < _SQUARE_WITHIN else aspect
-        if aspect != self._aspect:
-            self._aspect = aspect
+        if aspect != self.aspect:
+            self.aspect = aspect
             self.view.setAspectLocked(True, 1 / aspect)
             self.overview.show_item(self.item, aspect)
             if self._fitted:
@@ -313,18 +328,18 @@ class Scene(pg.GraphicsView):
 
     def _as_turned(self, level0: QRectF) -> QRectF:
         """The room that it takes on the screen, in widths of a level-0 pixel."""
-        return QTransform().rotate(self.angle).scale(1, self._aspect).mapRect(level0)
+        return QTransform().rotate(self.angle).scale(1, self.aspect).mapRect(level0)
 
     def _around(self, rect: QRectF, margin: float) -> QRectF:
         width, height, room = max(1, self.width()), max(1, self.height()), self._as_turned(rect)
         scale = margin * max(room.width() / width, room.height() / height)
-        view = QRectF(0, 0, width * scale, height * scale / self._aspect)
+        view = QRectF(0, 0, width * scale, height * scale / self.aspect)
         view.moveCenter(rect.center())
         return view
 
     def _screen_zoom(self, view: QRectF) -> float:
         across = max(1, self.width()) * self.devicePixelRatioF() / view.width()
-        return across * max(1, self._aspect)
+        return across * max(1, self.aspect)
 
     def _tiles_in_view(self, layer: PyramidLayer, item: Item) -> list[Tile]:
         view = self.view
@@ -351,8 +366,9 @@ class Scene(pg.GraphicsView):
         self.compass.move(self.scale_bar.geometry().topRight() + QPoint(_MARGIN // 2, 0))
         self.overview.show_view(self.view.outline())
         self.overview.move(self.width() - self.overview.width() - _MARGIN, _MARGIN)
-        self._place_legend()
+        self._place_captions()
         self._shade_around_field()
+        self.lines.update()
         self.view_changed.emit()
 
     def _shade_around_field(self) -> None:

@@ -21,6 +21,9 @@ from dubito_app.window.files.file_actions import FileActions
 from dubito_app.window.preferences import Preferences
 from dubito_app.window.presentation.figure import ask_to_save_figure
 from dubito_app.window.training.loop_bridge import LoopBridge
+from dubito_app.window.viewing.angles import AngleKeeper
+from dubito_app.window.viewing.line_list import LineList
+from dubito_app.window.viewing.line_tool import LineTool
 from dubito_app.window.widgets.channel_panel import ChannelPanel, Measuring
 from dubito_app.window.widgets.displays import Displays
 from dubito_app.window.widgets.guidance import Advice
@@ -58,7 +61,10 @@ class StudyView(QMainWindow):
         self.setCentralWidget(image_area)
         self.displays = Displays(self, open_images(session), preferences.displays)
         self.channel_panel = ChannelPanel(session, actions, self._cell_at)
-        self.image_panel = ImagePanel(self.displays, actions, self.channel_panel)
+        self._angles = AngleKeeper(session, self.canvas)
+        self.lines = LineTool(session, self.canvas, actions, preferences, self._undo_depth)
+        self.line_list = LineList(self.lines, actions)
+        self.image_panel = ImagePanel(self.displays, actions, self.line_list, self.channel_panel)
         self.file_actions = file_actions(
             self, session, preferences, lambda: self.canvas.item.image if self.canvas.item else None
         )
@@ -88,13 +94,17 @@ class StudyView(QMainWindow):
             self.file_actions.add(images, table)
 
     def notify(self, text: str, urgent: bool = False) -> None:
-        self._notice = Advice(text, urgent=urgent)
+        self._advise_briefly(Advice(text, urgent=urgent))
+
+    def _advise_briefly(self, advice: Advice) -> None:
+        self._notice = advice
         self._notice_timer.start()
         self._refresh()
 
     def shut_down(self) -> None:
         if not self._is_presenting:
             self._preferences.remember_layout(self._actions.kind, self.panels.state())
+        self._angles.save()
         self.loop_bridge.stop()
         self.file_actions.jobs.cancel()
         for timer in self.findChildren(QTimer):
@@ -111,9 +121,16 @@ class StudyView(QMainWindow):
     def _show_image(self, image_id: int) -> None:
         raise NotImplementedError
 
+    def _undo_depth(self) -> int:
+        """How many steps the view's own Undo could take back. Rulers take turns with those."""
+        raise NotImplementedError
+
     def _cell_at(self, level0: QPointF) -> Measuring | None:
         """The work that measures the cell at a point, in a view that has cells."""
         return None
+
+    def _save_figure(self) -> None:
+        ask_to_save_figure(self.image_area.canvases, self.notify)
 
     def _follow_channels(self) -> None:
         self.channel_panel.follow(self.canvas.item.image if self.canvas.item else None)
@@ -148,6 +165,8 @@ class StudyView(QMainWindow):
         self.displays.probed.connect(self.image_area.show_value)
         self.displays.changed.connect(self.canvas.redisplay)
         self.canvas.pointed.connect(self.channel_panel.point_at)
+        self.lines.advised.connect(self._advise_briefly)
+        self.lines.used.connect(self._refresh)
         self.channel_panel.announced.connect(self.notify)
         self.channel_panel.changed.connect(self._refresh)
         self.displays.image_changed.connect(self._follow_channels)
@@ -161,9 +180,8 @@ class StudyView(QMainWindow):
         if self._is_presenting or demo_in(self.session.folder):
             file_actions.added_one.connect(self._clear_notice)
             file_actions.added_one.connect(self._show_image)
-        figure = partial(ask_to_save_figure, self.canvas, self.notify)
         self._actions.bind(
-            {"panels": panels.toggle_all, "reset_panels": panels.reset, "figure": figure}
+            {"panels": panels.toggle_all, "reset_panels": panels.reset, "figure": self._save_figure}
         )
         if self.session.writable:
             self._keep_backups()

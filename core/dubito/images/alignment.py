@@ -37,7 +37,8 @@ class Alignment:
 
     @classmethod
     def from_stored(cls, stored: dict[str, Any]) -> "Alignment":
-        return cls(**stored | {end: tuple(stored[end]) for end in ("here", "there")})
+        ends: dict[str, Any] = {end: tuple(stored[end]) for end in ("here", "there")}
+        return cls(**stored | ends)
 
     def reversed(self) -> "Alignment":
         return Alignment(

@@ -52,6 +52,7 @@ class Actions:
         self._usual_keys = {spec.id: spec.keys for spec in SPECS}
         self._actions: dict[str, QAction] = {}
         self._handlers: dict[str, Callable[[], object]] = {}
+        self._first: dict[str, tuple[Callable[[], bool], Callable[[], object]]] = {}
         self._menus: dict[str, QMenu] = {}
         menus = self._menus
         tools = QActionGroup(window)
@@ -65,7 +66,7 @@ class Actions:
             action.setCheckable(spec.checkable)
             action.setEnabled(False)
             action.setIconText(spec.short or spec.title)
-            action.triggered.connect(lambda _=False, name=spec.id: self._handlers[name]())
+            action.triggered.connect(lambda _=False, name=spec.id: self._run(name))
             menus[spec.menu].addAction(action)
             if spec.id in (*PAINTING_TOOLS, *OBJECT_TOOLS, *CASE_TOOLS, *VIEWING_TOOLS):
                 tools.addAction(action)
@@ -137,16 +138,30 @@ class Actions:
         for name in handlers:
             self._actions[name].setEnabled(True)
 
+    def put_first(
+        self, name: str, applies: Callable[[], bool], handler: Callable[[], object]
+    ) -> None:
+        """Whenever it applies, the action does this in place of what is bound to it."""
+        self._first[name] = applies, handler
+
     def enable(self, **conditions: bool) -> None:
         for name, condition in conditions.items():
-            self._actions[name].setEnabled(condition and name in self._handlers)
+            is_usable = condition and name in self._handlers
+            self._actions[name].setEnabled(is_usable or self._is_taken(name))
 
     def unbind_all(self) -> None:
         self._handlers.clear()
+        self._first.clear()
         self.show_for(Settings())
         for action in self._actions.values():
             action.setChecked(False)
             action.setEnabled(False)
+
+    def _is_taken(self, name: str) -> bool:
+        return name in self._first and self._first[name][0]()
+
+    def _run(self, name: str) -> None:
+        (self._first[name][1] if self._is_taken(name) else self._handlers[name])()
 
     def _set_keys(self) -> None:
         own = self._preferences.keys(self.kind)

@@ -93,11 +93,19 @@ SPECS = (
          starts_group=True),
     Spec("window", "Tools", "Window and level", ("L",), "contrast-circle",
          "Drag sideways for contrast, and up or down for brightness.", checkable=True),
+    Spec("ruler", "Tools", "Ruler", ("Shift+L",), "ruler", "Drag to measure a distance.",
+         checkable=True, starts_group=True),
+    Spec("arrow", "Tools", "Arrow with a note", ("Shift+P",), "arrow-top-right",
+         "Drag towards what you want to point at.", checkable=True),
     Spec("smaller", "Tools", "Smaller brush", ("[",), repeats=True, starts_group=True),
     Spec("larger", "Tools", "Larger brush", ("]",), repeats=True),
     Spec("spare", "Tools", "Spare other classes", ("Shift+B",), "layers-outline",
          "No tool paints over, or erases, what shows as another class.", checkable=True),
     Spec("cancel", "Edit", "Drop the unfinished shape", ("Esc",)),
+    Spec("next_line", "Edit", "Go to the next ruler or arrow", ("Shift+V",), starts_group=True),
+    Spec("edit_note", "Edit", "Change the arrow’s note…", short="Note…"),
+    Spec("delete_line", "Edit", "Delete the ruler or arrow", ("Del", "Ctrl+Backspace"),
+         short="Delete"),
     Spec("rest_background", "Edit", "Mark the rest as background", ("G",), "texture-box",
          "Everything that you have not painted becomes background.", starts_group=True),
     Spec("newer", "Edit", "Use the current model’s prediction", ("N",), "refresh",
@@ -189,6 +197,15 @@ SPECS = (
     Spec("turn_left", "View", "Turn left by 90°", ("Ctrl+Left",), "rotate-left",
          "For any angle, hold Shift and roll the wheel."),
     Spec("upright", "View", "Set the image upright", ("Ctrl+Up",)),
+    Spec("side_by_side", "View", "Two slides side by side", ("F6",), "view-split-vertical",
+         "Another of the patient’s markers, moving with this slide.", checkable=True,
+         starts_group=True),
+    Spec("link", "View", "Move the two slides together", ("F7",), "link-variant",
+         "Unlink them, move or turn one until they match, and link them again.", "Link",
+         checkable=True),
+    Spec("swap", "View", "Score the slide on the right", ("F8",), "swap-horizontal",
+         "The two change places.", "Swap"),
+    Spec("align", "View", "Forget your alignment of the two slides"),
     Spec("previous_frame", "View", "Previous frame", (",",), repeats=True, starts_group=True),
     Spec("next_frame", "View", "Next frame", (".",), repeats=True),
     Spec("label_queue", "View", "Label queue", ("Ctrl+1",), starts_group=True),
@@ -250,7 +267,8 @@ SPEC_OF = {spec.id: spec for spec in SPECS}
 PAINTING_TOOLS = "brush", "eraser", "polygon", "wand", "fill", "click"
 OBJECT_TOOLS = "reclassify", "delete", "split", "merge"
 CASE_TOOLS = "correct", "ignore", "include", "exclude", "hotspot"
-VIEWING_TOOLS = "pan", "window"
+LINE_TOOLS = "ruler", "arrow"
+VIEWING_TOOLS = "pan", "window", *LINE_TOOLS
 _ONLY_FOR_MASKS = {
     *(*PAINTING_TOOLS, *OBJECT_TOOLS, "spare", "cancel", "doubt"),
     *("smaller", "larger", "rest_background", "newer"),
@@ -264,6 +282,7 @@ _ONLY_FOR_IMAGES = {
 
 
 _ONLY_FOR_CASES = {
+    *("side_by_side", "link", "swap", "align"),
     *(spec.id for spec in SPECS if spec.menu == "Case"),
     *(*CASE_TOOLS, "import_regions", "view_dab", "view_haematoxylin", "by_grade"),
 }
@@ -276,6 +295,7 @@ _NOT_FOR_CASES = {
 
 
 NAMING = {
+    *("arrow", "edit_note"),
     *(spec.id for spec in SPECS if spec.menu == "Study" and spec.id not in ("close", "quit")),
     *("history", "agreement", "save_model", "report", "network", "costs", "doctor"),
     *("sign", "refer", "results", "case_report"),

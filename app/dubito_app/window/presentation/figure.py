@@ -1,11 +1,12 @@
 """Saving what is in view as a picture, with its legend and scale bar."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from itertools import count
 from pathlib import Path
 
-from PySide6.QtGui import QImage
+from PySide6.QtCore import Qt
+from PySide6.QtGui import QImage, QPainter
 from PySide6.QtWidgets import QWidget
 
 from dubito_app import user_folders
@@ -14,6 +15,7 @@ from dubito_app.viewer.canvas import Canvas
 from dubito_app.window.widgets import dialogs
 
 _FINENESS = 2
+_GAP = 8
 
 
 def figure_of(canvas: Canvas) -> QImage:
@@ -26,20 +28,32 @@ def figure_of(canvas: Canvas) -> QImage:
     }
     before = {part: part.isVisible() for part in wanted}
     canvas.ring.hide()
+    selected_id, canvas.lines.selected_id = canvas.lines.selected_id, None
     canvas.scale_bar.shows_power = False  # It would be wrong at any other size.
     for part, is_shown in wanted.items():
         part.setVisible(is_shown)
     # A graphics view has another `render`, which leaves out what floats over it.
     QWidget.render(canvas, picture)
-    canvas.scale_bar.shows_power = True
+    canvas.scale_bar.shows_power, canvas.lines.selected_id = True, selected_id
     for part, was_shown in before.items():
         part.setVisible(was_shown)
     return picture
 
 
-def ask_to_save_figure(canvas: Canvas, notify: Callable[[str], None]) -> None:
+def _in_a_row(pictures: Sequence[QImage]) -> QImage:
+    width = sum(picture.width() + _GAP for picture in pictures) - _GAP
+    row, left = QImage(width, pictures[0].height(), QImage.Format.Format_RGB32), 0
+    row.fill(Qt.GlobalColor.white)
+    with QPainter(row) as painter:
+        for picture in pictures:
+            painter.drawImage(picture.rect().translated(left, 0), picture)
+            left += picture.width() + _GAP
+    return row
+
+
+def ask_to_save_figure(canvases: Sequence[Canvas], notify: Callable[[str], None]) -> None:
     """A dialog would show the audience the presenter's folders, so then it has a usual place."""
-    picture, folder = figure_of(canvas), user_folders.studies() / "Figures"
+    picture, folder = _in_a_row(list(map(figure_of, canvases))), user_folders.studies() / "Figures"
     usual = next(path for k in count(1) if not (path := folder / f"Figure {k}.png").exists())
 
     def save(path: Path) -> None:
@@ -52,4 +66,4 @@ def ask_to_save_figure(canvas: Canvas, notify: Callable[[str], None]) -> None:
     if PRIVACY_MODE.is_on:
         save(usual)
     else:
-        dialogs.choose_new_file(canvas, "Save the view as a figure", usual, save)
+        dialogs.choose_new_file(canvases[0], "Save the view as a figure", usual, save)

@@ -13,12 +13,12 @@ from dubito.service.session import Session
 from dubito_app import theme
 from dubito_app.viewer.marks import MarksLayer
 from dubito_app.window.actions.actions import Actions
-from dubito_app.window.actions.table import CASE_TOOLS
+from dubito_app.window.actions.table import CASE_TOOLS, LINE_TOOLS
 from dubito_app.window.widgets.image_area import ImageArea, place
 
 _TOOLBAR = (
     *("undo", "redo", None, "doubt", "hide", "by_grade", None),
-    *("view_dab", "view_haematoxylin", None, "fit", None, "case_report"),
+    *("view_dab", "view_haematoxylin", None, "fit", "side_by_side", None, "case_report"),
 )
 
 
@@ -28,7 +28,7 @@ class SlideImageArea(ImageArea):
         for name in ("view_dab", "view_haematoxylin", "doubt"):
             button = self.toolbar.widgetForAction(actions[name])
             button.setProperty("toolButtonStyle", Qt.ToolButtonStyle.ToolButtonTextBesideIcon)
-        self._add_tools((*CASE_TOOLS, None, "pan"))
+        self._add_tools((*CASE_TOOLS, None, "pan", *LINE_TOOLS))
         self.confidence.hide()
         self.marks = MarksLayer(self.canvas)
         self.canvas.add_layer(self.marks)

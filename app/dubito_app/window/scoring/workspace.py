@@ -7,6 +7,7 @@ from PySide6.QtWidgets import QAbstractSpinBox, QLineEdit, QTabWidget
 
 from dubito.quantify.nuclei import Verdict
 from dubito.quantify.protocol import ScoreKind, Thresholds
+from dubito.quantify.scored_slide import ScoredSlide
 from dubito.quantify.stains import Stain, StainView
 from dubito.reports.overlays import HOTSPOT
 from dubito.service.cases.protocol import are_roles_stated
@@ -25,6 +26,7 @@ from dubito_app.window.scoring.case_list import CaseList
 from dubito_app.window.scoring.image_area import SlideImageArea
 from dubito_app.window.scoring.protocol_dialog import ProtocolDialog
 from dubito_app.window.scoring.score_panel import ScorePanel
+from dubito_app.window.scoring.side_by_side import SideBySide
 from dubito_app.window.scoring.sign_off_actions import SignOffActions
 from dubito_app.window.scoring.slide_controller import SlideController
 from dubito_app.window.scoring.stain_panel import StainPanel
@@ -56,6 +58,9 @@ class CaseWorkspace(StudyView):
         self.worklist = WorklistController(session, controller, self.loop_bridge)
         self.tools = SlideTools(controller, self.canvas, actions)
         self.review = UncertainNucleusReview(controller, self.canvas)
+        self.side_by_side = SideBySide(
+            session, controller, self.worklist, self.image_area, actions, self._stain_view
+        )
         self.sign_off = SignOffActions(self, session, controller, self.file_actions.jobs)
         self.list = CaseList(self.worklist, actions, self._kind is ScoreKind.STAINED)
         self.list_actions = WorklistActions(session, controller, self.worklist, self.list, actions)
@@ -104,6 +109,9 @@ class CaseWorkspace(StudyView):
     def _show_image(self, image_id: int) -> None:
         self.controller.open(next(c.id for c in all_slides(self.session) if c.image.id == image_id))
 
+    def _undo_depth(self) -> int:
+        return self.controller.editor.undo_depth + len(self.tools.path)
+
     def _cell_at(self, level0: QPointF) -> Measuring | None:
         item, scored = self.current.item, self.current.scored
         if item is None or scored is None:
@@ -115,7 +123,10 @@ class CaseWorkspace(StudyView):
     def _connect(self) -> None:
         controller, worklist = self.controller, self.worklist
         controller.opened.connect(self._opened)
+        controller.opened.connect(self.side_by_side.follow)
         controller.changed.connect(self._show_scored)
+        self.side_by_side.wanted.connect(self._open_slide)
+        self.side_by_side.refused.connect(partial(self.notify, urgent=True))
         self.loop_bridge.rolled_back.connect(controller.reload)
         self.loop_bridge.rolled_back.connect(worklist.reload)
         controller.regraded.connect(self._regraded)
@@ -199,9 +210,12 @@ class CaseWorkspace(StudyView):
         return is_typing
 
     def _open(self, entry: WorklistEntry) -> None:
+        self._open_slide(entry.slide.id)
+
+    def _open_slide(self, slide_id: int) -> None:
         self.require_saved()
-        if entry.slide.id != self.current.slide_id:
-            self.controller.open(entry.slide.id)
+        if slide_id != self.current.slide_id:
+            self.controller.open(slide_id)
             self.worklist.reload()
         self.canvas.setFocus()
 
@@ -236,10 +250,14 @@ class CaseWorkspace(StudyView):
         self.scores.show_legend(legend)
         spot = {"Hotspot": HOTSPOT} if scored and scored.score.circle else {}
         self.canvas.explain({} if self._actions["hide"].isChecked() else legend | spot, None)
+        self.canvas.recolour(self._stain_view(scored))
+        self.side_by_side.redraw()
+        self._refresh()
+
+    def _stain_view(self, scored: ScoredSlide | None) -> StainView | None:
         stains = scored.score.basis.stains if scored else None
         chosen = [stain for name, stain in _VIEWS.items() if self._actions[name].isChecked()]
-        self.canvas.recolour(StainView(stains, chosen[0]) if stains and chosen else None)
-        self._refresh()
+        return StainView(stains, chosen[0]) if stains and chosen else None
 
     def _switch_view(self, chosen: str) -> None:
         for name in _VIEWS.keys() - {chosen}:

@@ -4,12 +4,13 @@ from collections.abc import Callable, Sequence
 from functools import partial
 
 from PySide6.QtCore import QPointF, QSignalBlocker, QSize, Qt, Signal
-from PySide6.QtWidgets import QBoxLayout, QMenu, QToolBar, QToolButton, QWidget
+from PySide6.QtWidgets import QBoxLayout, QMenu, QSizePolicy, QToolBar, QToolButton, QWidget
 
 from dubito.service import images
 from dubito.service.cases.current_slide import Slide
 from dubito.service.classes import class_colours
 from dubito.service.session import Session
+from dubito.service.viewing.placements import angle_of
 from dubito.study.records import Item, ItemScore
 from dubito_app import theme
 from dubito_app.privacy_mode import PRIVACY_MODE
@@ -20,12 +21,13 @@ from dubito_app.window.presentation.private_canvas import PrivateCanvas
 from dubito_app.window.widgets.confidence_line import ConfidenceLine
 from dubito_app.window.widgets.guidance import Banner
 
-DRAGS = {"pan": Drag.PAN, "window": Drag.WINDOW}
+DRAGS = {"pan": Drag.PAN, "window": Drag.WINDOW, "ruler": Drag.RULER, "arrow": Drag.ARROW}
 
 
 def canvas_for(session: Session) -> Canvas:
     canvas = PrivateCanvas(images.open_images(session), class_colours(session))
     canvas.is_synthetic = partial(images.is_synthetic, session)
+    canvas.angle_for = partial(angle_of, session)
     canvas.line_width = 2 if PRIVACY_MODE.is_on else 1
     return canvas
 
@@ -57,11 +59,13 @@ class ImageArea(QWidget):
         self.describe: Callable[[QPointF], list[str]] = lambda level0: [place(level0)]
         buttons = self._answer_row(other_answer)
         buttons.setStretchFactor(self.title, 1)
-        self._middle = theme.row(self.canvas, spacing=0)
+        self._canvases = [self.canvas]
+        self._above, self._middle = theme.column(), theme.row(self.canvas, spacing=2)
         self.setLayout(
             theme.column(
                 self.toolbar,
                 self.banner,
+                self._above,
                 self._middle,
                 self._frame_row,
                 self.confidence,
@@ -85,6 +89,20 @@ class ImageArea(QWidget):
                 "zoom_out": partial(self.canvas.zoom_by, 1 / 1.4),
             }
         )
+
+    @property
+    def canvases(self) -> list[Canvas]:
+        """Those on screen, from the left."""
+        return [canvas for canvas in self._canvases if not canvas.isHidden()]
+
+    def add_beside(self, canvas: Canvas, bar: QWidget) -> None:
+        """A second image as large as the first, and a row of controls above both."""
+        self._canvases.append(canvas)
+        self._middle.addWidget(canvas)
+        self._above.addWidget(bar)
+        for each in self._canvases:
+            each.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Expanding)
+            self._middle.setStretchFactor(each, 1)
 
     def show_caption(self, shown: Item | Slide | None, score: ItemScore | None = None) -> None:
         self.title.setText(PRIVACY_MODE.name(shown) if shown else "")

@@ -93,7 +93,7 @@ class _StainRow(QWidget):
 
 
 class ImagePanel(QWidget):
-    def __init__(self, displays: Displays, actions: Actions, channels: QWidget) -> None:
+    def __init__(self, displays: Displays, actions: Actions, *first: QWidget) -> None:
         super().__init__()
         self._displays = displays
         self.facts = theme.label(wrap=True)
@@ -116,7 +116,7 @@ class ImagePanel(QWidget):
         set_scale = theme.text_button(actions["scale"])
         self.setLayout(
             theme.column(
-                channels,
+                *first,
                 *(theme.label("IMAGE", "heading"), self.facts),
                 *(theme.label("SCALE", "heading"), self.scale, theme.row(set_scale, None)),
                 *(

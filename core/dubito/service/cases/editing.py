@@ -56,6 +56,10 @@ class SlideEditor:
         return self.current.is_editable and bool(self._done[self.current.slide_id])
 
     @property
+    def undo_depth(self) -> int:
+        return len(self._done[self.current.slide_id])
+
+    @property
     def can_redo(self) -> bool:
         return self.current.is_editable and bool(self._undone[self.current.slide_id])
 

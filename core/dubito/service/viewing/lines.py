@@ -16,8 +16,11 @@ __all__ = ["LineAnnotation", "LineEditor", "LineKind", "lines_on"]
 def lines_on(session: Session, item: Item) -> list[LineAnnotation]:
     """Of its whole frame. A blind answer sees no arrow, whose note could give the answer away."""
     lines = session.study.lines.on(item.image.id, item.frame)
-    is_blind = item.is_second_opinion or item.check is not None
-    return [line for line in lines if not (is_blind and line.kind is LineKind.ARROW)]
+    return [line for line in lines if line.kind is LineKind.RULER or not _is_blind(item)]
+
+
+def _is_blind(item: Item) -> bool:
+    return item.is_second_opinion or item.check is not None
 
 
 class _Step(NamedTuple):
@@ -40,9 +43,13 @@ class LineEditor:
         self._histories = defaultdict(lambda: ([], []))
         self._done, self._undone = self._histories[None]
 
+    @property
+    def shows_arrows(self) -> bool:
+        return self.item is not None and not _is_blind(self.item)
+
     def open(self, item: Item | None) -> None:
         self.item, self.lines = item, lines_on(self._session, item) if item else []
-        self._done, self._undone = self._histories[item and (item.id, item.level0)]
+        self._done, self._undone = self._histories[(item.id, item.level0) if item else None]
 
     def can_undo(self, out_of_turn: bool = False) -> bool:
         return bool(self._done) and (out_of_turn or self._depth() <= self._done[-1].depth)

@@ -39,6 +39,8 @@ def next_companion(
 
     It is another patient's only if a person has put that one there, as they would a control.
     """
+    if earlier is not None and not {s.id for s in earlier} <= {s.id for s in slides}:
+        earlier = None  # One of them has left the study.
     if earlier is not None and slide.id == earlier[1].id:
         return earlier[0]
     if earlier is not None and (slide.id == earlier[0].id or not is_same_patient(*earlier)):
@@ -68,14 +70,12 @@ def at_true_scale(alignment: Alignment, slide: Slide, other: Slide) -> Alignment
     return alignment
 
 
-def centred(slide: Slide, other: Slide, degrees: float) -> Alignment:
+def centred(slide: Slide, other: Slide) -> Alignment:
     """The middle of one on the middle of the other."""
     here, there = (
         (box.x + box.width / 2, box.y + box.height / 2) for box in (slide.bounds, other.bounds)
     )
-    return Alignment(
-        here=here, there=there, degrees=degrees, pixel_ratio=_pixel_ratio(slide, other)
-    )
+    return Alignment(here=here, there=there, degrees=0, pixel_ratio=_pixel_ratio(slide, other))
 
 
 def align_by_tissue(session: Session, slide: Slide, other: Slide) -> Alignment | None:

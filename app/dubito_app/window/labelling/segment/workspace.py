@@ -119,6 +119,9 @@ class MaskWorkspace(Workspace):
                 }
             )
 
+    def _undo_depth(self) -> int:
+        return (self.editor.draft.applied if self.editor.draft else 0) + self.toolbox.is_drawing
+
     def _cell_at(self, level0: QPointF) -> Measuring | None:
         item, draft = self.editor.item, self.editor.draft
         x, y = self.editor.to_label((level0.x(), level0.y()))

@@ -25,7 +25,7 @@ from dubito_app.window.widgets import dialogs
 from dubito_app.window.widgets.guidance import Advice
 from dubito_app.window.widgets.image_area import DRAGS, ImageArea
 
-_TOOLS = "pan", "window", None, "hide", "fit", None, "blind", "history"
+_TOOLS = "pan", "window", "ruler", "arrow", None, "hide", "fit", None, "blind", "history"
 
 
 class WholeImageWorkspace(Workspace):
@@ -104,6 +104,9 @@ class WholeImageWorkspace(Workspace):
                 **{place.value: partial(editor.toggle_location, place) for place in Location},
             }
         )
+
+    def _undo_depth(self) -> int:
+        return self.editor.opened.draft.applied if self.editor.opened else 0
 
     def _next_step(self) -> Advice:
         return guidance.next_step(self.session, self.editor, self.loop_bridge)
