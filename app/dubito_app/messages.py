@@ -33,6 +33,7 @@ _WITHHELD = (
     "Predictions left out, since their items are spot checks: {}. Finish the checks, and "
     "export again."
 )
+_LEFT_OUT = "H&E and control slides, which are not scored: {}."
 _SITES = "Sites in the table: {}."
 _MOVED = "Items moved to train, so that no patient is in two splits: {}."
 CHANNEL_CHANGED = "Cases that are not signed are counted afresh. Labels and signed cases stay."
@@ -52,10 +53,21 @@ def added(report: "AddReport") -> str:
         (report.common_copies, _COMMON),
         (report.relinked, "Found {} again that had moved."),
         (report.uncalibrated_slides, "Slides that state no scale: {}. Set it before you label."),
+        (report.assigned, "Slides that were given a patient or a marker: {}."),
+        (report.left_out, _LEFT_OUT),
         (len(report.sites), _SITES),
         (report.dealt_afresh, _DEALT),
         (report.moved_to_train, _MOVED),
         (report.none_held_out, "So far, no patient or image is held out to measure the model."),
+    )
+
+
+def assigned(report: "AddReport") -> str:
+    return _sentences(
+        f"Changed the patient or marker of {counted(report.assigned, 'slide')}.",
+        (report.left_out, _LEFT_OUT),
+        (report.dealt_afresh, _DEALT),
+        (report.moved_to_train, _MOVED),
     )
 
 

@@ -1,4 +1,5 @@
 from .api import add_images as add_images
+from .api import assign_slides as assign_slides
 from .api import choose_channel as choose_channel
 from .api import create_study as create_study
 from .api import evaluate as evaluate

@@ -21,6 +21,7 @@ from dubito.exchange.options import (
 from dubito.learning.model_io.model_files import find_model
 from dubito.prediction.arguments import AnyPath, as_path, require_type
 from dubito.service import channels, create, evaluation, images, prediction, queues, training
+from dubito.service.cases import assigning
 from dubito.service.cases.worklist import list_cases
 from dubito.service.exchange import exports, imports
 from dubito.service.session import Session
@@ -139,6 +140,8 @@ def add_images(
     *,
     patients: AnyPath | None = None,
     split: str | None = None,
+    pattern: str | Sequence[str] = (),
+    marker: str | None = None,
 ) -> "AddReport":
     """Add image files and folders. The files stay where they are, and are never written to.
 
@@ -148,8 +151,13 @@ def add_images(
     paths : path or sequence of paths
     patients : path, optional
         A table with the columns ``file`` and ``patient``, which keeps each patient in one split.
+        In a study of IHC it may also have the column ``marker``.
     split : {"train", "tune", "audit"}, optional
         Put all the images in this split. By default each patient's split is drawn.
+    pattern : str or sequence of str, optional
+        How the files' names give patients and markers, as in `assign_slides`.
+    marker : str, optional
+        The marker of all these files, such as ``"Ki-67"``.
 
     Returns
     -------
@@ -160,10 +168,58 @@ def add_images(
     """
     _require_open(study)
     table = as_path(patients) if patients else None
-    report = images.add_images(study, _paths(paths), patient_table=table, split=_word(Split, split))
+    report = images.add_images(
+        study,
+        _paths(paths),
+        patient_table=table,
+        split=_word(Split, split),
+        patterns=_texts(pattern),
+        marker=_text(marker),
+    )
     _warn_of(report.problems)
     for sentence in report.scales.warnings():
         warnings.warn(sentence, stacklevel=2)
+    return report
+
+
+def assign_slides(
+    study: Session,
+    paths: AnyPath | Sequence[AnyPath] | None = None,
+    *,
+    patient: str | None = None,
+    marker: str | None = None,
+    pattern: str | Sequence[str] = (),
+) -> "AddReport":
+    """Give slides of the study their patient and marker. A patient's slides of one marker get one
+    score. For a table, use `add_images` with no paths.
+
+    Parameters
+    ----------
+    study : Session
+    paths : path or sequence of paths, optional
+        The files or folders that `patient` and `marker` are meant for.
+    patient : str, optional
+    marker : str, optional
+        With no `paths`, it is given to every slide that has none.
+    pattern : str or sequence of str, optional
+        How the names of all the files give patients and markers, such as
+        ``"{patient}_{block}_{marker}"``, or ``"auto"``. The study keeps it for later files.
+
+    Returns
+    -------
+    AddReport
+        ``assigned`` counts the slides that changed. ``problems`` lists the signed ones, which
+        did not, and each is also a warning.
+    """
+    _require_open(study)
+    patient, marker, patterns = _text(patient), _text(marker), _texts(pattern)
+    if (paths and patterns) or (patient is not None and not paths):
+        raise DubitoError("A patient is for the files that you name, and a pattern for all files.")
+    if paths:
+        report = assigning.assign(study, assigning.slides_at(study, _paths(paths)), patient, marker)
+    else:
+        report = assigning.read_names(study, patterns or None, marker or "")
+    _warn_of(report.problems)
     return report
 
 
@@ -413,6 +469,17 @@ def _paths(given: AnyPath | Sequence[AnyPath]) -> list[Path]:
     return (
         [as_path(given)] if isinstance(given, str | PathLike) else [as_path(path) for path in given]
     )
+
+
+def _text(given: str | None) -> str | None:
+    if given is not None:
+        require_type(given, str, "A patient, a marker or a pattern must be text")
+    return given
+
+
+def _texts(given: str | Sequence[str]) -> list[str]:
+    each = [given] if isinstance(given, str) or not isinstance(given, Sequence) else given
+    return [text for one in each if (text := _text(one))]
 
 
 def _word(kind: type[Word], given: str | None) -> Word | None:

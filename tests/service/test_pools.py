@@ -1,22 +1,33 @@
 """A patient's slides of one marker: one score, one row, and one signature."""
 
 import csv
+import zipfile
 from dataclasses import replace
 
+import numpy as np
 import pytest
+from shapely import box
+from sqlalchemy import delete, insert, select, update
 
+from dubito.errors import DubitoError
 from dubito.exchange.exports.study_export import export_study
 from dubito.exchange.options import ExportChoices, ExportFormat
 from dubito.quantify.pooling import best_hotspot, pooled
+from dubito.quantify.protocol import ScoringProtocol
+from dubito.quantify.rois import Region
 from dubito.quantify.scores import RegionScore
-from dubito.service.cases import signing
+from dubito.service.cases import assigning, signing
 from dubito.service.cases.current_slide import CurrentSlide
 from dubito.service.cases.signing import Decision, Signature
 from dubito.service.cases.worklist import ReviewPriority, cases_of, entry_of, list_cases
 from dubito.service.session import Session
+from dubito.study.db import schema
+from dubito.study.db.schema import counts, images, versions
+from tests.support.images import save
 from tests.support.ki67 import census_of, truth
 
 ACCEPTED = Signature(Decision.ACCEPTED, "signer")
+OVERRIDDEN = Signature(Decision.OVERRIDDEN, "signer", "by eye", 7)
 
 
 @pytest.fixture
@@ -82,10 +93,111 @@ def test_a_slide_that_joins_a_signed_pool_changes_nothing_until_it_is_amended(se
     assert (entry.priority, entry.score, entry.slide.id) == (ReviewPriority.OTHER_SLIDES, signed, 3)
     (row,), _ = tables(session, tmp_path / "out")
     assert row["file"] == "low.svs; near.svs" and "slides have changed" in row["notes"]
-    with pytest.raises(signing.DubitoError, match="Amend their result"):
+    with pytest.raises(DubitoError, match="Amend their result"):
         shown(session, 3)
     signing.amend(session, 3, "a third block")
     signing.sign(session, shown(session, 3), ACCEPTED)
     (entry,) = list_cases(session)
     assert entry.is_signed and entry.score.whole.nuclei > signed.whole.nuclei
     assert (entry.result.amends_id, entry.result.amended) == (1, "a third block")
+
+
+def test_a_slide_that_is_left_out_has_no_part_in_the_score(session):
+    assigning.leave_out(session, 2, "folded")
+    assert entry_of(list_cases(session), 1).score.whole.nuclei == truth("low")[0]
+    signing.sign(session, shown(session, 1), ACCEPTED)
+    assert session.study.results.of(2)[0].signature.decision is Decision.NOT_ASSESSABLE
+    with pytest.raises(DubitoError, match="is signed"):
+        assigning.leave_out(session, 2, None)
+    signing.amend(session, 1, "another look")
+    assigning.leave_out(session, 2, None)
+    assigning.assign(session, [session.study.slides.get(1)], patient="Bob Jones")
+    assert entry_of(list_cases(session), 1).result is None
+    signing.give_up_amending(session, 1)
+    entry = entry_of(list_cases(session), 1)
+    assert entry.is_signed and [(s.patient, s.left_out) for s in entry.slides] == [
+        *(("Ann Smith", None), ("Ann Smith", "folded"))
+    ]
+
+
+CHANGES = {
+    "region": lambda study: study.slides.set_regions(2, [Region(1, "r", True, box(0, 0, 99, 99))]),
+    "thresholds": lambda study: study.slides.set_thresholds(2, (0.3, 0.4, 0.6)),
+    "scale": lambda study: study.tiler.set_scale([study.slides.get(2).image], 0.52),
+    "protocol": lambda study: study.protocols.set("Ki-67", ScoringProtocol(cut_offs=(30,))),
+    "slide": lambda study: study.slides.assign(3, " ann  SMITH", "mib-1"),
+    "count": lambda study: study.detections.begin_afresh(2, 1),
+}
+
+
+@pytest.mark.parametrize("change", CHANGES)
+def test_what_has_changed_since_it_was_shown_is_not_signed(session, change):
+    unsigned = shown(session, 1)
+    CHANGES[change](session.study)
+    for signature in (ACCEPTED, OVERRIDDEN):
+        with pytest.raises(DubitoError, match="changed since"):
+            signing.sign(session, unsigned, signature)
+    assert not session.study.results.latest()
+
+
+def test_a_partial_or_outdated_count_or_a_lost_file_is_not_accepted(session, tmp_path):
+    def refused(words):
+        with pytest.raises(DubitoError, match=words):
+            signing.sign(session, shown(session, 1), ACCEPTED)
+
+    study = session.study
+    with study.database.writing() as connection:
+        connection.execute(delete(counts).where(counts.c.case_id == 2))
+    refused("partly counted")
+    with study.database.writing() as connection:
+        row = dict(connection.execute(select(versions)).one()._mapping) | {"id": 2}
+        connection.execute(insert(versions), row)
+        connection.execute(update(schema.study).values(active_version_id=2))
+    refused("Count it again")
+    other = tmp_path / "near.svs"
+    with study.database.writing() as connection:
+        connection.execute(update(images).where(images.c.id == 2).values(path=str(other)))
+    refused("is missing")
+    other.write_bytes(b"another slide")
+    refused("has changed")
+
+
+def test_names_tables_and_hands_give_patients_markers_and_splits(tmp_path, dubito):
+    folder, study = tmp_path / "slides", tmp_path / "study"
+    folder.mkdir()
+
+    def add(*names, options=()):
+        for name in names:
+            save(
+                folder / name,
+                np.random.default_rng(list(name.encode())).integers(0, 255, (64, 64, 3), np.uint8),
+            )
+        return dubito("add", study, folder, *options).out
+
+    def stored():
+        with Session.open(study) as opened:
+            slides = opened.study.slides.all()
+            groups = {s.name: opened.study.items.first_of(s.image.id, 0).group_id for s in slides}
+        return {s.name: (s.patient, s.marker, s.left_out is not None) for s in slides}, groups
+
+    dubito("new", study, "--task", "segment", "--classes", "neg,pos", "--preset", "ihc-nuclei")
+    assert "--pattern auto" in add("B24-01234_A1_Ki67.png", "b24-01234_A2_ki-67.png", "x.png")
+    assert set(stored()[0].values()) == {("", "", False)}
+    dubito("patients", study, "--pattern", "auto")
+    (table := tmp_path / "t.csv").write_text("File;Accession;Stain\nx.png; b24-01234 ;pgr\n")
+    add("B24-01234_A1_HE.png", "B24-09999_B1_ER.png", options=("--patients", table))
+    dubito("patients", study, folder / "B24-09999_B1_ER.png", "--marker", "her-2")
+    dubito("patients", study, "--pattern", "{patient}_*_{marker}")
+    found, groups = stored()
+    assert sorted(found.values()) == [
+        ("B24-01234", "H&E", True),
+        *[("B24-01234", "Ki-67", False)] * 2,
+        ("B24-01234", "PR", False),
+        ("B24-09999", "HER2", False),
+    ]
+    assert len(set(groups.values())) == 2
+    dubito("pack", study, "--out", tmp_path / "a.dubito")
+    with zipfile.ZipFile(next(tmp_path.glob("a.dubito*"))) as pack:
+        assert not any(
+            b"01234" in pack.read(n) for n in pack.namelist() if "sqlite" in n or n.endswith("db")
+        )

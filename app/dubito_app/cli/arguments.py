@@ -34,6 +34,26 @@ FileColumn = Annotated[
 PatientColumn = Annotated[
     str | None, typer.Option(metavar="HEADING", help="The table's column of patient ids.")
 ]
+MarkerColumn = Annotated[
+    str | None, typer.Option(metavar="HEADING", help="The table's column of markers.")
+]
+PatientTable = Annotated[
+    Path | None,
+    typer.Option(
+        "--patients",
+        metavar="CSV",
+        help="A table with “file” and “patient”, and perhaps “marker” and “site”.",
+    ),
+]
+Patterns = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--pattern",
+        metavar="PATTERN",
+        help="How names give patients and markers, such as “{patient}_{marker}”, or “auto”. "
+        "It is kept for later files, and may be repeated.",
+    ),
+]
 SiteColumn = Annotated[
     str | None, typer.Option(metavar="HEADING", help="The table's column of sites, if it has one.")
 ]

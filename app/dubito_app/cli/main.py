@@ -24,6 +24,7 @@ from dubito_app.cli import (
     model_commands,
     new_command,
     option_commands,
+    patient_command,
     predict_command,
     protocol_command,
     simulate_command,
@@ -111,6 +112,7 @@ app.command()(team_commands.agreement)
 app.command()(option_commands.costs)
 app.command()(option_commands.network)
 app.command()(protocol_command.protocol)
+app.command()(patient_command.patients)
 app.command()(case_commands.cases)
 app.command()(case_commands.regions)
 app.command()(study_commands.export)

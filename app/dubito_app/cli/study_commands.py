@@ -1,7 +1,6 @@
 """Commands that fill a study and empty it. Each imports only what it needs."""
 
 import sys
-from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -13,29 +12,33 @@ from dubito_app import messages
 from dubito_app.cli import console
 from dubito_app.cli.arguments import (
     FileColumn,
+    MarkerColumn,
     NewPatients,
     OutFolder,
     Paths,
     PatientColumn,
+    PatientTable,
+    Patterns,
     SiteColumn,
     StudyFolder,
     chosen_columns,
 )
 from dubito_app.cli.channel_command import report_channels
+from dubito_app.cli.patient_command import suggested_patterns
 
 
 def add(
     study: StudyFolder,
     paths: Paths,
-    patients: Annotated[
-        Path | None,
-        typer.Option(metavar="CSV", help="A table with “file”, “patient” and perhaps “site”."),
-    ] = None,
+    patients: PatientTable = None,
+    pattern: Patterns = None,
+    marker: Annotated[str | None, typer.Option(help="The marker of all these files.")] = None,
     split: Annotated[
         Split | None, typer.Option(case_sensitive=False, help="Put them all in this split.")
     ] = None,
     file_column: FileColumn = None,
     patient_column: PatientColumn = None,
+    marker_column: MarkerColumn = None,
     site_column: SiteColumn = None,
     new_patients: NewPatients = False,
 ) -> None:
@@ -46,7 +49,9 @@ def add(
     from dubito.service.session import Session
 
     with Session.open(study) as session, console.progress_bar("Adding") as progress:
-        columns = chosen_columns(file=file_column, patient=patient_column, site=site_column)
+        columns = chosen_columns(
+            file=file_column, patient=patient_column, marker=marker_column, site=site_column
+        )
         try:
             report = add_images(
                 session,
@@ -55,12 +60,15 @@ def add(
                 split=split,
                 columns=columns,
                 new_patients=new_patients,
+                patterns=pattern or (),
+                marker=marker,
                 progress=progress,
             )
         except MissingColumnsError as error:
             hint = "Name its own with --file-column and --patient-column."
             raise DubitoError(f"{error} {hint}") from error
         survey = survey_added(session, report.images, progress)
+        suggestion = suggested_patterns(session)
     console.list_problems(report.problems)
     if not (report.images or report.already_there or report.relinked):
         raise DubitoError(
@@ -70,6 +78,8 @@ def add(
     if report.scales.resized or report.scales.rejected:
         console.say("Sizes stay in pixels. If you know the scale, set it with “dubito scale”.")
     report_channels(survey)
+    if suggestion:
+        console.say(suggestion)
 
 
 def export(

@@ -30,6 +30,12 @@ _OTHER_NAMES = {
         *("image filename", "dicom id", "id code", "slide", "slide name", "slide id"),
     ),
     "patient": ("patient id", "patientid", "subject id", "subject"),
+    "accession": tuple(
+        f"{kind}{detail}"
+        for kind in ("accession", "case")
+        for detail in ("", " number", " no", " no.", " id", "number", "id")
+    ),
+    "marker": ("stain", "antibody", "biomarker", "staining", "marker name", "stain name"),
     "site": tuple(
         f"{kind}{place}{detail}"
         for place in (

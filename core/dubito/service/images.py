@@ -36,11 +36,21 @@ def add_images(
     split: Split | None = None,
     columns: Mapping[str, str] | None = None,
     new_patients: bool = False,
+    patterns: Sequence[str] = (),
+    marker: str | None = None,
     progress: Progress = unwatched,
 ) -> AddReport:
     """Add files and folders. The patient table may also name images that are there already."""
     report = adding.add_images(
-        session.study, paths, patient_table, split, progress, columns, new_patients
+        session.study,
+        paths,
+        patient_table,
+        split,
+        progress,
+        columns,
+        new_patients,
+        patterns,
+        marker,
     )
     session.items_changed()
     return report

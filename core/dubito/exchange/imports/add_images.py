@@ -4,14 +4,19 @@ from collections.abc import Mapping, Sequence
 from functools import partial
 from pathlib import Path
 
+from dubito.exchange.imports import assigning
 from dubito.exchange.imports.label_names import image_stem_of_mask, is_mask_folder
 from dubito.exchange.imports.matching import ImageIndex, without_image_word
-from dubito.exchange.imports.patients import read_patients
+from dubito.exchange.imports.patients import PatientTable, read_patients
 from dubito.exchange.imports.sites import store_sites
+from dubito.exchange.imports.slide_names.patterns import checked_patterns, read_name
 from dubito.exchange.names import depths_below, depths_of, file_stem
 from dubito.images.files import find_files
 from dubito.learning.tasks.segment.nuclear_size import measure_nuclei
+from dubito.quantify.markers import marker_named
 from dubito.steps import Progress, unwatched
+from dubito.study.cases.assignments import Assignment
+from dubito.study.cases.slides import Slide
 from dubito.study.catalogue.catalogue import AddReport
 from dubito.study.records import Problem
 from dubito.study.study import Study
@@ -31,15 +36,26 @@ def add_images(
     progress: Progress = unwatched,
     columns: Mapping[str, str] | None = None,
     new_patients: bool = False,
+    patterns: Sequence[str] = (),
+    marker: str | None = None,
 ) -> AddReport:
-    """The patient table may also name images that the study already has."""
+    """The patient table may also name images that the study already has.
+
+    It overrules the `marker` of all the files, and that overrules what the `patterns` read.
+    """
+    has_markers = assigning.has_markers(study)
+    if patterns or marker:
+        assigning.require_markers(study)
+        marker = marker and marker_named(marker)
     found, masks = _images_under(paths)
     depths = depths_below(found)
     files, table = [file for some in found.values() for file in some], None
     if patient_table is not None:
         index = ImageIndex(depths | depths_of(study.catalogue.images()))
-        table = read_patients(patient_table, index, columns)
-    patients = table.patients if table else None
+        table = read_patients(patient_table, index, columns, has_markers)
+    earlier = study.slides.name_patterns() if has_markers else []
+    patterns = checked_patterns([*assigning.resolved(patterns, earlier, depths), *earlier])
+    patients = _named_patients(study, files, patterns) | (table.patients if table else {})
     measure = partial(measure_nuclei, channel=study.nuclear_channel)
     report = study.catalogue.add(files, patients, split, progress, depths, new_patients, measure)
     added = {image.path for image in study.catalogue.images()} if report.problems else ()
@@ -47,6 +63,10 @@ def add_images(
         [f.resolve() for f in files], [p for p in report.problems if p.path not in added]
     )
     report.problems += masks
+    if study.settings.spec.has_cases and (patterns or marker or table):
+        wanted = _assignments(study, files, (patterns, earlier), marker, table)
+        assigning.store_assignments(study, wanted, report, new_patients)
+        study.slides.keep_name_patterns(patterns)
     if table is None or patient_table is None:
         return report
     report.sites = store_sites(study, table.sites)
@@ -55,11 +75,40 @@ def add_images(
         lines += ", …" if len(unused) > _LINES_LISTED else ""
         reason = f"Rows that name no known image, or no patient, were not used: line {lines}."
         report.problems.append(Problem(patient_table, reason))
-    missing = sum(file.resolve() not in table.patients for file in files)
+    missing = sum(file.resolve() not in patients for file in files)
     if missing and table.patients:
         reason = f"It gives no patient for {missing:,} of the files, so each counts as its own."
         report.problems.append(Problem(patient_table, reason))
     return report
+
+
+def _named_patients(
+    study: Study, files: Sequence[Path], patterns: Sequence[str]
+) -> dict[Path, str]:
+    """Of the new files, so that their splits are drawn by patient."""
+    known = {image.path for image in study.catalogue.images()} if patterns else set()
+    new = {file.resolve() for file in files} - known
+    return {path: patient for path in new if (patient := read_name(path, patterns).patient)}
+
+
+def _assignments(
+    study: Study,
+    files: Sequence[Path],
+    patterns: tuple[Sequence[str], Sequence[str]],
+    marker: str | None,
+    table: PatientTable | None,
+) -> dict[Slide, Assignment]:
+    """`patterns` are today's and the earlier ones. A core's patient comes from its array's map."""
+    paths, wanted = {file.resolve() for file in files}, {}
+    for slide in study.slides.all():
+        given, path = slide.assignment, slide.image.path
+        if path in paths:
+            given = assigning.stated(assigning.by_name(slide, *patterns), None, marker or None)
+        if table is not None:
+            patient = None if slide.core else table.patients.get(path)
+            given = assigning.stated(given, patient, table.markers.get(path))
+        wanted[slide] = given
+    return wanted
 
 
 def _images_under(paths: Sequence[Path]) -> tuple[dict[Path, list[Path]], list[Problem]]:

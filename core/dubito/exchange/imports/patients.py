@@ -1,14 +1,16 @@
-"""The table that says which patient each image belongs to, and perhaps which site."""
+"""The table that says which patient each image belongs to, and perhaps its marker and site."""
 
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from dubito.errors import DubitoError
 from dubito.exchange.imports.matching import ImageIndex, Name
 from dubito.exchange.imports.sites import sites_in
 from dubito.exchange.tables import MissingColumnsError, Table, read_table
+from dubito.quantify.markers import marker_named
+from dubito.study.cases.assignments import marker_key
 from dubito.study.splits.splits import known_patient
 from dubito.text import folded
 
@@ -17,49 +19,79 @@ from dubito.text import folded
 class PatientTable:
     patients: dict[Path, str]
     unused_lines: list[int]
-    """Rows that name no known file, or no patient."""
+    """Rows that name no known file, or nothing about it."""
     sites: dict[Path, str]
+    markers: dict[Path, str]
 
 
 def read_patients(
-    table: Path, index: ImageIndex, columns: Mapping[str, str] | None = None
+    table: Path,
+    index: ImageIndex,
+    columns: Mapping[str, str] | None = None,
+    of_slides: bool = False,
 ) -> PatientTable:
+    """In a table `of_slides`, markers are read, and accessions may stand for patients."""
     try:
         read = read_table(table, ("file", "patient"), columns)
     except MissingColumnsError:
+        other = _of_slides(table, columns) if of_slides else None
         # DICOM files say their own patients. Any third column might be the patients', though.
-        if (only_sites := _of_sites_alone(table, columns)) is None:
+        if (other := other or _of_one_column(table, "site", columns)) is None:
             raise
-        read = only_sites
-    found = patients_in(read, index)
-    if not (found.patients or (found.sites and read.column("patient") is None)):
+        read = other
+    found = patients_in(read, index, of_slides)
+    is_without_patients = read.column("patient") is None and (found.sites or found.markers)
+    if not (found.patients or is_without_patients):
         raise DubitoError(f"No row of “{table.name}” gives a patient for one of these images.")
     return found
 
 
-def _of_sites_alone(path: Path, columns: Mapping[str, str] | None) -> Table | None:
+def _of_slides(path: Path, columns: Mapping[str, str] | None) -> Table | None:
     with suppress(MissingColumnsError):
-        table = read_table(path, ("file", "site"), columns)
+        table = read_table(path, ("file", "accession"), columns)
+        heading = table.header[table.column("accession") or 0]
+        return replace(table, chosen={**table.chosen, "patient": heading})
+    return _of_one_column(path, "marker", columns)
+
+
+def _of_one_column(path: Path, name: str, columns: Mapping[str, str] | None) -> Table | None:
+    with suppress(MissingColumnsError):
+        table = read_table(path, ("file", name), columns)
         return table if sum(map(bool, table.header)) == 2 else None
     return None
 
 
-def patients_in(table: Table, index: ImageIndex) -> PatientTable:
+def patients_in(table: Table, index: ImageIndex, with_markers: bool = False) -> PatientTable:
     """Match the table's rows to files. What could put a patient in two splits is refused."""
     patients: dict[Path, str] = {}
+    markers: dict[Path, str] = {}
     unused, source = [], table.path.resolve()
+    wanted = ("file", "patient", "marker") if with_markers else ("file", "patient")
     rows = [
-        (line, Name.written(name, source, patient=patient), patient)
-        for line, (name, patient) in table.cells("file", "patient")
+        (line, Name.written(name, source, patient=patient), patient, "".join(marker))
+        for line, (name, patient, *marker) in table.cells(*wanted)
     ]
     has_patients = table.column("patient") is not None
-    matches = index.find(name for _, name, _ in rows)
-    for line, name, patient in rows:
+    matches = index.find(name for _, name, *_ in rows)
+    for line, name, patient, marker in rows:
         match, where = matches[name], f"“{table.path.name}”, line {line}:"
         if match.is_ambiguous:
             raise DubitoError(f"{where} {match.reason}")
-        if match.path is None or (has_patients and not known_patient(patient)):
+        has_patient, has_marker = known_patient(patient), known_patient(marker)
+        if match.path is None or (has_patients and not (has_patient or has_marker)):
             unused.append(line)
-        elif has_patients and folded(patients.setdefault(match.path, patient)) != folded(patient):
+            continue
+        if has_patient and folded(patients.setdefault(match.path, patient)) != folded(patient):
             raise DubitoError(f"{where} “{name}” was given another patient further up.")
-    return PatientTable(patients, unused, sites_in(table, index))
+        if has_marker:
+            marker = _marker(marker, where)
+            if marker_key(markers.setdefault(match.path, marker)) != marker_key(marker):
+                raise DubitoError(f"{where} “{name}” was given another marker further up.")
+    return PatientTable(patients, unused, sites_in(table, index), markers)
+
+
+def _marker(written: str, where: str) -> str:
+    try:
+        return marker_named(written)
+    except DubitoError as error:
+        raise DubitoError(f"{where} {error}") from error

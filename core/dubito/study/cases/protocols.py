@@ -26,6 +26,9 @@ class Protocols:
         found = {marker: standard_protocol(marker) for marker in used} | self._changed()
         return dict(sorted(found.items()))
 
+    def changed_markers(self) -> list[str]:
+        return list(self._changed())
+
     def markers_of(self, compartment: Compartment) -> list[str]:
         """Of those that are standard or have been changed. Any other stains the nucleus."""
         known = STANDARD_PROTOCOLS | self._changed()

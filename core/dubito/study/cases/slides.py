@@ -4,7 +4,7 @@ Their table is called `cases`.
 """
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from enum import StrEnum
 from pathlib import Path
@@ -18,23 +18,24 @@ from sqlalchemy import Connection, RowMapping, delete, exists, func, insert, sel
 from dubito.editing.raster import pack, unpack
 from dubito.errors import DubitoError
 from dubito.geometry import Rect
-from dubito.quantify.markers import marker_named
 from dubito.quantify.microarray.cores import Core
 from dubito.quantify.protocol import Thresholds, checked_thresholds
 from dubito.quantify.rois import Region
 from dubito.quantify.scored_slide import SlideScore
 from dubito.quantify.stains import Stains
+from dubito.study.cases.assignments import Assignment, spelt_alike
 from dubito.study.cases.protocols import Protocols
 from dubito.study.catalogue.image_rows import stored_image
-from dubito.study.db.database import Database
-from dubito.study.db.schema import cases, corrections, images, regions, results
+from dubito.study.db.database import Database, in_chunks
+from dubito.study.db.schema import cases, corrections, images, regions, results, study
 from dubito.study.records import StoredImage
-from dubito.text import checked_comment
+from dubito.text import checked_comment, folded
 
 MAX_REGIONS = 2000
 MAX_CORNERS = 2_000_000
 """These two are for one slide."""
 
+_SIGNED = "This case is signed. Amend it to change it."
 _HAS_RESULT = exists().where(results.c.case_id == cases.c.id)
 _IS_SIGNED = _HAS_RESULT & cases.c.amending.is_(None)
 WORKED_ON = (
@@ -93,6 +94,13 @@ class Slide:
         return self.image.name + frame + (f" · {self.core.name}" if self.core else "")
 
     @property
+    def assignment(self) -> Assignment:
+        return Assignment(self.patient, self.marker, self.left_out)
+
+    def may_become(self, given: Assignment) -> bool:
+        return not self.is_signed or given.only_names_patient_of(self.assignment)
+
+    @property
     def core_name(self) -> str:
         return self.core.name if self.core else ""
 
@@ -146,7 +154,38 @@ class Slides:
         return self._where(cases.c.patient == slide.patient, cases.c.marker == slide.marker)
 
     def assign(self, slide_id: int, patient: str, marker: str) -> None:
-        self._change(slide_id, patient=patient, marker=marker_named(marker))
+        slide = self.get(slide_id)
+        if slide and self.assign_all({slide_id: Assignment(patient, marker, slide.left_out)})[1]:
+            raise DubitoError(_SIGNED)
+
+    def assign_all(self, wanted: Mapping[int, Assignment]) -> tuple[set[int], set[int]]:
+        """In one transaction. Returns the ids that changed, and those that a signature kept."""
+        slides = {
+            s.id: s for ids in in_chunks(list(wanted)) for s in self._where(cases.c.id.in_(ids))
+        }
+        changed, refused, with_protocol = set(), set(), self._protocols.changed_markers()
+        with self._database.writing() as connection:
+            named = select(cases.c.id, cases.c.patient, cases.c.marker)
+            others = [row for row in connection.execute(named) if row.id not in wanted]
+            markers = [*(row.marker for row in others), *with_protocol]
+            spelt = spelt_alike(wanted, (row.patient for row in others), markers)
+            for slide_id, slide in slides.items():
+                if (given := spelt[slide_id]) == slide.assignment:
+                    continue
+                if slide.may_become(given):
+                    _assign(connection, slide, given)
+                    changed.add(slide_id)
+                elif folded(repr(given)) != folded(repr(slide.assignment)):
+                    refused.add(slide_id)
+        return changed, refused
+
+    def name_patterns(self) -> list[str]:
+        with self._database.reading() as connection:
+            return connection.scalar(select(study.c.name_patterns)) or []
+
+    def keep_name_patterns(self, patterns: Sequence[str]) -> None:
+        with self._database.writing() as connection:
+            connection.execute(update(study).values(name_patterns=list(patterns)))
 
     def set_thresholds(self, slide_id: int, thresholds: Thresholds | None) -> None:
         self._change(slide_id, thresholds=thresholds and checked_thresholds(thresholds))
@@ -290,6 +329,17 @@ def _first_of_frame(slide_id: int) -> Any:
     return query.where(own.c.id == slide_id).scalar_subquery()
 
 
+def _assign(connection: Connection, slide: Slide, given: Assignment) -> None:
+    theirs, values = cases.c.id == slide.id, asdict(given)
+    if given.only_names_patient_of(slide.assignment):
+        connection.execute(update(cases).where(theirs).values(values))
+        return
+    if slide.amending is not None:
+        before = connection.scalar(select(cases.c.unamended).where(theirs)) or {}
+        values["unamended"] = asdict(slide.assignment) | before
+    note_change(connection, slide.id, **values)
+
+
 def _has_moved(row: RowMapping) -> bool:
     before = (row["unamended"] or {}) if row["amending"] is not None else {}
     return any(before.get(name, row[name]) != row[name] for name in ("patient", "marker"))
@@ -299,7 +349,7 @@ def note_change(connection: Connection, slide_id: int, **values: object) -> None
     """Every change to what a slide's scores rest on comes through here. A signed one refuses."""
     editing = update(cases).where(cases.c.id == slide_id, ~_IS_SIGNED)
     if not connection.execute(editing.values(edits=cases.c.edits + 1, **values)).rowcount:
-        raise DubitoError("This case is signed. Amend it to change it.")
+        raise DubitoError(_SIGNED)
 
 
 def with_regions(known: Sequence[Region], new: Sequence[Region]) -> tuple[Region, ...]:

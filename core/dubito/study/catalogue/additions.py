@@ -69,6 +69,10 @@ class AddReport:
     none_held_out: bool = False
     sites: list[str] = field(default_factory=list)
     """Those that the table of patients gave."""
+    assigned: int = 0
+    """Slides whose patient or marker changed."""
+    left_out: int = 0
+    """Of those, the H&E and control slides, which are not scored."""
     maybe_packed: list[Path] = field(default_factory=list)
     """Of the problems, those that `new_patients` settles."""
     problems: list[Problem] = field(default_factory=list)

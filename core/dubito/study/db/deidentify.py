@@ -83,7 +83,7 @@ def write_anonymous(copy: Connection, files: Mapping[int, ImageFile], path: Path
     _rename_images(copy, files, path.parent)
     _rename_raters(copy)
     _number(copy, images.c.site, "Site")
-    _number(copy, cases.c.patient, "Case")
+    _rename_patients(copy)
     _drop_typed_words(copy)
     # Only rows are written, and not the freed pages that still hold the old values.
     try:
@@ -185,14 +185,26 @@ def _rename_raters(connection: Connection) -> None:
         connection.execute(update(raters).values(name=_numbered(word, raters.c.id)))
 
 
-def _number(connection: Connection, column: Column[str], word: str) -> None:
-    """Each name in the column gives way to the word and a number."""
+def _rename_patients(connection: Connection) -> None:
+    """Also those whom giving up an amendment would bring back."""
+    numbered = _number(connection, cases.c.patient, "Case") | {"": ""}
+    connection.execute(update(study).values(name_patterns=None))
+    for slide_id, before in connection.execute(select(cases.c.id, cases.c.unamended)).all():
+        if before and "patient" in before:
+            before["patient"] = numbered.setdefault(before["patient"], f"Case {len(numbered)}")
+            before["left_out"] = before["left_out"] and _LEFT_OUT
+            connection.execute(update(cases).where(cases.c.id == slide_id).values(unamended=before))
+
+
+def _number(connection: Connection, column: Column[str], word: str) -> dict[str, str]:
+    """Each name in the column gives way to the word and a number. Returns them by name."""
     table = column.table
     query = select(table.c.id, column).where(column != "").order_by(table.c.id)
     numbered: dict[str, str] = {}
     for row_id, own in connection.execute(query).all():
         name = numbered.setdefault(own, f"{word} {len(numbered) + 1}")
         connection.execute(update(table).where(table.c.id == row_id).values({column: name}))
+    return numbered
 
 
 def _drop_typed_words(connection: Connection) -> None:

@@ -48,6 +48,8 @@ study = Table(
     Column("working_mpp", Float),
     # The scoring protocols that have been changed, by marker.
     Column("rules", JSON),
+    # How the names of its files give patients and markers.
+    Column("name_patterns", JSON),
     # Turns a patient's id into a group's key. Unlike `secret`, it may go into a pack.
     Column("patient_salt", LargeBinary, default=lambda: token_bytes(32)),
     # In an unpacked study: a `SplitLookup` for the patients that it no longer knows.

@@ -1,0 +1,1 @@
+"""Reading a slide's patient and marker from the name of its file."""

@@ -1,0 +1,98 @@
+"""Patients and markers from the names of files."""
+
+from pathlib import Path
+
+import pytest
+
+from dubito.errors import DubitoError
+from dubito.exchange.imports.slide_names.patterns import parsed, read_name, tail_of
+from dubito.exchange.imports.slide_names.proposal import (
+    pattern_of,
+    proposed_patterns,
+    words_to_choose,
+)
+from dubito.exchange.imports.slide_names.words import markers_in
+
+TOP = Path("/slides").resolve()
+USUAL = {
+    "B24-01234_A1_Ki67.svs": ("B24-01234", "Ki-67"),
+    "B24-01234_B2_Ki-67_20x.ome.tif": ("B24-01234", "Ki-67"),
+    "B24-01234_ER.svs": ("B24-01234", "ER"),
+    "H-12345-23 ER.ndpi": ("H-12345-23", "ER"),
+    "H-12345-24 c-erbB-2 - 2024-01-05 10.22.31.ndpi": ("H-12345-24", "HER2"),
+    "patient7/HER2/field 3.jpg": ("patient7", "HER2"),
+    "2024_0193-PgR-20x.tif": ("2024_0193", "PR"),
+    "P16_ER.svs": ("P16", "ER"),
+    "MIB1_24-555.svs": ("24-555", "Ki-67"),
+    "PR-24-0012_ER.svs": ("PR-24-0012", "ER"),
+    "B24-77777_A1_p53.svs": ("B24-77777", "p53"),
+    "overview.jpg": ("", ""),
+}
+
+
+def read(*names):
+    depths = {TOP / name: name.count("/") for name in names}
+    patterns = proposed_patterns(depths)
+    return [read_name(path, patterns) for path in depths]
+
+
+def test_usual_names_are_read_alone_and_all_in_one_folder():
+    for name, wanted in USUAL.items():
+        assert [(given.patient, given.marker) for given in read(name)] == [wanted], name
+    assert [(given.patient, given.marker) for given in read(*USUAL)] == list(USUAL.values())
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        ("Breast_Ki67_B24-01234.svs", "Breast_Ki67_B24-01235.svs"),
+        ("Breast_ER_1.svs", "Breast_ER_2.svs"),
+        ("2024_ER_01234.svs", "2024_ER_01235.svs"),
+        ("Trial_A1_ER.svs", "Trial_A2_ER.svs"),
+        ("20240105_P1_ER.svs", "20240105_P2_ER.svs"),
+        ("ann/field1_ER.jpg", "bob/field1_ER.jpg"),
+        ("ann/1_ER.jpg", "bob/1_ER.jpg"),
+        ("week 12/ER/B24-01234.svs", "week 12/ER/B24-01235.svs"),
+        ("ER/case 1/img_001.jpg", "ER/case 2/img_001.jpg"),
+        ("case 1 ER/field 1.jpg", "case 2 ER/field 1.jpg"),
+    ],
+)
+def test_two_patients_are_not_taken_for_one(names):
+    one, other = read(*names)
+    assert one.marker == other.marker != "" and "" != one.patient != other.patient != ""
+
+
+def test_h_and_e_and_controls_are_not_scored():
+    names = "B24-1_ER.svs", "B24-1_H&E.svs", "HE.svs", "B24-1_ER_neg ctrl.svs", "controls/B2_ER.svs"
+    assert [given.left_out for given in read(*names)] == [
+        *(None, "H&E is not scored", "H&E is not scored", "Control slide", "Control slide")
+    ]
+
+
+def test_a_pattern_reads_only_what_fits_it():
+    def by(pattern, name):
+        return parsed(pattern).read(TOP / name)
+
+    assert by("{Accession}_*_{marker}.svs", "B24-1_A1_ki 67.svs") == ("B24-1", "Ki-67")
+    assert by("{patient}_{patient}_*", "2024_0193_A1_x.svs") == ("2024_0193", "")
+    assert by("{patient}_{marker}", "B24_Vimentin_20x.svs") == ("B24", "Vimentin")
+    assert by("{patient}_{marker}", "Breast_ER_B24-01234.svs") is None
+    assert by("{patient}_*_{marker}", "B24_ER_2.svs") is None
+    for bad in ("*", "{patent}_{marker}", "{patient}*", "{marker}_{marker}", "{patient"):
+        with pytest.raises(DubitoError, match="pattern"):
+            parsed(bad)
+
+
+@pytest.mark.parametrize(
+    ("name", "chosen", "wanted"),
+    [
+        ("2024_0193_x_Ki-67_20x.svs", {"2024", "0193"}, "2024_0193"),
+        ("lab_3_B24-1_ER (2).svs", {"B24", "1"}, "B24-1"),
+        ("week/ann/ER/field 3.jpg", {"ann"}, "ann"),
+    ],
+)
+def test_the_words_that_a_person_points_at_make_a_pattern(name, chosen, wanted):
+    shown = tail_of(TOP / name, 4)
+    (marker,) = markers_in(shown)
+    patient = [word for word in words_to_choose(shown, marker) if word.text in chosen]
+    assert parsed(pattern_of(shown, patient, marker)).read(TOP / name) == (wanted, marker.text)
