@@ -23,8 +23,8 @@ from dubito.service.cases.worklist import ReviewPriority, cases_of, entry_of, li
 from dubito.service.session import Session
 from dubito.study.db import schema
 from dubito.study.db.schema import counts, images, versions
-from tests.support.images import save
 from tests.support.ki67 import census_of, truth
+from tests.support.synthetic import save
 
 ACCEPTED = Signature(Decision.ACCEPTED, "signer")
 OVERRIDDEN = Signature(Decision.OVERRIDDEN, "signer", "by eye", 7)
@@ -177,7 +177,8 @@ def test_names_tables_and_hands_give_patients_markers_and_splits(tmp_path, dubit
     def stored():
         with Session.open(study) as opened:
             slides = opened.study.slides.all()
-            groups = {s.name: opened.study.items.first_of(s.image.id, 0).group_id for s in slides}
+            with opened.study.database.reading() as connection:
+                groups = set(connection.scalars(select(schema.items.c.group_id)))
         return {s.name: (s.patient, s.marker, s.left_out is not None) for s in slides}, groups
 
     dubito("new", study, "--task", "segment", "--classes", "neg,pos", "--preset", "ihc-nuclei")
@@ -195,9 +196,8 @@ def test_names_tables_and_hands_give_patients_markers_and_splits(tmp_path, dubit
         ("B24-01234", "PR", False),
         ("B24-09999", "HER2", False),
     ]
-    assert len(set(groups.values())) == 2
+    assert len(groups) == 2
     dubito("pack", study, "--out", tmp_path / "a.dubito")
-    with zipfile.ZipFile(next(tmp_path.glob("a.dubito*"))) as pack:
-        assert not any(
-            b"01234" in pack.read(n) for n in pack.namelist() if "sqlite" in n or n.endswith("db")
-        )
+    with zipfile.ZipFile(tmp_path / "a.dubito") as pack:
+        content = b"".join(map(pack.read, pack.namelist()))
+    assert b"Case 2" in content and b"24-01234" not in content and b"{patient}" not in content
