@@ -55,7 +55,7 @@ class Alignment:
         return self.there[0] + c * x + s * y, self.there[1] + (c * y - s * x) / aspects[1]
 
 
-class Section(NamedTuple):
+class TissueSection(NamedTuple):
     tissue: Tissue
     bounds: Rect
     """The part of the frame that holds it."""
@@ -63,7 +63,7 @@ class Section(NamedTuple):
     """The width and height of a level-0 pixel, in a unit that both sections share."""
 
 
-def match_sections(first: Section, second: Section) -> Alignment | None:
+def match_sections(first: TissueSection, second: TissueSection) -> Alignment | None:
     """By the outlines and holes of the tissue, which every stain shows alike.
 
     None unless one angle fits well, and clearly better than any other.
@@ -99,13 +99,13 @@ def match_sections(first: Section, second: Section) -> Alignment | None:
     )
 
 
-def _own_mask(section: Section) -> tuple[np.ndarray, Rect]:
+def _own_mask(section: TissueSection) -> tuple[np.ndarray, Rect]:
     mask = section.tissue.mask
     box = section.bounds.reduced(section.tissue.downsample).clipped(Rect.of_shape(mask.shape))
     return mask[box.slices].astype(np.uint8), box
 
 
-def _extent(section: Section) -> tuple[Point, float] | None:
+def _extent(section: TissueSection) -> tuple[Point, float] | None:
     """The middle of its tissue in level-0 pixels, and how far across that is in the shared unit."""
     mask, box = _own_mask(section)
     if not mask.any() or mask.all():
@@ -118,7 +118,7 @@ def _extent(section: Section) -> tuple[Point, float] | None:
     return (x, y), hypot(*(high - low + step) * section.pixel)
 
 
-def _shape(section: Section, middle: Point, unit: float) -> np.ndarray:
+def _shape(section: TissueSection, middle: Point, unit: float) -> np.ndarray:
     """Its edges and holes around `middle`, scaled to a sum of squares of 1."""
     mask, box = _own_mask(section)
     step = section.tissue.downsample

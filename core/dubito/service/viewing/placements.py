@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from dubito.errors import UnreadableFileError
-from dubito.images.alignment import Alignment, Section, match_sections
+from dubito.images.alignment import Alignment, TissueSection, match_sections
 from dubito.images.tissue import find_tissue
 from dubito.service.session import Session
 from dubito.study.cases.slides import Slide
@@ -81,9 +81,9 @@ def centred(slide: Slide, other: Slide) -> Alignment:
 def align_by_tissue(session: Session, slide: Slide, other: Slide) -> Alignment | None:
     """None if no fit is clear. This reads both images, and any thread may call it."""
 
-    def section(of: Slide, pixel: float) -> Section:
+    def section(of: Slide, pixel: float) -> TissueSection:
         tissue = find_tissue(session.study.images.get(of.image.file), of.frame)
-        return Section(tissue, of.bounds, (pixel, pixel * of.image.pixel_aspect))
+        return TissueSection(tissue, of.bounds, (pixel, pixel * of.image.pixel_aspect))
 
     try:
         return match_sections(section(slide, 1), section(other, _pixel_ratio(slide, other)))
