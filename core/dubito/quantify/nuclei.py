@@ -8,6 +8,7 @@ from enum import IntEnum
 
 import cv2
 import numpy as np
+import shapely
 from scipy import ndimage
 
 from dubito.geometry import Rect
@@ -116,6 +117,11 @@ def outlines(rows: np.ndarray) -> np.ndarray:
     """(n, CORNERS, 2): x and y."""
     offsets = rows["corners"] * (rows["reach"] / _REACH_UNITS)[:, None, None]
     return offsets + centroids(rows)[:, None]
+
+
+def shapes(rows: np.ndarray) -> np.ndarray:
+    """The outlines as valid Shapely geometries."""
+    return shapely.make_valid(shapely.polygons(outlines(rows)), method="structure")
 
 
 def centroids(rows: np.ndarray) -> np.ndarray:

@@ -1,49 +1,93 @@
-"""Outlining a nucleus that the model missed, from a click on it."""
+"""Nuclei that a person makes: by a click on one that was missed, or by splitting and merging."""
+
+from collections.abc import Sequence
 
 import cv2
 import numpy as np
 import shapely
+from scipy.ndimage import binary_fill_holes, binary_opening
+from shapely import Geometry, affinity
 from skimage.measure import label as connected_parts
 
 from dubito.geometry import Rect
 from dubito.images.scaled import ScaledImage
 from dubito.outlines import fill
-from dubito.quantify.nuclei import PASSES, measure, outlines
+from dubito.quantify.nuclei import PASSES, measure, shapes
 from dubito.quantify.stains import density
 
 _DEFAULT_RADIUS = 8
 """In working pixels, where there is no nucleus to go by."""
 _MAX_REACH = 1.8
-_MIN_AREA = 0.25
-"""These two are in usual radii, and in usual areas."""
+_AIM = 0.5
+_DISC = 0.6
+"""These three are in usual radii. A click may miss the stain by `_AIM`."""
+_MIN_AREA = 0.15
+"""In usual areas."""
+_RIM = 1.5
+"""In working pixels. So much around a found nucleus is coloured by it."""
 
 
 def nucleus_at(image: ScaledImage, x: float, y: float, others: np.ndarray) -> np.ndarray:
-    """One row: what is stained like that level-0 point and joined to it, or else a disc."""
+    """One row: the stained blot at that level-0 point, or else a disc."""
     step = image.downsample
     radius = np.sqrt(np.median(others["area"]) / np.pi) / step if len(others) else _DEFAULT_RADIUS
     point = Rect(int(x / step), int(y / step), 1, 1)
     around = point.grown(round(3 * radius)).clipped(image.bounds)
-    row, column = (
-        min(point.y - around.y, around.height - 1),
-        min(point.x - around.x, around.width - 1),
-    )
-    pixels = image.read(around)
-    rgb = pixels if pixels.shape[2] == 3 else np.repeat(pixels[..., :1], 3, axis=2)
-    depth = cv2.GaussianBlur(density(rgb).sum(2), (0, 0), 1.5)
-    taken = shapely.make_valid(shapely.polygons(outlines(others) / step - (around.x, around.y)))
-    is_free = ~fill(shapely.union_all(taken), around.shape)
-    is_free[row, column] = True
-    down, across = np.indices(around.shape)
-    away = np.hypot(down - row, across - column) / radius
-    background, own = np.median(depth[is_free]), depth[row, column]
-    alike = (depth - background) * np.sign(own - background) >= abs(own - background) / 2
-    parts = connected_parts(alike & is_free & (away <= _MAX_REACH))
-    inside = parts == parts[row, column]
+    rgb = _colours(image, around)
+    down, across = np.ogrid[around.slices]
+    away = np.hypot(down + 0.5 - y / step, across + 0.5 - x / step) / radius
+    is_near = np.hypot(others["x"] - x, others["y"] - y) < 4.5 * radius * step + others["reach"]
+    taken = shapely.union_all(shapely.buffer(shapes(others[is_near]), _RIM * step))
+    is_free = ~_pixels_of(taken, around, step) | (away == away.min())
+
+    stain = cv2.GaussianBlur(density(rgb), (0, 0), 1.2)
+    usual = np.median(stain.sum(2)[is_free])
+    own = others["density"].sum(1, dtype=float) if len(others) else stain.sum(2).flat[away.argmin()]
+    # Nuclei are darker than the ground, except in fluorescence.
+    inside = _blot(stain if np.median(own) >= usual else -stain, is_free, away)
     if inside.sum() < _MIN_AREA * np.pi * radius**2:
-        inside = is_free & (away <= 0.8)
+        inside = is_free & (away <= max(_DISC, away.min()))
+    return _measured(inside, rgb, around, step)
+
+
+def outlined(image: ScaledImage, outlines: Sequence[Geometry]) -> list[np.ndarray]:
+    """One row for each of these level-0 shapes that holds a pixel."""
+    left, top, right, bottom = map(int, shapely.total_bounds(outlines) / image.downsample)
+    around = Rect.between(left, top, right, bottom).grown(2).clipped(image.bounds)
+    rgb, step = _colours(image, around), image.downsample
+    each = [_pixels_of(outline, around, step) for outline in outlines]
+    return [_measured(inside, rgb, around, step) for inside in each if inside.any()]
+
+
+def _blot(stain: np.ndarray, is_free: np.ndarray, away: np.ndarray) -> np.ndarray:
+    """What is joined to the deepest stain near the click, and is more like that than the ground."""
+    depth = stain.sum(2)
+    ground = np.median(stain[is_free & (depth <= np.median(depth[is_free]))], axis=0)
+    aimed = np.where(is_free & (away <= max(_AIM, away.min())), depth, -np.inf)
+    seed = np.unravel_index(aimed.argmax(), depth.shape)
+    colour = stain[seed] - ground
+    strength = max(float(colour @ colour), 1e-9)
+    along = (stain - ground) @ colour / strength
+    off_hue = np.square(stain - ground - along[..., None] * colour).sum(2) / strength
+    alike = (along >= 0.4) & (off_hue <= (0.3 * along) ** 2) & (away <= _MAX_REACH)
+    parts = connected_parts(binary_opening(binary_fill_holes(alike) & is_free))
+    return (parts == parts[seed]) & (parts > 0)
+
+
+def _colours(image: ScaledImage, around: Rect) -> np.ndarray:
+    pixels = image.read(around)
+    return pixels if pixels.shape[2] == 3 else np.repeat(pixels[..., :1], 3, axis=2)
+
+
+def _pixels_of(level0: Geometry, around: Rect, step: float) -> np.ndarray:
+    placement = [1 / step, 0, 0, 1 / step, -around.x, -around.y]
+    return fill(affinity.affine_transform(level0, placement), around.shape)
+
+
+def _measured(inside: np.ndarray, rgb: np.ndarray, around: Rect, step: float) -> np.ndarray:
+    """It is surely a nucleus, and its stain grades it."""
     beliefs = np.zeros((PASSES, 3, inside.sum()), np.float32)
     beliefs[:, 0] = 1
     nucleus = measure(inside.astype(np.int32), rgb, around, step, beliefs)
-    nucleus["positive"] = np.nan
+    nucleus["positive"], nucleus["right"], nucleus["missed"] = np.nan, 1, 0
     return nucleus
