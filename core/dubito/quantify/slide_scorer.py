@@ -10,7 +10,7 @@ import shapely
 from dubito.geometry import Rect
 from dubito.quantify import hotspot, scores
 from dubito.quantify.confidence import CountEvidence
-from dubito.quantify.corrections import Correction, Place, corrected, latest, locate
+from dubito.quantify.corrections import Correction, Place, corrected, fields_around, latest, locate
 from dubito.quantify.fields import (
     Field,
     GradedField,
@@ -67,7 +67,8 @@ class SlideScorer:
             same._boxes if same else boxes_of([f.level0 for f in inputs.fields])
         )
         self._zones: dict[int, dict[int, float]] = same._zones if same else self._zone_areas()
-        self._places: dict[Correction, Place | None] = dict(same._places) if same else {}
+        self._places: dict[Correction, list[Place]] = dict(same._places) if same else {}
+        self._redrawn = {correction.xy for correction in corrections if correction.redraws}
         self._said = self._said_by_field()
         if same is None:
             self._fields: list[GradedField] = self._scored_afresh(earlier)
@@ -100,10 +101,10 @@ class SlideScorer:
         if nucleus.dtype != NUCLEUS:
             number, row = self._locate(xy) or (0, None)
             found = self.inputs.fields[number].found
-            if found is not None and row is not None:
+            if found is not None and row is not None and xy not in self._redrawn:
                 nucleus = found.nuclei[row : row + 1].copy()
             else:
-                nucleus = next(c.nucleus for c in self.corrections if c.xy == xy)
+                nucleus = next(c.nucleus for c in reversed(self.corrections) if c.xy == xy)
         return Correction(verdict, nucleus, self._peers(np.random.default_rng([int(x), int(y)])))
 
     def _peers(self, rng: np.random.Generator) -> np.ndarray:
@@ -130,10 +131,15 @@ class SlideScorer:
         said = defaultdict(list)
         for correction in self.corrections:
             if correction not in self._places:
-                self._places[correction] = self._locate(correction.xy)
-            if place := self._places[correction]:
-                said[place[0]].append((correction, place[1]))
+                self._places[correction] = self._places_of(correction)
+            for number, row in self._places[correction]:
+                said[number].append((correction, row))
         return dict(said)
+
+    def _places_of(self, correction: Correction) -> list[Place]:
+        if correction.xy in self._redrawn:
+            return fields_around(correction.xy, self._boxes, reach(self.inputs.basis.downsample))
+        return [place] if (place := self._locate(correction.xy)) else []
 
     def _scored_afresh(self, earlier: "SlideScorer | None") -> list[GradedField]:
         inputs, kept = self.inputs, {}

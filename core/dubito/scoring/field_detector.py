@@ -15,15 +15,13 @@ from dubito.quantify.protocol import ScoreKind
 from dubito.scoring.slide_regions import scored_regions_of
 from dubito.steps import Progress, Steps, unwatched
 from dubito.study.cases.class_roles import class_roles_of, require_stated_roles
+from dubito.study.cases.graded_markers import knows_grades
 from dubito.study.cases.slides import Slide
 from dubito.study.records import Item, Problem, Version
 from dubito.study.study import Study
-from dubito.study.vocabulary import Outcome
 
 _FIRST_SAMPLE = 30
 """So many fields of every slide are counted before the rest of any, to put the slides in order."""
-_MIN_OF_EACH_GRADE = 2
-"""Labels that a model must have learned from before its grades count for more than the stain."""
 
 
 def version_for_counting(study: Study) -> Version:
@@ -59,7 +57,7 @@ class FieldDetector:
         self._study = study
         self._task = task
         self._emit = emit
-        self._restored: tuple[int, Any, bool] | None = None
+        self._restored: tuple[int, Any] | None = None
         self._unreadable: set[int] = set()
         self.visible: deque[int] = deque()
         self.waiting: deque[int] = deque()
@@ -94,10 +92,12 @@ class FieldDetector:
         study = self._study
         self._emit(Working(Activity.COUNTING))
         if self._restored is None or self._restored[0] != version_id:
-            version = study.versions.get(version_id)
-            self._restored = version_id, self._task.restore(version), self._knows_grades(version)
+            self._restored = version_id, self._task.restore(study.versions.get(version_id))
+        knows = knows_grades(study, version_id, slides[0].marker)
         try:
-            found = yield from detect_field(study, item, class_roles_of(study), *self._restored[1:])
+            found = yield from detect_field(
+                study, item, class_roles_of(study), self._restored[1], knows
+            )
         except UnreadableFileError as error:
             self._unreadable.update(slide.id for slide in slides)
             self._emit(Unreadable(Problem(item.path, str(error))))
@@ -106,18 +106,6 @@ class FieldDetector:
         for slide in slides:
             study.detections.store(slide, item, version_id, found)
             self._emit(Counted(slide.id, len(self.waiting)))
-
-    def _knows_grades(self, version: Version) -> bool:
-        """Its outputs for the classes mean nothing until it has seen examples of both."""
-        study, roles = self._study, class_roles_of(self._study)
-        first = study.versions.first()
-        shown = study.labels.class_ids(sorted(study.versions.learned_from(version.id)))
-        if first.outcome is Outcome.FROM_FILE:
-            shown += [first.config["class_ids"]] * _MIN_OF_EACH_GRADE
-        return all(
-            sum(bool({*ids} & {*grade}) for ids in shown) >= _MIN_OF_EACH_GRADE
-            for grade in (roles.negative_ids, roles.positive_ids)
-        )
 
 
 def count_slides(study: Study, progress: Progress = unwatched) -> list[Problem]:

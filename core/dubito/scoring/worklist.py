@@ -132,7 +132,7 @@ def stored_entries(study: Study, slide_loader: SlideLoader) -> list[WorklistEntr
     """With the scores that are stored, which `refreshed` brings up to date."""
     slides, summaries = study.slides.all(), study.slides.summaries()
     latest, protocols = study.results.latest(), study.protocols.all()
-    shared = slide_loader.correction_models().fingerprint, study.classes
+    taught = {m: slide_loader.lessons.of(m).fingerprint for m in {s.marker for s in slides}}
     counted, found = study.detections.stamps(), []
     for slide in slides:
         result, (score, stored) = latest.get(slide.id), summaries.get(slide.id, (None, None))
@@ -141,6 +141,7 @@ def stored_entries(study: Study, slide_loader: SlideLoader) -> list[WorklistEntr
             continue
         protocol = protocols.get(slide.marker)
         own = slide.change_count, counted.get(slide.id), slide.image.mpp_x, slide.image.downsample
+        shared = taught[slide.marker], study.classes
         stamp = hashlib.sha256(repr((shared, protocol, own)).encode()).hexdigest()
         if slide.id not in counted or slide.left_out is not None:
             score, stored = None, stamp

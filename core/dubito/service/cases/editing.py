@@ -9,16 +9,18 @@ from typing import NamedTuple
 
 import numpy as np
 import shapely
-from shapely import Geometry
+from shapely import Geometry, LineString
 
 from dubito.errors import DubitoError
 from dubito.geometry import Rect
 from dubito.images.channel_views import nuclear_view
+from dubito.quantify import redrawing
 from dubito.quantify.corrections import Correction
 from dubito.quantify.grading import IGNORED
 from dubito.quantify.nuclei import Verdict, centroids
 from dubito.quantify.rois import Region
-from dubito.scoring.manual_nucleus import nucleus_at
+from dubito.quantify.slide_scorer import SlideScorer
+from dubito.scoring.manual_nucleus import nucleus_at, outlined
 from dubito.service.cases.current_slide import CurrentSlide
 from dubito.service.session import Session
 from dubito.study.cases.slides import with_regions
@@ -94,14 +96,12 @@ class SlideEditor:
         if scorer.inputs.grading.stains is None and verdict is Verdict.POSITIVE:
             verdict = Verdict.NEGATIVE
         made = [scorer.correction(nuclei[k : k + 1], verdict) for k in range(len(nuclei))]
-        add, take_back = partial(self._add, made), partial(self._take_back, len(made))
-        self._make(_Step(SlidePart.NUCLEI, add, take_back))
+        self._say(made)
 
     def ignore_within(self, shape: Geometry) -> None:
         _, scorer = self.current.require_unsigned()
-        left, top, right, bottom = map(int, shape.bounds)
-        rows = scorer.scored_slide.nuclei(Rect.between(left, top, right + 1, bottom + 1))
-        rows = rows[rows["is_inside"] & (rows["grade"] != IGNORED)]
+        rows = _scored_near(scorer, shape)
+        rows = rows[rows["grade"] != IGNORED]
         rows = rows[shapely.intersects_xy(shape, centroids(rows))]
         if len(rows) > MAX_AT_ONCE:
             raise DubitoError(
@@ -122,12 +122,32 @@ class SlideEditor:
         image = nuclear_view(self._study.image_of(item), self._study.nuclear_channel)
         return nucleus_at(image, x, y, near)
 
-    def add_nucleus(self, nucleus: np.ndarray) -> None:
-        """Unless its place has been taken since it was outlined."""
+    def add_nucleus(self, nucleus: np.ndarray, verdict: Verdict | None = None) -> Verdict | None:
+        """With no verdict, it is graded like any other. None if its place has since been taken."""
         _, scorer = self.current.require_unsigned()
-        if scorer.scored_slide.nucleus_at(*centroids(nucleus)[0]) is None:
-            is_positive = scorer.inputs.grading.uncorrected(nucleus)[0][0, 0] >= 0
-            self.correct(nucleus, Verdict.POSITIVE if is_positive else Verdict.NEGATIVE)
+        if scorer.scored_slide.nucleus_at(*centroids(nucleus)[0]) is not None:
+            return None
+        if verdict is None:
+            rows, _ = replace(scorer.inputs.grading, on_counting=None).grade(nucleus)
+            verdict = Verdict.POSITIVE if rows["grade"][0] > 0 else Verdict.NEGATIVE
+        self.correct(nucleus, verdict)
+        return verdict
+
+    def outline_redrawn(self, stroke: LineString, splits: bool) -> list[np.ndarray]:
+        """What a stroke splits or merges. This reads the image, and any thread may call it."""
+        (_, scorer), item = self.current.require_unsigned(), self.current.item
+        if item is None:
+            return []
+        outlines = (redrawing.split if splits else redrawing.merged)(
+            _scored_near(scorer, stroke), stroke
+        )
+        image = nuclear_view(self._study.image_of(item), self._study.nuclear_channel)
+        return outlined(image, outlines)
+
+    def redraw(self, nuclei: list[np.ndarray]) -> None:
+        """They take the place of the nuclei that they cover, in one step."""
+        if nuclei:
+            self._say([Correction.redrawing(nucleus) for nucleus in nuclei])
 
     def add_region(self, shape: Geometry, includes: bool) -> None:
         name = "Region" if includes else "Excluded"
@@ -171,6 +191,10 @@ class SlideEditor:
         if tuple(wanted) != (before := self._regions):
             self._make(_Step(SlidePart.REGIONS, partial(store, wanted), partial(store, before)))
 
+    def _say(self, made: list[Correction]) -> None:
+        add, take_back = partial(self._add, made), partial(self._take_back, len(made))
+        self._make(_Step(SlidePart.NUCLEI, add, take_back))
+
     def _add(self, made: list[Correction]) -> None:
         slide, scorer = self.current.require_unsigned()
         self._study.corrections.add(slide.id, made, self.rater)
@@ -186,6 +210,13 @@ class SlideEditor:
         self._done[self.current.slide_id].append(step)
         self._undone[self.current.slide_id] = list(still_undone)
         self._on_change(step.part)
+
+
+def _scored_near(scorer: SlideScorer, shape: Geometry) -> np.ndarray:
+    left, top, right, bottom = map(int, shape.bounds)
+    rows = scorer.scored_slide.nuclei(Rect.between(left, top, right + 1, bottom + 1))
+    is_near = shapely.dwithin(shape, shapely.points(centroids(rows)), 1.5 * rows["reach"])
+    return rows[rows["is_inside"] & is_near]
 
 
 def _store(change: Callable[[], None]) -> None:

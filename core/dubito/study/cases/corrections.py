@@ -9,6 +9,7 @@ from sqlalchemy import delete, func, insert, select
 from dubito.quantify.corrections import Correction
 from dubito.quantify.nuclei import NUCLEUS, Verdict
 from dubito.quantify.scored_slide import joined
+from dubito.quantify.stains import Stains
 from dubito.quantify.stored_rows import rows_in, stored_rows
 from dubito.study.cases.detections import packed, unpacked
 from dubito.study.cases.slides import note_change
@@ -47,23 +48,26 @@ class Corrections:
         """Oldest first."""
         return tuple(self._by_slide(corrections.c.case_id == slide_id).get(slide_id, ()))
 
-    def recent(self, limit: int, to_train: bool = False) -> dict[int, list[Correction]]:
-        """The study's last ones, by slide and oldest first.
+    def recent(
+        self, limit: int, marker: str | None = None, to_train: bool = False
+    ) -> dict[int, list[Correction]]:
+        """The last ones of a marker, or of the study, by slide and oldest first.
 
         `to_train` leaves out any slide that has an item which is held out to measure the network.
         """
-        last = select(corrections.c.id).order_by(corrections.c.id.desc()).limit(limit)
+        last = select(corrections.c.id).join(cases).order_by(corrections.c.id.desc()).limit(limit)
+        if marker is not None:
+            last = last.where(cases.c.marker == marker)
         if to_train:
             held_out = select(items.c.image_id).join(groups).where(groups.c.split != Split.TRAIN)
-            last = last.join(cases).where(cases.c.image_id.not_in(held_out))
+            last = last.where(cases.c.image_id.not_in(held_out))
         return self._by_slide(corrections.c.id.in_(last))
 
-    def stamp(self) -> tuple[int, int]:
-        """It changes with any of them."""
+    def stamp(self, marker: str) -> tuple[int, int]:
+        """It changes with any of the marker's."""
+        query = select(func.count(), func.max(corrections.c.id)).join_from(corrections, cases)
         with self._database.reading(background=True) as connection:
-            count, newest = connection.execute(
-                select(func.count(), func.max(corrections.c.id))
-            ).one()
+            count, newest = connection.execute(query.where(cases.c.marker == marker)).one()
         return count, newest or 0
 
     def _by_slide(self, condition: Any) -> dict[int, list[Correction]]:
@@ -72,5 +76,8 @@ class Corrections:
         found = defaultdict(list)
         for row in rows:
             nuclei = rows_in(unpacked(row.nuclei), NUCLEUS)
-            found[row.case_id].append(Correction(Verdict(row.verdict), nuclei[:1], nuclei[1:]))
+            stains = row.stains and Stains.from_stored(row.stains)
+            found[row.case_id].append(
+                Correction(Verdict(row.verdict), nuclei[:1], nuclei[1:], stains, row.downsample)
+            )
         return dict(found)

@@ -19,7 +19,7 @@ from dubito.quantify.stored_rows import rows_in, stored_rows
 from dubito.study.cases.protocols import Protocols
 from dubito.study.cases.slides import IS_SCORED, Slide, note_change
 from dubito.study.db.database import Database
-from dubito.study.db.schema import cases, counts, items
+from dubito.study.db.schema import cases, corrections, counts, images, items
 from dubito.study.records import Item
 
 _OF_SLIDE = (cases.c.image_id == items.c.image_id) & (cases.c.frame == items.c.frame)
@@ -44,6 +44,10 @@ class Detections:
             or Field(r.id, r.count_id, Rect(r.x, r.y, r.width, r.height), found.get(r.count_id))
             for r in rows
         )
+
+    def places(self, slide: Slide) -> list[Rect]:
+        """Of its fields, in that order too."""
+        return [Rect(row.x, row.y, row.width, row.height) for row in self._items_of(slide)]
 
     def uncounted(self, slide: Slide) -> dict[int, Rect]:
         """By item id, in that order too."""
@@ -129,8 +133,18 @@ class Detections:
 
 
 def forget_image(connection: Connection, image_id: int) -> None:
-    """After its pixels or its working scale have changed."""
+    """As its pixels or its working scale change. Its corrections go on teaching what they did."""
     theirs = cases.c.image_id == image_id
+    measured_with = {
+        "stains": select(cases.c.stains).where(cases.c.id == corrections.c.case_id),
+        "downsample": select(images.c.downsample).where(images.c.id == image_id),
+    }
+    connection.execute(
+        update(corrections)
+        .where(corrections.c.case_id.in_(select(cases.c.id).where(theirs)))
+        .where(corrections.c.downsample.is_(None))
+        .values({name: query.scalar_subquery() for name, query in measured_with.items()})
+    )
     connection.execute(delete(counts).where(counts.c.case_id.in_(select(cases.c.id).where(theirs))))
     connection.execute(
         update(cases).where(theirs).values(stains=None, tissue=None, version_id=None)

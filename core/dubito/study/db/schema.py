@@ -419,6 +419,9 @@ corrections = Table(
     _required("verdict", Integer),
     # The nucleus, and then its peers.
     _required("nuclei", LargeBinary),
+    # What they were measured with, once its slide's own have been forgotten.
+    Column("stains", JSON),
+    Column("downsample", Float),
     _required("created_at", DateTime),
     sqlite_autoincrement=True,
 )

@@ -15,10 +15,12 @@ from dubito.learning.tasks.segment.model import level_of, shrunk
 from dubito.models.segmentation.crops import Example
 from dubito.models.segmentation.preprocessing import STAIN_LEVEL
 from dubito.outlines import fill, repaired
-from dubito.quantify.corrections import Correction, latest
+from dubito.quantify.corrections import Correction, teaching
 from dubito.quantify.nuclei import Verdict, outlines
+from dubito.quantify.protocol import Compartment
 from dubito.steps import Steps
 from dubito.study.cases.class_roles import class_roles_of
+from dubito.study.cases.graded_markers import markers_that_may_be_graded
 from dubito.study.study import Study
 
 _MAX_CORRECTIONS = 256
@@ -26,7 +28,10 @@ _SIDE = 80
 
 
 def corrected_nuclei(study: Study, config: SegmenterConfig) -> Steps[Example | None]:
-    """Their patches lie side by side. A nucleus that does not count trains as background."""
+    """Their patches lie side by side. A nucleus that does not count trains as background.
+
+    All markers share the network, so a marker's corrections train it only if it grades no other.
+    """
     class_roles, shrink, patches = class_roles_of(study), config.preparation.shrink, []
     if not class_roles.are_stated:
         return None
@@ -37,8 +42,11 @@ def corrected_nuclei(study: Study, config: SegmenterConfig) -> Steps[Example | N
             iter(class_roles.positive_ids or class_roles.negative_ids), BACKGROUND
         ),
     }
+    graded = markers_that_may_be_graded(study)
     for slide_id, made in study.corrections.recent(_MAX_CORRECTIONS, to_train=True).items():
-        if (slide := study.slides.get(slide_id)) is None:
+        if (slide := study.slides.get(slide_id)) is None or graded - {slide.marker}:
+            continue
+        if study.protocols.of(slide.marker).compartment is not Compartment.NUCLEUS:
             continue
         with suppress(UnreadableFileError):
             image = ScaledImage(
@@ -49,7 +57,7 @@ def corrected_nuclei(study: Study, config: SegmenterConfig) -> Steps[Example | N
                 image.source.info.channels == 3
                 and level_of(image, config.preparation) == STAIN_LEVEL
             ):
-                for correction in latest(made):
+                for correction in teaching(made):
                     output = config.class_ids.index(outputs[correction.verdict])
                     patches.append(_patch(image, shrink, correction, output))
                     yield

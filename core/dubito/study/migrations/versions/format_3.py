@@ -73,6 +73,8 @@ def _add_columns() -> None:
     op.add_column("scores", sa.Column("expected_quality", sa.Float()))
     op.add_column("scores", sa.Column("object_count", sa.Integer()))
     op.add_column("scores", sa.Column("shown_ids", sa.JSON()))
+    op.add_column("corrections", sa.Column("stains", sa.JSON()))
+    op.add_column("corrections", sa.Column("downsample", sa.Float()))
     op.add_column(
         "counts", sa.Column("compartment", sa.Text(), nullable=False, server_default="nucleus")
     )
