@@ -1,6 +1,6 @@
 """How two sections lie against each other, and a rough guess at that from their tissue."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import cos, hypot, radians, sin
 from typing import Any, NamedTuple
 
@@ -63,15 +63,20 @@ class TissueSection(NamedTuple):
     """The width and height of a level-0 pixel, in a unit that both sections share."""
 
 
-def match_sections(first: TissueSection, second: TissueSection) -> Alignment | None:
-    """By the outlines and holes of the tissue, which every stain shows alike.
+class TissueFit(NamedTuple):
+    alignment: Alignment
+    is_matched: bool
+    """If not, it only puts the middle of one's tissue on the middle of the other's."""
 
-    None unless one angle fits well, and clearly better than any other.
+
+def match_sections(first: TissueSection, second: TissueSection) -> TissueFit:
+    """By the outlines and holes of the tissue, which depend little on the stain.
+
+    They match only if one angle fits well, and clearly better than any other.
     """
-    extents = [_extent(section) for section in (first, second)]
-    if extents[0] is None or extents[1] is None:
-        return None
-    (here, reach), (there, other_reach) = extents[0], extents[1]
+    (here, reach), (there, other_reach) = _extent(first), _extent(second)
+    ratio = second.pixel[0] / first.pixel[0]
+    centred = Alignment(here=here, there=there, degrees=0, pixel_ratio=ratio)
     unit = max(reach, other_reach) / _REACH
     fixed, moving = _shape(first, here, unit), _shape(second, there, unit)
     spectrum, middle = np.fft.rfft2(fixed), ((_SIDE - 1) / 2,) * 2
@@ -89,14 +94,9 @@ def match_sections(first: TissueSection, second: TissueSection) -> Alignment | N
     degrees = max(range(rough - _STEP, rough + _STEP + 1), key=lambda a: best_shift(a)[0])
     match, shift = best_shift(degrees)
     if match < _LEAST_MATCH or match - rival < _LEAST_LEAD:
-        return None
+        return TissueFit(centred, is_matched=False)
     x, y = (here + shift * unit / first.pixel).tolist()
-    return Alignment(
-        here=(x, y),
-        there=there,
-        degrees=degrees % 360,
-        pixel_ratio=second.pixel[0] / first.pixel[0],
-    )
+    return TissueFit(replace(centred, here=(x, y), degrees=degrees % 360), is_matched=True)
 
 
 def _own_mask(section: TissueSection) -> tuple[np.ndarray, Rect]:
@@ -105,12 +105,10 @@ def _own_mask(section: TissueSection) -> tuple[np.ndarray, Rect]:
     return mask[box.slices].astype(np.uint8), box
 
 
-def _extent(section: TissueSection) -> tuple[Point, float] | None:
+def _extent(section: TissueSection) -> tuple[Point, float]:
     """The middle of its tissue in level-0 pixels, and how far across that is in the shared unit."""
     mask, box = _own_mask(section)
-    if not mask.any() or mask.all():
-        return None
-    rows, columns = np.nonzero(mask)
+    rows, columns = np.nonzero(mask if mask.any() else mask + 1)
     corner, step = np.array([box.x, box.y]), section.tissue.downsample
     # Dust and pen marks far from the tissue must not set the size.
     low, high = (np.percentile([columns, rows], [0.5, 99.5], axis=1).astype(float) + corner) * step
@@ -132,4 +130,5 @@ def _shape(section: TissueSection, middle: Point, unit: float) -> np.ndarray:
     x, y = (_SIDE - 1) / 2 - (at - 0.5) * scale
     placing = np.array([[scale[0], 0, x], [0, scale[1], y]])
     shape = cv2.warpAffine(fine - coarse, placing, (_SIDE, _SIDE))
-    return shape / max(float(np.linalg.norm(shape)), 1e-9)
+    # One with next to no edges is left weak, and so matches nothing.
+    return shape / max(float(np.linalg.norm(shape)), 1)

@@ -7,7 +7,7 @@ from functools import partial
 from PySide6.QtCore import QObject, Signal
 
 from dubito.errors import DubitoError
-from dubito.images.alignment import Alignment
+from dubito.images.alignment import Alignment, TissueFit
 from dubito.quantify.scored_slide import ScoredSlide
 from dubito.quantify.stains import StainView
 from dubito.reports.case_text import in_short, priority_in_words
@@ -65,9 +65,9 @@ class SideBySide(QObject):
         """The last that was on screen."""
         self._left: tuple[Pose, Pose, bool] | None = None
         """Both views as the open slide was left, and whether they were linked."""
-        self._matches: dict[tuple[int, int], Alignment | None] = {}
+        self._matches: dict[tuple[int, int], TissueFit] = {}
         self._pool = Pool(self, threads=1)
-        self._matching: Future[Alignment | None] | None = None
+        self._matching: Future[TissueFit] | None = None
         self._listed: WorklistEntry | None = None
         self.bar.chosen.connect(self._chosen)
         self.other.changed.connect(self.redraw)
@@ -170,21 +170,20 @@ class SideBySide(QObject):
         if slide is None or other is None:
             self.bar.say(_NONE)
             return
-        key, centred = (slide.id, other.id), placements.centred(slide, other)
+        key = slide.id, other.id
         if kept := placements.kept_alignment(self._session, slide, other):
             self._use(kept, _BY_HAND)
-        elif match := self._matches.get(key):
-            self._use(placements.at_true_scale(match, slide, other), _BY_TISSUE)
-        elif key in self._matches:
-            self._use(centred, _NOT_ALIGNED)
+        elif fit := self._matches.get(key):
+            words = _BY_TISSUE if fit.is_matched else _NOT_ALIGNED
+            self._use(placements.at_true_scale(fit.alignment, slide, other), words)
         else:
-            self._use(centred, _WORKING)
+            self._use(placements.centred(slide, other), _WORKING)
             work = partial(placements.align_by_tissue, self._session, slide, other)
             self._matching = self._pool.run(work, partial(self._matched, key))
 
-    def _matched(self, key: tuple[int, int], future: Future[Alignment | None]) -> None:
-        match = self._matches[key] = future.result()
-        self._matches[key[::-1]] = match and match.reversed()
+    def _matched(self, key: tuple[int, int], future: Future[TissueFit]) -> None:
+        fit = self._matches[key] = future.result()
+        self._matches[key[::-1]] = fit._replace(alignment=fit.alignment.reversed())
         if future is self._matching and self.link.alignment is not None:
             self._align()
 

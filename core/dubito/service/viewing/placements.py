@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from dubito.errors import UnreadableFileError
-from dubito.images.alignment import Alignment, TissueSection, match_sections
+from dubito.images.alignment import Alignment, TissueFit, TissueSection, match_sections
 from dubito.images.tissue import find_tissue
 from dubito.service.session import Session
 from dubito.study.cases.slides import Slide
@@ -78,8 +78,8 @@ def centred(slide: Slide, other: Slide) -> Alignment:
     return Alignment(here=here, there=there, degrees=0, pixel_ratio=_pixel_ratio(slide, other))
 
 
-def align_by_tissue(session: Session, slide: Slide, other: Slide) -> Alignment | None:
-    """None if no fit is clear. This reads both images, and any thread may call it."""
+def align_by_tissue(session: Session, slide: Slide, other: Slide) -> TissueFit:
+    """This reads both images, and any thread may call it."""
 
     def section(of: Slide, pixel: float) -> TissueSection:
         tissue = find_tissue(session.study.images.get(of.image.file), of.frame)
@@ -88,7 +88,7 @@ def align_by_tissue(session: Session, slide: Slide, other: Slide) -> Alignment |
     try:
         return match_sections(section(slide, 1), section(other, _pixel_ratio(slide, other)))
     except UnreadableFileError:
-        return None  # The view of that slide says why.
+        return TissueFit(centred(slide, other), is_matched=False)  # Its view says why.
 
 
 def _pixel_ratio(slide: Slide, other: Slide) -> float:
