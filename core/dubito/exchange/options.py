@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 
 PACK_SUFFIX = ".dubito"
+PATIENT_KEY_FILE = "patient-pseudonyms.csv"
 KEY_FILE = "pseudonyms.csv"
 """In a study's folder, once it has been exported under pseudonyms."""
 

@@ -118,11 +118,20 @@ class SlidePool:
         return next(filter(None, (member.slide.question for member in self.members)), None)
 
 
-def in_pools(members: Iterable[PoolMember]) -> list[tuple[PoolMember, ...]]:
+def pool_key(slide: Slide) -> tuple[str, str] | int:
     """A slide that lacks a patient or a marker is a pool of its own."""
+    return (slide.patient, slide.marker) if slide.patient and slide.marker else slide.id
+
+
+def by_pool(slides: Iterable[Slide]) -> dict[object, list[Slide]]:
+    pools: dict[object, list[Slide]] = {}
+    for slide in slides:
+        pools.setdefault(pool_key(slide), []).append(slide)
+    return pools
+
+
+def in_pools(members: Iterable[PoolMember]) -> list[tuple[PoolMember, ...]]:
     pools: dict[object, list[PoolMember]] = defaultdict(list)
     for member in members:
-        slide = member.slide
-        key = (slide.patient, slide.marker) if slide.patient and slide.marker else slide.id
-        pools[key].append(member)
+        pools[pool_key(member.slide)].append(member)
     return [tuple(pool) for pool in pools.values()]

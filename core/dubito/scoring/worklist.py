@@ -118,6 +118,16 @@ def flaw(score: SlideScore) -> str | None:
     return next((words for words, holds in flaws.items() if holds), None)
 
 
+def has_failed(score: SlideScore) -> bool:
+    """Whether the count is of another stain or scale than it was meant for, and so has no number.
+
+    An audit does not rest on the count.
+    """
+    basis = score.basis
+    is_wrong = basis.is_scale_doubtful or (basis.stains is not None and basis.stains.is_foreign)
+    return is_wrong and score.audit is None
+
+
 def entries_of(study: Study, members: Iterable[PoolMember]) -> list[WorklistEntry]:
     """Every entry is made here: those that are listed and exported, and the one that is signed."""
     protocols = study.protocols.all()

@@ -35,7 +35,7 @@ def export_cases(
         raise DubitoError("This study measures areas, and has no nuclei. Export it as geojson.")
     report = ExportReport(unread=len(study.failed_files.all()))
     if form is ExportFormat.SCORES:
-        if listed := sorted(worklist(study, progress), key=lambda entry: entry.slides[0].id):
+        if listed := worklist(study, progress):
             with writing_into(folder, export, [*TABLES, UNREAD]) as scratch:
                 write_scores(scratch, study, listed, naming)
         report.cases = len(listed)

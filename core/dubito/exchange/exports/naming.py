@@ -1,10 +1,12 @@
-"""What an export calls a study's images: their own names, or pseudonyms."""
+"""What an export calls a study's images and patients: their own names, or pseudonyms."""
 
+from collections.abc import Sequence
 from dataclasses import replace
+from pathlib import Path
 
 from dubito.errors import StorageError
 from dubito.exchange.names import ExportName, depths_of, export_names
-from dubito.exchange.options import KEY_FILE
+from dubito.exchange.options import KEY_FILE, PATIENT_KEY_FILE
 from dubito.exchange.provenance import Provenance
 from dubito.exchange.tables import write_table
 from dubito.saving import replacing
@@ -24,10 +26,15 @@ class Naming:
         self._patients: dict[str, str] = {}
         if pseudonyms:
             given = study.catalogue.pseudonyms()
-            _write_key(study, [(given[i.id], own[i.path].whole, str(i.path)) for i in images])
+            rows = [(given[i.id], own[i.path].whole, str(i.path)) for i in images]
+            _write_key(study.folder / KEY_FILE, ("pseudonym", "file", "path"), rows)
             self._names = {k: ExportName(name, name, name) for k, name in given.items()}
-            for slide in study.slides.all():
+            slides = [s for s in (*study.slides.all(), *study.slides.missing()) if s.patient]
+            for slide in sorted(slides, key=lambda slide: slide.id):
                 self._patients.setdefault(slide.patient, f"case-{given[slide.image.id]}-{slide.id}")
+            if self._patients:
+                pairs = [(pseudonym, patient) for patient, pseudonym in self._patients.items()]
+                _write_key(study.folder / PATIENT_KEY_FILE, ("pseudonym", "patient"), pairs)
 
     def of(self, image: StoredImage) -> ExportName:
         return self._names[image.id]
@@ -37,6 +44,24 @@ class Naming:
         if not (self.uses_pseudonyms and slide.patient):
             return slide.patient
         return self._patients.get(slide.patient, "")
+
+    def slide(self, slide: Slide) -> str:
+        frame = f"frame {slide.frame + 1}" if slide.image.frames > 1 else ""
+        return " · ".join(filter(None, (self.of(slide.image).short, frame, self.core_of(slide))))
+
+    def core_of(self, slide: Slide) -> str:
+        """A core's own name may be its donor's, so its pseudonym is its row and column."""
+        if slide.core is None or not self.uses_pseudonyms:
+            return slide.core_name
+        place = slide.core.place
+        return f"r{place[0] + 1}c{place[1] + 1}" if place else f"core{slide.id}"
+
+    def region(self, name: str, number: int) -> str:
+        return f"Region {number}" if self.uses_pseudonyms else name
+
+    def typed(self, words: str) -> str:
+        """Reasons and notes may name a patient."""
+        return "" if self.uses_pseudonyms else words
 
     def stamped(self, provenance: Provenance, image: StoredImage) -> Provenance:
         """With what lets an import find the image, and know this study."""
@@ -50,10 +75,10 @@ class Naming:
         return f"{form} of {self._study_id}"
 
 
-def _write_key(study: Study, rows: list[tuple[str, str, str]]) -> None:
+def _write_key(path: Path, header: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
     try:
-        with replacing(study.folder / KEY_FILE) as unfinished:
-            write_table(unfinished, ("pseudonym", "file", "path"), rows)
+        with replacing(path) as unfinished:
+            write_table(unfinished, header, rows)
     except OSError as error:
         raise StorageError(
             f"The key to the pseudonyms cannot be kept in the study’s folder: {error.strerror}."

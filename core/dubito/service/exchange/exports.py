@@ -4,7 +4,8 @@ from pathlib import Path
 
 from dubito.exchange.exports.naming import Naming
 from dubito.exchange.exports.reports import ExportReport
-from dubito.exchange.exports.scores import TABLES, Row, score_tables
+from dubito.exchange.exports.score_columns import Row
+from dubito.exchange.exports.scores import TABLES, score_tables
 from dubito.exchange.exports.study_export import export_study
 from dubito.exchange.options import ExportChoices, ExportFormat
 from dubito.exchange.packing import PackReport, pack_study
@@ -74,7 +75,6 @@ def pack(
 def case_scores(session: Session) -> tuple[list[Row], list[Problem]]:
     """The rows of the table of cases, after counting them, and the images that were unreadable."""
     unreadable = count_all_slides(session)
-    listed = sorted(list_cases(session), key=lambda entry: entry.slides[0].id)
     naming = Naming(session.study, pseudonyms=False)
-    header, rows = score_tables(session.study, listed, naming)[TABLES[0]]
+    header, rows = score_tables(session.study, list_cases(session), naming)[TABLES[0]]
     return [{name: row.get(name) for name in header} for row in rows], unreadable
