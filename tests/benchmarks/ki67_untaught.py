@@ -15,8 +15,8 @@ from pathlib import Path
 
 import numpy as np
 from PIL import Image
-from scipy.spatial import KDTree
 
+from dubito.quantify.audit.reference import matched
 from dubito.quantify.nuclei import centroids
 from dubito.quantify.objects import main_classes, number_objects
 from dubito.scoring.slide_loader import SlideLoader
@@ -58,19 +58,6 @@ def scored(paths):
     ]
 
 
-def matched(nuclei, points, radius):
-    """Rows of a nucleus and its point, with the nearest pairs taken first."""
-    near = KDTree(centroids(nuclei)).sparse_distance_matrix(
-        KDTree(points), radius, output_type="ndarray"
-    )
-    pairs, taken = {}, set()
-    for nucleus, point, _ in np.sort(near, order="v").tolist():
-        if nucleus not in pairs and point not in taken:
-            pairs[nucleus] = point
-            taken.add(point)
-    return np.array(list(pairs.items()), int).reshape(-1, 2)
-
-
 def agreement(fields, radius):
     """`fields` hold nuclei, and the reference's points as x, y and 1 for positive.
 
@@ -79,7 +66,7 @@ def agreement(fields, radius):
     """
     errors, by_grading, right, found = [], [], [], []
     for nuclei, points in fields:
-        ours, theirs = matched(nuclei, points[:, :2], radius).T
+        ours, theirs = matched(centroids(nuclei), points[:, :2], radius).T
         said, truth = nuclei["grade"] > 0, points[:, 2] > 0
         errors.append(100 * (said.mean() - truth.mean()))
         by_grading.append(100 * (said[ours].sum() - truth[theirs].sum()) / len(said))

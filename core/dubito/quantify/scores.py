@@ -42,6 +42,8 @@ class AuditedIndex:
     """These two are what the person counted in the frames."""
     raters: tuple[str, ...]
     """Who answered. Nobody did if the answers came from a table of marked cells."""
+    is_full_count: bool = False
+    """Whether the region had no other frame, so that the index is exact."""
 
     @classmethod
     def from_stored(cls, stored: dict[str, Any]) -> "AuditedIndex":
