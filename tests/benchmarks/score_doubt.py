@@ -15,12 +15,13 @@ import numpy as np
 from PIL import Image
 from scipy.stats import spearmanr
 
+from dubito.quantify.audit.reference import matched
 from dubito.quantify.nuclei import centroids
 from dubito.scoring.slide_loader import SlideLoader
 from dubito.study.study import Study
 from tests.benchmarks import data
 from tests.benchmarks.harness import DATA, Measure, report, run_dubito
-from tests.benchmarks.ki67_untaught import MIN_POINTS, matched, points_of_mask
+from tests.benchmarks.ki67_untaught import MIN_POINTS, points_of_mask
 
 RADII = {"ki67-specimens": 8, "ki67-shidc": 20, "ihc-ki67/full": 30}
 
@@ -50,7 +51,7 @@ def quality(name, path, nuclei, points):
     if regions.exists():
         x, y = centroids(nuclei).astype(int).T
         nuclei = nuclei[np.asarray(Image.open(regions))[y, x] > 0]
-    ours, theirs = matched(nuclei, points[:, :2], RADII[name]).T
+    ours, theirs = matched(centroids(nuclei), points[:, :2], RADII[name]).T
     right = np.sum((nuclei["grade"][ours] > 0) == (points[theirs, 2] > 0))
     return right / len(points) if name == "ki67-shidc" else 2 * right / (len(nuclei) + len(points))
 

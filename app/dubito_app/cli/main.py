@@ -13,6 +13,7 @@ from dubito.errors import DubitoError
 from dubito.exchange.options import PACK_SUFFIX
 from dubito_app import devices, log, messages
 from dubito_app.cli import (
+    audit_command,
     case_commands,
     channel_command,
     console,
@@ -115,6 +116,7 @@ app.command()(protocol_command.protocol)
 app.command()(patient_command.patients)
 app.command()(case_commands.cases)
 app.command()(case_commands.regions)
+app.command()(audit_command.audit)
 app.command()(study_commands.export)
 app.command("save-model")(predict_command.save_model)
 app.command()(simulate_command.simulate)

@@ -5,6 +5,7 @@ an audit gives one.
 """
 
 from dataclasses import dataclass, field
+from math import ceil, floor
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -25,6 +26,13 @@ class Estimate(NamedTuple):
     def crosses(self, cut_off: float) -> bool:
         return self.interval is not None and self.interval[0] < cut_off <= self.interval[1]
 
+    def rounded(self, places: int) -> "Estimate":
+        """The ends go outwards, so that the interval still holds all that it held."""
+        if self.interval is None:
+            return Estimate(round(self.value, places))
+        low, high = (end * 10**places for end in self.interval)
+        return Estimate(round(self.value, places), floor(low) / 10**places, ceil(high) / 10**places)
+
 
 @dataclass(frozen=True, kw_only=True)
 class AuditedIndex:
@@ -43,7 +51,7 @@ class AuditedIndex:
     raters: tuple[str, ...]
     """Who answered. Nobody did if the answers came from a table of marked cells."""
     is_full_count: bool = False
-    """Whether the region had no other frame, so that the index is exact."""
+    """Whether the region had no other frame."""
 
     @classmethod
     def from_stored(cls, stored: dict[str, Any]) -> "AuditedIndex":
@@ -56,6 +64,10 @@ class AuditedIndex:
     @property
     def is_from_table(self) -> bool:
         return not self.raters
+
+    @property
+    def is_exact(self) -> bool:
+        return self.is_full_count and self.tumour_cells > 0
 
     @property
     def confirms_positive(self) -> bool:

@@ -35,6 +35,7 @@ _RESAMPLED = {
 }
 _UNFAMILIAR = "The model learned from images unlike this one. Check its outlines."
 UNCONFIRMED = "Under 1% are positive, so Allred waits until a person has confirmed a positive cell."
+NO_TUMOUR_SEEN = "The frames held no tumour cell, so the percentage is only the model’s count."
 CHANGED = "The image file is no longer the one that was signed."
 HOTSPOT = "The hotspot is the highest of many circles, so chance alone raises it."
 OTHER_SLIDES = "Its slides have changed since it was signed, and its result has not."
@@ -76,9 +77,10 @@ def headline(score: SlideScore) -> tuple[str, str]:
     """The one number, and what it is."""
     whole = score.whole
     if audit := score.audit:
-        return f"{audit.estimate.value:.1f}%", (
-            f"{_interval(audit.estimate, audit.level)}\nFrom {audited_by(audit)}"
+        ends = (
+            "Every frame was counted" if audit.is_exact else _interval(audit.estimate, audit.level)
         )
+        return f"{audit.estimate.value:.1f}%", f"{ends}\nFrom {audited_by(audit)}"
     if whole.index:
         return f"{whole.index.value:.1f}%", (
             f"{whole.positive:,} positive of {whole.nuclei:,} nuclei\n{_interval(whole.index)}"
@@ -136,6 +138,8 @@ def caveats(score: SlideScore, cut_offs: Sequence[float] = ()) -> list[str]:
     """What must stand beside the number."""
     basis, said = score.basis, roi_caveats(score, score.whole)
     said += [f"The interval crosses the cut-off of {c:g}%." for c in score.crossed(cut_offs)]
+    if score.audit and not score.audit.tumour_cells:
+        said.append(NO_TUMOUR_SEEN)
     if score.awaits_positive:
         said.append(UNCONFIRMED)
     if basis.mpp is None:

@@ -2,11 +2,12 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from dubito.quantify.pooling import best_hotspot, pooled
 from dubito.quantify.scored_slide import SlideScore
+from dubito.study.cases.audits import AuditProgress
 from dubito.study.cases.signed_results import Decision, Result
 from dubito.study.cases.slides import Slide
 
@@ -33,6 +34,7 @@ class PoolMember:
 class SlidePool:
     members: tuple[PoolMember, ...]
     """In the order in which they were added."""
+    audit: AuditProgress = field(default=AuditProgress(), kw_only=True)
 
     @cached_property
     def assessed(self) -> tuple[PoolMember, ...]:
@@ -84,9 +86,11 @@ class SlidePool:
     def count(self) -> SlideScore | None:
         """Of the slides that count now, whatever was signed."""
         each = [member.score for member in self.assessed if member.score]
-        if len(self.members) == 1 or not each:
-            return next(iter(each), None)
-        return pooled(each, waiting=len(self.assessed) - len(each))
+        if not each:
+            return None
+        waiting = len(self.assessed) - len(each)
+        count = each[0] if len(self.members) == 1 else pooled(each, waiting)
+        return replace(count, audit=self.audit.index) if self.audit.index else count
 
     @property
     def score(self) -> SlideScore | None:

@@ -45,7 +45,9 @@ def survey_of(study: Study, slide: Slide, scorer: SlideScorer) -> SlideSurvey:
     radius = _RIM * float(np.median(dots["radius"])) if len(dots) else 0
     patches = [_patches(image, *pair, grading, grading.stains, radius) for pair in fields]
     boxes = boxes_of([field.level0 for field, _ in fields])
-    return SlideSurvey(rois.geometries[WHOLE], boxes, dots, joined(patches, PATCH), grading.downsample)
+    return SlideSurvey(
+        rois.geometries[WHOLE], boxes, dots, joined(patches, PATCH), grading.downsample
+    )
 
 
 def seed_of(slide: Slide, *numbers: int) -> int:

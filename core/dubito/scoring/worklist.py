@@ -9,7 +9,7 @@ from functools import cached_property
 
 import numpy as np
 
-from dubito.quantify.protocol import ScoreKind, ScoringProtocol
+from dubito.quantify.protocol import Score, ScoreKind, ScoringProtocol
 from dubito.quantify.scored_slide import SlideScore
 from dubito.scoring.pools import PoolMember, SlidePool, in_pools
 from dubito.scoring.slide_loader import SlideLoader
@@ -58,6 +58,11 @@ class WorklistEntry(SlidePool):
     def is_open(self) -> bool:
         """Whether it still needs a signature."""
         return not (self.is_signed or self.is_not_scored)
+
+    @property
+    def can_be_audited(self) -> bool:
+        """Whether its protocol gives a positive index."""
+        return Score.INDEX in self.protocol.scores
 
     @cached_property
     def priority(self) -> ReviewPriority:
@@ -131,10 +136,18 @@ def has_failed(score: SlideScore) -> bool:
 def entries_of(study: Study, members: Iterable[PoolMember]) -> list[WorklistEntry]:
     """Every entry is made here: those that are listed and exported, and the one that is signed."""
     protocols = study.protocols.all()
-    return [
+    entries = [
         WorklistEntry(pool, protocols.get(marker) or study.protocols.of(marker))
         for pool in in_pools(members)
         for marker in [pool[0].slide.marker]
+    ]
+    audited = study.audits.slide_ids()
+    return [
+        replace(entry, audit=study.audits.progress(slides))
+        if entry.is_open and entry.can_be_audited and any(slide.id in audited for slide in slides)
+        else entry
+        for entry in entries
+        for slides in [[member.slide for member in entry.assessed]]
     ]
 
 

@@ -17,12 +17,14 @@ from dubito.images.scaled import ScaledImage
 from dubito.saving import put_in_place
 from dubito.study.caches.features import FeatureCache
 from dubito.study.caches.maps import MapCache
+from dubito.study.cases.audits import Audits
 from dubito.study.cases.cores import Cores
 from dubito.study.cases.corrections import Corrections
 from dubito.study.cases.detections import Detections
 from dubito.study.cases.protocols import Protocols
 from dubito.study.cases.signed_results import Results
 from dubito.study.cases.slides import Slides
+from dubito.study.cases.survey_cache import SurveyCache
 from dubito.study.catalogue.catalogue import Catalogue
 from dubito.study.catalogue.failed_files import FailedFiles
 from dubito.study.catalogue.items import Items
@@ -112,6 +114,8 @@ class Study:
         self.cores = Cores(self.database, self.slides, self.tiler)
         self.detections = Detections(self.database, self.protocols)
         self.corrections = Corrections(self.database)
+        self.audits = Audits(self.database)
+        self.surveys = SurveyCache(self.folder / "cache")
         self.results = Results(self.database)
 
     def _update_format(self) -> None:

@@ -115,7 +115,7 @@ def _audit(audit: AuditedIndex | None) -> Row:
         return {"audit": "not checked"}
     source = case_text.FROM_TABLE if audit.is_from_table else "checked by a person"
     cells = source, round(audit.level, 1), audit.frames, audit.cells, "; ".join(audit.raters)
-    return dict(zip(_AUDIT, cells, strict=True)) | _estimate(PERCENT, audit.estimate)
+    return dict(zip(_AUDIT, cells, strict=True)) | _estimate(PERCENT, audit.estimate.rounded(2))
 
 
 def _extent(score: SlideScore, roi: RegionScore) -> Row:

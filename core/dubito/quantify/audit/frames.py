@@ -35,7 +35,9 @@ def stored_cells(stored: Sequence[Sequence[Any]]) -> tuple[Cell, ...]:
 
 def tally_of(cells: Sequence[Cell]) -> FrameTally:
     said = [cell.verdict for cell in cells]
-    return FrameTally(len(said) - said.count(Verdict.IGNORED), said.count(Verdict.POSITIVE), len(said))
+    return FrameTally(
+        len(said) - said.count(Verdict.IGNORED), said.count(Verdict.POSITIVE), len(said)
+    )
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -60,7 +62,9 @@ class Frame:
         )
         box = shapely.box(square.x, square.y, square.right, square.bottom)
         scored = box.intersection(survey.region).buffer(0)
-        return cls(slide_id=slide_id, square=square, scored=scored, cells=cells, neighbours=neighbours)
+        return cls(
+            slide_id=slide_id, square=square, scored=scored, cells=cells, neighbours=neighbours
+        )
 
     @classmethod
     def from_stored(cls, stored: Sequence[Any]) -> "Frame":
@@ -91,7 +95,9 @@ class Frame:
         return bool(self.scored.intersects(shapely.Point(x, y)))
 
 
-def draw_frames(counts: Mapping[int, FrozenCount], size: int) -> tuple[list[tuple[int, int]], Sample]:
+def draw_frames(
+    counts: Mapping[int, FrozenCount], size: int
+) -> tuple[list[tuple[int, int]], Sample]:
     """The first frames, each as its slide's id and its own, and their sample."""
     frames = np.concatenate([count.frames for count in counts.values()])
     owners = np.repeat(list(counts), [len(count.frames) for count in counts.values()])

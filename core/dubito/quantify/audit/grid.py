@@ -46,7 +46,7 @@ class SlideSurvey:
         side = sqrt(least * most)
         for _ in range(3):
             held = np.unique(Grid(round(side), 0, 0).ids_of(dots), return_counts=True)[1]
-            others = held @ (held - 1) / max(1, len(dots))
+            others = float(held @ (held - 1)) / max(1, len(dots))
             side = min(max(side * sqrt(NUCLEI_PER_FRAME / max(others, 1)), least), most)
         return round(side)
 
@@ -69,7 +69,7 @@ class Grid:
         return Rect(x, y, self.side, self.side)
 
     def ids_over(self, boxes: np.ndarray) -> np.ndarray:
-        ends = (boxes + (self.shift_x, self.shift_y, self.shift_x - 1, self.shift_y - 1)) // self.side
+        ends = (boxes - (0, 0, 1, 1) + np.tile([self.shift_x, self.shift_y], 2)) // self.side
         each = [
             np.add.outer(np.arange(top, bottom + 1) * _ROW, np.arange(left, right + 1)).ravel()
             for left, top, right, bottom in ends

@@ -8,8 +8,8 @@ from scipy.spatial import KDTree
 
 from dubito.quantify.audit.estimator import FrameTally, audited_index
 from dubito.quantify.audit.frames import draw_frames
-from dubito.quantify.audit.grid import FrozenCount, SlideSurvey
-from dubito.quantify.audit.sampling import FIXED_LEVEL, LOOK_LEVEL, LOOKS
+from dubito.quantify.audit.grid import FrozenCount, Grid, SlideSurvey
+from dubito.quantify.audit.sampling import FIXED_LEVEL, LOOK_LEVEL, LOOKS, Sample
 from dubito.quantify.nuclei import centroids
 from dubito.quantify.scores import AuditedIndex
 
@@ -36,6 +36,20 @@ class MarkedSlide:
         found["is_tumour"][ours], found["is_positive"][ours] = True, marks["is_positive"][theirs]
         self.cells = np.concatenate([found, np.delete(marks, theirs)])
 
+    def tallies(self, grid: Grid) -> dict[int, FrameTally]:
+        """By the id of each frame that has a cell."""
+        ids, places = np.unique(grid.ids_of(self.cells), return_inverse=True)
+        kinds = self.cells["is_tumour"], self.cells["is_positive"], None
+        sums = (np.bincount(places, kind).astype(int).tolist() for kind in kinds)
+        return dict(zip(ids.tolist(), map(FrameTally, *sums), strict=True))
+
+
+def index_of_marks(slides: Sequence[MarkedSlide]) -> float | None:
+    """In percent. It is what their audit estimates."""
+    cells = np.concatenate([slide.cells for slide in slides])
+    tumour = cells["is_tumour"].sum()
+    return float(100 * cells["is_positive"].sum() / tumour) if tumour else None
+
 
 def matched(these: np.ndarray, those: np.ndarray, radius: float) -> np.ndarray:
     """(pairs, 2): the places of a point of each, with the nearest pairs taken first."""
@@ -57,14 +71,17 @@ def audit_from_marks(
     """Of so many frames or, with None, up to the first look that is clear of the cut-offs."""
     if frames is None and not cut_offs:
         frames = FRAMES_WITH_NO_CUT_OFF
-    counts = {k: FrozenCount.of(slide.survey, seeds[k], slide.side) for k, slide in slides.items()}
-    drawn, sample = draw_frames(counts, frames or LOOKS[-1])
-    held = {k: counts[k].grid.ids_of(slide.cells) for k, slide in slides.items()}
-    tallies = []
-    for slide_id, frame_id in drawn:
-        cells = slides[slide_id].cells[held[slide_id] == frame_id]
-        tallies.append(FrameTally(cells["is_tumour"].sum(), cells["is_positive"].sum(), len(cells)))
+    sample, tallies = answered_sample(slides, seeds, frames or LOOKS[-1])
     if frames is not None:
         return audited_index(sample, tallies, FIXED_LEVEL, ())
     looks = [audited_index(sample, tallies[:look], LOOK_LEVEL, ()) for look in sample.looks]
     return next((a for a in looks if not any(map(a.estimate.crosses, cut_offs))), looks[-1])
+
+
+def answered_sample(
+    slides: Mapping[int, MarkedSlide], seeds: Mapping[int, int], size: int
+) -> tuple[Sample, list[FrameTally]]:
+    counts = {k: FrozenCount.of(slide.survey, seeds[k], slide.side) for k, slide in slides.items()}
+    tallies = {k: slide.tallies(counts[k].grid) for k, slide in slides.items()}
+    drawn, sample = draw_frames(counts, size)
+    return sample, [tallies[k].get(frame_id, FrameTally(0, 0, 0)) for k, frame_id in drawn]

@@ -7,6 +7,7 @@ from dubito.errors import DubitoError, UnreadableFileError
 from dubito.quantify.scored_slide import SlideScore
 from dubito.quantify.slide_scorer import SlideScorer
 from dubito.reports import case_text
+from dubito.scoring.audit_lessons import lessons_of
 from dubito.scoring.pools import PoolMember
 from dubito.scoring.slide_loader import SlideLoader
 from dubito.scoring.worklist import WorklistEntry, entries_of
@@ -77,7 +78,12 @@ def sign(session: Session, unsigned: UnsignedResult, signature: Signature) -> No
         key=lambda slide: slide.left_out is not None,
     )
     first_id = slides[0].id
-    pool = PoolSigning(slides, scored, unsigned.score)
+    is_assessed = signature.decision is not Decision.NOT_ASSESSABLE
+    teaching = [member.slide for member in now.pool.assessed if is_assessed]
+    lessons = [
+        each for slide in teaching for each in lessons_of(study, slide, now.scorers[slide.id])
+    ]
+    pool = PoolSigning(slides, scored, unsigned.score, lessons)
     study.results.sign(first_id, scored[first_id], signature, unsigned.cut_offs, pool)
 
 

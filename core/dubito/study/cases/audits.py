@@ -6,12 +6,12 @@ any draw. Nothing is overwritten, so undoing a change of regions brings its audi
 
 import hashlib
 from collections.abc import Sequence
-from dataclasses import asdict, astuple, dataclass
+from dataclasses import asdict, astuple, dataclass, replace
 from datetime import UTC, datetime
 
 import numpy as np
 import shapely
-from sqlalchemy import Connection, delete, insert, select, union, update
+from sqlalchemy import Connection, delete, insert, select, tuple_, union, update
 
 from dubito.errors import DubitoError
 from dubito.quantify.audit.estimator import audited_index
@@ -180,8 +180,14 @@ def keep_audit_for_good(connection: Connection, slide_id: int) -> None:
 
 
 def forget_audits(connection: Connection, image_id: int) -> None:
-    """After its file has changed. Each pool's draw goes with any frozen count that it rests on."""
-    theirs = select(cases.c.id).where(cases.c.image_id == image_id)
+    """After its file has changed. The other slides of its pool keep their answers."""
+    own = cases.alias()
+    theirs = select(own.c.id).where(own.c.image_id == image_id)
+    pools = select(own.c.patient, own.c.marker).where(
+        own.c.image_id == image_id, own.c.patient != ""
+    )
+    pooled = select(cases.c.id).where(tuple_(cases.c.patient, cases.c.marker).in_(pools))
+    connection.execute(delete(audits).where(audits.c.case_id.in_(pooled)))
     for table in (audits, audit_answers, audit_counts):
         connection.execute(delete(table).where(table.c.case_id.in_(theirs)))
 

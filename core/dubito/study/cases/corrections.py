@@ -4,7 +4,7 @@ from collections import defaultdict
 from datetime import UTC, datetime
 from typing import Any
 
-from sqlalchemy import delete, func, insert, select
+from sqlalchemy import Connection, delete, func, insert, select
 
 from dubito.quantify.corrections import Correction
 from dubito.quantify.nuclei import NUCLEUS, Verdict
@@ -24,17 +24,8 @@ class Corrections:
         self._database = database
 
     def add(self, slide_id: int, made: list[Correction], rater: str) -> None:
-        rows = [
-            {
-                "verdict": c.verdict.value,
-                "nuclei": packed(stored_rows(joined([c.nucleus, c.peers], NUCLEUS))),
-            }
-            for c in made
-        ]
         with self._database.writing() as connection:
-            note_change(connection, slide_id)
-            shared = {"rater_id": rater_id(connection, rater), "created_at": datetime.now(UTC)}
-            connection.execute(insert(corrections).values(case_id=slide_id, **shared), rows)
+            add_corrections(connection, slide_id, made, rater)
 
     def take_back(self, slide_id: int, count: int) -> None:
         """The slide's last ones."""
@@ -81,3 +72,18 @@ class Corrections:
                 Correction(Verdict(row.verdict), nuclei[:1], nuclei[1:], stains, row.downsample)
             )
         return dict(found)
+
+
+def add_corrections(
+    connection: Connection, slide_id: int, made: list[Correction], rater: str
+) -> None:
+    rows = [
+        {
+            "verdict": c.verdict.value,
+            "nuclei": packed(stored_rows(joined([c.nucleus, c.peers], NUCLEUS))),
+        }
+        for c in made
+    ]
+    note_change(connection, slide_id)
+    shared = {"rater_id": rater_id(connection, rater), "created_at": datetime.now(UTC)}
+    connection.execute(insert(corrections).values(case_id=slide_id, **shared), rows)

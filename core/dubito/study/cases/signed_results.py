@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
 from datetime import UTC, datetime
 from enum import StrEnum
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import shapely
@@ -14,11 +14,14 @@ from sqlalchemy import Connection, func, insert, or_, select
 
 from dubito.errors import DubitoError
 from dubito.geometry import Rect
+from dubito.quantify.corrections import Correction
 from dubito.quantify.fields import signed_field
 from dubito.quantify.grading import GRADED
 from dubito.quantify.rois import Region
 from dubito.quantify.scored_slide import ScoredSlide, SlideScore
 from dubito.quantify.stored_rows import rows_in, stored_rows
+from dubito.study.cases.audits import keep_audit_for_good
+from dubito.study.cases.corrections import add_corrections
 from dubito.study.cases.detections import areas_in, arrays_of, packed, unpacked
 from dubito.study.cases.slides import Slide, note_change
 from dubito.study.db.database import Database
@@ -52,8 +55,14 @@ class Signature:
         has_index = self.own_index is not None and 0 <= self.own_index <= 100
         if has_index != (self.decision is Decision.OVERRIDDEN):
             raise DubitoError("Give your own percentage, from 0 to 100.")
-        if self.decision is Decision.ACCEPTED and not any(score.whole.amounts):
+        if self.decision is Decision.ACCEPTED and not (any(score.whole.amounts) or score.audit):
             raise DubitoError("Nothing has been counted, so there is no result to accept.")
+
+
+class Lessons(NamedTuple):
+    slide_id: int
+    corrections: list[Correction]
+    rater: str
 
 
 @dataclass(frozen=True)
@@ -64,6 +73,8 @@ class PoolSigning:
     """As they were when they were shown."""
     scored: Mapping[int, ScoredSlide]
     score: SlideScore
+    lessons: Sequence[Lessons] = ()
+    """What its audit teaches, once it is signed."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -129,7 +140,10 @@ class Results:
                 "amended": why or "",
                 "rater_id": rater_id(connection, signature.rater.strip()),
             }
+            for taught in pool.lessons if pool else ():
+                add_corrections(connection, *taught)
             for signed_id in ids:
+                keep_audit_for_good(connection, signed_id)
                 note_change(connection, signed_id, amending=None, question=None)
             first_id = connection.execute(insert(results), first | shared).lastrowid
             for row in others:

@@ -27,7 +27,16 @@ from dubito.study.cases.assignments import Assignment, spelt_alike
 from dubito.study.cases.protocols import Protocols
 from dubito.study.catalogue.image_rows import stored_image
 from dubito.study.db.database import Database, in_chunks
-from dubito.study.db.schema import cases, corrections, images, regions, results, study
+from dubito.study.db.schema import (
+    audit_answers,
+    audits,
+    cases,
+    corrections,
+    images,
+    regions,
+    results,
+    study,
+)
 from dubito.study.records import StoredImage
 from dubito.text import checked_comment, folded
 
@@ -42,6 +51,7 @@ WORKED_ON = (
     _HAS_RESULT
     | exists().where(corrections.c.case_id == cases.c.id)
     | exists().where(regions.c.case_id == cases.c.id)
+    | exists().where(audit_answers.c.case_id == cases.c.id)
 )
 
 
@@ -225,6 +235,10 @@ class Slides:
                 corrections.c.id > before.pop("correction_id"),
             )
             connection.execute(delete(corrections).where(*since))
+            for table in (audits, audit_answers):
+                connection.execute(
+                    delete(table).where(table.c.case_id == slide_id, ~table.c.is_signed)
+                )
             note_change(connection, slide_id, amending=None, **before)
 
     def tissue(self, slide_id: int) -> np.ndarray | None:
@@ -349,6 +363,11 @@ def note_change(connection: Connection, slide_id: int, **values: object) -> None
     """Every change to what a slide's scores rest on comes through here. A signed one refuses."""
     editing = update(cases).where(cases.c.id == slide_id, ~_IS_SIGNED)
     if not connection.execute(editing.values(edits=cases.c.edits + 1, **values)).rowcount:
+        raise DubitoError(_SIGNED)
+
+
+def require_unsigned(connection: Connection, slide_id: int) -> None:
+    if not connection.scalar(select(cases.c.id).where(cases.c.id == slide_id, ~_IS_SIGNED)):
         raise DubitoError(_SIGNED)
 
 

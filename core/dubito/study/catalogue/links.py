@@ -12,6 +12,7 @@ from dubito.errors import UnreadableFileError
 from dubito.images.files import find_files, open_image
 from dubito.images.identity import CHANGED, ImageFile
 from dubito.steps import Progress, unwatched
+from dubito.study.cases.audits import forget_audits
 from dubito.study.cases.detections import forget_image
 from dubito.study.cases.slides import WORKED_ON
 from dubito.study.catalogue.catalogue import Catalogue
@@ -147,3 +148,4 @@ class Links:
             for table in (scores, attempt_items, frozen, looks):
                 connection.execute(delete(table).where(table.c.item_id.in_(theirs)))
             forget_image(connection, image.id)
+            forget_audits(connection, image.id)

@@ -224,8 +224,14 @@ def _drop_typed_words(connection: Connection) -> None:
         arrays["regions"] = np.frombuffer(json.dumps(drawn).encode(), np.uint8)
         names = [name for _, name, includes, _ in drawn if includes]
         rois = [roi | {"name": name} for roi, name in zip(row.score["regions"], names, strict=True)]
-        score = row.score | {"regions": rois}
-        if audit := score.get("audit"):
-            score["audit"] = audit | {"raters": [_LEFT_OUT for _ in audit["raters"]]}
-        values = {"content": packed(arrays), "score": score}
+        values = {"content": packed(arrays), "score": _unnamed(row.score | {"regions": rois})}
+        if row.pool_score:
+            values["pool_score"] = _unnamed(row.pool_score)
         connection.execute(update(results).where(results.c.id == result_id).values(values))
+
+
+def _unnamed(score: dict[str, Any]) -> dict[str, Any]:
+    """Without the names of those who audited it."""
+    if not (audit := score.get("audit")):
+        return score
+    return score | {"audit": audit | {"raters": [_LEFT_OUT for _ in audit["raters"]]}}

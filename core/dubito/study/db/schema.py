@@ -426,6 +426,42 @@ corrections = Table(
     sqlite_autoincrement=True,
 )
 
+# A slide's count as its audit froze it, frame by frame.
+audit_counts = Table(
+    "audit_counts",
+    metadata,
+    Column("case_id", ForeignKey("cases.id", ondelete="CASCADE"), primary_key=True),
+    _required("content", LargeBinary),
+)
+
+# Of a pool, under its first slide: either the frames for a person, or what a table gave.
+audits = Table(
+    "audits",
+    metadata,
+    _id(),
+    _case_id("CASCADE"),
+    _required("coverage", Text, index=True),
+    _required("is_signed", Boolean, server_default="0"),
+    Column("from_table", JSON),
+    Column("sample", JSON),
+    Column("frame_keys", JSON),
+    Column("frames", JSON),
+    sqlite_autoincrement=True,
+)
+
+audit_answers = Table(
+    "audit_answers",
+    metadata,
+    _id(),
+    _case_id(),
+    _required("rater_id", ForeignKey("raters.id")),
+    _required("frame_key", Text),
+    _required("cells", JSON),
+    _required("is_signed", Boolean, server_default="0"),
+    _required("created_at", DateTime),
+    sqlite_autoincrement=True,
+)
+
 results = Table(
     "results",
     metadata,

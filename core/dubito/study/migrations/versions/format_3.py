@@ -33,6 +33,7 @@ def upgrade() -> None:
     # The unsigned scores that format 2 kept for the list have intervals that no audit gave.
     op.execute("UPDATE cases SET summary = NULL, summary_stamp = NULL")
     _let_slides_be_cores()
+    _add_audits()
     op.execute(
         "UPDATE images SET copy_of = (SELECT min(id) FROM images AS earlier "
         "WHERE earlier.fingerprint = images.fingerprint AND earlier.id < images.id)"
@@ -233,6 +234,39 @@ def _add_lines_and_placements() -> None:
         link("case_id", "cases", primary_key=True),
         link("other_id", "cases", primary_key=True),
         sa.Column("offset", sa.JSON(), nullable=False),
+    )
+
+
+def _add_audits() -> None:
+    def shared(on_delete: str | None) -> list[sa.Column[Any]]:
+        slide = sa.ForeignKey("cases.id", ondelete=on_delete)
+        return [
+            sa.Column("id", sa.Integer(), primary_key=True),
+            sa.Column("case_id", sa.Integer(), slide, nullable=False, index=True),
+            sa.Column("is_signed", sa.Boolean(), nullable=False, server_default="0"),
+        ]
+
+    slide = sa.ForeignKey("cases.id", ondelete="CASCADE")
+    op.create_table(
+        "audit_counts",
+        sa.Column("case_id", sa.Integer(), slide, primary_key=True),
+        sa.Column("content", sa.LargeBinary(), nullable=False),
+    )
+    op.create_table(
+        "audits",
+        *shared("CASCADE"),
+        sa.Column("coverage", sa.Text(), nullable=False, index=True),
+        *(sa.Column(name, sa.JSON()) for name in ("from_table", "sample", "frame_keys", "frames")),
+        sqlite_autoincrement=True,
+    )
+    op.create_table(
+        "audit_answers",
+        *shared(None),
+        sa.Column("rater_id", sa.Integer(), sa.ForeignKey("raters.id"), nullable=False),
+        sa.Column("frame_key", sa.Text(), nullable=False),
+        sa.Column("cells", sa.JSON(), nullable=False),
+        sa.Column("created_at", sa.DateTime(), nullable=False),
+        sqlite_autoincrement=True,
     )
 
 
