@@ -73,7 +73,7 @@ def audit_from_table(
         except DubitoError as error:
             report.problems.append(Problem(Path(pool.slide.name), f"Not audited. {error}"))
             continue
-        count = pool.count and pool.count.whole.index
+        count = pool.count.whole.index if pool.count else None
         reference = index_of_marks(list(each.values()))
         report.audits.append(ReferenceAudit(slides, index, count and count.value, reference))
         report.problems += [
