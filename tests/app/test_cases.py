@@ -125,7 +125,7 @@ def test_thresholds_preview_at_once_and_stains_show_alone(doctor, until):
     until(lambda: doctor.counts[1] == 0)
     assert doctor.view.session.study.protocols.of().thresholds == (1.1, 1.1, 1.1)
     assert colour_at(doctor.view, blue).min() < 190
-    doctor.key(Key.Key_D)
+    doctor.key(Key.Key_D, Qt.KeyboardModifier.ShiftModifier)
     until(lambda: colour_at(doctor.view, blue).min() > 235)
 
 

@@ -185,7 +185,7 @@ def test_two_slides_move_together_keep_their_offset_and_follow_the_case(
 
     until(lambda: right.is_sharp and view.current.scored)
     doctor.key(Key.Key_H)
-    doctor.key(Key.Key_D)
+    doctor.key(Key.Key_D, SHIFT)
 
     def is_brown_alone():
         red, _, blue = np.array(right.grab().toImage().pixelColor(where).getRgb()[:3])

@@ -56,9 +56,9 @@ def quality(name, path, nuclei, points):
     return right / len(points) if name == "ki67-shidc" else 2 * right / (len(nuclei) + len(points))
 
 
-def within(points, field):
+def is_in(points, field):
     x, y = points[:, :2].T
-    return points[(x >= field.x) & (x < field.right) & (y >= field.y) & (y < field.bottom)]
+    return (x >= field.x) & (x < field.right) & (y >= field.y) & (y < field.bottom)
 
 
 def compared(name, pairs):
@@ -82,9 +82,11 @@ def measures(name, folder):
         points = points_of(name, path)
         if len(points) >= MIN_POINTS:
             slides.append((scored.score.dhc, quality(name, path, scored.nuclei(), points)))
-        for field in scored.fields:
-            if len(own := within(points, field.level0)) >= MIN_POINTS:
-                fields.append((field.evidence.dhc, quality(name, path, field.nuclei, own)))
+        nuclei = scored.nuclei()
+        for dhc, field in scored.least_confident():
+            if len(own := points[is_in(points, field)]) >= MIN_POINTS:
+                found = nuclei[is_in(centroids(nuclei), field)]
+                fields.append((dhc, quality(name, path, found, own)))
     by_field = compared(f"{name}, fields", fields) if len(fields) > len(slides) else []
     return compared(f"{name}, slides", slides) + by_field
 

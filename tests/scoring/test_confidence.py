@@ -7,9 +7,11 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
+from dubito.geometry import Rect
 from dubito.quantify.confidence import CountEvidence
 from dubito.quantify.nuclei import Verdict, centroids
 from dubito.quantify.rois import Region
+from dubito.reports.slide_heat import heat_of
 from dubito.study.cases.signed_results import Decision, Signature
 from dubito.uncertainty.dhc import MaskConfidence, ObjectForecast
 from dubito.uncertainty.object_forecast import expected_f1
@@ -54,5 +56,25 @@ def test_only_what_is_scored_has_a_say_and_signing_keeps_it(counted):
     counted.results.sign(2, scored, Signature(Decision.ACCEPTED, "signer"), ())
     signed = counted.results.scored_slide(counted.results.of(2)[0])
     assert signed.score.dhc == scored.score.dhc
-    assert [f.maps for f in signed.fields] == [f.maps for f in scored.fields]
-    assert any(f.maps for f in signed.fields)
+    assert [f.doubt.maps for f in signed.fields] == [f.doubt.maps for f in scored.fields]
+    assert any(f.doubt.maps for f in signed.fields)
+
+
+@pytest.mark.parametrize("downsample", [0.5, 1, 4, 32])
+def test_a_doubtful_grade_glows_at_any_zoom_until_it_is_answered_or_left_out(counted, downsample):
+    def heat_at_it():
+        scored = census_of(counted, 1).scored_slide
+        place = Rect(int(x / downsample), int(y / downsample), 1, 1)
+        return float(heat_of(scored, place.grown(9), downsample, "entropy")[9, 9])
+
+    rows = census_of(counted, 1).scored_slide.nuclei()
+    faintest = rows[np.where(rows["grade"] > 0, rows["stains"][:, 1], 9).argmin()]
+    x, y = faintest["x"], faintest["y"]
+    sure = heat_at_it()
+    counted.slides.set_thresholds(1, (float(faintest["stains"][1]), 1.9, 2))
+    assert heat_at_it() > sure
+    assert downsample > 4 or heat_at_it() == pytest.approx(np.log(2), abs=0.02)
+    correct(counted, 1, (x, y), Verdict.POSITIVE)
+    assert heat_at_it() <= sure
+    counted.slides.set_regions(1, [Region(1, "Fold", False, shapely.Point(x, y).buffer(60))])
+    assert heat_at_it() == 0

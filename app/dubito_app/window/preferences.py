@@ -39,6 +39,7 @@ class _Switch:
 
 class Preferences:
     quick_fit, activation_map = _Switch(True), _Switch(True)
+    score_heatmap = _Switch(True)
     blind, light, by_minutes = _Switch(False), _Switch(False), _Switch(False)
 
     def __init__(self) -> None:

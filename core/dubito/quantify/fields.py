@@ -80,8 +80,8 @@ class GradedField:
     grades: np.ndarray | None = None
     stamp: int = 0
     """Differs from that of every other."""
-    maps: bytes = b""
-    """Those of its `FieldDoubt`."""
+    doubt: FieldDoubt = NO_DOUBT_KEPT
+    """A signed result keeps only its maps."""
     evidence: CountEvidence | None = None
     """Behind the DHC of its scored part. None if it has none, and in a signed result."""
 
@@ -93,7 +93,9 @@ def unscored(level0: Rect, is_waiting: bool) -> GradedField:
 def signed_field(
     level0: Rect, nuclei: np.ndarray, areas: Areas | None, is_waiting: bool, maps: bytes
 ) -> GradedField:
-    return GradedField(level0, nuclei, areas, is_waiting, {}, stamp=next(_STAMPS), maps=maps)
+    return GradedField(
+        level0, nuclei, areas, is_waiting, {}, stamp=next(_STAMPS), doubt=FieldDoubt(maps=maps)
+    )
 
 
 def with_confidence(
@@ -110,7 +112,25 @@ def with_confidence(
         )
     if evidence and found.is_damaged:
         evidence = confidence.of_damage(evidence)
-    return replace(field, maps=found.doubt.maps, evidence=evidence)
+    return replace(field, doubt=found.doubt, evidence=evidence)
+
+
+def confidence_by_part(field: GradedField, side: int) -> list[tuple[float, Rect]]:
+    """The DHC of each part of it that has scored nuclei, where it is larger than `side`."""
+    places = list(field.level0.split(side))
+    if field.evidence is None:
+        return []
+    if field.grades is None or len(places) == 1 or not field.evidence.right:
+        return [(field.evidence.dhc, field.level0)]
+    rows, found = field.nuclei, []
+    for place in places:
+        own = rows["is_inside"] & (rows["x"] >= place.x) & (rows["x"] < place.right)
+        own &= (rows["y"] >= place.y) & (rows["y"] < place.bottom)
+        if own.any():
+            share = place.area / field.level0.area
+            evidence = confidence.of_nuclei(rows[own], field.grades[own], field.doubt, share)
+            found.append((evidence.dhc, place))
+    return found
 
 
 def score_nuclei(

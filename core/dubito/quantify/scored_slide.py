@@ -9,7 +9,7 @@ import numpy as np
 
 from dubito.geometry import Rect
 from dubito.quantify import receptors
-from dubito.quantify.fields import GradedField
+from dubito.quantify.fields import GradedField, confidence_by_part
 from dubito.quantify.grading import DOUBTFUL_FROM, GRADED
 from dubito.quantify.nuclei import at_point
 from dubito.quantify.protocol import Compartment, Score, ScoreKind, Thresholds
@@ -19,7 +19,8 @@ from dubito.quantify.scores import H_SCORE, AuditedIndex, Estimate, RegionScore
 from dubito.quantify.stains import Stains
 
 _WIDEST_NUCLEUS = 128
-"""In working pixels."""
+_LARGEST_FIELD = 600
+"""These two are in working pixels. The nuclei of a larger field are too small on a screen."""
 
 
 class Circle(NamedTuple):
@@ -179,8 +180,9 @@ class ScoredSlide:
         return next(iter(touching(self.boxes, Rect(int(x // 1), int(y // 1), 1, 1))), None)
 
     def least_confident(self) -> list[tuple[float, Rect]]:
-        """Each scored field's DHC and place, the lowest first."""
-        each = [(f.evidence.dhc, f.level0) for f in self.fields if f.evidence]
+        """Each scored field's DHC and place, the lowest first. A large one goes in parts."""
+        side = round(_LARGEST_FIELD * self.score.basis.downsample)
+        each = [part for field in self.fields for part in confidence_by_part(field, side)]
         return sorted(each, key=lambda field: field[0])
 
     def doubtful(self) -> np.ndarray:

@@ -25,6 +25,7 @@ class Spec:
 POWERS = (2, 5, 10, 20, 40)
 CLASS_KEYS = "1234567890QWRTYAZXCV"
 """For masks, only the first nine."""
+_WHICH_NUCLEUS = "The one that is ringed, or else the one under the pointer."
 
 # fmt: off
 SPECS = (
@@ -152,9 +153,9 @@ SPECS = (
          "The model’s opinion stays hidden until you have answered.", checkable=True),
     Spec("agreement", "Answer", "Agreement between raters…", (), "account-multiple-outline"),
 
-    Spec("negative", "Case", "The ringed nucleus is negative", ("1",)),
-    Spec("positive", "Case", "The ringed nucleus is positive", ("2",)),
-    Spec("ignored", "Case", "The ringed nucleus does not count", ("3",)),
+    Spec("negative", "Case", "The nucleus is negative", ("1",), help=_WHICH_NUCLEUS),
+    Spec("positive", "Case", "The nucleus is positive", ("2",), help=_WHICH_NUCLEUS),
+    Spec("ignored", "Case", "The nucleus does not count", ("3",), help=_WHICH_NUCLEUS),
     Spec("sign", "Case", "Sign off…", ("Return", "Enter"), "draw-pen",
          "Accept the result, override it, or find the case not assessable.", starts_group=True),
     Spec("refer", "Case", "Refer to a colleague…", ("Shift+A",), "comment-question-outline",
@@ -176,8 +177,9 @@ SPECS = (
          "Teach the model by outlining fields.", "Label", checkable=True),
     Spec("scoring", "View", "Score cases", ("F3",), "counter",
          "Count and measure whole images, and sign the results.", checkable=True),
-    Spec("view_dab", "View", "DAB alone", ("D",), short="DAB", checkable=True, starts_group=True),
-    Spec("view_haematoxylin", "View", "Haematoxylin alone", ("Shift+D",), short="Haematoxylin",
+    Spec("view_dab", "View", "DAB alone", ("Shift+D",), short="DAB", checkable=True,
+         starts_group=True),
+    Spec("view_haematoxylin", "View", "Haematoxylin alone", ("Shift+H",), short="Haematoxylin",
          checkable=True),
     Spec("by_grade", "View", "Colour nuclei by intensity", ("G",), "palette-outline",
          checkable=True),
@@ -185,6 +187,8 @@ SPECS = (
     Spec("heatmap", "View", "Next heatmap", ("D",)),
     Spec("doubt", "View", "Next doubtful spot", ("V",), "map-marker-question-outline",
          "Go to where the model is least sure within this item.", "Next doubt"),
+    Spec("doubtful_field", "View", "Next field, least confident first", ("F",),
+         help="Go through the slide’s fields in the order of their DHC.", short="Next field"),
     Spec("fit", "View", "Fit the item to the window", ("Ctrl+0",), "fit-to-screen-outline",
          starts_group=True),
     Spec("whole", "View", "Show the whole image", ("O",), "image-filter-center-focus-weak"),
@@ -265,7 +269,8 @@ SPECS = (
 # fmt: on
 SPEC_OF = {spec.id: spec for spec in SPECS}
 PAINTING_TOOLS = "brush", "eraser", "polygon", "wand", "fill", "click"
-OBJECT_TOOLS = "reclassify", "delete", "split", "merge"
+REDRAWING_TOOLS = "split", "merge"
+OBJECT_TOOLS = "reclassify", "delete", *REDRAWING_TOOLS
 CASE_TOOLS = "correct", "ignore", "include", "exclude", "hotspot"
 LINE_TOOLS = "ruler", "arrow"
 VIEWING_TOOLS = "pan", "window", *LINE_TOOLS
@@ -285,11 +290,13 @@ _ONLY_FOR_CASES = {
     *("side_by_side", "link", "swap", "align"),
     *(spec.id for spec in SPECS if spec.menu == "Case"),
     *(*CASE_TOOLS, "import_regions", "view_dab", "view_haematoxylin", "by_grade"),
+    "doubtful_field",
 }
 _NOT_FOR_CASES = {
     *(spec.id for spec in SPECS if spec.menu in ("Class", "Answer", "Learning", "Trust")),
-    *(*PAINTING_TOOLS, *OBJECT_TOOLS, "smaller", "larger", "spare", "rest_background", "newer"),
-    *("import_folder", "import_files", "heatmap", "whole", "previous_frame", "next_frame"),
+    *(*PAINTING_TOOLS, "reclassify", "delete"),
+    *("smaller", "larger", "spare", "rest_background", "newer"),
+    *("import_folder", "import_files", "whole", "previous_frame", "next_frame"),
     *("label_queue", "review_queue"),
 }
 

@@ -12,8 +12,9 @@ from dubito.reports.overlays import Marking
 from dubito.service.session import Session
 from dubito_app import theme
 from dubito_app.viewer.marks import MarksLayer
+from dubito_app.viewer.slide_heat import SlideHeatLayer
 from dubito_app.window.actions.actions import Actions
-from dubito_app.window.actions.table import CASE_TOOLS, LINE_TOOLS
+from dubito_app.window.actions.table import CASE_TOOLS, LINE_TOOLS, REDRAWING_TOOLS
 from dubito_app.window.widgets.image_area import ImageArea, place
 
 _TOOLBAR = (
@@ -28,9 +29,10 @@ class SlideImageArea(ImageArea):
         for name in ("view_dab", "view_haematoxylin", "doubt"):
             button = self.toolbar.widgetForAction(actions[name])
             button.setProperty("toolButtonStyle", Qt.ToolButtonStyle.ToolButtonTextBesideIcon)
-        self._add_tools((*CASE_TOOLS, None, "pan", *LINE_TOOLS))
+        self._add_tools((*CASE_TOOLS, *REDRAWING_TOOLS, None, "pan", *LINE_TOOLS))
         self.confidence.hide()
-        self.marks = MarksLayer(self.canvas)
+        self.heat, self.marks = SlideHeatLayer(self.canvas), MarksLayer(self.canvas)
+        self.canvas.add_layer(self.heat)
         self.canvas.add_layer(self.marks)
         self.marking = Marking(class_colours=tuple(c.colour for c in session.classes))
         self._scored: ScoredSlide | None = None

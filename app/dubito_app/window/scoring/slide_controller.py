@@ -4,18 +4,25 @@ from collections.abc import Callable
 from concurrent.futures import Future
 from functools import partial
 from time import monotonic
-from typing import TypeVarTuple
+from typing import TypeVar, TypeVarTuple
 
 import numpy as np
 from PySide6.QtCore import QObject, QTimer, Signal
+from shapely import LineString
 
 from dubito.errors import DubitoError
+from dubito.quantify.nuclei import Verdict
 from dubito.service.cases.current_slide import LoadedSlide
 from dubito.service.cases.editing import SlideEditor, SlidePart
 from dubito.service.session import Session
 from dubito_app.workers import Pool
 
+T = TypeVar("T")
 Ts = TypeVarTuple("Ts")
+_ADDED = {
+    Verdict.NEGATIVE: "Added as negative, by its stain. If it is positive, press {positive}.",
+    Verdict.POSITIVE: "Added as positive, by its stain. If it is negative, press {negative}.",
+}
 _MIN_WAIT_SECONDS = 0.7
 _WAIT_PER_WORK = 4
 """While fields come in, working out the slide takes a fifth of the time at most."""
@@ -28,6 +35,7 @@ class SlideController(QObject):
     regions_changed = Signal()
     regraded = Signal(int)
     refused = Signal(str)
+    said = Signal(str)
 
     def __init__(self, parent: QObject, session: Session, rater: str) -> None:
         super().__init__(parent)
@@ -81,13 +89,26 @@ class SlideController(QObject):
         """A slot of this object, so that a job's signal reaches the editor on this thread."""
         self.editor.clear_history()
 
-    def add_nucleus(self, x: float, y: float) -> None:
-        def outlined(future: Future[np.ndarray]) -> None:
+    def add_nucleus(self, x: float, y: float, verdict: Verdict | None = None) -> None:
+        def add(nucleus: np.ndarray) -> None:
+            graded, scorer = self.editor.add_nucleus(nucleus, verdict), self.current.scorer
+            if graded and not verdict and scorer and scorer.inputs.grading.stains:
+                self.said.emit(_ADDED[graded])
+
+        self._after_reading(partial(self.editor.outline_nucleus, x, y), add)
+
+    def redraw(self, stroke: LineString, splits: bool) -> None:
+        self._after_reading(
+            partial(self.editor.outline_redrawn, stroke, splits), self.editor.redraw
+        )
+
+    def _after_reading(self, outline: Callable[[], T], store: Callable[[T], object]) -> None:
+        def outlined(future: Future[T]) -> None:
             if self.current.is_editable and self.current.slide_id == slide_id:
-                self.attempt(lambda: self.editor.add_nucleus(future.result()))
+                self.attempt(lambda: store(future.result()))
 
         slide_id = self.current.slide_id
-        self._outlining.run(partial(self.editor.outline_nucleus, x, y), outlined)
+        self._outlining.run(outline, outlined)
 
     def _edited(self, part: SlidePart) -> None:
         if part is SlidePart.REGIONS:

@@ -23,6 +23,7 @@ from dubito_app.window.files.case_actions import CaseFileActions
 from dubito_app.window.preferences import Preferences
 from dubito_app.window.scoring import guidance
 from dubito_app.window.scoring.case_list import CaseList
+from dubito_app.window.scoring.doubt_bar import DoubtBar
 from dubito_app.window.scoring.image_area import SlideImageArea
 from dubito_app.window.scoring.protocol_dialog import ProtocolDialog
 from dubito_app.window.scoring.score_panel import ScorePanel
@@ -61,6 +62,8 @@ class CaseWorkspace(StudyView):
         self.side_by_side = SideBySide(
             session, controller, self.worklist, self.image_area, actions, self._stain_view
         )
+        self.doubts = DoubtBar(controller, self.canvas, self.image_area.heat, actions, preferences)
+        self.image_area.below.addWidget(self.doubts)
         self.sign_off = SignOffActions(self, session, controller, self.file_actions.jobs)
         self.list = CaseList(self.worklist, actions, self._kind is ScoreKind.STAINED)
         self.list_actions = WorklistActions(session, controller, self.worklist, self.list, actions)
@@ -137,6 +140,9 @@ class CaseWorkspace(StudyView):
         self.tools.changed.connect(self._refresh)
         self.review.changed.connect(self._clear_notice)
         self.review.ended.connect(self.notify)
+        self.doubts.said.connect(self.notify)
+        self.doubts.changed.connect(self._show_scored)
+        controller.said.connect(self.notify)
         self.sign_off.changed.connect(self._study_changed)
         for outside in (self.sign_off.changed, self.file_actions.regions_imported):
             outside.connect(controller.clear_history)
@@ -174,7 +180,7 @@ class CaseWorkspace(StudyView):
         if self.session.writable:
             self._actions.bind(
                 {
-                    **{name: partial(self.review.answer, v) for name, v in _VERDICTS.items()},
+                    **{name: partial(self._answer, v) for name, v in _VERDICTS.items()},
                     "undo": lambda: tools.step_back() if tools.path else attempt(editor.undo),
                     "redo": lambda: attempt(editor.redo),
                     "sign": lambda: tools.finish() if tools.path else self._sign(),
@@ -197,6 +203,9 @@ class CaseWorkspace(StudyView):
     def _preview(self, thresholds: Thresholds) -> None:
         self.current.preview(thresholds, from_qt(self.canvas.view.viewRect()))
         self.controller.changed.emit()
+
+    def _answer(self, verdict: Verdict) -> None:
+        (self.tools.answer if self.review.at is None else self.review.answer)(verdict)
 
     def _sign(self) -> None:
         """Enter also ends the typing of a number."""
@@ -244,12 +253,15 @@ class CaseWorkspace(StudyView):
     def _show_scored(self) -> None:
         scored = self.current.scored
         self.image_area.show_scored(scored)
+        self.doubts.follow()
         classes = {study_class.name: study_class.colour for study_class in self.session.classes}
         of_nuclei = self.image_area.marking.legend(scored.score if scored else None)
         legend = classes if self._kind is ScoreKind.AREAS else of_nuclei
         self.scores.show_legend(legend)
         spot = {"Hotspot": HOTSPOT} if scored and scored.score.circle else {}
-        self.canvas.explain({} if self._actions["hide"].isChecked() else legend | spot, None)
+        self.canvas.explain(
+            {} if self._actions["hide"].isChecked() else legend | spot, self.doubts.heatmap
+        )
         self.canvas.recolour(self._stain_view(scored))
         self.side_by_side.redraw()
         self._refresh()
@@ -311,8 +323,8 @@ class CaseWorkspace(StudyView):
         self.list_actions.enable_actions(self.loop_bridge.active_id)
         self._actions.enable(
             **dict.fromkeys(("sign", "refer"), editable),
-            **dict.fromkeys(_VERDICTS, editable and self.review.at is not None),
-            **dict.fromkeys(("correct", "ignore"), has_nuclei),
+            **dict.fromkeys(_VERDICTS, editable and has_nuclei),
+            **dict.fromkeys(("correct", "ignore", "split", "merge"), has_nuclei),
             **dict.fromkeys((*_VIEWS, "by_grade"), bool(scored and scored.score.basis.stains)),
             undo=self.controller.editor.can_undo or bool(self.tools.path),
             redo=self.controller.editor.can_redo,

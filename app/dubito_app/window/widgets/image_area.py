@@ -59,6 +59,8 @@ class ImageArea(QWidget):
         self.describe: Callable[[QPointF], list[str]] = lambda level0: [place(level0)]
         buttons = self._answer_row(other_answer)
         buttons.setStretchFactor(self.title, 1)
+        self.below = theme.column(self.confidence, spacing=0)
+        """What is said of the image, between it and the buttons."""
         self._canvases = [self.canvas]
         self._above, self._middle = theme.column(), theme.row(self.canvas, spacing=2)
         self.setLayout(
@@ -68,7 +70,7 @@ class ImageArea(QWidget):
                 self._above,
                 self._middle,
                 self._frame_row,
-                self.confidence,
+                self.below,
                 buttons,
                 spacing=0,
             )

@@ -248,6 +248,6 @@ def _arrays(scored: ScoredSlide) -> dict[str, np.ndarray]:
     }
     for number, field in enumerate(scored.fields):
         arrays |= arrays_of(field.areas, f" {number}")
-        if field.maps:
-            arrays[f"maps {number}"] = np.frombuffer(field.maps, np.uint8)
+        if field.doubt.maps:
+            arrays[f"maps {number}"] = np.frombuffer(field.doubt.maps, np.uint8)
     return arrays
