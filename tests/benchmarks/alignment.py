@@ -15,9 +15,8 @@ import cv2
 import numpy as np
 
 from dubito.geometry import Rect
-from dubito.images.alignment import TissueSection, match_sections
+from dubito.images.alignment import match_sections, section_in
 from dubito.images.files import open_image
-from dubito.images.tissue import find_tissue
 from tests.benchmarks.harness import DATA
 
 SIDE, COPIES = 700, 6
@@ -53,9 +52,8 @@ def next_section(pixels, rng):
 
 
 def as_section(pixels, pixel, scratch):
-    cv2.imwrite(str(path := scratch / "section.png"), pixels[..., ::-1])
-    tissue = find_tissue(open_image(path), 0)
-    return TissueSection(tissue, Rect.of_shape(pixels.shape), (pixel, pixel))
+    cv2.imwrite(str(path := scratch / "section.tif"), pixels[..., ::-1])
+    return section_in(open_image(path), 0, Rect.of_shape(pixels.shape), (pixel, pixel))
 
 
 def main(scratch):

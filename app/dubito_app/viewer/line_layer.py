@@ -79,6 +79,9 @@ class LineLayer(QGraphicsItem):
         )
         clear = (abs(away.x()) * box.width() + abs(away.y()) * box.height()) / 2
         box.moveCenter(anchor + away * (_TICK + (to_edge if line.note else clear)))
+        if (view := self.scene().views()[0].rect().toRectF()).contains(anchor):
+            box.moveLeft(max(0, min(box.left(), view.right() - box.width())))
+            box.moveTop(max(0, min(box.top(), view.bottom() - box.height())))
         return words, box
 
     def boundingRect(self) -> QRectF:

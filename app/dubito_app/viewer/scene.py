@@ -158,6 +158,7 @@ class Scene(pg.GraphicsView):
         """Words in the top left corner, which tell this image from one beside it."""
         self.title.say(dict.fromkeys(lines))
         self.title.setVisible(bool(lines))
+        self.title.raise_()
         self._place_captions()
 
     def _place_captions(self) -> None:

@@ -8,10 +8,13 @@ import cv2
 import numpy as np
 
 from dubito.geometry import Rect
-from dubito.images.tissue import Tissue
+from dubito.images.source import ImageSource
+from dubito.images.tissue import Tissue, find_tissue
 
 Point = tuple[float, float]
 
+_READ = 768
+"""The pixels across a section, when its tissue is found."""
 _REACH = 96
 """The pixels across the larger section, when the two are compared."""
 _SIDE = 160
@@ -61,6 +64,14 @@ class TissueSection(NamedTuple):
     """The part of the frame that holds it."""
     pixel: tuple[float, float]
     """The width and height of a level-0 pixel, in a unit that both sections share."""
+
+
+def section_in(
+    source: ImageSource, frame: int, bounds: Rect, pixel: tuple[float, float]
+) -> TissueSection:
+    """A core's array is read more finely than a slide, so that the core keeps its shape."""
+    side = min(4 * _READ, _READ * max(source.info.bounds.shape) // max(1, *bounds.shape))
+    return TissueSection(find_tissue(source, frame, side), bounds, pixel)
 
 
 class TissueFit(NamedTuple):

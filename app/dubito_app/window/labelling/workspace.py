@@ -272,6 +272,7 @@ class Workspace(StudyView):
                 )
             step = self._next_step()
             advice = step if step.urgent else advice or step
+        advice = advice if advice.urgent else self.lines.advice or advice
         self.image_area.banner.advise(
             (None if editor.unsaved else self._notice) or trouble or advice
         )

@@ -7,11 +7,12 @@ from functools import partial
 from PySide6.QtCore import QObject, Signal
 
 from dubito.errors import DubitoError
+from dubito.geometry import Rect
 from dubito.images.alignment import Alignment, TissueFit
 from dubito.quantify.scored_slide import ScoredSlide
 from dubito.quantify.stains import StainView
 from dubito.reports.case_text import in_short, priority_in_words
-from dubito.service.cases.current_slide import Slide
+from dubito.service.cases.current_slide import CurrentSlide, Slide
 from dubito.service.cases.worklist import WorklistEntry, entry_of
 from dubito.service.session import Session
 from dubito.service.viewing import placements
@@ -19,6 +20,7 @@ from dubito.service.viewing.lines import lines_on
 from dubito_app.privacy_mode import PRIVACY_MODE
 from dubito_app.viewer.linking import ViewLink
 from dubito_app.viewer.marks import MarksLayer
+from dubito_app.viewer.pyramid import from_qt
 from dubito_app.viewer.view_box import Pose
 from dubito_app.window.actions.actions import Actions
 from dubito_app.window.scoring.companion_bar import CompanionBar
@@ -87,6 +89,11 @@ class SideBySide(QObject):
     @property
     def companion(self) -> Slide | None:
         return self.other.current.slide
+
+    def in_view(self) -> list[tuple[CurrentSlide, Rect]]:
+        """The slide that is being scored, and any that is beside it."""
+        shown = zip((self._main, self.other.current), self._area.canvases, strict=False)
+        return [(slide, from_qt(canvas.view.viewRect())) for slide, canvas in shown]
 
     def open(self) -> None:
         self.is_on = self._is_allowed
@@ -247,6 +254,6 @@ def _caption(slide: Slide, entries: list[WorklistEntry]) -> list[str]:
     """Its marker, and its pool's score as the list of cases gives it."""
     said = [slide.marker or PRIVACY_MODE.name(slide)]
     if entry := entry_of(entries, slide.id):
-        pooled = f" in {len(entry.members)} slides" * (len(entry.members) > 1)
-        said += [in_short(entry) and in_short(entry) + pooled, priority_in_words(entry)]
+        pooled = f"{len(entry.members)} slides together" * (len(entry.members) > 1)
+        said += [in_short(entry), pooled, priority_in_words(entry)]
     return list(filter(None, said))

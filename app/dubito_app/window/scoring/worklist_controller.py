@@ -1,5 +1,6 @@
 """Keeping the list of slides up to date, and telling the model what to count."""
 
+from collections.abc import Sequence
 from concurrent.futures import Future
 from functools import partial
 from time import monotonic
@@ -10,6 +11,7 @@ from dubito.errors import DubitoError
 from dubito.geometry import Rect
 from dubito.learning.events import Counted
 from dubito.service.cases.counting import count_visible_first, fields_to_count
+from dubito.service.cases.current_slide import CurrentSlide
 from dubito.service.cases.worklist import GradualWorklist, WorklistEntry
 from dubito.service.session import Session
 from dubito_app.window.scoring.slide_controller import SlideController
@@ -70,9 +72,9 @@ class WorklistController(QObject):
         if self._session.writable:
             self._ordering = self._orders.run(work, self._ordered)
 
-    def count_first(self, view: Rect) -> None:
+    def count_first(self, views: Sequence[tuple[CurrentSlide, Rect]]) -> None:
         if not (self.is_stopped or self.obstacle):
-            count_visible_first(self._session, self._current, view)
+            count_visible_first(self._session, views)
 
     def _ordered(self, future: Future[list[int]]) -> None:
         try:

@@ -156,9 +156,10 @@ class CaseWorkspace(StudyView):
         self.stains.stored.connect(controller.reload)
         self.stains.stored.connect(worklist.reload_soon)
         controller.refused.connect(partial(self.notify, urgent=True))
-        self.canvas.view_changed.connect(self._view_settled.start)
+        for canvas in (self.canvas, self.side_by_side.canvas):
+            canvas.view_changed.connect(self._view_settled.start)
         self._view_settled.timeout.connect(
-            lambda: worklist.count_first(from_qt(self.canvas.view.viewRect()))
+            lambda: worklist.count_first(self.side_by_side.in_view())
         )
 
     def _bind(self) -> None:
@@ -314,7 +315,7 @@ class CaseWorkspace(StudyView):
     def _refresh(self) -> None:
         current, scored, slide = self.current, self.current.scored, self.current.slide
         wrong = trouble(self.session, self.loop_bridge, self._unreadable, self.file_actions.broken)
-        self.image_area.banner.advise(self._notice or wrong or self._advice())
+        self.image_area.banner.advise(self._notice or wrong or self.lines.advice or self._advice())
         editable, has_nuclei = current.is_editable, self._kind is not ScoreKind.AREAS
         is_signed = current.is_signed
         self.image_area.amend.setVisible(is_signed)

@@ -84,6 +84,11 @@ class LineTool(QObject):
     def selected(self) -> LineAnnotation | None:
         return self.editor.with_id(self._canvas.lines.selected_id)
 
+    @property
+    def advice(self) -> Advice | None:
+        """While the ruler or the arrow is in hand."""
+        return Advice(_HOW[self._kind]) if self._kind else None
+
     def select(self, line: LineAnnotation | None) -> None:
         self._canvas.lines.selected_id = line.id if line else None
         self._show()
@@ -127,8 +132,6 @@ class LineTool(QObject):
     def _tool_changed(self) -> None:
         self._canvas.lines.selected_id = self._held = self._draft = None
         self._show()
-        if self._kind is not None:
-            self.advised.emit(Advice(_HOW[self._kind]))
 
     def _pressed(self, level0: QPointF) -> None:
         item, kind = self._canvas.item, self._kind

@@ -1,5 +1,7 @@
 """Having the model count the slides' nuclei or areas."""
 
+from collections.abc import Sequence
+
 from dubito.geometry import Rect
 from dubito.quantify.scored_slide import touching
 from dubito.scoring.field_detector import (
@@ -30,11 +32,19 @@ def fields_to_count(session: Session, first_slide_id: int | None) -> list[int]:
     return counting_order(session.study, first_slide_id)
 
 
-def count_visible_first(session: Session, current: CurrentSlide, view: Rect) -> None:
-    if (scorer := current.scorer) is not None and session.writable:
-        seen, fields = touching(scorer.scored_slide.boxes, view), scorer.inputs.fields
-        waiting = [fields[k].item_id for k in seen if scorer.scored_slide.fields[k].is_waiting]
-        session.runner.loop.count(waiting if len(seen) <= _MAX_VISIBLE else [], are_visible=True)
+def count_visible_first(session: Session, views: Sequence[tuple[CurrentSlide, Rect]]) -> None:
+    """Of each slide on screen in turn, the part that is in view."""
+    if session.writable:
+        waiting = [item_id for view in views for item_id in _waiting_in(*view)]
+        session.runner.loop.count(list(dict.fromkeys(waiting)), are_visible=True)
+
+
+def _waiting_in(current: CurrentSlide, view: Rect) -> list[int]:
+    if (scorer := current.scorer) is None:
+        return []
+    seen, fields = touching(scorer.scored_slide.boxes, view), scorer.inputs.fields
+    waiting = [fields[k].item_id for k in seen if scorer.scored_slide.fields[k].is_waiting]
+    return waiting if len(seen) <= _MAX_VISIBLE else []
 
 
 def restart_counting(session: Session, slide_id: int | None = None) -> None:

@@ -4,8 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from dubito.errors import UnreadableFileError
-from dubito.images.alignment import Alignment, TissueFit, TissueSection, match_sections
-from dubito.images.tissue import find_tissue
+from dubito.images.alignment import Alignment, TissueFit, TissueSection, match_sections, section_in
 from dubito.service.session import Session
 from dubito.study.cases.slides import Slide
 from dubito.study.records import StoredImage
@@ -82,8 +81,8 @@ def align_by_tissue(session: Session, slide: Slide, other: Slide) -> TissueFit:
     """This reads both images, and any thread may call it."""
 
     def section(of: Slide, pixel: float) -> TissueSection:
-        tissue = find_tissue(session.study.images.get(of.image.file), of.frame)
-        return TissueSection(tissue, of.bounds, (pixel, pixel * of.image.pixel_aspect))
+        source = session.study.images.get(of.image.file)
+        return section_in(source, of.frame, of.bounds, (pixel, pixel * of.image.pixel_aspect))
 
     try:
         return match_sections(section(slide, 1), section(other, _pixel_ratio(slide, other)))
