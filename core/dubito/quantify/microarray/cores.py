@@ -1,7 +1,7 @@
 """The cores of a tissue microarray, and the part of the image that belongs to each."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from math import ceil
 from typing import Any
 
@@ -10,6 +10,8 @@ import shapely
 from shapely import Geometry
 
 from dubito.geometry import Rect
+
+MAX_CORES = 3000
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -23,6 +25,8 @@ class Core:
     """Its row and column as the image shows them, from 0 at the top left. None outside the grid."""
     name: str = ""
     is_missing: bool = False
+    doubt: str = field(default="", compare=False)
+    """Why a person should look at it."""
 
     @classmethod
     def from_stored(cls, stored: dict[str, Any]) -> "Core":

@@ -16,7 +16,7 @@ from sqlalchemy import Connection, delete, insert, select, update
 
 from dubito.errors import DubitoError
 from dubito.quantify.markers import marker_named
-from dubito.quantify.microarray.cores import Core, outlines_of
+from dubito.quantify.microarray.cores import MAX_CORES, Core, outlines_of
 from dubito.quantify.nuclei import NUCLEUS
 from dubito.quantify.stored_rows import rows_in
 from dubito.study.cases.detections import unpacked
@@ -24,8 +24,6 @@ from dubito.study.cases.slides import Slide, Slides, Standing, note_change
 from dubito.study.catalogue.tiler import Tiler
 from dubito.study.db.database import Database
 from dubito.study.db.schema import cases, corrections, counts, regions, results
-
-MAX_CORES = 3000
 
 
 class Donor(NamedTuple):
