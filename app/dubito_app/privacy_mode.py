@@ -18,6 +18,7 @@ _OUTERMOST = re.compile(r"“(.*)”", re.DOTALL)
 class PrivacyMode:
     def __init__(self) -> None:
         self.is_on = False
+        self._patients: dict[str, int] = {}
         self.harmless: Collection[str] = ()
         """What may stand in quotes: the names of classes."""
         self.may_show_name: Callable[[ImageFile], bool] = lambda file: False
@@ -29,6 +30,16 @@ class PrivacyMode:
     def name(self, shown: "Item | Slide") -> str:
         own = shown.image.name
         return shown.name.replace(own, f"Image {shown.image.id}", 1) if self.is_on else shown.name
+
+    def patient(self, slide: "Slide") -> str:
+        """While presenting, patients are numbered in the order in which they show."""
+        if not (self.is_on and slide.patient):
+            return slide.patient
+        return f"Case {self._patients.setdefault(slide.patient, len(self._patients) + 1)}"
+
+    def title(self, slide: "Slide") -> str:
+        """Of its pool."""
+        return " · ".join(filter(None, (self.patient(slide) or self.name(slide), slide.marker)))
 
     def masked(self, words: str) -> str:
         """Messages put every name, path and comment in quotes."""

@@ -148,12 +148,8 @@ def test_doubts_are_answered_by_key_and_lymphocytes_are_learned(doctor, until):
     )
 
 
-def test_from_the_cut_off_to_a_signed_and_amended_export(doctor, until, tmp_path):
+def test_from_a_count_to_a_signed_and_amended_export(doctor, until, tmp_path):
     view = doctor.view
-    view.list.cut_offs.setFocus()
-    QTest.keyClicks(view.list.cut_offs, "15%")
-    doctor.key(Key.Key_Return)
-    until(lambda: view.list.entries[0].cut_offs == (15,))
     doctor.go_to("near")
     doctor.key(Key.Key_Return)
     dialog = doctor.dialog(SignDialog)

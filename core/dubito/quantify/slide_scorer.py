@@ -173,7 +173,7 @@ class SlideScorer:
         counted = [k for k in areas if roi in self._fields[k].tallies]
         categories = 1 + len(basis.class_names) if basis.kind is ScoreKind.AREAS else len(GRADES)
         tallies = np.array([self._fields[k].tallies[roi] for k in counted], float)
-        whole = "All regions" if self.inputs.rois.included else "Whole case"
+        whole = "All regions" if self.inputs.rois.included else "Whole slide"
         name = next((r.name for r in self.inputs.rois.included if r.id == roi), whole)
         score = self._score_of(
             name, tallies.reshape(-1, 1 + PASSES, categories), np.array([areas[k] for k in counted])

@@ -14,6 +14,7 @@ from dubito.quantify.scores import (
     Estimate,
     RegionScore,
 )
+from dubito.scoring.pools import PoolMember
 from dubito.scoring.worklist import TOO_FEW, ReviewPriority, WorklistEntry, flaw
 from dubito.study.cases.signed_results import Decision, Result
 from dubito.study.cases.slides import Slide
@@ -224,6 +225,18 @@ def in_short(entry: WorklistEntry) -> str:
     if entry.result and not entry.is_amending:
         return outcome(entry.result)
     return count_in_short(entry.score) if entry.score else ""
+
+
+def member_in_short(entry: WorklistEntry, member: PoolMember) -> str:
+    """One slide of several."""
+    if member.is_left_out:
+        return "Left out"
+    if entry.has_other_slides and member.result is None:
+        return "New"
+    if member.score is None:
+        return "Not counted"
+    found = flaw(member.score)
+    return roi_in_short(member.score.whole) if found in (None, TOO_FEW) else found
 
 
 def count_in_short(score: SlideScore) -> str:

@@ -78,6 +78,11 @@ class SlidePool:
         return self.result is not None and not self.is_amending and not self.has_other_slides
 
     @property
+    def needs_amending(self) -> bool:
+        """Whether a slide that counts is signed, so that it cannot be signed as it is."""
+        return any(member.slide.is_signed for member in self.assessed)
+
+    @property
     def is_not_scored(self) -> bool:
         """Whether none of it is to be scored, as with H&E."""
         return not self.assessed and self.result is None

@@ -164,8 +164,16 @@ SPECS = (
     Spec("unamend", "Case", "Give up the amendment", short="Give up"),
     Spec("results", "Case", "This case’s signed results…", (), "history", short="History…"),
     Spec("case_report", "Case", "Save this case’s report…", ("Ctrl+R",), "file-document-outline"),
-    Spec("next_case", "Case", "Next case", ("PgDown",), short="Next", starts_group=True),
-    Spec("previous_case", "Case", "Previous case", ("PgUp",), short="Previous"),
+    Spec("next_case", "Case", "Next slide", ("PgDown",), short="Next", starts_group=True),
+    Spec("previous_case", "Case", "Previous slide", ("PgUp",), short="Previous"),
+    Spec("next_patient", "Case", "Next case", ("Ctrl+PgDown",)),
+    Spec("previous_patient", "Case", "Previous case", ("Ctrl+PgUp",)),
+    Spec("find_case", "Case", "Find a case", ("Ctrl+F",)),
+    Spec("read_names", "Case", "Patients and markers…", (), "account-multiple-outline",
+         "Say how the names of the files give them.", starts_group=True),
+    Spec("slide_patient", "Case", "This slide’s patient and marker…"),
+    Spec("leave_out", "Case", "Leave this slide out…",
+         help="It stays in its case, and has no part in the score."),
     Spec("protocols", "Case", "Protocols and cut-offs…", (), "clipboard-text-outline",
          "How each marker is scored, and which classes count.", "Protocols…"),
     Spec("unread", "Case", "Files that could not be read…"),
@@ -302,6 +310,7 @@ _NOT_FOR_CASES = {
 
 
 NAMING = {
+    *("read_names", "slide_patient"),
     *("arrow", "edit_note"),
     *(spec.id for spec in SPECS if spec.menu == "Study" and spec.id not in ("close", "quit")),
     *("history", "agreement", "save_model", "report", "network", "costs", "doctor"),

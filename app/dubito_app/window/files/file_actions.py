@@ -15,6 +15,7 @@ from dubito.images.channel_choice import checked_channel
 from dubito.images.files import ANNOTATION_SUFFIXES
 from dubito.learning.model_io.model_files import SUFFIX
 from dubito.service import images
+from dubito.service.cases.assigning import has_markers
 from dubito.service.channels import ImageChannels, choose_channel
 from dubito.service.exchange import exports
 from dubito.service.images import AddReport, BrokenLinks
@@ -41,6 +42,7 @@ _FILES = QFileDialog.FileMode.ExistingFiles
 class FileActions(QObject):
     reported = Signal(str)
     links_checked = Signal()
+    added = Signal()
     added_one = Signal(int)
     """The image's id."""
 
@@ -71,8 +73,10 @@ class FileActions(QObject):
 
     def take_dropped(self, paths: list[Path]) -> None:
         suffixes = {path.suffix.lower() for path in paths}
-        if len(paths) == 1 and suffixes <= TABLE_SUFFIXES:
-            self.add([], paths[0])
+        tables = [path for path in paths if path.suffix.lower() in TABLE_SUFFIXES]
+        are_slides = not suffixes & (ANNOTATION_SUFFIXES - TABLE_SUFFIXES | {".txt"})
+        if len(tables) == 1 and (len(paths) == 1 or (are_slides and has_markers(self._session))):
+            self.add([path for path in paths if path not in tables], tables[0])
         elif suffixes == {SUFFIX}:
             self.reported.emit("A model file starts a new study: choose it in Study > New study.")
         elif suffixes <= ANNOTATION_SUFFIXES:
@@ -129,20 +133,28 @@ class FileActions(QObject):
 
         def done(report: AddReport | Table) -> None:
             if isinstance(report, Table):
-                dialog = ColumnsDialog(self._window, report)
+                marker = ["marker"] * has_markers(self._session)
+                dialog = ColumnsDialog(self._window, report, ["file", "patient", *marker, "site"])
                 dialog.accepted.connect(lambda: self.add(paths, patient_table, dialog.columns()))
                 dialogs.present(dialog)
                 return
             self._report_added(report, partial(self.add, paths, patient_table, columns, True))
+            if report.images and not self.jobs.cancelled:
+                self.added.emit()
             if report.images == 1:
                 self.added_one.emit(images.all_images(self._session)[-1].id)
 
         self.jobs.start("Adding images", work, done)
 
     def _report_added(self, report: AddReport, as_new_patients: Callable[[], None]) -> None:
+        self.report_changed("Adding images", messages.added(report), report, as_new_patients)
+
+    def report_changed(
+        self, title: str, words: str, report: AddReport, as_new_patients: Callable[[], None]
+    ) -> None:
         waiting = set(report.maybe_packed)
         others = [problem for problem in report.problems if problem.path not in waiting]
-        self._report("Adding images", (messages.added(report), others))
+        self._report(title, (words, others))
         if waiting:
             ask_about_new_patients(self._window, len(waiting), as_new_patients)
 

@@ -35,24 +35,26 @@ _ROLES = {
     "file": "Images are named in",
     "label": "Labels are in",
     "patient": "Patients are in",
+    "marker": "Markers are in",
     "site": "Sites are in",
 }
-_WITHOUT = {"label": "A column for each class", "patient": "No column", "site": "No column"}
+_WITHOUT = {"label": "A column for each class"} | dict.fromkeys(
+    ("patient", "marker", "site"), "No column"
+)
 
 
 class ColumnsDialog(QDialog):
     """For a table of patients."""
 
-    def __init__(
-        self, parent: QWidget, table: Table, roles: Sequence[str] = ("file", "patient", "site")
-    ) -> None:
+    def __init__(self, parent: QWidget, table: Table, roles: Sequence[str]) -> None:
         super().__init__(parent)
         self.setWindowTitle("Import patients")
         self.setMinimumWidth(720)
         self._table = table
         self._form = QFormLayout(verticalSpacing=8)
         self.boxes = {
-            role: self._column_box(role, "label" in roles or role == "site") for role in roles
+            role: self._column_box(role, "label" in roles or role in ("marker", "site"))
+            for role in roles
         }
         for role, box in self.boxes.items():
             self._form.addRow(_ROLES[role], box)
@@ -123,7 +125,7 @@ class LabelTableDialog(ColumnsDialog):
         exclusive: bool,
         rater: str,
     ) -> None:
-        super().__init__(parent, table, tuple(_ROLES))
+        super().__init__(parent, table, ("file", "label", "patient", "site"))
         self.setWindowTitle("Import labels")
         self._classes, self._exclusive = classes, exclusive
         self._ids = class_ids_by_name(classes)

@@ -1,7 +1,9 @@
-"""The list of cases, with the clinical cut-offs above it and the counting below."""
+"""The list of cases, with its search box above it and the counting below."""
+
+from operator import is_
 
 from PySide6.QtCore import QAbstractListModel, QEvent, QModelIndex, QRectF, QSize, Qt, Signal
-from PySide6.QtGui import QColor, QPainter
+from PySide6.QtGui import QColor, QFont, QFontMetrics, QPainter
 from PySide6.QtWidgets import (
     QLineEdit,
     QListView,
@@ -12,40 +14,45 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
-from dubito.reports import case_text
-from dubito.service.cases.worklist import ReviewPriority, WorklistEntry
+from dubito.service.cases.worklist import Case, WorklistEntry
 from dubito_app import theme
 from dubito_app.messages import counted
-from dubito_app.privacy_mode import PRIVACY_MODE
 from dubito_app.window.actions.actions import Actions
 from dubito_app.window.labelling.queues.queue_model import Index
+from dubito_app.window.scoring.case_rows import CaseRow, Level, rows_of, shown_cases
 from dubito_app.window.scoring.worklist_controller import WorklistController
 
-_TONES = {
-    ReviewPriority.SIGNED: "accent",
-    ReviewPriority.CLEAR: "muted",
-    ReviewPriority.UNCHECKED: "muted",
-    ReviewPriority.UNCOUNTED: "muted",
-}
+_MARGIN, _INDENT = 10, 10
+_LEFT, _RIGHT = Qt.AlignmentFlag.AlignLeft, Qt.AlignmentFlag.AlignRight
 
 
 class _Model(QAbstractListModel):
     def __init__(self) -> None:
         super().__init__()
-        self.entries: list[WorklistEntry] = []
+        self.rows: list[CaseRow] = []
 
     def rowCount(self, parent: Index = QModelIndex()) -> int:  # noqa: B008
-        return len(self.entries)
+        return len(self.rows)
 
     def data(self, index: Index, role: int = Qt.ItemDataRole.DisplayRole) -> str | None:
-        entry = self.entries[index.row()]
-        score, priority = case_text.in_short(entry), case_text.priority_in_words(entry)
-        words = f"{PRIVACY_MODE.name(entry.slide)}\n{score}\n{priority}"
-        roles = {
-            Qt.ItemDataRole.DisplayRole: words,
-            Qt.ItemDataRole.ToolTipRole: theme.tooltip(words),
-        }
-        return roles.get(Qt.ItemDataRole(role))
+        if role not in (Qt.ItemDataRole.DisplayRole, Qt.ItemDataRole.ToolTipRole):
+            return None
+        text = self.rows[index.row()].text()
+        words = "\n".join(filter(None, (text.name, text.score, text.status)))
+        return theme.tooltip(words) if role == Qt.ItemDataRole.ToolTipRole else words
+
+    def show(self, rows: list[CaseRow]) -> None:
+        """The view lays its rows out again only if their heights have changed."""
+        if list(map(_lines, rows)) == list(map(_lines, self.rows)):
+            self.rows = rows
+            return
+        self.beginResetModel()
+        self.rows = rows
+        self.endResetModel()
+
+
+def _lines(row: CaseRow) -> int:
+    return 2 if row.level is Level.POOL and not row.entry.is_not_scored else 1
 
 
 class _Row(QStyledItemDelegate):
@@ -54,84 +61,73 @@ class _Row(QStyledItemDelegate):
         self._model = model
 
     def sizeHint(self, option: QStyleOptionViewItem, index: Index) -> QSize:
-        return QSize(0, 2 * option.fontMetrics.height() + 28)
+        lines = _lines(self._model.rows[index.row()])
+        return QSize(0, lines * (option.fontMetrics.height() + 2) + 10)
 
     def paint(self, painter: QPainter, option: QStyleOptionViewItem, index: Index) -> None:
-        entry, metrics = self._model.entries[index.row()], option.fontMetrics
+        row = self._model.rows[index.row()]
+        text, font = row.text(), QFont(option.font)
+        painter.save()
         if option.state & QStyle.StateFlag.State_Selected:
             painter.fillRect(option.rect, QColor(theme.COLOURS["selected"]))
-        upper = QRectF(option.rect.adjusted(10, 6, -10, 0))
-        lower = upper.translated(0, metrics.height() + 2)
-        tone = _TONES.get(entry.priority, "warning")
-        priority = case_text.priority_in_words(entry)
-        room = int(upper.width()) - metrics.horizontalAdvance(priority) - 8
-        name = metrics.elidedText(
-            PRIVACY_MODE.name(entry.slide), Qt.TextElideMode.ElideMiddle, room
-        )
-        for box, words, colour, side in (
-            (upper, name, "text", Qt.AlignmentFlag.AlignLeft),
-            (upper, priority, tone, Qt.AlignmentFlag.AlignRight),
-            (lower, case_text.in_short(entry), "muted", Qt.AlignmentFlag.AlignLeft),
-        ):
-            painter.setPen(QColor(theme.COLOURS[colour]))
-            painter.drawText(box, side, words)
-        if not entry.slide.is_signed and (index_ := entry.score and entry.score.index):
-            bar = QRectF(lower.x(), lower.y() + metrics.height() + 5, lower.width(), 4)
-
-            def span(low: float, high: float) -> QRectF:
-                left, right = (bar.x() + bar.width() * end / 100 for end in (low, high))
-                return QRectF(left - 1, bar.y(), right - left + 2, bar.height())
-
-            painter.fillRect(bar, QColor(theme.COLOURS["line"]))
-            ends = index_.interval or (index_.value, index_.value)
-            painter.fillRect(span(*ends), QColor(theme.COLOURS[tone]))
-            for cut_off in entry.cut_offs:
-                painter.fillRect(
-                    span(cut_off, cut_off).adjusted(0, -2, 0, 2), QColor(theme.COLOURS["text"])
-                )
+        elif row.level is Level.CASE:
+            painter.fillRect(option.rect, QColor(theme.COLOURS["raised"]))
+        depth = {Level.CASE: 0, Level.POOL: bool(row.case.patient), Level.SLIDE: 2}[row.level]
+        upper = QRectF(option.rect.adjusted(_MARGIN + depth * _INDENT, 6, -_MARGIN, 0))
+        lower = upper.translated(0, option.fontMetrics.height() + 2)
+        painter.setPen(QColor(theme.COLOURS[text.tone]))
+        painter.drawText(upper, _RIGHT, text.status)
+        painter.setPen(QColor(theme.COLOURS["muted"]))
+        painter.drawText(lower, _LEFT, text.score)
+        font.setBold(row.level is Level.CASE)
+        room = int(upper.width()) - option.fontMetrics.horizontalAdvance(text.status) - 8
+        painter.setFont(font)
+        painter.setPen(QColor(theme.COLOURS["text"]))
+        name = QFontMetrics(font).elidedText(text.name, Qt.TextElideMode.ElideMiddle, room)
+        painter.drawText(upper, _LEFT, name)
+        painter.restore()
 
 
 class CaseList(QWidget):
-    chosen = Signal(WorklistEntry)
-    cut_offs_typed = Signal(str)
+    chosen = Signal(int)
+    """The slide's id."""
 
-    def __init__(self, worklist: WorklistController, actions: Actions, is_graded: bool) -> None:
+    def __init__(self, worklist: WorklistController, actions: Actions) -> None:
         super().__init__()
         self._worklist, self._model, self._current_id = worklist, _Model(), 0
-        self.cut_offs = QLineEdit(placeholderText="20, or 5; 30")
-        self.cut_offs.setAccessibleName("Clinical cut-offs, in percent")
-        self.cut_offs.setToolTip("Cases near one come first.")
-        self.cut_offs.editingFinished.connect(
-            lambda: self.cut_offs_typed.emit(self.cut_offs.text())
-        )
-        self.view = QListView(uniformItemSizes=True)
+        self.entries: list[WorklistEntry] = []
+        """All of them, whatever is sought."""
+        self.cases: list[Case] = []
+        """Those that show, in the order in which they do."""
+        self._is_held = False
+        self.search = QLineEdit(placeholderText="Find a patient or marker", clearButtonEnabled=True)
+        self.search.setAccessibleName("Find a case")
+        self.search.setFocusPolicy(Qt.FocusPolicy.ClickFocus)
+        self.search.textChanged.connect(self._show_rows)
+        self.view = QListView()
         self.view.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         self.view.setAccessibleName("Cases")
+        self.view.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self.view.setModel(self._model)
         self.view.setItemDelegate(_Row(self._model))
-        self.view.pressed.connect(lambda index: self.chosen.emit(self.entries[index.row()]))
+        self.view.clicked.connect(self._choose)
+        self._none_found = theme.label("No case matches.", "muted")
         self.counting = theme.label(role="muted", wrap=True)
         self._bar = QProgressBar(textVisible=False)
         self._bar.setAccessibleName("Progress of counting")
         self._stop = theme.text_button(actions["stop_counting"])
         self._unread = theme.text_button(actions["unread"])
-        head = QWidget()
-        head.setLayout(
-            theme.row(theme.label("Cut-off"), self.cut_offs, theme.label("%"), margin=10)
-        )
+        head = theme.column(self.search, self._none_found, margin=8)
         foot = theme.column(
             self._unread, self.counting, self._bar, theme.row(self._stop, None), margin=10
         )
         self.setLayout(theme.column(head, self.view, foot, spacing=0))
-        head.setVisible(is_graded)
+        self._none_found.hide()
         worklist.changed.connect(self._follow)
 
     @property
-    def entries(self) -> list[WorklistEntry]:
-        return self._model.entries
-
-    def show_cut_offs(self, cut_offs: tuple[float, ...]) -> None:
-        self.cut_offs.setText("; ".join(f"{cut_off:g}" for cut_off in cut_offs))
+    def rows(self) -> list[CaseRow]:
+        return self._model.rows
 
     def show_unread(self, count: int) -> None:
         self._unread.defaultAction().setIconText(f"{counted(count, 'file')} could not be read…")
@@ -139,25 +135,32 @@ class CaseList(QWidget):
 
     def mark_current(self, slide_id: int) -> None:
         self._current_id = slide_id
-        self._select()
+        self._show_rows()
         self.view.scrollTo(self.view.currentIndex())
+
+    def hold_order(self, is_held: bool) -> None:
+        """While a person steps through the list, so that no case is skipped or met twice."""
+        self._is_held = is_held
+        if not is_held:
+            self._follow()
 
     def leaveEvent(self, event: QEvent) -> None:
         self._follow()
 
+    def _choose(self, index: QModelIndex) -> None:
+        self._is_held = False
+        self.chosen.emit(self.rows[index.row()].slide.id)
+        self._select()
+
     def _follow(self) -> None:
         """Rows do not change places under the pointer."""
         worklist, listed = self._worklist, self._worklist.entries or []
-        if self.view.underMouse():
-            places = {entry.slide.id: k for k, entry in enumerate(self.entries)}
-            listed = sorted(listed, key=lambda entry: places.get(entry.slide.id, len(places)))
-        if len(listed) != len(self.entries):
-            self._model.beginResetModel()
-            self._model.entries = listed
-            self._model.endResetModel()
-        self._model.entries = listed
-        self._select()
-        self.view.viewport().update()
+        if self._is_held or self.view.underMouse():
+            places = {entry.members[0].slide.id: k for k, entry in enumerate(self.entries)}
+            listed = sorted(listed, key=lambda e: places.get(e.members[0].slide.id, len(places)))
+        if len(listed) != len(self.entries) or not all(map(is_, listed, self.entries)):
+            self.entries = listed
+            self._show_rows()
         doing = "Counting is stopped" if worklist.is_stopped else "Counting"
         self.counting.setText(f"{doing}: {counted(worklist.left, 'field')} to go")
         self._bar.setRange(0, max(1, worklist.total))
@@ -166,7 +169,15 @@ class CaseList(QWidget):
         for part in (self.counting, self._bar, self._stop):
             part.setVisible(worklist.left > 0 or worklist.is_stopped)
 
+    def _show_rows(self) -> None:
+        self.cases = shown_cases(self.entries, self.search.text())
+        self._model.show(rows_of(self.cases, self._current_id))
+        self._none_found.setVisible(bool(self.entries) and not self.cases)
+        self._select()
+        self.view.viewport().update()
+
     def _select(self) -> None:
-        row = next((k for k, e in enumerate(self.entries) if e.slide.id == self._current_id), -1)
+        """A slide's own row comes after that of its marker, and that after its patient's."""
+        found = [k for k, row in enumerate(self.rows) if row.slide.id == self._current_id]
         self.view.setAutoScroll(False)
-        self.view.setCurrentIndex(self._model.index(row))
+        self.view.setCurrentIndex(self._model.index(found[-1] if found else -1))

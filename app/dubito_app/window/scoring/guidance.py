@@ -18,10 +18,23 @@ def on_doubt(left: int) -> Advice:
     )
 
 
+def on_pool(slide: Slide, entry: WorklistEntry | None) -> Advice | None:
+    """What comes before any work on the slide itself."""
+    if slide.left_out is not None and not slide.is_signed:
+        return Advice(f"This slide is left out of the score: “{slide.left_out}”.", "leave_out")
+    if entry is None:
+        return None
+    if entry.has_other_slides and not entry.is_amending:
+        return Advice(f"{case_text.OTHER_SLIDES} Amend it to sign again.", "amend", urgent=True)
+    if entry.question is not None and slide.question is None:
+        return Advice(f"Referred. “{entry.question}”", urgent=True)
+    return None
+
+
 def on_signed(slide: Slide, result: Result, entries: list[WorklistEntry]) -> Advice:
     if result.score.basis.fingerprint != slide.image.file.fingerprint:
         return Advice(f"{case_text.CHANGED} The outlines do not belong to it.", urgent=True)
-    if all(entry.slide.is_signed for entry in entries):
+    if not any(entry.is_open for entry in entries):
         return Advice("Every case is signed.", "export")
     return Advice(case_text.signed(result), "results")
 
@@ -50,7 +63,11 @@ def on_open(
     if score.awaits_positive:
         return Advice("Under 1% are positive. Confirm that one of them is a tumour cell.", "doubt")
     if score.whole.index and not cut_offs and not score.corrections:
-        return Advice("Give the marker, or a clinical cut-off to compare with.", "protocols")
+        if not slide.marker:
+            return Advice(
+                "Give the patients and markers. Each marker has a protocol.", "read_names"
+            )
+        return Advice("Give this marker a clinical cut-off to compare with.", "protocols")
     return Advice(
         "Click a nucleus to flip it, or an empty place to add one. Alt-click one that does not "
         "count. {doubt} goes to the next doubtful one, and {sign} signs."

@@ -9,8 +9,10 @@ from dubito.quantify.scored_slide import ScoredSlide
 from dubito.quantify.scores import RegionScore
 from dubito.reports import case_text, overlays
 from dubito.service.cases.signing import Decision
+from dubito.service.cases.worklist import WorklistEntry, entry_of
 from dubito_app import theme
 from dubito_app.privacy_mode import PRIVACY_MODE
+from dubito_app.window.scoring.case_rows import pool_title
 from dubito_app.window.scoring.slide_controller import SlideController
 from dubito_app.window.widgets import dialogs
 
@@ -25,6 +27,11 @@ class ScorePanel(QWidget):
     def __init__(self, controller: SlideController) -> None:
         super().__init__()
         self._controller, self._current, editor = controller, controller.current, controller.editor
+        self._pool: WorklistEntry | None = None
+        self.whose, self._of_slide = (
+            theme.eliding_label("strong"),
+            theme.label("This slide", "strong"),
+        )
         self.number, self.meaning = theme.label(role="title"), theme.label(wrap=True)
         self.caveats, self.signed = (
             theme.label(role="error", wrap=True),
@@ -50,9 +57,10 @@ class ScorePanel(QWidget):
         self._rows: dict[int, tuple[str, RegionScore | None]] = {}
         self.setLayout(
             theme.column(
-                theme.column(self.number, self.meaning, spacing=0),
+                theme.column(self.whose, self.number, self.meaning, spacing=0),
                 self.signed,
                 self.caveats,
+                self._of_slide,
                 self.regions,
                 theme.row(self.rename, self.remove, self.find_again, None),
                 self._form,
@@ -65,6 +73,12 @@ class ScorePanel(QWidget):
         )
         controller.changed.connect(self._follow)
         self._follow()
+
+    def show_pool(self, pool: WorklistEntry | None) -> None:
+        """The headline is the pool's, and the rest is the slide's."""
+        if pool is not self._pool:
+            self._pool = pool
+            self._follow()
 
     def show_legend(self, named: dict[str, str]) -> None:
         if named == self._legend_of:
@@ -88,21 +102,28 @@ class ScorePanel(QWidget):
 
     def _follow(self) -> None:
         scored, results = self._current.scored, self._current.results
-        number, meaning = case_text.headline(scored.score) if scored else ("–", "")
-        is_signed = self._current.is_signed
-        signed = case_text.signed(results[-1]) if results else ""
-        if self._is_set_aside:
+        pool = entry_of([self._pool] if self._pool else [], self._current.slide_id)
+        score, result = scored.score if scored else None, results[-1] if results else None
+        is_signed, is_pooled = self._current.is_signed, pool is not None and len(pool.members) > 1
+        if pool and (is_pooled or pool.is_not_scored or (pool.score and pool.score.audit)):
+            score, result, is_signed = pool.score, pool.result, not pool.is_amending
+        number, meaning = case_text.headline(score) if score else ("–", "")
+        signed = case_text.signed(result) if result else ""
+        if result and is_signed and result.signature.decision is not Decision.ACCEPTED:
             number, meaning = (
-                "–" if results[-1].index is None else f"{results[-1].index:g}%",
+                "–" if result.index is None else f"{result.index:g}%",
                 f"The count gave {number}.",
             )
         self.number.setText(number)
-        caveats = case_text.caveats(scored.score, self._current.cut_offs) if scored else []
+        self.whose.setText(pool_title(pool) if pool else "")
+        self.whose.setVisible(pool is not None and bool(pool.slide.patient or pool.slide.marker))
+        self._of_slide.setVisible(is_pooled and scored is not None and not self._is_set_aside)
+        caveats = case_text.caveats(score, self._current.cut_offs) if score else []
         said = {
             self.meaning: meaning,
             self.signed: signed if is_signed or not signed else f"Until you sign again: {signed}",
             self.caveats: " ".join(caveats),
-            self.notes: "\n\n".join(say(scored.score) for say in _NOTES) if scored else "",
+            self.notes: "\n\n".join(say(score) for say in _NOTES) if score else "",
         }
         for label, words in said.items():
             label.setText(PRIVACY_MODE.masked(words))

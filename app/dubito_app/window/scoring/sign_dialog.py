@@ -9,6 +9,7 @@ from dubito.reports import case_text
 from dubito.service.cases.signing import Decision, Signature, UnsignedResult
 from dubito.text import MAX_COMMENT
 from dubito_app import theme
+from dubito_app.window.scoring.case_rows import pool_title
 
 _FINAL = (
     "Signing freezes the result with its nuclei, regions, thresholds and model version. Nothing "
@@ -36,7 +37,7 @@ class SignDialog(QDialog):
         form.addRow("Signed by", self.rater)
         self.setLayout(
             theme.column(
-                theme.label(case_text.title(unsigned.slide), "strong", wrap=True),
+                theme.label(pool_title(unsigned.pool), "strong", wrap=True),
                 theme.row(theme.label(number, "title"), theme.label(meaning), None, spacing=16),
                 theme.label(" ".join(unsigned.caveats), "error", wrap=True),
                 theme.column(accept, theme.row(override, self.own_index, None), give_up),
@@ -53,7 +54,8 @@ class SignDialog(QDialog):
         self.own_index.textEdited.connect(lambda: override.setChecked(True))
         accept.setEnabled(any(score.whole.amounts) and Decision.ACCEPTED not in unsigned.refusals)
         self.error.setText(unsigned.refusals.get(Decision.ACCEPTED, ""))
-        (accept if accept.isEnabled() else give_up).setChecked(True)
+        otherwise = override if any(score.whole.amounts) else give_up
+        (accept if accept.isEnabled() else otherwise).setChecked(True)
 
     def signature(self) -> Signature:
         decision = next(k for k, button in self.decisions.items() if button.isChecked())

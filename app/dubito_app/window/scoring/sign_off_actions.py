@@ -1,6 +1,7 @@
-"""The dialogs that end a slide, and that open a signed one again."""
+"""The dialogs that sign or refer a pool, and that open a signed one again."""
 
 from collections.abc import Callable
+from concurrent.futures import Future
 from functools import partial
 
 from PySide6.QtCore import QObject, Signal
@@ -14,6 +15,7 @@ from dubito_app.window.scoring.sign_dialog import SignDialog
 from dubito_app.window.scoring.slide_controller import SlideController
 from dubito_app.window.widgets import dialogs
 from dubito_app.window.widgets.jobs import Jobs
+from dubito_app.workers import Pool
 
 
 class SignOffActions(QObject):
@@ -27,6 +29,7 @@ class SignOffActions(QObject):
         super().__init__(window)
         self._window, self._session, self._jobs = window, session, jobs
         self._controller, self._current = controller, controller.current
+        self._pool = Pool(self, threads=1)
 
     def ask_to_sign(self) -> None:
         self._controller.when_settled(self._show_signing)
@@ -57,15 +60,23 @@ class SignOffActions(QObject):
 
     def show_results(self) -> None:
         lines = [
-            f"Result {result.id}: {case_text.signed(result)}\n{case_text.method(result.score)}\n"
+            f"Result {result.signing_id}: {case_text.signed(result)}\n{case_text.method(result.pool_score)}\n"
             for result in reversed(self._current.results)
         ]
         dialogs.tell_lines(self._window, "Signed results", "The first one stands.", lines)
 
     def _show_signing(self) -> None:
-        if self._current.scorer is None or self._window.findChild(SignDialog):
-            return
-        unsigned = signing.result_to_sign(self._current)
+        """The pool's other slides are scored first, in the background."""
+
+        def scored(future: Future[signing.UnsignedResult]) -> None:
+            if self._current.slide_id == slide_id and not self._window.findChild(SignDialog):
+                self._controller.attempt(lambda: self._ask_for_signature(future.result()))
+
+        slide_id = self._current.slide_id
+        if self._current.scorer is not None:
+            self._pool.run(partial(signing.result_to_sign, self._current), scored)
+
+    def _ask_for_signature(self, unsigned: signing.UnsignedResult) -> None:
         dialog = SignDialog(self._window, unsigned, self._controller.editor.rater)
 
         def sign() -> None:
@@ -73,7 +84,7 @@ class SignOffActions(QObject):
             self._jobs.start(
                 "Signing",
                 lambda _: signing.sign(self._session, unsigned, signature),
-                lambda _: self.done.emit(f"Signed “{unsigned.slide.name}”."),
+                lambda _: self.done.emit(f"Signed “{case_text.title(unsigned.slide)}”."),
             )
 
         dialog.accepted.connect(sign)

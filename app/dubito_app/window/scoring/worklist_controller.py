@@ -12,7 +12,7 @@ from dubito.geometry import Rect
 from dubito.learning.events import Counted
 from dubito.service.cases.counting import count_visible_first, fields_to_count
 from dubito.service.cases.current_slide import CurrentSlide
-from dubito.service.cases.worklist import GradualWorklist, WorklistEntry
+from dubito.service.cases.worklist import GradualWorklist, WorklistEntry, entry_of
 from dubito.service.session import Session
 from dubito_app.window.scoring.slide_controller import SlideController
 from dubito_app.window.training.loop_bridge import LoopBridge
@@ -56,6 +56,11 @@ class WorklistController(QObject):
     def reload_soon(self) -> None:
         if not self._soon.isActive():
             self._soon.start(round(1000 * max(_MIN_WAIT_SECONDS, _WAIT_PER_WORK * self._took)))
+
+    @property
+    def current_entry(self) -> WorklistEntry | None:
+        """The pool of the slide in hand."""
+        return entry_of(self.entries or (), self._current.slide_id)
 
     @property
     def is_stopped(self) -> bool:

@@ -11,7 +11,7 @@ from dubito.quantify.scored_slide import ScoredSlide
 from dubito.quantify.stains import Stain, StainView
 from dubito.reports.overlays import HOTSPOT
 from dubito.service.cases.protocol import are_roles_stated
-from dubito.service.cases.worklist import WorklistEntry, all_slides
+from dubito.service.cases.worklist import all_slides
 from dubito.service.channels import measure_counted_cell
 from dubito.service.images import unreadable_files
 from dubito.service.session import Session
@@ -25,6 +25,7 @@ from dubito_app.window.scoring import guidance
 from dubito_app.window.scoring.case_list import CaseList
 from dubito_app.window.scoring.doubt_bar import DoubtBar
 from dubito_app.window.scoring.image_area import SlideImageArea
+from dubito_app.window.scoring.patient_actions import PatientActions
 from dubito_app.window.scoring.protocol_dialog import ProtocolDialog
 from dubito_app.window.scoring.score_panel import ScorePanel
 from dubito_app.window.scoring.side_by_side import SideBySide
@@ -65,8 +66,9 @@ class CaseWorkspace(StudyView):
         self.doubts = DoubtBar(controller, self.canvas, self.image_area.heat, actions, preferences)
         self.image_area.below.addWidget(self.doubts)
         self.sign_off = SignOffActions(self, session, controller, self.file_actions.jobs)
-        self.list = CaseList(self.worklist, actions, self._kind is ScoreKind.STAINED)
+        self.list = CaseList(self.worklist, actions)
         self.list_actions = WorklistActions(session, controller, self.worklist, self.list, actions)
+        self.patient_actions = PatientActions(self, session, controller, self.file_actions, actions)
         self.scores = ScorePanel(controller)
         self.stains = StainPanel(session, controller, actions["protocols"])
         pages = {"Score": self.scores, "Stain": self.stains, "Image": self.image_panel}
@@ -92,7 +94,9 @@ class CaseWorkspace(StudyView):
         if self.current.slide is None:
             return self.worklist.entries == []
         scored = self.current.scored
-        is_held = self.worklist.obstacle or self.loop_bridge.runner.failure
+        is_held = (
+            self.worklist.obstacle or self.loop_bridge.runner.failure or self.current.slide.left_out
+        )
         is_shown = scored is not None and bool(
             scored.score.whole.area_px or is_held or not self.current.is_editable
         )
@@ -100,8 +104,8 @@ class CaseWorkspace(StudyView):
 
     @property
     def progress(self) -> str:
-        listed = self.list.entries
-        return f"{sum(e.slide.is_signed for e in listed):,} of {len(listed):,} signed"
+        listed = [entry for entry in self.list.entries if not entry.is_not_scored]
+        return f"{sum(e.is_signed for e in listed):,} of {len(listed):,} signed"
 
     def require_saved(self) -> None:
         self.stains.store_thresholds()
@@ -147,6 +151,7 @@ class CaseWorkspace(StudyView):
         for outside in (self.sign_off.changed, self.file_actions.regions_imported):
             outside.connect(controller.clear_history)
         self.sign_off.done.connect(self.list_actions.move_on)
+        self.patient_actions.changed.connect(self._study_changed)
         self.list_actions.wanted.connect(self._open)
         self.list_actions.changed.connect(self._study_changed)
         self.list_actions.changed.connect(self.canvas.setFocus)
@@ -209,8 +214,10 @@ class CaseWorkspace(StudyView):
         (self.tools.answer if self.review.at is None else self.review.answer)(verdict)
 
     def _sign(self) -> None:
-        """Enter also ends the typing of a number."""
-        if not self._finish_typing():
+        """Enter also ends the typing of a number, and opens what a search has found."""
+        if self.list.search.hasFocus():
+            self.list_actions.open_found()
+        elif not self._finish_typing():
             self.require_saved()
             self.sign_off.ask_to_sign()
 
@@ -219,8 +226,8 @@ class CaseWorkspace(StudyView):
         self.canvas.setFocus()
         return is_typing
 
-    def _open(self, entry: WorklistEntry) -> None:
-        self._open_slide(entry.slide.id)
+    def _open(self, slide_id: int) -> None:
+        self._open_slide(slide_id)
 
     def _open_slide(self, slide_id: int) -> None:
         self.require_saved()
@@ -247,7 +254,8 @@ class CaseWorkspace(StudyView):
 
     def _listed(self) -> None:
         if self.current.slide is None and self.worklist.entries:
-            self._open(self.worklist.entries[0])
+            self._open(self.worklist.entries[0].slide.id)
+        self.scores.show_pool(self.worklist.current_entry)
         self.counted.emit()
         self._refresh()
 
@@ -297,6 +305,8 @@ class CaseWorkspace(StudyView):
             return NO_IMAGES if self.worklist.entries == [] else Advice("Reading the cases…")
         if current.scored is None:
             return Advice("Reading the case…")
+        if advice := guidance.on_pool(current.slide, self.worklist.current_entry):
+            return advice
         if current.scorer is None:
             return guidance.on_signed(current.slide, current.results[-1], entries)
         if self.worklist.obstacle:
@@ -317,15 +327,17 @@ class CaseWorkspace(StudyView):
         wrong = trouble(self.session, self.loop_bridge, self._unreadable, self.file_actions.broken)
         self.image_area.banner.advise(self._notice or wrong or self.lines.advice or self._advice())
         editable, has_nuclei = current.is_editable, self._kind is not ScoreKind.AREAS
-        is_signed = current.is_signed
+        entry = self.worklist.current_entry
+        is_signed = current.is_signed or bool(entry and entry.needs_amending)
         self.image_area.amend.setVisible(is_signed)
         self.image_area.sign.setVisible(not is_signed)
         self._enable_shared(editable)
         self.list_actions.enable_actions(self.loop_bridge.active_id)
+        self.patient_actions.enable_actions()
         self._actions.enable(
-            **dict.fromkeys(("sign", "refer"), editable),
             **dict.fromkeys(_VERDICTS, editable and has_nuclei),
             **dict.fromkeys(("correct", "ignore", "split", "merge"), has_nuclei),
+            **dict.fromkeys(("sign", "refer"), editable and not (entry and entry.is_not_scored)),
             **dict.fromkeys((*_VIEWS, "by_grade"), bool(scored and scored.score.basis.stains)),
             undo=self.controller.editor.can_undo or bool(self.tools.path),
             redo=self.controller.editor.can_redo,
@@ -334,7 +346,7 @@ class CaseWorkspace(StudyView):
             hotspot=bool(scored and scored.score.circle),
             protocols=self._kind is ScoreKind.STAINED and self.session.writable,
             amend=is_signed,
-            unamend=bool(slide and slide.amending),
+            unamend=bool(slide and slide.amending) or bool(entry and entry.is_amending),
             results=bool(current.results),
             case_report=scored is not None,
         )

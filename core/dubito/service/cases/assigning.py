@@ -9,11 +9,11 @@ from dubito.exchange.imports import assigning
 from dubito.exchange.names import depths_of
 from dubito.service.images import images_at
 from dubito.service.session import Session
-from dubito.study.cases.assignments import Assignment
+from dubito.study.cases.assignments import MAX_PATIENT_LETTERS, Assignment
 from dubito.study.cases.slides import Slide
 from dubito.study.catalogue.additions import AddReport
 
-__all__ = ["Assignment"]
+__all__ = ["MAX_PATIENT_LETTERS", "Assignment"]
 
 
 def has_markers(session: Session) -> bool:
@@ -83,12 +83,20 @@ def assign(
     patient: str | None = None,
     marker: str | None = None,
     new_patients: bool = False,
+    also: Sequence[Slide] = (),
 ) -> AddReport:
-    """By hand. None leaves a value as it is, and an empty one clears it."""
+    """By hand. None leaves a value as it is, and an empty one clears it.
+
+    The slides of `also` are given the patient, and keep their markers.
+    """
     if marker:
         assigning.require_markers(session.study)
-    fresh = filter(None, (session.study.slides.get(slide.id) for slide in slides))
-    wanted = {slide: assigning.stated(slide.assignment, patient, marker) for slide in fresh}
+    markers = {slide.id: None for slide in also} | {slide.id: marker for slide in slides}
+    wanted = {
+        slide: assigning.stated(slide.assignment, patient, markers[slide.id])
+        for slide in session.study.slides.all()
+        if slide.id in markers
+    }
     assigning.store_assignments(session.study, wanted, report := AddReport(), new_patients)
     session.items_changed()
     return report

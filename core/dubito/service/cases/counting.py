@@ -48,8 +48,11 @@ def _waiting_in(current: CurrentSlide, view: Rect) -> list[int]:
 
 
 def restart_counting(session: Session, slide_id: int | None = None) -> None:
-    """With the version in use: of one slide, or else of all that another version has counted."""
+    """With the version in use: of one slide's pool, or else of all that another version has counted."""
     if slide_id is None:
         restart_outdated(session.study)
-    else:
-        session.study.detections.begin_afresh(slide_id, version_for_counting(session.study).id)
+    elif slide := session.study.slides.get(slide_id):
+        version_id = version_for_counting(session.study).id
+        for other in session.study.slides.pool_of(slide):
+            if not other.is_signed and other.version_id not in (None, version_id):
+                session.study.detections.begin_afresh(other.id, version_id)

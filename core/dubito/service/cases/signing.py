@@ -8,7 +8,7 @@ from dubito.quantify.scored_slide import SlideScore
 from dubito.quantify.slide_scorer import SlideScorer
 from dubito.reports import case_text
 from dubito.scoring.audit_lessons import lessons_of
-from dubito.scoring.pools import PoolMember
+from dubito.scoring.pools import PoolMember, SlidePool
 from dubito.scoring.slide_loader import SlideLoader
 from dubito.scoring.worklist import WorklistEntry, entries_of
 from dubito.service.cases.current_slide import CurrentSlide, Slide
@@ -140,7 +140,7 @@ def _unsigned(
     if signed := [m.slide.id for m in members if m.slide.is_signed]:
         if slide_id in signed:
             raise DubitoError("This case is signed. Amend it to change it.")
-        if any(m.slide.is_signed and not m.is_left_out for m in members):
+        if SlidePool(tuple(members)).needs_amending:
             raise DubitoError(
                 "This patient’s other slides of this marker are signed. Amend their result to "
                 "take this slide in, or leave this slide out."

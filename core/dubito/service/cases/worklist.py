@@ -1,5 +1,6 @@
 """The study's pools and cases, in the order in which they need a person."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 from time import monotonic
 
@@ -41,7 +42,7 @@ def list_cases(session: Session, progress: Progress = unwatched) -> list[Worklis
     return worklist(session.study, progress)
 
 
-def entry_of(listed: list[WorklistEntry], slide_id: int | None) -> WorklistEntry | None:
+def entry_of(listed: Iterable[WorklistEntry], slide_id: int | None) -> WorklistEntry | None:
     """The slide's pool."""
     return next((e for e in listed for member in e.members if member.slide.id == slide_id), None)
 

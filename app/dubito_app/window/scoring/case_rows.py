@@ -1,0 +1,106 @@
+"""The rows of the list of cases: patients, their markers, and the slides of the open marker."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from enum import Enum, auto
+from typing import NamedTuple
+
+from dubito.quantify.markers import STANDARD_PROTOCOLS
+from dubito.reports import case_text
+from dubito.service.cases.current_slide import Slide
+from dubito.service.cases.worklist import Case, PoolMember, ReviewPriority, WorklistEntry, cases_of
+from dubito.text import counted, folded
+from dubito_app.privacy_mode import PRIVACY_MODE
+
+_TONES = {
+    ReviewPriority.SIGNED: "accent",
+    ReviewPriority.CLEAR: "muted",
+    ReviewPriority.UNCHECKED: "muted",
+    ReviewPriority.UNCOUNTED: "muted",
+    ReviewPriority.NOT_SCORED: "muted",
+}
+_USUAL_ORDER = {marker: place for place, marker in enumerate(STANDARD_PROTOCOLS)}
+
+
+class Level(Enum):
+    CASE = auto()
+    POOL = auto()
+    SLIDE = auto()
+
+
+class RowText(NamedTuple):
+    name: str
+    status: str
+    tone: str
+    """The colour of the status."""
+    score: str = ""
+
+
+@dataclass(frozen=True)
+class CaseRow:
+    level: Level
+    case: Case
+    entry: WorklistEntry
+    member: PoolMember | None = None
+
+    @property
+    def slide(self) -> Slide:
+        """The one that it opens."""
+        return self.member.slide if self.member else self.entry.slide
+
+    def text(self) -> RowText:
+        if self.level is Level.CASE:
+            scored = [pool for pool in self.case.pools if not pool.is_not_scored]
+            signed = sum(pool.is_signed for pool in scored)
+            status = f"{signed} of {len(scored)} signed" if signed else ""
+            tone = "accent" if signed == len(scored) else "muted"
+            return RowText(PRIVACY_MODE.patient(self.slide), status, tone)
+        if self.member is not None:
+            name = PRIVACY_MODE.name(self.slide).rpartition("/")[2]
+            return RowText(name, case_text.member_in_short(self.entry, self.member), "muted")
+        entry, slide = self.entry, self.slide
+        parts = [slide.marker] if slide.patient and slide.marker else [PRIVACY_MODE.name(slide)]
+        parts += [slide.marker] * bool(slide.marker and not slide.patient)
+        parts += [counted(len(entry.members), "slide")] * (len(entry.members) > 1)
+        tone = _TONES.get(entry.priority, "warning")
+        status = case_text.priority_in_words(entry)
+        return RowText(" · ".join(parts), status, tone, case_text.in_short(entry))
+
+
+def pool_title(entry: WorklistEntry) -> str:
+    """Whose score it is, of what, and of how many slides."""
+    count = len(entry.assessed if entry.is_amending else entry.scored_members)
+    slides = f" · {counted(count, 'slide')}" if len(entry.members) > 1 else ""
+    return PRIVACY_MODE.title(entry.slide) + slides
+
+
+def shown_cases(entries: Iterable[WorklistEntry], sought: str = "") -> list[Case]:
+    """With the markers in their usual order, and only those that hold every word of `sought`."""
+    words = folded(sought).split()
+    found = (e for e in entries if not words or all(map(_searched(e).__contains__, words)))
+    return [Case(case.patient, tuple(sorted(case.pools, key=_place))) for case in cases_of(found)]
+
+
+def rows_of(cases: Sequence[Case], open_id: int | None) -> list[CaseRow]:
+    rows = []
+    for case in cases:
+        if case.patient:
+            rows.append(CaseRow(Level.CASE, case, min(case.pools, key=lambda pool: pool.rank)))
+        for entry in case.pools:
+            rows.append(CaseRow(Level.POOL, case, entry))
+            if len(entry.members) > 1 and any(m.slide.id == open_id for m in entry.members):
+                rows += [CaseRow(Level.SLIDE, case, entry, member) for member in entry.members]
+    return rows
+
+
+def _place(entry: WorklistEntry) -> tuple[bool, int, str, int]:
+    slide = entry.members[0].slide
+    usual = _USUAL_ORDER.get(slide.marker, len(_USUAL_ORDER))
+    return entry.is_not_scored, usual, slide.marker, slide.id
+
+
+def _searched(entry: WorklistEntry) -> str:
+    slide, names = entry.slide, map(PRIVACY_MODE.name, entry.slides)
+    marker = f"{slide.marker} {slide.marker.replace('-', '')}"
+    words = PRIVACY_MODE.patient(slide), marker, case_text.priority_in_words(entry), *names
+    return " ".join(words).casefold()
