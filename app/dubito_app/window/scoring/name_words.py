@@ -53,9 +53,10 @@ class NameWords(QObject):
         return [k for k, text in enumerate(texts) if text in wanted]
 
     def _buttons_in(self, row: QWidget) -> list[QToolButton]:
-        buttons = [QToolButton(checkable=True) for _ in range(_MAX_WORDS)]
+        buttons = [QToolButton() for _ in range(_MAX_WORDS)]
         for place, button in enumerate(buttons):
-            button.setProperty("role", "button")
+            button.setCheckable(True)
+            button.setProperty("role", "chip")
             button.clicked.connect(lambda _=False, place=place: self._pressed(row, place))
         row.setLayout(theme.row(*buttons, None, spacing=4))
         return buttons

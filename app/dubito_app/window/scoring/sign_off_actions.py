@@ -60,7 +60,8 @@ class SignOffActions(QObject):
 
     def show_results(self) -> None:
         lines = [
-            f"Result {result.signing_id}: {case_text.signed(result)}\n{case_text.method(result.pool_score)}\n"
+            f"Result {result.signing_id}: {case_text.signed(result)}\n"
+            f"{case_text.method(result.pool_score)}\n"
             for result in reversed(self._current.results)
         ]
         dialogs.tell_lines(self._window, "Signed results", "The first one stands.", lines)

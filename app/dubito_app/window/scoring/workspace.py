@@ -152,7 +152,7 @@ class CaseWorkspace(StudyView):
             outside.connect(controller.clear_history)
         self.sign_off.done.connect(self.list_actions.move_on)
         self.patient_actions.changed.connect(self._study_changed)
-        self.list_actions.wanted.connect(self._open)
+        self.list_actions.wanted.connect(self._open_slide)
         self.list_actions.changed.connect(self._study_changed)
         self.list_actions.changed.connect(self.canvas.setFocus)
         self.list_actions.said.connect(self.notify)
@@ -226,9 +226,6 @@ class CaseWorkspace(StudyView):
         self.canvas.setFocus()
         return is_typing
 
-    def _open(self, slide_id: int) -> None:
-        self._open_slide(slide_id)
-
     def _open_slide(self, slide_id: int) -> None:
         self.require_saved()
         if slide_id != self.current.slide_id:
@@ -254,7 +251,7 @@ class CaseWorkspace(StudyView):
 
     def _listed(self) -> None:
         if self.current.slide is None and self.worklist.entries:
-            self._open(self.worklist.entries[0].slide.id)
+            self._open_slide(self.worklist.entries[0].slide.id)
         self.scores.show_pool(self.worklist.current_entry)
         self.counted.emit()
         self._refresh()

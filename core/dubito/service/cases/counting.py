@@ -48,7 +48,7 @@ def _waiting_in(current: CurrentSlide, view: Rect) -> list[int]:
 
 
 def restart_counting(session: Session, slide_id: int | None = None) -> None:
-    """With the version in use: of one slide's pool, or else of all that another version has counted."""
+    """With the version in use: of what another has counted, in one slide's pool or in all."""
     if slide_id is None:
         restart_outdated(session.study)
     elif slide := session.study.slides.get(slide_id):
