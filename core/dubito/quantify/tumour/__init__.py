@@ -1,0 +1,1 @@
+"""Telling tumour from other tissue by its nuclei, as people’s strokes and outlines teach."""
