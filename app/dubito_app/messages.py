@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from dubito.exchange.imports.regions import RegionReport
     from dubito.exchange.packing import PackReport
     from dubito.images.nuclear_channel import NuclearChannel
+    from dubito.service.cases.tumour import ProposalReport
     from dubito.service.folders import Backup
     from dubito.service.images import AddReport, ImagesChanged
     from dubito.study.records import Version
@@ -146,6 +147,16 @@ def imported_regions(report: "RegionReport") -> str:
     return _sentences(
         f"Imported {counted(report.regions, 'region')} for {counted(report.cases, 'case')}.",
         (report.known, "Imported before, and left alone: {}."),
+    )
+
+
+def proposed_tumour(report: "ProposalReport") -> str:
+    return _sentences(
+        f"Learned from {counted(report.taught_by, 'slide')}, and agrees with what is marked there "
+        f"for {report.agreement:.0%} of the nuclei. Proposed tumour in "
+        f"{counted(len(report.proposed), 'slide')}.",
+        (len(report.without_tumour), "With no tumour found: {}."),
+        (report.left_alone, "Left alone, since signed, audited or declined: {}."),
     )
 
 

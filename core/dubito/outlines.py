@@ -58,6 +58,12 @@ def trace(inside: np.ndarray, corner_xy: tuple[int, int] = (0, 0)) -> Geometry:
     return shapely.simplify(shapely.union_all(runs), 0)
 
 
+def stretched(geometry: Geometry, shape: tuple[int, ...], onto: tuple[int, ...]) -> Geometry:
+    """From an array's pixels to the rectangle that it covers: x, y, width and height."""
+    step = np.divide(onto[2:], np.maximum(shape[::-1], 1))
+    return shapely.transform(geometry, lambda xy: xy * step + onto[:2])
+
+
 def trace_objects(objects: np.ndarray) -> Iterator[tuple[int, Geometry]]:
     """Each id above 0 with its outline."""
     ids, compact = np.unique(objects, return_inverse=True)

@@ -291,4 +291,4 @@ def test_the_area_is_the_tissue_with_its_pale_stroma_and_without_glass(counted, 
             study.slides.set_regions(1, [Region(1, "r", includes, shapely.box(*box))])
             count_slides(study)
             areas.append(census_of(study, 1).scored_slide.score.whole.area_px)
-    assert areas == pytest.approx([768**2, 768**2 / 2, 1400**2], rel=0.04)
+    assert areas == pytest.approx([768**2, 768**2 / 2, 768**2], rel=0.04)

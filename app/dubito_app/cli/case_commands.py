@@ -5,11 +5,8 @@ from typing import Annotated
 import typer
 
 from dubito.errors import DubitoError
-from dubito_app import messages
 from dubito_app.cli import console
-from dubito_app.cli.arguments import DrawnOnOption, MatchByName, Paths, StudyFolder
-
-Names = Annotated[list[str] | None, typer.Option(metavar="CLASS", help="May be repeated.")]
+from dubito_app.cli.arguments import StudyFolder
 
 
 def cases(
@@ -52,30 +49,3 @@ def _first_threshold(typed: str) -> float | None:
         return None if typed.lower() == "auto" else float(typed)
     except ValueError:
         raise DubitoError(f"The first threshold is a number or auto, not “{typed}”.") from None
-
-
-def regions(
-    study: StudyFolder,
-    paths: Paths,
-    include: Names = None,
-    exclude: Names = None,
-    skip: Names = None,
-    drawn_on: DrawnOnOption = None,
-    match_by_name: MatchByName = False,
-) -> None:
-    """Add regions to score or leave out, from QuPath, ASAP or ImageScope files."""
-    from dubito.exchange.imports.regions import RegionUse
-    from dubito.service.exchange.imports import import_regions, survey
-    from dubito.service.session import Session
-
-    given = zip(RegionUse, (include, exclude, skip), strict=True)
-    chosen = {name: use for use, names in given for name in names or ()}
-    with Session.open(study) as session, console.progress_bar("Importing") as progress:
-        found = survey(session, paths, by_name_alone=match_by_name, progress=progress)
-        report = import_regions(session, found, chosen, drawn_on)
-    console.list_problems(report.problems)
-    if found.contradicted:
-        console.warn(messages.MATCH_BY_NAME)
-    if not (report.regions or report.known):
-        raise DubitoError("No region was imported.")
-    console.say(messages.imported_regions(report))

@@ -28,6 +28,7 @@ from dubito_app.cli import (
     patient_command,
     predict_command,
     protocol_command,
+    regions_command,
     simulate_command,
     study_commands,
     team_commands,
@@ -115,7 +116,7 @@ app.command()(option_commands.network)
 app.command()(protocol_command.protocol)
 app.command()(patient_command.patients)
 app.command()(case_commands.cases)
-app.command()(case_commands.regions)
+app.command()(regions_command.regions)
 app.command()(audit_command.audit)
 app.command()(study_commands.export)
 app.command("save-model")(predict_command.save_model)

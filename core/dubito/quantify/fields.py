@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from itertools import count
 
 import numpy as np
-from shapely import affinity
+from shapely import Geometry, affinity
 
 from dubito.geometry import Rect
 from dubito.outlines import fill
@@ -54,6 +54,8 @@ class FieldDetections:
     compartment: Compartment = Compartment.NUCLEUS
     """What it was counted for."""
     doubt: FieldDoubt = NO_DOUBT_KEPT
+    ink: Geometry | None = None
+    """What pen or lettering covers, in level-0 pixels."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -131,6 +133,10 @@ def confidence_by_part(field: GradedField, side: int) -> list[tuple[float, Rect]
             evidence = confidence.of_nuclei(rows[own], field.grades[own], field.doubt, share)
             found.append((evidence.dhc, place))
     return found
+
+
+def restamped(field: GradedField, nuclei: np.ndarray) -> GradedField:
+    return replace(field, nuclei=nuclei, stamp=next(_STAMPS))
 
 
 def score_nuclei(

@@ -70,6 +70,7 @@ def _basis(each: Sequence[ScoreProvenance]) -> ScoreProvenance:
         # The nuclei of a slide that cannot be graded would all pass for negative.
         stains=shown if len(stains) == len(each) else None,
         is_scale_doubtful=any(basis.is_scale_doubtful for basis in each),
+        tumour_from=max(basis.tumour_from for basis in each),
     )
 
 

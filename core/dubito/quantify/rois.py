@@ -1,6 +1,6 @@
 """Regions of interest (ROIs): the parts of a slide to include, less those to exclude."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from threading import Lock
 
@@ -9,11 +9,16 @@ import shapely
 from shapely import Geometry
 
 from dubito.geometry import Rect
+from dubito.outlines import polygons_of
+from dubito.quantify.tissue_area import TissueArea
 
 WHOLE = 0
 """Stands for the whole slide where a region's id would."""
 
-_LATTICE = 32
+PROPOSED = "Proposed tumour"
+"""The name of the region that the tissue model proposes."""
+
+_FEW_CORNERS = 1000
 _ASKING = Lock()
 """Shapely indexes a geometry when it is first asked about points, which threads must not share."""
 
@@ -25,6 +30,16 @@ class Region:
     includes: bool
     geometry: Geometry
     """Valid, in level-0 pixels."""
+    taught_by: int | None = None
+    """How many slides taught the tissue model that made it. None if a person drew it."""
+
+    @property
+    def is_drawn(self) -> bool:
+        return self.taught_by is None
+
+    @property
+    def is_proposed(self) -> bool:
+        return self.includes and not self.is_drawn
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,7 +51,7 @@ class FieldOverlap:
     geometry: Geometry | None
     """None for all of the field."""
     tissue: float = 1
-    """The share of its area that is not glass."""
+    """The share of its area that is neither glass nor under pen."""
 
     @property
     def assessed(self) -> float:
@@ -56,36 +71,36 @@ class ScoredRegions:
         self,
         regions: Sequence[Region],
         bounds: Rect,
-        tissue: np.ndarray | None = None,
+        tissue: TissueArea | None = None,
         within: Geometry | None = None,
+        unsearched: Collection[Rect] = (),
     ) -> None:
-        """`tissue` is a mask that spans the bounds. What a person has outlined is all tissue.
+        """Nothing is scored outside `within`, which is the outline of a core.
 
-        Nothing is scored outside `within`, which is the outline of a core.
+        The `unsearched` fields are uncounted, so that a proposed region may yet have all of them.
         """
-        self.within = within
+        self.within, self.unsearched = within, unsearched
+        self.tissue = tissue or TissueArea(bounds, None)
         self.regions = tuple(regions)
         self.included = [region for region in regions if region.includes]
-        self._bounds, self._tissue = bounds, None if self.included else tissue
         excluded = shapely.union_all([r.geometry for r in regions if not r.includes])
         allowed = _box(bounds).difference(excluded)
         allowed = allowed if within is None else allowed.intersection(within)
         each = {region.id: region.geometry.intersection(allowed) for region in self.included}
-        self.geometries = {
-            WHOLE: shapely.union_all(list(each.values())) if each else allowed
-        } | each
+        shapes = list(each.values()) or [allowed]
+        whole = shapes[0] if len(shapes) == 1 else shapely.union_all(shapes)
+        self.geometries = {WHOLE: whole} | each
         self._zones = list(self.geometries)
         self._tree = shapely.STRtree(list(self.geometries.values()))
+        self._allowed, self._widest_square = allowed, 1 << max(bounds.shape).bit_length()
         self._parts: dict[Rect, tuple[FieldOverlap, ...]] = {}
+        self._pieces: dict[tuple[int, Rect], Geometry] = {}
 
     def parts_of(self, field: Rect) -> tuple[FieldOverlap, ...]:
         """The whole slide's comes first. There are none if the field is not scored."""
         if field not in self._parts:
             is_cut = self.regions or self.within is not None
-            parts = self._cut(field) if is_cut else (FieldOverlap(WHOLE, field.area, None),)
-            self._parts[field] = tuple(
-                replace(p, tissue=self._tissue_in(p.geometry or _box(field))) for p in parts
-            )
+            self._parts[field] = self._cut(field) if is_cut else (self._whole(field),)
         return self._parts[field]
 
     def holds(self, field: Rect, x: float, y: float) -> bool:
@@ -95,52 +110,53 @@ class ScoredRegions:
         """How much of a shape is scored, within these fields."""
         scored = [parts[0].geometry or _box(f) for f in fields if (parts := self.parts_of(f))]
         pieces = shapely.intersection(scored, shape) if scored else []
-        return sum(piece.area * self._tissue_in(piece) for piece in pieces if piece.area)
+        return sum(piece.area * self.tissue.share(piece) for piece in pieces if piece.area)
 
-    def _tissue_in(self, shape: Geometry) -> float:
-        """As a share. That of any shape but a rectangle comes from a lattice of points."""
-        if self._tissue is None:
-            return 1
-        left, top, right, bottom = shape.bounds
-        if shape.area == (right - left) * (bottom - top):
-            return self._tissue_in_box(self._tissue, shape)
-        steps = (np.arange(_LATTICE) + 0.5) / _LATTICE
-        x, y = np.meshgrid(left + steps * (right - left), top + steps * (bottom - top))
-        rows, columns = np.divide(self._tissue.shape, self._bounds.shape)
-        found = self._tissue[(y * rows).astype(int), (x * columns).astype(int)]
-        if found.min() != found.max():
-            with _ASKING:
-                inside = shapely.intersects_xy(shape, x, y)
-            found = found[inside] if inside.any() else found
-        return float(found.mean())
-
-    def _tissue_in_box(self, tissue: np.ndarray, box: Geometry) -> float:
-        rows, columns = np.divide(tissue.shape, self._bounds.shape)
-        left, top, right, bottom = np.multiply(box.bounds, (columns, rows) * 2)
-        down, across = _overlaps(top, bottom), _overlaps(left, right)
-        part = tissue[int(top) :, int(left) :][: len(down), : len(across)]
-        if part.all() or not part.any():
-            return float(part.any())
-        down, across = down[: part.shape[0]], across[: part.shape[1]]
-        return float(down @ part @ across / (down.sum() * across.sum()))
+    def _whole(self, field: Rect) -> FieldOverlap:
+        return FieldOverlap(WHOLE, field.area, None, self.tissue.share(_box(field)))
 
     def _cut(self, field: Rect) -> tuple[FieldOverlap, ...]:
-        parts, box = [], _box(field)
-        for number in sorted(self._tree.query(box)):
-            geometry = self._tree.geometries[number]
-            # The quick cut is only to be trusted with the area.
-            area = shapely.clip_by_rect(geometry, *box.bounds).area
-            if area > field.area - 1e-3:
-                parts.append(FieldOverlap(self._zones[number], field.area, None))
-            elif area > 1e-3:
-                inside = geometry.intersection(box)
-                parts.append(FieldOverlap(self._zones[number], inside.area, inside))
-        return tuple(parts)
+        if field in self.unsearched:
+            shapes = dict.fromkeys(self._zones, self._allowed)
+        else:
+            near = sorted(self._tree.query(_box(field)))
+            shapes = {self._zones[k]: self._tree.geometries[k] for k in near}
+        # A slide's only region is its whole too, and is cut once.
+        distinct = {id(shape): shape for shape in shapes.values()}
+        cut = {key: self._overlap(shape, field) for key, shape in distinct.items()}
+        return tuple(
+            replace(part, roi=roi) for roi, shape in shapes.items() if (part := cut[id(shape)])
+        )
+
+    def _overlap(self, shape: Geometry, field: Rect) -> FieldOverlap | None:
+        shape, box = self._piece_about(shape, field), _box(field)
+        # The quick cut is only to be trusted with the area.
+        area = shapely.clip_by_rect(shape, *box.bounds).area
+        if area > field.area - 1e-3:
+            return self._whole(field)
+        if area <= 1e-3 or not (inside := _clipped(shape, field)).area:
+            return None
+        return FieldOverlap(WHOLE, inside.area, inside, self.tissue.share(inside))
+
+    def _piece_about(self, shape: Geometry, field: Rect) -> Geometry:
+        """A large shape is cut into ever smaller squares, so that no field goes through it all."""
+        key, side = id(shape), self._widest_square
+        if shapely.get_num_coordinates(shape) <= _FEW_CORNERS:
+            return shape
+        while (side := side // 4) > 2 * max(field.shape):
+            square = Rect(field.x // side, field.y // side, 1, 1).enlarged(side)
+            square = square.grown(max(field.shape))
+            if (key, square) not in self._pieces:
+                self._pieces[key, square] = _clipped(shape, square)
+            shape = self._pieces[key, square]
+        return shape
 
 
-def _overlaps(start: float, end: float) -> np.ndarray:
-    """How much of each pixel that it touches a span covers."""
-    return np.diff(np.arange(int(start), np.ceil(end) + 1).clip(start, end))
+def _clipped(shape: Geometry, rect: Rect) -> Geometry:
+    """Less any line or point at which the two only touch."""
+    part = shape.intersection(_box(rect))
+    is_mixed = part.geom_type == "GeometryCollection"
+    return shapely.MultiPolygon(polygons_of(part)) if is_mixed else part
 
 
 def _box(rect: Rect) -> Geometry:

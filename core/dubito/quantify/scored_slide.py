@@ -47,6 +47,8 @@ class ScoreProvenance:
     lessons_from: int
     """How many corrections, of all the study's slides, took part in grading other nuclei."""
     is_scale_doubtful: bool = False
+    tumour_from: int = 0
+    """How many slides taught the tissue model that proposed its tumour. 0 if none was proposed."""
     marker: str = ""
     compartment: Compartment = Compartment.NUCLEUS
     scores: tuple[Score, ...] = Score.INDEX, Score.HOTSPOT, Score.H_SCORE, Score.ALLRED

@@ -143,6 +143,8 @@ def caveats(score: SlideScore, cut_offs: Sequence[float] = ()) -> list[str]:
         said.append(NO_TUMOUR_SEEN)
     if score.awaits_positive:
         said.append(UNCONFIRMED)
+    if basis.tumour_from and not (score.whole.area_px or score.whole.uncounted):
+        said.append("The tissue model found no tumour here.")
     if basis.mpp is None:
         said.append("The image has no scale, so nothing is given in mm².")
     if basis.is_scale_doubtful:
@@ -169,6 +171,11 @@ def method(score: SlideScore) -> str:
             else f"a mean DAB optical density of {weak:g}"
         )
         said.append(f"Positive by {by}; 2+ from {moderate:g} and 3+ from {strong:g}.")
+    if basis.tumour_from:
+        said.append(
+            "Counted in the tumour that was proposed by the tissue model, which learned from "
+            f"{basis.tumour_from:,} slide{'s' * (basis.tumour_from > 1)}."
+        )
     if score.labelled:
         said.append(
             f"{score.labelled:.0%} of the fields are counted from their labels, and not by the "

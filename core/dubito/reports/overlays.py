@@ -12,17 +12,20 @@ from dubito.outlines import polygons_of
 from dubito.quantify.fields import GradedField
 from dubito.quantify.grading import DOUBTFUL_FROM, GRADES
 from dubito.quantify.nuclei import centroids, outlines
+from dubito.quantify.rois import Region
 from dubito.quantify.scored_slide import ScoredSlide, SlideScore
 
 NEGATIVE, POSITIVE, IGNORED = "#00d9a3", "#f01840", "#6b7583"
 BY_GRADE = NEGATIVE, "#ffd400", "#ff7ac8", POSITIVE
 DOUBT, INCLUDED, EXCLUDED, HOTSPOT = "#9933ff", "#0072e6", "#2b2f36", "#ff8a00"
+PROPOSED = "#d400c8"
 
 _OUTLINES_UP_TO = 4.5
 """Working pixels for each drawn one. Beyond that a nucleus is a dot."""
 _SHIFT = 4
 """OpenCV takes coordinates in sixteenths."""
 _FAR = 1 << 22
+_DASH = 5
 
 
 @dataclass(frozen=True)
@@ -51,13 +54,7 @@ def draw(scored: ScoredSlide, region: Rect, downsample: float, marking: Marking)
         picture, scored.nuclei(level0), downsample / scored.score.basis.downsample, marking
     )
     for drawn in scored.regions:
-        # Lines that the cut makes lie outside the picture.
-        part = shapely.clip_by_rect(drawn.geometry, level0.x, level0.y, level0.right, level0.bottom)
-        for polygon in polygons_of(part):
-            rings = [np.array(ring.coords) for ring in shapely.get_rings(polygon)]
-            if not drawn.includes:
-                picture.fill(rings, EXCLUDED, 0.45)
-            picture.line(rings, INCLUDED if drawn.includes else EXCLUDED, marking.width + 1)
+        _draw_region(picture, drawn, level0, marking.width + 1)
     if circle := scored.score.circle:
         turn = np.linspace(0, 2 * np.pi, 240)[:, None]
         ring = circle[:2] + circle.radius * np.hstack([np.cos(turn), np.sin(turn)])
@@ -113,6 +110,30 @@ def _draw_fields(picture: _Picture, fields: Sequence[GradedField], colours: Sequ
             rows, columns = field.areas.shape
             y, x = (y - whole.y) * rows // whole.height, (x - whole.x) * columns // whole.width
             target[:] = inks.take(field.areas.at(y, x), axis=0, mode="clip")
+
+
+def _draw_region(picture: _Picture, region: Region, level0: Rect, width: int) -> None:
+    """A proposed one is tinted, and its line is broken."""
+    # Lines that the cut makes lie outside the picture.
+    part = shapely.clip_by_rect(region.geometry, level0.x, level0.y, level0.right, level0.bottom)
+    points, owners = shapely.get_coordinates(
+        shapely.get_rings(polygons_of(part)), return_index=True
+    )
+    if not len(points):
+        return
+    rings = np.split(points, np.flatnonzero(np.diff(owners)) + 1)
+    if not region.includes:
+        picture.fill(rings, EXCLUDED, 0.45)
+    if not region.is_proposed:
+        picture.line(rings, INCLUDED if region.includes else EXCLUDED, width)
+        return
+    tint, line = (_Picture(picture.region, picture.downsample) for _ in range(2))
+    tint.fill(rings, PROPOSED, 0.1)
+    line.line(rings, PROPOSED, width)
+    y, x = np.ogrid[picture.region.slices]
+    line.rgba[(x // _DASH + y // _DASH) % 3 == 0] = 0
+    for layer in (tint, line):
+        np.copyto(picture.rgba, layer.rgba, where=layer.rgba[..., 3:] > picture.rgba[..., 3:])
 
 
 def _draw_nuclei(picture: _Picture, rows: np.ndarray, reduction: float, marking: Marking) -> None:

@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
+import shapely
+from shapely import Geometry, affinity
 
 from dubito.geometry import Rect
 from dubito.images.appearance import appearance
@@ -19,7 +21,7 @@ from dubito.quantify.nuclei import NUCLEUS, PASSES, SURE, Verdict, measure, no_n
 from dubito.quantify.protocol import ClassRoles, ScoreKind
 from dubito.quantify.scored_slide import joined
 from dubito.scoring.field_doubt import DoubtGatherer
-from dubito.scoring.ink import ink_in
+from dubito.scoring.ink import ink_in, ink_outline
 from dubito.scoring.label_overrides import LabelOverrides, painted_over
 from dubito.steps import Steps
 from dubito.study.records import OOD_ABOVE, Item
@@ -38,14 +40,16 @@ def detect_field(
     image, region = study.image_of(item), item.working
     painted = painted_over(study, item, region.grown(objects.MARGIN).clipped(image.bounds))
     side = min(TILE, model.workload.tile(model.config.architecture))
-    rows, areas, doubt = no_nuclei(), None, DoubtGatherer(region)
+    rows, areas, ink, doubt = no_nuclei(), None, None, DoubtGatherer(region)
     if class_roles.kind is ScoreKind.AREAS:
         class_ids = [0, *(study_class.id for study_class in study.classes)]
         areas = yield from _areas(
             model, image, region, list(region.split(side)), painted, class_ids, doubt
         )
     else:
-        rows = yield from _nuclei_in_field(model, image, region, side, painted, class_roles, doubt)
+        rows, ink = yield from _nuclei_in_field(
+            model, image, region, side, painted, class_roles, doubt
+        )
     is_unfamiliar = (model.ood_score(image, region) or 0) > OOD_ABOVE
     is_labelled = bool(_labelled(painted, region).any())
     if not knows_grades:
@@ -56,6 +60,7 @@ def detect_field(
         bool(image.damage(region)),
         bool(is_unfamiliar),
         is_labelled,
+        ink=ink,
         doubt=doubt.result(),
     )
 
@@ -68,8 +73,8 @@ def _nuclei_in_field(
     painted: LabelOverrides | None,
     class_roles: ClassRoles,
     doubt: DoubtGatherer,
-) -> Steps[np.ndarray]:
-    """They are sought in the picture less its margins, as if that were all of it."""
+) -> Steps[tuple[np.ndarray, Geometry]]:
+    """And what ink covers. They are sought as if the picture ended at its margins."""
     image = model.config.view(image)
     place, bounds = image.source.info.bounds, image.bounds
     if trim := trim_of(image.source, image.frame):
@@ -79,16 +84,18 @@ def _nuclei_in_field(
         doubt.field = region.within(working)
         region = doubt.field.clipped(bounds)
         painted = painted and replace(painted, place=painted.place.within(working))
-    nuclei = [no_nuclei()]
+    nuclei, inked = [no_nuclei()], []
     picture = model.picture(_as_best_known(model, image, region) if region.area else image)
     for tile in region.split(side) if region.area else ():
         around = tile.grown(objects.MARGIN).clipped(bounds)
         survey = yield from model.segmenter().survey(picture, around)
-        nuclei.append(_nuclei(model, survey, image, around, tile, painted, class_roles, doubt))
+        rows, ink = _nuclei(model, survey, image, around, tile, painted, class_roles, doubt)
+        nuclei.append(rows)
+        inked.append(ink_outline(ink[tile.within(around).slices], tile, image.downsample))
     rows = joined(nuclei, NUCLEUS)
     rows["x"] += place.x
     rows["y"] += place.y
-    return rows
+    return rows, affinity.translate(shapely.union_all(inked), place.x, place.y)
 
 
 def _as_best_known(model: SegmentModel, image: ScaledImage, region: Rect) -> ScaledImage:
@@ -112,8 +119,8 @@ def _nuclei(
     painted: LabelOverrides | None,
     class_roles: ClassRoles,
     doubt: DoubtGatherer,
-) -> np.ndarray:
-    """Those whose centroid lies in the tile."""
+) -> tuple[np.ndarray, np.ndarray]:
+    """Those whose centroid lies in the tile, and a mask of the ink `around` it."""
     preparation, class_ids = model.config.preparation, np.array(model.config.class_ids)
     boundary = survey.boundary if preparation.separate else np.ones_like(survey.boundary)
     pixels = image.read(around)
@@ -146,7 +153,7 @@ def _nuclei(
     if classes.any():
         _tell(rows, objects.main_classes(numbers, classes)[1], class_roles)
     is_small = rows["area"] < 2 * preparation.smallest_object * image.downsample**2
-    return rows[~is_small | (rows["presence"] >= _SURE_OF_A_SPECK)]
+    return rows[~is_small | (rows["presence"] >= _SURE_OF_A_SPECK)], ink
 
 
 def _labelled(painted: LabelOverrides | None, part: Rect) -> np.ndarray:

@@ -6,13 +6,17 @@ from dataclasses import replace
 from itertools import chain
 from typing import Any
 
+import numpy as np
+import shapely
+
 from dubito.errors import UnreadableFileError
 from dubito.learning.events import Activity, Counted, CountingFinished, Event, Unreadable, Working
 from dubito.learning.model_io.readiness import version_for_results
 from dubito.learning.task import Task
 from dubito.learning.tasks.registry import task_for
 from dubito.quantify.protocol import ScoreKind
-from dubito.scoring.slide_regions import scored_regions_of
+from dubito.quantify.scored_slide import boxes_of
+from dubito.scoring.slide_regions import regions_to_count
 from dubito.steps import Progress, Steps, unwatched
 from dubito.study.cases.class_roles import class_roles_of, require_stated_roles
 from dubito.study.cases.graded_markers import knows_grades
@@ -31,13 +35,19 @@ def version_for_counting(study: Study) -> Version:
 
 
 def waiting_fields(study: Study, slide: Slide) -> list[int]:
-    """The items that its scores still lack, in random order, so that any part is a fair sample."""
+    """The items that its scores still lack, in random order, so that any part is a fair sample.
+
+    Those under strokes come first, since the tissue model waits for their nuclei.
+    """
     if slide.is_signed or slide.left_out is not None:
         return []
-    regions = scored_regions_of(study, slide, with_tissue=False)
-    return [
-        k for k, level0 in study.detections.uncounted(slide).items() if regions.parts_of(level0)
-    ]
+    regions, uncounted = regions_to_count(study, slide), study.detections.uncounted(slide)
+    waiting = [k for k, level0 in uncounted.items() if regions.parts_of(level0)]
+    if not slide.strokes.is_painted:
+        return waiting
+    boxes = shapely.box(*boxes_of([uncounted[k] for k in waiting]).T)
+    is_painted = shapely.intersects(slide.strokes.painted, boxes)
+    return [waiting[k] for k in np.argsort(~is_painted, kind="stable")]
 
 
 def counting_order(study: Study, first_id: int | None = None) -> list[int]:

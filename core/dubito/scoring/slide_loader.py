@@ -6,15 +6,18 @@ from dubito.errors import UnreadableFileError
 from dubito.images.fluorescence import is_fluorescence
 from dubito.images.scaled import ScaledImage
 from dubito.quantify.corrections import Correction
+from dubito.quantify.fields import Field
 from dubito.quantify.grading import Grading
 from dubito.quantify.protocol import ScoreKind
+from dubito.quantify.rois import Region, ScoredRegions
 from dubito.quantify.scored_slide import ScoredSlide, ScoreProvenance
 from dubito.quantify.slide_scorer import ScoringInputs, SlideScorer
 from dubito.quantify.stain_estimation import estimate
 from dubito.quantify.stains import Stains
 from dubito.scoring.lessons import Lessons, grading_of
-from dubito.scoring.slide_regions import scored_regions_of
+from dubito.scoring.slide_regions import regions_to_count, tissue_of
 from dubito.scoring.stain_sampling import stain_sample
+from dubito.scoring.tumour_proposals import TumourProposer
 from dubito.study.cases.class_roles import class_roles_of
 from dubito.study.cases.slides import Slide
 from dubito.study.study import Study
@@ -27,6 +30,7 @@ class SlideLoader:
         self._study = study
         self.roles = class_roles_of(study)
         self.lessons = Lessons(study, self._stains_of)
+        self.tumour = TumourProposer(study, self.roles.kind)
 
     def scored_slide(self, slide: Slide) -> ScoredSlide:
         """As it was signed, if it is. An amendment shows only once that is signed too."""
@@ -44,18 +48,11 @@ class SlideLoader:
         corrections: tuple[Correction, ...] | None = None,
     ) -> SlideScorer:
         study, protocol, image = self._study, self._study.protocols.of(slide.marker), slide.image
-        is_same = (
-            earlier is not None
-            and earlier.inputs.rois.regions == study.slides.regions(slide.id)
-            and earlier.inputs.rois.within == slide.outline
-            and earlier.inputs.basis.fingerprint == image.file.fingerprint
-        )
-        regions = (
-            earlier.inputs.rois
-            if earlier and is_same
-            else scored_regions_of(study, slide, with_tissue=True, kind=self.roles.kind)
-        )
-        fields = study.detections.fields(slide, earlier.inputs.fields if earlier else ())
+        drawn, before = study.slides.regions(slide.id), earlier.inputs if earlier else None
+        if before is None or drawn != tuple(r for r in before.rois.regions if r.is_drawn):
+            regions_to_count(study, slide)
+        fields = study.detections.fields(slide, before.fields if before else ())
+        regions = self._scored_regions(slide, drawn, fields, before)
         grading = self.grading(slide)
         provenance = ScoreProvenance(
             kind=self.roles.kind,
@@ -70,6 +67,7 @@ class SlideLoader:
             are_stains_locked=protocol.locked_stains is not None,
             least_nuclei=protocol.least_nuclei,
             lessons_from=self.lessons.of(slide.marker).corrections,
+            tumour_from=sum(region.taught_by or 0 for region in regions.included),
             marker=slide.marker,
             compartment=protocol.compartment,
             scores=protocol.scores,
@@ -83,6 +81,24 @@ class SlideLoader:
         protocol, models = self._study.protocols.of(slide.marker), self.lessons.of(slide.marker)
         grading = grading_of(replace(slide, stains=self._stains_of(slide)), protocol)
         return replace(grading, on_positive=models.on_positive, on_counting=models.on_counting)
+
+    def _scored_regions(
+        self,
+        slide: Slide,
+        drawn: tuple[Region, ...],
+        fields: tuple[Field, ...],
+        before: ScoringInputs | None,
+    ) -> ScoredRegions:
+        """The very same as `before` if nothing has changed, so that no field is graded again."""
+        regions = *drawn, *self.tumour.regions(slide, drawn, fields)
+        is_proposed = any(region.is_proposed for region in regions)
+        unsearched = {f.level0 for f in fields if f.found is None} if is_proposed else set()
+        tissue = tissue_of(self._study, slide, self.roles.kind, fields)
+        if before and before.basis.fingerprint == slide.image.file.fingerprint:
+            rois, now = before.rois, (regions, tissue, slide.outline, unsearched)
+            if (rois.regions, rois.tissue, rois.within, rois.unsearched) == now:
+                return rois
+        return ScoredRegions(regions, slide.image.bounds, tissue, slide.outline, unsearched)
 
     def _stains_of(self, slide: Slide) -> Stains | None:
         if slide.stains is not None or self.roles.kind is not ScoreKind.STAINED:

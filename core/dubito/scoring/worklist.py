@@ -156,6 +156,7 @@ def stored_entries(study: Study, slide_loader: SlideLoader) -> list[WorklistEntr
     slides, summaries = study.slides.all(), study.slides.summaries()
     latest, protocols = study.results.latest(), study.protocols.all()
     taught = {m: slide_loader.lessons.of(m).fingerprint for m in {s.marker for s in slides}}
+    tumour = slide_loader.tumour.stamp()
     counted, found = study.detections.stamps(), []
     for slide in slides:
         result, (score, stored) = latest.get(slide.id), summaries.get(slide.id, (None, None))
@@ -164,7 +165,7 @@ def stored_entries(study: Study, slide_loader: SlideLoader) -> list[WorklistEntr
             continue
         protocol = protocols.get(slide.marker)
         own = slide.change_count, counted.get(slide.id), slide.image.mpp_x, slide.image.downsample
-        shared = taught[slide.marker], study.classes
+        shared = taught[slide.marker], tumour, study.classes
         stamp = hashlib.sha256(repr((shared, protocol, own)).encode()).hexdigest()
         if slide.id not in counted or slide.left_out is not None:
             score, stored = None, stamp

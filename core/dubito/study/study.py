@@ -25,6 +25,7 @@ from dubito.study.cases.protocols import Protocols
 from dubito.study.cases.signed_results import Results
 from dubito.study.cases.slides import Slides
 from dubito.study.cases.survey_cache import SurveyCache
+from dubito.study.cases.tumour import TumourStore
 from dubito.study.catalogue.catalogue import Catalogue
 from dubito.study.catalogue.failed_files import FailedFiles
 from dubito.study.catalogue.items import Items
@@ -113,6 +114,7 @@ class Study:
         self.slides = Slides(self.database, self.folder, self.protocols)
         self.cores = Cores(self.database, self.slides, self.tiler)
         self.detections = Detections(self.database, self.protocols)
+        self.tumour = TumourStore(self.database)
         self.corrections = Corrections(self.database)
         self.audits = Audits(self.database)
         self.surveys = SurveyCache(self.folder / "cache")

@@ -48,7 +48,7 @@ def result_columns() -> list[str]:
     return [
         *("count_percent", *_AUDIT, *_ranged("hotspot_percent"), *_HOTSPOT),
         *("cut_offs", "crosses_cut_off", "warning", "notes", "model_version", "graded_by"),
-        *(*_THRESHOLDS, "corrections", "learned_from_corrections", *_SIGNATURE),
+        *(*_THRESHOLDS, "corrections", "learned_from_corrections", "tumour_proposed", *_SIGNATURE),
     ]
 
 
@@ -61,6 +61,7 @@ def score_cells(score: SlideScore, result: Result | None, cut_offs: Sequence[flo
         "model_version": basis.version_id,
         "corrections": score.corrections,
         "learned_from_corrections": basis.lessons_from,
+        "tumour_proposed": int(basis.tumour_from > 0),
     }
     if basis.stains is not None:
         row["graded_by"] = "model" if score.is_graded_by_model else "DAB threshold"

@@ -11,14 +11,13 @@ from scipy.special import expit, logit
 
 MIN_EXAMPLES = 3
 """Nuclei of tumour, and of other tissue, without which nothing is learned."""
-_PRIOR_PRECISION = 0.025
+_PRIOR_PRECISION = 0.05
 """Of each weight, against all the examples together."""
 _OWN_PRECISION = 0.01
-_ADAPTATION = 1.0
 _MAX_SHIFT = 2.0
 _CAUTION = 0.5
-"""In logits. Other cells that are let in bias an index, and tumour cells that are left out don't."""
-_ENDS = 10, 90
+"""In logits. Other cells let in bias an index more than tumour cells left out do."""
+_ENDS = 5, 95
 _MIN_FOR_ENDS = 50
 _FULL_WORTH = 100
 """So many examples give a slide as much say as any other."""
@@ -47,6 +46,8 @@ class TissueModel:
     threshold: float
     slides: int
     """How many taught it."""
+    agreement: float
+    """With its examples, as a balanced accuracy."""
 
     @cached_property
     def fingerprint(self) -> str:
@@ -65,7 +66,7 @@ class TissueModel:
         design, weights = self._design(peers), self.weights.copy()
         if len(peers) >= _MIN_FOR_ENDS:
             low, high = np.percentile(design @ weights, _ENDS) - self.ends
-            shift = _ADAPTATION * (min(0, low) + max(0, high))
+            shift = min(0, low) + max(0, high)
             weights[-1] -= np.clip(shift, -_MAX_SHIFT, _MAX_SHIFT)
         if own is not None and len(own.is_tumour) and len(peers):
             # The peers keep their answers, so that one stroke cannot turn the whole slide.
@@ -99,7 +100,8 @@ def learn(taught: Sequence[TissueExamples]) -> TissueModel | None:
     # Where people outline nearly everything, a nucleus is tumour unless it plainly is not.
     shares = [0.5 if e.tumour_share is None else e.tumour_share for e in taught]
     threshold = _CAUTION - float(logit(np.clip(np.mean(shares), 0.5, 0.98)))
-    return TissueModel(mean, spread, weights, (low, high), threshold, len(taught))
+    agreement = float(worth @ ((design @ weights > 0) == is_tumour))
+    return TissueModel(mean, spread, weights, (low, high), threshold, len(taught), agreement)
 
 
 def example_counts(taught: Sequence[TissueExamples]) -> tuple[int, int]:

@@ -4,21 +4,25 @@ It sees only their sizes, shapes and spacing. It is given no colour or density, 
 that brown means tumour, and one model serves every marker. Lengths are in working pixels.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property, reduce
-from math import ceil
+from itertools import product
+from math import ceil, isqrt
 from typing import TypeVar
 
 import cv2
 import numpy as np
+import shapely
 from scipy.special import expit
+from shapely import Geometry
 
 from dubito.cache import ByteCache
 from dubito.geometry import Rect
+from dubito.outlines import polygons_of
 from dubito.quantify.fields import Field
-from dubito.quantify.nuclei import NUCLEUS, centroids, perimeters
-from dubito.quantify.scored_slide import boxes_of, joined, touching
+from dubito.quantify.nuclei import centroids, perimeters
+from dubito.quantify.scored_slide import boxes_of, touching
 
 T = TypeVar("T")
 CELL = 8
@@ -52,24 +56,55 @@ BlockCache = ByteCache[tuple[object, ...], Block]
 class Neighbourhoods:
     """Of one slide's counted fields. Each block is described when it is first asked for."""
 
-    def __init__(self, fields: Sequence[Field], downsample: float, cache: BlockCache) -> None:
+    def __init__(
+        self,
+        fields: Sequence[Field],
+        downsample: float,
+        cache: BlockCache,
+        read: Callable[[Sequence[Field]], np.ndarray],
+    ) -> None:
+        """`read` gives the nuclei of some of the fields."""
         self.cell_side = CELL * downsample
         """In level-0 pixels."""
-        self._downsample, self._cache = downsample, cache
-        self._fields = [field for field in fields if field.found is not None]
+        self._downsample, self._cache, self._read = downsample, cache, read
+        self._fields = [field for field in fields if field.count_id is not None]
         self._boxes = boxes_of([field.level0 for field in self._fields])
 
     @cached_property
     def places(self) -> list[Rect]:
         """In cells: the blocks in which something has been counted, row by row."""
-        return blocks_of([field.level0 for field in self._fields], self._downsample)
+        if not self._fields:
+            return []
+        starts = (self._boxes[:, :2] // self.cell_side).astype(int)
+        ends = np.ceil(self._boxes[:, 2:] / self.cell_side).astype(int)
+        span = Rect.between(*starts.min(0).tolist(), *ends.max(0).tolist()).grown(1)
+        corners = np.unique(np.hstack([starts, ends - 1]) // _BLOCK, axis=0).tolist()
+        touched = {
+            (y, x)
+            for left, top, right, bottom in corners
+            for y, x in product(range(top, bottom + 1), range(left, right + 1))
+        }
+        return [Rect(x, y, 1, 1).enlarged(_BLOCK).clipped(span) for y, x in sorted(touched)]
 
-    def level0(self, cells: Rect) -> Rect:
-        return cells.enlarged(self.cell_side)
+    def places_under(self, shape: Geometry) -> list[Rect]:
+        boxes = shapely.box(*boxes_of([self.span([place]) for place in self.places]).T)
+        touched = shapely.STRtree(boxes).query(polygons_of(shape) or [None])[1]
+        return [self.places[k] for k in np.unique(touched)]
+
+    def places_about(self, view: Rect, count: int) -> list[Rect]:
+        """At most so many of those in a level-0 view, in a square about its middle."""
+        cells = view.reduced(self.cell_side)
+        middle = Rect(cells.x + cells.width // 2, cells.y + cells.height // 2, 1, 1)
+        near = middle.grown(_BLOCK * (isqrt(count) - 1) // 2).clipped(cells.grown(RIM))
+        return [place for place in self.places if place.clipped(near).area]
+
+    def span(self, places: Sequence[Rect]) -> Rect:
+        """In level-0 pixels."""
+        return reduce(Rect.joined, places).enlarged(self.cell_side)
 
     def block(self, place: Rect) -> Block:
         around = place.grown(RIM + _REACH)
-        near = [self._fields[k] for k in touching(self._boxes, self.level0(around))]
+        near = [self._fields[k] for k in touching(self._boxes, self.span([around]))]
         key = place, self._downsample, *(field.count_id for field in near)
         if (block := self._cache.get(key)) is None:
             block = self._described(place, near)
@@ -95,23 +130,13 @@ class Neighbourhoods:
         is_counted = np.zeros(grid.shape, np.float32)
         for cells in counted:
             is_counted[cells.clipped(grid).within(grid).slices] = 1
-        nuclei = joined([field.found.nuclei for field in near if field.found], NUCLEUS)
-        nuclei = nuclei[lies_in(grid, centroids(nuclei) // self.cell_side)]
+        nuclei = self._read(near)
+        nuclei = nuclei[_lies_in(grid, centroids(nuclei) // self.cell_side)]
         xy = centroids(nuclei)
         cells = (xy // self.cell_side).astype(int)
         features = _features(nuclei, self._downsample, cells - (grid.x, grid.y), is_counted)
-        kept = lies_in(place.grown(RIM), cells)
-        return Block(xy[kept], features[kept].astype(np.float16), lies_in(place, cells[kept]))
-
-
-def blocks_of(fields: Sequence[Rect], downsample: float) -> list[Rect]:
-    """In cells: the blocks that level-0 rectangles touch, cut down to the span of them all."""
-    if not fields:
-        return []
-    each = [field.reduced(CELL * downsample) for field in fields]
-    span = reduce(Rect.joined, each).grown(1)
-    touched = {block for cells in each for block in cells.aligned(_BLOCK).split(_BLOCK)}
-    return [block.clipped(span) for block in sorted(touched, key=lambda b: (b.y, b.x))]
+        kept = _lies_in(place.grown(RIM), cells)
+        return Block(xy[kept], features[kept].astype(np.float16), _lies_in(place, cells[kept]))
 
 
 def spread(items: Sequence[T], count: int) -> list[T]:
@@ -120,7 +145,7 @@ def spread(items: Sequence[T], count: int) -> list[T]:
     return [items[(2 * k + 1) * len(items) // (2 * count)] for k in range(count)]
 
 
-def lies_in(rect: Rect, xy: np.ndarray) -> np.ndarray:
+def _lies_in(rect: Rect, xy: np.ndarray) -> np.ndarray:
     return np.asarray(((xy >= (rect.x, rect.y)) & (xy < (rect.right, rect.bottom))).all(1))
 
 

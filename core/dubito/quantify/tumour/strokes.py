@@ -1,10 +1,13 @@
 """What a person has painted on a slide as tumour, and as other tissue."""
 
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import shapely
 from shapely import Geometry
+
+from dubito.quantify.rois import Region
 
 
 @dataclass(frozen=True)
@@ -30,15 +33,39 @@ class TissueStrokes:
             return TissueStrokes(self.tumour.union(stroke), self.other.difference(stroke))
         return TissueStrokes(self.tumour.difference(stroke), self.other.union(stroke))
 
+    def within(self, shape: Geometry) -> "TissueStrokes":
+        tumour, other = (area.intersection(shape).buffer(0) for area in (self.tumour, self.other))
+        return TissueStrokes(tumour, other)
+
     def laid_over(self, proposed: Geometry) -> Geometry:
         """A stroke wins where it lies."""
         return proposed.union(self.tumour).difference(self.other) if self.is_painted else proposed
 
     def stored(self) -> list[Any] | None:
-        if self == TissueStrokes():
+        if not (self.is_painted or self.declines_proposal):
             return None
         return [self.tumour.wkb_hex, self.other.wkb_hex, self.declines_proposal]
 
     @classmethod
     def from_stored(cls, stored: list[Any] | None) -> "TissueStrokes":
-        return cls(*shapely.from_wkb(stored[:2]), stored[2]) if stored else cls()
+        if not stored:
+            return cls()
+        tumour, other, declines_proposal = stored
+        return cls(shapely.from_wkb(tumour), shapely.from_wkb(other), declines_proposal)
+
+
+def with_stroke_on_outlines(
+    regions: Sequence[Region], stroke: Geometry, is_tumour: bool
+) -> list[Region]:
+    """Tumour joins the nearest region that is scored, and other tissue is cut out of them all."""
+    scored = [region for region in regions if region.includes]
+    nearest = min(scored, key=lambda region: region.geometry.distance(stroke))
+    painted = []
+    for region in regions:
+        geometry = region.geometry
+        if is_tumour and region is nearest:
+            geometry = geometry.union(stroke)
+        elif region.includes != is_tumour and geometry.intersects(stroke):
+            geometry = geometry.difference(stroke)
+        painted.append(replace(region, geometry=geometry))
+    return [region for region in painted if region.geometry.area]

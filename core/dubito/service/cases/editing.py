@@ -20,6 +20,7 @@ from dubito.quantify.grading import IGNORED
 from dubito.quantify.nuclei import Verdict, centroids
 from dubito.quantify.rois import Region
 from dubito.quantify.slide_scorer import SlideScorer
+from dubito.quantify.tumour.strokes import TissueStrokes, with_stroke_on_outlines
 from dubito.scoring.manual_nucleus import nucleus_at, outlined
 from dubito.service.cases.current_slide import CurrentSlide
 from dubito.service.session import Session
@@ -32,6 +33,7 @@ class SlidePart(Enum):
     NUCLEI = auto()
     REGIONS = auto()
     HOTSPOT = auto()
+    STROKES = auto()
 
 
 class _Step(NamedTuple):
@@ -153,8 +155,28 @@ class SlideEditor:
         name = "Region" if includes else "Excluded"
         self._set_regions(with_regions(self._regions, [Region(0, name, includes, shape)]))
 
+    def paint(self, stroke: Geometry, is_tumour: bool) -> None:
+        """It teaches the tissue model. Where tumour has been outlined, it mends the outlines."""
+        regions = self._regions
+        if any(region.includes for region in regions):
+            self._set_regions(with_stroke_on_outlines(regions, stroke, is_tumour))
+        else:
+            self._set_strokes(self.strokes.with_stroke(stroke, is_tumour))
+
+    @property
+    def strokes(self) -> TissueStrokes:
+        """As they are stored, which may be ahead of what has been loaded."""
+        slide = self.current.slide and self._study.slides.get(self.current.slide.id)
+        return slide.strokes if slide else TissueStrokes()
+
+    def clear_strokes(self, declines_proposal: bool = False) -> None:
+        self._set_strokes(TissueStrokes(declines_proposal=declines_proposal))
+
     def cut_hole(self, shape: Geometry, includes: bool) -> None:
         """In every region of that kind. One that is wholly covered goes."""
+        if includes and any(r.is_proposed for r in self._shown_regions):
+            self.paint(shape, is_tumour=False)
+            return
         cut = [
             replace(r, geometry=r.geometry.difference(shape))
             if r.includes == includes and r.geometry.intersects(shape)
@@ -164,7 +186,11 @@ class SlideEditor:
         self._set_regions([region for region in cut if region.geometry.area])
 
     def remove_region(self, region_id: int) -> None:
-        self._set_regions([region for region in self._regions if region.id != region_id])
+        """A proposed one takes the slide's strokes with it, and is not proposed again."""
+        if chosen := [r for r in self._shown_regions if r.id == region_id and not r.is_drawn]:
+            self.clear_strokes(declines_proposal=chosen[0].is_proposed)
+        else:
+            self._set_regions([region for region in self._regions if region.id != region_id])
 
     def rename_region(self, region_id: int, name: str) -> None:
         name = " ".join(name.split())[:100]
@@ -185,6 +211,15 @@ class SlideEditor:
     @property
     def _regions(self) -> tuple[Region, ...]:
         return self._study.slides.regions(self.current.require_unsigned()[0].id)
+
+    @property
+    def _shown_regions(self) -> tuple[Region, ...]:
+        return self.current.require_unsigned()[1].scored_slide.regions
+
+    def _set_strokes(self, wanted: TissueStrokes) -> None:
+        store = partial(self._study.tumour.set_strokes, self.current.require_unsigned()[0].id)
+        if wanted != (before := self.strokes):
+            self._make(_Step(SlidePart.STROKES, partial(store, wanted), partial(store, before)))
 
     def _set_regions(self, wanted: Sequence[Region]) -> None:
         store = partial(self._study.slides.set_regions, self.current.require_unsigned()[0].id)

@@ -21,6 +21,7 @@ from dubito.quantify.audit.sampling import LOOK_LEVEL, Sample
 from dubito.quantify.scores import AuditedIndex
 from dubito.study.cases.detections import packed, unpacked
 from dubito.study.cases.slides import Slide, note_change, require_unsigned
+from dubito.study.cases.tumour import proposed_coverage
 from dubito.study.db.database import Database
 from dubito.study.db.schema import audit_answers, audit_counts, audits, cases, raters, regions
 from dubito.study.labels.revisions import rater_id
@@ -88,6 +89,7 @@ class Audits:
                 )
                 core = connection.scalar(select(cases.c.outline).where(cases.c.id == slide.id))
                 digest.update(b"slide %d " % slide.id + (core or b""))
+                digest.update(proposed_coverage(connection, slide.id))
                 for includes, outline in sorted(map(tuple, connection.execute(drawn))):
                     digest.update(b"region %d " % includes + outline)
         return digest.hexdigest()
@@ -104,6 +106,12 @@ class Audits:
         if found.index is None and (stored := next((r for r in rows if r.from_table), None)):
             return replace(found, index=AuditedIndex.from_stored(stored.from_table))
         return found
+
+    def rests_on(self, slide: Slide, pool: Sequence[Slide]) -> bool:
+        """Whether a begun audit, or one from a table, was drawn from the slide's regions."""
+        if self.answers(pool):
+            return self.frozen_count(slide.id) is not None
+        return self.progress(pool).index is not None
 
     def frames(self, coverage: str) -> tuple[list[Frame], Sample] | None:
         query = select(audits).where(audits.c.coverage == coverage, audits.c.sample.is_not(None))

@@ -145,6 +145,7 @@ def _write(
     values |= {"core": asdict(core), "outline": outline.wkb, "standing": standing}
     if slide is None:
         values |= {"image_id": whole.image.id, "frame": whole.frame, "edits": 0}
+        values["strokes"] = whole.strokes.within(outline).stored()
         adding = insert(cases).values(thresholds=whole.thresholds, **values)
         slide_id = int(connection.execute(adding).lastrowid)
         _hand_down_regions(connection, whole.id, slide_id, outline)

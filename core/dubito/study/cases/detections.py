@@ -13,8 +13,9 @@ from sqlalchemy import ColumnElement, Connection, Row, delete, func, insert, sel
 from dubito.geometry import Rect
 from dubito.quantify.confidence import NO_DOUBT_KEPT, FieldDoubt
 from dubito.quantify.fields import Areas, Field, FieldDetections
-from dubito.quantify.nuclei import NUCLEUS, centroids
+from dubito.quantify.nuclei import NUCLEUS, centroids, no_nuclei
 from dubito.quantify.protocol import Compartment
+from dubito.quantify.scored_slide import joined
 from dubito.quantify.stored_rows import rows_in, stored_rows
 from dubito.study.cases.protocols import Protocols
 from dubito.study.cases.slides import IS_SCORED, Slide, note_change
@@ -49,6 +50,19 @@ class Detections:
         """Of its fields, in that order too."""
         return [Rect(row.x, row.y, row.width, row.height) for row in self._items_of(slide)]
 
+    def unread_fields(self, slide: Slide) -> list[Field]:
+        """As `fields`, with nothing of what was found in them."""
+        rows = self._items_of(slide)
+        return [Field(r.id, r.count_id, Rect(r.x, r.y, r.width, r.height), None) for r in rows]
+
+    def nuclei_of(self, fields: Sequence[Field]) -> np.ndarray:
+        """Of counted fields, in their order. Only the unread ones are read."""
+        wanted = [field.count_id for field in fields if field.count_id and not field.found]
+        stored = self._database.rows_in(select(counts), counts.c.id, wanted, at_once=50)
+        read = {row.id: rows_in(unpacked(row.content), NUCLEUS) for row in stored}
+        each = [f.found.nuclei if f.found else read.get(f.count_id, no_nuclei()) for f in fields]
+        return joined(each, NUCLEUS)
+
     def uncounted(self, slide: Slide) -> dict[int, Rect]:
         """By item id, in that order too."""
         rows = self._items_of(slide, counts.c.id.is_(None))
@@ -82,6 +96,8 @@ class Detections:
             "doubt": np.array([doubt.soft_dice, doubt.disagreement, doubt.unfound]),
             "maps": np.frombuffer(doubt.maps, np.uint8),
         }
+        if found.ink:
+            arrays["ink"] = np.frombuffer(found.ink.wkb, np.uint8)
         content = packed(arrays | arrays_of(found.areas))
         is_current = select(cases.c.id).join_from(items, cases, _OF_SLIDE)
         is_current = is_current.where(
@@ -195,6 +211,7 @@ def _found(arrays: dict[str, np.ndarray], compartment: str) -> FieldDetections:
     if "doubt" in arrays:
         soft_dice, disagreement, unfound = arrays["doubt"].tolist()
         doubt = FieldDoubt(soft_dice, disagreement, unfound, arrays["maps"].tobytes())
+    ink = shapely.from_wkb(arrays["ink"].tobytes()) if "ink" in arrays else None
     return FieldDetections(
-        nuclei, areas, damaged, unfamiliar, labelled, Compartment(compartment), doubt
+        nuclei, areas, damaged, unfamiliar, labelled, Compartment(compartment), doubt, ink
     )

@@ -175,8 +175,8 @@ class Results:
             for k, (box, nuclei) in enumerate(zip(arrays["boxes"].tolist(), each, strict=True))
         ]
         regions = tuple(
-            Region(number, name, includes, shapely.from_wkb(outline))
-            for number, name, includes, outline in json.loads(arrays["regions"].tobytes())
+            Region(number, name, includes, shapely.from_wkb(outline), *rest)
+            for number, name, includes, outline, *rest in json.loads(arrays["regions"].tobytes())
         )
         return ScoredSlide(fields, arrays["boxes"], regions, result.score)
 
@@ -239,7 +239,7 @@ def _last_signing(connection: Connection, slide_ids: Sequence[int]) -> int | Non
 
 
 def _arrays(scored: ScoredSlide) -> dict[str, np.ndarray]:
-    regions = [(r.id, r.name, r.includes, r.geometry.wkb_hex) for r in scored.regions]
+    regions = [(r.id, r.name, r.includes, r.geometry.wkb_hex, r.taught_by) for r in scored.regions]
     arrays = stored_rows(scored.nuclei()) | {
         "lengths": np.array([len(field.nuclei) for field in scored.fields]),
         "waiting": np.array([field.is_waiting for field in scored.fields]),

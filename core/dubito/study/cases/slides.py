@@ -4,8 +4,8 @@ Their table is called `cases`.
 """
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, replace
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import asdict, dataclass, field, replace
 from enum import StrEnum
 from pathlib import Path
 from typing import Any
@@ -23,6 +23,7 @@ from dubito.quantify.protocol import Thresholds, checked_thresholds
 from dubito.quantify.rois import Region
 from dubito.quantify.scored_slide import SlideScore
 from dubito.quantify.stains import Stains
+from dubito.quantify.tumour.strokes import TissueStrokes
 from dubito.study.cases.assignments import Assignment, spelt_alike
 from dubito.study.cases.protocols import Protocols
 from dubito.study.catalogue.image_rows import stored_image
@@ -46,12 +47,13 @@ MAX_CORNERS = 2_000_000
 
 _SIGNED = "This case is signed. Amend it to change it."
 _HAS_RESULT = exists().where(results.c.case_id == cases.c.id)
-_IS_SIGNED = _HAS_RESULT & cases.c.amending.is_(None)
+IS_SIGNED = _HAS_RESULT & cases.c.amending.is_(None)
 WORKED_ON = (
     _HAS_RESULT
     | exists().where(corrections.c.case_id == cases.c.id)
     | exists().where(regions.c.case_id == cases.c.id)
     | exists().where(audit_answers.c.case_id == cases.c.id)
+    | cases.c.strokes.is_not(None)
 )
 
 
@@ -97,6 +99,7 @@ class Slide:
     outline: Geometry | None = None
     """Of a core: all that is its own. No two overlap."""
     standing: Standing = Standing.SCORED
+    strokes: TissueStrokes = field(default_factory=TissueStrokes)
 
     @property
     def name(self) -> str:
@@ -131,6 +134,9 @@ class Slides:
 
     def get(self, slide_id: int) -> Slide | None:
         return next(iter(self._where(cases.c.id == slide_id)), None)
+
+    def several(self, slide_ids: Collection[int]) -> list[Slide]:
+        return [s for ids in in_chunks(sorted(slide_ids)) for s in self._where(cases.c.id.in_(ids))]
 
     def touching(self, image_id: int, frame: int, level0: Rect) -> list[Slide]:
         """Those that have a part of a rectangle. A field may span several cores."""
@@ -213,19 +219,22 @@ class Slides:
         theirs = cases.c.id == slide_id
         with self._database.writing() as connection:
             before = dict(
-                connection.execute(select(cases.c.thresholds, cases.c.hotspot).where(theirs))
+                connection.execute(
+                    select(cases.c.thresholds, cases.c.hotspot, cases.c.strokes).where(theirs)
+                )
                 .one()
                 ._mapping
             )
             before["correction_id"] = connection.scalar(select(func.max(corrections.c.id))) or 0
             values = {"amending": reason, "unamended": before, "edits": cases.c.edits + 1}
+            values["unamended_proposal"] = cases.c.proposal
             connection.execute(
-                update(cases).where(theirs, _IS_SIGNED).values(thresholds=signed, **values)
+                update(cases).where(theirs, IS_SIGNED).values(thresholds=signed, **values)
             )
 
     def give_up_amending(self, slide_id: int, signed: Sequence[Region]) -> None:
         """What was changed for it goes too, since it would grade other nuclei unseen."""
-        self.set_regions(slide_id, signed)
+        self.set_regions(slide_id, [region for region in signed if region.is_drawn])
         with self._database.writing() as connection:
             before = connection.execute(
                 select(cases.c.unamended).where(cases.c.id == slide_id)
@@ -239,6 +248,7 @@ class Slides:
                 connection.execute(
                     delete(table).where(table.c.case_id == slide_id, ~table.c.is_signed)
                 )
+            before = {"strokes": None, "proposal": cases.c.unamended_proposal} | before
             note_change(connection, slide_id, amending=None, **before)
 
     def tissue(self, slide_id: int) -> np.ndarray | None:
@@ -305,8 +315,9 @@ class Slides:
         return self._read(IS_SCORED, *conditions)
 
     def _read(self, *conditions: Any) -> list[Slide]:
-        light = [column for column in cases.c if column.name not in ("summary", "tissue")]
-        query = select(*light, _IS_SIGNED.label("is_signed")).where(*conditions)
+        heavy = "summary", "tissue", "proposal", "unamended_proposal"
+        light = [column for column in cases.c if column.name not in heavy]
+        query = select(*light, IS_SIGNED.label("is_signed")).where(*conditions)
         theirs = select(images).where(images.c.id.in_(select(cases.c.image_id).where(*conditions)))
         with self._database.reading() as connection:
             rows = connection.execute(query.order_by(cases.c.id)).all()
@@ -331,6 +342,7 @@ class Slides:
                 core=row.core and Core.from_stored(row.core),
                 outline=row.outline and shapely.from_wkb(row.outline),
                 standing=Standing(row.standing),
+                strokes=TissueStrokes.from_stored(row.strokes),
             )
             for row in rows
         ]
@@ -361,13 +373,13 @@ def _has_moved(row: RowMapping) -> bool:
 
 def note_change(connection: Connection, slide_id: int, **values: object) -> None:
     """Every change to what a slide's scores rest on comes through here. A signed one refuses."""
-    editing = update(cases).where(cases.c.id == slide_id, ~_IS_SIGNED)
+    editing = update(cases).where(cases.c.id == slide_id, ~IS_SIGNED)
     if not connection.execute(editing.values(edits=cases.c.edits + 1, **values)).rowcount:
         raise DubitoError(_SIGNED)
 
 
 def require_unsigned(connection: Connection, slide_id: int) -> None:
-    if not connection.scalar(select(cases.c.id).where(cases.c.id == slide_id, ~_IS_SIGNED)):
+    if not connection.scalar(select(cases.c.id).where(cases.c.id == slide_id, ~IS_SIGNED)):
         raise DubitoError(_SIGNED)
 
 

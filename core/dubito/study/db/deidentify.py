@@ -222,7 +222,7 @@ def _drop_typed_words(connection: Connection) -> None:
             (k, f"Region {k}", *rest) for k, _, *rest in json.loads(arrays["regions"].tobytes())
         ]
         arrays["regions"] = np.frombuffer(json.dumps(drawn).encode(), np.uint8)
-        names = [name for _, name, includes, _ in drawn if includes]
+        names = [name for _, name, includes, *_ in drawn if includes]
         rois = [roi | {"name": name} for roi, name in zip(row.score["regions"], names, strict=True)]
         values = {"content": packed(arrays), "score": _unnamed(row.score | {"regions": rois})}
         if row.pool_score:

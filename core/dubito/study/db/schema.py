@@ -50,6 +50,8 @@ study = Table(
     Column("rules", JSON),
     # How the names of its files give patients and markers.
     Column("name_patterns", JSON),
+    # Whether tumour is proposed for slides that nobody has painted. Null until a person says.
+    Column("proposes_tumour", Boolean),
     # Turns a patient's id into a group's key. Unlike `secret`, it may go into a pack.
     Column("patient_salt", LargeBinary, default=lambda: token_bytes(32)),
     # In an unpacked study: a `SplitLookup` for the patients that it no longer knows.
@@ -380,6 +382,10 @@ cases = Table(
     # Only release 0.1.0 wrote this.
     Column("checked_index", Float),
     Column("tissue", LargeBinary),
+    # What a person has painted as tumour and as other, and what the tissue model last proposed.
+    Column("strokes", JSON(none_as_null=True)),
+    Column("proposal", JSON(none_as_null=True)),
+    Column("unamended_proposal", JSON(none_as_null=True)),
     _required("edits", Integer),
     # Its scores for the list of cases, and what they were worked out from.
     Column("summary", JSON),

@@ -29,6 +29,7 @@ def upgrade() -> None:
     _give_drafts_slots()
     _add_lines_and_placements()
     _give_slides_markers()
+    _let_tumour_be_proposed()
     _store_class_roles()
     # The unsigned scores that format 2 kept for the list have intervals that no audit gave.
     op.execute("UPDATE cases SET summary = NULL, summary_stamp = NULL")
@@ -303,6 +304,12 @@ def _let_slides_be_cores() -> None:
     op.add_column(
         "cases", sa.Column("standing", sa.Text(), nullable=False, server_default="scored")
     )
+
+
+def _let_tumour_be_proposed() -> None:
+    op.add_column("study", sa.Column("proposes_tumour", sa.Boolean()))
+    for name in ("strokes", "proposal", "unamended_proposal"):
+        op.add_column("cases", sa.Column(name, sa.JSON()))
 
 
 def _give_slides_markers() -> None:

@@ -1,0 +1,109 @@
+"""Having tumour proposed for the slides in which nobody has outlined it."""
+
+from dataclasses import dataclass, field
+
+from dubito.errors import DubitoError
+from dubito.geometry import Rect
+from dubito.quantify.protocol import ScoreKind
+from dubito.quantify.scored_slide import ScoredSlide
+from dubito.quantify.tumour.model import MIN_EXAMPLES, example_counts
+from dubito.scoring.slide_loader import SlideLoader
+from dubito.service.cases.counting import count_all_slides
+from dubito.service.cases.current_slide import CurrentSlide
+from dubito.service.session import Session
+from dubito.steps import Progress, unwatched
+from dubito.study.records import Problem
+
+_NO_NUCLEI = "Tumour is proposed from nuclei, and this study measures areas of tissue."
+_NO_MARKS = (
+    "There is nothing to learn from. Outline the tumour in a few slides, or paint some tumour "
+    "and some other tissue, and then propose again."
+)
+_ONE_SIDED = (
+    "There is too little to learn from. The outlines and strokes show {:,} counted nuclei of "
+    "tumour and {:,} of other tissue, and the model needs some of both."
+)
+_MIN_FIELDS_TO_PREVIEW = 40
+
+
+@dataclass(frozen=True)
+class TeachingState:
+    """What the tissue model has to learn from."""
+
+    has_tumour: bool = False
+    has_other: bool = False
+    proposes_everywhere: bool = False
+
+    @property
+    def has_model(self) -> bool:
+        return self.has_tumour and self.has_other
+
+
+@dataclass
+class ProposalReport:
+    taught_by: int
+    agreement: float
+    """The share of the marked nuclei that the model gets right, with both classes weighed alike."""
+    proposed: list[str] = field(default_factory=list)
+    without_tumour: list[str] = field(default_factory=list)
+    """These two hold slides' names, and the second is part of the first."""
+    left_alone: int = 0
+    """Slides that are signed or audited, or whose proposal a person has removed."""
+    problems: list[Problem] = field(default_factory=list)
+
+
+def propose_tumour(session: Session, progress: Progress = unwatched) -> ProposalReport:
+    """On this thread, after counting what is uncounted. Slides that are added later follow."""
+    study, loader = session.study, SlideLoader(session.study)
+    outlined, painted = study.tumour.marked_ids()
+    if loader.roles.kind is ScoreKind.AREAS:
+        raise DubitoError(_NO_NUCLEI)
+    if not outlined and not any(s.strokes.is_painted for s in study.slides.several(painted)):
+        raise DubitoError(_NO_MARKS)
+    problems = count_all_slides(session, progress)
+    if (model := loader.tumour.teaching.model()) is None:
+        raise DubitoError(_ONE_SIDED.format(*example_counts(loader.tumour.teaching.taught())))
+    study.tumour.choose(True)
+    report = ProposalReport(model.slides, model.agreement, problems=problems)
+    slides = [slide for slide in study.slides.all() if slide.id not in outlined]
+    for done, slide in enumerate(slides):
+        if not progress(done, len(slides)):
+            break
+        if loader.tumour.is_held(slide) or slide.strokes.declines_proposal:
+            report.left_alone += 1
+        elif slide.version_id is not None:
+            report.proposed.append(slide.name)
+            if not any(region.geometry.area for region in loader.tumour.stored_afresh(slide)):
+                report.without_tumour.append(slide.name)
+    return report
+
+
+def set_proposing(session: Session, proposes: bool) -> None:
+    """For the slides that nobody has painted. Their scores follow when they are next read."""
+    session.study.tumour.choose(proposes)
+
+
+def teaching_state(current: CurrentSlide) -> TeachingState:
+    """Any thread may call it."""
+    if current.kind is ScoreKind.AREAS:
+        return TeachingState()
+    proposer = current.loader.tumour
+    tumour, other = example_counts(proposer.teaching.taught())
+    return TeachingState(
+        tumour >= MIN_EXAMPLES, other >= MIN_EXAMPLES, proposer.proposes_everywhere()
+    )
+
+
+def preview_of_strokes(current: CurrentSlide, view: Rect) -> ScoredSlide | None:
+    """A large slide with the stored strokes' effect in a view, to show until it is loaded.
+
+    Any thread may call it. None if there is no such effect, or if loading is as quick.
+    """
+    slide_id, scorer = current.slide_id, current.scorer
+    if slide_id is None or scorer is None or len(scorer.inputs.fields) < _MIN_FIELDS_TO_PREVIEW:
+        return None
+    slide = current.session.study.slides.get(slide_id)
+    if slide is None or not slide.strokes.is_painted:
+        return None
+    preview = current.loader.tumour.preview(slide, scorer.inputs.fields, view)
+    return preview.laid_over(scorer.scored_slide, view) if preview else None
