@@ -82,7 +82,8 @@ def _in_picture(tissue: np.ndarray, source: ImageSource, slide: Slide) -> np.nda
     trim, cell = trim_of(source, slide.frame), _cell_pixels(slide)
     sliver = (_SLIVER_CELLS * cell) ** 2 * tissue.size / slide.image.bounds.area
     _, gaps, sizes, _ = cv2.connectedComponentsWithStats((~tissue).astype(np.uint8))
-    tissue = tissue | (sizes[:, cv2.CC_STAT_AREA] < sliver)[gaps] if tissue.any() else ~tissue
+    is_sliver = (sizes[:, cv2.CC_STAT_AREA] < sliver)[gaps.astype(np.intp)]
+    tissue = tissue | is_sliver if tissue.any() else ~tissue
     return tissue if trim is None else tissue & ~trim.margins
 
 
