@@ -4,19 +4,17 @@ import shutil
 import subprocess
 
 import pytest
-import shapely
 from fontTools.fontBuilder import FontBuilder
 from fontTools.pens.ttGlyphPen import TTGlyphPen
 from matplotlib import font_manager
 
-from dubito.quantify.rois import Region
 from dubito.reports import fonts
-from dubito.reports.case_report import case_report
 from dubito.reports.drawing import draw_plot, draw_table
 from dubito.reports.figures import FigureTable, Plot, Series
 from dubito.reports.lines import clipped, width_of, wrapped
 from dubito.reports.pages import new_page, write
-from dubito.scoring.slide_loader import SlideLoader
+from dubito.service.exchange.exports import save_case_report
+from dubito.service.session import Session
 
 pytestmark = pytest.mark.filterwarnings("error:Glyph .* missing")
 SHOWN, UNKNOWN = "\U00030123", "\U00030124"
@@ -88,12 +86,10 @@ def test_wide_letters_are_wrapped_and_cut_by_their_width():
     assert (clipped(SHOWN * 9, 7), clipped("short", 7)) == (SHOWN * 3 + "…", "short")
 
 
-def test_a_case_s_report_shows_a_region_s_name(counted, tmp_path):
-    counted.slides.set_regions(1, [Region(1, SHOWN * 30, True, shapely.box(0, 0, 500, 500))])
-    slide = counted.slides.get(1)
-    (tmp_path / "case.pdf").write_bytes(
-        case_report(counted, slide, SlideLoader(counted).scored_slide(slide))
-    )
+def test_a_case_s_report_shows_its_patient_s_name(counted_folder, tmp_path):
+    with Session.open(counted_folder) as session:
+        session.study.slides.assign(1, SHOWN * 30, "")
+        save_case_report(session, session.study.slides.get(1), tmp_path / "case.pdf")
     if not shutil.which("pdffonts"):
         pytest.skip("needs pdffonts, of Poppler")
     listed = subprocess.run(["pdffonts", tmp_path / "case.pdf"], capture_output=True, text=True)

@@ -17,6 +17,9 @@ FolderDepths = Mapping[Path, int]
 
 _MAX_FOLDERS_JOINED = 3
 _MAX_STEM_BYTES = 160
+_MAX_SAFE_BYTES = 200
+_UNSAFE = re.compile(r'[\\/:*?"<>|\x00-\x1f]|^\.')
+_RESERVED = re.compile(r"(con|prn|aux|nul|com\d|lpt\d)(\.|$)", re.IGNORECASE)
 _FRAME_OR_FIELD = re.compile(r"(_frame\d+)?(_x\d+_y\d+)?$")
 
 
@@ -68,6 +71,22 @@ def file_stem(name: str) -> str:
 
 def frame_stem(stem: str, frame: int, frames: int) -> str:
     return stem if frames == 1 else f"{stem}_frame{frame + 1}"
+
+
+def safe_stems(wanted: Sequence[str]) -> list[str]:
+    """People's words as file names that any disk takes, and that differ where the words do.
+
+    Of those that would clash, one that needed no change keeps its name.
+    """
+    stems = [_UNSAFE.sub("_", words) for words in wanted]
+    stems = [stem.encode()[:_MAX_SAFE_BYTES].decode(errors="ignore") for stem in stems]
+    taken: set[str] = set()
+    for k in sorted(range(len(stems)), key=lambda k: (stems[k] != wanted[k], wanted[k])):
+        while folded(stems[k]) in taken or _RESERVED.match(stems[k]):
+            digest = hashlib.sha256(f"{wanted[k]}/{stems[k]}".encode()).hexdigest()
+            stems[k] = f"{stems[k].replace('.', '_')}_{digest[:6]}"
+        taken.add(folded(stems[k]))
+    return stems
 
 
 def export_names(depths: FolderDepths) -> dict[Path, ExportName]:

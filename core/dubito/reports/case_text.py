@@ -37,6 +37,7 @@ _RESAMPLED = {
 _UNFAMILIAR = "The model learned from images unlike this one. Check its outlines."
 UNCONFIRMED = "Under 1% are positive, so Allred waits until a person has confirmed a positive cell."
 NO_TUMOUR_SEEN = "The frames held no tumour cell, so the percentage is only the model’s count."
+NO_SCALE = "The image has no scale, so nothing is given in mm²."
 CHANGED = "The image file is no longer the one that was signed."
 HOTSPOT = "The hotspot is the highest of many circles, so chance alone raises it."
 OTHER_SLIDES = "Its slides have changed since it was signed, and its result has not."
@@ -56,7 +57,7 @@ def audited_by(audit: AuditedIndex) -> str:
     return f"{frames} with {audit.cells:,} cells, {FROM_TABLE if audit.is_from_table else who}"
 
 
-def _interval(estimate: Estimate, level: float = 95) -> str:
+def interval(estimate: Estimate, level: float = 95) -> str:
     if estimate.interval is None:
         return UNCHECKED
     return f"{level:.3g}% interval {estimate.low:.1f} to {estimate.high:.1f}%"
@@ -79,12 +80,12 @@ def headline(score: SlideScore) -> tuple[str, str]:
     whole = score.whole
     if audit := score.audit:
         ends = (
-            "Every frame was counted" if audit.is_exact else _interval(audit.estimate, audit.level)
+            "Every frame was counted" if audit.is_exact else interval(audit.estimate, audit.level)
         )
         return f"{audit.estimate.value:.1f}%", f"{ends}\nFrom {audited_by(audit)}"
     if whole.index:
         return f"{whole.index.value:.1f}%", (
-            f"{whole.positive:,} positive of {whole.nuclei:,} nuclei\n{_interval(whole.index)}"
+            f"{whole.positive:,} positive of {whole.nuclei:,} nuclei\n{interval(whole.index)}"
         )
     if score.basis.kind is not ScoreKind.AREAS:
         checked = "" if score.has_resampled_intervals else f"\n{UNCHECKED}"
@@ -94,7 +95,7 @@ def headline(score: SlideScore) -> tuple[str, str]:
     names = score.basis.class_names
     return f"{share.value:.1f}%", (
         f"{names[0]}, of {'all the classes’' if len(names) > 1 else 'the assessed'} area\n"
-        f"{_interval(share)}"
+        f"{interval(share)}"
     )
 
 
@@ -146,7 +147,13 @@ def caveats(score: SlideScore, cut_offs: Sequence[float] = ()) -> list[str]:
     if basis.tumour_from and not (score.whole.area_px or score.whole.uncounted):
         said.append("The tissue model found no tumour here.")
     if basis.mpp is None:
-        said.append("The image has no scale, so nothing is given in mm².")
+        said.append(NO_SCALE)
+    return said + doubts(score)
+
+
+def doubts(score: SlideScore) -> list[str]:
+    """Why the count may have failed. They give none of its figures."""
+    basis, said = score.basis, []
     if basis.is_scale_doubtful:
         said.append("Its nuclei cannot be as large or small as its scale says. Check the scale.")
     if basis.kind is ScoreKind.STAINED and basis.stains is None and score.whole.area_px:

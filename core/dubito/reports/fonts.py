@@ -52,6 +52,16 @@ def choose_fonts(figure: Figure) -> None:
         figure.supxlabel(NO_FONT, y=above_footer, size=7, color="#d55e00")
 
 
+@cache
+def advance(letter: str, weight: str) -> float:
+    """How wide a printable letter is, as a share of the font's size."""
+    family = _family_of(letter, weight) or _OWN_FAMILY
+    wanted = font_manager.FontProperties(family=[family], weight=weight)
+    font = font_manager.get_font(font_manager.findfont(wanted))
+    font.set_size(100, 72)
+    return font.load_char(ord(letter)).linearHoriAdvance / 65536 / 100
+
+
 def _spelled(letter: str) -> str:
     category = unicodedata.category(letter)
     if letter.isspace():

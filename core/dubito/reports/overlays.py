@@ -32,6 +32,7 @@ _DASH = 5
 class Marking:
     by_grade: bool = False
     doubts: bool = True
+    nuclei: bool = True
     width: int = 1
     """Of lines, in drawn pixels."""
     class_colours: tuple[str, ...] = ()
@@ -50,9 +51,9 @@ def draw(scored: ScoredSlide, region: Rect, downsample: float, marking: Marking)
     level0 = region.grown(4).enlarged(downsample).grown(1)
     fields = [scored.fields[k] for k in scored.near(level0)]
     _draw_fields(picture, fields, marking.class_colours)
-    _draw_nuclei(
-        picture, scored.nuclei(level0), downsample / scored.score.basis.downsample, marking
-    )
+    if marking.nuclei:
+        reduction = downsample / scored.score.basis.downsample
+        _draw_nuclei(picture, scored.nuclei(level0), reduction, marking)
     for drawn in scored.regions:
         _draw_region(picture, drawn, level0, marking.width + 1)
     if circle := scored.score.circle:

@@ -100,6 +100,11 @@ class Case:
     """Empty for a slide that has none, which is a case of its own."""
     pools: tuple[WorklistEntry, ...]
 
+    @property
+    def has_all_results(self) -> bool:
+        """Whether a signed result stands for each pool that is to be scored."""
+        return all(entry.result or entry.is_not_scored for entry in self.pools)
+
 
 def cases_of(entries: Iterable[WorklistEntry]) -> list[Case]:
     """Each stands where the first of its pools stood. Its pools keep their order."""

@@ -129,7 +129,7 @@ class CaseFileActions(FileActions):
             saved = exports.save_case_report(self._session, slide, path)
             return f"Saved the report as “{saved}”.", []
 
-        usual = self._session.folder.with_name(f"{slide.image.path.stem}.pdf")
+        usual = self._session.folder.with_name(exports.case_report_name(slide))
         dialogs.choose_new_file(
             self._window,
             "Save this case’s report",

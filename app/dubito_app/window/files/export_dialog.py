@@ -33,8 +33,8 @@ _OF_WHOLE_IMAGES = {
 }
 _OF_LABELS = {LabelKind.MASK: _OF_MASKS, LabelKind.FINDINGS: _OF_WHOLE_IMAGES}
 _OF_CASES = {
-    ExportFormat.SCORES: "Table: a row for each case, and one for each region, as CSV",
-    ExportFormat.REPORTS: "Reports: a page for each case, as PDF",
+    ExportFormat.SCORES: "Tables: each patient’s markers, slides and regions, as CSV",
+    ExportFormat.REPORTS: "Reports: one for each patient, as PDF",
     ExportFormat.NUCLEI: "QuPath: regions, and nuclei with their measurements, as GeoJSON",
 }
 

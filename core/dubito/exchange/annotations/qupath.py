@@ -17,6 +17,9 @@ from dubito.exchange.annotations.shapes import (
     polygon,
 )
 
+LANDMARK = "landmark"
+"""In the metadata of an exported core or hotspot, which outlines no class and is no region."""
+
 _KINDS = {
     **dict.fromkeys(
         ("detection", "cell", "tile", "PathDetectionObject", "PathCellObject", "PathTileObject"),
@@ -44,7 +47,9 @@ def _shapes(node: Any, notes: ShapeNotes) -> Iterator[Shape]:
     else:
         properties = node.get("properties") or {}
         kind = properties.get("objectType") or properties.get("object_type") or node.get("id")
-        if node.get("geometry") and kind not in ("root", "PathRootObject"):
+        metadata = properties.get("metadata")
+        is_landmark = isinstance(metadata, dict) and metadata.get(LANDMARK) in ("core", "hotspot")
+        if node.get("geometry") and kind not in ("root", "PathRootObject") and not is_landmark:
             geometry = node["geometry"]
             nucleus = node.get("nucleusGeometry") or properties.get("nucleusGeometry")
             usual = ShapeKind.CORE if "isMissing" in properties else ShapeKind.OUTLINE
@@ -55,7 +60,7 @@ def _shapes(node: Any, notes: ShapeNotes) -> Iterator[Shape]:
                 title=name_or_none(properties.get("name")),
                 kind=_KINDS.get(str(kind), usual),
                 nucleus=_geometry(nucleus) if nucleus else None,
-                provenance=notes.read(properties.get("metadata")),
+                provenance=notes.read(metadata),
             )
         yield from _shapes(properties.get("childObjects", []), notes)
 

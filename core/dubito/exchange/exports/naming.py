@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from dubito.errors import StorageError
-from dubito.exchange.names import ExportName, depths_of, export_names
+from dubito.exchange.names import ExportName, depths_of, export_names, frame_stem
 from dubito.exchange.options import KEY_FILE, PATIENT_KEY_FILE
 from dubito.exchange.provenance import Provenance
 from dubito.exchange.tables import write_table
@@ -48,6 +48,10 @@ class Naming:
     def slide(self, slide: Slide) -> str:
         frame = f"frame {slide.frame + 1}" if slide.image.frames > 1 else ""
         return " · ".join(filter(None, (self.of(slide.image).short, frame, self.core_of(slide))))
+
+    def stem_of(self, slide: Slide) -> str:
+        stem = frame_stem(self.of(slide.image).stem, slide.frame, slide.image.frames)
+        return f"{stem}_{self.core_of(slide)}" if slide.core else stem
 
     def core_of(self, slide: Slide) -> str:
         """A core's own name may be its donor's, so its pseudonym is its row and column."""

@@ -1,7 +1,7 @@
-"""A case's regions and nuclei, with their measurements, as GeoJSON that QuPath opens."""
+"""Slides' regions, cores and nuclei, with their measurements, as GeoJSON that QuPath opens."""
 
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -9,72 +9,123 @@ from uuid import UUID
 
 import numpy as np
 import shapely
-from shapely import affinity
+from shapely import Geometry, affinity
 
+from dubito.exchange.annotations.qupath import LANDMARK
+from dubito.exchange.exports.lines import line_features
+from dubito.exchange.exports.naming import Naming
 from dubito.outlines import with_area
 from dubito.quantify.nuclei import Verdict, outlines, perimeters, stable_ids
 from dubito.quantify.scored_slide import ScoredSlide
-from dubito.reports.overlays import BY_GRADE, EXCLUDED, IGNORED, INCLUDED
+from dubito.reports.case_text import status
+from dubito.reports.overlays import BY_GRADE, EXCLUDED, HOTSPOT, IGNORED, INCLUDED
 from dubito.scoring.cell_measurer import CellMeasurer
-from dubito.study.cases.slides import Slide
+from dubito.scoring.slide_loader import SlideLoader
+from dubito.scoring.worklist import has_failed
+from dubito.study.cases.signed_results import Decision, Result
+from dubito.study.cases.slides import Slide, Standing
+from dubito.study.study import Study
 from dubito.study.vocabulary import Origin
 
+_Feature = dict[str, Any]
 _CLASSES = "Negative", "1+", "2+", "3+", "Ignore*"
 """QuPath's own names, so that it works out the same percentage and H-score."""
 
 
 def write_nuclei(
+    study: Study,
+    loader: SlideLoader,
+    naming: Naming,
+    slides: Sequence[Slide],
+    signed: Mapping[int, Result],
     path: Path,
-    slide: Slide,
-    scored_slide: ScoredSlide,
-    status: str,
-    measurer: CellMeasurer | None,
-    lines: Iterable[dict[str, Any]] = (),
 ) -> None:
-    """Feature by feature, since a slide may have a million. `lines` are features too."""
+    """The `slides` are of one frame. Feature by feature, since a slide may have a million."""
+    image = slides[0].image
+    measurer = CellMeasurer.of_stored(study.images, image)
+    lines = line_features(study.lines.on(image.id, slides[0].frame), image, naming)
+    each = (_features(s, loader, naming, signed.get(s.id), measurer) for s in slides)
     with path.open("w", encoding="ascii") as file:
         file.write('{"type":"FeatureCollection","features":[')
-        for number, feature in enumerate(chain(_features(slide, scored_slide, measurer), lines)):
-            is_found = feature["properties"]["objectType"] == "detection"
-            origin = {"origin": Origin.PREDICTED} if is_found else {}
-            feature["properties"].setdefault("metadata", {"result": status, **origin})
+        for number, feature in enumerate(chain(lines, chain.from_iterable(each))):
             file.write(",\n"[not number :] + json.dumps(feature, separators=(",", ":")))
         file.write("]}\n")
 
 
 def _features(
-    slide: Slide, scored_slide: ScoredSlide, measurer: CellMeasurer | None
-) -> Iterator[dict[str, Any]]:
-    image, is_graded = slide.image, scored_slide.score.basis.stains is not None
-    z, t = image.planes.depth_and_time(slide.frame, image.frames)
-    plane = {"plane": {"c": -1, "z": z, "t": t}} if slide.frame else {}
-
-    def feature(
-        geometry: Any, kind: str, name: str, colour: str, /, **more: object
-    ) -> dict[str, Any]:
-        classification = {"name": name, "color": list(bytes.fromhex(colour[1:]))}
-        properties = {"objectType": kind, "classification": classification, **more}
-        return {"type": "Feature", "geometry": {**geometry, **plane}, "properties": properties}
-
-    for region in scored_slide.regions:
-        # QuPath counts from the corner of the scanned area.
-        moved = affinity.translate(region.geometry, -image.origin[0], -image.origin[1])
+    slide: Slide,
+    loader: SlideLoader,
+    naming: Naming,
+    result: Result | None,
+    measurer: CellMeasurer | None,
+) -> Iterator[_Feature]:
+    is_missing = slide.standing is Standing.MISSING
+    said = {"result": "missing" if is_missing else status(slide, result)}
+    if slide.outline is not None:
+        # QuPath imports no cores of its own kind, which belong to a grid.
+        donor = {"patient": naming.patient_of(slide), "marker": slide.marker, LANDMARK: "core"}
+        look = "Missing core" if is_missing else "Core", IGNORED
+        yield _annotation(slide, slide.outline, *look, naming.core_of(slide), said | donor)
+    if is_missing:
+        return
+    scored = loader.scored_slide(slide)
+    for number, region in enumerate(scored.regions, 1):
         look = ("Region*", INCLUDED) if region.includes else (_CLASSES[-1], EXCLUDED)
-        yield feature(shapely.geometry.mapping(moved), "annotation", *look, name=region.name)
-    for field in scored_slide.fields:
+        yield _annotation(slide, region.geometry, *look, naming.region(region.name, number), said)
+    score = scored.score
+    is_failed = result is None and has_failed(score)
+    is_set_aside = result is not None and result.signature.decision is not Decision.ACCEPTED
+    if score.circle and not (is_failed or is_set_aside):
+        circle = shapely.Point(score.circle[:2]).buffer(score.circle.radius, 32)
+        marked = said | {LANDMARK: "hotspot"}
+        yield _annotation(slide, circle, "Hotspot", HOTSPOT, "Hotspot", marked)
+    is_graded = score.basis.stains is not None and not is_failed
+    yield from _nuclei(slide, scored, is_graded, measurer, said | {"origin": Origin.PREDICTED})
+
+
+def _annotation(
+    slide: Slide, shape: Geometry, kind: str, colour: str, name: str, metadata: Mapping[str, str]
+) -> _Feature:
+    # QuPath counts from the corner of the scanned area.
+    moved = affinity.translate(shape, -slide.image.origin[0], -slide.image.origin[1])
+    own = {"objectType": "annotation", "name": name, "metadata": metadata}
+    return _feature(slide, shapely.geometry.mapping(moved), kind, colour, own)
+
+
+def _feature(
+    slide: Slide, geometry: Mapping[str, Any], kind: str, colour: str, own: Mapping[str, object]
+) -> _Feature:
+    if slide.frame:
+        z, t = slide.image.planes.depth_and_time(slide.frame, slide.image.frames)
+        geometry = {**geometry, "plane": {"c": -1, "z": z, "t": t}}
+    classification = {"name": kind, "color": list(bytes.fromhex(colour[1:]))}
+    properties = {"classification": classification, **own}
+    return {"type": "Feature", "geometry": geometry, "properties": properties}
+
+
+def _nuclei(
+    slide: Slide,
+    scored: ScoredSlide,
+    is_graded: bool,
+    measurer: CellMeasurer | None,
+    metadata: Mapping[str, str],
+) -> Iterator[_Feature]:
+    """Only those in what is scored."""
+    for field in scored.fields:
         rows = field.nuclei[field.nuclei["is_inside"]]
-        measured = _measurements(rows, scored_slide.score.basis.mpp, is_graded)
+        measured = _measurements(rows, scored.score.basis.mpp, is_graded)
         values = np.transpose(list(measured.values())).astype(float).round(4).tolist()
-        columns = _outlines(rows, image.origin), rows["grade"].tolist(), stable_ids(rows).tolist()
+        shapes = _outlines(rows, slide.image.origin)
+        columns = shapes, rows["grade"].tolist(), stable_ids(rows).tolist()
         means: list[dict[str, float]] = [{}] * len(rows)
         if measurer is not None:
-            means = measurer.in_counted(slide.frame, rows, scored_slide).means_by_cell()
+            means = measurer.in_counted(slide.frame, rows, scored).means_by_cell()
         for geometry, grade, key, numbers, more in zip(*columns, values, means, strict=True):
-            name = _CLASSES[grade] if is_graded or grade < 0 else "Nucleus"
-            own = dict(zip(measured, numbers, strict=True)) | more
-            made = feature(
-                geometry, "detection", name, (*BY_GRADE, IGNORED)[grade], measurements=own
-            )
+            grade = grade if is_graded else min(grade, 0)
+            kind = _CLASSES[grade] if is_graded or grade < 0 else "Nucleus"
+            measurements = dict(zip(measured, numbers, strict=True)) | more
+            own = {"objectType": "detection", "measurements": measurements, "metadata": metadata}
+            made = _feature(slide, geometry, kind, (*BY_GRADE, IGNORED)[grade], own)
             yield {"id": str(UUID(int=slide.id << 64 | key)), **made}
 
 

@@ -1,19 +1,24 @@
 """Writing out a study's labels, predictions and cases, or all of it as a pack."""
 
+from dataclasses import replace
 from pathlib import Path
 
+from dubito.errors import DubitoError
+from dubito.exchange.exports.case_reports import CaseReports
 from dubito.exchange.exports.naming import Naming
 from dubito.exchange.exports.reports import ExportReport
 from dubito.exchange.exports.score_columns import Row
 from dubito.exchange.exports.scores import TABLES, score_tables
 from dubito.exchange.exports.study_export import export_study
+from dubito.exchange.names import safe_stems
 from dubito.exchange.options import ExportChoices, ExportFormat
 from dubito.exchange.packing import PackReport, pack_study
 from dubito.quantify.protocol import ScoreKind
 from dubito.saving import write_file
 from dubito.scoring.slide_loader import SlideLoader
+from dubito.scoring.worklist import cases_of, refreshed, stored_entries
 from dubito.service.cases.counting import count_all_slides
-from dubito.service.cases.worklist import list_cases
+from dubito.service.cases.worklist import entry_of, list_cases
 from dubito.service.images import clear_burned_in_text, with_burned_in_text
 from dubito.service.session import Session
 from dubito.steps import Progress, unwatched
@@ -52,11 +57,22 @@ def case_formats(session: Session) -> list[ExportFormat]:
     return formats
 
 
-def save_case_report(session: Session, slide: Slide, path: Path) -> Path:
-    """One page as PDF. Returns the path with its suffix."""
-    from dubito.reports.case_report import case_report
+def case_report_name(slide: Slide) -> str:
+    """The file name that is offered."""
+    own = "_".join(filter(None, (slide.image.path.stem, slide.core_name)))
+    return f"{safe_stems([slide.patient or own])[0]}.pdf"
 
-    content = case_report(session.study, slide, SlideLoader(session.study).scored_slide(slide))
+
+def save_case_report(session: Session, slide: Slide, path: Path) -> Path:
+    """Of all the slides of its patient, as PDF. Returns the path with its suffix."""
+    study, loader = session.study, SlideLoader(session.study)
+    for case in cases_of(stored_entries(study, loader)):
+        if entry_of(list(case.pools), slide.id):
+            break
+    else:
+        raise DubitoError("This slide is no longer in the study.")
+    case = replace(case, pools=tuple(refreshed(study, loader, entry) for entry in case.pools))
+    content = CaseReports(study, Naming(study, pseudonyms=False), loader).pdf(case)
     if path.suffix.lower() != ".pdf":
         path = path.with_name(f"{path.name}.pdf")
     write_file(path, content)

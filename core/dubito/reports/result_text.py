@@ -1,0 +1,147 @@
+"""A pool's result as its report gives it: only what was signed, or what is offered for signing."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from dubito.quantify.protocol import Score, ScoreKind
+from dubito.quantify.scored_slide import SlideScore
+from dubito.quantify.scores import ALLRED, DENSITY, Estimate
+from dubito.reports import case_text
+from dubito.reports.case_names import CaseNames
+from dubito.scoring.worklist import WorklistEntry, has_failed
+from dubito.study.cases.signed_results import Decision, Result
+
+
+@dataclass(frozen=True)
+class Finding:
+    headline: str
+    details: list[str] = field(default_factory=list)
+    cautions: list[str] = field(default_factory=list)
+
+
+def standing_count(entry: WorklistEntry) -> SlideScore | None:
+    """None if the signer has set the count aside, if it has failed, or if there is none."""
+    if result := entry.result:
+        return result.pool_score if result.signature.decision is Decision.ACCEPTED else None
+    score = entry.score
+    return score if score and score.whole.area_px and not has_failed(score) else None
+
+
+def finding_of(entry: WorklistEntry, names: CaseNames) -> Finding:
+    if entry.result is not None:
+        finding = signed_finding(entry.result, names)
+        finding.cautions.extend([case_text.OTHER_SLIDES] * entry.has_other_slides)
+        return finding
+    if entry.is_not_scored:
+        return Finding("Not scored", _reason(entry.slide.left_out or "", names))
+    if score := standing_count(entry):
+        return _counted(score, entry.cut_offs)
+    if entry.score and has_failed(entry.score):
+        return Finding("No score", cautions=case_text.doubts(entry.score))
+    return Finding("Not counted yet")
+
+
+def signed_finding(result: Result, names: CaseNames) -> Finding:
+    signature, score = result.signature, result.pool_score
+    reason = _reason(signature.reason, names)
+    if signature.decision is Decision.NOT_ASSESSABLE:
+        return Finding("Not assessable", reason)
+    if signature.decision is Decision.OVERRIDDEN:
+        own = "Overridden: this is the signer’s own assessment."
+        headline = f"{signature.own_index:g}%{_of_what(score)}"
+        return Finding(headline, [own, *_cut_offs(result.cut_offs), *reason])
+    finding = _counted(score, result.cut_offs)
+    comment = names.typed(signature.reason)
+    finding.details.extend([f"Comment: {comment}"] * bool(comment))
+    return finding
+
+
+def signed_on(result: Result) -> str:
+    return result.created_at.astimezone().strftime("%d %b %Y, %H:%M %Z")
+
+
+def _reason(words: str, names: CaseNames) -> list[str]:
+    shown = "left out under pseudonyms." if names.uses_pseudonyms else words
+    return [f"Reason: {shown}"] * bool(words)
+
+
+def _of_what(score: SlideScore) -> str:
+    if score.basis.kind is ScoreKind.AREAS:
+        return f" {score.basis.class_names[0]}"
+    return " positive"
+
+
+def _counted(score: SlideScore, cut_offs: Sequence[float]) -> Finding:
+    whole = score.whole
+    cautions = [said for said in case_text.caveats(score) if said != case_text.NO_SCALE]
+    if score.basis.kind is ScoreKind.AREAS:
+        share = whole.estimates.get("1")
+        headline = f"{share.value:.1f}%{_of_what(score)}" if share else "None found"
+        return Finding(headline, [*_unchecked(score), *_areas(score)], cautions)
+    if (index := score.index) is None:
+        details = _unchecked(score)
+        if density := whole.estimates.get(DENSITY):
+            details.append(f"Nuclei per mm²: {case_text.ranged(density, ',.0f')}")
+        return Finding(f"{whole.nuclei:,} nuclei", details, cautions)
+    details = [_certainty(score, index), *_against(score, index, cut_offs), *_further(score)]
+    if score.audit and score.audit.is_from_table:
+        cautions.insert(0, f"For validation only: the frames were {case_text.FROM_TABLE}.")
+    return Finding(f"{index.value:.1f}%{_of_what(score)}", details, cautions)
+
+
+def _unchecked(score: SlideScore) -> list[str]:
+    return [] if score.has_resampled_intervals else [f"{case_text.UNCHECKED}."]
+
+
+def _certainty(score: SlideScore, index: Estimate) -> str:
+    if audit := score.audit:
+        interval = case_text.interval(index, audit.level)
+        return f"{interval}, from an audit of {audit.frames} random frames."
+    counts = f"{score.whole.positive:,} of {score.whole.nuclei:,} cells"
+    return f"{case_text.interval(index)} ({counts})."
+
+
+def _against(score: SlideScore, index: Estimate, cut_offs: Sequence[float]) -> list[str]:
+    """Only an audit can put a result above or below a cut-off."""
+    crossed = score.crossed(cut_offs)
+    others = [cut_off for cut_off in cut_offs if cut_off not in crossed]
+    said = [f"The interval crosses the {_named(crossed)}."] if crossed else []
+    if score.audit is None:
+        return said + _cut_offs(others)
+    sides = {
+        "Above": [cut_off for cut_off in others if index.value >= cut_off],
+        "Below": [cut_off for cut_off in others if index.value < cut_off],
+    }
+    return [f"{side} the {_named(each)}." for side, each in sides.items() if each] + said
+
+
+def _cut_offs(cut_offs: Sequence[float]) -> list[str]:
+    return [f"{_named(cut_offs, ':').capitalize()}."] if cut_offs else []
+
+
+def _named(cut_offs: Sequence[float], joint: str = " of") -> str:
+    listed = " and ".join(f"{cut_off:g}%" for cut_off in cut_offs)
+    return f"cut-off{'s' * (len(cut_offs) > 1)}{joint} {listed}"
+
+
+def _further(score: SlideScore) -> list[str]:
+    """The scores that its protocol asks for besides the percentage."""
+    said, whole = [], score.whole
+    if score.allred(whole) or ALLRED in whole.estimates:
+        said.append(f"Allred score: {case_text.allred(score, whole)}")
+    if Score.H_SCORE in score.basis.scores and (h_score := score.h_score(whole)):
+        said.append(f"H-score: {case_text.ranged(h_score, '.0f', ' of 300')}")
+    if (spot := score.hotspot) and spot.index:
+        unchecked = f" ({case_text.UNCHECKED.lower()})" if score.audit else ""
+        percent = case_text.ranged(spot.index, unit="%")
+        said.append(f"Hotspot: {percent} of {spot.nuclei:,} cells{unchecked}")
+    return said
+
+
+def _areas(score: SlideScore) -> list[str]:
+    said, whole = [], score.whole
+    for k, name in enumerate(score.basis.class_names, 1):
+        share = case_text.ranged(whole.estimates.get(str(k)), unit="%")
+        size = f", {case_text.area(score, whole.amounts[k])}" if score.basis.mpp else ""
+        said.append(f"{name}: {share}{size}")
+    return said
