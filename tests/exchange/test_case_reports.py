@@ -27,7 +27,6 @@ from dubito.text import folded
 from tests.support.ki67 import census_of, truth
 
 ACCEPTED = Signature(Decision.ACCEPTED, "signer")
-HARD_NAMES = "NUL", "山" * 99
 
 
 @pytest.fixture
