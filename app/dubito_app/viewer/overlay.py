@@ -43,9 +43,9 @@ class OverlayLayer(pg.GraphicsObject):
         self.follow_angle(0)
 
     def follow_angle(self, degrees: float) -> None:
-        """At a slant Qt would draw its whole cache afresh for each move of the brush."""
+        """In a view that is turned, Qt would draw its whole cache afresh for each move of the brush."""
         modes = QGraphicsItem.CacheMode
-        self.setCacheMode(modes.NoCache if degrees % 90 else modes.DeviceCoordinateCache)
+        self.setCacheMode(modes.NoCache if degrees else modes.DeviceCoordinateCache)
 
     def show_draft(self, level0: Rect, draft: Draft | None, maps: dict[str, np.ndarray]) -> None:
         self.prepareGeometryChange()
