@@ -11,7 +11,7 @@ from PySide6.QtWidgets import QApplication, QInputDialog
 from dubito.study.study import Study
 from dubito_app.window.presentation.figure import figure_of
 from tests.app.test_cases import Pathologist
-from tests.support.annotator import NONE, PLAIN, colour_at
+from tests.support.annotator import LEFT, NONE, PLAIN, colour_at
 from tests.support.clinical import write_dicom
 from tests.support.ki67 import section, truth
 
@@ -129,6 +129,21 @@ def test_rulers_and_arrows_are_drawn_changed_and_undone_in_turn(
     doctor.key(Key.Key_F5)
     view = doctor.view
     assert shown() == ["50.0 µm", "<b>mitosis</b>"]
+
+
+def test_a_box_to_outline_holds_the_same_disc_at_any_angle(opened, study, hand, monkeypatch):
+    workspace, prompts = opened(study), []
+    monkeypatch.setattr(workspace.clicks, "prepare", lambda items: None)
+    monkeypatch.setattr(workspace.clicks, "segment", lambda *asked: prompts.append(asked[2]))
+    hand.key(Key.Key_A)
+    for angle in (0, 45, 110):
+        workspace.canvas.turn_to(angle)
+        middle = hand.over(29.5, 29.5)
+        reach = QPointF(1, 1) * apart(middle, hand.over(39.5, 29.5))
+        hand.mouse(QEvent.Type.MouseButtonPress, middle - reach, LEFT, LEFT)
+        hand.mouse(QEvent.Type.MouseMove, middle + reach, NONE, LEFT)
+        hand.release()
+        assert prompts.pop()[1] == pytest.approx([20, 20, 40, 40])
 
 
 def test_with_no_scale_a_ruler_gives_pixels_and_asks(opened, study, hand):

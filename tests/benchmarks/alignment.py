@@ -1,6 +1,6 @@
 """How often the tissue aligns two sections, and whether it ever aligns the wrong ones.
 
-python -m tests.benchmarks.alignment [--develop]
+python -m tests.benchmarks.alignment [--dev]
 
 No real serial sections are at hand. Each real section is paired with copies of itself that are
 turned, shifted, resized, bent, faded and torn, and with every other section.
@@ -57,7 +57,7 @@ def as_section(pixels, pixel, scratch):
 
 
 def main(scratch):
-    pictures = list(real_sections())[0 if "--develop" in sys.argv else 1 :: 2]
+    pictures = list(real_sections())[0 if "--dev" in sys.argv else 1 :: 2]
     sections, rng = [as_section(p, 1, scratch) for p in pictures], np.random.default_rng(0)
     errors = []
     for pixels, section in zip(pictures, sections, strict=True):

@@ -43,7 +43,7 @@ class OverlayLayer(pg.GraphicsObject):
         self.follow_angle(0)
 
     def follow_angle(self, degrees: float) -> None:
-        """In a view that is turned, Qt would draw its whole cache afresh for each move of the brush."""
+        """Turned, Qt would draw its whole cache afresh for each move of the brush."""
         modes = QGraphicsItem.CacheMode
         self.setCacheMode(modes.NoCache if degrees else modes.DeviceCoordinateCache)
 

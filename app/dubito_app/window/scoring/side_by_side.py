@@ -18,9 +18,11 @@ from dubito.service.session import Session
 from dubito.service.viewing import placements
 from dubito.service.viewing.lines import lines_on
 from dubito_app.privacy_mode import PRIVACY_MODE
+from dubito_app.viewer.heatmaps import Heatmap
 from dubito_app.viewer.linking import ViewLink
 from dubito_app.viewer.marks import MarksLayer
 from dubito_app.viewer.pyramid import from_qt
+from dubito_app.viewer.slide_heat import SlideHeatLayer
 from dubito_app.viewer.view_box import Pose
 from dubito_app.window.actions.actions import Actions
 from dubito_app.window.scoring.companion_bar import CompanionBar
@@ -50,14 +52,17 @@ class SideBySide(QObject):
         area: SlideImageArea,
         actions: Actions,
         stain_view: Callable[[ScoredSlide | None], StainView | None],
+        heatmap: Callable[[], Heatmap | None],
     ) -> None:
         super().__init__(main)
         self._session, self._main, self._worklist = session, main.current, worklist
         self._area, self._actions, self._stain_view = area, actions, stain_view
+        self._heatmap = heatmap
         self.canvas, self.bar = canvas_for(session), CompanionBar(actions)
         self.canvas.setAccessibleName("The slide on the right")
         self.canvas.display_for = lambda file: area.canvas.display_for(file)
-        self.marks = MarksLayer(self.canvas)
+        self.heat, self.marks = SlideHeatLayer(self.canvas), MarksLayer(self.canvas)
+        self.canvas.add_layer(self.heat)
         self.canvas.add_layer(self.marks)
         area.add_beside(self.canvas, self.bar)
         self.link = ViewLink(area.canvas, self.canvas)
@@ -129,6 +134,7 @@ class SideBySide(QObject):
         """With the overlays and the view of stains that the open slide has."""
         scored, is_hidden = self.other.current.scored, self._actions["hide"].isChecked()
         self.marks.show_slide(scored, self._area.marking, is_hidden)
+        self.heat.show_slide(scored, self._heatmap(), self.companion and self.companion.outline)
         self.canvas.recolour(self._stain_view(scored))
         self.canvas.lines.setVisible(bool(self.canvas.lines.lines) and not is_hidden)
 

@@ -61,7 +61,13 @@ class CaseWorkspace(StudyView):
         self.tools = SlideTools(controller, self.canvas, actions)
         self.review = UncertainNucleusReview(controller, self.canvas)
         self.side_by_side = SideBySide(
-            session, controller, self.worklist, self.image_area, actions, self._stain_view
+            session,
+            controller,
+            self.worklist,
+            self.image_area,
+            actions,
+            self._stain_view,
+            lambda: self.doubts.heatmap,
         )
         self.doubts = DoubtBar(controller, self.canvas, self.image_area.heat, actions, preferences)
         self.image_area.below.addWidget(self.doubts)

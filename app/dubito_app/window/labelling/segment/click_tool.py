@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from functools import partial
 
 import numpy as np
+from PySide6.QtCore import QPointF
 
 from dubito.editing import regions
 from dubito.editing.brush import Point
@@ -26,6 +27,13 @@ class _Outline:
     """The gesture that shows it now."""
 
 
+def _box_around_oval(corners: Sequence[Point]) -> np.ndarray:
+    """The network takes only boxes along the image's axes. This one holds the oval in `corners`."""
+    first, second, opposite, fourth = np.array(corners)
+    middle, reach = (first + opposite) / 2, np.hypot(second - first, fourth - first) / 2
+    return np.array([middle - reach, middle + reach])
+
+
 class ClickTool(Tool):
     advice = (
         "Click a thing, or drag a box around it. Then Shift+click adds a part to it, and "
@@ -45,8 +53,8 @@ class ClickTool(Tool):
 
     def hover(self, point: Point) -> None:
         if self.path:
-            (x0, y0), (x1, y1) = self.path[0], point
-            self._show([(x0, y0), (x1, y0), (x1, y1), (x0, y1), (x0, y0)])
+            corners = self._corners(self.path[0], point)
+            self._show([*corners, corners[0]])
 
     def finish(self, draft: Draft) -> None:
         path, item, last = self.path, self._editor.item, self._last
@@ -54,8 +62,9 @@ class ClickTool(Tool):
         if item is None:
             return
         if not self._is_click(path):
-            corners = np.clip([path[0], path[-1]], 0, draft.bounds.shape[::-1])
-            last = _Outline(draft, self._pen.value, np.sort(corners, axis=0).ravel().tolist())
+            box = _box_around_oval(self._corners(path[0], path[-1]))
+            box = box.clip(0, draft.bounds.shape[::-1])
+            last = _Outline(draft, self._pen.value, box.ravel().tolist())
         elif regions.pixel_under(path[0], draft.bounds) is None:
             return
         elif self._modifiers & _REFINING and last is not None and last.draft is draft:
@@ -69,6 +78,14 @@ class ClickTool(Tool):
             self._context.say("The image is still being read. The outline follows in some seconds.")
         prompt = last.points[:], last.box
         self._worker.segment(item, draft.bounds.shape, prompt, partial(self._take, last))
+
+    def _corners(self, start: Point, end: Point) -> list[Point]:
+        """Of the box that is upright on the screen, however the image is turned."""
+        canvas = self._context.canvas
+        a, b = (canvas.to_widget(self._to_level0(point)) for point in (start, end))
+        others = map(canvas.to_level0, (QPointF(b.x(), a.y()), QPointF(a.x(), b.y())))
+        second, fourth = (self._editor.to_label((p.x(), p.y())) for p in others)
+        return [start, second, end, fourth]
 
     def _take(self, outline: _Outline, mask: np.ndarray) -> None:
         if (draft := outline.draft) is not self._editor.draft or draft.in_gesture:
