@@ -152,7 +152,11 @@ def test_with_no_scale_a_ruler_gives_pixels_and_asks(opened, study, hand):
     hand.stroke((10, 10), (40, 50))
     assert workspace.line_list.rows.item(0).text().startswith("50 pixels")
     assert workspace.image_area.banner.advice.action == "scale"
+    hand.stroke((25, 30), (-40, 30))
+    (moved,) = workspace.lines.lines
+    assert (moved.start[0], moved.length_px) == pytest.approx((0, 50))
     assert not hand.editor.draft.has_strokes
+    hand.key(Key.Key_Z, CTRL)
     hand.key(Key.Key_Z, CTRL)
     assert not workspace.canvas.lines.isVisible()
 
@@ -176,7 +180,9 @@ def test_two_slides_move_together_keep_their_offset_and_follow_the_case(
 
     doctor.key(Key.Key_F7)
     before = left.pose
-    roll(right, -8, SHIFT)
+    right.setFocus()
+    doctor.key(Key.Key_Right, CTRL)
+    roll(right, 10, SHIFT)
     roll(right, 1)
     right.centre_on(QPointF(200, 300))
     assert left.pose == before

@@ -161,6 +161,10 @@ class Canvas(Scene):
         super().focusOutEvent(event)
 
     def leaveEvent(self, event: QEvent) -> None:
+        self.forget_pointer()
+
+    def forget_pointer(self) -> None:
+        """Put away whatever follows the pointer, until it next moves."""
         self.ring.hide()
         self._hovered = False
         self.pointed.emit(None)

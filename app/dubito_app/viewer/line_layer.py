@@ -15,7 +15,7 @@ from dubito_app.theme import COLOURS
 
 LINE_COLOURS = {LineKind.RULER: "#ffffff", LineKind.ARROW: "#fff23d"}
 _REACH, _HANDLE, _TICK, _HEAD, _PAD = 8, 4, 6, 14, 4
-_NOTE_WIDTH, _EVERYWHERE = 220, 2**14
+_NOTE_WIDTH, _NEAR, _EVERYWHERE = 220, 250, 2**14
 """These are all in pixels of the widget."""
 _NOTE_LETTERS = 120
 """The list has the whole of a longer note."""
@@ -37,6 +37,7 @@ class LineLayer(QGraphicsItem):
         self._image: StoredImage | None = None
         self.lines: Sequence[LineAnnotation] = ()
         self.selected_id: int | None = None
+        self.setFlag(QGraphicsItem.GraphicsItemFlag.ItemUsesExtendedStyleOption)
         self.hide()
 
     def show_lines(self, image: StoredImage | None, lines: Sequence[LineAnnotation]) -> None:
@@ -67,6 +68,7 @@ class LineLayer(QGraphicsItem):
         words = words if len(words) <= _NOTE_LETTERS else words[: _NOTE_LETTERS - 1] + "…"
         room, shaft = QRectF(0, 0, _NOTE_WIDTH, 0), self._on_widget(line)
         box = QFontMetricsF(QApplication.font()).boundingRect(room, _WRAPPED, words)
+        box.setWidth(min(box.width(), _NOTE_WIDTH))
         box.adjust(-_PAD, -_PAD / 2, _PAD, _PAD / 2)
         along = _direction(shaft)
         if line.kind is LineKind.ARROW:
@@ -92,8 +94,13 @@ class LineLayer(QGraphicsItem):
     ) -> None:
         painter.setRenderHint(QPainter.RenderHint.Antialiasing)
         painter.setFont(QApplication.font())
+        near = option.exposedRect.adjusted(-_NEAR, -_NEAR, _NEAR, _NEAR)
         for line in self.lines:
             shaft, colour = self._on_widget(line), QColor(LINE_COLOURS[line.kind])
+            if not near.intersects(
+                QRectF(shaft.p1(), shaft.p2()).normalized().adjusted(0, 0, 1, 1)
+            ):
+                continue
             path = _path(shaft, line.kind)
             for ink, width in ((QColor(0, 0, 0, 190), 4.5), (colour, 2)):
                 pen = QPen(ink, width, c=Qt.PenCapStyle.RoundCap, j=Qt.PenJoinStyle.RoundJoin)

@@ -27,7 +27,6 @@ def figure_of(canvas: Canvas) -> QImage:
         canvas.overview: False,
     }
     before = {part: part.isVisible() for part in wanted}
-    canvas.ring.hide()
     selected_id, canvas.lines.selected_id = canvas.lines.selected_id, None
     canvas.scale_bar.shows_power = False  # It would be wrong at any other size.
     for part, is_shown in wanted.items():
@@ -53,6 +52,8 @@ def _in_a_row(pictures: Sequence[QImage]) -> QImage:
 
 def ask_to_save_figure(canvases: Sequence[Canvas], notify: Callable[[str], None]) -> None:
     """A dialog would show the audience the presenter's folders, so then it has a usual place."""
+    for canvas in canvases:
+        canvas.forget_pointer()
     picture, folder = _in_a_row(list(map(figure_of, canvases))), user_folders.studies() / "Figures"
     usual = next(path for k in count(1) if not (path := folder / f"Figure {k}.png").exists())
 

@@ -17,7 +17,6 @@ from dubito.service.cases.worklist import WorklistEntry, entry_of
 from dubito.service.session import Session
 from dubito.service.viewing import placements
 from dubito.service.viewing.lines import lines_on
-from dubito_app.privacy_mode import PRIVACY_MODE
 from dubito_app.viewer.heatmaps import Heatmap
 from dubito_app.viewer.linking import ViewLink
 from dubito_app.viewer.marks import MarksLayer
@@ -257,8 +256,8 @@ class SideBySide(QObject):
 
 
 def _caption(slide: Slide, entries: list[WorklistEntry]) -> list[str]:
-    """Its marker, and its pool's score as the list of cases gives it."""
-    said = [slide.marker or PRIVACY_MODE.name(slide)]
+    """Its marker, and its pool's score as the list of cases gives it. A figure shows no name."""
+    said = [slide.marker]
     if entry := entry_of(entries, slide.id):
         pooled = f"{len(entry.members)} slides together" * (len(entry.members) > 1)
         said += [in_short(entry), pooled, priority_in_words(entry)]

@@ -160,10 +160,13 @@ class LineTool(QObject):
         line, grip, pressed = self._held
         if self._draft is None and self._on_screen(QLineF(pressed, level0)) < _DRAG_FROM:
             return
-        start, end = (_inside(item, QPointF(*p) + level0 - pressed) for p in (line.start, line.end))
+        is_first, shift = self._draft is None, level0 - pressed
+        for point in (line.start, line.end) if grip is Grip.WHOLE else ():
+            # It stops at the image's edge, and keeps its length.
+            shift = QPointF(*_inside(item, QPointF(*point) + shift)) - QPointF(*point)
+        start, end = (_inside(item, QPointF(*point) + shift) for point in (line.start, line.end))
         if line.id is None:
             end = _inside(item, level0)
-        is_first = self._draft is None
         self._draft = replace(
             line,
             start=line.start if grip is Grip.END else start,

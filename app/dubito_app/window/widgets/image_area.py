@@ -84,11 +84,11 @@ class ImageArea(QWidget):
                 "to_image": self.canvas.setFocus,
                 "whole": self.canvas.show_whole_image,
                 "fit": self.canvas.fit,
-                "turn_right": lambda: self.canvas.turn_to(self.canvas.angle + 90),
-                "turn_left": lambda: self.canvas.turn_to(self.canvas.angle - 90),
-                "upright": self.canvas.set_upright,
-                "zoom_in": partial(self.canvas.zoom_by, 1.4),
-                "zoom_out": partial(self.canvas.zoom_by, 1 / 1.4),
+                "turn_right": partial(self._turn, 90),
+                "turn_left": partial(self._turn, -90),
+                "upright": lambda: self._in_focus.set_upright(),
+                "zoom_in": lambda: self._in_focus.zoom_by(1.4),
+                "zoom_out": lambda: self._in_focus.zoom_by(1 / 1.4),
             }
         )
 
@@ -124,6 +124,13 @@ class ImageArea(QWidget):
         """The image's own value under the pointer, which comes a moment after the rest."""
         self._value = words
         self._announce()
+
+    @property
+    def _in_focus(self) -> Canvas:
+        return next((canvas for canvas in self._canvases if canvas.hasFocus()), self.canvas)
+
+    def _turn(self, degrees: float) -> None:
+        self._in_focus.turn_to(self._in_focus.angle + degrees)
 
     def _answer_row(self, other_answer: str) -> QBoxLayout:
         actions = self._actions
