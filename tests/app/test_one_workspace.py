@@ -3,6 +3,7 @@ import pytest
 from PySide6.QtCore import QEvent, QPointF, Qt
 
 from dubito.quantify.nuclei import centroids
+from dubito.study.vocabulary import SelectionReason
 from dubito_app.viewer.heatmaps import HEATMAPS
 from dubito_app.viewer.pyramid import to_qt
 from tests.app.test_cases import Pathologist
@@ -59,3 +60,43 @@ def test_a_nucleus_is_split_merged_and_added_with_the_grade_that_is_meant(doctor
     doctor.mouse(QEvent.Type.MouseMove, doctor.view.canvas.to_widget(QPointF(762, 4)), NONE, NONE)
     doctor.key(Key.Key_2)
     until(lambda: doctor.counts == (total + 2, positive + 2))
+
+
+def is_at(canvas, pose):
+    now = canvas.pose
+    return (*now.centre.toTuple(), *now[1:]) == pytest.approx((*pose.centre.toTuple(), *pose[1:]))
+
+
+def test_label_and_score_keep_the_view_and_the_grades_and_a_check_stays_blind(doctor, until, qtbot):
+    doctor.go_to("near")
+    study, scored, canvas = (
+        doctor.view.session.study,
+        doctor.view.current.scored,
+        doctor.view.canvas,
+    )
+    check, *_ = study.items.of_image(2)
+    study.queues.ask([(check.id, SelectionReason.RANDOM)], withdraw=[check.id])
+    canvas.show_place(check.level0)
+    canvas.turn_by(30)
+    pose = canvas.pose
+    doctor.key(Key.Key_F2)
+    until(lambda: doctor.view.is_ready)
+    qtbot.wait(80)
+    item, mask = doctor.view.editor.item, doctor.view.editor.draft.proposal.mask
+    assert item.image.id == 2 and not item.check and is_at(doctor.view.canvas, pose)
+    rows = next(field.nuclei for field in scored.fields if field.level0 == item.level0)
+    x, y = (centroids(rows) - (item.level0.x, item.level0.y)).astype(int).T
+    assert np.array_equal(mask[y, x], 1 + (rows["grade"] > 0)) and mask.max() == 2
+
+    doctor.view.navigator.go_to(next(i.id for i in study.items.of_image(3) if not i.check))
+    doctor.view.canvas.zoom_by(2)
+    pose = doctor.view.canvas.pose
+    doctor.key(Key.Key_F3)
+    doctor.settle()
+    assert doctor.view.current.slide.id == 3 and is_at(doctor.view.canvas, pose)
+
+    doctor.key(Key.Key_F2)
+    doctor.view.navigator.go_to(check.id)
+    doctor.key(Key.Key_F3)
+    assert doctor.view.current.slide.id == 3
+    assert "blind check" in doctor.view.image_area.banner.advice.text

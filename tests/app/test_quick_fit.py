@@ -132,7 +132,7 @@ def test_strokes_teach_the_starter_a_second_class(opened, tmp_path, dab, hand):
     positive = (ids - 1) // 2 % 2 == 1
     tint = np.where(positive[..., None], (0.6, 1, 1.3), (0.9, 0.8, 0.3))
     picture = save(tmp_path / "ki67.png", (235 - grey[..., None] * tint).clip(0).astype(np.uint8))
-    with create_study(tmp_path / "s", [], Settings(), preset_named("ihc-nuclei")) as study:
+    with create_study(tmp_path / "s", ["A", "B"], Settings(), preset_named("nuclei")) as study:
         study.catalogue.add([picture])
     workspace = opened(tmp_path / "s")
     hand.key(Key.Key_Return)

@@ -52,6 +52,7 @@ class Scene(pg.GraphicsView):
     def __init__(self, images: OpenImages, colours: Colours) -> None:
         self.item: Item | None = None
         self._fitted, self._is_following = True, False
+        self._held: Pose | None = None
         self.aspect = 1.0
         """A pixel's height over its width."""
         super().__init__(background=COLOURS["canvas"])
@@ -257,6 +258,12 @@ class Scene(pg.GraphicsView):
         if self.angle != before:
             self.turn_to(self.angle)
 
+    def hold_pose(self, pose: Pose) -> None:
+        """As `take_pose`, and again whenever the widget is resized, until the view is moved."""
+        self._held = None
+        self.take_pose(pose)
+        self._held = self.pose
+
     def is_in_view(self, level0: QPointF) -> bool:
         return QRectF(self.rect()).contains(self.to_widget(level0))
 
@@ -280,6 +287,8 @@ class Scene(pg.GraphicsView):
         if self.item is not None:
             if self._fitted:
                 self.fit()
+            elif self._held is not None:
+                self.hold_pose(self._held)
             self._view_changed()
         self.is_resizing = False
 
@@ -351,6 +360,8 @@ class Scene(pg.GraphicsView):
         item, view = self.item, self.view.viewRect()
         if item is None:
             return
+        if not self.is_resizing and self._held != self.pose:
+            self._held = None
         coarse = self.pyramid.stand_ins(item, view, self._screen_zoom(self.view.upright_rect()))
         wanted = {*coarse, *self._tiles_in_view(self.pyramid, item), *self._upcoming}
         self.pictures.cancel_all_but(

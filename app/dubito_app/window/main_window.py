@@ -157,8 +157,11 @@ class MainWindow(QMainWindow):
 
     def switch_view(self, is_scoring: bool) -> None:
         if self.workspace is not None and is_scoring != isinstance(self.workspace, CaseWorkspace):
-            folder = self.workspace.session.folder
+            left, viewpoint = self.workspace, self.workspace.viewpoint
+            folder = left.session.folder
             self._rebuild(partial(self.preferences.remember_scoring, folder, is_scoring))
+            if viewpoint is not None and self.workspace not in (None, left):
+                self.workspace.look_at(viewpoint)
         for name, scores in _VIEWS.items():
             self.commands[name].setChecked(scores == isinstance(self.workspace, CaseWorkspace))
 

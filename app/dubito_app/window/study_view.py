@@ -3,6 +3,7 @@
 from concurrent.futures import Future
 from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 from PySide6.QtCore import QPointF, Qt, QTimer, Signal
 from PySide6.QtWidgets import QMainWindow
@@ -15,6 +16,7 @@ from dubito.service.session import Session
 from dubito_app.privacy_mode import PRIVACY_MODE
 from dubito_app.viewer.instruments import microscope_mpp
 from dubito_app.viewer.tile_cache import Tile
+from dubito_app.viewer.view_box import Pose
 from dubito_app.window.actions.actions import Actions
 from dubito_app.window.actions.table import POWERS
 from dubito_app.window.files.file_actions import FileActions
@@ -34,6 +36,16 @@ from dubito_app.workers import Pool, close_pools
 
 _NOTICE_MILLISECONDS = 6000
 _FIRST_BACKUP_MILLISECONDS, _BACKUP_CHECK_MILLISECONDS = 10_000, 300_000
+
+
+class Viewpoint(NamedTuple):
+    """What a person is looking at, which goes with them from one view of a study to the other."""
+
+    image_id: int
+    frame: int
+    pose: Pose
+    is_check: bool = False
+    """Whether they have yet to answer it without the model in sight."""
 
 
 class StudyView(QMainWindow):
@@ -80,6 +92,15 @@ class StudyView(QMainWindow):
     @property
     def progress(self) -> str:
         """How much of the study is done."""
+        raise NotImplementedError
+
+    @property
+    def viewpoint(self) -> Viewpoint | None:
+        item = self.canvas.item
+        return Viewpoint(item.image.id, item.frame, self.canvas.pose) if item else None
+
+    def look_at(self, viewpoint: Viewpoint) -> None:
+        """Just after the view has been made."""
         raise NotImplementedError
 
     def require_saved(self) -> None:

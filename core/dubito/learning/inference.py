@@ -4,12 +4,15 @@ from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from math import inf
 from time import monotonic
-from typing import Any, TypeGuard
+from typing import Any, TypeGuard, cast
+
+import numpy as np
 
 from dubito.cache import ByteCache
 from dubito.errors import UnreadableFileError
 from dubito.learning.events import Activity, Event, ItemsScored, Predicted, Unreadable, Working
-from dubito.learning.task import Forecasting, Model, Prediction, Quality, Task, each_prediction
+from dubito.learning.task import Forecasting, Model, P, Prediction, Quality, Task, each_prediction
+from dubito.learning.tasks.segment.prediction import Grader, MaskPrediction
 from dubito.steps import Clock, Steps
 from dubito.study.ranking.queues import Filter
 from dubito.study.records import Item, ItemScore, Problem
@@ -24,8 +27,14 @@ _STORE_EVERY_SECONDS = 1.0
 
 class ItemPredictor:
     def __init__(
-        self, study: Study, task: Task, emit: Callable[[Event], None], clock: Clock = monotonic
+        self,
+        study: Study,
+        task: Task,
+        emit: Callable[[Event], None],
+        clock: Clock = monotonic,
+        grader: Grader | None = None,
     ) -> None:
+        self._grader = grader
         self._clock = clock
         self._study = study
         self._task = task
@@ -65,6 +74,17 @@ class ItemPredictor:
             if found is None or self._is_readable(found[1], found[0]):
                 yield found
 
+    def graded(
+        self, item: Item, version_id: int | None, found: P, strokes: np.ndarray | None = None
+    ) -> P:
+        """As a person is to see it."""
+        if self._grader is None or not isinstance(found, MaskPrediction):
+            return found
+        try:
+            return cast(P, self._grader.of_item(item, version_id, found, strokes))
+        except UnreadableFileError:
+            return found
+
     def show(self, item_ids: Sequence[int]) -> Steps[None]:
         """Send the maps of these items, in order."""
         model, version_id = self.model(), self.version_id
@@ -78,11 +98,12 @@ class ItemPredictor:
                 if not self._is_readable(found, item):
                     continue
                 prediction = found
-            self._emit(Predicted(item.id, version_id, prediction))
+            graded = self.graded(item, version_id, prediction)
+            self._emit(Predicted(item.id, version_id, graded))
             if cached is None or item.scored_by != version_id:
                 self._shown.put(key, prediction, prediction.nbytes)
                 self._store(
-                    version_id, {item.id: self._task.cache_prediction(item, version_id, prediction)}
+                    version_id, {item.id: self._task.cache_prediction(item, version_id, graded)}
                 )
 
     def cover(self, count: int) -> Steps[None]:
@@ -136,7 +157,11 @@ class ItemPredictor:
         found = (yield from self._task.predict_first(model, items)) if items else []
         waiting.extendleft(item.id for item in reversed(items[len(found) :]))
         return {
-            item.id: self._task.cache_prediction(item, version_id, prediction)
+            item.id: self._task.cache_prediction(
+                item,
+                version_id,
+                self.graded(item, version_id, prediction) if item.image.grid else prediction,
+            )
             for item, prediction in zip(items, found, strict=False)
             if self._is_readable(prediction, item)
         }

@@ -20,6 +20,7 @@ from dubito.learning.quick_fit import QuickFitRequest, QuickFitRunner
 from dubito.learning.rounds import Rounds
 from dubito.learning.schedule import RoundSchedule
 from dubito.learning.task import Task
+from dubito.learning.tasks.segment.prediction import Grader
 from dubito.steps import Clock, Steps
 from dubito.study.study import Study
 from dubito.study.vocabulary import Split
@@ -75,7 +76,9 @@ class LearningLoop:
         schedule: RoundSchedule | None,
         clock: Clock = monotonic,
         detector: Callable[[Study, Task, Callable[[Event], None]], Detecting] | None = None,
+        grader: Grader | None = None,
     ) -> None:
+        self._grader = grader
         self._new_detector = detector
         self._clock = clock
         self._study = study
@@ -166,7 +169,7 @@ class LearningLoop:
 
     def _start(self, task: Task) -> None:
         self._task = task
-        self._predictor = ItemPredictor(self._study, task, self._say)
+        self._predictor = ItemPredictor(self._study, task, self._say, grader=self._grader)
         self._rounds = Rounds(self._study, task, self._predictor, self._say, self._clock)
         self._quick_fit = QuickFitRunner(self._study, task, self._predictor, self._emit)
         self._detector = self._new_detector and self._new_detector(self._study, task, self._say)

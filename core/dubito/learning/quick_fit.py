@@ -56,4 +56,6 @@ class QuickFitRunner:
             self._ready = key, made
         if request.strokes is not None:
             prediction = yield from self._ready[1].refit(request.strokes)
+            if prediction is not None:
+                prediction = self._predictor.graded(item, version_id, prediction, request.strokes)
             self._emit(QuickFitDone(request.ticket, version_id, prediction))

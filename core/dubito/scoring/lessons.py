@@ -33,6 +33,9 @@ class CorrectionModels:
     on_counting: LogitCorrection | None = None
     corrections: int = 0
 
+    def applied_to(self, grading: Grading) -> Grading:
+        return replace(grading, on_positive=self.on_positive, on_counting=self.on_counting)
+
     @property
     def fingerprint(self) -> str:
         known = filter(None, (self.on_positive, self.on_counting))

@@ -3,7 +3,6 @@
 from dataclasses import replace
 
 from dubito.errors import UnreadableFileError
-from dubito.images.fluorescence import is_fluorescence
 from dubito.images.scaled import ScaledImage
 from dubito.quantify.corrections import Correction
 from dubito.quantify.fields import Field
@@ -12,11 +11,10 @@ from dubito.quantify.protocol import ScoreKind
 from dubito.quantify.rois import Region, ScoredRegions
 from dubito.quantify.scored_slide import ScoredSlide, ScoreProvenance
 from dubito.quantify.slide_scorer import ScoringInputs, SlideScorer
-from dubito.quantify.stain_estimation import estimate
 from dubito.quantify.stains import Stains
 from dubito.scoring.lessons import Lessons, grading_of
 from dubito.scoring.slide_regions import regions_to_count, tissue_of
-from dubito.scoring.stain_sampling import stain_sample
+from dubito.scoring.stain_sampling import stains_in
 from dubito.scoring.tumour_proposals import TumourProposer
 from dubito.study.cases.class_roles import class_roles_of
 from dubito.study.cases.slides import Slide
@@ -78,9 +76,9 @@ class SlideLoader:
 
     def grading(self, slide: Slide) -> Grading:
         """With its own stains and thresholds, and what its marker's corrections have taught."""
-        protocol, models = self._study.protocols.of(slide.marker), self.lessons.of(slide.marker)
+        protocol = self._study.protocols.of(slide.marker)
         grading = grading_of(replace(slide, stains=self._stains_of(slide)), protocol)
-        return replace(grading, on_positive=models.on_positive, on_counting=models.on_counting)
+        return self.lessons.of(slide.marker).applied_to(grading)
 
     def _scored_regions(
         self,
@@ -118,15 +116,10 @@ class SlideLoader:
             return stains
         try:
             source = self._study.images.get(slide.image.file)
-            if source.info.channels != 3 or not source.info.photograph or is_fluorescence(source):
-                return None
             image = ScaledImage(source, slide.frame, slide.image.downsample)
-            if not image.statistics().coloured:
-                return None
-            sample = stain_sample(image, self._study.detections.places(slide))
+            stains = stains_in(image, self._study.detections.places(slide))
         except UnreadableFileError:
             return None
-        stains = estimate(sample)
-        if self._study.writable:
+        if stains and self._study.writable:
             self._study.slides.keep_stains(slide.id, stains)
         return stains

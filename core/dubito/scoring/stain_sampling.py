@@ -5,12 +5,23 @@ from collections.abc import Sequence
 import numpy as np
 
 from dubito.geometry import Rect
+from dubito.images.fluorescence import is_fluorescence
 from dubito.images.margins import find_margins, with_fringe
 from dubito.images.scaled import SPARSE_ABOVE_PIXELS, ScaledImage, is_sparse
 from dubito.images.trimmed import TrimmedImage, trim_of
+from dubito.quantify.stain_estimation import estimate
+from dubito.quantify.stains import Stains
 from dubito.scoring.ink import ink_in
 
 _PATCHES, _PATCH_SIDE = 24, 256
+
+
+def stains_in(image: ScaledImage, fields: Sequence[Rect]) -> Stains | None:
+    """None for an image that is no brightfield colour picture. `fields` are as below."""
+    info = image.source.info
+    if info.channels != 3 or not info.photograph or is_fluorescence(image.source):
+        return None
+    return estimate(stain_sample(image, fields)) if image.statistics().coloured else None
 
 
 def stain_sample(image: ScaledImage, fields: Sequence[Rect]) -> np.ndarray:

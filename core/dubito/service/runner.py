@@ -10,6 +10,7 @@ from dubito.learning.loop import LearningLoop
 from dubito.learning.schedule import RoundSchedule
 from dubito.learning.tasks.registry import task_for
 from dubito.scoring.field_detector import FieldDetector
+from dubito.scoring.graded_prediction import PredictionGrader
 from dubito.study.records import Problem, Version
 from dubito.study.study import Study
 
@@ -28,7 +29,9 @@ class LoopRunner:
         self.unreadable: set[Problem] = set()
         self.is_paused = self.is_counting_stopped = False
         self.opened_with_id = self.active_id()
-        self.loop = LearningLoop(study, self._on_event, schedule, detector=FieldDetector)
+        self.loop = LearningLoop(
+            study, self._on_event, schedule, detector=FieldDetector, grader=PredictionGrader(study)
+        )
         self._run = partial(thread.submit, self.loop.run, partial(task_for, study, spare_cores=1))
         self._running: Future[None] | None = None
 

@@ -8,6 +8,7 @@ from dubito.errors import DubitoError
 from dubito.learning import events
 from dubito.learning.loop import LearningLoop
 from dubito.learning.tasks.registry import task_for
+from dubito.scoring.graded_prediction import PredictionGrader
 from dubito.service.session import Session
 from dubito.study.records import Version
 
@@ -37,7 +38,7 @@ def train(
                 refusals.append(reason)
         on_event(event)
 
-    loop = LearningLoop(session.study, follow, None)
+    loop = LearningLoop(session.study, follow, None, grader=PredictionGrader(session.study))
     loop.train(seconds)
     loop.run(partial(task_for, session.study), until_idle=True)
     latest_id = session.study.versions.standing().training_id

@@ -73,6 +73,11 @@ class Navigator(QObject):
             self._queues.show_view(place.view)
         self._to_head, self._resumed_id = False, place.item_id
 
+    def begin_at(self, item_id: int) -> None:
+        """In place of the head of the queue, or of where work stopped."""
+        self._to_head, self._resumed_id = False, 0
+        self._show(item_id)
+
     def ahead(self, count: int) -> list[Item]:
         return self._queues.current.following(self._current_id, count)
 

@@ -9,7 +9,7 @@ from PySide6.QtWidgets import QWidget
 from dubito.service import queues
 from dubito.service.checks import ask_for_checks
 from dubito.service.labelling.editor import Editor
-from dubito.service.labelling.navigation import middle_item
+from dubito.service.labelling.navigation import is_open_check, item_near, middle_item
 from dubito.service.session import Session
 from dubito.study.settings import TaskKind
 from dubito.study.vocabulary import Status, View
@@ -22,7 +22,7 @@ from dubito_app.window.labelling.navigator import Navigator
 from dubito_app.window.labelling.queues.queue_tabs import QueueTabs
 from dubito_app.window.labelling.submit_actions import SubmitActions
 from dubito_app.window.preferences import Preferences
-from dubito_app.window.study_view import StudyView
+from dubito_app.window.study_view import StudyView, Viewpoint
 from dubito_app.window.training.learning_panel import LearningPanel
 from dubito_app.window.training.versions_dialog import VersionsDialog
 from dubito_app.window.trust.actions import TrustActions
@@ -67,6 +67,25 @@ class Workspace(StudyView):
     @property
     def progress(self) -> str:
         return f"{self.counts.labelled:,} of {self.counts.items:,} labelled"
+
+    @property
+    def viewpoint(self) -> Viewpoint | None:
+        viewpoint, item = super().viewpoint, self.editor.item
+        return viewpoint and viewpoint._replace(is_check=bool(item and is_open_check(item)))
+
+    def look_at(self, viewpoint: Viewpoint) -> None:
+        image_id, frame, pose, _ = viewpoint
+        item = item_near(self.session, image_id, frame, (pose.centre.x(), pose.centre.y()))
+        if item is not None:
+            self.navigator.begin_at(item.id)
+            self.canvas.hold_pose(pose)
+            if item.check:
+                self.editor.note_seen(item.id)
+        else:
+            self.notify(
+                "That picture is a random check, so it was not opened just after you saw the "
+                "model’s outlines on it."
+            )
 
     def require_saved(self) -> None:
         self.editor.require_saved()

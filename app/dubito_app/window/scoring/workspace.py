@@ -11,7 +11,7 @@ from dubito.quantify.scored_slide import ScoredSlide
 from dubito.quantify.stains import Stain, StainView
 from dubito.reports.overlays import HOTSPOT
 from dubito.service.cases.protocol import are_roles_stated
-from dubito.service.cases.worklist import all_slides
+from dubito.service.cases.worklist import all_slides, slide_near
 from dubito.service.channels import measure_counted_cell
 from dubito.service.images import unreadable_files
 from dubito.service.session import Session
@@ -36,7 +36,7 @@ from dubito_app.window.scoring.tools import ADVICE, SlideTools
 from dubito_app.window.scoring.uncertain_nuclei import UncertainNucleusReview
 from dubito_app.window.scoring.worklist_actions import WorklistActions
 from dubito_app.window.scoring.worklist_controller import WorklistController
-from dubito_app.window.study_view import StudyView
+from dubito_app.window.study_view import StudyView, Viewpoint
 from dubito_app.window.widgets import dialogs
 from dubito_app.window.widgets.channel_panel import Measuring
 from dubito_app.window.widgets.guidance import NO_IMAGES, Advice, trouble
@@ -112,6 +112,15 @@ class CaseWorkspace(StudyView):
     def progress(self) -> str:
         listed = [entry for entry in self.list.entries if not entry.is_not_scored]
         return f"{sum(e.is_signed for e in listed):,} of {len(listed):,} signed"
+
+    def look_at(self, viewpoint: Viewpoint) -> None:
+        image_id, frame, pose, is_check = viewpoint
+        slide = slide_near(self.session, image_id, frame, (pose.centre.x(), pose.centre.y()))
+        if is_check:
+            self.notify("You were answering a blind check, so the view did not stay on it.")
+        elif slide is not None:
+            self._open_slide(slide.id)
+            self.canvas.hold_pose(pose)
 
     def require_saved(self) -> None:
         self.stains.store_thresholds()

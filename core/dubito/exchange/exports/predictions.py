@@ -27,9 +27,10 @@ from dubito.models.device import best_device
 from dubito.prediction.inputs import open_image
 from dubito.prediction.runners import MaskRunner, WholeImageRunner, runner_for, scale_for
 from dubito.scoring.cell_measurer import CellMeasurer
+from dubito.scoring.graded_prediction import PredictionGrader, classes_by_stain
 from dubito.steps import Progress, unwatched
 from dubito.study.catalogue.fields import FieldGrid, grid_for
-from dubito.study.records import ImageScale, Problem, StudyClass
+from dubito.study.records import ImageScale, Problem, StoredImage, StudyClass
 from dubito.study.settings import class_colour
 from dubito.study.study import Study
 from dubito.study.vocabulary import Origin
@@ -48,8 +49,9 @@ class _Model:
     classes: Sequence[StudyClass]
     study_id: str = ""
     version_id: int | None = None
-    scales: dict[str, ImageScale] = field(default_factory=dict)
-    """By fingerprint. Each of the study's own images keeps the scale that it has there."""
+    images: dict[str, StoredImage] = field(default_factory=dict)
+    """The study's own, by fingerprint. Each keeps the scale and the grades that it has there."""
+    grader: PredictionGrader | None = None
 
     @classmethod
     def of(cls, model: Study | ModelFile) -> "_Model":
@@ -57,13 +59,15 @@ class _Model:
             named = sorted(model.classes.items())
             classes = [StudyClass(k, name, class_colour(k - 1)) for k, name in named]
             return cls(file=model, classes=classes)
-        version = version_for_results(model)
+        by_stain = classes_by_stain(model)
+        version = version_for_results(model, by_stain)
         return cls(
             file=model_of(model, version),
             classes=model.classes,
             study_id=model.catalogue.study_id,
             version_id=version.id,
-            scales={i.file.fingerprint: i.scale for i in model.catalogue.images()},
+            images={i.file.fingerprint: i for i in reversed(model.catalogue.images())},
+            grader=PredictionGrader(model) if by_stain else None,
         )
 
 
@@ -105,8 +109,8 @@ def predict_files(
                     require_channel(source, model.file.nuclear_channel)
                 nuclear = nuclear_channel(source, model.file.nuclear_channel)
                 fingerprint = ImageFile.at(file).fingerprint
-                known = model.scales.get(fingerprint) if mpp is None else None
-                scale = known or scale_for(model.file, source)
+                known = model.images.get(fingerprint) if mpp is None else None
+                scale = known.scale if known else scale_for(model.file, source)
                 output.add(scratch, name, fingerprint, source, scale)
                 report.scales.add(name.short, scale)
                 report.images += 1
@@ -171,7 +175,9 @@ class _MaskOutput:
             fingerprint=fingerprint,
             study=model.study_id,
         )
-        stamped = (replace(tile, provenance=said) for tile in self._tiles(frames, grid))
+        stamped = (
+            replace(tile, provenance=said) for tile in self._tiles(frames, grid, fingerprint)
+        )
         measured = self._cells.measuring(name.short, CellMeasurer.of(source, scale.mpp), stamped)
         nuclear = nuclear_channel(source, model.file.nuclear_channel)
         written = RasterWriter(folder, model.classes).write_frames(
@@ -198,7 +204,14 @@ class _MaskOutput:
         write_table(folder / PREDICTIONS, _COLUMNS, self._rows)
         self._cells.write(folder)
 
-    def _tiles(self, frames: Sequence[ScaledImage], grid: FieldGrid | None) -> Iterator[ExportTile]:
+    def _tiles(
+        self, frames: Sequence[ScaledImage], grid: FieldGrid | None, fingerprint: str
+    ) -> Iterator[ExportTile]:
+        model = self._model
         for image in frames:
-            for level0, found in self._runner.predict(image, grid):
+            fields = self._runner.predict(image, grid)
+            if model.grader is not None and model.version_id is not None:
+                own = model.images.get(fingerprint)
+                fields = model.grader.of_frame(own, image, grid, model.version_id, fields)
+            for level0, found in fields:
                 yield ExportTile.predicted(image.frame, level0, found, self._model.version_id)

@@ -23,6 +23,7 @@ from dubito.exchange.sidecars import provenance_table
 from dubito.exchange.tables import write_table
 from dubito.learning.model_io.readiness import model_in_use
 from dubito.learning.tasks.segment.prediction import predict_item
+from dubito.scoring.graded_prediction import PredictionGrader, classes_by_stain
 from dubito.steps import Progress, finish, unwatched
 from dubito.study.catalogue.image_rows import require_unchanged
 from dubito.study.ranking.queues import Filter
@@ -67,7 +68,7 @@ def _export_masks(
     with_maps = form is ExportFormat.UNCERTAINTY
     if with_maps or choices.with_predictions:
         ids = study.queues.review(Filter(None))
-        version, _, model = model_in_use(study)
+        version, _, model = model_in_use(study, classes_by_stain(study))
     elif not (ids := [label.item_id for label in study.labels.current()]):
         raise DubitoError("This study has no labels to export yet.")
     by_image: dict[int, list[Item]] = defaultdict(list)
@@ -76,15 +77,15 @@ def _export_masks(
     ):
         by_image[item.image.id].append(item)
     report, done = ExportReport(drafts=study.drafts.count()), count()
+    grader = PredictionGrader(study)
 
     def tiles(items: Iterable[Item]) -> Iterator[ExportTile]:
         for item in items:
             if not progress(next(done), len(ids)):
                 raise StoppedError
             if with_maps or (item.revision_id is None and choices.with_predictions):
-                tile = ExportTile.predicted(
-                    item.frame, item.level0, finish(predict_item(study, model, item)), version.id
-                )
+                found = grader.of_item(item, version.id, finish(predict_item(study, model, item)))
+                tile = ExportTile.predicted(item.frame, item.level0, found, version.id)
                 tile = tile if with_maps else replace(tile, maps={})
             else:
                 tile = _label_of(study, item)

@@ -10,20 +10,24 @@ from dubito.study.records import StudyClass, Version
 from dubito.study.study import Study
 
 
-def unknown_classes(version: Version, classes: Sequence[StudyClass]) -> str:
-    """What the version cannot do, as a sentence, or nothing if it gives every class."""
+def unknown_classes(
+    version: Version, classes: Sequence[StudyClass], by_stain: Sequence[int] = ()
+) -> str:
+    """What the version cannot do, as a sentence, or nothing if it or the stain gives each class."""
     known = version.config["class_ids"]
-    if not (unknown := [c.name for c in classes if c.id not in known]):
+    if not (unknown := [c.name for c in classes if c.id not in (*known, *by_stain)]):
         return ""
-    if len(known) == 2:
+    if len(known) == 2 and not by_stain:
         shown = next(c.name for c in classes if c.id == known[1])
         return f"The model cannot tell your classes apart yet, and shows all as “{shown}”."
     return f"The model has not learned “{unknown[0]}” yet."
 
 
-def require_every_class(version: Version, classes: Sequence[StudyClass]) -> None:
+def require_every_class(
+    version: Version, classes: Sequence[StudyClass], by_stain: Sequence[int] = ()
+) -> None:
     """Its answers would otherwise say, with confidence, that a class is absent."""
-    if words := unknown_classes(version, classes):
+    if words := unknown_classes(version, classes, by_stain):
         raise DubitoError(f"{words} Label a few of each class first.")
 
 
@@ -40,16 +44,16 @@ def unseen_sentence(class_names: Sequence[str], stored_config: dict[str, Any]) -
     return f"The model has seen no example of {named}, and cannot find what it has not seen."
 
 
-def version_for_results(study: Study) -> Version:
+def version_for_results(study: Study, by_stain: Sequence[int] = ()) -> Version:
     if (version := study.versions.active()) is None:
         raise DubitoError("This study has no model yet. Label some items and let it learn first.")
-    require_every_class(version, study.classes)
+    require_every_class(version, study.classes, by_stain)
     if len(set(known := version.config["class_ids"])) < len(known):
         raise DubitoError("Classes have been merged since the model learned. Let it learn again.")
     return version
 
 
-def model_in_use(study: Study) -> tuple[Version, Task[Any, Any], Any]:
+def model_in_use(study: Study, by_stain: Sequence[int] = ()) -> tuple[Version, Task[Any, Any], Any]:
     """With the task that runs it. This imports torch."""
-    version, task = version_for_results(study), task_for(study)
+    version, task = version_for_results(study, by_stain), task_for(study)
     return version, task, task.restore(version)

@@ -4,6 +4,8 @@ from collections.abc import Iterable
 from dataclasses import replace
 from time import monotonic
 
+import shapely
+
 from dubito.scoring.pools import PoolMember
 from dubito.scoring.worklist import (
     Case,
@@ -28,6 +30,7 @@ __all__ = [
     "cases_of",
     "entry_of",
     "list_cases",
+    "slide_near",
 ]
 
 _SECONDS_AT_ONCE = 0.5
@@ -35,6 +38,15 @@ _SECONDS_AT_ONCE = 0.5
 
 def all_slides(session: Session) -> list[Slide]:
     return session.study.slides.all()
+
+
+def slide_near(
+    session: Session, image_id: int, frame: int, xy: tuple[float, float]
+) -> Slide | None:
+    """The slide of a frame or, in a microarray, the core that is nearest to a level-0 point."""
+    own = [s for s in all_slides(session) if (s.image.id, s.frame) == (image_id, frame)]
+    point = shapely.Point(xy)
+    return min(own, key=lambda s: s.outline.distance(point) if s.outline else 0, default=None)
 
 
 def list_cases(session: Session, progress: Progress = unwatched) -> list[WorklistEntry]:

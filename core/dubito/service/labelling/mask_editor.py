@@ -238,9 +238,10 @@ class MaskEditor(Editor):
         version = self._study.versions.get(version_id)
         painted = set(classes_in(draft.strokes)) - {BACKGROUND}
         has_one_class = len(version.config["class_ids"]) == 2
+        told_apart = painted.union(self.proposals.by_stain)
         if not draft.has_strokes:
-            require_every_class(version, self._study.classes)
-        elif has_one_class and len(self._study.classes) > 1 and len(painted) < 2:
+            require_every_class(version, self._study.classes, self.proposals.by_stain)
+        elif has_one_class and len(self._study.classes) > 1 and len(told_apart) < 2:
             raise DubitoError(
                 "The model cannot tell your classes apart yet. Paint at least two of them, or "
                 "press Shift+Enter to submit only your strokes."

@@ -1,16 +1,22 @@
 """Finding the item to open, as its rater may see it."""
 
 from dubito.geometry import Rect
+from dubito.scoring.graded_prediction import classes_by_stain, grading_stamp
 from dubito.service.session import Session
 from dubito.study.caches.mosaic import Coverage, Mosaic
 from dubito.study.records import Check, Item, StoredImage
 from dubito.study.vocabulary import Origin, SelectionReason
 
+_NEAREST = 9
+
 __all__ = [
     "Coverage",
     "Mosaic",
+    "drop_outdated_grades",
+    "is_open_check",
     "item_at",
     "item_for_rater",
+    "item_near",
     "make_item",
     "middle_item",
     "mosaic_around",
@@ -60,6 +66,28 @@ def mosaic_around(session: Session, item: Item) -> Mosaic | None:
     """The labels and predictions of its frame's fields. None if the frame is one item."""
     grid = item.image.grid
     return Mosaic(session.study, item.image.id, item.frame, grid) if grid else None
+
+
+def drop_outdated_grades(session: Session, item: Item) -> None:
+    """From the maps of its frame's fields, if the scoring view would now grade them otherwise."""
+    study, image = session.study, item.image
+    if study.writable and image.grid and classes_by_stain(study):
+        stamp = grading_stamp(study, study.slides.touching(image.id, item.frame, image.bounds))
+        ids = (each.id for each in study.items.of_image(image.id) if each.frame == item.frame)
+        study.maps.keep_only_if(stamp, f"{image.id}-{item.frame}", ids)
+
+
+def item_near(session: Session, image_id: int, frame: int, xy: tuple[float, float]) -> Item | None:
+    """The one at a level-0 point, or the nearest, that is no check waiting for a blind answer."""
+    for item_id in session.study.items.nearest(image_id, frame, xy, _NEAREST):
+        if not is_open_check(item := session.study.items.get(item_id)):
+            return item
+    return None
+
+
+def is_open_check(item: Item) -> bool:
+    shown = item.as_check()
+    return shown.is_blind and shown.revision_id is None
 
 
 def slices(session: Session, item: Item) -> list[int]:

@@ -32,6 +32,12 @@ class Proposals:
         return prediction.maps if prediction else {}
 
     @property
+    def by_stain(self) -> tuple[int, ...]:
+        """The classes that the stain has told apart in what lies under the draft."""
+        prediction = self.preview or (self.shown.prediction if self.shown else None)
+        return prediction.by_stain if prediction and not self.is_imported else ()
+
+    @property
     def objects(self) -> np.ndarray | None:
         if self.is_imported:
             return self._imported_objects

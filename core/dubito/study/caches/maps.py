@@ -2,6 +2,7 @@
 
 import contextlib
 from collections import OrderedDict
+from collections.abc import Iterable
 from pathlib import Path
 
 import cv2
@@ -72,6 +73,17 @@ class MapCache:
                 oldest, size = sizes.popitem(last=False)
                 self._used_bytes -= size
                 oldest.unlink(missing_ok=True)
+
+    def keep_only_if(self, stamp: str, name: str, item_ids: Iterable[int]) -> None:
+        """Drop these items' maps, unless the stamp under this name is what it was the last time."""
+        path, ids = self._folder / f"{name}.stamp", set(map(str, item_ids))
+        with contextlib.suppress(OSError):
+            if not path.exists() or path.read_bytes() != stamp.encode():
+                self._folder.mkdir(exist_ok=True)
+                for maps in self._folder.glob("*.maps"):
+                    if maps.name.partition("-")[0] in ids:
+                        maps.unlink(missing_ok=True)
+                path.write_bytes(stamp.encode())
 
     def _listing(self) -> OrderedDict[Path, int]:
         self._folder.mkdir(exist_ok=True)

@@ -46,6 +46,17 @@ class Detections:
             for r in rows
         )
 
+    def near(self, slide: Slide, level0: Rect) -> list[FieldDetections]:
+        """Of the counted fields that touch a rectangle."""
+        rows = self._items_of(
+            slide,
+            counts.c.id.is_not(None),
+            items.c.x.between(level0.x - items.c.width + 1, level0.right - 1),
+            items.c.y.between(level0.y - items.c.height + 1, level0.bottom - 1),
+        )
+        stored = self._database.rows_in(select(counts), counts.c.id, [r.count_id for r in rows])
+        return [_found(unpacked(row.content), row.compartment) for row in stored]
+
     def places(self, slide: Slide) -> list[Rect]:
         """Of its fields, in that order too."""
         return [Rect(row.x, row.y, row.width, row.height) for row in self._items_of(slide)]

@@ -34,6 +34,7 @@ from dubito.study.db.schema import (
     cases,
     corrections,
     images,
+    items,
     regions,
     results,
     study,
@@ -66,6 +67,17 @@ class Standing(StrEnum):
 
 
 IS_SCORED = cases.c.standing == Standing.SCORED
+_X, _Y, _RADIUS = (cases.c.core[name].as_float() for name in ("x", "y", "radius"))
+_HOLDS_ITEM = exists().where(
+    cases.c.image_id == items.c.image_id,
+    cases.c.frame == items.c.frame,
+    IS_SCORED,
+    cases.c.outline.is_(None)
+    | _X.between(items.c.x - _RADIUS, items.c.x + items.c.width + _RADIUS)
+    & _Y.between(items.c.y - _RADIUS, items.c.y + items.c.height + _RADIUS),
+)
+IS_SIGNED_OFF = _HOLDS_ITEM.where(_IS_SIGNED) & ~_HOLDS_ITEM.where(~_IS_SIGNED)
+"""Of an item: every slide that has a part of it is signed."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -140,9 +152,8 @@ class Slides:
 
     def touching(self, image_id: int, frame: int, level0: Rect) -> list[Slide]:
         """Those that have a part of a rectangle. A field may span several cores."""
-        x, y, radius = (cases.c.core[name].as_float() for name in ("x", "y", "radius"))
-        is_near = x.between(level0.x - radius, level0.right + radius) & y.between(
-            level0.y - radius, level0.bottom + radius
+        is_near = _X.between(level0.x - _RADIUS, level0.right + _RADIUS) & _Y.between(
+            level0.y - _RADIUS, level0.bottom + _RADIUS
         )
         theirs = cases.c.image_id == image_id, cases.c.frame == frame
         box = shapely.box(level0.x, level0.y, level0.right, level0.bottom)

@@ -122,6 +122,18 @@ class Items:
         place = items.c.frame == frame, items.c.x == level0.x, items.c.y == level0.y
         return next(iter(self._where(items.c.image_id == image_id, *place)), None)
 
+    def nearest(self, image_id: int, frame: int, xy: tuple[float, float], count: int) -> list[int]:
+        """By how far each is from a level-0 point, and so first the one that holds it."""
+        across, down = (
+            func.max(start - along, along - start - length + 1, 0)
+            for along, start, length in zip(
+                xy, (items.c.x, items.c.y), (items.c.width, items.c.height), strict=True
+            )
+        )
+        query = select(items.c.id).where(items.c.image_id == image_id, items.c.frame == frame)
+        with self._database.reading() as connection:
+            return list(connection.scalars(query.order_by(across + down).limit(count)))
+
     def slices(self, item: Item) -> list[int]:
         """The items of a scan that is stored one slice to a file, in order; else none."""
         if item.image.stack is None or item.image.frames > 1:

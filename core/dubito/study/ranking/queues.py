@@ -17,6 +17,7 @@ from dubito.study.blindness import (
     RANDOM_CHECK,
     SPOT_CHECK,
 )
+from dubito.study.cases.slides import IS_SIGNED_OFF
 from dubito.study.db.database import Database
 from dubito.study.db.schema import (
     drafts,
@@ -79,6 +80,8 @@ _VIEWS = {
     View.SUSPECTS: _SUSPICION.is_not(None),
     View.UNFAMILIAR: (scores.c.strangeness > OOD_ABOVE) & ~HIDES_MODEL,
 }
+_TO_REVIEW = View.ALL, View.UNFAMILIAR
+"""A signed slide leaves these, though a search finds it. Its checks and questions stay."""
 _OPEN_DHC = case((_REFERRED, -1), (~HIDES_MODEL, scores.c.dhc))
 """Questions come first. A blind check's place in a list must not give its DHC away."""
 _ORDERS = {
@@ -258,6 +261,8 @@ def _filtered(wanted: Filter, *columns: Any) -> Select[Any]:
         is_to_do = _REFERRED if wanted.status is Status.OPEN else false()
         status = CHECK_STATUS if wanted.view.of_checks else items.c.status
         query = query.where((status == wanted.status) | is_to_do)
+    if wanted.status is Status.OPEN and wanted.view in _TO_REVIEW and not wanted.name:
+        query = query.where(_REFERRED | ~IS_SIGNED_OFF)
     if wanted.split is not None:
         query = query.where(_in_split(wanted.split))
     if wanted.name:

@@ -56,9 +56,18 @@ def next_step(
             "This item is labelled in part. Shift+Enter keeps it so, with any new strokes. "
             "Enter also accepts the prediction for the rest."
         )
-    if draft.proposal and (words := _untaught(classes, draft, loop_bridge)):
+    by_stain = editor.proposals.by_stain
+    if draft.proposal and (words := _untaught(classes, draft, loop_bridge, by_stain)):
         words += " Paint a few of each class, and the rest will follow."
         return Advice(with_reason(item, words), urgent=True)
+    if draft.proposal and by_stain and item.split == Split.TRAIN:
+        return Advice(
+            with_reason(
+                item,
+                "The nuclei are graded by their stain, as in Score. Correct what is wrong, and "
+                "press Enter.",
+            )
+        )
     if editor.proposals.preview is not None:
         return Advice(
             "The outline follows your strokes. Paint where it is wrong. Enter accepts it all, "
@@ -72,11 +81,13 @@ def next_step(
     return Advice(with_reason(item, advice.text)) if counts.labelled else advice
 
 
-def _untaught(classes: list[StudyClass], draft: Draft, loop_bridge: LoopBridge) -> str:
-    words = unknown_classes(loop_bridge.active, classes) if loop_bridge.active else ""
+def _untaught(
+    classes: list[StudyClass], draft: Draft, loop_bridge: LoopBridge, by_stain: tuple[int, ...]
+) -> str:
+    words = unknown_classes(loop_bridge.active, classes, by_stain) if loop_bridge.active else ""
     if words and draft.touched:
         painted = classes_in(draft.strokes)
-        lacking = [c.name for c in classes if c.id not in painted]
+        lacking = [c.name for c in classes if c.id not in (*painted, *by_stain)]
         return f"The model has seen no “{lacking[0]}” yet." if lacking else ""
     return words
 

@@ -24,6 +24,8 @@ class MaskPrediction:
     """float16 `entropy` in nats, and `aleatoric` and `epistemic` variance summed over classes."""
     objects: np.ndarray | None = None
     """uint32 ids that hold across the image, from a model that parts touching objects."""
+    by_stain: tuple[int, ...] = ()
+    """The classes that the stain has told apart, in place of the model."""
 
     @property
     def nbytes(self) -> int:
@@ -33,6 +35,18 @@ class MaskPrediction:
 
 class MaskModel(Model, Protocol):
     def predict(self, image: ScaledImage, region: Rect) -> Steps[MaskPrediction]: ...
+
+
+class Grader(Protocol):
+    """Grades the nuclei of a prediction by their stain, where its version does not know how."""
+
+    def of_item(
+        self,
+        item: Item,
+        version_id: int | None,
+        prediction: MaskPrediction,
+        strokes: np.ndarray | None = None,
+    ) -> MaskPrediction: ...
 
 
 class QuickFitModel(Protocol):

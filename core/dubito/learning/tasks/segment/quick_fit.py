@@ -48,8 +48,8 @@ class SegmentQuickFit:
         if self.boundary is not None:
             whole, mask = Rect.of_shape(self.shape), np.where(target >= 0, target, result.mask)
             rasters = mask, result.foreground, self.boundary
-            mask, _ = objects.found(*rasters, whole, whole, self.parting, painted=target > 0)
-            result = replace(result, mask=mask)
+            mask, ids = objects.found(*rasters, whole, whole, self.parting, painted=target > 0)
+            result = replace(result, mask=mask, objects=ids)
         return as_prediction(result, self.class_ids, ItemScore(result.dhc, 0, result.class_shares))
 
 
