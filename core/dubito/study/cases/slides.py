@@ -76,7 +76,7 @@ _HOLDS_ITEM = exists().where(
     | _X.between(items.c.x - _RADIUS, items.c.x + items.c.width + _RADIUS)
     & _Y.between(items.c.y - _RADIUS, items.c.y + items.c.height + _RADIUS),
 )
-IS_SIGNED_OFF = _HOLDS_ITEM.where(_IS_SIGNED) & ~_HOLDS_ITEM.where(~_IS_SIGNED)
+IS_SIGNED_OFF = _HOLDS_ITEM.where(IS_SIGNED) & ~_HOLDS_ITEM.where(~IS_SIGNED)
 """Of an item: every slide that has a part of it is signed."""
 
 
