@@ -380,7 +380,7 @@ def evaluate(study: Session) -> "MaskEvaluation | ImageEvaluation":
 
 
 def score_cases(study: Session) -> list[dict[str, object]]:
-    """Count every case that is not signed, and give each case's scores.
+    """Count every slide that is not signed, and give each case's result for each marker.
 
     Parameters
     ----------
@@ -391,8 +391,10 @@ def score_cases(study: Session) -> list[dict[str, object]]:
     Returns
     -------
     list of dict
-        The rows of ``scores.csv``, with keys such as ``file``, ``status``, ``nuclei`` and
-        ``positive_percent``. What a case does not have is None.
+        The rows of ``scores.csv``, with keys such as ``patient``, ``marker``, ``file``,
+        ``status``, ``nuclei`` and ``positive_percent``. A patient's slides of one marker share a
+        row. What a row does not have is None: a count that is not audited has no interval, and
+        one that was refused or has failed has no percentage.
     """
     _require_open(study)
     rows, unreadable = exports.case_scores(study)

@@ -13,6 +13,7 @@ from dubito.geometry import Rect
 from dubito.images.display import render
 from dubito.quantify.nuclei import centroids
 from dubito.quantify.protocol import ScoreKind
+from dubito.quantify.rois import Region
 from dubito.quantify.scored_slide import ScoredSlide
 from dubito.reports import case_text, overlays
 from dubito.reports.scale_bars import bar_length
@@ -41,7 +42,12 @@ class SlidePicture:
 def overview(
     study: Study, slide: Slide, scored: ScoredSlide, points: float, with_count: bool
 ) -> SlidePicture:
-    """With its regions and hotspot, and no nuclei, which would hide the tissue."""
+    """With its regions and hotspot, and no nuclei, which would hide the tissue.
+
+    Without its count, it shows only what a person drew.
+    """
+    if not with_count:
+        scored = replace(scored, regions=tuple(r for r in scored.regions if r.is_drawn))
     has_areas = with_count and scored.score.basis.kind is ScoreKind.AREAS
     colours = tuple(c.colour for c in study.classes) if has_areas else ()
     marking = overlays.Marking(nuclei=False, class_colours=colours)
@@ -98,6 +104,12 @@ def draw_picture(
     axes.annotate(words, (x, y), (1, 4.5), textcoords="offset points", size=6, bbox=_LABEL)
 
 
+def _meaning(region: Region) -> tuple[str, str]:
+    if region.is_proposed:
+        return region.name, overlays.PROPOSED
+    return ("Outlined", overlays.INCLUDED) if region.includes else ("Left out", overlays.EXCLUDED)
+
+
 def _middle(scored: ScoredSlide, bounds: Rect) -> np.ndarray:
     def counted(rows: np.ndarray) -> np.ndarray:
         return rows["is_inside"] & (rows["grade"] >= 0)
@@ -129,8 +141,6 @@ def _picture(
     legend = marking.legend(score) if marking.nuclei else {}
     if score.basis.kind is ScoreKind.AREAS:
         legend = dict(zip(score.basis.class_names, marking.class_colours, strict=False))
-    for region_drawn in scored.regions:
-        is_scored = region_drawn.includes
-        legend |= {"Scored": overlays.INCLUDED} if is_scored else {"Left out": overlays.EXCLUDED}
+    legend |= dict(map(_meaning, scored.regions))
     legend |= {"Hotspot": overlays.HOTSPOT} if score.circle else {}
     return SlidePicture(slide=slide, level0=level0, rgb=rgb, mpp=score.basis.mpp, legend=legend)

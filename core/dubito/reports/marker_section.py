@@ -91,6 +91,8 @@ class MarkerSection:
         own = [line for line in own if line.kind is LineKind.RULER or self._names.typed(line.note)]
         lines = list(enumerate(own, len(self._lines) + 1))
         self._lines += [(slide, line) for line in own]
+        if self._names.uses_pseudonyms and study.catalogue.captions.is_suspected(slide.image.file):
+            return _Panel(caption, None, "There is no picture, since the image may show a name.")
         try:
             stands = self._score is not None
             picture = case_pictures.overview(study, slide, scored, _width(self._across), stands)

@@ -11,6 +11,7 @@ from dubito.scoring.worklist import WorklistEntry
 from dubito.study.cases.signed_results import Decision
 from dubito.text import counted
 
+_PROPOSED = "proposed by the software from examples that a person marked"
 _LIMITS = "the staining, the choice of regions, or differences between pathologists"
 
 
@@ -31,14 +32,17 @@ def method_of(entry: WorklistEntry, regions: Sequence[Sequence[Region]]) -> str:
 
 def _extent(score: SlideScore, regions: Sequence[Sequence[Region]], unit: str) -> str:
     what = "Tumour was" if score.basis.kind is ScoreKind.STAINED else "The regions were"
-    outlined = sum(any(region.includes for region in own) for own in regions)
-    if not outlined:
-        said = "All the tissue was scored, with no outline"
-    elif outlined == len(regions):
-        said = f"{what} outlined by hand"
-    else:
-        said = f"{what} outlined by hand on {outlined} of {counted(len(regions), unit)}"
-        said += " (the rest were scored whole)"
+    proposed = sum(any(region.is_proposed for region in own) for own in regions)
+    whole = sum(not any(region.includes for region in own) for own in regions)
+    each = {"outlined": len(regions) - proposed - whole, _PROPOSED: proposed}
+    ways = [
+        how if slides == len(regions) else f"{how} on {counted(slides, unit)}"
+        for how, slides in each.items()
+        if slides
+    ]
+    said = f"{what} {' and '.join(ways)}" if ways else "All the tissue was scored, with no outline"
+    if ways and whole:
+        said += f" (all the tissue was scored on {counted(whole, 'other')})"
     if excluded := sum(not region.includes for own in regions for region in own):
         said += f", with {counted(excluded, 'area')} left out"
     return said
@@ -66,12 +70,17 @@ def _check(score: SlideScore) -> str:
         return "Nobody has audited this, so the result has no interval."
     frames = f"{counted(audit.frames, 'random frame')} with {counted(audit.cells, 'cell')}"
     if audit.is_from_table:
-        said = f"{frames}, {case_text.FROM_TABLE} and not by a person"
+        who = f"{case_text.FROM_TABLE} and not by a person"
     else:
-        said = f"{frames}, which {' and '.join(audit.raters)} checked"
+        who = f"which {' and '.join(audit.raters)} checked"
+    if not audit.tumour_cells:
+        return f"No tumour cell lay in {frames}, {who}."
+    if audit.is_exact:
+        cells = counted(audit.tumour_cells, "tumour cell")
+        return f"The percentage rests on all {cells} of the region, {who}."
     return (
-        f"The percentage rests on {said}; its interval covers the errors of the automated count, "
-        f"but not {_LIMITS}."
+        f"The percentage rests on {frames}, {who}; its interval covers the errors of the "
+        f"automated count, but not {_LIMITS}."
     )
 
 

@@ -38,6 +38,8 @@ def finding_of(entry: WorklistEntry, names: CaseNames) -> Finding:
         return _counted(score, entry.cut_offs)
     if entry.score and has_failed(entry.score):
         return Finding("No score", cautions=case_text.doubts(entry.score))
+    if entry.score and not entry.score.whole.uncounted:
+        return Finding("No tumour found" if entry.score.basis.tumour_from else "Nothing to score")
     return Finding("Not counted yet")
 
 
@@ -95,6 +97,8 @@ def _unchecked(score: SlideScore) -> list[str]:
 
 def _certainty(score: SlideScore, index: Estimate) -> str:
     if audit := score.audit:
+        if audit.is_exact:
+            return f"Every tumour cell was checked ({audit.positives:,} of {audit.tumour_cells:,})."
         interval = case_text.interval(index, audit.level)
         return f"{interval}, from an audit of {audit.frames} random frames."
     counts = f"{score.whole.positive:,} of {score.whole.nuclei:,} cells"

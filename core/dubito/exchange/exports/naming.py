@@ -9,6 +9,7 @@ from dubito.exchange.names import ExportName, depths_of, export_names, frame_ste
 from dubito.exchange.options import KEY_FILE, PATIENT_KEY_FILE
 from dubito.exchange.provenance import Provenance
 from dubito.exchange.tables import write_table
+from dubito.quantify.rois import PROPOSED
 from dubito.saving import replacing
 from dubito.study.cases.slides import Slide
 from dubito.study.records import StoredImage
@@ -61,7 +62,8 @@ class Naming:
         return f"r{place[0] + 1}c{place[1] + 1}" if place else f"core{slide.id}"
 
     def region(self, name: str, number: int) -> str:
-        return f"Region {number}" if self.uses_pseudonyms else name
+        """`number` is its place among the slide's scored regions."""
+        return f"Region {number}" if self.uses_pseudonyms and name != PROPOSED else name
 
     def typed(self, words: str) -> str:
         """Reasons and notes may name a patient."""

@@ -16,6 +16,7 @@ from dubito.exchange.exports.lines import line_features
 from dubito.exchange.exports.naming import Naming
 from dubito.outlines import with_area
 from dubito.quantify.nuclei import Verdict, outlines, perimeters, stable_ids
+from dubito.quantify.rois import Region
 from dubito.quantify.scored_slide import ScoredSlide
 from dubito.reports.case_text import status
 from dubito.reports.overlays import BY_GRADE, EXCLUDED, HOTSPOT, IGNORED, INCLUDED
@@ -69,9 +70,7 @@ def _features(
     if is_missing:
         return
     scored = loader.scored_slide(slide)
-    for number, region in enumerate(scored.regions, 1):
-        look = ("Region*", INCLUDED) if region.includes else (_CLASSES[-1], EXCLUDED)
-        yield _annotation(slide, region.geometry, *look, naming.region(region.name, number), said)
+    yield from _regions(slide, scored.regions, naming, said)
     score = scored.score
     is_failed = result is None and has_failed(score)
     is_set_aside = result is not None and result.signature.decision is not Decision.ACCEPTED
@@ -81,6 +80,18 @@ def _features(
         yield _annotation(slide, circle, "Hotspot", HOTSPOT, "Hotspot", marked)
     is_graded = score.basis.stains is not None and not is_failed
     yield from _nuclei(slide, scored, is_graded, measurer, said | {"origin": Origin.PREDICTED})
+
+
+def _regions(
+    slide: Slide, regions: Sequence[Region], naming: Naming, said: Mapping[str, str]
+) -> Iterator[_Feature]:
+    """Under pseudonyms the scored ones are numbered as in the table of regions."""
+    for number, region in enumerate(sorted(regions, key=lambda r: not r.includes), 1):
+        look = ("Region*", INCLUDED) if region.includes else (_CLASSES[-1], EXCLUDED)
+        metadata = {**said, "region": "proposed" if region.is_proposed else "drawn"}
+        if region.geometry.area:
+            name = naming.region(region.name, number)
+            yield _annotation(slide, region.geometry, *look, name, metadata)
 
 
 def _annotation(

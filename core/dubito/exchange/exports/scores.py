@@ -8,6 +8,7 @@ from dubito.exchange.exports.naming import Naming
 from dubito.exchange.exports.score_columns import PERCENT, Row
 from dubito.exchange.tables import write_table
 from dubito.quantify.protocol import ScoreKind
+from dubito.quantify.rois import PROPOSED
 from dubito.quantify.scored_slide import SlideScore
 from dubito.reports import case_text
 from dubito.scoring.pools import PoolMember, by_pool, pool_key
@@ -59,7 +60,7 @@ def score_tables(
             [pools[k] for k in sorted(pools)],
         ),
         TABLES[1]: (
-            [*_WHERE, "region", "status", *measures, "notes"],
+            [*_WHERE, "region", "status", *measures, "notes", "tumour_proposed"],
             [row for k in sorted(regions) for row in regions[k]],
         ),
         TABLES[2]: (
@@ -138,6 +139,7 @@ def _regions(entry: WorklistEntry, member: PoolMember, naming: Naming, own: Row)
     for number, roi in enumerate(score.regions, 1):
         row = {name: own.get(name) for name in (*_WHERE, "status")}
         row["region"] = naming.region(roi.name, number)
+        row["tumour_proposed"] = int(score.basis.tumour_from > 0 and roi.name == PROPOSED)
         row["notes"] = " ".join(case_text.roi_caveats(score, roi))
         yield row | (score_columns.region_cells(score, roi) if stands else {})
 
