@@ -1,0 +1,1 @@
+"""A person's audit of a score: the frames, one by one, and what they show."""

@@ -1,0 +1,96 @@
+"""The two pages of the audit's window: a frame to mark, and what a look has shown."""
+
+from PySide6.QtCore import Qt
+from PySide6.QtWidgets import QBoxLayout, QLabel, QProgressBar, QPushButton, QWidget
+
+from dubito.quantify.nuclei import Verdict
+from dubito_app import theme
+from dubito_app.privacy_mode import PRIVACY_MODE
+from dubito_app.window.scoring.audit.frame_view import FrameView, dot_icon
+from dubito_app.window.scoring.audit.words import Ending
+
+_STEPS = (
+    (Verdict.POSITIVE, False, "Click each positive tumour cell."),
+    (Verdict.IGNORED, False, "Right-click or Alt-click each cell that is no tumour."),
+    (Verdict.NEGATIVE, True, "Click a tumour cell that has no dot. Click again if it is positive."),
+    (Verdict.NEGATIVE, False, "A dot that stays grey counts as a negative tumour cell."),
+)
+_SHORTCUTS = (
+    "Drag to mark several dots. Shift-click adds a cell beside a dot. H hides the dots, and "
+    "Ctrl+Z undoes."
+)
+
+
+class FramePage(QWidget):
+    def __init__(self) -> None:
+        super().__init__()
+        self.view, self.title = FrameView(), theme.label(role="title")
+        self.whose, self.notice = theme.eliding_label("muted"), theme.label(role="error", wrap=True)
+        self.bar = QProgressBar(textVisible=False)
+        self.bar.setAccessibleName("Frames checked")
+        self.all_positive, self.no_tumour = _button("All positive (P)"), _button("No tumour here (N)")
+        self.next = _button("Next (Enter)", "primary")
+        self.back, self.later = _button("Back"), _button("Finish later")
+        self.back.setToolTip("The frame before this one (Backspace)")
+        self.later.setToolTip("Your answers are kept (Esc)")
+        side = QWidget()
+        side.setFixedWidth(23 * self.fontMetrics().height() * 4 // 5 + 40)
+        side.setLayout(
+            theme.column(
+                theme.column(self.title, self.whose, self.bar),
+                *(_step(*step) for step in _STEPS),
+                theme.label(_SHORTCUTS, "muted", wrap=True),
+                None,
+                self.notice,
+                theme.column(self.all_positive, self.no_tumour, self.next),
+                theme.row(self.back, self.later),
+                margin=18,
+                spacing=14,
+            )
+        )
+        self.setLayout(theme.row(self.view, side, spacing=0))
+
+
+class EndingPage(QWidget):
+    def __init__(self) -> None:
+        super().__init__()
+        self.whose, self.title = theme.label(role="muted"), theme.label(role="title")
+        self.verdict, self.detail = theme.label(role="strong"), theme.label(role="muted")
+        labels = self.whose, self.title, self.verdict, self.detail
+        for label in labels:
+            label.setAlignment(Qt.AlignmentFlag.AlignCenter)
+            label.setWordWrap(True)
+        self.back, self.leave = _button("Back to the last frame"), _button("Back to the case")
+        self.more, self.sign = _button(""), _button("Sign off…")
+        self.usual = self.sign
+        """What Enter does."""
+        buttons = theme.row(None, self.back, self.leave, self.more, self.sign, None, spacing=10)
+        self.setLayout(theme.column(None, *labels, theme.label(), buttons, None, margin=40, spacing=12))
+
+    def show_ending(self, ending: Ending, more: str) -> None:
+        """`more` is the title of the button that goes on, and empty if there are no more frames."""
+        self.title.setText(ending.title)
+        self.verdict.setText(ending.verdict)
+        self.detail.setText(PRIVACY_MODE.masked(ending.detail))
+        self.more.setText(more)
+        self.more.setVisible(bool(more))
+        self.sign.setVisible(not ending.wants_more)
+        self.usual = self.more if ending.wants_more else self.sign
+        for button in (self.more, self.sign):
+            button.setProperty("role", "primary" if button is self.usual else "")
+            button.style().polish(button)
+
+
+def _button(title: str, role: str = "") -> QPushButton:
+    """The keys are the window's, so no button takes the focus."""
+    button = QPushButton(title, autoDefault=False)
+    button.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+    button.setProperty("role", role)
+    return button
+
+
+def _step(verdict: Verdict, is_added: bool, words: str) -> QBoxLayout:
+    text = theme.label(words, wrap=True)
+    row = theme.row(QLabel(pixmap=dot_icon(verdict, is_added).pixmap(24)), text, spacing=10)
+    row.setStretchFactor(text, 1)
+    return row

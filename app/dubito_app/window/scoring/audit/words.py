@@ -1,0 +1,74 @@
+"""What is said of an audit: at each look, and in the banner."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from dubito.quantify.audit.sampling import LOOKS
+from dubito.quantify.scores import AuditedIndex
+from dubito.reports import case_text
+from dubito.service.cases.auditing import AuditProgress
+from dubito_app.messages import counted
+from dubito_app.window.widgets.guidance import Advice
+
+
+@dataclass(frozen=True, kw_only=True)
+class Ending:
+    title: str
+    verdict: str
+    detail: str = ""
+    wants_more: bool = False
+    """Then it gives no number, which would sway the frames that follow."""
+
+
+def ending(progress: AuditProgress, index: AuditedIndex, cut_offs: Sequence[float]) -> Ending:
+    has_more = progress.next_look is not None
+    crossed = [cut_off for cut_off in cut_offs if index.estimate.crosses(cut_off)]
+    if not index.tumour_cells:
+        advice = "Outline the tumour, and check again. If there is none, sign it as not assessable."
+        return Ending(title="No tumour seen", verdict=advice, wants_more=has_more)
+    if crossed and has_more:
+        verdict = f"These frames cannot tell on which side of {_listed(crossed)} it lies."
+        return Ending(title="Not clear yet", verdict=verdict, wants_more=True)
+    number, detail = case_text.audited_headline(index)
+    verdict = f"Clear of {_listed(cut_offs)}." if cut_offs else "This marker has no cut-off."
+    if crossed:
+        verdict = f"It lies too near {_listed(crossed)} for the frames to tell. The call is yours."
+    return Ending(title=number, verdict=verdict, detail=detail)
+
+
+def more_frames(progress: AuditProgress) -> str:
+    return f"Check {(progress.next_look or 0) - progress.answered} more"
+
+
+def action_title(progress: AuditProgress) -> str:
+    if progress.answered and progress.next_look:
+        return f"{more_frames(progress)}…"
+    return "See the frames…" if progress.is_by_person else "Check frames…"
+
+
+def advice(progress: AuditProgress, cut_offs: Sequence[float]) -> Advice:
+    index = progress.index if progress.is_by_person else None
+    if progress.is_outdated:
+        return Advice(
+            "The regions or slides have changed since the check, so it gives no interval now. "
+            "Check again: frames that are unchanged keep your answers.",
+            "audit",
+        )
+    if index is None and progress.answered and progress.next_look:
+        left = counted(progress.next_look - progress.answered, "frame")
+        return Advice(f"The check is under way, with {left} to go.", "audit")
+    if index is None:
+        return Advice(
+            f"Check {LOOKS[0]} small random frames, to give the score its interval. It takes "
+            "about a minute.",
+            "audit",
+        )
+    said = ending(progress, index, cut_offs)
+    if said.wants_more:
+        return Advice(f"{said.title}. {said.verdict}", "audit")
+    return Advice(f"Checked in {counted(index.frames, 'frame')}. {said.verdict} {{sign}} signs.")
+
+
+def _listed(cut_offs: Sequence[float]) -> str:
+    numbers = " and ".join(f"{cut_off:g}%" for cut_off in cut_offs)
+    return f"the cut-off{'s' * (len(cut_offs) > 1)} of {numbers}"
