@@ -75,14 +75,16 @@ def area(score: SlideScore, pixels: float) -> str:
     return f"{pixels:,.0f} pixels" if mm2 is None else f"{mm2:,.{3 if mm2 < 10 else 1}f} mm²"
 
 
+def audited_headline(audit: AuditedIndex) -> tuple[str, str]:
+    ends = "Every frame was counted" if audit.is_exact else interval(audit.estimate, audit.level)
+    return f"{audit.estimate.value:.1f}%", f"{ends}\nFrom {audited_by(audit)}"
+
+
 def headline(score: SlideScore) -> tuple[str, str]:
     """The one number, and what it is."""
     whole = score.whole
-    if audit := score.audit:
-        ends = (
-            "Every frame was counted" if audit.is_exact else interval(audit.estimate, audit.level)
-        )
-        return f"{audit.estimate.value:.1f}%", f"{ends}\nFrom {audited_by(audit)}"
+    if score.audit:
+        return audited_headline(score.audit)
     if whole.index:
         return f"{whole.index.value:.1f}%", (
             f"{whole.positive:,} positive of {whole.nuclei:,} nuclei\n{interval(whole.index)}"

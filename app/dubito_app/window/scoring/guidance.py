@@ -40,7 +40,11 @@ def on_signed(slide: Slide, result: Result, entries: list[WorklistEntry]) -> Adv
 
 
 def on_open(
-    slide: Slide, scored: ScoredSlide, active_id: int | None, cut_offs: tuple[float, ...]
+    slide: Slide,
+    scored: ScoredSlide,
+    active_id: int | None,
+    cut_offs: tuple[float, ...],
+    to_audit: Advice | None,
 ) -> Advice:
     score = scored.score
     if slide.question is not None:
@@ -68,7 +72,7 @@ def on_open(
                 "Give the patients and markers. Each marker has a protocol.", "read_names"
             )
         return Advice("Give this marker a clinical cut-off to compare with.", "protocols")
-    return Advice(
+    return to_audit or Advice(
         "Click a nucleus to flip it, or an empty place to add one. Alt-click one that does not "
         "count. {doubt} goes to the next doubtful one, and {sign} signs."
     )

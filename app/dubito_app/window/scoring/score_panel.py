@@ -1,6 +1,7 @@
 """The scores of the slide in hand, and of its hotspot and regions."""
 
 from PySide6.QtCore import QSignalBlocker, Qt, Signal
+from PySide6.QtGui import QAction
 from PySide6.QtWidgets import QFormLayout, QHeaderView, QPushButton, QTreeWidgetItem, QWidget
 
 from dubito.geometry import Rect
@@ -24,8 +25,11 @@ _NOTES = case_text.interval_meaning, case_text.method
 class ScorePanel(QWidget):
     place_wanted = Signal(Rect)
 
-    def __init__(self, controller: SlideController) -> None:
+    def __init__(self, controller: SlideController, audit: QAction) -> None:
         super().__init__()
+        self.audit = theme.button(audit)
+        audit.enabledChanged.connect(self.audit.setVisible)
+        self.audit.setHidden(not audit.isEnabled())
         self._controller, self._current, editor = controller, controller.current, controller.editor
         self._pool: WorklistEntry | None = None
         self.whose, self._of_slide = (
@@ -60,6 +64,7 @@ class ScorePanel(QWidget):
                 theme.column(self.whose, self.number, self.meaning, spacing=0),
                 self.signed,
                 self.caveats,
+                theme.row(self.audit, None),
                 self._of_slide,
                 self.regions,
                 theme.row(self.rename, self.remove, self.find_again, None),

@@ -22,6 +22,7 @@ from dubito_app.window.actions.actions import Actions
 from dubito_app.window.files.case_actions import CaseFileActions
 from dubito_app.window.preferences import Preferences
 from dubito_app.window.scoring import guidance
+from dubito_app.window.scoring.audit.actions import AuditActions
 from dubito_app.window.scoring.case_list import CaseList
 from dubito_app.window.scoring.doubt_bar import DoubtBar
 from dubito_app.window.scoring.image_area import SlideImageArea
@@ -75,7 +76,10 @@ class CaseWorkspace(StudyView):
         self.list = CaseList(self.worklist, actions)
         self.list_actions = WorklistActions(session, controller, self.worklist, self.list, actions)
         self.patient_actions = PatientActions(self, session, controller, self.file_actions, actions)
-        self.scores = ScorePanel(controller)
+        self.audit = AuditActions(
+            self, session, controller, self.worklist, self.file_actions.jobs, actions
+        )
+        self.scores = ScorePanel(controller, actions["audit"])
         self.stains = StainPanel(session, controller, actions["protocols"])
         pages = {"Score": self.scores, "Stain": self.stains, "Image": self.image_panel}
         tabs = theme.fill_with_tabs(QTabWidget(), {k: theme.scrolling(p) for k, p in pages.items()})
@@ -165,6 +169,8 @@ class CaseWorkspace(StudyView):
         self.sign_off.changed.connect(self._study_changed)
         for outside in (self.sign_off.changed, self.file_actions.regions_imported):
             outside.connect(controller.clear_history)
+        self.audit.changed.connect(self._study_changed)
+        self.audit.sign_wanted.connect(self.sign_off.ask_to_sign)
         self.sign_off.done.connect(self.list_actions.move_on)
         self.patient_actions.changed.connect(self._study_changed)
         self.list_actions.wanted.connect(self._open_slide)
@@ -330,8 +336,12 @@ class CaseWorkspace(StudyView):
             return guidance.on_doubt(self.review.left)
         if self.tools.name in ADVICE:
             return Advice(ADVICE[self.tools.name])
-        return guidance.on_open(
-            current.slide, current.scored, self.loop_bridge.active_id, current.cut_offs
+        return self.audit.pressing_advice or guidance.on_open(
+            current.slide,
+            current.scored,
+            self.loop_bridge.active_id,
+            current.cut_offs,
+            self.audit.advice,
         )
 
     def _refresh(self) -> None:
@@ -346,6 +356,7 @@ class CaseWorkspace(StudyView):
         self._enable_shared(editable)
         self.list_actions.enable_actions(self.loop_bridge.active_id)
         self.patient_actions.enable_actions()
+        self.audit.enable_actions()
         self._actions.enable(
             **dict.fromkeys(_VERDICTS, editable and has_nuclei),
             **dict.fromkeys(("correct", "ignore", "split", "merge"), has_nuclei),

@@ -6,6 +6,7 @@ import numpy as np
 
 from dubito.errors import DubitoError
 from dubito.geometry import Rect
+from dubito.images.display import render
 from dubito.quantify.audit.frames import Cell, Frame, draw_frames
 from dubito.quantify.audit.grid import FrozenCount, SlideSurvey
 from dubito.quantify.audit.sampling import LOOKS, Sample
@@ -56,13 +57,13 @@ class OpenAudit:
         return (self._answers[number] or self.frames[number]).cells
 
     def picture(self, number: int) -> tuple[np.ndarray, Rect]:
-        """Of a frame with its surroundings, and the level-0 place that it spans. For any thread."""
+        """RGB of a frame and its surroundings, with their level-0 place. For any thread."""
         slide = self.slide_of(number)
         view = self.frames[number].view
         step = max(1, 2 * view.width // _PICTURE_SIDE)
         place = view.reduced(step).clipped(slide.image.bounds.reduced(step))
         source = self._study.images.get(slide.image.file)
-        return source.read(slide.frame, place, step), place.enlarged(step)
+        return render(source, slide.frame, place, step), place.enlarged(step)
 
     def answer(self, number: int, cells: Sequence[Cell], rater: str) -> None:
         """It is on disk when this returns."""

@@ -30,7 +30,12 @@ class AuditActions(QObject):
         actions: Actions,
     ) -> None:
         super().__init__(workspace)
-        self._workspace, self._session, self._jobs, self._actions = workspace, session, jobs, actions
+        self._workspace, self._session, self._jobs, self._actions = (
+            workspace,
+            session,
+            jobs,
+            actions,
+        )
         self._controller, self._worklist = controller, worklist
         if session.writable:
             actions.bind({"audit": self._begin})
@@ -42,8 +47,11 @@ class AuditActions(QObject):
         return words.advice(pool.audit, pool.cut_offs) if pool else None
 
     @property
-    def is_begun(self) -> bool:
-        return self._pool is not None and self._pool.audit.is_begun
+    def pressing_advice(self) -> Advice | None:
+        """An audit that is begun comes first, unless its slide is referred or being amended."""
+        pool = self._pool
+        is_pressing = pool and pool.audit.is_begun and pool.question is None
+        return self.advice if pool and is_pressing and not pool.is_amending else None
 
     def enable_actions(self) -> None:
         self._actions.enable(audit=self._pool is not None)
@@ -71,9 +79,8 @@ class AuditActions(QObject):
 
     def _show(self, audit: OpenAudit) -> None:
         """It covers the window, whose grades and scores are put away meanwhile."""
-        window = self._workspace.window()
-        dialog = AuditDialog(window, audit, self._controller.editor.rater)
-        dialog.setGeometry(window.geometry())
+        dialog = AuditDialog(self._workspace, audit, self._controller.editor.rater)
+        dialog.setGeometry(self._workspace.window().geometry())
         dialog.finished.connect(self._workspace.show)
         dialog.finished.connect(self.changed)
         dialog.sign_wanted.connect(self.sign_wanted)

@@ -28,7 +28,10 @@ class FramePage(QWidget):
         self.whose, self.notice = theme.eliding_label("muted"), theme.label(role="error", wrap=True)
         self.bar = QProgressBar(textVisible=False)
         self.bar.setAccessibleName("Frames checked")
-        self.all_positive, self.no_tumour = _button("All positive (P)"), _button("No tumour here (N)")
+        self.all_positive, self.no_tumour = (
+            _button("All positive (P)"),
+            _button("No tumour here (N)"),
+        )
         self.next = _button("Next (Enter)", "primary")
         self.back, self.later = _button("Back"), _button("Finish later")
         self.back.setToolTip("The frame before this one (Backspace)")
@@ -65,7 +68,9 @@ class EndingPage(QWidget):
         self.usual = self.sign
         """What Enter does."""
         buttons = theme.row(None, self.back, self.leave, self.more, self.sign, None, spacing=10)
-        self.setLayout(theme.column(None, *labels, theme.label(), buttons, None, margin=40, spacing=12))
+        self.setLayout(
+            theme.column(None, *labels, theme.label(), buttons, None, margin=40, spacing=12)
+        )
 
     def show_ending(self, ending: Ending, more: str) -> None:
         """`more` is the title of the button that goes on, and empty if there are no more frames."""

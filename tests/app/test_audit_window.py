@@ -1,0 +1,83 @@
+from PySide6.QtCore import QEvent, Qt
+from PySide6.QtGui import QKeyEvent
+from PySide6.QtTest import QTest
+from PySide6.QtWidgets import QApplication
+
+from dubito.quantify.nuclei import Verdict
+from dubito.study.study import Study
+from dubito_app.window.scoring.audit import dialog as audit_dialog
+from dubito_app.window.scoring.audit.dialog import AuditDialog
+from dubito_app.window.scoring.sign_dialog import SignDialog
+from tests.app.test_cases import Pathologist
+from tests.support.annotator import LEFT, PLAIN
+from tests.support.audits import true_verdict
+
+Key, RIGHT, SHIFT = Qt.Key, Qt.MouseButton.RightButton, Qt.KeyboardModifier.ShiftModifier
+
+
+def test_frames_are_checked_blind_resumed_and_signed(
+    window, hand, until, counted_folder, monkeypatch
+):
+    with Study(counted_folder) as study:
+        study.slides.assign(3, "P1", "Ki-67")
+    doctor = Pathologist(window, hand, until)
+    doctor.open(counted_folder)
+    doctor.go_to("inflamed")
+    assert doctor.view.current.slide.marker == "Ki-67"
+
+    def begin():
+        doctor.take_keys()
+        until(window.commands["audit"].isEnabled)
+        doctor.key(Key.Key_A)
+        dialog = doctor.dialog(AuditDialog)
+        until(lambda: dialog.frames.view.draft)
+        return dialog, dialog.frames.view
+
+    def click(cell, button=LEFT, modifier=PLAIN):
+        QTest.mouseClick(view, button, modifier, view.to_widget(*cell[:2]).toPoint())
+
+    def answer():
+        for cell in view.draft.cells:
+            if (verdict := true_verdict("inflamed", cell)) is not Verdict.NEGATIVE:
+                click(cell, LEFT if verdict is Verdict.POSITIVE else RIGHT)
+            assert view.draft.cell_at(*cell[:2], 1).verdict is verdict
+        press(Key.Key_Return)
+
+    def press(key):
+        QTest.keyClick(dialog, key)
+        until(lambda: view.draft or dialog.is_at_ending)
+
+    monkeypatch.setattr(audit_dialog, "GLANCE_SECONDS", 1e9)
+    dialog, view = begin()
+    assert not doctor.view.isVisible()
+    press(Key.Key_Return)
+    monkeypatch.setattr(audit_dialog, "GLANCE_SECONDS", 0)
+    QApplication.sendEvent(dialog, QKeyEvent(QEvent.Type.KeyPress, Key.Key_Return, PLAIN, "", True))
+    assert dialog.number == 0
+
+    press(Key.Key_N)
+    press(Key.Key_Backspace)
+    assert {cell.verdict for cell in view.draft.cells} == {Verdict.IGNORED}
+    QTest.keyClick(dialog, Key.Key_Z, Qt.KeyboardModifier.ControlModifier)
+    middle = view.draft.frame.scored.point_on_surface().coords[0]
+    click(middle, modifier=SHIFT)
+    click(middle)
+    assert view.draft.cells[-1][3:] == (Verdict.POSITIVE, True)
+    click(middle, RIGHT)
+    assert view.draft.cells == view.draft.frame.cells
+    for _ in range(4):
+        answer()
+    QTest.keyClick(dialog, Key.Key_Escape)
+    until(lambda: "6 frames to go" in doctor.view.image_area.banner.advice.text)
+    assert "not checked" in doctor.view.scores.meaning.text()
+
+    dialog, view = begin()
+    assert dialog.frames.title.text() == "Frame 5 of 10"
+    for _ in range(6):
+        answer()
+    assert dialog.ending.verdict.text() == "Clear of the cut-off of 20%."
+    number = dialog.ending.title.text()
+    QTest.keyClick(dialog, Key.Key_Return)
+    doctor.dialog(SignDialog)
+    until(lambda: "98.3% interval" in doctor.view.scores.meaning.text())
+    assert doctor.view.scores.number.text() == number
