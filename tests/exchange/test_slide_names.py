@@ -12,6 +12,7 @@ from dubito.exchange.imports.slide_names.proposal import (
     words_to_choose,
 )
 from dubito.exchange.imports.slide_names.words import markers_in
+from dubito.study.cases.assignments import Assignment
 
 TOP = Path("/slides").resolve()
 USUAL = {
@@ -60,6 +61,14 @@ def test_usual_names_are_read_alone_and_all_in_one_folder():
 def test_two_patients_are_not_taken_for_one(names):
     one, other = read(*names)
     assert one.marker == other.marker != "" and "" != one.patient != other.patient != ""
+
+
+def test_a_kept_pattern_does_not_take_a_later_folder_for_a_patient_or_a_marker():
+    kept = proposed_patterns({TOP / "p7/HER2/field 3.jpg": 2, TOP / "p8/field1_ER.jpg": 1})
+    assert read_name(TOP / "p9/PR/IMG_0012.jpg", kept).patient == "p9"
+    for later in ("week 2/ER/B24-01234.svs", "week 2/B24-01234_ER.svs", "a/week/001.jpg"):
+        assert read_name(TOP / later, kept) == Assignment(), later
+    assert not proposed_patterns({TOP / "ki67-set/images/p1_02.jpg": 0})
 
 
 def test_h_and_e_and_controls_are_not_scored():

@@ -26,22 +26,35 @@ def cases(
     from dubito.reports import case_text
     from dubito.service.cases.counting import count_all_slides
     from dubito.service.cases.protocol import change_protocol
-    from dubito.service.cases.worklist import list_cases
+    from dubito.service.cases.worklist import all_slides, cases_of, list_cases
     from dubito.service.session import Session
 
     with Session.open(study) as session, console.progress_bar("Counting") as progress:
         chosen = thresholds and (_first_threshold(thresholds[0]), *thresholds[1:])
         given = {"cut_offs": cut_off, "thresholds": chosen}
-        change_protocol(session, "", **{name: value for name, value in given.items() if value})
+        if changes := {name: value for name, value in given.items() if value}:
+            markers = {slide.marker for slide in all_slides(session) if slide.left_out is None}
+            change_protocol(session, _only_marker(markers), **changes)
         console.list_problems(count_all_slides(session, progress))
         listed = list_cases(session, progress)
     if not listed:
         raise DubitoError("This study has no images yet.")
     rows = [
-        (case_text.title(e.slide), case_text.in_short(e), case_text.priority_in_words(e))
-        for e in listed
+        (case_text.pool_name(entry), case_text.in_short(entry), case_text.priority_in_words(entry))
+        for case in cases_of(listed)
+        for entry in case.pools
     ]
     console.print_columns([("case", "score", "need"), *rows])
+
+
+def _only_marker(markers: set[str]) -> str:
+    """A cut-off or a threshold is never meant for several."""
+    if len(markers) > 1:
+        raise DubitoError(
+            "This study has several markers, and each has its own cut-offs and thresholds. Set "
+            "them with “dubito protocol”."
+        )
+    return next(iter(markers), "")
 
 
 def _first_threshold(typed: str) -> float | None:

@@ -15,7 +15,7 @@ from dubito.quantify.scores import (
     RegionScore,
 )
 from dubito.scoring.pools import PoolMember
-from dubito.scoring.worklist import TOO_FEW, ReviewPriority, WorklistEntry, flaw
+from dubito.scoring.worklist import LEAST_FOR_PERCENT, TOO_FEW, ReviewPriority, WorklistEntry, flaw
 from dubito.study.cases.signed_results import Decision, Result
 from dubito.study.cases.slides import Slide
 
@@ -41,7 +41,6 @@ NO_SCALE = "The image has no scale, so nothing is given in mm²."
 CHANGED = "The image file is no longer the one that was signed."
 HOTSPOT = "The hotspot is the highest of many circles, so chance alone raises it."
 OTHER_SLIDES = "Its slides have changed since it was signed, and its result has not."
-_LEAST_FOR_PERCENT = 100
 _FORMS = {INDEX: ".1f", H_SCORE: ".0f", ALLRED: ".0f", DENSITY: ",.0f"}
 
 
@@ -237,6 +236,14 @@ def title(slide: Slide) -> str:
     return " · ".join(filter(None, (slide.patient or slide.name, slide.marker)))
 
 
+def pool_name(entry: WorklistEntry) -> str:
+    """It tells the pool from the patient's others."""
+    slide, count = entry.slide, len(entry.members)
+    if slide.patient and not slide.marker:
+        return f"{slide.patient} · {slide.name}"
+    return title(slide) + f" · {count:,} slides" * (count > 1)
+
+
 def in_short(entry: WorklistEntry) -> str:
     if entry.result and not entry.is_amending:
         return outcome(entry.result)
@@ -265,7 +272,7 @@ def count_in_short(score: SlideScore) -> str:
         return roi_in_short(whole)
     if found != TOO_FEW:
         return "No score"
-    if whole.index and whole.nuclei >= _LEAST_FOR_PERCENT:
+    if whole.index and whole.nuclei >= LEAST_FOR_PERCENT:
         return f"{roi_in_short(whole)} of only {nuclei}"
     return nuclei
 

@@ -17,6 +17,8 @@ from dubito.steps import Progress, unwatched
 from dubito.study.study import Study
 
 TOO_FEW = "Too few nuclei"
+LEAST_FOR_PERCENT = 100
+"""With too few nuclei, and fewer than these, a pool comes last and is listed with no percentage."""
 
 
 class ReviewPriority(IntEnum):
@@ -91,6 +93,12 @@ class WorklistEntry(SlidePool):
         dhc = np.inf if score is None or score.dhc is None else score.dhc
         index = score and score.index
         gaps = [abs(index.value - cut_off) for cut_off in self.cut_offs] if index else []
+        if (
+            self.priority is ReviewPriority.TOO_FEW
+            and score
+            and score.whole.nuclei < LEAST_FOR_PERCENT
+        ):
+            dhc = np.inf
         return self.priority, dhc, min(gaps, default=np.inf), first_id
 
 
@@ -161,7 +169,7 @@ def stored_entries(study: Study, slide_loader: SlideLoader) -> list[WorklistEntr
     slides, summaries = study.slides.all(), study.slides.summaries()
     latest, protocols = study.results.latest(), study.protocols.all()
     taught = {m: slide_loader.lessons.of(m).fingerprint for m in {s.marker for s in slides}}
-    tumour = slide_loader.tumour.stamp()
+    tumour, classes = slide_loader.tumour.stamp(), study.classes
     counted, found = study.detections.stamps(), []
     for slide in slides:
         result, (score, stored) = latest.get(slide.id), summaries.get(slide.id, (None, None))
@@ -170,7 +178,7 @@ def stored_entries(study: Study, slide_loader: SlideLoader) -> list[WorklistEntr
             continue
         protocol = protocols.get(slide.marker)
         own = slide.change_count, counted.get(slide.id), slide.image.mpp_x, slide.image.downsample
-        shared = taught[slide.marker], tumour, study.classes
+        shared = taught[slide.marker], tumour, classes
         stamp = hashlib.sha256(repr((shared, protocol, own)).encode()).hexdigest()
         if slide.id not in counted or slide.left_out is not None:
             score, stored = None, stamp

@@ -52,7 +52,7 @@ class _Model(QAbstractListModel):
 
 
 def _lines(row: CaseRow) -> int:
-    return 2 if row.level is Level.POOL and not row.entry.is_not_scored else 1
+    return 2 if row.level is Level.POOL and row.entry.score is not None else 1
 
 
 class _Row(QStyledItemDelegate):
@@ -108,6 +108,7 @@ class CaseList(QWidget):
         self.view.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         self.view.setAccessibleName("Cases")
         self.view.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+        self.view.setVerticalScrollMode(QListView.ScrollMode.ScrollPerPixel)
         self.view.setModel(self._model)
         self.view.setItemDelegate(_Row(self._model))
         self.view.clicked.connect(self._choose)
@@ -136,7 +137,11 @@ class CaseList(QWidget):
     def mark_current(self, slide_id: int) -> None:
         self._current_id = slide_id
         self._show_rows()
-        self.view.scrollTo(self.view.currentIndex())
+        if (place := self.view.currentIndex().row()) >= 0:
+            case = self.rows[place].case
+            first = next(k for k, row in enumerate(self.rows) if row.case is case)
+            for shown in (first, place):
+                self.view.scrollTo(self._model.index(shown))
 
     def hold_order(self, is_held: bool) -> None:
         """While a person steps through the list, so that no case is skipped or met twice."""

@@ -58,7 +58,6 @@ class NamesDialog(QDialog):
             slides, key=lambda s: (_is_read(first[s]), bool(s.marker), folded(s.name))
         )
         self.preview = theme.table("The slides", "Slide", "Patient", "Marker", "")
-        self.preview.setUniformRowHeights(True)
         self.preview.setTextElideMode(Qt.TextElideMode.ElideMiddle)
         self._rows = [QTreeWidgetItem(self.preview, [slide.name]) for slide in self._slides]
         self.preview.header().setStretchLastSection(False)
@@ -69,8 +68,11 @@ class NamesDialog(QDialog):
         self.words, self.other_marker = NameWords(), marker_box()
         self.other_marker.setFixedWidth(150)
         self.patterns = QLineEdit("; ".join([*kept, *proposed]))
+        self.patterns.setCursorPosition(0)
         self.patterns.setPlaceholderText("{patient}_{marker}")
-        self.patterns.setToolTip("{patient}, {marker}, {block}, * for any text and / for a folder")
+        self.patterns.setToolTip(
+            "{patient}, {marker}, {block}, {field}, * for any text and / for a folder"
+        )
         self.error = theme.label(role="error", wrap=True)
         form = QFormLayout(verticalSpacing=8)
         form.addRow("The patient is", self.words.patient_row)
@@ -115,6 +117,7 @@ class NamesDialog(QDialog):
         others = [p.strip() for p in self.patterns.text().split(";") if p.strip() != self._made]
         self._made = pattern
         self.patterns.setText("; ".join(dict.fromkeys(filter(None, [pattern, *others]))))
+        self.patterns.setCursorPosition(0)
         self._show_reading()
 
     def _show_words(self) -> None:
@@ -122,9 +125,9 @@ class NamesDialog(QDialog):
         if (row := self.preview.currentIndex().row()) >= 0:
             slide = self._slides[row]
             patterns = [] if self.error.text() else self.chosen_patterns()
-            fitting = (p.levels for p in map(parsed, patterns) if p.read(slide.image.path))
-            levels = max(slide.image.folder_depth + 1, next(fitting, 1))
-            self.words.show_name(slide.image.path, levels, self._read[slide])
+            path, depth = slide.image.path, slide.image.folder_depth
+            fitting = (p.levels for p in map(parsed, patterns) if p.read(path, depth))
+            self.words.show_name(path, max(depth + 1, next(fitting, 1)), self._read[slide])
 
     def _show_reading(self) -> None:
         try:

@@ -55,7 +55,7 @@ def add_images(
         table = read_patients(patient_table, index, columns, has_markers)
     earlier = study.slides.name_patterns() if has_markers else []
     patterns = checked_patterns([*assigning.resolved(patterns, earlier, depths), *earlier])
-    patients = _named_patients(study, files, patterns) | (table.patients if table else {})
+    patients = _named_patients(study, depths, patterns) | (table.patients if table else {})
     measure = partial(measure_nuclei, channel=study.nuclear_channel)
     report = study.catalogue.add(files, patients, split, progress, depths, new_patients, measure)
     added = {image.path for image in study.catalogue.images()} if report.problems else ()
@@ -83,12 +83,12 @@ def add_images(
 
 
 def _named_patients(
-    study: Study, files: Sequence[Path], patterns: Sequence[str]
+    study: Study, depths: Mapping[Path, int], patterns: Sequence[str]
 ) -> dict[Path, str]:
     """Of the new files, so that their splits are drawn by patient."""
     known = {image.path for image in study.catalogue.images()} if patterns else set()
-    new = {file.resolve() for file in files} - known
-    return {path: patient for path in new if (patient := read_name(path, patterns).patient)}
+    read = {path: read_name(path, patterns, depths[path]) for path in depths.keys() - known}
+    return {path: given.patient for path, given in read.items() if given.patient}
 
 
 def _assignments(

@@ -38,7 +38,7 @@ def require_markers(study: Study) -> None:
 
 def further_patterns(kept: Sequence[str], depths: Mapping[Path, int]) -> list[str]:
     """For the files that the `kept` ones cannot read."""
-    unread = {path: depth for path, depth in depths.items() if not read_name(path, kept).marker}
+    unread = {path: k for path, k in depths.items() if not read_name(path, kept, k).marker}
     found = [pattern for pattern in proposed_patterns(unread) if pattern not in kept]
     return found[: MAX_PATTERNS - len(kept)]
 
@@ -67,7 +67,9 @@ def stated(before: Assignment, patient: str | None, marker: str | None) -> Assig
 def by_name(slide: Slide, patterns: Sequence[str], earlier: Sequence[str]) -> Assignment:
     """What the `earlier` patterns read gives way. What a person or a table said does not."""
     now = slide.assignment
-    new, old = (read_name(slide.image.path, each) for each in (patterns, earlier))
+    new, old = (
+        read_name(slide.image.path, each, slide.image.folder_depth) for each in (patterns, earlier)
+    )
     is_read = folded(now.patient) in ("", folded(old.patient)) and not slide.core
     patient = new.patient if is_read else now.patient
     if marker_key(now.marker) not in ("", marker_key(old.marker)):

@@ -15,7 +15,7 @@ from dubito.quantify.markers import MAX_MARKER_LETTERS
 from dubito.study.cases.assignments import MAX_PATIENT_LETTERS, Assignment
 from dubito.study.splits.splits import known_patient
 
-PATIENT, MARKER, ANY_BLOCK, ANYTHING = "{patient}", "{marker}", "{block}", "*"
+PATIENT, MARKER, ANY_BLOCK, FIELD, ANYTHING = "{patient}", "{marker}", "{block}", "{field}", "*"
 NOT_STAINED, CONTROL = "H&E is not scored", "Control slide"
 MAX_PATTERNS = 20
 _MAX_PARTS = 12
@@ -35,15 +35,20 @@ class NamePattern:
         """The file's name, and so many less one of the folders above it."""
         return self.text.count("/") + 1
 
-    def read(self, path: PurePath) -> tuple[str, str] | None:
-        """The patient and the marker. None if the name does not fit, or fits in two ways."""
+    def read(self, path: PurePath, depth: int = 0) -> tuple[str, str] | None:
+        """The patient and the marker. None if the name does not fit, or fits in two ways.
+
+        Only the `depth` folders that were added with the file may name an unknown marker.
+        """
         name = tail_of(path, self.levels)
+        may_be_unknown = self.text.partition(MARKER)[2].count("/") <= depth
         if MARKER not in self.text:
             found = {self._matched(name, "")}
         else:
             found = {
                 self._matched(name[:start] + _STAND_IN + name[end:], marker)
-                for start, end, marker in words.markers_in(name) or _possible_markers(name)
+                for start, end, marker in words.markers_in(name)
+                or (_possible_markers(name) if may_be_unknown else [])
             }
         found.discard(None)
         return found.pop() if len(found) == 1 else None
@@ -51,9 +56,10 @@ class NamePattern:
     def _matched(self, name: str, marker: str) -> tuple[str, str] | None:
         if not (match := self.expression.fullmatch(name)):
             return None
-        if not words.is_detail(match.groupdict().get("details") or ""):
+        groups = match.groupdict()
+        if not all(words.is_detail(groups[group]) for group in groups if "field" in group):
             return None
-        spans = [match.span(group) for group in match.groupdict() if group != "details"]
+        spans = [match.span(group) for group in groups if "patient" in group]
         patient = name[slice(*spans[0])] if spans else ""
         for (_, last), (start, end) in pairwise(spans):
             between = name[last:start]
@@ -72,14 +78,16 @@ def parsed(pattern: str) -> NamePattern:
     for number, part in enumerate(parts):
         if part == PATIENT:
             expression += f"(?P<patient{number}>[^/{_STAND_IN}]+?)"
+        elif part == FIELD:
+            expression += f"(?P<field{number}>[^/{_STAND_IN}]*?)"
         elif part.startswith(ANYTHING):
             expression += f"[^/{_STAND_IN}]*?"
         elif part in (MARKER, ANY_BLOCK):
             expression += _STAND_IN if part == MARKER else f"(?:{BLOCK})"
         elif "{" in part or "}" in part:
             raise DubitoError(
-                f"A pattern may hold {PATIENT}, {MARKER}, {ANY_BLOCK} and {ANYTHING}, but not "
-                f"“{part}”."
+                f"A pattern may hold {PATIENT}, {MARKER}, {ANY_BLOCK}, {FIELD} and {ANYTHING}, "
+                f"but not “{part}”."
             )
         else:
             expression += " +".join(map(re.escape, re.split(" +", part)))
@@ -87,14 +95,12 @@ def parsed(pattern: str) -> NamePattern:
         raise DubitoError(
             f"A pattern needs {PATIENT}, one {MARKER}, or both, as in {PATIENT}_{MARKER}."
         )
-    if len(parts) // 2 > _MAX_PARTS or re.search(
-        r"(\{patient\}|\*)(\{patient\}|\*(?<!\*\*))", text
-    ):
+    if len(parts) // 2 > _MAX_PARTS or re.search(r"(\{patient\}|\{field\}|\*(?!\*)){2}", text):
         raise DubitoError(
             f"A pattern has at most {_MAX_PARTS} parts, with a sign such as _ between {PATIENT} "
             f"and {ANYTHING}."
         )
-    details = "(?P<details>[^/]*)" if text.endswith(MARKER) else ""
+    details = "(?P<field>[^/]*)" if text.endswith(MARKER) else ""
     return NamePattern(text, re.compile(expression + details, re.IGNORECASE))
 
 
@@ -105,11 +111,11 @@ def checked_patterns(patterns: Iterable[str]) -> list[str]:
     return tidy
 
 
-def read_name(path: PurePath, patterns: Sequence[str]) -> Assignment:
+def read_name(path: PurePath, patterns: Sequence[str], depth: int = 0) -> Assignment:
     """By the first pattern that fits. H&E and controls are known even if none does."""
     if not patterns:
         return Assignment()
-    readings = (parsed(pattern).read(path) for pattern in patterns)
+    readings = (parsed(pattern).read(path, depth) for pattern in patterns)
     patient, marker = next(filter(None, readings), ("", ""))
     name = tail_of(path, 1)
     if not marker and [word.text for word in words.markers_in(name)] == [H_AND_E]:

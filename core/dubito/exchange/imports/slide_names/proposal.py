@@ -13,6 +13,7 @@ from dubito.exchange.imports.slide_names import words
 from dubito.exchange.imports.slide_names.patterns import (
     ANY_BLOCK,
     ANYTHING,
+    FIELD,
     MARKER,
     MAX_PATTERNS,
     PATIENT,
@@ -56,6 +57,8 @@ def pattern_of(name: str, patient: Collection[Word], marker: Word | None) -> str
         last = word.end
     pattern = "".join(pieces) + ANYTHING * (last < len(name) and pieces[-1][-1] != ANYTHING)
     levels = [re.sub(r"\*[^{]*\*$", "*", level) for level in pattern.split("/")]
+    if levels[-1] == ANYTHING and words.is_detail(name.rpartition("/")[2]):
+        levels[-1] = FIELD
     while len(levels) > 1 and "{" not in levels[0]:
         del levels[0]
     return "/".join(map(_joined_patient, levels))
@@ -84,27 +87,28 @@ def _options(path: PurePath, depth: int) -> Iterator[str]:
     """The likeliest first, of those that fit the name."""
     levels = tail_of(path, LEVELS).split("/")[::-1]
     own = next((k for k, name in enumerate(levels) if words.markers_in(name)), None)
-    if own is None or words.is_control(levels[0]):
+    if own is None or own > depth + 1 or words.is_control(levels[0]):
         return
     name, marker = levels[own], words.markers_in(levels[own])[-1]
     head, tail = name[: marker.start], name[marker.end :]
     if any(word.start for word in words.markers_in(head)) or set("{}*") & set(name):
         return
     around = ANYTHING * bool(head) + MARKER + ANYTHING * bool(tail)
-    below = f"/{ANYTHING}" * own
+    alone = FIELD * bool(head) + MARKER + FIELD * bool(tail)
+    below = f"/{FIELD}" * own
     options = []
     if own and not words.is_detail(levels[0]):
-        options.append(f"{around}{below[:-1]}{PATIENT}")
+        options.append(f"{around}{f'/{ANYTHING}' * (own - 1)}/{PATIENT}")
     elif own == 2:
-        options.append(f"{around}/{PATIENT}/{ANYTHING}")
+        options.append(f"{around}/{PATIENT}/{FIELD}")
     else:
         if within := _within_name(head, tail):
-            options.append(within + ANYTHING * bool(own and tail and within[-8:] == MARKER) + below)
+            options.append(within + FIELD * bool(own and tail and within.endswith(MARKER)) + below)
         above = levels[own + 1] if own + 1 < len(levels) else ""
         if above and (own < depth or _digits(above)):
-            options.append(f"{PATIENT}/{around}{below}" if words.is_detail(head + tail) else "")
-        options.append(around + below if words.is_detail(head + tail) else "")
-    yield from (pattern for pattern in options if pattern and parsed(pattern).read(path))
+            options.append(f"{PATIENT}/{alone}{below}")
+        options.append(alone + below)
+    yield from (pattern for pattern in options if parsed(pattern).read(path))
 
 
 def _within_name(head: str, tail: str) -> str | None:
