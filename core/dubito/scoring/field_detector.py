@@ -51,14 +51,17 @@ def waiting_fields(study: Study, slide: Slide) -> list[int]:
 
 
 def counting_order(study: Study, first_id: int | None = None) -> list[int]:
-    """A first sample of every slide, and then the rest. The first slide's regions lead."""
-    slides = sorted(study.slides.all(), key=lambda slide: slide.id != first_id)
-    each, done = [waiting_fields(study, slide) for slide in slides], study.detections.stamps()
+    """A first sample of every slide, and then the rest. The first slide and its pool lead."""
+    first, done = study.slides.get(first_id or 0), study.detections.stamps()
+    pool = {slide.id for slide in study.slides.pool_of(first)} if first else set()
+    slides = [slide for slide in study.slides.all() if slide.image.grid or slide.id not in done]
+    slides.sort(key=lambda slide: (slide.id != first_id, slide.id not in pool))
+    each = [waiting_fields(study, slide) for slide in slides]
     cuts = [max(0, _FIRST_SAMPLE - done.get(slide.id, (0, 0))[0]) for slide in slides]
     if slides and slides[0].id == first_id and study.slides.regions(first_id):
         cuts[0] = len(each[0])
     parts = [(ids[:cut], ids[cut:]) for ids, cut in zip(each, cuts, strict=True)]
-    in_order = chain(*(first for first, _ in parts), *(rest for _, rest in parts))
+    in_order = chain(*(sample for sample, _ in parts), *(rest for _, rest in parts))
     return list(dict.fromkeys(in_order))
 
 

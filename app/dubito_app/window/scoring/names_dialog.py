@@ -93,7 +93,7 @@ class NamesDialog(QDialog):
         self.words.pointed.connect(self._take_pattern)
         self.preview.currentItemChanged.connect(self._show_words)
         self._read = first
-        self._show_reading()
+        self._fill()
         if self._rows:
             self.preview.setCurrentItem(self._rows[0])
 
@@ -136,6 +136,9 @@ class NamesDialog(QDialog):
             self.error.clear()
         except DubitoError as error:
             self.error.setText(str(error))
+        self._fill()
+
+    def _fill(self) -> None:
         self.error.setVisible(bool(self.error.text()))
         shown = []
         for row, (slide, given) in zip(self._rows, self._in_order(), strict=True):

@@ -10,7 +10,7 @@ from dubito.reports import case_text
 from dubito.scoring.audit_lessons import lessons_of
 from dubito.scoring.pools import PoolMember, SlidePool
 from dubito.scoring.slide_loader import SlideLoader
-from dubito.scoring.worklist import WorklistEntry, entries_of
+from dubito.scoring.worklist import WorklistEntry, entries_of, has_failed
 from dubito.service.cases.current_slide import CurrentSlide, Slide
 from dubito.service.session import Session
 from dubito.study.cases.signed_results import (
@@ -175,6 +175,8 @@ def _refusals(study: Study, pool: WorklistEntry) -> dict[Decision, str]:
         return {Decision.ACCEPTED: "Another version of the model is in use now. Count it again."}
     if score.whole.uncounted:
         return {Decision.ACCEPTED: "It is only partly counted. Wait until the count is finished."}
+    if has_failed(score):
+        return {Decision.ACCEPTED: "The count has failed, so it has no result to accept."}
     return {}
 
 
