@@ -16,6 +16,7 @@ from dubito.quantify.pooling import best_hotspot, pooled
 from dubito.quantify.protocol import ScoringProtocol
 from dubito.quantify.rois import Region
 from dubito.quantify.scores import RegionScore
+from dubito.reports import case_text
 from dubito.service.cases import assigning, signing
 from dubito.service.cases.current_slide import CurrentSlide
 from dubito.service.cases.signing import Decision, Signature
@@ -160,6 +161,23 @@ def test_a_partial_or_outdated_count_or_a_lost_file_is_not_accepted(session, tmp
     refused("is missing")
     other.write_bytes(b"another slide")
     refused("has changed")
+
+
+def test_a_failed_count_reads_like_no_result_and_cores_of_few_nuclei_come_last(session):
+    (near,) = (entry for entry in list_cases(session) if entry.slide.id == 3)
+    (member,), score = near.members, near.score
+
+    def entry(nuclei, dhc, **basis):
+        whole = replace(score.whole, amounts=[0, nuclei, 0, 0])
+        own = replace(score, whole=whole, dhc=dhc, basis=replace(score.basis, **basis))
+        return replace(near, members=(replace(member, score=own),))
+
+    failed = entry(900, 0.9, is_scale_doubtful=True)
+    listed = [failed, entry(900, 0.5), entry(900, 0.8), entry(300, 0.4), entry(1, 0.1)]
+    assert sorted([*listed[2:], *listed[:2]], key=lambda each: each.rank) == listed
+    assert [case_text.in_short(e) for e in (failed, listed[-1])] == ["No score", "1 nucleus"]
+    assert case_text.headline(failed.score)[0] == "No score"
+    assert case_text.priority_in_words(listed[-1]) == "Too few nuclei"
 
 
 def test_names_tables_and_hands_give_patients_markers_and_splits(tmp_path, dubito):

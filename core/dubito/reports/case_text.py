@@ -15,7 +15,14 @@ from dubito.quantify.scores import (
     RegionScore,
 )
 from dubito.scoring.pools import PoolMember
-from dubito.scoring.worklist import LEAST_FOR_PERCENT, TOO_FEW, ReviewPriority, WorklistEntry, flaw
+from dubito.scoring.worklist import (
+    LEAST_FOR_PERCENT,
+    TOO_FEW,
+    ReviewPriority,
+    WorklistEntry,
+    flaw,
+    has_failed,
+)
 from dubito.study.cases.signed_results import Decision, Result
 from dubito.study.cases.slides import Slide
 
@@ -84,6 +91,8 @@ def headline(score: SlideScore) -> tuple[str, str]:
     whole = score.whole
     if score.audit:
         return audited_headline(score.audit)
+    if whole.index and has_failed(score) and not score.has_resampled_intervals:
+        return "No score", f"The count of {whole.nuclei:,} nuclei cannot be relied on"
     if whole.index:
         return f"{whole.index.value:.1f}%", (
             f"{whole.positive:,} positive of {whole.nuclei:,} nuclei\n{interval(whole.index)}"

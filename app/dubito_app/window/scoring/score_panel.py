@@ -117,7 +117,7 @@ class ScorePanel(QWidget):
         if result and is_signed and result.signature.decision is not Decision.ACCEPTED:
             number, meaning = (
                 "–" if result.index is None else f"{result.index:g}%",
-                f"The count gave {number}.",
+                f"The count gave {number.lower()}.",
             )
         self.number.setText(number)
         self.whose.setText(pool_title(pool) if pool else "")

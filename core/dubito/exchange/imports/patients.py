@@ -40,8 +40,7 @@ def read_patients(
             raise
         read = other
     found = patients_in(read, index, of_slides)
-    is_without_patients = read.column("patient") is None and (found.sites or found.markers)
-    if not (found.patients or is_without_patients):
+    if not (found.patients or found.markers or (found.sites and read.column("patient") is None)):
         raise DubitoError(f"No row of “{table.name}” gives a patient for one of these images.")
     return found
 

@@ -52,6 +52,8 @@ class UnsignedResult:
     @property
     def caveats(self) -> list[str]:
         said = case_text.caveats(self.score, self.cut_offs)
+        if left_out := len(self.pool.members) - len(self.pool.assessed):
+            said.append(f"Slides that are left out: {left_out:,}.")
         if self.pool.result is not None:
             said.append(f"It replaces the signed result: {case_text.outcome(self.pool.result)}.")
         return said
@@ -112,6 +114,9 @@ def give_up_amending(session: Session, slide_id: int) -> None:
         if (slide := study.slides.get(other_id)) is not None and slide.amending is not None:
             signed = study.results.scored_slide(study.results.of(other_id)[-1])
             study.slides.give_up_amending(other_id, signed.regions)
+            back = study.slides.get(other_id) or slide
+            if back.patient not in ("", slide.patient) and not slide.core:
+                study.catalogue.add([], {slide.image.path: back.patient})  # To its split too.
 
 
 def _members(study: Study, slide_id: int) -> list[PoolMember]:
