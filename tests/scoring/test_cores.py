@@ -7,11 +7,10 @@ import pytest
 import shapely
 
 from dubito.errors import DubitoError
-from dubito.quantify.microarray.cores import Core
+from dubito.quantify.microarray.cores import Core, Donor
 from dubito.quantify.nuclei import Verdict, centroids
 from dubito.quantify.rois import Region
 from dubito.scoring.field_detector import count_slides
-from dubito.study.cases.cores import Donor
 from dubito.study.cases.signed_results import Decision, Signature
 from tests.support.ki67 import census_of, correct, ki67_study
 

@@ -17,6 +17,7 @@ from dubito_app.cli import (
     case_commands,
     channel_command,
     console,
+    core_command,
     device_command,
     evaluate_command,
     file_commands,
@@ -116,6 +117,7 @@ app.command()(option_commands.network)
 app.command()(protocol_command.protocol)
 app.command()(patient_command.patients)
 app.command()(case_commands.cases)
+app.command()(core_command.cores)
 app.command()(regions_command.regions)
 app.command()(audit_command.audit)
 app.command()(study_commands.export)

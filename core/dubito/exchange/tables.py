@@ -7,6 +7,7 @@ import re
 import warnings
 import zipfile
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from itertools import islice
 from pathlib import Path
@@ -22,19 +23,21 @@ MAX_UNPACKED_BYTES = 500_000_000
 _SEPARATORS = ",;\t|"
 _HEADER_WITHIN_LINES = 50
 _FORMULA_STARTS = tuple("=+-@\t\r")
-_MERGED = re.compile(rb'mergeCell ref="([A-Z]+)(\d+):[A-Z]+(\d+)"')
+_MERGED = re.compile(rb'mergeCell ref="([A-Z]+)(\d+):([A-Z]+)(\d+)"')
 _OTHER_NAMES = {
     "file": (
         *("filename", "file name", "image", "image name", "image file", "image id", "path"),
         *("image index", "image path", "file path", "filepath", "imagename", "imageid", "img"),
         *("image filename", "dicom id", "id code", "slide", "slide name", "slide id"),
     ),
-    "patient": ("patient id", "patientid", "subject id", "subject"),
+    "patient": ("patient id", "patientid", "subject id", "subject", "donor", "donor id"),
     "accession": tuple(
         f"{kind}{detail}"
         for kind in ("accession", "case")
         for detail in ("", " number", " no", " no.", " id", "number", "id")
     ),
+    "core": ("core id", "core name", "core label", "tma core", "position", "spot", "spot id"),
+    "column": ("col",),
     "marker": ("stain", "antibody", "biomarker", "staining", "marker name", "stain name"),
     "site": tuple(
         f"{kind}{place}{detail}"
@@ -135,30 +138,56 @@ def read_any_table(path: Path) -> Table:
 
 def find_table(path: Path, is_header: Callable[[Table], bool], wanted: str) -> Table:
     """From text or a workbook. `is_header` is asked of a table that has no rows yet."""
-    try:
-        if path.suffix.lower() in (".xls", ".ods", ".numbers"):
-            raise DubitoError(f"“{path.name}” cannot be read. Save it as .xlsx or as CSV.")
-        _refuse_if_too_large(path)
-        is_workbook = path.suffix.lower() in (".xlsx", ".xlsm")
-        found = []
-        empty = Table(path, [], [])
-        readings = ((lines, empty) for lines in _sheets(path)) if is_workbook else _readings(empty)
+    found = []
+    with _opened(path) as readings:
         for lines, table in readings:
             for _, header in islice(lines, _HEADER_WITHIN_LINES):
                 if is_header(table := replace(table, header=header)):
                     found.append(replace(table, rows=_rows(header, lines)))
                     break
-            if found and not is_workbook:
+            if found and not _is_workbook(path):
                 break
-    except OSError as error:
-        raise DubitoError(f"“{path}” cannot be read: {error.strerror}.") from error
-    except (csv.Error, UnreadableFileError) as error:
-        raise DubitoError(f"“{path.name}” is not a table that can be read: {error}") from error
     if len(found) > 1:
         raise DubitoError(f"Several sheets of “{path.name}” have {wanted}. Save one by itself.")
     if not found:
         raise MissingColumnsError(f"“{path.name}” needs a header row with {wanted}.")
     return found[0]
+
+
+def read_cells(path: Path, most: int) -> list[list[str]]:
+    """A sheet that has no header, as rows of one length. A merged cell fills all that it spans."""
+    with _opened(path, fills_across=True) as readings:
+        each = [[cells for _, cells in lines] for lines, _ in readings]
+    filled = [sum(bool(cell) for row in rows for cell in row) for rows in each]
+    if _is_workbook(path) and sum(map(bool, filled)) > 1:
+        raise DubitoError(f"“{path.name}” has several sheets. Save the one you mean by itself.")
+    rows = [row for row in each[filled.index(max(filled))] if any(row)] if each else []
+    width = max((k + 1 for row in rows for k, cell in enumerate(row) if cell), default=0)
+    if width * len(rows) > most:
+        raise DubitoError(f"“{path.name}” has more than {most:,} cells.")
+    return [(row + [""] * width)[:width] for row in rows]
+
+
+def _is_workbook(path: Path) -> bool:
+    return path.suffix.lower() in (".xlsx", ".xlsm")
+
+
+@contextmanager
+def _opened(path: Path, fills_across: bool = False) -> Iterator[Iterator[tuple[Lines, Table]]]:
+    """Each sheet of a workbook, or each way of reading a text."""
+    try:
+        if path.suffix.lower() in (".xls", ".ods", ".numbers"):
+            raise DubitoError(f"“{path.name}” cannot be read. Save it as .xlsx or as CSV.")
+        _refuse_if_too_large(path)
+        empty = Table(path, [], [])
+        if _is_workbook(path):
+            yield ((lines, empty) for lines in _sheets(path, fills_across))
+        else:
+            yield _readings(empty)
+    except OSError as error:
+        raise DubitoError(f"“{path}” cannot be read: {error.strerror}.") from error
+    except (csv.Error, UnreadableFileError) as error:
+        raise DubitoError(f"“{path.name}” is not a table that can be read: {error}") from error
 
 
 def read_text(path: Path) -> tuple[str, str]:
@@ -186,7 +215,7 @@ def _readings(empty: Table) -> Iterator[tuple[Lines, Table]]:
         yield ((reader.line_num, list(map(_as_text, cells))) for cells in reader), table
 
 
-def _sheets(path: Path) -> Iterator[Lines]:
+def _sheets(path: Path, fills_across: bool) -> Iterator[Lines]:
     import openpyxl
 
     with explained_failures(), warnings.catch_warnings(action="ignore"), path.open("rb") as file:
@@ -199,22 +228,26 @@ def _sheets(path: Path) -> Iterator[Lines]:
                 rows = enumerate(sheet.iter_rows(values_only=True), 1)
                 lines = {line: list(map(_as_text, row)) for line, row in rows if row}
                 # The reader that streams does not give merged cells.
-                _fill_down(lines, zipfile.ZipFile(file).read(sheet._worksheet_path))  # type: ignore[attr-defined]
+                xml = zipfile.ZipFile(file).read(sheet._worksheet_path)  # type: ignore[attr-defined]
+                _fill_merged(lines, xml, fills_across)
                 sheets.append(lines.items())
     return map(iter, sheets)
 
 
-def _fill_down(lines: dict[int, list[str]], sheet_xml: bytes) -> None:
+def _fill_merged(lines: dict[int, list[str]], sheet_xml: bytes, across: bool) -> None:
     """A cell that is merged over several rows, as a patient's id often is, holds for each."""
     from openpyxl.utils import column_index_from_string
 
     last = max(lines, default=0)
-    for letters, top, bottom in _MERGED.findall(sheet_xml):
+    for letters, top, last_letters, bottom in _MERGED.findall(sheet_xml):
         column, first = column_index_from_string(letters.decode()), lines.get(int(top), [])
-        for line in range(int(top) + 1, min(int(bottom), last) + 1):
+        end = (
+            min(column_index_from_string(last_letters.decode()), column + 99) if across else column
+        )
+        for line in range(int(top), min(int(bottom), last) + 1):
             if line in lines and column <= len(first):
-                lines[line] += [""] * (column - len(lines[line]))
-                lines[line][column - 1] = first[column - 1]
+                lines[line] += [""] * (end - len(lines[line]))
+                lines[line][column - 1 : end] = [first[column - 1]] * (end - column + 1)
 
 
 def _as_text(cell: object) -> str:

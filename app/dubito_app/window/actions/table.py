@@ -40,6 +40,8 @@ SPECS = (
     Spec("import_folder", "Study", "Import a folder of labels…", (), "import"),
     Spec("import_files", "Study", "Import labels…", ("Ctrl+I",)),
     Spec("import_regions", "Study", "Import regions…", ("Ctrl+I",), "import"),
+    Spec("cores", "Study", "Cores of a microarray…", (), "dots-grid",
+         "Find and name the cores of this slide, and score each by itself.", "Find the cores…"),
     Spec("export", "Study", "Export…", ("Ctrl+E",), "export"),
     Spec("pack", "Study", "Pack the study into one file…", (), "package-variant-closed",
          "With its images, and with no name, to show on another computer."),
@@ -300,7 +302,7 @@ _ONLY_FOR_IMAGES = {
 _ONLY_FOR_CASES = {
     *("side_by_side", "link", "swap", "align"),
     *(spec.id for spec in SPECS if spec.menu == "Case"),
-    *(*CASE_TOOLS, "import_regions", "view_dab", "view_haematoxylin", "by_grade"),
+    *(*CASE_TOOLS, "import_regions", "cores", "view_dab", "view_haematoxylin", "by_grade"),
     "doubtful_field",
 }
 _NOT_FOR_CASES = {

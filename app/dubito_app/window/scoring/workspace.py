@@ -26,6 +26,7 @@ from dubito_app.window.scoring.audit.actions import AuditActions
 from dubito_app.window.scoring.case_list import CaseList
 from dubito_app.window.scoring.doubt_bar import DoubtBar
 from dubito_app.window.scoring.image_area import SlideImageArea
+from dubito_app.window.scoring.microarray.controller import MicroarrayController
 from dubito_app.window.scoring.patient_actions import PatientActions
 from dubito_app.window.scoring.protocol_dialog import ProtocolDialog
 from dubito_app.window.scoring.score_panel import ScorePanel
@@ -73,6 +74,9 @@ class CaseWorkspace(StudyView):
         self.doubts = DoubtBar(controller, self.canvas, self.image_area.heat, actions, preferences)
         self.image_area.below.addWidget(self.doubts)
         self.sign_off = SignOffActions(self, session, controller, self.file_actions.jobs)
+        self.cores = MicroarrayController(
+            self, session, controller, self.canvas, actions, self.file_actions.jobs
+        )
         self.list = CaseList(self.worklist, actions)
         self.list_actions = WorklistActions(session, controller, self.worklist, self.list, actions)
         self.patient_actions = PatientActions(self, session, controller, self.file_actions, actions)
@@ -160,6 +164,8 @@ class CaseWorkspace(StudyView):
         controller.edited.connect(self._clear_notice)
         controller.edited.connect(worklist.reload_soon)
         controller.regions_changed.connect(worklist.order_counting)
+        self.cores.changed.connect(self._refresh)
+        self.cores.stored.connect(self._study_changed)
         self.tools.changed.connect(self._refresh)
         self.review.changed.connect(self._clear_notice)
         self.review.ended.connect(self.notify)
@@ -323,7 +329,9 @@ class CaseWorkspace(StudyView):
             return NO_IMAGES if self.worklist.entries == [] else Advice("Reading the cases…")
         if current.scored is None:
             return Advice("Reading the case…")
-        if advice := guidance.on_pool(current.slide, self.worklist.current_entry):
+        if advice := self.cores.advice or guidance.on_pool(
+            current.slide, self.worklist.current_entry
+        ):
             return advice
         if current.scorer is None:
             return guidance.on_signed(current.slide, current.results[-1], entries)
@@ -368,6 +376,7 @@ class CaseWorkspace(StudyView):
             doubt=has_nuclei and scored is not None,
             hotspot=bool(scored and scored.score.circle),
             protocols=self._kind is ScoreKind.STAINED and self.session.writable,
+            cores=slide is not None and self.session.writable,
             amend=is_signed,
             unamend=bool(slide and slide.amending) or bool(entry and entry.is_amending),
             results=bool(current.results),

@@ -60,6 +60,7 @@ def _shapes(node: Any, notes: ShapeNotes) -> Iterator[Shape]:
                 title=name_or_none(properties.get("name")),
                 kind=_KINDS.get(str(kind), usual),
                 nucleus=_geometry(nucleus) if nucleus else None,
+                is_missing=properties.get("isMissing") is True,
                 provenance=notes.read(metadata),
             )
         yield from _shapes(properties.get("childObjects", []), notes)

@@ -44,6 +44,8 @@ class Shape:
     kind: ShapeKind = ShapeKind.OUTLINE
     nucleus: Geometry | None = None
     """Of a cell."""
+    is_missing: bool = False
+    """Of a core."""
     provenance: Provenance | None = None
 
     @property

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from math import ceil
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import shapely
@@ -13,6 +13,16 @@ from dubito.geometry import Rect
 
 MAX_CORES = 3000
 
+GridPlace = tuple[int, int]
+"""A row and a column, from 0."""
+
+
+class Donor(NamedTuple):
+    """Whose tissue a core is, and what it is stained for. Either may be empty."""
+
+    patient: str = ""
+    marker: str = ""
+
 
 @dataclass(frozen=True, kw_only=True)
 class Core:
@@ -21,7 +31,7 @@ class Core:
     x: float
     y: float
     radius: float
-    place: tuple[int, int] | None = None
+    place: GridPlace | None = None
     """Its row and column as the image shows them, from 0 at the top left. None outside the grid."""
     name: str = ""
     is_missing: bool = False
@@ -40,6 +50,11 @@ class Core:
     @property
     def circle(self) -> tuple[float, float, float]:
         return self.x, self.y, self.radius
+
+
+def grid_shape(cores: Sequence[Core]) -> GridPlace:
+    rows, columns = (max((c.place[k] + 1 for c in cores if c.place), default=0) for k in (0, 1))
+    return rows, columns
 
 
 def outlines_of(cores: Sequence[Core]) -> list[Geometry]:

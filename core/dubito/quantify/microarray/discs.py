@@ -71,7 +71,7 @@ def _usual_radius(overview: np.ndarray) -> tuple[float, float] | None:
     """The radius and the contrast at which discs explain most of the picture."""
     best, found = 0.0, None
     radius, pixels = max(4, _SMALLEST_SHARE * max(overview.shape)), overview
-    while radius < min(overview.shape[:2]) / 2:
+    while radius < min(min(overview.shape[:2]) / 2, max(overview.shape) / 5):
         size = np.multiply(overview.shape[1::-1], _SEARCH_RADIUS / radius).round().astype(int)
         if pixels.shape[1] >= 4 * size[0]:
             pixels = _resized(pixels, 0.5)
@@ -90,14 +90,16 @@ def _explained(mask: np.ndarray, radius: int) -> float:
     """How much of a mask discs of a radius explain."""
     _, peaks = _peaks(_roundness(mask, radius), radius, _ROUND_FROM)
     # A whole array is a blob too, but there is only one of it.
-    many = len(peaks) / (len(peaks) + 3)
+    many = len(peaks) / (len(peaks) + 6)
     return float(many * radius**2 * ((peaks - _ROUND_FROM) ** 2).sum() / mask.size)
 
 
 def _mask(overview: np.ndarray, radius: float, least: float) -> np.ndarray:
     contrast = _contrast(_resized(overview, RADIUS / radius), RADIUS)
     centres, _ = _peaks(_roundness(_tidied(contrast > least), RADIUS), RADIUS, _ROUND_FROM)
-    return _tidied(contrast > _above_glass(contrast, centres, least))
+    # The blur around something dark is not tissue.
+    is_halo = contrast < cv2.dilate(contrast, np.ones((5, 5), np.uint8)) // 4
+    return _tidied((contrast > _above_glass(contrast, centres, least)) & ~is_halo)
 
 
 def _without_sheets_and_lines(mask: np.ndarray) -> np.ndarray:

@@ -1,5 +1,7 @@
 """Finding the cores of an array, and each one's place in its grid."""
 
+from collections.abc import Sequence
+
 import cv2
 import numpy as np
 from scipy.optimize import linear_sum_assignment
@@ -65,7 +67,7 @@ def find_cores(overview: np.ndarray, downsample: float) -> list[Core]:
     return cores
 
 
-def looks_like_array(cores: list[Core]) -> bool:
+def are_in_grid(cores: Sequence[Core]) -> bool:
     """Whether enough of what was found lies in a grid that it can hardly be chance."""
     sound = sum(not (core.is_missing or core.doubt) for core in cores)
     return sound >= max(_MIN_CORES_OF_ARRAY, len(cores) / 2)

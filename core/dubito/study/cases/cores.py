@@ -8,29 +8,22 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, replace
 from math import dist
-from typing import Any, NamedTuple
+from typing import Any
 
 import shapely
 from shapely import Geometry
 from sqlalchemy import Connection, delete, insert, select, update
 
 from dubito.errors import DubitoError
-from dubito.quantify.markers import marker_named
-from dubito.quantify.microarray.cores import MAX_CORES, Core, outlines_of
+from dubito.quantify.microarray.cores import MAX_CORES, Core, Donor, outlines_of
 from dubito.quantify.nuclei import NUCLEUS
 from dubito.quantify.stored_rows import rows_in
+from dubito.study.cases.assignments import Assignment, spelt_alike
 from dubito.study.cases.detections import unpacked
 from dubito.study.cases.slides import Slide, Slides, Standing, note_change
 from dubito.study.catalogue.tiler import Tiler
 from dubito.study.db.database import Database
 from dubito.study.db.schema import cases, corrections, counts, regions, results
-
-
-class Donor(NamedTuple):
-    """Whose tissue a core is, and what it is stained for. Either may be empty."""
-
-    patient: str = ""
-    marker: str = ""
 
 
 class Cores:
@@ -69,9 +62,8 @@ class Cores:
         self._add_fields(whole, [core for core in wanted if not core.is_missing])
         with self._database.writing() as connection:
             scored: dict[int, Geometry] = {}
-            for core, slide, outline in zip(wanted, earlier, outlines, strict=True):
-                donor = donors.get(core.name, Donor())
-                donor = Donor(donor.patient, marker_named(donor.marker) or whole.marker)
+            given = _spelt(connection, whole, [donors.get(core.name, Donor()) for core in wanted])
+            for core, slide, outline, donor in zip(wanted, earlier, outlines, given, strict=True):
                 if slide is not None and slide.id in fixed:
                     if donor != (slide.patient, slide.marker):
                         raise DubitoError(
@@ -132,6 +124,14 @@ def _require_sound(cores: Sequence[Core]) -> None:
         raise DubitoError("Two cores lie at the same place. Remove one of them.")
 
 
+def _spelt(connection: Connection, whole: Slide, donors: Sequence[Donor]) -> list[Donor]:
+    """As the study spells them already. A core with no marker has that of its array."""
+    known = connection.execute(select(cases.c.patient, cases.c.marker).distinct()).all()
+    wanted = {k: Assignment(d.patient, d.marker or whole.marker) for k, d in enumerate(donors)}
+    spelt = spelt_alike(wanted, (row.patient for row in known), (row.marker for row in known))
+    return [Donor(given.patient, given.marker) for given in spelt.values()]
+
+
 def _write(
     connection: Connection,
     whole: Slide,
@@ -146,7 +146,9 @@ def _write(
     if slide is None:
         values |= {"image_id": whole.image.id, "frame": whole.frame, "edits": 0}
         values["strokes"] = whole.strokes.within(outline).stored()
-        adding = insert(cases).values(thresholds=whole.thresholds, **values)
+        adding = insert(cases).values(
+            thresholds=whole.thresholds, left_out=whole.left_out, **values
+        )
         slide_id = int(connection.execute(adding).lastrowid)
         _hand_down_regions(connection, whole.id, slide_id, outline)
         return slide_id

@@ -1,0 +1,1 @@
+"""Finding, checking and naming the cores of a tissue microarray."""
