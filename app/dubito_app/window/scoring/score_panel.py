@@ -19,7 +19,6 @@ from dubito_app.window.widgets import dialogs
 
 _HOTSPOT = -1
 _ROWS_SHOWN = 5
-_NOTES = case_text.interval_meaning, case_text.method
 
 
 class ScorePanel(QWidget):
@@ -124,11 +123,13 @@ class ScorePanel(QWidget):
         self.whose.setVisible(pool is not None and bool(pool.slide.patient or pool.slide.marker))
         self._of_slide.setVisible(is_pooled and scored is not None and not self._is_set_aside)
         caveats = case_text.caveats(score, self._current.cut_offs) if score else []
+        notes = [case_text.interval_meaning(score)] if score else []
+        notes += [case_text.method(scored.score)] if scored else []
         said = {
             self.meaning: meaning,
             self.signed: signed if is_signed or not signed else f"Until you sign again: {signed}",
             self.caveats: " ".join(caveats),
-            self.notes: "\n\n".join(say(score) for say in _NOTES) if score else "",
+            self.notes: "\n\n".join(notes),
         }
         for label, words in said.items():
             label.setText(PRIVACY_MODE.masked(words))
