@@ -95,7 +95,7 @@ def test_a_patient_s_report_gives_each_marker_as_it_was_signed(counted, reports)
     assert f"not checked ({positive} of {total} cells)" in first[er:pr]
     assert "of 8 (proportion 4, intensity" in first[er:pr] and "Not signed" in first[er:pr]
     assert "12% positive Overridden" in first[pr:ki67] and "by eye" in first[pr:ki67]
-    assert "31.5% positive 98.3% interval 26.0 to 37.0%" in first[ki67:]
+    assert "31.5% positive Audited: 98.3% interval 26.0 to 37.0%" in first[ki67:]
     assert "Above the cut-off of 20%" in first[ki67:]
     words = " ".join((first, *rest))
     assert "20 random frames with 280 cells, which checker checked" in words

@@ -99,8 +99,7 @@ def _certainty(score: SlideScore, index: Estimate) -> str:
     if audit := score.audit:
         if audit.is_exact:
             return f"Every tumour cell was checked ({audit.positives:,} of {audit.tumour_cells:,})."
-        interval = case_text.interval(index, audit.level)
-        return f"{interval}, from an audit of {audit.frames} random frames."
+        return f"Audited: {case_text.interval(index, audit.level)}."
     counts = f"{score.whole.positive:,} of {score.whole.nuclei:,} cells"
     return f"{case_text.interval(index)} ({counts})."
 
