@@ -22,8 +22,8 @@ def test_frames_are_checked_blind_resumed_and_signed(
         study.slides.assign(3, "P1", "Ki-67")
     doctor = Pathologist(window, hand, until)
     doctor.open(counted_folder)
-    doctor.go_to("inflamed")
-    assert doctor.view.current.slide.marker == "Ki-67"
+    doctor.view.controller.open(3)
+    doctor.settle()
 
     def begin():
         doctor.take_keys()

@@ -22,8 +22,10 @@ from dubito.study.study import Study
 
 __all__ = ["AuditProgress", "OpenAudit", "open_audit"]
 
-_PICTURE_SIDE = 1000
-"""A frame is read at no less than half of this, unless the file has no more."""
+_FRAME_PIXELS = 250
+"""A frame is read with no fewer across it, unless the file has no more."""
+_CONTEXT = 2
+"""So many frames' width is read on each side, since tumour is known by its architecture."""
 
 
 class OpenAudit:
@@ -59,9 +61,9 @@ class OpenAudit:
     def picture(self, number: int) -> tuple[np.ndarray, Rect]:
         """RGB of a frame and its surroundings, with their level-0 place. For any thread."""
         slide = self.slide_of(number)
-        view = self.frames[number].view
-        step = max(1, 2 * view.width // _PICTURE_SIDE)
-        place = view.reduced(step).clipped(slide.image.bounds.reduced(step))
+        square = self.frames[number].square
+        step, context = max(1, square.width // _FRAME_PIXELS), square.grown(_CONTEXT * square.width)
+        place = context.reduced(step).clipped(slide.image.bounds.reduced(step))
         source = self._study.images.get(slide.image.file)
         return render(source, slide.frame, place, step), place.enlarged(step)
 

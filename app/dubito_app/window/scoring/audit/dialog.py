@@ -172,12 +172,14 @@ class AuditDialog(QDialog):
         page.bar.setValue(number)
         page.back.setEnabled(number > 0)
         page.view.clear()
+        page.context.clear()
         self._say("")
         for wanted in range(number, min(number + 1 + _READ_AHEAD, len(self._audit.frames))):
             earlier = self._pictures.get(wanted)
             if earlier is None or (earlier.done() and earlier.exception()):
                 read = partial(self._audit.picture, wanted)
                 self._pictures[wanted] = self._pool.run(read, partial(self._take_picture, wanted))
+        self._pictures = {k: p for k, p in self._pictures.items() if abs(k - number) <= _READ_AHEAD}
         if self._pictures[number].done():
             self._take_picture(number, self._pictures[number])
 
@@ -190,10 +192,12 @@ class AuditDialog(QDialog):
             self._say(f"This frame cannot be shown, so the check must wait. {error}")
             return
         rows, columns = rgb.shape[:2]
-        picture = QImage(rgb.tobytes(), columns, rows, 3 * columns, QImage.Format.Format_RGB888)
+        content = rgb.tobytes()
+        picture = QImage(content, columns, rows, 3 * columns, QImage.Format.Format_RGB888).copy()
         if number not in self._drafts:
             self._drafts[number] = FrameDraft(self._audit.frames[number], self._audit.cells(number))
-        self.frames.view.show_frame(self._drafts[number], picture.copy(), place)
+        self.frames.view.show_frame(self._drafts[number], picture, place)
+        self.frames.context.show_frame(picture, place, self._audit.frames[number].square)
         self._shown_at = monotonic()
 
     def _show_ending(self) -> None:

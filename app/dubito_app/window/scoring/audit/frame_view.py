@@ -71,7 +71,7 @@ class FrameView(QWidget):
             painter.drawImage(shown, self._picture)
             frame, everything = placement.map(_path_of(self.draft.frame.scored)), QPainterPath()
             everything.addRect(shown)
-            painter.fillPath(everything.subtracted(frame), QColor(16, 19, 23, 115))
+            painter.fillPath(everything.subtracted(frame), QColor(16, 19, 23, 80))
             painter.strokePath(frame, QPen(QColor(_INK), 4))
             painter.strokePath(frame, QPen(QColor(_RIM), 2))
             if self.shows_dots:
@@ -134,6 +134,37 @@ class FrameView(QWidget):
         scale = min(self.width(), self.height()) / view.width
         placement = QTransform().translate(self.width() / 2, self.height() / 2).scale(scale, scale)
         return placement.translate(-view.x - view.width / 2, -view.y - view.height / 2)
+
+
+class ContextView(QWidget):
+    """The frame's place in the tissue around it."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.setAccessibleName("The tissue around the frame")
+        self.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Expanding)
+        self._shown: tuple[QImage, Rect, Rect] | None = None
+
+    def show_frame(self, picture: QImage, place: Rect, square: Rect) -> None:
+        self._shown = picture, place, square
+        self.update()
+
+    def clear(self) -> None:
+        self._shown = None
+        self.update()
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        if self._shown is None:
+            return
+        picture, place, square = self._shown
+        target = theme.fitted(picture, 1, self.rect())
+        box = square.clipped(place).in_raster(place, (target.height(), target.width()))
+        smooth = Qt.TransformationMode.SmoothTransformation
+        with QPainter(self) as painter:
+            painter.drawImage(target, picture.scaled(target.size() * 2, mode=smooth))
+            for colour, width in ((_RIM, 4), (_INK, 2)):
+                painter.setPen(QPen(QColor(colour), width))
+                painter.drawRect(target.x() + box.x, target.y() + box.y, box.width, box.height)
 
 
 def dot_icon(verdict: Verdict, is_added: bool = False) -> QIcon:

@@ -6,7 +6,7 @@ from PySide6.QtWidgets import QBoxLayout, QLabel, QProgressBar, QPushButton, QWi
 from dubito.quantify.nuclei import Verdict
 from dubito_app import theme
 from dubito_app.privacy_mode import PRIVACY_MODE
-from dubito_app.window.scoring.audit.frame_view import FrameView, dot_icon
+from dubito_app.window.scoring.audit.frame_view import ContextView, FrameView, dot_icon
 from dubito_app.window.scoring.audit.words import Ending
 
 _STEPS = (
@@ -24,7 +24,8 @@ _SHORTCUTS = (
 class FramePage(QWidget):
     def __init__(self) -> None:
         super().__init__()
-        self.view, self.title = FrameView(), theme.label(role="title")
+        self.view, self.title = FrameView(), theme.label(role="strong")
+        self.context = ContextView()
         self.whose, self.notice = theme.eliding_label("muted"), theme.label(role="error", wrap=True)
         self.bar = QProgressBar(textVisible=False)
         self.bar.setAccessibleName("Frames checked")
@@ -36,19 +37,20 @@ class FramePage(QWidget):
         self.back, self.later = _button("Back"), _button("Finish later")
         self.back.setToolTip("The frame before this one (Backspace)")
         self.later.setToolTip("Your answers are kept (Esc)")
+        self.notice.setMinimumHeight(2 * self.fontMetrics().lineSpacing())
         side = QWidget()
-        side.setFixedWidth(23 * self.fontMetrics().height() * 4 // 5 + 40)
+        side.setFixedWidth(21 * self.fontMetrics().height() + 36)
         side.setLayout(
             theme.column(
                 theme.column(self.title, self.whose, self.bar),
                 *(_step(*step) for step in _STEPS),
                 theme.label(_SHORTCUTS, "muted", wrap=True),
-                None,
+                self.context,
                 self.notice,
                 theme.column(self.all_positive, self.no_tumour, self.next),
                 theme.row(self.back, self.later),
                 margin=18,
-                spacing=14,
+                spacing=10,
             )
         )
         self.setLayout(theme.row(self.view, side, spacing=0))
