@@ -10,6 +10,7 @@ from PySide6.QtWidgets import QApplication, QInputDialog
 
 from dubito.study.study import Study
 from dubito_app.window.presentation.figure import figure_of
+from dubito_app.window.scoring.audit.dialog import AuditDialog
 from tests.app.test_cases import Pathologist
 from tests.support.annotator import LEFT, NONE, PLAIN, colour_at
 from tests.support.clinical import write_dicom
@@ -226,6 +227,8 @@ def test_two_slides_move_together_keep_their_offset_and_follow_the_case(
     assert pair.companion is None and pair.bar.isVisible() and not right.isVisible()
     pair.wanted.emit(1)
     assert pair.companion.id == 3 and pair.bar.status.text() == "Aligned by hand."
-    pair.allow(False)
-    doctor.key(Key.Key_F6)
+    until(window.commands["audit"].isEnabled)
+    window.commands["audit"].trigger()
+    doctor.dialog(AuditDialog).reject()
+    assert view.isVisible()
     assert not (right.isVisible() or left.title.isVisible() or pair.bar.isVisible())

@@ -66,7 +66,7 @@ class SideBySide(QObject):
         area.add_beside(self.canvas, self.bar)
         self.link = ViewLink(area.canvas, self.canvas)
         self.other = SlideController(self, session, "")
-        self.is_on, self._is_allowed = False, True
+        self.is_on = False
         self._pair: tuple[Slide, Slide] | None = None
         """The last that was on screen."""
         self._left: tuple[Pose, Pose, bool] | None = None
@@ -100,7 +100,7 @@ class SideBySide(QObject):
         return [(slide, from_qt(canvas.view.viewRect())) for slide, canvas in shown]
 
     def open(self) -> None:
-        self.is_on = self._is_allowed
+        self.is_on = True
         if self._pair and self._main.slide_id not in [slide.id for slide in self._pair]:
             self._pair = None
         self.follow()
@@ -108,12 +108,6 @@ class SideBySide(QObject):
     def close(self) -> None:
         self.is_on = False
         self._show(None)
-
-    def allow(self, is_allowed: bool) -> None:
-        """It closes, and stays closed, while no score may be in sight."""
-        if is_allowed != self._is_allowed:
-            self._is_allowed = is_allowed
-            self.close()
 
     def follow(self) -> None:
         """Call it once a slide has been opened and shown."""
@@ -238,7 +232,7 @@ class SideBySide(QObject):
         has_others = len(entries) > 1 or any(len(entry.members) > 1 for entry in entries)
         self._actions["side_by_side"].setChecked(self.is_on)
         self._actions.enable(
-            side_by_side=self.is_on or (self._is_allowed and slide is not None and has_others),
+            side_by_side=self.is_on or (slide is not None and has_others),
             **dict.fromkeys(("link", "swap", "align"), other is not None),
         )
         self.bar.setVisible(self.is_on)

@@ -175,6 +175,7 @@ class CaseWorkspace(StudyView):
         self.sign_off.changed.connect(self._study_changed)
         for outside in (self.sign_off.changed, self.file_actions.regions_imported):
             outside.connect(controller.clear_history)
+        self.audit.began.connect(self.side_by_side.close)
         self.audit.changed.connect(self._study_changed)
         self.audit.sign_wanted.connect(self.sign_off.ask_to_sign)
         self.sign_off.done.connect(self.list_actions.move_on)

@@ -17,6 +17,7 @@ from dubito_app.window.widgets.jobs import Jobs
 
 
 class AuditActions(QObject):
+    began = Signal()
     changed = Signal()
     sign_wanted = Signal()
 
@@ -84,5 +85,6 @@ class AuditActions(QObject):
         dialog.finished.connect(self._workspace.show)
         dialog.finished.connect(self.changed)
         dialog.sign_wanted.connect(self.sign_wanted)
+        self.began.emit()
         self._workspace.hide()
         dialogs.present(dialog)
