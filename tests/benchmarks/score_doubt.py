@@ -26,13 +26,17 @@ from tests.benchmarks.ki67_untaught import MIN_POINTS, points_of_mask
 RADII = {"ki67-specimens": 8, "ki67-shidc": 20, "ihc-ki67/full": 30}
 
 
-def counted(name, folder):
+def counted_study(name, folder):
     folder = folder / name.split("/")[0]
     if not folder.exists():
         run_dubito("new", folder, "--preset", "ihc-nuclei")
         run_dubito("add", folder, *data.images_in(name))
         run_dubito("cases", folder)
-    with Study(folder, writable=False) as study:
+    return folder
+
+
+def counted(name, folder):
+    with Study(counted_study(name, folder), writable=False) as study:
         return {s.image.path: SlideLoader(study).scored_slide(s) for s in study.slides.all()}
 
 

@@ -16,7 +16,7 @@ from dubito.quantify.nuclei import Verdict, outlines
 from dubito.quantify.scored_slide import ScoredSlide
 
 _PATCH = 16
-"""In working pixels: about a nucleus. From farther off a pixel shows its most doubtful patch."""
+"""In working pixels: about a nucleus. From far off, the most doubtful of four stands for all."""
 _FAINT = 0.02
 _SHIFT = 4
 """OpenCV takes coordinates in sixteenths."""
@@ -36,8 +36,10 @@ def heat_of(
     is_near = downsample / working < CELL
     for field in fields:
         if len(field.nuclei) or field.doubt.maps:
-            values = decoded(field.doubt.maps, name) if is_near else None
-            values = _far(field, name, working, downsample) if values is None else values
+            if is_near:
+                values = decoded(field.doubt.maps, name)
+            else:
+                values = _far(field, name, working, downsample)
             _lay(heat, region, downsample, values, field.level0)
     for field in fields if is_near else ():
         _mark_nuclei(heat, np.array((region.x, region.y)) * downsample, downsample, field, name)
@@ -46,14 +48,19 @@ def heat_of(
 
 def _far(field: GradedField, name: str, working: float, downsample: float) -> np.ndarray:
     if downsample / working < _PATCH:
-        return _with_nuclei(field, name, working)
-    known = _PATCHES.setdefault(field, {})
-    if name not in known:
-        size = [ceil(side / working / _PATCH) for side in field.level0.shape[::-1]]
-        cells = _with_nuclei(field, name, working)
-        known[name] = cv2.resize(cells, size, interpolation=cv2.INTER_AREA)
-    side = round(downsample / working / _PATCH)
-    return cv2.dilate(known[name], np.ones((side, side), np.uint8))
+        values = _with_nuclei(field, name, working)
+    else:
+        known = _PATCHES.setdefault(field, {})
+        if name not in known:
+            patches = _averaged(_with_nuclei(field, name, working), field, _PATCH * working)
+            known[name] = cv2.dilate(patches, np.ones((2, 2), np.uint8))
+        values = known[name]
+    return _averaged(values, field, downsample)
+
+
+def _averaged(values: np.ndarray, field: GradedField, step: float) -> np.ndarray:
+    size = [ceil(side / step) for side in field.level0.shape[::-1]]
+    return cv2.resize(values, size, interpolation=cv2.INTER_AREA)
 
 
 def _with_nuclei(field: GradedField, name: str, working: float) -> np.ndarray:

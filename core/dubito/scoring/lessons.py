@@ -42,7 +42,7 @@ class CorrectionModels:
         return hashlib.sha256(b"".join(model.weights.tobytes() for model in known)).hexdigest()
 
 
-class Lessons:
+class MarkerLessons:
     """It keeps the models fitted to corrections until those change. Threads may share it."""
 
     def __init__(self, study: Study, stains_of: Callable[[Slide], Stains | None]) -> None:

@@ -12,7 +12,7 @@ from dubito.quantify.rois import Region, ScoredRegions
 from dubito.quantify.scored_slide import ScoredSlide, ScoreProvenance
 from dubito.quantify.slide_scorer import ScoringInputs, SlideScorer
 from dubito.quantify.stains import Stains
-from dubito.scoring.lessons import Lessons, grading_of
+from dubito.scoring.lessons import MarkerLessons, grading_of
 from dubito.scoring.slide_regions import regions_to_count, tissue_of
 from dubito.scoring.stain_sampling import stains_in
 from dubito.scoring.tumour_proposals import TumourProposer
@@ -27,7 +27,7 @@ class SlideLoader:
     def __init__(self, study: Study) -> None:
         self._study = study
         self.roles = class_roles_of(study)
-        self.lessons = Lessons(study, self._stains_of)
+        self.lessons = MarkerLessons(study, self._stains_of)
         self.tumour = TumourProposer(study, self.roles.kind)
 
     def scored_slide(self, slide: Slide) -> ScoredSlide:
