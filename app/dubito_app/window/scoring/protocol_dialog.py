@@ -1,6 +1,6 @@
 """Each marker's protocol, and the roles of the study's classes."""
 
-from PySide6.QtCore import QSignalBlocker, Qt
+from PySide6.QtCore import QSignalBlocker, QSize, Qt
 from PySide6.QtWidgets import (
     QCheckBox,
     QComboBox,
@@ -51,6 +51,8 @@ class ProtocolDialog(QDialog):
         self.markers.setAccessibleName("Markers")
         self.markers.setFixedWidth(160)
         self.markers.addItems([name or text.NO_MARKER for name in self._protocols])
+        for row in range(self.markers.count()):
+            self.markers.item(row).setSizeHint(QSize(0, 2 * self.fontMetrics().height()))
         self.markers.setCurrentRow([*self._protocols].index(marker))
         self.markers.currentRowChanged.connect(self._switch)
         self.problem = theme.label(role="error", wrap=True)
@@ -91,7 +93,9 @@ class ProtocolDialog(QDialog):
         self.cut_offs = QLineEdit(placeholderText="None, or such as 20, or 5; 30", maxLength=60)
         self.enough = QSpinBox(minimum=1, maximum=MAX_NUCLEI, singleStep=100)
         self.hotspot = QSpinBox(minimum=MIN_HOTSPOT_NUCLEI, maximum=MAX_NUCLEI, singleStep=100)
-        self.scores[Score.HOTSPOT].toggled.connect(self.hotspot.setEnabled)
+        self.scores[Score.HOTSPOT].toggled.connect(
+            lambda is_on: self._form.setRowVisible(self.hotspot, is_on)
+        )
         self.standard = QPushButton("Back to the standard protocol", autoDefault=False)
         self.standard.clicked.connect(lambda: self._show(standard_protocol(self._marker)))
         self._form = form = QFormLayout(verticalSpacing=8)
@@ -131,9 +135,8 @@ class ProtocolDialog(QDialog):
         self.cut_offs.setText(text.cut_offs(protocol))
         self.enough.setValue(protocol.least_nuclei)
         self.hotspot.setValue(protocol.hotspot_nuclei)
-        self.hotspot.setEnabled(Score.HOTSPOT in protocol.scores)
-        for widget in (self.cut_offs, self.hotspot):
-            self._form.setRowVisible(widget, protocol.compartment is Compartment.NUCLEUS)
+        self._form.setRowVisible(self.hotspot, Score.HOTSPOT in protocol.scores)
+        self._form.setRowVisible(self.cut_offs, Score.INDEX in protocol.scores)
         self.problem.clear()
 
     def _take_compartment(self) -> None:
