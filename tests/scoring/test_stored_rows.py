@@ -75,6 +75,6 @@ def test_a_slide_whose_count_lacks_its_membranes_is_counted_again(counted):
     fields = counted.detections.fields(slide)
     assert not any(field.found for field in fields) and set(counted.detections.stamps()) == {2, 3}
     assert waiting_fields(counted, slide) == [field.item_id for field in fields]
-    assert counted.detections.wanting(fields[0].item_id) == 1
+    assert not counted.detections.counted_for(fields[0].item_id)
     counted.slides.assign(1, "", "ER")
-    assert counted.detections.wanting(fields[0].item_id) is None
+    assert counted.detections.counted_for(fields[0].item_id) == {1}

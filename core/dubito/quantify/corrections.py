@@ -56,7 +56,9 @@ def latest(corrections: Iterable[Correction]) -> list[Correction]:
 
 
 def teaching(corrections: Iterable[Correction]) -> list[Correction]:
-    return [correction for correction in latest(corrections) if not correction.redraws]
+    """Those of whole cells and their membranes say nothing of what a nucleus is."""
+    said = (c for c in latest(corrections) if not c.redraws and c.verdict < Verdict.NO_MEMBRANE)
+    return [c for c in said if np.isnan(c.nucleus["membrane_dab"][0])]
 
 
 def locate(

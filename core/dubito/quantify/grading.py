@@ -5,9 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import expit
 
+from dubito.quantify import her2
 from dubito.quantify.correction_model import LogitCorrection
 from dubito.quantify.nuclei import MEASURED, SURE, Verdict
-from dubito.quantify.protocol import Thresholds
+from dubito.quantify.protocol import Compartment, Thresholds
 from dubito.quantify.stains import Stain, Stains
 
 IGNORED = -1
@@ -34,10 +35,30 @@ class Grading:
     trusts_model: bool = True
     on_positive: LogitCorrection | None = None
     on_counting: LogitCorrection | None = None
+    compartment: Compartment = Compartment.NUCLEUS
 
     def grade(self, nuclei: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """GRADED rows, and int8 grades (n, 1 + passes), of which the first is the result."""
-        amounts, told = self._amounts(nuclei), nuclei["told"][:, None]
+        is_membrane = self.compartment is Compartment.MEMBRANE
+        grades, doubt = self._of_membranes(nuclei) if is_membrane else self._of_nuclei(nuclei)
+        rows = np.zeros(len(nuclei), GRADED)
+        for name, *_ in MEASURED:
+            rows[name] = nuclei[name]
+        rows["grade"], rows["stains"], rows["doubt"] = grades[:, 0], self._amounts(nuclei), doubt
+        return rows, grades
+
+    def _of_membranes(self, cells: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The grade is the `her2.Pattern`. What was said of a nucleus's stain is not about it."""
+        told, is_measured = cells["told"][:, None], ~np.isnan(cells["membrane_dab"][:, None])
+        measured = her2.patterns(cells, self.thresholds)[:, None] * (self.stains is not None)
+        is_told = told >= Verdict.NO_MEMBRANE
+        counts = np.where(told > 0, told != Verdict.IGNORED, _with_mean(cells["counts"]) >= 0)
+        pattern = np.where(is_told, told - Verdict.NO_MEMBRANE, measured)
+        grades = np.where(counts & (is_measured | is_told), pattern, IGNORED)
+        return grades.astype(np.int8), np.zeros(len(cells))
+
+    def _of_nuclei(self, nuclei: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        told = np.where(nuclei["told"] < Verdict.NO_MEMBRANE, nuclei["told"], 0)[:, None]
         positive, counts = self.uncorrected(nuclei)
         if self.on_positive is not None:
             positive += _with_mean(self.on_positive.shift(self.stain_features(nuclei)))
@@ -48,18 +69,12 @@ class Grading:
         dab, (_, moderate, strong) = self._dab(nuclei), self.thresholds
         level = is_positive * (1 + (dab >= moderate).astype(np.int8) + (dab >= strong))
         grades = np.where(does_count, level, IGNORED).astype(np.int8)
-
-        rows = np.zeros(len(nuclei), GRADED)
-        for name, *_ in MEASURED:
-            rows[name] = nuclei[name]
         chances = (
             expit(positive).mean(1),
             expit(_SHARPER * counts).mean(1),
             nuclei["presence"].clip(0.7),
         )
-        rows["doubt"] = (1 - abs(2 * np.array(chances) - 1)).max(0) * (told[:, 0] == Verdict.NONE)
-        rows["grade"], rows["stains"] = grades[:, 0], amounts
-        return rows, grades
+        return grades, (1 - abs(2 * np.array(chances) - 1)).max(0) * (told[:, 0] == Verdict.NONE)
 
     def uncorrected(self, nuclei: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Logits (n, 1 + passes) of being positive, and of counting, before any correction."""

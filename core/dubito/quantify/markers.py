@@ -3,7 +3,13 @@
 import re
 
 from dubito.errors import DubitoError
-from dubito.quantify.protocol import SCORES_OF, Compartment, Score, ScoringProtocol
+from dubito.quantify.protocol import (
+    MEMBRANE_THRESHOLDS,
+    SCORES_OF,
+    Compartment,
+    Score,
+    ScoringProtocol,
+)
 from dubito.text import folded
 
 MAX_MARKER_LETTERS = 40
@@ -14,7 +20,10 @@ STANDARD_PROTOCOLS = {
     "ER": ScoringProtocol(scores=_RECEPTOR, cut_offs=(1, 10), least_nuclei=100),
     "PR": ScoringProtocol(scores=_RECEPTOR, cut_offs=(1,), least_nuclei=100),
     "HER2": ScoringProtocol(
-        compartment=Compartment.MEMBRANE, scores=(Score.HER2,), least_nuclei=100
+        compartment=Compartment.MEMBRANE,
+        scores=(Score.HER2,),
+        thresholds=MEMBRANE_THRESHOLDS,
+        least_nuclei=100,
     ),
 }
 _SPELLINGS = {

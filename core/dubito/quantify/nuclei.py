@@ -20,6 +20,8 @@ SURE = 4.0
 """No logit counts for more, so that corrections can still outweigh it."""
 _REACH_UNITS = 127
 _RIM_DEPTH = 0.25
+_SURROUND = 3, 11
+"""The sides of the squares by which a nucleus is grown to the start and end of its surround."""
 
 MEASURED = [
     *((name, "<f4") for name in ("x", "y", "area", "reach")),
@@ -29,15 +31,25 @@ MEASURED = [
     ("texture", "<f2"),
     ("presence", "<f2"),
     ("told", "i1"),
+    ("surround", "<f2", 3),
     ("membrane", "<f2", CORNERS),
+    ("membrane_dab", "<f2"),
     ("right", "<f2"),
     ("missed", "<f2"),
 ]
 """`corners` lie about the centroid, in 127ths of `reach`. `presence` is the model's belief that
-there is a nucleus, and `told` is a `Verdict`. `membrane` is its DAB density in each direction.
+there is a nucleus, and `told` is a `Verdict`. `surround` is the density just outside it.
+`membrane` is how far the membrane's DAB rises above the cytoplasm in each direction, and
+`membrane_dab` is its density. A row that has these is a whole cell, in its outline and area too.
 `right` is the forecast chance that it is one true nucleus, and `missed` is how many true ones it
 should hold or lie beside that nothing matches."""
-NOT_MEASURED: dict[str, float] = {"membrane": np.nan, "right": np.nan, "missed": np.nan}
+NOT_MEASURED: dict[str, float] = {
+    "surround": np.nan,
+    "membrane": np.nan,
+    "membrane_dab": np.nan,
+    "right": np.nan,
+    "missed": np.nan,
+}
 """What a row holds in a column that its count lacks. See `stored_rows.py`."""
 NUCLEUS = np.dtype([*MEASURED, *((name, "<f2", PASSES) for name in ("gain", "positive", "counts"))])
 """For each pass: its outline's density over the mean one's; the logit of positive against
@@ -51,6 +63,11 @@ class Verdict(IntEnum):
     NEGATIVE = 1
     POSITIVE = 2
     IGNORED = 3
+    NO_MEMBRANE = 4
+    FAINT_MEMBRANE = 5
+    MODERATE_MEMBRANE = 6
+    INTENSE_MEMBRANE = 7
+    """These four are the patterns of `her2.py`, in their order."""
 
 
 def no_nuclei() -> np.ndarray:
@@ -65,13 +82,18 @@ def blank_rows(number: int, kind: np.dtype = NUCLEUS) -> np.ndarray:
 
 
 def measure(
-    numbers: np.ndarray, rgb: np.ndarray, place: Rect, downsample: float, beliefs: np.ndarray
+    numbers: np.ndarray,
+    rgb: np.ndarray,
+    place: Rect,
+    downsample: float,
+    beliefs: np.ndarray,
+    others: np.ndarray | None = None,
 ) -> np.ndarray:
     """A row for each object of `numbers`, which run from 1 with no gap.
 
     The rasters cover `place`, whose pixels each span `downsample` level-0 pixels. `beliefs` is
     (PASSES, 3, n): for the objects' pixels in row order, the probabilities of a negative nucleus,
-    a positive one, and one that does not count.
+    a positive one, and one that does not count. `others` covers every nucleus, these among them.
     """
     rows = blank_rows(numbers.max(initial=0))
     y, x = np.nonzero(numbers)
@@ -93,6 +115,7 @@ def measure(
     total = densities.sum(1)
     depth = _depth(numbers)[y, x]
     rows["density"] = np.stack([mean(depth * own) / mean(depth) for own in densities.T], axis=1)
+    rows["surround"] = _surround(numbers, rgb, numbers > 0 if others is None else others)
     rows["texture"] = np.sqrt(mean((total - mean(total)[owners]) ** 2)) / 3
     present = beliefs.sum(1) + 1e-6
     rows["presence"] = mean(present.mean(0))
@@ -104,13 +127,18 @@ def measure(
     rows["positive"] = np.log(positive / negative).clip(-SURE, SURE)
     rows["counts"] = np.log((negative + positive) / other).clip(-SURE, SURE)
 
+    offsets = np.zeros((len(rows), CORNERS, 2))
     for k, box in enumerate(ndimage.find_objects(numbers)):
         corners = _corners(numbers[box] == k + 1) - (centre[k] - (box[1].start, box[0].start))
-        corners *= np.sqrt(area[k] / max(_area(corners), 0.5)).clip(max=1.5)
-        reach = max(abs(corners).max(), 0.5)
-        rows["reach"][k] = reach * downsample
-        rows["corners"][k] = (corners * _REACH_UNITS / reach).round()
+        offsets[k] = corners * np.sqrt(area[k] / max(_area(corners), 0.5)).clip(max=1.5)
+    set_outlines(rows, offsets * downsample)
     return rows
+
+
+def set_outlines(rows: np.ndarray, offsets: np.ndarray) -> None:
+    """From (n, CORNERS, 2), about each centroid."""
+    rows["reach"] = reach = abs(offsets).max((1, 2), initial=0.25)
+    rows["corners"] = (offsets * _REACH_UNITS / reach[:, None, None]).round()
 
 
 def outlines(rows: np.ndarray) -> np.ndarray:
@@ -149,6 +177,17 @@ def at_point(rows: np.ndarray, x: float, y: float, slack: float = 0) -> int | No
         for corners in outlines(rows[near])
     ]
     return int(near[np.argmax(depths)]) if depths and max(depths) >= -slack else None
+
+
+def _surround(numbers: np.ndarray, rgb: np.ndarray, is_nucleus: np.ndarray) -> np.ndarray:
+    """NaN for one that other nuclei hem in."""
+    near, far = (np.ones((side, side), np.uint8) for side in _SURROUND)
+    owners = cv2.dilate(numbers.astype(np.float32), far).astype(np.int32)
+    is_ring = (owners > 0) & (cv2.dilate(is_nucleus.astype(np.uint8), near) == 0)
+    owners, count = owners[is_ring] - 1, numbers.max(initial=0)
+    sums = np.stack([np.bincount(owners, own, count) for own in density(rgb[is_ring]).T], axis=1)
+    area = np.bincount(owners, minlength=count)[:, None]
+    return np.where(area > 0, sums / area.clip(1), np.nan)
 
 
 def _depth(numbers: np.ndarray) -> np.ndarray:

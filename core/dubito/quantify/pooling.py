@@ -69,6 +69,8 @@ def _basis(each: Sequence[ScoreProvenance]) -> ScoreProvenance:
         mpp=first.mpp if all(basis.mpp for basis in each) else None,
         # The nuclei of a slide that cannot be graded would all pass for negative.
         stains=shown if len(stains) == len(each) else None,
+        refusal=next((basis.refusal for basis in each if basis.refusal), None),
+        overruled=next((basis.overruled for basis in each if basis.overruled), None),
         is_scale_doubtful=any(basis.is_scale_doubtful for basis in each),
         tumour_from=max(basis.tumour_from for basis in each),
     )
@@ -89,7 +91,7 @@ def _added(
         estimates = scores.of_areas(total)
     else:
         total, area_mm2 = amounts.sum(0), basis.mpp and area_px * basis.mpp**2 / 1e6
-        estimates = scores.of_nuclei(total, area_mm2, basis.stains is not None)
+        estimates = scores.of_nuclei(total, area_mm2, basis.has_index)
     uncounted = _uncounted(parts, sizes, waiting)
     return RegionScore("All slides", total.tolist(), area_px, uncounted, estimates)
 

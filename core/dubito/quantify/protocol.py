@@ -20,6 +20,8 @@ MIN_HOTSPOT_NUCLEI = 500
 
 Thresholds = tuple[float, ...]
 """The DAB densities from which a nucleus is weakly, moderately and strongly positive."""
+MEMBRANE_THRESHOLDS = 0.05, 0.15, 1.2
+"""Faint, moderate and intense: see `her2.patterns`."""
 ChosenThresholds = tuple[float | None, ...]
 """The first may be None, which leaves it to each slide's counterstain and ground."""
 
@@ -144,6 +146,8 @@ class ScoringProtocol:
         given = tuple(value for value in self.thresholds if value is not None)
         if self.thresholds[0] is not None:
             return given
+        if self.compartment is Compartment.MEMBRANE:
+            return min(MEMBRANE_THRESHOLDS[0], given[0]), *given
         return min(stains.visible_dab if stains else _USUAL_WEAK, given[0]), *given
 
 

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from dubito.geometry import Rect
-from dubito.quantify import receptors
+from dubito.quantify import her2, receptors
 from dubito.quantify.fields import GradedField, confidence_by_part
 from dubito.quantify.grading import DOUBTFUL_FROM, GRADED
 from dubito.quantify.nuclei import at_point
@@ -16,6 +16,7 @@ from dubito.quantify.protocol import Compartment, Score, ScoreKind, Thresholds
 from dubito.quantify.receptors import Allred
 from dubito.quantify.rois import Region
 from dubito.quantify.scores import H_SCORE, AuditedIndex, Estimate, RegionScore
+from dubito.quantify.stain_site import Refusal
 from dubito.quantify.stains import Stains
 
 _WIDEST_NUCLEUS = 128
@@ -53,6 +54,19 @@ class ScoreProvenance:
     compartment: Compartment = Compartment.NUCLEUS
     scores: tuple[Score, ...] = Score.INDEX, Score.HOTSPOT, Score.H_SCORE, Score.ALLRED
     """The defaults are those of the results that release 0.1.0 signed."""
+    refusal: Refusal | None = None
+    """With one, there are no `stains`."""
+    overruled: Refusal | None = None
+    """One in spite of which a person had it graded."""
+
+    @property
+    def has_index(self) -> bool:
+        return self.stains is not None and self.compartment is Compartment.NUCLEUS
+
+    @property
+    def has_patterns(self) -> bool:
+        """Whether its amounts are the cells of each `her2.Pattern`."""
+        return self.stains is not None and self.compartment is Compartment.MEMBRANE
 
 
 @dataclass(frozen=True)
@@ -89,6 +103,7 @@ class SlideScore:
         if "scores" in basis:
             own["compartment"] = Compartment(basis["compartment"])
             own["scores"] = tuple(map(Score, basis["scores"]))
+        own |= {name: Refusal(basis[name]) for name in ("refusal", "overruled") if basis.get(name)}
         parts: dict[str, Any] = {
             "basis": ScoreProvenance(**basis | own),
             "whole": RegionScore.from_stored(stored["whole"]),
@@ -102,7 +117,11 @@ class SlideScore:
     @property
     def index(self) -> Estimate | None:
         """The result: the audited index, or else the model's count."""
-        return self.audit.estimate if self.audit else self.whole.index
+        return self.audit.estimate if self.audit and not self.basis.refusal else self.whole.index
+
+    @property
+    def her2_proposal(self) -> int | None:
+        return her2.proposal(self.whole.amounts) if self.basis.has_patterns else None
 
     @property
     def has_resampled_intervals(self) -> bool:

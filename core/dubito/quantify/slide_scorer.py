@@ -189,7 +189,7 @@ class SlideScorer:
             estimates = scores.of_areas(amounts)
         else:
             area_mm2 = basis.mpp and area_px * basis.mpp**2 / 1e6
-            estimates = scores.of_nuclei(amounts, area_mm2, basis.stains is not None)
+            estimates = scores.of_nuclei(amounts, area_mm2, basis.has_index)
         return RegionScore(name, amounts.tolist(), area_px, 0, estimates)
 
     def _search(self) -> tuple[float, float] | None:
@@ -229,7 +229,9 @@ class SlideScorer:
             confirmed=self._confirmed(),
             is_hotspot_placed=self.placed is not None,
             corrections=len(latest(self.corrections)),
-            is_graded_by_model=knows and self.inputs.grading.trusts_model,
+            is_graded_by_model=knows
+            and self.inputs.basis.has_index
+            and self.inputs.grading.trusts_model,
             damaged=sum(f.is_damaged for f in found) / max(1, len(found)),
             labelled=sum(f.is_labelled for f in found) / max(1, len(found)),
             unfamiliar=sum(f.is_unfamiliar for f in found) / max(1, len(found)),

@@ -14,6 +14,7 @@ from dubito.quantify.scores import (
     Estimate,
     RegionScore,
 )
+from dubito.reports import her2_text, refusal_text
 from dubito.scoring.pools import PoolMember
 from dubito.scoring.worklist import (
     LEAST_FOR_PERCENT,
@@ -52,6 +53,8 @@ _FORMS = {INDEX: ".1f", H_SCORE: ".0f", ALLRED: ".0f", DENSITY: ",.0f"}
 
 
 def interval_meaning(score: SlideScore) -> str:
+    if score.basis.has_patterns:
+        return her2_text.ONLY_PROPOSED
     if score.has_resampled_intervals:
         return _RESAMPLED[score.basis.kind is not ScoreKind.AREAS]
     return _AUDITED if score.audit else "The model’s own figures have no interval."
@@ -89,6 +92,10 @@ def audited_headline(audit: AuditedIndex) -> tuple[str, str]:
 def headline(score: SlideScore) -> tuple[str, str]:
     """The one number, and what it is."""
     whole = score.whole
+    if score.basis.refusal:
+        return "–", "Not graded"
+    if score.basis.has_patterns:
+        return her2_text.headline(score)
     if score.audit:
         return audited_headline(score.audit)
     if whole.index and has_failed(score) and not score.has_resampled_intervals:
@@ -117,6 +124,8 @@ def measures(score: SlideScore, roi: RegionScore) -> dict[str, str]:
             name: f"{area(score, roi.amounts[k])}, {ranged(found.get(str(k)), unit='%')}"
             for k, name in enumerate(score.basis.class_names, 1)
         }
+    if score.basis.has_patterns:
+        return her2_text.measures(roi) | assessed
     said = {"Nuclei": f"{roi.nuclei:,}"}
     if score.basis.stains is not None:
         said |= {
@@ -142,7 +151,8 @@ def roi_caveats(score: SlideScore, roi: RegionScore) -> list[str]:
         said.append(f"{min(100, ceil(100 * roi.uncounted))}% of the area is not counted.")
     least = score.basis.least_nuclei
     if score.basis.kind is not ScoreKind.AREAS and roi.nuclei < least and roi.uncounted < 1:
-        said.append(f"Too few nuclei: {roi.nuclei:,} of the {least:,} wanted.")
+        what = "cells" if score.basis.has_patterns else "nuclei"
+        said.append(f"Too few {what}: {roi.nuclei:,} of the {least:,} wanted.")
     return said
 
 
@@ -152,6 +162,8 @@ def caveats(score: SlideScore, cut_offs: Sequence[float] = ()) -> list[str]:
     said += [f"The interval crosses the cut-off of {c:g}%." for c in score.crossed(cut_offs)]
     if score.audit and not score.audit.tumour_cells:
         said.append(NO_TUMOUR_SEEN)
+    if score.basis.has_patterns:
+        said += her2_text.caveats(score)
     if score.awaits_positive:
         said.append(UNCONFIRMED)
     if basis.tumour_from and not (score.whole.area_px or score.whole.uncounted):
@@ -166,9 +178,13 @@ def doubts(score: SlideScore) -> list[str]:
     basis, said = score.basis, []
     if basis.is_scale_doubtful:
         said.append("Its nuclei cannot be as large or small as its scale says. Check the scale.")
-    if basis.kind is ScoreKind.STAINED and basis.stains is None and score.whole.area_px:
+    if basis.refusal:
+        said.insert(0, refusal_text.WHY[basis.refusal])
+    elif basis.kind is ScoreKind.STAINED and basis.stains is None and score.whole.area_px:
         said.append("It is not a colour picture of DAB, so nuclei are counted and not graded.")
-    if basis.stains and basis.stains.is_foreign:
+    if basis.overruled:
+        said.append(refusal_text.OVERRULED[basis.overruled])
+    elif basis.stains and basis.stains.is_foreign:
         said.append("Its colours are not those of haematoxylin and DAB, so its grades mean little.")
     if score.damaged:
         said.append(f"{ceil(100 * score.damaged)}% of the fields are damaged in the file.")
@@ -180,7 +196,9 @@ def doubts(score: SlideScore) -> list[str]:
 def method(score: SlideScore) -> str:
     basis = score.basis
     said = [f"Found by model version {basis.version_id}." if basis.version_id else "Not counted."]
-    if basis.stains is not None:
+    if basis.has_patterns:
+        said.append(her2_text.method(score))
+    elif basis.stains is not None:
         weak, moderate, strong = basis.thresholds
         by = (
             "the model’s grade"
@@ -222,6 +240,8 @@ def outcome(result: Result) -> str:
     signature = result.signature
     if signature.decision is Decision.NOT_ASSESSABLE:
         return "Not assessable"
+    if signature.her2 is not None:
+        return her2_text.named(signature.her2)
     if signature.decision is Decision.OVERRIDDEN:
         return f"{signature.own_index:g}%, overridden"
     return f"{headline(result.pool_score)[0]}, accepted"
@@ -268,25 +288,29 @@ def member_in_short(entry: WorklistEntry, member: PoolMember) -> str:
     if member.score is None:
         return "Not counted"
     found = flaw(member.score)
-    return roi_in_short(member.score.whole) if found in (None, TOO_FEW) else found
+    return roi_in_short(member.score, member.score.whole) if found in (None, TOO_FEW) else found
 
 
 def count_in_short(score: SlideScore) -> str:
     """A count that may have failed gives no percentage, which would be taken for a result."""
+    if score.basis.refusal:
+        return "No score"
     if audit := score.audit:
         return ranged(audit.estimate, unit="%") + ", from a table" * audit.is_from_table
     whole, found = score.whole, flaw(score)
     nuclei = "1 nucleus" if whole.nuclei == 1 else f"{whole.nuclei:,} nuclei"
     if found is None:
-        return roi_in_short(whole)
+        return roi_in_short(score, whole)
     if found != TOO_FEW:
         return "No score"
     if whole.index and whole.nuclei >= LEAST_FOR_PERCENT:
-        return f"{roi_in_short(whole)} of only {nuclei}"
+        return f"{roi_in_short(score, whole)} of only {nuclei}"
     return nuclei
 
 
-def roi_in_short(roi: RegionScore) -> str:
+def roi_in_short(score: SlideScore, roi: RegionScore) -> str:
+    if score.basis.has_patterns:
+        return her2_text.in_short(roi)
     if estimate := roi.index or roi.estimates.get("1"):
         return ranged(estimate, unit="%")
     return f"{roi.nuclei:,} nuclei" if roi.nuclei else "–"
@@ -305,7 +329,7 @@ def priority_in_words(entry: WorklistEntry) -> str:
         case ReviewPriority.UNCOUNTED:
             return f"{int(100 - 100 * score.whole.uncounted)}% counted" if score else "Not counted"
         case ReviewPriority.UNCHECKED:
-            return "Not checked"
+            return "To score" if score and score.basis.has_patterns else "Not checked"
         case ReviewPriority.CLEAR:
             return "Clear of cut-off" if entry.cut_offs else "Checked"
     return entry.priority.name.capitalize().replace("_", " ")

@@ -178,6 +178,6 @@ def _width(across: int) -> float:
 
 def _in_short(score: SlideScore, number: int) -> str:
     roi = score.regions[number]
-    said = case_text.roi_in_short(roi)
+    said = case_text.roi_in_short(score, roi)
     is_share = score.basis.kind is not ScoreKind.AREAS and roi.index is not None
     return f"{said} of {roi.nuclei:,} cells" if is_share else said

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dubito.quantify.protocol import Score, ScoreKind
 from dubito.quantify.rois import Region
 from dubito.quantify.scored_slide import SlideScore
-from dubito.reports import case_text
+from dubito.reports import case_text, her2_text
 from dubito.reports.result_text import standing_count
 from dubito.scoring.worklist import WorklistEntry
 from dubito.study.cases.signed_results import Decision
@@ -64,6 +64,8 @@ def _count(score: SlideScore, slides: int, unit: str) -> str:
 
 
 def _check(score: SlideScore) -> str:
+    if score.basis.has_patterns:
+        return "The count only proposes a score, by the rule of 10%, and the signer chooses it."
     if score.has_resampled_intervals:
         return case_text.interval_meaning(score)
     if (audit := score.audit) is None:
@@ -88,6 +90,8 @@ def _thresholds(entry: WorklistEntry, score: SlideScore) -> str:
     """That of a positive cell matters only where it alone decided the percentage."""
     if score.basis.stains is None:
         return ""
+    if score.basis.has_patterns:
+        return her2_text.method(score)
     each = [member.score.basis.thresholds for member in entry.scored_members if member.score]
     if not each:
         return ""

@@ -13,15 +13,20 @@ from dubito.quantify.fields import GradedField
 from dubito.quantify.grading import DOUBTFUL_FROM, GRADES
 from dubito.quantify.nuclei import centroids, outlines
 from dubito.quantify.rois import Region
-from dubito.quantify.scored_slide import ScoredSlide, SlideScore
+from dubito.quantify.scored_slide import ScoredSlide, ScoreProvenance, SlideScore
+from dubito.reports.her2_text import PATTERNS
 
 NEGATIVE, POSITIVE, IGNORED = "#00d9a3", "#f01840", "#6b7583"
 BY_GRADE = NEGATIVE, "#ffd400", "#ff7ac8", POSITIVE
+BY_PATTERN = "#0b7a5c", "#ffd400", "#c23bff", "#7dffff"
+"""They differ in lightness, or from yellow to blue. The last is seen on dark brown."""
 DOUBT, INCLUDED, EXCLUDED, HOTSPOT = "#9933ff", "#0072e6", "#2b2f36", "#ff8a00"
 PROPOSED = "#d400c8"
 
 _OUTLINES_UP_TO = 4.5
 """Working pixels for each drawn one. Beyond that a nucleus is a dot."""
+_INSIDE_MEMBRANE = 0.85
+"""A cell is drawn this much of its size, so that its membrane and its neighbour's outline show."""
 _SHIFT = 4
 """OpenCV takes coordinates in sixteenths."""
 _FAR = 1 << 22
@@ -38,6 +43,8 @@ class Marking:
     class_colours: tuple[str, ...] = ()
 
     def legend(self, score: SlideScore | None) -> dict[str, str]:
+        if score is not None and score.basis.has_patterns:
+            return dict(zip(PATTERNS, BY_PATTERN, strict=True)) | {"Does not count": IGNORED}
         grades = zip(GRADES, BY_GRADE, strict=True)
         named = dict(grades) if self.by_grade else {"Negative": NEGATIVE, "Positive": POSITIVE}
         if score is not None and score.basis.stains is None and not score.whole.positive:
@@ -52,8 +59,7 @@ def draw(scored: ScoredSlide, region: Rect, downsample: float, marking: Marking)
     fields = [scored.fields[k] for k in scored.near(level0)]
     _draw_fields(picture, fields, marking.class_colours)
     if marking.nuclei:
-        reduction = downsample / scored.score.basis.downsample
-        _draw_nuclei(picture, scored.nuclei(level0), reduction, marking)
+        _draw_nuclei(picture, scored.nuclei(level0), scored.score.basis, marking)
     for drawn in scored.regions:
         _draw_region(picture, drawn, level0, marking.width + 1)
     if circle := scored.score.circle:
@@ -137,9 +143,14 @@ def _draw_region(picture: _Picture, region: Region, level0: Rect, width: int) ->
         np.copyto(picture.rgba, layer.rgba, where=layer.rgba[..., 3:] > picture.rgba[..., 3:])
 
 
-def _draw_nuclei(picture: _Picture, rows: np.ndarray, reduction: float, marking: Marking) -> None:
+def _draw_nuclei(
+    picture: _Picture, rows: np.ndarray, basis: ScoreProvenance, marking: Marking
+) -> None:
+    reduction = picture.downsample / basis.downsample
     centres, (height, width) = picture.place(centroids(rows)), picture.region.shape
     colours = [*(BY_GRADE if marking.by_grade else (NEGATIVE, *[POSITIVE] * 3)), IGNORED]
+    if basis.has_patterns:
+        colours = [*BY_PATTERN, IGNORED]
     if reduction > _OUTLINES_UP_TO:
         x, y = np.floor(centres).astype(int).T
         shown = rows["is_inside"] & (rows["grade"] >= 0)
@@ -159,9 +170,11 @@ def _draw_nuclei(picture: _Picture, rows: np.ndarray, reduction: float, marking:
         rows["is_inside"] & ((centres > -margin) & (centres - margin < (width, height))).all(1)
     ]
     line_width, corners = (marking.width if reduction < 2 else 1) + (reduction < 1), outlines(rows)
+    middles = centroids(rows)[:, None]
+    if basis.has_patterns:
+        corners = middles + _INSIDE_MEMBRANE * (corners - middles)
     for grade, colour in zip((0, 1, 2, 3, -1), colours, strict=True):
         picture.line(corners[rows["grade"] == grade], colour, line_width if grade >= 0 else 1)
-    middles = centroids(rows)[:, None]
     picture.line((middles + 0.15 * (corners - middles))[rows["told"] > 0], "#ffffff", line_width)
     if marking.doubts and reduction < _OUTLINES_UP_TO / 2:
         outwards = corners - middles

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from dubito.quantify.protocol import Score, ScoreKind
 from dubito.quantify.scored_slide import SlideScore
 from dubito.quantify.scores import ALLRED, DENSITY, Estimate
-from dubito.reports import case_text
+from dubito.reports import case_text, her2_text
 from dubito.reports.case_names import CaseNames
 from dubito.scoring.worklist import WorklistEntry, has_failed
 from dubito.study.cases.signed_results import Decision, Result
@@ -48,6 +48,8 @@ def signed_finding(result: Result, names: CaseNames) -> Finding:
     reason = _reason(signature.reason, names)
     if signature.decision is Decision.NOT_ASSESSABLE:
         return Finding("Not assessable", reason)
+    if signature.her2 is not None:
+        return _her2(signature.her2, result, names)
     if signature.decision is Decision.OVERRIDDEN:
         own = "Overridden: this is the signer’s own assessment."
         headline = f"{signature.own_index:g}%{_of_what(score)}"
@@ -56,6 +58,21 @@ def signed_finding(result: Result, names: CaseNames) -> Finding:
     comment = names.typed(signature.reason)
     finding.details.extend([f"Comment: {comment}"] * bool(comment))
     return finding
+
+
+def _her2(signed: int, result: Result, names: CaseNames) -> Finding:
+    """The shares stand beside a score that they bear out."""
+    details, cautions = list[str](), list[str]()
+    if result.signature.decision is Decision.ACCEPTED:
+        counted = _counted(result.pool_score, ())
+        details, cautions = counted.details, counted.cautions
+    comment = names.typed(result.signature.reason)
+    details = [
+        "Scored by the signer, by ASCO/CAP.",
+        *details,
+        *[f"Comment: {comment}"] * bool(comment),
+    ]
+    return Finding(f"Score {her2_text.named(signed)}", details, cautions)
 
 
 def signed_on(result: Result) -> str:
@@ -80,6 +97,9 @@ def _counted(score: SlideScore, cut_offs: Sequence[float]) -> Finding:
         share = whole.estimates.get("1")
         headline = f"{share.value:.1f}%{_of_what(score)}" if share else "None found"
         return Finding(headline, [*_unchecked(score), *_areas(score)], cautions)
+    if score.basis.has_patterns:
+        details = [f"Model’s count: {her2_text.shares(whole)}."] if whole.nuclei else []
+        return Finding(her2_text.in_short(whole), details, cautions)
     if (index := score.index) is None:
         details = _unchecked(score)
         if density := whole.estimates.get(DENSITY):

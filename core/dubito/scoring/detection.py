@@ -14,12 +14,14 @@ from dubito.images.scaled import ScaledImage
 from dubito.images.trimmed import TrimmedImage, trim_of
 from dubito.learning.tasks.segment.model import SegmentModel
 from dubito.models.segmentation.tiling import TileOutput
-from dubito.quantify import objects
+from dubito.quantify import membranes, objects
 from dubito.quantify.artefacts import without_artefacts
 from dubito.quantify.fields import Areas, FieldDetections
+from dubito.quantify.membrane_cells import as_cells
 from dubito.quantify.nuclei import NUCLEUS, PASSES, SURE, Verdict, measure, no_nuclei
 from dubito.quantify.protocol import ClassRoles, ScoreKind
 from dubito.quantify.scored_slide import joined
+from dubito.quantify.stains import Stains
 from dubito.scoring.field_doubt import DoubtGatherer
 from dubito.scoring.ink import ink_in, ink_outline
 from dubito.scoring.label_overrides import LabelOverrides, painted_over
@@ -34,9 +36,17 @@ _LATTICE = 4
 
 
 def detect_field(
-    study: Study, item: Item, class_roles: ClassRoles, model: SegmentModel, knows_grades: bool
+    study: Study,
+    item: Item,
+    class_roles: ClassRoles,
+    model: SegmentModel,
+    knows_grades: bool,
+    membrane_stains: Stains | None = None,
 ) -> Steps[FieldDetections]:
-    """A person's complete labels take the model's place wherever they say something."""
+    """A person's complete labels take the model's place wherever they say something.
+
+    With `membrane_stains`, the rows are whole cells with their membranes.
+    """
     image, region = study.image_of(item), item.working
     painted = painted_over(study, item, region.grown(objects.MARGIN).clipped(image.bounds))
     side = min(TILE, model.workload.tile(model.config.architecture))
@@ -48,7 +58,7 @@ def detect_field(
         )
     else:
         rows, ink = yield from _nuclei_in_field(
-            model, image, region, side, painted, class_roles, doubt
+            model, image, region, side, painted, class_roles, doubt, membrane_stains
         )
     is_unfamiliar = (model.ood_score(image, region) or 0) > OOD_ABOVE
     is_labelled = bool(_labelled(painted, region).any())
@@ -73,6 +83,7 @@ def _nuclei_in_field(
     painted: LabelOverrides | None,
     class_roles: ClassRoles,
     doubt: DoubtGatherer,
+    membrane_stains: Stains | None,
 ) -> Steps[tuple[np.ndarray, Geometry]]:
     """And what ink covers. They are sought as if the picture ended at its margins."""
     image = model.config.view(image)
@@ -89,7 +100,9 @@ def _nuclei_in_field(
     for tile in region.split(side) if region.area else ():
         around = tile.grown(objects.MARGIN).clipped(bounds)
         survey = yield from model.segmenter().survey(picture, around)
-        rows, ink = _nuclei(model, survey, image, around, tile, painted, class_roles, doubt)
+        rows, ink = _nuclei(
+            model, survey, image, around, tile, painted, class_roles, doubt, membrane_stains
+        )
         nuclei.append(rows)
         inked.append(ink_outline(ink[tile.within(around).slices], tile, image.downsample))
     rows = joined(nuclei, NUCLEUS)
@@ -119,6 +132,7 @@ def _nuclei(
     painted: LabelOverrides | None,
     class_roles: ClassRoles,
     doubt: DoubtGatherer,
+    membrane_stains: Stains | None,
 ) -> tuple[np.ndarray, np.ndarray]:
     """Those whose centroid lies in the tile, and a mask of the ink `around` it."""
     preparation, class_ids = model.config.preparation, np.array(model.config.class_ids)
@@ -128,6 +142,12 @@ def _nuclei(
     inside = ((survey.mask > 0) & ~ink).astype(np.int16)
     _, ids = objects.found(inside, survey.foreground, boundary, around, around, preparation.parting)
     ids = without_artefacts(ids, ink)
+    rgb = pixels if pixels.shape[2] == 3 else np.repeat(pixels[..., :1], 3, axis=2)
+    maps = None
+    if membrane_stains is not None:
+        maps = membranes.MembraneMaps.of(rgb, membrane_stains, image.downsample)
+        maps.lines[ink] = 0
+        ids = membranes.cell_seeds(ids, maps)
     classes = np.zeros(around.shape, np.int16)
     if painted is not None:
         ids, classes = painted.laid_over(ids, around)
@@ -140,8 +160,7 @@ def _nuclei(
     if len(class_ids) == 2:  # The starter's one class is any nucleus, whatever it stands for.
         groups = np.array([[0, 1], [0, 0], [0, 0]])
     beliefs = survey.passes_at(numbers > 0, PASSES, groups)
-    rgb = pixels if pixels.shape[2] == 3 else np.repeat(pixels[..., :1], 3, axis=2)
-    rows = measure(numbers, rgb, around, image.downsample, beliefs)
+    rows = measure(numbers, rgb, around, image.downsample, beliefs, ids > 0)
     is_settled = ink | _labelled(painted, around)
     doubt.add(survey, around, tile, is_settled)
     if preparation.separate:
@@ -150,9 +169,11 @@ def _nuclei(
         is_free &= (ids == 0) & ~is_settled
         rows["right"], rows["missed"], unfound = survey.forecast(numbers, is_free | (numbers > 0))
         doubt.unfound += float(unfound)
+    is_small = rows["area"] < 2 * preparation.smallest_object * image.downsample**2
+    if maps is not None:
+        rows = as_cells(rows, membranes.trace(numbers > 0, ids, maps), image.downsample)
     if classes.any():
         _tell(rows, objects.main_classes(numbers, classes)[1], class_roles)
-    is_small = rows["area"] < 2 * preparation.smallest_object * image.downsample**2
     return rows[~is_small | (rows["presence"] >= _SURE_OF_A_SPECK)], ink
 
 

@@ -14,9 +14,11 @@ from dubito.learning.events import Activity, Counted, CountingFinished, Event, U
 from dubito.learning.model_io.readiness import version_for_results
 from dubito.learning.task import Task
 from dubito.learning.tasks.registry import task_for
-from dubito.quantify.protocol import ScoreKind
+from dubito.quantify.protocol import Compartment, ScoreKind
 from dubito.quantify.scored_slide import boxes_of
+from dubito.quantify.stains import Stains
 from dubito.scoring.slide_regions import regions_to_count
+from dubito.scoring.slide_stains import stains_of
 from dubito.steps import Progress, Steps, unwatched
 from dubito.study.cases.class_roles import class_roles_of, require_stated_roles
 from dubito.study.cases.graded_markers import knows_grades
@@ -107,15 +109,18 @@ class FieldDetector:
         if self._restored is None or self._restored[0] != version_id:
             self._restored = version_id, self._task.restore(study.versions.get(version_id))
         knows = knows_grades(study, version_id, slides[0].marker)
+        compartment, stains = study.protocols.of(slides[0].marker).compartment, None
+        if compartment is Compartment.MEMBRANE:
+            stains = stains_of(study, slides[0]) or Stains()
         try:
             found = yield from detect_field(
-                study, item, class_roles_of(study), self._restored[1], knows
+                study, item, class_roles_of(study), self._restored[1], knows, stains
             )
         except UnreadableFileError as error:
             self._unreadable.update(slide.id for slide in slides)
             self._emit(Unreadable(Problem(item.path, str(error))))
             return
-        found = replace(found, compartment=study.protocols.of(slides[0].marker).compartment)
+        found = replace(found, compartment=compartment)
         for slide in slides:
             study.detections.store(slide, item, version_id, found)
             self._emit(Counted(slide.id, len(self.waiting)))

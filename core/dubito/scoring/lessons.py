@@ -81,7 +81,13 @@ def grading_of(slide: Slide, protocol: ScoringProtocol) -> Grading:
     """Before any lesson."""
     stains = protocol_stains(slide.stains, protocol)
     thresholds = slide.thresholds or protocol.thresholds_for(stains)
-    return Grading(stains, thresholds, slide.image.downsample, protocol.learns)
+    return Grading(
+        stains,
+        thresholds,
+        slide.image.downsample,
+        protocol.learns,
+        compartment=protocol.compartment,
+    )
 
 
 def protocol_stains(own: Stains | None, protocol: ScoringProtocol) -> Stains | None:

@@ -12,8 +12,10 @@ from skimage.measure import label as connected_parts
 from dubito.geometry import Rect
 from dubito.images.scaled import ScaledImage
 from dubito.outlines import fill
+from dubito.quantify.membrane_cells import as_cells
+from dubito.quantify.membranes import SEED_RADIUS, MembraneMaps, trace
 from dubito.quantify.nuclei import PASSES, measure, shapes
-from dubito.quantify.stains import density
+from dubito.quantify.stains import Stains, density
 
 _DEFAULT_RADIUS = 8
 """In working pixels, where there is no nucleus to go by."""
@@ -25,6 +27,7 @@ _MIN_AREA = 0.15
 """In usual areas."""
 _RIM = 1.5
 """In working pixels. So much around a found nucleus is coloured by it."""
+_AROUND_A_CELL = 48
 
 
 def nucleus_at(image: ScaledImage, x: float, y: float, others: np.ndarray) -> np.ndarray:
@@ -91,3 +94,17 @@ def _measured(inside: np.ndarray, rgb: np.ndarray, around: Rect, step: float) ->
     nucleus = measure(inside.astype(np.int32), rgb, around, step, beliefs)
     nucleus["positive"], nucleus["right"], nucleus["missed"] = np.nan, 1, 0
     return nucleus
+
+
+def cell_at(image: ScaledImage, x: float, y: float, stains: Stains) -> np.ndarray:
+    """One row: the cell about that level-0 point, as far as its membrane."""
+    point = Rect(int(x / image.downsample), int(y / image.downsample), 1, 1)
+    around = point.grown(_AROUND_A_CELL).clipped(image.bounds)
+    rgb, seed = image.read(around), np.zeros(around.shape, np.int32)
+    cv2.circle(seed, (point.x - around.x, point.y - around.y), SEED_RADIUS, 1, cv2.FILLED)
+    beliefs = np.zeros((PASSES, 3, seed.sum()), np.float32)
+    beliefs[:, 0] = 1
+    membrane = trace(seed > 0, seed, MembraneMaps.of(rgb, stains, image.downsample))
+    return as_cells(
+        measure(seed, rgb, around, image.downsample, beliefs), membrane, image.downsample
+    )

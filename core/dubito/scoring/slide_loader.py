@@ -2,8 +2,6 @@
 
 from dataclasses import replace
 
-from dubito.errors import UnreadableFileError
-from dubito.images.scaled import ScaledImage
 from dubito.quantify.corrections import Correction
 from dubito.quantify.fields import Field
 from dubito.quantify.grading import Grading
@@ -14,7 +12,7 @@ from dubito.quantify.slide_scorer import ScoringInputs, SlideScorer
 from dubito.quantify.stains import Stains
 from dubito.scoring.lessons import MarkerLessons, grading_of
 from dubito.scoring.slide_regions import regions_to_count, tissue_of
-from dubito.scoring.stain_sampling import stains_in
+from dubito.scoring.slide_stains import refusal_of, stains_of
 from dubito.scoring.tumour_proposals import TumourProposer
 from dubito.study.cases.class_roles import class_roles_of
 from dubito.study.cases.slides import Slide
@@ -52,6 +50,11 @@ class SlideLoader:
         fields = study.detections.fields(slide, before.fields if before else ())
         regions = self._scored_regions(slide, drawn, fields, before)
         grading = self.grading(slide)
+        refusal = refusal_of(grading, fields, regions)
+        if is_refused := refusal not in (None, slide.overruled):
+            grading = replace(
+                grading, stains=None, trusts_model=False, on_positive=None, on_counting=None
+            )
         provenance = ScoreProvenance(
             kind=self.roles.kind,
             class_names=[study_class.name for study_class in study.classes],
@@ -69,6 +72,8 @@ class SlideLoader:
             marker=slide.marker,
             compartment=protocol.compartment,
             scores=protocol.scores,
+            refusal=refusal if is_refused else None,
+            overruled=None if is_refused else refusal,
         )
         corrections = study.corrections.of(slide.id) if corrections is None else corrections
         inputs = ScoringInputs(fields, regions, grading, provenance, protocol.hotspot_nuclei)
@@ -99,27 +104,6 @@ class SlideLoader:
         return ScoredRegions(regions, slide.image.bounds, tissue, slide.outline, unsearched)
 
     def _stains_of(self, slide: Slide) -> Stains | None:
-        if slide.stains is not None or self.roles.kind is not ScoreKind.STAINED:
-            return slide.stains
-        return self._estimated_stains(slide)
-
-    def _estimated_stains(self, slide: Slide) -> Stains | None:
-        """None for an image that is no brightfield colour picture, or cannot be read just now.
-
-        The cores of an array were stained together, and so share one estimate.
-        """
-        if slide.core is not None:
-            whole = self._study.slides.whole_of(slide)
-            stains = whole.stains or self._estimated_stains(whole)
-            if stains and self._study.writable:
-                self._study.slides.keep_stains(slide.id, stains)
-            return stains
-        try:
-            source = self._study.images.get(slide.image.file)
-            image = ScaledImage(source, slide.frame, slide.image.downsample)
-            stains = stains_in(image, self._study.detections.places(slide))
-        except UnreadableFileError:
-            return None
-        if stains and self._study.writable:
-            self._study.slides.keep_stains(slide.id, stains)
-        return stains
+        return (
+            stains_of(self._study, slide) if self.roles.kind is ScoreKind.STAINED else slide.stains
+        )

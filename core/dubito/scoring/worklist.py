@@ -11,6 +11,7 @@ import numpy as np
 
 from dubito.quantify.protocol import Score, ScoreKind, ScoringProtocol
 from dubito.quantify.scored_slide import SlideScore
+from dubito.quantify.stain_site import Refusal
 from dubito.scoring.pools import PoolMember, SlidePool, in_pools
 from dubito.scoring.slide_loader import SlideLoader
 from dubito.steps import Progress, unwatched
@@ -126,7 +127,11 @@ def flaw(score: SlideScore) -> str | None:
     """What keeps its number from being taken as it is."""
     provenance, stains = score.basis, score.basis.stains
     flaws = {
-        "Not DAB?": stains.is_foreign if stains else provenance.kind is ScoreKind.STAINED,
+        "Not nuclear": provenance.refusal is Refusal.NOT_NUCLEAR,
+        "Nuclear stain": provenance.refusal is Refusal.NUCLEAR,
+        "Not DAB?": (stains.is_foreign and not provenance.overruled)
+        if stains
+        else provenance.kind is ScoreKind.STAINED,
         "Damaged": score.damaged > 0,
         "Wrong scale?": provenance.is_scale_doubtful,
         "Unfamiliar": score.unfamiliar > 0.5,
@@ -139,11 +144,10 @@ def flaw(score: SlideScore) -> str | None:
 def has_failed(score: SlideScore) -> bool:
     """Whether the count is of another stain or scale than it was meant for, and so has no number.
 
-    An audit does not rest on the count.
+    An audit does not rest on the scale.
     """
     basis = score.basis
-    is_wrong = basis.is_scale_doubtful or (basis.stains is not None and basis.stains.is_foreign)
-    return is_wrong and score.audit is None
+    return basis.refusal is not None or (basis.is_scale_doubtful and score.audit is None)
 
 
 def entries_of(study: Study, members: Iterable[PoolMember]) -> list[WorklistEntry]:

@@ -64,6 +64,11 @@ def on_open(
         return Advice(f"Outline the tumour to score only that.{striped}", "include")
     if score.basis.kind is ScoreKind.AREAS:
         return Advice("Check the areas, and sign. To change them, label the fields.", "labelling")
+    if score.basis.has_patterns:
+        return Advice(
+            "Click a cell to change its pattern, and Alt-click one that is no tumour. {sign} lets "
+            "you choose the score and sign."
+        )
     if score.awaits_positive:
         return Advice("Under 1% are positive. Confirm that one of them is a tumour cell.", "doubt")
     if score.whole.index and not cut_offs and not score.corrections:

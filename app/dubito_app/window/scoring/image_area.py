@@ -6,8 +6,10 @@ from PySide6.QtCore import QPointF, Qt
 from PySide6.QtWidgets import QBoxLayout
 
 from dubito.quantify.grading import DOUBTFUL_FROM, GRADES
+from dubito.quantify.her2 import completeness
 from dubito.quantify.nuclei import Verdict
 from dubito.quantify.scored_slide import ScoredSlide
+from dubito.reports.her2_text import PATTERNS
 from dubito.reports.overlays import Marking
 from dubito.service.session import Session
 from dubito_app import theme
@@ -63,10 +65,15 @@ class SlideImageArea(ImageArea):
             return parts
         row, provenance = rows[0], scored.score.basis
         grades = GRADES if provenance.stains else ("Nucleus",) * len(GRADES)
+        if provenance.has_patterns:
+            grades = PATTERNS
         parts.append(
             (*grades, "Does not count")[row["grade"]] if row["is_inside"] else "Not scored"
         )
-        if provenance.stains is not None:
+        if provenance.has_patterns:
+            around = completeness(rows, provenance.thresholds)[0]
+            parts.append(f"Membrane {around:.0%} complete, DAB {row['membrane_dab']:.2f}")
+        elif provenance.stains is not None:
             parts.append("Haematoxylin {:.2f}, DAB {:.2f}".format(*row["stains"]))
         area = row["area"] * (provenance.mpp or 1) ** 2
         parts.append(f"{area:,.0f} {'µm²' if provenance.mpp else 'pixels'}")

@@ -8,7 +8,7 @@ from dubito.geometry import Rect
 from dubito.quantify.rois import WHOLE
 from dubito.quantify.scored_slide import ScoredSlide
 from dubito.quantify.scores import RegionScore
-from dubito.reports import case_text, overlays
+from dubito.reports import case_text, her2_text, overlays
 from dubito.service.cases.signing import Decision
 from dubito.service.cases.worklist import WorklistEntry, entry_of
 from dubito_app import theme
@@ -113,7 +113,9 @@ class ScorePanel(QWidget):
             score, result, is_signed = pool.score, pool.result, not pool.is_amending
         number, meaning = case_text.headline(score) if score else ("–", "")
         signed = case_text.signed(result) if result else ""
-        if result and is_signed and result.signature.decision is not Decision.ACCEPTED:
+        if result and is_signed and result.signature.her2 is not None:
+            number, meaning = her2_text.signed_headline(result.signature.her2, result.pool_score)
+        elif result and is_signed and result.signature.decision is not Decision.ACCEPTED:
             number, meaning = (
                 "–" if result.index is None else f"{result.index:g}%",
                 f"The count gave {number.lower()}.",
@@ -153,7 +155,7 @@ class ScorePanel(QWidget):
                 row = self.regions.topLevelItem(number) or QTreeWidgetItem(self.regions)
                 shown = part.name if part else name
                 row.setText(0, f"Region {key}" if PRIVACY_MODE.is_on and name else shown)
-                row.setText(1, case_text.roi_in_short(part) if part else "left out")
+                row.setText(1, case_text.roi_in_short(score, part) if part else "left out")
                 colour = {WHOLE: theme.COLOURS["panel"], _HOTSPOT: overlays.HOTSPOT}.get(key)
                 row.setIcon(
                     0, theme.swatch(colour or (overlays.INCLUDED if part else overlays.IGNORED))

@@ -4,12 +4,13 @@ from PySide6.QtGui import QKeyEvent
 from PySide6.QtWidgets import QDialog, QFormLayout, QLineEdit, QRadioButton, QWidget
 
 from dubito.errors import DubitoError
-from dubito.quantify.protocol import typed_numbers
+from dubito.quantify.protocol import Compartment, typed_numbers
 from dubito.reports import case_text
 from dubito.service.cases.signing import Decision, Signature, UnsignedResult
 from dubito.text import MAX_COMMENT
 from dubito_app import theme
 from dubito_app.window.scoring.case_rows import pool_title
+from dubito_app.window.scoring.her2_choice import Her2Choice
 
 _FINAL = (
     "Signing freezes the result with its nuclei, regions, thresholds and model version. Nothing "
@@ -32,6 +33,12 @@ class SignDialog(QDialog):
         self.error = theme.label(role="error", wrap=True)
         number, meaning = case_text.headline(score)
         accept, override, give_up = self.decisions.values()
+        self._may_accept = any(score.whole.amounts) and Decision.ACCEPTED not in unsigned.refusals
+        self.her2 = Her2Choice(score) if score.basis.compartment is Compartment.MEMBRANE else None
+        if self.her2 is None:
+            choices = theme.column(accept, theme.row(override, self.own_index, None), give_up)
+        else:
+            choices = theme.column(self.her2, give_up)
         form = QFormLayout(verticalSpacing=8)
         form.addRow("Reason", self.reason)
         form.addRow("Signed by", self.rater)
@@ -40,7 +47,7 @@ class SignDialog(QDialog):
                 theme.label(pool_title(unsigned.pool), "strong", wrap=True),
                 theme.row(theme.label(number, "title"), theme.label(meaning), None, spacing=16),
                 theme.label(" ".join(unsigned.caveats), "error", wrap=True),
-                theme.column(accept, theme.row(override, self.own_index, None), give_up),
+                choices,
                 form,
                 theme.label(_FINAL, "muted", wrap=True),
                 self.error,
@@ -52,12 +59,19 @@ class SignDialog(QDialog):
         for button in self.decisions.values():
             button.toggled.connect(self._follow)
         self.own_index.textEdited.connect(lambda: override.setChecked(True))
-        accept.setEnabled(any(score.whole.amounts) and Decision.ACCEPTED not in unsigned.refusals)
+        if self.her2 is not None:
+            self._follow()
+            return
+        accept.setEnabled(self._may_accept)
         self.error.setText(unsigned.refusals.get(Decision.ACCEPTED, ""))
-        otherwise = override if any(score.whole.amounts) else give_up
+        otherwise = override if any(score.whole.amounts) and not score.basis.refusal else give_up
         (accept if accept.isEnabled() else otherwise).setChecked(True)
 
     def signature(self) -> Signature:
+        if self.her2 is not None and not self.decisions[Decision.NOT_ASSESSABLE].isChecked():
+            agrees = self._may_accept and self.her2.chosen == self._score.her2_proposal
+            decision = Decision.ACCEPTED if agrees else Decision.OVERRIDDEN
+            return Signature(decision, self.rater.text(), self.reason.text(), her2=self.her2.chosen)
         decision = next(k for k, button in self.decisions.items() if button.isChecked())
         typed = typed_numbers(self.own_index.text()) if decision is Decision.OVERRIDDEN else ()
         own = typed[0] if len(typed) == 1 else None
@@ -77,5 +91,6 @@ class SignDialog(QDialog):
         super().accept()
 
     def _follow(self) -> None:
-        is_accepted = self.decisions[Decision.ACCEPTED].isChecked()
-        self.reason.setPlaceholderText("Optional" if is_accepted else "Required")
+        needing = (self.decisions[k] for k in (Decision.OVERRIDDEN, Decision.NOT_ASSESSABLE))
+        is_needed = any(button.isChecked() for button in needing)
+        self.reason.setPlaceholderText("Required" if is_needed else "Optional")

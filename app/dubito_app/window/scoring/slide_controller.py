@@ -92,7 +92,7 @@ class SlideController(QObject):
     def add_nucleus(self, x: float, y: float, verdict: Verdict | None = None) -> None:
         def add(nucleus: np.ndarray) -> None:
             graded, scorer = self.editor.add_nucleus(nucleus, verdict), self.current.scorer
-            if graded and not verdict and scorer and scorer.inputs.grading.stains:
+            if graded and not verdict and scorer and scorer.inputs.basis.has_index:
                 self.said.emit(_ADDED[graded])
 
         self._after_reading(partial(self.editor.outline_nucleus, x, y), add)

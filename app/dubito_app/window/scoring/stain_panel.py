@@ -9,7 +9,7 @@ from PySide6.QtGui import QAction, QColor, QPainter, QPaintEvent, QShowEvent
 from PySide6.QtWidgets import QCheckBox, QDoubleSpinBox, QFormLayout, QPushButton, QWidget
 
 from dubito.quantify.markers import standard_protocol
-from dubito.quantify.protocol import MAX_DENSITY, ScoringProtocol, Thresholds
+from dubito.quantify.protocol import MAX_DENSITY, Compartment, ScoringProtocol, Thresholds
 from dubito.reports import case_text, overlays
 from dubito.service.cases.current_slide import Slide
 from dubito.service.cases.protocol import (
@@ -27,6 +27,10 @@ _SHOWN_DENSITY = 1.2
 _BINS = 60
 _SAMPLED_FIELDS = 60
 _STORE_AFTER_MILLISECONDS = 150
+_GRADES, _OF_MEMBRANE = ("1+", "2+", "3+"), ("Faint", "Moderate", "Intense")
+_RISE = (
+    "Faint and moderate are how far it rises above the cytoplasm. Intense is all of its density."
+)
 _BY_MODEL = "The model tells positive from negative here, so the first threshold is not used."
 _AUTOMATIC = "1+ follows each slide’s counterstain and background, until you move it."
 _AMENDING = "While you amend a result, thresholds change for this slide alone."
@@ -63,15 +67,16 @@ class StainPanel(QWidget):
         self._is_automatic = False
         form = QFormLayout(verticalSpacing=4)
         self.sliders, self.boxes = [], []
-        for number, name in enumerate(("1+", "2+", "3+")):
+        self._names = [theme.label(name) for name in _GRADES]
+        for number, name in enumerate(_GRADES):
             slider = theme.slider(
-                f"DAB density from which a nucleus is {name}", 1, int(100 * _SHOWN_DENSITY)
+                f"DAB density from which a cell is {name}", 1, int(100 * _SHOWN_DENSITY)
             )
             box = QDoubleSpinBox(minimum=0.01, maximum=MAX_DENSITY, singleStep=0.01)
             box.setAccessibleName(slider.accessibleName())
             slider.valueChanged.connect(lambda value, k=number: self._move(k, value / 100))
             box.valueChanged.connect(partial(self._move, number))
-            form.addRow(name, theme.row(slider, box))
+            form.addRow(self._names[number], theme.row(slider, box))
             self.sliders.append(slider)
             self.boxes.append(box)
         self.own, self.learns, self.locked = map(
@@ -155,8 +160,18 @@ class StainPanel(QWidget):
             dab.clip(0, _SHOWN_DENSITY), _BINS, (0, _SHOWN_DENSITY)
         )[0]
         self._histogram.update()
+        is_membrane = protocol.compartment is Compartment.MEMBRANE
+        for label, name in zip(self._names, _OF_MEMBRANE if is_membrane else _GRADES, strict=True):
+            label.setText(name)
+        for of_nuclei in (self._histogram, self.learns, self.locked):
+            of_nuclei.setVisible(not is_membrane)
+        with QSignalBlocker(self.sliders[-1]):
+            self.sliders[-1].setMaximum(int(100 * (MAX_DENSITY if is_membrane else _SHOWN_DENSITY)))
+        self._automatic.setText(_RISE if is_membrane else _AUTOMATIC)
         self._by_model.setVisible(scored.score.is_graded_by_model)
-        self._automatic.setVisible(self._is_automatic and not scored.score.is_graded_by_model)
+        self._automatic.setVisible(
+            is_membrane or (self._is_automatic and not scored.score.is_graded_by_model)
+        )
         self.vectors.setText(case_text.stains(scored.score))
         self.learns.setChecked(protocol.learns)
         self.locked.setChecked(protocol.locked_stains is not None)

@@ -8,7 +8,7 @@ from PySide6.QtWidgets import QAbstractSpinBox, QLineEdit, QTabWidget
 from dubito.quantify.nuclei import Verdict
 from dubito.quantify.protocol import ScoreKind, Thresholds
 from dubito.quantify.scored_slide import ScoredSlide
-from dubito.quantify.stains import Stain, StainView
+from dubito.quantify.stains import Stain, Stains, StainView
 from dubito.reports.overlays import HOTSPOT
 from dubito.service.cases.protocol import are_roles_stated
 from dubito.service.cases.worklist import all_slides, slide_near
@@ -34,6 +34,7 @@ from dubito_app.window.scoring.side_by_side import SideBySide
 from dubito_app.window.scoring.sign_off_actions import SignOffActions
 from dubito_app.window.scoring.slide_controller import SlideController
 from dubito_app.window.scoring.stain_panel import StainPanel
+from dubito_app.window.scoring.stain_site_actions import StainSiteActions
 from dubito_app.window.scoring.tools import ADVICE, SlideTools
 from dubito_app.window.scoring.uncertain_nuclei import UncertainNucleusReview
 from dubito_app.window.scoring.worklist_actions import WorklistActions
@@ -80,6 +81,7 @@ class CaseWorkspace(StudyView):
         self.list = CaseList(self.worklist, actions)
         self.list_actions = WorklistActions(session, controller, self.worklist, self.list, actions)
         self.patient_actions = PatientActions(self, session, controller, self.file_actions, actions)
+        self.stain_site = StainSiteActions(session, controller, actions)
         self.audit = AuditActions(
             self, session, controller, self.worklist, self.file_actions.jobs, actions
         )
@@ -176,6 +178,7 @@ class CaseWorkspace(StudyView):
         for outside in (self.sign_off.changed, self.file_actions.regions_imported):
             outside.connect(controller.clear_history)
         self.audit.began.connect(self.side_by_side.close)
+        self.stain_site.changed.connect(self._study_changed)
         self.audit.changed.connect(self._study_changed)
         self.audit.sign_wanted.connect(self.sign_off.ask_to_sign)
         self.sign_off.done.connect(self.list_actions.move_on)
@@ -300,8 +303,15 @@ class CaseWorkspace(StudyView):
         self.side_by_side.redraw()
         self._refresh()
 
+    def _stains(self, scored: ScoredSlide | None) -> Stains | None:
+        """A slide that is refused shows its stains too, so that a person can judge them."""
+        slide = self.current.slide
+        if scored and slide and scored is self.current.scored and scored.score.basis.refusal:
+            return slide.stains
+        return scored.score.basis.stains if scored else None
+
     def _stain_view(self, scored: ScoredSlide | None) -> StainView | None:
-        stains = scored.score.basis.stains if scored else None
+        stains = self._stains(scored)
         chosen = [stain for name, stain in _VIEWS.items() if self._actions[name].isChecked()]
         return StainView(stains, chosen[0]) if stains and chosen else None
 
@@ -341,6 +351,8 @@ class CaseWorkspace(StudyView):
                 self.worklist.obstacle,
                 "labelling" if are_roles_stated(self.session) else "protocols",
             )
+        if advice := self.stain_site.advice:
+            return advice
         if self.review.at is not None:
             return guidance.on_doubt(self.review.left)
         if self.tools.name in ADVICE:
@@ -366,15 +378,20 @@ class CaseWorkspace(StudyView):
         self.list_actions.enable_actions(self.loop_bridge.active_id)
         self.patient_actions.enable_actions()
         self.audit.enable_actions()
+        self.stain_site.enable_actions()
+        of_cells = bool(scored and scored.score.basis.has_patterns)
         self._actions.enable(
-            **dict.fromkeys(_VERDICTS, editable and has_nuclei),
-            **dict.fromkeys(("correct", "ignore", "split", "merge"), has_nuclei),
+            **dict.fromkeys(("negative", "positive"), editable and has_nuclei and not of_cells),
+            **dict.fromkeys(("correct", "ignore"), has_nuclei),
+            **dict.fromkeys(("split", "merge"), has_nuclei and not of_cells),
             **dict.fromkeys(("sign", "refer"), editable and not (entry and entry.is_not_scored)),
-            **dict.fromkeys((*_VIEWS, "by_grade"), bool(scored and scored.score.basis.stains)),
+            **dict.fromkeys(_VIEWS, self._stains(scored) is not None),
+            by_grade=bool(scored and scored.score.basis.has_index),
+            ignored=editable and has_nuclei,
             undo=self.controller.editor.can_undo or bool(self.tools.path),
             redo=self.controller.editor.can_redo,
             cancel=bool(self.tools.path),
-            doubt=has_nuclei and scored is not None,
+            doubt=has_nuclei and scored is not None and not of_cells,
             hotspot=bool(scored and scored.score.circle),
             protocols=self._kind is ScoreKind.STAINED and self.session.writable,
             cores=slide is not None and self.session.writable,

@@ -15,6 +15,7 @@ from dubito.exchange.annotations.qupath import LANDMARK
 from dubito.exchange.exports.lines import line_features
 from dubito.exchange.exports.naming import Naming
 from dubito.outlines import with_area
+from dubito.quantify.her2 import completeness
 from dubito.quantify.nuclei import Verdict, outlines, perimeters, stable_ids
 from dubito.quantify.rois import Region
 from dubito.quantify.scored_slide import ScoredSlide
@@ -125,6 +126,9 @@ def _nuclei(
     for field in scored.fields:
         rows = field.nuclei[field.nuclei["is_inside"]]
         measured = _measurements(rows, scored.score.basis.mpp, is_graded)
+        if is_graded and (basis := scored.score.basis).has_patterns:
+            measured["Membrane completeness"] = completeness(rows, basis.thresholds)
+            measured["Membrane DAB OD"] = np.nan_to_num(rows["membrane_dab"])
         values = np.transpose(list(measured.values())).astype(float).round(4).tolist()
         shapes = _outlines(rows, slide.image.origin)
         columns = shapes, rows["grade"].tolist(), stable_ids(rows).tolist()

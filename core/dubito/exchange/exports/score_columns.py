@@ -13,7 +13,7 @@ from dubito.quantify.scores import (
     Estimate,
     RegionScore,
 )
-from dubito.reports import case_text
+from dubito.reports import case_text, her2_text
 from dubito.reports.case_names import CaseNames
 from dubito.scoring.worklist import flaw, has_failed
 from dubito.study.cases.signed_results import Decision, Result
@@ -33,7 +33,7 @@ _SIGNATURE = "signed_by", "signed_at", "reason", "result", "amends_result", "ame
 
 def nucleus_columns() -> list[str]:
     scores = (end for name in _NAMES.values() for end in _ranged(name))
-    return [*_COUNTS, *scores, *_ALLRED_PARTS, *_EXTENT]
+    return [*_COUNTS, *scores, *_ALLRED_PARTS, *her2_text.COLUMNS, *_EXTENT]
 
 
 def area_columns(class_names: Iterable[str]) -> list[str]:
@@ -70,9 +70,12 @@ def score_cells(score: SlideScore, result: Result | None, cut_offs: Sequence[flo
         row["count_percent"] = round(score.whole.index.value, 2)
     if result is None and has_failed(score):
         return row | _extent(score, score.whole)
+    if result is not None and result.signature.her2 is not None:
+        row["her2_score"] = her2_text.SCORES[result.signature.her2]
+        return row | region_cells(score, score.whole)
     if result is not None and result.signature.decision is not Decision.ACCEPTED:
         return row | {PERCENT: result.index}
-    row |= region_cells(score, score.whole) | _audit(score.audit)
+    row |= region_cells(score, score.whole) | ({} if basis.has_patterns else _audit(score.audit))
     row["crosses_cut_off"] = _listed(score.crossed(cut_offs))
     if score.hotspot and score.circle:
         row |= _estimate("hotspot_percent", score.hotspot.index)
@@ -101,7 +104,9 @@ def region_cells(score: SlideScore, roi: RegionScore) -> Row:
             row |= _estimate(f"percent_{name}", roi.estimates.get(str(k)))
         return row
     counts = [roi.nuclei, roi.positive, *map(round, roi.amounts)]
-    row |= dict(zip(_COUNTS, counts if score.basis.stains else counts[:1], strict=False))
+    if score.basis.has_patterns:
+        row |= her2_text.table_row(roi)
+    row |= dict(zip(_COUNTS, counts if score.basis.has_index else counts[:1], strict=False))
     for key, name in _NAMES.items():
         row |= _estimate(name, roi.estimates.get(key))
     row |= _estimate(_NAMES[H_SCORE], score.h_score(roi))

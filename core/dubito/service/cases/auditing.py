@@ -11,6 +11,7 @@ from dubito.quantify.audit.frames import Cell, Frame, draw_frames
 from dubito.quantify.audit.grid import FrozenCount, SlideSurvey
 from dubito.quantify.audit.sampling import LOOKS, Sample
 from dubito.quantify.protocol import Score, ScoreKind
+from dubito.reports.refusal_text import WHY
 from dubito.scoring.pools import PoolMember
 from dubito.scoring.slide_loader import SlideLoader
 from dubito.scoring.slide_survey import seed_of, survey_of
@@ -135,6 +136,8 @@ def surveys_of(
         if not progress(done, len(slides)):
             raise DubitoError("Stopped. No frames were drawn.")
         scorer = loader.scorer(slide)
+        if refusal := scorer.inputs.basis.refusal:
+            raise DubitoError(f"“{slide.name}” cannot be checked. {WHY[refusal]}")
         if scorer.scored_slide.score.whole.uncounted:
             raise DubitoError(f"“{slide.name}” is not fully counted. Wait until it is.")
         surveys[slide.id] = survey_of(study, slide, scorer)

@@ -14,14 +14,14 @@ from shapely import Geometry, LineString
 from dubito.errors import DubitoError
 from dubito.geometry import Rect
 from dubito.images.channel_views import nuclear_view
-from dubito.quantify import redrawing
+from dubito.quantify import her2, redrawing
 from dubito.quantify.corrections import Correction
 from dubito.quantify.grading import IGNORED
 from dubito.quantify.nuclei import Verdict, centroids
 from dubito.quantify.rois import Region
 from dubito.quantify.slide_scorer import SlideScorer
 from dubito.quantify.tumour.strokes import TissueStrokes, with_stroke_on_outlines
-from dubito.scoring.manual_nucleus import nucleus_at, outlined
+from dubito.scoring.manual_nucleus import cell_at, nucleus_at, outlined
 from dubito.service.cases.current_slide import CurrentSlide
 from dubito.service.session import Session
 from dubito.study.cases.slides import with_regions
@@ -85,8 +85,16 @@ class SlideEditor:
         self._undone.clear()
 
     def flip(self, nucleus: np.ndarray) -> None:
-        """One that does not count comes back, with the grade of its stain."""
+        """One that does not count comes back, with the grade of its stain.
+
+        A cell with a membrane goes on to the next pattern.
+        """
         _, scorer = self.current.require_unsigned()
+        if scorer.inputs.basis.has_patterns:
+            self._give_pattern(
+                nucleus, None if (now := nucleus["grade"][0]) == IGNORED else now + 1
+            )
+            return
         if nucleus["grade"][0] == IGNORED:
             is_positive = nucleus["stains"][0, 1] >= scorer.inputs.grading.thresholds[0]
         else:
@@ -95,6 +103,8 @@ class SlideEditor:
 
     def correct(self, nuclei: np.ndarray, verdict: Verdict) -> None:
         _, scorer = self.current.require_unsigned()
+        if scorer.inputs.basis.refusal and verdict is not Verdict.IGNORED:
+            raise DubitoError("This slide is not graded, so its cells cannot be corrected.")
         if scorer.inputs.grading.stains is None and verdict is Verdict.POSITIVE:
             verdict = Verdict.NEGATIVE
         made = [scorer.correction(nuclei[k : k + 1], verdict) for k in range(len(nuclei))]
@@ -120,6 +130,8 @@ class SlideEditor:
             raise DubitoError("This place has not been counted, so no nucleus can be added here.")
         if not scorer.inputs.rois.holds(scorer.inputs.fields[number].level0, x, y):
             raise DubitoError("This place is outside the regions that are scored.")
+        if (basis := scorer.inputs.basis).has_patterns and basis.stains:
+            return cell_at(self._study.image_of(item), x, y, basis.stains)
         near = scorer.scored_slide.nuclei(Rect(int(x), int(y), 1, 1))
         image = nuclear_view(self._study.image_of(item), self._study.nuclear_channel)
         return nucleus_at(image, x, y, near)
@@ -129,6 +141,8 @@ class SlideEditor:
         _, scorer = self.current.require_unsigned()
         if scorer.scored_slide.nucleus_at(*centroids(nucleus)[0]) is not None:
             return None
+        if scorer.inputs.basis.has_patterns:
+            return self._give_pattern(nucleus, None)
         if verdict is None:
             rows, _ = replace(scorer.inputs.grading, on_counting=None).grade(nucleus)
             verdict = Verdict.POSITIVE if rows["grade"][0] > 0 else Verdict.NEGATIVE
@@ -140,6 +154,10 @@ class SlideEditor:
         (_, scorer), item = self.current.require_unsigned(), self.current.item
         if item is None:
             return []
+        if scorer.inputs.basis.has_patterns:
+            raise DubitoError(
+                "A cell’s outline follows its membrane, and cannot be split or merged."
+            )
         outlines = (redrawing.split if splits else redrawing.merged)(
             _scored_near(scorer, stroke), stroke
         )
@@ -207,6 +225,16 @@ class SlideEditor:
 
         before = (self._study.slides.get(slide.id) or slide).hotspot
         self._make(_Step(SlidePart.HOTSPOT, partial(place, centre), partial(place, before)))
+
+    def _give_pattern(self, cell: np.ndarray, pattern: int | None) -> Verdict:
+        """None stands for the one that was measured. After the last comes the first."""
+        if pattern is None:
+            pattern = her2.patterns(
+                cell, self.current.require_unsigned()[1].inputs.basis.thresholds
+            )[0]
+        verdict = Verdict(Verdict.NO_MEMBRANE + int(pattern) % len(her2.Pattern))
+        self.correct(cell, verdict)
+        return verdict
 
     @property
     def _regions(self) -> tuple[Region, ...]:

@@ -7,6 +7,7 @@ from typing import Any
 from dubito.errors import DubitoError
 from dubito.quantify.markers import STANDARD_PROTOCOLS, standard_protocol
 from dubito.quantify.protocol import SCORES_OF, Compartment, Role, ScoringProtocol, Thresholds
+from dubito.quantify.stain_site import Refusal
 from dubito.quantify.stains import Stains
 from dubito.service.session import Session
 from dubito.study.cases.class_roles import class_roles_of
@@ -65,3 +66,8 @@ def set_slide_thresholds(session: Session, slide_id: int, thresholds: Thresholds
     if slide is not None and slide.amending is not None and thresholds is None:
         raise DubitoError("A slide that is being amended keeps thresholds of its own.")
     session.study.slides.set_thresholds(slide_id, thresholds)
+
+
+def overrule_refusal(session: Session, slide_id: int, refusal: Refusal | None) -> None:
+    """Have one slide graded, although its stain seems not to suit its protocol. None undoes it."""
+    session.study.slides.overrule(slide_id, refusal)

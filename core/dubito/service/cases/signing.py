@@ -173,6 +173,8 @@ def _refusals(study: Study, pool: WorklistEntry) -> dict[Decision, str]:
             what = "has changed" if member.slide.image.path.exists() else "is missing"
             said = f"The file of “{member.slide.name}” {what}. Put it back, or leave it out."
             return dict.fromkeys(needing_slides, said)
+    if score.basis.refusal:
+        return {Decision.ACCEPTED: "It is not graded, so there is no result to accept."}
     active = study.versions.active()
     versions = {member.slide.version_id for member in pool.assessed} - {None, active and active.id}
     # An audit measures the count that it was made on, whichever model gave that.

@@ -37,7 +37,15 @@ class Protocols:
     def set(self, marker: str, protocol: ScoringProtocol) -> None:
         if not {*protocol.scores} <= {*scores_offered(marker, protocol.compartment)}:
             raise DubitoError("The Allred score is for ER and PR only.")
+        has_moved = protocol.compartment is not self.of(marker).compartment
         with self._database.writing() as connection:
+            if has_moved:
+                is_open = cases.c.amending.is_not(None) | ~exists().where(
+                    results.c.case_id == cases.c.id
+                )
+                connection.execute(
+                    update(cases).where(cases.c.marker == marker, is_open).values(thresholds=None)
+                )
             stored = connection.scalar(select(study.c.rules)) or {}
             connection.execute(update(study).values(rules=stored | {marker: asdict(protocol)}))
             if protocol.thresholds[0] is None:

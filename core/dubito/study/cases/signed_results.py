@@ -17,6 +17,8 @@ from dubito.geometry import Rect
 from dubito.quantify.corrections import Correction
 from dubito.quantify.fields import signed_field
 from dubito.quantify.grading import GRADED
+from dubito.quantify.her2 import Pattern
+from dubito.quantify.protocol import Compartment
 from dubito.quantify.rois import Region
 from dubito.quantify.scored_slide import ScoredSlide, SlideScore
 from dubito.quantify.stored_rows import rows_in, stored_rows
@@ -46,10 +48,20 @@ class Signature:
     reason: str = ""
     own_index: float | None = None
     """The signer's percentage, which overrides the count's."""
+    her2: int | None = None
+    """The signer's score of a membrane stain, from 0 to 3."""
 
     def require_complete(self, score: SlideScore) -> None:
         if not self.rater.strip():
             raise DubitoError("Give your name.")
+        is_scored = self.decision is not Decision.NOT_ASSESSABLE
+        if is_scored and score.basis.compartment is Compartment.MEMBRANE:
+            self._require_her2(score)
+            return
+        if self.her2 is not None:
+            raise DubitoError("Only a membrane stain that can be assessed has a HER2 score.")
+        if self.decision is Decision.ACCEPTED and score.basis.refusal:
+            raise DubitoError("It is not graded, so there is no result to accept.")
         if self.decision is not Decision.ACCEPTED and not checked_comment(self.reason):
             raise DubitoError("Give the reason.")
         has_index = self.own_index is not None and 0 <= self.own_index <= 100
@@ -57,6 +69,12 @@ class Signature:
             raise DubitoError("Give your own percentage, from 0 to 100.")
         if self.decision is Decision.ACCEPTED and not (any(score.whole.amounts) or score.audit):
             raise DubitoError("Nothing has been counted, so there is no result to accept.")
+
+    def _require_her2(self, score: SlideScore) -> None:
+        if self.her2 not in tuple(Pattern) or self.own_index is not None:
+            raise DubitoError("Choose the score: 0, 1+, 2+ or 3+.")
+        if self.decision is Decision.ACCEPTED and self.her2 != score.her2_proposal:
+            raise DubitoError("That score is not the one proposed, so it overrides the proposal.")
 
 
 class Lessons(NamedTuple):
@@ -195,7 +213,9 @@ class Results:
             Result(
                 id=row.id,
                 slide_id=row.case_id,
-                signature=Signature(Decision(row.decision), row.name, row.reason, row.own_index),
+                signature=Signature(
+                    Decision(row.decision), row.name, row.reason, row.own_index, row.her2
+                ),
                 score=scores[row.id],
                 pool_score=pooled.get(row.signed_with or row.id, scores[row.id]),
                 signing_id=row.signed_with or row.id,
@@ -222,6 +242,7 @@ def _values(slide_id: int, scored: ScoredSlide, signature: Signature) -> dict[st
         "decision": signature.decision,
         "reason": checked_comment(signature.reason),
         "own_index": signature.own_index,
+        "her2": signature.her2,
         "score": asdict(scored.score),
         "content": packed(_arrays(scored)),
     }

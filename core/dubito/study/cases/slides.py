@@ -19,9 +19,10 @@ from dubito.editing.raster import pack, unpack
 from dubito.errors import DubitoError
 from dubito.geometry import Rect
 from dubito.quantify.microarray.cores import Core
-from dubito.quantify.protocol import Thresholds, checked_thresholds
+from dubito.quantify.protocol import Compartment, Thresholds, checked_thresholds
 from dubito.quantify.rois import Region
 from dubito.quantify.scored_slide import SlideScore
+from dubito.quantify.stain_site import Refusal
 from dubito.quantify.stains import Stains
 from dubito.quantify.tumour.strokes import TissueStrokes
 from dubito.study.cases.assignments import Assignment, spelt_alike
@@ -112,6 +113,8 @@ class Slide:
     """Of a core: all that is its own. No two overlap."""
     standing: Standing = Standing.SCORED
     strokes: TissueStrokes = field(default_factory=TissueStrokes)
+    overruled: Refusal | None = None
+    """In spite of which a person wants it graded."""
 
     @property
     def name(self) -> str:
@@ -191,6 +194,7 @@ class Slides:
             s.id: s for ids in in_chunks(list(wanted)) for s in self._where(cases.c.id.in_(ids))
         }
         changed, refused, with_protocol = set(), set(), self._protocols.changed_markers()
+        on_membranes = self._protocols.markers_of(Compartment.MEMBRANE)
         with self._database.writing() as connection:
             named = select(cases.c.id, cases.c.patient, cases.c.marker)
             others = [row for row in connection.execute(named) if row.id not in wanted]
@@ -201,6 +205,9 @@ class Slides:
                     continue
                 if slide.may_become(given):
                     _assign(connection, slide, given)
+                    if (slide.marker in on_membranes) != (given.marker in on_membranes):
+                        # Thresholds for nuclei mean nothing for membranes, nor the other way.
+                        note_change(connection, slide_id, thresholds=None)
                     changed.add(slide_id)
                 elif folded(repr(given)) != folded(repr(slide.assignment)):
                     refused.add(slide_id)
@@ -217,6 +224,9 @@ class Slides:
     def set_thresholds(self, slide_id: int, thresholds: Thresholds | None) -> None:
         self._change(slide_id, thresholds=thresholds and checked_thresholds(thresholds))
 
+    def overrule(self, slide_id: int, refusal: Refusal | None) -> None:
+        self._change(slide_id, overruled=refusal)
+
     def place_hotspot(self, slide_id: int, centre: tuple[float, float] | None) -> None:
         self._change(slide_id, hotspot=centre)
 
@@ -231,7 +241,9 @@ class Slides:
         with self._database.writing() as connection:
             before = dict(
                 connection.execute(
-                    select(cases.c.thresholds, cases.c.hotspot, cases.c.strokes).where(theirs)
+                    select(
+                        cases.c.thresholds, cases.c.hotspot, cases.c.strokes, cases.c.overruled
+                    ).where(theirs)
                 )
                 .one()
                 ._mapping
@@ -354,6 +366,7 @@ class Slides:
                 outline=row.outline and shapely.from_wkb(row.outline),
                 standing=Standing(row.standing),
                 strokes=TissueStrokes.from_stored(row.strokes),
+                overruled=row.overruled and Refusal(row.overruled),
             )
             for row in rows
         ]

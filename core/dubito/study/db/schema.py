@@ -373,6 +373,7 @@ cases = Table(
     Column("stains", JSON),
     Column("thresholds", JSON),
     Column("hotspot", JSON),
+    Column("overruled", Text),
     # Why it is left out of its pool's score.
     Column("left_out", Text),
     Column("question", Text),
@@ -480,6 +481,7 @@ results = Table(
     _required("reason", Text),
     _required("amended", Text),
     Column("own_index", Float),
+    Column("her2", Integer),
     _required("cut_offs", JSON),
     _required("score", JSON),
     _required("created_at", DateTime),

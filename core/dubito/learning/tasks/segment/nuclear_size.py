@@ -31,6 +31,8 @@ _AMPLE_NUCLEI = 40
 _MIN_CERTAINTY = 0.2
 _MIN_MEAN_CERTAINTY = 0.45
 """What is found in noise, or in tissue at too low a power to show nuclei, stays below this."""
+_HUGE, _MIN_IF_HUGE = 80, 0.6
+"""Where nuclei are too pale to find, glands and nests of tumour pass for huge ones, less surely."""
 _AS_SURE_WITHIN = 0.12
 _PRIOR_COUNT = 3
 """So many objects of the least certainty are added to each scale's, lest one lucky object win."""
@@ -56,7 +58,8 @@ def measure_nuclei(
     if (size := survey.size(survey.surest(), _FEW_NUCLEI)) is None:
         return None
     size = survey.size(survey.suited_to(size), _AMPLE_NUCLEI) or size
-    return size if size.certainty >= _MIN_MEAN_CERTAINTY else None
+    is_huge = size.is_stained and size.diameter > _HUGE
+    return size if size.certainty >= (_MIN_IF_HUGE if is_huge else _MIN_MEAN_CERTAINTY) else None
 
 
 class _Survey:

@@ -1,0 +1,59 @@
+"""A slide's stains: their colours, and whether its protocol can grade them."""
+
+from collections.abc import Sequence
+from itertools import islice
+
+from dubito.errors import UnreadableFileError
+from dubito.images.scaled import ScaledImage
+from dubito.quantify import stain_site
+from dubito.quantify.fields import Field
+from dubito.quantify.grading import Grading
+from dubito.quantify.nuclei import NUCLEUS, centroids
+from dubito.quantify.rois import ScoredRegions
+from dubito.quantify.scored_slide import joined
+from dubito.quantify.stains import Stains
+from dubito.scoring.stain_sampling import stains_in
+from dubito.study.cases.slides import Slide
+from dubito.study.study import Study
+
+_MAX_FIELDS = 60
+
+
+def stains_of(study: Study, slide: Slide) -> Stains | None:
+    """None for an image that is no brightfield colour picture, or cannot be read just now.
+
+    They are estimated once. The cores of an array were stained together, and so share theirs.
+    """
+    if slide.stains is not None:
+        return slide.stains
+    if slide.core is not None:
+        stains = stains_of(study, study.slides.whole_of(slide))
+    else:
+        stains = _estimated(study, slide)
+    if stains and study.writable:
+        study.slides.keep_stains(slide.id, stains)
+    return stains
+
+
+def refusal_of(
+    grading: Grading, fields: Sequence[Field], regions: ScoredRegions
+) -> stain_site.Refusal | None:
+    """By the scored nuclei of the first fields, which are in random order."""
+    if grading.stains is None:
+        return None
+    each = (
+        field.found.nuclei[parts[0].holds(centroids(field.found.nuclei))]
+        for field in fields
+        if field.found and (parts := regions.parts_of(field.level0))
+    )
+    sample = joined(list(islice(filter(len, each), _MAX_FIELDS)), NUCLEUS)
+    return stain_site.refusal(sample, grading.stains, grading.compartment)
+
+
+def _estimated(study: Study, slide: Slide) -> Stains | None:
+    try:
+        source = study.images.get(slide.image.file)
+        image = ScaledImage(source, slide.frame, slide.image.downsample)
+        return stains_in(image, study.detections.places(slide))
+    except UnreadableFileError:
+        return None
