@@ -19,7 +19,7 @@ from dubito_app import theme
 from dubito_app.messages import counted
 from dubito_app.window.actions.actions import Actions
 from dubito_app.window.labelling.queues.queue_model import Index
-from dubito_app.window.scoring.case_rows import CaseRow, Level, rows_of, shown_cases
+from dubito_app.window.scoring.case_rows import CaseRow, RowKind, rows_of, shown_cases
 from dubito_app.window.scoring.worklist_controller import WorklistController
 
 _MARGIN, _INDENT = 10, 10
@@ -52,7 +52,7 @@ class _Model(QAbstractListModel):
 
 
 def _lines(row: CaseRow) -> int:
-    return 2 if row.level is Level.POOL and row.entry.score is not None else 1
+    return 2 if row.kind is RowKind.POOL and row.entry.score is not None else 1
 
 
 class _Row(QStyledItemDelegate):
@@ -70,16 +70,16 @@ class _Row(QStyledItemDelegate):
         painter.save()
         if option.state & QStyle.StateFlag.State_Selected:
             painter.fillRect(option.rect, QColor(theme.COLOURS["selected"]))
-        elif row.level is Level.CASE:
+        elif row.kind is RowKind.CASE:
             painter.fillRect(option.rect, QColor(theme.COLOURS["raised"]))
-        depth = {Level.CASE: 0, Level.POOL: bool(row.case.patient), Level.SLIDE: 2}[row.level]
+        depth = {RowKind.CASE: 0, RowKind.POOL: bool(row.case.patient), RowKind.SLIDE: 2}[row.kind]
         upper = QRectF(option.rect.adjusted(_MARGIN + depth * _INDENT, 6, -_MARGIN, 0))
         lower = upper.translated(0, option.fontMetrics.height() + 2)
         painter.setPen(QColor(theme.COLOURS[text.tone]))
         painter.drawText(upper, _RIGHT, text.status)
         painter.setPen(QColor(theme.COLOURS["muted"]))
         painter.drawText(lower, _LEFT, text.score)
-        font.setBold(row.level is Level.CASE)
+        font.setBold(row.kind is RowKind.CASE)
         room = int(upper.width()) - option.fontMetrics.horizontalAdvance(text.status) - 8
         painter.setFont(font)
         painter.setPen(QColor(theme.COLOURS["text"]))

@@ -22,7 +22,7 @@ _TONES = {
 _USUAL_ORDER = {marker: place for place, marker in enumerate(STANDARD_PROTOCOLS)}
 
 
-class Level(Enum):
+class RowKind(Enum):
     CASE = auto()
     POOL = auto()
     SLIDE = auto()
@@ -38,7 +38,7 @@ class RowText(NamedTuple):
 
 @dataclass(frozen=True)
 class CaseRow:
-    level: Level
+    kind: RowKind
     case: Case
     entry: WorklistEntry
     member: PoolMember | None = None
@@ -49,7 +49,7 @@ class CaseRow:
         return self.member.slide if self.member else self.entry.slide
 
     def text(self) -> RowText:
-        if self.level is Level.CASE:
+        if self.kind is RowKind.CASE:
             scored = [pool for pool in self.case.pools if not pool.is_not_scored]
             signed = sum(pool.is_signed for pool in scored)
             status = f"{signed} of {len(scored)} signed" if signed else ""
@@ -85,11 +85,11 @@ def rows_of(cases: Sequence[Case], open_id: int | None) -> list[CaseRow]:
     rows = []
     for case in cases:
         if case.patient:
-            rows.append(CaseRow(Level.CASE, case, min(case.pools, key=lambda pool: pool.rank)))
+            rows.append(CaseRow(RowKind.CASE, case, min(case.pools, key=lambda pool: pool.rank)))
         for entry in case.pools:
-            rows.append(CaseRow(Level.POOL, case, entry))
+            rows.append(CaseRow(RowKind.POOL, case, entry))
             if len(entry.members) > 1 and any(m.slide.id == open_id for m in entry.members):
-                rows += [CaseRow(Level.SLIDE, case, entry, member) for member in entry.members]
+                rows += [CaseRow(RowKind.SLIDE, case, entry, member) for member in entry.members]
     return rows
 
 
