@@ -86,6 +86,10 @@ SPECS = (
          checkable=True),
     Spec("ignore", "Tools", "Nuclei that do not count", ("X",), "lasso",
          "Click one, or lasso many. The model learns which kind you mean.", checkable=True),
+    Spec("paint_tumour", "Tools", "Paint tumour", ("B",), "brush",
+         "A few strokes teach the model to propose the rest.", "Paint tumour", checkable=True),
+    Spec("paint_other", "Tools", "Paint other tissue", ("O",), "brush-off",
+         "Stroma, lymphocytes, and all else that is no tumour.", "Paint other", checkable=True),
     Spec("include", "Tools", "Outline a region to score", ("R",), "vector-polygon",
          "Drag around it, or click its corners.", "Outline", checkable=True),
     Spec("exclude", "Tools", "Outline a region to leave out", ("E",), "vector-difference-ab",
@@ -184,6 +188,10 @@ SPECS = (
          help="Although its stain seems not to suit its protocol."),
     Spec("protocols", "Case", "Protocols and cut-offs…", (), "clipboard-text-outline",
          "How each marker is scored, and which classes count.", "Protocols…"),
+    Spec("propose", "Case", "Propose tumour in all unsigned slides", short="Propose",
+         help="From the strokes and outlines of the others.", checkable=True),
+    Spec("clear_strokes", "Case", "Clear this slide’s strokes",
+         help="It gets the proposal that the other slides teach."),
     Spec("unread", "Case", "Files that could not be read…"),
     Spec("stop_counting", "Case", "Stop or resume counting", ("Ctrl+P",), starts_group=True),
     Spec("recount", "Case", "Count this case with the model in use", short="Count again"),
@@ -287,7 +295,8 @@ SPEC_OF = {spec.id: spec for spec in SPECS}
 PAINTING_TOOLS = "brush", "eraser", "polygon", "wand", "fill", "click"
 REDRAWING_TOOLS = "split", "merge"
 OBJECT_TOOLS = "reclassify", "delete", *REDRAWING_TOOLS
-CASE_TOOLS = "correct", "ignore", "include", "exclude", "hotspot"
+TISSUE_BRUSHES = "paint_tumour", "paint_other"
+CASE_TOOLS = "correct", "ignore", *TISSUE_BRUSHES, "include", "exclude", "hotspot"
 LINE_TOOLS = "ruler", "arrow"
 VIEWING_TOOLS = "pan", "window", *LINE_TOOLS
 _ONLY_FOR_MASKS = {
@@ -311,7 +320,7 @@ _ONLY_FOR_CASES = {
 _NOT_FOR_CASES = {
     *(spec.id for spec in SPECS if spec.menu in ("Class", "Answer", "Learning", "Trust")),
     *(*PAINTING_TOOLS, "reclassify", "delete"),
-    *("smaller", "larger", "spare", "rest_background", "newer"),
+    *("spare", "rest_background", "newer"),
     *("import_folder", "import_files", "whole", "previous_frame", "next_frame"),
     *("label_queue", "review_queue"),
 }

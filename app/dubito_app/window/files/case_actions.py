@@ -71,7 +71,7 @@ class CaseFileActions(FileActions):
     regions_imported = Signal()
 
     def ask_for_label_files(self) -> None:
-        title = "Choose QuPath, ASAP or ImageScope files"
+        title = "Choose QuPath, ASAP or ImageScope files, or masks"
         dialogs.choose(self._window, title, QFileDialog.FileMode.ExistingFiles, self.import_labels)
 
     def import_labels(

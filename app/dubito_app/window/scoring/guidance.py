@@ -61,7 +61,9 @@ def on_open(
         )
     if not scored.regions and slide.image.grid is not None and not score.corrections:
         striped = " Striped fields are still to be counted." if score.whole.uncounted else ""
-        return Advice(f"Outline the tumour to score only that.{striped}", "include")
+        if score.basis.kind is ScoreKind.AREAS:
+            return Advice(f"Outline the tumour to score only that.{striped}", "include")
+        return Advice(f"Paint a little tumour, to count only tumour.{striped}", "paint_tumour")
     if score.basis.kind is ScoreKind.AREAS:
         return Advice("Check the areas, and sign. To change them, label the fields.", "labelling")
     if score.basis.has_patterns:

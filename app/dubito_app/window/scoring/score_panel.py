@@ -99,6 +99,11 @@ class ScorePanel(QWidget):
         return [*self._rows, WHOLE][self.regions.currentIndex().row()]
 
     @property
+    def _proposed(self) -> set[int]:
+        scored = self._current.scored
+        return {region.id for region in scored.regions if region.is_proposed} if scored else set()
+
+    @property
     def _is_set_aside(self) -> bool:
         """Whether the signer did not accept the count."""
         results = self._current.results if self._current.is_signed else []
@@ -154,9 +159,11 @@ class ScorePanel(QWidget):
             for number, (key, (name, part)) in enumerate(self._rows.items()):
                 row = self.regions.topLevelItem(number) or QTreeWidgetItem(self.regions)
                 shown = part.name if part else name
-                row.setText(0, f"Region {key}" if PRIVACY_MODE.is_on and name else shown)
+                is_private = PRIVACY_MODE.is_on and name and key not in self._proposed
+                row.setText(0, f"Region {key}" if is_private else shown)
                 row.setText(1, case_text.roi_in_short(score, part) if part else "left out")
                 colour = {WHOLE: theme.COLOURS["panel"], _HOTSPOT: overlays.HOTSPOT}.get(key)
+                colour = overlays.PROPOSED if key in self._proposed else colour
                 row.setIcon(
                     0, theme.swatch(colour or (overlays.INCLUDED if part else overlays.IGNORED))
                 )
@@ -190,8 +197,9 @@ class ScorePanel(QWidget):
         self._region_caveats.setText(" ".join(said))
         self._region_caveats.setVisible(bool(self._region_caveats.text()))
         can_edit = self._current.is_editable
-        for button in (self.rename, self.remove):
-            button.setVisible(can_edit and chosen > 0)
+        is_drawn = any(r.id == chosen and r.is_drawn for r in scored.regions) if scored else False
+        self.rename.setVisible(can_edit and is_drawn)
+        self.remove.setVisible(can_edit and chosen > 0)
         self.find_again.setVisible(can_edit and bool(scored and scored.score.is_hotspot_placed))
 
     def _go_there(self) -> None:
@@ -205,7 +213,7 @@ class ScorePanel(QWidget):
                 .clipped(place)
             )
         for region in scored.regions:
-            if region.id == self._chosen:
+            if region.id == self._chosen and region.geometry.area:
                 place = Rect.between(*map(int, region.geometry.bounds)).grown(1)
         self.place_wanted.emit(place)
 

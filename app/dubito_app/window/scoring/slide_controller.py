@@ -33,6 +33,9 @@ class SlideController(QObject):
     changed = Signal()
     edited = Signal()
     regions_changed = Signal()
+    strokes_changed = Signal()
+    """Whoever listens has the slide loaded again, after a preview."""
+    loaded = Signal()
     regraded = Signal(int)
     refused = Signal(str)
     said = Signal(str)
@@ -114,6 +117,8 @@ class SlideController(QObject):
         if part is SlidePart.REGIONS:
             self.reload()
             self.regions_changed.emit()
+        elif part is SlidePart.STROKES:
+            self.strokes_changed.emit()
         else:
             self.changed.emit()
         if part is SlidePart.NUCLEI:
@@ -129,6 +134,7 @@ class SlideController(QObject):
             self.current.take(loaded, keep_preview=is_outdated)
             if self.current.item is not item:
                 self.opened.emit()
+            self.loaded.emit()
             self.changed.emit()
             if loaded and loaded.regraded:
                 self.regraded.emit(loaded.regraded)

@@ -12,7 +12,7 @@ from dubito_app import theme
 from dubito_app.viewer.canvas import Canvas, Drag
 from dubito_app.viewer.guides import tool_cursor
 from dubito_app.window.actions.actions import Actions
-from dubito_app.window.actions.table import CASE_TOOLS, REDRAWING_TOOLS, SPEC_OF
+from dubito_app.window.actions.table import CASE_TOOLS, REDRAWING_TOOLS, SPEC_OF, TISSUE_BRUSHES
 from dubito_app.window.scoring.slide_controller import SlideController
 from dubito_app.window.widgets.image_area import DRAGS
 
@@ -110,6 +110,8 @@ class SlideTools(QObject):
         return self._current.is_editable and self.name != "correct"
 
     def _pressed(self, level0: QPointF, modifiers: Qt.KeyboardModifier) -> None:
+        if self.name in TISSUE_BRUSHES and self._current.is_editable:
+            return
         self._press, self._has_dragged = (level0, self._canvas.to_widget(level0)), False
         held = Qt.KeyboardModifier.AltModifier | Qt.KeyboardModifier.ShiftModifier
         self._with_alt = bool(modifiers & held) or (self._with_alt and bool(self.path))

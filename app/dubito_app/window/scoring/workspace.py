@@ -9,7 +9,7 @@ from dubito.quantify.nuclei import Verdict
 from dubito.quantify.protocol import ScoreKind, Thresholds
 from dubito.quantify.scored_slide import ScoredSlide
 from dubito.quantify.stains import Stain, Stains, StainView
-from dubito.reports.overlays import HOTSPOT
+from dubito.reports.overlays import HOTSPOT, PROPOSED
 from dubito.service.cases.protocol import are_roles_stated
 from dubito.service.cases.worklist import all_slides, slide_near
 from dubito.service.channels import measure_counted_cell
@@ -35,6 +35,7 @@ from dubito_app.window.scoring.sign_off_actions import SignOffActions
 from dubito_app.window.scoring.slide_controller import SlideController
 from dubito_app.window.scoring.stain_panel import StainPanel
 from dubito_app.window.scoring.stain_site_actions import StainSiteActions
+from dubito_app.window.scoring.tissue_brush import TissueBrush
 from dubito_app.window.scoring.tools import ADVICE, SlideTools
 from dubito_app.window.scoring.uncertain_nuclei import UncertainNucleusReview
 from dubito_app.window.scoring.worklist_actions import WorklistActions
@@ -62,6 +63,7 @@ class CaseWorkspace(StudyView):
         self._kind = self.current.kind
         self.worklist = WorklistController(session, controller, self.loop_bridge)
         self.tools = SlideTools(controller, self.canvas, actions)
+        self.brush = TissueBrush(controller, self.tools, self.canvas, actions)
         self.review = UncertainNucleusReview(controller, self.canvas)
         self.side_by_side = SideBySide(
             session,
@@ -114,7 +116,10 @@ class CaseWorkspace(StudyView):
             self.worklist.obstacle or self.loop_bridge.runner.failure or self.current.slide.left_out
         )
         is_shown = scored is not None and bool(
-            scored.score.whole.area_px or is_held or not self.current.is_editable
+            scored.score.whole.area_px
+            or not scored.score.whole.uncounted
+            or is_held
+            or not self.current.is_editable
         )
         return bool(self._unreadable) or (is_shown and self.canvas.is_sharp)
 
@@ -169,6 +174,8 @@ class CaseWorkspace(StudyView):
         self.cores.changed.connect(self._refresh)
         self.cores.stored.connect(self._study_changed)
         self.tools.changed.connect(self._refresh)
+        self.brush.changed.connect(self._show_scored)
+        self.brush.proposing_changed.connect(self._study_changed)
         self.review.changed.connect(self._clear_notice)
         self.review.ended.connect(self.notify)
         self.doubts.said.connect(self.notify)
@@ -289,13 +296,14 @@ class CaseWorkspace(StudyView):
 
     def _show_scored(self) -> None:
         scored = self.current.scored
-        self.image_area.show_scored(scored)
+        self.image_area.show_scored(self.brush.shown(scored))
         self.doubts.follow()
         classes = {study_class.name: study_class.colour for study_class in self.session.classes}
         of_nuclei = self.image_area.marking.legend(scored.score if scored else None)
         legend = classes if self._kind is ScoreKind.AREAS else of_nuclei
         self.scores.show_legend(legend)
         spot = {"Hotspot": HOTSPOT} if scored and scored.score.circle else {}
+        spot |= {"Proposed tumour": PROPOSED} if scored and scored.score.basis.tumour_from else {}
         self.canvas.explain(
             {} if self._actions["hide"].isChecked() else legend | spot, self.doubts.heatmap
         )
@@ -357,13 +365,14 @@ class CaseWorkspace(StudyView):
             return guidance.on_doubt(self.review.left)
         if self.tools.name in ADVICE:
             return Advice(ADVICE[self.tools.name])
-        return self.audit.pressing_advice or guidance.on_open(
+        usual = self.audit.pressing_advice or guidance.on_open(
             current.slide,
             current.scored,
             self.loop_bridge.active_id,
             current.cut_offs,
             self.audit.advice,
         )
+        return self.brush.advice(usual)
 
     def _refresh(self) -> None:
         current, scored, slide = self.current, self.current.scored, self.current.slide
@@ -375,6 +384,7 @@ class CaseWorkspace(StudyView):
         self.image_area.amend.setVisible(is_signed)
         self.image_area.sign.setVisible(not is_signed)
         self._enable_shared(editable)
+        self.brush.refresh()
         self.list_actions.enable_actions(self.loop_bridge.active_id)
         self.patient_actions.enable_actions()
         self.audit.enable_actions()

@@ -17,7 +17,7 @@ from dubito.exchange.exports.naming import Naming
 from dubito.outlines import with_area
 from dubito.quantify.her2 import completeness
 from dubito.quantify.nuclei import Verdict, outlines, perimeters, stable_ids
-from dubito.quantify.rois import Region
+from dubito.quantify.rois import PROPOSED, Region
 from dubito.quantify.scored_slide import ScoredSlide
 from dubito.reports.case_text import status
 from dubito.reports.overlays import BY_GRADE, EXCLUDED, HOTSPOT, IGNORED, INCLUDED
@@ -91,7 +91,7 @@ def _regions(
         look = ("Region*", INCLUDED) if region.includes else (_CLASSES[-1], EXCLUDED)
         metadata = {**said, "region": "proposed" if region.is_proposed else "drawn"}
         if region.geometry.area:
-            name = naming.region(region.name, number)
+            name = PROPOSED if region.is_proposed else naming.region(region.name, number)
             yield _annotation(slide, region.geometry, *look, name, metadata)
 
 

@@ -14,9 +14,9 @@ MIN_EXAMPLES = 3
 _PRIOR_PRECISION = 0.05
 """Of each weight, against all the examples together."""
 _OWN_PRECISION = 0.01
-_MAX_SHIFT = 2.0
+_MAX_SHIFT, _MAX_BENEFIT = 2.0, 1.0
 _CAUTION = 0.5
-"""In logits. Other cells let in bias an index more than tumour cells left out do."""
+"""These three are in logits. Other cells let in bias an index, unlike tumour cells left out."""
 _ENDS = 5, 95
 _MIN_FOR_ENDS = 50
 _FULL_WORTH = 100
@@ -61,13 +61,15 @@ class TissueModel:
         """Adapted to a slide with these nuclei, and then to the strokes on it.
 
         Fixation makes all the nuclei of a slide larger or smaller. That shows as logits beyond the
-        usual ends, which a slide that merely lacks tumour, or lacks stroma, does not have.
+        usual ends, which a slide that merely lacks tumour, or lacks stroma, does not have. One that
+        falls short of the high end gets some benefit of the doubt, since it was sent for scoring.
         """
         design, weights = self._design(peers), self.weights.copy()
         if len(peers) >= _MIN_FOR_ENDS:
             low, high = np.percentile(design @ weights, _ENDS) - self.ends
             shift = min(0, low) + max(0, high)
-            weights[-1] -= np.clip(shift, -_MAX_SHIFT, _MAX_SHIFT)
+            benefit = np.clip((min(0, low) - high) / 2, 0, _MAX_BENEFIT)
+            weights[-1] += benefit - np.clip(shift, -_MAX_SHIFT, _MAX_SHIFT)
         if own is not None and len(own.is_tumour) and len(peers):
             # The peers keep their answers, so that one stroke cannot turn the whole slide.
             say = min(1, len(own.is_tumour) / _FULL_WORTH)

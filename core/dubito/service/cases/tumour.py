@@ -1,6 +1,7 @@
 """Having tumour proposed for the slides in which nobody has outlined it."""
 
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from dubito.errors import DubitoError
 from dubito.geometry import Rect
@@ -26,17 +27,16 @@ _ONE_SIDED = (
 _MIN_FIELDS_TO_PREVIEW = 40
 
 
-@dataclass(frozen=True)
-class TeachingState:
-    """What the tissue model has to learn from."""
+class TeachingState(NamedTuple):
+    """What the tissue model has to learn from, and what it may do."""
 
     has_tumour: bool = False
     has_other: bool = False
+    choice: bool | None = None
+    """Whether a person has asked for proposals or stopped them. None if neither."""
     proposes_everywhere: bool = False
-
-    @property
-    def has_model(self) -> bool:
-        return self.has_tumour and self.has_other
+    is_held: bool = False
+    """Whether the slide in hand is signed or audited."""
 
 
 @dataclass
@@ -87,10 +87,14 @@ def teaching_state(current: CurrentSlide) -> TeachingState:
     """Any thread may call it."""
     if current.kind is ScoreKind.AREAS:
         return TeachingState()
-    proposer = current.loader.tumour
+    proposer, slide = current.loader.tumour, current.slide
     tumour, other = example_counts(proposer.teaching.taught())
     return TeachingState(
-        tumour >= MIN_EXAMPLES, other >= MIN_EXAMPLES, proposer.proposes_everywhere()
+        has_tumour=tumour >= MIN_EXAMPLES,
+        has_other=other >= MIN_EXAMPLES,
+        choice=current.session.study.tumour.choice(),
+        proposes_everywhere=proposer.proposes_everywhere(),
+        is_held=slide is not None and proposer.is_held(slide),
     )
 
 
