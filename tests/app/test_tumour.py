@@ -12,6 +12,7 @@ def test_two_strokes_propose_tumour_here_and_in_the_next_slide(window, hand, unt
             count_as(study, slide_id, NEST)
     doctor = Pathologist(window, hand, until)
     doctor.open(study.folder)
+    doctor.take_keys()
     view, (everything, _) = doctor.view, doctor.counts
     doctor.key(Qt.Key.Key_B)
     doctor.drag((150, 300), (250, 280), (350, 300))

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from functools import partial
 
 import numpy as np
 import pytest
@@ -87,11 +88,11 @@ def test_a_stroke_wins_where_it_lies_and_is_undone(session):
     editor, hole, island = opened(session, 3), shapely.box(540, 180, 580, 220), NEST.buffer(-140)
     before = editor.current.scored.regions
     editor.paint(hole, False)
+    assert agreement(editor, ISLANDS.difference(hole)) > 0.9
     editor.paint(island, True)
     (region,) = editor.current.scored.regions
     assert region.geometry.intersection(hole).area == pytest.approx(0, abs=1e-6)
     assert region.geometry.intersection(island).area == pytest.approx(island.area)
-    assert agreement(editor, ISLANDS.difference(hole).union(island)) > 0.9
     editor.undo()
     editor.undo()
     assert editor.current.scored.regions == before
@@ -156,11 +157,12 @@ def test_a_begun_audit_holds_its_proposal_and_a_stroke_outdates_it(session):
     teacher.paint(NEST.buffer(-30), False)
     tumour.set_proposing(session, False)
     assert regions(session, 3) == held and regions(session, 2) != free
-    assert audit.progress.answered == 1
+    progress = partial(session.study.audits.progress, [session.study.slides.get(3)])
+    assert progress().answered == 1
     (editor := opened(session, 3)).paint(IN_STROMA, False)
-    assert audit.progress.is_outdated
+    assert progress().is_outdated
     editor.undo()
-    assert audit.progress.answered == 1
+    assert progress().answered == 1
 
 
 def test_a_partly_counted_slide_is_never_taken_for_counted_and_fields_leave_no_seams(tmp_path):
@@ -201,7 +203,7 @@ def test_the_command_learns_from_a_mask_and_takes_its_proposals_back(dubito, fol
 def test_thousands_of_islands_are_one_region_and_all_tumour_teaches_nothing(
     dubito, folder, tmp_path
 ):
-    def write(name, shapes, **properties):
+    def write(name, shapes, /, **properties):
         features = [
             {"type": "Feature", "geometry": shape.__geo_interface__, "properties": properties}
             for shape in shapes

@@ -11,8 +11,8 @@ from scipy.special import expit, logit
 
 MIN_EXAMPLES = 3
 """Nuclei of tumour, and of other tissue, without which nothing is learned."""
-_PRIOR_PRECISION = 0.05
-"""Of each weight, against all the examples together."""
+_PRIOR_PRECISION, _PRIOR_EXAMPLES = 0.045, 8
+"""Of each weight against all the examples together, and what it gains when those are few."""
 _OWN_PRECISION = 0.01
 _MAX_SHIFT, _MAX_BENEFIT = 2.0, 1.0
 _CAUTION = 0.5
@@ -96,7 +96,8 @@ def learn(taught: Sequence[TissueExamples]) -> TissueModel | None:
     design = _design(np.concatenate([examples.features for examples in taught]), mean, spread)
     is_tumour = np.concatenate([examples.is_tumour for examples in taught])
     worth = _balanced(is_tumour, np.concatenate([_worth(e.is_tumour) for e in taught]))
-    weights = _fitted(design, is_tumour, worth, np.zeros(design.shape[1]), _PRIOR_PRECISION)
+    precision = _PRIOR_PRECISION + _PRIOR_EXAMPLES / len(design)
+    weights = _fitted(design, is_tumour, worth, np.zeros(design.shape[1]), precision)
     ends = [np.percentile(_design(e.peers, mean, spread) @ weights, _ENDS) for e in taught]
     low, high = np.median(ends, axis=0)
     # Where people outline nearly everything, a nucleus is tumour unless it plainly is not.
