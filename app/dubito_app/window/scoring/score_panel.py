@@ -27,6 +27,7 @@ class ScorePanel(QWidget):
     def __init__(self, controller: SlideController, audit: QAction) -> None:
         super().__init__()
         self.audit = theme.button(audit)
+        self.audit.setParent(self)  # Shown with no parent, it would be a window and take the keys.
         audit.enabledChanged.connect(self.audit.setVisible)
         self.audit.setHidden(not audit.isEnabled())
         self._controller, self._current, editor = controller, controller.current, controller.editor
