@@ -47,6 +47,7 @@ def test_a_study_in_use_opens_only_for_reading(session):
         lambda study: api.import_labels(study, "masks", rater="AB"),
         lambda study: api.export(study, "out"),
         lambda study: api.save_model(study, "model"),
+        lambda study: api.find_cores(study, "array.svs"),
         *(api.train, api.queue, api.evaluate, api.score_cases),
     ],
 )

@@ -4,6 +4,7 @@ from .api import choose_channel as choose_channel
 from .api import create_study as create_study
 from .api import evaluate as evaluate
 from .api import export as export
+from .api import find_cores as find_cores
 from .api import import_labels as import_labels
 from .api import open_study as open_study
 from .api import queue as queue

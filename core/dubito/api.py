@@ -11,17 +11,20 @@ from dubito.errors import DubitoError
 from dubito.exchange.imports import class_mapping
 from dubito.exchange.imports.attribution import ImportCounts
 from dubito.exchange.options import (
+    Corner,
     DrawnOn,
     ExportChoices,
     ExportFormat,
     ImportChoices,
     ModelFormat,
+    RowNames,
     Unmarked,
 )
 from dubito.learning.model_io.model_files import find_model
 from dubito.prediction.arguments import AnyPath, as_path, require_type
+from dubito.reports.array_text import core_rows
 from dubito.service import channels, create, evaluation, images, prediction, queues, training
-from dubito.service.cases import assigning
+from dubito.service.cases import assigning, core_batches, microarrays
 from dubito.service.cases.worklist import list_cases
 from dubito.service.exchange import exports, imports
 from dubito.service.session import Session
@@ -377,6 +380,51 @@ def evaluate(study: Session) -> "MaskEvaluation | ImageEvaluation":
     """
     _require_open(study)
     return evaluation.evaluate(study)
+
+
+def find_cores(
+    study: Session,
+    image: AnyPath,
+    table: AnyPath | None = None,
+    *,
+    marker: str | None = None,
+    origin: str | None = None,
+    rows: str | None = None,
+) -> list[dict[str, object]]:
+    """Find and name the cores of a tissue microarray, so that each is scored by itself.
+
+    Parameters
+    ----------
+    study : Session
+    image : path
+        An image of the study. If it has cores already, they are only named again.
+    table : path, optional
+        A list with the columns ``core`` and ``patient``, or a map that is laid out as the array is.
+    marker : str, optional
+        For the cores that the table gives none.
+    origin : {"top-left", "top-right", "bottom-left", "bottom-right"}, optional
+        Where A1 lies in the image. By default it is at the top left.
+    rows : {"letters", "numbers"}, optional
+        What the rows are named by. By default they have the letters.
+
+    Returns
+    -------
+    list of dict
+        A row for each core, with ``core``, ``x``, ``y`` and ``radius`` in pixels, ``missing``,
+        ``patient``, ``marker``, and ``doubt``, which says why a person should look at it.
+    """
+    _require_open(study)
+    choices = core_batches.CoreChoices(
+        table=None if table is None else as_path(table),
+        marker=_text(marker) or "",
+        origin=_word(Corner, origin),
+        rows=_word(RowNames, rows),
+    )
+    layouts, problems = core_batches.layouts_for(study, [as_path(image)], choices)
+    for whole, layout in layouts.items():
+        microarrays.store_layout(study, whole, layout)
+    _warn_of(problems)
+    return [row for whole, layout in layouts.items() for row in core_rows(whole, layout)]
 
 
 def score_cases(study: Session) -> list[dict[str, object]]:

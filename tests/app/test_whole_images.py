@@ -8,7 +8,16 @@ from PySide6.QtCore import QPointF, Qt
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QDialog
 
-from dubito.editing.findings import ABSENT, PRESENT, UNSURE, Finding, Intensity, Location, Presence
+from dubito.editing.findings import (
+    ABSENT,
+    PRESENT,
+    UNSURE,
+    Finding,
+    Intensity,
+    Location,
+    Presence,
+    Quantity,
+)
 from dubito.service.labelling import editor as editing
 from dubito.study.settings import TaskKind
 from dubito.study.vocabulary import Origin, SelectionReason, Split
@@ -159,11 +168,15 @@ def test_findings_are_corrected_by_keys_and_the_draft_survives_closing(
     until(lambda: workspace.editor.has_prediction)
     assert workspace.editor.answer == {1: PRESENT, 2: ABSENT, 3: ABSENT}
     shift, control = Qt.KeyboardModifier.ShiftModifier, Qt.KeyboardModifier.ControlModifier
-    press(Key.Key_2, Key.Key_I, Key.Key_I, (Key.Key_M, shift), Key.Key_3, Key.Key_U, Key.Key_1)
+    press(Key.Key_2, Key.Key_I, Key.Key_I, (Key.Key_M, shift))
+    QTest.mouseClick(workspace.findings.staining.quantities[Quantity.FEW], LEFT)
+    press((Key.Key_Q, shift), Key.Key_3, Key.Key_U, Key.Key_1)
     window.close_study()
     workspace = opened(workspace.session.study.folder)
     workspace.navigator.go_to(17)
-    stained = Finding(Presence.PRESENT, Intensity.MODERATE, frozenset({Location.MEMBRANE}))
+    stained = Finding(
+        Presence.PRESENT, Intensity.MODERATE, frozenset({Location.MEMBRANE}), quantity=Quantity.SOME
+    )
     assert workspace.editor.answer == {1: ABSENT, 2: stained, 3: UNSURE}
     press((Key.Key_Z, control))
     assert workspace.findings.rows[1].chips[Presence.PRESENT].isChecked()

@@ -3,7 +3,16 @@ import csv
 import openpyxl
 import pytest
 
-from dubito.editing.findings import ABSENT, PRESENT, UNSURE, Finding, Intensity, Location, Presence
+from dubito.editing.findings import (
+    ABSENT,
+    PRESENT,
+    UNSURE,
+    Finding,
+    Intensity,
+    Location,
+    Presence,
+    Quantity,
+)
 from dubito.errors import DubitoError
 from dubito.exchange.cost_table import read_costs
 from dubito.exchange.exports.study_export import export_study
@@ -150,6 +159,21 @@ def test_a_table_of_some_findings_leaves_the_others_and_their_staining(several):
     assert labels_of(several) == {1: {1: STRONG, 2: STRONG, 3: PRESENT}}
 
 
+def test_a_quantity_is_read_as_the_atlas_spells_it_and_leaves_other_staining(several):
+    spellings = "<25%", "25-75%", "75%-25%", "25 \u2013 75 %", ">75%", ""
+    rows = "".join(f"m00{k},weak,{cell}\n" for k, cell in enumerate(spellings, 1))
+    bring(several, "file,2+,2+ quantity\n" + rows)
+    found = [findings[2].quantity for _, findings in sorted(labels_of(several).items())]
+    assert found == [Quantity.FEW, *[Quantity.SOME] * 3, Quantity.MOST, None]
+    bring(several, "file,2+,2+_quantity\nm001,1,>75%\nm002,strong,\n")
+    assert [labels_of(several)[k][2].staining for k in (1, 2)] == [
+        ["weak", ">75%"],
+        ["strong", "25-75%"],
+    ]
+    with pytest.raises(DubitoError, match="1 row"):
+        bring(several, "file,2+,2+_quantity\nm001,1,50\n")
+
+
 def test_predictions_are_never_imported_as_labels(one):
     with pytest.raises(DubitoError, match="predictions"):
         bring(one, "file,dhc,label,model_version\nm001,0.9,2+,1\n")
@@ -174,7 +198,11 @@ def test_an_export_runs_no_formula_and_imports_as_it_was(tmp_path, task):
     given = (
         [{1: PRESENT}, {3: PRESENT}, dict.fromkeys((1, 2, 3), UNSURE)]
         if task == CLASSIFY
-        else [{1: STRONG, 2: PRESENT, 3: UNSURE}, {2: PRESENT}, {3: PRESENT}]
+        else [
+            {1: STRONG, 2: PRESENT, 3: UNSURE},
+            {2: Finding(Presence.PRESENT, quantity=Quantity.FEW)},
+            {3: PRESENT},
+        ]
     )
     with marked_study(tmp_path / "a", task, count=14, names=names) as study:
         for k, findings in enumerate(given, 1):

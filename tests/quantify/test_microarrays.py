@@ -91,9 +91,7 @@ def laid_over(tmp_path, cores, text):
 
 def patients(layout):
     present = sorted((c for c in layout.cores if not c.is_missing), key=lambda c: (c.y, c.x))
-    return "".join(
-        layout.donors[c.name].patient if c.name in layout.donors else "?" for c in present
-    )
+    return "".join(layout.donors[c.name].patient or "?" for c in present)
 
 
 @pytest.mark.parametrize(
@@ -130,7 +128,7 @@ def test_a_table_of_another_size_fits_only_if_there_is_one_way(tmp_path):
     assert "has 3 rows of 3, and the grid that was found has 2 rows of 3" in full.misfit
     settled = laid_over(tmp_path, grid("o.o.", "oooo"), "-,a,-,b\nc,-,d,-\ne,f,g,h")
     assert patients(settled) == "cdefgh"
-    lost = [c for c in settled.cores if c.is_missing and c.name in settled.donors]
+    lost = [c for c in settled.cores if c.is_missing and settled.donors[c.name].patient]
     assert [(c.name, c.y) for c in lost] == [("A2", -100), ("A4", -100)]
     assert patients(laid_over(tmp_path, grid("o.o", "o.o"), "a,b\nc,d")) == "abcd"
     assert patients(laid_over(tmp_path, grid("oo", "oo", "o."), "a,b\nc,d")) == "abcd?"

@@ -56,7 +56,7 @@ def new(
         typer.Option(help="The classes are grades, mildest first. Default: if they are numbered."),
     ] = None,
     staining: Annotated[
-        bool, typer.Option("--staining", help="Ask for each finding's intensity and location.")
+        bool, typer.Option("--staining", help="Ask for findings' intensity, quantity and location.")
     ] = False,
 ) -> None:
     """Make a study."""

@@ -22,6 +22,14 @@ class Intensity(StrEnum):
     STRONG = "strong"
 
 
+class Quantity(StrEnum):
+    """The share of a finding's cells that are stained, in the Human Protein Atlas's steps."""
+
+    FEW = "<25%"
+    SOME = "25-75%"
+    MOST = ">75%"
+
+
 class Location(StrEnum):
     NUCLEUS = "nucleus"
     CYTOPLASM = "cytoplasm"
@@ -35,6 +43,12 @@ class Finding:
     locations: frozenset[Location] = frozenset()
     by_model: bool = False
     """Whether it was accepted unseen, in a label that is not all the model's. It never trains."""
+    quantity: Quantity | None = None
+
+    @property
+    def staining(self) -> list[str]:
+        """All that was said of it, in words."""
+        return [*filter(None, (self.intensity, self.quantity)), *sorted(self.locations)]
 
 
 Findings = Mapping[int, Finding]
@@ -43,6 +57,7 @@ PRESENT, ABSENT, UNSURE = (Finding(presence) for presence in Presence)
 UNKNOWN = -1
 NO_FINDINGS_TEXT = "{}"
 """The stored form of no answer at all."""
+_BY_MODEL = "model"
 _NO_ANCHOR = -1
 
 
@@ -79,7 +94,10 @@ def truth_table(
 
 def as_text(findings: Findings) -> str:
     cells = {
-        k: [f.presence, f.intensity, sorted(f.locations), *(["model"] if f.by_model else [])]
+        k: [
+            *(f.presence, f.intensity, sorted(f.locations)),
+            *filter(None, (f.by_model and _BY_MODEL, f.quantity)),
+        ]
         for k, f in findings.items()
     }
     return json.dumps(cells, sort_keys=True, separators=(",", ":"))
@@ -94,9 +112,10 @@ def from_text(text: str) -> Findings:
                 Presence(presence),
                 strength and Intensity(strength),
                 frozenset(map(Location, where)),
-                bool(source),
+                _BY_MODEL in more,
+                next((Quantity(word) for word in more if word != _BY_MODEL), None),
             )
-            for k, (presence, strength, where, *source) in json.loads(text).items()
+            for k, (presence, strength, where, *more) in json.loads(text).items()
         }
     )
 

@@ -15,6 +15,7 @@ from dubito.editing.findings import (
     Intensity,
     Location,
     Presence,
+    Quantity,
     having,
     with_present,
 )
@@ -48,6 +49,12 @@ _LOCATIONS = {
     **{location.value: location for location in Location},
     **dict(zip(("nuclear", "cytoplasmic", "membranous"), Location, strict=True)),
 }
+_QUANTITIES = {
+    **dict.fromkeys(("<25", "under25", "below25", "0-25"), Quantity.FEW),
+    **dict.fromkeys(("25-75", "75-25"), Quantity.SOME),
+    **dict.fromkeys((">75", "over75", "above75", "75-100"), Quantity.MOST),
+}
+_STAINING = "intensity", "location", "quantity"
 
 
 class CellError(DubitoError):
@@ -110,6 +117,7 @@ class _Columns:
     presence: int
     intensity: int | None
     location: int | None
+    quantity: int | None
 
 
 class RowReader:
@@ -141,7 +149,7 @@ class RowReader:
             if self._ids.get(folded(column_name(c)), c.id) == c.id:
                 names.append(column_name(c))
             for name in [name for name in names if table.column(name) is not None][:1]:
-                staining = (table.column(f"{name}_{part}") for part in ("intensity", "location"))
+                staining = (table.column(f"{name}_{part}") for part in _STAINING)
                 self._columns.append(_Columns(c.id, name, table.column(name) or 0, *staining))
         if self._label is not None and (exclusive or table.chosen.get("label")):
             self._columns = []
@@ -247,9 +255,9 @@ class RowReader:
             raise CellError(f"Under “{columns.name}”, “{cell}” is none of 1, 0 and {UNSURE_WORD}.")
         if found.presence is not Presence.PRESENT:
             return found
-        strength, places = (
+        strength, places, share = (
             "" if k is None or folded(cells[k]) in _BLANKS else folded(cells[k])
-            for k in (columns.intensity, columns.location)
+            for k in (columns.intensity, columns.location, columns.quantity)
         )
         if strength and strength not in list(Intensity):
             raise CellError(f"The intensity “{strength}” is none of {', '.join(Intensity)}.")
@@ -257,7 +265,15 @@ class RowReader:
         if unknown := [place for place in locations if place not in _LOCATIONS]:
             raise CellError(f"The location “{unknown[0]}” is none of {', '.join(Location)}.")
         intensity = Intensity(strength) if strength else found.intensity
-        return Finding(found.presence, intensity, frozenset(_LOCATIONS[k] for k in locations))
+        where = frozenset(_LOCATIONS[k] for k in locations)
+        return Finding(found.presence, intensity, where, quantity=_quantity(share))
+
+
+def _quantity(cell: str) -> Quantity | None:
+    plain = re.sub("[–—−]|to", "-", re.sub(r"[%\s]", "", cell))
+    if cell and plain not in _QUANTITIES:
+        raise CellError(f"The quantity “{cell}” is none of {', '.join(Quantity)}.")
+    return _QUANTITIES.get(plain)
 
 
 def _parts(cell: str) -> list[str]:

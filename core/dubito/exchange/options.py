@@ -70,3 +70,17 @@ class ExportFormat(StrEnum):
     @property
     def of_cases(self) -> bool:
         return self in (ExportFormat.SCORES, ExportFormat.REPORTS, ExportFormat.NUCLEI)
+
+
+class Corner(StrEnum):
+    """Where the core A1 of a microarray lies in the image."""
+
+    TOP_LEFT = "top-left"
+    TOP_RIGHT = "top-right"
+    BOTTOM_LEFT = "bottom-left"
+    BOTTOM_RIGHT = "bottom-right"
+
+
+class RowNames(StrEnum):
+    LETTERS = "letters"
+    NUMBERS = "numbers"

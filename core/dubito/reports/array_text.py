@@ -1,15 +1,15 @@
 """The cores of a microarray in words and rows."""
 
-from dubito.quantify.microarray.cores import Donor, grid_shape
+from dubito.quantify.microarray.cores import grid_shape
 from dubito.quantify.microarray.layout import ArrayLayout
-from dubito.quantify.microarray.naming import parts_of_name
+from dubito.quantify.microarray.naming import in_order
 from dubito.study.cases.slides import Slide
 
 
 def summary(layout: ArrayLayout) -> str:
     rows, columns = grid_shape(layout.cores)
     present = [core for core in layout.cores if not core.is_missing]
-    patients = {layout.donors.get(core.name, Donor()).patient for core in present} - {""}
+    patients = {layout.donors[core.name].patient for core in present} - {""}
     counts = {
         f"in a grid of {rows} × {columns}": sum(core.place is not None for core in present),
         "missing": len(layout.cores) - len(present),
@@ -23,7 +23,6 @@ def summary(layout: ArrayLayout) -> str:
 
 def core_rows(whole: Slide, layout: ArrayLayout) -> list[dict[str, object]]:
     """In the order of their names. Rows and columns count from 1 at the image's top left."""
-    in_order = sorted(layout.cores, key=lambda c: (not c.place, parts_of_name(c.name) or (0, 0)))
     return [
         {
             "file": whole.image.name,
@@ -35,9 +34,9 @@ def core_rows(whole: Slide, layout: ArrayLayout) -> list[dict[str, object]]:
             "y": core.y,
             "radius": core.radius,
             "missing": core.is_missing,
-            "patient": (donor := layout.donors.get(core.name, Donor())).patient,
+            "patient": (donor := layout.donors[core.name]).patient,
             "marker": donor.marker or whole.marker,
             "doubt": core.doubt,
         }
-        for core in in_order
+        for core in in_order(layout.cores)
     ]

@@ -270,7 +270,7 @@ def pool_name(entry: WorklistEntry) -> str:
     slide, count = entry.slide, len(entry.members)
     if slide.patient and not slide.marker:
         return f"{slide.patient} · {slide.name}"
-    return title(slide) + f" · {count:,} slides" * (count > 1)
+    return title(slide) + f" · {count:,} {'cores' if slide.core else 'slides'}" * (count > 1)
 
 
 def in_short(entry: WorklistEntry) -> str:

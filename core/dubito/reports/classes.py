@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from dubito.editing.findings import Intensity, Location
+from dubito.editing.findings import Intensity, Location, Quantity
 from dubito.evaluation.audit_results import ImageAudit, MaskAudit
 from dubito.evaluation.readings import Reading
 from dubito.metrics.findings import auroc
@@ -127,18 +127,16 @@ def by_staining(audit: ImageAudit) -> Figure | None:
         (finding, audit.said[row, column[class_id]])
         for row, findings in enumerate(audit.findings)
         for class_id, finding in findings.items()
-        if finding.intensity or finding.locations
+        if finding.staining
     ]
     rows = [
         [
             kind.capitalize(),
-            of_count(
-                np.array([said for f, said in stained if kind in (f.intensity, *f.locations)])
-            ),
+            of_count(np.array([said for f, said in stained if kind in f.staining])),
         ]
-        for kind in (*Intensity, *Location)
+        for kind in (*Intensity, *Quantity, *Location)
     ]
-    words = "How often the model finds staining of each intensity and location."
+    words = "How often the model finds staining of each intensity, quantity and location."
     return (
         Figure(words, FigureTable(["Staining", "Found"], rows), name="By staining")
         if stained

@@ -70,7 +70,7 @@ class Settings:
     scales_by_nuclei: bool = False
     """Whether an image with no credible scale is resized by the size of its nuclei."""
     staining: bool = False
-    """Whether findings are asked for with their intensity and location."""
+    """Whether findings are asked for with their intensity, quantity and location."""
 
     synthetic_images: int = 0
     """How many of its first images a program made, which is said wherever they show."""

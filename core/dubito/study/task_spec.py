@@ -52,7 +52,7 @@ class TaskSpec:
     exclusive: bool = False
     """An item has exactly one class."""
     allows_staining: bool = False
-    """A finding may carry an intensity and a location."""
+    """A finding may carry an intensity, a quantity and a location."""
     implied_classes: tuple[str, ...] = ()
     """What every study has without naming it."""
     min_classes: int = 1

@@ -127,6 +127,7 @@ SPECS = (
          help="For its heatmap, its staining, or U. No answer changes."),
     Spec("pick_previous", "Class", "Pick the previous class", ("K",), repeats=True),
     Spec("intensity", "Class", "Next staining intensity", ("I",)),
+    Spec("quantity", "Class", "Next quantity of stained cells", ("Shift+Q",)),
     Spec("nucleus", "Class", "Stained in the nucleus", ("Shift+N",)),
     Spec("cytoplasm", "Class", "Stained in the cytoplasm", ("Shift+C",)),
     Spec("membrane", "Class", "Stained in the membrane", ("Shift+M",)),
@@ -304,7 +305,7 @@ _ONLY_FOR_MASKS = {
     *("smaller", "larger", "rest_background", "newer"),
     *("class_0", "strokes", "whole", "quick_fit", "starter_card", "labelling", "scoring"),
 }
-_ONLY_FOR_STAINING = {"intensity", "nucleus", "cytoplasm", "membrane"}
+_ONLY_FOR_STAINING = {"intensity", "quantity", "nucleus", "cytoplasm", "membrane"}
 _ONLY_FOR_IMAGES = {
     *("gallery", "costs", "network", "pick_next", "pick_previous", *_ONLY_FOR_STAINING),
     *(f"class_{k}" for k in range(10, len(CLASS_KEYS) + 1)),

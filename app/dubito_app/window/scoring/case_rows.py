@@ -61,7 +61,9 @@ class CaseRow:
         entry, slide = self.entry, self.slide
         parts = [slide.marker] if slide.patient and slide.marker else [PRIVACY_MODE.name(slide)]
         parts += [slide.marker] * bool(slide.marker and not slide.patient)
-        parts += [counted(len(entry.members), "slide")] * (len(entry.members) > 1)
+        parts += [counted(len(entry.members), "core" if entry.slide.core else "slide")] * (
+            len(entry.members) > 1
+        )
         tone = _TONES.get(entry.priority, "warning")
         status = case_text.priority_in_words(entry)
         return RowText(" · ".join(parts), status, tone, case_text.in_short(entry))

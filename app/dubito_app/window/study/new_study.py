@@ -64,7 +64,7 @@ class NewStudyDialog(QDialog):
         self.classes = QLineEdit()
         self._hint = theme.label(role="muted", wrap=True)
         self.table = QLineEdit(placeholderText="Optional: CSV or Excel", clearButtonEnabled=True)
-        self.staining = QCheckBox("Ask for each finding’s staining intensity and location")
+        self.staining = QCheckBox("Ask for each finding’s intensity, quantity and location")
         self._presets = {preset.title: preset for preset in presets().values()}
         self.task, self.preset, self.model, self.detail, self.strategy = map(
             _choice, (TASKS, (), MODELS, DETAILS, ())

@@ -145,8 +145,8 @@ def _write_labels(study: Study, folder: Path, items: list[Item], naming: Naming)
     labels = {label.item_id: label for label in study.labels.current()}
     revisions = study.labels.revisions([label.revision_id for label in labels.values()])
     findings = (f for label in labels.values() for f in label.findings.values())
-    staining = study.settings.staining or any(f.intensity or f.locations for f in findings)
-    parts = ("", "_intensity", "_location") if staining else ("",)
+    staining = study.settings.staining or any(f.staining for f in findings)
+    parts = ("", "_intensity", "_location", "_quantity") if staining else ("",)
     header = [column_name(c) + part for part in parts for c in study.classes]
     is_shared = any(by_model(label.findings) for label in labels.values())
     last = (*PROVENANCE_COLUMNS, BY_MODEL) if is_shared else PROVENANCE_COLUMNS
@@ -183,6 +183,7 @@ def _cells(study: Study, findings: Findings, staining: bool) -> Iterable[object]
     if staining:
         yield from (finding and finding.intensity for finding in each)
         yield from (finding and "|".join(sorted(finding.locations)) for finding in each)
+        yield from (finding and finding.quantity for finding in each)
 
 
 def _write_maps(path: Path, study: Study, level0: Rect, prediction: WholeImagePrediction) -> None:

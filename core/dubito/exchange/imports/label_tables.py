@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from dubito.editing.findings import PRESENT, Findings, Presence, by_model, by_people, having
+from dubito.editing.findings import Findings, Presence, by_model, by_people, having
 from dubito.errors import DubitoError
 from dubito.exchange.finding_cells import NoLabelsError, RowReader
 from dubito.exchange.imports.attribution import ImportCounts
@@ -193,5 +193,14 @@ def _laid_over(old: Findings, new: Findings, exclusive: bool) -> Findings:
     """The findings and the staining that a row does not speak of stay as they were."""
     if exclusive:
         return new
-    is_kept = {k for k in having(by_people(old), Presence.PRESENT) if new.get(k) == PRESENT}
-    return {**old, **{k: finding for k, finding in new.items() if k not in is_kept}}
+    together = {**old, **new}
+    for k in {*having(by_people(old), Presence.PRESENT)} & {
+        *having(by_people(new), Presence.PRESENT)
+    }:
+        together[k] = replace(
+            new[k],
+            intensity=new[k].intensity or old[k].intensity,
+            locations=new[k].locations or old[k].locations,
+            quantity=new[k].quantity or old[k].quantity,
+        )
+    return together

@@ -67,10 +67,14 @@ def find_cores(overview: np.ndarray, downsample: float) -> list[Core]:
     return cores
 
 
-def are_in_grid(cores: Sequence[Core]) -> bool:
-    """Whether enough of what was found lies in a grid that it can hardly be chance."""
+def are_in_grid(cores: Sequence[Core], is_expected: bool = False) -> bool:
+    """Whether enough of what was found lies in a grid that it can hardly be chance.
+
+    Less is enough in an image that a person has said is an array.
+    """
     sound = sum(not (core.is_missing or core.doubt) for core in cores)
-    return sound >= max(_MIN_CORES_OF_ARRAY, len(cores) / 2)
+    least, share = (2, 0.25) if is_expected else (_MIN_CORES_OF_ARRAY, 0.5)
+    return sound >= max(least, share * len(cores))
 
 
 def _alone_at_edge(is_there: np.ndarray) -> np.ndarray:

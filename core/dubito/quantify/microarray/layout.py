@@ -18,14 +18,24 @@ class ArrayLayout:
     known: Mapping[str, Donor] = field(default_factory=dict)
     """The donors that the study has already, by name. A plan takes their place."""
     plan: ArrayPlan | None = None
+    marker: str = ""
+    """For the cores that the plan gives none. If it is empty, they keep theirs."""
 
     @property
     def cores(self) -> list[Core]:
         return self._laid_out[0]
 
-    @property
+    @cached_property
     def donors(self) -> Mapping[str, Donor]:
-        return self._laid_out[1]
+        """For every core, by its name."""
+        found = {}
+        for core in self.cores:
+            known = self.known.get(core.name, Donor())
+            given = Donor(known.patient)
+            if self.plan is not None and core.place is not None:
+                given = self._laid_out[1].get(core.name, Donor())
+            found[core.name] = Donor(given.patient, given.marker or self.marker or known.marker)
+        return found
 
     @property
     def misfit(self) -> str:
@@ -50,12 +60,9 @@ class ArrayLayout:
     @cached_property
     def _laid_out(self) -> tuple[list[Core], Mapping[str, Donor], str]:
         if self.plan is None:
-            return named(self.found, self.naming), self.known, ""
+            return named(self.found, self.naming), {}, ""
         try:
             cores, donors = planned(self.found, self.naming, self.plan)
         except DubitoError as error:
             return named(self.found, self.naming), {}, str(error)
-        outside = {
-            c.name: self.known[c.name] for c in cores if not c.place and c.name in self.known
-        }
-        return cores, donors | outside, ""
+        return cores, donors, ""

@@ -73,6 +73,11 @@ def naming_of(cores: Sequence[Core]) -> GridNaming:
     return next((n for n in all_namings() if named(cores, n) == list(cores)), GridNaming())
 
 
+def in_order(cores: Sequence[Core]) -> list[Core]:
+    """A1, A2 and so on, and then those outside the grid."""
+    return sorted(cores, key=lambda core: (not core.place, parts_of_name(core.name) or (0, 0)))
+
+
 def letters(index: int) -> str:
     """A to Z, and then AA."""
     return (letters(index // 26 - 1) if index >= 26 else "") + ascii_uppercase[index % 26]

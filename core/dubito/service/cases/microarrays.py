@@ -1,6 +1,5 @@
 """Finding and naming the cores of a tissue microarray, and scoring them one by one."""
 
-from collections.abc import Sequence
 from pathlib import Path
 
 from dubito.errors import DubitoError, UnreadableFileError
@@ -11,8 +10,7 @@ from dubito.images.display import render
 from dubito.images.fluorescence import is_fluorescence
 from dubito.quantify.microarray.cores import Core, Donor
 from dubito.quantify.microarray.layout import ArrayLayout
-from dubito.quantify.microarray.naming import GridNaming, named, naming_of
-from dubito.service.cases.assigning import slides_at
+from dubito.quantify.microarray.naming import GridNaming, in_order, named, naming_of
 from dubito.service.session import Session
 from dubito.study.cases.cores import same_cores
 from dubito.study.cases.slides import Slide
@@ -21,12 +19,6 @@ _OVERVIEW_SIDE = 3000
 _GLANCE_SIDE = 1200
 _SMALLEST_ARRAY_UM = 1500
 _GRID_SUFFIXES = ".geojson", ".json"
-
-
-def arrays_at(session: Session, paths: Sequence[Path] | None) -> list[Slide]:
-    """The whole frames of these files and folders, or else all, whether they have cores or not."""
-    each = {(slide.image.id, slide.frame): slide for slide in slides_at(session, paths)}
-    return [whole_of(session, slide) for slide in each.values()]
 
 
 def whole_of(session: Session, slide: Slide) -> Slide:
@@ -41,10 +33,10 @@ def looks_like_array(session: Session, whole: Slide) -> bool:
     return is_array(ArrayLayout(_cores_in(session, whole, _GLANCE_SIDE)))
 
 
-def is_array(layout: ArrayLayout) -> bool:
+def is_array(layout: ArrayLayout, is_expected: bool = False) -> bool:
     from dubito.quantify.microarray.finding import are_in_grid
 
-    return are_in_grid(layout.cores)
+    return are_in_grid(layout.cores, is_expected)
 
 
 def stored_layout(session: Session, whole: Slide) -> ArrayLayout | None:
@@ -85,13 +77,9 @@ def store_layout(session: Session, whole: Slide, layout: ArrayLayout) -> None:
     for core in layout.cores:
         if not (core.is_missing or core.bounds.clipped(bounds).area):
             raise DubitoError(f"Core {core.name} lies outside the image. Mark it as missing.")
-    donors = {core.name: layout.donors.get(core.name, Donor()) for core in layout.cores}
-    if any(donor.marker for donor in donors.values()):
+    if any(donor.marker for donor in layout.donors.values()):
         assigning.require_markers(session.study)
-    # A table that has no markers leaves them as they were.
-    for name, donor in donors.items():
-        donors[name] = donor._replace(marker=donor.marker or layout.known.get(name, donor).marker)
-    session.study.cores.store(whole_of(session, whole), layout.cores, donors)
+    session.study.cores.store(whole_of(session, whole), in_order(layout.cores), layout.donors)
     session.items_changed()
 
 

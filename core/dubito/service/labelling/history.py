@@ -58,9 +58,7 @@ class ItemHistory:
 def in_words(findings: Findings, classes: Sequence[StudyClass]) -> str:
     def named(presence: Presence) -> list[str]:
         said = ((c, f) for c in classes if (f := findings.get(c.id)) and f.presence is presence)
-        return [
-            " ".join(filter(None, [c.name, f.intensity, *sorted(f.locations)])) for c, f in said
-        ]
+        return [" ".join([c.name, *f.staining]) for c, f in said]
 
     present, unsure = named(Presence.PRESENT), named(Presence.UNSURE)
     if len(unsure) == len(classes):

@@ -13,6 +13,7 @@ from dubito.editing.findings import (
     Intensity,
     Location,
     Presence,
+    Quantity,
     by_model,
     with_present,
 )
@@ -141,6 +142,13 @@ class WholeImageEditor(Editor):
     def next_intensity(self) -> None:
         order = [None, *Intensity, None]
         self.set_intensity(order[order.index(self._stained().intensity) + 1])
+
+    def set_quantity(self, quantity: Quantity | None) -> None:
+        self._change(self.picked_id, replace(self._stained(), quantity=quantity))
+
+    def next_quantity(self) -> None:
+        order = [None, *Quantity, None]
+        self.set_quantity(order[order.index(self._stained().quantity) + 1])
 
     def toggle_location(self, location: Location) -> None:
         finding = self._stained()

@@ -6,7 +6,7 @@ from functools import partial
 from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QComboBox, QGridLayout, QSizePolicy, QWidget
 
-from dubito.editing.findings import ABSENT, Intensity, Location
+from dubito.editing.findings import ABSENT, Intensity, Location, Quantity
 from dubito.learning.tasks.whole_image.options import class_numbers
 from dubito.service.labelling.whole_image_editor import WholeImageEditor
 from dubito.service.options import current_options
@@ -29,6 +29,7 @@ class _Staining(QWidget):
         self._editor = editor
         self.title = theme.eliding_label("muted")
         self.intensities = {k: chip(k.capitalize(), f"Intensity: {k}") for k in Intensity}
+        self.quantities = {k: chip(k.replace("-", "–"), f"Quantity: {k}") for k in Quantity}
         self.locations = {k: chip(k.capitalize(), f"Location: {k}") for k in Location}
         grid = QGridLayout()
         grid.setSpacing(4)
@@ -36,11 +37,15 @@ class _Staining(QWidget):
             button.setToolTip("I goes through the intensities.")
             button.clicked.connect(lambda on, k=intensity: editor.set_intensity(k if on else None))
             grid.addWidget(button, 0, column)
+        for column, (quantity, button) in enumerate(self.quantities.items()):
+            button.setToolTip("The share of the cells that are stained. Shift+Q goes through them.")
+            button.clicked.connect(lambda on, k=quantity: editor.set_quantity(k if on else None))
+            grid.addWidget(button, 1, column)
         for column, (location, button) in enumerate(self.locations.items()):
             button.setToolTip(f"Shift+{location[0].upper()}")
             button.clicked.connect(lambda _, k=location: editor.toggle_location(k))
-            grid.addWidget(button, 1, column)
-        for button in (*self.intensities.values(), *self.locations.values()):
+            grid.addWidget(button, 2, column)
+        for button in (self.intensities | self.quantities | self.locations).values():
             button.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Fixed)
         self.setLayout(theme.column(self.title, grid, spacing=4))
 
@@ -49,6 +54,8 @@ class _Staining(QWidget):
         self.title.setText(f"Staining of {name}")
         for intensity, button in self.intensities.items():
             button.setChecked(intensity == finding.intensity)
+        for quantity, button in self.quantities.items():
+            button.setChecked(quantity == finding.quantity)
         for location, button in self.locations.items():
             button.setChecked(location in finding.locations)
 

@@ -121,7 +121,7 @@ class ClassRowWidget(QFrame):
             self.tag.setText("Accepted")
         elif finding is not None:
             places = "".join(place[0].upper() for place in sorted(finding.locations))
-            self.tag.setText(" ".join(filter(None, (finding.intensity, places))))
+            self.tag.setText(" ".join(filter(None, (finding.intensity, finding.quantity, places))))
         else:
             self.tag.setText("")
         self._show_as_settled(finding is not None and finding.by_model)

@@ -101,6 +101,7 @@ class WholeImageWorkspace(Workspace):
                 "costs": self._edit_costs,
                 "network": self.network.ask,
                 "intensity": editor.next_intensity,
+                "quantity": editor.next_quantity,
                 **{place.value: partial(editor.toggle_location, place) for place in Location},
             }
         )

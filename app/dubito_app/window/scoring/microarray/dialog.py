@@ -8,6 +8,7 @@ from pathlib import Path
 from PySide6.QtCore import QPointF, Qt
 from PySide6.QtGui import QKeySequence, QShortcut
 from PySide6.QtWidgets import (
+    QComboBox,
     QDialog,
     QDialogButtonBox,
     QFileDialog,
@@ -18,12 +19,13 @@ from PySide6.QtWidgets import (
 )
 
 from dubito.errors import DubitoError
+from dubito.quantify.markers import STANDARD_PROTOCOLS
 from dubito.quantify.microarray import edits
-from dubito.quantify.microarray.cores import Donor
 from dubito.quantify.microarray.edits import Edge
 from dubito.quantify.microarray.layout import ArrayLayout
 from dubito.reports.array_text import summary
 from dubito.service.cases import microarrays
+from dubito.service.cases.assigning import has_markers
 from dubito.service.cases.current_slide import Slide
 from dubito.service.session import Session
 from dubito.study.records import Item
@@ -40,6 +42,7 @@ _HOW = (
     "Drag a circle to move it, or its rim to resize it. Double-click tissue that has no circle to "
     "add one."
 )
+_KEY = {"Core": layer.FOUND, "To check": layer.DOUBTFUL, "Missing": layer.MISSING}
 _LINES = {
     Edge.TOP: ("row above", "top row"),
     Edge.BOTTOM: ("row below", "bottom row"),
@@ -82,7 +85,7 @@ class CoresDialog(QDialog):
         self._show()
 
     def accept(self) -> None:
-        self._store(self.editor.layout)
+        self._store(replace(self.editor.layout, marker=self.marker.currentText().strip()))
 
     def read_file(self, path: Path) -> None:
         work = partial(microarrays.with_file, self._session, self._whole, self.editor.layout, path)
@@ -103,6 +106,8 @@ class CoresDialog(QDialog):
                 theme.label("Compare the names with the array’s plan. " + _HOW, "muted", wrap=True),
                 _button("Patients from a table…", partial(self._ask_for_file, "List or map")),
                 self.naming,
+                self._marker_row(),
+                theme.key_of_colours(_KEY),
                 self.problem,
                 self._doubts_title,
                 self.doubts,
@@ -112,10 +117,24 @@ class CoresDialog(QDialog):
                 spacing=8,
             )
         )
-        key = {"Core": layer.FOUND, "To check": layer.DOUBTFUL, "Missing": layer.MISSING}
-        self.canvas.explain(key, None)
         below = theme.row(_menu_button("More", more), self._undo, None, self._buttons)
         self.setLayout(theme.column(theme.row(self.canvas, side, spacing=12), below, margin=12))
+
+    def _marker_row(self) -> QWidget:
+        """A patient's cores give one score only if they have a marker."""
+        self.marker = QComboBox(editable=True)
+        self.marker.setAccessibleName("Marker")
+        self.marker.addItems(list(STANDARD_PROTOCOLS))
+        markers = {d.marker or self._whole.marker for d in self.editor.layout.donors.values()}
+        first = next(iter(markers)) if len(markers) == 1 else ""
+        self.marker.setCurrentIndex(-1)
+        self.marker.setCurrentText(first)
+        row = QWidget()
+        row.setLayout(parts := theme.row(theme.label("Marker"), self.marker))
+        parts.setStretchFactor(self.marker, 1)
+        if not has_markers(self._session):
+            row.hide()
+        return row
 
     def _naming_menu(self) -> QMenu:
         menu, change = QMenu(self), self.editor.change_cores
@@ -180,7 +199,7 @@ class CoresDialog(QDialog):
 
     def _draw(self) -> None:
         donors, core = {} if PRIVACY_MODE.is_on else self.editor.layout.donors, self.editor.chosen
-        patients = {name: donor.patient for name, donor in donors.items()}
+        patients = {name: donor.patient for name, donor in donors.items() if donor.patient}
         self._layer.show_cores(self.editor.shown, core.name if core else "", patients)
 
     def _show(self) -> None:
@@ -199,7 +218,7 @@ class CoresDialog(QDialog):
         for other in (self.chosen, self.missing):
             other.setVisible(core is not None)
         if core is not None:
-            patient = layout.donors.get(core.name, Donor()).patient
+            patient = layout.donors[core.name].patient
             whose = PRIVACY_MODE.masked(f", of “{patient}”") if patient else ""
             self.chosen.setText(f"Core {core.name}{whose}")
             switch = "It is there" if core.is_missing else "Mark it as missing"

@@ -45,7 +45,7 @@ class CoresLayer(QGraphicsItem):
         zoom, view = self._scene.zoom, QRectF(self._scene.rect())
         font = QApplication.font()
         least = min((core.radius for core in self._cores), default=0) * zoom
-        font.setPixelSize(round(min(14, max(9, 0.6 * least))))
+        font.setPixelSize(round(min(14, max(9, (0.33 if self._patients else 0.5) * least))))
         painter.setFont(font)
         for core in self._cores:
             centre, radius = self._scene.to_widget(QPointF(core.x, core.y)), core.radius * zoom
@@ -64,7 +64,7 @@ class CoresLayer(QGraphicsItem):
         """The name lies at the top of a large circle, where it hides little."""
         metrics, lines = QFontMetricsF(painter.font()), [core.name]
         if (patient := self._patients.get(core.name)) and box.height() > 3 * metrics.height():
-            lines.append(metrics.elidedText(patient, Qt.TextElideMode.ElideLeft, 1.1 * box.width()))
+            lines.append(metrics.elidedText(patient, Qt.TextElideMode.ElideLeft, box.width()))
         words = "\n".join(lines)
         plate = metrics.boundingRect(box, Qt.AlignmentFlag.AlignCenter, words).adjusted(-2, 0, 2, 0)
         if box.height() > 8 * metrics.height():
