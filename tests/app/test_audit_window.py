@@ -1,3 +1,4 @@
+import shapely
 from PySide6.QtCore import QEvent, Qt
 from PySide6.QtGui import QKeyEvent
 from PySide6.QtTest import QTest
@@ -78,6 +79,9 @@ def test_frames_are_checked_blind_resumed_and_signed(
     assert dialog.ending.verdict.text() == "Clear of the cut-off of 20%."
     number = dialog.ending.title.text()
     QTest.keyClick(dialog, Key.Key_Return)
-    doctor.dialog(SignDialog)
+    doctor.dialog(SignDialog).reject()
     until(lambda: "98.3% interval" in doctor.view.scores.meaning.text())
     assert doctor.view.scores.number.text() == number
+    doctor.view.controller.editor.add_region(shapely.box(0, 0, 500, 500), True)
+    until(lambda: doctor.view.current.scored.regions)
+    assert "not checked" in doctor.view.scores.meaning.text()

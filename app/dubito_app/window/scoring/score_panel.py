@@ -1,5 +1,7 @@
 """The scores of the slide in hand, and of its hotspot and regions."""
 
+from dataclasses import replace
+
 from PySide6.QtCore import QSignalBlocker, Qt, Signal
 from PySide6.QtGui import QAction
 from PySide6.QtWidgets import QFormLayout, QHeaderView, QPushButton, QTreeWidgetItem, QWidget
@@ -7,7 +9,7 @@ from PySide6.QtWidgets import QFormLayout, QHeaderView, QPushButton, QTreeWidget
 from dubito.geometry import Rect
 from dubito.quantify.rois import WHOLE
 from dubito.quantify.scored_slide import ScoredSlide
-from dubito.quantify.scores import RegionScore
+from dubito.quantify.scores import AuditedIndex, RegionScore
 from dubito.reports import case_text, her2_text, overlays
 from dubito.service.cases.signing import Decision
 from dubito.service.cases.worklist import WorklistEntry, entry_of
@@ -32,6 +34,8 @@ class ScorePanel(QWidget):
         self.audit.setHidden(not audit.isEnabled())
         self._controller, self._current, editor = controller, controller.current, controller.editor
         self._pool: WorklistEntry | None = None
+        self._own_audit: AuditedIndex | None = None
+        """That of a slide that is a pool by itself. Its Allred and H-score follow it."""
         self.whose, self._of_slide = (
             theme.eliding_label("strong"),
             theme.label("This slide", "strong"),
@@ -129,7 +133,12 @@ class ScorePanel(QWidget):
         self.number.setText(number)
         self.whose.setText(pool_title(pool) if pool else "")
         self.whose.setVisible(pool is not None and bool(pool.slide.patient or pool.slide.marker))
-        self._of_slide.setVisible(is_pooled and scored is not None and not self._is_set_aside)
+        audit = score.audit if score else None
+        self._own_audit = None if is_pooled else audit
+        own = "This slide, by the model’s count" if is_pooled else "The model’s count"
+        self._of_slide.setText(own if audit else "This slide")
+        has_heading = is_pooled or audit is not None
+        self._of_slide.setVisible(has_heading and scored is not None and not self._is_set_aside)
         caveats = case_text.caveats(score, self._current.cut_offs) if score else []
         notes = [case_text.interval_meaning(score)] if score else []
         notes += [case_text.method(scored.score)] if scored else []
@@ -178,9 +187,8 @@ class ScorePanel(QWidget):
     def _show_region(self) -> None:
         scored, chosen = self._current.scored, self._chosen
         part = None if self._is_set_aside else self._rows.get(chosen, ("", None))[1]
-        measures = (
-            case_text.measures(scored.score, part) if scored and part and part.area_px else {}
-        )
+        score = replace(scored.score, audit=self._own_audit) if scored else None
+        measures = case_text.measures(score, part) if score and part and part.area_px else {}
         while self._form.rowCount() < len(measures):
             self._form.addRow(theme.label(role="muted"), theme.label(wrap=True))
         for number in range(self._form.rowCount()):

@@ -91,5 +91,10 @@ class GradualWorklist:
                 replace(m, slide=slide, score=score) if m.slide.id == slide.id else m
                 for m in own.members
             )
-            listed = [replace(e, members=members) if e is own else e for e in listed]
+            shown = replace(own, members=members)
+            if own.audit.index and shown.slides != own.slides:
+                # Its regions may have changed, which takes the interval away at once.
+                slides = [member.slide for member in shown.assessed]
+                shown = replace(shown, audit=self._study.audits.progress(slides))
+            listed = [shown if e is own else e for e in listed]
         return sorted(listed, key=lambda entry: entry.rank)

@@ -39,6 +39,7 @@ class AuditDialog(QDialog):
         self._drafts: dict[int, FrameDraft] = {}
         self._pictures: dict[int, Future[tuple[np.ndarray, Rect]]] = {}
         self._shown_at = 0.0
+        self._released: tuple[int, int] | None = None
         self.number = self._goal = 0
         """The frame in hand, and the look that is being worked towards."""
         for button, then in {
@@ -77,13 +78,17 @@ class AuditDialog(QDialog):
             key.Key_H: self._switch_dots,
         }
         is_plain = not event.modifiers() & ~Qt.KeyboardModifier.KeypadModifier
-        if event.isAutoRepeat():
+        if event.isAutoRepeat() or self._released == (event.key(), event.timestamp()):
             return
         if event.matches(QKeySequence.StandardKey.Undo) and (draft := self.frames.view.draft):
             draft.undo()
             self.frames.view.update()
         elif is_plain and event.key() in keys:
             keys[event.key()]()
+
+    def keyReleaseEvent(self, event: QKeyEvent) -> None:
+        """X11 repeats a key by releasing and pressing it at one instant, which Qt can overlook."""
+        self._released = (event.key(), event.timestamp()) if event.timestamp() else None
 
     def done(self, result: int) -> None:
         if self._keep_amendment():

@@ -11,7 +11,11 @@ from dubito_app.window.scoring.audit.words import Ending
 
 _STEPS = (
     (Verdict.POSITIVE, False, "Click each positive tumour cell."),
-    (Verdict.IGNORED, False, "Right-click or Alt-click each cell that is no tumour."),
+    (
+        Verdict.IGNORED,
+        False,
+        "Right-click or Alt-click each cell that is no tumour, and any second dot on one cell.",
+    ),
     (Verdict.NEGATIVE, True, "Click a tumour cell that has no dot. Click again if it is positive."),
     (Verdict.NEGATIVE, False, "A dot that stays grey counts as a negative tumour cell."),
 )

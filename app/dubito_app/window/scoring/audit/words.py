@@ -27,12 +27,12 @@ def ending(progress: AuditProgress, index: AuditedIndex, cut_offs: Sequence[floa
         advice = "Outline the tumour, and check again. If there is none, sign it as not assessable."
         return Ending(title="No tumour seen", verdict=advice, wants_more=has_more)
     if crossed and has_more:
-        verdict = f"These frames cannot tell on which side of {_listed(crossed)} it lies."
+        verdict = f"The score could still lie on either side of {_listed(crossed)}."
         return Ending(title="Not clear yet", verdict=verdict, wants_more=True)
     number, detail = case_text.audited_headline(index)
     verdict = f"Clear of {_listed(cut_offs)}." if cut_offs else "This marker has no cut-off."
     if crossed:
-        verdict = f"It lies too near {_listed(crossed)} for the frames to tell. The call is yours."
+        verdict = f"The score lies too near {_listed(crossed)} for frames to settle it."
     return Ending(title=number, verdict=verdict, detail=detail)
 
 
