@@ -144,6 +144,7 @@ def test_the_command_gives_the_result_to_the_table_of_scores(dubito, counted_fol
         ("low.svs,5,5,brown", "Its labels are “brown”"),
         ("low.svs,5000,5,positive", "Line 2 .* outside the 768"),
         ('low.svs,"1,204",5,positive', "Line 2 .* “1,204” for x"),
+        ("low.svs,5,5,Positive.\nlow.svs,9,9,neg", "label “neg”, and no “negative”"),
         ("other.svs,5,5,positive", "names no image"),
     ],
 )

@@ -16,6 +16,7 @@ from dubito.study.study import Study
 from dubito.text import folded
 
 _IS_POSITIVE = {"positive": True, "negative": False}
+_ORNAMENTS = " .,;:!*_\"'"
 _LABELS_LISTED = 5
 _MARGIN = 0.02
 """A cell that the edge cuts may be marked so far outside, as a share of the longer side."""
@@ -42,6 +43,12 @@ def read_marked_cells(study: Study, path: Path) -> MarkedCells:
     if others == labels:
         found = f"Its labels are {listed_labels(others)}." if others else "It has no rows."
         raise DubitoError(f"“{path.name}” marks no cell as “positive” or “negative”. {found}")
+    for known in sorted(_IS_POSITIVE.keys() - labels.keys()):
+        if alike := next((label for label in others if known[:3] in label), None):
+            raise DubitoError(
+                f"“{path.name}” has the label “{alike}”, and no “{known}”. Write “{known}” for "
+                "such tumour cells, since any other label means no tumour."
+            )
     names = {file: Name.written(file, path.absolute()) for file in rows}
     matches = ImageIndex.of(study).find(names.values())
     images = {image.path: image for image in study.catalogue.images()}
@@ -70,7 +77,7 @@ def _rows_by_file(table: Table) -> dict[str, list[Row]]:
         if not (file and label):
             raise DubitoError(f"{where} has no {'label' if file else 'file'}.")
         x, y = (_pixels(where, *pair, table) for pair in zip("xy", written, strict=True))
-        rows[file].append((line, x, y, folded(label)))
+        rows[file].append((line, x, y, folded(label).strip(_ORNAMENTS) or label))
     return rows
 
 
