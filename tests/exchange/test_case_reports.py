@@ -3,6 +3,7 @@
 import csv
 import json
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 import shapely
@@ -187,3 +188,10 @@ def test_words_keep_within_their_column(text):
     lines = words.lines(200)
     assert all(words.width(line) <= 200 for line in lines) and words.width(lines[0]) > 120
     assert "".join(lines).replace(" ", "") == text.replace(" ", "")
+
+
+def test_every_column_is_described(counted, tmp_path):
+    counted.slides.set_regions(1, [Region(1, "Tumour", True, shapely.box(0, 0, 700, 700))])
+    page = (Path(__file__).parents[2] / "docs/reference/exported-files.md").read_text("utf-8")
+    columns = {name for rows in tables(counted, tmp_path / "t") for name in rows[0]}
+    assert {name for name in columns if f"`{name}`" not in page} == set()

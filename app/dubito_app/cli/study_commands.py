@@ -137,5 +137,7 @@ def export(
         console.say(f"The key to the pseudonyms is “{study / KEY_FILE}”.")
     elif is_unasked:
         console.warn(
-            "It names the image files. If those names identify patients, use --pseudonyms."
+            "It names the patients and the image files. To hide them, use --pseudonyms."
+            if of_cases
+            else "It names the image files. If those names identify patients, use --pseudonyms."
         )

@@ -56,15 +56,15 @@ def in_short(roi: RegionScore) -> str:
 
 
 def measures(roi: RegionScore) -> dict[str, str]:
-    """Strongest first, as the guideline is read."""
-    percents = her2.shares(roi.amounts)
-    each = {PATTERNS[k]: f"{percents[k]:.1f}% ({roi.amounts[k]:,.0f})" for k in reversed(Pattern)}
+    pairs = zip(shares(roi).items(), reversed(roi.amounts), strict=True)
+    each = {pattern: f"{share} ({cells:,.0f})" for (pattern, share), cells in pairs}
     return each | {"Cells": f"{roi.nuclei:,}"}
 
 
-def shares(roi: RegionScore) -> str:
+def shares(roi: RegionScore) -> dict[str, str]:
+    """Strongest first, as the guideline is read."""
     percents = her2.shares(roi.amounts)
-    return "; ".join(f"{PATTERNS[k].lower()} {percents[k]:.1f}%" for k in reversed(Pattern))
+    return {PATTERNS[k]: f"{percents[k]:.1f}%" for k in reversed(Pattern)}
 
 
 def signed_headline(signed: int, score: SlideScore) -> tuple[str, str]:
@@ -84,13 +84,17 @@ def caveats(score: SlideScore) -> list[str]:
     ]
 
 
-def method(score: SlideScore) -> str:
+def thresholds(score: SlideScore) -> str:
     faint, moderate, intense = score.basis.thresholds
     return (
         f"A membrane is faint from a DAB optical density of {faint:g} above the cytoplasm, "
-        f"moderate from {moderate:g} above it, and intense from {intense:g} in all. "
-        f"“{PATTERNS[2]}” means complete, or else at least moderate around half of the cell."
+        f"moderate from {moderate:g} above it, and intense from {intense:g} in all."
     )
+
+
+def method(score: SlideScore) -> str:
+    moderate = f"“{PATTERNS[2]}” means complete, or else at least moderate around half of the cell."
+    return f"{thresholds(score)} {moderate}"
 
 
 def table_row(roi: RegionScore) -> dict[str, object]:

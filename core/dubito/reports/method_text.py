@@ -22,7 +22,7 @@ def method_of(entry: WorklistEntry, regions: Sequence[Sequence[Region]]) -> str:
             return "There is no count to report."
         signature = entry.result.signature
         if signature.decision is Decision.OVERRIDDEN:
-            return f"{signature.rater} set the automated count aside, and assessed the stain."
+            return f"{signature.rater} assessed the stain, and set the automated count aside."
         return f"{signature.rater} found that the stain cannot be assessed."
     slides = [member.slide for member in entry.scored_members if member.score]
     unit = "core" if all(slide.core for slide in slides) else "slide"
@@ -65,7 +65,7 @@ def _count(score: SlideScore, slides: int, unit: str) -> str:
 
 def _check(score: SlideScore) -> str:
     if score.basis.has_patterns:
-        return "The count only proposes a score, by the rule of 10%, and the signer chooses it."
+        return "The count proposes a score by the ASCO/CAP rule of 10%, and the signer chooses."
     if score.has_resampled_intervals:
         return case_text.interval_meaning(score)
     if (audit := score.audit) is None:
@@ -91,7 +91,7 @@ def _thresholds(entry: WorklistEntry, score: SlideScore) -> str:
     if score.basis.stains is None:
         return ""
     if score.basis.has_patterns:
-        return her2_text.method(score)
+        return her2_text.thresholds(score)
     each = [member.score.basis.thresholds for member in entry.scored_members if member.score]
     if not each:
         return ""

@@ -55,24 +55,23 @@ def signed_finding(result: Result, names: CaseNames) -> Finding:
         headline = f"{signature.own_index:g}%{_of_what(score)}"
         return Finding(headline, [own, *_cut_offs(result.cut_offs), *reason])
     finding = _counted(score, result.cut_offs)
-    comment = names.typed(signature.reason)
-    finding.details.extend([f"Comment: {comment}"] * bool(comment))
+    finding.details.extend(_comment(result, names))
     return finding
 
 
 def _her2(signed: int, result: Result, names: CaseNames) -> Finding:
-    """The shares stand beside a score that they bear out."""
-    details, cautions = list[str](), list[str]()
-    if result.signature.decision is Decision.ACCEPTED:
-        counted = _counted(result.pool_score, ())
-        details, cautions = counted.details, counted.cautions
-    comment = names.typed(result.signature.reason)
-    details = [
-        "Scored by the signer, by ASCO/CAP.",
-        *details,
-        *[f"Comment: {comment}"] * bool(comment),
-    ]
-    return Finding(f"Score {her2_text.named(signed)}", details, cautions)
+    """The shares stand only beside a score that they bear out."""
+    headline, comment = f"Score {her2_text.named(signed)}", _comment(result, names)
+    chosen = "The signer chose it by the ASCO/CAP criteria"
+    if result.signature.decision is not Decision.ACCEPTED:
+        return Finding(headline, [f"{chosen}, and set the count aside.", *comment])
+    counted = _counted(result.pool_score, ())
+    return Finding(headline, [f"{chosen}.", *counted.details, *comment], counted.cautions)
+
+
+def _comment(result: Result, names: CaseNames) -> list[str]:
+    words = names.typed(result.signature.reason)
+    return [f"Comment: {words}"] * bool(words)
 
 
 def signed_on(result: Result) -> str:
@@ -98,7 +97,10 @@ def _counted(score: SlideScore, cut_offs: Sequence[float]) -> Finding:
         headline = f"{share.value:.1f}%{_of_what(score)}" if share else "None found"
         return Finding(headline, [*_unchecked(score), *_areas(score)], cautions)
     if score.basis.has_patterns:
-        details = [f"Model’s count: {her2_text.shares(whole)}."] if whole.nuclei else []
+        if not whole.nuclei:
+            return Finding("No cell counted", cautions=cautions)
+        shares = [f"{pattern}: {share}" for pattern, share in her2_text.shares(whole).items()]
+        details = [f"{case_text.UNCHECKED}, of {whole.nuclei:,} cells:", *shares]
         return Finding(her2_text.in_short(whole), details, cautions)
     if (index := score.index) is None:
         details = _unchecked(score)

@@ -62,12 +62,14 @@ class BaseExportDialog(QDialog):
         self.folder.setAccessibleName("Folder")
         choose = dialogs.folder_button(self, "Export into", lambda p: self.folder.setText(str(p)))
         self._error = theme.label(role="error", wrap=True)
-        question = theme.label("File names may identify patients. Name the images by", "strong")
+        self._question = theme.label(
+            "File names may identify patients. Name the images by", "strong"
+        )
         self.setLayout(
             theme.column(
                 theme.column(*forms.values(), spacing=8),
                 *options,
-                theme.column(question, *self._naming.buttons(), spacing=8),
+                theme.column(self._question, *self._naming.buttons(), spacing=8),
                 theme.row(theme.label("Into"), self.folder, choose),
                 theme.label(note, "muted", wrap=True),
                 self._error,
@@ -123,6 +125,11 @@ class CaseExportDialog(BaseExportDialog):
         forms = {form: QCheckBox(_OF_CASES[form]) for form in offered}
         for form in (ExportFormat.SCORES, ExportFormat.REPORTS):
             forms[form].setChecked(True)
-        note = "A signed case is given as it was signed. Any other says that it is not."
+        note = "A signed result is given as it was signed. Any other is marked as not signed."
         super().__init__(parent, folder, forms, note)
         self.setWindowTitle("Export the cases")
+        self._question.setText("Name the patients and their slides by")
+        self.pseudonyms.setText(
+            "Pseudonyms, with no typed notes, for files that leave the department"
+        )
+        self.file_names.setText("Their own names")

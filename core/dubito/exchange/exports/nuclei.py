@@ -20,7 +20,8 @@ from dubito.quantify.nuclei import Verdict, outlines, perimeters, stable_ids
 from dubito.quantify.rois import PROPOSED, Region
 from dubito.quantify.scored_slide import ScoredSlide
 from dubito.reports.case_text import status
-from dubito.reports.overlays import BY_GRADE, EXCLUDED, HOTSPOT, IGNORED, INCLUDED
+from dubito.reports.her2_text import PATTERNS
+from dubito.reports.overlays import BY_GRADE, BY_PATTERN, EXCLUDED, HOTSPOT, IGNORED, INCLUDED
 from dubito.scoring.cell_measurer import CellMeasurer
 from dubito.scoring.slide_loader import SlideLoader
 from dubito.scoring.worklist import has_failed
@@ -122,11 +123,14 @@ def _nuclei(
     measurer: CellMeasurer | None,
     metadata: Mapping[str, str],
 ) -> Iterator[_Feature]:
-    """Only those in what is scored."""
+    """Only those in what is scored. The grade of a membrane stain is the cell's pattern."""
+    basis = scored.score.basis
+    has_patterns = is_graded and basis.has_patterns
+    colours = *(BY_PATTERN if has_patterns else BY_GRADE), IGNORED
     for field in scored.fields:
         rows = field.nuclei[field.nuclei["is_inside"]]
-        measured = _measurements(rows, scored.score.basis.mpp, is_graded)
-        if is_graded and (basis := scored.score.basis).has_patterns:
+        measured = _measurements(rows, basis.mpp, is_graded)
+        if has_patterns:
             measured["Membrane completeness"] = completeness(rows, basis.thresholds)
             measured["Membrane DAB OD"] = np.nan_to_num(rows["membrane_dab"])
         values = np.transpose(list(measured.values())).astype(float).round(4).tolist()
@@ -140,7 +144,9 @@ def _nuclei(
             kind = _CLASSES[grade] if is_graded or grade < 0 else "Nucleus"
             measurements = dict(zip(measured, numbers, strict=True)) | more
             own = {"objectType": "detection", "measurements": measurements, "metadata": metadata}
-            made = _feature(slide, geometry, kind, (*BY_GRADE, IGNORED)[grade], own)
+            if has_patterns and grade >= 0:
+                own["metadata"] = {**metadata, "pattern": PATTERNS[grade]}
+            made = _feature(slide, geometry, kind, colours[grade], own)
             yield {"id": str(UUID(int=slide.id << 64 | key)), **made}
 
 

@@ -21,6 +21,7 @@ from dubito.study.cases.signed_results import Decision, Result
 Row = dict[str, object]
 
 PERCENT = "positive_percent"
+HER2_SCORE, _HER2_PROPOSAL = her2_text.COLUMNS[:2]
 _NAMES = {INDEX: PERCENT, H_SCORE: "h_score", ALLRED: "allred", DENSITY: "nuclei_per_mm2"}
 _COUNTS = "nuclei", "positive", "negative", "weak", "moderate", "strong"
 _ALLRED_PARTS = "allred_proportion", "allred_intensity"
@@ -66,14 +67,15 @@ def score_cells(score: SlideScore, result: Result | None, cut_offs: Sequence[flo
     if basis.stains is not None:
         row["graded_by"] = "model" if score.is_graded_by_model else "DAB threshold"
         row |= dict(zip(_THRESHOLDS, basis.thresholds, strict=True))
-    if score.whole.index and (result or not has_failed(score)):
+    if score.whole.index and (score.has_resampled_intervals or not has_failed(score)):
         row["count_percent"] = round(score.whole.index.value, 2)
     if result is None and has_failed(score):
         return row | _extent(score, score.whole)
     if result is not None and result.signature.her2 is not None:
-        row["her2_score"] = her2_text.SCORES[result.signature.her2]
-        return row | region_cells(score, score.whole)
+        row[HER2_SCORE] = her2_text.SCORES[result.signature.her2]
     if result is not None and result.signature.decision is not Decision.ACCEPTED:
+        if (proposed := score.her2_proposal) is not None and not has_failed(score):
+            row[_HER2_PROPOSAL] = her2_text.SCORES[proposed]
         return row | {PERCENT: result.index}
     row |= region_cells(score, score.whole) | ({} if basis.has_patterns else _audit(score.audit))
     row["crosses_cut_off"] = _listed(score.crossed(cut_offs))

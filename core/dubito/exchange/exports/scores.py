@@ -5,7 +5,7 @@ from pathlib import Path
 
 from dubito.exchange.exports import score_columns
 from dubito.exchange.exports.naming import Naming
-from dubito.exchange.exports.score_columns import PERCENT, Row
+from dubito.exchange.exports.score_columns import HER2_SCORE, PERCENT, Row
 from dubito.exchange.tables import write_table
 from dubito.quantify.protocol import ScoreKind
 from dubito.quantify.rois import PROPOSED
@@ -117,7 +117,7 @@ def _pool(study: Study, entry: WorklistEntry, naming: Naming) -> Row:
 
 
 def _slide(study: Study, entry: WorklistEntry, member: PoolMember, naming: Naming) -> Row:
-    """A slide of several gives its own count, and never the percentage of its pool."""
+    """A slide of several gives its own count, and never what was signed for its pool."""
     slide, result = member.slide, _result_of(member)
     row = _where([slide], naming)
     if slide.left_out is not None and result is None:
@@ -125,8 +125,10 @@ def _slide(study: Study, entry: WorklistEntry, member: PoolMember, naming: Namin
     notes = ["Synthetic."] * study.is_synthetic(slide.image)
     notes += [_AMENDING] * (slide.amending is not None)
     row |= _scores(_score_of(entry, member), result, entry.cut_offs, notes, naming)
-    if result and len(entry.scored_members) > 1 and not _is_accepted(result):
-        row[PERCENT] = None
+    if result and len(entry.scored_members) > 1:
+        row[HER2_SCORE] = None
+        if not _is_accepted(result):
+            row[PERCENT] = None
     return row | {"status": _status(entry, result)}
 
 
@@ -150,10 +152,11 @@ def _result_of(member: PoolMember) -> Result | None:
 
 
 def _score_of(entry: WorklistEntry, member: PoolMember) -> SlideScore | None:
-    """A slide that is a pool of its own has the pool's audit."""
+    """A slide that gives all of its pool's score has the pool's audit too."""
+    is_alone = len(entry.scored_members) == 1
     if result := _result_of(member):
-        return result.pool_score if len(result.slide_ids) == 1 else result.score
-    return entry.score if len(entry.members) == 1 else member.score
+        return result.pool_score if is_alone and entry.result == result else result.score
+    return entry.score if is_alone and entry.result is None and member.score else member.score
 
 
 def _is_accepted(result: Result) -> bool:
