@@ -73,12 +73,14 @@ def score_cells(score: SlideScore, result: Result | None, cut_offs: Sequence[flo
         return row | _extent(score, score.whole)
     if result is not None and result.signature.her2 is not None:
         row[HER2_SCORE] = her2_text.SCORES[result.signature.her2]
-    if result is not None and result.signature.decision is not Decision.ACCEPTED:
+    is_set_aside = result is not None and result.signature.decision is not Decision.ACCEPTED
+    if score.has_resampled_intervals or not is_set_aside:
+        row["crosses_cut_off"] = _listed(score.crossed(cut_offs))
+    if result is not None and is_set_aside:
         if (proposed := score.her2_proposal) is not None and not has_failed(score):
             row[_HER2_PROPOSAL] = her2_text.SCORES[proposed]
         return row | {PERCENT: result.index}
     row |= region_cells(score, score.whole) | ({} if basis.has_patterns else _audit(score.audit))
-    row["crosses_cut_off"] = _listed(score.crossed(cut_offs))
     if score.hotspot and score.circle:
         row |= _estimate("hotspot_percent", score.hotspot.index)
         cells = score.hotspot.nuclei, *map(round, score.circle[:2])
