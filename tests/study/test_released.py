@@ -81,9 +81,11 @@ def test_a_study_in_use_elsewhere_is_read_and_left_as_it_is(dubito, released, tm
     before = (folder / "study.db").read_bytes()
     items = work_in(folder / "study.db")["items"]
     labelled = sum(item["revision_id"] is not None for item in items)
+    signed = len(work_in(folder / "study.db")["results"])
     with write_lock(folder):
         assert_figures(dubito, folder, released, task)
-        assert len(json.loads(dubito("queue", folder, "--json").out)) == len(items) - labelled
+        queue = json.loads(dubito("queue", folder, "--json").out)
+        assert len(queue) == len(items) - labelled - signed
         dubito("export", folder, "--out", out)
         dubito("pack", folder, "--out", tmp_path / "packed")
     exported = list(out.glob("masks/*.png")) if task == "segment" else table_in(out / "labels.csv")

@@ -8,7 +8,7 @@ from dubito.quantify.protocol import ScoreKind
 from dubito.reports.case_names import CaseNames
 from dubito.reports.marker_section import MarkerSection
 from dubito.reports.pages import as_plain_text
-from dubito.reports.result_text import Finding, finding_of, signed_finding, signed_on
+from dubito.reports.result_text import StatedResult, signed_on, stated_as_signed, stated_result
 from dubito.reports.sheets import BODY, GREY, INK, Column, Sheets, Words
 from dubito.scoring.pools import pool_key
 from dubito.scoring.slide_loader import SlideLoader
@@ -120,13 +120,15 @@ def _write_results(
 ) -> None:
     rows = []
     for entry in pools:
-        finding = finding_of(entry, names)
+        stated = stated_result(entry, names)
         if lost := missing.get(pool_key(entry.slide)):
-            finding.details.append(f"Missing from the array: {counted(len(lost), 'core')}.")
-        rows.append((_marker(entry.slide, names), _said(finding), _signature(entry)))
+            stated.details.append(f"Missing from the array: {counted(len(lost), 'core')}.")
+        rows.append((_marker(entry.slide, names), _said(stated), _signature(entry)))
     for key in missing.keys() - {pool_key(entry.slide) for entry in pools}:
-        finding = Finding("No tissue", [f"Missing: {', '.join(map(names.slide, missing[key]))}"])
-        rows.append((_marker(missing[key][0], names), _said(finding), []))
+        stated = StatedResult(
+            "No tissue", [f"Missing: {', '.join(map(names.slide, missing[key]))}"]
+        )
+        rows.append((_marker(missing[key][0], names), _said(stated), []))
     for number, row in enumerate(rows):
         columns = [Column(*place, words) for place, words in zip(_COLUMNS, row, strict=True)]
         if sheets.make_room(max(column.height for column in columns) + 30) or not number:
@@ -146,11 +148,11 @@ def _marker(slide: Slide, names: CaseNames) -> list[Words]:
     return [Words("Not named", is_bold=True), Words(own, 7, GREY, max_lines=4)]
 
 
-def _said(finding: Finding) -> list[Words]:
+def _said(stated: StatedResult) -> list[Words]:
     return [
-        Words(finding.headline, 12, is_bold=True, max_lines=2),
-        *map(Words, finding.details),
-        *(Words(caution, colour=_WARNING) for caution in finding.cautions),
+        Words(stated.headline, 12, is_bold=True, max_lines=2),
+        *map(Words, stated.details),
+        *(Words(caution, colour=_WARNING) for caution in stated.cautions),
     ]
 
 
@@ -208,5 +210,5 @@ def _amendment(label: str, later: Result, earlier: Result | None, names: CaseNam
     said += f" It replaces result {later.amends_id}"
     if earlier is None:
         return f"{said}."
-    was = signed_finding(earlier, names).headline
+    was = stated_as_signed(earlier, names).headline
     return f"{said} ({was}), signed by {earlier.signature.rater} on {signed_on(earlier)}."

@@ -13,7 +13,7 @@ from dubito.study.cases.signed_results import Decision, Result
 
 
 @dataclass(frozen=True)
-class Finding:
+class StatedResult:
     headline: str
     details: list[str] = field(default_factory=list)
     cautions: list[str] = field(default_factory=list)
@@ -27,46 +27,48 @@ def standing_count(entry: WorklistEntry) -> SlideScore | None:
     return score if score and score.whole.area_px and not has_failed(score) else None
 
 
-def finding_of(entry: WorklistEntry, names: CaseNames) -> Finding:
+def stated_result(entry: WorklistEntry, names: CaseNames) -> StatedResult:
     if entry.result is not None:
-        finding = signed_finding(entry.result, names)
-        finding.cautions.extend([case_text.OTHER_SLIDES] * entry.has_other_slides)
-        return finding
+        stated = stated_as_signed(entry.result, names)
+        stated.cautions.extend([case_text.OTHER_SLIDES] * entry.has_other_slides)
+        return stated
     if entry.is_not_scored:
-        return Finding("Not scored", _reason(entry.slide.left_out or "", names))
+        return StatedResult("Not scored", _reason(entry.slide.left_out or "", names))
     if score := standing_count(entry):
         return _counted(score, entry.cut_offs)
     if entry.score and has_failed(entry.score):
-        return Finding("No score", cautions=case_text.doubts(entry.score))
+        return StatedResult("No score", cautions=case_text.doubts(entry.score))
     if entry.score and not entry.score.whole.uncounted:
-        return Finding("No tumour found" if entry.score.basis.tumour_from else "Nothing to score")
-    return Finding("Not counted yet")
+        return StatedResult(
+            "No tumour found" if entry.score.basis.tumour_from else "Nothing to score"
+        )
+    return StatedResult("Not counted yet")
 
 
-def signed_finding(result: Result, names: CaseNames) -> Finding:
+def stated_as_signed(result: Result, names: CaseNames) -> StatedResult:
     signature, score = result.signature, result.pool_score
     reason = _reason(signature.reason, names)
     if signature.decision is Decision.NOT_ASSESSABLE:
-        return Finding("Not assessable", reason)
+        return StatedResult("Not assessable", reason)
     if signature.her2 is not None:
         return _her2(signature.her2, result, names)
     if signature.decision is Decision.OVERRIDDEN:
         own = "Overridden: this is the signer’s own assessment."
         headline = f"{signature.own_index:g}%{_of_what(score)}"
-        return Finding(headline, [own, *_cut_offs(result.cut_offs), *reason])
-    finding = _counted(score, result.cut_offs)
-    finding.details.extend(_comment(result, names))
-    return finding
+        return StatedResult(headline, [own, *_cut_offs(result.cut_offs), *reason])
+    stated = _counted(score, result.cut_offs)
+    stated.details.extend(_comment(result, names))
+    return stated
 
 
-def _her2(signed: int, result: Result, names: CaseNames) -> Finding:
+def _her2(signed: int, result: Result, names: CaseNames) -> StatedResult:
     """The shares stand only beside a score that they bear out."""
     headline, comment = f"Score {her2_text.named(signed)}", _comment(result, names)
     chosen = "The signer chose it by the ASCO/CAP criteria"
     if result.signature.decision is not Decision.ACCEPTED:
-        return Finding(headline, [f"{chosen}, and set the count aside.", *comment])
+        return StatedResult(headline, [f"{chosen}, and set the count aside.", *comment])
     counted = _counted(result.pool_score, ())
-    return Finding(headline, [f"{chosen}.", *counted.details, *comment], counted.cautions)
+    return StatedResult(headline, [f"{chosen}.", *counted.details, *comment], counted.cautions)
 
 
 def _comment(result: Result, names: CaseNames) -> list[str]:
@@ -89,28 +91,28 @@ def _of_what(score: SlideScore) -> str:
     return " positive"
 
 
-def _counted(score: SlideScore, cut_offs: Sequence[float]) -> Finding:
+def _counted(score: SlideScore, cut_offs: Sequence[float]) -> StatedResult:
     whole = score.whole
     cautions = [said for said in case_text.caveats(score) if said != case_text.NO_SCALE]
     if score.basis.kind is ScoreKind.AREAS:
         share = whole.estimates.get("1")
         headline = f"{share.value:.1f}%{_of_what(score)}" if share else "None found"
-        return Finding(headline, [*_unchecked(score), *_areas(score)], cautions)
+        return StatedResult(headline, [*_unchecked(score), *_areas(score)], cautions)
     if score.basis.has_patterns:
         if not whole.nuclei:
-            return Finding("No cell counted", cautions=cautions)
+            return StatedResult("No cell counted", cautions=cautions)
         shares = [f"{pattern}: {share}" for pattern, share in her2_text.shares(whole).items()]
         details = [f"{case_text.UNCHECKED}, of {whole.nuclei:,} cells:", *shares]
-        return Finding(her2_text.in_short(whole), details, cautions)
+        return StatedResult(her2_text.in_short(whole), details, cautions)
     if (index := score.index) is None:
         details = _unchecked(score)
         if density := whole.estimates.get(DENSITY):
             details.append(f"Nuclei per mm²: {case_text.ranged(density, ',.0f')}")
-        return Finding(f"{whole.nuclei:,} nuclei", details, cautions)
+        return StatedResult(f"{whole.nuclei:,} nuclei", details, cautions)
     details = [_certainty(score, index), *_against(score, index, cut_offs), *_further(score)]
     if score.audit and score.audit.is_from_table:
         cautions.insert(0, f"For validation only: the frames were {case_text.FROM_TABLE}.")
-    return Finding(f"{index.value:.1f}%{_of_what(score)}", details, cautions)
+    return StatedResult(f"{index.value:.1f}%{_of_what(score)}", details, cautions)
 
 
 def _unchecked(score: SlideScore) -> list[str]:

@@ -15,7 +15,7 @@ from dubito.quantify.tumour.neighbourhoods import Neighbourhoods
 from dubito.quantify.tumour.proposal import TumourPreview, tumour_outline
 from dubito.scoring.tissue_teaching import PEERS, TissueTeaching
 from dubito.study.cases.slides import Slide
-from dubito.study.cases.tumour import Proposal
+from dubito.study.cases.tumour import TumourProposal
 from dubito.study.study import Study
 
 _PAINTED_OUT = "Painted as other"
@@ -76,7 +76,7 @@ class TumourProposer:
             return None
         outline = tumour_outline(nuclei, self._adapted(model, slide, nuclei), places)
         number = _next_id(self._study.slides.regions(slide.id))
-        (region,) = _with_strokes(slide, number, Proposal(outline, model.slides, "", ""))
+        (region,) = _with_strokes(slide, number, TumourProposal(outline, model.slides, "", ""))
         return TumourPreview(region, nuclei.span(places))
 
     def is_held(self, slide: Slide) -> bool:
@@ -86,7 +86,7 @@ class TumourProposer:
         pool = [other for other in self._study.slides.pool_of(slide) if other.left_out is None]
         return any(s.id in audited for s in pool) and self._study.audits.rests_on(slide, pool)
 
-    def _proposal(self, slide: Slide, fields: Sequence[Field]) -> Proposal | None:
+    def _proposal(self, slide: Slide, fields: Sequence[Field]) -> TumourProposal | None:
         """A slide that is being amended keeps its own, until it is painted or counted again."""
         stored = self._study.tumour.proposal(slide.id)
         own = repr((slide.strokes.stored(), [field.count_id for field in fields if field.count_id]))
@@ -99,11 +99,11 @@ class TumourProposer:
         model_stamp = model.fingerprint if model else ""
         if is_untouched and model_stamp == (stored.model_stamp if stored else ""):
             return stored
-        fresh = Proposal(None, 0, "", own_stamp) if slide.strokes.is_painted else None
+        fresh = TumourProposal(None, 0, "", own_stamp) if slide.strokes.is_painted else None
         if model is not None:
             nuclei = self.teaching.neighbourhoods(slide, fields)
             outline = tumour_outline(nuclei, self._adapted(model, slide, nuclei), nuclei.places)
-            fresh = Proposal(outline, model.slides, model_stamp, own_stamp)
+            fresh = TumourProposal(outline, model.slides, model_stamp, own_stamp)
         if self._study.writable:
             self._study.tumour.keep_proposal(slide.id, fresh)
         return fresh
@@ -121,7 +121,7 @@ def _next_id(drawn: Sequence[Region]) -> int:
     return max((region.id for region in drawn), default=0) + 1
 
 
-def _with_strokes(slide: Slide, number: int, proposal: Proposal | None) -> tuple[Region, ...]:
+def _with_strokes(slide: Slide, number: int, proposal: TumourProposal | None) -> tuple[Region, ...]:
     """Before there is a model, what is painted as other is simply left out."""
     strokes = slide.strokes
     if proposal is None or proposal.outline is None:

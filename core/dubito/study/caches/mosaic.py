@@ -29,7 +29,7 @@ class Coverage(IntEnum):
 
 
 @dataclass(frozen=True)
-class Sample:
+class MosaicSample:
     """Arrays of (rows, columns)."""
 
     label: np.ndarray
@@ -134,7 +134,7 @@ class Mosaic:
         away = np.square(np.argwhere(lacking) - (np.array(ids.shape) - 1) / 2).sum(1)
         return ids[lacking][np.argsort(away, kind="stable")].tolist()
 
-    def sample(self, region: Rect, step: float, heat: str, version_id: int | None) -> Sample:
+    def sample(self, region: Rect, step: float, heat: str, version_id: int | None) -> MosaicSample:
         """At the pixel centres of `region`, whose pixels each span `step` level-0 pixels."""
         rows, down = _locate(region.y, region.height, step, self.grid.ys)
         columns, across = _locate(region.x, region.width, step, self.grid.xs)
@@ -148,7 +148,7 @@ class Mosaic:
         label = np.where(
             self._revision_ids[cells] > 0, self._thumbnails[slots, -1, v, u], UNPAINTED
         )
-        sample = Sample(
+        sample = MosaicSample(
             label,
             self._thumbnails[slots, 0, v, u],
             self._thumbnails[slots, plane, v, u].view(np.uint16),
@@ -168,7 +168,7 @@ class Mosaic:
 
     def _sharpen(
         self,
-        sample: Sample,
+        sample: MosaicSample,
         cell: tuple[int, int],
         place: tuple[slice, slice],
         down: np.ndarray,

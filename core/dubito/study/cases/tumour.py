@@ -16,7 +16,7 @@ _HAS_STROKES = cases.c.strokes.is_not(None)
 
 
 @dataclass(frozen=True)
-class Proposal:
+class TumourProposal:
     outline: Geometry | None
     """Before the slide's strokes are laid over it. None if there was no model to propose it."""
     taught_by: int
@@ -51,12 +51,12 @@ class TumourStore:
         with self._database.writing() as connection:
             connection.execute(update(study).values(proposes_tumour=proposes))
 
-    def proposal(self, slide_id: int) -> Proposal | None:
+    def proposal(self, slide_id: int) -> TumourProposal | None:
         with self._database.reading(background=True) as connection:
             stored = connection.scalar(select(cases.c.proposal).where(cases.c.id == slide_id))
-        return Proposal(shapely.from_wkb(stored[0]), *stored[1:]) if stored else None
+        return TumourProposal(shapely.from_wkb(stored[0]), *stored[1:]) if stored else None
 
-    def keep_proposal(self, slide_id: int, proposal: Proposal | None) -> None:
+    def keep_proposal(self, slide_id: int, proposal: TumourProposal | None) -> None:
         """A signed slide keeps the one that it has."""
         stored = proposal and [
             shapely.to_wkb(proposal.outline, hex=True),
