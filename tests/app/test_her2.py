@@ -10,7 +10,7 @@ from dubito.errors import DubitoError
 from dubito.exchange.exports.naming import Naming
 from dubito.quantify.nuclei import centroids
 from dubito.quantify.stain_site import Refusal
-from dubito.reports.result_text import finding_of
+from dubito.reports.result_text import stated_result
 from dubito.scoring.field_detector import count_slides
 from dubito.scoring.worklist import worklist
 from dubito.service.cases import signing
@@ -82,7 +82,7 @@ def test_a_pool_s_patterns_add_up_and_the_signer_s_score_is_the_result(folder, d
             with pytest.raises(DubitoError, match="score"):
                 signing.sign(session, unsigned, Signature(Decision.ACCEPTED, "a", her2=unchosen))
         signing.sign(session, unsigned, Signature(Decision.OVERRIDDEN, "signer", her2=2))
-        finding = finding_of(worklist(study)[0], Naming(study, False))
+        finding = stated_result(worklist(study)[0], Naming(study, False))
         assert finding.headline == "Score 2+ (equivocal)"
     (row,) = rows_in(dubito, folder)
     assert (row["her2_score"], row["her2_proposal"]) == ("2+", "3+")

@@ -1,27 +1,12 @@
 """Commands for scoring cases. Each imports only what it needs."""
 
-from typing import Annotated
-
-import typer
-
 from dubito.errors import DubitoError
 from dubito_app.cli import console
 from dubito_app.cli.arguments import StudyFolder
+from dubito_app.cli.protocol_command import CutOffs, TypedThresholds, chosen_thresholds
 
 
-def cases(
-    study: StudyFolder,
-    cut_off: Annotated[
-        list[float] | None, typer.Option(metavar="PERCENT", help="A clinical one. May be repeated.")
-    ] = None,
-    thresholds: Annotated[
-        tuple[str, float, float] | None,
-        typer.Option(
-            metavar="1+ 2+ 3+",
-            help="DAB densities. Default: auto 0.4 0.6, where auto follows each slide's stains.",
-        ),
-    ] = None,
-) -> None:
+def cases(study: StudyFolder, cut_off: CutOffs = None, thresholds: TypedThresholds = None) -> None:
     """Count every unsigned case, and list the cases in the order of need."""
     from dubito.reports import case_text
     from dubito.service.cases.counting import count_all_slides
@@ -30,8 +15,7 @@ def cases(
     from dubito.service.session import Session
 
     with Session.open(study) as session, console.progress_bar("Counting") as progress:
-        chosen = thresholds and (_first_threshold(thresholds[0]), *thresholds[1:])
-        given = {"cut_offs": cut_off, "thresholds": chosen}
+        given = {"cut_offs": cut_off, "thresholds": thresholds and chosen_thresholds(thresholds)}
         if changes := {name: value for name, value in given.items() if value}:
             markers = {slide.marker for slide in all_slides(session) if slide.left_out is None}
             change_protocol(session, _only_marker(markers), **changes)
@@ -55,10 +39,3 @@ def _only_marker(markers: set[str]) -> str:
             "them with “dubito protocol”."
         )
     return next(iter(markers), "")
-
-
-def _first_threshold(typed: str) -> float | None:
-    try:
-        return None if typed.lower() == "auto" else float(typed)
-    except ValueError:
-        raise DubitoError(f"The first threshold is a number or auto, not “{typed}”.") from None
