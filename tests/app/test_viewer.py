@@ -5,12 +5,14 @@ from math import hypot
 import numpy as np
 import pytest
 from PySide6.QtCore import QEvent, QPoint, QPointF, Qt
-from PySide6.QtGui import QWheelEvent
+from PySide6.QtGui import QImage, QWheelEvent
 from PySide6.QtWidgets import QApplication, QInputDialog
 
+from dubito.quantify.microarray.cores import Core
 from dubito.study.study import Study
 from dubito_app.window.presentation.figure import figure_of
 from dubito_app.window.scoring.audit.dialog import AuditDialog
+from dubito_app.window.widgets import dialogs
 from tests.app.test_cases import Pathologist
 from tests.support.annotator import LEFT, NONE, PLAIN, colour_at
 from tests.support.clinical import write_dicom
@@ -232,3 +234,34 @@ def test_two_slides_move_together_keep_their_offset_and_follow_the_case(
     doctor.dialog(AuditDialog).reject()
     assert view.isVisible()
     assert not (right.isVisible() or left.title.isVisible() or pair.bar.isVisible())
+
+
+def test_a_study_that_is_only_viewed_is_measured_and_its_cores_compared(
+    window, hand, until, counted_folder, monkeypatch, tmp_path
+):
+    monkeypatch.setattr(dialogs, "choose_new_file", lambda *asked: asked[3](tmp_path / "a.png"))
+    with Study(counted_folder) as writer:
+        cores = [
+            Core(x=200, y=200, radius=150, place=(0, 0), name="A1"),
+            Core(x=560, y=560, radius=150, place=(1, 1), name="B2"),
+        ]
+        writer.cores.store(writer.slides.get(1), cores, {})
+        first, second = (slide.id for slide in writer.slides.all() if slide.core)
+        doctor = Pathologist(window, hand, until)
+        doctor.open(counted_folder)
+        view, pair = doctor.view, doctor.view.side_by_side
+        pair.wanted.emit(first)
+        doctor.key(Key.Key_F6)
+        pair.bar.chosen.emit(second)
+        until(lambda: "Not aligned" in pair.bar.status.text())
+        assert pair.canvas.pose.centre.toTuple() == pytest.approx((560, 560), abs=15)
+        doctor.key(Key.Key_L, SHIFT)
+        doctor.drag((150, 150), (210, 230))
+        assert [line.length_px for line in view.canvas.lines.lines] == pytest.approx([100])
+        assert not writer.lines.on(1) and not window.commands["arrow"].isEnabled()
+        doctor.key(Key.Key_Escape)
+        assert not view.canvas.lines.isVisible()
+        window.commands["figure"].trigger()
+        assert QImage(str(tmp_path / "a.png")).width() > 2 * (
+            view.canvas.width() + pair.canvas.width()
+        )
