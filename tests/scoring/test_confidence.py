@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from dubito.geometry import Rect
-from dubito.quantify.confidence import CountEvidence
+from dubito.quantify.confidence import NO_DOUBT_KEPT, CountEvidence, of_nuclei
 from dubito.quantify.nuclei import Verdict, centroids
 from dubito.quantify.rois import Region
 from dubito.reports.slide_heat import heat_of
@@ -44,6 +44,16 @@ def test_doubtful_grades_lower_the_dhc_and_answers_raise_it(counted):
     assert 0.5 < unclear.score.dhc < clear.score.dhc < 1
     correct(counted, 2, centroids(unclear.doubtful()), Verdict.POSITIVE)
     assert census_of(counted, 2).scored_slide.score.dhc > unclear.score.dhc
+
+
+def test_doubt_that_a_nucleus_is_there_is_no_doubt_of_its_grade(counted):
+    grading, slide = census_of(counted, 2).inputs.grading, counted.slides.get(2)
+    rows = counted.detections.near(slide, slide.bounds)[0].nuclei
+    faint = rows[[grading.grade(rows)[0]["doubt"].argmin()]]
+    faint["presence"] = 0.6
+    graded, grades = grading.grade(faint)
+    assert graded["doubt"][0] > 0.5
+    assert of_nuclei(graded, grades, NO_DOUBT_KEPT, 1).misgraded < 0.05
 
 
 def test_only_what_is_scored_has_a_say_and_signing_keeps_it(counted):

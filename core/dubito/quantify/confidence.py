@@ -75,7 +75,7 @@ def of_nuclei(
         found=len(rows),
         right=float(np.where(is_open, right, 1).sum()),
         missed=float(missed[is_open].sum() + share * doubt.unfound),
-        misgraded=float(rows["doubt"].sum(dtype=float) / 2),
+        misgraded=float(rows["grade_doubt"].sum(dtype=float) / 2),
         disputed=float((calls[:, 1:] != calls[:, :1]).mean(1).sum())
         + doubt.disagreement * int(is_open.sum()),
     )

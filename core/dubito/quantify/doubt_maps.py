@@ -30,7 +30,7 @@ def decoded(maps: bytes, name: str) -> np.ndarray:
 
 def grade_doubt(rows: np.ndarray, grades: np.ndarray | None, name: str) -> np.ndarray:
     """For each GRADED row, in the units of that map. Without `grades`, the passes all agree."""
-    wrong = rows["doubt"].astype(np.float32).clip(0, 1) / 2
+    wrong = rows["grade_doubt"].astype(np.float32).clip(0, 1) / 2
     if name == "entropy":
         return entr(wrong) + entr(1 - wrong)
     variance = 2 * wrong * (1 - wrong)

@@ -15,9 +15,17 @@ IGNORED = -1
 GRADES = "Negative", "Weak (1+)", "Moderate (2+)", "Strong (3+)"
 DOUBTFUL_FROM = 0.5
 GRADED = np.dtype(
-    [*MEASURED, ("grade", "i1"), ("stains", "<f2", 2), ("doubt", "<f2"), ("is_inside", "?")]
+    [
+        *MEASURED,
+        ("grade", "i1"),
+        ("stains", "<f2", 2),
+        ("doubt", "<f2"),
+        ("grade_doubt", "<f2"),
+        ("is_inside", "?"),
+    ]
 )
-"""`doubt` is 1 for a toss-up. `is_inside` tells whether it lies in the area that is scored."""
+"""`doubt` is 1 for a toss-up, and `grade_doubt` leaves out whether there is a nucleus at all.
+`is_inside` tells whether it lies in the area that is scored."""
 
 _DENSITY_PER_LOGIT = 0.03
 """Or less under a low threshold, so that a nucleus with no DAB is still surely negative."""
@@ -40,11 +48,12 @@ class Grading:
     def grade(self, nuclei: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """GRADED rows, and int8 grades (n, 1 + passes), of which the first is the result."""
         is_membrane = self.compartment is Compartment.MEMBRANE
-        grades, doubt = self._of_membranes(nuclei) if is_membrane else self._of_nuclei(nuclei)
+        grades, doubts = self._of_membranes(nuclei) if is_membrane else self._of_nuclei(nuclei)
         rows = np.zeros(len(nuclei), GRADED)
         for name, *_ in MEASURED:
             rows[name] = nuclei[name]
-        rows["grade"], rows["stains"], rows["doubt"] = grades[:, 0], self._amounts(nuclei), doubt
+        rows["grade"], rows["stains"] = grades[:, 0], self._amounts(nuclei)
+        rows["doubt"], rows["grade_doubt"] = doubts.max(0), doubts[:2].max(0)
         return rows, grades
 
     def _of_membranes(self, cells: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -55,9 +64,10 @@ class Grading:
         counts = np.where(told > 0, told != Verdict.IGNORED, _with_mean(cells["counts"]) >= 0)
         pattern = np.where(is_told, told - Verdict.NO_MEMBRANE, measured)
         grades = np.where(counts & (is_measured | is_told), pattern, IGNORED)
-        return grades.astype(np.int8), np.zeros(len(cells))
+        return grades.astype(np.int8), np.zeros((3, len(cells)))
 
     def _of_nuclei(self, nuclei: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The grades, and the doubts (3, n) of being positive, of counting, and of being there."""
         told = np.where(nuclei["told"] < Verdict.NO_MEMBRANE, nuclei["told"], 0)[:, None]
         positive, counts = self.uncorrected(nuclei)
         if self.on_positive is not None:
@@ -74,7 +84,7 @@ class Grading:
             expit(_SHARPER * counts).mean(1),
             nuclei["presence"].clip(0.7),
         )
-        return grades, (1 - abs(2 * np.array(chances) - 1)).max(0) * (told[:, 0] == Verdict.NONE)
+        return grades, (1 - abs(2 * np.array(chances) - 1)) * (told[:, 0] == Verdict.NONE)
 
     def uncorrected(self, nuclei: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Logits (n, 1 + passes) of being positive, and of counting, before any correction."""

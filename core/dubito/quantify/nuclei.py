@@ -47,6 +47,7 @@ NOT_MEASURED: dict[str, float] = {
     "surround": np.nan,
     "membrane": np.nan,
     "membrane_dab": np.nan,
+    "grade_doubt": 0,
     "right": np.nan,
     "missed": np.nan,
 }
