@@ -23,15 +23,13 @@ class Areas:
     runs: np.ndarray
     """(2, n): each run's value and length, row by row. 0 is background, k the k-th class."""
     shape: tuple[int, int]
-    by_pass: np.ndarray
-    """(passes, categories): how much more of the field each pass gives to each, as a share."""
 
     @classmethod
-    def of(cls, places: np.ndarray, by_pass: np.ndarray) -> "Areas":
+    def of(cls, places: np.ndarray) -> "Areas":
         flat = places.ravel()
         starts = np.flatnonzero(np.diff(flat, prepend=-1))
         runs = np.stack([flat[starts], np.diff(starts, append=len(flat))]).astype(np.int32)
-        return cls(runs, (places.shape[0], places.shape[1]), by_pass)
+        return cls(runs, (places.shape[0], places.shape[1]))
 
     def at(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
         return self.runs[
@@ -78,7 +76,7 @@ class GradedField:
     is_waiting: bool
     """Whether it is to be counted, and has not been."""
     tallies: dict[int, np.ndarray]
-    """By ROI: (1 + passes, categories)."""
+    """By ROI: the nuclei of each grade, or the pixels of background and of each class."""
     grades: np.ndarray | None = None
     stamp: int = 0
     """Differs from that of every other."""
@@ -150,11 +148,14 @@ def score_nuclei(
 
 
 def tally(grades: np.ndarray) -> np.ndarray:
-    return (grades[..., None] == np.arange(len(GRADES))).sum(0)
+    """How many nuclei have each grade in the result, which comes before the passes."""
+    return (grades[:, :1] == np.arange(len(GRADES))).sum(0)
 
 
-def score_areas(level0: Rect, areas: Areas, parts: tuple[FieldOverlap, ...]) -> GradedField:
-    tallies, categories = {}, areas.by_pass.shape[1]
+def score_areas(
+    level0: Rect, areas: Areas, parts: tuple[FieldOverlap, ...], categories: int
+) -> GradedField:
+    tallies = {}
     for part in parts:
         if part.geometry is None:
             pixels = np.bincount(areas.runs[0], areas.runs[1], categories)
@@ -163,8 +164,7 @@ def score_areas(level0: Rect, areas: Areas, parts: tuple[FieldOverlap, ...]) -> 
             placement = [across, 0, 0, down, -level0.x * across, -level0.y * down]
             inside = fill(affinity.affine_transform(part.geometry, placement), areas.shape)
             pixels = np.bincount(areas.raster()[inside], minlength=categories)
-        shares = pixels / max(1, pixels.sum())
-        amounts = part.area * np.vstack([shares, (shares + areas.by_pass).clip(0)])
-        amounts[:, 0] = part.assessed - amounts[:, 1:].sum(1)  # Glass is not even background.
+        amounts = part.area * pixels / max(1, pixels.sum())
+        amounts[0] = part.assessed - amounts[1:].sum()  # Glass is not even background.
         tallies[part.roi] = amounts
     return GradedField(level0, np.zeros(0, GRADED), areas, False, tallies, stamp=next(_STAMPS))

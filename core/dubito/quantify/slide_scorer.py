@@ -20,7 +20,7 @@ from dubito.quantify.fields import (
     with_confidence,
 )
 from dubito.quantify.grading import GRADED, GRADES, Grading
-from dubito.quantify.nuclei import NUCLEUS, PASSES, Verdict
+from dubito.quantify.nuclei import NUCLEUS, Verdict
 from dubito.quantify.protocol import Score, ScoreKind, Thresholds
 from dubito.quantify.rois import WHOLE, ScoredRegions
 from dubito.quantify.scored_slide import (
@@ -162,7 +162,9 @@ class SlideScorer:
         if field.found is None:
             return unscored(field.level0, is_waiting=bool(parts))
         if field.found.areas is not None:
-            graded = score_areas(field.level0, field.found.areas, parts)
+            graded = score_areas(
+                field.level0, field.found.areas, parts, 1 + len(self.inputs.basis.class_names)
+            )
         else:
             nuclei = corrected(field.found.nuclei, self._said.get(number, ()))
             graded = score_nuclei(field.level0, nuclei, parts, grading or self.inputs.grading)
@@ -176,7 +178,7 @@ class SlideScorer:
         whole = "All regions" if self.inputs.rois.included else "Whole slide"
         name = next((r.name for r in self.inputs.rois.included if r.id == roi), whole)
         score = self._score_of(
-            name, tallies.reshape(-1, 1 + PASSES, categories), np.array([areas[k] for k in counted])
+            name, tallies.reshape(-1, categories), np.array([areas[k] for k in counted])
         )
         if len(counted) == len(areas):
             return score
@@ -184,7 +186,7 @@ class SlideScorer:
 
     def _score_of(self, name: str, tallies: np.ndarray, areas_px: np.ndarray) -> RegionScore:
         basis, area_px = self.inputs.basis, float(areas_px.sum())
-        amounts = tallies[:, 0].sum(0).clip(0)
+        amounts = tallies.sum(0).clip(0)
         if basis.kind is ScoreKind.AREAS:
             estimates = scores.of_areas(amounts)
         else:

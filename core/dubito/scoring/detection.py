@@ -31,8 +31,6 @@ from dubito.study.study import Study
 
 TILE = 640
 _SURE_OF_A_SPECK = 0.75
-_LATTICE = 4
-"""For areas, the passes are compared at every fourth pixel each way."""
 
 
 def detect_field(
@@ -214,18 +212,13 @@ def _areas(
     doubt: DoubtGatherer,
 ) -> Steps[Areas]:
     groups = np.equal.outer(class_ids, model.config.class_ids)
-    places, by_pass = np.zeros(region.shape, np.int16), np.zeros((PASSES, len(class_ids)))
+    places = np.zeros(region.shape, np.int16)
     for tile in tiles:
         survey = yield from model.segmenter().survey(model.picture(image), tile)
-        mask, asked = groups.argmax(0)[survey.mask], np.zeros(tile.shape, bool)
-        asked[::_LATTICE, ::_LATTICE] = True
+        mask = groups.argmax(0)[survey.mask]
         doubt.add(survey, tile, tile, _labelled(painted, tile))
         if painted is not None:
             theirs = painted.classes[tile.within(painted.place).slices]
             mask = np.where(theirs >= 0, np.searchsorted(class_ids, theirs), mask)
-            asked &= theirs < 0
         places[tile.within(region).slices] = mask
-        for number, chosen in enumerate(survey.passes_at(asked, PASSES, groups).argmax(1)):
-            by_pass[number] += np.bincount(chosen, minlength=len(class_ids))
-        by_pass -= np.bincount(mask[asked], minlength=len(class_ids))
-    return Areas.of(places, by_pass * _LATTICE**2 / region.area)
+    return Areas.of(places)

@@ -33,7 +33,8 @@ class SignDialog(QDialog):
         self.error = theme.label(role="error", wrap=True)
         number, meaning = case_text.headline(score)
         accept, override, give_up = self.decisions.values()
-        self._may_accept = any(score.whole.amounts) and Decision.ACCEPTED not in unsigned.refusals
+        has_result = any(score.whole.amounts) or score.audit is not None
+        self._may_accept = has_result and Decision.ACCEPTED not in unsigned.refusals
         self.her2 = Her2Choice(score) if score.basis.compartment is Compartment.MEMBRANE else None
         if self.her2 is None:
             choices = theme.column(accept, theme.row(override, self.own_index, None), give_up)

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import stdtrit
 
-from dubito.quantify.audit.sampling import Sample
+from dubito.quantify.audit.sampling import FrameSample
 from dubito.quantify.scores import AuditedIndex, Estimate
 
 MIN_FRAMES = 3
@@ -28,7 +28,7 @@ class FrameTally(NamedTuple):
 
 
 def audited_index(
-    sample: Sample, tallies: Sequence[FrameTally], level: float, raters: Sequence[str]
+    sample: FrameSample, tallies: Sequence[FrameTally], level: float, raters: Sequence[str]
 ) -> AuditedIndex:
     """`tallies` are those of the sample's first frames."""
     x, y, cells = np.array(tallies, float).T
@@ -44,7 +44,7 @@ def audited_index(
     )
 
 
-def estimate_index(sample: Sample, x: np.ndarray, y: np.ndarray, level: float) -> Estimate:
+def estimate_index(sample: FrameSample, x: np.ndarray, y: np.ndarray, level: float) -> Estimate:
     """In percent, from the tumour cells `x` and positives `y` of the first frames.
 
     Frames with no tumour cell say nothing of the index, which may then be anything.

@@ -12,7 +12,7 @@ from dubito.geometry import Rect
 from dubito.quantify.audit import sampling
 from dubito.quantify.audit.estimator import FrameTally
 from dubito.quantify.audit.grid import FrozenCount, SlideSurvey
-from dubito.quantify.audit.sampling import Sample
+from dubito.quantify.audit.sampling import FrameSample
 from dubito.quantify.nuclei import Verdict
 
 _SURROUNDINGS = 0.25
@@ -97,7 +97,7 @@ class Frame:
 
 def draw_frames(
     counts: Mapping[int, FrozenCount], size: int
-) -> tuple[list[tuple[int, int]], Sample]:
+) -> tuple[list[tuple[int, int]], FrameSample]:
     """The first frames, each as its slide's id and its own, and their sample."""
     frames = np.concatenate([count.frames for count in counts.values()])
     owners = np.repeat(list(counts), [len(count.frames) for count in counts.values()])

@@ -9,7 +9,7 @@ from scipy.spatial import KDTree
 from dubito.quantify.audit.estimator import FrameTally, audited_index
 from dubito.quantify.audit.frames import draw_frames
 from dubito.quantify.audit.grid import FrozenCount, Grid, SlideSurvey
-from dubito.quantify.audit.sampling import FIXED_LEVEL, LOOK_LEVEL, LOOKS, Sample
+from dubito.quantify.audit.sampling import FIXED_LEVEL, LOOK_LEVEL, LOOKS, FrameSample
 from dubito.quantify.nuclei import centroids
 from dubito.quantify.scores import AuditedIndex
 
@@ -80,7 +80,7 @@ def audit_from_marks(
 
 def answered_sample(
     slides: Mapping[int, MarkedSlide], seeds: Mapping[int, int], size: int
-) -> tuple[Sample, list[FrameTally]]:
+) -> tuple[FrameSample, list[FrameTally]]:
     counts = {k: FrozenCount.of(slide.survey, seeds[k], slide.side) for k, slide in slides.items()}
     tallies = {k: slide.tallies(counts[k].grid) for k, slide in slides.items()}
     drawn, sample = draw_frames(counts, size)

@@ -21,7 +21,7 @@ _FLATTENING = 2 / 3
 
 
 @dataclass(frozen=True, kw_only=True)
-class Sample:
+class FrameSample:
     """The first frames in the order of drawing, with what the frozen count says of them."""
 
     shares: list[float]
@@ -34,7 +34,7 @@ class Sample:
     all_positives: int
 
     @classmethod
-    def from_stored(cls, stored: dict[str, Any]) -> "Sample":
+    def from_stored(cls, stored: dict[str, Any]) -> "FrameSample":
         return cls(**stored)
 
     @property
@@ -61,10 +61,10 @@ def shares_of(*amounts: np.ndarray) -> np.ndarray:
 
 def draw(
     shares: np.ndarray, numbers: np.ndarray, nuclei: np.ndarray, positives: np.ndarray, size: int
-) -> tuple[np.ndarray, Sample]:
+) -> tuple[np.ndarray, FrameSample]:
     """Which frames come first, and their sample. `numbers` are uniform in 0..1."""
     order = np.argsort(numbers / shares, kind="stable")[:size]
-    return order, Sample(
+    return order, FrameSample(
         shares=shares[order].tolist(),
         nuclei=nuclei[order].tolist(),
         positives=positives[order].tolist(),

@@ -9,7 +9,7 @@ from dubito.geometry import Rect
 from dubito.images.display import render
 from dubito.quantify.audit.frames import Cell, Frame, draw_frames
 from dubito.quantify.audit.grid import FrozenCount, SlideSurvey
-from dubito.quantify.audit.sampling import LOOKS, Sample
+from dubito.quantify.audit.sampling import LOOKS, FrameSample
 from dubito.quantify.protocol import Score, ScoreKind
 from dubito.reports.refusal_text import WHY
 from dubito.scoring.pools import PoolMember
@@ -33,7 +33,7 @@ class OpenAudit:
     """Frames go by their place in the order of drawing. None can be passed over."""
 
     def __init__(
-        self, study: Study, slides: Sequence[Slide], frames: list[Frame], sample: Sample
+        self, study: Study, slides: Sequence[Slide], frames: list[Frame], sample: FrameSample
     ) -> None:
         self._study, self._slides = study, {slide.id: slide for slide in slides}
         self.frames, self._sample = frames, sample

@@ -17,7 +17,7 @@ from dubito.errors import DubitoError
 from dubito.quantify.audit.estimator import audited_index
 from dubito.quantify.audit.frames import Cell, Frame, stored_cells, tally_of
 from dubito.quantify.audit.grid import FrozenCount, Grid
-from dubito.quantify.audit.sampling import LOOK_LEVEL, Sample
+from dubito.quantify.audit.sampling import LOOK_LEVEL, FrameSample
 from dubito.quantify.scores import AuditedIndex
 from dubito.study.cases.detections import packed, unpacked
 from dubito.study.cases.slides import Slide, note_change, require_unsigned
@@ -55,7 +55,7 @@ class AuditProgress:
         return self.answered > 0 or self.is_outdated
 
 
-def progress_of(sample: Sample, answers: Sequence[FrameAnswer | None]) -> AuditProgress:
+def progress_of(sample: FrameSample, answers: Sequence[FrameAnswer | None]) -> AuditProgress:
     """`answers` are in the order of the frames. Only a whole look gives an index."""
     given = list(filter(None, answers[: [*answers, None].index(None)]))
     looked = given[: max((look for look in sample.looks if look <= len(given)), default=0)]
@@ -102,7 +102,9 @@ class Audits:
         answers = self.answers(slides)
         found = AuditProgress(is_outdated=bool(answers))
         if drawn := next((row for row in rows if row.sample), None):
-            found = progress_of(Sample(**drawn.sample), list(map(answers.get, drawn.frame_keys)))
+            found = progress_of(
+                FrameSample(**drawn.sample), list(map(answers.get, drawn.frame_keys))
+            )
         if found.index is None and (stored := next((r for r in rows if r.from_table), None)):
             return replace(found, index=AuditedIndex.from_stored(stored.from_table))
         return found
@@ -113,11 +115,11 @@ class Audits:
             return self.frozen_count(slide.id) is not None
         return self.progress(pool).index is not None
 
-    def frames(self, coverage: str) -> tuple[list[Frame], Sample] | None:
+    def frames(self, coverage: str) -> tuple[list[Frame], FrameSample] | None:
         query = select(audits).where(audits.c.coverage == coverage, audits.c.sample.is_not(None))
         with self._database.reading(background=True) as connection:
             row = connection.execute(query.order_by(audits.c.id.desc())).first()
-        return row and (list(map(Frame.from_stored, row.frames)), Sample(**row.sample))
+        return row and (list(map(Frame.from_stored, row.frames)), FrameSample(**row.sample))
 
     def frozen_count(self, slide_id: int) -> FrozenCount | None:
         query = select(audit_counts.c.content).where(audit_counts.c.case_id == slide_id)
@@ -130,7 +132,11 @@ class Audits:
         return FrozenCount(seed, Grid(*grid), region, arrays["frames"])
 
     def store_draw(
-        self, coverage: str, counts: dict[int, FrozenCount], frames: list[Frame], sample: Sample
+        self,
+        coverage: str,
+        counts: dict[int, FrozenCount],
+        frames: list[Frame],
+        sample: FrameSample,
     ) -> None:
         """`counts` are by slide."""
         values = {

@@ -212,7 +212,7 @@ def areas_in(arrays: dict[str, np.ndarray], suffix: str = "") -> Areas | None:
     if f"runs{suffix}" not in arrays:
         return None
     rows, columns = arrays[f"shape{suffix}"].tolist()
-    return Areas(arrays[f"runs{suffix}"], (rows, columns), arrays[f"by_pass{suffix}"])
+    return Areas(arrays[f"runs{suffix}"], (rows, columns))
 
 
 def _found(arrays: dict[str, np.ndarray], compartment: str) -> FieldDetections:

@@ -66,7 +66,7 @@ class AuditActions(QObject):
         if not (pool and pool.can_be_audited and self._controller.current.is_editable):
             return None
         count = None if pool.needs_amending else pool.count
-        if count is None or count.basis.stains is None:
+        if count is None or not count.basis.has_index:
             return None
         return pool if pool.audit.answered or not count.whole.uncounted else None
 
