@@ -10,14 +10,14 @@ from dubito.quantify.audit.estimator import estimate_index
 from dubito.quantify.audit.frames import Frame, draw_frames
 from dubito.quantify.audit.grid import DOT, PATCH, FrozenCount, SlideSurvey
 from dubito.quantify.audit.reference import MARK, MarkedSlide, audit_from_marks, index_of_marks
-from dubito.quantify.audit.sampling import Sample, draw, shares_of
+from dubito.quantify.audit.sampling import FrameSample, draw, shares_of
 from dubito.quantify.scores import Estimate
 
 SIDE = 2000
 
 
 def equal_sample(size, of, nuclei=0, positives=0):
-    return Sample(
+    return FrameSample(
         shares=[1 / of] * size,
         nuclei=[nuclei] * size,
         positives=[positives] * size,
