@@ -144,8 +144,13 @@ def test_the_command_gives_the_result_to_the_table_of_scores(dubito, counted_fol
         ("low.svs,5,5,brown", "Its labels are “brown”"),
         ("low.svs,5000,5,positive", "Line 2 .* outside the 768"),
         ('low.svs,"1,204",5,positive', "Line 2 .* “1,204” for x"),
-        ("low.svs,5,5,Positive.\nlow.svs,9,9,neg", "label “neg”, and no “negative”"),
-        ("other.svs,5,5,positive", "names no image"),
+        ("low.svs,5,5,Positive.\nlow.svs,9,9,neg", "“neg”, which could mean “negative”"),
+        ("low.svs,5,5,Ki67+\nlow.svs,9,9,negative", "“ki67.”, which could mean “positive”"),
+        (
+            "low.svs,5,5,positive\nlow.svs,7,7,postive\nlow.svs,9,9,negative",
+            "“postive”, which could mean “positive”",
+        ),
+        ("other.svs,5,5,positive\nother.svs,9,9,Lymphocyte", "names no image"),
     ],
 )
 def test_a_bad_table_is_refused_with_its_cause(session, tmp_path, row, cause):

@@ -1,7 +1,9 @@
 """A table of cells that somebody has marked, with a row for each: `file`, `x`, `y` and `label`."""
 
+import re
 from collections import Counter, defaultdict
 from dataclasses import dataclass
+from difflib import get_close_matches
 from math import isfinite
 from pathlib import Path
 
@@ -16,6 +18,7 @@ from dubito.study.study import Study
 from dubito.text import folded
 
 _IS_POSITIVE = {"positive": True, "negative": False}
+_NO_TUMOUR = re.compile(r"other|lymph|strom|immune|ignore|\btils?\b|\bnon?.?tumou?r")
 _ORNAMENTS = " .,;:!*_\"'"
 _LABELS_LISTED = 5
 _MARGIN = 0.02
@@ -40,15 +43,7 @@ def read_marked_cells(study: Study, path: Path) -> MarkedCells:
     rows = _rows_by_file(table)
     labels = Counter(label for own in rows.values() for *_, label in own)
     others = Counter({label: n for label, n in labels.items() if label not in _IS_POSITIVE})
-    if others == labels:
-        found = f"Its labels are {listed_labels(others)}." if others else "It has no rows."
-        raise DubitoError(f"“{path.name}” marks no cell as “positive” or “negative”. {found}")
-    for known in sorted(_IS_POSITIVE.keys() - labels.keys()):
-        if alike := next((label for label in others if known[:3] in label), None):
-            raise DubitoError(
-                f"“{path.name}” has the label “{alike}”, and no “{known}”. Write “{known}” for "
-                "such tumour cells, since any other label means no tumour."
-            )
+    _check_labels(path, labels, others)
     names = {file: Name.written(file, path.absolute()) for file in rows}
     matches = ImageIndex.of(study).find(names.values())
     images = {image.path: image for image in study.catalogue.images()}
@@ -68,6 +63,21 @@ def read_marked_cells(study: Study, path: Path) -> MarkedCells:
 def listed_labels(labels: Counter[str]) -> str:
     said = [f"“{label}” ({count:,})" for label, count in labels.most_common(_LABELS_LISTED)]
     return ", ".join(said) + " and others" * (len(labels) > _LABELS_LISTED)
+
+
+def _check_labels(path: Path, labels: Counter[str], others: Counter[str]) -> None:
+    """Refuses any of the `others` that could be meant for tumour cells."""
+    if others == labels:
+        found = f"Its labels are {listed_labels(others)}." if others else "It has no rows."
+        raise DubitoError(f"“{path.name}” marks no cell as “positive” or “negative”. {found}")
+    unused = sorted(_IS_POSITIVE.keys() - labels.keys())
+    for label in others:
+        misspelled = get_close_matches(label, _IS_POSITIVE, cutoff=0.8)
+        if (meant := misspelled or unused) and not _NO_TUMOUR.search(label):
+            raise DubitoError(
+                f"“{path.name}” has the label “{label}”, which could mean “{meant[0]}”. If it "
+                f"does, write “{meant[0]}”. If such cells are no tumour, write “other”."
+            )
 
 
 def _rows_by_file(table: Table) -> dict[str, list[Row]]:
