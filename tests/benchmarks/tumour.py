@@ -17,6 +17,7 @@ import json
 import shutil
 import sys
 import tempfile
+from collections import defaultdict
 from pathlib import Path
 
 import cv2
@@ -25,6 +26,7 @@ import shapely
 import typer
 
 from dubito.outlines import trace
+from dubito.scoring.slide_loader import SlideLoader
 from dubito.service.cases.editing import SlideEditor
 from dubito.service.cases.worklist import all_slides
 from dubito.service.session import Session
@@ -58,14 +60,36 @@ def counted(scratch, name):
     return folder, indices(folder)
 
 
-def taught(folder, teach, names):
+def points_of(name):
+    """The marked tumour cells of each field."""
+    points = defaultdict(list)
+    for row in data.table_in(DATA / name / "points.csv"):
+        if "lymph" not in row["label"]:
+            points[row["file"]].append((float(row["x"]), float(row["y"])))
+    return points
+
+
+def cells_within(folder, points):
+    """For each field with a proposal, the percentage of its marked cells that this holds."""
+    with Session.open(folder) as session:
+        loader = SlideLoader(session.study)
+        return [
+            100 * shapely.intersects_xy(region.geometry, points[slide.name]).mean()
+            for slide in all_slides(session)
+            if len(points[slide.name]) and not slide.strokes.is_painted
+            for region in loader.scored_slide(slide).regions
+            if region.is_proposed
+        ]
+
+
+def taught(folder, teach, names, points):
     with tempfile.TemporaryDirectory() as scratch:
         copy = shutil.copytree(
             folder, Path(scratch, "study"), ignore=shutil.ignore_patterns("backups")
         )
         teach(copy, names)
         dubito("regions", copy, "--propose")
-        return indices(copy)
+        return indices(copy), np.mean(cells_within(copy, points))
 
 
 def choices(names, size, count):
@@ -142,19 +166,22 @@ def give_strokes(folder, names):
 
 def on_specimens(options, title, teach, target=np.inf, size=4):
     (folder, plain), reference = counted(options.keep, SPECIMENS.name), reference_of(SPECIMENS.name)
-    names, errors = sorted(reference), []
+    names, points, errors = sorted(reference), points_of(SPECIMENS.name), []
     for chosen in choices(names, size, options.choices):
-        found, rest = taught(folder, teach, chosen), [name for name in names if name not in chosen]
+        found, within = taught(folder, teach, chosen, points)
+        rest = [name for name in names if name not in chosen]
         unseen = [name for name in rest if name in names[1::2]]
         errors.append(
             [error(found, reference, group) for group in (rest, unseen, chosen)]
             + [error(plain, reference, group) for group in (rest, unseen)]
+            + [within]
         )
-    proposed, test_half, own, before, test_before = np.transpose(errors)
+    proposed, test_half, own, before, test_before, within = np.transpose(errors)
     return [
         Measure(f"{title}: error of the others", proposed, at_most=target),
         Measure("  with no outline", before),
         Measure("  choices within 2.5 points, %", [100 * np.mean(proposed <= 2.5)]),
+        Measure("  marked cells inside the proposals, %", within),
         Measure("  of the test half alone", test_half),
         Measure("    with no outline", test_before),
         Measure("  of the fields that taught", own),
@@ -185,18 +212,19 @@ def around_points(options, name, points, reference, size, radius):
 
     (folder, plain), errors = counted(options.keep, name), []
     for chosen in choices(sorted(reference), size, options.choices):
-        found, rest = taught(folder, teach, chosen), reference.keys() - set(chosen)
-        errors.append([error(found, reference, rest), error(plain, reference, rest)])
-    proposed, before = np.transpose(errors)
-    return [Measure(f"{name}: error of the others", proposed), Measure("  with no outline", before)]
+        found, within = taught(folder, teach, chosen, points)
+        rest = reference.keys() - set(chosen)
+        errors.append([error(found, reference, rest), error(plain, reference, rest), within])
+    proposed, before, within = np.transpose(errors)
+    return [
+        Measure(f"{name}: error of the others", proposed),
+        Measure("  with no outline", before),
+        Measure("  marked cells inside the proposals, %", within),
+    ]
 
 
 def others(options):
-    rows = [r for r in data.table_in(DATA / "ki67-shidc/points.csv") if "lymph" not in r["label"]]
-    marked = {
-        name: [(float(r["x"]), float(r["y"])) for r in rows if r["file"] == name]
-        for name in reference_of("ki67-shidc")
-    }
+    marked = points_of("ki67-shidc")
     cells = {path.name: points_of_mask(path) for path in data.images_in("ihc-ki67/full")}
     places = {name: own[:, :2] for name, own in cells.items()}
     reference = {name: 100 * own[:, 2].mean() for name, own in cells.items()}

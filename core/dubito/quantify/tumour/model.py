@@ -8,6 +8,7 @@ from functools import cached_property
 import numpy as np
 from scipy.optimize import minimize
 from scipy.special import expit, logit
+from skimage.filters import threshold_otsu
 
 MIN_EXAMPLES = 3
 """Nuclei of tumour, and of other tissue, without which nothing is learned."""
@@ -15,8 +16,9 @@ _PRIOR_PRECISION, _PRIOR_EXAMPLES = 0.045, 8
 """Of each weight against all the examples together, and what it gains when those are few."""
 _OWN_PRECISION = 0.01
 _MAX_SHIFT, _MAX_BENEFIT = 2.0, 1.0
+_MAX_GAP, _MAX_LIFT = 1.0, 2.0
 _CAUTION = 0.5
-"""These three are in logits. Other cells let in bias an index, unlike tumour cells left out."""
+"""These five are in logits. Other cells let in bias an index, unlike tumour cells left out."""
 _ENDS = 5, 95
 _MIN_FOR_ENDS = 50
 _FULL_WORTH = 100
@@ -63,6 +65,8 @@ class TissueModel:
         Fixation makes all the nuclei of a slide larger or smaller. That shows as logits beyond the
         usual ends, which a slide that merely lacks tumour, or lacks stroma, does not have. One that
         falls short of the high end gets some benefit of the doubt, since it was sent for scoring.
+        Strokes on a very plain tumour set too high a bar for the next, so the threshold may lie
+        only a little above the logit at which the slide's own nuclei part in two.
         """
         design, weights = self._design(peers), self.weights.copy()
         if len(peers) >= _MIN_FOR_ENDS:
@@ -70,6 +74,8 @@ class TissueModel:
             shift = min(0, low) + max(0, high)
             benefit = np.clip((min(0, low) - high) / 2, 0, _MAX_BENEFIT)
             weights[-1] += benefit - np.clip(shift, -_MAX_SHIFT, _MAX_SHIFT)
+            gap = self.threshold - threshold_otsu(design @ weights)
+            weights[-1] += np.clip(gap - _MAX_GAP, 0, _MAX_LIFT)
         if own is not None and len(own.is_tumour) and len(peers):
             # The peers keep their answers, so that one stroke cannot turn the whole slide.
             say = min(1, len(own.is_tumour) / _FULL_WORTH)
