@@ -20,7 +20,7 @@ def test_frames_are_checked_blind_resumed_and_signed(
     window, hand, until, counted_folder, monkeypatch
 ):
     with Study(counted_folder) as study:
-        study.slides.assign(3, "P1", "Ki-67")
+        study.slides.assign(3, "P1", "PR")
     doctor = Pathologist(window, hand, until)
     doctor.open(counted_folder)
     doctor.view.controller.open(3)
@@ -76,12 +76,13 @@ def test_frames_are_checked_blind_resumed_and_signed(
     assert dialog.frames.title.text() == "Frame 5 of 10"
     for _ in range(6):
         answer()
-    assert dialog.ending.verdict.text() == "Clear of the cut-off of 20%."
+    assert dialog.ending.verdict.text() == "Clear of the cut-off of 1%."
     number = dialog.ending.title.text()
     QTest.keyClick(dialog, Key.Key_Return)
     doctor.dialog(SignDialog).reject()
     until(lambda: "98.3% interval" in doctor.view.scores.meaning.text())
     assert doctor.view.scores.number.text() == number
+    assert "Allred score: " in doctor.view.scores.meaning.text()
     doctor.view.controller.editor.add_region(shapely.box(0, 0, 500, 500), True)
     until(lambda: doctor.view.current.scored.regions)
     assert "not checked" in doctor.view.scores.meaning.text()

@@ -31,8 +31,8 @@ UNCHECKED = "Model’s count, not checked"
 FROM_TABLE = "answered from a table of marked cells"
 _AUDITED = (
     "The interval is for the index that a count of every tumour cell in the scored regions would "
-    "give. It covers the model’s mistakes. It does not cover the staining, the choice of regions, "
-    "or differences between pathologists. Intensities and other figures are the model’s."
+    "give. It covers the model’s mistakes there. It does not cover tumour outside those regions, "
+    "the staining, or differences between pathologists. Intensities are the model’s."
 )
 _RESAMPLED = {
     True: "Ranges are 95% intervals. They cover the chance in which cells were counted, and the "
@@ -129,7 +129,7 @@ def measures(score: SlideScore, roi: RegionScore) -> dict[str, str]:
     said = {"Nuclei": f"{roi.nuclei:,}"}
     if score.basis.stains is not None:
         said |= {
-            "Model’s index" if score.audit else "Positive index": ranged(roi.index, unit="%"),
+            "Positive index": ranged(roi.index, unit="%"),
             "1+ / 2+ / 3+": " / ".join(f"{count:,.0f}" for count in roi.amounts[1:]),
         }
         if Score.H_SCORE in score.basis.scores:
@@ -137,6 +137,23 @@ def measures(score: SlideScore, roi: RegionScore) -> dict[str, str]:
         if Score.ALLRED in score.basis.scores:
             said["Allred"] = allred(score, roi)
     return said | {"Nuclei per mm²": ranged(found.get(DENSITY), _FORMS[DENSITY])} | assessed
+
+
+def receptor_scores(score: SlideScore) -> list[str]:
+    """Those of the whole that its protocol asks for. They follow the audited index."""
+    said, whole = [], score.whole
+    if score.allred(whole) or ALLRED in whole.estimates:
+        said.append(f"Allred score: {allred(score, whole)}")
+    if Score.H_SCORE in score.basis.scores and (h_score := score.h_score(whole)):
+        said.append(f"H-score: {ranged(h_score, '.0f', ' of 300')}")
+    return said
+
+
+def full_headline(score: SlideScore) -> tuple[str, str]:
+    """With Allred and the H-score, if the number is an index that stands."""
+    number, meaning = headline(score)
+    stands = score.index is not None and (score.audit is not None or not has_failed(score))
+    return number, "\n".join([meaning, *receptor_scores(score)]) if stands else meaning
 
 
 def allred(score: SlideScore, roi: RegionScore) -> str:

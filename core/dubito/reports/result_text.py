@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from dubito.quantify.protocol import Score, ScoreKind
+from dubito.quantify.protocol import ScoreKind
 from dubito.quantify.scored_slide import SlideScore
-from dubito.quantify.scores import ALLRED, DENSITY, Estimate
+from dubito.quantify.scores import DENSITY, Estimate
 from dubito.reports import case_text, her2_text
 from dubito.reports.case_names import CaseNames
 from dubito.scoring.worklist import WorklistEntry, has_failed
@@ -122,7 +122,8 @@ def _unchecked(score: SlideScore) -> list[str]:
 def _certainty(score: SlideScore, index: Estimate) -> str:
     if audit := score.audit:
         if audit.is_exact:
-            return f"Every tumour cell was checked ({audit.positives:,} of {audit.tumour_cells:,})."
+            counts = f"{audit.positives:,} of {audit.tumour_cells:,}"
+            return f"Every tumour cell in the scored regions was checked ({counts})."
         return f"Audited: {case_text.interval(index, audit.level)}."
     counts = f"{score.whole.positive:,} of {score.whole.nuclei:,} cells"
     return f"{case_text.interval(index)} ({counts})."
@@ -153,11 +154,7 @@ def _named(cut_offs: Sequence[float], joint: str = " of") -> str:
 
 def _further(score: SlideScore) -> list[str]:
     """The scores that its protocol asks for besides the percentage."""
-    said, whole = [], score.whole
-    if score.allred(whole) or ALLRED in whole.estimates:
-        said.append(f"Allred score: {case_text.allred(score, whole)}")
-    if Score.H_SCORE in score.basis.scores and (h_score := score.h_score(whole)):
-        said.append(f"H-score: {case_text.ranged(h_score, '.0f', ' of 300')}")
+    said = case_text.receptor_scores(score)
     if (spot := score.hotspot) and spot.index:
         unchecked = f" ({case_text.UNCHECKED.lower()})" if score.audit else ""
         percent = case_text.ranged(spot.index, unit="%")

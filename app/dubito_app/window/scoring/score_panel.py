@@ -9,7 +9,7 @@ from PySide6.QtWidgets import QFormLayout, QHeaderView, QPushButton, QTreeWidget
 from dubito.geometry import Rect
 from dubito.quantify.rois import WHOLE
 from dubito.quantify.scored_slide import ScoredSlide
-from dubito.quantify.scores import AuditedIndex, RegionScore
+from dubito.quantify.scores import RegionScore
 from dubito.reports import case_text, her2_text, overlays
 from dubito.service.cases.signing import Decision
 from dubito.service.cases.worklist import WorklistEntry, entry_of
@@ -34,8 +34,6 @@ class ScorePanel(QWidget):
         self.audit.setHidden(not audit.isEnabled())
         self._controller, self._current, editor = controller, controller.current, controller.editor
         self._pool: WorklistEntry | None = None
-        self._own_audit: AuditedIndex | None = None
-        """That of a slide that is a pool by itself. Its Allred and H-score follow it."""
         self.whose, self._of_slide = (
             theme.eliding_label("strong"),
             theme.label("This slide", "strong"),
@@ -121,7 +119,11 @@ class ScorePanel(QWidget):
         is_signed, is_pooled = self._current.is_signed, pool is not None and len(pool.members) > 1
         if pool and (is_pooled or pool.is_not_scored or (pool.score and pool.score.audit)):
             score, result, is_signed = pool.score, pool.result, not pool.is_amending
-        number, meaning = case_text.headline(score) if score else ("–", "")
+        audit = score.audit if score else None
+        # The table below has the slide's own count, which is then not the result.
+        has_heading = is_pooled or audit is not None
+        headline = case_text.full_headline if has_heading else case_text.headline
+        number, meaning = headline(score) if score else ("–", "")
         signed = case_text.signed(result) if result else ""
         if result and is_signed and result.signature.her2 is not None:
             number, meaning = her2_text.signed_headline(result.signature.her2, result.pool_score)
@@ -133,11 +135,8 @@ class ScorePanel(QWidget):
         self.number.setText(number)
         self.whose.setText(pool_title(pool) if pool else "")
         self.whose.setVisible(pool is not None and bool(pool.slide.patient or pool.slide.marker))
-        audit = score.audit if score else None
-        self._own_audit = None if is_pooled else audit
         own = "This slide, by the model’s count" if is_pooled else "The model’s count"
         self._of_slide.setText(own if audit else "This slide")
-        has_heading = is_pooled or audit is not None
         self._of_slide.setVisible(has_heading and scored is not None and not self._is_set_aside)
         caveats = case_text.caveats(score, self._current.cut_offs) if score else []
         notes = [case_text.interval_meaning(score)] if score else []
@@ -187,7 +186,7 @@ class ScorePanel(QWidget):
     def _show_region(self) -> None:
         scored, chosen = self._current.scored, self._chosen
         part = None if self._is_set_aside else self._rows.get(chosen, ("", None))[1]
-        score = replace(scored.score, audit=self._own_audit) if scored else None
+        score = replace(scored.score, audit=None) if scored else None
         measures = case_text.measures(score, part) if score and part and part.area_px else {}
         while self._form.rowCount() < len(measures):
             self._form.addRow(theme.label(role="muted"), theme.label(wrap=True))

@@ -31,7 +31,7 @@ class SignDialog(QDialog):
         self.own_index.setAccessibleName("Your own percentage")
         self.reason, self.rater = QLineEdit(maxLength=MAX_COMMENT), QLineEdit(rater)
         self.error = theme.label(role="error", wrap=True)
-        number, meaning = case_text.headline(score)
+        number, meaning = case_text.full_headline(score)
         accept, override, give_up = self.decisions.values()
         has_result = any(score.whole.amounts) or score.audit is not None
         self._may_accept = has_result and Decision.ACCEPTED not in unsigned.refusals
