@@ -2,13 +2,15 @@
 
     python -m tests.benchmarks.audited_scores [--half 1] [--draws 200] [--studies FOLDER]
 
-Each set is one study with the `ihc-nuclei` preset, its defaults and no outlines. The draws are
-those of `dubito audit --seed 0`, `--seed 1` and so on. `--half 1` keeps to the 1st, 3rd, 5th...
-field of each set, on which the design was chosen, and 2 to the others. `--studies` keeps the
-counted studies for another run.
+Each set is one study with the `ihc-nuclei` preset, its defaults and no outlines. The specimens are
+then audited again, within the tumour that is proposed from the outlines of the first four. The
+draws are those of `dubito audit --seed 0`, `--seed 1` and so on. `--half 1` keeps to the 1st, 3rd,
+5th... field of each set, on which the design was chosen, and 2 to the others. `--studies` keeps
+the counted studies for another run.
 """
 
 import argparse
+import shutil
 import sys
 import tempfile
 from dataclasses import dataclass
@@ -29,10 +31,12 @@ from dubito.study.study import Study
 from tests.benchmarks import data
 from tests.benchmarks.harness import DATA, Measure, report, run_dubito
 from tests.benchmarks.ki67_untaught import points_of_mask
+from tests.benchmarks.tumour import give_masks, reference_of
 
 SETS = "ki67-specimens", "ki67-shidc", "ihc-ki67/full"
 SIZES = 5, 10, 15, 20, 30, 40, 60, 90, 140, 240
 CUT_OFF = 20
+OUTLINED = 4
 
 
 @dataclass(frozen=True)
@@ -47,6 +51,12 @@ class Audited:
     holds_when_stopped: float
     wrongly_clear: float
     frames_when_stopped: float
+    intervals: dict[int | None, np.ndarray]
+    """(draws, 2), by the number of frames. None stands for the look that is stopped at."""
+
+    def holds_other(self, index, size):
+        low, high = self.intervals[size].T
+        return np.mean((low <= index) & (index <= high))
 
     def needed(self, cells):
         """For the width of the binomial interval of 500 tumour cells."""
@@ -80,6 +90,8 @@ def audited(name, slides, marked, draws):
         holds_when_stopped=np.mean((low <= reference) & (reference <= high)),
         wrongly_clear=np.mean(high < CUT_OFF if reference >= CUT_OFF else low >= CUT_OFF),
         frames_when_stopped=frames.mean(),
+        intervals={size: np.array(fixed)[:, k, :2] for k, size in enumerate(SIZES)}
+        | {None: np.array(stopped)[:, :2]},
     )
 
 
@@ -95,18 +107,50 @@ def table_of(name, folder):
     return folder / "points.csv"
 
 
-def measures_of(name, folder, half, draws):
-    if not folder.exists():
+def counted(name, studies):
+    if not (folder := studies / name.split("/")[0]).exists():
         run_dubito("new", folder, "--preset", "ihc-nuclei")
         run_dubito("add", folder, *data.images_in(name))
     with Study(folder) as study:
         count_slides(study)
+    return folder
+
+
+def audits_of(name, folder, half, draws, leave_out=()):
+    """Of each field that has a mark, and of all as one pool."""
+    with Study(folder) as study:
         slides = sorted(study.slides.all(), key=lambda slide: slide.name)[half]
+        slides = [slide for slide in slides if slide.name not in leave_out]
         table = read_marked_cells(study, table_of(name, folder))
         marked = marked_slides(surveys_of(study, SlideLoader(study), slides), slides, table)
     has_marks = [slide for slide in slides if marked[slide.id].cells["is_tumour"].any()]
     fields = [audited(slide.name, [slide], marked, draws) for slide in has_marks]
-    pool = audited(name, slides, marked, draws)
+    return fields, audited(name, slides, marked, draws)
+
+
+def within_proposed_tumour(name, folder, half, draws):
+    whole = reference_of(name)
+    outlined = sorted(whole)[:OUTLINED]
+    with tempfile.TemporaryDirectory() as scratch:
+        copy = shutil.copytree(folder, Path(scratch, "study"))
+        give_masks(copy, outlined)
+        run_dubito("regions", copy, "--propose")
+        fields, pool = audits_of(name, copy, half, draws, outlined)
+    gaps = [abs(field.reference - whole[field.name]) for field in fields]
+    return [
+        *measures_of(f"{name}, in proposed tumour", fields, pool),
+        Measure("  from the whole field's index, points", gaps),
+        *(
+            Measure(
+                f"    {look or 'until clear'}: holds that index, %",
+                [100 * f.holds_other(whole[f.name], look) for f in fields],
+            )
+            for look in (*LOOKS, None)
+        ),
+    ]
+
+
+def measures_of(name, fields, pool):
     graded = [field for field in fields if 0 < field.reference < 100]
     measures = [Measure(f"{name}: fields", [len(fields)])]
     for look in LOOKS:
@@ -146,8 +190,13 @@ def main():
     options = parser.parse_args()
     half = slice(options.half - 1, None, 2) if options.half else slice(None)
     with tempfile.TemporaryDirectory() as scratch:
-        folders = {name: (options.studies or Path(scratch)) / name.split("/")[0] for name in SETS}
-        return max([report(measures_of(*pair, half, options.draws)) for pair in folders.items()])
+        folders = {name: counted(name, options.studies or Path(scratch)) for name in SETS}
+        missed = [
+            report(measures_of(name, *audits_of(name, folder, half, options.draws)))
+            for name, folder in folders.items()
+        ]
+        proposed = within_proposed_tumour(SETS[0], folders[SETS[0]], half, options.draws)
+        return max(*missed, report(proposed))
 
 
 if __name__ == "__main__":
