@@ -81,6 +81,9 @@ def proposals(half):
         proposed = [SCORES.index(row["her2_proposal"] or "0") for row in rows]
         cases[name] = list(zip(patients, given, proposed, strict=True))
     cases["Both"] = [case for own in cases.values() for case in own]
+    if half is None:
+        later = {patient for name in SETS for _, patient, _ in labelled(name, "test")}
+        cases["Test half"] = [case for case in cases["Both"] if case[0] in later]
     return [measure for name, own in cases.items() for measure in agreement(name, own)]
 
 
@@ -92,6 +95,7 @@ def refusals(half):
         refused = sum(WHY[Refusal.NOT_NUCLEAR] in row["notes"] for row in rows)
         if name in (*SETS, "ihc-epcam"):
             rest = [float(row["positive_percent"]) for row in rows if row["positive_percent"]]
+            print(name, *(f"{row['file']}={row['positive_percent']}" for row in rows))
             measures += [
                 Measure(f"{name} as Ki-67: refused, of {len(rows)}", [refused]),
                 Measure(f"  index of the {len(rest)} that were graded", rest or [0]),
