@@ -5,6 +5,7 @@ import csv
 import pytest
 from PySide6.QtCore import Qt
 from PySide6.QtTest import QTest
+from PySide6.QtWidgets import QLabel
 
 from dubito.errors import DubitoError
 from dubito.exchange.exports.naming import Naming
@@ -26,11 +27,12 @@ from tests.support.membranes import CELLS, sheet
 
 
 @pytest.fixture
-def folder(tmp_path):
+def folder(tmp_path, dubito):
     with ki67_study(tmp_path, []) as study:
         for k, density in enumerate((0.7, 1.8)):
             study.catalogue.add([write_slide(tmp_path / f"{k}.svs", sheet(density, 0.25)[0])])
-        return study.folder
+    dubito("protocol", study.folder, "HER2", "--enough", CELLS // 2)
+    return study.folder
 
 
 def rows_in(dubito, folder):
@@ -90,6 +92,13 @@ def test_a_pool_s_patterns_add_up_and_the_signer_s_score_is_the_result(folder, d
     assert not any(row[name] for name in ("positive_percent", "h_score", "allred", "positive"))
 
 
+def test_too_few_cells_give_their_shares_and_no_proposal(folder, dubito):
+    dubito("protocol", folder, "HER2", "--enough", 2 * CELLS)
+    dubito("patients", folder, "--marker", "HER2")
+    for row in rows_in(dubito, folder):
+        assert row["intense_complete_percent"] and not row["her2_proposal"]
+
+
 def test_the_window_offers_her2_and_signs_only_a_score_that_was_chosen(window, folder, until):
     window.open_study(folder)
     until(lambda: window.workspace.is_ready and window.workspace.current.scored)
@@ -102,6 +111,8 @@ def test_the_window_offers_her2_and_signs_only_a_score_that_was_chosen(window, f
     window.commands["sign"].trigger()
     until(lambda: window.findChild(SignDialog))
     dialog = shown(window, SignDialog)
+    said = " ".join(label.text() for label in dialog.findChildren(QLabel))
+    assert "Counted: intense, complete " in said
     dialog.rater.setText("signer")
     QTest.keyClick(dialog, Qt.Key.Key_Return)
     assert "Choose the score" in dialog.error.text()

@@ -121,7 +121,12 @@ class SlideScore:
 
     @property
     def her2_proposal(self) -> int | None:
-        return her2.proposal(self.whole.amounts) if self.basis.has_patterns else None
+        return self.her2_proposal_for(self.whole)
+
+    def her2_proposal_for(self, roi: RegionScore) -> int | None:
+        """None from too few cells, since a count that has failed would read as a score of 0."""
+        has_enough = self.basis.has_patterns and roi.nuclei >= self.basis.least_nuclei
+        return her2.proposal(roi.amounts) if has_enough else None
 
     @property
     def has_resampled_intervals(self) -> bool:

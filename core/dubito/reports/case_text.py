@@ -94,6 +94,8 @@ def headline(score: SlideScore) -> tuple[str, str]:
     whole = score.whole
     if score.basis.refusal:
         return "–", "Not graded"
+    if score.basis.has_patterns and has_failed(score):
+        return "No score", f"The count of {whole.nuclei:,} cells cannot be relied on"
     if score.basis.has_patterns:
         return her2_text.headline(score)
     if score.audit:
@@ -327,7 +329,7 @@ def count_in_short(score: SlideScore) -> str:
 
 def roi_in_short(score: SlideScore, roi: RegionScore) -> str:
     if score.basis.has_patterns:
-        return her2_text.in_short(roi)
+        return her2_text.in_short(score, roi)
     if estimate := roi.index or roi.estimates.get("1"):
         return ranged(estimate, unit="%")
     return f"{roi.nuclei:,} nuclei" if roi.nuclei else "–"

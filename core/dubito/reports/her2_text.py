@@ -35,10 +35,10 @@ def named(score: int) -> str:
 
 
 def headline(score: SlideScore) -> tuple[str, str]:
-    cells = score.whole.amounts
-    if (proposed := her2.proposal(cells)) is None:
-        return "–", "No cell is counted." if score.whole.area_px else ""
-    return f"{SCORES[proposed]}?", f"Proposed, from {score.whole.nuclei:,} cells\n{reason(cells)}"
+    whole = score.whole
+    if (proposed := score.her2_proposal) is None:
+        return "–", "Too few cells to propose a score" if whole.area_px else ""
+    return f"{SCORES[proposed]}?", f"Proposed, from {whole.nuclei:,} cells\n{reason(whole.amounts)}"
 
 
 def reason(cells: list[float]) -> str:
@@ -50,9 +50,9 @@ def reason(cells: list[float]) -> str:
     return f"{what[proposed]} in {her2.share_from(cells, max(proposed, 1)):.1f}%"
 
 
-def in_short(roi: RegionScore) -> str:
-    proposed = her2.proposal(roi.amounts)
-    return "–" if proposed is None else f"{SCORES[proposed]} proposed"
+def in_short(score: SlideScore, roi: RegionScore) -> str:
+    proposed = score.her2_proposal_for(roi)
+    return "No proposal" if proposed is None else f"{SCORES[proposed]} proposed"
 
 
 def measures(roi: RegionScore) -> dict[str, str]:
@@ -74,7 +74,7 @@ def signed_headline(signed: int, score: SlideScore) -> tuple[str, str]:
 
 
 def caveats(score: SlideScore) -> list[str]:
-    cells, proposed = score.whole.amounts, her2.proposal(score.whole.amounts)
+    cells, proposed = score.whole.amounts, score.her2_proposal
     if proposed is None:
         return []
     return [
@@ -97,9 +97,11 @@ def method(score: SlideScore) -> str:
     return f"{thresholds(score)} {moderate}"
 
 
-def table_row(roi: RegionScore) -> dict[str, object]:
+def table_row(score: SlideScore, roi: RegionScore) -> dict[str, object]:
     """All of `COLUMNS` but the signed score."""
-    if (proposed := her2.proposal(roi.amounts)) is None:
+    if not roi.nuclei:
         return {}
+    proposed = score.her2_proposal_for(roi)
+    proposal = None if proposed is None else SCORES[proposed]
     percents = (round(share, 2) for share in her2.shares(roi.amounts))
-    return dict(zip(COLUMNS[1:], (SCORES[proposed], *percents), strict=True))
+    return dict(zip(COLUMNS[1:], (proposal, *percents), strict=True))

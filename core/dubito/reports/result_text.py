@@ -103,7 +103,7 @@ def _counted(score: SlideScore, cut_offs: Sequence[float]) -> StatedResult:
             return StatedResult("No cell counted", cautions=cautions)
         shares = [f"{pattern}: {share}" for pattern, share in her2_text.shares(whole).items()]
         details = [f"{case_text.UNCHECKED}, of {whole.nuclei:,} cells:", *shares]
-        return StatedResult(her2_text.in_short(whole), details, cautions)
+        return StatedResult(her2_text.in_short(score, whole), details, cautions)
     if (index := score.index) is None:
         details = _unchecked(score)
         if density := whole.estimates.get(DENSITY):

@@ -21,7 +21,9 @@ class Her2Choice(QGridLayout):
             self.addWidget(theme.label(words), row, 1)
         notes = [her2_text.UNUSUAL]
         if score.her2_proposal is not None:
-            notes.append(f"Counted: {her2_text.shares(score.whole)}.")
+            shares = her2_text.shares(score.whole)
+            counted = "; ".join(f"{pattern.lower()} {shares[pattern]}" for pattern in shares)
+            notes.append(f"Counted: {counted}.")
         self.addWidget(theme.label(" ".join(notes), "muted", wrap=True), len(self.buttons), 0, 1, 2)
 
     @property

@@ -109,7 +109,7 @@ def region_cells(score: SlideScore, roi: RegionScore) -> Row:
         return row
     counts = [roi.nuclei, roi.positive, *map(round, roi.amounts)]
     if score.basis.has_patterns:
-        row |= her2_text.table_row(roi)
+        row |= her2_text.table_row(score, roi)
     row |= dict(zip(_COUNTS, counts if score.basis.has_index else counts[:1], strict=False))
     for key, name in _NAMES.items():
         row |= _estimate(name, roi.estimates.get(key))
