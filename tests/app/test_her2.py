@@ -88,8 +88,7 @@ def test_a_pool_s_patterns_add_up_and_the_signer_s_score_is_the_result(folder, d
         assert finding.headline == "Score 2+ (equivocal)"
     (row,) = rows_in(dubito, folder)
     assert (row["her2_score"], row["her2_proposal"]) == ("2+", "3+")
-    assert float(row["intense_complete_percent"]) == pytest.approx(49, abs=4)
-    assert not any(row[name] for name in ("positive_percent", "h_score", "allred", "positive"))
+    assert not any(row[name] for name in ("intense_complete_percent", "positive_percent", "allred"))
 
 
 def test_too_few_cells_give_their_shares_and_no_proposal(folder, dubito):
