@@ -8,15 +8,17 @@ from hypothesis import strategies as st
 from dubito.geometry import Rect
 from dubito.quantify import her2
 from dubito.quantify.her2 import Pattern
+from dubito.quantify.markers import standard_protocol
 from dubito.quantify.membrane_cells import as_cells
 from dubito.quantify.membranes import MembraneMaps, cell_seeds, trace
 from dubito.quantify.nuclei import PASSES, measure
-from dubito.quantify.protocol import MEMBRANE_THRESHOLDS, Compartment
+from dubito.quantify.protocol import Compartment
 from dubito.quantify.stain_site import Refusal, refusal
 from dubito.quantify.stains import Stains
 from tests.support.membranes import CELLS, PITCH, sheet
 
-STAINS = Stains(white=(245, 245, 245))
+STAINS = Stains(white=(245, 245, 245), visible_dab=0.15)
+HER2 = standard_protocol("HER2")
 
 
 def rows_of(pixels, ids):
@@ -47,9 +49,16 @@ def cells_of(pixels, ids):
     ],
 )
 def test_cells_show_the_pattern_that_was_drawn(stain, pattern):
-    found = her2.patterns(cells_of(*sheet(**stain)), MEMBRANE_THRESHOLDS)
+    found = her2.patterns(cells_of(*sheet(**stain)), HER2.thresholds_for(STAINS))
     assert len(found) == CELLS and np.mean(found == pattern) > 0.7
     assert her2.proposal(np.bincount(found, minlength=4).tolist()) == pattern
+
+
+def test_a_faint_membrane_counts_on_a_clean_ground_and_not_on_a_brown_one():
+    cells = cells_of(*sheet(membrane=0.07, lateral=True))
+    for visible, pattern in ((0.08, Pattern.FAINT_INCOMPLETE), (0.2, Pattern.NONE)):
+        found = her2.patterns(cells, HER2.thresholds_for(Stains(visible_dab=visible)))
+        assert np.mean(found == pattern) > 0.7
 
 
 def test_cells_whose_nuclei_were_missed_are_found_by_their_membranes():

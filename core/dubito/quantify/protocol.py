@@ -20,10 +20,12 @@ MIN_HOTSPOT_NUCLEI = 500
 
 Thresholds = tuple[float, ...]
 """The DAB densities from which a nucleus is weakly, moderately and strongly positive."""
-MEMBRANE_THRESHOLDS = 0.05, 0.15, 1.2
-"""Faint, moderate and intense: see `her2.patterns`."""
 ChosenThresholds = tuple[float | None, ...]
 """The first may be None, which leaves it to each slide's counterstain and ground."""
+MEMBRANE_THRESHOLDS: ChosenThresholds = None, 0.15, 1.2
+"""Faint, moderate and intense: see `her2.patterns`."""
+_VISIBLE_IN_A_LINE = 1 / 3
+"""A line shows against its ground with this share of the DAB that a nucleus needs."""
 
 
 class ScoreKind(StrEnum):
@@ -146,9 +148,10 @@ class ScoringProtocol:
         given = tuple(value for value in self.thresholds if value is not None)
         if self.thresholds[0] is not None:
             return given
+        visible = stains.visible_dab if stains else _USUAL_WEAK
         if self.compartment is Compartment.MEMBRANE:
-            return min(MEMBRANE_THRESHOLDS[0], given[0]), *given
-        return min(stains.visible_dab if stains else _USUAL_WEAK, given[0]), *given
+            visible = round(_VISIBLE_IN_A_LINE * visible, 2)
+        return min(visible, given[0]), *given
 
 
 def checked_thresholds(values: ChosenThresholds) -> ChosenThresholds:

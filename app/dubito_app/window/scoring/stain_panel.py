@@ -32,7 +32,7 @@ _RISE = (
     "Faint and moderate are how far it rises above the cytoplasm. Intense is all of its density."
 )
 _BY_MODEL = "The model tells positive from negative here, so the first threshold is not used."
-_AUTOMATIC = "1+ follows each slide’s counterstain and background, until you move it."
+_AUTOMATIC = "{} follows each slide’s counterstain and background, until you move it."
 _AMENDING = "While you amend a result, thresholds change for this slide alone."
 
 
@@ -92,7 +92,7 @@ class StainPanel(QWidget):
         self.learns.clicked.connect(self._switch_learning)
         self.locked.clicked.connect(self._switch_lock)
         self._by_model = theme.label(_BY_MODEL, "muted", wrap=True)
-        self._automatic = theme.label(_AUTOMATIC, "muted", wrap=True)
+        self._notes = theme.label(role="muted", wrap=True)
         self.vectors = theme.label(role="muted", wrap=True)
         for box in self.boxes:
             box.setKeyboardTracking(False)
@@ -105,7 +105,7 @@ class StainPanel(QWidget):
         self.setLayout(
             theme.column(
                 *(self._heading, self._histogram, form),
-                *(self._automatic, theme.row(self.defaults, None)),
+                *(self._notes, theme.row(self.defaults, None)),
                 *(self._by_model, self.own, self.learns),
                 *(theme.label("STAIN COLOURS", "heading"), self.vectors, self.locked),
                 self._scope,
@@ -167,11 +167,12 @@ class StainPanel(QWidget):
             of_nuclei.setVisible(not is_membrane)
         with QSignalBlocker(self.sliders[-1]):
             self.sliders[-1].setMaximum(int(100 * (MAX_DENSITY if is_membrane else _SHOWN_DENSITY)))
-        self._automatic.setText(_RISE if is_membrane else _AUTOMATIC)
         self._by_model.setVisible(scored.score.is_graded_by_model)
-        self._automatic.setVisible(
-            is_membrane or (self._is_automatic and not scored.score.is_graded_by_model)
-        )
+        notes = [_RISE] * is_membrane
+        if self._is_automatic and not scored.score.is_graded_by_model:
+            notes.append(_AUTOMATIC.format(self._names[0].text()))
+        self._notes.setText(" ".join(notes))
+        self._notes.setVisible(bool(notes))
         self.vectors.setText(case_text.stains(scored.score))
         self.learns.setChecked(protocol.learns)
         self.locked.setChecked(protocol.locked_stains is not None)
