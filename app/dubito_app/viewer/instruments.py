@@ -113,7 +113,8 @@ class OverviewMap(QWidget):
     ) -> None:
         super().__init__(parent)
         self.setAccessibleName("Overview of the image")
-        self.setAttribute(Qt.WidgetAttribute.WA_OpaquePaintEvent)
+        # Not marked as opaque. Showing it can resize the canvas, which may hide it again, and Qt
+        # would then go on leaving its place unpainted.
         self.setCursor(Qt.CursorShape.PointingHandCursor)
         self._pictures = pictures
         self._renderer_for = renderer_for
