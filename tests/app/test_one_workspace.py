@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 from PySide6.QtCore import QEvent, QPointF, Qt
+from PySide6.QtGui import QRegion
 
 from dubito.quantify.nuclei import centroids
 from dubito.study.vocabulary import SelectionReason
@@ -28,6 +29,9 @@ def picture(doctor):
 
 def test_the_heatmap_and_the_least_confident_fields(doctor, until):
     view, fields = doctor.view, doctor.view.current.scored.least_confident()
+    until(lambda: all(row.text().dhc for row in view.list.rows))
+    listed = [row.text().dhc for row in view.list.rows]
+    assert listed == sorted(listed) and view.doubts.dhc.text() in listed
     for _, place in fields[:2]:
         doctor.key(Key.Key_F)
         assert view.canvas.pose.centre.toTuple() == pytest.approx(to_qt(place).center().toTuple())
@@ -100,3 +104,17 @@ def test_label_and_score_keep_the_view_and_the_grades_and_a_check_stays_blind(do
     doctor.key(Key.Key_F3)
     assert doctor.view.current.slide.id == 3
     assert "blind check" in doctor.view.image_area.banner.advice.text
+
+
+def test_the_hidden_overview_leaves_no_hole_in_the_overlays(doctor, until):
+    study = doctor.view.session.study
+    doctor.key(Key.Key_F2)
+    until(lambda: doctor.view.is_ready)
+    doctor.view.navigator.go_to(next(i.id for i in study.items.of_image(3) if not i.check))
+    doctor.view.canvas.show_whole_image()
+    doctor.view.canvas.zoom_by(0.8)
+    doctor.key(Key.Key_F3)
+    doctor.settle()
+    viewport = doctor.view.canvas.viewport()
+    assert doctor.view.canvas.overview.isHidden()
+    assert viewport.visibleRegion() == QRegion(viewport.rect())

@@ -188,7 +188,10 @@ def test_two_slides_move_together_keep_their_offset_and_follow_the_case(
     roll(right, 10, SHIFT)
     roll(right, 1)
     right.centre_on(QPointF(200, 300))
-    assert left.pose == before
+    assert left.pose == before and "Outside this image" not in right.title.lines
+    right.centre_on(QPointF(9000, 300))
+    assert "Outside this image" in right.title.lines
+    right.centre_on(QPointF(200, 300))
     doctor.key(Key.Key_F7)
     place = left.pose.centre
 

@@ -1,7 +1,7 @@
 """A case's scores in words, as the window, the report and the table all give them."""
 
 from collections.abc import Sequence
-from math import ceil
+from math import ceil, isfinite
 
 from dubito.quantify.protocol import Score, ScoreKind
 from dubito.quantify.scored_slide import SlideScore
@@ -296,6 +296,12 @@ def in_short(entry: WorklistEntry) -> str:
     if entry.result and not entry.is_amending:
         return outcome(entry.result)
     return count_in_short(entry.score) if entry.score else ""
+
+
+def dhc_in_short(entry: WorklistEntry) -> str:
+    """Only where it has a say in the order of the list."""
+    dhc = entry.rank[1]
+    return f"DHC {dhc:.2f}" if isfinite(dhc) else ""
 
 
 def member_in_short(entry: WorklistEntry, member: PoolMember) -> str:

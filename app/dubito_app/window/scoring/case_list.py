@@ -38,7 +38,7 @@ class _Model(QAbstractListModel):
         if role not in (Qt.ItemDataRole.DisplayRole, Qt.ItemDataRole.ToolTipRole):
             return None
         text = self.rows[index.row()].text()
-        words = "\n".join(filter(None, (text.name, text.score, text.status)))
+        words = "\n".join(filter(None, (text.name, text.score, text.status, text.dhc)))
         return theme.tooltip(words) if role == Qt.ItemDataRole.ToolTipRole else words
 
     def show(self, rows: list[CaseRow]) -> None:
@@ -79,6 +79,8 @@ class _Row(QStyledItemDelegate):
         painter.drawText(upper, _RIGHT, text.status)
         painter.setPen(QColor(theme.COLOURS["muted"]))
         painter.drawText(lower, _LEFT, text.score)
+        if option.fontMetrics.horizontalAdvance(f"{text.score}  {text.dhc}") < lower.width():
+            painter.drawText(lower, _RIGHT, text.dhc)
         font.setBold(row.kind is RowKind.CASE)
         room = int(upper.width()) - option.fontMetrics.horizontalAdvance(text.status) - 8
         painter.setFont(font)

@@ -34,6 +34,7 @@ class RowText(NamedTuple):
     tone: str
     """The colour of the status."""
     score: str = ""
+    dhc: str = ""
 
 
 @dataclass(frozen=True)
@@ -66,7 +67,8 @@ class CaseRow:
         )
         tone = _TONES.get(entry.priority, "warning")
         status = case_text.priority_in_words(entry)
-        return RowText(" · ".join(parts), status, tone, case_text.in_short(entry))
+        score, dhc = case_text.in_short(entry), case_text.dhc_in_short(entry)
+        return RowText(" · ".join(parts), status, tone, score, dhc)
 
 
 def pool_title(entry: WorklistEntry) -> str:

@@ -20,7 +20,7 @@ from dubito.service.viewing.lines import lines_on
 from dubito_app.viewer.heatmaps import Heatmap
 from dubito_app.viewer.linking import ViewLink
 from dubito_app.viewer.marks import MarksLayer
-from dubito_app.viewer.pyramid import from_qt
+from dubito_app.viewer.pyramid import from_qt, to_qt
 from dubito_app.viewer.slide_heat import SlideHeatLayer
 from dubito_app.viewer.view_box import Pose
 from dubito_app.window.actions.actions import Actions
@@ -35,6 +35,7 @@ from dubito_app.workers import Pool
 _BY_HAND, _BY_TISSUE = "Aligned by hand.", "Roughly aligned by the tissue."
 _WORKING, _NOT_ALIGNED = "Aligning…", "Not aligned. Unlink, move one, and link."
 _UNLINKED = "Move or turn either, then link again."
+_OFF_THE_IMAGE = "Outside this image"
 _NONE = "No other slide is known to be this patient’s."
 
 
@@ -75,6 +76,9 @@ class SideBySide(QObject):
         self._pool = Pool(self, threads=1)
         self._matching: Future[TissueFit] | None = None
         self._listed: WorklistEntry | None = None
+        self._captions: tuple[list[str], list[str]] | None = None
+        for canvas in (area.canvas, self.canvas):
+            canvas.view_changed.connect(self._entitle)
         self.bar.chosen.connect(self._chosen)
         self.other.changed.connect(self.redraw)
         self.other.opened.connect(self._show_other)
@@ -240,13 +244,21 @@ class SideBySide(QObject):
         if self.is_on and slide is not None:
             self.bar.offer(slide, self._slides, other)
         if slide is None or other is None:
+            self._captions = None
             self._area.canvas.entitle([])
             return
         is_stranger = bool(slide.patient and other.patient) and slide.patient != other.patient
         notes = ["Another patient"] * is_stranger
         notes += ["No scale: sizes may differ"] * (not (slide.image.mpp_x and other.image.mpp_x))
-        self._area.canvas.entitle(_caption(slide, entries))
-        self.canvas.entitle(_caption(other, entries) + notes)
+        self._captions = _caption(slide, entries), _caption(other, entries) + notes
+        self._entitle()
+
+    def _entitle(self) -> None:
+        """Linked slides may differ in size, so that one can show nothing at all."""
+        for canvas, lines in zip(self._area.canvases, self._captions or (), strict=False):
+            item, seen = canvas.item, canvas.view.viewRect()
+            is_off = item is not None and not seen.intersects(to_qt(item.image.bounds))
+            canvas.entitle([*lines, _OFF_THE_IMAGE] if is_off else lines)
 
 
 def _caption(slide: Slide, entries: list[WorklistEntry]) -> list[str]:
