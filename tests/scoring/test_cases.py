@@ -219,9 +219,10 @@ def test_thresholds_and_locked_stains_need_no_new_count(counted):
     assert whole(counted, 1)[1] > 0.9 * truth("low")[0]
 
 
-def test_counts_near_a_cut_off_come_first_and_signed_ones_last(counted):
+def test_the_least_confident_counts_come_first_and_signed_ones_last(counted):
     counted.protocols.set("", ScoringProtocol(cut_offs=(15,)))
-    assert worklist(counted)[0].slide.id == 2
+    first, second, third = (entry.score.dhc for entry in worklist(counted))
+    assert first < second < third
     before = census_of(counted, 1).scored_slide
     counted.results.sign(1, before, Signature(Decision.OVERRIDDEN, "signer", "edge", 7), (20,))
     listed = worklist(counted)
