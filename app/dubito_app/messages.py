@@ -157,6 +157,11 @@ def proposed_tumour(report: "ProposalReport") -> str:
         f"{counted(len(report.proposed), 'slide')}.",
         (len(report.without_tumour), "With no tumour found: {}."),
         (report.left_alone, "Left alone, since signed, audited or declined: {}."),
+        (
+            report.untaught,
+            "With no proposal, since nuclear and membrane stains each need marked slides of their "
+            "own: {}.",
+        ),
     )
 
 

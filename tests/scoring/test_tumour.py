@@ -83,6 +83,22 @@ def test_two_strokes_find_the_tumour_of_every_slide_whatever_its_stain(session):
     assert indices == pytest.approx({1: 100, 2: 0, 3: 30}, abs=12)
 
 
+def test_nuclear_and_membrane_stains_are_taught_apart(dubito, folder, _nests):
+    dubito("patients", folder, _nests.with_name("3.svs"), "--marker", "HER2")
+    with Session.open(folder) as session:
+        count_as(session.study, 3, ISLANDS)
+        painted(session)
+        report, (nuclear,) = tumour.propose_tumour(session), regions(session, 2)
+        assert (report.proposed, report.untaught) == (["1.svs", "2.svs"], 1)
+        membrane = opened(session, 3)
+        assert not membrane.current.scored.regions
+        assert not tumour.teaching_state(membrane.current).has_tumour
+        membrane.paint(shapely.Point(560, 200).buffer(60), True)
+        membrane.paint(IN_TUMOUR, False)
+        assert agreement(membrane, ISLANDS) > 0.9
+        assert regions(session, 2) == (nuclear,)
+
+
 def test_a_stroke_wins_where_it_lies_and_is_undone(session):
     painted(session)
     editor, hole, island = opened(session, 3), shapely.box(540, 180, 580, 220), NEST.buffer(-140)

@@ -33,9 +33,11 @@ def made_up_nuclei(place, tumour, seed, positive=0.3):
 
 def count_as(study, slide_id, tumour, positive=0.3, fields=None):
     """`fields` is how many more of the slide's to count."""
-    for item_id in list(study.detections.uncounted(study.slides.get(slide_id)))[:fields]:
+    slide = study.slides.get(slide_id)
+    for item_id in list(study.detections.uncounted(slide))[:fields]:
         item, version = study.items.get(item_id), study.versions.active()
-        found = FieldDetections(made_up_nuclei(item.level0, tumour, item_id, positive))
+        rows = made_up_nuclei(item.level0, tumour, item_id, positive)
+        found = FieldDetections(rows, compartment=study.protocols.of(slide.marker).compartment)
         study.detections.store(study.slides.get(slide_id), item, version.id, found)
 
 

@@ -1,14 +1,15 @@
 """Teaching the tissue model from a study's strokes and outlines. A proposal never teaches it."""
 
 from collections.abc import Sequence
+from functools import cache
 from threading import Lock
 
 import numpy as np
 import shapely
 from shapely import Geometry
 
-from dubito.cache import ByteCache
 from dubito.quantify.fields import Field
+from dubito.quantify.protocol import Compartment
 from dubito.quantify.rois import Region
 from dubito.quantify.tumour.model import TissueExamples, TissueModel, learn
 from dubito.quantify.tumour.neighbourhoods import BlockCache, Neighbourhoods, spread
@@ -22,15 +23,17 @@ _MAX_EXAMPLES = 1000
 """These two are for one slide, and the last for each class."""
 _STROKE_REACH = 6
 """In working pixels. A stroke that covers part of a nucleus speaks for it."""
-_CACHE_BYTES = 200_000_000
 
 
 class TissueTeaching:
-    """It keeps the model, and each slide's examples, until they change. Threads may share it."""
+    """It keeps the model, and each slide's examples, until they change. Threads may share it.
 
-    def __init__(self, study: Study) -> None:
-        self._study = study
-        self._blocks: BlockCache = ByteCache(_CACHE_BYTES)
+    Each compartment has its own. A membrane's count holds whole cells, whose sizes and shapes say
+    nothing about those of nuclei.
+    """
+
+    def __init__(self, study: Study, compartment: Compartment, blocks: BlockCache) -> None:
+        self._study, self._compartment, self._blocks = study, compartment, blocks
         self._examples: dict[int, tuple[object, TissueExamples | None]] = {}
         self._fitted: tuple[list[TissueExamples], TissueModel | None] = [], None
         self._fitting = Lock()
@@ -43,7 +46,10 @@ class TissueTeaching:
 
     def taught(self) -> list[TissueExamples]:
         """By the counted slides that people have marked. Of many, those with strokes come first."""
-        outlined, painted = self._study.tumour.marked_ids()
+        protocol_of = cache(self._study.protocols.of)
+        outlined, painted = self._study.tumour.marked_ids(
+            lambda marker: protocol_of(marker).compartment is self._compartment
+        )
         counted = self._study.detections.stamps() if outlined or painted else {}
         ids = spread(sorted(painted & counted.keys()), _MAX_TEACHERS * 3 // 4)
         ids += spread(sorted(outlined & counted.keys()), _MAX_TEACHERS - len(ids))

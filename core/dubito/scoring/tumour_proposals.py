@@ -6,12 +6,13 @@ from dataclasses import replace
 
 import shapely
 
+from dubito.cache import ByteCache
 from dubito.geometry import Rect
 from dubito.quantify.fields import Field
-from dubito.quantify.protocol import ScoreKind
+from dubito.quantify.protocol import Compartment, ScoreKind
 from dubito.quantify.rois import PROPOSED, Region
 from dubito.quantify.tumour.model import TissueModel
-from dubito.quantify.tumour.neighbourhoods import Neighbourhoods
+from dubito.quantify.tumour.neighbourhoods import BlockCache, Neighbourhoods
 from dubito.quantify.tumour.proposal import TumourPreview, tumour_outline
 from dubito.scoring.tissue_teaching import PEERS, TissueTeaching
 from dubito.study.cases.slides import Slide
@@ -20,6 +21,7 @@ from dubito.study.study import Study
 
 _PAINTED_OUT = "Painted as other"
 _PREVIEWED_BLOCKS = 9
+_CACHE_BYTES = 200_000_000
 
 
 class TumourProposer:
@@ -27,8 +29,16 @@ class TumourProposer:
 
     def __init__(self, study: Study, kind: ScoreKind) -> None:
         self._study, self._has_nuclei = study, kind is not ScoreKind.AREAS
-        self.teaching = TissueTeaching(study)
+        blocks: BlockCache = ByteCache(_CACHE_BYTES)
+        self.teachings = {each: TissueTeaching(study, each, blocks) for each in Compartment}
         self._last: tuple[object, tuple[Region, ...]] = None, ()
+
+    def teaching_for(self, slide: Slide) -> TissueTeaching:
+        return self.teachings[self._study.protocols.of(slide.marker).compartment]
+
+    def models(self) -> list[TissueModel]:
+        """One for each compartment whose slides have taught enough."""
+        return [model for teaching in self.teachings.values() if (model := teaching.model())]
 
     def proposes_everywhere(self) -> bool:
         """Until a person says, it does so once any slide is painted. Outlines alone ask nothing."""
@@ -41,8 +51,7 @@ class TumourProposer:
         """It changes with all that proposals rest on, but for each slide's own state."""
         is_on = self._has_nuclei and self.proposes_everywhere()
         is_used = is_on or (self._has_nuclei and self._study.tumour.marked_ids()[1])
-        model = self.teaching.model() if is_used else None
-        return is_on, model and model.fingerprint
+        return is_on, [model.fingerprint for model in self.models()] if is_used else []
 
     def regions(
         self, slide: Slide, drawn: Sequence[Region], fields: Sequence[Field]
@@ -69,9 +78,10 @@ class TumourProposer:
 
     def preview(self, slide: Slide, fields: Sequence[Field], view: Rect) -> TumourPreview | None:
         """The middle of a view, ahead of the rest of a large slide. Nothing is stored."""
-        if (model := self.teaching.model()) is None or self.is_held(slide):
+        teaching = self.teaching_for(slide)
+        if (model := teaching.model()) is None or self.is_held(slide):
             return None
-        nuclei = self.teaching.neighbourhoods(slide, fields)
+        nuclei = teaching.neighbourhoods(slide, fields)
         if not (places := nuclei.places_about(view, _PREVIEWED_BLOCKS)):
             return None
         outline = tumour_outline(nuclei, self._adapted(model, slide, nuclei), places)
@@ -95,13 +105,14 @@ class TumourProposer:
         if self.is_held(slide) or (slide.amending is not None and is_untouched):
             return stored
         is_wanted = slide.strokes.is_painted or self.proposes_everywhere()
-        model = self.teaching.model() if is_wanted else None
+        teaching = self.teaching_for(slide)
+        model = teaching.model() if is_wanted else None
         model_stamp = model.fingerprint if model else ""
         if is_untouched and model_stamp == (stored.model_stamp if stored else ""):
             return stored
         fresh = TumourProposal(None, 0, "", own_stamp) if slide.strokes.is_painted else None
         if model is not None:
-            nuclei = self.teaching.neighbourhoods(slide, fields)
+            nuclei = teaching.neighbourhoods(slide, fields)
             outline = tumour_outline(nuclei, self._adapted(model, slide, nuclei), nuclei.places)
             fresh = TumourProposal(outline, model.slides, model_stamp, own_stamp)
         if self._study.writable:
@@ -113,7 +124,8 @@ class TumourProposer:
             return model
         own = None
         if slide.strokes.is_painted:
-            own = self.teaching.examples(slide, self._study.detections.stamps().get(slide.id))
+            count_stamp = self._study.detections.stamps().get(slide.id)
+            own = self.teaching_for(slide).examples(slide, count_stamp)
         return model.for_slide(nuclei.sample(PEERS), own)
 
 

@@ -49,6 +49,8 @@ class ProposalReport:
     """These two hold slides' names, and the second is part of the first."""
     left_alone: int = 0
     """Slides that are signed or audited, or whose proposal a person has removed."""
+    untaught: int = 0
+    """Slides whose compartment has no model, since no slide of its kind has taught enough."""
     problems: list[Problem] = field(default_factory=list)
 
 
@@ -61,16 +63,21 @@ def propose_tumour(session: Session, progress: Progress = unwatched) -> Proposal
     if not outlined and not any(s.strokes.is_painted for s in study.slides.several(painted)):
         raise DubitoError(_NO_MARKS)
     problems = count_all_slides(session, progress)
-    if (model := loader.tumour.teaching.model()) is None:
-        raise DubitoError(_ONE_SIDED.format(*example_counts(loader.tumour.teaching.taught())))
+    if not (models := loader.tumour.models()):
+        counts = (example_counts(each.taught()) for each in loader.tumour.teachings.values())
+        raise DubitoError(_ONE_SIDED.format(*max(counts, key=sum)))
     study.tumour.choose(True)
-    report = ProposalReport(model.slides, model.agreement, problems=problems)
+    teachers = sum(model.slides for model in models)
+    agreement = sum(model.agreement * model.slides for model in models) / teachers
+    report = ProposalReport(teachers, agreement, problems=problems)
     slides = [slide for slide in study.slides.all() if slide.id not in outlined]
     for done, slide in enumerate(slides):
         if not progress(done, len(slides)):
             break
         if loader.tumour.is_held(slide) or slide.strokes.declines_proposal:
             report.left_alone += 1
+        elif loader.tumour.teaching_for(slide).model() is None:
+            report.untaught += 1
         elif slide.version_id is not None:
             report.proposed.append(slide.name)
             if not any(region.geometry.area for region in loader.tumour.stored_afresh(slide)):
@@ -88,7 +95,7 @@ def teaching_state(current: CurrentSlide) -> TeachingState:
     if current.kind is ScoreKind.AREAS:
         return TeachingState()
     proposer, slide = current.loader.tumour, current.slide
-    tumour, other = example_counts(proposer.teaching.taught())
+    tumour, other = example_counts(proposer.teaching_for(slide).taught() if slide else [])
     return TeachingState(
         has_tumour=tumour >= MIN_EXAMPLES,
         has_other=other >= MIN_EXAMPLES,

@@ -1,5 +1,6 @@
 """What teaches the tissue model, and what it last proposed for each slide."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import shapely
@@ -34,11 +35,16 @@ class TumourStore:
         with self._database.writing() as connection:
             note_change(connection, slide_id, strokes=strokes.stored())
 
-    def marked_ids(self) -> tuple[set[int], set[int]]:
+    def marked_ids(
+        self, takes_marker: Callable[[str], bool] = lambda _: True
+    ) -> tuple[set[int], set[int]]:
         """Of the slides that have an outline of tumour, and of the others that have strokes."""
-        query = select(cases.c.id, _IS_OUTLINED).where(IS_SCORED, _IS_OUTLINED | _HAS_STROKES)
+        query = select(cases.c.id, _IS_OUTLINED, cases.c.marker)
         with self._database.reading(background=True) as connection:
-            rows = connection.execute(query).all()
+            found = connection.execute(query.where(IS_SCORED, _IS_OUTLINED | _HAS_STROKES)).all()
+        rows = [
+            (slide_id, outlined) for slide_id, outlined, marker in found if takes_marker(marker)
+        ]
         outlined = {slide_id for slide_id, is_outlined in rows if is_outlined}
         return outlined, {slide_id for slide_id, _ in rows} - outlined
 
