@@ -204,7 +204,7 @@ def strokes(options):
 
 
 def around_points(options, name, points, reference, size, radius):
-    """Nearly all of these fields is tumour, so a proposal should change little."""
+    """Nearly all of these fields is tumour, so a proposal has little to gain."""
 
     def teach(folder, names):
         shapes = {n: shapely.MultiPoint(points[n]).buffer(radius, 4) for n in names}
