@@ -177,7 +177,10 @@ def test_a_failed_count_reads_like_no_result_and_cores_of_few_nuclei_come_last(s
     assert sorted([*listed[2:], *listed[:2]], key=lambda each: each.rank) == listed
     assert [case_text.in_short(e) for e in (failed, listed[-1])] == ["No score", "1 nucleus"]
     assert case_text.headline(failed.score)[0] == "No score"
-    assert case_text.priority_in_words(listed[-1]) == "Too few nuclei"
+    for scrap in (listed[-1], entry(1, 0.1, stains=None)):
+        assert case_text.priority_in_words(scrap) == "Too few nuclei"
+        assert scrap.rank > listed[-2].rank
+    assert entry(1, 0.1, is_scale_doubtful=True).rank < failed.rank
 
 
 def test_names_tables_and_hands_give_patients_markers_and_splits(tmp_path, dubito):

@@ -349,7 +349,9 @@ def priority_in_words(entry: WorklistEntry) -> str:
             return "Crosses " + " and ".join(f"{cut_off:g}%" for cut_off in entry.crossed)
         case ReviewPriority.OTHER_SLIDES:
             return "New slide" if entry.unsigned else "Slide moved"
-        case ReviewPriority.DOUBTFUL | ReviewPriority.TOO_FEW:
+        case ReviewPriority.TOO_FEW:
+            return TOO_FEW
+        case ReviewPriority.DOUBTFUL:
             return (score and flaw(score)) or ""
         case ReviewPriority.UNCOUNTED:
             return f"{int(100 - 100 * score.whole.uncounted)}% counted" if score else "Not counted"

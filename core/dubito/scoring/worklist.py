@@ -18,8 +18,10 @@ from dubito.steps import Progress, unwatched
 from dubito.study.study import Study
 
 TOO_FEW = "Too few nuclei"
+_NOT_DAB, _UNFAMILIAR = "Not DAB?", "Unfamiliar"
 LEAST_FOR_PERCENT = 100
 """With too few nuclei, and fewer than these, a pool comes last and is listed with no percentage."""
+_MOST_IN_A_SCRAP = 30
 
 
 class ReviewPriority(IntEnum):
@@ -78,7 +80,7 @@ class WorklistEntry(SlidePool):
             ReviewPriority.NOT_SCORED: self.is_not_scored,
             ReviewPriority.OTHER_SLIDES: self.has_other_slides,
             ReviewPriority.UNCOUNTED: score is None or score.whole.uncounted > 0,
-            ReviewPriority.TOO_FEW: found == TOO_FEW,
+            ReviewPriority.TOO_FEW: found == TOO_FEW or (score is not None and _is_scrap(score)),
             ReviewPriority.DOUBTFUL: found is not None,
             ReviewPriority.CROSSES: bool(self.crossed),
             ReviewPriority.UNCHECKED: score is not None and score.audit is None,
@@ -129,16 +131,25 @@ def flaw(score: SlideScore) -> str | None:
     flaws = {
         "Not nuclear": provenance.refusal is Refusal.NOT_NUCLEAR,
         "Nuclear stain": provenance.refusal is Refusal.NUCLEAR,
-        "Not DAB?": (stains.is_foreign and not provenance.overruled)
+        _NOT_DAB: (stains.is_foreign and not provenance.overruled)
         if stains
         else provenance.kind is ScoreKind.STAINED,
         "Damaged": score.damaged > 0,
         "Wrong scale?": provenance.is_scale_doubtful,
-        "Unfamiliar": score.unfamiliar > 0.5,
+        _UNFAMILIAR: score.unfamiliar > 0.5,
         TOO_FEW: provenance.kind is not ScoreKind.AREAS
         and score.whole.nuclei < provenance.least_nuclei,
     }
     return next((words for words, holds in flaws.items() if holds), None)
+
+
+def _is_scrap(score: SlideScore) -> bool:
+    """A few nuclei on glass look unfamiliar and show no stain, though nothing has failed."""
+    return (
+        score.basis.kind is ScoreKind.STAINED
+        and score.whole.nuclei < min(_MOST_IN_A_SCRAP, score.basis.least_nuclei)
+        and flaw(score) in (_NOT_DAB, _UNFAMILIAR)
+    )
 
 
 def has_failed(score: SlideScore) -> bool:
