@@ -102,6 +102,8 @@ def refusals(half):
             ]
         else:
             measures.append(Measure(f"{name}: refused, of {len(rows)}", [refused], at_most=0))
+            refused = sum(WHY[Refusal.NUCLEAR] in row["notes"] for row in scored(paths, "HER2"))
+            measures.append(Measure("  refused as HER2", [refused]))
     return measures
 
 

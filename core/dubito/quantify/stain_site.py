@@ -14,7 +14,7 @@ _MAX_BLEED = 0.6
 """Of a brown nucleus's DAB, no more than this share shows around it."""
 _MIN_CELLS = 10
 _MOST, _SOME = 0.55, 0.05
-_OUTNUMBER_IF_MOST, _OUTNUMBER_IF_SOME = 3, 25
+_OUTNUMBER_IF_MOST, _OUTNUMBER_IF_SOME = 2, 25
 """A nuclear stain may have a brown ground, but then it has many brown nuclei too."""
 _MIN_NUCLEAR_SHARE = 0.03
 

@@ -84,17 +84,17 @@ def caveats(score: SlideScore) -> list[str]:
     ]
 
 
-def thresholds(score: SlideScore) -> str:
-    faint, moderate, intense = score.basis.thresholds
+def thresholds(faint: str, moderate: str, intense: str) -> str:
     return (
-        f"A membrane is faint from a DAB optical density of {faint:g} above the cytoplasm, "
-        f"moderate from {moderate:g} above it, and intense from {intense:g} in all."
+        f"A membrane is faint from a DAB optical density of {faint} above the cytoplasm, "
+        f"moderate from {moderate} above it, and intense from {intense} in all."
     )
 
 
 def method(score: SlideScore) -> str:
     moderate = f"“{PATTERNS[2]}” means complete, or else at least moderate around half of the cell."
-    return f"{thresholds(score)} {moderate}"
+    densities = (f"{density:g}" for density in score.basis.thresholds)
+    return f"{thresholds(*densities)} {moderate}"
 
 
 def table_row(score: SlideScore, roi: RegionScore) -> dict[str, object]:

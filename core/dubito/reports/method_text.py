@@ -90,12 +90,12 @@ def _thresholds(entry: WorklistEntry, score: SlideScore) -> str:
     """That of a positive cell matters only where it alone decided the percentage."""
     if score.basis.stains is None:
         return ""
-    if score.basis.has_patterns:
-        return her2_text.thresholds(score)
     each = [member.score.basis.thresholds for member in entry.scored_members if member.score]
     if not each:
         return ""
     weak, moderate, strong = map(_spanned, zip(*each, strict=True))
+    if score.basis.has_patterns:
+        return her2_text.thresholds(weak, moderate, strong)
     said = [] if score.audit or score.is_graded_by_model else [f"positive from {weak}"]
     if {Score.H_SCORE, Score.ALLRED} & {*score.basis.scores}:
         said += [f"moderate from {moderate}", f"strong from {strong}"]
