@@ -32,7 +32,7 @@ def made_up_study(folder, across):
     folder.mkdir()
     steps = np.arange(SPACING / 2, 1024 * across, SPACING)
     centres = shapely.points(np.dstack(np.meshgrid(steps, steps)).reshape(-1, 2))
-    shapely.prepare(nests := shapely.multipolygons(shapely.buffer(centres, 170, 4)))
+    shapely.prepare(nests := shapely.multipolygons(shapely.buffer(centres, 170, quad_segs=4)))
     with ki67_study(folder, []) as study:
         study.catalogue.add([write_repeated(folder / "slide.svs", across)])
         count_as(study, 1, nests)

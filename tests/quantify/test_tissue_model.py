@@ -24,3 +24,9 @@ def test_a_tumour_that_is_less_plain_than_the_one_that_taught_is_found():
 def test_a_slide_of_one_kind_is_not_parted_in_two():
     assert not proposed(slide(0, 0)).any()
     assert proposed(slide(1, 1)).all()
+
+
+def test_a_model_that_could_learn_nothing_leaves_nothing_out():
+    alike = slide(0, 0)
+    model = learn([TissueExamples(alike, IS_TUMOUR, alike)])
+    assert (model.for_slide(alike).margins(alike) > 0).all()

@@ -19,6 +19,8 @@ _MAX_SHIFT, _MAX_BENEFIT = 2.0, 1.0
 _MAX_GAP, _MAX_LIFT = 1.0, 2.0
 _CAUTION = 0.5
 """These five are in logits. Other cells let in bias an index, unlike tumour cells left out."""
+_FAIR_AGREEMENT, _LENIENCE = 0.8, 10
+"""A model that agrees less with its own examples leaves out less, by so many logits per unit."""
 _ENDS = 5, 95
 _MIN_FOR_ENDS = 50
 _FULL_WORTH = 100
@@ -110,6 +112,7 @@ def learn(taught: Sequence[TissueExamples]) -> TissueModel | None:
     shares = [0.5 if e.tumour_share is None else e.tumour_share for e in taught]
     threshold = _CAUTION - float(logit(np.clip(np.mean(shares), 0.5, 0.98)))
     agreement = float(worth @ ((design @ weights > 0) == is_tumour))
+    threshold -= _LENIENCE * max(0, _FAIR_AGREEMENT - agreement)
     return TissueModel(mean, spread, weights, (low, high), threshold, len(taught), agreement)
 
 
