@@ -8,7 +8,7 @@ from time import monotonic
 
 import pytest
 from huggingface_hub import constants as hub_settings
-from hypothesis import settings
+from hypothesis import HealthCheck, settings
 
 from dubito.scoring.field_detector import count_slides
 from dubito.study.settings import TaskKind
@@ -21,7 +21,14 @@ from tests.support.synthetic import label, write_blobs
 from tests.support.training import learn
 
 os.environ["QT_QPA_PLATFORM"] = "offscreen"
-settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50, database=None)
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    deadline=None,
+    max_examples=50,
+    database=None,
+    suppress_health_check=[HealthCheck.too_slow],
+)
 settings.load_profile("seeded")
 LASTING = "dubito-learning", "zarr_", "asyncio_", "tqdm_monitor"
 """Threads that a process starts once, for good: torch's, the tile reader's and transformers'."""

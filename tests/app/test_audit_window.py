@@ -42,7 +42,7 @@ def test_frames_are_checked_blind_resumed_and_signed(
             if (verdict := true_verdict("inflamed", cell)) is not Verdict.NEGATIVE:
                 click(cell, LEFT if verdict is Verdict.POSITIVE else RIGHT)
             assert view.draft.cell_at(*cell[:2], 1).verdict is verdict
-        press(Key.Key_Return)
+        press(Key.Key_Z if view.draft.cells == view.draft.frame.cells else Key.Key_Return)
 
     def press(key):
         QTest.keyClick(dialog, key)
@@ -51,10 +51,11 @@ def test_frames_are_checked_blind_resumed_and_signed(
     monkeypatch.setattr(audit_dialog, "GLANCE_SECONDS", 1e9)
     dialog, view = begin()
     assert not doctor.view.isVisible()
-    press(Key.Key_Return)
+    press(Key.Key_Z)
     monkeypatch.setattr(audit_dialog, "GLANCE_SECONDS", 0)
-    QApplication.sendEvent(dialog, QKeyEvent(QEvent.Type.KeyPress, Key.Key_Return, PLAIN, "", True))
-    assert dialog.number == 0
+    QApplication.sendEvent(dialog, QKeyEvent(QEvent.Type.KeyPress, Key.Key_Z, PLAIN, "", True))
+    press(Key.Key_Return)
+    assert dialog.number == 0 and "Nothing is marked" in dialog.frames.notice.text()
 
     press(Key.Key_N)
     press(Key.Key_Backspace)

@@ -85,6 +85,7 @@ class ProtocolDialog(QDialog):
         super().accept()
 
     def _protocol_form(self) -> QFormLayout:
+        self._form = form = QFormLayout(verticalSpacing=8)
         self.compartment = QComboBox()
         for compartment, words in text.COMPARTMENTS.items():
             self.compartment.addItem(words, compartment.value)
@@ -98,7 +99,6 @@ class ProtocolDialog(QDialog):
         )
         self.standard = QPushButton("Back to the standard protocol", autoDefault=False)
         self.standard.clicked.connect(lambda: self._show(standard_protocol(self._marker)))
-        self._form = form = QFormLayout(verticalSpacing=8)
         form.addRow("The stain is in", self.compartment)
         form.addRow("Report", theme.column(*self.scores.values(), spacing=2))
         form.addRow("Cut-offs, in %", self.cut_offs)

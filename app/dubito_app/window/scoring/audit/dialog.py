@@ -43,8 +43,9 @@ class AuditDialog(QDialog):
         self.number = self._goal = 0
         """The frame in hand, and the look that is being worked towards."""
         for button, then in {
-            self.frames.next: self._submit,
+            self.frames.next: self._submit_marked,
             self.frames.no_tumour: self._submit_no_tumour,
+            self.frames.all_negative: self._submit_all_negative,
             self.frames.all_positive: self._mark_all_positive,
             self.frames.back: self._go_back,
             self.frames.later: self.reject,
@@ -74,6 +75,7 @@ class AuditDialog(QDialog):
             **dict.fromkeys((key.Key_Return, key.Key_Enter), self._enter),
             **dict.fromkeys((key.Key_Backspace, key.Key_Left), self._go_back),
             key.Key_N: self._submit_no_tumour,
+            key.Key_Z: self._submit_all_negative,
             key.Key_P: self._mark_all_positive,
             key.Key_H: self._switch_dots,
         }
@@ -102,9 +104,17 @@ class AuditDialog(QDialog):
 
     def _enter(self) -> None:
         if not self.is_at_ending:
-            self._submit()
+            self._submit_marked()
         elif self._has_been_seen:
             self.ending.usual.click()
+
+    def _submit_marked(self) -> None:
+        """Enter alone would pass frames unseen, and count all their cells as negative."""
+        draft, shown = self.frames.view.draft, self._audit.frames[self.number].cells
+        if draft and shown and draft.cells == shown and not self._audit.is_answered(self.number):
+            self._say("Nothing is marked. If all are negative tumour cells, press Z.")
+        else:
+            self._submit()
 
     def _submit(self) -> None:
         was_answered = self._audit.is_answered(self.number) if self.frames.view.draft else False
@@ -121,6 +131,12 @@ class AuditDialog(QDialog):
         if self._has_been_seen and (draft := self.frames.view.draft):
             draft.begin()
             draft.mark(draft.cells, Verdict.IGNORED)
+            self._submit()
+
+    def _submit_all_negative(self) -> None:
+        if self._has_been_seen and (draft := self.frames.view.draft):
+            draft.begin()
+            draft.mark([c for c in draft.cells if c.verdict is Verdict.POSITIVE], Verdict.NEGATIVE)
             self._submit()
 
     def _mark_all_positive(self) -> None:

@@ -33,10 +33,9 @@ class FramePage(QWidget):
         self.whose, self.notice = theme.eliding_label("muted"), theme.label(role="error", wrap=True)
         self.bar = QProgressBar(textVisible=False)
         self.bar.setAccessibleName("Frames checked")
-        self.all_positive, self.no_tumour = (
-            _button("All positive (P)"),
-            _button("No tumour here (N)"),
-        )
+        self.all_positive = _button("All positive (P)")
+        self.all_negative = _button("All negative (Z)")
+        self.no_tumour = _button("No tumour here (N)")
         self.next = _button("Next (Enter)", "primary")
         self.back, self.later = _button("Back"), _button("Finish later")
         self.back.setToolTip("The frame before this one (Backspace)")
@@ -51,7 +50,9 @@ class FramePage(QWidget):
                 theme.label(_SHORTCUTS, "muted", wrap=True),
                 self.context,
                 self.notice,
-                theme.column(self.all_positive, self.no_tumour, self.next),
+                theme.column(
+                    theme.row(self.all_positive, self.all_negative), self.no_tumour, self.next
+                ),
                 theme.row(self.back, self.later),
                 margin=18,
                 spacing=10,
