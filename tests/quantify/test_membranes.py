@@ -61,6 +61,12 @@ def test_a_faint_membrane_counts_on_a_clean_ground_and_not_on_a_brown_one():
         assert np.mean(found == pattern) > 0.7
 
 
+def test_small_brown_nuclei_are_kept_so_that_their_stain_is_refused():
+    cells = cells_of(*sheet(nuclear=1.0, counterstain=0.2, radius=4))
+    assert len(cells) == CELLS
+    assert refusal(cells, STAINS, Compartment.MEMBRANE) is Refusal.NUCLEAR
+
+
 def test_cells_whose_nuclei_were_missed_are_found_by_their_membranes():
     pixels, ids = sheet(membrane=1.7, cytoplasm=0.4, nuclear=0.3, counterstain=0.05)
     cells = cells_of(pixels, np.where(ids % 5 == 0, ids + 2**30, 0))

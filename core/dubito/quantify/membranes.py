@@ -9,7 +9,7 @@ import cv2
 import numpy as np
 from scipy import ndimage
 
-from dubito.quantify.nuclei import CORNERS
+from dubito.quantify.nuclei import CORNERS, rings_around
 from dubito.quantify.objects import renumbered
 from dubito.quantify.stains import Stains, density
 
@@ -41,6 +41,8 @@ _MIN_WALL = 0.05
 _MIN_ENCLOSED = 0.7
 _MIN_CELL_AREA = 100
 SEED_RADIUS = 3
+_BROWN_NUCLEUS = 4
+"""It has so many times the DAB of its surroundings. A knot lies among more membrane."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -215,7 +217,13 @@ def _in_blobs(dab: np.ndarray) -> np.ndarray:
 
 
 def _are_knots(ids: np.ndarray, maps: MembraneMaps) -> np.ndarray:
-    """By id: whether lines of DAB run through the object's middle."""
-    inner = np.where(ndimage.minimum_filter(ids, 3) == ids, ids, 0).ravel()
-    area = np.bincount(inner, minlength=ids.max() + 1).clip(1)
-    return np.bincount(inner, maps.lines.ravel(), len(area)) / area > _MIN_WALL
+    """By id: whether lines of DAB run through the object's middle, and it is no brown nucleus."""
+
+    def mean(values: np.ndarray, owners: np.ndarray) -> np.ndarray:
+        area = np.bincount(owners.ravel(), minlength=ids.max() + 1).clip(1)
+        return np.bincount(owners.ravel(), values.ravel(), len(area)) / area
+
+    inner = np.where(ndimage.minimum_filter(ids, 3) == ids, ids, 0)
+    around = mean(maps.dab, rings_around(ids, ids > 0))
+    is_brown_nucleus = mean(maps.dab, inner) > _BROWN_NUCLEUS * around
+    return (mean(maps.lines, inner) > _MIN_WALL) & ~is_brown_nucleus

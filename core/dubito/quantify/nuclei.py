@@ -180,11 +180,17 @@ def at_point(rows: np.ndarray, x: float, y: float, slack: float = 0) -> int | No
     return int(near[np.argmax(depths)]) if depths and max(depths) >= -slack else None
 
 
-def _surround(numbers: np.ndarray, rgb: np.ndarray, is_nucleus: np.ndarray) -> np.ndarray:
-    """NaN for one that other nuclei hem in."""
+def rings_around(numbers: np.ndarray, is_nucleus: np.ndarray) -> np.ndarray:
+    """Each object's number in the pixels just outside it that lie clear of every nucleus."""
     near, far = (np.ones((side, side), np.uint8) for side in _SURROUND)
     owners = cv2.dilate(numbers.astype(np.float32), far).astype(np.int32)
-    is_ring = (owners > 0) & (cv2.dilate(is_nucleus.astype(np.uint8), near) == 0)
+    return owners * (cv2.dilate(is_nucleus.astype(np.uint8), near) == 0)
+
+
+def _surround(numbers: np.ndarray, rgb: np.ndarray, is_nucleus: np.ndarray) -> np.ndarray:
+    """NaN for one that other nuclei hem in."""
+    owners = rings_around(numbers, is_nucleus)
+    is_ring = owners > 0
     owners, count = owners[is_ring] - 1, numbers.max(initial=0)
     sums = np.stack([np.bincount(owners, own, count) for own in density(rgb[is_ring]).T], axis=1)
     area = np.bincount(owners, minlength=count)[:, None]
