@@ -3,17 +3,19 @@
     python -m tests.benchmarks.audited_scores [--half 1] [--draws 200] [--studies FOLDER]
 
 Each set is one study with the `ihc-nuclei` preset, its defaults and no outlines. The specimens are
-then audited again, within the tumour that is proposed from the outlines of the first four. The
-draws are those of `dubito audit --seed 0`, `--seed 1` and so on. `--half 1` keeps to the 1st, 3rd,
-5th... field of each set, on which the design was chosen, and 2 to the others. `--studies` keeps
-the counted studies for another run.
+then audited again, with the tumour that is proposed from the outlines of the first four, and with
+proposals that are made to miss a whole field. `--proposed` runs only that part. The draws are
+those of `dubito audit --seed 0`, `--seed 1` and so on. `--half 1` keeps to the 1st, 3rd, 5th...
+field of each set, on which the design was chosen, and 2 to the others. `--studies` keeps the
+counted studies for another run.
 """
 
 import argparse
 import shutil
 import sys
 import tempfile
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -21,7 +23,7 @@ import numpy as np
 from dubito.exchange.imports.marked_cells import read_marked_cells
 from dubito.exchange.tables import write_table
 from dubito.quantify.audit.estimator import audited_index
-from dubito.quantify.audit.reference import answered_sample, index_of_marks
+from dubito.quantify.audit.reference import MarkedSlide, answered_sample, index_of_marks
 from dubito.quantify.audit.sampling import FIXED_LEVEL, LOOK_LEVEL, LOOKS
 from dubito.scoring.field_detector import count_slides
 from dubito.scoring.slide_loader import SlideLoader
@@ -51,12 +53,6 @@ class Audited:
     holds_when_stopped: float
     wrongly_clear: float
     frames_when_stopped: float
-    intervals: dict[int | None, np.ndarray]
-    """(draws, 2), by the number of frames. None stands for the look that is stopped at."""
-
-    def holds_other(self, index, size):
-        low, high = self.intervals[size].T
-        return np.mean((low <= index) & (index <= high))
 
     def needed(self, cells):
         """For the width of the binomial interval of 500 tumour cells."""
@@ -69,12 +65,11 @@ class Audited:
         return np.interp(-unaided, -np.minimum.accumulate(widths), seen)
 
 
-def audited(name, slides, marked, draws):
-    reference = index_of_marks([marked[slide.id] for slide in slides])
+def audited(name, marked, seeds, draws):
+    reference = index_of_marks(list(marked.values()))
     fixed, stopped = [], []
     for seed in range(draws):
-        own = {slide.id: marked[slide.id] for slide in slides}
-        sample, tallies = answered_sample(own, seeds_for_table(slides, seed), SIZES[-1])
+        sample, tallies = answered_sample(marked, seeds(seed), SIZES[-1])
         found = [audited_index(sample, tallies[:size], FIXED_LEVEL, ()) for size in SIZES]
         fixed.append([(*a.estimate[1:], a.cells, a.tumour_cells) for a in found])
         looks = [audited_index(sample, tallies[:look], LOOK_LEVEL, ()) for look in sample.looks]
@@ -90,8 +85,6 @@ def audited(name, slides, marked, draws):
         holds_when_stopped=np.mean((low <= reference) & (reference <= high)),
         wrongly_clear=np.mean(high < CUT_OFF if reference >= CUT_OFF else low >= CUT_OFF),
         frames_when_stopped=frames.mean(),
-        intervals={size: np.array(fixed)[:, k, :2] for k, size in enumerate(SIZES)}
-        | {None: np.array(stopped)[:, :2]},
     )
 
 
@@ -116,38 +109,78 @@ def counted(name, studies):
     return folder
 
 
-def audits_of(name, folder, half, draws, leave_out=()):
-    """Of each field that has a mark, and of all as one pool."""
+def marked_in(name, folder, half, leave_out=()):
     with Study(folder) as study:
         slides = sorted(study.slides.all(), key=lambda slide: slide.name)[half]
         slides = [slide for slide in slides if slide.name not in leave_out]
         table = read_marked_cells(study, table_of(name, folder))
         marked = marked_slides(surveys_of(study, SlideLoader(study), slides), slides, table)
+    return slides, marked
+
+
+def audits_of(slides, marked, draws):
+    """Of each field that has a mark, and of all as one pool."""
+    seeds = partial(seeds_for_table, slides)
     has_marks = [slide for slide in slides if marked[slide.id].cells["is_tumour"].any()]
-    fields = [audited(slide.name, [slide], marked, draws) for slide in has_marks]
-    return fields, audited(name, slides, marked, draws)
+    fields = [audited(s.name, {s.id: marked[s.id]}, seeds, draws) for s in has_marks]
+    return fields, audited("pool", marked, seeds, draws)
 
 
-def within_proposed_tumour(name, folder, half, draws):
+def with_proposed_tumour(name, folder, half, draws):
     whole = reference_of(name)
     outlined = sorted(whole)[:OUTLINED]
     with tempfile.TemporaryDirectory() as scratch:
         copy = shutil.copytree(folder, Path(scratch, "study"))
         give_masks(copy, outlined)
         run_dubito("regions", copy, "--propose")
-        fields, pool = audits_of(name, copy, half, draws, outlined)
+        slides, marked = marked_in(name, copy, half, outlined)
+    fields, pool = audits_of(slides, marked, draws)
     gaps = [abs(field.reference - whole[field.name]) for field in fields]
     return [
-        *measures_of(f"{name}, in proposed tumour", fields, pool),
-        Measure("  from the whole field's index, points", gaps),
-        *(
-            Measure(
-                f"    {look or 'until clear'}: holds that index, %",
-                [100 * f.holds_other(whole[f.name], look) for f in fields],
-            )
-            for look in (*LOOKS, None)
-        ),
+        *measures_of(f"{name}, with proposed tumour", fields, pool),
+        Measure("  reference less the whole field's index, points", gaps),
+        *with_a_missed_part(list(marked.values()), draws),
     ]
+
+
+def with_a_missed_part(fields, draws):
+    """The coldest and the hottest field are one tumour, of which only one field is proposed."""
+    cold, *_, hot = sorted(fields, key=lambda field: index_of_marks([field]))
+    measures = []
+    for which, found, missed in (("hot", cold, hot), ("cold", hot, cold)):
+        pair, stroma = [found, unproposed(missed)], [stroma_of(field) for field in fields]
+        for where, parts in (("two fields", pair), ("among stroma", pair + 2 * stroma)):
+            patches = np.concatenate([part.survey.patches for part in parts])
+            share = np.average(~patches["is_unproposed"], weights=patches["tissue"])
+            pool = audited(which, dict(enumerate(parts)), partial(seeds_of, len(parts)), draws)
+            measures += [
+                Measure(f"A missed {which} part, {where}: index", [pool.reference]),
+                Measure("  the proposed part's index", [index_of_marks([found])]),
+                Measure("  proposed, % of the tissue", [100 * share]),
+                *(Measure(f"  {n} frames: holds, %", [100 * pool.holds[n]]) for n in LOOKS),
+                Measure("  until clear: holds, %", [100 * pool.holds_when_stopped]),
+                Measure("    clear on the wrong side, %", [100 * pool.wrongly_clear]),
+            ]
+    return measures
+
+
+def seeds_of(parts, draw):
+    return {k: draw * parts + k for k in range(parts)}
+
+
+def unproposed(field):
+    dots, patches = field.survey.dots.copy(), field.survey.patches.copy()
+    dots["is_unproposed"] = patches["is_unproposed"] = True
+    marks = field.cells[field.cells["is_tumour"]]
+    return MarkedSlide(replace(field.survey, dots=dots, patches=patches), marks)
+
+
+def stroma_of(field):
+    """What its proposal leaves out, less the tumour cells there."""
+    dots, patches = field.survey.dots, field.survey.patches
+    dots = dots[dots["is_unproposed"] & ~field.cells["is_tumour"][: len(dots)]]
+    survey = replace(field.survey, dots=dots, patches=patches[patches["is_unproposed"]])
+    return MarkedSlide(survey, field.cells[:0])
 
 
 def measures_of(name, fields, pool):
@@ -187,16 +220,19 @@ def main():
     parser.add_argument("--half", type=int, choices=(1, 2))
     parser.add_argument("--draws", type=int, default=200)
     parser.add_argument("--studies", type=Path)
+    parser.add_argument("--proposed", action="store_true")
     options = parser.parse_args()
     half = slice(options.half - 1, None, 2) if options.half else slice(None)
     with tempfile.TemporaryDirectory() as scratch:
-        folders = {name: counted(name, options.studies or Path(scratch)) for name in SETS}
+        names = SETS[:1] if options.proposed else SETS
+        folders = {name: counted(name, options.studies or Path(scratch)) for name in names}
         missed = [
-            report(measures_of(name, *audits_of(name, folder, half, options.draws)))
+            report(measures_of(name, *audits_of(*marked_in(name, folder, half), options.draws)))
             for name, folder in folders.items()
+            if not options.proposed
         ]
-        proposed = within_proposed_tumour(SETS[0], folders[SETS[0]], half, options.draws)
-        return max(*missed, report(proposed))
+        proposed = with_proposed_tumour(SETS[0], folders[SETS[0]], half, options.draws)
+        return max([*missed, report(proposed)])
 
 
 if __name__ == "__main__":

@@ -9,8 +9,14 @@ from scipy.stats import t as student
 from dubito.quantify.audit.estimator import estimate_index
 from dubito.quantify.audit.frames import Frame, draw_frames
 from dubito.quantify.audit.grid import DOT, PATCH, FrozenCount, SlideSurvey
-from dubito.quantify.audit.reference import MARK, MarkedSlide, audit_from_marks, index_of_marks
-from dubito.quantify.audit.sampling import FrameSample, draw, shares_of
+from dubito.quantify.audit.reference import (
+    MARK,
+    MarkedSlide,
+    answered_sample,
+    audit_from_marks,
+    index_of_marks,
+)
+from dubito.quantify.audit.sampling import FrameSample, draw, shares_of, spread
 from dubito.quantify.scores import Estimate
 
 SIDE = 2000
@@ -85,6 +91,16 @@ def test_frames_are_drawn_as_often_as_their_chances_say():
     assert abs(seen - said).max() < 0.04
 
 
+def test_spread_frames_keep_their_chances():
+    rng, seen, none = np.random.default_rng(0), np.zeros(200), np.zeros(200, int)
+    shares = np.concatenate([np.linspace(0.025, 0.015, 10), np.full(190, 0.8 / 190)])
+    for _ in range(3000):
+        numbers = spread(rng.random(200), shares, np.arange(200) < 60)
+        order = draw(shares, numbers, none, none, 10)[0]
+        seen[order] += 1 / 3000
+    assert abs(seen - 10 * shares).max() < 0.03
+
+
 @pytest.mark.parametrize(("index", "missed"), [(0.15, 0.2), (0.01, 0.2), (0.4, 0.7)])
 def test_intervals_hold_the_truth_of_a_pool_where_the_model_is_wrong(index, missed):
     slides = {1: slide_of(1, 4000, index, missed=missed), 2: slide_of(2, 900, index / 2)}
@@ -93,6 +109,44 @@ def test_intervals_hold_the_truth_of_a_pool_where_the_model_is_wrong(index, miss
     value, low, high = np.transpose(found)
     assert np.mean((low <= truth) & (truth <= high)) >= 0.9
     assert abs(value.mean() - truth) < 0.3 * value.std() < 0.1 * (high - low).mean()
+
+
+def under_a_proposal(hot_cells):
+    """A tenth of the tissue is tumour at 10%, and is proposed. A nest at 80% lies outside."""
+    rng, sizes = np.random.default_rng(0), (2000, hot_cells, 5000)
+    part = np.repeat([0, 1, 2], sizes)
+    corner, extent = np.array(
+        [[(0, 0), (1500, 1500), (0, 0)], [(630, 630), (400, 400), (SIDE,) * 2]]
+    )
+    marks, dots = np.zeros(len(part), MARK), np.zeros(len(part), DOT)
+    marks["x"], marks["y"] = (corner[part] + extent[part] * rng.random((len(part), 2))).T
+    marks["is_tumour"] = part < 2
+    marks["is_positive"] = rng.random(len(part)) < np.array([0.1, 0.8, 0.02])[part]
+    dots["x"], dots["y"], dots["grade"] = marks["x"], marks["y"], marks["is_positive"]
+    dots["radius"], dots["is_inside"] = 2, True
+    patches = np.zeros(100**2, PATCH)
+    patches["x"], patches["y"] = np.mgrid[10:SIDE:20, 10:SIDE:20].reshape(2, -1)
+    patches["tissue"] = 20**2
+    for rows in (dots, patches):
+        rows["is_unproposed"] = np.maximum(rows["x"], rows["y"]) > 630
+    box = 0, 0, SIDE, SIDE
+    survey = SlideSurvey(shapely.box(*box), np.array([box]), dots, patches, 1)
+    return MarkedSlide(survey, marks[marks["is_tumour"]])
+
+
+def test_the_interval_holds_where_the_proposal_misses_a_hot_part():
+    slide = under_a_proposal(hot_cells=800)
+    truth = index_of_marks([slide])
+    found = [audit_from_marks({1: slide}, {1: k}, None, [20]).estimate for k in range(100)]
+    _, low, high = np.transpose(found)
+    assert truth > 28 and np.mean((low <= truth) & (truth <= high)) >= 0.9
+    assert np.mean(high < 20) <= 0.05
+
+
+def test_stroma_outside_a_proposal_gets_some_frames_and_not_most():
+    slide = under_a_proposal(hot_cells=0)
+    samples = [answered_sample({1: slide}, {1: k}, 10)[0] for k in range(30)]
+    assert 1.5 < np.mean([sample.nuclei.count(0) for sample in samples]) < 3.5
 
 
 @given(st.integers(0, 2**32), st.integers(200, 1500))

@@ -10,17 +10,20 @@ import shapely
 from PIL import Image
 
 from dubito.errors import DubitoError
+from dubito.exchange.tables import write_table
 from dubito.geometry import Rect
 from dubito.outlines import fill
-from dubito.quantify.nuclei import centroids
+from dubito.quantify.nuclei import Verdict, centroids
 from dubito.quantify.rois import Region, ScoredRegions
 from dubito.quantify.tissue_area import TissueArea
 from dubito.reports import case_text
+from dubito.reports.result_text import standing_count
 from dubito.service.cases import signing, tumour
 from dubito.service.cases.auditing import open_audit
 from dubito.service.cases.editing import SlideEditor
+from dubito.service.cases.reference_audits import audit_from_table
 from dubito.service.cases.signing import Decision, Signature
-from dubito.service.cases.worklist import list_cases
+from dubito.service.cases.worklist import entry_of, list_cases
 from dubito.service.session import Session
 from tests.benchmarks.data import table_in
 from tests.support.tumour import IN_STROMA, IN_TUMOUR, NEST, count_as, study_with_nests
@@ -166,19 +169,64 @@ def test_an_amendment_keeps_its_proposal_and_can_be_given_up(session):
     assert regions(session, 3) == signed and not opened(session, 3).strokes.is_painted
 
 
-def test_a_begun_audit_holds_its_proposal_and_a_stroke_outdates_it(session):
-    teacher, audit = painted(session), open_audit(session, 3)
-    audit.answer(0, audit.cells(0), "rater")
-    held, free = regions(session, 3), regions(session, 2)
-    teacher.paint(NEST.buffer(-30), False)
-    tumour.set_proposing(session, False)
-    assert regions(session, 3) == held and regions(session, 2) != free
+def answer_from(audit, shape, frames):
+    """All the tumour is negative."""
+    for number in range(frames):
+        said = {True: Verdict.NEGATIVE, False: Verdict.IGNORED}
+        cells = audit.cells(number)
+        marked = [c._replace(verdict=said[shape.intersects(shapely.Point(c[:2]))]) for c in cells]
+        audit.answer(number, marked, "rater")
+
+
+def test_only_what_a_person_rules_out_bounds_an_audit_or_outdates_it(session):
+    teacher, hole = painted(session), shapely.box(0, 0, 300, 300)
+    opened(session, 3).paint(hole, False)
+    audit, (proposed,) = open_audit(session, 3), regions(session, 3)
+    assert not any(frame.scored.intersection(hole).area for frame in audit.frames)
+    kinds = set()
+    for frame in audit.frames:
+        is_outside = [not proposed.geometry.intersects(shapely.Point(c[:2])) for c in frame.cells]
+        is_crossed = [cell.verdict is Verdict.IGNORED for cell in frame.cells]
+        assert is_crossed == [each and not all(is_outside) for each in is_outside]
+        kinds.add(frozenset(is_outside))
+    assert {frozenset([True]), frozenset([True, False])} <= kinds
+
+    answer_from(audit, ISLANDS, 10)
     progress = partial(session.study.audits.progress, [session.study.slides.get(3)])
-    assert progress().answered == 1
-    (editor := opened(session, 3)).paint(IN_STROMA, False)
+    index = progress().index
+    teacher.paint(NEST.buffer(-30), False)
+    (editor := opened(session, 3)).paint(shapely.box(600, 600, 700, 700), True)
+    assert regions(session, 3) != (proposed,)
+    assert progress().index == index and open_audit(session, 3).frames == audit.frames
+    editor.paint(IN_STROMA, False)
     assert progress().is_outdated
     editor.undo()
-    assert progress().answered == 1
+    assert progress().index == index
+
+
+def test_marks_outside_a_proposal_count_and_stroma_there_teaches_nothing(session, tmp_path):
+    painted(session)
+    rows = [("2.svs", 560, 200, "negative"), ("2.svs", 700, 700, "positive")]
+    write_table(tmp_path / "points.csv", ["file", "x", "y", "label"], rows)
+    (found,) = audit_from_table(session, tmp_path / "points.csv", frames=500).audits
+    assert found.reference_percent == found.index.estimate.value == 50
+
+    answer_from(open_audit(session, 2), proposed := regions(session, 2)[0].geometry, 40)
+    signing.sign(session, signing.result_to_sign(opened(session, 2).current), ACCEPTED)
+    assert proposed.area and not session.study.corrections.of(2)
+
+
+@pytest.mark.parametrize("missed", [NEST, shapely.Polygon()])
+def test_a_slide_with_no_proposed_tumour_has_an_index_only_if_its_frames_show_some(session, missed):
+    painted(session)
+    session.study.detections.begin_afresh(3, session.study.versions.active().id)
+    count_as(session.study, 3, shapely.Polygon())
+    assert not regions(session, 3)[0].geometry.area
+    answer_from(open_audit(session, 3), missed, 20)
+    entry = entry_of(list_cases(session), 3)
+    assert entry.audit.answered == 20
+    assert (standing_count(entry) is None) == (entry.score.index is None) == missed.is_empty
+    assert not case_text.receptor_scores(entry.score) and not entry.score.awaits_positive
 
 
 def test_a_partly_counted_slide_is_never_taken_for_counted_and_fields_leave_no_seams(tmp_path):

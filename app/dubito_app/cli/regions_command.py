@@ -62,9 +62,7 @@ def regions(
             _propose(session)
         if withdraw:
             set_proposing(session, False)
-            console.say(
-                "The proposals are taken back, except in painted, audited and signed slides."
-            )
+            console.say("The proposals are taken back, except in painted and signed slides.")
 
 
 def _propose(session: "Session") -> None:

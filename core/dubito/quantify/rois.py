@@ -104,7 +104,12 @@ class ScoredRegions:
         return self._parts[field]
 
     def holds(self, field: Rect, x: float, y: float) -> bool:
-        return any(part.holds(np.array([(x, y)])) for part in self.parts_of(field)[:1])
+        return bool(self.holding(field, np.array([(x, y)]))[0])
+
+    def holding(self, field: Rect, xy: np.ndarray) -> np.ndarray:
+        """Which of a field's points (n, 2) are scored."""
+        parts = self.parts_of(field)
+        return parts[0].holds(xy) if parts else np.zeros(len(xy), bool)
 
     def area_in(self, shape: Geometry, fields: Sequence[Rect]) -> float:
         """How much of a shape is scored, within these fields."""

@@ -154,10 +154,12 @@ class SlideScore:
     def awaits_positive(self) -> bool:
         """Whether its Allred score waits for a person to confirm a positive tumour cell."""
         has_allred = Score.ALLRED in self.basis.scores and not self.has_resampled_intervals
-        return has_allred and self.index is not None and self.allred(self.whole) is None
+        has_index = self._index_of(self.whole) is not None
+        return has_allred and has_index and self.allred(self.whole) is None
 
     def _index_of(self, roi: RegionScore) -> Estimate | None:
-        return self.index if roi is self.whole else roi.index
+        """For the scores that need intensities too, which only counted nuclei have."""
+        return self.index if roi is self.whole and roi.nuclei else roi.index
 
     def crossed(self, cut_offs: Sequence[float]) -> list[float]:
         return [cut_off for cut_off in cut_offs if self.index and self.index.crosses(cut_off)]

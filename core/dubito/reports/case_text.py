@@ -30,8 +30,8 @@ from dubito.study.cases.slides import Slide
 UNCHECKED = "Model’s count, not checked"
 FROM_TABLE = "answered from a table of marked cells"
 _AUDITED = (
-    "The interval is for the index that a count of every tumour cell in the scored regions would "
-    "give. It covers the model’s mistakes there. It does not cover tumour outside those regions, "
+    "The interval is for the index that a count of every tumour cell would give. It covers the "
+    "model’s mistakes, also in proposing tumour. It does not cover tissue that a person ruled out, "
     "the staining, or differences between pathologists. Intensities are the model’s."
 )
 _RESAMPLED = {
@@ -186,7 +186,8 @@ def caveats(score: SlideScore, cut_offs: Sequence[float] = ()) -> list[str]:
     if score.awaits_positive:
         said.append(UNCONFIRMED)
     if basis.tumour_from and not (score.whole.area_px or score.whole.uncounted):
-        said.append("The tissue model found no tumour here.")
+        but = ", so only the frames’ cells are counted" if score.audit else ""
+        said.append(f"The tissue model found no tumour here{but}.")
     if basis.mpp is None:
         said.append(NO_SCALE)
     return said + doubts(score)

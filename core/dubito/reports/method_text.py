@@ -12,7 +12,7 @@ from dubito.study.cases.signed_results import Decision
 from dubito.text import counted
 
 _PROPOSED = "proposed by the software from examples that a person marked"
-_LIMITS = "the staining, the choice of regions, or differences between pathologists"
+_LIMITS = "the staining, a person’s choice of regions, or differences between pathologists"
 
 
 def method_of(entry: WorklistEntry, regions: Sequence[Sequence[Region]]) -> str:
@@ -80,6 +80,8 @@ def _check(score: SlideScore) -> str:
     if audit.is_exact:
         cells = counted(audit.tumour_cells, "tumour cell")
         return f"The percentage rests on all {cells} of the region, {who}."
+    if score.basis.tumour_from:
+        frames += " from inside and outside the proposed tumour"
     return (
         f"The percentage rests on {frames}, {who}; its interval covers the errors of the "
         f"automated count, but not {_LIMITS}."

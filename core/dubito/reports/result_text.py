@@ -24,7 +24,8 @@ def standing_count(entry: WorklistEntry) -> SlideScore | None:
     if result := entry.result:
         return result.pool_score if result.signature.decision is Decision.ACCEPTED else None
     score = entry.score
-    return score if score and score.whole.area_px and not has_failed(score) else None
+    stands = score and (score.whole.area_px or score.audit) and not has_failed(score)
+    return score if stands else None
 
 
 def stated_result(entry: WorklistEntry, names: CaseNames) -> StatedResult:
@@ -123,7 +124,7 @@ def _certainty(score: SlideScore, index: Estimate) -> str:
     if audit := score.audit:
         if audit.is_exact:
             counts = f"{audit.positives:,} of {audit.tumour_cells:,}"
-            return f"Every tumour cell in the scored regions was checked ({counts})."
+            return f"Every tumour cell was checked ({counts})."
         return f"Audited: {case_text.interval(index, audit.level)}."
     counts = f"{score.whole.positive:,} of {score.whole.nuclei:,} cells"
     return f"{case_text.interval(index)} ({counts})."

@@ -38,6 +38,8 @@ def _to_correct(study: Study, slide: Slide, scorer: SlideScorer, cell: Cell) -> 
             found["grade"][0], Verdict.POSITIVE
         )
         is_news = said is not cell.verdict and found["told"][0] == Verdict.NONE
+        # Outside the proposed tumour, the model takes it for no tumour already.
+        is_news &= bool(found["is_inside"][0]) or cell.verdict is not Verdict.IGNORED
         # A cell that was added within another's outline says nothing of that one.
         return found if is_news and not cell.is_added else None
     number = scored.field_at(cell.x, cell.y)

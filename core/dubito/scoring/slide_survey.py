@@ -1,6 +1,6 @@
 """What an audit needs to know of a slide: its nuclei, its tissue, and the DAB between its nuclei.
 
-The pixels are read at a half to an eighth of the working scale, and only in the scored fields.
+The pixels are read at a half to an eighth of the working scale, and only in the audited fields.
 """
 
 import hashlib
@@ -14,7 +14,8 @@ from dubito.images.scaled import ScaledImage
 from dubito.quantify.audit.grid import DOT, PATCH, SlideSurvey
 from dubito.quantify.fields import GradedField
 from dubito.quantify.grading import Grading
-from dubito.quantify.rois import WHOLE, FieldOverlap
+from dubito.quantify.nuclei import centroids
+from dubito.quantify.rois import WHOLE, ScoredRegions
 from dubito.quantify.scored_slide import boxes_of, joined
 from dubito.quantify.slide_scorer import SlideScorer
 from dubito.quantify.stains import Stain, Stains, density
@@ -36,17 +37,20 @@ def survey_of(study: Study, slide: Slide, scorer: SlideScorer) -> SlideSurvey:
     rois, grading, scored = scorer.inputs.rois, scorer.inputs.grading, scorer.scored_slide
     if grading.stains is None:
         raise DubitoError(f"“{slide.name}” is not a colour picture of DAB, so it has no index.")
-    fields = [(f, parts[0]) for f in scored.fields if (parts := rois.parts_of(f.level0))]
-    dots = joined([_dots(field.nuclei) for field in scored.fields], DOT)
-    working = sqrt(sum(field.level0.area for field, _ in fields)) / grading.downsample
+    audited = _audited_regions(slide, rois)
+    fields = [field for field in scored.fields if audited.parts_of(field.level0)]
+    dots = joined([_dots(field, audited) for field in scored.fields], DOT)
+    working = sqrt(sum(field.level0.area for field in fields)) / grading.downsample
     reduction = int(np.clip(ceil(working / sqrt(_PIXELS_WANTED)), *_REDUCTIONS))
     source = study.images.get(slide.image.file)
     image = ScaledImage(source, slide.frame, reduction * grading.downsample)
     radius = _RIM * float(np.median(dots["radius"])) if len(dots) else 0
-    patches = [_patches(image, *pair, grading, grading.stains, radius) for pair in fields]
-    boxes = boxes_of([field.level0 for field, _ in fields])
+    patches = [
+        _patches(image, field, audited, rois, grading, grading.stains, radius) for field in fields
+    ]
+    boxes = boxes_of([field.level0 for field in fields])
     return SlideSurvey(
-        rois.geometries[WHOLE], boxes, dots, joined(patches, PATCH), grading.downsample
+        audited.geometries[WHOLE], boxes, dots, joined(patches, PATCH), grading.downsample
     )
 
 
@@ -56,10 +60,23 @@ def seed_of(slide: Slide, *numbers: int) -> int:
     return int.from_bytes(hashlib.sha256(repr(what).encode()).digest()[:7])
 
 
-def _dots(nuclei: np.ndarray) -> np.ndarray:
+def _audited_regions(slide: Slide, scored: ScoredRegions) -> ScoredRegions:
+    """All that no person has ruled out. A proposal bounds nothing, or its misses would not show."""
+    proposed = next((region for region in scored.regions if region.is_proposed), None)
+    if proposed is None:
+        return scored
+    drawn = [region for region in scored.regions if region.is_drawn]
+    left_out = *drawn, *slide.strokes.left_out(proposed.id)
+    return ScoredRegions(left_out, slide.image.bounds, within=scored.within)
+
+
+def _dots(field: GradedField, audited: ScoredRegions) -> np.ndarray:
+    nuclei = field.nuclei
     dots = np.zeros(len(nuclei), DOT)
-    for name in ("x", "y", "grade", "is_inside"):
+    for name in ("x", "y", "grade"):
         dots[name] = nuclei[name]
+    dots["is_inside"] = audited.holding(field.level0, centroids(nuclei))
+    dots["is_unproposed"] = dots["is_inside"] & ~nuclei["is_inside"]
     dots["radius"] = np.sqrt(nuclei["area"] / np.pi)
     return dots
 
@@ -67,7 +84,8 @@ def _dots(nuclei: np.ndarray) -> np.ndarray:
 def _patches(
     image: ScaledImage,
     field: GradedField,
-    part: FieldOverlap,
+    audited: ScoredRegions,
+    scored: ScoredRegions,
     grading: Grading,
     stains: Stains,
     radius: float,
@@ -95,4 +113,5 @@ def _patches(
         share = cv2.resize(mask.astype(np.float32), (along, down), interpolation=cv2.INTER_AREA)
         patches[name] = area * share
     flat = patches.ravel()
-    return flat[part.holds(np.stack([flat["x"], flat["y"]], axis=1))]
+    flat["is_unproposed"] = ~scored.holding(level0, centroids(flat))
+    return flat[audited.holding(level0, centroids(flat))]

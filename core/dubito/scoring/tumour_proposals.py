@@ -19,7 +19,6 @@ from dubito.study.cases.slides import Slide
 from dubito.study.cases.tumour import TumourProposal
 from dubito.study.study import Study
 
-_PAINTED_OUT = "Painted as other"
 _PREVIEWED_BLOCKS = 9
 _CACHE_BYTES = 200_000_000
 
@@ -79,7 +78,7 @@ class TumourProposer:
     def preview(self, slide: Slide, fields: Sequence[Field], view: Rect) -> TumourPreview | None:
         """The middle of a view, ahead of the rest of a large slide. Nothing is stored."""
         teaching = self.teaching_for(slide)
-        if (model := teaching.model()) is None or self.is_held(slide):
+        if (model := teaching.model()) is None or slide.is_signed:
             return None
         nuclei = teaching.neighbourhoods(slide, fields)
         if not (places := nuclei.places_about(view, _PREVIEWED_BLOCKS)):
@@ -89,20 +88,13 @@ class TumourProposer:
         (region,) = _with_strokes(slide, number, TumourProposal(outline, model.slides, "", ""))
         return TumourPreview(region, nuclei.span(places))
 
-    def is_held(self, slide: Slide) -> bool:
-        """Whether it keeps its proposal, or its lack of one, whatever the model learns."""
-        if slide.is_signed or not (audited := self._study.audits.slide_ids()):
-            return slide.is_signed
-        pool = [other for other in self._study.slides.pool_of(slide) if other.left_out is None]
-        return any(s.id in audited for s in pool) and self._study.audits.rests_on(slide, pool)
-
     def _proposal(self, slide: Slide, fields: Sequence[Field]) -> TumourProposal | None:
         """A slide that is being amended keeps its own, until it is painted or counted again."""
         stored = self._study.tumour.proposal(slide.id)
         own = repr((slide.strokes.stored(), [field.count_id for field in fields if field.count_id]))
         own_stamp = hashlib.sha256(own.encode()).hexdigest()
         is_untouched = stored.own_stamp == own_stamp if stored else not slide.strokes.is_painted
-        if self.is_held(slide) or (slide.amending is not None and is_untouched):
+        if slide.is_signed or (slide.amending is not None and is_untouched):
             return stored
         is_wanted = slide.strokes.is_painted or self.proposes_everywhere()
         teaching = self.teaching_for(slide)
@@ -137,8 +129,7 @@ def _with_strokes(slide: Slide, number: int, proposal: TumourProposal | None) ->
     """Before there is a model, what is painted as other is simply left out."""
     strokes = slide.strokes
     if proposal is None or proposal.outline is None:
-        painted_out = Region(number, _PAINTED_OUT, False, strokes.other, taught_by=0)
-        return () if strokes.other.is_empty else (painted_out,)
+        return strokes.left_out(number)
     outline = strokes.laid_over(proposal.outline)
     if slide.outline is not None:
         outline = shapely.intersection(outline, slide.outline)

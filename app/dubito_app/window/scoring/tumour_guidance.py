@@ -13,11 +13,6 @@ _BRUSHES = "{paint_tumour} paints tumour, and {paint_other} other tissue."
 def on_painting(scored: ScoredSlide, strokes: TissueStrokes, teaching: TeachingState) -> Advice:
     if any(region.includes and region.is_drawn for region in scored.regions):
         return Advice(f"Here the brush mends your outline. {_BRUSHES}")
-    if teaching.is_held:
-        return Advice(
-            "This score has been checked, so the tissue model leaves the slide alone. A stroke "
-            "that changes what is counted calls for a new check."
-        )
     if scored.score.basis.tumour_from:
         return Advice(f"Paint where the proposed tumour is wrong. {_BRUSHES}", "correct")
     if not teaching.has_tumour:
@@ -36,7 +31,7 @@ def before(
 ) -> Advice:
     """The usual advice, unless the slide's tumour needs a word first."""
     score = scored.score
-    if advice.urgent or teaching.is_held or score.corrections or strokes != TissueStrokes():
+    if advice.urgent or score.corrections or strokes != TissueStrokes():
         return advice
     if score.basis.tumour_from and not (score.whole.area_px or score.whole.uncounted):
         return Advice("No tumour was found here. If there is some, paint it.", "paint_tumour")

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from itertools import compress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -20,7 +21,7 @@ _SURROUNDINGS = 0.25
 
 
 class Cell(NamedTuple):
-    """A dot in a frame, in level-0 pixels. It counts as a negative until a person says more."""
+    """A dot in a frame, in level-0 pixels."""
 
     x: float
     y: float
@@ -47,19 +48,28 @@ class Frame:
     slide_id: int
     square: Rect
     scored: Geometry
-    """The part of the square that lies in the scored region."""
+    """The part of the square that lies in the audited region."""
     cells: tuple[Cell, ...]
     neighbours: tuple[Cell, ...]
     """The found nuclei that show around it, and are not its own."""
 
     @classmethod
     def of(cls, slide_id: int, survey: SlideSurvey, square: Rect) -> "Frame":
+        """Dots beside the proposed tumour start as no tumour, which most are.
+
+        A frame that lies wholly outside it starts like any other. One key dismisses it, and the
+        tissue model must not lead the reader where it may have missed a whole part.
+        """
         near = survey.dots[_within(survey.dots, _view_of(square))]
         is_own = near["is_inside"] & _within(near, square)
-        cells, neighbours = (
-            tuple(Cell(*row) for row in near[chosen][["x", "y", "radius"]].tolist())
-            for chosen in (is_own, ~is_own)
-        )
+        is_crossed = is_own & near["is_unproposed"] & (is_own & ~near["is_unproposed"]).any()
+        dots = [
+            Cell(x, y, radius, Verdict.IGNORED if crossed else Verdict.NEGATIVE)
+            for (x, y, radius), crossed in zip(
+                near[["x", "y", "radius"]].tolist(), is_crossed, strict=True
+            )
+        ]
+        cells, neighbours = (tuple(compress(dots, chosen)) for chosen in (is_own, ~is_own))
         box = shapely.box(square.x, square.y, square.right, square.bottom)
         scored = box.intersection(survey.region).buffer(0)
         return cls(
@@ -102,10 +112,10 @@ def draw_frames(
     frames = np.concatenate([count.frames for count in counts.values()])
     owners = np.repeat(list(counts), [len(count.frames) for count in counts.values()])
     numbers = np.concatenate([count.random_numbers() for count in counts.values()])
-    shares = sampling.shares_of(
-        *(frames[name].astype(float) for name in ("tissue", "nuclei", "positives", "dab"))
-    )
-    order, sample = sampling.draw(shares, numbers, frames["nuclei"], frames["positives"], size)
+    scored, unproposed = frames["scored"], frames["unproposed"]
+    shares = sampling.frame_shares(scored, unproposed)
+    numbers = sampling.spread(numbers, shares, unproposed["nuclei"] > scored["nuclei"])
+    order, sample = sampling.draw(shares, numbers, scored["nuclei"], scored["positives"], size)
     return list(zip(owners[order].tolist(), frames["id"][order].tolist(), strict=True)), sample
 
 

@@ -18,14 +18,21 @@ _SIDES = 48, 256
 _GLASS = 0.02
 """No frame has less than this share of the area of one that is full of tissue."""
 _ROW = 1 << 24
-FRAME = np.dtype(
-    [("id", "<i8"), ("tissue", "<f4"), ("nuclei", "<i4"), ("positives", "<i4"), ("dab", "<f4")]
+AMOUNTS = np.dtype([("tissue", "<f4"), ("nuclei", "<i4"), ("positives", "<i4"), ("dab", "<f4")])
+"""`dab` is the brown area outside the found nuclei that count. Areas are in working pixels."""
+FRAME = np.dtype([("id", "<i8"), ("scored", AMOUNTS), ("unproposed", AMOUNTS)])
+"""What the model scores of a frame, and what only its proposal of tumour leaves out."""
+PATCH = np.dtype([*((name, "<f4") for name in ("x", "y", "tissue", "dab")), ("is_unproposed", "?")])
+"""A small part of the audited region, by its middle."""
+DOT = np.dtype(
+    [
+        *((name, "<f4") for name in ("x", "y", "radius")),
+        ("grade", "i1"),
+        ("is_inside", "?"),
+        ("is_unproposed", "?"),
+    ]
 )
-"""`dab` is the brown area outside the counted nuclei. Areas are in working pixels."""
-PATCH = np.dtype([(name, "<f4") for name in ("x", "y", "tissue", "dab")])
-"""A small part of the scored region, by its middle."""
-DOT = np.dtype([("x", "<f4"), ("y", "<f4"), ("radius", "<f4"), ("grade", "i1"), ("is_inside", "?")])
-"""A found nucleus."""
+"""A found nucleus. One that is inside the audited region may lie outside the proposed tumour."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,20 +40,23 @@ class SlideSurvey:
     """All that a draw needs to know of a slide, whatever its seed. In level-0 pixels."""
 
     region: Geometry
+    """What is audited: all that no person has ruled out."""
     boxes: np.ndarray
-    """(fields, 4): left, top, right and bottom of the fields that are scored."""
+    """(fields, 4): left, top, right and bottom of its fields."""
     dots: np.ndarray
     patches: np.ndarray
     downsample: float
 
     def frame_side(self) -> int:
-        """Such that a nucleus has about `NUCLEI_PER_FRAME` others in its frame."""
+        """Such that a scored nucleus has about `NUCLEI_PER_FRAME` others in its frame."""
         dots = self.dots[self.dots["is_inside"]]
+        is_typical = ~dots["is_unproposed"] | dots["is_unproposed"].all()
         least, most = (side * self.downsample for side in _SIDES)
         side = sqrt(least * most)
         for _ in range(3):
-            held = np.unique(Grid(round(side), 0, 0).ids_of(dots), return_counts=True)[1]
-            others = float(held @ (held - 1)) / max(1, len(dots))
+            ids = Grid(round(side), 0, 0).ids_of(dots)
+            _, places, held = np.unique(ids, return_inverse=True, return_counts=True)
+            others = float((held - 1)[places[is_typical]].sum() / max(1, is_typical.sum()))
             side = min(max(side * sqrt(NUCLEI_PER_FRAME / max(others, 1)), least), most)
         return round(side)
 
@@ -88,7 +98,7 @@ class Grid:
 
 @dataclass(frozen=True, eq=False)
 class FrozenCount:
-    """Of one slide's scored region, frame by frame."""
+    """Of one slide's audited region, frame by frame."""
 
     seed: int
     grid: Grid
@@ -136,9 +146,14 @@ def _frames(survey: SlideSurvey, grid: Grid) -> np.ndarray:
         return np.bincount(places[is_held], amounts[is_held], len(ids))
 
     frames = np.zeros(len(ids), FRAME)
-    frames["id"], frames["dab"] = ids, sums(survey.patches, survey.patches["dab"])
-    least = _GLASS * (grid.side / survey.downsample) ** 2
-    frames["tissue"] = sums(survey.patches, survey.patches["tissue"]).clip(least)
-    frames["nuclei"] = sums(dots, dots["grade"] >= 0)
-    frames["positives"] = sums(dots, dots["grade"] > 0)
+    frames["id"] = ids
+    for name, is_unproposed in (("scored", False), ("unproposed", True)):
+        found, patches = (a[a["is_unproposed"] == is_unproposed] for a in (dots, survey.patches))
+        part = frames[name]
+        part["tissue"], part["dab"] = (sums(patches, patches[k]) for k in ("tissue", "dab"))
+        part["nuclei"] = sums(found, found["grade"] >= 0)
+        part["positives"] = sums(found, found["grade"] > 0)
+    # So every frame has a chance. Under a proposal, glass is among what it leaves out.
+    tissue = frames["unproposed" if survey.patches["is_unproposed"].any() else "scored"]["tissue"]
+    tissue[:] = tissue.clip(_GLASS * (grid.side / survey.downsample) ** 2)
     return frames

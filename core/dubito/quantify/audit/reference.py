@@ -24,7 +24,7 @@ class MarkedSlide:
     """A slide's dots, each with the verdict of its mark, and the marks that have no dot."""
 
     def __init__(self, survey: SlideSurvey, marks: np.ndarray) -> None:
-        """`marks` are tumour cells. Those outside the scored region are passed over."""
+        """`marks` are tumour cells. Those outside the audited region are passed over."""
         self.survey, self.side = survey, survey.frame_side()
         region = shapely.from_wkb(survey.region.wkb)
         marks = marks[shapely.intersects_xy(region, centroids(marks))]

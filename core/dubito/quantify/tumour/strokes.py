@@ -9,6 +9,8 @@ from shapely import Geometry
 
 from dubito.quantify.rois import Region
 
+_PAINTED_OUT = "Painted as other"
+
 
 @dataclass(frozen=True)
 class TissueStrokes:
@@ -30,7 +32,9 @@ class TissueStrokes:
     def with_stroke(self, stroke: Geometry, is_tumour: bool) -> "TissueStrokes":
         """It covers what was painted before."""
         if is_tumour:
-            return TissueStrokes(self.tumour.union(stroke), self.other.difference(stroke))
+            # A cut that misses still reorders the corners, which would outdate an audit.
+            other = self.other.difference(stroke) if self.other.intersects(stroke) else self.other
+            return TissueStrokes(self.tumour.union(stroke), other)
         return TissueStrokes(self.tumour.difference(stroke), self.other.union(stroke))
 
     def within(self, shape: Geometry) -> "TissueStrokes":
@@ -40,6 +44,11 @@ class TissueStrokes:
     def laid_over(self, proposed: Geometry) -> Geometry:
         """A stroke wins where it lies."""
         return proposed.union(self.tumour).difference(self.other) if self.is_painted else proposed
+
+    def left_out(self, number: int) -> tuple[Region, ...]:
+        """What is painted as other, if anything is, as a region with this id."""
+        region = Region(number, _PAINTED_OUT, False, self.other, taught_by=0)
+        return () if self.other.is_empty else (region,)
 
     def stored(self) -> list[Any] | None:
         if not (self.is_painted or self.declines_proposal):

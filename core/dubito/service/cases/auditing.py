@@ -118,8 +118,6 @@ def slides_to_audit(study: Study, loader: SlideLoader, pool: Sequence[Slide]) ->
     has_index = Score.INDEX in study.protocols.of(slides[0].marker).scores
     if loader.roles.kind is not ScoreKind.STAINED or not has_index:
         raise DubitoError("Only the positive index of a nuclear stain can be checked by frames.")
-    for slide in slides:
-        loader.tumour.stored_afresh(slide)
     return slides
 
 

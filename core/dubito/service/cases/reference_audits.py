@@ -34,7 +34,7 @@ class ReferenceAudit:
     count_percent: float | None
     """The model's index."""
     reference_percent: float | None
-    """That of all the marks in the scored regions."""
+    """That of all the marks in the audited regions."""
 
 
 @dataclass

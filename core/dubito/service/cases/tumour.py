@@ -35,8 +35,6 @@ class TeachingState(NamedTuple):
     choice: bool | None = None
     """Whether a person has asked for proposals or stopped them. None if neither."""
     proposes_everywhere: bool = False
-    is_held: bool = False
-    """Whether the slide in hand is signed or audited."""
 
 
 @dataclass
@@ -48,7 +46,7 @@ class ProposalReport:
     without_tumour: list[str] = field(default_factory=list)
     """These two hold slides' names, and the second is part of the first."""
     left_alone: int = 0
-    """Slides that are signed or audited, or whose proposal a person has removed."""
+    """Slides that are signed, or whose proposal a person has removed."""
     untaught: int = 0
     """Slides whose compartment has no model, since no slide of its kind has taught enough."""
     problems: list[Problem] = field(default_factory=list)
@@ -74,7 +72,7 @@ def propose_tumour(session: Session, progress: Progress = unwatched) -> Proposal
     for done, slide in enumerate(slides):
         if not progress(done, len(slides)):
             break
-        if loader.tumour.is_held(slide) or slide.strokes.declines_proposal:
+        if slide.is_signed or slide.strokes.declines_proposal:
             report.left_alone += 1
         elif loader.tumour.teaching_for(slide).model() is None:
             report.untaught += 1
@@ -101,7 +99,6 @@ def teaching_state(current: CurrentSlide) -> TeachingState:
         has_other=other >= MIN_EXAMPLES,
         choice=current.session.study.tumour.choice(),
         proposes_everywhere=proposer.proposes_everywhere(),
-        is_held=slide is not None and proposer.is_held(slide),
     )
 
 

@@ -1,7 +1,8 @@
 """Audits of scores: each slide's frozen count, each pool's frames, and the answers.
 
-A draw holds for one `coverage`: these slides with these regions. An answer holds for its frame in
-any draw. Nothing is overwritten, so undoing a change of regions brings its audit back.
+A draw holds for one `coverage`: these slides with the regions that people gave them. An answer
+holds for its frame in any draw. Nothing is overwritten, so undoing a change of regions brings its
+audit back.
 """
 
 import hashlib
@@ -21,7 +22,7 @@ from dubito.quantify.audit.sampling import LOOK_LEVEL, FrameSample
 from dubito.quantify.scores import AuditedIndex
 from dubito.study.cases.detections import packed, unpacked
 from dubito.study.cases.slides import Slide, note_change, require_unsigned
-from dubito.study.cases.tumour import proposed_coverage
+from dubito.study.cases.tumour import painted_out
 from dubito.study.db.database import Database
 from dubito.study.db.schema import audit_answers, audit_counts, audits, cases, raters, regions
 from dubito.study.labels.revisions import rater_id
@@ -80,7 +81,7 @@ class Audits:
             return set(connection.scalars(query))
 
     def coverage(self, slides: Sequence[Slide]) -> str:
-        """It changes with the pool's slides, and with what is scored of any of them."""
+        """It changes with the pool's slides, and with what people have ruled out of any of them."""
         digest = hashlib.sha256()
         with self._database.reading(background=True) as connection:
             for slide in sorted(slides, key=lambda slide: slide.id):
@@ -89,7 +90,7 @@ class Audits:
                 )
                 core = connection.scalar(select(cases.c.outline).where(cases.c.id == slide.id))
                 digest.update(b"slide %d " % slide.id + (core or b""))
-                digest.update(proposed_coverage(connection, slide.id))
+                digest.update(painted_out(connection, slide.id))
                 for includes, outline in sorted(map(tuple, connection.execute(drawn))):
                     digest.update(b"region %d " % includes + outline)
         return digest.hexdigest()
@@ -108,12 +109,6 @@ class Audits:
         if found.index is None and (stored := next((r for r in rows if r.from_table), None)):
             return replace(found, index=AuditedIndex.from_stored(stored.from_table))
         return found
-
-    def rests_on(self, slide: Slide, pool: Sequence[Slide]) -> bool:
-        """Whether a begun audit, or one from a table, was drawn from the slide's regions."""
-        if self.answers(pool):
-            return self.frozen_count(slide.id) is not None
-        return self.progress(pool).index is not None
 
     def frames(self, coverage: str) -> tuple[list[Frame], FrameSample] | None:
         query = select(audits).where(audits.c.coverage == coverage, audits.c.sample.is_not(None))

@@ -73,14 +73,8 @@ class TumourStore:
             connection.execute(keeping.values(proposal=stored))
 
 
-def proposed_coverage(connection: Connection, slide_id: int) -> bytes:
-    """It changes with what a slide's strokes and proposal have scored. Empty if it has neither."""
-    query = select(cases.c.strokes, cases.c.proposal).where(cases.c.id == slide_id)
-    stored_strokes, proposal = connection.execute(query).one_or_none() or (None, None)
-    strokes = TissueStrokes.from_stored(stored_strokes)
-    if strokes.declines_proposal:
-        return b""
-    left_out = strokes.other.wkb if strokes.other else b""
-    if proposal is None or proposal[0] is None:
-        return left_out
-    return bytes(left_out + strokes.tumour.wkb + proposal[0].encode())
+def painted_out(connection: Connection, slide_id: int) -> bytes:
+    """It changes with what a slide has painted as other tissue. Empty if it has none."""
+    stored = connection.scalar(select(cases.c.strokes).where(cases.c.id == slide_id))
+    other = TissueStrokes.from_stored(stored).other
+    return other.wkb if other else b""

@@ -55,6 +55,8 @@ class AuditDialog(QDialog):
             self.ending.sign: self._sign,
         }.items():
             button.clicked.connect(then)
+        starts = {cell.verdict for frame in audit.frames for cell in frame.cells}
+        self.frames.on_crosses.setVisible(Verdict.IGNORED in starts)
         self.frames.view.said.connect(self._say)
         progress, index = audit.progress, audit.progress.index
         is_at_look = index is not None and index.frames == progress.answered
@@ -112,7 +114,7 @@ class AuditDialog(QDialog):
         """Enter alone would pass frames unseen, and count all their cells as negative."""
         draft, shown = self.frames.view.draft, self._audit.frames[self.number].cells
         if draft and shown and draft.cells == shown and not self._audit.is_answered(self.number):
-            self._say("Nothing is marked. If all are negative tumour cells, press Z.")
+            self._say("Nothing is marked. Press Z for only negative tumour, or N for no tumour.")
         else:
             self._submit()
 

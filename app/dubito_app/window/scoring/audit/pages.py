@@ -19,6 +19,7 @@ _STEPS = (
     (Verdict.NEGATIVE, True, "Click a tumour cell that has no dot. Click again if it is positive."),
     (Verdict.NEGATIVE, False, "A dot that stays grey counts as a negative tumour cell."),
 )
+_ON_CROSSES = "Dots beside the proposed tumour start crossed. Right-click any that is tumour."
 _SHORTCUTS = (
     "Drag to mark several dots. Shift-click adds a cell beside a dot. H hides the dots, and "
     "Ctrl+Z undoes."
@@ -29,7 +30,7 @@ class FramePage(QWidget):
     def __init__(self) -> None:
         super().__init__()
         self.view, self.title = FrameView(), theme.label(role="strong")
-        self.context = ContextView()
+        self.context, self.on_crosses = ContextView(), theme.label(_ON_CROSSES, wrap=True)
         self.whose, self.notice = theme.eliding_label("muted"), theme.label(role="error", wrap=True)
         self.bar = QProgressBar(textVisible=False)
         self.bar.setAccessibleName("Frames checked")
@@ -47,6 +48,7 @@ class FramePage(QWidget):
             theme.column(
                 theme.column(self.title, self.whose, self.bar),
                 *(_step(*step) for step in _STEPS),
+                self.on_crosses,
                 theme.label(_SHORTCUTS, "muted", wrap=True),
                 self.context,
                 self.notice,
