@@ -13,6 +13,8 @@ _BRUSHES = "{paint_tumour} paints tumour, and {paint_other} other tissue."
 def on_painting(scored: ScoredSlide, strokes: TissueStrokes, teaching: TeachingState) -> Advice:
     if any(region.includes and region.is_drawn for region in scored.regions):
         return Advice(f"Here the brush mends your outline. {_BRUSHES}")
+    if teaching.is_audited:
+        return Advice(f"Painting other tissue now calls for a new check of the frames. {_BRUSHES}")
     if scored.score.basis.tumour_from:
         return Advice(f"Paint where the proposed tumour is wrong. {_BRUSHES}", "correct")
     if not teaching.has_tumour:
@@ -31,7 +33,7 @@ def before(
 ) -> Advice:
     """The usual advice, unless the slide's tumour needs a word first."""
     score = scored.score
-    if advice.urgent or score.corrections or strokes != TissueStrokes():
+    if advice.urgent or teaching.is_audited or score.corrections or strokes != TissueStrokes():
         return advice
     if score.basis.tumour_from and not (score.whole.area_px or score.whole.uncounted):
         return Advice("No tumour was found here. If there is some, paint it.", "paint_tumour")

@@ -35,6 +35,8 @@ class TeachingState(NamedTuple):
     choice: bool | None = None
     """Whether a person has asked for proposals or stopped them. None if neither."""
     proposes_everywhere: bool = False
+    is_audited: bool = False
+    """Whether a person has answered a frame of the pool of the slide in hand."""
 
 
 @dataclass
@@ -92,13 +94,14 @@ def teaching_state(current: CurrentSlide) -> TeachingState:
     """Any thread may call it."""
     if current.kind is ScoreKind.AREAS:
         return TeachingState()
-    proposer, slide = current.loader.tumour, current.slide
+    proposer, slide, study = current.loader.tumour, current.slide, current.session.study
     tumour, other = example_counts(proposer.teaching_for(slide).taught() if slide else [])
     return TeachingState(
         has_tumour=tumour >= MIN_EXAMPLES,
         has_other=other >= MIN_EXAMPLES,
-        choice=current.session.study.tumour.choice(),
+        choice=study.tumour.choice(),
         proposes_everywhere=proposer.proposes_everywhere(),
+        is_audited=bool(slide and study.audits.answers(study.slides.pool_of(slide))),
     )
 
 

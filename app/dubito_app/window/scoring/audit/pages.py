@@ -19,7 +19,7 @@ _STEPS = (
     (Verdict.NEGATIVE, True, "Click a tumour cell that has no dot. Click again if it is positive."),
     (Verdict.NEGATIVE, False, "A dot that stays grey counts as a negative tumour cell."),
 )
-_ON_CROSSES = "Dots beside the proposed tumour start crossed. Right-click any that is tumour."
+_ON_CROSSES = "Some dots start as crosses. If one is a tumour cell, right-click it to make it grey."
 _SHORTCUTS = (
     "Drag to mark several dots. Shift-click adds a cell beside a dot. H hides the dots, and "
     "Ctrl+Z undoes."
