@@ -135,15 +135,19 @@ def test_each_nucleus_is_exported_once_though_fields_cut_through_it(dubito, tmp_
     assert len(outlines) == sum(int(row["objects"]) for row in rows) == whole.max()
 
 
-def test_a_model_that_lacks_a_class_gives_no_results(dubito, tmp_path):
+def test_a_model_that_lacks_a_class_is_not_saved(dubito, tmp_path):
     picture, folder = save(tmp_path / "crowd.png", crowd(0)[0]), tmp_path / "s"
     dubito("new", folder, "--preset", "ihc-nuclei")
     dubito("add", folder, picture)
-    for command in (
-        ["export", folder, "--predictions"],
-        ["predict", folder, picture],
-        ["save-model", folder],
-    ):
+    assert "cannot tell" in dubito("save-model", folder, "--out", tmp_path / "out", status=1).err
+    assert not list(tmp_path.glob("out*"))
+
+
+def test_classes_that_no_stain_tells_apart_give_no_results(dubito, tmp_path):
+    picture, folder = save(tmp_path / "crowd.png", crowd(0)[0]), tmp_path / "s"
+    dubito("new", folder, "--preset", "ihc-nuclei", "--classes", "Tumour,Lymphocyte")
+    dubito("add", folder, picture)
+    for command in (["export", folder, "--predictions"], ["predict", folder, picture]):
         assert "cannot tell" in dubito(*command, "--out", tmp_path / "out", status=1).err
     assert not list(tmp_path.glob("out*"))
 

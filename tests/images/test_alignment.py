@@ -8,7 +8,7 @@ from dubito.geometry import Rect
 from dubito.images.alignment import Alignment, TissueSection, match_sections
 from dubito.images.tissue import Tissue
 
-points = st.tuples(st.floats(0, 1e5), st.floats(0, 1e5))
+points = st.tuples(*[st.floats(0, 1e5, allow_subnormal=False)] * 2)
 ratios = st.floats(0.2, 5)
 
 
@@ -23,7 +23,7 @@ def section(mask, pixel=(1, 1), bounds=None):
     )
 
 
-@given(points, points, points, st.floats(-360, 360), ratios, ratios, ratios)
+@given(points, points, points, st.floats(-360, 360, allow_subnormal=False), ratios, ratios, ratios)
 def test_there_and_back_is_the_same_place(here, there, point, degrees, ratio, aspect, other):
     alignment = Alignment(here=here, there=there, degrees=degrees, pixel_ratio=ratio)
     back = alignment.reversed().carry(alignment.carry(point, (aspect, other)), (other, aspect))

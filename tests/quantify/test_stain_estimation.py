@@ -67,7 +67,7 @@ def test_thresholds_that_a_person_gave_stay_as_they_are():
     stains = Stains(visible_dab=0.09)
     assert ScoringProtocol().thresholds_for(stains) == (0.09, 0.4, 0.6)
     assert ScoringProtocol(thresholds=(0.2, 0.4, 0.6)).thresholds_for(stains) == (0.2, 0.4, 0.6)
-    assert ScoringProtocol((None, 0.05, 0.6)).thresholds_for(stains) == (0.05, 0.05, 0.6)
+    assert ScoringProtocol(thresholds=(None, 0.05, 0.6)).thresholds_for(stains) == (0.05, 0.05, 0.6)
     with pytest.raises(DubitoError, match="rising"):
         ScoringProtocol(thresholds=(0.1, None, 0.6))
 

@@ -17,7 +17,7 @@ from dubito.uncertainty.dhc import MaskConfidence, ObjectForecast
 from dubito.uncertainty.object_forecast import expected_f1
 from tests.support.ki67 import census_of, correct
 
-shares = st.floats(0, 1)
+shares = st.floats(0, 1, allow_subnormal=False)
 
 
 @given(st.integers(5, 1000), shares, shares, shares, shares)

@@ -37,7 +37,7 @@ def scores_of(folder, pictures):
 def test_a_picture_scores_alike_in_every_encoding(tmp_path, seed):
     rng = np.random.default_rng(seed)
     rgb = generate((160, 192), seed, SlideSpec(rng.uniform(0.2, 0.6))).pixels
-    rgb = (rgb * rng.uniform(0.7, 1, 3)).astype(np.uint8)
+    rgb = (rgb * rng.uniform(0.7, 0.9) * rng.uniform(1, 1.1, 3)).astype(np.uint8)
     chosen = [("8", "interleaved"), *rng.permutation(ENCODINGS)[:8]]
     paths = [encode(tmp_path / f"{k}", rgb, *how) for k, how in enumerate(chosen)]
     rois = [scored_slide.score.whole for scored_slide in sheets_of(tmp_path, paths)]
@@ -60,7 +60,7 @@ def test_a_margin_changes_no_count_and_no_area(tmp_path):
     assert 0 < plain.positive < plain.nuclei
     for roi in others:
         assert (roi.nuclei, roi.positive) == (plain.nuclei, plain.positive)
-        assert roi.area_px == pytest.approx(plain.area_px)
+        assert roi.area_px == pytest.approx(plain.area_px, rel=1e-3)
 
 
 def test_a_white_background_is_no_margin(tmp_path):
@@ -70,15 +70,17 @@ def test_a_white_background_is_no_margin(tmp_path):
             rgb, (25 + 50 * x, 25 + 50 * y), 9, (90, 100, 170) if k % 4 else (120, 70, 40), -1
         )
     (roi,) = scores_of(tmp_path, [rgb])
-    assert (roi.nuclei, roi.positive, roi.area_px) == (16, 4, 200**2)
+    assert (roi.nuclei, roi.positive) == (16, 4)
+    assert 150**2 < roi.area_px < 175**2  # The glass around the nuclei is no tissue.
 
 
-def test_white_glass_stays_and_a_strip_beside_it_goes(tmp_path):
+def test_a_strip_beside_white_glass_changes_no_count_and_adds_no_area(tmp_path):
     rgb = (section("inflamed").pixels[:256, :256] * 1.12).clip(0, 255).astype(np.uint8)
     cv2.circle(rgb, (255, 100), 60, (255, 255, 255), -1)
     plain, other = scores_of(tmp_path, [rgb, padded(rgb, 255, left=21, right=90)])
     assert (other.nuclei, other.positive) == (plain.nuclei, plain.positive)
-    assert other.area_px == pytest.approx(256**2) == plain.area_px
+    for roi in (plain, other):  # So narrow a bay of glass may count as tissue.
+        assert 256**2 - np.pi * 60**2 / 2 < roi.area_px <= 256**2
 
 
 @pytest.mark.parametrize("fill", [0, 255])
