@@ -5,11 +5,15 @@ import numpy as np
 import pytest
 
 from dubito.errors import DubitoError
-from dubito.quantify.markers import marker_named
+from dubito.exchange.exports.naming import Naming
+from dubito.exchange.options import PATIENT_KEY_FILE
+from dubito.quantify.markers import marker_named, standard_protocol
 from dubito.quantify.nuclei import Verdict
-from dubito.quantify.protocol import ClassRoles, Role, ScoreKind
+from dubito.quantify.protocol import ClassRoles, Role, ScoreKind, ScoringProtocol
 from dubito.service.create import create_study
+from dubito.study.cases.assignments import Assignment
 from dubito.study.cases.class_roles import class_roles_of, require_stated_roles
+from dubito.study.classes import with_added
 from dubito.study.presets import preset_named
 from dubito.study.settings import Settings
 from dubito.study.study import Study
@@ -83,6 +87,44 @@ def test_an_older_study_keeps_the_roles_that_it_was_scored_by(tmp_path, names, r
 def test_markers_are_known_however_they_are_spelt():
     typed = "KI 67", "mib-1", "PgR", "Oestrogen receptor", "HER-2/neu", " p53  DO7"
     assert [*map(marker_named, typed)] == ["Ki-67", "Ki-67", "PR", "ER", "HER2", "p53 DO7"]
+
+
+def test_a_marker_is_known_beside_its_antibody_but_not_as_another_assay():
+    typed = "HER2 (4B5)", "Ki67/MIB1", "ER\u03b1", "ER clone SP1", "PgR 636", "anti-HER2 IHC"
+    assert [*map(marker_named, typed)] == ["HER2", "Ki-67", "ER", "ER", "PR", "HER2"]
+    others = ["HER2 (FISH)", "HER2 SISH", "ER (beta)", "ERG", "PRAME", "ER/PR", "p16/Ki-67"]
+    assert [*map(marker_named, others)] == others
+
+
+def test_a_merge_keeps_the_positive_cells_in_the_count(tmp_path):
+    with made(tmp_path, ["Negative", "Positive", "Stroma"]) as study:
+        negative, positive, stroma, brown = with_added(study.class_list.rows, "Brown")
+        with pytest.raises(DubitoError, match="counts in the scores"):
+            study.class_list.change([negative, replace(positive, merged_into=3), stroma])
+        study.class_list.change([negative, replace(positive, merged_into=4), stroma, brown])
+        assert class_roles_of(study) == ClassRoles(STAINED, (1,), (4,))
+
+
+def test_what_was_set_for_slides_goes_with_them_to_their_marker(counted):
+    own = ScoringProtocol(thresholds=(0.45, 0.6, 0.8), cut_offs=(14,))
+    counted.protocols.set("", own)
+    counted.slides.assign(1, "B1", "HER2")
+    assert counted.protocols.of("HER2") == standard_protocol("HER2")
+    counted.slides.assign(1, "B1", "ER")
+    counted.slides.assign(2, "B1", "PR")
+    assert counted.protocols.of("PR") == replace(standard_protocol("PR"), thresholds=own.thresholds)
+    for marker in ("", "Ki-67"):
+        counted.slides.assign_all({s.id: Assignment("", marker) for s in counted.slides.all()})
+    assert counted.protocols.of("Ki-67").cut_offs == (14,)
+
+
+def test_a_patient_s_pseudonym_is_never_another_s(counted):
+    counted.slides.assign(1, "Ann", "ER")
+    counted.slides.assign(2, "Bob", "ER")
+    ann, bob = (Naming(counted, True).patient_of(counted.slides.get(k)) for k in (1, 2))
+    counted.slides.assign(1, "Bob", "ER")
+    assert Naming(counted, True).patient_of(counted.slides.get(1)) == bob != ann
+    assert f"{ann},Ann" in (counted.folder / PATIENT_KEY_FILE).read_text()
 
 
 def test_a_marker_s_protocol_is_for_its_slides_alone(dubito, counted_folder):

@@ -71,6 +71,8 @@ def protocol(
     with Session.open(study, writable=bool(changes or pairs)) as session:
         known = {folded(name): name for name in protocols(session)}
         marker = known.get(folded(marker_named(marker)), marker_named(marker))
+        if changes and marker not in known.values():
+            console.warn(f"No slide has the marker “{marker}” yet. Check its spelling.")
         wanted = {marker: changed(protocol_of(session, marker), **changes)} if changes else {}
         store_protocols(session, wanted, _roles(class_rows(session), pairs) if pairs else {})
         found = protocols(session)

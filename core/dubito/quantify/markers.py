@@ -28,21 +28,43 @@ STANDARD_PROTOCOLS = {
 }
 _SPELLINGS = {
     "Ki-67": r"m?ki67|mib1",
-    "ER": r"er(alpha|a)?|esr1|o?estrogen(receptor)?",
+    "ER": r"er(alpha|a|\u03b1)?|esr1|o?estrogen(receptor)?",
     "PR": r"pg?r|progesterone?(receptor)?",
     "HER2": r"her2(neu)?|c?erbb2",
 }
+_CLONES = {
+    "Ki-67": r"mib1|309|sp6|mm1|k2",
+    "ER": r"sp1|6f11|ep1|1d5",
+    "PR": r"(pgr)?(636|1294)|1e2|16|312|sp2",
+    "HER2": r"4b5|cb11|a0485|sp3|dg44|herceptest",
+}
+_OTHER_ASSAY = re.compile(r"ish\b|beta|β|dual|double")
 
 
 def known_marker(words: str) -> str | None:
     """One of `STANDARD_PROTOCOLS`, however it is spelt."""
-    bare = re.sub(r"[\W_]", "", folded(words))
+    bare = _bare(words)
     return next((name for name, form in _SPELLINGS.items() if re.fullmatch(form, bare)), None)
+
+
+def _with_its_antibody(words: str) -> str | None:
+    """As laboratories write them: "HER2 (4B5)", "PgR 636" or "anti-Ki67 IHC"."""
+    if len(words) > MAX_MARKER_LETTERS or _OTHER_ASSAY.search(folded(words)):
+        return None
+    bare = _bare(re.sub(r"\(.*\)", "", words))
+    for name, form in _SPELLINGS.items():
+        if re.fullmatch(f"(anti)?({form})(ihc)?(clone)?({_CLONES[name]})?(ihc)?", bare):
+            return name
+    return None
+
+
+def _bare(words: str) -> str:
+    return re.sub(r"[\W_]", "", folded(words))
 
 
 def marker_named(words: str) -> str:
     """The name under which a marker is stored. Empty for none."""
-    name = known_marker(words) or " ".join(words.split())
+    name = known_marker(words) or _with_its_antibody(words) or " ".join(words.split())
     if len(name) > MAX_MARKER_LETTERS:
         raise DubitoError(f"A marker’s name has at most {MAX_MARKER_LETTERS} letters.")
     return name

@@ -122,7 +122,7 @@ class Classes:
         kept = [row.name for row in rows if not row.merged_into]
         if len(checked_class_names(kept, self._settings.task)) < len(kept):
             raise DubitoError("Each class needs a name, and background is no class.")
-        return [replace(row, name=" ".join(row.name.split())) for row in rows]
+        return _with_roles_kept([replace(row, name=" ".join(row.name.split())) for row in rows])
 
     def _void_what_the_model_said(self, connection: Connection, class_ids: list[int]) -> None:
         """A trunk goes on from its weights. A head on a backbone begins afresh."""
@@ -142,6 +142,25 @@ class Classes:
         connection.execute(update(trials).where(latest).values(state=AttemptState.ABANDONED))
         for table in (attempt_items, frozen, suspicions, counts):
             connection.execute(delete(table))
+
+
+def _with_roles_kept(rows: list[ClassRow]) -> list[ClassRow]:
+    """A merge must not take every negative or every positive cell out of the count."""
+    for merged_id, kept_id in _resolved(rows).items():
+        merged, kept = rows[merged_id - 1], rows[kept_id - 1]
+        roles = {row.role for row in rows if not row.merged_into}
+        if merged.role in (None, Role.IGNORED, *roles):
+            continue
+        if kept.role is None:
+            rows[kept_id - 1] = replace(kept, role=merged.role)
+        elif kept.role is Role.IGNORED:
+            raise DubitoError(
+                f"“{merged.name}” counts in the scores, and “{kept.name}” does not. Merge them the "
+                "other way, or change their roles first."
+            )
+        else:
+            rows[kept_id - 1] = replace(kept, role=Role.COUNTED)
+    return rows
 
 
 def _resolved(rows: Sequence[ClassRow]) -> dict[int, int]:

@@ -1,6 +1,6 @@
 """What an export calls a study's images and patients: their own names, or pseudonyms."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -8,7 +8,7 @@ from dubito.errors import StorageError
 from dubito.exchange.names import ExportName, depths_of, export_names, frame_stem
 from dubito.exchange.options import KEY_FILE, PATIENT_KEY_FILE
 from dubito.exchange.provenance import Provenance
-from dubito.exchange.tables import write_table
+from dubito.exchange.tables import read_table, write_table
 from dubito.quantify.rois import PROPOSED
 from dubito.saving import replacing
 from dubito.study.cases.slides import Slide
@@ -31,17 +31,16 @@ class Naming:
             _write_key(study.folder / KEY_FILE, ("pseudonym", "file", "path"), rows)
             self._names = {k: ExportName(name, name, name) for k, name in given.items()}
             slides = [s for s in (*study.slides.all(), *study.slides.missing()) if s.patient]
-            for slide in sorted(slides, key=lambda slide: slide.id):
-                self._patients.setdefault(slide.patient, f"case-{given[slide.image.id]}-{slide.id}")
+            self._patients = {
+                slide.patient: study.catalogue.patient_pseudonym(slide.patient) for slide in slides
+            }
             if self._patients:
-                pairs = [(pseudonym, patient) for patient, pseudonym in self._patients.items()]
-                _write_key(study.folder / PATIENT_KEY_FILE, ("pseudonym", "patient"), pairs)
+                _extend_patient_key(study.folder / PATIENT_KEY_FILE, self._patients)
 
     def of(self, image: StoredImage) -> ExportName:
         return self._names[image.id]
 
     def patient_of(self, slide: Slide) -> str:
-        """A patient's pseudonym is made from that of their first slide."""
         if not (self.uses_pseudonyms and slide.patient):
             return slide.patient
         return self._patients.get(slide.patient, "")
@@ -79,6 +78,15 @@ class Naming:
     def export_key(self, form: str) -> str:
         """An export replaces only an earlier one of the same study and format."""
         return f"{form} of {self._study_id}"
+
+
+def _extend_patient_key(path: Path, pseudonyms: Mapping[str, str]) -> None:
+    """An earlier export may name a patient who has since left the study."""
+    header = "pseudonym", "patient"
+    earlier = read_table(path, header).cells(*header) if path.exists() else ()
+    key = {pseudonym: patient for _, (pseudonym, patient) in earlier}
+    key |= {pseudonym: patient for patient, pseudonym in pseudonyms.items()}
+    _write_key(path, header, list(key.items()))
 
 
 def _write_key(path: Path, header: Sequence[str], rows: Sequence[Sequence[str]]) -> None:

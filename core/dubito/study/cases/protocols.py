@@ -1,6 +1,6 @@
 """The study's scoring protocols: one for each marker, and one for slides that have none."""
 
-from dataclasses import asdict
+from dataclasses import asdict, replace
 
 from sqlalchemy import exists, func, select, update
 
@@ -9,6 +9,9 @@ from dubito.quantify.markers import STANDARD_PROTOCOLS, scores_offered, standard
 from dubito.quantify.protocol import Compartment, ScoringProtocol
 from dubito.study.db.database import Database
 from dubito.study.db.schema import cases, results, study
+
+_OF_THE_LABORATORY = "thresholds", "learns", "locked_stains"
+_OF_ONE_MARKER = "cut_offs", "least_nuclei", "hotspot_nuclei"
 
 
 class Protocols:
@@ -54,6 +57,17 @@ class Protocols:
                 has_result = exists().where(results.c.case_id == cases.c.id)
                 theirs = update(cases).where(cases.c.marker == marker, lacks_threshold, ~has_result)
                 connection.execute(theirs.values(stains=None))
+
+    def hand_on(self, marker: str, is_only: bool) -> None:
+        """What was set for slides with no marker goes with them to a marker that is new here.
+
+        A cut-off is meant for one marker, and so goes only to the study's only one.
+        """
+        theirs, usual, own = self.of(), ScoringProtocol(), self.of(marker)
+        names = _OF_THE_LABORATORY + _OF_ONE_MARKER * is_only
+        chosen = {k: getattr(theirs, k) for k in names if getattr(theirs, k) != getattr(usual, k)}
+        if chosen and own.compartment is theirs.compartment:
+            self.set(marker, replace(own, **chosen))
 
     def _changed(self) -> dict[str, ScoringProtocol]:
         with self._database.reading() as connection:

@@ -194,6 +194,7 @@ class Slides:
             s.id: s for ids in in_chunks(list(wanted)) for s in self._where(cases.c.id.in_(ids))
         }
         changed, refused, with_protocol = set(), set(), self._protocols.changed_markers()
+        in_use = self._protocols.all()
         on_membranes = self._protocols.markers_of(Compartment.MEMBRANE)
         with self._database.writing() as connection:
             named = select(cases.c.id, cases.c.patient, cases.c.marker)
@@ -211,6 +212,9 @@ class Slides:
                     changed.add(slide_id)
                 elif folded(repr(given)) != folded(repr(slide.assignment)):
                     refused.add(slide_id)
+        first_given = {spelt[k].marker for k in changed if not slides[k].marker} - {""}
+        for marker in first_given - {*in_use}:
+            self._protocols.hand_on(marker, is_only=len(first_given) == 1 and not others)
         return changed, refused
 
     def name_patterns(self) -> list[str]:

@@ -20,6 +20,7 @@ from dubito.study.records import StoredImage
 from dubito.study.settings import Settings
 from dubito.study.splits.splits import FIRST_TRAIN_GROUPS
 from dubito.study.vocabulary import Split
+from dubito.text import folded
 
 __all__ = ["AddReport", "Catalogue"]
 
@@ -103,6 +104,10 @@ class Catalogue:
             ids = connection.scalars(select(images.c.id)).all()
         names = image_pseudonyms(self._secret, max(ids, default=0))
         return {image_id: names[image_id] for image_id in ids}
+
+    def patient_pseudonym(self, patient: str) -> str:
+        """It follows from the name alone, so it never passes to another patient."""
+        return f"case-{keyed_digest(self._secret, 'patient', folded(patient))[:12]}"
 
     def most_channels(self) -> int:
         with self._database.reading(background=True) as connection:
