@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 
 NOT_A_DEVICE = dubito.NOT_A_DEVICE
 UNDO_RESTORE = "The study as it was until then is kept among the backups."
-_DEALT = "Items whose split was drawn again, so that no patient is in two: {}."
+_DEALT = "Items that now join their patient’s others, for learning or for testing: {}."
 _COMMON = (
     "Copies of a picture that many patients share, such as a title card: {}. Each stays with its "
     "own patient, so remove them if they show anything to learn from."

@@ -21,6 +21,7 @@ from dubito_app.window.actions.table import (
     PAINTING_TOOLS,
     SPEC_OF,
     SPECS,
+    SUBMENU_OF,
     VIEWING_TOOLS,
     specs_for,
 )
@@ -59,15 +60,18 @@ class Actions:
         for spec in SPECS:
             if spec.menu not in menus:
                 menus[spec.menu] = window.menuBar().addMenu(spec.menu)
+            title = SUBMENU_OF.get(spec.id, spec.menu)
             if spec.starts_group:
-                menus[spec.menu].addSeparator()
+                menus.get(title, menus[spec.menu]).addSeparator()
+            if title not in menus:
+                menus[title] = menus[spec.menu].addMenu(title)
             action = self._actions[spec.id] = QAction(spec.title, window)
             action.setAutoRepeat(spec.repeats)
             action.setCheckable(spec.checkable)
             action.setEnabled(False)
             action.setIconText(spec.short or spec.title)
             action.triggered.connect(lambda _=False, name=spec.id: self._run(name))
-            menus[spec.menu].addAction(action)
+            menus[title].addAction(action)
             if spec.id in (*PAINTING_TOOLS, *OBJECT_TOOLS, *CASE_TOOLS, *VIEWING_TOOLS):
                 tools.addAction(action)
         self.show_for(Settings())
@@ -84,8 +88,9 @@ class Actions:
         self._set_keys()
         for name, action in self._actions.items():
             action.setVisible(name in self._shown)
+        used = {title for k in self._shown for title in (SPEC_OF[k].menu, SUBMENU_OF.get(k))}
         for title, menu in self._menus.items():
-            menu.menuAction().setVisible(any(SPEC_OF[name].menu == title for name in self._shown))
+            menu.menuAction().setVisible(title in used)
 
     def name_classes(
         self, classes: Sequence[StudyClass], keys: Sequence[str] = CLASS_KEYS

@@ -25,6 +25,17 @@ class Spec:
 POWERS = (2, 5, 10, 20, 40)
 CLASS_KEYS = "1234567890QWRTYAZXCV"
 """For masks, only the first nine."""
+SUBMENU_OF = {
+    name: title
+    for title, names in {
+        "This nucleus": ("negative", "positive", "ignored"),
+        "Go to": ("next_case", "previous_case", "next_patient", "previous_patient", "find_case"),
+        "Zoom": ("fit", "whole", "zoom_in", "zoom_out", *(f"power_{power}" for power in POWERS)),
+        "Turn": ("turn_right", "turn_left", "upright"),
+    }.items()
+    for name in names
+}
+"""So that every menu fits on a screen that is 720 pixels high."""
 _WHICH_NUCLEUS = "The one that is ringed, or else the one under the pointer."
 
 # fmt: off

@@ -37,6 +37,11 @@ class Legend(QWidget):
         paint_ramp(painter, QRect(0, 0, self.width(), 10))
         painter.setPen(QColor(theme.COLOURS["muted"]))
         below = self.rect().adjusted(0, 13, 0, 0)
-        painter.drawText(below, Qt.AlignmentFlag.AlignLeft, f"{self._heatmap.low} (0)")
-        high = f"{self._heatmap.high} ({self._heatmap.top:.2g})"
-        painter.drawText(below, Qt.AlignmentFlag.AlignRight, high)
+        low, high = self._heatmap.low, self._heatmap.high
+        wordings = (f"{low} (0)", f"{high} ({self._heatmap.top:.2g})"), (low, high), (low, "")
+        width_of = self.fontMetrics().horizontalAdvance
+        left, right = next(
+            (w for w in wordings if width_of("  ".join(w)) <= self.width()), ("", "")
+        )
+        painter.drawText(below, Qt.AlignmentFlag.AlignLeft, left)
+        painter.drawText(below, Qt.AlignmentFlag.AlignRight, right)
