@@ -4,6 +4,7 @@ import pytest
 import shapely
 
 from dubito.errors import DubitoError
+from dubito.exchange.imports.marked_cells import read_marked_cells
 from dubito.quantify.nuclei import Verdict
 from dubito.quantify.rois import Region
 from dubito.service.cases import signing
@@ -141,14 +142,13 @@ def test_the_command_gives_the_result_to_the_table_of_scores(dubito, counted_fol
 @pytest.mark.parametrize(
     ("row", "cause"),
     [
-        ("low.svs,5,5,brown", "Its labels are “brown”"),
+        ("low.svs,5,5,brown", "not plain: “brown”"),
         ("low.svs,5000,5,positive", "Line 2 .* outside the 768"),
         ('low.svs,"1,204",5,positive', "Line 2 .* “1,204” for x"),
-        ("low.svs,5,5,Positive.\nlow.svs,9,9,neg", "“neg”, which could mean “negative”"),
-        ("low.svs,5,5,Ki67+\nlow.svs,9,9,negative", "“ki67.”, which could mean “positive”"),
-        (
-            "low.svs,5,5,positive\nlow.svs,7,7,postive\nlow.svs,9,9,negative",
-            "“postive”, which could mean “positive”",
+        ("low.svs,5,5,other", "marks no cell as “positive”"),
+        *(
+            (f"low.svs,5,5,positive\nlow.svs,7,7,{label}\nlow.svs,9,9,negative", "not plain")
+            for label in ("postive", "Ki67+", "weak", "2", "not positive", "Tumor", "lymphoma")
         ),
         ("other.svs,5,5,positive\nother.svs,9,9,Lymphocyte", "names no image"),
     ],
@@ -157,3 +157,45 @@ def test_a_bad_table_is_refused_with_its_cause(session, tmp_path, row, cause):
     (tmp_path / "points.csv").write_text(f"file,x,y,label\n{row}\n")
     with pytest.raises(DubitoError, match=cause):
         audit_from_table(session, tmp_path / "points.csv")
+
+
+def test_the_usual_wordings_of_labels_are_read(counted, tmp_path):
+    positive = "Positive.", "weak positive", "pos", "1+", "Tumor: Positive", "Tumor: 3+"
+    negative, other = ("neg", "negative_tumour_cell"), ("Stroma: Positive", "non-tumor", "TIL")
+    rows = [f"low.svs,5,5,{label}" for label in (*positive, *negative, *other)]
+    (tmp_path / "points.csv").write_text("\n".join(["file,x,y,label", *rows]))
+    marked = read_marked_cells(counted, tmp_path / "points.csv")
+    assert marked.by_image[1]["is_positive"].tolist() == [True] * 6 + [False] * 2
+    assert marked.other_labels.total() == 3
+
+
+def answer_all(session, verdict, frames=10):
+    audit = open_audit(session, 3)
+    for number in range(frames):
+        audit.answer(number, [c._replace(verdict=verdict) for c in audit.cells(number)], "reader")
+
+
+def test_an_amended_audit_takes_back_what_it_taught(session, counted):
+    counted.slides.assign(2, "P2", "Ki-67")
+    correct(counted, 3, lymphocytes("inflamed")[:1], Verdict.IGNORED)
+    own, other = (pool(session, k).score for k in (3, 2))
+    answer_truly(open_audit(session, 3), 10)
+    sign(session)
+    taught = [c.xy for c in counted.corrections.of(3)]
+    assert len(taught) > 5 and pool(session, 2).score.basis.lessons_from
+
+    signing.amend(session, 3, "wrong answers")
+    assert (pool(session).score.whole, pool(session).score.corrections) == (own.whole, 1)
+    assert pool(session, 2).score == other
+    signing.give_up_amending(session, 3)
+    assert [c.xy for c in counted.corrections.of(3)] == taught
+
+    signing.amend(session, 3, "wrong answers")
+    audit = open_audit(session, 3)
+    for number in range(10):
+        kept = zip(audit.cells(number), audit.frames[number].cells, strict=True)
+        said = [grey if c.verdict is Verdict.IGNORED else c for c, grey in kept]
+        audit.answer(number, said, "reader")
+    sign(session)
+    assert [c.verdict for c in counted.corrections.of(3)].count(Verdict.IGNORED) == 1
+    assert pool(session).result.pool_score.corrections == 1

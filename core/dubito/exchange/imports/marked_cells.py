@@ -3,7 +3,7 @@
 import re
 from collections import Counter, defaultdict
 from dataclasses import dataclass
-from difflib import get_close_matches
+from functools import lru_cache
 from math import isfinite
 from pathlib import Path
 
@@ -13,12 +13,26 @@ from dubito.errors import DubitoError
 from dubito.exchange.imports.matching import ImageIndex, Name
 from dubito.exchange.tables import Table, number, read_table
 from dubito.quantify.audit.reference import MARK
+from dubito.quantify.nuclei import Verdict
 from dubito.study.records import Problem, StoredImage
 from dubito.study.study import Study
 from dubito.text import folded
 
-_IS_POSITIVE = {"positive": True, "negative": False}
-_NO_TUMOUR = re.compile(r"other|lymph|strom|immune|ignore|\btils?\b|\bnon?.?tumou?r")
+_CELL = "cells?|nucleus|nuclei"
+_TUMOUR = f"(?:(?:tumou?r|{_CELL}) )*"
+_POSITIVE = r"(?:(?:weak|moderate|strong)(?:ly)? )?(?:(?:immuno)?positive|pos)|[123]\+"
+_NEGATIVE = "(?:immuno)?negative|neg"
+_NO_TUMOUR = (
+    "others?|ignored?|no[nt]? ?tumou?r|(?:tumou?r infiltrating )?lymphocytes?|tils?|stromal?|immune"
+    "|inflammatory|fibroblasts?|endothelial|macrophages?|necrosis|art[ei]facts?"
+)
+_BESIDE = f"(?:(?:{_CELL}|{_POSITIVE}|{_NEGATIVE}) )*"
+_WORDINGS = {
+    Verdict.POSITIVE: f"{_TUMOUR}(?:(?:{_POSITIVE}) )+{_TUMOUR}",
+    Verdict.NEGATIVE: f"{_TUMOUR}(?:{_NEGATIVE}) {_TUMOUR}",
+    Verdict.IGNORED: f"{_BESIDE}(?:(?:{_NO_TUMOUR}) )+{_BESIDE}",
+}
+"""Each word ends in a space."""
 _ORNAMENTS = " .,;:!*_\"'"
 _LABELS_LISTED = 5
 _MARGIN = 0.02
@@ -42,8 +56,7 @@ def read_marked_cells(study: Study, path: Path) -> MarkedCells:
     table = read_table(path, ["file", "x", "y", "label"])
     rows = _rows_by_file(table)
     labels = Counter(label for own in rows.values() for *_, label in own)
-    others = Counter({label: n for label, n in labels.items() if label not in _IS_POSITIVE})
-    _check_labels(path, labels, others)
+    others = _other_labels(path, labels)
     names = {file: Name.written(file, path.absolute()) for file in rows}
     matches = ImageIndex.of(study).find(names.values())
     images = {image.path: image for image in study.catalogue.images()}
@@ -65,19 +78,27 @@ def listed_labels(labels: Counter[str]) -> str:
     return ", ".join(said) + " and others" * (len(labels) > _LABELS_LISTED)
 
 
-def _check_labels(path: Path, labels: Counter[str], others: Counter[str]) -> None:
-    """Refuses any of the `others` that could be meant for tumour cells."""
+def _other_labels(path: Path, labels: Counter[str]) -> Counter[str]:
+    """Those of no tumour. Refuses a table with any label whose meaning is not plain."""
+    meanings = {label: _verdict(label) for label in labels}
+    if unclear := Counter({k: n for k, n in labels.items() if meanings[k] is Verdict.NONE}):
+        raise DubitoError(
+            f"“{path.name}” has labels whose meaning is not plain: {listed_labels(unclear)}. Write "
+            "“positive” or “negative” for a tumour cell, and “other” for any other cell."
+        )
+    others = Counter({k: n for k, n in labels.items() if meanings[k] is Verdict.IGNORED})
     if others == labels:
         found = f"Its labels are {listed_labels(others)}." if others else "It has no rows."
         raise DubitoError(f"“{path.name}” marks no cell as “positive” or “negative”. {found}")
-    unused = sorted(_IS_POSITIVE.keys() - labels.keys())
-    for label in others:
-        misspelled = get_close_matches(label, _IS_POSITIVE, cutoff=0.8)
-        if (meant := misspelled or unused) and not _NO_TUMOUR.search(label):
-            raise DubitoError(
-                f"“{path.name}” has the label “{label}”, which could mean “{meant[0]}”. If it "
-                f"does, write “{meant[0]}”. If such cells are no tumour, write “other”."
-            )
+    return others
+
+
+@lru_cache
+def _verdict(label: str) -> Verdict:
+    """NONE unless every word of it is known."""
+    words = " ".join(re.findall(r"[^\s_:;,.()*-]+", label)) + " "
+    fitting = (verdict for verdict, wording in _WORDINGS.items() if re.fullmatch(wording, words))
+    return next(fitting, Verdict.NONE)
 
 
 def _rows_by_file(table: Table) -> dict[str, list[Row]]:
@@ -118,7 +139,7 @@ def _marks(
                 f"{height:,} pixels of “{image.name}”. Give pixels of the image at its full size."
             )
     return [
-        (min(max(x, 0), width - 0.5), min(max(y, 0), height - 0.5), True, _IS_POSITIVE[label])
+        (min(max(x, 0), width - 0.5), min(max(y, 0), height - 0.5), True, said is Verdict.POSITIVE)
         for _, x, y, label in rows
-        if label in _IS_POSITIVE
+        if (said := _verdict(label)) is not Verdict.IGNORED
     ]

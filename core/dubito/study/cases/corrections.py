@@ -18,6 +18,9 @@ from dubito.study.db.schema import cases, corrections, groups, items
 from dubito.study.labels.revisions import rater_id
 from dubito.study.vocabulary import Split
 
+_IN_FORCE = ~corrections.c.is_from_audit | cases.c.amending.is_(None)
+"""What an audit taught holds only while its slide is signed."""
+
 
 class Corrections:
     def __init__(self, database: Database) -> None:
@@ -46,7 +49,8 @@ class Corrections:
 
         `to_train` leaves out any slide that has an item which is held out to measure the network.
         """
-        last = select(corrections.c.id).join(cases).order_by(corrections.c.id.desc()).limit(limit)
+        last = select(corrections.c.id).join(cases).where(_IN_FORCE)
+        last = last.order_by(corrections.c.id.desc()).limit(limit)
         if marker is not None:
             last = last.where(cases.c.marker == marker)
         if to_train:
@@ -56,14 +60,16 @@ class Corrections:
 
     def stamp(self, marker: str) -> tuple[int, int]:
         """It changes with any of the marker's."""
-        query = select(func.count(), func.max(corrections.c.id)).join_from(corrections, cases)
+        query = select(func.count(), func.sum(corrections.c.id)).join_from(corrections, cases)
+        query = query.where(cases.c.marker == marker, _IN_FORCE)
         with self._database.reading(background=True) as connection:
-            count, newest = connection.execute(query.where(cases.c.marker == marker)).one()
-        return count, newest or 0
+            count, ids = connection.execute(query).one()
+        return count, ids or 0
 
     def _by_slide(self, condition: Any) -> dict[int, list[Correction]]:
+        query = select(corrections).join(cases).where(condition, _IN_FORCE)
         with self._database.reading(background=True) as connection:
-            rows = connection.execute(select(corrections).where(condition).order_by("id")).all()
+            rows = connection.execute(query.order_by(corrections.c.id)).all()
         found = defaultdict(list)
         for row in rows:
             nuclei = rows_in(unpacked(row.nuclei), NUCLEUS)
@@ -74,12 +80,22 @@ class Corrections:
         return dict(found)
 
 
+def forget_audit_lessons(connection: Connection, slide_ids: list[int]) -> None:
+    theirs = corrections.c.case_id.in_(slide_ids)
+    connection.execute(delete(corrections).where(theirs, corrections.c.is_from_audit))
+
+
 def add_corrections(
-    connection: Connection, slide_id: int, made: list[Correction], rater: str
+    connection: Connection,
+    slide_id: int,
+    made: list[Correction],
+    rater: str,
+    is_from_audit: bool = False,
 ) -> None:
     rows = [
         {
             "verdict": c.verdict.value,
+            "is_from_audit": is_from_audit,
             "nuclei": packed(stored_rows(joined([c.nucleus, c.peers], NUCLEUS))),
         }
         for c in made

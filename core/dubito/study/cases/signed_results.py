@@ -23,7 +23,7 @@ from dubito.quantify.rois import Region
 from dubito.quantify.scored_slide import ScoredSlide, SlideScore
 from dubito.quantify.stored_rows import rows_in, stored_rows
 from dubito.study.cases.audits import keep_audit_for_good
-from dubito.study.cases.corrections import add_corrections
+from dubito.study.cases.corrections import add_corrections, forget_audit_lessons
 from dubito.study.cases.detections import areas_in, arrays_of, packed, unpacked
 from dubito.study.cases.slides import Slide, note_change
 from dubito.study.db.database import Database
@@ -92,7 +92,7 @@ class PoolSigning:
     scored: Mapping[int, ScoredSlide]
     score: SlideScore
     lessons: Sequence[Lessons] = ()
-    """What its audit teaches, once it is signed."""
+    """What its audit teaches, once it is signed, in place of what it taught before."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -158,8 +158,9 @@ class Results:
                 "amended": why or "",
                 "rater_id": rater_id(connection, signature.rater.strip()),
             }
+            forget_audit_lessons(connection, ids)
             for taught in pool.lessons if pool else ():
-                add_corrections(connection, *taught)
+                add_corrections(connection, *taught, is_from_audit=True)
             for signed_id in ids:
                 keep_audit_for_good(connection, signed_id)
                 note_change(connection, signed_id, amending=None, question=None)

@@ -429,6 +429,7 @@ corrections = Table(
     # What they were measured with, once its slide's own have been forgotten.
     Column("stains", JSON),
     Column("downsample", Float),
+    _required("is_from_audit", Boolean, server_default="0"),
     _required("created_at", DateTime),
     sqlite_autoincrement=True,
 )

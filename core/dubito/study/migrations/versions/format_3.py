@@ -78,6 +78,9 @@ def _add_columns() -> None:
     op.add_column("corrections", sa.Column("stains", sa.JSON()))
     op.add_column("corrections", sa.Column("downsample", sa.Float()))
     op.add_column(
+        "corrections", sa.Column("is_from_audit", sa.Boolean(), nullable=False, server_default="0")
+    )
+    op.add_column(
         "counts", sa.Column("compartment", sa.Text(), nullable=False, server_default="nucleus")
     )
     op.create_index("ix_images_copy_of", "images", ["copy_of"])
