@@ -62,5 +62,7 @@ def test_a_folder_becomes_cases_and_a_marker_is_signed_once(
     view.image_area.sign.click()
     dialog(SignDialog).accept()
     until(lambda: view.progress == "1 of 3 signed" and view.current.slide.marker == "ER")
+    QTest.keyClicks(view.list.search, "ann ki67")
+    assert view.list.rows[0].text()[:3] == ("ann", "1 of 2 signed", "muted")
     monkeypatch.setattr(PRIVACY_MODE, "is_on", True)
     assert "ann" not in str(rows()) and "Case 1" in rows()

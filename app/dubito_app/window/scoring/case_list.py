@@ -14,12 +14,12 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
-from dubito.service.cases.worklist import Case, WorklistEntry
+from dubito.service.cases.worklist import WorklistEntry
 from dubito_app import theme
 from dubito_app.messages import counted
 from dubito_app.window.actions.actions import Actions
 from dubito_app.window.labelling.queues.queue_model import Index
-from dubito_app.window.scoring.case_rows import CaseRow, RowKind, rows_of, shown_cases
+from dubito_app.window.scoring.case_rows import CaseRow, RowKind, ShownCase, rows_of, shown_cases
 from dubito_app.window.scoring.worklist_controller import WorklistController
 
 _MARGIN, _INDENT = 10, 10
@@ -99,7 +99,7 @@ class CaseList(QWidget):
         self._worklist, self._model, self._current_id = worklist, _Model(), 0
         self.entries: list[WorklistEntry] = []
         """All of them, whatever is sought."""
-        self.cases: list[Case] = []
+        self.cases: list[ShownCase] = []
         """Those that show, in the order in which they do."""
         self._is_held = False
         self.search = QLineEdit(placeholderText="Find a patient or marker", clearButtonEnabled=True)

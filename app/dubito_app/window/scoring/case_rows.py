@@ -1,6 +1,6 @@
 """The rows of the list of cases: patients, their markers, and the slides of the open marker."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
 from typing import NamedTuple
@@ -37,10 +37,17 @@ class RowText(NamedTuple):
     dhc: str = ""
 
 
+@dataclass(frozen=True, kw_only=True)
+class ShownCase(Case):
+    """With those of its pools that the search has found."""
+
+    whole: Case
+
+
 @dataclass(frozen=True)
 class CaseRow:
     kind: RowKind
-    case: Case
+    case: ShownCase
     entry: WorklistEntry
     member: PoolMember | None = None
 
@@ -51,7 +58,7 @@ class CaseRow:
 
     def text(self) -> RowText:
         if self.kind is RowKind.CASE:
-            scored = [pool for pool in self.case.pools if not pool.is_not_scored]
+            scored = [pool for pool in self.case.whole.pools if not pool.is_not_scored]
             signed = sum(pool.is_signed for pool in scored)
             status = f"{signed} of {len(scored)} signed" if signed else ""
             tone = "accent" if signed == len(scored) else "muted"
@@ -78,14 +85,22 @@ def pool_title(entry: WorklistEntry) -> str:
     return PRIVACY_MODE.title(entry.slide) + slides
 
 
-def shown_cases(entries: Iterable[WorklistEntry], sought: str = "") -> list[Case]:
+def shown_cases(entries: Sequence[WorklistEntry], sought: str = "") -> list[ShownCase]:
     """With the markers in their usual order, and only those that hold every word of `sought`."""
     words = folded(sought).split()
     found = (e for e in entries if not words or all(map(_searched(e).__contains__, words)))
-    return [Case(case.patient, tuple(sorted(case.pools, key=_place))) for case in cases_of(found)]
+    wholes = {case.patient: case for case in cases_of(entries) if case.patient}
+    return [
+        ShownCase(
+            case.patient,
+            tuple(sorted(case.pools, key=_place)),
+            whole=wholes.get(case.patient, case),
+        )
+        for case in cases_of(found)
+    ]
 
 
-def rows_of(cases: Sequence[Case], open_id: int | None) -> list[CaseRow]:
+def rows_of(cases: Sequence[ShownCase], open_id: int | None) -> list[CaseRow]:
     rows = []
     for case in cases:
         if case.patient:
