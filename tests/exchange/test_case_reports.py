@@ -111,6 +111,20 @@ def test_a_patient_s_report_gives_each_marker_as_it_was_signed(counted, reports)
     assert "the control failed" in words and "(12% positive), signed by signer" in words
 
 
+def test_a_report_states_its_limits_and_gives_no_orders(counted, reports):
+    for slide_id, marker in enumerate(("Ki-67", "PR"), 1):
+        counted.slides.assign(slide_id, "P", marker)
+    basis = replace(census_of(counted, 1).inputs.basis, least_nuclei=5000, lessons_from=12)
+    sign(counted, 1, unfamiliar=1, basis=basis)
+    counted.slides.amend(2, "a slip", sign(counted, 2).basis.thresholds)
+    sign(counted, 2, Signature(Decision.OVERRIDDEN, "signer", "by eye", 0.5))
+    words = " ".join(reports(counted)["P.pdf"])
+    assert not any(said in words for said in ("Check ", "wanted", "Result 1", "result 2"))
+    assert "Limited sample: " in words and words.count("is less certain") == 1
+    assert "Below the cut-off of 1%." in words and "“a slip”. It replaces" in words
+    assert "learned from 12 corrections made on this study’s Ki-67 slides" in words
+
+
 def test_pseudonyms_leave_no_name_and_no_typed_word(counted, reports, tmp_path):
     for slide_id in (1, 2):
         counted.slides.assign(slide_id, "Secret", "ER" * (slide_id == 1))

@@ -166,7 +166,7 @@ def _signature(entry: WorklistEntry) -> list[Words]:
     return [
         Words(result.signature.rater, colour=INK, is_bold=True, max_lines=4),
         Words(signed_on(result), 7.5, GREY),
-        Words(f"Result {result.signing_id}" + ", amended" * bool(result.amends_id), 7.5, GREY),
+        Words("Amended" * bool(result.amends_id), 7.5, GREY),
         Words(pending, 7.5, _WARNING),
     ]
 
@@ -206,9 +206,10 @@ def _amended_pairs(study: Study, entry: WorklistEntry) -> list[tuple[Result, Res
 def _amendment(label: str, later: Result, earlier: Result | None, names: CaseNames) -> str:
     said = f"{label}: amended by {later.signature.rater} on {signed_on(later)}."
     if reason := names.typed(later.amended):
-        said += f" Reason: “{reason}”"
-    said += f" It replaces result {later.amends_id}"
+        said += f" Reason: “{reason}”" + "." * (reason[-1] not in ".!?")
     if earlier is None:
-        return f"{said}."
-    was = stated_as_signed(earlier, names).headline
-    return f"{said} ({was}), signed by {earlier.signature.rater} on {signed_on(earlier)}."
+        return said
+    was, rater = stated_as_signed(earlier, names).headline, earlier.signature.rater
+    return (
+        f"{said} It replaces the earlier result ({was}), signed by {rater} on {signed_on(earlier)}."
+    )

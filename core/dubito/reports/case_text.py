@@ -42,7 +42,8 @@ _RESAMPLED = {
     "the differences between fields. They do not cover its systematic errors, or the choice of "
     "regions.",
 }
-_UNFAMILIAR = "The model learned from images unlike this one. Check its outlines."
+UNFAMILIAR = "The model learned from images unlike this one. Check its outlines."
+WRONG_SCALE = "Its nuclei cannot be as large or small as its scale says. Check the scale."
 UNCONFIRMED = "Under 1% are positive, so Allred waits until a person has confirmed a positive cell."
 NO_TUMOUR_SEEN = "The frames held no tumour cell, so the percentage is only the model’s count."
 NO_SCALE = "The image has no scale, so nothing is given in mm²."
@@ -170,9 +171,13 @@ def roi_caveats(score: SlideScore, roi: RegionScore) -> list[str]:
         said.append(f"{min(100, ceil(100 * roi.uncounted))}% of the area is not counted.")
     least = score.basis.least_nuclei
     if score.basis.kind is not ScoreKind.AREAS and roi.nuclei < least and roi.uncounted < 1:
-        what = "cells" if score.basis.has_patterns else "nuclei"
-        said.append(f"Too few {what}: {roi.nuclei:,} of the {least:,} wanted.")
+        said.append(too_few(score, roi))
     return said
+
+
+def too_few(score: SlideScore, roi: RegionScore) -> str:
+    what = "cells" if score.basis.has_patterns else "nuclei"
+    return f"Too few {what}: {roi.nuclei:,} of the {score.basis.least_nuclei:,} wanted."
 
 
 def caveats(score: SlideScore, cut_offs: Sequence[float] = ()) -> list[str]:
@@ -197,7 +202,7 @@ def doubts(score: SlideScore) -> list[str]:
     """Why the count may have failed. They give none of its figures."""
     basis, said = score.basis, []
     if basis.is_scale_doubtful:
-        said.append("Its nuclei cannot be as large or small as its scale says. Check the scale.")
+        said.append(WRONG_SCALE)
     if basis.refusal:
         said.insert(0, refusal_text.WHY[basis.refusal])
     elif basis.kind is ScoreKind.STAINED and basis.stains is None and score.whole.area_px:
@@ -209,7 +214,7 @@ def doubts(score: SlideScore) -> list[str]:
     if score.damaged:
         said.append(f"{ceil(100 * score.damaged)}% of the fields are damaged in the file.")
     if score.unfamiliar > 0.5:
-        said.append(_UNFAMILIAR)
+        said.append(UNFAMILIAR)
     return said
 
 

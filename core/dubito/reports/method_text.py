@@ -6,7 +6,7 @@ from dubito.quantify.protocol import Score, ScoreKind
 from dubito.quantify.rois import Region
 from dubito.quantify.scored_slide import SlideScore
 from dubito.reports import case_text, her2_text
-from dubito.reports.result_text import standing_count
+from dubito.reports.result_text import LESS_CERTAIN, is_count_the_result, standing_count
 from dubito.scoring.worklist import WorklistEntry
 from dubito.study.cases.signed_results import Decision
 from dubito.text import counted
@@ -27,7 +27,10 @@ def method_of(entry: WorklistEntry, regions: Sequence[Sequence[Region]]) -> str:
     slides = [member.slide for member in entry.scored_members if member.score]
     unit = "core" if all(slide.core for slide in slides) else "slide"
     first = f"{_extent(score, regions, unit)}, and {_count(score, len(slides), unit)}."
-    return " ".join(filter(None, (first, _check(score), _thresholds(entry, score))))
+    is_unfamiliar = case_text.UNFAMILIAR in case_text.doubts(score)
+    doubt = LESS_CERTAIN if is_unfamiliar and not is_count_the_result(score) else ""
+    said = first, doubt, _check(score), _thresholds(entry, score), _lessons(score)
+    return " ".join(filter(None, said))
 
 
 def _extent(score: SlideScore, regions: Sequence[Sequence[Region]], unit: str) -> str:
@@ -103,6 +106,17 @@ def _thresholds(entry: WorklistEntry, score: SlideScore) -> str:
         said += [f"moderate from {moderate}", f"strong from {strong}"]
     how = "Intensity was not audited, and was" if score.audit else "Nuclei were"
     return f"{how} graded by DAB optical density: {', '.join(said)}." if said else ""
+
+
+def _lessons(score: SlideScore) -> str:
+    if not (corrections := score.basis.lessons_from):
+        return ""
+    what = "" if score.basis.has_patterns else ", and which are positive,"
+    slides = f"{score.basis.marker} slides".strip()
+    return (
+        f"In the automated count, which cells are counted{what} was also learned from "
+        f"{counted(corrections, 'correction')} made on this study’s {slides}."
+    )
 
 
 def _spanned(values: Sequence[float]) -> str:

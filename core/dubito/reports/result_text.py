@@ -1,6 +1,6 @@
 """A pool's result as its report gives it: only what was signed, or what is offered for signing."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 from dubito.quantify.protocol import ScoreKind
@@ -10,6 +10,12 @@ from dubito.reports import case_text, her2_text
 from dubito.reports.case_names import CaseNames
 from dubito.scoring.worklist import WorklistEntry, has_failed
 from dubito.study.cases.signed_results import Decision, Result
+from dubito.text import counted
+
+LESS_CERTAIN = (
+    "The material differs from that on which the image analysis was trained, so the automated "
+    "count is less certain."
+)
 
 
 @dataclass(frozen=True)
@@ -38,7 +44,7 @@ def stated_result(entry: WorklistEntry, names: CaseNames) -> StatedResult:
     if score := standing_count(entry):
         return _counted(score, entry.cut_offs)
     if entry.score and has_failed(entry.score):
-        return StatedResult("No score", cautions=case_text.doubts(entry.score))
+        return StatedResult("No score", cautions=_limits(entry.score, case_text.doubts))
     if entry.score and not entry.score.whole.uncounted:
         return StatedResult(
             "No tumour found" if entry.score.basis.tumour_from else "Nothing to score"
@@ -56,7 +62,7 @@ def stated_as_signed(result: Result, names: CaseNames) -> StatedResult:
     if signature.decision is Decision.OVERRIDDEN:
         own = "Overridden: this is the signer’s own assessment."
         headline = f"{signature.own_index:g}%{_of_what(score)}"
-        return StatedResult(headline, [own, *_cut_offs(result.cut_offs), *reason])
+        return StatedResult(headline, [own, *_sides(result.index or 0, result.cut_offs), *reason])
     stated = _counted(score, result.cut_offs)
     stated.details.extend(_comment(result, names))
     return stated
@@ -68,8 +74,8 @@ def _her2(signed: int, result: Result, names: CaseNames) -> StatedResult:
     chosen = "The signer chose it by the ASCO/CAP criteria"
     if result.signature.decision is not Decision.ACCEPTED:
         return StatedResult(headline, [f"{chosen}, and set the count aside.", *comment])
-    counted = _counted(result.pool_score, ())
-    return StatedResult(headline, [f"{chosen}.", *counted.details, *comment], counted.cautions)
+    count = _counted(result.pool_score, ())
+    return StatedResult(headline, [f"{chosen}.", *count.details, *comment], count.cautions)
 
 
 def _comment(result: Result, names: CaseNames) -> list[str]:
@@ -92,9 +98,29 @@ def _of_what(score: SlideScore) -> str:
     return " positive"
 
 
+def is_count_the_result(score: SlideScore) -> bool:
+    """It is not if an audit gives the percentage, or if the signer chooses the score."""
+    return score.audit is None and not score.basis.has_patterns
+
+
+def _limits(score: SlideScore, caveats: Callable[[SlideScore], list[str]]) -> list[str]:
+    """The window tells the signer what to do. A report tells its reader what is so."""
+    stated = {
+        case_text.NO_SCALE: "",
+        case_text.UNFAMILIAR: LESS_CERTAIN if is_count_the_result(score) else "",
+        case_text.WRONG_SCALE: "The size of the nuclei does not agree with the image’s scale.",
+        case_text.UNCONFIRMED: "No Allred score is given, since under 1% of cells are positive and "
+        "none of them was confirmed by eye.",
+        case_text.too_few(score, score.whole): "Limited sample: "
+        f"{counted(score.whole.nuclei, 'cell')}, where the protocol asks for at least "
+        f"{score.basis.least_nuclei:,}.",
+    }
+    return list(filter(None, (stated.get(said, said) for said in caveats(score))))
+
+
 def _counted(score: SlideScore, cut_offs: Sequence[float]) -> StatedResult:
     whole = score.whole
-    cautions = [said for said in case_text.caveats(score) if said != case_text.NO_SCALE]
+    cautions = _limits(score, case_text.caveats)
     if score.basis.kind is ScoreKind.AREAS:
         share = whole.estimates.get("1")
         headline = f"{share.value:.1f}%{_of_what(score)}" if share else "None found"
@@ -131,17 +157,22 @@ def _certainty(score: SlideScore, index: Estimate) -> str:
 
 
 def _against(score: SlideScore, index: Estimate, cut_offs: Sequence[float]) -> list[str]:
-    """Only an audit can put a result above or below a cut-off."""
+    """Only an audit can put a count above or below a cut-off."""
     crossed = score.crossed(cut_offs)
     others = [cut_off for cut_off in cut_offs if cut_off not in crossed]
     said = [f"The interval crosses the {_named(crossed)}."] if crossed else []
     if score.audit is None:
         return said + _cut_offs(others)
+    return _sides(index.value, others) + said
+
+
+def _sides(percent: float, cut_offs: Sequence[float]) -> list[str]:
     sides = {
-        "Above": [cut_off for cut_off in others if index.value >= cut_off],
-        "Below": [cut_off for cut_off in others if index.value < cut_off],
+        "Above": [cut_off for cut_off in cut_offs if percent > cut_off],
+        "At": [cut_off for cut_off in cut_offs if percent == cut_off],
+        "Below": [cut_off for cut_off in cut_offs if percent < cut_off],
     }
-    return [f"{side} the {_named(each)}." for side, each in sides.items() if each] + said
+    return [f"{side} the {_named(each)}." for side, each in sides.items() if each]
 
 
 def _cut_offs(cut_offs: Sequence[float]) -> list[str]:
