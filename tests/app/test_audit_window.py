@@ -5,6 +5,7 @@ from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication
 
 from dubito.quantify.nuclei import Verdict
+from dubito.service.cases.signing import Decision
 from dubito.study.study import Study
 from dubito_app.window.scoring.audit import dialog as audit_dialog
 from dubito_app.window.scoring.audit.dialog import AuditDialog
@@ -69,6 +70,9 @@ def test_frames_are_checked_blind_resumed_and_signed(
     assert view.draft.cells == view.draft.frame.cells
     for _ in range(4):
         answer()
+    press(Key.Key_P)
+    press(Key.Key_Escape)
+    assert dialog.isVisible() and "not saved yet" in dialog.frames.notice.text()
     QTest.keyClick(dialog, Key.Key_Escape)
     until(lambda: "6 frames to go" in doctor.view.image_area.banner.advice.text)
     assert "not checked" in doctor.view.scores.meaning.text()
@@ -80,6 +84,7 @@ def test_frames_are_checked_blind_resumed_and_signed(
     assert dialog.ending.verdict.text() == "Clear of the cut-off of 1%."
     number = dialog.ending.title.text()
     QTest.keyClick(dialog, Key.Key_Return)
+    assert doctor.dialog(SignDialog).signature().decision is Decision.ACCEPTED
     doctor.dialog(SignDialog).reject()
     until(lambda: "98.3% interval" in doctor.view.scores.meaning.text())
     assert doctor.view.scores.number.text() == number

@@ -153,6 +153,8 @@ def test_from_a_count_to_a_signed_and_amended_export(doctor, until, tmp_path):
     doctor.go_to("near")
     doctor.key(Key.Key_Return)
     dialog = doctor.dialog(SignDialog)
+    dialog.accept()
+    assert dialog.isVisible() and dialog.error.text().startswith("Choose whether")
     dialog.decisions[Decision.NOT_ASSESSABLE].click()
     dialog.accept()
     assert dialog.error.text() == "Give the reason."
@@ -163,6 +165,13 @@ def test_from_a_count_to_a_signed_and_amended_export(doctor, until, tmp_path):
     doctor.go_to("near")
     doctor.drag(section("near").cells[100, :2])
     assert doctor.counts == truth("near") and "Signed by" in view.scores.signed.text()
+
+    for name in ("low", "near"):
+        doctor.key(Key.Key_F, CTRL)
+        QTest.keyClicks(view.list.search, name)
+        doctor.key(Key.Key_Return)
+        doctor.settle()
+        assert view.current.slide.name == f"{name}.svs"
 
     view.image_area.amend.click()
     question = doctor.dialog(QInputDialog)

@@ -3,6 +3,7 @@
 from PySide6.QtCore import Qt
 from PySide6.QtTest import QTest
 
+from dubito.service.cases.signing import Decision
 from dubito_app.privacy_mode import PRIVACY_MODE
 from dubito_app.window.scoring.names_dialog import NamesDialog
 from dubito_app.window.scoring.patient_dialog import PatientDialog
@@ -60,6 +61,7 @@ def test_a_folder_becomes_cases_and_a_marker_is_signed_once(
     assert visited == [4, 3, 1, 2]
     until(lambda: view.current.is_editable)
     view.image_area.sign.click()
+    dialog(SignDialog).decisions[Decision.ACCEPTED].click()
     dialog(SignDialog).accept()
     until(lambda: view.progress == "1 of 3 signed" and view.current.slide.marker == "ER")
     QTest.keyClicks(view.list.search, "ann ki67")

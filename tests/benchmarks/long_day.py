@@ -16,7 +16,7 @@ import numpy as np
 from PySide6.QtCore import QEvent, QPointF, Qt
 from PySide6.QtWidgets import QDialog
 
-from dubito.service.cases.signing import amend
+from dubito.service.cases.signing import Decision, amend
 from dubito.service.create import create_study
 from dubito.study.checkpoints.versions import MAX_OLD
 from dubito.study.db.backups import backups_in
@@ -67,6 +67,7 @@ def score_a_case(window, hand):
         rest(0.5)
     hand.key(Qt.Key.Key_Return)
     wait_for(lambda: shown(window, SignDialog))
+    shown(window, SignDialog).decisions[Decision.ACCEPTED].click()
     shown(window, SignDialog).accept()
     wait_for(lambda: view.current.case.is_signed and not shown(window, QDialog))
     window.activateWindow()

@@ -231,7 +231,7 @@ def test_the_least_confident_counts_come_first_and_signed_ones_last(counted):
         ReviewPriority.UNCHECKED,
         ReviewPriority.SIGNED,
     ]
-    assert not listed[1].score.is_clear_of([15]) and listed[1].score.index.interval is None
+    assert listed[1].score.index.interval is None
 
 
 def test_nothing_changes_a_signed_result(counted):

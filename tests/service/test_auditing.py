@@ -4,9 +4,11 @@ import pytest
 import shapely
 
 from dubito.errors import DubitoError
+from dubito.exchange.exports.score_columns import score_cells
 from dubito.exchange.imports.marked_cells import read_marked_cells
 from dubito.quantify.nuclei import Verdict
 from dubito.quantify.rois import Region
+from dubito.reports import case_text
 from dubito.service.cases import signing
 from dubito.service.cases.auditing import open_audit
 from dubito.service.cases.current_slide import CurrentSlide
@@ -32,11 +34,12 @@ def pool(session, slide_id=3):
     return entry_of(list_cases(session), slide_id)
 
 
-def sign(session, slide_id=3):
+def sign(session, slide_id=3, vouches=False):
     current = CurrentSlide(session)
     current.select(slide_id)
     current.reload()
-    signing.sign(session, signing.result_to_sign(current), Signature(Decision.ACCEPTED, "signer"))
+    accepted = Signature(Decision.ACCEPTED, "signer")
+    signing.sign(session, signing.result_to_sign(current), accepted, vouches)
 
 
 def test_ten_frames_give_the_interval_and_teach_only_once_signed(session, counted, tmp_path):
@@ -120,6 +123,7 @@ def test_a_table_is_marked_replaces_no_person_and_teaches_nothing(session, count
     assert inside.index.cells < found.index.cells
     sign(session)
     assert pool(session).score.audit.is_from_table and not counted.corrections.of(3)
+    assert case_text.in_short(pool(session)).endswith("%, from a table")
 
 
 def test_the_command_gives_the_result_to_the_table_of_scores(dubito, counted_folder, tmp_path):
@@ -199,3 +203,28 @@ def test_an_amended_audit_takes_back_what_it_taught(session, counted):
     sign(session)
     assert [c.verdict for c in counted.corrections.of(3)].count(Verdict.IGNORED) == 1
     assert pool(session).result.pool_score.corrections == 1
+
+
+def test_frames_that_contradict_the_count_teach_only_if_the_signer_vouches(session, counted):
+    answer_all(session, Verdict.NEGATIVE)
+    assert "far lower" in case_text.contradiction(pool(session).score)
+    sign(session)
+    assert case_text.in_short(pool(session)).endswith("%, audited")
+    assert not counted.corrections.of(3)
+    signing.amend(session, 3, "sure")
+    sign(session, vouches=True)
+    assert counted.corrections.of(3)
+    sign(session, 1)
+    assert case_text.in_short(pool(session, 1)).endswith("%, not checked")
+
+
+def test_frames_with_no_tumour_give_no_score(session, counted):
+    counted.slides.assign(3, "P1", "ER")
+    answer_all(session, Verdict.IGNORED)
+    entry = pool(session)
+    assert case_text.priority_in_words(entry) == "No tumour seen"
+    assert case_text.in_short(entry) == case_text.full_headline(entry.score)[0] == "No score"
+    row = score_cells(entry.score, None, ())
+    assert row["audit_frames"] == 10 and not {"positive_percent", "allred", "h_score"} & {*row}
+    with pytest.raises(DubitoError, match="held no tumour cell"):
+        sign(session)

@@ -55,7 +55,7 @@ def audit(
 
 def _as_object(found: "ReferenceAudit") -> dict[str, object]:
     index, first = found.index, found.slides[0]
-    value, low, high = index.estimate.rounded(2)
+    value, low, high = index.result.rounded(2) if index.result else (None, None, None)
     return {
         "file": first.name,
         "files": [slide.name for slide in found.slides],
@@ -80,7 +80,7 @@ def _as_row(found: "ReferenceAudit") -> list[str]:
     others = found.count_percent, found.reference_percent
     return [
         f"{first.patient} {first.marker}" if found.slides[1:] else first.name,
-        ranged(index.estimate, unit="%"),
+        ranged(index.result, unit="%") if index.result else "no tumour seen",
         "exact" if index.is_exact else f"{index.level:.3g}%",
         f"{index.frames:,}",
         f"{index.cells:,}",

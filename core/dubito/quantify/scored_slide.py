@@ -19,6 +19,8 @@ from dubito.quantify.scores import H_SCORE, AuditedIndex, Estimate, RegionScore
 from dubito.quantify.stain_site import Refusal
 from dubito.quantify.stains import Stains
 
+_GROSS_POINTS, _GROSS_ODDS = 5, 3
+"""An audit that differs from the count by both of these is suspect."""
 _WIDEST_NUCLEUS = 128
 _LARGEST_FIELD = 600
 """These two are in working pixels. The nuclei of a larger field are too small on a screen."""
@@ -117,7 +119,23 @@ class SlideScore:
     @property
     def index(self) -> Estimate | None:
         """The result: the audited index, or else the model's count."""
-        return self.audit.estimate if self.audit and not self.basis.refusal else self.whole.index
+        return self.audit.result if self.audit and not self.basis.refusal else self.whole.index
+
+    @property
+    def audit_saw_no_tumour(self) -> bool:
+        return self.audit is not None and self.audit.result is None
+
+    @property
+    def audit_contradicts_count(self) -> bool:
+        """Whether they lie so far apart that the frames, or else the count, have gone wrong."""
+        if self.audit is None or self.whole.index is None:
+            return False
+        if (audited := self.audit.result) is None:
+            return True
+        counted = self.whole.index.value
+        low, high = sorted((audited.value, counted))
+        is_gross = high * (100 - low) >= _GROSS_ODDS * low * (100 - high)
+        return is_gross and high - low >= _GROSS_POINTS and not audited.crosses(counted)
 
     @property
     def her2_proposal(self) -> int | None:
@@ -163,10 +181,6 @@ class SlideScore:
 
     def crossed(self, cut_offs: Sequence[float]) -> list[float]:
         return [cut_off for cut_off in cut_offs if self.index and self.index.crosses(cut_off)]
-
-    def is_clear_of(self, cut_offs: Sequence[float]) -> bool:
-        """A count that has not been audited never is."""
-        return self.audit is not None and not self.crossed(cut_offs)
 
     def mm2(self, pixels: float) -> float | None:
         return self.basis.mpp and pixels * self.basis.mpp**2 / 1e6

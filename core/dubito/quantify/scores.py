@@ -62,6 +62,11 @@ class AuditedIndex:
         return cls(**stored | own)
 
     @property
+    def result(self) -> Estimate | None:
+        """Frames with no tumour cell give none."""
+        return self.estimate if self.tumour_cells else None
+
+    @property
     def is_from_table(self) -> bool:
         return not self.raters
 

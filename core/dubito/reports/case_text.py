@@ -45,7 +45,7 @@ _RESAMPLED = {
 UNFAMILIAR = "The model learned from images unlike this one. Check its outlines."
 WRONG_SCALE = "Its nuclei cannot be as large or small as its scale says. Check the scale."
 UNCONFIRMED = "Under 1% are positive, so Allred waits until a person has confirmed a positive cell."
-NO_TUMOUR_SEEN = "The frames held no tumour cell, so the percentage is only the model’s count."
+NO_TUMOUR_SEEN = "The frames held no tumour cell, so there is no percentage."
 NO_SCALE = "The image has no scale, so nothing is given in mm²."
 CHANGED = "The image file is no longer the one that was signed."
 HOTSPOT = "The hotspot is the highest of many circles, so chance alone raises it."
@@ -86,6 +86,8 @@ def area(score: SlideScore, pixels: float) -> str:
 
 
 def audited_headline(audit: AuditedIndex) -> tuple[str, str]:
+    if audit.result is None:
+        return "No score", f"No tumour cell lay in {audited_by(audit)}"
     ends = "Every frame was counted" if audit.is_exact else interval(audit.estimate, audit.level)
     return f"{audit.estimate.value:.1f}%", f"{ends}\nFrom {audited_by(audit)}"
 
@@ -152,10 +154,17 @@ def receptor_scores(score: SlideScore) -> list[str]:
     return said
 
 
+def hotspot_lines(score: SlideScore) -> list[str]:
+    if not ((spot := score.hotspot) and spot.index):
+        return []
+    unchecked = f" ({UNCHECKED.lower()})" if score.audit else ""
+    return [f"Hotspot: {ranged(spot.index, unit='%')} of {spot.nuclei:,} cells{unchecked}"]
+
+
 def full_headline(score: SlideScore) -> tuple[str, str]:
     """With Allred and the H-score, if the number is an index that stands."""
     number, meaning = headline(score)
-    stands = score.index is not None and (score.audit is not None or not has_failed(score))
+    stands = score.index is not None and not has_failed(score)
     return number, "\n".join([meaning, *receptor_scores(score)]) if stands else meaning
 
 
@@ -184,23 +193,32 @@ def caveats(score: SlideScore, cut_offs: Sequence[float] = ()) -> list[str]:
     """What must stand beside the number."""
     basis, said = score.basis, roi_caveats(score, score.whole)
     said += [f"The interval crosses the cut-off of {c:g}%." for c in score.crossed(cut_offs)]
-    if score.audit and not score.audit.tumour_cells:
-        said.append(NO_TUMOUR_SEEN)
     if score.basis.has_patterns:
         said += her2_text.caveats(score)
     if score.awaits_positive:
         said.append(UNCONFIRMED)
     if basis.tumour_from and not (score.whole.area_px or score.whole.uncounted):
-        but = ", so only the frames’ cells are counted" if score.audit else ""
+        but = ", so only the frames’ cells are counted" if score.index else ""
         said.append(f"The tissue model found no tumour here{but}.")
     if basis.mpp is None:
         said.append(NO_SCALE)
     return said + doubts(score)
 
 
+def contradiction(score: SlideScore, with_figures: bool = True) -> str:
+    """For whoever is about to sign. Empty unless an index and its count lie far apart."""
+    if not (score.audit_contradicts_count and score.index and (count := score.whole.index)):
+        return ""
+    side = "lower" if score.index.value < count.value else "higher"
+    figure = f" of {count.value:.1f}%" if with_figures else ""
+    return f"The frames give a far {side} percentage than the model’s count{figure}."
+
+
 def doubts(score: SlideScore) -> list[str]:
     """Why the count may have failed. They give none of its figures."""
     basis, said = score.basis, []
+    if score.audit_saw_no_tumour:
+        said.append(NO_TUMOUR_SEEN)
     if basis.is_scale_doubtful:
         said.append(WRONG_SCALE)
     if basis.refusal:
@@ -269,7 +287,13 @@ def outcome(result: Result) -> str:
         return her2_text.named(signature.her2)
     if signature.decision is Decision.OVERRIDDEN:
         return f"{signature.own_index:g}%, overridden"
-    return f"{headline(result.pool_score)[0]}, accepted"
+    return f"{headline(result.pool_score)[0]}, {_accepted_as(result.pool_score)}"
+
+
+def _accepted_as(score: SlideScore) -> str:
+    if score.audit is None:
+        return "accepted" if score.has_resampled_intervals else "not checked"
+    return "from a table" if score.audit.is_from_table else "audited"
 
 
 def signed(result: Result) -> str:
@@ -277,6 +301,10 @@ def signed(result: Result) -> str:
     said = f"{outcome(result)}. Signed by “{result.signature.rater}” on {when}."
     said += f" Reason: “{result.signature.reason}”" * bool(result.signature.reason)
     return said + f" Amended because: “{result.amended}”" * bool(result.amends_id)
+
+
+def referral(entry: WorklistEntry) -> str:
+    return "" if entry.question is None else f"Referred. “{entry.question}”"
 
 
 def status(slide: Slide, result: Result | None) -> str:
@@ -324,7 +352,7 @@ def member_in_short(entry: WorklistEntry, member: PoolMember) -> str:
 
 def count_in_short(score: SlideScore) -> str:
     """A count that may have failed gives no percentage, which would be taken for a result."""
-    if score.basis.refusal:
+    if score.basis.refusal or score.audit_saw_no_tumour:
         return "No score"
     if audit := score.audit:
         return ranged(audit.estimate, unit="%") + ", from a table" * audit.is_from_table

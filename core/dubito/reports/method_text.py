@@ -78,8 +78,6 @@ def _check(score: SlideScore) -> str:
         who = f"{case_text.FROM_TABLE} and not by a person"
     else:
         who = f"which {' and '.join(audit.raters)} checked"
-    if not audit.tumour_cells:
-        return f"No tumour cell lay in {frames}, {who}."
     if audit.is_exact:
         cells = counted(audit.tumour_cells, "tumour cell")
         return f"The percentage rests on all {cells} of the region, {who}."

@@ -186,12 +186,7 @@ def _named(cut_offs: Sequence[float], joint: str = " of") -> str:
 
 def _further(score: SlideScore) -> list[str]:
     """The scores that its protocol asks for besides the percentage."""
-    said = case_text.receptor_scores(score)
-    if (spot := score.hotspot) and spot.index:
-        unchecked = f" ({case_text.UNCHECKED.lower()})" if score.audit else ""
-        percent = case_text.ranged(spot.index, unit="%")
-        said.append(f"Hotspot: {percent} of {spot.nuclei:,} cells{unchecked}")
-    return said
+    return case_text.receptor_scores(score) + case_text.hotspot_lines(score)
 
 
 def _areas(score: SlideScore) -> list[str]:

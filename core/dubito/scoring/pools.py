@@ -95,10 +95,7 @@ class SlidePool:
             return None
         waiting = len(self.assessed) - len(each)
         count = each[0] if len(self.members) == 1 else pooled(each, waiting)
-        index = self.audit.index
-        # If neither the frames nor the model found a tumour cell, there is no percentage.
-        has_cells = index and (index.tumour_cells or count.whole.nuclei)
-        return replace(count, audit=index) if has_cells else count
+        return replace(count, audit=self.audit.index) if self.audit.index else count
 
     @property
     def score(self) -> SlideScore | None:

@@ -17,7 +17,7 @@ from dubito.scoring.slide_loader import SlideLoader
 from dubito.steps import Progress, unwatched
 from dubito.study.study import Study
 
-TOO_FEW = "Too few nuclei"
+TOO_FEW, NO_TUMOUR = "Too few nuclei", "No tumour seen"
 _NOT_DAB, _UNFAMILIAR = "Not DAB?", "Unfamiliar"
 LEAST_FOR_PERCENT = 100
 """With too few nuclei, and fewer than these, a pool comes last and is listed with no percentage."""
@@ -131,6 +131,7 @@ def flaw(score: SlideScore) -> str | None:
     flaws = {
         "Not nuclear": provenance.refusal is Refusal.NOT_NUCLEAR,
         "Nuclear stain": provenance.refusal is Refusal.NUCLEAR,
+        NO_TUMOUR: score.audit_saw_no_tumour,
         _NOT_DAB: (stains.is_foreign and not provenance.overruled)
         if stains
         else provenance.kind is ScoreKind.STAINED,
@@ -153,12 +154,13 @@ def _is_scrap(score: SlideScore) -> bool:
 
 
 def has_failed(score: SlideScore) -> bool:
-    """Whether the count is of another stain or scale than it was meant for, and so has no number.
+    """Whether the count is of another stain or scale, or of no tumour, and so has no number.
 
     An audit does not rest on the scale.
     """
     basis = score.basis
-    return basis.refusal is not None or (basis.is_scale_doubtful and score.audit is None)
+    is_off = score.audit_saw_no_tumour if score.audit else basis.is_scale_doubtful
+    return basis.refusal is not None or is_off
 
 
 def entries_of(study: Study, members: Iterable[PoolMember]) -> list[WorklistEntry]:

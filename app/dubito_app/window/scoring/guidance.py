@@ -27,7 +27,7 @@ def on_pool(slide: Slide, entry: WorklistEntry | None) -> Advice | None:
     if entry.has_other_slides and not entry.is_amending:
         return Advice(f"{case_text.OTHER_SLIDES} Amend it to sign again.", "amend", urgent=True)
     if entry.question is not None and slide.question is None:
-        return Advice(f"Referred. “{entry.question}”", urgent=True)
+        return Advice(case_text.referral(entry), urgent=True)
     return None
 
 

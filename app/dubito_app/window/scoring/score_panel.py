@@ -43,6 +43,7 @@ class ScorePanel(QWidget):
             theme.label(role="error", wrap=True),
             theme.label(role="accent", wrap=True),
         )
+        self.question = theme.label(role="strong", wrap=True)
         self.regions = theme.table("The whole case, its hotspot and its regions", columns=2)
         self.regions.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         self.regions.header().setStretchLastSection(False)
@@ -64,6 +65,7 @@ class ScorePanel(QWidget):
         self.setLayout(
             theme.column(
                 theme.column(self.whose, self.number, self.meaning, spacing=0),
+                self.question,
                 self.signed,
                 self.caveats,
                 theme.row(self.audit, None),
@@ -139,10 +141,13 @@ class ScorePanel(QWidget):
         self._of_slide.setText(own if audit else "This slide")
         self._of_slide.setVisible(has_heading and scored is not None and not self._is_set_aside)
         caveats = case_text.caveats(score, self._current.cut_offs) if score else []
+        if score and pool and pool.is_open and (differs := case_text.contradiction(score)):
+            caveats.insert(0, differs)
         notes = [case_text.interval_meaning(score)] if score else []
         notes += [case_text.method(scored.score)] if scored else []
         said = {
             self.meaning: meaning,
+            self.question: case_text.referral(pool) if pool else "",
             self.signed: signed if is_signed or not signed else f"Until you sign again: {signed}",
             self.caveats: " ".join(caveats),
             self.notes: "\n\n".join(notes),

@@ -1,14 +1,16 @@
 """Signing a pool: accept its count, override it, or find it not assessable."""
 
 from PySide6.QtGui import QKeyEvent
-from PySide6.QtWidgets import QDialog, QFormLayout, QLineEdit, QRadioButton, QWidget
+from PySide6.QtWidgets import QCheckBox, QDialog, QFormLayout, QLineEdit, QRadioButton, QWidget
 
 from dubito.errors import DubitoError
 from dubito.quantify.protocol import Compartment, typed_numbers
 from dubito.reports import case_text
 from dubito.service.cases.signing import Decision, Signature, UnsignedResult
+from dubito.service.cases.worklist import has_failed
 from dubito.text import MAX_COMMENT
 from dubito_app import theme
+from dubito_app.privacy_mode import PRIVACY_MODE
 from dubito_app.window.scoring.case_rows import pool_title
 from dubito_app.window.scoring.her2_choice import Her2Choice
 
@@ -16,6 +18,7 @@ _FINAL = (
     "Signing freezes the result with its nuclei, regions, thresholds and model version. Nothing "
     "changes it afterwards: an amendment is a new result beside it."
 )
+_SLIDES_LISTED = 8
 
 
 class SignDialog(QDialog):
@@ -40,6 +43,9 @@ class SignDialog(QDialog):
             choices = theme.column(accept, theme.row(override, self.own_index, None), give_up)
         else:
             choices = theme.column(self.her2, give_up)
+        self.vouches = QCheckBox("I am sure of the frames. Let the model learn from them.")
+        self.question = theme.label(case_text.referral(unsigned.pool), "strong", wrap=True)
+        self.parts = theme.label("\n".join(_parts(unsigned)), wrap=True)
         form = QFormLayout(verticalSpacing=8)
         form.addRow("Reason", self.reason)
         form.addRow("Signed by", self.rater)
@@ -47,8 +53,11 @@ class SignDialog(QDialog):
             theme.column(
                 theme.label(pool_title(unsigned.pool), "strong", wrap=True),
                 theme.row(theme.label(number, "title"), theme.label(meaning), None, spacing=16),
+                self.parts,
                 theme.label(" ".join(unsigned.caveats), "error", wrap=True),
+                self.question,
                 choices,
+                self.vouches,
                 form,
                 theme.label(_FINAL, "muted", wrap=True),
                 self.error,
@@ -57,6 +66,9 @@ class SignDialog(QDialog):
                 spacing=10,
             )
         )
+        self.vouches.setVisible(unsigned.has_suspect_answers)
+        for label in (self.question, self.parts):
+            label.setVisible(bool(label.text()))
         for button in self.decisions.values():
             button.toggled.connect(self._follow)
         self.own_index.textEdited.connect(lambda: override.setChecked(True))
@@ -65,15 +77,22 @@ class SignDialog(QDialog):
             return
         accept.setEnabled(self._may_accept)
         self.error.setText(unsigned.refusals.get(Decision.ACCEPTED, ""))
-        otherwise = override if any(score.whole.amounts) and not score.basis.refusal else give_up
-        (accept if accept.isEnabled() else otherwise).setChecked(True)
+        if self._may_accept:
+            # Otherwise Enter, pressed twice too often, would sign the next patient unread.
+            accept.setChecked(unsigned.is_routine)
+            accept.setFocus()
+        else:
+            has_tumour = any(score.whole.amounts) and not score.audit_saw_no_tumour
+            (override if has_tumour and not score.basis.refusal else give_up).setChecked(True)
 
     def signature(self) -> Signature:
         if self.her2 is not None and not self.decisions[Decision.NOT_ASSESSABLE].isChecked():
             agrees = self._may_accept and self.her2.chosen == self._score.her2_proposal
             decision = Decision.ACCEPTED if agrees else Decision.OVERRIDDEN
             return Signature(decision, self.rater.text(), self.reason.text(), her2=self.her2.chosen)
-        decision = next(k for k, button in self.decisions.items() if button.isChecked())
+        if not (chosen := [k for k, button in self.decisions.items() if button.isChecked()]):
+            raise DubitoError("Choose whether to accept this result. The space bar accepts it.")
+        (decision,) = chosen
         typed = typed_numbers(self.own_index.text()) if decision is Decision.OVERRIDDEN else ()
         own = typed[0] if len(typed) == 1 else None
         return Signature(decision, self.rater.text(), self.reason.text(), own)
@@ -95,3 +114,18 @@ class SignDialog(QDialog):
         needing = (self.decisions[k] for k in (Decision.OVERRIDDEN, Decision.NOT_ASSESSABLE))
         is_needed = any(button.isChecked() for button in needing)
         self.reason.setPlaceholderText("Required" if is_needed else "Optional")
+
+
+def _parts(unsigned: UnsignedResult) -> list[str]:
+    """What the one number leaves unsaid: the hotspot, and each slide's own count."""
+    pool, score = unsigned.pool, unsigned.score
+    said = [] if has_failed(score) else case_text.hotspot_lines(score)
+    if len(pool.members) > 1:
+        said.append("The model’s count of each slide:")
+        said += [
+            f"    {PRIVACY_MODE.name(member.slide)}: {case_text.member_in_short(pool, member)}"
+            for member in pool.members[:_SLIDES_LISTED]
+        ]
+        if more := pool.members[_SLIDES_LISTED:]:
+            said.append(f"    The list of cases shows the other {len(more):,}.")
+    return said

@@ -37,9 +37,11 @@ class SignOffActions(QObject):
     def ask_to_refer(self) -> None:
         def refer(question: str) -> None:
             if self._change(signing.refer, slide_id, self._controller.editor.rater, question):
-                self.done.emit("The case is referred, and stays open.")
+                self.done.emit(f"Referred “{title}”. It waits in the list until it is signed.")
 
-        slide_id = self._current.slide_id
+        if (slide := self._current.slide) is None:
+            return
+        slide_id, title = slide.id, case_text.title(slide)
         words = "Your question, which shows with the case until it is signed:"
         dialogs.ask_text(self._window, "Refer to a colleague", words, "", refer)
 
@@ -81,10 +83,10 @@ class SignOffActions(QObject):
         dialog = SignDialog(self._window, unsigned, self._controller.editor.rater)
 
         def sign() -> None:
-            signature = dialog.signature()
+            signature, vouches = dialog.signature(), dialog.vouches.isChecked()
             self._jobs.start(
                 "Signing",
-                lambda _: signing.sign(self._session, unsigned, signature),
+                lambda _: signing.sign(self._session, unsigned, signature, vouches),
                 lambda _: self.done.emit(f"Signed “{case_text.title(unsigned.slide)}”."),
             )
 

@@ -194,6 +194,7 @@ class CaseWorkspace(StudyView):
         self.list_actions.changed.connect(self._study_changed)
         self.list_actions.changed.connect(self.canvas.setFocus)
         self.list_actions.said.connect(self.notify)
+        self.list.search.returnPressed.connect(self.list_actions.open_found)
         self.scores.place_wanted.connect(self.canvas.show_place)
         self.stains.previewed.connect(self._preview)
         self.stains.stored.connect(controller.reload)

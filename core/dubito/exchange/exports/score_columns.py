@@ -70,7 +70,8 @@ def score_cells(score: SlideScore, result: Result | None, cut_offs: Sequence[flo
     if score.whole.index and (score.has_resampled_intervals or not has_failed(score)):
         row["count_percent"] = round(score.whole.index.value, 2)
     if result is None and has_failed(score):
-        return row | _extent(score, score.whole)
+        is_audited = score.audit_saw_no_tumour
+        return row | _extent(score, score.whole) | (_audit(score.audit) if is_audited else {})
     if result is not None and result.signature.her2 is not None:
         row[HER2_SCORE] = her2_text.SCORES[result.signature.her2]
     is_set_aside = result is not None and result.signature.decision is not Decision.ACCEPTED
@@ -125,7 +126,8 @@ def _audit(audit: AuditedIndex | None) -> Row:
         return {"audit": "not checked"}
     source = case_text.FROM_TABLE if audit.is_from_table else "checked by a person"
     cells = source, round(audit.level, 1), audit.frames, audit.cells, "; ".join(audit.raters)
-    return dict(zip(_AUDIT, cells, strict=True)) | _estimate(PERCENT, audit.estimate.rounded(2))
+    index = audit.result and audit.result.rounded(2)
+    return dict(zip(_AUDIT, cells, strict=True)) | _estimate(PERCENT, index)
 
 
 def _extent(score: SlideScore, roi: RegionScore) -> Row:

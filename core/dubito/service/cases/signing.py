@@ -10,11 +10,12 @@ from dubito.reports import case_text
 from dubito.scoring.audit_lessons import lessons_of
 from dubito.scoring.pools import PoolMember, SlidePool
 from dubito.scoring.slide_loader import SlideLoader
-from dubito.scoring.worklist import WorklistEntry, entries_of, has_failed
+from dubito.scoring.worklist import ReviewPriority, WorklistEntry, entries_of, has_failed
 from dubito.service.cases.current_slide import CurrentSlide, Slide
 from dubito.service.session import Session
 from dubito.study.cases.signed_results import (
     CHANGED_MEANWHILE,
+    NO_TUMOUR_TO_ACCEPT,
     Decision,
     PoolSigning,
     Result,
@@ -50,8 +51,20 @@ class UnsignedResult:
         return self.pool.protocol.cut_offs
 
     @property
+    def has_suspect_answers(self) -> bool:
+        """A person's, which teach nothing unless the signer vouches for them."""
+        return self.pool.audit.is_by_person and self.score.audit_contradicts_count
+
+    @property
+    def is_routine(self) -> bool:
+        """Whether a person has audited it, and nothing calls for a second look."""
+        is_clear = self.pool.priority is ReviewPriority.CLEAR
+        return is_clear and self.pool.audit.is_by_person and not self.has_suspect_answers
+
+    @property
     def caveats(self) -> list[str]:
-        said = case_text.caveats(self.score, self.cut_offs)
+        said = [*filter(None, [case_text.contradiction(self.score)])]
+        said += case_text.caveats(self.score, self.cut_offs)
         if left_out := len(self.pool.members) - len(self.pool.assessed):
             said.append(f"Slides that are left out: {left_out:,}.")
         if self.pool.result is not None:
@@ -65,8 +78,13 @@ def result_to_sign(current: CurrentSlide) -> UnsignedResult:
     return _unsigned(current.session.study, current.loader, slide.id, {slide.id: scorer})
 
 
-def sign(session: Session, unsigned: UnsignedResult, signature: Signature) -> None:
-    """All of the pool's slides, or none. It refuses if what was shown no longer holds."""
+def sign(
+    session: Session, unsigned: UnsignedResult, signature: Signature, vouches: bool = False
+) -> None:
+    """All of the pool's slides, or none. It refuses if what was shown no longer holds.
+
+    `vouches` lets an audit teach although it contradicts the count.
+    """
     study = session.study
     now = _unsigned(study, unsigned.loader, next(iter(unsigned.scorers)), unsigned.scorers)
     is_accepted = signature.decision is Decision.ACCEPTED
@@ -81,7 +99,8 @@ def sign(session: Session, unsigned: UnsignedResult, signature: Signature) -> No
     )
     first_id = slides[0].id
     is_assessed = signature.decision is not Decision.NOT_ASSESSABLE
-    teaching = [member.slide for member in now.pool.assessed if is_assessed]
+    teaches = is_assessed and (vouches or not now.has_suspect_answers)
+    teaching = [member.slide for member in now.pool.assessed if teaches]
     lessons = [
         each for slide in teaching for each in lessons_of(study, slide, now.scorers[slide.id])
     ]
@@ -175,6 +194,8 @@ def _refusals(study: Study, pool: WorklistEntry) -> dict[Decision, str]:
             return dict.fromkeys(needing_slides, said)
     if score.basis.refusal:
         return {Decision.ACCEPTED: "It is not graded, so there is no result to accept."}
+    if score.audit_saw_no_tumour:
+        return {Decision.ACCEPTED: NO_TUMOUR_TO_ACCEPT}
     active = study.versions.active()
     versions = {member.slide.version_id for member in pool.assessed} - {None, active and active.id}
     # An audit measures the count that it was made on, whichever model gave that.

@@ -12,6 +12,7 @@ from dubito.scoring.worklist import (
     ReviewPriority,
     WorklistEntry,
     cases_of,
+    has_failed,
     refreshed,
     stored_entries,
     worklist,
@@ -29,6 +30,7 @@ __all__ = [
     "all_slides",
     "cases_of",
     "entry_of",
+    "has_failed",
     "list_cases",
     "slide_near",
 ]

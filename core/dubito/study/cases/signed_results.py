@@ -32,6 +32,7 @@ from dubito.study.labels.revisions import rater_id
 from dubito.text import checked_comment
 
 CHANGED_MEANWHILE = "The case has changed since its result was shown. Look at it again, and sign."
+NO_TUMOUR_TO_ACCEPT = "The frames held no tumour cell, so there is no result to accept."
 _SIGNING_ID = func.coalesce(results.c.signed_with, results.c.id)
 
 
@@ -60,6 +61,8 @@ class Signature:
             return
         if self.her2 is not None:
             raise DubitoError("Only a membrane stain that can be assessed has a HER2 score.")
+        if self.decision is Decision.ACCEPTED and score.audit_saw_no_tumour:
+            raise DubitoError(NO_TUMOUR_TO_ACCEPT)
         if self.decision is Decision.ACCEPTED and score.basis.refusal:
             raise DubitoError("It is not graded, so there is no result to accept.")
         if self.decision is not Decision.ACCEPTED and not checked_comment(self.reason):

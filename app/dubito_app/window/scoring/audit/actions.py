@@ -1,8 +1,11 @@
 """Joining the audit to the view of cases: its action, its advice, and opening its window."""
 
+from functools import partial
+
 from PySide6.QtCore import QObject, Signal
 from PySide6.QtWidgets import QWidget
 
+from dubito.quantify.scored_slide import SlideScore
 from dubito.service.cases.auditing import OpenAudit, open_audit
 from dubito.service.cases.worklist import WorklistEntry
 from dubito.service.session import Session
@@ -45,7 +48,7 @@ class AuditActions(QObject):
     def advice(self) -> Advice | None:
         """None while the pool cannot be audited."""
         pool = self._pool
-        return words.advice(pool.audit, pool.cut_offs) if pool else None
+        return words.advice(pool.audit, pool.count, pool.cut_offs) if pool and pool.count else None
 
     @property
     def pressing_advice(self) -> Advice | None:
@@ -71,16 +74,17 @@ class AuditActions(QObject):
         return pool if pool.audit.answered or not count.whole.uncounted else None
 
     def _begin(self) -> None:
-        if (slide_id := self._controller.current.slide_id) is not None:
+        slide_id, pool = self._controller.current.slide_id, self._pool
+        if slide_id is not None and pool and pool.count:
             self._jobs.start(
                 "Drawing the frames",
                 lambda progress: open_audit(self._session, slide_id, progress),
-                self._show,
+                partial(self._show, pool.count),
             )
 
-    def _show(self, audit: OpenAudit) -> None:
+    def _show(self, count: SlideScore, audit: OpenAudit) -> None:
         """It covers the window, whose grades and scores are put away meanwhile."""
-        dialog = AuditDialog(self._workspace, audit, self._controller.editor.rater)
+        dialog = AuditDialog(self._workspace, audit, count, self._controller.editor.rater)
         dialog.setGeometry(self._workspace.window().geometry())
         dialog.finished.connect(self._workspace.show)
         dialog.finished.connect(self.changed)

@@ -13,7 +13,9 @@ from PySide6.QtWidgets import QDialog, QStackedLayout, QWidget
 from dubito.errors import DubitoError
 from dubito.geometry import Rect
 from dubito.quantify.audit.draft import FrameDraft
+from dubito.quantify.audit.frames import Cell
 from dubito.quantify.nuclei import Verdict
+from dubito.quantify.scored_slide import SlideScore
 from dubito.service.cases.auditing import OpenAudit
 from dubito_app.privacy_mode import PRIVACY_MODE
 from dubito_app.window.scoring.audit import words
@@ -28,8 +30,9 @@ _READ_AHEAD = 2
 class AuditDialog(QDialog):
     sign_wanted = Signal()
 
-    def __init__(self, parent: QWidget, audit: OpenAudit, rater: str) -> None:
+    def __init__(self, parent: QWidget, audit: OpenAudit, count: SlideScore, rater: str) -> None:
         super().__init__(parent)
+        self._count = count
         self.setWindowTitle("Check frames")
         self._audit, self._rater, self._pool = audit, rater, Pool(self, threads=1)
         self.frames, self.ending = FramePage(), EndingPage()
@@ -39,6 +42,7 @@ class AuditDialog(QDialog):
         self._drafts: dict[int, FrameDraft] = {}
         self._pictures: dict[int, Future[tuple[np.ndarray, Rect]]] = {}
         self._shown_at = 0.0
+        self._warned_of: tuple[Cell, ...] | None = None
         self._released: tuple[int, int] | None = None
         self.number = self._goal = 0
         """The frame in hand, and the look that is being worked towards."""
@@ -49,7 +53,7 @@ class AuditDialog(QDialog):
             self.frames.all_positive: self._mark_all_positive,
             self.frames.back: self._go_back,
             self.frames.later: self.reject,
-            self.ending.back: self._go_back,
+            self.ending.again: partial(self._show_frame, 0),
             self.ending.leave: self.reject,
             self.ending.more: self._go_on,
             self.ending.sign: self._sign,
@@ -60,7 +64,8 @@ class AuditDialog(QDialog):
         self.frames.view.said.connect(self._say)
         progress, index = audit.progress, audit.progress.index
         is_at_look = index is not None and index.frames == progress.answered
-        if index and is_at_look and not words.ending(progress, index, audit.cut_offs).wants_more:
+        said = index and words.ending(progress, index, count, audit.cut_offs)
+        if said and is_at_look and (said.is_suspect or not said.wants_more):
             self._show_ending()
         else:
             self._go_on()
@@ -95,7 +100,7 @@ class AuditDialog(QDialog):
         self._released = (event.key(), event.timestamp()) if event.timestamp() else None
 
     def done(self, result: int) -> None:
-        if self._keep_amendment():
+        if self._keep_amendment() and self._may_drop_marks():
             self._pool.close()
             super().done(result)
 
@@ -173,6 +178,17 @@ class AuditDialog(QDialog):
         self.frames.view.update()
         return False
 
+    def _may_drop_marks(self) -> bool:
+        """A frame that is half marked is no answer. False once, to say that it would be lost."""
+        number = self._audit.progress.answered
+        draft = self._drafts.get(number)
+        if draft is None or draft.cells in (draft.frame.cells, self._warned_of):
+            return True
+        self._warned_of, self._goal = draft.cells, self._audit.progress.next_look or self._goal
+        self._show_frame(number)
+        self._say("These marks are not saved yet. Enter saves them, and Esc leaves without them.")
+        return False
+
     def _go_back(self) -> None:
         if self.number and self._keep_amendment():
             self._show_frame(self.number - 1)
@@ -231,7 +247,8 @@ class AuditDialog(QDialog):
         more = words.more_frames(progress) if progress.next_look else ""
         self.frames.view.clear()
         self.ending.whose.setText(f"{index.frames} of {index.frames} frames checked")
-        self.ending.show_ending(words.ending(progress, index, self._audit.cut_offs), more)
+        said = words.ending(progress, index, self._count, self._audit.cut_offs)
+        self.ending.show_ending(said, more)
         self._pages.setCurrentWidget(self.ending)
         self._shown_at = monotonic()
 

@@ -40,7 +40,7 @@ class FramePage(QWidget):
         self.next = _button("Next (Enter)", "primary")
         self.back, self.later = _button("Back"), _button("Finish later")
         self.back.setToolTip("The frame before this one (Backspace)")
-        self.later.setToolTip("Your answers are kept (Esc)")
+        self.later.setToolTip("The frames that you have finished are kept (Esc)")
         self.notice.setMinimumHeight(2 * self.fontMetrics().lineSpacing())
         side = QWidget()
         side.setFixedWidth(21 * self.fontMetrics().height() + 36)
@@ -68,15 +68,17 @@ class EndingPage(QWidget):
         super().__init__()
         self.whose, self.title = theme.label(role="muted"), theme.label(role="title")
         self.verdict, self.detail = theme.label(role="strong"), theme.label(role="muted")
-        labels = self.whose, self.title, self.verdict, self.detail
+        self.caution = theme.label(role="error")
+        labels = self.whose, self.title, self.verdict, self.detail, self.caution
         for label in labels:
             label.setAlignment(Qt.AlignmentFlag.AlignCenter)
             label.setWordWrap(True)
-        self.back, self.leave = _button("Back to the last frame"), _button("Back to the case")
+        self.again, self.leave = _button("Go through them again"), _button("Back to the case")
+        self.again.setToolTip("From the first frame, with your marks. Backspace shows the last.")
         self.more, self.sign = _button(""), _button("Sign off…")
         self.usual = self.sign
         """What Enter does."""
-        buttons = theme.row(None, self.back, self.leave, self.more, self.sign, None, spacing=10)
+        buttons = theme.row(None, self.again, self.leave, self.more, self.sign, None, spacing=10)
         self.setLayout(
             theme.column(None, *labels, theme.label(), buttons, None, margin=40, spacing=12)
         )
@@ -86,11 +88,13 @@ class EndingPage(QWidget):
         self.title.setText(ending.title)
         self.verdict.setText(ending.verdict)
         self.detail.setText(PRIVACY_MODE.masked(ending.detail))
+        self.caution.setText(ending.caution)
         self.more.setText(more)
         self.more.setVisible(bool(more))
         self.sign.setVisible(not ending.wants_more)
-        self.usual = self.more if ending.wants_more else self.sign
-        for button in (self.more, self.sign):
+        onward = self.more if ending.wants_more else self.sign
+        self.usual = self.again if ending.is_suspect else onward
+        for button in (self.again, self.more, self.sign):
             button.setProperty("role", "primary" if button is self.usual else "")
             button.style().polish(button)
 

@@ -1,9 +1,10 @@
 """What is said of an audit: at each look, and in the banner."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from dubito.quantify.audit.sampling import LOOKS
+from dubito.quantify.scored_slide import SlideScore
 from dubito.quantify.scores import AuditedIndex
 from dubito.reports import case_text
 from dubito.service.cases.auditing import AuditProgress
@@ -16,11 +17,24 @@ class Ending:
     title: str
     verdict: str
     detail: str = ""
+    caution: str = ""
     wants_more: bool = False
     """Then it gives no number, which would sway the frames that follow."""
+    is_suspect: bool = False
+    """Then it offers the frames again."""
 
 
-def ending(progress: AuditProgress, index: AuditedIndex, cut_offs: Sequence[float]) -> Ending:
+def ending(
+    progress: AuditProgress, index: AuditedIndex, count: SlideScore, cut_offs: Sequence[float]
+) -> Ending:
+    said, score = _verdict(progress, index, cut_offs), replace(count, audit=index)
+    cautions = case_text.roi_caveats(score, score.whole) if index.result else []
+    if differs := case_text.contradiction(score, with_figures=not said.wants_more):
+        cautions.insert(0, f"{differs} Go through them again, unless you are sure of them.")
+    return replace(said, caution=" ".join(cautions), is_suspect=bool(differs))
+
+
+def _verdict(progress: AuditProgress, index: AuditedIndex, cut_offs: Sequence[float]) -> Ending:
     has_more = progress.next_look is not None
     crossed = [cut_off for cut_off in cut_offs if index.estimate.crosses(cut_off)]
     if not index.tumour_cells:
@@ -46,7 +60,7 @@ def action_title(progress: AuditProgress) -> str:
     return "See the frames…" if progress.is_by_person else "Check frames…"
 
 
-def advice(progress: AuditProgress, cut_offs: Sequence[float]) -> Advice:
+def advice(progress: AuditProgress, count: SlideScore, cut_offs: Sequence[float]) -> Advice:
     index = progress.index if progress.is_by_person else None
     if progress.is_outdated:
         return Advice(
@@ -63,10 +77,13 @@ def advice(progress: AuditProgress, cut_offs: Sequence[float]) -> Advice:
             "about a minute.",
             "audit",
         )
-    said = ending(progress, index, cut_offs)
+    said = ending(progress, index, count, cut_offs)
+    if said.is_suspect:
+        return Advice(said.caution, "audit", urgent=True)
     if said.wants_more:
         return Advice(f"{said.title}. {said.verdict}", "audit")
-    return Advice(f"Checked in {counted(index.frames, 'frame')}. {said.verdict} {{sign}} signs.")
+    checked = f"Checked in {counted(index.frames, 'frame')}."
+    return Advice(" ".join(filter(None, (checked, said.verdict, said.caution, "{sign} signs."))))
 
 
 def _listed(cut_offs: Sequence[float]) -> str:
