@@ -104,14 +104,14 @@ def test_a_slide_that_joins_a_signed_pool_changes_nothing_until_it_is_amended(se
 
 
 def test_a_slide_that_is_left_out_has_no_part_in_the_score(session):
-    assigning.leave_out(session, 2, "folded")
+    assigning.leave_out(session, [2], "folded")
     assert entry_of(list_cases(session), 1).score.whole.nuclei == truth("low")[0]
     signing.sign(session, shown(session, 1), ACCEPTED)
     assert session.study.results.of(2)[0].signature.decision is Decision.NOT_ASSESSABLE
     with pytest.raises(DubitoError, match="is signed"):
-        assigning.leave_out(session, 2, None)
+        assigning.leave_out(session, [2], None)
     signing.amend(session, 1, "another look")
-    assigning.leave_out(session, 2, None)
+    assigning.leave_out(session, [2], None)
     assigning.assign(session, [session.study.slides.get(1)], patient="Bob Jones")
     assert entry_of(list_cases(session), 1).result is None
     signing.give_up_amending(session, 1)

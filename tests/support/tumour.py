@@ -28,6 +28,7 @@ def made_up_nuclei(place, tumour, seed, positive=0.3):
     is_brown = is_tumour & (rng.random(len(xy)) < positive)
     rows["density"] = np.where(is_brown[:, None], Stains().dab, Stains().haematoxylin) * 0.5
     rows["presence"], rows["gain"], rows["counts"], rows["positive"] = 1, 1, SURE, np.nan
+    rows["membrane_dab"] = np.nan
     return rows
 
 

@@ -69,8 +69,8 @@ def patients(
             reports.append(assigning.assign(session, slides, patient, marker, new_patients))
         elif pattern or marker:
             reports.append(assigning.read_names(session, pattern, marker or "", new_patients))
-        for slide in slides if leave_out is not None or take_in else ():
-            assigning.leave_out(session, slide.id, leave_out)
+        if leave_out is not None or take_in:
+            assigning.leave_out(session, [slide.id for slide in slides], leave_out)
         rows = [
             (slide.name, slide.patient, slide.marker, slide.left_out or "")
             for slide in assigning.slides_at(session, paths)

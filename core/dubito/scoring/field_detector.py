@@ -39,9 +39,10 @@ def version_for_counting(study: Study) -> Version:
 def waiting_fields(study: Study, slide: Slide) -> list[int]:
     """The items that its scores still lack, in random order, so that any part is a fair sample.
 
-    Those under strokes come first, since the tissue model waits for their nuclei.
+    Those under strokes come first, since the tissue model waits for their nuclei. It needs those
+    of a slide that is left out too.
     """
-    if slide.is_signed or slide.left_out is not None:
+    if slide.is_signed or (slide.left_out is not None and not slide.strokes.is_painted):
         return []
     regions, uncounted = regions_to_count(study, slide), study.detections.uncounted(slide)
     waiting = [k for k, level0 in uncounted.items() if regions.parts_of(level0)]
@@ -53,11 +54,14 @@ def waiting_fields(study: Study, slide: Slide) -> list[int]:
 
 
 def counting_order(study: Study, first_id: int | None = None) -> list[int]:
-    """A first sample of every slide, and then the rest. The first slide and its pool lead."""
+    """A first sample of every slide, and then the rest.
+
+    The first slide leads. Then come the painted ones, which teach it, and then its pool.
+    """
     first, done = study.slides.get(first_id or 0), study.detections.stamps()
     pool = {slide.id for slide in study.slides.pool_of(first)} if first else set()
     slides = [slide for slide in study.slides.all() if slide.image.grid or slide.id not in done]
-    slides.sort(key=lambda slide: (slide.id != first_id, slide.id not in pool))
+    slides.sort(key=lambda s: (s.id != first_id, not s.strokes.is_painted, s.id not in pool))
     each = [waiting_fields(study, slide) for slide in slides]
     cuts = [max(0, _FIRST_SAMPLE - done.get(slide.id, (0, 0))[0]) for slide in slides]
     if slides and slides[0].id == first_id and study.slides.regions(first_id):

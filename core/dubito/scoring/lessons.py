@@ -20,6 +20,7 @@ from dubito.quantify.protocol import ScoringProtocol
 from dubito.quantify.scored_slide import joined
 from dubito.quantify.stains import Stains
 from dubito.study.cases.slides import Slide
+from dubito.study.db.memo import Memo
 from dubito.study.study import Study
 
 _MAX_CORRECTIONS = 1000
@@ -49,8 +50,12 @@ class MarkerLessons:
         self._study, self._stains_of = study, stains_of
         self._fitting = Lock()
         self._fitted: dict[str, tuple[object, CorrectionModels]] = {}
+        self._latest = Memo[CorrectionModels](study.database)
 
     def of(self, marker: str) -> CorrectionModels:
+        return self._latest.get(lambda: self._as_stored(marker), marker)
+
+    def _as_stored(self, marker: str) -> CorrectionModels:
         study = self._study
         stamp, protocol = study.corrections.stamp(marker), study.protocols.of(marker)
         if stamp[0] < correction_model.MIN_CORRECTIONS or not protocol.learns:

@@ -17,6 +17,7 @@ from dubito.quantify.tumour.proposal import TumourPreview, tumour_outline
 from dubito.scoring.tissue_teaching import PEERS, TissueTeaching
 from dubito.study.cases.slides import Slide
 from dubito.study.cases.tumour import TumourProposal
+from dubito.study.db.memo import Memo
 from dubito.study.study import Study
 
 _PREVIEWED_BLOCKS = 9
@@ -31,6 +32,7 @@ class TumourProposer:
         blocks: BlockCache = ByteCache(_CACHE_BYTES)
         self.teachings = {each: TissueTeaching(study, each, blocks) for each in Compartment}
         self._last: tuple[object, tuple[Region, ...]] = None, ()
+        self._painted = Memo[bool](study.database)
 
     def teaching_for(self, slide: Slide) -> TissueTeaching:
         return self.teachings[self._study.protocols.of(slide.marker).compartment]
@@ -43,13 +45,12 @@ class TumourProposer:
         """Until a person says, it does so once any slide is painted. Outlines alone ask nothing."""
         if (choice := self._study.tumour.choice()) is not None:
             return choice
-        painted = self._study.slides.several(self._study.tumour.marked_ids()[1])
-        return any(slide.strokes.is_painted for slide in painted)
+        return self._painted.get(self._is_any_painted)
 
     def stamp(self) -> object:
         """It changes with all that proposals rest on, but for each slide's own state."""
         is_on = self._has_nuclei and self.proposes_everywhere()
-        is_used = is_on or (self._has_nuclei and self._study.tumour.marked_ids()[1])
+        is_used = is_on or (self._has_nuclei and self._painted.get(self._is_any_painted))
         return is_on, [model.fingerprint for model in self.models()] if is_used else []
 
     def regions(
@@ -88,6 +89,10 @@ class TumourProposer:
         (region,) = _with_strokes(slide, number, TumourProposal(outline, model.slides, "", ""))
         return TumourPreview(region, nuclei.span(places))
 
+    def _is_any_painted(self) -> bool:
+        painted = self._study.slides.several(self._study.tumour.marked_ids()[1])
+        return any(slide.strokes.is_painted for slide in painted)
+
     def _proposal(self, slide: Slide, fields: Sequence[Field]) -> TumourProposal | None:
         """A slide that is being amended keeps its own, until it is painted or counted again."""
         stored = self._study.tumour.proposal(slide.id)
@@ -116,7 +121,7 @@ class TumourProposer:
             return model
         own = None
         if slide.strokes.is_painted:
-            count_stamp = self._study.detections.stamps().get(slide.id)
+            count_stamp = self._study.detections.stamps(slide.id).get(slide.id)
             own = self.teaching_for(slide).examples(slide, count_stamp)
         return model.for_slide(nuclei.sample(PEERS), own)
 

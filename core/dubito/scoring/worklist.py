@@ -15,6 +15,7 @@ from dubito.quantify.stain_site import Refusal
 from dubito.scoring.pools import PoolMember, SlidePool, in_pools
 from dubito.scoring.slide_loader import SlideLoader
 from dubito.steps import Progress, unwatched
+from dubito.study.cases.slides import Slide
 from dubito.study.study import Study
 
 TOO_FEW, NO_TUMOUR = "Too few nuclei", "No tumour seen"
@@ -184,23 +185,29 @@ def entries_of(study: Study, members: Iterable[PoolMember]) -> list[WorklistEntr
 def stored_entries(study: Study, slide_loader: SlideLoader) -> list[WorklistEntry]:
     """With the scores that are stored, which `refreshed` brings up to date."""
     slides, summaries = study.slides.all(), study.slides.summaries()
-    latest, protocols = study.results.latest(), study.protocols.all()
-    taught = {m: slide_loader.lessons.of(m).fingerprint for m in {s.marker for s in slides}}
-    tumour, classes = slide_loader.tumour.stamp(), study.classes
-    counted, found = study.detections.stamps(), []
+    shared = {m: _shared_stamp(study, slide_loader, m) for m in {s.marker for s in slides}}
+    latest, counted, found = study.results.latest(), study.detections.stamps(), []
     for slide in slides:
         result, (score, stored) = latest.get(slide.id), summaries.get(slide.id, (None, None))
         if result is not None and slide.is_signed:
             found.append(PoolMember(slide, result.score, result))
             continue
-        protocol = protocols.get(slide.marker)
-        own = slide.change_count, counted.get(slide.id), slide.image.mpp_x, slide.image.downsample
-        shared = taught[slide.marker], tumour, classes
-        stamp = hashlib.sha256(repr((shared, protocol, own)).encode()).hexdigest()
+        stamp = _stamp(slide, counted.get(slide.id), shared[slide.marker])
         if slide.id not in counted or slide.left_out is not None:
             score, stored = None, stamp
         found.append(PoolMember(slide, score, result, stamp if stamp != stored else None))
     return sorted(entries_of(study, found), key=lambda entry: entry.rank)
+
+
+def _shared_stamp(study: Study, slide_loader: SlideLoader, marker: str) -> str:
+    """Of what the scores of all a marker's slides rest on."""
+    taught = slide_loader.lessons.of(marker).fingerprint, slide_loader.tumour.stamp()
+    return repr((taught, study.classes, study.protocols.of(marker)))
+
+
+def _stamp(slide: Slide, count_stamp: object, shared: str) -> str:
+    own = slide.change_count, count_stamp, slide.image.mpp_x, slide.image.downsample
+    return hashlib.sha256(repr((shared, own)).encode()).hexdigest()
 
 
 def refreshed(study: Study, slide_loader: SlideLoader, entry: WorklistEntry) -> WorklistEntry:
@@ -212,10 +219,14 @@ def refreshed(study: Study, slide_loader: SlideLoader, entry: WorklistEntry) -> 
 def _fresh(study: Study, slide_loader: SlideLoader, member: PoolMember) -> PoolMember:
     if member.stamp is None:
         return member
-    score = slide_loader.scorer(member.slide).scored_slide.score
-    if study.writable:
-        study.slides.keep_summary(member.slide.id, score, member.stamp)
-    return PoolMember(member.slide, score, member.result)
+    slide = member.slide
+    score = slide_loader.scorer(slide).scored_slide.score
+    count_stamp = study.detections.stamps(slide.id).get(slide.id)
+    stamp = _stamp(slide, count_stamp, _shared_stamp(study, slide_loader, slide.marker))
+    # A change since the list was read may be undone, and a file that is away may come back.
+    if study.writable and stamp == member.stamp and slide.image.path.exists():
+        study.slides.keep_summary(slide.id, score, stamp)
+    return PoolMember(slide, score, member.result)
 
 
 def worklist(study: Study, progress: Progress = unwatched) -> list[WorklistEntry]:

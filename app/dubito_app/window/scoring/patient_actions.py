@@ -96,7 +96,7 @@ class PatientActions(QObject):
 
     def _leave_out(self) -> None:
         def store(slide_id: int, reason: str | None) -> None:
-            if self._controller.attempt(assigning.leave_out, self._session, slide_id, reason):
+            if self._controller.attempt(assigning.leave_out, self._session, [slide_id], reason):
                 self.changed.emit()
 
         if (slide := self._current.slide) is None:

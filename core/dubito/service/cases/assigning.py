@@ -102,11 +102,11 @@ def assign(
     return report
 
 
-def leave_out(session: Session, slide_id: int, reason: str | None) -> None:
-    """The slide is not counted, and has no part in its pool's score. None takes it back in."""
+def leave_out(session: Session, slide_ids: Sequence[int], reason: str | None) -> None:
+    """The slides have no part in their pools' scores. None takes them back in."""
     if reason is not None and not reason.strip():
         raise DubitoError("Give the reason for leaving the slide out.")
-    if (slide := session.study.slides.get(slide_id)) is not None:
-        given = replace(slide.assignment, left_out=reason)
-        if session.study.slides.assign_all({slide_id: given})[1]:
-            raise DubitoError("This case is signed. Amend it to change it.")
+    slides = session.study.slides
+    wanted = {s.id: replace(s.assignment, left_out=reason) for s in slides.several(slide_ids)}
+    if slides.assign_all(wanted)[1]:
+        raise DubitoError("This case is signed. Amend it to change it.")

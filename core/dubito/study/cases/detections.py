@@ -79,13 +79,15 @@ class Detections:
         rows = self._items_of(slide, counts.c.id.is_(None))
         return {row.id: Rect(row.x, row.y, row.width, row.height) for row in rows}
 
-    def stamps(self) -> dict[int, tuple[int, int]]:
-        """By slide: two numbers, which change when any of its counts does."""
+    def stamps(self, slide_id: int | None = None) -> dict[int, tuple[int, int]]:
+        """By slide, of all or of one: two numbers, which change when any of its counts does."""
         query = select(counts.c.case_id, func.count(), func.max(counts.c.id))
         query = query.join_from(counts, cases).where(self._is_as_needed())
+        if slide_id is not None:
+            query = query.where(counts.c.case_id == slide_id)
         with self._database.reading(background=True) as connection:
             rows = connection.execute(query.group_by(counts.c.case_id))
-            return {slide_id: (number, newest) for slide_id, number, newest in rows}
+            return {owner: (number, newest) for owner, number, newest in rows}
 
     def counted_for(self, item_id: int) -> set[int]:
         """The ids of the slides that have their count of it."""

@@ -174,6 +174,10 @@ class Slides:
     def missing(self) -> list[Slide]:
         return self._read(cases.c.standing == Standing.MISSING)
 
+    def signed_ids(self) -> set[int]:
+        with self._database.reading(background=True) as connection:
+            return set(connection.scalars(select(cases.c.id).where(IS_SIGNED)))
+
     def corrected(self) -> list[Slide]:
         return self._where(cases.c.id.in_(select(corrections.c.case_id)))
 
@@ -287,14 +291,14 @@ class Slides:
 
     def keep_tissue(self, slide_id: int, mask: np.ndarray) -> None:
         keeping = update(cases).where(cases.c.id == _first_of_frame(slide_id))
-        with self._database.writing() as connection:
+        with self._database.writing(is_cache=True) as connection:
             connection.execute(keeping.values(tissue=pack(mask)))
 
     def keep_stains(self, slide_id: int, stains: Stains) -> None:
-        self._set(slide_id, stains=asdict(stains))
+        self._keep(slide_id, stains=asdict(stains))
 
     def keep_summary(self, slide_id: int, score: SlideScore, stamp: str) -> None:
-        self._set(slide_id, summary=asdict(score), summary_stamp=stamp)
+        self._keep(slide_id, summary=asdict(score), summary_stamp=stamp)
 
     def summaries(self) -> dict[int, tuple[SlideScore, str]]:
         query = select(cases.c.id, cases.c.summary, cases.c.summary_stamp)
@@ -334,8 +338,8 @@ class Slides:
         with self._database.writing() as connection:
             note_change(connection, slide_id, **values)
 
-    def _set(self, slide_id: int, **values: object) -> None:
-        with self._database.writing() as connection:
+    def _keep(self, slide_id: int, **values: object) -> None:
+        with self._database.writing(is_cache=True) as connection:
             connection.execute(update(cases).where(cases.c.id == slide_id).values(values))
 
     def _where(self, *conditions: Any) -> list[Slide]:

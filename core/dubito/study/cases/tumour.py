@@ -68,7 +68,7 @@ class TumourStore:
             shapely.to_wkb(proposal.outline, hex=True),
             *(proposal.taught_by, proposal.model_stamp, proposal.own_stamp),
         ]
-        with self._database.writing(background=True) as connection:
+        with self._database.writing(background=True, is_cache=True) as connection:
             keeping = update(cases).where(cases.c.id == slide_id, ~IS_SIGNED)
             connection.execute(keeping.values(proposal=stored))
 

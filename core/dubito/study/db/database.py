@@ -43,6 +43,7 @@ class Database:
         self._busy = False
         self._closed = False
         self._waiting_in_front = 0
+        self._cached_rows = 0
 
     def _engine_on(self, path: Path | str) -> Engine:
         def connect() -> sqlite3.Connection:
@@ -68,12 +69,24 @@ class Database:
             yield connection
 
     @contextmanager
-    def writing(self, background: bool = False) -> Iterator[Connection]:
-        """A transaction that is on disk when the block ends, or has left no trace."""
+    def writing(self, background: bool = False, is_cache: bool = False) -> Iterator[Connection]:
+        """A transaction that is on disk when the block ends, or has left no trace.
+
+        One that `is_cache` keeps only what follows from the rest, and is no new `revision`.
+        """
         if not self.writable:
             raise StudyInUseError("This study is open for viewing only.")
         with self._transaction("BEGIN IMMEDIATE", background) as connection:
+            before = _rows_written(connection) if is_cache else 0
             yield connection
+            if is_cache:
+                self._cached_rows += _rows_written(connection) - before
+
+    def revision(self) -> tuple[int, int]:
+        """It changes with whatever this program or another writes."""
+        with self.reading(background=True) as connection:
+            by_others = connection.exec_driver_sql("PRAGMA data_version").scalar_one()
+            return _rows_written(connection) - self._cached_rows, by_others
 
     def rows_in(
         self, query: Select[Any], column: Any, values: Sequence[Any], at_once: int = 500
@@ -173,6 +186,10 @@ class Database:
         with self._turn_taken(background=False):
             self._closed = True
             self._engine.dispose()
+
+
+def _rows_written(connection: Connection) -> int:
+    return int(connection.exec_driver_sql("SELECT total_changes()").scalar_one())
 
 
 def sqlite_problem() -> str | None:
