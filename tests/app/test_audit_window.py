@@ -4,7 +4,9 @@ from PySide6.QtGui import QKeyEvent
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication
 
+from dubito.exchange.exports.score_columns import score_cells
 from dubito.quantify.nuclei import Verdict
+from dubito.reports import case_text
 from dubito.service.cases.signing import Decision
 from dubito.study.study import Study
 from dubito_app.window.scoring.audit import dialog as audit_dialog
@@ -92,3 +94,34 @@ def test_frames_are_checked_blind_resumed_and_signed(
     doctor.view.controller.editor.add_region(shapely.box(0, 0, 500, 500), True)
     until(lambda: doctor.view.current.scored.regions)
     assert "not checked" in doctor.view.scores.meaning.text()
+
+
+def test_a_referred_pool_is_shown_in_full_and_overridden_as_under_one(
+    window, hand, until, counted_folder
+):
+    with Study(counted_folder) as study:
+        for slide_id in (1, 2):
+            study.slides.assign(slide_id, "P1", "PR")
+        study.slides.refer(1, "Is it a fold?")
+    doctor = Pathologist(window, hand, until)
+    doctor.open(counted_folder)
+    doctor.settle()
+    until(lambda: "Is it a fold?" in doctor.view.scores.question.text())
+    doctor.key(Key.Key_Return)
+    dialog = doctor.dialog(SignDialog)
+    assert "Is it a fold?" in dialog.question.text() and dialog.parts.text().count("%") == 2
+    dialog.reason.setText("by eye")
+    QTest.keyClicks(dialog.own_index, "5%")
+    assert dialog.signature().own_index == 5
+    dialog.own_index.setText("5-10")
+    dialog.accept()
+    assert "one number from 0 to 100" in dialog.error.text()
+    dialog.own_index.setText("<1 %")
+    dialog.intensity.setCurrentText("Weak")
+    dialog.accept()
+    results = doctor.view.session.study.results
+    until(lambda: results.of(1) and not doctor.view.file_actions.busy)
+    (result,) = results.of(1)
+    assert case_text.outcome(result) == "Under 1%, overridden"
+    row = score_cells(result.pool_score, result, ())
+    assert (row["positive_percent"], row["positive_percent_high"], row["allred"]) == (None, 1, 2)

@@ -33,5 +33,9 @@ def allred(percent: float, positives: Sequence[float], confirmed: Sequence[float
         if not any(confirmed):
             return None if percent else Allred(0, 0)
         positives = confirmed
-    steps = percent >= 1, percent > 10, percent > 100 / 3, percent > 200 / 3
-    return Allred(1 + sum(steps), floor(mean_grade(positives) + 0.5))
+    return Allred(proportion(percent), floor(mean_grade(positives) + 0.5))
+
+
+def proportion(percent: float) -> int:
+    """Allred's, given that some cell is positive."""
+    return 1 + sum((percent >= 1, percent > 10, percent > 100 / 3, percent > 200 / 3))

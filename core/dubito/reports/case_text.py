@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from math import ceil, isfinite
 
 from dubito.quantify.protocol import Score, ScoreKind
+from dubito.quantify.receptors import Allred
 from dubito.quantify.scored_slide import SlideScore
 from dubito.quantify.scores import (
     ALLRED,
@@ -171,6 +172,10 @@ def full_headline(score: SlideScore) -> tuple[str, str]:
 def allred(score: SlideScore, roi: RegionScore) -> str:
     if (parts := score.allred(roi)) is None:
         return ranged(roi.estimates.get(ALLRED), _FORMS[ALLRED])
+    return _with_parts(parts)
+
+
+def _with_parts(parts: Allred) -> str:
     return f"{parts.total} of 8 (proportion {parts.proportion}, intensity {parts.intensity})"
 
 
@@ -279,6 +284,17 @@ def stains(score: SlideScore) -> str:
     return f"{whose}: haematoxylin {blue}, DAB {brown}. White is {white}."
 
 
+def own_percentage(result: Result) -> str:
+    if result.signature.is_under_one:
+        return "Under 1%"
+    return "–" if result.index is None else f"{result.index:g}%"
+
+
+def own_scores(result: Result) -> list[str]:
+    """Those that follow from an override."""
+    return [f"Allred score: {_with_parts(parts)}"] if (parts := result.own_allred) else []
+
+
 def outcome(result: Result) -> str:
     signature = result.signature
     if signature.decision is Decision.NOT_ASSESSABLE:
@@ -286,7 +302,7 @@ def outcome(result: Result) -> str:
     if signature.her2 is not None:
         return her2_text.named(signature.her2)
     if signature.decision is Decision.OVERRIDDEN:
-        return f"{signature.own_index:g}%, overridden"
+        return f"{own_percentage(result)}, overridden"
     return f"{headline(result.pool_score)[0]}, {_accepted_as(result.pool_score)}"
 
 

@@ -61,8 +61,10 @@ def stated_as_signed(result: Result, names: CaseNames) -> StatedResult:
         return _her2(signature.her2, result, names)
     if signature.decision is Decision.OVERRIDDEN:
         own = "Overridden: this is the signer’s own assessment."
-        headline = f"{signature.own_index:g}%{_of_what(score)}"
-        return StatedResult(headline, [own, *_sides(result.index or 0, result.cut_offs), *reason])
+        headline = f"{case_text.own_percentage(result)}{_of_what(score)}"
+        settled = [c for c in result.cut_offs if c >= 1 or not signature.is_under_one]
+        sides = _sides(result.index or 0, settled)
+        return StatedResult(headline, [own, *sides, *case_text.own_scores(result), *reason])
     stated = _counted(score, result.cut_offs)
     stated.details.extend(_comment(result, names))
     return stated

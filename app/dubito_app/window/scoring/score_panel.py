@@ -131,8 +131,8 @@ class ScorePanel(QWidget):
             number, meaning = her2_text.signed_headline(result.signature.her2, result.pool_score)
         elif result and is_signed and result.signature.decision is not Decision.ACCEPTED:
             number, meaning = (
-                "–" if result.index is None else f"{result.index:g}%",
-                f"The count gave {number.lower()}.",
+                case_text.own_percentage(result),
+                "\n".join([*case_text.own_scores(result), f"The count gave {number.lower()}."]),
             )
         self.number.setText(number)
         self.whose.setText(pool_title(pool) if pool else "")

@@ -1,12 +1,23 @@
 """Signing a pool: accept its count, override it, or find it not assessable."""
 
+import re
+from dataclasses import replace
+
 from PySide6.QtGui import QKeyEvent
-from PySide6.QtWidgets import QCheckBox, QDialog, QFormLayout, QLineEdit, QRadioButton, QWidget
+from PySide6.QtWidgets import (
+    QCheckBox,
+    QComboBox,
+    QDialog,
+    QFormLayout,
+    QLineEdit,
+    QRadioButton,
+    QWidget,
+)
 
 from dubito.errors import DubitoError
-from dubito.quantify.protocol import Compartment, typed_numbers
+from dubito.quantify.protocol import Compartment, Score, typed_numbers
 from dubito.reports import case_text
-from dubito.service.cases.signing import Decision, Signature, UnsignedResult
+from dubito.service.cases.signing import OWN_PERCENTAGE, Decision, Signature, UnsignedResult
 from dubito.service.cases.worklist import has_failed
 from dubito.text import MAX_COMMENT
 from dubito_app import theme
@@ -19,6 +30,7 @@ _FINAL = (
     "changes it afterwards: an amendment is a new result beside it."
 )
 _SLIDES_LISTED = 8
+_UNDER_ONE = re.compile(r"\s*(<|under|below|less than)\s*1\s*%?\s*", re.IGNORECASE)
 
 
 class SignDialog(QDialog):
@@ -32,6 +44,9 @@ class SignDialog(QDialog):
         self.own_index = QLineEdit(placeholderText="Percent")
         self.own_index.setFixedWidth(90)
         self.own_index.setAccessibleName("Your own percentage")
+        self.intensity = QComboBox()
+        self.intensity.addItems(["Intensity, for Allred", "Weak", "Moderate", "Strong"])
+        self.intensity.setAccessibleName("The usual intensity of the positive cells")
         self.reason, self.rater = QLineEdit(maxLength=MAX_COMMENT), QLineEdit(rater)
         self.error = theme.label(role="error", wrap=True)
         number, meaning = case_text.full_headline(score)
@@ -40,7 +55,9 @@ class SignDialog(QDialog):
         self._may_accept = has_result and Decision.ACCEPTED not in unsigned.refusals
         self.her2 = Her2Choice(score) if score.basis.compartment is Compartment.MEMBRANE else None
         if self.her2 is None:
-            choices = theme.column(accept, theme.row(override, self.own_index, None), give_up)
+            has_allred = Score.ALLRED in score.basis.scores
+            fields = (self.own_index, self.intensity) if has_allred else (self.own_index,)
+            choices = theme.column(accept, theme.row(override, *fields, None), give_up)
         else:
             choices = theme.column(self.her2, give_up)
         self.vouches = QCheckBox("I am sure of the frames. Let the model learn from them.")
@@ -71,7 +88,8 @@ class SignDialog(QDialog):
             label.setVisible(bool(label.text()))
         for button in self.decisions.values():
             button.toggled.connect(self._follow)
-        self.own_index.textEdited.connect(lambda: override.setChecked(True))
+        for edited in (self.own_index.textEdited, self.intensity.activated):
+            edited.connect(lambda: override.setChecked(True))
         if self.her2 is not None:
             self._follow()
             return
@@ -93,9 +111,17 @@ class SignDialog(QDialog):
         if not (chosen := [k for k, button in self.decisions.items() if button.isChecked()]):
             raise DubitoError("Choose whether to accept this result. The space bar accepts it.")
         (decision,) = chosen
-        typed = typed_numbers(self.own_index.text()) if decision is Decision.OVERRIDDEN else ()
-        own = typed[0] if len(typed) == 1 else None
-        return Signature(decision, self.rater.text(), self.reason.text(), own)
+        signature = Signature(decision, self.rater.text(), self.reason.text())
+        if decision is not Decision.OVERRIDDEN:
+            return signature
+        signature = replace(signature, own_intensity=self.intensity.currentIndex() or None)
+        if _UNDER_ONE.fullmatch(self.own_index.text()):
+            return replace(signature, is_under_one=True)
+        try:
+            (own,) = typed_numbers(self.own_index.text())
+        except (DubitoError, ValueError):
+            raise DubitoError(OWN_PERCENTAGE) from None
+        return replace(signature, own_index=own)
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
         """The held key that opened it must not sign too."""

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 
 from dubito.quantify.protocol import ScoreKind
+from dubito.quantify.receptors import Allred
 from dubito.quantify.scored_slide import SlideScore
 from dubito.quantify.scores import (
     ALLRED,
@@ -80,7 +81,9 @@ def score_cells(score: SlideScore, result: Result | None, cut_offs: Sequence[flo
     if result is not None and is_set_aside:
         if (proposed := score.her2_proposal) is not None and not has_failed(score):
             row[_HER2_PROPOSAL] = her2_text.SCORES[proposed]
-        return row | {PERCENT: result.index}
+        if result.signature.is_under_one:
+            row |= dict(zip(_ranged(PERCENT)[1:], (0, 1), strict=True))
+        return row | {PERCENT: result.index} | _allred(result.own_allred)
     row |= region_cells(score, score.whole) | ({} if basis.has_patterns else _audit(score.audit))
     if score.hotspot and score.circle:
         row |= _estimate("hotspot_percent", score.hotspot.index)
@@ -115,10 +118,13 @@ def region_cells(score: SlideScore, roi: RegionScore) -> Row:
     for key, name in _NAMES.items():
         row |= _estimate(name, roi.estimates.get(key))
     row |= _estimate(_NAMES[H_SCORE], score.h_score(roi))
-    if parts := score.allred(roi):
-        row[_NAMES[ALLRED]] = float(parts.total)
-        row |= dict(zip(_ALLRED_PARTS, parts, strict=True))
-    return row
+    return row | _allred(score.allred(roi))
+
+
+def _allred(parts: Allred | None) -> Row:
+    if parts is None:
+        return {}
+    return {_NAMES[ALLRED]: float(parts.total)} | dict(zip(_ALLRED_PARTS, parts, strict=True))
 
 
 def _audit(audit: AuditedIndex | None) -> Row:

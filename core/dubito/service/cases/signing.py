@@ -16,6 +16,7 @@ from dubito.service.session import Session
 from dubito.study.cases.signed_results import (
     CHANGED_MEANWHILE,
     NO_TUMOUR_TO_ACCEPT,
+    OWN_PERCENTAGE,
     Decision,
     PoolSigning,
     Result,
@@ -24,7 +25,7 @@ from dubito.study.cases.signed_results import (
 from dubito.study.catalogue.image_rows import require_unchanged
 from dubito.study.study import Study
 
-__all__ = ["Decision", "Result", "Signature"]
+__all__ = ["OWN_PERCENTAGE", "Decision", "Result", "Signature"]
 
 
 @dataclass(frozen=True, kw_only=True)

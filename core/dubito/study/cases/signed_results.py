@@ -14,11 +14,12 @@ from sqlalchemy import Connection, func, insert, or_, select
 
 from dubito.errors import DubitoError
 from dubito.geometry import Rect
+from dubito.quantify import receptors
 from dubito.quantify.corrections import Correction
 from dubito.quantify.fields import signed_field
 from dubito.quantify.grading import GRADED
 from dubito.quantify.her2 import Pattern
-from dubito.quantify.protocol import Compartment
+from dubito.quantify.protocol import Compartment, Score
 from dubito.quantify.rois import Region
 from dubito.quantify.scored_slide import ScoredSlide, SlideScore
 from dubito.quantify.stored_rows import rows_in, stored_rows
@@ -32,6 +33,7 @@ from dubito.study.labels.revisions import rater_id
 from dubito.text import checked_comment
 
 CHANGED_MEANWHILE = "The case has changed since its result was shown. Look at it again, and sign."
+OWN_PERCENTAGE = "Give your own percentage as one number from 0 to 100, or type: under 1"
 NO_TUMOUR_TO_ACCEPT = "The frames held no tumour cell, so there is no result to accept."
 _SIGNING_ID = func.coalesce(results.c.signed_with, results.c.id)
 
@@ -51,6 +53,10 @@ class Signature:
     """The signer's percentage, which overrides the count's."""
     her2: int | None = None
     """The signer's score of a membrane stain, from 0 to 3."""
+    is_under_one: bool = False
+    """In place of `own_index`: the signer says only that under 1% are positive."""
+    own_intensity: int | None = None
+    """From 1 to 3, if the signer gives one with their percentage."""
 
     def require_complete(self, score: SlideScore) -> None:
         if not self.rater.strip():
@@ -68,8 +74,10 @@ class Signature:
         if self.decision is not Decision.ACCEPTED and not checked_comment(self.reason):
             raise DubitoError("Give the reason.")
         has_index = self.own_index is not None and 0 <= self.own_index <= 100
-        if has_index != (self.decision is Decision.OVERRIDDEN):
-            raise DubitoError("Give your own percentage, from 0 to 100.")
+        if has_index + self.is_under_one != (self.decision is Decision.OVERRIDDEN):
+            raise DubitoError(OWN_PERCENTAGE)
+        if self.own_intensity is not None and not (self.own_index or self.is_under_one):
+            raise DubitoError("With no positive cell there is no intensity to give.")
         if self.decision is Decision.ACCEPTED and not (any(score.whole.amounts) or score.audit):
             raise DubitoError("Nothing has been counted, so there is no result to accept.")
 
@@ -121,10 +129,21 @@ class Result:
 
     @property
     def index(self) -> float | None:
-        """The percentage that was signed."""
+        """The percentage that was signed, if a number was."""
         if self.signature.decision is not Decision.ACCEPTED:
             return self.signature.own_index
         return self.pool_score.index and self.pool_score.index.value
+
+    @property
+    def own_allred(self) -> receptors.Allred | None:
+        """That of an override, from the signer's percentage and intensity."""
+        signature, basis = self.signature, self.pool_score.basis
+        if Score.ALLRED not in basis.scores or self.pool_score.has_resampled_intervals:
+            return None
+        if signature.own_intensity is None:
+            return receptors.Allred(0, 0) if signature.own_index == 0 else None
+        proportion = receptors.proportion(signature.own_index or 0)
+        return receptors.Allred(proportion, signature.own_intensity)
 
 
 class Results:
@@ -218,7 +237,13 @@ class Results:
                 id=row.id,
                 slide_id=row.case_id,
                 signature=Signature(
-                    Decision(row.decision), row.name, row.reason, row.own_index, row.her2
+                    Decision(row.decision),
+                    row.name,
+                    row.reason,
+                    row.own_index,
+                    row.her2,
+                    is_under_one=row.is_under_one,
+                    own_intensity=row.own_intensity,
                 ),
                 score=scores[row.id],
                 pool_score=pooled.get(row.signed_with or row.id, scores[row.id]),
@@ -247,6 +272,8 @@ def _values(slide_id: int, scored: ScoredSlide, signature: Signature) -> dict[st
         "reason": checked_comment(signature.reason),
         "own_index": signature.own_index,
         "her2": signature.her2,
+        "is_under_one": signature.is_under_one,
+        "own_intensity": signature.own_intensity,
         "score": asdict(scored.score),
         "content": packed(_arrays(scored)),
     }

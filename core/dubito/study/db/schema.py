@@ -482,6 +482,8 @@ results = Table(
     _required("reason", Text),
     _required("amended", Text),
     Column("own_index", Float),
+    _required("is_under_one", Boolean, server_default="0"),
+    Column("own_intensity", Integer),
     Column("her2", Integer),
     _required("cut_offs", JSON),
     _required("score", JSON),

@@ -323,6 +323,10 @@ def _give_slides_markers() -> None:
     op.add_column("study", sa.Column("name_patterns", sa.JSON()))
     op.add_column("cases", sa.Column("overruled", sa.Text()))
     op.add_column("results", sa.Column("her2", sa.Integer()))
+    op.add_column(
+        "results", sa.Column("is_under_one", sa.Boolean(), nullable=False, server_default="0")
+    )
+    op.add_column("results", sa.Column("own_intensity", sa.Integer()))
     op.add_column("cases", sa.Column("left_out", sa.Text()))
     op.add_column("results", sa.Column("signed_with", sa.Integer()))
     op.add_column("results", sa.Column("pool_score", sa.JSON()))
