@@ -80,6 +80,11 @@ def test_the_command_names_cores_and_the_tables_keep_the_missing(dubito, folder)
     assert "scored as one" in dubito("cores", folder, "--remove").out
 
 
+def test_the_command_takes_no_nuclei_for_cores(dubito, tmp_path):
+    ki67_study(tmp_path, ["low"]).close()
+    assert "No grid of cores" in dubito("cores", tmp_path / "study", status=1).err
+
+
 def test_qupaths_grid_keeps_its_names(dubito, folder):
     def core(name, x, y):
         ring = [[x, y], [x + 30, y], [x + 30, y + 30], [x, y + 30], [x, y]]

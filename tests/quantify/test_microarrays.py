@@ -8,6 +8,7 @@ import numpy as np
 import openpyxl
 import pytest
 import shapely
+import skimage.data
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -15,11 +16,12 @@ from dubito.errors import DubitoError
 from dubito.exchange.imports.array_plans import read_plan
 from dubito.quantify.microarray import edits
 from dubito.quantify.microarray.cores import Core, outlines_of
-from dubito.quantify.microarray.finding import are_in_grid, find_cores
+from dubito.quantify.microarray.finding import find_cores
 from dubito.quantify.microarray.layout import ArrayLayout
 from dubito.quantify.microarray.naming import GridNaming, all_namings, named, naming_of
+from dubito.quantify.microarray.recognition import is_array
 from tests.support.ki67 import section
-from tests.support.microarrays import ArraySpec, generate_array, rightly_placed
+from tests.support.microarrays import ArraySpec, generate_array, pasted_array, rightly_placed
 
 FAULTS = {
     "missing, shifted and torn": {"missing": 0.15, "shifted": 0.15, "torn": 0.2},
@@ -39,12 +41,28 @@ def test_every_core_is_found_in_its_place(faults):
     assert rightly_placed(array, cores) == array.centres.keys()
     assert {c.place for c in cores if c.place} == {*product(range(spec.rows), range(spec.columns))}
     assert sum(not c.is_missing for c in cores) == len(array.centres) + spec.orientation_core
-    assert are_in_grid(cores)
+    assert is_array(cores, array.pixels, 1, None)
 
 
 def test_glass_and_a_section_are_no_arrays():
     assert find_cores(np.full((90, 120, 3), 240, np.uint8), 1) == []
-    assert not are_in_grid(find_cores(section("low").pixels[:300, :300], 1))
+    for pixels in (section("low").pixels[:300, :300], skimage.data.immunohistochemistry()):
+        assert not is_array(find_cores(pixels, 1), pixels, 1, None)
+
+
+def test_discs_that_are_scattered_or_as_small_as_cells_are_no_array():
+    for jitter, mpp, expected in ((0.02, 20, True), (0.02, 0.5, False), (0.4, 20, False)):
+        pixels = generate_array(ArraySpec(radius=8, spacing=1.8, jitter=jitter), seed=1).pixels
+        assert is_array(find_cores(pixels, 1), pixels, 1, mpp) == expected
+
+
+def test_tissue_may_be_brighter_than_its_glass():
+    tissue = np.full((90, 90, 3), 253, np.uint8)
+    tissue[:, :30] = 150, 190, 220
+    array = pasted_array(3, [tissue], shape=(2, 3), glass=230)
+    cores = find_cores(array.pixels, 1)
+    assert rightly_placed(array, cores) == array.centres.keys()
+    assert is_array(cores, array.pixels, 1, None)
 
 
 @given(st.lists(st.tuples(*[st.integers(5, 40)] * 3), max_size=5, unique_by=lambda c: c[:2]))

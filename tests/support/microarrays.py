@@ -158,6 +158,36 @@ def _core(spec, rng, tissues):
     return np.where(kept[..., None], passed, 1), kept
 
 
+def pasted_array(seed, pictures=(), shape=None, glass=None):
+    """Discs cut from uint8 `pictures`, or of one flat colour, laid opaquely on grey glass."""
+    rng = np.random.default_rng(seed)
+    rows, columns = shape or (rng.integers(2, 7), rng.integers(3, 9))
+    radius = int(rng.integers(20, 110))
+    pitch, margin = 2 * radius * rng.uniform(1.15, 1.7), radius * rng.uniform(1.3, 3)
+    size = [int((lines - 1) * pitch + 2 * margin) for lines in (rows, columns)]
+    pixels = np.full((*size, 3), glass or rng.uniform(215, 255), np.float32)
+    pixels += rng.choice([0, 2, 6]) * rng.standard_normal(pixels.shape, np.float32)
+    y, x = np.mgrid[-radius:radius, -radius:radius] / radius
+    spec, known = ArraySpec(rows=rows, columns=columns, missing=0.12), {}
+    for place in _places(spec, rng):
+        shift = rng.uniform(-1, 1, 2) * (0.28 if rng.random() < 0.2 else 0.06) * radius
+        top, left = (np.multiply(place, pitch) + margin - radius + shift).astype(int)
+        kept = np.hypot(x, y) < 1
+        if rng.random() < 0.15:
+            angle = rng.uniform(0, 2 * np.pi)
+            kept &= x * np.cos(angle) + y * np.sin(angle) > rng.uniform(-0.5, 0)
+        tissue = np.broadcast_to(rng.uniform(110, 200, 3), (*kept.shape, 3))
+        if len(pictures):
+            picture = pictures[rng.integers(len(pictures))]
+            side = min(*picture.shape[:2], 400)
+            a, b = (rng.integers(length - side + 1) for length in picture.shape[:2])
+            crop = picture[a : a + side, b : b + side]
+            tissue = cv2.resize(crop, kept.shape, interpolation=cv2.INTER_AREA)
+        pixels[top : top + 2 * radius, left : left + 2 * radius][kept] = tissue[kept]
+        known[place] = np.add(np.argwhere(kept).mean(0)[::-1], (left, top))
+    return Array(pixels.clip(0, 255).round().astype(np.uint8), known)
+
+
 def rightly_placed(array, cores):
     """The places whose tissue lies in the core that was given that place."""
     found = {core.place: core for core in cores if not core.is_missing}

@@ -1,7 +1,5 @@
 """Finding the cores of an array, and each one's place in its grid."""
 
-from collections.abc import Sequence
-
 import cv2
 import numpy as np
 from scipy.optimize import linear_sum_assignment
@@ -10,6 +8,7 @@ from scipy.spatial.distance import cdist
 
 from dubito.quantify.microarray.cores import MAX_CORES, Core
 from dubito.quantify.microarray.discs import RADIUS, Discs, find_discs, without_discs
+from dubito.quantify.microarray.glass import with_glass_brightest
 from dubito.quantify.microarray.grid import Lattice, fit_lattice
 
 _AREA = np.pi * RADIUS**2
@@ -19,15 +18,14 @@ _LITTLE_TISSUE = 0.35
 _MARGIN = 1.06
 _ASTRAY = 0.35
 """In pitches."""
-_MIN_CORES_OF_ARRAY = 6
 
 
 def find_cores(overview: np.ndarray, downsample: float) -> list[Core]:
     """Unnamed, row by row and then those outside the grid. Empty if nothing looks like cores.
 
-    `overview` is uint8 RGB, with tissue darker than its glass.
+    `overview` is uint8 RGB, with light glass.
     """
-    discs = find_discs(overview)
+    discs = find_discs(with_glass_brightest(overview))
     if discs is None or not 2 <= len(discs.centres) <= MAX_CORES:
         return []
     weights = (discs.fills / 0.8).clip(0.1, 1) ** 1.5
@@ -65,16 +63,6 @@ def find_cores(overview: np.ndarray, downsample: float) -> list[Core]:
             )
         )
     return cores
-
-
-def are_in_grid(cores: Sequence[Core], is_expected: bool = False) -> bool:
-    """Whether enough of what was found lies in a grid that it can hardly be chance.
-
-    Less is enough in an image that a person has said is an array.
-    """
-    sound = sum(not (core.is_missing or core.doubt) for core in cores)
-    least, share = (2, 0.25) if is_expected else (_MIN_CORES_OF_ARRAY, 0.5)
-    return sound >= max(least, share * len(cores))
 
 
 def _alone_at_edge(is_there: np.ndarray) -> np.ndarray:

@@ -15,6 +15,8 @@ from dubito.service.session import Session
 from dubito.study.cases.slides import Slide
 from dubito.study.records import Problem
 
+_NO_ARRAY = "No grid of cores was found in it. If it is an array, find its cores in the window."
+
 
 @dataclass(frozen=True)
 class CoreChoices:
@@ -46,12 +48,12 @@ def layouts_for(
         raise DubitoError("Name the one image that the grid belongs to.")
     for whole in wholes:
         try:
-            layout = _unnamed(session, whole, choices, is_named=bool(paths) or len(wholes) == 1)
+            layout = _unnamed(session, whole, choices)
         except UnreadableFileError as error:
             problems.append(Problem(whole.image.path, str(error)))
             continue
         if layout is None:
-            problems.append(Problem(whole.image.path, "No grid of cores was found in it."))
+            problems.append(Problem(whole.image.path, _NO_ARRAY))
         else:
             layouts[whole] = _named(session, whole, layout, choices)
     if not layouts:
@@ -80,17 +82,14 @@ def _frames_at(session: Session, paths: Sequence[Path] | None) -> list[Slide]:
     return [microarrays.whole_of(session, slide) for slide in each.values()]
 
 
-def _unnamed(
-    session: Session, whole: Slide, choices: CoreChoices, is_named: bool
-) -> ArrayLayout | None:
+def _unnamed(session: Session, whole: Slide, choices: CoreChoices) -> ArrayLayout | None:
     """Stored cores may have been corrected by hand, so they are not sought again unasked."""
     if choices.grid is not None:
         return microarrays.with_file(session, whole, ArrayLayout([]), choices.grid)
     if (stored := microarrays.stored_layout(session, whole)) and not choices.finds_again:
         return stored
-    found = microarrays.found_layout(session, whole)
-    is_wanted = is_named or stored is not None
-    return found if microarrays.is_array(found, is_expected=is_wanted) else None
+    found = microarrays.found_layout(session, whole, is_supervised=False)
+    return found if found.cores else None
 
 
 def _named(

@@ -1,6 +1,7 @@
 """Finding and naming the cores of a tissue microarray, and scoring them one by one."""
 
 from pathlib import Path
+from typing import NamedTuple
 
 from dubito.errors import DubitoError, UnreadableFileError
 from dubito.exchange.imports import assigning
@@ -17,8 +18,13 @@ from dubito.study.cases.slides import Slide
 
 _OVERVIEW_SIDE = 3000
 _GLANCE_SIDE = 1200
-_SMALLEST_ARRAY_UM = 1500
+_LARGEST_FIELD_UM = 1500
 _GRID_SUFFIXES = ".geojson", ".json"
+
+
+class _Search(NamedTuple):
+    cores: list[Core]
+    is_array: bool
 
 
 def whole_of(session: Session, slide: Slide) -> Slide:
@@ -26,17 +32,11 @@ def whole_of(session: Session, slide: Slide) -> Slide:
 
 
 def looks_like_array(session: Session, whole: Slide) -> bool:
-    """It reads the image. Round glands or nuclei that lie in no grid do not make an array."""
+    """A quick look, for an image that nobody has asked about. A small field is not even read."""
     image = whole.image
-    if image.mpp_x and max(image.bounds.shape) * image.mpp_x < _SMALLEST_ARRAY_UM:
+    if image.mpp_x and max(image.bounds.shape) * image.mpp_x < _LARGEST_FIELD_UM:
         return False
-    return is_array(ArrayLayout(_cores_in(session, whole, _GLANCE_SIDE)))
-
-
-def is_array(layout: ArrayLayout, is_expected: bool = False) -> bool:
-    from dubito.quantify.microarray.finding import are_in_grid
-
-    return are_in_grid(layout.cores, is_expected)
+    return _search(session, whole, _GLANCE_SIDE).is_array
 
 
 def stored_layout(session: Session, whole: Slide) -> ArrayLayout | None:
@@ -46,11 +46,14 @@ def stored_layout(session: Session, whole: Slide) -> ArrayLayout | None:
     return ArrayLayout(cores, naming_of(cores), {s.core_name: _donor(s) for s in slides})
 
 
-def found_layout(session: Session, whole: Slide) -> ArrayLayout:
-    """It reads the image, and stores nothing. It has no cores if none was found."""
-    stored = stored_layout(session, whole)
-    naming = stored.naming if stored else GridNaming()
-    return _layout(session, whole, _cores_in(session, whole, _OVERVIEW_SIDE), naming)
+def found_layout(session: Session, whole: Slide, is_supervised: bool = True) -> ArrayLayout:
+    """It reads the image, and stores nothing. It has no cores if none was found.
+
+    What does not look like an array is given only to a person who will check it.
+    """
+    stored, found = stored_layout(session, whole), _search(session, whole, _OVERVIEW_SIDE)
+    cores = found.cores if found.is_array or is_supervised else []
+    return _layout(session, whole, cores, stored.naming if stored else GridNaming())
 
 
 def with_file(session: Session, whole: Slide, layout: ArrayLayout, path: Path) -> ArrayLayout:
@@ -89,13 +92,16 @@ def slide_to_open(session: Session, whole: Slide, wanted_id: int | None) -> int:
     return wanted_id if wanted_id in ids else ids[0]
 
 
-def _cores_in(session: Session, whole: Slide, side: int) -> list[Core]:
+def _search(session: Session, whole: Slide, side: int) -> _Search:
     from dubito.quantify.microarray.finding import find_cores
+    from dubito.quantify.microarray.recognition import is_array
 
     source = session.study.images.get(whole.image.file)
     downsample = max(1, max(whole.image.bounds.shape) / side)
     pixels = render(source, whole.frame, whole.image.bounds.reduced(downsample), downsample)
-    return find_cores(~pixels if is_fluorescence(source) else pixels, downsample)
+    overview = ~pixels if is_fluorescence(source) else pixels
+    cores = find_cores(overview, downsample)
+    return _Search(cores, is_array(cores, overview, downsample, whole.image.scale.mpp))
 
 
 def _layout(session: Session, whole: Slide, cores: list[Core], naming: GridNaming) -> ArrayLayout:
