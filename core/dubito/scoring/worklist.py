@@ -224,8 +224,9 @@ def _fresh(study: Study, slide_loader: SlideLoader, member: PoolMember) -> PoolM
     count_stamp = study.detections.stamps(slide.id).get(slide.id)
     stamp = _stamp(slide, count_stamp, _shared_stamp(study, slide_loader, slide.marker))
     # A change since the list was read may be undone, and a file that is away may come back.
-    if study.writable and stamp == member.stamp and slide.image.path.exists():
-        study.slides.keep_summary(slide.id, score, stamp)
+    holds = stamp == member.stamp and slide.image.path.exists()
+    if study.writable:
+        study.slides.keep_summary(slide.id, score, stamp if holds else "")
     return PoolMember(slide, score, member.result)
 
 

@@ -152,7 +152,8 @@ class Detections:
     def _of_item(self, slide: Slide) -> ColumnElement[bool]:
         """A count for another compartment lacks what the slide needs, and so is none."""
         needed = self._protocols.of(slide.marker).compartment
-        is_own = (counts.c.item_id == items.c.id) & (counts.c.case_id == slide.id)
+        # Adding 0 keeps SQLite from going through all the slide's counts for each of its items.
+        is_own = (counts.c.item_id == items.c.id) & (counts.c.case_id + 0 == slide.id)
         return is_own & (counts.c.compartment == needed)
 
     def _is_as_needed(self) -> ColumnElement[bool]:
