@@ -16,7 +16,7 @@ from dubito.outlines import fill
 from dubito.quantify.nuclei import Verdict, centroids
 from dubito.quantify.rois import Region, ScoredRegions
 from dubito.quantify.tissue_area import TissueArea
-from dubito.reports import case_text
+from dubito.reports import case_text, overlays
 from dubito.reports.result_text import standing_count
 from dubito.service.cases import signing, tumour
 from dubito.service.cases.auditing import open_audit
@@ -84,6 +84,17 @@ def test_two_strokes_find_the_tumour_of_every_slide_whatever_its_stain(session):
     assert "proposed" in case_text.method(negative.current.scored.score)
     indices = {entry.slide.id: entry.score.whole.index.value for entry in list_cases(session)}
     assert indices == pytest.approx({1: 100, 2: 0, 3: 30}, abs=12)
+
+
+def test_a_proposal_tints_the_tissue_only_from_far_off(session):
+    scored = painted(session).current.scored
+
+    def tinted(downsample):
+        middle = NEST.buffer(-100).bounds
+        place = Rect.between(*(int(value / downsample) for value in middle))
+        return overlays.draw(scored, place, downsample, overlays.Marking(nuclei=False))[..., 3]
+
+    assert tinted(8).all() and not np.median(tinted(4)) and not np.median(tinted(1))
 
 
 def test_nuclear_and_membrane_stains_are_taught_apart(dubito, folder, _nests):

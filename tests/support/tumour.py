@@ -42,10 +42,9 @@ def count_as(study, slide_id, tumour, positive=0.3, fields=None):
         study.detections.store(study.slides.get(slide_id), item, version.id, found)
 
 
-def study_with_nests(folder, slides=3, **settings):
+def study_with_nests(folder, slides=3, mpp=0.5, **settings):
     """Uncounted. Its slides, of 768 pixels each way, are called 1.svs, 2.svs and so on."""
     study, pixels = ki67_study(folder, [], **settings), section("low").pixels
-    study.catalogue.add(
-        [write_slide(folder / f"{k}.svs", np.roll(pixels, 40 * k, 0)) for k in range(1, slides + 1)]
-    )
+    each = {k: np.roll(pixels, 40 * k, 0) for k in range(1, slides + 1)}
+    study.catalogue.add([write_slide(folder / f"{k}.svs", own, mpp=mpp) for k, own in each.items()])
     return study

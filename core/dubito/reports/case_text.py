@@ -47,7 +47,7 @@ UNFAMILIAR = "The model learned from images unlike this one. Check its outlines.
 WRONG_SCALE = "Its nuclei cannot be as large or small as its scale says. Check the scale."
 UNCONFIRMED = "Under 1% are positive, so Allred waits until a person has confirmed a positive cell."
 NO_TUMOUR_SEEN = "The frames held no tumour cell, so there is no percentage."
-NO_SCALE = "The image has no scale, so nothing is given in mm²."
+_NO_SCALE = "The image has no scale, so nothing is given in mm²."
 CHANGED = "The image file is no longer the one that was signed."
 HOTSPOT = "The hotspot is the highest of many circles, so chance alone raises it."
 OTHER_SLIDES = "Its slides have changed since it was signed, and its result has not."
@@ -205,8 +205,6 @@ def caveats(score: SlideScore, cut_offs: Sequence[float] = ()) -> list[str]:
     if basis.tumour_from and not (score.whole.area_px or score.whole.uncounted):
         but = ", so only the frames’ cells are counted" if score.index else ""
         said.append(f"The tissue model found no tumour here{but}.")
-    if basis.mpp is None:
-        said.append(NO_SCALE)
     return said + doubts(score)
 
 
@@ -217,6 +215,11 @@ def contradiction(score: SlideScore, with_figures: bool = True) -> str:
     side = "lower" if score.index.value < count.value else "higher"
     figure = f" of {count.value:.1f}%" if with_figures else ""
     return f"The frames give a far {side} percentage than the model’s count{figure}."
+
+
+def scale_notes(score: SlideScore) -> list[str]:
+    """They are no warnings, since a percentage does not rest on a scale."""
+    return [_NO_SCALE] if score.basis.mpp is None else []
 
 
 def doubts(score: SlideScore) -> list[str]:

@@ -60,8 +60,9 @@ def draw(scored: ScoredSlide, region: Rect, downsample: float, marking: Marking)
     _draw_fields(picture, fields, marking.class_colours)
     if marking.nuclei:
         _draw_nuclei(picture, scored.nuclei(level0), scored.score.basis, marking)
+    is_overview = downsample / scored.score.basis.downsample > _OUTLINES_UP_TO
     for drawn in scored.regions:
-        _draw_region(picture, drawn, level0, marking.width + 1)
+        _draw_region(picture, drawn, level0, marking.width + 1, is_overview)
     if circle := scored.score.circle:
         turn = np.linspace(0, 2 * np.pi, 240)[:, None]
         ring = circle[:2] + circle.radius * np.hstack([np.cos(turn), np.sin(turn)])
@@ -119,8 +120,10 @@ def _draw_fields(picture: _Picture, fields: Sequence[GradedField], colours: Sequ
             target[:] = inks.take(field.areas.at(y, x), axis=0, mode="clip")
 
 
-def _draw_region(picture: _Picture, region: Region, level0: Rect, width: int) -> None:
-    """A proposed one is tinted, and its line is broken."""
+def _draw_region(
+    picture: _Picture, region: Region, level0: Rect, width: int, is_overview: bool
+) -> None:
+    """A proposed one has a broken line. It is tinted only from too far off to judge a stain."""
     # Lines that the cut makes lie outside the picture.
     part = shapely.clip_by_rect(region.geometry, level0.x, level0.y, level0.right, level0.bottom)
     points, owners = shapely.get_coordinates(
@@ -135,7 +138,8 @@ def _draw_region(picture: _Picture, region: Region, level0: Rect, width: int) ->
         picture.line(rings, INCLUDED if region.includes else EXCLUDED, width)
         return
     tint, line = (_Picture(picture.region, picture.downsample) for _ in range(2))
-    tint.fill(rings, PROPOSED, 0.1)
+    if is_overview:
+        tint.fill(rings, PROPOSED, 0.1)
     line.line(rings, PROPOSED, width)
     y, x = np.ogrid[picture.region.slices]
     line.rgba[(x // _DASH + y // _DASH) % 3 == 0] = 0

@@ -108,7 +108,6 @@ def is_count_the_result(score: SlideScore) -> bool:
 def _limits(score: SlideScore, caveats: Callable[[SlideScore], list[str]]) -> list[str]:
     """The window tells the signer what to do. A report tells its reader what is so."""
     stated = {
-        case_text.NO_SCALE: "",
         case_text.UNFAMILIAR: LESS_CERTAIN if is_count_the_result(score) else "",
         case_text.WRONG_SCALE: "The size of the nuclei does not agree with the image’s scale.",
         case_text.UNCONFIRMED: "No Allred score is given, since under 1% of cells are positive and "

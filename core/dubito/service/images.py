@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from dubito.errors import DubitoError
+from dubito.errors import DubitoError, UnreadableFileError
 from dubito.exchange.imports import add_images as adding
 from dubito.images.identity import ImageFile, OpenImages
 from dubito.service.session import Session
@@ -68,6 +68,23 @@ def images_at(session: Session, paths: Sequence[Path]) -> list[StoredImage]:
     if not images:
         raise DubitoError("No image of the study is there.")
     return images
+
+
+def scaled_alike(session: Session, image: StoredImage) -> list[StoredImage]:
+    """It, and those that have its scale in the same way.
+
+    One whose file states that scale is not like one for which a person has typed it.
+    """
+    stated = _stated_mpp(image)
+    same = (other for other in all_images(session) if other.mpp_x == image.mpp_x)
+    return [other for other in same if _stated_mpp(other) == stated]
+
+
+def _stated_mpp(image: StoredImage) -> float | None:
+    try:
+        return image.file.open().info.mpp
+    except UnreadableFileError:
+        return None
 
 
 def set_scale(

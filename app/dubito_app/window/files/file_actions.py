@@ -199,17 +199,18 @@ class FileActions(QObject):
             return
         dialog = ScaleDialog(self._window, image)
 
-        def set_scale(mpp: float, others: bool, progress: Progress) -> Result:
+        def set_scale(mpp: float, others: bool, alike: bool, progress: Progress) -> Result:
+            chosen = images.scaled_alike(self._session, image) if alike else [image]
             scaled = images.set_scale(
-                self._session, [image], mpp, with_unscaled=others, progress=progress
+                self._session, chosen, mpp, with_unscaled=others, progress=progress
             )
             return messages.scale_set(scaled), scaled.problems
 
-        dialog.accepted.connect(
-            lambda: self._run(
-                "Setting the scale", partial(set_scale, dialog.mpp(), dialog.others.isChecked())
-            )
-        )
+        def accepted() -> None:
+            ticked = dialog.others.isChecked(), dialog.alike.isChecked()
+            self._run("Setting the scale", partial(set_scale, dialog.mpp(), *ticked))
+
+        dialog.accepted.connect(accepted)
         dialogs.present(dialog)
 
     def ask_for_channel(self, channels: ImageChannels | None) -> None:

@@ -31,6 +31,12 @@ def on_pool(slide: Slide, entry: WorklistEntry | None) -> Advice | None:
     return None
 
 
+def on_wrong_scale(slide: Slide) -> Advice | None:
+    """It comes before all the work that would rest on the count."""
+    is_pressing = slide.image.scale.is_doubtful and slide.question is None
+    return on_doubtful_scale(slide.image) if is_pressing else None
+
+
 def on_signed(slide: Slide, result: Result, entries: list[WorklistEntry]) -> Advice:
     if result.score.basis.fingerprint != slide.image.file.fingerprint:
         return Advice(f"{case_text.CHANGED} The outlines do not belong to it.", urgent=True)
@@ -51,7 +57,8 @@ def on_open(
         return Advice(f"Referred. “{slide.question}”", urgent=True)
     if slide.amending is not None:
         return Advice(f"Being amended: “{slide.amending}”. Sign again when it is right.", "unamend")
-    if not score.corrections and not scored.regions and (advice := _on_scale(slide.image)):
+    is_worked_on = score.corrections or any(region.is_drawn for region in scored.regions)
+    if not is_worked_on and (advice := _on_scale(slide.image)):
         return advice
     if slide.version_id not in (None, active_id):
         return Advice(

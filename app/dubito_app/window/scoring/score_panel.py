@@ -143,7 +143,7 @@ class ScorePanel(QWidget):
         caveats = case_text.caveats(score, self._current.cut_offs) if score else []
         if score and pool and pool.is_open and (differs := case_text.contradiction(score)):
             caveats.insert(0, differs)
-        notes = [case_text.interval_meaning(score)] if score else []
+        notes = [*case_text.scale_notes(score), case_text.interval_meaning(score)] if score else []
         notes += [case_text.method(scored.score)] if scored else []
         said = {
             self.meaning: meaning,

@@ -37,6 +37,8 @@ def before(
         return advice
     if score.basis.tumour_from and not (score.whole.area_px or score.whole.uncounted):
         return Advice("No tumour was found here. If there is some, paint it.", "paint_tumour")
+    if advice.action == "scale":
+        return advice
     if score.basis.tumour_from:
         said = "The tumour is proposed: correct it with {paint_tumour} and {paint_other}."
         return replace(advice, text=f"{said} {advice.text}")

@@ -360,7 +360,7 @@ class CaseWorkspace(StudyView):
                 self.worklist.obstacle,
                 "labelling" if are_roles_stated(self.session) else "protocols",
             )
-        if advice := self.stain_site.advice:
+        if advice := guidance.on_wrong_scale(current.slide) or self.stain_site.advice:
             return advice
         if self.review.at is not None:
             return guidance.on_doubt(self.review.left)

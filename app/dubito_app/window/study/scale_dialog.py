@@ -23,6 +23,7 @@ class ScaleDialog(QDialog):
         self.unit.addItems(list(_UNITS))
         self.unit.setCurrentIndex(int(in_mm))
         self.others = QCheckBox("Also for all other images that have no scale")
+        self.alike = QCheckBox("Also for all other images that were given the same scale")
         self._error = theme.label(role="error")
         hint = "A slide scanned at 40× has about 0.25 µm per pixel, and one at 20× about 0.5."
         found = f"{scale_text.doubt(image.scale)} {scale_text.estimate(image.scale)}".strip()
@@ -33,6 +34,7 @@ class ScaleDialog(QDialog):
                 theme.row(self.size_box, self.unit),
                 theme.label("" if in_mm else hint, "muted", wrap=True),
                 self.others,
+                *([self.alike] if image.mpp_x else []),
                 self._error,
                 theme.dialog_buttons(self, "Set the scale"),
                 margin=20,

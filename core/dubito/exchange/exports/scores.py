@@ -179,5 +179,5 @@ def _scores(
     if score is None:
         return {"counted_percent": 0, "notes": "Not counted."}
     row = score_columns.score_cells(score, result, result.cut_offs if result else cut_offs)
-    row["notes"] = " ".join(notes + case_text.caveats(score))
+    row["notes"] = " ".join(notes + case_text.caveats(score) + case_text.scale_notes(score))
     return row | (score_columns.signature_cells(result, naming) if result else {})
