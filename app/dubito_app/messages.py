@@ -65,7 +65,7 @@ def added(report: "AddReport") -> str:
 
 def assigned(report: "AddReport") -> str:
     return _sentences(
-        f"Changed the patient or marker of {counted(report.assigned, 'slide')}.",
+        f"Changed the patient, marker or part of {counted(report.assigned, 'slide')}.",
         (report.left_out, _LEFT_OUT),
         (report.dealt_afresh, _DEALT),
         (report.moved_to_train, _MOVED),

@@ -39,7 +39,9 @@ class PrivacyMode:
 
     def title(self, slide: "Slide") -> str:
         """Of its pool."""
-        return " · ".join(filter(None, (self.patient(slide) or self.name(slide), slide.marker)))
+        return " · ".join(
+            filter(None, (self.patient(slide) or self.name(slide), slide.assignment.label()))
+        )
 
     def masked(self, words: str) -> str:
         """Messages put every name, path and comment in quotes."""

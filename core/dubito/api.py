@@ -191,6 +191,7 @@ def assign_slides(
     *,
     patient: str | None = None,
     marker: str | None = None,
+    part: str | None = None,
     pattern: str | Sequence[str] = (),
 ) -> "AddReport":
     """Give slides of the study their patient and marker. A patient's slides of one marker get one
@@ -204,6 +205,8 @@ def assign_slides(
     patient : str, optional
     marker : str, optional
         With no `paths`, it is given to every slide that has none.
+    part : str, optional
+        Of the specimen, such as ``"B"``. Each part gets its own score, and ``""`` states none.
     pattern : str or sequence of str, optional
         How the names of all the files give patients and markers, such as
         ``"{patient}_{block}_{marker}"``, or ``"auto"``. The study keeps it for later files.
@@ -216,10 +219,13 @@ def assign_slides(
     """
     _require_open(study)
     patient, marker, patterns = _text(patient), _text(marker), _texts(pattern)
-    if (paths and patterns) or (patient is not None and not paths):
-        raise DubitoError("A patient is for the files that you name, and a pattern for all files.")
+    if (paths and patterns) or ((patient, part) != (None, None) and not paths):
+        raise DubitoError(
+            "A patient or part is for the files that you name, and a pattern for all files."
+        )
     if paths:
-        report = assigning.assign(study, assigning.slides_at(study, _paths(paths)), patient, marker)
+        slides = assigning.slides_at(study, _paths(paths))
+        report = assigning.assign(study, slides, patient, marker, part=_text(part))
     else:
         report = assigning.read_names(study, patterns or None, marker or "")
     _warn_of(report.problems)

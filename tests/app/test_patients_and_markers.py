@@ -32,6 +32,7 @@ def test_a_folder_becomes_cases_and_a_marker_is_signed_once(
     (folder := tmp_path / "week").mkdir()
     for k, name in enumerate(("lab_ann_ER", "lab_ann_HE")):
         save(folder / f"{name}.png", section("low").pixels[64 * k :, 64 * k :][:64, :64])
+    (folder / "lab_ann_PR.png").write_text("Not an image")
     view.file_actions.take_dropped([folder])
     names = dialog(NamesDialog)
     names.preview.setCurrentItem(row := names.preview.topLevelItem(3))
@@ -39,7 +40,8 @@ def test_a_folder_becomes_cases_and_a_marker_is_signed_once(
     names.words.patient_buttons[0].click()
     assert row.text(1) == "ann" and "1 not scored" in names.summary.text()
     names.accept()
-    until(lambda: rows()[-3:] == ["ann", "ER", "H&E"])
+    until(lambda: rows()[-4:] == ["ann", "ER", "H&E", "PR"])
+    assert view.list.rows[-1].text().score == "The file could not be read"
 
     for slide_id in (1, 2):
         view.list.chosen.emit(slide_id)
@@ -51,7 +53,7 @@ def test_a_folder_becomes_cases_and_a_marker_is_signed_once(
         by_hand.accept()
         until(lambda: view.current.slide.marker == "Ki-67" and not view.file_actions.busy)
     QTest.keyClicks(view.list.search, "ann ki67")
-    until(lambda: rows() == ["ann", "Ki-67 · 2 slides", "low.svs", "near.svs"])
+    until(lambda: rows() == ["ann", "Ki-67 · 2 slides", "low.svs", "near.svs", "PR"])
     until(lambda: f"of {truth('low')[0] + truth('near')[0]:,} nuclei" in view.scores.meaning.text())
     view.list.search.clear()
     visited = []
@@ -65,6 +67,6 @@ def test_a_folder_becomes_cases_and_a_marker_is_signed_once(
     dialog(SignDialog).accept()
     until(lambda: view.progress == "1 of 3 signed" and view.current.slide.marker == "ER")
     QTest.keyClicks(view.list.search, "ann ki67")
-    assert view.list.rows[0].text()[:3] == ("ann", "1 of 2 signed", "muted")
+    assert view.list.rows[0].text()[:3] == ("ann", "1 of 3 signed", "muted")
     monkeypatch.setattr(PRIVACY_MODE, "is_on", True)
     assert "ann" not in str(rows()) and "Case 1" in rows()

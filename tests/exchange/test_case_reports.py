@@ -14,6 +14,7 @@ from matplotlib.backends.backend_pdf import PdfPages
 from dubito import NOT_A_DEVICE
 from dubito.exchange.annotations.qupath import read_geojson
 from dubito.exchange.exports.study_export import export_study
+from dubito.exchange.imports.add_images import add_images
 from dubito.exchange.names import safe_stems
 from dubito.exchange.options import PATIENT_KEY_FILE, ExportChoices, ExportFormat
 from dubito.quantify.microarray.cores import Core
@@ -21,6 +22,7 @@ from dubito.quantify.rois import Region
 from dubito.quantify.scores import AuditedIndex, Estimate
 from dubito.reports.sheets import Words
 from dubito.scoring.field_detector import count_slides
+from dubito.study.cases.assignments import Assignment
 from dubito.study.cases.cores import Donor
 from dubito.study.cases.signed_results import Decision, Signature
 from dubito.study.viewing.lines import LineAnnotation, LineKind
@@ -123,6 +125,25 @@ def test_a_report_states_its_limits_and_gives_no_orders(counted, reports):
     assert "Limited sample: " in words and words.count("is less certain") == 1
     assert "Below the cut-off of 1%." in words and "“a slip”. It replaces" in words
     assert "learned from 12 corrections made on this study’s Ki-67 slides" in words
+
+
+def test_a_report_has_a_row_for_each_part_and_for_a_damaged_slide(counted, reports, tmp_path):
+    counted.slides.assign_all({k: Assignment("B26-0103", "PR", part="AB"[k - 1]) for k in (1, 2)})
+    signed = [f"{sign(counted, k).whole.index.value:.1f}% positive" for k in (1, 2)]
+    damaged = [tmp_path / f"{name}.jpg" for name in ("b26-0103_A1_ER", "B26-0103_A1_HE", "scan")]
+    for path in damaged:
+        path.write_text("Not an image")
+    add_images(counted, damaged, patterns=["auto"])
+    (table := tmp_path / "t.csv").write_text("file,patient,marker,part\nscan.jpg,B26-0103,PgR,B")
+    add_images(counted, [], table)
+    add_images(counted, damaged)
+    words = reports(counted)["B26-0103.pdf"][0]
+    assert "SIGNED, INCOMPLETE" in words and "H&E" not in words
+    assert f"PR Part A {signed[0]}" in words and f"PR Part B {signed[1]}" in words
+    assert "ER Part A No result Not assessed: the file b26-0103_A1_ER.jpg could not" in words
+    assert words.index("Incomplete: the file scan.jpg") > words.index("PR Part B")
+    hidden = str(reports(counted, pseudonyms=True))
+    assert "the file could not be read" in hidden and "0103" not in hidden
 
 
 def test_pseudonyms_leave_no_name_and_no_typed_word(counted, reports, tmp_path):

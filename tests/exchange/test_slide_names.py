@@ -71,6 +71,24 @@ def test_a_kept_pattern_does_not_take_a_later_folder_for_a_patient_or_a_marker()
     assert not proposed_patterns({TOP / "ki67-set/images/p1_02.jpg": 0})
 
 
+@pytest.mark.parametrize(
+    ("ends", "parts"),
+    [
+        (("A1_Ki67", "A2_Ki67_field2", "B1-3_Ki67", "c1_Ki67", "D_Ki67"), list("AABCD")),
+        (("1A_Ki67", "1B_Ki67", "2A_Ki67", "Ki67_A1", "Ki67_B1_20x"), list("112AB")),
+        (("a_Ki67", "b_Ki67", "F1_Ki67", "Ki67_A", "Ki67_b", "Ki67_field B1", "Ki67"), [""] * 7),
+    ],
+)
+def test_a_block_gives_its_part_and_a_field_s_letter_does_not(ends, parts):
+    found = read(*(f"B26-0104_{end}.jpg" for end in ends))
+    assert found == [Assignment("B26-0104", "Ki-67", part=part) for part in parts]
+
+
+@pytest.mark.parametrize("name", ["B1_ER.svs", "B1/ER.svs", "ER/B1.svs"])
+def test_a_block_below_a_patient_s_folder_gives_its_part(name):
+    assert read(f"B26-0104/{name}") == [Assignment("B26-0104", "ER", part="B")]
+
+
 def test_h_and_e_and_controls_are_not_scored():
     names = "B24-1_ER.svs", "B24-1_H&E.svs", "HE.svs", "B24-1_ER_neg ctrl.svs", "controls/B2_ER.svs"
     assert [given.left_out for given in read(*names)] == [
@@ -80,7 +98,8 @@ def test_h_and_e_and_controls_are_not_scored():
 
 def test_a_pattern_reads_only_what_fits_it():
     def by(pattern, name):
-        return parsed(pattern).read(TOP / name)
+        read = parsed(pattern).read(TOP / name)
+        return read and (read.patient, read.marker)
 
     assert by("{Accession}_*_{marker}.svs", "B24-1_A1_ki 67.svs") == ("B24-1", "Ki-67")
     assert by("{patient}_{patient}_*", "2024_0193_A1_x.svs") == ("2024_0193", "")
@@ -97,6 +116,7 @@ def test_a_pattern_reads_only_what_fits_it():
     [
         ("2024_0193_x_Ki-67_20x.svs", {"2024", "0193"}, "2024_0193"),
         ("lab_3_B24-1_ER (2).svs", {"B24", "1"}, "B24-1"),
+        ("lab_B24-1_B2_ER.svs", {"B24", "1"}, "B24-1"),
         ("week/ann/ER/field 3.jpg", {"ann"}, "ann"),
     ],
 )
@@ -104,4 +124,5 @@ def test_the_words_that_a_person_points_at_make_a_pattern(name, chosen, wanted):
     shown = tail_of(TOP / name, 4)
     (marker,) = markers_in(shown)
     patient = [word for word in words_to_choose(shown, marker) if word.text in chosen]
-    assert parsed(pattern_of(shown, patient, marker)).read(TOP / name) == (wanted, marker.text)
+    read = parsed(pattern_of(shown, patient, marker)).read(TOP / name)
+    assert read == Assignment(wanted, marker.text, part="B" * ("B2_" in name))

@@ -5,7 +5,7 @@ from dubito.service.viewing.placements import companions, next_companion
 from dubito.study.study import Study
 
 SLIDES = [
-    SimpleNamespace(id=number, patient=words[0].strip(), marker=words[1:])
+    SimpleNamespace(id=number, part="", patient=words[0].strip(), marker=words[1:])
     for number, words in enumerate(["AER", "AER", "APR", "AHER2", "BPR", "BHER2", "BER", " ER"])
 ]
 

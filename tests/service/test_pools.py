@@ -21,6 +21,7 @@ from dubito.service.cases import assigning, signing
 from dubito.service.cases.current_slide import CurrentSlide
 from dubito.service.cases.signing import Decision, Signature
 from dubito.service.cases.worklist import ReviewPriority, cases_of, entry_of, list_cases
+from dubito.service.images import add_images
 from dubito.service.session import Session
 from dubito.study.db import schema
 from dubito.study.db.schema import counts, images, versions
@@ -51,6 +52,35 @@ def tables(session, folder, **options):
     export_study(session.study, ExportFormat.SCORES, folder, ExportChoices(**options))
     texts = [(folder / name).read_text("utf-8") for name in ("scores.csv", "slides.csv")]
     return [list(csv.DictReader(text.splitlines())) for text in texts]
+
+
+def test_each_part_of_a_specimen_has_its_own_score_until_a_person_joins_them(session, tmp_path):
+    def pools():
+        own = [e for e in list_cases(session) if e.slide.patient == "B26-0104"]
+        return sorted((entry.slide.part, len(entry.members)) for entry in own)
+
+    def add(*blocks):
+        for block in blocks:
+            pixels = np.random.default_rng([*block.encode()]).integers(0, 255, (64, 64, 3), "uint8")
+            save(tmp_path / "week" / f"B26-0104_{block}_Ki67.png", pixels)
+        add_images(session, [tmp_path / "week"], patterns=["auto"])
+        return [slide for slide in session.study.slides.all() if slide.patient == "B26-0104"]
+
+    add("A1", "A2")
+    assigning.assign(session, [session.study.slides.get(3)], "b26-0104", "Ki67")
+    assert pools() == [("A", 3)]
+    slides = add("B1")
+    assert pools() == [("A", 3), ("B", 1)] and session.study.slides.pool_of(slides[3]) == slides[3:]
+    assert [row["part"] for row in tables(session, tmp_path / "t")[0]] == ["", "A", "B"]
+    assigning.assign(session, slides, part="")
+    add()
+    assigning.read_names(session, None)
+    assert pools() == [("", 4)]
+    (table := tmp_path / "parts.csv").write_text("file,patient,part\ninflamed.svs,B26-0104,Left")
+    add_images(session, [], patient_table=table)
+    assert pools() == [("", 3), ("left", 1)]
+    with pytest.raises(DubitoError, match="one letter"):
+        assigning.assign(session, slides, part="Ann Smith")
 
 
 def test_counts_are_added_up_and_percentages_are_not_averaged(counted):

@@ -61,6 +61,7 @@ def _as_object(found: "ReferenceAudit") -> dict[str, object]:
         "files": [slide.name for slide in found.slides],
         "patient": first.patient,
         "marker": first.marker,
+        "part": first.part,
         "positive_percent": value,
         "positive_percent_low": low,
         "positive_percent_high": high,
@@ -79,7 +80,7 @@ def _as_row(found: "ReferenceAudit") -> list[str]:
     index, first = found.index, found.slides[0]
     others = found.count_percent, found.reference_percent
     return [
-        f"{first.patient} {first.marker}" if found.slides[1:] else first.name,
+        f"{first.patient} {first.assignment.label()}" if found.slides[1:] else first.name,
         ranged(index.result, unit="%") if index.result else "no tumour seen",
         "exact" if index.is_exact else f"{index.level:.3g}%",
         f"{index.frames:,}",

@@ -11,7 +11,7 @@ def cases(study: StudyFolder, cut_off: CutOffs = None, thresholds: TypedThreshol
     from dubito.reports import case_text
     from dubito.service.cases.counting import count_all_slides
     from dubito.service.cases.protocol import change_protocol
-    from dubito.service.cases.worklist import all_slides, cases_of, list_cases
+    from dubito.service.cases.worklist import all_slides, cases_of, list_cases, unread_slides
     from dubito.service.session import Session
 
     with Session.open(study) as session, console.progress_bar("Counting") as progress:
@@ -20,13 +20,18 @@ def cases(study: StudyFolder, cut_off: CutOffs = None, thresholds: TypedThreshol
             markers = {slide.marker for slide in all_slides(session) if slide.left_out is None}
             change_protocol(session, _only_marker(markers), **changes)
         console.list_problems(count_all_slides(session, progress))
-        listed = list_cases(session, progress)
+        listed, unread = list_cases(session, progress), unread_slides(session)
     if not listed:
         raise DubitoError("This study has no images yet.")
     rows = [
         (case_text.pool_name(entry), case_text.in_short(entry), case_text.priority_in_words(entry))
         for case in cases_of(listed)
         for entry in case.pools
+    ]
+    rows += [
+        (" · ".join(filter(None, (given.patient, given.label()))), "", case_text.UNREAD)
+        for given in (lost.given for lost in unread)
+        if given.patient and given.left_out is None
     ]
     console.print_columns([("case", "score", "need"), *rows])
 

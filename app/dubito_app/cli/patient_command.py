@@ -36,6 +36,9 @@ def patients(
     marker: Annotated[
         str | None, typer.Option(help="The marker of those files, or else of all that have none.")
     ] = None,
+    part: Annotated[
+        str | None, typer.Option(help='The part of the specimen, such as B, or "" for none.')
+    ] = None,
     leave_out: Annotated[
         str | None, typer.Option(metavar="REASON", help="Do not score those files.")
     ] = None,
@@ -50,7 +53,7 @@ def patients(
     from dubito.service.images import add_images
     from dubito.service.session import Session
 
-    is_of_some = patient is not None or leave_out is not None or take_in
+    is_of_some = (patient, part, leave_out) != (None, None, None) or take_in
     if is_of_some and not paths:
         raise DubitoError("Name the files or folders that this is meant for.")
     if paths and (table or pattern):
@@ -65,17 +68,19 @@ def patients(
                     session, [], patient_table=table, columns=columns, new_patients=new_patients
                 )
             )
-        if paths and (patient is not None or marker is not None):
-            reports.append(assigning.assign(session, slides, patient, marker, new_patients))
+        if paths and (patient, marker, part) != (None, None, None):
+            reports.append(
+                assigning.assign(session, slides, patient, marker, new_patients, part=part)
+            )
         elif pattern or marker:
             reports.append(assigning.read_names(session, pattern, marker or "", new_patients))
         if leave_out is not None or take_in:
             assigning.leave_out(session, [slide.id for slide in slides], leave_out)
         rows = [
-            (slide.name, slide.patient, slide.marker, slide.left_out or "")
+            (slide.name, slide.patient, slide.marker, slide.part, slide.left_out or "")
             for slide in assigning.slides_at(session, paths)
         ]
-        console.print_columns([("slide", "patient", "marker", "left out"), *rows])
+        console.print_columns([("slide", "patient", "marker", "part", "left out"), *rows])
         for report in reports:
             console.list_problems(report.problems)
             console.say(messages.assigned(report))

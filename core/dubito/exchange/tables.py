@@ -38,6 +38,7 @@ _OTHER_NAMES = {
     ),
     "core": ("core id", "core name", "core label", "tma core", "position", "spot", "spot id"),
     "column": ("col",),
+    "part": ("specimen part",),
     "marker": ("stain", "antibody", "biomarker", "staining", "marker name", "stain name"),
     "site": tuple(
         f"{kind}{place}{detail}"

@@ -48,6 +48,7 @@ WRONG_SCALE = "Its nuclei cannot be as large or small as its scale says. Check t
 UNCONFIRMED = "Under 1% are positive, so Allred waits until a person has confirmed a positive cell."
 NO_TUMOUR_SEEN = "The frames held no tumour cell, so there is no percentage."
 _NO_SCALE = "The image has no scale, so nothing is given in mm²."
+UNREAD = "The file could not be read"
 CHANGED = "The image file is no longer the one that was signed."
 HOTSPOT = "The hotspot is the highest of many circles, so chance alone raises it."
 OTHER_SLIDES = "Its slides have changed since it was signed, and its result has not."
@@ -334,7 +335,7 @@ def status(slide: Slide, result: Result | None) -> str:
 
 def title(slide: Slide) -> str:
     """Of its pool."""
-    return " · ".join(filter(None, (slide.patient or slide.name, slide.marker)))
+    return " · ".join(filter(None, (slide.patient or slide.name, slide.assignment.label())))
 
 
 def pool_name(entry: WorklistEntry) -> str:

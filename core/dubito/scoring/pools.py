@@ -1,4 +1,4 @@
-"""A pool, which is a patient's slides of one marker: its one score and its one signed result."""
+"""A pool, which is a patient's slides of one marker and part: its one score and signed result."""
 
 from collections import defaultdict
 from collections.abc import Iterable
@@ -127,20 +127,15 @@ class SlidePool:
         return next(filter(None, (member.slide.question for member in self.members)), None)
 
 
-def pool_key(slide: Slide) -> tuple[str, str] | int:
-    """A slide that lacks a patient or a marker is a pool of its own."""
-    return (slide.patient, slide.marker) if slide.patient and slide.marker else slide.id
-
-
 def by_pool(slides: Iterable[Slide]) -> dict[object, list[Slide]]:
     pools: dict[object, list[Slide]] = {}
     for slide in slides:
-        pools.setdefault(pool_key(slide), []).append(slide)
+        pools.setdefault(slide.pool_key, []).append(slide)
     return pools
 
 
 def in_pools(members: Iterable[PoolMember]) -> list[tuple[PoolMember, ...]]:
     pools: dict[object, list[PoolMember]] = defaultdict(list)
     for member in members:
-        pools[pool_key(member.slide)].append(member)
+        pools[member.slide.pool_key].append(member)
     return [tuple(pool) for pool in pools.values()]

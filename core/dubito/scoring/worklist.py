@@ -15,7 +15,9 @@ from dubito.quantify.stain_site import Refusal
 from dubito.scoring.pools import PoolMember, SlidePool, in_pools
 from dubito.scoring.slide_loader import SlideLoader
 from dubito.steps import Progress, unwatched
+from dubito.study.cases.assignments import Assignment
 from dubito.study.cases.slides import Slide
+from dubito.study.records import Problem
 from dubito.study.study import Study
 
 TOO_FEW, NO_TUMOUR = "Too few nuclei", "No tumour seen"
@@ -107,10 +109,41 @@ class WorklistEntry(SlidePool):
 
 
 @dataclass(frozen=True)
+class UnreadSlide(Problem):
+    """A file that could not be added, and so is missing from its case."""
+
+    given: Assignment
+
+
+@dataclass(frozen=True)
 class Case:
     patient: str
     """Empty for a slide that has none, which is a case of its own."""
     pools: tuple[WorklistEntry, ...]
+    unread: tuple[UnreadSlide, ...] = ()
+    """Only those that would be scored."""
+
+    @cached_property
+    def has_several_parts(self) -> bool:
+        scored = (entry.slide.assignment for entry in self.pools if not entry.is_not_scored)
+        return len({given.part for given in (*scored, *(u.given for u in self.unread))}) > 1
+
+    def label(self, given: Assignment) -> str:
+        """The marker, with the part if that tells any of its slides apart."""
+        return given.label(with_part=self.has_several_parts)
+
+    def unread_of(self, entry: WorklistEntry) -> list[UnreadSlide]:
+        """Those that would have joined this pool."""
+        return [lost for lost in self.unread if lost.given.pool_key == entry.slide.pool_key]
+
+    @cached_property
+    def unread_pools(self) -> list[list[UnreadSlide]]:
+        """Those that have no slide at all."""
+        known, found = {entry.slide.pool_key for entry in self.pools}, defaultdict(list)
+        for lost in self.unread:
+            if lost.given.pool_key not in known:
+                found[lost.given.pool_key or lost.path].append(lost)
+        return list(found.values())
 
     @property
     def has_all_results(self) -> bool:
@@ -118,12 +151,20 @@ class Case:
         return all(entry.result or entry.is_not_scored for entry in self.pools)
 
 
-def cases_of(entries: Iterable[WorklistEntry]) -> list[Case]:
+def cases_of(entries: Iterable[WorklistEntry], unread: Iterable[UnreadSlide] = ()) -> list[Case]:
     """Each stands where the first of its pools stood. Its pools keep their order."""
     found: dict[str | int, list[WorklistEntry]] = defaultdict(list)
     for entry in entries:
         found[entry.slide.patient or entry.slide.id].append(entry)
-    return [Case(pools[0].slide.patient, tuple(pools)) for pools in found.values()]
+    lost = defaultdict(list)
+    for each in unread:
+        if each.given.patient and each.given.left_out is None:
+            lost[each.given.patient].append(each)
+    return [
+        Case(patient, tuple(pools), tuple(lost[patient]))
+        for pools in found.values()
+        for patient in [pools[0].slide.patient]
+    ]
 
 
 def flaw(score: SlideScore) -> str | None:

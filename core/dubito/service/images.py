@@ -143,11 +143,11 @@ def accept_changed_files(session: Session) -> list[Problem]:
 
 def unreadable_files(session: Session) -> list[Problem]:
     """The files that were meant for the study and could not be added."""
-    return session.study.failed_files.all()
+    return [Problem(file.path, file.reason) for file in session.study.failed_files.all()]
 
 
 def forget_unreadable_files(session: Session, problems: Sequence[Problem]) -> None:
-    session.study.failed_files.note([problem.path for problem in problems], [])
+    session.study.failed_files.note([problem.path for problem in problems], [], {})
 
 
 def with_burned_in_text(session: Session) -> list[StoredImage]:

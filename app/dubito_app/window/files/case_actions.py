@@ -114,7 +114,10 @@ class CaseFileActions(FileActions):
             return "The list is cleared.", []
 
         problems = images.unreadable_files(self._session)
-        words = "Add them again once they are whole."
+        words = (
+            "Add them again once they are whole. Until then, or until you clear this list, their "
+            "patients’ reports say that they are missing."
+        )
         message = dialogs.tell(self._window, "Files that could not be read", words, problems)
         if self._session.writable:
             message.offer("Clear this list", partial(self._run, "Clearing the list", forget))

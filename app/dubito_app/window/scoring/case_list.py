@@ -14,7 +14,7 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
-from dubito.service.cases.worklist import WorklistEntry
+from dubito.service.cases.worklist import UnreadSlide, WorklistEntry
 from dubito_app import theme
 from dubito_app.messages import counted
 from dubito_app.window.actions.actions import Actions
@@ -52,7 +52,8 @@ class _Model(QAbstractListModel):
 
 
 def _lines(row: CaseRow) -> int:
-    return 2 if row.kind is RowKind.POOL and row.entry.score is not None else 1
+    has_score = row.kind is RowKind.POOL and row.entry.score is not None
+    return 2 if has_score or row.unread else 1
 
 
 class _Row(QStyledItemDelegate):
@@ -72,7 +73,7 @@ class _Row(QStyledItemDelegate):
             painter.fillRect(option.rect, QColor(theme.COLOURS["selected"]))
         elif row.kind is RowKind.CASE:
             painter.fillRect(option.rect, QColor(theme.COLOURS["raised"]))
-        depth = {RowKind.CASE: 0, RowKind.POOL: bool(row.case.patient), RowKind.SLIDE: 2}[row.kind]
+        depth = {RowKind.CASE: 0, RowKind.SLIDE: 2}.get(row.kind, bool(row.case.patient))
         upper = QRectF(option.rect.adjusted(_MARGIN + depth * _INDENT, 6, -_MARGIN, 0))
         lower = upper.translated(0, option.fontMetrics.height() + 2)
         painter.setPen(QColor(theme.COLOURS[text.tone]))
@@ -102,6 +103,7 @@ class CaseList(QWidget):
         self.cases: list[ShownCase] = []
         """Those that show, in the order in which they do."""
         self._is_held = False
+        self._unread_slides: list[UnreadSlide] = []
         self.search = QLineEdit(placeholderText="Find a patient or marker", clearButtonEnabled=True)
         self.search.setAccessibleName("Find a case")
         self.search.setFocusPolicy(Qt.FocusPolicy.ClickFocus)
@@ -132,7 +134,9 @@ class CaseList(QWidget):
     def rows(self) -> list[CaseRow]:
         return self._model.rows
 
-    def show_unread(self, count: int) -> None:
+    def show_unread(self, unread: list[UnreadSlide]) -> None:
+        self._unread_slides, count = unread, len(unread)
+        self._show_rows()
         self._unread.defaultAction().setIconText(f"{counted(count, 'file')} could not be read…")
         self._unread.setVisible(count > 0)
 
@@ -156,7 +160,10 @@ class CaseList(QWidget):
 
     def _choose(self, index: QModelIndex) -> None:
         self._is_held = False
-        self.chosen.emit(self.rows[index.row()].slide.id)
+        if (row := self.rows[index.row()]).unread:
+            self._unread.defaultAction().trigger()
+        else:
+            self.chosen.emit(row.slide.id)
         self._select()
 
     def _follow(self) -> None:
@@ -177,7 +184,7 @@ class CaseList(QWidget):
             part.setVisible(worklist.left > 0 or worklist.is_stopped)
 
     def _show_rows(self) -> None:
-        self.cases = shown_cases(self.entries, self.search.text())
+        self.cases = shown_cases(self.entries, self.search.text(), self._unread_slides)
         self._model.show(rows_of(self.cases, self._current_id))
         self._none_found.setVisible(bool(self.entries) and not self.cases)
         self._select()
@@ -185,6 +192,10 @@ class CaseList(QWidget):
 
     def _select(self) -> None:
         """A slide's own row comes after that of its marker, and that after its patient's."""
-        found = [k for k, row in enumerate(self.rows) if row.slide.id == self._current_id]
+        found = [
+            k
+            for k, row in enumerate(self.rows)
+            if row.slide.id == self._current_id and not row.unread
+        ]
         self.view.setAutoScroll(False)
         self.view.setCurrentIndex(self._model.index(found[-1] if found else -1))

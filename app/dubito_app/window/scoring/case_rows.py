@@ -8,7 +8,14 @@ from typing import NamedTuple
 from dubito.quantify.markers import STANDARD_PROTOCOLS
 from dubito.reports import case_text
 from dubito.service.cases.current_slide import Slide
-from dubito.service.cases.worklist import Case, PoolMember, ReviewPriority, WorklistEntry, cases_of
+from dubito.service.cases.worklist import (
+    Case,
+    PoolMember,
+    ReviewPriority,
+    UnreadSlide,
+    WorklistEntry,
+    cases_of,
+)
 from dubito.text import counted, folded
 from dubito_app.privacy_mode import PRIVACY_MODE
 
@@ -26,6 +33,7 @@ class RowKind(Enum):
     CASE = auto()
     POOL = auto()
     SLIDE = auto()
+    UNREAD = auto()
 
 
 class RowText(NamedTuple):
@@ -50,6 +58,8 @@ class CaseRow:
     case: ShownCase
     entry: WorklistEntry
     member: PoolMember | None = None
+    unread: UnreadSlide | None = None
+    """It has no slide to open, so `entry` is only its patient's first."""
 
     @property
     def slide(self) -> Slide:
@@ -57,17 +67,23 @@ class CaseRow:
         return self.member.slide if self.member else self.entry.slide
 
     def text(self) -> RowText:
+        whole = self.case.whole
+        if self.unread is not None:
+            name = whole.label(self.unread.given) or "No marker"
+            return RowText(name, "Missing", "warning", case_text.UNREAD)
         if self.kind is RowKind.CASE:
-            scored = [pool for pool in self.case.whole.pools if not pool.is_not_scored]
-            signed = sum(pool.is_signed for pool in scored)
-            status = f"{signed} of {len(scored)} signed" if signed else ""
-            tone = "accent" if signed == len(scored) else "muted"
+            signed = sum(pool.is_signed for pool in whole.pools)
+            wanted = sum(not pool.is_not_scored for pool in whole.pools) + len(whole.unread_pools)
+            status = f"{signed} of {wanted} signed" if signed else ""
+            tone = "accent" if signed == wanted and not whole.unread else "muted"
             return RowText(PRIVACY_MODE.patient(self.slide), status, tone)
         if self.member is not None:
             name = PRIVACY_MODE.name(self.slide).rpartition("/")[2]
             return RowText(name, case_text.member_in_short(self.entry, self.member), "muted")
         entry, slide = self.entry, self.slide
-        parts = [slide.marker] if slide.patient and slide.marker else [PRIVACY_MODE.name(slide)]
+        parts = [
+            whole.label(slide.assignment) if slide.assignment.pool_key else PRIVACY_MODE.name(slide)
+        ]
         parts += [slide.marker] * bool(slide.marker and not slide.patient)
         parts += [counted(len(entry.members), "core" if entry.slide.core else "slide")] * (
             len(entry.members) > 1
@@ -85,11 +101,13 @@ def pool_title(entry: WorklistEntry) -> str:
     return PRIVACY_MODE.title(entry.slide) + slides
 
 
-def shown_cases(entries: Sequence[WorklistEntry], sought: str = "") -> list[ShownCase]:
+def shown_cases(
+    entries: Sequence[WorklistEntry], sought: str = "", unread: Sequence[UnreadSlide] = ()
+) -> list[ShownCase]:
     """With the markers in their usual order, and only those that hold every word of `sought`."""
     words = folded(sought).split()
     found = (e for e in entries if not words or all(map(_searched(e).__contains__, words)))
-    wholes = {case.patient: case for case in cases_of(entries) if case.patient}
+    wholes = {case.patient: case for case in cases_of(entries, unread) if case.patient}
     return [
         ShownCase(
             case.patient,
@@ -109,17 +127,18 @@ def rows_of(cases: Sequence[ShownCase], open_id: int | None) -> list[CaseRow]:
             rows.append(CaseRow(RowKind.POOL, case, entry))
             if len(entry.members) > 1 and any(m.slide.id == open_id for m in entry.members):
                 rows += [CaseRow(RowKind.SLIDE, case, entry, member) for member in entry.members]
+        rows += [CaseRow(RowKind.UNREAD, case, case.pools[0], unread=u) for u in case.whole.unread]
     return rows
 
 
-def _place(entry: WorklistEntry) -> tuple[bool, int, str, int]:
+def _place(entry: WorklistEntry) -> tuple[bool, int, str, str, int]:
     slide = entry.members[0].slide
     usual = _USUAL_ORDER.get(slide.marker, len(_USUAL_ORDER))
-    return entry.is_not_scored, usual, slide.marker, slide.id
+    return entry.is_not_scored, usual, slide.marker, slide.part, slide.id
 
 
 def _searched(entry: WorklistEntry) -> str:
     slide, names = entry.slide, map(PRIVACY_MODE.name, entry.slides)
-    marker = f"{slide.marker} {slide.marker.replace('-', '')}"
+    marker = f"{slide.assignment.label()} {slide.marker.replace('-', '')}"
     words = PRIVACY_MODE.patient(slide), marker, case_text.priority_in_words(entry), *names
     return " ".join(words).casefold()

@@ -27,9 +27,9 @@ from dubito_app import theme
 from dubito_app.window.scoring.name_words import NameWords
 
 _INTRODUCTION = (
-    "A patient’s slides of one marker get one score, so check that no two patients are read as "
-    "one. To correct a name, select it and click its words. Names that are made alike follow, and "
-    "so do files that you add later."
+    "A patient’s slides of one marker and part get one score, so check that no two patients are "
+    "read as one. To correct a name, select it and click its words. Names that are made alike "
+    "follow, and so do files that you add later."
 )
 _TYPING_MILLISECONDS = 300
 
@@ -57,12 +57,12 @@ class NamesDialog(QDialog):
         self._slides = sorted(
             slides, key=lambda s: (_is_read(first[s]), bool(s.marker), folded(s.name))
         )
-        self.preview = theme.table("The slides", "Slide", "Patient", "Marker", "")
+        self.preview = theme.table("The slides", "Slide", "Patient", "Marker", "Part", "")
         self.preview.setTextElideMode(Qt.TextElideMode.ElideMiddle)
         self._rows = [QTreeWidgetItem(self.preview, [slide.name]) for slide in self._slides]
         self.preview.header().setStretchLastSection(False)
         self.preview.header().setSectionResizeMode(0, QHeaderView.ResizeMode.Stretch)
-        for column, width in {1: 170, 2: 90, 3: 170}.items():
+        for column, width in {1: 170, 2: 90, 3: 50, 4: 170}.items():
             self.preview.setColumnWidth(column, width)
         self.summary = theme.label(role="strong", wrap=True)
         self.words, self.other_marker = NameWords(), marker_box()
@@ -143,9 +143,9 @@ class NamesDialog(QDialog):
         shown = []
         for row, (slide, given) in zip(self._rows, self._in_order(), strict=True):
             note = "Signed, so not changed" if given != self._read[slide] else _note(given)
-            for column, words in enumerate((given.patient, given.marker, note), 1):
+            for column, words in enumerate((given.patient, given.marker, given.part, note), 1):
                 row.setText(column, words)
-            row.setForeground(3, QColor(theme.COLOURS["muted" if given.left_out else "warning"]))
+            row.setForeground(4, QColor(theme.COLOURS["muted" if given.left_out else "warning"]))
             shown.append(given)
         self.summary.setText(_summary(shown))
 

@@ -87,9 +87,9 @@ class PatientActions(QObject):
         def assign() -> None:
             patient, marker = dialog.patient.text(), dialog.marker.currentText()
             fellows = dialog.fellows if dialog.for_all.isChecked() else []
-            self._change(
-                partial(assigning.assign, self._session, [slide], patient, marker, also=fellows)
-            )
+            alike = dialog.alike if dialog.as_one.isChecked() else []
+            own = partial(assigning.assign, self._session, [slide], patient, marker)
+            self._change(partial(own, also=fellows, part=dialog.part.text(), same_part=alike))
 
         dialog.accepted.connect(assign)
         dialogs.present(dialog)

@@ -11,9 +11,8 @@ from dubito.quantify.scored_slide import ScoredSlide
 from dubito.quantify.stains import Stain, Stains, StainView
 from dubito.reports.overlays import HOTSPOT, PROPOSED
 from dubito.service.cases.protocol import are_roles_stated
-from dubito.service.cases.worklist import all_slides, slide_near
+from dubito.service.cases.worklist import all_slides, slide_near, unread_slides
 from dubito.service.channels import measure_counted_cell
-from dubito.service.images import unreadable_files
 from dubito.service.session import Session
 from dubito_app import theme
 from dubito_app.privacy_mode import PRIVACY_MODE
@@ -102,7 +101,7 @@ class CaseWorkspace(StudyView):
         self._view_settled = QTimer(self, singleShot=True, interval=250)
         self._connect()
         self._bind()
-        self.list.show_unread(len(unreadable_files(session)))
+        self.list.show_unread(unread_slides(session))
         self.tools.take("pan" if self._kind is ScoreKind.AREAS else "correct")
         controller.open(preferences.slide_in(session.folder))
         self.worklist.reload()
@@ -336,7 +335,7 @@ class CaseWorkspace(StudyView):
             )
 
     def _study_changed(self) -> None:
-        self.list.show_unread(len(unreadable_files(self.session)))
+        self.list.show_unread(unread_slides(self.session))
         self.loop_bridge.runner.failure = None
         self.loop_bridge.loop.items_changed()
         self.controller.reload()

@@ -12,6 +12,7 @@ from dubito.exchange.exports.naming import Naming
 from dubito.exchange.exports.nuclei import write_nuclei
 from dubito.exchange.exports.reports import ExportReport
 from dubito.exchange.exports.scores import TABLES, UNREAD, write_scores
+from dubito.exchange.imports.assigning import unread_slides
 from dubito.exchange.names import frame_stem, safe_stems
 from dubito.exchange.options import ExportFormat
 from dubito.quantify.protocol import ScoreKind
@@ -62,7 +63,7 @@ def _reports(study: Study, naming: Naming, report: ExportReport, progress: Progr
         path.write_bytes(reports.pdf(case))
 
     reports, cases = CaseReports(study, naming, SlideLoader(study)), []
-    for case in cases_of(worklist(study, progress)):
+    for case in cases_of(worklist(study, progress), unread_slides(study)):
         if any(entry.result or entry.score for entry in case.pools):
             cases.append(case)
         else:

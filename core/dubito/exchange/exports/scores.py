@@ -6,12 +6,13 @@ from pathlib import Path
 from dubito.exchange.exports import score_columns
 from dubito.exchange.exports.naming import Naming
 from dubito.exchange.exports.score_columns import HER2_SCORE, PERCENT, Row
+from dubito.exchange.imports.assigning import unread_slides
 from dubito.exchange.tables import write_table
 from dubito.quantify.protocol import ScoreKind
 from dubito.quantify.rois import PROPOSED
 from dubito.quantify.scored_slide import SlideScore
 from dubito.reports import case_text
-from dubito.scoring.pools import PoolMember, by_pool, pool_key
+from dubito.scoring.pools import PoolMember, by_pool
 from dubito.scoring.worklist import WorklistEntry, has_failed
 from dubito.study.cases.class_roles import class_roles_of
 from dubito.study.cases.signed_results import Decision, Result
@@ -21,7 +22,7 @@ from dubito.study.study import Study
 TABLES = "scores.csv", "regions.csv", "slides.csv"
 UNREAD = "unread.csv"
 
-_WHERE = "file", "frame", "patient", "marker", "core"
+_WHERE = "file", "frame", "patient", "marker", "part", "core"
 _PLACE = "core_row", "core_column"
 _MISSING = "missing"
 _AMENDING = "It is being amended."
@@ -32,9 +33,9 @@ def write_scores(
 ) -> None:
     for table, (header, rows) in score_tables(study, listed, naming).items():
         write_table(folder / table, header, ([row.get(name) for name in header] for row in rows))
-    if (problems := study.failed_files.all()) and not naming.uses_pseudonyms:
-        rows_of_unread = [(problem.path.name, problem.reason) for problem in problems]
-        write_table(folder / UNREAD, ["file", "reason"], rows_of_unread)
+    if (unread := unread_slides(study)) and not naming.uses_pseudonyms:
+        said = [(u.path.name, u.reason, u.given.patient, u.given.marker) for u in unread]
+        write_table(folder / UNREAD, ["file", "reason", "patient", "marker"], said)
 
 
 def score_tables(
@@ -45,7 +46,7 @@ def score_tables(
     slides = {s.id: _where([s], naming) | {"status": _MISSING} for m in missing.values() for s in m}
     pools, regions = {}, {}
     for entry in listed:
-        lost = len(missing.pop(pool_key(entry.slide), ()))
+        lost = len(missing.pop(entry.slide.pool_key, ()))
         pools[entry.slides[0].id] = _pool(study, entry, naming) | {"missing_cores": lost}
         for member in entry.members:
             slides[member.slide.id] = row = _slide(study, entry, member, naming)
@@ -83,6 +84,7 @@ def _where(slides: Sequence[Slide], naming: Naming) -> Row:
         "file": _joined(naming.of(slide.image).short for slide in slides),
         "patient": naming.patient_of(first),
         "marker": first.marker,
+        "part": first.part,
         "core": _joined(map(naming.core_of, slides)),
     }
     if len(slides) == 1:

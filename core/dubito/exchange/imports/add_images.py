@@ -51,7 +51,8 @@ def add_images(
     depths = depths_below(found)
     files, table = [file for some in found.values() for file in some], None
     if patient_table is not None:
-        index = ImageIndex(depths | depths_of(study.catalogue.images()))
+        failed = {file.path: file.depth for file in study.failed_files.all()}
+        index = ImageIndex(failed | depths | depths_of(study.catalogue.images()))
         table = read_patients(patient_table, index, columns, has_markers)
     earlier = study.slides.name_patterns() if has_markers else []
     patterns = checked_patterns([*assigning.resolved(patterns, earlier, depths), *earlier])
@@ -60,8 +61,9 @@ def add_images(
     report = study.catalogue.add(files, patients, split, progress, depths, new_patients, measure)
     added = {image.path for image in study.catalogue.images()} if report.problems else ()
     study.failed_files.note(
-        [f.resolve() for f in files], [p for p in report.problems if p.path not in added]
+        [f.resolve() for f in files], [p for p in report.problems if p.path not in added], depths
     )
+    _state_of_unread(study, files, marker, table)
     report.problems += masks
     if study.settings.spec.has_cases and (patterns or marker or table):
         wanted = _assignments(study, files, (patterns, earlier), marker, table)
@@ -105,10 +107,23 @@ def _assignments(
         if path in paths:
             given = assigning.stated(assigning.by_name(slide, *patterns), None, marker or None)
         if table is not None:
-            patient = None if slide.core else table.patients.get(path)
-            given = assigning.stated(given, patient, table.markers.get(path))
+            said = table.says(path)
+            given = assigning.stated(
+                given, **{"marker": said.get("marker")} if slide.core else said
+            )
         wanted[slide] = given
     return wanted
+
+
+def _state_of_unread(
+    study: Study, files: Sequence[Path], marker: str | None, table: PatientTable | None
+) -> None:
+    """So that their cases can say what they lack."""
+    paths = {file.resolve() for file in files} if marker else set()
+    for failed in study.failed_files.all():
+        said = {"marker": marker} if marker and failed.path in paths else {}
+        if said := said | (table.says(failed.path) if table else {}):
+            study.failed_files.keep_stated(failed.path, {**failed.stated, **said})
 
 
 def _images_under(paths: Sequence[Path]) -> tuple[dict[Path, list[Path]], list[Problem]]:

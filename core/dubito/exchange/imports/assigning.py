@@ -14,7 +14,14 @@ from dubito.exchange.imports.slide_names.patterns import (
 from dubito.exchange.imports.slide_names.proposal import proposed_patterns
 from dubito.exchange.imports.slide_names.words import H_AND_E, is_h_and_e
 from dubito.quantify.protocol import ScoreKind
-from dubito.study.cases.assignments import Assignment, marker_key
+from dubito.scoring.worklist import UnreadSlide
+from dubito.study.cases.assignments import (
+    Assignment,
+    marker_key,
+    part_named,
+    spelt_alike,
+    with_only_parts,
+)
 from dubito.study.cases.class_roles import class_roles_of
 from dubito.study.cases.slides import Slide
 from dubito.study.catalogue.additions import AddReport
@@ -52,8 +59,15 @@ def resolved(patterns: Sequence[str], kept: Sequence[str], depths: Mapping[Path,
     return [*given, *further_patterns(given, depths)]
 
 
-def stated(before: Assignment, patient: str | None, marker: str | None) -> Assignment:
+def stated(
+    before: Assignment,
+    patient: str | None = None,
+    marker: str | None = None,
+    part: str | None = None,
+) -> Assignment:
     """With what a person or a table says. None leaves a value as it is."""
+    if part is not None:
+        before = replace(before, part=part_named(part))
     if patient is not None:
         before = replace(before, patient=known_patient(patient) or "")
     if marker is None:
@@ -72,10 +86,24 @@ def by_name(slide: Slide, patterns: Sequence[str], earlier: Sequence[str]) -> As
     )
     is_read = folded(now.patient) in ("", folded(old.patient)) and not slide.core
     patient = new.patient if is_read else now.patient
+    part = new.part if is_read and (now.part == old.part or not now.patient) else now.part
     if marker_key(now.marker) not in ("", marker_key(old.marker)):
-        return replace(now, patient=patient)
+        return replace(now, patient=patient, part=part)
     is_untouched = now.left_out == old.left_out or now == Assignment()
-    return Assignment(patient, new.marker, new.left_out if is_untouched else now.left_out)
+    return Assignment(patient, new.marker, new.left_out if is_untouched else now.left_out, part)
+
+
+def unread_slides(study: Study) -> list[UnreadSlide]:
+    """The files that could not be added, with the patients and markers that they would have."""
+    if not (files := study.failed_files.all()):
+        return []
+    patterns, known = study.slides.name_patterns(), [s.assignment for s in study.slides.all()]
+    read = (stated(read_name(f.path, patterns, f.depth), **f.stated) for f in files)
+    spelt = spelt_alike(
+        dict(enumerate(read)), (k.patient for k in known), (k.marker for k in known)
+    )
+    given = with_only_parts(spelt, known)
+    return [UnreadSlide(file.path, file.reason, given[k]) for k, file in enumerate(files)]
 
 
 def store_assignments(

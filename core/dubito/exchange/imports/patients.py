@@ -1,6 +1,6 @@
 """The table that says which patient each image belongs to, and perhaps its marker and site."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -10,7 +10,7 @@ from dubito.exchange.imports.matching import ImageIndex, Name
 from dubito.exchange.imports.sites import sites_in
 from dubito.exchange.tables import MissingColumnsError, Table, read_table
 from dubito.quantify.markers import marker_named
-from dubito.study.cases.assignments import marker_key
+from dubito.study.cases.assignments import marker_key, part_named
 from dubito.study.splits.splits import known_patient
 from dubito.text import folded
 
@@ -22,6 +22,12 @@ class PatientTable:
     """Rows that name no known file, or nothing about it."""
     sites: dict[Path, str]
     markers: dict[Path, str]
+    parts: dict[Path, str]
+
+    def says(self, path: Path) -> dict[str, str]:
+        """Its patient, marker and part, as far as they are given."""
+        columns = {"patient": self.patients, "marker": self.markers, "part": self.parts}
+        return {name: given[path] for name, given in columns.items() if path in given}
 
 
 def read_patients(
@@ -64,6 +70,8 @@ def patients_in(table: Table, index: ImageIndex, with_markers: bool = False) -> 
     """Match the table's rows to files. What could put a patient in two splits is refused."""
     patients: dict[Path, str] = {}
     markers: dict[Path, str] = {}
+    parts: dict[Path, str] = {}
+    written_parts = {line: part for line, (part,) in table.cells("part")} if with_markers else {}
     unused, source = [], table.path.resolve()
     wanted = ("file", "patient", "marker") if with_markers else ("file", "patient")
     rows = [
@@ -83,14 +91,18 @@ def patients_in(table: Table, index: ImageIndex, with_markers: bool = False) -> 
         if has_patient and folded(patients.setdefault(match.path, patient)) != folded(patient):
             raise DubitoError(f"{where} “{name}” was given another patient further up.")
         if has_marker:
-            marker = _marker(marker, where)
+            marker = _checked(marker_named, marker, where)
             if marker_key(markers.setdefault(match.path, marker)) != marker_key(marker):
                 raise DubitoError(f"{where} “{name}” was given another marker further up.")
-    return PatientTable(patients, unused, sites_in(table, index), markers)
+        if known_patient(part := written_parts.get(line, "")):
+            part = _checked(part_named, part, where)
+            if parts.setdefault(match.path, part) != part:
+                raise DubitoError(f"{where} “{name}” was given another part further up.")
+    return PatientTable(patients, unused, sites_in(table, index), markers, parts)
 
 
-def _marker(written: str, where: str) -> str:
+def _checked(named: Callable[[str], str], written: str, where: str) -> str:
     try:
-        return marker_named(written)
+        return named(written)
     except DubitoError as error:
         raise DubitoError(f"{where} {error}") from error

@@ -1,5 +1,6 @@
 """Saying whose the slides are and what they are stained for, and leaving slides out."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -9,11 +10,11 @@ from dubito.exchange.imports import assigning
 from dubito.exchange.names import depths_of
 from dubito.service.images import images_at
 from dubito.service.session import Session
-from dubito.study.cases.assignments import MAX_PATIENT_LETTERS, Assignment
+from dubito.study.cases.assignments import MAX_PATIENT_LETTERS, Assignment, part_named
 from dubito.study.cases.slides import Slide
 from dubito.study.catalogue.additions import AddReport
 
-__all__ = ["MAX_PATIENT_LETTERS", "Assignment"]
+__all__ = ["MAX_PATIENT_LETTERS", "Assignment", "part_named"]
 
 
 def has_markers(session: Session) -> bool:
@@ -84,18 +85,25 @@ def assign(
     marker: str | None = None,
     new_patients: bool = False,
     also: Sequence[Slide] = (),
+    part: str | None = None,
+    same_part: Sequence[Slide] = (),
 ) -> AddReport:
     """By hand. None leaves a value as it is, and an empty one clears it.
 
-    The slides of `also` are given the patient, and keep their markers.
+    The slides of `also` are given the patient, and those of `same_part` the part.
     """
     if marker:
         assigning.require_markers(session.study)
-    markers = {slide.id: None for slide in also} | {slide.id: marker for slide in slides}
+    said: dict[int, dict[str, str | None]] = defaultdict(dict)
+    for slide in (*slides, *also):
+        said[slide.id]["patient"] = patient
+    for slide in slides:
+        said[slide.id]["marker"] = marker
+    for slide in (*slides, *same_part):
+        said[slide.id]["part"] = part
     wanted = {
-        slide: assigning.stated(slide.assignment, patient, markers[slide.id])
-        for slide in session.study.slides.all()
-        if slide.id in markers
+        slide: assigning.stated(slide.assignment, **said[slide.id])
+        for slide in session.study.slides.several(said)
     }
     assigning.store_assignments(session.study, wanted, report := AddReport(), new_patients)
     session.items_changed()

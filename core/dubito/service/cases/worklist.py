@@ -6,10 +6,12 @@ from time import monotonic
 
 import shapely
 
+from dubito.exchange.imports import assigning
 from dubito.scoring.pools import PoolMember
 from dubito.scoring.worklist import (
     Case,
     ReviewPriority,
+    UnreadSlide,
     WorklistEntry,
     cases_of,
     has_failed,
@@ -26,6 +28,7 @@ __all__ = [
     "GradualWorklist",
     "PoolMember",
     "ReviewPriority",
+    "UnreadSlide",
     "WorklistEntry",
     "all_slides",
     "cases_of",
@@ -33,6 +36,7 @@ __all__ = [
     "has_failed",
     "list_cases",
     "slide_near",
+    "unread_slides",
 ]
 
 _SECONDS_AT_ONCE = 0.5
@@ -40,6 +44,10 @@ _SECONDS_AT_ONCE = 0.5
 
 def all_slides(session: Session) -> list[Slide]:
     return session.study.slides.all()
+
+
+def unread_slides(session: Session) -> list[UnreadSlide]:
+    return assigning.unread_slides(session.study)
 
 
 def slide_near(

@@ -10,6 +10,7 @@ from dubito.exchange.exports.reports import ExportReport
 from dubito.exchange.exports.score_columns import Row
 from dubito.exchange.exports.scores import TABLES, score_tables
 from dubito.exchange.exports.study_export import export_study
+from dubito.exchange.imports.assigning import unread_slides
 from dubito.exchange.names import safe_stems
 from dubito.exchange.options import ExportChoices, ExportFormat
 from dubito.exchange.packing import PackReport, pack_study
@@ -66,7 +67,7 @@ def case_report_name(slide: Slide) -> str:
 def save_case_report(session: Session, slide: Slide, path: Path) -> Path:
     """Of all the slides of its patient, as PDF. Returns the path with its suffix."""
     study, loader = session.study, SlideLoader(session.study)
-    for case in cases_of(stored_entries(study, loader)):
+    for case in cases_of(stored_entries(study, loader), unread_slides(study)):
         if entry_of(list(case.pools), slide.id):
             break
     else:

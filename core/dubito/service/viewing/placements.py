@@ -25,8 +25,10 @@ def is_same_patient(slide: Slide, other: Slide) -> bool:
 def companions(slide: Slide, slides: Sequence[Slide]) -> list[Slide]:
     """All the others: its patient's other markers, then its own marker's, and then the rest."""
 
-    def rank(other: Slide) -> int:
-        return int(other.marker == slide.marker) if is_same_patient(slide, other) else 2
+    def rank(other: Slide) -> tuple[int, bool]:
+        if not is_same_patient(slide, other):
+            return 2, False
+        return int(other.marker == slide.marker), other.part != slide.part
 
     return sorted((other for other in slides if other.id != slide.id), key=rank)
 

@@ -20,6 +20,7 @@ from dubito.quantify.audit.frames import Cell, Frame, stored_cells, tally_of
 from dubito.quantify.audit.grid import FrozenCount, Grid
 from dubito.quantify.audit.sampling import LOOK_LEVEL, FrameSample
 from dubito.quantify.scores import AuditedIndex
+from dubito.study.cases.assignments import POOLED_BY
 from dubito.study.cases.detections import packed, unpacked
 from dubito.study.cases.slides import Slide, note_change, require_unsigned
 from dubito.study.cases.tumour import painted_out
@@ -192,10 +193,8 @@ def forget_audits(connection: Connection, image_id: int) -> None:
     """After its file has changed. The other slides of its pool keep their answers."""
     own = cases.alias()
     theirs = select(own.c.id).where(own.c.image_id == image_id)
-    pools = select(own.c.patient, own.c.marker).where(
-        own.c.image_id == image_id, own.c.patient != ""
-    )
-    pooled = select(cases.c.id).where(tuple_(cases.c.patient, cases.c.marker).in_(pools))
+    pools = select(*own.c[POOLED_BY]).where(own.c.image_id == image_id, own.c.patient != "")
+    pooled = select(cases.c.id).where(tuple_(*cases.c[POOLED_BY]).in_(pools))
     connection.execute(delete(audits).where(audits.c.case_id.in_(pooled)))
     for table in (audits, audit_answers, audit_counts):
         connection.execute(delete(table).where(table.c.case_id.in_(theirs)))

@@ -25,7 +25,7 @@ from dubito.quantify.scored_slide import SlideScore
 from dubito.quantify.stain_site import Refusal
 from dubito.quantify.stains import Stains
 from dubito.quantify.tumour.strokes import TissueStrokes
-from dubito.study.cases.assignments import Assignment, spelt_alike
+from dubito.study.cases.assignments import POOLED_BY, Assignment, spelt_alike, with_only_parts
 from dubito.study.cases.protocols import Protocols
 from dubito.study.catalogue.image_rows import stored_image
 from dubito.study.db.database import Database, in_chunks
@@ -90,10 +90,12 @@ class Slide:
     """The patient or accession, as it was given. Empty if it is not known."""
     marker: str
     """It names the protocol. Empty if it is not known."""
+    part: str = ""
+    """Of the specimen. Each part has a score of its own. Empty if none is stated."""
     left_out: str | None = None
     """Why it is not counted, and has no part in its pool's score."""
     has_moved: bool = False
-    """Whether an amendment has given it another patient or marker than it was signed with."""
+    """Whether an amendment has given it another pool than it was signed in."""
     version_id: int | None
     stains: Stains | None
     """Its own, once they have been estimated."""
@@ -123,7 +125,12 @@ class Slide:
 
     @property
     def assignment(self) -> Assignment:
-        return Assignment(self.patient, self.marker, self.left_out)
+        return Assignment(self.patient, self.marker, self.left_out, self.part)
+
+    @property
+    def pool_key(self) -> tuple[str, ...] | int:
+        """The same for all the slides that give one score."""
+        return self.assignment.pool_key or self.id
 
     def may_become(self, given: Assignment) -> bool:
         return not self.is_signed or given.only_names_patient_of(self.assignment)
@@ -182,14 +189,21 @@ class Slides:
         return self._where(cases.c.id.in_(select(corrections.c.case_id)))
 
     def pool_of(self, slide: Slide) -> list[Slide]:
-        """Its patient's slides of its marker, itself among them. They give one score."""
-        if not (slide.patient and slide.marker):
+        """All that have its `pool_key`, itself among them."""
+        if (key := slide.assignment.pool_key) is None:
             return [slide]
-        return self._where(cases.c.patient == slide.patient, cases.c.marker == slide.marker)
+        return self._where(
+            *(cases.c[name] == own for name, own in zip(POOLED_BY, key, strict=True))
+        )
 
     def assign(self, slide_id: int, patient: str, marker: str) -> None:
         slide = self.get(slide_id)
-        if slide and self.assign_all({slide_id: Assignment(patient, marker, slide.left_out)})[1]:
+        if (
+            slide
+            and self.assign_all(
+                {slide_id: replace(slide.assignment, patient=patient, marker=marker)}
+            )[1]
+        ):
             raise DubitoError(_SIGNED)
 
     def assign_all(self, wanted: Mapping[int, Assignment]) -> tuple[set[int], set[int]]:
@@ -201,10 +215,19 @@ class Slides:
         in_use = self._protocols.all()
         on_membranes = self._protocols.markers_of(Compartment.MEMBRANE)
         with self._database.writing() as connection:
-            named = select(cases.c.id, cases.c.patient, cases.c.marker)
+            named = select(*cases.c["id", "patient", "marker", "left_out", "part"])
             others = [row for row in connection.execute(named) if row.id not in wanted]
             markers = [*(row.marker for row in others), *with_protocol]
             spelt = spelt_alike(wanted, (row.patient for row in others), markers)
+            arriving = {
+                k: spelt[k]
+                for k, slide in slides.items()
+                if (spelt[k].patient, spelt[k].marker) != (slide.patient, slide.marker)
+            }
+            staying = [spelt[k] for k in slides.keys() - arriving.keys()]
+            spelt |= with_only_parts(
+                arriving, [*staying, *(Assignment(*row[1:]) for row in others)]
+            )
             for slide_id, slide in slides.items():
                 if (given := spelt[slide_id]) == slide.assignment:
                     continue
@@ -360,6 +383,7 @@ class Slides:
                 frame=row.frame,
                 patient=row.patient,
                 marker=row.marker,
+                part=row.part,
                 left_out=row.left_out,
                 has_moved=_has_moved(row._mapping),
                 version_id=row.version_id,
@@ -400,7 +424,7 @@ def _assign(connection: Connection, slide: Slide, given: Assignment) -> None:
 
 def _has_moved(row: RowMapping) -> bool:
     before = (row["unamended"] or {}) if row["amending"] is not None else {}
-    return any(before.get(name, row[name]) != row[name] for name in ("patient", "marker"))
+    return any(before.get(name, row[name]) != row[name] for name in POOLED_BY)
 
 
 def note_change(connection: Connection, slide_id: int, **values: object) -> None:

@@ -374,6 +374,8 @@ cases = Table(
     Column("thresholds", JSON),
     Column("hotspot", JSON),
     Column("overruled", Text),
+    # Of the specimen, such as A. Empty if none is stated.
+    Column("part", Text, nullable=False, server_default=""),
     # Why it is left out of its pool's score.
     Column("left_out", Text),
     Column("question", Text),
@@ -394,7 +396,16 @@ cases = Table(
     sqlite_autoincrement=True,
 )
 
-unread = Table("unread", metadata, _id(), _required("path", Text), _required("reason", Text))
+unread = Table(
+    "unread",
+    metadata,
+    _id(),
+    _required("path", Text),
+    _required("reason", Text),
+    Column("folder_depth", Integer, nullable=False, server_default="0"),
+    # The patient, marker and part that a table or a person gave it, by name.
+    Column("stated", JSON, nullable=False, server_default="{}"),
+)
 
 regions = Table(
     "regions",

@@ -35,8 +35,8 @@ class NamePattern:
         """The file's name, and so many less one of the folders above it."""
         return self.text.count("/") + 1
 
-    def read(self, path: PurePath, depth: int = 0) -> tuple[str, str] | None:
-        """The patient and the marker. None if the name does not fit, or fits in two ways.
+    def read(self, path: PurePath, depth: int = 0) -> Assignment | None:
+        """The patient, marker and part. None if the name does not fit, or fits in two ways.
 
         Only the `depth` folders that were added with the file may name an unknown marker.
         """
@@ -53,7 +53,7 @@ class NamePattern:
         found.discard(None)
         return found.pop() if len(found) == 1 else None
 
-    def _matched(self, name: str, marker: str) -> tuple[str, str] | None:
+    def _matched(self, name: str, marker: str) -> Assignment | None:
         if not (match := self.expression.fullmatch(name)):
             return None
         groups = match.groupdict()
@@ -65,7 +65,12 @@ class NamePattern:
             between = name[last:start]
             patient += (between if between in ("-", "_", ".") else " ") + name[start:end]
         patient = patient.strip(" -_.")
-        return None if len(patient) > MAX_PATIENT_LETTERS else (patient, marker)
+        blocks = [groups[group] for group in groups if "block" in group]
+        blocks += [words.block_at_start(groups[group]) for group in groups if "field" in group]
+        part = words.part_of(next(filter(None, blocks), ""))
+        return (
+            None if len(patient) > MAX_PATIENT_LETTERS else Assignment(patient, marker, part=part)
+        )
 
 
 @lru_cache(maxsize=256)
@@ -83,7 +88,7 @@ def parsed(pattern: str) -> NamePattern:
         elif part.startswith(ANYTHING):
             expression += f"[^/{_STAND_IN}]*?"
         elif part in (MARKER, ANY_BLOCK):
-            expression += _STAND_IN if part == MARKER else f"(?:{BLOCK})"
+            expression += _STAND_IN if part == MARKER else f"(?P<block{number}>{BLOCK})"
         elif "{" in part or "}" in part:
             raise DubitoError(
                 f"A pattern may hold {PATIENT}, {MARKER}, {ANY_BLOCK}, {FIELD} and {ANYTHING}, "
@@ -116,15 +121,16 @@ def read_name(path: PurePath, patterns: Sequence[str], depth: int = 0) -> Assign
     if not patterns:
         return Assignment()
     readings = (parsed(pattern).read(path, depth) for pattern in patterns)
-    patient, marker = next(filter(None, readings), ("", ""))
-    name = tail_of(path, 1)
+    read = next(filter(None, readings), Assignment())
+    patient, marker, name = read.patient, read.marker, tail_of(path, 1)
     if not marker and [word.text for word in words.markers_in(name)] == [H_AND_E]:
         marker = H_AND_E
     if words.is_control(patient) or not known_patient(patient):
         patient = ""
     folder = path.parent.name
     is_control = words.is_control(name) or (words.is_control(folder) and words.is_detail(folder))
-    return Assignment(patient, marker, CONTROL if is_control else reason_to_leave_out(marker))
+    left_out = CONTROL if is_control else reason_to_leave_out(marker)
+    return Assignment(patient, marker, left_out, read.part if patient else "")
 
 
 def reason_to_leave_out(marker: str) -> str | None:

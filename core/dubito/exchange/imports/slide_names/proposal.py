@@ -21,6 +21,7 @@ from dubito.exchange.imports.slide_names.patterns import (
     tail_of,
 )
 from dubito.exchange.imports.slide_names.words import BLOCK, Word
+from dubito.study.cases.assignments import Assignment
 from dubito.text import folded
 
 LEVELS = 3
@@ -34,9 +35,9 @@ def proposed_patterns(depths: Mapping[Path, int]) -> list[str]:
     folders = defaultdict(set)
     for path, each in options.items():
         for pattern in each:
-            patient, marker = parsed(pattern).read(path) or ("", "")
-            if _digits(patient) < _DIGITS_OF_ACCESSION:
-                folders[pattern, (folded(patient), marker)].add(path.parent)
+            read = parsed(pattern).read(path) or Assignment()
+            if _digits(read.patient) < _DIGITS_OF_ACCESSION:
+                folders[pattern, (folded(read.patient), read.marker)].add(path.parent)
     # Two folders that both hold “7_ER” may well be two patients.
     doubtful = {p for (p, _), found in folders.items() if len(found) > 1 and "/" not in p}
     chosen = Counter(
@@ -49,9 +50,12 @@ def proposed_patterns(depths: Mapping[Path, int]) -> list[str]:
 
 def pattern_of(name: str, patient: Collection[Word], marker: Word | None) -> str:
     """The one by which these words of a name are the patient, and that word the marker."""
-    pieces, last = [], 0
+    pieces: list[str] = []
+    last = 0
     for word in words_to_choose(name, marker):
         part = MARKER if word == marker else PATIENT if word in patient else ANYTHING
+        is_block = pieces and pieces[-1].endswith(PATIENT) and words.part_of(word.text)
+        part = ANY_BLOCK if part == ANYTHING and is_block else part
         between = re.sub(r"[{}*]", "", name[last : word.start])
         pieces.append(between + part)
         last = word.end
@@ -102,9 +106,12 @@ def _options(path: PurePath, depth: int) -> Iterator[str]:
     elif own == 2:
         options.append(f"{around}/{PATIENT}/{FIELD}")
     else:
-        if within := _within_name(head, tail):
-            options.append(within + FIELD * bool(own and tail and within.endswith(MARKER)) + below)
         above = levels[own + 1] if own + 1 < len(levels) else ""
+        is_block = words.part_of(head.strip(_SIGNS)) and _digits(above) >= _DIGITS_OF_ACCESSION
+        if not is_block and (within := _within_name(head, tail)):
+            options.append(within + FIELD * bool(own and tail and within.endswith(MARKER)) + below)
+        if words.part_of(above) and len(levels) > own + 2 and own + 1 < depth:
+            options.append(f"{PATIENT}/{ANY_BLOCK}/{alone}{below}")
         if above and (own < depth or _digits(above)):
             options.append(f"{PATIENT}/{alone}{below}")
         options.append(alone + below)

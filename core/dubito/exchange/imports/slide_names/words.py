@@ -49,6 +49,18 @@ def is_detail(text: str) -> bool:
     return not words_in(rest)
 
 
+def part_of(block: str) -> str:
+    """A of A1, and 2 of 2B. Empty for a lone small letter and for F1, which number fields."""
+    found = re.fullmatch(r"([A-H])|([A-EGHa-egh])[1-9]\d?|([1-9])[A-Ha-h]", block.partition("-")[0])
+    return "".join(found.groups("")).upper() if found else ""
+
+
+def block_at_start(details: str) -> str:
+    """One such as A1, if it is the first word. There, a lone or small letter numbers a field."""
+    first = next((word.text for word in words_in(details)), "")
+    return first if len(first) > 1 and first.isupper() and part_of(first) else ""
+
+
 def markers_in(name: str) -> list[Word]:
     """Each with the marker's own name. P16 may be a patient, so rarer markers give way."""
     pieces = [found.span() for found in re.finditer(r"[^\W\d_]+|\d+", name)]

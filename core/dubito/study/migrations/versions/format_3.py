@@ -317,8 +317,12 @@ def _let_tumour_be_proposed() -> None:
 
 def _give_slides_markers() -> None:
     """Format 2 had one protocol, which becomes that of the slides with no marker."""
-    for name in ("patient", "marker"):
+    for name in ("patient", "marker", "part"):
         op.add_column("cases", sa.Column(name, sa.Text(), nullable=False, server_default=""))
+    op.add_column(
+        "unread", sa.Column("folder_depth", sa.Integer(), nullable=False, server_default="0")
+    )
+    op.add_column("unread", sa.Column("stated", sa.JSON(), nullable=False, server_default="{}"))
     op.create_index("ix_cases_patient", "cases", ["patient"])
     op.add_column("study", sa.Column("name_patterns", sa.JSON()))
     op.add_column("cases", sa.Column("overruled", sa.Text()))
