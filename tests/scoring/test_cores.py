@@ -11,8 +11,10 @@ from dubito.quantify.microarray.cores import Core, Donor
 from dubito.quantify.nuclei import Verdict, centroids
 from dubito.quantify.rois import Region
 from dubito.scoring.field_detector import count_slides
+from dubito.scoring.slide_stains import stains_of
 from dubito.study.cases.signed_results import Decision, Signature
-from tests.support.ki67 import census_of, correct, ki67_study
+from tests.support.clinical import write_slide
+from tests.support.ki67 import census_of, correct, ki67_study, section
 
 CORES = [
     Core(x=110, y=120, radius=100, place=(0, 0), name="A1"),
@@ -66,3 +68,18 @@ def test_cores_share_out_the_nuclei_and_nobodys_work_is_lost(tmp_path):
         study.cores.store(array, [CORES[0], replace(CORES[1], x=230)], DONORS)
         first, second = study.slides.all()
         assert first.is_signed and first.outline.intersection(second.outline).area < 1e-6
+
+
+def test_a_core_has_the_threshold_that_its_tissue_has_alone(tmp_path):
+    array = np.random.default_rng(0).normal(243, 3, (600, 600, 3)).clip(0, 255).astype(np.uint8)
+    field = array[150:450, 150:450]
+    field[:, 90:] = section("low").pixels[:300, :210] * (0.96, 0.9, 0.85)  # A brown background.
+    with ki67_study(tmp_path, []) as study:
+        for name, pixels in (("alone", field.copy()), ("array", array)):
+            study.catalogue.add([write_slide(tmp_path / f"{name}.svs", pixels)])
+        alone, whole = study.slides.all()
+        study.cores.store(whole, [Core(x=300, y=300, radius=175, name="A1")], {})
+        own, of_array, of_core = (
+            stains_of(study, slide).visible_dab for slide in (alone, whole, *study.cores.of(whole))
+        )
+        assert of_array < own - 0.02 and of_core == pytest.approx(own, abs=0.011)

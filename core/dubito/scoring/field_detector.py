@@ -115,7 +115,8 @@ class FieldDetector:
         knows = knows_grades(study, version_id, slides[0].marker)
         compartment, stains = study.protocols.of(slides[0].marker).compartment, None
         if compartment is Compartment.MEMBRANE:
-            stains = stains_of(study, slides[0]) or Stains()
+            # Cores share the field, so their membranes are traced with the array's colours.
+            stains = stains_of(study, study.slides.whole_of(slides[0])) or Stains()
         try:
             found = yield from detect_field(
                 study, item, class_roles_of(study), self._restored[1], knows, stains

@@ -22,14 +22,11 @@ _MAX_FIELDS = 60
 def stains_of(study: Study, slide: Slide) -> Stains | None:
     """None for an image that is no brightfield colour picture, or cannot be read just now.
 
-    They are estimated once. The cores of an array were stained together, and so share theirs.
+    They are estimated once. A core has its own, as it would if it were a picture by itself.
     """
     if slide.stains is not None:
         return slide.stains
-    if slide.core is not None:
-        stains = stains_of(study, study.slides.whole_of(slide))
-    else:
-        stains = _estimated(study, slide)
+    stains = _estimated(study, slide)
     if stains and study.writable:
         study.slides.keep_stains(slide.id, stains)
     return stains
@@ -54,6 +51,6 @@ def _estimated(study: Study, slide: Slide) -> Stains | None:
     try:
         source = study.images.get(slide.image.file)
         image = ScaledImage(source, slide.frame, slide.image.downsample)
-        return stains_in(image, study.detections.places(slide))
+        return stains_in(image, study.detections.places(slide), slide.core)
     except UnreadableFileError:
         return None

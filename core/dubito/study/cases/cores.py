@@ -154,7 +154,7 @@ def _write(
         return slide_id
     if (slide.outline, slide.standing) != (outline, standing):
         connection.execute(delete(counts).where(counts.c.case_id == slide.id))
-        note_change(connection, slide.id, version_id=None, **values)
+        note_change(connection, slide.id, version_id=None, stains=None, **values)
     elif (slide.core, slide.patient, slide.marker) != (core, *donor):
         note_change(connection, slide.id, **values)
     return slide.id
