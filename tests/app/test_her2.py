@@ -1,16 +1,18 @@
 """A membrane stain from its refusal as a nuclear one to its signed score, tables and report."""
 
 import csv
+from dataclasses import replace
 
 import pytest
 from PySide6.QtCore import Qt
 from PySide6.QtTest import QTest
-from PySide6.QtWidgets import QLabel
+from PySide6.QtWidgets import QDialog, QLabel
 
 from dubito.errors import DubitoError
 from dubito.exchange.exports.naming import Naming
 from dubito.quantify.nuclei import centroids
 from dubito.quantify.stain_site import Refusal
+from dubito.reports.case_text import count_in_short
 from dubito.reports.result_text import stated_result
 from dubito.scoring.field_detector import count_slides
 from dubito.scoring.worklist import worklist
@@ -103,10 +105,13 @@ def test_the_window_offers_her2_and_signs_only_a_score_that_was_chosen(window, f
     until(lambda: window.workspace.is_ready and window.workspace.current.scored)
     view = window.workspace
     until(lambda: view.image_area.banner.advice.action == "as_her2")
-    assert "%" not in view.scores.number.text()
+    assert "%" not in view.scores.number.text() and view.doubts.heatmap
     window.commands["as_her2"].trigger()
     until(lambda: view.current.scored and view.current.scored.score.her2_proposal)
     slide_id, proposed = view.current.slide_id, view.current.scored.score.her2_proposal
+    assert view.doubts.heatmap is None
+    unfamiliar = replace(view.current.scored.score, unfamiliar=1)
+    assert count_in_short(unfamiliar) == f"Proposal: {proposed}+"
     window.commands["sign"].trigger()
     until(lambda: window.findChild(SignDialog))
     dialog = shown(window, SignDialog)
@@ -120,3 +125,16 @@ def test_the_window_offers_her2_and_signs_only_a_score_that_was_chosen(window, f
     until(lambda: view.session.study.results.of(slide_id))
     (result,) = view.session.study.results.of(slide_id)
     assert (result.signature.her2, result.signature.decision) == (proposed, Decision.ACCEPTED)
+
+
+def test_a_slide_joins_a_patient_s_her2_score_only_if_that_is_wanted(window, folder, until):
+    with Session.open(folder) as session:
+        session.study.slides.assign(1, "A1", "ER")
+        session.study.slides.assign(2, "A1", "HER2")
+    window.open_study(folder)
+    until(lambda: window.workspace.is_ready and window.commands["as_her2"].isEnabled())
+    window.commands["as_her2"].trigger()
+    slides = window.workspace.session.study.slides
+    assert slides.get(1).marker == "ER"
+    shown(window, QDialog).accept()
+    assert slides.get(1).marker == "HER2"

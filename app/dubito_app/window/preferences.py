@@ -39,7 +39,7 @@ class _Switch:
 
 class Preferences:
     quick_fit, activation_map = _Switch(True), _Switch(True)
-    score_heatmap = _Switch(True)
+    score_heatmap, membrane_heatmap = _Switch(True), _Switch(False)
     blind, light, by_minutes = _Switch(False), _Switch(False), _Switch(False)
 
     def __init__(self) -> None:

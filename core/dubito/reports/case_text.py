@@ -378,7 +378,7 @@ def count_in_short(score: SlideScore) -> str:
         return ranged(audit.estimate, unit="%") + ", from a table" * audit.is_from_table
     whole, found = score.whole, flaw(score)
     nuclei = "1 nucleus" if whole.nuclei == 1 else f"{whole.nuclei:,} nuclei"
-    if found is None:
+    if found is None or (score.her2_proposal is not None and not has_failed(score)):
         return roi_in_short(score, whole)
     if found != TOO_FEW:
         return "No score"

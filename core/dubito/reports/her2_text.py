@@ -52,7 +52,7 @@ def reason(cells: list[float]) -> str:
 
 def in_short(score: SlideScore, roi: RegionScore) -> str:
     proposed = score.her2_proposal_for(roi)
-    return "No proposal" if proposed is None else f"{SCORES[proposed]} proposed"
+    return "No proposal" if proposed is None else f"Proposal: {SCORES[proposed]}"
 
 
 def measures(roi: RegionScore) -> dict[str, str]:

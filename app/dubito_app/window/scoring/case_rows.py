@@ -97,7 +97,8 @@ class CaseRow:
 def pool_title(entry: WorklistEntry) -> str:
     """Whose score it is, of what, and of how many slides."""
     count = len(entry.assessed if entry.is_amending else entry.scored_members)
-    slides = f" · {counted(count, 'slide')}" if len(entry.members) > 1 else ""
+    what = "core" if entry.slide.core else "slide"
+    slides = f" · {counted(count, what)}" if len(entry.members) > 1 else ""
     return PRIVACY_MODE.title(entry.slide) + slides
 
 

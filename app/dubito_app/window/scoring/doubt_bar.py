@@ -1,6 +1,6 @@
 """The line under a slide: its heatmap with the legend, its DHC, and its least confident fields."""
 
-from PySide6.QtCore import QPointF, Signal
+from PySide6.QtCore import QPointF, QSignalBlocker, Signal
 from PySide6.QtGui import QPolygonF
 from PySide6.QtWidgets import QCheckBox, QWidget
 
@@ -65,6 +65,8 @@ class DoubtBar(QWidget):
 
     def follow(self) -> None:
         scored, slide = self._current.scored, self._current.slide
+        with QSignalBlocker(self.switch):
+            self.switch.setChecked(getattr(self._preferences, self._preference))
         self._layer.show_slide(scored, self.heatmap, slide.outline if slide else None)
         self._legend.explain(HEATMAPS[self.choice.currentIndex()])
         self._frame.setVisible(not self._actions["hide"].isChecked())
@@ -97,10 +99,16 @@ class DoubtBar(QWidget):
             f"Its DHC is {dhc:.2f}. Press {{doubtful_field}} for the next."
         )
 
+    @property
+    def _preference(self) -> str:
+        """Hatching hides thin membranes, so their slides have a switch of their own."""
+        scored = self._current.scored
+        return "membrane_heatmap" if scored and scored.score.basis.has_patterns else "score_heatmap"
+
     def _begin_again(self) -> None:
         self._seen.clear()
         self._frame.show_line([])
 
     def _chosen(self) -> None:
-        self._preferences.score_heatmap = self.switch.isChecked()
+        setattr(self._preferences, self._preference, self.switch.isChecked())
         self.changed.emit()

@@ -1,8 +1,10 @@
 """What a person can do about a slide whose stain does not suit its protocol."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
 from PySide6.QtCore import QObject, Signal
+from PySide6.QtWidgets import QWidget
 
 from dubito.quantify.scored_slide import ScoreProvenance
 from dubito.quantify.stain_site import Refusal
@@ -10,8 +12,10 @@ from dubito.reports.refusal_text import WHY
 from dubito.service.cases.assigning import assign
 from dubito.service.cases.protocol import overrule_refusal
 from dubito.service.session import Session
+from dubito_app.messages import counted
 from dubito_app.window.actions.actions import Actions
 from dubito_app.window.scoring.slide_controller import SlideController
+from dubito_app.window.widgets import dialogs
 from dubito_app.window.widgets.guidance import Advice
 
 _REMEDIES = {
@@ -24,8 +28,11 @@ _REMEDIES = {
 class StainSiteActions(QObject):
     changed = Signal()
 
-    def __init__(self, session: Session, controller: SlideController, actions: Actions) -> None:
+    def __init__(
+        self, view: QWidget, session: Session, controller: SlideController, actions: Actions
+    ) -> None:
         super().__init__(controller)
+        self._view = view
         self._session, self._controller, self._actions = session, controller, actions
         if session.writable:
             actions.bind({"as_her2": self._score_as_her2, "grade_anyway": self._overrule})
@@ -51,8 +58,22 @@ class StainSiteActions(QObject):
         return current.scored.score.basis if current.scored and current.is_editable else None
 
     def _score_as_her2(self) -> None:
-        if slide := self._controller.current.slide:
+        def score() -> None:
             self._change(lambda: assign(self._session, [slide], marker="HER2"))
+
+        if (slide := self._controller.current.slide) is None:
+            return
+        pool = self._session.study.slides.pool_of(replace(slide, marker="HER2"))
+        if others := sum(other.id != slide.id for other in pool):
+            words = (
+                f"This patient has {counted(others, 'other HER2 slide')}, and all their cells "
+                "will give one score. If this slide is another patient’s, correct that first under "
+                "Case > This slide’s patient and marker."
+            )
+            title = "Add this slide to the patient’s HER2 score?"
+            dialogs.ask(self._view, title, words, "Add it", score, lambda: None)
+        else:
+            score()
 
     def _overrule(self) -> None:
         if (basis := self._basis) and (slide := self._controller.current.slide):

@@ -82,7 +82,7 @@ class CaseWorkspace(StudyView):
         self.list = CaseList(self.worklist, actions)
         self.list_actions = WorklistActions(session, controller, self.worklist, self.list, actions)
         self.patient_actions = PatientActions(self, session, controller, self.file_actions, actions)
-        self.stain_site = StainSiteActions(session, controller, actions)
+        self.stain_site = StainSiteActions(self, session, controller, actions)
         self.audit = AuditActions(
             self, session, controller, self.worklist, self.file_actions.jobs, actions
         )
