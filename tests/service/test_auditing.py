@@ -228,3 +228,11 @@ def test_frames_with_no_tumour_give_no_score(session, counted):
     assert row["audit_frames"] == 10 and not {"positive_percent", "allred", "h_score"} & {*row}
     with pytest.raises(DubitoError, match="held no tumour cell"):
         sign(session)
+
+
+def test_passing_every_frame_as_negative_is_noticed_on_a_low_count_too(session):
+    audit = open_audit(session, 1)
+    for number in range(20):
+        audit.answer(number, audit.cells(number), "reader")
+    score = pool(session, 1).score
+    assert score.whole.index.value < 6 and score.audit_contradicts_count

@@ -9,6 +9,7 @@ import numpy as np
 
 from dubito.geometry import Rect
 from dubito.quantify import her2, receptors
+from dubito.quantify.correction_model import MIN_CORRECTIONS
 from dubito.quantify.fields import GradedField, confidence_by_part
 from dubito.quantify.grading import DOUBTFUL_FROM, GRADED
 from dubito.quantify.nuclei import at_point
@@ -133,6 +134,8 @@ class SlideScore:
         if (audited := self.audit.result) is None:
             return True
         counted = self.whole.index.value
+        if not self.audit.positives and self.audit.model_positives >= MIN_CORRECTIONS:
+            return audited.value < counted
         low, high = sorted((audited.value, counted))
         is_gross = high * (100 - low) >= _GROSS_ODDS * low * (100 - high)
         return is_gross and high - low >= _GROSS_POINTS and not audited.crosses(counted)

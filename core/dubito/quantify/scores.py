@@ -52,6 +52,8 @@ class AuditedIndex:
     """Who answered. Nobody did if the answers came from a table of marked cells."""
     is_full_count: bool = False
     """Whether the region had no other frame."""
+    model_positives: int = 0
+    """How many the model had counted in the same frames."""
 
     @classmethod
     def from_stored(cls, stored: dict[str, Any]) -> "AuditedIndex":

@@ -60,7 +60,11 @@ def interval_meaning(score: SlideScore) -> str:
         return her2_text.ONLY_PROPOSED
     if score.has_resampled_intervals:
         return _RESAMPLED[score.basis.kind is not ScoreKind.AREAS]
-    return _AUDITED if score.audit else "The model’s own figures have no interval."
+    return (
+        _AUDITED
+        if score.audit and score.audit.result
+        else "The model’s own figures have no interval."
+    )
 
 
 def audited_by(audit: AuditedIndex) -> str:

@@ -130,9 +130,10 @@ class ScorePanel(QWidget):
         if result and is_signed and result.signature.her2 is not None:
             number, meaning = her2_text.signed_headline(result.signature.her2, result.pool_score)
         elif result and is_signed and result.signature.decision is not Decision.ACCEPTED:
+            gave = f"The {'frames' if audit else 'count'} gave {number.lower()}."
             number, meaning = (
                 case_text.own_percentage(result),
-                "\n".join([*case_text.own_scores(result), f"The count gave {number.lower()}."]),
+                "\n".join([*case_text.own_scores(result), gave]),
             )
         self.number.setText(number)
         self.whose.setText(pool_title(pool) if pool else "")

@@ -40,6 +40,7 @@ def audited_index(
         tumour_cells=int(x.sum()),
         positives=int(y.sum()),
         raters=tuple(dict.fromkeys(raters)),
+        model_positives=int(sum(sample.positives[: len(tallies)])),
         is_full_count=len(tallies) == sample.all_frames,
     )
 
