@@ -2,6 +2,7 @@
 
 from PySide6.QtCore import Qt
 from PySide6.QtTest import QTest
+from PySide6.QtWidgets import QPushButton
 
 from dubito.service.cases.signing import Decision
 from dubito_app.privacy_mode import PRIVACY_MODE
@@ -68,5 +69,9 @@ def test_a_folder_becomes_cases_and_a_marker_is_signed_once(
     until(lambda: view.progress == "1 of 3 signed" and view.current.slide.marker == "ER")
     QTest.keyClicks(view.list.search, "ann ki67")
     assert view.list.rows[0].text()[:3] == ("ann", "1 of 3 signed", "muted")
+    view.list.view.clicked.emit(view.list.view.model().index(len(rows()) - 1))
+    buttons = view.window().findChildren(QPushButton)
+    next(button for button in buttons if button.text() == "Forget this file").click()
+    until(lambda: "PR" not in rows() and view.list.rows[0].text().status == "1 of 2 signed")
     monkeypatch.setattr(PRIVACY_MODE, "is_on", True)
     assert "ann" not in str(rows()) and "Case 1" in rows()

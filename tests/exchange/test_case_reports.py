@@ -124,7 +124,7 @@ def test_a_report_states_its_limits_and_gives_no_orders(counted, reports):
     assert not any(said in words for said in ("Check ", "wanted", "Result 1", "result 2"))
     assert "Limited sample: " in words and words.count("is less certain") == 1
     assert "Below the cut-off of 1%." in words and "“a slip”. It replaces" in words
-    assert "learned from 12 corrections made on this study’s Ki-67 slides" in words
+    assert "From 12 corrections made on this study’s Ki-67 slides" in words
 
 
 def test_a_report_has_a_row_for_each_part_and_for_a_damaged_slide(counted, reports, tmp_path):

@@ -97,7 +97,7 @@ class MarkerSection:
             stands = self._score is not None
             picture = case_pictures.overview(study, slide, scored, _width(self._across), stands)
             if is_featured:
-                what = "The hotspot" if scored.score.circle else "The framed part"
+                what = "The hotspot" if scored.score.circle else "The framed area"
                 where = f" of {caption}" if len(self._members) > 1 else ""
                 near = case_pictures.close_up(study, slide, scored, _width(2))
                 what = "The same" if near.level0 == picture.level0 and not where else what

@@ -109,11 +109,11 @@ def _thresholds(entry: WorklistEntry, score: SlideScore) -> str:
 def _lessons(score: SlideScore) -> str:
     if not (corrections := score.basis.lessons_from):
         return ""
-    what = "" if score.basis.has_patterns else ", and which are positive,"
+    what = "" if score.basis.has_patterns else " and which are positive"
     slides = f"{score.basis.marker} slides".strip()
     return (
-        f"In the automated count, which cells are counted{what} was also learned from "
-        f"{counted(corrections, 'correction')} made on this study’s {slides}."
+        f"From {counted(corrections, 'correction')} made on this study’s {slides}, image analysis "
+        f"also learned which cells count{what}."
     )
 
 

@@ -19,6 +19,8 @@ from dubito.service import images
 from dubito.service.cases.current_slide import Slide
 from dubito.service.exchange import exports, imports
 from dubito.steps import Progress
+from dubito.study.records import Problem
+from dubito.text import counted
 from dubito_app import messages, theme
 from dubito_app.window.files.drawn_on_choice import DrawnOnChoice
 from dubito_app.window.files.export_dialog import CaseExportDialog
@@ -109,18 +111,23 @@ class CaseFileActions(FileActions):
         self.jobs.start("Reading the files", look_through, ask)
 
     def show_unread(self) -> None:
+        self._list_unread(images.unreadable_files(self._session), "Clear this list")
+
+    def show_unread_file(self, problem: Problem) -> None:
+        self._list_unread([problem], "Forget this file")
+
+    def _list_unread(self, problems: list[Problem], forgetting: str) -> None:
         def forget(_: Progress) -> Result:
             images.forget_unreadable_files(self._session, problems)
-            return "The list is cleared.", []
+            return f"Took {counted(len(problems), 'file')} off the list.", []
 
-        problems = images.unreadable_files(self._session)
         words = (
-            "Add them again once they are whole. Until then, or until you clear this list, their "
-            "patients’ reports say that they are missing."
+            "Add each again once it is whole. While it is listed, its patient’s report says that "
+            "it is missing."
         )
         message = dialogs.tell(self._window, "Files that could not be read", words, problems)
         if self._session.writable:
-            message.offer("Clear this list", partial(self._run, "Clearing the list", forget))
+            message.offer(forgetting, partial(self._run, "Clearing the list", forget))
 
     def ask_to_export_cases(self) -> None:
         folder = self._session.folder.with_name(f"{self._session.name} results")

@@ -94,6 +94,7 @@ class _Row(QStyledItemDelegate):
 class CaseList(QWidget):
     chosen = Signal(int)
     """The slide's id."""
+    unread_chosen = Signal(UnreadSlide)
 
     def __init__(self, worklist: WorklistController, actions: Actions) -> None:
         super().__init__()
@@ -161,7 +162,7 @@ class CaseList(QWidget):
     def _choose(self, index: QModelIndex) -> None:
         self._is_held = False
         if (row := self.rows[index.row()]).unread:
-            self._unread.defaultAction().trigger()
+            self.unread_chosen.emit(row.unread)
         else:
             self.chosen.emit(row.slide.id)
         self._select()

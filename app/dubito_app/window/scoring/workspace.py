@@ -189,6 +189,7 @@ class CaseWorkspace(StudyView):
         self.audit.sign_wanted.connect(self.sign_off.ask_to_sign)
         self.sign_off.done.connect(self.list_actions.move_on)
         self.patient_actions.changed.connect(self._study_changed)
+        self.list.unread_chosen.connect(self.file_actions.show_unread_file)
         self.list_actions.wanted.connect(self._open_slide)
         self.list_actions.changed.connect(self._study_changed)
         self.list_actions.changed.connect(self.canvas.setFocus)
