@@ -58,11 +58,12 @@ class StainSiteActions(QObject):
         return current.scored.score.basis if current.scored and current.is_editable else None
 
     def _score_as_her2(self) -> None:
+        if (slide := self._controller.current.slide) is None:
+            return
+
         def score() -> None:
             self._change(lambda: assign(self._session, [slide], marker="HER2"))
 
-        if (slide := self._controller.current.slide) is None:
-            return
         pool = self._session.study.slides.pool_of(replace(slide, marker="HER2"))
         if others := sum(other.id != slide.id for other in pool):
             words = (

@@ -19,8 +19,8 @@ def with_glass_brightest(overview: np.ndarray) -> np.ndarray:
     """
     zoom = min(1, _SIDE / max(overview.shape))
     size = np.multiply(overview.shape[1::-1], zoom).round().clip(1).astype(int).tolist()
-    small = cv2.resize(overview, size, interpolation=cv2.INTER_AREA).astype(np.float32)
-    small = cv2.GaussianBlur(small, (0, 0), 1)
+    small = cv2.resize(overview, size, interpolation=cv2.INTER_AREA)
+    small = cv2.GaussianBlur(small.astype(np.float32), (0, 0), 1)
     if (is_bare := _bare_glass(small)) is None:
         return overview
     glass = _lighting(small, is_bare)
@@ -48,7 +48,7 @@ def _bare_glass(pixels: np.ndarray) -> np.ndarray | None:
     steps = cv2.morphologyEx(pixels, cv2.MORPH_GRADIENT, np.ones((3, 3), np.uint8)).max(2)
     is_light = pixels.max(2) > _MIN_BRIGHTNESS * pixels.max()
     is_even = (steps < max(_LEAST_STEP, 2 * np.percentile(steps, 10))) & is_light
-    count, parts, stats, _ = cv2.connectedComponentsWithStats(is_even.astype(np.uint8), None, 4)
+    count, parts, stats, _ = cv2.connectedComponentsWithStats(is_even.astype(np.uint8))
     if count < 2:
         return None
     largest = 1 + stats[1:, cv2.CC_STAT_AREA].argmax()
