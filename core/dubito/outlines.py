@@ -12,6 +12,9 @@ def polygons_of(geometry: Geometry) -> list[Polygon]:
     """The parts that have an area, however deep they are nested."""
     if isinstance(geometry, Polygon):
         return [] if geometry.is_empty else [geometry]
+    if isinstance(geometry, shapely.MultiPolygon):  # It may have thousands.
+        parts = shapely.get_parts(geometry)
+        return list(parts[~shapely.is_empty(parts)])
     return [polygon for part in getattr(geometry, "geoms", ()) for polygon in polygons_of(part)]
 
 

@@ -10,7 +10,7 @@ from dubito.scoring.slide_loader import SlideLoader
 from dubito.scoring.worklist import refreshed, stored_entries
 from dubito.service import images
 from dubito.service.cases import assigning, signing, tumour
-from dubito.service.cases.worklist import entry_of, list_cases
+from dubito.service.cases.worklist import GradualWorklist, entry_of, list_cases
 from dubito.service.session import Session
 from dubito.study.classes import with_added
 from tests.scoring.test_tumour import ACCEPTED, ISLANDS, agreement, opened, painted
@@ -80,6 +80,14 @@ def test_a_score_from_while_a_file_was_away_is_not_kept(session):
     assert entry_of(list_cases(session), 2).score.basis.stains is None
     away.rename(path)
     assert listed_as_shown(session, 2)
+
+
+def test_the_slide_in_hand_is_listed_with_no_score_once_nothing_of_it_is_scored(session):
+    list_cases(session)
+    editor = opened(session, 2)
+    editor.paint(shapely.box(0, 0, 768, 768), False)
+    gradual = GradualWorklist(session, editor.current)
+    assert entry_of(gradual.ranked(gradual.stored()), 2).score.whole.nuclei == 0
 
 
 def test_the_teachers_are_not_sought_again_for_each_slide(session):

@@ -96,7 +96,8 @@ class GradualWorklist:
         """With the slide in hand as it is shown."""
         slide, scorer = self._current.slide, self._current.scorer
         own = entry_of(listed, self._current.slide_id)
-        if own and slide and scorer and (score := scorer.scored_slide.score).whole.area_px:
+        if own and slide and scorer and any(field.found for field in scorer.inputs.fields):
+            score = scorer.scored_slide.score
             members = tuple(
                 replace(m, slide=slide, score=score) if m.slide.id == slide.id else m
                 for m in own.members
