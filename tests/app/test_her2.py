@@ -12,8 +12,8 @@ from dubito.errors import DubitoError
 from dubito.exchange.exports.naming import Naming
 from dubito.quantify.nuclei import centroids
 from dubito.quantify.stain_site import Refusal
-from dubito.reports.case_text import count_in_short
 from dubito.reports.result_text import stated_result
+from dubito.reports.worklist_text import count_in_short
 from dubito.scoring.field_detector import count_slides
 from dubito.scoring.worklist import worklist
 from dubito.service.cases import signing

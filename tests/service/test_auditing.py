@@ -8,7 +8,7 @@ from dubito.exchange.exports.score_columns import score_cells
 from dubito.exchange.imports.marked_cells import read_marked_cells
 from dubito.quantify.nuclei import Verdict
 from dubito.quantify.rois import Region
-from dubito.reports import case_text
+from dubito.reports import case_text, worklist_text
 from dubito.service.cases import signing
 from dubito.service.cases.auditing import open_audit
 from dubito.service.cases.current_slide import CurrentSlide
@@ -123,7 +123,7 @@ def test_a_table_is_marked_replaces_no_person_and_teaches_nothing(session, count
     assert inside.index.cells < found.index.cells
     sign(session)
     assert pool(session).score.audit.is_from_table and not counted.corrections.of(3)
-    assert case_text.in_short(pool(session)).endswith("%, from a table")
+    assert worklist_text.in_short(pool(session)).endswith("%, from a table")
 
 
 def test_the_command_gives_the_result_to_the_table_of_scores(dubito, counted_folder, tmp_path):
@@ -209,21 +209,21 @@ def test_frames_that_contradict_the_count_teach_only_if_the_signer_vouches(sessi
     answer_all(session, Verdict.NEGATIVE)
     assert "far lower" in case_text.contradiction(pool(session).score)
     sign(session)
-    assert case_text.in_short(pool(session)).endswith("%, audited")
+    assert worklist_text.in_short(pool(session)).endswith("%, audited")
     assert not counted.corrections.of(3)
     signing.amend(session, 3, "sure")
     sign(session, vouches=True)
     assert counted.corrections.of(3)
     sign(session, 1)
-    assert case_text.in_short(pool(session, 1)).endswith("%, not checked")
+    assert worklist_text.in_short(pool(session, 1)).endswith("%, not checked")
 
 
 def test_frames_with_no_tumour_give_no_score(session, counted):
     counted.slides.assign(3, "P1", "ER")
     answer_all(session, Verdict.IGNORED)
     entry = pool(session)
-    assert case_text.priority_in_words(entry) == "No tumour seen"
-    assert case_text.in_short(entry) == case_text.full_headline(entry.score)[0] == "No score"
+    assert worklist_text.priority_in_words(entry) == "No tumour seen"
+    assert worklist_text.in_short(entry) == case_text.full_headline(entry.score)[0] == "No score"
     row = score_cells(entry.score, None, ())
     assert row["audit_frames"] == 10 and not {"positive_percent", "allred", "h_score"} & {*row}
     with pytest.raises(DubitoError, match="held no tumour cell"):

@@ -16,7 +16,7 @@ from dubito.quantify.pooling import best_hotspot, pooled
 from dubito.quantify.protocol import ScoringProtocol
 from dubito.quantify.rois import Region
 from dubito.quantify.scores import RegionScore
-from dubito.reports import case_text
+from dubito.reports import case_text, worklist_text
 from dubito.service.cases import assigning, signing
 from dubito.service.cases.current_slide import CurrentSlide
 from dubito.service.cases.signing import Decision, Signature
@@ -205,10 +205,10 @@ def test_a_failed_count_reads_like_no_result_and_cores_of_few_nuclei_come_last(s
     failed = entry(900, 0.9, is_scale_doubtful=True)
     listed = [failed, entry(900, 0.5), entry(900, 0.8), entry(300, 0.4), entry(1, 0.1)]
     assert sorted([*listed[2:], *listed[:2]], key=lambda each: each.rank) == listed
-    assert [case_text.in_short(e) for e in (failed, listed[-1])] == ["No score", "1 nucleus"]
+    assert [worklist_text.in_short(e) for e in (failed, listed[-1])] == ["No score", "1 nucleus"]
     assert case_text.headline(failed.score)[0] == "No score"
     for scrap in (listed[-1], entry(1, 0.1, stains=None)):
-        assert case_text.priority_in_words(scrap) == "Too few nuclei"
+        assert worklist_text.priority_in_words(scrap) == "Too few nuclei"
         assert scrap.rank > listed[-2].rank
     assert entry(1, 0.1, is_scale_doubtful=True).rank < failed.rank
 

@@ -8,7 +8,7 @@ from dubito_app.cli.protocol_command import CutOffs, TypedThresholds, chosen_thr
 
 def cases(study: StudyFolder, cut_off: CutOffs = None, thresholds: TypedThresholds = None) -> None:
     """Count every unsigned case, and list the cases in the order of need."""
-    from dubito.reports import case_text
+    from dubito.reports import case_text, worklist_text
     from dubito.service.cases.counting import count_all_slides
     from dubito.service.cases.protocol import change_protocol
     from dubito.service.cases.worklist import all_slides, cases_of, list_cases, unread_slides
@@ -24,7 +24,11 @@ def cases(study: StudyFolder, cut_off: CutOffs = None, thresholds: TypedThreshol
     if not listed:
         raise DubitoError("This study has no images yet.")
     rows = [
-        (case_text.pool_name(entry), case_text.in_short(entry), case_text.priority_in_words(entry))
+        (
+            worklist_text.pool_name(entry),
+            worklist_text.in_short(entry),
+            worklist_text.priority_in_words(entry),
+        )
         for case in cases_of(listed)
         for entry in case.pools
     ]

@@ -7,7 +7,7 @@ from dubito.errors import UnreadableFileError
 from dubito.quantify.protocol import ScoreKind
 from dubito.quantify.rois import Region
 from dubito.quantify.scored_slide import ScoredSlide, SlideScore
-from dubito.reports import case_pictures, case_text
+from dubito.reports import case_pictures, case_text, worklist_text
 from dubito.reports.case_names import CaseNames
 from dubito.reports.case_pictures import SlidePicture
 from dubito.reports.method_text import method_of
@@ -178,6 +178,6 @@ def _width(across: int) -> float:
 
 def _in_short(score: SlideScore, number: int) -> str:
     roi = score.regions[number]
-    said = case_text.roi_in_short(score, roi)
+    said = worklist_text.roi_in_short(score, roi)
     is_share = score.basis.kind is not ScoreKind.AREAS and roi.index is not None
     return f"{said} of {roi.nuclei:,} cells" if is_share else said

@@ -6,7 +6,7 @@ from enum import Enum, auto
 from typing import NamedTuple
 
 from dubito.quantify.markers import STANDARD_PROTOCOLS
-from dubito.reports import case_text
+from dubito.reports import case_text, worklist_text
 from dubito.service.cases.current_slide import Slide
 from dubito.service.cases.worklist import (
     Case,
@@ -79,7 +79,7 @@ class CaseRow:
             return RowText(PRIVACY_MODE.patient(self.slide), status, tone)
         if self.member is not None:
             name = PRIVACY_MODE.name(self.slide).rpartition("/")[2]
-            return RowText(name, case_text.member_in_short(self.entry, self.member), "muted")
+            return RowText(name, worklist_text.member_in_short(self.entry, self.member), "muted")
         entry, slide = self.entry, self.slide
         parts = [
             whole.label(slide.assignment) if slide.assignment.pool_key else PRIVACY_MODE.name(slide)
@@ -89,8 +89,8 @@ class CaseRow:
             len(entry.members) > 1
         )
         tone = _TONES.get(entry.priority, "warning")
-        status = case_text.priority_in_words(entry)
-        score, dhc = case_text.in_short(entry), case_text.dhc_in_short(entry)
+        status = worklist_text.priority_in_words(entry)
+        score, dhc = worklist_text.in_short(entry), worklist_text.dhc_in_short(entry)
         return RowText(" · ".join(parts), status, tone, score, dhc)
 
 
@@ -141,5 +141,5 @@ def _place(entry: WorklistEntry) -> tuple[bool, int, str, str, int]:
 def _searched(entry: WorklistEntry) -> str:
     slide, names = entry.slide, map(PRIVACY_MODE.name, entry.slides)
     marker = f"{slide.assignment.label()} {slide.marker.replace('-', '')}"
-    words = PRIVACY_MODE.patient(slide), marker, case_text.priority_in_words(entry), *names
+    words = PRIVACY_MODE.patient(slide), marker, worklist_text.priority_in_words(entry), *names
     return " ".join(words).casefold()

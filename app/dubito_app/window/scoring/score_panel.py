@@ -10,7 +10,7 @@ from dubito.geometry import Rect
 from dubito.quantify.rois import WHOLE
 from dubito.quantify.scored_slide import ScoredSlide
 from dubito.quantify.scores import RegionScore
-from dubito.reports import case_text, her2_text, overlays
+from dubito.reports import case_text, her2_text, overlays, worklist_text
 from dubito.service.cases.signing import Decision
 from dubito.service.cases.worklist import WorklistEntry, entry_of
 from dubito_app import theme
@@ -176,7 +176,7 @@ class ScorePanel(QWidget):
                 shown = part.name if part else name
                 is_private = PRIVACY_MODE.is_on and name and key not in self._proposed
                 row.setText(0, f"Region {key}" if is_private else shown)
-                row.setText(1, case_text.roi_in_short(score, part) if part else "left out")
+                row.setText(1, worklist_text.roi_in_short(score, part) if part else "left out")
                 colour = {WHOLE: theme.COLOURS["panel"], _HOTSPOT: overlays.HOTSPOT}.get(key)
                 colour = overlays.PROPOSED if key in self._proposed else colour
                 row.setIcon(

@@ -11,7 +11,7 @@ from dubito.geometry import Rect
 from dubito.images.alignment import Alignment, TissueFit
 from dubito.quantify.scored_slide import ScoredSlide
 from dubito.quantify.stains import StainView
-from dubito.reports.case_text import in_short, priority_in_words
+from dubito.reports.worklist_text import in_short, priority_in_words
 from dubito.service.cases.current_slide import CurrentSlide, Slide
 from dubito.service.cases.worklist import WorklistEntry, entry_of
 from dubito.service.session import Session

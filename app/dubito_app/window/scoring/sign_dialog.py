@@ -16,7 +16,7 @@ from PySide6.QtWidgets import (
 
 from dubito.errors import DubitoError
 from dubito.quantify.protocol import Compartment, Score, typed_numbers
-from dubito.reports import case_text
+from dubito.reports import case_text, worklist_text
 from dubito.service.cases.signing import OWN_PERCENTAGE, Decision, Signature, UnsignedResult
 from dubito.service.cases.worklist import has_failed
 from dubito.text import MAX_COMMENT
@@ -149,7 +149,7 @@ def _parts(unsigned: UnsignedResult) -> list[str]:
     if len(pool.members) > 1:
         said.append("The model’s count of each slide:")
         said += [
-            f"    {PRIVACY_MODE.name(member.slide)}: {case_text.member_in_short(pool, member)}"
+            f"    {PRIVACY_MODE.name(member.slide)}: {worklist_text.member_in_short(pool, member)}"
             for member in pool.members[:_SLIDES_LISTED]
         ]
         if more := pool.members[_SLIDES_LISTED:]:

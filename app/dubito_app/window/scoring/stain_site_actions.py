@@ -11,6 +11,7 @@ from dubito.quantify.stain_site import Refusal
 from dubito.reports.refusal_text import WHY
 from dubito.service.cases.assigning import assign
 from dubito.service.cases.protocol import overrule_refusal
+from dubito.service.cases.worklist import pool_of
 from dubito.service.session import Session
 from dubito_app.messages import counted
 from dubito_app.window.actions.actions import Actions
@@ -64,7 +65,7 @@ class StainSiteActions(QObject):
         def score() -> None:
             self._change(lambda: assign(self._session, [slide], marker="HER2"))
 
-        pool = self._session.study.slides.pool_of(replace(slide, marker="HER2"))
+        pool = pool_of(self._session, replace(slide, marker="HER2"))
         if others := sum(other.id != slide.id for other in pool):
             words = (
                 f"This patient has {counted(others, 'other HER2 slide')}, and all their cells "

@@ -46,6 +46,10 @@ def all_slides(session: Session) -> list[Slide]:
     return session.study.slides.all()
 
 
+def pool_of(session: Session, slide: Slide) -> list[Slide]:
+    return session.study.slides.pool_of(slide)
+
+
 def unread_slides(session: Session) -> list[UnreadSlide]:
     return assigning.unread_slides(session.study)
 
