@@ -140,6 +140,7 @@ def test_doubts_are_answered_by_key_and_lymphocytes_are_learned(doctor, until):
     until(lambda: doctor.view.current.scored.score.basis.thresholds[0] == 0.27)
     doctor.key(Key.Key_V)
     ringed = doctor.view.review.at
+    assert doctor.view.doubts.switch.isChecked() and doctor.view.doubts.heatmap is None
     assert doctor.view.current.scored.nucleus_at(*ringed)["doubt"] > 0.5
     doctor.key(Key.Key_3)
     assert (

@@ -14,6 +14,7 @@ from dubito_app.viewer.slide_heat import SlideHeatLayer
 from dubito_app.window.actions.actions import Actions
 from dubito_app.window.preferences import Preferences
 from dubito_app.window.scoring.slide_controller import SlideController
+from dubito_app.window.scoring.uncertain_nuclei import UncertainNucleusReview
 from dubito_app.window.widgets.legend import Legend, heatmap_choice
 
 _DHC_MEANING = (
@@ -30,6 +31,7 @@ class DoubtBar(QWidget):
     def __init__(
         self,
         controller: SlideController,
+        review: UncertainNucleusReview,
         canvas: Canvas,
         layer: SlideHeatLayer,
         actions: Actions,
@@ -37,7 +39,7 @@ class DoubtBar(QWidget):
     ) -> None:
         super().__init__()
         self._current, self._canvas, self._layer = controller.current, canvas, layer
-        self._actions, self._preferences = actions, preferences
+        self._review, self._actions, self._preferences = review, actions, preferences
         self.switch, self.choice = QCheckBox("Heatmap"), heatmap_choice(HEATMAPS)
         self.switch.setChecked(preferences.score_heatmap)
         self._legend, self.dhc = Legend(), theme.label(role="muted")
@@ -54,13 +56,15 @@ class DoubtBar(QWidget):
         self.choice.currentIndexChanged.connect(self._chosen)
         self.choice.activated.connect(lambda: canvas.setFocus())
         self.switch.clicked.connect(lambda: canvas.setFocus())
+        review.changed.connect(self.changed)
         controller.opened.connect(self._begin_again)
         actions.bind({"heatmap": self.next_heatmap, "doubtful_field": self.visit_next})
 
     @property
     def heatmap(self) -> Heatmap | None:
-        """The one that shows."""
-        is_shown = self.switch.isChecked() and not self._actions["hide"].isChecked()
+        """The one that shows. Its hatching would hide the colour of a nucleus that is asked for."""
+        is_hidden = self._actions["hide"].isChecked() or self._review.at is not None
+        is_shown = self.switch.isChecked() and not is_hidden
         return HEATMAPS[self.choice.currentIndex()] if is_shown else None
 
     def follow(self) -> None:
@@ -78,6 +82,7 @@ class DoubtBar(QWidget):
         if self.switch.isChecked():
             self.choice.setCurrentIndex((self.choice.currentIndex() + 1) % len(HEATMAPS))
         self._actions["hide"].setChecked(False)
+        self._review.leave()
         self.switch.setChecked(True)
         self.changed.emit()
 

@@ -73,7 +73,9 @@ class CaseWorkspace(StudyView):
             self._stain_view,
             lambda: self.doubts.heatmap,
         )
-        self.doubts = DoubtBar(controller, self.canvas, self.image_area.heat, actions, preferences)
+        self.doubts = DoubtBar(
+            controller, self.review, self.canvas, self.image_area.heat, actions, preferences
+        )
         self.image_area.below.addWidget(self.doubts)
         self.sign_off = SignOffActions(self, session, controller, self.file_actions.jobs)
         self.cores = MicroarrayController(

@@ -52,6 +52,9 @@ class OpenAudit:
     def slide_of(self, number: int) -> Slide:
         return self._slides[self.frames[number].slide_id]
 
+    def is_synthetic(self, number: int) -> bool:
+        return self._study.is_synthetic(self.slide_of(number).image)
+
     def is_answered(self, number: int) -> bool:
         return self._answers[number] is not None
 

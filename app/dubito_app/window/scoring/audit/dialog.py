@@ -206,7 +206,8 @@ class AuditDialog(QDialog):
         self.number, page = number, self.frames
         self._pages.setCurrentWidget(page)
         page.title.setText(f"Frame {number + 1} of {self._goal}")
-        page.whose.setText(PRIVACY_MODE.name(self._audit.slide_of(number)))
+        mark = "SYNTHETIC IMAGE · " * self._audit.is_synthetic(number)
+        page.whose.setText(mark + PRIVACY_MODE.name(self._audit.slide_of(number)))
         page.bar.setRange(0, self._goal)
         page.bar.setValue(number)
         page.back.setEnabled(number > 0)
