@@ -120,7 +120,7 @@ def test_the_window_offers_her2_and_signs_only_a_score_that_was_chosen(window, f
     dialog.rater.setText("signer")
     QTest.keyClick(dialog, Qt.Key.Key_Return)
     assert "Choose the score" in dialog.error.text()
-    dialog.her2.buttons[proposed].click()
+    QTest.keyClick(dialog.focusWidget(), Qt.Key.Key_Space)
     dialog.accept()
     until(lambda: view.session.study.results.of(slide_id))
     (result,) = view.session.study.results.of(slide_id)

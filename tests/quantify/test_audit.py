@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import shapely
@@ -185,3 +187,9 @@ def test_a_smaller_region_keeps_the_frozen_count_and_most_frames():
 
 def test_rounding_widens_an_interval():
     assert Estimate(17.301, 17.301, 17.301).rounded(2) == (17.3, 17.3, 17.31)
+
+
+def test_a_reader_who_rejects_every_positive_gets_an_index_of_zero():
+    sample = replace(equal_sample(10, 200, nuclei=12, positives=2), all_positives=900)
+    found = estimate_index(sample, np.full(10, 12.0), np.zeros(10), 95)
+    assert found.value == found.low == 0 < found.high

@@ -93,6 +93,7 @@ def test_a_marker_is_known_beside_its_antibody_but_not_as_another_assay():
     typed = "HER2 (4B5)", "Ki67/MIB1", "ER\u03b1", "ER clone SP1", "PgR 636", "anti-HER2 IHC"
     assert [*map(marker_named, typed)] == ["HER2", "Ki-67", "ER", "ER", "PR", "HER2"]
     others = ["HER2 (FISH)", "HER2 SISH", "ER (beta)", "ERG", "PRAME", "ER/PR", "p16/Ki-67"]
+    others.append("ER (negative control)")
     assert [*map(marker_named, others)] == others
 
 

@@ -179,6 +179,15 @@ def answer_all(session, verdict, frames=10):
         audit.answer(number, [c._replace(verdict=verdict) for c in audit.cells(number)], "reader")
 
 
+def test_frames_after_the_last_look_teach_nothing(session, counted):
+    audit = open_audit(session, 3)
+    answer_truly(audit, 10)
+    for number in range(10, 19):
+        audit.answer(number, audit.cells(number), "reader")
+    sign(session)
+    assert {c.verdict for c in counted.corrections.of(3)} == {Verdict.IGNORED}
+
+
 def test_an_amended_audit_takes_back_what_it_taught(session, counted):
     counted.slides.assign(2, "P2", "Ki-67")
     correct(counted, 3, lymphocytes("inflamed")[:1], Verdict.IGNORED)

@@ -38,7 +38,7 @@ _CLONES = {
     "PR": r"(pgr)?(636|1294)|1e2|16|312|sp2",
     "HER2": r"4b5|cb11|a0485|sp3|dg44|herceptest",
 }
-_OTHER_ASSAY = re.compile(r"ish\b|beta|β|dual|double")
+_OTHER_ASSAY = re.compile(r"ish\b|beta|β|dual|double|control|ctr?l|neg|pos|isotype")
 
 
 def known_marker(words: str) -> str | None:
@@ -47,7 +47,7 @@ def known_marker(words: str) -> str | None:
     return next((name for name, form in _SPELLINGS.items() if re.fullmatch(form, bare)), None)
 
 
-def _with_its_antibody(words: str) -> str | None:
+def with_its_antibody(words: str) -> str | None:
     """As laboratories write them: "HER2 (4B5)", "PgR 636" or "anti-Ki67 IHC"."""
     if len(words) > MAX_MARKER_LETTERS or _OTHER_ASSAY.search(folded(words)):
         return None
@@ -64,7 +64,7 @@ def _bare(words: str) -> str:
 
 def marker_named(words: str) -> str:
     """The name under which a marker is stored. Empty for none."""
-    name = known_marker(words) or _with_its_antibody(words) or " ".join(words.split())
+    name = known_marker(words) or with_its_antibody(words) or " ".join(words.split())
     if len(name) > MAX_MARKER_LETTERS:
         raise DubitoError(f"A marker’s name has at most {MAX_MARKER_LETTERS} letters.")
     return name

@@ -1,6 +1,7 @@
 """What the answers of an audit teach, as corrections. They are made only when it is signed."""
 
 from collections import defaultdict
+from collections.abc import Sequence
 from contextlib import suppress
 
 import numpy as np
@@ -8,21 +9,24 @@ import numpy as np
 from dubito.errors import UnreadableFileError
 from dubito.geometry import Rect
 from dubito.images.scaled import ScaledImage
-from dubito.quantify.audit.frames import Cell
+from dubito.quantify.audit.frames import Cell, Frame
 from dubito.quantify.corrections import Correction
 from dubito.quantify.grading import IGNORED
 from dubito.quantify.nuclei import Verdict
 from dubito.quantify.slide_scorer import SlideScorer
 from dubito.scoring.manual_nucleus import nucleus_at
+from dubito.study.cases.audits import FrameAnswer
 from dubito.study.cases.signed_results import Lessons
 from dubito.study.cases.slides import Slide
 from dubito.study.study import Study
 
 
-def lessons_of(study: Study, slide: Slide, scorer: SlideScorer) -> list[Lessons]:
-    """A nucleus that somebody has corrected already stays as it is."""
-    answers = study.audits.answers([slide]).values()
-    last_word = {cell[:2]: (cell, answer.rater) for answer in answers for cell in answer.cells}
+def lessons_of(
+    study: Study, slide: Slide, scorer: SlideScorer, answers: Sequence[tuple[Frame, FrameAnswer]]
+) -> list[Lessons]:
+    """`answers` are those of its pool. A nucleus that somebody has corrected stays as it is."""
+    own = [answer for frame, answer in answers if frame.slide_id == slide.id]
+    last_word = {cell[:2]: (cell, answer.rater) for answer in own for cell in answer.cells}
     by_rater: dict[str, list[Correction]] = defaultdict(list)
     for cell, rater in last_word.values():
         with suppress(UnreadableFileError):

@@ -3,7 +3,7 @@
 from operator import is_
 
 from PySide6.QtCore import QAbstractListModel, QEvent, QModelIndex, QRectF, QSize, Qt, Signal
-from PySide6.QtGui import QColor, QFont, QFontMetrics, QPainter
+from PySide6.QtGui import QColor, QFont, QFontMetrics, QKeyEvent, QPainter
 from PySide6.QtWidgets import (
     QLineEdit,
     QListView,
@@ -91,6 +91,20 @@ class _Row(QStyledItemDelegate):
         painter.restore()
 
 
+class _SearchBox(QLineEdit):
+    """It keeps Enter, which elsewhere signs."""
+
+    def event(self, event: QEvent) -> bool:
+        is_enter = isinstance(event, QKeyEvent) and event.key() in (
+            Qt.Key.Key_Return,
+            Qt.Key.Key_Enter,
+        )
+        if is_enter and event.type() == QEvent.Type.ShortcutOverride:
+            event.accept()
+            return True
+        return super().event(event)
+
+
 class CaseList(QWidget):
     chosen = Signal(int)
     """The slide's id."""
@@ -105,7 +119,9 @@ class CaseList(QWidget):
         """Those that show, in the order in which they do."""
         self._is_held = False
         self._unread_slides: list[UnreadSlide] = []
-        self.search = QLineEdit(placeholderText="Find a patient or marker", clearButtonEnabled=True)
+        self.search = _SearchBox(
+            placeholderText="Find a patient or marker", clearButtonEnabled=True
+        )
         self.search.setAccessibleName("Find a case")
         self.search.setFocusPolicy(Qt.FocusPolicy.ClickFocus)
         self.search.textChanged.connect(self._show_rows)

@@ -92,6 +92,9 @@ class SignDialog(QDialog):
             edited.connect(lambda: override.setChecked(True))
         if self.her2 is not None:
             self._follow()
+            # The space bar accepts a count, and so must choose no other score than the proposed.
+            proposed = score.her2_proposal if self._may_accept else None
+            (self.reason if proposed is None else self.her2.buttons[proposed]).setFocus()
             return
         accept.setEnabled(self._may_accept)
         self.error.setText(unsigned.refusals.get(Decision.ACCEPTED, ""))

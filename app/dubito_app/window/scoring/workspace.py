@@ -255,10 +255,10 @@ class CaseWorkspace(StudyView):
         (self.tools.answer if self.review.at is None else self.review.answer)(verdict)
 
     def _sign(self) -> None:
-        """Enter also ends the typing of a number, and opens what a search has found."""
+        """Enter also ends the typing of a number."""
         if self.list.search.hasFocus():
-            self.list_actions.open_found()
-        elif not self._finish_typing():
+            self.canvas.setFocus()
+        if not self._finish_typing():
             self.require_saved()
             self.sign_off.ask_to_sign()
 

@@ -84,4 +84,6 @@ def estimate_index(sample: FrameSample, x: np.ndarray, y: np.ndarray, level: flo
     shift = t**2 * one_cell * (1 - 2 * index) / 4
     reach = np.sqrt(shift**2 + t**2 * variance)
     low, high = np.clip([index + shift - reach, index + shift + reach], 0, 1)
+    if v.any() and not y.any():  # The reader has rejected every positive that the model showed.
+        index = low = 0
     return Estimate(float(100 * index), float(100 * low), float(100 * high))

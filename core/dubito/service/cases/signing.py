@@ -102,8 +102,11 @@ def sign(
     is_assessed = signature.decision is not Decision.NOT_ASSESSABLE
     teaches = is_assessed and (vouches or not now.has_suspect_answers)
     teaching = [member.slide for member in now.pool.assessed if teaches]
+    answers = study.audits.answers_in_result(teaching) if teaching else []
     lessons = [
-        each for slide in teaching for each in lessons_of(study, slide, now.scorers[slide.id])
+        each
+        for slide in teaching
+        for each in lessons_of(study, slide, now.scorers[slide.id], answers)
     ]
     pool = PoolSigning(slides, scored, unsigned.score, lessons)
     study.results.sign(first_id, scored[first_id], signature, unsigned.cut_offs, pool)

@@ -117,6 +117,14 @@ class Audits:
             row = connection.execute(query.order_by(audits.c.id.desc())).first()
         return row and (list(map(Frame.from_stored, row.frames)), FrameSample(**row.sample))
 
+    def answers_in_result(self, slides: Sequence[Slide]) -> list[tuple[Frame, FrameAnswer]]:
+        """Those of a person's last look. No result has shown what any later ones say."""
+        progress, drawn = self.progress(slides), self.frames(self.coverage(slides))
+        if not (drawn and progress.index and progress.is_by_person):
+            return []
+        answers = self.answers(slides)
+        return [(frame, answers[frame.key]) for frame in drawn[0][: progress.index.frames]]
+
     def frozen_count(self, slide_id: int) -> FrozenCount | None:
         query = select(audit_counts.c.content).where(audit_counts.c.case_id == slide_id)
         with self._database.reading(background=True) as connection:

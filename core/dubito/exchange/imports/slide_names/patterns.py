@@ -17,6 +17,7 @@ from dubito.study.splits.splits import known_patient
 
 PATIENT, MARKER, ANY_BLOCK, FIELD, ANYTHING = "{patient}", "{marker}", "{block}", "{field}", "*"
 NOT_STAINED, CONTROL = "H&E is not scored", "Control slide"
+HYBRIDISED = "In situ hybridisation is not scored"
 MAX_PATTERNS = 20
 _MAX_PARTS = 12
 _PARTS = re.compile(r"(\{[^{}]*\}|\*+)")
@@ -130,12 +131,16 @@ def read_name(path: PurePath, patterns: Sequence[str], depth: int = 0) -> Assign
     folder = path.parent.name
     is_control = words.is_control(name) or (words.is_control(folder) and words.is_detail(folder))
     left_out = CONTROL if is_control else reason_to_leave_out(marker)
+    if marker == "HER2" and words.is_hybridisation(name):
+        left_out = HYBRIDISED
     return Assignment(patient, marker, left_out, read.part if patient else "")
 
 
 def reason_to_leave_out(marker: str) -> str | None:
     if words.is_control(marker):
         return CONTROL
+    if words.is_hybridisation(marker):
+        return HYBRIDISED
     return NOT_STAINED if words.is_h_and_e(marker) else None
 
 

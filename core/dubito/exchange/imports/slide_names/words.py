@@ -3,7 +3,7 @@
 import re
 from typing import NamedTuple
 
-from dubito.quantify.markers import known_marker
+from dubito.quantify.markers import known_marker, with_its_antibody
 from dubito.text import folded
 
 H_AND_E = "H&E"
@@ -16,10 +16,12 @@ _OTHER_MARKERS = re.compile(
     r"|msh[26]|pms2|bcl[26]|egfr|sma|phh3|cyclind1"
 )
 _CONTROL = r"(?:pos|neg|positive|negative)?(?:controls?|ctrl|ctl|kontrolle|isotype)"
+_ISH = r"(?:[cfs]|dd?)?ish"
 _FIELD = r"fields?|fov|hpf|roi|area|region|tile|image|img|photo|pic|snap|scan|rescan|slide|level"
 _DETAIL = (
-    rf"\d+x|x\d+|\d{{1,3}}|{BLOCK}|(?:{_FIELD}|f|l)[-_ ]?\d*|{_CONTROL}\d*|pos|neg|positive"
-    r"|negative|ihc|dab|copy|repeat|hotspot|\d{4}-\d\d-\d\d"
+    rf"\d+x|x\d+|\d{{1,3}}|{BLOCK}|(?:{_FIELD}|f|l)[-_ ]?\d*|{_CONTROL}\d*|{_ISH}"
+    rf"|(?:pos|neg|positive|negative)[-_ ]{_CONTROL}\d*"
+    r"|ihc|dab|copy|repeat|hotspot|\d{4}-\d\d-\d\d"
 )
 _MAX_PIECES = 4
 """Of one marker, as in c-erb-B-2."""
@@ -41,6 +43,10 @@ def is_h_and_e(marker: str) -> bool:
 
 def is_control(name: str) -> bool:
     return any(re.fullmatch(rf"{_CONTROL}\d*", folded(word.text)) for word in words_in(name))
+
+
+def is_hybridisation(name: str) -> bool:
+    return any(re.fullmatch(_ISH, folded(word.text)) for word in words_in(name))
 
 
 def is_detail(text: str) -> bool:
@@ -73,6 +79,9 @@ def markers_in(name: str) -> list[Word]:
             if "/" in text or name[end : end + 1].isalnum():
                 continue
             if marker := known_marker(text) or (is_h_and_e(text) and H_AND_E):
+                clone = re.match(r" ?\([^()/]{1,12}\)", name[end:])
+                if clone and with_its_antibody(text + clone[0]) and not is_detail(clone[0]):
+                    end += clone.end()
                 usual.append(Word(start, taken := end, marker))
                 break
             if _OTHER_MARKERS.fullmatch(_bare(text)):
