@@ -4,6 +4,7 @@ import csv
 from dataclasses import replace
 
 import pytest
+import shapely
 from PySide6.QtCore import Qt
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QDialog, QLabel
@@ -11,16 +12,20 @@ from PySide6.QtWidgets import QDialog, QLabel
 from dubito.errors import DubitoError
 from dubito.exchange.exports.naming import Naming
 from dubito.quantify.nuclei import centroids
+from dubito.quantify.rois import PROPOSED, Region, ScoredRegions
 from dubito.quantify.stain_site import Refusal
 from dubito.reports.result_text import stated_result
 from dubito.reports.worklist_text import count_in_short
 from dubito.scoring.field_detector import count_slides
+from dubito.scoring.slide_loader import SlideLoader
+from dubito.scoring.slide_stains import refusal_of
 from dubito.scoring.worklist import worklist
 from dubito.service.cases import signing
 from dubito.service.cases.editing import SlideEditor
 from dubito.service.cases.protocol import overrule_refusal
 from dubito.service.cases.signing import Decision, Signature
 from dubito.service.session import Session
+from dubito.study.study import Study
 from dubito_app.window.scoring.sign_dialog import SignDialog
 from tests.support.annotator import shown
 from tests.support.clinical import write_slide
@@ -65,6 +70,16 @@ def test_a_nuclear_protocol_gives_no_percentage_until_a_person_overrules_it(fold
         assert first.index and first.basis.overruled and second.index is None
         signing.give_up_amending(session, 1)
         assert session.study.slides.get(1).overruled is None
+
+
+def test_a_membrane_stain_is_refused_though_no_tumour_is_proposed(folder):
+    with Study(folder) as study:
+        count_slides(study)
+        slide, loader = study.slides.get(1), SlideLoader(study)
+        nothing = Region(1, PROPOSED, True, shapely.Polygon(), taught_by=1)
+        regions = ScoredRegions([nothing], slide.image.bounds)
+        found = refusal_of(loader.grading(slide), study.detections.fields(slide), regions)
+    assert found is Refusal.NOT_NUCLEAR
 
 
 def test_a_pool_s_patterns_add_up_and_the_signer_s_score_is_the_result(folder, dubito):

@@ -100,6 +100,9 @@ def test_label_and_score_keep_the_view_and_the_grades_and_a_check_stays_blind(do
     assert doctor.view.current.slide.id == 3 and is_at(doctor.view.canvas, pose)
 
     doctor.key(Key.Key_F2)
+    until(lambda: doctor.view.is_ready)
+    # The loop may have filled the queue meanwhile, with checks of its own.
+    study.queues.ask([(check.id, SelectionReason.RANDOM)], withdraw=[check.id])
     doctor.view.navigator.go_to(check.id)
     doctor.key(Key.Key_F3)
     assert doctor.view.current.slide.id == 3

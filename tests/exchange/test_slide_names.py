@@ -47,6 +47,7 @@ def test_another_assay_or_a_possible_control_is_not_pooled_with_the_stain():
     ends = "HER2", "HER2 (4B5)", "HER2_ISH", "ER", "ER_neg", "ER_neg_ctrl"
     her2, cloned, ish, er, doubtful, control = read(*(f"B26-0102_A1_{end}.svs" for end in ends))
     assert cloned == her2 and her2.left_out is None and "hybridisation" in ish.left_out
+    assert read("B26-0102_A1_ER_SP1.svs") == [er]
     assert doubtful.patient != er.patient == control.patient and "Control" in control.left_out
 
 

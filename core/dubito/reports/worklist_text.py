@@ -87,7 +87,7 @@ def priority_in_words(entry: WorklistEntry) -> str:
         case ReviewPriority.TOO_FEW:
             return TOO_FEW
         case ReviewPriority.DOUBTFUL:
-            return (score and flaw(score)) or ""
+            return (score and flaw(score)) or "Far from the count"
         case ReviewPriority.UNCOUNTED:
             return f"{int(100 - 100 * score.whole.uncounted)}% counted" if score else "Not counted"
         case ReviewPriority.UNCHECKED:

@@ -17,6 +17,7 @@ from dubito.study.cases.slides import Slide
 from dubito.study.study import Study
 
 _MAX_FIELDS = 60
+_MIN_PROPOSED = 100
 
 
 def stains_of(study: Study, slide: Slide) -> Stains | None:
@@ -44,6 +45,10 @@ def refusal_of(
         if field.found and (parts := regions.parts_of(field.level0))
     )
     sample = joined(list(islice(filter(len, each), _MAX_FIELDS)), NUCLEUS)
+    if len(sample) < _MIN_PROPOSED and any(region.is_proposed for region in regions.regions):
+        # A stain in the wrong place may be the very reason why so little tumour was proposed.
+        found = (field.found.nuclei for field in fields if field.found)
+        sample = joined(list(islice(filter(len, found), _MAX_FIELDS)), NUCLEUS)
     return stain_site.refusal(sample, grading.stains, grading.compartment)
 
 

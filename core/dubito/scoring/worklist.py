@@ -34,7 +34,7 @@ class ReviewPriority(IntEnum):
     AMENDING = 2
     CROSSES = 3
     DOUBTFUL = 4
-    """Its count may have failed: it has a `flaw` other than its size."""
+    """Its count may have failed: it has a `flaw` other than its size, or its audit is far off."""
     UNCHECKED = 5
     """It is the model's count, with no audit."""
     UNCOUNTED = 6
@@ -76,6 +76,7 @@ class WorklistEntry(SlidePool):
     def priority(self) -> ReviewPriority:
         score = self.score
         found = score and flaw(score)
+        is_far = self.audit.is_by_person and score is not None and score.audit_contradicts_count
         applies = {
             ReviewPriority.SIGNED: self.is_signed,
             ReviewPriority.REFERRED: self.question is not None,
@@ -84,7 +85,7 @@ class WorklistEntry(SlidePool):
             ReviewPriority.OTHER_SLIDES: self.has_other_slides,
             ReviewPriority.UNCOUNTED: score is None or score.whole.uncounted > 0,
             ReviewPriority.TOO_FEW: found == TOO_FEW or (score is not None and _is_scrap(score)),
-            ReviewPriority.DOUBTFUL: found is not None,
+            ReviewPriority.DOUBTFUL: found is not None or (is_far and not self.crossed),
             ReviewPriority.CROSSES: bool(self.crossed),
             ReviewPriority.UNCHECKED: score is not None and score.audit is None,
         }

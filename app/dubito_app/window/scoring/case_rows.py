@@ -84,7 +84,7 @@ class CaseRow:
         parts = [
             whole.label(slide.assignment) if slide.assignment.pool_key else PRIVACY_MODE.name(slide)
         ]
-        parts += [slide.marker] * bool(slide.marker and not slide.patient)
+        parts += [slide.marker] * bool(slide.marker and not (slide.patient or slide.core))
         parts += [counted(len(entry.members), "core" if entry.slide.core else "slide")] * (
             len(entry.members) > 1
         )

@@ -34,6 +34,9 @@ class PatientDialog(QDialog):
         self.as_one = QCheckBox("Give all parts of this marker one score")
         self.as_one.toggled.connect(lambda is_on: self.part.setText("" if is_on else slide.part))
         self.as_one.toggled.connect(self.part.setDisabled)
+        if any(other.is_signed for other in (slide, *self.alike)):
+            self.as_one.setText("To give all parts one score, first amend the signed one")
+            self.as_one.setEnabled(False)
         self.error = theme.label(role="error", wrap=True)
         form = QFormLayout(verticalSpacing=8)
         form.addRow("Patient or accession", self.patient)

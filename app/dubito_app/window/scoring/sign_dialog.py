@@ -105,6 +105,7 @@ class SignDialog(QDialog):
         else:
             has_tumour = any(score.whole.amounts) and not score.audit_saw_no_tumour
             (override if has_tumour and not score.basis.refusal else give_up).setChecked(True)
+            (self.own_index if override.isChecked() else self.reason).setFocus()
 
     def signature(self) -> Signature:
         if self.her2 is not None and not self.decisions[Decision.NOT_ASSESSABLE].isChecked():

@@ -54,7 +54,8 @@ class UnsignedResult:
     @property
     def has_suspect_answers(self) -> bool:
         """A person's, which teach nothing unless the signer vouches for them."""
-        return self.pool.audit.is_by_person and self.score.audit_contradicts_count
+        has_no_count = self.score.whole.index is None
+        return self.pool.audit.is_by_person and (has_no_count or self.score.audit_contradicts_count)
 
     @property
     def is_routine(self) -> bool:

@@ -58,7 +58,9 @@ class MicroarrayController(QObject):
     def advice(self) -> Advice | None:
         """Whoever has begun to work on the array as one is left to it."""
         slide, scored = self._current.slide, self._current.scored
-        is_begun = scored is not None and bool(scored.regions or scored.score.corrections)
+        is_begun = scored is not None and (
+            scored.score.corrections > 0 or any(region.is_drawn for region in scored.regions)
+        )
         return _OFFER if slide and self._is_array.get(slide.id) and not is_begun else None
 
     def ask(self) -> None:

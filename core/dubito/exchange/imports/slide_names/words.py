@@ -23,6 +23,8 @@ _DETAIL = (
     rf"|(?:pos|neg|positive|negative)[-_ ]{_CONTROL}\d*"
     r"|ihc|dab|copy|repeat|hotspot|\d{4}-\d\d-\d\d"
 )
+_CLONE = re.compile(r" ?\([^()/]{1,12}\)|[-_ ]\d*[^\W\d_][^\W_]*")
+"""A bare number after a marker is left to be a patient or a field."""
 _MAX_PIECES = 4
 """Of one marker, as in c-erb-B-2."""
 
@@ -79,7 +81,7 @@ def markers_in(name: str) -> list[Word]:
             if "/" in text or name[end : end + 1].isalnum():
                 continue
             if marker := known_marker(text) or (is_h_and_e(text) and H_AND_E):
-                clone = re.match(r" ?\([^()/]{1,12}\)", name[end:])
+                clone = _CLONE.match(name, end)
                 if clone and with_its_antibody(text + clone[0]) and not is_detail(clone[0]):
                     end += clone.end()
                 usual.append(Word(start, taken := end, marker))
