@@ -22,8 +22,8 @@ from dubito.models.segmentation.tiling import NetworkInput, TiledSegmenter
 from dubito.models.segmentation.training import NetworkTrainer
 from dubito.models.workload import DeviceBudget
 from dubito.steps import finish
-from tests.benchmarks.harness import Measure, report
-from tests.benchmarks.passes import PASSES, timed
+from tests.benchmarks.measures import Measure, report, timed
+from tests.benchmarks.passes import PASSES
 from tests.support.synthetic import blobs
 
 LEVEL = 40, 40

@@ -1,4 +1,4 @@
-"""What the benchmarks share: the real window, frame timing, and the closing table."""
+"""What the benchmarks share: the real window, frame timing, and peak memory."""
 
 import multiprocessing
 import os
@@ -6,7 +6,6 @@ import resource
 import subprocess
 import sys
 from concurrent.futures import ProcessPoolExecutor
-from dataclasses import dataclass
 from pathlib import Path
 from time import perf_counter
 
@@ -16,6 +15,7 @@ from PySide6.QtWidgets import QApplication
 
 from dubito_app.window.launch import prepare
 from dubito_app.window.main_window import MainWindow
+from tests.benchmarks.measures import Measure, report  # noqa: F401
 
 DATA = Path(__file__).parents[3] / "shared" / "data"
 FRAME_SECONDS = 1 / 60
@@ -96,27 +96,3 @@ def memory_gb():
 def peak_memory_gb():
     unit = 1 if sys.platform == "darwin" else 1024
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit / 1e9
-
-
-@dataclass(frozen=True)
-class Measure:
-    name: str
-    values: list[float]
-    at_least: float = -np.inf
-    at_most: float = np.inf
-
-
-def report(measures):
-    """Print the mean and range of each measure. Returns 1 if a mean misses its target."""
-    missed = False
-    for measure in measures:
-        mean = np.mean(measure.values)
-        target = {"at least": measure.at_least, "at most": measure.at_most}
-        words = ", ".join(f"{k} {v:g}" for k, v in target.items() if np.isfinite(v))
-        met = measure.at_least <= mean <= measure.at_most
-        missed |= not met
-        spread = f"({min(measure.values):.3f} to {max(measure.values):.3f})" * (
-            len(measure.values) > 1
-        )
-        print(f"{measure.name:<52}{mean:9.3f} {spread:<24}{words}{'' if met else '  MISSED'}")
-    return int(missed)

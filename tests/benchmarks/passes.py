@@ -10,9 +10,7 @@ import tempfile
 from dataclasses import replace
 from importlib.util import find_spec
 from pathlib import Path
-from time import perf_counter
 
-import numpy as np
 import torch
 from torch import nn
 
@@ -26,23 +24,10 @@ from dubito.study.presets import preset_named
 from dubito.study.settings import Settings
 from tests.benchmarks import scribbles
 from tests.benchmarks.forest import Forest, features
-from tests.benchmarks.harness import Measure, report
+from tests.benchmarks.measures import Measure, report, timed
 from tests.support.synthetic import save
 
 PASSES = 25
-REPEATS = 15
-
-
-def timed(*works, repeats=REPEATS):
-    """Seconds of each, a row for each turn, after one turn to warm up."""
-    rows = []
-    for _ in range(1 + repeats):
-        rows.append([])
-        for work in works:
-            began = perf_counter()
-            work()
-            rows[-1].append(perf_counter() - began)
-    return np.array(rows[1:]).T
 
 
 def scoring(model, image, passes):
