@@ -23,44 +23,32 @@ from dubito.quantify.protocol import ClassRoles, ScoreKind
 from dubito.quantify.scored_slide import joined
 from dubito.quantify.stains import Stains
 from dubito.scoring.field_doubt import DoubtGatherer
+from dubito.scoring.field_job import FieldJob
 from dubito.scoring.ink import ink_in, ink_outline
-from dubito.scoring.label_overrides import LabelOverrides, painted_over
+from dubito.scoring.label_overrides import LabelOverrides
 from dubito.steps import Steps
-from dubito.study.records import OOD_ABOVE, Item
-from dubito.study.study import Study
+from dubito.study.records import OOD_ABOVE
 
 TILE = 640
 _SURE_OF_A_SPECK = 0.75
 
 
-def detect_field(
-    study: Study,
-    item: Item,
-    class_roles: ClassRoles,
-    model: SegmentModel,
-    knows_grades: bool,
-    membrane_stains: Stains | None = None,
-) -> Steps[FieldDetections]:
-    """A person's complete labels take the model's place wherever they say something.
-
-    With `membrane_stains`, the rows are whole cells with their membranes.
-    """
-    image, region = study.image_of(item), item.working
-    painted = painted_over(study, item, region.grown(objects.MARGIN).clipped(image.bounds))
+def detect_field(job: FieldJob, image: ScaledImage, model: SegmentModel) -> Steps[FieldDetections]:
+    """A person's complete labels take the model's place wherever they say something."""
+    region, painted, class_roles = job.region, job.painted, job.class_roles
     side = min(TILE, model.workload.tile(model.config.architecture))
     rows, areas, ink, doubt = no_nuclei(), None, None, DoubtGatherer(region)
     if class_roles.kind is ScoreKind.AREAS:
-        class_ids = [0, *(study_class.id for study_class in study.classes)]
         areas = yield from _areas(
-            model, image, region, list(region.split(side)), painted, class_ids, doubt
+            model, image, region, list(region.split(side)), painted, job.class_ids, doubt
         )
     else:
         rows, ink = yield from _nuclei_in_field(
-            model, image, region, side, painted, class_roles, doubt, membrane_stains
+            model, image, region, side, painted, class_roles, doubt, job.membrane_stains
         )
     is_unfamiliar = (model.ood_score(image, region) or 0) > OOD_ABOVE
     is_labelled = bool(_labelled(painted, region).any())
-    if not knows_grades:
+    if not job.knows_grades:
         rows["positive"] = np.nan
     return FieldDetections(
         rows,

@@ -17,6 +17,7 @@ from dubito.learning.tasks.registry import task_for
 from dubito.quantify.protocol import Compartment, ScoreKind
 from dubito.quantify.scored_slide import boxes_of
 from dubito.quantify.stains import Stains
+from dubito.scoring.field_job import field_job
 from dubito.scoring.slide_regions import regions_to_count
 from dubito.scoring.slide_stains import stains_of
 from dubito.steps import Progress, Steps, unwatched
@@ -118,9 +119,8 @@ class FieldDetector:
             # Cores share the field, so their membranes are traced with the array's colours.
             stains = stains_of(study, study.slides.whole_of(slides[0])) or Stains()
         try:
-            found = yield from detect_field(
-                study, item, class_roles_of(study), self._restored[1], knows, stains
-            )
+            job = field_job(study, item, knows, stains)
+            found = yield from detect_field(job, study.image_of(item), self._restored[1])
         except UnreadableFileError as error:
             self._unreadable.update(slide.id for slide in slides)
             self._emit(Unreadable(Problem(item.path, str(error))))
