@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 
 import numpy as np
+import scipy
 import shapely
-from scipy import ndimage
 from shapely import Geometry, Polygon
 
 
@@ -70,7 +70,7 @@ def stretched(geometry: Geometry, shape: tuple[int, ...], onto: tuple[int, ...])
 def trace_objects(objects: np.ndarray) -> Iterator[tuple[int, Geometry]]:
     """Each id above 0 with its outline."""
     ids, compact = np.unique(objects, return_inverse=True)
-    for object_id, box in zip(ids, ndimage.find_objects(compact + 1), strict=True):
+    for object_id, box in zip(ids, scipy.ndimage.find_objects(compact + 1), strict=True):
         if object_id > 0:
             yield int(object_id), trace(objects[box] == object_id, (box[1].start, box[0].start))
 

@@ -9,8 +9,8 @@ from dataclasses import replace
 from functools import lru_cache
 
 import numpy as np
+import scipy
 from numpy.typing import ArrayLike
-from scipy.stats import hypergeom
 
 from dubito.decisions.bounds import Bound, CutOffTest
 
@@ -21,7 +21,7 @@ def upper_bound(items: int, checks: int, hits: int, risk: float) -> int:
     low, high = hits, items - (checks - hits)
     while low < high:
         middle = (low + high + 1) // 2
-        if not checks or hypergeom.cdf(hits, items, middle, checks) > risk:
+        if not checks or scipy.stats.hypergeom.cdf(hits, items, middle, checks) > risk:
             low = middle
         else:
             high = middle - 1
@@ -83,7 +83,8 @@ def _is_within(
 ) -> np.ndarray:
     """`upper_bound(...) <= limit`, for many at once."""
     too_many = np.minimum(items, limit + hits + 1)
-    return (limit >= items - checks) | (hypergeom.cdf(hits, items, too_many, checks) <= risk)
+    chance = scipy.stats.hypergeom.cdf(hits, items, too_many, checks)
+    return (limit >= items - checks) | (chance <= risk)
 
 
 def proved(found: Bound, test: CutOffTest) -> Bound:

@@ -5,7 +5,7 @@ from copy import copy
 from dataclasses import dataclass
 
 import numpy as np
-from skimage import measure
+import skimage
 
 from dubito.editing.raster import BACKGROUND, UNPAINTED, pack, unpack
 from dubito.editing.regions import tight
@@ -116,7 +116,7 @@ class Draft:
 
     def has_loose_strokes(self) -> bool:
         """Whether any patch of a class neither is a closed shape nor touches up one."""
-        parts, count = measure.label(self.strokes.clip(0), return_num=True)
+        parts, count = skimage.measure.label(self.strokes.clip(0), return_num=True)
         return bool(len(np.unique(parts[self._outlined])) < count)
 
     def erase(self, box: Rect, where: np.ndarray) -> None:

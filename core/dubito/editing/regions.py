@@ -5,9 +5,8 @@ from functools import partial
 
 import cv2
 import numpy as np
-from scipy.ndimage import binary_fill_holes
-from skimage.filters import threshold_otsu
-from skimage.segmentation import flood
+import scipy
+import skimage
 
 from dubito.editing.brush import Point, swept
 from dubito.geometry import Rect
@@ -63,7 +62,9 @@ def pixel_under(point: Point, bounds: Rect) -> tuple[int, int] | None:
 def fill(classes: np.ndarray, point: Point) -> Region:
     """The area of one value about a point. It does not leak between diagonal neighbours."""
     seed = pixel_under(point, Rect.of_shape(classes.shape))
-    return NOWHERE if seed is None else tight(flood(classes, seed, connectivity=1))
+    if seed is None:
+        return NOWHERE
+    return tight(skimage.segmentation.flood(classes, seed, connectivity=1))
 
 
 def wand(rgb: np.ndarray, point: Point, diameter: int) -> Region:
@@ -75,5 +76,6 @@ def wand(rgb: np.ndarray, point: Point, diameter: int) -> Region:
     seed = seed[0] - box.y, seed[1] - box.x
     colours = cv2.GaussianBlur(rgb[box.slices].astype(np.float32), (0, 0), 1)
     unlike = np.sqrt(np.square(colours - colours[seed]).mean(2))
-    alike = disc & (unlike <= max(_MIN_CONTRAST, threshold_otsu(unlike[disc])))
-    return box, binary_fill_holes(flood(alike, seed, connectivity=1))
+    alike = disc & (unlike <= max(_MIN_CONTRAST, skimage.filters.threshold_otsu(unlike[disc])))
+    reached = skimage.segmentation.flood(alike, seed, connectivity=1)
+    return box, scipy.ndimage.binary_fill_holes(reached)

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.stats import hypergeom
+import scipy
 
 from dubito.decisions.bounds import Bound
 from dubito.decisions.guarantee import bound_of, passes, proved
@@ -100,7 +100,7 @@ class CoveredAnswers:
             limit
             for limit in self.limits
             if limit.found * whole > _FAR_MORE * limit.allowed * seen
-            and hypergeom.sf(limit.found - 1, whole, limit.allowed, seen) < _BY_CHANCE
+            and scipy.stats.hypergeom.sf(limit.found - 1, whole, limit.allowed, seen) < _BY_CHANCE
         ]
 
     @property

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-from scipy.stats import spearmanr
+import scipy
 
 from dubito.evaluation.audit_results import CERTAIN_DHC, of_masks
 from dubito.evaluation.forecasts import CheckedForecasts
@@ -67,7 +67,7 @@ def evaluate(study: Study, progress: Progress = unwatched) -> MaskEvaluation:
         next_step=audit.next_step,
         iou=sample.iou().value,
         dice_by_class={name: its.dice().value for name, its in by_class.items() if its.counts},
-        dhc_dice_spearman=float(spearmanr(dhcs, dices).statistic) if can_rank else None,
+        dhc_dice_spearman=float(scipy.stats.spearmanr(dhcs, dices).statistic) if can_rank else None,
         objects=[
             {"iou": iou, "f1": sample.object_f1(k).value, "matched": sample.matched_share(k).value}
             for k, iou in enumerate(IOU_LEVELS)

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import cv2
 import numpy as np
-from scipy import ndimage
+import scipy
 
 from dubito.images.source import ImageSource
 
@@ -106,7 +106,7 @@ def _matches(plane: np.ndarray, diameter: float) -> list[tuple[float, float, flo
     small = cv2.resize(plane, None, fx=1 / step, fy=1 / step, interpolation=cv2.INTER_AREA)
     match = cv2.matchTemplate(small, _DISC, cv2.TM_CCOEFF_NORMED)
     contrast = cv2.matchTemplate(small, _DISC, cv2.TM_CCOEFF) / (_DISC.var() * _DISC.size)
-    is_peak = (match == ndimage.maximum_filter(match, 3)) & (match > _MIN_MATCH)
+    is_peak = (match == scipy.ndimage.maximum_filter(match, 3)) & (match > _MIN_MATCH)
     middle = len(_DISC) / 2
     return [
         (match[y, x], contrast[y, x], diameter, int((x + middle) * step), int((y + middle) * step))

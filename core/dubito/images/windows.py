@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 
 import numpy as np
-from scipy.special import expit
+import scipy
 
 
 @dataclass(frozen=True)
@@ -36,7 +36,7 @@ class Window:
             self.width - self.white_early or 1e-6
         )
         if self.sigmoid:
-            return expit(4 * share - 2)
+            return scipy.special.expit(4 * share - 2)
         if self.table:
             return np.interp(share, np.linspace(0, 1, len(self.table)), self.table)
         return share.clip(0, 1)

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import betaincinv, ndtri, stdtrit
+import scipy
 
 MIN_GROUPS = 10
 """With fewer patients, or other groups of items that are alike, no interval holds as it says."""
@@ -25,7 +25,8 @@ class SampleFigure:
 def exact(hits: np.ndarray | float, count: np.ndarray | float) -> tuple[np.ndarray, np.ndarray]:
     """Of a share, after Clopper and Pearson."""
     misses = np.subtract(count, hits)
-    low, high = betaincinv(hits, misses + 1, 0.025), betaincinv(np.add(hits, 1), misses, 0.975)
+    low = scipy.special.betaincinv(hits, misses + 1, 0.025)
+    high = scipy.special.betaincinv(np.add(hits, 1), misses, 0.975)
     return np.where(np.greater(hits, 0), low, 0.0), np.where(misses > 0, high, 1.0)
 
 
@@ -55,7 +56,8 @@ def estimate(
         size = float(count)
     elif answers is not None:
         size = min(answers, value * (1 - value) / error**2)
-        size *= (stdtrit(answers - 1, 0.975) / stdtrit(count - 1, 0.975)) ** 2
+        of_answers, of_count = scipy.special.stdtrit([answers - 1, count - 1], 0.975)
+        size *= (of_answers / of_count) ** 2
     else:
         size = _size_for_scores(value, error, left_out)
     low, high = exact(value * size, size)
@@ -72,7 +74,7 @@ def _size_for_scores(value: float, error: float, left_out: np.ndarray) -> float:
     kurtosis = np.mean(gaps**4) / np.var(gaps) ** 2
     freedom = min(count - 1, 2 * count / max(kurtosis - 1, 1))
     size = 1 / (error**2 / (value * (1 - value)) + 1 / (2 * count) ** 2)
-    return float(size * (ndtri(0.975) / stdtrit(freedom, 0.975)) ** 2)
+    return float(size * (scipy.special.ndtri(0.975) / scipy.special.stdtrit(freedom, 0.975)) ** 2)
 
 
 def mean_estimate(values: np.ndarray, groups: np.ndarray) -> SampleFigure:

@@ -1,7 +1,7 @@
 """Figures of several findings together, over the answers that are known."""
 
 import numpy as np
-from scipy.stats import kendalltau
+import scipy
 
 
 def item_f1(present: np.ndarray, said: np.ndarray) -> float:
@@ -43,5 +43,5 @@ def kendall(table: np.ndarray) -> np.ndarray:
     for a, b in zip(*np.triu_indices(table.shape[1]), strict=True):
         both = table[(table[:, [a, b]] >= 0).all(1)][:, [a, b]]
         if len(both) and np.ptp(both, axis=0).all():
-            found[a, b] = found[b, a] = kendalltau(*both.T).statistic
+            found[a, b] = found[b, a] = scipy.stats.kendalltau(*both.T).statistic
     return found

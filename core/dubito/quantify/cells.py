@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from math import isnan
 
 import numpy as np
-from scipy.sparse import csr_array
-from skimage.segmentation import expand_labels
+import scipy
+import skimage
 
 from dubito.geometry import Rect
 
@@ -81,11 +81,14 @@ class CellSums:
         A nucleus with a number above the count only holds back its neighbours' rings.
         """
         own, rows = piece.within(around).slices, len(self._places)
-        nuclei, cells = numbers[own], expand_labels(numbers, ring_pixels(self._mpp))[own]
+        nuclei = numbers[own]
+        cells = skimage.segmentation.expand_labels(numbers, ring_pixels(self._mpp))[own]
         y, x = np.nonzero((cells > 0) & (cells < rows))
         owners, in_ring = cells[y, x].astype(np.int64), nuclei[y, x] == 0
         parts, part_of = np.unique(owners + rows * in_ring, return_inverse=True)
-        members = csr_array((np.ones(len(y)), (part_of, np.arange(len(y)))), (len(parts), len(y)))
+        members = scipy.sparse.csr_array(
+            (np.ones(len(y)), (part_of, np.arange(len(y)))), (len(parts), len(y))
+        )
         self._sums.reshape(2 * rows, -1)[parts] += members @ pixels[y, x]
         self._areas.reshape(-1)[parts] += np.bincount(part_of, minlength=len(parts))
         places = members @ np.column_stack([x + piece.x + 0.5, y + piece.y + 0.5])

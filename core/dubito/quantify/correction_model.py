@@ -8,8 +8,7 @@ only if it is corrected much more often than it occurs. Each pass has its own Ba
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.optimize import minimize
-from scipy.special import expit
+import scipy
 
 from dubito.quantify.nuclei import PASSES
 
@@ -54,19 +53,21 @@ def learn(
     whitening = vectors[:, values > 1e-3] / np.sqrt(values[values > 1e-3])
     design = _likeness(np.concatenate([corrected.features, peers.features]), centres) @ whitening
     logits = np.concatenate([corrected.logits, peers.logits])[:, None]
-    targets = np.concatenate([answers, expit(peers.logits)])[:, None]
+    targets = np.concatenate([answers, scipy.special.expit(peers.logits)])[:, None]
     worth = np.full((len(logits), PASSES), _PEER_WEIGHT * len(answers) / len(peers.logits))
     worth[: len(answers)] = rng.dirichlet(np.ones(len(answers)), PASSES).T * len(answers)
 
     def loss(flat: np.ndarray) -> tuple[float, np.ndarray]:
         shifted = logits + design @ flat.reshape(-1, PASSES)
         surprise = worth * (np.logaddexp(0, shifted) - targets * shifted)
-        slope = design.T @ (worth * (expit(shifted) - targets))
+        slope = design.T @ (worth * (scipy.special.expit(shifted) - targets))
         prior = flat / _PRIOR_VARIANCE
         return surprise.sum() + flat @ prior / 2, slope.ravel() + prior
 
     start = np.zeros(design.shape[1] * PASSES)
-    fitted = minimize(loss, start, jac=True, method="L-BFGS-B", options={"maxiter": 60}).x
+    fitted = scipy.optimize.minimize(
+        loss, start, jac=True, method="L-BFGS-B", options={"maxiter": 60}
+    ).x
     lesson = LogitCorrection(centres, (whitening @ fitted.reshape(-1, PASSES)).astype(np.float32))
     now = corrected.logits[overruled] + lesson.shift(corrected.features[overruled]).mean(1)
     return lesson if ((now >= 0) == answers[overruled]).sum() >= MIN_CORRECTIONS - 1 else None

@@ -2,7 +2,7 @@
 
 import cv2
 import numpy as np
-from scipy.special import entr
+import scipy
 
 from dubito.quantify.nuclei import Verdict
 
@@ -32,7 +32,7 @@ def grade_doubt(rows: np.ndarray, grades: np.ndarray | None, name: str) -> np.nd
     """For each GRADED row, in the units of that map. Without `grades`, the passes all agree."""
     wrong = rows["grade_doubt"].astype(np.float32).clip(0, 1) / 2
     if name == "entropy":
-        return entr(wrong) + entr(1 - wrong)
+        return scipy.special.entr(wrong) + scipy.special.entr(1 - wrong)
     variance = 2 * wrong * (1 - wrong)
     calls = np.zeros((len(rows), 2)) if grades is None else np.sign(grades)
     dissent = (calls[:, 1:] != calls[:, :1]).mean(1) * (rows["told"] == Verdict.NONE)

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import expit
+import scipy
 
 from dubito.quantify import her2
 from dubito.quantify.correction_model import LogitCorrection
@@ -80,8 +80,8 @@ class Grading:
         level = is_positive * (1 + (dab >= moderate).astype(np.int8) + (dab >= strong))
         grades = np.where(does_count, level, IGNORED).astype(np.int8)
         chances = (
-            expit(positive).mean(1),
-            expit(_SHARPER * counts).mean(1),
+            scipy.special.expit(positive).mean(1),
+            scipy.special.expit(_SHARPER * counts).mean(1),
             nuclei["presence"].clip(0.7),
         )
         return grades, (1 - abs(2 * np.array(chances) - 1)) * (told[:, 0] == Verdict.NONE)

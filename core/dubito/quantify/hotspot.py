@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 import numpy as np
-from scipy.spatial import KDTree
+import scipy
 
 from dubito.quantify.fields import GradedField, tally
 from dubito.quantify.nuclei import centroids
@@ -21,7 +21,7 @@ def hottest(fields: Sequence[GradedField], size: int) -> tuple[float, float] | N
         return None
     xy = np.concatenate([centroids(rows)[inside] for rows, inside in counted])
     is_positive = np.concatenate([rows["grade"][inside] > 0 for rows, inside in counted])
-    tree = KDTree(xy, balanced_tree=False, compact_nodes=False)
+    tree = scipy.spatial.KDTree(xy, balanced_tree=False, compact_nodes=False)
 
     def ranked(centres: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         members = tree.query(xy[centres], size)[1].reshape(len(centres), size)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
-from scipy.special import betaincinv
+import scipy
 
 from dubito.quantify import scores
 from dubito.quantify.protocol import ScoreKind
@@ -56,8 +56,8 @@ def best_hotspot(each: Sequence[SlideScore]) -> int | None:
 
 
 def _lower_bound(spot: RegionScore) -> float:
-    positive = spot.positive
-    return float(betaincinv(positive, spot.nuclei - positive + 1, 0.025)) if positive else 0
+    positive, negative = spot.positive, spot.nuclei - spot.positive
+    return float(scipy.special.betaincinv(positive, negative + 1, 0.025)) if positive else 0
 
 
 def _basis(each: Sequence[ScoreProvenance]) -> ScoreProvenance:

@@ -39,7 +39,6 @@ from dubito.study.db import schema
 from dubito.study.db.backups import Backups, backups_in
 from dubito.study.db.database import DAMAGED, Database
 from dubito.study.db.locking import write_lock
-from dubito.study.db.rereading import reread_images
 from dubito.study.labels.checks import Checks
 from dubito.study.labels.drafts import Drafts
 from dubito.study.labels.finding_drafts import FindingDrafts
@@ -123,6 +122,8 @@ class Study:
     def _update_format(self) -> None:
         if (found := self.database.stored_format()) == int(schema.FORMAT):
             return
+        from dubito.study.db.rereading import reread_images  # It loads pydicom.
+
         if self.writable:
             self.backups.make()
         reread = partial(reread_images, folder=self.folder)

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from functools import reduce
 
 import numpy as np
+import scipy
 import shapely
 from roifile import ROI_OPTIONS, ROI_SUBTYPE, ROI_TYPE, ImagejRoi
-from scipy.interpolate import BPoly, CubicSpline
 from shapely import Geometry
 
 from dubito.exchange.annotations.shapes import box, ellipse, points, polygon
@@ -65,7 +65,7 @@ def _spline(nodes: np.ndarray) -> np.ndarray:
     knots = np.concatenate([[0], np.cumsum(np.sqrt(chords).clip(0.001))])
     count = np.clip(int(chords[: len(nodes)].sum() / 2), _MIN_SPLINE_POINTS, _MAX_SPLINE_POINTS)
     once_round = np.linspace(knots[extra], knots[extra + len(nodes)], count)
-    return CubicSpline(knots, around, bc_type="natural")(once_round[:-1])
+    return scipy.interpolate.CubicSpline(knots, around, bc_type="natural")(once_round[:-1])
 
 
 def _rings(path: np.ndarray) -> Iterator[np.ndarray]:
@@ -85,6 +85,7 @@ def _rings(path: np.ndarray) -> Iterator[np.ndarray]:
             ring.append(given)
         else:
             controls = np.vstack([ring[-1][-1], given])
-            ring.append(BPoly(controls[:, None], [0, 1])(np.linspace(0, 1, _CURVE_POINTS)))
+            curve = scipy.interpolate.BPoly(controls[:, None], [0, 1])
+            ring.append(curve(np.linspace(0, 1, _CURVE_POINTS)))
     if ring:
         yield np.concatenate(ring)

@@ -5,8 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy.cluster.hierarchy import DisjointSet
-from scipy.spatial import KDTree
+import scipy
 
 MAX_GAP_PIXELS = 30
 _NEIGHBOURS = 12
@@ -57,7 +56,7 @@ def joined(strokes: Sequence[PenStroke]) -> list[PenStroke]:
 
 def _nearest_links(strokes: Sequence[PenStroke]) -> Links:
     links: Links = {}
-    groups = DisjointSet(range(len(strokes)))
+    groups = scipy.cluster.hierarchy.DisjointSet(range(len(strokes)))
     names = [stroke.class_name for stroke in strokes]
     for a, b in _meeting_ends(strokes):
         one, other = strokes[a // 2], strokes[b // 2]
@@ -78,7 +77,7 @@ def _meeting_ends(strokes: Sequence[PenStroke]) -> list[tuple[int, int]]:
     if not strokes:
         return []
     ends = np.concatenate([stroke.vertices[[0, -1]] for stroke in strokes])
-    distances, others = KDTree(ends).query(
+    distances, others = scipy.spatial.KDTree(ends).query(
         ends, _NEIGHBOURS, distance_upper_bound=MAX_GAP_PIXELS + 1e-6
     )
     a, rank = np.nonzero(np.isfinite(distances) & (others > np.arange(len(ends))[:, None]))

@@ -8,9 +8,8 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import scipy
 import shapely
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
 from shapely import Geometry, affinity
 
 from dubito.exchange.annotations.notes import image_note, shape_note
@@ -102,9 +101,10 @@ def joined_objects(objects: list[TracedObject]) -> list[TracedObject]:
     pairs = shapely.STRtree(outlines).query(outlines, "dwithin", distance=1e-6)
     kinds = np.array([(found.frame, found.class_id, found.known_id) for found in cut])
     pairs = pairs[:, (kinds[pairs[0]] == kinds[pairs[1]]).all(1)]
-    links = coo_array((np.ones(pairs.shape[1]), tuple(pairs)), (len(cut), len(cut)))
+    links = scipy.sparse.coo_array((np.ones(pairs.shape[1]), tuple(pairs)), (len(cut), len(cut)))
     parts: dict[int, list[TracedObject]] = {}
-    for found, whole in zip(cut, connected_components(links, directed=False)[1], strict=True):
+    _, owners = scipy.sparse.csgraph.connected_components(links, directed=False)
+    for found, whole in zip(cut, owners, strict=True):
         parts.setdefault(whole, []).append(found)
     wholes = [
         replace(

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
-from skimage.measure import label as connected_parts
+import skimage
 
 from dubito.editing.raster import BACKGROUND, NOT_SURE, UNPAINTED, pack, unpack
 from dubito.errors import UnreadableFileError
@@ -273,7 +273,7 @@ def _interpreted(
     ids = (places + 1 if summary.is_colour or 0 in marks else codes) * (class_ids > 0)
     if len(marks) <= FEW_CODES and not summary.is_exact:
         # A few values in many pieces are kinds of object, and not the objects themselves.
-        parts = np.stack([connected_parts(plane, connectivity=2) for plane in ids])
+        parts = np.stack([skimage.measure.label(plane, connectivity=2) for plane in ids])
         ids = parts if parts.max() > 2 * len(marks) else ids
     return class_ids, ids.astype(np.uint32)
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 import shapely
-from skimage.segmentation import find_boundaries
+import skimage
 
 from dubito.editing.raster import resized
 from dubito.errors import UnreadableFileError
@@ -119,7 +119,7 @@ def _drawn(
     decided = np.where(class_ids >= _FIRST_OPEN_ID, 0, class_ids)
     ids = number_objects(decided, objects)
     small = resized(class_ids, shape)
-    is_edge = find_boundaries(resized(ids, shape), mode="inner")
+    is_edge = skimage.segmentation.find_boundaries(resized(ids, shape), mode="inner")
     y, x = np.indices(shape)
     is_stripe = (x + y) % 8 < 2
 

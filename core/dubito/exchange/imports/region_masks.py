@@ -3,8 +3,8 @@
 from dataclasses import astuple
 
 import numpy as np
+import scipy
 import shapely
-from scipy import ndimage
 from shapely import Geometry
 
 from dubito.exchange.annotations.shapes import UNCLASSIFIED
@@ -32,7 +32,7 @@ def mask_outlines(mask: FoundMask, frame: int, drawn_on: DrawnOn | None) -> dict
         return {}
     codes, found = mask.codes(ImportChoices(drawn_on=drawn_on))[frame - mask.frames.start], {}
     for name, marks in codes_by_name(mask).items():
-        islands, _ = ndimage.label(np.isin(codes, marks))
+        islands, _ = scipy.ndimage.label(np.isin(codes, marks))
         parts = [part for _, shape in trace_objects(islands) for part in polygons_of(shape)]
         if parts:
             found[name] = stretched(shapely.MultiPolygon(parts), codes.shape, astuple(mask.area))

@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
-from scipy import ndimage
+import scipy
 
 from dubito.editing.raster import BACKGROUND, UNPAINTED
 from dubito.exchange.imports import class_mapping
@@ -103,7 +103,7 @@ def _shares(codes: np.ndarray) -> dict[int, float]:
 
 
 def _pieces(inside: np.ndarray) -> int:
-    return ndimage.label(inside)[1]
+    return scipy.ndimage.label(inside)[1]
 
 
 def _enclosure(codes: np.ndarray, rim: int, background: int) -> int:

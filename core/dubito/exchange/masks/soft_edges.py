@@ -2,7 +2,7 @@
 
 import cv2
 import numpy as np
-from skimage.measure import label as connected_parts
+import skimage
 
 from dubito.errors import UnreadableFileError
 
@@ -94,7 +94,7 @@ def _stray_share(numbered: np.ndarray, count: int, must_cling: bool) -> float:
     is_thin = np.bincount(numbered[is_solid], minlength=count) < 0.1 * sizes
     if is_thin.sum() < _MIN_STRAY_SHARE * (count - 2):
         return 0
-    parts = connected_parts(numbered + 1, connectivity=2)
+    parts = skimage.measure.label(numbered + 1, connectivity=2)
     value_of_part = np.zeros(parts.max() + 1, np.int32)
     value_of_part[parts] = numbered
     pieces = np.bincount(value_of_part[1:], minlength=count)

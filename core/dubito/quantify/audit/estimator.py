@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import stdtrit
+import scipy
 
 from dubito.quantify.audit.sampling import FrameSample
 from dubito.quantify.scores import AuditedIndex, Estimate
@@ -79,7 +79,7 @@ def estimate_index(sample: FrameSample, x: np.ndarray, y: np.ndarray, level: flo
     errors = w * ((y - index * x) - trust * (v - index * u))
     one_cell = unseen.mean() ** 0.25 / n
     variance = covariance(errors, errors) * m / (m - 2) / tumour**2 + one_cell**2
-    t = stdtrit(m - 2, 0.5 + level / 200)
+    t = scipy.special.stdtrit(m - 2, 0.5 + level / 200)
     # As in Wilson's interval, a rare kind of cell is likelier to be under-counted than over.
     shift = t**2 * one_cell * (1 - 2 * index) / 4
     reach = np.sqrt(shift**2 + t**2 * variance)

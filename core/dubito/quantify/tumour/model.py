@@ -6,9 +6,8 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
-from scipy.optimize import minimize
-from scipy.special import expit, logit
-from skimage.filters import threshold_otsu
+import scipy
+import skimage
 
 MIN_EXAMPLES = 3
 """Nuclei of tumour, and of other tissue, without which nothing is learned."""
@@ -76,14 +75,14 @@ class TissueModel:
             shift = min(0, low) + max(0, high)
             benefit = np.clip((min(0, low) - high) / 2, 0, _MAX_BENEFIT)
             weights[-1] += benefit - np.clip(shift, -_MAX_SHIFT, _MAX_SHIFT)
-            gap = self.threshold - threshold_otsu(design @ weights)
+            gap = self.threshold - skimage.filters.threshold_otsu(design @ weights)
             weights[-1] += np.clip(gap - _MAX_GAP, 0, _MAX_LIFT)
         if own is not None and len(own.is_tumour) and len(peers):
             # The peers keep their answers, so that one stroke cannot turn the whole slide.
             say = min(1, len(own.is_tumour) / _FULL_WORTH)
             weights = _fitted(
                 np.concatenate([self._design(own.features), design]),
-                np.r_[own.is_tumour, expit(design @ weights)],
+                np.r_[own.is_tumour, scipy.special.expit(design @ weights)],
                 np.r_[say * _balanced(own.is_tumour), np.full(len(peers), 1 / len(peers))],
                 weights,
                 _OWN_PRECISION,
@@ -110,7 +109,7 @@ def learn(taught: Sequence[TissueExamples]) -> TissueModel | None:
     low, high = np.median(ends, axis=0)
     # Where people outline nearly everything, a nucleus is tumour unless it plainly is not.
     shares = [0.5 if e.tumour_share is None else e.tumour_share for e in taught]
-    threshold = _CAUTION - float(logit(np.clip(np.mean(shares), 0.5, 0.98)))
+    threshold = _CAUTION - float(scipy.special.logit(np.clip(np.mean(shares), 0.5, 0.98)))
     agreement = float(worth @ ((design @ weights > 0) == is_tumour))
     threshold -= _LENIENCE * max(0, _FAIR_AGREEMENT - agreement)
     return TissueModel(mean, spread, weights, (low, high), threshold, len(taught), agreement)
@@ -145,7 +144,7 @@ def _fitted(
     def loss(weights: np.ndarray) -> tuple[float, np.ndarray]:
         logits, pull = design @ weights, precisions * (weights - prior)
         surprise = worth @ (np.logaddexp(0, logits) - targets * logits)
-        slope = (worth * (expit(logits) - targets)) @ design
+        slope = (worth * (scipy.special.expit(logits) - targets)) @ design
         return surprise + pull @ (weights - prior) / 2, slope + pull
 
-    return np.asarray(minimize(loss, prior, jac=True, method="L-BFGS-B").x)
+    return np.asarray(scipy.optimize.minimize(loss, prior, jac=True, method="L-BFGS-B").x)

@@ -13,8 +13,8 @@ from typing import TypeVar
 
 import cv2
 import numpy as np
+import scipy
 import shapely
-from scipy.special import expit
 from shapely import Geometry
 
 from dubito.cache import ByteCache
@@ -168,7 +168,7 @@ def _features(
     area = nuclei["area"] / downsample**2
     log_area, log_elongation = np.log(area), np.log(nuclei["elongation"].astype(np.float32))
     roughness = np.log1p(perimeters(nuclei) ** 2 / (4 * np.pi * nuclei["area"]))
-    is_wider = expit(((log_area - log_elongation) / 2 - _LOG_WIDTHS[:, None]) / 0.06)
+    is_wider = scipy.special.expit(((log_area - log_elongation) / 2 - _LOG_WIDTHS[:, None]) / 0.06)
     own = [log_area, log_elongation, roughness]
     kinds = [np.ones_like(area), area / np.pi / CELL**2, 1 - is_wider[0], *is_wider]
     grids = [summed(cells, values, is_counted.shape) for values in (*own, *kinds)]
