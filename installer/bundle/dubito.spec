@@ -28,6 +28,10 @@ for package in ("imagecodecs", "openjpeg", "numcodecs", "pydicom.pixels"):
     hidden += collect_submodules(package, lambda name: ".tests" not in name)
 for model in ("resnet", "convnext", "dinov2", "sam2", "sam2_video"):
     hidden += collect_submodules(f"transformers.models.{model}")
+# SciPy and scikit-image load these when they are first used, with no import statement.
+hidden += [f"scipy.{name}" for name in ("cluster.hierarchy", "interpolate", "ndimage", "optimize")]
+hidden += [f"scipy.{name}" for name in ("sparse.csgraph", "spatial", "special", "stats")]
+hidden += [f"skimage.{name}" for name in ("filters", "measure", "segmentation")]
 hidden += ["onnx", "jpeg_ls", "PySide6.QtSvg", "matplotlib.backends.backend_pdf"]
 
 analysis = Analysis(

@@ -1,5 +1,7 @@
 """The `dubito` command."""
 
+import atexit
+import gc
 import os
 import sys
 from pathlib import Path
@@ -36,6 +38,8 @@ from dubito_app.cli import (
     trust_commands,
 )
 from dubito_app.cli.arguments import Screenshot, StudyFolder
+
+_OBJECTS_BETWEEN_COLLECTIONS = 20_000
 
 
 class _Commands(TyperGroup):
@@ -150,6 +154,10 @@ def _open_window(
 
 
 def main() -> None:
+    # The libraries' objects are never garbage. Searching them while they load, and again on
+    # leaving, would take a quarter of a short command's time.
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    atexit.register(gc.freeze)
     console.prepare()
     try:
         app(prog_name="dubito")

@@ -2,6 +2,7 @@
 
 import ctypes
 import gc
+import importlib
 import logging
 import os
 import platform
@@ -25,6 +26,11 @@ from dubito_app.window.widgets import dialogs
 
 _LONGEST_SCREENSHOT_WAIT_SECONDS = 60
 _M_ARENA_MAX = -8
+_FOR_GESTURES = (
+    *("scipy.ndimage", "scipy.optimize", "scipy.spatial", "scipy.special"),
+    *("skimage.filters.thresholding", "skimage.segmentation"),
+)
+"""The library loads these when they are first used, which must not be in the midst of a gesture."""
 
 
 def prepare(app: QApplication) -> None:
@@ -39,6 +45,8 @@ def prepare(app: QApplication) -> None:
     # Garbage is collected on this thread only, since Qt objects must die where they live.
     gc.disable()
     TORCH_THREAD.submit(warm_up)
+    for name in _FOR_GESTURES:
+        TORCH_THREAD.submit(importlib.import_module, name)
     # A collection is quick once the libraries' objects are frozen out of it.
     frozen = TORCH_THREAD.submit(gc.freeze)
     collector = QTimer(app, interval=1000)
