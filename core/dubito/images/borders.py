@@ -2,6 +2,8 @@
 
 import numpy as np
 
+from dubito.images.planes import brightest, tint
+
 NEARLY = 5
 """Of 255 levels."""
 _MAX_FRAME = 15
@@ -10,6 +12,8 @@ _MAX_TINT = 24
 _MIN_PAPER, _MIN_INK = 225, 100
 _RINGING = 8
 """JPEG disturbs this many lines beside an edge."""
+_GLANCE = 16
+"""One pixel in so many shows of most lines that they are not blank."""
 
 
 def with_plain_borders(rgb: np.ndarray) -> np.ndarray:
@@ -47,15 +51,16 @@ def _wipe_top_strip(rgb: np.ndarray, frame: int) -> None:
     paper = np.median(lines[:_MAX_FRAME], axis=(0, 1)).astype(np.int16)
     if paper.min() < _MIN_PAPER and paper.max() > NEARLY:
         return
+    if not _are_even(lines[:, ::_GLANCE]).any():
+        return
     shares, greys, depth = [], [], 0
     for line in lines:
         shares.append(is_near(line, paper).mean())
-        greys.append(np.ptp(line, axis=1).max() <= _MAX_TINT)
+        greys.append(tint(line).max() <= _MAX_TINT)
         if shares[-1] < 0.2 and not greys[-1] and len(shares) > 2:
             break
-    # Bare glass is never as even as what a program has drawn.
-    blank = np.flatnonzero((np.ptp(lines[: len(shares)], axis=1) <= 1).all(axis=1))
-    blank = blank[np.array(shares)[blank] == 1]
+    blank = np.flatnonzero(np.array(shares) == 1)
+    blank = blank[_are_even(lines[blank])]
     if blank.size and is_near(lines[blank[-1] :][_RINGING:][:1], paper).sum() < len(lines[0]) / 20:
         depth = blank[-1] + 1 if blank[-1] + _RINGING < len(lines) else 0
     if not depth and not all(greys[2:]):
@@ -67,5 +72,10 @@ def _wipe_top_strip(rgb: np.ndarray, frame: int) -> None:
         rgb[: frame + depth] = paper
 
 
+def _are_even(lines: np.ndarray) -> np.ndarray:
+    """Bare glass is never as even as what a program has drawn."""
+    return np.asarray((np.ptp(lines, axis=1) <= 1).all(axis=1))
+
+
 def is_near(pixels: np.ndarray, colour: np.ndarray, tolerance: int = NEARLY) -> np.ndarray:
-    return np.asarray((abs(pixels - colour) <= tolerance).all(axis=-1))
+    return brightest(abs(pixels - colour)) <= tolerance

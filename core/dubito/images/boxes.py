@@ -24,12 +24,14 @@ def find_boxes(rgb: np.ndarray) -> np.ndarray:
     rgb, found = np.array(rgb, order="C"), np.zeros(rgb.shape[:2], bool)
     bounds = Rect(0, 0, rgb.shape[1], len(rgb))
     _, parts, stats, _ = cv2.connectedComponentsWithStats(flat(rgb, 3, 1).astype(np.uint8))
+    reached = np.zeros(np.add(found.shape, 2), np.uint8)
     for part in 1 + np.argsort(-stats[1:, cv2.CC_STAT_AREA])[:_MAX_SEEDS]:
         x, y = stats[part, :2].tolist()
         x += int((parts[y, x:] == part).argmax())
         for tolerance in () if found[y, x] else _TOLERANCES:
             reach, flags = (tolerance,) * 3, cv2.FLOODFILL_FIXED_RANGE | cv2.FLOODFILL_MASK_ONLY
-            box = Rect(*cv2.floodFill(rgb, None, (x, y), 0, reach, reach, flags)[3])
+            box = Rect(*cv2.floodFill(rgb, reached, (x, y), 0, reach, reach, flags)[3])
+            reached[1:, 1:][box.slices] = 0
             if 2 * box.area > bounds.area:
                 break
             if _is_drawn(rgb, box, rgb[y, x].astype(np.int16), tolerance):

@@ -6,6 +6,7 @@ import cv2
 import numpy as np
 
 from dubito.images.margins import find_margins, with_fringe
+from dubito.images.quantiles import median
 
 _MIN_SIDE = 16
 _BLOCKS_ACROSS = 8
@@ -41,7 +42,7 @@ def is_empty(pixels: np.ndarray) -> bool:
     if min(pixels.shape[:2]) < _MIN_SIDE:
         return False
     if pixels.dtype == np.uint8:
-        usual = np.median(pixels[::8, ::8], axis=(0, 1))
+        usual = np.array([median(plane) for plane in np.moveaxis(pixels[::8, ::8], 2, 0)])
         if usual.min() > _DARKEST_GLASS and len(usual) in (1, 3):
             red, green, blue = np.broadcast_to(usual, 3)
             tint = np.ptp([red, green, np.clip(green, blue, blue + _LAMP_YELLOW)])
@@ -52,7 +53,7 @@ def is_empty(pixels: np.ndarray) -> bool:
 
 
 def _is_glass(rgb: np.ndarray) -> bool:
-    noise = min(_noise(rgb.astype(np.int16)), _MAX_8_BIT_NOISE)
+    noise = min(_noise(rgb), _MAX_8_BIT_NOISE)
     contrast = max(_MIN_CONTRAST_ON_GLASS, _MIN_CONTRAST_TO_NOISE * noise)
     smooth = cv2.GaussianBlur(rgb, (5, 5), 0)
     if (abs(np.diff(smooth[::8, ::8].astype(np.float32), axis=1)) > contrast).mean() > _MAX_EDGES:
@@ -108,7 +109,7 @@ def _areas(mask: np.ndarray) -> np.ndarray:
 
 
 def _noise(pixels: np.ndarray) -> float:
-    return float(np.median(abs(np.diff(pixels[::8], axis=1))))
+    return median(cv2.absdiff(pixels[::8, 1:], pixels[::8, :-1]))
 
 
 def _is_plain(stored: np.ndarray) -> bool:

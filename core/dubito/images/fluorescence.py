@@ -8,6 +8,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from dubito.errors import UnreadableFileError
+from dubito.images import planes
 from dubito.images.info import ImageKind
 from dubito.images.source import ImageSource
 from dubito.text import folded
@@ -77,8 +78,8 @@ def _judged(source: ImageSource) -> tuple[bool, bool]:
         sample = source.overview(info.frames // 2, _SAMPLE_SIDE)[0].reshape(-1, 3).astype(float)
         # Deep colour that is brightfield has been made a photograph when it was opened.
         glows = not info.photograph or _glows(sample)
-        differs = np.ptp(sample, axis=1) > (1 if info.photograph else 0)
-        lit = np.count_nonzero(sample.max(axis=1) > np.median(sample))
+        differs = planes.tint(sample) > (1 if info.photograph else 0)
+        lit = np.count_nonzero(planes.brightest(sample) > np.median(sample))
         _KNOWN[source] = glows, bool(differs.sum() > _MIN_COLOURED * lit)
     return _KNOWN[source]
 
@@ -90,8 +91,8 @@ def _glows(rgb: np.ndarray) -> bool:
     a stain on glass darkens all three channels and leaves the brightest pixels nearly white.
     """
     is_dark = bool(np.median(rgb) <= _DARK_BELOW)
-    lit = rgb[rgb.max(axis=1) > _BLACK]
-    if (np.ptp(lit, axis=1) > 1).sum() <= _MIN_COLOURED * len(lit):
+    lit = planes.chosen(rgb, planes.brightest(rgb) > _BLACK)
+    if (planes.tint(lit) > 1).sum() <= _MIN_COLOURED * len(lit):
         return is_dark
     correlation = np.corrcoef(lit.T).min() if lit.std(axis=0).all() else 0
     low, median, high = np.percentile(lit, [0.5, 50, 99.5], axis=0)

@@ -4,6 +4,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from dubito.images import planes
+from dubito.images.quantiles import median, percentiles
 from dubito.images.windows import Window
 
 _MIN_8_BIT_SPREAD = 3
@@ -46,11 +48,9 @@ def measure(sample: np.ndarray) -> Statistics:
         full=Window(float(sample.min()), max(float(sample.max()), usual.high)),
         usual=usual,
         by_channel=tuple(_usual(c, 4 * least) for c in channels) if len(channels) > 1 else (usual,),
-        median=float(np.median(sample)),
+        median=median(sample),
         spread=max(float(sample.std(dtype=np.float64)), least) or 1,
-        coloured=bool(
-            least and len(channels) == 3 and (np.ptp(channels, axis=0) > 1).mean() > 0.01
-        ),
+        coloured=bool(least and len(channels) == 3 and (planes.tint(sample) > 1).mean() > 0.01),
     )
 
 
@@ -66,7 +66,7 @@ def no_data_values(sample: np.ndarray) -> list[float]:
 
 
 def _usual(sample: np.ndarray, narrowest: float) -> Window:
-    low, high = (float(value) for value in np.percentile(sample, [0.1, 99.9]))
+    low, high = percentiles(sample, [0.1, 99.9])
     if high == low:
         low, high = float(sample.min()), float(sample.max())
     return Window(low, low + (max(high - low, narrowest) or 1))

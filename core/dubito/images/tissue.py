@@ -1,16 +1,17 @@
 """Telling tissue from glass."""
 
 from dataclasses import dataclass
-from functools import reduce
 
 import cv2
 import numpy as np
 
 from dubito.geometry import Rect
+from dubito.images import planes
 from dubito.images.borders import NEARLY
 from dubito.images.channel_choice import AUTO
 from dubito.images.margins import broad, find_margins
 from dubito.images.nuclear_channel import nuclear_channel
+from dubito.images.quantiles import median, percentiles
 from dubito.images.source import ImageSource
 
 _SIDE = 2048
@@ -49,10 +50,9 @@ def find_tissue(
     `with_nuclei` adds where the nuclear stain of fluorescence is, however dim beside the others.
     """
     pixels, downsample = source.overview(frame, side)
-    planes = np.moveaxis(pixels, 2, 0)
-    darkest, brightest = reduce(np.minimum, planes), reduce(np.maximum, planes)
+    darkest, brightest = planes.darkest(pixels), planes.brightest(pixels)
     lit = brightest > 25
-    if source.info.photograph and lit.mean() > 0.2 and np.median(brightest[lit]) > 120:
+    if source.info.photograph and lit.mean() > 0.2 and median(brightest[lit]) > 120:
         # Brightfield. What is black was not scanned, or is the edge of the coverslip.
         glass = _glass(darkest, lit)
         if pixels.shape[2] == 3 and (margins := find_margins([pixels])[0]).any():
@@ -65,14 +65,14 @@ def find_tissue(
     else:
         mask = _above_background(brightest)
         if with_nuclei and (nuclear := nuclear_channel(source, AUTO)):
-            mask |= _above_background(planes[nuclear.index])
+            mask |= _above_background(pixels[..., nuclear.index])
     return Tissue(cv2.medianBlur(mask.astype(np.uint8), 3).astype(bool), downsample)
 
 
 def _above_background(plane: np.ndarray) -> np.ndarray:
-    dark, bright = np.percentile(plane, [5, 99.9])
-    return plane > dark + 0.08 * (bright - dark)
+    dark, bright = percentiles(plane, [5, 99.9])
+    return plane > np.float64(dark + 0.08 * (bright - dark))
 
 
 def _glass(darkest: np.ndarray, among: np.ndarray) -> float:
-    return max(200.0, float(np.percentile(darkest[among], 90))) if among.any() else 200.0
+    return max(200.0, *percentiles(darkest[among], [90])) if among.any() else 200.0

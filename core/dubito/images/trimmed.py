@@ -11,8 +11,10 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from dubito.geometry import Rect
+from dubito.images import planes
 from dubito.images.borders import NEARLY
 from dubito.images.margins import find_margins, with_fringe
+from dubito.images.quantiles import median, percentiles
 from dubito.images.source import ImageSource, Level
 from dubito.images.statistics import Statistics
 
@@ -93,14 +95,14 @@ def _find_trim(source: ImageSource, frame: int) -> Trim | None:
     if not margins.any():
         return None
     near = with_fringe(margins)
-    sample = pixels[::2, ::2][~near[::2, ::2]]
+    sample = planes.chosen(pixels[::2, ::2], ~near[::2, ::2])
     # Fluorescence has lights far above its median, which a dim section lacks.
-    if not sample.size or np.median(sample) < min(_DARKEST_MEDIAN, np.percentile(sample, 99.9) / 2):
+    if not sample.size or median(sample) < min(_DARKEST_MEDIAN, percentiles(sample, [99.9])[0] / 2):
         return None
-    brightness = sample.min(axis=1)
-    glass = np.median(sample[brightness >= np.percentile(brightness, 90)], axis=0)
+    brightness = planes.darkest(sample)
+    glass = np.median(sample[brightness >= percentiles(brightness, [90])[0]], axis=0)
     place = _exact_place(source, frame, ~margins, downsample)
-    is_dark = bool(np.median(pixels[margins]) <= NEARLY)
+    is_dark = median(pixels[margins]) <= NEARLY
     return Trim(place, margins, near, downsample, glass.astype(np.int16), is_dark=is_dark)
 
 

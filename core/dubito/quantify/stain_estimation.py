@@ -35,7 +35,7 @@ def estimate(rgb: np.ndarray) -> Stains:
     Haematoxylin is the direction of the blue pixels, whether they are cyan or violet, and DAB that
     of the brown ones. With too few, the usual vector stays: a negative slide is given no DAB.
     """
-    brightness = rgb.min(1)
+    brightness = np.minimum(np.minimum(rgb[:, 0], rgb[:, 1]), rgb[:, 2])
     low, high = np.percentile(brightness, [90, 99])
     usual = Stains(white=_colour(rgb[(brightness >= low) & (brightness <= high)].mean(0)))
     densities, white = density(rgb), density(np.array(usual.white))
@@ -51,16 +51,21 @@ def estimate(rgb: np.ndarray) -> Stains:
 
 
 def _stained(densities: np.ndarray) -> np.ndarray:
-    strength = np.linalg.norm(densities, axis=1)
-    return densities[(strength > _DENSITIES[0]) & (strength < _DENSITIES[1])]
+    strength = _lengths(densities)
+    return densities.compress((strength > _DENSITIES[0]) & (strength < _DENSITIES[1]), axis=0)
+
+
+def _lengths(densities: np.ndarray) -> np.ndarray:
+    red, green, blue = np.square(densities).T
+    return np.asarray(np.sqrt(red + green + blue))
 
 
 def _purest(densities: np.ndarray, purity: np.ndarray, min_purity: float) -> Colour | None:
     own = purity > min_purity
     if own.sum() < _MIN_PIXELS:
         return None
-    pure = densities[own & (purity >= _MIN_PURITY * np.percentile(purity[own], 90))]
-    found = np.median(pure / np.linalg.norm(pure, axis=1, keepdims=True), axis=0)
+    pure = densities.compress(own & (purity >= _MIN_PURITY * np.percentile(purity[own], 90)), 0)
+    found = np.median(pure / _lengths(pure)[:, None], axis=0)
     return _colour(found / np.linalg.norm(found))
 
 

@@ -8,6 +8,7 @@ import numpy as np
 from dubito.geometry import Rect
 from dubito.images.fluorescence import is_fluorescence
 from dubito.images.margins import find_margins, with_fringe
+from dubito.images.planes import chosen
 from dubito.images.scaled import SPARSE_ABOVE_PIXELS, ScaledImage, is_sparse
 from dubito.images.trimmed import TrimmedImage, trim_of
 from dubito.quantify.microarray.cores import Core
@@ -44,7 +45,9 @@ def stain_sample(image: ScaledImage, fields: Sequence[Rect], core: Core | None) 
         k & ~ink_in(image, p, may_have_eosin=False) for p, k in zip(patches, kept, strict=True)
     ]
     kept = clean if any(mask[::2, ::2].any() for mask in clean) else kept
-    return np.concatenate([p[::2, ::2][k[::2, ::2]] for p, k in zip(patches, kept, strict=True)])
+    return np.concatenate(
+        [chosen(p[::2, ::2], k[::2, ::2]) for p, k in zip(patches, kept, strict=True)]
+    )
 
 
 def _places_in(image: ScaledImage, core: Core) -> dict[Rect, np.ndarray]:
