@@ -8,7 +8,7 @@ from functools import reduce
 from math import ceil
 from pathlib import Path
 
-from sqlalchemy import Connection, func, insert, select, update
+from sqlalchemy import Connection, bindparam, func, insert, select, update
 
 from dubito.errors import UnreadableFileError
 from dubito.geometry import Rect
@@ -49,6 +49,12 @@ _GROWN = "The study has this image at another size. Remove it there, and add it 
 _UNREAD = "Other images in this file, which are not read: {:,}. Save those you need separately."
 _BLOCKS_ACROSS = 6
 _Size = tuple[int, int, int]
+# Building a statement takes longer than running it, and these are run for every file.
+_OF_SERIES = select(images).where(images.c.series == bindparam("same")).limit(20)
+_OF_FINGERPRINT = select(images).where(images.c.fingerprint == bindparam("same")).limit(20)
+_FIRST_OF_FINGERPRINT = select(func.min(images.c.id)).where(
+    images.c.fingerprint == bindparam("same")
+)
 
 
 @dataclass
@@ -212,12 +218,8 @@ class Addition:
 
     def _recognised(self, connection: Connection, image: _NewImage) -> bool:
         """Whether it is a stored image that has moved, or another file of a stored image."""
-        same = (
-            images.c.series == image.series
-            if image.series
-            else images.c.fingerprint == image.file.fingerprint
-        )
-        rows = connection.execute(select(images).where(same).limit(20))
+        query = _OF_SERIES if image.series else _OF_FINGERPRINT
+        rows = connection.execute(query, {"same": image.series or image.file.fingerprint})
         path, known = image.file.path, [stored_image(row, self._folder) for row in rows]
         for stored in sorted(known, key=lambda stored: -shared_ending(stored, path)):
             if not stored.path.exists():
@@ -351,9 +353,8 @@ def _save_signature(
 
 def _ids_of(connection: Connection, files: Sequence[ImageFile]) -> list[int]:
     """The first image that the study has of each."""
-    first = select(func.min(images.c.id)).group_by(images.c.fingerprint)
-    theirs = images.c.fingerprint.in_([file.fingerprint for file in files])
-    return sorted(connection.scalars(first.where(theirs)))
+    found = {connection.scalar(_FIRST_OF_FINGERPRINT, {"same": f.fingerprint}) for f in files}
+    return sorted(image_id for image_id in found if image_id is not None)
 
 
 def _group_ids(connection: Connection, image_ids: Sequence[int]) -> set[int]:

@@ -81,16 +81,18 @@ class PictureIndex:
         if signature.thumbnail is None:
             return []
         own = np.frombuffer(signature.thumbnail, np.float32)
-        brightness, near = floor(own.mean()), []
+        brightness, allowed, near = floor(own.mean()), allowed_error(own), []
         kinds = (True, False) if signature.is_lossy else (True,)
         for key in product(kinds, range(brightness - 2, brightness + 3)):
             if shelf := self._shelves.get(key):
                 others = np.frombuffer(shelf.thumbnails, np.float32).reshape(-1, len(own))
-                errors = np.linalg.norm(others - own, axis=1) / THUMBNAIL_SIDE
+                # The first value alone rules most of them out.
+                close = np.flatnonzero(abs(others[:, 0] - own[0]) <= allowed * THUMBNAIL_SIDE)
+                errors = np.linalg.norm(others[close] - own, axis=1) / THUMBNAIL_SIDE
                 best = np.argsort(errors)[:_MAX_COMPARED]
-                near += [(errors[k], shelf.files[k]) for k in best]
+                near += [(errors[k], shelf.files[close[k]]) for k in best if errors[k] <= allowed]
         near.sort(key=lambda pair: pair[0])
-        return [file for error, file in near[:_MAX_COMPARED] if error <= allowed_error(own)]
+        return [file for _, file in near[:_MAX_COMPARED]]
 
 
 def stored_pictures(

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from sqlalchemy import Connection, Row, insert, select, update
+from sqlalchemy import Connection, Row, bindparam, insert, select, update
 
 from dubito.errors import UnreadableFileError
 from dubito.study.db.schema import groups, study
@@ -22,6 +22,12 @@ _NOBODY = {
     *("", "-", "?", "na", "n/a", "#n/a", "nan", "none", "null", "unknown"),
     *("anon", "anonymous", "anonymised", "anonymized"),
 }
+_BY_KEY = select(groups).where(groups.c.key == bindparam("key"))
+_FIRST_IN_TRAIN = (
+    select(groups.c.id)
+    .where(groups.c.split == Split.TRAIN, groups.c.merged_into.is_(None))
+    .limit(FIRST_TRAIN_GROUPS)
+)
 
 
 class MaybePackedError(UnreadableFileError):
@@ -113,7 +119,7 @@ class Splitter:
 
 
 def stored_group(connection: Connection, key: str) -> Row[Any] | None:
-    row = connection.execute(select(groups).where(groups.c.key == key)).first()
+    row = connection.execute(_BY_KEY, {"key": key}).first()
     while row is not None and row.merged_into is not None:
         row = connection.execute(select(groups).where(groups.c.id == row.merged_into)).one()
     return row
@@ -134,9 +140,7 @@ def require_split(connection: Connection, group_id: int, wanted: Split | None) -
 
 def train_lacks(connection: Connection) -> int:
     """How many groups train still takes before any is held out."""
-    in_train = groups.c.split == Split.TRAIN, groups.c.merged_into.is_(None)
-    first = select(groups.c.id).where(*in_train).limit(FIRST_TRAIN_GROUPS)
-    return FIRST_TRAIN_GROUPS - len(connection.execute(first).all())
+    return FIRST_TRAIN_GROUPS - len(connection.execute(_FIRST_IN_TRAIN).all())
 
 
 def _drawn_split(connection: Connection, draw: float) -> Split:
