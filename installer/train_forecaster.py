@@ -28,7 +28,7 @@ from dubito.learning.tasks.segment.patch_nuclei import starter_on_processor
 from dubito.models.segmentation.brunet import BRUNet
 from dubito.models.segmentation.crops import Example
 from dubito.models.segmentation.preprocessing import Preprocessing
-from dubito.models.segmentation.tiling import NetworkInput
+from dubito.models.segmentation.tile_features import NetworkInput
 from dubito.models.segmentation.training import NetworkTrainer
 from dubito.models.segmentation.trunk_registry import ModelSize
 from dubito.prediction.inputs import open_image

@@ -18,7 +18,8 @@ from dubito.models.segmentation.brunet import BRUNet
 from dubito.models.segmentation.crops import CropSource, Example
 from dubito.models.segmentation.loss import dice_cross_entropy
 from dubito.models.segmentation.preprocessing import Preprocessing, normalise
-from dubito.models.segmentation.tiling import NetworkInput, TiledSegmenter
+from dubito.models.segmentation.tile_features import NetworkInput
+from dubito.models.segmentation.tiling import TiledSegmenter
 from dubito.models.segmentation.training import NetworkTrainer
 from dubito.models.workload import DeviceBudget
 from dubito.steps import finish

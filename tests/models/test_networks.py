@@ -7,7 +7,8 @@ from dubito.models.dropweights import DropWeightsLinear, drop
 from dubito.models.segmentation.architecture import Architecture
 from dubito.models.segmentation.brunet import BRUNet
 from dubito.models.segmentation.head import Head, Passes, pass_generator
-from dubito.models.segmentation.tiling import NetworkInput, TiledSegmenter
+from dubito.models.segmentation.tile_features import NetworkInput
+from dubito.models.segmentation.tiling import TiledSegmenter
 from dubito.models.segmentation.trunk_registry import TRUNKS
 from dubito.steps import finish
 

@@ -2,6 +2,8 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy import ndimage
+from skimage.segmentation import watershed
 
 from dubito.geometry import Rect
 from dubito.quantify import objects
@@ -117,3 +119,14 @@ def test_object_f1_by_hand():
     assert object_f1(predicted, label) == pytest.approx(2 * 1 / (2 + 3))
     assert object_f1(predicted, label, 0.75) == object_f1(0 * label, label) == 0
     assert object_f1(0 * label, 0 * label) == 1
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_objects_are_those_of_a_plain_watershed(seed):
+    rng = np.random.default_rng(seed)
+    height, boundary = (ndimage.gaussian_filter(rng.normal(size=(90, 120)), s) for s in (5, 2))
+    inside, boundary = height > 0, (0.55 + boundary).astype(np.float32)
+    cores = ndimage.label(inside & (boundary < 0.5))[0]
+    plain = watershed(boundary, cores, mask=inside)
+    numbers = objects._grown(cores, boundary, inside)
+    assert cores.max() > 10 and np.array_equal(numbers, plain)

@@ -8,7 +8,7 @@ from dubito.decisions.recalibration import LEAST_SHARE
 from dubito.learning.tasks.segment.model import SegmentModel
 from dubito.models.segmentation.preprocessing import MAX_DEVIATIONS, MAX_SHRINK, SPREADS_IN_A_UNIT
 from dubito.models.segmentation.sampling import maps_of
-from dubito.models.segmentation.tiling import stride_of
+from dubito.models.segmentation.tile_features import stride_of
 from dubito.prediction.onnx_objects import Foreground
 from dubito.uncertainty.dhc import MaskConfidence, mask_confidence
 from dubito.uncertainty.novelty import CELL

@@ -5,6 +5,8 @@ Sizes are in working pixels, in which a nucleus is 10 to 30 across.
 """
 
 from collections.abc import Iterator
+from functools import reduce
+from math import ceil, floor
 
 import cv2
 import numpy as np
@@ -43,8 +45,9 @@ def find_ink(rgb: np.ndarray, glass: float, may_have_eosin: bool) -> np.ndarray:
     """A bool mask for a brightfield picture, uint8 (H, W, 3), whose bare `glass` is so bright."""
     red, green, blue = (plane.astype(np.int16) for plane in cv2.split(rgb))
     low, high = np.minimum(np.minimum(red, green), blue), np.maximum(np.maximum(red, green), blue)
-    black = high < _BLACK * glass
-    brown = (red - blue > _MAX_TINT) & (green >= blue) & (blue < _LIGHT * glass)
+    dark, light = ceil(_BLACK * glass), _LIGHT * glass
+    black = high < dark
+    brown = (red - blue > _MAX_TINT) & (green >= blue) & (blue < ceil(light))
     middle = red + green + blue - low - high
     pure = (low < _PURE_WITHIN) & (high > 255 - _PURE_WITHIN)
     pure &= (middle < _PURE_WITHIN) | (middle > 255 - _PURE_WITHIN)
@@ -52,48 +55,52 @@ def find_ink(rgb: np.ndarray, glass: float, may_have_eosin: bool) -> np.ndarray:
     tinted = brown | (black & (high - low > _MAX_TINT))
     ink = _strokes(black, rgb, _MIN_CONTRAST * glass, tinted)
     ink |= _strokes(pure, rgb, _MIN_CONTRAST * glass, brown & ~_grown(pure, 5))
-    ink |= _ruled_lines(black)
+    ink |= _ruled_lines(black) | _bands(black, brown)
     hues = [
-        np.zeros_like(black),
-        blue > 1.8 * np.maximum(red, green),
-        (green > 1.5 * red) & (green > blue),
+        5 * blue > 9 * np.maximum(red, green),
+        (2 * green > 3 * red) & (green > blue),
     ]
     if not may_have_eosin:
-        hues.append((red > 1.5 * blue) & (red > 2 * green) & (1.25 * blue >= green))
-    for hue in hues:
+        hues.append((2 * red > 3 * blue) & (red > 2 * green) & (5 * blue >= 4 * green))
+    for hue in filter(np.any, hues):
         # Red ink fades through a colour like DAB's, but DAB is never bright and red at once.
-        rims = brown & ~_grown(hue & (high > _LIGHT * glass), _MIN_BAND_WIDTH)
-        ink |= _bands(black | (hue & (low < _BLACK * glass)), rims)
+        rims = brown & ~_grown(hue & (high > floor(light)), _MIN_BAND_WIDTH)
+        ink |= _bands(black | (hue & (low < dark)), rims)
     return _grown(ink, _BLUR) | find_white_ink(rgb)
 
 
 def find_white_ink(rgb: np.ndarray) -> np.ndarray:
     """In any colour picture that has no white of its own, which would shade off into grey."""
-    low = np.minimum.reduce(cv2.split(rgb))
+    low = reduce(np.minimum, cv2.split(rgb))
     white, nothing = low >= _WHITE, np.zeros(low.shape, bool)
     pale = (low >= _WHITE - _MAX_TINT // 2) & ~white
-    if not pale.mean() < white.mean() < _MAX_WHITE_SHARE:
+    if not np.count_nonzero(pale) < np.count_nonzero(white) < _MAX_WHITE_SHARE * low.size:
         return nothing
     return _grown(_strokes(white, rgb, _MAX_TINT, nothing), _BLUR)
 
 
 def without_artefacts(ids: np.ndarray, ink: np.ndarray) -> np.ndarray:
     """A raster of objects, less the lines, the bars, and the scraps between strokes of ink."""
-    by_ink, kept = _grown(ink, _SURROUNDINGS), ids.copy()
     numbers = connected_parts(ids, connectivity=2)
-    for number, box in enumerate(ndimage.find_objects(numbers), 1):
-        inside = numbers[box] == number
-        is_line = max(inside.shape) ** 2 > _MAX_ELONGATION * np.count_nonzero(inside)
-        if is_line or _is_bar(inside) or by_ink[box][inside].mean() > _MAX_SHARE_BY_INK:
-            kept[box][inside] = 0
-    return kept
+    boxes = ndimage.find_objects(numbers)
+    sides = np.array([(1, 1), *((y.stop - y.start, x.stop - x.start) for y, x in boxes)])
+    areas = np.bincount(numbers.ravel())
+    by_ink = np.bincount(numbers[_grown(ink, _SURROUNDINGS)], minlength=len(areas))
+    is_line = sides.max(1) ** 2 > _MAX_ELONGATION * areas
+    is_dropped = is_line | _are_bars(*sides.T, areas) | (by_ink > _MAX_SHARE_BY_INK * areas)
+    return ids * ~is_dropped.take(numbers)
+
+
+def _are_bars(heights: np.ndarray, widths: np.ndarray, areas: np.ndarray) -> np.ndarray:
+    """Whether each part is an upright rectangle, and a long one."""
+    width, length = np.minimum(heights, widths), np.maximum(heights, widths)
+    is_long = length >= np.maximum(_MIN_BAR_LENGTH, _MIN_BAR_ELONGATION * width)
+    return is_long & (areas > 0.95 * width * length)
 
 
 def _is_bar(part: np.ndarray) -> bool:
-    """Whether it is an upright rectangle, and a long one."""
-    width, length = sorted(cv2.boundingRect(part.astype(np.uint8))[2:])
-    is_long = length >= max(_MIN_BAR_LENGTH, _MIN_BAR_ELONGATION * width)
-    return bool(is_long and np.count_nonzero(part) > 0.95 * width * length)
+    width, height = cv2.boundingRect(part.astype(np.uint8))[2:]
+    return bool(_are_bars(*np.array([height, width, np.count_nonzero(part)])))
 
 
 def _strokes(mask: np.ndarray, rgb: np.ndarray, contrast: float, stained: np.ndarray) -> np.ndarray:
@@ -129,7 +136,8 @@ def _ruled_lines(mask: np.ndarray) -> np.ndarray:
     thin = (mask & ~_opened(mask, _THIN_BELOW)).astype(np.uint8)
     found = np.zeros_like(mask)
     for axis, shape in enumerate(((_MIN_PEN_LENGTH, 1), (1, _MIN_PEN_LENGTH))):
-        if mask.shape[axis] >= _MIN_PEN_LENGTH:
+        # At the picture's edge, half of the length is enough.
+        if mask.shape[axis] >= _MIN_PEN_LENGTH and mask.sum(axis).max() > _MIN_PEN_LENGTH // 2:
             found |= mask.all(axis, keepdims=True)
             found |= cv2.morphologyEx(thin, cv2.MORPH_OPEN, np.ones(shape, np.uint8)) > 0
     return found
@@ -167,12 +175,19 @@ def _has_rim(part: np.ndarray, brown: np.ndarray) -> bool:
 
 def _parts(mask: np.ndarray, min_area: int) -> Iterator[tuple[_Box, np.ndarray]]:
     """Each connected one, in its box with two pixels to spare."""
-    if not mask.any():
+    if np.count_nonzero(mask) < min_area:
         return
-    _, parts, stats, _ = cv2.connectedComponentsWithStats(mask.astype(np.uint8))
-    for number in 1 + np.flatnonzero(stats[1:, cv2.CC_STAT_AREA] >= min_area):
-        x, y, width, height, _ = stats[number]
-        box = slice(max(y - 2, 0), y + height + 2), slice(max(x - 2, 0), x + width + 2)
+    # OpenCV's own statistics take four times as long as the parts themselves.
+    count, parts = cv2.connectedComponents(mask.astype(np.uint8))
+    places = np.flatnonzero(mask)
+    owners = parts.ravel()[places].astype(np.intp)
+    starts, ends = np.full((2, count), max(mask.shape)), np.zeros((2, count), int)
+    for start, end, along in zip(starts, ends, np.divmod(places, mask.shape[1]), strict=True):
+        np.minimum.at(start, owners, along)
+        np.maximum.at(end, owners, along)
+    for number in np.flatnonzero(np.bincount(owners) >= min_area).tolist():
+        (top, left), (bottom, right) = starts[:, number].tolist(), ends[:, number].tolist()
+        box = slice(max(top - 2, 0), bottom + 3), slice(max(left - 2, 0), right + 3)
         yield box, parts[box] == number
 
 
@@ -186,8 +201,12 @@ def _disc(side: int) -> np.ndarray:
 
 
 def _opened(mask: np.ndarray, side: int) -> np.ndarray:
+    if not mask.any():
+        return mask
     return cv2.morphologyEx(mask.astype(np.uint8), cv2.MORPH_OPEN, _disc(side)).astype(bool)
 
 
 def _grown(mask: np.ndarray, side: int) -> np.ndarray:
+    if not mask.any():
+        return mask.astype(bool)
     return cv2.dilate(mask.astype(np.uint8), np.ones((side, side), np.uint8)).astype(bool)

@@ -9,7 +9,7 @@ from enum import IntEnum
 import cv2
 import numpy as np
 import shapely
-from scipy import ndimage
+from scipy import ndimage, sparse
 
 from dubito.geometry import Rect
 from dubito.quantify.stains import density
@@ -97,12 +97,22 @@ def measure(
     a positive one, and one that does not count. `others` covers every nucleus, these among them.
     """
     rows = blank_rows(numbers.max(initial=0))
-    y, x = np.nonzero(numbers)
-    owners = numbers[y, x] - 1
+    if not len(rows):
+        return rows
+    places = np.flatnonzero(numbers > 0)
+    y, x = np.divmod(places, numbers.shape[1])
+    owners = numbers.ravel()[places] - 1
+    # Pixels come in runs of one owner, which are summed first.
+    starts = np.flatnonzero(np.diff(owners, prepend=-1))
+    runs = sparse.csr_array(
+        (np.ones(len(starts)), (owners[starts], np.arange(len(starts)))), (len(rows), len(starts))
+    )
     area = np.bincount(owners, minlength=len(rows))
 
     def mean(values: np.ndarray) -> np.ndarray:
-        return np.bincount(owners, values, len(rows)) / area
+        """(..., pixels) to (objects, ...)."""
+        sums = np.add.reduceat(values, starts, axis=-1).reshape(-1, len(starts))
+        return ((runs @ sums.T) / area[:, None]).reshape(-1, *values.shape[:-1])
 
     centre = np.stack([mean(x), mean(y)], axis=1)
     dx, dy = x - centre[owners, 0], y - centre[owners, 1]
@@ -112,27 +122,24 @@ def measure(
     rows["x"], rows["y"] = (downsample * (centre + 0.5 + (place.x, place.y))).T
     rows["area"] = area * downsample**2
 
-    densities = density(rgb[y, x])
-    total = densities.sum(1)
+    densities = np.ascontiguousarray(density(rgb.reshape(-1, 3).take(places, axis=0)).T)
+    total = densities.sum(0)
     depth = _depth(numbers)[y, x]
-    rows["density"] = np.stack([mean(depth * own) / mean(depth) for own in densities.T], axis=1)
+    rows["density"] = mean(depth * densities) / mean(depth)[:, None]
     rows["surround"] = _surround(numbers, rgb, numbers > 0 if others is None else others)
     rows["texture"] = np.sqrt(mean((total - mean(total)[owners]) ** 2)) / 3
     present = beliefs.sum(1) + 1e-6
-    rows["presence"] = mean(present.mean(0))
-    weighted = np.stack([mean(weights * total) / mean(weights) for weights in present], axis=1)
+    presence = mean(present)
+    rows["presence"] = presence.mean(1)
+    weighted = mean(present * total) / presence
     rows["gain"] = (abs(weighted) + 0.01) / (abs(weighted).mean(1, keepdims=True) + 0.01)
-    negative, positive, other = np.transpose(
-        [[mean(b) + 1e-6 for b in p] for p in beliefs], (1, 2, 0)
-    )
+    negative, positive, other = np.moveaxis(mean(beliefs) + 1e-6, 2, 0)
     rows["positive"] = np.log(positive / negative).clip(-SURE, SURE)
     rows["counts"] = np.log((negative + positive) / other).clip(-SURE, SURE)
 
-    offsets = np.zeros((len(rows), CORNERS, 2))
-    for k, box in enumerate(ndimage.find_objects(numbers)):
-        corners = _corners(numbers[box] == k + 1) - (centre[k] - (box[1].start, box[0].start))
-        offsets[k] = corners * np.sqrt(area[k] / max(_area(corners), 0.5)).clip(max=1.5)
-    set_outlines(rows, offsets * downsample)
+    corners = _corners(numbers) - centre[:, None]
+    to_true_area = np.sqrt(area / _areas(corners).clip(0.5)).clip(max=1.5)
+    set_outlines(rows, corners * to_true_area[:, None, None] * downsample)
     return rows
 
 
@@ -190,9 +197,10 @@ def rings_around(numbers: np.ndarray, is_nucleus: np.ndarray) -> np.ndarray:
 def _surround(numbers: np.ndarray, rgb: np.ndarray, is_nucleus: np.ndarray) -> np.ndarray:
     """NaN for one that other nuclei hem in."""
     owners = rings_around(numbers, is_nucleus)
-    is_ring = owners > 0
-    owners, count = owners[is_ring] - 1, numbers.max(initial=0)
-    sums = np.stack([np.bincount(owners, own, count) for own in density(rgb[is_ring]).T], axis=1)
+    ring = np.flatnonzero(owners > 0)
+    owners, count = owners.ravel()[ring].astype(np.intp) - 1, numbers.max(initial=0)
+    densities = density(rgb.reshape(-1, 3).take(ring, axis=0))
+    sums = np.stack([np.bincount(owners, own, count) for own in densities.T], axis=1)
     area = np.bincount(owners, minlength=count)[:, None]
     return np.where(area > 0, sums / area.clip(1), np.nan)
 
@@ -202,23 +210,36 @@ def _depth(numbers: np.ndarray) -> np.ndarray:
 
     The rim, which is blurred with the ground, then counts for little, however the outline runs.
     """
-    is_inner = ndimage.maximum_filter(numbers, 3) == ndimage.minimum_filter(numbers, 3)
+    exact, square = numbers.astype(np.float32), np.ones((3, 3), np.uint8)
+    is_inner = cv2.dilate(exact, square) == cv2.erode(exact, square)
     inner = np.pad(is_inner & (numbers > 0), 1).astype(np.uint8)
     return cv2.distanceTransform(inner, cv2.DIST_L2, 3)[1:-1, 1:-1] + _RIM_DEPTH
 
 
-def _corners(inside: np.ndarray) -> np.ndarray:
-    """Evenly along the edge of the largest part."""
-    found, _ = cv2.findContours(inside.astype(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE)
-    edge = max(found, key=len)[:, 0].astype(float)
+def _corners(numbers: np.ndarray) -> np.ndarray:
+    """(objects, CORNERS, 2): evenly along the edge of each one's largest part."""
+    boxes = ndimage.find_objects(numbers)
+    rings = [_ring(numbers[box] == k, box) for k, box in enumerate(boxes, 1)]
+    points, ends = np.concatenate(rings, dtype=float), np.cumsum([len(ring) for ring in rings])
+    along = np.concatenate([[0], np.hypot(*np.diff(points, axis=0).T).cumsum()])
+    first, last = along[np.concatenate([[0], ends[:-1]])], along[ends - 1]
+    wanted = first[:, None] + np.arange(CORNERS) * (last - first)[:, None] / CORNERS
+    return np.stack([np.interp(wanted, along, axis) for axis in points.T], axis=2)
+
+
+def _ring(inside: np.ndarray, box: tuple[slice, slice]) -> np.ndarray:
+    """(points, 2), which end where they begin."""
+    left, top = box[1].start, box[0].start
+    found, _ = cv2.findContours(
+        inside.view(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE, offset=(left, top)
+    )
+    edge = max(found, key=len)[:, 0]
     if min(inside.shape) < 2 or len(edge) < 4:
-        right, bottom = np.array(inside.shape[::-1]) - 0.5
-        edge = np.array([(-0.5, -0.5), (-0.5, bottom), (right, bottom), (right, -0.5)])
-    ring = np.concatenate([edge, edge[:1]])
-    along = np.concatenate([[0], np.hypot(*np.diff(ring, axis=0).T).cumsum()])
-    wanted = np.arange(CORNERS) * along[-1] / CORNERS
-    return np.stack([np.interp(wanted, along, axis) for axis in ring.T], axis=1)
+        right, bottom = box[1].stop, box[0].stop
+        edge = np.array([(left, top), (left, bottom), (right, bottom), (right, top)]) - 0.5
+    return np.concatenate([edge, edge[:1]])
 
 
-def _area(corners: np.ndarray) -> float:
-    return cv2.contourArea(corners.astype(np.float32))
+def _areas(corners: np.ndarray) -> np.ndarray:
+    x, y = np.moveaxis(corners, 2, 0)
+    return abs((x * np.roll(y, 1, axis=1) - y * np.roll(x, 1, axis=1)).sum(1)) / 2

@@ -17,6 +17,7 @@ MARGIN = 64
 """An object this wide is not parted from its neighbours where it crosses a field's edge."""
 _FOUND = 1 << 30
 _WRAP = 1 << 15
+_CROSS = cv2.getStructuringElement(cv2.MORPH_CROSS, (3, 3))
 
 
 def number_objects(classes: np.ndarray, known: np.ndarray | None = None) -> np.ndarray:
@@ -33,8 +34,14 @@ def numbered_from_1(classes: np.ndarray, known: np.ndarray) -> np.ndarray:
     if ((inside := classes > 0) & (known == 0)).any():
         known = number_objects(classes, known)
     numbers = np.zeros(classes.shape, np.int64)
-    numbers[inside] = np.unique(known[inside], return_inverse=True)[1] + 1
+    numbers[inside] = ranks(known[inside]) + 1
     return numbers
+
+
+def ranks(ids: np.ndarray) -> np.ndarray:
+    """Each one's place among the distinct ones. Pixels come in runs, so only those are sorted."""
+    starts = np.flatnonzero(np.diff(ids, prepend=ids[:1] + 1))
+    return np.unique(ids[starts], return_inverse=True)[1].repeat(np.diff(starts, append=len(ids)))
 
 
 def fresh_id(ids: np.ndarray) -> int:
@@ -110,16 +117,15 @@ def found(
     the one that holds most of its core. If it is too doubtful and unpainted, it is background.
     """
     inside = classes > 0
-    cores = connected_parts(inside & (boundary < parting.core_below), connectivity=1)
-    cores *= np.bincount(cores.ravel())[cores] >= parting.smallest_core
-    grown = watershed(boundary, cores, mask=inside)
-    rest = connected_parts(inside & (grown == 0), connectivity=2)
-    rest *= np.bincount(rest.ravel())[rest] >= parting.smallest
-    rest[rest > 0] += cores.max()
+    cores = _parts(inside & (boundary < parting.core_below), 4, parting.smallest_core)
+    grown = _grown(cores, boundary, inside)
+    rest = _parts(inside & (grown == 0), 8, parting.smallest)
+    np.add(rest, cores.max(), out=rest, where=rest > 0)
     grown += rest
     cores += rest
-    y, x = np.nonzero(cores)
-    owners, count = cores[y, x], cores.max() + 1
+    places = np.flatnonzero(cores > 0)
+    y, x = np.divmod(places, around.width)
+    owners, count = cores.ravel()[places], cores.max() + 1
     area = np.bincount(owners, minlength=count).clip(1)
     y, x = (np.bincount(owners, axis, count) // area for axis in (y + around.y, x + around.x))
     ids = (_FOUND + y % _WRAP * _WRAP + x % _WRAP).astype(np.uint32)
@@ -137,11 +143,38 @@ def found(
         is_doubtful = is_small & (worth < parting.smallest)
         if painted is not None:
             is_doubtful[grown[painted]] = False
-        grown[is_doubtful[grown]] = 0
+        grown[is_doubtful.take(grown)] = 0
     if classes.max() > 1:
         classes = _one_class_each(classes, grown, is_small, boundary, painted)
     grown = grown[own.slices]
-    return classes[own.slices] * (grown > 0), ids[grown]
+    return classes[own.slices] * (grown > 0), ids.take(grown)
+
+
+def _parts(mask: np.ndarray, connectivity: int, min_area: float) -> np.ndarray:
+    """int32 numbers for the connected parts of a bool mask, with gaps for the small ones."""
+    parts = cv2.connectedComponents(mask.view(np.uint8), connectivity=connectivity)[1]
+    numbers = parts[mask]
+    parts[mask] = numbers * (np.bincount(numbers) >= min_area)[numbers]
+    return parts
+
+
+def _grown(cores: np.ndarray, boundary: np.ndarray, inside: np.ndarray) -> np.ndarray:
+    """A watershed from the cores. It is slow, so it gets only the rims that cores compete for."""
+    count, clumps = cv2.connectedComponents(inside.view(np.uint8), connectivity=4)
+    is_core = cores > 0
+    clump_of = np.zeros(cores.max() + 1, np.int32)
+    clump_of[cores[is_core]] = clumps[is_core]
+    only_core = np.zeros(count, np.int32)
+    only_core[clump_of] = np.arange(len(clump_of))
+    only_core[0] = 0
+    is_shared = np.bincount(clump_of, minlength=count) > 1
+    is_shared[0] = False
+    contested = is_shared.take(clumps) & ~is_core
+    grown = np.where(is_core, cores, only_core.take(clumps))
+    if contested.any():
+        reached = cv2.dilate(contested.view(np.uint8), _CROSS).view(bool) & inside
+        grown[contested] = watershed(boundary, cores * reached, mask=reached)[contested]
+    return grown
 
 
 def _one_class_each(

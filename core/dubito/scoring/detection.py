@@ -1,6 +1,6 @@
 """What a model finds in one field: its nuclei, or the areas of its classes."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -12,8 +12,9 @@ from dubito.images.appearance import appearance
 from dubito.images.brightfield import brightened
 from dubito.images.scaled import ScaledImage
 from dubito.images.trimmed import TrimmedImage, trim_of
-from dubito.learning.tasks.segment.model import SegmentModel
-from dubito.models.segmentation.tiling import TileOutput
+from dubito.learning.tasks.segment.model import SegmentModel, picture_of
+from dubito.models.segmentation.lookahead import Lookahead
+from dubito.models.segmentation.tiling import TiledSegmenter, TileOutput
 from dubito.quantify import membranes, objects
 from dubito.quantify.artefacts import without_artefacts
 from dubito.quantify.fields import Areas, FieldDetections
@@ -33,19 +34,23 @@ TILE = 640
 _SURE_OF_A_SPECK = 0.75
 
 
-def detect_field(job: FieldJob, image: ScaledImage, model: SegmentModel) -> Steps[FieldDetections]:
-    """A person's complete labels take the model's place wherever they say something."""
-    region, painted, class_roles = job.region, job.painted, job.class_roles
-    side = min(TILE, model.workload.tile(model.config.architecture))
+def detect_field(
+    job: FieldJob,
+    image: ScaledImage,
+    model: SegmentModel,
+    lookahead: Lookahead | None = None,
+    upcoming: Sequence[Rect] = (),
+) -> Steps[FieldDetections]:
+    """A person's complete labels take the model's place wherever they say something.
+
+    The `upcoming` fields of this image are quicker if they get the same `lookahead`.
+    """
+    region, painted, segmenter = job.region, job.painted, model.segmenter(lookahead)
     rows, areas, ink, doubt = no_nuclei(), None, None, DoubtGatherer(region)
-    if class_roles.kind is ScoreKind.AREAS:
-        areas = yield from _areas(
-            model, image, region, list(region.split(side)), painted, job.class_ids, doubt
-        )
+    if job.class_roles.kind is ScoreKind.AREAS:
+        areas = yield from _areas(job, image, model, segmenter, upcoming, doubt)
     else:
-        rows, ink = yield from _nuclei_in_field(
-            model, image, region, side, painted, class_roles, doubt, job.membrane_stains
-        )
+        rows, ink = yield from _nuclei_in_field(job, image, model, segmenter, upcoming, doubt)
     is_unfamiliar = (model.ood_score(image, region) or 0) > OOD_ABOVE
     is_labelled = bool(_labelled(painted, region).any())
     if not job.knows_grades:
@@ -61,18 +66,22 @@ def detect_field(job: FieldJob, image: ScaledImage, model: SegmentModel) -> Step
     )
 
 
+def _tiles(regions: Iterable[Rect], segmenter: TiledSegmenter) -> list[Rect]:
+    side = min(TILE, segmenter.tile)
+    return [tile for region in regions if region.area for tile in region.split(side)]
+
+
 def _nuclei_in_field(
+    job: FieldJob,
+    whole: ScaledImage,
     model: SegmentModel,
-    image: ScaledImage,
-    region: Rect,
-    side: int,
-    painted: LabelOverrides | None,
-    class_roles: ClassRoles,
+    segmenter: TiledSegmenter,
+    upcoming: Sequence[Rect],
     doubt: DoubtGatherer,
-    membrane_stains: Stains | None,
 ) -> Steps[tuple[np.ndarray, Geometry]]:
     """And what ink covers. They are sought as if the picture ended at its margins."""
-    image = model.config.view(image)
+    config, region, painted = model.config, job.region, job.painted
+    image = config.view(whole)
     place, bounds = image.source.info.bounds, image.bounds
     if trim := trim_of(image.source, image.frame):
         place, working = trim.place, trim.place.reduced(image.downsample)
@@ -80,17 +89,27 @@ def _nuclei_in_field(
         bounds = bounds.within(working).clipped(image.bounds)
         doubt.field = region.within(working)
         region = doubt.field.clipped(bounds)
+        upcoming = [other.within(working).clipped(bounds) for other in upcoming]
         painted = painted and replace(painted, place=painted.place.within(working))
     nuclei, inked = [no_nuclei()], []
-    picture = model.picture(_as_best_known(model, image, region) if region.area else image)
-    for tile in region.split(side) if region.area else ():
-        around = tile.grown(objects.MARGIN).clipped(bounds)
-        survey = yield from model.segmenter().survey(picture, around)
+    shown = _as_best_known(model, image, region) if region.area else image
+    picture = picture_of(shown, config.preparation, config.architecture.channels)
+    subject = model.network, config, whole, shown is image
+    arounds = [
+        tile.grown(objects.MARGIN).clipped(bounds)
+        for tile in _tiles([region, *upcoming], segmenter)
+    ]
+    for number, tile in enumerate(_tiles([region], segmenter)):
+        around = arounds[number]
+        segmenter.lookahead.expect(subject, arounds[number + 1 :])
+        survey = yield from segmenter.survey(picture, around)
         rows, ink = _nuclei(
-            model, survey, image, around, tile, painted, class_roles, doubt, membrane_stains
+            model, survey, image, around, tile, painted, job.class_roles, doubt, job.membrane_stains
         )
+        del survey  # It holds on to the features of all its neighbours.
         nuclei.append(rows)
         inked.append(ink_outline(ink[tile.within(around).slices], tile, image.downsample))
+        yield
     rows = joined(nuclei, NUCLEUS)
     rows["x"] += place.x
     rows["y"] += place.y
@@ -171,12 +190,14 @@ def _labelled(painted: LabelOverrides | None, part: Rect) -> np.ndarray:
 
 def _centred_in(ids: np.ndarray, own: Rect) -> np.ndarray:
     """The objects whose centroid lies in a rectangle, numbered from 1."""
-    y, x = np.nonzero(ids)
-    _, owners, areas = np.unique(ids[y, x], return_inverse=True, return_counts=True)
+    places = np.flatnonzero(ids)
+    y, x = np.divmod(places, ids.shape[1])
+    owners = objects.ranks(ids.ravel()[places])
+    areas = np.bincount(owners)
     across, down = (np.bincount(owners, axis) / areas + 0.5 for axis in (x, y))
     is_own = (across >= own.x) & (across < own.right) & (down >= own.y) & (down < own.bottom)
     numbers = np.zeros(ids.shape, np.int32)
-    numbers[y, x] = (is_own.cumsum() * is_own)[owners]
+    numbers.ravel()[places] = (is_own.cumsum() * is_own)[owners]
     return numbers
 
 
@@ -191,18 +212,19 @@ def _tell(rows: np.ndarray, class_ids: np.ndarray, class_roles: ClassRoles) -> N
 
 
 def _areas(
-    model: SegmentModel,
+    job: FieldJob,
     image: ScaledImage,
-    region: Rect,
-    tiles: Sequence[Rect],
-    painted: LabelOverrides | None,
-    class_ids: list[int],
+    model: SegmentModel,
+    segmenter: TiledSegmenter,
+    upcoming: Sequence[Rect],
     doubt: DoubtGatherer,
 ) -> Steps[Areas]:
+    region, painted, class_ids = job.region, job.painted, job.class_ids
     groups = np.equal.outer(class_ids, model.config.class_ids)
-    places = np.zeros(region.shape, np.int16)
-    for tile in tiles:
-        survey = yield from model.segmenter().survey(model.picture(image), tile)
+    places, tiles = np.zeros(region.shape, np.int16), _tiles([region, *upcoming], segmenter)
+    for number, tile in enumerate(_tiles([region], segmenter)):
+        segmenter.lookahead.expect((model.network, model.config, image), tiles[number + 1 :])
+        survey = yield from segmenter.survey(model.picture(image), tile)
         mask = groups.argmax(0)[survey.mask]
         doubt.add(survey, tile, tile, _labelled(painted, tile))
         if painted is not None:

@@ -23,12 +23,14 @@ class DoubtGatherer:
         """The survey and the bools cover `around`. What a label or ink has settled is no doubt."""
         own = tile.within(around)
         sampled = survey.sampled(own, _LATTICE)
-        maps = np.stack([sampled.maps[name] for name in MAP_NAMES], axis=2)
-        maps = maps.repeat(_LATTICE, 0).repeat(_LATTICE, 1)[: tile.height, : tile.width]
-        is_open = ~is_settled[own.slices]
-        self._maps[tile.within(self.field).slices] = maps * is_open[..., None]
-        dice, _, disagreement = (float(v) * is_open.mean() for v in sampled.confidence)
-        self._tiles.append((dice + 1 - is_open.mean(), disagreement, tile.area))
+        maps = np.stack([sampled.maps[name] for name in MAP_NAMES], axis=2, dtype=np.float32)
+        maps = maps.repeat(_LATTICE, 1).repeat(_LATTICE, 0)[: tile.height, : tile.width]
+        is_settled = is_settled[own.slices]
+        if (open_share := 1 - np.count_nonzero(is_settled) / tile.area) < 1:
+            maps[is_settled] = 0
+        self._maps[tile.within(self.field).slices] = maps
+        dice, _, disagreement = (float(v) * open_share for v in sampled.confidence)
+        self._tiles.append((dice + 1 - open_share, disagreement, tile.area))
 
     def result(self) -> FieldDoubt:
         dice, disagreement, areas = np.array(self._tiles or [(1, 0, 1)]).T

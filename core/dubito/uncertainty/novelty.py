@@ -79,13 +79,15 @@ class PatchBank:
         np.maximum.at(points[:, -1].numpy(), owners, np.maximum(widths, nearest / _USUAL_DISTANCE))
         return PatchBank(points)
 
-    def spread(self, pixels: Tensor) -> Tensor:
+    def spread(self, pixels: Tensor, cells_at_once: int | None = None) -> Tensor:
         """For each cell, the standard deviation that its novelty adds to the passes' logits.
 
         `pixels` is (rows, columns, channels), in whole cells. Glass needs no label, and gets none.
         """
         descriptors, contrast = _describe(pixels)
-        apart = _nearest_squared(descriptors.flatten(0, 1), self.points.to(pixels.device))
+        cells, points = descriptors.flatten(0, 1), self.points.to(pixels.device)
+        parts = cells.split(cells_at_once) if cells_at_once else [cells]
+        apart = torch.cat([_nearest_squared(part, points) for part in parts])
         is_tissue = ((contrast - _GLASS) / (_TISSUE - _GLASS)).clamp(0, 1)
         return (_SPREAD_AT_A_UNIT * apart.view_as(contrast)).clamp(0, _MAX_SPREAD) * is_tissue
 

@@ -34,8 +34,7 @@ class Passes:
     ) -> None:
         generators = [pass_generator(seed, member, number) for number in range(count)]
         hidden = torch.stack([head.hidden.drawn(generator) for generator in generators])
-        bias = head.hidden.bias[:, None].expand(count, -1, -1)
-        self._hidden = torch.cat([hidden, bias], dim=2)
+        self._hidden, self._hidden_bias = hidden, head.hidden.bias[:, None].repeat(count, 1, 1)
         output = torch.stack([head.output.drawn(generator) for generator in generators])
         self._output, self._bias = output / temperature, head.output.bias[:, None] / temperature
         self._offsets = _offsets(count, len(self._bias)).to(hidden.device)
@@ -61,7 +60,7 @@ class Passes:
     def one_by_one(self, features: Tensor, spread: Tensor) -> tuple[Tensor, Tensor]:
         """As `plain_and_spread`, but in operations that can be exported, and in less memory."""
         columns = functional.pad(features.T, (0, 0, 0, 1), value=1)
-        layers = zip(self._hidden, self._output, strict=True)
+        layers = zip(torch.cat([self._hidden, self._hidden_bias], 2), self._output, strict=True)
         each = [output @ (hidden @ columns).relu() + self._bias for hidden, output in layers]
         logits = torch.stack(each)
         return logits.softmax(1), (logits + self._offsets * spread).softmax(1)
@@ -69,11 +68,12 @@ class Passes:
     def _logits(self, features: Tensor) -> Tensor:
         """(passes, classes, pixels). Of two classes, only the second's lead over the first."""
         (count, width, classes), pixels = self.shape, len(features)
-        columns = functional.pad(features.float().T, (0, 0, 0, 1), value=1).contiguous()
         if len(self._room) < (size := count * width * pixels):
-            self._room = columns.new_empty(size)
-        hidden = self._room[:size].view(count, width, pixels)
-        torch.bmm(self._hidden, columns.expand(count, -1, -1), out=hidden).relu_()
+            self._room = self._hidden.new_empty(size)
+        hidden = self._room[:size].view(count * width, pixels)
+        weights, bias = self._hidden.flatten(0, 1), self._hidden_bias.flatten(0, 1)
+        torch.addmm(bias, weights, features.float().T, out=hidden).relu_()
+        hidden = hidden.view(count, width, pixels)
         if classes > 2:
             return self._output.bmm(hidden).add_(self._bias)
         return self._output.diff(dim=1).bmm(hidden).add_(self._bias.diff(dim=0))

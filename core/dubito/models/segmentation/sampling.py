@@ -14,7 +14,7 @@ from dubito.quantify.doubt_maps import MAP_NAMES
 from dubito.uncertainty.dhc import MaskConfidence, MaskEvidence, ObjectForecast
 from dubito.uncertainty.passes import PassSummary
 
-_CPU_VALUES = 2_000_000
+_CPU_VALUES = 900_000
 """Held at once over all passes: few enough to stay in a processor's cache."""
 _GPU_VALUES = 60_000_000
 

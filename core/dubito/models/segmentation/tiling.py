@@ -1,99 +1,26 @@
 """Segmentation of any region of any image, tile by tile and without seams."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, replace
-from math import lcm
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn import functional
 
 from dubito.geometry import Rect
 from dubito.models.segmentation.brunet import BRUNet
 from dubito.models.segmentation.head import Passes
-from dubito.models.segmentation.sampling import Sampler, Segmentation
+from dubito.models.segmentation.lookahead import Lookahead, TrunkOutput
+from dubito.models.segmentation.sampling import PixelDecision, Sampler, Segmentation
+from dubito.models.segmentation.tile_features import NetworkInput, TileInput, boundary_of
 from dubito.quantify import objects
 from dubito.quantify.parting import Parting
 from dubito.steps import Steps
-from dubito.uncertainty import novelty
 from dubito.uncertainty.novelty import PatchBank
 from dubito.uncertainty.object_forecast import shipped_forecaster
 
-_SURVEYED_PIXELS = 10_000
+_SURVEYED_PIXELS = 4_000
 _BAND_PIXELS = 150_000
 """A processor runs the passes of this many pixels in one step."""
-
-
-@dataclass(frozen=True)
-class NetworkInput:
-    """An image as a trunk takes it. Regions are in pixels `shrink` times smaller than its own."""
-
-    read: Callable[[Rect], np.ndarray]
-    """Gives a part of it, normalised, as float32 (rows, columns, channels)."""
-    bounds: Rect
-    shrink: int = 1
-
-
-class TileInput:
-    """A tile with all the surroundings that can reach it, on the grid of the network's pooling.
-
-    What is made of it is therefore what one run over the whole image gives.
-    """
-
-    def __init__(self, network: BRUNet, picture: NetworkInput, tile: Rect) -> None:
-        trunk, shrink = network.architecture.trunk, picture.shrink
-        needed = tile.aligned(shrink).reduced(shrink).grown(int(shrink > 1))
-        extent = picture.bounds.grown(int(shrink > 1)).clipped(Rect(0, 0, 2**31, 2**31))
-        needed = needed.clipped(extent)
-        window = needed.grown(max(trunk.reach, novelty.REACH)).clipped(extent)
-        window = window.aligned(stride_of(network))
-        pixels = picture.read(window.clipped(picture.bounds))
-        overhang = [(0, a - b) for a, b in zip(window.shape, pixels.shape, strict=False)]
-        padded = np.pad(pixels, [*overhang, (0, 0)], mode="edge")
-        self._pixels = torch.from_numpy(padded).to(network.device)
-        self._network, self._shrink = network, shrink
-        self._tile, self._needed, self._window = tile, needed, window
-
-    @torch.inference_mode()
-    def features(self, half: torch.dtype | None = None) -> list[Tensor]:
-        """Each member's, as (rows, columns, features)."""
-        needed, members = self._needed.within(self._window).slices, self._network.members
-        return [self._on_tile(m.features(self._pixels[None], half)[0][needed]) for m in members]
-
-    @torch.inference_mode()
-    def spread(self, patches: PatchBank) -> Tensor:
-        """(rows, columns), as `PatchBank.spread` gives it for cells."""
-        spread = _enlarged(patches.spread(self._pixels)[..., None], novelty.CELL)
-        return self._on_tile(spread[self._needed.within(self._window).slices])[..., 0]
-
-    def _on_tile(self, values: Tensor) -> Tensor:
-        if self._shrink == 1:
-            return values
-        place = self._tile.within(self._needed.enlarged(self._shrink))
-        return _enlarged(values, self._shrink)[place.slices]
-
-
-def stride_of(network: BRUNet) -> int:
-    return lcm(network.architecture.trunk.stride, novelty.CELL)
-
-
-def _enlarged(values: Tensor, times: int) -> Tensor:
-    planes = values[None].permute(0, 3, 1, 2)
-    return functional.interpolate(planes, scale_factor=times, mode="bilinear")[0].permute(1, 2, 0)
-
-
-def trunk_features(
-    network: BRUNet, picture: NetworkInput, tile: Rect, half: torch.dtype | None = None
-) -> list[Tensor]:
-    return TileInput(network, picture, tile).features(half)
-
-
-@torch.inference_mode()
-def boundary_of(network: BRUNet, features: list[Tensor]) -> np.ndarray:
-    """float32 (rows, columns): 0 at an object's core, and 1 at its edge and outside it."""
-    each = [member.boundary(f)[..., 0] for member, f in zip(network.members, features, strict=True)]
-    return torch.stack(each).sigmoid_().mean(0).cpu().numpy()
 
 
 @dataclass(frozen=True)
@@ -132,9 +59,10 @@ class TileOutput:
         chosen = np.arange(count) * drawn // count
         summing = self.features[0].new_tensor(groups)
         found = [np.zeros((count, len(groups), 0), np.float32)]
-        for pixels in torch.from_numpy(np.flatnonzero(where)).split(_SURVEYED_PIXELS):
+        places = torch.from_numpy(np.stack(np.nonzero(where))).to(summing.device)
+        for y, x in places.split(_SURVEYED_PIXELS if summing.is_cpu else where.size, dim=1):
             pairs = zip(self.heads, self.features, strict=True)
-            each = torch.cat([head.probabilities(f.flatten(0, 1)[pixels]) for head, f in pairs])
+            each = torch.cat([head.probabilities(f[y, x]) for head, f in pairs])
             found.append((summing @ each[chosen]).cpu().numpy())
         return np.concatenate(found, axis=2)
 
@@ -152,28 +80,27 @@ class TiledSegmenter:
     temperature: float = 1
     patches: PatchBank | None = None
     """With none, the passes take no account of novelty."""
+    lookahead: Lookahead = field(default_factory=Lookahead)
 
     def segment(self, picture: NetworkInput, image: Rect, region: Rect) -> Steps[Segmentation]:
         """Objects are found with a margin, so that every region agrees on those that it shares."""
         heads = self.heads()
         sampler = Sampler(heads, region, self.with_information)
-        around = region.grown(objects.MARGIN if self.parting else 0).clipped(image)
+        around = self.around(region, image)
         mask = np.empty(around.shape, np.int16)
         foreground, boundary = np.empty((2, *around.shape), np.float32)
-        on_cpu = self.network.device.type == "cpu"
         for tile in around.split(self.tile):
-            seen = TileInput(self.network, picture, tile)
-            features = seen.features(self.half)
-            spread = seen.spread(self.patches) if self.patches else None
+            seen = (yield from self._trunk_output(picture, tile)).part(tile)
+            features, spread = seen.features, seen.spread
             if self.parting:
                 boundary[tile.within(around).slices] = boundary_of(self.network, features)
             yield
             inside = tile.clipped(region)
-            for part in tile.without(inside):
+            for part in (band for side in tile.without(inside) for band in self._bands(side)):
                 some = [f[part.within(tile).slices] for f in features]
                 place = part.within(around).slices
                 mask[place], foreground[place] = sampler.decide(some, part)
-            for part in inside.bands(_BAND_PIXELS // len(heads) if on_cpu else tile.area):
+            for part in self._bands(inside):
                 own, place = part.within(tile).slices, part.within(around).slices
                 some, theirs = [f[own] for f in features], None if spread is None else spread[own]
                 mask[place], foreground[place] = sampler.add(some, part, theirs)
@@ -193,16 +120,48 @@ class TiledSegmenter:
 
     def survey(self, picture: NetworkInput, tile: Rect) -> Steps[TileOutput]:
         heads = self.heads()
-        seen = TileInput(self.network, picture, tile)
-        features = [theirs.contiguous() for theirs in seen.features(self.half)]
-        spread = seen.spread(self.patches) if self.patches else None
-        yield
-        decision = Sampler(heads, tile, with_information=False).decide(features, tile)
-        yield
-        return TileOutput(*decision, boundary_of(self.network, features), heads, features, spread)
+        whole = yield from self._trunk_output(picture, tile)
+        if whole.decision is None:
+            whole.decision = yield from self._decision(heads, whole)
+        seen = whole.part(tile)
+        assert seen.decision is not None
+        boundary = boundary_of(self.network, seen.features)
+        return TileOutput(*seen.decision, boundary, heads, seen.features, seen.spread)
+
+    def around(self, region: Rect, image: Rect) -> Rect:
+        """What `segment` looks at."""
+        return region.grown(objects.MARGIN if self.parting else 0).clipped(image)
 
     def heads(self) -> list[Passes]:
         return [
             Passes(member.head, self.passes, self.seed, number, self.temperature)
             for number, member in enumerate(self.network.members)
         ]
+
+    def _trunk_output(self, picture: NetworkInput, tile: Rect) -> Steps[TrunkOutput]:
+        """Of the tile, and perhaps of more."""
+        ahead = self.lookahead
+        if ahead.kept is None or not ahead.holds(tile):
+            ahead.kept = None  # Its memory is needed.
+            window = ahead.window_for(tile, self.tile**2)
+            seen = TileInput(self.network, picture, window)
+            spread = seen.spread(self.patches) if self.patches else None
+            features = yield from seen.features(self.half)
+            if window == tile:
+                return TrunkOutput(tile, features, spread)
+            ahead.kept = TrunkOutput(window, features, spread)
+        return ahead.kept
+
+    def _decision(self, heads: list[Passes], seen: TrunkOutput) -> Steps[PixelDecision]:
+        sampler = Sampler(heads, Rect(0, 0, 0, 0), with_information=False)
+        shape = seen.place.shape
+        mask, foreground = np.empty(shape, np.int16), np.empty(shape, np.float32)
+        for band in self._bands(seen.place):
+            own = band.within(seen.place).slices
+            mask[own], foreground[own] = sampler.decide(seen.part(band).features, band)
+            yield
+        return PixelDecision(mask, foreground)
+
+    def _bands(self, part: Rect) -> list[Rect]:
+        on_cpu = self.network.device.type == "cpu"
+        return part.bands(_BAND_PIXELS // len(self.network.members) if on_cpu else part.area)

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from dubito.errors import DubitoError
 
 if TYPE_CHECKING:
-    from torch import nn
+    from dubito.models.segmentation.unet import UNet
 
 
 class ModelSize(StrEnum):
@@ -21,7 +21,7 @@ class ModelSize(StrEnum):
 
 @dataclass(frozen=True, kw_only=True)
 class TrunkSpec:
-    build: Callable[[int], "nn.Module"]
+    build: Callable[[int], "UNet"]
     """Takes the number of input channels. Only this may import torch."""
     features: int
     """How many it gives for each pixel."""
@@ -36,19 +36,19 @@ class TrunkSpec:
     """These two are for a device whose free memory is not known, such as a processor."""
 
 
-def _compact(channels: int) -> "nn.Module":
+def _compact(channels: int) -> "UNet":
     from dubito.models.segmentation.trunks import CompactTrunk
 
     return CompactTrunk(channels, widths=(8, 16, 32, 48, 64))
 
 
-def _medium(channels: int) -> "nn.Module":
+def _medium(channels: int) -> "UNet":
     from dubito.models.segmentation.trunks import CompactTrunk
 
     return CompactTrunk(channels, widths=(16, 32, 48, 80, 128))
 
 
-def _thesis(channels: int) -> "nn.Module":
+def _thesis(channels: int) -> "UNet":
     from dubito.models.segmentation.trunks import ThesisTrunk
 
     return ThesisTrunk(channels, widths=(24, 48, 96, 192, 384))
@@ -56,13 +56,13 @@ def _thesis(channels: int) -> "nn.Module":
 
 TRUNKS: dict[str, TrunkSpec] = {
     ModelSize.COMPACT: TrunkSpec(
-        build=_compact, features=8, head_width=12, stride=16, reach=96, batch=4, tile=704
+        build=_compact, features=8, head_width=12, stride=16, reach=96, batch=4, tile=1680
     ),
     ModelSize.MEDIUM: TrunkSpec(
-        build=_medium, features=16, head_width=16, stride=16, reach=96, batch=4, tile=704
+        build=_medium, features=16, head_width=16, stride=16, reach=96, batch=4, tile=1680
     ),
     ModelSize.THESIS: TrunkSpec(
-        build=_thesis, features=24, head_width=16, stride=16, reach=112, batch=2, tile=256
+        build=_thesis, features=24, head_width=16, stride=16, reach=112, batch=2, tile=768
     ),
 }
 

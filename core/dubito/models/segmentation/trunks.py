@@ -1,5 +1,6 @@
 """The deterministic part of BRUNet: pixels (N, channels, H, W) to features of the same size."""
 
+import math
 from collections.abc import Sequence
 from itertools import pairwise
 
@@ -7,15 +8,37 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from dubito.models.segmentation.unet import UNet
 
-def _convolution(inputs: int, outputs: int) -> nn.Sequential:
-    return nn.Sequential(
-        nn.Conv2d(inputs, outputs, 3, padding=1, bias=False), nn.BatchNorm2d(outputs)
-    )
+
+class _Convolution(nn.Sequential):
+    """With batch norm, which a prediction folds into the weights to save a pass over the image."""
+
+    def __init__(self, inputs: int, outputs: int) -> None:
+        super().__init__(
+            nn.Conv2d(inputs, outputs, 3, padding=1, bias=False), nn.BatchNorm2d(outputs)
+        )
+
+    def forward(self, features: Tensor) -> Tensor:
+        convolution, norm = self
+        if norm.training or not torch.is_inference_mode_enabled():
+            return norm(convolution(features))
+        scale = norm.weight * (norm.running_var + norm.eps).rsqrt()
+        weight = convolution.weight * scale[:, None, None, None]
+        return functional.conv2d(features, weight, norm.bias - norm.running_mean * scale, padding=1)
 
 
 def _elu(features: Tensor) -> Tensor:
-    return functional.elu(features, inplace=True)
+    """In place. On a processor, torch's own takes twice as long as a power of 2 does."""
+    if not (features.is_cpu and torch.is_inference_mode_enabled()):
+        return functional.elu(features, inplace=True)
+    below = features.clamp_max(0).mul_(math.log2(math.e)).exp2_().sub_(1)
+    return features.clamp_min_(below)
+
+
+class _Elu(nn.Module):
+    def forward(self, features: Tensor) -> Tensor:
+        return _elu(features)
 
 
 def _growers(widths: Sequence[int]) -> nn.ModuleList:
@@ -35,63 +58,64 @@ def _initialise(trunk: nn.Module, gain: float) -> None:
 class _Residual(nn.Module):
     def __init__(self, inputs: int, outputs: int) -> None:
         super().__init__()
-        self.first = _convolution(inputs, outputs)
-        self.second = _convolution(outputs, outputs)
+        self.first = _Convolution(inputs, outputs)
+        self.second = _Convolution(outputs, outputs)
         self.shortcut = nn.Conv2d(inputs, outputs, 1, bias=False)
 
     def forward(self, features: Tensor) -> Tensor:
         return _elu(self.second(_elu(self.first(features))) + self.shortcut(features))
 
 
-class ThesisTrunk(nn.Module):
+class ThesisTrunk(UNet):
     """Two convolutions and a shortcut at each level, with the skips joined side by side."""
 
     def __init__(self, channels: int, widths: Sequence[int]) -> None:
         super().__init__()
+        self.levels = len(widths)
         self.down = nn.ModuleList(_Residual(a, b) for a, b in pairwise((channels, *widths)))
         self.grow = _growers(widths)
         self.up = nn.ModuleList(_Residual(2 * width, width) for width in widths[-2::-1])
         _initialise(self, gain=1)
 
-    def forward(self, features: Tensor) -> Tensor:
-        skips: list[Tensor] = []
-        for block in self.down:
-            features = block(functional.max_pool2d(features, 2) if skips else features)
-            skips.append(features)
-        skips.pop()
-        for grow, block in zip(self.grow, self.up, strict=True):
-            features = block(torch.cat([skips.pop(), grow(features)], dim=1))
-        return features
+    def encode(self, level: int, finer: Tensor) -> Tensor:
+        return self.down[level](functional.max_pool2d(finer, 2) if level else finer)
+
+    def decode(self, level: int, coarser: Tensor, skip: Tensor) -> Tensor:
+        return self.up[-1 - level](torch.cat([skip, self.grow[-1 - level](coarser)], dim=1))
+
+    def halos(self, level: int) -> tuple[int, int]:
+        return 2, 2
 
 
 class _Refinement(nn.Module):
     def __init__(self, width: int) -> None:
         super().__init__()
-        self.path = _convolution(width, width)
+        self.path = _Convolution(width, width)
 
     def forward(self, features: Tensor) -> Tensor:
         return _elu(self.path(features).add_(features))
 
 
-class CompactTrunk(nn.Module):
+class CompactTrunk(UNet):
     """One convolution at full size, where a processor is slowest, and the skips are added."""
 
     def __init__(self, channels: int, widths: Sequence[int]) -> None:
         super().__init__()
-        self.stem = _convolution(channels, widths[0])
+        self.levels = len(widths)
+        self.stem = _Convolution(channels, widths[0])
         self.down = nn.ModuleList(
-            nn.Sequential(nn.MaxPool2d(2), _convolution(a, b), nn.ELU(inplace=True), _Refinement(b))
+            nn.Sequential(nn.MaxPool2d(2), _Convolution(a, b), _Elu(), _Refinement(b))
             for a, b in pairwise(widths)
         )
         self.grow = _growers(widths)
-        self.up = nn.ModuleList([*map(_Refinement, widths[-2:0:-1]), nn.ELU(inplace=True)])
+        self.up = nn.ModuleList([*map(_Refinement, widths[-2:0:-1]), _Elu()])
         _initialise(self, gain=0.6)
 
-    def forward(self, pixels: Tensor) -> Tensor:
-        skips = [_elu(self.stem(pixels))]
-        for block in self.down:
-            skips.append(block(skips[-1]))
-        features = skips.pop()
-        for grow, block in zip(self.grow, self.up, strict=True):
-            features = block(grow(features).add_(skips.pop()))
-        return features
+    def encode(self, level: int, finer: Tensor) -> Tensor:
+        return self.down[level - 1](finer) if level else _elu(self.stem(finer))
+
+    def decode(self, level: int, coarser: Tensor, skip: Tensor) -> Tensor:
+        return self.up[-1 - level](self.grow[-1 - level](coarser).add_(skip))
+
+    def halos(self, level: int) -> tuple[int, int]:
+        return (2, 1) if level else (1, 0)

@@ -11,7 +11,7 @@ from dubito.errors import UnreadableFileError
 from dubito.learning.promotion import MIN_TUNE_LABELS
 from dubito.learning.tasks.segment.model import SegmentModel
 from dubito.models.segmentation.head import pass_generator
-from dubito.models.segmentation.tiling import trunk_features
+from dubito.models.segmentation.tile_features import trunk_features
 from dubito.steps import Steps
 from dubito.study.labels.labels import CurrentLabel
 from dubito.study.study import Study

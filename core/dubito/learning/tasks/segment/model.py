@@ -17,9 +17,11 @@ from dubito.learning.task import Quality
 from dubito.learning.tasks.segment.config import SegmenterConfig
 from dubito.learning.tasks.segment.prediction import MaskPrediction
 from dubito.models.segmentation.brunet import BRUNet
+from dubito.models.segmentation.lookahead import Lookahead
 from dubito.models.segmentation.preprocessing import STAIN_LEVEL, Preprocessing, normalise
 from dubito.models.segmentation.sampling import Segmentation
-from dubito.models.segmentation.tiling import NetworkInput, TiledSegmenter
+from dubito.models.segmentation.tile_features import NetworkInput
+from dubito.models.segmentation.tiling import TiledSegmenter
 from dubito.models.workload import DeviceBudget
 from dubito.steps import Steps
 from dubito.study.records import OOD_ABOVE, ItemScore
@@ -106,7 +108,7 @@ class SegmentModel:
         shift = fitted_shift(forecasts, measured, sizes / sizes.mean()) if sizes.any() else 0
         return replace(self, config=replace(self.config, forecast_shift=shift))
 
-    def segmenter(self) -> TiledSegmenter:
+    def segmenter(self, lookahead: Lookahead | None = None) -> TiledSegmenter:
         config = self.config
         return TiledSegmenter(
             self.network,
@@ -118,10 +120,20 @@ class SegmentModel:
             with_information=self.strategy == Strategy.BALD,
             temperature=config.temperature,
             patches=self.patches,
+            lookahead=lookahead or Lookahead(),
         )
 
-    def predict(self, image: ScaledImage, region: Rect) -> Steps[MaskPrediction]:
-        config, segmenter = self.config, self.segmenter()
+    def predict(
+        self,
+        image: ScaledImage,
+        region: Rect,
+        lookahead: Lookahead | None = None,
+        upcoming: Sequence[Rect] = (),
+    ) -> Steps[MaskPrediction]:
+        """The `upcoming` regions of this image are quicker if they get the same `lookahead`."""
+        config, segmenter = self.config, self.segmenter(lookahead)
+        tiles = [segmenter.around(other, image.bounds) for other in upcoming]
+        segmenter.lookahead.expect((self.network, config, image), tiles)
         result = yield from segmenter.segment(self.picture(image), image.bounds, region)
         score = ItemScore(result.dhc, _query_score(result, self.strategy), result.class_shares)
         score = replace(

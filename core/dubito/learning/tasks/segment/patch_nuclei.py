@@ -12,7 +12,7 @@ from dubito.learning.model_io.model_files import starter_model
 from dubito.learning.tasks.segment.config import SegmenterConfig
 from dubito.learning.tasks.segment.model import SegmentModel
 from dubito.models.device import CPU
-from dubito.models.segmentation.tiling import NetworkInput
+from dubito.models.segmentation.tile_features import NetworkInput
 from dubito.models.workload import DeviceBudget
 from dubito.quantify.sizes import PatchNuclei
 from dubito.steps import finish

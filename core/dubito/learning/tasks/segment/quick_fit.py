@@ -15,7 +15,7 @@ from dubito.learning.tasks.segment.prediction import MaskPrediction
 from dubito.models.segmentation import filter_bank
 from dubito.models.segmentation.preprocessing import Preprocessing, normalise
 from dubito.models.segmentation.quick_fit import QuickFit, TrainedHead
-from dubito.models.segmentation.tiling import boundary_of, trunk_features
+from dubito.models.segmentation.tile_features import boundary_of, trunk_features
 from dubito.quantify import objects
 from dubito.quantify.parting import Parting
 from dubito.steps import Steps

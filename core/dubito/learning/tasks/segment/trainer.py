@@ -29,7 +29,7 @@ from dubito.learning.tasks.segment.step_budget import StepBudget
 from dubito.models.segmentation.anchor import Anchor
 from dubito.models.segmentation.crops import Example
 from dubito.models.segmentation.preprocessing import normalise
-from dubito.models.segmentation.tiling import boundary_of, trunk_features
+from dubito.models.segmentation.tile_features import TileInput, boundary_of
 from dubito.models.segmentation.training import NetworkTrainer
 from dubito.quantify.objects import boundary_target, found, number_objects
 from dubito.quantify.parting import Parting
@@ -220,7 +220,7 @@ class SegmentTrainer:
         network, boundary = model.network, np.empty(region.shape, np.float32)
         picture = picture_of(image, self._start.config.preparation, network.architecture.channels)
         for tile in region.split(self._start.workload.tile(network.architecture)):
-            features = trunk_features(network, picture, tile)
+            features = yield from TileInput(network, picture, tile).features()
             boundary[tile.within(region).slices] = boundary_of(network, features)
             yield
         return boundary
