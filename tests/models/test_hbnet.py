@@ -5,7 +5,7 @@ from sklearn.decomposition import PCA
 from torch.nn import functional
 
 from dubito.models.classification import handcrafted
-from dubito.models.classification.backbone import Backbone, Pooled
+from dubito.models.classification.backbone import Backbone, BackboneWeights, Pooled
 from dubito.models.classification.hbnet import HBNet, HeadPasses
 from dubito.models.classification.head_training import RATE, fit_heads
 from dubito.models.classification.objectives import Objective, kukar_factors
@@ -122,10 +122,10 @@ def test_training_for_costs_leans_towards_the_dear_class(kind):
 
 @pytest.mark.parametrize("kind", ["resnet", "convnext", "dinov2"])
 def test_each_kind_of_backbone_gives_one_length_of_vector_for_any_shape(tmp_path, kind):
-    backbone = Backbone(write_backbone(tmp_path / kind, kind))
+    backbone = Backbone(BackboneWeights.read(write_backbone(tmp_path / kind, kind), {}))
     assert not getattr(backbone.network, "use_kernels", False)
     pictures = (viewed(marked(0, [1])[:rows], rows % 2)[None] for rows in (96, 40, 1))
-    vectors = [Pooled.of(backbone(picture)).vector() for picture in pictures]
+    vectors = [Pooled.of(finish(backbone.maps(picture))).vector() for picture in pictures]
     assert len({len(vector) for vector in vectors}) == 1 and torch.stack(vectors).isfinite().all()
 
 

@@ -129,10 +129,19 @@ def test_one_wrong_bit_in_a_model_file_is_noticed(trained):
         trained.versions.weights(1)
 
 
-def test_the_cache_of_features_keeps_to_its_size(tmp_path):
-    cache = FeatureCache(tmp_path, limit_bytes=200_000)
-    for key in range(300):
-        cache.put({str(key): np.ones(2000)})
-    assert (tmp_path / "features.db").stat().st_size < 230_000 and cache.get(
-        ["0", "299"]
-    ).keys() == {"299"}
+def test_a_full_cache_keeps_the_features_in_use_while_the_disk_has_room(tmp_path, monkeypatch):
+    def put(prefix, numbers):
+        for number in numbers:
+            cache.put({f"{prefix}{number}": np.ones(2000)}, in_use=prefix)
+
+    cache = FeatureCache(tmp_path, limit_bytes=100_000)
+    keys = [f"{prefix}{number}" for prefix in "abc" for number in range(50)]
+    monkeypatch.setattr("dubito.study.caches.features.SPARE_BYTES", 0)
+    put("a", range(3))
+    put("c", range(3))
+    assert len(cache.known(keys)) == 6
+    put("b", range(40))
+    assert cache.get(keys).keys() == {f"b{number}" for number in range(40)}
+    monkeypatch.setattr("dubito.study.caches.features.SPARE_BYTES", float("inf"))
+    put("b", range(40, 50))
+    assert cache.known(keys) == {f"b{number}" for number in range(40)}

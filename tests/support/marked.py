@@ -62,7 +62,7 @@ def label_truly(study, item_ids):
     study.labels.import_many(answers)
 
 
-def write_backbone(folder, kind="resnet"):
+def write_backbone(folder, kind="resnet", **changes):
     """A very small network with random weights, as transformers saves one."""
     import torch
     import transformers
@@ -78,7 +78,7 @@ def write_backbone(folder, kind="resnet"):
         "convnext": {"hidden_sizes": [8, 8, 8, 16], "depths": [1] * 4},
         "dinov2": {"hidden_size": 16, "num_hidden_layers": 4, "num_attention_heads": 2},
     }
-    config = transformers.AutoConfig.for_model(kind, **sizes[kind])
+    config = transformers.AutoConfig.for_model(kind, **sizes[kind] | changes)
     transformers.AutoModel.from_config(config).save_pretrained(folder)
     levels = {"image_mean": [0.45] * 3, "image_std": [0.25] * 3}
     (folder / "preprocessor_config.json").write_text(json.dumps(levels))

@@ -1,7 +1,7 @@
 """Predicting with the version in use: for what is on screen, and for the queues."""
 
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from math import inf
 from time import monotonic
 from typing import Any, TypeGuard, cast
@@ -11,9 +11,19 @@ import numpy as np
 from dubito.cache import ByteCache
 from dubito.errors import UnreadableFileError
 from dubito.learning.events import Activity, Event, ItemsScored, Predicted, Unreadable, Working
-from dubito.learning.task import Forecasting, Model, P, Prediction, Quality, Task, each_prediction
+from dubito.learning.task import (
+    FeatureCaching,
+    Forecasting,
+    Model,
+    P,
+    Prediction,
+    Quality,
+    Task,
+    each_prediction,
+)
 from dubito.learning.tasks.segment.prediction import Grader, MaskPrediction
 from dubito.steps import Clock, Steps
+from dubito.study.db.database import in_chunks
 from dubito.study.ranking.queues import Filter
 from dubito.study.records import Item, ItemScore, Problem
 from dubito.study.study import Study
@@ -21,7 +31,9 @@ from dubito.study.study import Study
 _MAP_BYTES = 128_000_000
 _MAX_MAPS = 16
 _HEAD = 5
-_STORED_AT_ONCE = 500
+_CACHED_AT_ONCE = 500
+_UNREAD_AT_ONCE = 64
+_STORED_AT_ONCE = 2000
 _STORE_EVERY_SECONDS = 1.0
 
 
@@ -68,11 +80,31 @@ class ItemPredictor:
 
     def predictions(
         self, model: Model, item_ids: Sequence[int]
-    ) -> Iterator[tuple[Item, Any] | None]:
-        """As `each_prediction`, less the images that cannot be read, which are reported."""
-        for found in each_prediction(self._study, self._task, model, item_ids):
-            if found is None or self._is_readable(found[1], found[0]):
-                yield found
+    ) -> Iterator[tuple[int, Any] | None]:
+        """Each after its item's id, and None wherever the work may be interrupted.
+
+        Images that cannot be read are reported, and left out.
+        """
+        left = set(item_ids)
+        if isinstance(self._task, FeatureCaching):
+            for some in in_chunks(sorted(left), _CACHED_AT_ONCE):
+                cached = self._task.predict_cached(model, some)
+                left.difference_update(cached)
+                yield from cached.items()
+                yield None
+        unread = [item_id for item_id in item_ids if item_id in left]
+        for found in each_prediction(self._study, self._task, model, unread):
+            if found is None:
+                yield None
+            elif self._is_readable(found[1], found[0]):
+                yield found[0].id, found[1]
+
+    def keep(self, version_id: int, scores: Mapping[int, ItemScore]) -> Steps[None]:
+        """Store what a round's checks have worked out already, unless maps must go with it."""
+        if isinstance(self._task, FeatureCaching):
+            for some in in_chunks(sorted(scores), _STORED_AT_ONCE):
+                self._store(version_id, {item_id: scores[item_id] for item_id in some})
+                yield
 
     def graded(
         self, item: Item, version_id: int | None, found: P, strokes: np.ndarray | None = None
@@ -114,20 +146,43 @@ class ItemPredictor:
             self._store(version_id, (yield from self._scored(model, version_id, self.visible)))
 
     def score(self, seconds: float = inf) -> Steps[None]:
-        """Score the heads of the queues, then what is unscored or stalest, while time lasts."""
+        """Score the heads of the queues, then what is unscored or stalest, while time lasts.
+
+        Items whose features are cached go before those that must be read.
+        """
         model, version_id = self.model(), self.version_id
         if model is None or version_id is None:
             return
-        waiting = self._in_order(self._study.queues.unscored_first(version_id))
-        total = self._study.items.counts().items
-        unstored: dict[int, ItemScore] = {}
+        queues, spent = self._study.queues, 0.0
+        if isinstance(self._task, FeatureCaching):
+            stale = queues.unscored_first(version_id, shuffled=False)
+            spent = yield from self._work_through(model, version_id, stale, seconds, self._task)
+        if spent < seconds:
+            stale = queues.unscored_first(version_id)
+            yield from self._work_through(model, version_id, stale, seconds - spent)
+
+    def _work_through(
+        self,
+        model: Model,
+        version_id: int,
+        stale: list[int],
+        seconds: float,
+        cache: FeatureCaching | None = None,
+    ) -> Steps[float]:
+        """With a `cache`, what is not in it is passed over. Returns the seconds that it took."""
+        waiting, total = self._in_order(stale), self._study.items.counts().items
+        done, unstored = total - len(waiting), dict[int, ItemScore]()
         spent = stored_at = 0.0
         while self.visible or waiting:
-            done = total - len(waiting)
             self._emit(Working(Activity.SCORING, min(1, max(spent / seconds, done / total))))
             began = self._clock()
-            unstored |= yield from self._scored(model, version_id, self.visible or waiting)
-            spent += self._clock() - began
+            if cache is None or self.visible:
+                scores = yield from self._scored(model, version_id, self.visible or waiting)
+            else:
+                cached = cache.predict_cached(model, _taken(waiting, _CACHED_AT_ONCE))
+                scores = {item_id: prediction.score for item_id, prediction in cached.items()}
+            unstored |= scores
+            done, spent = done + len(scores), spent + self._clock() - began
             if spent >= seconds:
                 break
             if spent - stored_at >= _STORE_EVERY_SECONDS or len(unstored) >= _STORED_AT_ONCE:
@@ -135,6 +190,7 @@ class ItemPredictor:
                 unstored, stored_at = {}, spent
             yield
         self._store(version_id, unstored)
+        return spent
 
     def _in_order(self, stale: list[int]) -> deque[int]:
         """Queries that were chosen on a guess of the model's doubt are soon put to the test."""
@@ -147,7 +203,7 @@ class ItemPredictor:
         self, model: Model, version_id: int, waiting: deque[int]
     ) -> Steps[dict[int, ItemScore]]:
         """Take some items off the front, and score those not done since they were asked for."""
-        taken = [waiting.popleft() for _ in range(min(self._task.at_once, len(waiting)))]
+        taken = _taken(waiting, min(self._task.at_once, _UNREAD_AT_ONCE))
         items = [
             item
             for item in self._study.items.several(taken)
@@ -176,3 +232,7 @@ class ItemPredictor:
         if scores and self._study.writable:
             self._study.scores.store(version_id, scores)
             self._emit(ItemsScored(tuple(scores)))
+
+
+def _taken(waiting: deque[int], count: int) -> list[int]:
+    return [waiting.popleft() for _ in range(min(count, len(waiting)))]

@@ -9,10 +9,20 @@ from dubito.errors import DubitoError
 from dubito.learning.events import Activity, Event, Unreadable, VersionMade, Working
 from dubito.learning.inference import ItemPredictor
 from dubito.learning.promotion import MIN_TUNE_LABELS, judge, judge_on_assisted
-from dubito.learning.task import Forecasting, Model, Quality, Task, Trainer, by_item, overall
+from dubito.learning.provisional import provisional_labels
+from dubito.learning.task import (
+    FeatureCaching,
+    Forecasting,
+    Model,
+    Quality,
+    Task,
+    Trainer,
+    by_item,
+    overall,
+)
 from dubito.steps import Clock, Steps
 from dubito.study.labels.labels import CurrentLabel
-from dubito.study.records import RoundMetrics, Version
+from dubito.study.records import ItemScore, RoundMetrics, Version
 from dubito.study.study import Study
 from dubito.study.vocabulary import Outcome, Split
 
@@ -61,12 +71,13 @@ class Rounds:
         answers = self._study.labels.reviewed_count() + self._study.checks.count_beside_labels()
         figures = RoundMetrics(answers, 0, minutes=minutes)
         self._emit(Working(Activity.TRAINING, 0))
+        if most_masks is not None and (
+            early := (yield from self._provisional(figures, newest_revision_id))
+        ):
+            return early
         trainer = self._resumed_trainer()
         labels = self._study.labels.in_force(Split.TRAIN)
-        taken, problems = yield from trainer.set_labels(labels, self._reading, most_masks)
-        for problem in problems:
-            self._emit(Unreadable(problem))
-        if not taken:
+        if not (taken := (yield from self._taught(trainer, labels, most_masks))):
             raise DubitoError("None of the labelled images can be read. Were they moved?")
         self._learned_from = taken | self._learned_from if trainer.remembers else taken
         standing = self._study.versions.standing()
@@ -82,20 +93,50 @@ class Rounds:
             yield
 
         candidate = yield from trainer.candidate()
+        scores: dict[int, ItemScore] = {}
         outcome, figures, results = yield from self._check(
-            candidate, trainer.with_progress(replace(figures, train_seconds=spent))
+            candidate, trainer.with_progress(replace(figures, train_seconds=spent)), scores
         )
+        version = self._stored(candidate, outcome, figures, self._learned_from, newest_revision_id)
+        if outcome is not Outcome.REJECTED:
+            self._incumbent_results = results
+            yield from self._predictor.keep(version.id, scores)
+        return version
+
+    def _provisional(self, figures: RoundMetrics, newest_revision_id: int) -> Steps[Version | None]:
+        """It is neither checked nor measured, since the images for that are not read yet."""
+        task = self._task
+        if not isinstance(task, FeatureCaching):
+            return None
+        labels, trainer = provisional_labels(self._study, task), task.provisional_trainer()
+        if not labels or not (taken := (yield from self._taught(trainer, labels, None))):
+            return None
+        self.forget()
+        candidate = yield from trainer.candidate()
+        figures = replace(figures, provisional_labels=len(labels))
+        return self._stored(candidate, Outcome.UNCHECKED, figures, taken, newest_revision_id)
+
+    def _taught(
+        self, trainer: Trainer, labels: list[CurrentLabel], most_masks: int | None
+    ) -> Steps[set[int]]:
+        taken, problems = yield from trainer.set_labels(labels, self._reading, most_masks)
+        for problem in problems:
+            self._emit(Unreadable(problem))
+        return taken
+
+    def _stored(
+        self,
+        model: Model,
+        outcome: Outcome,
+        figures: RoundMetrics,
+        learned_from: set[int],
+        newest_revision_id: int,
+    ) -> Version:
         version = self._study.versions.add(
-            candidate.weights(),
-            candidate.stored_config,
-            outcome,
-            figures,
-            self._learned_from,
-            newest_revision_id,
+            model.weights(), model.stored_config, outcome, figures, learned_from, newest_revision_id
         )
         if outcome is not Outcome.REJECTED:
-            self._predictor.use(version.id, candidate)
-            self._incumbent_results = results
+            self._predictor.use(version.id, model)
         self._emit(VersionMade(version))
         return version
 
@@ -153,8 +194,9 @@ class Rounds:
         return None, None
 
     def _check(
-        self, candidate: Model, figures: RoundMetrics
+        self, candidate: Model, figures: RoundMetrics, scores: dict[int, ItemScore]
     ) -> Steps[tuple[Outcome, RoundMetrics, dict[int, Quality]]]:
+        """The candidate's scores of the items that it checks are added to `scores`."""
         most = self._task.most_checked
         tune = self._study.labels.in_force(Split.TUNE)
         unswayed = self._study.checks.sample(Split.TUNE).labels
@@ -162,10 +204,7 @@ class Rounds:
         unswayed += [k for k in tune if not (k.is_model_assisted or k.item_id in checked)]
         are_assisted = len(unswayed) < MIN_TUNE_LABELS
         tune = (tune if are_assisted else unswayed)[:most]
-        try:
-            incumbent = self._predictor.model()
-        except DubitoError:
-            incumbent = None  # Its file is damaged, so any candidate is better.
+        incumbent = self._rival()
         results: dict[int, Quality] = {}
         if (
             incumbent is not None
@@ -174,7 +213,7 @@ class Rounds:
         ):
             unknown = [label for label in tune if label.revision_id not in self._incumbent_results]
             self._incumbent_results |= yield from self._results(incumbent, unknown)
-            results = yield from self._results(candidate, tune)
+            results = yield from self._results(candidate, tune, scores=scores)
         shared = [key for key in results if key in self._incumbent_results]
         outcome, gain = (judge_on_assisted if are_assisted else judge)(
             *(
@@ -184,9 +223,17 @@ class Rounds:
         )
         figures = replace(figures, tune_count=len(shared), tune_gain=gain)
         if outcome is not Outcome.REJECTED:
-            figures = yield from self._audited(candidate, figures, results)
+            figures = yield from self._audited(candidate, figures, results, scores)
             yield from self._audit_given(incumbent, figures)
         return outcome, figures, results
+
+    def _rival(self) -> Model | None:
+        """The model in use, unless it is provisional or damaged, so that any other is better."""
+        active = self._study.versions.active()
+        try:
+            return None if active and active.figures.provisional_labels else self._predictor.model()
+        except DubitoError:
+            return None
 
     def _audit_given(self, incumbent: Model | None, now: RoundMetrics) -> Steps[None]:
         """A model from outside is measured once, to give the learning curve its start."""
@@ -195,15 +242,21 @@ class Rounds:
         if given and is_new and incumbent and now.audit_count and self._task.audits_given_model:
             untaught = RoundMetrics(now.labels - len(self._study.labels.in_force(Split.TRAIN)), 0)
             self._study.versions.set_figures(
-                given.id, (yield from self._audited(incumbent, untaught, {}))
+                given.id, (yield from self._audited(incumbent, untaught, {}, {}))
             )
 
     def _audited(
-        self, model: Model, figures: RoundMetrics, results: dict[int, Quality]
+        self,
+        model: Model,
+        figures: RoundMetrics,
+        results: dict[int, Quality],
+        scores: dict[int, ItemScore],
     ) -> Steps[RoundMetrics]:
-        """What it finds is added to `results`."""
+        """What it finds is added to `results` and `scores`."""
         sample = self._study.checks.sample(Split.AUDIT)
-        results |= yield from self._results(model, sample.labels[: self._max_audited])
+        results |= yield from self._results(
+            model, sample.labels[: self._max_audited], scores=scores
+        )
         if not (labels := [label for label in sample.labels if label.revision_id in results]):
             return figures
         found = overall([results[label.revision_id] for label in labels], labels)
@@ -216,15 +269,22 @@ class Rounds:
         )
 
     def _results(
-        self, model: Model, labels: list[CurrentLabel], activity: Activity = Activity.CHECKING
+        self,
+        model: Model,
+        labels: list[CurrentLabel],
+        activity: Activity = Activity.CHECKING,
+        scores: dict[int, ItemScore] | None = None,
     ) -> Steps[dict[int, Quality]]:
         theirs, results = by_item(labels), dict[int, Quality]()
         for found in self._predictor.predictions(model, list(theirs)):
-            self._emit(Working(activity, len(results) / len(labels)))
             if found is None:
+                self._emit(Working(activity, len(results) / len(labels)))
                 yield
                 continue
-            for label in theirs[found[0].id]:
-                if quality := self._task.quality(model, found[1], label):
+            item_id, prediction = found
+            if scores is not None:
+                scores[item_id] = prediction.score
+            for label in theirs[item_id]:
+                if quality := self._task.quality(model, prediction, label):
                     results[label.revision_id] = quality
         return results

@@ -1,7 +1,7 @@
 """What a task supplies to the loop."""
 
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from itertools import islice
 from typing import Any, NamedTuple, Protocol, TypeVar, runtime_checkable
@@ -165,6 +165,19 @@ class Task(Protocol[M, P]):
         """How surely the prediction contradicts the label."""
 
     def use_less_memory(self) -> None: ...
+
+
+@runtime_checkable
+class FeatureCaching(Protocol):
+    """A task that is slow only the first time that it reads an item, and keeps no maps."""
+
+    def unread(self, item_ids: Sequence[int]) -> list[int]: ...
+
+    def predict_cached(self, model: Any, item_ids: Sequence[int]) -> Mapping[int, Prediction]:
+        """Of those that need not be read."""
+
+    def provisional_trainer(self) -> Trainer:
+        """It reads no image but those of its labels, and takes no `step`."""
 
 
 def in_batches(

@@ -14,6 +14,7 @@ from dubito.models.segmentation.brunet import Member
 EXAMPLE_BYTES = 400_000_000
 """A round trains on as many labels as fit in this: the new ones first, then a random draw."""
 _MAX_GPU_BATCH = 32
+_MAX_READERS = 6
 _GPU_SHARE = 0.4
 """Of the free memory, for what a step keeps. Gradients and workspace take as much again."""
 
@@ -33,7 +34,13 @@ class DeviceBudget:
     @property
     def pictures(self) -> int:
         """How many go through a backbone at once."""
-        return max(1, (64 if self.device.is_gpu else 2) >> self.halvings)
+        return max(1, (64 if self.device.is_gpu else 16) >> self.halvings)
+
+    @property
+    def readers(self) -> int:
+        """How many threads turn whole images into features, each with a batch of its own."""
+        cores = 1 if self.device.is_gpu else min(torch.get_num_threads(), _MAX_READERS)
+        return max(1, cores >> self.halvings)
 
     @property
     def tuning_batch(self) -> int:

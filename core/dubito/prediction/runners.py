@@ -1,12 +1,11 @@
 """A model file's networks on a device. The API and `dubito predict` both run these."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from copy import copy
 from dataclasses import replace
 from functools import partial
 
-from torch import Tensor
-
+from dubito.errors import UnreadableFileError
 from dubito.geometry import Rect
 from dubito.images.scaled import ScaledImage
 from dubito.images.source import ImageSource
@@ -16,12 +15,11 @@ from dubito.learning.tasks.segment.config import SegmenterConfig
 from dubito.learning.tasks.segment.model import SegmentModel
 from dubito.learning.tasks.segment.nuclear_size import measure_nuclei
 from dubito.learning.tasks.segment.prediction import MaskPrediction
-from dubito.learning.tasks.whole_image.backbones import BackboneFiles
 from dubito.learning.tasks.whole_image.config import ClassifierConfig
-from dubito.learning.tasks.whole_image.features import FeatureExtractor
+from dubito.learning.tasks.whole_image.features import FeatureExtractor, Features
 from dubito.learning.tasks.whole_image.model import Classifier, blank_network
 from dubito.learning.tasks.whole_image.prediction import WholeImagePrediction
-from dubito.models.classification.backbone import Backbone
+from dubito.models.classification.frozen_backbone import frozen_backbone
 from dubito.models.device import Device
 from dubito.models.workload import DeviceBudget
 from dubito.steps import finish
@@ -30,6 +28,7 @@ from dubito.study.catalogue.scales import ScaleChooser
 from dubito.study.records import ImageScale
 
 _SUBJECT = "The model’s file"
+_IMAGES_AT_ONCE = 128
 
 
 class MaskRunner:
@@ -57,12 +56,23 @@ class WholeImageRunner:
         self._classifier = Classifier(
             network=network.to(device.handle), config=config, options=file.options, ood_detector=ood
         )
-        backbone = partial(_backbone, file.backbone, tuned, device) if file.backbone else None
+        files = file.backbone
+        backbone = partial(frozen_backbone, files.contents, tuned, device.handle) if files else None
         self._extractor = FeatureExtractor(config.sight, DeviceBudget(device), backbone)
 
     def predict(self, image: ScaledImage) -> WholeImagePrediction:
-        features = finish(self._extractor.of_image(image, with_map=False))
-        return self._classifier.predictions([features])[0]
+        return self.predict_many([image])[0]
+
+    def predict_many(self, images: Sequence[ScaledImage]) -> list[WholeImagePrediction]:
+        """Quicker than one at a time. An answer does not depend on the others, beyond rounding.
+
+        Raises UnreadableFileError if any of them cannot be read.
+        """
+        found: list[WholeImagePrediction] = []
+        while later := images[len(found) : len(found) + _IMAGES_AT_ONCE]:
+            read = finish(self._extractor.of_first_images([partial(copy, k) for k in later]))
+            found += self._classifier.predictions(list(map(_readable, read)))
+        return found
 
 
 def scale_for(file: ModelFile, source: ImageSource) -> ImageScale:
@@ -77,7 +87,7 @@ def runner_for(file: ModelFile, device: Device) -> MaskRunner | WholeImageRunner
     return WholeImageRunner(file, file.config, device)
 
 
-def _backbone(files: BackboneFiles, tuned: dict[str, Tensor], device: Device) -> Backbone:
-    backbone = Backbone(files.contents)
-    backbone.load_state_dict(tuned, strict=False)
-    return backbone.to(device.handle)
+def _readable(found: Features | UnreadableFileError) -> Features:
+    if isinstance(found, UnreadableFileError):
+        raise found
+    return found

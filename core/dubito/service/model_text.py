@@ -48,6 +48,12 @@ def _of_backbone(session: "Session", version: "Version") -> tuple[list[str], lis
         name, meaning = TRAININGS[objective["training"]]
         phrases.append(f"{name.lower()} training")
         sentences.append(f"Its training: {meaning}.")
+    if count := version.figures.provisional_labels:
+        phrases.append(f"first {count:,} labels")
+        sentences.append(
+            f"It is provisional. It learned from {count:,} labels while the other images were "
+            "still to be read."
+        )
     if objective["ordered"]:
         sentences.append("It takes the classes as grades, mildest first.")
     return phrases, sentences

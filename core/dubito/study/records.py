@@ -380,6 +380,8 @@ class RoundMetrics:
     """The training steps that its labels still have use for, if the task counts them."""
     trained_on: str = ""
     """A digest of what it had to learn from, where `steps_due` is counted."""
+    provisional_labels: int = 0
+    """If it was made before all the labelled images were read: how many labels it was given."""
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ from dubito.study.db.database import in_chunks
 from dubito.study.settings import Strategy
 from dubito.study.study import Study
 
-_AT_ONCE = 8
+_AT_ONCE, _AT_ONCE_IN_A_HURRY = 64, 8
 
 
 def embed_pool(study: Study, task: Task, seconds: float = inf) -> Steps[int]:
@@ -21,7 +21,8 @@ def embed_pool(study: Study, task: Task, seconds: float = inf) -> Steps[int]:
     candidates, taught = coverage_pool(study)
     known = TASKS[study.settings.task].stored_embeddings(study, [*taught, *candidates])
     deadline, embedded = monotonic() + seconds, 0
-    for some in in_chunks([k for k in (*taught, *candidates) if k not in known], _AT_ONCE):
+    at_once = _AT_ONCE if seconds == inf else _AT_ONCE_IN_A_HURRY
+    for some in in_chunks([k for k in (*taught, *candidates) if k not in known], at_once):
         if monotonic() >= deadline:
             break
         embedded += yield from task.embed(some)

@@ -1,6 +1,5 @@
 """Training the later half of a backbone together with heads that already fit it."""
 
-from collections import defaultdict
 from collections.abc import Sequence
 from copy import deepcopy
 from typing import Any, NamedTuple
@@ -10,7 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from dubito.models.classification.backbone import Backbone, Pooled
+from dubito.models.classification.backbone import Backbone, Pooled, batches_of_one_shape
 from dubito.models.classification.hbnet import HBNet
 from dubito.models.classification.head_training import noisy, rate_share
 from dubito.models.classification.objectives import Objective
@@ -35,7 +34,7 @@ class TuningExample(NamedTuple):
 
 
 class FineTuner:
-    """Trains copies, and may be stopped after any step and go on from there."""
+    """Trains the backbone and a copy of the heads. It may stop after any step, and go on later."""
 
     def __init__(
         self,
@@ -46,7 +45,7 @@ class FineTuner:
         seed: int,
         seen: int = 0,
     ) -> None:
-        self.backbone, self.network = deepcopy(backbone), deepcopy(network).requires_grad_()
+        self.backbone, self.network = backbone, deepcopy(network).requires_grad_()
         self.seen = seen
         """How many examples it has taken, with repeats."""
         self._objective = objective
@@ -93,17 +92,12 @@ class FineTuner:
 
     def _vectors(self, images: Sequence[Sequence[np.ndarray]]) -> Tensor:
         """Pictures of one shape go through the backbone together."""
-        places = defaultdict(list)
-        for image, pictures in enumerate(images):
-            for number, picture in enumerate(pictures):
-                places[picture.shape].append((image, number))
         pooled: dict[tuple[int, int], Pooled] = {}
         is_half = self._device.half == torch.bfloat16
-        for alike in places.values():
+        for places, stack in batches_of_one_shape(images, sum(map(len, images))):
             with torch.autocast(self._device.handle.type, torch.bfloat16, is_half):
-                maps = self.backbone(np.stack([images[image][number] for image, number in alike]))
-            parts = (part.split(1) for part in Pooled.of([stage.float() for stage in maps]))
-            pooled.update(zip(alike, map(Pooled, *parts), strict=True))
+                maps = self.backbone(stack)
+            pooled.update(zip(places, Pooled.of([m.float() for m in maps]).each(), strict=True))
         return torch.stack(
             [
                 Pooled.together([pooled[image, k] for k in range(len(pictures))]).vector()

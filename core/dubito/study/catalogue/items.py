@@ -109,6 +109,12 @@ class Items:
             found.update({item.id: item for item in self._where(items.c.id.in_(chunk))})
         return [found[item_id] for item_id in item_ids if item_id in found]
 
+    def contents(self, item_ids: Sequence[int]) -> dict[int, tuple[str, int, float]]:
+        """The fingerprint, frame and downsample of each, at far less cost than `several`."""
+        query = select(items.c.id, images.c.fingerprint, items.c.frame, images.c.downsample)
+        rows = self._database.rows_in(query.join_from(items, images), items.c.id, item_ids)
+        return {row[0]: row[1:] for row in rows}
+
     def of_image(self, image_id: int) -> list[Item]:
         return self._where(items.c.image_id == image_id)
 

@@ -111,7 +111,9 @@ def required(wanted: Filter) -> Iterator[Ids]:
     if wanted.view in _VIEWS:
         yield _VIEWS[wanted.view]
     if wanted.status is not None and not wanted.view.of_labels:
-        statuses = [Status.OPEN, Status.REFERRED] if wanted.status is Status.OPEN else [wanted.status]
+        statuses = (
+            [Status.OPEN, Status.REFERRED] if wanted.status is Status.OPEN else [wanted.status]
+        )
         if wanted.view.of_checks:
             yield _CHECKS.where(CHECK_STATUS.in_(statuses))
         else:

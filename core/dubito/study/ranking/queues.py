@@ -69,11 +69,14 @@ class Queues:
         ids = np.sort(self._filtered(self._ids(filters.ALL), wanted))
         return ranked(ids, self._ids(filters.LATEST_ANSWER_FIRST)).tolist()
 
-    def unscored_first(self, version_id: int) -> list[int]:
-        """The items that lack this version's score: never scored, then scored longest ago."""
+    def unscored_first(self, version_id: int, shuffled: bool = True) -> list[int]:
+        """The items that lack this version's score: never scored, then scored longest ago.
+
+        Ties are in the study's fixed random order, or else by id, which is quicker to store.
+        """
         with self._database.reading(background=True) as connection:
             version_ids = connection.scalars(select(scores.c.version_id).distinct()).all()
-        ids = self._ids(filters.BY_SHUFFLE)
+        ids = self._ids(filters.BY_SHUFFLE) if shuffled else np.sort(self._ids(filters.ALL))
         scored_by = np.zeros_like(ids)
         for k in version_ids:
             theirs = self._ids(select(scores.c.item_id).where(scores.c.version_id == k))

@@ -26,9 +26,15 @@ class FeatureConfig:
     def views(self) -> int:
         return len(SIDES) if self.augment else 1
 
+    @property
+    def key_prefix(self) -> str:
+        return f"{_FEATURE_FORMAT} {self.backbone} {self.augment} {self.tiles} "
+
     def key(self, item: Item) -> str:
-        image = item.image.file.fingerprint, item.frame, float(item.image.downsample)
-        return " ".join(map(str, (_FEATURE_FORMAT, *vars(self).values(), *image)))
+        return self.key_of(item.image.file.fingerprint, item.frame, item.image.downsample)
+
+    def key_of(self, fingerprint: str, frame: int, downsample: float) -> str:
+        return f"{self.key_prefix}{fingerprint} {frame} {float(downsample)}"
 
 
 @dataclass(frozen=True)

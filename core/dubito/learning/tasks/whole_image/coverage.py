@@ -6,6 +6,7 @@ import numpy as np
 
 from dubito.decisions.ood import distances
 from dubito.learning.tasks.whole_image.config import FeatureConfig
+from dubito.learning.tasks.whole_image.stored_features import stored_features
 from dubito.study.study import Study
 
 _COMPONENTS = 32
@@ -16,14 +17,8 @@ _POSSIBLE_FROM = 0.25
 
 def stored_embeddings(study: Study, item_ids: Sequence[int]) -> dict[int, np.ndarray]:
     """These are the model's own features."""
-    config = FeatureConfig.of(study.options.get())
-    keys = {item.id: config.key(item) for item in study.items.several(item_ids)}
-    stored = study.features.get(list(keys.values()))
-    return {
-        item_id: stored[key].reshape(config.views, -1)[0]
-        for item_id, key in keys.items()
-        if key in stored
-    }
+    stored = stored_features(study, FeatureConfig.of(study.options.get()), item_ids)
+    return {item_id: vectors[0] for item_id, vectors in stored.items()}
 
 
 def similarity(features: np.ndarray) -> np.ndarray:

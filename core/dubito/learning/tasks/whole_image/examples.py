@@ -2,18 +2,21 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
+from itertools import compress
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from dubito.errors import UnreadableFileError
-from dubito.learning.tasks.whole_image.features import Features, FeatureSource
+from dubito.learning.tasks.whole_image.feature_source import FeatureSource
+from dubito.learning.tasks.whole_image.features import Features
 from dubito.learning.tasks.whole_image.pictures import take_pictures
 from dubito.models.classification import handcrafted
 from dubito.models.classification.fine_tuning import TuningExample
 from dubito.models.workload import DeviceBudget
 from dubito.steps import Progress, Steps, unwatched
+from dubito.study.db.database import in_chunks
 from dubito.study.labels.labels import CurrentLabel
 from dubito.study.records import Problem
 from dubito.study.study import Study
@@ -38,24 +41,31 @@ def load(
     room = max(1, workload.example_bytes // first.nbytes)
     learned = study.versions.standing().learned_revision_id
     chosen = sorted(labels, key=lambda label: label.revision_id <= learned)[:room]
-    by_item = {label.item_id: label for label in chosen}
-    taken, problems = list[CurrentLabel](), list[Problem]()
-    rows = np.empty((len(chosen), *first.shape), np.float16)
     # In this order the same labels give the same model, whichever of them are new.
-    for found in source.each(sorted(by_item)):
+    chosen.sort(key=lambda label: label.item_id)
+    row_of = {label.item_id: row for row, label in enumerate(chosen)}
+    rows, is_taken = np.empty((len(chosen), *first.shape), np.float16), np.zeros(len(chosen), bool)
+    for some in in_chunks(list(row_of)):
+        for item_id, vectors in source.cached(some).items():
+            rows[row_of[item_id]], is_taken[row_of[item_id]] = vectors, True
+        yield
+    problems = list[Problem]()
+    for found in source.each([item_id for item_id, row in row_of.items() if not is_taken[row]]):
         if found is None:
-            progress(len(taken) + len(problems), len(chosen))
+            progress(int(is_taken.sum()) + len(problems), len(chosen))
             yield
         elif isinstance(found[1], Features):
-            rows[len(taken)] = found[1].vectors
-            taken.append(by_item[found[0].id])
+            rows[row_of[found[0].id]], is_taken[row_of[found[0].id]] = found[1].vectors, True
         else:
             problems.append(Problem(found[0].path, str(found[1])))
-    return taken, torch.from_numpy(rows[: len(taken)]).to(workload.device.handle), problems
+    progress(len(chosen), len(chosen))
+    rows = rows if is_taken.all() else rows[is_taken]
+    taken = list(compress(chosen, is_taken))
+    return taken, torch.from_numpy(rows).to(workload.device.handle), problems
 
 
 def _first_readable(source: FeatureSource, labels: Sequence[CurrentLabel]) -> Steps[np.ndarray]:
-    for found in source.each([label.item_id for label in labels]):
+    for found in source.each([label.item_id for label in labels], at_once=1):
         if found is None:
             yield
         elif isinstance(found[1], Features):

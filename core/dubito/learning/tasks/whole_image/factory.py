@@ -1,6 +1,5 @@
 """Putting a study's models together, around one loaded backbone."""
 
-from copy import deepcopy
 from dataclasses import replace
 from functools import lru_cache, partial
 
@@ -9,9 +8,10 @@ from torch import Tensor
 from dubito.errors import DubitoError
 from dubito.learning.model_io.weights import load_weights
 from dubito.learning.tasks.whole_image.config import ClassifierConfig, FeatureConfig
-from dubito.learning.tasks.whole_image.features import FeatureSource
+from dubito.learning.tasks.whole_image.feature_source import FeatureSource
 from dubito.learning.tasks.whole_image.model import WholeImageModel, blank_network
-from dubito.models.classification.backbone import Backbone
+from dubito.models.classification.backbone import Backbone, BackboneWeights
+from dubito.models.classification.frozen_backbone import FrozenBackbone, frozen_backbone
 from dubito.models.classification.hbnet import HBNet
 from dubito.models.device import Device
 from dubito.models.workload import DeviceBudget
@@ -25,7 +25,7 @@ class ClassifierFactory:
         self._study = study
         self.workload = DeviceBudget(device)
         self.source = lru_cache(2)(self._source)
-        self._pretrained = lru_cache(1)(self._load_pretrained)
+        self._pretrained = lru_cache(1)(partial(self._frozen, tuned={}))
         self.given = lru_cache(1)(self._given)
 
     def restore(self, version: Version) -> WholeImageModel:
@@ -48,8 +48,8 @@ class ClassifierFactory:
         self, network: HBNet, config: ClassifierConfig, tuned: dict[str, Tensor] | None = None
     ) -> WholeImageModel:
         source, study = self.source(config.sight), self._study
-        if tuned:
-            backbone = partial(self._with_weights, config.sight, tuned)
+        if tuned and config.sight.backbone:
+            backbone = partial(self._frozen, config.sight.backbone, tuned)
             source = FeatureSource(study, config.sight, self.workload, backbone, is_tuned=True)
         return WholeImageModel(
             network=network,
@@ -60,6 +60,10 @@ class ClassifierFactory:
             tuned=tuned or {},
         )
 
+    def tunable(self, key: str, tuned: dict[str, Tensor]) -> Backbone:
+        source = BackboneWeights.read(self._study.backbones.folder(key), tuned)
+        return Backbone(source).to(self.workload.device.handle)
+
     def _fits(self, version: Version) -> bool:
         return bool(version.config["class_ids"] == [c.id for c in self._study.classes])
 
@@ -67,13 +71,10 @@ class ClassifierFactory:
         backbone = partial(self._pretrained, sight.backbone) if sight.backbone else None
         return FeatureSource(self._study, sight, self.workload, backbone)
 
-    def _load_pretrained(self, key: str) -> Backbone:
-        return Backbone(self._study.backbones.folder(key)).to(self.workload.device.handle)
-
-    def _with_weights(self, sight: FeatureConfig, tuned: dict[str, Tensor]) -> Backbone:
-        backbone = deepcopy(self._pretrained(sight.backbone))
-        backbone.load_state_dict(tuned, strict=False)
-        return backbone
+    def _frozen(self, key: str, tuned: dict[str, Tensor]) -> FrozenBackbone:
+        return frozen_backbone(
+            self._study.backbones.folder(key), tuned, self.workload.device.handle
+        )
 
     def _given(self, sight: FeatureConfig) -> WholeImageModel | None:
         """The model from outside that the study began with, if it sees images in this way."""

@@ -1,32 +1,27 @@
-"""Turning images into features, and keeping those so that it is done once."""
+"""Turning images into features."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections import deque
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache
+from math import ceil
 
 import numpy as np
-import torch
 from torch import Tensor
 from torch.nn import functional
 
-from dubito.cache import ByteCache
 from dubito.errors import UnreadableFileError
 from dubito.images.scaled import ScaledImage
-from dubito.learning.task import in_batches
 from dubito.learning.tasks.whole_image.config import FeatureConfig
 from dubito.learning.tasks.whole_image.pictures import BackboneInputs, take_pictures
 from dubito.models.classification import handcrafted
-from dubito.models.classification.backbone import Backbone, Pooled
+from dubito.models.classification.backbone import Pooled, batches_of_one_shape
+from dubito.models.classification.frozen_backbone import FrozenBackbone
 from dubito.models.classification.tta import viewed
+from dubito.models.side_by_side import side_by_side
 from dubito.models.workload import DeviceBudget
 from dubito.steps import Steps
-from dubito.study.records import Item
-from dubito.study.study import Study
 
-AT_ONCE = 256
-"""Items, if their features are cached."""
-_READ_AT_ONCE = 8
-_RECENT_BYTES = 64_000_000
 _LARGEST_FLOAT16 = 65_000
 _LONGEST_MAP = 112
 
@@ -42,100 +37,94 @@ class Features:
 
 class FeatureExtractor:
     def __init__(
-        self, sight: FeatureConfig, workload: DeviceBudget, backbone: Callable[[], Backbone] | None
+        self,
+        sight: FeatureConfig,
+        workload: DeviceBudget,
+        backbone: Callable[[], FrozenBackbone] | None,
     ) -> None:
         """The backbone is loaded when first needed."""
         self.sight = sight
         self._workload = workload
         self.backbone = cache(backbone) if backbone else None
 
-    def of_image(self, image: ScaledImage, with_map: bool) -> Steps[Features]:
-        pictures = yield from take_pictures(image, self.sight.tiles)
-        return (yield from self._of_pictures(pictures, with_map))
+    def of_first_images(
+        self, openers: Sequence[Callable[[], ScaledImage]]
+    ) -> Steps[list[Features | UnreadableFileError]]:
+        """For as many of the first images as make a batch for each reader, and at least one."""
+        if not (readers := min(self._workload.readers, len(openers))):
+            return []
+        if readers > 1 and self.backbone:
+            self.backbone()
+        waiting, share = deque(enumerate(openers)), ceil(len(openers) / readers)
+        found: dict[int, Features | UnreadableFileError] = {}
 
-    def _of_pictures(self, pictures: BackboneInputs, with_map: bool) -> Steps[Features]:
-        vectors, last_map = [], None
+        def read_a_batch() -> Steps[None]:
+            taken: dict[int, BackboneInputs] = {}
+            room = self._workload.pictures
+            while room > 0 and len(taken) < share:
+                try:
+                    place, open_image = waiting.popleft()
+                except IndexError:
+                    break
+                try:
+                    taken[place] = yield from take_pictures(open_image(), self.sight.tiles)
+                    room -= len(taken[place].rgb)
+                except UnreadableFileError as error:
+                    found[place] = error
+            features = yield from self.of_pictures([*taken.values()])
+            found.update(zip(taken, features, strict=True))
+
+        yield from side_by_side([read_a_batch() for _ in range(readers)])
+        return [found[place] for place in range(len(found))]
+
+    def of_pictures(
+        self, images: Sequence[BackboneInputs], with_maps: bool = False
+    ) -> Steps[list[Features]]:
+        """The pictures of all the images go through the backbone together."""
+        vectors = [list[np.ndarray]() for _ in images]
+        last_maps: Sequence[Tensor | None] = [None] * len(images)
         for view in range(self.sight.views):
-            overview, *tiles = (viewed(rgb, view) for rgb in pictures.rgb)
-            textures, pooled, last_maps = list[np.ndarray](), [], list[Tensor]()
-            at_once = self._workload.pictures
-            batches = [[overview], *(tiles[k : k + at_once] for k in range(0, len(tiles), at_once))]
-            for batch in batches:
-                textures += map(handcrafted.texture, batch)
-                if self.backbone is not None:
-                    with torch.no_grad():
-                        maps = self.backbone()(np.stack(batch))
-                    pooled.append(Pooled.of(maps))
-                    last_maps += maps[-1].cpu()
+            seen, crafted = [], []
+            for image in images:
+                overview, *tiles = pictures = [viewed(rgb, view) for rgb in image.rgb]
+                texture = np.mean([handcrafted.texture(rgb) for rgb in tiles or [overview]], axis=0)
+                crafted.append(np.concatenate([texture, handcrafted.layout(overview)]))
+                seen.append(pictures)
                 yield
-            learned = Pooled.together(pooled).vector().cpu().numpy() if pooled else np.empty(0)
-            texture = np.mean(textures[1:] or textures, axis=0)
-            vectors.append(np.concatenate([learned, texture, handcrafted.layout(overview)]))
-            if with_map and last_maps and last_map is None:
-                last_map = _stitched(last_maps, pictures)
-        finite = np.nan_to_num(vectors).clip(-_LARGEST_FLOAT16, _LARGEST_FLOAT16)
-        return Features(finite.astype(np.float16), pictures.damaged, last_map)
+            learned, maps = yield from self._learned(seen)
+            for theirs, *parts in zip(vectors, learned, crafted, strict=True):
+                theirs.append(np.concatenate(parts))
+            if with_maps and self.backbone and view == 0:
+                last_maps = list(map(_stitched, maps, images))
+        return [
+            Features(_as_float16(theirs), image.damaged, last_map)
+            for theirs, image, last_map in zip(vectors, images, last_maps, strict=True)
+        ]
+
+    def _learned(
+        self, images: Sequence[Sequence[np.ndarray]]
+    ) -> Steps[tuple[list[np.ndarray], list[list[Tensor]]]]:
+        """Of each image: its vector, and the last map of each of its pictures."""
+        if self.backbone is None:
+            return [np.empty(0)] * len(images), []
+        pooled: dict[tuple[int, int], Pooled] = {}
+        last: dict[tuple[int, int], Tensor] = {}
+        for places, stack in batches_of_one_shape(images, self._workload.pictures):
+            maps = yield from self.backbone().maps(stack)
+            pooled.update(zip(places, Pooled.of(maps).each(), strict=True))
+            last.update(zip(places, maps[-1], strict=True))
+        theirs = [[(k, n) for n in range(len(pictures))] for k, pictures in enumerate(images)]
+        vectors = [Pooled.together([pooled[k] for k in some]).vector() for some in theirs]
+        return [v.cpu().numpy() for v in vectors], [[last[k] for k in some] for some in theirs]
 
 
-class FeatureSource(FeatureExtractor):
-    """The features of a study's items, from its cache where they can be."""
-
-    def __init__(
-        self,
-        study: Study,
-        sight: FeatureConfig,
-        workload: DeviceBudget,
-        backbone: Callable[[], Backbone] | None,
-        is_tuned: bool = False,
-    ) -> None:
-        """A tuned backbone's features are not stored."""
-        super().__init__(sight, workload, backbone)
-        self._study = study
-        self._is_tuned = is_tuned
-        self._recent: ByteCache[str, Features] = ByteCache(_RECENT_BYTES)
-
-    def of_first(self, items: Sequence[Item]) -> Steps[list[Features | UnreadableFileError]]:
-        """For as many of the first items as take a moment, and at least one."""
-        keys = [self.sight.key(item) for item in items]
-        stored = {} if self._is_tuned else self._study.features.get(keys)
-        found: list[Features | UnreadableFileError] = []
-        fresh, pictures = {}, 0
-        for item, key in zip(items, keys, strict=True):
-            if key in stored:
-                found.append(Features(stored[key].reshape(self.sight.views, -1)))
-                continue
-            if pictures >= _READ_AT_ONCE:
-                break
-            try:
-                taken = yield from take_pictures(self._study.image_of(item), self.sight.tiles)
-            except UnreadableFileError as error:
-                found.append(error)
-                continue
-            pictures += len(taken.rgb)
-            found.append(features := (yield from self._of_pictures(taken, with_map=False)))
-            if not (features.damaged or self._is_tuned):
-                fresh[key] = features.vectors
-        if fresh:
-            self._study.features.put(fresh)
-        return found
-
-    def each(
-        self, item_ids: Sequence[int]
-    ) -> Iterator[tuple[Item, Features | UnreadableFileError] | None]:
-        return in_batches(self._study, item_ids, AT_ONCE, self.of_first)
-
-    def with_map(self, item: Item) -> Steps[Features]:
-        key = self.sight.key(item)
-        if (features := self._recent.get(key)) is None:
-            features = yield from self.of_image(self._study.image_of(item), with_map=True)
-            size = 0 if features.last_map is None else features.last_map.nbytes
-            self._recent.put(key, features, size + features.vectors.nbytes)
-        return features
+def _as_float16(vectors: Sequence[np.ndarray]) -> np.ndarray:
+    return np.nan_to_num(vectors).clip(-_LARGEST_FLOAT16, _LARGEST_FLOAT16).astype(np.float16)
 
 
 def _stitched(last_maps: Sequence[Tensor], pictures: BackboneInputs) -> Tensor:
     """The overview's map, averaged with each tile's where there is one, as the features are."""
-    overview, *tiles = last_maps
+    overview, *tiles = (last_map.cpu() for last_map in last_maps)
     if not tiles:
         return overview
     longest = max(1, _LONGEST_MAP // max(pictures.grid))

@@ -15,7 +15,8 @@ from dubito.learning.model_io.weights import dump_weights
 from dubito.learning.tasks.whole_image.config import ClassifierConfig
 from dubito.learning.tasks.whole_image.coverage import rarity
 from dubito.learning.tasks.whole_image.decider import Decider
-from dubito.learning.tasks.whole_image.features import Features, FeatureSource
+from dubito.learning.tasks.whole_image.feature_source import FeatureSource
+from dubito.learning.tasks.whole_image.features import Features
 from dubito.learning.tasks.whole_image.prediction import Estimates, WholeImagePrediction
 from dubito.models.classification.hbnet import HBNet, HeadPasses
 from dubito.study.options import Options

@@ -9,9 +9,11 @@ from dubito.errors import UnreadableFileError
 from dubito.learning.task import NO_LABELS, CrossCheck, Model, Quality
 from dubito.learning.tasks.whole_image.config import FeatureConfig
 from dubito.learning.tasks.whole_image.factory import ClassifierFactory
-from dubito.learning.tasks.whole_image.features import AT_ONCE, Features
+from dubito.learning.tasks.whole_image.feature_source import AT_ONCE
+from dubito.learning.tasks.whole_image.features import Features
 from dubito.learning.tasks.whole_image.model import WholeImageModel
 from dubito.learning.tasks.whole_image.prediction import WholeImagePrediction
+from dubito.learning.tasks.whole_image.stored_features import unread
 from dubito.learning.tasks.whole_image.trainer import WholeImageTrainer
 from dubito.metrics.multilabel import item_f1
 from dubito.models.device import Device
@@ -60,6 +62,18 @@ class WholeImageTask:
         return WholeImageTrainer(
             self._study, self._factory, start if isinstance(start, WholeImageModel) else None
         )
+
+    def provisional_trainer(self) -> WholeImageTrainer:
+        return WholeImageTrainer(self._study, self._factory, None, is_provisional=True)
+
+    def unread(self, item_ids: Sequence[int]) -> list[int]:
+        return unread(self._study, FeatureConfig.of(self._study.options.get()), item_ids)
+
+    def predict_cached(
+        self, model: WholeImageModel, item_ids: Sequence[int]
+    ) -> dict[int, WholeImagePrediction]:
+        cached = model.source.cached(item_ids)
+        return dict(zip(cached, model.predictions([*map(Features, cached.values())]), strict=True))
 
     def predict_first(
         self, model: WholeImageModel, items: Sequence[Item], in_full: bool = False

@@ -18,7 +18,7 @@ from dubito.learning.tasks.whole_image.config import (
 )
 from dubito.learning.tasks.whole_image.decider import answers_of, cost_matrices
 from dubito.learning.tasks.whole_image.factory import ClassifierFactory
-from dubito.learning.tasks.whole_image.features import FeatureSource
+from dubito.learning.tasks.whole_image.feature_source import FeatureSource
 from dubito.learning.tasks.whole_image.model import WholeImageModel
 from dubito.models.classification.fine_tuning import FineTuner, TuningExample
 from dubito.models.classification.hbnet import MEMBERS, HBNet
@@ -38,8 +38,13 @@ class WholeImageTrainer:
     remembers = False
 
     def __init__(
-        self, study: Study, factory: ClassifierFactory, start: WholeImageModel | None
+        self,
+        study: Study,
+        factory: ClassifierFactory,
+        start: WholeImageModel | None,
+        is_provisional: bool = False,
     ) -> None:
+        self._is_provisional = is_provisional
         self._study = study
         self._factory = factory
         self._class_ids = [study_class.id for study_class in study.classes]
@@ -77,6 +82,7 @@ class WholeImageTrainer:
         target = torch.from_numpy(answers_of(table, study.settings.exclusive)).to(vectors.device)
         objective, revision_ids = self._objective(aim, target), [k.revision_id for k in taken]
         wanted = workload.device.is_gpu if options.fine_tune is None else options.fine_tune
+        wanted = wanted and not self._is_provisional
         digest = hashlib.sha256(str(revision_ids).encode()).hexdigest()[:16]
         config = self._config(source.sight, aim, vectors, table)
         config = replace(config, tuned_on=digest if wanted and source.backbone else "")
@@ -85,11 +91,12 @@ class WholeImageTrainer:
             network = yield from self._fitted(source, config, vectors, target, objective)
             model = self._factory.model(network.frozen(), config)
         self._model = replace(model, config=replace(model.config, temperature=config.temperature))
-        if config.tuned_on and model.source.backbone and self._tuner is None:
+        if config.tuned_on and config.sight.backbone and self._tuner is None:
             self._examples = yield from examples.for_tuning(
                 study, source, taken, vectors, target, workload
             )
-            parts = model.source.backbone(), model.network, objective, workload.device
+            backbone = self._factory.tunable(config.sight.backbone, model.tuned)
+            parts = backbone, model.network, objective, workload.device
             tuner = FineTuner(*parts, config.seed, model.config.tuned_for)
             self._tuner = tuner if self._examples else None
         return set(revision_ids), problems
@@ -108,6 +115,8 @@ class WholeImageTrainer:
         given, workload = self._factory.given(model.config.sight), self._factory.workload
         model = replace(model, ood_detector=given.ood_detector if given else None)
         model = yield from calibration.fit_ood(self._study, model, self._taken, workload)
+        if self._is_provisional:
+            return model
         return (yield from calibration.calibrate(self._study, model, workload))
 
     def _table(self, labels: Sequence[CurrentLabel]) -> np.ndarray:
