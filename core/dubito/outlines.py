@@ -54,11 +54,26 @@ def fill(geometry: Geometry, shape: tuple[int, int]) -> np.ndarray:
 
 def trace(inside: np.ndarray, corner_xy: tuple[int, int] = (0, 0)) -> Geometry:
     """The exact outline of the true pixels, along their edges."""
-    changes = np.diff(np.pad(inside, ((0, 0), (1, 1))).astype(np.int8))
+    padded = np.zeros((len(inside), inside.shape[1] + 2), np.int8)
+    padded[:, 1:-1] = inside
+    changes = padded[:, 1:] - padded[:, :-1]
     (rows, starts), (_, ends) = np.nonzero(changes > 0), np.nonzero(changes < 0)
     x, y = corner_xy
-    runs = shapely.box(starts + x, rows + y, ends + x, rows + y + 1)
-    return shapely.simplify(shapely.union_all(runs), 0)
+    rows, starts, ends = rows + y, starts + x, ends + x
+    are_stacked = (rows[1:] == rows[:-1] + 1) & (starts[1:] < ends[:-1]) & (ends[1:] > starts[:-1])
+    if len(rows) and are_stacked.all():
+        return _stack(rows, starts, ends)
+    return shapely.simplify(shapely.union_all(shapely.box(starts, rows, ends, rows + 1)), 0)
+
+
+def _stack(rows: np.ndarray, starts: np.ndarray, ends: np.ndarray) -> Polygon:
+    """One run of pixels on each row, as most nuclei are. A union would take far longer."""
+    down = np.repeat(rows, 2)
+    down[1::2] += 1
+    x = np.concatenate([starts, ends[::-1]]).repeat(2)
+    corners = np.column_stack([x, np.concatenate([down, down[::-1]])])
+    is_step = x[1:-1:2] != x[2::2]
+    return shapely.polygons(corners[np.concatenate([[True], is_step.repeat(2), [True]])])
 
 
 def stretched(geometry: Geometry, shape: tuple[int, ...], onto: tuple[int, ...]) -> Geometry:

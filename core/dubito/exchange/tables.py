@@ -12,8 +12,6 @@ from dataclasses import dataclass, field, replace
 from itertools import islice
 from pathlib import Path
 
-from bs4 import UnicodeDammit
-
 from dubito.errors import DubitoError, UnreadableFileError, explained_failures
 from dubito.text import folded
 
@@ -193,6 +191,8 @@ def _opened(path: Path, fills_across: bool = False) -> Iterator[Iterator[tuple[L
 
 def read_text(path: Path) -> tuple[str, str]:
     """The text and its encoding, which is one that Excel saves: Unicode, or the computer's own."""
+    from bs4 import UnicodeDammit
+
     _refuse_if_too_large(path)
     encodings = ["utf-8", locale.getencoding(), "cp1252"]
     decoded = UnicodeDammit(path.read_bytes(), user_encodings=encodings)

@@ -1,8 +1,6 @@
 """How well probabilities tell present from absent. What the labels cannot give is None."""
 
 import numpy as np
-from scipy.stats import rankdata
-from sklearn.metrics import average_precision_score, matthews_corrcoef
 
 
 def _has_both(present: np.ndarray) -> bool:
@@ -13,17 +11,20 @@ def auroc(present: np.ndarray, probabilities: np.ndarray) -> float | None:
     """By ranks, which is quick enough to repeat in a bootstrap."""
     if not _has_both(present):
         return None
-    count = int(present.sum())
-    return float(
-        (rankdata(probabilities)[present].mean() - (count + 1) / 2) / (len(present) - count)
-    )
+    own, others = probabilities[present], np.sort(probabilities[~present])
+    below, up_to = others.searchsorted(own, "left"), others.searchsorted(own, "right")
+    return float((below.sum() + up_to.sum()) / (2 * len(own) * len(others)))
 
 
 def average_precision(present: np.ndarray, probabilities: np.ndarray) -> float | None:
+    from sklearn.metrics import average_precision_score
+
     return float(average_precision_score(present, probabilities)) if _has_both(present) else None
 
 
 def matthews(present: np.ndarray, decided: np.ndarray) -> float | None:
+    from sklearn.metrics import matthews_corrcoef
+
     return float(matthews_corrcoef(present, decided)) if _has_both(present) else None
 
 

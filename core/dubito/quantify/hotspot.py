@@ -12,6 +12,9 @@ from dubito.quantify.scored_slide import Circle
 _NEIGHBOURS_SEARCHED = 1_500_000
 _CENTRES_PER_CIRCLE = 4
 _REFINED = 8
+_CIRCLES_WITHOUT_TREE = 12
+"""If the nuclei would fill no more, it is quicker to measure the distance to every one."""
+_CENTRES_AT_ONCE = 64
 
 
 def hottest(fields: Sequence[GradedField], size: int) -> tuple[float, float] | None:
@@ -23,16 +26,25 @@ def hottest(fields: Sequence[GradedField], size: int) -> tuple[float, float] | N
     is_positive = np.concatenate([rows["grade"][inside] > 0 for rows, inside in counted])
     tree = scipy.spatial.KDTree(xy, balanced_tree=False, compact_nodes=False)
 
-    def ranked(centres: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        members = tree.query(xy[centres], size)[1].reshape(len(centres), size)
-        order = np.argsort(-is_positive[members].sum(1), kind="stable")
-        return centres[order], members[order]
+    def members(centres: np.ndarray) -> np.ndarray:
+        return np.asarray(tree.query(xy[centres], size)[1].reshape(len(centres), size))
+
+    def members_in_no_order(centres: np.ndarray) -> np.ndarray:
+        if len(xy) > _CIRCLES_WITHOUT_TREE * size:
+            return members(centres)
+        distances = scipy.spatial.distance.cdist(xy[centres], xy, "sqeuclidean")
+        return np.argpartition(distances, size - 1)[:, :size]
+
+    def ranked(centres: np.ndarray) -> np.ndarray:
+        parts = np.split(centres, range(_CENTRES_AT_ONCE, len(centres), _CENTRES_AT_ONCE))
+        positive = np.concatenate([is_positive[members_in_no_order(p)].sum(1) for p in parts])
+        return centres[np.argsort(-positive, kind="stable")]
 
     tried = max(_NEIGHBOURS_SEARCHED, _CENTRES_PER_CIRCLE * len(xy)) // size
-    centres, members = ranked(np.random.default_rng(0).permutation(len(xy))[:tried])
+    centres = ranked(np.random.default_rng(0).permutation(len(xy))[:tried])
     if tried < len(xy):
-        nearest = members[:_REFINED, : size // 2 + 1 : max(1, size // 128)]
-        centres, _ = ranked(np.unique(nearest))
+        nearest = members(centres[:_REFINED])[:, : size // 2 + 1 : max(1, size // 128)]
+        centres = ranked(np.unique(nearest))
     x, y = xy[centres[0]].tolist()
     return x, y
 

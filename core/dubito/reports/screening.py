@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from sklearn.metrics import roc_curve
 
 from dubito.evaluation.readings import Reading
 from dubito.metrics.findings import most_confident
@@ -90,6 +89,8 @@ def title_of(reading: Reading) -> str:
 
 def roc_under_referral(curve: ReferralCurve, with_standards: bool) -> Figure:
     """Fig. S1, right."""
+    from sklearn.metrics import roc_curve
+
     reading, series = curve.reading, []
     shown = [percent for percent in _TONES if percent in curve.kept]
     for percent in shown:

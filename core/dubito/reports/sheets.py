@@ -128,6 +128,7 @@ class Sheets:
         x, y = self._from_points().transform((left, self.top + height))
         axes = self.pages[-1].add_axes((x, y, width / _SHEET[0], height / _SHEET[1]))
         axes.axis("off")
+        axes.set(xticks=[], yticks=[])  # Ticks that are never drawn are still slow to make.
         return axes
 
     def as_pdf(self, running_title: Words, footer: Words) -> bytes:

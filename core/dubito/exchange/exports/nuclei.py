@@ -33,6 +33,7 @@ from dubito.study.vocabulary import Origin
 _Feature = dict[str, Any]
 _CLASSES = "Negative", "1+", "2+", "3+", "Ignore*"
 """QuPath's own names, so that it works out the same percentage and H-score."""
+_ENCODER = json.JSONEncoder(separators=(",", ":"), check_circular=False)
 
 
 def write_nuclei(
@@ -51,7 +52,7 @@ def write_nuclei(
     with path.open("w", encoding="ascii") as file:
         file.write('{"type":"FeatureCollection","features":[')
         for number, feature in enumerate(chain(lines, chain.from_iterable(each))):
-            file.write(",\n"[not number :] + json.dumps(feature, separators=(",", ":")))
+            file.write(",\n"[not number :] + _ENCODER.encode(feature))
         file.write("]}\n")
 
 
@@ -152,11 +153,16 @@ def _nuclei(
 
 def _outlines(rows: np.ndarray, origin: tuple[int, int]) -> list[dict[str, Any]]:
     rings = (outlines(rows) - origin).round(2)
-    polygons = shapely.polygons(rings) if len(rings) else []
-    return [
-        {"type": "Polygon", "coordinates": [shapely.get_coordinates(with_area(p)).tolist()]}
-        for p in polygons
-    ]
+    if not len(rings):
+        return []
+    polygons = shapely.polygons(rings)
+    # A ring that ends where it began is closed already.
+    is_plain = (rings[:, 0] != rings[:, -1]).any(axis=1)
+    is_plain &= shapely.is_valid(polygons) & (shapely.area(polygons) >= 1)
+    closed = np.hstack([rings, rings[:, :1]]).tolist()
+    for k in np.flatnonzero(~is_plain):
+        closed[k] = shapely.get_coordinates(with_area(polygons[k])).tolist()
+    return [{"type": "Polygon", "coordinates": [ring]} for ring in closed]
 
 
 def _measurements(rows: np.ndarray, mpp: float | None, is_graded: bool) -> dict[str, np.ndarray]:
