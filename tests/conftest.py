@@ -30,8 +30,8 @@ settings.register_profile(
     suppress_health_check=[HealthCheck.too_slow],
 )
 settings.load_profile("seeded")
-LASTING = "dubito-learning", "zarr_", "asyncio_", "tqdm_monitor"
-"""Threads that a process starts once, for good: torch's, the tile reader's and transformers'."""
+LASTING = "dubito-learning", "zarr_", "asyncio_", "tqdm_monitor", "Dask-"
+"""Threads that a process starts once, for good: torch's, the tile reader's, and others'."""
 
 
 @pytest.fixture(autouse=True)

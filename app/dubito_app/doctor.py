@@ -73,6 +73,7 @@ def examine() -> list[CheckResult]:
         "TIFF codecs": _tiff,
         "DICOM codecs": _dicom,
         "DICOM SEG": _dicom_seg,
+        "Cluster": _cluster,
         "Models": _models,
         "Own folder": _home,
     }
@@ -237,6 +238,15 @@ def _dicom_seg() -> tuple[State, str]:
     if find_spec("highdicom") is None:
         return "note", LACKS_HIGHDICOM
     return "ok", "It can be exported."
+
+
+def _cluster() -> tuple[State, str]:
+    from dubito.cluster.choice import ADD_THE_EXTRA, has_dask
+
+    if has_dask():
+        return "ok", f"Dask {version('distributed')}"
+    how = "It takes Dubito installed with Python." if _IS_BUNDLE else ADD_THE_EXTRA
+    return "note", f"Dask is not installed, and only the option --cluster needs it. {how}"
 
 
 def _models() -> tuple[State, str]:

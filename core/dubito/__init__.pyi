@@ -1,3 +1,4 @@
+from .api import add_doubtful as add_doubtful
 from .api import add_images as add_images
 from .api import assign_slides as assign_slides
 from .api import choose_channel as choose_channel
@@ -7,6 +8,7 @@ from .api import export as export
 from .api import find_cores as find_cores
 from .api import import_labels as import_labels
 from .api import open_study as open_study
+from .api import predict_files as predict_files
 from .api import queue as queue
 from .api import save_model as save_model
 from .api import score_cases as score_cases

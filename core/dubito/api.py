@@ -1,29 +1,43 @@
 """The public functions on studies. Each takes plain values, and calls one use case."""
 
 import warnings
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from numbers import Integral, Real
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
+from dubito.cluster.choice import Cluster, chosen_cluster
 from dubito.errors import DubitoError
 from dubito.exchange.imports import class_mapping
 from dubito.exchange.imports.attribution import ImportCounts
 from dubito.exchange.options import (
+    DEFAULT_DOUBTFUL,
     Corner,
     DrawnOn,
     ExportChoices,
     ExportFormat,
     ImportChoices,
     ModelFormat,
+    PredictChoices,
     RowNames,
+    TableFormat,
     Unmarked,
 )
-from dubito.learning.model_io.model_files import find_model
+from dubito.images.channel_choice import ALL, checked_channel
+from dubito.learning.model_io.model_files import ModelFile, find_model
 from dubito.prediction.arguments import AnyPath, as_path, require_type
 from dubito.reports.array_text import core_rows
-from dubito.service import channels, create, evaluation, images, prediction, queues, training
+from dubito.service import (
+    channels,
+    create,
+    doubtful,
+    evaluation,
+    images,
+    prediction,
+    queues,
+    training,
+)
 from dubito.service.cases import assigning, core_batches, microarrays
 from dubito.service.cases.worklist import list_cases
 from dubito.service.exchange import exports, imports
@@ -38,7 +52,8 @@ if TYPE_CHECKING:
 
     from dubito.evaluation.image_metrics import ImageEvaluation
     from dubito.evaluation.mask_metrics import MaskEvaluation
-    from dubito.exchange.exports.reports import ExportReport
+    from dubito.exchange.exports.reports import ExportReport, PredictReport
+    from dubito.prediction.predictor import Predictor
     from dubito.study.catalogue.additions import AddReport
 
 Word = TypeVar("Word", bound="StrEnum")
@@ -433,7 +448,13 @@ def find_cores(
     return [row for whole, layout in layouts.items() for row in core_rows(whole, layout)]
 
 
-def score_cases(study: Session) -> list[dict[str, object]]:
+def score_cases(
+    study: Session,
+    *,
+    cluster: object = None,
+    workers: int | None = None,
+    timeout: float | None = None,
+) -> list[dict[str, object]]:
     """Count every slide that is not signed, and give each case's result for each marker.
 
     Parameters
@@ -441,6 +462,8 @@ def score_cases(study: Session) -> list[dict[str, object]]:
     study : Session
         A segmentation study that has a model. If it is open only for reading, nothing is counted,
         and a warning says how many cases lack their count.
+    cluster, workers, timeout : optional
+        As for `predict_files`. Workers measure the fields, and only this process opens the study.
 
     Returns
     -------
@@ -451,7 +474,7 @@ def score_cases(study: Session) -> list[dict[str, object]]:
         one that was refused or has failed has no percentage.
     """
     _require_open(study)
-    rows, unreadable = exports.case_scores(study)
+    rows, unreadable = exports.case_scores(study, _cluster(cluster, workers, timeout))
     _warn_of(unreadable)
     _warn_of_uncounted(study)
     return rows
@@ -514,6 +537,139 @@ def save_model(study: Session, path: AnyPath, format: str | None = None) -> Path
     """
     _require_open(study)
     return prediction.save_model(study.folder, as_path(path), _word(ModelFormat, format))
+
+
+def predict_files(
+    model: "AnyPath | Session | Predictor",
+    paths: AnyPath | Sequence[AnyPath],
+    folder: AnyPath,
+    *,
+    cluster: object = None,
+    workers: int | None = None,
+    timeout: float | None = None,
+    table_only: bool = False,
+    format: str = "csv",
+    mpp: float | None = None,
+    channel: str | int | None = None,
+    progress: Callable[[int, int, str], object] | None = None,
+) -> "PredictReport":
+    """Write a model's answers for any number of image files, as ``dubito predict`` does.
+
+    A run that was stopped or killed continues when it is called again in the same way.
+
+    Parameters
+    ----------
+    model : path, Session or Predictor
+        A model file, ``"starter"``, a study or its folder, or what `load_model` returns.
+    paths : path or sequence of paths
+        Files, or folders of them.
+    folder : path
+        Earlier predictions in it are replaced, once the new ones are complete.
+    cluster : str, distributed.Client or a Dask cluster, optional
+        ``"local"`` for this computer's cores, or a scheduler's address. By default the work is
+        done in this process. A script that uses ``"local"`` must keep its work under
+        ``if __name__ == "__main__":``. A client or cluster that you give is left running.
+    workers : int, optional
+        How many a local cluster has. By default one for each core, as far as memory allows.
+    timeout : float, optional
+        A worker that spends so many seconds on one image or field is ended. The default is 600.
+    table_only : bool, optional
+        Whether to leave out masks, maps and cells. The table then counts each class's objects.
+    format : {"csv", "parquet"}, optional
+        Of the tables.
+    mpp, channel : optional
+        As for `Predictor.predict`.
+    progress : callable, optional
+        It is called with how many of how many are done, and the title of the stage. If it
+        returns False, the run stops with a `DubitoError`.
+
+    Returns
+    -------
+    PredictReport
+        Its ``table`` is the file of predictions. Each of the first files that were left out is a
+        warning.
+
+    Raises
+    ------
+    DubitoError
+        If no image could be used, or if the folder holds other files that would be overwritten.
+    """
+    if isinstance(model, Session):
+        _require_open(model)
+    if mpp is not None:
+        require_type(mpp, Real, "mpp must be one number")
+    choices = PredictChoices(
+        mpp=mpp if mpp is None else float(mpp),
+        channel=None if channel is None else checked_channel(channel) or ALL,
+        table_only=bool(table_only),
+        table_format=_word(TableFormat, format) or TableFormat.CSV,
+    )
+    watcher = prediction.RunWatcher()
+    if progress is not None:
+        watcher = prediction.RunWatcher(lambda *state: progress(*state) is not False)
+    report = prediction.predict(
+        _model(model),
+        _paths(paths),
+        as_path(folder),
+        choices,
+        _cluster(cluster, workers, timeout),
+        watcher,
+    )
+    _warn_of(report.problems)
+    if not report.images:
+        raise DubitoError("No image could be used.")
+    for sentence in filter(None, [report.caveat, *report.scales.warnings()]):
+        warnings.warn(sentence, stacklevel=2)
+    return report
+
+
+def add_doubtful(
+    study: Session,
+    table: AnyPath,
+    folders: AnyPath | Sequence[AnyPath],
+    count: int = DEFAULT_DOUBTFUL,
+) -> doubtful.DoubtfulReport:
+    """Add the images that have the lowest DHC in a table of predictions, for review.
+
+    Parameters
+    ----------
+    study : Session
+    table : path
+        A CSV or Parquet table that `predict_files` wrote. It may have any length.
+    folders : path or sequence of paths
+        Where the table's images are. They may have been moved since.
+    count : int, optional
+        How many images to add, up to 100,000. They go into the train split.
+
+    Returns
+    -------
+    DoubtfulReport
+        ``images`` counts those that were added. Each one that was left out is a warning.
+    """
+    _require_open(study)
+    require_type(count, Integral, "count must be a whole number")
+    report = doubtful.add_doubtful(study, as_path(table), _paths(folders), int(count))
+    _warn_of(report.problems)
+    return report
+
+
+def _model(given: "AnyPath | Session | Predictor") -> Path | Session | ModelFile:
+    if isinstance(given, Session):
+        return given
+    if isinstance(given, str | PathLike):
+        return as_path(given)
+    from dubito.prediction.predictor import Predictor
+
+    require_type(given, Predictor, "The model must be a path, a study or a predictor")
+    return given._file
+
+
+def _cluster(where: object, workers: int | None, timeout: float | None) -> Cluster | None:
+    if workers is not None:
+        require_type(workers, Integral, "workers must be a whole number")
+    if timeout is not None:
+        require_type(timeout, Real, "timeout must be a number of seconds")
+    return chosen_cluster(where, workers, timeout=timeout)
 
 
 def _require_open(study: Session) -> None:

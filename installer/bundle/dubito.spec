@@ -41,7 +41,8 @@ analysis = Analysis(
     datas=datas,
     hiddenimports=hidden,
     # readline is under the GPL, kernels fetches code, and the rest is for developers.
-    excludes="readline kernels tkinter pytest _pytest hypothesis onnxruntime mypy PyInstaller".split(),
+    excludes="readline kernels tkinter pytest _pytest hypothesis onnxruntime mypy PyInstaller".split()
+    + "dask distributed pyarrow cryptography".split(),  # A bundle cannot start Dask's workers.
     hooksconfig={"matplotlib": {"backends": "Agg"}},
 )
 UNUSED = "torch/include/", "torch/test/", "torch/share/", "torch/bin/test_", "torch/bin/protoc"

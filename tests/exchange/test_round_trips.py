@@ -17,7 +17,8 @@ from PIL import Image
 from dubito.editing.findings import ABSENT, PRESENT, UNSURE
 from dubito.editing.raster import NOT_SURE, UNPAINTED
 from dubito.errors import DubitoError
-from dubito.exchange.exports.predictions import predict_files
+from dubito.exchange.batch.run_folder import UNFINISHED
+from dubito.exchange.exports.predictions import RunWatcher, predict_files
 from dubito.exchange.imports.add_images import add_images
 from dubito.exchange.imports.label_tables import import_tables
 from dubito.quantify.objects import number_objects
@@ -303,8 +304,8 @@ def test_a_stopped_export_leaves_the_earlier_one_whole(trained, tmp_path):
     predict_files(trained, images, out)
     before = contents(out)
     with pytest.raises(DubitoError, match="Stopped"):
-        predict_files(trained, images, out, lambda done, _: done < 3)
-    assert contents(out) == before
+        predict_files(trained, images, out, watcher=RunWatcher(lambda done, *_: done < 3))
+    assert {k: v for k, v in contents(out).items() if k.parts[0] != UNFINISHED} == before
 
 
 @pytest.mark.parametrize("form", ["masks", "geojson", "coco", "csv", "dicom-seg"])

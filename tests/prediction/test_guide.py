@@ -42,6 +42,7 @@ def test_every_example_runs(dubito, trained_folder, well_taught, tmp_path, monke
     assert (names["added"].images, names["imported"].labels) == (24, 18)
     assert names["exported"].labels == 18 and len(names["least_sure"]) == 3
     assert api.load_model("my-model.dubito-model").classes == {1: "nucleus"}
+    assert (names["report"].images, names["doubtful"].images) == (24, 5)
     assert names["case"]["nuclei"] > 10
     assert names["counts"] == [18, 18] and names["total"] > 10
     assert names["answer"].decision == ("$green^$",)

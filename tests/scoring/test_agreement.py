@@ -6,6 +6,7 @@ from PIL import Image
 
 from dubito.demo.synthetic import POSITIVE
 from dubito.exchange.exports.predictions import predict_files
+from dubito.exchange.options import PredictChoices
 from dubito.learning.tasks.registry import task_for
 from dubito.learning.tasks.segment.prediction import predict_item
 from dubito.quantify.corrections import Correction
@@ -52,7 +53,7 @@ def test_a_prediction_follows_thresholds_and_corrections_whether_counted_or_not(
 
 def test_the_starter_predicts_brown_nuclei_as_positive_in_any_file(counted, tmp_path):
     Image.fromarray(section("inflamed").pixels[:300, :300]).save(tmp_path / "new.png")
-    predict_files(counted, [tmp_path / "new.png"], tmp_path / "out", mpp=0.5)
+    predict_files(counted, [tmp_path / "new.png"], tmp_path / "out", PredictChoices(mpp=0.5))
     mask, cells = np.array(Image.open(tmp_path / "out/masks/new.png")), section("inflamed").cells
     x, y, kind = cells[(cells[:, :2] < 290).all(1)].astype(int).T
     assert np.array_equal(mask[y, x], 1 + (kind == POSITIVE))

@@ -129,7 +129,7 @@ def test_labels_count_in_place_of_the_model_and_once_across_borders(tmp_path):
 
 def test_counting_stops_and_resumes(tmp_path):
     with ki67_study(tmp_path, ["low"], field_side=256) as study:
-        count_slides(study, lambda done, total: done < 4)
+        count_slides(study, lambda done, total: done < 3)
         score = census_of(study, 1).scored_slide.score
     assert "of the area is not counted" in caveats(score)[0] and "Too few" in caveats(score)[1]
     with Study(study.folder) as study:

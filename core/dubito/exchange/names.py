@@ -15,8 +15,9 @@ from dubito.text import folded
 FolderDepths = Mapping[Path, int]
 """For each file, how many of its folders lie below the one that was chosen."""
 
+STEM_ATTEMPTS = 3
+MAX_STEM_BYTES = 160
 _MAX_FOLDERS_JOINED = 3
-_MAX_STEM_BYTES = 160
 _MAX_SAFE_BYTES = 200
 _UNSAFE = re.compile(r'[\\/:*?"<>|\x00-\x1f]|^\.')
 _RESERVED = re.compile(r"(con|prn|aux|nul|com\d|lpt\d)(\.|$)", re.IGNORECASE)
@@ -37,20 +38,23 @@ def depths_of(images: Iterable[StoredImage]) -> dict[Path, int]:
 
 
 def depths_below(found: Mapping[Path, Sequence[Path]]) -> dict[Path, int]:
-    """From the files that were found under each chosen path. The keys are resolved.
+    """From the files that were found under each chosen path. The keys are resolved."""
+    above = folders_above(found)
+    return {
+        file.resolve(): above[path] + max(0, len(file.relative_to(path).parts) - 1)
+        for path, files in found.items()
+        for file in files
+    }
 
-    Paths that are chosen together count from the folder that they share, so `p1 p2` gives the
+
+def folders_above(chosen: Iterable[Path]) -> dict[Path, int]:
+    """Paths that are chosen together count from the folder that they share, so `p1 p2` gives the
     same names as their parent would.
     """
-    folders = {path: (path if path.is_dir() else path.parent).resolve() for path in found}
+    folders = {path: (path if path.is_dir() else path.parent).resolve() for path in chosen}
     shared = shared_length(*(folder.parts for folder in folders.values()))
-    depths = {}
-    for path, files in found.items():
-        above = len(folders[path].parts) - shared
-        above = above if above <= _MAX_FOLDERS_JOINED else 0
-        for file in files:
-            depths[file.resolve()] = above + max(0, len(file.relative_to(path).parts) - 1)
-    return depths
+    above = {path: len(folder.parts) - shared for path, folder in folders.items()}
+    return {path: count if count <= _MAX_FOLDERS_JOINED else 0 for path, count in above.items()}
 
 
 def shared_length(*paths: Sequence[str]) -> int:
@@ -93,7 +97,13 @@ def export_names(depths: FolderDepths) -> dict[Path, ExportName]:
     """No two files share any of their names, even on a disk that ignores letter case."""
     needed = distinct_depths({path: path.parts[1:] for path in depths})
     wholes = {path: tail(path, max(depth, needed[path])) for path, depth in depths.items()}
-    stems = _distinct_stems(wholes)
+    stems = {path: file_stem(path.name) for path in wholes}
+    for attempt in range(STEM_ATTEMPTS):
+        changing = set(_clashing(stems))
+        if attempt == STEM_ATTEMPTS - 1:
+            changing |= {p for p, stem in stems.items() if len(stem.encode()) > MAX_STEM_BYTES}
+        for path in changing:
+            stems[path] = other_stem(attempt, path, wholes[path], stems[path])
     return {
         path: ExportName(
             "/".join(whole) if needed[path] else path.name, "/".join(whole), stems[path]
@@ -102,25 +112,27 @@ def export_names(depths: FolderDepths) -> dict[Path, ExportName]:
     }
 
 
-def _distinct_stems(wholes: Mapping[Path, tuple[str, ...]]) -> dict[Path, str]:
-    stems = {path: file_stem(path.name) for path in wholes}
-    folders = {path: whole[:-1] or (path.parent.name,) for path, whole in wholes.items()}
-    for path in _clashing(stems):
-        stems[path] = "_".join([*folders[path], file_stem(path.name)])
-    for path in _clashing(stems):
-        stems[path] = "_".join([*folders[path], path.name.replace(".", "_")])
-    too_long = [path for path, stem in stems.items() if len(stem.encode()) > _MAX_STEM_BYTES]
-    for path in {*_clashing(stems), *too_long}:
-        digest = hashlib.sha256("/".join([*folders[path], path.name]).encode()).hexdigest()
-        stems[path] = f"{stems[path][-_MAX_STEM_BYTES // 4 :]}_{digest[:8]}"
-    return stems
+def other_stem(attempt: int, path: Path, whole: Sequence[str], stem: str) -> str:
+    """For one that clashes: with its folders, then with its suffix too, and last with a digest."""
+    folders = whole[:-1] or (path.parent.name,)
+    if attempt == 0:
+        return "_".join([*folders, file_stem(path.name)])
+    if attempt == 1:
+        return "_".join([*folders, path.name.replace(".", "_")])
+    digest = hashlib.sha256("/".join([*folders, path.name]).encode()).hexdigest()
+    return f"{stem[-MAX_STEM_BYTES // 4 :]}_{digest[:8]}"
+
+
+def without_place(key: str) -> str:
+    """The stem of the image whose frame or field could have this one."""
+    return _FRAME_OR_FIELD.sub("", key)
 
 
 def _clashing(stems: Mapping[Path, str]) -> list[Path]:
     """Those whose stem is another's, or that of another's frame or field."""
     keys = {path: folded(stem) for path, stem in stems.items()}
     counts = Counter(keys.values())
-    bases = {path: _FRAME_OR_FIELD.sub("", key) for path, key in keys.items()}
+    bases = {path: without_place(key) for path, key in keys.items()}
     return [
         path
         for path, key in keys.items()

@@ -8,6 +8,8 @@ PACK_SUFFIX = ".dubito"
 PATIENT_KEY_FILE = "patient-pseudonyms.csv"
 KEY_FILE = "pseudonyms.csv"
 """In a study's folder, once it has been exported under pseudonyms."""
+DEFAULT_DOUBTFUL, MAX_DOUBTFUL = 200, 100_000
+"""How many of a table's least sure images are added to a study."""
 
 
 class Unmarked(StrEnum):
@@ -49,6 +51,22 @@ class ExportChoices:
     pseudonyms: bool = False
     for_archive: bool = False
     """Whether a DICOM SEG keeps its source's patient and study."""
+
+
+class TableFormat(StrEnum):
+    CSV = "csv"
+    PARQUET = "parquet"
+
+
+@dataclass(frozen=True, kw_only=True)
+class PredictChoices:
+    mpp: float | None = None
+    """It takes the place of every image's own scale."""
+    channel: str | None = None
+    """It takes the place of the model's nuclear channel."""
+    table_only: bool = False
+    """Whether masks, maps and cells are left out."""
+    table_format: TableFormat = TableFormat.CSV
 
 
 class ModelFormat(StrEnum):

@@ -213,7 +213,7 @@ def _readings(empty: Table) -> Iterator[tuple[Lines, Table]]:
         table = replace(
             empty, point_is_decimal=separator == ",", is_unicode="utf" in encoding.lower()
         )
-        yield ((reader.line_num, list(map(_as_text, cells))) for cells in reader), table
+        yield ((reader.line_num, list(map(as_text, cells))) for cells in reader), table
 
 
 def _sheets(path: Path, fills_across: bool) -> Iterator[Lines]:
@@ -227,7 +227,7 @@ def _sheets(path: Path, fills_across: bool) -> Iterator[Lines]:
             sheet.reset_dimensions()  # Writers often state them wrongly.
             if sheet.sheet_state == "visible":
                 rows = enumerate(sheet.iter_rows(values_only=True), 1)
-                lines = {line: list(map(_as_text, row)) for line, row in rows if row}
+                lines = {line: list(map(as_text, row)) for line, row in rows if row}
                 # The reader that streams does not give merged cells.
                 xml = zipfile.ZipFile(file).read(sheet._worksheet_path)  # type: ignore[attr-defined]
                 _fill_merged(lines, xml, fills_across)
@@ -251,7 +251,7 @@ def _fill_merged(lines: dict[int, list[str]], sheet_xml: bytes, across: bool) ->
                 lines[line][column - 1 : end] = [first[column - 1]] * (end - column + 1)
 
 
-def _as_text(cell: object) -> str:
+def as_text(cell: object) -> str:
     """Less the mark that `write_table` puts before what looks like a formula."""
     if isinstance(cell, float) and cell.is_integer():
         cell = int(cell)
@@ -267,11 +267,11 @@ def _rows(header: list[str], lines: Lines) -> list[tuple[int, list[str]]]:
 def write_table(path: Path, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     """Write CSV in which no text can run as a formula."""
     text = io.StringIO(newline="")
-    csv.writer(text).writerows(map(_inert, row) for row in (header, *rows))
+    csv.writer(text).writerows(map(inert, row) for row in (header, *rows))
     content = text.getvalue()
     # Excel needs the byte-order mark to read anything beyond ASCII.
     path.write_text(content, "ascii" if content.isascii() else "utf-8-sig", newline="")
 
 
-def _inert(cell: object) -> object:
+def inert(cell: object) -> object:
     return f"'{cell}" if isinstance(cell, str) and cell.startswith(_FORMULA_STARTS) else cell

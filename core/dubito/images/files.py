@@ -23,6 +23,7 @@ SIDECAR_SUFFIXES = frozenset(
         ".log",
         ".md",
         ".ndpa",
+        ".parquet",
         ".pdf",
         ".qpdata",
         ".qpproj",

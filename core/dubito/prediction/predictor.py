@@ -16,6 +16,7 @@ from dubito.prediction.arguments import as_path
 from dubito.prediction.inputs import ImageLike, frame_of, open_image
 from dubito.prediction.results import ClassificationResult, SegmentationResult
 from dubito.prediction.runners import MaskRunner, WholeImageRunner, runner_for, scale_for
+from dubito.prediction.whole_slides import stitched, tissue_grid
 from dubito.study.catalogue import scale_text
 from dubito.study.catalogue.fields import grid_for
 
@@ -107,7 +108,9 @@ class Predictor:
                 f"An image of {bounds.width:,} × {bounds.height:,} pixels is too large for one "
                 "mask. Use predict_fields, which gives it field by field."
             )
-        ((_, found),) = self._runner.reading(choice).predict(scaled, grid=None)
+        grid = tissue_grid(scaled.source, scaled.downsample, self._file.settings)
+        fields = self._runner.reading(choice).predict(scaled, grid)
+        found = stitched(fields, bounds) if grid else next(fields)[1]
         nuclear = nuclear_channel(scaled.source, choice)
         return SegmentationResult._of(found, bounds, scaled.downsample, bounds.shape, nuclear)
 

@@ -21,6 +21,7 @@ from dubito.learning.tasks.whole_image.model import Classifier, blank_network
 from dubito.learning.tasks.whole_image.prediction import WholeImagePrediction
 from dubito.models.classification.frozen_backbone import frozen_backbone
 from dubito.models.device import Device
+from dubito.models.segmentation.lookahead import Lookahead
 from dubito.models.workload import DeviceBudget
 from dubito.steps import finish
 from dubito.study.catalogue.fields import FieldGrid, places_in
@@ -29,6 +30,7 @@ from dubito.study.records import ImageScale
 
 _SUBJECT = "The model’s file"
 _IMAGES_AT_ONCE = 128
+_FIELDS_AHEAD = 15
 
 
 class MaskRunner:
@@ -45,8 +47,15 @@ class MaskRunner:
         self, image: ScaledImage, grid: FieldGrid | None
     ) -> Iterator[tuple[Rect, MaskPrediction]]:
         """Each field that holds tissue, or with no grid the whole frame, in level-0 pixels."""
-        for level0 in places_in(image.source, image.frame, grid):
-            yield level0, finish(self.model.predict(image, level0.reduced(image.downsample)))
+        yield from self.predict_at(image, list(places_in(image.source, image.frame, grid)))
+
+    def predict_at(
+        self, image: ScaledImage, places: Sequence[Rect]
+    ) -> Iterator[tuple[Rect, MaskPrediction]]:
+        regions, lookahead = [level0.reduced(image.downsample) for level0 in places], Lookahead()
+        for k, level0 in enumerate(places):
+            upcoming = regions[k + 1 : k + 1 + _FIELDS_AHEAD]
+            yield level0, finish(self.model.predict(image, regions[k], lookahead, upcoming))
 
 
 class WholeImageRunner:

@@ -28,6 +28,7 @@ class CellMeasurer:
     source: ImageSource
     channels: Sequence[str]
     mpp: float | None
+    after_each_piece: Callable[[], None] = lambda: None
 
     @classmethod
     def of(cls, source: ImageSource, mpp: float | None) -> "CellMeasurer | None":
@@ -91,6 +92,7 @@ class CellMeasurer:
                     pixels = pixels.astype(np.float32)
                     pixels[damaged.clipped(piece).within(piece).slices] = np.nan
                 sums.add(numbers, around, pixels, piece)
+            self.after_each_piece()
         return sums.result()
 
 

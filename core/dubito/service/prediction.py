@@ -3,28 +3,32 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+from dubito.cluster.choice import Cluster
+from dubito.exchange.exports.predictions import RunWatcher, predict_files
 from dubito.exchange.exports.reports import PredictReport
-from dubito.exchange.options import ModelFormat
+from dubito.exchange.options import ModelFormat, PredictChoices
 from dubito.learning.model_io import model_files
 from dubito.service.session import Session
-from dubito.steps import Progress, unwatched
+
+__all__ = ["RunWatcher", "predict", "save_model"]
 
 
 def predict(
-    model: Path,
+    model: Path | Session | model_files.ModelFile,
     paths: Sequence[Path],
     folder: Path,
-    mpp: float | None = None,
-    progress: Progress = unwatched,
-    channel: str | None = None,
+    choices: PredictChoices,
+    cluster: Cluster | None = None,
+    watcher: RunWatcher | None = None,
 ) -> PredictReport:
-    """`model` is a study's folder, a model file or the starter's name."""
-    from dubito.exchange.exports.predictions import predict_files
-
-    if model_files.names_a_model(model):
-        return predict_files(model_files.find_model(model), paths, folder, progress, mpp, channel)
-    with Session.open(model, writable=False) as session:
-        return predict_files(session.study, paths, folder, progress, mpp, channel)
+    """As a path, `model` is a study's folder, a model file or the starter's name."""
+    if isinstance(model, Path) and not model_files.names_a_model(model):
+        with Session.open(model, writable=False) as session:
+            return predict(session, paths, folder, choices, cluster, watcher)
+    if isinstance(model, Path):
+        model = model_files.find_model(model)
+    source = model.study if isinstance(model, Session) else model
+    return predict_files(source, paths, folder, choices, cluster, watcher)
 
 
 def save_model(model: Path, path: Path, form: ModelFormat | None = None) -> Path:

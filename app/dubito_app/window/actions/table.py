@@ -47,6 +47,8 @@ SPECS = (
     Spec("add_folder", "Study", "Add a folder of images…", ("Ctrl+Shift+A",), "image-plus",
          starts_group=True),
     Spec("add_files", "Study", "Add image files…"),
+    Spec("add_doubtful", "Study", "Add the least sure images of a table…",
+         help="From a table of predictions that the command “predict” has written."),
     Spec("patients", "Study", "Add a table of patients…"),
     Spec("import_folder", "Study", "Import a folder of labels…", (), "import"),
     Spec("import_files", "Study", "Import labels…", ("Ctrl+I",)),

@@ -16,6 +16,7 @@ from dubito.study.vocabulary import Status, View
 from dubito_app import theme
 from dubito_app.privacy_mode import PRIVACY_MODE
 from dubito_app.window.actions.actions import Actions
+from dubito_app.window.files.doubtful import ask_for_doubtful
 from dubito_app.window.files.file_actions import FileActions
 from dubito_app.window.labelling.history.actions import HistoryActions
 from dubito_app.window.labelling.navigator import Navigator
@@ -191,6 +192,9 @@ class Workspace(StudyView):
             return
         self._actions.bind(
             {
+                "add_doubtful": lambda: ask_for_doubtful(
+                    self, self.session, self.file_actions, partial(self.queues.show_view, View.ALL)
+                ),
                 "import_folder": self.file_actions.ask_for_label_folder,
                 "import_files": self.file_actions.ask_for_label_files,
                 "checks": self._show_checks,

@@ -15,12 +15,13 @@ from dubito.scoring.cell_measurer import CellMeasurer
 from dubito.study.records import StudyClass
 
 CELLS = "cells.csv"
+Columns = dict[str, Sequence[object] | np.ndarray]
 
 
 class CellTable:
     def __init__(self, classes: Sequence[StudyClass]) -> None:
         self._class_names = {study_class.id: study_class.name for study_class in classes}
-        self._frames: list[dict[str, Sequence[object] | np.ndarray]] = []
+        self._frames: list[Columns] = []
 
     def measuring(
         self, name: str, measurer: CellMeasurer | None, tiles: Iterable[ExportTile]
@@ -36,28 +37,42 @@ class CellTable:
                 parts += objects_of(tile, number)
                 origins.append(tile.provenance.origin)
                 yield tile
-            cells = sorted(joined_objects(parts), key=lambda cell: cell.object_id)
-            self._frames.append(
-                {
-                    "file": [name] * len(cells),
-                    "frame": [frame + 1] * len(cells),
-                    "object": _numbers(cells, len(origins)),
-                    "class": [self._class_names[cell.class_id] for cell in cells],
-                    "origin": [origins[cell.sources[0]] for cell in cells],
-                    **measurer.in_outlines(frame, [cell.geometry for cell in cells]).columns(),
-                }
-            )
+            self.measure(name, measurer, frame, parts, origins)
+
+    def measure(
+        self,
+        name: str,
+        measurer: CellMeasurer,
+        frame: int,
+        parts: list[TracedObject],
+        origins: Sequence[str],
+    ) -> None:
+        """From the objects of all a frame's tiles, and the origin of each tile."""
+        cells = sorted(joined_objects(parts), key=lambda cell: cell.object_id)
+        self._frames.append(
+            {
+                "file": [name] * len(cells),
+                "frame": [frame + 1] * len(cells),
+                "object": _numbers(cells, len(origins)),
+                "class": [self._class_names[cell.class_id] for cell in cells],
+                "origin": [origins[cell.sources[0]] for cell in cells],
+                **measurer.in_outlines(frame, [cell.geometry for cell in cells]).columns(),
+            }
+        )
+
+    def header(self) -> list[str]:
+        return list(dict.fromkeys(name for columns in self._frames for name in columns))
+
+    def rows(self) -> Iterator[list[object]]:
+        """Images with other channels leave each other's columns empty."""
+        header = self.header()
+        for columns in self._frames:
+            for row in range(len(columns["file"])):
+                yield [_cell(columns[name][row]) if name in columns else None for name in header]
 
     def write(self, folder: Path) -> None:
-        """Images with other channels leave each other's columns empty."""
-        header = list(dict.fromkeys(name for columns in self._frames for name in columns))
-        rows = (
-            [_cell(columns[name][row]) if name in columns else None for name in header]
-            for columns in self._frames
-            for row in range(len(columns["file"]))
-        )
-        if header:
-            write_table(folder / CELLS, header, rows)
+        if header := self.header():
+            write_table(folder / CELLS, header, self.rows())
 
 
 def _numbers(cells: Sequence[TracedObject], tiles: int) -> np.ndarray:

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import os
 import shutil
 import tempfile
 from collections.abc import Iterable, Iterator
@@ -13,7 +14,9 @@ from dubito.saving import put_in_place, replacing
 
 MANIFEST = ".dubito-export"
 """For each export in the folder, the files that it wrote and their checksums."""
-_SCRATCH = ".dubito-exporting-"
+SCRATCH = ".dubito-exporting-"
+"""A folder that is named so may be deleted."""
+_CLUTTER = ".DS_Store", "Thumbs.db", "desktop.ini"
 
 Manifest = dict[str, dict[str, str]]
 
@@ -31,11 +34,11 @@ def writing_into(folder: Path, export: str, names: Iterable[str]) -> Iterator[Pa
     joined: not another export's files, not a data set's own, and not one that was edited since.
     """
     try:
-        _require_room(folder, names, _read_manifest(folder).get(export, {}))
+        _require_room(folder, names, read_manifest(folder).get(export, {}))
         is_new = not folder.exists()
         folder.mkdir(parents=True, exist_ok=True)
         try:
-            with tempfile.TemporaryDirectory(prefix=_SCRATCH, dir=folder) as scratch:
+            with tempfile.TemporaryDirectory(prefix=SCRATCH, dir=folder) as scratch:
                 yield Path(scratch)
                 _move_in(Path(scratch), folder, export)
         finally:
@@ -46,25 +49,30 @@ def writing_into(folder: Path, export: str, names: Iterable[str]) -> Iterator[Pa
 
 
 def _require_room(folder: Path, names: Iterable[str], earlier: dict[str, str]) -> None:
-    there = {file for name in names for file in _files_at(folder / name)}
+    there = {file for name in names for file in files_at(folder / name)}
     for file in sorted(there | {folder / name for name in earlier if (folder / name).is_file()}):
         name = file.relative_to(folder).as_posix()
-        if name not in earlier:
-            raise DubitoError(
-                f"“{folder}” holds other files, such as “{name}”, that this would overwrite or "
-                "join. Choose a new folder."
-            )
-        if _checksum(file) != earlier[name]:
-            raise DubitoError(
-                f"“{name}” in “{folder}” has been changed since it was exported, and this would "
-                "overwrite it. Choose a new folder."
-            )
+        require_as_exported(folder, name, earlier.get(name))
+
+
+def require_as_exported(folder: Path, name: str, checksum: str | None) -> None:
+    """`checksum` is what the earlier export noted of a file that is there, if it wrote it."""
+    if checksum is None:
+        raise DubitoError(
+            f"“{folder}” holds other files, such as “{name}”, that this would overwrite or "
+            "join. Choose a new folder."
+        )
+    if file_checksum(folder / name) != checksum:
+        raise DubitoError(
+            f"“{name}” in “{folder}” has been changed since it was exported, and this would "
+            "overwrite it. Choose a new folder."
+        )
 
 
 def _move_in(scratch: Path, folder: Path, export: str) -> None:
     """Tables go first and come last, so that one never speaks of files that are not its own."""
-    new = {file.relative_to(scratch).as_posix(): _checksum(file) for file in _files_at(scratch)}
-    manifest = _read_manifest(folder)
+    new = {file.relative_to(scratch).as_posix(): file_checksum(file) for file in files_at(scratch)}
+    manifest = read_manifest(folder)
     earlier = manifest.get(export, {})
     if not new:
         return
@@ -76,11 +84,11 @@ def _move_in(scratch: Path, folder: Path, export: str) -> None:
     for name in sorted(new, key=lambda name: name.endswith(".csv")):
         (folder / name).parent.mkdir(exist_ok=True)
         put_in_place(scratch / name, folder / name)
-    for leftover in set(folder.glob(f"{_SCRATCH}*")) - {scratch}:
+    for leftover in set(folder.glob(f"{SCRATCH}*")) - {scratch}:
         shutil.rmtree(leftover, ignore_errors=True)
 
 
-def _read_manifest(folder: Path) -> Manifest:
+def read_manifest(folder: Path) -> Manifest:
     """One that is damaged, or that names files elsewhere, vouches for nothing."""
     try:
         manifest = json.loads((folder / MANIFEST).read_bytes())
@@ -90,15 +98,17 @@ def _read_manifest(folder: Path) -> Manifest:
     return {} if any(path.anchor or ".." in path.parts for path in paths) else manifest
 
 
-def _files_at(path: Path) -> list[Path]:
-    """Less the hidden ones that file managers leave."""
-    found = path.rglob("*") if path.is_dir() else [path]
-    hidden = ".DS_Store", "Thumbs.db", "desktop.ini"
-    return [
-        f for f in found if f.is_file() and f.name not in hidden and not f.name.startswith("._")
-    ]
+def files_at(path: Path) -> Iterator[Path]:
+    """Less the hidden ones that file managers leave. It holds no list, however many there are."""
+    if path.is_dir():
+        with os.scandir(path) as entries:
+            for entry in entries:
+                if not (entry.is_symlink() and entry.is_dir()):
+                    yield from files_at(path / entry.name)
+    elif path.is_file() and path.name not in _CLUTTER and not path.name.startswith("._"):
+        yield path
 
 
-def _checksum(path: Path) -> str:
+def file_checksum(path: Path) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()[:24]

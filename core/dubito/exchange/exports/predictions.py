@@ -1,217 +1,111 @@
 """Predicting on image files, with a study's model or a model file."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing
+from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
-from dubito.errors import DubitoError, UnreadableFileError
-from dubito.exchange.exports.cell_table import CellTable
-from dubito.exchange.exports.destination import StoppedError, writing_into
-from dubito.exchange.exports.rasters import RasterWriter, is_written_whole
+from dubito.cluster.choice import Cluster
+from dubito.cluster.workers import workers_for
+from dubito.errors import DubitoError
+from dubito.exchange.batch.assembling import Assembly
+from dubito.exchange.batch.ledger import Ledger
+from dubito.exchange.batch.listing import found_under
+from dubito.exchange.batch.model import RunModel
+from dubito.exchange.batch.run_folder import PICTURE_FOLDERS, SKIPPED, Destination, predicting_into
+from dubito.exchange.batch.table_files import require_parquet
+from dubito.exchange.batch.work import PredictionWork
+from dubito.exchange.exports.rasters import RasterWriter
 from dubito.exchange.exports.reports import PredictReport
-from dubito.exchange.exports.tiles import ExportTile
-from dubito.exchange.exports.whole_images import PredictionTable
-from dubito.exchange.names import ExportName, depths_below, export_names
-from dubito.exchange.provenance import Provenance
-from dubito.exchange.sidecars import PREDICTIONS
-from dubito.exchange.tables import write_table
-from dubito.images.channel_choice import checked_channel
-from dubito.images.files import find_files
-from dubito.images.identity import ImageFile
-from dubito.images.nuclear_channel import nuclear_channel, require_channel
-from dubito.images.scaled import ScaledImage
-from dubito.images.source import ImageSource
-from dubito.learning.model_io.model_files import ModelFile, model_of
-from dubito.learning.model_io.readiness import version_for_results
-from dubito.models.device import best_device
-from dubito.prediction.inputs import open_image
-from dubito.prediction.runners import MaskRunner, WholeImageRunner, runner_for, scale_for
-from dubito.scoring.cell_measurer import CellMeasurer
-from dubito.scoring.graded_prediction import PredictionGrader, classes_by_stain
-from dubito.steps import Progress, unwatched
-from dubito.study.catalogue.fields import FieldGrid, grid_for
-from dubito.study.records import ImageScale, Problem, StoredImage, StudyClass
-from dubito.study.settings import class_colour
+from dubito.exchange.options import PredictChoices, TableFormat
+from dubito.exchange.sidecars import CLASSES, PREDICTIONS
+from dubito.learning.model_io.model_files import ModelFile
 from dubito.study.study import Study
-from dubito.study.vocabulary import Origin
+from dubito.text import counted
 
-_COLUMNS = (
-    *("file", "dhc", "mask", "model_version", "frame", "x", "y", "width", "height", "unfamiliar"),
-    *("image_path", "fingerprint", "study", "checksum", "nuclear_channel", "expected_quality"),
-)
+_TELL_EVERY = 1000
 
 
-@dataclass(frozen=True, kw_only=True)
-class _Model:
-    """A model, with what only its study knows."""
+@dataclass(frozen=True)
+class RunWatcher:
+    progress: Callable[[int, int, str], bool] = lambda done, total, title: True
+    """As `Progress`, with the title of the stage. The total is 0 while files are being listed."""
+    tell: Callable[[str], None] = lambda words: None
 
-    file: ModelFile
-    classes: Sequence[StudyClass]
-    study_id: str = ""
-    version_id: int | None = None
-    images: dict[str, StoredImage] = field(default_factory=dict)
-    """The study's own, by fingerprint. Each keeps the scale and the grades that it has there."""
-    grader: PredictionGrader | None = None
-
-    @classmethod
-    def of(cls, model: Study | ModelFile) -> "_Model":
-        if isinstance(model, ModelFile):
-            named = sorted(model.classes.items())
-            classes = [StudyClass(k, name, class_colour(k - 1)) for k, name in named]
-            return cls(file=model, classes=classes)
-        by_stain = classes_by_stain(model)
-        version = version_for_results(model, by_stain)
-        return cls(
-            file=model_of(model, version),
-            classes=model.classes,
-            study_id=model.catalogue.study_id,
-            version_id=version.id,
-            images={i.file.fingerprint: i for i in reversed(model.catalogue.images())},
-            grader=PredictionGrader(model) if by_stain else None,
-        )
+    def advance(self, title: str, done: int, total: int) -> None:
+        if not self.progress(done, total, title):
+            raise DubitoError("Stopped. Run the same command again to continue.")
 
 
 def predict_files(
     study_or_file: Study | ModelFile,
     paths: Sequence[Path],
     folder: Path,
-    progress: Progress = unwatched,
-    mpp: float | None = None,
-    channel: str | None = None,
+    choices: PredictChoices | None = None,
+    cluster: Cluster | None = None,
+    watcher: RunWatcher | None = None,
 ) -> PredictReport:
     """Write the table of predictions and, for segmentation, masks, objects and uncertainty.
 
-    `mpp` takes the place of every image's own scale, and `channel` of the model's nuclear one.
+    It continues an unfinished run in the folder, if that had the same model and choices.
     """
-    names = export_names(depths_below({path: list(find_files([path])) for path in paths}))
-    if not names:
-        raise DubitoError("There are no images there.")
-    model = _Model.of(study_or_file)
-    if channel is not None:
-        model = replace(model, file=model.file.with_nuclear_channel(checked_channel(channel)))
-    runner = runner_for(model.file, best_device())
-    output = (
-        _MaskOutput(model, runner)
-        if isinstance(runner, MaskRunner)
-        else _FindingsOutput(model, runner)
-    )
-    report, slides_seen = PredictReport(caveat=model.file.caveat), set()
-    with writing_into(folder, "predict", output.NAMES) as scratch:
-        for done, (file, name) in enumerate(names.items()):
-            if not progress(done, len(names)):
-                raise StoppedError
-            try:
-                source = open_image(file, mpp=mpp)
-                if source.info.series and source.info.series in slides_seen:
-                    continue
-                slides_seen.add(source.info.series)
-                if channel is not None:
-                    require_channel(source, model.file.nuclear_channel)
-                nuclear = nuclear_channel(source, model.file.nuclear_channel)
-                fingerprint = ImageFile.at(file).fingerprint
-                known = model.images.get(fingerprint) if mpp is None else None
-                scale = known.scale if known else scale_for(model.file, source)
-                output.add(scratch, name, fingerprint, source, scale)
-                report.scales.add(name.short, scale)
-                report.images += 1
-                report.channels.update([nuclear] if nuclear else [])
-            except UnreadableFileError as error:
-                report.problems.append(Problem(file, str(error)))
-        if report.images:
-            output.finish(scratch)
-    return report
-
-
-def _frames(source: ImageSource, scale: ImageScale) -> list[ScaledImage]:
-    return [ScaledImage(source, k, scale.downsample) for k in range(source.info.frames)]
-
-
-class _FindingsOutput:
-    NAMES: Sequence[str] = (PREDICTIONS,)
-
-    def __init__(self, model: _Model, runner: WholeImageRunner) -> None:
-        self._runner = runner
-        exclusive = model.file.task.spec.exclusive
-        self._table = PredictionTable(model.classes, exclusive, model.version_id)
-
-    def add(
-        self,
-        folder: Path,
-        name: ExportName,
-        fingerprint: str,
-        source: ImageSource,
-        scale: ImageScale,
-    ) -> None:
-        for image in _frames(source, scale):
-            self._table.add(name.short, image.frame, self._runner.predict(image))
-
-    def finish(self, folder: Path) -> None:
-        self._table.write(folder)
-
-
-class _MaskOutput:
-    NAMES: Sequence[str] = PREDICTIONS, *RasterWriter.NAMES
-
-    def __init__(self, model: _Model, runner: MaskRunner) -> None:
-        self._model, self._runner = model, runner
-        self._rows: list[tuple[object, ...]] = []
-        self._cells = CellTable(model.classes)
-
-    def add(
-        self,
-        folder: Path,
-        name: ExportName,
-        fingerprint: str,
-        source: ImageSource,
-        scale: ImageScale,
-    ) -> None:
-        model, frames, grid = self._model, _frames(source, scale), None
-        if not is_written_whole(source.info.bounds):
-            grid = grid_for(source, scale.downsample, model.file.settings)
-        said = Provenance(
-            Origin.PREDICTED,
-            model_version=model.version_id,
-            image=name.whole,
-            fingerprint=fingerprint,
-            study=model.study_id,
-        )
-        stamped = (
-            replace(tile, provenance=said) for tile in self._tiles(frames, grid, fingerprint)
-        )
-        measured = self._cells.measuring(name.short, CellMeasurer.of(source, scale.mpp), stamped)
-        nuclear = nuclear_channel(source, model.file.nuclear_channel)
-        written = RasterWriter(folder, model.classes).write_frames(
-            source.info.bounds, len(frames), bool(grid), name.stem, measured
-        )
-        for tile, mask in written:
-            answer = round(tile.dhc or 0, 6), mask, model.version_id
-            place = tile.frame + 1, *vars(tile.level0).values()
-            identity = said.image, said.fingerprint, said.study, tile.provenance.checksum
-            self._rows.append(
-                (
-                    name.short,
-                    *answer,
-                    *place,
-                    int(tile.unfamiliar),
-                    *identity,
-                    nuclear and nuclear.name,
-                    round(tile.expected_quality or 0, 4),
+    choices, watcher = choices or PredictChoices(), watcher or RunWatcher()
+    if choices.table_format is TableFormat.PARQUET:
+        require_parquet()
+    model = RunModel.of(study_or_file, choices)
+    table = (folder / PREDICTIONS).with_suffix(f".{choices.table_format}")
+    with predicting_into(folder, model.key()) as destination:
+        pictures = (CLASSES, *PICTURE_FOLDERS) if model.writes_masks else ()
+        destination.require_room([table.name, SKIPPED, *pictures])
+        with closing(Ledger(destination.run.path / "ledger.db")) as ledger:
+            ledger.begin(destination.run.scratch / "listing.db", _listed(paths, watcher))
+            if not ledger.files:
+                raise DubitoError("There are no images there.")
+            if ledger.resumed:
+                watcher.tell(f"Continuing a run that had got to {counted(ledger.resumed, 'file')}.")
+            elif destination.has_other_runs:
+                watcher.tell(
+                    "The unfinished run in that folder had another model or other options, so "
+                    "this one starts from the beginning."
                 )
-            )
+            _predict(PredictionWork(model, destination.run), ledger, cluster, watcher)
+            report = _assemble(model, destination, ledger, watcher)
+        if not report.images:
+            destination.discard(destination.run.path)
+            return report
+        destination.publish()
+    return replace(report, table=table)
 
-    def finish(self, folder: Path) -> None:
-        RasterWriter(folder, self._model.classes).finish()
-        write_table(folder / PREDICTIONS, _COLUMNS, self._rows)
-        self._cells.write(folder)
 
-    def _tiles(
-        self, frames: Sequence[ScaledImage], grid: FieldGrid | None, fingerprint: str
-    ) -> Iterator[ExportTile]:
-        model = self._model
-        for image in frames:
-            fields = self._runner.predict(image, grid)
-            if model.grader is not None and model.version_id is not None:
-                own = model.images.get(fingerprint)
-                fields = model.grader.of_frame(own, image, grid, model.version_id, fields)
-            for level0, found in fields:
-                yield ExportTile.predicted(image.frame, level0, found, self._model.version_id)
+def _listed(paths: Sequence[Path], watcher: RunWatcher) -> Iterator[tuple[Path, int, str]]:
+    for done, found in enumerate(found_under(paths), 1):
+        if not done % _TELL_EVERY:
+            watcher.advance(f"Listing files ({done:,})", 0, 0)
+        yield found
+
+
+def _predict(
+    work: PredictionWork, ledger: Ledger, cluster: Cluster | None, watcher: RunWatcher
+) -> None:
+    with workers_for(work, cluster, watcher.tell) as workers:
+        for stage in ledger.stages():
+            done = stage.total - stage.waiting
+            if stage.waiting:
+                watcher.advance(stage.title, done, stage.total)
+            for answers in workers.answers(stage.pieces, stage.waiting):
+                ledger.record(answers)
+                watcher.advance(stage.title, done := done + len(answers), stage.total)
+
+
+def _assemble(
+    model: RunModel, destination: Destination, ledger: Ledger, watcher: RunWatcher
+) -> PredictReport:
+    run, advance = destination.run, partial(watcher.advance, "Writing the table")
+    with closing(Assembly(run, ledger, advance)) as assembly:
+        if (report := assembly.survey()).images:
+            if model.writes_masks:
+                RasterWriter(run.scratch, model.classes).finish()
+            more = [run.scratch / CLASSES] if model.writes_masks else []
+            assembly.stage(model.choices.table_format, more)
+    return replace(report, resumed=ledger.resumed, caveat=model.file.caveat)

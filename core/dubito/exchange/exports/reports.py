@@ -2,10 +2,13 @@
 
 from collections import Counter
 from dataclasses import dataclass, field
+from pathlib import Path
 
 from dubito.images.nuclear_channel import NuclearChannel
 from dubito.study.catalogue.scale_text import ScaleNotes
 from dubito.study.records import Problem
+
+MAX_LISTED = 100
 
 
 @dataclass
@@ -34,9 +37,28 @@ class ExportReport:
 
 @dataclass
 class PredictReport:
+    """What `predict_files` did.
+
+    Attributes
+    ----------
+    images : int
+        How many images the table holds.
+    table : pathlib.Path or None
+        The table of predictions. None if no image could be used, and then nothing is written.
+    skipped : int
+        How many files could not be used. ``skipped.csv`` lists them all.
+    problems : list
+        The ``path`` and ``reason`` of the first 100 of those.
+    resumed : int
+        How many of the images an earlier run, which was stopped, had begun or finished.
+    """
+
     images: int = 0
+    table: Path | None = None
+    skipped: int = 0
+    problems: list[Problem] = field(default_factory=list)
+    resumed: int = 0
     channels: Counter[NuclearChannel] = field(default_factory=Counter)
     """In how many images each was taken for the nuclear one."""
     caveat: str = ""
-    scales: ScaleNotes = field(default_factory=ScaleNotes)
-    problems: list[Problem] = field(default_factory=list)
+    scales: ScaleNotes = field(default_factory=lambda: ScaleNotes(max_named=MAX_LISTED))

@@ -38,6 +38,7 @@ from dubito.study.vocabulary import Origin
 
 MAPS = "activation"
 _MAP_SIDE = 256
+_BARE_HEADER = ["file", "dhc", "label", "entropy", "information", "model_version", "frame"]
 _CELLS = {Presence.PRESENT: 1, Presence.ABSENT: 0, Presence.UNSURE: UNSURE_WORD}
 
 
@@ -48,33 +49,35 @@ class PredictionTable:
         self._classes = classes
         self._exclusive = exclusive
         self._version_id = version_id
-        self._more: Sequence[str] = ()
-        self.rows: list[list[object]] = []
+        self.rows: list[dict[str, object]] = []
 
     def add(self, name: str, frame: int, prediction: WholeImagePrediction, **more: object) -> None:
+        self.rows.append(self.row(name, frame, prediction, **more))
+
+    def row(
+        self, name: str, frame: int, prediction: WholeImagePrediction, **more: object
+    ) -> dict[str, object]:
         amounts = self._amounts(prediction.classes, prediction.or_worse)
         more["unfamiliar"] = int(prediction.score.unfamiliar)
         if self._exclusive:
             more["possible"] = "|".join(
                 c.name for c in self._classes if c.id in prediction.possible
             )
-        self._more = [*amounts, *more]
-        self.rows.append(
-            [
-                name,
-                round(prediction.score.dhc, 6),
-                "|".join(c.name for c in self._classes if c.id in prediction.present),
-                *(round(float(value), 6) for value in amounts.values()),
-                *more.values(),
-                *(round(value, 6) for value in (prediction.entropy, prediction.information)),
-                self._version_id,
-                frame + 1,
-            ]
-        )
+        return {
+            "file": name,
+            "dhc": round(prediction.score.dhc, 6),
+            "label": "|".join(c.name for c in self._classes if c.id in prediction.present),
+            **{column: round(float(value), 6) for column, value in amounts.items()},
+            **more,
+            "entropy": round(prediction.entropy, 6),
+            "information": round(prediction.information, 6),
+            "model_version": self._version_id,
+            "frame": frame + 1,
+        }
 
     def write(self, folder: Path) -> None:
-        last = "entropy", "information", "model_version", "frame"
-        write_table(folder / PREDICTIONS, ("file", "dhc", "label", *self._more, *last), self.rows)
+        header = list(self.rows[0]) if self.rows else _BARE_HEADER
+        write_table(folder / PREDICTIONS, header, (list(row.values()) for row in self.rows))
 
     def _amounts(self, each: Estimates, or_worse: Estimates | None) -> dict[str, float]:
         kinds = {"p": each.probability, "sd": each.spread}

@@ -8,22 +8,20 @@ from typing import Any
 
 import numpy as np
 import tifffile
-from PIL import ExifTags, Image
-from PIL.PngImagePlugin import PngInfo
+from PIL import ExifTags
 
 from dubito.editing.raster import UNPAINTED
 from dubito.errors import UnreadableFileError, explained_failures
 from dubito.exchange.masks.soft_edges import rgb_codes, sharpened, varies_like_a_photograph
 from dubito.exchange.options import DrawnOn
-from dubito.exchange.provenance import NOTE, Record, note_text
+from dubito.exchange.provenance import NOTE, Record
 from dubito.images.file_types import PHOTO_STARTS, TIFF_STARTS, first_bytes
 from dubito.images.readers.photo import open_picture, upright
 from dubito.images.readers.tiff import read_planes
-from dubito.study.records import StudyClass
 
 TRANSPARENT = -3
 """The code of clear pixels, in a mask that has black ones too."""
-_GAP_CHUNK = "Dubito not labelled"
+GAP_CHUNK = "Dubito not labelled"
 
 
 @dataclass(frozen=True)
@@ -87,8 +85,8 @@ def _read_photo(path: Path) -> MaskPicture:
             mask = _from_palette(values[..., 0], colours)
         else:
             mask = _from_channels(values, note)
-        if _GAP_CHUNK in picture.info:
-            gap = int(picture.info[_GAP_CHUNK])
+        if GAP_CHUNK in picture.info:
+            gap = int(picture.info[GAP_CHUNK])
             mask = replace(mask, codes=np.where(values[..., 0] == gap, UNPAINTED, mask.codes))
         orientation = picture.getexif().get(ExifTags.Base.Orientation, 1)
     return replace(mask, drawn_on=DrawnOn.TURNED if orientation != 1 else None)
@@ -155,26 +153,3 @@ def _with_alpha(codes: np.ndarray, is_colour: bool, alpha: np.ndarray) -> tuple[
 def not_labelled_value(highest_id: int) -> int:
     """What a class mask holds where nobody has labelled."""
     return 255 if highest_id < 255 else 65535
-
-
-def write_class_mask(
-    path: Path, class_ids: np.ndarray, classes: Sequence[StudyClass], records: Sequence[Record]
-) -> None:
-    """A grey PNG in which value k is the k-th class, counting those since merged.
-
-    A mask with unlabelled pixels says so in a text chunk, since 255 commonly means "object".
-    """
-    gap = not_labelled_value(classes[-1].id)
-    numbers = np.where(class_ids < 0, gap, class_ids.astype(np.int32))
-    chunks = PngInfo()
-    chunks.add_text(NOTE, note_text(records, classes={c.id: c.name for c in classes}))
-    if class_ids.min() < 0:
-        chunks.add_text(_GAP_CHUNK, str(gap))
-    path.parent.mkdir(parents=True, exist_ok=True)
-    Image.fromarray(numbers.astype(np.min_scalar_type(gap))).save(path, pnginfo=chunks)
-
-
-def write_plane(path: Path, values: np.ndarray, records: Sequence[Record] = ()) -> None:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    note = note_text(records) if records else None
-    tifffile.imwrite(path, values, compression="zlib", description=note, metadata=None)

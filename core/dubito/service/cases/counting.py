@@ -1,7 +1,8 @@
 """Having the model count the slides' nuclei or areas."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
+from dubito.cluster.choice import Cluster
 from dubito.geometry import Rect
 from dubito.quantify.scored_slide import touching
 from dubito.scoring.field_detector import (
@@ -20,9 +21,17 @@ _MAX_VISIBLE = 24
 """A wider view is counted in random order, which gives a fair score sooner."""
 
 
-def count_all_slides(session: Session, progress: Progress = unwatched) -> list[Problem]:
-    """On this thread. Returns the unreadable images. A session for viewing counts nothing."""
-    return count_slides(session.study, progress) if session.writable else []
+def count_all_slides(
+    session: Session,
+    progress: Progress = unwatched,
+    cluster: Cluster | None = None,
+    tell: Callable[[str], None] = lambda words: None,
+) -> list[Problem]:
+    """Returns the unreadable images. A session for viewing counts nothing.
+
+    With no cluster it counts on this thread. `tell` takes news of the cluster.
+    """
+    return count_slides(session.study, progress, cluster, tell) if session.writable else []
 
 
 def fields_to_count(session: Session, first_slide_id: int | None) -> list[int]:

@@ -3,6 +3,7 @@
 from dataclasses import replace
 from pathlib import Path
 
+from dubito.cluster.choice import Cluster
 from dubito.errors import DubitoError
 from dubito.exchange.exports.case_reports import CaseReports
 from dubito.exchange.exports.naming import Naming
@@ -89,9 +90,11 @@ def pack(
     return pack_study(session.study, path, progress)
 
 
-def case_scores(session: Session) -> tuple[list[Row], list[Problem]]:
+def case_scores(
+    session: Session, cluster: Cluster | None = None
+) -> tuple[list[Row], list[Problem]]:
     """The rows of the table of cases, after counting them, and the images that were unreadable."""
-    unreadable = count_all_slides(session)
+    unreadable = count_all_slides(session, cluster=cluster)
     naming = Naming(session.study, pseudonyms=False)
     header, rows = score_tables(session.study, list_cases(session), naming)[TABLES[0]]
     return [{name: row.get(name) for name in header} for row in rows], unreadable

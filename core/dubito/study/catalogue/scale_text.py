@@ -1,5 +1,6 @@
 """What a person is told about scales that come from nuclei, or that nuclei speak against."""
 
+from collections import Counter
 from dataclasses import dataclass, field
 
 from dubito.study.records import ImageScale
@@ -57,32 +58,44 @@ class ScaleNotes:
     resized: list[str] = field(default_factory=list)
     rejected: list[str] = field(default_factory=list)
     doubtful: list[str] = field(default_factory=list)
+    max_named: int | None = None
+    unnamed: Counter[str] = field(default_factory=Counter)
+    """How many more of each kind there are, once its list has `max_named`."""
 
     def add(self, name: str, scale: ImageScale) -> None:
         if scale.is_estimated and scale.downsample != 1:
-            self.resized.append(name)
+            self._note("resized", name)
         if scale.rejected_mpp is not None:
-            self.rejected.append(name)
+            self._note("rejected", name)
         if scale.is_doubtful:
-            self.doubtful.append(name)
+            self._note("doubtful", name)
 
     def warnings(self) -> list[str]:
-        return _sentences(
-            (self.rejected, "The scale stated in {} cannot be right for nuclei, and is not used."),
-            (self.doubtful, "The scale that you gave looks wrong for the nuclei in {}."),
+        return self._sentences(
+            rejected="The scale stated in {} cannot be right for nuclei, and is not used.",
+            doubtful="The scale that you gave looks wrong for the nuclei in {}.",
         )
 
     def sentences(self) -> list[str]:
         resized = "Going by the size of the nuclei, the model sees a resized copy of {}."
-        return self.warnings() + _sentences((self.resized, resized))
+        return self.warnings() + self._sentences(resized=resized)
+
+    def _note(self, kind: str, name: str) -> None:
+        if len(names := getattr(self, kind)) == self.max_named:
+            self.unnamed[kind] += 1
+        else:
+            names.append(name)
+
+    def _sentences(self, **texts: str) -> list[str]:
+        return [
+            text.format(_listed(names, len(names) + self.unnamed[kind]))
+            for kind, text in texts.items()
+            if (names := getattr(self, kind))
+        ]
 
 
-def _sentences(*pairs: tuple[list[str], str]) -> list[str]:
-    return [text.format(_listed(names)) for names, text in pairs if names]
-
-
-def _listed(names: list[str]) -> str:
+def _listed(names: list[str], count: int) -> str:
     quoted = [f"“{name}”" for name in names]
-    if len(names) > _MAX_NAMED:
-        return f"{len(names):,} images, such as {quoted[0]}"
+    if count > _MAX_NAMED:
+        return f"{count:,} images, such as {quoted[0]}"
     return " and ".join(filter(None, [", ".join(quoted[:-1]), quoted[-1]]))
