@@ -3,12 +3,15 @@ import pytest
 import shapely
 from hypothesis import given
 from hypothesis import strategies as st
+from hypothesis.extra.numpy import array_shapes, arrays
 
 from dubito.editing import regions
 from dubito.editing.draft import Draft, Proposal
 from dubito.editing.object_tools import ObjectTools
 from dubito.editing.raster import blank
+from dubito.editing.runs import Runs
 from dubito.geometry import Rect
+from dubito.quantify.objects import number_objects
 from dubito.uncertainty.spots import doubtful_spots
 
 BOUNDS = Rect(0, 0, 40, 20)
@@ -88,3 +91,23 @@ def test_a_patch_of_doubt_comes_before_a_doubtful_outline():
     entropy = np.zeros((100, 100))
     entropy[20, 10:60], entropy[66:75, 26:35] = 0.69, 0.5
     assert doubtful_spots(entropy) == [(30, 70)]
+
+
+def test_corrections_cut_extend_and_add_objects():
+    ids = np.zeros((12, 40), np.uint32)
+    ids[2:10, 2:12], ids[2:10, 12:22] = 5, 9
+    classes = (ids > 0).astype(np.int16)
+    classes[:, 5] = 0
+    classes[10, 14:18] = classes[2:10, 22:32] = 1
+    result = ObjectTools(Draft(classes), ids).ids
+    cut_off, first, second, added = result[5, [3, 8, 15, 27]]
+    assert (first, second, result[10, 15]) == (5, 9, 9)
+    assert len({0, cut_off, first, second, added}) == 5
+
+
+@given(
+    arrays(np.int16, array_shapes(min_dims=2, max_dims=2, max_side=9), elements=st.integers(-2, 2))
+)
+def test_runs_find_the_parts_that_pixels_do(classes):
+    runs = Runs.of(classes, classes[::-1])
+    assert np.array_equal(runs.raster(runs.parts(runs.values(classes))), number_objects(classes))

@@ -101,18 +101,6 @@ def test_an_object_of_two_classes_counts_as_the_larger():
     assert np.array(objects.main_classes(ids, classes)).tolist() == [[7, 2**31], [2, 300]]
 
 
-def test_corrections_cut_extend_and_add_objects():
-    ids = np.zeros((12, 40), np.uint32)
-    ids[2:10, 2:12], ids[2:10, 12:22] = 5, 9
-    classes = (ids > 0).astype(np.int16)
-    classes[:, 5] = 0
-    classes[10, 14:18] = classes[2:10, 22:32] = 1
-    result = objects.number_objects(classes, objects.corrected(ids, classes))
-    cut_off, first, second, added = result[5, [3, 8, 15, 27]]
-    assert (first, second, result[10, 15]) == (5, 9, 9)
-    assert len({0, cut_off, first, second, added}) == 5
-
-
 def test_object_f1_by_hand():
     label = np.array([[1, 1, 1, 1, 2, 2, 0, 3]])
     predicted = np.array([[7, 7, 7, 0, 4, 0, 0, 0]])  # IoU 3/4, and 1/2, which is not above 1/2.

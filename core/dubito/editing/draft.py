@@ -7,13 +7,14 @@ from dataclasses import dataclass
 import numpy as np
 import skimage
 
+from dubito.editing.corrected_objects import CorrectedObjects
 from dubito.editing.raster import BACKGROUND, UNPAINTED, pack, unpack
 from dubito.editing.regions import tight
 from dubito.geometry import Rect
-from dubito.quantify import objects
 
 KEPT_GESTURES = 100
 """So many can still be undone after the label is submitted."""
+_BLOCK = 128
 
 
 @dataclass(frozen=True)
@@ -57,7 +58,8 @@ class Draft:
         self.anchor = 0
         self.dropped: list[Patch] = []
         """`start` holds the first `anchor` patches, and the dropped ones, which were undone."""
-        self._before_gesture: Draft | None = None
+        self._before_gesture: dict[Rect, np.ndarray] | None = None
+        """The planes of each block that it has reached."""
         self._gesture_box: Rect | None = None
 
     @property
@@ -129,14 +131,18 @@ class Draft:
 
     def end_gesture(self) -> bool:
         """Close what was painted since the last gesture. False if it changed nothing."""
-        before, box = self._before_gesture, self._gesture_box
+        blocks, box = self._before_gesture, self._gesture_box
         self._before_gesture = self._gesture_box = None
-        if before is None or box is None:
+        if blocks is None or box is None:
             return False
+        before = self._planes(box)
+        for block, planes in blocks.items():
+            part = block.clipped(box)
+            before[:, *part.within(box).slices] = planes[:, *part.within(block).slices]
         if self.proposal is None:
             self._keep_trim_local(before, box)
-        if not (change := before._planes(box) ^ self._planes(box))[:2].any():
-            self._local, self._outlined = before._local, before._outlined
+        if not (change := before ^ self._planes(box))[:2].any():
+            self._local[box.slices], self._outlined[box.slices] = before[2:]
             return False
         if self.applied < self.anchor:
             self.dropped = [*self.dropped, *self.patches[self.applied : self.anchor]]
@@ -168,16 +174,29 @@ class Draft:
         """The strokes, with its prediction, or another, wherever nothing is painted."""
         if (proposal := proposal or self.proposal) is None:
             return self.strokes.copy()
-        return np.where(self.strokes == UNPAINTED, proposal.mask, self.strokes)
+        raster = proposal.mask.astype(np.int16)
+        np.copyto(raster, self.strokes, where=self.strokes != UNPAINTED)
+        return raster
+
+    def knows_objects(self, predicted: np.ndarray | None) -> bool:
+        return predicted is not None or bool(self.has_ids and self.ids.any())
+
+    def objects(
+        self, raster: np.ndarray, predicted: np.ndarray | None, tidy: bool = True
+    ) -> CorrectedObjects:
+        """Its own ids, over those `predicted`. Imported objects, in pieces, must not be `tidy`."""
+        own = [self.ids] if self.has_ids else []
+        found = CorrectedObjects.of(raster, *own, *([] if predicted is None else [predicted]))
+        return found.tidied() if tidy else found
 
     def objects_in(
         self, raster: np.ndarray, predicted: np.ndarray | None, tidy: bool = True
     ) -> np.ndarray | None:
-        """Its own ids, over those `predicted`. Imported objects, in pieces, must not be `tidy`."""
-        if predicted is None and not (self.has_ids and self.ids.any()):
+        """The same as a raster of ids, if any are known."""
+        if not self.knows_objects(predicted):
             return None
-        ids = self.ids if predicted is None else np.where(self.ids > 0, self.ids, predicted)
-        return objects.corrected(ids, raster) if tidy else ids * (raster > 0)
+        found = self.objects(raster, predicted, tidy)
+        return found.runs.raster(found.ids)
 
     def lessons(self) -> np.ndarray:
         """The strokes for a quick fit. Closed shapes spread only once background is painted."""
@@ -217,11 +236,11 @@ class Draft:
         self.amends_whole_label = self._began_whole and not (self.strokes == UNPAINTED).any()
         return box
 
-    def _keep_trim_local(self, before: "Draft", box: Rect) -> None:
+    def _keep_trim_local(self, before: np.ndarray, box: Rect) -> None:
         """Background that trims a closed shape is no sample of the background at large."""
-        now, earlier = self.strokes[box.slices], before.strokes[box.slices]
+        now, earlier = self.strokes[box.slices], before[0]
         cleared = (now == BACKGROUND) & (earlier != BACKGROUND)
-        if before._outlined[box.slices][cleared].any():
+        if before[3][cleared].any():
             self._local[box.slices] |= cleared
 
     def _copy(self) -> "Draft":
@@ -232,6 +251,9 @@ class Draft:
 
     def _extend_gesture(self, box: Rect) -> None:
         if self._before_gesture is None:
-            self._before_gesture = self._copy()
+            self._before_gesture = {}
         if box.area:
+            for block in box.aligned(_BLOCK).clipped(self.bounds).split(_BLOCK):
+                if block not in self._before_gesture:
+                    self._before_gesture[block] = self._planes(block)
             self._gesture_box = box.joined(self._gesture_box or box)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+import cv2
 import numpy as np
 from scipy import ndimage
 
@@ -10,11 +11,11 @@ from dubito.editing.brush import Point
 from dubito.editing.draft import Draft
 from dubito.editing.raster import BACKGROUND
 from dubito.editing.regions import Region
-from dubito.quantify.objects import MARGIN, fresh_id, number_objects
+from dubito.quantify.objects import MARGIN, fresh_id
 
 _SMALLEST_PIECE = 3
 _BRIDGE_WIDTH = 3
-_EIGHT = np.ones((3, 3))
+_EIGHT = np.ones((3, 3), np.uint8)
 
 
 class ObjectTools:
@@ -22,9 +23,10 @@ class ObjectTools:
 
     def __init__(self, draft: Draft, predicted: np.ndarray | None, tidy: bool = True) -> None:
         self._draft, self._classes = draft, draft.corrected()
-        known = draft.objects_in(self._classes, predicted, tidy)
-        self._are_known, self._are_predicted = known is not None, predicted is not None
-        self.ids = number_objects(self._classes, known)
+        self._are_known, self._are_predicted = draft.knows_objects(predicted), predicted is not None
+        found = draft.objects(self._classes, predicted, tidy)
+        self._runs, self._run_ids = found.runs, found.numbered()
+        self.ids = self._runs.raster(self._run_ids)
 
     def under(self, point: Point) -> list[int]:
         pixel = regions.pixel_under(point, self._draft.bounds)
@@ -33,7 +35,8 @@ class ObjectTools:
     def mostly_in(self, region: Region) -> list[int]:
         ids, inside = np.unique(self.ids[region[0].slices][region[1]], return_counts=True)
         inside, ids = inside[ids > 0], ids[ids > 0]
-        sizes = np.unique(self.ids[np.isin(self.ids, ids)], return_counts=True)[1]
+        theirs = np.isin(self._run_ids, ids)
+        sizes = np.bincount(np.searchsorted(ids, self._run_ids[theirs]), self._runs.lengths[theirs])
         return ids[2 * inside > sizes].tolist()
 
     def delete(self, chosen: Sequence[int]) -> bool:
@@ -56,15 +59,15 @@ class ObjectTools:
         box, where = region
         if value > 0 and (self._are_known or (may_part and max(box.shape) < MARGIN)):
             self.delete(self.mostly_in(region))
-            self._draft.paint(box, where, value, fresh_id(self.ids), local=self._are_predicted)
+            self._draft.paint(box, where, value, self._fresh_id, local=self._are_predicted)
         else:
             self._draft.paint(box, where, value)
 
     def split(self, path: Sequence[Point]) -> bool:
         """No pixel is lost: those under the line go to the nearest piece."""
-        cut = regions.spread(regions.line(path, self._draft.bounds), self._draft.bounds)
-        fresh, has_split = fresh_id(self.ids), False
-        for object_id in np.unique(self.ids[cut & (self.ids > 0)]).tolist():
+        line, fresh, has_split = regions.line(path, self._draft.bounds), self._fresh_id, False
+        cut = regions.spread(line, self._draft.bounds)
+        for object_id in self._touched_by(line):
             box, whole = self._pixels([object_id])
             pieces = ndimage.label(whole & ~cut[box.slices])[0]
             sizes = np.bincount(pieces.ravel()) * (np.arange(pieces.max() + 1) > 0)
@@ -82,22 +85,32 @@ class ObjectTools:
     def merge(self, path: Sequence[Point]) -> bool:
         """They take the class of the largest. A gap between them is bridged along the line."""
         bounds = self._draft.bounds
-        box, under = regions.line(path, bounds)
-        chosen = np.setdiff1d(self.ids[box.slices][under], [0])
-        if len(chosen) < 2:
+        if len(chosen := self._touched_by(regions.line(path, bounds))) < 2:
             return False
-        joined = np.isin(self.ids, chosen)
-        ids, first, sizes = np.unique(self.ids[joined], return_index=True, return_counts=True)
-        object_id, value = ids[sizes.argmax()], self._classes[joined][first[sizes.argmax()]]
+        band = regions.line(path, bounds, _BRIDGE_WIDTH)
+        box = self._pixels(chosen)[0].joined(band[0])
+        shown, classes = self.ids[box.slices], self._classes[box.slices]
+        joined = np.isin(shown, chosen)
+        ids, first, sizes = np.unique(shown[joined], return_index=True, return_counts=True)
+        object_id, value = ids[sizes.argmax()], classes[joined][first[sizes.argmax()]]
         parts, count = ndimage.label(joined, _EIGHT)
         if count > 1:
-            band = regions.spread(regions.line(path, bounds, _BRIDGE_WIDTH), bounds)
-            gaps = ndimage.label(band & (self.ids == 0), _EIGHT)[0]
+            gaps = ndimage.label(regions.spread(band, bounds)[box.slices] & (shown == 0), _EIGHT)[0]
             for gap in range(1, gaps.max() + 1):
-                if len(np.setdiff1d(parts[ndimage.binary_dilation(gaps == gap, _EIGHT)], [0])) > 1:
+                beside = cv2.dilate((gaps == gap).view(np.uint8), _EIGHT) > 0
+                if len(np.setdiff1d(parts[beside], [0])) > 1:
                     joined |= gaps == gap
-        self._draft.paint(*regions.tight(joined), int(value), int(object_id), local=True)
+        self._draft.paint(box, joined, int(value), int(object_id), local=True)
         return True
 
+    @property
+    def _fresh_id(self) -> int:
+        return fresh_id(self._run_ids)
+
+    def _touched_by(self, region: Region) -> list[int]:
+        return np.setdiff1d(self.ids[region[0].slices][region[1]], [0]).tolist()
+
     def _pixels(self, chosen: Sequence[int]) -> Region:
-        return regions.tight(np.isin(self.ids, chosen))
+        is_chosen = np.isin(self._run_ids, chosen)
+        box = self._runs.around(is_chosen)
+        return box, self._runs.raster(is_chosen)[box.slices]

@@ -195,27 +195,3 @@ def _one_class_each(
         votes[told] = np.inf
         where &= (told.sum(1) < 2)[numbers]
     return np.where(where, votes.argmax(1).astype(classes.dtype)[numbers], classes)
-
-
-def corrected(ids: np.ndarray, classes: np.ndarray) -> np.ndarray:
-    """A prediction's objects, after a person has made its mask into `classes`.
-
-    A line of background cuts an object in two. Paint joins the object that it touches, unless
-    there is enough of it to be an object itself. What has become a new object is left as 0.
-    """
-    ids = ids * (classes > 0)
-    parts = connected_parts(ids, connectivity=2)
-    if not parts.any():
-        return ids
-    sizes, owner = np.bincount(parts.ravel()), np.zeros(parts.max() + 1, ids.dtype)
-    owner[parts] = ids
-    by_size = np.argsort(-sizes, kind="stable")
-    largest = np.zeros(len(sizes), bool)
-    largest[by_size[np.unique(owner[by_size], return_index=True)[1]]] = True
-    added = connected_parts((classes > 0) & (ids == 0), connectivity=2)
-    slight = np.bincount(added.ravel())[added] < np.median(sizes[1:]) / 2
-    if (joining := (added > 0) & slight).any():
-        rims = (parts > 0) & ndimage.maximum_filter(joining, 3)
-        grown = watershed(np.zeros(ids.shape), parts * rims, mask=rims | joining)
-        parts = np.where(joining, grown, parts)
-    return (owner * largest)[parts]
