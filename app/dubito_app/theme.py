@@ -60,7 +60,8 @@ NOT_SURE_COLOUR = "#c4c9d0"
 def apply_theme(app: QApplication, is_light: bool = False, is_large: bool = False) -> None:
     """Widgets that hold colours of their own must be made again."""
     COLOURS.update({name: both[is_light] for name, both in _DARK_AND_LIGHT.items()})
-    app.setStyle("Fusion")
+    if not app.styleSheet():
+        app.setStyle("Fusion")
     palette = QPalette(QColor(COLOURS["raised"]), QColor(COLOURS["panel"]))
     role = QPalette.ColorRole
     for part, name in {

@@ -9,6 +9,8 @@ from typing import Any, TypeVar
 
 from PySide6.QtCore import QObject, Qt, QThread, Signal
 
+from dubito.foreground import FOREGROUND
+
 T = TypeVar("T")
 
 
@@ -35,7 +37,7 @@ class Pool(QObject):
         """`then` is not called if the future is cancelled or the pool is closed."""
         if self._closed:
             return Future()
-        future = self._executor.submit(work)
+        future = self._executor.submit(_in_turn, work)
         future.add_done_callback(partial(self._send, then))
         return future
 
@@ -49,7 +51,13 @@ class Pool(QObject):
 
     def _deliver(self, then: Callable[[Future[Any]], None], future: Future[Any]) -> None:
         if not self._closed and not future.cancelled():
+            FOREGROUND.begin_work()
             then(future)
+
+
+def _in_turn(work: Callable[[], T]) -> T:
+    FOREGROUND.give_way()
+    return work()
 
 
 def close_pools(owner: QObject) -> None:

@@ -2,6 +2,7 @@ import gc
 
 import pytest
 
+from dubito.foreground import FOREGROUND
 from dubito.learning.schedule import RoundSchedule
 from dubito.service.labelling import editor as editing
 from dubito_app import theme
@@ -20,6 +21,7 @@ def themed(qapp):
 @pytest.fixture
 def window(themed, qtbot, monkeypatch):
     monkeypatch.setattr(editing, "SETTLE_SECONDS", 0)
+    monkeypatch.setattr(FOREGROUND, "_thread", 0)  # Later tests have no window.
     gc.disable()  # As in the app, Qt objects are never collected on another thread.
     window = MainWindow(
         RoundSchedule(first_round=1, longest_round=1, least_settle=0.5, most_settle=0.5)

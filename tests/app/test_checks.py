@@ -27,7 +27,7 @@ def test_a_crop_is_framed_drawn_blind_and_amended(opened, trained, tmp_path, han
     editor, checks = workspace.editor, workspace.session.study.checks
     hand.key(Key.Key_P, Qt.KeyboardModifier.ControlModifier)
     window.commands["checks"].trigger()
-    assert workspace.queues.current.filter().view is View.RANDOM_CHECKS
+    until(lambda: workspace.queues.current.filter().view is View.RANDOM_CHECKS)
     until(lambda: not workspace.queues.current.is_loading)
     workspace.navigator.go_to(13)
     until(lambda: workspace.is_ready)

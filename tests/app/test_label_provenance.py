@@ -75,7 +75,7 @@ def test_an_imported_prediction_is_marked_and_becomes_an_accepted_label(
 
 @pytest.mark.parametrize("rater", ["A", "B"])
 def test_enter_settles_nothing_but_shows_both_opinions(
-    labelling, opened, hand, go_to, window, rater
+    labelling, opened, hand, go_to, window, rater, until
 ):
     study, one, other = labelling
     for name, marks in (("A", one), ("B", other), ("C", one)):
@@ -87,6 +87,7 @@ def test_enter_settles_nothing_but_shows_both_opinions(
     dialog = shown(window, HistoryDialog)
     assert [side.revision.rater for side in dialog.sides] == ["A", "B"]
     assert workspace.session.study.items.get(4).is_disputed
+    until(dialog.sides[1].use.isEnabled)
     QTest.mouseClick(dialog.sides[1].use, LEFT)
     item = workspace.session.study.items.get(4)
     assert not item.is_disputed

@@ -197,7 +197,7 @@ def test_a_full_disk_is_shown_at_once_and_the_strokes_are_saved_later(opened, st
     item = workspace.editor.item
 
     def limit_pages(count):
-        with workspace.session.study.database.reading() as connection:
+        with workspace.session.study.database.writing() as connection:
             connection.exec_driver_sql(f"PRAGMA max_page_count = {count}")
 
     limit_pages(1)

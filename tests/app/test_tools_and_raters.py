@@ -197,6 +197,7 @@ def test_a_second_opinion_is_unswayed_and_a_disagreement_is_settled(
     until(lambda: plain.editor.item and plain.editor.item.is_disputed)
     hand.key(Key.Key_H, CTRL | SHIFT)
     history = shown(window, HistoryDialog)
+    until(history.sides[0].use.isEnabled)
     assert f"Dice {288 / (144 + DISC.sum()):.2f}" in history.agreement.text()
     QTest.mouseClick(history.sides[0].use, LEFT)
     *_, settled = plain.session.study.labels.history(item_id)
@@ -248,16 +249,16 @@ def test_blind_mode_shows_the_prediction_only_after_the_answer(
     until(lambda: workspace.editor.draft.proposal)
 
 
-def test_one_key_goes_to_the_most_doubtful_spot(trained, opened, hand):
+def test_one_key_goes_to_the_most_doubtful_spot(trained, opened, hand, until):
     workspace = opened(trained)
     entropy = np.zeros((64, 64), np.float16)
     entropy[8:13, 48:53] = 0.69
     workspace.editor.proposals.maps["entropy"] = entropy
     hand.key(Key.Key_V)
-    assert workspace.canvas.view.viewRect().center().toTuple() == pytest.approx((50.5, 10.5))
+    until(lambda: workspace.canvas.pose.centre.toTuple() == pytest.approx((50.5, 10.5)))
 
 
-def test_classes_change_around_unfinished_work(plain, hand, window, back):
+def test_classes_change_around_unfinished_work(plain, hand, window, back, until):
     item_id = plain.editor.item.id
     square(hand, 10, 10)
     hand.key(Key.Key_L, CTRL)
@@ -267,6 +268,7 @@ def test_classes_change_around_unfinished_work(plain, hand, window, back):
     assert "already a class" in dialog.problem.text()
     QTest.keyClick(dialog.merges[0], Key.Key_Down)
     QTest.keyClicks(dialog.names[2], " more\r")
+    until(lambda: window.workspace)
     back()
     workspace = window.workspace
     assert [c.name for c in workspace.session.study.classes] == ["two", "Two more"]

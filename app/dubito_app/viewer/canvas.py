@@ -13,6 +13,7 @@ from PySide6.QtGui import (
     QWheelEvent,
 )
 
+from dubito.foreground import FOREGROUND
 from dubito.images.identity import OpenImages
 from dubito_app.viewer.colouring import Colours
 from dubito_app.viewer.guides import Guide
@@ -98,6 +99,7 @@ class Canvas(Scene):
         self.pointed.emit(self.to_level0(self._last_position) if self._hovered else None)
 
     def viewportEvent(self, event: QEvent) -> bool:
+        FOREGROUND.begin_work()
         if isinstance(event, QTabletEvent):
             # Left unaccepted, it comes again as a mouse event.
             self.pressure = event.pressure() if event.buttons() else 1.0

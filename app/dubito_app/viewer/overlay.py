@@ -7,7 +7,7 @@ image's size, and outlines stay thin at any zoom. Qt keeps the result while the 
 import numpy as np
 import pyqtgraph as pg
 from PySide6.QtCore import QRectF
-from PySide6.QtGui import QPainter, QTransform
+from PySide6.QtGui import QPainter, QRegion, QTransform
 from PySide6.QtWidgets import QGraphicsItem, QStyleOptionGraphicsItem, QWidget
 
 from dubito.editing.draft import Draft
@@ -91,14 +91,14 @@ class OverlayLayer(pg.GraphicsObject):
             to_screen = QTransform.fromScale(*zooms(to_screen))
         whole, spare = to_screen.mapRect(self.boundingRect()), 2 * is_turned
         exposed = to_screen.mapRect(option.exposedRect).adjusted(-spare, -spare, spare, spare)
-        area = from_qt(exposed.intersected(whole))
-        if not area.area:
-            return
-        sampled = area.grown(EDGE)
         # From here on, one unit is one pixel of the screen.
         painter.setWorldTransform(to_screen.inverted()[0], combine=True)
-        for pixels in self._layers(self._draft, sampled, whole):
-            painter.drawImage(area.x, area.y, as_image(pixels), EDGE, EDGE, area.width, area.height)
+        is_cached = self.cacheMode() != QGraphicsItem.CacheMode.NoCache
+        for part in _lacking(painter) if is_cached else [exposed]:
+            if (area := from_qt(part & exposed & whole)).area:
+                for pixels in self._layers(self._draft, area.grown(EDGE), whole):
+                    source = EDGE, EDGE, area.width, area.height
+                    painter.drawImage(area.x, area.y, as_image(pixels), *source)
 
     def _layers(self, draft: Draft | None, sampled: Rect, whole: QRectF) -> list[np.ndarray]:
         def sample(raster: np.ndarray) -> np.ndarray:
@@ -147,6 +147,21 @@ class OverlayLayer(pg.GraphicsObject):
                 mask = parted(mask, BACKGROUND, own, self._predicted)
                 layers.append(class_pixels(mask, self._colours, styles.prediction))
         return layers
+
+
+def _lacking(painter: QPainter) -> list[QRectF]:
+    """The parts of Qt's cache that are being painted.
+
+    What it calls exposed is far more: all of the item after a zoom, and all of the view when a drag
+    has uncovered two of its edges.
+    """
+    region = QRegion(0, 0, painter.device().width(), painter.device().height())
+    if painter.hasClipping():
+        region &= painter.clipRegion()
+    return [
+        QRectF(part)
+        for part in (region if region.rectCount() <= 4 else [region.boundingRect()])  # type: ignore[union-attr]
+    ]
 
 
 def _indices(sampled: Rect, whole: QRectF, shape: tuple[int, ...]) -> list[np.ndarray]:

@@ -1,6 +1,7 @@
 """A layer as a pyramid of tiles. Coarse tiles stand in until sharp ones come."""
 
 from collections.abc import Callable, Iterator
+from functools import lru_cache
 from math import ceil, floor, log2
 
 import pyqtgraph as pg
@@ -9,6 +10,7 @@ from PySide6.QtGui import QPainter
 from PySide6.QtWidgets import QGraphicsItem, QStyleOptionGraphicsItem, QWidget
 
 from dubito.geometry import Rect
+from dubito.images.identity import ImageFile
 from dubito.study.records import Item
 from dubito_app.viewer.tile_cache import Tile, TileCache, TileRenderer
 from dubito_app.viewer.view_box import zooms
@@ -38,13 +40,19 @@ def coarsest_level(item: Item) -> int:
 
 
 def tiles_over(item: Item, level0: QRectF, level: int) -> Iterator[Tile]:
-    downsample = 2.0**level
-    bounds = item.image.bounds.reduced(downsample)
-    area = from_qt(QRectF(level0.topLeft() / downsample, level0.size() / downsample)).clipped(
-        bounds
-    )
-    for square in area.aligned(TILE).split(TILE) if area.area else ():
-        yield Tile(item.image.file, item.frame, square.clipped(bounds), downsample)
+    side, bounds = TILE * 2.0**level, item.image.bounds
+    left, right = max(0, level0.left()), min(bounds.width, level0.right())
+    top, bottom = max(0, level0.top()), min(bounds.height, level0.bottom())
+    for row in range(floor(top / side), ceil(bottom / side)) if top < bottom else ():
+        for column in range(floor(left / side), ceil(right / side)) if left < right else ():
+            yield _tile(item.image.file, item.frame, bounds, level, column, row)
+
+
+@lru_cache(maxsize=2048)
+def _tile(file: ImageFile, frame: int, bounds: Rect, level: int, column: int, row: int) -> Tile:
+    """Kept with its `level0`, since making any Qt value lets another thread cut into a frame."""
+    square, downsample = Rect(column * TILE, row * TILE, TILE, TILE), 2.0**level
+    return Tile(file, frame, square.clipped(bounds.reduced(downsample)), downsample)
 
 
 def on_whole_pixels(area: QRectF, painter: QPainter, is_opaque: bool = True) -> QRectF:
@@ -56,8 +64,9 @@ def on_whole_pixels(area: QRectF, painter: QPainter, is_opaque: bool = True) -> 
     if to_screen.m11() and to_screen.m12():
         across, down = (_OVERLAP * is_opaque / zoom for zoom in zooms(to_screen))
         return area.adjusted(-across, -down, across, down)
-    left, top, right, bottom = map(round, to_screen.mapRect(area).getCoords())  # type: ignore[call-overload]
-    return to_screen.inverted()[0].mapRect(QRectF(left, top, right - left, bottom - top))
+    on_screen = to_screen.mapRect(area)
+    on_screen.setCoords(*map(round, on_screen.getCoords()))  # type: ignore[call-overload]
+    return to_screen.inverted()[0].mapRect(on_screen)
 
 
 class PyramidLayer(pg.GraphicsObject):
@@ -124,12 +133,9 @@ class PyramidLayer(pg.GraphicsObject):
         for coarser in range(level + 1, coarsest_level(item) + 1):
             for tile in tiles_over(item, area, coarser):
                 if (picture := self.pictures.cached(tile)) is not None:
-                    corner = area.topLeft() - tile.level0.topLeft()
-                    painter.drawImage(
-                        area,
-                        picture,
-                        QRectF(corner / tile.downsample, area.size() / tile.downsample),
-                    )
+                    source = area.translated(-tile.level0.topLeft())
+                    source.setCoords(*(k / tile.downsample for k in source.getCoords()))  # type: ignore[attr-defined]
+                    painter.drawImage(area, picture, source)
                     return
 
     def _arrived(self, tile: Tile) -> None:

@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from concurrent.futures import CancelledError, Future
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from typing import Protocol
 
 from PySide6.QtCore import QObject, QRectF, Signal
@@ -33,7 +33,7 @@ class Tile:
         downsample = max(1, max(level0.shape) / side)
         return cls(item.image.file, item.frame, level0.reduced(downsample), downsample)
 
-    @property
+    @cached_property
     def level0(self) -> QRectF:
         return QRectF(*(self.downsample * side for side in vars(self.region).values()))
 

@@ -1,7 +1,6 @@
 """Starting and ending the process that shows the window."""
 
 import ctypes
-import gc
 import importlib
 import logging
 import os
@@ -12,12 +11,14 @@ from time import monotonic
 from typing import NoReturn
 
 import cv2
-from PySide6.QtCore import QTimer
+from PySide6.QtCore import QAbstractEventDispatcher, QTimer
 from PySide6.QtWidgets import QApplication
 
 from dubito.errors import DubitoError
+from dubito.foreground import FOREGROUND
 from dubito.learning.tasks.registry import warm_up
 from dubito_app import log, theme
+from dubito_app.window.garbage import GarbageCollector
 from dubito_app.window.main_window import MainWindow
 from dubito_app.window.preferences import Preferences
 from dubito_app.window.study.maintenance_actions import RestoreDialog
@@ -27,6 +28,7 @@ from dubito_app.window.widgets import dialogs
 _LONGEST_SCREENSHOT_WAIT_SECONDS = 60
 _M_ARENA_MAX = -8
 _FOR_GESTURES = (
+    "scipy.sparse.csgraph",
     *("scipy.ndimage", "scipy.optimize", "scipy.spatial", "scipy.special"),
     *("skimage.filters.thresholding", "skimage.segmentation"),
 )
@@ -38,20 +40,15 @@ def prepare(app: QApplication) -> None:
     app.setApplicationName("Dubito")
     theme.apply_theme(app, Preferences().light)
     sys.setswitchinterval(0.0005)
+    QAbstractEventDispatcher.instance().aboutToBlock.connect(FOREGROUND.end_work)
     cv2.setNumThreads(0)
     if platform.libc_ver()[0] == "glibc":
         # It would keep a heap for each thread, and each would hold on to its largest job.
         ctypes.CDLL(None).mallopt(_M_ARENA_MAX, 1)
-    # Garbage is collected on this thread only, since Qt objects must die where they live.
-    gc.disable()
+    GarbageCollector(app)
     TORCH_THREAD.submit(warm_up)
     for name in _FOR_GESTURES:
         TORCH_THREAD.submit(importlib.import_module, name)
-    # A collection is quick once the libraries' objects are frozen out of it.
-    frozen = TORCH_THREAD.submit(gc.freeze)
-    collector = QTimer(app, interval=1000)
-    collector.timeout.connect(lambda: _collect_garbage() if frozen.done() else None)
-    collector.start()
 
 
 def launch(study: Path | None, demo: tuple[str, bool] | None, screenshot: Path | None) -> NoReturn:
@@ -72,10 +69,6 @@ def launch(study: Path | None, demo: tuple[str, bool] | None, screenshot: Path |
     sys.stdout.flush()
     sys.stderr.flush()
     os._exit(status)
-
-
-def _collect_garbage() -> None:
-    gc.collect(2 if gc.get_count()[2] >= 30 else 1)
 
 
 def explain(window: MainWindow, error: BaseException) -> None:

@@ -15,11 +15,13 @@ from PySide6.QtWidgets import (
 
 from dubito.errors import DamagedStudyError, DubitoError, StorageError
 from dubito.exchange.options import PACK_SUFFIX
+from dubito.foreground import FOREGROUND
 from dubito.learning.schedule import RoundSchedule
 from dubito.service.classes import ClassRow, change_classes
-from dubito.service.folders import is_study
+from dubito.service.folders import is_of_older_format, is_study
 from dubito.service.images import may_show_name
 from dubito.service.session import Session
+from dubito.steps import Progress
 from dubito.study.settings import IHC_PRESET
 from dubito.study.task_spec import LabelKind
 from dubito_app import theme
@@ -34,6 +36,7 @@ from dubito_app.window.presentation.tour import Tour
 from dubito_app.window.scoring.workspace import CaseWorkspace
 from dubito_app.window.status import StatusLine
 from dubito_app.window.study.classes_dialog import ClassesDialog
+from dubito_app.window.study.closing import StudyCloser
 from dubito_app.window.study.device_dialog import ask_for_device
 from dubito_app.window.study.maintenance_actions import MaintenanceActions
 from dubito_app.window.study.new_study import NewStudyDialog
@@ -61,14 +64,16 @@ class MainWindow(QMainWindow):
         self.commands = Actions(self, self.preferences)
         self.workspace: StudyView | None = None
         self.jobs = Jobs(self)
+        self.closer = StudyCloser(self, self.jobs)
+        self.closer.closed.connect(self._show_counts)
         self._usual_state = self.windowState()
         tour = Tour(self.commands, lambda: self.workspace)
         tour.view_wanted.connect(self.switch_view)
         self.demos = Demos(
-            tour, self.commands, self.jobs, self.preferences, self.open_study, self.close_study
+            tour, self.commands, self.jobs, self.preferences, self.open_study, self.leave_study
         )
         self.maintenance = MaintenanceActions(
-            self, self.commands, self.jobs, self.open_study, self.close_study
+            self, self.commands, self.jobs, self.open_study, self.leave_study
         )
         self.welcome = Welcome(self.commands)
         self.welcome.study_chosen.connect(self.open_study)
@@ -93,12 +98,20 @@ class MainWindow(QMainWindow):
         self._show_welcome()
 
     def open_study(self, folder: Path) -> None:
+        FOREGROUND.begin_work()
         if self.session is not None and self.session.folder == folder.resolve():
             return
         if folder.suffix == PACK_SUFFIX and not folder.is_dir():
             self.maintenance.unpack(folder)
             return
+        if folder.resolve() in self.closer.folders:
+            self.closer.when_done(partial(self.open_study, folder))
+            return
         try:
+            if is_of_older_format(folder):
+                work = lambda _: Session.open_as_allowed(folder)  # noqa: E731
+                self.jobs.start("Updating the study", work, self._take_session)
+                return
             session = Session.open_as_allowed(folder)
         except DamagedStudyError as error:
             self.maintenance.offer_backups(folder, str(error))
@@ -109,7 +122,7 @@ class MainWindow(QMainWindow):
         self._take_session(session)
 
     def _take_session(self, session: Session) -> None:
-        if self.session is not None and not self.close_study():
+        if self.session is not None and not self.leave_study():
             session.close(back_up=False)
             return
         self.session = session
@@ -121,7 +134,8 @@ class MainWindow(QMainWindow):
                 session.learn_in_background(self._schedule, TORCH_THREAD)
             self._show_study(session)
         except Exception as error:  # The study must not stay locked, whatever went wrong.
-            self._leave_study(back_up=False)
+            self._drop_study(back_up=False)
+            self.closer.wait()
             if not isinstance(error, DamagedStudyError):
                 raise
             self.maintenance.offer_backups(session.folder, str(error))
@@ -135,7 +149,7 @@ class MainWindow(QMainWindow):
         is_scoring &= settings.spec.has_cases
         self.commands.show_for(settings, is_scoring)
         kind = CaseWorkspace if is_scoring else _WORKSPACES[settings.spec.label_kind]
-        self.workspace = kind(session, self.commands, self.preferences)
+        self.workspace = kind(self._pages, session, self.commands, self.preferences)
         for name, scores in _VIEWS.items():
             self.commands.bind({name: partial(self.switch_view, scores)})
             self.commands[name].setChecked(scores == is_scoring)
@@ -143,7 +157,7 @@ class MainWindow(QMainWindow):
         self.workspace.image_area.pointer_described.connect(self.status.pointer.setText)
         self.workspace.loop_bridge.start()
         self.workspace.counted.connect(self._show_counts)
-        self.commands.bind({"close": self.close_study})
+        self.commands.bind({"close": self.leave_study})
         if session.writable:
             self.commands.bind({"classes": partial(self._edit_classes, session)})
         self._pages.setCurrentIndex(self._pages.addWidget(self.workspace))
@@ -180,24 +194,43 @@ class MainWindow(QMainWindow):
     def reopen(self, meanwhile: Callable[[], object]) -> None:
         """Close the study for a change that its loop cannot follow, and open it again."""
         session = self.session
-        if self.close_study():
+
+        def change(_: Progress) -> str:
             try:
                 meanwhile()
-            finally:
-                if session is not None:
-                    self.open_study(session.folder)
+            except DubitoError as error:
+                return str(error)
+            return ""
+
+        def open_again(refusal: str) -> None:
+            if session is not None:
+                self.open_study(session.folder)
+            if refusal:
+                dialogs.tell(self, "Dubito", refusal)
+
+        self.leave_study(partial(self.jobs.start, "Making the change", change, open_again))
+
+    def leave_study(self, then: Callable[[], object] | None = None) -> bool:
+        """Have it closed in the background. False if it stays open, so as to lose no stroke."""
+        if is_saved := self._is_saved():
+            self._drop_study()
+            if then is not None:
+                self.closer.when_done(then)
+        return is_saved
 
     def close_study(self) -> bool:
-        """False if the study stays open, because closing it would lose a stroke."""
-        if is_saved := self._is_saved():
-            self._leave_study()
-        return is_saved
+        """The same, but the study is closed and backed up when this returns."""
+        has_left = self.leave_study()
+        self.closer.wait()
+        return has_left
 
     def closeEvent(self, event: QCloseEvent) -> None:
         if not PRIVACY_MODE.is_on:
             self.preferences.remember_layout("window", self.saveGeometry())
-        event.setAccepted(self.close_study())
+        event.setAccepted(self.leave_study())
         if event.isAccepted():
+            self.hide()
+            self.closer.wait()
             close_pools(self)
 
     def dragEnterEvent(self, event: QDragEnterEvent) -> None:
@@ -233,11 +266,12 @@ class MainWindow(QMainWindow):
             self.workspace = None
         self._show_welcome()
 
-    def _leave_study(self, back_up: bool = True) -> None:
+    def _drop_study(self, back_up: bool = True) -> None:
         self._leave_view()
         if self.session is not None:
-            self.session.close(back_up)
+            self.closer.close(self.session, back_up)
             self.session = None
+            self._show_counts()
         self.preferences.displays.clear()
         PRIVACY_MODE.may_show_name = lambda file: False
         self.demos.tour.end()
@@ -271,8 +305,9 @@ class MainWindow(QMainWindow):
         self._show_counts()
 
     def _show_counts(self) -> None:
+        idle = "Backing the study up…" if self.closer.folders else ""
         self.status.show_work(
-            self.workspace.progress if self.workspace else "", self.preferences.rater
+            self.workspace.progress if self.workspace else idle, self.preferences.rater
         )
 
     def _rebuild(self, meanwhile: Callable[[], object] = lambda: None) -> None:
@@ -339,4 +374,4 @@ class MainWindow(QMainWindow):
 
     def _ask_about_unsaved(self, cause: str) -> None:
         message = dialogs.tell(self, "Not saved yet", f"Your last changes are not saved. {cause}")
-        message.offer("Close and lose them", self._leave_study)
+        message.offer("Close and lose them", self._drop_study)

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from PySide6.QtCore import QPointF, Qt, QTimer, Signal
-from PySide6.QtWidgets import QMainWindow
+from PySide6.QtWidgets import QMainWindow, QWidget
 
 from dubito.demo.studies import demo_in
 from dubito.errors import StorageError
@@ -15,7 +15,7 @@ from dubito.service.images import open_images
 from dubito.service.session import Session
 from dubito_app.privacy_mode import PRIVACY_MODE
 from dubito_app.viewer.instruments import microscope_mpp
-from dubito_app.viewer.tile_cache import Tile
+from dubito_app.viewer.tile_cache import Tile, TileCache
 from dubito_app.viewer.view_box import Pose
 from dubito_app.window.actions.actions import Actions
 from dubito_app.window.actions.table import POWERS
@@ -56,13 +56,14 @@ class StudyView(QMainWindow):
 
     def __init__(
         self,
+        parent: QWidget,
         session: Session,
         actions: Actions,
         preferences: Preferences,
         image_area: ImageArea,
         file_actions: type[FileActions],
     ) -> None:
-        super().__init__()
+        super().__init__(parent)
         self.setWindowFlags(Qt.WindowType.Widget)
         self.session = session
         self._is_presenting = PRIVACY_MODE.is_on
@@ -131,6 +132,8 @@ class StudyView(QMainWindow):
         for timer in self.findChildren(QTimer):
             timer.stop()
         close_pools(self)
+        for pictures in self.findChildren(TileCache):
+            pictures.keep_only(())  # The view itself may never be collected.
 
     def _refresh(self) -> None:
         """Bring the advice, and which actions are enabled, up to date."""

@@ -44,7 +44,7 @@ class SlidePool:
     def slides(self) -> list[Slide]:
         return [member.slide for member in self.members]
 
-    @property
+    @cached_property
     def slide(self) -> Slide:
         """The one to show first. It gives the patient and the marker."""
         return (self.unsigned or self.assessed or self.members)[0].slide
@@ -61,7 +61,7 @@ class SlidePool:
         covered = self.result.slide_ids if self.result else ()
         return tuple(m for m in self.assessed if not (m.slide.is_signed and m.slide.id in covered))
 
-    @property
+    @cached_property
     def is_amending(self) -> bool:
         return any(member.slide.amending is not None for member in self.members)
 
@@ -73,7 +73,7 @@ class SlidePool:
         covered, present = set(self.result.slide_ids), {m.slide.id for m in self.members}
         return not {m.slide.id for m in self.assessed} <= covered <= present
 
-    @property
+    @cached_property
     def is_signed(self) -> bool:
         return self.result is not None and not self.is_amending and not self.has_other_slides
 
@@ -82,7 +82,7 @@ class SlidePool:
         """Whether a slide that counts is signed, so that it cannot be signed as it is."""
         return any(member.slide.is_signed for member in self.assessed)
 
-    @property
+    @cached_property
     def is_not_scored(self) -> bool:
         """Whether none of it is to be scored, as with H&E."""
         return not self.assessed and self.result is None

@@ -61,6 +61,10 @@ def all_images(session: Session) -> list[StoredImage]:
     return session.study.catalogue.images()
 
 
+def newest_image_id(session: Session) -> int:
+    return session.study.catalogue.newest_id()
+
+
 def images_at(session: Session, paths: Sequence[Path]) -> list[StoredImage]:
     """The study's images that are these files, or lie in these folders."""
     named = {path.resolve() for path in paths}

@@ -2,6 +2,7 @@
 
 import secrets
 from collections.abc import Sequence
+from contextlib import closing
 from dataclasses import asdict
 from functools import partial
 from pathlib import Path
@@ -213,6 +214,13 @@ class Study:
 
 def is_study(folder: Path) -> bool:
     return (folder / STUDY_MARKER).is_file()
+
+
+def is_of_older_format(folder: Path) -> bool:
+    """Opening such a study first copies and updates its database."""
+    require_study(folder)
+    with closing(Database(folder / STUDY_MARKER, writable=False)) as database:
+        return database.stored_format() < int(schema.FORMAT)
 
 
 def require_study(folder: Path) -> None:

@@ -8,6 +8,7 @@ from PySide6.QtGui import QAction, QActionGroup, QKeySequence
 from PySide6.QtWidgets import QMainWindow, QMenu
 
 from dubito.errors import DubitoError
+from dubito.foreground import FOREGROUND
 from dubito.study.records import StudyClass
 from dubito.study.settings import Settings
 from dubito_app import theme
@@ -51,9 +52,11 @@ class Actions:
     def __init__(self, window: QMainWindow, preferences: Preferences) -> None:
         self._preferences = preferences
         self._usual_keys = {spec.id: spec.keys for spec in SPECS}
+        self._keys: dict[str, tuple[str, ...]] = {}
         self._actions: dict[str, QAction] = {}
         self._handlers: dict[str, Callable[[], object]] = {}
         self._first: dict[str, tuple[Callable[[], bool], Callable[[], object]]] = {}
+        self.before_each: Callable[[], object] | None = None
         self._menus: dict[str, QMenu] = {}
         menus = self._menus
         tools = QActionGroup(window)
@@ -157,6 +160,7 @@ class Actions:
     def unbind_all(self) -> None:
         self._handlers.clear()
         self._first.clear()
+        self.before_each = None
         self.show_for(Settings())
         for action in self._actions.values():
             action.setChecked(False)
@@ -166,12 +170,18 @@ class Actions:
         return name in self._first and self._first[name][0]()
 
     def _run(self, name: str) -> None:
+        FOREGROUND.begin_work()
+        if self.before_each is not None:
+            self.before_each()
         (self._first[name][1] if self._is_taken(name) else self._handlers[name])()
 
     def _set_keys(self) -> None:
         own = self._preferences.keys(self.kind)
         for name, action in self._actions.items():
             keys = (own[name],) if name in own else self._usual_keys[name]
+            if self._keys.get(name) == keys:
+                continue
+            self._keys[name] = keys
             action.setShortcuts([QKeySequence(key) for key in keys if key])
             spec, key = SPEC_OF[name], key_name(action)
             title = f"{spec.title} ({key})" if key else spec.title

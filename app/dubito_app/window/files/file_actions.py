@@ -59,6 +59,7 @@ class FileActions(QObject):
         self._preferences = preferences
         self._on_screen = on_screen
         self._checker = Pool(self, threads=1)
+        self._checking = Future[tuple[BrokenLinks, bool]]()
         self.jobs = Jobs(parent)
         self.broken = BrokenLinks([], [])
         self.has_imported_predictions = False
@@ -142,7 +143,7 @@ class FileActions(QObject):
             if report.images and not self.jobs.cancelled:
                 self.added.emit()
             if report.images == 1:
-                self.added_one.emit(images.all_images(self._session)[-1].id)
+                self.added_one.emit(images.newest_image_id(self._session))
 
         self.jobs.start("Adding images", work, done)
 
@@ -247,7 +248,8 @@ class FileActions(QObject):
             self.broken, self.has_imported_predictions = future.result()
             self.links_checked.emit()
 
-        self._checker.run(check, checked)
+        self._checking.cancel()
+        self._checking = self._checker.run(check, checked)
 
     def offer_relinking(self) -> None:
         words = "Your labels are safe. Show Dubito where the images are now, under any name."

@@ -26,6 +26,8 @@ _MAX_TRAIL = 1000
 
 
 class Navigator(QObject):
+    leaving = Signal()
+    """Just before an item is opened."""
     moved = Signal()
     item_made = Signal()
 
@@ -83,6 +85,7 @@ class Navigator(QObject):
 
     def go_to(self, item_id: int | None) -> None:
         """A check that can no longer be changed gives way to its own item too."""
+        self.leaving.emit()
         leaving, how = self._current_id, (self._as_second_opinion, self._check)
         if (item_id == leaving and not self._editor.is_closed_check) or not self._show(item_id):
             return
@@ -111,6 +114,7 @@ class Navigator(QObject):
 
     def open_field(self, level0: QPointF) -> None:
         """The field at a point of the image on screen."""
+        self.leaving.emit()
         item = self._editor.item
         if item is not None and item.image.grid is not None:
             for field in item.image.grid.fields(Rect(int(level0.x()), int(level0.y()), 1, 1)):
@@ -148,6 +152,7 @@ class Navigator(QObject):
 
     def reopen(self) -> None:
         """After the item's label, file or scale may have changed behind the editor."""
+        self.leaving.emit()
         self._ready.clear()
         self._wanted = []
         self._show(self._current_id, keep_view=True, as_second_opinion=self._as_second_opinion)
@@ -159,6 +164,7 @@ class Navigator(QObject):
         as_second_opinion: bool = False,
         check: Check | None = None,
     ) -> bool:
+        self.leaving.emit()
         item, review = None, self._queues.review
         if item_id:
             as_second_opinion |= review.wants_second_opinion(item_id)

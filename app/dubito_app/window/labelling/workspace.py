@@ -1,6 +1,7 @@
 """An open study as items to label: its parts, and what each action does."""
 
 from collections.abc import Mapping
+from concurrent.futures import Future
 from functools import partial
 
 from PySide6.QtCore import Signal
@@ -44,6 +45,7 @@ class Workspace(StudyView):
 
     def __init__(
         self,
+        parent: QWidget,
         session: Session,
         actions: Actions,
         preferences: Preferences,
@@ -51,7 +53,7 @@ class Workspace(StudyView):
         image_area: ImageArea,
         file_actions: type[FileActions],
     ) -> None:
-        super().__init__(session, actions, preferences, image_area, file_actions)
+        super().__init__(parent, session, actions, preferences, image_area, file_actions)
         self.counts = queues.counts(session)
         self._pool = Pool(self, threads=1)
         self.editor = editor
@@ -89,6 +91,7 @@ class Workspace(StudyView):
             )
 
     def require_saved(self) -> None:
+        self.answers.finish()
         self.editor.require_saved()
 
     def rater_changed(self) -> None:
@@ -132,6 +135,9 @@ class Workspace(StudyView):
         self.answers.withdrawn.connect(self._withdrawn)
         self.answers.comparison_wanted.connect(partial(self.history.show_item, self.canvas))
         self.answers.done.connect(self._move_on)
+        self.answers.saving.connect(partial(self.notify, "Saving the label…"))
+        self.navigator.leaving.connect(self.answers.finish)
+        self._actions.before_each = self.answers.finish
         self.answers.refused.connect(partial(self.notify, urgent=True))
         self.image_area.frames.valueChanged.connect(self.navigator.open_frame)
         self.loop_bridge.scored.connect(self.image_area.confidence.rank_again)
@@ -222,7 +228,7 @@ class Workspace(StudyView):
             self.trust.guarantee.watch()
         view = self.queues.current.filter().view
         if view is View.RANDOM_CHECKS:
-            ask_for_checks(self.session, beyond_enough=False)
+            self.queues.before_loading(partial(ask_for_checks, self.session, beyond_enough=False))
         self.navigator.answered()
         if view.of_checks:
             self.queues.reload()
@@ -231,10 +237,13 @@ class Workspace(StudyView):
             self.notify(f"{words} Backspace shows both.")
 
     def _show_checks(self) -> None:
-        if ask_for_checks(self.session):
-            self.queues.show_view(View.RANDOM_CHECKS)
-        else:
-            self.notify("Every audit item is checked. More images would give firmer figures.")
+        def show(waiting: Future[int]) -> None:
+            if waiting.result():
+                self.queues.show_view(View.RANDOM_CHECKS)
+            else:
+                self.notify("Every audit item is checked. More images would give firmer figures.")
+
+        self.queues.before_loading(partial(ask_for_checks, self.session), show)
 
     def _switch_blindness(self) -> None:
         self._preferences.blind = self.editor.hides_predictions = self._actions["blind"].isChecked()

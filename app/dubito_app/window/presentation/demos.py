@@ -21,10 +21,10 @@ class Demos:
         jobs: Jobs,
         preferences: Preferences,
         open_study: Callable[[Path], None],
-        close_study: Callable[[], bool],
+        leave_study: Callable[[Callable[[], object]], object],
     ) -> None:
         self.tour, self._actions, self._jobs, self._preferences = tour, actions, jobs, preferences
-        self._open_study, self._close_study = open_study, close_study
+        self._open_study, self._leave_study = open_study, leave_study
         self._open_key: str | None = None
 
     def bind(self, folder: Path | None) -> None:
@@ -50,9 +50,8 @@ class Demos:
             if self._open_key == DEFAULT_DEMO:
                 self.tour.begin()
 
-        if self._close_study():
-            making = lambda _: prepare_demo(user_folders.demos(), key, afresh)  # noqa: E731
-            self._jobs.start("Preparing the demo", making, show)
+        making = lambda _: prepare_demo(user_folders.demos(), key, afresh)  # noqa: E731
+        self._leave_study(partial(self._jobs.start, "Preparing the demo", making, show))
 
     def _take_tour(self) -> None:
         if self._open_key == DEFAULT_DEMO:

@@ -159,7 +159,7 @@ class CaseList(QWidget):
 
     def mark_current(self, slide_id: int) -> None:
         self._current_id = slide_id
-        self._show_rows()
+        self._lay_out_rows()
         if (place := self.view.currentIndex().row()) >= 0:
             case = self.rows[place].case
             first = next(k for k, row in enumerate(self.rows) if row.case is case)
@@ -202,8 +202,11 @@ class CaseList(QWidget):
 
     def _show_rows(self) -> None:
         self.cases = shown_cases(self.entries, self.search.text(), self._unread_slides)
-        self._model.show(rows_of(self.cases, self._current_id))
         self._none_found.setVisible(bool(self.entries) and not self.cases)
+        self._lay_out_rows()
+
+    def _lay_out_rows(self) -> None:
+        self._model.show(rows_of(self.cases, self._current_id))
         self._select()
         self.view.viewport().update()
 

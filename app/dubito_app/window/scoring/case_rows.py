@@ -52,8 +52,7 @@ class ShownCase(Case):
     whole: Case
 
 
-@dataclass(frozen=True)
-class CaseRow:
+class CaseRow(NamedTuple):
     kind: RowKind
     case: ShownCase
     entry: WorklistEntry
@@ -107,15 +106,17 @@ def shown_cases(
 ) -> list[ShownCase]:
     """With the markers in their usual order, and only those that hold every word of `sought`."""
     words = folded(sought).split()
-    found = (e for e in entries if not words or all(map(_searched(e).__contains__, words)))
-    wholes = {case.patient: case for case in cases_of(entries, unread) if case.patient}
+    cases = cases_of(entries, unread)
+    wholes = {case.patient: case for case in cases if case.patient}
+    if words:
+        cases = cases_of(e for e in entries if all(map(_searched(e).__contains__, words)))
     return [
         ShownCase(
             case.patient,
-            tuple(sorted(case.pools, key=_place)),
+            case.pools if len(case.pools) == 1 else tuple(sorted(case.pools, key=_place)),
             whole=wholes.get(case.patient, case),
         )
-        for case in cases_of(found)
+        for case in cases
     ]
 
 

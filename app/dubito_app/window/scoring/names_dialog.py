@@ -3,8 +3,8 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from PySide6.QtCore import Qt, QTimer, Signal
-from PySide6.QtGui import QColor
+from PySide6.QtCore import QSignalBlocker, Qt, QTimer, Signal
+from PySide6.QtGui import QBrush, QColor
 from PySide6.QtWidgets import (
     QComboBox,
     QDialog,
@@ -140,13 +140,18 @@ class NamesDialog(QDialog):
 
     def _fill(self) -> None:
         self.error.setVisible(bool(self.error.text()))
-        shown = []
-        for row, (slide, given) in zip(self._rows, self._in_order(), strict=True):
-            note = "Signed, so not changed" if given != self._read[slide] else _note(given)
-            for column, words in enumerate((given.patient, given.marker, given.part, note), 1):
-                row.setText(column, words)
-            row.setForeground(4, QColor(theme.COLOURS["muted" if given.left_out else "warning"]))
-            shown.append(given)
+        shown, (muted, warning) = (
+            [],
+            (QBrush(QColor(theme.COLOURS[k])) for k in ("muted", "warning")),
+        )
+        with QSignalBlocker(self.preview.model()):  # The view would follow each cell by itself.
+            for row, (slide, given) in zip(self._rows, self._in_order(), strict=True):
+                note = "Signed, so not changed" if given != self._read[slide] else _note(given)
+                for column, words in enumerate((given.patient, given.marker, given.part, note), 1):
+                    row.setText(column, words)
+                row.setForeground(4, muted if given.left_out else warning)
+                shown.append(given)
+        self.preview.viewport().update()
         self.summary.setText(_summary(shown))
 
     def _in_order(self) -> list[tuple[Slide, Assignment]]:

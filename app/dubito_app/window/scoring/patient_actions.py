@@ -80,9 +80,15 @@ class PatientActions(QObject):
             self._pool.run(look, ask)
 
     def _ask_for_patient(self) -> None:
-        if (slide := self._current.slide) is None:
+        if (slide := self._current.slide) is not None:
+            self._pool.run(partial(all_slides, self._session), partial(self._show_patient, slide))
+
+    def _show_patient(self, slide: Slide, slides: Future[list[Slide]]) -> None:
+        if slide.id != self._current.slide_id or any(
+            d.isVisible() for d in self._window.findChildren(PatientDialog)
+        ):
             return
-        dialog = PatientDialog(self._window, slide, all_slides(self._session), self._has_markers)
+        dialog = PatientDialog(self._window, slide, slides.result(), self._has_markers)
 
         def assign() -> None:
             patient, marker = dialog.patient.text(), dialog.marker.currentText()

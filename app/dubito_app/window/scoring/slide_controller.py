@@ -123,8 +123,7 @@ class SlideController(QObject):
             self.changed.emit()
         if part is SlidePart.NUCLEI:
             # Other nuclei are graded again once the person pauses.
-            self._soon.stop()
-            self.reload_soon()
+            self._soon.start(round(1000 * _MIN_WAIT_SECONDS))
         self.edited.emit()
 
     def _loaded(self, slide_id: int, began: float, future: Future[LoadedSlide | None]) -> None:

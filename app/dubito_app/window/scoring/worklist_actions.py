@@ -11,12 +11,12 @@ from dubito_app.window.actions.actions import Actions
 from dubito_app.window.scoring.case_list import CaseList
 from dubito_app.window.scoring.slide_controller import SlideController
 from dubito_app.window.scoring.worklist_controller import WorklistController
+from dubito_app.window.widgets.jobs import Jobs
 
 
 class WorklistActions(QObject):
     wanted = Signal(int)
     """The slide's id."""
-    changed = Signal()
     said = Signal(str)
 
     def __init__(
@@ -26,9 +26,10 @@ class WorklistActions(QObject):
         worklist: WorklistController,
         shown: CaseList,
         actions: Actions,
+        jobs: Jobs,
     ) -> None:
         super().__init__(controller)
-        self._session, self._controller, self._current = session, controller, controller.current
+        self._controller, self._current = controller, controller.current
         self._worklist, self._list, self._actions = worklist, shown, actions
         self._passed: set[int] = set()
         """The slides that have been moved on from."""
@@ -45,7 +46,12 @@ class WorklistActions(QObject):
         if session.writable:
             actions.bind(
                 {
-                    "recount_all": self._count_all_again,
+                    "recount_all": partial(
+                        jobs.start,
+                        "Starting the count again",
+                        lambda _: restart_counting(session),
+                        lambda _: None,
+                    ),
                     "stop_counting": lambda: worklist.set_stopped(not worklist.is_stopped),
                 }
             )
@@ -108,7 +114,3 @@ class WorklistActions(QObject):
     def _begin_search(self) -> None:
         self._list.search.setFocus()
         self._list.search.selectAll()
-
-    def _count_all_again(self) -> None:
-        restart_counting(self._session)
-        self.changed.emit()

@@ -3,7 +3,7 @@
 from functools import partial
 
 from PySide6.QtCore import QPointF, QTimer
-from PySide6.QtWidgets import QAbstractSpinBox, QLineEdit, QTabWidget
+from PySide6.QtWidgets import QAbstractSpinBox, QLineEdit, QTabWidget, QWidget
 
 from dubito.quantify.nuclei import Verdict
 from dubito.quantify.protocol import ScoreKind, Thresholds
@@ -53,9 +53,11 @@ class CaseWorkspace(StudyView):
     image_area: SlideImageArea
     file_actions: CaseFileActions
 
-    def __init__(self, session: Session, actions: Actions, preferences: Preferences) -> None:
+    def __init__(
+        self, parent: QWidget, session: Session, actions: Actions, preferences: Preferences
+    ) -> None:
         super().__init__(
-            session, actions, preferences, SlideImageArea(session, actions), CaseFileActions
+            parent, session, actions, preferences, SlideImageArea(session, actions), CaseFileActions
         )
         self.controller = controller = SlideController(self, session, preferences.rater)
         self.current = controller.current
@@ -82,7 +84,9 @@ class CaseWorkspace(StudyView):
             self, session, controller, self.canvas, actions, self.file_actions.jobs
         )
         self.list = CaseList(self.worklist, actions)
-        self.list_actions = WorklistActions(session, controller, self.worklist, self.list, actions)
+        self.list_actions = WorklistActions(
+            session, controller, self.worklist, self.list, actions, self.file_actions.jobs
+        )
         self.patient_actions = PatientActions(self, session, controller, self.file_actions, actions)
         self.stain_site = StainSiteActions(self, session, controller, actions)
         self.audit = AuditActions(
@@ -145,7 +149,8 @@ class CaseWorkspace(StudyView):
         self.controller.editor.rater = self._preferences.rater
 
     def _show_image(self, image_id: int) -> None:
-        self.controller.open(next(c.id for c in all_slides(self.session) if c.image.id == image_id))
+        if slide := slide_near(self.session, image_id, 0, (0, 0)):
+            self.controller.open(slide.id)
 
     def _undo_depth(self) -> int:
         return self.controller.editor.undo_depth + len(self.tools.path)
@@ -193,8 +198,6 @@ class CaseWorkspace(StudyView):
         self.patient_actions.changed.connect(self._study_changed)
         self.list.unread_chosen.connect(self.file_actions.show_unread_file)
         self.list_actions.wanted.connect(self._open_slide)
-        self.list_actions.changed.connect(self._study_changed)
-        self.list_actions.changed.connect(self.canvas.setFocus)
         self.list_actions.said.connect(self.notify)
         self.list.search.returnPressed.connect(self.list_actions.open_found)
         self.scores.place_wanted.connect(self.canvas.show_place)

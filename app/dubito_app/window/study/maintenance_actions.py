@@ -50,11 +50,11 @@ class MaintenanceActions(QObject):
         actions: Actions,
         jobs: Jobs,
         open_study: Callable[[Path], None],
-        close_study: Callable[[], bool],
+        leave_study: Callable[[Callable[[], object]], object],
     ) -> None:
         super().__init__(window)
         self._window, self._actions, self._jobs = window, actions, jobs
-        self._open_study, self._close_study = open_study, close_study
+        self._open_study, self._leave_study = open_study, leave_study
 
     def bind(self, session: Session | None) -> None:
         actions = self._actions
@@ -80,9 +80,10 @@ class MaintenanceActions(QObject):
     def offer_backups(self, folder: Path, why: str = "") -> None:
         def restore() -> None:
             chosen = found[dialog.list.currentRow()]
-            if self._close_study():
-                work = lambda _: folders.restore(folder, chosen)  # noqa: E731
-                self._jobs.start("Restoring", work, lambda _: self._open_study(folder))
+            work = lambda _: folders.restore(folder, chosen)  # noqa: E731
+            self._leave_study(
+                lambda: self._jobs.start("Restoring", work, lambda _: self._open_study(folder))
+            )
 
         if not (found := folders.backups_in(folder)):
             dialogs.tell(self._window, "Restore a backup", f"{why} It has no backup.".strip())

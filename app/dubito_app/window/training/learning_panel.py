@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from PySide6.QtCore import Qt
+from PySide6.QtCore import Qt, QTimer
 from PySide6.QtWidgets import QComboBox, QProgressBar, QWidget
 
 from dubito.evaluation.plateau import labels_without_gain
@@ -88,7 +88,8 @@ class LearningPanel(QWidget):
         )
         self.caveat = theme.label(role="muted", wrap=True)
         self.caveat.hide()
-        self.curve = LearningCurve()
+        self.curve: LearningCurve | None = None
+        """It is made when there is something to draw, since that takes a moment."""
         self.axis = QComboBox()
         self.axis.setAccessibleName("What the accuracy is drawn against")
         self.axis.addItems(["Against labels", "Against minutes spent"])
@@ -96,7 +97,8 @@ class LearningPanel(QWidget):
         self.axis.currentIndexChanged.connect(partial(setattr, preferences, "by_minutes"))
         self.axis.currentIndexChanged.connect(self._show_versions)
         self._chart = QWidget()
-        self._chart.setLayout(theme.column(self.curve, theme.row(None, self.axis, None), spacing=0))
+        self._chart_layout = theme.column(theme.row(None, self.axis, None), spacing=0)
+        self._chart.setLayout(self._chart_layout)
         self._chart.hide()
         self.effort = Effort(session)
         self.hint = theme.label(role="error", wrap=True)
@@ -131,7 +133,7 @@ class LearningPanel(QWidget):
         loop_bridge.progressed.connect(self._show_progress)
         loop_bridge.version_changed.connect(self._show_versions)
         self._show_progress()
-        self._show_versions()
+        QTimer.singleShot(0, self, self._show_versions)
 
     def _show_progress(self) -> None:
         working = self._loop_bridge.runner.working
@@ -178,6 +180,9 @@ class LearningPanel(QWidget):
                 if not version.figures.audit_accepted
                 and (figures.audit_before_objects or not version.figures.audit_before_objects)
             ]
+            if self.curve is None:
+                self.curve = LearningCurve()
+                self._chart_layout.insertWidget(0, self.curve)
             self.curve.draw(alike or measured, bool(self.axis.currentIndex()))
             self._waiting.hide()
             self._chart.show()

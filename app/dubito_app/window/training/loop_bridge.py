@@ -4,6 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 from PySide6.QtCore import QObject, Qt, QTimer, Signal
 
+from dubito.foreground import FOREGROUND
 from dubito.learning import events
 from dubito.service.runner import LoopRunner
 from dubito.study.records import Version
@@ -52,6 +53,7 @@ class LoopBridge(QObject):
     def _receive(self, event: events.Event) -> None:
         if not self._is_listening:
             return
+        FOREGROUND.begin_work()
         match event:
             case events.Predicted():
                 self.predicted.emit(event)

@@ -32,7 +32,7 @@ class Jobs(QObject):
         self._reported_at = 0.0
         self._progressed.connect(self._show_progress)
 
-    def start(self, title: str, work: Callable[[Progress], T], then: Callable[[T], None]) -> None:
+    def start(self, title: str, work: Callable[[Progress], T], then: Callable[[T], object]) -> None:
         if self.dialog is not None:
             dialogs.tell(self._window, title, "Wait until the work that is under way has ended.")
             return
@@ -61,7 +61,7 @@ class Jobs(QObject):
             dialog.setMaximum(total)
             dialog.setValue(min(done, total - 1))
 
-    def _finish(self, title: str, future: Future[T], then: Callable[[T], None]) -> None:
+    def _finish(self, title: str, future: Future[T], then: Callable[[T], object]) -> None:
         if self.dialog is not None:
             self.dialog.hide()
             self.dialog.deleteLater()

@@ -58,7 +58,7 @@ def slide_near(
     session: Session, image_id: int, frame: int, xy: tuple[float, float]
 ) -> Slide | None:
     """The slide of a frame or, in a microarray, the core that is nearest to a level-0 point."""
-    own = [s for s in all_slides(session) if (s.image.id, s.frame) == (image_id, frame)]
+    own = [slide for slide in session.study.slides.of_image(image_id) if slide.frame == frame]
     point = shapely.Point(xy)
     return min(own, key=lambda s: s.outline.distance(point) if s.outline else 0, default=None)
 

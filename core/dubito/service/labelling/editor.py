@@ -214,7 +214,6 @@ class Editor:
         *,
         accepts_prediction: bool,
         version_id: int | None,
-        objects: np.ndarray | None = None,
         shows_predictions: bool = True,
     ) -> LabelSubmission:
         """A label with its provenance, which decides what it may train and measure.
@@ -238,7 +237,6 @@ class Editor:
             version_id=version_id,
             prediction_shown=shows_predictions and item.id in self._seen_ids,
             seconds=opened.seconds,
-            objects=objects,
             amends=has_reviewed_label and not item.is_second_opinion,
             check_number=item.check.number if item.check and stands_beside else None,
         )

@@ -1,17 +1,31 @@
 """An item's history: comparing its labels, restoring one, and settling a disagreement."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
+from dubito.editing.draft import Draft
 from dubito.editing.findings import Findings, Presence
+from dubito.editing.raster import resized
 from dubito.metrics.agreement import agreement
 from dubito.service.session import Session
 from dubito.study.labels.notes import Note
 from dubito.study.records import Revision, StudyClass
 from dubito.study.vocabulary import UNREVIEWED, Origin, SelectionReason
 
-__all__ = ["ItemHistory", "Note", "in_words"]
+__all__ = ["ComparedLabel", "ItemHistory", "LabelComparison", "Note", "in_words"]
+
+
+class ComparedLabel(NamedTuple):
+    marks: Draft | Findings
+    only_here: np.ndarray | None = None
+    """Of a mask: its classes wherever the other label differs."""
+
+
+class LabelComparison(NamedTuple):
+    agreement: float | None
+    labels: list[ComparedLabel]
 
 
 class ItemHistory:
@@ -30,8 +44,19 @@ class ItemHistory:
     def marks(self, label: Revision) -> np.ndarray | Findings:
         return self._labels.marks(label.id)
 
-    def objects(self, label: Revision) -> np.ndarray | None:
-        return self._labels.objects(label.id)
+    def compare(self, first: Revision, second: Revision) -> LabelComparison:
+        """Any thread may call it."""
+        a, b = self.marks(first), self.marks(second)
+        labels = [self._compared(first, a, b), self._compared(second, b, a)]
+        return LabelComparison(agreement(a, b), labels)
+
+    def _compared(
+        self, label: Revision, own: np.ndarray | Findings, other: np.ndarray | Findings
+    ) -> ComparedLabel:
+        if not isinstance(own, np.ndarray):
+            return ComparedLabel(own)
+        differs = (own > 0) & (own != resized(np.asarray(other), own.shape))
+        return ComparedLabel(Draft(own, ids=self._labels.objects(label.id)), own * differs)
 
     def pair_to_compare(self) -> tuple[Revision, Revision]:
         """In a dispute, the label in force and the opinion furthest from it. Else the last two."""

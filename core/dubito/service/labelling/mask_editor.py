@@ -1,5 +1,7 @@
 """The item in hand: its draft, the prediction under it, and the answer."""
 
+from collections.abc import Callable
+from dataclasses import replace
 from time import monotonic
 
 import numpy as np
@@ -14,7 +16,6 @@ from dubito.learning.events import Predicted
 from dubito.learning.model_io.readiness import require_every_class
 from dubito.learning.tasks.segment.prediction import MaskPrediction
 from dubito.metrics.agreement import agreement
-from dubito.quantify.objects import number_objects
 from dubito.service.labelling.completion import checked_answer, completed_outlines
 from dubito.service.labelling.editor import Editor
 from dubito.service.labelling.listeners import Listeners
@@ -37,6 +38,8 @@ class MaskEditor(Editor):
         self._opened: OpenDraft | None = None
         self.proposals = Proposals(Draft(blank((1, 1))))
         self._withheld: Predicted | None = None
+        self.is_submitting = False
+        """While it is, the draft must not be changed or left."""
 
     @property
     def item(self) -> Item | None:
@@ -128,9 +131,7 @@ class MaskEditor(Editor):
 
     def objects(self, draft: Draft) -> np.ndarray:
         """Each pixel's object, as accepting would store it."""
-        raster = draft.corrected()
-        known = draft.objects_in(raster, self._predicted_objects(draft), self._tidies)
-        return number_objects(raster, known)
+        return self.object_tools(draft).ids
 
     def end_gesture(self) -> None:
         if self.draft is not None and self.draft.end_gesture():
@@ -172,7 +173,6 @@ class MaskEditor(Editor):
 
     def submit_empty(self, rater: str, shows_predictions: bool = True) -> bool:
         """Say that there is nothing to find. Only so can a check be answered with nothing."""
-        self.mark_as_background(everything=True)
         return self.submit(rater, False, shows_predictions, is_empty=True)
 
     def submit(
@@ -183,15 +183,25 @@ class MaskEditor(Editor):
         is_empty: bool = False,
     ) -> bool:
         """Store the strokes and, with `accept`, what lies under them. False if nothing is new."""
+        if (store := self.begin_submitting(rater, accept, shows_predictions, is_empty)) is not None:
+            self.end_submitting(store)
+        return store is not None
+
+    def begin_submitting(
+        self, rater: str, accept: bool, shows_predictions: bool, is_empty: bool = False
+    ) -> Callable[[], str] | None:
+        """The quick half of `submit`. It returns the slow half, which any thread may run."""
+        if is_empty:
+            self.mark_as_background(everything=True)
         self.end_gesture()
         if (opened := self._opened) is None:
-            return False
+            return None
         self._require_answerable(opened.item, as_shown=True)
         draft = opened.draft
         accepted = self.proposals.seen() if accept and self.accepting_uses_prediction() else None
         is_new = draft.touched or accepted or opened.item.awaits_confirmation
         if draft.amends_label and not is_new:
-            return False
+            return None
         if accepted and accepted.version_id:
             self._require_classes_told_apart(accepted.version_id, draft)
         raster = draft.corrected(accepted) if accepted else draft.strokes
@@ -213,19 +223,28 @@ class MaskEditor(Editor):
             rater,
             accepts_prediction=accepted is not None,
             version_id=source.version_id if source else None,
-            objects=draft.objects_in(raster, predicted, self._tidies),
             shows_predictions=shows_predictions,
         )
-        self._study.drafts.submit(opened, answer)
-        if (
-            self._withheld
-            and not opened.item.is_blind
-            and (dice := agreement(raster, self._withheld.prediction.mask)) is not None
-        ):
-            self.blind_feedback = f"Your last outline and the model’s overlap at Dice {dice:.2f}."
+        hidden, tidies = None if opened.item.is_blind else self._withheld, self._tidies
+
+        def store() -> str:
+            objects = draft.objects_in(raster, predicted, tidies)
+            self._study.drafts.submit(opened, replace(answer, objects=objects))
+            if hidden is None or (dice := agreement(raster, hidden.prediction.mask)) is None:
+                return ""
+            return f"Your last outline and the model’s overlap at Dice {dice:.2f}."
+
+        self.is_submitting = True
+        return store
+
+    def end_submitting(self, outcome: Callable[[], str]) -> None:
+        """`outcome` is the slow half, or waits for it. If it raises, the item stays in hand."""
+        try:
+            self.blind_feedback = outcome()
+        finally:
+            self.is_submitting = False
         self._close_item()
         self._session.labels_changed()
-        return True
 
     def _asked_box(self, draft: Draft) -> Rect:
         """The part of the draft that is to be answered."""
@@ -288,7 +307,7 @@ class MaskEditor(Editor):
         self._save()
 
     def _save(self, by_hand: bool = True) -> None:
-        if (opened := self._opened) is not None:
+        if (opened := self._opened) is not None and not self.is_submitting:
             if by_hand:
                 self._count_time(opened)
             self._store(lambda: self._study.drafts.save(opened))

@@ -58,8 +58,8 @@ def item_for_rater(
 
 
 def middle_item(session: Session, image_id: int) -> Item:
-    items = session.study.items.of_image(image_id)
-    return items[len(items) // 2]
+    ids = session.study.items.ids_of_image(image_id)
+    return session.study.items.get(ids[len(ids) // 2])
 
 
 def mosaic_around(session: Session, item: Item) -> Mosaic | None:

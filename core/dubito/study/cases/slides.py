@@ -160,6 +160,9 @@ class Slides:
     def several(self, slide_ids: Collection[int]) -> list[Slide]:
         return [s for ids in in_chunks(sorted(slide_ids)) for s in self._where(cases.c.id.in_(ids))]
 
+    def of_image(self, image_id: int) -> list[Slide]:
+        return self._where(cases.c.image_id == image_id)
+
     def touching(self, image_id: int, frame: int, level0: Rect) -> list[Slide]:
         """Those that have a part of a rectangle. A field may span several cores."""
         is_near = _X.between(level0.x - _RADIUS, level0.right + _RADIUS) & _Y.between(
@@ -375,7 +378,8 @@ class Slides:
         theirs = select(images).where(images.c.id.in_(select(cases.c.image_id).where(*conditions)))
         with self._database.reading() as connection:
             rows = connection.execute(query.order_by(cases.c.id)).all()
-            stored = {row.id: stored_image(row, self._folder) for row in connection.execute(theirs)}
+            image_rows = connection.execute(theirs).all()
+        stored = {row.id: stored_image(row, self._folder) for row in image_rows}
         return [
             Slide(
                 id=row.id,

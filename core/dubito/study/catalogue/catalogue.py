@@ -1,6 +1,6 @@
 """The images of a study, and adding to them."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from time import monotonic
 
@@ -11,7 +11,7 @@ from dubito.steps import Progress, unwatched
 from dubito.study.catalogue.additions import FILES_PER_TRANSACTION, Addition, AddReport, AddRequest
 from dubito.study.catalogue.burned_in import BurnedInChecks
 from dubito.study.catalogue.cameras import MeasureNuclei
-from dubito.study.catalogue.image_rows import images_in, require_unchanged
+from dubito.study.catalogue.image_rows import require_unchanged, stored_image
 from dubito.study.catalogue.pseudonyms import image_pseudonyms, keyed_digest
 from dubito.study.catalogue.scales import ScaleChooser
 from dubito.study.db.database import Database
@@ -95,8 +95,17 @@ class Catalogue:
         return report
 
     def images(self) -> list[StoredImage]:
-        with self._database.reading(background=True) as connection:
-            return images_in(connection, self._folder)
+        return list(self.each_image())
+
+    def newest_id(self) -> int:
+        """Of the image that was added last, or 0."""
+        with self._database.reading() as connection:
+            return connection.scalar(select(func.max(images.c.id))) or 0
+
+    def each_image(self) -> Iterator[StoredImage]:
+        """By id. They are read in parts, so that no gesture waits."""
+        rows = self._database.rows_by(select(images).order_by(images.c.id), images.c.id, 500)
+        return (stored_image(row, self._folder) for row in rows)
 
     def pseudonyms(self) -> dict[int, str]:
         """By image id: a name that never changes, is unique here, and can be part of a file's."""

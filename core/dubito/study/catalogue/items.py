@@ -118,6 +118,11 @@ class Items:
     def of_image(self, image_id: int) -> list[Item]:
         return self._where(items.c.image_id == image_id)
 
+    def ids_of_image(self, image_id: int) -> Sequence[int]:
+        query = select(items.c.id).where(items.c.image_id == image_id).order_by(items.c.id)
+        with self._database.reading() as connection:
+            return connection.scalars(query).all()
+
     def first_of(self, image_id: int, frame: int) -> Item:
         theirs = select(func.min(items.c.id)).where(
             items.c.image_id == image_id, items.c.frame == frame

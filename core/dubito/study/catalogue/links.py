@@ -61,7 +61,7 @@ class Links:
 
     def broken(self) -> BrokenLinks:
         found = BrokenLinks([], [])
-        for image in self._catalogue.images():
+        for image in self._catalogue.each_image():
             try:
                 require_unchanged(image)
             except UnreadableFileError:

@@ -26,7 +26,7 @@ class Namesakes:
         with self._database.reading(background=True) as connection:
             if (now := tuple(connection.execute(state).one())) == self._known[0]:
                 return self._known[1]
-            rows = connection.execute(query).all()
+        rows = self._database.rows_by(query, images.c.id)
         each = distinct_depths({row.id: row.path.split("/") for row in rows})
         depths = {image_id: depth for image_id, depth in each.items() if depth}
         self._known = now, depths

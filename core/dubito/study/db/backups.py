@@ -9,6 +9,7 @@ from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, timedelta
 from pathlib import Path
+from threading import Lock
 from urllib.parse import quote
 
 from dubito.errors import DamagedStudyError, DubitoError, StorageError
@@ -99,6 +100,7 @@ class Backups:
     def __init__(self, database: Database, folder: Path) -> None:
         self._database = database
         self._folder = folder
+        self._making = Lock()
 
     def make_on_leaving(self) -> None:
         """If the study has changed, and there is room."""
@@ -116,7 +118,7 @@ class Backups:
     def make(self) -> None:
         """A damaged database gives no backup, and so never pushes a good one out."""
         unfinished = self._folder / "backups" / "unfinished"
-        with _explained():
+        with self._making, _explained():
             unfinished.parent.mkdir(exist_ok=True)
             try:
                 self._database.copy_to(unfinished)

@@ -4,13 +4,26 @@ import sqlite3
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
-from threading import Condition
+from threading import Condition, Lock
 from typing import Any, TypeVar
 
-from sqlalchemy import Connection, Engine, Row, Select, StaticPool, create_engine, inspect, text
+from sqlalchemy import (
+    Connection,
+    Engine,
+    Pool,
+    Row,
+    Select,
+    StaticPool,
+    create_engine,
+    func,
+    inspect,
+    select,
+    text,
+)
 from sqlalchemy.exc import DBAPIError, IntegrityError
 
 from dubito.errors import DamagedStudyError, DubitoError, StorageError, StudyInUseError
+from dubito.foreground import FOREGROUND
 from dubito.study.db.schema import FORMAT
 
 T = TypeVar("T")
@@ -32,13 +45,18 @@ _PAGES_AT_ONCE = 500
 
 
 class Database:
-    """Threads take turns on one connection, and background work lets the others go first."""
+    """Threads take turns on one connection, and background work lets the others go first.
+
+    A window reads on a second connection, so that it never waits for another thread's long query.
+    """
 
     def __init__(self, path: Path, writable: bool) -> None:
         if problem := sqlite_problem():
             raise DubitoError(problem)
         self.writable = writable
         self._engine = self._engine_on(path)
+        self._window_pool: Pool | None = self._engine.pool.recreate()
+        self._window_is_reading = Lock()
         self._turn = Condition()
         self._busy = False
         self._closed = False
@@ -65,8 +83,9 @@ class Database:
 
     @contextmanager
     def reading(self, background: bool = False) -> Iterator[Connection]:
-        with self._transaction("BEGIN", background) as connection:
-            yield connection
+        pool = self._window_pool if FOREGROUND.is_this_thread else None
+        with self._read_beside(pool) if pool else self._transaction("BEGIN", background) as reader:
+            yield reader
 
     @contextmanager
     def writing(self, background: bool = False, is_cache: bool = False) -> Iterator[Connection]:
@@ -84,7 +103,7 @@ class Database:
 
     def revision(self) -> tuple[int, int]:
         """It changes with whatever this program or another writes."""
-        with self.reading(background=True) as connection:
+        with self._transaction("BEGIN", background=True) as connection:
             by_others = connection.exec_driver_sql("PRAGMA data_version").scalar_one()
             return _rows_written(connection) - self._cached_rows, by_others
 
@@ -93,9 +112,21 @@ class Database:
     ) -> Iterator[Row[Any]]:
         """Those whose `column` is one of `values`, read in parts so that no gesture waits."""
         for chunk in in_chunks(values, at_once):
-            with self.reading(background=True) as connection:
-                rows = connection.execute(query.where(column.in_(chunk))).all()
-            yield from rows
+            yield from self._rows(query.where(column.in_(chunk)))
+
+    def rows_by(self, query: Select[Any], ids: Any, at_once: int = 5000) -> Iterator[Row[Any]]:
+        """All of a long query's rows, read for one range of an indexed column of ids at a time."""
+        with self.reading(background=True) as connection:
+            last = connection.scalar(select(func.max(ids))) or 0
+        for first in range(0, last + 1, at_once):
+            yield from self._rows(query.where(ids.between(first, first + at_once - 1)))
+
+    def _rows(self, query: Select[Any]) -> Iterator[Row[Any]]:
+        with self.reading(background=True) as connection:
+            rows = connection.execute(query).all()
+        for row in rows:
+            FOREGROUND.give_way()
+            yield row
 
     @contextmanager
     def _transaction(self, begin: str, background: bool) -> Iterator[Connection]:
@@ -106,7 +137,17 @@ class Database:
                 yield connection
 
     @contextmanager
+    def _read_beside(self, pool: Pool) -> Iterator[Connection]:
+        with self._window_is_reading, _explained():
+            self._require_open()
+            # With the one engine, no statement is compiled twice.
+            with Connection(self._engine, pool.connect()) as connection, connection.begin():
+                connection.exec_driver_sql("BEGIN")
+                yield connection
+
+    @contextmanager
     def _turn_taken(self, background: bool) -> Iterator[None]:
+        FOREGROUND.give_way()
         with self._turn:
             self._waiting_in_front += not background
             self._turn.wait_for(
@@ -176,6 +217,7 @@ class Database:
     def _move_to_a_private_copy(self) -> None:
         original, source = self._engine, self._raw()
         self._engine = self._engine_on(_TEMPORARY)
+        self._close_window_pool()
         try:
             self._set_guards(self._raw(), are_on=False)
             source.backup(self._raw())
@@ -186,6 +228,13 @@ class Database:
         with self._turn_taken(background=False):
             self._closed = True
             self._engine.dispose()
+            self._close_window_pool()
+
+    def _close_window_pool(self) -> None:
+        with self._window_is_reading:
+            if self._window_pool is not None:
+                self._window_pool.dispose()
+            self._window_pool = None
 
 
 def _rows_written(connection: Connection) -> int:

@@ -170,12 +170,15 @@ class Labels:
         names = "id", "item_id", "class_ids", "origin", "findings", "complete", "check_number"
         query = select(
             items.c.group_id,
+            items.c.shuffle,
+            (revisions.c.id == items.c.revision_id).label("is_in_force"),
             _is_model_assisted(revisions).label("is_assisted"),
             *(revisions.c[name] for name in names),
         ).select_from(items.join(groups).join(revisions, revisions.c.item_id == items.c.id))
-        order = items.c.shuffle, revisions.c.id == items.c.revision_id, revisions.c.id
-        with self._database.reading(background=True) as connection:
-            rows = connection.execute(query.where(*conditions).order_by(*order)).all()
+        rows = sorted(
+            self._database.rows_by(query.where(*conditions), revisions.c.item_id),
+            key=lambda row: (row.shuffle, bool(row.is_in_force), row.id),
+        )
         return [
             CurrentLabel(
                 item_id=row.item_id,

@@ -1,19 +1,16 @@
 """An item's history, with any two of its labels side by side."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
+from concurrent.futures import Future
 from functools import partial
 
-import numpy as np
 from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QCheckBox, QComboBox, QDialog, QPushButton, QTreeWidgetItem, QWidget
 
 from dubito.editing.draft import Draft
-from dubito.editing.findings import Findings
-from dubito.editing.raster import resized
 from dubito.images.display import Display
 from dubito.images.identity import ImageFile
-from dubito.metrics.agreement import agreement
-from dubito.service.labelling.history import ItemHistory, in_words
+from dubito.service.labelling.history import ComparedLabel, ItemHistory, LabelComparison, in_words
 from dubito.service.session import Session
 from dubito.study.records import Revision
 from dubito.study.vocabulary import Origin
@@ -21,7 +18,7 @@ from dubito_app import theme
 from dubito_app.viewer.colouring import OverlayStyles, Style
 from dubito_app.window.labelling.history import text
 from dubito_app.window.widgets.image_area import canvas_for
-from dubito_app.workers import close_pools
+from dubito_app.workers import Pool, close_pools
 
 _STYLES = OverlayStyles(label=Style(opacity=1, filled=False))
 
@@ -55,14 +52,13 @@ class _Side(QWidget):
     def revision(self) -> Revision:
         return self._history.labels[self.choice.currentIndex()]
 
-    def show_marks(self, marks: np.ndarray | Findings, differences: np.ndarray | None) -> None:
+    def show_label(self, label: ComparedLabel, with_differences: bool) -> None:
         self.use.setEnabled(self._history.can_restore(self.revision))
-        if not isinstance(marks, np.ndarray):
-            self.said.setText(in_words(marks, self._classes))
+        if not isinstance(label.marks, Draft):
+            self.said.setText(in_words(label.marks, self._classes))
             return
-        draft = Draft(marks, ids=self._history.objects(self.revision))
-        self.canvas.overlay.show_draft(self._history.item.level0, draft, {})
-        self.canvas.overlay.fill_in(None if differences is None else marks * differences)
+        self.canvas.overlay.show_draft(self._history.item.level0, label.marks, {})
+        self.canvas.overlay.fill_in(label.only_here if with_differences else None)
 
 
 class HistoryDialog(QDialog):
@@ -78,6 +74,7 @@ class HistoryDialog(QDialog):
         super().__init__(parent)
         self.setWindowTitle(f"History of {history.item.name}")
         self._history, labels = history, history.labels
+        self._pool, self._asked = Pool(self, threads=1), Future[LabelComparison]()
         numbers = {label.id: number for number, label in enumerate(labels, 1)}
         self.events = theme.table("History", "When", "Who", "What")
         for event in history.events:
@@ -118,20 +115,27 @@ class HistoryDialog(QDialog):
         self._compare()
 
     def _compare(self) -> None:
-        a, b = (self._history.marks(side.revision) for side in self.sides)
-        value = agreement(a, b)
-        own: Sequence[np.ndarray | None] = None, None
-        if isinstance(a, np.ndarray) and isinstance(b, np.ndarray):
+        """No label can be restored before it shows."""
+        self.agreement.setText("Comparing…")
+        for side in self.sides:
+            side.use.setEnabled(False)
+        self._asked.cancel()
+        work = partial(self._history.compare, *(side.revision for side in self.sides))
+        self._asked = self._pool.run(work, self._show_comparison)
+
+    def _show_comparison(self, future: Future[LabelComparison]) -> None:
+        if future is not self._asked:
+            return
+        value, labels = future.result()
+        if isinstance(labels[0].marks, Draft):
             said = f"They overlap at Dice {value or 0:.2f}."
-            if self.differences.isChecked():
-                own = [(x > 0) & (x != resized(y, x.shape)) for x, y in ((a, b), (b, a))]
         else:
             said = "They agree." if value else "They disagree."
         if self.sides[0].revision == self.sides[1].revision:
             said = "Both sides show the same label."
         self.agreement.setText("They have nothing in common to compare." if value is None else said)
-        for side, marks, differences in zip(self.sides, (a, b), own, strict=True):
-            side.show_marks(marks, differences)
+        for side, label in zip(self.sides, labels, strict=True):
+            side.show_label(label, self.differences.isChecked())
 
     def _restore(self, side: _Side) -> None:
         self.accept()

@@ -1,6 +1,8 @@
 """The Label queue and the Review queue, and when each may change its order."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
+from concurrent.futures import Future
+from typing import Any, TypeVar
 
 from PySide6.QtCore import QTimer, Signal
 from PySide6.QtWidgets import QTabWidget
@@ -15,6 +17,7 @@ from dubito_app.window.preferences import Preferences
 from dubito_app.window.training.loop_bridge import LoopBridge
 from dubito_app.workers import Pool
 
+T = TypeVar("T")
 _NOT_BY_DHC = View.CHECKS, View.SUSPECTS, View.SECOND, View.DISPUTES
 _THUMBNAIL_BYTES = 24_000_000
 
@@ -59,6 +62,12 @@ class QueueTabs(QTabWidget):
         self.label.reload()
         if self.current is self.review:
             self.review.reload()
+
+    def before_loading(
+        self, change: Callable[[], T], then: Callable[[Future[T]], Any] = Future.result
+    ) -> None:
+        """Change the queues in the background, ahead of any list that is asked for from now on."""
+        self._pool.run(change, then)
 
     def show_view(self, view: View) -> None:
         self.setCurrentWidget(self.review)

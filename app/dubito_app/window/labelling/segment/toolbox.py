@@ -119,7 +119,7 @@ class Toolbox(QObject):
             self.tool is not None
             and item
             and draft
-            and not (item.is_held or self._editor.is_closed_check)
+            and not (item.is_held or self._editor.is_closed_check or self._editor.is_submitting)
         ):
             self._editor.stroke_began.emit()
             self.tool.press(draft, self._to_label(level0), modifiers)

@@ -6,6 +6,7 @@ from functools import partial
 
 import numpy as np
 from PySide6.QtCore import QPointF
+from PySide6.QtWidgets import QWidget
 
 from dubito.service.channels import measure_labelled_cell
 from dubito.service.labelling.mask_editor import MaskEditor
@@ -31,6 +32,9 @@ from dubito_app.window.widgets import dialogs
 from dubito_app.window.widgets.channel_panel import Measuring
 from dubito_app.window.widgets.guidance import Advice
 
+_MOST_PIXELS_AT_ONCE = 300_000
+"""A larger label is stored in the background."""
+
 
 def _unless(on_shape: Callable[[], bool], usual: Callable[[], object]) -> Callable[[], object]:
     """While a shape is being drawn, some keys act on that."""
@@ -42,11 +46,13 @@ class MaskWorkspace(Workspace):
     file_actions: MaskFileActions
     image_area: MaskImageArea
 
-    def __init__(self, session: Session, actions: Actions, preferences: Preferences) -> None:
+    def __init__(
+        self, parent: QWidget, session: Session, actions: Actions, preferences: Preferences
+    ) -> None:
         editor = MaskEditor(session)
         pen = BrushSettings(session.classes[0].id)
         image_area = MaskImageArea(session, editor, pen, actions)
-        super().__init__(session, actions, preferences, editor, image_area, MaskFileActions)
+        super().__init__(parent, session, actions, preferences, editor, image_area, MaskFileActions)
         self.pen, self._has_model = pen, False
         self._objects: np.ndarray | None = None
         editor.changed.connect(self._forget_objects)
@@ -200,16 +206,21 @@ class MaskWorkspace(Workspace):
     def _answer_empty(self) -> None:
         if self.canvas.pyramid.drawn:
             self.toolbox.cancel()
-            shown = self.overlays.prediction.visible.isChecked()
-            self._answer(partial(self.editor.submit_empty, shows_predictions=shown))
+            self._submit(accept=False, is_empty=True)
 
-    def _submit(self, accept: bool) -> None:
-        shown = self.overlays.prediction.visible.isChecked()
-        self._answer(lambda rater: self.editor.submit(rater, accept, shown))
-
-    def _answer(self, store: Callable[[str], object]) -> None:
+    def _submit(self, accept: bool, is_empty: bool = False) -> None:
         """A key that was meant for a check must not label the whole item."""
-        submit = partial(self.answers.submit, store)
+        editor, shown = self.editor, self.overlays.prediction.visible.isChecked()
+
+        def submit() -> None:
+            if editor.draft is None or editor.draft.bounds.area <= _MOST_PIXELS_AT_ONCE:
+                self.answers.submit(lambda rater: editor.submit(rater, accept, shown, is_empty))
+            else:
+                self.answers.submit_in_background(
+                    lambda rater: editor.begin_submitting(rater, accept, shown, is_empty),
+                    editor.end_submitting,
+                )
+
         if self.editor.item and self.editor.item.defers_check:
             words = "This is not a check. Your answer would become the label of the whole item."
             message = dialogs.tell(self, "Label the whole item?", words)
