@@ -3,7 +3,8 @@
     python -m tests.benchmarks.large_slide
 
 Each is added through the window to a study with a model, and dragged about at five
-magnifications with all overlays on, while the model computes what is in view.
+magnifications with all overlays on, while the model computes what is in view. The large one is
+then dragged in the scoring view, while the starter model counts it.
 """
 
 import argparse
@@ -14,10 +15,13 @@ from pathlib import Path
 from time import perf_counter
 
 import numpy as np
-from PySide6.QtCore import QPointF, Qt
+from PySide6.QtCore import QPointF
 
 from dubito.learning.loop import LearningLoop
 from dubito.learning.tasks.registry import task_for
+from dubito.service.create import create_study
+from dubito.study.presets import preset_named
+from dubito.study.settings import Settings
 from dubito.study.study import Study
 from tests.benchmarks.harness import (
     Measure,
@@ -50,10 +54,11 @@ def make_study(folder):
 def play(scratch, name, screenshot):
     folder = scratch / "copy"
     shutil.rmtree(folder, ignore_errors=True)
+    shutil.rmtree(scratch / "home", ignore_errors=True)
     shutil.copytree(scratch / "study", folder)
     window = open_window(scratch)
     window.open_study(folder)
-    workspace, hand = window.workspace, Annotator(window)
+    workspace = window.workspace
     wait_for(lambda: workspace.loop_bridge.runner.device_name)
     dropped = perf_counter()
     workspace.file_actions.add([scratch / f"{name}.svs"])
@@ -66,45 +71,65 @@ def play(scratch, name, screenshot):
     workspace, canvas = window.workspace, window.workspace.canvas
     wait_for(lambda: workspace.editor.item and canvas.is_sharp, every=0.005)
     reopening = perf_counter() - opened
-    wait_for(lambda: workspace.is_ready and window.isActiveWindow())
-    frames = []
-    for key in (Qt.Key.Key_5, Qt.Key.Key_4, Qt.Key.Key_3, Qt.Key.Key_1, Qt.Key.Key_O):
-        hand.key(
-            key,
-            Qt.KeyboardModifier.NoModifier
-            if key == Qt.Key.Key_O
-            else Qt.KeyboardModifier.AltModifier,
-        )
-        rest(4)
-        reach = 200 if key == Qt.Key.Key_O else 1200
-        if screenshot:
-            window.grab().save(f"{screenshot}-{key.name}.png")
-        frames += pan_times(
-            hand,
-            FRAMES,
-            lambda k, r=reach: (
-                r * QPointF(np.sin(2 * np.pi * k / FRAMES), np.sin(4 * np.pi * k / FRAMES) / 2)
-            ),
-        )
+    wait_for(lambda: workspace.is_ready)
+    frames = drag_about(window, screenshot)
     window.close()
     return first_view, reopening, np.median(frames), np.percentile(frames, 99), peak_memory_gb()
 
 
+def play_counting(scratch, screenshot):
+    shutil.rmtree(folder := scratch / "counting", ignore_errors=True)
+    with create_study(folder, [], Settings(), preset_named("ihc-nuclei")) as study:
+        study.catalogue.add([scratch / "large.svs"])
+    window = open_window(scratch)
+    window.open_study(folder)
+    worklist = window.workspace.worklist
+    wait_for(lambda: window.workspace.is_ready and worklist.left < worklist.total)
+    left, frames = worklist.left, drag_about(window, screenshot and f"{screenshot}-counting")
+    counted = left - worklist.left
+    assert counted and worklist.left
+    window.close()
+    return np.median(frames), np.percentile(frames, 99), counted
+
+
+def drag_about(window, screenshot):
+    """The times of its frames, at 40×, 20×, 10×, 2× and the whole view."""
+    hand, frames, turn = Annotator(window), [], 2 * np.pi / FRAMES
+    for view in ("power_40", "power_20", "power_10", "power_2", "fit"):
+        if view == "fit":
+            window.workspace.canvas.show_whole_image()
+        else:
+            window.commands[view].trigger()
+        rest(2)
+        if screenshot:
+            window.grab().save(f"{screenshot}-{view}.png")
+        reach = 200 if view == "fit" else 1200
+        frames += pan_times(
+            hand, FRAMES, lambda k, r=reach: r * QPointF(np.sin(turn * k), np.sin(2 * turn * k) / 2)
+        )
+    return frames
+
+
+def make_inputs(scratch):
+    if not (scratch / "study").exists():
+        for size, (width, height) in SIZES.items():
+            write_huge_slide(scratch / f"{size}.svs", width, height)
+        in_own_process(make_study, scratch / "study")
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--runs", type=int, default=3)
+    parser.add_argument("--runs", type=int, default=1)
+    parser.add_argument("--keep", type=Path, help="a folder for the slides and the model")
     parser.add_argument("--screenshot", help="the start of the names of pictures to save")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as name:
-        scratch = Path(name)
-        in_own_process(make_study, scratch / "study")
-        for size, (width, height) in SIZES.items():
-            write_huge_slide(scratch / f"{size}.svs", width, height)
-        runs = [
-            [in_own_process(play, scratch, size, options.screenshot) for size in SIZES]
-            for _ in range(options.runs)
-        ]
-    small, large = np.transpose(runs, (1, 2, 0))
+        scratch, runs, countings = options.keep or Path(name), [], []
+        make_inputs(scratch)
+        for _ in range(options.runs):
+            runs.append([in_own_process(play, scratch, size, options.screenshot) for size in SIZES])
+            countings.append(in_own_process(play_counting, scratch, options.screenshot))
+    (small, large), counting = np.transpose(runs, (1, 2, 0)), np.transpose(countings)
     return report(
         [
             Measure("From dropping the slide to its first view (s)", large[0], at_most=2),
@@ -114,6 +139,9 @@ def main():
             Measure("  over the small slide's", large[3] / small[3]),
             Measure("Peak memory (GB)", large[4], at_most=2),
             Measure("  over the small slide's", large[4] / small[4], at_most=1),
+            Measure("Median frame while counting (ms)", counting[0]),
+            Measure("99th-percentile frame while counting (ms)", counting[1], at_most=33),
+            Measure("Fields counted meanwhile", counting[2]),
         ]
     )
 
