@@ -21,6 +21,8 @@ from tests.support.synthetic import label, write_blobs
 from tests.support.training import learn
 
 os.environ["QT_QPA_PLATFORM"] = "offscreen"
+# The tests count on the processor's batches and defaults. `benchmarks.graphics_card` tries a card.
+os.environ["DUBITO_DEVICE"] = "cpu"
 settings.register_profile(
     "seeded",
     derandomize=True,
@@ -50,7 +52,7 @@ def no_leaked_threads():
 @pytest.fixture(autouse=True)
 def own_home(tmp_path, monkeypatch):
     monkeypatch.setenv("DUBITO_HOME", str(tmp_path / "home"))
-    monkeypatch.setenv("DUBITO_DEVICE", "")  # So that a test's choice of device ends with it.
+    monkeypatch.setenv("DUBITO_DEVICE", "cpu")  # So that a test's choice of device ends with it.
 
 
 @pytest.fixture(autouse=True)

@@ -1,5 +1,6 @@
 """The choice of a processor or graphics card, which the window and the commands share."""
 
+import logging
 import os
 from contextlib import suppress
 from pathlib import Path
@@ -14,6 +15,8 @@ ALWAYS_THERE = {AUTO: "Automatic: a graphics card if one works", PROCESSOR: "Pro
 
 def use_for_this_run(asked: str | None) -> None:
     """What was asked for on the command line, else in the environment, else the remembered one."""
+    if (to_stderr := logging.lastResort) is not None:  # For the news that a card failed its trial.
+        logging.getLogger("dubito.models.device").addHandler(to_stderr)
     if asked:
         choose_device(working(asked))
     elif os.environ.get(VARIABLE):
@@ -47,6 +50,13 @@ def offered() -> dict[str, str]:
     from dubito.models.device import tried_cards
 
     return ALWAYS_THERE | {card.key: card.name for card in tried_cards() if card.problem is None}
+
+
+def cautions() -> list[str]:
+    """Of the cards that failed a trial. This too imports torch and tries each card."""
+    from dubito.models.device import tried_cards
+
+    return [card.caution for card in tried_cards() if card.caution]
 
 
 def _path() -> Path:

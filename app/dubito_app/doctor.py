@@ -105,16 +105,16 @@ def _device() -> tuple[State, str]:
     from dubito.models.device import best_device, cuda_version, tried_cards
 
     device, cuda = best_device(), cuda_version()
+    cards = list(tried_cards())
+    if cautions := " ".join(card.caution for card in cards if card.caution):
+        return "note", (
+            f"{cautions} It may be full, or older than this build of torch allows. Dubito tries "
+            f"it again each time that it starts. In use: {device.name}."
+        )
     if device.is_gpu:
         return "ok", device.name
-    cards = list(tried_cards())
-    if working := next((card for card in cards if card.problem is None), None):
-        return "note", f"{working.name} works, but was not chosen. In use: {device.name}."
     if cards:
-        return "note", (
-            f"{cards[0].name} failed a trial ({cards[0].problem}). It may be full, or older than "
-            f"this build of torch allows. Everything works without it ({device.name})."
-        )
+        return "note", f"{cards[0].name} works, but was not chosen. In use: {device.name}."
     why = "No NVIDIA driver was found."
     if cuda and shutil.which("nvidia-smi"):
         why = f"Torch is built for CUDA {cuda}, and the NVIDIA driver is too old or sees no card."

@@ -7,12 +7,12 @@ import subprocess
 import sys
 
 import pytest
-import torch
 
 from dubito.models.device_choice import VARIABLE, chosen_device
 from dubito.study.study import Study
 from dubito_app import log
 from dubito_app.window.study.device_dialog import DeviceDialog
+from tests.support.stand_in_card import stand_in_card
 from tests.support.synthetic import label
 
 
@@ -54,17 +54,21 @@ def test_an_old_sqlite_is_named_before_any_work(dubito, study, tmp_path, monkeyp
     assert not (tmp_path / "new").exists()
 
 
-@pytest.mark.skipif(torch.cuda.is_available(), reason="needs a computer with no NVIDIA card")
-def test_a_card_that_does_not_work_is_named_and_cannot_be_chosen(dubito, monkeypatch):
-    assert "no device “cuda”" in dubito("--device", "cuda", "doctor", status=1).err
-    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
-    monkeypatch.setattr(torch.cuda, "device_count", lambda: 1)
-    monkeypatch.setattr(torch.cuda, "get_device_name", lambda _: "Quadro K600")
-    monkeypatch.setattr(torch.backends.mps, "is_available", lambda: False)
-    said = finding(dubito("doctor", "--json"), "Graphics card")
-    assert said["state"] == "note" and "Quadro K600) failed a trial" in said["detail"]
-    assert "does not work here" in dubito("device", "cuda:0", status=1).err
-    assert "cuda" not in dubito("device").out
+def test_a_card_that_does_not_work_is_named_and_cannot_be_chosen(dubito, study):
+    def broken(name, result):
+        raise RuntimeError("CUDA error: no kernel image")
+
+    words = "Graphics card (Stand-in) failed a trial (CUDA error: no kernel image), and is not used"
+    label(study, 1)
+    study.close()
+    with stand_in_card(broken):
+        assert dubito("learn", study.folder, "--seconds", 0.01).err.count(words) == 1
+        said = finding(dubito("doctor", "--json"), "Graphics card")
+        assert said["state"] == "note" and words in said["detail"]
+        listed = dubito("device")
+        assert "cuda" not in listed.out and words in listed.err
+        assert "does not work here" in dubito("device", "cuda:0", status=1).err
+        assert "no device “cuda:1”" in dubito("--device", "cuda:1", "doctor", status=1).err
 
 
 def test_a_chosen_device_is_remembered_and_one_run_may_differ(dubito):
@@ -78,6 +82,7 @@ def test_a_chosen_device_is_remembered_and_one_run_may_differ(dubito):
 
 
 def test_the_window_moves_an_open_study_to_the_chosen_device(window, opened, study, until, dubito):
+    os.environ[VARIABLE] = "auto"
     before = opened(study)
     window.commands["device"].trigger()
     until(lambda: window.findChild(DeviceDialog))

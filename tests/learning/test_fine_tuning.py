@@ -9,7 +9,7 @@ from dubito.editing.raster import UNPAINTED
 from dubito.learning.model_io.readiness import model_in_use
 from dubito.learning.tasks.registry import task_for
 from dubito.learning.tasks.segment.prediction import predict_item
-from dubito.models.segmentation.anchor import Anchor
+from dubito.models.segmentation.anchor import Anchor, trunk_tensors
 from dubito.quantify.objects import boundary_target
 from dubito.service.create import create_study
 from dubito.steps import finish
@@ -47,7 +47,7 @@ def test_the_pull_moves_the_trunk_towards_the_given_one_and_leaves_the_head_free
     with torch.no_grad():
         for weight in trained.parameters():
             weight += 1
-    Anchor(given, [0, 1], given.architecture).pull(trained, 0.25)
+    Anchor(given, [0, 1], given.architecture).pull(trunk_tensors(trained), 0.25)
     for (name, ours), theirs in zip(trained.named_parameters(), given.parameters(), strict=True):
         torch.testing.assert_close(ours, theirs + (0.75 if "trunk" in name else 1))
 

@@ -6,57 +6,80 @@ from torch.overrides import TorchFunctionMode
 
 from dubito.errors import DubitoError
 from dubito.learning.failures import is_out_of_memory
-from dubito.models import device, device_lock
-from dubito.models.device_choice import VARIABLE
+from dubito.models import device, device_lock, device_trial
+from dubito.models.device_choice import VARIABLE, choose_device
+from tests.support.stand_in_card import stand_in_card
 from tests.support.synthetic import label
 from tests.support.training import learn
 
 NO_KERNEL = "CUDA error: no kernel image is available for execution on the device"
 
 
-@pytest.fixture
-def cards(monkeypatch):
-    """Gives torch NVIDIA cards: "sound" computes on the processor, "old" fails, "mute" gives 0."""
-    step = device._small_step
+def spoiling(call, change, dtype=None):
+    def fault(name, result):
+        is_hit = name == call and dtype in (None, result.dtype)
+        return change(result) if is_hit else result
 
-    def give(*kinds):
-        def on_card(handle, dtype):
-            kind = kinds[handle.index] if handle.type == "cuda" else "sound"
-            if kind == "old":
-                raise RuntimeError(f"{NO_KERNEL}\nCompile with more.")
-            return step(torch.device("cpu"), dtype) * (0 if kind == "mute" else 1)
-
-        monkeypatch.setattr(device, "_small_step", on_card)
-        monkeypatch.setattr(torch.backends.mps, "is_available", lambda: False)
-        answers = {
-            "is_available": lambda: True,
-            "device_count": lambda: len(kinds),
-            "get_device_name": lambda handle: kinds[handle.index],
-            "get_device_capability": lambda _: (8, 6),
-            "mem_get_info": lambda _: (8e9, 8e9),
-            "set_device": lambda _: None,
-        }
-        for name, answer in answers.items():
-            monkeypatch.setattr(torch.cuda, name, answer)
-
-    return give
+    return fault
 
 
-@pytest.mark.parametrize(("kind", "problem"), [("old", NO_KERNEL), ("mute", "answers differ")])
-def test_a_card_that_fails_its_trial_leaves_the_work_to_the_processor(cards, kind, problem):
-    cards(kind)
-    assert not device.best_device().is_gpu
-    assert problem in next(device.tried_cards()).problem
+def refuse(_):
+    raise RuntimeError(f"{NO_KERNEL}\nCompile with more.")
+
+
+def with_wrong_gradient(result):
+    return 2 * result.detach() - result
+
+
+@pytest.mark.parametrize(
+    ("fault", "problem"),
+    [
+        (spoiling("conv2d", refuse), NO_KERNEL),
+        (spoiling("conv2d", lambda result: 0 * result), "Its predictions differ"),
+        (spoiling("conv_transpose2d", lambda result: result.flip(2)), "Its predictions differ"),
+        (spoiling("conv2d", with_wrong_gradient), "Its training differs"),
+        (spoiling("addmm", lambda result: result * torch.nan), "not finite numbers"),
+        (spoiling("bmm", lambda result: result.mul_(torch.nan)), "not numbers"),
+    ],
+)
+def test_a_card_that_fails_its_trial_leaves_the_work_to_the_processor(fault, problem, caplog):
+    with stand_in_card(fault):
+        used = device.best_device()
+    assert not used.is_gpu and "failed a trial" in used.name
+    assert problem in caplog.text and "Compile" not in caplog.text
+
+
+@pytest.mark.parametrize(("major", "half"), [(7, torch.float16), (8, torch.bfloat16)])
+def test_a_sound_card_is_tried_once_and_used_in_16_bits(major, half, caplog):
+    with stand_in_card(capability=(major, 0)) as card, torch.inference_mode():
+        assert device.best_device().half == half and {"conv2d", "backward"} <= card.calls
+        card.calls.clear()
+        assert device.best_device().is_gpu and not card.calls
+    assert not caplog.text
+
+
+def test_a_card_that_fails_in_16_bits_is_used_in_32(caplog):
+    with stand_in_card(spoiling("conv2d", refuse, torch.bfloat16), capability=(8, 0)):
+        used = device.best_device()
+    assert used.is_gpu and used.half is None and "works in 32" in caplog.text
+
+
+def test_a_card_s_own_random_numbers_do_not_count_against_it(monkeypatch):
+    monkeypatch.setattr(device_trial, "_STEP_TOLERANCE", 0.001)
+    with stand_in_card(spoiling("randn", lambda result: -result)):
+        assert device.best_device().is_gpu
 
 
 @pytest.mark.parametrize(
     ("choice", "used"),
     [("auto", "cuda:1"), ("cuda", "cuda:1"), ("cuda:2", "cuda:2"), ("CPU", "cpu"), ("mps", "cpu")],
 )
-def test_the_first_working_card_that_the_choice_allows_is_used(cards, monkeypatch, choice, used):
-    cards("old", "sound", "sound")
-    monkeypatch.setenv(VARIABLE, choice)
-    with torch.inference_mode():
+def test_the_first_working_card_that_the_choice_allows_is_used(monkeypatch, choice, used):
+    monkeypatch.setattr(
+        device_trial, "require_right_answers", lambda card: card.handle.index or refuse(card)
+    )
+    with stand_in_card(count=3):
+        choose_device(choice)
         assert str(device.best_device().handle) == used
 
 

@@ -12,11 +12,11 @@ from dubito.models.muon import orthogonalised
 from dubito.models.segmentation import stain_augmentation
 from dubito.models.segmentation.architecture import Architecture
 from dubito.models.segmentation.crops import CropSource, Example
-from dubito.models.segmentation.loader import Loader
 from dubito.models.segmentation.loss import boundary_cross_entropy, dice_cross_entropy
 from dubito.models.segmentation.preprocessing import Preprocessing
 from dubito.models.segmentation.training import NetworkTrainer
 from dubito.models.workload import DeviceBudget, kept_bytes_per_pixel
+from dubito.quantify.objects import MARGIN
 from tests.models.test_networks import network, seeded, segment
 from tests.support.synthetic import blobs
 
@@ -66,7 +66,8 @@ def test_left_stays_left_unless_mirroring_is_allowed(mirror):
 def test_stains_vary_in_strength_and_glass_stays_white():
     rng, brown = np.random.default_rng(0), stain_augmentation.colour(stain_augmentation.DAB)
     pair = np.array([[brown, [255, 255, 255]]], np.float32)
-    varied = np.array([stain_augmentation.varied(pair, rng)[0] for _ in range(200)])
+    others = [stain_augmentation.other_stains(rng) for _ in range(200)]
+    varied = np.array([stain_augmentation.restained(pair, stains)[0] for stains in others])
     amounts = rgb2hed(varied[:, 0] / 255)
     assert (amounts.argmax(1) == 2).all() and 0.08 < amounts[:, 2].std() / amounts[
         :, 2
@@ -106,14 +107,6 @@ def test_weights_that_are_not_numbers_never_become_a_model():
         trainer.result()
 
 
-def test_loading_ahead_gives_the_same_batches_and_follows_new_labels():
-    first, second = [blob_example(0)], [blob_example(1)]
-    plain, ahead = (Loader(3, Preprocessing(), replace(CPU, loaders=n), 5) for n in (0, 3))
-    for examples in (first, first, first, second, second):
-        for a, b in zip(plain.next(examples, 2, 32), ahead.next(examples, 2, 32), strict=True):
-            assert torch.equal(a, b)
-
-
 def test_a_graphics_card_s_batch_follows_its_free_memory():
     thesis = Architecture("thesis", 3, 2, networks=3)
 
@@ -127,11 +120,19 @@ def test_a_graphics_card_s_batch_follows_its_free_memory():
     assert batch(10**11, halvings=2) == 8
 
 
+def test_a_graphics_card_s_tiles_follow_its_free_memory_and_the_network():
+    def tile(size, free_bytes):
+        return DeviceBudget(replace(CPU, free_bytes=free_bytes)).tile(Architecture(size, 3, 2))
+
+    assert 512 == tile("thesis", 10**9) < tile("thesis", 8 * 10**9) < tile("thesis", 10**11)
+    assert tile("medium", 8 * 10**9) > 1024 + 2 * MARGIN
+
+
 @pytest.mark.parametrize("half", [torch.float16, torch.bfloat16])
 def test_mixed_precision_moves_every_member_as_float32_does(half):
     """On the processor, which runs the same code as a graphics card, only slowly."""
     start, moves = network(networks=2), []
-    for device in (CPU, replace(CPU, half=half, loaders=1)):
+    for device in (CPU, replace(CPU, half=half)):
         workload = DeviceBudget(device, halvings=2)
         trainer = NetworkTrainer(start, Preprocessing(), workload, seed=0)
         for _ in range(2):
@@ -145,8 +146,8 @@ def test_mixed_precision_moves_every_member_as_float32_does(half):
 def test_an_overflow_in_one_layer_spoils_no_weights():
     workload = DeviceBudget(replace(CPU, half=torch.float16), halvings=2)
     trainer = NetworkTrainer(network(), Preprocessing(), workload, seed=0)
-    trainer._scaler = torch.GradScaler("cpu", init_scale=8)
+    trainer._loss_scale.fill_(8)
     next(trainer._network.parameters()).register_hook(lambda gradient: gradient * torch.nan)
     trainer.step([blob_example()])
-    assert trainer._scaler.get_scale() == 4
+    assert trainer._loss_scale == 4
     assert all(weight.isfinite().all() for weight in trainer.result().parameters())

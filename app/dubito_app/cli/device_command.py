@@ -23,3 +23,5 @@ def device(
     listed.setdefault(chosen_device(), "The first such card that works, or else the processor")
     for key, title in listed.items():
         console.say(f"{'*' if key == chosen_device() else ' '} {key:<8}{title}")
+    for caution in devices.cautions():
+        console.warn(caution)

@@ -37,7 +37,7 @@ def new(
     ] = Settings.strategy,
     model: Annotated[
         ModelSize | None,
-        typer.Option(case_sensitive=False, help="Default: thesis with a large graphics card."),
+        typer.Option(case_sensitive=False, help="Default: compact, or the size of a given model."),
     ] = None,
     ensemble: Annotated[int | None, typer.Option(help="How many networks, or heads.")] = None,
     seed: Annotated[

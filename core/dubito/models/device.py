@@ -1,35 +1,23 @@
 """Where the networks run."""
 
+import logging
 import os
+import threading
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cache
 
 import torch
-from torch.nn import functional
 
 from dubito.errors import DubitoError
 from dubito.models import device_lock
 from dubito.models.device_choice import AUTO, PROCESSOR, chosen_device
+from dubito.models.hardware import CPU as CPU
+from dubito.models.hardware import Device as Device
 
-_MAX_LOADERS = 6
-_SELF_TEST_TOLERANCE = 0.05
-"""Wide enough for 16 bits. It is there to catch a card that answers with zeros or noise."""
+_ONE_TRIAL_AT_A_TIME = threading.Lock()
 
-
-@dataclass(frozen=True)
-class Device:
-    handle: torch.device
-    name: str
-    free_bytes: int | None = None
-    """Of a graphics card's memory."""
-    half: torch.dtype | None = None
-    """The 16-bit type in which a trunk runs faster here, if there is one."""
-    loaders: int = 0
-    """Threads that make training batches ahead of need."""
-
-    @property
-    def is_gpu(self) -> bool:
-        return self.free_bytes is not None
+_log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -40,11 +28,18 @@ class GpuInfo:
     """As torch names it: `cuda:0` or `mps`."""
     name: str
     problem: str | None = None
-    free_bytes: int = 0
     half: torch.dtype | None = None
+    half_problem: str | None = None
+    """Why a card that should work in 16 bits is used in 32."""
 
-
-CPU = Device(torch.device("cpu"), "Processor")
+    @property
+    def caution(self) -> str | None:
+        """What its user should be told, if anything."""
+        if self.problem:
+            return f"{self.name} failed a trial ({self.problem}), and is not used."
+        if self.half_problem:
+            return f"{self.name} failed a trial in 16 bits ({self.half_problem}), and works in 32."
+        return None
 
 
 def usable_cores() -> int:
@@ -72,26 +67,34 @@ def device_for(choice: str, spare_cores: int = 0) -> Device:
     """As `best_device`, but it leaves the arithmetic and the default card of its caller alone."""
     cores = max(1, min(torch.get_num_threads(), usable_cores() - spare_cores))
     torch.set_num_threads(cores)
-    card = next((card for card in tried_cards(choice) if card.problem is None), None)
-    if card is None:
-        return Device(CPU.handle, f"Processor, {cores} {'core' if cores == 1 else 'cores'}")
-    handle = torch.device(card.key)
-    return Device(handle, card.name, card.free_bytes, card.half, min(cores, _MAX_LOADERS))
+    name = f"Processor, {cores} {'core' if cores == 1 else 'cores'}"
+    passed_over = False
+    for card in tried_cards(choice):
+        if card.caution:
+            _warn_once(card.caution)
+        if card.problem is None:
+            handle = torch.device(card.key)
+            return Device(handle, card.name, _free_bytes(handle), card.half)
+        passed_over = True
+    return replace(CPU, name=f"{name} (the graphics card failed a trial)" if passed_over else name)
 
 
 def require_working(choice: str) -> None:
     """A card that was asked for by name must not give way to the processor in silence."""
     if choice in (AUTO, PROCESSOR):
         return
-    cards = list(tried_cards(choice))
-    if not cards:
+    problems = []
+    for card in tried_cards(choice):
+        if card.problem is None:
+            return
+        problems.append(card.problem)
+    if not problems:
         raise DubitoError(f"This computer has no device “{choice}”. “dubito doctor” says why.")
-    if all(card.problem for card in cards):
-        raise DubitoError(f"The device “{choice}” does not work here ({cards[0].problem}).")
+    raise DubitoError(f"The device “{choice}” does not work here ({problems[0]}).")
 
 
 def tried_cards(choice: str = AUTO) -> Iterator[GpuInfo]:
-    """The cards that a choice allows, each tried only when it is asked for."""
+    """The cards that a choice allows. A process tries each once, when it is first asked for."""
     if choice == PROCESSOR:
         return
     count = torch.cuda.device_count() if torch.cuda.is_available() else 0
@@ -100,41 +103,49 @@ def tried_cards(choice: str = AUTO) -> Iterator[GpuInfo]:
         keys.append("mps")
     for key in keys:
         if choice in (AUTO, key, key.partition(":")[0]):
-            yield _tried(key)
+            device_lock.take_turns_on(torch.device(key))
+            with _ONE_TRIAL_AT_A_TIME:
+                card = _tried(key)
+            yield card
 
 
+@cache
 def _tried(key: str) -> GpuInfo:
     """Torch also lists cards that are older than its kernels, or that another program fills."""
-    handle, name = torch.device(key), "Graphics card"
-    device_lock.take_turns_on(handle)
+    from dubito.models.device_trial import require_right_answers
+
+    handle, name, half, half_problem = torch.device(key), "Graphics card (Apple)", None, None
     try:
-        if handle.type == "mps":
-            name = "Graphics card (Apple)"
-            _require_right_answers(handle, torch.float32)
-            return GpuInfo(key, name, free_bytes=torch.mps.recommended_max_memory() // 2)
-        name = f"Graphics card ({torch.cuda.get_device_name(handle)})"
-        _require_right_answers(handle, torch.float32)
-        # bfloat16 needs no loss scaling, which makes each step wait for the card.
-        major = torch.cuda.get_device_capability(handle)[0]
-        half = torch.bfloat16 if major >= 8 else torch.float16 if major == 7 else None
+        if handle.type == "cuda":
+            name = "Graphics card"  # Until the driver has answered.
+            name = f"Graphics card ({torch.cuda.get_device_name(handle)})"
+            major = torch.cuda.get_device_capability(handle)[0]
+            half = torch.bfloat16 if major >= 8 else torch.float16 if major == 7 else None
+        card = Device(handle, name, _free_bytes(handle))
         if half is not None:
-            _require_right_answers(handle, half)
-        return GpuInfo(key, name, free_bytes=torch.cuda.mem_get_info(handle)[0], half=half)
+            try:
+                require_right_answers(replace(card, half=half))
+            except Exception as error:
+                half, half_problem = None, _first_line(error)
+        # This comes last, since some faults leave a card unusable until the process ends.
+        require_right_answers(card)
     except Exception as error:  # Each driver and library fails in its own way.
-        return GpuInfo(key, name, problem=str(error).strip().partition("\n")[0] or repr(error))
+        return GpuInfo(key, name, _first_line(error))
+    return GpuInfo(key, name, half=half, half_problem=half_problem)
 
 
-def _require_right_answers(handle: torch.device, dtype: torch.dtype) -> None:
-    found, expected = _small_step(handle, dtype), _small_step(CPU.handle, torch.float32)
-    if not torch.allclose(found, expected, rtol=_SELF_TEST_TOLERANCE):
-        raise ArithmeticError("Its answers differ from the processor’s")
+def _free_bytes(handle: torch.device) -> int:
+    """What torch holds in reserve is free for this process."""
+    if handle.type == "mps":
+        return torch.mps.recommended_max_memory() // 2
+    spare = torch.cuda.memory_reserved(handle) - torch.cuda.memory_allocated(handle)
+    return torch.cuda.mem_get_info(handle)[0] + spare
 
 
-@torch.inference_mode(False)
-@torch.enable_grad()
-def _small_step(handle: torch.device, dtype: torch.dtype) -> torch.Tensor:
-    """A gradient through a convolution and a matrix product, which use separate libraries."""
-    pixels = torch.linspace(0.1, 1, 3 * 8 * 8).reshape(1, 3, 8, 8).to(handle, dtype)
-    weights = torch.full((4, 3, 3, 3), 0.1).to(handle, dtype).requires_grad_()
-    features = functional.conv2d(pixels, weights).relu().reshape(4, -1)
-    return torch.autograd.grad((features @ features.T).mean(), weights)[0].float().cpu()
+def _first_line(error: Exception) -> str:
+    return str(error).strip().partition("\n")[0].rstrip(".") or repr(error)
+
+
+@cache
+def _warn_once(caution: str) -> None:
+    _log.warning(caution)

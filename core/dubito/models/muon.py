@@ -25,17 +25,30 @@ def orthogonalised(matrix: Tensor) -> Tensor:
 
 
 class Muon(torch.optim.Optimizer):
+    """A step has two halves. The first is the costly one, and does not depend on the rate."""
+
     def __init__(self, kernels: Iterable[Tensor], lr: float) -> None:
         super().__init__(kernels, {"lr": lr})
+        self._kernels: list[Tensor] = self.param_groups[0]["params"]
+        self.momenta = [torch.zeros_like(kernel).movedim(1, -1) for kernel in self._kernels]
+
+    def step(self) -> None:  # type: ignore[override]
+        self.turn_gradients()
+        self.descend()
 
     @torch.no_grad()
-    def step(self) -> None:  # type: ignore[override]
-        for group in self.param_groups:
-            for kernel in group["params"]:
-                gradient = kernel.grad.movedim(1, -1)
-                if kernel not in self.state:
-                    self.state[kernel]["momentum"] = torch.zeros_like(gradient)
-                momentum = self.state[kernel]["momentum"].lerp_(gradient, 1 - _MOMENTUM)
-                update = orthogonalised(gradient.lerp(momentum, _MOMENTUM).flatten(1))
-                kernel.mul_(1 - group["lr"] * _DECAY)
-                kernel.add_(update.view(gradient.shape).movedim(-1, 1), alpha=-group["lr"])
+    def turn_gradients(self) -> None:
+        """Overwrite each gradient with the direction of its kernel's update."""
+        for gradient, momentum in zip(self._gradients(), self.momenta, strict=True):
+            rows = gradient.movedim(1, -1)
+            momentum.lerp_(rows, 1 - _MOMENTUM)
+            rows.copy_(orthogonalised(rows.lerp(momentum, _MOMENTUM).flatten(1)).view(rows.shape))
+
+    @torch.no_grad()
+    def descend(self) -> None:
+        rate = self.param_groups[0]["lr"]
+        torch._foreach_mul_(self._kernels, 1 - rate * _DECAY)
+        torch._foreach_add_(self._kernels, self._gradients(), alpha=-rate)
+
+    def _gradients(self) -> list[Tensor]:
+        return [kernel.grad for kernel in self._kernels if kernel.grad is not None]

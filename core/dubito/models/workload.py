@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from dubito.models import device_lock
-from dubito.models.device import Device
+from dubito.models.hardware import Device
 from dubito.models.segmentation.architecture import Architecture
 from dubito.models.segmentation.brunet import Member
 
@@ -15,6 +15,9 @@ EXAMPLE_BYTES = 400_000_000
 """A round trains on as many labels as fit in this: the new ones first, then a random draw."""
 _MAX_GPU_BATCH = 32
 _MAX_READERS = 6
+_GPU_TILES = 2304, 1280, 1024, 512
+"""The first two take a region of 2,048 or 1,024 pixels with its margin in one piece. A prediction
+holds less for each pixel than a training step, so a tile that could be trained on is safe."""
 _GPU_SHARE = 0.4
 """Of the free memory, for what a step keeps. Gradients and workspace take as much again."""
 
@@ -66,7 +69,8 @@ class DeviceBudget:
 
     def tile(self, architecture: Architecture) -> int:
         if self.device.free_bytes is not None:
-            side = 1024 if self.device.free_bytes > 4e9 else 512
+            room = _GPU_SHARE * self.device.free_bytes / kept_bytes_per_pixel(architecture)
+            side = next((side for side in _GPU_TILES if side**2 <= room), _GPU_TILES[-1])
         else:
             side = architecture.trunk.tile
         return max(64, side >> self.halvings)

@@ -18,7 +18,7 @@ _WITHOUT_CARD = (
 
 
 class DeviceDialog(QDialog):
-    def __init__(self, parent: QWidget, offered: dict[str, str]) -> None:
+    def __init__(self, parent: QWidget, offered: dict[str, str], cautions: list[str]) -> None:
         super().__init__(parent)
         self.setWindowTitle("Processor or graphics card")
         self.setMinimumWidth(460)
@@ -30,6 +30,7 @@ class DeviceDialog(QDialog):
                 theme.label("Where should the model run?", "strong"),
                 *self.options.values(),
                 theme.label(_WITH_CARD if has_card else _WITHOUT_CARD, "muted", wrap=True),
+                *(theme.label(caution, wrap=True) for caution in cautions),
                 theme.dialog_buttons(self, "Use it"),
                 margin=18,
                 spacing=12,
@@ -49,9 +50,11 @@ def ask_for_device(
         if dialog.choice() != chosen_device():
             reopen(partial(devices.remember, dialog.choice()))
 
-    def show(offered: dict[str, str]) -> None:
-        dialog = DeviceDialog(window, offered)
+    def show(found: tuple[dict[str, str], list[str]]) -> None:
+        dialog = DeviceDialog(window, *found)
         dialog.accepted.connect(lambda: take(dialog))
         dialogs.present(dialog)
 
-    jobs.start("Looking for graphics cards", lambda _: devices.offered(), show)
+    jobs.start(
+        "Looking for graphics cards", lambda _: (devices.offered(), devices.cautions()), show
+    )

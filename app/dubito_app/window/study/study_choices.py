@@ -23,7 +23,7 @@ DETAILS = {
     "Regions at 1.25×: 8 µm per pixel": 8.0,
 }
 MODELS: dict[str, tuple[ModelSize | None, int | None]] = {
-    "Automatic: to suit this computer": (None, None),
+    "Automatic: right for most studies": (None, None),
     "Compact: right for a laptop": (ModelSize.COMPACT, 1),
     "Compact, three networks: steadier, three times slower": (ModelSize.COMPACT, 3),
     "Medium: finer, twice as slow": (ModelSize.MEDIUM, 1),

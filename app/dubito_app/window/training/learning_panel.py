@@ -73,7 +73,7 @@ class LearningPanel(QWidget):
         self.activity = theme.label(role="strong")
         self._bar = QProgressBar(maximum=100, textVisible=False)
         self._bar.setAccessibleName("Progress of learning")
-        self.device = theme.label(role="muted")
+        self.device = theme.label(role="muted", wrap=True)
         self.version = theme.label(role="muted")
         self.description = theme.label(role="muted", wrap=True)
         self.dice = theme.label(wrap=True)

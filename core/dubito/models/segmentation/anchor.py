@@ -21,21 +21,21 @@ class Anchor:
     ) -> None:
         self._network = BRUNet(architecture, 0).placed(given.device).requires_grad_(False)
         self._network.take_weights(given, outputs)
-        self._trunks = _trunk_tensors(self._network)
+        self._trunks = trunk_tensors(self._network)
         self._kinds = functional.one_hot(torch.tensor(twins(outputs))).to(given.device).float()
         """Sums the classes that the given network takes for one, and so leaves their split free."""
 
-    def pull(self, network: BRUNet, share: float) -> None:
+    def pull(self, trunks: list[Tensor], share: float) -> None:
         """Weight decay towards the given trunk in place of 0 (L2-SP; Li et al. 2018)."""
-        torch._foreach_lerp_(_trunk_tensors(network), self._trunks, share)
+        torch._foreach_lerp_(trunks, self._trunks, share)
 
     @torch.no_grad()
     def answers(
         self, number: int, pixels: Tensor, half: torch.dtype | None, masks: torch.Generator
     ) -> tuple[Tensor, Tensor]:
-        """One member's class probabilities (N, H, W, classes) and boundary (N, H, W)."""
+        """One member's class probabilities (pixels, classes) and boundary (pixels,)."""
         member = self._network.members[number]
-        features = member.features(pixels, half)
+        features = member.features(pixels, half).flatten(0, 2)
         return member.head(features, masks).softmax(-1), member.boundary(features)[..., 0].sigmoid()
 
     def disagreement(self, logits: Tensor, answers: Tensor) -> Tensor:
@@ -44,6 +44,6 @@ class Anchor:
         return -((answers @ self._kinds) * ours.log()).sum(-1)
 
 
-def _trunk_tensors(network: BRUNet) -> list[Tensor]:
+def trunk_tensors(network: BRUNet) -> list[Tensor]:
     states = (member.trunk.state_dict() for member in network.members)
     return [tensor for state in states for tensor in state.values() if tensor.is_floating_point()]

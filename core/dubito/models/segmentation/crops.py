@@ -15,6 +15,7 @@ from dubito.models.segmentation.preprocessing import STAIN_LEVEL, Preprocessing,
 ZOOM = 0.35
 GAIN = 0.3
 BY_CLASS = 0.5
+BLUR_SIGMA = 1
 _STRETCH = 0.15
 _CONTRAST = 0.3
 _SATURATION = 0.5, 1.4
@@ -76,6 +77,27 @@ class Batch(NamedTuple):
     """float32 (N, side, side), negative where it is not known."""
 
 
+@dataclass(kw_only=True, slots=True)
+class CropPlan:
+    """Every random choice for one crop. The processor and a graphics card cut the same from it."""
+
+    example: int
+    of_pixels: np.ndarray
+    of_label: np.ndarray
+    """Affine maps (2, 3) into the crop."""
+    stains: np.ndarray | None = None
+    saturation: float = 1
+    blur: float = 0
+    """The share of the way to a blurred copy. Below 0, it sharpens."""
+    contrast: float = 1
+    noise: float = 0
+    grain: np.ndarray | float = 0
+    """Standard normal (side, side, 1), which `noise` scales. A card draws its own."""
+    gain: np.ndarray | float = 1
+    offset: np.ndarray | float = 0
+    """These two are for each channel."""
+
+
 @dataclass(frozen=True)
 class CropSource:
     channels: int
@@ -83,38 +105,47 @@ class CropSource:
     rng: np.random.Generator
 
     def batch(self, examples: Sequence[Example], size: int, side: int) -> Batch:
-        crops = [self._crop(examples[k], side) for k in self.rng.integers(len(examples), size=size)]
+        plans = self.plans(examples, size, side)
+        crops = [self._cut(examples[plan.example], plan, side) for plan in plans]
         return Batch(*map(np.stack, zip(*crops, strict=True)))
 
-    def _crop(self, example: Example, side: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    def plans(
+        self, examples: Sequence[Example], size: int, side: int, with_grain: bool = True
+    ) -> list[CropPlan]:
+        rng, plans = self.rng, []
+        for number in rng.integers(len(examples), size=size).tolist():
+            of_pixels, of_label = self._maps(examples[number], side)
+            plan = CropPlan(example=number, of_pixels=of_pixels, of_label=of_label)
+            if self.preparation.vary_stains and examples[number].level == STAIN_LEVEL:
+                if rng.random() < 0.5:
+                    plan.stains = stain_augmentation.other_stains(rng)
+                if rng.random() < 0.5:
+                    plan.saturation = rng.uniform(*_SATURATION)
+            if rng.random() < 0.5:
+                plan.blur = rng.uniform(-1, 1)
+            if rng.random() < 0.5:
+                plan.contrast = exp(rng.uniform(-_CONTRAST, _CONTRAST))
+            if rng.random() < 0.25:
+                if with_grain:
+                    plan.grain = rng.standard_normal((side, side, 1), np.float32)
+                plan.noise = rng.uniform(0, _MAX_NOISE)
+            plan.gain = np.exp(rng.uniform(-GAIN, GAIN) + rng.normal(0, 0.04, self.channels))
+            plan.offset = rng.normal(0, 0.15) + rng.normal(0, 0.03, self.channels)
+            plans.append(plan)
+        return plans
+
+    def _maps(self, example: Example, side: int) -> tuple[np.ndarray, np.ndarray]:
+        """Of its pixels and of its label, about a labelled pixel."""
         # Drawing each class alike lets a thin stroke count, but makes rare classes seem common.
         by_class = self.rng.random() < BY_CLASS
         anchors = example.anchors[
             self.rng.choice(len(example.anchors), p=None if by_class else example.shares)
         ]
         y, x = divmod(int(anchors[self.rng.integers(len(anchors))]), example.target.shape[1])
-        corner = (1 / example.shrink - 1) / 2
-        to_pixels = np.array([[1, 0, corner], [0, 1, corner], [0, 0, 1]])
-        to_pixels[:2, :2] /= example.shrink
+        scale, corner = 1 / example.shrink, (1 / example.shrink - 1) / 2
+        to_pixels = np.array([[scale, 0, corner], [0, scale, corner], [0, 0, 1]])
         of_pixels = self._placement(to_pixels[:2] @ (x, y, 1), side)
-        of_label = of_pixels @ to_pixels
-
-        def warp(
-            plane: np.ndarray, matrix: np.ndarray, flags: int = cv2.INTER_LINEAR
-        ) -> np.ndarray:
-            # A reflection beyond the edge would show a left lung that is labelled right.
-            beyond = cv2.BORDER_REFLECT if self.preparation.mirror else cv2.BORDER_REPLICATE
-            return cv2.warpAffine(plane, matrix, (side, side), flags=flags, borderMode=beyond)
-
-        pixels = np.dstack([warp(plane, of_pixels) for plane in example.planes])
-        if self.preparation.vary_stains and example.level == STAIN_LEVEL:
-            pixels = self._restain(pixels)
-        target = warp(example.target, of_label, cv2.INTER_NEAREST)
-        boundary = np.full(target.shape, -1, np.float32)
-        if example.boundary is not None:
-            np.divide(warp(example.boundary, of_label), 255, out=boundary, where=target >= 0)
-        pixels = normalise(pixels, example.level, self.channels)
-        return self._recolour(self._rescan(pixels)), target, boundary
+        return of_pixels, of_pixels @ to_pixels
 
     def _placement(self, anchor: np.ndarray, side: int) -> np.ndarray:
         """An affine map that turns, stretches and mirrors about a point, and puts it in a crop."""
@@ -130,29 +161,42 @@ class CropSource:
         matrix[:, 2] = self.rng.uniform(margin, 1 - margin, 2) * side - matrix[:, :2] @ anchor
         return matrix
 
-    def _restain(self, rgb: np.ndarray) -> np.ndarray:
-        if self.rng.random() < 0.5:
-            rgb = stain_augmentation.varied(rgb, self.rng)
-        if self.rng.random() < 0.5:
-            grey = rgb.mean(2, np.float32, keepdims=True)
-            rgb = grey + (rgb - grey) * self.rng.uniform(*_SATURATION)
-        return rgb
+    def _cut(
+        self, example: Example, plan: CropPlan, side: int
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        def warp(
+            plane: np.ndarray, matrix: np.ndarray, flags: int = cv2.INTER_LINEAR
+        ) -> np.ndarray:
+            # A reflection beyond the edge would show a left lung that is labelled right.
+            beyond = cv2.BORDER_REFLECT if self.preparation.mirror else cv2.BORDER_REPLICATE
+            return cv2.warpAffine(plane, matrix, (side, side), flags=flags, borderMode=beyond)
 
-    def _rescan(self, pixels: np.ndarray) -> np.ndarray:
-        """As another camera might have seen it: in sharpness, contrast and noise."""
-        rng = self.rng
-        if rng.random() < 0.5:
-            blurred = cv2.GaussianBlur(pixels, (0, 0), 1).reshape(pixels.shape)
-            pixels = pixels + rng.uniform(-1, 1) * (blurred - pixels)
-        if rng.random() < 0.5:
-            mean = pixels.mean((0, 1))
-            pixels = mean + (pixels - mean) * exp(rng.uniform(-_CONTRAST, _CONTRAST))
-        if rng.random() < 0.25:
-            noise = rng.standard_normal((*pixels.shape[:2], 1), np.float32)
-            pixels = pixels + rng.uniform(0, _MAX_NOISE) * noise
-        return pixels
+        pixels = np.dstack([warp(plane, plan.of_pixels) for plane in example.planes])
+        target = warp(example.target, plan.of_label, cv2.INTER_NEAREST)
+        boundary = np.full(target.shape, -1, np.float32)
+        if example.boundary is not None:
+            np.divide(warp(example.boundary, plan.of_label), 255, out=boundary, where=target >= 0)
+        pixels = normalise(_restained(pixels, plan), example.level, self.channels)
+        return _rescanned(pixels, plan), target, boundary
 
-    def _recolour(self, pixels: np.ndarray) -> np.ndarray:
-        gain = np.exp(self.rng.uniform(-GAIN, GAIN) + self.rng.normal(0, 0.04, self.channels))
-        offset = self.rng.normal(0, 0.15) + self.rng.normal(0, 0.03, self.channels)
-        return pixels * gain.astype(np.float32) + offset.astype(np.float32)
+
+def _restained(rgb: np.ndarray, plan: CropPlan) -> np.ndarray:
+    if plan.stains is not None:
+        rgb = stain_augmentation.restained(rgb, plan.stains)
+    if plan.saturation != 1:
+        grey = rgb.mean(2, np.float32, keepdims=True)
+        rgb = grey + (rgb - grey) * plan.saturation
+    return rgb
+
+
+def _rescanned(pixels: np.ndarray, plan: CropPlan) -> np.ndarray:
+    """As another camera might have seen it: in sharpness, contrast, noise and colour."""
+    if plan.blur:
+        blurred = cv2.GaussianBlur(pixels, (0, 0), BLUR_SIGMA).reshape(pixels.shape)
+        pixels = pixels + plan.blur * (blurred - pixels)
+    if plan.contrast != 1:
+        mean = pixels.mean((0, 1))
+        pixels = mean + (pixels - mean) * plan.contrast
+    if plan.noise:
+        pixels = pixels + plan.noise * plan.grain
+    return pixels * np.float32(plan.gain) + np.float32(plan.offset)

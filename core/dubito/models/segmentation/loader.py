@@ -1,53 +1,46 @@
-"""Batches for a training step, made ahead on other threads where a graphics card would wait."""
+"""The batches of a training step: one for each network of an ensemble."""
 
-from collections import deque
-from collections.abc import Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
-from itertools import count
+from collections.abc import Iterator, Sequence
 
-import numpy as np
 import torch
 from torch import Tensor
 
-from dubito.models.device import Device
 from dubito.models.segmentation.crops import CropSource, Example
-from dubito.models.segmentation.preprocessing import Preprocessing
+from dubito.models.segmentation.device_crops import DeviceCrops
 
 
-class Loader:
-    """The n-th batch of a list of examples is the same with any number of threads."""
+class HostLoader:
+    def __init__(self, examples: Sequence[Example], size: int, side: int) -> None:
+        self.order = list(examples), size, side
+        self._sources: Sequence[CropSource] = ()
+
+    def draw(self, sources: Sequence[CropSource]) -> None:
+        """Choose the next batches, one from each source."""
+        self._sources = sources
+
+    def batches(self, generator: torch.Generator) -> Iterator[list[Tensor]]:
+        """The parts of each `Batch`."""
+        for source in self._sources:
+            yield [torch.from_numpy(part) for part in source.batch(*self.order)]
+
+
+class DeviceLoader:
+    """As `HostLoader`, on a graphics card. Its `batches` can be part of a CUDA graph."""
 
     def __init__(
-        self, channels: int, preparation: Preprocessing, device: Device, seed: int
+        self, examples: Sequence[Example], size: int, side: int, crops: DeviceCrops
     ) -> None:
-        self._channels = channels
-        self._preparation = preparation
-        self._device = device
-        self._seed = seed
-        self._pinned = device.handle.type == "cuda"
-        self._pool = ThreadPoolExecutor(device.loaders, "dubito-crops") if device.loaders else None
-        self._ahead: deque[Future[list[Tensor]]] = deque()
-        self._order: tuple[list[Example], int, int] = [], 0, 0
-        self._given = 0
-        self._numbers = count()
+        self.order = list(examples), size, side
+        self._crops = crops
+        self._count = 0
 
-    def next(self, examples: Sequence[Example], size: int, side: int) -> list[Tensor]:
-        """The parts of a `Batch`, on the device."""
-        if (order := (list(examples), size, side)) != self._order:
-            while self._ahead:
-                self._ahead.pop().cancel()
-            self._order, self._numbers = order, count(self._given)
-        self._given += 1
-        if self._pool is None:
-            batch = self._make(next(self._numbers), *order)
-        else:
-            while len(self._ahead) <= self._device.loaders:
-                self._ahead.append(self._pool.submit(self._make, next(self._numbers), *order))
-            batch = self._ahead.popleft().result()
-        return [part.to(self._device.handle, non_blocking=self._pinned) for part in batch]
+    def draw(self, sources: Sequence[CropSource]) -> None:
+        plans = [plan for s in sources for plan in s.plans(*self.order, with_grain=False)]
+        self._crops.load(plans)
+        self._count = len(plans)
 
-    def _make(self, number: int, examples: list[Example], size: int, side: int) -> list[Tensor]:
-        rng = np.random.default_rng([self._seed, number])
-        batch = CropSource(self._channels, self._preparation, rng).batch(examples, size, side)
-        tensors = [torch.from_numpy(part) for part in batch]
-        return [t.pin_memory() for t in tensors] if self._pinned else tensors
+    def batches(self, generator: torch.Generator) -> Iterator[list[Tensor]]:
+        _, size, side = self.order
+        for first in range(0, self._count, size):
+            grain = torch.randn(size, 1, side, side, generator=generator, device=generator.device)
+            yield self._crops.cut(slice(first, first + size), grain)

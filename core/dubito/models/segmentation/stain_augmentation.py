@@ -19,8 +19,12 @@ def colour(optical_density: np.ndarray) -> np.ndarray:
     return np.minimum(256 * np.exp(-optical_density) - 1, 255)
 
 
-def varied(rgb: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """As another laboratory might have stained it: each stain stronger or weaker, and off-hue."""
+def other_stains(rng: np.random.Generator) -> np.ndarray:
+    """A (3, 3) map of optical densities to another laboratory's, in strength and in hue."""
     strengths = np.exp(rng.uniform(-_STRENGTHS, _STRENGTHS))
     theirs = strengths * rgb_from_hed + rng.normal(0, _HUES, (3, 3))
-    return colour(cv2.transform(density(rgb), (hed_from_rgb @ theirs).T))
+    return (hed_from_rgb @ theirs).T
+
+
+def restained(rgb: np.ndarray, stains: np.ndarray) -> np.ndarray:
+    return colour(cv2.transform(density(rgb), stains))

@@ -33,9 +33,6 @@ from dubito.study.records import Item, ItemScore, Version
 from dubito.study.study import Study
 from dubito.study.vocabulary import Origin
 
-_LARGE_CARD_BYTES = 6e9
-_NETWORKS_ON_A_LARGE_CARD = 3
-
 
 class SegmentTask:
     most_checked = 24
@@ -172,8 +169,6 @@ class SegmentTask:
             channels = max(channels, earlier.channels)
         elif settings.model_size is not None:
             size = settings.model_size
-        elif self._device.half and (self._device.free_bytes or 0) >= _LARGE_CARD_BYTES:
-            size, networks = ModelSize.THESIS, _NETWORKS_ON_A_LARGE_CARD
         return Architecture(size, channels, len(self._class_ids), settings.ensemble or networks)
 
     def _model(self, network: BRUNet, config: SegmenterConfig) -> SegmentModel:
