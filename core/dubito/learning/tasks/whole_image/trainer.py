@@ -109,7 +109,9 @@ class WholeImageTrainer:
         if (model := self._model) is None:
             raise ValueError("No label has been taken.")
         if (tuner := self._tuner) is not None and tuner.seen:
-            tuned = {name: w.detach().half() for name, w in tuner.backbone.later_half().items()}
+            tuned = {
+                name: w.detach().half().cpu() for name, w in tuner.backbone.later_half().items()
+            }
             config = replace(model.config, tuned_for=tuner.seen)
             model = self._factory.model(tuner.network.frozen(), config, tuned)
         given, workload = self._factory.given(model.config.sight), self._factory.workload
