@@ -14,6 +14,7 @@ import subprocess
 import sys
 import tempfile
 from concurrent.futures import ProcessPoolExecutor
+from dataclasses import replace
 from pathlib import Path
 from time import perf_counter, process_time, sleep
 
@@ -24,6 +25,7 @@ import dubito
 from tests.benchmarks.baseline import Checkout
 from tests.benchmarks.measures import Measure, report
 
+QUICK_IMAGES = 20_000
 ATLAS, ATLAS_WORKERS = 10_000_000, 100
 TISSUE = [(row, column) for row in (0, 2, 3, 5) for column in (0, 2 + row % 2, 5)]
 """Twelve fields, which are spread all over the small slide."""
@@ -80,15 +82,19 @@ def write_atlas(folder, count):
 
 
 def write_classifier(folder):
-    """The cheapest real model: three classes from the hand-crafted features."""
+    """The cheapest real model: three classes, from the hand-crafted features of one view."""
+    from dubito.learning.model_io.model_files import model_of
     from dubito.study.settings import TaskKind
     from tests.support.marked import label_truly, marked_study
-    from tests.support.training import learn, save_model
+    from tests.support.training import learn
 
     with marked_study(folder, TaskKind.CLASSIFY, 60) as study:
         label_truly(study, range(1, 61))
         learn(study)
-        return save_model(study, folder / "model")
+        file = model_of(study)
+    config = replace(file.config, sight=replace(file.config.sight, views=1, tiles=1))
+    replace(file, config=config).write(path := folder / "model.dubito-model")
+    return path
 
 
 def write_slides(folder):
@@ -130,7 +136,7 @@ def differing_files(first, second):
 
 
 def workers(scratch, quick):
-    apart(write_sections, images := scratch / "sections", 16 if quick else 300)
+    apart(write_sections, images := scratch / "sections", 100 if quick else 200)
     options = {"mpp": 0.5, "cluster": "local"}
     one, two = (
         apart(timed_run, "starter", images, scratch / f"by {k}", workers=k, **options)
@@ -220,11 +226,14 @@ def scheduler(scratch, quick):
 
 
 def many(scratch, quick):
-    model, count = apart(write_classifier, scratch / "classifier"), 10_000 if quick else 200_000
+    model, count = (
+        apart(write_classifier, scratch / "classifier"),
+        QUICK_IMAGES if quick else 200_000,
+    )
     apart(write_atlas, atlas := scratch / "atlas", count)
     tenth = sorted(atlas.iterdir())[: count // 10_000]
     few, all_ = (
-        apart(timed_run, model, paths, scratch / name, cluster="local", workers=2)
+        apart(timed_run, model, paths, scratch / name, cluster="local")
         for name, paths in (("few", tenth), ("all", atlas))
     )
     apart(timed_run, model, tenth[0], scratch / "alone")

@@ -14,7 +14,7 @@ from dubito.images.nuclear_channel import nuclear_channel
 from dubito.images.quantiles import median, percentiles
 from dubito.images.source import ImageSource
 
-_SIDE = 2048
+OVERVIEW_SIDE = 2048
 _GAP_CELLS = 8
 _MIN_BARE_GLASS = 0.05
 
@@ -43,7 +43,7 @@ def tissue_outline(source: ImageSource, frame: int, cell_pixels: float) -> np.nd
 
 
 def find_tissue(
-    source: ImageSource, frame: int, side: int = _SIDE, with_nuclei: bool = True
+    source: ImageSource, frame: int, side: int = OVERVIEW_SIDE, with_nuclei: bool = True
 ) -> Tissue:
     """It errs towards tissue: a needless field costs little, and a lost one is not seen.
 

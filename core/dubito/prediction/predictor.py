@@ -16,7 +16,7 @@ from dubito.prediction.arguments import as_path
 from dubito.prediction.inputs import ImageLike, frame_of, open_image
 from dubito.prediction.results import ClassificationResult, SegmentationResult
 from dubito.prediction.runners import MaskRunner, WholeImageRunner, runner_for, scale_for
-from dubito.prediction.whole_slides import stitched, tissue_grid
+from dubito.prediction.whole_slides import stitched, tissue_grid, tissue_places
 from dubito.study.catalogue import scale_text
 from dubito.study.catalogue.fields import grid_for
 
@@ -109,7 +109,7 @@ class Predictor:
                 "mask. Use predict_fields, which gives it field by field."
             )
         grid = tissue_grid(scaled.source, scaled.downsample, self._file.settings)
-        fields = self._runner.reading(choice).predict(scaled, grid)
+        fields = self._runner.reading(choice).predict_at(scaled, tissue_places(scaled, grid))
         found = stitched(fields, bounds) if grid else next(fields)[1]
         nuclear = nuclear_channel(scaled.source, choice)
         return SegmentationResult._of(found, bounds, scaled.downsample, bounds.shape, nuclear)

@@ -6,17 +6,25 @@ import numpy as np
 
 from dubito.editing.raster import resized
 from dubito.geometry import Rect
-from dubito.images.scaled import is_sparse
+from dubito.images.scaled import ScaledImage, is_sparse
 from dubito.images.source import ImageSource
 from dubito.learning.tasks.segment.prediction import MaskPrediction
-from dubito.study.catalogue.fields import FieldGrid, grid_for
+from dubito.study.catalogue.fields import FieldGrid, grid_for, places_in
 from dubito.study.records import ItemScore
 from dubito.study.settings import Settings
+
+_OVERVIEW_SIDE = 1024
+"""It shows a slide of this size in more detail than the usual overview shows a large one."""
 
 
 def tissue_grid(source: ImageSource, downsample: float, settings: Settings) -> FieldGrid | None:
     """None for an image that the model takes in one piece."""
     return grid_for(source, downsample, settings) if is_sparse(source) else None
+
+
+def tissue_places(image: ScaledImage, grid: FieldGrid | None) -> list[Rect]:
+    """With no grid, the whole frame."""
+    return list(places_in(image.source, image.frame, grid, _OVERVIEW_SIDE))
 
 
 def weighed(found: MaskPrediction) -> tuple[ItemScore, int]:

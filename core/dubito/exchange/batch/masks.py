@@ -25,7 +25,7 @@ from dubito.exchange.sidecars import PREDICTIONS
 from dubito.geometry import Rect
 from dubito.learning.tasks.segment.prediction import MaskPrediction
 from dubito.prediction.runners import MaskRunner
-from dubito.prediction.whole_slides import tissue_grid, weighed, whole_score
+from dubito.prediction.whole_slides import tissue_grid, tissue_places, weighed, whole_score
 from dubito.quantify.objects import centred_in, main_classes, number_objects
 from dubito.scoring.cell_measurer import CellMeasurer
 from dubito.scoring.graded_prediction import PredictionGrader
@@ -158,8 +158,8 @@ class MaskOutput:
 
     def _predicted(self, opened: OpenedPiece, beat: Beat) -> Iterator[tuple[Rect, MaskPrediction]]:
         image, grid, version_id = opened.image, self._grid(opened), self._model.version_id
-        places = opened.block.fields or places_in(opened.source, image.frame, grid)
-        fields = self._runner.predict_at(image, list(places))
+        places = opened.block.fields or tissue_places(image, grid)
+        fields = self._runner.predict_at(image, places)
         own = self._own.get(opened.block.fingerprint)
         graded = self._grader and self._grader.of_frame(own, image, grid, version_id or 0, fields)
         for field in graded or fields:

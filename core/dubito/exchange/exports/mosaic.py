@@ -1,5 +1,6 @@
 """The rasters of a whole frame, put together from its tiles."""
 
+import mmap
 from collections import defaultdict
 from collections.abc import Iterator
 from functools import reduce
@@ -71,7 +72,7 @@ class FrameMosaic:
         self._file.close()
 
     def _pasted(self, key: str, dtype: type, elsewhere: float) -> np.ndarray:
-        whole = np.zeros(self._shape, dtype)
+        whole = zeros_on_demand(self._shape, dtype)
         if elsewhere != 0:
             whole.fill(elsewhere)
         for place, values in self._read(key):
@@ -83,6 +84,12 @@ class FrameMosaic:
             self._file.seek(start)
             self._file.readinto((values := np.empty(shape, dtype)).data)
             yield place, values
+
+
+def zeros_on_demand(shape: tuple[int, int], dtype: type) -> np.ndarray:
+    """NumPy's own come in pages of megabytes, which a few scattered fields would all touch."""
+    size = shape[0] * shape[1] * np.dtype(dtype).itemsize
+    return np.frombuffer(mmap.mmap(-1, size, access=mmap.ACCESS_COPY), dtype).reshape(shape)
 
 
 def _distinct(ids: np.ndarray) -> np.ndarray:

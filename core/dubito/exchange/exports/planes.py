@@ -9,6 +9,7 @@ import numpy as np
 import tifffile
 from PIL.PngImagePlugin import putchunk
 
+from dubito.exchange.exports.mosaic import zeros_on_demand
 from dubito.exchange.masks.files import GAP_CHUNK, not_labelled_value
 from dubito.exchange.provenance import NOTE, Record, note_text
 from dubito.study.records import StudyClass
@@ -30,7 +31,7 @@ def write_class_mask(
     dtype = np.min_scalar_type(gap).newbyteorder(">")
     texts = {NOTE: note_text(records, classes={c.id: c.name for c in classes})}
     # Pillow would try five filters on each row. This leaves their first byte at 0, for none.
-    rows = np.zeros((height, 1 + width * dtype.itemsize), np.uint8)
+    rows = zeros_on_demand((height, 1 + width * dtype.itemsize), np.uint8)
     numbers = rows[:, 1:].view(dtype)
     np.copyto(numbers, class_ids, "unsafe", where=class_ids > 0)
     if class_ids.min() < 0:

@@ -13,7 +13,7 @@ from dubito.images.emptiness import is_empty
 from dubito.images.info import ImageKind
 from dubito.images.scaled import is_sparse
 from dubito.images.source import ImageSource
-from dubito.images.tissue import find_tissue
+from dubito.images.tissue import OVERVIEW_SIDE, find_tissue
 from dubito.study.settings import COARSEST_MICROSCOPY_MPP, Settings
 
 MAX_FIELDS = 500_000
@@ -148,13 +148,18 @@ def _measured(source: ImageSource, frame: int, places: list[Rect]) -> dict[Rect,
     }
 
 
-def places_in(source: ImageSource, frame: int, grid: FieldGrid | None) -> dict[Rect, float]:
-    """A frame's items, with their share of tissue. Glass is left out, but some field is kept."""
+def places_in(
+    source: ImageSource, frame: int, grid: FieldGrid | None, side: int = OVERVIEW_SIDE
+) -> dict[Rect, float]:
+    """A frame's items, with their share of tissue. Glass is left out, but some field is kept.
+
+    The tissue is sought in an overview of about `side` pixels.
+    """
     if grid is None:
         return {source.info.bounds: 1}
     fields = grid.fields(grid.bounds)
     if not is_sparse(source):
         return dict.fromkeys(fields, 1)
-    tissue = find_tissue(source, frame)
+    tissue = find_tissue(source, frame, side)
     shares = {field: share for field in fields if (share := tissue.share(field)) >= _MIN_TISSUE}
     return shares or {fields[len(fields) // 2]: 0}
