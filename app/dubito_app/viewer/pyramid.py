@@ -50,7 +50,7 @@ def tiles_over(item: Item, level0: QRectF, level: int) -> Iterator[Tile]:
 
 @lru_cache(maxsize=2048)
 def _tile(file: ImageFile, frame: int, bounds: Rect, level: int, column: int, row: int) -> Tile:
-    """Kept with its `level0`, since making any Qt value lets another thread cut into a frame."""
+    """Every frame asks for the same few, which keep their rectangles and hashes."""
     square, downsample = Rect(column * TILE, row * TILE, TILE, TILE), 2.0**level
     return Tile(file, frame, square.clipped(bounds.reduced(downsample)), downsample)
 

@@ -41,13 +41,14 @@ class SlideHeatLayer(PyramidLayer):
         super().__init__(TileCache(parent, _TILE_BYTES), self._renderer, _FINEST_LEVEL)
         self._shown: tuple[ScoredSlide | None, Heatmap] = None, HEATMAPS[0]
         self._within: Geometry | None = None
+        self._renderers: dict[Tile, _Heat] = {}
 
     def show_slide(
         self, scored_slide: ScoredSlide | None, heatmap: Heatmap | None, within: Geometry | None
     ) -> None:
         """With no heatmap, nothing shows. `within` is the outline of a core."""
         if (shown := (scored_slide, heatmap or self._shown[1])) != self._shown:
-            self._shown, self._within = shown, within
+            self._shown, self._within, self._renderers = shown, within, {}
             self.update()
         self.setVisible(scored_slide is not None and heatmap is not None)
 
@@ -55,5 +56,7 @@ class SlideHeatLayer(PyramidLayer):
         scored_slide, heatmap = self._shown
         if scored_slide is None:
             raise RuntimeError("Nothing is painted without a slide.")
-        stamp = scored_slide.stamp(from_qt(tile.level0)), id(scored_slide.regions)
-        return _Heat(stamp, heatmap, ref(scored_slide), self._within)
+        if tile not in self._renderers:
+            stamp = scored_slide.stamp(from_qt(tile.level0)), id(scored_slide.regions)
+            self._renderers[tile] = _Heat(stamp, heatmap, ref(scored_slide), self._within)
+        return self._renderers[tile]

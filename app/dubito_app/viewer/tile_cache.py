@@ -33,6 +33,13 @@ class Tile:
         downsample = max(1, max(level0.shape) / side)
         return cls(item.image.file, item.frame, level0.reduced(downsample), downsample)
 
+    def __hash__(self) -> int:
+        return self._hash
+
+    @cached_property
+    def _hash(self) -> int:
+        return hash((self.file, self.frame, self.region, self.downsample))
+
     @cached_property
     def level0(self) -> QRectF:
         return QRectF(*(self.downsample * side for side in vars(self.region).values()))

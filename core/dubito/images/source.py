@@ -8,6 +8,7 @@ from math import ceil, floor
 import numpy as np
 
 from dubito.errors import UnreadableFileError
+from dubito.foreground import FOREGROUND
 from dubito.geometry import Rect
 from dubito.images.info import MAX_COARSEST_PIXELS, ImageInfo, ImageKind
 from dubito.images.resampling import NOT_A_NUMBER, averaged, computable, interpolated
@@ -140,6 +141,7 @@ class ImageSource(ABC):
         bounds = self.levels[number].bounds
 
         def read_piece(piece: Rect) -> np.ndarray:
+            FOREGROUND.give_way()
             return averaged(
                 self.read_level(frame, number, piece.enlarged(box).clipped(bounds)), box
             )

@@ -10,6 +10,7 @@ from queue import Empty, SimpleQueue
 from time import monotonic
 from typing import Protocol
 
+from dubito.foreground import FOREGROUND
 from dubito.learning import events
 from dubito.learning.events import Activity, Event, Working
 from dubito.learning.failures import explain, is_out_of_memory
@@ -329,6 +330,7 @@ class LearningLoop:
 
     def _advance(self, job: _Job) -> None:
         """Take one step of a job, and drop it once it has ended, well or badly."""
+        FOREGROUND.give_way()
         try:
             next(self._jobs[job])
         except StopIteration:

@@ -7,6 +7,7 @@ from math import ceil
 import numpy as np
 import shapely
 
+from dubito.foreground import FOREGROUND
 from dubito.geometry import Rect
 from dubito.quantify import hotspot, scores
 from dubito.quantify.confidence import CountEvidence
@@ -123,6 +124,7 @@ class SlideScorer:
         rois = self.inputs.rois
         areas: dict[int, dict[int, float]] = {roi: {} for roi in rois.geometries}
         for number, field in enumerate(self.inputs.fields):
+            FOREGROUND.give_way()
             for part in rois.parts_of(field.level0):
                 areas[part.roi][number] = part.assessed
         return areas
@@ -157,6 +159,7 @@ class SlideScorer:
         ]
 
     def _scored(self, number: int, grading: Grading | None = None) -> GradedField:
+        FOREGROUND.give_way()
         field = self.inputs.fields[number]
         parts = self.inputs.rois.parts_of(field.level0)
         if field.found is None:

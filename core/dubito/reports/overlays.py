@@ -7,6 +7,7 @@ import cv2
 import numpy as np
 import shapely
 
+from dubito.foreground import FOREGROUND
 from dubito.geometry import Rect
 from dubito.outlines import polygons_of
 from dubito.quantify.fields import GradedField
@@ -105,6 +106,7 @@ def _draw_fields(picture: _Picture, fields: Sequence[GradedField], colours: Sequ
     """The areas of classes, and stripes on what is still to be counted."""
     inks = np.array([[0] * 4, *(_ink(colour, 0.4) for colour in colours)], np.uint8)
     for field in fields:
+        FOREGROUND.give_way()
         whole = field.level0.reduced(picture.downsample)
         if (
             not (field.is_waiting or field.areas)

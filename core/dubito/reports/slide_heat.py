@@ -8,6 +8,7 @@ import numpy as np
 import shapely
 from shapely import Geometry, affinity
 
+from dubito.foreground import FOREGROUND
 from dubito.geometry import Rect
 from dubito.outlines import fill, repaired
 from dubito.quantify.doubt_maps import CELL, decoded, grade_doubt
@@ -36,6 +37,7 @@ def heat_of(
     is_near = downsample / working < CELL
     for field in fields:
         if len(field.nuclei) or field.doubt.maps:
+            FOREGROUND.give_way()
             if is_near:
                 values = decoded(field.doubt.maps, name)
             else:
