@@ -56,6 +56,7 @@ def opened(window, until):
         if hasattr(study, "folder"):
             study.close()
         window.open_study(getattr(study, "folder", study))
+        until(lambda: window.workspace)
         window.switch_view(is_scoring=False)
         until(lambda: window.workspace.editor.item and window.workspace.is_ready)
         return window.workspace
