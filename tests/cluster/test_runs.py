@@ -33,7 +33,7 @@ from dubito.quantify.objects import number_objects, renumbered
 from dubito.study.settings import Settings
 from tests.support.fluorescence import write_panel
 from tests.support.ki67 import section
-from tests.support.synthetic import blobs, crowd, save, write_blobs
+from tests.support.synthetic import blobs, crowd, save, write_blobs, write_ome_set
 
 
 @pytest.fixture(scope="module")
@@ -145,6 +145,33 @@ def test_a_stopped_run_does_only_what_is_left_or_has_changed(model, images, tmp_
     assert opened == ["blob000.png", "blob002.png", "blob002.tif", "blob004.png", "blob005.png"]
     api.predict_files(model, images, tmp_path / "fresh")
     assert contents(out) == contents(tmp_path / "fresh")
+
+
+def test_the_files_of_one_image_give_it_once_and_a_change_to_any_is_noticed(model, tmp_path):
+    write_ome_set(files := tmp_path / "set")
+    stop(model, files, out := tmp_path / "out", 0, "Writing the table")
+    os.utime(files / "2.ome.tif", (0, 0))
+    stop(model, files, out, 3, "Predicting on large images")
+    report = api.predict_files(model, files, out)
+    rows = [(row["file"], row["mask"]) for row in rows_of(report.table)]
+    assert rows == [("0.ome.tif", f"masks/0.ome_frame{k}.png") for k in (1, 2, 3)]
+    assert (report.images, report.resumed) == (1, 1)
+
+
+def test_a_file_that_changes_between_its_blocks_is_left_out_whole(model, images, tmp_path, opened):
+    frames = np.stack([blobs(k)[0] for k in range(6)])
+    tifffile.imwrite(stack := images / "a.tif", frames, imagej=True, metadata={"axes": "ZYX"})
+
+    def change(done, total, title):
+        if title == "Predicting on large images" and done:
+            tifffile.imwrite(stack, frames[:2])
+
+    with pytest.warns(UserWarning, match="changed while"):
+        api.predict_files(
+            model, [stack, images / "blob000.png"], out := tmp_path / "out", progress=change
+        )
+    assert [path.name for path in (out / "masks").iterdir()] == ["blob000.png"]
+    assert [row["file"] for row in rows_of(out / "predictions.csv")] == ["blob000.png"]
 
 
 def test_other_options_or_weights_share_no_shard_and_spoil_none(model, images, tmp_path, opened):

@@ -2,7 +2,6 @@ import shutil
 
 import numpy as np
 import pytest
-import tifffile
 
 from dubito.exchange.imports.add_images import add_images
 from dubito.geometry import Rect
@@ -17,7 +16,7 @@ from dubito.study.settings import Settings
 from dubito.study.study import Study
 from dubito.study.vocabulary import SelectionReason, Split
 from tests.support.clinical import GLASS, PATIENT_ID, stained, write_dicom, write_slide
-from tests.support.synthetic import blobs, label, save
+from tests.support.synthetic import blobs, label, save, write_ome_set
 from tests.support.transfers import items_of
 
 
@@ -161,18 +160,7 @@ def test_the_slices_of_an_anonymous_scan_share_a_split_and_an_order(study, tmp_p
 
 
 def test_the_files_of_one_ome_tiff_are_one_image(empty_study, tmp_path):
-    parts = "".join(
-        f'<TiffData FirstZ="{z}" PlaneCount="1">'
-        f'<UUID FileName="{z}.ome.tif">urn:uuid:{z}</UUID></TiffData>'
-        for z in range(3)
-    )
-    sizes = 'SizeX="64" SizeY="64" SizeZ="3" SizeC="1" SizeT="1"'
-    image = f'<Image><Pixels DimensionOrder="XYZCT" Type="uint8" {sizes}>{parts}</Pixels></Image>'
-    for z in range(3):
-        description = f'<?xml version="1.0"?><OME UUID="urn:uuid:{z}">{image}</OME>'
-        tifffile.imwrite(
-            tmp_path / f"{z}.ome.tif", blobs(z)[0], description=description, metadata=None
-        )
+    write_ome_set(tmp_path)
     report = empty_study.catalogue.add(sorted(tmp_path.glob("*.tif")))
     assert (report.images, report.items, report.problems) == (1, 3, [])
 

@@ -1,6 +1,7 @@
 """Small generated images whose right answers are known."""
 
 import numpy as np
+import tifffile
 from PIL import Image
 
 from dubito.study.records import LabelSubmission
@@ -66,3 +67,20 @@ def label(study, item_id, raster=None, choice=SelectionReason.IMPORT, amends=Fal
 def dice(a, b):
     a, b = np.asarray(a) > 0, np.asarray(b) > 0
     return 2 * (a & b).sum() / (a.sum() + b.sum())
+
+
+def write_ome_set(folder):
+    """One OME-TIFF of three frames, each in a file of its own."""
+    folder.mkdir(exist_ok=True)
+    parts = "".join(
+        f'<TiffData FirstZ="{z}" PlaneCount="1">'
+        f'<UUID FileName="{z}.ome.tif">urn:uuid:{z}</UUID></TiffData>'
+        for z in range(3)
+    )
+    sizes = 'SizeX="64" SizeY="64" SizeZ="3" SizeC="1" SizeT="1"'
+    image = f'<Image><Pixels DimensionOrder="XYZCT" Type="uint8" {sizes}>{parts}</Pixels></Image>'
+    for z in range(3):
+        description = f'<?xml version="1.0"?><OME UUID="urn:uuid:{z}">{image}</OME>'
+        tifffile.imwrite(
+            folder / f"{z}.ome.tif", blobs(z)[0], description=description, metadata=None
+        )

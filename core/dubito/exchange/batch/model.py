@@ -62,6 +62,11 @@ class RunModel:
     def writes_masks(self) -> bool:
         return self.file.task is TaskKind.SEGMENT and not self.choices.table_only
 
+    def is_graded_otherwise_in(self, study: Study) -> bool:
+        """Workers read the study as it stands, and somebody may have it open."""
+        stamp = self.grading_stamp
+        return bool(stamp) and stamp != grading_stamp(study, study.slides.all())
+
     def key(self) -> str:
         """It changes with anything but the images that could change a shard."""
         file, choices = self.file, self.choices

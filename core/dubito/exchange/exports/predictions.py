@@ -75,6 +75,11 @@ def predict_files(
             destination.discard(destination.run.path)
             return report
         destination.publish()
+    if isinstance(study_or_file, Study) and model.is_graded_otherwise_in(study_or_file):
+        watcher.tell(
+            "The study’s thresholds or corrections were changed during this run, so its images "
+            "may not all be graded alike. Run it again."
+        )
     return replace(report, table=table)
 
 
