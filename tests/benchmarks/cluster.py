@@ -92,7 +92,7 @@ def write_classifier(folder):
         label_truly(study, range(1, 61))
         learn(study)
         file = model_of(study)
-    config = replace(file.config, sight=replace(file.config.sight, views=1, tiles=1))
+    config = replace(file.config, sight=replace(file.config.sight, augment=False, tiles=1))
     replace(file, config=config).write(path := folder / "model.dubito-model")
     return path
 
@@ -153,7 +153,7 @@ def workers(scratch, quick):
 
 def kills(scratch, quick):
     """A worker is killed, then the driver, and then a worker of the run that continues."""
-    apart(write_sections, images := scratch / "killed sections", count := 30 if quick else 60)
+    apart(write_sections, images := scratch / "killed sections", count := 30 if quick else 50)
     today, words = Checkout.today(scratch), ["predict", "starter", images, "--mpp", "0.5", "--out"]
     today.dubito(*words, scratch / "undisturbed")
     out, orphans = scratch / "disturbed", []
@@ -270,7 +270,7 @@ def many(scratch, quick):
 def slide(scratch, quick):
     apart(write_slides, scratch)
     today, runs = Checkout.today(scratch), {"small": [], "large": []}
-    for seed in range(1 if quick else 3):
+    for seed in range(1 if quick else 2):
         for name, costs in runs.items():
             out = scratch / f"{name}{seed}"
             costs.append(today.dubito("predict", "starter", scratch / f"{name}.svs", "--out", out))

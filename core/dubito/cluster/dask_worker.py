@@ -57,7 +57,7 @@ class WorkPlugin(WorkerPlugin):
         self._threads = worker.state.nthreads
 
     def teardown(self, worker: Worker) -> None:
-        self._thread.submit(lambda: self._runner and self._runner.close())
+        self._thread.submit(lambda: self._runner.close() if self._runner else None)
         self._thread.shutdown(wait=False)
 
     def run(self, mark: str, units: bytes) -> bytes | None:

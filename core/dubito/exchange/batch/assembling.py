@@ -75,7 +75,7 @@ class Assembly:
         self._files.close()
 
     def _survey(self, extent: pieces.Extent, name: str, report: PredictReport) -> None:
-        table, header = "", []
+        table, header = "", list[str]()
         for kind, content in self._reader.lines(extent):
             match kind:
                 case pieces.ROW:
@@ -89,9 +89,8 @@ class Assembly:
                     scale, channel = content
                     report.scales.add(name, ImageScale(**scale))
                     if channel:
-                        report.channels[
-                            NuclearChannel(*channel[:2], ChannelSource(channel[2]))
-                        ] += 1
+                        index, called, source = channel
+                        report.channels[NuclearChannel(index, called, ChannelSource(source))] += 1
 
     def _rows(self, table: str) -> Iterator[Sequence[object]]:
         """Images with other channels leave each other's columns empty."""

@@ -41,7 +41,7 @@ def write_class_mask(
     putchunk(file, b"IHDR", size, bytes([8 * dtype.itemsize, 0, 0, 0, 0]))
     for key, text in texts.items():
         putchunk(file, b"tEXt", f"{key}\0{text}".encode("ascii"))
-    putchunk(file, b"IDAT", bytes(imagecodecs.deflate_encode(rows.data, _LEVEL)))
+    putchunk(file, b"IDAT", _deflated(rows))
     putchunk(file, b"IEND")
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_bytes(_PNG_START + file.getvalue())
@@ -67,11 +67,15 @@ def write_plane(
     )
 
 
+def _deflated(values: np.ndarray) -> bytes:
+    return bytes(imagecodecs.deflate_encode(values.data, _LEVEL))  # type: ignore[arg-type]
+
+
 def _tiles(values: np.ndarray, dtype: np.dtype) -> Iterator[bytes]:
     def compressed(part: np.ndarray) -> bytes:
         tile = np.zeros((_TILE, _TILE), dtype)
         tile[: part.shape[0], : part.shape[1]] = part
-        return bytes(imagecodecs.deflate_encode(tile.data, _LEVEL))
+        return _deflated(tile)
 
     empty, bits = compressed(values[:0, :0]), values.view(f"u{values.itemsize}")
     for top in range(0, values.shape[0], _TILE):
