@@ -15,7 +15,8 @@ from dubito.quantify.rois import Region
 from dubito.quantify.slide_scorer import SlideScorer
 from dubito.reports.case_text import caveats
 from dubito.scoring import detection
-from dubito.scoring.field_detector import count_slides, counting_order
+from dubito.scoring.counting_order import counting_order
+from dubito.scoring.field_detector import count_slides
 from dubito.scoring.manual_nucleus import nucleus_at
 from dubito.scoring.slide_loader import SlideLoader
 from dubito.scoring.worklist import ReviewPriority, worklist
@@ -127,7 +128,10 @@ def test_labels_count_in_place_of_the_model_and_once_across_borders(tmp_path):
         assert whole(study, 1) == (total, total - positive)
 
 
-def test_counting_stops_and_resumes(tmp_path):
+def test_counting_stops_and_resumes(tmp_path, monkeypatch):
+    monkeypatch.setattr("dubito.scoring.counting_order.BLOCK_SIDE", 1)
+    monkeypatch.setattr("dubito.cluster.workers.MAX_SHARD_UNITS", 1)
+    monkeypatch.setattr("dubito.cluster.threads.MAX_THREADS", 1)
     with ki67_study(tmp_path, ["low"], field_side=256) as study:
         count_slides(study, lambda done, total: done < 3)
         score = census_of(study, 1).scored_slide.score

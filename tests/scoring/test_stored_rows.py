@@ -10,7 +10,7 @@ from dubito.errors import DubitoError
 from dubito.quantify import stored_rows
 from dubito.quantify.nuclei import NOT_MEASURED, NUCLEUS, Verdict, centroids
 from dubito.quantify.scored_slide import joined
-from dubito.scoring.field_detector import waiting_fields
+from dubito.scoring.counting_order import waiting_fields
 from dubito.study.cases.detections import packed, unpacked
 from dubito.study.cases.signed_results import Decision, Signature
 from dubito.study.db.schema import corrections, counts, results

@@ -5,7 +5,7 @@ import shapely
 from sqlalchemy import event
 
 from dubito.quantify.nuclei import Verdict
-from dubito.scoring.field_detector import counting_order, waiting_fields
+from dubito.scoring.counting_order import counting_order, waiting_fields
 from dubito.scoring.slide_loader import SlideLoader
 from dubito.scoring.worklist import refreshed, stored_entries
 from dubito.service import images
@@ -56,7 +56,7 @@ def test_a_painted_slide_is_counted_again_first_even_if_it_is_left_out(session):
     assigning.leave_out(session, [3], "folded")
     add_class(session)
     own = waiting_fields(study, study.slides.get(3))
-    assert own and counting_order(study)[: len(own)] == own
+    assert own and set(counting_order(study)[: len(own)]) == set(own)
 
 
 def listed_as_shown(session, slide_id):

@@ -75,9 +75,12 @@ class ShardRunner(Generic[U, R]):
         self._answer: Any = None
         self._errors_in_a_row = 0
 
-    def run(self, units: Sequence[U]) -> ShardResult[R]:
+    def load(self) -> None:
         if self._answer is None:
             self._answer = self._stack.enter_context(self._work.loaded())
+
+    def run(self, units: Sequence[U]) -> ShardResult[R]:
+        self.load()
         began = monotonic()
         answers = self._answers(units, began + _MAX_SHARD_SECONDS)
         return ShardResult(answers, monotonic() - began)

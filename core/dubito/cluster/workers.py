@@ -8,7 +8,7 @@ from itertools import islice
 from typing import Any, Generic, Protocol
 
 from dubito.cluster.choice import Cluster
-from dubito.cluster.work import Failure, R, Shard, ShardResult, ShardRunner, U, Work
+from dubito.cluster.work import Failure, R, Shard, ShardResult, U, Work
 from dubito.errors import DubitoError
 
 SHARD_SECONDS = 2.0
@@ -29,22 +29,6 @@ class Backend(Protocol):
 
     def finished(self) -> list[tuple[Shard[Any], ShardResult[Any] | None]]:
         """It waits a moment at most for others' work. None means that the worker was lost."""
-
-
-class OneProcess:
-    def __init__(self, runner: ShardRunner[Any, Any]) -> None:
-        self._runner = runner
-        self._waiting: deque[Shard[Any]] = deque()
-
-    def room(self) -> int:
-        return 1
-
-    def submit(self, shard: Shard[Any]) -> None:
-        self._waiting.append(shard)
-
-    def finished(self) -> list[tuple[Shard[Any], ShardResult[Any] | None]]:
-        shard = self._waiting.popleft()
-        return [(shard, self._runner.run(shard.units))]
 
 
 class Workers(Generic[U, R]):
@@ -114,10 +98,12 @@ def _checked(unit: U, answer: R | Failure) -> tuple[U, R | Failure]:
 def workers_for(
     work: Work[U, R], cluster: Cluster | None, tell: Callable[[str], None] = lambda words: None
 ) -> Iterator[Workers[U, R]]:
-    """With no cluster, the work is done on this thread. `tell` takes news of the cluster."""
+    """With no cluster, the work is done in this process. `tell` takes news of the cluster."""
     with ExitStack() as stack:
         if cluster is None:
-            yield Workers(OneProcess(stack.enter_context(closing(ShardRunner(work)))))
+            from dubito.cluster.threads import ThreadBackend
+
+            yield Workers(stack.enter_context(closing(ThreadBackend(work))))
             return
         from dubito.cluster.dask_backend import dask_backend
 

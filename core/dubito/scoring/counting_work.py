@@ -15,16 +15,18 @@ from dubito.quantify.fields import FieldDetections
 from dubito.scoring.field_job import FieldJob
 from dubito.steps import finish
 
+Counts = list[FieldDetections]
+
 
 @dataclass(frozen=True)
-class SentField:
-    """Only this much of a field leaves the process that has the study."""
+class SentBlock:
+    """Only this much of some neighbouring fields leaves the process that has the study."""
 
     number: int
     file: ImageFile
     frame: int
     downsample: float
-    job: FieldJob
+    jobs: list[FieldJob]
 
     @property
     def path(self) -> Path:
@@ -39,21 +41,25 @@ class CountingWork:
     weights: bytes
 
     @contextmanager
-    def loaded(
-        self,
-    ) -> Iterator[Callable[[Iterable[SentField], Beat], list[FieldDetections | Failure]]]:
+    def loaded(self) -> Iterator[Callable[[Iterable[SentBlock], Beat], list[Counts | Failure]]]:
         from dubito.learning.tasks.segment.model import SegmentModel
+        from dubito.models.segmentation.lookahead import Lookahead
         from dubito.models.workload import DeviceBudget
         from dubito.scoring.detection import detect_field
 
         subject, images = f"The file of model version {self.version_id}", OpenImages()
         model = SegmentModel.loaded(self.config, self.weights, subject, DeviceBudget(own_device()))
 
-        def count(field: SentField) -> FieldDetections | Failure:
+        def count(block: SentBlock, beat: Beat) -> Counts | Failure:
+            counts, lookahead = Counts(), Lookahead()
             try:
-                image = ScaledImage(images.get(field.file), field.frame, field.downsample)
-                return finish(detect_field(field.job, image, model))
+                image = ScaledImage(images.get(block.file), block.frame, block.downsample)
+                for number, job in enumerate(block.jobs):
+                    upcoming = [other.region for other in block.jobs[number + 1 :]]
+                    counts.append(finish(detect_field(job, image, model, lookahead, upcoming)))
+                    beat()
             except UnreadableFileError as error:
-                return Failure.of(field, str(error))
+                return Failure.of(block, str(error))
+            return counts
 
-        yield lambda fields, beat: [count(field) for field in fields]
+        yield lambda blocks, beat: [count(block, beat) for block in blocks]

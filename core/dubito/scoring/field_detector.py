@@ -4,26 +4,23 @@ import itertools
 from collections import defaultdict, deque
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
-from typing import Any
-
-import numpy as np
-import shapely
+from typing import TYPE_CHECKING, Any
 
 from dubito.cluster.choice import Cluster
 from dubito.cluster.work import Failure
 from dubito.cluster.workers import workers_for
 from dubito.errors import UnreadableFileError
+from dubito.geometry import Rect
 from dubito.learning.events import Activity, Counted, CountingFinished, Event, Unreadable, Working
 from dubito.learning.model_io.readiness import version_for_results
 from dubito.learning.task import Task
 from dubito.learning.tasks.segment.config import SegmenterConfig
 from dubito.quantify.fields import FieldDetections
 from dubito.quantify.protocol import Compartment, ScoreKind
-from dubito.quantify.scored_slide import boxes_of
 from dubito.quantify.stains import Stains
-from dubito.scoring.counting_work import CountingWork, SentField
+from dubito.scoring.counting_order import BLOCK_SIDE, counting_blocks
+from dubito.scoring.counting_work import CountingWork, SentBlock
 from dubito.scoring.field_job import FieldJob, field_job
-from dubito.scoring.slide_regions import regions_to_count
 from dubito.scoring.slide_stains import stains_of
 from dubito.steps import Progress, Steps, unwatched
 from dubito.study.cases.class_roles import class_roles_of, require_stated_roles
@@ -32,49 +29,17 @@ from dubito.study.cases.slides import Slide
 from dubito.study.records import Item, Problem, Version
 from dubito.study.study import Study
 
-_FIRST_SAMPLE = 30
-"""So many fields of every slide are counted before the rest of any, to put the slides in order."""
+if TYPE_CHECKING:
+    from dubito.models.segmentation.lookahead import Lookahead
+
+_AHEAD_IN_VIEW = 3
+"""Fewer fields share a run of the network where a person waits for the first of them."""
 
 
 def version_for_counting(study: Study) -> Version:
     """Nuclei can be graded by their stain, so their model need not know the classes."""
     version = None if class_roles_of(study).kind is ScoreKind.AREAS else study.versions.active()
     return version or version_for_results(study)
-
-
-def waiting_fields(study: Study, slide: Slide) -> list[int]:
-    """The items that its scores still lack, in random order, so that any part is a fair sample.
-
-    Those under strokes come first, since the tissue model waits for their nuclei. It needs those
-    of a slide that is left out too.
-    """
-    if slide.is_signed or (slide.left_out is not None and not slide.strokes.is_painted):
-        return []
-    regions, uncounted = regions_to_count(study, slide), study.detections.uncounted(slide)
-    waiting = [k for k, level0 in uncounted.items() if regions.parts_of(level0)]
-    if not slide.strokes.is_painted:
-        return waiting
-    boxes = shapely.box(*boxes_of([uncounted[k] for k in waiting]).T)
-    is_painted = shapely.intersects(slide.strokes.painted, boxes)
-    return [waiting[k] for k in np.argsort(~is_painted, kind="stable")]
-
-
-def counting_order(study: Study, first_id: int | None = None) -> list[int]:
-    """A first sample of every slide, and then the rest.
-
-    The first slide leads. Then come the painted ones, which teach it, and then its pool.
-    """
-    first, done = study.slides.get(first_id or 0), study.detections.stamps()
-    pool = {slide.id for slide in study.slides.pool_of(first)} if first else set()
-    slides = [slide for slide in study.slides.all() if slide.image.grid or slide.id not in done]
-    slides.sort(key=lambda s: (s.id != first_id, not s.strokes.is_painted, s.id not in pool))
-    each = [waiting_fields(study, slide) for slide in slides]
-    cuts = [max(0, _FIRST_SAMPLE - done.get(slide.id, (0, 0))[0]) for slide in slides]
-    if slides and slides[0].id == first_id and study.slides.regions(first_id):
-        cuts[0] = len(each[0])
-    parts = [(ids[:cut], ids[cut:]) for ids, cut in zip(each, cuts, strict=True)]
-    in_order = itertools.chain(*(sample for sample, _ in parts), *(rest for _, rest in parts))
-    return list(dict.fromkeys(in_order))
 
 
 @dataclass(frozen=True)
@@ -126,14 +91,28 @@ class FieldDetector:
         self._unreadable.clear()
 
     def run(self) -> Steps[None]:
-        while self.visible or self.waiting:
-            item_id = (self.visible or self.waiting).popleft()
+        from dubito.models.segmentation.lookahead import Lookahead
+
+        lookahead = Lookahead()
+        while queue := self.visible or self.waiting:
+            item_id, ahead = (
+                queue.popleft(),
+                _AHEAD_IN_VIEW if queue is self.visible else BLOCK_SIDE**2,
+            )
+            next_ids = list(itertools.islice(queue, ahead))
             for count in _counts_lacking(self._study, item_id, self._unreadable):
-                yield from self._count(count)
+                yield from self._count(count, lookahead, self._beside(count.item, next_ids))
             yield
         self._emit(CountingFinished())
 
-    def _count(self, count: _FieldCount) -> Steps[None]:
+    def _beside(self, item: Item, item_ids: list[int]) -> list[Rect]:
+        """The places of those that lie in the same frame."""
+        others = self._study.items.several(item_ids) if item.image.grid else []
+        return [o.working for o in others if (o.image.id, o.frame) == (item.image.id, item.frame)]
+
+    def _count(
+        self, count: _FieldCount, lookahead: "Lookahead", upcoming: list[Rect]
+    ) -> Steps[None]:
         from dubito.scoring.detection import detect_field
 
         study, version_id = self._study, count.version_id
@@ -142,7 +121,7 @@ class FieldDetector:
             self._restored = version_id, self._task.restore(study.versions.get(version_id))
         try:
             job, image = count.job(study), study.image_of(count.item)
-            found = yield from detect_field(job, image, self._restored[1])
+            found = yield from detect_field(job, image, self._restored[1], lookahead, upcoming)
         except UnreadableFileError as error:
             self._unreadable.update(slide.id for slide in count.slides)
             self._emit(Unreadable(Problem(count.item.path, str(error))))
@@ -160,10 +139,10 @@ def count_slides(
 ) -> list[Problem]:
     """Bring every unsigned slide up to the version in use. Returns the unreadable images.
 
-    Workers only measure. This thread stores each field as it comes.
+    Workers only measure. This thread stores each block of fields as it comes.
     """
     restart_outdated(study)
-    if not (order := counting_order(study)):
+    if not (blocks := counting_blocks(study)):
         return []
     require_stated_roles(study)
     version = version_for_counting(study)
@@ -171,17 +150,16 @@ def count_slides(
         SegmenterConfig.from_stored(version.config),
         study.versions.weights(version.id),
     )
-    under_way: dict[int, _FieldCount] = {}
-    unreadable, problems, taken, numbers = set[int](), list[Problem](), 0, itertools.count()
+    under_way: dict[int, list[_FieldCount]] = {}
+    unreadable, problems, done, total = set[int](), list[Problem](), 0, sum(map(len, blocks))
 
-    def fields() -> Iterator[SentField]:
-        nonlocal taken
-        for item_id in order:
-            taken += 1
-            for count in _counts_lacking(study, item_id, unreadable):
-                under_way[number := next(numbers)], item = count, count.item
-                image = item.image
-                yield SentField(number, image.file, item.frame, image.downsample, count.job(study))
+    def sent() -> Iterator[SentBlock]:
+        for number, item_ids in enumerate(blocks):
+            counts = [count for k in item_ids for count in _counts_lacking(study, k, unreadable)]
+            if counts:
+                under_way[number], item = counts, counts[0].item
+                jobs = [count.job(study) for count in counts]
+                yield SentBlock(number, item.image.file, item.frame, item.image.downsample, jobs)
 
     def keep(count: _FieldCount, found: FieldDetections | Failure) -> None:
         slide_ids = {slide.id for slide in count.slides}
@@ -195,12 +173,14 @@ def count_slides(
 
     work = CountingWork(study.catalogue.study_id, version.id, config, weights)
     with workers_for(work, cluster, tell) as workers:
-        for answers in workers.answers(fields(), len(order)):
-            for field, found in answers:
-                keep(under_way.pop(field.number), found)
-                if not progress(taken - len(under_way), len(order)):
-                    return problems
-            if not answers and not progress(taken - len(under_way), len(order)):
+        for answers in workers.answers(sent(), len(blocks)):
+            for block, found in answers:
+                counts = under_way.pop(block.number)
+                each = [found] * len(counts) if isinstance(found, Failure) else found
+                for count, theirs in zip(counts, each, strict=True):
+                    keep(count, theirs)
+                done += len(blocks[block.number])
+            if not progress(done, total):
                 break
     return problems
 

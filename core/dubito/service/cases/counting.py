@@ -5,9 +5,9 @@ from collections.abc import Callable, Sequence
 from dubito.cluster.choice import Cluster
 from dubito.geometry import Rect
 from dubito.quantify.scored_slide import touching
+from dubito.scoring.counting_order import counting_order
 from dubito.scoring.field_detector import (
     count_slides,
-    counting_order,
     restart_outdated,
     version_for_counting,
 )
