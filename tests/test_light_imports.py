@@ -44,6 +44,13 @@ WITHOUT_TORCH = (
     "dubito.uncertainty.spots",
     "dubito_app.window.launch",
 )
+# Most commands open a study, and many need nothing more.
+OF_A_STUDY = (
+    "dubito.service.session",
+    "dubito.service.images",
+    "dubito.service.exchange.exports",
+    "dubito.service.cases.worklist",
+)
 IMPORT_EACH = """
 import importlib, sys
 
@@ -55,7 +62,12 @@ for name in sys.argv[2:]:
 
 
 @pytest.mark.parametrize(
-    ("modules", "slow"), [(LIGHT, "numpy sqlalchemy torch"), (WITHOUT_TORCH, "torch")]
+    ("modules", "slow"),
+    [
+        (LIGHT, "numpy sqlalchemy torch"),
+        (WITHOUT_TORCH, "torch"),
+        (OF_A_STUDY, "alembic matplotlib pydicom scipy.ndimage scipy.special sklearn torch"),
+    ],
 )
 def test_importing_leaves_slow_libraries_unloaded(modules, slow):
     subprocess.run([sys.executable, "-c", IMPORT_EACH, slow, *modules], check=True)

@@ -84,10 +84,11 @@ def stretched(geometry: Geometry, shape: tuple[int, ...], onto: tuple[int, ...])
 
 def trace_objects(objects: np.ndarray) -> Iterator[tuple[int, Geometry]]:
     """Each id above 0 with its outline."""
-    ids, compact = np.unique(objects, return_inverse=True)
-    for object_id, box in zip(ids, scipy.ndimage.find_objects(compact + 1), strict=True):
-        if object_id > 0:
-            yield int(object_id), trace(objects[box] == object_id, (box[1].start, box[0].start))
+    inside, compact = objects > 0, np.zeros(objects.shape, np.int32)
+    ids, places = np.unique(objects[inside], return_inverse=True)
+    compact[inside] = places + 1
+    for object_id, box in zip(ids, scipy.ndimage.find_objects(compact), strict=True):
+        yield int(object_id), trace(objects[box] == object_id, (box[1].start, box[0].start))
 
 
 def without_holes(geometry: Geometry) -> list[Polygon]:

@@ -10,7 +10,7 @@ from PIL import Image
 from tests.benchmarks.harness import DATA
 from tests.support.microarrays import pasted_array
 
-NUCLEI, XRAYS, FIELDS, ARRAYS = 20, 100, 2, 2
+NUCLEI, XRAYS, FIELDS, ARRAYS = 20, 100, 2, 1
 _SPECIMENS = DATA / "ki67-specimens"
 
 

@@ -75,7 +75,7 @@ JOBS = {
     "suspects": Job("suspects study", "learn X-rays"),
     "guarantee": Job("guarantee study --error 20 --checks 30", "learn X-rays"),
     "export table": Job("export study --out out --predictions", "learn X-rays"),
-    "simulate": Job("simulate study --labels 20 --seeds 1 --out out", "learn X-rays"),
+    "simulate": Job("simulate study --labels 20 --seeds 1 --out out", "learn X-rays", grows=False),
     "classes": Job("classes study --rename viral=virus", "learn X-rays"),
     "costs": Job("costs study --miss viral=5", "learn X-rays"),
     "open": Job("open study --screenshot out.png", "learn X-rays"),

@@ -10,8 +10,8 @@ from math import ceil, floor
 
 import cv2
 import numpy as np
-from scipy import ndimage
-from skimage.measure import label as connected_parts
+import scipy
+import skimage
 
 _Box = tuple[slice, slice]
 
@@ -81,8 +81,8 @@ def find_white_ink(rgb: np.ndarray) -> np.ndarray:
 
 def without_artefacts(ids: np.ndarray, ink: np.ndarray) -> np.ndarray:
     """A raster of objects, less the lines, the bars, and the scraps between strokes of ink."""
-    numbers = connected_parts(ids, connectivity=2)
-    boxes = ndimage.find_objects(numbers)
+    numbers = skimage.measure.label(ids, connectivity=2)
+    boxes = scipy.ndimage.find_objects(numbers)
     sides = np.array([(1, 1), *((y.stop - y.start, x.stop - x.start) for y, x in boxes)])
     areas = np.bincount(numbers.ravel())
     by_ink = np.bincount(numbers[_grown(ink, _SURROUNDINGS)], minlength=len(areas))

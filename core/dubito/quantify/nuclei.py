@@ -8,8 +8,8 @@ from enum import IntEnum
 
 import cv2
 import numpy as np
+import scipy
 import shapely
-from scipy import ndimage, sparse
 
 from dubito.geometry import Rect
 from dubito.quantify.stains import density
@@ -104,7 +104,7 @@ def measure(
     owners = numbers.ravel()[places] - 1
     # Pixels come in runs of one owner, which are summed first.
     starts = np.flatnonzero(np.diff(owners, prepend=-1))
-    runs = sparse.csr_array(
+    runs = scipy.sparse.csr_array(
         (np.ones(len(starts)), (owners[starts], np.arange(len(starts)))), (len(rows), len(starts))
     )
     area = np.bincount(owners, minlength=len(rows))
@@ -218,7 +218,7 @@ def _depth(numbers: np.ndarray) -> np.ndarray:
 
 def _corners(numbers: np.ndarray) -> np.ndarray:
     """(objects, CORNERS, 2): evenly along the edge of each one's largest part."""
-    boxes = ndimage.find_objects(numbers)
+    boxes = scipy.ndimage.find_objects(numbers)
     rings = [_ring(numbers[box] == k, box) for k, box in enumerate(boxes, 1)]
     points, ends = np.concatenate(rings, dtype=float), np.cumsum([len(ring) for ring in rings])
     along = np.concatenate([[0], np.hypot(*np.diff(points, axis=0).T).cumsum()])

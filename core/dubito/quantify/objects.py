@@ -6,9 +6,8 @@ that shows a part of it then gives it the same id, and can tell whether the cent
 
 import cv2
 import numpy as np
-from scipy import ndimage
-from skimage.measure import label as connected_parts
-from skimage.segmentation import watershed
+import scipy
+import skimage
 
 from dubito.geometry import Rect
 from dubito.quantify.parting import Parting
@@ -23,7 +22,7 @@ _CROSS = cv2.getStructuringElement(cv2.MORPH_CROSS, (3, 3))
 def number_objects(classes: np.ndarray, known: np.ndarray | None = None) -> np.ndarray:
     """Object ids from 1. `known` ids are kept, and the rest are each class's 8-connected parts."""
     if known is None:
-        return connected_parts(classes.clip(0), connectivity=2).astype(np.uint32)
+        return skimage.measure.label(classes.clip(0), connectivity=2).astype(np.uint32)
     kept = np.where(classes > 0, known, 0).astype(np.uint32)
     added = number_objects(np.where(kept > 0, 0, classes))
     return np.where(added > 0, added + (fresh_id(kept) - 1), kept)
@@ -92,7 +91,7 @@ def depth_of(ids: np.ndarray) -> np.ndarray:
 
 def boundary_target(ids: np.ndarray) -> np.ndarray:
     """float32: 1 outside and at each object's edge, falling to 0 at its deepest pixel."""
-    compact = connected_parts(ids, connectivity=2)
+    compact = skimage.measure.label(ids, connectivity=2)
     depth = depth_of(compact)
     deepest = np.ones(compact.max() + 1, np.float32)
     np.maximum.at(deepest, compact.ravel(), depth.ravel())
@@ -131,7 +130,7 @@ def found(
     ids = (_FOUND + y % _WRAP * _WRAP + x % _WRAP).astype(np.uint32)
     ids[0] = 0
     own, is_small = region.within(around), np.zeros(count, bool)
-    for number, box in enumerate(ndimage.find_objects(grown), 1):
+    for number, box in enumerate(scipy.ndimage.find_objects(grown), 1):
         if box is not None:
             rows, columns = box
             is_small[number] = max(rows.stop - rows.start, columns.stop - columns.start) < MARGIN
@@ -173,7 +172,8 @@ def _grown(cores: np.ndarray, boundary: np.ndarray, inside: np.ndarray) -> np.nd
     grown = np.where(is_core, cores, only_core.take(clumps))
     if contested.any():
         reached = cv2.dilate(contested.view(np.uint8), _CROSS).view(bool) & inside
-        grown[contested] = watershed(boundary, cores * reached, mask=reached)[contested]
+        flooded = skimage.segmentation.watershed(boundary, cores * reached, mask=reached)
+        grown[contested] = flooded[contested]
     return grown
 
 

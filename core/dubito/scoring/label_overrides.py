@@ -3,8 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
+import scipy
 
 from dubito.editing.raster import blank, resized
 from dubito.geometry import Rect
@@ -70,5 +69,6 @@ def _joined_across(ids: np.ndarray, classes: np.ndarray, owners: np.ndarray) -> 
         meet &= classes[these] > 0
         pairs.append(np.stack([ids[these][meet], ids[those][meet]]))
     first, second = np.concatenate(pairs, axis=1)
-    links = coo_array((np.ones(len(first)), (first, second)), (ids.max() + 1,) * 2)
-    return (connected_components(links, directed=False)[1] + 1)[ids] * (ids > 0)
+    links = scipy.sparse.coo_array((np.ones(len(first)), (first, second)), (ids.max() + 1,) * 2)
+    _, groups = scipy.sparse.csgraph.connected_components(links, directed=False)
+    return (groups + 1)[ids] * (ids > 0)

@@ -77,7 +77,7 @@ def _placement(tile: ExportTile) -> list[float]:
 def objects_of(tile: ExportTile, number: int) -> Iterator[TracedObject]:
     (height, width), placement = tile.class_ids.shape, _placement(tile)
     ids = number_objects(tile.class_ids, tile.objects)
-    known = set() if tile.objects is None else set(np.unique(tile.objects[ids == tile.objects]))
+    known = set() if tile.objects is None else set(ids[(ids > 0) & (ids == tile.objects)].tolist())
     for class_id in np.unique(tile.class_ids[tile.class_ids > 0]).tolist():
         for object_id, outline in trace_objects(ids * (tile.class_ids == class_id)):
             left, top, right, bottom = outline.bounds
