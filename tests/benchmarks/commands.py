@@ -73,7 +73,7 @@ JOBS = {
     "evaluate X-rays": Job("evaluate study", "learn X-rays"),
     "report X-rays": Job("report study --out out.html", "learn X-rays"),
     "suspects": Job("suspects study", "learn X-rays"),
-    "guarantee": Job("guarantee study --error 20 --checks 30", "learn X-rays"),
+    "guarantee": Job("guarantee study --error 40 --checks 20", "learn X-rays"),
     "export table": Job("export study --out out --predictions", "learn X-rays"),
     "simulate": Job("simulate study --labels 20 --seeds 1 --out out", "learn X-rays", grows=False),
     "classes": Job("classes study --rename viral=virus", "learn X-rays"),
@@ -151,7 +151,12 @@ class Runner:
         return Timing(seconds, seconds - sum(map(int, _IMPORT.findall(done.stderr))) / 1e6)
 
     def at_each_size(self, name):
-        return [self.run(name, times) for times in ((1, TIMES) if JOBS[name].grows else (1,))]
+        """Empty if it fails, so that the others are still timed."""
+        try:
+            return [self.run(name, times) for times in ((1, TIMES) if JOBS[name].grows else (1,))]
+        except RuntimeError as error:
+            print(error, file=sys.stderr)
+            return []
 
 
 def runners(scratch, kept, is_quick):
@@ -178,14 +183,13 @@ def measured(names, today, release=None):
         old = theirs.result().get(name, [])
         cells = [f"{t[k].seconds:.2f}" if k < len(t) else "" for t in (own, old) for k in (0, 1)]
         print(f"{name:<20}{''.join(cell.rjust(10) for cell in cells)}".rstrip())
-        if JOBS[name].grows:
+        if len(own) > 1:
             growth = own[1].work / max(own[0].work, LEAST_WORK)
             growths.append(Measure(f"Growth of the work of {name}", [growth], at_most=MAX_GROWTH))
-        ratios += [own[-1].seconds / old[-1].seconds] if old else []
-    return [
-        *growths,
-        *[Measure("Time over the release's, at the larger size", ratios)] * bool(ratios),
-    ]
+        ratios += [own[-1].seconds / old[-1].seconds] if own and old else []
+    failed = sum(not own for own in ours.result().values())
+    compared = [Measure("Time over the release's, at the larger size", ratios)] if ratios else []
+    return [*growths, *compared, Measure("Commands that failed", [failed], at_most=0)]
 
 
 def main():
