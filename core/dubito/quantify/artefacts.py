@@ -87,7 +87,8 @@ def without_artefacts(ids: np.ndarray, ink: np.ndarray) -> np.ndarray:
     areas = np.bincount(numbers.ravel())
     by_ink = np.bincount(numbers[_grown(ink, _SURROUNDINGS)], minlength=len(areas))
     is_line = sides.max(1) ** 2 > _MAX_ELONGATION * areas
-    is_dropped = is_line | _are_bars(*sides.T, areas) | (by_ink > _MAX_SHARE_BY_INK * areas)
+    is_bar = _are_bars(sides[:, 0], sides[:, 1], areas)
+    is_dropped = is_line | is_bar | (by_ink > _MAX_SHARE_BY_INK * areas)
     return ids * ~is_dropped.take(numbers)
 
 

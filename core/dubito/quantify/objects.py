@@ -159,8 +159,8 @@ def _parts(mask: np.ndarray, connectivity: int, min_area: float) -> np.ndarray:
 
 def _grown(cores: np.ndarray, boundary: np.ndarray, inside: np.ndarray) -> np.ndarray:
     """A watershed from the cores. It is slow, so it gets only the rims that cores compete for."""
-    count, clumps = cv2.connectedComponents(inside.view(np.uint8), connectivity=4)
-    is_core = cores > 0
+    count, found = cv2.connectedComponents(inside.view(np.uint8), connectivity=4)
+    clumps, is_core = found.astype(np.intp), cores > 0
     clump_of = np.zeros(cores.max() + 1, np.int32)
     clump_of[cores[is_core]] = clumps[is_core]
     only_core = np.zeros(count, np.int32)

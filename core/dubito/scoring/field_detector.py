@@ -176,9 +176,8 @@ def count_slides(
         for answers in workers.answers(sent(), len(blocks)):
             for block, found in answers:
                 counts = under_way.pop(block.number)
-                each = [found] * len(counts) if isinstance(found, Failure) else found
-                for count, theirs in zip(counts, each, strict=True):
-                    keep(count, theirs)
+                for k, count in enumerate(counts):
+                    keep(count, found if isinstance(found, Failure) else found[k])
                 done += len(blocks[block.number])
             if not progress(done, total):
                 break

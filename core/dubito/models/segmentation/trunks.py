@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from itertools import pairwise
+from typing import Any, cast
 
 import torch
 from torch import Tensor, nn
@@ -20,7 +21,7 @@ class _Convolution(nn.Sequential):
         )
 
     def forward(self, features: Tensor) -> Tensor:
-        convolution, norm = self
+        convolution, norm = cast(tuple[Any, Any], tuple(self))
         if norm.training or not torch.is_inference_mode_enabled():
             return norm(convolution(features))
         scale = norm.weight * (norm.running_var + norm.eps).rsqrt()
