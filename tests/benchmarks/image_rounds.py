@@ -1,12 +1,14 @@
 """The time and memory of a round on cached features, at 1,500 items and at 100,000.
 
-python -m tests.benchmarks.image_rounds [--cache DIR]
+python -m tests.benchmarks.image_rounds [--cache DIR] [--today-only]
 
 The large study is made of the chest-xray study's own rows and features, repeated under other ids.
+Its Review queue is also listed in every view, with every filter.
 """
 
 import argparse
 import sys
+from itertools import product
 from time import perf_counter
 
 import numpy as np
@@ -20,13 +22,16 @@ from dubito.study.db.database import in_chunks
 from dubito.study.ranking.queues import Filter
 from dubito.study.records import LabelSubmission
 from dubito.study.study import Study
-from dubito.study.vocabulary import Origin, SelectionReason
+from dubito.study.vocabulary import Origin, SelectionReason, Split, Status, View
 from tests.benchmarks import image_sets
 from tests.benchmarks.harness import Measure, in_own_process, peak_memory_gb, report
+from tests.benchmarks.released_figures import released_figures
 from tests.benchmarks.whole_images import BASELINES, regression
 
 MANY = 100_000
 TURNS = 3
+LARGE_ROUND = "A round on 100,000 items, s"
+UNLABELLED = {"status": Status.OPEN, "revision_id": None}
 
 
 def rounds(folder, turns):
@@ -41,6 +46,19 @@ def rounds(folder, turns):
             newest = study.versions.active()
             assert study.scores.fresh_count(newest.id) == study.items.counts().items
     return times, peak_memory_gb()
+
+
+def filtering(study):
+    """Seconds for each list."""
+    statuses, splits = (Status.OPEN, Status.LABELLED, None), (None, Split.TRAIN)
+    times = []
+    for status, split, (name, dhc), view in product(
+        statuses, splits, [("", None), ("1", 0.9)], View
+    ):
+        began = perf_counter()
+        study.queues.review(Filter(status, split, name, dhc, view, "another"))
+        times.append(perf_counter() - began)
+    return times
 
 
 def repeat_items(study, count):
@@ -65,7 +83,11 @@ def repeat_items(study, count):
                     image_rows,
                     lambda k: {"path": f"copy{k}", "fingerprint": f"copy{k}"},
                 ),
-                (schema.items, item_rows, lambda k: {"image_id": k, "shuffle": rng.random()}),
+                (
+                    schema.items,
+                    item_rows,
+                    lambda k: {"image_id": k, "shuffle": rng.random()} | UNLABELLED,
+                ),
             ):
                 copies = [{**rows[k % originals], "id": k, **changed(k)} for k in ids]
                 connection.execute(insert(table), copies)
@@ -79,8 +101,10 @@ def repeat_items(study, count):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     image_sets.add_options(parser)
+    parser.add_argument("--today-only", action="store_true")
+    options, beside_release = parser.parse_args(), []
     with (
-        image_sets.cache_folder(parser.parse_args()) as cache,
+        image_sets.cache_folder(options) as cache,
         image_sets.labelled_study("chest-xray", 0, False, cache, 1 / 8) as study,
     ):
         image_sets.learn(study)
@@ -92,14 +116,25 @@ def main():
         with Study(study.folder) as again:
             repeat_items(again, MANY)
         many, many_memory = in_own_process(rounds, study.folder, 1)
+        with Study(study.folder, writable=False) as again:
+            lists = filtering(again)
+        if not options.today_only:
+            released = released_figures("image_rounds", "--cache", cache.resolve())[LARGE_ROUND]
+            beside_release = [
+                Measure("The same in the release, s", [released]),
+                Measure("  times as fast", [released / many[0]]),
+            ]
     return report(
         [
             Measure("A round on 1,515 items, s", few, at_most=5),
             Measure("The same, over one logistic regression", np.divide(few, baseline)),
             Measure("Its peak of memory, GB", [few_memory]),
-            Measure("A round on 100,000 items, s", many),
-            Measure("The same, over 1,515 items", [many[0] / np.mean(few)]),
+            Measure(LARGE_ROUND, many, at_most=20),
+            *beside_release,
+            Measure("100,000 items over 1,515", [many[0] / np.mean(few)]),
             Measure("More memory at 100,000 items, GB", [many_memory - few_memory], at_most=1),
+            Measure("Listing 100,000 items, median, s", [np.median(lists)]),
+            Measure("Listing 100,000 items, slowest, s", [max(lists)], at_most=0.3),
         ]
     )
 

@@ -1,12 +1,14 @@
 """The queues with 100,000 items, against 1,000 in the same run.
 
-    python -m tests.benchmarks.long_queues
+    python -m tests.benchmarks.long_queues [--today-only]
 
 The items are fields of one generated image, and their scores are random numbers.
 """
 
+import argparse
 import sys
 import tempfile
+from functools import partial
 from pathlib import Path
 from time import perf_counter
 
@@ -24,10 +26,12 @@ from dubito.study.study import Study
 from dubito.study.vocabulary import Outcome
 from dubito_app.window.training.loop_bridge import TORCH_THREAD
 from tests.benchmarks.harness import Measure, frame_times, open_window, report, rest, wait_for
+from tests.benchmarks.released_figures import released_figures
 from tests.support.annotator import Annotator
 from tests.support.synthetic import save
 
 FIELD = 16
+FILTERING, SLOWEST = "Filtering it, in the background", "Slowest view or filter, in the background"
 
 
 def make_study(folder, rows, columns):
@@ -59,6 +63,14 @@ def measure(window, folder):
     wait_for(lambda: workspace.loop_bridge.runner.working.activity is Activity.PAUSED)
     sorting = until_listed(lambda: hand.key(Qt.Key.Key_2, Qt.KeyboardModifier.ControlModifier))
     filtering = until_listed(lambda: review.split.setCurrentText("Train"))
+    others = []
+    for box in (review.view, review.status, review.dhc):
+        choices = [*range(1, box.count()), 0]
+        others += [until_listed(partial(box.setCurrentIndex, k)) for k in choices]
+    for text in ("noise", ""):
+        review.search.setText(text)
+        others.append(until_listed(review.reload))
+        rest(0.6)
     bar = review.table.verticalScrollBar()
     scrolling = frame_times(200, lambda k: bar.setValue(bar.maximum() * k // 200))
     enters = []
@@ -74,13 +86,17 @@ def measure(window, folder):
     return {
         "Opening the study": opening,
         "Sorting the Review queue, in the background": sorting,
-        "Filtering it, in the background": filtering,
+        FILTERING: filtering,
+        SLOWEST: max(filtering, *others),
         "99th-percentile frame while dragging the scroll bar": np.percentile(scrolling, 99),
         "Enter to the next item, median": np.median(enters),
     }
 
 
 def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--today-only", action="store_true")
+    options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         window = open_window(Path(scratch))
         make_study(Path(scratch, "short"), 25, 40)
@@ -90,9 +106,16 @@ def main():
         ]
     measures = []
     for name in runs[0][0]:
-        measures.append(Measure(f"{name} (ms)", [long[name] for _, long in runs]))
+        limit = 300 if name == SLOWEST else np.inf
+        measures.append(Measure(f"{name} (ms)", [long[name] for _, long in runs], at_most=limit))
         measures.append(
             Measure("  over 1,000 items", [long[name] / short[name] for short, long in runs])
+        )
+    if not options.today_only:
+        released = released_figures("long_queues")[f"{FILTERING} (ms)"]
+        measures.append(Measure("Filtering in the release (ms)", [released]))
+        measures.append(
+            Measure("  times as fast", [released / long[FILTERING] for _, long in runs])
         )
     return report(measures)
 

@@ -59,14 +59,13 @@ def test_an_unreadable_image_keeps_its_place_in_a_batch_and_is_not_cached(tmp_pa
 
 def test_provisional_versions_lead_to_the_model_of_a_plain_round(tmp_path, monkeypatch):
     monkeypatch.setattr(provisional, "FIRST_LABELS", 4)
-    monkeypatch.setattr("dubito.learning.tasks.whole_image.examples._MIN_FOR_SCALING", 4)
     with marked_study(tmp_path, TaskKind.CLASSIFY, 50) as study:
         label_truly(study, range(1, 51))
         task = task_for(study)
         predictor = ItemPredictor(study, task, lambda _: None)
         first = finish(Rounds(study, task, predictor, lambda _: None).run(1, most_masks=48))
         assert first.figures.provisional_labels == 4 and not first.figures.audit_count
-        assert len(task.unread(range(1, 51))) >= 42 and min(first.config["examples"]) > 0
+        assert len(task.unread(range(1, 51))) == 46 and min(first.config["examples"]) > 0
         assert "provisional" in describe_model(Session(study), first).full
         study.versions.set_pending_seconds(45)
         seen = []
@@ -78,3 +77,20 @@ def test_provisional_versions_lead_to_the_model_of_a_plain_round(tmp_path, monke
         assert len(study.versions.learned_from(last.id)) == len(study.labels.in_force(Split.TRAIN))
         learn(study)
         assert study.versions.weights(last.id + 1) == study.versions.weights(last.id)
+
+
+def test_cached_items_are_scored_first_and_alike_on_any_number_of_threads(tmp_path, monkeypatch):
+    with marked_study(tmp_path, TaskKind.CLASSIFY, 12, held_out=1) as study:
+        label_truly(study, range(1, 7))
+        learn(study)
+        before = [item.dhc for item in study.items.several(range(1, 13))]
+        study.catalogue.add([save(tmp_path / "late.png", marked(99, [1]))])
+        study.scores.forget()
+        monkeypatch.setattr(DeviceBudget, "readers", 2)
+        monkeypatch.setattr("dubito.learning.tasks.whole_image.task._CACHED_AT_ONCE", 3)
+        seen = []
+        finish(ItemPredictor(study, task_for(study), seen.append).score())
+        order = [k for e in seen if isinstance(e, events.ItemsScored) for k in e.item_ids]
+        assert sorted(order[:12]) == [*range(1, 13)] and order[12:] == [13]
+        after = [item.dhc for item in study.items.several(range(1, 13))]
+        assert after == pytest.approx(before, abs=1e-4)

@@ -138,3 +138,11 @@ def test_hand_crafted_features_are_finite_and_see_dab():
     assert len(black) == handcrafted.SIZE and np.isfinite([black, brown, blue]).all()
     haematoxylin, dab = 15, 16
     assert brown[dab] > blue[dab] and blue[haematoxylin] > brown[haematoxylin]
+
+
+@pytest.mark.parametrize(("views", "passes"), [(2, 10), (2, 13), (1, 7), (2, 1)])
+def test_many_images_at_once_get_the_answers_that_a_few_get(views, passes):
+    heads = HeadPasses(HBNet((views, FEATURES), 3, True, 2, 0), passes, 0)
+    vectors = torch.randn(410, views, FEATURES, generator=torch.Generator().manual_seed(0))
+    in_parts = torch.cat([heads.logits(some) for some in vectors.split(100)], 1)
+    assert torch.allclose(heads.logits(vectors), in_parts, atol=1e-5)

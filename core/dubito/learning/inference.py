@@ -1,7 +1,7 @@
 """Predicting with the version in use: for what is on screen, and for the queues."""
 
 from collections import deque
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
 from math import inf
 from time import monotonic
 from typing import Any, TypeGuard, cast
@@ -31,7 +31,6 @@ from dubito.study.study import Study
 _MAP_BYTES = 128_000_000
 _MAX_MAPS = 16
 _HEAD = 5
-_CACHED_AT_ONCE = 500
 _UNREAD_AT_ONCE = 64
 _STORED_AT_ONCE = 2000
 _STORE_EVERY_SECONDS = 1.0
@@ -87,8 +86,7 @@ class ItemPredictor:
         """
         left = set(item_ids)
         if isinstance(self._task, FeatureCaching):
-            for some in in_chunks(sorted(left), _CACHED_AT_ONCE):
-                cached = self._task.predict_cached(model, some)
+            for cached in self._task.predict_cached(model, sorted(left)):
                 left.difference_update(cached)
                 yield from cached.items()
                 yield None
@@ -155,40 +153,49 @@ class ItemPredictor:
             return
         queues, spent = self._study.queues, 0.0
         if isinstance(self._task, FeatureCaching):
-            stale = queues.unscored_first(version_id, shuffled=False)
-            spent = yield from self._work_through(model, version_id, stale, seconds, self._task)
+            stale = self._in_order(queues.unscored_first(version_id, shuffled=False))
+            batches = self._task.predict_cached(model, list(stale))
+            scores = ({k: found.score for k, found in some.items()} for some in batches)
+            spent = yield from self._stored(scores, version_id, len(stale), seconds)
         if spent < seconds:
-            stale = queues.unscored_first(version_id)
-            yield from self._work_through(model, version_id, stale, seconds - spent)
+            stale = self._in_order(queues.unscored_first(version_id))
+            read = self._read(model, version_id, stale)
+            yield from self._stored(read, version_id, len(stale), seconds - spent)
 
-    def _work_through(
-        self,
-        model: Model,
-        version_id: int,
-        stale: list[int],
-        seconds: float,
-        cache: FeatureCaching | None = None,
-    ) -> Steps[float]:
-        """With a `cache`, what is not in it is passed over. Returns the seconds that it took."""
-        waiting, total = self._in_order(stale), self._study.items.counts().items
-        done, unstored = total - len(waiting), dict[int, ItemScore]()
-        spent = stored_at = 0.0
+    def _read(
+        self, model: Model, version_id: int, waiting: deque[int]
+    ) -> Generator[dict[int, ItemScore] | None, None, None]:
+        """Some scores at a time, and None wherever the work may be interrupted."""
         while self.visible or waiting:
-            self._emit(Working(Activity.SCORING, min(1, max(spent / seconds, done / total))))
-            began = self._clock()
-            if cache is None or self.visible:
-                scores = yield from self._scored(model, version_id, self.visible or waiting)
-            else:
-                cached = cache.predict_cached(model, _taken(waiting, _CACHED_AT_ONCE))
-                scores = {item_id: prediction.score for item_id, prediction in cached.items()}
+            yield (yield from self._scored(model, version_id, self.visible or waiting))
+
+    def _stored(
+        self,
+        batches: Iterable[dict[int, ItemScore] | None],
+        version_id: int,
+        left: int,
+        seconds: float,
+    ) -> Steps[float]:
+        """While time lasts. `left` items lack their score. Returns the seconds that it took."""
+        total, unstored = max(1, self._study.items.counts().items), dict[int, ItemScore]()
+        spent = stored_at = 0.0
+        if left or self.visible:
+            self._emit(Working(Activity.SCORING, 1 - left / total))
+        began = self._clock()
+        for scores in batches:
+            if scores is None:
+                yield
+                continue
             unstored |= scores
-            done, spent = done + len(scores), spent + self._clock() - began
+            left, spent = left - len(scores), spent + self._clock() - began
             if spent >= seconds:
                 break
             if spent - stored_at >= _STORE_EVERY_SECONDS or len(unstored) >= _STORED_AT_ONCE:
                 self._store(version_id, unstored)
                 unstored, stored_at = {}, spent
+            self._emit(Working(Activity.SCORING, min(1, max(spent / seconds, 1 - left / total))))
             yield
+            began = self._clock()
         self._store(version_id, unstored)
         return spent
 
@@ -203,7 +210,8 @@ class ItemPredictor:
         self, model: Model, version_id: int, waiting: deque[int]
     ) -> Steps[dict[int, ItemScore]]:
         """Take some items off the front, and score those not done since they were asked for."""
-        taken = _taken(waiting, min(self._task.at_once, _UNREAD_AT_ONCE))
+        count = min(self._task.at_once, _UNREAD_AT_ONCE, len(waiting))
+        taken = [waiting.popleft() for _ in range(count)]
         items = [
             item
             for item in self._study.items.several(taken)
@@ -232,7 +240,3 @@ class ItemPredictor:
         if scores and self._study.writable:
             self._study.scores.store(version_id, scores)
             self._emit(ItemsScored(tuple(scores)))
-
-
-def _taken(waiting: deque[int], count: int) -> list[int]:
-    return [waiting.popleft() for _ in range(min(count, len(waiting)))]

@@ -29,6 +29,7 @@ from dubito.study.vocabulary import Split
 RETRY_SECONDS = (2.0, 10.0, 30.0)
 """The waits after failures in a row. Past the last, the loop waits for a label or a request."""
 _SHORTEST_SCORING_SECONDS = 2.0
+_FEW_LABELS = 200
 _COVERED_AT_ONCE = 9
 """Visible fields that go ahead of training. A whole slide of them would starve it."""
 
@@ -276,13 +277,19 @@ class LearningLoop:
         self._choose_queries(afresh=False)
         if self._study.writable:
             self._jobs[_Job.RECALIBRATE] = self._recalibrate()
-        labels = self._study.labels.in_force(Split.TRAIN)
-        self._lack = self._task.reason_to_wait() or self._task.missing_labels(labels)
+        self._lack = self._task.reason_to_wait() or self._missing_labels()
         unlearned = (
             self._study.labels.newest_id() > self._study.versions.standing().learned_revision_id
         )
         if unlearned and self._schedule is not None:
             self._owe(self._schedule.settle_seconds(self._study.items.counts().labelled))
+
+    def _missing_labels(self) -> str | None:
+        """A few labels nearly always show that none is missing, and all are slow to read."""
+        labels, task = self._study.labels, self._task
+        return task.missing_labels(labels.some_in_force(Split.TRAIN, _FEW_LABELS)) and (
+            task.missing_labels(labels.in_force(Split.TRAIN))
+        )
 
     def _notice_items(self) -> None:
         self._choose_queries(afresh=True)

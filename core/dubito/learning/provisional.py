@@ -8,7 +8,7 @@ from dubito.study.labels.labels import CurrentLabel
 from dubito.study.study import Study
 from dubito.study.vocabulary import Split
 
-FIRST_LABELS = 48
+FIRST_LABELS = 40
 _GROWTH = 5
 _WORTH_IT = 2
 """A full round must have this many times as much to read as a provisional one may."""

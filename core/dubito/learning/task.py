@@ -173,8 +173,10 @@ class FeatureCaching(Protocol):
 
     def unread(self, item_ids: Sequence[int]) -> list[int]: ...
 
-    def predict_cached(self, model: Any, item_ids: Sequence[int]) -> Mapping[int, Prediction]:
-        """Of those that need not be read."""
+    def predict_cached(
+        self, model: Any, item_ids: Sequence[int]
+    ) -> Iterator[Mapping[int, Prediction]]:
+        """Of those that need not be read, some at a time."""
 
     def provisional_trainer(self) -> Trainer:
         """It reads no image but those of its labels, and takes no `step`."""

@@ -5,14 +5,16 @@ Outputs are groups of exclusive answers: one group of all classes, or for each f
 """
 
 from copy import deepcopy
-from functools import cache
+from functools import cache, cached_property
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from dubito.models.classification import shared_sums
 from dubito.models.classification.handcrafted import HOG_SIZE
+from dubito.models.classification.sparse_matrix import is_quick_on
 from dubito.models.segmentation.architecture import DROP_RATES
 from dubito.models.segmentation.head import Head, pass_generator
 
@@ -22,6 +24,8 @@ _PLACE_SIZE = 256
 _HOG_COMPONENTS = 32
 _MAX_DEVIATIONS = 5
 _FIRST_WEIGHTS = 0.3
+_SHARED_SUMS_FROM = 400
+"""Images at once. With fewer, they seldom repay the time that they take to set up."""
 
 
 class Scaler(nn.Module):
@@ -50,8 +54,8 @@ class Scaler(nn.Module):
 
     def forward(self, vectors: Tensor, views: Tensor | slice = slice(None)) -> Tensor:
         """Of (n, views, features), or of (n, features) with the view that each is."""
-        scaled = (self._reduced(vectors) - self.centre[views]) / self.spread[views]
-        return scaled.clamp(-_MAX_DEVIATIONS, _MAX_DEVIATIONS)
+        scaled = self._reduced(vectors).sub_(self.centre[views]).div_(self.spread[views])
+        return scaled.clamp_(-_MAX_DEVIATIONS, _MAX_DEVIATIONS)
 
     def _reduced(self, vectors: Tensor) -> Tensor:
         others, hog = vectors.float().tensor_split([-HOG_SIZE], -1)
@@ -84,7 +88,10 @@ class HBNet(nn.Module):
     @torch.no_grad()
     def places(self, vectors: Tensor) -> np.ndarray:
         """(n, views, features) in a few dimensions, by a random projection that keeps distances."""
-        return (self.scaler(vectors).mean(1).cpu() @ _projection(self.scaler.size)).numpy()
+        return self.places_of_scaled(self.scaler(vectors))
+
+    def places_of_scaled(self, scaled: Tensor) -> np.ndarray:
+        return (scaled.mean(1).cpu() @ _projection(self.scaler.size)).numpy()
 
     def frozen(self) -> "HBNet":
         """A copy with its weights rounded as they are stored."""
@@ -122,13 +129,15 @@ class HeadPasses:
     @torch.no_grad()
     def probabilities(self, vectors: Tensor) -> Tensor:
         """(n, views, features) to (passes, answers, groups, n)."""
-        return (self.logits(vectors) / self._temperature).softmax(-1).permute(0, 3, 2, 1)
+        return self.probabilities_of_scaled(self._network.scaler(vectors))
+
+    def probabilities_of_scaled(self, scaled: Tensor) -> Tensor:
+        return (self._logits(scaled) / self._temperature).permute(0, 3, 2, 1).softmax(1)
 
     @torch.no_grad()
     def logits(self, vectors: Tensor) -> Tensor:
         """(passes, n, groups, answers), before the temperature."""
-        logits = self._output.bmm(self._hidden_units(vectors)) + self._output_bias
-        return self._network.grouped(logits.mT)
+        return self._logits(self._network.scaler(vectors))
 
     @torch.no_grad()
     def activation_maps(self, vectors: Tensor, last_map: Tensor, classes: Tensor) -> Tensor:
@@ -141,13 +150,43 @@ class HeadPasses:
         output = self._output
         if self._network.exclusive:
             output = output - output.mean(1, keepdim=True)  # What lifts all classes says nothing.
-        active = self._hidden_units(vectors[None]).mT > 0
+        active = self._hidden_units(scaler(vectors[None])).mT > 0
         gradients = (output[:, classes] * active).bmm(self._hidden[..., :channels])
         scaled = (last_map.flatten(1).T - scaler.centre[0, :channels]) / scaler.spread[0, :channels]
         return (gradients @ scaled.T).relu_().unflatten(2, last_map.shape[1:])
 
-    def _hidden_units(self, vectors: Tensor) -> Tensor:
+    def _logits(self, scaled: Tensor) -> Tensor:
+        logits = self._output.bmm(self._hidden_units(scaled)) + self._output_bias
+        return self._network.grouped(logits.mT)
+
+    def _hidden_units(self, scaled: Tensor) -> Tensor:
         """(passes, width, n)."""
-        views = self._network.scaler(vectors).permute(1, 2, 0)
-        sums = torch.stack([w @ views[k % len(views)] for k, w in enumerate(self._hidden)])
+        views = scaled.permute(1, 2, 0)
+        if len(scaled) >= _SHARED_SUMS_FROM and is_quick_on(scaled.device):
+            parts = views.split(shared_sums.COLUMNS, 2)
+            sums = torch.cat([self._summed_once(part.contiguous()) for part in parts], 2)
+        else:
+            sums = torch.stack([w @ views[k % len(views)] for k, w in enumerate(self._hidden)])
         return sums.add_(self._hidden_bias).relu_()
+
+    def _summed_once(self, views: Tensor) -> Tensor:
+        sums = views.new_empty(*self._hidden.shape[:2], views.shape[2])
+        for passes, layer in self._shared:
+            sums[passes] = layer(views[passes.start % len(views)])
+        return sums
+
+    @cached_property
+    def _shared(self) -> list[tuple[slice, shared_sums.SharedSums]]:
+        """Runs of passes that have the same member and view."""
+        views, count = (
+            len(self._network.scaler.centre),
+            len(self._hidden) // len(self._network.heads),
+        )
+        run = views * shared_sums.MAX_MASKS
+        runs = [
+            slice(first, min(first + run, end), views)
+            for end in range(count, len(self._hidden) + 1, count)
+            for start in range(end - count, end, run)
+            for first in range(start, min(start + views, end))
+        ]
+        return [(passes, shared_sums.SharedSums(self._hidden[passes])) for passes in runs]

@@ -11,6 +11,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from dubito.models.classification.backbone import STAGES, BackboneWeights
+from dubito.models.classification.sparse_matrix import is_quick_on
 from dubito.models.classification.tta import is_grey
 from dubito.models.classification.winograd import WinogradConvolution
 from dubito.steps import Steps
@@ -20,8 +21,6 @@ Layer = Callable[[Tensor], Tensor]
 _EPSILON = 1e-5
 _WINOGRAD_FROM = 32
 """Channels. With fewer, its transforms cost more than they save."""
-_WINOGRAD_PROCESSORS = "AVX2", "AVX512"
-"""Torch has quick kernels for its transforms on these alone."""
 _PIXELS_AT_ONCE = 6000
 """Of a stage's output. More would not stay in a processor's cache."""
 
@@ -114,8 +113,7 @@ class FrozenResNet:
     def _layer(self, name: str, stride: int) -> Layer:
         weight, bias = self._folded(name)
         suits = weight.shape[2] == 3 and stride == 1 and weight.shape[1] >= _WINOGRAD_FROM
-        is_quick = weight.is_cpu and torch.backends.cpu.get_cpu_capability() in _WINOGRAD_PROCESSORS
-        if suits and is_quick:
+        if suits and is_quick_on(self._device):
             return WinogradConvolution(weight, bias)
         return partial(_convolved, weight=weight, bias=bias, stride=stride)
 

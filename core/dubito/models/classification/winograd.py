@@ -11,7 +11,8 @@ import numpy as np
 import torch
 from scipy import sparse
 from torch import Tensor
-from torch.nn import functional
+
+from dubito.models.classification.sparse_matrix import SparseMatrix
 
 _POINTS = 1, 0, -1, 2, -2, 0.5, -0.5
 """At which polynomials are evaluated, besides infinity. These round least."""
@@ -37,28 +38,8 @@ class WinogradConvolution:
         return pixels.view(count, rows, columns, -1).permute(0, 3, 1, 2)
 
 
-class _SparseMatrix:
-    """Its product with a dense matrix. Of torch's ways to do that, `embedding_bag` is quickest."""
-
-    def __init__(self, matrix: sparse.csr_array) -> None:
-        matrix.eliminate_zeros()
-        self._columns = torch.tensor(matrix.indices, dtype=torch.int32)
-        self._starts = torch.tensor(matrix.indptr, dtype=torch.int32)
-        self._values = torch.tensor(matrix.data, dtype=torch.float32)
-
-    def __call__(self, dense: Tensor) -> Tensor:
-        return functional.embedding_bag(
-            self._columns,
-            dense,
-            self._starts,
-            mode="sum",
-            per_sample_weights=self._values,
-            include_last_offset=True,
-        )
-
-
 @lru_cache(128)
-def _transforms(side: int, count: int, rows: int, columns: int) -> tuple[_SparseMatrix, ...]:
+def _transforms(side: int, count: int, rows: int, columns: int) -> tuple[SparseMatrix, ...]:
     """From pixels to the tiles' places, an axis at a time, and back again."""
     (down, back_down), (across, back_across) = _along(side, rows), _along(side, columns)
     images, lines = sparse.eye_array(count), sparse.eye_array(count * down.shape[0])
@@ -71,7 +52,7 @@ def _transforms(side: int, count: int, rows: int, columns: int) -> tuple[_Sparse
         sparse.kron(lines, back_across, "csr")[:, by_place],
         sparse.kron(sparse.kron(images, back_down, "csr"), each_column, "csr"),
     )
-    return tuple(map(_SparseMatrix, matrices))
+    return tuple(map(SparseMatrix, matrices))
 
 
 def _along(side: int, length: int) -> tuple[np.ndarray, np.ndarray]:

@@ -113,7 +113,7 @@ class Items:
         """The fingerprint, frame and downsample of each, at far less cost than `several`."""
         query = select(items.c.id, images.c.fingerprint, items.c.frame, images.c.downsample)
         rows = self._database.rows_in(query.join_from(items, images), items.c.id, item_ids)
-        return {row[0]: row[1:] for row in rows}
+        return {row[0]: row[1:] for row in map(tuple, rows)}
 
     def of_image(self, image_id: int) -> list[Item]:
         return self._where(items.c.image_id == image_id)

@@ -1,13 +1,15 @@
 """Label revisions. Submitting adds one; none is ever overwritten."""
 
+import json
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from functools import cache
 from typing import Any
 
 import numpy as np
-from sqlalchemy import Connection, FromClause, LargeBinary, delete, func, select
+from sqlalchemy import Connection, FromClause, LargeBinary, Text, delete, func, select, type_coerce
 
 from dubito.editing.findings import NO_FINDINGS_TEXT, Findings, from_text
 from dubito.editing.merges import Merges, merged_findings, merged_raster
@@ -158,6 +160,12 @@ class Labels:
         of_split = () if split is None else (groups.c.split == split, _IS_REVIEWED)
         return self.matching(revisions.c.id == items.c.revision_id, *of_split)
 
+    def some_in_force(self, split: Split, among: int) -> list[CurrentLabel]:
+        """Those of `in_force` that are among so many labels of any split."""
+        some = select(items.c.revision_id).where(items.c.revision_id > 0).limit(among)
+        is_among = revisions.c.id.in_(some.correlate(None))
+        return self.matching(is_among, groups.c.split == split, _IS_REVIEWED)
+
     def current(self) -> list[CurrentLabel]:
         """For exports: each item's label in force or, failing that, its imported prediction.
 
@@ -167,31 +175,33 @@ class Labels:
 
     def matching(self, *conditions: Any) -> list[CurrentLabel]:
         """Revisions, in their items' fixed random order. Of an item's, the one in force is last."""
-        names = "id", "item_id", "class_ids", "origin", "findings", "complete", "check_number"
+        names = "item_id", "origin", "findings", "complete", "check_number"
         query = select(
-            items.c.group_id,
             items.c.shuffle,
-            (revisions.c.id == items.c.revision_id).label("is_in_force"),
-            _is_model_assisted(revisions).label("is_assisted"),
+            func.coalesce(revisions.c.id == items.c.revision_id, False),
+            revisions.c.id,
+            items.c.group_id,
+            _is_model_assisted(revisions),
+            type_coerce(revisions.c.class_ids, Text),
             *(revisions.c[name] for name in names),
         ).select_from(items.join(groups).join(revisions, revisions.c.item_id == items.c.id))
-        rows = sorted(
-            self._database.rows_by(query.where(*conditions), revisions.c.item_id),
-            key=lambda row: (row.shuffle, bool(row.is_in_force), row.id),
-        )
+        found = self._database.rows_by(query.where(*conditions), revisions.c.item_id)
+        rows: list[tuple[Any, ...]] = sorted(map(tuple, found))
+        # Many labels say the same, and share what is made of it.
+        ids_of, findings_of = cache(lambda text: self._ids(json.loads(text))), cache(self._findings)
         return [
             CurrentLabel(
-                item_id=row.item_id,
-                revision_id=row.id,
-                class_ids=self._ids(row.class_ids),
-                origin=row.origin,
-                group_id=row.group_id,
-                is_model_assisted=row.is_assisted,
-                findings=self._findings(row.findings or NO_FINDINGS_TEXT),
-                complete=row.complete,
-                check_number=row.check_number,
+                item_id=item_id,
+                revision_id=k,
+                class_ids=ids_of(ids),
+                origin=origin,
+                group_id=group_id,
+                is_model_assisted=assisted,
+                findings=findings_of(text or NO_FINDINGS_TEXT),
+                complete=complete,
+                check_number=number,
             )
-            for row in rows
+            for _, _, k, group_id, assisted, ids, item_id, origin, text, complete, number in rows
         ]
 
     def newest_id(self) -> int:

@@ -1,13 +1,21 @@
 """Each item's DHC and query score, with the version that gave them."""
 
+import json
 from collections.abc import Mapping, Sequence
+from typing import Any
 
-from sqlalchemy import delete, func, insert, select
+from sqlalchemy import delete, func, select
 
 from dubito.study.db.database import Database
 from dubito.study.db.schema import items, scores
 from dubito.study.records import ItemScore
 from dubito.study.vocabulary import Status
+
+# SQLAlchemy would take longer to prepare each row than SQLite takes to store it.
+_STORE = """INSERT OR REPLACE INTO scores (
+    item_id, version_id, dhc, query_score, class_probabilities,
+    strangeness, thumbnail, expected_quality, object_count, shown_ids
+) SELECT id, ?, ?, ?, ?, ?, ?, ?, ?, ? FROM items WHERE id = ?"""
 
 
 class ItemScores:
@@ -15,13 +23,11 @@ class ItemScores:
         self._database = database
 
     def store(self, version_id: int, by_item: Mapping[int, ItemScore]) -> None:
-        with self._database.writing(background=True) as connection:
-            # An image may have been cut afresh while its items were being scored.
-            extant = connection.scalars(select(items.c.id).where(items.c.id.in_(by_item)))
-            rows = [{"item_id": k, "version_id": version_id, **vars(by_item[k])} for k in extant]
-            connection.execute(delete(scores).where(scores.c.item_id.in_(by_item)))
-            if rows:
-                connection.execute(insert(scores), rows)
+        """It passes over an item that has gone, since its image was cut afresh in the meantime."""
+        rows = [_row(k, version_id, score) for k, score in by_item.items()]
+        if rows:
+            with self._database.writing(background=True) as connection:
+                connection.exec_driver_sql(_STORE, rows)
 
     def query_scores(self, item_ids: Sequence[int]) -> dict[int, tuple[int, float]]:
         """Of the items that have one, each after the id of the version that gave it."""
@@ -76,3 +82,18 @@ class ItemScores:
         query = select(scores.c.item_id).join(items).where(items.c.status == Status.OPEN)
         with self._database.reading(background=True) as connection:
             return list(connection.scalars(query.order_by(scores.c.dhc).limit(limit)))
+
+
+def _row(item_id: int, version_id: int, score: ItemScore) -> tuple[Any, ...]:
+    return (
+        version_id,
+        float(score.dhc),
+        float(score.query_score),
+        json.dumps(score.class_probabilities),
+        None if score.strangeness is None else float(score.strangeness),
+        score.thumbnail,
+        None if score.expected_quality is None else float(score.expected_quality),
+        score.object_count,
+        None if score.shown_ids is None else json.dumps(score.shown_ids),
+        item_id,
+    )

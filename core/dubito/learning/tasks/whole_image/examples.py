@@ -73,10 +73,13 @@ def _first_readable(source: FeatureSource, labels: Sequence[CurrentLabel]) -> St
     return np.zeros((1, 1), np.float16)
 
 
-def for_scaling(study: Study, source: FeatureSource, labelled: Tensor) -> Steps[Tensor]:
-    """Vectors of train items. A few labelled ones say too little of how each feature varies."""
+def for_scaling(study: Study | None, source: FeatureSource, labelled: Tensor) -> Steps[Tensor]:
+    """Vectors of train items. A few labelled ones say too little of how each feature varies.
+
+    So more are read from the study, if it is given.
+    """
     sample = [labelled[:: 1 + len(labelled) // _MAX_FOR_SCALING]]
-    if len(labelled) < _MIN_FOR_SCALING:
+    if study and len(labelled) < _MIN_FOR_SCALING:
         for found in source.each(study.queues.sample(Split.TRAIN, _MIN_FOR_SCALING)):
             if found is None:
                 yield

@@ -57,10 +57,11 @@ class Classifier:
             return []
         vectors = torch.from_numpy(np.stack([f.vectors for f in features]))
         vectors = vectors.to(self.network.scaler.centre.device)
-        ood_scores = [None] * len(features)
+        scaled, ood_scores = self.network.scaler(vectors), [None] * len(features)
         if self.ood_detector is not None:
-            ood_scores = self.ood_detector.score(self.network.places(vectors)).tolist()
-        found = self._summarised(PassSummary(self.passes.probabilities(vectors).cpu()), ood_scores)
+            ood_scores = self.ood_detector.score(self.network.places_of_scaled(scaled)).tolist()
+        summary = PassSummary(self.passes.probabilities_of_scaled(scaled).cpu())
+        found = self._summarised(summary, ood_scores)
         for k, image in enumerate(features):
             if image.damaged:
                 # The model saw a blank there: a person must look, though it would teach nothing.
@@ -103,14 +104,14 @@ class Classifier:
         query_scores = doubts.get(self.strategy, 1 - dhc).tolist()
         possible = (classes[:, 0] >= np.asarray(config.least_possible)) & config.exclusive
         entropies, informations = entropy.tolist(), information.tolist()
+        dhcs, probabilities, are_possible = dhc.tolist(), classes[:, 0].tolist(), possible.tolist()
+        estimates = list(map(Estimates, *classes.swapaxes(0, 1)))
         return [
             WholeImagePrediction(
-                ItemScore(
-                    float(dhc[k]), query_scores[k], classes[k, 0].tolist(), None, ood_scores[k]
-                ),
+                ItemScore(dhcs[k], query_scores[k], probabilities[k], None, ood_scores[k]),
                 present,
-                tuple(compress(config.class_ids, possible[k])),
-                Estimates(*classes[k]),
+                tuple(compress(config.class_ids, are_possible[k])),
+                estimates[k],
                 thresholds,
                 None if or_worse is None else Estimates(*or_worse[k]),
                 entropies[k],

@@ -1,10 +1,11 @@
 """What the loop asks of the `classify` and `multilabel` tasks."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from functools import lru_cache, partial
 
 import numpy as np
 
-from dubito.editing.findings import Presence, having, truth_table
+from dubito.editing.findings import Finding, Presence, having, truth_table
 from dubito.errors import UnreadableFileError
 from dubito.learning.task import NO_LABELS, CrossCheck, Model, Quality
 from dubito.learning.tasks.whole_image.config import FeatureConfig
@@ -17,11 +18,15 @@ from dubito.learning.tasks.whole_image.stored_features import unread
 from dubito.learning.tasks.whole_image.trainer import WholeImageTrainer
 from dubito.metrics.multilabel import item_f1
 from dubito.models.device import Device
+from dubito.models.side_by_side import worked_ahead
 from dubito.steps import Steps
+from dubito.study.db.database import in_chunks
 from dubito.study.labels.label_issues import LabelIssue
 from dubito.study.labels.labels import CurrentLabel
 from dubito.study.records import Item, ItemScore, Version
 from dubito.study.study import Study
+
+_CACHED_AT_ONCE = 480
 
 
 class WholeImageTask:
@@ -34,6 +39,7 @@ class WholeImageTask:
         self._study = study
         self._factory = ClassifierFactory(study, device)
         self._class_ids = [study_class.id for study_class in study.classes]
+        self._truth = lru_cache(1000)(self._truth_of)
 
     @property
     def device_name(self) -> str:
@@ -71,9 +77,14 @@ class WholeImageTask:
 
     def predict_cached(
         self, model: WholeImageModel, item_ids: Sequence[int]
-    ) -> dict[int, WholeImagePrediction]:
-        cached = model.source.cached(item_ids)
-        return dict(zip(cached, model.predictions([*map(Features, cached.values())]), strict=True))
+    ) -> Iterator[dict[int, WholeImagePrediction]]:
+        def predicted(some: Sequence[int]) -> dict[int, WholeImagePrediction]:
+            cached = model.source.cached(some)
+            found = model.predictions([*map(Features, cached.values())])
+            return dict(zip(cached, found, strict=True))
+
+        jobs = [partial(predicted, some) for some in in_chunks(item_ids, _CACHED_AT_ONCE)]
+        return worked_ahead(jobs, min(self._factory.workload.readers, max(1, len(jobs))))
 
     def predict_first(
         self, model: WholeImageModel, items: Sequence[Item], in_full: bool = False
@@ -107,14 +118,13 @@ class WholeImageTask:
         self, model: WholeImageModel, prediction: WholeImagePrediction, label: CurrentLabel
     ) -> Quality | None:
         """Accuracy, judged by cost; or for several findings F1, judged by the Brier score."""
-        exclusive = self._study.settings.exclusive
-        (truth,) = truth_table([label.findings], self._class_ids, exclusive)
-        if not (known := truth >= 0).any():
+        truth, known = self._truth(tuple(label.findings.items()))
+        if not len(known):
             return None
-        said = np.isin(self._class_ids, prediction.present)
-        if exclusive:
-            cost = model.decider.costs[0, truth.argmax(), said.argmax()]
-            return Quality(float(said[truth.argmax()]), -float(cost))
+        said = np.array([class_id in prediction.present for class_id in self._class_ids])
+        if self._study.settings.exclusive:
+            right = truth.argmax()
+            return Quality(float(said[right]), -float(model.decider.costs[0, right, said.argmax()]))
         truth, said, probability = truth[known], said[known], prediction.classes.probability[known]
         brier = np.square(probability - truth).mean()
         return Quality(item_f1(truth == 1, said), -float(brier))
@@ -127,3 +137,8 @@ class WholeImageTask:
 
     def use_less_memory(self) -> None:
         self._factory.workload.halve()
+
+    def _truth_of(self, findings: tuple[tuple[int, Finding], ...]) -> tuple[np.ndarray, np.ndarray]:
+        """A row of the truth table, and the places in it that are known."""
+        (truth,) = truth_table([dict(findings)], self._class_ids, self._study.settings.exclusive)
+        return truth, np.flatnonzero(truth >= 0)

@@ -166,7 +166,8 @@ class WholeImageTrainer:
             rate *= min(1, len(vectors) / _LABELS_FOR_FULL_RATE)
         else:
             network = self._factory.blank_network(config)
-            network.scaler.fit((yield from examples.for_scaling(self._study, source, vectors)))
+            study = None if self._is_provisional else self._study
+            network.scaler.fit((yield from examples.for_scaling(study, source, vectors)))
         yield from fit_heads(network, vectors, target, objective, config.seed, rate)
         return network
 
