@@ -37,6 +37,7 @@ class Job:
     after: str | None = None
     grows: bool = True
     is_released: bool = True
+    """Whether the release has the command, and takes these inputs."""
 
 
 _XRAYS = "--task classify --classes normal,bacterial,viral,covid --backbone none"
@@ -51,7 +52,7 @@ JOBS = {
     "import masks": Job("import study {in}/drawn", "add nuclei"),
     "learn nuclei": Job("learn study --seconds 1", "import masks"),
     "evaluate nuclei": Job("evaluate study", "learn nuclei"),
-    "report nuclei": Job("report study --out out.pdf", "learn nuclei"),
+    "report nuclei": Job("report study --out out.pdf", "learn nuclei", is_released=False),
     "predict nuclei": Job("predict study {in}/nuclei --out out", "learn nuclei"),
     "export masks": Job("export study --out out", "import masks"),
     "export geojson": Job("export study --out out --format geojson", "import masks"),
@@ -71,7 +72,7 @@ JOBS = {
     "learn X-rays": Job("learn study", "import table"),
     "queue": Job("queue study", "learn X-rays"),
     "evaluate X-rays": Job("evaluate study", "learn X-rays"),
-    "report X-rays": Job("report study --out out.html", "learn X-rays"),
+    "report X-rays": Job("report study --out out.html", "learn X-rays", is_released=False),
     "suspects": Job("suspects study", "learn X-rays"),
     "guarantee": Job("guarantee study --error 40 --checks 20", "learn X-rays"),
     "export table": Job("export study --out out --predictions", "learn X-rays"),
