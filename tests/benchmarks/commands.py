@@ -74,7 +74,7 @@ JOBS = {
     "evaluate X-rays": Job("evaluate study", "learn X-rays"),
     "report X-rays": Job("report study --out out.html", "learn X-rays", is_released=False),
     "suspects": Job("suspects study", "learn X-rays"),
-    "guarantee": Job("guarantee study --error 40 --checks 20", "learn X-rays"),
+    "guarantee": Job("guarantee study --forecast", "learn X-rays", is_released=False),
     "export table": Job("export study --out out --predictions", "learn X-rays"),
     "simulate": Job("simulate study --labels 20 --seeds 1 --out out", "learn X-rays", grows=False),
     "classes": Job("classes study --rename viral=virus", "learn X-rays"),

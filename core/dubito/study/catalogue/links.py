@@ -106,20 +106,20 @@ class Links:
     def remove(self, chosen: Sequence[StoredImage]) -> list[Problem]:
         """Take images out of the study, but none that has been worked on. The files stay."""
         problems = []
-        for chunk in in_chunks(chosen, 50):
+        for chunk in in_chunks(chosen, 200):
+            ids = {image.id for image in chunk}
+            scored = select(cases.c.image_id).where(cases.c.image_id.in_(ids), WORKED_ON)
+            noted = select(lines.c.image_id).where(lines.c.image_id.in_(ids), lines.c.note != "")
             with self._database.writing(background=True) as connection:
-                for image in chunk:
-                    scored = select(cases.c.id).where(cases.c.image_id == image.id, WORKED_ON)
-                    noted = select(lines.c.id).where(
-                        lines.c.image_id == image.id, lines.c.note != ""
-                    )
-                    is_kept = connection.scalar(scored) or connection.scalar(noted)
-                    if not is_kept and clear_items(connection, image.id):
-                        connection.execute(delete(images).where(images.c.id == image.id))
-                    else:
-                        problems.append(
-                            Problem(image.path, "Somebody has worked on it, so it stays.")
-                        )
+                cleared = clear_items(
+                    connection, ids - set(connection.scalars(scored.union(noted)))
+                )
+                connection.execute(delete(images).where(images.c.id.in_(cleared)))
+            problems += [
+                Problem(image.path, "Somebody has worked on it, so it stays.")
+                for image in chunk
+                if image.id not in cleared
+            ]
         return problems
 
     def accept_changes(self) -> list[Problem]:

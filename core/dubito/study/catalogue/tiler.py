@@ -119,7 +119,7 @@ class Tiler:
                 forget_image(connection, image.id)
             group_ids = nearest_groups(connection, image.id, plan.places)
             differs = plan.field_side != (image.grid.side if image.grid else None)
-            if differs and clear_items(connection, image.id):
+            if differs and clear_items(connection, [image.id]):
                 seed, fingerprint = self._settings.seed, image.file.fingerprint
                 insert_items(connection, seed, image.id, fingerprint, plan.places, group_ids)
                 values["field_side"] = plan.field_side
@@ -161,17 +161,19 @@ def insert_items(
     connection.execute(insert(items), rows)
 
 
-def clear_items(connection: Connection, image_id: int) -> bool:
-    """Delete an image's items, unless somebody has worked on one."""
-    theirs = select(items.c.id).where(items.c.image_id == image_id)
+def clear_items(connection: Connection, image_ids: Collection[int]) -> set[int]:
+    """Delete the items of each image that nobody has worked on. Returns those images."""
     drafted = exists().where(drafts.c.item_id == items.c.id, drafts.c.is_begun)
     labelled = exists().where(revisions.c.item_id == items.c.id)
-    if connection.scalar(theirs.where(labelled | drafted | (items.c.status == Status.REFERRED))):
-        return False
+    worked_on = select(items.c.image_id).where(
+        items.c.image_id.in_(image_ids), labelled | drafted | (items.c.status == Status.REFERRED)
+    )
+    cleared = set(image_ids) - set(connection.scalars(worked_on))
+    theirs = select(items.c.id).where(items.c.image_id.in_(cleared))
     for table in (scores, queries, drafts):
         connection.execute(delete(table).where(table.c.item_id.in_(theirs)))
-    connection.execute(delete(items).where(items.c.image_id == image_id))
-    return True
+    connection.execute(delete(items).where(items.c.image_id.in_(cleared)))
+    return cleared
 
 
 def nearest_groups(connection: Connection, image_id: int, places: Collection[Place]) -> list[int]:
