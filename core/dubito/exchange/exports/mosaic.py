@@ -1,6 +1,8 @@
 """The rasters of a whole frame, put together from its tiles."""
 
+import ctypes
 import mmap
+import platform
 from collections import defaultdict
 from collections.abc import Iterator
 from functools import reduce
@@ -90,6 +92,12 @@ def zeros_on_demand(shape: tuple[int, int], dtype: type) -> np.ndarray:
     """NumPy's own come in pages of megabytes, which a few scattered fields would all touch."""
     size = shape[0] * shape[1] * np.dtype(dtype).itemsize
     return np.frombuffer(mmap.mmap(-1, size, access=mmap.ACCESS_COPY), dtype).reshape(shape)
+
+
+def release_freed_memory() -> None:
+    """glibc holds on to what a network has freed, and a large raster would come on top of that."""
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).malloc_trim(0)
 
 
 def _distinct(ids: np.ndarray) -> np.ndarray:

@@ -12,11 +12,13 @@ from PIL.PngImagePlugin import putchunk
 from dubito.exchange.exports.mosaic import zeros_on_demand
 from dubito.exchange.masks.files import GAP_CHUNK, not_labelled_value
 from dubito.exchange.provenance import NOTE, Record, note_text
+from dubito.geometry import Rect
 from dubito.study.records import StudyClass
 
 _LEVEL = 1
 """Of compression. The next levels take several times as long, for files that are little smaller."""
 _TILE = 256
+_BAND_PIXELS = 1_000_000
 _PNG_START = b"\x89PNG\r\n\x1a\n"
 
 
@@ -33,7 +35,9 @@ def write_class_mask(
     # Pillow would try five filters on each row. This leaves their first byte at 0, for none.
     rows = zeros_on_demand((height, 1 + width * dtype.itemsize), np.uint8)
     numbers = rows[:, 1:].view(dtype)
-    np.copyto(numbers, class_ids, "unsafe", where=class_ids > 0)
+    for band in Rect.of_shape(class_ids.shape).bands(_BAND_PIXELS):
+        part = class_ids[band.slices]
+        np.copyto(numbers[band.slices], part, "unsafe", where=part > 0)
     if class_ids.min() < 0:
         numbers[class_ids < 0], texts[GAP_CHUNK] = gap, str(gap)
     file = BytesIO()

@@ -7,7 +7,7 @@ from itertools import groupby
 import numpy as np
 
 from dubito.editing.raster import BACKGROUND, UNPAINTED
-from dubito.exchange.exports.mosaic import FrameMosaic
+from dubito.exchange.exports.mosaic import FrameMosaic, release_freed_memory
 from dubito.exchange.exports.planes import write_class_mask, write_plane
 from dubito.exchange.exports.tiles import ExportTile, Writer
 from dubito.exchange.masks.files import not_labelled_value
@@ -65,7 +65,8 @@ class RasterWriter(Writer):
         """
         with closing(FrameMosaic(bounds.shape)) as mosaic:
             light = [mosaic.add(tile) for tile in tiles]
-            is_slide = as_one is not None
+            if is_slide := as_one is not None:
+                release_freed_memory()
             for key in mosaic.map_names:
                 path = self.folder / _map_file(key, name)
                 write_plane(path, mosaic.map(key, 0 if is_slide else np.nan), in_tiles=is_slide)
