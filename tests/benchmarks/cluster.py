@@ -2,8 +2,8 @@
 
     python -m tests.benchmarks.cluster [--quick] [PART...]
 
-The parts are `workers`, `kills`, `scheduler`, `many` and `slide`. All images are generated. Each
-worker imports this file, so what is slow to import is imported where it is used. Linux only.
+The parts are `workers`, `kills`, `scheduler`, `driver`, `slide` and `many`. All images are
+generated. Each worker imports this file, so slow imports stand where they are used. Linux only.
 """
 
 import argparse
@@ -14,6 +14,7 @@ import subprocess
 import sys
 import tempfile
 from concurrent.futures import ProcessPoolExecutor
+from contextlib import closing, contextmanager
 from dataclasses import replace
 from pathlib import Path
 from time import perf_counter, process_time, sleep
@@ -25,7 +26,7 @@ import dubito
 from tests.benchmarks.baseline import Checkout
 from tests.benchmarks.measures import Measure, report
 
-QUICK_IMAGES = 20_000
+QUICK_IMAGES = 10_000
 ATLAS, ATLAS_WORKERS = 10_000_000, 100
 TISSUE = [(row, column) for row in (0, 2, 3, 5) for column in (0, 2 + row % 2, 5)]
 """Twelve fields, which are spread all over the small slide."""
@@ -83,18 +84,15 @@ def write_atlas(folder, count):
 
 def write_classifier(folder):
     """The cheapest real model: three classes, from the hand-crafted features of one view."""
-    from dubito.learning.model_io.model_files import model_of
     from dubito.study.settings import TaskKind
     from tests.support.marked import label_truly, marked_study
-    from tests.support.training import learn
+    from tests.support.training import learn, save_model
 
     with marked_study(folder, TaskKind.CLASSIFY, 60) as study:
+        study.options.set(replace(study.options.get(), augment=False, tiles=1))
         label_truly(study, range(1, 61))
         learn(study)
-        file = model_of(study)
-    config = replace(file.config, sight=replace(file.config.sight, augment=False, tiles=1))
-    replace(file, config=config).write(path := folder / "model.dubito-model")
-    return path
+        return save_model(study, folder / "model")
 
 
 def write_slides(folder):
@@ -136,7 +134,7 @@ def differing_files(first, second):
 
 
 def workers(scratch, quick):
-    apart(write_sections, images := scratch / "sections", 100 if quick else 200)
+    apart(write_sections, images := scratch / "sections", 70 if quick else 200)
     options = {"mpp": 0.5, "cluster": "local"}
     one, two = (
         apart(timed_run, "starter", images, scratch / f"by {k}", workers=k, **options)
@@ -169,24 +167,24 @@ def kills(scratch, quick):
         "2",
     ]
 
-    def workers_once(driver, share):
+    def workers_once(process, share):
         while len(list(out.glob(".*/*/staged/masks/*"))) < share * count:
-            if driver.poll() is not None:
+            if process.poll() is not None:
                 raise RuntimeError("The run ended before it could be killed.")
             sleep(0.02)
         return [
-            c for c in psutil.Process(driver.pid).children() if "spawn_main" in str(c.cmdline())
+            c for c in psutil.Process(process.pid).children() if "spawn_main" in str(c.cmdline())
         ]
 
-    with subprocess.Popen(command, env=today.environment()) as driver:
-        workers_once(driver, 0.2)[0].kill()
-        orphans = workers_once(driver, 0.55)
-        driver.kill()
+    with subprocess.Popen(command, env=today.environment()) as process:
+        workers_once(process, 0.2)[0].kill()
+        orphans = workers_once(process, 0.55)
+        process.kill()
     sleep(1)
     orphans = [p for p in orphans if p.is_running() and p.status() != psutil.STATUS_ZOMBIE]
-    with subprocess.Popen(command, env=today.environment()) as driver:
+    with subprocess.Popen(command, env=today.environment()) as process:
         sleep(1)
-        workers_once(driver, 0.75)[0].kill()
+        workers_once(process, 0.75)[0].kill()
     names = [row["file"] for row in rows_of(out)]
     return [
         Measure("After three kills, rows lost", [count - len(set(names))], 0, 0),
@@ -238,33 +236,71 @@ def many(scratch, quick):
     )
     apart(timed_run, model, tenth[0], scratch / "alone")
     pairs = list(zip(rows_of(scratch / "alone"), rows_of(scratch / "all"), strict=False))
+    gaps = [abs(float(a["dhc"]) - float(b["dhc"])) for a, b in pairs]
+    relabelled = sum(a["label"] != b["label"] for a, b in pairs)
+    return [
+        *growth(few, all_, "a classifier"),
+        Measure("Rows for each image", [len(rows_of(scratch / "all")) / count], 1, 1),
+        Measure("Labels unlike those of one process", [relabelled], 0, 0),
+        Measure("Most that a DHC differs, in millionths", [1e6 * max(gaps)]),
+    ]
+
+
+def growth(few, all_, model):
     more = all_["images"] - few["images"]
     alone, meanwhile = ((all_[name] - few[name]) / more for name in ("alone", "meanwhile"))
     return [
-        Measure(f"{count:,} images, seconds", [all_["seconds"]]),
-        Measure("Rows for each image", [len(rows_of(scratch / "all")) / count], 1, 1),
-        Measure(
-            "Time over that of a tenth of them", [all_["seconds"] / few["seconds"]], at_most=10
-        ),
+        Measure(f"{all_['images']:,} images with {model}, seconds", [all_["seconds"]]),
+        Measure("Time over that of a tenth", [all_["seconds"] / few["seconds"]], at_most=10),
         Measure("Images a second over that of a tenth", [all_["a second"] / few["a second"]], 0.9),
         Measure("Driver's peak MB", [all_["peak MB"]]),
-        Measure(
-            "Driver's peak over that of a tenth", [all_["peak MB"] / few["peak MB"]], at_most=1.1
-        ),
-        Measure(
-            "Labels unlike those of one process",
-            [sum(a["label"] != b["label"] for a, b in pairs)],
-            0,
-            0,
-        ),
-        Measure(
-            "Most that a DHC differs, in millionths",
-            [1e6 * max(abs(float(a["dhc"]) - float(b["dhc"])) for a, b in pairs)],
-        ),
+        Measure("That over a tenth's", [all_["peak MB"] / few["peak MB"]], at_most=1.1),
         Measure("Listing and the table, µs an image", [1e6 * alone]),
         Measure("Driver while workers work, µs an image", [1e6 * meanwhile]),
         Measure("10 million: minutes of listing and the table", [ATLAS * alone / 60]),
     ]
+
+
+class CannedWork:
+    """In place of the model: it opens no image, and gives each the same row of 17 columns."""
+
+    name = "canned"
+
+    def __init__(self, model, run):
+        self._run = run
+
+    @contextmanager
+    def loaded(self):
+        yield self._answer
+
+    def _answer(self, pieces, beat):
+        from dubito.exchange.batch.pieces import ABOUT, Done
+        from dubito.exchange.batch.shard_files import ShardWriter
+
+        header, answers = [f"column {k}" for k in range(17)], []
+        with closing(ShardWriter(self._run)) as shard:
+            for piece in pieces:
+                row = piece.name.short, "red", *[0.123456] * 13, piece.name.whole, "a" * 32
+                shard.line(ABOUT, [{"downsample": 1}, None])
+                shard.table("predictions.csv", header, [row])
+                answers.append(Done(shard.end_piece()))
+            shard.finish()
+        return answers
+
+
+def canned_run(paths, out):
+    from dubito.exchange.exports import predictions
+    from tests.benchmarks import cluster
+
+    predictions.PredictionWork = cluster.CannedWork
+    return timed_run("starter", paths, out, table_only=True, cluster="local", workers=1)
+
+
+def driver(scratch, quick):
+    count = QUICK_IMAGES if quick else 200_000
+    apart(write_atlas, atlas := scratch / "atlas", count)
+    few = apart(canned_run, sorted(atlas.iterdir())[: count // 10_000], scratch / "few")
+    return growth(few, apart(canned_run, atlas, scratch / "all"), "no model")
 
 
 def slide(scratch, quick):
@@ -294,7 +330,7 @@ def slide(scratch, quick):
 
 
 def main():
-    parts = {part.__name__: part for part in (workers, kills, scheduler, many, slide)}
+    parts = {part.__name__: part for part in (workers, kills, scheduler, driver, slide, many)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", metavar="PART", default=list(parts))
     parser.add_argument("--quick", action="store_true")
