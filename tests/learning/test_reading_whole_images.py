@@ -3,13 +3,14 @@
 import numpy as np
 import pytest
 
-from dubito.errors import UnreadableFileError
+from dubito.errors import DubitoError, UnreadableFileError
 from dubito.images.files import open_image
 from dubito.images.scaled import ScaledImage
 from dubito.learning import events, provisional
 from dubito.learning.inference import ItemPredictor
 from dubito.learning.loop import LearningLoop
 from dubito.learning.model_io.model_files import read_model
+from dubito.learning.model_io.readiness import version_for_results
 from dubito.learning.rounds import Rounds
 from dubito.learning.schedule import RoundSchedule
 from dubito.learning.tasks.registry import task_for
@@ -67,6 +68,8 @@ def test_provisional_versions_lead_to_the_model_of_a_plain_round(tmp_path, monke
         assert first.figures.provisional_labels == 4 and not first.figures.audit_count
         assert len(task.unread(range(1, 51))) == 46 and min(first.config["examples"]) > 0
         assert "provisional" in describe_model(Session(study), first).full
+        with pytest.raises(DubitoError, match="provisional"):
+            version_for_results(study)
         study.versions.set_pending_seconds(45)
         seen = []
         LearningLoop(study, seen.append, RoundSchedule()).run(lambda: task, until_idle=True)

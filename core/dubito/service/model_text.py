@@ -49,7 +49,7 @@ def _of_backbone(session: "Session", version: "Version") -> tuple[list[str], lis
         phrases.append(f"{name.lower()} training")
         sentences.append(f"Its training: {meaning}.")
     if count := version.figures.provisional_labels:
-        phrases.append(f"first {count:,} labels")
+        phrases.append(f"provisional, from {count:,} labels")
         sentences.append(
             f"It is provisional. It learned from {count:,} labels while the other images were "
             "still to be read."

@@ -47,6 +47,11 @@ def unseen_sentence(class_names: Sequence[str], stored_config: dict[str, Any]) -
 def version_for_results(study: Study, by_stain: Sequence[int] = ()) -> Version:
     if (version := study.versions.active()) is None:
         raise DubitoError("This study has no model yet. Label some items and let it learn first.")
+    if count := version.figures.provisional_labels:
+        raise DubitoError(
+            f"The model is provisional, and has learned from only {count:,} of the labels. Let it "
+            "finish learning first, in the window or with “dubito learn”."
+        )
     require_every_class(version, study.classes, by_stain)
     if len(set(known := version.config["class_ids"])) < len(known):
         raise DubitoError("Classes have been merged since the model learned. Let it learn again.")
