@@ -30,6 +30,7 @@ def window(themed, qtbot, monkeypatch):
     window.activateWindow()
     qtbot.waitUntil(window.isActiveWindow)
     yield window
+    qtbot.waitUntil(lambda: not window.jobs.must_finish, timeout=PATIENCE)
     assert window.close()
     TORCH_THREAD.submit(int).result(timeout=60)
     window.deleteLater()

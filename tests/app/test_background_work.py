@@ -1,18 +1,30 @@
 """What the window does on other threads keeps its order, and loses nothing."""
 
+import sqlite3
 from concurrent.futures import ThreadPoolExecutor
-from threading import Event, Timer
+from contextlib import closing
+from threading import Event, Timer, get_ident
 
 import numpy as np
 import pytest
 from PySide6.QtCore import QPointF, Qt
+from PySide6.QtTest import QTest
+from PySide6.QtWidgets import QPushButton
 
 from dubito import foreground
-from dubito.errors import StorageError
+from dubito.errors import DamagedStudyError, StorageError
+from dubito.service.session import Session
 from dubito.study.db.backups import Backups, backups_in
+from dubito.study.db.database import DAMAGED, Database
 from dubito.study.labels.drafts import Drafts
+from dubito.study.vocabulary import Split
 from dubito_app.viewer import overlay
+from dubito_app.window import main_window
 from dubito_app.window.labelling.segment import workspace as mask_workspace
+from dubito_app.window.study.maintenance_actions import RestoreDialog
+from dubito_app.window.widgets.dialogs import Message
+from tests.support.annotator import shown
+from tests.support.checks import draw_check, write_fields
 from tests.support.synthetic import label
 
 Key = Qt.Key
@@ -84,6 +96,108 @@ def test_a_study_is_opened_again_only_after_its_backup(study, opened, window, un
     until(lambda: window.workspace)
     assert window.session.writable
     assert [backup.contents() for backup in backups_in(study.folder)] == ["1 labelled"]
+
+
+def test_what_follows_a_label_that_cannot_be_stored_is_dropped(painted, window, hand, monkeypatch):
+    def fail(*_):
+        raise StorageError("The disk is full.")
+
+    monkeypatch.setattr(Drafts, "submit", fail)
+    first, commands, (second,) = painted.editor.item, window.commands, painted.navigator.ahead(1)
+    keys = [commands[name].trigger for name in ("skip", "close", "eraser", "blind")]
+    for follow in (*keys, lambda: painted.queues.chosen.emit(second.id), window.close):
+        commands["accept"].trigger()
+        assert painted.editor.is_submitting
+        follow()
+        assert window.workspace is painted and painted.editor.item is first
+        assert "disk is full" in painted.image_area.banner.advice.text
+    assert "disk is full" in shown(window, Message).words.text()
+    assert commands["brush"].isChecked() and not commands["blind"].isChecked()
+    assert painted.canvas.viewport().cursor().shape() != Qt.CursorShape.BusyCursor
+
+
+def test_a_label_that_is_being_stored_cannot_be_changed_and_shows_it(painted, hand, until, hold):
+    editor, canvas, released = painted.editor, painted.canvas, hold(Drafts, "submit")
+    hand.stroke((10, 40), (30, 40))
+    editor.undo()
+    strokes = editor.draft.strokes.copy()
+    hand.key(Key.Key_Return)
+    assert canvas.viewport().cursor().shape() == Qt.CursorShape.BusyCursor
+    assert canvas.ring.path().isEmpty()
+    for change in (editor.undo, editor.redo, editor.mark_as_background):
+        change()
+        assert np.array_equal(editor.draft.strokes, strokes)
+    with pytest.raises(StorageError, match="still being saved"):
+        editor.open(None)
+    released.set()
+    until(lambda: not editor.is_submitting)
+    assert canvas.viewport().cursor().shape() != Qt.CursorShape.BusyCursor
+    assert not canvas.ring.path().isEmpty()
+
+
+def test_the_last_listed_check_is_followed_by_a_new_one(study, opened, tmp_path, window, until):
+    study.catalogue.add(write_fields(tmp_path / "more", 2), split=Split.AUDIT)
+    view = opened(study)
+    view.loop_bridge.loop.set_paused(True)
+    review, checks = view.queues.review, view.session.study.checks
+    window.commands["checks"].trigger()
+    until(lambda: review.model.ids and not review.is_loading)
+    *others, last = review.model.ids
+    for item_id in others:
+        draw_check(view.session, item_id)
+    review.reload()
+    view.navigator.go_to(last)
+    until(lambda: not review.is_loading and view.is_ready)
+    assert review.model.ids == [last]
+    window.commands["empty"].trigger()
+    until(lambda: not (view.editor.is_submitting or review.is_loading))
+    item = view.editor.item
+    assert checks.answers([last])
+    assert item.id == review.model.ids[0] and not item.check.answer_id
+
+
+def test_a_change_cannot_be_stopped_or_lost_by_quitting(study, opened, window, until, hold):
+    label(study, 1)
+    released, may_change = hold(Backups, "make"), Event()
+    opened(study)
+    window.reopen(lambda: may_change.wait(30))
+    for title, go_on in (("Backing the study up", released), ("Making the change", may_change)):
+        until(lambda title=title: window.jobs.dialog.windowTitle() == title)
+        dialog = window.jobs.dialog
+        QTest.keyClick(dialog, Key.Key_Escape)
+        assert not (dialog.close() or window.close() or dialog.findChild(QPushButton))
+        assert dialog.isVisible()
+        go_on.set()
+    until(lambda: window.workspace)
+
+
+def test_a_study_that_is_found_damaged_while_updated_offers_its_backups(
+    study, window, until, monkeypatch
+):
+    def fail(_):
+        raise DamagedStudyError(DAMAGED)
+
+    study.backups.make()
+    monkeypatch.setattr(main_window, "is_of_older_format", lambda _: True)
+    monkeypatch.setattr(Session, "open_as_allowed", fail)
+    window.open_study(study.folder)
+    until(lambda: window.jobs.dialog is None)
+    assert DAMAGED in shown(window, RestoreDialog).words.text()
+
+
+def test_a_background_write_does_not_begin_while_the_window_reads(tmp_path, monkeypatch):
+    def write():
+        with database.writing(background=True):
+            began.set()
+
+    monkeypatch.setattr(foreground.FOREGROUND, "_thread", get_ident())
+    sqlite3.connect(tmp_path / "empty.db").close()
+    began = Event()
+    with closing(Database(tmp_path / "empty.db", True)) as database, ThreadPoolExecutor(1) as other:
+        with database.reading():
+            writing = other.submit(write)
+            assert database.revision() and not began.wait(0.3)
+        writing.result(10)
 
 
 def test_a_zoomed_overlay_is_worked_out_only_where_it_newly_shows(painted, qtbot, monkeypatch):

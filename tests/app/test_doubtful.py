@@ -7,8 +7,9 @@ from dubito.service import queues
 from tests.support.synthetic import write_blobs
 
 
-def test_they_open_in_review_with_the_least_sure_first(empty_study, window, until, tmp_path):
-    paths = write_blobs(tmp_path, 4)
+def test_review_opens_on_the_least_sure_that_was_added(empty_study, window, until, tmp_path):
+    *paths, old = write_blobs(tmp_path, 5)
+    empty_study.catalogue.add([old])
     rows = zip([path.name for path in paths], (0.9, 0.3, 0.8, 0.1), strict=True)
     write_table(tmp_path / "predictions.csv", ("file", "dhc"), rows)
     empty_study.close()
@@ -21,8 +22,9 @@ def test_they_open_in_review_with_the_least_sure_first(empty_study, window, unti
     (dialog := window.findChild(QInputDialog)).setIntValue(3)
     dialog.accept()
     workspace = window.workspace
-    until(lambda: len(workspace.queues.review.model.ids) == 3 and workspace.editor.item)
+    until(lambda: len(workspace.queues.review.model.ids) == 4 and workspace.editor.item)
     listed = queues.items(workspace.session, list(workspace.queues.review.model.ids))
-    assert [item.path for item in listed] == [paths[3], paths[1], paths[2]]
+    assert [item.path for item in listed] == [old, paths[3], paths[1], paths[2]]
     assert workspace.queues.current is workspace.queues.review
-    until(lambda: workspace.editor.item.path == paths[3])
+    until(lambda: not workspace.queues.review.is_loading)
+    assert workspace.editor.item.path == paths[3]

@@ -66,6 +66,7 @@ class Canvas(Scene):
 
     def __init__(self, images: OpenImages, colours: Colours) -> None:
         super().__init__(images, colours)
+        self._is_busy = False
         self.guide, self._spot, self.ring = (Guide(self.view) for _ in range(3))
         self.ring.hide()
         self.tool, self._diameter = Drag.PAN, 0.0
@@ -79,6 +80,11 @@ class Canvas(Scene):
         self.tool, self._cursor = tool, cursor or self._cursor
         self._update_cursor()
         self.tool_changed.emit()
+
+    def set_busy(self, is_busy: bool) -> None:
+        """While it is, a busy cursor takes the place of the tool's."""
+        self._is_busy = is_busy
+        self._update_cursor()
 
     def set_ring(self, diameter_level0: float, colour: str) -> None:
         self._diameter = diameter_level0
@@ -242,4 +248,5 @@ class Canvas(Scene):
         return Drag.PAN if self._space_held else self.tool
 
     def _update_cursor(self) -> None:
-        self.viewport().setCursor(_CURSORS.get(self._left_drag(), self._cursor))
+        of_tool = Qt.CursorShape.BusyCursor if self._is_busy else self._cursor
+        self.viewport().setCursor(_CURSORS.get(self._left_drag(), of_tool))

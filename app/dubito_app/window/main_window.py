@@ -107,19 +107,25 @@ class MainWindow(QMainWindow):
         if folder.resolve() in self.closer.folders:
             self.closer.when_done(partial(self.open_study, folder))
             return
+        refused = partial(self._explain_refusal, folder)
         try:
             if is_of_older_format(folder):
                 work = lambda _: Session.open_as_allowed(folder)  # noqa: E731
-                self.jobs.start("Updating the study", work, self._take_session)
+                self.jobs.start(
+                    "Updating the study", work, self._take_session, can_stop=False, refused=refused
+                )
                 return
             session = Session.open_as_allowed(folder)
-        except DamagedStudyError as error:
-            self.maintenance.offer_backups(folder, str(error))
-            return
         except DubitoError as error:
-            dialogs.tell(self, "The study cannot be opened", str(error))
+            refused(error)
             return
         self._take_session(session)
+
+    def _explain_refusal(self, folder: Path, error: DubitoError) -> None:
+        if isinstance(error, DamagedStudyError):
+            self.maintenance.offer_backups(folder, str(error))
+        else:
+            dialogs.tell(self, "The study cannot be opened", str(error))
 
     def _take_session(self, session: Session) -> None:
         if self.session is not None and not self.leave_study():
@@ -208,7 +214,9 @@ class MainWindow(QMainWindow):
             if refusal:
                 dialogs.tell(self, "Dubito", refusal)
 
-        self.leave_study(partial(self.jobs.start, "Making the change", change, open_again))
+        self.leave_study(
+            partial(self.jobs.start, "Making the change", change, open_again, can_stop=False)
+        )
 
     def leave_study(self, then: Callable[[], object] | None = None) -> bool:
         """Have it closed in the background. False if it stays open, so as to lose no stroke."""
@@ -225,6 +233,9 @@ class MainWindow(QMainWindow):
         return has_left
 
     def closeEvent(self, event: QCloseEvent) -> None:
+        if self.jobs.must_finish:
+            event.ignore()
+            return
         if not PRIVACY_MODE.is_on:
             self.preferences.remember_layout("window", self.saveGeometry())
         event.setAccepted(self.leave_study())

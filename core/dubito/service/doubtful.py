@@ -28,6 +28,8 @@ class DoubtfulReport:
         How many rows the table has.
     highest_dhc : float
         The DHC of the surest of the images that were chosen.
+    least_sure_id : int or None
+        The id of the least sure image that was added.
     problems : list
         The ``path`` and ``reason`` of each one that was left out.
     """
@@ -36,6 +38,7 @@ class DoubtfulReport:
     already_there: int
     rows: int
     highest_dhc: float
+    least_sure_id: int | None
     problems: list[Problem]
 
     def sentence(self) -> str:
@@ -69,6 +72,7 @@ def add_doubtful(
             f"None of the table’s least sure images, such as “{problems[0].path.as_posix()}”, is "
             "there as it was when it was predicted on. Choose the folder that holds the images."
         )
+    newest_id = study.catalogue.newest_id()
     added = study.catalogue.add(
         list(found.values()),
         split=Split.TRAIN,
@@ -77,10 +81,12 @@ def add_doubtful(
         measure_nuclei=partial(measure_nuclei, channel=study.nuclear_channel),
     )
     session.items_changed()
+    new_ids = (image.id for image in study.catalogue.each_image() if image.id > newest_id)
     return DoubtfulReport(
         images=added.images,
         already_there=added.already_there + added.relinked,
         rows=chosen.rows,
         highest_dhc=max(chosen.images.values()),
+        least_sure_id=next(new_ids, None),
         problems=problems + added.problems,
     )

@@ -56,7 +56,8 @@ class Actions:
         self._actions: dict[str, QAction] = {}
         self._handlers: dict[str, Callable[[], object]] = {}
         self._first: dict[str, tuple[Callable[[], bool], Callable[[], object]]] = {}
-        self.before_each: Callable[[], object] | None = None
+        self.before_each: Callable[[], bool] | None = None
+        """If it returns False, the action is dropped."""
         self._menus: dict[str, QMenu] = {}
         menus = self._menus
         tools = QActionGroup(window)
@@ -171,8 +172,10 @@ class Actions:
 
     def _run(self, name: str) -> None:
         FOREGROUND.begin_work()
-        if self.before_each is not None:
-            self.before_each()
+        if self.before_each is not None and not self.before_each():
+            if (action := self._actions[name]).actionGroup() is None:
+                action.toggle()  # Qt has already switched one that has a tick.
+            return
         (self._first[name][1] if self._is_taken(name) else self._handlers[name])()
 
     def _set_keys(self) -> None:

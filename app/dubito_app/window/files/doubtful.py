@@ -16,7 +16,7 @@ _TITLE = "Adding the least sure images"
 
 
 def ask_for_doubtful(
-    window: QWidget, session: Session, files: FileActions, show_review: Callable[[], None]
+    window: QWidget, session: Session, files: FileActions, show_review: Callable[[int | None], None]
 ) -> None:
     """It asks for the table, then for the folder of its images, and then how many to add."""
 
@@ -39,7 +39,7 @@ def ask_for_doubtful(
 
     def added(report: DoubtfulReport) -> None:
         files.reported.emit(report.sentence())
-        show_review()
+        show_review(report.least_sure_id)
         if report.problems:
             dialogs.tell(window, _TITLE, report.sentence(), report.problems)
 

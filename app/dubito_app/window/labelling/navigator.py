@@ -1,6 +1,7 @@
 """Moving from item to item, with the next ones made ready ahead."""
 
 from collections import deque
+from collections.abc import Callable
 from concurrent.futures import Future
 from functools import partial
 
@@ -26,8 +27,6 @@ _MAX_TRAIL = 1000
 
 
 class Navigator(QObject):
-    leaving = Signal()
-    """Just before an item is opened."""
     moved = Signal()
     item_made = Signal()
 
@@ -39,13 +38,16 @@ class Navigator(QObject):
         canvas: Canvas,
         queues: QueueTabs,
         loop_bridge: LoopBridge,
+        finish_answer: Callable[[], bool],
     ) -> None:
+        """`finish_answer` is called before an item is opened, and says whether it may be."""
         super().__init__(parent)
         self._session = session
         self._editor = editor
         self._canvas = canvas
         self._queues = queues
         self._loop_bridge = loop_bridge
+        self._finish_answer = finish_answer
         self._current_id: int | None = None
         self._as_second_opinion = False
         self._check: Check | None = None
@@ -85,7 +87,8 @@ class Navigator(QObject):
 
     def go_to(self, item_id: int | None) -> None:
         """A check that can no longer be changed gives way to its own item too."""
-        self.leaving.emit()
+        if not self._may_leave():
+            return
         leaving, how = self._current_id, (self._as_second_opinion, self._check)
         if (item_id == leaving and not self._editor.is_closed_check) or not self._show(item_id):
             return
@@ -114,7 +117,8 @@ class Navigator(QObject):
 
     def open_field(self, level0: QPointF) -> None:
         """The field at a point of the image on screen."""
-        self.leaving.emit()
+        if not self._may_leave():
+            return
         item = self._editor.item
         if item is not None and item.image.grid is not None:
             for field in item.image.grid.fields(Rect(int(level0.x()), int(level0.y()), 1, 1)):
@@ -152,10 +156,15 @@ class Navigator(QObject):
 
     def reopen(self) -> None:
         """After the item's label, file or scale may have changed behind the editor."""
-        self.leaving.emit()
+        self._finish_answer()
         self._ready.clear()
         self._wanted = []
         self._show(self._current_id, keep_view=True, as_second_opinion=self._as_second_opinion)
+
+    def _may_leave(self) -> bool:
+        if not (is_finished := self._finish_answer()):
+            self._queues.mark_current(self._current_id)
+        return is_finished
 
     def _show(
         self,
@@ -164,7 +173,8 @@ class Navigator(QObject):
         as_second_opinion: bool = False,
         check: Check | None = None,
     ) -> bool:
-        self.leaving.emit()
+        if not self._may_leave():
+            return False
         item, review = None, self._queues.review
         if item_id:
             as_second_opinion |= review.wants_second_opinion(item_id)

@@ -45,6 +45,8 @@ class SubmitActions(QObject):
         self._pool = Pool(self, threads=1)
         self._storing = Future[Any]()
         self._ending: Callable[[], None] | None = None
+        self.refusal = ""
+        """Why an answer was last refused."""
 
     def submit(self, store: Callable[[str], object]) -> None:
         """`store` takes the rater's name. Nothing is answered before the image shows."""
@@ -69,14 +71,20 @@ class SubmitActions(QObject):
             self._ending = partial(end, self._storing.result)
             self.saving.emit()
 
-    def finish(self) -> None:
-        """Wait for a label that is being stored, and move on. Whatever comes next calls this."""
+    def finish(self) -> bool:
+        """Wait for a label that is being stored, and move on. Whatever comes next calls this.
+
+        False if it could not be stored. What was to come next is then dropped.
+        """
         ending, self._ending = self._ending, None
-        if ending is not None:
-            FOREGROUND.end_work()
-            with self._explained():
-                ending()
-                self.done.emit()
+        if ending is None:
+            return True
+        FOREGROUND.end_work()
+        with self._explained():
+            ending()
+            self.done.emit()
+            return True
+        return False
 
     def put_aside(self, status: Status, comment: str = "") -> None:
         with self._explained():
@@ -103,4 +111,5 @@ class SubmitActions(QObject):
         except UncomparedError:
             self.comparison_wanted.emit()
         except DubitoError as error:
-            self.refused.emit(str(error))
+            self.refusal = str(error)
+            self.refused.emit(self.refusal)

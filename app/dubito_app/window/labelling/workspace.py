@@ -7,6 +7,7 @@ from functools import partial
 from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QWidget
 
+from dubito.errors import StorageError
 from dubito.service import queues
 from dubito.service.checks import ask_for_checks
 from dubito.service.labelling.editor import Editor
@@ -23,7 +24,7 @@ from dubito_app.window.labelling.history.actions import HistoryActions
 from dubito_app.window.labelling.navigator import Navigator
 from dubito_app.window.labelling.queues.queue_tabs import QueueTabs
 from dubito_app.window.labelling.submit_actions import SubmitActions
-from dubito_app.window.preferences import Preferences
+from dubito_app.window.preferences import Place, Preferences
 from dubito_app.window.study_view import StudyView, Viewpoint
 from dubito_app.window.training.learning_panel import LearningPanel
 from dubito_app.window.training.versions_dialog import VersionsDialog
@@ -60,10 +61,10 @@ class Workspace(StudyView):
         editor.hides_predictions = preferences.blind
         self.queues = QueueTabs(session, self.loop_bridge, preferences)
         self.learning = LearningPanel(session, self.loop_bridge, actions, preferences)
-        self.navigator = Navigator(
-            self, session, self.editor, self.canvas, self.queues, self.loop_bridge
-        )
         self.answers = SubmitActions(editor, self.canvas, preferences)
+        self.navigator = Navigator(
+            self, session, editor, self.canvas, self.queues, self.loop_bridge, self.answers.finish
+        )
         self.trust = TrustActions(self, session, self.file_actions.jobs, preferences, self.canvas)
         self.history = HistoryActions(self, session, editor, self.file_actions.jobs, preferences)
 
@@ -91,7 +92,8 @@ class Workspace(StudyView):
             )
 
     def require_saved(self) -> None:
-        self.answers.finish()
+        if not self.answers.finish():
+            raise StorageError(self.answers.refusal)
         self.editor.require_saved()
 
     def rater_changed(self) -> None:
@@ -136,7 +138,6 @@ class Workspace(StudyView):
         self.answers.comparison_wanted.connect(partial(self.history.show_item, self.canvas))
         self.answers.done.connect(self._move_on)
         self.answers.saving.connect(partial(self.notify, "Saving the label…"))
-        self.navigator.leaving.connect(self.answers.finish)
         self._actions.before_each = self.answers.finish
         self.answers.refused.connect(partial(self.notify, urgent=True))
         self.image_area.frames.valueChanged.connect(self.navigator.open_frame)
@@ -199,7 +200,7 @@ class Workspace(StudyView):
         self._actions.bind(
             {
                 "add_doubtful": lambda: ask_for_doubtful(
-                    self, self.session, self.file_actions, partial(self.queues.show_view, View.ALL)
+                    self, self.session, self.file_actions, self._review_from
                 ),
                 "import_folder": self.file_actions.ask_for_label_folder,
                 "import_files": self.file_actions.ask_for_label_files,
@@ -235,6 +236,13 @@ class Workspace(StudyView):
         if words := self.editor.blind_feedback:
             self.editor.blind_feedback = ""
             self.notify(f"{words} Backspace shows both.")
+
+    def _review_from(self, image_id: int | None) -> None:
+        """With no image, from the head of the queue."""
+        if image_id is None:
+            self.queues.show_view(View.ALL)
+        else:
+            self.navigator.resume(Place(middle_item(self.session, image_id).id, True, View.ALL))
 
     def _show_checks(self) -> None:
         def show(waiting: Future[int]) -> None:

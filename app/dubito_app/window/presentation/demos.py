@@ -51,7 +51,9 @@ class Demos:
                 self.tour.begin()
 
         making = lambda _: prepare_demo(user_folders.demos(), key, afresh)  # noqa: E731
-        self._leave_study(partial(self._jobs.start, "Preparing the demo", making, show))
+        self._leave_study(
+            partial(self._jobs.start, "Preparing the demo", making, show, can_stop=False)
+        )
 
     def _take_tour(self) -> None:
         if self._open_key == DEFAULT_DEMO:

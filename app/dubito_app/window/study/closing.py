@@ -32,7 +32,9 @@ class StudyCloser(QObject):
     def when_done(self, then: Callable[[], object]) -> None:
         if self.folders:
             closing = list(self._closing)
-            self._jobs.start("Backing the study up", lambda _: wait(closing), lambda _: then())
+            self._jobs.start(
+                "Backing the study up", lambda _: wait(closing), lambda _: then(), can_stop=False
+            )
         else:
             then()
 

@@ -81,9 +81,8 @@ class MaintenanceActions(QObject):
         def restore() -> None:
             chosen = found[dialog.list.currentRow()]
             work = lambda _: folders.restore(folder, chosen)  # noqa: E731
-            self._leave_study(
-                lambda: self._jobs.start("Restoring", work, lambda _: self._open_study(folder))
-            )
+            show = lambda _: self._open_study(folder)  # noqa: E731
+            self._leave_study(partial(self._jobs.start, "Restoring", work, show, can_stop=False))
 
         if not (found := folders.backups_in(folder)):
             dialogs.tell(self._window, "Restore a backup", f"{why} It has no backup.".strip())

@@ -1,4 +1,4 @@
-"""Long work started from the window: in the background, with progress, and stoppable."""
+"""Long work started from the window: in the background, with progress, and mostly stoppable."""
 
 from collections.abc import Callable
 from concurrent.futures import Future
@@ -6,6 +6,7 @@ from time import monotonic
 from typing import TypeVar
 
 from PySide6.QtCore import QObject, Signal
+from PySide6.QtGui import QCloseEvent
 from PySide6.QtWidgets import QProgressDialog, QWidget
 
 from dubito.errors import DubitoError
@@ -16,6 +17,18 @@ from dubito_app.workers import Pool
 
 T = TypeVar("T")
 _REPORT_EVERY_SECONDS = 0.1
+
+
+class _UnstoppableDialog(QProgressDialog):
+    def __init__(self, parent: QWidget) -> None:
+        super().__init__("", "", 0, 0, parent)
+        self.setCancelButton(None)
+
+    def reject(self) -> None:
+        """Esc does nothing."""
+
+    def closeEvent(self, event: QCloseEvent) -> None:
+        event.ignore()
 
 
 class Jobs(QObject):
@@ -32,18 +45,34 @@ class Jobs(QObject):
         self._reported_at = 0.0
         self._progressed.connect(self._show_progress)
 
-    def start(self, title: str, work: Callable[[Progress], T], then: Callable[[T], object]) -> None:
+    @property
+    def must_finish(self) -> bool:
+        return isinstance(self.dialog, _UnstoppableDialog)
+
+    def start(
+        self,
+        title: str,
+        work: Callable[[Progress], T],
+        then: Callable[[T], object],
+        can_stop: bool = True,
+        refused: Callable[[DubitoError], object] | None = None,
+    ) -> None:
+        """If the work raises, the user is told why, unless `refused` takes the error."""
         if self.dialog is not None:
             dialogs.tell(self._window, title, "Wait until the work that is under way has ended.")
             return
         self.cancelled = False
-        self.dialog = QProgressDialog("", "Stop", 0, 0, self._window)
+        if can_stop:
+            self.dialog = QProgressDialog("", "Stop", 0, 0, self._window)
+        else:
+            self.dialog = _UnstoppableDialog(self._window)
         self.dialog.setLabel(theme.label(f"{title}…"))
         self.dialog.setWindowTitle(title)
         self.dialog.setMinimumWidth(380)
         self.dialog.canceled.connect(self.cancel)
         self.dialog.open()
-        self._pool.run(lambda: work(self._report), lambda future: self._finish(title, future, then))
+        refused = refused or (lambda error: dialogs.tell(self._window, title, str(error)))
+        self._pool.run(lambda: work(self._report), lambda ended: self._finish(ended, then, refused))
 
     def cancel(self) -> None:
         self.cancelled = True
@@ -61,7 +90,12 @@ class Jobs(QObject):
             dialog.setMaximum(total)
             dialog.setValue(min(done, total - 1))
 
-    def _finish(self, title: str, future: Future[T], then: Callable[[T], object]) -> None:
+    def _finish(
+        self,
+        future: Future[T],
+        then: Callable[[T], object],
+        refused: Callable[[DubitoError], object],
+    ) -> None:
         if self.dialog is not None:
             self.dialog.hide()
             self.dialog.deleteLater()
@@ -70,6 +104,6 @@ class Jobs(QObject):
         try:
             result = future.result()
         except DubitoError as error:
-            dialogs.tell(self._window, title, str(error))
+            refused(error)
         else:
             then(result)

@@ -10,7 +10,7 @@ from dubito.editing.brush import Point
 from dubito.editing.draft import Draft
 from dubito.editing.object_tools import ObjectTools
 from dubito.editing.raster import BACKGROUND, UNPAINTED, blank, classes_in, resized
-from dubito.errors import DubitoError
+from dubito.errors import DubitoError, StorageError
 from dubito.geometry import Rect
 from dubito.learning.events import Predicted
 from dubito.learning.model_io.readiness import require_every_class
@@ -63,6 +63,11 @@ class MaskEditor(Editor):
         return bool(self.shown or self.newer or self._withheld or self.imported)
 
     @property
+    def is_locked(self) -> bool:
+        """Whether the draft must stay as it is."""
+        return self.is_closed_check or self.is_submitting
+
+    @property
     def shown(self) -> Predicted | None:
         return self.proposals.shown
 
@@ -91,6 +96,8 @@ class MaskEditor(Editor):
         self.changed.emit()
 
     def require_saved(self) -> None:
+        if self.is_submitting:
+            raise StorageError("The label is still being saved.")
         self.end_gesture()
         super().require_saved()
 
@@ -146,17 +153,17 @@ class MaskEditor(Editor):
             self.end_gesture()
 
     def mark_as_background(self, everything: bool = False) -> None:
-        if (draft := self.draft) is not None and not (draft.in_gesture or self.is_closed_check):
+        if (draft := self.draft) is not None and not (draft.in_gesture or self.is_locked):
             box = self._asked_box(draft)
             draft.paint(box, (draft.strokes[box.slices] == UNPAINTED) | everything, BACKGROUND)
             self.show_gesture()
 
     def undo(self) -> None:
-        if self.draft and not self.is_closed_check:
+        if self.draft and not self.is_locked:
             self._after_step(self.draft.undo())
 
     def redo(self) -> None:
-        if self.draft and not self.is_closed_check:
+        if self.draft and not self.is_locked:
             self._after_step(self.draft.redo())
 
     def accepting_uses_prediction(self) -> bool:

@@ -138,7 +138,7 @@ class Database:
 
     @contextmanager
     def _read_beside(self, pool: Pool) -> Iterator[Connection]:
-        with self._window_is_reading, _explained():
+        with self._window_is_reading, self._background_held(), _explained():
             self._require_open()
             # With the one engine, no statement is compiled twice.
             with Connection(self._engine, pool.connect()) as connection, connection.begin():
@@ -146,7 +146,20 @@ class Database:
                 yield connection
 
     @contextmanager
+    def _background_held(self) -> Iterator[None]:
+        """SQLite's own lock keeps no order, so one write after another would shut a reader out."""
+        with self._turn:
+            self._waiting_in_front += 1
+        try:
+            yield
+        finally:
+            with self._turn:
+                self._waiting_in_front -= 1
+                self._turn.notify_all()
+
+    @contextmanager
     def _turn_taken(self, background: bool) -> Iterator[None]:
+        background &= not FOREGROUND.is_this_thread  # A window must not wait for its own read.
         FOREGROUND.give_way()
         with self._turn:
             self._waiting_in_front += not background

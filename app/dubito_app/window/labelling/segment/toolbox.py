@@ -80,6 +80,12 @@ class Toolbox(QObject):
             self.take("brush")
         self._pen.choose(value)
 
+    def show_state(self) -> None:
+        """Which tool is in hand, and that it does nothing while a label is being saved."""
+        self._actions[self.name].setChecked(True)
+        self._canvas.set_busy(self._editor.is_submitting)
+        self._show_ring()
+
     def make_ready(self) -> None:
         if self.tool is not None:
             self.tool.make_ready()
@@ -119,7 +125,7 @@ class Toolbox(QObject):
             self.tool is not None
             and item
             and draft
-            and not (item.is_held or self._editor.is_closed_check or self._editor.is_submitting)
+            and not (item.is_held or self._editor.is_locked)
         ):
             self._editor.stroke_began.emit()
             self.tool.press(draft, self._to_label(level0), modifiers)
@@ -152,5 +158,6 @@ class Toolbox(QObject):
         item, draft = self._editor.item, self._editor.draft
         scale = item.level0.width / draft.bounds.width if item and draft else 1
         has_size, colour = bool(self.tool and self.tool.has_size), self._colours[self._pen.value]
+        has_size &= not self._editor.is_submitting
         colour = theme.COLOURS["on_canvas"] if self.name in _CLASSLESS else colour
         self._canvas.set_ring(self._pen.diameter * scale * has_size, colour)

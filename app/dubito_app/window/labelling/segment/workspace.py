@@ -96,6 +96,8 @@ class MaskWorkspace(Workspace):
         self.toolbox.changed.connect(self._tool_changed)
         for changed in (self.navigator.moved, self.displays.changed, self.clicks.loaded):
             changed.connect(self.toolbox.make_ready)
+        for changed in (self.answers.saving, self.answers.done, self.answers.refused):
+            changed.connect(self.toolbox.show_state)
         self.clicks.busy_changed.connect(self.loop_bridge.loop.suspend)
         self.clicks.failed.connect(partial(self.notify, urgent=True))
         self.clicks.unavailable.connect(partial(self.toolbox.take, "brush"))
