@@ -88,6 +88,7 @@ def test_the_window_moves_an_open_study_to_the_chosen_device(window, opened, stu
     until(lambda: window.findChild(DeviceDialog))
     window.findChild(DeviceDialog).options["cpu"].click()
     window.findChild(DeviceDialog).accept()
+    until(lambda: window.workspace)
     until(lambda: window.workspace.loop_bridge.runner.device_name.startswith("Processor"))
     assert window.workspace is not before and chosen_device() == "cpu"
     del os.environ[VARIABLE]
