@@ -31,6 +31,7 @@ class _Discreet(logging.Formatter):
 def start() -> None:
     handler = RotatingFileHandler(user_folders.log_path(), "a", _MAX_BYTES, 1, "utf-8", delay=True)
     handler.setFormatter(_Discreet())
+    handler.setLevel(logging.WARNING)  # Dask lowers its own loggers' level.
     logging.basicConfig(handlers=[handler])
     logging.raiseExceptions = False  # A log that cannot be written must not get in the way.
     threading.excepthook = lambda failure: unexpected(failure.exc_value)

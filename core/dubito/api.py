@@ -474,7 +474,9 @@ def score_cases(
         one that was refused or has failed has no percentage.
     """
     _require_open(study)
-    rows, unreadable = exports.case_scores(study, _cluster(cluster, workers, timeout))
+    rows, unreadable = exports.case_scores(
+        study, _cluster(cluster, workers, timeout), warnings.warn
+    )
     _warn_of(unreadable)
     _warn_of_uncounted(study)
     return rows
@@ -580,19 +582,20 @@ def predict_files(
     mpp, channel : optional
         As for `Predictor.predict`.
     progress : callable, optional
-        It is called with how many of how many are done, and the title of the stage. If it
-        returns False, the run stops with a `DubitoError`.
+        It is called with how many of how many are done, and the title of the stage, whenever
+        these change. If it returns False, the run stops with a `DubitoError`.
 
     Returns
     -------
     PredictReport
         Its ``table`` is the file of predictions. Each of the first files that were left out is a
-        warning.
+        warning, and so is a cluster that has no workers.
 
     Raises
     ------
     DubitoError
-        If no image could be used, or if the folder holds other files that would be overwritten.
+        If no image could be used, if images vanish meanwhile, or if the folder holds other files
+        that would be overwritten.
     """
     if isinstance(model, Session):
         _require_open(model)
@@ -604,9 +607,7 @@ def predict_files(
         table_only=bool(table_only),
         table_format=_word(TableFormat, format) or TableFormat.CSV,
     )
-    watcher = prediction.RunWatcher()
-    if progress is not None:
-        watcher = prediction.RunWatcher(lambda *state: progress(*state) is not False)
+    watcher = prediction.RunWatcher(_on_change(progress), warn=warnings.warn)
     report = prediction.predict(
         _model(model),
         _paths(paths),
@@ -662,6 +663,19 @@ def _model(given: "AnyPath | Session | Predictor") -> Path | Session | ModelFile
 
     require_type(given, Predictor, "The model must be a path, a study or a predictor")
     return given._file
+
+
+def _on_change(
+    progress: Callable[[int, int, str], object] | None,
+) -> Callable[[int, int, str], bool]:
+    last = None
+
+    def goes_on(done: int, total: int, title: str) -> bool:
+        nonlocal last
+        before, last = last, (done, total, title)
+        return progress is None or last == before or progress(*last) is not False
+
+    return goes_on
 
 
 def _cluster(where: object, workers: int | None, timeout: float | None) -> Cluster | None:

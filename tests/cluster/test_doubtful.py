@@ -33,7 +33,7 @@ def test_the_lowest_dhc_come_first_in_review(dubito, well_taught, tmp_path, task
     )
 
 
-def test_a_long_table_is_read_in_pages_and_a_slide_goes_by_its_worst_field(tmp_path, monkeypatch):
+def test_a_long_table_is_read_in_pages_and_an_image_goes_by_its_worst_frame(tmp_path, monkeypatch):
     monkeypatch.setattr(doubtful, "_READ_WHOLE_BYTES", 0)
     monkeypatch.setattr(doubtful, "_PAGE", 7)
     rows = [(f"=é{k % 40}.svs", (k * 37 % 101) / 100) for k in range(100)]

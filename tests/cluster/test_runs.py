@@ -19,18 +19,23 @@ from PIL import Image
 
 import dubito as api
 from dubito.cluster import workers
+from dubito.cluster.choice import chosen_cluster
+from dubito.cluster.dask_worker import WorkPlugin, plugin_name
 from dubito.exchange.batch import listing, masks, opening
 from dubito.exchange.batch.run_folder import RESULTS_MANIFEST, UNFINISHED
 from dubito.exchange.exports import rasters
 from dubito.exchange.exports.mosaic import FrameMosaic
 from dubito.exchange.exports.tiles import ExportTile
+from dubito.exchange.imports.doubtful import least_sure
 from dubito.exchange.names import export_names
 from dubito.exchange.provenance import Provenance
 from dubito.geometry import Rect
 from dubito.images import scaled
 from dubito.learning.model_io.model_files import find_model
 from dubito.quantify.objects import number_objects, renumbered
+from dubito.steps import unwatched
 from dubito.study.settings import Settings
+from tests.support.cluster import NamingWork, all_answers
 from tests.support.fluorescence import write_panel
 from tests.support.ki67 import section
 from tests.support.synthetic import blobs, crowd, save, write_blobs, write_ome_set
@@ -121,6 +126,15 @@ def test_cases_that_workers_count_get_the_same_scores(client, tmp_path):
     }
 
 
+def test_runs_share_no_plugin_and_that_of_a_killed_run_is_removed(client, tmp_path):
+    cluster, plugins = chosen_cluster(client), client.cluster.scheduler.worker_plugins
+    client.register_plugin(WorkPlugin(b"", "", 1), killed := plugin_name("Client-gone"))
+    with workers.workers_for(NamingWork(), cluster) as first:
+        with workers.workers_for(NamingWork(), cluster):
+            assert killed not in plugins and len(plugins.keys() - {"shuffle"}) == 2
+        assert all_answers(first, tmp_path, ["plain"])["plain"][0] == "plain"
+
+
 def test_blocks_of_a_slide_give_what_one_block_does(model, client, tmp_path, monkeypatch, opened):
     monkeypatch.setattr(rasters, "WHOLE_UP_TO_PIXELS", 1000)
     write_panel(slide := tmp_path / "images/panel.ome.tif")
@@ -180,7 +194,8 @@ def test_other_options_or_weights_share_no_shard_and_spoil_none(model, images, t
     replace(file, config=replace(file.config, seed=7)).write(other := tmp_path / "o.dubito-model")
     for which, options in ((other, {}), (model, {"mpp": 0.4}), (model, {"table_only": True})):
         opened.clear()
-        stop(which, images, out, after=1, **options)
+        with pytest.warns(UserWarning, match="another model or other options"):
+            stop(which, images, out, after=1, **options)
         assert opened == ["blob000.png"]
     assert api.predict_files(model, images, out).resumed == 3
     assert not (out / UNFINISHED).exists()
@@ -237,14 +252,68 @@ def test_a_damaged_shard_is_never_taken_for_a_result(model, images, tmp_path):
     stop(model, images, out := tmp_path / "out", after=1)
     next(out.rglob("*.jsonl")).write_bytes(b"")
     with pytest.raises(api.DubitoError, match="is damaged"):
-        api.predict_files(model, images / "blob000.png", out)
+        api.predict_files(model, images, out)
     assert not contents(out)
+
+
+@pytest.mark.parametrize("gone", ["share", "share/images"])
+def test_images_that_vanish_stop_the_run_and_spoil_nothing(model, tmp_path, opened, gone):
+    write_blobs(share := tmp_path / "share", 6)
+    shutil.rmtree(share / "masks")
+    api.predict_files(model, share / "images/blob000.png", out := tmp_path / "out")
+    before, folder = contents(out), tmp_path / gone
+
+    def drop_out(done, total, title):
+        if title == "Predicting" and done and folder.exists():
+            folder.rename(tmp_path / "away")
+
+    for progress in (drop_out, None):
+        with pytest.raises(api.DubitoError, match="gone or empty"):
+            api.predict_files(model, share, out, progress=progress)
+    assert contents(out) == before
+    (tmp_path / "away").rename(folder)
+    report = api.predict_files(model, share, out)
+    assert (report.images, report.skipped) == (6, 0) and 0 < report.resumed < 6
+
+
+def test_results_among_the_images_are_not_predicted_on(model, tmp_path):
+    save(tmp_path / "nest/objects/own.png", blobs(0)[0])
+    for out in ("nest/results", "nest/results", "nest/others"):
+        assert api.predict_files(model, tmp_path / "nest", tmp_path / out).images == 1
+
+
+def test_a_trial_on_other_paths_leaves_an_unfinished_run(model, images, tmp_path, opened):
+    stop(model, images, out := tmp_path / "out", after=5)
+    with pytest.warns(UserWarning, match="on other images"):
+        api.predict_files(model, images / "blob000.png", out)
+    calls = []
+    assert api.predict_files(model, images, out, progress=lambda *a: calls.append(a)).resumed >= 5
+    assert len(set(calls)) == len(calls) and not (out / UNFINISHED).exists()
+
+
+@pytest.mark.parametrize("table_only", [False, True])
+def test_a_large_slide_is_ranked_as_a_small_one_is(model, tmp_path, monkeypatch, table_only):
+    monkeypatch.setattr(scaled, "SPARSE_ABOVE_PIXELS", 1000)
+    slide, ranks = save(tmp_path / "slide.png", section("near").pixels[:64, :140]), {}
+    for most in (10**6, 1000):
+        monkeypatch.setattr(rasters, "WHOLE_UP_TO_PIXELS", most)
+        table = api.predict_files(model, slide, tmp_path / "out", table_only=table_only).table
+        (ranks[len(rows_of(table)) > 1],) = least_sure(table, 1, unwatched).images.values()
+    assert ranks[True] == pytest.approx(ranks[False], abs=1e-5)
+
+
+def test_names_that_differ_only_in_case_show_no_more_folders():
+    found = export_names({Path("/home/me/a", name): 1 for name in ("x.png", "X.PNG")}).values()
+    assert [name.whole for name in found] == ["a/x.png", "a/X.PNG"]
+    assert len({name.stem.lower() for name in found}) == 2
+    assert not any("home" in name.stem for name in found)
 
 
 def test_a_table_alone_counts_what_the_masks_show(model, tmp_path):
     picture = save(tmp_path / "=é.png", crowd(0, (64, 64))[0])
     report = api.predict_files(model, picture, tmp_path / "t", table_only=True, format="parquet")
     (row,) = pyarrow.parquet.read_table(report.table).to_pylist()
+    assert pyarrow.parquet.read_schema(report.table).field("model_version").type == "int64"
     found = (predictor := api.load_model(model)).predict(picture)
     name = predictor.classes[1]
     assert (row["file"], row["dhc"], row["frame"]) == ("=é.png", round(found.dhc, 6), 1)

@@ -1,6 +1,8 @@
 """Every unit gets one answer, whatever becomes of the workers."""
 
 import os
+import signal
+from types import SimpleNamespace
 
 import psutil
 import pytest
@@ -46,12 +48,31 @@ def test_a_local_cluster_is_private_and_outlives_a_crash_and_a_hang(tmp_path):
             if connection.status == psutil.CONN_LISTEN
         ]
         client = workers._backend._client
+        assert set(client.run(signal.getsignal, signal.SIGINT).values()) == {signal.SIG_IGN}
         assert client.scheduler.address.startswith("tls://127.0.0.1:")
         assert not client.cluster.scheduler.http_application.applications
     assert set(listening) == {"127.0.0.1"} and dict(os.environ) == before
     assert all(name == answer[0] for name, answer in found.items())
     assert (tmp_path / "crashes").exists() and (tmp_path / "hangs").exists()
     assert os.getpid() not in {pid for _, pid in found.values()}
+
+
+def test_the_loss_of_every_worker_is_told_once_unless_one_is_soon_back(monkeypatch):
+    monkeypatch.setattr(dask_backend, "_COUNT_EVERY_SECONDS", 0)
+    counts, told = [*[0] * 9, 1, 0, 1, *[0] * 9], []
+    client = SimpleNamespace(nthreads=lambda: range(counts.pop(0)))
+    backend = dask_backend.DaskBackend(client, "", told.append)
+    while counts:
+        backend.room()
+    assert len(told) == 2 and "no workers yet" in told[0] and "lost all" in told[1]
+
+
+def test_ctrl_c_says_how_to_continue(dubito, tmp_path, monkeypatch):
+    monkeypatch.setattr(
+        "dubito.service.prediction.predict", lambda *_: signal.default_int_handler(2, None)
+    )
+    said = dubito("predict", "starter", tmp_path, "--out", tmp_path / "o", status=130)
+    assert "same command again" in said.err
 
 
 def test_a_file_that_always_ends_its_worker_takes_no_other_along(tmp_path):

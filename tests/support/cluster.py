@@ -24,8 +24,6 @@ def answer(path):
 
 
 class NamingWork:
-    name = "naming"
-
     @contextmanager
     def loaded(self):
         yield lambda units, beat: [answer(unit.path) for unit in units]

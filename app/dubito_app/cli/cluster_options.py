@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from dubito.cluster.choice import TIMEOUT_SECONDS
+from dubito.cluster.choice import STOPPED, TIMEOUT_SECONDS
 from dubito_app.cli import console
 
 _LINE_EVERY_SECONDS = 60
@@ -54,4 +54,8 @@ def lasting_progress(title: str) -> Iterator[Callable[..., bool]]:
                 console.warn(f"{title}: {done:,} of {total:,}" if total else title)
             return bar(done, total or None, title)
 
-        yield advance
+        try:
+            yield advance
+        except KeyboardInterrupt:
+            console.warn(STOPPED)
+            raise

@@ -59,7 +59,7 @@ def predict(
         mpp=mpp, channel=channel, table_only=table_only, table_format=table_format
     )
     with lasting_progress("Predicting") as progress:
-        watcher = prediction.RunWatcher(progress, console.warn)
+        watcher = prediction.RunWatcher(progress, tell=console.warn, warn=console.warn)
         report = prediction.predict(model, paths, out, choices, where, watcher)
     console.list_problems(report.problems)
     if (unlisted := report.skipped - len(report.problems)) > 0:

@@ -8,6 +8,7 @@ from dubito.errors import DubitoError
 
 LOCAL = "local"
 TIMEOUT_SECONDS = 600
+STOPPED = "Stopped. Run the same command again to continue."
 ADD_THE_EXTRA = (
     'To add it, run “pip install ".[cluster]"” in the folder that Dubito was installed from, with '
     "the Python that runs Dubito."

@@ -1,6 +1,5 @@
 """Sending shards to a Dask cluster, and hearing what became of them."""
 
-import hashlib
 import pickle
 from collections.abc import Callable, Iterator
 from concurrent.futures import CancelledError
@@ -16,7 +15,7 @@ from distributed.comm import CommClosedError
 from distributed.deploy.cluster import Cluster as DaskCluster
 
 from dubito.cluster.choice import LOCAL, Cluster
-from dubito.cluster.dask_worker import WorkPlugin, run_shard
+from dubito.cluster.dask_worker import WorkPlugin, abandoned_plugins, plugin_name, run_shard
 from dubito.cluster.local import local_cluster
 from dubito.cluster.work import Shard, ShardResult, Work
 from dubito.errors import DubitoError
@@ -24,6 +23,8 @@ from dubito.errors import DubitoError
 _CONNECT_SECONDS = 10
 _WAIT_SECONDS = 0.25
 _COUNT_EVERY_SECONDS = 2
+_EMPTY_COUNTS = 5
+"""A worker that has crashed is back sooner."""
 _LOST = "The connection to the cluster was lost. Run the same command again to continue."
 
 
@@ -33,6 +34,7 @@ class DaskBackend:
         self._under_way: dict[Future, Shard[Any]] = {}
         self._done = SimpleQueue[Future]()
         self._workers: int | None = None
+        self._empty_counts = 0
         self._counted_at = -float(_COUNT_EVERY_SECONDS)
 
     def room(self) -> int:
@@ -42,6 +44,10 @@ class DaskBackend:
                 workers = len(self._client.nthreads())
             if not workers and self._workers is None:
                 self._tell("The cluster has no workers yet. The work begins when one joins.")
+                self._empty_counts = _EMPTY_COUNTS
+            self._empty_counts = 0 if workers else self._empty_counts + 1
+            if self._empty_counts == _EMPTY_COUNTS:
+                self._tell("The cluster has lost all its workers. The work goes on when one joins.")
             self._workers, self._counted_at = workers, monotonic()
         return 2 * max(1, self._workers or 0)
 
@@ -74,10 +80,13 @@ class DaskBackend:
 def dask_backend(
     work: Work[Any, Any], cluster: Cluster, tell: Callable[[str], None]
 ) -> Iterator[DaskBackend]:
-    name = f"dubito-{hashlib.sha256(work.name.encode()).hexdigest()[:16]}"
     plugin = WorkPlugin(pickle.dumps(work), version("dubito"), cluster.timeout)
     with _client_of(cluster, tell) as client:
+        name = plugin_name(client.id)
         try:
+            for abandoned in client.run_on_scheduler(abandoned_plugins):
+                with suppress(ValueError):  # Another run has just removed it.
+                    client.unregister_worker_plugin(abandoned)
             client.register_plugin(plugin, name)
         except Exception as error:  # Each missing or different library fails in its own way.
             raise DubitoError(

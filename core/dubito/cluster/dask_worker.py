@@ -2,6 +2,7 @@
 
 import faulthandler
 import pickle
+import signal
 from concurrent.futures import ThreadPoolExecutor
 from importlib.metadata import version
 from pathlib import Path
@@ -9,7 +10,7 @@ from time import monotonic
 from typing import Any
 from uuid import uuid4
 
-from distributed import Event, Worker, WorkerPlugin, get_client, get_worker
+from distributed import Event, Scheduler, Worker, WorkerPlugin, get_client, get_worker
 
 from dubito.cluster.hardware import take_share
 from dubito.cluster.work import Beat, ShardRunner
@@ -18,6 +19,7 @@ from dubito.errors import DubitoError
 _PROCESS = uuid4()
 _REARM_SECONDS = 0.5
 _LOADING_SECONDS = 600
+_PREFIX = "dubito-"
 
 
 class Watchdog:
@@ -86,6 +88,25 @@ class WorkPlugin(WorkerPlugin):
                 raise DubitoError(f"A worker has Dubito {own}, and this computer {self._version}.")
             self._runner = ShardRunner(pickle.loads(self._work), beat)
         return pickle.dumps(self._runner.run(pickle.loads(units)))
+
+
+def plugin_name(client_id: str) -> str:
+    """No two runs share one, even if they share a client."""
+    return f"{_PREFIX}{uuid4().hex}/{client_id}"
+
+
+def abandoned_plugins(dask_scheduler: Scheduler) -> list[str]:
+    """Those of runs that were killed. Each still holds a model on every worker."""
+    return [
+        name
+        for name in dask_scheduler.worker_plugins
+        if name.startswith(_PREFIX) and name.partition("/")[2] not in dask_scheduler.clients
+    ]
+
+
+def dask_setup(worker: Worker) -> None:
+    """A local worker begins with this. Ctrl+C reaches it too, but is for its driver to act on."""
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
 
 
 def run_shard(name: str, mark: str, units: bytes) -> bytes | None:

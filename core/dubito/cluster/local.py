@@ -13,6 +13,7 @@ from dask.system import CPU_COUNT
 from distributed import LocalCluster
 from distributed.system import MEMORY_LIMIT
 
+from dubito.cluster import dask_worker
 from dubito.cluster.choice import Cluster
 from dubito.errors import DubitoError
 
@@ -55,6 +56,7 @@ def local_cluster(cluster: Cluster) -> Iterator[LocalCluster]:
             dashboard_address=f"{_LOOPBACK}:0",
             scheduler_kwargs={"dashboard": cluster.dashboard},
             local_directory=folder,
+            preload=[dask_worker.__name__],
             silence_logs=logging.CRITICAL,
         ) as local,
     ):

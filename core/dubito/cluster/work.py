@@ -44,10 +44,6 @@ class Failure:
 class Work(Protocol[U, R]):  # type: ignore[misc]
     """It is pickled once for each worker. Doing a unit twice must do no harm."""
 
-    @property
-    def name(self) -> str:
-        """The same for a run and for the one that continues it, and for no other."""
-
     def loaded(self) -> AbstractContextManager[Callable[[Iterable[U], Beat], list[R | Failure]]]:
         """Load the model on this thread, and give the function that answers each unit in turn."""
 

@@ -35,7 +35,6 @@ class SentBlock:
 
 @dataclass(frozen=True)
 class CountingWork:
-    name: str
     version_id: int
     config: SegmenterConfig
     weights: bytes

@@ -171,7 +171,7 @@ def count_slides(
             unreadable.update(slide_ids)
             problems.append(Problem(count.item.path, found.reason))
 
-    work = CountingWork(study.catalogue.study_id, version.id, config, weights)
+    work = CountingWork(version.id, config, weights)
     with workers_for(work, cluster, tell) as workers:
         for answers in workers.answers(sent(), len(blocks)):
             for block, found in answers:

@@ -4,6 +4,7 @@ A piece has one row, which names the one shard whose answer counts. So a piece t
 by a worker that was thought lost, still gives its lines once.
 """
 
+import os
 import sqlite3
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
@@ -13,7 +14,13 @@ from time import monotonic
 from typing import Any
 
 from dubito.cluster.work import Failure
-from dubito.exchange.batch.listing import NO_TEXT, list_files, name_of
+from dubito.exchange.batch.listing import (
+    NO_TEXT,
+    list_files,
+    name_of,
+    require_still_there,
+    vanished,
+)
 from dubito.exchange.batch.pieces import Answer, Done, Extent, ImageBlock, InSeries, Piece
 
 _PAGE = 1000
@@ -70,13 +77,19 @@ class Ledger:
         self._committed_at, self._is_whole = monotonic(), True
         self.files = self.resumed = 0
 
-    def begin(self, scratch: Path, found: Iterable[tuple[Path, int, str]]) -> None:
+    def begin(
+        self, scratch: Path, found: Iterable[tuple[Path, int, str]], roots: Iterable[Path]
+    ) -> None:
         """List the files, and forget what was done for those that have changed or have failed."""
         database = self._database
         database.execute("ATTACH ? AS listing", (str(scratch),))
         database.executescript("PRAGMA listing.journal_mode = OFF; PRAGMA listing.synchronous = 0;")
         database.executescript(_TABLES)
-        if not (files := list_files(database, found)):
+        files = list_files(database, found)
+        for root in roots:
+            if self._has_any_under(root, "known") and not self._has_any_under(root, "files"):
+                raise vanished(root)
+        if not files:
             return
         database.executescript(f"BEGIN; {_FORGET_OUTDATED} COMMIT;")
         self.files, self.resumed = files, self._count("pieces WHERE piece = 0")
@@ -99,13 +112,21 @@ class Ledger:
         self._commit()
 
     def record(self, answers: Iterable[tuple[Piece, Answer]]) -> None:
-        """A kill loses only what was recorded in the last second."""
-        self._is_whole = False
+        """A kill loses only what was recorded in the last second. A file that has gone ends it."""
+        self._is_whole, failed = False, []
         for piece, answer in answers:
             self._note(str(piece.path), piece.number, answer)
+            if isinstance(answer, Failure) and self._was_there(piece.path):
+                failed.append(piece.path)
         self._is_whole = True
+        require_still_there(failed)
         if monotonic() - self._committed_at > _COMMIT_EVERY_SECONDS:
             self._commit()
+
+    def failed_files(self) -> Iterator[Path]:
+        """Of those that were there when they were listed."""
+        rows = self._database.execute("SELECT DISTINCT path FROM pieces WHERE problem NOTNULL")
+        return filter(self._was_there, (Path(path) for (path,) in rows))
 
     def outcomes(self) -> Iterator[FileOutcome]:
         """In the order of the listing. A file with one failed block has failed."""
@@ -124,6 +145,15 @@ class Ledger:
             self._commit()
         finally:
             self._database.close()
+
+    def _was_there(self, path: Path) -> bool:
+        query = "SELECT 1 FROM files WHERE path = ? AND stamp NOT IN ('', ?)"
+        return self._database.execute(query, (str(path), NO_TEXT)).fetchone() is not None
+
+    def _has_any_under(self, folder: Path, table: str) -> bool:
+        start = f"{str(folder).rstrip(os.sep)}{os.sep}".encode(errors="backslashreplace").decode()
+        query = f"SELECT 1 FROM {table} WHERE path BETWEEN ?1 AND ?1 || char(0x10FFFF)"
+        return self._database.execute(query, (start,)).fetchone() is not None
 
     def _commit(self) -> None:
         """Never partway through an answer, since a file's blocks must be stored with it."""

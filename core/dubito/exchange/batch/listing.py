@@ -5,10 +5,13 @@ import sqlite3
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import lru_cache
+from itertools import filterfalse
 from pathlib import Path
 from stat import S_ISLNK
 
+from dubito.errors import DubitoError
 from dubito.exchange import names
+from dubito.exchange.batch.run_folder import holds_results
 from dubito.exchange.exports.destination import files_at
 from dubito.images.files import find_files
 from dubito.text import folded
@@ -24,7 +27,11 @@ _TABLE = """
 _NAMESAKES = """
     UPDATE files SET needed = needed + 1, ending = ending(path, needed + 1) WHERE number IN (
         SELECT number FROM files WHERE needed = :depth AND parts > :depth + 1 AND ending IN (
-            SELECT ending FROM files WHERE needed = :depth GROUP BY ending HAVING count(*) > 1
+            SELECT ending FROM files WHERE needed = :depth AND ending IN (
+                SELECT ending FROM files WHERE needed = :depth GROUP BY ending HAVING count(*) > 1
+            )
+            GROUP BY ending
+            HAVING count(DISTINCT folded(path)) > 1 OR count(DISTINCT tail(path, :depth)) < count(*)
         )
     )
 """
@@ -41,10 +48,15 @@ _CLASHES = """
 
 
 def found_under(paths: Sequence[Path]) -> Iterator[tuple[Path, int, str]]:
-    """Each file resolved, with its depth as in `depths_below` and a stamp that changes with it."""
-    resolved = lru_cache(1)(Path.resolve)
+    """Each file resolved, with its depth as in `depths_below` and a stamp that changes with it.
+
+    The pictures that `predict` wrote are left out, unless they or their own folder are named.
+    """
+    resolved, is_left_out = lru_cache(1)(Path.resolve), lru_cache(1)(holds_results)
     for path, above in names.folders_above(paths).items():
         for file in find_files([path]):
+            if len(file.parts) > len(path.parts) + 1 and is_left_out(file.parent):
+                continue
             depth = above + max(0, len(file.parts) - len(path.parts) - 1)
             file, stamp = resolved(file.parent) / file.name, ""
             with suppress(OSError, RuntimeError):  # Opening it will give the reason.
@@ -54,11 +66,26 @@ def found_under(paths: Sequence[Path]) -> Iterator[tuple[Path, int, str]]:
             yield file, depth, stamp
 
 
+def require_still_there(paths: Iterable[Path]) -> None:
+    """`Path.exists` would raise on a share that has gone stale."""
+    if gone := next(filterfalse(os.path.exists, paths), None):
+        raise vanished(gone)
+
+
+def vanished(path: Path) -> DubitoError:
+    return DubitoError(
+        f"The run has stopped, because “{path}” is gone or empty. Check that its disk or "
+        "share is connected, and run the same command again to continue. Any earlier results are "
+        "unchanged."
+    )
+
+
 def list_files(database: sqlite3.Connection, found: Iterable[tuple[Path, int, str]]) -> int:
     """Fill `listing.files`, with the names that `export_names` gives. Returns how many it has."""
     database.create_function("folded", 1, folded)
     database.create_function("without_place", 1, names.without_place)
     database.create_function("ending", 2, lambda path, k: folded(_whole(Path(path), k)))
+    database.create_function("tail", 2, lambda path, k: "/".join(path.rsplit(os.sep, k + 1)[1:]))
     database.create_function("other_stem", 4, _other_stem)
     database.execute(_TABLE)
     database.executemany(

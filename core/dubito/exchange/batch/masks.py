@@ -92,7 +92,8 @@ class MaskOutput:
             tile = self._tile(opened, *field)
             for found in objects_of(tile, number) if has_cells else ():
                 shard.line(pieces.OUTLINE, vars(found) | {"geometry": found.geometry.wkb_hex})
-            rows.append(self._row(opened, *writer.write_field(self._stem(opened), tile)))
+            row = self._row(opened, *writer.write_field(self._stem(opened), tile))
+            rows.append(row | {"weight": weighed(field[1])[1]})
         return rows
 
     def _write_whole(
@@ -142,7 +143,9 @@ class MaskOutput:
             tiles.append(self._tile(opened, level0, found).written_as(""))
             scores.append(weighed(found))
             amounts.append(self._amounts(level0, found, opened.block.scale.downsample))
-        if not opened.block.fields and self._grid(opened):
+        if opened.block.fields:
+            amounts = [each | {"weight": k} for each, (_, k) in zip(amounts, scores, strict=True)]
+        elif self._grid(opened):
             tiles = [self._as_one(opened, scores)]
             amounts = [{name: sum(each[name] for each in amounts) for name in amounts[0]}]
         return [self._row(opened, tile) | each for tile, each in zip(tiles, amounts, strict=True)]

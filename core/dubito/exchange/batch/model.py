@@ -15,7 +15,7 @@ from dubito.study.records import ImageScale, StudyClass
 from dubito.study.settings import TaskKind, class_colour
 from dubito.study.study import Study
 
-_SHARD_FORMAT = 1
+_SHARD_FORMAT = 2
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,10 +1,11 @@
 """The hidden folder in which a run works, and the swap that puts its results in place."""
 
+import hashlib
 import json
 import secrets
 import shutil
 import sqlite3
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -38,7 +39,7 @@ _SWAP = "swap.json"
 @dataclass(frozen=True)
 class RunFolder:
     path: Path
-    """Its name is a digest of the model and the options."""
+    """Its name is a digest of the named paths, and one of the model and the options."""
     driver: str
     """Each time that the run is continued, it has another."""
 
@@ -103,14 +104,21 @@ class Checksums:
 class Destination:
     """The folder that a person has named, for as long as one run has it."""
 
-    def __init__(self, folder: Path, key: str) -> None:
+    def __init__(self, folder: Path, roots: Sequence[Path], key: str) -> None:
         self.folder, self._unfinished = folder, folder.resolve() / UNFINISHED
-        self.run = RunFolder(self._unfinished / key, secrets.token_hex(4))
+        self._roots = hashlib.sha256(b"\0".join(map(bytes, roots))).hexdigest()[:8]
+        self.run = RunFolder(self._unfinished / f"{self._roots}-{key}", secrets.token_hex(4))
 
     @property
     def has_other_runs(self) -> bool:
         """Unfinished ones, with another model or other options. They stay until one finishes."""
-        return any(path.is_dir() and path != self.run.path for path in self._unfinished.iterdir())
+        return any(path != self.run.path for path in self._runs_on_these_paths())
+
+    @property
+    def has_runs_on_other_paths(self) -> bool:
+        """Unfinished ones. They stay, since this run does not do their work."""
+        runs = set(filter(Path.is_dir, self._unfinished.iterdir()))
+        return bool(runs.difference(self._runs_on_these_paths()))
 
     def prepare(self) -> None:
         for swap in self._unfinished.glob(f"*/{_SWAP}"):
@@ -123,7 +131,7 @@ class Destination:
     def require_room(self, names: Iterable[str]) -> list[str]:
         """Refuse to touch what no earlier run wrote. Returns what would be replaced."""
         with closing(Checksums(self.run.scratch / "earlier.db")) as earlier:
-            earlier.add(self._earlier_files())
+            earlier.add(_earlier_files(self.folder))
             names = {*names, *filter(earlier.has_any_at, _RESULTS)} - {RESULTS_MANIFEST}
             for file in (file for name in sorted(names) for file in files_at(self.folder / name)):
                 name = file.relative_to(self.folder).as_posix()
@@ -146,7 +154,7 @@ class Destination:
         except BaseException:
             self._undo_swap(run.path)
             raise
-        for path in [run.path, *filter(Path.is_dir, self._unfinished.iterdir())]:
+        for path in [run.path, *self._runs_on_these_paths()]:
             self.discard(path)
 
     def discard(self, run: Path) -> None:
@@ -155,6 +163,9 @@ class Destination:
             run.rename(self.folder / f"{SCRATCH}{secrets.token_hex(4)}-run")
         for leftover in self.folder.glob(f"{SCRATCH}*-run"):
             shutil.rmtree(leftover, ignore_errors=True)
+
+    def _runs_on_these_paths(self) -> list[Path]:
+        return list(self._unfinished.glob(f"{self._roots}-*"))
 
     def _undo_swap(self, run: Path) -> None:
         staged, incoming = run / "staged", json.loads((run / _SWAP).read_bytes())
@@ -167,23 +178,31 @@ class Destination:
                 (run / "replaced" / name).rename(self.folder / name)
         (run / _SWAP).unlink()
 
-    def _earlier_files(self) -> Iterator[tuple[str, str]]:
-        """A damaged line vouches for nothing. Release 0.1.0 listed its files with the exports'."""
-        if not (manifest := self.folder / RESULTS_MANIFEST).is_file():
-            yield from read_manifest(self.folder).get("predict", {}).items()
-            return
-        with manifest.open("rb") as lines:
-            for line in lines:
-                with suppress(ValueError, TypeError):
-                    name, checksum = json.loads(line)
-                    yield str(name).encode().decode(), str(checksum)
+
+def _earlier_files(folder: Path) -> Iterator[tuple[str, str]]:
+    """A damaged line vouches for nothing. Release 0.1.0 listed its files with the exports'."""
+    if not (manifest := folder / RESULTS_MANIFEST).is_file():
+        yield from read_manifest(folder).get("predict", {}).items()
+        return
+    with manifest.open("rb") as lines:
+        for line in lines:
+            with suppress(ValueError, TypeError):
+                name, checksum = json.loads(line)
+                yield str(name).encode().decode(), str(checksum)
+
+
+def holds_results(folder: Path) -> bool:
+    """Whether it is one of the folders of pictures that a run has written."""
+    return folder.name in PICTURE_FOLDERS and any(
+        name.startswith(f"{folder.name}/") for name, _ in _earlier_files(folder.parent)
+    )
 
 
 @contextmanager
-def predicting_into(folder: Path, key: str) -> Iterator[Destination]:
+def predicting_into(folder: Path, roots: Sequence[Path], key: str) -> Iterator[Destination]:
     """A run that ends before it has done anything leaves no trace."""
     is_new, unfinished = not folder.exists(), folder / UNFINISHED
-    destination, lock = Destination(folder, key), FileLock(unfinished / "lock")
+    destination, lock = Destination(folder, roots, key), FileLock(unfinished / "lock")
     try:
         unfinished.mkdir(parents=True, exist_ok=True)
         with lock.acquire(blocking=False):

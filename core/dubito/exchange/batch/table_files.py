@@ -12,6 +12,8 @@ from dubito.errors import DubitoError
 from dubito.exchange.tables import inert
 
 _ROW_GROUP_CELLS = 400_000
+_KINDS: dict[str, set[type]] = {"model_version": {int}}
+"""Of columns that are not text, and may be empty throughout."""
 
 
 def require_parquet() -> None:
@@ -29,7 +31,7 @@ class TableLayout:
     def add_header(self, header: Sequence[str]) -> None:
         for name in header:
             if name not in self.columns:
-                self.columns[name] = set()
+                self.columns[name] = set(_KINDS.get(name, ()))
                 self.is_ascii &= name.isascii()
 
     def add_row(self, header: Sequence[str], row: Sequence[object]) -> None:

@@ -16,10 +16,6 @@ class PredictionWork:
     model: RunModel
     run: RunFolder
 
-    @property
-    def name(self) -> str:
-        return str(self.run.path)
-
     @contextmanager
     def loaded(self) -> Iterator[Callable[[Iterable[Piece], Beat], list[Answer]]]:
         from dubito.exchange.batch.predicting import predictor_for

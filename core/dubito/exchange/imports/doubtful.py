@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice
+from math import inf
 from pathlib import Path
 
 from dubito.errors import DubitoError, UnreadableFileError
@@ -17,7 +18,7 @@ from dubito.steps import Progress
 from dubito.study.records import Problem
 from dubito.text import folded
 
-_COLUMNS = "file", "dhc", "image_path", "fingerprint"
+_COLUMNS = "file", "dhc", "image_path", "fingerprint", "frame", "weight"
 _NEEDED = _COLUMNS[:2]
 _READ_WHOLE_BYTES = 10_000_000
 """A spreadsheet may have saved a table of up to this size again, in any of its ways."""
@@ -44,23 +45,53 @@ class ListedImage:
 @dataclass(frozen=True)
 class LeastSure:
     images: dict[ListedImage, float]
-    """Each one's lowest DHC, in rising order."""
+    """Each one's DHC, or that of its least sure frame, in rising order."""
     rows: int
 
 
+@dataclass
+class _Fields:
+    """Those of one frame of a large image, which `whole_score` would make one in the same way."""
+
+    row: int
+    total: float = 0
+    weight: float = 0
+    is_damaged: bool = False
+
+    def add(self, dhc: float, weight: float) -> None:
+        self.total += dhc * weight
+        self.weight += weight
+        self.is_damaged |= not dhc
+
+    @property
+    def dhc(self) -> float:
+        return 0 if self.is_damaged else self.total / self.weight
+
+
 def least_sure(table: Path, count: int, progress: Progress) -> LeastSure:
-    """It holds little more than `count` rows at a time. Equals keep the table's order."""
+    """It holds about `count` rows, and a sum for each large image. Equals keep their order."""
     lowest: dict[ListedImage, tuple[float, int]] = {}
+    large: dict[tuple[ListedImage, str], _Fields] = {}
     bar, rows = 2.0, 0
-    for rows, (line, (file, written, whole, fingerprint)) in enumerate(_rows(table), 1):
+
+    def keep(image: ListedImage, dhc: float, row: int) -> None:
+        lowest[image] = min((dhc, row), lowest.get(image, (dhc, row)))
+
+    for rows, (line, cells) in enumerate(_rows(table), 1):
+        file, written, whole, fingerprint, frame, written_weight = cells
         dhc = number(written)
         if dhc is None or not 0 <= dhc <= 1 or not (whole or file):
             raise DubitoError(
                 f"Line {line:,} of “{table.name}” needs a file’s name, and a DHC from 0 to 1."
             )
-        if dhc < bar:
+        if written_weight or dhc < bar:
             image = ListedImage((whole or file).replace("\\", "/"), fingerprint)
-            lowest[image] = min((dhc, rows), lowest.get(image, (dhc, rows)))
+            if not written_weight:
+                keep(image, dhc, rows)
+            elif (weight := number(written_weight)) is not None and 0 < weight < inf:
+                large.setdefault((image, frame), _Fields(rows)).add(dhc, weight)
+            else:
+                raise DubitoError(f"Line {line:,} of “{table.name}” needs a weight above 0.")
         if not rows % _PAGE:
             if not progress(0, 0):
                 raise StoppedReadingError
@@ -69,6 +100,8 @@ def least_sure(table: Path, count: int, progress: Progress) -> LeastSure:
                 bar = max(lowest.values())[0]
     if not rows:
         raise DubitoError(f"“{table.name}” has no rows.")
+    for (image, _), fields in large.items():
+        keep(image, fields.dhc, fields.row)
     return LeastSure({image: dhc for image, (dhc, _) in _first(lowest, count).items()}, rows)
 
 

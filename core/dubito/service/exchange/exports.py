@@ -1,5 +1,6 @@
 """Writing out a study's labels, predictions and cases, or all of it as a pack."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
@@ -91,10 +92,12 @@ def pack(
 
 
 def case_scores(
-    session: Session, cluster: Cluster | None = None
+    session: Session,
+    cluster: Cluster | None = None,
+    tell: Callable[[str], None] = lambda words: None,
 ) -> tuple[list[Row], list[Problem]]:
     """The rows of the table of cases, after counting them, and the images that were unreadable."""
-    unreadable = count_all_slides(session, cluster=cluster)
+    unreadable = count_all_slides(session, cluster=cluster, tell=tell)
     naming = Naming(session.study, pseudonyms=False)
     header, rows = score_tables(session.study, list_cases(session), naming)[TABLES[0]]
     return [{name: row.get(name) for name in header} for row in rows], unreadable

@@ -1,6 +1,6 @@
 """Telling apart the images that share a file name."""
 
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Hashable, Mapping, Sequence
 from typing import TypeVar
 
@@ -34,15 +34,29 @@ class Namesakes:
 
 
 def distinct_depths(paths: Mapping[K, Sequence[str]]) -> dict[K, int]:
-    """How many folders it takes to tell each path from all others, in any letter case."""
+    """How many folders it takes to tell each path from all others, in any letter case.
+
+    No folder would so part paths that differ only in letter case, so their spelling must do.
+    """
     depths: dict[K, int] = {}
     waiting, depth = list(paths), 0
     while waiting:
-        ends = {key: folded("/".join(paths[key][-1 - depth :])) for key in waiting}
-        counts = Counter(ends.values())
-        depths |= {k: depth for k in waiting if counts[ends[k]] == 1 or depth + 1 >= len(paths[k])}
+        alike = defaultdict[str, list[K]](list)
+        for key in waiting:
+            alike[folded("/".join(paths[key][-1 - depth :]))].append(key)
+        for keys in alike.values():
+            are_apart = len(keys) == 1 or _differ_in_case([paths[key] for key in keys], depth)
+            depths |= {key: depth for key in keys if are_apart or depth + 1 >= len(paths[key])}
         waiting, depth = [key for key in waiting if key not in depths], depth + 1
     return depths
+
+
+def _differ_in_case(paths: Sequence[Sequence[str]], depth: int) -> bool:
+    """In nothing else, and within so many folders of their ends."""
+    first = folded("/".join(paths[0]))
+    if any(folded("/".join(path)) != first for path in paths):
+        return False
+    return len({tuple(path[-1 - depth :]) for path in paths}) == len(paths)
 
 
 def file_name(image: StoredImage, depths: Mapping[int, int]) -> str:
