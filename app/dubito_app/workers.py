@@ -4,10 +4,11 @@ import os
 import sys
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
-from functools import partial
+from functools import cache, partial
 from typing import Any, TypeVar
 
 from PySide6.QtCore import QObject, Qt, QThread, Signal
+from shiboken6 import isValid
 
 from dubito.foreground import FOREGROUND
 
@@ -22,16 +23,32 @@ def yield_to_the_window() -> None:
         QThread.currentThread().setPriority(QThread.Priority.LowPriority)
 
 
+class _Courier(QObject):
+    """It is never destroyed. A pool may be, at the very moment that its thread sends a result."""
+
+    sent = Signal(object)
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.sent.connect(self._deliver, Qt.ConnectionType.QueuedConnection)
+
+    def _deliver(self, call: Callable[[], None]) -> None:
+        call()
+
+
+@cache
+def _courier() -> _Courier:
+    return _Courier()
+
+
 class Pool(QObject):
     """Runs functions on other threads, and hands each finished future back on this one."""
-
-    _finished = Signal(object, object)
 
     def __init__(self, parent: QObject, threads: int) -> None:
         super().__init__(parent)
         self._executor = ThreadPoolExecutor(threads, "dubito-pool", yield_to_the_window)
         self._closed = False
-        self._finished.connect(self._deliver, Qt.ConnectionType.QueuedConnection)
+        self._courier = _courier()
 
     def run(self, work: Callable[[], T], then: Callable[[Future[T]], None]) -> Future[T]:
         """`then` is not called if the future is cancelled or the pool is closed."""
@@ -47,10 +64,10 @@ class Pool(QObject):
 
     def _send(self, then: Callable[[Future[Any]], None], future: Future[Any]) -> None:
         if not self._closed:
-            self._finished.emit(then, future)
+            self._courier.sent.emit(partial(self._deliver, then, future))
 
     def _deliver(self, then: Callable[[Future[Any]], None], future: Future[Any]) -> None:
-        if not self._closed and not future.cancelled():
+        if isValid(self) and not self._closed and not future.cancelled():
             FOREGROUND.begin_work()
             then(future)
 

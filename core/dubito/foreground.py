@@ -11,7 +11,7 @@ _LONGEST_WAIT_SECONDS = 0.2
 """After this, the foreground may itself be waiting for another thread."""
 
 
-class Foreground:
+class ForegroundThread:
     def __init__(self) -> None:
         self._is_idle = Event()
         self._is_idle.set()
@@ -37,4 +37,4 @@ class Foreground:
             self._is_idle.wait(self._deadline - monotonic())
 
 
-FOREGROUND = Foreground()
+FOREGROUND = ForegroundThread()

@@ -1,13 +1,15 @@
 """What the window does on other threads keeps its order, and loses nothing."""
 
 import sqlite3
+import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from threading import Event, Timer, get_ident
 
 import numpy as np
 import pytest
-from PySide6.QtCore import QPointF, Qt
+import shiboken6
+from PySide6.QtCore import QObject, QPointF, Qt
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QPushButton
 
@@ -23,6 +25,7 @@ from dubito_app.window import main_window
 from dubito_app.window.labelling.segment import workspace as mask_workspace
 from dubito_app.window.study.maintenance_actions import RestoreDialog
 from dubito_app.window.widgets.dialogs import Message
+from dubito_app.workers import Pool
 from tests.support.annotator import shown
 from tests.support.checks import draw_check, write_fields
 from tests.support.synthetic import label
@@ -217,7 +220,7 @@ def test_a_zoomed_overlay_is_worked_out_only_where_it_newly_shows(painted, qtbot
 
 
 def test_other_threads_give_way_but_not_for_ever(monkeypatch):
-    turn = foreground.Foreground()
+    turn = foreground.ForegroundThread()
     with ThreadPoolExecutor(1) as other:
         monkeypatch.setattr(foreground, "_LONGEST_WAIT_SECONDS", 30)
         turn.begin_work()
@@ -230,3 +233,14 @@ def test_other_threads_give_way_but_not_for_ever(monkeypatch):
         monkeypatch.setattr(foreground, "_LONGEST_WAIT_SECONDS", 0.01)
         turn.begin_work()
         other.submit(turn.give_way).result(10)
+
+
+def test_a_result_for_a_pool_that_has_been_deleted_is_dropped(qtbot):
+    owner, may_end, delivered = QObject(), threading.Event(), []
+    orphan = Pool(owner, threads=1)
+    future = orphan.run(may_end.wait, delivered.append)
+    shiboken6.delete(owner)
+    may_end.set()
+    orphan._executor.shutdown()
+    qtbot.wait(10)
+    assert future.result() and not delivered

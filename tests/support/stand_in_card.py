@@ -14,6 +14,7 @@ from torch.overrides import TorchFunctionMode
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_map_only
 
+from dubito.cluster.threads import ThreadBackend
 from dubito.models import cuda_graph, device
 
 HANDLE, HOST = torch.device("cuda", 0), torch.device("cpu")
@@ -173,9 +174,17 @@ def forget_trials():
     device._warn_once.cache_clear()
 
 
+def _on(card, function):
+    def run(*arguments):
+        with card:
+            return function(*arguments)
+
+    return run
+
+
 @contextmanager
 def stand_in_card(fault=None, capability=(6, 1), free_bytes=10**7, count=1):
-    """For this thread. The default card has no 16 bits, and room for the smallest batches only."""
+    """For this thread and its workers. By default it has no 16 bits, and very little room."""
     card = StandInCard(fault)
     answers = {
         "is_available": True,
@@ -197,6 +206,7 @@ def stand_in_card(fault=None, capability=(6, 1), free_bytes=10**7, count=1):
         replace(torch, "Generator", _AnyGenerator("Generator", (), {}))
         replace(torch, "autocast", lambda _, *args, **kwargs: _autocast("cpu", *args, **kwargs))
         replace(cuda_graph, "capture", card.capture)
+        replace(ThreadBackend, "_run", _on(card, ThreadBackend._run))
         stack.enter_context(patch.dict("os.environ", DUBITO_DEVICE="auto"))
         stack.callback(forget_trials)
         forget_trials()
