@@ -39,8 +39,8 @@ def main() -> int:
         environment.install(computer, extras)
     python = str(environment.python)
     if testing:
-        # The whole suite runs in two processes, with one core each.
-        options = arguments[1:] or ["--numprocesses=2", "--dist=loadfile"]
+        # The whole suite runs in two processes, with one core each. The slow files come first.
+        options = arguments[1:] or ["--numprocesses=2", "--dist=loadfile", "--no-loadscope-reorder"]
         one_core = {**os.environ, "OMP_NUM_THREADS": "1"}
         return subprocess.call([python, "-m", "pytest", *options], cwd=ROOT, env=one_core)
     # Run from wherever the user is, with that folder's files kept off the import path.

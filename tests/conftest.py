@@ -1,3 +1,4 @@
+import gc
 import os
 import shutil
 import sys
@@ -34,6 +35,12 @@ settings.register_profile(
 settings.load_profile("seeded")
 LASTING = "dubito-learning", "zarr_", "asyncio_", "tqdm_monitor", "Dask-"
 """Threads that a process starts once, for good: torch's, the tile reader's, and others'."""
+
+
+def pytest_collection_finish():
+    """Every collection of garbage would otherwise search all the libraries' objects."""
+    gc.collect()
+    gc.freeze()
 
 
 @pytest.fixture(autouse=True)
