@@ -40,6 +40,7 @@ def with_wrong_gradient(result):
         (spoiling("conv2d", with_wrong_gradient), "Its training differs"),
         (spoiling("addmm", lambda result: result * torch.nan), "not finite numbers"),
         (spoiling("bmm", lambda result: result.mul_(torch.nan)), "not numbers"),
+        (spoiling("amax", lambda result: result / 2), "whole images"),
     ],
 )
 def test_a_card_that_fails_its_trial_leaves_the_work_to_the_processor(fault, problem, caplog):
