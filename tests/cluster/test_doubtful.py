@@ -2,12 +2,15 @@
 
 import csv
 import json
+import shutil
+from pathlib import Path
 
 import pytest
 
 import dubito as api
 from dubito.exchange.imports import doubtful
 from dubito.exchange.tables import write_table
+from dubito.images.identity import ImageFile
 from dubito.steps import unwatched
 from tests.support.marked import write_marked
 from tests.support.synthetic import blobs, save, write_blobs
@@ -43,6 +46,21 @@ def test_a_long_table_is_read_in_pages_and_an_image_goes_by_its_worst_frame(tmp_
         expected.setdefault(name, dhc)
     found = doubtful.least_sure(tmp_path / "t.csv", 4, unwatched)
     assert [(image.name, dhc) for image, dhc in found.images.items()] == [*expected.items()][:4]
+
+
+def test_copies_of_an_image_are_added_once(tmp_path):
+    paths = write_blobs(tmp_path, 3)
+    twin = Path(shutil.copy(paths[0], paths[0].with_name("twin.png")))
+    rows = [(p.name, k / 10, ImageFile.at(p).fingerprint) for k, p in enumerate([twin, *paths])]
+    write_table(table := tmp_path / "t.csv", ("file", "dhc", "fingerprint"), rows)
+    copy = shutil.copytree(twin.parent, tmp_path / "copy")
+    with api.create_study(tmp_path / "review", classes=["blob"]) as study:
+        assert api.add_doubtful(study, table, twin.parent, count=2).images == 2
+        report = api.add_doubtful(study, table, copy, count=3)
+        assert (report.images, report.already_there) == (1, 2)
+        assert [i.path.name for i in study.study.catalogue.images()] == [
+            path.name for path in (twin, *paths[1:])
+        ]
 
 
 def test_only_the_very_files_of_the_table_are_added(dubito, tmp_path):

@@ -1,17 +1,18 @@
 """Taking the least sure images of a table of predictions into a study, for review."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
 from dubito.errors import DubitoError
-from dubito.exchange.imports.doubtful import least_sure, locate
+from dubito.exchange.imports.doubtful import ListedImage, least_sure, locate
 from dubito.exchange.options import MAX_DOUBTFUL
 from dubito.learning.tasks.segment.nuclear_size import measure_nuclei
 from dubito.service.session import Session
 from dubito.steps import Progress, unwatched
 from dubito.study.records import Problem
+from dubito.study.study import Study
 from dubito.study.vocabulary import Split
 from dubito.text import counted
 
@@ -72,6 +73,7 @@ def add_doubtful(
             f"None of the table’s least sure images, such as “{problems[0].path.as_posix()}”, is "
             "there as it was when it was predicted on. Choose the folder that holds the images."
         )
+    found |= _held_already(study, found)
     newest_id = study.catalogue.newest_id()
     added = study.catalogue.add(
         list(found.values()),
@@ -90,3 +92,13 @@ def add_doubtful(
         least_sure_id=next(new_ids, None),
         problems=problems + added.problems,
     )
+
+
+def _held_already(study: Study, images: Iterable[ListedImage]) -> dict[ListedImage, Path]:
+    """The study's own copies of them. A second copy would be reviewed and learned from twice."""
+    listed = {image.fingerprint: image for image in images}
+    return {
+        listed[stored.file.fingerprint]: stored.path
+        for stored in study.catalogue.each_image()
+        if stored.file.fingerprint in listed and stored.path.exists()
+    }

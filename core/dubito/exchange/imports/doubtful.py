@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from itertools import islice
 from math import inf
 from pathlib import Path
+from typing import NamedTuple
 
 from dubito.errors import DubitoError, UnreadableFileError
 from dubito.exchange.batch.table_files import require_parquet
@@ -35,11 +36,17 @@ class StoppedReadingError(DubitoError):
         super().__init__("Stopped. No image was added.")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, order=True)
 class ListedImage:
     name: str
     """Its path below the folder that was predicted on."""
     fingerprint: str
+
+
+class _Ranked(NamedTuple):
+    dhc: float
+    row: int
+    image: ListedImage
 
 
 @dataclass(frozen=True)
@@ -69,13 +76,17 @@ class _Fields:
 
 
 def least_sure(table: Path, count: int, progress: Progress) -> LeastSure:
-    """It holds about `count` rows, and a sum for each large image. Equals keep their order."""
-    lowest: dict[ListedImage, tuple[float, int]] = {}
+    """Copies of one file count once, and equals keep their order.
+
+    It holds about `count` rows, and a sum for each large image.
+    """
+    lowest: dict[str, _Ranked] = {}
     large: dict[tuple[ListedImage, str], _Fields] = {}
     bar, rows = 2.0, 0
 
     def keep(image: ListedImage, dhc: float, row: int) -> None:
-        lowest[image] = min((dhc, row), lowest.get(image, (dhc, row)))
+        key, ranked = image.fingerprint or image.name, _Ranked(dhc, row, image)
+        lowest[key] = min(ranked, lowest.get(key, ranked))
 
     for rows, (line, cells) in enumerate(_rows(table), 1):
         file, written, whole, fingerprint, frame, written_weight = cells
@@ -97,12 +108,12 @@ def least_sure(table: Path, count: int, progress: Progress) -> LeastSure:
                 raise StoppedReadingError
             if len(lowest) > 2 * count:
                 lowest = _first(lowest, count)
-                bar = max(lowest.values())[0]
+                bar = max(lowest.values()).dhc
     if not rows:
         raise DubitoError(f"“{table.name}” has no rows.")
     for (image, _), fields in large.items():
         keep(image, fields.dhc, fields.row)
-    return LeastSure({image: dhc for image, (dhc, _) in _first(lowest, count).items()}, rows)
+    return LeastSure({each.image: each.dhc for each in _first(lowest, count).values()}, rows)
 
 
 def locate(
@@ -132,9 +143,7 @@ def locate(
     return {image: found[image] for image in images if image in found}, problems
 
 
-def _first(
-    lowest: dict[ListedImage, tuple[float, int]], count: int
-) -> dict[ListedImage, tuple[float, int]]:
+def _first(lowest: dict[str, _Ranked], count: int) -> dict[str, _Ranked]:
     return dict(islice(sorted(lowest.items(), key=lambda pair: pair[1]), count))
 
 
