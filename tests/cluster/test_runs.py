@@ -282,6 +282,50 @@ def test_results_among_the_images_are_not_predicted_on(model, tmp_path):
         assert api.predict_files(model, tmp_path / "nest", tmp_path / out).images == 1
 
 
+@pytest.mark.parametrize("how", ["gone", "empty", "linked"])
+def test_images_that_vanish_between_runs_keep_their_results(model, tmp_path, how):
+    first, second = (save(tmp_path / f"{k}/{k}.png", blobs(k)[0]) for k in (1, 2))
+    paths, out = [first.parent, second.parent], tmp_path / "out"
+    if how == "linked":
+        (paths.pop() / "../1/link.png").symlink_to(second)
+    api.predict_files(model, paths, out, table_only=True)
+    before = contents(out)
+    second.unlink()
+    if how != "empty":
+        second.parent.rmdir()
+    with pytest.raises(api.DubitoError, match="so the earlier results"):
+        api.predict_files(model, paths, out, table_only=True)
+    assert contents(out) == before
+    for _ in range(2):
+        with pytest.warns(UserWarning):
+            report = api.predict_files(model, paths, tmp_path / "other", table_only=True)
+        assert (report.images, report.skipped) == (1, 1)
+
+
+def test_a_stopped_run_keeps_its_work_while_its_links_are_broken(model, tmp_path):
+    for k in (1, 2):
+        (tmp_path / f"{k}").mkdir()
+    (tmp_path / "1/link.png").symlink_to(save(tmp_path / "2/a.png", blobs(0)[0]))
+    stop(model, tmp_path / "1", out := tmp_path / "out", 0, "Writing the table")
+    (tmp_path / "2").rename(tmp_path / "away")
+    with pytest.raises(api.DubitoError, match="gone or empty"):
+        api.predict_files(model, tmp_path / "1", out)
+    (tmp_path / "away").rename(tmp_path / "2")
+    assert api.predict_files(model, tmp_path / "1", out).resumed == 1
+
+
+@pytest.mark.parametrize("out", ["nest/results", "nest"])
+def test_a_pattern_that_comes_to_name_the_results_still_continues_its_run(model, tmp_path, out):
+    def named():
+        return list(tmp_path.glob("nest/[!.]*"))
+
+    save(tmp_path / "nest/own/a.png", blobs(0)[0])
+    for _ in range(2):
+        stop(model, named(), tmp_path / out, 0, "Writing the table")
+        report = api.predict_files(model, named(), tmp_path / out)
+        assert (report.images, report.resumed, report.skipped) == (1, 1, 0)
+
+
 def test_a_trial_on_other_paths_leaves_an_unfinished_run(model, images, tmp_path, opened):
     stop(model, images, out := tmp_path / "out", after=5)
     with pytest.warns(UserWarning, match="on other images"):

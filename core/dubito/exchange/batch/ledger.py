@@ -6,7 +6,7 @@ by a worker that was thought lost, still gives its lines once.
 
 import os
 import sqlite3
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import groupby
 from pathlib import Path
@@ -15,7 +15,9 @@ from typing import Any
 
 from dubito.cluster.work import Failure
 from dubito.exchange.batch.listing import (
+    EMPTY,
     NO_TEXT,
+    REFUSED,
     list_files,
     name_of,
     require_still_there,
@@ -36,6 +38,7 @@ _TABLES = """
 """
 _IDENTITY = "stamp || '/' || depth || '/' || needed || '/' || stem"
 """What a file's answers depend on, beside the model: its content, and its names."""
+_HAD_STAMP = "identity NOT LIKE '/%'"
 _LEADERS = (
     "SELECT min(number) FROM known JOIN files USING (path) WHERE series NOTNULL GROUP BY series"
 )
@@ -78,7 +81,7 @@ class Ledger:
         self.files = self.resumed = 0
 
     def begin(
-        self, scratch: Path, found: Iterable[tuple[Path, int, str]], roots: Iterable[Path]
+        self, scratch: Path, found: Iterable[tuple[Path, int, str]], roots: Sequence[Path]
     ) -> None:
         """List the files, and forget what was done for those that have changed or have failed."""
         database = self._database
@@ -89,12 +92,18 @@ class Ledger:
         for root in roots:
             if self._has_any_under(root, "known") and not self._has_any_under(root, "files"):
                 raise vanished(root)
-        if not files:
+        # These are the ends of broken links. A named file may go, or its run could never end.
+        lost = f"SELECT path FROM files JOIN known USING (path) WHERE stamp = '' AND {_HAD_STAMP}"
+        require_still_there({Path(path) for (path,) in database.execute(lost)}.difference(roots))
+        if files == self._count(f"files WHERE stamp = '{EMPTY}'"):
             return
         database.executescript(f"BEGIN; {_FORGET_OUTDATED} COMMIT;")
         self.files, self.resumed = files, self._count("pieces WHERE piece = 0")
-        for (path,) in database.execute("SELECT path FROM files WHERE stamp = ?", (NO_TEXT,)):
-            self._note(path, 0, Failure("Its name is not valid text. Rename it."))
+        refused = database.execute(
+            "SELECT path, stamp FROM files WHERE stamp IN (?, ?)", [*REFUSED]
+        )
+        for path, stamp in refused:
+            self._note(path, 0, Failure(REFUSED[stamp]))
 
     def stages(self) -> Iterator[Stage]:
         """Each is worked out when the one before has been recorded."""
@@ -122,6 +131,11 @@ class Ledger:
         require_still_there(failed)
         if monotonic() - self._committed_at > _COMMIT_EVERY_SECONDS:
             self._commit()
+
+    def absent_files(self) -> Iterator[Path]:
+        """They were named, or a link leads to them, but they were gone or empty when listed."""
+        rows = self._database.execute("SELECT path FROM files WHERE stamp IN ('', ?)", (EMPTY,))
+        return (Path(path) for (path,) in rows)
 
     def failed_files(self) -> Iterator[Path]:
         """Of those that were there when they were listed."""

@@ -1,5 +1,6 @@
 """The files of a run with their names, in a database, so that memory does not grow with them."""
 
+import csv
 import os
 import sqlite3
 from collections.abc import Iterable, Iterator, Sequence
@@ -11,13 +12,15 @@ from stat import S_ISLNK
 
 from dubito.errors import DubitoError
 from dubito.exchange import names
-from dubito.exchange.batch.run_folder import holds_results
+from dubito.exchange.batch.run_folder import SKIPPED, is_result
 from dubito.exchange.exports.destination import files_at
+from dubito.exchange.tables import as_text
 from dubito.images.files import find_files
 from dubito.text import folded
 
-NO_TEXT = "no text"
-"""In place of the stamp of a file whose name is not valid text."""
+NO_TEXT, EMPTY = "no text", "empty"
+REFUSED = {NO_TEXT: "Its name is not valid text. Rename it.", EMPTY: "It holds no images."}
+"""By what stands in place of the stamp. Only a folder that was named is listed as empty."""
 _TABLE = """
     CREATE TABLE listing.files (
         number INTEGER PRIMARY KEY, path TEXT UNIQUE, stamp TEXT, depth INTEGER, parts INTEGER,
@@ -52,8 +55,9 @@ def found_under(paths: Sequence[Path]) -> Iterator[tuple[Path, int, str]]:
 
     The pictures that `predict` wrote are left out, unless they or their own folder are named.
     """
-    resolved, is_left_out = lru_cache(1)(Path.resolve), lru_cache(1)(holds_results)
+    resolved, is_left_out = lru_cache(1)(Path.resolve), lru_cache(1)(is_result)
     for path, above in names.folders_above(paths).items():
+        stamp = EMPTY
         for file in find_files([path]):
             if len(file.parts) > len(path.parts) + 1 and is_left_out(file.parent):
                 continue
@@ -64,6 +68,35 @@ def found_under(paths: Sequence[Path]) -> Iterator[tuple[Path, int, str]]:
                     status = (file := file.resolve()).stat()
                 stamp = _stamp(file, status)
             yield file, depth, stamp
+        if stamp == EMPTY:
+            yield path.resolve(), 0, EMPTY
+
+
+def without_results(paths: Sequence[Path], folder: Path) -> Sequence[Path]:
+    """A pattern such as `images/*` also names the results, once they lie among the images."""
+
+    def is_own(path: Path) -> bool:
+        if path == place:
+            return next(found_under([path]))[2] == EMPTY
+        return path.parent == place and is_result(path)
+
+    place = Path(os.path.realpath(folder))
+    return [path for path in paths if not is_own(Path(os.path.realpath(path)))] or paths
+
+
+def require_skipped_before(absent: Iterable[Path], folder: Path) -> None:
+    """The results in the folder must not give way to a run that lacks more than theirs did."""
+    by_name = {as_text(path.name): path for path in absent}
+    if by_name and (folder / SKIPPED).exists():
+        with (folder / SKIPPED).open(encoding="utf-8-sig", errors="replace", newline="") as file:
+            for name, *_ in filter(None, csv.reader(file)):
+                by_name.pop(as_text(name.rpartition("/")[2]), None)
+    if path := next(iter(by_name.values()), None):
+        raise DubitoError(
+            f"“{path}” is gone or empty, so the earlier results in “{folder}” are kept. Check that "
+            "its disk or share is connected. To go on without it, leave it out of the command, "
+            "delete any link to it, or choose another folder for the results."
+        )
 
 
 def require_still_there(paths: Iterable[Path]) -> None:

@@ -191,10 +191,14 @@ def _earlier_files(folder: Path) -> Iterator[tuple[str, str]]:
                 yield str(name).encode().decode(), str(checksum)
 
 
-def holds_results(folder: Path) -> bool:
-    """Whether it is one of the folders of pictures that a run has written."""
-    return folder.name in PICTURE_FOLDERS and any(
-        name.startswith(f"{folder.name}/") for name, _ in _earlier_files(folder.parent)
+def has_results(folder: Path) -> bool:
+    return any((folder / name).exists() for name in _TABLES)
+
+
+def is_result(path: Path) -> bool:
+    """Whether it is one of the tables or the folders of pictures that a run has written."""
+    return path.name in _RESULTS and any(
+        name.partition("/")[0] == path.name for name, _ in _earlier_files(path.parent)
     )
 
 

@@ -13,9 +13,20 @@ from dubito.cluster.workers import workers_for
 from dubito.errors import DubitoError
 from dubito.exchange.batch.assembling import Assembly
 from dubito.exchange.batch.ledger import Ledger
-from dubito.exchange.batch.listing import found_under, require_still_there
+from dubito.exchange.batch.listing import (
+    found_under,
+    require_skipped_before,
+    require_still_there,
+    without_results,
+)
 from dubito.exchange.batch.model import RunModel
-from dubito.exchange.batch.run_folder import PICTURE_FOLDERS, SKIPPED, Destination, predicting_into
+from dubito.exchange.batch.run_folder import (
+    PICTURE_FOLDERS,
+    SKIPPED,
+    Destination,
+    has_results,
+    predicting_into,
+)
 from dubito.exchange.batch.table_files import require_parquet
 from dubito.exchange.batch.work import PredictionWork
 from dubito.exchange.exports.rasters import RasterWriter
@@ -59,6 +70,7 @@ def predict_files(
         require_parquet()
     model = RunModel.of(study_or_file, choices)
     table = (folder / PREDICTIONS).with_suffix(f".{choices.table_format}")
+    paths = without_results(paths, folder)
     roots = sorted({Path(os.path.realpath(path)) for path in paths})
     present = list(filter(os.path.isdir, roots))
     with predicting_into(folder, roots, model.key()) as destination:
@@ -68,6 +80,8 @@ def predict_files(
             ledger.begin(destination.run.scratch / "listing.db", _listed(paths, watcher), roots)
             if not ledger.files:
                 raise DubitoError("There are no images there.")
+            if has_results(folder):
+                require_skipped_before(ledger.absent_files(), folder)
             if ledger.resumed:
                 watcher.tell(f"Continuing a run that had got to {counted(ledger.resumed, 'file')}.")
             elif destination.has_other_runs:
