@@ -44,8 +44,10 @@ Timeout = Annotated[
 @contextmanager
 def lasting_progress(title: str) -> Iterator[Callable[..., bool]]:
     """As `console.progress_bar`. A batch job has no terminal, and its log gets a line a minute."""
+    from dubito.cluster.interrupts import interrupt_once
+
     written_at = monotonic()
-    with console.progress_bar(title) as bar:
+    with interrupt_once(), console.progress_bar(title) as bar:
 
         def advance(done: int, total: int, title: str = title) -> bool:
             nonlocal written_at

@@ -3,7 +3,7 @@
 import logging
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from importlib.util import find_spec
 from tempfile import TemporaryDirectory
 
@@ -15,6 +15,7 @@ from distributed.system import MEMORY_LIMIT
 
 from dubito.cluster import dask_worker
 from dubito.cluster.choice import Cluster
+from dubito.cluster.interrupts import interrupt_deferred
 from dubito.errors import DubitoError
 
 WORKER_BYTES = 1_500_000_000
@@ -47,19 +48,22 @@ def local_cluster(cluster: Cluster) -> Iterator[LocalCluster]:
         _keeping_environment(),
         dask.config.set(_SETTINGS | pages),
         TemporaryDirectory(prefix="dubito-workers-", ignore_cleanup_errors=True) as folder,
-        LocalCluster(
-            n_workers=cluster.workers or worker_count(CPU_COUNT, free),
-            threads_per_worker=1,
-            memory_limit=0,  # Dask would pause a worker for good, since it has nothing to spill.
-            host=_LOOPBACK,
-            security=True,
-            dashboard_address=f"{_LOOPBACK}:0",
-            scheduler_kwargs={"dashboard": cluster.dashboard},
-            local_directory=folder,
-            preload=[dask_worker.__name__],
-            silence_logs=logging.CRITICAL,
-        ) as local,
+        ExitStack() as stack,
     ):
+        with interrupt_deferred():
+            local = LocalCluster(
+                n_workers=cluster.workers or worker_count(CPU_COUNT, free),
+                threads_per_worker=1,
+                memory_limit=0,  # Dask would pause a worker for good, with nothing to spill.
+                host=_LOOPBACK,
+                security=True,
+                dashboard_address=f"{_LOOPBACK}:0",
+                scheduler_kwargs={"dashboard": cluster.dashboard},
+                local_directory=folder,
+                preload=[dask_worker.__name__],
+                silence_logs=logging.CRITICAL,
+            )
+            stack.enter_context(local)
         yield local
 
 
