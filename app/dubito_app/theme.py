@@ -4,10 +4,11 @@ import re
 from html import escape
 from importlib.resources import files
 from string import Template
+from typing import cast
 
 import pyqtgraph as pg
 import qtawesome
-from PySide6.QtCore import QRect, QSize, Qt
+from PySide6.QtCore import QEvent, QRect, QSize, Qt
 from PySide6.QtGui import QAction, QColor, QFont, QIcon, QImage, QPalette, QPixmap
 from PySide6.QtWidgets import (
     QApplication,
@@ -57,10 +58,16 @@ BACKGROUND_COLOUR = "#7f8cff"
 NOT_SURE_COLOUR = "#c4c9d0"
 
 
-def apply_theme(app: QApplication, is_light: bool = False, is_large: bool = False) -> None:
-    """Widgets that hold colours of their own must be made again."""
+def apply_theme(window: QWidget, is_light: bool = False, is_large: bool = False) -> None:
+    """Widgets that hold colours of their own must be made again.
+
+    The style sheet is the window's, so a widget has its true size only once it is in the window.
+    The application's would be applied again at each new parent, which doubles a view's cost.
+    """
     COLOURS.update({name: both[is_light] for name, both in _DARK_AND_LIGHT.items()})
-    if not app.styleSheet():
+    app = cast(QApplication, QApplication.instance())
+    if app.property("usualFont") is None:
+        app.setProperty("usualFont", app.font())
         app.setStyle("Fusion")
     palette = QPalette(QColor(COLOURS["raised"]), QColor(COLOURS["panel"]))
     role = QPalette.ColorRole
@@ -77,15 +84,13 @@ def apply_theme(app: QApplication, is_light: bool = False, is_large: bool = Fals
     app.setPalette(palette)
     sheet = (files("dubito_resources") / "theme.qss").read_text(encoding="utf-8")
     scale = _LARGE if is_large else 1
-    if app.property("usualFont") is None:
-        app.setProperty("usualFont", app.font())
     font = QFont(app.property("usualFont"))
     font.setPointSizeF(scale * font.pointSizeF())
     app.setFont(font)
     sheet = re.sub(r"([\d.]+)pt", lambda size: f"{scale * float(size[1]):g}pt", sheet)
     if is_large:
         sheet += f"QWidget {{ font-size: {font.pointSizeF()}pt; }}"
-    app.setStyleSheet(Template(sheet).substitute(COLOURS))
+    window.setStyleSheet(Template(sheet).substitute(COLOURS))
     app.setWindowIcon(logo())
     pg.setConfigOptions(imageAxisOrder="row-major", foreground=COLOURS["muted"])
 
@@ -205,11 +210,18 @@ def fill_with_tabs(tabs: QTabWidget, pages: dict[str, QWidget]) -> QTabWidget:
     return tabs
 
 
+class _Scroller(QScrollArea):
+    def event(self, event: QEvent) -> bool:
+        if event.type() == QEvent.Type.Polish and (page := self.widget()):
+            self.setMinimumWidth(page.minimumSizeHint().width() + 10)
+        return super().event(event)
+
+
 def scrolling(page: QWidget) -> QScrollArea:
-    scroller = QScrollArea(widgetResizable=True)
+    """It is never narrower than the page."""
+    scroller = _Scroller(widgetResizable=True)
     scroller.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
     scroller.setWidget(page)
-    scroller.setMinimumWidth(page.minimumSizeHint().width() + 10)
     return scroller
 
 

@@ -5,7 +5,6 @@ import pytest
 from dubito.foreground import FOREGROUND
 from dubito.learning.schedule import RoundSchedule
 from dubito.service.labelling import editor as editing
-from dubito_app import theme
 from dubito_app.window.main_window import MainWindow
 from dubito_app.window.training.loop_bridge import TORCH_THREAD
 from tests.support.annotator import Annotator
@@ -13,13 +12,8 @@ from tests.support.annotator import Annotator
 PATIENCE = 60_000
 
 
-@pytest.fixture(scope="session")
-def themed(qapp):
-    theme.apply_theme(qapp)
-
-
 @pytest.fixture
-def window(themed, qtbot, monkeypatch):
+def window(qtbot, monkeypatch):
     monkeypatch.setattr(editing, "SETTLE_SECONDS", 0)
     monkeypatch.setattr(FOREGROUND, "_thread", 0)  # Later tests have no window.
     gc.disable()  # As in the app, Qt objects are never collected on another thread.
@@ -59,6 +53,7 @@ def opened(window, until):
         window.open_study(getattr(study, "folder", study))
         until(lambda: window.workspace)
         window.switch_view(is_scoring=False)
+        window.turns.finish()
         until(lambda: window.workspace.editor.item and window.workspace.is_ready)
         return window.workspace
 

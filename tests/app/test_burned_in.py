@@ -35,9 +35,13 @@ def shows_it(picture):
 
 @pytest.fixture
 def present(window):
-    yield window.commands["present"].trigger
-    if PRIVACY_MODE.is_on:
+    def switch():
         window.commands["present"].trigger()
+        window.turns.finish()
+
+    yield switch
+    if PRIVACY_MODE.is_on:
+        switch()
 
 
 def test_the_command_leaves_them_out_and_names_the_option(dubito, tmp_path):

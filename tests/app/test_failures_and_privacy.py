@@ -105,6 +105,7 @@ def test_images_and_caches_that_fail_while_in_use(window, until, tmp_path, qtbot
 
     paths[1].unlink()
     window.switch_view(is_scoring=True)
+    window.turns.finish()
     until(lambda: window.workspace.file_actions.broken and window.workspace.list.entries)
     until(lambda: window.workspace.list.entries[0].score or window.workspace.list.entries[1].score)
     assert (
@@ -167,6 +168,7 @@ def test_odd_names_stay_text_in_the_window_and_in_every_export(
 
     for name in ("history", "classes", "keys", "scale", "scoring"):
         window.commands[name].trigger()
+        window.turns.finish()
         check()
     until(lambda: window.workspace.is_ready and window.workspace.current.scored)
     window.commands["sign"].trigger()
@@ -266,6 +268,7 @@ def test_views_that_were_left_hold_no_memory(window, opened, trained_folder, unt
     for is_scoring in (True, False, True):
         left.append(weakref.ref(window.workspace.displays))
         window.switch_view(is_scoring)
+        window.turns.finish()
         until(lambda: window.workspace.is_ready)
     until(lambda: gc.collect() >= 0 and not any(reference() for reference in left))
     left = [weakref.ref(window.session.study), weakref.ref(window.session.runner.loop)]

@@ -27,6 +27,7 @@ def test_a_scan_from_the_audience_opens_after_one_question(
 ):
     opened(older_pack)
     window.commands["present"].trigger()
+    window.turns.finish()
     try:
         drop(window, write_dicom(tmp_path / "b.dcm", blobs(1)[0]))
         until(lambda: shown(window, QDialog, "Are these patients new to the study?"))
@@ -34,3 +35,4 @@ def test_a_scan_from_the_audience_opens_after_one_question(
         until(lambda: (item := window.workspace.editor.item) and item.image.id == 2)
     finally:
         window.commands["present"].trigger()
+        window.turns.finish()

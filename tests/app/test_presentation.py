@@ -40,9 +40,13 @@ def all_words(window):
 
 @pytest.fixture
 def presenting(window):
-    yield window.commands["present"].trigger
-    if PRIVACY_MODE.is_on:
+    def switch():
         window.commands["present"].trigger()
+        window.turns.finish()
+
+    yield switch
+    if PRIVACY_MODE.is_on:
+        switch()
 
 
 @pytest.mark.parametrize("key", [key for key, demo in DEMOS.items() if demo.pictures])
@@ -148,6 +152,7 @@ def test_presenting_enlarges_and_names_nobody(window, trained, opened, until, pr
     words += all_words(window)
     shown(window, Message).accept()
     window.switch_view(is_scoring=True)
+    window.turns.finish()
     until(lambda: window.workspace.current.scored and window.workspace.list.entries)
     words += all_words(window)
     window.close_study()

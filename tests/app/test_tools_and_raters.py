@@ -289,6 +289,7 @@ def test_keys_theme_panels_and_the_place_are_remembered(plain, hand, window, bac
     keys.accept()
     for is_light in (True, False):
         window.commands["light"].trigger()
+        window.turns.finish()
         back()
         assert (window.palette().window().color().lightness() > 200) == is_light
     workspace = window.workspace

@@ -95,6 +95,7 @@ def main():
         )
         window.open_study(folder)
         window.switch_view(is_scoring=False)
+        window.turns.finish()
         hand, began = Annotator(window), monotonic()
         for spell, readings in enumerate(memory, 1):
             while not readings or monotonic() - began < spell * seconds / SPELLS:

@@ -109,7 +109,7 @@ class Player(Annotator):
 
     def open(self, folder):
         with self.during("Opening the study"):
-            self.window.open_study(folder)
+            self.window.enter_study(folder)
             self.wait_until_ready()
 
     def switch_views(self, *views):
@@ -168,7 +168,7 @@ def outline(player):
     for _ in range(2):
         with player.during("Changing the theme"):
             player.do("light")
-            wait_for(lambda: player.view.canvas.is_sharp)
+            wait_for(lambda: player.view and player.view.canvas.is_sharp)
 
 
 def sort(player):

@@ -21,6 +21,7 @@ class Annotator:
 
     def key(self, key, modifier=PLAIN):
         QTest.keyClick(QApplication.focusWidget() or self.window, key, modifier)
+        self.window.turns.finish()
 
     def enter(self):
         """Submit a mask. A check with nothing in it takes a key of its own."""

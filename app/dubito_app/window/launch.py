@@ -17,10 +17,9 @@ from PySide6.QtWidgets import QApplication
 from dubito.errors import DubitoError
 from dubito.foreground import FOREGROUND
 from dubito.learning.tasks.registry import warm_up
-from dubito_app import log, theme
+from dubito_app import log
 from dubito_app.window.garbage import GarbageCollector
 from dubito_app.window.main_window import MainWindow
-from dubito_app.window.preferences import Preferences
 from dubito_app.window.study.maintenance_actions import RestoreDialog
 from dubito_app.window.training.loop_bridge import TORCH_THREAD
 from dubito_app.window.widgets import dialogs
@@ -36,9 +35,8 @@ _FOR_GESTURES = (
 
 
 def prepare(app: QApplication) -> None:
-    """Give the application its look, and keep background work from delaying its frames."""
+    """Name the application, and keep background work from delaying its frames."""
     app.setApplicationName("Dubito")
-    theme.apply_theme(app, Preferences().light)
     sys.setswitchinterval(0.0005)
     QAbstractEventDispatcher.instance().aboutToBlock.connect(FOREGROUND.end_work)
     cv2.setNumThreads(0)

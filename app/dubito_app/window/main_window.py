@@ -6,12 +6,7 @@ from pathlib import Path
 
 from PySide6.QtCore import QSize, Qt
 from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent
-from PySide6.QtWidgets import (
-    QApplication,
-    QMainWindow,
-    QStackedWidget,
-    QWidget,
-)
+from PySide6.QtWidgets import QMainWindow, QStackedWidget, QWidget
 
 from dubito.errors import DamagedStudyError, DubitoError, StorageError
 from dubito.exchange.options import PACK_SUFFIX
@@ -40,8 +35,9 @@ from dubito_app.window.study.closing import StudyCloser
 from dubito_app.window.study.device_dialog import ask_for_device
 from dubito_app.window.study.maintenance_actions import MaintenanceActions
 from dubito_app.window.study.new_study import NewStudyDialog
-from dubito_app.window.study_view import StudyView
+from dubito_app.window.study_view import StudyView, Viewpoint
 from dubito_app.window.training.loop_bridge import TORCH_THREAD
+from dubito_app.window.turns import Turns
 from dubito_app.window.welcome import Welcome
 from dubito_app.window.widgets import dialogs
 from dubito_app.window.widgets.drops import accept_paths, are_images
@@ -61,6 +57,8 @@ class MainWindow(QMainWindow):
         self._schedule = schedule or RoundSchedule()
         self.session: Session | None = None
         self.preferences = Preferences()
+        theme.apply_theme(self, self.preferences.light)
+        self.turns = Turns(self)
         self.commands = Actions(self, self.preferences)
         self.workspace: StudyView | None = None
         self.jobs = Jobs(self)
@@ -70,13 +68,19 @@ class MainWindow(QMainWindow):
         tour = Tour(self.commands, lambda: self.workspace)
         tour.view_wanted.connect(self.switch_view)
         self.demos = Demos(
-            tour, self.commands, self.jobs, self.preferences, self.open_study, self.leave_study
+            tour,
+            self.commands,
+            self.jobs,
+            self.preferences,
+            self.turns,
+            self.enter_study,
+            self.leave_study,
         )
         self.maintenance = MaintenanceActions(
-            self, self.commands, self.jobs, self.open_study, self.leave_study
+            self, self.commands, self.jobs, self.enter_study, self.leave_study
         )
         self.welcome = Welcome(self.commands)
-        self.welcome.study_chosen.connect(self.open_study)
+        self.welcome.study_chosen.connect(self.enter_study)
         self._pages = QStackedWidget()
         self._pages.addWidget(self.welcome)
         self.setCentralWidget(middle := QWidget())
@@ -98,6 +102,11 @@ class MainWindow(QMainWindow):
         self._show_welcome()
 
     def open_study(self, folder: Path) -> None:
+        """As `enter_study`, but its view is there when this returns, unless a job comes first."""
+        self.enter_study(folder)
+        self.turns.finish()
+
+    def enter_study(self, folder: Path) -> None:
         FOREGROUND.begin_work()
         if self.session is not None and self.session.folder == folder.resolve():
             return
@@ -105,7 +114,7 @@ class MainWindow(QMainWindow):
             self.maintenance.unpack(folder)
             return
         if folder.resolve() in self.closer.folders:
-            self.closer.when_done(partial(self.open_study, folder))
+            self.closer.when_done(partial(self.enter_study, folder))
             return
         refused = partial(self._explain_refusal, folder)
         try:
@@ -132,13 +141,13 @@ class MainWindow(QMainWindow):
             session.close(back_up=False)
             return
         self.session = session
-        self._show_session(session, is_new=True)
+        self.turns.add(partial(self._show_session, session))
 
-    def _show_session(self, session: Session, is_new: bool = False) -> None:
+    def _show_session(self, session: Session, viewpoint: Viewpoint | None = None) -> None:
         try:
-            if is_new:
+            if not session.learns_in_background:
                 session.learn_in_background(self._schedule, TORCH_THREAD)
-            self._show_study(session)
+            self._show_study(session, viewpoint)
         except Exception as error:  # The study must not stay locked, whatever went wrong.
             self._drop_study(back_up=False)
             self.closer.wait()
@@ -146,7 +155,7 @@ class MainWindow(QMainWindow):
                 raise
             self.maintenance.offer_backups(session.folder, str(error))
 
-    def _show_study(self, session: Session) -> None:
+    def _show_study(self, session: Session, viewpoint: Viewpoint | None) -> None:
         settings = session.settings
         PRIVACY_MODE.harmless = [study_class.name for study_class in session.classes]
         PRIVACY_MODE.may_show_name = partial(may_show_name, session)
@@ -174,14 +183,14 @@ class MainWindow(QMainWindow):
         self.setWindowTitle(f"{name}{'' if session.writable else ' (viewing only)'} – Dubito")
         self.preferences.remember_study(session.folder)
         self._show_counts()
+        if viewpoint is not None:
+            self.workspace.look_at(viewpoint)
 
     def switch_view(self, is_scoring: bool) -> None:
+        self.turns.finish()
         if self.workspace is not None and is_scoring != isinstance(self.workspace, CaseWorkspace):
-            left, viewpoint = self.workspace, self.workspace.viewpoint
-            folder = left.session.folder
-            self._rebuild(partial(self.preferences.remember_scoring, folder, is_scoring))
-            if viewpoint is not None and self.workspace not in (None, left):
-                self.workspace.look_at(viewpoint)
+            folder, viewpoint = self.workspace.session.folder, self.workspace.viewpoint
+            self._rebuild(partial(self.preferences.remember_scoring, folder, is_scoring), viewpoint)
         for name, scores in _VIEWS.items():
             self.commands[name].setChecked(scores == isinstance(self.workspace, CaseWorkspace))
 
@@ -190,8 +199,7 @@ class MainWindow(QMainWindow):
 
         def meanwhile() -> None:
             change()
-            if isinstance(app := QApplication.instance(), QApplication):
-                theme.apply_theme(app, self.preferences.light, PRIVACY_MODE.is_on)
+            theme.apply_theme(self, self.preferences.light, PRIVACY_MODE.is_on)
             self.commands.draw_icons()
             self._show_welcome()
 
@@ -210,7 +218,7 @@ class MainWindow(QMainWindow):
 
         def open_again(refusal: str) -> None:
             if session is not None:
-                self.open_study(session.folder)
+                self.enter_study(session.folder)
             if refusal:
                 dialogs.tell(self, "Dubito", refusal)
 
@@ -248,9 +256,10 @@ class MainWindow(QMainWindow):
         accept_paths(event)
 
     def dropEvent(self, event: QDropEvent) -> None:
+        self.turns.finish()
         paths = accept_paths(event)
         if len(paths) == 1 and (is_study(paths[0]) or paths[0].suffix == PACK_SUFFIX):
-            self.open_study(paths[0])
+            self.enter_study(paths[0])
         elif PRIVACY_MODE.is_on and (self.workspace is None or not are_images(paths)):
             dialogs.tell(
                 self, "Dubito", "Leave presentation mode (F5) first: that would show names."
@@ -261,6 +270,7 @@ class MainWindow(QMainWindow):
             self.workspace.file_actions.take_dropped(paths)
 
     def _is_saved(self) -> bool:
+        self.turns.finish()
         try:
             if self.workspace is not None:
                 self.workspace.require_saved()
@@ -294,7 +304,7 @@ class MainWindow(QMainWindow):
             {
                 "new": partial(self._new_study, []),
                 "open": partial(
-                    dialogs.choose_folder, self, "Choose the study’s folder", self.open_study
+                    dialogs.choose_folder, self, "Choose the study’s folder", self.enter_study
                 ),
                 "rater": self._ask_rater,
                 "quit": self.close,
@@ -321,7 +331,9 @@ class MainWindow(QMainWindow):
             self.workspace.progress if self.workspace else idle, self.preferences.rater
         )
 
-    def _rebuild(self, meanwhile: Callable[[], object] = lambda: None) -> None:
+    def _rebuild(
+        self, meanwhile: Callable[[], object] = lambda: None, viewpoint: Viewpoint | None = None
+    ) -> None:
         """Build the view again, after a change to all that shows. The session goes on."""
         if not self._is_saved():
             return
@@ -330,7 +342,7 @@ class MainWindow(QMainWindow):
             meanwhile()
         finally:
             if self.session is not None:
-                self._show_session(self.session)
+                self.turns.add(partial(self._show_session, self.session, viewpoint))
 
     def _edit_classes(self, session: Session) -> None:
         def change(rows: list[ClassRow]) -> None:
@@ -369,9 +381,12 @@ class MainWindow(QMainWindow):
         dialogs.present(dialog)
 
     def _fill_new_study(self, session: Session, images: list[Path], table: Path | None) -> None:
+        def fill() -> None:
+            if self.workspace is not None and self.session is session:
+                self.workspace.fill(images, table)
+
         self._take_session(session)
-        if self.workspace is not None and self.session is session:
-            self.workspace.fill(images, table)
+        self.turns.add(fill)
 
     def _ask_rater(self) -> None:
         def take(name: str) -> None:

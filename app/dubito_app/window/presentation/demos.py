@@ -10,6 +10,7 @@ from dubito_app import user_folders
 from dubito_app.window.actions.actions import Actions
 from dubito_app.window.preferences import Preferences
 from dubito_app.window.presentation.tour import Tour
+from dubito_app.window.turns import Turns
 from dubito_app.window.widgets.jobs import Jobs
 
 
@@ -20,11 +21,12 @@ class Demos:
         actions: Actions,
         jobs: Jobs,
         preferences: Preferences,
+        turns: Turns,
         open_study: Callable[[Path], None],
         leave_study: Callable[[Callable[[], object]], object],
     ) -> None:
         self.tour, self._actions, self._jobs, self._preferences = tour, actions, jobs, preferences
-        self._open_study, self._leave_study = open_study, leave_study
+        self._turns, self._open_study, self._leave_study = turns, open_study, leave_study
         self._open_key: str | None = None
 
     def bind(self, folder: Path | None) -> None:
@@ -47,6 +49,9 @@ class Demos:
             if afresh:
                 self._preferences.forget_place(folder.resolve())
             self._open_study(folder)
+            self._turns.add(begin_tour)
+
+        def begin_tour() -> None:
             if self._open_key == DEFAULT_DEMO:
                 self.tour.begin()
 

@@ -70,7 +70,7 @@ class TrustView(QDialog):
             self.check_chosen.emit(item_id, question.checked_version_id, check_number)
 
     def _list(self) -> QListWidget:
-        view, questions = QListWidget(), self._questions.values()
+        view, questions = QListWidget(self), self._questions.values()
         view.setObjectName("questions")
         view.setAccessibleName("Questions")
         view.addItems(["In short", *(q.title for q in questions if not q.is_technical)])

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from PySide6.QtCore import Qt, Signal
+from PySide6.QtGui import QShowEvent
 from PySide6.QtWidgets import QHeaderView, QTreeWidget, QTreeWidgetItem
 
 from dubito.editing.raster import BACKGROUND, NOT_SURE
@@ -42,12 +43,15 @@ class ClassPanel(QTreeWidget):
             row.setTextAlignment(1, Qt.AlignmentFlag.AlignCenter)
         self.header().setStretchLastSection(False)
         self.header().setSectionResizeMode(0, QHeaderView.ResizeMode.Stretch)
-        self.resizeColumnToContents(1)
-        self.setFixedHeight(self.sizeHintForRow(0) * min(len(keys), _MAX_ROWS_SHOWN) + 2)
         self._follow_pen()
         self.itemSelectionChanged.connect(self._chosen)
         self.itemClicked.connect(self._chosen)
         pen.changed.connect(self._follow_pen)
+
+    def showEvent(self, event: QShowEvent) -> None:
+        self.resizeColumnToContents(1)
+        self.setFixedHeight(self.sizeHintForRow(0) * min(len(self._values), _MAX_ROWS_SHOWN) + 2)
+        super().showEvent(event)
 
     def _chosen(self) -> None:
         self.chosen.emit(self._values[self.currentIndex().row()])
