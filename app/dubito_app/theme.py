@@ -8,8 +8,8 @@ from typing import cast
 
 import pyqtgraph as pg
 import qtawesome
-from PySide6.QtCore import QEvent, QRect, QSize, Qt
-from PySide6.QtGui import QAction, QColor, QFont, QIcon, QImage, QPalette, QPixmap
+from PySide6.QtCore import QRect, QSize, Qt
+from PySide6.QtGui import QAction, QColor, QFont, QIcon, QImage, QPalette, QPixmap, QShowEvent
 from PySide6.QtWidgets import (
     QApplication,
     QBoxLayout,
@@ -192,7 +192,7 @@ def slider(name: str, least: int, most: int) -> QSlider:
 
 def dialog_buttons(dialog: QDialog, title: str) -> QDialogButtonBox:
     """Cancel, and the button that accepts the dialog."""
-    buttons = QDialogButtonBox(QDialogButtonBox.StandardButton.Cancel)
+    buttons = QDialogButtonBox(QDialogButtonBox.StandardButton.Cancel, dialog)
     main = buttons.addButton(title, QDialogButtonBox.ButtonRole.AcceptRole)
     main.setProperty("role", "primary")
     main.setDefault(True)
@@ -211,14 +211,14 @@ def fill_with_tabs(tabs: QTabWidget, pages: dict[str, QWidget]) -> QTabWidget:
 
 
 class _Scroller(QScrollArea):
-    def event(self, event: QEvent) -> bool:
-        if event.type() == QEvent.Type.Polish and (page := self.widget()):
+    def showEvent(self, event: QShowEvent) -> None:
+        if not self.minimumWidth() and (page := self.widget()):
             self.setMinimumWidth(page.minimumSizeHint().width() + 10)
-        return super().event(event)
+        super().showEvent(event)
 
 
 def scrolling(page: QWidget) -> QScrollArea:
-    """It is never narrower than the page."""
+    """It is never narrower than the page is at first."""
     scroller = _Scroller(widgetResizable=True)
     scroller.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
     scroller.setWidget(page)

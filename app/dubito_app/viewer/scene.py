@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 import pyqtgraph as pg
 from PySide6.QtCore import QPoint, QPointF, QRectF, Qt, Signal
-from PySide6.QtGui import QColor, QPainterPath, QResizeEvent, QTransform
+from PySide6.QtGui import QColor, QPainterPath, QResizeEvent, QShowEvent, QTransform
 from PySide6.QtWidgets import QGraphicsPathItem, QGraphicsRectItem
 
 from dubito.geometry import Rect
@@ -53,6 +53,7 @@ class Scene(pg.GraphicsView):
         self.item: Item | None = None
         self._fitted, self._is_following = True, False
         self._held: Pose | None = None
+        self._held_once_shown: Pose | None = None
         self.aspect = 1.0
         """A pixel's height over its width."""
         super().__init__(background=COLOURS["canvas"])
@@ -260,7 +261,10 @@ class Scene(pg.GraphicsView):
 
     def hold_pose(self, pose: Pose) -> None:
         """As `take_pose`, and again whenever the widget is resized, until the view is moved."""
-        self._held = None
+        if not self.isVisible():  # It has yet to get its size.
+            self._held_once_shown = pose
+            return
+        self._held = self._held_once_shown = None
         self.take_pose(pose)
         self._held = self.pose
 
@@ -280,6 +284,11 @@ class Scene(pg.GraphicsView):
 
     def to_widget(self, level0: QPointF) -> QPointF:
         return self.viewportTransform().map(self.view.mapViewToScene(level0))
+
+    def showEvent(self, event: QShowEvent) -> None:
+        super().showEvent(event)
+        if self._held_once_shown is not None:
+            self.hold_pose(self._held_once_shown)
 
     def resizeEvent(self, event: QResizeEvent | None) -> None:
         self.is_resizing = True

@@ -141,13 +141,15 @@ class MainWindow(QMainWindow):
             session.close(back_up=False)
             return
         self.session = session
-        self.turns.add(partial(self._show_session, session))
+        self._show_session(session)
 
     def _show_session(self, session: Session, viewpoint: Viewpoint | None = None) -> None:
+        steps = partial(self._build_view, session, viewpoint), partial(self._show_view, session)
+        self.turns.add(*(partial(self._try_showing, session, step) for step in steps))
+
+    def _try_showing(self, session: Session, step: Callable[[], None]) -> None:
         try:
-            if not session.learns_in_background:
-                session.learn_in_background(self._schedule, TORCH_THREAD)
-            self._show_study(session, viewpoint)
+            step()
         except Exception as error:  # The study must not stay locked, whatever went wrong.
             self._drop_study(back_up=False)
             self.closer.wait()
@@ -155,7 +157,10 @@ class MainWindow(QMainWindow):
                 raise
             self.maintenance.offer_backups(session.folder, str(error))
 
-    def _show_study(self, session: Session, viewpoint: Viewpoint | None) -> None:
+    def _build_view(self, session: Session, viewpoint: Viewpoint | None) -> None:
+        """Outside the window, where no style sheet slows the putting together of its parts."""
+        if not session.learns_in_background:
+            session.learn_in_background(self._schedule, TORCH_THREAD)
         settings = session.settings
         PRIVACY_MODE.harmless = [study_class.name for study_class in session.classes]
         PRIVACY_MODE.may_show_name = partial(may_show_name, session)
@@ -164,27 +169,31 @@ class MainWindow(QMainWindow):
         is_scoring &= settings.spec.has_cases
         self.commands.show_for(settings, is_scoring)
         kind = CaseWorkspace if is_scoring else _WORKSPACES[settings.spec.label_kind]
-        self.workspace = kind(self._pages, session, self.commands, self.preferences)
+        self.workspace = kind(session, self.commands, self.preferences)
+        self.workspace.loop_bridge.start()
+        if viewpoint is not None:
+            self.workspace.look_at(viewpoint)
+
+    def _show_view(self, session: Session) -> None:
+        if self.workspace is None:
+            return
         for name, scores in _VIEWS.items():
             self.commands.bind({name: partial(self.switch_view, scores)})
-            self.commands[name].setChecked(scores == is_scoring)
-        self._views.setVisible(settings.spec.has_cases)
+            self.commands[name].setChecked(scores == isinstance(self.workspace, CaseWorkspace))
+        self._views.setVisible(session.settings.spec.has_cases)
         self.workspace.image_area.pointer_described.connect(self.status.pointer.setText)
-        self.workspace.loop_bridge.start()
         self.workspace.counted.connect(self._show_counts)
         self.commands.bind({"close": self.leave_study})
         if session.writable:
             self.commands.bind({"classes": partial(self._edit_classes, session)})
         self._pages.setCurrentIndex(self._pages.addWidget(self.workspace))
-        self.workspace.canvas.setFocus()
+        self.workspace.settle()
         self.maintenance.bind(session)
         self.demos.bind(session.folder)
         name = "Presentation" if PRIVACY_MODE.is_on else session.name
         self.setWindowTitle(f"{name}{'' if session.writable else ' (viewing only)'} – Dubito")
         self.preferences.remember_study(session.folder)
         self._show_counts()
-        if viewpoint is not None:
-            self.workspace.look_at(viewpoint)
 
     def switch_view(self, is_scoring: bool) -> None:
         self.turns.finish()
@@ -342,7 +351,7 @@ class MainWindow(QMainWindow):
             meanwhile()
         finally:
             if self.session is not None:
-                self.turns.add(partial(self._show_session, self.session, viewpoint))
+                self._show_session(self.session, viewpoint)
 
     def _edit_classes(self, session: Session) -> None:
         def change(rows: list[ClassRow]) -> None:

@@ -5,8 +5,8 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
-from PySide6.QtCore import QPointF, Qt, QTimer, Signal
-from PySide6.QtWidgets import QMainWindow, QWidget
+from PySide6.QtCore import QPointF, QTimer, Signal
+from PySide6.QtWidgets import QMainWindow
 
 from dubito.demo.studies import demo_in
 from dubito.errors import StorageError
@@ -56,15 +56,13 @@ class StudyView(QMainWindow):
 
     def __init__(
         self,
-        parent: QWidget,
         session: Session,
         actions: Actions,
         preferences: Preferences,
         image_area: ImageArea,
         file_actions: type[FileActions],
     ) -> None:
-        super().__init__(parent)
-        self.setWindowFlags(Qt.WindowType.Widget)
+        super().__init__()
         self.session = session
         self._is_presenting = PRIVACY_MODE.is_on
         self._actions = actions
@@ -103,6 +101,15 @@ class StudyView(QMainWindow):
     def look_at(self, viewpoint: Viewpoint) -> None:
         """Just after the view has been made."""
         raise NotImplementedError
+
+    def settle(self) -> None:
+        """Just after the view has been put into the window."""
+        restore = partial(self.restoreState, self._preferences.layout(self._actions.kind))
+        # Once more when the view has its own size, since Qt scales the panels until then.
+        QTimer.singleShot(
+            50, self, restore if not self._is_presenting and restore() else self.panels.resize
+        )
+        self.canvas.setFocus()
 
     def require_saved(self) -> None:
         """Raises StorageError if closing would lose work."""
@@ -177,11 +184,6 @@ class StudyView(QMainWindow):
     def _take_panels(self, panels: Panels) -> None:
         """Call it once all the parts exist."""
         self.panels, file_actions = panels, self.file_actions
-        restore = partial(self.restoreState, self._preferences.layout(self._actions.kind))
-        # Once more when the view has its own size, since Qt scales the panels until then.
-        QTimer.singleShot(
-            50, self, restore if not self._is_presenting and restore() else panels.resize
-        )
         self.canvas.display_for = self.displays.for_file
         self.canvas.pointed.connect(self.displays.probe)
         self.canvas.window_dragged.connect(self.displays.drag)

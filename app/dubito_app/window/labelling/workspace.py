@@ -46,7 +46,6 @@ class Workspace(StudyView):
 
     def __init__(
         self,
-        parent: QWidget,
         session: Session,
         actions: Actions,
         preferences: Preferences,
@@ -54,7 +53,7 @@ class Workspace(StudyView):
         image_area: ImageArea,
         file_actions: type[FileActions],
     ) -> None:
-        super().__init__(parent, session, actions, preferences, image_area, file_actions)
+        super().__init__(session, actions, preferences, image_area, file_actions)
         self.counts = queues.counts(session)
         self._pool = Pool(self, threads=1)
         self.editor = editor

@@ -59,6 +59,7 @@ class NamesDialog(QDialog):
         )
         self.preview = theme.table("The slides", "Slide", "Patient", "Marker", "Part", "")
         self.preview.setTextElideMode(Qt.TextElideMode.ElideMiddle)
+        self.preview.setUniformRowHeights(True)
         self._rows = [QTreeWidgetItem(self.preview, [slide.name]) for slide in self._slides]
         self.preview.header().setStretchLastSection(False)
         self.preview.header().setSectionResizeMode(0, QHeaderView.ResizeMode.Stretch)

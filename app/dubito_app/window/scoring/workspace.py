@@ -3,7 +3,7 @@
 from functools import partial
 
 from PySide6.QtCore import QPointF, QTimer
-from PySide6.QtWidgets import QAbstractSpinBox, QLineEdit, QTabWidget, QWidget
+from PySide6.QtWidgets import QAbstractSpinBox, QLineEdit, QTabWidget
 
 from dubito.quantify.nuclei import Verdict
 from dubito.quantify.protocol import ScoreKind, Thresholds
@@ -53,11 +53,9 @@ class CaseWorkspace(StudyView):
     image_area: SlideImageArea
     file_actions: CaseFileActions
 
-    def __init__(
-        self, parent: QWidget, session: Session, actions: Actions, preferences: Preferences
-    ) -> None:
+    def __init__(self, session: Session, actions: Actions, preferences: Preferences) -> None:
         super().__init__(
-            parent, session, actions, preferences, SlideImageArea(session, actions), CaseFileActions
+            session, actions, preferences, SlideImageArea(session, actions), CaseFileActions
         )
         self.controller = controller = SlideController(self, session, preferences.rater)
         self.current = controller.current

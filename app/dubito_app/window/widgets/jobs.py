@@ -10,6 +10,7 @@ from PySide6.QtGui import QCloseEvent
 from PySide6.QtWidgets import QProgressDialog, QWidget
 
 from dubito.errors import DubitoError
+from dubito.foreground import FOREGROUND
 from dubito.steps import Progress
 from dubito_app import theme
 from dubito_app.window.widgets import dialogs
@@ -61,6 +62,7 @@ class Jobs(QObject):
         if self.dialog is not None:
             dialogs.tell(self._window, title, "Wait until the work that is under way has ended.")
             return
+        FOREGROUND.begin_work()
         self.cancelled = False
         if can_stop:
             self.dialog = QProgressDialog("", "Stop", 0, 0, self._window)

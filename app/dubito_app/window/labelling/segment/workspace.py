@@ -6,7 +6,6 @@ from functools import partial
 
 import numpy as np
 from PySide6.QtCore import QPointF
-from PySide6.QtWidgets import QWidget
 
 from dubito.service.channels import measure_labelled_cell
 from dubito.service.labelling.mask_editor import MaskEditor
@@ -46,13 +45,11 @@ class MaskWorkspace(Workspace):
     file_actions: MaskFileActions
     image_area: MaskImageArea
 
-    def __init__(
-        self, parent: QWidget, session: Session, actions: Actions, preferences: Preferences
-    ) -> None:
+    def __init__(self, session: Session, actions: Actions, preferences: Preferences) -> None:
         editor = MaskEditor(session)
         pen = BrushSettings(session.classes[0].id)
         image_area = MaskImageArea(session, editor, pen, actions)
-        super().__init__(parent, session, actions, preferences, editor, image_area, MaskFileActions)
+        super().__init__(session, actions, preferences, editor, image_area, MaskFileActions)
         self.pen, self._has_model = pen, False
         self._objects: np.ndarray | None = None
         editor.changed.connect(self._forget_objects)

@@ -4,8 +4,6 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from PySide6.QtWidgets import QWidget
-
 from dubito.editing.findings import Location, Presence
 from dubito.learning.tasks.whole_image.backbones import DEFAULT_BACKBONE
 from dubito.service.labelling.whole_image_editor import WholeImageEditor
@@ -34,15 +32,11 @@ class WholeImageWorkspace(Workspace):
     editor: WholeImageEditor
     file_actions: TableFileActions
 
-    def __init__(
-        self, parent: QWidget, session: Session, actions: Actions, preferences: Preferences
-    ) -> None:
+    def __init__(self, session: Session, actions: Actions, preferences: Preferences) -> None:
         editor, exclusive = WholeImageEditor(session), session.settings.exclusive
         tools = _TOOLS if exclusive else (*_TOOLS, None, "undo", "redo")
         image_area = ImageArea(session, actions, tools, "not_sure")
-        super().__init__(
-            parent, session, actions, preferences, editor, image_area, TableFileActions
-        )
+        super().__init__(session, actions, preferences, editor, image_area, TableFileActions)
         self.findings = FindingsPanel(session, editor)
         self.maps = MapPanel(session.classes, editor, self.canvas, actions["hide"])
         self.maps.visible.setChecked(preferences.activation_map)

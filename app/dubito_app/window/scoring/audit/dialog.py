@@ -11,6 +11,7 @@ from PySide6.QtGui import QImage, QKeyEvent, QKeySequence
 from PySide6.QtWidgets import QDialog, QStackedLayout, QWidget
 
 from dubito.errors import DubitoError
+from dubito.foreground import FOREGROUND
 from dubito.geometry import Rect
 from dubito.quantify.audit.draft import FrameDraft
 from dubito.quantify.audit.frames import Cell
@@ -159,6 +160,7 @@ class AuditDialog(QDialog):
     def _store(self) -> bool:
         if (draft := self.frames.view.draft) is None:
             return False
+        FOREGROUND.begin_work()
         try:
             self._audit.answer(self.number, draft.cells, self._rater)
         except DubitoError as error:
