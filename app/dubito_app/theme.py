@@ -190,9 +190,16 @@ def slider(name: str, least: int, most: int) -> QSlider:
     return widget
 
 
+def button_box(standard: QDialogButtonBox.StandardButton) -> QDialogButtonBox:
+    """With one of Qt's own buttons, but not its icon."""
+    buttons = QDialogButtonBox(standard)
+    buttons.button(standard).setIcon(QIcon())
+    return buttons
+
+
 def dialog_buttons(dialog: QDialog, title: str) -> QDialogButtonBox:
     """Cancel, and the button that accepts the dialog."""
-    buttons = QDialogButtonBox(QDialogButtonBox.StandardButton.Cancel, dialog)
+    buttons = button_box(QDialogButtonBox.StandardButton.Cancel)
     main = buttons.addButton(title, QDialogButtonBox.ButtonRole.AcceptRole)
     main.setProperty("role", "primary")
     main.setDefault(True)

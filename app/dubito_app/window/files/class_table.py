@@ -28,10 +28,8 @@ class ClassTableRow:
 class ClassTable(QWidget):
     changed = Signal()
 
-    def __init__(
-        self, parent: QWidget, classes: Sequence[StudyClass], has_background: bool
-    ) -> None:
-        super().__init__(parent)
+    def __init__(self, classes: Sequence[StudyClass], has_background: bool) -> None:
+        super().__init__()
         background = [StudyClass(BACKGROUND, "Background", theme.BACKGROUND_COLOUR)]
         self._targets = [*classes, *(background if has_background else [])]
         self._table = theme.table("Classes in the files", "In the files", "", "Becomes")

@@ -74,8 +74,7 @@ class ImportDialog(QDialog):
         self._samples = [] if PRIVACY_MODE.is_on else samples(plan, _PREVIEWS)
         self.previews = [_PreviewTile() for _ in self._samples]
         near = class_mapping.near_namesakes(plan.unmapped_names(), session.classes)
-        self.table = ClassTable(self, session.classes, has_background=True)
-        self.table.show_rows([_row(term, plan, near) for term in self._terms])
+        self.table = ClassTable(session.classes, has_background=True)
         self.background = QRadioButton("Background: everything of these classes was marked")
         self.unlabelled = QRadioButton("Not labelled: only some things were marked")
         self.drawn_on, self.rater = DrawnOnChoice(), QLineEdit(rater)
@@ -95,6 +94,7 @@ class ImportDialog(QDialog):
                 spacing=12,
             )
         )
+        self.table.show_rows([_row(term, plan, near) for term in self._terms])
         for changed in (
             self.table.changed,
             self.background.toggled,

@@ -141,7 +141,7 @@ class LabelTableDialog(ColumnsDialog):
         for box in self.boxes.values():
             self._form.setRowVisible(box, not table.path.is_dir())
             box.currentIndexChanged.connect(self._list_names)
-        self.table = ClassTable(self, classes, has_background=False)
+        self.table = ClassTable(classes, has_background=False)
         self._layout.insertWidget(self._layout.count() - 2, self.table)
         self._list_names()
 

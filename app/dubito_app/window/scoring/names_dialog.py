@@ -47,15 +47,15 @@ class NamesDialog(QDialog):
     table_wanted = Signal()
 
     def __init__(
-        self, parent: QWidget, slides: Sequence[Slide], kept: list[str], proposed: list[str]
+        self, parent: QWidget, first: dict[Slide, Assignment], kept: list[str], proposed: list[str]
     ) -> None:
+        """`first` is what all those patterns read of each slide."""
         super().__init__(parent)
         self.setWindowTitle("Patients and markers")
         self.resize(820, 620)
         self._kept, self._made = kept, ""
-        first = assigning.reading(slides, [*kept, *proposed], kept)
         self._slides = sorted(
-            slides, key=lambda s: (_is_read(first[s]), bool(s.marker), folded(s.name))
+            first, key=lambda s: (_is_read(first[s]), bool(s.marker), folded(s.name))
         )
         self.preview = theme.table("The slides", "Slide", "Patient", "Marker", "Part", "")
         self.preview.setTextElideMode(Qt.TextElideMode.ElideMiddle)

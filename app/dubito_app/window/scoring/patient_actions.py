@@ -22,7 +22,7 @@ from dubito_app.window.scoring.slide_controller import SlideController
 from dubito_app.window.widgets import dialogs
 from dubito_app.workers import Pool
 
-_Found = tuple[list[Slide], list[str], list[str]]
+_Found = tuple[dict[Slide, assigning.Assignment], list[str], list[str]]
 
 
 class PatientActions(QObject):
@@ -60,13 +60,14 @@ class PatientActions(QObject):
 
         def look() -> _Found:
             slides, kept = all_slides(self._session), assigning.name_patterns(self._session)
-            return slides, kept, assigning.proposed(slides, kept)
+            proposed = assigning.proposed(slides, kept)
+            return assigning.reading(slides, [*kept, *proposed], kept), kept, proposed
 
         def ask(future: Future[_Found]) -> None:
-            slides, kept, proposed = future.result()
+            first, kept, proposed = future.result()
             if not (always or proposed) or self._window.findChild(NamesDialog):
                 return
-            dialog = NamesDialog(self._window, slides, kept, proposed)
+            dialog = NamesDialog(self._window, first, kept, proposed)
 
             def read() -> None:
                 given = dialog.chosen_patterns(), dialog.other_marker.currentText().strip()

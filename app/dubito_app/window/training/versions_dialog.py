@@ -43,7 +43,7 @@ class VersionsDialog(QDialog):
             )
         for number, width in enumerate((100, 170, 70, 165)):
             self.table.setColumnWidth(number, width)
-        buttons = QDialogButtonBox(QDialogButtonBox.StandardButton.Close, self)
+        buttons = theme.button_box(QDialogButtonBox.StandardButton.Close)
         self.use = buttons.addButton("Use this version", QDialogButtonBox.ButtonRole.AcceptRole)
         self.use.setEnabled(False)
         self.table.itemSelectionChanged.connect(lambda: self.use.setEnabled(True))

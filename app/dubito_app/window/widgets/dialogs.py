@@ -40,7 +40,7 @@ class Message(QDialog):
         self.setMinimumWidth(440 if detail is None else 640)
         self.words = theme.label(PRIVACY_MODE.masked(text), wrap=True)
         self.detail = detail
-        self.buttons = QDialogButtonBox(QDialogButtonBox.StandardButton.Ok, self)
+        self.buttons = theme.button_box(QDialogButtonBox.StandardButton.Ok)
         self.buttons.accepted.connect(self.accept)
         parts = [self.words, *([detail] if detail else []), self.buttons]
         self.setLayout(theme.column(*parts, margin=18, spacing=12))
