@@ -1,5 +1,6 @@
 """The session owns the study and its loop, and a view only looks at them."""
 
+from PySide6.QtCore import QEvent, QObject
 from PySide6.QtWidgets import QDockWidget
 
 from dubito.images.windows import Window
@@ -60,6 +61,19 @@ def test_a_view_comes_in_later_turns_and_is_then_painted(window, opened, trained
     floating = window.workspace.findChild(QDockWidget, "Queues")
     assert floating.isFloating() and floating.widget().updatesEnabled()
     assert window.workspace.canvas.updatesEnabled()
+
+
+def test_a_window_that_is_resized_between_turns_is_painted(window, trained_folder, until):
+    class Watcher(QObject):
+        def eventFilter(self, watched, event):
+            seen.add(event.type())
+            return False
+
+    seen = set()
+    window.resize(1000, 700)
+    window.enter_study(trained_folder)
+    window.status.installEventFilter(Watcher(window))
+    until(lambda: window.workspace and QEvent.Type.Paint in seen)
 
 
 def test_a_study_can_be_left_before_its_view_has_come(window, trained_folder):

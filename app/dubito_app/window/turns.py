@@ -36,3 +36,5 @@ class Turns(QTimer):
             self.stop()
             for window in QApplication.topLevelWidgets():  # A panel may have floated meanwhile.
                 window.setUpdatesEnabled(True)
+            # If an update was due while they were off, Qt would wait for that one for ever.
+            self._window.repaint()
