@@ -41,8 +41,9 @@ def main() -> int:
     if testing:
         # The whole suite runs in two processes, with one core each. The slow files come first.
         options = arguments[1:] or ["--numprocesses=2", "--dist=loadfile", "--no-loadscope-reorder"]
-        one_core = {**os.environ, "OMP_NUM_THREADS": "1"}
-        return subprocess.call([python, "-m", "pytest", *options], cwd=ROOT, env=one_core)
+        # The tests start Dubito many times, and each start would compile it anew with no bytecode.
+        variables = {**os.environ, "OMP_NUM_THREADS": "1", "PYTHONDONTWRITEBYTECODE": ""}
+        return subprocess.call([python, "-m", "pytest", *options], cwd=ROOT, env=variables)
     # Run from wherever the user is, with that folder's files kept off the import path.
     command = [python, "-P", "-m", "dubito_app", *arguments]
     if os.name != "nt":

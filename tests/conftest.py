@@ -3,11 +3,12 @@ import os
 import shutil
 import sys
 import threading
-from functools import cache
+from functools import partial
 from pathlib import Path
 from time import monotonic
 
 import pytest
+from filelock import FileLock
 from huggingface_hub import constants as hub_settings
 from hypothesis import HealthCheck, settings
 
@@ -16,6 +17,7 @@ from dubito.study.settings import TaskKind
 from dubito.study.study import Study
 from dubito.study.vocabulary import Split
 from dubito_app.cli.main import main
+from tests.support import databases
 from tests.support.ki67 import SECTIONS, ki67_study
 from tests.support.marked import label_truly, marked_study, write_backbone
 from tests.support.synthetic import label, write_blobs
@@ -33,14 +35,24 @@ settings.register_profile(
     suppress_health_check=[HealthCheck.too_slow],
 )
 settings.load_profile("seeded")
+databases.share_compiled_statements()
+databases.copy_new_databases()
+gc.set_threshold(20_000)
 LASTING = "dubito-learning", "zarr_", "asyncio_", "tqdm_monitor", "Dask-"
 """Threads that a process starts once, for good: torch's, the tile reader's, and others'."""
 
 
-def pytest_collection_finish():
+MODULES_OF_A_LIBRARY = 50
+frozen_modules = 0
+
+
+def pytest_runtest_logstart():
     """Every collection of garbage would otherwise search all the libraries' objects."""
-    gc.collect()
-    gc.freeze()
+    global frozen_modules
+    if len(sys.modules) - frozen_modules > MODULES_OF_A_LIBRARY:
+        frozen_modules = len(sys.modules)
+        gc.collect()
+        gc.freeze()
 
 
 @pytest.fixture(autouse=True)
@@ -70,6 +82,12 @@ def empty_hub(tmp_path, monkeypatch):
 
 
 @pytest.fixture
+def small_crops(monkeypatch):
+    """For long training on small objects, which need not see as far as real ones."""
+    monkeypatch.setattr("dubito.models.workload.DeviceBudget.crop", 64)
+
+
+@pytest.fixture
 def dubito(monkeypatch, capsys):
     def run(*words, status=0):
         monkeypatch.setattr(sys, "argv", ["dubito", *map(str, words)])
@@ -83,8 +101,27 @@ def dubito(monkeypatch, capsys):
 
 
 @pytest.fixture(scope="session")
-def small_backbone(tmp_path_factory):
-    return write_backbone(tmp_path_factory.mktemp("backbones") / "small")
+def made_once(tmp_path_factory):
+    """Returns the folder of a name, which `make` fills in the first process that asks for it."""
+    root = tmp_path_factory.getbasetemp()
+    root = root.parent if "PYTEST_XDIST_WORKER" in os.environ else root
+
+    def folder_of(name, make):
+        folder, done = root / f"once-{name}", root / f"once-{name}.done"
+        with FileLock(root / f"once-{name}.lock"):
+            if not done.exists():
+                shutil.rmtree(folder, ignore_errors=True)
+                folder.mkdir()
+                make(folder)
+                done.touch()
+        return folder
+
+    return folder_of
+
+
+@pytest.fixture(scope="session")
+def small_backbone(made_once):
+    return made_once("backbones", lambda folder: write_backbone(folder / "small")) / "small"
 
 
 @pytest.fixture
@@ -114,15 +151,17 @@ def fill(study, folder):
         study.catalogue.add(part, split=split)
 
 
-@pytest.fixture(scope="session")
-def _trained_once(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("trained")
+def _train(folder):
     with Study.create(folder / "study", ["blob"]) as study:
         fill(study, folder)
         for item_id in (1, 2, 3, 10, 11, 12):
             label(study, item_id)
         learn(study, steps=150)
-    return folder / "study"
+
+
+@pytest.fixture(scope="session")
+def _trained_once(made_once):
+    return made_once("trained", _train) / "study"
 
 
 @pytest.fixture
@@ -137,12 +176,14 @@ def trained(trained_folder):
         yield study
 
 
-@pytest.fixture(scope="session")
-def _counted_once(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("counted")
+def _count(folder):
     with ki67_study(folder, list(SECTIONS)) as study:
         count_slides(study)
-    return folder / "study"
+
+
+@pytest.fixture(scope="session")
+def _counted_once(made_once):
+    return made_once("counted", _count) / "study"
 
 
 @pytest.fixture
@@ -158,17 +199,14 @@ def counted(counted_folder):
 
 
 @pytest.fixture(scope="session")
-def _taught_once(tmp_path_factory, small_backbone):
-    @cache
-    def teach(task):
-        folder = tmp_path_factory.mktemp(task)
+def _taught_once(made_once, small_backbone):
+    def teach(task, folder):
         names = "<b>red</b>", "$green^$", "blue"
         with marked_study(folder, TaskKind(task), 220, small_backbone, names, held_out=20) as study:
             label_truly(study, [*range(1, 71), *range(181, 221)])
             learn(study)
-        return folder / "study"
 
-    return teach
+    return lambda task: made_once(task, partial(teach, task)) / "study"
 
 
 @pytest.fixture

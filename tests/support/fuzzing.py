@@ -37,7 +37,7 @@ from dubito.images.readers.packed import write_packed
 from dubito.learning.model_io.model_files import read_model, starter_model
 from dubito.study.settings import Settings, TaskKind
 from dubito.study.study import Study
-from tests.support import forks
+from tests.support import databases, forks
 from tests.support.clinical import stained, write_dicom, write_slide
 from tests.support.synthetic import blobs, save
 
@@ -236,6 +236,7 @@ def damaged(sample, rng):
 def _work(folder, sample, numbers, say):
     used = int(Path("/proc/self/statm").read_text().split()[0]) * resource.getpagesize()
     resource.setrlimit(resource.RLIMIT_AS, (used + SPARE_BYTES,) * 2)
+    databases.share_compiled_statements()
     path = folder / sample.name
     for number in numbers:
         path.write_bytes(
