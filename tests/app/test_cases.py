@@ -198,7 +198,7 @@ def test_from_a_count_to_a_signed_and_amended_export(doctor, until, tmp_path):
 
 
 def test_counting_can_be_stopped_and_goes_on_after_a_restart(window, hand, until, tmp_path):
-    ki67_study(tmp_path, ["near"], field_side=96).close()
+    ki67_study(tmp_path, ["near"], field_side=128).close()
     doctor = Pathologist(window, hand, until)
     window.open_study(tmp_path / "study")
     until(lambda: 0 < doctor.view.worklist.left < doctor.view.worklist.total)
@@ -218,7 +218,7 @@ def test_counting_can_be_stopped_and_goes_on_after_a_restart(window, hand, until
 
 
 def test_counting_stops_when_the_view_is_left_and_goes_on_in_it(window, hand, until, tmp_path):
-    ki67_study(tmp_path, ["near"], field_side=96).close()
+    ki67_study(tmp_path, ["near"], field_side=128).close()
     doctor = Pathologist(window, hand, until)
     window.open_study(tmp_path / "study")
     session = window.session

@@ -62,6 +62,7 @@ def test_a_clicker_steps_through_the_tour_and_the_learning_is_real(
 ):
     monkeypatch.setattr(window, "_schedule", RoundSchedule())
     monkeypatch.setattr(tour_steps, "MIN_TRAINING_SECONDS", 5)
+    monkeypatch.setattr("dubito.demo.studies._SHAPE", (1280, 1600))
     tour = window.demos.tour
 
     def go_to(title):

@@ -50,7 +50,7 @@ def test_flipped_labels_are_suspected_until_answered_again(sure):
     assert listed(sure, View.SUSPECTS) == [17]
 
 
-def test_a_shifted_mask_is_the_first_suspect(empty_study, tmp_path, monkeypatch):
+def test_a_shifted_mask_is_the_first_suspect(empty_study, tmp_path, monkeypatch, small_crops):
     monkeypatch.setattr(SegmentTask, "cross_check", CrossCheck(2, 80, 0.25))
     empty_study.catalogue.add(write_blobs(tmp_path, 20), split=Split.TRAIN)
     with pytest.raises(DubitoError, match="at least 20 of them"):

@@ -120,10 +120,10 @@ def test_what_a_preset_says_holds_whatever_the_labels(tmp_path, name):
 
 
 def test_left_is_told_from_right_with_outlines_at_full_size(tmp_path):
-    with taught(tmp_path, lungs, 4, steps=150) as study:
+    with taught(tmp_path, lungs, 4, steps=100) as study:
         assert min(overlap(last_prediction(study).mask, lungs(4)[1]).dice.values()) > 0.93
 
 
-def test_object_masks_teach_a_model_to_part_what_touches(tmp_path):
+def test_object_masks_teach_a_model_to_part_what_touches(tmp_path, small_crops):
     with taught(tmp_path, nuclei, 3, steps=200) as study:
         assert object_f1(last_prediction(study).objects, nuclei(3)[2]) > 0.9

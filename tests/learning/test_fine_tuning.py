@@ -29,7 +29,9 @@ def crowded_study(folder, classes):
     return study
 
 
-def test_dabs_in_nuclei_alone_leave_background_parting_and_batch_norm_as_they_were(tmp_path):
+def test_dabs_in_nuclei_alone_leave_background_parting_and_batch_norm_as_they_were(
+    tmp_path, small_crops
+):
     with crowded_study(tmp_path, ["Odd", "Even"]) as study:
         starter, ids = task_for(study).restore(study.versions.first()), crowd(0)[1]
         dabs = np.where(boundary_target(ids) < 0.4, 1 + ids % 2, UNPAINTED)

@@ -99,7 +99,7 @@ def test_one_class_alone_is_not_trained_on(study):
     assert study.versions.all() == []
 
 
-def test_a_worse_model_is_rejected_but_trained_on(trained):
+def test_a_worse_model_is_rejected_but_trained_on(trained, small_crops):
     good = trained.versions.standing().active_id
     for item_id in (7, 8, 9):
         label(trained, item_id)
@@ -193,7 +193,7 @@ def test_a_vanished_image_is_left_out(study):
     assert len(study.queues.review(Filter())) == 10
 
 
-def test_accepted_predictions_do_not_keep_their_version_in_use(trained):
+def test_accepted_predictions_do_not_keep_their_version_in_use(trained, small_crops):
     version, _, model = model_in_use(trained)
     for item in trained.items.several([7, 8, 9]):
         mask = finish(predict_item(trained, model, item)).mask

@@ -135,7 +135,9 @@ def test_the_starter_finds_nothing_on_a_scanner_s_glass(started, tmp_path):
     )
 
 
-def test_strokes_that_join_nuclei_do_not_teach_the_starter_to_join_them(started, tmp_path):
+def test_strokes_that_join_nuclei_do_not_teach_the_starter_to_join_them(
+    started, tmp_path, small_crops
+):
     pixels, ids = crowd(0)
     started.catalogue.add([save(tmp_path / "0.png", pixels)], split=Split.TRAIN)
     label(started, 1, (ids > 0).astype(np.int16))

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import pytest
 
 from dubito.learning.simulation.curves import cost_to_reach, summarise
@@ -26,14 +28,16 @@ def test_curves_by_hand():
     assert cost_to_reach([4, 8], [0.9, 0.1], 0.5) == 4
 
 
-def test_a_run_learns_repeats_itself_and_leaves_the_study_alone(study):
+def test_a_run_learns_repeats_itself_and_leaves_the_study_alone(study, small_crops):
     for item_id in range(1, 13):
         label(study, item_id)
     before = (study.folder / "study.db").read_bytes()
     schedule = SimulationSchedule(labels=5, every=2, steps=30)
-    first, again, other = (play(study.folder, Strategy.COVERAGE, s, schedule) for s in (0, 0, 1))
+    first = play(study.folder, Strategy.COVERAGE, 0, schedule)
     assert first.labels == [2, 4, 5] and first.quality()[-1] > 0.85
     # Two fields from nothing, with one to three discs each. Later ones need little but Enter.
     assert 4 <= first.gestures[0] <= 8 and first.gestures[1] - first.gestures[0] < first.gestures[0]
-    assert first == again and first.figures != other.figures
+    brief = replace(schedule, steps=8)
+    once, again, other = (play(study.folder, Strategy.COVERAGE, s, brief) for s in (0, 0, 1))
+    assert once == again and once.figures != other.figures
     assert (study.folder / "study.db").read_bytes() == before and not study.versions.all()

@@ -172,7 +172,7 @@ def test_a_version_with_no_nuclear_channel_reads_the_channels_as_stored(tmp_path
     assert released.predict(pixels, channel="auto").nuclear_channel == "Channel 3"
 
 
-def test_classes_that_differ_only_in_a_marker_are_learned_in_any_order(tmp_path):
+def test_classes_that_differ_only_in_a_marker_are_learned_in_any_order(tmp_path, small_crops):
     for seed in range(3):
         write_panel(tmp_path / "images" / f"{seed}.tif", seed, np.roll(PANEL, seed).tolist())
     with Session(
