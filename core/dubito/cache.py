@@ -27,6 +27,16 @@ class ByteCache(Generic[K, V]):
             self._entries.move_to_end(key)
             return self._entries[key][0]
 
+    def listed(self) -> list[K]:
+        with self._lock:
+            return list(self._entries)
+
+    def renew(self, key: K, value: V) -> None:
+        """An entry that is there, with one of the same size. That does not count as a use."""
+        with self._lock:
+            if key in self._entries:
+                self._entries[key] = value, self._entries[key][1]
+
     def keep_only(self, is_wanted: Callable[[K], bool]) -> None:
         with self._lock:
             for key in [key for key in self._entries if not is_wanted(key)]:

@@ -16,8 +16,16 @@ class StudyInUseError(DubitoError):
     """Another window or command holds the study's write lock."""
 
 
+class NotAllowedError(DubitoError):
+    """A member's role does not allow it, or their access has been taken away."""
+
+
 class StorageError(DubitoError):
     """The study could not be read or written, and is unchanged."""
+
+
+class OfflineError(StorageError):
+    """A team's server cannot be reached just now."""
 
 
 class DamagedStudyError(StorageError):

@@ -45,3 +45,11 @@ def _sync(path: Path, mode: int) -> None:
         os.fsync(descriptor)
     finally:
         os.close(descriptor)
+
+
+def replacing_privately(path: Path, content: bytes) -> None:
+    """With a file that only its owner may read, from before anything is in it."""
+    with replacing(path) as unfinished:
+        unfinished.unlink(missing_ok=True)
+        unfinished.touch(0o600)
+        unfinished.write_bytes(content)

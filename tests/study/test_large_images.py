@@ -8,6 +8,8 @@ from dubito.geometry import Rect
 from dubito.learning.loop import LearningLoop
 from dubito.learning.query_selection.queries import choose_queries
 from dubito.learning.tasks.registry import task_for
+from dubito.service.labelling.surroundings import SessionFields
+from dubito.service.session import Session
 from dubito.steps import finish
 from dubito.study.caches.maps import MapCache
 from dubito.study.caches.mosaic import Coverage, Mosaic
@@ -74,7 +76,7 @@ def test_the_overlay_of_a_slide_is_one_prediction_without_seams(trained, tmp_pat
     trained.catalogue.add([write_slide(tmp_path / "a.svs", np.dstack([pixels] * 3))])
     items, version = trained.items.of_image(13), trained.versions.active()
     image = items[0].image
-    mosaic = Mosaic(trained, image.id, 0, image.grid)
+    mosaic = Mosaic(SessionFields(Session(trained), image.id, 0), image.grid)
     mosaic.refresh()
     assert mosaic.wanting(Rect(600, 0, 10, 10), 1, version.id) == [items[1].id]
     assert (

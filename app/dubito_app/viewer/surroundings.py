@@ -7,7 +7,7 @@ from PySide6.QtCore import QObject, Qt
 from PySide6.QtGui import QImage, QPainter, QPolygonF, QRegion
 from PySide6.QtWidgets import QStyleOptionGraphicsItem, QWidget
 
-from dubito.service.labelling.navigation import Coverage, Mosaic
+from dubito.service.labelling.surroundings import Coverage, Mosaic
 from dubito_app.viewer.colouring import (
     EDGE,
     NOT_SURE_MARK,

@@ -11,7 +11,6 @@ from PySide6.QtWidgets import QMainWindow
 from dubito.demo.studies import demo_in
 from dubito.errors import StorageError
 from dubito.service.folders import back_up_if_due
-from dubito.service.images import open_images
 from dubito.service.session import Session
 from dubito_app.privacy_mode import PRIVACY_MODE
 from dubito_app.viewer.instruments import microscope_mpp
@@ -70,7 +69,7 @@ class StudyView(QMainWindow):
         self.loop_bridge = LoopBridge(self, session.runner)
         self.image_area, self.canvas = image_area, image_area.canvas
         self.setCentralWidget(image_area)
-        self.displays = Displays(self, open_images(session), preferences.displays)
+        self.displays = Displays(self, session.images, preferences.displays)
         self.channel_panel = ChannelPanel(session, actions, self._cell_at)
         self._angles = AngleKeeper(session, self.canvas)
         self.lines = LineTool(session, self.canvas, actions, preferences, self._undo_depth)

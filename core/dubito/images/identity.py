@@ -25,6 +25,8 @@ class ImageFile:
     modified_ns: int
     extent: tuple[int, int, int] | None = None
     """Width, height and frames, which depend on other files too if it is one of a set."""
+    remote_id: int = 0
+    """Its image's id, if the file is on a team's server. `path` is then only its name."""
 
     @classmethod
     def at(cls, path: Path) -> "ImageFile":
@@ -85,6 +87,9 @@ class OpenImages:
         with self._opening[hash(file) % len(self._opening)]:
             source = self._sources.get(file)
             if source is None:
-                source = file.open()
+                source = self._open(file)
                 self._sources.put(file, source, source.nbytes)
         return source
+
+    def _open(self, file: ImageFile) -> ImageSource:
+        return file.open()

@@ -2,9 +2,10 @@
 
 import logging
 from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from enum import IntEnum, auto
 from functools import partial
+from itertools import chain, zip_longest
 from math import inf
 from queue import Empty, SimpleQueue
 from time import monotonic
@@ -17,12 +18,13 @@ from dubito.learning.failures import explain, is_out_of_memory
 from dubito.learning.inference import ItemPredictor
 from dubito.learning.query_selection.pool import embed_pool
 from dubito.learning.query_selection.queries import choose_queries
-from dubito.learning.quick_fit import QuickFitRequest, QuickFitRunner
+from dubito.learning.quick_fit import QuickFitRequest, QuickFitRunner, StudyQuickFits
 from dubito.learning.rounds import Rounds
 from dubito.learning.schedule import RoundSchedule
 from dubito.learning.task import Task
 from dubito.learning.tasks.segment.prediction import Grader
 from dubito.steps import Clock, Steps
+from dubito.study.records import AT_WORKSTATION
 from dubito.study.study import Study
 from dubito.study.vocabulary import Split
 
@@ -32,6 +34,8 @@ _SHORTEST_SCORING_SECONDS = 2.0
 _FEW_LABELS = 200
 _COVERED_AT_ONCE = 9
 """Visible fields that go ahead of training. A whole slide of them would starve it."""
+_MAX_SERVING_SECONDS = 3.0
+"""After so long on a team's predictions, training has one second for every two that they take."""
 
 _log = logging.getLogger(__name__)
 
@@ -41,6 +45,7 @@ class _Job(IntEnum):
 
     QUICK_FIT = auto()
     SHOW = auto()
+    SERVE = auto()
     COVER = auto()
     COUNT = auto()
     ROUND = auto()
@@ -62,6 +67,11 @@ class Detecting(Protocol):
     def want(self, item_ids: Sequence[int]) -> None: ...
 
     def run(self) -> Steps[None]: ...
+
+
+def in_turns(lists: Iterable[Iterable[int]]) -> list[int]:
+    """Each viewer's first item, then each one's second, and so on. None comes twice."""
+    return [k for k in dict.fromkeys(chain(*zip_longest(*lists))) if k is not None]
 
 
 class LearningLoop:
@@ -91,6 +101,11 @@ class LearningLoop:
         self._stopped = False
         self._paused = self._suspended = False
         self._in_view: Sequence[int] = ()
+        self._for_others: deque[int] = deque()
+        self._served_seconds = 0.0
+        self._covering: dict[int, Sequence[int]] = {}
+        self._counting: dict[bool, dict[int, Sequence[int]]] = {True: {}, False: {}}
+        """These two hold what each viewer has asked for."""
         self._jobs: dict[_Job, Steps[None]] = {}
         self._owed_seconds = 0.0
         """Training that is still due."""
@@ -103,13 +118,19 @@ class LearningLoop:
         """Ask for the maps of the item in view and of those that come next."""
         self._requests.put(partial(self._show, tuple(item_ids)))
 
-    def predict_visible_fields(self, item_ids: Sequence[int]) -> None:
-        """Ask for the maps of the fields that are visible around the item in view, in order."""
-        self._requests.put(partial(self._cover, tuple(item_ids)))
+    def predict_for_others(self, item_ids: Sequence[int]) -> None:
+        """The same for a team's laptops, in place of those asked before."""
+        self._requests.put(partial(self._want_served, tuple(item_ids)))
 
-    def count(self, item_ids: Sequence[int], are_visible: bool = False) -> None:
+    def predict_visible_fields(self, item_ids: Sequence[int], viewer: int = AT_WORKSTATION) -> None:
+        """Ask for the maps of the fields that are visible around the item in view, in order."""
+        self._requests.put(partial(self._cover, tuple(item_ids), viewer))
+
+    def count(
+        self, item_ids: Sequence[int], are_visible: bool = False, viewer: int = AT_WORKSTATION
+    ) -> None:
         """Ask for these fields to be counted for their cases, in place of those asked before."""
-        self._requests.put(partial(self._count, tuple(item_ids), are_visible))
+        self._requests.put(partial(self._count, tuple(item_ids), are_visible, viewer))
 
     def refit(self, request: QuickFitRequest) -> None:
         """Ask for a quick fit, in place of any that is under way."""
@@ -173,7 +194,9 @@ class LearningLoop:
         self._task = task
         self._predictor = ItemPredictor(self._study, task, self._say, grader=self._grader)
         self._rounds = Rounds(self._study, task, self._predictor, self._say, self._clock)
-        self._quick_fit = QuickFitRunner(self._study, task, self._predictor, self._emit)
+        self._quick_fit = QuickFitRunner(
+            StudyQuickFits(self._study, task, self._predictor), self._emit
+        )
         self._detector = self._new_detector and self._new_detector(self._study, task, self._say)
         self._emit(events.Ready(task.device_name))
         if self._study.writable:
@@ -190,8 +213,8 @@ class LearningLoop:
             self._guarded(self._held.pop(0))
         while not self._requests.empty():
             self._guarded(self._requests.get())
-        if self._jobs and min(self._jobs).is_awaited:
-            self._advance(min(self._jobs))
+        if (job := self._next_job()) is not None and job.is_awaited:
+            self._advance(job)
             return True
         if self._suspended:
             return False
@@ -204,12 +227,18 @@ class LearningLoop:
         if _Job.ROUND not in self._jobs and self._owed_seconds > 0 and self._lack is None:
             self._jobs[_Job.ROUND] = self._one_round()
             self._jobs.pop(_Job.SCORE, None)
-        if not self._jobs:
+        if (job := self._next_job()) is None:
             activity = Activity.WAITING if self._lack else Activity.RESTING
             self._say(Working(activity, detail=self._lack or ""))
             return False
-        self._advance(min(self._jobs))
+        self._advance(job)
         return True
+
+    def _next_job(self) -> _Job | None:
+        is_held = self._suspended or self._paused or monotonic() < self._retry_at
+        may_train = self._owed_seconds > 0 and self._lack is None and not is_held
+        is_starved = may_train and self._served_seconds > _MAX_SERVING_SECONDS
+        return min(self._jobs.keys() - ({_Job.SERVE} if is_starved else set()), default=None)
 
     def _one_round(self) -> Steps[None]:
         seconds = self._owed_seconds
@@ -258,19 +287,33 @@ class LearningLoop:
         self._in_view = item_ids
         self._jobs[_Job.SHOW] = self._predictor.show(item_ids)
 
-    def _cover(self, item_ids: Sequence[int]) -> None:
+    def _want_served(self, item_ids: Sequence[int]) -> None:
+        self._for_others = deque(item_ids)
+        self._jobs.setdefault(_Job.SERVE, self._serve())
+
+    def _serve(self) -> Steps[None]:
+        """A new request does not throw away the item that is under way."""
+        while self._for_others:
+            yield from self._predictor.show([self._for_others.popleft()])
+            yield
+
+    def _cover(self, item_ids: Sequence[int], viewer: int) -> None:
         if self._study.writable:
-            self._predictor.visible = deque(item_ids)
+            self._covering[viewer] = item_ids
+            self._predictor.visible = deque(in_turns(self._covering.values()))
             self._jobs[_Job.COVER] = self._predictor.cover(_COVERED_AT_ONCE)
             self._jobs.setdefault(_Job.SCORE, self._score_all())
 
-    def _count(self, item_ids: Sequence[int], are_visible: bool) -> None:
+    def _count(self, item_ids: Sequence[int], are_visible: bool, viewer: int) -> None:
         if self._detector is None:
             return
+        self._counting[are_visible][viewer] = item_ids
         if are_visible:
-            self._detector.visible = deque(item_ids)
-        else:
-            self._detector.want(item_ids)
+            self._detector.visible = deque(in_turns(self._counting[True].values()))
+        else:  # Each viewer's order keeps neighbouring fields together.
+            self._detector.want(
+                list(dict.fromkeys(chain(item_ids, *self._counting[False].values())))
+            )
         self._jobs.setdefault(_Job.COUNT, self._detector.run())
 
     def _notice_labels(self) -> None:
@@ -338,6 +381,7 @@ class LearningLoop:
     def _advance(self, job: _Job) -> None:
         """Take one step of a job, and drop it once it has ended, well or badly."""
         FOREGROUND.give_way()
+        began = monotonic()
         try:
             next(self._jobs[job])
         except StopIteration:
@@ -345,6 +389,8 @@ class LearningLoop:
         except Exception as error:  # Whatever went wrong, people must be able to label on.
             self._recover(error, job)
             del self._jobs[job]
+        served = self._served_seconds + (monotonic() - began) * (1 if job is _Job.SERVE else -2)
+        self._served_seconds = min(max(0, served), _MAX_SERVING_SECONDS + 1)
 
     def _recover(self, error: Exception, job: _Job) -> None:
         short_of_memory = is_out_of_memory(error)

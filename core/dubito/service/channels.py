@@ -25,6 +25,7 @@ from dubito.quantify.scored_slide import ScoredSlide
 from dubito.scoring.cell_measurer import CellMeasurer
 from dubito.scoring.field_detector import restart_outdated
 from dubito.service.session import Session
+from dubito.service.use_case import Access, use_case
 from dubito.steps import Progress, unwatched
 from dubito.study.records import Item, Problem, StoredImage
 from dubito.study.study import Study
@@ -54,6 +55,7 @@ class ImageChannels:
     """Why the chosen channel is not in this image."""
 
 
+@use_case(access=Access.KEPT)
 def chosen_channel(session: Session) -> str | None:
     """A name, a number from 1 or `AUTO`. None if the model reads the channels as stored."""
     return session.study.nuclear_channel
@@ -61,10 +63,10 @@ def chosen_channel(session: Session) -> str | None:
 
 def channels_of(session: Session, image: StoredImage) -> ImageChannels | None:
     """None unless it is readable fluorescence with several channels, in a study of outlines."""
-    choice = chosen_channel(session)
     with suppress(UnreadableFileError):
-        source = session.study.images.get(image.file)
+        source = session.images.get(image.file)
         if session.settings.spec.has_outlines and (names := fluorescence_channels(source)):
+            choice = chosen_channel(session)
             try:
                 return ImageChannels(names, choice, nuclear_channel(source, choice))
             except MissingChannelError as error:
@@ -83,7 +85,7 @@ def survey_channels(
         if not progress(done, len(images)):
             raise DubitoError("Stopped. The nuclear channel is as it was.")
         try:
-            if found := nuclear_channel(session.study.images.get(image.file), choice):
+            if found := nuclear_channel(session.images.get(image.file), choice):
                 survey.found[image] = found
         except MissingChannelError as error:
             survey.lacking.append(Problem(image.path, str(error)))
@@ -127,7 +129,7 @@ def choose_channel(
         SegmenterConfig.from_stored(active.config).with_nuclear_channel(choice)
     study.tiler.estimate_afresh(list(survey.found), partial(measure_nuclei, channel=choice))
     if session.learns_in_background:
-        loop = session.runner.loop
+        loop = session.loop_runner.loop
         loop.replace_version(partial(_change, study, choice))
         if active and study.versions.learned_from(active.id):
             loop.train(_RELEARNING_SECONDS)
@@ -140,7 +142,7 @@ def choose_channel(
 def measure_counted_cell(
     session: Session, item: Item, slide: ScoredSlide, nucleus: np.ndarray
 ) -> CellMeasurements | None:
-    measurer = CellMeasurer.of_stored(session.study.images, item.image)
+    measurer = CellMeasurer.of_stored(session.images, item.image)
     return measurer.in_counted(item.frame, nucleus, slide) if measurer else None
 
 
@@ -148,7 +150,7 @@ def measure_labelled_cell(
     session: Session, item: Item, objects: np.ndarray, object_id: int
 ) -> CellMeasurements | None:
     """`objects` spans the item, in pixels of any size."""
-    if (measurer := CellMeasurer.of_stored(session.study.images, item.image)) is None:
+    if (measurer := CellMeasurer.of_stored(session.images, item.image)) is None:
         return None
     level0, (rows, columns) = item.level0, np.nonzero(objects == object_id)
     step_y, step_x = np.divide(level0.shape, objects.shape)

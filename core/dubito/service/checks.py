@@ -1,10 +1,12 @@
 """Random checks, for a person who wants the model measured without labelling more."""
 
 from dubito.service.session import Session
+from dubito.service.use_case import Access, use_case
 from dubito.study.labels.checks import MORE_CHECKS
-from dubito.study.vocabulary import SelectionReason, Split
+from dubito.study.vocabulary import SelectionReason, Split, TeamRole
 
 
+@use_case(TeamRole.REVIEWER, Access.CHANGE)
 def ask_for_checks(session: Session, beyond_enough: bool = True) -> int:
     """Put the next audit checks in the queue. Returns how many wait there.
 
@@ -19,6 +21,7 @@ def ask_for_checks(session: Session, beyond_enough: bool = True) -> int:
         study.queues.ask([(item_id, SelectionReason.RANDOM) for item_id in due])
 
 
+@use_case(access=Access.KEPT)
 def check_progress(session: Session) -> tuple[int, int]:
     """How many random checks are answered, and how many wait or have yet to be asked for."""
     checks = session.study.checks

@@ -3,15 +3,18 @@
 from collections.abc import Sequence
 
 from dubito.service.session import Session
+from dubito.service.use_case import Access, use_case
 from dubito.study.classes import ClassRow, with_added
 
 __all__ = ["ClassRow", "with_added"]
 
 
+@use_case(access=Access.KEPT)
 def class_rows(session: Session) -> list[ClassRow]:
     return list(session.study.class_list.rows)
 
 
+@use_case(access=Access.KEPT)
 def class_colours(session: Session) -> tuple[tuple[int, str], ...]:
     """By id, of the merged classes too, which cached maps may still hold."""
     return session.study.class_list.colours

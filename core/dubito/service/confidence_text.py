@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 
 from dubito.service.session import Session
+from dubito.service.team.visibility import seen_items
+from dubito.service.use_case import Access, use_case
 from dubito.study.records import Item, ItemScore
 
 _FEW_OBJECTS = 3
@@ -10,13 +12,23 @@ _LIKELY = 0.75
 _MIN_CHECKS = 3
 
 
+@use_case(access=Access.KEPT)
 def rank_words(session: Session, item_id: int, dhc: float) -> str:
     """Such as "3rd least sure of 120". Empty while no other item has a score."""
+    if session.member and any(item.hides_model for item in seen_items(session, [item_id])):
+        return ""
     rank, count = session.study.scores.rank(item_id, dhc)
     if count == 1:
         return ""
     place, end = (rank, "least sure") if 2 * rank <= count + 1 else (count + 1 - rank, "surest")
     return f"{end} of {count:,}" if place == 1 else f"{_ordinal(place)} {end} of {count:,}"
+
+
+@use_case(access=Access.KEPT)
+def is_checked(session: Session) -> bool:
+    """Whether enough blind checks have corrected the forecast of the version in use."""
+    active = session.study.versions.active()
+    return active is not None and len(active.figures.recalibrated_on) >= _MIN_CHECKS
 
 
 @dataclass(frozen=True)
@@ -28,9 +40,7 @@ class ForecastText:
 
     @classmethod
     def of(cls, session: Session) -> "ForecastText":
-        active = session.study.versions.active()
-        checks = len(active.figures.recalibrated_on) if active else 0
-        return cls(session.settings.is_of_nuclei, len(session.classes) > 1, checks >= _MIN_CHECKS)
+        return cls(session.settings.is_of_nuclei, len(session.classes) > 1, is_checked(session))
 
     def words(self, score: Item | ItemScore) -> str:
         """Such as "About 12 of 80 nuclei need correcting". Empty where there is no forecast."""

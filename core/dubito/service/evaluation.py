@@ -12,6 +12,7 @@ from dubito.evaluation import label_errors
 from dubito.evaluation.version_comparison import Comparison, compare
 from dubito.service.model_text import describe_model
 from dubito.service.session import Session
+from dubito.service.use_case import Access, use_case
 from dubito.steps import Progress, unwatched
 from dubito.study.ranking.guarantee_attempts import AttemptState
 from dubito.study.records import Item
@@ -99,6 +100,7 @@ def compare_checks(session: Session, item_id: int, version_id: int) -> "list[Com
     return compared_checks(session.study, item_id, version_id)
 
 
+@use_case(access=Access.KEPT)
 def has_accepted_answers(session: Session) -> bool:
     """Whether a guarantee has been relied on. It is quick to ask."""
     return session.study.guarantee_attempts.any_accepted()

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from dubito.errors import DubitoError, UnreadableFileError
 from dubito.exchange.imports import add_images as adding
-from dubito.images.identity import ImageFile, OpenImages
+from dubito.images.identity import ImageFile
 from dubito.service.session import Session
 from dubito.steps import Progress, unwatched
 from dubito.study.catalogue import scale_text
@@ -168,13 +168,8 @@ def clear_burned_in_text(session: Session, images: Sequence[StoredImage]) -> Non
     session.study.catalogue.captions.clear(images)
 
 
-def open_images(session: Session) -> OpenImages:
-    """The pixels of the study's files. Any thread may read them."""
-    return session.study.images
-
-
 def is_synthetic(session: Session, image: StoredImage) -> bool:
-    return session.study.is_synthetic(image)
+    return image.id <= session.settings.synthetic_images
 
 
 def first_item(session: Session, image: StoredImage, frame: int) -> Item:

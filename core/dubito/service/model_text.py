@@ -40,7 +40,9 @@ def _of_backbone(session: "Session", version: "Version") -> tuple[list[str], lis
     key, objective = config["sight"]["backbone"], config["aim"]
     phrases, sentences = ["Hand-crafted features only"], [HAND_CRAFTED]
     if key:
-        title = session.study.backbones.title(key)
+        from dubito.service.options import backbone_title_of  # The commands' help loads this file.
+
+        title = backbone_title_of(session, version.id)
         if config["tuned_for"]:
             title += ", fine-tuned"
         phrases, sentences = [title], [f"The model uses {title}, with hand-crafted features."]

@@ -16,13 +16,16 @@ from dubito.learning.tasks.whole_image import options as stored
 from dubito.learning.tasks.whole_image.backbones import find_backbone
 from dubito.learning.tasks.whole_image.config import ClassifierConfig
 from dubito.learning.tasks.whole_image.decider import Decider
+from dubito.service.news import ItemsChanged
 from dubito.service.session import Session
+from dubito.service.use_case import Access, use_case
 from dubito.steps import Progress, finish, unwatched
 from dubito.study.options import Cost, Options
 from dubito.study.records import Version
 from dubito.study.vocabulary import Split
 
 
+@use_case(access=Access.KEPT)
 def current_options(session: Session) -> Options:
     """Refused in a study whose task has none."""
     stored.require_whole_images(session.study)
@@ -36,7 +39,8 @@ def change_options(session: Session, options: Options) -> bool:
     version = study.versions.active()
     if session.learns_in_background:
         session.runner.failure = None
-        session.runner.loop.options_changed()
+        session.loop_runner.loop.options_changed()
+        session.announce(ItemsChanged(None))
     elif version is not None and not study.scores.fresh_count(version.id):
         finish(ItemPredictor(study, task_for(study), lambda _: None).score())
     return retrains and version is not None
@@ -56,6 +60,12 @@ def with_backbone(
     """
     files = find_backbone(choice, may_download, progress)
     return stored.with_backbone(session.study, options, files)
+
+
+@use_case(access=Access.KEPT)
+def backbone_title_of(session: Session, version_id: int) -> str:
+    key = session.version(version_id).config.get("sight", {}).get("backbone")
+    return session.study.backbones.title(key) if key else ""
 
 
 def backbone_title(session: Session) -> str | None:

@@ -4,10 +4,13 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from dubito.service.session import Session
+from dubito.service.team.visibility import second_readings, seen_items
+from dubito.service.team.work import own_queue, review_queue_of
+from dubito.service.use_case import Access, use_case
 from dubito.study.catalogue.items import ItemCounts
 from dubito.study.ranking.queues import Filter
 from dubito.study.records import Item
-from dubito.study.vocabulary import View
+from dubito.study.vocabulary import Status, View
 
 __all__ = [
     "Filter",
@@ -22,14 +25,26 @@ __all__ = [
 ]
 
 
+@use_case(access=Access.KEPT)
 def label_queue(session: Session, wanted: Filter) -> list[int]:
-    """The ids of the items that should teach the model most, in the order of asking."""
-    return session.study.queues.label(wanted)
+    """The ids of the items that should teach the model most, in the order of asking.
+
+    In a team, those that are the member's own.
+    """
+    if (member := session.member) is None:
+        return session.study.queues.label(wanted)
+    if wanted.status is Status.OPEN and not wanted.name:
+        return session.study.queues.narrowed(own_queue(session, member), wanted)
+    hidden = set(second_readings(session))
+    return [k for k in session.study.queues.label(wanted) if k not in hidden]
 
 
+@use_case(access=Access.KEPT)
 def review_queue(session: Session, wanted: Filter) -> list[int]:
     """Item ids, least confident first unless the view has an order of its own."""
-    return session.study.queues.review(wanted)
+    if (member := session.member) is None:
+        return session.study.queues.review(wanted)
+    return review_queue_of(session, member, replace(wanted, rater=member.name))
 
 
 def listed_items(session: Session, wanted: Filter, to_label: bool = False) -> list[Item]:
@@ -49,15 +64,18 @@ def as_listed(item: Item, second_rater: str | None = None, blind_mode: bool = Fa
     return item.blinded()
 
 
+@use_case(access=Access.ITEMS)
 def items(session: Session, item_ids: Sequence[int]) -> list[Item]:
     """In the order asked, less any that have gone. Show them only `as_listed`."""
-    return session.study.items.several(item_ids)
+    return seen_items(session, item_ids)
 
 
+@use_case(access=Access.KEPT)
 def counts(session: Session) -> ItemCounts:
     return session.study.items.counts()
 
 
+@use_case(access=Access.KEPT)
 def folder_depths(session: Session) -> Mapping[int, int]:
     """By image id, how many folders tell a file from others of the same name."""
     return session.study.items.namesakes.depths()

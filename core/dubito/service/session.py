@@ -1,18 +1,28 @@
 """An open study, which every use case takes as its first argument."""
 
+from collections.abc import Callable, Iterable
 from concurrent.futures import Executor
+from copy import copy
 from pathlib import Path
+from threading import RLock
 from typing import TYPE_CHECKING, Self
 
-from dubito.errors import StudyInUseError
+from dubito.errors import NotAllowedError, StudyInUseError
+from dubito.images.identity import OpenImages
+from dubito.images.scaled import ScaledImage
 from dubito.learning.query_selection.queries import choose_queries
 from dubito.learning.schedule import RoundSchedule
-from dubito.study.records import StudyClass
+from dubito.service.news import ItemsChanged, News
+from dubito.study.records import Item, Member, StudyClass, Version
 from dubito.study.settings import Settings
 from dubito.study.study import Study
+from dubito.study.vocabulary import TeamRole
 
 if TYPE_CHECKING:
-    from dubito.service.runner import LoopRunner
+    from dubito.service.runner import LoopRunner, Runner
+    from dubito.service.use_case import Link
+
+ONLY_AT_WORKSTATION = "That can be done only at the computer that shares the study."
 
 
 class Session:
@@ -22,10 +32,17 @@ class Session:
     a study.
     """
 
-    def __init__(self, study: Study) -> None:
-        self.study = study
-        """The store. It is for the modules of `dubito.service` alone."""
-        self._runner: LoopRunner | None = None
+    def __init__(self, study: Study | None) -> None:
+        """Only a laptop that has joined a team has no store."""
+        self._study = study
+        self._loop_runner: LoopRunner | None = None
+        self.member: Member | None = None
+        """Who works in it, while the study is shared."""
+        self.link: Link | None = None
+        """On a laptop, the way to the server."""
+        self.changing = RLock()
+        """Held while a member changes a shared study, so that what was checked still holds."""
+        self.before_closing: list[Callable[[], None]] = []
 
     @classmethod
     def open(cls, folder: Path, writable: bool = True) -> Self:
@@ -38,6 +55,27 @@ class Session:
             return cls.open(folder)
         except StudyInUseError:
             return cls.open(folder, writable=False)
+
+    def for_member(self, member: Member) -> Self:
+        """In which the server does what that member asks. It needs no closing."""
+        theirs = copy(self)
+        theirs._study, theirs.member = self.study.for_member(member.id), member
+        return theirs
+
+    @property
+    def study(self) -> Study:
+        """The store. It is for the modules of `dubito.service` and `dubito.team` alone."""
+        if self._study is None:
+            raise NotAllowedError(ONLY_AT_WORKSTATION)
+        return self._study
+
+    @property
+    def is_remote(self) -> bool:
+        return self._study is None
+
+    def may(self, role: TeamRole) -> bool:
+        """Whoever works alone may do anything."""
+        return self.member is None or self.member.role.includes(role)
 
     @property
     def folder(self) -> Path:
@@ -60,15 +98,31 @@ class Session:
         return self.study.writable
 
     @property
-    def learns_in_background(self) -> bool:
-        return self._runner is not None
+    def images(self) -> OpenImages:
+        """The pixels of the study's files. Any thread may read them."""
+        return self.study.images
+
+    def image_of(self, item: Item) -> ScaledImage:
+        return ScaledImage(self.images.get(item.image.file), item.frame, item.image.downsample)
+
+    def version(self, version_id: int) -> Version:
+        return self.study.versions.get(version_id)
 
     @property
-    def runner(self) -> "LoopRunner":
+    def learns_in_background(self) -> bool:
+        return self._loop_runner is not None
+
+    @property
+    def runner(self) -> "Runner":
         """Of a session that learns in the background."""
-        if self._runner is None:
+        return self.loop_runner
+
+    @property
+    def loop_runner(self) -> "LoopRunner":
+        """The same, where the loop runs in this process."""
+        if self._loop_runner is None:
             raise RuntimeError("Call learn_in_background first.")
-        return self._runner
+        return self._loop_runner
 
     def require_open(self, for_writing: bool = False) -> None:
         """Raises at once what the store would raise partway through."""
@@ -80,25 +134,35 @@ class Session:
         """`thread` has one worker, which alone runs torch."""
         from dubito.service.runner import LoopRunner
 
-        self._runner = LoopRunner(self.study, schedule, thread)
+        self._loop_runner = LoopRunner(self.study, schedule, thread)
 
-    def labels_changed(self) -> None:
+    def announce(self, news: News) -> None:
+        """To everybody who works on a shared study."""
+        if self._loop_runner is not None and self._loop_runner.relay is not None:
+            self._loop_runner.announce(news)
+
+    def labels_changed(self, item_ids: Iterable[int] | None = None) -> None:
         """Every use case that changes labels ends with this, so that the queues are refilled."""
-        if self._runner is None:
+        if self._loop_runner is None:
             choose_queries(self.study)
-        else:
-            self._runner.loop.labels_changed()
+        elif self._loop_runner.relay is None:
+            self._loop_runner.loop.labels_changed()
+        else:  # The server tells the loop of many at a time.
+            self.announce(ItemsChanged(None if item_ids is None else tuple(item_ids)))
 
     def items_changed(self) -> None:
         """The same, after items were added, removed or cut afresh."""
         # A view's queue is refilled at once, and the loop chooses afresh around the item in view.
-        choose_queries(self.study, afresh=self._runner is None)
-        if self._runner is not None:
-            self._runner.loop.items_changed()
+        choose_queries(self.study, afresh=self._loop_runner is None)
+        if self._loop_runner is not None:
+            self._loop_runner.loop.items_changed()
+        self.announce(ItemsChanged(None))
 
     def close(self, back_up: bool = True) -> None:
-        if self._runner is not None:
-            self._runner.stop()
+        while self.before_closing:
+            self.before_closing.pop()()
+        if self._loop_runner is not None:
+            self._loop_runner.stop()
         if back_up and self.writable:
             self.study.backups.make_on_leaving()
         self.study.close()

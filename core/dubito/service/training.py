@@ -10,6 +10,7 @@ from dubito.learning.loop import LearningLoop
 from dubito.learning.tasks.registry import task_for
 from dubito.scoring.graded_prediction import PredictionGrader
 from dubito.service.session import Session
+from dubito.service.use_case import Access, use_case
 from dubito.study.records import Version
 
 MAX_SECONDS = 7 * 24 * 3600
@@ -25,8 +26,7 @@ def train(
 
     Raises DubitoError if there is too little to learn from, or if training fails for good.
     """
-    if not 0 < seconds <= MAX_SECONDS:
-        raise DubitoError(f"The seconds to train must be above 0 and at most {MAX_SECONDS:,}.")
+    require_seconds(seconds)
     session.require_open(for_writing=True)
     if session.learns_in_background:
         raise DubitoError("The study is learning already.")
@@ -47,11 +47,19 @@ def train(
     return session.study.versions.get(latest_id)
 
 
+def require_seconds(seconds: float) -> None:
+    if not 0 < seconds <= MAX_SECONDS:
+        raise DubitoError(f"The seconds to train must be above 0 and at most {MAX_SECONDS:,}.")
+
+
 def active_version(session: Session) -> Version | None:
     return session.study.versions.active()
 
 
+@use_case(access=Access.KEPT)
 def seconds_per_label_today(session: Session) -> list[float]:
-    """The latest first."""
+    """The latest first. In a team, of the member's own."""
     midnight = datetime.now().replace(hour=0, minute=0, second=0, microsecond=0).astimezone()
-    return session.study.labels.seconds_since(midnight)
+    return session.study.labels.seconds_since(
+        midnight, session.member.name if session.member else None
+    )

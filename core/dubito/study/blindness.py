@@ -6,14 +6,16 @@ never in force: it covers only a crop, or says that the check could not be answe
 
 from typing import Any
 
-from sqlalchemy import FromClause, case, exists, func, select
+from sqlalchemy import BindParameter, FromClause, bindparam, case, exists, func, select
 
 from dubito.editing.findings import NO_FINDINGS_TEXT
 from dubito.study.db.schema import drafts, frozen, items, queries, revisions
-from dubito.study.records import OWN_SLOT
+from dubito.study.records import AT_WORKSTATION, OWN_SLOT
 from dubito.study.vocabulary import Origin, SelectionReason, Status
 
 _CHECKS = SelectionReason.RANDOM, SelectionReason.SPOT_CHECK
+VIEWER: BindParameter[int] = bindparam("viewer", AT_WORKSTATION)
+"""The member whose drafts count in a query."""
 
 
 def is_blind_answer(table: FromClause) -> Any:
@@ -76,6 +78,7 @@ CHECK_STATUS = case(
 _BEGUN_IN_SIGHT = exists().where(
     _draft.c.item_id == items.c.id,
     _draft.c.slot == OWN_SLOT,
+    _draft.c.member_id == VIEWER,
     _draft.c.is_begun,
     _draft.c.proposal.is_not(None)
     | _draft.c.version_id.is_not(None)

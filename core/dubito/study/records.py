@@ -13,12 +13,23 @@ from dubito.images.identity import ImageFile
 from dubito.images.info import ImageKind, Planes
 from dubito.quantify.sizes import is_plausible
 from dubito.study.catalogue.fields import FieldGrid
-from dubito.study.vocabulary import UNREVIEWED, Origin, Outcome, SelectionReason, Split, Status
+from dubito.study.vocabulary import (
+    UNREVIEWED,
+    MessageKind,
+    Origin,
+    Outcome,
+    SelectionReason,
+    Split,
+    Status,
+    TeamRole,
+)
 
 OOD_ABOVE = 1
 """An item whose OOD score, stored as `strangeness`, is higher is unfamiliar."""
 OWN_SLOT = 0
 """Of the draft that becomes an item's label."""
+AT_WORKSTATION = 0
+"""In place of a member's id, for the drafts that are made at the study's own computer."""
 DISPUTED_BELOW = 0.8
 """Two raters disagree on a mask below this Dice."""
 
@@ -124,6 +135,50 @@ class Check:
     """Whether its latest answer says that the crop cannot be judged."""
 
 
+Spot = tuple[float, float]
+"""A point of an image, at level 0."""
+
+
+@dataclass(frozen=True)
+class Member:
+    """Of the team that shares a study."""
+
+    id: int
+    name: str
+    role: TeamRole
+    is_revoked: bool = False
+
+    @property
+    def may_review(self) -> bool:
+        return self.role.includes(TeamRole.REVIEWER)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Message:
+    """From one member to another, about an item or a case."""
+
+    kind: MessageKind
+    sender: str
+    recipient: str | None
+    """None if it is for any reviewer."""
+    text: str
+    item_id: int | None = None
+    slide_id: int | None = None
+    spot: Spot | None = None
+    id: int = 0
+
+
+@dataclass(frozen=True, kw_only=True)
+class Review:
+    """A reviewer's verdict on one revision. A label that is sent back does not train."""
+
+    reviewer: str
+    is_approved: bool
+    note: str = ""
+    spot: Spot | None = None
+    created_at: datetime
+
+
 @dataclass(frozen=True)
 class Item:
     id: int
@@ -172,6 +227,18 @@ class Item:
     """The random check or spot check as which it opens."""
     defers_check: bool = False
     """Whether its random check waits until the work that was begun on it is finished."""
+    review: Review | None = None
+    """Of its label."""
+    message: Message | None = None
+    """In a team: its open question, or else what waits there for the member who looks at it."""
+    taken_by: str | None = None
+    """In a team: another member who has it to label just now."""
+    is_unsent: bool = False
+    """On a laptop: whether its answer is still on its way to the server."""
+
+    @property
+    def is_sent_back(self) -> bool:
+        return self.review is not None and not self.review.is_approved
 
     @property
     def crop(self) -> Rect | None:
@@ -208,7 +275,7 @@ class Item:
     @property
     def awaits_confirmation(self) -> bool:
         """Whether its label is in doubt, so that submitting it unchanged says something."""
-        in_doubt = self.suspected is not None or self.is_disputed
+        in_doubt = self.suspected is not None or self.is_disputed or self.is_sent_back
         return in_doubt or self.status is Status.REFERRED or self.origin in UNREVIEWED
 
     @property
@@ -228,7 +295,7 @@ class Item:
 
     def for_second_opinion(self, rater: str, own_id: int | None = None) -> "Item":
         """`own_id` is the opinion that the rater gave before, which then stands as its label."""
-        hidden = "origin", "rater", "agreement", "suspected"
+        hidden = "origin", "rater", "agreement", "suspected", "review"
         unknown: dict[str, Any] = dict.fromkeys(hidden)
         return replace(
             self,
@@ -247,7 +314,7 @@ class Item:
         if self.check is None:
             return self
         unknown: dict[str, Any] = dict.fromkeys(
-            ("origin", "rater", "agreement", "suspected", "proposal_id")
+            ("origin", "rater", "agreement", "suspected", "proposal_id", "review")
         )
         keeps_status = self.is_spot_check or self.status is Status.REFERRED
         status = self.status if keeps_status else Status.OPEN
@@ -266,7 +333,8 @@ class Item:
         """As lists show it: less what the model says of it, where that must stay hidden."""
         if not self.hides_model:
             return self
-        unknown: dict[str, Any] = dict.fromkeys(("dhc", "expected_quality", "object_count"))
+        hidden = "dhc", "expected_quality", "object_count", "suspected"
+        unknown: dict[str, Any] = dict.fromkeys(hidden)
         return replace(self, unfamiliar=False, accepted_ids=(), **unknown)
 
     @property

@@ -3,6 +3,7 @@
 import secrets
 from collections.abc import Sequence
 from contextlib import closing
+from copy import copy
 from dataclasses import asdict
 from functools import partial
 from pathlib import Path
@@ -46,6 +47,8 @@ from dubito.study.labels.finding_drafts import FindingDrafts
 from dubito.study.labels.label_issues import LabelIssues
 from dubito.study.labels.labels import Labels
 from dubito.study.labels.notes import Notes
+from dubito.study.labels.reviews import Reviews
+from dubito.study.labels.stored_drafts import StoredDrafts
 from dubito.study.options import Options
 from dubito.study.ranking.embeddings import Embeddings
 from dubito.study.ranking.guarantee_attempts import GuaranteeAttempts
@@ -54,6 +57,11 @@ from dubito.study.ranking.queues import Queues
 from dubito.study.records import Item, StoredImage, StudyClass
 from dubito.study.settings import Settings, checked_class_names, class_colour
 from dubito.study.stored_options import StoredOptions
+from dubito.study.team.activity import ActivityLog
+from dubito.study.team.leases import Leases
+from dubito.study.team.members import Members
+from dubito.study.team.messages import Messages
+from dubito.study.team.sharing import StoredSharing
 from dubito.study.viewing.lines import LineAnnotations
 from dubito.study.viewing.placements import Placements
 
@@ -98,8 +106,13 @@ class Study:
         self.notes = Notes(self.database)
         self.lines = LineAnnotations(self.database)
         self.placements = Placements(self.database)
-        self.drafts = Drafts(self.database, self.labels, merges)
-        self.finding_drafts = FindingDrafts(self.database, self.labels, merges)
+        self.stored_drafts = StoredDrafts(self.database, self.labels, merges)
+        self.reviews = Reviews(self.database)
+        self.members = Members(self.database)
+        self.leases = Leases(self.database)
+        self.messages = Messages(self.database)
+        self.activity = ActivityLog(self.database)
+        self.sharing = StoredSharing(self.database)
         self.options = StoredOptions(self.database)
         self.backbones = Backbones(self.folder / "models")
         self.features = FeatureCache(self.folder / "cache")
@@ -171,6 +184,21 @@ class Study:
         database.close()
         put_in_place(unfinished, folder / STUDY_MARKER)
         return cls(folder)
+
+    def for_member(self, member_id: int) -> Self:
+        """The same open study, with that member's drafts. It needs no closing."""
+        theirs = copy(self)
+        theirs.items = self.items.for_member(member_id)
+        theirs.stored_drafts = self.stored_drafts.for_member(member_id)
+        return theirs
+
+    @property
+    def drafts(self) -> Drafts:
+        return Drafts(self.stored_drafts)
+
+    @property
+    def finding_drafts(self) -> FindingDrafts:
+        return FindingDrafts(self.stored_drafts)
 
     @property
     def name(self) -> str:

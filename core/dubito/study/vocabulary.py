@@ -83,6 +83,9 @@ class View(StrEnum):
     SECOND = "second-opinion"
     """What only others have labelled."""
     DISPUTES = "disagreements"
+    TO_APPROVE = "to-approve"
+    """What a team's members have labelled, and no reviewer has looked at."""
+    SENT_BACK = "sent-back"
 
     @property
     def of_checks(self) -> bool:
@@ -91,4 +94,26 @@ class View(StrEnum):
     @property
     def of_labels(self) -> bool:
         """Whether it lists labelled items, whatever status is asked for."""
-        return self in (View.ACCEPTED, View.SUSPECTS, View.SECOND, View.DISPUTES)
+        of_reviews = self in (View.TO_APPROVE, View.SENT_BACK)
+        return of_reviews or self in (View.ACCEPTED, View.SUSPECTS, View.SECOND, View.DISPUTES)
+
+
+class TeamRole(StrEnum):
+    """Each may do all that those before it may."""
+
+    ANNOTATOR = "annotator"
+    REVIEWER = "reviewer"
+    OWNER = "owner"
+
+    def includes(self, other: "TeamRole") -> bool:
+        order = list(TeamRole)
+        return order.index(self) >= order.index(other)
+
+
+class MessageKind(StrEnum):
+    QUESTION = "question"
+    """About an item, or a referred case."""
+    ANSWER = "answer"
+    SENT_BACK = "sent back"
+    STALE = "stale"
+    """From Dubito itself: somebody else answered the item first."""

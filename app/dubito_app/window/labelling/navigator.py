@@ -152,7 +152,9 @@ class Navigator(QObject):
         if (found := navigation.item_at(self._session, image.id, frame, level0)) is not None:
             self._show(found.id, keep_view)
         elif self._session.writable:
-            self._pool.run(partial(navigation.make_item, self._session, image, frame, level0), made)
+            self._pool.run(
+                partial(navigation.make_item, self._session, image.id, frame, level0), made
+            )
 
     def reopen(self) -> None:
         """After the item's label, file or scale may have changed behind the editor."""

@@ -6,7 +6,7 @@ from PySide6.QtCore import QObject, Qt, QTimer, Signal
 
 from dubito.foreground import FOREGROUND
 from dubito.learning import events
-from dubito.service.runner import LoopRunner
+from dubito.service.runner import Runner
 from dubito.study.records import Version
 from dubito_app.workers import yield_to_the_window
 
@@ -27,7 +27,7 @@ class LoopBridge(QObject):
     progressed = Signal()
     _received = Signal(object)
 
-    def __init__(self, parent: QObject, runner: LoopRunner) -> None:
+    def __init__(self, parent: QObject, runner: Runner) -> None:
         super().__init__(parent)
         self.runner, self.loop = runner, runner.loop
         self._is_listening = False

@@ -25,7 +25,7 @@ DRAGS = {"pan": Drag.PAN, "window": Drag.WINDOW, "ruler": Drag.RULER, "arrow": D
 
 
 def canvas_for(session: Session) -> Canvas:
-    canvas = PrivateCanvas(images.open_images(session), class_colours(session))
+    canvas = PrivateCanvas(session.images, class_colours(session))
     canvas.is_synthetic = partial(images.is_synthetic, session)
     canvas.angle_for = partial(angle_of, session)
     canvas.line_width = 2 if PRIVACY_MODE.is_on else 1

@@ -76,7 +76,7 @@ def _export_masks(
         study.items.several(ids), key=lambda i: (i.image.id, i.frame, i.level0.y, i.level0.x)
     ):
         by_image[item.image.id].append(item)
-    report, done = ExportReport(drafts=study.drafts.count()), count()
+    report, done = ExportReport(drafts=study.stored_drafts.count()), count()
     grader = PredictionGrader(study)
 
     def tiles(items: Iterable[Item]) -> Iterator[ExportTile]:

@@ -103,7 +103,10 @@ def export_findings(
     """Predictions go in a table of their own, so that none is ever imported as a label."""
     if form not in (ExportFormat.CSV, ExportFormat.UNCERTAINTY):
         raise DubitoError("A study of whole images is exported as csv, or as uncertainty.")
-    with_maps, report = form is ExportFormat.UNCERTAINTY, ExportReport(drafts=study.drafts.count())
+    with_maps, report = (
+        form is ExportFormat.UNCERTAINTY,
+        ExportReport(drafts=study.stored_drafts.count()),
+    )
     items = study.items.several(sorted(study.queues.review(Filter(None))))
     labelled = [] if with_maps else [item for item in items if item.current_id]
     others = [i for i in items if with_maps or (choices.with_predictions and not i.revision_id)]

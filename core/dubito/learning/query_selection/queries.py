@@ -4,7 +4,6 @@ from collections.abc import Collection
 from contextlib import nullcontext
 
 from dubito.learning.query_selection.strategies import select_queries
-from dubito.study.ranking.queues import Filter
 from dubito.study.study import Study
 from dubito.study.vocabulary import SelectionReason, Split
 
@@ -26,7 +25,7 @@ def choose_queries(
 
 
 def _fill(study: Study, afresh: bool, keep: Collection[int], is_watched: bool) -> None:
-    waiting = study.items.several(study.queues.label(Filter()))
+    waiting = study.items.several(study.queues.unleased())
     if afresh:
         held = [k for k in waiting[:IN_HAND] if is_watched or k.query is not SelectionReason.FIRST]
         idle = [k.id for k in waiting if not (k in held or k.has_draft or k.id in keep)]

@@ -9,11 +9,13 @@ import numpy as np
 from dubito.editing.findings import Findings, Presence, having
 from dubito.errors import DubitoError, StorageError
 from dubito.learning.events import Predicted
+from dubito.service.labelling import answers
 from dubito.service.labelling.history import ItemHistory
 from dubito.service.labelling.listeners import Listeners
 from dubito.service.session import Session
+from dubito.study.labels.stored_drafts import DraftKey, StoredWork
 from dubito.study.records import Item, LabelSubmission, Revision
-from dubito.study.vocabulary import UNREVIEWED, Origin, Status
+from dubito.study.vocabulary import UNREVIEWED, Origin, Status, TeamRole
 
 SETTLE_SECONDS = 0.35
 """A prediction that appeared more recently than this cannot have been looked at."""
@@ -22,6 +24,7 @@ CLOSED_CHECK = (
     "This is your answer to a check. It cannot be changed, because you have since seen the model’s "
     "outline of this item."
 )
+ANOTHERS_LABEL = "Only a reviewer may change another person’s label. You can ask about it."
 _MAX_PAUSE_SECONDS = 60
 """A longer gap between gestures is not counted as time spent."""
 
@@ -32,6 +35,7 @@ def has_settled(appeared_at: float) -> bool:
 
 class _Opened(Protocol):
     item: Item
+    work: StoredWork
     seconds: float
 
 
@@ -41,7 +45,7 @@ class UncomparedError(DubitoError):
 
 class Editor:
     def __init__(self, session: Session) -> None:
-        self._session, self._study = session, session.study
+        self._session = session
         self.changed: Listeners[[]] = Listeners()
         """Anything but the pixels under a moving brush."""
         self.unsaved: str | None = None
@@ -90,6 +94,18 @@ class Editor:
 
     @property
     def item(self) -> Item | None:
+        return self._in_hand.item if self._in_hand else None
+
+    @property
+    def is_anothers(self) -> bool:
+        """Whether its label is another member's, which only a reviewer may change."""
+        member, revision = self._session.member, self.revision
+        if member is None or revision is None or self._session.may(TeamRole.REVIEWER):
+            return False
+        return revision.rater != member.name and revision.origin not in UNREVIEWED
+
+    @property
+    def _in_hand(self) -> _Opened | None:
         raise NotImplementedError
 
     @property
@@ -130,48 +146,32 @@ class Editor:
     def can_withdraw(self) -> bool:
         item = self.item
         is_free = item is not None and not (item.is_second_opinion or item.is_held or item.check)
-        return bool(item and item.current_id and is_free)
+        return bool(item and item.current_id and is_free) and not self.is_anothers
 
     def withdraw(self, rater: str) -> None:
-        if self.item is not None and self.can_withdraw:
-            self._study.labels.withdraw(self.item.id, rater)
+        if (opened := self._in_hand) is not None and self.can_withdraw:
+            answers.withdraw_label(self._session, opened.item.id, rater, opened.work.newest_id)
             self._close_item()
-            self._session.labels_changed()
 
     def put_aside(self, status: Status, rater: str, comment: str = "") -> None:
-        """Skip the item, ask about it, or put it back. An unusable item loses its label.
+        self.remark(answers.Remark(status=status, comment=comment), rater)
 
-        A random check that is skipped stays in the queue. An unusable one costs no label, and
-        an unusable crop closes only its check.
-        """
+    def remark(self, remark: answers.Remark, rater: str) -> None:
+        """Skip the item, ask about it, find it unusable, or put it back."""
         self.require_saved()
-        if (item := self.item) is None:
+        if (opened := self._in_hand) is None:
             return
-        if item.check and status is Status.SKIPPED and not item.is_spot_check:
-            return
-        if item.check and item.crop and status is Status.UNUSABLE:
+        item = opened.item
+        if item.crop and remark.status is Status.UNUSABLE:
             self._require_answerable(item, as_shown=False)
-            note = f"Only the frame of a check. {comment}".strip()
-            self._study.notes.record(item.id, status, rater, note)
-            self._study.checks.find_unusable(item, item.check, rater)
-            self._session.labels_changed()
-            return
-        has_label = item.revision_id is not None and not (item.is_second_opinion or item.check)
-        withdraws = status is Status.UNUSABLE and has_label
-        self._study.notes.add(item.id, status, rater, comment, withdraws)
-        if item.check and status is Status.UNUSABLE and self._is_labelled(item):
-            self._study.checks.find_unusable(item, item.check, rater)
-        self._session.labels_changed()
+        key, newest_id = DraftKey.of(item), opened.work.newest_id
+        answers.put_aside(self._session, key, remark, rater, item.check, newest_id)
 
     def _as_opened(self, item: Item | None) -> Item | None:
         """A check begins afresh, whatever was shown of its item before."""
         if item is not None and item.check and not (item.check.answer_id or item.check.is_unusable):
             self._seen_ids.discard(item.id)
         return item and item.as_check()
-
-    def _is_labelled(self, item: Item) -> bool:
-        """Also by a label that its check hides."""
-        return self._study.items.get(item.id).revision_id is not None
 
     def _save(self) -> None:
         raise NotImplementedError
@@ -183,9 +183,12 @@ class Editor:
     def _find_revision(self) -> None:
         self.revision = self.imported = None
         self.has_compared = False
-        if (item := self.item) is None or (current_id := item.current_id) is None:
+        if (opened := self._in_hand) is None:
             return
-        current = self._study.labels.revisions([current_id])[current_id]
+        item = opened.item
+        if (stored := opened.work.labels.get(item.current_id or 0)) is None:
+            return
+        current = stored.revision
         if item.revision_id:
             self.revision = current
         elif not (item.is_blind or self.hides_predictions):
@@ -200,9 +203,13 @@ class Editor:
         """
         if self.is_closed_check:
             raise DubitoError(CLOSED_CHECK)
+        if self.is_anothers and (self.touched or not as_shown):
+            raise DubitoError(ANOTHERS_LABEL)
         if item.is_held:
             raise DubitoError(f"“{item.second_rater}” has begun a second opinion on this item.")
-        if item.is_disputed and not (self.has_compared and (self.touched or not as_shown)):
+        may_settle = self._session.may(TeamRole.REVIEWER)
+        is_compared = self.has_compared and (self.touched or not as_shown)
+        if item.is_disputed and may_settle and not is_compared:
             self.require_saved()
             raise UncomparedError("Raters disagree on this item. Compare their labels first.")
 
@@ -228,7 +235,7 @@ class Editor:
         is_unsure = not isinstance(marks, np.ndarray) and len(
             having(marks, Presence.UNSURE)
         ) == len(marks)
-        stands_beside = item.crop or (is_unsure and self._is_labelled(item))
+        stands_beside = item.crop or (is_unsure and opened.work.is_labelled)
         return LabelSubmission(
             marks,
             rater,

@@ -67,7 +67,7 @@ def confirm(
     items = study.items.several(item_ids)
     free = [i.id for i in items if i.status is Status.OPEN and not (i.query or i.has_draft)]
     study.labels.import_many(dict.fromkeys(free, answer))
-    session.labels_changed()
+    session.labels_changed(free)
     return free
 
 

@@ -1,6 +1,7 @@
 """An item's history: comparing its labels, restoring one, and settling a disagreement."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -8,11 +9,17 @@ import numpy as np
 from dubito.editing.draft import Draft
 from dubito.editing.findings import Findings, Presence
 from dubito.editing.raster import resized
+from dubito.errors import DubitoError
 from dubito.metrics.agreement import agreement
+from dubito.service.labelling.answers import GONE
 from dubito.service.session import Session
+from dubito.service.team.conversation import label_added
+from dubito.service.team.visibility import may_see, seen_items, shows_model
+from dubito.service.use_case import Access, use_case
 from dubito.study.labels.notes import Note
-from dubito.study.records import Revision, StudyClass
-from dubito.study.vocabulary import UNREVIEWED, Origin, SelectionReason
+from dubito.study.labels.stored_drafts import StoredLabel
+from dubito.study.records import Item, Review, Revision, StudyClass
+from dubito.study.vocabulary import TeamRole
 
 __all__ = ["ComparedLabel", "ItemHistory", "LabelComparison", "Note", "in_words"]
 
@@ -28,21 +35,73 @@ class LabelComparison(NamedTuple):
     labels: list[ComparedLabel]
 
 
+@dataclass(frozen=True, kw_only=True)
+class StoredHistory:
+    item: Item
+    revisions: list[Revision]
+    notes: list[Note]
+    reviews: dict[int, Review]
+    """By revision."""
+    merges: dict[int, int]
+
+
+@use_case()
+def stored_history(session: Session, item_id: int, is_blind: bool) -> StoredHistory:
+    """A check's history, and a blind one, leaves out what would give away a model's answer."""
+    study, item = session.study, _seen(session, item_id)
+    revisions = [r for r in study.labels.history(item_id) if may_see(session, item, r)]
+    if is_blind or item.is_blind:
+        revisions = [r for r in revisions if r.id == item.revision_id or not shows_model(r)]
+    is_hidden = session.member is not None and (item.check or item.is_second_opinion)
+    return StoredHistory(
+        item=item,
+        revisions=revisions,
+        notes=[] if is_hidden else study.notes.of(item_id),
+        reviews={} if is_hidden else study.reviews.of_item(item_id),
+        merges=dict(study.class_list.merges),
+    )
+
+
+@use_case(access=Access.KEPT)
+def stored_label(session: Session, item_id: int, revision_id: int) -> StoredLabel:
+    label = session.study.stored_drafts.labels(item_id, [revision_id]).get(revision_id)
+    if label is None or not may_see(session, _seen(session, item_id), label.revision):
+        raise DubitoError("That label cannot be shown.")
+    return label
+
+
+@use_case(TeamRole.REVIEWER, Access.CHANGE, "restored a label")
+def restore_label(
+    session: Session, item_id: int, revision_id: int, rater: str, newest_id: int
+) -> None:
+    """Put it in force, as a new revision. That settles a disagreement."""
+    study, label = session.study, stored_label(session, item_id, revision_id)
+    if session.member and (rival := study.labels.rival(item_id, rater, newest_id)):
+        raise DubitoError(f"“{rival}” has changed this label meanwhile. Open its history again.")
+    study.labels.restore(study.items.get(item_id), label.revision, rater)
+    label_added(session, item_id, rater)
+    session.labels_changed([item_id])
+
+
+def _seen(session: Session, item_id: int) -> Item:
+    if not (found := seen_items(session, [item_id])):
+        raise DubitoError(GONE)
+    return found[0]
+
+
 class ItemHistory:
     def __init__(self, session: Session, item_id: int, is_blind: bool = False) -> None:
-        """A check's history, and a blind one, leaves out what would give away a model's answer."""
-        self._session, self._labels = session, session.study.labels
-        self.item = item = session.study.items.get(item_id)
-        revisions = self._labels.history(item_id)
-        if is_blind or item.is_blind:
-            revisions = [r for r in revisions if r.id == item.revision_id or not _shows_model(r)]
-        self.labels = [revision for revision in revisions if not revision.is_withdrawal]
+        self._session = session
+        self._stored = stored = stored_history(session, item_id, is_blind)
+        self.item = stored.item
+        self.labels = [revision for revision in stored.revisions if not revision.is_withdrawal]
         """Oldest first."""
-        events: list[Revision | Note] = [*revisions, *session.study.notes.of(item_id)]
+        reviews = (stored.reviews[k.id] for k in self.labels if k.id in stored.reviews)
+        events: list[Revision | Note | Review] = [*stored.revisions, *stored.notes, *reviews]
         self.events = sorted(events, key=lambda event: event.created_at, reverse=True)
 
     def marks(self, label: Revision) -> np.ndarray | Findings:
-        return self._labels.marks(label.id)
+        return stored_label(self._session, self.item.id, label.id).marks(self._stored.merges)
 
     def compare(self, first: Revision, second: Revision) -> LabelComparison:
         """Any thread may call it."""
@@ -56,7 +115,8 @@ class ItemHistory:
         if not isinstance(own, np.ndarray):
             return ComparedLabel(own)
         differs = (own > 0) & (own != resized(np.asarray(other), own.shape))
-        return ComparedLabel(Draft(own, ids=self._labels.objects(label.id)), own * differs)
+        objects = stored_label(self._session, self.item.id, label.id).object_ids()
+        return ComparedLabel(Draft(own, ids=objects), own * differs)
 
     def pair_to_compare(self) -> tuple[Revision, Revision]:
         """In a dispute, the label in force and the opinion furthest from it. Else the last two."""
@@ -72,12 +132,11 @@ class ItemHistory:
 
     def can_restore(self, label: Revision) -> bool:
         is_change = label.id != self.item.revision_id or self.item.is_disputed
-        return self._session.writable and is_change
+        return self._session.writable and self._session.may(TeamRole.REVIEWER) and is_change
 
     def restore(self, label: Revision, rater: str) -> None:
-        """Put it in force, as a new revision. That settles a disagreement."""
-        self._labels.restore(self.item, label, rater)
-        self._session.labels_changed()
+        newest_id = max(revision.id for revision in self._stored.revisions)
+        restore_label(self._session, self.item.id, label.id, rater, newest_id)
 
 
 def in_words(findings: Findings, classes: Sequence[StudyClass]) -> str:
@@ -90,11 +149,3 @@ def in_words(findings: Findings, classes: Sequence[StudyClass]) -> str:
         return "Not sure"
     words = ", ".join(present) or "No finding"
     return f"{words}. Unsure of {', '.join(unsure)}" if unsure else words
-
-
-def _shows_model(revision: Revision) -> bool:
-    """Whether it is a model's answer, or came in a file that was made in sight of one."""
-    is_model_assisted = revision.origin is Origin.ACCEPTED or revision.prediction_shown
-    return revision.origin in UNREVIEWED or (
-        is_model_assisted and revision.choice is SelectionReason.IMPORT and not revision.is_opinion
-    )

@@ -16,12 +16,13 @@ from dubito.learning.events import Predicted
 from dubito.learning.model_io.readiness import require_every_class
 from dubito.learning.tasks.segment.prediction import MaskPrediction
 from dubito.metrics.agreement import agreement
+from dubito.service.labelling.answers import SessionDrafts
 from dubito.service.labelling.completion import checked_answer, completed_outlines
 from dubito.service.labelling.editor import Editor
 from dubito.service.labelling.listeners import Listeners
 from dubito.service.labelling.proposals import Proposals
 from dubito.service.session import Session
-from dubito.study.labels.drafts import OpenDraft
+from dubito.study.labels.drafts import Drafts, OpenDraft
 from dubito.study.records import Item
 from dubito.study.vocabulary import Origin
 
@@ -35,6 +36,7 @@ class MaskEditor(Editor):
         self.stroke_ended: Listeners[[]] = Listeners()
         self.strokes_changed: Listeners[[]] = Listeners()
         """By a gesture, undo or redo; or they are another item's, or over another version."""
+        self._drafts = Drafts(SessionDrafts(session))
         self._opened: OpenDraft | None = None
         self.proposals = Proposals(Draft(blank((1, 1))))
         self._withheld: Predicted | None = None
@@ -42,8 +44,8 @@ class MaskEditor(Editor):
         """While it is, the draft must not be changed or left."""
 
     @property
-    def item(self) -> Item | None:
-        return self._opened.item if self._opened else None
+    def _in_hand(self) -> OpenDraft | None:
+        return self._opened
 
     @property
     def draft(self) -> Draft | None:
@@ -65,7 +67,7 @@ class MaskEditor(Editor):
     @property
     def is_locked(self) -> bool:
         """Whether the draft must stay as it is."""
-        return self.is_closed_check or self.is_submitting
+        return self.is_closed_check or self.is_submitting or self.is_anothers
 
     @property
     def shown(self) -> Predicted | None:
@@ -78,14 +80,14 @@ class MaskEditor(Editor):
     def open(self, item: Item | None, ready: Predicted | None = None) -> None:
         self.require_saved()
         item = self._as_opened(item)
-        self._opened = self._study.drafts.open(item) if item else None
+        self._opened = self._drafts.open(item) if item else None
         if item and self.draft and (item.is_second_opinion or not self.draft.touched):
             self.draft.proposal = None
         self.proposals, self._withheld = Proposals(self.draft or Draft(blank((1, 1)))), None
         self._find_revision()
-        if (imported := self.imported) is not None:
-            labels = self._study.labels
-            mask, objects = labels.raster(imported.id), labels.objects(imported.id)
+        if self._opened is not None and (imported := self.imported) is not None:
+            stored = self._opened.work.labels[imported.id]
+            mask, objects = np.asarray(stored.marks(self._opened.work.merges)), stored.object_ids()
             if not self.proposals.take_imported(imported.version_id, mask, objects):
                 self.imported = None
         if ready is not None:
@@ -236,7 +238,7 @@ class MaskEditor(Editor):
 
         def store() -> str:
             objects = draft.objects_in(raster, predicted, tidies)
-            self._study.drafts.submit(opened, replace(answer, objects=objects))
+            self._drafts.submit(opened, replace(answer, objects=objects))
             if hidden is None or (dice := agreement(raster, hidden.prediction.mask)) is None:
                 return ""
             return f"Your last outline and the model’s overlap at Dice {dice:.2f}."
@@ -251,7 +253,6 @@ class MaskEditor(Editor):
         finally:
             self.is_submitting = False
         self._close_item()
-        self._session.labels_changed()
 
     def _asked_box(self, draft: Draft) -> Rect:
         """The part of the draft that is to be answered."""
@@ -261,13 +262,13 @@ class MaskEditor(Editor):
 
     def _require_classes_told_apart(self, version_id: int, draft: Draft) -> None:
         """A model of one class gives all its objects to whichever class alone has been painted."""
-        version = self._study.versions.get(version_id)
+        version = self._session.version(version_id)
         painted = set(classes_in(draft.strokes)) - {BACKGROUND}
         has_one_class = len(version.config["class_ids"]) == 2
         told_apart = painted.union(self.proposals.by_stain)
         if not draft.has_strokes:
-            require_every_class(version, self._study.classes, self.proposals.by_stain)
-        elif has_one_class and len(self._study.classes) > 1 and len(told_apart) < 2:
+            require_every_class(version, self._session.classes, self.proposals.by_stain)
+        elif has_one_class and len(self._session.classes) > 1 and len(told_apart) < 2:
             raise DubitoError(
                 "The model cannot tell your classes apart yet. Paint at least two of them, or "
                 "press Shift+Enter to submit only your strokes."
@@ -317,4 +318,4 @@ class MaskEditor(Editor):
         if (opened := self._opened) is not None and not self.is_submitting:
             if by_hand:
                 self._count_time(opened)
-            self._store(lambda: self._study.drafts.save(opened))
+            self._store(lambda: self._drafts.save(opened))

@@ -1,29 +1,21 @@
 """Finding the item to open, as its rater may see it."""
 
+from dubito.errors import DubitoError
 from dubito.geometry import Rect
-from dubito.scoring.graded_prediction import classes_by_stain, grading_stamp
+from dubito.service.labelling.answers import stored_work
 from dubito.service.session import Session
-from dubito.study.caches.mosaic import Coverage, Mosaic
-from dubito.study.records import Check, Item, StoredImage
+from dubito.service.team.visibility import as_seen, seen_items
+from dubito.service.use_case import Access, use_case
+from dubito.service.viewing.lines import lines_on
+from dubito.service.viewing.placements import angle_of
+from dubito.study.labels.stored_drafts import DraftKey
+from dubito.study.records import Check, Item
 from dubito.study.vocabulary import Origin, SelectionReason
 
 _NEAREST = 9
 
-__all__ = [
-    "Coverage",
-    "Mosaic",
-    "drop_outdated_grades",
-    "is_open_check",
-    "item_at",
-    "item_for_rater",
-    "item_near",
-    "make_item",
-    "middle_item",
-    "mosaic_around",
-    "slices",
-]
 
-
+@use_case(access=Access.OF_ITEM)
 def item_for_rater(
     session: Session,
     item_id: int,
@@ -37,8 +29,23 @@ def item_for_rater(
     is settled. `check` is one that they have just drawn, and go back to.
     """
     item = next(iter(session.study.items.several([item_id])), None)
-    if item is None:
-        return None
+    return (
+        item and as_seen(session, [_for_rater(session, item, rater, as_second_opinion, check)])[0]
+    )
+
+
+def make_ready(session: Session, item_id: int, rater: str, as_second_opinion: bool) -> None:
+    """On a laptop, fetch all that opening the item takes, so that it waits for no answer."""
+    if item := item_for_rater(session, item_id, rater, as_second_opinion):
+        stored_work(session, DraftKey.of(item))
+        lines_on(session, item)
+        angle_of(session, item.image)
+        slices(session, item)
+
+
+def _for_rater(
+    session: Session, item: Item, rater: str, as_second_opinion: bool, check: Check | None
+) -> Item:
     if check is not None:
         return session.study.checks.reopened(item, check)
     is_begun = item.second_rater == rater
@@ -57,32 +64,17 @@ def item_for_rater(
     return item
 
 
+@use_case()
 def middle_item(session: Session, image_id: int) -> Item:
     ids = session.study.items.ids_of_image(image_id)
-    return session.study.items.get(ids[len(ids) // 2])
+    return seen_items(session, [ids[len(ids) // 2]])[0]
 
 
-def mosaic_around(session: Session, item: Item) -> Mosaic | None:
-    """The labels and predictions of its frame's fields. None if the frame is one item."""
-    grid = item.image.grid
-    return Mosaic(session.study, item.image.id, item.frame, grid) if grid else None
-
-
-def drop_outdated_grades(session: Session, item: Item) -> None:
-    """From the maps of its frame's fields, if the scoring view would now grade them otherwise."""
-    study, image = session.study, item.image
-    if study.writable and image.grid and classes_by_stain(study):
-        stamp = grading_stamp(study, study.slides.touching(image.id, item.frame, image.bounds))
-        ids = (each.id for each in study.items.of_image(image.id) if each.frame == item.frame)
-        study.maps.keep_only_if(stamp, f"{image.id}-{item.frame}", ids)
-
-
+@use_case()
 def item_near(session: Session, image_id: int, frame: int, xy: tuple[float, float]) -> Item | None:
     """The one at a level-0 point, or the nearest, that is no check waiting for a blind answer."""
-    for item_id in session.study.items.nearest(image_id, frame, xy, _NEAREST):
-        if not is_open_check(item := session.study.items.get(item_id)):
-            return item
-    return None
+    nearest = seen_items(session, session.study.items.nearest(image_id, frame, xy, _NEAREST))
+    return next((item for item in nearest if not is_open_check(item)), None)
 
 
 def is_open_check(item: Item) -> bool:
@@ -92,14 +84,27 @@ def is_open_check(item: Item) -> bool:
 
 def slices(session: Session, item: Item) -> list[int]:
     """The items of a scan that is stored one slice to a file, in order; else none."""
-    return session.study.items.slices(item)
+    return slices_with(session, item.id) if item.image.stack else []
 
 
+@use_case(access=Access.KEPT)
+def slices_with(session: Session, item_id: int) -> list[int]:
+    items = session.study.items
+    return [k for item in items.several([item_id]) for k in items.slices(item)]
+
+
+@use_case()
 def item_at(session: Session, image_id: int, frame: int, level0: Rect) -> Item | None:
-    return session.study.items.at(image_id, frame, level0)
+    item = session.study.items.at(image_id, frame, level0)
+    return item and as_seen(session, [item])[0]
 
 
-def make_item(session: Session, image: StoredImage, frame: int, level0: Rect) -> None:
+@use_case(access=Access.CHANGE, deed="made an item of a field that was passed over")
+def make_item(session: Session, image_id: int, frame: int, level0: Rect) -> None:
     """Of a field or a frame that was passed over when its image was cut."""
+    image = session.study.catalogue.image(image_id)
+    fields = image.grid.fields(Rect(level0.x, level0.y, 1, 1)) if image.grid else [image.bounds]
+    if not 0 <= frame < image.frames or level0 not in fields:
+        raise DubitoError("That is no field of the image.")
     session.study.tiler.ensure_items(image, [(frame, level0)])
     session.items_changed()

@@ -20,11 +20,12 @@ from dubito.editing.findings import (
 from dubito.errors import DubitoError
 from dubito.learning.events import Predicted
 from dubito.learning.tasks.whole_image.prediction import WholeImagePrediction
+from dubito.service.labelling.answers import SessionDrafts
 from dubito.service.labelling.editor import JUST_APPEARED, Editor, has_settled
 from dubito.service.labelling.history import in_words
 from dubito.service.labelling.listeners import Listeners
 from dubito.service.session import Session
-from dubito.study.labels.finding_drafts import OpenFindings
+from dubito.study.labels.finding_drafts import FindingDrafts, OpenFindings
 from dubito.study.records import Item
 
 
@@ -34,6 +35,7 @@ class WholeImageEditor(Editor):
         self.gestured: Listeners[[]] = Listeners()
         self._class_ids = [study_class.id for study_class in session.classes]
         self._exclusive = session.settings.exclusive
+        self._drafts = FindingDrafts(SessionDrafts(session))
         self.opened: OpenFindings | None = None
         self._predicted: Predicted[WholeImagePrediction] | None = None
         self._decided_at = -inf
@@ -43,8 +45,8 @@ class WholeImageEditor(Editor):
         self.changed.connect(self._note_sight)
 
     @property
-    def item(self) -> Item | None:
-        return self.opened.item if self.opened else None
+    def _in_hand(self) -> OpenFindings | None:
+        return self.opened
 
     @property
     def touched(self) -> bool:
@@ -95,10 +97,10 @@ class WholeImageEditor(Editor):
     def open(self, item: Item | None, ready: Predicted | None = None) -> None:
         self.require_saved()
         item = self._as_opened(item)
-        self.opened = self._study.finding_drafts.open(item) if item else None
+        self.opened = self._drafts.open(item) if item else None
         self._find_revision()
-        imported = self.imported
-        self._imported_findings = self._study.labels.findings(imported.id) if imported else {}
+        imported_id = self.imported.id if self.imported else None
+        self._imported_findings = (self.opened and self.opened.findings_of(imported_id)) or {}
         self._accepted = by_model(self.opened.label or {}) if self.opened else {}
         if item is not None and by_model(self._imported_findings):
             # The Label queue wants all of an item's findings, to learn from.
@@ -219,15 +221,14 @@ class WholeImageEditor(Editor):
             version_id=version_id,
         )
         self.has_overruled |= by_model(findings) != self._accepted
-        self._study.finding_drafts.submit(opened, answer)
+        self._drafts.submit(opened, answer)
         if self.is_blind and not opened.item.is_blind and self._predicted is not None:
             present = self._predicted.prediction.present
             said = in_words(
-                with_present(present, self._class_ids, self._exclusive), self._study.classes
+                with_present(present, self._class_ids, self._exclusive), self._session.classes
             )
             self.blind_feedback = f"For the last item, the model said: “{said}”."
         self._close_item()
-        self._session.labels_changed()
         return True
 
     def _finding(self, class_id: int) -> Finding:
@@ -238,7 +239,8 @@ class WholeImageEditor(Editor):
 
     def _change(self, class_id: int, finding: Finding) -> None:
         self._picked_id = class_id
-        if self.opened is None or not self._study.writable or self.answer.get(class_id) == finding:
+        is_locked = not self._session.writable or self.is_anothers
+        if self.opened is None or is_locked or self.answer.get(class_id) == finding:
             self.changed.emit()
             return
         if not self.touched:
@@ -250,7 +252,7 @@ class WholeImageEditor(Editor):
     def _save(self) -> None:
         if (opened := self.opened) is not None:
             self._count_time(opened)
-            self._store(lambda: self._study.finding_drafts.save(opened))
+            self._store(lambda: self._drafts.save(opened))
 
     def _close_item(self) -> None:
         self.opened, self.unsaved = None, None

@@ -5,8 +5,11 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import NamedTuple
 
+from dubito.errors import DubitoError, NotAllowedError
 from dubito.geometry import Rect
 from dubito.service.session import Session
+from dubito.service.team.visibility import seen_items
+from dubito.service.use_case import Access, use_case
 from dubito.study.records import Item
 from dubito.study.viewing.lines import LineAnnotation, LineKind
 
@@ -15,8 +18,42 @@ __all__ = ["LineAnnotation", "LineEditor", "LineKind", "lines_on"]
 
 def lines_on(session: Session, item: Item) -> list[LineAnnotation]:
     """Of its whole frame. A blind answer sees no arrow, whose note could give the answer away."""
-    lines = session.study.lines.on(item.image.id, item.frame)
-    return [line for line in lines if line.kind is LineKind.RULER or not _is_blind(item)]
+    return lines_beside(session, item.id, item.image.id, item.frame, _is_blind(item))
+
+
+@use_case(access=Access.KEPT)
+def lines_beside(
+    session: Session, item_id: int, image_id: int, frame: int, is_blind: bool
+) -> list[LineAnnotation]:
+    if session.member is not None:
+        is_blind |= any(map(_is_blind, seen_items(session, [item_id])))
+    lines = session.study.lines.on(image_id, frame)
+    return [line for line in lines if line.kind is LineKind.RULER or not is_blind]
+
+
+@use_case(access=Access.CHANGE, deed="drew or changed a ruler or an arrow")
+def put_line(session: Session, line: LineAnnotation) -> LineAnnotation:
+    if (member := session.member) is None:
+        return session.study.lines.put(line)
+    if not 0 <= line.frame < session.study.catalogue.image(line.image_id).frames:
+        raise DubitoError("That is no frame of the image.")
+    stored = _own_line(session, line.id)
+    author = stored.author if stored and stored.note == line.note else member.name
+    return session.study.lines.put(replace(line, author=author))
+
+
+@use_case(access=Access.CHANGE, deed="deleted a ruler or an arrow")
+def remove_line(session: Session, line: LineAnnotation) -> None:
+    _own_line(session, line.id)
+    session.study.lines.remove(line)
+
+
+def _own_line(session: Session, line_id: int | None) -> LineAnnotation | None:
+    """As it is stored. Refused if it is somebody else's, and the member is no reviewer."""
+    stored, member = session.study.lines.get(line_id), session.member
+    if stored and member and not member.may_review and stored.author != member.name:
+        raise NotAllowedError(f"Only a reviewer may change what “{stored.author}” has drawn.")
+    return stored
 
 
 def _is_blind(item: Item) -> bool:
@@ -36,7 +73,7 @@ class LineEditor:
     """
 
     def __init__(self, session: Session, depth: Callable[[], int] = int) -> None:
-        self._session, self._store, self._depth = session, session.study.lines, depth
+        self._session, self._depth = session, depth
         self.item: Item | None = None
         self.lines: list[LineAnnotation] = []
         self._histories: dict[tuple[int, Rect] | None, tuple[list[_Step], list[_Step]]]
@@ -92,8 +129,8 @@ class LineEditor:
         self, old: LineAnnotation | None, new: LineAnnotation | None
     ) -> LineAnnotation | None:
         if new is not None:
-            new = self._store.put(new)
+            new = put_line(self._session, new)
         elif old is not None:
-            self._store.remove(old)
+            remove_line(self._session, old)
         self.open(self.item)
         return new and self.with_id(new.id)

@@ -6,16 +6,24 @@ from dataclasses import replace
 from dubito.errors import UnreadableFileError
 from dubito.images.alignment import Alignment, TissueFit, TissueSection, match_sections, section_in
 from dubito.service.session import Session
+from dubito.service.use_case import Access, use_case
 from dubito.study.cases.slides import Slide
 from dubito.study.records import StoredImage
 
 
 def angle_of(session: Session, image: StoredImage) -> float:
-    return session.study.placements.angle(image.id)
+    return stored_angle(session, image.id)
+
+
+@use_case(access=Access.KEPT)
+def stored_angle(session: Session, image_id: int) -> float:
+    return session.study.placements.angle(image_id)
 
 
 def keep_angle(session: Session, image: StoredImage, degrees: float) -> None:
-    session.study.placements.set_angle(image.id, degrees)
+    """A laptop's turning is not stored, since it would turn the image for the whole team."""
+    if not session.is_remote:
+        session.study.placements.set_angle(image.id, degrees)
 
 
 def is_same_patient(slide: Slide, other: Slide) -> bool:

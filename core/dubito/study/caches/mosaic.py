@@ -1,21 +1,19 @@
 """The labels and predictions of all the fields of one frame, sampled as a single picture."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from enum import IntEnum
+from typing import Protocol
 
 import numpy as np
-from sqlalchemy import select
 
 from dubito.editing.raster import UNPAINTED, unpack
+from dubito.foreground import FOREGROUND
 from dubito.geometry import Rect
 from dubito.quantify.doubt_maps import MAP_NAMES
-from dubito.study.blindness import HIDES_MODEL, OPEN_RANDOM_CHECK
+from dubito.study.caches.field_rows import FieldRows, HiddenField
 from dubito.study.caches.maps import THUMBNAIL_SHAPE
 from dubito.study.catalogue.fields import FieldGrid
-from dubito.study.db.database import in_chunks
-from dubito.study.db.schema import frozen, items, queries, revisions, scores
-from dubito.study.study import Study
 
 _DETAIL_FROM_SAMPLES = 48
 """With fewer samples across a field than this, its thumbnail serves."""
@@ -38,12 +36,23 @@ class MosaicSample:
     coverage: np.ndarray
 
 
+class FieldStore(Protocol):
+    """Of one frame. A label or maps may be None because they are hidden, or are gone."""
+
+    def rows(self, item_ids: Collection[int] | None) -> FieldRows: ...
+
+    def label(self, item_id: int, revision_id: int) -> np.ndarray | None: ...
+
+    def maps(self, item_id: int, version_id: int) -> np.ndarray | None: ...
+
+    def have_maps(self, item_ids: Sequence[int], version_id: int) -> list[bool]: ...
+
+
 class Mosaic:
     """One thread refreshes it. Others may read meanwhile, and use `stamp` to read again."""
 
-    def __init__(self, study: Study, image_id: int, frame: int, grid: FieldGrid) -> None:
-        self._study = study
-        self._of_frame = (items.c.image_id == image_id) & (items.c.frame == frame)
+    def __init__(self, store: FieldStore, grid: FieldGrid) -> None:
+        self._store = store
         self.grid = grid
         self.item_ids, self._revision_ids, self._version_ids, self._stamps, self._slots = (
             np.zeros(grid.shape, np.int32) for _ in range(5)
@@ -56,47 +65,31 @@ class Mosaic:
 
     def refresh(self, item_ids: Collection[int] | None = None) -> None:
         """Read these items again, or all of the frame's, and which fields a check hides."""
-        self._refresh_checks()
-        if item_ids is None:
-            with self._study.database.reading(background=True) as connection:
-                item_ids = connection.scalars(select(items.c.id).where(self._of_frame)).all()
-        query = select(
-            items.c.id,
-            items.c.x,
-            items.c.y,
-            items.c.revision_id,
-            scores.c.version_id,
-            scores.c.thumbnail,
-            revisions.c.thumbnail,
-        ).select_from(
-            items.outerjoin(scores).outerjoin(revisions, revisions.c.id == items.c.revision_id)
-        )
-        for chunk in in_chunks(list(item_ids)):
-            with self._study.database.reading(background=True) as connection:
-                rows = connection.execute(query.where(items.c.id.in_(chunk), self._of_frame)).all()
+        found = self._store.rows(item_ids)
+        uncovered = self._take_hidden(found.hidden)
+        for row in (*found.rows, *(self._store.rows(uncovered).rows if uncovered else ())):
+            FOREGROUND.give_way()
             self._clock += 1
-            for item_id, x, y, revision_id, version_id, predicted, labelled in rows:
-                cell = y // self.grid.side, x // self.grid.side
-                if predicted is not None:
-                    self._thumbnails_of(cell)[:-1] = unpack(predicted)
-                if labelled is not None:
-                    self._thumbnails_of(cell)[-1] = unpack(labelled)
-                self.item_ids[cell], self._revision_ids[cell] = item_id, revision_id or 0
-                self._version_ids[cell], self._stamps[cell] = version_id or 0, self._clock
+            cell = row.y // self.grid.side, row.x // self.grid.side
+            if row.predicted is not None:
+                self._thumbnails_of(cell)[:-1] = unpack(row.predicted)
+            if row.labelled is not None:
+                self._thumbnails_of(cell)[-1] = unpack(row.labelled)
+            self.item_ids[cell], self._revision_ids[cell] = row.item_id, row.revision_id or 0
+            self._version_ids[cell], self._stamps[cell] = row.version_id or 0, self._clock
 
-    def _refresh_checks(self) -> None:
-        asked = select(queries.c.item_id).union(select(frozen.c.item_id).where(frozen.c.is_blind))
-        query = select(items.c.x, items.c.y, OPEN_RANDOM_CHECK)
-        query = query.where(items.c.id.in_(asked), self._of_frame, HIDES_MODEL)
+    def _take_hidden(self, hidden: list[HiddenField]) -> list[int]:
+        """Returns the items of which more may now show."""
         model, label = (np.zeros(self.grid.shape, bool) for _ in range(2))
-        with self._study.database.reading(background=True) as connection:
-            for x, y, is_open in connection.execute(query):
-                cell = y // self.grid.side, x // self.grid.side
-                model[cell], label[cell] = True, is_open
+        for field in hidden:
+            cell = field.y // self.grid.side, field.x // self.grid.side
+            model[cell], label[cell] = True, field.hides_label
+        uncovered = self.item_ids[(self._hides_model & ~model) | (self._hides_label & ~label)]
         changed = (model != self._hides_model) | (label != self._hides_label)
         self._hides_model, self._hides_label = model, label
         self._clock += 1
         self._stamps[changed] = self._clock
+        return uncovered[uncovered > 0].tolist()
 
     def _thumbnails_of(self, cell: tuple[int, int]) -> np.ndarray:
         if not self._slots[cell]:
@@ -126,8 +119,7 @@ class Mosaic:
         cells = self.grid.cells(level0).slices
         ids, fresh = self.item_ids[cells], self._version_ids[cells] == version_id
         if self._is_detailed(step):
-            for cell in map(tuple, np.argwhere(fresh)):
-                fresh[cell] = self._study.maps.has(int(ids[cell]), version_id)
+            fresh[fresh.copy()] = self._store.have_maps(ids[fresh].tolist(), version_id)
         lacking = (ids > 0) & ~fresh
         if not self._is_detailed(step):
             return np.random.default_rng(0).permutation(ids[lacking]).tolist()
@@ -175,11 +167,11 @@ class Mosaic:
         across: np.ndarray,
         plane: int,
     ) -> None:
-        if revision_id := int(self._revision_ids[cell]):
-            raster = self._study.labels.raster(revision_id)
+        item_id, revision_id = int(self.item_ids[cell]), int(self._revision_ids[cell])
+        if revision_id and (raster := self._store.label(item_id, revision_id)) is not None:
             sample.label[place] = raster[_within(down, across, raster.shape)]
         if version_id := int(self._version_ids[cell]):
-            planes = self._study.maps.get(int(self.item_ids[cell]), version_id)
+            planes = self._store.maps(item_id, version_id)
             if planes is None:
                 sample.coverage[place] = Coverage.STALE
                 return

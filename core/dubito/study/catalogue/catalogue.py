@@ -97,6 +97,13 @@ class Catalogue:
     def images(self) -> list[StoredImage]:
         return list(self.each_image())
 
+    def image(self, image_id: int) -> StoredImage:
+        with self._database.reading() as connection:
+            row = connection.execute(select(images).where(images.c.id == image_id)).first()
+        if row is None:
+            raise UnreadableFileError("It is no longer in the study.")
+        return stored_image(row, self._folder)
+
     def newest_id(self) -> int:
         """Of the image that was added last, or 0."""
         with self._database.reading() as connection:

@@ -1,15 +1,16 @@
 """Looking up items."""
 
 from collections.abc import Sequence
+from copy import copy
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 from sqlalchemy import Row, case, exists, func, select
 
 from dubito.editing.findings import NO_FINDINGS_TEXT, by_model, from_text
 from dubito.geometry import Rect
-from dubito.study.blindness import CHECK_NUMBER, HIDES_MODEL, LABEL_IS_CHECK, OPENS_AS_CHECK
+from dubito.study.blindness import CHECK_NUMBER, HIDES_MODEL, LABEL_IS_CHECK, OPENS_AS_CHECK, VIEWER
 from dubito.study.catalogue.check_crops import check_crops
 from dubito.study.catalogue.image_rows import stored_image
 from dubito.study.catalogue.namesakes import Namesakes
@@ -23,13 +24,15 @@ from dubito.study.db.schema import (
     notes,
     queries,
     raters,
+    reviews,
     revisions,
     scores,
     suspicions,
     versions,
 )
+from dubito.study.labels.reviews import REVIEW_COLUMNS, review_in
 from dubito.study.labels.revisions import PROPOSAL_ID
-from dubito.study.records import OOD_ABOVE, OWN_SLOT, Check, Item, StoredImage
+from dubito.study.records import AT_WORKSTATION, OOD_ABOVE, OWN_SLOT, Check, Item, StoredImage
 from dubito.study.settings import Settings
 from dubito.study.vocabulary import Origin, SelectionReason, Split, Status
 
@@ -39,8 +42,12 @@ _ACCEPTED_FINDINGS = select(_proposals.c.findings).where(
 )
 _of_crop = drafts.alias("of_crop")
 _CROP_IS_BEGUN = exists().where(
-    _of_crop.c.item_id == items.c.id, _of_crop.c.slot == CHECK_NUMBER + 1, _of_crop.c.is_begun
+    _of_crop.c.item_id == items.c.id,
+    _of_crop.c.slot == CHECK_NUMBER + 1,
+    _of_crop.c.member_id == VIEWER,
+    _of_crop.c.is_begun,
 )
+_IS_OWN_DRAFT = (drafts.c.slot == OWN_SLOT) & (drafts.c.member_id == VIEWER)
 _ITEM = select(
     items,
     revisions.c.origin,
@@ -69,6 +76,7 @@ _ITEM = select(
     HIDES_MODEL.label("hides_model"),
     LABEL_IS_CHECK.label("label_is_check"),
     case((OPENS_AS_CHECK, CHECK_NUMBER)).label("check_number"),
+    *REVIEW_COLUMNS,
 ).select_from(
     items.join(groups)
     .outerjoin(revisions, revisions.c.id == items.c.revision_id)
@@ -77,7 +85,8 @@ _ITEM = select(
     .outerjoin(queries)
     .outerjoin(frozen)
     .outerjoin(suspicions, suspicions.c.revision_id == items.c.revision_id)
-    .outerjoin(drafts, (drafts.c.item_id == items.c.id) & (drafts.c.slot == OWN_SLOT))
+    .outerjoin(drafts, (drafts.c.item_id == items.c.id) & _IS_OWN_DRAFT)
+    .outerjoin(reviews, reviews.c.revision_id == items.c.revision_id)
 )
 _SEES_WHOLE_IMAGES = select(versions.c.id).where(
     versions.c.recipe["preparation", "whole_side"].as_integer().is_not(None)
@@ -98,6 +107,13 @@ class Items:
         self._settings = settings
         self._folder = folder
         self.namesakes = Namesakes(database)
+        self._viewer = AT_WORKSTATION
+
+    def for_member(self, member_id: int) -> Self:
+        """The same items, with that member's drafts."""
+        theirs = copy(self)
+        theirs._viewer = member_id
+        return theirs
 
     def get(self, item_id: int) -> Item:
         return self.several([item_id])[0]
@@ -211,7 +227,8 @@ class Items:
 
     def _where(self, *conditions: Any) -> list[Item]:
         with self._database.reading() as connection:
-            rows = connection.execute(_ITEM.where(*conditions).order_by(items.c.id)).all()
+            query = _ITEM.where(*conditions).order_by(items.c.id)
+            rows = connection.execute(query, {VIEWER.key: self._viewer}).all()
             theirs = select(images).where(images.c.id.in_({row.image_id for row in rows}))
             stored = {row.id: stored_image(row, self._folder) for row in connection.execute(theirs)}
         return [self._item(row, stored[row.image_id]) for row in rows]
@@ -249,4 +266,5 @@ class Items:
             hides_model=bool(row.hides_model),
             check=check,
             defers_check=bool(is_ordinary and row.hides_model and not row.is_blind),
+            review=review_in(row),
         )

@@ -75,11 +75,16 @@ class Versions:
             raise DubitoError(f"This study has no model version {version_id}.")
         return _version(row, self._merges)
 
-    def all(self) -> list[Version]:
+    def all(self, first_id: int = 0) -> list[Version]:
         """Oldest first."""
         with self._database.reading() as connection:
-            rows = connection.execute(_VERSION.order_by(versions.c.id)).all()
+            query = _VERSION.where(versions.c.id >= first_id).order_by(versions.c.id)
+            rows = connection.execute(query).all()
         return [_version(row, self._merges) for row in rows]
+
+    def newest_id(self) -> int:
+        with self._database.reading() as connection:
+            return connection.scalar(select(func.max(versions.c.id))) or 0
 
     def learned_from(self, version_id: int) -> set[int]:
         """Every revision that the version, or one that it went on from, trained on."""

@@ -4,7 +4,7 @@ import sqlite3
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
-from threading import Condition, Lock
+from threading import Condition, Lock, local
 from typing import Any, TypeVar
 
 from sqlalchemy import (
@@ -62,6 +62,7 @@ class Database:
         self._closed = False
         self._waiting_in_front = 0
         self._cached_rows = 0
+        self._joined = local()
 
     def _engine_on(self, path: Path | str) -> Engine:
         def connect() -> sqlite3.Connection:
@@ -83,7 +84,8 @@ class Database:
 
     @contextmanager
     def reading(self, background: bool = False) -> Iterator[Connection]:
-        pool = self._window_pool if FOREGROUND.is_this_thread else None
+        is_beside = FOREGROUND.is_this_thread and self._whole is None
+        pool = self._window_pool if is_beside else None
         with self._read_beside(pool) if pool else self._transaction("BEGIN", background) as reader:
             yield reader
 
@@ -100,6 +102,21 @@ class Database:
             yield connection
             if is_cache:
                 self._cached_rows += _rows_written(connection) - before
+
+    @contextmanager
+    def all_or_nothing(self) -> Iterator[None]:
+        """Whatever this thread reads and writes in the block is one transaction."""
+        outer = self._whole
+        with self.writing() as connection:
+            self._joined.connection = connection
+            try:
+                yield
+            finally:
+                self._joined.connection = outer
+
+    @property
+    def _whole(self) -> Connection | None:
+        return getattr(self._joined, "connection", None)
 
     def revision(self) -> tuple[int, int]:
         """It changes with whatever this program or another writes."""
@@ -130,6 +147,9 @@ class Database:
 
     @contextmanager
     def _transaction(self, begin: str, background: bool) -> Iterator[Connection]:
+        if (whole := self._whole) is not None:
+            yield whole
+            return
         with self._turn_taken(background), _explained():
             self._require_open()
             with self._engine.begin() as connection:

@@ -50,6 +50,7 @@ from dubito.study.db.schema import (
     unread,
     versions,
 )
+from dubito.study.records import AT_WORKSTATION
 from dubito.study.splits.split_lookup import SplitLookup
 from dubito.study.splits.splits import FORGOTTEN, stored_group
 from dubito.study.viewing.lines import LineKind
@@ -81,6 +82,7 @@ def write_anonymous(copy: Connection, files: Mapping[int, ImageFile], path: Path
     _leave_out(copy, set(copy.scalars(select(images.c.id))) - files.keys())
     _carry_fingerprints(copy, files)
     _rename_images(copy, files, path.parent)
+    _forget_team(copy)
     _rename_raters(copy)
     _number(copy, images.c.site, "Site")
     _rename_patients(copy)
@@ -175,6 +177,15 @@ def _rename_images(connection: Connection, files: Mapping[int, ImageFile], folde
     connection.execute(looked_at.values(caption=BurnedInStatus.CLEARED))
 
 
+def _forget_team(connection: Connection) -> None:
+    """Their labels and reviews stay, and their unfinished work does not."""
+    for table in (schema.receipts, schema.leases, schema.messages, schema.activity, schema.members):
+        connection.execute(delete(table))
+    for table in (schema.gestures, drafts):
+        connection.execute(delete(table).where(table.c.member_id != AT_WORKSTATION))
+    connection.execute(update(study).values(sharing=None))
+
+
 def _rename_raters(connection: Connection) -> None:
     theirs = select(_numbered("Rater ", raters.c.id)).where(raters.c.name == drafts.c.second_rater)
     seconds = update(drafts).where(drafts.c.second_rater.is_not(None))
@@ -209,7 +220,7 @@ def _number(connection: Connection, column: Column[str], word: str) -> dict[str,
 
 def _drop_typed_words(connection: Connection) -> None:
     texts = notes.c.text, cases.c.question, cases.c.amending, results.c.reason, results.c.amended
-    for column in (*texts, cases.c.left_out):
+    for column in (*texts, cases.c.left_out, schema.reviews.c.note):
         connection.execute(update(column.table).where(column != "").values({column: _LEFT_OUT}))
     connection.execute(delete(unread))
     connection.execute(delete(lines).where(lines.c.kind == LineKind.ARROW))

@@ -56,6 +56,8 @@ study = Table(
     Column("patient_salt", LargeBinary, default=lambda: token_bytes(32)),
     # In an unpacked study: a `SplitLookup` for the patients that it no longer knows.
     Column("split_lookup", LargeBinary),
+    # Its `Sharing`. Null until it is first shared.
+    Column("sharing", JSON(none_as_null=True)),
 )
 
 classes = Table(
@@ -206,6 +208,8 @@ drafts = Table(
     metadata,
     Column("item_id", ForeignKey("items.id"), primary_key=True),
     Column("slot", Integer, primary_key=True, server_default="0"),
+    # 0 stands for whoever works at the study's own computer.
+    Column("member_id", Integer, primary_key=True, server_default="0"),
     Column("amends_id", ForeignKey("revisions.id")),
     Column("version_id", ForeignKey("versions.id")),
     _required("applied", Integer),
@@ -225,12 +229,15 @@ gestures = Table(
     metadata,
     Column("item_id", Integer, primary_key=True),
     Column("slot", Integer, primary_key=True, server_default="0"),
+    Column("member_id", Integer, primary_key=True, server_default="0"),
     Column("number", Integer, primary_key=True),
     _required("x", Integer),
     _required("y", Integer),
     _required("change", LargeBinary),
     ForeignKeyConstraint(
-        ["item_id", "slot"], ["drafts.item_id", "drafts.slot"], ondelete="CASCADE"
+        ["item_id", "slot", "member_id"],
+        ["drafts.item_id", "drafts.slot", "drafts.member_id"],
+        ondelete="CASCADE",
     ),
 )
 
@@ -504,4 +511,76 @@ results = Table(
     # score of them all.
     Column("signed_with", Integer, index=True),
     Column("pool_score", JSON(none_as_null=True)),
+)
+
+members = Table(
+    "members",
+    metadata,
+    _id(),
+    _required("name", Text, unique=True),
+    _required("role", Text),
+    # Null for whoever works only at the study's own computer, and once access is taken away.
+    Column("token_hash", Text, unique=True),
+    _required("is_revoked", Boolean),
+)
+
+leases = Table(
+    "leases",
+    metadata,
+    _id(),
+    _required("item_id", ForeignKey("items.id", ondelete="CASCADE"), unique=True),
+    # Null while a second reading waits for somebody to take it.
+    Column("member_id", ForeignKey("members.id"), index=True),
+    _required("kind", Text),
+    # In seconds since 1970. Null if the item was assigned.
+    Column("expires_at", Float),
+    sqlite_autoincrement=True,
+)
+
+messages = Table(
+    "messages",
+    metadata,
+    _id(),
+    _required("kind", Text),
+    Column("item_id", ForeignKey("items.id", ondelete="CASCADE"), index=True),
+    Column("case_id", ForeignKey("cases.id", ondelete="CASCADE"), index=True),
+    _required("sender", Text),
+    # Null if it is for any reviewer.
+    Column("recipient", Text),
+    _required("text", Text),
+    Column("spot", JSON(none_as_null=True)),
+    _required("is_open", Boolean, index=True),
+    _required("created_at", DateTime),
+)
+
+reviews = Table(
+    "reviews",
+    metadata,
+    Column("revision_id", ForeignKey("revisions.id"), primary_key=True),
+    _required("rater_id", ForeignKey("raters.id")),
+    _required("is_approved", Boolean),
+    _required("note", Text),
+    Column("spot", JSON(none_as_null=True)),
+    _required("created_at", DateTime),
+)
+
+activity = Table(
+    "activity",
+    metadata,
+    _id(),
+    _required("name", Text),
+    _required("deed", Text),
+    # Not foreign keys, since the log outlives what it speaks of.
+    Column("item_id", Integer),
+    Column("case_id", Integer),
+    _required("created_at", DateTime),
+)
+
+# For each laptop's journal, the last entry that has been applied.
+receipts = Table(
+    "receipts",
+    metadata,
+    Column("member_id", ForeignKey("members.id"), primary_key=True),
+    Column("journal", Text, primary_key=True),
+    _required("number", Integer),
 )

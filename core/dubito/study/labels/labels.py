@@ -2,20 +2,21 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import cache
 from typing import Any
 
 import numpy as np
-from sqlalchemy import Connection, FromClause, LargeBinary, Text, delete, func, select, type_coerce
+from sqlalchemy import FromClause, LargeBinary, Text, delete, func, select, type_coerce
 
 from dubito.editing.findings import NO_FINDINGS_TEXT, Findings, from_text
 from dubito.editing.merges import Merges, merged_findings, merged_raster
 from dubito.editing.raster import unpack
 from dubito.study.db.database import Database, in_chunks
 from dubito.study.db.schema import drafts, groups, items, raters, revisions
+from dubito.study.labels.reviews import IS_SENT_BACK
 from dubito.study.labels.revisions import (
     PROPOSAL_ID,
     WITHDRAWAL,
@@ -25,11 +26,12 @@ from dubito.study.labels.revisions import (
     next_import_id,
     withdraw_labels,
 )
-from dubito.study.records import OWN_SLOT, Item, LabelSubmission, Revision
+from dubito.study.records import AT_WORKSTATION, OWN_SLOT, Item, LabelSubmission, Revision
 from dubito.study.vocabulary import UNREVIEWED, Origin, SelectionReason, Split
 
 _MAX_IN_A_DAY = 5000
 _IS_REVIEWED = revisions.c.origin.not_in(UNREVIEWED)
+_MAY_TEACH = _IS_REVIEWED & ~IS_SENT_BACK
 _IN_FORCE = items.join(groups).join(revisions, revisions.c.id == items.c.revision_id)
 
 
@@ -66,21 +68,17 @@ class Labels:
         self._database = database
         self._merges = merges
 
-    def submit(
-        self,
-        item_id: int,
-        answer: LabelSubmission,
-        then: Callable[[Connection, int], None] | None = None,
-        draft_slot: int = OWN_SLOT,
-    ) -> None:
-        """Store a person's answer in place of their draft. `then` gets the new revision's id."""
-        values = columns_of(answer)
+    def submit(self, item_id: int, answer: LabelSubmission) -> None:
+        """Store a person's answer in place of the item's own draft."""
+        with self._database.all_or_nothing():
+            self.add(item_id, columns_of(answer))
+            self._drop_drafts([item_id], AT_WORKSTATION)
+
+    def add(self, item_id: int, columns: dict[str, Any]) -> int:
+        """A revision, as `columns_of` gives it. Returns its id."""
         with self._database.writing() as connection:
-            add_revisions(connection, {item_id: values}, self._merges)
-            theirs = drafts.c.item_id == item_id, drafts.c.slot == draft_slot
-            connection.execute(delete(drafts).where(*theirs))
-            if then is not None:
-                then(connection, connection.execute(select(func.max(revisions.c.id))).scalar_one())
+            add_revisions(connection, {item_id: columns}, self._merges)
+            return connection.execute(select(func.max(revisions.c.id))).scalar_one()
 
     def next_import_id(self) -> int:
         """For an import that is stored in several parts."""
@@ -117,24 +115,31 @@ class Labels:
         )
         self.import_many({item.id: answer})
 
-    def withdraw(self, item_id: int, rater: str) -> None:
-        self.withdraw_all([item_id], rater, keep_drafts=False)
+    def withdraw(self, item_id: int, rater: str, member_id: int = AT_WORKSTATION) -> None:
+        with self._database.all_or_nothing():
+            self.withdraw_all([item_id], rater)
+            self._drop_drafts([item_id], member_id)
 
     def withdraw_all(self, item_ids: Sequence[int], rater: str, keep_drafts: bool = True) -> None:
-        with self._database.writing() as connection:
+        with self._database.all_or_nothing(), self._database.writing() as connection:
             withdraw_labels(connection, item_ids, rater)
-            if not keep_drafts:
-                for chunk in in_chunks(item_ids):
-                    theirs = drafts.c.item_id.in_(chunk), drafts.c.slot == OWN_SLOT
-                    connection.execute(delete(drafts).where(*theirs))
+            self._drop_drafts(() if keep_drafts else item_ids, AT_WORKSTATION)
+
+    def _drop_drafts(self, item_ids: Sequence[int], member_id: int) -> None:
+        theirs = delete(drafts).where(drafts.c.slot == OWN_SLOT, drafts.c.member_id == member_id)
+        with self._database.writing() as connection:
+            for chunk in in_chunks(item_ids):
+                connection.execute(theirs.where(drafts.c.item_id.in_(chunk)))
 
     def seconds_spent(self) -> float:
         with self._database.reading(background=True) as connection:
             return connection.scalar(select(func.sum(revisions.c.seconds))) or 0
 
-    def seconds_since(self, start: datetime) -> list[float]:
+    def seconds_since(self, start: datetime, rater: str | None = None) -> list[float]:
         """Of each answer that was given in the window, among the latest revisions."""
         query = select(revisions.c.seconds, revisions.c.created_at).order_by(revisions.c.id.desc())
+        if rater is not None:
+            query = query.join(raters).where(raters.c.name == rater)
         with self._database.reading(background=True) as connection:
             rows = connection.execute(query.limit(_MAX_IN_A_DAY)).all()
         return [seconds for seconds, at in rows if seconds and at.replace(tzinfo=UTC) >= start]
@@ -154,17 +159,17 @@ class Labels:
     def in_force(self, split: Split | None = None) -> list[CurrentLabel]:
         """Each labelled item's label, in a fixed random order. `current` adds the proposals.
 
-        Those of one split leave out what no person has reviewed. To measure or calibrate a model,
-        take `Checks.sample` instead.
+        Those of one split leave out what no person has looked at, and what was sent back. To
+        measure or calibrate a model, take `Checks.sample` instead.
         """
-        of_split = () if split is None else (groups.c.split == split, _IS_REVIEWED)
+        of_split = () if split is None else (groups.c.split == split, _MAY_TEACH)
         return self.matching(revisions.c.id == items.c.revision_id, *of_split)
 
     def some_in_force(self, split: Split, among: int) -> list[CurrentLabel]:
         """Those of `in_force` that are among so many labels of any split."""
         some = select(items.c.revision_id).where(items.c.revision_id > 0).limit(among)
         is_among = revisions.c.id.in_(some.correlate(None))
-        return self.matching(is_among, groups.c.split == split, _IS_REVIEWED)
+        return self.matching(is_among, groups.c.split == split, _MAY_TEACH)
 
     def current(self) -> list[CurrentLabel]:
         """For exports: each item's label in force or, failing that, its imported prediction.
@@ -209,6 +214,20 @@ class Labels:
         query = select(func.max(revisions.c.id)).where(_IS_REVIEWED)
         with self._database.reading() as connection:
             return connection.scalar(query) or 0
+
+    def rival(
+        self, item_id: int, rater: str, after_id: int, check_number: int | None = None
+    ) -> str | None:
+        """Who else has since given the item its label, withdrawn that, or answered that check."""
+        label_id = select(items.c.revision_id).where(items.c.id == item_id).scalar_subquery()
+        is_withdrawal = (revisions.c.findings == WITHDRAWAL) & revisions.c.check_number.is_(None)
+        matters: Any = (revisions.c.id == label_id) | is_withdrawal
+        if check_number is not None:
+            matters = revisions.c.check_number == check_number
+        query = select(raters.c.name).join_from(revisions, raters).order_by(revisions.c.id.desc())
+        since = revisions.c.item_id == item_id, revisions.c.id > after_id
+        with self._database.reading() as connection:
+            return connection.scalar(query.where(*since, raters.c.name != rater, matters).limit(1))
 
     def class_ids(self, revision_ids: Sequence[int]) -> list[list[int]]:
         """The classes that each of these shows."""

@@ -19,15 +19,19 @@ from dubito.study.db.schema import (
     groups,
     images,
     items,
+    leases,
+    members,
     notes,
     queries,
     raters,
     results,
+    reviews,
     revisions,
     scores,
     suspicions,
 )
 from dubito.study.records import DISPUTED_BELOW, OOD_ABOVE, OWN_SLOT
+from dubito.study.team.leases import IS_RUNNING
 from dubito.study.vocabulary import Origin, SelectionReason, Split, Status, View
 from dubito.text import folded
 
@@ -35,6 +39,7 @@ Ids = Select[Any]
 
 ASKED = exists().where(queries.c.item_id == items.c.id)
 BEGUN = exists().where(drafts.c.item_id == items.c.id, drafts.c.is_begun)
+LEASED = exists().where(leases.c.item_id == items.c.id, IS_RUNNING)
 _IS_OWN_DRAFT = drafts.c.slot == OWN_SLOT
 FREE = (
     (items.c.status == Status.OPEN)
@@ -64,7 +69,14 @@ _SUSPECTS = ALL.where(items.c.revision_id.in_(select(suspicions.c.revision_id)))
 _UNFAMILIAR = _SCORED.where(scores.c.strangeness > OOD_ABOVE)
 _DISPUTES = ALL.where(items.c.agreement < DISPUTED_BELOW)
 _ANSWERED = select(revisions.c.item_id)
+_REVIEWED = select(reviews.c.revision_id)
+_BY_MEMBERS = _IN_FORCE.join(raters).where(
+    raters.c.name.in_(select(members.c.name)),
+    revisions.c.choice.not_in([SelectionReason.IMPORT, SelectionReason.GUARANTEE]),
+)
 _VIEWS = {
+    View.TO_APPROVE: _BY_MEMBERS.where(revisions.c.id.not_in(_REVIEWED)),
+    View.SENT_BACK: ALL.where(items.c.revision_id.in_(_REVIEWED.where(~reviews.c.is_approved))),
     View.CHECKS: _CHECKS.where(SPOT_CHECK),
     View.RANDOM_CHECKS: _CHECKS.where(RANDOM_CHECK),
     View.ACCEPTED: _IN_FORCE.where(revisions.c.origin == Origin.MODEL),
@@ -103,7 +115,7 @@ class Filter:
     dhc_below: float | None = None
     view: View = View.ALL
     rater: str = ""
-    """Who would give a second opinion."""
+    """Who would give a second opinion, or approve."""
 
 
 def required(wanted: Filter) -> Iterator[Ids]:
@@ -133,6 +145,8 @@ def excluded(wanted: Filter) -> Iterator[Ids]:
     """A listed item is in none of these."""
     if wanted.view is View.LEFT:
         yield _COVERED_AND_FREE
+    if wanted.view is View.TO_APPROVE:
+        yield _IN_FORCE.join(raters).where(raters.c.name == wanted.rater)
     if wanted.view is View.SECOND:
         yield from _closed_to_second_opinion(wanted.rater)
     if wanted.view is View.UNFAMILIAR or _goes_by_dhc(wanted):

@@ -15,7 +15,7 @@ from dubito.study.db.database import Database
 from dubito.study.db.schema import frozen, groups, items, queries, revisions, scores
 from dubito.study.glass import WORTH_TEACHING
 from dubito.study.ranking import filters
-from dubito.study.ranking.filters import ASKED, BEGUN, FREE, Filter
+from dubito.study.ranking.filters import ASKED, BEGUN, FREE, LEASED, Filter
 from dubito.study.ranking.id_lists import among, ranked, read_ids, without
 from dubito.study.vocabulary import SelectionReason, Split, Status, View
 
@@ -64,10 +64,17 @@ class Queues:
         if wanted.status is Status.OPEN and wanted.name:
             return self.review(wanted)
         if wanted.status is Status.OPEN:
-            asked = self._ids(filters.OPEN_QUERIES, background=False)
-            return self._filtered(asked, replace(wanted, status=None)).tolist()
+            return self.narrowed(self._ids(filters.OPEN_QUERIES, background=False).tolist(), wanted)
         ids = np.sort(self._filtered(self._ids(filters.ALL), wanted))
         return ranked(ids, self._ids(filters.LATEST_ANSWER_FIRST)).tolist()
+
+    def unleased(self) -> list[int]:
+        """The open queries that no member of a team has, in the order of asking."""
+        return self._ids(filters.OPEN_QUERIES.where(~LEASED), background=False).tolist()
+
+    def narrowed(self, item_ids: Sequence[int], wanted: Filter) -> list[int]:
+        """Those that the filter lets through, whatever their status."""
+        return self._filtered(np.array(item_ids, int), replace(wanted, status=None)).tolist()
 
     def unscored_first(self, version_id: int, shuffled: bool = True) -> list[int]:
         """The items that lack this version's score: never scored, then scored longest ago.
@@ -149,7 +156,8 @@ class Queues:
         An item whose random check is answered is asked for its next crop.
         """
         with self._database.writing(background=True) as connection:
-            connection.execute(delete(queries).where(queries.c.item_id.in_(withdraw), _CAN_GO))
+            unleased = select(items.c.id).where(items.c.id.in_(withdraw), ~LEASED)
+            connection.execute(delete(queries).where(queries.c.item_id.in_(unleased), _CAN_GO))
             numbers = _take_off_answered(connection, [k for k, why in chosen if why is _RANDOM])
             # Another thread may have asked for one, or cut its image afresh, in the meantime.
             askable = select(items.c.id).where(

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from enum import StrEnum
 from math import hypot, isfinite
+from typing import Any
 
 from shapely import LineString
 from sqlalchemy import delete, insert, select
@@ -68,12 +69,16 @@ class LineAnnotations:
 
     def on(self, image_id: int, frame: int | None = None) -> list[LineAnnotation]:
         """Oldest first. With no frame, those of every frame."""
+        in_frame = () if frame is None else (lines.c.frame == frame,)
+        return self._where(lines.c.image_id == image_id, *in_frame)
+
+    def get(self, line_id: int | None) -> LineAnnotation | None:
+        return next(iter(self._where(lines.c.id == line_id)), None)
+
+    def _where(self, *conditions: Any) -> list[LineAnnotation]:
         query = select(lines, raters.c.name).join_from(lines, raters).order_by(lines.c.id)
-        query = query.where(lines.c.image_id == image_id)
         with self._database.reading() as connection:
-            rows = connection.execute(
-                query if frame is None else query.where(lines.c.frame == frame)
-            ).all()
+            rows = connection.execute(query.where(*conditions)).all()
         return [
             LineAnnotation(
                 id=row.id,

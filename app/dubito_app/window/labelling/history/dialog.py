@@ -78,7 +78,7 @@ class HistoryDialog(QDialog):
         numbers = {label.id: number for number, label in enumerate(labels, 1)}
         self.events = theme.table("History", "When", "Who", "What")
         for event in history.events:
-            cells = [text.when(event.created_at), event.rater, text.deed(event, numbers)]
+            cells = [text.when(event.created_at), text.doer(event), text.deed(event, numbers)]
             QTreeWidgetItem(self.events, cells).setToolTip(2, theme.tooltip(cells[2]))
         for column in (0, 1):
             self.events.resizeColumnToContents(column)

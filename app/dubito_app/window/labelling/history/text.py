@@ -3,7 +3,7 @@
 from datetime import datetime
 
 from dubito.service.labelling.history import Note
-from dubito.study.records import Revision
+from dubito.study.records import Review, Revision
 from dubito.study.vocabulary import Origin, SelectionReason, Status
 
 _ORIGINS = {
@@ -30,8 +30,15 @@ def when(time: datetime) -> str:
     return f"{time.astimezone():%Y-%m-%d %H:%M}"
 
 
-def deed(event: Revision | Note, numbers: dict[int, int]) -> str:
+def doer(event: Revision | Note | Review) -> str:
+    return event.reviewer if isinstance(event, Review) else event.rater
+
+
+def deed(event: Revision | Note | Review, numbers: dict[int, int]) -> str:
     """`numbers` are those that the item's labels go by on screen, by revision id."""
+    if isinstance(event, Review):
+        note = " ".join(event.note.split())
+        return "Approved the label" if event.is_approved else f"Sent the label back: {note}"
     if isinstance(event, Note):
         comment = " ".join(event.text.split())
         return f"{_NOTES[event.status]}: {comment}" if comment else _NOTES[event.status]

@@ -6,7 +6,6 @@ from PySide6.QtCore import QObject, QRect, Qt
 from PySide6.QtGui import QColor, QPainter
 from PySide6.QtWidgets import QStyle, QStyledItemDelegate, QStyleOptionViewItem
 
-from dubito.service.images import open_images
 from dubito.service.query_text import why_chosen
 from dubito.study.records import Item
 from dubito.study.vocabulary import Origin, Status
@@ -63,7 +62,7 @@ class QueueRow(QStyledItemDelegate):
         self._as_shown = as_shown
         self._thumbnails = thumbnails
         self._active_id = active_id
-        self._pixels = Pixels(open_images(model.session))
+        self._pixels = Pixels(model.session.images)
 
     def paint(self, painter: QPainter, option: QStyleOptionViewItem, index: Index) -> None:
         item = self._model.item(index.row())

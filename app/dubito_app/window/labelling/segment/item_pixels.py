@@ -9,7 +9,6 @@ from PySide6.QtCore import QObject
 
 from dubito.editing.raster import resized
 from dubito.images.display import Display, render
-from dubito.service.images import open_images
 from dubito.service.labelling.mask_editor import MaskEditor
 from dubito.service.session import Session
 from dubito.study.records import Item
@@ -20,7 +19,7 @@ from dubito_app.workers import Pool
 class ItemPixels(QObject):
     def __init__(self, session: Session, editor: MaskEditor, canvas: Canvas) -> None:
         super().__init__(canvas)
-        self._images, self._editor, self._canvas = open_images(session), editor, canvas
+        self._images, self._editor, self._canvas = session.images, editor, canvas
         self._pool = Pool(self, threads=1)
         self._latest: tuple[object, Future[np.ndarray]] | None = None
 

@@ -6,7 +6,7 @@ from functools import partial
 
 from PySide6.QtCore import QObject, QPointF, QRectF, QSizeF, QTimer
 
-from dubito.service.labelling.navigation import Mosaic, drop_outdated_grades, mosaic_around
+from dubito.service.labelling.surroundings import Mosaic, drop_outdated_grades, mosaic_around
 from dubito.service.session import Session
 from dubito_app.viewer.canvas import Canvas
 from dubito_app.viewer.pyramid import from_qt
@@ -58,7 +58,10 @@ class SlideOverlayUpdater(QObject):
             self._showing = item.image, item.frame
             self.mosaic = mosaic_around(self._session, item)
             self._canvas.surroundings.show_mosaic(None, None)
-            self._pool.run(partial(drop_outdated_grades, self._session, item), Future.result)
+            self._pool.run(
+                partial(drop_outdated_grades, self._session, item.image.id, item.frame),
+                Future.result,
+            )
             self.refresh()
         self._settled.start()
 

@@ -16,7 +16,6 @@ from PySide6.QtWidgets import (
 )
 
 from dubito.service import queues
-from dubito.service.images import open_images
 from dubito.service.labelling.editor import has_settled
 from dubito.service.labelling.gallery import (
     ConfidentGroup,
@@ -161,7 +160,7 @@ class Gallery(QDialog):
         for card in self.cards:
             if card.item is not None and card.picture is None:
                 tile = Tile.showing(card.item, card.item.level0, _PICTURE_SIDE)
-                card.picture = self._pictures.get(tile, Pixels(open_images(self._session)))
+                card.picture = self._pictures.get(tile, Pixels(self._session.images))
                 if tile.file in self._pictures.failures:
                     card.setChecked(False)
                     card.setEnabled(False)

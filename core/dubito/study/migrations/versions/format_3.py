@@ -35,6 +35,7 @@ def upgrade() -> None:
     op.execute("UPDATE cases SET summary = NULL, summary_stamp = NULL")
     _let_slides_be_cores()
     _add_audits()
+    _add_team()
     op.execute(
         "UPDATE images SET copy_of = (SELECT min(id) FROM images AS earlier "
         "WHERE earlier.fingerprint = images.fingerprint AND earlier.id < images.id)"
@@ -277,27 +278,28 @@ def _add_audits() -> None:
 def _give_drafts_slots() -> None:
     """Format 2 had one draft for each item, which becomes the item's own."""
 
-    def slot() -> sa.Column[int]:
-        return sa.Column("slot", sa.Integer(), primary_key=True, server_default="0")
+    def key(name: str) -> sa.Column[int]:
+        return sa.Column(name, sa.Integer(), primary_key=True, server_default="0")
 
+    keys = ["item_id", "slot", "member_id"]
     op.execute("CREATE TABLE kept_gestures AS SELECT * FROM gestures")
     op.drop_table("gestures")
     with op.batch_alter_table("drafts", recreate="always") as table:
-        table.add_column(slot(), insert_after="item_id")
-        table.create_primary_key("pk_drafts", ["item_id", "slot"])
+        table.add_column(key("slot"), insert_after="item_id")
+        table.add_column(key("member_id"), insert_before="amends_id")
+        table.create_primary_key("pk_drafts", keys)
     op.create_table(
         "gestures",
         sa.Column("item_id", sa.Integer(), primary_key=True),
-        slot(),
+        key("slot"),
+        key("member_id"),
         sa.Column("number", sa.Integer(), primary_key=True),
         sa.Column("x", sa.Integer(), nullable=False),
         sa.Column("y", sa.Integer(), nullable=False),
         sa.Column("change", sa.LargeBinary(), nullable=False),
-        sa.ForeignKeyConstraint(
-            ["item_id", "slot"], ["drafts.item_id", "drafts.slot"], ondelete="CASCADE"
-        ),
+        sa.ForeignKeyConstraint(keys, [f"drafts.{name}" for name in keys], ondelete="CASCADE"),
     )
-    op.execute("INSERT INTO gestures SELECT item_id, 0, number, x, y, change FROM kept_gestures")
+    op.execute("INSERT INTO gestures SELECT item_id, 0, 0, number, x, y, change FROM kept_gestures")
     op.drop_table("kept_gestures")
 
 
@@ -368,4 +370,72 @@ def _store_class_roles() -> None:
     connection.execute(
         sa.text("UPDATE classes SET role = :role WHERE id = :id"),
         [{"id": class_id, "role": role} for class_id, role in roles.items()],
+    )
+
+
+def _add_team() -> None:
+    def required(name: str, kind: Any, *more: Any, **options: Any) -> sa.Column[Any]:
+        return sa.Column(name, kind, *more, nullable=False, **options)
+
+    def link(name: str, table: str, on_delete: str | None = None, **options: Any) -> sa.Column[int]:
+        key = sa.ForeignKey(f"{table}.id", ondelete=on_delete)
+        return sa.Column(name, sa.Integer(), key, **options)
+
+    def own_id() -> sa.Column[int]:
+        return sa.Column("id", sa.Integer(), primary_key=True)
+
+    op.add_column("study", sa.Column("sharing", sa.JSON()))
+    op.create_table(
+        "members",
+        own_id(),
+        required("name", sa.Text(), unique=True),
+        required("role", sa.Text()),
+        sa.Column("token_hash", sa.Text(), unique=True),
+        required("is_revoked", sa.Boolean()),
+    )
+    op.create_table(
+        "leases",
+        own_id(),
+        link("item_id", "items", "CASCADE", nullable=False, unique=True),
+        link("member_id", "members", index=True),
+        required("kind", sa.Text()),
+        sa.Column("expires_at", sa.Float()),
+        sqlite_autoincrement=True,
+    )
+    op.create_table(
+        "messages",
+        own_id(),
+        required("kind", sa.Text()),
+        link("item_id", "items", "CASCADE", index=True),
+        link("case_id", "cases", "CASCADE", index=True),
+        required("sender", sa.Text()),
+        sa.Column("recipient", sa.Text()),
+        required("text", sa.Text()),
+        sa.Column("spot", sa.JSON()),
+        required("is_open", sa.Boolean(), index=True),
+        required("created_at", sa.DateTime()),
+    )
+    op.create_table(
+        "reviews",
+        link("revision_id", "revisions", primary_key=True),
+        link("rater_id", "raters", nullable=False),
+        required("is_approved", sa.Boolean()),
+        required("note", sa.Text()),
+        sa.Column("spot", sa.JSON()),
+        required("created_at", sa.DateTime()),
+    )
+    op.create_table(
+        "activity",
+        own_id(),
+        required("name", sa.Text()),
+        required("deed", sa.Text()),
+        sa.Column("item_id", sa.Integer()),
+        sa.Column("case_id", sa.Integer()),
+        required("created_at", sa.DateTime()),
+    )
+    op.create_table(
+        "receipts",
+        link("member_id", "members", primary_key=True),
+        sa.Column("journal", sa.Text(), primary_key=True),
+        required("number", sa.Integer()),
     )

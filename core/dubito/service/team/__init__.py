@@ -1,0 +1,1 @@
+"""The use cases of a team, and what each member may see."""

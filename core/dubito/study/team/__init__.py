@@ -1,0 +1,1 @@
+"""What a study keeps of the team that shares it."""

@@ -1,0 +1,38 @@
+"""How a study is shared: where its server listens, and how much is read twice."""
+
+from dataclasses import asdict, dataclass, replace
+from typing import Any
+
+from sqlalchemy import select, update
+
+from dubito.study.db.database import Database
+from dubito.study.db.schema import study
+
+LOOPBACK = "127.0.0.1"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Sharing:
+    host: str = LOOPBACK
+    port: int = 0
+    """These two are in the invitations, and so are kept from one day to the next."""
+    is_on: bool = False
+    """Whether it was still shared when it was last closed."""
+    twice_share: float = 0
+    twice_due: float = 0
+    """The second readings that the share calls for, less those that have been asked for."""
+
+
+class StoredSharing:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def get(self) -> Sharing:
+        with self._database.reading() as connection:
+            return Sharing(**(connection.scalar(select(study.c.sharing)) or {}))
+
+    def change(self, **changes: Any) -> Sharing:
+        with self._database.all_or_nothing(), self._database.writing() as connection:
+            changed = replace(self.get(), **changes)
+            connection.execute(update(study).values(sharing=asdict(changed)))
+        return changed

@@ -1,0 +1,142 @@
+"""Sharing an open study: starting and stopping its server, and inviting people to it."""
+
+import errno
+import socket
+from dataclasses import replace
+from ipaddress import ip_address
+from threading import Thread
+from time import sleep
+
+import uvicorn
+
+from dubito.errors import DubitoError
+from dubito.service.session import Session
+from dubito.service.team.people import admit_host, new_token
+from dubito.study.team.sharing import LOOPBACK, Sharing
+from dubito.study.vocabulary import TeamRole
+from dubito.team import tls
+from dubito.team.feed import Feed
+from dubito.team.invitation import Invitation
+from dubito.team.remote_session import RemoteSession
+from dubito.team.server import Server
+
+__all__ = ["LOOPBACK", "Host", "Sharing", "invite", "sharing_of"]
+
+USUAL_PORTS = range(8731, 8751)
+MAX_CONNECTIONS = 1000
+_IDLE_SECONDS = 600
+
+
+class Host:
+    """It listens from when it is made until `stop`, or until its session is closed."""
+
+    def __init__(
+        self, session: Session, owner: str, host: str | None = None, port: int | None = None
+    ) -> None:
+        """The session must learn in the background. `owner` is who works at this computer.
+
+        `host` and `port` are as they were the last time, unless they are given. Port 0 is any.
+        """
+        session.require_open(for_writing=True)
+        study, before = session.study, sharing_of(session)
+        tls.own_fingerprint(study.folder)
+        member = admit_host(session, owner)
+        host, port = (host or before.host).strip(), before.port or None if port is None else port
+        self._session, self._socket = session, _listening(host, port)
+        self.sharing = study.sharing.change(
+            host=host, port=self._socket.getsockname()[1], is_on=True
+        )
+        self._feed = Feed(session)
+        self._server = uvicorn.Server(_config(Server(session, self._feed), session))
+        self._thread = Thread(
+            target=self._server.run, args=([self._socket],), name="dubito-server", daemon=True
+        )
+        session.member = member
+        session.before_closing.append(self._shut_down)
+        study.activity.add(member.name, "shared the study")
+        self._feed.start()
+        self._thread.start()
+        session.loop_runner.start()
+        while not self._server.started:
+            if not self._thread.is_alive():
+                self.stop()
+                raise DubitoError("The server could not start. Dubito’s log says why.")
+            sleep(0.005)
+
+    def stop(self) -> None:
+        """The study is then as if it were worked on alone. Invitations hold for the next time."""
+        session = self._session
+        if self._shut_down in session.before_closing:
+            session.before_closing.remove(self._shut_down)
+            name = session.member.name if session.member else ""
+            self._shut_down()
+            session.study.activity.add(name, "stopped sharing the study")
+            session.study.sharing.change(is_on=False)
+
+    def _shut_down(self) -> None:
+        self._server.should_exit = True
+        self._thread.join()
+        self._socket.close()
+        self._feed.stop()
+        self._session.member = None
+
+
+def sharing_of(session: Session) -> Sharing:
+    return session.study.sharing.get()
+
+
+def invite(session: Session, name: str, role: TeamRole) -> Invitation:
+    """It cannot be shown again. A new one for the same name takes its place."""
+    if isinstance(session, RemoteSession):
+        return replace(session.invitation, token=new_token(session, name, role))
+    if not (sharing := sharing_of(session)).port:
+        raise DubitoError("Share the study first, so that the invitation can say where it is.")
+    fingerprint = tls.own_fingerprint(session.folder)
+    return Invitation(sharing.host, sharing.port, fingerprint, new_token(session, name, role))
+
+
+def _config(server: Server, session: Session) -> uvicorn.Config:
+    return uvicorn.Config(
+        server.app,
+        ssl_certfile=tls.key_file(session.folder),
+        loop="asyncio",
+        http="h11",
+        ws="websockets-sansio",
+        ws_max_size=1024,
+        ws_per_message_deflate=False,
+        lifespan="off",
+        log_config=None,
+        access_log=False,
+        proxy_headers=False,
+        server_header=False,
+        limit_concurrency=MAX_CONNECTIONS,
+        timeout_keep_alive=_IDLE_SECONDS,
+        timeout_graceful_shutdown=1,
+    )
+
+
+def _listening(host: str, port: int | None) -> socket.socket:
+    """With no port, on the first of the usual ones that is free."""
+    try:
+        family, *_, address = socket.getaddrinfo(host, 0, type=socket.SOCK_STREAM)[0]
+    except (OSError, UnicodeError) as error:
+        raise DubitoError(f"“{host}” is no name or address of this computer.") from error
+    if ip_address(address[0]).is_unspecified:
+        raise DubitoError("Give the name or address by which the others reach this computer.")
+    if port is not None and not 0 <= port < 2**16:
+        raise DubitoError("A port is a number from 1 to 65535.")
+    for number in USUAL_PORTS if port is None else [port]:
+        try:
+            listening = socket.create_server((address[0], number), family=family)
+        except OSError as error:
+            if error.errno == errno.EADDRINUSE:
+                continue
+            if error.errno == errno.EADDRNOTAVAIL:
+                raise DubitoError(f"“{host}” is no name or address of this computer.") from error
+            raise DubitoError(f"Port {number} cannot be used: {error.strerror}.") from error
+        listening.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, True)
+        return listening
+    raise DubitoError(
+        f"Another program is using port {number}. Close it, or choose another port and make new "
+        "invitations."
+    )

@@ -1,0 +1,109 @@
+"""A laptop's requests to the server, and what each kind of answer means."""
+
+import ssl
+from http import HTTPStatus
+from typing import Any
+
+import httpx2
+from websockets.exceptions import WebSocketException
+from websockets.sync.client import ClientConnection, connect
+
+from dubito.errors import (
+    DubitoError,
+    NotAllowedError,
+    OfflineError,
+    StorageError,
+    UnreadableFileError,
+)
+from dubito.service.use_case import UseCase
+from dubito.team import tls, wire
+from dubito.team.invitation import Invitation
+
+LONG_SECONDS = 300.0
+_CONNECT_SECONDS = 5
+_PING_SECONDS, _PONG_SECONDS = 3, 8
+_IDLE_SECONDS = 300
+
+
+class ShutOutError(NotAllowedError):
+    """The server takes nothing from this laptop: its access is gone, or its version is another."""
+
+
+class BusyError(StorageError):
+    """The server cannot take it just now, and has done nothing. It may be sent again."""
+
+
+_ERROR_OF: dict[int, type[DubitoError]] = {
+    HTTPStatus.UNAUTHORIZED: ShutOutError,
+    HTTPStatus.UPGRADE_REQUIRED: ShutOutError,
+    HTTPStatus.FORBIDDEN: NotAllowedError,
+    HTTPStatus.GONE: UnreadableFileError,
+    HTTPStatus.TOO_MANY_REQUESTS: BusyError,
+    HTTPStatus.SERVICE_UNAVAILABLE: BusyError,
+}
+
+
+class Transport:
+    """Threads may share it. It goes through no proxy, and keeps nothing on disk."""
+
+    def __init__(self, invitation: Invitation) -> None:
+        self._address = invitation.address
+        self._headers = {
+            "Authorization": f"Bearer {invitation.token}",
+            wire.VERSION_HEADER: wire.VERSION,
+        }
+        try:
+            self._tls = tls.pinned_context(invitation)
+        except (OSError, UnicodeError) as error:
+            raise OfflineError(
+                f"The study’s computer does not answer at {self._address}. Check that it is "
+                "sharing the study, and that you are on the same network."
+            ) from error
+        self._http = httpx2.Client(
+            base_url=f"https://{self._address}/calls/",
+            headers=self._headers,
+            verify=self._tls,
+            trust_env=False,
+            limits=httpx2.Limits(keepalive_expiry=_IDLE_SECONDS),
+        )
+
+    def ask(
+        self, use_case: UseCase, arguments: dict[str, Any], seconds: float = LONG_SECONDS
+    ) -> Any:
+        answer = self.post(use_case.name, wire.encode(arguments), seconds)
+        return wire.decode(answer, use_case.signature.return_annotation)
+
+    def post(self, name: str, content: bytes, seconds: float, journal_entry: str = "") -> bytes:
+        if len(content) > wire.MAX_REQUEST_BYTES:
+            raise DubitoError(
+                f"At most {wire.MAX_REQUEST_BYTES // 10**6} MB can be sent at a time."
+            )
+        headers = {wire.JOURNAL_HEADER: journal_entry} if journal_entry else {}
+        timeout = httpx2.Timeout(seconds, connect=min(seconds, _CONNECT_SECONDS))
+        try:
+            response = self._http.post(name, content=content, headers=headers, timeout=timeout)
+        except (httpx2.TransportError, ssl.SSLError, RuntimeError) as error:
+            raise OfflineError("The connection to the study’s computer was lost.") from error
+        if response.status_code != HTTPStatus.OK:
+            raise _ERROR_OF.get(response.status_code, DubitoError)(response.text)
+        return response.content
+
+    def open_news(self) -> ClientConnection:
+        try:
+            return connect(
+                f"wss://{self._address}/news",
+                ssl=self._tls,
+                additional_headers=self._headers,
+                proxy=None,
+                compression=None,
+                max_size=wire.MAX_ANSWER_BYTES,
+                open_timeout=_CONNECT_SECONDS,
+                ping_interval=_PING_SECONDS,
+                ping_timeout=_PONG_SECONDS,
+                close_timeout=0.2,
+            )
+        except (OSError, WebSocketException) as error:
+            raise OfflineError("The study’s computer does not answer.") from error
+
+    def close(self) -> None:
+        self._http.close()
