@@ -19,6 +19,7 @@ from dubito.service.session import Session
 from dubito.steps import Progress
 from dubito.study.settings import IHC_PRESET
 from dubito.study.task_spec import LabelKind
+from dubito.study.vocabulary import TeamRole
 from dubito_app import theme
 from dubito_app.privacy_mode import PRIVACY_MODE
 from dubito_app.window.actions.actions import Actions
@@ -36,6 +37,7 @@ from dubito_app.window.study.device_dialog import ask_for_device
 from dubito_app.window.study.maintenance_actions import MaintenanceActions
 from dubito_app.window.study.new_study import NewStudyDialog
 from dubito_app.window.study_view import StudyView, Viewpoint
+from dubito_app.window.team.permissions import withheld_actions
 from dubito_app.window.training.loop_bridge import TORCH_THREAD
 from dubito_app.window.turns import Turns
 from dubito_app.window.welcome import Welcome
@@ -49,6 +51,10 @@ _WORKSPACES = {LabelKind.MASK: MaskWorkspace, LabelKind.FINDINGS: WholeImageWork
 _DEFAULT_SIZE = QSize(1400, 840)
 _FRAME = QSize(20, 50)
 """Room for the title bar and borders, which the size of a window does not count."""
+
+
+def _has_cases(session: Session) -> bool:
+    return session.settings.spec.has_cases and session.may(TeamRole.REVIEWER)
 
 
 class MainWindow(QMainWindow):
@@ -162,12 +168,13 @@ class MainWindow(QMainWindow):
         if not session.learns_in_background:
             session.learn_in_background(self._schedule, TORCH_THREAD)
         settings = session.settings
+        self.preferences.member_name = session.member.name if session.member else None
         PRIVACY_MODE.harmless = [study_class.name for study_class in session.classes]
         PRIVACY_MODE.may_show_name = partial(may_show_name, session)
         is_for_cases = settings.preset == IHC_PRESET and not settings.synthetic_images
         is_scoring = self.preferences.was_scoring(session.folder, is_for_cases)
-        is_scoring &= settings.spec.has_cases
-        self.commands.show_for(settings, is_scoring)
+        is_scoring &= _has_cases(session)
+        self.commands.show_for(settings, is_scoring, withheld_actions(session))
         kind = CaseWorkspace if is_scoring else _WORKSPACES[settings.spec.label_kind]
         self.workspace = kind(session, self.commands, self.preferences)
         self.workspace.loop_bridge.start()
@@ -180,7 +187,7 @@ class MainWindow(QMainWindow):
         for name, scores in _VIEWS.items():
             self.commands.bind({name: partial(self.switch_view, scores)})
             self.commands[name].setChecked(scores == isinstance(self.workspace, CaseWorkspace))
-        self._views.setVisible(session.settings.spec.has_cases)
+        self._views.setVisible(_has_cases(session))
         self.workspace.image_area.pointer_described.connect(self.status.pointer.setText)
         self.workspace.counted.connect(self._show_counts)
         self.commands.bind({"close": self.leave_study})
@@ -303,6 +310,7 @@ class MainWindow(QMainWindow):
             self.session = None
             self._show_counts()
         self.preferences.displays.clear()
+        self.preferences.member_name = None
         PRIVACY_MODE.may_show_name = lambda file: False
         self.demos.tour.end()
 

@@ -48,10 +48,12 @@ class Preferences:
         )
         self.displays: dict[object, Display] = {}
         """How the open study's images are shown. It is not stored."""
+        self.member_name: str | None = None
+        """While a shared study is open, it takes the place of the rater's own."""
 
     @property
     def rater(self) -> str:
-        return str(self._file.value("rater") or user_folders.login_name())
+        return self.member_name or str(self._file.value("rater") or user_folders.login_name())
 
     @rater.setter
     def rater(self, name: str) -> None:

@@ -21,13 +21,15 @@ from dubito_app.window.actions.table import POWERS
 from dubito_app.window.files.file_actions import FileActions
 from dubito_app.window.preferences import Preferences
 from dubito_app.window.presentation.figure import ask_to_save_figure
+from dubito_app.window.team import notices
 from dubito_app.window.training.loop_bridge import LoopBridge
 from dubito_app.window.viewing.angles import AngleKeeper
 from dubito_app.window.viewing.line_list import LineList
 from dubito_app.window.viewing.line_tool import LineTool
+from dubito_app.window.widgets import dialogs
+from dubito_app.window.widgets.advice import Advice
 from dubito_app.window.widgets.channel_panel import ChannelPanel, Measuring
 from dubito_app.window.widgets.displays import Displays
-from dubito_app.window.widgets.guidance import Advice
 from dubito_app.window.widgets.image_area import ImageArea
 from dubito_app.window.widgets.image_panel import ImagePanel
 from dubito_app.window.widgets.panels import Panels
@@ -79,6 +81,7 @@ class StudyView(QMainWindow):
             self, session, preferences, lambda: self.canvas.item.image if self.canvas.item else None
         )
         self._notice: Advice | None = None
+        self._link_trouble: Advice | None = None
         self._notice_timer = QTimer(self, singleShot=True, interval=_NOTICE_MILLISECONDS)
         self._notice_timer.timeout.connect(self._clear_notice)
 
@@ -162,6 +165,18 @@ class StudyView(QMainWindow):
     def _save_figure(self) -> None:
         ask_to_save_figure(self.image_area.canvases, self.notify)
 
+    def _follow_link(self) -> None:
+        """Each gesture changes the link's state, and only trouble shows in the banner."""
+        if (trouble := notices.on_link(self.session)) != self._link_trouble:
+            self._link_trouble = trouble
+            self._refresh()
+
+    def _tell_of_refusal(self, reason: str) -> None:
+        """It may be of an item that has long left the screen, so a passing notice would not do."""
+        if self.findChild(dialogs.Message) is None:
+            words = f"The study’s computer did not take one of your changes. {reason}"
+            dialogs.tell(self, "A change was not stored", words)
+
     def _follow_channels(self) -> None:
         self.channel_panel.follow(self.canvas.item.image if self.canvas.item else None)
 
@@ -198,6 +213,8 @@ class StudyView(QMainWindow):
         self.loop_bridge.rolled_back.connect(self._follow_channels)
         file_actions.jobs.ended.connect(self._follow_channels)
         self.loop_bridge.progressed.connect(self._refresh)
+        self.loop_bridge.link_changed.connect(self._follow_link)
+        self.loop_bridge.refused.connect(self._tell_of_refusal)
         self.loop_bridge.left_out.connect(file_actions.check_links_soon)
         file_actions.jobs.ended.connect(self._study_changed)
         file_actions.reported.connect(self.notify)
@@ -208,7 +225,7 @@ class StudyView(QMainWindow):
         self._actions.bind(
             {"panels": panels.toggle_all, "reset_panels": panels.reset, "figure": self._save_figure}
         )
-        if self.session.writable:
+        if self.session.writable and not self.session.is_remote:
             self._keep_backups()
             self._actions.bind(
                 {

@@ -27,9 +27,21 @@ class WorkChanged:
     names: tuple[str, ...]
 
 
+@dataclass(frozen=True, kw_only=True)
+class LinkState:
+    is_online: bool
+    ending: str
+    """Why the server will take nothing more from this window. Empty while it may."""
+    hold_up: str
+    """Why a server that answers cannot store anything just now."""
+    answers: int
+    gestures: int
+    """These two wait in the journal."""
+
+
 @dataclass(frozen=True)
 class LinkChanged:
-    """On a laptop: the connection, or what waits in the journal."""
+    """On a laptop: its `LinkState`."""
 
 
 @dataclass(frozen=True)

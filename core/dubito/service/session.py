@@ -12,7 +12,7 @@ from dubito.images.identity import OpenImages
 from dubito.images.scaled import ScaledImage
 from dubito.learning.query_selection.queries import choose_queries
 from dubito.learning.schedule import RoundSchedule
-from dubito.service.news import ItemsChanged, News
+from dubito.service.news import ItemsChanged, LinkState, News
 from dubito.study.records import Item, Member, StudyClass, Version
 from dubito.study.settings import Settings
 from dubito.study.study import Study
@@ -72,6 +72,11 @@ class Session:
     @property
     def is_remote(self) -> bool:
         return self._study is None
+
+    @property
+    def link_state(self) -> LinkState | None:
+        """Of a laptop."""
+        return None
 
     def may(self, role: TeamRole) -> bool:
         """Whoever works alone may do anything."""

@@ -3,7 +3,6 @@
 import logging
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
 from threading import Condition, Thread
 from typing import Protocol
 
@@ -11,6 +10,7 @@ from websockets.exceptions import ConnectionClosed
 from websockets.sync.client import ClientConnection
 
 from dubito.errors import DubitoError, OfflineError, StorageError
+from dubito.service.news import LinkState
 from dubito.team.bulletin import JOINED_ELSEWHERE, REVOKED
 from dubito.team.journal import Entry, Journal
 from dubito.team.transport import BusyError, ShutOutError, Transport
@@ -24,18 +24,6 @@ _CLOSINGS = {
 }
 
 _log = logging.getLogger(__name__)
-
-
-@dataclass(frozen=True, kw_only=True)
-class LinkState:
-    is_online: bool
-    ending: str
-    """Why the server will take nothing more from this window. Empty while it may."""
-    hold_up: str
-    """Why a server that answers cannot store anything just now."""
-    answers: int
-    gestures: int
-    """These two wait in the journal."""
 
 
 class Subscriber(Protocol):

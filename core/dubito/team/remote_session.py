@@ -17,7 +17,7 @@ from dubito.study.records import StudyClass, Version
 from dubito.study.settings import Settings
 from dubito.team import wire
 from dubito.team.bulletin import PREDICTION, Bulletin
-from dubito.team.connection import Connection, LinkState
+from dubito.team.connection import Connection
 from dubito.team.endpoints import USE_CASES
 from dubito.team.invitation import Invitation
 from dubito.team.joined import JOURNAL_FILE, remember_joining
@@ -44,7 +44,7 @@ class RemoteSession(Session):
     ) -> None:
         super().__init__(None)
         self.invitation, self._folder, self._greeting = invitation, folder, greeting
-        self._connection = connection
+        self._connection, self._has_quick_fits = connection, False
         self.member, self.link = greeting.member, ServerLink(connection, patience)
         self._images, self._runner = RemoteImages(self), RemoteRunner(self)
         kind = MaskPrediction if greeting.settings.spec.has_outlines else WholeImagePrediction
@@ -73,7 +73,7 @@ class RemoteSession(Session):
         return session
 
     @property
-    def link_state(self) -> LinkState:
+    def link_state(self) -> news.LinkState:
         return self._connection.state
 
     def wait_until_sent(self, seconds: float) -> bool:
@@ -110,7 +110,7 @@ class RemoteSession(Session):
 
     @property
     def learns_in_background(self) -> bool:
-        return True
+        return self._has_quick_fits
 
     @property
     def runner(self) -> RemoteRunner:
@@ -119,6 +119,7 @@ class RemoteSession(Session):
     def learn_in_background(self, schedule: RoundSchedule, thread: Executor) -> None:
         """The server learns. `thread` runs the quick fit."""
         self._runner.loop.start_quick_fits(thread)
+        self._has_quick_fits = True
 
     def close(self, back_up: bool = True) -> None:
         self._runner.stop()

@@ -1,7 +1,7 @@
 """The actions of the table, in the menus and with the user's keys."""
 
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QAction, QActionGroup, QKeySequence
@@ -84,11 +84,13 @@ class Actions:
     def __getitem__(self, name: str) -> QAction:
         return self._actions[name]
 
-    def show_for(self, settings: Settings, is_scoring: bool = False) -> None:
-        """Hide what the study's task has no use for. A hidden action's keys do nothing."""
+    def show_for(
+        self, settings: Settings, is_scoring: bool = False, withheld: Collection[str] = ()
+    ) -> None:
+        """Hide what the study's task has no use for, and what is withheld. Its keys do nothing."""
         self.kind = "cases" if is_scoring else str(settings.task)
         self._shown = {spec.id for spec in specs_for(settings, is_scoring)}
-        self._shown -= NAMING if PRIVACY_MODE.is_on else set()
+        self._shown -= {*withheld, *(NAMING if PRIVACY_MODE.is_on else ())}
         self._set_keys()
         for name, action in self._actions.items():
             action.setVisible(name in self._shown)
@@ -189,6 +191,9 @@ class Actions:
             spec, key = SPEC_OF[name], key_name(action)
             title = f"{spec.title} ({key})" if key else spec.title
             action.setToolTip(theme.tooltip(f"{title}\n{spec.help}".strip()))
-        self._actions["accept"].setIconText(
-            "Accept" if "accept" in own else SPEC_OF["accept"].short
-        )
+        self.name_accepting("Accept")
+
+    def name_accepting(self, word: str) -> None:
+        """On its button, which shows the key unless the user has changed that."""
+        is_usual = self._keys["accept"] == SPEC_OF["accept"].keys
+        self._actions["accept"].setIconText(f"{word}  ⏎" if is_usual else word)

@@ -146,7 +146,7 @@ SPECS = (
     Spec("membrane", "Class", "Stained in the membrane", ("Shift+M",)),
 
     Spec("accept", "Answer", "Accept and move on", ("Return", "Enter"), "check",
-         "The prediction with your corrections becomes the label.", "Accept  ⏎"),
+         "The prediction with your corrections becomes the label."),
     Spec("strokes", "Answer", "Submit only my strokes", ("Shift+Return", "Shift+Enter"), "draw",
          "For when the prediction is still poor. Unpainted pixels do not train.", "Strokes only"),
     Spec("skip", "Answer", "Skip", ("S",), "debug-step-over", "Put this item aside."),
@@ -158,6 +158,10 @@ SPECS = (
          "It goes to the top of the Review queue, with your question."),
     Spec("put_back", "Answer", "Reply, and put it back…", ("Shift+R",), "reply-outline",
          "For an item that was skipped, found unusable or asked about.", "Reply…"),
+    Spec("approve", "Answer", "Approve this label", ("Ctrl+Return", "Ctrl+Enter"), "check-all",
+         "Say that another member’s label is right.", "Approve", starts_group=True),
+    Spec("send_back", "Answer", "Send this label back…", ("Shift+S",), "undo-variant",
+         "With a note on what to change. It does not train until it is amended.", "Send back…"),
     Spec("back", "Answer", "Go back", ("Backspace",), "arrow-left",
          "Return to the previous item to amend it.", "Back", starts_group=True),
     Spec("history", "Answer", "This item’s history…", ("Ctrl+Shift+H",), "history",
@@ -345,7 +349,7 @@ NAMING = {
     *("arrow", "edit_note"),
     *(spec.id for spec in SPECS if spec.menu == "Study" and spec.id not in ("close", "quit")),
     *("history", "agreement", "save_model", "report", "network", "costs", "doctor"),
-    *("sign", "refer", "results", "case_report"),
+    *("sign", "refer", "results", "case_report", "send_back"),
 }
 """These show names or folders, and are left out of a presentation."""
 

@@ -73,6 +73,9 @@ class FileActions(QObject):
         return self.jobs.dialog is not None
 
     def take_dropped(self, paths: list[Path]) -> None:
+        if self._session.is_remote:
+            self.reported.emit("Files are added at the computer that shares the study.")
+            return
         suffixes = {path.suffix.lower() for path in paths}
         tables = [path for path in paths if path.suffix.lower() in TABLE_SUFFIXES]
         are_slides = not suffixes & (ANNOTATION_SUFFIXES - TABLE_SUFFIXES | {".txt"})
@@ -248,8 +251,9 @@ class FileActions(QObject):
             self.broken, self.has_imported_predictions = future.result()
             self.links_checked.emit()
 
-        self._checking.cancel()
-        self._checking = self._checker.run(check, checked)
+        if not self._session.is_remote:
+            self._checking.cancel()
+            self._checking = self._checker.run(check, checked)
 
     def offer_relinking(self) -> None:
         words = "Your labels are safe. Show Dubito where the images are now, under any name."

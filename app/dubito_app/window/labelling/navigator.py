@@ -7,7 +7,7 @@ from functools import partial
 
 from PySide6.QtCore import QObject, QPointF, Signal
 
-from dubito.errors import StorageError
+from dubito.errors import OfflineError, StorageError
 from dubito.geometry import Rect
 from dubito.learning.events import Predicted
 from dubito.service.labelling import navigation
@@ -29,6 +29,7 @@ _MAX_TRAIL = 1000
 class Navigator(QObject):
     moved = Signal()
     item_made = Signal()
+    refused = Signal(str)
 
     def __init__(
         self,
@@ -57,7 +58,9 @@ class Navigator(QObject):
         self._ready: dict[int, Predicted] = {}
         self._to_head = False
         self._resumed_id = 0
-        self._pool = Pool(self, threads=1)
+        self._visited_messages: set[int] = set()
+        self._pool, self._fetcher = Pool(self, threads=1), Pool(self, threads=1)
+        self._fetching: list[Future[None]] = []
         queues.chosen.connect(self.go_to)
         queues.loaded.connect(self._queue_loaded)
         queues.switched.connect(self._queue_switched)
@@ -106,7 +109,13 @@ class Navigator(QObject):
             self._queues.items_changed([self._current_id])
             self._queues.review.answered.add(self._current_id)
         self._queues.note_work()
-        self.advance()
+        spoken_of = self._queues.current.with_messages(self._current_id)
+        if new := [
+            i.id for i in spoken_of if i.message and i.message.id not in self._visited_messages
+        ]:
+            self.go_to(new[0])
+        else:
+            self.advance()
 
     def back(self) -> None:
         if self._trail:
@@ -163,6 +172,18 @@ class Navigator(QObject):
         self._wanted = []
         self._show(self._current_id, keep_view=True, as_second_opinion=self._as_second_opinion)
 
+    def fetch_ahead(self) -> None:
+        """On a laptop, what opening the next items takes. If that fails, they open more slowly."""
+        if not self._session.is_remote:
+            return
+        review = self._queues.review
+        while self._fetching:
+            self._fetching.pop().cancel()
+        for item in self.ahead(_AHEAD):
+            how = item.id, review.filter().rater, review.wants_second_opinion(item.id)
+            work = partial(navigation.item_to_open, self._session, *how)
+            self._fetching.append(self._fetcher.run(work, lambda _: None))
+
     def _may_leave(self) -> bool:
         if not (is_finished := self._finish_answer()):
             self._queues.mark_current(self._current_id)
@@ -178,13 +199,20 @@ class Navigator(QObject):
         if not self._may_leave():
             return False
         item, review = None, self._queues.review
-        if item_id:
-            as_second_opinion |= review.wants_second_opinion(item_id)
-            item = navigation.item_for_rater(
-                self._session, item_id, review.filter().rater, as_second_opinion, check
-            )
         try:
+            if item_id:
+                as_second_opinion |= review.wants_second_opinion(item_id)
+                item = navigation.item_to_open(
+                    self._session, item_id, review.filter().rater, as_second_opinion, check
+                )
             self._editor.open(item, self._ready.get(item_id or 0))
+        except OfflineError as error:
+            if self._editor.item is None:
+                self._show(None)  # The queue's head opens once the connection is back.
+            else:
+                self._queues.mark_current(self._current_id)
+                self.refused.emit(str(error))
+            return False
         except StorageError:
             self._queues.mark_current(self._current_id)
             if self._editor.unsaved:
@@ -194,6 +222,8 @@ class Navigator(QObject):
             self._queues.items_changed([self._current_id])
         self._current_id = item.id if item else None
         self._as_second_opinion = bool(item and item.is_second_opinion)
+        if item and item.message:
+            self._visited_messages.add(item.message.id)
         self._check = item.check if item and item.crop else None
         self._canvas.show_item(item, keep_view)
         self._queues.mark_current(self._current_id)
@@ -213,6 +243,7 @@ class Navigator(QObject):
     def _look_ahead(self) -> None:
         ahead = self.ahead(_AHEAD)
         self._canvas.prepare(ahead)
+        self.fetch_ahead()
         wanted = [
             item_id for item_id in (self._current_id, *(item.id for item in ahead)) if item_id
         ]

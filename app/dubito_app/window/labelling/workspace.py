@@ -7,6 +7,7 @@ from functools import partial
 from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QWidget
 
+from dubito.editing.draft import Draft
 from dubito.errors import StorageError
 from dubito.service import queues
 from dubito.service.checks import ask_for_checks
@@ -14,7 +15,7 @@ from dubito.service.labelling.editor import Editor
 from dubito.service.labelling.navigation import is_open_check, item_near, middle_item
 from dubito.service.session import Session
 from dubito.study.settings import TaskKind
-from dubito.study.vocabulary import Status, View
+from dubito.study.vocabulary import Status, TeamRole, View
 from dubito_app import theme
 from dubito_app.privacy_mode import PRIVACY_MODE
 from dubito_app.window.actions.actions import Actions
@@ -24,13 +25,16 @@ from dubito_app.window.labelling.history.actions import HistoryActions
 from dubito_app.window.labelling.navigator import Navigator
 from dubito_app.window.labelling.queues.queue_tabs import QueueTabs
 from dubito_app.window.labelling.submit_actions import SubmitActions
+from dubito_app.window.labelling.team_actions import TeamActions
+from dubito_app.window.labelling.team_news import TeamNews
 from dubito_app.window.preferences import Place, Preferences
 from dubito_app.window.study_view import StudyView, Viewpoint
+from dubito_app.window.team import notices
 from dubito_app.window.training.learning_panel import LearningPanel
 from dubito_app.window.training.versions_dialog import VersionsDialog
 from dubito_app.window.trust.actions import TrustActions
 from dubito_app.window.widgets import dialogs, guidance
-from dubito_app.window.widgets.guidance import Advice
+from dubito_app.window.widgets.advice import Advice
 from dubito_app.window.widgets.image_area import ImageArea
 from dubito_app.window.widgets.panels import Panels, controls, padded
 from dubito_app.workers import Pool
@@ -64,6 +68,8 @@ class Workspace(StudyView):
         self.navigator = Navigator(
             self, session, editor, self.canvas, self.queues, self.loop_bridge, self.answers.finish
         )
+        self.team = TeamActions(session, editor, self.canvas, self.answers, self._mask_draft)
+        self.news = TeamNews(session, editor, self.navigator, self.queues, self.loop_bridge)
         self.trust = TrustActions(self, session, self.file_actions.jobs, preferences, self.canvas)
         self.history = HistoryActions(self, session, editor, self.file_actions.jobs, preferences)
 
@@ -104,6 +110,10 @@ class Workspace(StudyView):
 
     def _show_image(self, image_id: int) -> None:
         self.navigator.go_to(middle_item(self.session, image_id).id)
+
+    def _mask_draft(self) -> Draft | None:
+        """Of the item in hand, if the task has outlines."""
+        return None
 
     def _next_step(self) -> Advice:
         raise NotImplementedError
@@ -153,6 +163,11 @@ class Workspace(StudyView):
         self.trust.prediction_shown.connect(self.editor.note_seen)
         self.trust.item_wanted.connect(self.navigator.go_to)
         self.navigator.moved.connect(self._moved)
+        self.navigator.refused.connect(partial(self.notify, urgent=True))
+        self.news.items_changed.connect(self.items_changed)
+        self.news.items_changed.connect(self._recount_team)
+        self.news.advised.connect(self._advise_briefly)
+        self._actions["hide"].toggled.connect(self.team.show_pin)
         self.editor.changed.connect(self._refresh)
 
     @property
@@ -217,6 +232,22 @@ class Workspace(StudyView):
                 ),
             }
         )
+        if self.session.member is not None:
+            team = self.team
+            self._actions.bind(
+                {"ask": team.ask, "approve": team.approve, "send_back": team.send_back}
+            )
+            self._actions.put_first("accept", self._enter_approves, team.approve)
+
+    def _enter_approves(self) -> bool:
+        is_listed = self.queues.current.filter().view is View.TO_APPROVE
+        item = self.editor.item
+        return is_listed and self.editor.can_review and not (item and item.is_disputed)
+
+    def _recount_team(self) -> None:
+        if (counts := queues.counts(self.session)) != self.counts:
+            self.counts = counts
+            self.counted.emit()
 
     def _move_on(self) -> None:
         self._notice = None
@@ -227,7 +258,7 @@ class Workspace(StudyView):
             self.editor.has_overruled = False
             self.trust.guarantee.watch()
         view = self.queues.current.filter().view
-        if view is View.RANDOM_CHECKS:
+        if view is View.RANDOM_CHECKS and self.session.may(TeamRole.REVIEWER):
             self.queues.before_loading(partial(ask_for_checks, self.session, beyond_enough=False))
         self.navigator.answered()
         if view.of_checks:
@@ -286,6 +317,7 @@ class Workspace(StudyView):
         item = self.editor.item
         if item is not None:
             self._preferences.remember_place(self.session.folder, self.navigator.place)
+        self.team.show_pin(self._actions["hide"].isChecked())
         self.displays.follow(item)
         self.image_area.show_frames(*self.navigator.place_in_stack())
         self.canvas.point_again()
@@ -306,11 +338,11 @@ class Workspace(StudyView):
         advice = guidance.before_the_task(self.session, editor, self.counts, view)
         if advice is None or advice is guidance.UNFAMILIAR:
             if advice and editor.item:
-                advice = guidance.Advice(
-                    guidance.with_reason(editor.item, advice.text), urgent=True
-                )
+                advice = Advice(guidance.with_reason(editor.item, advice.text), urgent=True)
             step = self._next_step()
             advice = step if step.urgent else advice or step
+        if editor.item and self._enter_approves() and not advice.urgent:
+            advice = notices.on_approving(editor.item)
         advice = advice if advice.urgent else self.lines.advice or advice
         self.image_area.banner.advise(
             (None if editor.unsaved else self._notice) or trouble or advice
@@ -338,7 +370,11 @@ class Workspace(StudyView):
             or self.file_actions.has_imported_predictions
             or self.loop_bridge.active_id is not None,
             withdraw=editor.can_withdraw,
+            **dict.fromkeys(("approve", "send_back"), editor.can_review),
             **dict.fromkeys(("previous_frame", "next_frame"), self.image_area.frames.maximum() > 0),
         )
         self._enable_shared(editable)
         self._enable_own(editable)
+        if self.session.member is not None:
+            self._actions.name_accepting("Approve" if self._enter_approves() else "Accept")
+            self._actions["pause"].setChecked(self.loop_bridge.runner.is_paused)

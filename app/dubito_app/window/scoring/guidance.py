@@ -8,7 +8,8 @@ from dubito.service.cases.signing import Result
 from dubito.service.cases.worklist import WorklistEntry
 from dubito.service.images import scale_text
 from dubito.study.records import StoredImage
-from dubito_app.window.widgets.guidance import Advice, on_doubtful_scale
+from dubito_app.window.widgets.advice import Advice
+from dubito_app.window.widgets.guidance import on_doubtful_scale
 
 
 def on_doubt(left: int) -> Advice:

@@ -17,7 +17,7 @@ from dubito_app.messages import counted
 from dubito_app.window.actions.actions import Actions
 from dubito_app.window.scoring.slide_controller import SlideController
 from dubito_app.window.widgets import dialogs
-from dubito_app.window.widgets.guidance import Advice
+from dubito_app.window.widgets.advice import Advice
 
 _REMEDIES = {
     Refusal.NOT_DAB: "leave_out",

@@ -21,7 +21,7 @@ from dubito_app.window.actions.table import TISSUE_BRUSHES
 from dubito_app.window.scoring import tumour_guidance
 from dubito_app.window.scoring.slide_controller import SlideController
 from dubito_app.window.scoring.tools import SlideTools
-from dubito_app.window.widgets.guidance import Advice
+from dubito_app.window.widgets.advice import Advice
 from dubito_app.workers import Pool
 
 _COLOURS = dict(zip(TISSUE_BRUSHES, (PROPOSED, "#ffd400"), strict=True))

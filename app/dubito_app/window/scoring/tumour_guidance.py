@@ -5,7 +5,7 @@ from dataclasses import replace
 from dubito.quantify.scored_slide import ScoredSlide
 from dubito.quantify.tumour.strokes import TissueStrokes
 from dubito.service.cases.tumour import TeachingState
-from dubito_app.window.widgets.guidance import Advice
+from dubito_app.window.widgets.advice import Advice
 
 _BRUSHES = "{paint_tumour} paints tumour, and {paint_other} other tissue."
 

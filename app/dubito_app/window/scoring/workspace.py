@@ -41,8 +41,9 @@ from dubito_app.window.scoring.worklist_actions import WorklistActions
 from dubito_app.window.scoring.worklist_controller import WorklistController
 from dubito_app.window.study_view import StudyView, Viewpoint
 from dubito_app.window.widgets import dialogs
+from dubito_app.window.widgets.advice import Advice
 from dubito_app.window.widgets.channel_panel import Measuring
-from dubito_app.window.widgets.guidance import NO_IMAGES, Advice, trouble
+from dubito_app.window.widgets.guidance import NO_IMAGES, trouble
 from dubito_app.window.widgets.panels import Panels
 
 _VIEWS = {"view_dab": Stain.DAB, "view_haematoxylin": Stain.HAEMATOXYLIN}

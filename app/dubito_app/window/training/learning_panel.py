@@ -111,7 +111,7 @@ class LearningPanel(QWidget):
         self._waiting.setAlignment(Qt.AlignmentFlag.AlignTop)
         more = "network" if settings.spec.has_backbone else "train"
         shown = ("pause", "compare") if PRIVACY_MODE.is_on else ("pause", more, "versions")
-        buttons = [theme.text_button(actions[name]) for name in shown]
+        buttons = [theme.text_button(actions[name]) for name in shown if actions[name].isVisible()]
         layout = theme.column(
             self.activity,
             self._bar,

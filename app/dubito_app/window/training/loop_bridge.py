@@ -6,6 +6,7 @@ from PySide6.QtCore import QObject, Qt, QTimer, Signal
 
 from dubito.foreground import FOREGROUND
 from dubito.learning import events
+from dubito.service import news
 from dubito.service.runner import Runner
 from dubito.study.records import Version
 from dubito_app.workers import yield_to_the_window
@@ -25,6 +26,10 @@ class LoopBridge(QObject):
     rolled_back = Signal()
     left_out = Signal()
     progressed = Signal()
+    items_changed, slides_changed = Signal(object), Signal(object)
+    """In a shared study, by anybody. With their ids, or None for any."""
+    work_changed, link_changed, redefined = Signal(), Signal(), Signal()
+    refused = Signal(str)
     _received = Signal(object)
 
     def __init__(self, parent: QObject, runner: Runner) -> None:
@@ -50,7 +55,7 @@ class LoopBridge(QObject):
     def active(self) -> Version | None:
         return next((version for version in self.versions if version.id == self.active_id), None)
 
-    def _receive(self, event: events.Event) -> None:
+    def _receive(self, event: news.News) -> None:
         if not self._is_listening:
             return
         FOREGROUND.begin_work()
@@ -74,6 +79,20 @@ class LoopBridge(QObject):
                 self.rolled_back.emit()
             case events.Unreadable():
                 self.left_out.emit()
+            case news.ItemsChanged(item_ids):
+                self.items_changed.emit(item_ids)
+                return
+            case news.SlidesChanged(slide_ids):
+                self.slides_changed.emit(slide_ids)
+            case news.WorkChanged():
+                self.work_changed.emit()
+            case news.LinkChanged():
+                self.link_changed.emit()
+                return
+            case news.Refused(reason):
+                self.refused.emit(reason)
+            case news.StudyRedefined():
+                self.redefined.emit()
         self.progressed.emit()
 
     def _version_changed(self) -> None:

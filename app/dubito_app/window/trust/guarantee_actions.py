@@ -46,7 +46,8 @@ class GuaranteeActions(QObject):
 
     def watch(self) -> None:
         """After labels that may contradict it. Warns once of doubt, once of an end."""
-        if not self._has_warned and evaluation.has_accepted_answers(self._session):
+        is_quiet = self._has_warned or self._session.is_remote
+        if not is_quiet and evaluation.has_accepted_answers(self._session):
             self._watching.cancel()
             self._watching = self._pool.run(self._result, self._warn)
 

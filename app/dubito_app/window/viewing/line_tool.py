@@ -16,7 +16,7 @@ from dubito_app.viewer.line_layer import Grip
 from dubito_app.window.actions.actions import Actions
 from dubito_app.window.preferences import Preferences
 from dubito_app.window.widgets import dialogs
-from dubito_app.window.widgets.guidance import Advice
+from dubito_app.window.widgets.advice import Advice
 
 _KINDS = {Drag.RULER: LineKind.RULER, Drag.ARROW: LineKind.ARROW}
 _DRAG_FROM = 5

@@ -1,7 +1,5 @@
 """The line above the image, which always says what to do next."""
 
-from dataclasses import dataclass
-
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QFrame, QSizePolicy, QToolButton
 
@@ -15,15 +13,9 @@ from dubito.study.vocabulary import Origin, SelectionReason, Status, View
 from dubito_app import theme
 from dubito_app.privacy_mode import PRIVACY_MODE
 from dubito_app.window.actions.actions import Actions
+from dubito_app.window.team import notices
 from dubito_app.window.training.loop_bridge import LoopBridge
-
-
-@dataclass(frozen=True)
-class Advice:
-    text: str
-    action: str | None = None
-    urgent: bool = False
-
+from dubito_app.window.widgets.advice import Advice
 
 _IF_EMPTY = {
     View.CHECKS: Advice("No spot check is waiting. See where the guarantee stands.", "guarantee"),
@@ -36,6 +28,8 @@ _IF_EMPTY = {
         "Nothing here was labelled only by others. Are you working under your own name?", "rater"
     ),
     View.DISPUTES: Advice("No disagreement is left to settle.", "agreement"),
+    View.TO_APPROVE: Advice("No label is waiting for approval."),
+    View.SENT_BACK: Advice("No label that was sent back is waiting to be amended."),
 }
 
 
@@ -61,6 +55,8 @@ def unsaved(editor: Editor) -> Advice | None:
 def trouble(
     session: Session, loop_bridge: LoopBridge, unreadable: str | None, broken: BrokenLinks | None
 ) -> Advice | None:
+    if advice := notices.on_link(session):
+        return advice
     if unreadable:
         return Advice(
             f"This image cannot be shown. {unreadable}", "relink" if broken else "skip", urgent=True
@@ -101,6 +97,10 @@ def before_the_task(
     if item is None and view in _IF_EMPTY:
         return _IF_EMPTY[view]
     if item is None:
+        if session.member and counts.labelled + counts.skipped < counts.items:
+            return Advice("Nothing in this list is waiting for you. New work appears by itself.")
+        if session.is_remote:
+            return Advice("Every item is labelled or skipped.")
         if counts.labelled + counts.skipped == counts.items:
             return Advice(
                 "Every item is labelled or skipped. You can export the labels now.", "export"
@@ -112,7 +112,10 @@ def before_the_task(
         return Advice(CLOSED_CHECK)
     if item.check and item.check.is_unusable and not editor.touched:
         return Advice("This frame was found unusable. If you answer it, it is used after all.")
-    if not counts.labelled and not editor.touched and (advice := _on_scale(session, item)):
+    if advice := notices.on_item(session, editor):
+        return advice
+    is_first = not (counts.labelled or editor.touched or session.is_remote)
+    if is_first and (advice := _on_scale(session, item)):
         return advice
     if item.status is Status.REFERRED:
         return Advice(f"A question for a pathologist: “{item.comment}”", "put_back", urgent=True)

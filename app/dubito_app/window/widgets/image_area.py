@@ -141,7 +141,9 @@ class ImageArea(QWidget):
         more.setProperty("role", "button")
         more.setToolTip("Empty, unusable, or ask a pathologist")
         more.setMenu(menu := QMenu(more))
-        menu.addActions([actions[name] for name in ("empty", "unusable", "ask")])
+        menu.addActions(
+            [actions[name] for name in ("empty", "unusable", "ask", "approve", "send_back")]
+        )
         for rare in (more, other) if PRIVACY_MODE.is_on else ():
             rare.hide()
         return theme.row(back, skip, more, self.title, other, accept, margin=8)

@@ -171,7 +171,7 @@ def _pass_on(session: Session, item: Item, remark: Remark, rater: str) -> None:
     if member is not None:
         study.leases.give_up(member, item.id)
         study.leases.renew(member)
-        conversation.close_messages_to(session, item.id, rater, keeps_sent_back=True)
+        conversation.close_messages_to(session, item.id, rater)
         study.activity.add(rater, _DEEDS[remark.status], item.id)
     if remark.status is Status.REFERRED and member is not None:
         question = Message(

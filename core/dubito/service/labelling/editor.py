@@ -13,8 +13,9 @@ from dubito.service.labelling import answers
 from dubito.service.labelling.history import ItemHistory
 from dubito.service.labelling.listeners import Listeners
 from dubito.service.session import Session
+from dubito.service.team import conversation
 from dubito.study.labels.stored_drafts import DraftKey, StoredWork
-from dubito.study.records import Item, LabelSubmission, Revision
+from dubito.study.records import Item, LabelSubmission, Revision, Spot
 from dubito.study.vocabulary import UNREVIEWED, Origin, Status, TeamRole
 
 SETTLE_SECONDS = 0.35
@@ -50,7 +51,7 @@ class Editor:
         """Anything but the pixels under a moving brush."""
         self.unsaved: str | None = None
         """Why the last gesture is not on disk."""
-        self._active_at = monotonic()
+        self._active_at = self._opened_at = monotonic()
         self.revision: Revision | None = None
         """Of the label in force."""
         self.imported: Revision | None = None
@@ -102,7 +103,17 @@ class Editor:
         member, revision = self._session.member, self.revision
         if member is None or revision is None or self._session.may(TeamRole.REVIEWER):
             return False
-        return revision.rater != member.name and revision.origin not in UNREVIEWED
+        is_own = revision.rater == member.name or revision.origin in UNREVIEWED
+        return not (is_own or self.touched)  # Work that was begun before it can be submitted.
+
+    @property
+    def can_review(self) -> bool:
+        """Whether a reviewer has another person's label on screen, as it is stored."""
+        member, item = self._session.member, self.item
+        if member is None or item is None or self.revision is None or self.touched:
+            return False
+        is_persons = self.revision.rater != member.name and self.revision.origin not in UNREVIEWED
+        return member.may_review and is_persons and not (item.check or item.is_second_opinion)
 
     @property
     def _in_hand(self) -> _Opened | None:
@@ -153,6 +164,16 @@ class Editor:
             answers.withdraw_label(self._session, opened.item.id, rater, opened.work.newest_id)
             self._close_item()
 
+    def approve(self, rater: str) -> None:
+        if self.revision is not None and self.can_review:
+            if not has_settled(self._opened_at):
+                raise DubitoError("Look at the label first.")
+            conversation.approve(self._session, self.revision.item_id, self.revision.id, rater)
+
+    def send_back(self, note: str, spot: Spot | None, rater: str) -> None:
+        if (label := self.revision) is not None and self.can_review:
+            conversation.send_back(self._session, label.item_id, label.id, rater, note, spot)
+
     def put_aside(self, status: Status, rater: str, comment: str = "") -> None:
         self.remark(answers.Remark(status=status, comment=comment), rater)
 
@@ -182,7 +203,7 @@ class Editor:
 
     def _find_revision(self) -> None:
         self.revision = self.imported = None
-        self.has_compared = False
+        self.has_compared, self._opened_at = False, monotonic()
         if (opened := self._in_hand) is None:
             return
         item = opened.item
@@ -203,7 +224,7 @@ class Editor:
         """
         if self.is_closed_check:
             raise DubitoError(CLOSED_CHECK)
-        if self.is_anothers and (self.touched or not as_shown):
+        if self.is_anothers:
             raise DubitoError(ANOTHERS_LABEL)
         if item.is_held:
             raise DubitoError(f"“{item.second_rater}” has begun a second opinion on this item.")

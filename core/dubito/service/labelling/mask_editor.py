@@ -203,7 +203,7 @@ class MaskEditor(Editor):
         if is_empty:
             self.mark_as_background(everything=True)
         self.end_gesture()
-        if (opened := self._opened) is None:
+        if (opened := self._opened) is None or self.is_anothers:
             return None
         self._require_answerable(opened.item, as_shown=True)
         draft = opened.draft

@@ -34,13 +34,17 @@ def item_for_rater(
     )
 
 
-def make_ready(session: Session, item_id: int, rater: str, as_second_opinion: bool) -> None:
-    """On a laptop, fetch all that opening the item takes, so that it waits for no answer."""
-    if item := item_for_rater(session, item_id, rater, as_second_opinion):
+def item_to_open(
+    session: Session, item_id: int, rater: str, as_second_opinion: bool, check: Check | None = None
+) -> Item | None:
+    """As `item_for_rater`. A laptop then has all that opening it takes, and waits no more."""
+    item = item_for_rater(session, item_id, rater, as_second_opinion, check)
+    if item is not None and session.is_remote:
         stored_work(session, DraftKey.of(item))
         lines_on(session, item)
         angle_of(session, item.image)
         slices(session, item)
+    return item
 
 
 def _for_rater(

@@ -173,7 +173,7 @@ class WholeImageEditor(Editor):
 
     def accept(self, rater: str, expects_prediction: bool = False) -> bool:
         """Submit `answer`. False if it is the item's label already."""
-        if self.opened is None:
+        if self.opened is None or self.is_anothers:
             return False
         self._require_answerable(self.opened.item, as_shown=True)
         if self.own is None and self.prediction is None and self.imported is None:

@@ -23,12 +23,14 @@ def inbox(session: Session) -> list[Message]:
     return session.study.messages.to(session.member) if session.member else []
 
 
-@use_case(access=Access.ANSWER)
-def dismiss_messages(session: Session, item_id: int) -> None:
-    """Those that only tell the member something. A label that was sent back is still to amend."""
-    if session.member is not None:
-        close_messages_to(session, item_id, session.member.name, keeps_sent_back=True)
-        session.announce(ItemsChanged((item_id,)))
+@use_case(access=Access.GESTURE)
+def dismiss_messages(session: Session, item_id: int, last_id: int) -> None:
+    """Those on an item that only tell the member something, up to the one that they have read."""
+    read = [m for m in inbox(session) if m.item_id == item_id and m.id <= last_id]
+    only_to_read = MessageKind.ANSWER, MessageKind.STALE
+    session.study.messages.close([message for message in read if message.kind in only_to_read])
+    session.announce(ItemsChanged((item_id,)))
+    session.announce(WorkChanged(tuple({m.recipient for m in read if m.recipient})))
 
 
 @use_case(TeamRole.REVIEWER, Access.ANSWER, "approved a label")
@@ -93,6 +95,8 @@ def answer_questions(session: Session, item_id: int, rater: str, text: str) -> N
     questions = _of_kind(study.messages.on_items([item_id]), MessageKind.QUESTION)
     study.messages.close(questions)
     names = {member.name for member in team_members(session)} if questions else set()
+    if questions:
+        session.announce(WorkChanged(tuple(names)))
     for asked in (q for q in questions if q.sender in names):
         if asked.sender != rater:
             answer = Message(
@@ -108,13 +112,13 @@ def answer_questions(session: Session, item_id: int, rater: str, text: str) -> N
             study.leases.grant(member_named(session, asked.sender), [item_id], LeaseKind.FIRST)
 
 
-def close_messages_to(
-    session: Session, item_id: int, name: str, keeps_sent_back: bool = False
-) -> None:
-    kept = MessageKind.QUESTION, MessageKind.SENT_BACK if keeps_sent_back else None
+def close_messages_to(session: Session, item_id: int, name: str) -> None:
+    """When that member has answered the item. A question closes only with its own answer."""
     messages = session.study.messages
     theirs = (m for m in messages.on_items([item_id]) if m.recipient == name)
-    messages.close([message for message in theirs if message.kind not in kept])
+    if done := [message for message in theirs if message.kind is not MessageKind.QUESTION]:
+        messages.close(done)
+        session.announce(WorkChanged((name,)))
 
 
 def label_added(session: Session, item_id: int, rater: str) -> None:

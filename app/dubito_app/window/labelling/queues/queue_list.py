@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection
 from concurrent.futures import Future
 from dataclasses import replace
 from functools import partial
-from itertools import islice
+from itertools import islice, takewhile
 
 from PySide6.QtCore import QEvent, QModelIndex, Qt, QTimer, Signal
 from PySide6.QtGui import QKeyEvent
@@ -19,15 +19,15 @@ from PySide6.QtWidgets import (
 )
 
 from dubito.service.checks import check_progress
-from dubito.service.queues import Filter, as_listed, folder_depths
+from dubito.service.queues import Filter, as_listed, folder_depths, items
 from dubito.service.session import Session
 from dubito.study.records import Item
-from dubito.study.vocabulary import Split, Status, View
+from dubito.study.vocabulary import MessageKind, Split, Status, View
 from dubito_app import theme
 from dubito_app.messages import counted
 from dubito_app.privacy_mode import PRIVACY_MODE
 from dubito_app.viewer.tile_cache import TileCache
-from dubito_app.window.labelling.queues.queue_model import QueueModel
+from dubito_app.window.labelling.queues.queue_model import PAGE, QueueModel
 from dubito_app.window.labelling.queues.queue_row import ROW_HEIGHT, QueueRow
 from dubito_app.window.preferences import Preferences
 from dubito_app.workers import Pool
@@ -48,6 +48,8 @@ _VIEWS = {
     "Questions for a pathologist": (View.QUESTIONS, "waiting"),
     "Second opinions to give": (View.SECOND, "in random order"),
     "Disagreements": (View.DISPUTES, "widest first"),
+    "Labels to approve": (View.TO_APPROVE, "least sure first"),
+    "Labels that were sent back": (View.SENT_BACK, "to be amended"),
     "Random checks": (View.RANDOM_CHECKS, "to answer in this order"),
     "Spot checks": (View.CHECKS, "in random order"),
     "Left for a person": (View.LEFT, "least sure first"),
@@ -60,6 +62,16 @@ _DHC_LIMITS = {
     "Any DHC": None,
     **{f"< {limit}": limit for limit in (0.95, 0.9, 0.8, 0.7, 0.6, 0.5)},
 }
+
+
+def _is_told_of(item: Item) -> bool:
+    return item.message is not None and item.message.kind is not MessageKind.QUESTION
+
+
+def _views_for(session: Session) -> list[str]:
+    left_out = set() if session.member and session.member.may_review else {View.TO_APPROVE}
+    left_out |= set() if session.member else {View.SENT_BACK}
+    return [title for title, (view, _) in _VIEWS.items() if view not in left_out]
 
 
 class _SearchBox(QLineEdit):
@@ -111,7 +123,7 @@ class QueueList(QWidget):
         typing.timeout.connect(self.reload)
         self.search.textChanged.connect(lambda: typing.start())
         self.search.returnPressed.connect(self.table.setFocus)
-        self.view = self._choice("Part of the queue", _VIEWS)
+        self.view = self._choice("Part of the queue", _views_for(session))
         self.status = self._choice("Status", _STATUSES)
         self.split = self._choice("Split", _SPLITS)
         self.dhc = self._choice("DHC", _DHC_LIMITS)
@@ -156,7 +168,7 @@ class QueueList(QWidget):
         for box in (self.status, self.split, self.dhc):
             box.setCurrentIndex(0)
         self.search.clear()
-        self.view.setCurrentIndex([shown for shown, _ in _VIEWS.values()].index(view))
+        self.view.setCurrentText(next(k for k, (shown, _) in _VIEWS.items() if shown is view))
         self.reload()
 
     def reload(self) -> None:
@@ -176,11 +188,14 @@ class QueueList(QWidget):
             for item in later
             if item.id not in self.answered or wanted.status is not Status.OPEN
         )
-        return list(
-            islice(
-                (item for item in later if not to_do or item.as_check().status in waiting), count
-            )
-        )
+        later = (item for item in later if not (item.is_unsent and wanted.status is Status.OPEN))
+        due = (i for i in later if not to_do or i.as_check().status in waiting or _is_told_of(i))
+        return list(islice(due, count))
+
+    def with_messages(self, but_id: int | None) -> list[Item]:
+        """The head of the list, where a team's messages to the member stand."""
+        head = takewhile(lambda item: item.message, self.model.after(None, wrap=False))
+        return [item for item in head if item.id != but_id and not item.is_unsent]
 
     def wants_second_opinion(self, item_id: int) -> bool:
         return self.filter().view is View.SECOND and item_id in self.model.ids
@@ -191,7 +206,7 @@ class QueueList(QWidget):
         self.table.setCurrentIndex(QModelIndex() if row is None else self.model.index(row))
         self._marking = False
 
-    def items_changed(self, item_ids: Collection[int]) -> None:
+    def items_changed(self, item_ids: Collection[int] | None) -> None:
         self.model.forget(item_ids)
 
     def _as_shown(self, item: Item) -> Item:
@@ -210,7 +225,10 @@ class QueueList(QWidget):
             self._checked = set(self._ordering(self.model.session, answered))
         if wanted.view is View.RANDOM_CHECKS:
             self._progress = check_progress(self.model.session)
-        return self._ordering(self.model.session, wanted)
+        ids = self._ordering(self.model.session, wanted)
+        if self.model.session.is_remote:
+            items(self.model.session, ids[:PAGE])  # So that the first rows need no request.
+        return ids
 
     def _show(self, future: Future[list[int]]) -> None:
         if future is not self._loading:

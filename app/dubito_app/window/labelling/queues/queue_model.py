@@ -12,7 +12,7 @@ from dubito_app import theme
 from dubito_app.privacy_mode import PRIVACY_MODE
 
 Index = QModelIndex | QPersistentModelIndex
-_PAGE = 20
+PAGE = 20
 _MAX_KEPT = 2000
 
 
@@ -26,14 +26,15 @@ class QueueModel(QAbstractListModel):
 
     def set_ids(self, ids: list[int]) -> None:
         if ids == self.ids:
-            self.forget(list(self._items))
+            self.forget(None)
             return
         self.beginResetModel()
         self.ids, self._items = ids, {}
         self.endResetModel()
 
-    def forget(self, item_ids: Collection[int]) -> None:
-        """Read these again when they are next looked at."""
+    def forget(self, item_ids: Collection[int] | None) -> None:
+        """Read these again, or all, when they are next looked at."""
+        item_ids = list(self._items) if item_ids is None else item_ids
         if [self._items.pop(item_id) for item_id in item_ids if item_id in self._items]:
             self.dataChanged.emit(self.index(0), self.index(len(self.ids) - 1))
 
@@ -42,9 +43,7 @@ class QueueModel(QAbstractListModel):
         if self.ids[row] not in self._items:
             if len(self._items) > _MAX_KEPT:
                 self._items.clear()
-            page = [
-                item_id for item_id in self.ids[row : row + _PAGE] if item_id not in self._items
-            ]
+            page = [item_id for item_id in self.ids[row : row + PAGE] if item_id not in self._items]
             self._items.update({item.id: item for item in queues.items(self.session, page)})
         return self._items.get(self.ids[row])
 

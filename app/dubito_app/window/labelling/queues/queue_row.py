@@ -8,7 +8,7 @@ from PySide6.QtWidgets import QStyle, QStyledItemDelegate, QStyleOptionViewItem
 
 from dubito.service.query_text import why_chosen
 from dubito.study.records import Item
-from dubito.study.vocabulary import Origin, Status
+from dubito.study.vocabulary import MessageKind, Origin, Status
 from dubito_app.privacy_mode import PRIVACY_MODE, WITHHELD
 from dubito_app.theme import COLOURS, fitted
 from dubito_app.viewer.tile_cache import Pixels, Tile, TileCache
@@ -17,16 +17,28 @@ from dubito_app.window.labelling.queues.queue_model import Index, QueueModel
 ROW_HEIGHT = 60
 _THUMBNAIL = 48
 _LINE_HEIGHT = 16
+_MESSAGES = {
+    MessageKind.QUESTION: "Question",
+    MessageKind.ANSWER: "Answered",
+    MessageKind.SENT_BACK: "Sent back",
+    MessageKind.STALE: "Labelled twice",
+}
 
 
 def status_words(item: Item) -> tuple[str, str]:
     """The words and their colour."""
+    if item.is_unsent:
+        return "Being sent", "muted"
+    if item.message is not None:
+        return _MESSAGES[item.message.kind], "warning"
     if item.status is Status.REFERRED:
         return "Question", "warning"
     if item.status is Status.UNUSABLE:
         return "Unusable", "muted"
     if item.has_draft:
         return "In progress", "warning"
+    if item.review is not None:
+        return ("Approved", "accent") if item.review.is_approved else ("Sent back", "warning")
     if item.suspected is not None:
         return "Model disputes", "warning"
     if item.origin is Origin.MODEL:
@@ -37,6 +49,10 @@ def status_words(item: Item) -> tuple[str, str]:
         return "Labelled" if item.origin or item.is_second_opinion else "Checked", "accent"
     if item.status is Status.SKIPPED:
         return "Skipped", "muted"
+    if item.taken_by is not None:
+        return "With a colleague", "muted"
+    if item.is_second_opinion:
+        return "Second opinion", "muted"
     if item.is_spot_check:
         return "Spot check", "muted"
     if item.accepted_ids and item.query is None:

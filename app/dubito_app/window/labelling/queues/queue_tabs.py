@@ -77,9 +77,25 @@ class QueueTabs(QTabWidget):
     def mark_current(self, item_id: int | None) -> None:
         self.current.mark_current(item_id)
 
-    def items_changed(self, item_ids: Collection[int]) -> None:
+    def items_changed(self, item_ids: Collection[int] | None) -> None:
         self.label.items_changed(item_ids)
         self.review.items_changed(item_ids)
+
+    def changed_elsewhere(self, item_ids: Collection[int] | None) -> None:
+        """A Review queue that is being worked keeps its order, and passes over what is done."""
+        self.items_changed(item_ids)
+        if self.current is self.review and not self._sort_soon.isActive():
+            self._sort_soon.start()
+
+    def work_changed(self) -> None:
+        self.label.reload()
+        if self.current is self.review and self._has_run_out():
+            self.review.reload()
+
+    def show_waiting(self, in_label: int, in_review: int) -> None:
+        """How many messages wait in each queue."""
+        for number, (title, count) in enumerate((("Label", in_label), ("Review", in_review))):
+            self.setTabText(number, f"{title} ({count:,})" if count else title)
 
     def note_work(self) -> None:
         self._reviewing = self.current is self.review
@@ -98,8 +114,12 @@ class QueueTabs(QTabWidget):
         if self.current is self.review and not (has_own_order or self._sort_soon.isActive()):
             self._sort_soon.start()
 
+    def _has_run_out(self) -> bool:
+        """Whether a team's list has nothing left to do, so that there is no order to keep."""
+        return self.review.model.session.member is not None and not self.review.following(None, 1)
+
     def _sort_review(self) -> None:
-        if self._reviewing:
+        if self._reviewing and not self._has_run_out():
             self.review.sort_again.show()
         else:
             self.review.reload()

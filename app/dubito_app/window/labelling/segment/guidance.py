@@ -9,7 +9,8 @@ from dubito.service.queues import ItemCounts
 from dubito.study.records import Item, StudyClass
 from dubito.study.vocabulary import Split
 from dubito_app.window.training.loop_bridge import LoopBridge
-from dubito_app.window.widgets.guidance import Advice, with_reason
+from dubito_app.window.widgets.advice import Advice
+from dubito_app.window.widgets.guidance import with_reason
 
 
 def next_step(

@@ -7,6 +7,7 @@ from functools import partial
 import numpy as np
 from PySide6.QtCore import QPointF
 
+from dubito.editing.draft import Draft
 from dubito.service.channels import measure_labelled_cell
 from dubito.service.labelling.mask_editor import MaskEditor
 from dubito.service.session import Session
@@ -28,8 +29,8 @@ from dubito_app.window.labelling.segment.uncertain_spots import UncertainSpotRev
 from dubito_app.window.labelling.workspace import Workspace
 from dubito_app.window.preferences import Preferences
 from dubito_app.window.widgets import dialogs
+from dubito_app.window.widgets.advice import Advice
 from dubito_app.window.widgets.channel_panel import Measuring
-from dubito_app.window.widgets.guidance import Advice
 
 _MOST_PIXELS_AT_ONCE = 300_000
 """A larger label is stored in the background."""
@@ -123,6 +124,9 @@ class MaskWorkspace(Workspace):
                     "empty": self._answer_empty,
                 }
             )
+
+    def _mask_draft(self) -> Draft | None:
+        return self.editor.draft
 
     def _undo_depth(self) -> int:
         return (self.editor.draft.applied if self.editor.draft else 0) + self.toolbox.is_drawing

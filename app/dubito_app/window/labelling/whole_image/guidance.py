@@ -7,7 +7,8 @@ from dubito.service.session import Session
 from dubito.study.records import Item
 from dubito.study.vocabulary import Origin, Split
 from dubito_app.window.training.loop_bridge import LoopBridge
-from dubito_app.window.widgets.guidance import Advice, with_reason
+from dubito_app.window.widgets.advice import Advice
+from dubito_app.window.widgets.guidance import with_reason
 
 
 def next_step(session: Session, editor: WholeImageEditor, loop_bridge: LoopBridge) -> Advice:

@@ -88,7 +88,7 @@ class FindingsPanel(QWidget):
         for study_class in session.classes[1:] if exclusive else ():
             self.onset.addItem(f"{study_class.name} or worse", study_class.id)
         self.onset.activated.connect(lambda: self.onset_chosen.emit(self.onset.currentData()))
-        self.onset.setEnabled(session.writable)
+        self.onset.setEnabled(session.writable and not session.is_remote)
         self.reading = theme.label(role="strong")
         self._grades = QWidget()
         choice = theme.row(theme.label("Read as", "muted"), self.onset)

@@ -22,7 +22,7 @@ from dubito_app.window.labelling.whole_image.panel import FindingsPanel, class_k
 from dubito_app.window.labelling.workspace import Workspace
 from dubito_app.window.preferences import Preferences
 from dubito_app.window.widgets import dialogs
-from dubito_app.window.widgets.guidance import Advice
+from dubito_app.window.widgets.advice import Advice
 from dubito_app.window.widgets.image_area import DRAGS, ImageArea
 
 _TOOLS = "pan", "window", "ruler", "arrow", None, "hide", "fit", None, "blind", "history"
@@ -43,7 +43,8 @@ class WholeImageWorkspace(Workspace):
         self.maps.visible.toggled.connect(partial(setattr, preferences, "activation_map"))
         self.network = NetworkGetter(self, session, self.file_actions.jobs, self._change_options)
         for name in ("gallery", "costs", "trust"):
-            image_area.toolbar.addWidget(theme.button(actions[name], ""))
+            if actions[name].isVisible():
+                image_area.toolbar.addWidget(theme.button(actions[name], ""))
         self.findings.chosen.connect(self._choose)
         self.findings.onset_chosen.connect(
             lambda onset_id: self._change_options(

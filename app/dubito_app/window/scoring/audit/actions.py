@@ -15,7 +15,7 @@ from dubito_app.window.scoring.audit.dialog import AuditDialog
 from dubito_app.window.scoring.slide_controller import SlideController
 from dubito_app.window.scoring.worklist_controller import WorklistController
 from dubito_app.window.widgets import dialogs
-from dubito_app.window.widgets.guidance import Advice
+from dubito_app.window.widgets.advice import Advice
 from dubito_app.window.widgets.jobs import Jobs
 
 

@@ -9,7 +9,7 @@ from dubito.quantify.scores import AuditedIndex
 from dubito.reports import case_text
 from dubito.service.cases.auditing import AuditProgress
 from dubito_app.messages import counted
-from dubito_app.window.widgets.guidance import Advice
+from dubito_app.window.widgets.advice import Advice
 
 
 @dataclass(frozen=True, kw_only=True)

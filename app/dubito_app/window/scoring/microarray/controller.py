@@ -19,7 +19,7 @@ from dubito_app.window.scoring.microarray.dialog import CoresDialog
 from dubito_app.window.scoring.microarray.layer import CoresLayer
 from dubito_app.window.scoring.slide_controller import SlideController
 from dubito_app.window.widgets import dialogs
-from dubito_app.window.widgets.guidance import Advice
+from dubito_app.window.widgets.advice import Advice
 from dubito_app.window.widgets.jobs import Jobs
 from dubito_app.workers import Pool
 

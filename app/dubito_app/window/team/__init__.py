@@ -1,0 +1,1 @@
+"""A shared study in the window: sharing, joining, and what passes between members."""
