@@ -11,6 +11,7 @@ import qtawesome
 from PySide6.QtCore import QRect, QSize, Qt
 from PySide6.QtGui import QAction, QColor, QFont, QIcon, QImage, QPalette, QPixmap, QShowEvent
 from PySide6.QtWidgets import (
+    QAbstractButton,
     QApplication,
     QBoxLayout,
     QDialog,
@@ -206,6 +207,10 @@ def dialog_buttons(dialog: QDialog, title: str) -> QDialogButtonBox:
     buttons.accepted.connect(dialog.accept)
     buttons.rejected.connect(dialog.reject)
     return buttons
+
+
+def accepting_button(buttons: QDialogButtonBox) -> QAbstractButton:
+    return next(button for button in buttons.buttons() if button.property("role") == "primary")
 
 
 def fill_with_tabs(tabs: QTabWidget, pages: dict[str, QWidget]) -> QTabWidget:

@@ -13,6 +13,7 @@ from inspect import Signature, signature
 from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, Protocol, TypeVar
 
 from dubito.errors import NotAllowedError
+from dubito.foreground import FOREGROUND
 from dubito.study.vocabulary import TeamRole
 
 if TYPE_CHECKING:
@@ -81,6 +82,8 @@ class UseCase:
             arguments = arguments | {"rater": member.name}
         if not self.access.changes:
             return self.function(session, **arguments)
+        if FOREGROUND.is_this_thread:
+            FOREGROUND.end_work()  # Whoever is making a change may be giving way to the window.
         with session.changing:
             result = self.function(session, **arguments)
             if self.deed:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from PySide6.QtCore import QPointF, QSize, Qt
 from PySide6.QtGui import QCursor
-from PySide6.QtWidgets import QComboBox, QDialog, QDialogButtonBox, QLineEdit, QPushButton, QWidget
+from PySide6.QtWidgets import QComboBox, QDialog, QLineEdit, QPushButton, QWidget
 
 from dubito.editing.draft import Draft
 from dubito.service.session import Session
@@ -51,7 +51,7 @@ class NoteDialog(QDialog):
         self._unpin = QPushButton("Take the pin out", autoDefault=False)
         self._unpin.clicked.connect(lambda: self.put_pin(None))
         buttons = theme.dialog_buttons(self, button)
-        self._send = buttons.button(QDialogButtonBox.StandardButton.Ok)
+        self._send = theme.accepting_button(buttons)
         self.words.textChanged.connect(lambda text: self._send.setEnabled(bool(text.strip())))
         self._send.setEnabled(False)
         to = [] if recipients is None else [theme.row(theme.label("To"), self.to, None)]

@@ -94,7 +94,7 @@ class PlanDialog(QDialog):
         self.outlook.setAlignment(Qt.AlignmentFlag.AlignTop)
         self.outlook.setMinimumHeight(6 * self.fontMetrics().lineSpacing())
         buttons = theme.dialog_buttons(self, "Begin the spot checks")
-        self.begin = next(b for b in buttons.buttons() if b.property("role") == "primary")
+        self.begin = theme.accepting_button(buttons)
         parts = theme.label(lead, wrap=True), form, theme.column(self.forecast, self.outlook)
         self.setLayout(theme.column(*parts, buttons, margin=20, spacing=14))
         for changed in (
