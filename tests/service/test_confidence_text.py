@@ -3,6 +3,7 @@ from types import SimpleNamespace
 import pytest
 
 from dubito.service.confidence_text import ForecastText, rank_words
+from dubito.service.session import Session
 from dubito.study.records import ItemScore
 
 
@@ -44,5 +45,5 @@ def test_a_forecast_does_not_reassure_beyond_what_it_knows():
     ],
 )
 def test_a_rank_is_counted_from_the_nearer_end(rank, words):
-    session = SimpleNamespace(study=SimpleNamespace(scores=SimpleNamespace(rank=lambda *_: rank)))
+    session = Session(SimpleNamespace(scores=SimpleNamespace(rank=lambda *_: rank)))
     assert rank_words(session, 1, 0.5) == words

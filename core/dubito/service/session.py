@@ -5,7 +5,7 @@ from concurrent.futures import Executor
 from copy import copy
 from pathlib import Path
 from threading import RLock
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, Any, Protocol, Self
 
 from dubito.errors import NotAllowedError, StudyInUseError
 from dubito.images.identity import OpenImages
@@ -20,9 +20,15 @@ from dubito.study.vocabulary import TeamRole
 
 if TYPE_CHECKING:
     from dubito.service.runner import LoopRunner, Runner
-    from dubito.service.use_case import Link
 
 ONLY_AT_WORKSTATION = "That can be done only at the computer that shares the study."
+
+
+class Link(Protocol):
+    """A laptop's way to the server."""
+
+    def call(self, name: str, arguments: dict[str, Any]) -> Any:
+        """The use case of that name."""
 
 
 class Session:

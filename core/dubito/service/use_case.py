@@ -10,14 +10,12 @@ from dataclasses import dataclass
 from enum import Enum, auto
 from functools import cached_property, wraps
 from inspect import Signature, signature
-from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, Protocol, TypeVar
+from typing import Any, Concatenate, ParamSpec, TypeVar
 
 from dubito.errors import NotAllowedError
 from dubito.foreground import FOREGROUND
+from dubito.service.session import Session
 from dubito.study.vocabulary import TeamRole
-
-if TYPE_CHECKING:
-    from dubito.service.session import Session
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -73,7 +71,7 @@ class UseCase:
         if not role.includes(self.role):
             raise NotAllowedError(f"Only {_ALLOWED[self.role]} may do that.")
 
-    def run(self, session: "Session", arguments: dict[str, Any]) -> Any:
+    def run(self, session: Session, arguments: dict[str, Any]) -> Any:
         """In a shared study it checks the role, and puts the member's name in place of `rater`."""
         if (member := session.member) is None:
             return self.function(session, **arguments)
@@ -92,35 +90,29 @@ class UseCase:
         return result
 
 
-class Link(Protocol):
-    """A laptop's way to the server."""
-
-    def call(self, use_case: UseCase, arguments: dict[str, Any]) -> Any: ...
-
-
 USE_CASES: dict[str, UseCase] = {}
 """By name, of the modules that have been imported."""
 
 
 def use_case(
     role: TeamRole = TeamRole.ANNOTATOR, access: Access = Access.READ, deed: str = ""
-) -> Callable[[Callable[Concatenate["Session", P], T]], Callable[Concatenate["Session", P], T]]:
+) -> Callable[[Callable[Concatenate[Session, P], T]], Callable[Concatenate[Session, P], T]]:
     def register(
-        function: Callable[Concatenate["Session", P], T],
-    ) -> Callable[Concatenate["Session", P], T]:
+        function: Callable[Concatenate[Session, P], T],
+    ) -> Callable[Concatenate[Session, P], T]:
         case = UseCase(function, role, access, deed)
         if USE_CASES.setdefault(case.name, case) is not case:
             raise RuntimeError(f"Two use cases are called {case.name}.")
 
         @wraps(function)
-        def call(session: "Session", /, *args: P.args, **kwargs: P.kwargs) -> T:
+        def call(session: Session, /, *args: P.args, **kwargs: P.kwargs) -> T:
             if session.member is None:
                 return function(session, *args, **kwargs)
             bound = case.signature.bind(*args, **kwargs)
             bound.apply_defaults()
             if session.link is not None:
                 case.require_role(session.member.role)
-                return session.link.call(case, bound.arguments)
+                return session.link.call(case.name, bound.arguments)
             return case.run(session, bound.arguments)
 
         return call

@@ -154,7 +154,7 @@ class Member:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Message:
+class TeamMessage:
     """From one member to another, about an item or a case."""
 
     kind: MessageKind
@@ -229,7 +229,7 @@ class Item:
     """Whether its random check waits until the work that was begun on it is finished."""
     review: Review | None = None
     """Of its label."""
-    message: Message | None = None
+    message: TeamMessage | None = None
     """In a team: its open question, or else what waits there for the member who looks at it."""
     taken_by: str | None = None
     """In a team: another member who has it to label just now."""

@@ -46,7 +46,8 @@ class ServerLink:
         self._refresher = ThreadPoolExecutor(1, "dubito-link")
         self._refreshing: set[_Key] = set()
 
-    def call(self, use_case: UseCase, arguments: dict[str, Any]) -> Any:
+    def call(self, name: str, arguments: dict[str, Any]) -> Any:
+        use_case = USE_CASES[name]
         match use_case.access:
             case Access.READ:
                 return self._ask(use_case, arguments)

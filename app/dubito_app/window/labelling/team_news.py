@@ -13,7 +13,7 @@ from dubito.service import queues
 from dubito.service.labelling.editor import Editor
 from dubito.service.session import Session
 from dubito.service.team.conversation import dismiss_messages, inbox
-from dubito.study.records import Item, Message
+from dubito.study.records import Item, TeamMessage
 from dubito.study.vocabulary import MessageKind
 from dubito_app.window.labelling.navigator import Navigator
 from dubito_app.window.labelling.queues.queue_tabs import QueueTabs
@@ -45,7 +45,7 @@ class TeamNews(QObject):
         self._changed: set[int] | None = set()
         self._known: set[int] = set()
         """The ids of the messages that have been announced."""
-        self._read: Message | None = None
+        self._read: TeamMessage | None = None
         self._gathering = QTimer(self, singleShot=True, interval=_GATHER_MILLISECONDS)
         self._gathering.timeout.connect(self._follow)
         loop_bridge.items_changed.connect(self._gather)
@@ -92,7 +92,7 @@ class TeamNews(QObject):
     def _look_at_inbox(self) -> None:
         self._pool.run(partial(inbox, self._session), self._show_inbox)
 
-    def _show_inbox(self, future: Future[list[Message]]) -> None:
+    def _show_inbox(self, future: Future[list[TeamMessage]]) -> None:
         if isinstance(future.exception(), DubitoError):
             return
         waiting = [message for message in future.result() if message.item_id]

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dubito.service.labelling.editor import Editor
 from dubito.service.news import LinkState
 from dubito.service.session import Session
-from dubito.study.records import Item, Message
+from dubito.study.records import Item, TeamMessage
 from dubito.study.vocabulary import MessageKind, Status, TeamRole
 from dubito.text import counted
 from dubito_app.window.widgets.advice import Advice
@@ -45,7 +45,7 @@ def on_link(session: Session) -> Advice | None:
     return Advice(f"{cause} Your work is safe, and will be sent by itself.{waiting}", urgent=True)
 
 
-def on_arrival(messages: Sequence[Message]) -> Advice:
+def on_arrival(messages: Sequence[TeamMessage]) -> Advice:
     words, action = _ARRIVALS[messages[-1].kind]
     more = f" In all, {len(messages)} items wait for you." if len(messages) > 1 else ""
     return Advice(words.format(messages[-1].sender) + more, action)
@@ -88,7 +88,7 @@ def on_approving(item: Item) -> Advice:
     )
 
 
-def _on_message(session: Session, item: Item, message: Message) -> Advice:
+def _on_message(session: Session, item: Item, message: TeamMessage) -> Advice:
     sender, said = f"“{message.sender}”", f"“{message.text}”"
     match message.kind:
         case MessageKind.QUESTION if session.member and message.sender == session.member.name:

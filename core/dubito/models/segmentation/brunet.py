@@ -12,7 +12,7 @@ from dubito.models.segmentation.head import Head
 _UNSEEN_CLASS_LOGIT = -3.0
 
 
-class Member(nn.Module):
+class EnsembleMember(nn.Module):
     """One whole network."""
 
     def __init__(self, architecture: Architecture, rate: float) -> None:
@@ -38,7 +38,7 @@ class BRUNet(nn.Module):
         with torch.random.fork_rng(devices=[]):
             torch.default_generator.manual_seed(seed)
             self.members = [
-                Member(architecture, DROP_RATES[k % len(DROP_RATES)])
+                EnsembleMember(architecture, DROP_RATES[k % len(DROP_RATES)])
                 for k in range(architecture.networks)
             ]
         self.networks = nn.ModuleList(self.members)

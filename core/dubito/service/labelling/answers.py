@@ -9,7 +9,7 @@ from dubito.service.team.submissions import after_submitting, checked_submission
 from dubito.service.team.visibility import may_see, seen_items
 from dubito.service.use_case import Access, use_case
 from dubito.study.labels.stored_drafts import DraftKey, DraftState, StoredWork
-from dubito.study.records import Check, Item, LabelSubmission, Message, Spot
+from dubito.study.records import Check, Item, LabelSubmission, Spot, TeamMessage
 from dubito.study.team.leases import LeaseKind
 from dubito.study.vocabulary import MessageKind, Status
 
@@ -174,7 +174,7 @@ def _pass_on(session: Session, item: Item, remark: Remark, rater: str) -> None:
         conversation.close_messages_to(session, item.id, rater)
         study.activity.add(rater, _DEEDS[remark.status], item.id)
     if remark.status is Status.REFERRED and member is not None:
-        question = Message(
+        question = TeamMessage(
             kind=MessageKind.QUESTION,
             sender=rater,
             recipient=conversation.reviewer_named(session, remark.recipient),

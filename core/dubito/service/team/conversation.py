@@ -10,7 +10,7 @@ from dubito.service.session import Session
 from dubito.service.team.people import member_named, team_members
 from dubito.service.team.visibility import seen_items
 from dubito.service.use_case import Access, use_case
-from dubito.study.records import Item, Message, Review, Spot
+from dubito.study.records import Item, Review, Spot, TeamMessage
 from dubito.study.team.leases import LeaseKind
 from dubito.study.vocabulary import MessageKind, Status, TeamRole
 
@@ -18,7 +18,7 @@ RELABELLED = "Its label has changed since you looked at it, so your verdict was 
 
 
 @use_case(access=Access.KEPT)
-def inbox(session: Session) -> list[Message]:
+def inbox(session: Session) -> list[TeamMessage]:
     """What waits for the member, oldest first."""
     return session.study.messages.to(session.member) if session.member else []
 
@@ -70,14 +70,14 @@ def send_back(
             answer_questions(session, item_id, rater, note)
         if item.rater in names:
             kind = MessageKind.SENT_BACK
-            said = Message(
+            said = TeamMessage(
                 kind=kind, sender=rater, recipient=item.rater, text=note, item_id=item_id, spot=spot
             )
             tell(session, said)
     session.labels_changed([item_id])
 
 
-def tell(session: Session, message: Message) -> None:
+def tell(session: Session, message: TeamMessage) -> None:
     session.study.messages.send(message)
     reviewers = (member.name for member in team_members(session) if member.may_review)
     session.announce(WorkChanged((message.recipient,) if message.recipient else tuple(reviewers)))
@@ -99,7 +99,7 @@ def answer_questions(session: Session, item_id: int, rater: str, text: str) -> N
         session.announce(WorkChanged(tuple(names)))
     for asked in (q for q in questions if q.sender in names):
         if asked.sender != rater:
-            answer = Message(
+            answer = TeamMessage(
                 kind=MessageKind.ANSWER,
                 sender=rater,
                 recipient=asked.sender,
@@ -149,5 +149,5 @@ def close_sent_back(session: Session, item_id: int) -> None:
         session.announce(WorkChanged(tuple(m.recipient for m in sent_back if m.recipient)))
 
 
-def _of_kind(messages: Sequence[Message], kind: MessageKind) -> list[Message]:
+def _of_kind(messages: Sequence[TeamMessage], kind: MessageKind) -> list[TeamMessage]:
     return [message for message in messages if message.kind is kind]

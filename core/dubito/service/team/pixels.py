@@ -32,7 +32,7 @@ class ImageDescription:
 
 
 @dataclass(frozen=True)
-class Pixels:
+class SentPixels:
     values: np.ndarray
     damage: list[Rect]
 
@@ -64,14 +64,14 @@ def frame_statistics(session: Session, image_id: int, frame: int) -> Statistics:
 @use_case()
 def read_pixels(
     session: Session, image_id: int, frame: int, region: Rect, downsample: float
-) -> Pixels:
+) -> SentPixels:
     """As `ImageSource.read`, and with no loss."""
     source = _source(session, image_id, frame)
     if not _FINEST <= downsample <= MAX_SIDE:
         raise DubitoError(_OUTSIDE)
     _require_within(region, source.info.bounds.reduced(downsample).grown(1), source)
     values = source.read(frame, region, downsample)
-    return Pixels(values, source.damage(frame, region.enlarged(downsample), downsample))
+    return SentPixels(values, source.damage(frame, region.enlarged(downsample), downsample))
 
 
 @use_case()

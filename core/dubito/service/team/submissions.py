@@ -10,7 +10,7 @@ from dubito.errors import DubitoError
 from dubito.service.session import Session
 from dubito.service.team.conversation import close_messages_to, tell
 from dubito.service.team.work import maybe_read_twice
-from dubito.study.records import Item, LabelSubmission, Member, Message
+from dubito.study.records import Item, LabelSubmission, Member, TeamMessage
 from dubito.study.team.leases import LeaseKind
 from dubito.study.vocabulary import MessageKind, Origin, SelectionReason
 
@@ -62,7 +62,8 @@ def after_submitting(
         text = _not_in_force(rival, now, is_in_force, before.check is not None)
         kind = MessageKind.STALE
         tell(
-            session, Message(kind=kind, sender="", recipient=member.name, text=text, item_id=now.id)
+            session,
+            TeamMessage(kind=kind, sender="", recipient=member.name, text=text, item_id=now.id),
         )
 
 

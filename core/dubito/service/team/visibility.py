@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from dubito.service.session import Session
-from dubito.study.records import Item, Member, Message, Revision
+from dubito.study.records import Item, Member, Revision, TeamMessage
 from dubito.study.team.leases import Lease, LeaseKind
 from dubito.study.vocabulary import UNREVIEWED, MessageKind, Origin, SelectionReason
 
@@ -49,7 +49,7 @@ def shows_model(revision: Revision) -> bool:
     )
 
 
-def _as_seen(member: Member, item: Item, lease: Lease | None, message: Message | None) -> Item:
+def _as_seen(member: Member, item: Item, lease: Lease | None, message: TeamMessage | None) -> Item:
     if item.is_second_opinion:
         message = None
     elif item.second_rater == member.name or (lease and _is_read_second(member, item, lease)):
@@ -69,7 +69,9 @@ def _is_read_second(member: Member, item: Item, lease: Lease) -> bool:
     return lease.holder == member.name or (may_get_it and item.rater != member.name)
 
 
-def _shown_messages(member: Member, messages: Sequence[Message]) -> dict[int | None, Message]:
+def _shown_messages(
+    member: Member, messages: Sequence[TeamMessage]
+) -> dict[int | None, TeamMessage]:
     """By item, its open question, or else the latest message to the member."""
     own = {m.item_id: m for m in messages if m.recipient == member.name}
     return own | {m.item_id: m for m in messages if m.kind is MessageKind.QUESTION}
