@@ -9,7 +9,7 @@ from torch import Tensor
 from dubito.models import device_lock
 from dubito.models.hardware import Device
 from dubito.models.segmentation.architecture import Architecture
-from dubito.models.segmentation.brunet import Member
+from dubito.models.segmentation.brunet import EnsembleMember
 
 EXAMPLE_BYTES = 400_000_000
 """A round trains on as many labels as fit in this: the new ones first, then a random draw."""
@@ -90,6 +90,6 @@ def kept_bytes_per_pixel(architecture: Architecture) -> float:
         return sum(tensor.nbytes for tensor in sizes.values())
 
     with torch.device("meta"):
-        member = Member(replace(architecture, networks=1), 0)
+        member = EnsembleMember(replace(architecture, networks=1), 0)
         trunk = (kept(64) - kept(32)) / (2 * (64**2 - 32**2))
     return trunk + 4 * (2 * len(member.head.hidden.bias) + 5 * architecture.classes)
