@@ -59,21 +59,39 @@ class _FieldCount:
         knows = knows_grades(study, self.version_id, first.marker)
         return field_job(study, self.item, knows, stains)
 
-    def store(self, study: Study, slide: Slide, found: FieldDetections) -> None:
-        found = replace(found, compartment=self.compartment)
-        study.detections.store(slide, self.item, self.version_id, found)
 
+class _CountStore:
+    """What a study still lacks, and what becomes of each count. It gives up unreadable slides."""
 
-def _counts_lacking(study: Study, item_id: int, unreadable: set[int]) -> list[_FieldCount]:
-    if (item := next(iter(study.items.several([item_id])), None)) is None:
-        return []
-    done = study.detections.counted_for(item_id) | unreadable
-    alike = defaultdict(list)
-    for slide in study.slides.touching(item.image.id, item.frame, item.level0):
-        if slide.id not in done and not slide.is_signed:
-            version_id = slide.version_id or version_for_counting(study).id
-            alike[version_id, study.protocols.of(slide.marker).compartment].append(slide)
-    return [_FieldCount(item, slides, *how) for how, slides in alike.items()]
+    def __init__(self, study: Study) -> None:
+        self._study = study
+        self.unreadable: set[int] = set()
+
+    def lacking(self, item_id: int) -> list[_FieldCount]:
+        study = self._study
+        if (item := next(iter(study.items.several([item_id])), None)) is None:
+            return []
+        done = study.detections.counted_for(item_id) | self.unreadable
+        alike = defaultdict(list)
+        for slide in study.slides.touching(item.image.id, item.frame, item.level0):
+            if slide.id not in done and not slide.is_signed:
+                version_id = slide.version_id or version_for_counting(study).id
+                alike[version_id, study.protocols.of(slide.marker).compartment].append(slide)
+        return [_FieldCount(item, slides, *how) for how, slides in alike.items()]
+
+    def store(self, count: _FieldCount, found: FieldDetections) -> None:
+        study, found = self._study, replace(found, compartment=count.compartment)
+        for slide in count.slides:
+            # A slide takes its version with its first count, which may have come meanwhile.
+            if (now := study.slides.get(slide.id)) and now.version_id == count.version_id:
+                slide = replace(slide, version_id=now.version_id)
+            study.detections.store(slide, count.item, count.version_id, found)
+
+    def give_up(self, count: _FieldCount, reason: str) -> list[Problem]:
+        """Returns the problem, unless it is known already."""
+        new = {slide.id for slide in count.slides} - self.unreadable
+        self.unreadable |= new
+        return [Problem(count.item.path, reason)] if new else []
 
 
 class FieldDetector:
@@ -82,13 +100,13 @@ class FieldDetector:
         self._task = task
         self._emit = emit
         self._restored: tuple[int, Any] | None = None
-        self._unreadable: set[int] = set()
+        self._counts = _CountStore(study)
         self.visible: deque[int] = deque()
         self.waiting: deque[int] = deque()
 
     def want(self, item_ids: Iterable[int]) -> None:
         self.waiting = deque(item_ids)
-        self._unreadable.clear()
+        self._counts.unreadable.clear()
 
     def run(self) -> Steps[None]:
         from dubito.models.segmentation.lookahead import Lookahead
@@ -100,7 +118,7 @@ class FieldDetector:
                 _AHEAD_IN_VIEW if queue is self.visible else BLOCK_SIDE**2,
             )
             next_ids = list(itertools.islice(queue, ahead))
-            for count in _counts_lacking(self._study, item_id, self._unreadable):
+            for count in self._counts.lacking(item_id):
                 yield from self._count(count, lookahead, self._beside(count.item, next_ids))
             yield
         self._emit(CountingFinished())
@@ -123,11 +141,11 @@ class FieldDetector:
             job, image = count.job(study), study.image_of(count.item)
             found = yield from detect_field(job, image, self._restored[1], lookahead, upcoming)
         except UnreadableFileError as error:
-            self._unreadable.update(slide.id for slide in count.slides)
-            self._emit(Unreadable(Problem(count.item.path, str(error))))
+            for problem in self._counts.give_up(count, str(error)):
+                self._emit(Unreadable(problem))
             return
+        self._counts.store(count, found)
         for slide in count.slides:
-            count.store(study, slide, found)
             self._emit(Counted(slide.id, len(self.waiting)))
 
 
@@ -151,25 +169,15 @@ def count_slides(
         study.versions.weights(version.id),
     )
     under_way: dict[int, list[_FieldCount]] = {}
-    unreadable, problems, done, total = set[int](), list[Problem](), 0, sum(map(len, blocks))
+    kept, problems, done, total = _CountStore(study), list[Problem](), 0, sum(map(len, blocks))
 
     def sent() -> Iterator[SentBlock]:
         for number, item_ids in enumerate(blocks):
-            counts = [count for k in item_ids for count in _counts_lacking(study, k, unreadable)]
+            counts = [count for k in item_ids for count in kept.lacking(k)]
             if counts:
                 under_way[number], item = counts, counts[0].item
                 jobs = [count.job(study) for count in counts]
                 yield SentBlock(number, item.image.file, item.frame, item.image.downsample, jobs)
-
-    def keep(count: _FieldCount, found: FieldDetections | Failure) -> None:
-        slide_ids = {slide.id for slide in count.slides}
-        if not isinstance(found, Failure):
-            # A slide takes its version with its first count, and so is read again.
-            for slide in filter(None, map(study.slides.get, sorted(slide_ids))):
-                count.store(study, slide, found)
-        elif not slide_ids <= unreadable:
-            unreadable.update(slide_ids)
-            problems.append(Problem(count.item.path, found.reason))
 
     work = CountingWork(version.id, config, weights)
     with workers_for(work, cluster, tell) as workers:
@@ -177,7 +185,10 @@ def count_slides(
             for block, found in answers:
                 counts = under_way.pop(block.number)
                 for k, count in enumerate(counts):
-                    keep(count, found if isinstance(found, Failure) else found[k])
+                    if isinstance(found, Failure):
+                        problems += kept.give_up(count, found.reason)
+                    else:
+                        kept.store(count, found[k])
                 done += len(blocks[block.number])
             if not progress(done, total):
                 break
