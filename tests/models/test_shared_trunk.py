@@ -27,7 +27,8 @@ def network(size):
 
 @pytest.mark.parametrize("size", TRUNKS)
 def test_patch_by_patch_is_the_plain_forward_pass(size, monkeypatch):
-    monkeypatch.setattr(unet, "_PATCH", 28)
+    monkeypatch.setattr(unet, "_PATCH", 20)
+    monkeypatch.setattr(unet, "_QUICKENED_FROM", 0)
     trunk = network(size).members[0].trunk
     pixels = torch.randn(48, 304, 3, generator=torch.Generator().manual_seed(1))
     with torch.no_grad():

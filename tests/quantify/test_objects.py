@@ -7,6 +7,7 @@ from skimage.segmentation import watershed
 
 from dubito.geometry import Rect
 from dubito.quantify import objects
+from dubito.quantify.flooding import flooded
 from dubito.quantify.parting import Parting
 from tests.support.matching import object_f1
 from tests.support.synthetic import crowd
@@ -116,5 +117,5 @@ def test_objects_are_those_of_a_plain_watershed(seed):
     inside, boundary = height > 0, (0.55 + boundary).astype(np.float32)
     cores = ndimage.label(inside & (boundary < 0.5))[0]
     plain = watershed(boundary, cores, mask=inside)
-    numbers = objects._grown(cores, boundary, inside)
+    numbers = flooded(boundary, cores, inside)
     assert cores.max() > 10 and np.array_equal(numbers, plain)

@@ -10,8 +10,8 @@ from math import ceil, floor
 
 import cv2
 import numpy as np
-import scipy
-import skimage
+
+from dubito.quantify.runs import PixelRuns
 
 _Box = tuple[slice, slice]
 
@@ -34,6 +34,7 @@ _MIN_CONTRAST, _MIN_ABRUPT_SHARE = 0.4, 0.65
 _MIN_BAND_WIDTH, _MIN_STRAIGHT, _DIRECTIONS = 7, 37, 12
 _MIN_STRAIGHT_SHARE = 0.75
 _MIN_PEN_LENGTH = 111
+_MIN_PEN_AREA = _MIN_PEN_LENGTH * _MIN_BAND_WIDTH
 
 _BLUR, _SURROUNDINGS = 3, 9
 _MAX_SHARE_BY_INK = 0.6
@@ -52,10 +53,10 @@ def find_ink(rgb: np.ndarray, glass: float, may_have_eosin: bool) -> np.ndarray:
     pure = (low < _PURE_WITHIN) & (high > 255 - _PURE_WITHIN)
     pure &= (middle < _PURE_WITHIN) | (middle > 255 - _PURE_WITHIN)
 
-    tinted = brown | (black & (high - low > _MAX_TINT))
-    ink = _strokes(black, rgb, _MIN_CONTRAST * glass, tinted)
-    ink |= _strokes(pure, rgb, _MIN_CONTRAST * glass, brown & ~_grown(pure, 5))
-    ink |= _ruled_lines(black) | _bands(black, brown)
+    tinted, thin = brown | (black & (high - low > _MAX_TINT)), _thin(black)
+    ink = _strokes(black, thin, rgb, _MIN_CONTRAST * glass, tinted)
+    ink |= _strokes(pure, _thin(pure), rgb, _MIN_CONTRAST * glass, brown & ~_grown(pure, 5))
+    ink |= _ruled_lines(black, thin) | _bands(black, brown)
     hues = [
         5 * blue > 9 * np.maximum(red, green),
         (2 * green > 3 * red) & (green > blue),
@@ -76,20 +77,19 @@ def find_white_ink(rgb: np.ndarray) -> np.ndarray:
     pale = (low >= _WHITE - _MAX_TINT // 2) & ~white
     if not np.count_nonzero(pale) < np.count_nonzero(white) < _MAX_WHITE_SHARE * low.size:
         return nothing
-    return _grown(_strokes(white, rgb, _MAX_TINT, nothing), _BLUR)
+    return _grown(_strokes(white, _thin(white), rgb, _MAX_TINT, nothing), _BLUR)
 
 
 def without_artefacts(ids: np.ndarray, ink: np.ndarray) -> np.ndarray:
     """A raster of objects, less the lines, the bars, and the scraps between strokes of ink."""
-    numbers = skimage.measure.label(ids, connectivity=2)
-    boxes = scipy.ndimage.find_objects(numbers)
-    sides = np.array([(1, 1), *((y.stop - y.start, x.stop - x.start) for y, x in boxes)])
-    areas = np.bincount(numbers.ravel())
-    by_ink = np.bincount(numbers[_grown(ink, _SURROUNDINGS)], minlength=len(areas))
-    is_line = sides.max(1) ** 2 > _MAX_ELONGATION * areas
-    is_bar = _are_bars(sides[:, 0], sides[:, 1], areas)
-    is_dropped = is_line | is_bar | (by_ink > _MAX_SHARE_BY_INK * areas)
-    return ids * ~is_dropped.take(numbers)
+    runs, distinct = PixelRuns.of_ids(ids)
+    starts, ends = runs.boxes()
+    (heights, widths), areas = ends - starts, runs.areas()
+    is_dropped = np.maximum(heights, widths) ** 2 > _MAX_ELONGATION * areas
+    is_dropped |= _are_bars(heights, widths, areas)
+    if ink.any():
+        is_dropped |= runs.sums(_grown(ink, _SURROUNDINGS)) > _MAX_SHARE_BY_INK * areas
+    return runs.painted(distinct * ~is_dropped)
 
 
 def _are_bars(heights: np.ndarray, widths: np.ndarray, areas: np.ndarray) -> np.ndarray:
@@ -100,20 +100,24 @@ def _are_bars(heights: np.ndarray, widths: np.ndarray, areas: np.ndarray) -> np.
 
 
 def _is_bar(part: np.ndarray) -> bool:
-    width, height = cv2.boundingRect(part.astype(np.uint8))[2:]
+    width, height = cv2.boundingRect(part.view(np.uint8))[2:]
+    if max(width, height) < _MIN_BAR_LENGTH:
+        return False
     return bool(_are_bars(*np.array([height, width, np.count_nonzero(part)])))
 
 
-def _strokes(mask: np.ndarray, rgb: np.ndarray, contrast: float, stained: np.ndarray) -> np.ndarray:
+def _strokes(
+    mask: np.ndarray, thin: np.ndarray, rgb: np.ndarray, contrast: float, stained: np.ndarray
+) -> np.ndarray:
     """The bars, and the slender parts that end abruptly, as letters and lines do.
 
     One that is as short and stout as a thin nucleus must stand in a row with others.
     """
-    found, slender, thick = np.zeros_like(mask), np.zeros_like(mask), _opened(mask, _THIN_BELOW)
+    found, slender = np.zeros_like(mask), np.zeros_like(mask)
 
     def is_drawn(box: _Box, part: np.ndarray) -> bool:
         edge = _grown(part, 3)
-        if stained[box][edge].mean() > _MAX_STAINED:
+        if np.count_nonzero(stained[box] & edge) > _MAX_STAINED * np.count_nonzero(edge):
             return False
         beside = rgb[box][_grown(part, 5) & ~edge]
         steps = abs(beside - np.median(rgb[box][part], axis=0)).max(axis=1)
@@ -122,7 +126,7 @@ def _strokes(mask: np.ndarray, rgb: np.ndarray, contrast: float, stained: np.nda
     for box, part in _parts(mask, _MIN_BAR_LENGTH):
         if _is_bar(part) or (_slenderness(part) >= _MIN_LONE_SLENDERNESS and is_drawn(box, part)):
             found[box] |= part
-    for box, part in _parts(mask & ~thick, _MIN_STROKE_AREA):
+    for box, part in _parts(thin, _MIN_STROKE_AREA):
         slenderness = _slenderness(part)
         if slenderness >= _MIN_SLENDERNESS and is_drawn(box, part):
             slender[box] |= part
@@ -132,22 +136,34 @@ def _strokes(mask: np.ndarray, rgb: np.ndarray, contrast: float, stained: np.nda
     return found
 
 
-def _ruled_lines(mask: np.ndarray) -> np.ndarray:
+def _ruled_lines(mask: np.ndarray, thin: np.ndarray) -> np.ndarray:
     """Those that are level or upright, and thin or right across, whatever lies beside them."""
-    thin = (mask & ~_opened(mask, _THIN_BELOW)).astype(np.uint8)
     found = np.zeros_like(mask)
     for axis, shape in enumerate(((_MIN_PEN_LENGTH, 1), (1, _MIN_PEN_LENGTH))):
+        if mask.shape[axis] < _MIN_PEN_LENGTH:
+            continue
+        found |= mask.all(axis, keepdims=True)
         # At the picture's edge, half of the length is enough.
-        if mask.shape[axis] >= _MIN_PEN_LENGTH and mask.sum(axis).max() > _MIN_PEN_LENGTH // 2:
-            found |= mask.all(axis, keepdims=True)
-            found |= cv2.morphologyEx(thin, cv2.MORPH_OPEN, np.ones(shape, np.uint8)) > 0
+        fills = cv2.reduce(thin.view(np.uint8), axis, cv2.REDUCE_SUM, dtype=cv2.CV_32S).ravel()
+        if len(lines := np.flatnonzero(fills > _MIN_PEN_LENGTH // 2)):
+            where = np.s_[lines, :] if axis else np.s_[:, lines]
+            some = np.ascontiguousarray(thin[where], np.uint8)
+            found[where] |= cv2.morphologyEx(some, cv2.MORPH_OPEN, np.ones(shape, np.uint8)) > 0
     return found
 
 
 def _bands(mask: np.ndarray, brown: np.ndarray) -> np.ndarray:
     """The long parts that run on with no waist, unlike a row or a heap of nuclei."""
     found = np.zeros_like(mask)
-    for box, part in _parts(_opened(mask, _MIN_BAND_WIDTH), _MIN_PEN_LENGTH * _MIN_BAND_WIDTH):
+    for box, clump in _parts(mask, _MIN_PEN_AREA):
+        if max(clump.shape) >= _MIN_PEN_LENGTH:
+            found[box] |= _bands_in_clump(clump, brown[box])
+    return found
+
+
+def _bands_in_clump(clump: np.ndarray, brown: np.ndarray) -> np.ndarray:
+    found = np.zeros_like(clump)
+    for box, part in _parts(_opened(clump, _MIN_BAND_WIDTH), _MIN_PEN_AREA):
         if max(part.shape) < _MIN_PEN_LENGTH or _has_rim(part, brown[box]):
             continue
         middle = cv2.erode(part.astype(np.uint8), _disc(_MIN_BAND_WIDTH))
@@ -179,22 +195,23 @@ def _parts(mask: np.ndarray, min_area: int) -> Iterator[tuple[_Box, np.ndarray]]
     if np.count_nonzero(mask) < min_area:
         return
     # OpenCV's own statistics take four times as long as the parts themselves.
-    count, parts = cv2.connectedComponents(mask.astype(np.uint8))
-    places = np.flatnonzero(mask)
-    owners = parts.ravel()[places].astype(np.intp)
-    starts, ends = np.full((2, count), max(mask.shape)), np.zeros((2, count), int)
-    for start, end, along in zip(starts, ends, np.divmod(places, mask.shape[1]), strict=True):
-        np.minimum.at(start, owners, along)
-        np.maximum.at(end, owners, along)
-    for number in np.flatnonzero(np.bincount(owners) >= min_area).tolist():
+    parts = cv2.connectedComponents(mask.view(np.uint8))[1]
+    runs = PixelRuns(parts)
+    starts, ends = runs.boxes()
+    for number in (np.flatnonzero(runs.areas()[1:] >= min_area) + 1).tolist():
         (top, left), (bottom, right) = starts[:, number].tolist(), ends[:, number].tolist()
-        box = slice(max(top - 2, 0), bottom + 3), slice(max(left - 2, 0), right + 3)
+        box = slice(max(top - 2, 0), bottom + 2), slice(max(left - 2, 0), right + 2)
         yield box, parts[box] == number
 
 
 def _slenderness(part: np.ndarray) -> float:
-    depths = cv2.distanceTransform(np.pad(part, 1).astype(np.uint8), cv2.DIST_L2, 5)
-    return float(part.sum() / depths.max() ** 2)
+    framed = cv2.copyMakeBorder(part.view(np.uint8), 1, 1, 1, 1, cv2.BORDER_CONSTANT)
+    depth = cv2.minMaxLoc(cv2.distanceTransform(framed, cv2.DIST_L2, 5))[1]
+    return np.count_nonzero(part) / depth**2
+
+
+def _thin(mask: np.ndarray) -> np.ndarray:
+    return mask & ~_opened(mask, _THIN_BELOW)
 
 
 def _disc(side: int) -> np.ndarray:
@@ -204,10 +221,10 @@ def _disc(side: int) -> np.ndarray:
 def _opened(mask: np.ndarray, side: int) -> np.ndarray:
     if not mask.any():
         return mask
-    return cv2.morphologyEx(mask.astype(np.uint8), cv2.MORPH_OPEN, _disc(side)).astype(bool)
+    return cv2.morphologyEx(mask.view(np.uint8), cv2.MORPH_OPEN, _disc(side)).view(bool)
 
 
 def _grown(mask: np.ndarray, side: int) -> np.ndarray:
-    if not mask.any():
+    if not np.count_nonzero(mask):
         return mask.astype(bool)
-    return cv2.dilate(mask.astype(np.uint8), np.ones((side, side), np.uint8)).astype(bool)
+    return cv2.dilate(mask.view(np.uint8), np.ones((side, side), np.uint8)).astype(bool)

@@ -8,10 +8,11 @@ from enum import IntEnum
 
 import cv2
 import numpy as np
-import scipy
 import shapely
 
 from dubito.geometry import Rect
+from dubito.quantify.corners import corners_of
+from dubito.quantify.runs import PixelRuns
 from dubito.quantify.stains import density
 
 PASSES = 10
@@ -89,34 +90,37 @@ def measure(
     downsample: float,
     beliefs: np.ndarray,
     others: np.ndarray | None = None,
+    groups: np.ndarray | None = None,
 ) -> np.ndarray:
     """A row for each object of `numbers`, which run from 1 with no gap.
 
     The rasters cover `place`, whose pixels each span `downsample` level-0 pixels. `beliefs` is
     (PASSES, 3, n): for the objects' pixels in row order, the probabilities of a negative nucleus,
     a positive one, and one that does not count. `others` covers every nucleus, these among them.
+    With bool `groups` (3, classes), `beliefs` has classes, each of which is one of those three.
     """
     rows = blank_rows(numbers.max(initial=0))
     if not len(rows):
         return rows
-    places = np.flatnonzero(numbers > 0)
-    y, x = np.divmod(places, numbers.shape[1])
-    owners = numbers.ravel()[places] - 1
-    # Pixels come in runs of one owner, which are summed first.
-    starts = np.flatnonzero(np.diff(owners, prepend=-1))
-    runs = scipy.sparse.csr_array(
-        (np.ones(len(starts)), (owners[starts], np.arange(len(starts)))), (len(rows), len(starts))
-    )
-    area = np.bincount(owners, minlength=len(rows))
+    runs, places = PixelRuns(numbers).of_parts(), np.flatnonzero(numbers > 0)
+    owners, lengths, area = runs.numbers - 1, runs.lengths, runs.areas()[1:]
+    firsts, by_owner = lengths.cumsum() - lengths, np.argsort(owners, kind="stable")
+    first_runs = np.searchsorted(owners[by_owner], np.arange(len(rows)))
+
+    def mean_of_runs(sums: np.ndarray) -> np.ndarray:
+        """(..., runs) to (objects, ...)."""
+        totals = np.add.reduceat(sums.take(by_owner, -1), first_runs, axis=-1, dtype=float)
+        return np.moveaxis(totals / area, -1, 0)
 
     def mean(values: np.ndarray) -> np.ndarray:
         """(..., pixels) to (objects, ...)."""
-        sums = np.add.reduceat(values, starts, axis=-1).reshape(-1, len(starts))
-        return ((runs @ sums.T) / area[:, None]).reshape(-1, *values.shape[:-1])
+        return mean_of_runs(np.add.reduceat(values, firsts, axis=-1))
 
-    centre = np.stack([mean(x), mean(y)], axis=1)
-    dx, dy = x - centre[owners, 0], y - centre[owners, 1]
-    xx, yy, xy = mean(dx**2) + 1 / 12, mean(dy**2) + 1 / 12, mean(dx * dy)
+    centre = np.stack(runs.centroids()[::-1], axis=1)[1:]
+    y, x = runs.places
+    dx, dy = x + (lengths - 1) / 2 - centre[owners, 0], y - centre[owners, 1]
+    moments = np.stack([dx**2 + lengths**2 / 12, dy**2 + 1 / 12, dx * dy])
+    xx, yy, xy = mean_of_runs(moments * lengths).T
     middle, half_gap = (xx + yy) / 2, np.hypot((xx - yy) / 2, xy)
     rows["elongation"] = np.sqrt((middle + half_gap) / (middle - half_gap))
     rows["x"], rows["y"] = (downsample * (centre + 0.5 + (place.x, place.y))).T
@@ -124,20 +128,21 @@ def measure(
 
     densities = np.ascontiguousarray(density(rgb.reshape(-1, 3).take(places, axis=0)).T)
     total = densities.sum(0)
-    depth = _depth(numbers)[y, x]
+    depth = _depth(numbers).take(places)
     rows["density"] = mean(depth * densities) / mean(depth)[:, None]
     rows["surround"] = _surround(numbers, rgb, numbers > 0 if others is None else others)
-    rows["texture"] = np.sqrt(mean((total - mean(total)[owners]) ** 2)) / 3
+    rows["texture"] = np.sqrt(mean((total - mean(total)[owners].repeat(lengths)) ** 2)) / 3
     present = beliefs.sum(1) + 1e-6
     presence = mean(present)
     rows["presence"] = presence.mean(1)
     weighted = mean(present * total) / presence
     rows["gain"] = (abs(weighted) + 0.01) / (abs(weighted).mean(1, keepdims=True) + 0.01)
-    negative, positive, other = np.moveaxis(mean(beliefs) + 1e-6, 2, 0)
+    shares = mean(beliefs) if groups is None else mean(beliefs) @ groups.T
+    negative, positive, other = np.moveaxis(shares + 1e-6, 2, 0)
     rows["positive"] = np.log(positive / negative).clip(-SURE, SURE)
     rows["counts"] = np.log((negative + positive) / other).clip(-SURE, SURE)
 
-    corners = _corners(numbers) - centre[:, None]
+    corners = corners_of(runs, CORNERS) - centre[:, None]
     to_true_area = np.sqrt(area / _areas(corners).clip(0.5)).clip(max=1.5)
     set_outlines(rows, corners * to_true_area[:, None, None] * downsample)
     return rows
@@ -214,30 +219,6 @@ def _depth(numbers: np.ndarray) -> np.ndarray:
     is_inner = cv2.dilate(exact, square) == cv2.erode(exact, square)
     inner = np.pad(is_inner & (numbers > 0), 1).astype(np.uint8)
     return cv2.distanceTransform(inner, cv2.DIST_L2, 3)[1:-1, 1:-1] + _RIM_DEPTH
-
-
-def _corners(numbers: np.ndarray) -> np.ndarray:
-    """(objects, CORNERS, 2): evenly along the edge of each one's largest part."""
-    boxes = scipy.ndimage.find_objects(numbers)
-    rings = [_ring(numbers[box] == k, box) for k, box in enumerate(boxes, 1)]
-    points, ends = np.concatenate(rings, dtype=float), np.cumsum([len(ring) for ring in rings])
-    along = np.concatenate([[0], np.hypot(*np.diff(points, axis=0).T).cumsum()])
-    first, last = along[np.concatenate([[0], ends[:-1]])], along[ends - 1]
-    wanted = first[:, None] + np.arange(CORNERS) * (last - first)[:, None] / CORNERS
-    return np.stack([np.interp(wanted, along, axis) for axis in points.T], axis=2)
-
-
-def _ring(inside: np.ndarray, box: tuple[slice, slice]) -> np.ndarray:
-    """(points, 2), which end where they begin."""
-    left, top = box[1].start, box[0].start
-    found, _ = cv2.findContours(
-        inside.view(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE, offset=(left, top)
-    )
-    edge = max(found, key=len)[:, 0]
-    if min(inside.shape) < 2 or len(edge) < 4:
-        right, bottom = box[1].stop, box[0].stop
-        edge = np.array([(left, top), (left, bottom), (right, bottom), (right, top)]) - 0.5
-    return np.concatenate([edge, edge[:1]])
 
 
 def _areas(corners: np.ndarray) -> np.ndarray:

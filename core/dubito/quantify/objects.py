@@ -6,17 +6,17 @@ that shows a part of it then gives it the same id, and can tell whether the cent
 
 import cv2
 import numpy as np
-import scipy
 import skimage
 
 from dubito.geometry import Rect
+from dubito.quantify.flooding import flooded
 from dubito.quantify.parting import Parting
+from dubito.quantify.runs import PixelRuns
 
 MARGIN = 64
 """An object this wide is not parted from its neighbours where it crosses a field's edge."""
 _FOUND = 1 << 30
 _WRAP = 1 << 15
-_CROSS = cv2.getStructuringElement(cv2.MORPH_CROSS, (3, 3))
 
 
 def number_objects(classes: np.ndarray, known: np.ndarray | None = None) -> np.ndarray:
@@ -32,15 +32,8 @@ def numbered_from_1(classes: np.ndarray, known: np.ndarray) -> np.ndarray:
     """int64 numbers with no gap, for the objects of `number_objects`."""
     if ((inside := classes > 0) & (known == 0)).any():
         known = number_objects(classes, known)
-    numbers = np.zeros(classes.shape, np.int64)
-    numbers[inside] = ranks(known[inside]) + 1
-    return numbers
-
-
-def ranks(ids: np.ndarray) -> np.ndarray:
-    """Each one's place among the distinct ones. Pixels come in runs, so only those are sorted."""
-    starts = np.flatnonzero(np.diff(ids, prepend=ids[:1] + 1))
-    return np.unique(ids[starts], return_inverse=True)[1].repeat(np.diff(starts, append=len(ids)))
+    runs, distinct = PixelRuns.of_ids(known * inside)
+    return runs.painted(np.arange(len(distinct), dtype=np.int64))
 
 
 def fresh_id(ids: np.ndarray) -> int:
@@ -117,64 +110,35 @@ def found(
     """
     inside = classes > 0
     cores = _parts(inside & (boundary < parting.core_below), 4, parting.smallest_core)
-    grown = _grown(cores, boundary, inside)
-    rest = _parts(inside & (grown == 0), 8, parting.smallest)
-    np.add(rest, cores.max(), out=rest, where=rest > 0)
+    grown = flooded(boundary, cores, inside)
+    rest = _parts(inside & (grown == 0), 8, parting.smallest, cores.max())
     grown += rest
-    cores += rest
-    places = np.flatnonzero(cores > 0)
-    y, x = np.divmod(places, around.width)
-    owners, count = cores.ravel()[places], cores.max() + 1
-    area = np.bincount(owners, minlength=count).clip(1)
-    y, x = (np.bincount(owners, axis, count) // area for axis in (y + around.y, x + around.x))
-    ids = (_FOUND + y % _WRAP * _WRAP + x % _WRAP).astype(np.uint32)
-    ids[0] = 0
-    own, is_small = region.within(around), np.zeros(count, bool)
-    for number, box in enumerate(scipy.ndimage.find_objects(grown), 1):
-        if box is not None:
-            rows, columns = box
-            is_small[number] = max(rows.stop - rows.start, columns.stop - columns.start) < MARGIN
-            if not is_small[number]:
-                extent = Rect.between(columns.start, rows.start, columns.stop, rows.stop)
-                ids[number] *= extent.clipped(own) == extent
+    y, x = (axis.astype(np.int64) for axis in PixelRuns(cores + rest).centroids())
+    ids = (_FOUND + (y + around.y) % _WRAP * _WRAP + (x + around.x) % _WRAP).astype(np.uint32)
+    runs, own = PixelRuns(grown), region.within(around)
+    starts, ends = runs.boxes()
+    is_small = (ends - starts).max(0) < MARGIN
+    is_within = np.greater_equal(starts.T, (own.y, own.x))
+    is_within &= np.less_equal(ends.T, (own.bottom, own.right))
+    ids *= is_small | is_within.all(1)
+    ids[0], is_small[0] = 0, False
     if parting.discounts_doubt:
-        worth = np.bincount(grown[inside], 2 * foreground[inside] - 1, count)
-        is_doubtful = is_small & (worth < parting.smallest)
+        is_doubtful = is_small & (2 * runs.sums(foreground) - runs.areas() < parting.smallest)
         if painted is not None:
             is_doubtful[grown[painted]] = False
-        grown[is_doubtful.take(grown)] = 0
+        grown = runs.painted(np.arange(len(ids), dtype=np.int32) * ~is_doubtful)
+        ids[is_doubtful] = 0
     if classes.max() > 1:
         classes = _one_class_each(classes, grown, is_small, boundary, painted)
-    grown = grown[own.slices]
-    return classes[own.slices] * (grown > 0), ids.take(grown)
+    return classes[own.slices] * (grown[own.slices] > 0), runs.painted(ids)[own.slices].copy()
 
 
-def _parts(mask: np.ndarray, connectivity: int, min_area: float) -> np.ndarray:
-    """int32 numbers for the connected parts of a bool mask, with gaps for the small ones."""
-    parts = cv2.connectedComponents(mask.view(np.uint8), connectivity=connectivity)[1]
-    numbers = parts[mask]
-    parts[mask] = numbers * (np.bincount(numbers) >= min_area)[numbers]
-    return parts
-
-
-def _grown(cores: np.ndarray, boundary: np.ndarray, inside: np.ndarray) -> np.ndarray:
-    """A watershed from the cores. It is slow, so it gets only the rims that cores compete for."""
-    count, found = cv2.connectedComponents(inside.view(np.uint8), connectivity=4)
-    clumps, is_core = found.astype(np.intp), cores > 0
-    clump_of = np.zeros(cores.max() + 1, np.int32)
-    clump_of[cores[is_core]] = clumps[is_core]
-    only_core = np.zeros(count, np.int32)
-    only_core[clump_of] = np.arange(len(clump_of))
-    only_core[0] = 0
-    is_shared = np.bincount(clump_of, minlength=count) > 1
-    is_shared[0] = False
-    contested = is_shared.take(clumps) & ~is_core
-    grown = np.where(is_core, cores, only_core.take(clumps))
-    if contested.any():
-        reached = cv2.dilate(contested.view(np.uint8), _CROSS).view(bool) & inside
-        flooded = skimage.segmentation.watershed(boundary, cores * reached, mask=reached)
-        grown[contested] = flooded[contested]
-    return grown
+def _parts(mask: np.ndarray, connectivity: int, min_area: float, after: int = 0) -> np.ndarray:
+    """int32 numbers above `after` for the connected parts of a bool mask that are large enough."""
+    runs = PixelRuns(cv2.connectedComponents(mask.view(np.uint8), connectivity=connectivity)[1])
+    is_kept = runs.areas() >= min_area
+    is_kept[0] = False
+    return runs.painted(((after + is_kept.cumsum()) * is_kept).astype(np.int32))
 
 
 def _one_class_each(

@@ -21,7 +21,12 @@ class Stain(IntEnum):
 
 def density(rgb: np.ndarray) -> np.ndarray:
     """float32, for each channel, against a white of 255."""
+    if rgb.dtype == np.uint8:
+        return _DENSITY_OF_LEVEL.take(rgb)
     return -np.log10(np.maximum(rgb, 1, dtype=np.float32) / 255)
+
+
+_DENSITY_OF_LEVEL = density(np.arange(256))
 
 
 def chromaticity(densities: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

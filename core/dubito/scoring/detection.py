@@ -21,6 +21,7 @@ from dubito.quantify.fields import Areas, FieldDetections
 from dubito.quantify.membrane_cells import as_cells
 from dubito.quantify.nuclei import NUCLEUS, PASSES, SURE, Verdict, measure, no_nuclei
 from dubito.quantify.protocol import ClassRoles, ScoreKind
+from dubito.quantify.runs import PixelRuns
 from dubito.quantify.scored_slide import joined
 from dubito.quantify.stains import Stains
 from dubito.scoring.field_doubt import DoubtGatherer
@@ -164,8 +165,8 @@ def _nuclei(
     groups = np.vstack([groups, (class_ids > 0) & ~groups.any(0)])
     if len(class_ids) == 2:  # The starter's one class is any nucleus, whatever it stands for.
         groups = np.array([[0, 1], [0, 0], [0, 0]])
-    beliefs = survey.passes_at(numbers > 0, PASSES, groups)
-    rows = measure(numbers, rgb, around, image.downsample, beliefs, ids > 0)
+    beliefs = survey.passes_at(numbers > 0, PASSES)
+    rows = measure(numbers, rgb, around, image.downsample, beliefs, ids > 0, groups[:, 1:])
     is_settled = ink | _labelled(painted, around)
     doubt.add(survey, around, tile, is_settled)
     if preparation.separate:
@@ -190,15 +191,11 @@ def _labelled(painted: LabelOverrides | None, part: Rect) -> np.ndarray:
 
 def _centred_in(ids: np.ndarray, own: Rect) -> np.ndarray:
     """The objects whose centroid lies in a rectangle, numbered from 1."""
-    places = np.flatnonzero(ids)
-    y, x = np.divmod(places, ids.shape[1])
-    owners = objects.ranks(ids.ravel()[places])
-    areas = np.bincount(owners)
-    across, down = (np.bincount(owners, axis) / areas + 0.5 for axis in (x, y))
+    runs, distinct = PixelRuns.of_ids(ids)
+    down, across = (axis + 0.5 for axis in runs.centroids())
     is_own = (across >= own.x) & (across < own.right) & (down >= own.y) & (down < own.bottom)
-    numbers = np.zeros(ids.shape, np.int32)
-    numbers.ravel()[places] = (is_own.cumsum() * is_own)[owners]
-    return numbers
+    is_own &= distinct > 0
+    return runs.painted((is_own.cumsum() * is_own).astype(np.int32))
 
 
 def _tell(rows: np.ndarray, class_ids: np.ndarray, class_roles: ClassRoles) -> None:

@@ -1,7 +1,7 @@
 """Distance-weighted uncertainty (Ghoshal, section 4.6)."""
 
 import numpy as np
-from scipy.ndimage import distance_transform_edt
+import scipy
 
 
 def distance_weighted(deviation: np.ndarray, predicted: np.ndarray) -> float:
@@ -11,5 +11,5 @@ def distance_weighted(deviation: np.ndarray, predicted: np.ndarray) -> float:
     """
     if predicted.all() or not predicted.any():
         return float(deviation.sum())
-    distance = distance_transform_edt(predicted) + distance_transform_edt(~predicted)
+    distance = np.add(*map(scipy.ndimage.distance_transform_edt, (predicted, ~predicted)))
     return float((deviation * distance).sum() / distance.max())

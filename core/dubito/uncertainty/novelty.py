@@ -21,6 +21,7 @@ REACH = CELL * (_PATCH_CELLS // 2 + 1)
 MAX_PATCHES = 4096
 _UNITS = 0.15, 0.05, 0.1, 0.1, 0.15, 0.25, 0.3, 0.4, 0.13, 0.24, 0.22, 0.27
 """How much each number of a descriptor varies within one slide of NuInsSeg."""
+_GREY_AND_HUES = (1 / 3, 1 / 3, 1 / 3), (0.5, 0, -0.5), (-0.5, 1, -0.5)
 _SAME_BELOW, _USUAL_DISTANCE = 0.5, 2
 """Squared. The second is usual between an image and the labels of its own slide."""
 _ONE_CELL_IN = 7
@@ -106,15 +107,15 @@ def _describe(pixels: Tensor) -> tuple[Tensor, Tensor]:
     It holds the patch's grey and two hues, its detail at five sizes, how each hue goes with the
     grey, and how much it varies apart from that.
     """
-    red, green, blue = pixels[None, :, :, 0], pixels[None, :, :, 1], pixels[None, :, :, 2]
-    colours = torch.stack([(red + green + blue) / 3, (red - blue) / 2, green - (red + blue) / 2], 1)
-    halved = functional.avg_pool2d(colours, 2)
-    greys = [colours[:, :1], halved[:, :1]]
+    rgb, mixes = pixels[..., :3], pixels.new_tensor(_GREY_AND_HUES)
+    (rows, columns, _), fours = rgb.shape, (rgb[::2] + rgb[1::2]).reshape(-1, 6)
+    halved = (mixes.repeat(1, 2) / 4 @ fours.T).view(1, 3, rows // 2, columns // 2)
+    greys = [(mixes[:1] @ rgb.reshape(-1, 3).T).view(1, 1, rows, columns), halved[:, :1]]
     for _ in range(_OCTAVES - 1):
         greys.append(functional.avg_pool2d(greys[-1], 2))
-    powers = [functional.avg_pool2d(grey.square(), CELL >> k) for k, grey in enumerate(greys)]
+    powers = [_pooled(grey.square(), CELL >> k) for k, grey in enumerate(greys)]
     mean, square, product = (
-        _over_patch(functional.avg_pool2d(values, CELL // 2))
+        _over_patch(_pooled(values, CELL // 2))
         for values in (halved, halved.square(), halved * halved[:, :1])
     )
     steps = pairwise([*map(_over_patch, powers), mean[:, :1].square()])
@@ -125,6 +126,12 @@ def _describe(pixels: Tensor) -> tuple[Tensor, Tensor]:
     described = torch.cat([mean, _log_deviation(detail), slope, _log_deviation(residual)], 1)
     contrast = (powers[0] - powers[-1]).clamp_min(0).sqrt()
     return described[0].permute(1, 2, 0) / pixels.new_tensor(_UNITS), contrast[0, 0]
+
+
+def _pooled(planes: Tensor, side: int) -> Tensor:
+    """Summing whole rows first is several times quicker than pooling in one step."""
+    rows = planes.reshape(1, planes.shape[1], -1, side, planes.shape[3]).sum(3)
+    return functional.avg_pool2d(rows, (1, side)) / side
 
 
 def _over_patch(cells: Tensor) -> Tensor:

@@ -51,6 +51,14 @@ class Passes:
         """(pixels, features) to (passes, classes, pixels)."""
         return _probabilities(self._logits(features))
 
+    def mean(self, features: Tensor) -> Tensor:
+        """(classes, pixels): that of the `probabilities`, without holding them all."""
+        logits = self._logits(features)
+        if logits.shape[1] > 1:
+            return logits.softmax(1).mean(0)
+        second = logits.sigmoid_().sum(0).div_(len(logits))
+        return torch.cat([1 - second, second])
+
     def plain_and_spread(self, features: Tensor, spread: Tensor) -> tuple[Tensor, Tensor]:
         """The `probabilities`, and the same once each pixel's logits vary by `spread` more."""
         logits = self._logits(features)

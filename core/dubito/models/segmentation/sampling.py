@@ -91,12 +91,6 @@ class Sampler:
         self._maps[:, rows, columns] = torch.cat(maps, 1).view(-1, *part.shape).cpu().numpy()
         return decision
 
-    @torch.inference_mode()
-    def decide(self, features: Sequence[Tensor], part: Rect) -> PixelDecision:
-        """For a part outside the region, which counts for nothing."""
-        means = [plain.mean for plain, _ in self._summaries(features, None)]
-        return _decision([*map(_likeliest, means)], [mean[0] for mean in means], part)
-
     def result(self) -> Segmentation:
         return Segmentation(
             self._mask,
@@ -111,13 +105,9 @@ class Sampler:
         self, features: Sequence[Tensor], spread: Tensor | None
     ) -> Iterator[tuple[PassSummary, PassSummary]]:
         """Of the passes as the dropped weights make them, and with the spread."""
-        passes, width, classes = self._heads[0].shape
-        room = _CPU_VALUES if features[0].device.type == "cpu" else _GPU_VALUES
-        at_once = max(64, room // (passes * (width + 2 * classes * len(self._heads))))
         flat = [theirs.flatten(0, 1) for theirs in features]
         spread = None if spread is None else spread.flatten()
-        for start in range(0, len(flat[0]), at_once):
-            some = slice(start, start + at_once)
+        for some in _batches(self._heads, flat[0]):
             pairs = zip(self._heads, flat, strict=True)
             if spread is None:
                 plain = _summary([head.probabilities(f[some]) for head, f in pairs])
@@ -125,6 +115,23 @@ class Sampler:
             else:
                 both = [head.plain_and_spread(f[some], spread[some]) for head, f in pairs]
                 yield _summary([plain for plain, _ in both]), _summary([wide for _, wide in both])
+
+
+@torch.inference_mode()
+def decide(heads: Sequence[Passes], features: Sequence[Tensor]) -> PixelDecision:
+    """As `Sampler.add` does, but with no doubt worked out."""
+    pairs = [(head, f.flatten(0, 1)) for head, f in zip(heads, features, strict=True)]
+    batches = _batches(heads, pairs[0][1])
+    each = [torch.cat([head.mean(flat[some]) for some in batches], 1) for head, flat in pairs]
+    mean = torch.stack(each).mean(0) if len(each) > 1 else each[0]
+    return _decision([_likeliest(mean)], [mean[0]], Rect.of_shape(features[0].shape))
+
+
+def _batches(heads: Sequence[Passes], pixels: Tensor) -> list[slice]:
+    passes, width, classes = heads[0].shape
+    room = _CPU_VALUES if pixels.is_cpu else _GPU_VALUES
+    at_once = max(64, room // (passes * (width + 2 * classes * len(heads))))
+    return [slice(start, start + at_once) for start in range(0, len(pixels), at_once)]
 
 
 def maps_of(plain: PassSummary, wide: PassSummary) -> list[Tensor]:
@@ -142,5 +149,7 @@ def _decision(masks: list[Tensor], background: list[Tensor], part: Rect) -> Pixe
 
 
 def _likeliest(probabilities: Tensor) -> Tensor:
+    if len(probabilities) == 2:
+        return (probabilities[1] > probabilities[0]).short()
     # Several times faster on the CPU than argmax over the first axis.
     return probabilities.max(0).indices.short()

@@ -39,9 +39,10 @@ class TileInput:
         window = needed.grown(max(trunk.reach, novelty.REACH)).clipped(extent)
         window = window.aligned(stride_of(network))
         pixels = picture.read(window.clipped(picture.bounds))
-        overhang = [(0, a - b) for a, b in zip(window.shape, pixels.shape, strict=False)]
-        padded = np.pad(pixels, [*overhang, (0, 0)], mode="edge")
-        self._pixels = torch.from_numpy(padded).to(network.device)
+        if pixels.shape[:2] != window.shape:
+            overhang = [(0, a - b) for a, b in zip(window.shape, pixels.shape, strict=False)]
+            pixels = np.pad(pixels, [*overhang, (0, 0)], mode="edge")
+        self._pixels = torch.from_numpy(np.ascontiguousarray(pixels)).to(network.device)
         self._network, self._shrink = network, shrink
         self._tile, self._needed, self._window = tile, needed, window
 
@@ -86,7 +87,7 @@ def trunk_features(
 def boundary_of(network: BRUNet, features: list[Tensor]) -> np.ndarray:
     """float32 (rows, columns): 0 at an object's core, and 1 at its edge and outside it."""
     each = [
-        (theirs @ member.boundary.weight[0, :, None].expand(len(theirs), -1, 1))[..., 0]
+        (member.boundary.weight.expand(len(theirs), 1, -1).bmm(theirs.mT))[:, 0]
         + member.boundary.bias
         for member, theirs in zip(network.members, features, strict=True)
     ]

@@ -10,7 +10,7 @@ from dubito.geometry import Rect
 from dubito.models.segmentation.brunet import BRUNet
 from dubito.models.segmentation.head import Passes
 from dubito.models.segmentation.lookahead import Lookahead, TrunkOutput
-from dubito.models.segmentation.sampling import PixelDecision, Sampler, Segmentation
+from dubito.models.segmentation.sampling import PixelDecision, Sampler, Segmentation, decide
 from dubito.models.segmentation.tile_features import NetworkInput, TileInput, boundary_of
 from dubito.quantify import objects
 from dubito.quantify.parting import Parting
@@ -50,21 +50,19 @@ class TileOutput:
         return [v.numpy() for v in shipped_forecaster().each(*map(torch.from_numpy, rasters))]
 
     @torch.inference_mode()
-    def passes_at(self, where: np.ndarray, count: int, groups: np.ndarray) -> np.ndarray:
-        """(count, groups, pixels): so many of the passes, at the true pixels of `where`.
-
-        `groups` is (groups, outputs), and says which outputs' probabilities each one sums.
-        """
-        drawn = len(self.heads) * self.heads[0].shape[0]
-        chosen = np.arange(count) * drawn // count
-        summing = self.features[0].new_tensor(groups)
-        found = [np.zeros((count, len(groups), 0), np.float32)]
-        places = torch.from_numpy(np.stack(np.nonzero(where))).to(summing.device)
-        for y, x in places.split(_SURVEYED_PIXELS if summing.is_cpu else where.size, dim=1):
+    def passes_at(self, where: np.ndarray, count: int) -> np.ndarray:
+        """(count, outputs but background, pixels): so many passes, where `where` is true."""
+        (passes, _, outputs), first = self.heads[0].shape, self.features[0]
+        chosen = torch.arange(count, device=first.device) * len(self.heads) * passes // count
+        places = torch.from_numpy(np.flatnonzero(where)).to(first.device)
+        y = places // where.shape[1]
+        x, found = places - y * where.shape[1], first.new_empty(count, outputs - 1, len(places))
+        at_once = _SURVEYED_PIXELS if first.is_cpu else where.size
+        for some in (slice(start, start + at_once) for start in range(0, len(places), at_once)):
             pairs = zip(self.heads, self.features, strict=True)
-            each = torch.cat([head.probabilities(f[y, x]) for head, f in pairs])
-            found.append((summing @ each[chosen]).cpu().numpy())
-        return np.concatenate(found, axis=2)
+            each = torch.cat([head.probabilities(f[y[some], x[some]])[:, 1:] for head, f in pairs])
+            found[..., some] = each.index_select(0, chosen)
+        return found.cpu().numpy()
 
 
 @dataclass(frozen=True)
@@ -99,7 +97,7 @@ class TiledSegmenter:
             for part in (band for side in tile.without(inside) for band in self._bands(side)):
                 some = [f[part.within(tile).slices] for f in features]
                 place = part.within(around).slices
-                mask[place], foreground[place] = sampler.decide(some, part)
+                mask[place], foreground[place] = decide(heads, some)
             for part in self._bands(inside):
                 own, place = part.within(tile).slices, part.within(around).slices
                 some, theirs = [f[own] for f in features], None if spread is None else spread[own]
@@ -153,12 +151,11 @@ class TiledSegmenter:
         return ahead.kept
 
     def _decision(self, heads: list[Passes], seen: TrunkOutput) -> Steps[PixelDecision]:
-        sampler = Sampler(heads, Rect(0, 0, 0, 0), with_information=False)
         shape = seen.place.shape
         mask, foreground = np.empty(shape, np.int16), np.empty(shape, np.float32)
         for band in self._bands(seen.place):
             own = band.within(seen.place).slices
-            mask[own], foreground[own] = sampler.decide(seen.part(band).features, band)
+            mask[own], foreground[own] = decide(heads, seen.part(band).features)
             yield
         return PixelDecision(mask, foreground)
 

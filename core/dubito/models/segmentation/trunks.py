@@ -1,7 +1,7 @@
 """The deterministic part of BRUNet: pixels (N, channels, H, W) to features of the same size."""
 
-import math
 from collections.abc import Sequence
+from copy import deepcopy
 from itertools import pairwise
 from typing import Any, cast
 
@@ -9,6 +9,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from dubito.models.segmentation import quick_layers
 from dubito.models.segmentation.unet import UNet
 
 
@@ -21,20 +22,23 @@ class _Convolution(nn.Sequential):
         )
 
     def forward(self, features: Tensor) -> Tensor:
+        if self[1].training or not torch.is_inference_mode_enabled():
+            return super().forward(features)
+        return functional.conv2d(features, *self.folded(), padding=1)
+
+    def folded(self) -> tuple[Tensor, Tensor]:
+        """Weights and biases."""
         convolution, norm = cast(tuple[Any, Any], tuple(self))
-        if norm.training or not torch.is_inference_mode_enabled():
-            return norm(convolution(features))
         scale = norm.weight * (norm.running_var + norm.eps).rsqrt()
-        weight = convolution.weight * scale[:, None, None, None]
-        return functional.conv2d(features, weight, norm.bias - norm.running_mean * scale, padding=1)
+        return convolution.weight * scale[
+            :, None, None, None
+        ], norm.bias - norm.running_mean * scale
 
 
 def _elu(features: Tensor) -> Tensor:
-    """In place. On a processor, torch's own takes twice as long as a power of 2 does."""
-    if not (features.is_cpu and torch.is_inference_mode_enabled()):
-        return functional.elu(features, inplace=True)
-    below = features.clamp_max(0).mul_(math.log2(math.e)).exp2_().sub_(1)
-    return features.clamp_min_(below)
+    if features.is_cpu and features.dtype == torch.float32 and torch.is_inference_mode_enabled():
+        return quick_layers.elu(features)
+    return functional.elu(features, inplace=True)
 
 
 class _Elu(nn.Module):
@@ -67,7 +71,37 @@ class _Residual(nn.Module):
         return _elu(self.second(_elu(self.first(features))) + self.shortcut(features))
 
 
-class ThesisTrunk(UNet):
+class _Refinement(nn.Module):
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.path = _Convolution(width, width)
+
+    def forward(self, features: Tensor) -> Tensor:
+        return _elu(self.path(features).add_(features))
+
+
+def _quick_forms(layer: nn.Module) -> dict[int, nn.Module]:
+    """Of a layer or of those within it, by the id of each."""
+    match layer:
+        case _Refinement():
+            weight, bias = layer.path.folded()
+            weight[:, :, 1, 1] += torch.eye(len(weight))
+            return {id(layer): nn.Sequential(quick_layers.Convolution(weight, bias), _Elu())}
+        case _Convolution():
+            return {id(layer): quick_layers.Convolution(*layer.folded())}
+        case nn.ConvTranspose2d():
+            return {id(layer): quick_layers.Growing(layer)}
+        case nn.MaxPool2d():
+            return {id(layer): quick_layers.Pooling()}
+    return {key: form for child in layer.children() for key, form in _quick_forms(child).items()}
+
+
+class _Trunk(UNet):
+    def quickened(self) -> UNet:
+        return self if self.training else deepcopy(self, _quick_forms(self))
+
+
+class ThesisTrunk(_Trunk):
     """Two convolutions and a shortcut at each level, with the skips joined side by side."""
 
     def __init__(self, channels: int, widths: Sequence[int]) -> None:
@@ -88,16 +122,7 @@ class ThesisTrunk(UNet):
         return 2, 2
 
 
-class _Refinement(nn.Module):
-    def __init__(self, width: int) -> None:
-        super().__init__()
-        self.path = _Convolution(width, width)
-
-    def forward(self, features: Tensor) -> Tensor:
-        return _elu(self.path(features).add_(features))
-
-
-class CompactTrunk(UNet):
+class CompactTrunk(_Trunk):
     """One convolution at full size, where a processor is slowest, and the skips are added."""
 
     def __init__(self, channels: int, widths: Sequence[int]) -> None:

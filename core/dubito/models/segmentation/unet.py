@@ -1,14 +1,19 @@
 """A U-Net as a series of levels, which a processor can run patch by patch."""
 
+from collections import deque
+
 import numpy as np
 import torch
 from torch import Tensor, nn
 
 from dubito.geometry import Rect
+from dubito.models.segmentation.quick_layers import as_pixels, as_planes
 from dubito.steps import Steps
 
-_PATCH = 128
+_PATCH = 68
 """The side of a patch, in pixels of its level. Its tensors then stay in a processor's cache."""
+_QUICKENED_FROM = 200**2
+"""Pixels. For fewer, making the quick layers ready would take longer than they save."""
 
 
 class UNet(nn.Module):
@@ -26,6 +31,10 @@ class UNet(nn.Module):
     def halos(self, level: int) -> tuple[int, int]:
         """How far `encode` and `decode` look to each side, in pixels of that level."""
         raise NotImplementedError
+
+    def quickened(self) -> "UNet":
+        """The same function of today's weights, for a processor to predict single images with."""
+        return self
 
     def forward(self, features: Tensor) -> Tensor:
         skips = []
@@ -52,12 +61,14 @@ class UNet(nn.Module):
             below = encoded[0].grown(self.halos(level + 1)[0]).enlarged(2)
             encoded.insert(0, below.joined(read[level]).clipped(whole[level]))
 
+        with torch.inference_mode():
+            net = self.quickened() if whole[0].area >= _QUICKENED_FROM else self
         skips = [pixels]
         for level, part in enumerate(encoded):
-            skips.append((yield from self._encoded(level, skips[-1], part, whole[level])))
+            skips.append((yield from net._encoded(level, skips[-1], part, whole[level])))
         features = skips.pop()
         for level in reversed(range(self.levels - 1)):
-            features = yield from self._decoded(level, features, skips.pop(), wanted[level])
+            features = yield from net._decoded(level, features, skips.pop(), wanted[level])
         return features[needed.slices]
 
     def _decoder_input(self, level: int, part: Rect, whole: Rect) -> Rect:
@@ -66,7 +77,7 @@ class UNet(nn.Module):
     def _encoded(self, level: int, finer: Tensor, part: Rect, whole: Rect) -> Steps[Tensor]:
         """It spans the `whole` level, but holds values only in `part`."""
         result = None
-        for patch in part.split(_PATCH):
+        for patch in part.split(_patch_side(level)):
             seen = patch.grown(self.halos(level)[0]).clipped(whole)
             with torch.inference_mode():
                 values = self.encode(level, _planes(finer, seen.enlarged(2) if level else seen))
@@ -78,16 +89,30 @@ class UNet(nn.Module):
         return result
 
     def _decoded(self, level: int, coarser: Tensor, skip: Tensor, part: Rect) -> Steps[Tensor]:
-        """With no halo, no patch reads another's skip, so the result takes the skip's place."""
-        result = _empty(skip.shape) if self.halos(level)[1] else skip
-        for halved in part.aligned(2).reduced(2).split(_PATCH // 2):
+        """It takes the skip's place, each patch as soon as no later one reads what is there."""
+        waiting, has_halo = deque[tuple[Rect, Tensor]](), self.halos(level)[1] > 0
+        for halved in part.aligned(2).reduced(2).split(_patch_side(level) // 2):
             patch = halved.enlarged(2).clipped(part)
             seen = self._decoder_input(level, patch, Rect.of_shape(skip.shape))
             with torch.inference_mode():
                 values = self.decode(level, _planes(coarser, seen.reduced(2)), _planes(skip, seen))
-                result[patch.slices] = _pixels(values, patch.within(seen))
+                waiting.append((patch, _pixels(values, patch.within(seen))))
+                is_last = (patch.right, patch.bottom) == (part.right, part.bottom)
+                while waiting and (is_last or not has_halo or _is_passed(waiting[0][0], seen)):
+                    done, values = waiting.popleft()
+                    skip[done.slices] = values
             yield
-        return result
+        return skip
+
+
+def _is_passed(patch: Rect, seen: Rect) -> bool:
+    """Whether it lies above all that is read from here on, row by row."""
+    return patch.bottom <= seen.y
+
+
+def _patch_side(level: int) -> int:
+    """Level 0 has the fewest channels."""
+    return _PATCH if level else 2 * _PATCH
 
 
 def _empty(shape: tuple[int, ...]) -> Tensor:
@@ -96,8 +121,8 @@ def _empty(shape: tuple[int, ...]) -> Tensor:
 
 
 def _planes(pixels: Tensor, part: Rect) -> Tensor:
-    return pixels[None, *part.slices].contiguous().permute(0, 3, 1, 2)
+    return as_planes(pixels[part.slices])
 
 
 def _pixels(planes: Tensor, part: Rect) -> Tensor:
-    return planes[0].permute(1, 2, 0)[part.slices]
+    return as_pixels(planes)[part.slices]
