@@ -23,8 +23,9 @@ from torch.nn import functional
 from dubito.editing.raster import resized
 from dubito.geometry import Rect
 from dubito.images.scaled import ScaledImage
-from dubito.learning.tasks.segment.model import SegmentModel, level_of
-from dubito.learning.tasks.segment.patch_nuclei import starter_on_processor
+from dubito.learning.tasks.segment.config import level_of
+from dubito.learning.tasks.segment.model import SegmentModel
+from dubito.learning.tasks.segment.starter import starter_on_processor
 from dubito.models.segmentation.brunet import BRUNet
 from dubito.models.segmentation.crops import Example
 from dubito.models.segmentation.preprocessing import Preprocessing

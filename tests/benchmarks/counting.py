@@ -6,6 +6,7 @@ Each version adds the images to a new study and exports their scores, as two com
 """
 
 import argparse
+import compileall
 import csv
 import sys
 import tempfile
@@ -52,6 +53,8 @@ def main():
     parser.add_argument("sets", nargs="*", default=["fields", "slide"])
     parser.add_argument("--quick", action="store_true", help="one run in place of three")
     arguments, measures = parser.parse_args(), []
+    for package in ("core", "app"):  # As an installation does, and as is done for the release.
+        compileall.compile_dir(ROOT / package, quiet=1)
     with tempfile.TemporaryDirectory() as name:
         scratch = Path(name)
         checkouts = Checkout.release(scratch), Checkout.today(scratch)

@@ -6,7 +6,7 @@ from scipy.ndimage import gaussian_filter
 from scipy.spatial.distance import cdist
 
 from dubito.geometry import Rect
-from dubito.learning.tasks.segment.patch_nuclei import starter_on_processor
+from dubito.learning.tasks.segment.starter import starter_on_processor
 from dubito.models.segmentation.tile_features import NetworkInput
 from dubito.steps import finish
 from dubito.uncertainty.novelty import MAX_PATCHES, PatchBank

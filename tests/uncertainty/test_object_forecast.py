@@ -11,7 +11,7 @@ from skimage.measure import regionprops
 
 from dubito.decisions.recalibration import fitted_shift, shifted
 from dubito.geometry import Rect
-from dubito.learning.tasks.segment.patch_nuclei import starter_on_processor
+from dubito.learning.tasks.segment.starter import starter_on_processor
 from dubito.models.segmentation.tile_features import NetworkInput
 from dubito.quantify.objects import boundary_target
 from dubito.steps import finish

@@ -7,7 +7,7 @@ from dubito.errors import DubitoError
 from dubito.images.channel_views import Marker, nuclear_view
 from dubito.images.scaled import ScaledImage
 from dubito.models.segmentation.architecture import Architecture
-from dubito.models.segmentation.preprocessing import Preprocessing
+from dubito.models.segmentation.preprocessing import STAIN_LEVEL, Preprocessing
 
 
 @dataclass(frozen=True)
@@ -55,3 +55,8 @@ class SegmenterConfig:
     def outputs_for(self, class_ids: list[int]) -> list[int | None]:
         """The output that stands for each of these classes, if one does."""
         return [self.class_ids.index(k) if k in self.class_ids else None for k in class_ids]
+
+
+def level_of(image: ScaledImage, preparation: Preprocessing) -> tuple[float, float]:
+    keeps = preparation.keep_colours and image.statistics().stained
+    return STAIN_LEVEL if keeps else image.normalisation()

@@ -10,8 +10,8 @@ from dubito.editing.raster import BACKGROUND, blank
 from dubito.errors import UnreadableFileError
 from dubito.geometry import Rect
 from dubito.images.scaled import ScaledImage
-from dubito.learning.tasks.segment.config import SegmenterConfig
-from dubito.learning.tasks.segment.model import level_of, shrunk
+from dubito.learning.tasks.segment.config import SegmenterConfig, level_of
+from dubito.learning.tasks.segment.model import shrunk
 from dubito.models.segmentation.crops import Example
 from dubito.models.segmentation.preprocessing import STAIN_LEVEL
 from dubito.outlines import fill, repaired

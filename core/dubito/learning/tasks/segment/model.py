@@ -14,11 +14,11 @@ from dubito.images.channel_views import GREY_PLANES, Marker, lacks_markers, nucl
 from dubito.images.scaled import ScaledImage
 from dubito.learning.model_io.weights import dump_weights, load_weights
 from dubito.learning.task import Quality
-from dubito.learning.tasks.segment.config import SegmenterConfig
+from dubito.learning.tasks.segment.config import SegmenterConfig, level_of
 from dubito.learning.tasks.segment.prediction import MaskPrediction
 from dubito.models.segmentation.brunet import BRUNet
 from dubito.models.segmentation.lookahead import Lookahead
-from dubito.models.segmentation.preprocessing import STAIN_LEVEL, Preprocessing, normalise
+from dubito.models.segmentation.preprocessing import Preprocessing, normalise
 from dubito.models.segmentation.sampling import Segmentation
 from dubito.models.segmentation.tile_features import NetworkInput
 from dubito.models.segmentation.tiling import TiledSegmenter
@@ -155,11 +155,6 @@ def as_prediction(result: Segmentation, class_ids: list[int], score: ItemScore) 
         if array is not None:
             array.flags.writeable = False
     return MaskPrediction(score, mask, result.maps, result.objects)
-
-
-def level_of(image: ScaledImage, preparation: Preprocessing) -> tuple[float, float]:
-    keeps = preparation.keep_colours and image.statistics().stained
-    return STAIN_LEVEL if keeps else image.normalisation()
 
 
 def shrunk(image: ScaledImage, shrink: int) -> ScaledImage:

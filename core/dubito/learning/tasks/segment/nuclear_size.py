@@ -18,6 +18,7 @@ from dubito.images.patches import PatchFinder
 from dubito.images.scaled import ScaledImage, is_sparse
 from dubito.images.source import ImageSource
 from dubito.images.statistics import measure
+from dubito.learning.tasks.segment.patch_nuclei import nuclei_in
 from dubito.quantify.sizes import NuclearSize, PatchNuclei, typical_diameter
 
 _PATCH_SIDE = 128
@@ -116,8 +117,6 @@ class _Survey:
         return self._finder.best(round(_PATCH_SIDE * downsample), count)
 
     def _objects(self, downsample: float, level0: Rect) -> PatchNuclei:
-        from dubito.learning.tasks.segment.patch_nuclei import nuclei_in  # It loads torch.
-
         if (downsample, level0) not in self._found:
             image = ScaledImage(self._source, self._frame, downsample)
             patch = level0.reduced(downsample).clipped(image.bounds)

@@ -21,10 +21,11 @@ from dubito.learning.tasks.segment.auto_config import (
     traits_of,
 )
 from dubito.learning.tasks.segment.calibration import temperature_of
+from dubito.learning.tasks.segment.config import level_of
 from dubito.learning.tasks.segment.corrected_nuclei import corrected_nuclei
 from dubito.learning.tasks.segment.embeddings import fit_ood_detector
 from dubito.learning.tasks.segment.markers import markers_for
-from dubito.learning.tasks.segment.model import SegmentModel, level_of, picture_of, shrunk
+from dubito.learning.tasks.segment.model import SegmentModel, picture_of, shrunk
 from dubito.learning.tasks.segment.step_budget import StepBudget
 from dubito.models.segmentation.anchor import Anchor
 from dubito.models.segmentation.crops import Example
