@@ -45,7 +45,7 @@ def _longest_edges(sheet: np.ndarray, objects: int) -> list[np.ndarray]:
     """Each as (points, 1, 2)."""
     mask, edges = (sheet > 0).view(np.uint8), [np.empty(0)] * objects
     for edge in cv2.findContours(mask, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE)[0]:
-        owner = sheet.item(edge.item(1), edge.item(0)) - 1
+        owner = sheet.item(int(edge.item(1)), int(edge.item(0))) - 1
         if len(edge) > len(edges[owner]):
             edges[owner] = edge
     return edges
