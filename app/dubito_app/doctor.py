@@ -14,6 +14,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Literal
 
+from dubito.errors import DubitoError
 from dubito_app import system_packages, user_folders
 
 State = Literal["ok", "note", "missing"]
@@ -37,6 +38,11 @@ LACKS_GUI = (
     "Dubito was installed without its window, and every other command works as it is. To add the "
     'window, run “pip install ".[gui]"” in the folder that Dubito was installed from.'
 )
+LACKS_TEAM = (
+    "Dubito was installed without the libraries that a team needs. To add them, run "
+    '“pip install ".[team]"” in the folder that Dubito was installed from.'
+)
+_TEAM_MODULES = "cryptography", "fastapi", "httpx2", "msgpack", "pydantic", "uvicorn", "websockets"
 _GUI_MODULES = "PySide6", "pyqtgraph", "qtawesome", "superqt"
 _DICOM_PACKAGES = {
     "JPEGBaseline8Bit": "pillow",
@@ -73,6 +79,7 @@ def examine() -> list[CheckResult]:
         "TIFF codecs": _tiff,
         "DICOM codecs": _dicom,
         "DICOM SEG": _dicom_seg,
+        "Team": _team,
         "Cluster": _cluster,
         "Models": _models,
         "Own folder": _home,
@@ -127,8 +134,17 @@ def _device() -> tuple[State, str]:
 
 def has_gui() -> bool:
     """Whether the extra that brings the window is installed."""
+    return _are_installed(_GUI_MODULES)
+
+
+def require_team() -> None:
+    if not _are_installed(_TEAM_MODULES):
+        raise DubitoError(LACKS_TEAM)
+
+
+def _are_installed(modules: tuple[str, ...]) -> bool:
     try:
-        return all(map(find_spec, _GUI_MODULES))
+        return all(map(find_spec, modules))
     except ImportError:
         return False
 
@@ -238,6 +254,14 @@ def _dicom_seg() -> tuple[State, str]:
     if find_spec("highdicom") is None:
         return "note", LACKS_HIGHDICOM
     return "ok", "It can be exported."
+
+
+def _team() -> tuple[State, str]:
+    if not _are_installed(_TEAM_MODULES):
+        return "note", LACKS_TEAM
+    from dubito.team import hosting, wire  # noqa: F401 (It loads all of them.)
+
+    return "ok", f"A study can be shared and joined. All need Dubito {wire.VERSION}."
 
 
 def _cluster() -> tuple[State, str]:

@@ -1,6 +1,5 @@
 """Work that the interface thread must not do itself."""
 
-import os
 import sys
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -10,7 +9,7 @@ from typing import Any, TypeVar
 from PySide6.QtCore import QObject, Qt, QThread, Signal
 from shiboken6 import isValid
 
-from dubito.foreground import FOREGROUND
+from dubito.foreground import FOREGROUND, lower_thread_priority
 
 T = TypeVar("T")
 
@@ -18,7 +17,7 @@ T = TypeVar("T")
 def yield_to_the_window() -> None:
     """Lower the calling thread's priority, so that a frame never waits for a core."""
     if sys.platform == "linux":
-        os.nice(10)  # Which there concerns one thread, and which Qt's priorities do not use.
+        lower_thread_priority()  # Qt's priorities do nothing there.
     else:
         QThread.currentThread().setPriority(QThread.Priority.LowPriority)
 

@@ -4,6 +4,8 @@ Threads that run Python share the interpreter evenly, whatever their priority. S
 the background doubles the time that a frame or a gesture takes, unless it waits of its own accord.
 """
 
+import os
+import sys
 from threading import Event, get_ident
 from time import monotonic
 
@@ -38,3 +40,9 @@ class ForegroundThread:
 
 
 FOREGROUND = ForegroundThread()
+
+
+def lower_thread_priority() -> None:
+    """Of the calling thread. Only on Linux does this concern one thread, and not the process."""
+    if sys.platform == "linux":
+        os.nice(10)

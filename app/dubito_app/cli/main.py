@@ -18,6 +18,7 @@ from dubito_app.cli import (
     audit_command,
     case_commands,
     channel_command,
+    class_and_rater_commands,
     console,
     core_command,
     device_command,
@@ -32,9 +33,9 @@ from dubito_app.cli import (
     predict_command,
     protocol_command,
     regions_command,
+    serve_command,
     simulate_command,
     study_commands,
-    team_commands,
     trust_commands,
 )
 from dubito_app.cli.arguments import Screenshot, StudyFolder
@@ -115,8 +116,9 @@ app.command()(evaluate_command.evaluate)
 app.command()(trust_commands.report)
 app.command()(trust_commands.guarantee)
 app.command()(trust_commands.suspects)
-app.command()(team_commands.classes)
-app.command()(team_commands.agreement)
+app.command()(class_and_rater_commands.classes)
+app.command()(class_and_rater_commands.agreement)
+app.command()(serve_command.serve)
 app.command()(option_commands.costs)
 app.command()(option_commands.network)
 app.command()(protocol_command.protocol)

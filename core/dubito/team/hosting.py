@@ -2,8 +2,9 @@
 
 import errno
 import socket
+from collections.abc import Mapping
 from dataclasses import replace
-from ipaddress import ip_address
+from ipaddress import IPv4Address, IPv6Address, ip_address
 from threading import Thread
 from time import sleep
 
@@ -20,11 +21,12 @@ from dubito.team.invitation import Invitation
 from dubito.team.remote_session import RemoteSession
 from dubito.team.server import Server
 
-__all__ = ["LOOPBACK", "Host", "Sharing", "invite", "sharing_of"]
+__all__ = ["LOOPBACK", "Host", "Sharing", "invite", "invite_all", "sharing_of"]
 
 USUAL_PORTS = range(8731, 8751)
 MAX_CONNECTIONS = 1000
 _IDLE_SECONDS = 600
+_NOT_HERE = "“{}” is no name or address of this computer."
 
 
 class Host:
@@ -40,12 +42,18 @@ class Host:
         session.require_open(for_writing=True)
         study, before = session.study, sharing_of(session)
         tls.own_fingerprint(study.folder)
-        member = admit_host(session, owner)
         host, port = (host or before.host).strip(), before.port or None if port is None else port
         self._session, self._socket = session, _listening(host, port)
-        self.sharing = study.sharing.change(
-            host=host, port=self._socket.getsockname()[1], is_on=True
-        )
+        try:
+            member = admit_host(session, owner)
+            self.sharing = study.sharing.change(
+                host=host, port=self._socket.getsockname()[1], is_on=True
+            )
+        except DubitoError:
+            self._socket.close()
+            raise
+        self.has_moved = bool(before.port) and before.address != self.sharing.address
+        """If so, the invitations that were made before lead to the old address."""
         self._feed = Feed(session)
         self._server = uvicorn.Server(_config(Server(session, self._feed), session))
         self._thread = Thread(
@@ -95,6 +103,12 @@ def invite(session: Session, name: str, role: TeamRole) -> Invitation:
     return Invitation(sharing.host, sharing.port, fingerprint, new_token(session, name, role))
 
 
+def invite_all(session: Session, roles: Mapping[str, TeamRole]) -> dict[str, Invitation]:
+    """By name. If one is refused, every earlier invitation still holds."""
+    with session.changing, session.study.database.all_or_nothing():
+        return {name: invite(session, name, role) for name, role in roles.items()}
+
+
 def _config(server: Server, session: Session) -> uvicorn.Config:
     return uvicorn.Config(
         server.app,
@@ -115,24 +129,37 @@ def _config(server: Server, session: Session) -> uvicorn.Config:
     )
 
 
+def _address_of(host: str) -> IPv4Address | IPv6Address:
+    """Of a name's addresses, the one that other computers are likeliest to reach."""
+    try:
+        found = [ip_address(e[4][0]) for e in socket.getaddrinfo(host, 0, type=socket.SOCK_STREAM)]
+    except (OSError, ValueError) as error:
+        raise DubitoError(_NOT_HERE.format(host)) from error
+    address = min(found, key=lambda it: (it.is_loopback, it.is_link_local, it.version))
+    if address.is_unspecified or "%" in host:
+        raise DubitoError("Give the name or address by which the others reach this computer.")
+    if address.is_loopback and not Sharing(host=host).is_loopback:
+        raise DubitoError(
+            f"On this computer, the name “{host}” leads to no network, so nobody could join. Give "
+            "its network address instead."
+        )
+    return address
+
+
 def _listening(host: str, port: int | None) -> socket.socket:
     """With no port, on the first of the usual ones that is free."""
-    try:
-        family, *_, address = socket.getaddrinfo(host, 0, type=socket.SOCK_STREAM)[0]
-    except (OSError, UnicodeError) as error:
-        raise DubitoError(f"“{host}” is no name or address of this computer.") from error
-    if ip_address(address[0]).is_unspecified:
-        raise DubitoError("Give the name or address by which the others reach this computer.")
+    address = _address_of(host)
+    family = socket.AF_INET if address.version == 4 else socket.AF_INET6
     if port is not None and not 0 <= port < 2**16:
         raise DubitoError("A port is a number from 1 to 65535.")
     for number in USUAL_PORTS if port is None else [port]:
         try:
-            listening = socket.create_server((address[0], number), family=family)
+            listening = socket.create_server((str(address), number), family=family)
         except OSError as error:
             if error.errno == errno.EADDRINUSE:
                 continue
             if error.errno == errno.EADDRNOTAVAIL:
-                raise DubitoError(f"“{host}” is no name or address of this computer.") from error
+                raise DubitoError(_NOT_HERE.format(host)) from error
             raise DubitoError(f"Port {number} cannot be used: {error.strerror}.") from error
         listening.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, True)
         return listening

@@ -4,6 +4,7 @@ import re
 from dataclasses import dataclass, field
 
 from dubito.errors import DubitoError
+from dubito.study.team.sharing import address_text
 
 MAX_LETTERS = 5000
 _SECRET = r"[\w-]{43}"
@@ -32,7 +33,7 @@ class Invitation:
 
     @property
     def address(self) -> str:
-        return f"[{self.host}]:{self.port}" if ":" in self.host else f"{self.host}:{self.port}"
+        return address_text(self.host, self.port)
 
     @property
     def text(self) -> str:

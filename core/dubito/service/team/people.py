@@ -56,6 +56,13 @@ def revoke(session: Session, name: str) -> None:
     session.announce(WorkChanged(tuple(other.name for other in team_members(session))))
 
 
+def owners(session: Session, invited_only: bool = False) -> list[Member]:
+    """In the order in which they joined the team."""
+    invited = session.study.members.invited_ids()
+    found = (member for member in team_members(session) if member.role is TeamRole.OWNER)
+    return [member for member in found if member.id in invited or not invited_only]
+
+
 def admit_host(session: Session, name: str) -> Member:
     """Whoever shares the study from its own computer, as an owner."""
     known = session.study.members.named(name)

@@ -31,6 +31,12 @@ class Members:
     def named(self, name: str) -> Member | None:
         return next((member for member in self.all() if folded(member.name) == folded(name)), None)
 
+    def invited_ids(self) -> set[int]:
+        """Of those who have an invitation that holds."""
+        invited = select(members.c.id).where(members.c.token_hash.is_not(None))
+        with self._database.reading() as connection:
+            return set(connection.scalars(invited))
+
     @property
     def are_known(self) -> bool:
         """Whether `with_token` would answer without waiting for the database."""

@@ -1,6 +1,7 @@
 """How a study is shared: where its server listens, and how much is read twice."""
 
 from dataclasses import asdict, dataclass, replace
+from ipaddress import ip_address
 from typing import Any
 
 from sqlalchemy import select, update
@@ -21,6 +22,22 @@ class Sharing:
     twice_share: float = 0
     twice_due: float = 0
     """The second readings that the share calls for, less those that have been asked for."""
+
+    @property
+    def address(self) -> str:
+        return address_text(self.host, self.port)
+
+    @property
+    def is_loopback(self) -> bool:
+        """Whether only this computer can join."""
+        try:
+            return ip_address(self.host).is_loopback
+        except ValueError:
+            return self.host.lower() == "localhost"
+
+
+def address_text(host: str, port: int) -> str:
+    return f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
 
 
 class StoredSharing:
