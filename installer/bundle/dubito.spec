@@ -32,6 +32,10 @@ for model in ("resnet", "convnext", "dinov2", "sam2", "sam2_video"):
 hidden += [f"scipy.{name}" for name in ("cluster.hierarchy", "interpolate", "ndimage", "optimize")]
 hidden += [f"scipy.{name}" for name in ("sparse.csgraph", "spatial", "special", "stats")]
 hidden += [f"skimage.{name}" for name in ("filters", "measure", "segmentation")]
+# The team's server names its parts in strings, and its libraries look up their own versions.
+for package in ("uvicorn", "websockets", "anyio"):
+    hidden += collect_submodules(package, lambda name: "pytest" not in name)
+datas += copy_metadata("httpx2", recursive=True) + copy_metadata("websockets")
 hidden += ["onnx", "jpeg_ls", "PySide6.QtSvg", "matplotlib.backends.backend_pdf"]
 
 analysis = Analysis(
@@ -42,7 +46,7 @@ analysis = Analysis(
     hiddenimports=hidden,
     # readline is under the GPL, kernels fetches code, and the rest is for developers.
     excludes="readline kernels tkinter pytest _pytest hypothesis onnxruntime mypy PyInstaller".split()
-    + "dask distributed pyarrow cryptography".split(),  # A bundle cannot start Dask's workers.
+    + "dask distributed pyarrow".split(),  # A bundle cannot start Dask's workers.
     hooksconfig={"matplotlib": {"backends": "Agg"}},
 )
 UNUSED = "torch/include/", "torch/test/", "torch/share/", "torch/bin/test_", "torch/bin/protoc"

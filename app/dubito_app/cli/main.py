@@ -36,6 +36,7 @@ from dubito_app.cli import (
     serve_command,
     simulate_command,
     study_commands,
+    team_commands,
     trust_commands,
 )
 from dubito_app.cli.arguments import Screenshot, StudyFolder
@@ -119,6 +120,7 @@ app.command()(trust_commands.suspects)
 app.command()(class_and_rater_commands.classes)
 app.command()(class_and_rater_commands.agreement)
 app.command()(serve_command.serve)
+app.add_typer(team_commands.app, name="team")
 app.command()(option_commands.costs)
 app.command()(option_commands.network)
 app.command()(protocol_command.protocol)

@@ -14,7 +14,7 @@ import typer
 from dubito.errors import DubitoError
 from dubito.study.vocabulary import TeamRole
 from dubito.text import folded
-from dubito_app import doctor, user_folders
+from dubito_app import doctor, team_text, user_folders
 from dubito_app.cli import console
 from dubito_app.cli.arguments import StudyFolder
 
@@ -101,7 +101,7 @@ def _announce(
 ) -> None:
     sharing = hosting.sharing
     if hosting.has_moved:
-        console.warn("The address has changed, so every member needs a new invitation.")
+        console.warn(team_text.MOVED)
     if as_json:
         texts = {member: invitation.text for member, invitation in invitations.items()}
         found = {"address": sharing.address, "host": sharing.host, "port": sharing.port}
@@ -116,7 +116,7 @@ def _announce(
     for member, invitation in invitations.items():
         console.say(f"\nThe invitation for {member}:\n{invitation.text}")
     if invitations:
-        console.say("\nAn invitation is shown only once. Keep it as private as a password.")
+        console.say(f"\n{team_text.PRIVATE}")
 
 
 def _report(news: "News") -> None:

@@ -52,10 +52,10 @@ def _pair(
             led += a.prediction_shown or b.prediction_shown
             if not isinstance(ours, np.ndarray) and not isinstance(theirs, np.ndarray):
                 findings.append((ours, theirs))
-    values, answers = np.array(each), _answers(study, findings) if findings else None
+    values, answers = np.array(each), answer_tables(study, findings) if findings else None
 
     def figure(items: np.ndarray) -> float | None:
-        return float(values[items].mean()) if answers is None else _mean_kappa(answers[:, items])
+        return float(values[items].mean()) if answers is None else mean_kappa(answers[:, items])
 
     everything, measure = np.arange(len(each)), study.settings.spec.agreement_measure
     value, band = (figure(everything), bootstrap(figure, everything)) if each else (None, None)
@@ -65,14 +65,14 @@ def _pair(
     )
 
 
-def _answers(study: Study, pairs: Sequence[tuple[Findings, Findings]]) -> np.ndarray:
+def answer_tables(study: Study, pairs: Sequence[tuple[Findings, Findings]]) -> np.ndarray:
     """(2, items, groups of answers), negative where not known."""
     ids, exclusive = [c.id for c in study.classes], study.settings.exclusive
     tables = np.array([truth_table(side, ids, exclusive) for side in zip(*pairs, strict=True)])
     return tables.argmax(2, keepdims=True) if exclusive else tables
 
 
-def _mean_kappa(answers: np.ndarray) -> float | None:
+def mean_kappa(answers: np.ndarray) -> float | None:
     known = (both[:, (both >= 0).all(0)] for both in np.moveaxis(answers, 2, 0))
     values = [value for both in known if (value := kappa(*both)) is not None]
     return fmean(values) if values else None

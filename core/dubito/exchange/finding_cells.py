@@ -22,6 +22,7 @@ from dubito.editing.findings import (
 from dubito.errors import DubitoError
 from dubito.exchange.imports.class_mapping import LEFT_OUT
 from dubito.exchange.options import Unmarked
+from dubito.exchange.provenance import VERDICT_COLUMNS
 from dubito.exchange.tables import Table, loosely, number
 from dubito.study.records import StudyClass
 from dubito.text import folded
@@ -35,7 +36,9 @@ PROVENANCE_COLUMNS = (
     *("prediction_shown", "image_path", "fingerprint", "study", AS_EXPORTED),
 )
 UNSURE_WORD = "unsure"
-_RESERVED = {loosely(name) for name in ("file", "patient", "label", BY_MODEL, *PROVENANCE_COLUMNS)}
+OWN_COLUMNS = BY_MODEL, *PROVENANCE_COLUMNS, *VERDICT_COLUMNS
+"""All that an export may write besides the label."""
+_RESERVED = {loosely(name) for name in ("file", "patient", "label", *OWN_COLUMNS)}
 _BLANKS = {"", "na", "n/a", "#n/a", "nan", "null"}
 _NOTHING = {"none", "no finding", "no findings", "normal", "negative"}
 _WORDS = {

@@ -14,7 +14,7 @@ from shapely import Geometry
 
 from dubito.errors import UnreadableFileError
 from dubito.geometry import Rect
-from dubito.study.records import Revision
+from dubito.study.records import Review, Revision
 from dubito.study.vocabulary import UNREVIEWED, Origin
 from dubito.text import folded
 
@@ -24,6 +24,8 @@ NOTE = "dubito"
 _VALUES_LISTED = 8
 _AREA_TOLERANCE = 0.002
 _PLACE_TOLERANCE_PIXELS = 0.05
+VERDICT_COLUMNS = "review_verdict", "reviewed_by"
+"""A table has these if a reviewer has judged any of its labels. An import passes over them."""
 
 
 @dataclass(frozen=True)
@@ -181,3 +183,11 @@ def outlines_differ(said: Provenance, now: str) -> bool:
         return True
     same_place = np.allclose(a[:2], b[:2], rtol=0, atol=_PLACE_TOLERANCE_PIXELS)
     return not (same_place and np.allclose(a[2:], b[2:], rtol=_AREA_TOLERANCE, atol=0.1))
+
+
+def verdict_cells(review: Review | None) -> dict[str, str]:
+    """Under `VERDICT_COLUMNS`."""
+    if review is None:
+        return dict.fromkeys(VERDICT_COLUMNS, "")
+    verdict = "approved" if review.is_approved else "sent back"
+    return dict(zip(VERDICT_COLUMNS, (verdict, review.reviewer), strict=True))

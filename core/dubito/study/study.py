@@ -62,6 +62,7 @@ from dubito.study.team.leases import Leases
 from dubito.study.team.members import Members
 from dubito.study.team.messages import Messages
 from dubito.study.team.sharing import StoredSharing
+from dubito.study.team.workload import Workload
 from dubito.study.viewing.lines import LineAnnotations
 from dubito.study.viewing.placements import Placements
 
@@ -113,6 +114,7 @@ class Study:
         self.messages = Messages(self.database)
         self.activity = ActivityLog(self.database)
         self.sharing = StoredSharing(self.database)
+        self.workload = Workload(self.database)
         self.options = StoredOptions(self.database)
         self.backbones = Backbones(self.folder / "models")
         self.features = FeatureCache(self.folder / "cache")

@@ -12,7 +12,7 @@ from dubito.service import (
     training,
 )
 from dubito.service.labelling import answers, history, navigation, surroundings
-from dubito.service.team import conversation, greeting, model, people, pixels, work
+from dubito.service.team import conversation, greeting, model, people, pixels, progress, work
 from dubito.service.use_case import USE_CASES
 from dubito.service.viewing import lines, placements
 
@@ -31,6 +31,6 @@ MODULES = (
         training,
     ),
     *(answers, history, navigation, surroundings, lines, placements),
-    *(conversation, greeting, model, people, pixels, work),
+    *(conversation, greeting, model, people, pixels, progress, work),
 )
 """Importing one adds its use cases to `USE_CASES`."""

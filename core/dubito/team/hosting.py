@@ -16,6 +16,7 @@ from dubito.service.team.people import admit_host, new_token
 from dubito.study.team.sharing import LOOPBACK, Sharing
 from dubito.study.vocabulary import TeamRole
 from dubito.team import tls
+from dubito.team.direct_session import DirectSession
 from dubito.team.feed import Feed
 from dubito.team.invitation import Invitation
 from dubito.team.remote_session import RemoteSession
@@ -95,7 +96,7 @@ def sharing_of(session: Session) -> Sharing:
 
 def invite(session: Session, name: str, role: TeamRole) -> Invitation:
     """It cannot be shown again. A new one for the same name takes its place."""
-    if isinstance(session, RemoteSession):
+    if isinstance(session, RemoteSession | DirectSession):
         return replace(session.invitation, token=new_token(session, name, role))
     if not (sharing := sharing_of(session)).port:
         raise DubitoError("Share the study first, so that the invitation can say where it is.")

@@ -14,7 +14,7 @@ from PySide6.QtWidgets import (
 
 from dubito.errors import DubitoError
 from dubito.exchange.finding_cells import (
-    PROVENANCE_COLUMNS,
+    OWN_COLUMNS,
     class_id_of,
     class_ids_by_name,
     column_name,
@@ -167,7 +167,7 @@ class LabelTableDialog(ColumnsDialog):
                 for name, count in label_names(table, self._classes, self._exclusive).most_common()
             ]
         else:
-            taken = {"", *chosen.values(), *PROVENANCE_COLUMNS}
+            taken = {"", *chosen.values(), *OWN_COLUMNS}
             targets = {h: class_id_of(h, self._column_ids) for h in table.header if h not in taken}
             rows = [
                 ClassTableRow(heading, heading, "a column", target or LEFT_OUT)

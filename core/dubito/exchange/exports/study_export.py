@@ -18,7 +18,7 @@ from dubito.exchange.exports.tiles import ExportTile, Writer
 from dubito.exchange.exports.vectors import CocoWriter, GeoJsonWriter
 from dubito.exchange.exports.whole_images import export_findings
 from dubito.exchange.options import ExportChoices, ExportFormat
-from dubito.exchange.provenance import Provenance
+from dubito.exchange.provenance import VERDICT_COLUMNS, Provenance, verdict_cells
 from dubito.exchange.sidecars import provenance_table
 from dubito.exchange.tables import write_table
 from dubito.learning.model_io.readiness import model_in_use
@@ -93,6 +93,9 @@ def _export_masks(
             yield replace(tile, provenance=provenance, item_id=item.id, split=item.split)
 
     table, rows = provenance_table(form), []
+    reviewed = (item for items in by_image.values() for item in items if item.review)
+    reviews = {} if with_maps else {item.id: item.review for item in reviewed}
+    columns = (*_COLUMNS, *VERDICT_COLUMNS) if reviews else _COLUMNS
     stems = {image_id: naming.of(items[0].image).stem for image_id, items in by_image.items()}
     touched = _writer_for(form, folder, study, choices, naming).names
     names = {table, *(name for stem in stems.values() for name in touched(stem))}
@@ -104,12 +107,16 @@ def _export_masks(
                 if image.path.exists():
                     require_unchanged(image)
                 written = writer.write(image, stems[image_id], tiles(items))
-                rows += [_row(naming.of(image).short, tile, output) for tile, output in written]
+                rows += [
+                    _row(naming.of(image).short, tile, output)
+                    | verdict_cells(reviews.get(tile.item_id or 0))
+                    for tile, output in written
+                ]
             except UnreadableFileError as error:
                 report.problems.append(Problem(image.path, str(error)))
         if rows:
             writer.finish()
-            write_table(scratch / table, _COLUMNS, ([row[k] for k in _COLUMNS] for row in rows))
+            write_table(scratch / table, columns, ([row[k] for k in columns] for row in rows))
     report.predictions = sum(row["origin"] == Origin.PREDICTED for row in rows)
     report.labels = len(rows) - report.predictions
     report.by_model = sum(row["origin"] == Origin.MODEL for row in rows)

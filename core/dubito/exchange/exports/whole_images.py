@@ -22,7 +22,7 @@ from dubito.exchange.finding_cells import (
 )
 from dubito.exchange.names import frame_stem
 from dubito.exchange.options import ExportChoices, ExportFormat
-from dubito.exchange.provenance import Provenance
+from dubito.exchange.provenance import VERDICT_COLUMNS, Provenance, verdict_cells
 from dubito.exchange.sidecars import LABELS, PREDICTIONS
 from dubito.exchange.tables import write_table
 from dubito.geometry import Rect
@@ -155,7 +155,9 @@ def _write_labels(study: Study, folder: Path, items: list[Item], naming: Naming)
     parts = ("", "_intensity", "_location", "_quantity") if staining else ("",)
     header = [column_name(c) + part for part in parts for c in study.classes]
     is_shared = any(by_model(label.findings) for label in labels.values())
-    last = (*PROVENANCE_COLUMNS, BY_MODEL) if is_shared else PROVENANCE_COLUMNS
+    last = [*PROVENANCE_COLUMNS, BY_MODEL] if is_shared else list(PROVENANCE_COLUMNS)
+    if any(item.review for item in items):
+        last += VERDICT_COLUMNS
     rows = []
     for item in items:
         if (label := labels.get(item.id)) is None:
@@ -172,6 +174,7 @@ def _write_labels(study: Study, folder: Path, items: list[Item], naming: Naming)
             "image_path": said.image,
             AS_EXPORTED: summary(label.findings, study.classes),
             BY_MODEL: "|".join(c.name for c in study.classes if c.id in by_model(label.findings)),
+            **verdict_cells(item.review if item.revision_id == label.revision_id else None),
         }
         cells = _cells(study, label.findings, staining)
         rows.append((naming.of(item.image).short, *cells, *(about[k] for k in last)))

@@ -6,6 +6,7 @@ from dubito.service.session import Session
 from dubito.service.use_case import Access, use_case
 from dubito.study.records import Member
 from dubito.study.vocabulary import TeamRole
+from dubito.text import folded
 
 
 @use_case(access=Access.KEPT)
@@ -18,6 +19,12 @@ def member_named(session: Session, name: str) -> Member:
     if (member := session.study.members.named(name)) is None or member.is_revoked:
         raise DubitoError(f"Nobody in the team is called “{name}”.")
     return member
+
+
+def role_of(session: Session, name: str) -> TeamRole:
+    """The least one, if nobody of that name has access."""
+    theirs = (it.role for it in team_members(session) if folded(it.name) == folded(name))
+    return next(theirs, TeamRole.ANNOTATOR)
 
 
 @use_case(TeamRole.OWNER, Access.CHANGE)
