@@ -48,12 +48,16 @@ _OTHER_FORMATS = {
 def find_files(
     paths: Iterable[Path], ignored: Collection[str] = SIDECAR_SUFFIXES | ANNOTATION_SUFFIXES
 ) -> Iterator[Path]:
-    """Each named file, and the files under each named folder less clutter, in order of name."""
+    """Each named file, and the files under each named folder less clutter, in order of name.
+
+    A folder that cannot be listed comes as if it were a file, so that it is reported as unreadable.
+    """
     for path in paths:
         if not path.is_dir():
             yield path
             continue
-        for folder, subfolders, names in os.walk(path):
+        unlisted: list[OSError] = []
+        for folder, subfolders, names in os.walk(path, onerror=unlisted.append):
             if STUDY_MARKER in names:
                 subfolders[:] = set(subfolders) - {"models", "cache", "backups"}
                 names = [name for name in names if not name.startswith("study.")]
@@ -71,6 +75,7 @@ def find_files(
                     and Path(name).suffix.lower() not in ignored
                 ):
                     yield Path(folder, name)
+        yield from (Path(error.filename) for error in unlisted)
 
 
 def open_image(path: Path) -> ImageSource:

@@ -34,9 +34,13 @@ def label_queue(session: Session, wanted: Filter) -> list[int]:
     if (member := session.member) is None:
         return session.study.queues.label(wanted)
     if wanted.status is Status.OPEN and not wanted.name:
-        return session.study.queues.narrowed(own_queue(session, member), wanted)
+        listed = session.study.queues.narrowed(own_queue(session, member), wanted)
+        if wanted.dhc_below is None:
+            return listed
+    else:
+        listed = session.study.queues.label(wanted)
     hidden = set(second_readings(session))
-    return [k for k in session.study.queues.label(wanted) if k not in hidden]
+    return [item_id for item_id in listed if item_id not in hidden]
 
 
 @use_case(access=Access.KEPT)
