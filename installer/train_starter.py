@@ -31,7 +31,7 @@ from dubito.learning.tasks.segment.model import picture_of
 from dubito.models.device import Device, best_device
 from dubito.models.muon import Muon
 from dubito.models.segmentation.architecture import Architecture
-from dubito.models.segmentation.brunet import BRUNet, Member
+from dubito.models.segmentation.brunet import BRUNet, EnsembleMember
 from dubito.models.segmentation.preprocessing import Preprocessing
 from dubito.prediction.inputs import open_image
 from dubito.quantify.objects import boundary_target, touching
@@ -85,7 +85,9 @@ class Batches(Dataset):
         return network_input(rng, crop), crop.objects > 0, boundary_target(crop.objects), weight
 
 
-def loss_of(member: Member, batch: list[Tensor], device: Device, masks: torch.Generator) -> Tensor:
+def loss_of(
+    member: EnsembleMember, batch: list[Tensor], device: Device, masks: torch.Generator
+) -> Tensor:
     """Cross-entropy and Dice loss of the mask, and cross-entropy of the boundary."""
     pixels, *targets = (part.to(device.handle) for part in batch)
     inside, boundary, weight = (target.flatten() for target in targets)

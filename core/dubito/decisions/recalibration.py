@@ -1,8 +1,8 @@
 """Correcting a forecast of quality by how it has fared on a study's own checks."""
 
 import numpy as np
+import scipy
 from numpy.typing import ArrayLike
-from scipy.optimize import brentq
 from scipy.special import expit, logit
 
 LEAST_SHARE = 1e-4
@@ -27,4 +27,4 @@ def fitted_shift(forecasts: np.ndarray, measured: np.ndarray, weights: np.ndarra
 
     if excess(-_MAX_SHIFT) * excess(_MAX_SHIFT) > 0:
         return float(-np.sign(excess(0)) * _MAX_SHIFT)
-    return float(brentq(excess, -_MAX_SHIFT, _MAX_SHIFT))
+    return float(scipy.optimize.brentq(excess, -_MAX_SHIFT, _MAX_SHIFT))

@@ -73,12 +73,12 @@ class TrimmedImage(ImageSource):
             ((np.arange(part.start, part.stop) + 0.5) * step).astype(int).clip(max=side - 1)
             for part, side in zip(rect.slices, trim.margins.shape, strict=True)
         )
-        is_near = trim.near_margins[np.ix_(rows, columns)]
+        is_near = trim.near_margins.take(rows, 0).take(columns, 1)
         if not (self._fills and is_near.any()):
             return pixels
         near, pixels = pixels[is_near].astype(np.int16), pixels.copy()
         is_fill = (near.max(axis=1) <= NEARLY) | (near > trim.glass + 2 * NEARLY).any(axis=1)
-        is_fill |= trim.margins[np.ix_(rows, columns)][is_near]
+        is_fill |= trim.margins.take(rows, 0).take(columns, 1)[is_near]
         pixels[is_near] = np.where(is_fill[:, None], trim.glass, near)
         return pixels
 

@@ -94,7 +94,8 @@ class RemoteLoop:
         self._sender.shutdown(wait=False, cancel_futures=True)
 
     def _ask_for_predictions(self) -> None:
-        known = {k: (ready := self._ready.get(k)) and ready.version_id for k in self._wanted}
+        versions = {k: ready.version_id for k, ready in self._ready.copy().items()}
+        known = {item_id: versions.get(item_id) for item_id in self._wanted}
         model.want_predictions(self._session, known)
 
     def _wish(self, name: str, wish: Callable[[], None]) -> None:

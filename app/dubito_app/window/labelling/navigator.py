@@ -60,7 +60,7 @@ class Navigator(QObject):
         self._resumed_id = 0
         self._visited_messages: set[int] = set()
         self._pool, self._fetcher = Pool(self, threads=1), Pool(self, threads=1)
-        self._fetching: list[Future[None]] = []
+        self._fetching: list[Future[Item | None]] = []
         queues.chosen.connect(self.go_to)
         queues.loaded.connect(self._queue_loaded)
         queues.switched.connect(self._queue_switched)

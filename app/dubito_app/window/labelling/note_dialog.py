@@ -54,10 +54,11 @@ class NoteDialog(QDialog):
         self._send = theme.accepting_button(buttons)
         self.words.textChanged.connect(lambda text: self._send.setEnabled(bool(text.strip())))
         self._send.setEnabled(False)
-        to = [] if recipients is None else [theme.row(theme.label("To"), self.to, None)]
-        parts = theme.label(prompt, "strong", wrap=True), self.words, *to
+        above = theme.column(theme.label(prompt, "strong", wrap=True), self.words, spacing=10)
+        if recipients is not None:
+            above.addLayout(theme.row(theme.label("To"), self.to, None))
         below = theme.row(self._hint, self._unpin, None), buttons
-        self.setLayout(theme.column(*parts, self.canvas, *below, margin=16, spacing=10))
+        self.setLayout(theme.column(above, self.canvas, *below, margin=16, spacing=10))
         self.resize(_SIZE.boundedTo(parent.window().size() * 0.92))
         self.put_pin(None)
         self.words.setFocus()
