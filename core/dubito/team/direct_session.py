@@ -3,7 +3,6 @@
 from typing import Any
 
 from dubito.service.session import Session
-from dubito.service.use_case import UseCase
 from dubito.team.endpoints import USE_CASES
 from dubito.team.invitation import Invitation
 from dubito.team.transport import Transport
@@ -24,8 +23,8 @@ class DirectSession(Session):
             raise
         self.member, self.link = self.greeting.member, self
 
-    def call(self, use_case: UseCase, arguments: dict[str, Any]) -> Any:
-        return self._transport.ask(use_case, arguments)
+    def call(self, name: str, arguments: dict[str, Any]) -> Any:
+        return self._transport.ask(USE_CASES[name], arguments)
 
     def close(self, back_up: bool = True) -> None:
         self._transport.close()
