@@ -178,6 +178,7 @@ def test_a_preset_starts_with_outlines_and_its_model_starts_another_study(window
     QTest.keyClick(dialog.preset, Key.Key_Down)
     assert (dialog.classes.text(), dialog.start.currentData()) == ("Nucleus", "starter")
     QTest.keyClick(dialog.classes, Key.Key_Return)
+    until(lambda: window.workspace)
     until(lambda: window.workspace.editor.shown and not window.workspace.file_actions.busy)
     assert "starter" in window.workspace.learning.version.text()
     assert "objects parted" in window.workspace.learning.description.text()

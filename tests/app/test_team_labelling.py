@@ -93,6 +93,7 @@ def test_an_annotator_asks_with_a_pin_and_amends_what_is_sent_back(
         assert spot is not None and workspace.team.pin.spot == spot
         hand.key(Key.Key_3)
         until(lambda: team.study.items.get(asked).revision_id)
+        until(lambda: workspace.queues.tabText(0) == "Label")
 
         wrong_id = team.study.items.get(asked).revision_id
         send_back(reviewer, asked, wrong_id, "", "I said red.")
