@@ -40,6 +40,7 @@ def test_a_dropped_folder_becomes_a_study(window, tmp_path, until):
     QTest.keyClick(dialog.classes, Qt.Key.Key_Return)
     assert "at least one class" in dialog.error.text()
     QTest.keyClicks(dialog.classes, "<i>Tumour, Stroma\r")
+    until(lambda: window.workspace)
     until(lambda: window.workspace.editor.item and not window.workspace.file_actions.busy)
     assert [c.name for c in window.workspace.session.study.classes] == ["<i>Tumour", "Stroma"]
     assert window.workspace.counts.items == 3
