@@ -69,7 +69,11 @@ class OodDetector:
 
     def score(self, points: np.ndarray) -> np.ndarray:
         """Above 1 for an unfamiliar image."""
-        return _nearest(distances(points, self.points) / self.limits)
+        return self.score_at(distances(points, self.points))
+
+    def score_at(self, apart: np.ndarray) -> np.ndarray:
+        """The same, from images' distances to each of `points`."""
+        return _nearest(apart / self.limits)
 
 
 def neighbour_distances(points: np.ndarray, groups: np.ndarray) -> np.ndarray:

@@ -4,12 +4,16 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from dubito.models.quick_generator import QuickGenerator
+
 
 def drop(weight: Tensor, rate: float, generator: torch.Generator) -> Tensor:
     """W ⊙ M / (1 − ρ) with M ~ Bernoulli(1 − ρ).
 
     A generator on the CPU gives one mask for one seed, wherever the weights are.
     """
+    if isinstance(generator, QuickGenerator):
+        return weight * generator.mask(weight.shape, rate)
     kept = torch.rand(weight.shape, generator=generator, device=generator.device) >= rate
     return weight * kept.to(weight.device) / (1 - rate)
 

@@ -156,24 +156,25 @@ class HeadPasses:
         return (gradients @ scaled.T).relu_().unflatten(2, last_map.shape[1:])
 
     def _logits(self, scaled: Tensor) -> Tensor:
-        logits = self._output.bmm(self._hidden_units(scaled)) + self._output_bias
-        return self._network.grouped(logits.mT)
+        if len(scaled) >= _SHARED_SUMS_FROM and is_quick_on(scaled.device):
+            parts = map(self._shared_hidden_units, scaled.split(shared_sums.COLUMNS))
+            logits = torch.cat([self._output.bmm(part) for part in parts], 2)
+        else:
+            logits = self._output.bmm(self._hidden_units(scaled))
+        return self._network.grouped((logits + self._output_bias).mT)
 
     def _hidden_units(self, scaled: Tensor) -> Tensor:
         """(passes, width, n)."""
         views = scaled.permute(1, 2, 0)
-        if len(scaled) >= _SHARED_SUMS_FROM and is_quick_on(scaled.device):
-            parts = views.split(shared_sums.COLUMNS, 2)
-            sums = torch.cat([self._summed_once(part.contiguous()) for part in parts], 2)
-        else:
-            sums = torch.stack([w @ views[k % len(views)] for k, w in enumerate(self._hidden)])
+        sums = torch.stack([w @ views[k % len(views)] for k, w in enumerate(self._hidden)])
         return sums.add_(self._hidden_bias).relu_()
 
-    def _summed_once(self, views: Tensor) -> Tensor:
-        sums = views.new_empty(*self._hidden.shape[:2], views.shape[2])
+    def _shared_hidden_units(self, scaled: Tensor) -> Tensor:
+        views = [view.T.contiguous() for view in scaled.unbind(1)]
+        sums = scaled.new_empty(*self._hidden.shape[:2], len(scaled))
         for passes, layer in self._shared:
-            sums[passes] = layer(views[passes.start % len(views)])
-        return sums
+            layer(views[passes.start % len(views)], out=sums[passes])
+        return sums.add_(self._hidden_bias).relu_()
 
     @cached_property
     def _shared(self) -> list[tuple[slice, shared_sums.SharedSums]]:
@@ -189,4 +190,5 @@ class HeadPasses:
             for start in range(end - count, end, run)
             for first in range(start, min(start + views, end))
         ]
+        runs.sort(key=lambda passes: passes.start % views)  # A view then stays in the cache.
         return [(passes, shared_sums.SharedSums(self._hidden[passes])) for passes in runs]

@@ -5,6 +5,7 @@ from torch import Tensor
 
 from dubito.models.classification.hbnet import HBNet
 from dubito.models.classification.objectives import Objective
+from dubito.models.quick_generator import QuickGenerator
 from dubito.steps import Steps
 
 RATE = 7e-3
@@ -27,6 +28,8 @@ def usual_temperature(labels: int, exclusive: bool) -> float:
 
 
 def noisy(scaled: Tensor, generator: torch.Generator) -> Tensor:
+    if isinstance(generator, QuickGenerator):
+        return scaled.add(generator.normal(scaled.shape), alpha=NOISE)
     return scaled + NOISE * torch.randn(scaled.shape, generator=generator, device=scaled.device)
 
 
@@ -36,7 +39,8 @@ def fit_heads(
     """Train in place on (n, views, features), for a number of steps that depends only on n."""
     count, views = vectors.shape[:2]
     steps = min(_MAX_STEPS, 100 + count // 7)
-    generator = torch.Generator(vectors.device).manual_seed(seed)
+    generator = QuickGenerator() if vectors.is_cpu else torch.Generator(vectors.device)
+    generator.manual_seed(seed)
     optimiser = torch.optim.AdamW(network.parameters(), weight_decay=0.1, fused=True)
     for step in range(steps):
         optimiser.param_groups[0]["lr"] = rate * rate_share(step, steps)

@@ -11,24 +11,24 @@ from torch import Tensor
 
 from dubito.models.classification.sparse_matrix import SparseMatrix
 
-MAX_MASKS = 5
-COLUMNS = 32
+MAX_MASKS = 7
+COLUMNS = 48
 """Of the input at once. So many stay in a core's own cache."""
 
 
 class SharedSums:
     def __init__(self, masked: Tensor) -> None:
         """`masked` is (masks, units, inputs): the same weights, each time with others at 0."""
-        masks, self._units, inputs = masked.shape
+        masks, units, inputs = masked.shape
         kept, bits = masked.numpy() != 0, 1 << np.arange(masks)
         weights = masked.numpy().max(0) + masked.numpy().min(0) * ~kept.all(0)
-        rows = (np.arange(self._units)[:, None] << masks) + np.tensordot(bits, kept, 1)
-        places = rows.ravel(), np.tile(np.arange(inputs), self._units)
-        shape = self._units << masks, inputs
+        rows = np.tensordot(bits, kept, 1) * units + np.arange(units)[:, None]
+        places = rows.ravel(), np.tile(np.arange(inputs), units)
+        shape = units << masks, inputs
         self._sorted = SparseMatrix(sparse.csr_array((weights.ravel(), places), shape))
         self._keeps = torch.from_numpy(bits[:, None] & np.arange(1 << masks) > 0).float()
 
-    def __call__(self, columns: Tensor) -> Tensor:
-        """(inputs, n) to (masks, units, n)."""
-        sums = self._sorted(columns).unflatten(0, (self._units, -1))
-        return (self._keeps @ sums).transpose(0, 1)
+    def __call__(self, columns: Tensor, out: Tensor) -> None:
+        """From (inputs, n) into (masks, units, n)."""
+        sums = self._sorted(columns).view(self._keeps.shape[1], -1)
+        torch.mm(self._keeps, sums, out=out.flatten(1))

@@ -57,11 +57,9 @@ class Classifier:
             return []
         vectors = torch.from_numpy(np.stack([f.vectors for f in features]))
         vectors = vectors.to(self.network.scaler.centre.device)
-        scaled, ood_scores = self.network.scaler(vectors), [None] * len(features)
-        if self.ood_detector is not None:
-            ood_scores = self.ood_detector.score(self.network.places_of_scaled(scaled)).tolist()
+        scaled = self.network.scaler(vectors)
         summary = PassSummary(self.passes.probabilities_of_scaled(scaled).cpu())
-        found = self._summarised(summary, ood_scores)
+        found = self._summarised(summary, self._ood_scores(scaled))
         for k, image in enumerate(features):
             if image.damaged:
                 # The model saw a blank there: a person must look, though it would teach nothing.
@@ -69,6 +67,14 @@ class Classifier:
             if image.last_map is not None:
                 found[k] = replace(found[k], maps=self._maps(vectors[k], image.last_map, found[k]))
         return found
+
+    def _ood_scores(self, scaled: Tensor) -> Sequence[float | None]:
+        """In torch, since NumPy's own threads would take the cores from the other batches."""
+        if self.ood_detector is None:
+            return [None] * len(scaled)
+        places = torch.from_numpy(self.network.places_of_scaled(scaled))
+        points = torch.tensor(self.ood_detector.points).float()
+        return self.ood_detector.score_at(torch.cdist(places, points).numpy()).tolist()
 
     def _summarised(
         self, summary: PassSummary, ood_scores: Sequence[float | None]

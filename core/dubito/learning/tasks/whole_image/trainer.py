@@ -4,6 +4,7 @@ import hashlib
 from collections.abc import Sequence
 from copy import deepcopy
 from dataclasses import replace
+from itertools import compress
 
 import numpy as np
 import torch
@@ -72,7 +73,7 @@ class WholeImageTrainer:
     ) -> Steps[tuple[set[int], list[Problem]]]:
         study, options = self._study, self._study.options.get()
         workload, source = self._factory.workload, self._factory.source(FeatureConfig.of(options))
-        usable = [k for k, row in zip(labels, self._table(labels), strict=True) if row.max() >= 0]
+        usable = list(compress(labels, (self._table(labels) >= 0).any(1)))
         taken, vectors, problems = yield from examples.load(
             study, source, usable, workload, progress
         )
