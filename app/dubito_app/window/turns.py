@@ -32,6 +32,7 @@ class Turns(QTimer):
         FOREGROUND.begin_work()
         if self._steps:
             self._steps.popleft()()
+            self.start()  # The next step then goes after the timers that came due during this one.
         else:
             self.stop()
             for window in QApplication.topLevelWidgets():  # A panel may have floated meanwhile.
