@@ -84,7 +84,9 @@ class WholeImageTask:
             return dict(zip(cached, found, strict=True))
 
         jobs = [partial(predicted, some) for some in in_chunks(item_ids, _CACHED_AT_ONCE)]
-        return worked_ahead(jobs, min(self._factory.workload.readers, max(1, len(jobs))))
+        readers = self._factory.workload.readers
+        # One more keeps the cores busy while a batch waits for the database or the interpreter.
+        return worked_ahead(jobs, min(readers + (readers > 1), max(1, len(jobs))))
 
     def predict_first(
         self, model: WholeImageModel, items: Sequence[Item], in_full: bool = False
