@@ -73,7 +73,7 @@ class WholeImageTrainer:
     ) -> Steps[tuple[set[int], list[Problem]]]:
         study, options = self._study, self._study.options.get()
         workload, source = self._factory.workload, self._factory.source(FeatureConfig.of(options))
-        usable = list(compress(labels, (self._table(labels) >= 0).any(1)))
+        usable = list(compress(labels, self._table(labels).max(axis=1) >= 0))
         taken, vectors, problems = yield from examples.load(
             study, source, usable, workload, progress
         )
