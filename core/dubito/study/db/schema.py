@@ -432,6 +432,9 @@ counts = Table(
     _case_id("CASCADE"),
     _required("compartment", Text, server_default="nucleus"),
     _required("content", LargeBinary),
+    # In a migrated row the compartment lies behind the content, which is slow to pass over.
+    Index("ix_counts_of_item", "item_id", "case_id", "compartment"),
+    Index("ix_counts_of_case", "case_id", "compartment", "item_id"),
     sqlite_autoincrement=True,
 )
 

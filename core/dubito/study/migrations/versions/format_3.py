@@ -84,6 +84,8 @@ def _add_columns() -> None:
     op.add_column(
         "counts", sa.Column("compartment", sa.Text(), nullable=False, server_default="nucleus")
     )
+    op.create_index("ix_counts_of_item", "counts", ["item_id", "case_id", "compartment"])
+    op.create_index("ix_counts_of_case", "counts", ["case_id", "compartment", "item_id"])
     op.create_index("ix_images_copy_of", "images", ["copy_of"])
     op.create_index("ix_images_size", "images", ["width", "height"])
     image = sa.ForeignKey("images.id", ondelete="CASCADE")
