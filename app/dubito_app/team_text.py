@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 from dubito.text import counted
 
 if TYPE_CHECKING:
-    from dubito.evaluation.team_agreement import SharedReadings
+    from dubito.evaluation.team_agreement import SharedReadings, TeamAgreement
     from dubito.service.team.progress import MemberProgress
 
 NONE = "–"
@@ -47,6 +47,11 @@ def presence(progress: "MemberProgress") -> str:
 def agreement(readings: "SharedReadings") -> str:
     """Kappa has no value where both raters only ever gave one answer."""
     return "all alike" if readings.value is None else f"{readings.value:.2f}"
+
+
+def measure(found: "TeamAgreement") -> str:
+    """As a heading."""
+    return found.measure[0].upper() + found.measure[1:]
 
 
 def duration(seconds: float | None) -> str:

@@ -20,6 +20,11 @@ def demos() -> Path:
     return home() / "Demos"
 
 
+def joined() -> Path:
+    """It has a folder for each team's study that this computer has joined."""
+    return home().resolve() / "Joined"
+
+
 def studies() -> Path:
     """Where new ones go, unless the user says otherwise."""
     return platformdirs.user_documents_path() / "Dubito"

@@ -5,8 +5,8 @@ from pathlib import Path
 
 from dubito.errors import DubitoError, StudyInUseError
 from dubito.service.session import Session
+from dubito.service.team.people import sharing_of
 from dubito.team.direct_session import DirectSession
-from dubito.team.hosting import sharing_of
 from dubito.team.invitation import MAX_LETTERS, Invitation
 from dubito.team.tls import own_fingerprint
 

@@ -20,7 +20,7 @@ from dubito.steps import Progress
 from dubito.study.settings import IHC_PRESET
 from dubito.study.task_spec import LabelKind
 from dubito.study.vocabulary import TeamRole
-from dubito_app import theme
+from dubito_app import theme, user_folders
 from dubito_app.privacy_mode import PRIVACY_MODE
 from dubito_app.window.actions.actions import Actions
 from dubito_app.window.actions.keys_dialog import KeysDialog
@@ -37,7 +37,10 @@ from dubito_app.window.study.device_dialog import ask_for_device
 from dubito_app.window.study.maintenance_actions import MaintenanceActions
 from dubito_app.window.study.new_study import NewStudyDialog
 from dubito_app.window.study_view import StudyView, Viewpoint
+from dubito_app.window.team.joining import JoiningActions
 from dubito_app.window.team.permissions import withheld_actions
+from dubito_app.window.team.sharing import SharingActions
+from dubito_app.window.team.team_actions import TeamActions
 from dubito_app.window.training.loop_bridge import TORCH_THREAD
 from dubito_app.window.turns import Turns
 from dubito_app.window.welcome import Welcome
@@ -94,6 +97,14 @@ class MainWindow(QMainWindow):
         self.status = StatusLine()
         self.status.rater.clicked.connect(self._ask_rater)
         self.setStatusBar(self.status)
+        sharing = SharingActions(self, self.commands, self.jobs, self.preferences, self._is_saved)
+        joining = JoiningActions(self, self.commands, self.jobs, self._leave_unasked)
+        self.team = TeamActions(self, self.commands, self.status, sharing, joining)
+        sharing.changed.connect(self._rebuild)
+        sharing.begun.connect(partial(self.turns.add, self.team.show_window))
+        joining.joined.connect(self._take_session)
+        joining.left.connect(lambda: self.welcome.list_recent(self.preferences.recent_studies()))
+        self.welcome.leaving_wanted.connect(joining.ask_to_leave)
         self._views = QWidget()
         self._views.setLayout(
             theme.row(*(theme.button(self.commands[k], "view") for k in _VIEWS), margin=1)
@@ -122,6 +133,9 @@ class MainWindow(QMainWindow):
         if folder.resolve() in self.closer.folders:
             self.closer.when_done(partial(self.enter_study, folder))
             return
+        if folder.parent == user_folders.joined():
+            self.team.joining.rejoin(folder)
+            return
         refused = partial(self._explain_refusal, folder)
         try:
             if is_of_older_format(folder):
@@ -142,12 +156,22 @@ class MainWindow(QMainWindow):
         else:
             dialogs.tell(self, "The study cannot be opened", str(error))
 
-    def _take_session(self, session: Session) -> None:
-        if self.session is not None and not self.leave_study():
+    def _take_session(self, session: Session, *then: Callable[[], None]) -> None:
+        take = partial(self._change_session, session, *then)
+        if not self.team.asks_before_closing(take, partial(session.close, back_up=False)):
+            take()
+
+    def _change_session(self, session: Session, *then: Callable[[], None]) -> None:
+        def offer_sharing() -> None:
+            if self.session is session:
+                self.team.sharing.opened(session)
+
+        if self.session is not None and not self._leave_unasked():
             session.close(back_up=False)
             return
         self.session = session
         self._show_session(session)
+        self.turns.add(offer_sharing, *then)
 
     def _show_session(self, session: Session, viewpoint: Viewpoint | None = None) -> None:
         steps = partial(self._build_view, session, viewpoint), partial(self._show_view, session)
@@ -177,6 +201,7 @@ class MainWindow(QMainWindow):
         self.commands.show_for(settings, is_scoring, withheld_actions(session))
         kind = CaseWorkspace if is_scoring else _WORKSPACES[settings.spec.label_kind]
         self.workspace = kind(session, self.commands, self.preferences)
+        self.workspace.loop_bridge.redefined.connect(self._rebuild)
         self.workspace.loop_bridge.start()
         if viewpoint is not None:
             self.workspace.look_at(viewpoint)
@@ -196,6 +221,7 @@ class MainWindow(QMainWindow):
         self._pages.setCurrentIndex(self._pages.addWidget(self.workspace))
         self.workspace.settle()
         self.maintenance.bind(session)
+        self.team.bind(self.workspace)
         self.demos.bind(session.folder)
         name = "Presentation" if PRIVACY_MODE.is_on else session.name
         self.setWindowTitle(f"{name}{'' if session.writable else ' (viewing only)'} – Dubito")
@@ -238,12 +264,20 @@ class MainWindow(QMainWindow):
             if refusal:
                 dialogs.tell(self, "Dubito", refusal)
 
-        self.leave_study(
+        self.team.sharing.keep_on(session)
+        self._leave_unasked(
             partial(self.jobs.start, "Making the change", change, open_again, can_stop=False)
         )
 
     def leave_study(self, then: Callable[[], object] | None = None) -> bool:
-        """Have it closed in the background. False if it stays open, so as to lose no stroke."""
+        """Have it closed in the background. False if it stays open, so as to lose no stroke.
+
+        It also stays open for now if the user is first asked about its team.
+        """
+        leave = partial(self._leave_unasked, then)
+        return not self.team.asks_before_closing(leave) and leave()
+
+    def _leave_unasked(self, then: Callable[[], object] | None = None) -> bool:
         if is_saved := self._is_saved():
             self._drop_study()
             if then is not None:
@@ -251,18 +285,20 @@ class MainWindow(QMainWindow):
         return is_saved
 
     def close_study(self) -> bool:
-        """The same, but the study is closed and backed up when this returns."""
-        has_left = self.leave_study()
+        """Without asking about its team. It is closed and backed up when this returns."""
+        has_left = self._leave_unasked()
         self.closer.wait()
         return has_left
 
     def closeEvent(self, event: QCloseEvent) -> None:
-        if self.jobs.must_finish:
+        if self.jobs.must_finish or self.team.asks_before_closing(
+            partial(self._leave_unasked, self.close)
+        ):
             event.ignore()
             return
         if not PRIVACY_MODE.is_on:
             self.preferences.remember_layout("window", self.saveGeometry())
-        event.setAccepted(self.leave_study())
+        event.setAccepted(self._leave_unasked())
         if event.isAccepted():
             self.hide()
             self.closer.wait()
@@ -307,10 +343,9 @@ class MainWindow(QMainWindow):
         self._leave_view()
         if self.session is not None:
             self.closer.close(self.session, back_up)
-            self.session = None
+            self.session = self.team.sharing.host = self.preferences.member_name = None
             self._show_counts()
         self.preferences.displays.clear()
-        self.preferences.member_name = None
         PRIVACY_MODE.may_show_name = lambda file: False
         self.demos.tour.end()
 
@@ -334,6 +369,7 @@ class MainWindow(QMainWindow):
             }
         )
         self.maintenance.bind(None)
+        self.team.bind(None)
         self.demos.bind(None)
         self.commands["light"].setChecked(self.preferences.light)
         self.commands["present"].setChecked(PRIVACY_MODE.is_on)
@@ -344,9 +380,9 @@ class MainWindow(QMainWindow):
 
     def _show_counts(self) -> None:
         idle = "Backing the study up…" if self.closer.folders else ""
-        self.status.show_work(
-            self.workspace.progress if self.workspace else idle, self.preferences.rater
-        )
+        progress = self.workspace.progress if self.workspace else idle
+        member = self.session.member if self.session else None
+        self.status.show_work(progress, self.preferences.rater, member.role if member else None)
 
     def _rebuild(
         self, meanwhile: Callable[[], object] = lambda: None, viewpoint: Viewpoint | None = None
@@ -402,8 +438,7 @@ class MainWindow(QMainWindow):
             if self.workspace is not None and self.session is session:
                 self.workspace.fill(images, table)
 
-        self._take_session(session)
-        self.turns.add(fill)
+        self._take_session(session, fill)
 
     def _ask_rater(self) -> None:
         def take(name: str) -> None:
@@ -412,6 +447,8 @@ class MainWindow(QMainWindow):
             if self.workspace is not None:
                 self.workspace.rater_changed()
 
+        if self.preferences.member_name is not None:
+            return
         question = "The name that is stored with your labels:"
         dialogs.ask_text(self, "Name", question, self.preferences.rater, take)
 

@@ -104,8 +104,13 @@ class Preferences:
         self._file.setValue(f"{_place_key(folder)} scoring", is_scoring)
 
     def recent_studies(self) -> list[Path]:
-        """Latest first, without those that cannot be found just now."""
-        return [Path(name) for name in self._recent() if is_study(Path(name))]
+        """Latest first, without those that cannot be found just now.
+
+        A joined study is listed however long ago it was open, since it may hold unsent work.
+        """
+        joined = sorted(user_folders.joined().glob("*"))
+        folders = dict.fromkeys([*map(Path, self._recent()), *joined])
+        return [folder for folder in folders if folder in joined or is_study(folder)]
 
     def remember_study(self, folder: Path) -> None:
         names = list(dict.fromkeys([str(folder), *self._recent()]))

@@ -12,7 +12,7 @@ import uvicorn
 
 from dubito.errors import DubitoError
 from dubito.service.session import Session
-from dubito.service.team.people import admit_host, new_token
+from dubito.service.team.people import admit_host, forget_sharing, new_token, sharing_of
 from dubito.study.team.sharing import LOOPBACK, Sharing
 from dubito.study.vocabulary import TeamRole
 from dubito.team import tls
@@ -80,7 +80,7 @@ class Host:
             name = session.member.name if session.member else ""
             self._shut_down()
             session.study.activity.add(name, "stopped sharing the study")
-            session.study.sharing.change(is_on=False)
+            forget_sharing(session)
 
     def _shut_down(self) -> None:
         self._server.should_exit = True
@@ -88,10 +88,6 @@ class Host:
         self._socket.close()
         self._feed.stop()
         self._session.member = None
-
-
-def sharing_of(session: Session) -> Sharing:
-    return session.study.sharing.get()
 
 
 def invite(session: Session, name: str, role: TeamRole) -> Invitation:

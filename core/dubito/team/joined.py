@@ -2,12 +2,16 @@
 
 import hashlib
 import json
+import shutil
+from contextlib import closing
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from dubito.errors import DubitoError, StorageError
 from dubito.saving import replacing_privately
+from dubito.service.news import LinkState
 from dubito.team.invitation import Invitation
+from dubito.team.journal import Journal
 
 if TYPE_CHECKING:
     from dubito.service.team.greeting import Greeting
@@ -39,3 +43,20 @@ def joined_study(folder: Path) -> JoinedStudy | None:
         return JoinedStudy(record["name"], record["member"], Invitation.read(record["invitation"]))
     except (OSError, ValueError, KeyError, TypeError, DubitoError):
         return None
+
+
+def unsent_in(folder: Path) -> LinkState:
+    """Of a study that no window has open."""
+    with closing(Journal(folder / JOURNAL_FILE)) as journal:
+        waiting = journal.waiting
+    answers = sum(entry.is_answer for entry in waiting)
+    gestures = len(waiting) - answers
+    return LinkState(is_online=False, ending="", hold_up="", answers=answers, gestures=gestures)
+
+
+def forget_joining(folder: Path) -> None:
+    """Its invitation and its journal are deleted, with any work that was not sent."""
+    try:
+        shutil.rmtree(folder)
+    except OSError as error:
+        raise StorageError(f"The invitation cannot be deleted: {error.strerror}.") from error

@@ -296,6 +296,16 @@ SPECS = (
     Spec("card", "Trust", "The model’s card…", (), "card-text-outline", starts_group=True),
     Spec("report", "Trust", "Save a report…", (), "file-document-outline"),
 
+    Spec("share", "Team", "Share this study…", (), "share-variant-outline",
+         "Let people whom you invite work on it from their own computers."),
+    Spec("stop_sharing", "Team", "Stop sharing"),
+    Spec("team", "Team", "Members and progress…", ("Ctrl+Shift+T",), "account-multiple-outline",
+         "Invite people, and see who has done what.", starts_group=True),
+    Spec("assign", "Team", "Assign items…", help="Give a member some that the queue lists."),
+    Spec("join", "Team", "Join a team…", (), "account-multiple-plus-outline",
+         "With an invitation from the study’s owner.", "Join a team", starts_group=True),
+    Spec("leave_team", "Team", "Leave this team…"),
+
     Spec("demo", "Demo", "Try the demo", (), "microscope"),
     *(Spec(f"demo_{key}", "Demo", demo.title, starts_group=key == DEFAULT_DEMO)
       for key, demo in DEMOS.items()),
@@ -340,13 +350,14 @@ _NOT_FOR_CASES = {
     *(*PAINTING_TOOLS, "reclassify", "delete"),
     *("spare", "rest_background", "newer"),
     *("import_folder", "import_files", "whole", "previous_frame", "next_frame"),
-    *("label_queue", "review_queue"),
+    *("label_queue", "review_queue", "assign"),
 }
 
 
 NAMING = {
     *("read_names", "slide_patient"),
     *("arrow", "edit_note"),
+    *(spec.id for spec in SPECS if spec.menu == "Team"),
     *(spec.id for spec in SPECS if spec.menu == "Study" and spec.id not in ("close", "quit")),
     *("history", "agreement", "save_model", "report", "network", "costs", "doctor"),
     *("sign", "refer", "results", "case_report", "send_back"),

@@ -159,6 +159,7 @@ def show_about(parent: QWidget) -> None:
     tell(
         parent,
         "About Dubito",
-        f"Dubito {version('dubito')}\n\n{messages.NOT_A_DEVICE} Your images and labels never leave "
-        "this computer.\n\nIts methods follow Ghoshal’s thesis “When the Machine Does Not Know”.",
+        f"Dubito {version('dubito')}\n\n{messages.NOT_A_DEVICE} Your images and labels stay on "
+        "this computer, unless you share a study with people whom you invite.\n\n"
+        "Its methods follow Ghoshal’s thesis “When the Machine Does Not Know”.",
     )

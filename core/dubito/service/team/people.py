@@ -5,6 +5,9 @@ from dubito.service.news import ItemsChanged, WorkChanged
 from dubito.service.session import Session
 from dubito.service.use_case import Access, use_case
 from dubito.study.records import Member
+from dubito.study.team.members import MAX_NAME_LENGTH as MAX_NAME_LENGTH
+from dubito.study.team.sharing import LOOPBACK as LOOPBACK
+from dubito.study.team.sharing import Sharing as Sharing
 from dubito.study.vocabulary import TeamRole
 from dubito.text import folded
 
@@ -68,6 +71,20 @@ def owners(session: Session, invited_only: bool = False) -> list[Member]:
     invited = session.study.members.invited_ids()
     found = (member for member in team_members(session) if member.role is TeamRole.OWNER)
     return [member for member in found if member.id in invited or not invited_only]
+
+
+def sharing_of(session: Session) -> Sharing:
+    return session.study.sharing.get()
+
+
+def forget_sharing(session: Session) -> None:
+    """The study is then no longer offered to be shared again."""
+    session.study.sharing.change(is_on=False)
+
+
+def connected_count(session: Session) -> int:
+    """Of the laptops, at the computer that shares the study."""
+    return len(session.loop_runner.audience.present)
 
 
 def admit_host(session: Session, name: str) -> Member:

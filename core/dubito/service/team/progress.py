@@ -53,17 +53,12 @@ def start_of_today() -> datetime:
     return datetime.now().replace(hour=0, minute=0, second=0, microsecond=0).astimezone()
 
 
-def connected_count(session: Session) -> int:
-    """Of the laptops, at the computer that shares the study."""
-    return len(session.loop_runner.audience.present)
-
-
 @use_case(TeamRole.OWNER)
 def team_progress(session: Session, today: datetime) -> TeamProgress:
     """`today` is when the day began."""
     study = session.study
     efforts, invited = study.workload.efforts(today), study.members.invited_ids()
-    present = session.loop_runner.audience.present if session.member else None
+    present = session.member and session.loop_runner.audience.present | {session.member.id}
     members = [
         MemberProgress(
             member=member,
@@ -79,8 +74,10 @@ def team_progress(session: Session, today: datetime) -> TeamProgress:
 
 @use_case(TeamRole.OWNER)
 def unassigned(session: Session, item_ids: Sequence[int]) -> list[int]:
-    """Those that no member has in hand, in the same order."""
-    held = {k for k, lease in session.study.leases.on(item_ids).items() if lease.is_running}
+    """Those that are assigned to nobody, and that nobody else has in hand, in the same order."""
+    own = session.member.name if session.member else None
+    running = (lease for lease in session.study.leases.on(item_ids).values() if lease.is_running)
+    held = {lease.item_id for lease in running if lease.is_assigned or lease.holder != own}
     return [item_id for item_id in item_ids if item_id not in held]
 
 
