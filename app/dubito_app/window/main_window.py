@@ -38,9 +38,9 @@ from dubito_app.window.study.maintenance_actions import MaintenanceActions
 from dubito_app.window.study.new_study import NewStudyDialog
 from dubito_app.window.study_view import StudyView, Viewpoint
 from dubito_app.window.team.joining import JoiningActions
+from dubito_app.window.team.menu import TeamMenu
 from dubito_app.window.team.permissions import withheld_actions
 from dubito_app.window.team.sharing import SharingActions
-from dubito_app.window.team.team_actions import TeamActions
 from dubito_app.window.training.loop_bridge import TORCH_THREAD
 from dubito_app.window.turns import Turns
 from dubito_app.window.welcome import Welcome
@@ -99,7 +99,7 @@ class MainWindow(QMainWindow):
         self.setStatusBar(self.status)
         sharing = SharingActions(self, self.commands, self.jobs, self.preferences, self._is_saved)
         joining = JoiningActions(self, self.commands, self.jobs, self._leave_unasked)
-        self.team = TeamActions(self, self.commands, self.status, sharing, joining)
+        self.team = TeamMenu(self, self.commands, self.status, sharing, joining)
         sharing.changed.connect(self._rebuild)
         sharing.begun.connect(partial(self.turns.add, self.team.show_window))
         joining.joined.connect(self._take_session)

@@ -27,7 +27,7 @@ _STATUS_MILLISECONDS = 500
 _NOT_SHARED = TeamStatus("Not shared", "lock-outline", "muted", "Nobody can join this study.")
 
 
-class TeamActions(QObject):
+class TeamMenu(QObject):
     def __init__(
         self,
         window: QWidget,
