@@ -18,7 +18,7 @@ from dubito_app import user_folders
 from dubito_app.window.study.classes_dialog import ClassesDialog
 from dubito_app.window.team.confirming import Confirmation
 from dubito_app.window.team.joining import JoinDialog
-from dubito_app.window.team.owner import log_page
+from dubito_app.window.team.owner import log_page, team_window
 from dubito_app.window.team.owner.assigning import AssignDialog
 from dubito_app.window.team.owner.inviting import InvitationDialog, InviteDialog, RoleDialog
 from dubito_app.window.team.owner.team_window import TeamWindow
@@ -62,6 +62,7 @@ def laptop(window, tmp_path):
 def shared(window, well_taught, dialog, status, laptop, monkeypatch):
     """The Team window of a study that the window has just shared."""
     monkeypatch.setattr(hosting, "USUAL_PORTS", [0])
+    monkeypatch.setattr(team_window, "_PROGRESS_MILLISECONDS", 100)
     window.open_study(well_taught("classify"))
     window.session.runner.set_paused(True)
     status("Not shared")
@@ -88,7 +89,7 @@ def team(window, well_taught, tmp_path):
 
 def rows(table):
     each = map(table.topLevelItem, range(table.topLevelItemCount()))
-    return [[row.text(k).strip() for k in range(table.columnCount())] for row in each]
+    return [[row.text(k) for k in range(table.columnCount())] for row in each]
 
 
 def paste(window, dialog, text):

@@ -1,5 +1,6 @@
 """Asking where a study is to be shared, and saying what that means."""
 
+from PySide6.QtCore import Qt
 from PySide6.QtNetwork import QAbstractSocket, QHostInfo, QNetworkInterface
 from PySide6.QtWidgets import QComboBox, QDialog, QFormLayout, QLineEdit, QSpinBox, QWidget
 
@@ -57,7 +58,9 @@ class ShareDialog(QDialog):
 
         form = QFormLayout(verticalSpacing=10, horizontalSpacing=16)
         for heading, words in _WHAT_HAPPENS.items():
-            form.addRow(theme.label(heading, "strong"), theme.label(words, wrap=True))
+            labels = theme.label(heading, "strong"), theme.label(words, wrap=True)
+            labels[0].setAlignment(Qt.AlignmentFlag.AlignTop)
+            form.addRow(*labels)
         form.addRow(theme.label())
         form.addRow("Your name in the team", self.owner)
         form.addRow("Members reach you at", self.host)
@@ -69,6 +72,7 @@ class ShareDialog(QDialog):
         self.host.currentIndexChanged.connect(self._explain_address)
         self.port.valueChanged.connect(self._explain_address)
         self._explain_address()
+        self._fit()
 
     def show_refusal(self, cause: str, owner: str, host: str | None, port: int | None) -> None:
         """With what was chosen for the attempt that failed."""
@@ -76,6 +80,12 @@ class ShareDialog(QDialog):
         self.owner.setText(owner)
         self.port.setValue(port or self._before.port)
         self.host.setCurrentIndex(self.host.findData(host or self._before.host))
+        self._fit()
+
+    def _fit(self) -> None:
+        """Qt would leave room for its text as it wraps in a far narrower dialog."""
+        self.ensurePolished()
+        self.resize(self.minimumWidth(), self.heightForWidth(self.minimumWidth()))
 
     def _explain_address(self) -> None:
         before, chosen = self._before, Sharing(host=self.host.currentData(), port=self.port.value())

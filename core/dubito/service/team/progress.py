@@ -11,7 +11,7 @@ from dubito.service.session import Session
 from dubito.service.use_case import use_case
 from dubito.study.db.database import Database
 from dubito.study.records import Member
-from dubito.study.team.workload import Effort
+from dubito.study.team.workload import RaterEffort
 from dubito.study.vocabulary import TeamRole
 
 MAX_LOG_PAGE = 1000
@@ -27,7 +27,7 @@ class MemberProgress:
     is_connected: bool | None
     """None where that cannot be known, as in a command that reads the study's folder."""
     in_hand: int
-    effort: Effort
+    effort: RaterEffort
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -58,14 +58,14 @@ def team_progress(session: Session, today: datetime) -> TeamProgress:
     """`today` is when the day began."""
     study = session.study
     efforts, invited = study.workload.efforts(today), study.members.invited_ids()
-    present = session.member and session.loop_runner.audience.present | {session.member.id}
+    present = session.loop_runner.audience.present | {session.member.id} if session.member else None
     members = [
         MemberProgress(
             member=member,
             is_invited=member.id in invited,
             is_connected=None if present is None else member.id in present,
             in_hand=len(study.leases.held_by(member)),
-            effort=efforts.get(member.name, Effort()),
+            effort=efforts.get(member.name, RaterEffort()),
         )
         for member in sorted(study.members.all(), key=lambda member: member.is_revoked)
     ]

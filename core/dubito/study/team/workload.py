@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from threading import Lock
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from sqlalchemy import exists, func, select
 
@@ -33,7 +33,7 @@ _ANSWERS = (
 
 
 @dataclass(frozen=True, kw_only=True)
-class Effort:
+class RaterEffort:
     labels: int = 0
     """Items and checked crops. An amendment adds to the time, but not to these."""
     labels_since: int = 0
@@ -66,13 +66,13 @@ class Workload:
         self._tallies: dict[str, _Tally] = defaultdict(_Tally)
         self._read_id = 0
 
-    def efforts(self, since: datetime) -> dict[str, Effort]:
+    def efforts(self, since: datetime) -> dict[str, RaterEffort]:
         """By rater. Imported labels do not count."""
         verdicts, start = self._verdicts(), since.astimezone(UTC).replace(tzinfo=None)
         with self._lock:
             self._catch_up()
             return {
-                name: Effort(
+                name: RaterEffort(
                     labels=len(tally.answered),
                     labels_since=len(tally.answered) - bisect_left(tally.first_answered_at, start),
                     median_seconds=_median(tally.seconds),
@@ -96,8 +96,8 @@ class Workload:
         query = select(revisions.c.item_id, revisions.c.id, raters.c.name, revisions.c.findings)
         query = query.join_from(revisions, raters).where(revisions.c.is_opinion, is_shared)
         found = defaultdict(list)
-        for item_id, *opinion in self._database.rows_by(query, revisions.c.item_id):
-            found[item_id].append(Opinion(*opinion))
+        for row in self._database.rows_by(query, revisions.c.item_id):
+            found[row.item_id].append(Opinion(row.id, row.name, row.findings))
         return found
 
     def _catch_up(self) -> None:
@@ -120,10 +120,10 @@ class Workload:
         """By the label's rater, and by whether it was approved."""
         by = raters.c.name, reviews.c.is_approved
         reviewed = reviews.join(revisions).join(raters, raters.c.id == revisions.c.rater_id)
-        query = select(*by, func.count()).select_from(reviewed).group_by(*by)
+        query: Any = select(*by, func.count().label("labels")).select_from(reviewed).group_by(*by)
         found = Counter[tuple[str, bool]]()
-        for name, is_approved, count in self._database.rows_by(query, reviews.c.revision_id):
-            found[name, is_approved] += count
+        for row in self._database.rows_by(query, reviews.c.revision_id):
+            found[row.name, row.is_approved] += row.labels
         return found
 
 

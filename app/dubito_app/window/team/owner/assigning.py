@@ -46,9 +46,6 @@ class AssignDialog(QDialog):
         self.count.setAccessibleName("How many")
         self.next, self.in_hand = QRadioButton("The next"), QRadioButton("The item on screen")
         self.all = QRadioButton(f"All that the queue lists ({counted(len(listed), 'item')})")
-        for button, has_items in ((self.in_hand, item), (self.all, listed), (self.next, listed)):
-            button.setEnabled(bool(has_items))
-            button.setChecked(bool(has_items))
         self.refusal = theme.label(role="error", wrap=True)
         self.setLayout(
             theme.column(
@@ -64,6 +61,9 @@ class AssignDialog(QDialog):
                 spacing=10,
             )
         )
+        for button, has_items in ((self.in_hand, item), (self.all, listed), (self.next, listed)):
+            button.setEnabled(bool(has_items))
+            button.setChecked(bool(has_items))
         self._requests = Requests(self)
         self._requests.refused.connect(self.refusal.setText)
         self._requests.make(lambda: team_members(session), lambda found: self._list(found, name))
@@ -71,6 +71,9 @@ class AssignDialog(QDialog):
 
     def accept(self) -> None:
         if self._requests.is_busy:
+            return
+        if not (self._listed or self._item):
+            self.refusal.setText("The queue lists no item.")
             return
         session, name = self._session, self.member.currentText()
         count = self.count.value() if self.next.isChecked() else None

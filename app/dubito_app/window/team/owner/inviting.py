@@ -88,7 +88,7 @@ class InvitationDialog(QDialog):
         self.text.setFont(QFontDatabase.systemFont(QFontDatabase.SystemFont.FixedFont))
         self.text.setWordWrapMode(QTextOption.WrapMode.WrapAnywhere)
         self.text.setFixedHeight(4 * self.text.fontMetrics().lineSpacing() + 8)
-        how = f"Send this to “{name}”, who pastes it into Join a team on Dubito’s opening screen."
+        how = f"Send this to “{name}”, who pastes it into “Join a team” on Dubito’s first screen."
         caution = f"Whoever has it can see the study’s images. {team_text.PRIVATE}"
         if Sharing(host=invitation.host).is_loopback:
             caution += " It works only on the computer that shares the study."

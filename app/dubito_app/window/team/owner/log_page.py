@@ -21,14 +21,13 @@ class LogPage(QWidget):
         """For each page up to the one that shows, the id below which it begins."""
         self.requests = Requests(self)
         self.table = live_table("Log", ("When", "Who", "What", "Item or slide"), (), wide=3)
-        self.newer, self.older = (
-            QPushButton(title, autoDefault=False, enabled=False) for title in ("Newer", "Older")
-        )
+        self.newer, self.older = (QPushButton(it, autoDefault=False) for it in ("Newer", "Older"))
         self.newer.clicked.connect(lambda: self._turn_to(self._starts[:-1]))
         self.older.clicked.connect(lambda: self._turn_to([*self._starts, self._entries[-1].id]))
         self._place = theme.label(role="muted")
         pages = theme.row(self.newer, self.older, self._place, None, spacing=10)
         self.setLayout(theme.column(self.table, pages, margin=14, spacing=10))
+        self._show(self._starts, [])
 
     def refresh(self) -> None:
         """Only the first page changes. It holds still while somebody reads down it."""
@@ -45,7 +44,7 @@ class LogPage(QWidget):
             self.table.scrollToTop()
         self._starts, self._entries = starts, entries[:PAGE]
         cells = [
-            (f"{it.time.astimezone():%d %b %Y, %H:%M:%S}  ", f"{it.name}  ", it.deed, it.subject)
+            (f"{it.time.astimezone():%d %b %Y, %H:%M:%S}", it.name, it.deed, it.subject)
             for it in self._entries
         ]
         refill(self.table, cells)

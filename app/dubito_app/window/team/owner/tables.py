@@ -13,6 +13,7 @@ _RIGHT = Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter
 def live_table(name: str, words: Sequence[str], figures: Sequence[str], wide: int) -> QTreeWidget:
     """Its columns of figures follow those of words. The `wide` one takes the spare room."""
     table = theme.table(name, *words, *figures)
+    table.setObjectName("team")
     table.setUniformRowHeights(True)
     header = table.header()
     header.setStretchLastSection(False)

@@ -16,7 +16,8 @@ from dubito_app.window.team.owner.requests import Requests
 from dubito_app.window.team.owner.tables import live_table, refill
 from dubito_app.workers import close_pools
 
-_SIZE = QSize(1080, 540)
+_SIZE = QSize(1080, 460)
+_PAIRS_WIDTH = 680
 _PROGRESS_MILLISECONDS, _AGREEMENT_MILLISECONDS = 2000, 10_000
 _NOT_SHARED = "The study is not shared just now, so nobody can join it."
 _OUT_OF_REACH = "The study’s computer cannot be reached, so these figures may be out of date."
@@ -44,6 +45,7 @@ class TeamWindow(QDialog):
         figures = "Items", "Agreement", "Disagreements"
         self.pairs = live_table("Pairs", ("Raters",), figures, wide=0)
         self._about_pairs, pairs = theme.label(role="muted", wrap=True), QWidget()
+        self.pairs.setMaximumWidth(_PAIRS_WIDTH)
         pairs.setLayout(theme.column(self._about_pairs, self.pairs, margin=14, spacing=10))
         pages = {"Members": self.members, "Agreement by pair": pairs, "Log": self.log}
         self.tabs = theme.fill_with_tabs(QTabWidget(), pages)
