@@ -10,6 +10,7 @@ from dubito.scoring.slide_loader import SlideLoader
 from dubito.scoring.worklist import refreshed, stored_entries
 from dubito.service import images
 from dubito.service.cases import assigning, signing, tumour
+from dubito.service.cases.memory import loader_of
 from dubito.service.cases.worklist import GradualWorklist, entry_of, list_cases
 from dubito.service.session import Session
 from dubito.study.classes import with_added
@@ -67,9 +68,9 @@ def listed_as_shown(session, slide_id):
 
 def test_a_stroke_that_is_undone_while_the_list_is_mended_leaves_no_score_behind(session):
     study, editor = session.study, painted(session)
-    before = entry_of(stored_entries(study, editor.current.loader), 2)
+    before = entry_of(stored_entries(study, loader_of(session)), 2)
     editor.paint(NEST.buffer(-30), False)
-    refreshed(study, editor.current.loader, before)
+    refreshed(study, loader_of(session), before)
     editor.undo()
     assert listed_as_shown(session, 2)
 

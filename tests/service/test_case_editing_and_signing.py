@@ -4,6 +4,7 @@ import shapely
 from dubito.errors import DubitoError
 from dubito.service.cases import signing
 from dubito.service.cases.editing import SlideEditor
+from dubito.service.cases.referrals import refer
 from dubito.service.cases.signing import Decision, Signature
 from dubito.service.cases.worklist import ReviewPriority, list_cases
 from dubito.service.session import Session
@@ -93,7 +94,7 @@ def test_a_signed_case_changes_only_by_an_amendment(session):
 
 
 def test_a_referred_case_comes_first_with_its_question(session):
-    signing.refer(session, 3, "rater", " ")
+    refer(session, 3, "rater", " ")
     first = list_cases(session)[0]
     assert (first.slide.id, first.priority) == (3, ReviewPriority.REFERRED)
     assert first.slide.question == "rater: Please have a look."

@@ -1,7 +1,8 @@
 """What people have said of single nuclei. It goes by position, and so survives a new count."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from secrets import token_hex
 
 import numpy as np
 import shapely
@@ -30,6 +31,8 @@ class Correction:
     stains: Stains | None = None
     downsample: float | None = None
     """These two were its slide's, and are kept once the slide's scale or pixels have changed."""
+    key: str = field(default_factory=lambda: token_hex(8))
+    """It is known by this before it is stored, and on every computer of a team."""
 
     @classmethod
     def redrawing(cls, nucleus: np.ndarray) -> "Correction":

@@ -96,6 +96,10 @@ class ScoredRegions:
         self._parts: dict[Rect, tuple[FieldOverlap, ...]] = {}
         self._pieces: dict[tuple[int, Rect], Geometry] = {}
 
+    @property
+    def drawn(self) -> tuple[Region, ...]:
+        return tuple(region for region in self.regions if region.is_drawn)
+
     def parts_of(self, field: Rect) -> tuple[FieldOverlap, ...]:
         """The whole slide's comes first. There are none if the field is not scored."""
         if field not in self._parts:

@@ -16,13 +16,17 @@ _LATTICE = 32, 512
 class TissueArea:
     def __init__(self, bounds: Rect, mask: np.ndarray | None, ink: Sequence[Geometry] = ()) -> None:
         """`mask` spans the bounds. With None, all is tissue."""
-        self._bounds, self._mask, self._ink = bounds, mask, shapely.STRtree(list(ink))
+        self._bounds, self.mask, self._ink = bounds, mask, shapely.STRtree(list(ink))
+
+    @property
+    def ink(self) -> list[Geometry]:
+        return list(self._ink.geometries)
 
     def __eq__(self, other: object) -> bool:
         return (
             isinstance(other, TissueArea)
-            and np.array_equal(np.asarray(self._mask), np.asarray(other._mask))
-            and list(self._ink.geometries) == list(other._ink.geometries)
+            and np.array_equal(np.asarray(self.mask), np.asarray(other.mask))
+            and self.ink == other.ink
         )
 
     def share(self, shape: Geometry) -> float:
@@ -33,12 +37,12 @@ class TissueArea:
         return float(clean.area and clean.area / shape.area * self._masked(clean))
 
     def _masked(self, shape: Geometry) -> float:
-        if self._mask is None:
+        if self.mask is None:
             return 1
-        rows, columns = np.divide(self._mask.shape, self._bounds.shape)
+        rows, columns = np.divide(self.mask.shape, self._bounds.shape)
         left, top, right, bottom = np.multiply(shape.bounds, (columns, rows) * 2)
         down, across = _overlaps(top, bottom), _overlaps(left, right)
-        part = self._mask[int(top) :, int(left) :][: len(down), : len(across)]
+        part = self.mask[int(top) :, int(left) :][: len(down), : len(across)]
         if part.all() or not part.any():
             return float(part.any())
         if shape.area == shape.envelope.area:
@@ -53,7 +57,7 @@ class TissueArea:
         wide, high = side / (right - left), side / (bottom - top)
         onto_lattice = [columns * wide, 0, 0, rows * high, -left * wide, -top * high]
         inside = fill(affinity.affine_transform(shape, onto_lattice), (side, side))
-        found = self._mask[np.ix_(y, x)]
+        found = self.mask[np.ix_(y, x)]
         return float((found[inside] if inside.any() else found).mean())
 
 

@@ -2,7 +2,6 @@
 
 from dataclasses import replace
 
-from dubito.quantify.corrections import Correction
 from dubito.quantify.fields import Field
 from dubito.quantify.grading import Grading
 from dubito.quantify.protocol import ScoreKind
@@ -37,15 +36,15 @@ class SlideLoader:
             else self.scorer(slide).scored_slide
         )
 
-    def scorer(
-        self,
-        slide: Slide,
-        earlier: SlideScorer | None = None,
-        corrections: tuple[Correction, ...] | None = None,
-    ) -> SlideScorer:
+    def scorer(self, slide: Slide, earlier: SlideScorer | None = None) -> SlideScorer:
+        inputs = self.inputs(slide, earlier.inputs if earlier else None)
+        corrections = self._study.corrections.of(slide.id, earlier.corrections if earlier else ())
+        return SlideScorer(inputs, corrections, slide.hotspot, earlier)
+
+    def inputs(self, slide: Slide, before: ScoringInputs | None = None) -> ScoringInputs:
         study, protocol, image = self._study, self._study.protocols.of(slide.marker), slide.image
-        drawn, before = study.slides.regions(slide.id), earlier.inputs if earlier else None
-        if before is None or drawn != tuple(r for r in before.rois.regions if r.is_drawn):
+        drawn = study.slides.regions(slide.id)
+        if before is None or drawn != before.rois.drawn:
             regions_to_count(study, slide)
         fields = study.detections.fields(slide, before.fields if before else ())
         regions = self._scored_regions(slide, drawn, fields, before)
@@ -75,9 +74,7 @@ class SlideLoader:
             refusal=refusal if is_refused else None,
             overruled=None if is_refused else refusal,
         )
-        corrections = study.corrections.of(slide.id) if corrections is None else corrections
-        inputs = ScoringInputs(fields, regions, grading, provenance, protocol.hotspot_nuclei)
-        return SlideScorer(inputs, corrections, slide.hotspot, earlier)
+        return ScoringInputs(fields, regions, grading, provenance, protocol.hotspot_nuclei)
 
     def grading(self, slide: Slide) -> Grading:
         """With its own stains and thresholds, and what its marker's corrections have taught."""

@@ -17,7 +17,7 @@ from dubito.scoring.slide_loader import SlideLoader
 from dubito.steps import Progress, unwatched
 from dubito.study.cases.assignments import Assignment
 from dubito.study.cases.slides import Slide
-from dubito.study.records import Problem
+from dubito.study.records import Problem, TeamMessage
 from dubito.study.study import Study
 
 TOO_FEW, NO_TUMOUR = "Too few nuclei", "No tumour seen"
@@ -47,6 +47,8 @@ class ReviewPriority(IntEnum):
 @dataclass(frozen=True)
 class WorklistEntry(SlidePool):
     protocol: ScoringProtocol
+    message: TeamMessage | None = None
+    """In a team: a referral to the member whose list this is, or the answer to one of theirs."""
 
     @property
     def cut_offs(self) -> tuple[float, ...]:
@@ -255,10 +257,11 @@ def _stamp(slide: Slide, count_stamp: object, shared: str) -> str:
 def refreshed(study: Study, slide_loader: SlideLoader, entry: WorklistEntry) -> WorklistEntry:
     if not entry.is_outdated:
         return entry
-    return replace(entry, members=tuple(_fresh(study, slide_loader, m) for m in entry.members))
+    members = (refreshed_member(study, slide_loader, member) for member in entry.members)
+    return replace(entry, members=tuple(members))
 
 
-def _fresh(study: Study, slide_loader: SlideLoader, member: PoolMember) -> PoolMember:
+def refreshed_member(study: Study, slide_loader: SlideLoader, member: PoolMember) -> PoolMember:
     if member.stamp is None:
         return member
     slide = member.slide

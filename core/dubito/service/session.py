@@ -5,14 +5,14 @@ from concurrent.futures import Executor
 from copy import copy
 from pathlib import Path
 from threading import RLock
-from typing import TYPE_CHECKING, Any, Protocol, Self
+from typing import TYPE_CHECKING, Any, Protocol, Self, TypeVar
 
 from dubito.errors import NotAllowedError, StudyInUseError
 from dubito.images.identity import OpenImages
 from dubito.images.scaled import ScaledImage
 from dubito.learning.query_selection.queries import choose_queries
 from dubito.learning.schedule import RoundSchedule
-from dubito.service.news import ItemsChanged, LinkState, News
+from dubito.service.news import ItemsChanged, LinkState, News, SlidesChanged
 from dubito.study.records import Item, Member, StudyClass, Version
 from dubito.study.settings import Settings
 from dubito.study.study import Study
@@ -21,6 +21,7 @@ from dubito.study.vocabulary import TeamRole
 if TYPE_CHECKING:
     from dubito.service.runner import LoopRunner, Runner
 
+T = TypeVar("T")
 ONLY_AT_WORKSTATION = "That can be done only at the computer that shares the study."
 
 
@@ -49,6 +50,7 @@ class Session:
         self.changing = RLock()
         """Held while a member changes a shared study, so that what was checked still holds."""
         self.before_closing: list[Callable[[], None]] = []
+        self._kept: dict[type, Any] = {}
 
     @classmethod
     def open(cls, folder: Path, writable: bool = True) -> Self:
@@ -83,6 +85,10 @@ class Session:
     def link_state(self) -> LinkState | None:
         """Of a laptop."""
         return None
+
+    def kept(self, kind: type[T]) -> T:
+        """The open study's one cache of that class, which all its members' sessions share."""
+        return self._kept[kind] if kind in self._kept else self._kept.setdefault(kind, kind())
 
     def may(self, role: TeamRole) -> bool:
         """Whoever works alone may do anything."""
@@ -161,6 +167,10 @@ class Session:
         else:  # The server tells the loop of many at a time.
             self.announce(ItemsChanged(None if item_ids is None else tuple(item_ids)))
 
+    def slides_changed(self, slide_ids: Iterable[int] | None = None) -> None:
+        """Every use case that changes what slides' scores rest on ends with this."""
+        self.announce(SlidesChanged(None if slide_ids is None else tuple(slide_ids)))
+
     def items_changed(self) -> None:
         """The same, after items were added, removed or cut afresh."""
         # A view's queue is refilled at once, and the loop chooses afresh around the item in view.
@@ -168,6 +178,7 @@ class Session:
         if self._loop_runner is not None:
             self._loop_runner.loop.items_changed()
         self.announce(ItemsChanged(None))
+        self.slides_changed()
 
     def close(self, back_up: bool = True) -> None:
         while self.before_closing:
@@ -177,6 +188,7 @@ class Session:
         if back_up and self.writable:
             self.study.backups.make_on_leaving()
         self.study.close()
+        self._kept.clear()
 
     def __enter__(self) -> Self:
         return self

@@ -27,6 +27,8 @@ class Access(Enum):
 
     READ = auto()
     """It asks the server. Without a connection the window's thread is refused, and others wait."""
+    FRESH = auto()
+    """As READ, with the member's own gestures in it. No thread waits for a lost connection."""
     KEPT = auto()
     """As READ, but the last answer serves the window's thread, and any that has no connection."""
     OF_ITEM = auto()

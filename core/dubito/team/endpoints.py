@@ -11,6 +11,20 @@ from dubito.service import (
     queues,
     training,
 )
+from dubito.service.cases import (
+    assigning,
+    auditing,
+    counting,
+    fetching,
+    gestures,
+    memory,
+    protocol,
+    reading,
+    referrals,
+    signing,
+    tumour,
+    worklist,
+)
 from dubito.service.labelling import answers, history, navigation, surroundings
 from dubito.service.team import conversation, greeting, model, people, pixels, progress, work
 from dubito.service.use_case import USE_CASES
@@ -32,5 +46,7 @@ MODULES = (
     ),
     *(answers, history, navigation, surroundings, lines, placements),
     *(conversation, greeting, model, people, pixels, progress, work),
+    *(assigning, auditing, counting, fetching, gestures, memory),
+    *(protocol, reading, referrals, signing, tumour, worklist),
 )
 """Importing one adds its use cases to `USE_CASES`."""

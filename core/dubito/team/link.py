@@ -51,6 +51,8 @@ class ServerLink:
         match use_case.access:
             case Access.READ:
                 return self._ask(use_case, arguments)
+            case Access.FRESH:
+                return self._ask_after_journal(use_case, arguments)
             case Access.KEPT:
                 return self._ask_or_recall(use_case, arguments)
             case Access.OF_ITEM:
@@ -112,6 +114,15 @@ class ServerLink:
                 connection.wait_for(lambda: False, RETRY_SECONDS[0])
             except ShutOutError as error:
                 connection.end(str(error))
+
+    def _ask_after_journal(self, use_case: UseCase, arguments: dict[str, Any]) -> Any:
+        """The first news of a connection comes a moment before it counts as made."""
+        connection = self._connection
+        if not connection.wait_for(lambda: connection.is_online, RETRY_SECONDS[0]):
+            raise OfflineError(connection.state.ending or NO_CONNECTION)
+        if not self._wait_for_journal():
+            raise OfflineError("Your changes are still being sent. Try again in a moment.")
+        return self._ask(use_case, arguments, may_wait=False)
 
     def _ask_or_recall(self, use_case: UseCase, arguments: dict[str, Any]) -> Any:
         key = use_case.name, wire.encode(arguments)

@@ -147,6 +147,7 @@ class RemoteSession(Session):
 
     def refused(self, reason: str) -> None:
         self._runner.announce(news.Refused(reason))
+        self._runner.announce(news.SlidesChanged(None))  # One may still show what was refused.
 
     def state_changed(self) -> None:
         self._runner.announce(news.LinkChanged())

@@ -187,6 +187,9 @@ SPECS = (
          "Accept the result, override it, or find the case not assessable."),
     Spec("refer", "Case", "Refer to a colleague…", ("Shift+A",), "comment-question-outline",
          short="Refer…"),
+    Spec("reply", "Case", "Reply to the referral…", (), "reply-outline",
+         "Your reply goes to whoever referred the case. It is not signed.", "Reply…"),
+    Spec("dismiss", "Case", "Mark the answer as read", short="Mark as read"),
     Spec("amend", "Case", "Amend the signed result…", short="Amend…"),
     Spec("unamend", "Case", "Give up the amendment", short="Give up"),
     Spec("results", "Case", "This case’s signed results…", (), "history", short="History…"),
@@ -360,7 +363,7 @@ NAMING = {
     *(spec.id for spec in SPECS if spec.menu == "Team"),
     *(spec.id for spec in SPECS if spec.menu == "Study" and spec.id not in ("close", "quit")),
     *("history", "agreement", "save_model", "report", "network", "costs", "doctor"),
-    *("sign", "refer", "results", "case_report", "send_back"),
+    *("sign", "refer", "results", "case_report", "send_back", "reply", "dismiss"),
 }
 """These show names or folders, and are left out of a presentation."""
 

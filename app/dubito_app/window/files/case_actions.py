@@ -17,6 +17,7 @@ from dubito.exchange.imports.survey import ImportSurvey
 from dubito.exchange.options import DrawnOn
 from dubito.service import images
 from dubito.service.cases.current_slide import Slide
+from dubito.service.cases.worklist import unread_slides
 from dubito.service.exchange import exports, imports
 from dubito.steps import Progress
 from dubito.study.records import Problem
@@ -111,7 +112,8 @@ class CaseFileActions(FileActions):
         self.jobs.start("Reading the files", look_through, ask)
 
     def show_unread(self) -> None:
-        self._list_unread(images.unreadable_files(self._session), "Clear this list")
+        listed = unread_slides if self._session.is_remote else images.unreadable_files
+        self._list_unread(list(listed(self._session)), "Clear this list")
 
     def show_unread_file(self, problem: Problem) -> None:
         self._list_unread([problem], "Forget this file")
@@ -126,7 +128,7 @@ class CaseFileActions(FileActions):
             "it is missing."
         )
         message = dialogs.tell(self._window, "Files that could not be read", words, problems)
-        if self._session.writable:
+        if self._session.writable and not self._session.is_remote:
             message.offer(forgetting, partial(self._run, "Clearing the list", forget))
 
     def ask_to_export_cases(self) -> None:

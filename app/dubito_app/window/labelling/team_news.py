@@ -100,7 +100,10 @@ class TeamNews(QObject):
         self._tabs.show_waiting(len(waiting) - questions, questions)
         in_hand = self._editor.item.id if self._editor.item else None
         new = [m for m in waiting if m.id not in self._known and m.item_id != in_hand]
-        self._known = {message.id for message in waiting}
+        on_cases = [m for m in future.result() if m.slide_id and m.id not in self._known]
+        self._known = {message.id for message in future.result()}
+        if on_cases:
+            self.advised.emit(notices.on_case_arrival(on_cases[-1], "scoring"))
         if new:
             self._tabs.reload()
         if new and in_hand is not None:

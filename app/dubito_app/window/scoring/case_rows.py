@@ -16,6 +16,7 @@ from dubito.service.cases.worklist import (
     WorklistEntry,
     cases_of,
 )
+from dubito.study.vocabulary import MessageKind
 from dubito.text import counted, folded
 from dubito_app.privacy_mode import PRIVACY_MODE
 
@@ -26,6 +27,7 @@ _TONES = {
     ReviewPriority.UNCOUNTED: "muted",
     ReviewPriority.NOT_SCORED: "muted",
 }
+_WAITING = {MessageKind.QUESTION: "Referred to you", MessageKind.ANSWER: "Answered"}
 _USUAL_ORDER = {marker: place for place, marker in enumerate(STANDARD_PROTOCOLS)}
 
 
@@ -89,6 +91,8 @@ class CaseRow(NamedTuple):
         )
         tone = _TONES.get(entry.priority, "warning")
         status = worklist_text.priority_in_words(entry)
+        if entry.message is not None:
+            status, tone = _WAITING[entry.message.kind], "warning"
         score, dhc = worklist_text.in_short(entry), worklist_text.dhc_in_short(entry)
         return RowText(" · ".join(parts), status, tone, score, dhc)
 

@@ -52,14 +52,16 @@ def on_open(
     active_id: int | None,
     cut_offs: tuple[float, ...],
     to_audit: Advice | None,
+    can_set_up: bool,
 ) -> Advice:
+    """A laptop cannot set scales, markers or cut-offs, and so is not asked to."""
     score = scored.score
     if slide.question is not None:
         return Advice(f"Referred. “{slide.question}”", urgent=True)
     if slide.amending is not None:
         return Advice(f"Being amended: “{slide.amending}”. Sign again when it is right.", "unamend")
     is_worked_on = score.corrections or any(region.is_drawn for region in scored.regions)
-    if not is_worked_on and (advice := _on_scale(slide.image)):
+    if can_set_up and not is_worked_on and (advice := _on_scale(slide.image)):
         return advice
     if slide.version_id not in (None, active_id):
         return Advice(
@@ -81,7 +83,7 @@ def on_open(
         )
     if score.awaits_positive:
         return Advice("Under 1% are positive. Confirm that one of them is a tumour cell.", "doubt")
-    if score.whole.index and not cut_offs and not score.corrections:
+    if can_set_up and score.whole.index and not cut_offs and not score.corrections:
         if not slide.marker:
             return Advice(
                 "Give the patients and markers. Each marker has a protocol.", "read_names"

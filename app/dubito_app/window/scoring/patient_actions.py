@@ -42,7 +42,10 @@ class PatientActions(QObject):
         self._pool, self._has_markers = Pool(self, threads=1), assigning.has_markers(session)
         if not session.writable:
             return
-        actions.bind({"slide_patient": self._ask_for_patient, "leave_out": self._leave_out})
+        actions.bind({"leave_out": self._leave_out})
+        if session.is_remote:
+            return
+        actions.bind({"slide_patient": self._ask_for_patient})
         if self._has_markers:
             actions.bind({"read_names": partial(self._ask_about_names, always=True)})
             files.added.connect(partial(self._ask_about_names, always=False))

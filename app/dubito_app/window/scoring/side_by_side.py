@@ -2,11 +2,12 @@
 
 from collections.abc import Callable
 from concurrent.futures import Future
+from contextlib import suppress
 from functools import partial
 
 from PySide6.QtCore import QObject, Signal
 
-from dubito.errors import DubitoError
+from dubito.errors import DubitoError, OfflineError
 from dubito.geometry import Rect
 from dubito.images.alignment import Alignment, TissueFit
 from dubito.quantify.scored_slide import ScoredSlide
@@ -80,6 +81,7 @@ class SideBySide(QObject):
         for canvas in (area.canvas, self.canvas):
             canvas.view_changed.connect(self._entitle)
         self.bar.chosen.connect(self._chosen)
+        self.other.refused.connect(self.refused)
         self.other.changed.connect(self.redraw)
         self.other.opened.connect(self._show_other)
         area.canvas.item_leaving.connect(self._leave)
@@ -168,7 +170,9 @@ class SideBySide(QObject):
         self.link.link(None)
         self.canvas.show_item(item)
         self.canvas.prepare([])
-        lines = presentable(lines_on(self._session, item)) if item else []
+        lines = []
+        with suppress(OfflineError):
+            lines = presentable(lines_on(self._session, item)) if item else []
         self.canvas.lines.show_lines(item.image if item else None, lines)
         if was_linked:
             self._align()
@@ -180,8 +184,10 @@ class SideBySide(QObject):
         if slide is None or other is None:
             self.bar.say(_NONE)
             return
-        key = slide.id, other.id
-        if kept := placements.kept_alignment(self._session, slide, other):
+        key, kept = (slide.id, other.id), None
+        with suppress(OfflineError):
+            kept = placements.kept_alignment(self._session, slide, other)
+        if kept:
             self._use(kept, _BY_HAND)
         elif fit := self._matches.get(key):
             words = _BY_TISSUE if fit.is_matched else _NOT_ALIGNED
@@ -192,6 +198,9 @@ class SideBySide(QObject):
             self._matching = self._pool.run(work, partial(self._matched, key))
 
     def _matched(self, key: tuple[int, int], future: Future[TissueFit]) -> None:
+        if self.other.is_unanswered(future):
+            self.bar.say(_NOT_ALIGNED)
+            return
         fit = self._matches[key] = future.result()
         self._matches[key[::-1]] = fit._replace(alignment=fit.alignment.reversed())
         if future is self._matching and self.link.alignment is not None:
@@ -226,7 +235,7 @@ class SideBySide(QObject):
 
     def _follow_list(self) -> None:
         listed = entry_of(self._worklist.entries or [], self.other.current.slide_id)
-        if self.is_on and listed != self._listed:
+        if self.is_on and (listed != self._listed or self.other.current.scored is None):
             self._listed = listed
             self.other.reload_soon()
         self._arrange()

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import replace
+from typing import NamedTuple
 
 from PySide6.QtGui import QKeyEvent
 from PySide6.QtWidgets import (
@@ -33,8 +34,16 @@ _SLIDES_LISTED = 8
 _UNDER_ONE = re.compile(r"\s*(<|under|below|less than)\s*1\s*%?\s*", re.IGNORECASE)
 
 
+class Typed(NamedTuple):
+    own_index: str
+    intensity: int
+    reason: str
+
+
 class SignDialog(QDialog):
-    def __init__(self, parent: QWidget, unsigned: UnsignedResult, rater: str) -> None:
+    def __init__(
+        self, parent: QWidget, unsigned: UnsignedResult, rater: str, is_name_fixed: bool = False
+    ) -> None:
         super().__init__(parent)
         self.setWindowTitle("Sign off")
         self.setMinimumWidth(500)
@@ -48,6 +57,7 @@ class SignDialog(QDialog):
         self.intensity.addItems(["Intensity, for Allred", "Weak", "Moderate", "Strong"])
         self.intensity.setAccessibleName("The usual intensity of the positive cells")
         self.reason, self.rater = QLineEdit(maxLength=MAX_COMMENT), QLineEdit(rater)
+        self.rater.setEnabled(not is_name_fixed)
         self.error = theme.label(role="error", wrap=True)
         number, meaning = case_text.full_headline(score)
         accept, override, give_up = self.decisions.values()
@@ -106,6 +116,17 @@ class SignDialog(QDialog):
             has_tumour = any(score.whole.amounts) and not score.audit_saw_no_tumour
             (override if has_tumour and not score.basis.refusal else give_up).setChecked(True)
             (self.own_index if override.isChecked() else self.reason).setFocus()
+
+    @property
+    def typed(self) -> Typed:
+        return Typed(self.own_index.text(), self.intensity.currentIndex(), self.reason.text())
+
+    def type_in(self, typed: Typed) -> None:
+        self.own_index.setText(typed.own_index)
+        self.intensity.setCurrentIndex(typed.intensity)
+        self.reason.setText(typed.reason)
+        if typed.own_index:
+            self.decisions[Decision.OVERRIDDEN].setChecked(True)
 
     def signature(self) -> Signature:
         if self.her2 is not None and not self.decisions[Decision.NOT_ASSESSABLE].isChecked():

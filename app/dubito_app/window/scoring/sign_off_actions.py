@@ -1,4 +1,4 @@
-"""The dialogs that sign or refer a pool, and that open a signed one again."""
+"""The dialogs that sign a pool, and that open a signed one again."""
 
 from collections.abc import Callable
 from concurrent.futures import Future
@@ -7,11 +7,12 @@ from functools import partial
 from PySide6.QtCore import QObject, Signal
 from PySide6.QtWidgets import QWidget
 
+from dubito.errors import DubitoError
 from dubito.reports import case_text
 from dubito.service.cases import signing
 from dubito.service.cases.counting import restart_counting
 from dubito.service.session import Session
-from dubito_app.window.scoring.sign_dialog import SignDialog
+from dubito_app.window.scoring.sign_dialog import SignDialog, Typed
 from dubito_app.window.scoring.slide_controller import SlideController
 from dubito_app.window.widgets import dialogs
 from dubito_app.window.widgets.jobs import Jobs
@@ -30,20 +31,11 @@ class SignOffActions(QObject):
         self._window, self._session, self._jobs = window, session, jobs
         self._controller, self._current = controller, controller.current
         self._pool = Pool(self, threads=1)
+        self._typed: dict[object, Typed] = {}
+        """By pool, of a signature that was refused."""
 
     def ask_to_sign(self) -> None:
         self._controller.when_settled(self._show_signing)
-
-    def ask_to_refer(self) -> None:
-        def refer(question: str) -> None:
-            if self._change(signing.refer, slide_id, self._controller.editor.rater, question):
-                self.done.emit(f"Referred “{title}”. It waits in the list until it is signed.")
-
-        if (slide := self._current.slide) is None:
-            return
-        slide_id, title = slide.id, case_text.title(slide)
-        words = "Your question, which shows with the case until it is signed:"
-        dialogs.ask_text(self._window, "Refer to a colleague", words, "", refer)
 
     def ask_to_amend(self) -> None:
         words = "Why? The signed result is kept, and stands until you sign again."
@@ -80,14 +72,28 @@ class SignOffActions(QObject):
             self._pool.run(partial(signing.result_to_sign, self._current), scored)
 
     def _ask_for_signature(self, unsigned: signing.UnsignedResult) -> None:
-        dialog = SignDialog(self._window, unsigned, self._controller.editor.rater)
+        is_shared, pool = self._session.member is not None, unsigned.slide.pool_key
+        dialog = SignDialog(self._window, unsigned, self._controller.editor.rater, is_shared)
+        if pool in self._typed:
+            dialog.type_in(self._typed[pool])
+
+        def signed(_: None) -> None:
+            self._typed.pop(pool, None)
+            self.done.emit(f"Signed “{case_text.title(unsigned.slide)}”.")
+
+        def refused(error: DubitoError) -> None:
+            kept = "What you typed is kept, and will be there when you sign this case again."
+            words = f"{error}\n\n{kept}" if any(self._typed[pool]) else str(error)
+            dialogs.tell(self._window, "Signing", words)
 
         def sign() -> None:
             signature, vouches = dialog.signature(), dialog.vouches.isChecked()
+            self._typed[pool] = dialog.typed
             self._jobs.start(
                 "Signing",
                 lambda _: signing.sign(self._session, unsigned, signature, vouches),
-                lambda _: self.done.emit(f"Signed “{case_text.title(unsigned.slide)}”."),
+                signed,
+                refused=refused,
             )
 
         dialog.accepted.connect(sign)

@@ -4,13 +4,13 @@ from collections.abc import Callable
 from concurrent.futures import Future
 from functools import partial
 from time import monotonic
-from typing import TypeVar, TypeVarTuple
+from typing import Any, TypeVar, TypeVarTuple
 
 import numpy as np
 from PySide6.QtCore import QObject, QTimer, Signal
 from shapely import LineString
 
-from dubito.errors import DubitoError
+from dubito.errors import DubitoError, OfflineError
 from dubito.quantify.nuclei import Verdict
 from dubito.service.cases.current_slide import LoadedSlide
 from dubito.service.cases.editing import SlideEditor, SlidePart
@@ -57,8 +57,10 @@ class SlideController(QObject):
         return self._loading is None and not self._soon.isActive()
 
     def open(self, slide_id: int | None) -> None:
+        """Without a connection, the slide in hand stays."""
+        if not self.attempt(self.current.select, slide_id):
+            return
         self._waiting = []
-        self.current.select(slide_id)
         self.opened.emit()
         self.changed.emit()
         self.reload()
@@ -86,6 +88,15 @@ class SlideController(QObject):
         except DubitoError as error:
             self.refused.emit(str(error))
             return False
+        return True
+
+    def is_unanswered(self, future: Future[Any]) -> bool:
+        """Whether a laptop's question got no answer. All is asked again with a new connection."""
+        error = future.exception()
+        if not (self.current.session.is_remote and isinstance(error, DubitoError)):
+            return False
+        if not isinstance(error, OfflineError):  # The banner says that already.
+            self.refused.emit(str(error))
         return True
 
     def clear_history(self) -> None:
@@ -128,8 +139,9 @@ class SlideController(QObject):
 
     def _loaded(self, slide_id: int, began: float, future: Future[LoadedSlide | None]) -> None:
         self._loading, self._took = None, monotonic() - began
-        loaded, is_outdated, item = future.result(), self._is_outdated, self.current.item
-        if self.current.slide_id == slide_id:
+        is_outdated, item = self._is_outdated, self.current.item
+        if not self.is_unanswered(future) and self.current.slide_id == slide_id:
+            loaded = future.result()
             self.current.take(loaded, keep_preview=is_outdated)
             if self.current.item is not item:
                 self.opened.emit()

@@ -13,10 +13,10 @@ from dubito.quantify.protocol import MAX_DENSITY, Compartment, ScoringProtocol, 
 from dubito.reports import case_text, overlays
 from dubito.service.cases.current_slide import Slide
 from dubito.service.cases.protocol import (
-    change_protocol,
     changed,
     lock_stains,
-    protocol_of,
+    set_marker_learning,
+    set_marker_thresholds,
     set_slide_thresholds,
 )
 from dubito.service.session import Session
@@ -102,6 +102,7 @@ class StainPanel(QWidget):
         self.defaults = QPushButton("Back to the defaults")
         self.defaults.clicked.connect(self._take_defaults)
         self._heading, self._scope = theme.label(role="heading"), theme.label("", "muted", True)
+        self._protocols = theme.text_button(protocols)
         self.setLayout(
             theme.column(
                 *(self._heading, self._histogram, form),
@@ -109,11 +110,12 @@ class StainPanel(QWidget):
                 *(self._by_model, self.own, self.learns),
                 *(theme.label("STAIN COLOURS", "heading"), self.vectors, self.locked),
                 self._scope,
-                theme.row(theme.text_button(protocols), None),
+                theme.row(self._protocols, None),
                 None,
                 margin=12,
             )
         )
+        self._protocols.setVisible(not session.is_remote)
         controller.changed.connect(self._follow)
 
     def eventFilter(self, watched: QObject, event: QEvent) -> bool:
@@ -136,7 +138,7 @@ class StainPanel(QWidget):
         else:
             weak, *others = self._thresholds
             chosen = None if self._is_automatic else weak, *others
-            self._store(partial(change_protocol, thresholds=chosen), slide.marker)
+            self._store(set_marker_thresholds, slide.marker, chosen)
 
     @property
     def _thresholds(self) -> Thresholds:
@@ -147,7 +149,7 @@ class StainPanel(QWidget):
         self.setEnabled(self._current.is_editable)
         if scored is None or slide is None or not self.isVisible():
             return
-        protocol, provenance = protocol_of(self._session, slide.marker), scored.score.basis
+        protocol, provenance = self._current.protocol, scored.score.basis
         if self._moved is None and (self._controller.is_settled or not self.underMouse()):
             self._show_thresholds(provenance.thresholds)
             self.own.setChecked(slide.thresholds is not None)
@@ -227,7 +229,7 @@ class StainPanel(QWidget):
 
     def _switch_learning(self, learns: bool) -> None:
         if (slide := self._current.slide) is not None:
-            self._store(partial(change_protocol, learns=learns), slide.marker)
+            self._store(set_marker_learning, slide.marker, learns)
 
     def _store(self, use_case: Callable[..., None], *arguments: object) -> None:
         self._controller.attempt(use_case, self._session, *arguments)

@@ -136,7 +136,7 @@ class TissueBrush(QObject):
 
     def _opened(self) -> None:
         self._preview = None
-        self._show_strokes(self._current.slide.strokes if self._current.slide else TissueStrokes())
+        self._show_strokes(self._current.strokes)
 
     def _show_strokes(self, strokes: TissueStrokes) -> None:
         self._strokes, scored = strokes, self._current.scored
@@ -158,7 +158,8 @@ class TissueBrush(QObject):
 
     def _previewed(self, slide_id: int | None, future: Future[ScoredSlide | None]) -> None:
         slide = self._current.slide
-        if slide is not None and slide.id == slide_id and slide.strokes != self._strokes:
+        is_ahead = slide is not None and slide.id == slide_id and slide.strokes != self._strokes
+        if is_ahead and not self._controller.is_unanswered(future):
             self._preview = future.result()
             self.changed.emit()
         if future is self._previewing:
@@ -175,6 +176,8 @@ class TissueBrush(QObject):
         self._question = self._asking.run(partial(tumour.teaching_state, self._current), self._told)
 
     def _told(self, future: Future[TeachingState]) -> None:
-        if future is self._question and future.result() != self._teaching:
+        if future is not self._question or self._controller.is_unanswered(future):
+            return
+        if future.result() != self._teaching:
             self._teaching = future.result()
             self.changed.emit()

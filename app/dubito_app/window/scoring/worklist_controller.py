@@ -7,7 +7,7 @@ from time import monotonic
 
 from PySide6.QtCore import QObject, QTimer, Signal
 
-from dubito.errors import DubitoError
+from dubito.errors import DubitoError, OfflineError
 from dubito.geometry import Rect
 from dubito.learning.events import Counted
 from dubito.service.cases.counting import count_visible_first, fields_to_count
@@ -47,6 +47,9 @@ class WorklistController(QObject):
         loop_bridge.version_changed.connect(self.order_counting)
         controller.opened.connect(self.order_counting)
         controller.changed.connect(self._follow_case)
+        if session.member is not None:
+            loop_bridge.slides_changed.connect(self._follow_team)
+            controller.loaded.connect(self._count_what_waits)
 
     def reload(self) -> None:
         self._soon.stop()
@@ -84,12 +87,27 @@ class WorklistController(QObject):
     def _ordered(self, future: Future[list[int]]) -> None:
         try:
             order, self.obstacle = future.result(), ""
+        except OfflineError:
+            return
         except DubitoError as error:
             order, self.obstacle = [], str(error)
         self.total = self.total - self.left + len(order) if self.left else len(order)
         self.left = len(order)
         self._loop.count([] if self.is_stopped else order)
         self.changed.emit()
+
+    def _follow_team(self, slide_ids: Sequence[int] | None) -> None:
+        """Any slide's corrections and strokes may teach the one in hand."""
+        self._controller.reload_soon()
+        self.reload_soon()
+        if slide_ids is None:
+            self.order_counting()
+
+    def _count_what_waits(self) -> None:
+        """Another member's regions or labels may have left fields of the slide uncounted."""
+        scorer = self._current.scorer
+        if scorer and scorer.scored_slide.score.whole.uncounted and not self.left:
+            self.order_counting()
 
     def _counted(self, event: Counted) -> None:
         if self._current.slide_id == event.slide_id:
@@ -107,6 +125,8 @@ class WorklistController(QObject):
 
     def _listed(self, ticket: object, began: float, future: Future[list[WorklistEntry]]) -> None:
         """Outdated scores are then worked out, a few at a time."""
+        if self._controller.is_unanswered(future):
+            return
         self._publish(listed := future.result())
         self._took = monotonic() - began
         if ticket is self._reading and any(map(self._worklist.needs_mending, listed)):

@@ -5,6 +5,7 @@ from functools import partial
 from PySide6.QtCore import QPointF, QTimer
 from PySide6.QtWidgets import QAbstractSpinBox, QLineEdit, QTabWidget
 
+from dubito.errors import OfflineError
 from dubito.quantify.nuclei import Verdict
 from dubito.quantify.protocol import ScoreKind, Thresholds
 from dubito.quantify.scored_slide import ScoredSlide
@@ -28,6 +29,7 @@ from dubito_app.window.scoring.image_area import SlideImageArea
 from dubito_app.window.scoring.microarray.controller import MicroarrayController
 from dubito_app.window.scoring.patient_actions import PatientActions
 from dubito_app.window.scoring.protocol_dialog import ProtocolDialog
+from dubito_app.window.scoring.referral_actions import ReferralActions
 from dubito_app.window.scoring.score_panel import ScorePanel
 from dubito_app.window.scoring.side_by_side import SideBySide
 from dubito_app.window.scoring.sign_off_actions import SignOffActions
@@ -79,6 +81,7 @@ class CaseWorkspace(StudyView):
         )
         self.image_area.below.addWidget(self.doubts)
         self.sign_off = SignOffActions(self, session, controller, self.file_actions.jobs)
+        self.referrals = ReferralActions(self, session, controller, self.worklist, actions)
         self.cores = MicroarrayController(
             self, session, controller, self.canvas, actions, self.file_actions.jobs
         )
@@ -134,7 +137,10 @@ class CaseWorkspace(StudyView):
 
     def look_at(self, viewpoint: Viewpoint) -> None:
         image_id, frame, pose, is_check = viewpoint
-        slide = slide_near(self.session, image_id, frame, (pose.centre.x(), pose.centre.y()))
+        try:
+            slide = slide_near(self.session, image_id, frame, (pose.centre.x(), pose.centre.y()))
+        except OfflineError:
+            return
         if is_check:
             self.notify("You were answering a blind check, so the view did not stay on it.")
         elif slide is not None:
@@ -194,6 +200,9 @@ class CaseWorkspace(StudyView):
         self.audit.changed.connect(self._study_changed)
         self.audit.sign_wanted.connect(self.sign_off.ask_to_sign)
         self.sign_off.done.connect(self.list_actions.move_on)
+        self.referrals.changed.connect(self._study_changed)
+        self.referrals.done.connect(self.list_actions.move_on)
+        self.referrals.advised.connect(self._advise_briefly)
         self.patient_actions.changed.connect(self._study_changed)
         self.list.unread_chosen.connect(self.file_actions.show_unread_file)
         self.list_actions.wanted.connect(self._open_slide)
@@ -234,7 +243,6 @@ class CaseWorkspace(StudyView):
                     "redo": lambda: attempt(editor.redo),
                     "sign": lambda: tools.finish() if tools.path else self._sign(),
                     "protocols": self._ask_for_protocols,
-                    "refer": sign_off.ask_to_refer,
                     "amend": sign_off.ask_to_amend,
                     "unamend": sign_off.give_up_amending,
                     "recount": sign_off.count_again,
@@ -335,8 +343,10 @@ class CaseWorkspace(StudyView):
 
     def _regraded(self, count: int) -> None:
         if self.review.at is None:
+            whose = "the team’s" if self.session.member else "your"
             self.notify(
-                f"The model has learned from your corrections, and changed {count:,} more nuclei."
+                f"The model has learned from {whose} corrections, and changed {count:,} more "
+                "nuclei."
             )
 
     def _study_changed(self) -> None:
@@ -353,8 +363,10 @@ class CaseWorkspace(StudyView):
             return NO_IMAGES if self.worklist.entries == [] else Advice("Reading the cases…")
         if current.scored is None:
             return Advice("Reading the case…")
-        if advice := self.cores.advice or guidance.on_pool(
-            current.slide, self.worklist.current_entry
+        if (
+            advice := self.referrals.answer
+            or self.cores.advice
+            or guidance.on_pool(current.slide, self.worklist.current_entry)
         ):
             return advice
         if current.scorer is None:
@@ -370,18 +382,24 @@ class CaseWorkspace(StudyView):
             return guidance.on_doubt(self.review.left)
         if self.tools.name in ADVICE:
             return Advice(ADVICE[self.tools.name])
-        usual = self.audit.pressing_advice or guidance.on_open(
-            current.slide,
-            current.scored,
-            self.loop_bridge.active_id,
-            current.cut_offs,
-            self.audit.advice,
+        usual = (
+            self.referrals.question
+            or self.audit.pressing_advice
+            or guidance.on_open(
+                current.slide,
+                current.scored,
+                self.loop_bridge.active_id,
+                current.cut_offs,
+                self.audit.advice,
+                can_set_up=not self.session.is_remote,
+            )
         )
         return self.brush.advice(usual)
 
     def _refresh(self) -> None:
         current, scored, slide = self.current, self.current.scored, self.current.slide
         wrong = trouble(self.session, self.loop_bridge, self._unreadable, self.file_actions.broken)
+        wrong = self._link_trouble or wrong
         self.image_area.banner.advise(self._notice or wrong or self.lines.advice or self._advice())
         editable, has_nuclei = current.is_editable, self._kind is not ScoreKind.AREAS
         entry = self.worklist.current_entry
@@ -393,6 +411,7 @@ class CaseWorkspace(StudyView):
         self.list_actions.enable_actions(self.loop_bridge.active_id)
         self.patient_actions.enable_actions()
         self.audit.enable_actions()
+        self.referrals.enable_actions()
         self.stain_site.enable_actions()
         of_cells = bool(scored and scored.score.basis.has_patterns)
         self._actions.enable(

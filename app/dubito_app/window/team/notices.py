@@ -51,6 +51,12 @@ def on_arrival(messages: Sequence[TeamMessage]) -> Advice:
     return Advice(words.format(messages[-1].sender) + more, action)
 
 
+def on_case_arrival(message: TeamMessage, action: str | None = None) -> Advice:
+    is_asked = message.kind is MessageKind.QUESTION
+    what = "referred a case to you" if is_asked else "answered your referral"
+    return Advice(f"“{message.sender}” has {what}. It is first in the list of cases.", action)
+
+
 def on_item(session: Session, editor: Editor) -> Advice | None:
     if (item := editor.item) is None:
         return None

@@ -6,13 +6,15 @@ This only spares people a refusal. The server enforces the roles.
 from dubito.service.session import Session
 from dubito.study.vocabulary import TeamRole
 
-_ONLY_IN_A_TEAM = {"approve", "send_back"}
+_ONLY_IN_A_TEAM = {"approve", "send_back", "reply", "dismiss"}
 _NOT_IN_A_TEAM = {"rater"}
 _ONLY_AT_WORKSTATION = {
     *("add_folder", "add_files", "add_doubtful", "patients", "import_folder", "import_files"),
     *("export", "pack", "captions", "restore", "scale", "channel", "remove", "relink"),
     *("classes", "gallery", "agreement", "compare", "costs", "network", "save_model"),
     *("trust", "guarantee", "suspects", "card", "report", "present", "tour"),
+    *("import_regions", "cores", "read_names", "slide_patient", "as_her2", "protocols"),
+    "case_report",
 }
 _NEEDING = {
     TeamRole.REVIEWER: {"approve", "send_back", "checks", "labelling", "scoring"},

@@ -8,17 +8,21 @@ from pathlib import Path
 from dubito.errors import DubitoError
 from dubito.exchange.imports import assigning
 from dubito.exchange.names import depths_of
+from dubito.quantify.protocol import ScoreKind
+from dubito.service.cases.memory import class_roles
 from dubito.service.images import images_at
 from dubito.service.session import Session
+from dubito.service.use_case import Access, use_case
 from dubito.study.cases.assignments import MAX_PATIENT_LETTERS, Assignment, part_named
 from dubito.study.cases.slides import Slide
 from dubito.study.catalogue.additions import AddReport
+from dubito.study.vocabulary import TeamRole
 
 __all__ = ["MAX_PATIENT_LETTERS", "Assignment", "part_named"]
 
 
 def has_markers(session: Session) -> bool:
-    return assigning.has_markers(session.study)
+    return session.settings.spec.has_cases and class_roles(session).kind is ScoreKind.STAINED
 
 
 def slides_at(session: Session, paths: Sequence[Path] | None) -> list[Slide]:
@@ -110,6 +114,7 @@ def assign(
     return report
 
 
+@use_case(TeamRole.REVIEWER, Access.CHANGE, "left a slide out, or took it back in")
 def leave_out(session: Session, slide_ids: Sequence[int], reason: str | None) -> None:
     """The slides have no part in their pools' scores. None takes them back in."""
     if reason is not None and not reason.strip():
@@ -118,3 +123,4 @@ def leave_out(session: Session, slide_ids: Sequence[int], reason: str | None) ->
     wanted = {s.id: replace(s.assignment, left_out=reason) for s in slides.several(slide_ids)}
     if slides.assign_all(wanted)[1]:
         raise DubitoError("This case is signed. Amend it to change it.")
+    session.slides_changed(slide_ids)

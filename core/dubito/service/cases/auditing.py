@@ -1,6 +1,7 @@
 """A person's audit of a pool: drawing its frames, showing them, and storing each answer."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -16,10 +17,15 @@ from dubito.scoring.pools import PoolMember
 from dubito.scoring.slide_loader import SlideLoader
 from dubito.scoring.slide_survey import seed_of, survey_of
 from dubito.service.cases.current_slide import Slide
+from dubito.service.cases.gestures import require_unsigned
+from dubito.service.cases.memory import loader_of
+from dubito.service.cases.reading import existing_slide
 from dubito.service.session import Session
+from dubito.service.use_case import Access, use_case
 from dubito.steps import Progress, unwatched
 from dubito.study.cases.audits import AuditProgress, FrameAnswer, progress_of
 from dubito.study.study import Study
+from dubito.study.vocabulary import TeamRole
 
 __all__ = ["AuditProgress", "OpenAudit", "open_audit"]
 
@@ -29,17 +35,23 @@ _CONTEXT = 2
 """So many frames' width is read on each side, since tumour is known by its architecture."""
 
 
+@dataclass(frozen=True, kw_only=True)
+class DrawnAudit:
+    slides: list[Slide]
+    frames: list[Frame]
+    answers: list[FrameAnswer | None]
+    """Of each frame."""
+    sample: FrameSample
+    cut_offs: tuple[float, ...]
+
+
 class OpenAudit:
     """Frames go by their place in the order of drawing. None can be passed over."""
 
-    def __init__(
-        self, study: Study, slides: Sequence[Slide], frames: list[Frame], sample: FrameSample
-    ) -> None:
-        self._study, self._slides = study, {slide.id: slide for slide in slides}
-        self.frames, self._sample = frames, sample
-        self.cut_offs = study.protocols.of(slides[0].marker).cut_offs
-        known = study.audits.answers(slides)
-        self._answers = [known.get(frame.key) for frame in frames]
+    def __init__(self, session: Session, drawn: DrawnAudit) -> None:
+        self._session, self._slides = session, {slide.id: slide for slide in drawn.slides}
+        self.frames, self._sample, self.cut_offs = drawn.frames, drawn.sample, drawn.cut_offs
+        self._answers = list(drawn.answers)
 
     @property
     def progress(self) -> AuditProgress:
@@ -53,7 +65,7 @@ class OpenAudit:
         return self._slides[self.frames[number].slide_id]
 
     def is_synthetic(self, number: int) -> bool:
-        return self._study.is_synthetic(self.slide_of(number).image)
+        return self.slide_of(number).image.id <= self._session.settings.synthetic_images
 
     def is_answered(self, number: int) -> bool:
         return self._answers[number] is not None
@@ -68,7 +80,7 @@ class OpenAudit:
         square = self.frames[number].square
         step, context = max(1, square.width // _FRAME_PIXELS), square.grown(_CONTEXT * square.width)
         place = context.reduced(step).clipped(slide.image.bounds.reduced(step))
-        source = self._study.images.get(slide.image.file)
+        source = self._session.images.get(slide.image.file)
         return render(source, slide.frame, place, step), place.enlarged(step)
 
     def answer(self, number: int, cells: Sequence[Cell], rater: str) -> None:
@@ -76,9 +88,20 @@ class OpenAudit:
         if number > self.progress.answered:
             raise DubitoError("Answer the frames in their order. None can be skipped.")
         if not (self.is_answered(number) and self.cells(number) == tuple(cells)):
-            answer = FrameAnswer(tuple(cells), rater)
-            self._study.audits.answer(self.frames[number], answer)
-            self._answers[number] = answer
+            frame = self.frames[number]
+            answer_frame(self._session, frame.slide_id, frame, tuple(cells), rater)
+            self._answers[number] = FrameAnswer(tuple(cells), rater)
+
+
+@use_case(TeamRole.REVIEWER, Access.GESTURE, "answered a frame of an audit")
+def answer_frame(
+    session: Session, slide_id: int, frame: Frame, cells: tuple[Cell, ...], rater: str
+) -> None:
+    require_unsigned(session, existing_slide(session, slide_id))
+    if frame.slide_id != slide_id or not np.isfinite([cell[:3] for cell in cells]).all():
+        raise DubitoError("That is no answer to a frame of this slide.")
+    session.study.audits.answer(frame, FrameAnswer(cells, rater))
+    session.slides_changed([slide_id])
 
 
 def open_audit(session: Session, slide_id: int, progress: Progress = unwatched) -> OpenAudit:
@@ -86,14 +109,22 @@ def open_audit(session: Session, slide_id: int, progress: Progress = unwatched) 
 
     The count is frozen from the first answer. Until then the frames follow it.
     """
-    study = session.study
-    if (slide := study.slides.get(slide_id)) is None:
-        raise DubitoError("This slide is no longer in the study.")
-    loader = SlideLoader(study)
+    if session.is_remote:
+        return OpenAudit(session, drawn_audit(session, slide_id))
+    return OpenAudit(session, _drawn(session, slide_id, progress))
+
+
+@use_case(TeamRole.REVIEWER, Access.FRESH)
+def drawn_audit(session: Session, slide_id: int) -> DrawnAudit:
+    return _drawn(session, slide_id, unwatched)
+
+
+def _drawn(session: Session, slide_id: int, progress: Progress) -> DrawnAudit:
+    study, loader, slide = session.study, loader_of(session), existing_slide(session, slide_id)
     slides = slides_to_audit(study, loader, study.slides.pool_of(slide))
     coverage, is_begun = study.audits.coverage(slides), bool(study.audits.answers(slides))
     if is_begun and (drawn := study.audits.frames(coverage)):
-        return OpenAudit(study, slides, *drawn)
+        return _with_answers(study, slides, *drawn)
     surveys = surveys_of(study, loader, slides, progress)
     if coverage != study.audits.coverage(slides):
         raise DubitoError("The regions have changed while the frames were drawn. Try again.")
@@ -108,7 +139,20 @@ def open_audit(session: Session, slide_id: int, progress: Progress = unwatched) 
     places, sample = draw_frames(counts, LOOKS[-1])
     frames = [Frame.of(k, surveys[k], counts[k].grid.rect(frame_id)) for k, frame_id in places]
     study.audits.store_draw(coverage, counts, frames, sample)
-    return OpenAudit(study, slides, frames, sample)
+    return _with_answers(study, slides, frames, sample)
+
+
+def _with_answers(
+    study: Study, slides: list[Slide], frames: list[Frame], sample: FrameSample
+) -> DrawnAudit:
+    known = study.audits.answers(slides)
+    return DrawnAudit(
+        slides=slides,
+        frames=frames,
+        answers=[known.get(frame.key) for frame in frames],
+        sample=sample,
+        cut_offs=study.protocols.of(slides[0].marker).cut_offs,
+    )
 
 
 def slides_to_audit(study: Study, loader: SlideLoader, pool: Sequence[Slide]) -> list[Slide]:

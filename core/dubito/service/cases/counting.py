@@ -13,9 +13,11 @@ from dubito.scoring.field_detector import (
 )
 from dubito.service.cases.current_slide import CurrentSlide
 from dubito.service.session import Session
+from dubito.service.use_case import Access, use_case
 from dubito.steps import Progress, unwatched
 from dubito.study.cases.class_roles import require_stated_roles
 from dubito.study.records import Problem
+from dubito.study.vocabulary import TeamRole
 
 _MAX_VISIBLE = 24
 """A wider view is counted in random order, which gives a fair score sooner."""
@@ -34,6 +36,7 @@ def count_all_slides(
     return count_slides(session.study, progress, cluster, tell) if session.writable else []
 
 
+@use_case(TeamRole.REVIEWER, Access.FRESH)
 def fields_to_count(session: Session, first_slide_id: int | None) -> list[int]:
     """Item ids for the loop, in order. Raises `DubitoError` if no model can count them."""
     version_for_counting(session.study)
@@ -56,6 +59,7 @@ def _waiting_in(current: CurrentSlide, view: Rect) -> list[int]:
     return waiting if len(seen) <= _MAX_VISIBLE else []
 
 
+@use_case(TeamRole.REVIEWER, Access.CHANGE, "began the count again")
 def restart_counting(session: Session, slide_id: int | None = None) -> None:
     """With the version in use: of what another has counted, in one slide's pool or in all."""
     if slide_id is None:
@@ -65,3 +69,4 @@ def restart_counting(session: Session, slide_id: int | None = None) -> None:
         for other in session.study.slides.pool_of(slide):
             if not other.is_signed and other.version_id not in (None, version_id):
                 session.study.detections.begin_afresh(other.id, version_id)
+    session.slides_changed()

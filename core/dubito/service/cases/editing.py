@@ -2,10 +2,9 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Sequence
-from dataclasses import replace
-from enum import Enum, auto
+from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 import shapely
@@ -14,6 +13,7 @@ from shapely import Geometry, LineString
 from dubito.errors import DubitoError
 from dubito.geometry import Rect
 from dubito.images.channel_views import nuclear_view
+from dubito.images.scaled import ScaledImage
 from dubito.quantify import her2, redrawing
 from dubito.quantify.corrections import Correction
 from dubito.quantify.grading import IGNORED
@@ -22,24 +22,30 @@ from dubito.quantify.rois import Region
 from dubito.quantify.slide_scorer import SlideScorer
 from dubito.quantify.tumour.strokes import TissueStrokes, with_stroke_on_outlines
 from dubito.scoring.manual_nucleus import cell_at, nucleus_at, outlined
-from dubito.service.cases.current_slide import CurrentSlide
+from dubito.service.cases import gestures
+from dubito.service.cases.current_slide import CurrentSlide, SlidePart
+from dubito.service.cases.gestures import MAX_AT_ONCE
+from dubito.service.cases.merging import ConflictError, merged_regions, merged_strokes
+from dubito.service.channels import chosen_channel
 from dubito.service.session import Session
-from dubito.study.cases.slides import with_regions
+from dubito.study.cases.slides import require_few, with_regions
+from dubito.study.records import Item
 
-MAX_AT_ONCE = 500
+__all__ = ["SlideEditor", "SlidePart"]
 
-
-class SlidePart(Enum):
-    NUCLEI = auto()
-    REGIONS = auto()
-    HOTSPOT = auto()
-    STROKES = auto()
+T = TypeVar("T")
 
 
 class _Step(NamedTuple):
     part: SlidePart
     do: Callable[[], None]
     undo: Callable[[], None]
+
+
+@dataclass
+class _History:
+    done: list[_Step] = field(default_factory=list)
+    undone: list[_Step] = field(default_factory=list)
 
 
 class SlideEditor:
@@ -49,40 +55,36 @@ class SlideEditor:
         self, session: Session, rater: str, on_change: Callable[[SlidePart], None] | None = None
     ) -> None:
         """`current` is loaded again after each change, unless `on_change` sees to that."""
-        self._study, self.rater, self.current = session.study, rater, CurrentSlide(session)
+        self._session, self.rater, self.current = session, rater, CurrentSlide(session)
         self._on_change = on_change or (lambda _: self.current.reload())
-        self._done: dict[int | None, list[_Step]] = defaultdict(list)
-        self._undone: dict[int | None, list[_Step]] = defaultdict(list)
-        """These two are by slide."""
+        self._histories: dict[tuple[int | None, int], _History] = defaultdict(_History)
 
     @property
     def can_undo(self) -> bool:
-        return self.current.is_editable and bool(self._done[self.current.slide_id])
+        return self.current.is_editable and bool(self._history.done)
 
     @property
     def undo_depth(self) -> int:
-        return len(self._done[self.current.slide_id])
+        return len(self._history.done)
 
     @property
     def can_redo(self) -> bool:
-        return self.current.is_editable and bool(self._undone[self.current.slide_id])
+        return self.current.is_editable and bool(self._history.undone)
 
     def undo(self) -> None:
+        """The person's own last step. What others have done since stays."""
         if self.can_undo:
-            done = self._done[self.current.slide_id]
-            _store(done[-1].undo)
-            self._undone[self.current.slide_id].append(step := done.pop())
-            self._on_change(step.part)
+            history = self._history
+            self._retrace(history.done[-1].undo, history.done, history.undone)
 
     def redo(self) -> None:
         if self.can_redo:
-            *rest, step = self._undone[self.current.slide_id]
-            self._make(step, still_undone=rest)
+            history = self._history
+            self._retrace(history.undone[-1].do, history.undone, history.done)
 
     def clear_history(self) -> None:
         """After something else may have changed what the steps would put back."""
-        self._done.clear()
-        self._undone.clear()
+        self._histories.clear()
 
     def flip(self, nucleus: np.ndarray) -> None:
         """One that does not count comes back, with the grade of its stain.
@@ -131,10 +133,9 @@ class SlideEditor:
         if not scorer.inputs.rois.holds(scorer.inputs.fields[number].level0, x, y):
             raise DubitoError("This place is outside the regions that are scored.")
         if (basis := scorer.inputs.basis).has_patterns and basis.stains:
-            return cell_at(self._study.image_of(item), x, y, basis.stains)
+            return cell_at(self._session.image_of(item), x, y, basis.stains)
         near = scorer.scored_slide.nuclei(Rect(int(x), int(y), 1, 1))
-        image = nuclear_view(self._study.image_of(item), self._study.nuclear_channel)
-        return nucleus_at(image, x, y, near)
+        return nucleus_at(self._nuclear_view(item), x, y, near)
 
     def add_nucleus(self, nucleus: np.ndarray, verdict: Verdict | None = None) -> Verdict | None:
         """With no verdict, it is graded like any other. None if its place has since been taken."""
@@ -161,8 +162,7 @@ class SlideEditor:
         outlines = (redrawing.split if splits else redrawing.merged)(
             _scored_near(scorer, stroke), stroke
         )
-        image = nuclear_view(self._study.image_of(item), self._study.nuclear_channel)
-        return outlined(image, outlines)
+        return outlined(self._nuclear_view(item), outlines)
 
     def redraw(self, nuclei: list[np.ndarray]) -> None:
         """They take the place of the nuclei that they cover, in one step."""
@@ -183,9 +183,7 @@ class SlideEditor:
 
     @property
     def strokes(self) -> TissueStrokes:
-        """As they are stored, which may be ahead of what has been loaded."""
-        slide = self.current.slide and self._study.slides.get(self.current.slide.id)
-        return slide.strokes if slide else TissueStrokes()
+        return self.current.strokes
 
     def clear_strokes(self, declines_proposal: bool = False) -> None:
         self._set_strokes(TissueStrokes(declines_proposal=declines_proposal))
@@ -217,14 +215,7 @@ class SlideEditor:
         )
 
     def place_hotspot(self, centre: tuple[float, float] | None) -> None:
-        slide, _ = self.current.require_unsigned()
-
-        def place(where: tuple[float, float] | None) -> None:
-            self._study.slides.place_hotspot(slide.id, where)
-            self.current.set_hotspot(where)
-
-        before = (self._study.slides.get(slide.id) or slide).hotspot
-        self._make(_Step(SlidePart.HOTSPOT, partial(place, centre), partial(place, before)))
+        self._change(SlidePart.HOTSPOT, self._move_hotspot, self.current.hotspot, centre)
 
     def _give_pattern(self, cell: np.ndarray, pattern: int | None) -> Verdict:
         """None stands for the one that was measured. After the last comes the first."""
@@ -237,41 +228,81 @@ class SlideEditor:
         return verdict
 
     @property
+    def _history(self) -> _History:
+        """Of the slide in hand. A signature, whoever gives it, begins a new one."""
+        return self._histories[self.current.slide_id, len(self.current.results)]
+
+    @property
+    def _slide_id(self) -> int:
+        return self.current.require_unsigned()[0].id
+
+    @property
     def _regions(self) -> tuple[Region, ...]:
-        return self._study.slides.regions(self.current.require_unsigned()[0].id)
+        return self.current.drawn
 
     @property
     def _shown_regions(self) -> tuple[Region, ...]:
         return self.current.require_unsigned()[1].scored_slide.regions
 
+    def _nuclear_view(self, item: Item) -> ScaledImage:
+        return nuclear_view(self._session.image_of(item), chosen_channel(self._session))
+
     def _set_strokes(self, wanted: TissueStrokes) -> None:
-        store = partial(self._study.tumour.set_strokes, self.current.require_unsigned()[0].id)
-        if wanted != (before := self.strokes):
-            self._make(_Step(SlidePart.STROKES, partial(store, wanted), partial(store, before)))
+        if wanted != self.strokes:
+            self._change(SlidePart.STROKES, self._change_strokes, self.strokes, wanted)
 
     def _set_regions(self, wanted: Sequence[Region]) -> None:
-        store = partial(self._study.slides.set_regions, self.current.require_unsigned()[0].id)
-        if tuple(wanted) != (before := self._regions):
-            self._make(_Step(SlidePart.REGIONS, partial(store, wanted), partial(store, before)))
+        before, after = ({r.id: r for r in regions} for regions in (self._regions, wanted))
+        old = [region for region in self._regions if after.get(region.id) != region]
+        new = [region for region in wanted if before.get(region.id) != region]
+        if old or new:
+            self._change(SlidePart.REGIONS, self._change_regions, old, new)
 
     def _say(self, made: list[Correction]) -> None:
-        add, take_back = partial(self._add, made), partial(self._take_back, len(made))
+        add, take_back = (partial(act, made, self.rater) for act in (self._add, self._take_back))
         self._make(_Step(SlidePart.NUCLEI, add, take_back))
 
-    def _add(self, made: list[Correction]) -> None:
-        slide, scorer = self.current.require_unsigned()
-        self._study.corrections.add(slide.id, made, self.rater)
-        self.current.set_corrections((*scorer.corrections, *made))
+    def _change_strokes(self, old: TissueStrokes, new: TissueStrokes) -> None:
+        gestures.change_strokes(self._session, self._slide_id, old, new)
+        self.current.set_strokes(merged_strokes(self.strokes, old, new))
 
-    def _take_back(self, count: int) -> None:
-        slide, scorer = self.current.require_unsigned()
-        self._study.corrections.take_back(slide.id, count)
-        self.current.set_corrections(scorer.corrections[:-count])
+    def _change_regions(self, old: list[Region], new: list[Region]) -> None:
+        regions = merged_regions(self._regions, old, new)
+        require_few(regions)
+        gestures.change_regions(self._session, self._slide_id, old, new)
+        self.current.set_drawn(regions)
 
-    def _make(self, step: _Step, still_undone: Sequence[_Step] = ()) -> None:
+    def _move_hotspot(self, old: gestures.Centre, new: gestures.Centre) -> None:
+        gestures.move_hotspot(self._session, self._slide_id, old, new)
+        self.current.set_hotspot(new, is_stored=True)
+
+    def _add(self, made: list[Correction], rater: str) -> None:
+        gestures.add_corrections(self._session, self._slide_id, made, rater)
+        self.current.change_corrections(made, ())
+
+    def _take_back(self, made: list[Correction], rater: str) -> None:
+        keys = [correction.key for correction in made]
+        gestures.take_back_corrections(self._session, self._slide_id, keys, rater)
+        self.current.change_corrections((), set(keys))
+
+    def _change(self, part: SlidePart, change: Callable[[T, T], None], old: T, new: T) -> None:
+        self.current.require_unsigned()
+        self._make(_Step(part, partial(change, old, new), partial(change, new, old)))
+
+    def _make(self, step: _Step) -> None:
         _store(step.do)
-        self._done[self.current.slide_id].append(step)
-        self._undone[self.current.slide_id] = list(still_undone)
+        self._history.done.append(step)
+        self._history.undone.clear()
+        self._on_change(step.part)
+
+    def _retrace(self, change: Callable[[], None], source: list[_Step], sink: list[_Step]) -> None:
+        """A step that another person has overtaken is dropped, or it would bar all before it."""
+        try:
+            _store(change)
+        except ConflictError:
+            source.pop()
+            raise
+        sink.append(step := source.pop())
         self._on_change(step.part)
 
 
@@ -286,4 +317,5 @@ def _store(change: Callable[[], None]) -> None:
     try:
         change()
     except DubitoError as error:
-        raise DubitoError(f"That was not saved. {error}") from error
+        kind = ConflictError if isinstance(error, ConflictError) else DubitoError
+        raise kind(f"That was not saved. {error}") from error

@@ -1,4 +1,4 @@
-"""Signing a pool, which accepts or overrides its count; referring it; and amending it."""
+"""Signing a pool, which accepts or overrides its count, and amending it."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -9,12 +9,16 @@ from dubito.quantify.slide_scorer import SlideScorer
 from dubito.reports import case_text
 from dubito.scoring.audit_lessons import lessons_of
 from dubito.scoring.pools import PoolMember, SlidePool
-from dubito.scoring.slide_loader import SlideLoader
 from dubito.scoring.worklist import ReviewPriority, WorklistEntry, entries_of, has_failed
 from dubito.service.cases.current_slide import CurrentSlide, Slide
+from dubito.service.cases.gestures import require_unsigned
+from dubito.service.cases.memory import loader_of
+from dubito.service.cases.reading import existing_slide
+from dubito.service.cases.referrals import answer_referrals
+from dubito.service.cases.staleness import Shown, last_deed_id, require_as_shown
 from dubito.service.session import Session
+from dubito.service.use_case import Access, use_case
 from dubito.study.cases.signed_results import (
-    CHANGED_MEANWHILE,
     NO_TUMOUR_TO_ACCEPT,
     OWN_PERCENTAGE,
     Decision,
@@ -23,7 +27,9 @@ from dubito.study.cases.signed_results import (
     Signature,
 )
 from dubito.study.catalogue.image_rows import require_unchanged
+from dubito.study.records import Member
 from dubito.study.study import Study
+from dubito.study.vocabulary import TeamRole
 
 __all__ = ["OWN_PERCENTAGE", "Decision", "Result", "Signature"]
 
@@ -33,19 +39,14 @@ class UnsignedResult:
     """What the signer is shown. It can be signed only for as long as it holds."""
 
     pool: WorklistEntry
-    scorers: Mapping[int, SlideScorer]
-    """By slide, of those that the signature will freeze."""
-    loader: SlideLoader
+    score: SlideScore
+    shown: Shown
     refusals: Mapping[Decision, str]
     """Why a decision cannot be taken just now."""
 
     @property
     def slide(self) -> Slide:
         return self.pool.slide
-
-    @property
-    def score(self) -> SlideScore:
-        return self.pool.count or next(iter(self.scorers.values())).scored_slide.score
 
     @property
     def cut_offs(self) -> tuple[float, ...]:
@@ -74,10 +75,25 @@ class UnsignedResult:
         return said
 
 
+class _OnScreen(dict[Member | None, tuple[UnsignedResult | None, Mapping[int, SlideScorer]]]):
+    """By member, what each is about to sign, with the scorers that the signature will freeze."""
+
+
 def result_to_sign(current: CurrentSlide) -> UnsignedResult:
     """Of the pool of the slide in hand, from all that is stored. Any thread may call it."""
-    slide, scorer = current.require_unsigned()
-    return _unsigned(current.session.study, current.loader, slide.id, {slide.id: scorer})
+    session, (slide, scorer) = current.session, current.require_unsigned()
+    if not session.is_remote:  # So that its fields are not graded again.
+        session.kept(_OnScreen)[session.member] = None, {slide.id: scorer}
+    return pool_to_sign(session, slide.id)
+
+
+@use_case(TeamRole.REVIEWER, Access.FRESH)
+def pool_to_sign(session: Session, slide_id: int) -> UnsignedResult:
+    on_screen = session.kept(_OnScreen)
+    _, earlier = on_screen.get(session.member, (None, {}))
+    unsigned, scorers = _unsigned(session, slide_id, earlier)
+    on_screen[session.member] = unsigned, scorers
+    return unsigned
 
 
 def sign(
@@ -87,14 +103,25 @@ def sign(
 
     `vouches` lets an audit teach although it contradicts the count.
     """
-    study = session.study
-    now = _unsigned(study, unsigned.loader, next(iter(unsigned.scorers)), unsigned.scorers)
-    is_accepted = signature.decision is Decision.ACCEPTED
-    if _settings(now) != _settings(unsigned) or (is_accepted and now.score != unsigned.score):
-        raise DubitoError(CHANGED_MEANWHILE)
+    shown = unsigned.shown
+    sign_pool(session, shown.slide_id, shown, signature, signature.rater, vouches)
+
+
+@use_case(TeamRole.REVIEWER, Access.CHANGE, "signed a case")
+def sign_pool(
+    session: Session, slide_id: int, shown: Shown, signature: Signature, rater: str, vouches: bool
+) -> None:
+    study, signature = session.study, replace(signature, rater=rater)
+    require_unsigned(session, existing_slide(session, slide_id))
+    kept, earlier = session.kept(_OnScreen).pop(session.member, (None, {}))
+    now, scorers = _unsigned(session, slide_id, earlier)
+    # A person's own verdict needs no finished count, and freezes the one that they saw.
+    is_own = signature.decision is not Decision.ACCEPTED
+    seen, frozen = (kept, earlier) if is_own and kept and kept.shown == shown else (now, scorers)
+    require_as_shown(session, shown, replace(now.shown, score=seen.shown.score))
     if refusal := now.refusals.get(signature.decision):
         raise DubitoError(refusal)
-    scored = {k: scorer.scored_slide for k, scorer in unsigned.scorers.items()}
+    scored = {k: scorer.scored_slide for k, scorer in frozen.items()}
     slides = sorted(
         (slide for slide in now.pool.slides if slide.id in scored),
         key=lambda slide: slide.left_out is not None,
@@ -105,19 +132,18 @@ def sign(
     teaching = [member.slide for member in now.pool.assessed if teaches]
     answers = study.audits.answers_in_result(teaching) if teaching else []
     lessons = [
-        each
-        for slide in teaching
-        for each in lessons_of(study, slide, now.scorers[slide.id], answers)
+        each for slide in teaching for each in lessons_of(study, slide, scorers[slide.id], answers)
     ]
-    pool = PoolSigning(slides, scored, unsigned.score, lessons)
-    study.results.sign(first_id, scored[first_id], signature, unsigned.cut_offs, pool)
+    pool = PoolSigning(slides, scored, seen.score, lessons)
+    study.results.sign(first_id, scored[first_id], signature, now.cut_offs, pool)
+    if session.member is not None or now.pool.question is not None:
+        outcome = case_text.outcome(study.results.of(first_id)[-1])
+        said = f"I have signed it: {outcome}. {signature.reason}".strip()
+        answer_referrals(session, now.pool.slides, rater, said)
+    session.slides_changed(scored)
 
 
-def refer(session: Session, slide_id: int, rater: str, question: str) -> None:
-    """The question shows with the slide's pool until that is signed."""
-    session.study.slides.refer(slide_id, f"{rater}: {question.strip() or 'Please have a look.'}")
-
-
+@use_case(TeamRole.REVIEWER, Access.CHANGE, "began to amend a signed case")
 def amend(session: Session, slide_id: int, reason: str) -> None:
     """Open the slide's pool again. The signed result stands until it is signed again."""
     pool = _signed_pool(session.study, slide_id)
@@ -127,8 +153,10 @@ def amend(session: Session, slide_id: int, reason: str) -> None:
         is_meant = slide.id in (slide_id, *covered) or not member.is_left_out
         if member.result is not None and slide.is_signed and is_meant:
             session.study.slides.amend(slide.id, reason, member.result.score.basis.thresholds)
+    session.slides_changed(slide.id for slide in pool.slides)
 
 
+@use_case(TeamRole.REVIEWER, Access.CHANGE, "gave up an amendment")
 def give_up_amending(session: Session, slide_id: int) -> None:
     """All that was changed since the pool was opened again is undone, on each of its slides."""
     study, pool = session.study, _signed_pool(session.study, slide_id)
@@ -141,6 +169,7 @@ def give_up_amending(session: Session, slide_id: int) -> None:
             back = study.slides.get(other_id) or slide
             if back.patient not in ("", slide.patient) and not slide.core:
                 study.catalogue.add([], {slide.image.path: back.patient})  # To its split too.
+    session.slides_changed()
 
 
 def _members(study: Study, slide_id: int) -> list[PoolMember]:
@@ -163,8 +192,11 @@ def _signed_pool(study: Study, slide_id: int) -> WorklistEntry:
 
 
 def _unsigned(
-    study: Study, loader: SlideLoader, slide_id: int, earlier: Mapping[int, SlideScorer]
-) -> UnsignedResult:
+    session: Session, slide_id: int, earlier: Mapping[int, SlideScorer]
+) -> tuple[UnsignedResult, dict[int, SlideScorer]]:
+    """With the scorers of the slides that a signature would freeze."""
+    study, loader = session.study, loader_of(session)
+    deed_id = last_deed_id(session)
     members = _members(study, slide_id)
     if signed := [m.slide.id for m in members if m.slide.is_signed]:
         if slide_id in signed:
@@ -181,8 +213,10 @@ def _unsigned(
     }
     scores = {k: scorer.scored_slide.score for k, scorer in scorers.items()}
     (pool,) = entries_of(study, (replace(m, score=scores.get(m.slide.id)) for m in members))
+    score = pool.count or next(iter(scores.values()))
+    shown = Shown.of(slide_id, pool, score, deed_id)
     refusals = _refusals(study, pool)
-    return UnsignedResult(pool=pool, scorers=scorers, loader=loader, refusals=refusals)
+    return UnsignedResult(pool=pool, score=score, shown=shown, refusals=refusals), scorers
 
 
 def _refusals(study: Study, pool: WorklistEntry) -> dict[Decision, str]:
@@ -211,9 +245,3 @@ def _refusals(study: Study, pool: WorklistEntry) -> dict[Decision, str]:
     if has_failed(score):
         return {Decision.ACCEPTED: "The count has failed, so it has no result to accept."}
     return {}
-
-
-def _settings(unsigned: UnsignedResult) -> object:
-    """All that people have set for the pool. Counting does not change it."""
-    slides = [(slide.id, slide.change_count, slide.image) for slide in unsigned.pool.slides]
-    return slides, unsigned.pool.protocol

@@ -1,19 +1,25 @@
 """Having tumour proposed for the slides in which nobody has outlined it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from dubito.errors import DubitoError
+from dubito.errors import DubitoError, OfflineError
 from dubito.geometry import Rect
+from dubito.quantify.fields import Field
 from dubito.quantify.protocol import ScoreKind
 from dubito.quantify.scored_slide import ScoredSlide
 from dubito.quantify.tumour.model import MIN_EXAMPLES, example_counts
+from dubito.quantify.tumour.proposal import TumourPreview
 from dubito.scoring.slide_loader import SlideLoader
 from dubito.service.cases.counting import count_all_slides
 from dubito.service.cases.current_slide import CurrentSlide
+from dubito.service.cases.memory import loader_of
 from dubito.service.session import Session
+from dubito.service.use_case import Access, use_case
 from dubito.steps import Progress, unwatched
 from dubito.study.records import Problem
+from dubito.study.vocabulary import TeamRole
 
 _NO_NUCLEI = "Tumour is proposed from nuclei, and this study measures areas of tissue."
 _NO_MARKS = (
@@ -85,16 +91,24 @@ def propose_tumour(session: Session, progress: Progress = unwatched) -> Proposal
     return report
 
 
+@use_case(TeamRole.REVIEWER, Access.CHANGE, "switched the proposing of tumour")
 def set_proposing(session: Session, proposes: bool) -> None:
     """For the slides that nobody has painted. Their scores follow when they are next read."""
     session.study.tumour.choose(proposes)
+    session.slides_changed()
 
 
 def teaching_state(current: CurrentSlide) -> TeachingState:
     """Any thread may call it."""
     if current.kind is ScoreKind.AREAS:
         return TeachingState()
-    proposer, slide, study = current.loader.tumour, current.slide, current.session.study
+    return teaching_for_slide(current.session, current.slide_id)
+
+
+@use_case(TeamRole.REVIEWER, Access.FRESH)
+def teaching_for_slide(session: Session, slide_id: int | None) -> TeachingState:
+    proposer, study = loader_of(session).tumour, session.study
+    slide = None if slide_id is None else study.slides.get(slide_id)
     tumour, other = example_counts(proposer.teaching_for(slide).taught() if slide else [])
     return TeachingState(
         has_tumour=tumour >= MIN_EXAMPLES,
@@ -113,8 +127,26 @@ def preview_of_strokes(current: CurrentSlide, view: Rect) -> ScoredSlide | None:
     slide_id, scorer = current.slide_id, current.scorer
     if slide_id is None or scorer is None or len(scorer.inputs.fields) < _MIN_FIELDS_TO_PREVIEW:
         return None
-    slide = current.session.study.slides.get(slide_id)
+    if not current.session.is_remote:
+        preview = _preview(current.session, slide_id, view, scorer.inputs.fields)
+    else:
+        try:
+            preview = tumour_preview(current.session, slide_id, view)
+        except OfflineError:
+            return None
+    return preview.laid_over(scorer.scored_slide, view) if preview else None
+
+
+@use_case(TeamRole.REVIEWER, Access.FRESH)
+def tumour_preview(session: Session, slide_id: int, view: Rect) -> TumourPreview | None:
+    return _preview(session, slide_id, view, ())
+
+
+def _preview(
+    session: Session, slide_id: int, view: Rect, loaded: Sequence[Field]
+) -> TumourPreview | None:
+    slide = session.study.slides.get(slide_id)
     if slide is None or not slide.strokes.is_painted:
         return None
-    preview = current.loader.tumour.preview(slide, scorer.inputs.fields, view)
-    return preview.laid_over(scorer.scored_slide, view) if preview else None
+    fields = loaded or session.study.detections.unread_fields(slide)
+    return loader_of(session).tumour.preview(slide, fields, view)

@@ -2,11 +2,14 @@
 
 from collections.abc import Iterable
 from dataclasses import replace
+from itertools import islice
+from pathlib import Path
 from time import monotonic
 
 import shapely
 
 from dubito.exchange.imports import assigning
+from dubito.quantify.scored_slide import SlideScore
 from dubito.scoring.pools import PoolMember
 from dubito.scoring.worklist import (
     Case,
@@ -15,13 +18,18 @@ from dubito.scoring.worklist import (
     WorklistEntry,
     cases_of,
     has_failed,
-    refreshed,
+    refreshed_member,
     stored_entries,
     worklist,
 )
 from dubito.service.cases.current_slide import CurrentSlide, Slide
+from dubito.service.cases.memory import loader_of
 from dubito.service.session import Session
+from dubito.service.team.conversation import inbox
+from dubito.service.use_case import Access, use_case
 from dubito.steps import Progress, unwatched
+from dubito.study.cases.assignments import Assignment
+from dubito.study.vocabulary import TeamRole
 
 __all__ = [
     "Case",
@@ -40,8 +48,10 @@ __all__ = [
 ]
 
 _SECONDS_AT_ONCE = 0.5
+_POOLS_AT_ONCE = 200
 
 
+@use_case(TeamRole.REVIEWER)
 def all_slides(session: Session) -> list[Slide]:
     return session.study.slides.all()
 
@@ -51,9 +61,19 @@ def pool_of(session: Session, slide: Slide) -> list[Slide]:
 
 
 def unread_slides(session: Session) -> list[UnreadSlide]:
-    return assigning.unread_slides(session.study)
+    """A laptop is told only their files' names."""
+    if not session.is_remote:
+        return assigning.unread_slides(session.study)
+    reason = "The computer that shares the study says why."
+    return [UnreadSlide(Path(name), reason, given) for name, given in unread_names(session)]
 
 
+@use_case(TeamRole.REVIEWER, Access.KEPT)
+def unread_names(session: Session) -> list[tuple[str, Assignment]]:
+    return [(lost.path.name, lost.given) for lost in unread_slides(session)]
+
+
+@use_case(TeamRole.REVIEWER)
 def slide_near(
     session: Session, image_id: int, frame: int, xy: tuple[float, float]
 ) -> Slide | None:
@@ -73,14 +93,45 @@ def entry_of(listed: Iterable[WorklistEntry], slide_id: int | None) -> WorklistE
     return next((e for e in listed for member in e.members if member.slide.id == slide_id), None)
 
 
+@use_case(TeamRole.REVIEWER, Access.FRESH)
+def stored_worklist(session: Session) -> list[WorklistEntry]:
+    """With the scores that are stored, and the messages that wait for the member."""
+    entries = stored_entries(session.study, loader_of(session))
+    if not (waiting := {m.slide_id: m for m in inbox(session) if m.slide_id}):
+        return entries
+    each = ([waiting[s.id] for s in entry.slides if s.id in waiting] for entry in entries)
+    return [
+        replace(entry, message=max(own, key=lambda message: message.id)) if own else entry
+        for entry, own in zip(entries, each, strict=True)
+    ]
+
+
+@use_case(TeamRole.REVIEWER, Access.FRESH)
+def fresh_scores(session: Session, pools: list[dict[int, str]]) -> dict[int, SlideScore | None]:
+    """By slide, of as many of these pools as take a moment.
+
+    Each is given as the stamps of its outdated members, by slide. One that has gone has no score.
+    """
+    study, loader, until = session.study, loader_of(session), monotonic() + _SECONDS_AT_ONCE
+    scores: dict[int, SlideScore | None] = {}
+    for stamps in pools:
+        scores |= dict.fromkeys(stamps)
+        for slide in study.slides.several(stamps):
+            outdated = PoolMember(slide, None, None, stamps[slide.id])
+            scores[slide.id] = refreshed_member(study, loader, outdated).score
+        if monotonic() > until:
+            break
+    return scores
+
+
 class GradualWorklist:
     """For a view: the stored scores come at once, and outdated ones are mended a few at a time."""
 
     def __init__(self, session: Session, current: CurrentSlide) -> None:
-        self._study, self._current = session.study, current
+        self._session, self._current = session, current
 
     def stored(self) -> list[WorklistEntry]:
-        return stored_entries(self._study, self._current.loader)
+        return stored_worklist(self._session)
 
     def needs_mending(self, entry: WorklistEntry) -> bool:
         """The slide in hand has its own score."""
@@ -88,16 +139,13 @@ class GradualWorklist:
 
     def mended(self, listed: list[WorklistEntry]) -> list[WorklistEntry]:
         """The first that need it, as many as take a moment."""
-        fresh, until = list(listed), monotonic() + _SECONDS_AT_ONCE
-        for place, entry in enumerate(listed):
-            if self.needs_mending(entry):
-                fresh[place] = refreshed(self._study, self._current.loader, entry)
-                if monotonic() > until:
-                    break
-        return fresh
+        outdated = islice(filter(self.needs_mending, listed), _POOLS_AT_ONCE)
+        stamps = [{m.slide.id: m.stamp for m in entry.members if m.stamp} for entry in outdated]
+        scores = fresh_scores(self._session, stamps)
+        return [_with_scores(entry, scores) for entry in listed]
 
     def ranked(self, listed: list[WorklistEntry]) -> list[WorklistEntry]:
-        """With the slide in hand as it is shown."""
+        """With the slide in hand as it is shown. What waits for the member comes first."""
         slide, scorer = self._current.slide, self._current.scorer
         own = entry_of(listed, self._current.slide_id)
         if own and slide and scorer and any(field.found for field in scorer.inputs.fields):
@@ -107,9 +155,19 @@ class GradualWorklist:
                 for m in own.members
             )
             shown = replace(own, members=members)
-            if own.audit.index and shown.slides != own.slides:
+            if own.audit.index and shown.slides != own.slides and not self._session.is_remote:
                 # Its regions may have changed, which takes the interval away at once.
                 slides = [member.slide for member in shown.assessed]
-                shown = replace(shown, audit=self._study.audits.progress(slides))
+                shown = replace(shown, audit=self._session.study.audits.progress(slides))
             listed = [shown if e is own else e for e in listed]
-        return sorted(listed, key=lambda entry: entry.rank)
+        return sorted(listed, key=lambda entry: (entry.message is None, entry.rank))
+
+
+def _with_scores(entry: WorklistEntry, scores: dict[int, SlideScore | None]) -> WorklistEntry:
+    if not any(member.slide.id in scores for member in entry.members):
+        return entry
+    members = tuple(
+        replace(m, score=scores[m.slide.id], stamp=None) if m.slide.id in scores else m
+        for m in entry.members
+    )
+    return replace(entry, members=members)

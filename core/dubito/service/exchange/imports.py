@@ -81,7 +81,9 @@ def import_regions(
     uses: Mapping[str, RegionUse],
     drawn_on: DrawnOn | None = None,
 ) -> RegionReport:
-    return regions.import_regions(session.study, found, uses, drawn_on)
+    report = regions.import_regions(session.study, found, uses, drawn_on)
+    session.slides_changed()
+    return report
 
 
 def read_label_table(session: Session, path: Path) -> Table:

@@ -3,12 +3,13 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from dubito.errors import UnreadableFileError
+from dubito.errors import DubitoError, UnreadableFileError
 from dubito.images.alignment import Alignment, TissueFit, TissueSection, match_sections, section_in
 from dubito.service.session import Session
 from dubito.service.use_case import Access, use_case
 from dubito.study.cases.slides import Slide
 from dubito.study.records import StoredImage
+from dubito.study.vocabulary import TeamRole
 
 
 def angle_of(session: Session, image: StoredImage) -> float:
@@ -62,14 +63,28 @@ def next_companion(
 
 def kept_alignment(session: Session, slide: Slide, other: Slide) -> Alignment | None:
     """As a person has set it."""
-    kept = session.study.placements.alignment(slide.id, other.id)
+    kept = stored_alignment(session, slide.id, other.id)
     return kept and at_true_scale(kept, slide, other)
 
 
 def keep_alignment(
     session: Session, slide: Slide, other: Slide, alignment: Alignment | None
 ) -> None:
-    session.study.placements.set_alignment(slide.id, other.id, alignment)
+    store_alignment(session, slide.id, other.id, alignment)
+
+
+@use_case(TeamRole.REVIEWER, Access.KEPT)
+def stored_alignment(session: Session, slide_id: int, other_id: int) -> Alignment | None:
+    return session.study.placements.alignment(slide_id, other_id)
+
+
+@use_case(TeamRole.REVIEWER, Access.CHANGE, "aligned two slides")
+def store_alignment(
+    session: Session, slide_id: int, other_id: int, alignment: Alignment | None
+) -> None:
+    if len(session.study.slides.several({slide_id, other_id})) < 2:
+        raise DubitoError("One of these slides is no longer in the study.")
+    session.study.placements.set_alignment(slide_id, other_id, alignment)
 
 
 def at_true_scale(alignment: Alignment, slide: Slide, other: Slide) -> Alignment:
@@ -91,7 +106,7 @@ def align_by_tissue(session: Session, slide: Slide, other: Slide) -> TissueFit:
     """This reads both images, and any thread may call it."""
 
     def section(of: Slide, pixel: float) -> TissueSection:
-        source = session.study.images.get(of.image.file)
+        source = session.images.get(of.image.file)
         return section_in(source, of.frame, of.bounds, (pixel, pixel * of.image.pixel_aspect))
 
     try:

@@ -1,10 +1,11 @@
 """Corrections of single nuclei. Each is on disk before it shows."""
 
 from collections import defaultdict
+from collections.abc import Sequence
 from datetime import UTC, datetime
 from typing import Any
 
-from sqlalchemy import Connection, delete, func, insert, select
+from sqlalchemy import Connection, Text, cast, delete, func, insert, select
 
 from dubito.quantify.corrections import Correction
 from dubito.quantify.nuclei import NUCLEUS, Verdict
@@ -20,6 +21,7 @@ from dubito.study.vocabulary import Split
 
 _IN_FORCE = ~corrections.c.is_from_audit | cases.c.amending.is_(None)
 """What an audit taught holds only while its slide is signed."""
+_KEY = func.coalesce(corrections.c.key, cast(corrections.c.id, Text))
 
 
 class Corrections:
@@ -30,17 +32,25 @@ class Corrections:
         with self._database.writing() as connection:
             add_corrections(connection, slide_id, made, rater)
 
-    def take_back(self, slide_id: int, count: int) -> None:
-        """The slide's last ones."""
-        last = select(corrections.c.id).where(corrections.c.case_id == slide_id)
-        last = last.order_by(corrections.c.id.desc()).limit(count)
+    def take_back(self, slide_id: int, keys: Sequence[str], rater: str) -> None:
+        """Those of them that the rater made."""
+        theirs = corrections.c.case_id == slide_id, corrections.c.key.in_(keys)
         with self._database.writing() as connection:
             note_change(connection, slide_id)
-            connection.execute(delete(corrections).where(corrections.c.id.in_(last)))
+            is_own = corrections.c.rater_id == rater_id(connection, rater)
+            connection.execute(delete(corrections).where(*theirs, is_own))
 
-    def of(self, slide_id: int) -> tuple[Correction, ...]:
-        """Oldest first."""
-        return tuple(self._by_slide(corrections.c.case_id == slide_id).get(slide_id, ()))
+    def of(self, slide_id: int, known: Sequence[Correction] = ()) -> tuple[Correction, ...]:
+        """Oldest first. Those that are `known` are not read again."""
+        theirs = corrections.c.case_id == slide_id
+        query = select(corrections.c.id, _KEY).join(cases).where(theirs, _IN_FORCE)
+        with self._database.reading(background=True) as connection:
+            listed = connection.execute(query.order_by(corrections.c.id)).all()
+        found = {correction.key: correction for correction in known}
+        if lacking := [number for number, key in listed if key not in found]:
+            newer = self._by_slide(theirs & (corrections.c.id >= lacking[0])).get(slide_id, ())
+            found = {correction.key: correction for correction in newer} | found
+        return tuple(found[key] for _, key in listed if key in found)
 
     def recent(
         self, limit: int, marker: str | None = None, to_train: bool = False
@@ -74,9 +84,8 @@ class Corrections:
         for row in rows:
             nuclei = rows_in(unpacked(row.nuclei), NUCLEUS)
             stains = row.stains and Stains.from_stored(row.stains)
-            found[row.case_id].append(
-                Correction(Verdict(row.verdict), nuclei[:1], nuclei[1:], stains, row.downsample)
-            )
+            said = Verdict(row.verdict), nuclei[:1], nuclei[1:], stains, row.downsample
+            found[row.case_id].append(Correction(*said, key=row.key or str(row.id)))
         return dict(found)
 
 
@@ -95,6 +104,7 @@ def add_corrections(
     rows = [
         {
             "verdict": c.verdict.value,
+            "key": c.key,
             "is_from_audit": is_from_audit,
             "nuclei": packed(stored_rows(joined([c.nucleus, c.peers], NUCLEUS))),
         }

@@ -38,13 +38,16 @@ class Detections:
         wanted = [
             row.count_id for row in rows if row.count_id and (row.id, row.count_id) not in same
         ]
-        stored = self._database.rows_in(select(counts), counts.c.id, wanted, at_once=50)
-        found = {row.id: _found(unpacked(row.content), row.compartment) for row in stored}
+        found = self.found(wanted)
         return tuple(
             same.get((r.id, r.count_id))
             or Field(r.id, r.count_id, Rect(r.x, r.y, r.width, r.height), found.get(r.count_id))
             for r in rows
         )
+
+    def found(self, count_ids: Sequence[int]) -> dict[int, FieldDetections]:
+        stored = self._database.rows_in(select(counts), counts.c.id, count_ids, at_once=50)
+        return {row.id: _found(unpacked(row.content), row.compartment) for row in stored}
 
     def near(self, slide: Slide, level0: Rect) -> list[FieldDetections]:
         """Of the counted fields that touch a rectangle."""

@@ -32,7 +32,7 @@ from dubito.study.db.schema import cases, raters, results
 from dubito.study.labels.revisions import rater_id
 from dubito.text import checked_comment
 
-CHANGED_MEANWHILE = "The case has changed since its result was shown. Look at it again, and sign."
+CHANGED_MEANWHILE = "The case has changed since its result was shown."
 OWN_PERCENTAGE = "Give your own percentage as one number from 0 to 100, or type: under 1"
 NO_TUMOUR_TO_ACCEPT = "The frames held no tumour cell, so there is no result to accept."
 _SIGNING_ID = func.coalesce(results.c.signed_with, results.c.id)
@@ -283,7 +283,7 @@ def _require_as_shown(connection: Connection, slides: Sequence[Slide]) -> None:
     for slide in slides:
         edits = connection.scalar(select(cases.c.edits).where(cases.c.id == slide.id))
         if edits != slide.change_count:
-            raise DubitoError(CHANGED_MEANWHILE)
+            raise DubitoError(f"{CHANGED_MEANWHILE} Look at it again, and sign.")
 
 
 def _last_signing(connection: Connection, slide_ids: Sequence[int]) -> int | None:

@@ -341,11 +341,7 @@ class Slides:
         )
 
     def set_regions(self, slide_id: int, wanted: Sequence[Region]) -> None:
-        corners = sum(shapely.get_num_coordinates(region.geometry) for region in wanted)
-        if len(wanted) > MAX_REGIONS or corners > MAX_CORNERS:
-            raise DubitoError(
-                f"A case has at most {MAX_REGIONS:,} regions and {MAX_CORNERS:,} corners."
-            )
+        require_few(wanted)
         stored = {region.id: region for region in self.regions(slide_id)}
         kept = {region.id for region in wanted if stored.get(region.id) == region}
         rows = [
@@ -441,6 +437,14 @@ def note_change(connection: Connection, slide_id: int, **values: object) -> None
 def require_unsigned(connection: Connection, slide_id: int) -> None:
     if not connection.scalar(select(cases.c.id).where(cases.c.id == slide_id, ~IS_SIGNED)):
         raise DubitoError(_SIGNED)
+
+
+def require_few(wanted: Sequence[Region]) -> None:
+    corners = sum(shapely.get_num_coordinates(region.geometry) for region in wanted)
+    if len(wanted) > MAX_REGIONS or corners > MAX_CORNERS:
+        raise DubitoError(
+            f"A case has at most {MAX_REGIONS:,} regions and {MAX_CORNERS:,} corners."
+        )
 
 
 def with_regions(known: Sequence[Region], new: Sequence[Region]) -> tuple[Region, ...]:

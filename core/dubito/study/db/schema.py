@@ -451,6 +451,8 @@ corrections = Table(
     Column("stains", JSON),
     Column("downsample", Float),
     _required("is_from_audit", Boolean, server_default="0"),
+    # Given where it was made, so that it can be undone before it is stored. Null in older rows.
+    Column("key", Text),
     _required("created_at", DateTime),
     sqlite_autoincrement=True,
 )

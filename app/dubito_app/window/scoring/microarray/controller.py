@@ -7,7 +7,6 @@ from PySide6.QtCore import QObject, Signal
 from PySide6.QtWidgets import QWidget
 
 from dubito.errors import DubitoError
-from dubito.quantify.microarray.cores import Core
 from dubito.quantify.microarray.layout import ArrayLayout
 from dubito.service.cases import microarrays
 from dubito.service.cases.current_slide import Slide
@@ -48,10 +47,10 @@ class MicroarrayController(QObject):
         self._layer, self._pool = CoresLayer(canvas), Pool(self, threads=1)
         self._is_array: dict[int, bool] = {}
         self._glance: Future[bool] | None = None
-        self._cores: list[Core] = []
         controller.opened.connect(self._opened)
         actions["hide"].toggled.connect(self._draw)
-        if session.writable:
+        self._can_part = session.writable and not session.is_remote
+        if self._can_part:
             actions.bind({"cores": self.ask})
 
     @property
@@ -91,13 +90,11 @@ class MicroarrayController(QObject):
 
     def _opened(self) -> None:
         slide = self._current.slide
-        stored = microarrays.stored_layout(self._session, slide) if slide else None
-        self._cores = list(stored.found) if stored else []
         self._draw()
         if self._glance is not None:
             self._glance.cancel()
         is_known = slide is None or slide.id in self._is_array or slide.is_signed
-        if slide and self._session.writable and not (stored or is_known):
+        if slide and self._can_part and not (slide.core or is_known):
             work = partial(microarrays.looks_like_array, self._session, slide)
             self._glance = self._pool.run(work, partial(self._glanced, slide.id))
 
@@ -108,4 +105,5 @@ class MicroarrayController(QObject):
 
     def _draw(self) -> None:
         slide, is_hidden = self._current.slide, self._actions["hide"].isChecked()
-        self._layer.show_cores([] if is_hidden else self._cores, slide.core_name if slide else "")
+        cores = [] if is_hidden else self._current.cores
+        self._layer.show_cores(cores, slide.core_name if slide else "")

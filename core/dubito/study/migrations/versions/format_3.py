@@ -78,6 +78,7 @@ def _add_columns() -> None:
     op.add_column("scores", sa.Column("shown_ids", sa.JSON()))
     op.add_column("corrections", sa.Column("stains", sa.JSON()))
     op.add_column("corrections", sa.Column("downsample", sa.Float()))
+    op.add_column("corrections", sa.Column("key", sa.Text()))
     op.add_column(
         "corrections", sa.Column("is_from_audit", sa.Boolean(), nullable=False, server_default="0")
     )
