@@ -82,8 +82,7 @@ class ReferralActions(QObject):
         self._window, self._session, self._actions = window, session, actions
         self._controller, self._current, self._worklist = controller, controller.current, worklist
         self._announced: set[int] = set()
-        if session.member is not None:
-            worklist.changed.connect(self._announce_arrivals)
+        worklist.changed.connect(self._announce_arrivals)
         if session.writable:
             ask = partial(controller.attempt, self._ask_to_refer)
             actions.bind({"refer": ask, "reply": self._ask_to_reply, "dismiss": self._dismiss})
@@ -114,7 +113,7 @@ class ReferralActions(QObject):
             return
         session, title = self._session, "Refer to a colleague"
 
-        def refer(question: str, recipient: str | None = None) -> None:
+        def refer(question: str, recipient: str | None) -> None:
             referrals.refer(session, slide.id, self._controller.editor.rater, question, recipient)
             self.changed.emit()
             after = "The answer will come to your list."
@@ -123,8 +122,10 @@ class ReferralActions(QObject):
 
         if session.member is None:
             words = "Your question, which shows with the case until it is signed:"
-            attempt = partial(self._controller.attempt, refer)
-            dialogs.ask_text(self._window, title, words, "", attempt)
+            attempt = self._controller.attempt
+            dialogs.ask_text(
+                self._window, title, words, "", lambda text: attempt(refer, text, None)
+            )
             return
         others = [m.name for m in team_members(session) if m.may_review and m != session.member]
         words = "Your question, which shows with the case until it is answered or signed:"

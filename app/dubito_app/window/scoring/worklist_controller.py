@@ -47,9 +47,8 @@ class WorklistController(QObject):
         loop_bridge.version_changed.connect(self.order_counting)
         controller.opened.connect(self.order_counting)
         controller.changed.connect(self._follow_case)
-        if session.member is not None:
-            loop_bridge.slides_changed.connect(self._follow_team)
-            controller.loaded.connect(self._count_what_waits)
+        loop_bridge.slides_changed.connect(self._follow_team)
+        controller.loaded.connect(self._count_what_waits)
 
     def reload(self) -> None:
         self._soon.stop()
@@ -105,7 +104,7 @@ class WorklistController(QObject):
 
     def _count_what_waits(self) -> None:
         """Another member's regions or labels may have left fields of the slide uncounted."""
-        scorer = self._current.scorer
+        scorer = self._current.scorer if self._session.member else None
         if scorer and scorer.scored_slide.score.whole.uncounted and not self.left:
             self.order_counting()
 

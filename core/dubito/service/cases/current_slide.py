@@ -201,8 +201,10 @@ class CurrentSlide:
             if own is None:
                 raise
             stored = with_drawn(own, drawn)
-        if stored is None or stored.inputs is None:
-            return stored and LoadedSlide(stored=stored, edits=edits)
+        if stored is None:
+            return None
+        if stored.inputs is None:
+            return LoadedSlide(stored=stored, edits=edits)
         scorer = SlideScorer(
             stored.inputs, stored.corrections, stored.record.slide.hotspot, earlier
         )

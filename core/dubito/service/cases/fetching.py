@@ -118,8 +118,8 @@ def fetch_slide(session: Session, slide_id: int, earlier: StoredSlide | None) ->
         signed = (earlier and earlier.signed_as(record)) or _fetch_signed(session, record)
         return StoredSlide(record=record, signed=signed)
     before = earlier.inputs if earlier else None
-    rois = _rois(sent.regions, record) if sent.regions else before and before.rois
-    grading = sent.grading or (before and before.grading)
+    rois, grading = (before.rois, before.grading) if before else (None, None)
+    rois, grading = _rois(sent.regions, record) if sent.regions else rois, sent.grading or grading
     if rois is None or grading is None:
         raise DubitoError("The study’s computer has sent only a part of this slide.")
     fields = _fetch_fields(session, sent.fields, before.fields if before else ())
@@ -172,7 +172,7 @@ def _fetch_fields(
     session: Session, listed: np.ndarray, known: tuple[Field, ...]
 ) -> tuple[Field, ...]:
     same = {(field.item_id, field.count_id or 0): field for field in known}
-    rows, found = listed.tolist(), {}
+    rows, found = listed.tolist(), dict[int, FieldDetections]()
     lacking = [count for item, count, *_ in rows if count and (item, count) not in same]
     for some in in_chunks(lacking, MAX_FIELDS):
         found |= counted_fields(session, list(some))
