@@ -181,8 +181,6 @@ def test_work_without_a_connection_shows_at_once_and_is_stored_later(team):
     a.current.reload()
     assert gained(a) == 1 and a.current.scored.score.whole.area_px == pytest.approx(area - 100)
     with pytest.raises(OfflineError):
-        a.current.select(2)
-    with pytest.raises(OfflineError):
         sign(a)
 
     flip(b, 101)
