@@ -25,16 +25,14 @@ from dubito_app.window.team.owner.team_window import TeamWindow
 from dubito_app.window.team.share_dialog import ShareDialog
 from dubito_app.window.widgets.dialogs import Message
 from tests.support import team as support
+from tests.support.annotator import shown
 
 
 @pytest.fixture
 def dialog(window, until):
-    def visible(kind):
-        return next((it for it in window.findChildren(kind) if it.isVisible()), None)
-
     def wait_for(kind):
-        until(lambda: visible(kind))
-        return visible(kind)
+        until(lambda: shown(window, kind))
+        return shown(window, kind)
 
     return wait_for
 
@@ -93,7 +91,7 @@ def rows(table):
 
 
 def paste(window, dialog, text):
-    if not any(it.isVisible() for it in window.findChildren(JoinDialog)):
+    if not shown(window, JoinDialog):
         window.commands["join"].trigger()
     dialog(JoinDialog).invitation.setText(text)
     dialog(JoinDialog).accept()

@@ -10,7 +10,6 @@ from PySide6.QtWidgets import QWidget
 from dubito.service.news import LinkState
 from dubito.service.team.people import connected_count, sharing_of
 from dubito.study.vocabulary import TeamRole
-from dubito_app.privacy_mode import PRIVACY_MODE
 from dubito_app.window.actions.actions import Actions
 from dubito_app.window.labelling.workspace import Workspace
 from dubito_app.window.status import StatusLine, TeamStatus
@@ -106,10 +105,10 @@ class TeamMenu(QObject):
             self._status.show_team(None)
         elif (state := session.link_state) is not None:
             self._status.show_team(_link_status(state))
-        elif host is None:
+        elif session.member is None:
             self._status.show_team(_NOT_SHARED)
         else:
-            where = "" if PRIVACY_MODE.is_on else f"Members reach it at {host.sharing.address}."
+            where = f"Members reach it at “{host.sharing.address}”." if host else ""
             words = f"Shared, {connected_count(session) or 'nobody'} connected"
             self._status.show_team(TeamStatus(words, "account-multiple", "accent", where))
 

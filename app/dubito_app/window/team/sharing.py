@@ -74,7 +74,7 @@ class SharingActions(QObject):
 
     def opened(self, session: Session) -> None:
         resumes, self._resuming = self._resuming == session.folder, None
-        if session.is_remote or not session.writable or not sharing_of(session).is_on:
+        if session.member or not session.writable or not sharing_of(session).is_on:
             return
         share = partial(self._share, session, self._preferences.rater)
         if resumes:
