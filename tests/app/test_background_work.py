@@ -69,7 +69,7 @@ def test_a_key_waits_for_the_label_before_it(painted, hand, hold):
     hand.key(Key.Key_S)
     (revision,) = store.labels.history(first.id)
     assert np.array_equal(store.labels.raster(revision.id), strokes)
-    assert store.items.get(second.id).status == "skipped" and store.drafts.count() == 0
+    assert store.items.get(second.id).status == "skipped" and store.stored_drafts.count() == 0
     assert editor.item.id not in (first.id, second.id)
 
 

@@ -194,6 +194,6 @@ def test_a_preset_starts_with_outlines_and_its_model_starts_another_study(window
     assert "not a model" in dialog.error.text() and dialog.start.currentData() is None
     drop(dialog, tmp_path / "first.dubito-model")
     QTest.keyClick(dialog.classes, Key.Key_Return)
-    until(lambda: window.workspace.editor.shown)
+    until(lambda: window.workspace and window.workspace.editor.shown)
     assert window.workspace.loop_bridge.active.outcome is Outcome.FROM_FILE
     assert np.array_equal(window.workspace.editor.draft.proposal.mask, mask)

@@ -191,8 +191,8 @@ def test_findings_are_corrected_by_keys_and_the_draft_survives_closing(
     assert (revision.origin, revision.version_id) == (Origin.ACCEPTED, 1)
 
 
-def test_the_activation_map_is_drawn_and_hidden(taught, until, press):
-    workspace = taught(CLASSIFY)
+def test_the_activation_map_is_drawn_and_hidden(well_taught, opened, until, press):
+    workspace = opened(well_taught("classify"))  # A map is as strong as its class is likely.
     until(lambda: workspace.editor.prediction and workspace.canvas.is_sharp)
     heat = workspace.editor.prediction.maps[workspace.editor.picked_id][0]
     row, column = divmod(int(heat.argmax()), heat.shape[1])

@@ -168,7 +168,7 @@ class QueueList(QWidget):
         for box in (self.status, self.split, self.dhc):
             box.setCurrentIndex(0)
         self.search.clear()
-        self.view.setCurrentText(next(k for k, (shown, _) in _VIEWS.items() if shown is view))
+        self.view.setCurrentText(next(k for k, (shown, _) in _VIEWS.items() if shown == view))
         self.reload()
 
     def reload(self) -> None:
