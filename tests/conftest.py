@@ -38,7 +38,7 @@ settings.load_profile("seeded")
 databases.share_compiled_statements()
 databases.copy_new_databases()
 gc.set_threshold(20_000)
-LASTING = "dubito-learning", "zarr_", "asyncio_", "tqdm_monitor", "Dask-", "AnyIO worker"
+LASTING = "dubito-learning", "zarr_", "asyncio_", "tqdm_monitor", "Dask-"
 """Threads that a process starts once, for good: torch's, the tile reader's, and others'."""
 
 

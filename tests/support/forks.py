@@ -12,6 +12,7 @@ from dubito_app.cli.main import main
 _PRELOADED = (
     "tests.support.kills",
     "tests.support.fuzzing",
+    "tests.support.team",
     "alembic.command",
     "torch._dynamo",
     "dubito.learning.tasks.segment.task",

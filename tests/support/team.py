@@ -16,6 +16,8 @@ from dubito.team.hosting import Host, invite
 from dubito.team.remote_session import RemoteSession
 
 OWNER = "Lead"
+LONGEST_SECONDS = 900
+"""A process ends by then, whatever has become of the one that started it."""
 TORCH_THREAD = ThreadPoolExecutor(1, "dubito-learning")
 
 
@@ -38,14 +40,15 @@ def opened(editor, item_id, as_second_opinion=False):
 class Team(ExitStack):
     """The study is shared, and trains only if it `learns`. Closing it closes all its members."""
 
-    def __init__(self, folder, home, learns=False):
+    def __init__(self, folder, home, learns=False, port=0):
+        """With no `port`, it listens where it did the last time."""
         super().__init__()
         self.home = home
         self.session = Session.open(folder)
         self.callback(self.session.close, back_up=False)
         self.session.learn_in_background(RoundSchedule(), TORCH_THREAD)
         self.session.runner.set_paused(not learns)
-        self.host = Host(self.session, OWNER, port=0)
+        self.host = Host(self.session, OWNER, port=port)
 
     @property
     def study(self):
@@ -67,6 +70,16 @@ class Team(ExitStack):
 
     def network(self, round_trip=0.0):
         return self.enter_context(Network(self.host.sharing.port, round_trip))
+
+
+def serve(folder, names, say):
+    """For `forks.start`. It says each annotator's invitation, and serves until it is killed.
+
+    With no `names`, it shares the study again as it was shared before.
+    """
+    with Team(folder, None, port=0 if names else None) as team:
+        say({name: team.invite(name) for name in names})
+        sleep(LONGEST_SECONDS)
 
 
 class Network:
@@ -112,6 +125,7 @@ class Network:
                         threading.Thread(target=work, args=(end, parts), daemon=True).start()
 
     def _read(self, source, parts):
+        sleep(2 * self._delay)  # Making the connection takes a round trip.
         with suppress(OSError):
             while part := source.recv(1 << 20):
                 parts.put((monotonic() + self._delay, part))

@@ -244,7 +244,7 @@ class LearningLoop:
         seconds = self._owed_seconds
         if self._schedule is not None:
             trained = sum(version.figures.train_seconds for version in self._study.versions.all())
-            seconds = self._schedule.round_seconds(trained)
+            seconds = self._schedule.round_seconds(trained, self._study.sharing.get().is_on)
         version = yield from self._rounds.run(
             seconds, self._schedule.most_masks if self._schedule else None
         )

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable
 from concurrent.futures import Executor
 from copy import copy
+from functools import partial
 from pathlib import Path
 from threading import RLock
 from typing import TYPE_CHECKING, Any, Protocol, Self, TypeVar
@@ -154,9 +155,9 @@ class Session:
         self._loop_runner = LoopRunner(self.study, schedule, thread)
 
     def announce(self, news: News) -> None:
-        """To everybody who works on a shared study."""
+        """To everybody who works on a shared study, once they can read what it tells of."""
         if self._loop_runner is not None and self._loop_runner.relay is not None:
-            self._loop_runner.announce(news)
+            self.study.database.after_commit(partial(self._loop_runner.announce, news))
 
     def labels_changed(self, item_ids: Iterable[int] | None = None) -> None:
         """Every use case that changes labels ends with this, so that the queues are refilled."""

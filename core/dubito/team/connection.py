@@ -2,7 +2,6 @@
 
 import logging
 from collections.abc import Callable
-from contextlib import suppress
 from threading import Condition, Thread
 from typing import Protocol
 
@@ -151,8 +150,12 @@ class Connection:
                 self._hold_up = str(error)
                 self._notify()
                 self.wait_for(lambda: False, RETRY_SECONDS[1])
-            with suppress(DubitoError):  # All is read again after the next connection.
+            try:
                 self._subscriber.sent(sent)
+            except DubitoError:
+                self.lost()  # All is read again after the next connection.
+            except Exception:  # As in `_listen`.
+                _log.exception("What was sent could not be read again")
 
     def _send_one(self, entry: Entry) -> None:
         refusal, place = None, f"{self.journal.id} {entry.number}"

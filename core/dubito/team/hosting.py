@@ -56,7 +56,8 @@ class Host:
         self.has_moved = bool(before.port) and before.address != self.sharing.address
         """If so, the invitations that were made before lead to the old address."""
         self._feed = Feed(session)
-        self._server = uvicorn.Server(_config(Server(session, self._feed), session))
+        self._calls = Server(session, self._feed)
+        self._server = uvicorn.Server(_config(self._calls, session))
         self._thread = Thread(
             target=self._server.run, args=([self._socket],), name="dubito-server", daemon=True
         )
@@ -86,6 +87,7 @@ class Host:
         self._server.should_exit = True
         self._thread.join()
         self._socket.close()
+        self._calls.close()
         self._feed.stop()
         self._session.member = None
 

@@ -3,12 +3,13 @@
 import asyncio
 import logging
 import re
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from http import HTTPStatus
 from time import monotonic
 
 from fastapi import FastAPI, Request, Response, WebSocket, WebSocketDisconnect
-from fastapi.concurrency import run_in_threadpool
+from sqlalchemy.exc import IntegrityError, NoResultFound
 from starlette.requests import ClientDisconnect, HTTPConnection
 
 from dubito.errors import DubitoError, NotAllowedError, StorageError, UnreadableFileError
@@ -23,6 +24,7 @@ REQUESTS_A_SECOND, REQUESTS_AT_ONCE = 200, 1000
 """For each member: the steady rate, and the most in one burst."""
 MAX_BACKLOG = 200
 """Messages that a laptop has not taken yet. Past that it is cut off, and then catches up."""
+_READERS = 8
 NO_ACCESS = "This invitation is not valid, or its access has been taken away. Ask for a new one."
 _JOURNAL_ENTRY = re.compile(r"([0-9a-f]{32}) ([1-9]\d{0,15})")
 _TRY_AGAIN = 1013
@@ -59,9 +61,20 @@ class _RateLimit:
 class Server:
     def __init__(self, session: Session, feed: Feed) -> None:
         self._session, self._feed, self._rate = session, feed, _RateLimit()
+        self._of_other_versions: set[int] = set()
+        """The members of whose version the log has told."""
+        give_way = session.study.database.put_thread_in_background
+        self._readers = ThreadPoolExecutor(_READERS, "dubito-reading", give_way)
+        self._writer = ThreadPoolExecutor(1, "dubito-changing", give_way)
+        """Changes wait for each other, and must not take up the readers meanwhile."""
         self.app = FastAPI(openapi_url=None)
         self.app.add_api_route("/calls/{name}", self._call, methods=["POST"])
         self.app.add_api_websocket_route("/news", self._news)
+
+    def close(self) -> None:
+        """Once it takes no more requests. It waits for those that are under way."""
+        for threads in (self._readers, self._writer):
+            threads.shutdown(cancel_futures=True)
 
     async def _call(self, name: str, request: Request) -> Response:
         """A body is read only once its sender is known, and is allowed to make the call."""
@@ -71,12 +84,18 @@ class Server:
                 raise _Refusal(HTTPStatus.NOT_FOUND, "The server does not offer that.")
             use_case.require_role(member.role)
             entry, body = request.headers.get(wire.JOURNAL_HEADER), await _body_of(request)
-            answer = await run_in_threadpool(self._answer, member, use_case, body, entry)
+            threads = self._writer if use_case.access.changes else self._readers
+            answering = threads.submit(self._answer, member, use_case, body, entry)
+            answer = await asyncio.wrap_future(answering)
         except _Refusal as refusal:
             return refusal.response
         except DubitoError as error:
             status = next(code for kind, code in _STATUS_OF.items() if isinstance(error, kind))
             return _Refusal(status, str(error)).response
+        except (NoResultFound, IntegrityError):
+            return _Refusal(HTTPStatus.CONFLICT, "That is not in the study.").response
+        except OverflowError:
+            return _Refusal(HTTPStatus.BAD_REQUEST, str(wire.MalformedError())).response
         except ClientDisconnect:
             return Response(status_code=HTTPStatus.BAD_REQUEST)
         except Exception:  # Its words could hold a path, or another member's work.
@@ -128,16 +147,22 @@ class Server:
     async def _admitted(self, connection: HTTPConnection) -> Member:
         members, token = self._session.study.members, _token_of(connection)
         if not members.are_known:
-            await run_in_threadpool(members.with_token, token)
+            await asyncio.wrap_future(self._readers.submit(members.with_token, token))
         if (member := members.with_token(token)) is None:
             raise _Refusal(HTTPStatus.UNAUTHORIZED, NO_ACCESS)
         if not self._rate.allows(member):
             raise _Refusal(HTTPStatus.TOO_MANY_REQUESTS, "The server is asked too often.")
         if (theirs := connection.headers.get(wire.VERSION_HEADER, "")[:60]) != wire.VERSION:
+            theirs = theirs or "another version"
+            if member.id not in self._of_other_versions:
+                self._of_other_versions.add(member.id)
+                words = f"could not join with {theirs}, as the server runs Dubito {wire.VERSION}"
+                noting = self._writer.submit(self._session.study.activity.add, member.name, words)
+                await asyncio.wrap_future(noting)
             raise _Refusal(
                 HTTPStatus.UPGRADE_REQUIRED,
-                f"The server runs Dubito {wire.VERSION}, and this computer has "
-                f"{theirs or 'another version'}. Install the same version on both.",
+                f"The server runs Dubito {wire.VERSION}, and this computer has {theirs}. "
+                "Install the same version on both.",
             )
         return member
 

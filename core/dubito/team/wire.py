@@ -51,7 +51,7 @@ def decode(content: bytes, kind: Any, limit_bytes: int = MAX_ANSWER_BYTES) -> An
         packed = imagecodecs.zstd_decode(content[_SIZE_BYTES:], out=size)
         plain = msgpack.unpackb(packed, ext_hook=_special, strict_map_key=False, timestamp=3)
         return as_type(plain, kind)
-    except (ValueError, TypeError, RuntimeError, OverflowError, shapely.GEOSException) as error:
+    except Exception as error:  # The decoders raise every kind of error on damaged input.
         raise MalformedError from error
 
 

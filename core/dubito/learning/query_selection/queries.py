@@ -11,6 +11,8 @@ QUEUE_LENGTH = 15
 IN_HAND = 3
 """The head of the queue, which is never reshuffled."""
 RANDOM_EVERY = 5
+SPARE_FOR_EACH = 2
+"""Member of a team who is at work. To choose many queries takes hardly longer than one."""
 
 
 def choose_queries(
@@ -25,15 +27,16 @@ def choose_queries(
 
 
 def _fill(study: Study, afresh: bool, keep: Collection[int], is_watched: bool) -> None:
-    waiting = study.items.several(study.queues.unleased())
+    waiting = study.queues.unleased()
     if afresh:
-        held = [k for k in waiting[:IN_HAND] if is_watched or k.query is not SelectionReason.FIRST]
-        idle = [k.id for k in waiting if not (k in held or k.has_draft or k.id in keep)]
+        asked = study.items.several(waiting)
+        held = [k for k in asked[:IN_HAND] if is_watched or k.query is not SelectionReason.FIRST]
+        idle = [k.id for k in asked if not (k in held or k.has_draft or k.id in keep)]
         study.queues.ask([], withdraw=idle)
-        waiting = [item for item in waiting if item.id not in idle]
-    wanted = QUEUE_LENGTH - len(waiting)
-    if wanted <= 0:
+        waiting = [item.id for item in asked if item.id not in idle]
+    if len(waiting) >= QUEUE_LENGTH:
         return
+    wanted = QUEUE_LENGTH + SPARE_FOR_EACH * study.leases.holder_count() - len(waiting)
     last_split, since_check = study.queues.last_check()
     is_audits_turn = last_split is not Split.AUDIT
     selected = select_queries(study, wanted)

@@ -70,7 +70,8 @@ def _for_rater(
 
 @use_case()
 def middle_item(session: Session, image_id: int) -> Item:
-    ids = session.study.items.ids_of_image(image_id)
+    if not (ids := session.study.items.ids_of_image(image_id)):
+        raise DubitoError("That image is no longer in the study.")
     return seen_items(session, [ids[len(ids) // 2]])[0]
 
 

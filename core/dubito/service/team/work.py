@@ -26,14 +26,14 @@ MAX_ASSIGNED = 10_000
 def own_queue(session: Session, member: Member) -> list[int]:
     """The items on which a message waits for them, and then those that they have to label."""
     study = session.study
-    if len(study.leases.held_by(member)) < LEASED_AT_ONCE:
+    if len(held := study.leases.held_by(member)) < LEASED_AT_ONCE:
         with study.queues.refilling:
-            if len(study.queues.unleased()) < LEASED_AT_ONCE:
+            if len(held := _topped_up(session, member)) < LEASED_AT_ONCE:
                 choose_queries(study)
-            _top_up(session, member)
+                held = _topped_up(session, member)
     messages = (m for m in study.messages.to(member) if m.kind is not MessageKind.QUESTION)
     spoken_of = [message.item_id for message in messages if message.item_id]
-    return list(dict.fromkeys([*spoken_of, *study.leases.held_by(member)]))
+    return list(dict.fromkeys([*spoken_of, *held]))
 
 
 def review_queue_of(session: Session, member: Member, wanted: Filter) -> list[int]:
@@ -106,7 +106,8 @@ def take_back_items(session: Session, name: str) -> None:
     session.announce(WorkChanged((member.name,)))
 
 
-def _top_up(session: Session, member: Member) -> None:
+def _topped_up(session: Session, member: Member) -> list[int]:
+    """All that they then have to label."""
     study = session.study
     with study.database.all_or_nothing():
         held = study.leases.held_by(member)
@@ -120,6 +121,7 @@ def _top_up(session: Session, member: Member) -> None:
         session.announce(WorkChanged(losers))
     if changed := (*second, *(lease.item_id for lease in lost)):
         session.announce(ItemsChanged(changed))
+    return [*held, *second, *first]
 
 
 def _offer_second_opinions(session: Session, member: Member, listed: list[int]) -> list[int]:

@@ -61,6 +61,7 @@ class Database:
         self._busy = False
         self._closed = False
         self._waiting_in_front = 0
+        self._behind: list[object] = []
         self._cached_rows = 0
         self._joined = local()
 
@@ -106,13 +107,24 @@ class Database:
     @contextmanager
     def all_or_nothing(self) -> Iterator[None]:
         """Whatever this thread reads and writes in the block is one transaction."""
-        outer = self._whole
+        if self._whole is not None:
+            yield
+            return
         with self.writing() as connection:
-            self._joined.connection = connection
+            self._joined.connection, self._joined.sequels = connection, []
             try:
                 yield
             finally:
-                self._joined.connection = outer
+                self._joined.connection, sequels = None, self._joined.sequels
+        for sequel in sequels:
+            sequel()
+
+    def after_commit(self, sequel: Callable[[], None]) -> None:
+        """At once, or else when this thread's `all_or_nothing` is stored, if it ever is."""
+        if self._whole is None:
+            sequel()
+        else:
+            self._joined.sequels.append(sequel)
 
     @property
     def _whole(self) -> Connection | None:
@@ -179,14 +191,16 @@ class Database:
 
     @contextmanager
     def _turn_taken(self, background: bool) -> Iterator[None]:
+        background |= getattr(self._joined, "is_background", False)
         background &= not FOREGROUND.is_this_thread  # A window must not wait for its own read.
         FOREGROUND.give_way()
         with self._turn:
-            self._waiting_in_front += not background
-            self._turn.wait_for(
-                lambda: not self._busy and not (background and self._waiting_in_front)
-            )
-            self._waiting_in_front -= not background
+            if background:
+                self._wait_behind()
+            else:
+                self._waiting_in_front += 1
+                self._turn.wait_for(lambda: not self._busy)
+                self._waiting_in_front -= 1
             self._busy = True
         try:
             yield
@@ -194,6 +208,20 @@ class Database:
             with self._turn:
                 self._busy = False
                 self._turn.notify_all()
+
+    def _wait_behind(self) -> None:
+        """In the order of coming, so that no thread keeps the others out."""
+        self._behind.append(own := object())
+        try:
+            self._turn.wait_for(
+                lambda: not (self._busy or self._waiting_in_front) and self._behind[0] is own
+            )
+        finally:
+            self._behind.remove(own)
+
+    def put_thread_in_background(self) -> None:
+        """For a team's requests, which come so thickly that learning would never get a turn."""
+        self._joined.is_background = True
 
     def copy_to(self, path: Path) -> None:
         """A whole copy, as of its end. Others take their turns while it is made."""

@@ -48,6 +48,16 @@ _IS_DUE = (_IS_FIRST & (CHECK_STATUS == Status.OPEN)) | (
 )
 """Somebody may have answered its item in another way, such as by an import."""
 _DUE = select(leases.c.item_id).join(items).where(_IS_DUE).order_by(leases.c.id)
+_LEASES = (
+    select(
+        leases.c.item_id, leases.c.kind, members.c.name, IS_RUNNING, leases.c.expires_at.is_(None)
+    )
+    .select_from(leases.join(items).outerjoin(members))
+    .where(_IS_DUE)
+)
+_SECOND_READINGS = _LEASES.where(~_IS_FIRST)
+_ON_ITEMS = _LEASES.where(leases.c.item_id.in_(bindparam("ids", expanding=True)))
+"""It is built once, since nearly every request asks it."""
 
 
 class Leases:
@@ -62,11 +72,17 @@ class Leases:
         """The items that others have to give their first label."""
         return self._ids(_DUE.where(leases.c.member_id != member.id, _IS_FIRST, IS_RUNNING))
 
+    def holder_count(self) -> int:
+        """Of the members whose leases are running."""
+        with self._database.reading() as connection:
+            query = select(func.count(leases.c.member_id.distinct())).where(IS_RUNNING)
+            return connection.execute(query).scalar_one()
+
     def second_readings(self) -> list[Lease]:
-        return self._leases(~_IS_FIRST)
+        return self._leases(_SECOND_READINGS)
 
     def on(self, item_ids: Sequence[int]) -> dict[int, Lease]:
-        found = (self._leases(leases.c.item_id.in_(some)) for some in in_chunks(item_ids))
+        found = (self._leases(_ON_ITEMS, ids=some) for some in in_chunks(item_ids))
         return {lease.item_id: lease for some in found for lease in some}
 
     def second_readings_for(self, member: Member, limit: int) -> list[int]:
@@ -129,16 +145,9 @@ class Leases:
         with self._database.reading() as connection:
             return list(connection.scalars(query))
 
-    def _leases(self, condition: Any) -> list[Lease]:
-        query = select(
-            leases.c.item_id,
-            leases.c.kind,
-            members.c.name,
-            IS_RUNNING,
-            leases.c.expires_at.is_(None),
-        ).select_from(leases.join(items).outerjoin(members))
+    def _leases(self, query: Any, **values: object) -> list[Lease]:
         with self._database.reading() as connection:
-            rows = connection.execute(query.where(condition, _IS_DUE)).all()
+            rows = connection.execute(query, values).all()
         return [
             Lease(item_id, LeaseKind(kind), holder, bool(is_running), bool(is_assigned))
             for item_id, kind, holder, is_running, is_assigned in rows
