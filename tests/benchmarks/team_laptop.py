@@ -12,9 +12,11 @@ from PySide6.QtWidgets import QApplication
 
 from dubito.editing.raster import resized
 from dubito.service.labelling.editor import SETTLE_SECONDS
+from dubito_app.window.team.joining import JoinDialog
 from tests.benchmarks import data
 from tests.benchmarks.annotation_day import Day
 from tests.benchmarks.harness import open_window, rest, wait_for
+from tests.support.annotator import shown
 
 LOOKING_SECONDS = 1.5
 """At each item. A person takes longer, and so leaves more time to fetch the next."""
@@ -65,11 +67,10 @@ def _enter(window, study):
     if isinstance(study, Path):
         window.open_study(study)
     else:
-        from dubito.team.invitation import Invitation
-        from dubito.team.remote_session import RemoteSession
-
-        home = Path(__import__("os").environ["DUBITO_HOME"])
-        window._take_session(RemoteSession.join(Invitation.read(study), home, np.inf))
+        window.commands["join"].trigger()
+        dialog = shown(window, JoinDialog)
+        dialog.invitation.setText(study)
+        dialog.accept()
 
 
 def _prepared_answer(day, key_of):
@@ -87,8 +88,8 @@ def _prepared_answer(day, key_of):
 
 
 def _is_sharp(workspace):
-    item, shown = workspace.editor.item, workspace.canvas.item
-    return bool(item and shown and shown.id == item.id and workspace.canvas.is_sharp)
+    item, drawn = workspace.editor.item, workspace.canvas.item
+    return bool(item and drawn and drawn.id == item.id and workspace.canvas.is_sharp)
 
 
 def _shows_all(workspace):

@@ -65,7 +65,7 @@ class Scene(pg.GraphicsView):
         self.line_width = 1
         self.is_synthetic: Callable[[StoredImage], bool] = lambda image: False
         self.angle_for: Callable[[StoredImage], float] = lambda image: 0.0
-        self.pictures = TileCache(self, _TILE_BYTES, threads=2)
+        self.pictures = TileCache(self, _TILE_BYTES, images.reads_at_once)
         self.pyramid = PyramidLayer(self.pictures, self._pixels)
         self.surroundings = SurroundingsLayer(self, colours)
         self._layers: list[PyramidLayer] = []
@@ -187,13 +187,14 @@ class Scene(pg.GraphicsView):
         self.overview.update()
 
     def prepare(self, items: Sequence[Item]) -> None:
-        """Read ahead what these items will show."""
+        """Read ahead what these items will show, after what is in view."""
         homes = [(item, self._home(item)) for item in items]
         tiles = [t for i, v in homes for t in self.pyramid.tiles_in(i, v, self._screen_zoom(v))]
         self._upcoming = set(tiles)
         self._recent_files.extend(item.image.file for item in filter(None, (*items, self.item)))
         self.pictures.keep_only(set(self._recent_files))
-        for tile in tiles:
+        in_view = self._tiles_in_view(self.pyramid, self.item) if self.item else []
+        for tile in (*in_view, *tiles):
             self.pictures.get(tile, self._pixels(tile))
 
     def fit(self) -> None:

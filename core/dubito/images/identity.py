@@ -74,6 +74,9 @@ _MAX_OPEN = 24
 class OpenImages:
     """Keeps recently used images open. Threads may share it."""
 
+    reads_at_once = 2
+    """How many threads a view should read them with."""
+
     def __init__(self, limit_bytes: int = 256_000_000) -> None:
         self._sources: ByteCache[ImageFile, ImageSource] = ByteCache(limit_bytes, _MAX_OPEN)
         # Threads that want the same file wait for one of them to open it.

@@ -55,6 +55,9 @@ class RemoteImage(ImageSource):
 
 
 class RemoteImages(OpenImages):
+    reads_at_once = 6
+    """Each spends most of its time waiting for the server."""
+
     def __init__(self, session: Session) -> None:
         super().__init__()
         self._session = session
