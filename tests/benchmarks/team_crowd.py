@@ -13,6 +13,7 @@ from time import monotonic, sleep
 import numpy as np
 from PIL import Image
 
+from dubito.editing.raster import resized
 from dubito.learning.events import Predicted
 from dubito.service import queues
 from dubito.service.create import create_study
@@ -89,9 +90,9 @@ class SimulatedAnnotator:
     def _paint(self, item):
         draft = self._editor.draft
         mask = Image.open(self._masks / item.path.name)
-        truth = np.asarray(mask.resize(draft.bounds.shape[::-1], Image.Resampling.NEAREST)) > 0
-        for region, class_id in ((truth, 1), (~truth, 0)):
-            draft.paint(draft.bounds, region, class_id)
+        objects = resized(np.asarray(mask), draft.bounds.shape)
+        for region, class_id in ((objects > 0, 1), (objects == 0, 0)):
+            draft.paint(draft.bounds, region, class_id, objects)
             self._editor.end_gesture()
 
     def _submit(self, item):
@@ -105,11 +106,14 @@ class SimulatedAnnotator:
 
 
 def make_study(folder, items):
-    """Of squares that are cut from the real fields, and hold nuclei. It has the starter model."""
+    """Of squares that are cut from the real fields, and hold nuclei.
+
+    It has no starter model, which has learned from these fields.
+    """
 
     def squares():
         for path in data.images_in("nuclei/train"):
-            pixels, mask = np.asarray(Image.open(path)), data.objects_of(path) > 0
+            pixels, mask = np.asarray(Image.open(path)), data.objects_of(path).astype(np.uint16)
             for y, x in islice(np.ndindex(*np.floor_divide(mask.shape, SIDE)), 25):
                 part = np.s_[y * SIDE : (y + 1) * SIDE, x * SIDE : (x + 1) * SIDE]
                 if mask[part].any():
@@ -119,7 +123,8 @@ def make_study(folder, items):
     for name, pixels, mask in islice(squares(), items):
         paths.append(save(folder / "images" / name, pixels))
         save(folder / "masks" / name, mask)
-    with create_study(folder / "study", [], Settings(), preset_named("nuclei")) as study:
+    preset = preset_named("nuclei")
+    with create_study(folder / "study", [], Settings(), preset, with_starter=False) as study:
         study.catalogue.add(paths)
         study.sharing.change(twice_share=TWICE_SHARE)
 
@@ -136,7 +141,7 @@ def play(scratch, is_quick):
         crowd = [SimulatedAnnotator(laptop, inputs / "masks") for laptop in laptops]
         began = monotonic()
         _rush(crowd, items)
-        calm_from = monotonic()
+        calm_from, made_in_rush = monotonic(), len(crowd[0].laptop.runner.versions())
         _work_calmly(crowd, calm_seconds)
         ended = monotonic()
         for annotator in crowd:
@@ -146,7 +151,7 @@ def play(scratch, is_quick):
     rushed = [answer for answer in answers if answer.at < calm_from]
     with Study(folder, writable=False) as study:
         lost, twice, seconds = _lost_and_twice(study, answers)
-        versions = study.versions.all()[1:]
+        versions = study.versions.all()
         waits = _waits(study, crowd, ended)
     hurried = [wait for answer, wait in waits if answer.at < calm_from]
     # The later ones have had less than a minute, and so could count only if they were quick.
@@ -158,6 +163,7 @@ def play(scratch, is_quick):
         Measure("  share read twice, as meant", [seconds], 0.7 * TWICE_SHARE, TWICE_SHARE),
         Measure("  answers a second in the rush", [len(rushed) / (calm_from - began)]),
         Measure("  model versions made", [len(versions)], at_least=1),
+        Measure("  of them during the rush", [made_in_rush], at_least=0 if is_quick else 1),
         Measure("  of them taken into use", [sum(_is_used(v) for v in versions)], at_least=1),
         Measure("  seconds of training", [sum(v.figures.train_seconds for v in versions)]),
         Measure("Answer to another's prediction, rush, median (s)", [np.median(hurried)]),

@@ -8,7 +8,7 @@ from enum import Enum
 from http import HTTPStatus
 from itertools import count
 from types import UnionType
-from typing import Literal, Union, get_args, get_origin, get_type_hints
+from typing import Any, Literal, Union, get_args, get_origin, get_type_hints
 
 import httpx2
 import numpy as np
@@ -25,6 +25,7 @@ from tests.support.team_roles import ALLOWED, NEWS
 NO_SUCH_ID = 10**9
 _TURNED_AWAY = HTTPStatus.UNAUTHORIZED, HTTPStatus.FORBIDDEN
 _PLAIN = {
+    Any: 0,
     bool: True,
     str: "x",
     bytes: b"x",

@@ -13,6 +13,13 @@ _FOR_ALL = """
 """
 _FOR_REVIEWERS = """
     approve send_back restore_label ask_for_checks want_counts
+    all_slides slide_near slide_to_show stored_worklist fresh_scores unread_names leave_out
+    slide_update counted_fields signed_slide fields_to_count restart_counting class_roles
+    add_corrections take_back_corrections change_regions change_strokes move_hotspot
+    set_marker_thresholds set_marker_learning lock_stains set_slide_thresholds overrule_refusal
+    set_proposing teaching_for_slide tumour_preview drawn_audit answer_frame
+    refer reply_to_referral dismiss_answers pool_to_sign sign_pool amend give_up_amending
+    stored_alignment store_alignment
 """
 _FOR_OWNERS = """
     new_token change_role revoke set_twice_share assign_items take_back_items

@@ -165,7 +165,7 @@ def test_a_malformed_body_is_refused_plainly(owner, caplog):
 
 @pytest.mark.parametrize("number", [NO_SUCH_ID, -1, 0, 2**63 - 1])
 def test_numbers_out_of_range_are_refused_plainly(masks, owner, caplog, number):
-    for known in ({}, {"item_id": 4, "image_id": 4, "frame": 0}):
+    for known in ({}, {"item_id": 4, "image_id": 4, "slide_id": 4}):
         failed = [k for k in USE_CASES if owner.call(k, number, known).status_code in FAILED]
         assert (failed, errors_in(caplog)) == ([], [])
 

@@ -62,7 +62,9 @@ BY_DHC = _SCORED.order_by(scores.c.dhc, scores.c.item_id)
 BY_SHUFFLE = ALL.order_by(items.c.shuffle, items.c.id)
 BY_ASKING = select(queries.c.item_id).order_by(queries.c.id)
 LATEST_ANSWER_FIRST = ALL.where(items.c.revision_id > 0).order_by(items.c.revision_id.desc())
-OPEN_QUERIES = BY_ASKING.join(items).where(CHECK_STATUS == Status.OPEN)
+_MAY_BE_OPEN = (items.c.status == Status.OPEN) | (queries.c.choice == SelectionReason.RANDOM)
+"""It spares most answered queries the slower test."""
+OPEN_QUERIES = BY_ASKING.join(items).where(_MAY_BE_OPEN, CHECK_STATUS == Status.OPEN)
 
 _IN_FORCE = ALL.join(revisions, revisions.c.id == items.c.revision_id)
 _SUSPECTS = ALL.where(items.c.revision_id.in_(select(suspicions.c.revision_id)))
