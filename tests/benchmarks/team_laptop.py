@@ -1,6 +1,6 @@
 """What `team_day` times in a real window, which has joined a team or works alone.
 
-`study` is an invitation or a folder. Each function is run in a process of its own.
+Each function is run in a process of its own.
 """
 
 from pathlib import Path
@@ -24,11 +24,13 @@ STROKES, FRAMES = 3, 100
 _PATIENCE_SECONDS, _MOST_PRESSES = 60, 5
 
 
-def first_view(scratch, study):
-    """Seconds until every tile in view is sharp, and painted."""
+def first_view(scratch, invitation, pasting_seconds):
+    """Seconds from pressing Join until every tile in view is sharp, and painted."""
     window = open_window(scratch)
+    dialog = _join_dialog(window, invitation)
+    rest(pasting_seconds)
     began = perf_counter()
-    _enter(window, study)
+    dialog.accept()
     _wait_until_painted(lambda: window.workspace and _is_sharp(window.workspace))
     seconds = perf_counter() - began
     assert window.workspace.editor.item.image.grid
@@ -39,13 +41,19 @@ def first_view(scratch, study):
 def answer_items(scratch, study, count, key_of):
     """Milliseconds from each answer to the next item, and of each frame of some brush strokes.
 
+    `study` is an invitation or a folder.
     `key_of` has the key of each whole image's true class, by its name. Outlines have none.
     """
     window = open_window(scratch)
-    _enter(window, study)
+    if isinstance(study, Path):
+        window.open_study(study)
+    else:
+        _join_dialog(window, study).accept()
     wait_for(lambda: window.workspace and _shows_all(window.workspace), limit=_PATIENCE_SECONDS)
     day, times = Day(window), []
     workspace, editor = day.workspace, day.workspace.editor
+    window.activateWindow()
+    wait_for(window.isActiveWindow, limit=_PATIENCE_SECONDS)
     workspace.canvas.setFocus()
     for _ in range(count):
         item, answer = editor.item, _prepared_answer(day, key_of)
@@ -63,14 +71,11 @@ def answer_items(scratch, study, count, key_of):
     return np.array(times), np.array(frames)
 
 
-def _enter(window, study):
-    if isinstance(study, Path):
-        window.open_study(study)
-    else:
-        window.commands["join"].trigger()
-        dialog = shown(window, JoinDialog)
-        dialog.invitation.setText(study)
-        dialog.accept()
+def _join_dialog(window, invitation):
+    window.commands["join"].trigger()
+    dialog = shown(window, JoinDialog)
+    dialog.invitation.setText(invitation)
+    return dialog
 
 
 def _prepared_answer(day, key_of):

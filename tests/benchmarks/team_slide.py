@@ -14,20 +14,29 @@ from tests.benchmarks.team_laptop import first_view
 from tests.benchmarks.team_server import serving_from_afar
 from tests.support.clinical import write_huge_slide
 
+PASTING_SECONDS = 5
+"""From when the window opens until its user presses Join."""
+
 
 def play(scratch, is_quick):
-    slide, template, seconds = scratch / "large.svs", scratch / "slide-study", []
+    slide, template = scratch / "large.svs", scratch / "slide-study"
     if not template.exists():
         write_huge_slide(slide, 100_000, 80_000)
         with create_study(template, [], Settings(), preset_named("nuclei")) as study:
             study.catalogue.add([slide])
-    for _ in range(1 if is_quick else 3):
+
+    def seconds(pasting_seconds):
         shutil.rmtree(day := scratch / "slide", ignore_errors=True)
         folder = shutil.copytree(template, day / "study")
         _drop_from_cache(slide)
         with serving_from_afar(folder) as invitation:
-            seconds.append(in_own_process(first_view, day, invitation))
-    return [Measure("From joining to a slide's first sharp view (s)", seconds, at_most=3)]
+            return in_own_process(first_view, day, invitation, pasting_seconds)
+
+    usual = [seconds(PASTING_SECONDS) for _ in range(1 if is_quick else 3)]
+    return [
+        Measure("From joining to a slide's first sharp view (s)", usual, at_most=3),
+        Measure("  joining at once, as both still start up", [seconds(0)]),
+    ]
 
 
 def _drop_from_cache(path):

@@ -18,7 +18,8 @@ def test_queries_are_chosen_in_larger_batches_for_a_team(well_taught):
                 study.members.admit(name, TeamRole.ANNOTATOR), [item_id], LeaseKind.FIRST
             )
         choose_queries(study)
-        assert len(waiting := study.queues.unleased()) == QUEUE_LENGTH + 2 * SPARE_FOR_EACH
+        waiting = study.queues.unleased()
+        assert len(waiting) == QUEUE_LENGTH + 2 * SPARE_FOR_EACH
         study.leases.grant(study.members.named("A"), waiting[:1], LeaseKind.FIRST)
         choose_queries(study)
         assert study.queues.unleased() == waiting[1:]
