@@ -23,6 +23,11 @@ LATEST, DAYS = 4, 7
 """So many of the latest are kept, and the last of each of so many days."""
 MAX_BYTES = 2_000_000_000
 """Beyond this the oldest go, but two always stay."""
+_CARRYING = """
+INSERT INTO members (name, role, token_hash, is_revoked) VALUES (?, ?, ?, ?)
+ON CONFLICT (name) DO UPDATE
+SET role = excluded.role, token_hash = excluded.token_hash, is_revoked = excluded.is_revoked
+"""
 
 _NAME = re.compile(r"(\d{8}-\d{6}-\d{6})(-replaced)?\.db")
 _TIME = "%Y%m%d-%H%M%S-%f"
@@ -137,8 +142,10 @@ def restore(folder: Path, backup: Backup) -> None:
         with _explained():
             shutil.copyfile(backup.path, unfinished)
             _require_sound(unfinished, "That backup is damaged. Choose another.")
+            # Opening it also plays back the journal of an interrupted write.
+            is_sound = current.exists() and _is_sound(current)
+            _carry_access(_members_in(current) if is_sound else [], unfinished)
             if current.exists():
-                _is_sound(current)  # Opening it plays back the journal of an interrupted write.
                 with replacing(_new_path(folder, "-replaced")) as kept:
                     shutil.copyfile(current, kept)
             Path(f"{current}-journal").unlink(missing_ok=True)
@@ -148,6 +155,28 @@ def restore(folder: Path, backup: Backup) -> None:
     finally:
         unfinished.unlink(missing_ok=True)
         lock.release()
+
+
+def _members_in(path: Path) -> list[tuple[object, ...]]:
+    with closing(sqlite3.connect(path)) as connection:
+        listing = "SELECT name, role, token_hash, is_revoked FROM members"
+        return connection.execute(listing).fetchall() if _has_team(connection) else []
+
+
+def _carry_access(members: list[tuple[object, ...]], path: Path) -> None:
+    """Only today's invitations hold in a restored study, so that none comes back to life."""
+    try:
+        with closing(sqlite3.connect(path)) as connection, connection:
+            if _has_team(connection):
+                connection.execute("UPDATE members SET token_hash = NULL")
+                connection.executemany(_CARRYING, members)
+    except sqlite3.Error as error:
+        raise StorageError(f"The backup could not be restored ({error}).") from error
+
+
+def _has_team(connection: sqlite3.Connection) -> bool:
+    """A study of format 2 has no such table."""
+    return bool(connection.execute("PRAGMA table_info(members)").fetchall())
 
 
 def _new_path(folder: Path, ending: str) -> Path:
