@@ -21,13 +21,14 @@ from dubito_app.window.widgets.image_area import ImageArea, place
 
 _TOOLBAR = (
     *("undo", "redo", None, "doubt", "hide", "by_grade", None),
-    *("view_dab", "view_haematoxylin", None, "fit", "side_by_side", None, "case_report"),
+    *("view_dab", "view_haematoxylin", None, "fit", "side_by_side"),
 )
 
 
 class SlideImageArea(ImageArea):
     def __init__(self, session: Session, actions: Actions) -> None:
-        super().__init__(session, actions, _TOOLBAR, "refer")
+        toolbar = _TOOLBAR if session.is_remote else (*_TOOLBAR, None, "case_report")
+        super().__init__(session, actions, toolbar, "refer")
         for name in ("view_dab", "view_haematoxylin", "doubt"):
             button = self.toolbar.widgetForAction(actions[name])
             button.setProperty("toolButtonStyle", Qt.ToolButtonStyle.ToolButtonTextBesideIcon)

@@ -159,6 +159,9 @@ class SideBySide(QObject):
         self.link.link(None)
         if (wanted_id := companion.id if companion else None) != self.other.current.slide_id:
             self.other.open(wanted_id)
+            if self.other.current.slide_id != wanted_id:  # There is no connection.
+                self.close()
+                return
         if self._main.slide and self.companion:
             self._pair = self._main.slide, self.companion
         self._arrange()
