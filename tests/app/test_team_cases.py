@@ -49,7 +49,7 @@ def test_a_referred_case_is_corrected_through_a_dropped_network_and_signed(
 
         doctor.key(Qt.Key.Key_Return)
         dialog = doctor.dialog(SignDialog)
-        assert dialog.rater.text() == "A" and not dialog.rater.isEnabled()
+        assert dialog.signer.text() == "A" and not dialog.rater.isVisible()
         dialog.type_in(dialog.typed._replace(own_index="7", reason="Pale edge"))
         flip(colleague, 102)
         dialog.accept()

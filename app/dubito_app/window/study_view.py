@@ -169,6 +169,7 @@ class StudyView(QMainWindow):
         """Each gesture changes the link's state, and only trouble shows in the banner."""
         if (trouble := notices.on_link(self.session)) != self._link_trouble:
             self._link_trouble = trouble
+            self._notice = trouble and self._notice  # It may say that there is no connection.
             self._refresh()
 
     def _tell_of_refusal(self, reason: str) -> None:

@@ -173,9 +173,7 @@ class SideBySide(QObject):
         self.link.link(None)
         self.canvas.show_item(item)
         self.canvas.prepare([])
-        lines = []
-        with suppress(OfflineError):
-            lines = presentable(lines_on(self._session, item)) if item else []
+        lines = presentable(lines_on(self._session, item)) if item else []
         self.canvas.lines.show_lines(item.image if item else None, lines)
         if was_linked:
             self._align()

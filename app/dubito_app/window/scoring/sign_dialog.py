@@ -57,7 +57,6 @@ class SignDialog(QDialog):
         self.intensity.addItems(["Intensity, for Allred", "Weak", "Moderate", "Strong"])
         self.intensity.setAccessibleName("The usual intensity of the positive cells")
         self.reason, self.rater = QLineEdit(maxLength=MAX_COMMENT), QLineEdit(rater)
-        self.rater.setEnabled(not is_name_fixed)
         self.error = theme.label(role="error", wrap=True)
         number, meaning = case_text.full_headline(score)
         accept, override, give_up = self.decisions.values()
@@ -75,7 +74,8 @@ class SignDialog(QDialog):
         self.parts = theme.label("\n".join(_parts(unsigned)), wrap=True)
         form = QFormLayout(verticalSpacing=8)
         form.addRow("Reason", self.reason)
-        form.addRow("Signed by", self.rater)
+        self.signer = theme.label(rater, "strong") if is_name_fixed else self.rater
+        form.addRow("Signed by", self.signer)
         self.setLayout(
             theme.column(
                 theme.label(pool_title(unsigned.pool), "strong", wrap=True),

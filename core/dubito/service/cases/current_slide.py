@@ -18,6 +18,8 @@ from dubito.service.cases.fetching import fetch_slide, with_drawn
 from dubito.service.cases.memory import class_roles
 from dubito.service.cases.reading import StoredSlide, read_slide, slide_to_show
 from dubito.service.session import Session
+from dubito.service.viewing.lines import lines_on
+from dubito.service.viewing.placements import angle_of
 from dubito.study.cases.signed_results import Result
 from dubito.study.cases.slides import Slide
 from dubito.study.records import Item
@@ -88,6 +90,9 @@ class CurrentSlide:
     def select(self, slide_id: int | None) -> None:
         """It has no scores until it is loaded. If this raises, the slide in hand stays."""
         found = None if slide_id is None else slide_to_show(self.session, slide_id)
+        if found and self.session.is_remote:  # So that showing it needs no further answer.
+            lines_on(self.session, found.item)
+            angle_of(self.session, found.item.image)
         self.slide, self.item = (found.slide, found.item) if found else (None, None)
         self.cores = found.cores if found else []
         self.strokes = found.slide.strokes if found else TissueStrokes()
