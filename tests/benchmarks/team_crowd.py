@@ -8,6 +8,7 @@ from collections import Counter, defaultdict
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from itertools import count, islice
+from threading import Event
 from time import monotonic, sleep
 
 import numpy as np
@@ -35,7 +36,7 @@ ANNOTATORS, SIDE, TWICE_SHARE, AHEAD = 20, 128, 0.1, 2
 RUSHED_SECONDS, CALM_SECONDS = 1.0, 15.0
 """The least that an annotator spends on an item."""
 _LONGEST_RUSH_SECONDS = 400
-_FULL, _QUICK = (2000, 100), (300, 30)
+_FULL, _QUICK = (2000, 90), (300, 0)
 """The items of the rush, and the seconds of calm work."""
 
 
@@ -141,34 +142,35 @@ def play(scratch, is_quick):
         crowd = [SimulatedAnnotator(laptop, inputs / "masks") for laptop in laptops]
         began = monotonic()
         _rush(crowd, items)
-        calm_from, made_in_rush = monotonic(), len(crowd[0].laptop.runner.versions())
-        _work_calmly(crowd, calm_seconds)
+        rush_end, made_in_rush = monotonic(), _version_count(crowd)
+        calm_from = _work_calmly(crowd, calm_seconds)
         ended = monotonic()
         for annotator in crowd:
             annotator.laptop.wait_until_sent(30)
             annotator.laptop.close()
     answers = [answer for annotator in crowd for answer in annotator.answers]
-    rushed = [answer for answer in answers if answer.at < calm_from]
+    rushed = [answer for answer in answers if answer.at < rush_end]
     with Study(folder, writable=False) as study:
         lost, twice, seconds = _lost_and_twice(study, answers)
         versions = study.versions.all()
-        waits = _waits(study, crowd, ended)
-    hurried = [wait for answer, wait in waits if answer.at < calm_from]
+        waits = _waits(study, crowd)
+    taken = [np.isfinite(wait) for answer, wait in waits if answer.at < rush_end]
     # The later ones have had less than a minute, and so could count only if they were quick.
-    calm = [wait for answer, wait in waits if calm_from <= answer.at < ended - 60] or [np.nan]
+    early = ((a, wait) for a, wait in waits if calm_from <= a.at < ended - 60)
+    calm = [min(wait, ended - answer.at) for answer, wait in early] or [np.nan]
     return [
         Measure("Items answered by 20 annotators", [len({a.item_id for a in answers})], items),
         Measure("  answers lost or refused", [lost + sum(len(a.refusals) for a in crowd)], 0, 0),
         Measure("  items given twice, unless meant", [twice], at_most=0),
         Measure("  share read twice, as meant", [seconds], 0.7 * TWICE_SHARE, TWICE_SHARE),
-        Measure("  answers a second in the rush", [len(rushed) / (calm_from - began)]),
+        Measure("  answers a second in the rush", [len(rushed) / (rush_end - began)]),
         Measure("  model versions made", [len(versions)], at_least=1),
         Measure("  of them during the rush", [made_in_rush], at_least=0 if is_quick else 1),
         Measure("  of them taken into use", [sum(_is_used(v) for v in versions)], at_least=1),
         Measure("  seconds of training", [sum(v.figures.train_seconds for v in versions)]),
-        Measure("Answer to another's prediction, rush, median (s)", [np.median(hurried)]),
-        Measure("  at a human pace, median (s)", [np.median(calm)]),
-        Measure("  at a human pace, slowest (s)", [max(calm)], at_most=np.inf if is_quick else 60),
+        Measure("  share of the rush's train labels learned from", [np.mean(taken)]),
+        Measure("Answer to another's prediction, human pace (s)", calm),
+        Measure("  the slowest", [max(calm)], at_most=60),
     ][: -2 if is_quick else None]
 
 
@@ -183,13 +185,22 @@ def _rush(crowd, items):
 
 
 def _work_calmly(crowd, seconds):
-    end = monotonic() + seconds
-    _together(
-        crowd,
-        lambda: monotonic() < end,
-        CALM_SECONDS,
-        lambda wait: sleep(max(0, min(wait, end - monotonic()))),
-    )
+    """For so long from the next version, whose time it returns. The rush is then out of the way."""
+    is_over, before, deadline = Event(), _version_count(crowd), monotonic() + 60
+    with ThreadPoolExecutor(1) as thread:
+        how = crowd, lambda: not is_over.is_set(), CALM_SECONDS, is_over.wait
+        working = thread.submit(_together, *how)
+        while _version_count(crowd) == before and monotonic() < deadline:
+            sleep(0.1)
+        settled = monotonic()
+        sleep(seconds)
+        is_over.set()
+        working.result()
+    return settled
+
+
+def _version_count(crowd):
+    return len(crowd[0].laptop.runner.versions())
 
 
 def _together(crowd, goes_on, seconds, rest):
@@ -228,10 +239,10 @@ def _is_used(version):
     return version.outcome is not Outcome.REJECTED
 
 
-def _waits(study, crowd, ended):
+def _waits(study, crowd):
     """From each train label until another laptop has a prediction that has learned from it.
 
-    One that no such prediction has followed counts as having waited until the end.
+    It is infinite if none has followed.
     """
     first_with = {}
     for version in reversed(list(filter(_is_used, study.versions.all()))):
@@ -241,6 +252,6 @@ def _waits(study, crowd, ended):
         seen = [pair for other in crowd if other != annotator for pair in other.first_seen.items()]
         for answer in (a for a in annotator.answers if a.item_id in teaching and not a.is_second):
             least = first_with.get(teaching[answer.item_id], np.inf)
-            came = min((at for version_id, at in seen if version_id >= least), default=ended)
+            came = min((at for version_id, at in seen if version_id >= least), default=np.inf)
             waits.append((answer, came - answer.at))
     return waits

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 from functools import partial
+from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -17,6 +18,7 @@ from dubito_app import doctor, theme, user_folders
 from dubito_app.window.actions.actions import Actions
 from dubito_app.window.team.confirming import confirm
 from dubito_app.window.team.notices import unsent_words
+from dubito_app.window.training.loop_bridge import TORCH_THREAD
 from dubito_app.window.widgets import dialogs
 from dubito_app.window.widgets.jobs import Jobs
 
@@ -119,6 +121,8 @@ class JoiningActions(QObject):
             else:
                 self._join(invitation, lambda error: self._ask(pasted, str(error)))
 
+        # It loads while the invitation is being pasted. Any failure is told of on joining.
+        TORCH_THREAD.submit(import_module, "dubito.team.remote_session")
         dialog = JoinDialog(self._window, text, refusal)
         dialog.accepted.connect(join)
         dialogs.present(dialog)
