@@ -30,7 +30,7 @@ from tests.benchmarks import data
 from tests.benchmarks.measures import Measure
 from tests.benchmarks.team_server import serving
 from tests.support.synthetic import save
-from tests.support.team import opened
+from tests.support.team import opened, until
 
 ANNOTATORS, SIDE, TWICE_SHARE, AHEAD = 20, 128, 0.1, 2
 RUSHED_SECONDS, CALM_SECONDS = 1.0, 15.0
@@ -140,6 +140,7 @@ def play(scratch, is_quick):
     with serving(folder, names) as invitations:
         laptops = (RemoteSession.join(each, day / "laptops") for each in invitations)
         crowd = [SimulatedAnnotator(laptop, inputs / "masks") for laptop in laptops]
+        until(lambda: crowd[0].laptop.runner.device_name, 120)
         began = monotonic()
         _rush(crowd, items)
         rush_end, made_in_rush = monotonic(), _version_count(crowd)
@@ -185,12 +186,12 @@ def _rush(crowd, items):
 
 
 def _work_calmly(crowd, seconds):
-    """For so long from the next version, whose time it returns. The rush is then out of the way."""
-    is_over, before, deadline = Event(), _version_count(crowd), monotonic() + 60
+    """For so long from the time that it returns, when a round has taken the last of the rush."""
+    is_over, before, deadline = Event(), _version_count(crowd), monotonic() + 90
     with ThreadPoolExecutor(1) as thread:
         how = crowd, lambda: not is_over.is_set(), CALM_SECONDS, is_over.wait
         working = thread.submit(_together, *how)
-        while _version_count(crowd) == before and monotonic() < deadline:
+        while _version_count(crowd) < before + 2 and monotonic() < deadline:
             sleep(0.1)
         settled = monotonic()
         sleep(seconds)
