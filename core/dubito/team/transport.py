@@ -1,6 +1,8 @@
 """A laptop's requests to the server, and what each kind of answer means."""
 
+import socket
 import ssl
+import sys
 from http import HTTPStatus
 from typing import Any
 
@@ -23,6 +25,9 @@ LONG_SECONDS = 300.0
 _CONNECT_SECONDS = 5
 _PING_SECONDS, _PONG_SECONDS = 3, 8
 _IDLE_SECONDS = 300
+_IDLE_OPTION = getattr(socket, "TCP_KEEPALIVE" if sys.platform == "darwin" else "TCP_KEEPIDLE")
+_PROBING = (socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1), (socket.IPPROTO_TCP, _IDLE_OPTION, 10)
+"""A server that has lost power never closes its connections, and a request would wait on."""
 
 
 class ShutOutError(NotAllowedError):
@@ -62,9 +67,12 @@ class Transport:
         self._http = httpx2.Client(
             base_url=f"https://{self._address}/calls/",
             headers=self._headers,
-            verify=self._tls,
             trust_env=False,
-            limits=httpx2.Limits(keepalive_expiry=_IDLE_SECONDS),
+            transport=httpx2.HTTPTransport(
+                verify=self._tls,
+                limits=httpx2.Limits(keepalive_expiry=_IDLE_SECONDS),
+                socket_options=_PROBING,
+            ),
         )
 
     def ask(

@@ -26,7 +26,10 @@ def lines_beside(
     session: Session, item_id: int, image_id: int, frame: int, is_blind: bool
 ) -> list[LineAnnotation]:
     if session.member is not None:
-        is_blind |= any(map(_is_blind, seen_items(session, [item_id])))
+        there = (
+            i for i in seen_items(session, [item_id]) if (i.image.id, i.frame) == (image_id, frame)
+        )
+        is_blind |= all(map(_is_blind, there))
     lines = session.study.lines.on(image_id, frame)
     return [line for line in lines if line.kind is LineKind.RULER or not is_blind]
 
