@@ -5,6 +5,7 @@ import pytest
 from PySide6.QtCore import Qt
 from PySide6.QtTest import QTest
 
+from dubito.learning.events import Failed
 from dubito.service.labelling.answers import Remark
 from dubito.service.labelling.mask_editor import MaskEditor
 from dubito.service.labelling.whole_image_editor import WholeImageEditor
@@ -65,6 +66,28 @@ def test_strokes_outlast_a_dropped_network_and_the_quick_fit_runs_on_the_laptop(
         assert "cannot be reached" not in banner(workspace) and not shown(window, Message)
 
 
+def test_without_a_connection_the_view_stays_and_a_rebuilt_one_returns_to_its_item(
+    trained_folder, tmp_path, window, hand, until, joined
+):
+    with Team(trained_folder, tmp_path / "laptops") as team:
+        workspace = joined(team, "R", TeamRole.REVIEWER, network := team.network())
+        begun = workspace.navigator.ahead(1)[0].id
+        workspace.navigator.go_to(begun)
+        until(lambda: workspace.canvas.is_sharp)
+        network.set_down(True)
+        until(lambda: "cannot be reached" in banner(workspace))
+        hand.stroke((5, 5), (20, 5))
+        window.commands["scoring"].trigger()
+        assert window.workspace is workspace and "needs the connection" in banner(workspace)
+        workspace.loop_bridge.redefined.emit()
+        until(lambda: window.workspace not in (None, workspace))
+        until(lambda: window.workspace.queues.label.model.ids)
+
+        network.set_down(False)
+        until(lambda: window.workspace.editor.item)
+        assert window.workspace.editor.item.id == begun and window.workspace.editor.touched
+
+
 def test_an_annotator_asks_with_a_pin_and_amends_what_is_sent_back(
     well_taught, tmp_path, window, hand, until, joined
 ):
@@ -99,8 +122,11 @@ def test_an_annotator_asks_with_a_pin_and_amends_what_is_sent_back(
         send_back(reviewer, asked, wrong_id, "", "I said red.")
         until(lambda: workspace.queues.tabText(0) == "Label (1)")
         assert asked not in [label.item_id for label in team.study.labels.in_force(Split.TRAIN)]
-        workspace.navigator.go_to(asked)
-        until(lambda: "sent this back: “I said red.”" in banner(workspace))
+        until(lambda: workspace.queues.label.with_messages(None))
+        assert "has sent a label back" in banner(workspace)
+        workspace.loop_bridge.runner.failure = Failed("The disk is full.", will_retry=False)
+        window.commands["label_queue"].trigger()
+        assert "sent this back: “I said red.”" in banner(workspace)
         until(lambda: workspace.canvas.is_sharp)
         hand.key(Key.Key_1)
         until(lambda: workspace.queues.tabText(0) == "Label")

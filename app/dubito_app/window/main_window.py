@@ -232,7 +232,11 @@ class MainWindow(QMainWindow):
         self.turns.finish()
         if self.workspace is not None and is_scoring != isinstance(self.workspace, CaseWorkspace):
             folder, viewpoint = self.workspace.session.folder, self.workspace.viewpoint
-            self._rebuild(partial(self.preferences.remember_scoring, folder, is_scoring), viewpoint)
+            switch = partial(self.preferences.remember_scoring, folder, is_scoring)
+            if (link := self.workspace.session.link_state) and not link.is_online:
+                self.workspace.notify("Changing the view needs the connection.", urgent=True)
+            else:
+                self._rebuild(switch, viewpoint)
         for name, scores in _VIEWS.items():
             self.commands[name].setChecked(scores == isinstance(self.workspace, CaseWorkspace))
 

@@ -44,7 +44,7 @@ class RemoteSession(Session):
     ) -> None:
         super().__init__(None)
         self.invitation, self._folder, self._greeting = invitation, folder, greeting
-        self._connection, self._has_quick_fits = connection, False
+        self._connection, self._has_quick_fits, self._is_redefined = connection, False, False
         self.member, self.link = greeting.member, ServerLink(connection, patience)
         self._images, self._runner = RemoteImages(self), RemoteRunner(self)
         kind = MaskPrediction if greeting.settings.spec.has_outlines else WholeImagePrediction
@@ -131,7 +131,7 @@ class RemoteSession(Session):
         if greeting != self._greeting:
             self._greeting, self.member = greeting, greeting.member
             self.link.outdate()
-            self._runner.announce(news.StudyRedefined())
+            self._is_redefined = True
 
     def received(self, message: bytes) -> None:
         if message.startswith(PREDICTION):
@@ -151,6 +151,9 @@ class RemoteSession(Session):
 
     def state_changed(self) -> None:
         self._runner.announce(news.LinkChanged())
+        if self._is_redefined and self._connection.is_online:  # A new view must ask the server.
+            self._is_redefined = False
+            self._runner.announce(news.StudyRedefined())
 
     def _take(self, bulletin: Bulletin) -> None:
         link, runner, ask = self.link, self._runner, self._connection.transport.ask

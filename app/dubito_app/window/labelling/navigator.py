@@ -92,6 +92,7 @@ class Navigator(QObject):
         """A check that can no longer be changed gives way to its own item too."""
         if not self._may_leave():
             return
+        self._resumed_id = 0
         leaving, how = self._current_id, (self._as_second_opinion, self._check)
         if (item_id == leaving and not self._editor.is_closed_check) or not self._show(item_id):
             return
@@ -261,7 +262,9 @@ class Navigator(QObject):
         to_head, self._to_head = self._to_head, False
         if resumed_id := self._resumed_id:
             self._resumed_id = 0
-            self._show(resumed_id)
+            if not self._show(resumed_id) and self._editor.item is None:
+                self._resumed_id = resumed_id  # It opens once the connection is back.
+                return
         if self._editor.item is None or (to_head and not self._editor.touched):
             for head in self._queues.current.following(None, 1):
                 self.go_to(head.id)

@@ -23,6 +23,7 @@ from dubito_app.window.files.doubtful import ask_for_doubtful
 from dubito_app.window.files.file_actions import FileActions
 from dubito_app.window.labelling.history.actions import HistoryActions
 from dubito_app.window.labelling.navigator import Navigator
+from dubito_app.window.labelling.queues.queue_list import QueueList
 from dubito_app.window.labelling.queues.queue_tabs import QueueTabs
 from dubito_app.window.labelling.submit_actions import SubmitActions
 from dubito_app.window.labelling.team_actions import TeamActions
@@ -189,8 +190,8 @@ class Workspace(StudyView):
             {
                 "back": self.navigator.back,
                 "next": self.navigator.advance,
-                "label_queue": partial(self.queues.setCurrentWidget, self.queues.label),
-                "review_queue": partial(self.queues.setCurrentWidget, self.queues.review),
+                "label_queue": partial(self._show_queue, self.queues.label),
+                "review_queue": partial(self._show_queue, self.queues.review),
                 "history": partial(self.history.show_item, self.canvas),
                 "agreement": self.history.show_agreement,
                 "blind": self._switch_blindness,
@@ -238,6 +239,13 @@ class Workspace(StudyView):
                 {"ask": team.ask, "approve": team.approve, "send_back": team.send_back}
             )
             self._actions.put_first("accept", self._enter_approves, team.approve)
+
+    def _show_queue(self, queue: QueueList) -> None:
+        """If it is showing already, go to the first message that waits in it."""
+        if queue is not self.queues.current:
+            self.queues.setCurrentWidget(queue)
+        elif waiting := queue.with_messages(None):
+            self.navigator.go_to(waiting[0].id)
 
     def _enter_approves(self) -> bool:
         is_listed = self.queues.current.filter().view is View.TO_APPROVE
@@ -317,6 +325,8 @@ class Workspace(StudyView):
         item = self.editor.item
         if item is not None:
             self._preferences.remember_place(self.session.folder, self.navigator.place)
+        if item and item.message and self._notice and notices.is_arrival(self._notice):
+            self._notice = None  # It would cover the message.
         self.team.show_pin(self._actions["hide"].isChecked())
         self.displays.follow(item)
         self.image_area.show_frames(*self.navigator.place_in_stack())
@@ -334,6 +344,8 @@ class Workspace(StudyView):
         trouble = guidance.unsaved(editor) or guidance.trouble(
             self.session, self.loop_bridge, unreadable, broken
         )
+        if editor.item and editor.item.message and not (editor.unsaved or unreadable):
+            trouble = notices.on_link(self.session)  # Lasting troubles would hide the message.
         view = self.queues.current.filter().view
         advice = guidance.before_the_task(self.session, editor, self.counts, view)
         if advice is None or advice is guidance.UNFAMILIAR:

@@ -51,6 +51,10 @@ def on_arrival(messages: Sequence[TeamMessage]) -> Advice:
     return Advice(words.format(messages[-1].sender) + more, action)
 
 
+def is_arrival(advice: Advice) -> bool:
+    return any(advice.action == action for _, action in _ARRIVALS.values())
+
+
 def on_case_arrival(message: TeamMessage, action: str | None = None) -> Advice:
     is_asked = message.kind is MessageKind.QUESTION
     what = "referred a case to you" if is_asked else "answered your referral"
@@ -87,6 +91,11 @@ def on_item(session: Session, editor: Editor) -> Advice | None:
 
 
 def on_approving(item: Item) -> Advice:
+    if item.review is not None and item.review.is_approved:
+        return Advice(
+            f"“{item.rater}” labelled this, and “{item.review.reviewer}” has approved it.",
+            "send_back",
+        )
     return Advice(
         f"“{item.rater}” labelled this. Press Enter to approve it, correct it yourself, or send it "
         "back with a note.",

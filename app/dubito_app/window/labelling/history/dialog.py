@@ -5,7 +5,15 @@ from concurrent.futures import Future
 from functools import partial
 
 from PySide6.QtCore import Signal
-from PySide6.QtWidgets import QCheckBox, QComboBox, QDialog, QPushButton, QTreeWidgetItem, QWidget
+from PySide6.QtWidgets import (
+    QCheckBox,
+    QComboBox,
+    QDialog,
+    QHeaderView,
+    QPushButton,
+    QTreeWidgetItem,
+    QWidget,
+)
 
 from dubito.editing.draft import Draft
 from dubito.images.display import Display
@@ -81,7 +89,9 @@ class HistoryDialog(QDialog):
             cells = [text.when(event.created_at), text.doer(event), text.deed(event, numbers)]
             QTreeWidgetItem(self.events, cells).setToolTip(2, theme.tooltip(cells[2]))
         for column in (0, 1):
-            self.events.resizeColumnToContents(column)
+            self.events.header().setSectionResizeMode(
+                column, QHeaderView.ResizeMode.ResizeToContents
+            )
         self.sides = [_Side(session, history, name) for name in ("left", "right") if labels]
         self.agreement = theme.label(
             "" if labels else "Nobody has labelled this item yet.", "strong"
