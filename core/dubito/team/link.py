@@ -177,8 +177,7 @@ class ServerLink:
 
     def _change(self, use_case: UseCase, arguments: dict[str, Any]) -> Any:
         """It is never sent twice, since it may have been made although its answer was lost."""
-        self._wait_for_journal()
-        answer = self._ask(use_case, arguments, may_wait=False)
+        answer = self._ask_after_journal(use_case, arguments)
         self.outdate()
         self.forget([item_id_in(arguments) or 0])
         return answer

@@ -18,8 +18,7 @@ _ARRIVALS = {
         "label_queue",
     ),
     MessageKind.STALE: (
-        "Somebody else answered an item before you. Your answer is kept beside theirs, and the "
-        "item is first in Label.",
+        "Somebody else has worked on an item that you answered. It is first in Label.",
         "label_queue",
     ),
 }

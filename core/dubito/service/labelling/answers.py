@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from dubito.errors import DubitoError, NotAllowedError
 from dubito.service.session import Session
 from dubito.service.team import conversation
-from dubito.service.team.submissions import after_submitting, checked_submission
+from dubito.service.team.submissions import after_submitting, checked_submission, leaves_dispute
 from dubito.service.team.visibility import may_see, seen_items
 from dubito.service.use_case import Access, use_case
 from dubito.study.labels.stored_drafts import DraftKey, DraftState, StoredWork
@@ -68,14 +68,16 @@ def submit_label(
     newest_id: int,
 ) -> None:
     """`newest_id` is that of the `StoredWork` that the answer was made on."""
-    study, member, rival = session.study, session.member, None
+    study, member, rival, keeps_dispute = session.study, session.member, None, False
     with study.database.all_or_nothing():
         if member is not None:
             before = _existing(session, key.item_id)
             answer, rival = checked_submission(session, member, before, answer, newest_id)
-        revision_id = study.stored_drafts.submit(_own(session, key), answer, kept)
+            keeps_dispute = answer.amends and leaves_dispute(session, member, before, newest_id)
+        own = _own(session, key)
+        revision_id = study.stored_drafts.submit(own, answer, kept, newest_id, keeps_dispute)
         if member is not None:
-            after_submitting(session, member, before, revision_id, rival)
+            after_submitting(session, member, before, key, revision_id, rival)
             study.leases.renew(member)
         conversation.label_added(session, key.item_id, answer.rater)
     session.labels_changed([key.item_id])

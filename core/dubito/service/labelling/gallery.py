@@ -72,5 +72,9 @@ def confirm(
 
 
 def undo_confirmation(session: Session, item_ids: Sequence[int], rater: str) -> None:
-    session.study.labels.withdraw_all(item_ids, rater, keep_drafts=False)
+    """A label that somebody has given one of them since stays."""
+    study = session.study
+    with study.database.all_or_nothing():
+        confirmed = [i.id for i in study.items.several(item_ids) if i.origin is Origin.BULK]
+        study.labels.withdraw_all(confirmed, rater, keep_drafts=False)
     session.labels_changed()

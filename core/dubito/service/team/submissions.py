@@ -9,10 +9,13 @@ from dubito.editing.raster import BACKGROUND, NOT_SURE, UNPAINTED
 from dubito.errors import DubitoError
 from dubito.service.session import Session
 from dubito.service.team.conversation import close_messages_to, tell
+from dubito.service.team.people import team_members
 from dubito.service.team.work import maybe_read_twice
-from dubito.study.records import Item, LabelSubmission, Member, TeamMessage
+from dubito.study.labels.stored_drafts import DraftKey
+from dubito.study.records import Item, LabelSubmission, Member, Spot, TeamMessage
 from dubito.study.team.leases import LeaseKind
-from dubito.study.vocabulary import MessageKind, Origin, SelectionReason
+from dubito.study.vocabulary import MessageKind, Origin, SelectionReason, Status
+from dubito.text import MAX_COMMENT
 
 _MAX_SECONDS = 24 * 3600
 _MALFORMED = "That label does not fit this study."
@@ -30,7 +33,7 @@ def checked_submission(
     rival = None
     if not is_second:
         rival = session.study.labels.rival(item.id, member.name, newest_id, answer.check_number)
-    may_amend = member.may_review or (item.rater == member.name and not item.is_disputed)
+    may_amend = member.may_review or item.rater == member.name
     checked = replace(
         answer,
         rater=member.name,
@@ -43,10 +46,23 @@ def checked_submission(
     return checked, rival
 
 
+def leaves_dispute(session: Session, member: Member, item: Item, newest_id: int) -> bool:
+    """Only a reviewer settles a disagreement, and only one that stood when the item was opened."""
+    if not item.is_disputed:
+        return False
+    unseen = (r for r in session.study.labels.history(item.id) if r.id > newest_id)
+    return not member.may_review or any(r.rater != member.name for r in unseen)
+
+
 def after_submitting(
-    session: Session, member: Member, before: Item, revision_id: int, rival: str | None
+    session: Session,
+    member: Member,
+    before: Item,
+    key: DraftKey,
+    revision_id: int,
+    rival: str | None,
 ) -> None:
-    """End the lease, have a share read twice, and tell of an answer that is not in force."""
+    """End the lease, have a share read twice, and tell of whatever the answer has crossed."""
     study = session.study
     revision = study.labels.revisions([revision_id])[revision_id]
     now = study.items.get(before.id)
@@ -60,11 +76,26 @@ def after_submitting(
         maybe_read_twice(session, before.id, is_whole=is_in_force and revision.complete)
     if rival or not (is_in_force or before.check):
         text = _not_in_force(rival, now, is_in_force, before.check is not None)
-        kind = MessageKind.STALE
-        tell(
-            session,
-            TeamMessage(kind=kind, sender="", recipient=member.name, text=text, item_id=now.id),
-        )
+        _tell_of(session, now, member.name, text)
+    elif is_in_force and (review := before.review) and before.is_sent_back and not key.is_sent_back:
+        text = f"“{review.reviewer}” sent the label back while you worked on it: {review.note}"
+        _tell_of(session, now, member.name, text[:MAX_COMMENT], review.spot)
+    if is_in_force and before.status is Status.UNUSABLE:
+        _tell_who_found_it_unusable(session, member, now)
+
+
+def _tell_who_found_it_unusable(session: Session, member: Member, item: Item) -> None:
+    finders = {n.rater for n in session.study.notes.of(item.id) if n.status is Status.UNUSABLE}
+    text = f"“{member.name}” has labelled this item, which you had found unusable."
+    for other in team_members(session):
+        if other.name in finders and other.name != member.name:
+            _tell_of(session, item, other.name, text)
+
+
+def _tell_of(session: Session, item: Item, name: str, text: str, spot: Spot | None = None) -> None:
+    kind = MessageKind.STALE
+    said = TeamMessage(kind=kind, sender="", recipient=name, text=text, item_id=item.id, spot=spot)
+    tell(session, said)
 
 
 def _not_in_force(rival: str | None, item: Item, is_in_force: bool, is_check: bool) -> str:

@@ -74,10 +74,10 @@ class Labels:
             self.add(item_id, columns_of(answer))
             self._drop_drafts([item_id], AT_WORKSTATION)
 
-    def add(self, item_id: int, columns: dict[str, Any]) -> int:
+    def add(self, item_id: int, columns: dict[str, Any], keeps_dispute: bool = False) -> int:
         """A revision, as `columns_of` gives it. Returns its id."""
         with self._database.writing() as connection:
-            add_revisions(connection, {item_id: columns}, self._merges)
+            add_revisions(connection, {item_id: columns}, self._merges, keeps_dispute=keeps_dispute)
             return connection.execute(select(func.max(revisions.c.id))).scalar_one()
 
     def next_import_id(self) -> int:

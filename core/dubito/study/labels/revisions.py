@@ -113,8 +113,12 @@ def add_revisions(
     by_item: Mapping[int, dict[str, Any]],
     merges: Merges,
     import_id: int | None = None,
+    keeps_dispute: bool = False,
 ) -> set[int]:
-    """Returns the items on which the new revision is in force, or else waits as a proposal."""
+    """Returns the items on which the new revision is in force, or else waits as a proposal.
+
+    With `keeps_dispute`, an amendment leaves its item's disagreement for somebody else to settle.
+    """
     rater_ids = {
         name: rater_id(connection, name) for name in {v["rater"] for v in by_item.values()}
     }
@@ -133,13 +137,13 @@ def add_revisions(
             row["import_id"] = import_id if is_import else None
             row["was_spot_check"] = is_import and bool(item.is_spot_check)
             own = [old.id for old in opinions[item.id] if old.rater_id == row["rater_id"]]
-            displaces = _decide(row, item, is_shared=len(opinions[item.id]) > len(own))
+            displaces = _decide(row, item, len(opinions[item.id]) > len(own), keeps_dispute)
             rows.append(row)
             if row["choice"] == SelectionReason.RANDOM or row["check_number"] is not None:
                 checked.append(item.id)
             if displaces:
                 displacing.append(item.id)
-            if displaces and (row["is_opinion"] or not is_import):
+            if displaces and (row["is_opinion"] or not (is_import or keeps_dispute)):
                 resolved.append(item.id)
             if displaces or item.revision_id is None:
                 changed.add(item.id)
@@ -183,7 +187,7 @@ def withdraw_labels(connection: Connection, item_ids: Sequence[int], rater: str)
         connection.execute(reopened.where(items.c.id.in_(chunk)))
 
 
-def _decide(row: dict[str, Any], item: Any, is_shared: bool) -> bool:
+def _decide(row: dict[str, Any], item: Any, is_shared: bool, keeps_dispute: bool) -> bool:
     """Fill in what kind of revision it is. Returns whether it comes into force.
 
     `is_shared` is whether another rater has an opinion of the item.
@@ -201,7 +205,7 @@ def _decide(row: dict[str, Any], item: Any, is_shared: bool) -> bool:
     if amends and is_shared:
         is_disputed = item.agreement is not None and item.agreement < DISPUTED_BELOW
         # Whoever made a file was not shown both opinions.
-        if was_settled or (is_disputed and not is_import):
+        if was_settled or (is_disputed and not (is_import or keeps_dispute)):
             row["choice"] = SelectionReason.SETTLED
         return True
     if row.get("findings") == WITHDRAWAL:

@@ -32,6 +32,7 @@ class DraftKey:
     second_rater: str | None = None
     label_id: int | None = None
     proposal_id: int | None = None
+    is_sent_back: bool = False
 
     @classmethod
     def of(cls, item: Item) -> "DraftKey":
@@ -41,6 +42,7 @@ class DraftKey:
             second_rater=item.draft_owner,
             label_id=item.revision_id,
             proposal_id=item.proposal_id,
+            is_sent_back=item.is_sent_back,
         )
 
 
@@ -201,12 +203,17 @@ class StoredDrafts:
                 connection.execute(insert(gestures), added)
 
     def submit(
-        self, key: DraftKey, answer: LabelSubmission, kept: DraftState | None, newest_id: int = 0
+        self,
+        key: DraftKey,
+        answer: LabelSubmission,
+        kept: DraftState | None,
+        newest_id: int = 0,
+        keeps_dispute: bool = False,
     ) -> int:
         """Returns the new revision's id."""
         columns = columns_of(answer)
         with self._database.all_or_nothing(), self._database.writing() as connection:
-            revision_id = self._labels.add(key.item_id, columns)
+            revision_id = self._labels.add(key.item_id, columns, keeps_dispute)
             connection.execute(delete(drafts).where(self._of(drafts, key)))
             if kept is not None:
                 self.write(replace(key, second_rater=None), replace(kept, amends_id=revision_id))

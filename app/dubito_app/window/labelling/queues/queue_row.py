@@ -21,7 +21,7 @@ _MESSAGES = {
     MessageKind.QUESTION: "Question",
     MessageKind.ANSWER: "Answered",
     MessageKind.SENT_BACK: "Sent back",
-    MessageKind.STALE: "Labelled twice",
+    MessageKind.STALE: "Answered twice",
 }
 
 
