@@ -99,7 +99,7 @@ def test_a_change_does_not_overtake_the_members_own_gestures(images, monkeypatch
     editor, journal = on(owner, 170), owner._connection.journal
     arguments = journal.arguments
     monkeypatch.setattr(journal, "arguments", lambda entry: is_free.wait(5) and arguments(entry))
-    monkeypatch.setattr(link, "WINDOW_SECONDS", 0.05)
+    monkeypatch.setattr(link, "CHANGE_SECONDS", 0.05)
     editor.choose(1, "")
     with pytest.raises(OfflineError, match="still being sent"):
         set_twice_share(owner, 1)

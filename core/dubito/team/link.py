@@ -19,6 +19,8 @@ from dubito.team.transport import LONG_SECONDS, BusyError, ShutOutError
 
 WINDOW_SECONDS = 3.0
 """The longest that the window's thread waits for an answer."""
+CHANGE_SECONDS = 20.0
+"""The longest that a change waits for the member's earlier gestures to be sent."""
 NO_CONNECTION = "There is no connection to the study’s computer just now."
 STILL_UNSENT = "Your work on that item is waiting to be sent. It opens again once it has been."
 _KEPT_ANSWERS, _KEPT_ITEMS, _ITEMS_AHEAD = 300, 120, 16
@@ -115,12 +117,14 @@ class ServerLink:
             except ShutOutError as error:
                 connection.end(str(error))
 
-    def _ask_after_journal(self, use_case: UseCase, arguments: dict[str, Any]) -> Any:
+    def _ask_after_journal(
+        self, use_case: UseCase, arguments: dict[str, Any], seconds: float = WINDOW_SECONDS
+    ) -> Any:
         """The first news of a connection comes a moment before it counts as made."""
         connection = self._connection
         if not connection.wait_for(lambda: connection.is_online, RETRY_SECONDS[0]):
             raise OfflineError(connection.state.ending or NO_CONNECTION)
-        if not self._wait_for_journal():
+        if not self._wait_for_journal(seconds=seconds):
             raise OfflineError("Your changes are still being sent. Try again in a moment.")
         return self._ask(use_case, arguments, may_wait=False)
 
@@ -177,7 +181,7 @@ class ServerLink:
 
     def _change(self, use_case: UseCase, arguments: dict[str, Any]) -> Any:
         """It is never sent twice, since it may have been made although its answer was lost."""
-        answer = self._ask_after_journal(use_case, arguments)
+        answer = self._ask_after_journal(use_case, arguments, CHANGE_SECONDS)
         self.outdate()
         self.forget([item_id_in(arguments) or 0])
         return answer
@@ -189,7 +193,9 @@ class ServerLink:
             self._answered.add(item_id)
         self.forget([item_id or 0])
 
-    def _wait_for_journal(self, item_id: int | None = None) -> bool:
+    def _wait_for_journal(
+        self, item_id: int | None = None, seconds: float = WINDOW_SECONDS
+    ) -> bool:
         """So that what is read has the member's own work in it: all of it, or one item's."""
         connection = self._connection
         theirs = [e for e in connection.journal.waiting if item_id in (None, e.item_id)]
@@ -197,5 +203,5 @@ class ServerLink:
         def is_sent() -> bool:
             return not theirs or theirs[-1] not in connection.journal.waiting
 
-        connection.wait_for(lambda: is_sent() or not connection.is_online, WINDOW_SECONDS)
+        connection.wait_for(lambda: is_sent() or not connection.is_online, seconds)
         return is_sent()
