@@ -1,19 +1,23 @@
 """Answers that cross another member's work, and what they may not do to it."""
 
 from threading import Event
+from time import time
 
 import pytest
 
 from dubito.errors import OfflineError
+from dubito.service.checks import ask_for_checks
 from dubito.service.labelling import gallery
 from dubito.service.labelling.history import ItemHistory
 from dubito.service.labelling.whole_image_editor import WholeImageEditor
+from dubito.service.queues import Filter, items, label_queue, review_queue
 from dubito.service.team.conversation import inbox
 from dubito.service.team.progress import team_agreement
 from dubito.service.team.work import assign_items, set_twice_share
-from dubito.study.vocabulary import MessageKind, Status, TeamRole
+from dubito.study.team import leases
+from dubito.study.vocabulary import MessageKind, Status, TeamRole, View
 from dubito.team import link
-from tests.support.team import OWNER, opened
+from tests.support.team import OWNER, opened, until
 
 
 def on(session, item_id):
@@ -105,3 +109,36 @@ def test_a_change_does_not_overtake_the_members_own_gestures(images, monkeypatch
         set_twice_share(owner, 1)
     is_free.set()
     assert owner.wait_until_sent(20) and images.study.sharing.get().twice_share == 0
+
+
+def test_a_reviewer_reads_again_only_what_they_could_not_see(images):
+    a, r = images.join("A"), images.join("R", TeamRole.REVIEWER)
+    set_twice_share(images.session, 1)
+    first, second = (i.id for i in items(a, label_queue(a, Filter()))[:2])
+    choose(a, on(a, first), 1)
+    assert review_queue(r, Filter(view=View.TO_APPROVE)) == []
+    assert label_queue(r, Filter())[0] == first
+
+    images.invite("B")
+    choose(a, on(a, second), 1)
+    choose(r, on(r, first), 1)
+    assert second in review_queue(r, Filter(view=View.TO_APPROVE))
+    assert second not in label_queue(r, Filter())
+
+
+def test_work_in_review_keeps_no_items_from_the_others(images, monkeypatch):
+    r, a = images.join("R", TeamRole.REVIEWER), images.join("A")
+    parked, later = label_queue(r, Filter()), time() + leases.LEASE_SECONDS + 1
+    unasked = next(i.id for i in items(r, [*range(71, 181)]) if i.query is None)
+    monkeypatch.setattr(leases, "time", lambda: later)
+    choose(r, on(r, unasked), 1)
+    assert label_queue(a, Filter()) == parked
+
+
+def test_a_laptops_copy_of_an_item_follows_its_becoming_a_check(images):
+    r = images.join("R", TeamRole.REVIEWER)
+    for item_id in (219, 220):
+        images.study.labels.withdraw(item_id, OWNER)
+    assert not any(item.check for item in items(r, [219, 220]))
+    ask_for_checks(images.session)
+    until(lambda: all(item.check and item.dhc is None for item in items(r, [219, 220])))

@@ -1,5 +1,6 @@
 """Random checks, for a person who wants the model measured without labelling more."""
 
+from dubito.service.news import ItemsChanged
 from dubito.service.session import Session
 from dubito.service.use_case import Access, use_case
 from dubito.study.labels.checks import MORE_CHECKS
@@ -19,6 +20,7 @@ def ask_for_checks(session: Session, beyond_enough: bool = True) -> int:
         if not (due := study.checks.due(Split.AUDIT, max(0, wanted - sample.waiting))):
             return sample.waiting
         study.queues.ask([(item_id, SelectionReason.RANDOM) for item_id in due])
+        session.announce(ItemsChanged(tuple(due)))
 
 
 @use_case(access=Access.KEPT)

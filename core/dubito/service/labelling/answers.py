@@ -56,7 +56,7 @@ def save_draft(session: Session, key: DraftKey, change: DraftState) -> None:
         if change.is_begun and not change.kept:
             _take_if_free(session, _existing(session, key.item_id))
         study.stored_drafts.write(_own(session, key), change)
-        study.leases.renew(member, key.item_id if change.is_begun else None)
+        study.leases.renew(member, key.item_id, key.second_rater is not None, change.is_begun)
 
 
 @use_case(access=Access.ANSWER, deed="submitted a label")
@@ -78,7 +78,7 @@ def submit_label(
         revision_id = study.stored_drafts.submit(own, answer, kept, newest_id, keeps_dispute)
         if member is not None:
             after_submitting(session, member, before, key, revision_id, rival)
-            study.leases.renew(member)
+            study.leases.renew(member, key.item_id, key.second_rater is not None)
         conversation.label_added(session, key.item_id, answer.rater)
     session.labels_changed([key.item_id])
 
@@ -116,6 +116,8 @@ def put_aside(
             study.notes.add(item.id, status, rater, remark.comment, withdraws)
             if check and status is Status.UNUSABLE and item.revision_id is not None:
                 study.checks.find_unusable(replace(item, check=check).as_check(), check, rater)
+        if session.member is not None:
+            study.leases.renew(session.member, item.id, key.second_rater is not None)
         _pass_on(session, item, remark, rater)
     session.labels_changed([item.id])
 
@@ -172,7 +174,6 @@ def _pass_on(session: Session, item: Item, remark: Remark, rater: str) -> None:
     study, member = session.study, session.member
     if member is not None:
         study.leases.give_up(member, item.id)
-        study.leases.renew(member)
         conversation.close_messages_to(session, item.id, rater)
         study.activity.add(rater, _DEEDS[remark.status], item.id)
     if remark.status is Status.REFERRED and member is not None:

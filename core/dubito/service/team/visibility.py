@@ -6,7 +6,7 @@ from dataclasses import replace
 from dubito.service.session import Session
 from dubito.study.records import Item, Member, Revision, TeamMessage
 from dubito.study.team.leases import Lease, LeaseKind
-from dubito.study.vocabulary import UNREVIEWED, MessageKind, Origin, SelectionReason
+from dubito.study.vocabulary import UNREVIEWED, MessageKind, Origin, SelectionReason, Status
 
 
 def as_seen(session: Session, items: Sequence[Item]) -> list[Item]:
@@ -16,7 +16,20 @@ def as_seen(session: Session, items: Sequence[Item]) -> list[Item]:
     ids = [item.id for item in items]
     leases = session.study.leases.on(ids)
     messages = _shown_messages(member, session.study.messages.on_items(ids))
-    return [_as_seen(member, item, leases.get(item.id), messages.get(item.id)) for item in items]
+    is_reader = any(lease.kind is LeaseKind.SECOND for lease in leases.values()) and (
+        gets_second_readings(session, member)
+    )
+    return [
+        _as_seen(member, is_reader, item, leases.get(item.id), messages.get(item.id))
+        for item in items
+    ]
+
+
+def gets_second_readings(session: Session, member: Member) -> bool:
+    """Reviewers must see labels, so they read again only where there are not two annotators."""
+    if not member.may_review:
+        return True
+    return sum(not (m.may_review or m.is_revoked) for m in session.study.members.all()) < 2
 
 
 def seen_items(session: Session, item_ids: Sequence[int]) -> list[Item]:
@@ -49,10 +62,12 @@ def shows_model(revision: Revision) -> bool:
     )
 
 
-def _as_seen(member: Member, item: Item, lease: Lease | None, message: TeamMessage | None) -> Item:
+def _as_seen(
+    member: Member, is_reader: bool, item: Item, lease: Lease | None, message: TeamMessage | None
+) -> Item:
     if item.is_second_opinion:
         message = None
-    elif item.second_rater == member.name or (lease and _is_read_second(member, item, lease)):
+    elif item.second_rater == member.name or (lease and _is_hidden(member, is_reader, item, lease)):
         item = replace(item.for_second_opinion(member.name), comment="")
         is_own = message is not None and member.name in (message.sender, message.recipient)
         message = message if is_own else None
@@ -61,11 +76,12 @@ def _as_seen(member: Member, item: Item, lease: Lease | None, message: TeamMessa
     return replace(item.as_check().blinded(), message=message, taken_by=taken_by)
 
 
-def _is_read_second(member: Member, item: Item, lease: Lease) -> bool:
-    """Any other annotator may be given a second reading that waits, and so must not see it."""
+def _is_hidden(member: Member, is_reader: bool, item: Item, lease: Lease) -> bool:
+    """Whoever may be given a second reading that waits must not see its label."""
     if lease.kind is LeaseKind.FIRST:
         return False
-    may_get_it = lease.kind is LeaseKind.SECOND and not member.may_review
+    is_to_review = member.may_review and (lease.is_assigned or item.status is Status.REFERRED)
+    may_get_it = lease.kind is LeaseKind.SECOND and is_reader and not is_to_review
     return lease.holder == member.name or (may_get_it and item.rater != member.name)
 
 

@@ -8,7 +8,7 @@ from dubito.learning.query_selection.queries import choose_queries
 from dubito.service.news import ItemsChanged, WorkChanged
 from dubito.service.session import Session
 from dubito.service.team.people import log, member_named
-from dubito.service.team.visibility import second_readings
+from dubito.service.team.visibility import gets_second_readings, second_readings
 from dubito.service.use_case import Access, use_case
 from dubito.study.ranking.queues import Filter
 from dubito.study.records import Member
@@ -112,14 +112,17 @@ def _topped_up(session: Session, member: Member) -> list[int]:
     with study.database.all_or_nothing():
         held = study.leases.held_by(member)
         room = max(0, LEASED_AT_ONCE - len(held))
-        second = study.leases.second_readings_for(member, room)
+        for_second = room if gets_second_readings(session, member) else 0
+        second = study.leases.second_readings_for(member, for_second)
         first = [k for k in study.queues.unleased() if k not in held][: room - len(second)]
         lost = study.leases.on(first + second).values()
         study.leases.grant(member, second, LeaseKind.SECOND)
         study.leases.grant(member, first, LeaseKind.FIRST)
     if losers := tuple({lease.holder for lease in lost if lease.holder}):
         session.announce(WorkChanged(losers))
-    if changed := (*second, *(lease.item_id for lease in lost)):
+    # A laptop may still have its copy of an item from before that became a check.
+    checks = (item.id for item in study.items.several(first) if item.check)
+    if changed := (*second, *checks, *(lease.item_id for lease in lost)):
         session.announce(ItemsChanged(changed))
     return [*held, *second, *first]
 

@@ -45,6 +45,7 @@ FREE = (
     (items.c.status == Status.OPEN)
     & ~BEGUN.where(_IS_OWN_DRAFT)
     & ~ASKED
+    & ~LEASED
     & ~exists()
     .where(scores.c.item_id == items.c.id, scores.c.strangeness > OOD_ABOVE)
     .correlate(items)

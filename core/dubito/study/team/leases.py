@@ -13,7 +13,16 @@ from sqlalchemy import BindParameter, bindparam, delete, exists, func, insert, s
 
 from dubito.study.blindness import CHECK_STATUS
 from dubito.study.db.database import Database, in_chunks
-from dubito.study.db.schema import items, leases, members, notes, raters, revisions
+from dubito.study.db.schema import (
+    items,
+    leases,
+    members,
+    notes,
+    queries,
+    raters,
+    reviews,
+    revisions,
+)
 from dubito.study.records import Member
 from dubito.study.vocabulary import Status
 
@@ -92,7 +101,7 @@ class Leases:
         return self._ids(waiting.where(is_anothers, ~_was_seen_by(member)).limit(limit))
 
     def new_to(self, member: Member, item_ids: Sequence[int]) -> list[int]:
-        """Those that they have neither labelled nor put aside."""
+        """Those that they have not labelled, put aside or reviewed."""
         unseen = select(items.c.id).where(~_was_seen_by(member))
         new = {row.id for row in self._database.rows_in(unseen, items.c.id, item_ids)}
         return [item_id for item_id in item_ids if item_id in new]
@@ -115,14 +124,15 @@ class Leases:
                 connection.execute(delete(leases).where(leases.c.item_id.in_(some)))
                 connection.execute(insert(leases), [{"item_id": k, **terms} for k in some])
 
-    def renew(self, member: Member, begun_id: int | None = None) -> None:
-        """All of a member's, who is at work."""
+    def renew(self, member: Member, item_id: int, is_second: bool, is_begun: bool = False) -> None:
+        """After their work on an item. Only work from the Label queue keeps all of theirs."""
         theirs = update(leases).where(leases.c.member_id == member.id)
+        is_asked = exists().where(queries.c.item_id == item_id)
+        renewed = [(LEASE_SECONDS, theirs if is_second else theirs.where(is_asked))]
+        if is_begun:
+            renewed.append((BEGUN_SECONDS, theirs.where(leases.c.item_id == item_id)))
         with self._database.writing() as connection:
-            for seconds, which in (
-                (LEASE_SECONDS, theirs),
-                (BEGUN_SECONDS, theirs.where(leases.c.item_id == begun_id)),
-            ):
+            for seconds, which in renewed:
                 end = time() + seconds
                 connection.execute(which.where(leases.c.expires_at < end).values(expires_at=end))
 
@@ -160,4 +170,9 @@ def _was_seen_by(member: Member) -> Any:
         exists().where(table.c.item_id == items.c.id, table.c.rater_id.in_(theirs))
         for table in (revisions, notes)
     )
-    return labelled | noted
+    reviewed = exists().where(
+        revisions.c.item_id == items.c.id,
+        reviews.c.revision_id == revisions.c.id,
+        reviews.c.rater_id.in_(theirs),
+    )
+    return labelled | noted | reviewed
