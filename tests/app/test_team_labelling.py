@@ -148,6 +148,9 @@ def test_a_reviewer_finds_the_question_first_and_approves_with_enter(
         workspace.queues.show_view(View.ALL)
         until(lambda: workspace.editor.item.id == 6 and "“A” asks: “And?”" in banner(workspace))
         assert workspace.team.pin.spot == (9, 8)
+        workspace.queues.review.view.setFocus()
+        window.commands["label_queue"].trigger()
+        assert window.focusWidget() is workspace.queues.label.table
         workspace.queues.show_view(View.TO_APPROVE)
         until(lambda: workspace.editor.item.id == 5 and workspace.canvas.is_sharp)
         assert "Press Enter to approve" in banner(workspace)

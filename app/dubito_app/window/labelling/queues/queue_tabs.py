@@ -106,6 +106,8 @@ class QueueTabs(QTabWidget):
 
     def _switched(self) -> None:
         self._reviewing = False
+        if (focused := self.window().focusWidget()) and self.current.isAncestorOf(focused):
+            self.current.table.setFocus()  # Qt chooses the search box, which would take the keys.
         self.current.reload()
 
     def _scored(self, item_ids: Collection[int]) -> None:
