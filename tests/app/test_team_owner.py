@@ -74,7 +74,7 @@ def shared(window, well_taught, dialog, status, laptop, monkeypatch):
     assert asking.host.currentData() == people.LOOPBACK
     asking.owner.setText("Lead")
     asking.accept()
-    status("Shared, nobody connected")
+    status("Shared, nobody else connected")
     return dialog(TeamWindow)
 
 

@@ -210,9 +210,8 @@ class Navigator(QObject):
         except OfflineError as error:
             if self._editor.item is None:
                 self._show(None)  # The queue's head opens once the connection is back.
-            else:
-                self._queues.mark_current(self._current_id)
-                self.refused.emit(str(error))
+            self._queues.mark_current(self._current_id)
+            self.refused.emit(str(error))
             return False
         except StorageError:
             self._queues.mark_current(self._current_id)

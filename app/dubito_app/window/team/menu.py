@@ -109,7 +109,7 @@ class TeamMenu(QObject):
             self._status.show_team(_NOT_SHARED)
         else:
             where = f"Members reach it at “{host.sharing.address}”." if host else ""
-            words = f"Shared, {connected_count(session) or 'nobody'} connected"
+            words = f"Shared, {connected_count(session) or 'nobody else'} connected"
             self._status.show_team(TeamStatus(words, "account-multiple", "accent", where))
 
 

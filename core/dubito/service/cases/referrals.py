@@ -69,7 +69,10 @@ def dismiss_answers(session: Session, slide_ids: list[int], last_id: int) -> Non
 
 
 def answer_referrals(session: Session, pool: Sequence[Slide], rater: str, text: str) -> None:
-    """All of them, as the pool is signed."""
+    """All of them, as the pool is signed. The signer has done with any reply to their own."""
+    said = session.study.messages.on_slides([slide.id for slide in pool])
+    replies = [m for m in said if m.kind is MessageKind.ANSWER and m.recipient == rater]
+    session.study.messages.close(replies)
     _answer(session, _questions(session, pool), rater, text[:MAX_COMMENT])
 
 

@@ -15,7 +15,7 @@ from dubito.study.vocabulary import MessageKind, Status
 
 GONE = "That item is no longer in the study."
 _DEEDS = {
-    Status.OPEN: "put an item back",
+    Status.OPEN: "replied, or put an item back",
     Status.SKIPPED: "skipped an item",
     Status.UNUSABLE: "found an item unusable",
     Status.REFERRED: "asked a question",

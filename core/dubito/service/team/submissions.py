@@ -73,7 +73,7 @@ def after_submitting(
     was_leased = study.leases.end(before.id, LeaseKind.FIRST)
     is_in_force = now.revision_id == revision_id
     if was_leased and before.revision_id is None:
-        maybe_read_twice(session, before.id, is_whole=is_in_force and revision.complete)
+        maybe_read_twice(session, member, before.id, is_whole=is_in_force and revision.complete)
     if rival or not (is_in_force or before.check):
         text = _not_in_force(rival, now, is_in_force, before.check is not None)
         _tell_of(session, now, member.name, text)

@@ -51,24 +51,24 @@ def review_queue_of(session: Session, member: Member, wanted: Filter) -> list[in
     return sorted((k for k in listed if k not in hidden), key=lambda k: place.get(k, len(own)))
 
 
-def maybe_read_twice(session: Session, item_id: int, is_whole: bool) -> None:
+def maybe_read_twice(session: Session, member: Member, item_id: int, is_whole: bool) -> None:
     """After an item's first label. One that is not whole passes its turn to the next."""
     study = session.study
     if not (sharing := study.sharing.get()).twice_share:
         return
-    due = sharing.twice_due + sharing.twice_share
+    due = sharing.twice_due.get(member.name, 0) + sharing.twice_share
     if is_whole and round(due, 6) >= 1:
         study.leases.grant(None, [item_id], LeaseKind.SECOND)
         due -= 1
-    study.sharing.change(twice_due=due)
+    study.sharing.change(twice_due=sharing.twice_due | {member.name: due})
 
 
 @use_case(TeamRole.OWNER, Access.CHANGE)
 def set_twice_share(session: Session, share: float) -> None:
-    """Of the first labels from now on, this share is read again, blind, by another member."""
+    """Of each member's first labels from now on, this share is read blind by another."""
     if not (isfinite(share) and 0 <= share <= 1):
         raise DubitoError("The share that is read twice is from 0 to 100%.")
-    session.study.sharing.change(twice_share=share, twice_due=0)
+    session.study.sharing.change(twice_share=share, twice_due={})
     log(session, f"set the share that is read twice to {share:.0%}")
 
 

@@ -1,6 +1,6 @@
 """How a study is shared: where its server listens, and how much is read twice."""
 
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, field, replace
 from ipaddress import ip_address
 from typing import Any
 
@@ -20,8 +20,8 @@ class Sharing:
     is_on: bool = False
     """Whether it was still shared when it was last closed."""
     twice_share: float = 0
-    twice_due: float = 0
-    """The second readings that the share calls for, less those that have been asked for."""
+    twice_due: dict[str, float] = field(default_factory=dict)
+    """By first reader, the second readings that the share calls for, less those asked for."""
 
     @property
     def address(self) -> str:

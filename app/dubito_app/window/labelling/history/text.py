@@ -41,6 +41,8 @@ def deed(event: Revision | Note | Review, numbers: dict[int, int]) -> str:
         return "Approved the label" if event.is_approved else f"Sent the label back: {note}"
     if isinstance(event, Note):
         comment = " ".join(event.text.split())
+        if comment and event.status is Status.OPEN:
+            return f"Replied: {comment}"
         return f"{_NOTES[event.status]}: {comment}" if comment else _NOTES[event.status]
     if event.is_withdrawal:
         return "Withdrew the label"

@@ -28,7 +28,7 @@ _MESSAGES = {
 def status_words(item: Item) -> tuple[str, str]:
     """The words and their colour."""
     if item.is_unsent:
-        return "Being sent", "muted"
+        return "Not sent yet", "muted"
     if item.message is not None:
         return _MESSAGES[item.message.kind], "warning"
     if item.status is Status.REFERRED:
