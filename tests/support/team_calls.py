@@ -13,13 +13,12 @@ from typing import Any, Literal, Union, get_args, get_origin, get_type_hints
 import httpx2
 import numpy as np
 import shapely
-from websockets.exceptions import InvalidStatus
-from websockets.sync.client import connect
 
 from dubito.service.team.people import revoke
 from dubito.study.vocabulary import TeamRole
 from dubito.team import tls, wire
 from dubito.team.endpoints import USE_CASES
+from dubito.team.news_socket import NewsEndedError, NewsSocket
 from tests.support.team_roles import ALLOWED, NEWS
 
 NO_SUCH_ID = 10**9
@@ -93,19 +92,17 @@ class Caller:
         return self.post(name, wire.encode(arguments_for(name, number, known)))
 
     def news(self):
-        address = f"wss://{self.invitation.address}/news"
-        return connect(
-            address, ssl=self._tls, additional_headers=self.headers, proxy=None, max_size=None
-        )
+        return NewsSocket(self.invitation.address, self._tls, self.headers)
 
     def is_let_in(self, name):
         if name != NEWS:
             return self.call(name).status_code not in _TURNED_AWAY
         try:
             with self.news() as news:
-                return bool(news.recv(20))
-        except InvalidStatus as refusal:
-            return refusal.response.status_code not in _TURNED_AWAY
+                return bool(news.receive())
+        except NewsEndedError as refusal:
+            assert refusal.code is not None, "The server did not answer."
+            return refusal.code not in _TURNED_AWAY
 
     def close(self):
         self._http.close()

@@ -13,7 +13,6 @@ import httpx2
 import numpy as np
 import psutil
 import pytest
-from websockets.exceptions import InvalidStatus
 
 from dubito.editing.findings import PRESENT
 from dubito.exchange.packing import pack_study
@@ -28,6 +27,7 @@ from dubito.study.vocabulary import Origin, SelectionReason, Status, TeamRole
 from dubito.team import server, tls, wire
 from dubito.team.endpoints import USE_CASES
 from dubito.team.hosting import Host
+from dubito.team.news_socket import NewsEndedError
 from dubito.team.remote_session import RemoteSession
 from tests.support.team import OWNER, TORCH_THREAD, opened, until
 from tests.support.team_calls import NO_SUCH_ID, Caller, example, wrong_access
@@ -126,8 +126,9 @@ def test_another_version_is_named_on_both_sides(masks, owner, monkeypatch):
         answer = owner.call("greet")
     assert answer.status_code == HTTPStatus.UPGRADE_REQUIRED
     assert wire.VERSION in answer.text and "0.0.1 (protocol 0)" in answer.text
-    with pytest.raises(InvalidStatus):
-        owner.news()
+    with pytest.raises(NewsEndedError) as refusal:
+        owner.news().receive()
+    assert refusal.value.code == 403
     told = [deed for deed in masks.study.activity.latest(9) if "0.0.1 (protocol 0)" in deed.words]
     assert [deed.name for deed in told] == ["Second owner"]
 

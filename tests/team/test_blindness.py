@@ -81,7 +81,7 @@ def found_by(team, invitation, item_id):
     }
     reads = [name for name, use_case in USE_CASES.items() if not use_case.access.changes]
     with closing(Caller(invitation)) as caller, caller.news() as news:
-        said = {"news": news.recv(20)[1:]}
+        said = {"news": news.receive()[1:]}
         for name, claim in product(reads, (False, True)):
             claims = dict.fromkeys(("is_blind", "as_second_opinion"), claim)
             if claim and not claims.keys() & USE_CASES[name].signature.parameters.keys():
@@ -90,7 +90,7 @@ def found_by(team, invitation, item_id):
                 said[name, claim] = answer.content
         predicted = []
         while 1 not in predicted:  # It was asked for last.
-            said["news", len(said)] = (message := news.recv(20))[1:]
+            said["news", len(said)] = (message := news.receive())[1:]
             if message.startswith(PREDICTION):
                 predicted.append(wire.decode(message[1:], dict)["item_id"])
     unpacked = b"".join(imagecodecs.zstd_decode(content[8:]) for content in said.values())

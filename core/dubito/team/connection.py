@@ -5,13 +5,11 @@ from collections.abc import Callable
 from threading import Condition, Thread
 from typing import Protocol
 
-from websockets.exceptions import ConnectionClosed
-from websockets.sync.client import ClientConnection
-
 from dubito.errors import DubitoError, OfflineError, StorageError
 from dubito.service.news import LinkState
 from dubito.team.bulletin import JOINED_ELSEWHERE, REVOKED
 from dubito.team.journal import Entry, Journal
+from dubito.team.news_socket import NewsEndedError, NewsSocket
 from dubito.team.transport import BusyError, ShutOutError, Transport
 
 RETRY_SECONDS = 0.2, 0.5, 1.0, 2.0
@@ -44,7 +42,7 @@ class Connection:
     def __init__(self, transport: Transport, journal: Journal) -> None:
         self.transport, self.journal = transport, journal
         self._changed = Condition()
-        self._news: ClientConnection | None = None
+        self._news: NewsSocket | None = None
         self.is_online = self._is_closed = False
         self._ending = self._hold_up = ""
         self._threads: list[Thread] = []
@@ -102,7 +100,7 @@ class Connection:
 
     def _hang_up(self) -> None:
         if (news := self._news) is not None:
-            news.close_socket()
+            news.close()
 
     def _notify(self) -> None:
         with self._changed:
@@ -117,16 +115,16 @@ class Connection:
                 with self.transport.open_news() as self._news:
                     if self._is_closed:
                         return
-                    self._subscriber.received(bytes(self._news.recv(decode=False)))
+                    self._subscriber.received(self._news.receive())
                     self.is_online, failures = not self._is_closed, 0
                     self._notify()
                     while True:
-                        self._subscriber.received(bytes(self._news.recv(decode=False)))
+                        self._subscriber.received(self._news.receive())
             except ShutOutError as error:
                 self.end(str(error))
-            except ConnectionClosed as closed:
-                if closed.rcvd is not None and closed.rcvd.code in _CLOSINGS:
-                    self.end(_CLOSINGS[closed.rcvd.code])
+            except NewsEndedError as ended:
+                if ended.code in _CLOSINGS:
+                    self.end(_CLOSINGS[ended.code])
             except DubitoError:
                 pass  # It is tried again.
             except Exception:  # Whatever it was, the journal must still get to the server.

@@ -9,6 +9,8 @@ from threading import Thread
 from time import sleep
 
 import uvicorn
+from uvicorn.protocols.websockets.websockets_sansio_impl import WebSocketsSansIOProtocol
+from websockets.exceptions import InvalidState
 
 from dubito.errors import DubitoError
 from dubito.service.session import Session
@@ -28,6 +30,15 @@ USUAL_PORTS = range(8731, 8751)
 MAX_CONNECTIONS = 1000
 _IDLE_SECONDS = 600
 _NOT_HERE = "“{}” is no name or address of this computer."
+
+
+class _WebSocket(WebSocketsSansIOProtocol):
+    def shutdown(self) -> None:
+        """Uvicorn raises for one that is closing already, and would then leave the others open."""
+        try:
+            super().shutdown()
+        except InvalidState:
+            self.transport.abort()
 
 
 class Host:
@@ -114,7 +125,7 @@ def _config(server: Server, session: Session) -> uvicorn.Config:
         ssl_certfile=tls.key_file(session.folder),
         loop="asyncio",
         http="h11",
-        ws="websockets-sansio",
+        ws=_WebSocket,
         ws_max_size=1024,
         ws_per_message_deflate=False,
         lifespan="off",

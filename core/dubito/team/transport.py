@@ -7,8 +7,6 @@ from http import HTTPStatus
 from typing import Any
 
 import httpx2
-from websockets.exceptions import WebSocketException
-from websockets.sync.client import ClientConnection, connect
 
 from dubito.errors import (
     DubitoError,
@@ -20,10 +18,10 @@ from dubito.errors import (
 from dubito.service.use_case import UseCase
 from dubito.team import tls, wire
 from dubito.team.invitation import Invitation
+from dubito.team.news_socket import NewsSocket
 
 LONG_SECONDS = 300.0
 _CONNECT_SECONDS = 5
-_PING_SECONDS, _PONG_SECONDS = 3, 8
 _IDLE_SECONDS = 300
 _IDLE_OPTION = getattr(socket, "TCP_KEEPALIVE" if sys.platform == "darwin" else "TCP_KEEPIDLE")
 _PROBING = (socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1), (socket.IPPROTO_TCP, _IDLE_OPTION, 10)
@@ -96,22 +94,8 @@ class Transport:
             raise _ERROR_OF.get(response.status_code, DubitoError)(response.text)
         return response.content
 
-    def open_news(self) -> ClientConnection:
-        try:
-            return connect(
-                f"wss://{self._address}/news",
-                ssl=self._tls,
-                additional_headers=self._headers,
-                proxy=None,
-                compression=None,
-                max_size=wire.MAX_ANSWER_BYTES,
-                open_timeout=_CONNECT_SECONDS,
-                ping_interval=_PING_SECONDS,
-                ping_timeout=_PONG_SECONDS,
-                close_timeout=0.2,
-            )
-        except (OSError, WebSocketException) as error:
-            raise OfflineError("The study’s computer does not answer.") from error
+    def open_news(self) -> NewsSocket:
+        return NewsSocket(self._address, self._tls, self._headers)
 
     def close(self) -> None:
         self._http.close()
