@@ -8,12 +8,13 @@ the default backbone if that is not on this computer.
 
 import argparse
 import sys
+import traceback
 from importlib import import_module
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from time import perf_counter
 
-from tests.benchmarks.measures import report
+from tests.benchmarks.measures import Measure, report
 
 PARTS = "crowd", "window", "slide", "kills", "access"
 
@@ -30,8 +31,14 @@ def main():
         for part in options.parts or PARTS:
             # A laptop's process imports this file too, and must start as cold as the app does.
             play, began = import_module(f"tests.benchmarks.team_{part}").play, perf_counter()
-            measures += play(options.keep or Path(scratch), options.quick)
+            try:
+                report(found := play(options.keep or Path(scratch), options.quick))
+            except Exception:  # The other parts' figures have taken minutes.
+                traceback.print_exc()
+                found = [Measure(f"The part {part} failed", [1], at_most=0)]
+            measures += found
             print(f"The part {part} took {perf_counter() - began:.0f} s.", flush=True)
+    print("All parts:")
     return report(measures)
 
 

@@ -1,5 +1,6 @@
 """Starting and ending the process that shows the window."""
 
+import builtins
 import ctypes
 import importlib
 import logging
@@ -36,6 +37,9 @@ _FOR_GESTURES = (
 
 def prepare(app: QApplication) -> None:
     """Name the application, and keep background work from delaying its frames."""
+    # PySide inspects each module that is imported, for a feature that Dubito does not use. That is
+    # slow, and breaks pydantic's import if two threads are at it.
+    builtins.__import__ = getattr(builtins, "__orig_import__", builtins.__import__)
     app.setApplicationName("Dubito")
     sys.setswitchinterval(0.0005)
     QAbstractEventDispatcher.instance().aboutToBlock.connect(FOREGROUND.end_work)
