@@ -49,3 +49,18 @@ def test_a_gesture_stored_by_format_2_is_still_undone():
     assert (draft.strokes[1:3, 1:3] == 1).all()
     draft.undo()
     assert (draft.strokes == UNPAINTED).all()
+
+
+@given(st.integers(1, 420), st.integers(1, 420))
+def test_a_long_stroke_is_undone_and_resumed_whole_on_an_item_of_any_size(height, width):
+    draft = Draft(blank((height, width)))
+    for along in np.linspace(0, 1, 60):
+        dab = Rect(int(along * (width - 1)), int(along * (height - 1)), 1, 1).grown(6)
+        dab = dab.clipped(draft.bounds)
+        draft.paint(dab, np.ones(dab.shape, bool), 1)
+    draft.end_gesture()
+    resumed = Draft(blank((height, width)))
+    resumed.resume(draft.patches, 1, 0, [])
+    assert np.array_equal(resumed.strokes, draft.strokes)
+    draft.undo()
+    assert (draft.strokes == UNPAINTED).all()

@@ -253,7 +253,8 @@ class Draft:
         if self._before_gesture is None:
             self._before_gesture = {}
         if box.area:
-            for block in box.aligned(_BLOCK).clipped(self.bounds).split(_BLOCK):
-                if block not in self._before_gesture:
+            # Clipped only afterwards, since blocks that overlapped would hold the gesture's paint.
+            for block in (part.clipped(self.bounds) for part in box.aligned(_BLOCK).split(_BLOCK)):
+                if block.area and block not in self._before_gesture:
                     self._before_gesture[block] = self._planes(block)
             self._gesture_box = box.joined(self._gesture_box or box)
