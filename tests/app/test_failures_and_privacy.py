@@ -8,6 +8,7 @@ import subprocess
 import sys
 import weakref
 from contextlib import closing
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 import numpy as np
@@ -19,6 +20,7 @@ from PySide6.QtWidgets import QLabel, QWidget
 from dubito.exchange.packing import pack_study
 from dubito.service.create import create_study
 from dubito.study.caches.maps import MapCache
+from dubito.study.db.backups import _TIME
 from dubito.study.presets import preset_named
 from dubito.study.settings import Settings
 from dubito.study.study import Study
@@ -30,7 +32,7 @@ from tests.support import forks
 from tests.support.annotator import drop, shown
 from tests.support.clinical import PATIENT_ID, PATIENT_NAME, write_dicom
 from tests.support.ki67 import section
-from tests.support.synthetic import blobs, save
+from tests.support.synthetic import blobs, label, save
 
 ODD_NAMES = "<b>bold<img src=x>", "=1+1", "\u202eورم", "$\\x{$ & %s {0}"
 WATCHED = """
@@ -274,3 +276,17 @@ def test_views_that_were_left_hold_no_memory(window, opened, trained_folder, unt
     left = [weakref.ref(window.session.study), weakref.ref(window.session.runner.loop)]
     window.close_study()
     until(lambda: gc.collect() >= 0 and not any(reference() for reference in left))
+
+
+def test_restoring_does_not_push_out_the_chosen_backup(study, opened, window, until):
+    for item_id, minutes in ((1, 9), (2, 2)):
+        label(study, item_id)
+        study.backups.make()
+        made = max((study.folder / "backups").glob("*.db"))
+        made.rename(made.with_stem(f"{datetime.now(UTC) - timedelta(minutes=minutes):{_TIME}}"))
+    label(study, 3)
+    opened(study)
+    window.commands["restore"].trigger()
+    shown(window, RestoreDialog).accept()
+    until(lambda: window.jobs.dialog is None and (window.workspace or shown(window, Message)))
+    assert window.workspace.counts.labelled == 2

@@ -85,8 +85,10 @@ class MainWindow(QMainWindow):
             self.enter_study,
             self.leave_study,
         )
+        # A backup on leaving could push out the very one that is to be restored.
+        leave_to_restore = partial(self.leave_study, back_up=False)
         self.maintenance = MaintenanceActions(
-            self, self.commands, self.jobs, self.enter_study, self.leave_study
+            self, self.commands, self.jobs, self.enter_study, leave_to_restore
         )
         self.welcome = Welcome(self.commands)
         self.welcome.study_chosen.connect(self.enter_study)
@@ -273,17 +275,19 @@ class MainWindow(QMainWindow):
             partial(self.jobs.start, "Making the change", change, open_again, can_stop=False)
         )
 
-    def leave_study(self, then: Callable[[], object] | None = None) -> bool:
+    def leave_study(self, then: Callable[[], object] | None = None, back_up: bool = True) -> bool:
         """Have it closed in the background. False if it stays open, so as to lose no stroke.
 
         It also stays open for now if the user is first asked about its team.
         """
-        leave = partial(self._leave_unasked, then)
+        leave = partial(self._leave_unasked, then, back_up)
         return not self.team.asks_before_closing(leave) and leave()
 
-    def _leave_unasked(self, then: Callable[[], object] | None = None) -> bool:
+    def _leave_unasked(
+        self, then: Callable[[], object] | None = None, back_up: bool = True
+    ) -> bool:
         if is_saved := self._is_saved():
-            self._drop_study()
+            self._drop_study(back_up)
             if then is not None:
                 self.closer.when_done(then)
         return is_saved

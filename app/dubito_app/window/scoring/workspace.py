@@ -280,6 +280,8 @@ class CaseWorkspace(StudyView):
     def _open_slide(self, slide_id: int) -> None:
         self.require_saved()
         if slide_id != self.current.slide_id:
+            if self.session.member is not None:
+                self._notice = None  # It would cover a colleague's words on this case.
             self.controller.open(slide_id)
             self.worklist.reload()
         self.canvas.setFocus()
