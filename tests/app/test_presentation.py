@@ -176,7 +176,12 @@ def test_a_figure_has_its_legend_and_scale_bar(
     monkeypatch.setattr(user_folders, "studies", lambda: tmp_path)
     canvas = opened(trained_folder).canvas
     figure = figure_of(canvas)
-    assert figure.size() == canvas.size() * 2 and not canvas.legend.isVisible()
+    assert figure.size() == canvas.size() * 2 and not canvas.legend.lines
+    assert canvas.legend.isVisible() and canvas.legend.heatmap
+    window.commands["hide"].trigger()
+    assert not canvas.legend.isVisible()
+    window.commands["hide"].trigger()
+    canvas.show_legend(in_full=True)
     swatch = canvas.legend.pos() + canvas.legend.rect().topLeft()
     colours = {figure.pixelColor(2 * swatch.x() + 24, 2 * swatch.y() + y).name() for y in range(40)}
     assert window.workspace.session.study.classes[0].colour in colours

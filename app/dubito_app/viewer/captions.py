@@ -11,9 +11,10 @@ from dubito_app.viewer.heatmaps import Heatmap, colour_table, hatched
 
 _MAX_COLOURS = 8
 _PAD = 8
+_GAP = 12 * " "
 
 
-def paint_ramp(painter: QPainter, bar: QRect) -> None:
+def _paint_ramp(painter: QPainter, bar: QRect) -> None:
     shares = np.tile(np.linspace(0, 1, bar.width(), dtype=np.float16), (bar.height(), 1))
     pixels = hatched(colour_table(1, 1).take(shares.view(np.uint16)))
     painter.fillRect(bar, QColor(COLOURS["canvas"]))
@@ -37,11 +38,12 @@ class Caption(QWidget):
         widths = [metrics.horizontalAdvance(w) + line * bool(c) for w, c in self.lines.items()]
         if heatmap:
             widths += map(
-                metrics.horizontalAdvance, (heatmap.title, f"{heatmap.low}      {heatmap.high}")
+                metrics.horizontalAdvance, (heatmap.title, f"{heatmap.low}{_GAP}{heatmap.high}")
             )
         rows = len(self.lines) + 2.6 * bool(heatmap)
         self.setFixedSize(QSize(max(widths, default=0), round(rows * line)) + QSize(2 * _PAD, _PAD))
-        self.setAccessibleName(", ".join(self.lines))
+        scale = [f"{heatmap.title}, from {heatmap.low} to {heatmap.high}"] if heatmap else []
+        self.setAccessibleName(", ".join([*self.lines, *scale]))
         self.update()
 
     def paintEvent(self, event: QPaintEvent) -> None:
@@ -61,7 +63,7 @@ class Caption(QWidget):
             row.translate(0, line)
         if self.heatmap:
             painter.drawText(row, Qt.AlignmentFlag.AlignLeft, self.heatmap.title)
-            paint_ramp(painter, QRect(row.x(), row.bottom() + 2, row.width(), line // 2))
+            _paint_ramp(painter, QRect(row.x(), row.bottom() + 2, row.width(), line // 2))
             row.translate(0, round(1.6 * line))
             painter.drawText(row, Qt.AlignmentFlag.AlignLeft, self.heatmap.low)
             painter.drawText(row, Qt.AlignmentFlag.AlignRight, self.heatmap.high)

@@ -24,9 +24,9 @@ HEATMAPS = (
         "entropy",
         "Overall doubt",
         "Sure",
-        "A toss-up",
+        "Unsure",
         log(2),
-        "How undecided the model is, for any reason (entropy, in nats).",
+        "How undecided the model is, for any reason.",
     ),
     Heatmap(
         "aleatoric",
@@ -34,36 +34,36 @@ HEATMAPS = (
         "Clear",
         "Ambiguous",
         0.5,
-        "Doubt that more labels may not remove, as at a blurred edge (aleatoric variance).",
+        "Doubt that more labels may not remove, as at a blurred edge.",
     ),
     Heatmap(
         "epistemic",
         "Needs more labels",
-        "Settled",
-        "Unsettled",
+        "Learned",
+        "Not learned",
         0.2,
-        "Where the model changes its mind between passes, as on tissue unlike any that is "
-        "labelled (epistemic variance).",
+        "Where the model changes its mind from one look to the next, as on tissue unlike any "
+        "that is labelled.",
     ),
 )
 
 ACTIVATION_MAPS = (
     Heatmap(
         "activation",
-        "Where it sees",
-        "No sign",
-        "Strong sign",
+        "Signs of",
+        "None",
+        "Strong",
         1,
-        "The areas that speak for this class (Grad-CAM). It peaks at the class’s probability. It "
+        "The areas that speak for this class. It is strongest where the class is likely. It "
         "is coarse, and no outline of a lesion.",
     ),
     Heatmap(
         "activation spread",
-        "Where it wavers on",
-        "Settled",
-        "Unsettled",
+        "Doubt about",
+        "Sure",
+        "Unsure",
         0.5,
-        "How much that map changes between the model’s passes (standard deviation).",
+        "Where the signs of this class change from one look of the model’s to the next.",
     ),
 )
 

@@ -85,6 +85,7 @@ class Scene(pg.GraphicsView):
         self.compass = Compass(self)
         self.compass.clicked.connect(self.set_upright)
         self.legend, self.mark, self.title = (Caption(self) for _ in range(3))
+        self._explained: tuple[dict[str, str | None], Heatmap | None] = {}, None
         self.mark.say({"SYNTHETIC IMAGE": None})
         self.mark.move(_MARGIN, _MARGIN)
         self.overview = OverviewMap(self, self.pictures, self._pixels)
@@ -124,6 +125,7 @@ class Scene(pg.GraphicsView):
         for part in (self.scale_bar, self.overview, self._shade, self._frame):
             part.setVisible(item is not None)
         self.mark.setVisible(item is not None and self.is_synthetic(item.image))
+        self.show_legend()
         if item is None:
             self.compass.hide()
             self.item_shown.emit()
@@ -151,9 +153,15 @@ class Scene(pg.GraphicsView):
         return replace(styles, prediction=prediction, label=label)
 
     def explain(self, colours: Mapping[str, str], heatmap: Heatmap | None) -> None:
-        """The legend, which shows with the wide outlines of a presentation, and in figures."""
-        self.legend.say(dict(colours), heatmap)
-        self.legend.setVisible(self.line_width > 1 and bool(colours or heatmap))
+        """What the colours over the image stand for."""
+        self._explained = dict(colours), heatmap
+        self.show_legend()
+
+    def show_legend(self, in_full: bool = False) -> None:
+        """A heatmap's scale always shows. The classes join it where no panel names them."""
+        colours, heatmap = self._explained
+        self.legend.say(colours if in_full or self.line_width > 1 else {}, heatmap)
+        self.legend.setVisible(self.item is not None and bool(self.legend.lines or heatmap))
         self._place_captions()
 
     def entitle(self, lines: Sequence[str]) -> None:
@@ -169,6 +177,9 @@ class Scene(pg.GraphicsView):
         self.legend.move(
             self.rect().bottomRight() - self.legend.rect().bottomRight() - QPoint(_MARGIN, _MARGIN)
         )
+        beside = self.scale_bar if self.compass.isHidden() else self.compass
+        if self.legend.x() < beside.geometry().right() + _MARGIN:
+            self.legend.move(self.legend.x(), self.legend.y() - beside.height() - _MARGIN // 2)
 
     def add_layer(self, layer: PyramidLayer) -> None:
         """Over the image, and under what the tools show."""

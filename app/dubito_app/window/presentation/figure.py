@@ -22,20 +22,16 @@ def figure_of(canvas: Canvas) -> QImage:
     """It holds no name, and nothing of the tools."""
     picture = QImage(canvas.size() * _FINENESS, QImage.Format.Format_RGB32)
     picture.setDevicePixelRatio(_FINENESS)
-    wanted = {
-        canvas.legend: bool(canvas.legend.lines or canvas.legend.heatmap),
-        canvas.overview: False,
-    }
-    before = {part: part.isVisible() for part in wanted}
+    had_overview = canvas.overview.isVisible()
     selected_id, canvas.lines.selected_id = canvas.lines.selected_id, None
     canvas.scale_bar.shows_power = False  # It would be wrong at any other size.
-    for part, is_shown in wanted.items():
-        part.setVisible(is_shown)
+    canvas.overview.hide()
+    canvas.show_legend(in_full=True)
     # A graphics view has another `render`, which leaves out what floats over it.
     QWidget.render(canvas, picture)
     canvas.scale_bar.shows_power, canvas.lines.selected_id = True, selected_id
-    for part, was_shown in before.items():
-        part.setVisible(was_shown)
+    canvas.overview.setVisible(had_overview)
+    canvas.show_legend()
     return picture
 
 

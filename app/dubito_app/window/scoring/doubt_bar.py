@@ -1,4 +1,4 @@
-"""The line under a slide: its heatmap with the legend, its DHC, and its least confident fields."""
+"""The line under a slide: its heatmap, its DHC, and its least confident fields."""
 
 from PySide6.QtCore import QPointF, QSignalBlocker, Signal
 from PySide6.QtGui import QPolygonF
@@ -15,7 +15,7 @@ from dubito_app.window.actions.actions import Actions
 from dubito_app.window.preferences import Preferences
 from dubito_app.window.scoring.slide_controller import SlideController
 from dubito_app.window.scoring.uncertain_nuclei import UncertainNucleusReview
-from dubito_app.window.widgets.legend import Legend, heatmap_choice
+from dubito_app.window.widgets.heatmap_choice import heatmap_choice
 
 _DHC_MEANING = (
     "DHC says how confident the model is in this slide’s nuclei and their grades, from 0 to 1. It "
@@ -42,12 +42,10 @@ class DoubtBar(QWidget):
         self._review, self._actions, self._preferences = review, actions, preferences
         self.switch, self.choice = QCheckBox("Heatmap"), heatmap_choice(HEATMAPS)
         self.switch.setChecked(preferences.score_heatmap)
-        self._legend, self.dhc = Legend(), theme.label(role="muted")
+        self.dhc = theme.label(role="muted")
         self.dhc.setToolTip(theme.tooltip(_DHC_MEANING))
         walk = theme.text_button(actions["doubtful_field"])
-        row = theme.row(self.switch, self.choice, self._legend, None, self.dhc, walk, spacing=10)
-        row.setStretchFactor(self._legend, 20)
-        self._legend.setMaximumWidth(14 * self.fontMetrics().height())
+        row = theme.row(self.switch, self.choice, None, self.dhc, walk, spacing=10)
         row.setContentsMargins(10, 6, 8, 0)
         self.setLayout(row)
         self._frame = Guide(canvas.view)
@@ -72,7 +70,6 @@ class DoubtBar(QWidget):
         with QSignalBlocker(self.switch):
             self.switch.setChecked(getattr(self._preferences, self._preference))
         self._layer.show_slide(scored, self.heatmap, slide.outline if slide else None)
-        self._legend.explain(HEATMAPS[self.choice.currentIndex()])
         self._frame.setVisible(not self._actions["hide"].isChecked())
         dhc = scored.score.dhc if scored else None
         self.dhc.setText("" if dhc is None else f"DHC {dhc:.2f}")

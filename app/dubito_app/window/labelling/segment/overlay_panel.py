@@ -7,7 +7,7 @@ from PySide6.QtWidgets import QCheckBox, QComboBox, QGridLayout, QWidget
 from dubito_app import theme
 from dubito_app.viewer.colouring import OverlayStyles, Style
 from dubito_app.viewer.heatmaps import HEATMAPS
-from dubito_app.window.widgets.legend import Legend, heatmap_choice
+from dubito_app.window.widgets.heatmap_choice import heatmap_choice
 
 
 class _Controls:
@@ -39,7 +39,6 @@ class OverlayPanel(QWidget):
         self.heat = _Controls("Heatmap", defaults.heat)
         self.heatmap = heatmap_choice(HEATMAPS)
         self.heatmap.currentIndexChanged.connect(self.announce)
-        self._legend = Legend()
         grid = QGridLayout()
         for number, controls in enumerate((self.prediction, self.label, self.heat)):
             grid.addWidget(controls.visible, number, 0)
@@ -52,7 +51,7 @@ class OverlayPanel(QWidget):
         self.marks = theme.label(
             "Striped: not computed yet. Dotted: from an earlier model version.", "muted", wrap=True
         )
-        self.setLayout(theme.column(grid, self.heatmap, self._legend, self.marks))
+        self.setLayout(theme.column(grid, self.heatmap, self.marks))
         self.announce()
 
     def styles(self) -> OverlayStyles:
@@ -65,9 +64,7 @@ class OverlayPanel(QWidget):
         )
 
     def announce(self) -> None:
-        styles = self.styles()
-        self._legend.explain(styles.heatmap)
-        self.changed.emit(styles)
+        self.changed.emit(self.styles())
 
     def next_heatmap(self) -> None:
         if self.heat.visible.isChecked():

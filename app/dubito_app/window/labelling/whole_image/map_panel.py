@@ -1,5 +1,7 @@
 """The class activation map and its uncertainty, over the image."""
 
+from dataclasses import replace
+
 import cv2
 import numpy as np
 from PySide6.QtGui import QAction
@@ -12,9 +14,10 @@ from dubito_app import theme
 from dubito_app.viewer.canvas import Canvas
 from dubito_app.viewer.colouring import OverlayStyles, Style
 from dubito_app.viewer.heatmaps import ACTIVATION_MAPS
-from dubito_app.window.widgets.legend import Legend, heatmap_choice
+from dubito_app.window.widgets.heatmap_choice import heatmap_choice
 
 _SMOOTH_SIDE = 448
+_LONGEST_NAME = 40
 
 
 class MapPanel(QWidget):
@@ -33,14 +36,11 @@ class MapPanel(QWidget):
         self.subject.setAccessibleName("The class that the heatmap is of")
         for study_class in classes:
             self.subject.addItem(study_class.name, study_class.id)
-        for box in (self.heatmap, self.subject):
-            box.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
-        self._legend = Legend()
+        self.subject.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
         self.note = theme.label(role="muted", wrap=True)
         choices = theme.row(self.heatmap, self.subject)
-        self.setLayout(
-            theme.column(theme.row(self.visible, self.opacity), choices, self._legend, self.note)
-        )
+        choices.setStretchFactor(self.subject, 1)
+        self.setLayout(theme.column(theme.row(self.visible, self.opacity), choices, self.note))
         self.visible.toggled.connect(self.announce)
         self.opacity.valueChanged.connect(self.announce)
         self.heatmap.currentIndexChanged.connect(self.announce)
@@ -51,10 +51,10 @@ class MapPanel(QWidget):
 
     def announce(self) -> None:
         heatmap = ACTIVATION_MAPS[self.heatmap.currentIndex()]
-        self._legend.explain(heatmap)
         heat = Style(self.visible.isChecked(), self.opacity.value() / 100)
         is_drawn = heat.visible and not self._hide_all.isChecked() and self._drawn[1] is not None
-        self._canvas.explain({}, heatmap if is_drawn else None)
+        title = f"{heatmap.title} “{self.subject.currentText()[:_LONGEST_NAME]}”"
+        self._canvas.explain({}, replace(heatmap, title=title) if is_drawn else None)
         self._canvas.set_styles(
             OverlayStyles(heat=heat, heatmap=heatmap, hidden=self._hide_all.isChecked())
         )
