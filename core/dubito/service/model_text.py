@@ -11,9 +11,7 @@ if TYPE_CHECKING:
     from dubito.service.session import Session
     from dubito.study.records import Version
 
-HAND_CRAFTED = (
-    "The model uses hand-crafted features only, which is less accurate and gives no maps."
-)
+HAND_CRAFTED = "The model uses hand-crafted features only, which is less accurate."
 TRAININGS = {
     Training.PLAIN: ("Plain", "every label counts the same"),
     Training.WEIGHTED: ("Class-weighted", "rare classes count as much as common ones"),

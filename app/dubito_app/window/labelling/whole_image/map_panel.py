@@ -37,7 +37,7 @@ class MapPanel(QWidget):
         for study_class in classes:
             self.subject.addItem(study_class.name, study_class.id)
         self.subject.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
-        self.note = theme.label(role="muted", wrap=True)
+        self.note = theme.label("Only the likeliest classes have a map.", "muted", wrap=True)
         choices = theme.row(self.heatmap, self.subject)
         choices.setStretchFactor(self.subject, 1)
         self.setLayout(theme.column(theme.row(self.visible, self.opacity), choices, self.note))
@@ -76,11 +76,6 @@ class MapPanel(QWidget):
         maps = prediction.maps.get(class_id) if prediction else None
         lacks_map = prediction is not None and maps is None
         self.note.setVisible(lacks_map)
-        self.note.setText(
-            "Only the likeliest classes have a map."
-            if prediction and prediction.maps
-            else "There is no map without a pretrained network."
-        )
         level0 = item.level0 if item else Rect(0, 0, 0, 0)
         if level0 != self._drawn[0] or maps is not self._drawn[1]:
             self._drawn = level0, maps

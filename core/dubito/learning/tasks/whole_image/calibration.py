@@ -4,9 +4,10 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
+import torch
 
 from dubito.decisions.conformal import least_probabilities
-from dubito.decisions.ood import MAX_OOD_POINTS, OodDetector
+from dubito.decisions.ood import MAX_OOD_POINTS, MIN_OOD_POINTS, OodDetector
 from dubito.decisions.temperature import fitted_temperature
 from dubito.decisions.thresholds import best_threshold
 from dubito.editing.findings import truth_table
@@ -32,6 +33,14 @@ def fit_ood(
     groups = np.array([label.group_id for label in labels])
     found = OodDetector.of(model.network.places(vectors), groups) if labels else None
     return replace(model, ood_detector=found or model.ood_detector)
+
+
+def fit_ood_unlabelled(study: Study, model: WholeImageModel) -> Steps[WholeImageModel]:
+    """Until there are enough labels, an image is unfamiliar if it is unlike the study's others."""
+    if len(sample := (yield from examples.train_sample(study, model.source))) < MIN_OOD_POINTS:
+        return model
+    places = model.network.places(torch.stack(sample).to(model.network.scaler.centre.device))
+    return replace(model, ood_detector=OodDetector.of(places, np.arange(len(sample))))
 
 
 def calibrate(

@@ -80,12 +80,19 @@ def for_scaling(study: Study | None, source: FeatureSource, labelled: Tensor) ->
     """
     sample = [labelled[:: 1 + len(labelled) // _MAX_FOR_SCALING]]
     if study and len(labelled) < _MIN_FOR_SCALING:
-        for found in source.each(study.queues.sample(Split.TRAIN, _MIN_FOR_SCALING)):
-            if found is None:
-                yield
-            elif isinstance(found[1], Features):
-                sample.append(torch.tensor(found[1].vectors[None], device=labelled.device))
+        sample += [v[None].to(labelled.device) for v in (yield from train_sample(study, source))]
     return torch.cat(sample)
+
+
+def train_sample(study: Study, source: FeatureSource) -> Steps[list[Tensor]]:
+    """The vectors of a random few train items, whether they are labelled or not."""
+    sample = []
+    for found in source.each(study.queues.sample(Split.TRAIN, _MIN_FOR_SCALING)):
+        if found is None:
+            yield
+        elif isinstance(found[1], Features):
+            sample.append(torch.tensor(found[1].vectors))
+    return sample
 
 
 def for_tuning(

@@ -33,6 +33,8 @@ class Features:
     damaged: bool = False
     last_map: Tensor | None = None
     """The backbone's, (channels, h, w) over the whole image."""
+    with_maps: bool = False
+    """Whether its prediction is to have heatmaps."""
 
 
 class FeatureExtractor:
@@ -97,7 +99,7 @@ class FeatureExtractor:
             if with_maps and self.backbone and view == 0:
                 last_maps = list(map(_stitched, maps, images))
         return [
-            Features(_as_float16(theirs), image.damaged, last_map)
+            Features(_as_float16(theirs), image.damaged, last_map, with_maps)
             for theirs, image, last_map in zip(vectors, images, last_maps, strict=True)
         ]
 

@@ -17,6 +17,7 @@ from dubito.learning.tasks.whole_image.coverage import rarity
 from dubito.learning.tasks.whole_image.decider import Decider
 from dubito.learning.tasks.whole_image.feature_source import FeatureSource
 from dubito.learning.tasks.whole_image.features import Features
+from dubito.learning.tasks.whole_image.occlusion import occlusion_maps
 from dubito.learning.tasks.whole_image.prediction import Estimates, WholeImagePrediction
 from dubito.models.classification.hbnet import HBNet, HeadPasses
 from dubito.study.options import Options
@@ -64,7 +65,7 @@ class Classifier:
             if image.damaged:
                 # The model saw a blank there: a person must look, though it would teach nothing.
                 found[k] = replace(found[k], score=replace(found[k].score, dhc=0, query_score=0))
-            if image.last_map is not None:
+            if image.with_maps:
                 found[k] = replace(found[k], maps=self._maps(vectors[k], image.last_map, found[k]))
         return found
 
@@ -127,13 +128,16 @@ class Classifier:
         ]
 
     def _maps(
-        self, vectors: Tensor, last_map: Tensor, prediction: WholeImagePrediction
+        self, vectors: Tensor, last_map: Tensor | None, prediction: WholeImagePrediction
     ) -> dict[int, np.ndarray]:
         """A map peaks at its class's probability, so one scale serves all and absent ones fade."""
         probability = torch.from_numpy(prediction.classes.probability.copy())
         likeliest = probability.argsort(descending=True)[:_MAX_MAPS]
-        passes = self.passes.activation_maps(vectors, last_map.to(vectors.device), likeliest).cpu()
-        both = torch.stack([passes.mean(0), passes.std(0, correction=0)], 1)
+        if last_map is None:
+            passes = occlusion_maps(self.network, self.passes, vectors, likeliest)
+        else:
+            passes = self.passes.activation_maps(vectors, last_map.to(vectors.device), likeliest)
+        both = torch.stack([passes.mean(0), passes.std(0, correction=0)], 1).cpu()
         scales = probability[likeliest] / both[:, 0].amax((1, 2)).clamp_min(1e-6)
         maps = (both * scales[:, None, None, None]).numpy()
         return {self.config.class_ids[k]: m for k, m in zip(likeliest.tolist(), maps, strict=True)}

@@ -10,6 +10,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from dubito.decisions.ood import MIN_OOD_POINTS
 from dubito.editing.findings import truth_table
 from dubito.learning.tasks.whole_image import calibration, examples
 from dubito.learning.tasks.whole_image.config import (
@@ -120,6 +121,8 @@ class WholeImageTrainer:
         model = yield from calibration.fit_ood(self._study, model, self._taken, workload)
         if self._is_provisional:
             return model
+        if model.ood_detector is None and len(self._taken) < MIN_OOD_POINTS:
+            model = yield from calibration.fit_ood_unlabelled(self._study, model)
         return (yield from calibration.calibrate(self._study, model, workload))
 
     def _table(self, labels: Sequence[CurrentLabel]) -> np.ndarray:
