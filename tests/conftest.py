@@ -12,14 +12,17 @@ from filelock import FileLock
 from huggingface_hub import constants as hub_settings
 from hypothesis import HealthCheck, settings
 
+from dubito.demo.studies import prepare_demo
 from dubito.scoring.field_detector import count_slides
 from dubito.study.settings import TaskKind
 from dubito.study.study import Study
 from dubito.study.vocabulary import Split
+from dubito_app import user_folders
 from dubito_app.cli.main import main
 from tests.support import databases
 from tests.support.ki67 import SECTIONS, ki67_study
 from tests.support.marked import label_truly, marked_study, write_backbone
+from tests.support.samples import served_samples, write_samples
 from tests.support.synthetic import label, write_blobs
 from tests.support.training import learn
 
@@ -130,6 +133,23 @@ def shared_data():
     if not folder.is_dir():
         pytest.skip("needs the real images in ../shared/data")
     return folder
+
+
+@pytest.fixture
+def sample_server(tmp_path, monkeypatch):
+    """It stands in for the demos' public images and their addresses."""
+    with served_samples(tmp_path / "listed", monkeypatch) as server:
+        yield server
+
+
+@pytest.fixture
+def demos_home(sample_server, made_once):
+    """The user's folder of demos, in which the X-ray demo has been made from generated images."""
+
+    def make(folder):
+        prepare_demo(folder / "Demos", "xray", samples=write_samples(folder / "stick"))
+
+    return Path(shutil.copytree(made_once("demos", make) / "Demos", user_folders.demos()))
 
 
 @pytest.fixture

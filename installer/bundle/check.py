@@ -86,8 +86,9 @@ def main() -> None:
             run("add", "whole", *images)
             run("import", "whole", "labels.csv")
             run("learn", "whole", "--seconds", 2)
-        for name in ("ki67", "colon", "fundus", "dicom"):
-            run("demo", name, "--screenshot", f"{name}.png", makes=f"{name}.png")
+        for name in ("ihc", "xray", "ki67", "slide", "colon", "fundus", "dicom"):
+            picture = f"{name}.png"
+            run("demo", name, "--samples", data, "--screenshot", picture, makes=picture)
 
 
 if __name__ == "__main__":

@@ -19,7 +19,7 @@ datas += [
     for path in (root / "core/dubito/study/migrations").rglob("*.py")
 ]
 for demo in DEMOS.values():
-    if demo.pictures:
+    if demo.package:
         datas += collect_data_files(demo.package, includes=list(demo.pictures.values()))
 for package in ("dubito", "pylibjpeg-openjpeg", "zarr", "numcodecs"):
     datas += copy_metadata(package)

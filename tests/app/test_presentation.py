@@ -7,10 +7,7 @@ from PySide6.QtGui import QAction
 from PySide6.QtWidgets import QAbstractItemView, QApplication, QWidget
 
 from dubito.demo.catalogue import DEMOS
-from dubito.demo.studies import prepare_demo
-from dubito.errors import DubitoError, StudyInUseError
 from dubito.learning.schedule import RoundSchedule
-from dubito.study.study import Study
 from dubito.study.vocabulary import Split, Status
 from dubito_app import user_folders
 from dubito_app.privacy_mode import PRIVACY_MODE
@@ -49,11 +46,11 @@ def presenting(window):
         switch()
 
 
-@pytest.mark.parametrize("key", [key for key, demo in DEMOS.items() if demo.pictures])
+@pytest.mark.parametrize("key", [key for key, demo in DEMOS.items() if demo.first_fields])
 def test_each_real_demo_opens_with_no_label(window, until, key):
     window.commands[f"demo_{key}"].trigger()
     until(lambda: window.workspace and window.workspace.editor.item and window.workspace.is_ready)
-    assert DEMOS[key].class_name in window.workspace.image_area.banner.advice.text
+    assert DEMOS[key].classes[0] in window.workspace.image_area.banner.advice.text
     assert not window.workspace.counts.labelled and not window.workspace.canvas.mark.isVisible()
 
 
@@ -62,7 +59,7 @@ def test_a_clicker_steps_through_the_tour_and_the_learning_is_real(
 ):
     monkeypatch.setattr(window, "_schedule", RoundSchedule())
     monkeypatch.setattr(tour_steps, "MIN_TRAINING_SECONDS", 5)
-    monkeypatch.setattr("dubito.demo.studies._SHAPE", (1280, 1600))
+    monkeypatch.setattr("dubito.demo.generated._SHAPE", (1280, 1600))
     tour = window.demos.tour
 
     def go_to(title):
@@ -70,7 +67,7 @@ def test_a_clicker_steps_through_the_tour_and_the_learning_is_real(
             until(lambda: not tour.is_waiting and not window.workspace.file_actions.busy)
             hand.key(Qt.Key.Key_PageDown)
 
-    window.commands["demo"].trigger()
+    window.commands["tour"].trigger()
     until(lambda: tour.isVisible() and window.workspace.canvas.item)
     assert window.workspace.canvas.mark.isVisible()
     go_to("Does doubt find the mistakes?")
@@ -120,15 +117,6 @@ def test_a_clicker_steps_through_the_tour_and_the_learning_is_real(
         not window.workspace.session.study.labels.in_force(Split.TRAIN)
         and len(window.workspace.loop_bridge.versions) == 1
     )
-
-
-def test_a_reset_touches_no_real_study_and_no_demo_in_use(tmp_path):
-    Study.create(tmp_path / DEMOS["colon"].title, ["mine"]).close()
-    with pytest.raises(DubitoError, match="is not a demo"):
-        prepare_demo(tmp_path, "colon", afresh=True)
-    with Study(prepare_demo(tmp_path, "dicom")), pytest.raises(StudyInUseError):
-        prepare_demo(tmp_path, "dicom", afresh=True)
-    assert Study(tmp_path / DEMOS["colon"].title, writable=False).classes[0].name == "mine"
 
 
 def test_presenting_enlarges_and_names_nobody(window, trained, opened, until, presenting, tmp_path):

@@ -1,8 +1,8 @@
-"""From launching the demo to an image on screen, and the time of `dubito --help`.
+"""From launching each demo to its image and heatmap on screen, and the time of `dubito --help`.
 
-    python -m tests.benchmarks.starting [--program dist/Dubito/dubito]
+    xvfb-run -a -s "-screen 0 1280x720x24" python -m tests.benchmarks.starting [--quick]
 
-It needs an X display with nothing else on it, whose pixels it watches.
+It needs an X display with nothing else on it, whose pixels it watches. `--program` names a bundle.
 """
 
 import argparse
@@ -10,15 +10,19 @@ import os
 import subprocess
 import sys
 import tempfile
+from contextlib import contextmanager
 from pathlib import Path
 from time import perf_counter, sleep
 
 import numpy as np
 from PIL import ImageGrab
 
-from tests.benchmarks.harness import Measure, report
+from dubito.demo.catalogue import DEMOS
+from dubito.demo.studies import demo_folder
+from tests.benchmarks.harness import DATA, Measure, report
 
-RUNS = 5
+STILL_SECONDS, LIMIT_SECONDS = 4, 90
+BASELINE = "import PySide6.QtWidgets, torch"
 
 
 def seconds_of(*command):
@@ -27,43 +31,90 @@ def seconds_of(*command):
     return perf_counter() - began
 
 
-def shows_tissue():
-    """The slide is lilac, and nothing of the window is."""
-    red, green, blue = np.asarray(ImageGrab.grab().reduce(8)).astype(int).T[:3]
-    return np.mean((green > 120) & (red > green + 2) & (blue > green + 8)) > 0.04
+def look():
+    """Whether an image shows in the dark window, and which pixels have the heatmaps' lime."""
+    red, green, blue = np.asarray(ImageGrab.grab().reduce(3)).astype(np.int16).T[:3]
+    is_bright = np.minimum(red, np.minimum(green, blue)) > 100
+    return is_bright.mean() > 0.04, (green > red + 10) & (green > blue + 35) & (red > blue)
 
 
-def launch(program, home):
-    while shows_tissue():
+@contextmanager
+def launched(home, *command):
+    """Yields the frames, each with the seconds since the launch."""
+
+    def frames():
+        while (seconds := perf_counter() - began) < LIMIT_SECONDS:
+            seen = look()
+            yield perf_counter() - began, *seen
+            sleep(0.1)
+        raise TimeoutError(f"No heatmap showed within {seconds:.0f} s.")
+
+    while look()[0]:
         sleep(0.1)
     began = perf_counter()
-    with subprocess.Popen([program, "demo"], env=os.environ | {"DUBITO_HOME": home}) as process:
-        while not shows_tissue() and perf_counter() - began < 60:
-            sleep(0.1)
-        seconds = perf_counter() - began
-        process.kill()
-    return seconds
+    with subprocess.Popen(command, env=os.environ | {"DUBITO_HOME": home}) as process:
+        try:
+            yield frames()
+        finally:
+            process.kill()
+
+
+def covers(lime, heatmap):
+    """The legend is lime too, but is far less than this of the whole."""
+    return lime[heatmap].mean() >= 0.9
+
+
+def first_launch(program, home, key):
+    """Seconds to an image and to its heatmap, and that heatmap once it has stopped changing."""
+    seen, changed_at, folder = [], 0, demo_folder(Path(home) / "Demos", key)
+    with launched(home, program, "demo", key, "--samples", DATA) as frames:
+        for seconds, has_image, lime in frames:
+            if not (folder.exists() and has_image and lime.any()) or (lime != seen[-1][2]).any():
+                changed_at = seconds
+            seen.append((seconds, has_image, lime))
+            if seconds - changed_at > STILL_SECONDS:
+                break
+    image_at = next(seconds for seconds, has_image, _ in seen if has_image)
+    return image_at, next(seconds for seconds, _, then in seen if covers(then, lime)), lime
+
+
+def later_launch(program, home, key, heatmap, *options):
+    with launched(home, program, "demo", key, *options) as frames:
+        return next(at for at, has_image, lime in frames if has_image and covers(lime, heatmap))
+
+
+def measures_of(program, key, runs, bare):
+    with tempfile.TemporaryDirectory() as home:
+        image_at, made_at, heatmap = first_launch(program, home, key)
+        later = [later_launch(program, home, key, heatmap) for _ in range(runs)]
+        reset = later_launch(program, home, key, heatmap, "--reset")
+    return [
+        Measure(f"{key}: first launch, to an image (s)", [image_at], at_most=10),
+        Measure("  to the study with its heatmap (s)", [made_at]),
+        Measure("  a later launch, to the heatmap (s)", later, at_most=5),
+        Measure("    over Python importing Qt and torch", np.divide(later, bare)),
+        Measure("  a launch with --reset (s)", [reset]),
+    ]
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--program", default=str(Path(sys.executable).with_name("dubito")))
-    program, launches = parser.parse_args().program, []
-    for _ in range(RUNS):
-        with tempfile.TemporaryDirectory() as home:
-            launches.append([launch(program, home), launch(program, home)])
-    helps = [seconds_of(program, "--help") for _ in range(RUNS)]
-    bare = np.mean(
-        [seconds_of(sys.executable, "-c", "import PySide6.QtWidgets") for _ in range(RUNS)]
+    parser.add_argument("--demos", nargs="+", default=[k for k in DEMOS if DEMOS[k].has_model])
+    parser.add_argument("--quick", action="store_true", help="one later launch in place of five")
+    options = parser.parse_args()
+    program, runs = options.program, 1 if options.quick else 5
+    bare, qt_alone = (
+        np.median([seconds_of(sys.executable, "-c", code) for _ in range(runs)])
+        for code in (BASELINE, "import PySide6.QtWidgets")
     )
-    first, later = np.transpose(launches)
+    helps = [seconds_of(program, "--help") for _ in range(runs)]
     return report(
         [
-            Measure("First launch, which makes the demo (s)", first, at_most=5),
-            Measure("  over Python importing Qt", first / bare),
-            Measure("A later launch (s)", later, at_most=5),
+            Measure("Python importing Qt and torch (s)", [bare]),
+            *(m for key in options.demos for m in measures_of(program, key, runs, bare)),
             Measure("--help (s)", helps, at_most=0.3),
-            Measure("  over Python importing Qt", np.divide(helps, bare)),
+            Measure("  over Python importing Qt", np.divide(helps, qt_alone)),
         ]
     )
 

@@ -100,10 +100,23 @@ def open_(study: StudyFolder, screenshot: Screenshot = None) -> None:
 def demo(
     name: Annotated[str, typer.Argument(help=f"One of {', '.join(DEMOS)}.")] = DEFAULT_DEMO,
     reset: Annotated[bool, typer.Option("--reset", help="Begin it afresh.")] = False,
+    samples: Annotated[
+        Path | None,
+        typer.Option(metavar="FOLDER", help="Take its images from a folder, whatever their names."),
+    ] = None,
+    download: Annotated[
+        bool, typer.Option("--download", help="Allow its public images to be downloaded.")
+    ] = False,
     screenshot: Screenshot = None,
 ) -> None:
     """Open a ready study in the window. Its Demo menu has the others."""
-    _open_window(screenshot, demo=(demo_key(name), reset))
+    from dubito_app.cli import demo_command
+
+    key = demo_key(name)
+    demo_command.gather_samples(key, samples, download)
+    if screenshot is not None:
+        demo_command.require_samples(key, reset)
+    _open_window(screenshot, demo=(key, reset))
 
 
 app.command()(new_command.new)

@@ -76,8 +76,10 @@ class MainWindow(QMainWindow):
         self._usual_state = self.windowState()
         tour = Tour(self.commands, lambda: self.workspace)
         tour.view_wanted.connect(self.switch_view)
+        self.status = StatusLine()
         self.demos = Demos(
             tour,
+            self.status,
             self.commands,
             self.jobs,
             self.preferences,
@@ -96,7 +98,6 @@ class MainWindow(QMainWindow):
         self._pages.addWidget(self.welcome)
         self.setCentralWidget(middle := QWidget())
         middle.setLayout(theme.column(tour, self._pages, spacing=0))
-        self.status = StatusLine()
         self.status.rater.clicked.connect(self._ask_rater)
         self.setStatusBar(self.status)
         sharing = SharingActions(self, self.commands, self.jobs, self.preferences, self._is_saved)

@@ -26,8 +26,12 @@ class StatusLine(QStatusBar):
         self.team = QToolButton(toolButtonStyle=Qt.ToolButtonStyle.ToolButtonTextBesideIcon)
         self._team_status: TeamStatus | None = None
         self.rater = QToolButton(toolButtonStyle=Qt.ToolButtonStyle.ToolButtonTextOnly)
+        self.credit = theme.eliding_label("muted")
+        self.other_demos = QToolButton(text="Other demos…")
+        self.addWidget(self.credit, 4)
         self.addWidget(self.pointer, 1)
         for part in (
+            self.other_demos,
             self._progress,
             self.team,
             self.rater,
@@ -44,6 +48,13 @@ class StatusLine(QStatusBar):
         changing = "In a team, it cannot be changed." if role else "Click to change it."
         self.rater.setToolTip(f"The name that is stored with your work. {changing}")
         self.rater.setVisible(not PRIVACY_MODE.is_on)
+
+    def show_credit(self, credit: str) -> None:
+        """Of a demo's images. It is empty for any other study."""
+        self.credit.setText(credit)
+        self.credit.setToolTip(theme.tooltip(credit))
+        self.credit.setVisible(bool(credit))
+        self.other_demos.setVisible(bool(credit))
 
     def show_team(self, status: TeamStatus | None) -> None:
         if status is not None and status != self._team_status:

@@ -71,7 +71,8 @@ class Settings:
     """Whether an image with no credible scale is resized by the size of its nuclei."""
     staining: bool = False
     """Whether findings are asked for with their intensity, quantity and location."""
-
+    asks_for_checks: bool = True
+    """Whether the Label queue mixes in random checks, which are answered blind."""
     synthetic_images: int = 0
     """How many of its first images a program made, which is said wherever they show."""
 

@@ -310,7 +310,8 @@ SPECS = (
     Spec("leave_team", "Team", "Leave this team…"),
 
     Spec("demo", "Demo", "Try the demo", (), "microscope"),
-    *(Spec(f"demo_{key}", "Demo", demo.title, starts_group=key == DEFAULT_DEMO)
+    *(Spec(f"demo_{key}", "Demo", demo.title, help=demo.about,
+           starts_group=key in (DEFAULT_DEMO, "colon"))
       for key, demo in DEMOS.items()),
     Spec("tour", "Demo", "Take the guided tour", starts_group=True),
     Spec("reset_demo", "Demo", "Reset this demo", (), "restart",

@@ -4,13 +4,21 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
-from dubito.demo.catalogue import DEFAULT_DEMO, DEMOS
-from dubito.demo.studies import demo_in, prepare_demo
+from dubito.demo.catalogue import DEFAULT_DEMO, DEMOS, GENERATED_DEMO
+from dubito.demo.studies import demo_folder, demo_in, must_be_made, prepare_demo
+from dubito.errors import DubitoError
+from dubito.steps import Progress
+from dubito.study.vocabulary import View
 from dubito_app import user_folders
 from dubito_app.window.actions.actions import Actions
-from dubito_app.window.preferences import Preferences
+from dubito_app.window.preferences import Place, Preferences
+from dubito_app.window.presentation.demo_dialogs import DemoChooser, show_first_picture
+from dubito_app.window.presentation.demo_samples import SampleGetter
 from dubito_app.window.presentation.tour import Tour
+from dubito_app.window.status import StatusLine
+from dubito_app.window.training.loop_bridge import TORCH_THREAD
 from dubito_app.window.turns import Turns
+from dubito_app.window.widgets import dialogs
 from dubito_app.window.widgets.jobs import Jobs
 
 
@@ -18,6 +26,7 @@ class Demos:
     def __init__(
         self,
         tour: Tour,
+        status: StatusLine,
         actions: Actions,
         jobs: Jobs,
         preferences: Preferences,
@@ -27,11 +36,14 @@ class Demos:
     ) -> None:
         self.tour, self._actions, self._jobs, self._preferences = tour, actions, jobs, preferences
         self._turns, self._open_study, self._leave_study = turns, open_study, leave_study
+        self._status = status
         self._open_key: str | None = None
+        status.other_demos.clicked.connect(self.choose)
 
     def bind(self, folder: Path | None) -> None:
         """For the study that is open, if any."""
         key = self._open_key = demo_in(folder) if folder else None
+        self._status.show_credit(DEMOS[key].credit if key else "")
         self._actions.bind(
             {
                 **{f"demo_{name}": partial(self.open, name) for name in DEMOS},
@@ -39,29 +51,54 @@ class Demos:
                 "tour": self._take_tour,
             }
         )
-        if key is not None:
+        # In a copy of a demo, Reset would delete work that is not on screen.
+        if key is not None and folder == demo_folder(user_folders.demos(), key).resolve():
             self._actions.bind({"reset_demo": partial(self.open, key, afresh=True)})
-        if key == DEFAULT_DEMO:
+        if key == GENERATED_DEMO:
             self.tour.resume()
 
+    def choose(self) -> None:
+        chooser = DemoChooser(self._status.window())
+        chooser.chosen.connect(self.open)
+        dialogs.present(chooser)
+
     def open(self, key: str, afresh: bool = False) -> None:
-        def show(folder: Path) -> None:
-            if afresh:
-                self._preferences.forget_place(folder.resolve())
-            self._open_study(folder)
-            self._turns.add(begin_tour)
+        """If its images are missing, the open study stays until the user has got them."""
+        leave = partial(self._leave_study, partial(self._prepare, key, afresh))
+        SampleGetter(self._status.window(), self._jobs, key, afresh, leave).get()
 
-        def begin_tour() -> None:
-            if self._open_key == DEFAULT_DEMO:
-                self.tour.begin()
+    def _prepare(self, key: str, afresh: bool) -> None:
+        home = user_folders.demos()
+        is_slow = must_be_made(home, key, afresh)
+        is_new = afresh or not demo_folder(home, key).exists()
 
-        making = lambda _: prepare_demo(user_folders.demos(), key, afresh)  # noqa: E731
-        self._leave_study(
-            partial(self._jobs.start, "Preparing the demo", making, show, can_stop=False)
-        )
+        def work(progress: Progress) -> Path:
+            prepare = partial(prepare_demo, home, key, afresh, progress=progress)
+            return TORCH_THREAD.submit(prepare).result() if is_slow else prepare()
+
+        def refused(error: DubitoError) -> None:
+            if not self._jobs.cancelled:
+                dialogs.tell(self._status.window(), "The demo cannot be opened", str(error))
+
+        show = partial(self._show, key, is_new)
+        self._jobs.start("Preparing the demo (%)", work, show, is_slow, refused)
+        if is_slow and self._jobs.dialog is not None:
+            show_first_picture(self._jobs.dialog, key)
+
+    def _show(self, key: str, is_new: bool, folder: Path) -> None:
+        if is_new:
+            self._preferences.forget_place(folder.resolve())
+        if is_new and DEMOS[key].has_model:
+            self._preferences.remember_place(folder.resolve(), Place(0, True, View.ALL))
+        self._open_study(folder)
+        self._turns.add(self._begin_tour)
+
+    def _begin_tour(self) -> None:
+        if self._open_key == GENERATED_DEMO:
+            self.tour.begin()
 
     def _take_tour(self) -> None:
-        if self._open_key == DEFAULT_DEMO:
+        if self._open_key == GENERATED_DEMO:
             self.tour.begin()
         else:
-            self.open(DEFAULT_DEMO)
+            self.open(GENERATED_DEMO)

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
-from dubito.demo.studies import answer_truly, can_answer, has_learned_first, taught
+from dubito.demo.answers import answer_truly, can_answer, has_learned_first, taught
 from dubito.study.vocabulary import View
 from dubito_app.window.labelling.segment.workspace import MaskWorkspace
 

@@ -40,8 +40,7 @@ def _fill(study: Study, afresh: bool, keep: Collection[int], is_watched: bool) -
     last_split, since_check = study.queues.last_check()
     is_audits_turn = last_split is not Split.AUDIT
     selected = select_queries(study, wanted)
-    # A demo's held-out labels come with it, and an image from its audience must show the model.
-    checks = 0 if study.settings.synthetic_images else wanted
+    checks = wanted if study.settings.asks_for_checks and not study.settings.synthetic_images else 0
     audit, tune = (study.checks.due(s, checks) for s in (Split.AUDIT, Split.TUNE))
     chosen: list[tuple[int, SelectionReason]] = []
     while len(chosen) < wanted and (selected or audit or tune):

@@ -1,0 +1,87 @@
+"""The list of demos, and the picture that shows while one is made."""
+
+from functools import partial
+
+from PySide6.QtCore import Qt, Signal
+from PySide6.QtGui import QImage, QPixmap
+from PySide6.QtWidgets import (
+    QDialog,
+    QDialogButtonBox,
+    QGridLayout,
+    QLabel,
+    QProgressDialog,
+    QPushButton,
+    QWidget,
+)
+
+from dubito.demo.catalogue import DEMOS, GENERATED_DEMO
+from dubito.demo.making import picture_files
+from dubito.demo.samples import Samples
+from dubito.demo.sources import size_words
+from dubito.demo.studies import lacking_samples
+from dubito.images.display import render
+from dubito.images.files import open_image
+from dubito_app import theme, user_folders
+
+_PICTURE_SIDE = 400
+
+
+class DemoChooser(QDialog):
+    chosen = Signal(str)
+
+    def __init__(self, parent: QWidget) -> None:
+        super().__init__(parent)
+        self.setWindowTitle("Demos")
+        rows = QGridLayout(verticalSpacing=12, horizontalSpacing=18)
+        self.buttons: dict[str, QPushButton] = {}
+        for number, (key, demo) in enumerate(DEMOS.items()):
+            if key == GENERATED_DEMO:
+                continue
+            lacking = lacking_samples(user_folders.demos(), key)
+            button = QPushButton(f"Get {size_words(lacking)}…" if lacking else "Open")
+            button.setAccessibleDescription(demo.title)
+            button.setAutoDefault(False)
+            button.clicked.connect(partial(self._choose, key))
+            words = theme.label(demo.title, "strong"), theme.label(demo.about, "muted")
+            rows.addLayout(theme.column(*words, spacing=0), number, 0)
+            rows.addWidget(button, number, 1)
+            self.buttons[key] = button
+        close = theme.button_box(QDialogButtonBox.StandardButton.Close)
+        close.rejected.connect(self.reject)
+        self.setLayout(theme.column(rows, close, margin=18, spacing=14))
+
+    def _choose(self, key: str) -> None:
+        self.accept()
+        self.chosen.emit(key)
+
+
+def show_first_picture(dialog: QProgressDialog, key: str) -> None:
+    """With its credit, above the line that says how much is done."""
+    if (picture := _first_picture(key)) is None:
+        return
+    line = theme.label(dialog.labelText())
+    line.setAlignment(Qt.AlignmentFlag.AlignBottom | Qt.AlignmentFlag.AlignHCenter)
+    parts = QLabel(pixmap=picture), theme.label(DEMOS[key].credit, "muted")
+    for part in parts:
+        part.setAlignment(Qt.AlignmentFlag.AlignCenter)
+    line.setLayout(layout := theme.column(*parts, spacing=8))
+    dialog.setLabel(line)
+    layout.setContentsMargins(0, 0, 0, 2 * line.fontMetrics().lineSpacing())
+    line.setMinimumSize(layout.sizeHint())
+    dialog.resize(dialog.sizeHint())
+    if (window := dialog.parentWidget()) is not None:
+        dialog.move(window.geometry().center() - dialog.rect().center())
+
+
+def _first_picture(key: str) -> QPixmap | None:
+    if not (paths := [*picture_files(key, Samples(user_folders.demos())).values()]):
+        return None
+    source = open_image(paths[0])
+    bounds = source.info.bounds
+    downsample = max(1, max(bounds.shape) / _PICTURE_SIDE)
+    rgb = render(source, 0, bounds.reduced(downsample), downsample)
+    height, width = rgb.shape[:2]
+    image = QImage(rgb.tobytes(), width, height, 3 * width, QImage.Format.Format_RGB888)
+    return QPixmap.fromImage(image).scaledToHeight(
+        _PICTURE_SIDE, Qt.TransformationMode.SmoothTransformation
+    )

@@ -1,0 +1,104 @@
+"""Which classes, and how many first labels, let the X-ray demo both rank well and visibly learn.
+
+    python -m tests.benchmarks.xray_demo_design [--draws 12]
+
+It uses only children's radiographs of patients who are not in the demo. Each draw takes 450 of
+them, and the answers go to the train items with the lowest DHC.
+"""
+
+import argparse
+import csv
+import hashlib
+import tempfile
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from dubito.demo.sources import files_of
+from dubito.learning.tasks.registry import task_for
+from dubito.learning.tasks.whole_image.config import FeatureConfig
+from dubito.learning.tasks.whole_image.stored_features import stored_features
+from dubito.metrics.findings import most_confident
+from dubito.models.classification.hbnet import MEMBERS, HBNet, HeadPasses
+from dubito.models.classification.head_training import RATE, fit_heads, usual_temperature
+from dubito.models.classification.objectives import Objective
+from dubito.service.create import create_study
+from dubito.steps import finish
+from dubito.study.options import Options
+from dubito.study.presets import preset_named
+from dubito.study.settings import Settings, TaskKind
+from dubito.uncertainty.dhc import class_dhc
+from dubito.uncertainty.passes import PassSummary
+from tests.benchmarks.harness import DATA
+
+KINDS = "normal", "bacterial", "viral"
+FIRST_LABELS = 1, 2, 4, 10
+ANSWERS, REVIEWED, TRAIN, AUDIT = 3, 0.28, 315, 90
+
+
+def other_children():
+    """The features and kinds of one radiograph of each."""
+    in_demo, folder = {file.sha256 for file in files_of(["chest"])}, DATA / "chest-xray"
+    with (folder / "labels.csv").open(encoding="utf-8") as table:
+        rows = [row for row in csv.DictReader(table) if row["label"] in KINDS]
+    for row in rows:
+        row["path"] = folder / "images" / row["file"]
+    shown = {
+        row["patient"]
+        for row in rows
+        if hashlib.sha256(row["path"].read_bytes()).hexdigest() in in_demo
+    }
+    rows = [*{row["patient"]: row for row in rows if row["patient"] not in shown}.values()]
+    settings, preset = Settings(TaskKind.CLASSIFY), preset_named("radiograph")
+    with (
+        tempfile.TemporaryDirectory() as scratch,
+        create_study(Path(scratch), KINDS, settings, preset) as study,
+    ):
+        study.catalogue.add([row["path"] for row in rows])
+        item_ids = list(range(1, len(rows) + 1))
+        finish(task_for(study).embed(item_ids))
+        stored = stored_features(study, FeatureConfig.of(study.options.get()), item_ids)
+    vectors = torch.from_numpy(np.stack([stored[k] for k in item_ids]))
+    return vectors, np.array([KINDS.index(row["label"]) for row in rows])
+
+
+def trained(vectors, truth, taught, train, seed):
+    """For every image, whether the model is right, and its DHC."""
+    classes, target = truth.max() + 1, torch.from_numpy(truth[taught])[:, None]
+    network = HBNet(vectors.shape[1:], classes, True, MEMBERS, seed)
+    network.scaler.fit(vectors[[*taught, *train[:64]]])
+    shares = torch.bincount(target[:, 0])[None] / len(taught)
+    objective = Objective(Options().training, 1 - torch.eye(classes)[None], shares, False)
+    finish(fit_heads(network, vectors[taught], target, objective, seed, RATE))
+    passes = HeadPasses(network.frozen(), 10, seed, usual_temperature(len(taught), True))
+    summary = PassSummary(passes.probabilities(vectors))
+    return summary.mean[:, 0].argmax(0).numpy() == truth, class_dhc(summary)[0].numpy()
+
+
+def one_draw(vectors, truth, first, seed):
+    order = np.random.default_rng(seed).permutation(len(truth))
+    train, audit = order[:TRAIN], order[TRAIN : TRAIN + AUDIT]
+    taught = [k for kind in np.unique(truth) for k in train[truth[train] == kind][:first]]
+    before, dhc = trained(vectors, truth, taught, train, seed)
+    taught += [k for k in train[np.argsort(dhc[train])] if k not in taught][:ANSWERS]
+    after, _ = trained(vectors, truth, taught, train, seed)
+    wrong, kept = ~before[audit], most_confident(dhc[audit], 1 - REVIEWED)
+    gain = after[audit].mean() - before[audit].mean()
+    return before[audit].mean(), gain, gain > 0, 1 - wrong[kept].sum() / max(1, wrong.sum())
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--draws", type=int, default=12)
+    draws, (vectors, kinds) = parser.parse_args().draws, other_children()
+    print(f"{len(kinds)} radiographs: {np.bincount(kinds)}")
+    print("classes, first labels of each: accuracy, gain, share of draws that gain, errors caught")
+    for truth in (kinds.clip(0, 1), kinds):
+        for first in FIRST_LABELS:
+            found = [one_draw(vectors, truth, first, seed) for seed in range(draws)]
+            print(truth.max() + 1, first, np.mean(found, 0).round(3), flush=True)
+
+
+if __name__ == "__main__":
+    main()
