@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from dubito.images.nuclear_channel import NuclearChannel
     from dubito.service.cases.tumour import ProposalReport
     from dubito.service.folders import Backup
-    from dubito.service.images import AddReport, ImagesChanged
+    from dubito.service.images import AddReport, ImagesChanged, RemovalCost
     from dubito.study.records import Version
     from dubito.study.settings import Settings
 
@@ -165,9 +165,41 @@ def proposed_tumour(report: "ProposalReport") -> str:
     )
 
 
+def on_removal(cost: "RemovalCost") -> str:
+    """What goes with the images, and what keeps any of them in the study."""
+    going = _listed(
+        (cost.items, "unlabelled item"),
+        (cost.predictions, "prediction"),
+        (cost.slides, "unsigned score"),
+        (cost.lines, "measuring line"),
+        (cost.examples, "guideline example"),
+    )
+    kept = _listed((cost.labels, "label"), (cost.signed_results, "signed result"))
+    kept = kept or "corrections, regions, notes, earlier labels or unfinished work"
+    files = "The file stays" if cost.images == 1 else "The files stay"
+    sentences = {
+        f"This takes {going or 'the image'} out of the study, and cannot be undone. No label and "
+        f"no signed result is lost. {files} on your disk.": cost.images,
+        f"{counted(cost.kept_images, 'image')} cannot be removed, because that would lose "
+        f"{kept}.": cost.kept_images,
+    }
+    return " ".join(words for words, applies in sentences.items() if applies)
+
+
+def _listed(*amounts: tuple[int, str]) -> str:
+    *first, last = [counted(*amount) for amount in amounts if amount[0]] or [""]
+    return " and ".join(filter(None, (", ".join(first), last)))
+
+
 def packed(report: "PackReport") -> str:
     megabytes = report.path.stat().st_size / 1e6
-    return f"Packed {counted(report.images, 'image')} into “{report.path}” ({megabytes:,.0f} MB)."
+    words = f"Packed {counted(report.images, 'image')} into “{report.path}” ({megabytes:,.0f} MB)."
+    if report.lacks_guidelines:
+        words += (
+            " Guidelines were left out. To pack them, choose Class > Edit the guidelines, and tick "
+            "that they name nobody."
+        )
+    return words
 
 
 def backup(made: "Backup") -> str:

@@ -6,7 +6,7 @@ _FOR_ALL = """
     rank_words is_checked seconds_per_label_today inbox dismiss_messages
     stored_work save_draft submit_label put_aside withdraw_label stored_history stored_label
     item_for_rater middle_item item_near item_at slices_with make_item
-    lines_beside put_line remove_line stored_angle
+    lines_beside put_line remove_line stored_angle stored_guidelines example_picture
     fields_of field_label field_maps have_maps drop_outdated_grades
     describe_image frame_window frame_statistics read_pixels read_level
     want_predictions want_fields versions_from is_version_kept quick_fit_basis graded_preview
@@ -22,7 +22,7 @@ _FOR_REVIEWERS = """
     stored_alignment store_alignment
 """
 _FOR_OWNERS = """
-    new_token change_role revoke set_twice_share assign_items take_back_items
+    change_guidelines new_token change_role revoke set_twice_share assign_items take_back_items
     pause_learning train_more roll_back team_progress unassigned team_agreement team_log
 """
 NEWS = "the WebSocket"

@@ -61,6 +61,16 @@ def warn(text: str) -> None:
     print(text.translate(_SHOWN_CONTROLS), file=sys.stderr)
 
 
+def is_attended() -> bool:
+    """Whether a person at a terminal would see a question, and could answer it."""
+    return bool(sys.stdin and sys.stdin.isatty() and sys.stderr.isatty())
+
+
+def agrees(question: str) -> bool:
+    print(f"{question} [y/N] ", end="", file=sys.stderr, flush=True)
+    return sys.stdin.readline().strip().casefold() in ("y", "yes")
+
+
 def print_json(value: object) -> None:
     print(json.dumps(value, indent=2, allow_nan=False), flush=True)
 

@@ -67,13 +67,26 @@ def scale(
     console.say(messages.scale_set(scaled))
 
 
-def remove(study: StudyFolder, paths: Paths) -> None:
+def remove(
+    study: StudyFolder,
+    paths: Paths,
+    yes: Annotated[bool, typer.Option("--yes", help="Do not ask first in a terminal.")] = False,
+) -> None:
     """Take images that have no labels out of the study. The files stay."""
     from dubito.service import images
     from dubito.service.session import Session
 
     with Session.open(study) as session:
-        removed = images.remove_images(session, images.images_at(session, paths))
+        chosen = images.images_at(session, paths)
+        if (
+            not yes
+            and console.is_attended()
+            and (cost := images.removal_cost(session, chosen)).images
+        ):
+            console.warn(messages.on_removal(cost))
+            if not console.agrees(f"Remove {messages.counted(cost.images, 'image')}?"):
+                raise DubitoError("No image was removed.")
+        removed = images.remove_images(session, chosen)
     console.list_problems(removed.problems)
     if not removed.count:
         raise DubitoError("No image was removed.")

@@ -17,6 +17,11 @@ Colours = tuple[tuple[int, str], ...]
 """A colour for each value that shows."""
 NOT_SURE_MARK: Colours = ((NOT_SURE, NOT_SURE_COLOUR),)
 BACKGROUND_MARK: Colours = ((BACKGROUND, BACKGROUND_COLOUR),)
+OBJECT_COLOURS = "#e69f00", "#56b4e9", "#f0e442", "#cc79a7", "#009e73", "#d55e00", "#0072b2"
+"""Okabe and Ito's, which colour-blind viewers can tell apart."""
+_BEFORE_OBJECTS = 16_000
+"""Object colours are drawn as values above this, which no class has."""
+OBJECT_MARKS: Colours = tuple(enumerate(OBJECT_COLOURS, _BEFORE_OBJECTS + 1))
 
 
 @dataclass(frozen=True)
@@ -34,6 +39,11 @@ class OverlayStyles:
     heat: Style = field(default_factory=lambda: Style(opacity=0.5))
     heatmap: Heatmap = HEATMAPS[0]
     hidden: bool = False
+    hidden_classes: frozenset[int] = frozenset()
+    by_object: bool = False
+
+    def shown(self, colours: Colours) -> Colours:
+        return tuple(pair for pair in colours if pair[0] not in self.hidden_classes)
 
 
 def heat_pixels(bits: np.ndarray, styles: OverlayStyles, left: int, top: int) -> np.ndarray:
@@ -47,6 +57,14 @@ def class_pixels(
     cross = cv2.getStructuringElement(cv2.MORPH_CROSS, (2 * style.edge + 1,) * 2)
     on_edge = cv2.morphologyEx(values, cv2.MORPH_GRADIENT, cross) != 0 if outlined else False
     return _class_table(colours, style).take((2 * values + on_edge).view(np.uint16))
+
+
+def by_object(classes: np.ndarray, colours: np.ndarray, hidden: frozenset[int]) -> np.ndarray:
+    """Values for `OBJECT_MARKS`, from each pixel's number among them. 0 keeps its class."""
+    is_shown = (classes > 0) & (colours > 0)
+    if hidden:
+        is_shown &= ~np.isin(classes, list(hidden))
+    return np.where(is_shown, colours + np.int16(_BEFORE_OBJECTS), classes)
 
 
 def as_image(pixels: np.ndarray) -> QImage:

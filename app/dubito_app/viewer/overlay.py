@@ -18,10 +18,12 @@ from dubito_app.viewer.colouring import (
     BACKGROUND_MARK,
     EDGE,
     NOT_SURE_MARK,
+    OBJECT_MARKS,
     Colours,
     OverlayStyles,
     Style,
     as_image,
+    by_object,
     class_pixels,
     heat_pixels,
 )
@@ -38,6 +40,7 @@ class OverlayLayer(pg.GraphicsObject):
         self._maps: dict[str, np.ndarray] = {}
         self._predicted: np.ndarray | None = None
         self._filled: np.ndarray | None = None
+        self._object_colours: np.ndarray | None = None
         self._styles = OverlayStyles()
         self.setFlag(QGraphicsItem.GraphicsItemFlag.ItemUsesExtendedStyleOption)
         self.follow_angle(0)
@@ -55,6 +58,11 @@ class OverlayLayer(pg.GraphicsObject):
     def part_objects(self, predicted: np.ndarray | None) -> None:
         """A line is drawn wherever two of these object ids, or of the draft's, touch."""
         self._predicted = predicted
+        self.update()
+
+    def colour_objects(self, colours: np.ndarray) -> None:
+        """Each pixel's number among the object colours, which show if the styles ask for them."""
+        self._object_colours = colours
         self.update()
 
     def fill_in(self, classes: np.ndarray | None) -> None:
@@ -116,7 +124,13 @@ class OverlayLayer(pg.GraphicsObject):
                 return classes
             return np.where(touching(ids * (classes > 0)), np.int16(gap), classes)
 
+        def coloured(classes: np.ndarray) -> np.ndarray:
+            if not styles.by_object or self._object_colours is None:
+                return classes
+            return by_object(classes, sample(self._object_colours), styles.hidden_classes)
+
         styles, layers = self._styles, []
+        colours = styles.shown(self._colours)
         if styles.heat.visible and self._maps:
             bits, corner = sample(self._maps[styles.heatmap.key].view(np.uint16)), from_qt(whole)
             layers.append(heat_pixels(bits, styles, sampled.x - corner.x, sampled.y - corner.y))
@@ -129,13 +143,12 @@ class OverlayLayer(pg.GraphicsObject):
         compared = strokes is not None and draft.amends_whole_label
         if strokes is not None:
             marks = NOT_SURE_MARK if compared else NOT_SURE_MARK + BACKGROUND_MARK
-            layers.append(
-                class_pixels(parted(strokes, UNPAINTED, own), self._colours + marks, styles.label)
-            )
+            painted = coloured(parted(strokes, UNPAINTED, own))
+            layers.append(class_pixels(painted, colours + marks + OBJECT_MARKS, styles.label))
         if styles.prediction.visible and draft.proposal is not None:
             mask = sample(draft.proposal.mask)
             if compared:
-                white = tuple((class_id, "#ffffff") for class_id, _ in self._colours)
+                white = tuple((class_id, "#ffffff") for class_id, _ in colours)
                 layers.append(
                     class_pixels(
                         parted(mask, BACKGROUND, self._predicted), white, styles.prediction
@@ -144,8 +157,8 @@ class OverlayLayer(pg.GraphicsObject):
             else:
                 if strokes is not None:
                     np.copyto(mask, strokes, where=strokes != UNPAINTED)
-                mask = parted(mask, BACKGROUND, own, self._predicted)
-                layers.append(class_pixels(mask, self._colours, styles.prediction))
+                mask = coloured(parted(mask, BACKGROUND, own, self._predicted))
+                layers.append(class_pixels(mask, colours + OBJECT_MARKS, styles.prediction))
         return layers
 
 

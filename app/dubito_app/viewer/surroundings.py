@@ -40,16 +40,16 @@ class _Overlays:
         region, styles = tile.region.grown(EDGE), self.styles
         sample = self.mosaic.sample(region, tile.downsample, styles.heatmap.key, self.version_id)
         outlined = self.mosaic.grid.side / tile.downsample >= _OUTLINES_FROM_FIELD_PIXELS
-        layers = []
+        layers, colours = [], styles.shown(self.colours)
         if styles.heat.visible:
             layers.append(heat_pixels(sample.heat_bits, styles, region.x, region.y))
         if styles.prediction.visible:
             mask = sample.mask * (sample.label < 0) if styles.label.visible else sample.mask
             style = styles.prediction if outlined else replace(styles.prediction, filled=True)
-            layers.append(class_pixels(mask, self.colours, style, outlined))
+            layers.append(class_pixels(mask, colours, style, outlined))
         if styles.label.visible and sample.label.max() > 0:
             style = styles.label if outlined else replace(styles.label, filled=True)
-            layers.append(class_pixels(sample.label, self.colours + NOT_SURE_MARK, style, outlined))
+            layers.append(class_pixels(sample.label, colours + NOT_SURE_MARK, style, outlined))
         if self.version_id is not None and (styles.heat.visible or styles.prediction.visible):
             y, x = (np.arange(part.start, part.stop).astype(np.uint8) for part in region.slices)
             stripes, dots = (x + y[:, None]) % 8 < 2, (x % 8 < 2) & (y[:, None] % 8 < 2)

@@ -39,6 +39,7 @@ class _Switch:
 
 class Preferences:
     quick_fit, activation_map = _Switch(True), _Switch(True)
+    by_object = _Switch(False)
     score_heatmap, membrane_heatmap = _Switch(True), _Switch(False)
     blind, light, by_minutes = _Switch(False), _Switch(False), _Switch(False)
 

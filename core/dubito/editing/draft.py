@@ -61,6 +61,10 @@ class Draft:
         self._before_gesture: dict[Rect, np.ndarray] | None = None
         """The planes of each block that it has reached."""
         self._gesture_box: Rect | None = None
+        self.protected: frozenset[int] = frozenset()
+        """Classes that no paint changes, wherever they show."""
+        self.has_spared = False
+        """Set whenever paint is kept off them."""
 
     @property
     def bounds(self) -> Rect:
@@ -93,6 +97,8 @@ class Draft:
     ) -> None:
         """Without `ids`, a pixel leaves its object if its class changes."""
         self._extend_gesture(box)
+        if self.protected and (spared := where & self.protected_in(box)).any():
+            where, self.has_spared = where & ~spared, True
         strokes = self.strokes[box.slices]
         if ids is None:
             self.ids[box.slices][where & (strokes != value)] = 0
@@ -102,6 +108,14 @@ class Draft:
         np.copyto(strokes, value, "unsafe", where)
         self._local[box.slices][where] = local
         self._outlined[box.slices] &= strokes > 0
+
+    def replace_all(self, values: np.ndarray, ids: np.ndarray | None) -> None:
+        """With another label, which is then amended as the item's own would be."""
+        everywhere = np.ones(self.bounds.shape, bool)
+        self.paint(self.bounds, everywhere, values, ids, local=True)
+        if ids is None:
+            self.ids[:] = 0
+        self._follow_wholeness()
 
     def mark_outlined(self, box: Rect, where: np.ndarray) -> None:
         """The paint here, of the gesture under way, is a closed shape."""
@@ -165,10 +179,11 @@ class Draft:
 
     def others(self, box: Rect, value: int) -> np.ndarray:
         """Where a class other than `value` shows, painted or predicted."""
-        shown = self.strokes[box.slices]
-        if self.proposal is not None:
-            shown = np.where(shown == UNPAINTED, self.proposal.mask[box.slices], shown)
+        shown = self._shown(box)
         return (shown > 0) & (shown != value)
+
+    def protected_in(self, box: Rect) -> np.ndarray:
+        return np.isin(self._shown(box), list(self.protected))
 
     def corrected(self, proposal: Proposal | None = None) -> np.ndarray:
         """The strokes, with its prediction, or another, wherever nothing is painted."""
@@ -220,6 +235,17 @@ class Draft:
             patches.append(Patch(box.x, box.y, pack(past._planes(box) ^ label._planes(box))))
         return patches
 
+    def _shown(self, box: Rect) -> np.ndarray:
+        strokes = self.strokes[box.slices]
+        if self.proposal is None:
+            return strokes
+        return np.where(strokes == UNPAINTED, self.proposal.mask[box.slices], strokes)
+
+    def _follow_wholeness(self) -> None:
+        """Only `replace_all` makes every pixel local."""
+        self._began_whole |= bool(self._local.all())
+        self.amends_whole_label = self._began_whole and not (self.strokes == UNPAINTED).any()
+
     def _arrays(self) -> Sequence[np.ndarray]:
         return self.strokes.view(np.uint16), self.ids, self._local, self._outlined
 
@@ -233,7 +259,7 @@ class Draft:
         for array, plane in zip(self._arrays(), change, strict=False):
             array[box.slices] ^= plane.astype(array.dtype)
         self.has_ids |= bool(change[1].any())
-        self.amends_whole_label = self._began_whole and not (self.strokes == UNPAINTED).any()
+        self._follow_wholeness()
         return box
 
     def _keep_trim_local(self, before: np.ndarray, box: Rect) -> None:

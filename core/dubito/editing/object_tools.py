@@ -27,13 +27,16 @@ class ObjectTools:
         found = draft.objects(self._classes, predicted, tidy)
         self._runs, self._run_ids = found.runs, found.numbered()
         self.ids = self._runs.raster(self._run_ids)
+        self._reachable = self.ids
+        if draft.protected:
+            self._reachable = self.ids * ~draft.protected_in(draft.bounds)
 
     def under(self, point: Point) -> list[int]:
         pixel = regions.pixel_under(point, self._draft.bounds)
-        return [int(self.ids[pixel])] if pixel and self.ids[pixel] else []
+        return [int(self.ids[pixel])] if pixel and self._reachable[pixel] else []
 
     def mostly_in(self, region: Region) -> list[int]:
-        ids, inside = np.unique(self.ids[region[0].slices][region[1]], return_counts=True)
+        ids, inside = np.unique(self._reachable[region[0].slices][region[1]], return_counts=True)
         inside, ids = inside[ids > 0], ids[ids > 0]
         theirs = np.isin(self._run_ids, ids)
         sizes = np.bincount(np.searchsorted(ids, self._run_ids[theirs]), self._runs.lengths[theirs])
@@ -108,7 +111,7 @@ class ObjectTools:
         return fresh_id(self._run_ids)
 
     def _touched_by(self, region: Region) -> list[int]:
-        return np.setdiff1d(self.ids[region[0].slices][region[1]], [0]).tolist()
+        return np.setdiff1d(self._reachable[region[0].slices][region[1]], [0]).tolist()
 
     def _pixels(self, chosen: Sequence[int]) -> Region:
         is_chosen = np.isin(self._run_ids, chosen)

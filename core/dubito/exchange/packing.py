@@ -49,6 +49,8 @@ class PackReport:
     left_out: list[StoredImage] = field(default_factory=list)
     """They may show a name, and nobody has looked."""
     problems: list[Problem] = field(default_factory=list)
+    lacks_guidelines: bool = False
+    """Whether any were left out, since nobody has said that they name nobody."""
 
 
 def pack_study(study: Study, path: Path, progress: Progress = unwatched) -> PackReport:
@@ -66,6 +68,7 @@ def pack_study(study: Study, path: Path, progress: Progress = unwatched) -> Pack
         images = [image for image in images if image.id not in suspected]
         report, files = PackReport(path, len(images), list(suspected.values())), {}
         report.problems += [Problem(image.path, _LEFT_OUT) for image in report.left_out]
+        report.lacks_guidelines = study.guidelines.has_private_parts()
         with _scratch_beside(path) as scratch:
             (scratch / "images").mkdir()
             for number, image in enumerate(images):

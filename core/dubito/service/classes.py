@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from dubito.service.session import Session
 from dubito.service.use_case import Access, use_case
-from dubito.study.classes import ClassRow, with_added
+from dubito.study.classes import ClassRow, resolved_merges, with_added
 
 __all__ = ["ClassRow", "with_added"]
 
@@ -18,6 +18,11 @@ def class_rows(session: Session) -> list[ClassRow]:
 def class_colours(session: Session) -> tuple[tuple[int, str], ...]:
     """By id, of the merged classes too, which cached maps may still hold."""
     return session.study.class_list.colours
+
+
+def merged_ids(session: Session) -> dict[int, int]:
+    """For each class that was merged, the one that stays."""
+    return resolved_merges(class_rows(session))
 
 
 def require_valid(session: Session, rows: Sequence[ClassRow]) -> None:

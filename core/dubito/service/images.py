@@ -9,16 +9,25 @@ from dubito.exchange.imports import add_images as adding
 from dubito.images.identity import ImageFile
 from dubito.service.session import Session
 from dubito.steps import Progress, unwatched
-from dubito.study.catalogue import scale_text
+from dubito.study.catalogue import removal, scale_text
 from dubito.study.catalogue.additions import AddReport
 from dubito.study.catalogue.links import BrokenLinks
 from dubito.study.catalogue.namesakes import file_name
+from dubito.study.catalogue.removal import RemovalCost
 from dubito.study.catalogue.scale_text import ScaleNotes
 from dubito.study.catalogue.tiler import MPP_RANGE
 from dubito.study.records import Item, Problem, StoredImage
 from dubito.study.vocabulary import Split
 
-__all__ = ["MPP_RANGE", "AddReport", "BrokenLinks", "ScaleNotes", "file_name", "scale_text"]
+__all__ = [
+    "MPP_RANGE",
+    "AddReport",
+    "BrokenLinks",
+    "RemovalCost",
+    "ScaleNotes",
+    "file_name",
+    "scale_text",
+]
 
 
 @dataclass(frozen=True)
@@ -110,6 +119,11 @@ def set_scale(
         if image.path in done:
             changed.scales.add(image.path.name, image.scale)
     return changed
+
+
+def removal_cost(session: Session, images: Sequence[StoredImage]) -> RemovalCost:
+    """What `remove_images` would take out of the study, and what it would refuse to."""
+    return removal.removal_cost(session.study.database, images)
 
 
 def remove_images(session: Session, images: Sequence[StoredImage]) -> ImagesChanged:

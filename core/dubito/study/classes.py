@@ -78,7 +78,7 @@ class Classes:
 
     def change(self, rows: Sequence[ClassRow]) -> bool:
         """`rows` are all that there are, and any new ones. Returns whether to train again."""
-        merges, rows = _resolved(rows), self.checked(rows)
+        merges, rows = resolved_merges(rows), self.checked(rows)
         is_other = merges != self.merges or len(rows) != len(self.rows)
         with self._database.writing() as connection:
             connection.execute(delete(classes))
@@ -111,10 +111,10 @@ class Classes:
         self.rows = rows
         self.current = [StudyClass(r.id, r.name, r.colour) for r in rows if not r.merged_into]
         self.merges.clear()
-        self.merges.update(_resolved(rows))
+        self.merges.update(resolved_merges(rows))
 
     def checked(self, rows: Sequence[ClassRow]) -> list[ClassRow]:
-        _resolved(rows)
+        resolved_merges(rows)
         if [row.id for row in rows] != [*range(1, max(len(rows), len(self.rows)) + 1)]:
             raise DubitoError("A class can be merged into another, but not removed.")
         if bad := [row.colour for row in rows if not re.fullmatch("#[0-9a-fA-F]{6}", row.colour)]:
@@ -146,7 +146,7 @@ class Classes:
 
 def _with_roles_kept(rows: list[ClassRow]) -> list[ClassRow]:
     """A merge must not take every negative or every positive cell out of the count."""
-    for merged_id, kept_id in _resolved(rows).items():
+    for merged_id, kept_id in resolved_merges(rows).items():
         merged, kept = rows[merged_id - 1], rows[kept_id - 1]
         roles = {row.role for row in rows if not row.merged_into}
         if merged.role in (None, Role.IGNORED, *roles):
@@ -163,7 +163,7 @@ def _with_roles_kept(rows: list[ClassRow]) -> list[ClassRow]:
     return rows
 
 
-def _resolved(rows: Sequence[ClassRow]) -> dict[int, int]:
+def resolved_merges(rows: Sequence[ClassRow]) -> dict[int, int]:
     into, merges = {row.id: row.merged_into for row in rows}, {}
     for row in rows:
         chain = [row.id]

@@ -41,6 +41,7 @@ from dubito.study.db import schema
 from dubito.study.db.backups import Backups, backups_in
 from dubito.study.db.database import DAMAGED, Database
 from dubito.study.db.locking import write_lock
+from dubito.study.guidelines import StoredGuidelines
 from dubito.study.labels.checks import Checks
 from dubito.study.labels.drafts import Drafts
 from dubito.study.labels.finding_drafts import FindingDrafts
@@ -106,6 +107,7 @@ class Study:
         self.checks = Checks(self.database, self.labels, self.items)
         self.notes = Notes(self.database)
         self.lines = LineAnnotations(self.database)
+        self.guidelines = StoredGuidelines(self.database)
         self.placements = Placements(self.database)
         self.stored_drafts = StoredDrafts(self.database, self.labels, merges)
         self.reviews = Reviews(self.database)

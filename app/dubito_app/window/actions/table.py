@@ -65,7 +65,7 @@ SPECS = (
     Spec("scale", "Study", "Set this image’s scale…", (), "ruler", short="Set the scale…"),
     Spec("channel", "Study", "Choose the nuclear channel…", short="Choose…",
          help="For fluorescence with several channels."),
-    Spec("remove", "Study", "Remove this image from the study",
+    Spec("remove", "Study", "Remove this image from the study…",
          help="Only if it has no labels. The file stays where it is."),
     Spec("relink", "Study", "Find missing images…", short="Find them…"),
     Spec("rater", "Study", "Change your name…", starts_group=True),
@@ -132,6 +132,12 @@ SPECS = (
          "Your strokes stay as they are.", "Use it"),
 
     Spec("classes", "Class", "Add, rename or merge classes…", ("Ctrl+L",), "pencil-outline"),
+    Spec("guidelines", "Class", "Read the guidelines…", ("Shift+G",), "book-open-variant",
+         "How to label in this study, with examples.", "Read all"),
+    Spec("edit_guidelines", "Class", "Edit the guidelines…"),
+    Spec("example", "Class", "Add this view as an example…", ("Ctrl+Shift+G",)),
+    Spec("hide_class", "Class", "Hide or show the chosen class", ("Shift+H",),
+         help="No tool changes a class while it is hidden."),
     Spec("class_0", "Class", "Background", ("0",), starts_group=True),
     *(Spec(f"class_{k}", "Class", f"Class {k}", (key,)) for k, key in enumerate(CLASS_KEYS, 1)),
     Spec("not_sure", "Class", "Not sure", ("U",), "help-circle-outline",
@@ -169,6 +175,10 @@ SPECS = (
     Spec("withdraw", "Answer", "Withdraw this item’s label", (),
          help="It becomes unlabelled again. Its history keeps the label."),
     Spec("next", "Answer", "Next item, without answering", ("PgDown",)),
+    Spec("copy_next", "Answer", "Accept, and copy to the next slice", (">",), "content-copy",
+         "The copy is a draft there, which you can correct or undo.", "Accept and copy on",
+         starts_group=True),
+    Spec("copy_previous", "Answer", "Accept, and copy to the previous slice", ("<",)),
     Spec("gallery", "Answer", "Confirm confident items…", ("Ctrl+G",), "view-grid-outline",
          "A page of images that the model is sure of, to confirm at once.", "Gallery",
          starts_group=True),
@@ -228,6 +238,8 @@ SPECS = (
          checkable=True),
     Spec("by_grade", "View", "Colour nuclei by intensity", ("G",), "palette-outline",
          checkable=True),
+    Spec("by_object", "View", "A colour for each object", ("Shift+O",), "",
+         "So that objects which touch can be told apart.", checkable=True),
     Spec("hide", "View", "Hide all overlays", ("H",), "eye-off-outline", checkable=True),
     Spec("heatmap", "View", "Next heatmap", ("D",)),
     Spec("doubt", "View", "Next doubtful spot", ("V",), "map-marker-question-outline",
@@ -255,8 +267,9 @@ SPECS = (
     Spec("swap", "View", "Score the slide on the right", ("F8",), "swap-horizontal",
          "The two change places.", "Swap"),
     Spec("align", "View", "Forget your alignment of the two slides"),
-    Spec("previous_frame", "View", "Previous frame", (",",), repeats=True, starts_group=True),
-    Spec("next_frame", "View", "Next frame", (".",), repeats=True),
+    Spec("previous_frame", "View", "Previous slice", (",",), "chevron-left",
+         repeats=True, starts_group=True),
+    Spec("next_frame", "View", "Next slice", (".",), "chevron-right", repeats=True),
     Spec("label_queue", "View", "Label queue", ("Ctrl+1",), starts_group=True),
     Spec("review_queue", "View", "Review queue", ("Ctrl+2",)),
     Spec("to_image", "View", "Give the keys to the image", ("Ctrl+3",)),
@@ -333,7 +346,7 @@ LINE_TOOLS = "ruler", "arrow"
 VIEWING_TOOLS = "pan", "window", *LINE_TOOLS
 _ONLY_FOR_MASKS = {
     *(*PAINTING_TOOLS, *OBJECT_TOOLS, "spare", "cancel", "doubt"),
-    *("smaller", "larger", "rest_background", "newer"),
+    *("smaller", "larger", "rest_background", "newer", "hide_class", "by_object"),
     *("class_0", "strokes", "whole", "quick_fit", "starter_card", "labelling", "scoring"),
 }
 _ONLY_FOR_STAINING = {"intensity", "quantity", "nucleus", "cytoplasm", "membrane"}
@@ -352,7 +365,7 @@ _ONLY_FOR_CASES = {
 _NOT_FOR_CASES = {
     *(spec.id for spec in SPECS if spec.menu in ("Class", "Answer", "Learning", "Trust")),
     *(*PAINTING_TOOLS, "reclassify", "delete"),
-    *("spare", "rest_background", "newer"),
+    *("spare", "rest_background", "newer", "by_object"),
     *("import_folder", "import_files", "whole", "previous_frame", "next_frame"),
     *("label_queue", "review_queue", "assign"),
 }
@@ -360,7 +373,7 @@ _NOT_FOR_CASES = {
 
 NAMING = {
     *("read_names", "slide_patient"),
-    *("arrow", "edit_note"),
+    *("arrow", "edit_note", "edit_guidelines", "example"),
     *(spec.id for spec in SPECS if spec.menu == "Team"),
     *(spec.id for spec in SPECS if spec.menu == "Study" and spec.id not in ("close", "quit")),
     *("history", "agreement", "save_model", "report", "network", "costs", "doctor"),

@@ -30,6 +30,7 @@ from dubito_app.window.files.table_dialog import ColumnsDialog
 from dubito_app.window.preferences import Preferences
 from dubito_app.window.study.channel_dialog import ChannelDialog
 from dubito_app.window.study.scale_dialog import ScaleDialog
+from dubito_app.window.team.confirming import confirm
 from dubito_app.window.widgets import dialogs
 from dubito_app.window.widgets.jobs import Jobs
 from dubito_app.workers import Pool
@@ -234,8 +235,16 @@ class FileActions(QObject):
             removed = images.remove_images(self._session, [image])
             return f"Removed {messages.counted(removed.count, 'image')}.", removed.problems
 
-        if (image := self._on_screen()) is not None:
-            self._run("Removing the image", partial(work, image))
+        if (image := self._on_screen()) is None:
+            return
+        cost = images.removal_cost(self._session, [image])
+        words = messages.on_removal(cost)
+        if cost.images:
+            remove = partial(self._run, "Removing the image", partial(work, image))
+            confirm(self._window, f"Remove “{image.name}” from the study?", words, "Remove", remove)
+        else:
+            words += " To leave an item out of learning instead, mark it as unusable."
+            dialogs.tell(self._window, "The image stays", words)
 
     def check_links_soon(self) -> None:
         """Once, however many images turn out to be unreadable in a row."""

@@ -3,6 +3,7 @@
 from collections import deque
 from collections.abc import Callable
 from concurrent.futures import Future
+from contextlib import suppress
 from functools import partial
 
 from PySide6.QtCore import QObject, QPointF, Signal
@@ -104,12 +105,16 @@ class Navigator(QObject):
         following = self._queues.current.following(self._current_id, 1)
         self.go_to(following[0].id if following else None)
 
-    def answered(self) -> None:
-        """Move on from an item that has just been labelled or skipped."""
+    def answered(self, way_on: Callable[[], None] | None = None) -> None:
+        """Move on from an item that has just been labelled or skipped, by default in the queue."""
         if self._current_id is not None:
             self._queues.items_changed([self._current_id])
             self._queues.review.answered.add(self._current_id)
         self._queues.note_work()
+        if way_on is not None:
+            with suppress(OfflineError):
+                way_on()
+                return
         spoken_of = self._queues.current.with_messages(self._current_id)
         if new := [
             i.id for i in spoken_of if i.message and i.message.id not in self._visited_messages
@@ -144,23 +149,32 @@ class Navigator(QObject):
         slices = navigation.slices(self._session, item)
         return (slices.index(item.id), len(slices)) if slices else (item.frame, item.image.frames)
 
-    def open_frame(self, frame: int) -> None:
-        item = self._editor.item
+    def open_frame(self, frame: int, then: Callable[[], object] = lambda: None) -> None:
+        """`then` is called once it is open."""
+        item = self._canvas.item
         if item is None:
             return
-        if slices := navigation.slices(self._session, item):
-            self._show(slices[frame], keep_view=True)
-        else:
-            self._open_place(item.image, frame, item.level0, keep_view=True)
+        if not (slices := navigation.slices(self._session, item)):
+            self._open_place(item.image, frame, item.level0, keep_view=True, then=then)
+        elif self._show(slices[frame], keep_view=True):
+            then()
 
-    def _open_place(self, image: StoredImage, frame: int, level0: Rect, keep_view: bool) -> None:
+    def _open_place(
+        self,
+        image: StoredImage,
+        frame: int,
+        level0: Rect,
+        keep_view: bool,
+        then: Callable[[], object] = lambda: None,
+    ) -> None:
         def made(future: Future[None]) -> None:
             future.result()
             self.item_made.emit()
-            self._open_place(image, frame, level0, keep_view)
+            self._open_place(image, frame, level0, keep_view, then)
 
         if (found := navigation.item_at(self._session, image.id, frame, level0)) is not None:
-            self._show(found.id, keep_view)
+            if self._show(found.id, keep_view):
+                then()
         elif self._session.writable:
             self._pool.run(
                 partial(navigation.make_item, self._session, image.id, frame, level0), made

@@ -21,10 +21,12 @@ from dubito_app.privacy_mode import PRIVACY_MODE
 from dubito_app.window.actions.actions import Actions
 from dubito_app.window.files.doubtful import ask_for_doubtful
 from dubito_app.window.files.file_actions import FileActions
+from dubito_app.window.labelling.guidelines.actions import GuidelineActions
 from dubito_app.window.labelling.history.actions import HistoryActions
 from dubito_app.window.labelling.navigator import Navigator
 from dubito_app.window.labelling.queues.queue_list import QueueList
 from dubito_app.window.labelling.queues.queue_tabs import QueueTabs
+from dubito_app.window.labelling.slice_copying import COPIED, SliceCopying
 from dubito_app.window.labelling.submit_actions import SubmitActions
 from dubito_app.window.labelling.team_actions import TeamActions
 from dubito_app.window.labelling.team_news import TeamNews
@@ -73,6 +75,10 @@ class Workspace(StudyView):
         self.news = TeamNews(session, editor, self.navigator, self.queues, self.loop_bridge)
         self.trust = TrustActions(self, session, self.file_actions.jobs, preferences, self.canvas)
         self.history = HistoryActions(self, session, editor, self.file_actions.jobs, preferences)
+        self.guidelines = GuidelineActions(self, session, editor, self.canvas, actions)
+        self.copying = SliceCopying(
+            self, editor, self.navigator, self.answers, self._accept, self._is_all_in_sight
+        )
 
     @property
     def progress(self) -> str:
@@ -118,6 +124,13 @@ class Workspace(StudyView):
 
     def _next_step(self) -> Advice:
         raise NotImplementedError
+
+    def _accept(self) -> None:
+        raise NotImplementedError
+
+    def _is_all_in_sight(self) -> bool:
+        """Asked before an answer. If a part of the label was hidden, it is shown instead."""
+        return True
 
     def _bind_own(self) -> None:
         raise NotImplementedError
@@ -170,6 +183,9 @@ class Workspace(StudyView):
         self.news.advised.connect(self._advise_briefly)
         self._actions["hide"].toggled.connect(self.team.show_pin)
         self.editor.changed.connect(self._refresh)
+        self.copying.said.connect(partial(self.notify, urgent=True))
+        self.navigator.moved.connect(self.guidelines.library.follow_item)
+        self.loop_bridge.work_changed.connect(self.guidelines.library.reload)
 
     @property
     def is_ready(self) -> bool:
@@ -220,6 +236,8 @@ class Workspace(StudyView):
                 "import_folder": self.file_actions.ask_for_label_folder,
                 "import_files": self.file_actions.ask_for_label_files,
                 "checks": self._show_checks,
+                "copy_next": partial(self.copying.copy, 1),
+                "copy_previous": partial(self.copying.copy, -1),
                 "withdraw": self.answers.withdraw,
                 "suspects": self.trust.find_suspects,
                 "skip": partial(self.answers.put_aside, Status.SKIPPED),
@@ -236,9 +254,13 @@ class Workspace(StudyView):
         if self.session.member is not None:
             team = self.team
             self._actions.bind(
-                {"ask": team.ask, "approve": team.approve, "send_back": team.send_back}
+                {"ask": team.ask, "approve": self._approve, "send_back": team.send_back}
             )
-            self._actions.put_first("accept", self._enter_approves, team.approve)
+            self._actions.put_first("accept", self._enter_approves, self._approve)
+
+    def _approve(self) -> None:
+        if self._is_all_in_sight():
+            self.team.approve()
 
     def _show_queue(self, queue: QueueList) -> None:
         """If it is showing already, go to the first message that waits in it."""
@@ -268,7 +290,7 @@ class Workspace(StudyView):
         view = self.queues.current.filter().view
         if view is View.RANDOM_CHECKS and self.session.may(TeamRole.REVIEWER):
             self.queues.before_loading(partial(ask_for_checks, self.session, beyond_enough=False))
-        self.navigator.answered()
+        self.navigator.answered(self.copying.way_on())
         if view.of_checks:
             self.queues.reload()
         if words := self.editor.blind_feedback:
@@ -351,7 +373,7 @@ class Workspace(StudyView):
         if advice is None or advice is guidance.UNFAMILIAR:
             if advice and editor.item:
                 advice = Advice(guidance.with_reason(editor.item, advice.text), urgent=True)
-            step = self._next_step()
+            step = Advice(COPIED) if self.copying.shows_copy else self._next_step()
             advice = step if step.urgent else advice or step
         if editor.item and self._enter_approves() and not advice.urgent:
             advice = notices.on_approving(editor.item)
@@ -361,6 +383,7 @@ class Workspace(StudyView):
         )
         item = editor.item
         editable = item is not None and not (unreadable or item.is_held or editor.is_closed_check)
+        place, last = self.image_area.frames.value(), self.image_area.frames.maximum()
         is_open_to_all = item is not None and not item.is_second_opinion
         self._actions.enable(
             **dict.fromkeys(("skip", "ask"), item is not None),
@@ -383,7 +406,10 @@ class Workspace(StudyView):
             or self.loop_bridge.active_id is not None,
             withdraw=editor.can_withdraw,
             **dict.fromkeys(("approve", "send_back"), editor.can_review),
-            **dict.fromkeys(("previous_frame", "next_frame"), self.image_area.frames.maximum() > 0),
+            previous_frame=place > 0,
+            next_frame=place < last,
+            copy_previous=editable and place > 0 and self.copying.can_copy,
+            copy_next=editable and place < last and self.copying.can_copy,
         )
         self._enable_shared(editable)
         self._enable_own(editable)

@@ -18,7 +18,7 @@ _ONLY_AT_WORKSTATION = {
 }
 _NEEDING = {
     TeamRole.REVIEWER: {"approve", "send_back", "checks", "labelling", "scoring"},
-    TeamRole.OWNER: {"pause", "train", "versions"},
+    TeamRole.OWNER: {"pause", "train", "versions", "edit_guidelines", "example"},
 }
 
 

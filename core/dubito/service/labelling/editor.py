@@ -1,6 +1,7 @@
 """The item in hand, whatever the task: what its rater may see, and its label's provenance."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from time import monotonic
 from typing import Protocol
 
@@ -8,6 +9,7 @@ import numpy as np
 
 from dubito.editing.findings import Findings, Presence, having
 from dubito.errors import DubitoError, StorageError
+from dubito.geometry import Rect
 from dubito.learning.events import Predicted
 from dubito.service.labelling import answers
 from dubito.service.labelling.history import ItemHistory
@@ -40,6 +42,14 @@ class _Opened(Protocol):
     seconds: float
 
 
+@dataclass(frozen=True)
+class CopiedLabel:
+    marks: np.ndarray | Findings
+    objects: np.ndarray | None
+    level0: Rect
+    """Of the item that it comes from."""
+
+
 class UncomparedError(DubitoError):
     """Raters disagree on the item, and whoever would settle it has not seen both sides."""
 
@@ -66,6 +76,9 @@ class Editor:
         """Whether the last answer took the place of one that was accepted under a guarantee."""
         self._seen_ids: set[int] = set()
         """Items whose prediction has shown, which blind mode cannot take back."""
+        self.is_submitting = False
+        """While it is, the draft must not be changed or left."""
+        self._submitted: CopiedLabel | None = None
 
     @property
     def is_blind(self) -> bool:
@@ -134,6 +147,31 @@ class Editor:
     def show_prediction(self, predicted: Predicted) -> None:
         raise NotImplementedError
 
+    def label_to_copy(self) -> CopiedLabel | None:
+        """Just after an answer: the label that was submitted, or that stayed as it was."""
+        raise NotImplementedError
+
+    def paste(self, label: CopiedLabel) -> None:
+        """In place of all that the draft holds, as one gesture."""
+        self.require_may_paste(label)
+        if self.item is not None:
+            self._seen_ids.add(self.item.id)  # The copy may owe something to a model.
+            self._paste(label)
+
+    def require_may_paste(self, label: CopiedLabel) -> None:
+        if (item := self.item) is None:
+            return
+        if item.check or item.is_second_opinion or item.defers_check:
+            raise DubitoError("This slice is to be answered blind, from the image alone.")
+        if item.level0 != label.level0:
+            raise DubitoError("This slice has another size.")
+        if item.status is Status.UNUSABLE:
+            raise DubitoError("This slice is marked as unusable.")
+        if self.is_anothers:
+            raise DubitoError(ANOTHERS_LABEL)
+        if item.is_held:
+            raise DubitoError(f"“{item.second_rater}” has begun a second opinion on this slice.")
+
     def on_prediction(self, predicted: Predicted) -> None:
         if self.item is not None and predicted.item_id == self.item.id:
             self._latest = predicted
@@ -193,6 +231,9 @@ class Editor:
         if item is not None and item.check and not (item.check.answer_id or item.check.is_unusable):
             self._seen_ids.discard(item.id)
         return item and item.as_check()
+
+    def _paste(self, label: CopiedLabel) -> None:
+        raise NotImplementedError
 
     def _save(self) -> None:
         raise NotImplementedError

@@ -18,7 +18,7 @@ from dubito.learning.tasks.segment.prediction import MaskPrediction
 from dubito.metrics.agreement import agreement
 from dubito.service.labelling.answers import SessionDrafts
 from dubito.service.labelling.completion import checked_answer, completed_outlines
-from dubito.service.labelling.editor import Editor
+from dubito.service.labelling.editor import CopiedLabel, Editor
 from dubito.service.labelling.listeners import Listeners
 from dubito.service.labelling.proposals import Proposals
 from dubito.service.session import Session
@@ -40,8 +40,6 @@ class MaskEditor(Editor):
         self._opened: OpenDraft | None = None
         self.proposals = Proposals(Draft(blank((1, 1))))
         self._withheld: Predicted | None = None
-        self.is_submitting = False
-        """While it is, the draft must not be changed or left."""
 
     @property
     def _in_hand(self) -> OpenDraft | None:
@@ -239,6 +237,7 @@ class MaskEditor(Editor):
         def store() -> str:
             objects = draft.objects_in(raster, predicted, tidies)
             self._drafts.submit(opened, replace(answer, objects=objects))
+            self._submitted = CopiedLabel(raster, objects, opened.item.level0)
             if hidden is None or (dice := agreement(raster, hidden.prediction.mask)) is None:
                 return ""
             return f"Your last outline and the model’s overlap at Dice {dice:.2f}."
@@ -253,6 +252,20 @@ class MaskEditor(Editor):
         finally:
             self.is_submitting = False
         self._close_item()
+
+    def label_to_copy(self) -> CopiedLabel | None:
+        if (opened := self._opened) is None:
+            return self._submitted
+        draft = opened.draft
+        return CopiedLabel(draft.strokes, draft.ids if draft.has_ids else None, opened.item.level0)
+
+    def _paste(self, label: CopiedLabel) -> None:
+        if (draft := self.draft) is not None:
+            shape = draft.bounds.shape
+            objects = None if label.objects is None else resized(label.objects, shape)
+            self.stroke_began.emit()
+            draft.replace_all(resized(np.asarray(label.marks), shape), objects)
+            self.show_gesture()
 
     def _asked_box(self, draft: Draft) -> Rect:
         """The part of the draft that is to be answered."""

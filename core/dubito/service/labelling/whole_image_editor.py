@@ -1,5 +1,6 @@
 """The whole image in hand: what is said of it so far, and the answer."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 from math import inf
 from time import monotonic
@@ -15,13 +16,14 @@ from dubito.editing.findings import (
     Presence,
     Quantity,
     by_model,
+    by_people,
     with_present,
 )
 from dubito.errors import DubitoError
 from dubito.learning.events import Predicted
 from dubito.learning.tasks.whole_image.prediction import WholeImagePrediction
 from dubito.service.labelling.answers import SessionDrafts
-from dubito.service.labelling.editor import JUST_APPEARED, Editor, has_settled
+from dubito.service.labelling.editor import JUST_APPEARED, CopiedLabel, Editor, has_settled
 from dubito.service.labelling.history import in_words
 from dubito.service.labelling.listeners import Listeners
 from dubito.service.session import Session
@@ -197,6 +199,18 @@ class WholeImageEditor(Editor):
         kept = {k: f for k, f in by_model(self.answer).items() if f.presence is Presence.ABSENT}
         return self._submit({**dict.fromkeys(self._class_ids, ABSENT), **kept}, rater, None)
 
+    def label_to_copy(self) -> CopiedLabel | None:
+        if (opened := self.opened) is None:
+            return self._submitted
+        return CopiedLabel(opened.label, None, opened.item.level0) if opened.label else None
+
+    def _paste(self, label: CopiedLabel) -> None:
+        if self.opened is not None and isinstance(label.marks, Mapping):
+            self.opened.version_id = None
+            self.opened.draft.change(self.answer, by_people(label.marks))
+            self.gestured.emit()
+            self._save()
+
     def _note_sight(self) -> None:
         if self.item is not None and self.prediction is not None:
             self._seen_ids.add(self.item.id)
@@ -222,6 +236,7 @@ class WholeImageEditor(Editor):
         )
         self.has_overruled |= by_model(findings) != self._accepted
         self._drafts.submit(opened, answer)
+        self._submitted = CopiedLabel(findings, None, opened.item.level0)
         if self.is_blind and not opened.item.is_blind and self._predicted is not None:
             present = self._predicted.prediction.present
             said = in_words(

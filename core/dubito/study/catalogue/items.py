@@ -162,13 +162,14 @@ class Items:
             return list(connection.scalars(query.order_by(across + down).limit(count)))
 
     def slices(self, item: Item) -> list[int]:
-        """The items of a scan that is stored one slice to a file, in order; else none."""
+        """The items at its place in a scan of one slice to a file, in order; else none."""
         if item.image.stack is None or item.image.frames > 1:
             return []
         query = (
             select(items.c.id)
             .join(images)
             .where(images.c.stack == item.image.stack, images.c.frames == 1)
+            .where(items.c.x == item.level0.x, items.c.y == item.level0.y)
         )
         with self._database.reading() as connection:
             return list(connection.scalars(query.order_by(images.c.slice_number, images.c.id)))

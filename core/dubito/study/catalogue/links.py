@@ -14,7 +14,7 @@ from dubito.images.identity import CHANGED, ImageFile
 from dubito.steps import Progress, unwatched
 from dubito.study.cases.audits import forget_audits
 from dubito.study.cases.detections import forget_image
-from dubito.study.cases.slides import WORKED_ON
+from dubito.study.catalogue import removal
 from dubito.study.catalogue.catalogue import Catalogue
 from dubito.study.catalogue.image_rows import (
     depth_after_move,
@@ -22,15 +22,12 @@ from dubito.study.catalogue.image_rows import (
     require_unchanged,
     shared_ending,
 )
-from dubito.study.catalogue.tiler import clear_items
 from dubito.study.db.database import Database, in_chunks
 from dubito.study.db.schema import (
     attempt_items,
-    cases,
     frozen,
     images,
     items,
-    lines,
     looks,
     scores,
     signatures,
@@ -105,22 +102,7 @@ class Links:
 
     def remove(self, chosen: Sequence[StoredImage]) -> list[Problem]:
         """Take images out of the study, but none that has been worked on. The files stay."""
-        problems = []
-        for chunk in in_chunks(chosen, 200):
-            ids = {image.id for image in chunk}
-            scored = select(cases.c.image_id).where(cases.c.image_id.in_(ids), WORKED_ON)
-            noted = select(lines.c.image_id).where(lines.c.image_id.in_(ids), lines.c.note != "")
-            with self._database.writing(background=True) as connection:
-                cleared = clear_items(
-                    connection, ids - set(connection.scalars(scored.union(noted)))
-                )
-                connection.execute(delete(images).where(images.c.id.in_(cleared)))
-            problems += [
-                Problem(image.path, "Somebody has worked on it, so it stays.")
-                for image in chunk
-                if image.id not in cleared
-            ]
-        return problems
+        return removal.remove(self._database, chosen)
 
     def accept_changes(self) -> list[Problem]:
         """Take changed files as they are now. Their labels are kept, and their scores are not."""

@@ -161,14 +161,19 @@ def insert_items(
     connection.execute(insert(items), rows)
 
 
-def clear_items(connection: Connection, image_ids: Collection[int]) -> set[int]:
-    """Delete the items of each image that nobody has worked on. Returns those images."""
+def worked_on(connection: Connection, image_ids: Collection[int]) -> set[int]:
+    """Those of the images that have an item with a label, unfinished work or a question."""
     drafted = exists().where(drafts.c.item_id == items.c.id, drafts.c.is_begun)
     labelled = exists().where(revisions.c.item_id == items.c.id)
-    worked_on = select(items.c.image_id).where(
+    query = select(items.c.image_id).where(
         items.c.image_id.in_(image_ids), labelled | drafted | (items.c.status == Status.REFERRED)
     )
-    cleared = set(image_ids) - set(connection.scalars(worked_on))
+    return set(connection.scalars(query))
+
+
+def clear_items(connection: Connection, image_ids: Collection[int]) -> set[int]:
+    """Delete the items of each image that nobody has worked on. Returns those images."""
+    cleared = set(image_ids) - worked_on(connection, image_ids)
     theirs = select(items.c.id).where(items.c.image_id.in_(cleared))
     for table in (scores, queries, drafts):
         connection.execute(delete(table).where(table.c.item_id.in_(theirs)))

@@ -103,6 +103,7 @@ def _leave_out(connection: Connection, image_ids: Collection[int]) -> None:
         return
     for chunk in in_chunks(list(image_ids)):
         connection.execute(delete(images).where(images.c.id.in_(chunk)))
+        connection.execute(delete(schema.examples).where(schema.examples.c.image_id.in_(chunk)))
     for table in schema.metadata.sorted_tables:
         for link in table.foreign_keys:
             if not link.parent.nullable:
@@ -223,6 +224,8 @@ def _drop_typed_words(connection: Connection) -> None:
     for column in (*texts, cases.c.left_out, schema.reviews.c.note):
         connection.execute(update(column.table).where(column != "").values({column: _LEFT_OUT}))
     connection.execute(delete(unread))
+    for table in (schema.guidelines, schema.examples):
+        connection.execute(delete(table).where(~table.c.is_public))
     connection.execute(delete(lines).where(lines.c.kind == LineKind.ARROW))
     connection.execute(update(cases).values(summary=None, summary_stamp=None))
     connection.execute(update(regions).values(name=_numbered("Region ", regions.c.number)))

@@ -589,3 +589,28 @@ receipts = Table(
     Column("journal", Text, primary_key=True),
     _required("number", Integer),
 )
+
+# The words of the labelling guidelines, by class, and under 0 for the whole study.
+guidelines = Table(
+    "guidelines",
+    metadata,
+    Column("class_id", Integer, primary_key=True, autoincrement=False),
+    _required("text", Text),
+    # Whether its writer has said that it names nobody.
+    _required("is_public", Boolean),
+)
+
+# The pictures of the guidelines. One that shows a part of an image goes with that image.
+examples = Table(
+    "examples",
+    metadata,
+    _id(),
+    _required("class_id", Integer),
+    _required("caption", Text),
+    _required("is_public", Boolean),
+    Column("image_id", ForeignKey("images.id", ondelete="CASCADE"), index=True),
+    *(Column(name, Integer) for name in ("frame", "x", "y", "width", "height")),
+    _required("picture", LargeBinary),
+    # Windows keep the pictures by id.
+    sqlite_autoincrement=True,
+)

@@ -1,10 +1,10 @@
-"""The classes to paint with, and their keys."""
+"""The classes to paint with, with their keys, and an eye that hides each."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from PySide6.QtCore import Qt, Signal
 from PySide6.QtGui import QShowEvent
-from PySide6.QtWidgets import QHeaderView, QTreeWidget, QTreeWidgetItem
+from PySide6.QtWidgets import QHeaderView, QToolButton, QTreeWidget, QTreeWidgetItem
 
 from dubito.editing.raster import BACKGROUND, NOT_SURE
 from dubito.study.records import StudyClass
@@ -25,15 +25,16 @@ def paints(classes: Sequence[StudyClass]) -> list[StudyClass]:
 
 
 class ClassPanel(QTreeWidget):
-    chosen = Signal(int)
+    chosen, eye_clicked = Signal(int), Signal(int)
 
     def __init__(self, classes: Sequence[StudyClass], pen: BrushSettings, actions: Actions) -> None:
-        super().__init__(columnCount=2)
+        super().__init__(columnCount=3)
         self.setHeaderHidden(True)
         self.setRootIsDecorated(False)
         self.setAccessibleName("Classes")
         self._pen = pen
         self._values = [paint.id for paint in paints(classes)]
+        self.eyes: dict[int, QToolButton] = {}
         names = [f"class_{k}" if k < 10 else "" for k in range(1, len(classes) + 1)]
         keys = [name and key_name(actions[name]) for name in (*names, "class_0", "not_sure")]
         for paint, key in zip(paints(classes), keys, strict=True):
@@ -41,6 +42,15 @@ class ClassPanel(QTreeWidget):
             row.setIcon(0, theme.swatch(paint.colour))
             row.setToolTip(0, theme.tooltip(paint.name))
             row.setTextAlignment(1, Qt.AlignmentFlag.AlignCenter)
+            if paint.id > 0:
+                eye = self.eyes[paint.id] = QToolButton(focusPolicy=Qt.FocusPolicy.TabFocus)
+                eye.setStyleSheet("padding: 0")
+                eye.setAccessibleName(f"Hide or show {paint.name}")
+                eye.setToolTip(actions["hide_class"].toolTip().replace("the chosen", "this"))
+                eye.clicked.connect(lambda _, k=paint.id: self.eye_clicked.emit(k))
+                self.setItemWidget(row, 2, eye)
+        self._classes = classes
+        self.show_hidden(())
         self.header().setStretchLastSection(False)
         self.header().setSectionResizeMode(0, QHeaderView.ResizeMode.Stretch)
         self._follow_pen()
@@ -48,8 +58,16 @@ class ClassPanel(QTreeWidget):
         self.itemClicked.connect(self._chosen)
         pen.changed.connect(self._follow_pen)
 
+    def show_hidden(self, hidden_ids: Collection[int]) -> None:
+        icons = theme.icon("eye-outline", "muted"), theme.icon("eye-off-outline", "warning")
+        for place, study_class in enumerate(self._classes):
+            is_hidden, name = study_class.id in hidden_ids, study_class.name
+            self.eyes[study_class.id].setIcon(icons[is_hidden])
+            self.model().setData(self.model().index(place, 0), name + " (hidden)" * is_hidden)
+
     def showEvent(self, event: QShowEvent) -> None:
         self.resizeColumnToContents(1)
+        self.setColumnWidth(2, self.sizeHintForRow(0) + 6)
         self.setFixedHeight(self.sizeHintForRow(0) * min(len(self._values), _MAX_ROWS_SHOWN) + 2)
         super().showEvent(event)
 

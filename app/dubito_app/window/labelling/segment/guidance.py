@@ -8,6 +8,7 @@ from dubito.service.labelling.mask_editor import MaskEditor
 from dubito.service.queues import ItemCounts
 from dubito.study.records import Item, StudyClass
 from dubito.study.vocabulary import Split
+from dubito_app.window.labelling.slice_copying import COPIED
 from dubito_app.window.training.loop_bridge import LoopBridge
 from dubito_app.window.widgets.advice import Advice
 from dubito_app.window.widgets.guidance import with_reason
@@ -49,6 +50,8 @@ def next_step(
             "The model has another prediction now. It waits, so nothing moves under the brush.",
             "newer",
         )
+    if draft.amends_whole_label and item.revision_id is None:
+        return Advice(COPIED)
     if draft.amends_whole_label:
         model = " The white outline is the model’s opinion." if draft.proposal else ""
         return Advice(f"This item is labelled. To amend it, paint and press Enter.{model}")

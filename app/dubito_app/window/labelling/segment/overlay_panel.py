@@ -30,9 +30,13 @@ class _Controls:
 class OverlayPanel(QWidget):
     changed = Signal(OverlayStyles)
 
-    def __init__(self, hide_all: QAction) -> None:
+    def __init__(self, hide_all: QAction, by_object: QAction) -> None:
         super().__init__()
         self._hide_all = hide_all
+        self.by_object = QCheckBox(by_object.text(), toolTip=by_object.toolTip())
+        self.by_object.setChecked(by_object.isChecked())
+        self.by_object.clicked.connect(by_object.trigger)
+        by_object.toggled.connect(self.by_object.setChecked)
         defaults = OverlayStyles()
         self.prediction = _Controls("Prediction", defaults.prediction)
         self.label = _Controls("Label", defaults.label)
@@ -51,7 +55,7 @@ class OverlayPanel(QWidget):
         self.marks = theme.label(
             "Striped: not computed yet. Dotted: from an earlier model version.", "muted", wrap=True
         )
-        self.setLayout(theme.column(grid, self.heatmap, self.marks))
+        self.setLayout(theme.column(grid, self.heatmap, self.by_object, self.marks))
         self.announce()
 
     def styles(self) -> OverlayStyles:
@@ -61,6 +65,7 @@ class OverlayPanel(QWidget):
             self.heat.style(),
             HEATMAPS[self.heatmap.currentIndex()],
             self._hide_all.isChecked(),
+            by_object=self.by_object.isChecked(),
         )
 
     def announce(self) -> None:

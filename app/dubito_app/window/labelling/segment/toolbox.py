@@ -30,6 +30,7 @@ class Toolbox(QObject):
         super().__init__(context.canvas)
         self._actions, self._tools = actions, tools
         self._editor, self._pen, self._canvas = context.editor, context.pen, context.canvas
+        self._may_paint = context.may_paint
         self._colours = {paint.id: paint.colour for paint in paints(session.classes)}
         self.name = "pan"
         self._canvas.pressed.connect(self._pressed)
@@ -128,6 +129,8 @@ class Toolbox(QObject):
             and not (item.is_held or self._editor.is_locked)
         ):
             self._editor.stroke_began.emit()
+            if self.name not in _CLASSLESS and not self._may_paint(self._pen.value):
+                return
             self.tool.press(draft, self._to_label(level0), modifiers)
             self.changed.emit()
 

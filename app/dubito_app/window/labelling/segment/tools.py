@@ -33,6 +33,8 @@ class ToolContext:
     say: Callable[[str], None]
     may_part: bool
     """Whether the study's shapes may be objects of their own."""
+    may_paint: Callable[[int], bool]
+    """Asked, with the class, before a gesture with it begins."""
 
 
 class Tool:

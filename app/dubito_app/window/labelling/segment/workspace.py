@@ -6,11 +6,13 @@ from functools import partial
 
 import numpy as np
 from PySide6.QtCore import QPointF
+from PySide6.QtWidgets import QWidget
 
 from dubito.editing.draft import Draft
 from dubito.service.channels import measure_labelled_cell
 from dubito.service.labelling.mask_editor import MaskEditor
 from dubito.service.session import Session
+from dubito_app import theme
 from dubito_app.viewer.colouring import OverlayStyles, Style
 from dubito_app.window.actions.actions import Actions
 from dubito_app.window.files.mask_actions import MaskFileActions
@@ -19,8 +21,10 @@ from dubito_app.window.labelling.segment.brush_settings import BrushSettings
 from dubito_app.window.labelling.segment.class_panel import ClassPanel
 from dubito_app.window.labelling.segment.click_tool import ClickTool
 from dubito_app.window.labelling.segment.click_worker import ClickWorker
+from dubito_app.window.labelling.segment.hidden_classes import HiddenClasses
 from dubito_app.window.labelling.segment.image_area import MaskImageArea
 from dubito_app.window.labelling.segment.item_pixels import ItemPixels
+from dubito_app.window.labelling.segment.object_colouring import ObjectColouring
 from dubito_app.window.labelling.segment.overlay_panel import OverlayPanel
 from dubito_app.window.labelling.segment.quick_fit import QuickFitController
 from dubito_app.window.labelling.segment.slide_overlay import SlideOverlayUpdater
@@ -57,7 +61,12 @@ class MaskWorkspace(Workspace):
         self.quick_fit = QuickFitController(
             editor, self.loop_bridge, preferences.quick_fit and session.writable
         )
-        self.overlays = OverlayPanel(actions["hide"])
+        actions["by_object"].setChecked(preferences.by_object)
+        self.overlays = OverlayPanel(actions["hide"], actions["by_object"])
+        self.hidden = HiddenClasses(session, editor, self.canvas)
+        self.hidden.changed.connect(self._hidden_changed)
+        self.hidden.said.connect(partial(self.notify, urgent=True))
+        self._object_colouring = ObjectColouring(editor, self.canvas.overlay)
         self.coverage = SlideOverlayUpdater(self, session, self.canvas, self.loop_bridge)
         self._doubts = UncertainSpotReview(editor, self.canvas, self.notify)
         self._make_tools()
@@ -68,14 +77,21 @@ class MaskWorkspace(Workspace):
         editor.stroke_began.connect(self._stroke_began)
         self.items_changed.connect(self.coverage.refresh)
         self.queues.loaded.connect(partial(self.coverage.refresh, ()))  # Checks may be new.
-        classes = ClassPanel(session.classes, pen, actions)
-        classes.chosen.connect(self.toolbox.take_class)
+        self.class_panel, card = ClassPanel(session.classes, pen, actions), self.guidelines.card
+        self.class_panel.chosen.connect(self.toolbox.take_class)
+        self.class_panel.eye_clicked.connect(self.hidden.switch)
+        pen.changed.connect(lambda: card.follow(pen.value))
+        card.follow(pen.value)
+        classes = QWidget()
+        classes.setLayout(theme.column(self.class_panel, card, spacing=2))
         self._lay_out({"CLASSES": classes, "OVERLAYS": self.overlays}, 280)
         self.overlays.announce()
 
     def _make_tools(self) -> None:
         may_part = self.session.settings.preparation.get("separate", True)
-        context = tools.ToolContext(self.editor, self.pen, self.canvas, self.notify, may_part)
+        context = tools.ToolContext(
+            self.editor, self.pen, self.canvas, self.notify, may_part, self.hidden.allows_painting
+        )
         pixels = ItemPixels(self.session, self.editor, self.canvas)
         self.clicks = ClickWorker(self, self.file_actions.jobs, pixels)
         every = {
@@ -105,6 +121,8 @@ class MaskWorkspace(Workspace):
         self._actions.bind(
             {
                 "hide": self.overlays.announce,
+                "hide_class": lambda: self.hidden.switch(self.pen.value),
+                "by_object": self._switch_colouring,
                 "heatmap": self.overlays.next_heatmap,
                 "doubt": self._doubts.visit_next,
                 "back": _unless(toolbox.step_back, self.navigator.back),
@@ -115,8 +133,10 @@ class MaskWorkspace(Workspace):
             self._actions.bind(
                 {
                     "quick_fit": self._switch_quick_fit,
-                    "undo": _unless(toolbox.step_back, editor.undo),
-                    "redo": editor.redo,
+                    "undo": _unless(
+                        toolbox.step_back, partial(self.hidden.showing_changes, editor.undo)
+                    ),
+                    "redo": partial(self.hidden.showing_changes, editor.redo),
                     "rest_background": editor.mark_as_background,
                     "newer": editor.use_newer,
                     "accept": _unless(toolbox.finish, self._accept),
@@ -184,9 +204,12 @@ class MaskWorkspace(Workspace):
         self._refresh()
 
     def _show_styles(self, styles: OverlayStyles) -> None:
+        styles = replace(styles, hidden_classes=self.hidden.ids)
         self.canvas.set_styles(styles)
+        self._object_colouring.set_on(styles.by_object)
         has_classes = (styles.prediction.visible or styles.label.visible) and not styles.hidden
-        classes = {c.name: c.colour for c in self.session.classes if has_classes}
+        shown = (c for c in self.session.classes if c.id not in self.hidden.ids)
+        classes = {c.name: c.colour for c in shown if has_classes and not styles.by_object}
         has_heat = styles.heat.visible and not styles.hidden and self._has_model
         has_heat &= not self.editor.is_blind
         self.canvas.explain(classes, styles.heatmap if has_heat else None)
@@ -196,6 +219,17 @@ class MaskWorkspace(Workspace):
         if item is not None and item.is_second_opinion:
             styles = replace(styles, label=unseen)
         self.canvas.surroundings.set_styles(self.canvas.widened(styles))
+
+    def _hidden_changed(self) -> None:
+        self.class_panel.show_hidden(self.hidden.ids)
+        self.overlays.announce()
+
+    def _switch_colouring(self) -> None:
+        self._preferences.by_object = self._actions["by_object"].isChecked()
+        self.overlays.announce()
+
+    def _is_all_in_sight(self) -> bool:
+        return self.hidden.allows_answering()
 
     def _accept(self) -> None:
         if self.editor.accepting_uses_prediction() and self.overlays.reveal(
@@ -213,6 +247,8 @@ class MaskWorkspace(Workspace):
 
     def _submit(self, accept: bool, is_empty: bool = False) -> None:
         """A key that was meant for a check must not label the whole item."""
+        if not self._is_all_in_sight():
+            return
         editor, shown = self.editor, self.overlays.prediction.visible.isChecked()
 
         def submit() -> None:

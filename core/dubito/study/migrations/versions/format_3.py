@@ -36,6 +36,7 @@ def upgrade() -> None:
     _let_slides_be_cores()
     _add_audits()
     _add_team()
+    _add_guidelines()
     op.execute(
         "UPDATE images SET copy_of = (SELECT min(id) FROM images AS earlier "
         "WHERE earlier.fingerprint = images.fingerprint AND earlier.id < images.id)"
@@ -441,4 +442,25 @@ def _add_team() -> None:
         link("member_id", "members", primary_key=True),
         sa.Column("journal", sa.Text(), primary_key=True),
         required("number", sa.Integer()),
+    )
+
+
+def _add_guidelines() -> None:
+    op.create_table(
+        "guidelines",
+        sa.Column("class_id", sa.Integer(), primary_key=True, autoincrement=False),
+        sa.Column("text", sa.Text(), nullable=False),
+        sa.Column("is_public", sa.Boolean(), nullable=False),
+    )
+    of_image = sa.ForeignKey("images.id", ondelete="CASCADE")
+    op.create_table(
+        "examples",
+        sa.Column("id", sa.Integer(), primary_key=True),
+        sa.Column("class_id", sa.Integer(), nullable=False),
+        sa.Column("caption", sa.Text(), nullable=False),
+        sa.Column("is_public", sa.Boolean(), nullable=False),
+        sa.Column("image_id", sa.Integer(), of_image, index=True),
+        *(sa.Column(name, sa.Integer()) for name in ("frame", "x", "y", "width", "height")),
+        sa.Column("picture", sa.LargeBinary(), nullable=False),
+        sqlite_autoincrement=True,
     )

@@ -1,0 +1,1 @@
+"""The labelling guidelines: beside the classes, in full, and being written."""
