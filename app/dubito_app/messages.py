@@ -177,11 +177,12 @@ def on_removal(cost: "RemovalCost") -> str:
     kept = _listed((cost.labels, "label"), (cost.signed_results, "signed result"))
     kept = kept or "corrections, regions, notes, earlier labels or unfinished work"
     files = "The file stays" if cost.images == 1 else "The files stay"
+    is_one = cost.images + cost.kept_images == 1
+    staying = "This image" if is_one else counted(cost.kept_images, "image")
     sentences = {
         f"This takes {going or 'the image'} out of the study, and cannot be undone. No label and "
         f"no signed result is lost. {files} on your disk.": cost.images,
-        f"{counted(cost.kept_images, 'image')} cannot be removed, because that would lose "
-        f"{kept}.": cost.kept_images,
+        f"{staying} cannot be removed, because that would lose {kept}.": cost.kept_images,
     }
     return " ".join(words for words, applies in sentences.items() if applies)
 

@@ -146,7 +146,7 @@ def test_a_label_is_copied_through_a_stack_and_replaces_nothing_unasked(stack, h
 
     back()
     hand.key(Key.Key_Less)
-    assert "Slice 1 already has a label" in shown(window, Confirmation).findChild(QLabel).text()
+    assert "already has a label" in shown(window, Confirmation).findChild(QLabel).text()
     QTest.keyClick(shown(window, Confirmation), Key.Key_Return)
     assert editor.item.id == first.id and not editor.touched
     back()
@@ -203,7 +203,8 @@ def test_guidelines_are_written_with_the_view_and_show_beside_the_classes(
     until(lambda: card.isVisible() and library.picture(1))
     assert card.words.text() == "<b>Square</b>" and card.pictures[0].isVisible()
     picture = picture_of(stack.session.study.guidelines.picture(1))
-    assert np.abs(picture[len(picture) // 2, picture.shape[1] // 2] - seen).max() < 15
+    middle = picture[len(picture) // 2, picture.shape[1] // 2].astype(int)
+    assert np.abs(np.diff(middle) - np.diff(seen)).max() < 8
 
     back()
     hand.key(Key.Key_1)
@@ -236,7 +237,8 @@ def test_an_image_is_removed_only_after_a_yes(stack, hand, window, until, back):
 
 
 def test_the_command_asks_a_person_before_it_removes(trained_folder, dubito, monkeypatch):
-    words = "remove", trained_folder, trained_folder.parent / "images"
+    with Study(trained_folder) as study:
+        words = "remove", trained_folder, study.items.get(1).path.parent
     monkeypatch.setattr(console, "is_attended", lambda: True)
     monkeypatch.setattr(sys, "stdin", io.StringIO("\ny\n"))
     said = dubito(*words, status=1).err

@@ -4,6 +4,8 @@ They are sampled at the screen's pixels. The cost then follows the repainted are
 image's size, and outlines stay thin at any zoom. Qt keeps the result while the image is dragged.
 """
 
+from dataclasses import replace
+
 import numpy as np
 import pyqtgraph as pg
 from PySide6.QtCore import QRectF
@@ -158,7 +160,10 @@ class OverlayLayer(pg.GraphicsObject):
                 if strokes is not None:
                     np.copyto(mask, strokes, where=strokes != UNPAINTED)
                 mask = coloured(parted(mask, BACKGROUND, own, self._predicted))
-                layers.append(class_pixels(mask, colours + OBJECT_MARKS, styles.prediction))
+                style = styles.prediction
+                if styles.by_object:  # The usual tint is too faint to tell seven colours apart.
+                    style = replace(style, opacity=min(1, 3 * style.opacity))
+                layers.append(class_pixels(mask, colours + OBJECT_MARKS, style))
         return layers
 
 

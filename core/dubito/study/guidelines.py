@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 from PIL import Image
-from sqlalchemy import Connection, Row, delete, func, insert, select, update
+from sqlalchemy import Connection, delete, func, insert, select, update
 
 from dubito.errors import DubitoError
 from dubito.geometry import Rect
@@ -182,7 +182,7 @@ def _telling(connection: Connection, blind_ids: Collection[int], only_id: int = 
     return {row.id for row in rows if row.waits or row.item_id in blind}
 
 
-def _source_of(row: Row[Any]) -> ExampleSource | None:
+def _source_of(row: Any) -> ExampleSource | None:
     level0 = Rect(row.x, row.y, row.width, row.height)
     return ExampleSource(row.image_id, row.frame, level0) if row.image_id else None
 

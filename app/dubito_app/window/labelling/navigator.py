@@ -113,6 +113,8 @@ class Navigator(QObject):
         self._queues.note_work()
         if way_on is not None:
             with suppress(OfflineError):
+                if self._current_id is not None:
+                    self._trail.append((self._current_id, self._as_second_opinion, self._check))
                 way_on()
                 return
         spoken_of = self._queues.current.with_messages(self._current_id)

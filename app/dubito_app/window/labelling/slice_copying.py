@@ -64,7 +64,7 @@ class SliceCopying(QObject):
         place, self._wanted = self._wanted, None
         if place is None or (label := self._editor.label_to_copy()) is None:
             return None
-        return partial(self._navigator.open_frame, place, partial(self._offer, place, label))
+        return partial(self._navigator.open_frame, place, partial(self._offer, label))
 
     def _give_up(self) -> None:
         self._wanted = None
@@ -73,7 +73,7 @@ class SliceCopying(QObject):
         if not self._editor.touched:
             self._pasted_on = None
 
-    def _offer(self, place: int, label: CopiedLabel) -> None:
+    def _offer(self, label: CopiedLabel) -> None:
         editor, item = self._editor, self._editor.item
         if item is None:
             return
@@ -88,7 +88,7 @@ class SliceCopying(QObject):
         work = "unfinished work" if editor.touched else "a label"
         confirm(
             self._window,
-            f"Slice {place + 1} already has {work}. Put the copy in its place?",
+            f"This slice already has {work}. Put the copy in its place?",
             "Nothing is submitted until you press Enter, and Undo brings back what is there now.",
             "Replace",
             partial(self._paste, item.id, label),

@@ -21,6 +21,8 @@ class Confirmation(QDialog):
         buttons = theme.dialog_buttons(self, yes)
         self.setLayout(theme.column(heading, self.words, buttons, margin=18, spacing=12))
         cancel = buttons.button(QDialogButtonBox.StandardButton.Cancel)
+        theme.accepting_button(buttons).setProperty("role", "")
+        cancel.setProperty("role", "primary")
         cancel.setDefault(True)
         cancel.setFocus()
 

@@ -25,8 +25,9 @@ class GuidelineCard(QWidget):
         self.title, self.words = theme.eliding_label("heading"), theme.eliding_label()
         self.words.setWordWrap(True)
         self.words.setAlignment(Qt.AlignmentFlag.AlignTop)
-        self.pictures = [QToolButton(iconSize=_PICTURE_SIZE) for _ in range(_PICTURES)]
+        self.pictures = [QToolButton() for _ in range(_PICTURES)]
         for place, button in enumerate(self.pictures):
+            button.setIconSize(_PICTURE_SIZE)
             button.setAccessibleName(f"Example {place + 1}")
             button.setStyleSheet("padding: 0")
             button.clicked.connect(

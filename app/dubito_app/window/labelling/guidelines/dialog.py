@@ -126,7 +126,8 @@ class GuidelinesDialog(QDialog):
         return guidelines.MAX_EXAMPLES - self._before.withheld - len(self._examples)
 
     def _make_parts(self) -> None:
-        self.sections, self.pictures = QListWidget(), QListWidget(iconSize=_PICTURE_SIZE)
+        self.sections, self.pictures = QListWidget(), QListWidget()
+        self.pictures.setIconSize(_PICTURE_SIZE)
         self.sections.setFixedWidth(200)
         self.sections.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self.pictures.setViewMode(QListView.ViewMode.IconMode)

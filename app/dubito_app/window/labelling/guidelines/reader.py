@@ -125,7 +125,8 @@ class GuidelinesReader(QDialog):
         grid = QGridLayout()
         grid.setColumnStretch(_COLUMNS, 1)
         for place, example in enumerate(examples):
-            button = self.buttons[example.id] = QToolButton(iconSize=_PICTURE_SIZE)
+            button = self.buttons[example.id] = QToolButton()
+            button.setIconSize(_PICTURE_SIZE)
             button.setAccessibleName(example.caption or "Example")
             button.clicked.connect(partial(self._clicked, example.id))
             caption = _plain_words(example.caption, "muted")

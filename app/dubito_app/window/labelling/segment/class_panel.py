@@ -43,7 +43,7 @@ class ClassPanel(QTreeWidget):
             row.setToolTip(0, theme.tooltip(paint.name))
             row.setTextAlignment(1, Qt.AlignmentFlag.AlignCenter)
             if paint.id > 0:
-                eye = self.eyes[paint.id] = QToolButton(focusPolicy=Qt.FocusPolicy.TabFocus)
+                eye = self.eyes[paint.id] = QToolButton()
                 eye.setStyleSheet("padding: 0")
                 eye.setAccessibleName(f"Hide or show {paint.name}")
                 eye.setToolTip(actions["hide_class"].toolTip().replace("the chosen", "this"))

@@ -33,7 +33,8 @@ class OverlayPanel(QWidget):
     def __init__(self, hide_all: QAction, by_object: QAction) -> None:
         super().__init__()
         self._hide_all = hide_all
-        self.by_object = QCheckBox(by_object.text(), toolTip=by_object.toolTip())
+        self.by_object = QCheckBox(by_object.text())
+        self.by_object.setToolTip(by_object.toolTip())
         self.by_object.setChecked(by_object.isChecked())
         self.by_object.clicked.connect(by_object.trigger)
         by_object.toggled.connect(self.by_object.setChecked)
