@@ -3,10 +3,15 @@
 import os
 import secrets
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
 
 from dubito.errors import StorageError
+
+_SYNCED_AT_ONCE = 16
+"""Each waits for the disk, which can then write them together."""
 
 
 @contextmanager
@@ -31,9 +36,12 @@ def write_file(path: Path, content: bytes) -> None:
 
 def put_in_place(finished: Path, path: Path) -> None:
     """Rename a file, or a folder of files, once all of it is on the disk."""
-    for file in finished.rglob("*") if finished.is_dir() else [finished]:
-        if file.is_file():
-            _sync(file, os.O_RDWR)  # Windows flushes only what is open for writing.
+    sync = partial(_sync, mode=os.O_RDWR)  # Windows flushes only what is open for writing.
+    if finished.is_dir():
+        with ThreadPoolExecutor(_SYNCED_AT_ONCE) as threads:
+            list(threads.map(sync, filter(Path.is_file, finished.rglob("*"))))
+    elif finished.is_file():
+        sync(finished)
     finished.replace(path)
     with suppress(OSError):  # Windows, and some network shares, cannot sync a folder.
         _sync(path.parent, os.O_RDONLY)
