@@ -1,11 +1,12 @@
 """From launching each demo to its image and heatmap on screen, and the time of `dubito --help`.
 
-    xvfb-run -a -s "-screen 0 1280x720x24" python -m tests.benchmarks.starting [--quick]
+    xvfb-run -a -s "-screen 0 1400x860x24" python -m tests.benchmarks.starting [--quick]
 
 It needs an X display with nothing else on it, whose pixels it watches. `--program` names a bundle.
 """
 
 import argparse
+import compileall
 import os
 import subprocess
 import sys
@@ -104,6 +105,8 @@ def main():
     parser.add_argument("--quick", action="store_true", help="one later launch in place of five")
     options = parser.parse_args()
     program, runs = options.program, 1 if options.quick else 5
+    for package in ("core", "app"):  # As an installation has them.
+        compileall.compile_dir(Path(__file__).parents[2] / package, quiet=1)
     bare, qt_alone = (
         np.median([seconds_of(sys.executable, "-c", code) for _ in range(runs)])
         for code in (BASELINE, "import PySide6.QtWidgets")

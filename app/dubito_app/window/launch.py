@@ -35,8 +35,11 @@ _FOR_GESTURES = (
 """The library loads these when they are first used, which must not be in the midst of a gesture."""
 
 
-def prepare(app: QApplication) -> None:
-    """Name the application, and keep background work from delaying its frames."""
+def prepare(app: QApplication, opens_study: bool = False) -> None:
+    """Name the application, and keep background work from delaying its frames.
+
+    A study that opens at once warms torch up itself, after its first prediction.
+    """
     # PySide inspects each module that is imported, for a feature that Dubito does not use. That is
     # slow, and breaks pydantic's import if two threads are at it.
     builtins.__import__ = getattr(builtins, "__orig_import__", builtins.__import__)
@@ -48,14 +51,15 @@ def prepare(app: QApplication) -> None:
         # It would keep a heap for each thread, and each would hold on to its largest job.
         ctypes.CDLL(None).mallopt(_M_ARENA_MAX, 1)
     GarbageCollector(app)
-    TORCH_THREAD.submit(warm_up)
+    if not opens_study:
+        TORCH_THREAD.submit(warm_up)
     for name in _FOR_GESTURES:
         TORCH_THREAD.submit(importlib.import_module, name)
 
 
 def launch(study: Path | None, demo: tuple[str, bool] | None, screenshot: Path | None) -> NoReturn:
     app = QApplication(sys.argv[:1])
-    prepare(app)
+    prepare(app, opens_study=study is not None or demo is not None)
     window = MainWindow()
     sys.excepthook = lambda kind, error, trace: explain(window, error)
     window.show()
@@ -85,7 +89,7 @@ def _photograph_when_ready(window: MainWindow, path: Path) -> None:
 
     def check() -> None:
         is_ready = window.workspace.is_ready if window.workspace else window.jobs.dialog is None
-        if is_ready or monotonic() > deadline:
+        if (is_ready and not window.turns.isActive()) or monotonic() > deadline:
             timer.stop()
             QTimer.singleShot(500, photograph)
 

@@ -48,6 +48,7 @@ class _Job(IntEnum):
     SERVE = auto()
     COVER = auto()
     COUNT = auto()
+    WARM_UP = auto()
     ROUND = auto()
     RECALIBRATE = auto()
     EMBED = auto()
@@ -72,6 +73,11 @@ class Detecting(Protocol):
 def in_turns(lists: Iterable[Iterable[int]]) -> list[int]:
     """Each viewer's first item, then each one's second, and so on. None comes twice."""
     return [k for k in dict.fromkeys(chain(*zip_longest(*lists))) if k is not None]
+
+
+def _in_one_step(work: Callable[[], None]) -> Steps[None]:
+    work()
+    yield
 
 
 class LearningLoop:
@@ -163,6 +169,10 @@ class LearningLoop:
     def replace_version(self, change: Callable[[], int | None]) -> None:
         """Between steps, make a change that may add a version, and go on from the one it names."""
         self._requests.put(partial(self._replace_version, change))
+
+    def warm_up(self, imports: Callable[[], None]) -> None:
+        """Have slow imports done once all that is on screen has been predicted."""
+        self._requests.put(partial(self._jobs.__setitem__, _Job.WARM_UP, _in_one_step(imports)))
 
     def stop(self) -> None:
         self._stopped = True

@@ -11,7 +11,7 @@ from dubito.learning.events import Activity, Event, Working
 from dubito.learning.loop import LearningLoop
 from dubito.learning.quick_fit import QuickFitRequest
 from dubito.learning.schedule import RoundSchedule
-from dubito.learning.tasks.registry import task_for
+from dubito.learning.tasks.registry import task_for, warm_up
 from dubito.scoring.field_detector import FieldDetector
 from dubito.scoring.graded_prediction import PredictionGrader
 from dubito.service.news import News
@@ -116,6 +116,7 @@ class LoopRunner(Runner):
         self.loop = LearningLoop(
             study, self._on_event, schedule, detector=FieldDetector, grader=PredictionGrader(study)
         )
+        self.loop.warm_up(warm_up)
         self.audience = Audience(self.loop, self.active_id)
         self.relay: Callable[[News], None] | None = None
         """While the study is shared, it hears all that the view hears."""
