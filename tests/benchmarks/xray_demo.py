@@ -26,10 +26,11 @@ from dubito.steps import unwatched
 from dubito.study.ranking.queues import Filter
 from tests.benchmarks.harness import DATA, Measure, report
 
-REVIEWED = 0.28
+REVIEWED = 0.28, 0.5
 NAMES = (
     "Accuracy at first",
     "Mistakes among the least sure 28%",
+    "Mistakes among the least sure half",
     "Gain from 3 answers in Review",
     "Gain from 6 answers in Review",
     "Gain from 3 answers in Label",
@@ -48,11 +49,15 @@ def accuracies(session, queue):
 
 
 def one_draw(home, seed):
-    make_demo(folder := home / f"draw {seed}", XRAY_DEMO, Samples(home), unwatched, seed)
+    folder = home / f"draw {seed}"
+    for features in [*home.glob("draw */cache")][:1]:
+        shutil.copytree(features, folder / "cache")
+    make_demo(folder, XRAY_DEMO, Samples(home), unwatched, seed)
     with Session.open(folder, writable=False) as session:
         audit = of_images(session.study)
     wrong, first = ~audit.right, audit.right.mean()
-    found = [first, 1 - wrong[most_confident(audit.dhc, 1 - REVIEWED)].sum() / wrong.sum()]
+    missed = [wrong[most_confident(audit.dhc, 1 - share)].sum() for share in REVIEWED]
+    found = [first, *(1 - np.divide(missed, wrong.sum()))]
     for queue in ("review", "label"):
         with Session.open(shutil.copytree(folder, home / f"{queue} {seed}")) as session:
             found += [later - first for later in accuracies(session, queue)]

@@ -1,9 +1,9 @@
 """Which classes, and how many first labels, let the X-ray demo both rank well and visibly learn.
 
-    python -m tests.benchmarks.xray_demo_design [--draws 12]
+    python -m tests.benchmarks.xray_demo_design [--backbone resnet-18] [--first 2 4] [--classes 2]
 
-It uses only children's radiographs of patients who are not in the demo. Each draw takes 450 of
-them, and the answers go to the train items with the lowest DHC.
+It uses 150 radiographs of each kind, all of children who are not in the demo. Each draw splits
+them afresh, and the answers go to the train items with the lowest DHC.
 """
 
 import argparse
@@ -17,6 +17,7 @@ import torch
 
 from dubito.demo.sources import files_of
 from dubito.learning.tasks.registry import task_for
+from dubito.learning.tasks.whole_image.backbones import find_backbone
 from dubito.learning.tasks.whole_image.config import FeatureConfig
 from dubito.learning.tasks.whole_image.stored_features import stored_features
 from dubito.metrics.findings import most_confident
@@ -33,11 +34,10 @@ from dubito.uncertainty.passes import PassSummary
 from tests.benchmarks.harness import DATA
 
 KINDS = "normal", "bacterial", "viral"
-FIRST_LABELS = 1, 2, 4, 10
-ANSWERS, REVIEWED, TRAIN, AUDIT = 3, 0.28, 315, 90
+ANSWERS, REVIEWED, TRAIN, AUDIT = 3, (0.28, 0.5), 315, 90
 
 
-def other_children():
+def other_children(backbone):
     """The features and kinds of one radiograph of each."""
     in_demo, folder = {file.sha256 for file in files_of(["chest"])}, DATA / "chest-xray"
     with (folder / "labels.csv").open(encoding="utf-8") as table:
@@ -50,10 +50,12 @@ def other_children():
         if hashlib.sha256(row["path"].read_bytes()).hexdigest() in in_demo
     }
     rows = [*{row["patient"]: row for row in rows if row["patient"] not in shown}.values()]
+    rows = [row for kind in KINDS for row in [k for k in rows if k["label"] == kind][:150]]
+    files = find_backbone(backbone)
     settings, preset = Settings(TaskKind.CLASSIFY), preset_named("radiograph")
     with (
         tempfile.TemporaryDirectory() as scratch,
-        create_study(Path(scratch), KINDS, settings, preset) as study,
+        create_study(Path(scratch), KINDS, settings, preset, backbone=files) as study,
     ):
         study.catalogue.add([row["path"] for row in rows])
         item_ids = list(range(1, len(rows) + 1))
@@ -83,20 +85,24 @@ def one_draw(vectors, truth, first, seed):
     before, dhc = trained(vectors, truth, taught, train, seed)
     taught += [k for k in train[np.argsort(dhc[train])] if k not in taught][:ANSWERS]
     after, _ = trained(vectors, truth, taught, train, seed)
-    wrong, kept = ~before[audit], most_confident(dhc[audit], 1 - REVIEWED)
+    wrong = ~before[audit]
+    missed = [wrong[most_confident(dhc[audit], 1 - share)].sum() for share in REVIEWED]
     gain = after[audit].mean() - before[audit].mean()
-    return before[audit].mean(), gain, gain > 0, 1 - wrong[kept].sum() / max(1, wrong.sum())
+    return before[audit].mean(), gain, gain > 0, *(1 - np.divide(missed, max(1, wrong.sum())))
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--draws", type=int, default=12)
-    draws, (vectors, kinds) = parser.parse_args().draws, other_children()
-    print(f"{len(kinds)} radiographs: {np.bincount(kinds)}")
+    parser.add_argument("--backbone", default="none")
+    parser.add_argument("--first", type=int, nargs="+", default=[2, 4, 8, 20])
+    parser.add_argument("--classes", type=int, nargs="+", default=[2, 3])
+    options = parser.parse_args()
+    vectors, kinds = other_children(options.backbone)
     print("classes, first labels of each: accuracy, gain, share of draws that gain, errors caught")
-    for truth in (kinds.clip(0, 1), kinds):
-        for first in FIRST_LABELS:
-            found = [one_draw(vectors, truth, first, seed) for seed in range(draws)]
+    for truth in (kinds.clip(0, classes - 1) for classes in options.classes):
+        for first in options.first:
+            found = [one_draw(vectors, truth, first, seed) for seed in range(options.draws)]
             print(truth.max() + 1, first, np.mean(found, 0).round(3), flush=True)
 
 

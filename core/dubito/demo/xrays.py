@@ -14,8 +14,8 @@ from dubito.study.vocabulary import Origin, SelectionReason, Split
 
 PHYSICIANS = "Physicians of Kermany et al. 2018"
 """The rater of every label that comes with the radiographs."""
-FIRST_LABELS = 3
-"""Of each class, that the model begins by learning from."""
+FIRST_LABELS = 4
+"""Of each class, that the model begins by learning from. With more, three answers hardly show."""
 
 _NORMAL, _PNEUMONIA = 1, 2
 _CLASS_IDS = {"normal": _NORMAL, "bacterial": _PNEUMONIA, "viral": _PNEUMONIA}
