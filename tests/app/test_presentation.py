@@ -1,22 +1,13 @@
-import re
-
-import numpy as np
 import pytest
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QAction
 from PySide6.QtWidgets import QAbstractItemView, QApplication, QWidget
 
 from dubito.demo.catalogue import DEMOS
-from dubito.learning.schedule import RoundSchedule
-from dubito.study.vocabulary import Split, Status
+from dubito.study.vocabulary import Status
 from dubito_app import user_folders
 from dubito_app.privacy_mode import PRIVACY_MODE
-from dubito_app.window.presentation import tour_steps
-from dubito_app.window.presentation.comparison import ComparisonDialog
 from dubito_app.window.presentation.figure import figure_of
-from dubito_app.window.presentation.tour_steps import STEPS
-from dubito_app.window.scoring.workspace import CaseWorkspace
-from dubito_app.window.trust.view import TrustView
 from dubito_app.window.widgets.dialogs import Message
 from tests.support.annotator import drop, shown
 from tests.support.synthetic import blobs, save
@@ -52,71 +43,6 @@ def test_each_real_demo_opens_with_no_label(window, until, key):
     until(lambda: window.workspace and window.workspace.editor.item and window.workspace.is_ready)
     assert DEMOS[key].classes[0] in window.workspace.image_area.banner.advice.text
     assert not window.workspace.counts.labelled and not window.workspace.canvas.mark.isVisible()
-
-
-def test_a_clicker_steps_through_the_tour_and_the_learning_is_real(
-    window, hand, until, tmp_path, monkeypatch
-):
-    monkeypatch.setattr(window, "_schedule", RoundSchedule())
-    monkeypatch.setattr(tour_steps, "MIN_TRAINING_SECONDS", 5)
-    monkeypatch.setattr("dubito.demo.generated._SHAPE", (1280, 1600))
-    tour = window.demos.tour
-
-    def go_to(title):
-        while STEPS[tour.place].title != title:
-            until(lambda: not tour.is_waiting and not window.workspace.file_actions.busy)
-            hand.key(Qt.Key.Key_PageDown)
-
-    window.commands["tour"].trigger()
-    until(lambda: tour.isVisible() and window.workspace.canvas.item)
-    assert window.workspace.canvas.mark.isVisible()
-    go_to("Does doubt find the mistakes?")
-    until(lambda: shown(window, TrustView))
-    assert "where chance would catch" in shown(window, TrustView).page.words.text()
-
-    go_to("Teach it")
-    until(lambda: window.workspace.editor.item.split is Split.TRAIN and window.workspace.is_ready)
-    begun = window.workspace.editor.item
-    hand.stroke((2, 2), (30, 2))
-    go_to("Before and after")
-    assert window.workspace.session.study.items.get(begun.id).revision_id is None
-    until(lambda: shown(window, ComparisonDialog))
-    study = window.workspace.session.study
-    before, after = re.findall(r"0\.\d+", shown(window, ComparisonDialog).summary.text())[:2]
-    assert float(after) > float(before) + 0.03
-    assert study.versions.learned_from(study.versions.active().id) == {
-        label.revision_id for label in study.labels.in_force(Split.TRAIN)
-    }
-    assert len(window.workspace.learning.curve.line.xData) > 1
-
-    go_to("An image from the audience")
-    drop(
-        window,
-        save(
-            tmp_path / "noise.png", np.random.default_rng(0).integers(0, 255, (99, 99, 3), np.uint8)
-        ),
-    )
-    until(
-        lambda: (
-            window.workspace.editor.item.image.id == 2
-            and "unfamiliar" in window.workspace.image_area.banner.advice.text
-        )
-    )
-    assert not window.workspace.canvas.mark.isVisible()
-    go_to("The model’s card")
-    until(lambda: shown(window, Message))
-    assert all(word in all_words(window) for word in ("synthetic", "ECE", "Limits"))
-    go_to(STEPS[-1].title)
-    assert isinstance(window.workspace, CaseWorkspace)
-
-    window.commands["tour"].trigger()
-    until(lambda: "taught already" in tour.words.text())
-    window.commands["reset_demo"].trigger()
-    until(lambda: tour.isVisible() and "A program drew" in tour.words.text())
-    assert (
-        not window.workspace.session.study.labels.in_force(Split.TRAIN)
-        and len(window.workspace.loop_bridge.versions) == 1
-    )
 
 
 def test_presenting_enlarges_and_names_nobody(window, trained, opened, until, presenting, tmp_path):

@@ -132,10 +132,11 @@ class OverviewMap(QWidget):
         self.setFixedSize(size.expandedTo(QSize(8, 8)))
 
     def show_view(self, view: QPolygonF) -> None:
-        """It hides while all of the image is in view. It stays upright when the view turns."""
+        """It hides while all of the image is in view, or if disabled. It always stays upright."""
         self._view = view
         corners = QPolygonF(to_qt(self._item.image.bounds)).toList() if self._item else []
-        self.setVisible(not all(view.containsPoint(c, Qt.FillRule.OddEvenFill) for c in corners))
+        is_whole = all(view.containsPoint(c, Qt.FillRule.OddEvenFill) for c in corners)
+        self.setVisible(self.isEnabled() and not is_whole)
         self.update()
 
     def paintEvent(self, event: QPaintEvent) -> None:

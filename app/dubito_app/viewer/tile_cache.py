@@ -80,6 +80,10 @@ class TileCache(QObject):
         self._pending: dict[Tile, Future[QImage]] = {}
         self.failures: dict[ImageFile, str] = {}
 
+    @property
+    def is_drawing(self) -> bool:
+        return bool(self._pending)
+
     def cached(self, tile: Tile) -> QImage | None:
         found = self._ready.get(tile)
         return found[1] if found else None

@@ -74,16 +74,14 @@ class MainWindow(QMainWindow):
         self.closer = StudyCloser(self, self.jobs)
         self.closer.closed.connect(self._show_counts)
         self._usual_state = self.windowState()
-        tour = Tour(self.commands, lambda: self.workspace)
-        tour.view_wanted.connect(self.switch_view)
+        self.tour = Tour(self, self.commands, self.preferences, self._present)
         self.status = StatusLine()
         self.demos = Demos(
-            tour,
+            self.tour,
             self.status,
             self.commands,
             self.jobs,
             self.preferences,
-            self.turns,
             self.enter_study,
             self.leave_study,
         )
@@ -96,8 +94,7 @@ class MainWindow(QMainWindow):
         self.welcome.study_chosen.connect(self.enter_study)
         self._pages = QStackedWidget()
         self._pages.addWidget(self.welcome)
-        self.setCentralWidget(middle := QWidget())
-        middle.setLayout(theme.column(tour, self._pages, spacing=0))
+        self.setCentralWidget(self._pages)
         self.status.rater.clicked.connect(self._ask_rater)
         self.setStatusBar(self.status)
         sharing = SharingActions(self, self.commands, self.jobs, self.preferences, self._is_saved)
@@ -229,6 +226,7 @@ class MainWindow(QMainWindow):
         name = "Presentation" if PRIVACY_MODE.is_on else session.name
         self.setWindowTitle(f"{name}{'' if session.writable else ' (viewing only)'} – Dubito")
         self.preferences.remember_study(session.folder)
+        self.tour.take_view(self.workspace)
         self._show_counts()
 
     def switch_view(self, is_scoring: bool) -> None:
@@ -321,6 +319,8 @@ class MainWindow(QMainWindow):
         paths = accept_paths(event)
         if len(paths) == 1 and (is_study(paths[0]) or paths[0].suffix == PACK_SUFFIX):
             self.enter_study(paths[0])
+        elif self.tour.is_on:
+            self.tour.take_dropped(paths)
         elif PRIVACY_MODE.is_on and (self.workspace is None or not are_images(paths)):
             dialogs.tell(
                 self, "Dubito", "Leave presentation mode (F5) first: that would show names."
@@ -341,6 +341,7 @@ class MainWindow(QMainWindow):
         return True
 
     def _leave_view(self) -> None:
+        self.tour.leave_view()
         if self.workspace is not None:
             self._pages.removeWidget(self.workspace)
             self.workspace.shut_down()
@@ -356,7 +357,7 @@ class MainWindow(QMainWindow):
             self._show_counts()
         self.preferences.displays.clear()
         PRIVACY_MODE.may_show_name = lambda file: False
-        self.demos.tour.end()
+        self.tour.leave_study()
 
     def _show_welcome(self) -> None:
         self.commands.unbind_all()
@@ -426,13 +427,18 @@ class MainWindow(QMainWindow):
         )
 
     def _switch_presenting(self) -> None:
+        self._present(not PRIVACY_MODE.is_on, self.tour.finish)
+
+    def _present(self, is_on: bool, meanwhile: Callable[[], object]) -> None:
         def switch() -> None:
-            PRIVACY_MODE.is_on = not PRIVACY_MODE.is_on
-            if PRIVACY_MODE.is_on:
+            meanwhile()
+            if is_on and not PRIVACY_MODE.is_on:
                 self._usual_state = self.windowState()
                 self.showFullScreen()
-            else:
+            elif PRIVACY_MODE.is_on and not is_on:
                 self.setWindowState(self._usual_state)
+            PRIVACY_MODE.is_on = is_on
+            self.status.setVisible(not is_on)
 
         self.restyle(switch)
         self.commands["present"].setChecked(PRIVACY_MODE.is_on)

@@ -13,6 +13,7 @@ from dubito.study.vocabulary import View
 from dubito_app import user_folders
 
 _MAX_RECENT = 8
+_PLACE_ENDINGS = "", " case", " scoring"
 
 
 class Place(NamedTuple):
@@ -87,8 +88,21 @@ class Preferences:
         self._file.setValue(_place_key(folder), json.dumps(place))
 
     def forget_place(self, folder: Path) -> None:
-        for ending in ("", " case", " scoring"):
+        for ending in _PLACE_ENDINGS:
             self._file.remove(_place_key(folder) + ending)
+
+    def of_viewing(self, folder: Path) -> dict[str, object]:
+        """All that looking around in a study may change, for `put_back`."""
+        places = (_place_key(folder) + ending for ending in _PLACE_ENDINGS)
+        names = *places, "activation_map", "score_heatmap", "membrane_heatmap"
+        return {name: self._file.value(name) for name in names}
+
+    def put_back(self, values: dict[str, object]) -> None:
+        for name, value in values.items():
+            if value is None:
+                self._file.remove(name)
+            else:
+                self._file.setValue(name, value)
 
     def slide_in(self, folder: Path) -> int:
         """The id of the case where scoring stopped, or 0."""

@@ -28,9 +28,12 @@ class StatusLine(QStatusBar):
         self.rater = QToolButton(toolButtonStyle=Qt.ToolButtonStyle.ToolButtonTextOnly)
         self.credit = theme.eliding_label("muted")
         self.other_demos = QToolButton(text="Other demos…")
+        self.tour = QToolButton(toolButtonStyle=Qt.ToolButtonStyle.ToolButtonTextOnly)
+        self.tour.setProperty("role", "primary")
         self.addWidget(self.credit, 4)
         self.addWidget(self.pointer, 1)
         for part in (
+            self.tour,
             self.other_demos,
             self._progress,
             self.team,
@@ -55,6 +58,7 @@ class StatusLine(QStatusBar):
         self.credit.setToolTip(theme.tooltip(credit))
         self.credit.setVisible(bool(credit))
         self.other_demos.setVisible(bool(credit))
+        self.tour.setVisible(bool(credit))
 
     def show_team(self, status: TeamStatus | None) -> None:
         if status is not None and status != self._team_status:

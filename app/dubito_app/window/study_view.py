@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from PySide6.QtCore import QPointF, QTimer, Signal
-from PySide6.QtWidgets import QMainWindow
+from PySide6.QtWidgets import QMainWindow, QWidget
 
 from dubito.demo.studies import demo_in
 from dubito.errors import StorageError
@@ -21,6 +21,7 @@ from dubito_app.window.actions.table import POWERS
 from dubito_app.window.files.file_actions import FileActions
 from dubito_app.window.preferences import Preferences
 from dubito_app.window.presentation.figure import ask_to_save_figure
+from dubito_app.window.presentation.layout import PresenterLayout
 from dubito_app.window.team import notices
 from dubito_app.window.training.loop_bridge import LoopBridge
 from dubito_app.window.viewing.angles import AngleKeeper
@@ -35,6 +36,7 @@ from dubito_app.window.widgets.image_panel import ImagePanel
 from dubito_app.window.widgets.panels import Panels
 from dubito_app.workers import Pool, close_pools
 
+SETTLE_MILLISECONDS = 50
 _NOTICE_MILLISECONDS = 6000
 _FIRST_BACKUP_MILLISECONDS, _BACKUP_CHECK_MILLISECONDS = 10_000, 300_000
 
@@ -53,7 +55,8 @@ class StudyView(QMainWindow):
     counted = Signal()
     """What `progress` says has changed."""
 
-    panels: Panels
+    panels: Panels | PresenterLayout
+    overlay_controls: QWidget
 
     def __init__(
         self,
@@ -109,7 +112,9 @@ class StudyView(QMainWindow):
         restore = partial(self.restoreState, self._preferences.layout(self._actions.kind))
         # Once more when the view has its own size, since Qt scales the panels until then.
         QTimer.singleShot(
-            50, self, restore if not self._is_presenting and restore() else self.panels.resize
+            SETTLE_MILLISECONDS,
+            self,
+            restore if not self._is_presenting and restore() else self.panels.resize,
         )
         self.canvas.setFocus()
 
@@ -196,7 +201,7 @@ class StudyView(QMainWindow):
         timer.timeout.connect(look_again)
         timer.start(_FIRST_BACKUP_MILLISECONDS)
 
-    def _take_panels(self, panels: Panels) -> None:
+    def _take_panels(self, panels: Panels | PresenterLayout) -> None:
         """Call it once all the parts exist."""
         self.panels, file_actions = panels, self.file_actions
         self.canvas.display_for = self.displays.for_file

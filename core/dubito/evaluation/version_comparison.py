@@ -1,17 +1,26 @@
 """Two model versions side by side, on held-out items that neither has learned from."""
 
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
 from dubito.errors import DubitoError, UnreadableFileError
-from dubito.learning.task import overall
+from dubito.learning.task import Quality, by_item, each_prediction, overall
 from dubito.learning.tasks.registry import task_for
-from dubito.steps import Progress, finish
+from dubito.learning.tasks.segment.prediction import MaskPrediction
+from dubito.metrics.intervals import mean_estimate
+from dubito.steps import Progress
+from dubito.study.labels.labels import CurrentLabel
 from dubito.study.records import Item, Version
 from dubito.study.study import Study
 from dubito.study.vocabulary import Split
 
-_MAX_SHOWN = 8
+_MAX_MASKS_SHOWN = 8
+_MAX_MEASURED = 100
+_MIN_MEASURED = 5
+"""With fewer, no change is called more than chance."""
 
 
 @dataclass(frozen=True)
@@ -25,16 +34,20 @@ class VersionPair:
 @dataclass(frozen=True)
 class Comparison:
     versions: tuple[Version, ...]
+    taught: tuple[int, ...]
+    """How many labels each has learned from."""
     pairs: list[VersionPair]
-    """The largest change first, for better or worse."""
+    """All the whole images that were measured. Else the largest change first, good or bad."""
     measured: int
     means: tuple[float, ...] | None
+    is_beyond_chance: bool
+    """Whether the mean change is over twice its standard error, with patients as the units."""
 
 
 def compare(
-    study: Study, earlier_id: int | None, item: Item | None, progress: Progress
+    study: Study, earlier_id: int | None, others: Sequence[Item], progress: Progress
 ) -> Comparison:
-    """With the version in use. Where no held-out item has a label, `item` is shown."""
+    """With the version in use. Where no held-out item has a label, `others` are shown."""
     active = study.versions.active()
     kept = [v for v in study.versions.all() if study.versions.is_kept(v.id) and v != active]
     if active is None or not kept:
@@ -43,39 +56,61 @@ def compare(
     task = task_for(study, spare_cores=1)
     models = [task.restore(version) for version in versions]
 
-    def predictions(item: Item) -> tuple[Any, ...] | None:
-        found = tuple(
-            finish(task.predict_first(model, [item], in_full=True))[0] for model in models
-        )
-        return None if any(isinstance(one, UnreadableFileError) for one in found) else found
+    def both(item_ids: Sequence[int]) -> Iterator[tuple[Item, tuple[Any, ...]]]:
+        each = (filter(None, each_prediction(study, task, model, item_ids)) for model in models)
+        for done, ((item, before), (_, after)) in enumerate(zip(*each, strict=False)):
+            if not progress(done, len(item_ids)):
+                raise DubitoError("Stopped before the versions were compared.")
+            if not any(isinstance(one, UnreadableFileError) for one in (before, after)):
+                yield item, (before, after)
 
-    labels = study.checks.sample(Split.AUDIT).labels[: min(100, task.most_checked)]
-    pairs, qualities = list[VersionPair](), []
-    measured = []
-    for done, label in enumerate(labels):
-        if not progress(done, len(labels)):
-            raise DubitoError("Stopped before the versions were compared.")
-        held_out = study.items.get(label.item_id)
-        if found := predictions(held_out):
-            rated = [task.quality(m, p, label) for m, p in zip(models, found, strict=True)]
-            if all(rated):
-                qualities.append([quality for quality in rated if quality])
+    sample = study.checks.sample(Split.AUDIT).labels
+    labels = by_item(sample[: min(_MAX_MEASURED, task.most_checked)])
+    pairs, qualities, measured = list[VersionPair](), list[list[Quality]](), list[CurrentLabel]()
+    for item, found in both(list(labels)):
+        shown = None
+        for label in labels[item.id]:
+            rated = (task.quality(m, p, label) for m, p in zip(models, found, strict=True))
+            if len(known := [quality for quality in rated if quality]) == len(models):
+                qualities.append(known)
                 measured.append(label)
-                if all(pair.item.id != held_out.id for pair in pairs):
-                    pairs.append(
-                        VersionPair(held_out, found, tuple(q.shown for q in qualities[-1]))
-                    )
-                pairs = sorted(pairs, key=_change, reverse=True)[:_MAX_SHOWN]
-    if not pairs and item is not None and (found := predictions(item)):
-        pairs = [VersionPair(item, found, None)]
+                shown = shown or tuple(quality.shown for quality in known)
+        if shown and not _awaits_blind_answer(item):
+            pairs.append(VersionPair(item, found, shown))
+        if study.settings.spec.has_outlines:
+            pairs = sorted(pairs, key=_change, reverse=True)[:_MAX_MASKS_SHOWN]
+    if not pairs:
+        unmeasured = both([item.id for item in others if not _awaits_blind_answer(item)])
+        pairs = sorted((VersionPair(*each, None) for each in unmeasured), key=_change, reverse=True)
     if not pairs:
         raise DubitoError("There is no item to compare them on.")
-    means = tuple(overall(each, measured).value for each in zip(*qualities, strict=True)) or None
-    return Comparison(versions, pairs, len(qualities), means)
+    return Comparison(
+        versions,
+        tuple(len(study.versions.learned_from(version.id)) for version in versions),
+        pairs,
+        len(measured),
+        tuple(overall(each, measured).value for each in zip(*qualities, strict=True)) or None,
+        _is_beyond_chance(qualities, measured),
+    )
+
+
+def _awaits_blind_answer(item: Item) -> bool:
+    return item.is_spot_check or item.check is not None or item.second_rater is not None
+
+
+def _is_beyond_chance(qualities: list[list[Quality]], labels: list[CurrentLabel]) -> bool:
+    if len(labels) < _MIN_MEASURED:
+        return False
+    changes = np.array([after.shown - before.shown for before, after in qualities])
+    found = mean_estimate((1 + changes) / 2, np.array([label.group_id for label in labels]))
+    return found.standard_error is not None and abs(found.value - 0.5) > 2 * found.standard_error
 
 
 def _change(pair: VersionPair) -> float:
-    """Of a mask, by its area too: a sliver changes much, and shows little."""
-    mask = getattr(pair.predictions[1], "mask", None)
-    size = 1 if mask is None else float((mask > 0).mean())
-    return size * abs(pair.quality[1] - pair.quality[0]) if pair.quality else 0
+    """Of a measured mask, by its area too: a sliver changes much, and shows little."""
+    before, after = pair.predictions
+    if not isinstance(after, MaskPrediction):
+        return float(abs(after.classes.probability - before.classes.probability).sum())
+    if pair.quality is None:
+        return float((before.mask != after.mask).mean())
+    return float((after.mask > 0).mean()) * abs(pair.quality[1] - pair.quality[0])

@@ -3,6 +3,7 @@
 from dubito import NOT_A_DEVICE
 from dubito.models.segmentation.trunk_registry import ModelSize
 from dubito.reports.assessment import CALIBRATION, Assessment
+from dubito.scoring.graded_prediction import classes_by_stain
 from dubito.study.records import Version
 from dubito.study.study import Study
 from dubito.study.vocabulary import Outcome, Split
@@ -11,6 +12,7 @@ _LIMITS = (
     "The figures hold for images like the audit items. Another scanner, stain or population can "
     "make the model wrong while it seems sure. DHC orders items, and is not a probability."
 )
+_BY_STAIN = "It finds the nuclei, and the strength of their stain says which are positive."
 _STARTERS_DATA: dict[str, str] = {
     ModelSize.COMPACT: "544 public images of nuclei (BBBC038, Broad Institute)",
     ModelSize.MEDIUM: "public images of nuclei (BBBC038, Broad Institute) and of H&E sections "
@@ -35,7 +37,8 @@ def model_card(
     card = {
         "Task": f"{study.settings.task.capitalize()}: {', '.join(c.name for c in study.classes)}",
         "Model": f"Version {version.id} of {version.created_at:%Y-%m-%d}, {megabytes:.1f} MB. "
-        + description,
+        + description
+        + f" {_BY_STAIN}" * (not learned and bool(classes_by_stain(study))),
         "Data": " ".join(filter(None, data)),
         "Sizes": f"Images: {images:,}. Items: {study.items.counts().items:,}. Labels: {labels}.",
     }
@@ -43,6 +46,7 @@ def model_card(
         card["Accuracy and calibration"] = f"Not measured. {assessment}"
     else:
         card["Accuracy"] = " ".join([assessment.headline, assessment.basis, *assessment.notes])
+        card["Calibration"] = "Not measured, for want of held-out labels."
         for question in assessment.questions:
             if question.title == CALIBRATION:
                 card["Calibration"] = (

@@ -3,7 +3,8 @@
 The statistics are slow to import, so each function imports its own when it is called.
 """
 
-from dataclasses import replace
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -17,6 +18,7 @@ from dubito.steps import Progress, unwatched
 from dubito.study.ranking.guarantee_attempts import AttemptState
 from dubito.study.records import Item
 from dubito.study.task_spec import LabelKind
+from dubito.study.vocabulary import Split
 
 if TYPE_CHECKING:
     from dubito.evaluation.check_comparison import ComparedCheck
@@ -25,6 +27,8 @@ if TYPE_CHECKING:
     from dubito.evaluation.rater_agreement import RaterPair
     from dubito.reports.assessment import Assessment
     from dubito.service.guarantees import GuaranteeResult
+
+_NO_HELD_OUT_LABELS = "No held-out item of this study has a label yet."
 
 
 def evaluate(
@@ -38,6 +42,13 @@ def evaluate(
     return image_metrics.evaluate(session.study, progress)
 
 
+@dataclass(frozen=True)
+class ModelCard:
+    version_id: int
+    paragraphs: dict[str, str]
+    """By their headings."""
+
+
 class ModelReports:
     """What is said of the version in use. It is measured again only after a change."""
 
@@ -46,11 +57,15 @@ class ModelReports:
         self._cached: tuple[object, Assessment] | None = None
 
     def assessment(self, progress: Progress = unwatched) -> "Assessment":
-        from dubito.reports.assessment import assess
         from dubito.service import guarantees
 
-        study = self._session.study
         guarantee = guarantees.result(self._session, progress)  # It may conclude the attempt.
+        return _with_guarantee(self._measured(progress), guarantee)
+
+    def _measured(self, progress: Progress) -> "Assessment":
+        from dubito.reports.assessment import assess
+
+        study = self._session.study
         version_id = study.versions.standing().active_id or 0
         key = (
             (version_id, study.scores.fresh_count(version_id), study.options.get()),
@@ -59,20 +74,24 @@ class ModelReports:
         )
         if self._cached is None or self._cached[0] != key:
             self._cached = key, assess(study, progress)
-        return _with_guarantee(self._cached[1], guarantee)
+        return self._cached[1]
 
-    def model_card(self, progress: Progress = unwatched) -> dict[str, str]:
-        """Paragraphs by their headings. If the model cannot be measured, the card says why."""
+    def model_card(self, progress: Progress = unwatched) -> ModelCard:
+        """If the model cannot be measured, the card says why."""
         from dubito.reports.model_card import model_card
 
-        try:
-            assessment: Assessment | str = self.assessment(progress)
-        except DubitoError as error:
-            assessment = str(error)
         study = self._session.study
-        version = study.versions.active() or study.versions.first()
-        description = describe_model(self._session, version)
-        return model_card(study, version, f"{description.short}.", assessment)
+        try:
+            measured = self._measured(progress)
+            version = measured.version
+            assessment: Assessment | str = measured
+        except DubitoError as error:
+            if (active := study.versions.active()) is None:
+                raise
+            has_labels = bool(study.checks.sample(Split.AUDIT).labels)
+            version, assessment = active, str(error) if has_labels else _NO_HELD_OUT_LABELS
+        description = f"{describe_model(self._session, version).short}."
+        return ModelCard(version.id, model_card(study, version, description, assessment))
 
     def write_report(self, path: Path, progress: Progress = unwatched) -> None:
         """The card and the figures as one file, whose name ends in .html or .pdf."""
@@ -131,7 +150,7 @@ def rater_agreement(session: Session, progress: Progress = unwatched) -> "list[R
 
 
 def compare_versions(
-    session: Session, earlier_id: int | None, item: Item | None, progress: Progress = unwatched
+    session: Session, earlier_id: int | None, others: Sequence[Item], progress: Progress = unwatched
 ) -> Comparison:
-    """With the version in use. Where no held-out item has a label, `item` is shown."""
-    return compare(session.study, earlier_id, item, progress)
+    """With the version in use. Where no held-out item has a label, `others` are shown."""
+    return compare(session.study, earlier_id, others, progress)

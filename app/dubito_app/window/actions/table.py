@@ -326,7 +326,9 @@ SPECS = (
     *(Spec(f"demo_{key}", "Demo", demo.title, help=demo.about,
            starts_group=key in (DEFAULT_DEMO, "colon"))
       for key, demo in DEMOS.items()),
-    Spec("tour", "Demo", "Take the guided tour", starts_group=True),
+    Spec("tour", "Demo", "Take the guided tour", ("Shift+F5",), starts_group=True,
+         help="Of the open study, on the full screen. It changes only a demo.",
+         short="Take the tour"),
     Spec("reset_demo", "Demo", "Reset this demo", (), "restart",
          "All that was done in it is deleted. No other study is touched.", "Reset"),
 

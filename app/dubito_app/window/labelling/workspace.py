@@ -31,6 +31,7 @@ from dubito_app.window.labelling.submit_actions import SubmitActions
 from dubito_app.window.labelling.team_actions import TeamActions
 from dubito_app.window.labelling.team_news import TeamNews
 from dubito_app.window.preferences import Place, Preferences
+from dubito_app.window.presentation import layout
 from dubito_app.window.study_view import StudyView, Viewpoint
 from dubito_app.window.team import notices
 from dubito_app.window.training.learning_panel import LearningPanel
@@ -140,15 +141,22 @@ class Workspace(StudyView):
         raise NotImplementedError
 
     def _lay_out(self, panels: Mapping[str, QWidget], side_width: int) -> None:
-        left: dict[str, QWidget] = {"Queues": self.queues}
-        right: dict[str, QWidget] = {"Controls": controls(panels, self.image_panel)}
-        has_tall_tools = self.session.settings.task == TaskKind.MULTILABEL
-        (left if has_tall_tools else right)["Learning"] = padded(
-            theme.column(self.learning, margin=10)
-        )
-        self._take_panels(Panels(self, left, right, side_width))
-        if PRIVACY_MODE.is_on and self.session.settings.spec.has_outlines:
-            self.panels.put_away("Controls")
+        self.overlay_controls = [*panels.values()][-1]
+        learning = padded(theme.column(self.learning, margin=10))
+        if PRIVACY_MODE.is_on:
+            pages = {
+                layout.QUEUE: self.queues,
+                layout.ANSWER: padded(theme.column(*panels.values(), None, margin=8)),
+                layout.LEARNING: learning,
+                layout.IMAGE: theme.scrolling(self.image_panel),
+            }
+            self._take_panels(layout.PresenterLayout(self, self.session, self.image_area, pages))
+        else:
+            left: dict[str, QWidget] = {"Queues": self.queues}
+            right: dict[str, QWidget] = {"Controls": controls(panels, self.image_panel)}
+            has_tall_tools = self.session.settings.task == TaskKind.MULTILABEL
+            (left if has_tall_tools else right)["Learning"] = learning
+            self._take_panels(Panels(self, left, right, side_width))
         self._connect()
         self._bind()
         self._bind_own()
@@ -167,6 +175,7 @@ class Workspace(StudyView):
         self.loop_bridge.scored.connect(self.image_area.confidence.rank_again)
         self.navigator.item_made.connect(self._items_changed)
         self.trust.reported.connect(self.notify)
+        self.trust.card_open.connect(self.loop_bridge.loop.suspend)
         for view_wanted in (self.trust.view_wanted, self.history.view_wanted):
             view_wanted.connect(self.queues.show_view)
         self.queues.switched.connect(self.panels.show_queues)

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
-from dubito.demo.catalogue import DEFAULT_DEMO, DEMOS, GENERATED_DEMO
+from dubito.demo.catalogue import DEFAULT_DEMO, DEMOS
 from dubito.demo.studies import demo_folder, demo_in, must_be_made, prepare_demo
 from dubito.errors import DubitoError
 from dubito.steps import Progress
@@ -17,7 +17,6 @@ from dubito_app.window.presentation.demo_samples import SampleGetter
 from dubito_app.window.presentation.tour import Tour
 from dubito_app.window.status import StatusLine
 from dubito_app.window.training.loop_bridge import TORCH_THREAD
-from dubito_app.window.turns import Turns
 from dubito_app.window.widgets import dialogs
 from dubito_app.window.widgets.jobs import Jobs
 
@@ -30,32 +29,30 @@ class Demos:
         actions: Actions,
         jobs: Jobs,
         preferences: Preferences,
-        turns: Turns,
         open_study: Callable[[Path], None],
         leave_study: Callable[[Callable[[], object]], object],
     ) -> None:
         self.tour, self._actions, self._jobs, self._preferences = tour, actions, jobs, preferences
-        self._turns, self._open_study, self._leave_study = turns, open_study, leave_study
+        self._open_study, self._leave_study = open_study, leave_study
         self._status = status
-        self._open_key: str | None = None
+        self._wants_tour = False
+        status.tour.setDefaultAction(actions["tour"])
         status.other_demos.clicked.connect(self.choose)
 
     def bind(self, folder: Path | None) -> None:
         """For the study that is open, if any."""
-        key = self._open_key = demo_in(folder) if folder else None
+        key = demo_in(folder) if folder else None
         self._status.show_credit(DEMOS[key].credit if key else "")
         self._actions.bind(
             {
                 **{f"demo_{name}": partial(self.open, name) for name in DEMOS},
                 "demo": partial(self.open, DEFAULT_DEMO),
-                "tour": self._take_tour,
+                "tour": self.tour.begin if folder else self._open_with_tour,
             }
         )
         # In a copy of a demo, Reset would delete work that is not on screen.
         if key is not None and folder == demo_folder(user_folders.demos(), key).resolve():
             self._actions.bind({"reset_demo": partial(self.open, key, afresh=True)})
-        if key == GENERATED_DEMO:
-            self.tour.resume()
 
     def choose(self) -> None:
         chooser = DemoChooser(self._status.window())
@@ -64,6 +61,7 @@ class Demos:
 
     def open(self, key: str, afresh: bool = False) -> None:
         """If its images are missing, the open study stays until the user has got them."""
+        self._wants_tour = self.tour.is_on
         leave = partial(self._leave_study, partial(self._prepare, key, afresh))
         SampleGetter(self._status.window(), self._jobs, key, afresh, leave).get()
 
@@ -90,15 +88,10 @@ class Demos:
             self._preferences.forget_place(folder.resolve())
         if is_new and DEMOS[key].has_model:
             self._preferences.remember_place(folder.resolve(), Place(0, True, View.ALL))
+        if self._wants_tour:
+            self.tour.begin()
         self._open_study(folder)
-        self._turns.add(self._begin_tour)
 
-    def _begin_tour(self) -> None:
-        if self._open_key == GENERATED_DEMO:
-            self.tour.begin()
-
-    def _take_tour(self) -> None:
-        if self._open_key == GENERATED_DEMO:
-            self.tour.begin()
-        else:
-            self.open(GENERATED_DEMO)
+    def _open_with_tour(self) -> None:
+        self.open(DEFAULT_DEMO)
+        self._wants_tour = True

@@ -31,6 +31,8 @@ class CompanionBar(QWidget):
         layout.setStretchFactor(self.status, 4)
         layout.setStretchFactor(self.choices, 3)
         self.setLayout(layout)
+        if PRIVACY_MODE.is_on:  # It is then in a narrow column.
+            self.status.hide()
 
     def offer(self, slide: Slide, slides: Sequence[Slide], companion: Slide | None) -> None:
         if self._offered != (offered := (slide, [(s.id, s.patient, s.marker) for s in slides])):

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from PySide6.QtCore import QPointF, Qt
-from PySide6.QtWidgets import QBoxLayout
+from PySide6.QtWidgets import QBoxLayout, QWidget
 
 from dubito.quantify.grading import DOUBTFUL_FROM, GRADES
 from dubito.quantify.her2 import completeness
@@ -50,6 +50,11 @@ class SlideImageArea(ImageArea):
         )
         self.marks.show_slide(scored, self.marking, self._actions["hide"].isChecked())
         self.canvas.point_again()
+
+    def give_up_controls(self) -> tuple[QWidget, QWidget]:
+        """Nothing is signed or referred while presenting."""
+        self._buttons.hide()
+        return super().give_up_controls()
 
     def _answer_row(self, other_answer: str) -> QBoxLayout:
         earlier, later, other = (

@@ -3,7 +3,7 @@
 from functools import partial
 
 from PySide6.QtCore import QPointF, QTimer
-from PySide6.QtWidgets import QAbstractSpinBox, QLineEdit, QTabWidget
+from PySide6.QtWidgets import QAbstractSpinBox, QLineEdit, QTabWidget, QWidget
 
 from dubito.errors import OfflineError
 from dubito.quantify.nuclei import Verdict
@@ -12,7 +12,7 @@ from dubito.quantify.scored_slide import ScoredSlide
 from dubito.quantify.stains import Stain, Stains, StainView
 from dubito.reports.overlays import HOTSPOT, PROPOSED
 from dubito.service.cases.protocol import are_roles_stated
-from dubito.service.cases.worklist import all_slides, slide_near, unread_slides
+from dubito.service.cases.worklist import slide_near, unread_slides
 from dubito.service.channels import measure_counted_cell
 from dubito.service.session import Session
 from dubito_app import theme
@@ -21,6 +21,7 @@ from dubito_app.viewer.pyramid import from_qt
 from dubito_app.window.actions.actions import Actions
 from dubito_app.window.files.case_actions import CaseFileActions
 from dubito_app.window.preferences import Preferences
+from dubito_app.window.presentation.layout import CASES, SCORE, PresenterLayout
 from dubito_app.window.scoring import guidance
 from dubito_app.window.scoring.audit.actions import AuditActions
 from dubito_app.window.scoring.case_list import CaseList
@@ -97,15 +98,7 @@ class CaseWorkspace(StudyView):
         self.scores = ScorePanel(controller, actions["audit"])
         self.stains = StainPanel(session, controller, actions["protocols"])
         pages = {"Score": self.scores, "Stain": self.stains, "Image": self.image_panel}
-        tabs = theme.fill_with_tabs(QTabWidget(), {k: theme.scrolling(p) for k, p in pages.items()})
-        tabs.setTabVisible(1, self._kind is ScoreKind.STAINED)
-        self._take_panels(
-            Panels(
-                self, {"Cases": self.list}, {"This case": tabs}, 390 if PRIVACY_MODE.is_on else 310
-            )
-        )
-        if PRIVACY_MODE.is_on and len(all_slides(session)) == 1:
-            self.panels.put_away("Cases")
+        self._lay_out({title: theme.scrolling(page) for title, page in pages.items()})
         self._view_settled = QTimer(self, singleShot=True, interval=250)
         self._connect()
         self._bind()
@@ -167,6 +160,21 @@ class CaseWorkspace(StudyView):
         if (nucleus := scored.nucleus_at(level0.x(), level0.y())) is None:
             return None
         return partial(measure_counted_cell, self.session, item, scored, nucleus)
+
+    def _lay_out(self, pages: dict[str, QWidget]) -> None:
+        self.overlay_controls = self.doubts
+        if PRIVACY_MODE.is_on:
+            layout = PresenterLayout(
+                self, self.session, self.image_area, {CASES: self.list} | pages
+            )
+            layout.show_page(SCORE)
+            self.doubts.hide()  # The legend is on the image, and the View menu has the rest.
+            tabs = layout.tabs
+            self._take_panels(layout)
+        else:
+            tabs = theme.fill_with_tabs(QTabWidget(), pages)
+            self._take_panels(Panels(self, {"Cases": self.list}, {"This case": tabs}, 310))
+        tabs.setTabVisible(tabs.indexOf(pages["Stain"]), self._kind is ScoreKind.STAINED)
 
     def _connect(self) -> None:
         controller, worklist = self.controller, self.worklist

@@ -8,6 +8,7 @@ from PySide6.QtCore import QObject, Signal
 from PySide6.QtWidgets import QDialog, QWidget
 from shiboken6 import isValid
 
+from dubito.errors import DubitoError
 from dubito.evaluation.version_comparison import Comparison
 from dubito.service import evaluation
 from dubito.service.session import Session
@@ -33,6 +34,8 @@ class TrustActions(QObject):
     prediction_shown = Signal(int)
     checks_wanted = Signal()
     reported = Signal(str)
+    card_open = Signal(bool)
+    """Learning waits meanwhile, so that the card stays that of the version in use."""
 
     def __init__(
         self,
@@ -106,9 +109,22 @@ class TrustActions(QObject):
         )
 
     def show_card(self) -> None:
-        words = "What the model in use learned from, and how far it can be trusted."
-        show = partial(dialogs.tell_by_heading, self._window, "The model’s card", words)
-        self._jobs.start("Measuring the model", self._reports.model_card, show)
+        title = "The model’s card"
+
+        def show(card: evaluation.ModelCard) -> None:
+            if card.version_id != self._session.runner.active_id():
+                self.show_card()
+                return
+            words = "What the model in use learned from, and how far it can be trusted."
+            message = dialogs.tell_by_heading(self._window, title, words, card.paragraphs)
+            message.finished.connect(lambda: self.card_open.emit(False))
+
+        def refused(error: DubitoError) -> None:
+            self.card_open.emit(False)
+            dialogs.tell(self._window, title, str(error))
+
+        self.card_open.emit(self._jobs.dialog is None)
+        self._jobs.start("Measuring the model", self._reports.model_card, show, refused=refused)
 
     def show_comparison(self, item: Item | None, earlier_id: int | None) -> None:
         def show(comparison: Comparison) -> None:
@@ -116,7 +132,7 @@ class TrustActions(QObject):
 
         self._jobs.start(
             "Comparing the versions",
-            partial(evaluation.compare_versions, self._session, earlier_id, item),
+            partial(evaluation.compare_versions, self._session, earlier_id, [item] if item else []),
             show,
         )
 

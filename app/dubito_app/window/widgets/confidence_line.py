@@ -3,7 +3,7 @@
 from concurrent.futures import Future
 from functools import partial
 
-from PySide6.QtWidgets import QWidget
+from PySide6.QtWidgets import QBoxLayout, QWidget
 
 from dubito.service.confidence_text import ForecastText, rank_words
 from dubito.service.session import Session
@@ -28,10 +28,18 @@ class ConfidenceLine(QWidget):
         self.forecast.setToolTip(theme.tooltip(_FORECAST_MEANING))
         self.dhc = theme.label(role="muted")
         self.dhc.setToolTip(theme.tooltip(DHC_MEANING))
-        row = theme.row(self.forecast, self.dhc)
+        row = self._row = theme.row(self.forecast, self.dhc)
         row.setStretchFactor(self.forecast, 1)
         row.setContentsMargins(10, 6, 10, 0)
         self.setLayout(row)
+
+    def stack_up(self) -> None:
+        """For a narrow place beside the image."""
+        self._row.setDirection(QBoxLayout.Direction.TopToBottom)
+        self._row.setSpacing(0)
+        self._row.setContentsMargins(10, 0, 10, 0)
+        self.forecast.setVisible(self._session.settings.spec.has_outlines)
+        self.forecast.setProperty("role", "")
 
     def show_score(self, item_id: int, score: ItemScore) -> None:
         """The DHC shows at once, and the words that need the study follow."""

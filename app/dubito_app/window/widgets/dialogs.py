@@ -70,16 +70,21 @@ def tell_lines(parent: QWidget, title: str, text: str, lines: Sequence[str]) -> 
     return message
 
 
-def tell_by_heading(parent: QWidget, title: str, text: str, said: Mapping[str, str]) -> None:
+def page_by_heading(said: Mapping[str, str]) -> QWidget:
     page, form = QWidget(), QFormLayout(verticalSpacing=10, horizontalSpacing=16)
     for heading, words in said.items():
         label = theme.label(PRIVACY_MODE.masked(words), wrap=True)
         label.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
         form.addRow(theme.label(heading, "strong"), label)
     page.setLayout(form)
-    message = Message(parent, title, text, theme.scrolling(page))
+    return theme.scrolling(page)
+
+
+def tell_by_heading(parent: QWidget, title: str, text: str, said: Mapping[str, str]) -> Message:
+    message = Message(parent, title, text, page_by_heading(said))
     message.resize(parent.size().boundedTo(QSize(1000, 700)) * 0.92)
     present(message)
+    return message
 
 
 def ask(

@@ -1,7 +1,7 @@
 """The line above the image, which always says what to do next."""
 
 from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QFrame, QSizePolicy, QToolButton
+from PySide6.QtWidgets import QBoxLayout, QFrame, QSizePolicy, QToolButton
 
 from dubito.service.images import BrokenLinks, scale_text
 from dubito.service.labelling.editor import CLOSED_CHECK, Editor
@@ -209,10 +209,18 @@ class Banner(QFrame):
         self._button = QToolButton()
         self._button.setProperty("role", "button")
         self._button.setToolButtonStyle(Qt.ToolButtonStyle.ToolButtonTextOnly)
-        layout = theme.row(self._words, self._button)
+        layout = self._layout = theme.row(self._words, self._button)
         layout.setContentsMargins(12, 2, 8, 2)
         self.setLayout(layout)
         self.setFixedHeight(2 * self.fontMetrics().lineSpacing() + 16)
+
+    def grow_with_words(self) -> None:
+        """For a narrow place beside the image."""
+        self.setMinimumHeight(0)
+        self.setMaximumHeight(7 * self.fontMetrics().lineSpacing())
+        self._words.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Preferred)
+        self._words.setWordWrap(True)
+        self._layout.setDirection(QBoxLayout.Direction.TopToBottom)
 
     def advise(self, advice: Advice) -> None:
         if advice == self.advice:

@@ -65,10 +65,13 @@ class ImageArea(QWidget):
         self.describe: Callable[[QPointF], list[str]] = lambda level0: [place(level0)]
         buttons = self._answer_row(other_answer)
         buttons.setStretchFactor(self.title, 1)
+        self._buttons = QWidget()
+        self._buttons.setLayout(buttons)
         self.below = theme.column(self.confidence, spacing=0)
         """What is said of the image, between it and the buttons."""
         self._canvases = [self.canvas]
         self._above, self._middle = theme.column(), theme.row(self.canvas, spacing=2)
+        self._bars: list[QWidget] = []
         self.setLayout(
             theme.column(
                 self.toolbar,
@@ -77,7 +80,7 @@ class ImageArea(QWidget):
                 self._middle,
                 self._frame_row,
                 self.below,
-                buttons,
+                self._buttons,
                 spacing=0,
             )
         )
@@ -108,9 +111,25 @@ class ImageArea(QWidget):
         self._canvases.append(canvas)
         self._middle.addWidget(canvas)
         self._above.addWidget(bar)
+        self._bars.append(bar)
         for each in self._canvases:
             each.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Expanding)
             self._middle.setStretchFactor(each, 1)
+
+    def give_up_controls(self) -> tuple[QWidget, QWidget]:
+        """Leave only the image here. Returns what is said of it, and what answers for it."""
+        about, answering, tools = QWidget(), QWidget(), self.findChildren(QToolBar, "tools")
+        self.toolbar.hide()
+        for bar in tools:
+            bar.setOrientation(Qt.Orientation.Horizontal)
+        self.title.setContentsMargins(10, 6, 10, 0)
+        self.title.setAlignment(Qt.AlignmentFlag.AlignLeft)
+        self.banner.grow_with_words()
+        self.confidence.stack_up()
+        said = self.banner, self.title, self.confidence, self._frame_row, *self._bars
+        about.setLayout(theme.column(*said, spacing=0))
+        answering.setLayout(theme.column(*tools, self._buttons, spacing=0))
+        return about, answering
 
     def show_caption(self, shown: Item | Slide | None, score: ItemScore | None = None) -> None:
         self.title.setText(PRIVACY_MODE.name(shown) if shown else "")

@@ -53,9 +53,6 @@ class Panels:
             dock.setVisible(not shown)
         self._hidden = shown
 
-    def put_away(self, title: str) -> None:
-        next(dock for dock in self._docks if dock.objectName() == title).hide()
-
     def show_queues(self) -> None:
         self._docks[0].show()
         self._docks[0].raise_()

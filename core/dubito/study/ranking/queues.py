@@ -106,6 +106,20 @@ class Queues:
             query = _unasked(split).where(WORTH_TEACHING)
             return list(connection.scalars(query.order_by(items.c.shuffle).limit(limit)))
 
+    def with_tissue(self, item_ids: Sequence[int]) -> list[int]:
+        """Those of them that are not mostly glass, in the same order."""
+        query = select(items.c.id).where(WORTH_TEACHING)
+        full = {row.id for row in self._database.rows_in(query, items.c.id, item_ids)}
+        return [item_id for item_id in item_ids if item_id in full]
+
+    def fullest_first(self, limit: int) -> list[int]:
+        """Items by the objects that were found in them, and then by their share of tissue."""
+        objects = func.coalesce(scores.c.object_count, 1)
+        order = objects.desc(), items.c.tissue.desc(), items.c.shuffle
+        query = select(items.c.id).outerjoin(scores).order_by(*order).limit(limit)
+        with self._database.reading(background=True) as connection:
+            return list(connection.scalars(query))
+
     def sample(self, split: Split, limit: int) -> list[int]:
         """The first items of a split in the study's fixed random order, labelled or not."""
         query = select(items.c.id).where(_in_split(split)).order_by(items.c.shuffle)

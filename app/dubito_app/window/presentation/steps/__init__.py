@@ -1,0 +1,1 @@
+"""The steps from which each guided tour is put together."""
