@@ -88,7 +88,7 @@ def test_a_tour_of_ones_own_study_changes_nothing(window, until, request, noise,
     view = window.workspace
     until(lambda: view.canvas.item and view.is_ready)
     until(lambda: view.session.runner.working.activity in ("resting", "waiting"))
-    for name in ("heatmap", "zoom_in", "panels"):
+    for name in ("heatmap", "hide_class", "zoom_in", "panels"):
         window.commands[name].trigger()
     rest(0.1)
     before, seen = stored(window), look(window)

@@ -8,6 +8,7 @@ from PySide6.QtWidgets import QAbstractButton, QAbstractSlider, QComboBox, QTabW
 from dubito_app.privacy_mode import PRIVACY_MODE
 from dubito_app.window.actions.actions import Actions
 from dubito_app.window.actions.table import SPECS
+from dubito_app.window.labelling.segment.workspace import MaskWorkspace
 from dubito_app.window.labelling.workspace import Workspace
 from dubito_app.window.preferences import Preferences
 from dubito_app.window.study_view import SETTLE_MILLISECONDS, StudyView
@@ -41,6 +42,7 @@ class AsFound:
         self._stored = preferences.of_viewing(view.session.folder)
         self._values = [control.property(name) for control, name in _controls(view)]
         self._checked = [name for name in _SWITCHES if actions[name].isChecked()]
+        self._hidden_ids = view.hidden.ids if isinstance(view, MaskWorkspace) else frozenset()
         self._panels, self._item, self._pose = view.saveState(), view.canvas.item, view.canvas.pose
 
     def restore_preferences(self) -> None:
@@ -59,4 +61,7 @@ class AsFound:
             if isinstance(view, Workspace):
                 view.navigator.begin_at(self._item.id)
             view.canvas.hold_pose(self._pose)
+        if isinstance(view, MaskWorkspace):
+            for class_id in self._hidden_ids & {k.id for k in view.session.classes}:
+                view.hidden.switch(class_id)
         QTimer.singleShot(SETTLE_MILLISECONDS, view, partial(view.restoreState, self._panels))
