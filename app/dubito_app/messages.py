@@ -24,8 +24,9 @@ if TYPE_CHECKING:
     from dubito.study.settings import Settings
 
 NOT_A_DEVICE = dubito.NOT_A_DEVICE
+DHC_IN_SHORT = "DHC: the model’s confidence, 0 to 1"
 UNDO_RESTORE = "The study as it was until then is kept among the backups."
-_DEALT = "Items that now join their patient’s others, for learning or for testing: {}."
+_DEALT = "Items that now join their patient’s others, for teaching or for testing: {}."
 _COMMON = (
     "Copies of a picture that many patients share, such as a title card: {}. Each stays with its "
     "own patient, so remove them if they show anything to learn from."
@@ -36,7 +37,7 @@ _WITHHELD = (
 )
 _LEFT_OUT = "H&E and control slides, which are not scored: {}."
 _SITES = "Sites in the table: {}."
-_MOVED = "Items moved to train, so that no patient is in two splits: {}."
+_MOVED = "Items that will not test the model, since it has learned from their patient: {}."
 CHANNEL_CHANGED = "Cases that are not signed are counted afresh. Labels and signed cases stay."
 
 
@@ -50,7 +51,7 @@ def added(report: "AddReport") -> str:
     return _sentences(
         " ".join([f"Added {counted(report.images, 'image')}{items}.", *report.scales.sentences()]),
         (report.already_there, "The study already had {}."),
-        (report.copies, "Copies of another image, which share its split: {}."),
+        (report.copies, "Copies of another image, which stay in the same set as it: {}."),
         (report.common_copies, _COMMON),
         (report.relinked, "Found {} again that had moved."),
         (report.uncalibrated_slides, "Slides that state no scale: {}. Set it before you label."),
@@ -59,7 +60,7 @@ def added(report: "AddReport") -> str:
         (len(report.sites), _SITES),
         (report.dealt_afresh, _DEALT),
         (report.moved_to_train, _MOVED),
-        (report.none_held_out, "So far, no patient or image is held out to measure the model."),
+        (report.none_held_out, "So far, no patient or image is kept aside to test the model."),
     )
 
 
@@ -102,7 +103,7 @@ def _imported(counts: "ImportCounts") -> str:
         f"Imported {counted(counts.labels, 'label')}.",
         (counts.replaced, "For {}, an earlier label now stands only in the history."),
         (counts.opinions, "Second opinions, which replace nothing until they are settled: {}."),
-        (counts.by_model, "A model’s own answers, which neither train nor measure it: {}."),
+        (counts.by_model, "A model’s own answers, which neither teach nor measure it: {}."),
         (counts.unchanged, "Imported before, and left alone: {}."),
     )
 
@@ -246,7 +247,7 @@ def agreement(pair: "RaterPair") -> str:
 
 
 def accepted(count: int) -> str:
-    return f"Accepted {counted(count, 'answer')} as the model’s. They neither train nor measure it."
+    return f"Accepted {counted(count, 'answer')} as the model’s. They neither teach nor measure it."
 
 
 def given_up(has_spent: bool) -> str:

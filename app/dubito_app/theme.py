@@ -3,6 +3,7 @@
 import re
 from html import escape
 from importlib.resources import files
+from pathlib import Path
 from string import Template
 from typing import cast
 
@@ -43,7 +44,7 @@ _DARK_AND_LIGHT = {
     "selected":  ("#1f4a47", "#c6ebe2"),
     "text":      ("#e8ecf1", "#1a1f26"),
     "muted":     ("#a3adba", "#4d5866"),
-    "faint":     ("#6b7583", "#8a94a1"),
+    "faint":     ("#76818f", "#7a8593"),
     "accent":    ("#2fd3b0", "#006e5b"),
     "on_accent": ("#101317", "#ffffff"),
     "warning":   ("#ffb86b", "#9c4700"),
@@ -91,7 +92,11 @@ def apply_theme(window: QWidget, is_light: bool = False, is_large: bool = False)
     sheet = re.sub(r"([\d.]+)pt", lambda size: f"{scale * float(size[1]):g}pt", sheet)
     if is_large:
         sheet += f"QWidget {{ font-size: {font.pointSizeF()}pt; }}"
-    window.setStyleSheet(Template(sheet).substitute(COLOURS))
+    pictures = {"arrow": "arrow.svg", "tick": "tick-light.svg" if is_light else "tick-dark.svg"}
+    paths = {name: Path(str(files("dubito_resources") / file)) for name, file in pictures.items()}
+    window.setStyleSheet(
+        Template(sheet).substitute(COLOURS, **{k: path.as_posix() for k, path in paths.items()})
+    )
     app.setWindowIcon(logo())
     pg.setConfigOptions(imageAxisOrder="row-major", foreground=COLOURS["muted"])
 

@@ -60,7 +60,7 @@ def test_the_main_job(dubito, tmp_path, small_backbone, task):
 @pytest.mark.parametrize("flags", [[], ["--download"]])
 def test_without_a_download_or_offline_it_says_so(dubito, tmp_path, flags, small_backbone):
     printed = dubito("new", tmp_path / "s", "--preset", "testis-ihc", *flags)
-    assert "Sertoli cells" in printed.out and "hand-crafted features only" in printed.out
+    assert "Sertoli cells" in printed.out and "colours and textures only" in printed.out
     assert ("online" if flags else "not been downloaded") in printed.err
     assert "uses small" in dubito("network", tmp_path / "s", "--backbone", small_backbone).out
 

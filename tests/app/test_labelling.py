@@ -14,6 +14,7 @@ from dubito.service import runner
 from dubito.service.labelling import editor as editing
 from dubito.study.study import Study
 from dubito.study.vocabulary import Origin, Status
+from dubito_app.window.training import accuracy_text
 from dubito_app.window.training.versions_dialog import VersionsDialog
 from tests.support.synthetic import dice, label, truth_of
 
@@ -45,8 +46,13 @@ def test_from_no_labels_to_a_measured_model(opened, study, hand, until, monkeypa
         assert revision.origin is (Origin.ACCEPTED if 0 < answered < 4 else Origin.DRAWN)
         assert workspace.editor.item.id != item.id
     until(lambda: workspace.loop_bridge.versions[-1].figures.labels == 5)
-    assert "on 1 check" in workspace.learning.dice.text()
-    assert workspace.learning.curve.line.getData()[0][-1] == 5
+    learning = workspace.learning
+    assert learning.dice.text() == "Its accuracy shows after 10 checks. It has had 1."
+    assert learning.curve is None
+    monkeypatch.setattr(accuracy_text, "LEAST_FOR_A_FIGURE", 1)
+    workspace.loop_bridge.version_changed.emit()
+    assert "(Dice), in 1 check" in learning.dice.text()
+    assert learning.curve.line.getData()[0][-1] == 5
     workspace.loop_bridge.loop.train(60)
     until(lambda: dice(workspace.editor.draft.corrected(), truth_of(workspace.editor.item)) > 0.9)
 

@@ -31,7 +31,7 @@ def test_the_heatmap_and_the_least_confident_fields(doctor, until):
     view, fields = doctor.view, doctor.view.current.scored.least_confident()
     until(lambda: all(row.text().dhc for row in view.list.rows))
     listed = [row.text().dhc for row in view.list.rows]
-    assert listed == sorted(listed) and view.doubts.dhc.text() in listed
+    assert listed == sorted(listed) and f"DHC {view.doubts.dhc.text().split()[-1]}" in listed
     for _, place in fields[:2]:
         doctor.key(Key.Key_F)
         assert view.canvas.pose.centre.toTuple() == pytest.approx(to_qt(place).center().toTuple())

@@ -181,7 +181,7 @@ def test_a_preset_starts_with_outlines_and_its_model_starts_another_study(window
     until(lambda: window.workspace)
     until(lambda: window.workspace.editor.shown and not window.workspace.file_actions.busy)
     assert "starter" in window.workspace.learning.version.text()
-    assert "objects parted" in window.workspace.learning.description.text()
+    assert "separates objects that touch" in window.workspace.learning.version.toolTip()
     mask = window.workspace.editor.draft.proposal.mask
 
     window.commands["save_model"].trigger()

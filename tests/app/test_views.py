@@ -104,7 +104,7 @@ def test_filters_narrow_a_queue_and_a_click_opens_an_item(opened, trained_folder
     workspace = opened(trained_folder)
     queue = workspace.queues.label
     queue.status.setCurrentText("Labelled")
-    queue.split.setCurrentText("Audit")
+    queue.split.setCurrentText("Test")
     until(lambda: queue.model.ids == [12, 11, 10])
     middle = queue.table.visualRect(queue.model.index(1)).center()
     QTest.mouseClick(queue.table.viewport(), LEFT, pos=middle)

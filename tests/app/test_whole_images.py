@@ -84,7 +84,7 @@ def test_from_a_new_study_to_an_export_with_no_download(
     until(
         lambda: workspace.loop_bridge.active and workspace.loop_bridge.active.figures.labels == 12
     )
-    assert "Hand-crafted" in workspace.learning.description.text()
+    assert "No pretrained network" in workspace.learning.description.text()
     press((Key.Key_E, Qt.KeyboardModifier.ControlModifier))
     export = shown(window, ExportDialog)
     export.predictions.setChecked(True)
@@ -197,9 +197,14 @@ def test_the_activation_map_is_drawn_and_hidden(well_taught, opened, until, pres
     heat = workspace.editor.prediction.maps[workspace.editor.picked_id][0]
     row, column = divmod(int(heat.argmax()), heat.shape[1])
     peak = QPointF(column + 0.5, row + 0.5) * 96 / 7
-    with_map = colour_at(workspace, peak)
+    across_the_hatching = [peak + QPointF(k / 4, 0) for k in range(7)]
+    with_map = {point.x(): colour_at(workspace, point) for point in across_the_hatching}
+    assert workspace.canvas.legend.isVisible()
     press(Key.Key_H)
-    assert abs(with_map - colour_at(workspace, peak)).max() > 20
+    assert any(
+        abs(with_map[p.x()] - colour_at(workspace, p)).max() > 20 for p in across_the_hatching
+    )
+    assert not workspace.canvas.legend.isVisible()
 
 
 def test_a_cost_changes_the_matrix_as_it_is_typed_and_then_the_decision(taught, window, until):

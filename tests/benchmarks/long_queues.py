@@ -62,7 +62,7 @@ def measure(window, folder):
     hand.key(Qt.Key.Key_P, Qt.KeyboardModifier.ControlModifier)
     wait_for(lambda: workspace.loop_bridge.runner.working.activity is Activity.PAUSED)
     sorting = until_listed(lambda: hand.key(Qt.Key.Key_2, Qt.KeyboardModifier.ControlModifier))
-    filtering = until_listed(lambda: review.split.setCurrentText("Train"))
+    filtering = until_listed(lambda: review.split.setCurrentText("Teaching"))
     others = []
     for box in (review.view, review.status, review.dhc):
         choices = [*range(1, box.count()), 0]

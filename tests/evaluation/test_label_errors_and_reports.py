@@ -72,7 +72,7 @@ def test_noisy_tune_masks_make_a_model_less_sure(trained):
 
 
 def test_the_report_on_masks_says_that_there_was_no_mistake(trained, tmp_path):
-    assert "only a first impression" in assess(trained).headline
+    assert "too few checks" in assess(trained).headline and "3 of the 10" in assess(trained).basis
     paths = write_blobs(tmp_path / "more", 8, first=20)
     empty = save(tmp_path / "more/images/empty.png", 0 * blobs(0)[0])
     save(tmp_path / "more/masks/empty.png", 0 * blobs(0)[0])

@@ -8,6 +8,7 @@ from sqlalchemy import update
 from dubito.exchange.imports.add_images import add_images
 from dubito.images.nuclear_channel import nuclear_channel
 from dubito.prediction.inputs import open_image
+from dubito.quantify.stain_site import Refusal
 from dubito.reports.case_text import caveats
 from dubito.scoring.field_detector import count_slides
 from dubito.scoring.worklist import flaw
@@ -33,6 +34,16 @@ def test_grey_that_was_saved_as_colour_is_not_graded(tmp_path):
     with ki67_study(tmp_path, []) as study:
         add_images(study, [save(tmp_path / "a.png", np.repeat(picture()[..., :1], 3, axis=2))])
         assert flaw(score := score_of(study)) == "Not DAB?" and score.whole.index is None
+
+
+def test_a_slide_that_is_refused_for_its_stain_is_not_said_to_have_too_few_nuclei(tmp_path):
+    with ki67_study(tmp_path, []) as study:
+        add_images(study, [save(tmp_path / "a.png", picture())])
+        score = score_of(study)
+    score = replace(score, basis=replace(score.basis, refusal=Refusal.NOT_DAB))
+    assert score.whole.nuclei < score.basis.least_nuclei
+    said = caveats(score)
+    assert "haematoxylin and DAB" in said[0] and not any("Too few" in words for words in said)
 
 
 def test_a_typed_scale_that_looks_wrong_stands_beside_the_score(tmp_path):

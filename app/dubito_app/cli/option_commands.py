@@ -58,7 +58,7 @@ def costs(
         if out is not None:
             service.write_costs(session, out)
         console.print_columns(service.cost_rows(session))
-        console.say(f"Training is {options.training}: {TRAININGS[options.training][1]}.")
+        console.say(f"Training is {options.training}: {TRAININGS[options.training]}.")
         if options.ordered:
             names = [c.name for c in session.classes if c.id == options.onset_id]
             reading = "".join(f", read as “{name} or worse”" for name in names)
@@ -109,7 +109,7 @@ def describe_backbone(session: "Session") -> str:
     from dubito.service.options import backbone_title
 
     if title := backbone_title(session):
-        return f"The model uses {title}, with hand-crafted features."
+        return f"The model uses {title}, with colours and textures."
     return f"{HAND_CRAFTED} “dubito network STUDY --download” adds a pretrained network."
 
 

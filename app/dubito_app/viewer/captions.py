@@ -40,7 +40,7 @@ class Caption(QWidget):
             widths += map(
                 metrics.horizontalAdvance, (heatmap.title, f"{heatmap.low}{_GAP}{heatmap.high}")
             )
-        rows = len(self.lines) + 2.6 * bool(heatmap)
+        rows = len(self.lines) + 2.8 * bool(heatmap)
         self.setFixedSize(QSize(max(widths, default=0), round(rows * line)) + QSize(2 * _PAD, _PAD))
         scale = [f"{heatmap.title}, from {heatmap.low} to {heatmap.high}"] if heatmap else []
         self.setAccessibleName(", ".join([*self.lines, *scale]))
@@ -48,7 +48,7 @@ class Caption(QWidget):
 
     def paintEvent(self, event: QPaintEvent) -> None:
         painter, line = QPainter(self), self.fontMetrics().height()
-        painter.fillRect(self.rect(), QColor(16, 19, 23, 215))
+        painter.fillRect(self.rect(), QColor(16, 19, 23, 235))
         painter.setPen(QColor(COLOURS["on_canvas"]))
         row = QRect(_PAD, _PAD // 2, self.width() - 2 * _PAD, line)
         for words, colour in self.lines.items():
@@ -63,7 +63,7 @@ class Caption(QWidget):
             row.translate(0, line)
         if self.heatmap:
             painter.drawText(row, Qt.AlignmentFlag.AlignLeft, self.heatmap.title)
-            _paint_ramp(painter, QRect(row.x(), row.bottom() + 2, row.width(), line // 2))
-            row.translate(0, round(1.6 * line))
+            _paint_ramp(painter, QRect(row.x(), row.bottom() + 3, row.width(), 3 * line // 5))
+            row.translate(0, round(1.8 * line))
             painter.drawText(row, Qt.AlignmentFlag.AlignLeft, self.heatmap.low)
             painter.drawText(row, Qt.AlignmentFlag.AlignRight, self.heatmap.high)

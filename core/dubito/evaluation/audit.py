@@ -20,7 +20,7 @@ class Audit:
         self.sample = study.checks.sample(Split.AUDIT)
         if not self.sample.labels and study.versions.active():
             why = left_out_note(self.sample, Split.AUDIT) or [
-                "No audit item has a label that was imported or given blind."
+                "No test item has a label that was imported or given blind."
             ]
             step = next_step(study, self.sample) or "Add more images."
             raise DubitoError(f"There is nothing to measure on. {why[0]} {step}")
@@ -35,21 +35,21 @@ class Audit:
         measured = 0
         for done, (item, prediction) in enumerate(filter(None, found)):
             if not progress(done, len(labels)):
-                raise DubitoError("Stopped before all the audit items were measured.")
+                raise DubitoError("Stopped before all the test items were measured.")
             for label in labels[item.id]:
                 if isinstance(prediction, UnreadableFileError):
                     self.caveats["could not be read, and are left out"] += 1
                     continue
-                nameless = "have no patient id, so their patient may also be in training"
+                nameless = "have no patient id, so their patient may also have taught the model"
                 self.caveats[nameless] += not item.by_patient
                 measured += 1
                 yield label, prediction
         if not measured:
-            raise DubitoError("None of the audit images can be read. Were they moved?")
+            raise DubitoError("None of the test images can be read. Were they moved?")
 
     def notes(self) -> list[str]:
         labels = self.sample.labels
-        of_all = f"of {len(labels)} {'checks' if any(k.is_crop for k in labels) else 'audit items'}"
+        of_all = f"of {len(labels)} {'checks' if any(k.is_crop for k in labels) else 'test items'}"
         notes = sample_notes(self.sample)
         notes += left_out_note(self._study.checks.sample(Split.TUNE), Split.TUNE)
         notes += [f"{n} {of_all} {text}." for text, n in self.caveats.items() if n]

@@ -6,7 +6,7 @@ from dubito.metrics.intervals import MIN_GROUPS
 from dubito.study.labels.checks import MORE_CHECKS, CheckSample
 from dubito.study.splits.splits import SHARES
 from dubito.study.study import Study
-from dubito.study.vocabulary import Split
+from dubito.study.vocabulary import SET_NAMES, Split
 from dubito.text import counted
 
 _HOW = "Choose Trust > Answer random checks."
@@ -16,7 +16,7 @@ def sample_notes(sample: CheckSample) -> list[str]:
     notes = []
     if crops := sum(label.is_crop for label in sample.labels):
         items = len({label.item_id for label in sample.labels if label.is_crop})
-        notes.append(f"Checks drawn blind on a small crop: {crops:,}, in {counted(items, 'item')}.")
+        notes.append(f"Checks drawn blind in small frames: {crops:,}, in {counted(items, 'item')}.")
     if sample.unusable:
         notes.append(
             f"Checks found unusable or answered “not sure”: {sample.unusable:,} of "
@@ -35,10 +35,10 @@ def left_out_note(sample: CheckSample, split: Split) -> list[str]:
         return []
     use = "measure" if split is Split.AUDIT else "calibrate"
     return [
-        f"Imported labels of {split} items that do not {use} the model: {sample.left_out:,}. They "
-        "seem to have been picked by its confidence, as the Review queue and a guarantee’s items "
-        "are, or are too few to rule that out, and could bias the result. Each counts once the "
-        "random checks come to it."
+        f"Imported labels of {SET_NAMES[split]} items that do not {use} the model: "
+        f"{sample.left_out:,}. They seem to have been picked by its confidence, as the Review "
+        "queue and a guarantee’s items are, or are too few to rule that out, and could bias the "
+        "result. Each counts once the random checks come to it."
     ]
 
 
@@ -64,6 +64,6 @@ def next_step(study: Study, sample: CheckSample) -> str | None:
         more = round((MIN_GROUPS - held) / SHARES[Split.AUDIT])
         steps.append(
             f"For an interval, add images of about {more} more patients: one in five goes to the "
-            "audit split."
+            "test set."
         )
     return " ".join(steps) or None

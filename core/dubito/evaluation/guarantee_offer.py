@@ -146,7 +146,8 @@ def offer(study: Study, progress: Progress = unwatched) -> GuaranteeCandidates:
     if not study.scores.has_ood_scores(version.id):
         raise DubitoError(
             "The model cannot yet tell unfamiliar images, which must never be left to it. That "
-            f"takes {MIN_OOD_POINTS} train labels of several patients or images, and their scores."
+            f"takes {MIN_OOD_POINTS} teaching labels of several patients or images, and their "
+            "scores."
         )
     # A DHC of 0 sends an item to a person, as when its image is damaged.
     with study.queues.refilling:

@@ -43,9 +43,9 @@ def outlook(
     answers, spared = len(offered.item_ids) * len(design.tests), _roughly(design.expected)
     low, high = map(_roughly, np.quantile(design.spared.sum(1), [0.1, 0.9]))
     basis = "This forecast goes by the model’s own confidence, " + (
-        f"compared with {offered.held_out:,} held-out labels."
+        f"compared with {offered.held_out:,} labels that it has not learned from."
         if offered.held_out
-        else "which no held-out label has tested."
+        else "which no label has tested."
     )
     if not design.can_pass:
         headline, details = "No guarantee is possible.", [obstacle(offered, terms, design)]

@@ -18,7 +18,7 @@ from dubito.study.labels.labels import CurrentLabel
 from dubito.study.records import Item, ItemScore, Problem, RoundMetrics, Version
 from dubito.study.study import Study
 
-NO_LABELS = "There is no label to train on yet. The Label queue asks for items that train."
+NO_LABELS = "There is no label to learn from yet. The Label queue asks for items that teach."
 T = TypeVar("T")
 
 

@@ -6,6 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 import scipy
 
+LEAST_FOR_A_FIGURE = 10
+"""From fewer checks, a model's accuracy is not put into a headline as a figure."""
 MIN_GROUPS = 10
 """With fewer patients, or other groups of items that are alike, no interval holds as it says."""
 _RESAMPLINGS = 300

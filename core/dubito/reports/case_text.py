@@ -97,7 +97,7 @@ def headline(score: SlideScore) -> tuple[str, str]:
     """The one number, and what it is."""
     whole = score.whole
     if score.basis.refusal:
-        return "–", "Not graded"
+        return "No score", "Not graded"
     if score.basis.has_patterns and has_failed(score):
         return "No score", f"The count of {whole.nuclei:,} cells cannot be relied on"
     if score.basis.has_patterns:
@@ -197,6 +197,8 @@ def too_few(score: SlideScore, roi: RegionScore) -> str:
 def caveats(score: SlideScore, cut_offs: Sequence[float] = ()) -> list[str]:
     """What must stand beside the number."""
     basis, said = score.basis, roi_caveats(score, score.whole)
+    if basis.refusal:  # More nuclei would not help.
+        return doubts(score) + [words for words in said if words != too_few(score, score.whole)]
     said += [f"The interval crosses the cut-off of {c:g}%." for c in score.crossed(cut_offs)]
     if score.basis.has_patterns:
         said += her2_text.caveats(score)

@@ -45,7 +45,7 @@ def against_measured(audit: MaskAudit) -> Figure | None:
         answer += " Its forecast is too modest."
     words = f"{answer} A mark below the line is an item that is worse than the model thinks."
     if audit.noun != "items":
-        words += " The marks scatter partly by chance, since a check covers only a small crop."
+        words += " The marks scatter partly by chance, since a check covers only a small frame."
     low, high = limits = span(np.r_[found.forecast, found.measured])
     series = [
         line("plain", "As forecast", (low, low), (high, high)),

@@ -5,11 +5,17 @@ from dubito.models.segmentation.trunk_registry import ModelSize
 from dubito.reports.assessment import CALIBRATION, Assessment
 from dubito.scoring.graded_prediction import classes_by_stain
 from dubito.study.records import Version
+from dubito.study.settings import TaskKind
 from dubito.study.study import Study
-from dubito.study.vocabulary import Outcome, Split
+from dubito.study.vocabulary import SET_NAMES, Outcome
 
+_TASKS = {
+    TaskKind.SEGMENT: "It outlines",
+    TaskKind.CLASSIFY: "It gives each image one of these",
+    TaskKind.MULTILABEL: "It looks for each of these",
+}
 _LIMITS = (
-    "The figures hold for images like the audit items. Another scanner, stain or population can "
+    "The figures hold for images like the test items. Another scanner, stain or population can "
     "make the model wrong while it seems sure. DHC orders items, and is not a probability."
 )
 _BY_STAIN = "It finds the nuclei, and the strength of their stain says which are positive."
@@ -25,7 +31,10 @@ def model_card(
     study: Study, version: Version, description: str, assessment: Assessment | str
 ) -> dict[str, str]:
     """`description` says how it sees images. In place of an assessment, say why there is none."""
-    labels = ", ".join(f"{len(study.labels.in_force(split)):,} {split}" for split in Split)
+    labels = ", ".join(
+        f"{len(study.labels.in_force(split)):,} in the {name} set"
+        for split, name in SET_NAMES.items()
+    )
     images, learned = len(study.catalogue.images()), len(study.versions.learned_from(version.id))
     data = (
         f"Labels of this study that it has learned from: {learned:,}.",
@@ -35,7 +44,7 @@ def model_card(
     )
     megabytes = len(study.versions.weights(version.id)) / 1e6
     card = {
-        "Task": f"{study.settings.task.capitalize()}: {', '.join(c.name for c in study.classes)}",
+        "Task": f"{_TASKS[study.settings.task]}: {', '.join(c.name for c in study.classes)}",
         "Model": f"Version {version.id} of {version.created_at:%Y-%m-%d}, {megabytes:.1f} MB. "
         + description
         + f" {_BY_STAIN}" * (not learned and bool(classes_by_stain(study))),

@@ -175,7 +175,8 @@ def _draw_nuclei(
     rows = rows[
         rows["is_inside"] & ((centres > -margin) & (centres - margin < (width, height))).all(1)
     ]
-    line_width, corners = (marking.width if reduction < 2 else 1) + (reduction < 1), outlines(rows)
+    is_enlarged = reduction < 0.75  # A pyramid's level may be only just finer than the model's.
+    line_width, corners = (marking.width if reduction < 2 else 1) + is_enlarged, outlines(rows)
     middles = centroids(rows)[:, None]
     if basis.has_patterns:
         corners = middles + _INSIDE_MEMBRANE * (corners - middles)

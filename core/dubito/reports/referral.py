@@ -51,7 +51,7 @@ def review_curve(audit: AuditResults) -> Figure | None:
         band = np.minimum(band[0], 100 * exact(values / 100 * kept, kept)[0]), band[1]
     found = error_detection(dhc, right, CERTAIN_DHC)
     series = [
-        Series("line", "good", "Lowest DHC first", _REVIEWED, values, band),
+        Series("line", "good", "Least sure first", _REVIEWED, values, band),
         line("plain", "Chosen at random", (0, values[0]), (_REVIEWED[-1], values[0])),
     ]
     lowest = 5 * np.floor((band[0] if band else values).min() / 5)
@@ -68,7 +68,7 @@ def review_curve(audit: AuditResults) -> Figure | None:
         ),
         f"With no review, {of_count(right, groups)} are right. Any band is a 95% bootstrap "
         f"interval over patients. AURC {found['aurc']:.3f}, excess AURC "
-        f"{found['excess_aurc']:.3f}. This describes the audit items. Only spot checks give a "
+        f"{found['excess_aurc']:.3f}. This describes the test items. Only spot checks give a "
         "guarantee for others.",
         answer=f"Reviewing the least sure {_DEFAULT_REVIEWED}% of the items would catch "
         f"{_caught(audit, _DEFAULT_REVIEWED).mean():.0%} of the mistakes. Chance would catch "
@@ -85,9 +85,10 @@ def _reviewing(audit: AuditResults, percent: float) -> str:
     dhc, right, groups = audit.dhc, audit.right, audit.groups
     kept = most_confident(dhc, 1 - percent / 100)
     return (
-        f"Reviewing the least sure {percent:.0f}%, with DHC below {dhc[kept[-1]]:.3f}, catches "
-        f"{of_the(_caught(audit, percent), groups[~right], 'mistake')}, where chance would "
-        f"catch {percent:.0f}%. Of the rest, {of_count(right[kept], groups[kept])} are right."
+        f"Reviewing the least sure {percent:.0f}%, with a confidence (DHC) below "
+        f"{dhc[kept[-1]]:.3f}, catches {of_the(_caught(audit, percent), groups[~right], 'mistake')}"
+        f", where chance would catch {percent:.0f}%. "
+        f"Of the rest, {of_count(right[kept], groups[kept])} are right."
     )
 
 

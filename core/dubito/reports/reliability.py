@@ -164,7 +164,7 @@ def conformal_sets(audit: ImageAudit, names: list[str]) -> Figure | None:
         FigureTable(
             ["It truly is", "The list holds it", "Classes in the list", "Ruled out below"], rows
         ),
-        "Conformal sets. The promise holds on average, for items like those of the tune split. A "
-        f"class is ruled out only once {MIN_OF_A_CLASS} tune items have it, by labels that were "
+        "Conformal sets. The promise holds on average, for items like those of the selection set. "
+        f"A class is ruled out only once {MIN_OF_A_CLASS} of those have it, by labels that were "
         "imported or given blind.",
     )

@@ -96,7 +96,7 @@ def roc_under_referral(curve: ReferralCurve, with_standards: bool) -> Figure:
     for percent in shown:
         kept = most_confident(reading.dhc, percent / 100)
         false, true, _ = roc_curve(reading.present[kept], reading.probability[kept])
-        name = f"{100 - percent}% referred: {curve.areas[curve.kept.index(percent)]:.2f}"
+        name = f"{100 - percent}% referred: AUC {curve.areas[curve.kept.index(percent)]:.2f}"
         series.append(Series("line", _TONES[percent], name, 100 * false, 100 * true))
     present, groups, title = reading.present, reading.groups, title_of(reading)
     words = (
@@ -124,7 +124,7 @@ def auc_under_referral(curve: ReferralCurve) -> Figure | None:
         return None
     at = min(len(kept) - 1, _PERCENTS_KEPT.index(70))
     series = [
-        Series("line", "good", "Lowest DHC referred", kept, areas, curve.band),
+        Series("line", "good", "Least sure referred", kept, areas, curve.band),
         line("plain", "Referred at random", (kept[-1], areas[0]), (100, areas[0])),
     ]
     return Figure(
@@ -156,11 +156,11 @@ def mean_against_spread(reading: Reading) -> Figure | None:
         if part.any()
     ]
     return Figure(
-        f"Each mark is one item’s answer on “{title}”. The model’s passes differ most where their "
+        f"Each mark is one item’s answer on “{title}”. The model’s looks differ most where their "
         "mean is undecided, and that is where its mistakes should lie.",
         Plot(
-            "Mean probability over the passes (μ)",
-            "Standard deviation over the passes (σ)",
+            "Mean probability over its looks (μ)",
+            "Standard deviation over its looks (σ)",
             right_and_wrong(reading.probability, spread, right, reading.item_ids),
             (0, 1),
             (0, 1.15 * spread.max()),

@@ -4,7 +4,7 @@ from dubito.errors import DubitoError
 from dubito.evaluation.audit_results import AuditResults, ImageAudit, MaskAudit
 from dubito.evaluation.guarantee_offer import GuaranteeTerms, offer
 from dubito.evaluation.guarantee_outlook import is_promising
-from dubito.metrics.intervals import mean_estimate
+from dubito.metrics.intervals import LEAST_FOR_A_FIGURE, mean_estimate
 from dubito.reports.figures import as_percent, as_score
 from dubito.steps import Progress
 from dubito.study.ranking.guarantee_attempts import AttemptState
@@ -29,6 +29,11 @@ def headline(version: Version, audit: AuditResults | None) -> tuple[str, str]:
         return "The model has not been measured yet.", (
             f"Version {version.id} can be measured only on items that it never learned from, by "
             "labels that were imported or given without seeing its answer. None counts so far."
+        )
+    if isinstance(audit, MaskAudit) and (count := len(audit.dhc)) < LEAST_FOR_A_FIGURE:
+        return "There are too few checks to say how well the model outlines.", (
+            f"Version {version.id} has had {count} of the {LEAST_FOR_A_FIGURE} that a first figure "
+            "takes, on items that it never learned from."
         )
     words, basis = _measured(version, audit)
     return words + " That is only a first impression." * bool(audit.no_interval), basis

@@ -90,7 +90,8 @@ class ModelReports:
                 raise
             has_labels = bool(study.checks.sample(Split.AUDIT).labels)
             version, assessment = active, str(error) if has_labels else _NO_HELD_OUT_LABELS
-        description = f"{describe_model(self._session, version).short}."
+        short = describe_model(self._session, version).short
+        description = short and f"{short}."
         return ModelCard(version.id, model_card(study, version, description, assessment))
 
     def write_report(self, path: Path, progress: Progress = unwatched) -> None:

@@ -11,18 +11,19 @@ if TYPE_CHECKING:
     from dubito.service.session import Session
     from dubito.study.records import Version
 
-HAND_CRAFTED = "The model uses hand-crafted features only, which is less accurate."
+HAND_CRAFTED = "The model goes by colours and textures only, which is less accurate."
 TRAININGS = {
-    Training.PLAIN: ("Plain", "every label counts the same"),
-    Training.WEIGHTED: ("Class-weighted", "rare classes count as much as common ones"),
-    Training.CALIBRATED: ("Loss-calibrated", "it leans towards the decisions that cost least"),
-    Training.KUKAR: ("Cost-sensitive", "the costs are built into its answers (Kukar’s loss)"),
+    Training.PLAIN: "every label counts the same",
+    Training.WEIGHTED: "rare classes count as much as common ones",
+    Training.CALIBRATED: "it leans towards the decisions that cost least",
+    Training.KUKAR: "the costs are built into its answers",
 }
 
 
 @dataclass(frozen=True)
 class ModelDescription:
     short: str
+    """Only what a person has chosen, or must know. It may be empty."""
     full: str
     """A line for each choice, with where the choice came from."""
 
@@ -36,18 +37,19 @@ def describe_model(session: "Session", version: "Version") -> ModelDescription:
 def _of_backbone(session: "Session", version: "Version") -> tuple[list[str], list[str]]:
     config = version.config
     key, objective = config["sight"]["backbone"], config["aim"]
-    phrases, sentences = ["Hand-crafted features only"], [HAND_CRAFTED]
+    phrases, sentences = ["No pretrained network"], [HAND_CRAFTED]
     if key:
         from dubito.service.options import backbone_title_of  # The commands' help loads this file.
 
         title = backbone_title_of(session, version.id)
         if config["tuned_for"]:
-            title += ", fine-tuned"
-        phrases, sentences = [title], [f"The model uses {title}, with hand-crafted features."]
+            title += ", adapted to these images"
+        phrases, sentences = (
+            [title],
+            [f"The model uses {title}, with colours and textures."],
+        )
     if objective["training"] != Training.PLAIN:
-        name, meaning = TRAININGS[objective["training"]]
-        phrases.append(f"{name.lower()} training")
-        sentences.append(f"Its training: {meaning}.")
+        sentences.append(f"As it learns, {TRAININGS[objective['training']]}.")
     if count := version.figures.provisional_labels:
         phrases.append(f"provisional, from {count:,} labels")
         sentences.append(
@@ -60,17 +62,16 @@ def _of_backbone(session: "Session", version: "Version") -> tuple[list[str], lis
 
 
 def _of_preprocessing(session: "Session", version: "Version") -> tuple[list[str], list[str]]:
-    settings, choices = session.settings, _preprocessing_choices(version)
+    settings, choices, phrases = session.settings, _preprocessing_choices(version), []
     by_file = "separate" in settings.preparation and "smallest_object" in settings.preparation
     fixed = "as its file says" if by_file else f"the {settings.preset} preset"
     free = "the starter" if version.outcome is Outcome.STARTER else "chosen from your labels"
-    phrases = [phrase for phrase, _ in choices.values()]
     sentences = [
         f"The model {sentence} ({fixed if key in settings.preparation else free})."
-        for key, (_, sentence) in choices.items()
+        for key, sentence in choices.items()
     ]
     if (channel := version.config.get("nuclear_channel")) not in (None, AUTO):
-        phrases.append(f"channel “{channel}”")
+        phrases.append(f"Nuclei from the channel “{channel}”")
         sentences.append(f"In fluorescence it finds nuclei in the channel “{channel}”, as chosen.")
     if markers := version.config.get("markers"):
         names = ", ".join(f"“{marker['name']}”" for marker in markers if marker["name"])
@@ -78,32 +79,27 @@ def _of_preprocessing(session: "Session", version: "Version") -> tuple[list[str]
     return phrases, sentences
 
 
-def _preprocessing_choices(version: "Version") -> dict[str, tuple[str, str]]:
-    """For each choice that was made, a few words and a sentence."""
+def _preprocessing_choices(version: "Version") -> dict[str, str]:
+    """What the model does, by the key of each choice that was made."""
     made = version.config["preparation"]
     if made["whole_side"]:
-        scale = "whole_side", "Whole image", "takes in each image whole, at low detail"
+        said = {"whole_side": "takes in each image whole, at low detail"}
     elif made["shrink"] > 1:
-        scale = (
-            "shrink",
-            f"1/{made['shrink']} scale",
-            f"looks at 1/{made['shrink']} of the working scale",
-        )
+        said = {"shrink": f"looks at 1/{made['shrink']} of the working scale"}
     else:
-        scale = "shrink", "Full detail", "looks at every pixel of the working scale"
-    said = {scale[0]: scale[1:]}
+        said = {"shrink": "looks at every pixel of the working scale"}
     said["keep_colours"] = (
-        ("true colours", "takes colours as they are, and evens out the contrast of grey images")
+        "takes colours as they are, and evens out the contrast of grey images"
         if made["keep_colours"] and made["vary_stains"]
-        else ("contrast evened", "evens out each image’s brightness and contrast")
+        else "evens out each image’s brightness and contrast"
     )
     said["mirror"] = (
-        ("any way up", "also learns from turned and mirrored copies")
+        "also learns from turned and mirrored copies"
         if made["mirror"]
-        else ("never mirrored", "never learns from mirrored copies, so left stays left")
+        else "never learns from mirrored copies, so left stays left"
     )
     if made["vary_stains"]:
-        said["vary_stains"] = "stains varied", "also learns from stronger and weaker staining"
+        said["vary_stains"] = "also learns from stronger and weaker staining"
     if made["separate"]:
-        said["separate"] = "objects parted", "parts objects that touch"
+        said["separate"] = "separates objects that touch"
     return said

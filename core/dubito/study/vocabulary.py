@@ -9,6 +9,10 @@ class Split(StrEnum):
     AUDIT = "audit"
 
 
+SET_NAMES = {Split.TRAIN: "teaching", Split.TUNE: "selection", Split.AUDIT: "test"}
+"""What the window and the reports call each split, as in “the test set”."""
+
+
 class Status(StrEnum):
     OPEN = "open"
     LABELLED = "labelled"

@@ -7,6 +7,7 @@ from PySide6.QtWidgets import (
     QComboBox,
     QDialog,
     QFormLayout,
+    QHeaderView,
     QLineEdit,
     QTreeWidgetItem,
     QWidget,
@@ -108,8 +109,7 @@ class ColumnsDialog(QDialog):
         view = theme.table("The first rows", *self._table.header)
         for _, cells in self._table.rows[:_ROWS_SHOWN]:
             QTreeWidgetItem(view, cells)
-        for column in range(view.columnCount()):
-            view.resizeColumnToContents(column)
+        view.header().setSectionResizeMode(QHeaderView.ResizeMode.ResizeToContents)
         view.setFixedHeight(56 + 26 * _ROWS_SHOWN)
         return view
 

@@ -256,7 +256,7 @@ class Workspace(StudyView):
                 "pause": lambda: runner.set_paused(self._actions["pause"].isChecked()),
                 "train": self._train_more,
                 "versions": lambda: dialogs.present(
-                    VersionsDialog(self, self.loop_bridge, self.session.settings.metric)
+                    VersionsDialog(self, self.loop_bridge, self.session.settings)
                 ),
             }
         )
@@ -318,7 +318,7 @@ class Workspace(StudyView):
             if waiting.result():
                 self.queues.show_view(View.RANDOM_CHECKS)
             else:
-                self.notify("Every audit item is checked. More images would give firmer figures.")
+                self.notify("Every test item is checked. More images would give firmer figures.")
 
         self.queues.before_loading(partial(ask_for_checks, self.session), show)
 
@@ -337,7 +337,7 @@ class Workspace(StudyView):
 
     def _withdrawn(self) -> None:
         self._study_changed()
-        self.notify("The label is withdrawn, and no longer trains the model.")
+        self.notify("The label is withdrawn, and no longer teaches the model.")
 
     def _study_changed(self) -> None:
         self.loop_bridge.runner.failure = None

@@ -16,7 +16,8 @@ from PySide6.QtWidgets import (
 
 from dubito.service.cases.worklist import UnreadSlide, WorklistEntry
 from dubito_app import theme
-from dubito_app.messages import counted
+from dubito_app.messages import DHC_IN_SHORT, counted
+from dubito_app.privacy_mode import PRIVACY_MODE
 from dubito_app.window.actions.actions import Actions
 from dubito_app.window.labelling.queues.queue_model import Index
 from dubito_app.window.scoring.case_rows import CaseRow, RowKind, ShownCase, rows_of, shown_cases
@@ -139,12 +140,15 @@ class CaseList(QWidget):
         self._bar.setAccessibleName("Progress of counting")
         self._stop = theme.text_button(actions["stop_counting"])
         self._unread = theme.text_button(actions["unread"])
-        head = theme.column(self.search, self._none_found, margin=8)
+        dhc = theme.label(DHC_IN_SHORT, "small")
+        dhc.setAlignment(_RIGHT)
+        head = theme.column(self.search, dhc, self._none_found, margin=8)
         foot = theme.column(
             self._unread, self.counting, self._bar, theme.row(self._stop, None), margin=10
         )
         self.setLayout(theme.column(head, self.view, foot, spacing=0))
         self._none_found.hide()
+        dhc.setHidden(PRIVACY_MODE.is_on)
         worklist.changed.connect(self._follow)
 
     @property

@@ -28,8 +28,8 @@ class CompanionBar(QWidget):
         link, swap = (theme.button(actions[name], "") for name in ("link", "swap"))
         layout = theme.row(self.status, link, swap, self.choices)
         layout.setContentsMargins(12, 3, 8, 3)
-        layout.setStretchFactor(self.status, 4)
-        layout.setStretchFactor(self.choices, 3)
+        layout.setStretchFactor(self.status, 1)
+        layout.setStretchFactor(self.choices, 1)
         self.setLayout(layout)
         if PRIVACY_MODE.is_on:  # It is then in a narrow column.
             self.status.hide()

@@ -18,8 +18,9 @@ from dubito_app.window.scoring.uncertain_nuclei import UncertainNucleusReview
 from dubito_app.window.widgets.heatmap_choice import heatmap_choice
 
 _DHC_MEANING = (
-    "DHC says how confident the model is in this slide’s nuclei and their grades, from 0 to 1. It "
-    "orders slides and fields. It is not a probability, and says nothing of how near the score is."
+    "The DeepHistoClass (DHC) score says how confident the model is in this slide’s nuclei and "
+    "their grades, from 0 to 1. It orders slides and fields. It is not a probability, and says "
+    "nothing of how near the score is."
 )
 
 
@@ -72,7 +73,7 @@ class DoubtBar(QWidget):
         self._layer.show_slide(scored, self.heatmap, slide.outline if slide else None)
         self._frame.setVisible(not self._actions["hide"].isChecked())
         dhc = scored.score.dhc if scored else None
-        self.dhc.setText("" if dhc is None else f"DHC {dhc:.2f}")
+        self.dhc.setText("" if dhc is None else f"Confidence (DHC) {dhc:.2f}")
         self._actions.enable(doubtful_field=dhc is not None and not self._current.is_signed)
 
     def next_heatmap(self) -> None:

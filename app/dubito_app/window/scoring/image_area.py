@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from PySide6.QtCore import QPointF, Qt
+from PySide6.QtCore import QPointF
 from PySide6.QtWidgets import QBoxLayout, QWidget
 
 from dubito.quantify.grading import DOUBTFUL_FROM, GRADES
@@ -29,9 +29,6 @@ class SlideImageArea(ImageArea):
     def __init__(self, session: Session, actions: Actions) -> None:
         toolbar = _TOOLBAR if session.is_remote else (*_TOOLBAR, None, "case_report")
         super().__init__(session, actions, toolbar, "refer")
-        for name in ("view_dab", "view_haematoxylin", "doubt"):
-            button = self.toolbar.widgetForAction(actions[name])
-            button.setProperty("toolButtonStyle", Qt.ToolButtonStyle.ToolButtonTextBesideIcon)
         self._add_tools((*CASE_TOOLS, *REDRAWING_TOOLS, None, "pan", *LINE_TOOLS))
         self.confidence.hide()
         self.heat, self.marks = SlideHeatLayer(self.canvas), MarksLayer(self.canvas)

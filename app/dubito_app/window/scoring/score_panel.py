@@ -177,7 +177,7 @@ class ScorePanel(QWidget):
                 is_private = PRIVACY_MODE.is_on and name and key not in self._proposed
                 row.setText(0, f"Region {key}" if is_private else shown)
                 row.setText(1, worklist_text.roi_in_short(score, part) if part else "left out")
-                colour = {WHOLE: theme.COLOURS["panel"], _HOTSPOT: overlays.HOTSPOT}.get(key)
+                colour = {WHOLE: "transparent", _HOTSPOT: overlays.HOTSPOT}.get(key)
                 colour = overlays.PROPOSED if key in self._proposed else colour
                 row.setIcon(
                     0, theme.swatch(colour or (overlays.INCLUDED if part else overlays.IGNORED))

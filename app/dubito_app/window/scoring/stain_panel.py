@@ -175,7 +175,9 @@ class StainPanel(QWidget):
             notes.append(_AUTOMATIC.format(self._names[0].text()))
         self._notes.setText(" ".join(notes))
         self._notes.setVisible(bool(notes))
-        self.vectors.setText(case_text.stains(scored.score))
+        stains = case_text.stains(scored.score)
+        self.vectors.setText(stains.partition(":")[0])
+        self.vectors.setToolTip(theme.tooltip(stains))
         self.learns.setChecked(protocol.learns)
         self.locked.setChecked(protocol.locked_stains is not None)
         is_amending = slide.amending is not None

@@ -31,7 +31,7 @@ _OF_A_NEW_CLASS = {
     TaskKind.CLASSIFY: "Amend earlier labels that belong to a new class.",
     TaskKind.MULTILABEL: "Earlier labels count as unsure of a new finding.",
 }
-_ENDS = "Adding or merging trains the model again, and ends a guarantee."
+_ENDS = "Adding or merging makes the model learn afresh, and ends a guarantee."
 
 
 class ClassesDialog(QDialog):

@@ -4,9 +4,9 @@ from dubito.models.segmentation.trunk_registry import ModelSize
 from dubito.study.settings import Strategy, TaskKind
 
 TASKS = {
-    "Segment: outline areas or cells": TaskKind.SEGMENT,
-    "Classify: one class or grade for each image": TaskKind.CLASSIFY,
-    "Several findings: each is present or absent": TaskKind.MULTILABEL,
+    "Outlines: cells or areas in each image": TaskKind.SEGMENT,
+    "One class or grade for each image": TaskKind.CLASSIFY,
+    "Several findings, each present or absent": TaskKind.MULTILABEL,
 }
 CLASS_HINTS = {
     TaskKind.SEGMENT: ("Tumour, Stroma", "With commas between. Background is added for you."),
@@ -32,10 +32,10 @@ MODELS: dict[str, tuple[ModelSize | None, int | None]] = {
 }
 STRATEGIES = {
     "Doubtful images, across their range": Strategy.COVERAGE,
-    "Lowest DHC first": Strategy.DHC,
+    "Least confident (lowest DHC) first": Strategy.DHC,
     "Most doubt away from outlines first": Strategy.DISTANCE,
-    "Most disagreement between passes first (BALD)": Strategy.BALD,
-    "Highest entropy first": Strategy.ENTROPY,
+    "Where the model changes its mind most (BALD)": Strategy.BALD,
+    "Most overall doubt first": Strategy.ENTROPY,
     "At random": Strategy.RANDOM,
 }
 NO_PRESET = "Something else: work it out from my labels"

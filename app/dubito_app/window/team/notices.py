@@ -68,8 +68,8 @@ def on_item(session: Session, editor: Editor) -> Advice | None:
     if item.review is not None and item.is_sent_back:
         review = item.review
         return Advice(
-            f"“{review.reviewer}” sent this label back: “{review.note}” It does not train until it "
-            "is submitted again.",
+            f"“{review.reviewer}” sent this label back: “{review.note}” It teaches nothing until "
+            "it is submitted again.",
             "history",
             urgent=True,
         )

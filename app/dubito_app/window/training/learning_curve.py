@@ -13,12 +13,13 @@ class LearningCurve(pg.PlotWidget):
 
     def __init__(self) -> None:
         super().__init__(background=None, enableMenu=False)
-        self.setAccessibleName("Held-out accuracy as labelling goes on")
+        self.setAccessibleName("Accuracy on test items as labelling goes on")
         self.setMouseEnabled(False, False)
         self.hideButtons()
         self.showGrid(y=True, alpha=0.15)
-        self.getAxis("left").setTicks([[(k / 4, f"{k / 4:g}") for k in range(5)]])
-        self.setYRange(0, 1, padding=0.06)
+        self.getAxis("left").setTicks([[(k / 2, f"{k / 2:g}") for k in range(3)]])
+        self.getAxis("bottom").setStyle(maxTickLevel=0)
+        self.setYRange(0, 1, padding=0.12)
         self._errors = pg.ErrorBarItem(x=np.empty(0), y=np.empty(0), pen=theme.COLOURS["faint"])
         self.addItem(self._errors)
         accent = theme.COLOURS["accent"]

@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from PySide6.QtCore import Qt, QTimer
+from PySide6.QtCore import QTimer
 from PySide6.QtWidgets import QComboBox, QProgressBar, QWidget
 
 from dubito.evaluation.plateau import labels_without_gain
@@ -17,6 +17,7 @@ from dubito_app.messages import counted
 from dubito_app.privacy_mode import PRIVACY_MODE
 from dubito_app.window.actions.actions import Actions
 from dubito_app.window.preferences import Preferences
+from dubito_app.window.training.accuracy_text import accuracy_in_words, has_figure
 from dubito_app.window.training.effort import Effort
 from dubito_app.window.training.learning_curve import LearningCurve
 from dubito_app.window.training.loop_bridge import LoopBridge
@@ -28,13 +29,13 @@ _DOING = {
     Activity.TRAINING: "Learning from the labels",
     Activity.CHECKING: "Checking the new version",
     Activity.RECALIBRATING: "Correcting its forecast",
-    Activity.SCORING: "Scoring the items",
+    Activity.SCORING: "Ranking the items",
     Activity.COUNTING: "Counting",
     Activity.RESTING: "Up to date",
     Activity.PAUSED: "Paused",
 }
 _MEANINGS = {
-    TaskKind.SEGMENT: "How well the model’s masks overlap the labels, from 0 to 1.",
+    TaskKind.SEGMENT: "How well the model’s outlines overlap the labels, from 0 to 1.",
     TaskKind.CLASSIFY: "The share of items to which the model gives the class of their label.",
     TaskKind.MULTILABEL: "How well the model’s findings match the labels, from 0 to 1.",
 }
@@ -54,7 +55,7 @@ def _caveat(figures: RoundMetrics) -> str:
             "view measures the finished outlines."
         )
     remarks = []
-    if figures.audit_count and figures.audit_error is None:
+    if has_figure(figures) and figures.audit_error is None:
         remarks.append("Too few patients for a margin of error.")
     if figures.audit_unusable:
         remarks.append(f"Left out: {counted(figures.audit_unusable, 'unusable check')}.")
@@ -68,21 +69,21 @@ class LearningPanel(QWidget):
         super().__init__()
         self._session = session
         settings = session.settings
-        self._metric = "Accuracy" if settings.exclusive else f"Accuracy ({settings.metric})"
         self._loop_bridge = loop_bridge
         self.activity = theme.label(role="strong")
         self._bar = QProgressBar(maximum=100, textVisible=False)
         self._bar.setAccessibleName("Progress of learning")
-        self.device = theme.label(role="muted", wrap=True)
-        self.version = theme.label(role="muted")
-        self.description = theme.label(role="muted", wrap=True)
+        self.device = theme.label(role="small", wrap=True)
+        self.version = theme.label(role="small")
+        self.description = theme.label(role="small", wrap=True)
+        self.description.hide()
         self.dice = theme.label(wrap=True)
         self.dice.setToolTip(
             theme.tooltip(
-                f"{_MEANINGS[settings.task]} It is measured on audit items, which the model "
+                f"{_MEANINGS[settings.task]} It is measured on test items, which the model "
                 "never learns from, by imported labels and blind checks. The bars are standard "
                 "errors, and take checks of ten patients. The Trust view also counts the checks "
-                "that were answered since the last training.\n"
+                "that were answered since this version was made.\n"
                 "Images of one patient flatter it if they were added without a patient table."
             )
         )
@@ -92,7 +93,7 @@ class LearningPanel(QWidget):
         """It is made when there is something to draw, since that takes a moment."""
         self.axis = QComboBox()
         self.axis.setAccessibleName("What the accuracy is drawn against")
-        self.axis.addItems(["Against labels", "Against minutes spent"])
+        self.axis.addItems(["By number of labels", "By minutes spent"])
         self.axis.setCurrentIndex(preferences.by_minutes)
         self.axis.currentIndexChanged.connect(partial(setattr, preferences, "by_minutes"))
         self.axis.currentIndexChanged.connect(self._show_versions)
@@ -103,32 +104,25 @@ class LearningPanel(QWidget):
         self.effort = Effort(session)
         self.hint = theme.label(role="error", wrap=True)
         self.hint.hide()
-        self._waiting = theme.label(
-            "It appears here once the model has learned, and you have answered a random check.",
-            "muted",
-            wrap=True,
-        )
-        self._waiting.setAlignment(Qt.AlignmentFlag.AlignTop)
         more = "network" if settings.spec.has_backbone else "train"
         shown = ("pause", "compare") if PRIVACY_MODE.is_on else ("pause", more, "versions")
-        buttons = [theme.text_button(actions[name]) for name in shown if actions[name].isVisible()]
+        buttons = [
+            theme.text_button(actions[name], "small") for name in shown if actions[name].isVisible()
+        ]
         layout = theme.column(
             self.activity,
             self._bar,
             self.effort,
             self.dice,
             self.hint,
-            self._waiting,
             self._chart,
             self.caveat,
-            theme.row(*buttons, None),
-            self.version,
-            self.description,
-            self.device,
+            None,
+            theme.row(*buttons, None, spacing=4),
+            theme.column(self.version, self.description, self.device, spacing=0),
             spacing=5,
         )
-        layout.setStretchFactor(self._waiting, 1)
-        layout.setStretchFactor(self._chart, 1)
+        layout.setStretchFactor(self._chart, 100)
         self.setLayout(layout)
         loop_bridge.progressed.connect(self._show_progress)
         loop_bridge.version_changed.connect(self._show_versions)
@@ -152,27 +146,22 @@ class LearningPanel(QWidget):
     def _show_versions(self) -> None:
         versions = self._loop_bridge.versions
         active = self._loop_bridge.active
-        self.description.setVisible(active is not None and not PRIVACY_MODE.is_on)
-        self.dice.setText(f"{self._metric} on unseen items")
+        self.dice.setText(accuracy_in_words(self._session.settings, active and active.figures))
         if active is None:
             self.version.setText("No model yet")
             return
         self.version.setText(f"Version {active.id}, {_STANDING.get(active.outcome, 'checked')}")
         description = describe_model(self._session, active)
         self.description.setText(description.short)
-        self.description.setToolTip(theme.tooltip(description.full))
+        self.description.setVisible(bool(description.short) and not PRIVACY_MODE.is_on)
+        self.version.setToolTip(theme.tooltip(description.full))
         flat = labels_without_gain([version.figures for version in versions])
         self.hint.setVisible(flat is not None)
         self.hint.setText(f"The last {flat or 0:,} labels have not raised it. More may not help.")
         figures = active.figures
         self.caveat.setText(_caveat(figures))
         self.caveat.setVisible(bool(self.caveat.text()))
-        if figures.audit_mean is not None:
-            count = counted(figures.audit_count, "check")
-            self.dice.setText(
-                f"{self._metric} {figures.audit_mean:.2f} on {count}, at last training"
-            )
-        if measured := [version for version in versions if version.figures.audit_mean is not None]:
+        if measured := [version for version in versions if has_figure(version.figures)]:
             # Figures that were measured otherwise would make a false fall or rise.
             alike = [
                 version
@@ -184,5 +173,4 @@ class LearningPanel(QWidget):
                 self.curve = LearningCurve()
                 self._chart_layout.insertWidget(0, self.curve)
             self.curve.draw(alike or measured, bool(self.axis.currentIndex()))
-            self._waiting.hide()
             self._chart.show()

@@ -2,9 +2,10 @@
 
 from PySide6.QtWidgets import QDialog, QDialogButtonBox, QTreeWidgetItem, QWidget
 
+from dubito.study.settings import Settings
 from dubito.study.vocabulary import Outcome
 from dubito_app import theme
-from dubito_app.messages import counted
+from dubito_app.window.training.accuracy_text import accuracy_in_words, has_figure
 from dubito_app.window.training.loop_bridge import LoopBridge
 
 _CHECKS = {
@@ -17,18 +18,17 @@ _CHECKS = {
 
 
 class VersionsDialog(QDialog):
-    def __init__(self, parent: QWidget, loop_bridge: LoopBridge, metric: str) -> None:
+    def __init__(self, parent: QWidget, loop_bridge: LoopBridge, settings: Settings) -> None:
         super().__init__(parent)
         self.setWindowTitle("Model versions")
-        self.resize(680, 400)
+        self.resize(860, 400)
         self._loop_bridge = loop_bridge
         self._versions = loop_bridge.versions[::-1]
         self.table = theme.table(
-            "Model versions", "Version", "Made", "Labels", "Check", f"Held-out {metric}"
+            "Model versions", "Version", "Made", "Labels", "Against the last", "On test items"
         )
         for version in self._versions:
             figures = version.figures
-            count = counted(figures.audit_count, "item")
             cells = [
                 f"{version.id} (in use)"
                 if version.id == loop_bridge.active_id
@@ -36,7 +36,7 @@ class VersionsDialog(QDialog):
                 version.created_at.astimezone().strftime("%d %b %Y, %H:%M:%S"),
                 f"{figures.labels:,}",
                 _CHECKS[version.outcome],
-                "–" if figures.audit_mean is None else f"{figures.audit_mean:.3f} on {count}",
+                accuracy_in_words(settings, figures) if has_figure(figures) else "Too few checks",
             ]
             QTreeWidgetItem(self.table, cells).setDisabled(
                 not loop_bridge.runner.is_kept(version.id)

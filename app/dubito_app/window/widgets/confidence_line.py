@@ -74,4 +74,4 @@ class ConfidenceLine(QWidget):
 
 
 def _with_rank(score: ItemScore, rank: str = "") -> str:
-    return " · ".join(filter(None, [f"DHC {score.dhc:.3f}", rank]))
+    return " · ".join(filter(None, [f"Confidence (DHC) {score.dhc:.3f}", rank]))

@@ -141,7 +141,7 @@ def before_the_task(
     if item.is_disputed and not (editor.touched and editor.has_compared):
         return Advice(
             f"Raters disagree on this item. The label of “{item.rater}” stands until it is "
-            "settled. Compare them to settle it.",
+            "settled. Compare them in its history to settle it.",
             "history",
             urgent=True,
         )

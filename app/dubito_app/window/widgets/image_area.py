@@ -43,8 +43,7 @@ class ImageArea(QWidget):
         self._actions = actions
         self.canvas = canvas_for(session)
         self.banner = Banner(actions)
-        self.toolbar = self._toolbar(tools)
-        self.toolbar.addSeparator()
+        self.toolbar = self._toolbar(tools, Qt.ToolButtonStyle.ToolButtonTextUnderIcon)
         self.title = theme.eliding_label("strong")
         self.title.setAlignment(Qt.AlignmentFlag.AlignCenter)
         self.title.setElideMode(Qt.TextElideMode.ElideMiddle)
@@ -175,13 +174,20 @@ class ImageArea(QWidget):
 
     def _add_tools(self, names: Sequence[str | None]) -> None:
         """Beside the image."""
-        tools = self._toolbar(names)
+        tools = self._toolbar(names, Qt.ToolButtonStyle.ToolButtonTextBesideIcon)
         tools.setObjectName("tools")
         tools.setOrientation(Qt.Orientation.Vertical)
+        for button in tools.findChildren(QToolButton):
+            button.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Fixed)
+            if layout := tools.layout():
+                layout.setAlignment(button, Qt.AlignmentFlag.AlignVCenter)  # Not centred across.
         self._middle.insertWidget(0, tools)
 
-    def _toolbar(self, tools: Sequence[str | None]) -> QToolBar:
-        toolbar = QToolBar(iconSize=QSize(20, 20))
+    def _toolbar(self, tools: Sequence[str | None], style: Qt.ToolButtonStyle) -> QToolBar:
+        """An audience needs the room more than the tools' names."""
+        toolbar = QToolBar(iconSize=QSize(18, 18))
+        if not PRIVACY_MODE.is_on:
+            toolbar.setToolButtonStyle(style)
         for name in tools:
             if name is None:
                 toolbar.addSeparator()

@@ -7,8 +7,9 @@ from PySide6.QtWidgets import QDockWidget, QLayout, QMainWindow, QTabWidget, QWi
 
 from dubito_app import theme
 
-_QUEUES_WIDTH = 245
-_HEIGHTS = [430, 330]
+_QUEUES_WIDTH = 256
+_HEIGHTS = [480, 220], [410, 340]
+"""Of the upper and the lower panel, on the left and on the right."""
 _AREAS = Qt.DockWidgetArea.LeftDockWidgetArea, Qt.DockWidgetArea.RightDockWidgetArea
 
 
@@ -22,6 +23,7 @@ class Panels:
     ) -> None:
         """Each side's panels by title, from the top. `width` is that of the right side."""
         self._window, self._width = window, width
+        next(iter(left.values())).setMinimumWidth(_QUEUES_WIDTH)
         next(iter(right.values())).setMinimumWidth(width)
         self._sides = {
             area: [self._dock(title, content) for title, content in side.items()]
@@ -44,8 +46,8 @@ class Panels:
         """Qt scales the sizes if the window has yet to get its own."""
         tops = [docks[0] for docks in self._sides.values()]
         self._window.resizeDocks(tops, [_QUEUES_WIDTH, self._width], Qt.Orientation.Horizontal)
-        for docks in self._sides.values():
-            self._window.resizeDocks(docks, _HEIGHTS[: len(docks)], Qt.Orientation.Vertical)
+        for docks, heights in zip(self._sides.values(), _HEIGHTS, strict=True):
+            self._window.resizeDocks(docks, heights[: len(docks)], Qt.Orientation.Vertical)
 
     def toggle_all(self) -> None:
         shown = [dock for dock in self._docks if dock.isVisible()]

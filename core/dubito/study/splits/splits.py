@@ -36,7 +36,7 @@ class MaybePackedError(UnreadableFileError):
     def __init__(self) -> None:
         super().__init__(
             "This study came from a pack, which does not say who its patients are, and this "
-            "patient might be in another split already. If the patient is new to the study, say so "
+            "patient might be in another set already. If the patient is new to the study, say so "
             "when the window asks, or add it with --new-patients."
         )
 

@@ -22,9 +22,9 @@ from dubito.service.checks import check_progress
 from dubito.service.queues import Filter, as_listed, folder_depths, items
 from dubito.service.session import Session
 from dubito.study.records import Item
-from dubito.study.vocabulary import MessageKind, Split, Status, View
+from dubito.study.vocabulary import SET_NAMES, MessageKind, Status, View
 from dubito_app import theme
-from dubito_app.messages import counted
+from dubito_app.messages import DHC_IN_SHORT, counted
 from dubito_app.privacy_mode import PRIVACY_MODE
 from dubito_app.viewer.tile_cache import TileCache
 from dubito_app.window.labelling.queues.queue_model import PAGE, QueueModel
@@ -33,8 +33,12 @@ from dubito_app.window.preferences import Preferences
 from dubito_app.workers import Pool
 
 DHC_MEANING = (
-    "DHC says how confident the model is in an item, from 0 to 1. It orders items, and is not "
-    "a probability. “~” marks a score from an earlier model version."
+    "The DeepHistoClass (DHC) score says how confident the model is in an item, from 0 to 1. It "
+    "orders items, and is not a probability. “~” marks a score from an earlier model version."
+)
+_SETS_MEANING = (
+    "Each patient belongs to one set. The model learns from the teaching set, the selection set "
+    "decides whether a new version is used, and the test set measures it."
 )
 _STATUSES = {
     "To do": Status.OPEN,
@@ -57,7 +61,7 @@ _VIEWS = {
     "Labels that the model disputes": (View.SUSPECTS, "most firmly first"),
     "Unfamiliar images": (View.UNFAMILIAR, "strangest first"),
 }
-_SPLITS = {"Any split": None, **{split.capitalize(): split for split in Split}}
+_SPLITS = {"Any set": None, **{name.capitalize(): split for split, name in SET_NAMES.items()}}
 _DHC_LIMITS = {
     "Any DHC": None,
     **{f"< {limit}": limit for limit in (0.95, 0.9, 0.8, 0.7, 0.6, 0.5)},
@@ -125,20 +129,22 @@ class QueueList(QWidget):
         self.search.returnPressed.connect(self.table.setFocus)
         self.view = self._choice("Part of the queue", _views_for(session))
         self.status = self._choice("Status", _STATUSES)
-        self.split = self._choice("Split", _SPLITS)
+        self.split = self._choice("Set of patients", _SPLITS)
+        self.split.setToolTip(theme.tooltip(_SETS_MEANING))
         self.dhc = self._choice("DHC", _DHC_LIMITS)
         self.sort_again = QPushButton("New scores: sort again")
         self.sort_again.clicked.connect(self.reload)
         self.sort_again.hide()
         self._summary = theme.label(role="muted")
-        dhc_heading = theme.label("DHC", "muted")
+        dhc_heading = theme.label(DHC_IN_SHORT, "small")
+        dhc_heading.setAlignment(Qt.AlignmentFlag.AlignRight)
         dhc_heading.setToolTip(theme.tooltip(DHC_MEANING))
         top = theme.column(
             self.view,
             self.search,
             theme.row(self.status, self.split, self.dhc, spacing=4),
             self.sort_again,
-            theme.row(self._summary, None, dhc_heading),
+            theme.column(self._summary, dhc_heading, spacing=2),
             margin=8,
         )
         self.setLayout(theme.column(top, self.table, spacing=0))

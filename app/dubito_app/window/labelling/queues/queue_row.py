@@ -116,7 +116,7 @@ class QueueRow(QStyledItemDelegate):
         if item.dhc is not None and not unreadable:
             stale = item.scored_by != self._active_id()
             words = f"~{item.dhc:.3f}" if stale else f"{item.dhc:.3f}"
-            _write(painter, lower, words, "faint" if stale else "text", Qt.AlignmentFlag.AlignRight)
+            _write(painter, lower, words, "muted" if stale else "text", Qt.AlignmentFlag.AlignRight)
 
     def _names(self, item: Item) -> list[str]:
         """The file's and, if it has any to show, its folders': just those that tell it apart."""

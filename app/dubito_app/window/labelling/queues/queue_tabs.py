@@ -33,7 +33,7 @@ class QueueTabs(QTabWidget):
         self._pool = Pool(self, threads=1)
         self._thumbnails = TileCache(self, _THUMBNAIL_BYTES)
         shared = self._pool, self._thumbnails, lambda: loop_bridge.active_id, preferences
-        self.label = QueueList(session, label_queue, "next to ask", *shared)
+        self.label = QueueList(session, label_queue, "in the order of asking", *shared)
         self.review = QueueList(session, review_queue, None, *shared)
         theme.fill_with_tabs(self, {"Label": self.label, "Review": self.review})
         self.setTabToolTip(0, theme.tooltip("The items that should teach the model most."))

@@ -110,8 +110,7 @@ def _about_check(item: Item) -> str:
 def _about_prediction(item: Item) -> str:
     if item.split != Split.TRAIN:
         return (
-            "Correct the outline and press Enter. This item is held out, so "
-            "the model will not learn from it."
+            "Correct the outline and press Enter. This item tests the model, and will not teach it."
         )
     return with_reason(
         item,

@@ -4,8 +4,8 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from PySide6.QtCore import QPointF, QSignalBlocker
-from PySide6.QtWidgets import QWidget
+from PySide6.QtCore import QPointF, QSignalBlocker, Qt
+from PySide6.QtWidgets import QSizePolicy, QWidget
 
 from dubito.editing.draft import Proposal
 from dubito.geometry import Rect
@@ -23,7 +23,7 @@ from dubito_app.window.widgets.image_area import ImageArea, place
 _TOOLS = *PAINTING_TOOLS, None, *OBJECT_TOOLS, None, *VIEWING_TOOLS
 _TOOLBAR = (
     *("undo", "redo", None, "rest_background", "spare", "quick_fit", None),
-    *("doubt", "hide", "fit", "whole", None, "blind", "history", "trust"),
+    *("doubt", "hide", "fit", None, "blind", "history", "trust"),
 )
 
 
@@ -38,13 +38,13 @@ class MaskImageArea(ImageArea):
         self._add_tools(_TOOLS)
 
         self._slider = theme.slider("Size of the brush or wand", 1, MAX_BRUSH)
-        self._slider.setFixedWidth(90)
+        self._slider.setFixedWidth(76)
         self._slider.valueChanged.connect(pen.resize)
-        self._size_words = theme.label(role="muted")
+        self._size_words = theme.label(role="small")
+        self._size_words.setAlignment(Qt.AlignmentFlag.AlignCenter)
         size = QWidget()
-        size.setLayout(
-            theme.row(theme.label("Size", "muted"), self._slider, self._size_words, None)
-        )
+        size.setLayout(theme.column(self._slider, self._size_words, margin=3, spacing=2))
+        size.setSizePolicy(QSizePolicy.Policy.Fixed, QSizePolicy.Policy.Fixed)
         self._size = self.toolbar.addWidget(size)
         self.describe = self._describe
         self.describe_outside: Callable[[QPointF], str] = lambda point: ""
@@ -61,7 +61,7 @@ class MaskImageArea(ImageArea):
     def _show_size(self) -> None:
         with QSignalBlocker(self._slider):
             self._slider.setValue(self._pen.diameter)
-        self._size_words.setText(f"{self._pen.diameter} px")
+        self._size_words.setText(f"Size {self._pen.diameter} px")
 
     def _show_draft(self) -> None:
         item, draft, shown = self._editor.item, self._editor.draft, self._editor.shown

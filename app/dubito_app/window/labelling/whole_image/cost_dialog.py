@@ -36,14 +36,14 @@ class CostDialog(QDialog):
         self.finding.setAccessibleName("Finding")
         self.finding.addItems([] if self._exclusive else [c.name for c in session.classes])
         self.costs = Matrix("What each mistake costs", editable=True)
-        count = messages.counted(len(audit.table) if audit else 0, "unseen item")
+        count = messages.counted(len(audit.table) if audit else 0, "test item")
         self.confusion = Matrix(f"What the model would then say of {count}", editable=False)
         self.outcome = theme.label(role="strong", wrap=True)
         self.note = theme.label(role="muted", wrap=True)
         self.training = QComboBox()
-        self.training.setAccessibleName("Training")
-        for training, (title, meaning) in TRAININGS.items():
-            self.training.addItem(f"{title}: {meaning}", training)
+        self.training.setAccessibleName("How the model learns")
+        for training, meaning in TRAININGS.items():
+            self.training.addItem(meaning.capitalize(), training)
         self.training.setCurrentIndex(list(TRAININGS).index(self._options.training))
         self.ordered = QCheckBox("The classes are grades, mildest first")
         self.ordered.setChecked(self._options.ordered)
@@ -55,7 +55,7 @@ class CostDialog(QDialog):
             tables,
             self.outcome,
             self.note,
-            theme.row(theme.label("Training"), self.training, None, self.ordered),
+            theme.row(theme.label("Learning"), self.training, None, self.ordered),
             theme.row(reset, None, theme.dialog_buttons(self, "Use these costs")),
             margin=20,
             spacing=10,
@@ -105,7 +105,7 @@ class CostDialog(QDialog):
         if audit is None or counts is None or not counts.any():
             self.outcome.setText("")
             self.note.setText(
-                "The effect shows here once an audit item has both a label and a prediction."
+                "The effect shows here once a test item has both a label and a prediction."
             )
             return
         plain = audit.confusions(replace(self._options, costs=()))[group]
@@ -119,7 +119,7 @@ class CostDialog(QDialog):
             outcome += f" Ignoring the costs: {theirs:.3f}, with {right:.0%} right."
         self.outcome.setText(outcome)
         decider = Decider(audit.config, self._options)
-        note = "In brackets: the change from ignoring the costs."
+        note = "In brackets: the change from ignoring the costs." if (counts != plain).any() else ""
         if decider.carries_costs:
             note = "This version has its costs built in. New ones show once it has learned again."
         elif not self._exclusive:
@@ -127,4 +127,4 @@ class CostDialog(QDialog):
                 f" It says yes above {decider.thresholds[group]:.0%}. With equal costs, that"
                 " threshold is the one that agrees best with the labels."
             )
-        self.note.setText(note)
+        self.note.setText(note.strip())

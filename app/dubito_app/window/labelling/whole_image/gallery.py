@@ -67,7 +67,7 @@ class Gallery(QDialog):
         self.least.setAccessibleName("Least DHC")
         self.least.setToolTip(theme.tooltip(DHC_MEANING))
         for least in _MIN_DHCS:
-            self.least.addItem(f"DHC {least} or more", least)
+            self.least.addItem(f"Confidence (DHC) {least} or more", least)
         self.least.setCurrentIndex(self.least.findData(_DEFAULT_MIN_DHC))
         self.words = theme.label(wrap=True)
         self.cards, grid = [Card() for _ in range(_ROWS * _COLUMNS)], QGridLayout()
@@ -83,7 +83,7 @@ class Gallery(QDialog):
         self.confirm = QPushButton(default=True)
         self.confirm.setProperty("role", "primary")
         note = theme.label(
-            "What you confirm here is exported, but never trains or measures the model.",
+            "What you confirm here is exported, but never teaches or measures the model.",
             "muted",
             wrap=True,
         )

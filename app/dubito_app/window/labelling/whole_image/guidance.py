@@ -30,7 +30,7 @@ def next_step(session: Session, editor: WholeImageEditor, loop_bridge: LoopBridg
     if editor.revision is not None:
         if editor.revision.origin is Origin.BULK:
             return Advice(
-                "This was confirmed in the gallery. Answer it here, and it will train too."
+                "This was confirmed in the gallery. Answer it here, and it will teach the model."
             )
         amend = "press another class’s key" if exclusive else "change a finding and press Enter"
         return Advice(f"This item is labelled. To amend it, {amend}.")
@@ -46,7 +46,7 @@ def next_step(session: Session, editor: WholeImageEditor, loop_bridge: LoopBridg
             else "Correct the findings with their keys (U: unsure), then press Enter."
         )
         if item.split != Split.TRAIN:
-            return Advice(f"This item is held out, so the model will not learn from it. {correct}")
+            return Advice(f"This item tests the model, and will not teach it. {correct}")
         return Advice(with_reason(item, correct))
     if loop_bridge.active_id is not None:
         return Advice("The prediction is on its way.")

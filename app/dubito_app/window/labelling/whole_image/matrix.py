@@ -1,5 +1,6 @@
 """A square table with named axes: the truth down the side, and the decision along the top."""
 
+import textwrap
 from collections.abc import Sequence
 
 import numpy as np
@@ -21,6 +22,8 @@ from dubito_app.window.labelling.queues.queue_model import Index
 
 Role = Qt.ItemDataRole
 _MAX_OPEN_EDITORS = 10
+_LETTERS_IN_A_LINE = 14
+_LEAST_CELL = 56, 30
 
 
 class _Cells(QAbstractTableModel):
@@ -42,7 +45,8 @@ class _Cells(QAbstractTableModel):
         self, section: int, orientation: Qt.Orientation, role: int = Role.DisplayRole
     ) -> object:
         name = self.names[section]
-        roles: dict[int, object] = {Role.DisplayRole: name, Role.ToolTipRole: theme.tooltip(name)}
+        lines = textwrap.fill(name, _LETTERS_IN_A_LINE, max_lines=3, placeholder="…")
+        roles: dict[int, object] = {Role.DisplayRole: lines, Role.ToolTipRole: theme.tooltip(name)}
         return roles.get(role)
 
     def flags(self, index: Index) -> Qt.ItemFlag:
@@ -118,14 +122,9 @@ class Matrix(QWidget):
         self.table.setObjectName("matrix")
         self.table.setAccessibleName(title)
         self.table.setModel(self.cells)
-        for header, least in (
-            (self.table.horizontalHeader(), 56),
-            (self.table.verticalHeader(), 30),
-        ):
+        self._headers = self.table.horizontalHeader(), self.table.verticalHeader()
+        for header in self._headers:
             header.setSectionResizeMode(QHeaderView.ResizeMode.Stretch)
-            header.setMinimumSectionSize(least)
-            header.setTextElideMode(Qt.TextElideMode.ElideRight)
-        self.table.verticalHeader().setMaximumWidth(130)
         if editable:
             self.table.setItemDelegate(_CostCell(self))
             self.table.setEditTriggers(QTableView.EditTrigger.AllEditTriggers)
@@ -146,6 +145,10 @@ class Matrix(QWidget):
         self.cells.beginResetModel()
         self.cells.names, self.cells.values, self.cells.before = names, values.copy(), before
         self.cells.endResetModel()
+        for header, least in zip(self._headers, _LEAST_CELL, strict=True):
+            header.setMinimumSectionSize(
+                max([least, *map(header.sectionSizeHint, range(len(names)))])
+            )
         if self._editable and len(names) <= _MAX_OPEN_EDITORS:
             for truth, said in np.argwhere(~np.eye(len(names), dtype=bool)).tolist():
                 self.table.openPersistentEditor(self.cells.index(truth, said))

@@ -32,14 +32,14 @@ class NetworkDialog(QDialog):
     def __init__(self, parent: QWidget, session: Session) -> None:
         super().__init__(parent)
         self.setWindowTitle("Pretrained network")
-        self.setMinimumWidth(560)
+        self.setMinimumWidth(620)
         options = current_options(session)
         self.network, self.tuning = QComboBox(), QComboBox()
         if title := backbone_title(session):
             self.network.addItem(f"As now: {title}", None)
         for name, known in backbones.PUBLISHED.items():
             self.network.addItem(f"{known.title}: {_SUITS[name]} ({known.megabytes} MB)", name)
-        self.network.addItem("None: hand-crafted features only", backbones.NONE)
+        self.network.addItem("None: colours and textures only", backbones.NONE)
         folder = dialogs.folder_button(self, "Choose the folder of a network", self.take_folder)
         folder.setText("From a folder…")
         self.tuning.addItems(list(_TUNINGS))
@@ -48,7 +48,7 @@ class NetworkDialog(QDialog):
         self.augment.setChecked(options.augment)
         form = QFormLayout(verticalSpacing=10)
         form.addRow("Network", theme.row(self.network, folder))
-        form.addRow("Fine-tune it", self.tuning)
+        form.addRow("Adapt it to my images", self.tuning)
         form.addRow("", self.augment)
         lead = (
             "A network that has learned from everyday photographs lets the model learn from few "

@@ -13,7 +13,7 @@ from dubito_app import theme
 
 _PRESENCES = {Presence.PRESENT: "Yes", Presence.ABSENT: "No", Presence.UNSURE: "?"}
 _MEANING = (
-    "The probability, give or take its spread over the model’s passes (one standard deviation). "
+    "The probability, give or take how much it varies from one look of the model’s to the next. "
     "DHC says how firm the yes or no is, from 0 to 1."
 )
 
@@ -55,7 +55,7 @@ class _Bar(QWidget):
             box = QRectF(left, (self.height() - height) / 2, max(1.5, right - left), height)
             painter.fillRect(box, QColor(theme.COLOURS[colour]))
 
-        fill(0, 1, 6, "canvas")
+        fill(0, 1, 6, "line")
         fill(0, mean, 6, "accent" if won else "faint")
         fill(mean - spread, mean + spread, 2, "text")
         if threshold is not None:
@@ -74,9 +74,10 @@ class ClassRowWidget(QFrame):
         self._exclusive = exclusive
         self.key = theme.label(role="key")
         self.key.setAlignment(Qt.AlignmentFlag.AlignCenter)
-        self.key.setMinimumSize(22, 22)
-        name = theme.eliding_label("strong")
-        name.setText(study_class.name)
+        self.key.setMinimumWidth(22)
+        self.key.setFixedHeight(max(22, self.fontMetrics().height()))
+        name = theme.label(study_class.name, "strong", wrap=True)
+        name.setMinimumWidth(1)  # One long word must not widen the panel.
         name.setToolTip(theme.tooltip(study_class.name))
         self.tag = theme.label(role="accent")
         self.chips = {

@@ -27,7 +27,10 @@ from dubito_app.window.widgets import dialogs
 from dubito_app.window.widgets.advice import Advice
 from dubito_app.window.widgets.image_area import DRAGS, ImageArea
 
-_TOOLS = "pan", "window", "ruler", "arrow", None, "hide", "fit", None, "blind", "history"
+_TOOLS = (
+    *("pan", "window", "ruler", "arrow", None, "hide", "fit", None),
+    *("blind", "history", "gallery", "costs", "trust"),
+)
 
 
 class WholeImageWorkspace(Workspace):
@@ -36,7 +39,7 @@ class WholeImageWorkspace(Workspace):
 
     def __init__(self, session: Session, actions: Actions, preferences: Preferences) -> None:
         editor, exclusive = WholeImageEditor(session), session.settings.exclusive
-        tools = _TOOLS if exclusive else (*_TOOLS, None, "undo", "redo")
+        tools = _TOOLS if exclusive else ("undo", "redo", None, *_TOOLS)
         image_area = ImageArea(session, actions, tools, "not_sure")
         super().__init__(session, actions, preferences, editor, image_area, TableFileActions)
         self.findings = FindingsPanel(session, editor)
@@ -44,9 +47,6 @@ class WholeImageWorkspace(Workspace):
         self.maps.visible.setChecked(preferences.activation_map)
         self.maps.visible.toggled.connect(partial(setattr, preferences, "activation_map"))
         self.network = NetworkGetter(self, session, self.file_actions.jobs, self._change_options)
-        for name in ("gallery", "costs", "trust"):
-            if actions[name].isVisible():
-                image_area.toolbar.addWidget(theme.button(actions[name], ""))
         self.findings.chosen.connect(self._choose)
         self.findings.onset_chosen.connect(
             lambda onset_id: self._change_options(

@@ -79,7 +79,7 @@ class CoresDialog(QDialog):
         QShortcut(QKeySequence.StandardKey.Undo, self, self.editor.undo)
         for key in (Qt.Key.Key_Delete, Qt.Key.Key_Backspace):
             QShortcut(QKeySequence(key), self, self.editor.switch_missing)
-        self.resize(parent.window().size() * 0.96)
+        self.resize(parent.window().size() * 0.92)
         self.canvas.show_item(item)
         self.canvas.overview.hide()
         self._show()

@@ -51,11 +51,11 @@ class WholeImageTask:
         if self._study.settings.exclusive:
             if len({class_id for label in labels for class_id in label.class_ids}) > 1:
                 return None
-            return "Learning begins once two classes each have a label among the train items."
+            return "Learning begins once two classes each have a label in the teaching set."
         seen = {class_id for label in labels for class_id in label.class_ids}
         if any(seen.intersection(having(label.findings, Presence.ABSENT)) for label in labels):
             return None
-        return "Learning begins once a finding is present in one train item and absent in another."
+        return "Learning begins once a finding is present in one teaching item, absent in another."
 
     def reason_to_wait(self) -> None:
         """Its answers were frozen when the spot checks began, so learning may go on."""
