@@ -250,7 +250,7 @@ def _(critic, version):
     return named == {version} == {str(critic.study.versions.active().id)}
 
 
-@claim(IN_STUDY, rf"Version {N} was measured on {N} held-out answers?\.")
+@claim(IN_STUDY, rf"Version {N} was measured on {N} test answers?\.")
 def _(critic, version, count):
     labels = critic.study.checks.sample(Split.AUDIT).labels
     return (critic.study.versions.active().id, len(labels)) == (int(version), number(count))
@@ -311,14 +311,12 @@ def _(critic, version):
     return versions.all()[-1].outcome == "rejected" and versions.active().id == int(version)
 
 
-@claim(ON_SCREEN, r"No held-out item has a label, so no gain is measured\.")
+@claim(ON_SCREEN, r"No test item has a label, so no gain is measured\.")
 def _(critic):
     return len(critic.seen(Canvas)) == 2 and not critic.study.checks.sample(Split.AUDIT).labels
 
 
-_RIGHT = (
-    rf"On {N} held-out items, the number right (\w+)(?: from)? {N}(?: (?:to|and is now) {N})?.*"
-)
+_RIGHT = rf"On {N} test items, the number right (\w+)(?: from)? {N}(?: (?:to|and is now) {N})?.*"
 
 
 @claim(ON_SCREEN, _RIGHT)

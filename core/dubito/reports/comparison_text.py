@@ -3,7 +3,7 @@
 from dubito.evaluation.version_comparison import Comparison
 from dubito.study.settings import Settings
 
-_UNMEASURED = "No held-out item has a label, so no gain is measured. Judge the change for yourself."
+_UNMEASURED = "No test item has a label, so no gain is measured. Judge the change for yourself."
 
 
 def metric_name(settings: Settings) -> str:
@@ -22,7 +22,7 @@ def verdict(comparison: Comparison, settings: Settings) -> str:
         return _UNMEASURED
     before, after = figures(comparison, settings)
     measure = "the number right" if settings.exclusive else metric_name(settings)
-    items = f"{comparison.measured:,} held-out item{'s' * (comparison.measured != 1)}"
+    items = f"{comparison.measured:,} test item{'s' * (comparison.measured != 1)}"
     if before == after:
         return f"On {items}, {measure} is {after} for both versions, so no gain is measured."
     if not comparison.is_beyond_chance:

@@ -55,7 +55,7 @@ def model_card(
         card["Accuracy and calibration"] = f"Not measured. {assessment}"
     else:
         card["Accuracy"] = " ".join([assessment.headline, assessment.basis, *assessment.notes])
-        card["Calibration"] = "Not measured, for want of held-out labels."
+        card["Calibration"] = "Not measured, for want of test labels."
         for question in assessment.questions:
             if question.title == CALIBRATION:
                 card["Calibration"] = (

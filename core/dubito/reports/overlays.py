@@ -142,6 +142,7 @@ def _draw_region(
     tint, line = (_Picture(picture.region, picture.downsample) for _ in range(2))
     if is_overview:
         tint.fill(rings, PROPOSED, 0.1)
+    line.line(rings, "#ffffff", width + 2)  # Without it, the line is lost in eosin.
     line.line(rings, PROPOSED, width)
     y, x = np.ogrid[picture.region.slices]
     line.rgba[(x // _DASH + y // _DASH) % 3 == 0] = 0

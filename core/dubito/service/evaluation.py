@@ -28,7 +28,7 @@ if TYPE_CHECKING:
     from dubito.reports.assessment import Assessment
     from dubito.service.guarantees import GuaranteeResult
 
-_NO_HELD_OUT_LABELS = "No held-out item of this study has a label yet."
+_NO_HELD_OUT_LABELS = "No test item of this study has a label yet."
 
 
 def evaluate(
@@ -153,5 +153,5 @@ def rater_agreement(session: Session, progress: Progress = unwatched) -> "list[R
 def compare_versions(
     session: Session, earlier_id: int | None, others: Sequence[Item], progress: Progress = unwatched
 ) -> Comparison:
-    """With the version in use. Where no held-out item has a label, `others` are shown."""
+    """With the version in use. Where no test item has a label, `others` are shown."""
     return compare(session.study, earlier_id, others, progress)

@@ -96,7 +96,7 @@ SPECS = (
          "Draw a line from one into another.", "Merge", checkable=True),
     Spec("correct", "Tools", "Correct nuclei", ("C",), "swap-horizontal-circle-outline",
          "A click flips a nucleus, or adds one. With Alt it does not count. Drag to move about.",
-         "Correct", checkable=True),
+         checkable=True),
     Spec("ignore", "Tools", "Nuclei that do not count", ("X",), "lasso",
          "Click one, or lasso many. The model learns which kind you mean.", "Don’t count",
          checkable=True),

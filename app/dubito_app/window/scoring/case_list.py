@@ -140,7 +140,7 @@ class CaseList(QWidget):
         self._bar.setAccessibleName("Progress of counting")
         self._stop = theme.text_button(actions["stop_counting"])
         self._unread = theme.text_button(actions["unread"])
-        dhc = theme.label(DHC_IN_SHORT, "small")
+        dhc = theme.label(DHC_IN_SHORT, "note")
         dhc.setAlignment(_RIGHT)
         head = theme.column(self.search, dhc, self._none_found, margin=8)
         foot = theme.column(

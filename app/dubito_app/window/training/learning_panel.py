@@ -73,9 +73,9 @@ class LearningPanel(QWidget):
         self.activity = theme.label(role="strong")
         self._bar = QProgressBar(maximum=100, textVisible=False)
         self._bar.setAccessibleName("Progress of learning")
-        self.device = theme.label(role="small", wrap=True)
-        self.version = theme.label(role="small")
-        self.description = theme.label(role="small", wrap=True)
+        self.device = theme.label(role="note", wrap=True)
+        self.version = theme.label(role="note")
+        self.description = theme.label(role="note", wrap=True)
         self.description.hide()
         self.dice = theme.label(wrap=True)
         self.dice.setToolTip(

@@ -136,7 +136,7 @@ class QueueList(QWidget):
         self.sort_again.clicked.connect(self.reload)
         self.sort_again.hide()
         self._summary = theme.label(role="muted")
-        dhc_heading = theme.label(DHC_IN_SHORT, "small")
+        dhc_heading = theme.label(DHC_IN_SHORT, "note")
         dhc_heading.setAlignment(Qt.AlignmentFlag.AlignRight)
         dhc_heading.setToolTip(theme.tooltip(DHC_MEANING))
         top = theme.column(

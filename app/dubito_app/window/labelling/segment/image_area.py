@@ -40,7 +40,7 @@ class MaskImageArea(ImageArea):
         self._slider = theme.slider("Size of the brush or wand", 1, MAX_BRUSH)
         self._slider.setFixedWidth(76)
         self._slider.valueChanged.connect(pen.resize)
-        self._size_words = theme.label(role="small")
+        self._size_words = theme.label(role="note")
         self._size_words.setAlignment(Qt.AlignmentFlag.AlignCenter)
         size = QWidget()
         size.setLayout(theme.column(self._slider, self._size_words, margin=3, spacing=2))

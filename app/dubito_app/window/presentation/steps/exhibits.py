@@ -80,7 +80,7 @@ class WhatReviewCatches(_OfVersionInUse[tuple[int, Figure | None]]):
         from dubito.evaluation.audit_results import MIN_DICE
 
         count, figure = self.found
-        basis = f"Version {self._version_id} was measured on {counted(count, 'held-out answer')}."
+        basis = f"Version {self._version_id} was measured on {counted(count, 'test answer')}."
         if figure is None:
             return f"{basis} They, or its mistakes among them, are too few to say."
         has_outlines = self.session.settings.spec.has_outlines

@@ -62,7 +62,7 @@ class Teaching(TeachingStep):
     def words(self) -> str:
         item, so_far = self.view.editor.item, f"Answers so far: {self.answers:,}."
         if item is not None and item.split is not Split.TRAIN:
-            return f"{so_far} This item is held out, and does not teach. Press {{skip}} to skip it."
+            return f"{so_far} This item only tests the model. Press {{skip}} to skip it."
         if obstacle := self.obstacle():
             return sentences(so_far, obstacle)
         if isinstance(self.view, MaskWorkspace):
