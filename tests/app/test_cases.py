@@ -1,13 +1,17 @@
 import csv
 
 import pytest
-from PySide6.QtCore import QEvent, QPointF, Qt
+from PySide6.QtCore import QEvent, QPointF, QRectF, Qt
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QInputDialog, QTabWidget
 
+from dubito.errors import DubitoError
 from dubito.reports import overlays
+from dubito.service.cases.auditing import open_audit
 from dubito.service.cases.counting import fields_to_count
 from dubito.service.cases.signing import Decision
+from dubito.study.db.schema import frozen
+from dubito_app.viewer.pyramid import to_qt
 from dubito_app.window.files.export_dialog import CaseExportDialog
 from dubito_app.window.labelling.segment.workspace import MaskWorkspace
 from dubito_app.window.scoring.sign_dialog import SignDialog
@@ -255,3 +259,36 @@ def test_the_first_threshold_stays_automatic_until_it_is_moved(doctor, until):
     until(lambda: doctor.view.session.study.protocols.of().thresholds == (0.25, 0.4, 0.7))
     panel.defaults.click()
     until(lambda: doctor.view.session.study.protocols.of().thresholds == (None, 0.4, 0.6))
+
+
+def test_nothing_of_the_model_shows_where_a_spot_check_waits(doctor, until):
+    view, study = doctor.view, doctor.view.session.study
+    doctor.settle()
+    slide, counts = view.current.slide, doctor.counts
+    item_id = study.items.first_of(slide.image.id, slide.frame).id
+    with study.database.writing() as connection:
+        connection.execute(frozen.insert(), {"item_id": item_id, "is_blind": 1, "is_covered": 0})
+    view.controller.reload()
+    until(lambda: view.current.spot_checks)
+    (place,) = view.current.spot_checks
+    view.controller.open(slide.id)
+    doctor.settle()
+    assert view.canvas.item.crop is None
+    view.canvas.show_place(place)
+    tiles = view.image_area.marks.tiles_in(view.canvas.item, to_qt(place), view.canvas.zoom)
+    cached = view.image_area.marks.pictures.cached
+    until(lambda: view.canvas.grab() and view.canvas.is_sharp and all(map(cached, tiles)))
+    corners = map(view.canvas.to_widget, (to_qt(place).topLeft(), to_qt(place).bottomRight()))
+    inside = QRectF(*corners).toRect().adjusted(2, 2, -2, -2)
+    marked = view.canvas.viewport().grab(inside).toImage()
+    view.image_area.marks.hide()
+    view.image_area.heat.hide()
+    assert marked == view.canvas.viewport().grab(inside).toImage()
+
+    rows = view.current.scored.nuclei(place)
+    x, y = next((r["x"], r["y"]) for r in rows if view.current.hides_model_at(r["x"], r["y"]))
+    doctor.drag((x, y))
+    assert doctor.counts == counts and "spot check" in view.image_area.banner.advice.text
+    assert "spot check" in view.image_area.describe(QPointF(x, y))[-1]
+    with pytest.raises(DubitoError, match="spot check"):
+        open_audit(view.session, slide.id)

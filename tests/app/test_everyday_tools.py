@@ -216,7 +216,14 @@ def test_guidelines_are_written_with_the_view_and_show_beside_the_classes(
     make_check(stack, item.id)
     stack.navigator.reopen()
     assert not (reader.large.isVisible() or reader.buttons) and "1 example" in reader.note.text()
-    assert not stack.guidelines.library.shown.examples
+    window.commands["present"].trigger()
+    assert not reader.isVisible()
+    window.turns.finish()
+    library = window.workspace.guidelines.library
+    until(lambda: library.rows)
+    assert library.sections() == []
+    window.commands["present"].trigger()
+    window.turns.finish()
 
 
 def test_an_image_is_removed_only_after_a_yes(stack, hand, window, until, back):

@@ -27,9 +27,10 @@ from dubito.service.guidelines import (
 from dubito.service.news import WorkChanged
 from dubito.service.session import Session
 from dubito.service.team.work import assign_items
+from dubito.study.db.schema import frozen
 from dubito.study.db.schema import images as image_rows
 from dubito.study.vocabulary import Split, TeamRole
-from tests.support.guarantees import answer, begun
+from tests.support.guarantees import answer
 from tests.support.team import Team, until
 
 RGB = np.full((20, 30, 3), (200, 40, 90), np.uint8)
@@ -122,8 +123,9 @@ def test_only_what_names_nobody_is_packed_or_presented(session, tmp_path):
 def test_an_example_hides_while_its_picture_is_a_spot_check(well_taught, tmp_path):
     with Session.open(well_taught("classify")) as session:
         study = session.study
-        checks = begun(study)
-        asked, free = study.items.several([checks[0], 1])
+        asked, free = study.items.several([80, 1])
+        with study.database.writing() as connection:
+            connection.execute(frozen.insert(), {"item_id": 80, "is_blind": 1, "is_covered": 0})
         copy = shutil.copy(asked.path, tmp_path / f"copy{asked.path.suffix}")
         from_file = guidelines.example_from_file(copy, 1)
         study.catalogue.add([copy], split=Split.TRAIN)

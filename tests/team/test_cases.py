@@ -225,6 +225,33 @@ def test_an_audit_goes_on_without_a_connection_under_the_members_name(team):
     assert stored == replace(audit.progress.index, raters=("A",))
 
 
+def test_both_are_told_when_one_overrules_the_other_on_a_nucleus_or_a_frame(team):
+    def told(editor):
+        return [entry.message.text for entry in listed(editor) if entry.message]
+
+    a, b = reviewers(team)
+    flip(a, 0)
+    send(a)
+    flip(b, 0)  # B has not seen it, and agrees.
+    catch_up(a, b)
+    assert told(a) == told(b) == []
+    flip(b, 0)
+    catch_up(a, b)
+    assert "“B” has changed a nucleus" in told(a)[0] and "that “A” had corrected" in told(b)[0]
+    dismiss_answers(a.current.session, [1], listed(a)[0].message.id)
+    assert told(a) == []
+
+    first, second = (open_audit(editor.current.session, 3) for editor in (a, b))
+    first.answer(0, first.cells(0), "A")
+    send(a)
+    second.answer(0, second.cells(0), "B")
+    send(b)
+    assert told(a) == []
+    first.answer(0, first.cells(0)[1:], "A")
+    send(a)
+    assert "otherwise than “B”" in told(a)[0] and any("“A” has answered" in t for t in told(b))
+
+
 def test_a_referral_heads_its_recipients_list_and_the_answer_comes_back(team):
     a, b = reviewers(team, 3)
     c = opened(team.join("C", TeamRole.REVIEWER))

@@ -5,8 +5,8 @@ from functools import lru_cache
 from math import ceil, floor, log2
 
 import pyqtgraph as pg
-from PySide6.QtCore import QRectF
-from PySide6.QtGui import QPainter
+from PySide6.QtCore import QRectF, Qt
+from PySide6.QtGui import QPainter, QPainterPath
 from PySide6.QtWidgets import QGraphicsItem, QStyleOptionGraphicsItem, QWidget
 
 from dubito.geometry import Rect
@@ -83,6 +83,8 @@ class PyramidLayer(pg.GraphicsObject):
         self._renderer_for = renderer_for
         self._finest_level = finest_level
         self._item: Item | None = None
+        self._left_out: tuple[Rect, ...] = ()
+        self._drawable = QPainterPath()
         self.drawn = False
         """Whether any sharp tile of this item's image has reached the screen."""
         self.setFlag(QGraphicsItem.GraphicsItemFlag.ItemUsesExtendedStyleOption)
@@ -92,6 +94,17 @@ class PyramidLayer(pg.GraphicsObject):
         self.prepareGeometryChange()
         self._item, self.drawn = item, False
         self.update()
+
+    def leave_out(self, places: tuple[Rect, ...]) -> None:
+        """Nothing of this layer is drawn there."""
+        if places != self._left_out:
+            holes, self._drawable = QPainterPath(), QPainterPath()
+            holes.setFillRule(Qt.FillRule.WindingFill)
+            for place in places:
+                holes.addRect(to_qt(place))
+            self._drawable.addRect(self.boundingRect().adjusted(-1, -1, 1, 1))
+            self._left_out, self._drawable = places, self._drawable.subtracted(holes)
+            self.update()
 
     def tiles_in(self, item: Item, view: QRectF, zoom: float) -> list[Tile]:
         """`zoom` is screen pixels for each level-0 pixel."""
@@ -111,6 +124,8 @@ class PyramidLayer(pg.GraphicsObject):
     ) -> None:
         if self._item is None:
             return
+        if self._left_out:
+            painter.setClipPath(self._drawable, Qt.ClipOperation.IntersectClip)
         zoom, view = max(zooms(painter.deviceTransform())), self.getViewBox()
         painter.setRenderHint(
             QPainter.RenderHint.SmoothPixmapTransform, zoom < _SHOW_PIXELS_FROM_ZOOM

@@ -62,6 +62,7 @@ def begin(
 ) -> None:
     """With no number of checks, as many are drawn as `outlook` proposes."""
     guarantees.begin(session.study, offered, terms, checks)
+    session.slides_changed()
 
 
 def give_up(session: Session) -> bool:

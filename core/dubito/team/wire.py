@@ -21,7 +21,7 @@ from dubito.errors import DubitoError
 from dubito.service.use_case import UseCase
 from dubito.study.records import StoredImage
 
-PROTOCOL = 2
+PROTOCOL = 3
 """Raise it with any change to what a use case takes or gives."""
 VERSION = f"{version('dubito')} (protocol {PROTOCOL})"
 VERSION_HEADER, JOURNAL_HEADER = "Dubito-Version", "Dubito-Journal"

@@ -203,7 +203,7 @@ SPECS = (
          short="Refer…"),
     Spec("reply", "Case", "Reply to the referral…", (), "reply-outline",
          "Your reply goes to whoever referred the case. It is not signed.", "Reply…"),
-    Spec("dismiss", "Case", "Mark the answer as read", short="Mark as read"),
+    Spec("dismiss", "Case", "Mark the message as read", short="Mark as read"),
     Spec("amend", "Case", "Amend the signed result…", short="Amend…"),
     Spec("unamend", "Case", "Give up the amendment", short="Give up"),
     Spec("results", "Case", "This case’s signed results…", (), "history", short="History…"),

@@ -109,6 +109,10 @@ class Workspace(StudyView):
             raise StorageError(self.answers.refusal)
         self.editor.require_saved()
 
+    def shut_down(self) -> None:
+        self.guidelines.close_reader()  # A presentation may be about to begin.
+        super().shut_down()
+
     def rater_changed(self) -> None:
         self.queues.reload()
 

@@ -27,7 +27,11 @@ _TONES = {
     ReviewPriority.UNCOUNTED: "muted",
     ReviewPriority.NOT_SCORED: "muted",
 }
-_WAITING = {MessageKind.QUESTION: "Referred to you", MessageKind.ANSWER: "Answered"}
+_WAITING = {
+    MessageKind.QUESTION: "Referred to you",
+    MessageKind.ANSWER: "Answered",
+    MessageKind.STALE: "Two answers differ",
+}
 _USUAL_ORDER = {marker: place for place, marker in enumerate(STANDARD_PROTOCOLS)}
 
 

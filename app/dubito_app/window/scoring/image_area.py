@@ -2,18 +2,22 @@
 
 from dataclasses import replace
 
+import shapely
 from PySide6.QtCore import QPointF
 from PySide6.QtWidgets import QBoxLayout, QWidget
 
+from dubito.geometry import Rect
 from dubito.quantify.grading import DOUBTFUL_FROM, GRADES
 from dubito.quantify.her2 import completeness
 from dubito.quantify.nuclei import Verdict
 from dubito.quantify.scored_slide import ScoredSlide
 from dubito.reports.her2_text import PATTERNS
-from dubito.reports.overlays import Marking
+from dubito.reports.overlays import EXCLUDED, Marking
 from dubito.service.session import Session
 from dubito_app import theme
 from dubito_app.viewer.marks import MarksLayer
+from dubito_app.viewer.paint import Paint
+from dubito_app.viewer.pyramid import to_qt
 from dubito_app.viewer.slide_heat import SlideHeatLayer
 from dubito_app.window.actions.actions import Actions
 from dubito_app.window.actions.table import CASE_TOOLS, LINE_TOOLS, REDRAWING_TOOLS
@@ -36,6 +40,8 @@ class SlideImageArea(ImageArea):
         self.canvas.add_layer(self.marks)
         self.marking = Marking(class_colours=tuple(c.colour for c in session.classes))
         self._scored: ScoredSlide | None = None
+        self._hidden_places: tuple[Rect, ...] = ()
+        self._wash = Paint(self.canvas.view, EXCLUDED)
         self.describe = self._describe
 
     def show_scored(self, scored: ScoredSlide | None) -> None:
@@ -53,6 +59,15 @@ class SlideImageArea(ImageArea):
         self._buttons.hide()
         return super().give_up_controls()
 
+    def hide_model_in(self, places: tuple[Rect, ...]) -> None:
+        """They are washed with grey, so that nobody takes them to hold no nuclei."""
+        if places != self._hidden_places:
+            self._hidden_places = places
+            for layer in (self.marks, self.heat):
+                layer.leave_out(places)
+            boxes = [shapely.box(p.x, p.y, p.right, p.bottom) for p in places]
+            self._wash.show_area(shapely.union_all(boxes))
+
     def _answer_row(self, other_answer: str) -> QBoxLayout:
         earlier, later, other = (
             theme.text_button(self._actions[name])
@@ -64,6 +79,8 @@ class SlideImageArea(ImageArea):
 
     def _describe(self, level0: QPointF) -> list[str]:
         scored, parts = self._scored, [place(level0)]
+        if any(to_qt(hidden).contains(level0) for hidden in self._hidden_places):
+            return [*parts, "A spot check waits here, so the model is hidden."]
         if scored is None or (rows := scored.nucleus_at(level0.x(), level0.y())) is None:
             return parts
         row, provenance = rows[0], scored.score.basis

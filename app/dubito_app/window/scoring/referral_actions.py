@@ -95,6 +95,8 @@ class ReferralActions(QObject):
 
     @property
     def answer(self) -> Advice | None:
+        if (overruled := self._message(MessageKind.STALE)) is not None:
+            return Advice(overruled.text, "dismiss", urgent=True)
         if (said := self._message(MessageKind.ANSWER)) is None:
             return None
         return Advice(f"“{said.sender}” answers: “{said.text}”", "dismiss", urgent=True)

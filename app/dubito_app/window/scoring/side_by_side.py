@@ -134,6 +134,8 @@ class SideBySide(QObject):
         scored, is_hidden = self.other.current.scored, self._actions["hide"].isChecked()
         self.marks.show_slide(scored, self._area.marking, is_hidden)
         self.heat.show_slide(scored, self._heatmap(), self.companion and self.companion.outline)
+        for layer in (self.marks, self.heat):
+            layer.leave_out(self.other.current.spot_checks)
         self.canvas.recolour(self._stain_view(scored))
         self.canvas.lines.setVisible(bool(self.canvas.lines.lines) and not is_hidden)
 

@@ -8,6 +8,7 @@ from shapely import Geometry, LineString
 
 from dubito.exchange.annotations.shapes import polygon
 from dubito.quantify.nuclei import Verdict
+from dubito.service.cases.reading import SPOT_CHECK_WAITS
 from dubito_app import theme
 from dubito_app.viewer.canvas import Canvas, Drag
 from dubito_app.viewer.guides import tool_cursor
@@ -174,6 +175,9 @@ class SlideTools(QObject):
             return False
         if zoom * scored.score.basis.downsample < _MIN_ZOOM:
             self._canvas.zoom_by(1 / (zoom * scored.score.basis.downsample), point)
+            return False
+        if self._current.hides_model_at(point.x(), point.y()):
+            self._controller.refused.emit(SPOT_CHECK_WAITS)
             return False
         if self._actions["hide"].isChecked():
             self._controller.refused.emit(

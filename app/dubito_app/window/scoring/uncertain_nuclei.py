@@ -29,6 +29,7 @@ class UncertainNucleusReview(QObject):
         if (scored := self._current.scored) is None:
             return
         rows = scored.doubtful()
+        rows = rows[~self._current.hides_model_at(rows["x"], rows["y"])]
         unseen = rows[~np.isin(stable_ids(rows), list(self._seen))]
         self.leave()
         if not len(unseen):

@@ -50,6 +50,11 @@ from dubito_app.window.widgets.guidance import NO_IMAGES, trouble
 from dubito_app.window.widgets.panels import Panels
 
 _VIEWS = {"view_dab": Stain.DAB, "view_haematoxylin": Stain.HAEMATOXYLIN}
+_SPOT_CHECKS = Advice(
+    "Spot checks wait in the grey squares, so the model’s nuclei are hidden there until those are "
+    "answered. They still count in the score.",
+    "labelling",
+)
 _VERDICTS = {"negative": Verdict.NEGATIVE, "positive": Verdict.POSITIVE, "ignored": Verdict.IGNORED}
 
 
@@ -155,7 +160,7 @@ class CaseWorkspace(StudyView):
 
     def _cell_at(self, level0: QPointF) -> Measuring | None:
         item, scored = self.current.item, self.current.scored
-        if item is None or scored is None:
+        if item is None or scored is None or self.current.hides_model_at(level0.x(), level0.y()):
             return None
         if (nucleus := scored.nucleus_at(level0.x(), level0.y())) is None:
             return None
@@ -319,6 +324,7 @@ class CaseWorkspace(StudyView):
 
     def _show_scored(self) -> None:
         scored = self.current.scored
+        self.image_area.hide_model_in(self.current.spot_checks)
         self.image_area.show_scored(self.brush.shown(scored))
         self.doubts.follow()
         classes = {study_class.name: study_class.colour for study_class in self.session.classes}
@@ -394,6 +400,7 @@ class CaseWorkspace(StudyView):
             return Advice(ADVICE[self.tools.name])
         usual = (
             self.referrals.question
+            or (_SPOT_CHECKS if current.spot_checks else None)
             or self.audit.pressing_advice
             or guidance.on_open(
                 current.slide,

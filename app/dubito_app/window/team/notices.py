@@ -55,6 +55,8 @@ def is_arrival(advice: Advice) -> bool:
 
 
 def on_case_arrival(message: TeamMessage, action: str | None = None) -> Advice:
+    if message.kind is MessageKind.STALE:
+        return Advice(f"{message.text} The case is first in the list of cases.", action)
     is_asked = message.kind is MessageKind.QUESTION
     what = "referred a case to you" if is_asked else "answered your referral"
     return Advice(f"“{message.sender}” has {what}. It is first in the list of cases.", action)

@@ -16,10 +16,11 @@ from dubito.reports.refusal_text import WHY
 from dubito.scoring.pools import PoolMember
 from dubito.scoring.slide_loader import SlideLoader
 from dubito.scoring.slide_survey import seed_of, survey_of
+from dubito.service.cases import overruling
 from dubito.service.cases.current_slide import Slide
 from dubito.service.cases.gestures import require_unsigned
 from dubito.service.cases.memory import loader_of
-from dubito.service.cases.reading import existing_slide
+from dubito.service.cases.reading import SPOT_CHECK_WAITS, existing_slide, spot_check_places
 from dubito.service.session import Session
 from dubito.service.use_case import Access, use_case
 from dubito.steps import Progress, unwatched
@@ -97,10 +98,13 @@ class OpenAudit:
 def answer_frame(
     session: Session, slide_id: int, frame: Frame, cells: tuple[Cell, ...], rater: str
 ) -> None:
-    require_unsigned(session, existing_slide(session, slide_id))
+    require_unsigned(session, slide := existing_slide(session, slide_id))
     if frame.slide_id != slide_id or not np.isfinite([cell[:3] for cell in cells]).all():
         raise DubitoError("That is no answer to a frame of this slide.")
-    session.study.audits.answer(frame, FrameAnswer(cells, rater))
+    with session.study.database.all_or_nothing():
+        if session.member is not None:
+            overruling.before_answering(session, slide, frame, cells, rater)
+        session.study.audits.answer(frame, FrameAnswer(cells, rater))
     session.slides_changed([slide_id])
 
 
@@ -145,6 +149,9 @@ def _drawn(session: Session, slide_id: int, progress: Progress) -> DrawnAudit:
 def _with_answers(
     study: Study, slides: list[Slide], frames: list[Frame], sample: FrameSample
 ) -> DrawnAudit:
+    hidden = {slide.id: spot_check_places(study, slide) for slide in slides}
+    if any(f.square.clipped(place).area for f in frames for place in hidden[f.slide_id]):
+        raise DubitoError(f"The frames would show the model’s nuclei. {SPOT_CHECK_WAITS}")
     known = study.audits.answers(slides)
     return DrawnAudit(
         slides=slides,

@@ -5,6 +5,8 @@ from dataclasses import dataclass, replace
 from enum import Enum, auto
 from functools import partial
 
+import numpy as np
+
 from dubito.errors import DubitoError, OfflineError
 from dubito.geometry import Rect
 from dubito.quantify.corrections import Correction
@@ -81,6 +83,18 @@ class CurrentSlide:
     @property
     def is_signed(self) -> bool:
         return self.slide is not None and self.slide.is_signed
+
+    @property
+    def spot_checks(self) -> tuple[Rect, ...]:
+        """The places that wait for a blind answer, where nothing of the model may show."""
+        return self._stored.record.spot_checks if self._stored else ()
+
+    def hides_model_at(self, x: np.ndarray | float, y: np.ndarray | float) -> np.ndarray:
+        """For one level-0 point, or for each of many."""
+        is_hidden = np.zeros(np.shape(x), bool)
+        for place in self.spot_checks:
+            is_hidden |= (place.x <= x) & (x < place.right) & (place.y <= y) & (y < place.bottom)
+        return is_hidden
 
     def require_unsigned(self) -> tuple[Slide, SlideScorer]:
         if self.slide is None or self.scorer is None:

@@ -26,6 +26,7 @@ from dubito.service.cases import gestures
 from dubito.service.cases.current_slide import CurrentSlide, SlidePart
 from dubito.service.cases.gestures import MAX_AT_ONCE
 from dubito.service.cases.merging import ConflictError, merged_regions, merged_strokes
+from dubito.service.cases.reading import SPOT_CHECK_WAITS
 from dubito.service.channels import chosen_channel
 from dubito.service.session import Session
 from dubito.study.cases.slides import require_few, with_regions
@@ -115,7 +116,7 @@ class SlideEditor:
     def ignore_within(self, shape: Geometry) -> None:
         _, scorer = self.current.require_unsigned()
         rows = _scored_near(scorer, shape)
-        rows = rows[rows["grade"] != IGNORED]
+        rows = rows[(rows["grade"] != IGNORED) & ~self.current.hides_model_at(rows["x"], rows["y"])]
         rows = rows[shapely.intersects_xy(shape, centroids(rows))]
         if len(rows) > MAX_AT_ONCE:
             raise DubitoError(
@@ -159,6 +160,8 @@ class SlideEditor:
             raise DubitoError(
                 "A cell’s outline follows its membrane, and cannot be split or merged."
             )
+        if self.current.hides_model_at(*shapely.get_coordinates(stroke).T).any():
+            raise DubitoError(SPOT_CHECK_WAITS)
         outlines = (redrawing.split if splits else redrawing.merged)(
             _scored_near(scorer, stroke), stroke
         )

@@ -12,6 +12,7 @@ from dubito.quantify.nuclei import NUCLEUS, centroids
 from dubito.quantify.rois import Region
 from dubito.quantify.slide_scorer import PEERS
 from dubito.quantify.tumour.strokes import TissueStrokes
+from dubito.service.cases import overruling
 from dubito.service.cases.merging import ConflictError, merged_regions, merged_strokes
 from dubito.service.cases.reading import existing_slide
 from dubito.service.session import Session
@@ -30,7 +31,10 @@ def add_corrections(session: Session, slide_id: int, made: list[Correction], rat
         _unsigned_slide(session, slide_id)
         if not (0 < len(made) <= MAX_AT_ONCE and all(map(_is_well_formed, made))):
             raise DubitoError(f"Corrections are of 1 to {MAX_AT_ONCE} measured nuclei at a time.")
-    session.study.corrections.add(slide_id, made, rater)
+    with session.study.database.all_or_nothing():
+        if session.member is not None:
+            overruling.before_correcting(session, slide_id, made, rater)
+        session.study.corrections.add(slide_id, made, rater)
     session.slides_changed([slide_id])
 
 

@@ -1,8 +1,10 @@
 """Reading all that a slide's scores rest on from the store."""
 
 from dataclasses import dataclass, replace
+from math import ceil
 
 from dubito.errors import DubitoError
+from dubito.geometry import Rect
 from dubito.quantify.corrections import Correction
 from dubito.quantify.microarray.cores import Core
 from dubito.quantify.protocol import ScoringProtocol
@@ -15,7 +17,12 @@ from dubito.service.use_case import use_case
 from dubito.study.cases.signed_results import Result
 from dubito.study.cases.slides import Slide
 from dubito.study.records import Item
+from dubito.study.study import Study
 from dubito.study.vocabulary import TeamRole
+
+SPOT_CHECK_WAITS = "A spot check waits there, and must first be answered in the labelling view."
+_CHECK_MARGIN = 16
+"""In working pixels."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -33,6 +40,8 @@ class SlideRecord:
     item: Item
     results: list[Result]
     protocol: ScoringProtocol
+    spot_checks: tuple[Rect, ...] = ()
+    """Where nothing of the model may show."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -65,6 +74,14 @@ def slide_to_show(session: Session, slide_id: int) -> SlideToOpen | None:
     return SlideToOpen(slide=slide, item=_whole_frame(session, slide), cores=cores)
 
 
+def spot_check_places(study: Study, slide: Slide) -> tuple[Rect, ...]:
+    """Of those that wait, at level 0. A frame has a margin, since nuclei reach into it."""
+    margin = ceil(_CHECK_MARGIN * slide.image.downsample)
+    waiting = study.items.open_spot_checks(slide.image.id, slide.frame)
+    places = (item.crop.grown(margin) if item.crop else item.level0 for item in waiting)
+    return tuple(place.clipped(slide.image.bounds) for place in places)
+
+
 def read_record(session: Session, slide_id: int) -> SlideRecord | None:
     study = session.study
     if (slide := study.slides.get(slide_id)) is None:
@@ -74,6 +91,7 @@ def read_record(session: Session, slide_id: int) -> SlideRecord | None:
         item=_whole_frame(session, slide),
         results=study.results.of(slide_id),
         protocol=study.protocols.of(slide.marker),
+        spot_checks=spot_check_places(study, slide),
     )
 
 
@@ -102,4 +120,5 @@ def read_unsigned(
 
 def _whole_frame(session: Session, slide: Slide) -> Item:
     (item,) = as_seen(session, [session.study.items.first_of(slide.image.id, slide.frame)])
+    item = replace(item, check=item.check and replace(item.check, crop=None))
     return replace(item, level0=slide.image.bounds, image=replace(slide.image, grid=None))

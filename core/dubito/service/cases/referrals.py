@@ -63,15 +63,15 @@ def reply_to_referral(session: Session, slide_id: int, rater: str, text: str) ->
 
 @use_case(TeamRole.REVIEWER, Access.CHANGE)
 def dismiss_answers(session: Session, slide_ids: list[int], last_id: int) -> None:
-    """Those to the member's referrals of these slides, up to the one that they have read."""
+    """What only tells the member something of these slides, up to the one that they have read."""
     read = [m for m in inbox(session) if m.slide_id in slide_ids and m.id <= last_id]
-    session.study.messages.close([m for m in read if m.kind is MessageKind.ANSWER])
+    session.study.messages.close([m for m in read if m.kind is not MessageKind.QUESTION])
 
 
 def answer_referrals(session: Session, pool: Sequence[Slide], rater: str, text: str) -> None:
     """All of them, as the pool is signed. The signer has done with any reply to their own."""
     said = session.study.messages.on_slides([slide.id for slide in pool])
-    replies = [m for m in said if m.kind is MessageKind.ANSWER and m.recipient == rater]
+    replies = [m for m in said if m.kind is not MessageKind.QUESTION and m.recipient == rater]
     session.study.messages.close(replies)
     _answer(session, _questions(session, pool), rater, text[:MAX_COMMENT])
 

@@ -29,7 +29,8 @@ from dubito.service.team.conversation import inbox
 from dubito.service.use_case import Access, use_case
 from dubito.steps import Progress, unwatched
 from dubito.study.cases.assignments import Assignment
-from dubito.study.vocabulary import TeamRole
+from dubito.study.records import TeamMessage
+from dubito.study.vocabulary import MessageKind, TeamRole
 
 __all__ = [
     "Case",
@@ -97,11 +98,11 @@ def entry_of(listed: Iterable[WorklistEntry], slide_id: int | None) -> WorklistE
 def stored_worklist(session: Session) -> list[WorklistEntry]:
     """With the scores that are stored, and the messages that wait for the member."""
     entries = stored_entries(session.study, loader_of(session))
-    if not (waiting := {m.slide_id: m for m in inbox(session) if m.slide_id}):
+    if not (waiting := {m.slide_id: m for m in sorted(inbox(session), key=_weight) if m.slide_id}):
         return entries
     each = ([waiting[s.id] for s in entry.slides if s.id in waiting] for entry in entries)
     return [
-        replace(entry, message=max(own, key=lambda message: message.id)) if own else entry
+        replace(entry, message=max(own, key=_weight)) if own else entry
         for entry, own in zip(entries, each, strict=True)
     ]
 
@@ -161,6 +162,11 @@ class GradualWorklist:
                 shown = replace(shown, audit=self._session.study.audits.progress(slides))
             listed = [shown if e is own else e for e in listed]
         return sorted(listed, key=lambda entry: (entry.message is None, entry.rank))
+
+
+def _weight(message: TeamMessage) -> tuple[bool, int]:
+    """The latest shows, but word of being overruled never covers a referral or its answer."""
+    return message.kind is not MessageKind.STALE, message.id
 
 
 def _with_scores(entry: WorklistEntry, scores: dict[int, SlideScore | None]) -> WorklistEntry:

@@ -15,7 +15,7 @@ from dubito.quantify.stored_rows import rows_in, stored_rows
 from dubito.study.cases.detections import packed, unpacked
 from dubito.study.cases.slides import note_change
 from dubito.study.db.database import Database
-from dubito.study.db.schema import cases, corrections, groups, items
+from dubito.study.db.schema import cases, corrections, groups, items, raters
 from dubito.study.labels.revisions import rater_id
 from dubito.study.vocabulary import Split
 
@@ -51,6 +51,13 @@ class Corrections:
             newer = self._by_slide(theirs & (corrections.c.id >= lacking[0])).get(slide_id, ())
             found = {correction.key: correction for correction in newer} | found
         return tuple(found[key] for _, key in listed if key in found)
+
+    def raters_other_than(self, slide_id: int, rater: str) -> dict[str, str]:
+        """By key, who made each of the slide's corrections that is not this rater's."""
+        query = select(_KEY, raters.c.name).join_from(corrections, raters)
+        query = query.where(corrections.c.case_id == slide_id, raters.c.name != rater)
+        with self._database.reading(background=True) as connection:
+            return {row[0]: row.name for row in connection.execute(query)}
 
     def recent(
         self, limit: int, marker: str | None = None, to_train: bool = False

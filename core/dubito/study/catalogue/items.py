@@ -10,7 +10,14 @@ from sqlalchemy import Row, case, exists, func, select
 
 from dubito.editing.findings import NO_FINDINGS_TEXT, by_model, from_text
 from dubito.geometry import Rect
-from dubito.study.blindness import CHECK_NUMBER, HIDES_MODEL, LABEL_IS_CHECK, OPENS_AS_CHECK, VIEWER
+from dubito.study.blindness import (
+    CHECK_NUMBER,
+    HIDES_MODEL,
+    LABEL_IS_CHECK,
+    OPEN_SPOT_CHECK,
+    OPENS_AS_CHECK,
+    VIEWER,
+)
 from dubito.study.catalogue.check_crops import check_crops
 from dubito.study.catalogue.image_rows import stored_image
 from dubito.study.catalogue.namesakes import Namesakes
@@ -133,6 +140,11 @@ class Items:
 
     def of_image(self, image_id: int) -> list[Item]:
         return self._where(items.c.image_id == image_id)
+
+    def open_spot_checks(self, image_id: int, frame: int) -> list[Item]:
+        drawn = select(frozen.c.item_id).where(frozen.c.is_blind).correlate(None)
+        place = items.c.image_id == image_id, items.c.frame == frame
+        return self._where(items.c.id.in_(drawn), *place, OPEN_SPOT_CHECK)
 
     def ids_of_image(self, image_id: int) -> Sequence[int]:
         query = select(items.c.id).where(items.c.image_id == image_id).order_by(items.c.id)

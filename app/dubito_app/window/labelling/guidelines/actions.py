@@ -50,6 +50,10 @@ class GuidelineActions(QObject):
         self._reader: GuidelinesReader | None = None
         self.library.changed.connect(self._bind)
 
+    def close_reader(self) -> None:
+        if self._reader is not None:
+            self._reader.hide()
+
     def _bind(self) -> None:
         """Once they have been read."""
         self._actions.bind({"guidelines": lambda: self._read().turn_to(self.card.class_id)})
@@ -69,8 +73,7 @@ class GuidelineActions(QObject):
         return self._reader
 
     def _edit(self) -> GuidelinesDialog:
-        if self._reader is not None:
-            self._reader.hide()
+        self.close_reader()
         class_id = max(self.card.class_id, WHOLE_STUDY)
         dialog = GuidelinesDialog(self._window, self._session, self.library, class_id, self._view())
         dialog.accepted.connect(self.library.reload)
