@@ -113,7 +113,7 @@ class Record:
 
 def trust(origin: str) -> int:
     """Lowest for what owes most to a model."""
-    order = Origin.PREDICTED, Origin.MODEL, Origin.BULK, Origin.ACCEPTED
+    order = Origin.PREDICTED, Origin.MODEL, Origin.BULK, Origin.ACCEPTED, Origin.RELABELLED
     return order.index(Origin(origin)) if origin in order else len(order)
 
 

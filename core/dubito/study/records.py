@@ -235,6 +235,8 @@ class Item:
     """In a team: another member who has it to label just now."""
     is_unsent: bool = False
     """On a laptop: whether its answer is still on its way to the server."""
+    label_words: str | None = None
+    """What its label says, in brief."""
 
     @property
     def is_sent_back(self) -> bool:
@@ -295,7 +297,7 @@ class Item:
 
     def for_second_opinion(self, rater: str, own_id: int | None = None) -> "Item":
         """`own_id` is the opinion that the rater gave before, which then stands as its label."""
-        hidden = "origin", "rater", "agreement", "suspected", "review"
+        hidden = "origin", "rater", "agreement", "suspected", "review", "label_words"
         unknown: dict[str, Any] = dict.fromkeys(hidden)
         return replace(
             self,
@@ -314,7 +316,7 @@ class Item:
         if self.check is None:
             return self
         unknown: dict[str, Any] = dict.fromkeys(
-            ("origin", "rater", "agreement", "suspected", "proposal_id", "review")
+            ("origin", "rater", "agreement", "suspected", "proposal_id", "review", "label_words")
         )
         keeps_status = self.is_spot_check or self.status is Status.REFERRED
         status = self.status if keeps_status else Status.OPEN

@@ -102,7 +102,7 @@ class Study:
         self.sites = Sites(self.database)
         self.tiler = Tiler(self.database, self.settings)
         self.links = Links(self.database, self.folder, self.catalogue)
-        self.items = Items(self.database, self.folder, self.settings)
+        self.items = Items(self.database, self.folder, self.settings, self.class_list)
         self.labels = Labels(self.database, merges)
         self.checks = Checks(self.database, self.labels, self.items)
         self.notes = Notes(self.database)

@@ -26,6 +26,8 @@ class Origin(StrEnum):
     DRAWN = "drawn"
     IMPORTED = "imported"
     ACCEPTED = "accepted"
+    RELABELLED = "relabelled"
+    """Given to a selection of items in the overview. It trains, and is never a blind answer."""
     BULK = "bulk"
     """Confirmed with many others at once."""
     MODEL = "model"

@@ -1,13 +1,12 @@
 """An item's history: comparing its labels, restoring one, and settling a disagreement."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
 from dubito.editing.draft import Draft
-from dubito.editing.findings import Findings, Presence
+from dubito.editing.findings import Findings
 from dubito.editing.raster import resized
 from dubito.errors import DubitoError
 from dubito.metrics.agreement import agreement
@@ -16,9 +15,10 @@ from dubito.service.session import Session
 from dubito.service.team.conversation import label_added
 from dubito.service.team.visibility import may_see, seen_items, shows_model
 from dubito.service.use_case import Access, use_case
+from dubito.study.labels.label_text import in_words
 from dubito.study.labels.notes import Note
 from dubito.study.labels.stored_drafts import StoredLabel
-from dubito.study.records import Item, Review, Revision, StudyClass
+from dubito.study.records import Item, Review, Revision
 from dubito.study.vocabulary import TeamRole
 
 __all__ = ["ComparedLabel", "ItemHistory", "LabelComparison", "Note", "in_words"]
@@ -137,15 +137,3 @@ class ItemHistory:
     def restore(self, label: Revision, rater: str) -> None:
         newest_id = max(revision.id for revision in self._stored.revisions)
         restore_label(self._session, self.item.id, label.id, rater, newest_id)
-
-
-def in_words(findings: Findings, classes: Sequence[StudyClass]) -> str:
-    def named(presence: Presence) -> list[str]:
-        said = ((c, f) for c in classes if (f := findings.get(c.id)) and f.presence is presence)
-        return [" ".join([c.name, *f.staining]) for c, f in said]
-
-    present, unsure = named(Presence.PRESENT), named(Presence.UNSURE)
-    if len(unsure) == len(classes):
-        return "Not sure"
-    words = ", ".join(present) or "No finding"
-    return f"{words}. Unsure of {', '.join(unsure)}" if unsure else words

@@ -9,6 +9,7 @@ from typing import Any, Self
 from sqlalchemy import Row, case, exists, func, select
 
 from dubito.editing.findings import NO_FINDINGS_TEXT, by_model, from_text
+from dubito.editing.merges import merged_findings
 from dubito.geometry import Rect
 from dubito.study.blindness import (
     CHECK_NUMBER,
@@ -21,6 +22,7 @@ from dubito.study.blindness import (
 from dubito.study.catalogue.check_crops import check_crops
 from dubito.study.catalogue.image_rows import stored_image
 from dubito.study.catalogue.namesakes import Namesakes
+from dubito.study.classes import Classes
 from dubito.study.db.database import Database, in_chunks
 from dubito.study.db.schema import (
     drafts,
@@ -37,6 +39,7 @@ from dubito.study.db.schema import (
     suspicions,
     versions,
 )
+from dubito.study.labels.label_text import findings_in_brief, mask_in_brief
 from dubito.study.labels.reviews import REVIEW_COLUMNS, review_in
 from dubito.study.labels.revisions import PROPOSAL_ID
 from dubito.study.records import AT_WORKSTATION, OOD_ABOVE, OWN_SLOT, Check, Item, StoredImage
@@ -58,6 +61,9 @@ _IS_OWN_DRAFT = (drafts.c.slot == OWN_SLOT) & (drafts.c.member_id == VIEWER)
 _ITEM = select(
     items,
     revisions.c.origin,
+    revisions.c.class_ids,
+    revisions.c.complete,
+    revisions.c.findings,
     raters.c.name,
     select(notes.c.text)
     .where(notes.c.item_id == items.c.id, notes.c.status != Status.SKIPPED)
@@ -109,7 +115,10 @@ class ItemCounts:
 
 
 class Items:
-    def __init__(self, database: Database, folder: Path, settings: Settings) -> None:
+    def __init__(
+        self, database: Database, folder: Path, settings: Settings, classes: Classes
+    ) -> None:
+        self._classes = classes
         self._database = database
         self._settings = settings
         self._folder = folder
@@ -280,4 +289,12 @@ class Items:
             check=check,
             defers_check=bool(is_ordinary and row.hides_model and not row.is_blind),
             review=review_in(row),
+            label_words=self._label_words(row) if row.revision_id else None,
         )
+
+    def _label_words(self, row: Row[Any]) -> str:
+        classes, merges = self._classes.current, self._classes.merges
+        if row.findings is None:
+            return mask_in_brief({merges.get(k, k) for k in row.class_ids}, classes, row.complete)
+        findings = merged_findings(from_text(row.findings), merges)
+        return findings_in_brief(findings, classes, self._settings.exclusive)

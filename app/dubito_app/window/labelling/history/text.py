@@ -10,7 +10,8 @@ _ORIGINS = {
     Origin.DRAWN: "Labelled it",
     Origin.IMPORTED: "Imported a label",
     Origin.ACCEPTED: "Accepted or corrected a prediction",
-    Origin.BULK: "Confirmed it in the gallery",
+    Origin.RELABELLED: "Relabelled it in the overview",
+    Origin.BULK: "Confirmed it with many others",
     Origin.MODEL: "Answered under a guarantee",
     Origin.PREDICTED: "Predicted it, in an imported file",
 }

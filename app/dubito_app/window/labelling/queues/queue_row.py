@@ -38,15 +38,16 @@ def status_words(item: Item) -> tuple[str, str]:
     if item.has_draft:
         return "In progress", "warning"
     if item.review is not None:
-        return ("Approved", "accent") if item.review.is_approved else ("Sent back", "warning")
+        is_approved = item.review.is_approved
+        return (_with_label(item, "Approved"), "accent") if is_approved else ("Sent back", "warning")
     if item.suspected is not None:
-        return "Model disputes", "warning"
+        return _with_label(item, "Disputed"), "warning"
     if item.origin is Origin.MODEL:
-        return "Model’s answer", "muted"
+        return _with_label(item, "Model"), "muted"
     if item.is_disputed:
         return "Raters disagree", "warning"
     if item.status is Status.LABELLED:
-        return "Labelled" if item.origin or item.is_second_opinion else "Checked", "accent"
+        return item.label_words or ("Labelled" if item.is_second_opinion else "Checked"), "accent"
     if item.status is Status.SKIPPED:
         return "Skipped", "muted"
     if item.taken_by is not None:
@@ -62,6 +63,10 @@ def status_words(item: Item) -> tuple[str, str]:
     if item.unfamiliar and not item.is_blind:
         return "Unfamiliar", "warning"
     return reason.brief if (reason := why_chosen(item)) else "To do", "muted"
+
+
+def _with_label(item: Item, words: str) -> str:
+    return f"{words}: {item.label_words}" if item.label_words else words
 
 
 class QueueRow(QStyledItemDelegate):
@@ -112,11 +117,15 @@ class QueueRow(QStyledItemDelegate):
         unreadable = item.image.file in self._thumbnails.failures
         is_hidden = self._thumbnails.failures.get(item.image.file) == WITHHELD
         failure = ("Hidden", "muted") if is_hidden else ("Cannot be read", "warning")
-        _write(painter, lower, *(failure if unreadable else status_words(item)))
+        status, colour = failure if unreadable else status_words(item)
+        room = lower.width()
         if item.dhc is not None and not unreadable:
             stale = item.scored_by != self._active_id()
             words = f"~{item.dhc:.3f}" if stale else f"{item.dhc:.3f}"
             _write(painter, lower, words, "muted" if stale else "text", Qt.AlignmentFlag.AlignRight)
+            room -= option.fontMetrics.horizontalAdvance(f" {words}") if item.label_words else 0
+        status = option.fontMetrics.elidedText(status, Qt.TextElideMode.ElideRight, room)
+        _write(painter, lower, status, colour)
 
     def _names(self, item: Item) -> list[str]:
         """The file's and, if it has any to show, its folders': just those that tell it apart."""

@@ -30,7 +30,7 @@ def next_step(session: Session, editor: WholeImageEditor, loop_bridge: LoopBridg
     if editor.revision is not None:
         if editor.revision.origin is Origin.BULK:
             return Advice(
-                "This was confirmed in the gallery. Answer it here, and it will teach the model."
+                "This was confirmed in bulk. Answer it here, and it will teach the model."
             )
         amend = "press another class’s key" if exclusive else "change a finding and press Enter"
         return Advice(f"This item is labelled. To amend it, {amend}.")
